@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "base/histogram.h"
+
+#include "base/macros.h"
+
+void weir_histogram_merge(struct weir_histogram *sum, const struct weir_histogram *part)
+{
+	if (part->count == 0)
+		return;
+	for (unsigned int i = 0; i < WEIR_HISTOGRAM_BUCKETS; i++)
+		sum->buckets[i] += part->buckets[i];
+	sum->count += part->count;
+	sum->sum += part->sum;
+	if (part->max > sum->max)
+		sum->max = part->max;
+	if (part->inverted_min > sum->inverted_min)
+		sum->inverted_min = part->inverted_min;
+}
+
+uint64_t weir_histogram_min(const struct weir_histogram *histogram)
+{
+	return ~histogram->inverted_min;
+}
+
+uint64_t weir_histogram_mean(const struct weir_histogram *histogram)
+{
+	return (uint64_t)(histogram->sum / histogram->count);
+}
+
+static uint64_t bucket_top(unsigned int bucket)
+{
+	unsigned int octave = bucket >> WEIR_HISTOGRAM_SUB_BITS;
+	unsigned int shift = octave > 0 ? octave - 1 : 0;
+	uint64_t bottom = (uint64_t)(bucket - (shift << WEIR_HISTOGRAM_SUB_BITS)) << shift;
+
+	return bottom + ((UINT64_C(1) << shift) - 1);
+}
+
+uint64_t weir_histogram_quantile(const struct weir_histogram *histogram, uint32_t ppm)
+{
+	uint64_t rank = (uint64_t)WEIR_DIV_CEIL((unsigned __int128)histogram->count * ppm, 1000000);
+	uint64_t seen = 0;
+
+	for (unsigned int i = 0; i < WEIR_HISTOGRAM_BUCKETS; i++) {
+		seen += histogram->buckets[i];
+		if (seen > 0 && seen >= rank)
+			return bucket_top(i) < histogram->max ? bucket_top(i) : histogram->max;
+	}
+	return histogram->max;
+}

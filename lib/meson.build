@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+# Each folder may include only those before it. scripts/check-layers.py reads this list.
+layers = [
+  'base',
+  'wire',
+  'flow',
+  'spec',
+  'port',
+  'switch',
+  'host',
+  'workload',
+  'result',
+  'run',
+  'analyze',
+]
+
+sources = []
+foreach layer : layers
+  subdir(layer)
+endforeach
+
+includes = include_directories('.')
+weir_dep = declare_dependency(
+  link_with: static_library('weir', sources, include_directories: includes, dependencies: dependencies),
+  include_directories: includes,
+  dependencies: dependencies,
+)

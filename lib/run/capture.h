@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A nanosecond pcap file of whole Ethernet frames. One thread writes to it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct weir_capture;
+
+/* Creates the file at once, so that a bad path is found before any traffic is sent. */
+int weir_capture_open(struct weir_capture **capture, const char *path, struct weir_error *err);
+
+/* `time_ns` counts from the Unix epoch. A failure to write is kept for weir_capture_close(). */
+void weir_capture_write(struct weir_capture *capture, const uint8_t *frame, uint32_t bytes,
+			uint64_t time_ns);
+
+/* Frees the capture, and fails if any of it could not be written. Takes NULL. */
+int weir_capture_close(struct weir_capture *capture, struct weir_error *err);

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Where `weir switch` and `weir gen` meet. Frames cross by memif. Beside that, the two hold a
+ * connection of their own, to start in either order, to refuse terms that differ, and to part in
+ * order: DPDK's memif unmaps its rings on a disconnect, even under a worker that is polling them.
+ * Main thread only.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* What both sides must agree on. */
+struct weir_meeting_terms {
+	double slowdown;
+	uint32_t ring_slots;
+	uint32_t max_frame_bytes;
+	uint32_t link_count;
+	uint64_t links_digest; /* of the links' names and speeds */
+};
+
+enum weir_meeting_event {
+	WEIR_MEETING_QUIET,
+	WEIR_MEETING_JOINED, /* switch: a generator with our terms is about to connect its links */
+	WEIR_MEETING_REFUSED, /* switch: one was turned away, and `err` says why */
+	WEIR_MEETING_PARTING, /* stop polling the links, then call weir_meeting_release() */
+	WEIR_MEETING_LOST, /* the other side went without a word */
+};
+
+struct weir_meeting;
+
+/*
+ * In both, `path` may be NULL, for a path derived from the user and the lab's real path, in a
+ * folder that only the user can enter.
+ *
+ * The switch's side: takes over a stale socket, but refuses one that a live switch holds. It serves
+ * any number of generators, one after another. Open the memif devices before the first poll.
+ */
+int weir_meeting_host(struct weir_meeting **meeting, const char *path, const char *lab_path,
+		      const struct weir_meeting_terms *terms, struct weir_error *err);
+/* The generator's side: waits `patience_ms` for a switch. Returns -EINTR once *stop is set. */
+int weir_meeting_join(struct weir_meeting **meeting, const char *path, const char *lab_path,
+		      const struct weir_meeting_terms *terms, unsigned int patience_ms,
+		      const volatile sig_atomic_t *stop, struct weir_error *err);
+
+/* The memif device of link number `link`, for weir_device_open(). The caller frees it. */
+char *weir_meeting_device(const struct weir_meeting *meeting, uint32_t link);
+
+/* Never blocks for long, whatever the other side does. */
+enum weir_meeting_event weir_meeting_poll(struct weir_meeting *meeting, struct weir_error *err);
+/* Answers WEIR_MEETING_PARTING. */
+void weir_meeting_release(struct weir_meeting *meeting);
+/* Call after our workers stop and before our links close: waits briefly for the other's release. */
+void weir_meeting_part(struct weir_meeting *meeting);
+/* Removes the sockets that this side made. Takes NULL. */
+void weir_meeting_close(struct weir_meeting *meeting);

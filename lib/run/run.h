@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Running a lab and a profile to a result, live or in virtual time. */
+#pragma once
+
+#include <jansson.h>
+#include <signal.h>
+
+#include "base/error.h"
+#include "spec/spec.h"
+
+/* Which of the lab's nodes this process runs. */
+enum weir_scope {
+	WEIR_SCOPE_SWITCHES = 1 << 0,
+	WEIR_SCOPE_HOSTS = 1 << 1,
+	WEIR_SCOPE_ALL = WEIR_SCOPE_SWITCHES | WEIR_SCOPE_HOSTS,
+};
+
+struct weir_capture_request {
+	const char *port; /* "NODE.PORT" */
+	const char *path;
+};
+
+struct weir_progress {
+	uint64_t elapsed_ps; /* of the lab's clock */
+	double wall_s;
+	uint64_t rx_frames; /* at all of our ports */
+	double done; /* the share of the profile that is finished, 0 to 1; negative without one */
+};
+
+/* How a run talks to its user. Each may be NULL, and is called on the caller's thread. */
+struct weir_run_observer {
+	void (*progress)(void *context,
+			 const struct weir_progress *progress); /* ten times a second */
+	void (*notice)(void *context, const char *text); /* one line, such as "s0 is forwarding" */
+	/*
+	 * Called before any traffic, with a result that has every key and no measurement, so that a
+	 * mistaken expectation does not cost a run. A negative errno, with `err` set, ends the run.
+	 */
+	int (*preview)(void *context, const json_t *result, struct weir_error *err);
+	void *context;
+};
+
+struct weir_run_options {
+	uint64_t seed;
+	uint64_t duration_ps; /* of the lab's clock, or WEIR_NEVER */
+	const struct weir_capture_request *captures;
+	unsigned int capture_count;
+	const volatile sig_atomic_t *stop; /* ends the run early once set; may be NULL */
+	struct weir_run_observer observer;
+	/* The rest matters only live. */
+	enum weir_scope scope;
+	double slowdown; /* 1 for real time */
+	const char *lcores; /* or NULL */
+	const char *link_socket; /* or NULL */
+	char *const *eal_arguments;
+	unsigned int eal_argument_count;
+};
+
+/*
+ * Both set *result to the measurements, which weir_result_judge() turns into a verdict. They fail
+ * for bad set-up. If they fail after the traffic, as when a capture could not be written, *result
+ * is set all the same; otherwise it is NULL.
+ */
+int weir_run_virtual(const struct weir_spec *spec, const struct weir_run_options *options,
+		     json_t **result, struct weir_error *err);
+int weir_run_live(const struct weir_spec *spec, const struct weir_run_options *options,
+		  json_t **result, struct weir_error *err);

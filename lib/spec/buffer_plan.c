@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "spec/buffer_plan.h"
+
+#include <sys/param.h>
+
+#include "base/time.h"
+#include "wire/pfc.h"
+
+/* How long 802.3 annex 31B lets a peer go on sending after a pause reaches it. */
+static uint64_t allowed_reaction_bytes(uint64_t speed_bps)
+{
+	static const struct {
+		uint64_t gbps;
+		uint64_t quanta;
+	} allowed[] = {{1, 2},	  {10, 67},   {25, 80},	  {40, 118},
+		       {50, 147}, {100, 394}, {200, 453}, {400, 905}};
+	const uint64_t giga = 1000000000;
+	size_t i = 0;
+
+	while (i + 1 < WEIR_DIM(allowed) && allowed[i].gbps * giga < speed_bps)
+		i++;
+	/* Beyond the table, the time stays that of its last row. */
+	return WEIR_PFC_QUANTUM_BYTES *
+	       MAX(allowed[i].quanta,
+		   weir_muldiv(allowed[i].quanta, speed_bps, allowed[i].gbps * giga));
+}
+
+/* The most cells that frames of any one size take for `wire_bytes` of the wire's time. */
+static uint64_t worst_cells(const struct weir_buffer_spec *buffer, uint64_t wire_bytes)
+{
+	/* The worst frame is the shortest, or the shortest that needs one more cell than it. */
+	uint64_t cells = weir_cells(buffer, WEIR_MIN_FRAME_BYTES);
+	uint64_t next_bytes = cells * buffer->cell_bytes + 1;
+
+	return MAX(
+		cells * WEIR_DIV_CEIL(wire_bytes, WEIR_MIN_FRAME_BYTES + WEIR_FRAME_OVERHEAD_BYTES),
+		(cells + 1) * WEIR_DIV_CEIL(wire_bytes, next_bytes + WEIR_FRAME_OVERHEAD_BYTES));
+}
+
+static const struct weir_buffer_spec *buffer_of(const struct weir_lab *lab, uint32_t port)
+{
+	return &lab->nodes[lab->ports[port].node].sw.buffer;
+}
+
+static uint64_t auto_headroom_cells(const struct weir_lab *lab, uint32_t index)
+{
+	const struct weir_port_spec *port = &lab->ports[index];
+	const struct weir_buffer_spec *buffer = buffer_of(lab, index);
+	uint64_t frame_bytes = weir_port_max_frame_bytes(port);
+	uint64_t reaction_bytes = allowed_reaction_bytes(port->speed_bps);
+
+	if (port->peer != WEIR_NO_PORT)
+		reaction_bytes =
+			MAX(reaction_bytes,
+			    weir_ps_to_bytes(lab->ports[port->peer].reaction_ps, port->speed_bps));
+
+	/*
+	 * Frames keep coming while we finish one of our own, send the pause, it crosses the link,
+	 * the peer reacts, and what it sent by then crosses back.
+	 */
+	uint64_t wire_bytes =
+		frame_bytes + WEIR_PFC_FRAME_BYTES + UINT64_C(2) * WEIR_FRAME_OVERHEAD_BYTES +
+		weir_ps_to_bytes(2 * port->delay_ps, port->speed_bps) + reaction_bytes;
+
+	/* Two more frames: the one that crossed the threshold, and the one the peer had begun. */
+	return worst_cells(buffer, wire_bytes) + 2 * weir_cells(buffer, frame_bytes);
+}
+
+uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority)
+{
+	const struct weir_class_spec *class = &lab->classes[priority];
+
+	if (!class->lossless)
+		return 0;
+	if (class->headroom_bytes == WEIR_AUTO)
+		return auto_headroom_cells(lab, port);
+	return weir_cells(buffer_of(lab, port), class->headroom_bytes);
+}
+
+uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority)
+{
+	uint64_t bytes = lab->classes[priority].xon_offset_bytes;
+
+	if (bytes == WEIR_AUTO)
+		return 2 * weir_cells(buffer_of(lab, port),
+				      weir_port_max_frame_bytes(&lab->ports[port]));
+	return weir_cells(buffer_of(lab, port), bytes);
+}
+
+struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
+					 const struct weir_node_spec *node)
+{
+	const struct weir_buffer_spec *buffer = &node->sw.buffer;
+	struct weir_buffer_plan plan = {.total_cells = buffer->size_bytes / buffer->cell_bytes};
+
+	for (uint32_t i = 0; i < node->port_count; i++) {
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+			plan.reserved_cells += weir_cells(buffer, lab->classes[p].reserve_bytes);
+			plan.headroom_cells += weir_headroom_cells(lab, node->first_port + i, p);
+		}
+	}
+	if (buffer->headroom_pool_bytes != 0)
+		plan.headroom_cells = weir_cells(buffer, buffer->headroom_pool_bytes);
+	if (plan.total_cells > plan.reserved_cells + plan.headroom_cells)
+		plan.shared_cells = plan.total_cells - plan.reserved_cells - plan.headroom_cells;
+	return plan;
+}

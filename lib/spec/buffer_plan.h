@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Buffer arithmetic: how a switch's buffer is divided. It is the same under either clock. */
+#pragma once
+
+#include "base/macros.h"
+#include "spec/lab.h"
+
+struct weir_buffer_plan {
+	uint64_t total_cells;
+	uint64_t reserved_cells; /* every class's reserve at every port */
+	uint64_t headroom_cells; /* every priority group's, or the headroom pool if there is one */
+	uint64_t shared_cells; /* the rest: B in the dynamic threshold; 0 if nothing is left */
+};
+
+static inline uint64_t weir_cells(const struct weir_buffer_spec *buffer, uint64_t bytes)
+{
+	return WEIR_DIV_CEIL(bytes, buffer->cell_bytes);
+}
+
+/* The headroom of one priority group of a switch port; 0 for a lossy class. */
+uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority);
+
+/* How far below its threshold a priority group must fall before its peer may resume. */
+uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority);
+
+struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
+					 const struct weir_node_spec *node);

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A profile: what traffic to send. Validated against its lab, and complete, like spec/lab.h. */
+#pragma once
+
+#include "spec/lab.h"
+
+#define WEIR_MAX_JOBS 1024
+#define WEIR_MAX_MESSAGE_BYTES (UINT64_C(1) << 30)
+/* Each QP starts at a PSN drawn from the seed. */
+#define WEIR_PSN_RANDOM UINT32_MAX
+
+/* Names follow Zhu et al., "Congestion Control for Large-Scale RDMA Deployments", SIGCOMM 2015. */
+struct weir_dcqcn_spec {
+	uint64_t cnp_interval_ps; /* least time between two CNPs for one QP */
+	uint64_t cut_interval_ps; /* least time between two rate cuts */
+	uint64_t alpha_period_ps;
+	double g;
+	double initial_alpha;
+	double min_cut_factor; /* a cut leaves at least this share of the rate */
+	/* A cut always sets the target rate. If false, only the first after an increase does. */
+	bool clamp_target;
+	uint64_t increase_period_ps;
+	uint64_t increase_bytes;
+	uint32_t fast_recovery_steps; /* F */
+	/* Hyper increase needs both the timer and the byte counter past F. If false, either. */
+	bool hyper_needs_both;
+	uint64_t additive_bps;
+	uint64_t hyper_bps;
+	uint64_t min_rate_bps;
+};
+
+enum weir_congestion {
+	WEIR_CONGESTION_NONE,
+	WEIR_CONGESTION_DCQCN,
+};
+
+struct weir_transport_spec {
+	uint32_t pmtu_bytes;
+	uint32_t ack_every; /* frames between requests for an ACK */
+	uint32_t window_frames; /* most that may be unacknowledged; 0: no limit */
+	uint64_t timeout_ps;
+	uint32_t retries;
+	uint32_t first_psn; /* or WEIR_PSN_RANDOM */
+	uint8_t cnp_priority;
+	uint8_t cnp_dscp;
+	enum weir_congestion congestion;
+	struct weir_dcqcn_spec dcqcn;
+};
+
+/* One endpoint of one host. */
+struct weir_rank {
+	uint32_t node;
+	uint32_t endpoint;
+};
+
+struct weir_ranks {
+	struct weir_rank *at;
+	uint32_t count;
+};
+
+enum weir_pattern {
+	WEIR_PATTERN_INCAST,
+	WEIR_PATTERN_MICROBURST,
+	WEIR_PATTERN_ALLREDUCE,
+	WEIR_PATTERN_PERMUTATION,
+	WEIR_PATTERN_STREAM,
+	WEIR_PATTERN_PAUSE_STORM,
+};
+
+enum weir_verb {
+	WEIR_VERB_WRITE,
+	WEIR_VERB_SEND,
+	WEIR_VERB_READ,
+};
+
+enum weir_stream_protocol {
+	WEIR_STREAM_ROCE,
+	WEIR_STREAM_UDP,
+};
+
+/* Patterns of RC messages: incast, microburst, allreduce, permutation. */
+struct weir_messages_spec {
+	enum weir_verb
+		verb; /* data always moves from `from` to `to`; with READ, `to` asks for it */
+	bool immediate;
+	uint64_t size_bytes; /* from each sender in each iteration; of allreduce, one rank's buffer
+			      */
+	uint64_t message_bytes; /* larger transfers are split into messages of this size */
+	uint32_t qps; /* between each pair of ranks, sharing the bytes */
+	uint32_t iterations;
+	uint64_t gap_ps; /* between the end of an iteration and the next; not of microburst */
+	uint64_t period_ps; /* microburst: between the starts of bursts */
+	uint64_t jitter_ps; /* microburst: a burst starts up to this much late */
+	bool synchronized; /* microburst: all senders share their phase and their jitter */
+};
+
+struct weir_stream_spec {
+	enum weir_stream_protocol protocol;
+	uint32_t frame_bytes; /* without the FCS */
+	/* Of each sender, counting FCS, preamble and gap. One is set and the other is 0. */
+	uint64_t rate_bps;
+	double load; /* a share of the sender's port speed */
+	uint64_t frames; /* stop after this many from each sender; 0: no limit */
+	uint32_t flows; /* UDP source ports that it takes in turn */
+	bool ecn_capable;
+};
+
+struct weir_storm_spec {
+	uint8_t priorities; /* a mask */
+	uint16_t quanta;
+	uint64_t interval_ps; /* between frames; 0: a quarter of the pause time */
+};
+
+struct weir_job_spec {
+	char name[WEIR_NAME_BYTES];
+	enum weir_pattern pattern;
+	/*
+	 * from.at[i] sends to to.at[i % to.count], which is on another host. Allreduce and
+	 * permutation have their ranks in `from`, and a pause storm one rank of each of its hosts;
+	 * `to` is then empty.
+	 */
+	struct weir_ranks from;
+	struct weir_ranks to;
+	uint8_t priority;
+	uint8_t dscp;
+	uint64_t start_ps; /* after the hosts have found their neighbours */
+	uint64_t duration_ps; /* of a stream or a storm; WEIR_NEVER if `frames` ends the stream */
+	struct weir_transport_spec transport;
+	struct weir_messages_spec messages;
+	struct weir_stream_spec stream;
+	struct weir_storm_spec storm;
+};
+
+enum weir_comparison {
+	WEIR_EQUAL,
+	WEIR_NOT_EQUAL,
+	WEIR_LESS,
+	WEIR_LESS_OR_EQUAL,
+	WEIR_GREATER,
+	WEIR_GREATER_OR_EQUAL,
+};
+
+/* "PATH OP VALUE": a test of one number of the result. */
+struct weir_expectation {
+	char *text; /* as written */
+	char *path;
+	enum weir_comparison comparison;
+	double value; /* in the unit that the path ends in: "97G" is 97e9, "2ms" 0.002 */
+};
+
+struct weir_profile {
+	char *path;
+	struct weir_job_spec *jobs;
+	uint32_t job_count;
+	struct weir_expectation *expectations;
+	uint32_t expectation_count;
+};
+
+/* The pattern's name in files and results. */
+const char *weir_pattern_name(enum weir_pattern pattern);

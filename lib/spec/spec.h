@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading a lab and a profile. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "spec/lab.h"
+#include "spec/profile.h"
+
+struct weir_spec {
+	struct weir_lab lab;
+	struct weir_profile profile; /* all zeros without one */
+	/* What the files said, with the overrides applied, for the result. The second may be NULL.
+	 */
+	json_t *lab_settings;
+	json_t *profile_settings;
+};
+
+struct weir_spec_source {
+	const char *lab_path;
+	const char *profile_path; /* or NULL */
+	/* If not NULL, these are read in place of the files, and the paths only name them. */
+	const char *lab_text;
+	const char *profile_text;
+	const char *const *overrides; /* each "PATH=VALUE", applied in order */
+	unsigned int override_count;
+};
+
+/* On failure the error names the file, line and key, and there is nothing to free. */
+int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source,
+		   struct weir_error *err);
+void weir_spec_free(struct weir_spec *spec);
+
+/* Finds "NODE.PORT", or a host's port by the host's name alone. Sets an index into lab->ports. */
+int weir_lab_find_port(const struct weir_lab *lab, const char *name, uint32_t *port,
+		       struct weir_error *err);

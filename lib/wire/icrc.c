@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Polynomials are held as the CRC holds them, reflected: bit 0 of a 32-bit word is x^31. A CRC is
+ * linear, so appending n zero bytes multiplies its register by x^(8n).
+ */
+#include "wire/icrc.h"
+
+#include <assert.h>
+#include <isa-l/crc.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "wire/ether.h"
+#include "wire/ip.h"
+#include "wire/roce.h"
+
+#define POLYNOMIAL 0xedb88320U
+#define ONE 0x80000000U
+/* The register after the eight 0xff bytes that stand for InfiniBand's local route header. */
+#define START 0xdebb20e3U
+#define MAX_IPV4_BYTES 60
+#define HEAD_WORDS (WEIR_ICRC_HEAD_BYTES / 8)
+/* The vector code gains x^64 and two x on its way, where the CRC wants x^32. */
+#define EXCESS_POWER 34
+
+/* Written once, before main(). */
+static struct {
+	bool clmul;
+	uint64_t x63;
+	uint64_t word_weight[HEAD_WORDS]; /* x^(-64 i) */
+	uint32_t length_weight[WEIR_MAX_FRAME_BYTES + 1]; /* x^(8 i - EXCESS_POWER) */
+	uint8_t variant[2][WEIR_ICRC_HEAD_BYTES]; /* the bits taken as ones, for IPv4 and IPv6 */
+	uint8_t window[2 * WEIR_ICRC_HEAD_BYTES]; /* ones, then zeros */
+} tables;
+
+/* a x^power. The power may be negative: x has an inverse, since the polynomial ends in 1. */
+static uint32_t times_x(uint32_t a, int power)
+{
+	for (; power > 0; power--)
+		a = a >> 1 ^ (a & 1 ? POLYNOMIAL : 0);
+	for (; power < 0; power++)
+		a = a & ONE ? (a ^ POLYNOMIAL) << 1 | 1 : a << 1;
+	return a;
+}
+
+static uint32_t multiply(uint32_t a, uint32_t b)
+{
+	uint32_t product = 0;
+
+	for (; a != 0; a <<= 1, b = times_x(b, 1))
+		product ^= a & ONE ? b : 0;
+	return product;
+}
+
+static void set_variant_bits(uint8_t *ip, unsigned int version, unsigned int ip_bytes)
+{
+	if (version == 4) {
+		ip[1] = ip[8] = ip[10] = ip[11] = 0xff; /* TOS, TTL, checksum */
+	} else {
+		ip[0] |= 0x0f; /* traffic class, flow label, hop limit */
+		ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
+	}
+	ip[ip_bytes + 6] = ip[ip_bytes + 7] = 0xff; /* UDP checksum */
+	ip[ip_bytes + WEIR_UDP_BYTES + 4] = 0xff; /* FECN, BECN */
+}
+
+__attribute__((constructor)) static void make_tables(void)
+{
+#ifdef __x86_64__
+	__builtin_cpu_init();
+	tables.clmul = __builtin_cpu_supports("pclmul") != 0;
+#endif
+	tables.x63 = times_x(ONE, 63);
+	for (int i = 0; i < HEAD_WORDS; i++)
+		tables.word_weight[i] = times_x(ONE, -64 * i);
+	tables.length_weight[0] = times_x(ONE, -EXCESS_POWER);
+	for (int i = 1; i <= WEIR_MAX_FRAME_BYTES; i++)
+		tables.length_weight[i] = times_x(tables.length_weight[i - 1], 8);
+	set_variant_bits(tables.variant[0], 4, WEIR_IPV4_BYTES);
+	set_variant_bits(tables.variant[1], 6, WEIR_IPV6_BYTES);
+	memset(tables.window, 0xff, WEIR_ICRC_HEAD_BYTES);
+}
+
+uint32_t weir_icrc(const uint8_t *ip, uint32_t bytes)
+{
+	uint8_t head[MAX_IPV4_BYTES + WEIR_UDP_BYTES + WEIR_BTH_BYTES];
+	unsigned int version = weir_ip_version(ip);
+	unsigned int ip_bytes = version == 4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
+	unsigned int head_bytes = ip_bytes + WEIR_UDP_BYTES + WEIR_BTH_BYTES;
+
+	assert(bytes >= head_bytes);
+	memcpy(head, ip, head_bytes);
+	set_variant_bits(head, version, ip_bytes);
+	return crc32_gzip_refl(crc32_gzip_refl(~START, head, head_bytes), ip + head_bytes,
+			       bytes - head_bytes);
+}
+
+uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes)
+{
+	uint32_t zeros = times_x(tables.length_weight[bytes - head_bytes], EXCESS_POWER);
+
+	return ~multiply(~weir_icrc(ip, head_bytes), zeros);
+}
+
+#ifdef __x86_64__
+#define CLMUL __attribute__((target("pclmul")))
+
+static inline __m128i load(const void *at)
+{
+	return _mm_loadu_si128(at);
+}
+
+static inline __m128i low32(__m128i a)
+{
+	return _mm_and_si128(a, _mm_cvtsi32_si128(-1));
+}
+
+CLMUL static inline __m128i times(__m128i a, uint64_t b)
+{
+	return _mm_clmulepi64_si128(a, _mm_cvtsi64_si128((long long)b), 0x00);
+}
+
+/* From 96 bits to 64 with the same remainder. */
+CLMUL static inline __m128i fold(__m128i a)
+{
+	return _mm_xor_si128(times(low32(a), tables.x63), _mm_srli_si128(a, 4));
+}
+
+/* The remainder of 64 bits, by Barrett's method: the constants are x^64 / P and P, in 33 bits. */
+CLMUL static inline uint32_t reduce(__m128i a)
+{
+	__m128i quotient = low32(times(low32(a), UINT64_C(0x1f7011641)));
+
+	return (uint32_t)_mm_extract_epi32(_mm_xor_si128(a, times(quotient, UINT64_C(0x1db710641))),
+					   1);
+}
+
+/* Weighs each word of the head by its distance from the start, and their sum by the length. */
+CLMUL static uint32_t sparse_clmul(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes)
+{
+	const uint8_t *variant = tables.variant[weir_ip_version(ip) != 4];
+	const uint8_t *window = tables.window + WEIR_ICRC_HEAD_BYTES - head_bytes;
+	__m128i start = _mm_cvtsi32_si128((int)START);
+	__m128i sum = _mm_setzero_si128();
+
+	for (uint32_t at = 0; at < head_bytes; at += 16) {
+		__m128i weights = load(&tables.word_weight[at / 8]);
+		__m128i words = _mm_or_si128(load(ip + at), load(variant + at));
+
+		words = _mm_xor_si128(_mm_and_si128(words, load(window + at)), start);
+		start = _mm_setzero_si128();
+		sum = _mm_xor_si128(sum, _mm_clmulepi64_si128(words, weights, 0x00));
+		sum = _mm_xor_si128(sum, _mm_clmulepi64_si128(words, weights, 0x11));
+	}
+	return ~reduce(fold(times(fold(sum), tables.length_weight[bytes])));
+}
+#endif
+
+uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes)
+{
+	assert(head_bytes <= WEIR_ICRC_HEAD_BYTES && head_bytes <= bytes &&
+	       bytes <= WEIR_MAX_FRAME_BYTES);
+#ifdef __x86_64__
+	if (tables.clmul)
+		return sparse_clmul(ip, head_bytes, bytes);
+#endif
+	return weir_icrc_sparse_portable(ip, head_bytes, bytes);
+}

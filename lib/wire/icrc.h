@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The invariant CRC of RoCEv2: Ethernet's CRC-32 over eight 0xff bytes and the packet from its IP
+ * header to its pad, with the fields that a switch may change taken as ones (IBTA annex A17.3.3).
+ * Vector instructions are chosen when the program starts.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wire/bytes.h"
+
+/* The most that weir_icrc_sparse() reads. */
+#define WEIR_ICRC_HEAD_BYTES 96
+
+/* The ICRC of the `bytes` at `ip`, which end just before the ICRC and include a whole BTH. */
+uint32_t weir_icrc(const uint8_t *ip, uint32_t bytes);
+
+/*
+ * The same for a packet of `bytes` that is all zeros after its first `head_bytes`. The cost does
+ * not depend on `bytes`. The IP header has no options, and WEIR_ICRC_HEAD_BYTES must be readable.
+ */
+uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
+
+/* What weir_icrc_sparse() does on a processor without carry-less multiplication. */
+uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
+
+/* Unlike every other field, the ICRC is sent low byte first. */
+static inline uint32_t weir_icrc_get(const uint8_t *at)
+{
+	return __builtin_bswap32(weir_get32(at));
+}
+
+static inline void weir_icrc_put(uint8_t *at, uint32_t icrc)
+{
+	weir_put32(at, __builtin_bswap32(icrc));
+}

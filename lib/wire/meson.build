@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'address.c',
+  'icrc.c',
+  'pfc.c',
+  'roce.c',
+)

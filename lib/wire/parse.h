@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds the headers of a received frame, and checks that their lengths agree. */
+#pragma once
+
+#include "wire/ether.h"
+#include "wire/ip.h"
+#include "wire/roce.h"
+
+/* The innermost thing that was recognised. */
+enum weir_frame_kind {
+	WEIR_FRAME_MALFORMED, /* a header is cut short, or lengths contradict each other */
+	WEIR_FRAME_OTHER, /* not IP: see ether_type */
+	WEIR_FRAME_IP, /* not UDP, or a fragment */
+	WEIR_FRAME_UDP,
+	WEIR_FRAME_ROCE,
+};
+
+/* Offsets count from the frame's first byte. A field is set if the frame's kind has its header. */
+struct weir_headers {
+	uint16_t ether_type; /* after the tag, if there is one */
+	int32_t tci; /* -1 without a tag */
+	uint16_t l3_at;
+	uint16_t l4_at;
+	uint16_t end_at; /* where the IP packet ends; Ethernet padding or an FCS may follow */
+	uint8_t protocol;
+	uint8_t traffic_class;
+	uint16_t bth_at;
+	uint16_t payload_at; /* of UDP, or of RoCE after its extension headers */
+	uint16_t payload_bytes; /* without RoCE's pad and ICRC */
+};
+
+static inline enum weir_frame_kind weir_parse_udp(const uint8_t *frame, uint32_t held_bytes,
+						  struct weir_headers *h)
+{
+	const uint8_t *udp = frame + h->l4_at;
+	uint32_t at = h->l4_at + WEIR_UDP_BYTES;
+
+	if (at > held_bytes || at > h->end_at || weir_get16(udp + 4) != h->end_at - h->l4_at)
+		return WEIR_FRAME_MALFORMED;
+	if (weir_get16(udp + 2) != WEIR_ROCE_UDP_PORT) {
+		h->payload_at = at;
+		h->payload_bytes = h->end_at - at;
+		return WEIR_FRAME_UDP;
+	}
+	if (at + WEIR_BTH_BYTES > held_bytes)
+		return WEIR_FRAME_MALFORMED;
+
+	const uint8_t *bth = frame + at;
+	uint32_t trailer_bytes = weir_bth_pad_bytes(bth) + WEIR_ICRC_BYTES;
+
+	h->bth_at = at;
+	at += WEIR_BTH_BYTES + weir_opcodes[weir_bth_opcode(bth)].extension_bytes;
+	if (at > held_bytes || at + trailer_bytes > h->end_at)
+		return WEIR_FRAME_MALFORMED;
+	h->payload_at = at;
+	h->payload_bytes = h->end_at - at - trailer_bytes;
+	return WEIR_FRAME_ROCE;
+}
+
+/*
+ * Parses the packet at h->l3_at, whose type is h->ether_type. The frame is `frame_bytes` long, and
+ * its first `held_bytes` may be read. All headers must be among those.
+ */
+static inline enum weir_frame_kind weir_parse_l3(const uint8_t *frame, uint32_t held_bytes,
+						 uint32_t frame_bytes, struct weir_headers *h)
+{
+	const uint8_t *ip = frame + h->l3_at;
+	uint32_t l4_at, end_at;
+	bool fragment = false;
+
+	if (h->ether_type == WEIR_ETHER_IPV4) {
+		if (h->l3_at + (uint32_t)WEIR_IPV4_BYTES > held_bytes || ip[0] < 0x45 ||
+		    ip[0] > 0x4f)
+			return WEIR_FRAME_MALFORMED;
+		l4_at = h->l3_at + (ip[0] & 0x0f) * 4;
+		end_at = h->l3_at + weir_get16(ip + 2);
+		fragment = (weir_get16(ip + 6) & 0x3fff) != 0;
+		h->protocol = ip[9];
+	} else if (h->ether_type == WEIR_ETHER_IPV6) {
+		if (h->l3_at + (uint32_t)WEIR_IPV6_BYTES > held_bytes || weir_ip_version(ip) != 6)
+			return WEIR_FRAME_MALFORMED;
+		l4_at = h->l3_at + WEIR_IPV6_BYTES;
+		end_at = l4_at + weir_get16(ip + 4);
+		h->protocol = ip[6];
+	} else {
+		return WEIR_FRAME_OTHER;
+	}
+	if (l4_at > end_at || end_at > frame_bytes || end_at > UINT16_MAX)
+		return WEIR_FRAME_MALFORMED;
+	h->l4_at = l4_at;
+	h->end_at = end_at;
+	h->traffic_class = weir_ip_traffic_class(ip);
+	if (h->protocol != WEIR_IP_UDP || fragment)
+		return WEIR_FRAME_IP;
+	return weir_parse_udp(frame, held_bytes, h);
+}
+
+/* As weir_parse_l3(), from the Ethernet header on. */
+static inline enum weir_frame_kind weir_parse(const uint8_t *frame, uint32_t held_bytes,
+					      uint32_t frame_bytes, struct weir_headers *h)
+{
+	*h = (struct weir_headers){.tci = -1, .l3_at = WEIR_ETHER_BYTES};
+	if (held_bytes < WEIR_ETHER_BYTES + WEIR_VLAN_BYTES)
+		return WEIR_FRAME_MALFORMED;
+	h->ether_type = weir_get16(frame + WEIR_ETHER_TYPE_AT);
+	if (h->ether_type == WEIR_ETHER_VLAN) {
+		h->tci = weir_get16(frame + WEIR_ETHER_BYTES);
+		h->ether_type = weir_get16(frame + WEIR_ETHER_BYTES + 2);
+		h->l3_at += WEIR_VLAN_BYTES;
+	}
+	return weir_parse_l3(frame, held_bytes, frame_bytes, h);
+}

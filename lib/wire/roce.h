@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* RoCEv2: the InfiniBand transport headers in UDP (IBTA volume 1, chapter 9 and annex A17). */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wire/bytes.h"
+
+#define WEIR_ROCE_UDP_PORT 4791
+#define WEIR_BTH_BYTES 12
+#define WEIR_RETH_BYTES 16
+#define WEIR_AETH_BYTES 4
+#define WEIR_IMMEDIATE_BYTES 4
+#define WEIR_CNP_RESERVED_BYTES 16
+#define WEIR_ICRC_BYTES 4
+#define WEIR_MAX_PMTU_BYTES 4096
+
+/* The top three bits of an opcode. */
+enum weir_transport {
+	WEIR_TRANSPORT_RC = 0x00,
+	WEIR_TRANSPORT_UC = 0x20,
+	WEIR_TRANSPORT_UD = 0x60,
+	WEIR_TRANSPORT_MASK = 0xe0,
+};
+
+/* RC opcodes, and the CNP. UC has those up to WRITE_ONLY_IMM, with its own top bits. */
+enum weir_opcode {
+	WEIR_OP_SEND_FIRST = 0x00,
+	WEIR_OP_SEND_MIDDLE = 0x01,
+	WEIR_OP_SEND_LAST = 0x02,
+	WEIR_OP_SEND_LAST_IMM = 0x03,
+	WEIR_OP_SEND_ONLY = 0x04,
+	WEIR_OP_SEND_ONLY_IMM = 0x05,
+	WEIR_OP_WRITE_FIRST = 0x06,
+	WEIR_OP_WRITE_MIDDLE = 0x07,
+	WEIR_OP_WRITE_LAST = 0x08,
+	WEIR_OP_WRITE_LAST_IMM = 0x09,
+	WEIR_OP_WRITE_ONLY = 0x0a,
+	WEIR_OP_WRITE_ONLY_IMM = 0x0b,
+	WEIR_OP_READ_REQUEST = 0x0c,
+	WEIR_OP_READ_FIRST = 0x0d,
+	WEIR_OP_READ_MIDDLE = 0x0e,
+	WEIR_OP_READ_LAST = 0x0f,
+	WEIR_OP_READ_ONLY = 0x10,
+	WEIR_OP_ACK = 0x11,
+	WEIR_OP_CNP = 0x81,
+};
+
+enum weir_opcode_flag {
+	WEIR_OPF_REQUEST = 1 << 0, /* sent by a requester, and takes a PSN */
+	WEIR_OPF_RESPONSE = 1 << 1, /* sent by a responder, and names a requester's PSN */
+	WEIR_OPF_DATA = 1 << 2, /* may carry payload */
+	WEIR_OPF_FIRST = 1 << 3, /* begins a message */
+	WEIR_OPF_LAST = 1 << 4, /* ends a message */
+	WEIR_OPF_RETH = 1 << 5, /* a RETH follows the BTH */
+	WEIR_OPF_AETH = 1 << 6, /* an AETH follows the BTH */
+	WEIR_OPF_IMMEDIATE = 1 << 7, /* the last extension header is an immediate */
+};
+
+struct weir_opcode_info {
+	uint8_t flags;
+	uint8_t extension_bytes; /* between the BTH and the payload */
+};
+
+/* By opcode. All zeros for one that we do not know. */
+extern const struct weir_opcode_info weir_opcodes[256];
+
+/* The first byte of an AETH. */
+enum weir_syndrome {
+	WEIR_SYNDROME_KIND_MASK = 0x60,
+	WEIR_SYNDROME_KIND_ACK = 0x00,
+	WEIR_SYNDROME_KIND_RNR = 0x20,
+	WEIR_SYNDROME_KIND_NAK = 0x60,
+	WEIR_SYNDROME_ACK = 0x1f, /* advertises no credits */
+	WEIR_SYNDROME_NAK_SEQUENCE = 0x60,
+	WEIR_SYNDROME_NAK_INVALID = 0x61,
+};
+
+#define WEIR_PSN_MASK 0xffffffU
+#define WEIR_QPN_MASK 0xffffffU
+
+/* How far `a` is ahead of `b`, from -2^23 to 2^23 - 1. */
+static inline int32_t weir_psn_diff(uint32_t a, uint32_t b)
+{
+	return (int32_t)((a - b) << 8) >> 8;
+}
+
+static inline uint8_t weir_bth_opcode(const uint8_t *bth)
+{
+	return bth[0];
+}
+
+static inline unsigned int weir_bth_pad_bytes(const uint8_t *bth)
+{
+	return bth[1] >> 4 & 3;
+}
+
+static inline uint32_t weir_bth_qpn(const uint8_t *bth)
+{
+	return weir_get32(bth + 4) & WEIR_QPN_MASK;
+}
+
+static inline bool weir_bth_ack_request(const uint8_t *bth)
+{
+	return (bth[8] & 0x80) != 0;
+}
+
+static inline uint32_t weir_bth_psn(const uint8_t *bth)
+{
+	return weir_get32(bth + 8) & WEIR_PSN_MASK;
+}
+
+/* Uses the default partition, and sets MigReq as hardware does: on all but a CNP, which has BECN.
+ */
+static inline void weir_bth_write(uint8_t *bth, uint8_t opcode, unsigned int pad_bytes,
+				  uint32_t qpn, bool ack_request, uint32_t psn)
+{
+	bool cnp = opcode == WEIR_OP_CNP;
+
+	weir_put32(bth, (uint32_t)opcode << 24 | (uint32_t)!cnp << 22 | pad_bytes << 20 | 0xffff);
+	weir_put32(bth + 4, (uint32_t)cnp << 30 | qpn);
+	weir_put32(bth + 8, (uint32_t)ack_request << 31 | (psn & WEIR_PSN_MASK));
+}
+
+static inline uint32_t weir_reth_length(const uint8_t *reth)
+{
+	return weir_get32(reth + 12);
+}
+
+static inline void weir_reth_write(uint8_t *reth, uint64_t address, uint32_t key, uint32_t length)
+{
+	weir_put64(reth, address);
+	weir_put32(reth + 8, key);
+	weir_put32(reth + 12, length);
+}
+
+static inline void weir_aeth_write(uint8_t *aeth, uint8_t syndrome, uint32_t msn)
+{
+	weir_put32(aeth, (uint32_t)syndrome << 24 | (msn & WEIR_PSN_MASK));
+}
+
+/* The UDP source port that Linux gives a connection between two QPs. */
+uint16_t weir_roce_source_port(uint32_t local_qpn, uint32_t remote_qpn);
