@@ -3,4 +3,5 @@ sources += files(
   'error.c',
   'histogram.c',
   'timers.c',
+  'units.c',
 )
