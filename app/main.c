@@ -1,8 +1,112 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* The weir command: finds the subcommand, and turns its outcome into an exit status. */
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
-int main(void)
+#include "base/nearest.h"
+#include "command.h"
+#include "result/table.h"
+
+static const struct weir_command *const commands[] = {
+	NULL,
+};
+
+static void print_help(FILE *out)
 {
-	puts("weir " WEIR_VERSION);
-	return 0;
+	fputs("weir is a lossless RoCEv2 switch and traffic generator.\n\n"
+	      "Usage: weir COMMAND [ARGUMENTS] [OPTIONS]\n"
+	      "       weir COMMAND --help\n"
+	      "       weir --version\n\n"
+	      "Commands:\n",
+	      out);
+	for (const struct weir_command *const *at = commands; *at != NULL; at++)
+		fprintf(out, "  %-8s%-16s%s\n", (*at)->name, (*at)->operands, (*at)->summary);
+	fputs("\nExit status: 0 pass, 1 fail, 2 bad input or set-up, 3 invalid (weir fell "
+	      "short).\n",
+	      out);
+}
+
+static const struct weir_command *find_command(const char *name, struct weir_error *err)
+{
+	struct weir_nearest nearest = {.word = name};
+
+	for (const struct weir_command *const *at = commands; *at != NULL; at++) {
+		if (strcmp((*at)->name, name) == 0)
+			return *at;
+		weir_nearest_offer(&nearest, (*at)->name);
+	}
+	if (name[0] == '-')
+		weir_error_set(err, "a command must come before %s; see weir --help", name);
+	else if (weir_nearest_is_close(&nearest))
+		weir_error_set(err, "unknown command \"%s\"; did you mean \"%s\"?", name,
+			       nearest.best);
+	else
+		weir_error_set(err, "unknown command \"%s\"; see weir --help", name);
+	return NULL;
+}
+
+static int run_command(int argc, char **argv, struct weir_error *err)
+{
+	const struct weir_command *command = find_command(argv[0], err);
+	struct weir_options options;
+
+	if (command == NULL)
+		return -EINVAL;
+
+	int status = weir_options_parse(&options, command, argc, argv, err);
+
+	if (status == 0 && options.help)
+		weir_options_help(command, stdout);
+	else if (status == 0)
+		status = command->run(&options, err);
+	weir_options_free(&options);
+	return status;
+}
+
+static int dispatch(int argc, char **argv, struct weir_error *err)
+{
+	if (argc < 2) {
+		print_help(stderr);
+		return WEIR_EXIT_BAD_INPUT;
+	}
+	if (strcmp(argv[1], "--version") == 0) {
+		puts("weir " WEIR_VERSION);
+		return WEIR_EXIT_PASS;
+	}
+	if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 &&
+	    strcmp(argv[1], "help") != 0)
+		return run_command(argc - 1, argv + 1, err);
+	if (argc == 2) {
+		print_help(stdout);
+		return WEIR_EXIT_PASS;
+	}
+
+	const struct weir_command *command = find_command(argv[2], err);
+
+	if (command == NULL)
+		return -EINVAL;
+	weir_options_help(command, stdout);
+	return WEIR_EXIT_PASS;
+}
+
+int main(int argc, char **argv)
+{
+	struct weir_error err = {0};
+
+	/* A closed pipe or a file size limit is an error to report, after an orderly end. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	int status = dispatch(argc, argv, &err);
+
+	if ((fflush(stdout) != 0 || ferror(stdout)) && status >= 0)
+		status = WEIR_FAIL(&err, EIO, "cannot write to standard output: %s",
+				   strerror(errno));
+	if (status >= 0)
+		return status;
+	fputs("weir: ", stderr);
+	weir_put_text(err.text, stderr);
+	fputc('\n', stderr);
+	return WEIR_EXIT_BAD_INPUT;
 }

@@ -1,2 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-weir = executable('weir', files('main.c'), dependencies: weir_dep, install: true)
+app_sources = files(
+  'main.c',
+  'options.c',
+)
+
+weir = executable('weir', app_sources, dependencies: weir_dep, install: true)

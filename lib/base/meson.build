@@ -2,6 +2,7 @@
 sources += files(
   'error.c',
   'histogram.c',
+  'nearest.c',
   'timers.c',
   'units.c',
 )

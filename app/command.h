@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A subcommand. Each has a file of its own, and a line in the table of main.c. */
+#pragma once
+
+#include "base/error.h"
+#include "options.h"
+
+enum weir_exit {
+	WEIR_EXIT_PASS = 0,
+	WEIR_EXIT_FAIL = 1,
+	WEIR_EXIT_BAD_INPUT = 2,
+	WEIR_EXIT_INVALID = 3,
+};
+
+struct weir_command {
+	const char *name;
+	const char *operands; /* as the help shows them */
+	const char *summary;
+	unsigned int min_operands;
+	unsigned int max_operands;
+	unsigned int options; /* a mask of enum weir_option */
+	/* Returns an exit status, or a negative errno: main() then prints `err` and exits 2. */
+	int (*run)(const struct weir_options *options, struct weir_error *err);
+};

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/nearest.h"
+#include "base/time.h"
+#include "base/units.h"
+#include "command.h"
+#include "result/output.h"
+
+#define DEFAULT_SEED 1
+#define MAX_SLOWDOWN 1e9
+/* getopt_long() returns this plus the index in `known`, clear of every letter. */
+#define FIRST_CODE 256
+#define OPERAND_CODE 1
+
+static const struct known_option {
+	enum weir_option id;
+	const char *name;
+	const char *value; /* NULL for a flag */
+	const char *help;
+} known[] = {
+	{WEIR_OPTION_SET, "set", "PATH=VALUE", "override a key of the lab or profile; repeatable"},
+	{WEIR_OPTION_JSON, "json", "FILE", "write the result as JSON; - is standard output"},
+	{WEIR_OPTION_CAPTURE, "capture", "NODE.PORT=FILE",
+	 "write a port's frames as pcap; repeatable"},
+	{WEIR_OPTION_SEED, "seed", "N", "seed every random choice (default 1)"},
+	{WEIR_OPTION_DURATION, "duration", "TIME", "stop after this much of the lab's clock"},
+	{WEIR_OPTION_LCORES, "lcores", "LIST", "pin a worker to each of these CPUs, as in 2,4-5"},
+	{WEIR_OPTION_SLOWDOWN, "slowdown", "N", "run the lab's clock N times slower"},
+	{WEIR_OPTION_LINK_SOCKET, "link-socket", "PATH", "where weir switch and weir gen meet"},
+	{WEIR_OPTION_QUIET, "quiet", NULL, "print only errors and why a run did not pass"},
+	{WEIR_OPTION_HELP, "help", NULL, "show this help"},
+};
+
+static bool accepts(const struct weir_command *command, enum weir_option id)
+{
+	return ((command->options | WEIR_OPTION_HELP) & id) != 0;
+}
+
+/* The limit is that of an integer in JSON. */
+static int parse_seed(const char *text, uint64_t *seed, struct weir_error *err)
+{
+	char *end;
+
+	*seed = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)text[0]) || *end != '\0' || *seed > INT64_MAX)
+		return WEIR_FAIL(err, EINVAL, "\"%s\" is not a whole number from 0 to %" PRId64,
+				 text, INT64_MAX);
+	return 0;
+}
+
+static int parse_duration(const char *text, uint64_t *duration_ps, struct weir_error *err)
+{
+	int status = weir_parse_time(text, duration_ps, err);
+
+	if (status == 0 && *duration_ps == 0)
+		return WEIR_FAIL(err, EINVAL, "it must be more than zero");
+	return status;
+}
+
+static int parse_slowdown(const char *text, double *slowdown, struct weir_error *err)
+{
+	char *end;
+
+	*slowdown = strtod(text, &end);
+	if (*end != '\0' || !(*slowdown >= 1 && *slowdown <= MAX_SLOWDOWN))
+		return WEIR_FAIL(err, EINVAL, "\"%s\" is not a number from 1 to %.0f", text,
+				 MAX_SLOWDOWN);
+	return 0;
+}
+
+static int add_capture(struct weir_options *options, char *text, struct weir_error *err)
+{
+	char *equals = strchr(text, '=');
+
+	if (equals == NULL || equals == text || equals[1] == '\0')
+		return WEIR_FAIL(err, EINVAL, "\"%s\" is not NODE.PORT=FILE", text);
+	*equals = '\0';
+	options->captures[options->run.capture_count++] =
+		(struct weir_capture_request){.port = text, .path = equals + 1};
+	return 0;
+}
+
+static int apply(struct weir_options *options, enum weir_option id, char *value,
+		 struct weir_error *err)
+{
+	switch (id) {
+	case WEIR_OPTION_SET:
+		options->overrides[options->override_count++] = value;
+		break;
+	case WEIR_OPTION_JSON:
+		if (options->json != NULL)
+			return WEIR_FAIL(err, EINVAL, "it may be given only once");
+		options->json = value;
+		break;
+	case WEIR_OPTION_CAPTURE:
+		return add_capture(options, value, err);
+	case WEIR_OPTION_SEED:
+		return parse_seed(value, &options->run.seed, err);
+	case WEIR_OPTION_DURATION:
+		return parse_duration(value, &options->run.duration_ps, err);
+	case WEIR_OPTION_LCORES:
+		options->run.lcores = value;
+		break;
+	case WEIR_OPTION_SLOWDOWN:
+		return parse_slowdown(value, &options->run.slowdown, err);
+	case WEIR_OPTION_LINK_SOCKET:
+		options->run.link_socket = value;
+		break;
+	case WEIR_OPTION_QUIET:
+		options->quiet = true;
+		break;
+	case WEIR_OPTION_HELP:
+		options->help = true;
+		break;
+	case WEIR_OPTION_EAL:
+		break;
+	}
+	return 0;
+}
+
+static int take_option(struct weir_options *options, const struct weir_command *command,
+		       const struct known_option *option, char *value, struct weir_error *err)
+{
+	if (!accepts(command, option->id))
+		return WEIR_FAIL(err, EINVAL, "%s does not take --%s", command->name, option->name);
+	/* In `--json --quiet` the file was forgotten. */
+	if (option->value != NULL &&
+	    (value == NULL || value[0] == '\0' || strncmp(value, "--", 2) == 0))
+		return WEIR_FAIL(err, EINVAL, "--%s needs %s after it", option->name,
+				 option->value);
+
+	int status = apply(options, option->id, value, err);
+
+	if (status < 0)
+		weir_error_prefix(err, "--%s", option->name);
+	return status;
+}
+
+static int refuse_option(const struct weir_command *command, const char *argument,
+			 struct weir_error *err)
+{
+	char name[WEIR_NAME_BYTES];
+	const char *start = argument + strspn(argument, "-");
+	struct weir_nearest nearest = {.word = name};
+
+	if (optopt >= FIRST_CODE)
+		return WEIR_FAIL(err, EINVAL, "--%s takes no value",
+				 known[optopt - FIRST_CODE].name);
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(start, "="), start);
+	for (size_t i = 0; i < WEIR_DIM(known); i++) {
+		if (accepts(command, known[i].id))
+			weir_nearest_offer(&nearest, known[i].name);
+	}
+	if (!weir_nearest_is_close(&nearest))
+		return WEIR_FAIL(err, EINVAL, "unknown option %s", argument);
+	return WEIR_FAIL(err, EINVAL, "unknown option %s; did you mean --%s?", argument,
+			 nearest.best);
+}
+
+/* Reads up to the end or to "--", and leaves optind after it. */
+static int read_arguments(struct weir_options *options, const struct weir_command *command,
+			  int argc, char **argv, struct weir_error *err)
+{
+	struct option table[WEIR_DIM(known) + 1] = {0};
+	int status = 0;
+
+	for (size_t i = 0; i < WEIR_DIM(known); i++)
+		table[i] = (struct option){known[i].name,
+					   known[i].value != NULL ? required_argument : no_argument,
+					   NULL, FIRST_CODE + (int)i};
+	while (status == 0 && !options->help) {
+		const char *argument = argv[optind];
+		/* '-' yields operands in place, and ':' leaves the messages to us. */
+		int code = getopt_long(argc, argv, "-:h", table, NULL);
+
+		if (code == -1)
+			break;
+		if (code == OPERAND_CODE)
+			options->operands[options->operand_count++] = optarg;
+		else if (code == 'h')
+			options->help = true;
+		else if (code == ':')
+			status = take_option(options, command, &known[optopt - FIRST_CODE], NULL,
+					     err);
+		else if (code >= FIRST_CODE)
+			status = take_option(options, command, &known[code - FIRST_CODE], optarg,
+					     err);
+		else
+			status = refuse_option(command, argument, err);
+	}
+	return status;
+}
+
+static int count_operands(const struct weir_options *options, const struct weir_command *command,
+			  struct weir_error *err)
+{
+	if (options->operand_count < command->min_operands)
+		return WEIR_FAIL(err, EINVAL, "%s needs %s", command->name, command->operands);
+	if (options->operand_count > command->max_operands)
+		return WEIR_FAIL(err, EINVAL, "%s takes only %s, but \"%s\" follows", command->name,
+				 command->operands, options->operands[command->max_operands]);
+	return 0;
+}
+
+int weir_options_parse(struct weir_options *options, const struct weir_command *command, int argc,
+		       char **argv, struct weir_error *err)
+{
+	*options = (struct weir_options){
+		.operands = calloc(argc, sizeof(*options->operands)),
+		.overrides = calloc(argc, sizeof(*options->overrides)),
+		.captures = calloc(argc, sizeof(*options->captures)),
+		.run = {.seed = DEFAULT_SEED, .duration_ps = WEIR_NEVER, .slowdown = 1},
+	};
+	if (options->operands == NULL || options->overrides == NULL || options->captures == NULL)
+		return WEIR_NO_MEMORY(err);
+	options->run.captures = options->captures;
+
+	int status = read_arguments(options, command, argc, argv, err);
+
+	if (status < 0 || options->help)
+		return status;
+	if (accepts(command, WEIR_OPTION_EAL)) {
+		options->run.eal_arguments = argv + optind;
+		options->run.eal_argument_count = argc - optind;
+	} else {
+		for (int i = optind; i < argc; i++)
+			options->operands[options->operand_count++] = argv[i];
+	}
+	return count_operands(options, command, err);
+}
+
+void weir_options_free(struct weir_options *options)
+{
+	free(options->operands);
+	free(options->overrides);
+	free(options->captures);
+}
+
+void weir_options_help(const struct weir_command *command, FILE *out)
+{
+	fprintf(out, "Usage: weir %s %s [OPTIONS]%s\n\n%s.\n\nOptions:\n", command->name,
+		command->operands, accepts(command, WEIR_OPTION_EAL) ? " [-- EAL OPTIONS]" : "",
+		command->summary);
+	for (size_t i = 0; i < WEIR_DIM(known); i++) {
+		char usage[WEIR_NAME_BYTES];
+
+		if (!accepts(command, known[i].id))
+			continue;
+		snprintf(usage, sizeof(usage), "--%s %s", known[i].name,
+			 known[i].value != NULL ? known[i].value : "");
+		fprintf(out, "  %-26s%s\n", usage, known[i].help);
+	}
+}
+
+bool weir_options_want_summary(const struct weir_options *options)
+{
+	return !options->quiet && !weir_output_is_stdout(options->json);
+}

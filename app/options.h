@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command line after the subcommand's name. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "run/run.h"
+
+enum weir_option {
+	WEIR_OPTION_SET = 1 << 0,
+	WEIR_OPTION_JSON = 1 << 1,
+	WEIR_OPTION_CAPTURE = 1 << 2,
+	WEIR_OPTION_SEED = 1 << 3,
+	WEIR_OPTION_DURATION = 1 << 4,
+	WEIR_OPTION_LCORES = 1 << 5,
+	WEIR_OPTION_SLOWDOWN = 1 << 6,
+	WEIR_OPTION_LINK_SOCKET = 1 << 7,
+	WEIR_OPTION_QUIET = 1 << 8,
+	WEIR_OPTION_HELP = 1 << 9, /* every command takes it */
+	WEIR_OPTION_EAL = 1 << 10, /* what follows "--" is for DPDK; otherwise it is operands */
+};
+
+struct weir_options {
+	const char **operands; /* ends with NULL */
+	unsigned int operand_count;
+	const char **overrides;
+	unsigned int override_count;
+	const char *json; /* or NULL */
+	bool quiet;
+	bool help;
+	struct weir_run_options run; /* all but the stop flag, the observer and the scope */
+	struct weir_capture_request *captures; /* run.captures, to write to */
+};
+
+struct weir_command;
+
+/* argv[0] is the command's name. The options point into argv. Free them even after a failure. */
+int weir_options_parse(struct weir_options *options, const struct weir_command *command, int argc,
+		       char **argv, struct weir_error *err);
+void weir_options_free(struct weir_options *options);
+
+void weir_options_help(const struct weir_command *command, FILE *out);
+
+/* Whether standard output is to carry the readable summary. */
+bool weir_options_want_summary(const struct weir_options *options);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Where a rendering of a result goes: a file, or standard output for the path "-". */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* True of "-" and of other names for standard output, such as /dev/stdout. False of NULL. */
+bool weir_output_is_stdout(const char *path);
+
+/* Whether writing to one path would destroy the other's contents. Neither need exist yet. */
+bool weir_output_collides(const char *path, const char *other);
+
+/*
+ * Fails unless `path` can be written and is none of `inputs`, which may hold NULLs. Call it before
+ * the work, so that a mistyped path does not cost a run. It changes no file, and takes NULL.
+ */
+int weir_output_check(const char *path, const char *const *inputs, unsigned int input_count,
+		      struct weir_error *err);
+
+/*
+ * A regular file is replaced at once, so a reader sees the old contents or all of the new. A
+ * device, a FIFO or a symbolic link is written through. Ignore SIGPIPE to hear of a closed pipe.
+ */
+int weir_output_json(const char *path, const json_t *json, struct weir_error *err);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Text for terminals: tables with aligned columns, in which users' text stays text. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+#define WEIR_TABLE_MAX_COLUMNS 24
+
+/* The first two fields are the caller's, and the rest start as zeros. */
+struct weir_table {
+	const char *const *titles; /* a column is aligned right if its title starts with '>' */
+	unsigned int column_count;
+	char **cells;
+	size_t count;
+	size_t capacity;
+	bool out_of_memory;
+};
+
+/* An empty table with the titles in an array. */
+#define WEIR_TABLE(array) \
+	((struct weir_table){.titles = (array), .column_count = sizeof(array) / sizeof((array)[0])})
+
+/* Adds the next cell, row by row. A failure is kept for weir_table_finish(). */
+void weir_table_add(struct weir_table *table, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/*
+ * Writes the table and a blank line, and frees the cells. A column in which every cell is empty is
+ * left out, and a table without rows writes nothing.
+ */
+int weir_table_finish(struct weir_table *table, FILE *out, struct weir_error *err);
+
+/* Like fputs(), but with '?' for each control character, so that text cannot drive a terminal. */
+void weir_put_text(const char *text, FILE *out);

@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Fixtures for the tests that drive the weir binary from outside."""
+
+import dataclasses
+import json
+import os
+import pathlib
+import re
+import signal
+import subprocess
+import time
+
+import pytest
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BINARY = pathlib.Path(os.environ.get("WEIR_BINARY", ROOT / "build/app/weir")).resolve()
+# Only a hang should reach this, even under sanitizers on a busy machine.
+PATIENCE_S = 120
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
+
+
+@dataclasses.dataclass
+class Outcome:
+    """How a weir process ended."""
+
+    code: int
+    stdout: str
+    stderr: str
+    json_path: pathlib.Path | None
+
+    @property
+    def json(self):
+        """What it wrote to the file of --json, or to standard output."""
+        text = self.json_path.read_text() if self.json_path else self.stdout
+        return json.loads(text)
+
+
+class Process:
+    """A running weir. Its output goes to files, so it never blocks on a full pipe."""
+
+    def __init__(self, stem, args, prefix=(), **popen):
+        self.args = [str(arg) for arg in args]
+        self._stdout = stem.with_suffix(".stdout")
+        self._stderr = stem.with_suffix(".stderr")
+        self._json_path = None
+        if "--json" in self.args[:-1]:
+            path = self.args[self.args.index("--json") + 1]
+            self._json_path = None if path == "-" else popen["cwd"] / pathlib.Path(path)
+        with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+            self.popen = subprocess.Popen([*prefix, BINARY, *self.args], **(streams | popen))
+
+    @property
+    def stderr(self):
+        return self._stderr.read_text(errors="replace")
+
+    def wait_for(self, pattern, timeout=PATIENCE_S):
+        """Waits until standard error matches a regular expression, and returns the match."""
+        deadline = time.monotonic() + timeout
+        while True:
+            ended = self.popen.poll() is not None
+            if match := re.search(pattern, self.stderr, re.MULTILINE):
+                return match
+            if ended or time.monotonic() > deadline:
+                pytest.fail(f"{self} never said {pattern!r}:\n{self.stderr}")
+            time.sleep(0.02)
+
+    def wait(self, code=None, timeout=PATIENCE_S):
+        """Waits for the end. With `code`, any other exit status fails the test."""
+        try:
+            self.popen.wait(timeout)
+        except subprocess.TimeoutExpired:
+            pytest.fail(f"{self} did not end in {timeout} s:\n{self.stderr}")
+        self.check_sanitizers()
+        stdout = self._stdout.read_text(errors="replace")
+        if code is not None and self.popen.returncode != code:
+            pytest.fail(f"{self} exited {self.popen.returncode}, not {code}:\n"
+                        f"{stdout[-4000:]}{self.stderr}")
+        return Outcome(self.popen.returncode, stdout, self.stderr, self._json_path)
+
+    def stop(self, code=None, signum=signal.SIGINT):
+        """Sends a signal, Ctrl-C by default, and waits for the end."""
+        self.popen.send_signal(signum)
+        return self.wait(code)
+
+    def check_sanitizers(self):
+        if SANITIZER_REPORT.search(self.stderr):
+            pytest.fail(f"{self} tripped a sanitizer:\n{self.stderr}")
+
+    def __str__(self):
+        return f"`weir {' '.join(self.args)}`"
+
+
+class Weir:
+    """Runs weir in the test's own folder.
+
+    `prefix` goes before the binary and must exec it, as ("ip", "netns", "exec", NAME) does. Other
+    keywords go to subprocess.Popen.
+    """
+
+    def __init__(self, cwd, logs):
+        self._cwd = cwd
+        self._logs = logs
+        self._processes = []
+
+    def __call__(self, *args, code=None, timeout=PATIENCE_S, **keywords):
+        """Runs it to the end: weir("sim", lab, profile, "--json", "-", code=0).json"""
+        return self.start(*args, **keywords).wait(code, timeout)
+
+    def start(self, *args, **keywords):
+        """Starts it in the background. It does not outlive the test."""
+        stem = self._logs / str(len(self._processes))
+        self._processes.append(Process(stem, args, **({"cwd": self._cwd} | keywords)))
+        return self._processes[-1]
+
+    def close(self):
+        running = [process for process in self._processes if process.popen.poll() is None]
+        for process in running:
+            process.popen.terminate()
+        for process in running:
+            try:
+                process.popen.wait(5)
+            except subprocess.TimeoutExpired:
+                process.popen.kill()
+                process.popen.wait()
+        for process in self._processes:
+            process.check_sanitizers()
+
+
+@pytest.fixture
+def weir(tmp_path, tmp_path_factory):
+    if not BINARY.is_file():
+        pytest.fail(f"{BINARY} is missing: run scripts/build.sh, or set WEIR_BINARY")
+    runner = Weir(tmp_path, tmp_path_factory.mktemp("logs"))
+    yield runner
+    runner.close()
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of other people's captures and vectors, which is not in this repository."""
+    folder = os.environ.get("WEIR_TEST_DATA")
+    if not folder:
+        pytest.skip("needs outside data: set WEIR_TEST_DATA to its folder")
+    if not os.path.isdir(folder):
+        pytest.fail(f"WEIR_TEST_DATA is {folder}, which is not a folder")
+    return pathlib.Path(folder).resolve()
