@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-cmocka_dep = dependency('cmocka', include_type: 'system')
+cmocka_dep = dependency('cmocka', include_type: 'system', required: get_option('tests'))
+if not cmocka_dep.found()
+  subdir_done()
+endif
 
 # Each folder tests the folder of lib/ with its name, and lists its programs in `unit_tests`.
 foreach layer : layers

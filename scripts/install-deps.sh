@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Installs the Debian 12 packages that are missing. Does nothing, quietly, if none is.
+# Usage: scripts/install-deps.sh [build|test|lint|bench]...     (each includes build)
+set -euo pipefail
+
+packages=(
+	build-essential meson ninja-build pkg-config
+	libdpdk-dev libpcap-dev libconfig-dev libjansson-dev libisal-dev
+)
+# The drivers' names end in DPDK's ABI version, which is 23 in Debian 12.
+drivers=(librte-net-{memif,pcap,null,ring,af-packet} librte-mempool-ring)
+
+for group in "$@"; do
+	case $group in
+	build) ;;
+	test) packages+=(libcmocka-dev python3-pytest python3-scapy tshark iproute2 ethtool iputils-ping) ;;
+	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
+	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;
+	*)
+		echo "usage: $0 [build|test|lint|bench]..." >&2
+		exit 2
+		;;
+	esac
+done
+
+if ! command -v dpkg-query >/dev/null; then
+	echo "$0: no apt here, so see to your system's equivalents of: ${packages[*]}" >&2
+	exit 0
+fi
+
+installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n')
+missing=()
+for package in "${packages[@]}"; do
+	grep -qxF "installed $package" <<<"$installed" || missing+=("$package")
+done
+for driver in "${drivers[@]}"; do
+	grep -qxE "installed $driver-?[0-9]+" <<<"$installed" || missing+=("^$driver-?[0-9]+\$")
+done
+((${#missing[@]} > 0)) || exit 0
+
+as_root=()
+if ((EUID != 0)); then
+	if ! command -v sudo >/dev/null; then
+		echo "$0: packages are missing and there is no sudo; run this as root: $0 $*" >&2
+		exit 2
+	fi
+	as_root=(sudo)
+fi
+
+apt_get() {
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3 "$@"
+}
+
+# The benchmark starts an Open vSwitch of its own, so keep apt from starting the system's.
+policy=/usr/sbin/policy-rc.d
+if [[ " $* " == *" bench "* && ! -e $policy ]]; then
+	trap '"${as_root[@]}" rm -f "$policy"' EXIT
+	printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
+fi
+
+echo "Installing ${missing[*]}" >&2
+# One unreachable source must not stop us: the install says if a package is really out of reach.
+apt_get update >&2 || true
+apt_get install --yes --no-install-recommends "${missing[@]}" >&2

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Checks the format, the layering and the static analysis of all code.
+# Usage: scripts/lint.sh [--fix]     (--fix formats the C files first)
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+case $* in
+"") format=(--dry-run --Werror) ;;
+--fix) format=(-i) ;;
+*)
+	echo "usage: $0 [--fix]" >&2
+	exit 2
+	;;
+esac
+
+failed=()
+
+# check NAME COMMAND...: carries on after a failure, so that one run shows every finding.
+check() {
+	echo "== $1"
+	"${@:2}" || failed+=("$1")
+}
+
+# Headers are checked through the files that include them.
+tidy() {
+	find app lib tests -name '*.c' -print0 |
+		xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build 2>&1 |
+		sed -E '/^[0-9]+ warnings? generated\.$/d'
+}
+
+scripts/install-deps.sh lint
+configure build -Dtests=enabled
+mapfile -t c_files < <(find app lib tests -name '*.[ch]')
+mapfile -t shell_files < <(find scripts tests -name '*.sh')
+
+check clang-format clang-format "${format[@]}" "${c_files[@]}"
+check layers scripts/check-layers.py
+check shellcheck shellcheck .ci/run "${shell_files[@]}"
+check flake8 /usr/bin/python3 -m flake8 scripts tests
+check clang-tidy tidy
+
+if ((${#failed[@]} > 0)); then
+	echo "lint failed: ${failed[*]}" >&2
+	exit 1
+fi
