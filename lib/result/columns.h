@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Tables whose rows are JSON objects, and whose columns are keys of them. */
+#pragma once
+
+#include <jansson.h>
+
+#include "result/table.h"
+
+struct weir_column {
+	const char *title; /* as in struct weir_table */
+	const char *key; /* "KEY" or "GROUP.KEY" */
+};
+
+/*
+ * Writes a table with a row for each member of `rows`: its name under `title`, then its values in
+ * their keys' units. A column that no row has is left out.
+ */
+int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
+		       unsigned int column_count, FILE *out, struct weir_error *err);

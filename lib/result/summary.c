@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/summary.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "result/columns.h"
+#include "result/port_table.h"
+#include "result/value.h"
+
+/* Two tables, so that each fits a terminal. */
+static const struct weir_column job_speed[] = {
+	{"pattern", "pattern"},
+	{">delivered", "delivered_bytes"},
+	{">time", "completion_s"},
+	{">sent", "sent_bps"},
+	{">goodput", "goodput_bps"},
+	{">algbw", "algbw_bps"},
+	{">busbw", "busbw_bps"},
+	{">fairness", "fairness"},
+	{">storm frames", "storm_frames"},
+};
+static const struct weir_column job_trouble[] = {
+	{">latency p50", "latency.p50_s"},
+	{">p99", "latency.p99_s"},
+	{">max", "latency.max_s"},
+	{">lost", "lost_frames"},
+	{">resent", "retransmitted_frames"},
+	{">reordered", "reordered_frames"},
+	{">marked", "marked_frames"},
+	{">CNPs", "cnp_rx_frames"},
+	{">paused", "paused_s"},
+};
+
+/* One figure in a line of them. */
+struct figure {
+	const char *label;
+	const char *key;
+};
+
+static const struct figure frame_totals[] = {
+	{"data received", "data_rx_frames"},
+	{"resent", "retransmitted_frames"},
+	{"dropped", "drops"},
+	{"of them lossless", "lossless_drops"},
+};
+static const struct figure control_totals[] = {
+	{"PFC sent", "pfc_tx_frames"},		{"PFC received", "pfc_rx_frames"},
+	{"ECN marks", "ecn_marked_frames"},	{"CNPs", "cnp_tx_frames"},
+	{"watchdog storms", "watchdog_storms"},
+};
+static const struct figure icrc_totals[] = {
+	{"checked", "icrc_checked_frames"},
+	{"errors", "icrc_errors"},
+};
+static const struct figure tester_figures[] = {
+	{"workers", "workers"},
+	{"own drops", "drops"},
+	{"longest poll gap", "longest_poll_gap_s"},
+	{"pause lapses", "pause_lapses"},
+	{"achieved load", "achieved_load"},
+};
+
+static void write_heading(const char *heading, FILE *out)
+{
+	fprintf(out, "%-9s", heading);
+}
+
+/* Leaves out what was not observed, and the whole line if nothing was. */
+static void write_figures(const char *heading, const json_t *object, const struct figure *figures,
+			  size_t count, FILE *out)
+{
+	bool started = false;
+
+	for (size_t i = 0; i < count; i++) {
+		const json_t *value = json_object_get(object, figures[i].key);
+		char text[WEIR_QUANTITY_BYTES];
+
+		if (!json_is_number(value))
+			continue;
+		if (!started)
+			write_heading(heading, out);
+		fprintf(out, "%s%s %s", started ? ", " : "", figures[i].label,
+			weir_value_format(figures[i].key, value, text));
+		started = true;
+	}
+	if (started)
+		fputc('\n', out);
+}
+
+static void write_totals(const json_t *totals, FILE *out)
+{
+	write_figures("Frames", totals, frame_totals, WEIR_DIM(frame_totals), out);
+	write_figures("Control", totals, control_totals, WEIR_DIM(control_totals), out);
+	write_figures("ICRC", totals, icrc_totals, WEIR_DIM(icrc_totals), out);
+	fputc('\n', out);
+}
+
+static int write_expectations(const json_t *expectations, FILE *out, struct weir_error *err)
+{
+	static const char *const titles[] = {"expect", ">value", "verdict"};
+	struct weir_table table = WEIR_TABLE(titles);
+	const json_t *entry;
+	size_t index;
+
+	json_array_foreach(expectations, index, entry) {
+		char text[WEIR_QUANTITY_BYTES];
+
+		weir_table_add(&table, "%s", weir_value_text(entry, "expect"));
+		weir_table_add(&table, "%s",
+			       weir_value_format_exact(weir_value_text(entry, "path"),
+						       json_object_get(entry, "value"), text));
+		weir_table_add(&table, "%s", weir_value_text(entry, "verdict"));
+	}
+	return weir_table_finish(&table, out, err);
+}
+
+static void write_clock(const json_t *result, FILE *out)
+{
+	const char *clock = weir_value_text(result, "clock");
+	char elapsed_text[WEIR_QUANTITY_BYTES];
+	char wall_text[WEIR_QUANTITY_BYTES];
+	const char *elapsed =
+		weir_value_format("elapsed_s", json_object_get(result, "elapsed_s"), elapsed_text);
+	const char *wall =
+		weir_value_format("wall_s", json_object_get(result, "wall_s"), wall_text);
+
+	write_heading("Clock", out);
+	if (strcmp(clock, "virtual") == 0)
+		fprintf(out, "%s of virtual time, simulated in %s", elapsed, wall);
+	else if (strcmp(clock, "slowed") == 0)
+		fprintf(out, "%s live, slowed %g times to %s of wall-clock time", elapsed,
+			json_number_value(json_object_get(result, "slowdown")), wall);
+	else
+		fprintf(out, "%s live, in wall-clock time", elapsed);
+	fprintf(out, "; seed %" JSON_INTEGER_FORMAT "\n",
+		json_integer_value(json_object_get(result, "seed")));
+}
+
+/* A rate over rings says nothing of a wire or of memory bandwidth, so the reader must be told. */
+static void write_tester(const json_t *tester, FILE *out)
+{
+	static const struct {
+		const char *links;
+		const char *text;
+	} kinds[] = {
+		{"ring", "rings in one process: frames passed by pointer, and were not copied"},
+		{"memif", "memif between two processes"},
+		{"device", "DPDK devices"},
+		{"mixed", "of several kinds; on rings, frames passed by pointer"},
+	};
+
+	for (size_t i = 0; i < WEIR_DIM(kinds); i++) {
+		if (strcmp(kinds[i].links, weir_value_text(tester, "links")) != 0)
+			continue;
+		write_heading("Links", out);
+		fprintf(out, "%s\n", kinds[i].text);
+		write_figures("Tester", tester, tester_figures, WEIR_DIM(tester_figures), out);
+	}
+}
+
+void weir_summary_write_verdict(json_t *result, FILE *out)
+{
+	const json_t *reason;
+	size_t index;
+
+	write_heading("Verdict", out);
+	weir_put_text(weir_value_text(result, "verdict"), out);
+	fputc('\n', out);
+	json_array_foreach(json_object_get(result, "reasons"), index, reason) {
+		if (!json_is_string(reason))
+			continue;
+		fputs("  - ", out);
+		weir_put_text(json_string_value(reason), out);
+		fputc('\n', out);
+	}
+}
+
+int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
+{
+	json_t *jobs = json_object_get(result, "jobs");
+	int status = weir_columns_write(jobs, "job", job_speed, WEIR_DIM(job_speed), out, err);
+
+	if (status == 0)
+		status = weir_columns_write(jobs, "job", job_trouble, WEIR_DIM(job_trouble), out,
+					    err);
+	if (status == 0)
+		status = weir_port_table_write(json_object_get(result, "nodes"), out, err);
+	if (status < 0)
+		return status;
+	write_totals(json_object_get(result, "totals"), out);
+	status = write_expectations(json_object_get(result, "expectations"), out, err);
+	write_clock(result, out);
+	write_tester(json_object_get(result, "tester"), out);
+	weir_summary_write_verdict(result, out);
+	return status;
+}

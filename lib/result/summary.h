@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The readable rendering of a run's result. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* These take a judged result and do not change it. What the result lacks is left out. */
+int weir_summary_write(json_t *result, FILE *out, struct weir_error *err);
+/* Only the last lines: the verdict and its reasons. */
+void weir_summary_write_verdict(json_t *result, FILE *out);

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/value.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/nearest.h"
+
+/* jansson iterates only over objects that it may change, though iterating changes nothing. */
+static const char *nearest_key(const json_t *object, const char *word)
+{
+	union {
+		const json_t *given;
+		json_t *iterable;
+	} view = {.given = object};
+	struct weir_nearest nearest = {.word = word};
+
+	for (void *at = json_object_iter(view.iterable); at != NULL;
+	     at = json_object_iter_next(view.iterable, at))
+		weir_nearest_offer(&nearest, json_object_iter_key(at));
+	return nearest.best;
+}
+
+/* `key` is the step of `path` that starts at `offset`, and `parent` lacks it. */
+static int refuse_key(const json_t *parent, const char *path, int offset, const char *key,
+		      struct weir_error *err)
+{
+	const char *nearest = nearest_key(parent, key);
+
+	if (nearest == NULL)
+		return WEIR_FAIL(err, ENOENT, "the result has no %.*s%s", offset, path, key);
+	return WEIR_FAIL(err, ENOENT, "the result has no %.*s%s; the nearest key is %.*s%s", offset,
+			 path, key, offset, path, nearest);
+}
+
+static int walk(const json_t **value, const char *path, char *steps, struct weir_error *err)
+{
+	for (char *rest = steps; rest != NULL && !json_is_null(*value);) {
+		const char *key = strsep(&rest, ".");
+		const json_t *child = json_object_get(*value, key);
+
+		if (child == NULL)
+			return refuse_key(*value, path, (int)(key - steps), key, err);
+		*value = child;
+	}
+	return 0;
+}
+
+int weir_value_find(const json_t *result, const char *path, const json_t **value,
+		    struct weir_error *err)
+{
+	char *steps = strdup(path);
+
+	if (steps == NULL)
+		return WEIR_NO_MEMORY(err);
+	*value = result;
+
+	int status = walk(value, path, steps, err);
+
+	free(steps);
+	if (status < 0 || json_is_number(*value) || json_is_boolean(*value) || json_is_null(*value))
+		return status;
+	if (json_object_size(*value) > 0)
+		return WEIR_FAIL(err, EINVAL,
+				 "%s is not a number, but a group of keys such as %s.%s", path,
+				 path, nearest_key(*value, ""));
+	return WEIR_FAIL(err, EINVAL, "%s is not a number", path);
+}
+
+double weir_value_number(const json_t *value)
+{
+	return json_is_true(value) ? 1 : json_number_value(value);
+}
+
+static bool ends_in(const char *key, const char *unit)
+{
+	const char *last = strrchr(key, '_');
+
+	return last != NULL && strcmp(last + 1, unit) == 0;
+}
+
+const char *weir_value_format(const char *key, const json_t *value, char text[WEIR_QUANTITY_BYTES])
+{
+	double number = json_number_value(value);
+
+	if (value == NULL)
+		return "";
+	if (json_is_boolean(value))
+		return json_is_true(value) ? "true" : "false";
+	if (!json_is_number(value))
+		return "-";
+	if (ends_in(key, "s"))
+		return weir_format_time(number, text);
+	if (ends_in(key, "bps"))
+		return weir_format_rate(number, text);
+	if (ends_in(key, "bytes"))
+		return weir_format_size(number, text);
+	if (json_is_integer(value))
+		snprintf(text, WEIR_QUANTITY_BYTES, "%" JSON_INTEGER_FORMAT,
+			 json_integer_value(value));
+	else
+		snprintf(text, WEIR_QUANTITY_BYTES, "%.4g", number);
+	return text;
+}
+
+const char *weir_value_format_exact(const char *key, const json_t *value,
+				    char text[WEIR_QUANTITY_BYTES])
+{
+	return weir_value_format(json_is_integer(value) && ends_in(key, "bytes") ? "" : key, value,
+				 text);
+}
+
+const char *weir_value_text(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text != NULL ? text : "";
+}

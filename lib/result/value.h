@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Single values of a result: finding one by its path, and showing it in its key's unit. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/units.h"
+
+/*
+ * Finds the number, boolean or null at a path such as "jobs.incast.goodput_bps". All that lies
+ * under a null is null. The error for an unknown path names the nearest known key.
+ */
+int weir_value_find(const json_t *result, const char *path, const json_t **value,
+		    struct weir_error *err);
+
+/* A boolean is 1 or 0. Null and NULL are 0. */
+double weir_value_number(const json_t *value);
+
+/* Shows the value in the unit that `key` ends in; null as "-", and NULL as nothing. */
+const char *weir_value_format(const char *key, const json_t *value, char text[WEIR_QUANTITY_BYTES]);
+
+/* The same, except that a whole number of bytes is not rounded: for setting beside a bound. */
+const char *weir_value_format_exact(const char *key, const json_t *value,
+				    char text[WEIR_QUANTITY_BYTES]);
+
+/* The string at `key`, or "" if there is none. */
+const char *weir_value_text(const json_t *object, const char *key);
