@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The steps from a lab's settings to its structs, in their order. Private to lib/spec. */
+#pragma once
+
+#include "spec/keys.h"
+
+/* Where a port was described. A host's group serves as both. */
+struct weir_port_source {
+	const struct weir_setting *node;
+	const struct weir_setting *port;
+};
+
+struct weir_lab_reader {
+	struct weir_lab *lab;
+	const struct weir_setting *root;
+	const struct weir_setting *defaults; /* or NULL */
+	struct weir_port_source *sources; /* by port */
+	struct weir_error *err;
+};
+
+/* Keys that `defaults` and nodes hand down, and those that only a port itself may have. */
+extern const struct weir_key weir_port_keys[], weir_port_own_keys[];
+extern const struct weir_key weir_switch_keys[];
+extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
+
+/* Adds to `root` the switches and hosts that its `fabric` stands for. */
+int weir_read_fabric(struct weir_setting *root, struct weir_error *err);
+int weir_read_classes(const struct weir_lab_reader *reader);
+/* These two append a node and its ports to the lab, which has room for them. */
+int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_setting *group);
+int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setting *group);
+int weir_read_links(const struct weir_lab_reader *reader);
+int weir_read_addresses(const struct weir_lab_reader *reader);
+int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_node_spec *node);
+
+/* All of the above. On failure the lab is still to be freed. */
+int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_error *err);
+extern const struct weir_key weir_lab_keys[];
+
+/* For the steps: appends a node, and a port to the last node with the keys that all ports have. */
+struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir_setting *group,
+					 enum weir_node_kind kind);
+int weir_read_port(const struct weir_lab_reader *reader, const char *name,
+		   struct weir_port_source source);
+int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
+		    struct weir_error *err);
+
+/* A setting of a port or else of its node; the second function looks in `defaults` too. */
+const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,
+					   const char *path);
+const struct weir_setting *weir_port_inherited(const struct weir_lab_reader *reader, uint32_t port,
+					       const char *path);

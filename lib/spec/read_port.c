@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What ports of switches and of hosts have in common. */
+#include "spec/lab_reader.h"
+#include "spec/names.h"
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_port_spec, field)
+const struct weir_key weir_port_keys[] = {
+	{KEY("speed", RATE, speed_bps), .preset = "100G", .min = 1000, .max = WEIR_MAX_SPEED_BPS},
+	{KEY("delay", TIME, delay_ps), .preset = "1us", .max = WEIR_S},
+	{KEY("mtu", SIZE, mtu_bytes), .preset = "4200", .min = 68,
+	 .max = WEIR_MAX_FRAME_BYTES - WEIR_ETHER_BYTES},
+	{KEY("trust", CHOICE, trust), .preset = "dscp", .choices = WEIR_CHOICES("dscp", "pcp")},
+	{KEY("pfc", CHOICE, pfc), .preset = "software",
+	 .choices = WEIR_CHOICES("software", "hardware")},
+	{KEY("obey_pfc", BOOL, obey_pfc), .preset = "true"},
+	{KEY("reaction", TIME, reaction_ps), .preset = "0", .max = WEIR_S},
+	{0},
+};
+
+const struct weir_key weir_port_own_keys[] = {
+	{.name = "link"},
+	{.name = "device"},
+	{.name = "mac"},
+	{0},
+};
+
+const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,
+					   const char *path)
+{
+	return weir_setting_find(reader->sources[port].port, path)
+		       ?: weir_setting_find(reader->sources[port].node, path);
+}
+
+const struct weir_setting *weir_port_inherited(const struct weir_lab_reader *reader, uint32_t port,
+					       const char *path)
+{
+	return weir_port_given(reader, port, path) ?: weir_setting_find(reader->defaults, path);
+}
+
+static int read_device(const struct weir_lab_reader *reader, uint32_t index)
+{
+	const struct weir_setting *device = weir_port_given(reader, index, "device");
+	const struct weir_lab *lab = reader->lab;
+	struct weir_port_spec *port = &lab->ports[index];
+	char label[WEIR_PORT_LABEL_BYTES];
+
+	if (device == NULL)
+		return 0;
+	if (device->type != WEIR_SETTING_STRING || device->text[0] == '\0')
+		return weir_setting_reject(
+			device, reader->err,
+			"\"iface:NAME\", a PCI address or a DPDK virtual device");
+	/* A switch and a host may be on two machines, whose devices have the same names. */
+	for (uint32_t i = 0; i < index; i++) {
+		const struct weir_port_spec *other = &lab->ports[i];
+
+		if (other->device != NULL && strcmp(other->device, device->text) == 0 &&
+		    lab->nodes[other->node].kind == lab->nodes[port->node].kind)
+			return WEIR_REFUSE(device, reader->err,
+					   "\"%.80s\" is also the device of %s", device->text,
+					   weir_port_label(lab, i, label));
+	}
+	port->device = strdup(device->text);
+	return port->device != NULL ? 0 : WEIR_NO_MEMORY(reader->err);
+}
+
+int weir_read_port(const struct weir_lab_reader *reader, const char *name,
+		   struct weir_port_source source)
+{
+	struct weir_lab *lab = reader->lab;
+	uint32_t index = lab->port_count++;
+	struct weir_port_spec *port = &lab->ports[index];
+
+	reader->sources[index] = source;
+	snprintf(port->name, sizeof(port->name), "%s", name);
+	port->node = lab->node_count - 1;
+	port->peer = WEIR_NO_PORT;
+	lab->nodes[port->node].port_count++;
+	weir_keys_preset(weir_port_keys, port);
+
+	int rc = weir_keys_read(reader->defaults, weir_port_keys, port, reader->err);
+
+	rc = rc ?: weir_keys_read(source.node, weir_port_keys, port, reader->err);
+	rc = rc ?: weir_keys_read(source.port, weir_port_keys, port, reader->err);
+	return rc ?: read_device(reader, index);
+}

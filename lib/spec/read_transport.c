@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `transport`: the profile's, with a job's own merged over it. */
+#include <sys/param.h>
+
+#include "spec/names.h"
+#include "spec/profile_reader.h"
+#include "wire/roce.h"
+
+#define MIN_PMTU_BYTES 256
+/* Half of the PSNs that may be outstanding, which is also the longest message at the least PMTU. */
+#define MAX_FRAMES (1 << 22)
+#define MAX_PERIOD_PS (3600 * WEIR_S)
+/* What NICs mark CNPs with, unless told otherwise. */
+#define CNP_DSCP 48
+#define MBPS UINT64_C(1000000)
+
+/* In the order of the choices of `preset`. */
+static const struct weir_dcqcn_spec dcqcn_presets[] = {
+	{
+		.cnp_interval_ps = 4 * WEIR_US,
+		.cut_interval_ps = 4 * WEIR_US,
+		.alpha_period_ps = WEIR_US,
+		.g = 5.0 / 1024,
+		.initial_alpha = 1023.0 / 1024,
+		.min_cut_factor = 0.5,
+		.increase_period_ps = 300 * WEIR_US,
+		.increase_bytes = UINT64_C(32767) * 64,
+		.fast_recovery_steps = 1,
+		.additive_bps = 5 * MBPS,
+		.hyper_bps = 50 * MBPS,
+		.min_rate_bps = MBPS,
+	},
+	{
+		.cnp_interval_ps = 50 * WEIR_US,
+		.alpha_period_ps = 55 * WEIR_US,
+		.g = 1.0 / 256,
+		.initial_alpha = 1,
+		.min_cut_factor = 0.5,
+		.clamp_target = true,
+		.increase_period_ps = 55 * WEIR_US,
+		.increase_bytes = 10000000,
+		.fast_recovery_steps = 5,
+		.hyper_needs_both = true,
+		.additive_bps = 40 * MBPS,
+		.hyper_bps = 200 * MBPS,
+		.min_rate_bps = MBPS,
+	},
+};
+
+#define PRESET_KEY \
+	.name = "preset", .type = WEIR_KEY_CHOICE, .choices = WEIR_CHOICES("nvidia", "paper")
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dcqcn_spec, field)
+static const struct weir_key dcqcn_keys[] = {
+	{PRESET_KEY},
+	{KEY("cnp_interval", TIME, cnp_interval_ps), .max = MAX_PERIOD_PS},
+	{KEY("cut_interval", TIME, cut_interval_ps), .max = MAX_PERIOD_PS},
+	{KEY("alpha_period", TIME, alpha_period_ps), .min = WEIR_NS, .max = MAX_PERIOD_PS},
+	{KEY("g", REAL, g), .high = 1},
+	{KEY("initial_alpha", REAL, initial_alpha), .high = 1},
+	{KEY("min_cut_factor", REAL, min_cut_factor), .high = 1},
+	{KEY("clamp_target", BOOL, clamp_target)},
+	{KEY("increase_period", TIME, increase_period_ps), .min = WEIR_NS, .max = MAX_PERIOD_PS},
+	{KEY("increase_bytes", SIZE, increase_bytes), .min = 1, .max = INT64_C(1) << 40},
+	{KEY("fast_recovery_steps", INTEGER, fast_recovery_steps), .max = 1000000},
+	{KEY("hyper_needs_both", BOOL, hyper_needs_both)},
+	{KEY("additive", RATE, additive_bps), .max = WEIR_MAX_SPEED_BPS},
+	{KEY("hyper", RATE, hyper_bps), .max = WEIR_MAX_SPEED_BPS},
+	{KEY("min_rate", RATE, min_rate_bps), .min = 1000, .max = WEIR_MAX_SPEED_BPS},
+	{0},
+};
+#undef KEY
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_transport_spec, field)
+static const struct weir_key transport_keys[] = {
+	{KEY("pmtu", SIZE, pmtu_bytes), .min = MIN_PMTU_BYTES, .max = WEIR_MAX_PMTU_BYTES,
+	 .power_of_two = true},
+	{KEY("ack_every", INTEGER, ack_every), .preset = "64", .min = 1, .max = MAX_FRAMES},
+	{KEY("window", INTEGER, window_frames), .preset = "0", .max = MAX_FRAMES},
+	{KEY("timeout", TIME, timeout_ps), .preset = "67ms", .min = WEIR_US, .max = MAX_PERIOD_PS},
+	{KEY("retries", INTEGER, retries), .preset = "7", .max = 1000000},
+	{KEY("first_psn", INTEGER, first_psn), .preset = "random", .word = "random",
+	 .max = WEIR_PSN_MASK},
+	{KEY("congestion", CHOICE, congestion), .preset = "none",
+	 .choices = WEIR_CHOICES("none", "dcqcn")},
+	{.name = "cnp_class"},
+	{.name = "out_of_order", .type = WEIR_KEY_CHOICE, .choices = WEIR_CHOICES("false")},
+	{KEY("dcqcn", GROUP, dcqcn), .keys = dcqcn_keys},
+	{0},
+};
+
+static const struct weir_setting *given(const struct weir_job_reader *reader, const char *path)
+{
+	return weir_setting_find(weir_job_given(reader, "transport"), path)
+		       ?: weir_setting_find(reader->transport, path);
+}
+
+/* The most that a rank's MTU leaves for payload in the frame with the most headers. */
+static int64_t payload_room(const struct weir_lab *lab, struct weir_rank rank)
+{
+	const struct weir_port_spec *port = weir_rank_port(lab, rank);
+
+	return (int64_t)port->mtu_bytes - weir_rank_ip_udp_bytes(lab, rank) - WEIR_BTH_BYTES -
+	       WEIR_RETH_BYTES - WEIR_IMMEDIATE_BYTES - WEIR_ICRC_BYTES;
+}
+
+static struct weir_rank tightest_rank(const struct weir_lab *lab, const struct weir_job_spec *job)
+{
+	struct weir_rank tightest = job->from.at[0];
+
+	for (uint32_t i = 1; i < job->from.count + job->to.count; i++) {
+		struct weir_rank rank =
+			i < job->from.count ? job->from.at[i] : job->to.at[i - job->from.count];
+
+		if (payload_room(lab, rank) < payload_room(lab, tightest))
+			tightest = rank;
+	}
+	return tightest;
+}
+
+static int read_cnp_class(const struct weir_job_reader *reader,
+			  struct weir_transport_spec *transport)
+{
+	const struct weir_setting *name = given(reader, "cnp_class");
+	const struct weir_lab *lab = reader->lab;
+	int priority = name != NULL ? weir_read_class_name(lab, name, reader->err)
+				    : weir_lab_find_class(lab, "cnp", NULL);
+
+	if (name != NULL && priority < 0)
+		return priority;
+	transport->cnp_dscp = priority >= 0 ? lab->classes[priority].dscp : CNP_DSCP;
+	transport->cnp_priority = priority >= 0 ? priority : lab->dscp_priority[CNP_DSCP];
+	return 0;
+}
+
+int weir_read_transport(const struct weir_job_reader *reader)
+{
+	const struct weir_key preset_key = {PRESET_KEY, .bytes = sizeof(uint32_t)};
+	const struct weir_setting *layers[] = {reader->transport,
+					       weir_job_given(reader, "transport")};
+	const struct weir_setting *named = given(reader, "dcqcn.preset");
+	struct weir_transport_spec *transport = &reader->job->transport;
+	int64_t room = payload_room(reader->lab, tightest_rank(reader->lab, reader->job));
+	uint32_t preset = 0;
+	int rc = named != NULL ? weir_value_read(named, &preset_key, &preset, reader->err) : 0;
+
+	weir_keys_preset(transport_keys, transport);
+	transport->dcqcn = dcqcn_presets[preset];
+	transport->pmtu_bytes = WEIR_MAX_PMTU_BYTES;
+	while (transport->pmtu_bytes > MAX(room, MIN_PMTU_BYTES))
+		transport->pmtu_bytes /= 2;
+	for (unsigned int i = 0; i < 2; i++) {
+		rc = rc ?: weir_keys_check(layers[i], WEIR_TABLES(transport_keys), reader->err);
+		rc = rc ?: weir_keys_read(layers[i], transport_keys, transport, reader->err);
+	}
+	return rc ?: read_cnp_class(reader, transport);
+}
+
+int weir_check_transport(const struct weir_job_reader *reader)
+{
+	const struct weir_job_spec *job = reader->job;
+	const struct weir_transport_spec *transport = &job->transport;
+	struct weir_rank rank = tightest_rank(reader->lab, job);
+	int64_t excess = transport->pmtu_bytes - payload_room(reader->lab, rank);
+	uint32_t mtu_bytes = weir_rank_port(reader->lab, rank)->mtu_bytes;
+
+	if (excess > 0)
+		return WEIR_REFUSE(given(reader, "pmtu") ?: reader->group, reader->err,
+				   "a pmtu of %u needs an mtu of %u, but that of %s is %u",
+				   transport->pmtu_bytes, mtu_bytes + (uint32_t)excess,
+				   reader->lab->nodes[rank.node].name, mtu_bytes);
+	if (transport->congestion == WEIR_CONGESTION_NONE)
+		return 0;
+	return weir_check_marking(reader, job->to.count > 0 ? &job->to : &job->from,
+				  transport->cnp_priority, transport->cnp_dscp,
+				  given(reader, "cnp_class") ?: given(reader, "congestion"));
+}
