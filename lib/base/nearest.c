@@ -51,5 +51,5 @@ void weir_nearest_offer(struct weir_nearest *nearest, const char *known)
 
 bool weir_nearest_is_close(const struct weir_nearest *nearest)
 {
-	return nearest->best != NULL && nearest->distance <= 1 + strlen(nearest->word) / 4;
+	return nearest->best != NULL && nearest->distance <= strlen(nearest->word) / 3;
 }

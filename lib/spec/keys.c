@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <stdio.h>
 
-#include "spec/nearest.h"
+#include "spec/advice.h"
 
 const struct weir_key *weir_keys_find(const struct weir_key *const *tables, const char *name)
 {
@@ -20,14 +20,14 @@ const struct weir_key *weir_keys_find(const struct weir_key *const *tables, cons
 int weir_keys_refuse(const struct weir_setting *setting, const struct weir_key *const *tables,
 		     struct weir_error *err)
 {
-	struct weir_nearest nearest = {.wanted = setting->name};
+	struct weir_advice advice = {.nearest.word = setting->name};
 
 	for (; *tables != NULL; tables++) {
 		for (const struct weir_key *key = *tables; key->name != NULL; key++)
-			weir_nearest_offer(&nearest, key->name);
+			weir_advice_offer(&advice, key->name);
 	}
 	return WEIR_REFUSE(setting, err, "unknown key \"%.64s\"; %s", setting->name,
-			   weir_nearest_advice(&nearest));
+			   weir_advice_text(&advice));
 }
 
 int weir_keys_check(const struct weir_setting *group, const struct weir_key *const *tables,
@@ -96,15 +96,15 @@ int weir_keys_load(const struct weir_setting *group, const struct weir_key *keys
 static int refuse_implied(const struct weir_setting *member, const char *noun,
 			  struct weir_error *err)
 {
-	struct weir_nearest nearest = {.wanted = member->name};
+	struct weir_advice advice = {.nearest.word = member->name};
 
 	WEIR_FOR_EACH_SETTING(other, member->parent) {
 		if (!other->implied)
-			weir_nearest_offer(&nearest, other->name);
+			weir_advice_offer(&advice, other->name);
 	}
 	return WEIR_REFUSE(member, err,
 			   "there is no %s \"%.64s\"; %s (to add one, set it to a whole { group })",
-			   noun, member->name, weir_nearest_advice(&nearest));
+			   noun, member->name, weir_advice_text(&advice));
 }
 
 int weir_members_check(const struct weir_setting *group, const char *noun, unsigned int most,

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'advice.c',
   'buffer_plan.c',
   'keys.c',
   'names.c',
-  'nearest.c',
   'override.c',
   'read_addresses.c',
   'read_classes.c',

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "spec/nearest.h"
+#include "spec/advice.h"
 #include "spec/spec.h"
 
 /* Searches `count` structs, `stride` bytes apart, by the name that `first` is in the first. */
@@ -17,14 +17,14 @@ static int find(const char *first, size_t stride, uint32_t count, const char *no
 	if (err == NULL)
 		return -ENOENT;
 
-	struct weir_nearest nearest = {.wanted = name};
+	struct weir_advice advice = {.nearest.word = name};
 
 	for (uint32_t i = 0; i < count; i++) {
 		if (first[i * stride] != '\0')
-			weir_nearest_offer(&nearest, first + i * stride);
+			weir_advice_offer(&advice, first + i * stride);
 	}
 	return WEIR_FAIL(err, ENOENT, "there is no %s \"%.64s\"; %s", noun, name,
-			 weir_nearest_advice(&nearest));
+			 weir_advice_text(&advice));
 }
 
 #define FIND(array, count, noun, wanted, err) \
