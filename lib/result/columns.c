@@ -25,7 +25,7 @@ static void add_cell(struct weir_table *table, const json_t *row, const char *ke
 	else if (json_is_string(value))
 		weir_table_add(table, "%s", json_string_value(value));
 	else
-		weir_table_add(table, "%s", weir_value_format(key, value, text));
+		weir_table_add(table, "%s", weir_result_format(key, value, text));
 }
 
 int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,

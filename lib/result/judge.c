@@ -73,7 +73,7 @@ static void judge_shortfalls(struct judge *judge)
 	size_t index;
 
 	json_array_foreach(shortfalls, index, shortfall) {
-		const char *kind = weir_value_text(shortfall, "kind");
+		const char *kind = weir_result_text(shortfall, "kind");
 
 		judge->doubts.any = true;
 		if (strcmp(kind, "interrupted") == 0)
@@ -82,7 +82,7 @@ static void judge_shortfalls(struct judge *judge)
 			judge->doubts.own_drops = true;
 		else if (strcmp(kind, "load") != 0)
 			judge->doubts.any_loss = true;
-		add_reason(judge, FOUND_INVALID, "%s", weir_value_text(shortfall, "text"));
+		add_reason(judge, FOUND_INVALID, "%s", weir_result_text(shortfall, "text"));
 	}
 }
 
@@ -119,7 +119,7 @@ static void judge_jobs(struct judge *judge)
 	json_t *job;
 
 	json_object_foreach(jobs, name, job) {
-		const char *cause = weir_value_text(job, "error");
+		const char *cause = weir_result_text(job, "error");
 
 		if (is_unfinished(job))
 			add_reason(judge, fail_unless_in_doubt(judge), "job %s did not finish%s%s",
@@ -194,7 +194,7 @@ static bool fails_anyway(const struct judge *judge, const struct weir_expectatio
 static enum finding judge_number(struct judge *judge, const struct weir_expectation *expectation,
 				 const json_t *value)
 {
-	double number = weir_value_number(value);
+	double number = weir_result_number(value);
 	char text[WEIR_QUANTITY_BYTES];
 
 	if (holds(expectation, number))
@@ -204,7 +204,7 @@ static enum finding judge_number(struct judge *judge, const struct weir_expectat
 		fails_anyway(judge, expectation, number) ? FOUND_FAIL : fail_unless_in_doubt(judge);
 
 	add_reason(judge, finding, "expected %s, but it is %s%s", expectation->text,
-		   weir_value_format_exact(expectation->path, value, text),
+		   weir_result_format_exact(expectation->path, value, text),
 		   finding == FOUND_INVALID ? ", which may be weir's own doing" : "");
 	return finding;
 }
@@ -238,7 +238,7 @@ static void judge_expectation(struct judge *judge, const struct weir_expectation
 	struct weir_error cause;
 	const json_t *value;
 	enum finding finding;
-	int status = weir_value_find(judge->result, expectation->path, &value, &cause);
+	int status = weir_result_find(judge->result, expectation->path, &value, &cause);
 
 	if (status < 0)
 		finding = cannot_test(judge, expectation, status, &cause);
@@ -290,7 +290,7 @@ int weir_result_check_paths(const json_t *result, const struct weir_profile *pro
 	for (uint32_t i = 0; i < profile->expectation_count; i++) {
 		const struct weir_expectation *expectation = &profile->expectations[i];
 		const json_t *value;
-		int status = weir_value_find(result, expectation->path, &value, err);
+		int status = weir_result_find(result, expectation->path, &value, err);
 
 		if (status < 0) {
 			weir_error_prefix(err, "%s: expect \"%s\"", profile->path,

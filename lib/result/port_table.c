@@ -93,7 +93,7 @@ static void add_row(struct weir_table *table, const struct row *row)
 	for (size_t i = 0; i < WEIR_DIM(keys); i++)
 		weir_table_add(
 			table, "%s",
-			weir_value_format(keys[i], json_object_get(row->port, keys[i]), text));
+			weir_result_format(keys[i], json_object_get(row->port, keys[i]), text));
 	add_drop_reasons(table, json_object_get(row->port, "drop_reasons"));
 }
 

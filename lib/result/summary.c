@@ -81,7 +81,7 @@ static void write_figures(const char *heading, const json_t *object, const struc
 		if (!started)
 			write_heading(heading, out);
 		fprintf(out, "%s%s %s", started ? ", " : "", figures[i].label,
-			weir_value_format(figures[i].key, value, text));
+			weir_result_format(figures[i].key, value, text));
 		started = true;
 	}
 	if (started)
@@ -106,24 +106,24 @@ static int write_expectations(const json_t *expectations, FILE *out, struct weir
 	json_array_foreach(expectations, index, entry) {
 		char text[WEIR_QUANTITY_BYTES];
 
-		weir_table_add(&table, "%s", weir_value_text(entry, "expect"));
+		weir_table_add(&table, "%s", weir_result_text(entry, "expect"));
 		weir_table_add(&table, "%s",
-			       weir_value_format_exact(weir_value_text(entry, "path"),
-						       json_object_get(entry, "value"), text));
-		weir_table_add(&table, "%s", weir_value_text(entry, "verdict"));
+			       weir_result_format_exact(weir_result_text(entry, "path"),
+							json_object_get(entry, "value"), text));
+		weir_table_add(&table, "%s", weir_result_text(entry, "verdict"));
 	}
 	return weir_table_finish(&table, out, err);
 }
 
 static void write_clock(const json_t *result, FILE *out)
 {
-	const char *clock = weir_value_text(result, "clock");
+	const char *clock = weir_result_text(result, "clock");
 	char elapsed_text[WEIR_QUANTITY_BYTES];
 	char wall_text[WEIR_QUANTITY_BYTES];
 	const char *elapsed =
-		weir_value_format("elapsed_s", json_object_get(result, "elapsed_s"), elapsed_text);
+		weir_result_format("elapsed_s", json_object_get(result, "elapsed_s"), elapsed_text);
 	const char *wall =
-		weir_value_format("wall_s", json_object_get(result, "wall_s"), wall_text);
+		weir_result_format("wall_s", json_object_get(result, "wall_s"), wall_text);
 
 	write_heading("Clock", out);
 	if (strcmp(clock, "virtual") == 0)
@@ -151,7 +151,7 @@ static void write_tester(const json_t *tester, FILE *out)
 	};
 
 	for (size_t i = 0; i < WEIR_DIM(kinds); i++) {
-		if (strcmp(kinds[i].links, weir_value_text(tester, "links")) != 0)
+		if (strcmp(kinds[i].links, weir_result_text(tester, "links")) != 0)
 			continue;
 		write_heading("Links", out);
 		fprintf(out, "%s\n", kinds[i].text);
@@ -165,7 +165,7 @@ void weir_summary_write_verdict(json_t *result, FILE *out)
 	size_t index;
 
 	write_heading("Verdict", out);
-	weir_put_text(weir_value_text(result, "verdict"), out);
+	weir_put_text(weir_result_text(result, "verdict"), out);
 	fputc('\n', out);
 	json_array_foreach(json_object_get(result, "reasons"), index, reason) {
 		if (!json_is_string(reason))

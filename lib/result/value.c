@@ -47,8 +47,8 @@ static int walk(const json_t **value, const char *path, char *steps, struct weir
 	return 0;
 }
 
-int weir_value_find(const json_t *result, const char *path, const json_t **value,
-		    struct weir_error *err)
+int weir_result_find(const json_t *result, const char *path, const json_t **value,
+		     struct weir_error *err)
 {
 	char *steps = strdup(path);
 
@@ -68,7 +68,7 @@ int weir_value_find(const json_t *result, const char *path, const json_t **value
 	return WEIR_FAIL(err, EINVAL, "%s is not a number", path);
 }
 
-double weir_value_number(const json_t *value)
+double weir_result_number(const json_t *value)
 {
 	return json_is_true(value) ? 1 : json_number_value(value);
 }
@@ -80,7 +80,7 @@ static bool ends_in(const char *key, const char *unit)
 	return last != NULL && strcmp(last + 1, unit) == 0;
 }
 
-const char *weir_value_format(const char *key, const json_t *value, char text[WEIR_QUANTITY_BYTES])
+const char *weir_result_format(const char *key, const json_t *value, char text[WEIR_QUANTITY_BYTES])
 {
 	double number = json_number_value(value);
 
@@ -104,14 +104,14 @@ const char *weir_value_format(const char *key, const json_t *value, char text[WE
 	return text;
 }
 
-const char *weir_value_format_exact(const char *key, const json_t *value,
-				    char text[WEIR_QUANTITY_BYTES])
+const char *weir_result_format_exact(const char *key, const json_t *value,
+				     char text[WEIR_QUANTITY_BYTES])
 {
-	return weir_value_format(json_is_integer(value) && ends_in(key, "bytes") ? "" : key, value,
-				 text);
+	return weir_result_format(json_is_integer(value) && ends_in(key, "bytes") ? "" : key, value,
+				  text);
 }
 
-const char *weir_value_text(const json_t *object, const char *key)
+const char *weir_result_text(const json_t *object, const char *key)
 {
 	const char *text = json_string_value(json_object_get(object, key));
 

@@ -12,18 +12,19 @@
  * Finds the number, boolean or null at a path such as "jobs.incast.goodput_bps". All that lies
  * under a null is null. The error for an unknown path names the nearest known key.
  */
-int weir_value_find(const json_t *result, const char *path, const json_t **value,
-		    struct weir_error *err);
+int weir_result_find(const json_t *result, const char *path, const json_t **value,
+		     struct weir_error *err);
 
 /* A boolean is 1 or 0. Null and NULL are 0. */
-double weir_value_number(const json_t *value);
+double weir_result_number(const json_t *value);
 
 /* Shows the value in the unit that `key` ends in; null as "-", and NULL as nothing. */
-const char *weir_value_format(const char *key, const json_t *value, char text[WEIR_QUANTITY_BYTES]);
+const char *weir_result_format(const char *key, const json_t *value,
+			       char text[WEIR_QUANTITY_BYTES]);
 
 /* The same, except that a whole number of bytes is not rounded: for setting beside a bound. */
-const char *weir_value_format_exact(const char *key, const json_t *value,
-				    char text[WEIR_QUANTITY_BYTES]);
+const char *weir_result_format_exact(const char *key, const json_t *value,
+				     char text[WEIR_QUANTITY_BYTES]);
 
 /* The string at `key`, or "" if there is none. */
-const char *weir_value_text(const json_t *object, const char *key);
+const char *weir_result_text(const json_t *object, const char *key);

@@ -74,8 +74,8 @@ static json_t *try(const struct trial *trial, struct weir_error *err)
 	if (outcome != trial->outcome)
 		fail_msg("%s against %g with troubles %#x gave %d", path, trial->value,
 			 trial->troubles, outcome);
-	assert_string_equal(weir_value_text(entry, "verdict"), trial->verdict);
-	assert_string_equal(weir_value_text(result, "verdict"),
+	assert_string_equal(weir_result_text(entry, "verdict"), trial->verdict);
+	assert_string_equal(weir_result_text(result, "verdict"),
 			    outcome < 0 ? "invalid" : verdicts[outcome]);
 	assert_int_equal(json_array_size(json_object_get(result, "reasons")) == 0,
 			 outcome == WEIR_VERDICT_PASS);
