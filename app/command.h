@@ -22,3 +22,5 @@ struct weir_command {
 	/* Returns an exit status, or a negative errno: main() then prints `err` and exits 2. */
 	int (*run)(const struct weir_options *options, struct weir_error *err);
 };
+
+extern const struct weir_command weir_analyze_command;

@@ -9,6 +9,7 @@
 #include "result/table.h"
 
 static const struct weir_command *const commands[] = {
+	&weir_analyze_command,
 	NULL,
 };
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 app_sources = files(
+  'analyze.c',
   'main.c',
   'options.c',
 )

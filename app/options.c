@@ -16,6 +16,8 @@
 
 #define DEFAULT_SEED 1
 #define MAX_SLOWDOWN 1e9
+#define MIN_SPEED_BPS UINT64_C(1000000)
+#define MAX_SPEED_BPS UINT64_C(100000000000000)
 /* getopt_long() returns this plus the index in `known`, clear of every letter. */
 #define FIRST_CODE 256
 #define OPERAND_CODE 1
@@ -35,6 +37,7 @@ static const struct known_option {
 	{WEIR_OPTION_LCORES, "lcores", "LIST", "pin a worker to each of these CPUs, as in 2,4-5"},
 	{WEIR_OPTION_SLOWDOWN, "slowdown", "N", "run the lab's clock N times slower"},
 	{WEIR_OPTION_LINK_SOCKET, "link-socket", "PATH", "where weir switch and weir gen meet"},
+	{WEIR_OPTION_SPEED, "speed", "RATE", "the link's speed, for pause times (default 100G)"},
 	{WEIR_OPTION_QUIET, "quiet", NULL, "print only errors and why a run did not pass"},
 	{WEIR_OPTION_HELP, "help", NULL, "show this help"},
 };
@@ -76,6 +79,15 @@ static int parse_slowdown(const char *text, double *slowdown, struct weir_error 
 	return 0;
 }
 
+static int parse_speed(const char *text, uint64_t *speed_bps, struct weir_error *err)
+{
+	int status = weir_parse_rate(text, speed_bps, err);
+
+	if (status == 0 && (*speed_bps < MIN_SPEED_BPS || *speed_bps > MAX_SPEED_BPS))
+		return WEIR_FAIL(err, EINVAL, "\"%s\" is not from 1M to 100T", text);
+	return status;
+}
+
 static int add_capture(struct weir_options *options, char *text, struct weir_error *err)
 {
 	char *equals = strchr(text, '=');
@@ -114,6 +126,8 @@ static int apply(struct weir_options *options, enum weir_option id, char *value,
 	case WEIR_OPTION_LINK_SOCKET:
 		options->run.link_socket = value;
 		break;
+	case WEIR_OPTION_SPEED:
+		return parse_speed(value, &options->speed_bps, err);
 	case WEIR_OPTION_QUIET:
 		options->quiet = true;
 		break;

@@ -20,6 +20,7 @@ enum weir_option {
 	WEIR_OPTION_QUIET = 1 << 8,
 	WEIR_OPTION_HELP = 1 << 9, /* every command takes it */
 	WEIR_OPTION_EAL = 1 << 10, /* what follows "--" is for DPDK; otherwise it is operands */
+	WEIR_OPTION_SPEED = 1 << 11,
 };
 
 struct weir_options {
@@ -28,6 +29,7 @@ struct weir_options {
 	const char **overrides;
 	unsigned int override_count;
 	const char *json; /* or NULL */
+	uint64_t speed_bps; /* or 0 */
 	bool quiet;
 	bool help;
 	struct weir_run_options run; /* all but the stop flag, the observer and the scope */

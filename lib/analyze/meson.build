@@ -1,3 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'analysis.c',
+  'link.c',
+  'pauses.c',
+  'print.c',
+  'read.c',
+  'report.c',
 )

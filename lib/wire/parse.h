@@ -50,11 +50,12 @@ static inline enum weir_frame_kind weir_parse_udp(const uint8_t *frame, uint32_t
 
 	h->bth_at = at;
 	at += WEIR_BTH_BYTES + weir_opcodes[weir_bth_opcode(bth)].extension_bytes;
-	if (at > held_bytes || at + trailer_bytes > h->end_at)
+	if (at + trailer_bytes > h->end_at)
 		return WEIR_FRAME_MALFORMED;
 	h->payload_at = at;
 	h->payload_bytes = h->end_at - at - trailer_bytes;
-	return WEIR_FRAME_ROCE;
+	/* Last, so that a capture cut within the extension headers still yields the offsets. */
+	return at > held_bytes ? WEIR_FRAME_MALFORMED : WEIR_FRAME_ROCE;
 }
 
 /*

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "analyze/analysis.h"
+
+#include <pcap/dlt.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "wire/icrc.h"
+
+#define ETHER_ROCE_V1 0x8915
+#define PFC_BODY_BYTES 20U /* opcode, vector and eight times */
+#define ASSUMED_SPEED_BPS UINT64_C(100000000000)
+
+WEIR_COUNTER_LIST(weir_analysis_counter_list, WEIR_ANALYSIS_COUNTERS);
+
+int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, uint32_t max_flows,
+			 struct weir_error *err)
+{
+	struct weir_analysis *made = calloc(1, sizeof(*made));
+
+	if (made == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int status = weir_tracker_init(&made->tracker, max_flows, err);
+
+	if (status < 0) {
+		free(made);
+		return status;
+	}
+	made->speed_assumed = speed_bps == 0;
+	made->pauses.speed_bps = speed_bps ?: ASSUMED_SPEED_BPS;
+	*analysis = made;
+	return 0;
+}
+
+void weir_analysis_free(struct weir_analysis *analysis)
+{
+	weir_tracker_free(&analysis->tracker);
+	free(analysis);
+}
+
+static void list_frame(const struct weir_analysis *analysis, struct weir_frame_list *list)
+{
+	if (list->count < WEIR_DIM(list->numbers))
+		list->numbers[list->count++] = analysis->counters.frames;
+}
+
+static void add_time(struct weir_analysis *analysis, uint64_t time_ns)
+{
+	if (analysis->counters.frames == 1 || time_ns < analysis->earliest_ns)
+		analysis->earliest_ns = time_ns;
+	analysis->latest_ns = MAX(analysis->latest_ns, time_ns);
+	analysis->counters.backward_time_frames += time_ns < analysis->previous_ns;
+	analysis->previous_ns = time_ns;
+}
+
+/* `needed_bytes` is the most that the headers could have taken. */
+static void add_unreadable(struct weir_analysis *analysis, const struct weir_record *record,
+			   uint32_t needed_bytes)
+{
+	if (record->held_bytes < MIN(record->frame_bytes, needed_bytes)) {
+		analysis->counters.cut_header_frames++;
+		return;
+	}
+	analysis->counters.malformed_frames++;
+	list_frame(analysis, &analysis->malformed);
+}
+
+/* Rebuilds the frame as it was on the wire: a mirror may tag it, and Linux drops its header. */
+static enum weir_pause_kind read_pause(const struct weir_record *record, uint32_t body_at,
+				       struct weir_pfc *pfc)
+{
+	uint8_t frame[WEIR_PFC_FRAME_BYTES];
+	uint32_t body_bytes = MIN(record->held_bytes - body_at, sizeof(frame) - WEIR_ETHER_BYTES);
+
+	weir_pfc_write(frame, 0, &(struct weir_pfc){0});
+	if (record->link_type == DLT_EN10MB)
+		weir_put_mac(frame, weir_ether_dst(record->frame));
+	memcpy(frame + WEIR_ETHER_BYTES, record->frame + body_at, body_bytes);
+	return weir_pfc_read(frame, WEIR_ETHER_BYTES + body_bytes, pfc);
+}
+
+static void add_control(struct weir_analysis *analysis, const struct weir_record *record,
+			const struct weir_link_header *link, const struct weir_headers *h)
+{
+	struct weir_analysis_counters *counters = &analysis->counters;
+	struct weir_pfc pfc;
+	enum weir_pause_kind kind = read_pause(record, h->l3_at, &pfc);
+
+	if (kind == WEIR_PAUSE_INVALID) {
+		if (record->held_bytes < MIN(record->frame_bytes, h->l3_at + PFC_BODY_BYTES))
+			counters->cut_header_frames++;
+		else
+			counters->other_control_frames++;
+		return;
+	}
+	counters->pfc_frames += kind == WEIR_PAUSE_PFC;
+	counters->link_pause_frames += kind == WEIR_PAUSE_LINK;
+	if (!weir_pauses_add(&analysis->pauses, link->src_mac, kind, &pfc, record->time_ns))
+		counters->untracked_pause_frames++;
+}
+
+static bool icrc_is_held(const struct weir_record *record, const struct weir_headers *h)
+{
+	return h->bth_at != 0 && h->end_at <= record->held_bytes &&
+	       h->bth_at + WEIR_BTH_BYTES + WEIR_ICRC_BYTES <= h->end_at;
+}
+
+static bool icrc_is_wrong(const struct weir_record *record, const struct weir_headers *h)
+{
+	uint32_t icrc_at = h->end_at - WEIR_ICRC_BYTES;
+
+	return icrc_is_held(record, h) && weir_icrc(record->frame + h->l3_at, icrc_at - h->l3_at) !=
+						  weir_icrc_get(record->frame + icrc_at);
+}
+
+static void add_roce(struct weir_analysis *analysis, const struct weir_record *record,
+		     const struct weir_link_header *link, const struct weir_headers *h)
+{
+	struct weir_sighting sighting = {
+		.frame = record->frame,
+		.headers = h,
+		.held_bytes = MIN(record->held_bytes, h->end_at),
+		.outer_vlan = link->outer_vlan,
+		.damaged = icrc_is_wrong(record, h),
+		.time_ns = record->time_ns,
+	};
+
+	analysis->counters.roce_frames++;
+	analysis->counters.icrc_checked_frames += icrc_is_held(record, h);
+	if (sighting.damaged)
+		list_frame(analysis, &analysis->icrc_errors);
+	weir_tracker_watch(&analysis->tracker, &sighting);
+}
+
+/* How far the parser wanted to read when it gave up. */
+static uint32_t wanted_bytes(const struct weir_headers *h)
+{
+	if (h->l4_at != 0)
+		return h->l4_at + WEIR_UDP_BYTES + WEIR_BTH_BYTES;
+	return h->l3_at + (h->ether_type == WEIR_ETHER_IPV4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
+}
+
+static void add_packet(struct weir_analysis *analysis, const struct weir_record *record,
+		       const struct weir_link_header *link, struct weir_headers *h)
+{
+	enum weir_frame_kind kind =
+		weir_parse_l3(record->frame, record->held_bytes, record->frame_bytes, h);
+
+	/* Segmentation offload leaves odd lengths in TCP frames, which are no concern of ours. */
+	bool not_udp = h->protocol != 0 && h->protocol != WEIR_IP_UDP;
+
+	/* A whole BTH is enough to follow PSNs. A damaged opcode can make lengths disagree. */
+	if (h->bth_at != 0 && (h->payload_at != 0 || icrc_is_wrong(record, h)))
+		add_roce(analysis, record, link, h);
+	else if (kind != WEIR_FRAME_MALFORMED || not_udp)
+		analysis->counters.other_frames++;
+	else
+		add_unreadable(analysis, record, wanted_bytes(h));
+}
+
+void weir_analysis_add(struct weir_analysis *analysis, const struct weir_record *record)
+{
+	struct weir_link_header link;
+	struct weir_headers h;
+
+	analysis->counters.frames++;
+	add_time(analysis, record->time_ns);
+	if (!weir_link_header_read(record, &link, &h))
+		add_unreadable(analysis, record, UINT32_MAX);
+	else if (h.ether_type == WEIR_ETHER_MAC_CONTROL)
+		add_control(analysis, record, &link, &h);
+	else if (h.ether_type == ETHER_ROCE_V1)
+		analysis->counters.roce_v1_frames++;
+	else
+		add_packet(analysis, record, &link, &h);
+}

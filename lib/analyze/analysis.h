@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What has been learnt from a capture so far. */
+#pragma once
+
+#include <jansson.h>
+
+#include "analyze/link.h"
+#include "analyze/pauses.h"
+#include "flow/tracker.h"
+
+#define WEIR_ANALYSIS_MAX_FLOWS 65536
+#define WEIR_ANALYSIS_LISTED_FRAMES 20
+
+/* The eight after the first sum to it. */
+#define WEIR_ANALYSIS_COUNTERS(X) \
+	X(frames, "all frames") \
+	X(roce_frames, "RoCEv2 frames") \
+	X(roce_v1_frames, "RoCEv1 frames, which are not looked into") \
+	X(pfc_frames, "802.1Qbb frames") \
+	X(link_pause_frames, "802.3x frames") \
+	X(other_control_frames, "MAC control frames that are no valid pause") \
+	X(other_frames, "frames of other protocols") \
+	X(malformed_frames, "frames too short for their headers, or whose lengths disagree") \
+	X(cut_header_frames, "frames of which the snap length left too little to tell") \
+	X(icrc_checked_frames, "RoCEv2 frames that were captured whole") \
+	X(backward_time_frames, "frames stamped earlier than the one before") \
+	X(untracked_pause_frames, "pause frames from sources beyond the limit")
+
+struct weir_analysis_counters {
+	WEIR_ANALYSIS_COUNTERS(WEIR_COUNTER_FIELD)
+};
+
+extern const struct weir_counter_list weir_analysis_counter_list;
+
+/* The numbers, from 1, of the first frames of some kind. */
+struct weir_frame_list {
+	uint32_t count;
+	uint64_t numbers[WEIR_ANALYSIS_LISTED_FRAMES];
+};
+
+struct weir_analysis {
+	struct weir_analysis_counters counters;
+	struct weir_frame_list icrc_errors;
+	struct weir_frame_list malformed;
+	uint64_t earliest_ns;
+	uint64_t latest_ns;
+	uint64_t previous_ns;
+	bool speed_assumed;
+	bool cut_off; /* the file ends within a frame */
+	struct weir_tracker tracker;
+	struct weir_pauses pauses;
+};
+
+/* `speed_bps` is as for weir_analyze(). */
+int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, uint32_t max_flows,
+			 struct weir_error *err);
+void weir_analysis_free(struct weir_analysis *analysis);
+
+/* The record's link type must be a known one. */
+void weir_analysis_add(struct weir_analysis *analysis, const struct weir_record *record);
+
+/* Ends the analysis. Returns NULL when out of memory. */
+json_t *weir_analysis_report(struct weir_analysis *analysis);

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "analyze/link.h"
+
+#include <pcap/dlt.h>
+
+#include "base/macros.h"
+
+#define ETHER_SERVICE_VLAN 0x88a8
+#define ETHER_OLD_SERVICE_VLAN 0x9100
+#define MAX_TAGS 2
+
+static const struct layout {
+	int link_type;
+	uint8_t bytes; /* 0 for bare IP */
+	uint8_t type_at;
+	uint8_t src_mac_at;
+} layouts[] = {
+	{DLT_EN10MB, WEIR_ETHER_BYTES, WEIR_ETHER_TYPE_AT, 6},
+	{DLT_LINUX_SLL, 16, 14, 6},
+	{DLT_LINUX_SLL2, 20, 0, 12},
+	{.link_type = DLT_RAW},
+	{.link_type = DLT_IPV4},
+	{.link_type = DLT_IPV6},
+};
+
+static const struct layout *find_layout(int link_type)
+{
+	for (size_t i = 0; i < WEIR_DIM(layouts); i++) {
+		if (layouts[i].link_type == link_type)
+			return &layouts[i];
+	}
+	return NULL;
+}
+
+bool weir_link_type_known(int link_type)
+{
+	return find_layout(link_type) != NULL;
+}
+
+static bool is_tag(uint16_t type)
+{
+	return type == WEIR_ETHER_VLAN || type == ETHER_SERVICE_VLAN ||
+	       type == ETHER_OLD_SERVICE_VLAN;
+}
+
+bool weir_link_header_read(const struct weir_record *record, struct weir_link_header *link,
+			   struct weir_headers *h)
+{
+	const struct layout *layout = find_layout(record->link_type);
+	const uint8_t *frame = record->frame;
+
+	*link = (struct weir_link_header){0};
+	*h = (struct weir_headers){.tci = -1, .l3_at = layout->bytes};
+	if (record->held_bytes == 0 || record->held_bytes < layout->bytes)
+		return false;
+	if (layout->bytes == 0) {
+		h->ether_type = weir_ip_version(frame) == 6 ? WEIR_ETHER_IPV6 : WEIR_ETHER_IPV4;
+		return true;
+	}
+	link->src_mac = weir_get_mac(frame + layout->src_mac_at);
+	h->ether_type = weir_get16(frame + layout->type_at);
+	for (int tags = 0; tags < MAX_TAGS && is_tag(h->ether_type); tags++) {
+		if (h->l3_at + (uint32_t)WEIR_VLAN_BYTES > record->held_bytes)
+			return false;
+		if (tags > 0)
+			link->outer_vlan = h->tci & WEIR_VLAN_ID_MASK;
+		h->tci = weir_get16(frame + h->l3_at);
+		h->ether_type = weir_get16(frame + h->l3_at + 2);
+		h->l3_at += WEIR_VLAN_BYTES;
+	}
+	return true;
+}

@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The report for a terminal. It shows nothing that the JSON does not hold. */
+#include "analyze/analyze.h"
+
+#include "base/macros.h"
+#include "base/units.h"
+#include "result/table.h"
+
+static json_int_t count(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static double number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static const char *text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static bool has(const json_t *object, const char *key)
+{
+	return !json_is_null(json_object_get(object, key));
+}
+
+/* Zero is left blank, so that a table has only the columns in which something happened. */
+static void add_count(struct weir_table *table, const json_t *object, const char *key)
+{
+	json_int_t value = count(object, key);
+
+	if (value != 0)
+		weir_table_add(table, "%" JSON_INTEGER_FORMAT, value);
+	else
+		weir_table_add(table, "%s", "");
+}
+
+static void add_quantity(struct weir_table *table, const json_t *object, const char *key,
+			 const char *(*format)(double, char[WEIR_QUANTITY_BYTES]))
+{
+	char buffer[WEIR_QUANTITY_BYTES];
+	double value = number(object, key);
+
+	weir_table_add(table, "%s", value > 0 ? format(value, buffer) : "");
+}
+
+static void add_qp(struct weir_table *table, const json_t *flow, const char *key)
+{
+	if (has(flow, key))
+		weir_table_add(table, "%#x", (unsigned int)count(flow, key));
+	else
+		weir_table_add(table, "?");
+}
+
+static void add_vlan(struct weir_table *table, const json_t *flow)
+{
+	if (has(flow, "outer_vlan"))
+		weir_table_add(table, "%d.%d", (int)count(flow, "outer_vlan"),
+			       (int)count(flow, "vlan"));
+	else
+		add_count(table, flow, "vlan");
+}
+
+static void add_flow(struct weir_table *table, const json_t *flow)
+{
+	static const char *const own[] = {"icrc_errors",      "psn_gaps",
+					  "missing_frames",   "retransmitted_frames",
+					  "reordered_frames", "ecn_marked_frames"};
+	static const char *const feedback[] = {"acks", "naks", "rnr_naks", "cnps"};
+
+	weir_table_add(table, "%s", text(flow, "src"));
+	add_qp(table, flow, "src_qp");
+	weir_table_add(table, "%s", text(flow, "dst"));
+	add_qp(table, flow, "dst_qp");
+	add_vlan(table, flow);
+	weir_table_add(table, "%s", text(flow, "transport"));
+	add_count(table, flow, "frames");
+	add_quantity(table, flow, "payload_bytes", weir_format_size);
+	add_count(table, flow, "messages");
+	add_count(table, flow, "read_requests");
+	add_quantity(table, flow, "rate_bps", weir_format_rate);
+	for (size_t i = 0; i < WEIR_DIM(own); i++)
+		add_count(table, flow, own[i]);
+	for (size_t i = 0; i < WEIR_DIM(feedback); i++) {
+		json_int_t sent = count(flow, feedback[i]);
+		json_int_t received = count(json_object_get(flow, "received"), feedback[i]);
+
+		if (sent == 0 && received == 0)
+			weir_table_add(table, "%s", "");
+		else
+			weir_table_add(table, "%" JSON_INTEGER_FORMAT "/%" JSON_INTEGER_FORMAT,
+				       received, sent);
+	}
+}
+
+static int print_flows(const json_t *flows, FILE *out, struct weir_error *err)
+{
+	static const char *const titles[] = {
+		"source",      "QP",	      "destination", "QP",	   ">VLAN", "type",
+		">frames",     ">payload",    ">messages",   ">READs",	   ">rate", ">bad ICRC",
+		">gaps",       ">missing",    ">resent",     ">reordered", ">CE",   ">ACK in/out",
+		">NAK in/out", ">RNR in/out", ">CNP in/out",
+	};
+	struct weir_table table = WEIR_TABLE(titles);
+
+	for (size_t i = 0; i < json_array_size(flows); i++)
+		add_flow(&table, json_array_get(flows, i));
+	return weir_table_finish(&table, out, err);
+}
+
+static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
+{
+	static const char *const titles[] = {"pausing station", ">priority", ">frames",
+					     ">XOFF",		">XON",	     ">quanta",
+					     ">paused",		">longest"};
+	struct weir_table table = WEIR_TABLE(titles);
+
+	for (size_t i = 0; i < json_array_size(pauses); i++) {
+		const json_t *pause = json_array_get(pauses, i);
+
+		weir_table_add(&table, "%s", text(pause, "src"));
+		if (has(pause, "priority"))
+			weir_table_add(&table, "%d", (int)count(pause, "priority"));
+		else
+			weir_table_add(&table, "802.3x");
+		add_count(&table, pause, "frames");
+		add_count(&table, pause, "xoff_frames");
+		add_count(&table, pause, "xon_frames");
+		add_count(&table, pause, "quanta");
+		add_quantity(&table, pause, "paused_s", weir_format_time);
+		add_quantity(&table, pause, "longest_pause_s", weir_format_time);
+	}
+	return weir_table_finish(&table, out, err);
+}
+
+static int print_totals(const json_t *capture, FILE *out, struct weir_error *err)
+{
+	static const char *const titles[] = {"capture", ">total"};
+	static const struct {
+		const char *key;
+		const char *label;
+		bool always;
+	} rows[] = {
+		{"frames", "frames", true},
+		{"roce_frames", "RoCEv2 frames", true},
+		{"icrc_checked_frames", "ICRCs checked", true},
+		{"icrc_errors", "ICRC errors", true},
+		{"psn_gaps", "PSN gaps", true},
+		{"retransmitted_frames", "retransmitted frames", true},
+		{"psn_restarts", "PSN restarts", false},
+		{"unknown_opcode_frames", "unknown opcodes", false},
+		{"naks", "NAKs", true},
+		{"sequence_naks", "  sequence error", false},
+		{"invalid_request_naks", "  invalid request", false},
+		{"remote_access_naks", "  remote access error", false},
+		{"remote_operation_naks", "  remote operational error", false},
+		{"other_naks", "  other code", false},
+		{"rnr_naks", "RNR NAKs", false},
+		{"ecn_marked_frames", "CE marks", true},
+		{"cnps", "CNPs", true},
+		{"pfc_frames", "PFC frames", true},
+		{"link_pause_frames", "802.3x frames", false},
+	};
+	struct weir_table table = WEIR_TABLE(titles);
+	char duration[WEIR_QUANTITY_BYTES];
+
+	weir_table_add(&table, "duration");
+	weir_table_add(&table, "%s", weir_format_time(number(capture, "duration_s"), duration));
+	for (size_t i = 0; i < WEIR_DIM(rows); i++) {
+		if (!rows[i].always && count(capture, rows[i].key) == 0)
+			continue;
+		weir_table_add(&table, "%s", rows[i].label);
+		weir_table_add(&table, "%" JSON_INTEGER_FORMAT, count(capture, rows[i].key));
+	}
+	return weir_table_finish(&table, out, err);
+}
+
+static void print_frame_list(const char *label, const json_t *numbers, json_int_t total, FILE *out)
+{
+	size_t listed = json_array_size(numbers);
+
+	if (listed == 0)
+		return;
+	fprintf(out, "%s %s", label, listed == 1 ? "frame" : "frames");
+	for (size_t i = 0; i < listed; i++)
+		fprintf(out, "%s %" JSON_INTEGER_FORMAT, i > 0 ? "," : "",
+			json_integer_value(json_array_get(numbers, i)));
+	if (total > (json_int_t)listed)
+		fprintf(out, " and %" JSON_INTEGER_FORMAT " more", total - (json_int_t)listed);
+	fputc('\n', out);
+}
+
+void weir_analyze_print_notes(const json_t *report, FILE *out)
+{
+	const json_t *capture = json_object_get(report, "capture");
+	const json_t *warnings = json_object_get(report, "warnings");
+
+	for (size_t i = 0; i < json_array_size(warnings); i++)
+		fprintf(out, "warning: %s\n", json_string_value(json_array_get(warnings, i)));
+	print_frame_list("malformed:", json_object_get(capture, "first_malformed"),
+			 count(capture, "malformed_frames"), out);
+	print_frame_list("bad ICRC:", json_object_get(capture, "first_icrc_errors"),
+			 count(capture, "icrc_errors"), out);
+}
+
+int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
+{
+	const json_t *capture = json_object_get(report, "capture");
+	const json_t *pauses = json_object_get(report, "pauses");
+	char speed[WEIR_QUANTITY_BYTES];
+	int status = print_flows(json_object_get(report, "flows"), out, err);
+
+	status = status ?: print_pauses(pauses, out, err);
+	if (status == 0 && json_array_size(pauses) > 0)
+		fprintf(out, "Pause times are for %s%s.\n\n",
+			weir_format_rate(number(capture, "speed_bps"), speed),
+			json_is_true(json_object_get(capture, "speed_assumed"))
+				? ", which is assumed: give the link's speed with --speed"
+				: "");
+	status = status ?: print_totals(capture, out, err);
+	if (status == 0)
+		fprintf(out, "verdict: %s\n", text(report, "verdict"));
+	return status;
+}

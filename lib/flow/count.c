@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a frame shows by itself. */
+#include "flow/flow.h"
+
+#define SYNDROME_CODE_MASK 0x1f
+
+WEIR_COUNTER_LIST(weir_flow_counter_list, WEIR_FLOW_COUNTERS);
+WEIR_COUNTER_LIST(weir_feedback_counter_list, WEIR_FEEDBACK_COUNTERS);
+
+static uint64_t *nak_counter(struct weir_feedback_counters *feedback, unsigned int code)
+{
+	switch (code) {
+	case 0:
+		return &feedback->sequence_naks;
+	case 1:
+		return &feedback->invalid_request_naks;
+	case 2:
+		return &feedback->remote_access_naks;
+	case 3:
+		return &feedback->remote_operation_naks;
+	default:
+		return &feedback->other_naks;
+	}
+}
+
+static void count_syndrome(struct weir_feedback_counters *feedback, unsigned int syndrome)
+{
+	unsigned int kind = syndrome & WEIR_SYNDROME_KIND_MASK;
+
+	if (kind == WEIR_SYNDROME_KIND_ACK) {
+		feedback->acks++;
+	} else if (kind == WEIR_SYNDROME_KIND_RNR) {
+		feedback->rnr_naks++;
+	} else if (kind == WEIR_SYNDROME_KIND_NAK) {
+		feedback->naks++;
+		++*nak_counter(feedback, syndrome & SYNDROME_CODE_MASK);
+	}
+}
+
+static void count_arrival(struct weir_flow *flow, const struct weir_sighting *sighting)
+{
+	const struct weir_headers *h = sighting->headers;
+	bool first = flow->counters.frames++ == 0;
+
+	if (first || sighting->time_ns < flow->earliest_ns) {
+		flow->earliest_ns = sighting->time_ns;
+		flow->first_payload_bytes = h->payload_bytes;
+	}
+	if (sighting->time_ns > flow->latest_ns)
+		flow->latest_ns = sighting->time_ns;
+	if (first || h->payload_bytes > 0)
+		flow->dscp = h->traffic_class >> 2;
+	flow->counters.payload_bytes += h->payload_bytes;
+	flow->counters.ecn_marked_frames += (h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
+}
+
+void weir_flow_count(struct weir_flow *flow, const struct weir_sighting *sighting)
+{
+	uint8_t opcode = weir_bth_opcode(weir_sighting_bth(sighting));
+	int syndrome = weir_sighting_syndrome(sighting);
+
+	count_arrival(flow, sighting);
+	if (sighting->damaged) {
+		flow->counters.icrc_errors++;
+	} else if (opcode == WEIR_OP_CNP) {
+		flow->feedback.cnps++;
+	} else if (weir_opcodes[opcode].flags == 0) {
+		flow->counters.unknown_opcode_frames++;
+	} else {
+		flow->transport = (int16_t)(opcode & WEIR_TRANSPORT_MASK);
+		flow->source_port = weir_get16(sighting->frame + sighting->headers->l4_at);
+		if (syndrome >= 0)
+			count_syndrome(&flow->feedback, syndrome);
+	}
+}

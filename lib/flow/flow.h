@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A flow is all that one address sends to one QP: its own requests, and its answers to the
+ * requests of the opposite flow, its peer. The two kinds have separate PSNs.
+ */
+#pragma once
+
+#include "base/counters.h"
+#include "base/macros.h"
+#include "base/rng.h"
+#include "flow/sequence.h"
+#include "wire/parse.h"
+
+#define WEIR_FLOW_COUNTERS(X) \
+	X(frames, "RoCEv2 frames of every kind") \
+	X(payload_bytes, "payload, without headers, pad and ICRC") \
+	X(unique_payload_bytes, "payload of good frames, each PSN once") \
+	X(messages, "SENDs, WRITEs, atomics and READ responses that ended, each once") \
+	X(read_requests, "READ requests, each once") \
+	X(icrc_errors, "frames with a wrong ICRC") \
+	X(psn_gaps, "times that the PSN jumped ahead") \
+	X(missing_frames, "PSNs that those jumps passed over") \
+	X(retransmitted_frames, "RC frames at or behind the highest PSN seen") \
+	X(rewinds, "times that an RC sender went back") \
+	X(reordered_frames, "UC frames at or behind the highest PSN seen") \
+	X(psn_restarts, "times that the QP began again with an unrelated PSN") \
+	X(ecn_marked_frames, "frames marked CE") \
+	X(unknown_opcode_frames, "frames with an opcode outside RC, UC, UD and CNP")
+
+#define WEIR_FEEDBACK_COUNTERS(X) \
+	X(acks, "ACKs, of atomics too") \
+	X(naks, "NAKs of the five kinds below") \
+	X(sequence_naks, "NAKs for a PSN sequence error") \
+	X(invalid_request_naks, "NAKs for an invalid request") \
+	X(remote_access_naks, "NAKs for a remote access error") \
+	X(remote_operation_naks, "NAKs for a remote operational error") \
+	X(other_naks, "NAKs with another code") \
+	X(rnr_naks, "receiver-not-ready NAKs") \
+	X(cnps, "congestion notifications")
+
+struct weir_flow_counters {
+	WEIR_FLOW_COUNTERS(WEIR_COUNTER_FIELD)
+};
+
+/* What a flow says about its peer. */
+struct weir_feedback_counters {
+	WEIR_FEEDBACK_COUNTERS(WEIR_COUNTER_FIELD)
+};
+
+extern const struct weir_counter_list weir_flow_counter_list;
+extern const struct weir_counter_list weir_feedback_counter_list;
+
+/* A RoCEv2 frame in passing. */
+struct weir_sighting {
+	const uint8_t *frame;
+	const struct weir_headers *headers;
+	uint32_t held_bytes; /* reaches at least to the end of the BTH */
+	uint16_t outer_vlan; /* 0 unless there are two tags */
+	bool damaged; /* its ICRC is wrong */
+	uint64_t time_ns; /* from any origin: picoseconds would not span a long capture */
+};
+
+/* Has no padding, so it is hashed and compared as bytes. */
+struct weir_flow_key {
+	struct weir_ip src;
+	struct weir_ip dst;
+	uint16_t vlan; /* 0 without a tag, or with only a priority in it */
+	uint16_t outer_vlan;
+	uint16_t zero;
+	uint32_t qpn;
+};
+
+static inline uint64_t weir_flow_key_hash(const struct weir_flow_key *key)
+{
+	uint64_t words[WEIR_DIV_CEIL(sizeof(*key), 8)] = {0};
+	uint64_t hash = 0;
+
+	memcpy(words, key, sizeof(*key));
+	for (size_t i = 0; i < WEIR_DIM(words); i++)
+		hash = weir_mix64(hash ^ words[i]);
+	return hash;
+}
+
+/* How a flow's peer was found. */
+enum weir_pairing {
+	WEIR_PAIRED_NOT,
+	WEIR_PAIRED_BY_PSN,
+	WEIR_PAIRED_BY_PORT,
+	WEIR_PAIRED_BY_ELIMINATION,
+};
+
+/* The newest request, if it is a READ. Where it ends depends on the PMTU. */
+struct weir_open_read {
+	bool open;
+	bool length_known;
+	uint32_t psn;
+	uint32_t length_bytes;
+	uint64_t end_address;
+};
+
+struct weir_flow {
+	struct weir_flow_key key;
+	struct weir_flow *next_in_bucket;
+	struct weir_flow *next_unpaired;
+	struct weir_flow *peer;
+	enum weir_pairing pairing;
+	uint32_t pairing_attempts;
+	uint32_t suitors; /* flows whose feedback could concern only this one */
+
+	int16_t transport; /* enum weir_transport; -1 until a good frame shows it */
+	uint16_t source_port; /* of the latest good frame other than a CNP, if there is one */
+	uint16_t pmtu_bytes; /* 0 until a First or Middle frame shows it */
+	uint8_t dscp; /* of the latest frame with payload, or else of the first frame */
+	bool only_reads; /* every request so far was a READ, and none was missed */
+	uint16_t first_payload_bytes;
+	uint64_t earliest_ns;
+	uint64_t latest_ns;
+	struct weir_flow_counters counters;
+	struct weir_feedback_counters feedback;
+
+	struct weir_open_read read;
+	struct weir_sequence requests;
+	struct weir_sequence responses; /* to READs */
+};
+
+/* Counts what a frame shows by itself. */
+void weir_flow_count(struct weir_flow *flow, const struct weir_sighting *sighting);
+
+/* Counts what a frame shows when set beside the flow's earlier ones. */
+void weir_flow_follow(struct weir_flow *flow, const struct weir_sighting *sighting);
+
+/* The PMTU that either direction has shown, or 0. */
+static inline uint32_t weir_flow_pmtu_bytes(const struct weir_flow *flow)
+{
+	return flow->pmtu_bytes == 0 && flow->peer != NULL ? flow->peer->pmtu_bytes
+							   : flow->pmtu_bytes;
+}
+
+/* Whether a response that names `psn` could be an answer to this flow. */
+bool weir_flow_awaits(const struct weir_flow *flow, uint32_t psn, bool nak);
+
+static inline const uint8_t *weir_sighting_bth(const struct weir_sighting *sighting)
+{
+	return sighting->frame + sighting->headers->bth_at;
+}
+
+/* The first `bytes` after the BTH, or NULL if they are not held. */
+static inline const uint8_t *weir_sighting_extension(const struct weir_sighting *sighting,
+						     uint32_t bytes)
+{
+	uint32_t at = sighting->headers->bth_at + WEIR_BTH_BYTES;
+
+	return at + bytes <= sighting->held_bytes ? sighting->frame + at : NULL;
+}
+
+/* The syndrome of an ACK or a NAK; -1 for any other frame, or if it is not held. */
+static inline int weir_sighting_syndrome(const struct weir_sighting *sighting)
+{
+	uint8_t flags = weir_opcodes[weir_bth_opcode(weir_sighting_bth(sighting))].flags;
+	const uint8_t *aeth = weir_sighting_extension(sighting, 1);
+
+	return (flags & (WEIR_OPF_AETH | WEIR_OPF_DATA)) == WEIR_OPF_AETH && aeth != NULL ? aeth[0]
+											  : -1;
+}

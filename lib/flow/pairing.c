@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "flow/pairing.h"
+
+/* These two bound the work for a frame, and for a flow that never finds its peer. */
+#define MAX_CANDIDATES 4096
+#define EAGER_ATTEMPTS 64
+
+/* Each kind of evidence outweighs all those before it. */
+enum evidence {
+	SAME_PORT = 1 << 0,
+	PORT_NAMES_QPS = 1 << 1,
+	AWAITS_PSN = 1 << 2,
+};
+
+struct search {
+	struct weir_flow *best; /* NULL if there is none, or a tie */
+	int evidence;
+	uint32_t candidates;
+};
+
+static struct weir_flow_key hosts_of(const struct weir_flow *flow, bool reversed)
+{
+	struct weir_flow_key key = flow->key;
+
+	key.qpn = 0;
+	if (reversed) {
+		key.src = flow->key.dst;
+		key.dst = flow->key.src;
+	}
+	return key;
+}
+
+static struct weir_flow **list_of(struct weir_tracker *tracker, const struct weir_flow_key *hosts)
+{
+	return &tracker->unpaired[weir_flow_key_hash(hosts) & tracker->bucket_mask];
+}
+
+static bool runs_between(const struct weir_flow *flow, const struct weir_flow_key *hosts)
+{
+	struct weir_flow_key own = hosts_of(flow, false);
+
+	return memcmp(&own, hosts, sizeof(own)) == 0;
+}
+
+/* Linux derives the source port from both QPs, or from a shared label. Some NICs use their QP. */
+static int port_evidence(const struct weir_flow *requester, const struct weir_flow *responder)
+{
+	uint16_t port = requester->source_port;
+	bool names_qps = port == weir_roce_source_port(requester->key.qpn, responder->key.qpn) ||
+			 port == responder->key.qpn;
+
+	return (names_qps ? PORT_NAMES_QPS : 0) | (port == responder->source_port ? SAME_PORT : 0);
+}
+
+static bool awaits(const struct weir_flow *requester, const struct weir_sighting *response)
+{
+	int syndrome = weir_sighting_syndrome(response);
+	bool nak = syndrome >= 0 && (syndrome & WEIR_SYNDROME_KIND_MASK) != WEIR_SYNDROME_KIND_ACK;
+
+	return weir_flow_awaits(requester, weir_bth_psn(weir_sighting_bth(response)), nak);
+}
+
+/* Weighs the requesters that run against `flow`. `response` may be NULL. */
+static struct search search(struct weir_tracker *tracker, const struct weir_flow *flow,
+			    const struct weir_sighting *response)
+{
+	struct weir_flow_key hosts = hosts_of(flow, true);
+	struct weir_flow **link = list_of(tracker, &hosts);
+	struct search found = {.evidence = -1};
+
+	for (uint32_t steps = 0; *link != NULL; steps++) {
+		struct weir_flow *other = *link;
+
+		if (steps == MAX_CANDIDATES)
+			return (struct search){0};
+		if (other->peer != NULL) {
+			*link = other->next_unpaired;
+			continue;
+		}
+		link = &other->next_unpaired;
+		if (other == flow || !runs_between(other, &hosts))
+			continue;
+
+		int evidence = port_evidence(other, flow) |
+			       (response != NULL && awaits(other, response) ? AWAITS_PSN : 0);
+
+		found.candidates++;
+		if (evidence >= found.evidence) {
+			found.best = evidence > found.evidence ? other : NULL;
+			found.evidence = evidence;
+		}
+	}
+	return found;
+}
+
+static void pair(struct weir_flow *a, struct weir_flow *b, enum weir_pairing pairing)
+{
+	a->peer = b;
+	b->peer = a;
+	a->pairing = b->pairing = pairing;
+}
+
+void weir_pairing_offer(struct weir_tracker *tracker, struct weir_flow *flow)
+{
+	struct weir_flow_key hosts = hosts_of(flow, false);
+	struct weir_flow **list = list_of(tracker, &hosts);
+
+	flow->next_unpaired = *list;
+	*list = flow;
+}
+
+void weir_pairing_try(struct weir_tracker *tracker, struct weir_flow *flow,
+		      const struct weir_sighting *response)
+{
+	uint32_t attempt = flow->pairing_attempts++;
+
+	if (attempt > EAGER_ATTEMPTS && attempt % EAGER_ATTEMPTS != 0)
+		return;
+
+	struct search found = search(tracker, flow, response);
+
+	if (found.best != NULL && (found.evidence & AWAITS_PSN))
+		pair(flow, found.best, WEIR_PAIRED_BY_PSN);
+}
+
+static bool gives_feedback(const struct weir_flow *flow)
+{
+	return flow->pairing_attempts > 0 || flow->feedback.cnps > 0;
+}
+
+static void settle_by_port(struct weir_tracker *tracker, struct weir_flow *flow)
+{
+	struct search found = search(tracker, flow, NULL);
+
+	if (found.best != NULL && (found.evidence & PORT_NAMES_QPS))
+		pair(flow, found.best, WEIR_PAIRED_BY_PORT);
+}
+
+/* The requester that the feedback of an unpaired flow must concern, if only one is left. */
+static struct weir_flow *last_requester(struct weir_tracker *tracker, const struct weir_flow *flow)
+{
+	if (flow->peer != NULL || !gives_feedback(flow))
+		return NULL;
+
+	struct search found = search(tracker, flow, NULL);
+
+	return found.candidates == 1 ? found.best : NULL;
+}
+
+void weir_tracker_settle(struct weir_tracker *tracker)
+{
+	struct weir_flow *end = tracker->flows + tracker->flow_count;
+
+	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
+		if (flow->peer == NULL && gives_feedback(flow))
+			settle_by_port(tracker, flow);
+	}
+	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
+		struct weir_flow *requester = last_requester(tracker, flow);
+
+		if (requester != NULL)
+			requester->suitors++;
+	}
+	/* A CNP has no PSN. Responses do, and theirs have already failed to fit. */
+	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
+		struct weir_flow *requester = last_requester(tracker, flow);
+
+		if (requester != NULL && requester->suitors == 1 && flow->pairing_attempts == 0)
+			pair(flow, requester, WEIR_PAIRED_BY_ELIMINATION);
+	}
+}

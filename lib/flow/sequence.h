@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One run of PSNs as an observer sees it: how far it has come, and which were passed over. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A frame further back than this is taken to have been seen before. */
+#define WEIR_SEQUENCE_MEMORY_PSNS 4096
+
+/* All zeros is a sequence that has not started. */
+struct weir_sequence {
+	bool started;
+	bool in_message; /* the highest PSN did not end its message */
+	uint32_t next_psn; /* after the highest seen */
+	uint32_t last_psn; /* of the latest frame */
+	uint32_t length_psns; /* from the start to next_psn, up to half of the PSN space */
+	uint32_t excused_psns; /* what damaged frames since the latest good one may have taken */
+	uint32_t unseen_count;
+	uint64_t unseen[WEIR_SEQUENCE_MEMORY_PSNS / 64]; /* a ring of bits, by PSN */
+};
+
+/* Forgets everything, and expects `psn`. */
+void weir_sequence_start(struct weir_sequence *sequence, uint32_t psn);
+
+/* Moves next_psn on by `count` PSNs, which were seen or passed over. */
+void weir_sequence_advance(struct weir_sequence *sequence, uint32_t count, bool seen);
+
+/* Notes a PSN behind next_psn. Returns true if it had been passed over until now. */
+bool weir_sequence_fill(struct weir_sequence *sequence, uint32_t psn);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Tracks the QPs in passing traffic. All memory is taken at the start; watching a frame allocates
+ * nothing and reads no clock. One thread uses a tracker.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "flow/flow.h"
+
+#define WEIR_TRACKER_MAX_FLOWS (1U << 22)
+
+struct weir_tracker {
+	struct weir_flow *flows; /* in the order of their first frames */
+	uint32_t flow_count;
+	uint32_t max_flows;
+	uint32_t bucket_mask;
+	struct weir_flow **buckets; /* by key */
+	struct weir_flow **unpaired; /* RC and UC requesters, by key without the QP */
+	struct weir_flow untracked; /* counts the frames of all flows beyond max_flows */
+};
+
+int weir_tracker_init(struct weir_tracker *tracker, uint32_t max_flows, struct weir_error *err);
+void weir_tracker_free(struct weir_tracker *tracker);
+
+void weir_tracker_watch(struct weir_tracker *tracker, const struct weir_sighting *sighting);
+
+/* Pairs what PSNs did not, on weaker evidence. Call it once no more frames will come. */
+void weir_tracker_settle(struct weir_tracker *tracker);
+
+/* Sums all flows, the untracked too. */
+void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,
+			 struct weir_feedback_counters *feedback);
