@@ -27,7 +27,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 {
 	const char *path = options->operands[0];
 	const char *input = strcmp(path, "-") == 0 ? "/dev/stdin" : path;
-	json_t *report;
+	json_t *report = NULL;
 	int status = weir_output_check(options->json, &input, 1, err);
 
 	status = status ?: weir_analyze(path, options->speed_bps, &report, err);

@@ -11,7 +11,7 @@
 #define WEIR_ANALYSIS_MAX_FLOWS 65536
 #define WEIR_ANALYSIS_LISTED_FRAMES 20
 
-/* The eight after the first sum to it. */
+/* Each frame is in exactly one of the eight that follow `frames`. */
 #define WEIR_ANALYSIS_COUNTERS(X) \
 	X(frames, "all frames") \
 	X(roce_frames, "RoCEv2 frames") \
