@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a port counts, on either kind of node. docs/results.md lists the same. */
+#pragma once
+
+#include "base/counters.h"
+
+#define WEIR_PORT_COUNTERS(X) \
+	X(rx_frames, "frames received, PFC included") \
+	X(rx_bytes, "their bytes, without the FCS") \
+	X(tx_frames, "frames sent, PFC included") \
+	X(tx_bytes, "their bytes, without the FCS") \
+	X(pfc_rx_frames, "PFC frames received") \
+	X(pfc_tx_frames, "PFC frames sent") \
+	X(link_pause_rx_frames, "802.3x frames received, which are ignored") \
+	X(ecn_marked_frames, "frames that this port marked CE") \
+	X(flooded_frames, "received frames that a bridge sent to every port of their VLAN") \
+	X(filtered_frames, \
+	  "received frames that were not meant to go further or not for this host") \
+	X(unlearned_frames, "received frames whose source a bridge had no room to learn") \
+	X(icrc_checked_frames, "received frames whose ICRC a host checked") \
+	X(lossless_drops, "drops of frames in a lossless class") \
+	X(pause_lapses, "pauses that ran out before this port could refresh them")
+
+#define WEIR_PRIORITY_COUNTERS(X) \
+	X(tx_frames, "frames sent") \
+	X(tx_bytes, "their bytes, without the FCS") \
+	X(drops, "frames dropped") \
+	X(ecn_marked_frames, "frames marked CE") \
+	X(xoff_rx_frames, "PFC frames received that paused this priority") \
+	X(xoff_tx_frames, "PFC frames sent that paused this priority") \
+	X(storms_detected, "pause storms that the watchdog found") \
+	X(storms_restored, "pause storms that it saw end")
+
+#define WEIR_DROP_REASONS(X) \
+	X(malformed, "too short for its headers, or its lengths disagree") \
+	X(oversize, "larger than this port's MTU") \
+	X(egress_mtu, "larger than the MTU of the port that it was bound for") \
+	X(bad_source, "its source is a group address") \
+	X(vlan, "this port is not in its VLAN") \
+	X(no_link, "the port that it was bound for has no link") \
+	X(headroom_full, "its priority group's headroom was used up") \
+	X(headroom_pool_full, "the shared headroom pool was used up") \
+	X(queue_limit, "its queue was at its threshold") \
+	X(buffer_full, "the shared buffer was used up") \
+	X(wred, "it was chosen for a mark and is not ECN-capable") \
+	X(watchdog_egress, "the watchdog had shut its queue") \
+	X(watchdog_ingress, "it came from a port and priority that the watchdog had shut") \
+	X(icrc, "its ICRC was wrong") \
+	X(unknown_qp, "no queue pair or stream here has its number") \
+	X(bad_request, "it broke the rules of the RC transport") \
+	X(no_mbuf, "weir had no mbuf for a copy of it") \
+	X(chained, "a device gave it to weir in several segments")
+
+struct weir_port_counters {
+	WEIR_PORT_COUNTERS(WEIR_COUNTER_FIELD)
+};
+
+struct weir_priority_counters {
+	WEIR_PRIORITY_COUNTERS(WEIR_COUNTER_FIELD)
+};
+
+#define WEIR_DROP_ENUMERATOR(name, help) WEIR_DROP_##name,
+
+enum weir_drop {
+	WEIR_DROP_REASONS(WEIR_DROP_ENUMERATOR) WEIR_DROPS,
+	WEIR_NO_DROP = WEIR_DROPS,
+};
+
+extern const struct weir_counter_list weir_port_counter_list;
+extern const struct weir_counter_list weir_priority_counter_list;
+extern const struct weir_counter_list weir_drop_list;

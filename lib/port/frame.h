@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A frame is one single-segment mbuf, with weir's own fields in its private area.
+ *
+ * In virtual time a frame may leave out a run of zeros just before its last four bytes. Its mbuf
+ * lengths stay true to what it holds, and weir_frame_bytes() is its length on the wire.
+ */
+#pragma once
+
+#include <rte_mbuf.h>
+
+#define WEIR_BURST 32
+/* A host's frame is all zeros after this many bytes, but for its ICRC. */
+#define WEIR_FRAME_HEAD_BYTES 128
+#define WEIR_FRAME_TAIL_BYTES 4
+
+struct weir_frame_meta {
+	struct rte_mbuf *link; /* in a weir_fifo; mbuf->next is the segment chain */
+	uint16_t elided_bytes; /* always zero in a DPDK mempool */
+	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
+	/* Set by a switch when the frame comes in. */
+	uint16_t bytes;
+	uint16_t cells;
+	uint16_t ingress;
+	uint16_t egress;
+	uint8_t priority;
+	uint8_t ect_ip_at; /* where its IP header is, if it is ECN-capable; otherwise 0 */
+	bool lossless; /* its cells are charged to its ingress, not to its egress queue */
+};
+
+#define WEIR_FRAME_PRIVATE_BYTES RTE_ALIGN_CEIL(sizeof(struct weir_frame_meta), RTE_CACHE_LINE_SIZE)
+
+static inline struct weir_frame_meta *weir_frame_meta(struct rte_mbuf *frame)
+{
+	return (struct weir_frame_meta *)(frame + 1);
+}
+
+static inline uint8_t *weir_frame_data(const struct rte_mbuf *frame)
+{
+	return rte_pktmbuf_mtod(frame, uint8_t *);
+}
+
+static inline uint32_t weir_frame_bytes(struct rte_mbuf *frame)
+{
+	return frame->pkt_len + weir_frame_meta(frame)->elided_bytes;
+}
+
+static inline void weir_frame_set_held(struct rte_mbuf *frame, uint32_t bytes)
+{
+	frame->pkt_len = bytes;
+	frame->data_len = (uint16_t)bytes;
+}
+
+/* The frame as it is on the wire: its own data, or `scratch` filled with weir_frame_bytes(). */
+static inline const uint8_t *weir_frame_whole(struct rte_mbuf *frame, uint8_t *scratch)
+{
+	const uint8_t *data = weir_frame_data(frame);
+	uint32_t elided_bytes = weir_frame_meta(frame)->elided_bytes;
+
+	if (elided_bytes == 0)
+		return data;
+
+	uint32_t head_bytes = frame->data_len - WEIR_FRAME_TAIL_BYTES;
+
+	memcpy(scratch, data, head_bytes);
+	memset(scratch + head_bytes, 0, elided_bytes);
+	memcpy(scratch + head_bytes + elided_bytes, data + head_bytes, WEIR_FRAME_TAIL_BYTES);
+	return scratch;
+}
+
+/* Frames in order, linked through themselves. All zeros is an empty one. */
+struct weir_fifo {
+	struct rte_mbuf *head;
+	struct rte_mbuf *tail; /* only while there is a head */
+};
+
+static inline bool weir_fifo_is_empty(const struct weir_fifo *fifo)
+{
+	return fifo->head == NULL;
+}
+
+static inline void weir_fifo_push(struct weir_fifo *fifo, struct rte_mbuf *frame)
+{
+	weir_frame_meta(frame)->link = NULL;
+	if (fifo->head == NULL)
+		fifo->head = frame;
+	else
+		weir_frame_meta(fifo->tail)->link = frame;
+	fifo->tail = frame;
+}
+
+/* It must not be empty. */
+static inline struct rte_mbuf *weir_fifo_pop(struct weir_fifo *fifo)
+{
+	struct rte_mbuf *frame = fifo->head;
+
+	fifo->head = weir_frame_meta(frame)->link;
+	return frame;
+}

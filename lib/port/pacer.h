@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Holds a sequence of frames to a rate, with FCS, preamble and gap counted. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/time.h"
+#include "wire/ether.h"
+
+#define WEIR_PACER_FRACTION_BITS 16
+
+struct weir_pacer {
+	uint64_t free_ps; /* when the next frame may start */
+	uint64_t byte_time; /* picoseconds, with WEIR_PACER_FRACTION_BITS */
+	uint64_t fraction; /* carried from frame to frame, so that any rate comes out exact */
+};
+
+/* The wire's time that a frame takes, in bytes. A runt is padded. */
+static inline uint32_t weir_wire_bytes(uint32_t frame_bytes)
+{
+	return (frame_bytes < WEIR_MIN_FRAME_BYTES ? WEIR_MIN_FRAME_BYTES : frame_bytes) +
+	       WEIR_FRAME_OVERHEAD_BYTES;
+}
+
+/* The rate is at least 1 kb/s. */
+static inline void weir_pacer_set_rate(struct weir_pacer *pacer, uint64_t rate_bps)
+{
+	pacer->byte_time = (((8 * WEIR_S) << WEIR_PACER_FRACTION_BITS) + rate_bps / 2) / rate_bps;
+}
+
+/*
+ * Lets frames make up for at most `credit_ps` of the time before `now_ps`, so that a stall does not
+ * become a burst. Returns the time that is given up.
+ */
+static inline uint64_t weir_pacer_limit_credit(struct weir_pacer *pacer, uint64_t now_ps,
+					       uint64_t credit_ps)
+{
+	if (pacer->free_ps + credit_ps >= now_ps)
+		return 0;
+
+	uint64_t lost_ps = now_ps - credit_ps - pacer->free_ps;
+
+	pacer->free_ps += lost_ps;
+	return lost_ps;
+}
+
+static inline bool weir_pacer_allows(const struct weir_pacer *pacer, uint64_t now_ps)
+{
+	return pacer->free_ps <= now_ps;
+}
+
+static inline void weir_pacer_charge(struct weir_pacer *pacer, uint32_t wire_bytes)
+{
+	uint64_t time = pacer->byte_time * wire_bytes + pacer->fraction;
+
+	pacer->free_ps += time >> WEIR_PACER_FRACTION_BITS;
+	pacer->fraction = time & ((1U << WEIR_PACER_FRACTION_BITS) - 1);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Where a node gets frames. Live, that is a DPDK mempool. In virtual time it is the C heap, which
+ * grows on demand and needs no EAL; such a pool belongs to one thread.
+ */
+#pragma once
+
+#include "port/frame.h"
+
+struct weir_pool {
+	struct rte_mempool *mempool; /* NULL for a heap pool */
+	uint32_t room_bytes; /* the most that a frame can hold */
+	struct rte_mbuf *spare; /* the rest is for a heap pool */
+	struct weir_slab *slabs;
+	int64_t in_use; /* frames taken, less frames given back */
+};
+
+/* Frames longer than `room_bytes`, which is at least WEIR_FRAME_HEAD_BYTES, are to be elided. */
+struct weir_pool weir_pool_on_heap(uint32_t room_bytes);
+/* Makes a mempool whose frames start as zeros. Returns 0 or a negative errno. */
+int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
+		      uint32_t room_bytes);
+/* What weir_pool_in_dpdk() takes for each frame. */
+uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes);
+/* Frees every frame that came from the pool, wherever it is. */
+void weir_pool_destroy(struct weir_pool *pool);
+
+struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool);
+
+/* An empty frame whose data is as its last user left it, or NULL if there is none. */
+static inline struct rte_mbuf *weir_pool_get(struct weir_pool *pool)
+{
+	if (pool->mempool != NULL)
+		return rte_pktmbuf_alloc(pool->mempool);
+	return weir_pool_get_from_heap(pool);
+}
+
+/* Gives back frames, which may come from any pool of the same kind. */
+static inline void weir_pool_put_burst(struct weir_pool *pool, struct rte_mbuf **frames,
+				       unsigned int count)
+{
+	if (pool->mempool != NULL) {
+		rte_pktmbuf_free_bulk(frames, count);
+		return;
+	}
+	for (unsigned int i = 0; i < count; i++) {
+		weir_frame_meta(frames[i])->link = pool->spare;
+		pool->spare = frames[i];
+	}
+	pool->in_use -= count;
+}
+
+static inline void weir_pool_put(struct weir_pool *pool, struct rte_mbuf *frame)
+{
+	weir_pool_put_burst(pool, &frame, 1);
+}
+
+/* A frame with the same bytes and fields, or NULL if there is none. */
+struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame);

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/port.h"
+
+#include "base/macros.h"
+#include "wire/pfc.h"
+
+WEIR_COUNTER_LIST(weir_port_counter_list, WEIR_PORT_COUNTERS);
+WEIR_COUNTER_LIST(weir_priority_counter_list, WEIR_PRIORITY_COUNTERS);
+WEIR_COUNTER_LIST(weir_drop_list, WEIR_DROP_REASONS);
+
+void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,
+		    uint32_t index)
+{
+	const struct weir_port_spec *spec = &lab->ports[index];
+
+	*port = (struct weir_port){
+		.node = node,
+		.xoff.length_ps = weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, spec->speed_bps),
+		.lossless = weir_lab_lossless(lab),
+		.mtu_bytes = spec->mtu_bytes,
+		.spec = spec,
+	};
+	weir_pacer_set_rate(&port->pacer, spec->speed_bps);
+	weir_sched_init(&port->sched, lab->classes);
+}
+
+void weir_port_count_drop(struct weir_port *port, enum weir_drop reason, unsigned int priority)
+{
+	port->drops[reason]++;
+	if (priority == WEIR_NO_PRIORITY)
+		return;
+	port->priorities[priority].drops++;
+	port->counters.lossless_drops += port->lossless >> priority & 1;
+}
+
+void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason,
+		    unsigned int priority)
+{
+	weir_port_count_drop(port, reason, priority);
+	weir_pool_put(port->node->pool, frame);
+}
+
+static void obey(struct weir_port *port, unsigned int priority, uint16_t quanta, uint64_t now_ps)
+{
+	uint64_t length_ps = weir_pfc_quanta_to_ps(quanta, port->spec->speed_bps);
+
+	if (quanta == WEIR_PFC_MAX_QUANTA)
+		length_ps += port->attachment.hold_ps;
+	weir_pause_set(&port->pause, priority, length_ps, port->spec->reaction_ps, now_ps);
+}
+
+void weir_port_receive_control(struct weir_port *port, struct rte_mbuf *frame, uint64_t now_ps)
+{
+	struct weir_pfc pfc;
+
+	switch (weir_pfc_read(weir_frame_data(frame), frame->data_len, &pfc)) {
+	case WEIR_PAUSE_INVALID:
+		port->counters.filtered_frames++;
+		break;
+	case WEIR_PAUSE_LINK:
+		port->counters.link_pause_rx_frames++;
+		break;
+	case WEIR_PAUSE_PFC:
+		port->counters.pfc_rx_frames++;
+		WEIR_FOR_EACH_BIT(p, pfc.enabled) {
+			port->priorities[p].xoff_rx_frames += pfc.quanta[p] != 0;
+			if (port->spec->obey_pfc && (port->lossless >> p & 1) != 0)
+				obey(port, p, pfc.quanta[p], now_ps);
+		}
+		break;
+	}
+}
+
+struct rte_mbuf *weir_port_make_pfc(struct weir_port *port, unsigned int enabled,
+				    unsigned int paused, uint16_t quanta)
+{
+	struct rte_mbuf *frame = weir_pool_get(port->node->pool);
+	struct weir_pfc pfc = {.enabled = (uint8_t)enabled};
+
+	if (frame == NULL)
+		return NULL;
+	WEIR_FOR_EACH_BIT(p, paused) {
+		pfc.quanta[p] = quanta;
+		port->priorities[p].xoff_tx_frames += quanta != 0;
+	}
+	weir_pfc_write(weir_frame_data(frame), port->spec->mac, &pfc);
+	weir_frame_set_held(frame, WEIR_PFC_FRAME_BYTES);
+	port->counters.pfc_tx_frames++;
+	return frame;
+}
+
+struct rte_mbuf *weir_port_make_xoff(struct weir_port *port, uint64_t now_ps)
+{
+	struct weir_xoff *xoff = &port->xoff;
+	struct rte_mbuf *frame = weir_port_make_pfc(port, xoff->wanted | xoff->told, xoff->wanted,
+						    WEIR_PFC_MAX_QUANTA);
+
+	if (frame == NULL)
+		return NULL;
+	if (xoff->told != 0 && now_ps > xoff->sent_ps + xoff->length_ps)
+		port->counters.pause_lapses++;
+	xoff->told = xoff->wanted;
+	xoff->sent_ps = now_ps;
+	return frame;
+}

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a port does on either kind of node: it paces, schedules, obeys pauses and sends them. */
+#pragma once
+
+#include "port/counters.h"
+#include "port/node.h"
+#include "port/pacer.h"
+#include "port/pause.h"
+#include "port/sched.h"
+#include "spec/lab.h"
+
+/* How a port is attached. The runner fills this in before any traffic. */
+struct weir_attachment {
+	/* How much lost time the pacer makes up for. Zero in virtual time, where none is lost. */
+	uint64_t catch_up_ps;
+	/*
+	 * Added to a longest pause. It is for a peer that is a weir switch on a link that loses
+	 * nothing: that peer always sends XON, but may lose its CPU for longer than any pause
+	 * lasts.
+	 */
+	uint64_t hold_ps;
+	/* Where weir_port_stir() lists the port; NULL for a runner that polls. */
+	struct weir_port **stirred;
+	void *context; /* the runner's own */
+};
+
+/* The pauses that a port asks of its peer. */
+struct weir_xoff {
+	uint8_t wanted; /* priorities; the node sets these */
+	uint8_t told; /* those that our last frame paused */
+	uint64_t sent_ps;
+	uint64_t length_ps; /* of the longest pause at this speed */
+};
+
+struct weir_port {
+	struct weir_node *node;
+	struct weir_pacer pacer;
+	struct weir_xoff xoff;
+	uint8_t lossless; /* priorities */
+	bool is_stirred;
+	uint32_t mtu_bytes;
+	uint64_t late_ps; /* sending time that was given up because a poll came late */
+	struct weir_attachment attachment;
+	struct weir_port *next_stirred;
+	const struct weir_port_spec *spec;
+	struct weir_port_counters counters;
+	struct weir_pause pause;
+	struct weir_sched sched;
+	struct weir_priority_counters priorities[WEIR_PRIORITIES];
+	uint64_t drops[WEIR_DROPS];
+};
+
+void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,
+		    uint32_t index);
+
+/* Tells the runner that the port may have something to send sooner than it last said. */
+static inline void weir_port_stir(struct weir_port *port)
+{
+	if (port->attachment.stirred == NULL || port->is_stirred)
+		return;
+	port->is_stirred = true;
+	port->next_stirred = *port->attachment.stirred;
+	*port->attachment.stirred = port;
+}
+
+/* For a frame that is dropped before it has a class. */
+#define WEIR_NO_PRIORITY WEIR_PRIORITIES
+
+void weir_port_count_drop(struct weir_port *port, enum weir_drop reason, unsigned int priority);
+/* Counts the frame and frees it. */
+void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason,
+		    unsigned int priority);
+
+/* Acts on a frame whose EtherType is WEIR_ETHER_MAC_CONTROL. The caller keeps the frame. */
+void weir_port_receive_control(struct weir_port *port, struct rte_mbuf *frame, uint64_t now_ps);
+
+/* A PFC frame from this port, counted as such; NULL if the pool is empty. */
+struct rte_mbuf *weir_port_make_pfc(struct weir_port *port, unsigned int enabled,
+				    unsigned int paused, uint16_t quanta);
+
+/* When a PFC frame is next due. Refreshing after a quarter of a pause leaves room to be late. */
+static inline uint64_t weir_xoff_due_ps(const struct weir_xoff *xoff)
+{
+	if (xoff->wanted != xoff->told)
+		return 0;
+	return xoff->wanted != 0 ? xoff->sent_ps + xoff->length_ps / 4 : WEIR_NEVER;
+}
+
+/* The PFC frame that is due; NULL if the pool is empty, and then it stays due. */
+struct rte_mbuf *weir_port_make_xoff(struct weir_port *port, uint64_t now_ps);
+
+/* Begins a node's tx. Returns whether the wire is free. */
+static inline bool weir_port_begin_tx(struct weir_port *port, uint64_t now_ps)
+{
+	port->late_ps +=
+		weir_pacer_limit_credit(&port->pacer, now_ps, port->attachment.catch_up_ps);
+	return weir_pacer_allows(&port->pacer, now_ps);
+}
+
+/* Says that nothing more may be sent now. An idle wire saves up no time. */
+static inline void weir_port_idle(struct weir_port *port, uint64_t now_ps)
+{
+	weir_pacer_limit_credit(&port->pacer, now_ps, 0);
+}
+
+/* Accounts for a frame that goes outside the classes, and that no pause stops. */
+static inline void weir_port_charge_control(struct weir_port *port, struct rte_mbuf *frame)
+{
+	weir_pacer_charge(&port->pacer, weir_wire_bytes(frame->pkt_len));
+	port->counters.tx_frames++;
+	port->counters.tx_bytes += frame->pkt_len;
+}
+
+/* Accounts for a run of frames of one class, which the pacer has been charged for. */
+static inline void weir_port_count_tx(struct weir_port *port, unsigned int priority,
+				      uint64_t frames, uint64_t bytes)
+{
+	port->counters.tx_frames += frames;
+	port->counters.tx_bytes += bytes;
+	port->priorities[priority].tx_frames += frames;
+	port->priorities[priority].tx_bytes += bytes;
+}
+
+/* The earliest time at which the wire is free and `work_ps` has come. */
+static inline uint64_t weir_port_when_free(const struct weir_port *port, uint64_t work_ps)
+{
+	return RTE_MAX(work_ps, port->pacer.free_ps);
+}

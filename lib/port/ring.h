@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * DPDK rings with one producer and one consumer, on the C heap: they take no memzone, of which
+ * there are few, and need no EAL.
+ */
+#pragma once
+
+#include <rte_ring.h>
+
+#include "port/pool.h"
+
+/* Holds exactly `slots` elements. NULL without memory. Give it back with free(). */
+struct rte_ring *weir_ring_create(unsigned int slots, unsigned int element_bytes);
+
+/* Frees a ring of frames, and gives those in it back to `pool`. Takes NULL. */
+void weir_ring_destroy_with_frames(struct rte_ring *ring, struct weir_pool *pool);

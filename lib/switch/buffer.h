@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Admission to the shared buffer, as one worker sees it. An account is a lossless priority group at
+ * its ingress, or a lossy queue at its egress. It fills its reserve first, and may then grow while
+ * its share is under its threshold: alpha times the free space (Choudhury and Hahne, 1998), or a
+ * static limit. A priority group that can grow no further pauses its peer and uses its headroom.
+ */
+#pragma once
+
+#include "port/counters.h"
+#include "switch/lease.h"
+
+#define WEIR_ALPHA_BITS 20
+
+/* One class's rules. */
+struct weir_limits {
+	uint32_t reserve_cells;
+	uint32_t alpha; /* with WEIR_ALPHA_BITS of fraction; 0 with a static threshold */
+	uint32_t static_cells; /* 0 with a dynamic threshold */
+	uint32_t xon_cells;
+};
+
+struct weir_buffer {
+	struct weir_lease shared;
+	struct weir_lease headroom; /* unused without a headroom pool */
+	bool has_headroom_pool;
+	uint32_t least_free_cells;
+};
+
+struct weir_group {
+	uint32_t cells; /* its reserve and its share */
+	uint32_t headroom_cells;
+	uint32_t peak_cells;
+	uint32_t peak_headroom_cells;
+	uint32_t slack_cells; /* the first part of its headroom, which no pool pays for */
+	uint32_t max_headroom_cells; /* with the slack */
+	uint32_t xon_offset_cells;
+};
+
+static inline uint32_t weir_cells_over(uint32_t cells, uint32_t floor_cells)
+{
+	return cells > floor_cells ? cells - floor_cells : 0;
+}
+
+static inline uint64_t weir_buffer_threshold_cells(const struct weir_buffer *buffer,
+						   const struct weir_limits *limits)
+{
+	return ((uint64_t)weir_lease_free_cells(&buffer->shared) * limits->alpha >>
+		WEIR_ALPHA_BITS) +
+	       limits->static_cells;
+}
+
+/* Charges `cells` to an account, or says why not. */
+static inline enum weir_drop weir_buffer_charge(struct weir_buffer *buffer,
+						const struct weir_limits *limits,
+						uint32_t *account_cells, uint32_t cells)
+{
+	uint32_t share = weir_cells_over(*account_cells, limits->reserve_cells);
+	uint32_t more = weir_cells_over(*account_cells + cells, limits->reserve_cells) - share;
+
+	if (unlikely(share >= weir_buffer_threshold_cells(buffer, limits)) && more > 0)
+		return weir_lease_free_cells(&buffer->shared) < more ? WEIR_DROP_buffer_full
+								     : WEIR_DROP_queue_limit;
+	if (unlikely(!weir_lease_take(&buffer->shared, more)))
+		return WEIR_DROP_buffer_full;
+	*account_cells += cells;
+	return WEIR_NO_DROP;
+}
+
+static inline void weir_buffer_refund(struct weir_buffer *buffer, const struct weir_limits *limits,
+				      uint32_t *account_cells, uint32_t cells)
+{
+	weir_lease_give(&buffer->shared,
+			RTE_MIN(cells, weir_cells_over(*account_cells, limits->reserve_cells)));
+	*account_cells -= cells;
+}
+
+/* For a frame that its priority group could not be charged for. */
+static inline enum weir_drop weir_group_charge_headroom(struct weir_buffer *buffer,
+							struct weir_group *group, uint32_t cells)
+{
+	uint32_t total = group->headroom_cells + cells;
+	uint32_t pooled = RTE_MIN(cells, weir_cells_over(total, group->slack_cells));
+
+	if (total > group->max_headroom_cells)
+		return WEIR_DROP_headroom_full;
+	if (buffer->has_headroom_pool && !weir_lease_take(&buffer->headroom, pooled))
+		return WEIR_DROP_headroom_pool_full;
+	group->headroom_cells = total;
+	group->peak_headroom_cells = RTE_MAX(group->peak_headroom_cells, total);
+	return WEIR_NO_DROP;
+}
+
+/* Headroom is freed first, whichever frames they were that used it. */
+static inline void weir_group_refund(struct weir_buffer *buffer, const struct weir_limits *limits,
+				     struct weir_group *group, uint32_t cells)
+{
+	if (unlikely(group->headroom_cells > 0)) {
+		uint32_t freed = RTE_MIN(cells, group->headroom_cells);
+		uint32_t pooled = weir_cells_over(group->headroom_cells, group->slack_cells);
+
+		if (buffer->has_headroom_pool)
+			weir_lease_give(&buffer->headroom, RTE_MIN(freed, pooled));
+		group->headroom_cells -= freed;
+		cells -= freed;
+	}
+	group->peak_cells = RTE_MAX(group->peak_cells, group->cells);
+	weir_buffer_refund(buffer, limits, &group->cells, cells);
+}
+
+/* Whether a group that has paused its peer may let it go on. */
+static inline bool weir_group_may_resume(const struct weir_buffer *buffer,
+					 const struct weir_limits *limits,
+					 const struct weir_group *group)
+{
+	uint64_t share = weir_cells_over(group->cells, limits->reserve_cells);
+
+	return group->headroom_cells == 0 &&
+	       (group->cells <= limits->xon_cells ||
+		share + group->xon_offset_cells <= weir_buffer_threshold_cells(buffer, limits));
+}

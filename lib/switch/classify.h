@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Gives a received frame its class, and finds what forwarding needs of its headers. */
+#pragma once
+
+#include "switch/state.h"
+#include "wire/ip.h"
+
+/* What one burst's frames have in common. */
+struct weir_arrival {
+	struct weir_switch_worker *worker;
+	struct weir_switch_port *in;
+	const struct weir_port_facts *facts;
+	bool trusts_dscp;
+	uint64_t now_ps;
+};
+
+/* What is known of one frame, beside its weir_frame_meta. */
+struct weir_parsed {
+	int32_t tci; /* -1 without a tag */
+	uint32_t packet_bytes; /* after the Ethernet header and its tag: what an MTU limits */
+};
+
+/* The frame has at least an Ethernet header, and is no longer than its port takes. */
+static __rte_always_inline struct weir_parsed weir_classify(const struct weir_arrival *arrival,
+							    struct rte_mbuf *frame, uint32_t bytes)
+{
+	const struct weir_switch *sw = arrival->worker->sw;
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+	const uint8_t *data = weir_frame_data(frame);
+	unsigned int type = weir_get16(data + WEIR_ETHER_TYPE_AT);
+	unsigned int l3_at = WEIR_ETHER_BYTES;
+	unsigned int priority = 0;
+	unsigned int ect_ip_at = 0;
+	int32_t tci = -1;
+
+	if (type == WEIR_ETHER_VLAN && bytes >= WEIR_ETHER_BYTES + WEIR_VLAN_BYTES) {
+		tci = weir_get16(data + WEIR_ETHER_BYTES);
+		type = weir_get16(data + WEIR_ETHER_BYTES + 2);
+		l3_at += WEIR_VLAN_BYTES;
+		priority = tci >> WEIR_VLAN_PCP_SHIFT;
+	}
+	if (likely((type == WEIR_ETHER_IPV4 || type == WEIR_ETHER_IPV6) &&
+		   bytes >= l3_at + WEIR_IPV4_BYTES)) {
+		unsigned int traffic_class = weir_ip_traffic_class(data + l3_at);
+
+		if (arrival->trusts_dscp)
+			priority = sw->dscp_priority[traffic_class >> 2];
+		if ((traffic_class & WEIR_ECN_MASK) != WEIR_ECN_NOT_ECT)
+			ect_ip_at = l3_at;
+	}
+	meta->bytes = (uint16_t)bytes;
+	meta->cells = weir_switch_cells(sw, bytes);
+	meta->ingress = arrival->in->index;
+	meta->priority = (uint8_t)priority;
+	meta->ect_ip_at = (uint8_t)ect_ip_at;
+	meta->lossless = sw->lossless >> priority & 1;
+	return (struct weir_parsed){tci, bytes - l3_at};
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A switch port's transmit side: pause frames first, then schedule, mark and release. */
+#include "switch/admission.h"
+#include "wire/ip.h"
+
+static inline unsigned int ready_classes(struct weir_switch_port *out, uint64_t now_ps)
+{
+	return out->backlog & (~weir_pause_mask(&out->port.pause, now_ps) | out->unpausable);
+}
+
+static void mark(struct weir_port *port, struct rte_mbuf *frame)
+{
+	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+	uint8_t *ip = weir_frame_data(frame) + meta->ect_ip_at;
+
+	if ((weir_ip_traffic_class(ip) & WEIR_ECN_MASK) == WEIR_ECN_CE)
+		return;
+	weir_ip_mark(ip);
+	port->counters.ecn_marked_frames++;
+	port->priorities[meta->priority].ecn_marked_frames++;
+}
+
+/*
+ * Takes frames from the class whose turn it is, for as long as it stays so. Frames in a row that
+ * were charged to one account are released together.
+ */
+static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_switch_port *out,
+				 unsigned int ready, struct rte_mbuf **frames, unsigned int max,
+				 uint64_t now_ps)
+{
+	struct weir_port *port = &out->port;
+	const unsigned int priority = weir_sched_pick(&port->sched, ready);
+	const struct weir_ecn_curve *curve = &worker->sw->classes[priority].ecn;
+	struct weir_queue *queue = &out->queues[priority];
+	struct weir_pacer pacer = port->pacer;
+	const struct weir_frame_meta *run = weir_frame_meta(queue->last->next->frames.head);
+	const int64_t credit_bytes = weir_sched_credit_bytes(&port->sched, ready, priority);
+	const uint32_t cells_before = queue->cells;
+	uint32_t run_cells = 0, bytes = 0, wire_bytes = 0;
+	unsigned int count = 0;
+
+	weir_note_peaks(out, queue);
+	do {
+		struct rte_mbuf *frame = weir_queue_pop(queue);
+		const struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+		/* The depth is what waits behind the frame, so that a lone frame is never marked.
+		 */
+		if (weir_ecn_chooses(curve, queue->cells, &worker->rng) && meta->ect_ip_at != 0)
+			mark(port, frame);
+		if (meta->ingress != run->ingress || meta->lossless != run->lossless) {
+			weir_release(worker, queue, run, run_cells);
+			run = meta;
+			run_cells = 0;
+		}
+		run_cells += meta->cells;
+		bytes += meta->bytes;
+		wire_bytes += weir_wire_bytes(meta->bytes);
+		weir_pacer_charge(&pacer, weir_wire_bytes(meta->bytes));
+		frames[count++] = frame;
+	} while (count < max && !weir_queue_is_empty(queue) && weir_pacer_allows(&pacer, now_ps) &&
+		 wire_bytes < credit_bytes);
+
+	weir_release(worker, queue, run, run_cells);
+	port->pacer = pacer;
+	out->queued_cells -= cells_before - queue->cells;
+	if (weir_queue_is_empty(queue))
+		out->backlog &= ~(1U << priority);
+	weir_sched_charge(&port->sched, ready, priority, wire_bytes);
+	weir_port_count_tx(port, priority, count, bytes);
+	return count;
+}
+
+unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
+			    uint64_t now_ps)
+{
+	struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
+	struct weir_switch_port *out = weir_switch_port_of(port);
+	unsigned int count = 0;
+
+	if (!weir_port_begin_tx(port, now_ps))
+		return 0;
+	if (unlikely(weir_xoff_due_ps(&port->xoff) <= now_ps)) {
+		frames[0] = weir_port_make_xoff(port, now_ps);
+		if (frames[0] != NULL)
+			weir_port_charge_control(port, frames[count++]);
+	}
+
+	const unsigned int pfc_count = count;
+
+	while (count < max && weir_pacer_allows(&port->pacer, now_ps)) {
+		unsigned int ready = ready_classes(out, now_ps);
+
+		if (ready == 0) {
+			weir_port_idle(port, now_ps);
+			break;
+		}
+		count += serve(worker, out, ready, frames + count, max - count, now_ps);
+	}
+	if (count > pfc_count) {
+		weir_histogram_add(out->depths, (uint64_t)out->queued_cells *
+							worker->sw->spec->buffer.cell_bytes);
+		if (worker->pausing != NULL)
+			weir_resume_peers(worker);
+	}
+	return count;
+}
+
+uint64_t weir_switch_next_tx(struct weir_port *port, uint64_t now_ps)
+{
+	struct weir_switch_port *out = weir_switch_port_of(port);
+	uint64_t work_ps = weir_xoff_due_ps(&port->xoff);
+
+	if (ready_classes(out, now_ps) != 0)
+		work_ps = now_ps;
+	else if (out->backlog != 0)
+		work_ps = RTE_MIN(work_ps, port->pause.change_ps);
+	return weir_port_when_free(port, work_ps);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * All that passes between the workers of one switch, but for the leases: frames on their way to
+ * their egress, the cells that were released for them there, and learned addresses.
+ */
+#pragma once
+
+#include "switch/state.h"
+
+/* Gives each worker its end. Returns 0 or -ENOMEM; call weir_exchange_destroy() either way. */
+int weir_exchange_create(struct weir_switch *sw);
+/* Gives back the frames that are on their way. */
+void weir_exchange_destroy(struct weir_switch *sw);
+
+/* Takes over an admitted frame. It is never dropped: the worker stops receiving instead. */
+void weir_exchange_send(struct weir_exchange *exchange, unsigned int to_worker,
+			struct rte_mbuf *frame);
+
+/* Tells the owner of `ingress`, at the next step, that cells of one of its groups are free. */
+void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,
+			   unsigned int priority, uint32_t cells);
+
+/* Tells every other worker of an address, or returns false if one has no room to hear it. */
+bool weir_exchange_announce(struct weir_exchange *exchange, const struct weir_mac_entry *entry);
+
+/* Publishes what this worker has for the others, and takes what they have for it. */
+void weir_exchange_step(struct weir_switch_worker *worker, uint64_t now_ps);

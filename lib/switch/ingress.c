@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A switch port's receive side: check, classify, forward. */
+#include "switch/bridge.h"
+
+static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
+					     struct rte_mbuf *frame, struct weir_parsed parsed)
+{
+	const struct weir_switch *sw = arrival->worker->sw;
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	meta->egress = arrival->in->index ^ 1;
+	if (unlikely(parsed.packet_bytes > sw->facts[meta->egress].mtu_bytes))
+		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu, meta->priority);
+	else if (unlikely(!sw->facts[meta->egress].linked))
+		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_link, meta->priority);
+	else
+		weir_admit(arrival->worker, arrival->in, frame);
+}
+
+static __rte_always_inline void receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+					uint32_t bytes, enum weir_switch_mode mode)
+{
+	struct weir_port *port = &arrival->in->port;
+
+	if (unlikely(bytes < WEIR_ETHER_BYTES || bytes > arrival->facts->max_frame_bytes)) {
+		weir_port_drop(port, frame,
+			       bytes < WEIR_ETHER_BYTES ? WEIR_DROP_malformed : WEIR_DROP_oversize,
+			       WEIR_NO_PRIORITY);
+		return;
+	}
+	if (unlikely(weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) ==
+		     WEIR_ETHER_MAC_CONTROL)) {
+		weir_port_receive_control(port, frame, arrival->now_ps);
+		weir_pool_put(port->node->pool, frame);
+		weir_watchdog_arm(arrival->worker, arrival->now_ps);
+		return;
+	}
+
+	struct weir_parsed parsed = weir_classify(arrival, frame, bytes);
+	unsigned int priority = weir_frame_meta(frame)->priority;
+
+	if (unlikely(parsed.packet_bytes > arrival->facts->mtu_bytes))
+		weir_port_drop(port, frame, WEIR_DROP_oversize, priority);
+	else if (unlikely((arrival->in->shut >> priority & 1) != 0))
+		weir_port_drop(port, frame, WEIR_DROP_watchdog_ingress, priority);
+	else if (mode == WEIR_MODE_BRIDGE)
+		weir_bridge_forward(arrival, frame, parsed);
+	else
+		wire_forward(arrival, frame, parsed);
+}
+
+void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+		    uint64_t now_ps)
+{
+	struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
+	struct weir_switch_port *in = weir_switch_port_of(port);
+	const enum weir_switch_mode mode = worker->sw->spec->mode;
+	const struct weir_arrival arrival = {
+		.worker = worker,
+		.in = in,
+		.facts = &worker->sw->facts[in->index],
+		.trusts_dscp = port->spec->trust == WEIR_TRUST_DSCP,
+		.now_ps = now_ps,
+	};
+	uint64_t total_bytes = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		rte_prefetch0(weir_frame_data(frames[i]));
+		rte_prefetch0(weir_frame_meta(frames[i]));
+	}
+	for (unsigned int i = 0; i < count; i++) {
+		uint32_t bytes = weir_frame_bytes(frames[i]);
+
+		total_bytes += bytes;
+		receive(&arrival, frames[i], bytes, mode);
+	}
+	port->counters.rx_frames += count;
+	port->counters.rx_bytes += total_bytes;
+	weir_admitted(worker, now_ps);
+	/* A frame that was dropped may have asked for a pause that no release will follow. */
+	if (unlikely(port->xoff.wanted != port->xoff.told))
+		weir_resume_peers(worker);
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading a switch that is at rest: its watermarks, and the audit. */
+#include <stdlib.h>
+
+#include "switch/state.h"
+
+static uint64_t to_bytes(const struct weir_switch *sw, uint64_t cells)
+{
+	return cells * sw->spec->buffer.cell_bytes;
+}
+
+struct weir_watermarks weir_switch_watermarks(const struct weir_switch *sw, unsigned int port,
+					      unsigned int priority)
+{
+	const struct weir_queue *queue = &sw->ports[port].queues[priority];
+	const struct weir_group *group = &sw->ports[port].groups[priority];
+
+	/* A peak is noted only on the way down, so the present may be higher. */
+	return (struct weir_watermarks){
+		.queue_bytes = to_bytes(sw, RTE_MAX(queue->peak_cells, queue->cells)),
+		.group_bytes = to_bytes(sw, RTE_MAX(group->peak_cells, group->cells)),
+		.headroom_bytes = to_bytes(sw, group->peak_headroom_cells),
+	};
+}
+
+uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int port)
+{
+	return to_bytes(sw, RTE_MAX(sw->ports[port].peak_cells, sw->ports[port].queued_cells));
+}
+
+uint64_t weir_switch_peak_shared_bytes(const struct weir_switch *sw)
+{
+	uint64_t least_free_cells = sw->plan.shared_cells;
+
+	for (unsigned int w = 0; w < sw->worker_count; w++)
+		least_free_cells =
+			RTE_MIN(least_free_cells, (uint64_t)sw->workers[w].buffer.least_free_cells);
+	return to_bytes(sw, sw->plan.shared_cells - least_free_cells);
+}
+
+uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port,
+				 unsigned int priority)
+{
+	return to_bytes(sw, sw->ports[port].queues[priority].cells);
+}
+
+const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port)
+{
+	return sw->ports[port].depths;
+}
+
+/* What a walk over every queued frame finds. */
+struct census {
+	uint64_t frames;
+	uint64_t group_cells[WEIR_MAX_SWITCH_PORTS][WEIR_PRIORITIES];
+	uint64_t shared_cells;
+	uint64_t pooled_headroom_cells;
+	bool agrees;
+};
+
+static void count_queue(const struct weir_switch *sw, const struct weir_queue *queue,
+			unsigned int priority, struct census *census)
+{
+	uint64_t cells = 0, lossy_cells = 0;
+
+	for (const struct weir_voq *voq = queue->last; voq != NULL;
+	     voq = voq->next != queue->last ? voq->next : NULL) {
+		for (struct rte_mbuf *frame = voq->frames.head; frame != NULL;
+		     frame = weir_frame_meta(frame)->link) {
+			const struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+			census->frames++;
+			cells += meta->cells;
+			*(meta->lossless ? &census->group_cells[meta->ingress][priority]
+					 : &lossy_cells) += meta->cells;
+		}
+	}
+	census->agrees &= cells == queue->cells && lossy_cells == queue->lossy_cells;
+	census->shared_cells +=
+		weir_cells_over(queue->lossy_cells, sw->classes[priority].limits.reserve_cells);
+}
+
+static void count_cells(const struct weir_switch *sw, struct census *census)
+{
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		uint64_t queued_cells = 0;
+
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+			count_queue(sw, &sw->ports[i].queues[p], p, census);
+			queued_cells += sw->ports[i].queues[p].cells;
+		}
+		census->agrees &= queued_cells == sw->ports[i].queued_cells;
+	}
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+			const struct weir_group *group = &sw->ports[i].groups[p];
+
+			census->agrees &= census->group_cells[i][p] ==
+					  (uint64_t)group->cells + group->headroom_cells;
+			census->shared_cells +=
+				weir_cells_over(group->cells, sw->classes[p].limits.reserve_cells);
+			if (sw->spec->buffer.headroom_pool_bytes != 0)
+				census->pooled_headroom_cells +=
+					weir_cells_over(group->headroom_cells, group->slack_cells);
+		}
+	}
+}
+
+static bool pools_agree(const struct weir_switch *sw, const struct census *census)
+{
+	uint64_t shared_cells = census->shared_cells + atomic_load(&sw->shared_pool.unleased_cells);
+	uint64_t headroom_cells =
+		census->pooled_headroom_cells + atomic_load(&sw->headroom_pool.unleased_cells);
+
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
+		shared_cells += sw->workers[w].buffer.shared.held_cells;
+		headroom_cells += sw->workers[w].buffer.headroom.held_cells;
+	}
+	return shared_cells == sw->plan.shared_cells && headroom_cells == sw->plan.headroom_cells;
+}
+
+static bool frames_agree(const struct weir_switch *sw, uint64_t held_frames)
+{
+	uint64_t in = 0, out = held_frames;
+
+	for (unsigned int w = 0; w < sw->worker_count; w++)
+		in += sw->workers[w].extra_copies;
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		const struct weir_port *port = &sw->ports[i].port;
+		const struct weir_port_counters *counters = &port->counters;
+
+		in += counters->rx_frames - counters->pfc_rx_frames -
+		      counters->link_pause_rx_frames;
+		out += counters->tx_frames - counters->pfc_tx_frames + counters->filtered_frames +
+		       weir_counters_total(&weir_drop_list, port->drops);
+	}
+	return in == out;
+}
+
+struct weir_switch_audit weir_switch_audit(const struct weir_switch *sw)
+{
+	struct census census = {.agrees = true};
+
+	count_cells(sw, &census);
+	return (struct weir_switch_audit){
+		.held_frames = census.frames,
+		.frames = frames_agree(sw, census.frames),
+		.cells = census.agrees && pools_agree(sw, &census),
+	};
+}

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Which port each (VLAN, MAC address) was last seen on. Each worker has its own copy. Entries age
+ * when they are looked at, so there is no sweep, and a slot is reused but never emptied.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_branch_prediction.h>
+
+#define WEIR_MAC_UNKNOWN 0xffff
+/* How far an entry may be from its home slot. The table is kept sparse enough for that. */
+#define WEIR_MAC_PROBES 32
+
+struct weir_mac_entry {
+	uint64_t key; /* 0: never used */
+	uint64_t seen; /* the time in picoseconds, with the port in place of its low 16 bits */
+};
+
+struct weir_mac_table {
+	struct weir_mac_entry *entries;
+	unsigned int shift;
+	uint64_t fresh_ps; /* an entry younger than this is not rewritten */
+	uint64_t life_ps;
+};
+
+/* Returns 0 or -ENOMEM. */
+int weir_mac_table_init(struct weir_mac_table *table, uint32_t entries, uint64_t ageing_ps);
+void weir_mac_table_free(struct weir_mac_table *table);
+
+/* Stores an entry. Returns false if there is no room. */
+bool weir_mac_table_store(struct weir_mac_table *table, const struct weir_mac_entry *entry,
+			  uint64_t now_ps);
+
+/* A bridge's VLANs start at 1, so no key is 0. */
+static inline uint64_t weir_mac_key(unsigned int vlan, uint64_t mac)
+{
+	return (uint64_t)vlan << 48 | mac;
+}
+
+static inline struct weir_mac_entry weir_mac_entry(uint64_t key, uint16_t port, uint64_t now_ps)
+{
+	return (struct weir_mac_entry){key, (now_ps & ~UINT64_C(0xffff)) | port};
+}
+
+static inline struct weir_mac_entry *weir_mac_table_home(const struct weir_mac_table *table,
+							 uint64_t key)
+{
+	return &table->entries[key * UINT64_C(0x9e3779b97f4a7c15) >> table->shift];
+}
+
+/* The port on which `key` was seen in the last `age_ps`, or WEIR_MAC_UNKNOWN. */
+static inline unsigned int weir_mac_table_find(const struct weir_mac_table *table, uint64_t key,
+					       uint64_t age_ps, uint64_t now_ps)
+{
+	const struct weir_mac_entry *entry = weir_mac_table_home(table, key);
+
+	for (int probes = WEIR_MAC_PROBES; unlikely(entry->key != key); entry++) {
+		if (entry->key == 0 || --probes == 0)
+			return WEIR_MAC_UNKNOWN;
+	}
+	return entry->seen + age_ps > now_ps ? (uint16_t)entry->seen : WEIR_MAC_UNKNOWN;
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The state that the parts of a switch share. A worker writes only its own weir_switch_worker and
+ * the ports that it owns. Of the other ports it reads only their weir_port_facts.
+ */
+#pragma once
+
+#include "base/macros.h"
+#include "switch/buffer.h"
+#include "switch/ecn.h"
+#include "switch/mac_table.h"
+#include "switch/switch.h"
+#include "switch/voq.h"
+
+/* What never changes about a port. */
+struct weir_port_facts {
+	const struct weir_port_spec *spec;
+	uint16_t worker;
+	uint16_t vlan; /* of its untagged frames */
+	uint16_t mtu_bytes;
+	uint16_t max_frame_bytes;
+	bool linked;
+};
+
+struct weir_switch_port {
+	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_port port;
+	uint16_t index;
+	/* Masks of priorities. */
+	uint8_t backlog;
+	uint8_t stormed;
+	uint8_t shut; /* stormed, and dropping */
+	uint8_t unpausable; /* stormed, and ignoring pauses */
+	uint32_t queued_cells;
+	uint32_t peak_cells;
+	struct weir_histogram *depths;
+	struct weir_switch_port *next_pausing;
+	struct weir_queue queues[WEIR_PRIORITIES];
+	struct weir_group groups[WEIR_PRIORITIES];
+};
+
+struct weir_switch_worker {
+	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_node node;
+	struct weir_switch *sw;
+	unsigned int index;
+	struct weir_buffer buffer;
+	struct weir_mac_table macs;
+	struct weir_rng rng;
+	struct weir_switch_port *pausing; /* its ports that have paused their peers */
+	struct weir_exchange *exchange; /* NULL for a lone worker */
+	uint64_t watchdog_ps; /* the next poll, or WEIR_NEVER while no port is paused */
+	uint64_t busy_ps; /* when it last admitted a frame */
+	uint64_t extra_copies; /* frames that flooding has added */
+};
+
+struct weir_switch_class {
+	struct weir_limits limits;
+	struct weir_ecn_curve ecn;
+};
+
+struct weir_switch {
+	const struct weir_switch_spec *spec;
+	unsigned int port_count;
+	unsigned int worker_count;
+	struct weir_switch_port *ports;
+	struct weir_port_facts *facts;
+	struct weir_switch_worker *workers;
+	struct weir_voq *voqs;
+	struct weir_histogram *depths;
+	struct weir_buffer_plan plan;
+	uint8_t lossless; /* priorities */
+	uint8_t dscp_priority[WEIR_DSCPS];
+	struct weir_switch_class classes[WEIR_PRIORITIES];
+	/* A frame's charge, by its length in units of 16 bytes, of which a cell is a multiple. */
+	uint16_t cells[WEIR_MAX_FRAME_BYTES / 16 + 1];
+	struct weir_cell_pool shared_pool;
+	struct weir_cell_pool headroom_pool;
+};
+
+static inline struct weir_switch_port *weir_switch_port_of(struct weir_port *port)
+{
+	return WEIR_CONTAINER(port, struct weir_switch_port, port);
+}
+
+static inline struct weir_switch_worker *weir_switch_worker_of(struct weir_node *node)
+{
+	return WEIR_CONTAINER(node, struct weir_switch_worker, node);
+}
+
+static inline uint16_t weir_switch_cells(const struct weir_switch *sw, uint32_t frame_bytes)
+{
+	return sw->cells[(frame_bytes + 15) / 16];
+}
+
+/* ingress.c */
+void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+		    uint64_t now_ps);
+
+/* egress.c */
+unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
+			    uint64_t now_ps);
+uint64_t weir_switch_next_tx(struct weir_port *port, uint64_t now_ps);
+
+/* watchdog.c */
+void weir_watchdog_arm(struct weir_switch_worker *worker, uint64_t now_ps);
+void weir_watchdog_poll(struct weir_switch_worker *worker, uint64_t now_ps);

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Building a switch from its description. */
+#include "switch/switch.h"
+
+#include "base/alloc.h"
+#include "switch/admission.h"
+
+static void step(struct weir_node *node, uint64_t now_ps)
+{
+	struct weir_switch_worker *worker = weir_switch_worker_of(node);
+
+	if (worker->exchange != NULL)
+		weir_exchange_step(worker, now_ps);
+	if (now_ps >= worker->watchdog_ps)
+		weir_watchdog_poll(worker, now_ps);
+	/* Nothing tells a worker that another has something for it, so it always looks. */
+	node->step_ps = worker->exchange != NULL ? 0 : worker->watchdog_ps;
+}
+
+static const struct weir_node_ops ops = {
+	.rx = weir_switch_rx,
+	.tx = weir_switch_tx,
+	.next_tx = weir_switch_next_tx,
+	.step = step,
+};
+
+/* A threshold beyond any buffer stays so, and leaves room to be added to. */
+static uint32_t capped(uint64_t cells)
+{
+	return (uint32_t)RTE_MIN(cells, (uint64_t)INT32_MAX);
+}
+
+static struct weir_switch_class make_class(const struct weir_class_spec *spec,
+					   const struct weir_buffer_spec *buffer)
+{
+	double alpha = spec->alpha != 0 ? spec->alpha : buffer->alpha;
+
+	return (struct weir_switch_class){
+		.limits.reserve_cells = capped(weir_cells(buffer, spec->reserve_bytes)),
+		.limits.alpha =
+			spec->limit_bytes != 0 ? 0 : (uint32_t)(alpha * (1 << WEIR_ALPHA_BITS)),
+		.limits.static_cells = capped(weir_cells(buffer, spec->limit_bytes)),
+		.limits.xon_cells = capped(weir_cells(buffer, spec->xon_bytes)),
+		.ecn.kmin_cells = spec->ecn.enabled
+					  ? capped(weir_cells(buffer, spec->ecn.kmin_bytes))
+					  : UINT32_MAX,
+		.ecn.kmax_cells = capped(weir_cells(buffer, spec->ecn.kmax_bytes)),
+		.ecn.pmax = (uint64_t)(spec->ecn.pmax * (double)(UINT64_C(1) << 32)),
+	};
+}
+
+static void init_classes(struct weir_switch *sw, const struct weir_lab *lab,
+			 uint32_t min_frame_cells)
+{
+	const struct weir_buffer_spec *buffer = &sw->spec->buffer;
+
+	sw->lossless = weir_lab_lossless(lab);
+	memcpy(sw->dscp_priority, lab->dscp_priority, sizeof(sw->dscp_priority));
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		sw->classes[p] = make_class(&lab->classes[p], buffer);
+	for (size_t i = 0; i < WEIR_DIM(sw->cells); i++)
+		sw->cells[i] =
+			(uint16_t)RTE_MAX(weir_cells(buffer, 16 * i), (uint64_t)min_frame_cells);
+}
+
+static int init_worker(struct weir_switch *sw, unsigned int index, uint32_t node,
+		       const struct weir_switch_options *options)
+{
+	struct weir_switch_worker *worker = &sw->workers[index];
+	struct weir_buffer *buffer = &worker->buffer;
+
+	worker->node = (struct weir_node){.ops = &ops, .pool = options->pools[index]};
+	worker->sw = sw;
+	worker->index = index;
+	worker->rng = weir_rng_seed(options->seed, WEIR_RNG_SWITCH, (uint64_t)node << 32 | index);
+	worker->watchdog_ps = WEIR_NEVER;
+	buffer->has_headroom_pool = sw->spec->buffer.headroom_pool_bytes != 0;
+	buffer->least_free_cells = capped(sw->plan.shared_cells);
+	weir_lease_init(&buffer->shared, &sw->shared_pool, capped(sw->plan.shared_cells),
+			sw->worker_count);
+	weir_lease_init(&buffer->headroom, &sw->headroom_pool, capped(sw->plan.headroom_cells),
+			sw->worker_count);
+	return weir_mac_table_init(&worker->macs, sw->spec->mac_entries, sw->spec->mac_ageing_ps);
+}
+
+static void init_port(struct weir_switch *sw, unsigned int index, const struct weir_lab *lab,
+		      uint32_t lab_port, struct weir_switch_port_options options)
+{
+	const struct weir_port_spec *spec = &lab->ports[lab_port];
+	struct weir_switch_port *port = &sw->ports[index];
+
+	sw->facts[index] = (struct weir_port_facts){
+		.spec = spec,
+		.linked = options.linked,
+		.worker = (uint16_t)options.worker,
+		.vlan = (uint16_t)spec->vlan,
+		.mtu_bytes = (uint16_t)spec->mtu_bytes,
+		.max_frame_bytes = (uint16_t)weir_port_max_frame_bytes(spec),
+	};
+	weir_port_init(&port->port, &sw->workers[options.worker].node, lab, lab_port);
+	port->index = (uint16_t)index;
+	port->depths = &sw->depths[index];
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		port->queues[p].voqs =
+			&sw->voqs[((size_t)index * WEIR_PRIORITIES + p) * sw->port_count];
+		port->queues[p].quantum_bytes =
+			(int32_t)weir_wire_bytes(weir_port_max_frame_bytes(spec));
+		port->groups[p] = (struct weir_group){
+			.slack_cells = options.slack_cells,
+			.max_headroom_cells =
+				capped(weir_headroom_cells(lab, lab_port, p) + options.slack_cells),
+			.xon_offset_cells = capped(weir_xon_offset_cells(lab, lab_port, p)),
+		};
+	}
+}
+
+static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node,
+		const struct weir_switch_options *options)
+{
+	const struct weir_node_spec *spec = &lab->nodes[node];
+
+	sw->spec = &spec->sw;
+	sw->plan = weir_buffer_plan(lab, spec);
+	sw->ports = weir_alloc_lines(spec->port_count, sizeof(*sw->ports));
+	sw->facts = weir_alloc_lines(spec->port_count, sizeof(*sw->facts));
+	sw->workers = weir_alloc_lines(options->workers, sizeof(*sw->workers));
+	/* Most of these two is never touched, and then takes no memory. */
+	sw->voqs = calloc((size_t)spec->port_count * spec->port_count,
+			  WEIR_PRIORITIES * sizeof(*sw->voqs));
+	sw->depths = calloc(spec->port_count, sizeof(*sw->depths));
+	if (sw->ports == NULL || sw->facts == NULL || sw->workers == NULL || sw->voqs == NULL ||
+	    sw->depths == NULL)
+		return -ENOMEM;
+	sw->port_count = spec->port_count;
+	sw->worker_count = options->workers;
+	init_classes(sw, lab, options->min_frame_cells);
+	for (unsigned int i = 0; i < sw->port_count; i++)
+		init_port(sw, i, lab, spec->first_port + i, options->ports[i]);
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
+		if (init_worker(sw, w, node, options) != 0)
+			return -ENOMEM;
+	}
+	return sw->worker_count > 1 ? weir_exchange_create(sw) : 0;
+}
+
+int weir_switch_create(struct weir_switch **sw, const struct weir_lab *lab, uint32_t node,
+		       const struct weir_switch_options *options, struct weir_error *err)
+{
+	*sw = weir_alloc_lines(1, sizeof(**sw));
+	if (*sw != NULL && init(*sw, lab, node, options) == 0)
+		return 0;
+	weir_switch_destroy(*sw);
+	*sw = NULL;
+	return WEIR_NO_MEMORY(err);
+}
+
+void weir_switch_destroy(struct weir_switch *sw)
+{
+	if (sw == NULL)
+		return;
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		struct weir_switch_port *out = &sw->ports[i];
+
+		WEIR_FOR_EACH_BIT(p, out->backlog) {
+			while (!weir_queue_is_empty(&out->queues[p]))
+				weir_pool_put(out->port.node->pool,
+					      weir_queue_pop(&out->queues[p]));
+		}
+	}
+	weir_exchange_destroy(sw);
+	for (unsigned int w = 0; w < sw->worker_count; w++)
+		weir_mac_table_free(&sw->workers[w].macs);
+	free(sw->ports);
+	free(sw->facts);
+	free(sw->workers);
+	free(sw->voqs);
+	free(sw->depths);
+	free(sw);
+}
+
+struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker)
+{
+	return &sw->workers[worker].node;
+}
+
+struct weir_port *weir_switch_port(struct weir_switch *sw, unsigned int port)
+{
+	return &sw->ports[port].port;
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A shared-buffer switch with virtual output queues. Each of its workers owns both directions of
+ * some ports, and is a weir_node to the runner.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/histogram.h"
+#include "port/port.h"
+#include "spec/buffer_plan.h"
+
+struct weir_switch;
+
+struct weir_switch_port_options {
+	bool linked; /* nothing is sent to a port that is not */
+	unsigned int worker;
+	/* Headroom beyond the buffer, for each lossless class: what a polled link holds in flight.
+	 */
+	uint32_t slack_cells;
+};
+
+struct weir_switch_options {
+	uint64_t seed;
+	unsigned int workers;
+	struct weir_pool *const *pools; /* by worker */
+	const struct weir_switch_port_options *ports;
+	/* No frame is charged fewer cells, which bounds the mbufs that the buffer can hold. */
+	uint32_t min_frame_cells;
+};
+
+/* The most that one port and priority has held. */
+struct weir_watermarks {
+	uint64_t queue_bytes; /* waiting to leave here */
+	uint64_t group_bytes; /* having come in here, headroom aside; lossless only */
+	uint64_t headroom_bytes;
+};
+
+/* The lab must outlive the switch. */
+int weir_switch_create(struct weir_switch **sw, const struct weir_lab *lab, uint32_t node,
+		       const struct weir_switch_options *options, struct weir_error *err);
+/* Gives back the frames that it still holds. Takes NULL. */
+void weir_switch_destroy(struct weir_switch *sw);
+
+struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker);
+struct weir_port *weir_switch_port(struct weir_switch *sw, unsigned int port);
+
+/* The rest may be called only while no worker runs. */
+
+struct weir_watermarks weir_switch_watermarks(const struct weir_switch *sw, unsigned int port,
+					      unsigned int priority);
+uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int port);
+uint64_t weir_switch_peak_shared_bytes(const struct weir_switch *sw);
+uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port,
+				 unsigned int priority);
+/* The bytes left waiting at a port after each burst that it sent. */
+const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port);
+
+struct weir_switch_audit {
+	uint64_t held_frames;
+	bool frames; /* each frame that came in was sent, dropped for a reason, or is held */
+	bool cells; /* every account, and the pools, agree with the frames that are held */
+};
+
+/* With several workers, first step them all until nothing is on its way between them. */
+struct weir_switch_audit weir_switch_audit(const struct weir_switch *sw);

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One egress queue: a virtual output queue for each ingress port. The busy ones form a ring and are
+ * served by deficit round robin, so each ingress gets an equal share of bytes.
+ */
+#pragma once
+
+#include "port/frame.h"
+#include "port/pacer.h"
+
+struct weir_voq {
+	struct weir_fifo frames;
+	struct weir_voq *next;
+	int32_t credit_bytes;
+};
+
+struct weir_queue {
+	struct weir_voq *voqs; /* by ingress */
+	struct weir_voq *last; /* of the busy ring, whose next has the turn; NULL when empty */
+	uint32_t cells; /* in all of its VOQs */
+	uint32_t peak_cells;
+	uint32_t lossy_cells; /* its account: those that are not charged to an ingress */
+	int32_t quantum_bytes; /* at least the wire bytes of any frame */
+};
+
+static inline bool weir_queue_is_empty(const struct weir_queue *queue)
+{
+	return queue->last == NULL;
+}
+
+static inline void weir_queue_push(struct weir_queue *queue, struct rte_mbuf *frame)
+{
+	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+	struct weir_voq *voq = &queue->voqs[meta->ingress];
+
+	if (weir_fifo_is_empty(&voq->frames)) {
+		struct weir_voq *last = queue->last != NULL ? queue->last : voq;
+
+		voq->next = last->next;
+		last->next = voq;
+		queue->last = voq;
+		/* A debt is kept, so that an ingress gains nothing by running dry. */
+		voq->credit_bytes = RTE_MIN(voq->credit_bytes, 0) + queue->quantum_bytes;
+	}
+	queue->cells += meta->cells;
+	weir_fifo_push(&voq->frames, frame);
+}
+
+/* It must not be empty. */
+static inline struct rte_mbuf *weir_queue_pop(struct weir_queue *queue)
+{
+	struct weir_voq *voq = queue->last->next;
+	struct rte_mbuf *frame = weir_fifo_pop(&voq->frames);
+	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	queue->cells -= meta->cells;
+	voq->credit_bytes -= (int32_t)weir_wire_bytes(meta->bytes);
+	if (weir_fifo_is_empty(&voq->frames)) {
+		queue->last->next = voq->next;
+		if (queue->last == voq)
+			queue->last = NULL;
+		return frame;
+	}
+	/* In a deep queue the next frame has left the cache. */
+	rte_prefetch0(weir_frame_meta(voq->frames.head));
+	if (voq->credit_bytes <= 0) {
+		voq->credit_bytes += queue->quantum_bytes;
+		queue->last = voq;
+	}
+	return frame;
+}

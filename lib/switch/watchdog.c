@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The PFC watchdog. A queue that has been paused without a break for the detection time is in a
+ * storm. The storm ends after a restoration time without any PFC frame for its priority. Polls
+ * fall on multiples of the poll time, and are skipped while no port is paused.
+ */
+#include "switch/admission.h"
+
+void weir_watchdog_arm(struct weir_switch_worker *worker, uint64_t now_ps)
+{
+	const struct weir_watchdog_spec *spec = &worker->sw->spec->watchdog;
+
+	if (!spec->enabled || worker->watchdog_ps != WEIR_NEVER)
+		return;
+	worker->watchdog_ps = (now_ps / spec->poll_ps + 1) * spec->poll_ps;
+	worker->node.step_ps = RTE_MIN(worker->node.step_ps, worker->watchdog_ps);
+}
+
+static void begin_storm(struct weir_switch_worker *worker, struct weir_switch_port *out,
+			unsigned int priority)
+{
+	out->stormed |= 1U << priority;
+	out->port.priorities[priority].storms_detected++;
+	switch (worker->sw->spec->watchdog.action) {
+	case WEIR_WATCHDOG_DROP:
+		out->shut |= 1U << priority;
+		weir_flush_queue(worker, out, priority, WEIR_DROP_watchdog_egress);
+		break;
+	case WEIR_WATCHDOG_FORWARD:
+		out->unpausable |= 1U << priority;
+		weir_port_stir(&out->port);
+		break;
+	case WEIR_WATCHDOG_ALERT:
+		break;
+	}
+}
+
+static void end_storm(struct weir_switch_port *out, unsigned int priority)
+{
+	out->stormed &= ~(1U << priority);
+	out->shut &= out->stormed;
+	out->unpausable &= out->stormed;
+	out->port.priorities[priority].storms_restored++;
+}
+
+/* Returns whether the port needs another poll. */
+static bool poll_port(struct weir_switch_worker *worker, struct weir_switch_port *out,
+		      uint64_t now_ps)
+{
+	const struct weir_watchdog_spec *spec = &worker->sw->spec->watchdog;
+	struct weir_pause *pause = &out->port.pause;
+	unsigned int paused = weir_pause_mask(pause, now_ps);
+
+	WEIR_FOR_EACH_BIT(p, paused | out->stormed) {
+		if ((out->stormed >> p & 1) == 0) {
+			if (now_ps - pause->spans[p].from_ps >= spec->detect_ps)
+				begin_storm(worker, out, p);
+		} else if ((paused >> p & 1) == 0 &&
+			   now_ps - pause->spans[p].heard_ps >= spec->restore_ps) {
+			end_storm(out, p);
+		}
+	}
+	return out->stormed != 0 || pause->change_ps != WEIR_NEVER;
+}
+
+void weir_watchdog_poll(struct weir_switch_worker *worker, uint64_t now_ps)
+{
+	struct weir_switch *sw = worker->sw;
+
+	worker->watchdog_ps = WEIR_NEVER;
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		if (sw->facts[i].worker == worker->index &&
+		    poll_port(worker, &sw->ports[i], now_ps))
+			weir_watchdog_arm(worker, now_ps);
+	}
+}
