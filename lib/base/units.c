@@ -256,7 +256,7 @@ const char *weir_format_size(double bytes, char text[WEIR_QUANTITY_BYTES])
 
 	for (; i + 1 < WEIR_DIM(binary) && count != 0 && fmod(count, 1024) == 0; i++)
 		count /= 1024;
-	if (fabs(count) < 1024 && fmod(bytes, 1000) != 0)
+	if (i > 0 && fabs(count) < 1024 && fmod(bytes, 1000) != 0)
 		return format(count, &binary[i], 1, text);
 	return format(bytes, decimal, WEIR_DIM(decimal), text);
 }

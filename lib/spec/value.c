@@ -148,6 +148,11 @@ static void describe_range(const struct weir_key *key, FILE *out)
 		fprintf(out, "only %s", format_limit(key->type, key->min, min));
 		return;
 	}
+	if (key->min + key->multiple_of == key->max && key->multiple_of != 0) {
+		fprintf(out, "%s or %s", format_limit(key->type, key->min, min),
+			format_limit(key->type, key->max, max));
+		return;
+	}
 	if (key->multiple_of != 0)
 		fprintf(out, "a multiple of %u", key->multiple_of);
 	else

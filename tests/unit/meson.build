@@ -13,6 +13,7 @@ foreach layer : layers
     program = executable(
       'test_@0@_@1@'.format(layer, name),
       [layer / 'test_@0@.c'.format(name), unit_support],
+      c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
       dependencies: [weir_dep, cmocka_dep],
     )
     test(layer / name, program, suite: layer, timeout: 300)
