@@ -103,7 +103,7 @@ static uint16_t header_checksum(const uint8_t *header)
 static void marking_mends_every_ipv4_checksum(void **state UNUSED)
 {
 	struct weir_ip host = ip("192.0.2.1");
-	uint8_t header[WEIR_IPV4_BYTES];
+	uint8_t header[WEIR_IPV6_BYTES]; /* weir_ip_write() wants room for either */
 
 	for (uint32_t i = 0; i < 3 << 16; i++) {
 		weir_ip_write(header, &host, &host, 0x69 + (i >> 16), WEIR_IP_UDP, 64);
