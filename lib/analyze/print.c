@@ -3,8 +3,8 @@
 #include "analyze/analyze.h"
 
 #include "base/macros.h"
-#include "base/units.h"
 #include "result/table.h"
+#include "result/value.h"
 
 static json_int_t count(const json_t *object, const char *key)
 {
@@ -16,34 +16,18 @@ static double number(const json_t *object, const char *key)
 	return json_number_value(json_object_get(object, key));
 }
 
-static const char *text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static bool has(const json_t *object, const char *key)
 {
 	return !json_is_null(json_object_get(object, key));
 }
 
 /* Zero is left blank, so that a table has only the columns in which something happened. */
-static void add_count(struct weir_table *table, const json_t *object, const char *key)
+static void add_value(struct weir_table *table, const json_t *object, const char *key)
 {
-	json_int_t value = count(object, key);
+	char text[WEIR_QUANTITY_BYTES];
+	const json_t *value = number(object, key) > 0 ? json_object_get(object, key) : NULL;
 
-	if (value != 0)
-		weir_table_add(table, "%" JSON_INTEGER_FORMAT, value);
-	else
-		weir_table_add(table, "%s", "");
-}
-
-static void add_quantity(struct weir_table *table, const json_t *object, const char *key,
-			 const char *(*format)(double, char[WEIR_QUANTITY_BYTES]))
-{
-	char buffer[WEIR_QUANTITY_BYTES];
-	double value = number(object, key);
-
-	weir_table_add(table, "%s", value > 0 ? format(value, buffer) : "");
+	weir_table_add(table, "%s", weir_result_format(key, value, text));
 }
 
 static void add_qp(struct weir_table *table, const json_t *flow, const char *key)
@@ -60,7 +44,7 @@ static void add_vlan(struct weir_table *table, const json_t *flow)
 		weir_table_add(table, "%d.%d", (int)count(flow, "outer_vlan"),
 			       (int)count(flow, "vlan"));
 	else
-		add_count(table, flow, "vlan");
+		add_value(table, flow, "vlan");
 }
 
 static void add_flow(struct weir_table *table, const json_t *flow)
@@ -70,19 +54,19 @@ static void add_flow(struct weir_table *table, const json_t *flow)
 					  "reordered_frames", "ecn_marked_frames"};
 	static const char *const feedback[] = {"acks", "naks", "rnr_naks", "cnps"};
 
-	weir_table_add(table, "%s", text(flow, "src"));
+	weir_table_add(table, "%s", weir_result_text(flow, "src"));
 	add_qp(table, flow, "src_qp");
-	weir_table_add(table, "%s", text(flow, "dst"));
+	weir_table_add(table, "%s", weir_result_text(flow, "dst"));
 	add_qp(table, flow, "dst_qp");
 	add_vlan(table, flow);
-	weir_table_add(table, "%s", text(flow, "transport"));
-	add_count(table, flow, "frames");
-	add_quantity(table, flow, "payload_bytes", weir_format_size);
-	add_count(table, flow, "messages");
-	add_count(table, flow, "read_requests");
-	add_quantity(table, flow, "rate_bps", weir_format_rate);
+	weir_table_add(table, "%s", weir_result_text(flow, "transport"));
+	add_value(table, flow, "frames");
+	add_value(table, flow, "payload_bytes");
+	add_value(table, flow, "messages");
+	add_value(table, flow, "read_requests");
+	add_value(table, flow, "rate_bps");
 	for (size_t i = 0; i < WEIR_DIM(own); i++)
-		add_count(table, flow, own[i]);
+		add_value(table, flow, own[i]);
 	for (size_t i = 0; i < WEIR_DIM(feedback); i++) {
 		json_int_t sent = count(flow, feedback[i]);
 		json_int_t received = count(json_object_get(flow, "received"), feedback[i]);
@@ -120,17 +104,17 @@ static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 	for (size_t i = 0; i < json_array_size(pauses); i++) {
 		const json_t *pause = json_array_get(pauses, i);
 
-		weir_table_add(&table, "%s", text(pause, "src"));
+		weir_table_add(&table, "%s", weir_result_text(pause, "src"));
 		if (has(pause, "priority"))
 			weir_table_add(&table, "%d", (int)count(pause, "priority"));
 		else
 			weir_table_add(&table, "802.3x");
-		add_count(&table, pause, "frames");
-		add_count(&table, pause, "xoff_frames");
-		add_count(&table, pause, "xon_frames");
-		add_count(&table, pause, "quanta");
-		add_quantity(&table, pause, "paused_s", weir_format_time);
-		add_quantity(&table, pause, "longest_pause_s", weir_format_time);
+		add_value(&table, pause, "frames");
+		add_value(&table, pause, "xoff_frames");
+		add_value(&table, pause, "xon_frames");
+		add_value(&table, pause, "quanta");
+		add_value(&table, pause, "paused_s");
+		add_value(&table, pause, "longest_pause_s");
 	}
 	return weir_table_finish(&table, out, err);
 }
@@ -221,6 +205,6 @@ int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
 				: "");
 	status = status ?: print_totals(capture, out, err);
 	if (status == 0)
-		fprintf(out, "verdict: %s\n", text(report, "verdict"));
+		fprintf(out, "verdict: %s\n", weir_result_text(report, "verdict"));
 	return status;
 }

@@ -205,6 +205,10 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 		failed |= json_array_append_new(
 			json,
 			json_sprintf("the file is cut off after frame %" PRIu64, counters->frames));
+	if (analysis->tracker.skipped_searches > 0)
+		failed |= json_array_append_new(
+			json,
+			json_string("two hosts have so many QPs that some may be left unpaired"));
 	if (counters->roce_frames == 0)
 		failed |= json_array_append_new(json, json_string("no RoCEv2 frame was found"));
 	for (size_t i = 0; i < WEIR_DIM(causes); i++) {

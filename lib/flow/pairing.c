@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "flow/pairing.h"
 
-/* These two bound the work for a frame, and for a flow that never finds its peer. */
-#define MAX_CANDIDATES 4096
+/*
+ * A search visits every unpaired requester between two hosts, so all of them together are rationed:
+ * a first allowance, which pairs some 10,000 QPs that start at once, and a little for each
+ * response.
+ */
+#define FIRST_STEPS (UINT64_C(1) << 26)
+#define STEPS_PER_RESPONSE 16
+/* After this many, a flow tries only once in this many. */
 #define EAGER_ATTEMPTS 64
 
 /* Each kind of evidence outweighs all those before it. */
@@ -68,11 +74,13 @@ static struct search search(struct weir_tracker *tracker, const struct weir_flow
 	struct weir_flow **link = list_of(tracker, &hosts);
 	struct search found = {.evidence = -1};
 
-	for (uint32_t steps = 0; *link != NULL; steps++) {
+	if (tracker->search_steps > FIRST_STEPS + tracker->earned_steps) {
+		tracker->skipped_searches++;
+		return found;
+	}
+	for (; *link != NULL; tracker->search_steps++) {
 		struct weir_flow *other = *link;
 
-		if (steps == MAX_CANDIDATES)
-			return (struct search){0};
 		if (other->peer != NULL) {
 			*link = other->next_unpaired;
 			continue;
@@ -114,6 +122,7 @@ void weir_pairing_try(struct weir_tracker *tracker, struct weir_flow *flow,
 {
 	uint32_t attempt = flow->pairing_attempts++;
 
+	tracker->earned_steps += STEPS_PER_RESPONSE;
 	if (attempt > EAGER_ATTEMPTS && attempt % EAGER_ATTEMPTS != 0)
 		return;
 
@@ -151,6 +160,7 @@ void weir_tracker_settle(struct weir_tracker *tracker)
 {
 	struct weir_flow *end = tracker->flows + tracker->flow_count;
 
+	tracker->search_steps = tracker->earned_steps = 0;
 	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
 		if (flow->peer == NULL && gives_feedback(flow))
 			settle_by_port(tracker, flow);

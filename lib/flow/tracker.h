@@ -17,6 +17,9 @@ struct weir_tracker {
 	uint32_t bucket_mask;
 	struct weir_flow **buckets; /* by key */
 	struct weir_flow **unpaired; /* RC and UC requesters, by key without the QP */
+	uint64_t search_steps; /* spent on pairing */
+	uint64_t earned_steps;
+	uint64_t skipped_searches; /* for lack of steps */
 	struct weir_flow untracked; /* counts the frames of all flows beyond max_flows */
 };
 

@@ -239,6 +239,21 @@ static void flows_beyond_the_limit_reach_the_totals(void **state)
 	assert_int_equal(feedback.cnps, 2 * (MAX_FLOWS + 3));
 }
 
+static void thousands_of_qps_between_two_hosts_pair(void **state)
+{
+	struct weir_error err;
+	uint32_t count = 5000;
+
+	weir_tracker_free(*state);
+	assert_int_equal(weir_tracker_init(*state, 2 * count, &err), 0);
+	for (uint32_t i = 0; i < count; i++)
+		SEE(SEND_ONLY, .qpn = i, .psn = 7 * i);
+	for (uint32_t i = 0; i < count; i++) {
+		ANSWER(ACK, .qpn = i + 1, .psn = 7 * i);
+		assert_ptr_equal(flow(state, i)->peer, flow(state, count + i));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -257,6 +272,7 @@ int main(void)
 		TEST(a_cnp_is_placed_by_port_or_by_elimination),
 		TEST(rival_cnps_stay_unplaced),
 		TEST(flows_beyond_the_limit_reach_the_totals),
+		TEST(thousands_of_qps_between_two_hosts_pair),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
