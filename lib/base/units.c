@@ -86,9 +86,9 @@ static uint64_t find_unit(const struct unit *units, size_t count, const char *na
 static unsigned int take_prefix(const char **unit)
 {
 	static const char prefixes[] = "kmgt";
-	const char *found = memchr(prefixes, tolower((unsigned char)**unit), strlen(prefixes));
+	const char *found = strchrnul(prefixes, tolower((unsigned char)**unit));
 
-	if (found == NULL)
+	if (*found == '\0')
 		return 0;
 	(*unit)++;
 	return found - prefixes + 1;

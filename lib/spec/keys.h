@@ -33,14 +33,14 @@ enum weir_key_type {
 
 struct weir_key {
 	const char *name;
-	enum weir_key_type type;
 	size_t offset;
 	size_t bytes; /* 0: the value is checked and not stored */
 	const char *preset; /* the default, as a file would give it; NULL leaves the field alone */
 	int64_t min, max;
 	double low, high; /* the limits of a real */
-	bool power_of_two;
+	enum weir_key_type type;
 	uint32_t multiple_of;
+	bool power_of_two;
 	bool required;
 	const char *word; /* such as "auto": accepted too, and stored as all ones */
 	const char *const *choices; /* ends with NULL */

@@ -93,10 +93,11 @@ static int check_messages(const struct weir_job_reader *reader, uint32_t parts, 
 				   " B leaves a QP with nothing to send; the least is %" PRIu64
 				   " B",
 				   messages->size_bytes, least_bytes);
-	if (messages->size_bytes > MAX_JOB_BYTES / transfers)
+	if ((unsigned __int128)messages->size_bytes * transfers > MAX_JOB_BYTES)
 		return WEIR_REFUSE(blame(reader, "size", "iterations"), reader->err,
 				   "the job would send more than 2^62 bytes");
-	if (messages->gap_ps + messages->period_ps > WEIR_MAX_TIME_PS / messages->iterations)
+	if ((unsigned __int128)(messages->gap_ps + messages->period_ps) * messages->iterations >
+	    WEIR_MAX_TIME_PS)
 		return WEIR_REFUSE(
 			blame(reader, messages->gap_ps > 0 ? "gap" : "period", "iterations"),
 			reader->err, "%u iterations would take more than 30 days",

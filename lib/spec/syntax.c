@@ -146,13 +146,12 @@ static int read_text(const char *path, char text[MAX_FILE_BYTES + 1], struct wei
 	if (length > MAX_FILE_BYTES)
 		return WEIR_FAIL(err, EFBIG, "%s: the file is over %d MiB", path,
 				 MAX_FILE_BYTES >> 20);
-	text[length] = '\0';
 	return 0;
 }
 
 int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_error *err)
 {
-	char *text = malloc(MAX_FILE_BYTES + 1);
+	char *text = calloc(MAX_FILE_BYTES + 1, 1);
 
 	if (text == NULL)
 		return WEIR_NO_MEMORY(err);
