@@ -1,3 +1,14 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'dcqcn.c',
+  'host.c',
+  'path.c',
+  'qp.c',
+  'receive.c',
+  'requester.c',
+  'resolver.c',
+  'responder.c',
+  'storm.c',
+  'stream.c',
+  'transmit.c',
 )

@@ -8,6 +8,7 @@
 #include "wire/ether.h"
 
 #define WEIR_PACER_FRACTION_BITS 16
+#define WEIR_PACER_MIN_BPS UINT64_C(1000)
 
 struct weir_pacer {
 	uint64_t free_ps; /* when the next frame may start */
@@ -22,7 +23,7 @@ static inline uint32_t weir_wire_bytes(uint32_t frame_bytes)
 	       WEIR_FRAME_OVERHEAD_BYTES;
 }
 
-/* The rate is at least 1 kb/s. */
+/* The rate is at least WEIR_PACER_MIN_BPS. */
 static inline void weir_pacer_set_rate(struct weir_pacer *pacer, uint64_t rate_bps)
 {
 	pacer->byte_time = (((8 * WEIR_S) << WEIR_PACER_FRACTION_BITS) + rate_bps / 2) / rate_bps;

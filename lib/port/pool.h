@@ -10,6 +10,7 @@
 struct weir_pool {
 	struct rte_mempool *mempool; /* NULL for a heap pool */
 	uint32_t room_bytes; /* the most that a frame can hold */
+	_Atomic bool ran_dry; /* a frame was asked for, and there was none */
 	struct rte_mbuf *spare; /* the rest is for a heap pool */
 	struct weir_slab *slabs;
 	int64_t in_use; /* frames taken, less frames given back */
@@ -30,9 +31,12 @@ struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool);
 /* An empty frame whose data is as its last user left it, or NULL if there is none. */
 static inline struct rte_mbuf *weir_pool_get(struct weir_pool *pool)
 {
-	if (pool->mempool != NULL)
-		return rte_pktmbuf_alloc(pool->mempool);
-	return weir_pool_get_from_heap(pool);
+	struct rte_mbuf *frame = pool->mempool != NULL ? rte_pktmbuf_alloc(pool->mempool)
+						       : weir_pool_get_from_heap(pool);
+
+	if (unlikely(frame == NULL))
+		pool->ran_dry = true;
+	return frame;
 }
 
 /* Gives back frames, which may come from any pool of the same kind. */

@@ -2,6 +2,7 @@
 sources += files(
   'address.c',
   'icrc.c',
+  'neighbour.c',
   'pfc.c',
   'roce.c',
 )

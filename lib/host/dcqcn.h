@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* DCQCN's state for one queue pair. */
+#pragma once
+
+#include "spec/profile.h"
+
+/* Fractions are in units of 2^-31. */
+#define WEIR_DCQCN_BITS 31
+
+struct weir_dcqcn {
+	const struct weir_dcqcn_spec *spec;
+	uint64_t line_bps;
+	uint64_t rate_bps; /* Rc */
+	uint64_t target_bps; /* Rt */
+	uint64_t increase_ps; /* when the rate timer next runs out; WEIR_NEVER at line rate */
+	uint64_t bytes; /* towards the byte counter */
+	uint64_t alpha_ps; /* alpha is as of this time; WEIR_NEVER before the first CNP */
+	uint64_t may_cut_ps;
+	uint64_t cnp_ps; /* when the last CNP was due; WEIR_NEVER before the first */
+	uint32_t timer_stage; /* T */
+	uint32_t byte_stage; /* BC */
+	uint32_t alpha;
+	uint32_t g;
+	uint32_t min_cut_factor;
+};

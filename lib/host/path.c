@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "host/path.h"
+
+#define HOP_LIMIT 64
+
+void weir_path_init(struct weir_path *path, const struct weir_lab *lab,
+		    const struct weir_path_spec *spec)
+{
+	const struct weir_node_spec *from = &lab->nodes[spec->from.node];
+	const struct weir_node_spec *to = &lab->nodes[spec->to.node];
+	const struct weir_port_spec *port = &lab->ports[from->first_port];
+	struct weir_ip src = weir_ip_add(&from->host.ip, spec->from.endpoint);
+	struct weir_ip dst = weir_ip_add(&to->host.ip, spec->to.endpoint);
+	int tci = port->vlan < 0 ? -1 : spec->priority << WEIR_VLAN_PCP_SHIFT | port->vlan;
+	uint8_t *headers = path->headers;
+
+	*path = (struct weir_path){0};
+	path->l3_at = weir_ether_write(headers, lab->ports[to->first_port].mac + spec->to.endpoint,
+				       port->mac + spec->from.endpoint, tci,
+				       src.version == 4 ? WEIR_ETHER_IPV4 : WEIR_ETHER_IPV6);
+	path->l4_at = path->l3_at + weir_ip_write(headers + path->l3_at, &src, &dst,
+						  spec->traffic_class, WEIR_IP_UDP, HOP_LIMIT);
+	path->ipv4_sum = weir_checksum_sum(headers + path->l3_at, WEIR_IPV4_BYTES);
+	weir_put16(headers + path->l4_at, spec->src_port);
+	weir_put16(headers + path->l4_at + 2, spec->dst_port);
+}
+
+void weir_path_reclass(const struct weir_path *path, struct rte_mbuf *frame, unsigned int priority,
+		       uint8_t traffic_class)
+{
+	uint8_t *data = weir_frame_data(frame);
+	uint8_t *ip = data + path->l3_at;
+
+	if (path->l3_at > WEIR_ETHER_BYTES)
+		weir_put16(data + WEIR_ETHER_BYTES,
+			   (uint16_t)(priority << WEIR_VLAN_PCP_SHIFT |
+				      (weir_get16(data + WEIR_ETHER_BYTES) & WEIR_VLAN_ID_MASK)));
+	if (weir_path_is_ipv4(path)) {
+		ip[1] = traffic_class;
+		weir_put16(ip + 10, 0);
+		weir_put16(ip + 10, weir_checksum_finish(weir_checksum_sum(ip, WEIR_IPV4_BYTES)));
+	} else {
+		weir_put16(ip, (uint16_t)(0x6000 | traffic_class << 4));
+	}
+}
+
+void weir_path_checksum_udp(const struct weir_path *path, struct rte_mbuf *frame,
+			    uint32_t head_bytes)
+{
+	uint8_t *udp = weir_frame_data(frame) + path->l4_at;
+	/* Both addresses come just before the UDP header. */
+	uint32_t address_bytes = weir_path_is_ipv4(path) ? 8 : 32;
+	uint16_t checksum = weir_checksum_finish(
+		WEIR_IP_UDP + weir_get16(udp + 4) +
+		weir_checksum_sum(udp - address_bytes,
+				  address_bytes + WEIR_UDP_BYTES + head_bytes));
+
+	weir_put16(udp + 6, checksum != 0 ? checksum : 0xffff);
+}

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The Ethernet, IP and UDP headers from one endpoint to another, and the making of frames from
+ * them. A payload is zeros but for its first few bytes, and the mbuf holds those zeros already,
+ * so nothing here costs more for a longer frame.
+ */
+#pragma once
+
+#include "port/pool.h"
+#include "spec/profile.h"
+#include "wire/icrc.h"
+#include "wire/parse.h"
+
+/* A payload that has room begins with the time at which it was sent. */
+#define WEIR_STAMP_BYTES 8
+#define WEIR_PATH_HEADER_BYTES 80
+
+struct weir_path {
+	uint8_t headers[WEIR_PATH_HEADER_BYTES]; /* lengths and checksums are zero */
+	uint8_t l3_at;
+	uint8_t l4_at;
+	uint32_t ipv4_sum;
+};
+
+struct weir_path_spec {
+	struct weir_rank from;
+	struct weir_rank to;
+	uint8_t priority;
+	uint8_t traffic_class;
+	uint16_t src_port;
+	uint16_t dst_port;
+};
+
+/* The destination MAC is the lab's for `to`, until weir_path_set_next_hop() gives another. */
+void weir_path_init(struct weir_path *path, const struct weir_lab *lab,
+		    const struct weir_path_spec *spec);
+
+static inline void weir_path_set_next_hop(struct weir_path *path, uint64_t mac)
+{
+	weir_put_mac(path->headers, mac);
+}
+
+/* Moves a finished frame to another class. The ICRC covers none of what changes. */
+void weir_path_reclass(const struct weir_path *path, struct rte_mbuf *frame, unsigned int priority,
+		       uint8_t traffic_class);
+
+/* Sets the UDP checksum of a finished frame whose payload is zeros after `head_bytes`. */
+void weir_path_checksum_udp(const struct weir_path *path, struct rte_mbuf *frame,
+			    uint32_t head_bytes);
+
+static inline bool weir_path_is_ipv4(const struct weir_path *path)
+{
+	return path->l4_at - path->l3_at == WEIR_IPV4_BYTES;
+}
+
+/* Whether the packet at `ip` comes from where the path goes, to where it starts. */
+static inline bool weir_path_is_reversed_in(const struct weir_path *path, const uint8_t *ip)
+{
+	const uint8_t *ours = path->headers + path->l3_at;
+
+	if (weir_ip_version(ip) != weir_ip_version(ours))
+		return false;
+	if (weir_path_is_ipv4(path))
+		return memcmp(ip + 12, ours + 16, 4) == 0 && memcmp(ip + 16, ours + 12, 4) == 0;
+	return memcmp(ip + 8, ours + 24, 16) == 0 && memcmp(ip + 24, ours + 8, 16) == 0;
+}
+
+/* Begins a frame in a fresh mbuf, and returns where its UDP payload goes. */
+static inline uint8_t *weir_path_begin(const struct weir_path *path, struct rte_mbuf *frame)
+{
+	uint8_t *data = weir_frame_data(frame);
+
+	weir_icrc_put(data + weir_frame_meta(frame)->icrc_at, 0);
+	memcpy(data, path->headers, WEIR_PATH_HEADER_BYTES);
+	memset(data + WEIR_PATH_HEADER_BYTES, 0, WEIR_FRAME_HEAD_BYTES - WEIR_PATH_HEADER_BYTES);
+	return data + path->l4_at + WEIR_UDP_BYTES;
+}
+
+/* Sets every length for a UDP payload of `bytes`, and returns where the packet ends in the mbuf. */
+static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte_mbuf *frame,
+					const struct weir_pool *pool, uint32_t bytes)
+{
+	uint8_t *data = weir_frame_data(frame);
+	uint8_t *ip = data + path->l3_at;
+	uint32_t udp_bytes = WEIR_UDP_BYTES + bytes;
+	uint32_t end_at = path->l4_at + udp_bytes;
+
+	weir_put16(data + path->l4_at + 4, (uint16_t)udp_bytes);
+	if (weir_path_is_ipv4(path)) {
+		weir_put16(ip + 2, (uint16_t)(WEIR_IPV4_BYTES + udp_bytes));
+		weir_put16(ip + 10,
+			   weir_checksum_finish(path->ipv4_sum + WEIR_IPV4_BYTES + udp_bytes));
+	} else {
+		weir_put16(ip + 4, (uint16_t)udp_bytes);
+	}
+	if (end_at > pool->room_bytes) {
+		weir_frame_meta(frame)->elided_bytes = (uint16_t)(end_at - WEIR_FRAME_HEAD_BYTES);
+		end_at = WEIR_FRAME_HEAD_BYTES;
+	}
+	weir_frame_set_held(frame, RTE_MAX(end_at, (uint32_t)WEIR_MIN_FRAME_BYTES));
+	return end_at;
+}
+
+/*
+ * Finishes a RoCE frame that has `bytes` from its BTH to its pad, all zeros after the first
+ * `head_bytes`.
+ */
+static inline void weir_path_finish_roce(const struct weir_path *path, struct rte_mbuf *frame,
+					 const struct weir_pool *pool, uint32_t head_bytes,
+					 uint32_t bytes)
+{
+	uint8_t *data = weir_frame_data(frame);
+	uint32_t icrc_at =
+		weir_path_finish(path, frame, pool, bytes + WEIR_ICRC_BYTES) - WEIR_ICRC_BYTES;
+	uint32_t outer_bytes = path->l4_at - path->l3_at + WEIR_UDP_BYTES;
+
+	weir_frame_meta(frame)->icrc_at = (uint16_t)icrc_at;
+	weir_icrc_put(data + icrc_at, weir_icrc_sparse(data + path->l3_at, outer_bytes + head_bytes,
+						       outer_bytes + bytes));
+}

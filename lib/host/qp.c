@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A queue pair as a whole: connecting it, pacing its data, and sorting what arrives. */
+#include "host/qp_state.h"
+
+/* When congestion control lets the next frame go. Sets when to look again if that is later. */
+static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t now_ps)
+{
+	struct weir_rate rate = qp->congestion->rate(&qp->congestion_state, now_ps);
+	uint64_t due_ps = qp->paced_ps + qp->paced_bytes * (8 * WEIR_S) / rate.bps;
+
+	*wake_ps = RTE_MIN(due_ps, rate.rises_ps);
+	return due_ps;
+}
+
+static inline uint64_t work_due_ps(const struct weir_qp *qp)
+{
+	return qp->responder.read_count > 0 ? 0 : weir_requester_due_ps(qp);
+}
+
+static uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
+	uint64_t wake_ps = work_due_ps(qp);
+	uint64_t due_ps = 0;
+
+	if (wake_ps <= now_ps && qp->congestion != NULL)
+		due_ps = paced_ps(qp, &wake_ps, now_ps);
+	if (wake_ps > now_ps)
+		return wake_ps;
+	*frame = weir_pool_get(qp->host->node.pool);
+	if (unlikely(*frame == NULL))
+		return weir_starved_until(now_ps);
+	if (qp->responder.read_count > 0)
+		weir_responder_send_read(qp, *frame, now_ps);
+	else
+		weir_requester_send(qp, *frame, now_ps);
+	if (qp->congestion != NULL) {
+		qp->paced_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
+		qp->paced_ps =
+			RTE_MAX(due_ps, weir_time_before(now_ps, weir_host_leeway_ps(qp->host)));
+		qp->congestion->sent(&qp->congestion_state, qp->paced_bytes, now_ps);
+		paced_ps(qp, &wake_ps, now_ps);
+	}
+	return RTE_MAX(wake_ps, work_due_ps(qp));
+}
+
+static uint64_t send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, cnps);
+
+	*frame = weir_pool_get(qp->host->node.pool);
+	if (*frame == NULL)
+		return weir_starved_until(now_ps);
+	weir_qp_finish(qp, *frame, WEIR_OP_CNP, 0,
+		       weir_qp_begin(qp, *frame, WEIR_OP_CNP, 0, false, 0), now_ps);
+	weir_path_reclass(&qp->path, *frame, qp->spec->cnp_priority,
+			  (uint8_t)(qp->spec->cnp_dscp << 2 | WEIR_ECN_ECT0));
+	qp->traffic->counters.cnp_tx_frames++;
+	return WEIR_NEVER;
+}
+
+static inline void receive_data(struct weir_qp *qp, const struct weir_packet *packet,
+				uint64_t now_ps)
+{
+	weir_traffic_count_data(qp->traffic, packet, &qp->newest_stamp_ps, now_ps);
+	if (qp->congestion != NULL &&
+	    (packet->headers.traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE)
+		weir_sender_wake(qp->host, &qp->cnps,
+				 qp->congestion->marked(&qp->congestion_state, now_ps), now_ps);
+}
+
+static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(part, struct weir_qp, part);
+
+	if (packet->headers.bth_at == 0 ||
+	    !weir_path_is_reversed_in(&qp->path, packet->data + packet->headers.l3_at))
+		return false;
+
+	uint8_t opcode = weir_bth_opcode(packet->data + packet->headers.bth_at);
+	uint8_t flags = weir_opcodes[opcode].flags;
+
+	if (opcode != WEIR_OP_CNP && (opcode & WEIR_TRANSPORT_MASK) != WEIR_TRANSPORT_RC)
+		return false;
+	qp->traffic->counters.rx_frames++;
+	if ((flags & WEIR_OPF_DATA) != 0)
+		receive_data(qp, packet, now_ps);
+	if (opcode == WEIR_OP_CNP) {
+		qp->traffic->counters.cnp_rx_frames++;
+		if (qp->congestion != NULL)
+			qp->congestion->notified(&qp->congestion_state, now_ps);
+	} else if ((flags & WEIR_OPF_RESPONSE) != 0) {
+		weir_requester_receive(qp, packet, now_ps);
+	} else {
+		weir_responder_receive(qp, packet, now_ps);
+	}
+	return true;
+}
+
+/* The send queue, and then the READs, follow the queue pair in its allocation. */
+static struct weir_qp *allocate(const struct weir_qp_end *end, bool reads)
+{
+	uint32_t slots = end->depth > 0 ? rte_align32pow2(end->depth) : 0;
+	struct weir_qp *qp = weir_host_add_part(
+		end->host, sizeof(*qp) + slots * sizeof(struct weir_work) +
+				   (reads ? WEIR_MAX_READS * sizeof(struct weir_read) : 0));
+
+	if (qp == NULL)
+		return NULL;
+	qp->requester.queue = (struct weir_work *)(qp + 1);
+	qp->requester.queue_slots = slots;
+	qp->responder.reads = reads ? (struct weir_read *)(qp->requester.queue + slots) : NULL;
+	return qp;
+}
+
+static int create(const struct weir_connection *connection, unsigned int side,
+		  const uint32_t qpns[2], struct weir_qp **created)
+{
+	const struct weir_transport_spec *spec = connection->transport;
+	const struct weir_qp_end *end = &connection->ends[side];
+	const struct weir_qp_end *peer = &connection->ends[!side];
+	const struct weir_path_spec path = {
+		.from = {end->host->index, end->endpoint},
+		.to = {peer->host->index, peer->endpoint},
+		.priority = connection->priority,
+		.traffic_class = (uint8_t)(connection->dscp << 2 | WEIR_ECN_ECT0),
+		.src_port = weir_roce_source_port(qpns[side], qpns[!side]),
+		.dst_port = WEIR_ROCE_UDP_PORT,
+	};
+	struct weir_qp *qp = allocate(end, connection->reads);
+
+	*created = qp;
+	if (qp == NULL)
+		return -ENOMEM;
+	qp->part.receive = receive;
+	qp->host = end->host;
+	qp->traffic = end->traffic;
+	qp->spec = spec;
+	qp->remote_qpn = qpns[!side];
+	qp->observer = connection->observer;
+	qp->context = connection->context;
+	qp->data = (struct weir_sender){
+		.poll = send_data, .class = path.priority, .lane = WEIR_LANE_DATA};
+	qp->acks = (struct weir_sender){.poll = weir_responder_send_ack, .class = path.priority};
+	qp->cnps = (struct weir_sender){.poll = send_cnp, .class = spec->cnp_priority};
+	qp->congestion = weir_congestion_ops(spec->congestion);
+	if (qp->congestion != NULL)
+		qp->congestion->init(&qp->congestion_state, spec, end->host->port.spec->speed_bps);
+	qp->responder.expected_seq = weir_first_seq(peer->first_psn);
+	weir_requester_init(qp, end->first_psn);
+	return weir_host_route(end->host, &qp->part, &qp->path, &path);
+}
+
+int weir_qp_connect(const struct weir_connection *connection, struct weir_qp *qps[2])
+{
+	const uint32_t qpns[2] = {weir_host_next_qpn(connection->ends[0].host),
+				  weir_host_next_qpn(connection->ends[1].host)};
+	int rc = create(connection, 0, qpns, &qps[0]);
+
+	return rc != 0 ? rc : create(connection, 1, qpns, &qps[1]);
+}
+
+uint64_t weir_qp_delivered_bytes(const struct weir_qp *qp)
+{
+	return qp->delivered_bytes;
+}
+
+uint64_t weir_qp_paused_ps(const struct weir_qp *qp, uint64_t now_ps)
+{
+	return weir_sender_paused_ps(qp->host, &qp->data, now_ps);
+}

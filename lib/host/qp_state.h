@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The state that a queue pair's requester and responder share. A sequence number is a PSN that
+ * never wraps: its low 24 bits go on the wire.
+ */
+#pragma once
+
+#include "host/congestion.h"
+#include "host/qp.h"
+#include "host/state.h"
+
+/* How many READs a requester may have open, and a responder keeps. */
+#define WEIR_MAX_READS 16
+
+struct weir_work {
+	struct weir_message message;
+	uint64_t first_seq;
+	uint64_t end_seq;
+};
+
+struct weir_requester {
+	uint64_t acked_seq; /* the oldest that is not acknowledged */
+	uint64_t next_seq; /* to send */
+	uint64_t new_seq; /* the first that was never sent */
+	uint64_t asked_seq; /* an answer is owed for those before this */
+	uint64_t posted_seq; /* where the next message will begin */
+	uint64_t timeout_ps; /* WEIR_NEVER while no answer is owed */
+	uint64_t not_ready_ps; /* the end of the wait that an RNR NAK asked for */
+	uint32_t window_frames;
+	uint32_t unasked_frames;
+	uint32_t retries;
+	/* Counts of messages. The queue holds those from `completed` to `posted`. */
+	uint32_t completed;
+	uint32_t sent;
+	uint32_t posted;
+	uint32_t queue_slots; /* a power of two, or 0 */
+	bool rereading; /* it has gone back for a lost READ response, and waits for that one */
+	bool failed;
+	struct weir_work *queue;
+	struct weir_alarm alarm;
+};
+
+struct weir_read {
+	uint64_t first_seq;
+	uint64_t next_seq;
+	uint32_t bytes; /* that are left */
+};
+
+struct weir_responder {
+	uint64_t expected_seq;
+	uint64_t new_read_seq; /* the first whose READ response was never sent */
+	uint32_t msn;
+	uint32_t message_bytes; /* so far, of the message that is arriving */
+	uint32_t write_bytes; /* what its RETH promised */
+	uint8_t arriving; /* the FIRST opcode of that message, plus one; 0 between messages */
+	uint8_t syndrome; /* of the answer that is owed; 0 for none */
+	bool in_gap; /* a NAK has named expected_seq */
+	uint8_t first_read;
+	uint8_t read_count;
+	struct weir_read *reads; /* a ring of WEIR_MAX_READS, or NULL */
+};
+
+struct weir_qp {
+	struct weir_part part;
+	struct weir_host *host;
+	struct weir_traffic *traffic;
+	const struct weir_transport_spec *spec;
+	const struct weir_congestion_ops *congestion; /* or NULL */
+	uint32_t remote_qpn;
+	uint32_t paced_bytes; /* the wire bytes of its last frame of data */
+	uint64_t paced_ps; /* when that was due */
+	uint64_t newest_stamp_ps;
+	uint64_t delivered_bytes;
+	struct weir_sender data; /* requests, and READ responses */
+	struct weir_path path;
+	struct weir_requester requester;
+	struct weir_responder responder;
+	struct weir_sender acks;
+	struct weir_sender cnps;
+	union weir_congestion_state congestion_state;
+	const struct weir_qp_observer *observer;
+	void *context;
+};
+
+/* The sequence number nearest to `near_seq` that has this PSN. */
+static inline uint64_t weir_seq_of(uint32_t psn, uint64_t near_seq)
+{
+	return near_seq + (uint64_t)(int64_t)weir_psn_diff(psn, (uint32_t)near_seq);
+}
+
+/* Begins above one wrap, so that a PSN from before the first still has a sequence number. */
+static inline uint64_t weir_first_seq(uint32_t psn)
+{
+	return (uint64_t)WEIR_PSN_MASK + 1 + psn;
+}
+
+static inline uint32_t weir_qp_frames_for(const struct weir_qp *qp, uint32_t bytes)
+{
+	return bytes == 0 ? 1 : (bytes - 1) / qp->spec->pmtu_bytes + 1;
+}
+
+/* Begins a frame, and returns where its extension headers go. */
+static inline uint8_t *weir_qp_begin(const struct weir_qp *qp, struct rte_mbuf *frame,
+				     uint8_t opcode, uint32_t payload_bytes, bool ack_request,
+				     uint64_t seq)
+{
+	uint8_t *bth = weir_path_begin(&qp->path, frame);
+
+	weir_bth_write(bth, opcode, -payload_bytes % 4, qp->remote_qpn, ack_request, (uint32_t)seq);
+	return bth + WEIR_BTH_BYTES;
+}
+
+/* Finishes what weir_qp_begin() began, given the same opcode and length and what it returned. */
+static inline void weir_qp_finish(struct weir_qp *qp, struct rte_mbuf *frame, uint8_t opcode,
+				  uint32_t payload_bytes, uint8_t *extensions, uint64_t now_ps)
+{
+	uint32_t extension_bytes = weir_opcodes[opcode].extension_bytes;
+	uint32_t head_bytes = WEIR_BTH_BYTES + extension_bytes;
+	uint32_t bytes = head_bytes + RTE_ALIGN_CEIL(payload_bytes, 4);
+
+	if (payload_bytes >= WEIR_STAMP_BYTES) {
+		weir_put64(extensions + extension_bytes, weir_host_stamp(qp->host, now_ps));
+		head_bytes += WEIR_STAMP_BYTES;
+	}
+	weir_path_finish_roce(&qp->path, frame, qp->host->node.pool, head_bytes, bytes);
+	qp->traffic->counters.tx_frames++;
+	qp->traffic->counters.data_tx_frames += (weir_opcodes[opcode].flags & WEIR_OPF_DATA) != 0;
+}
+
+static inline void weir_qp_accept(struct weir_qp *qp, uint32_t payload_bytes)
+{
+	qp->delivered_bytes += payload_bytes;
+	qp->traffic->counters.delivered_bytes += payload_bytes;
+}
+
+/* requester.c */
+void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
+/* When it may send its next frame, but for pacing. */
+uint64_t weir_requester_due_ps(const struct weir_qp *qp);
+void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
+void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);
+
+/* responder.c */
+void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);
+/* There must be a READ to serve. */
+void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
+weir_sender_fn weir_responder_send_ack;

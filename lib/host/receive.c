@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A host's receive side: check each frame, and hand it to the part that it is for. */
+#include "host/state.h"
+#include "host/stream.h"
+
+static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)
+{
+	const uint8_t *data = weir_frame_data(frame);
+	const uint8_t *ip = data + headers->l3_at;
+	uint32_t elided_bytes = weir_frame_meta(frame)->elided_bytes;
+	uint32_t bytes = headers->end_at - WEIR_ICRC_BYTES - headers->l3_at;
+	uint32_t icrc = elided_bytes == 0 ? weir_icrc(ip, bytes)
+					  : weir_icrc_sparse(ip, WEIR_ICRC_HEAD_BYTES, bytes);
+
+	return icrc == weir_icrc_get(ip + bytes - elided_bytes);
+}
+
+static inline enum weir_drop deliver(struct weir_host *host, uint32_t qpn,
+				     const struct weir_packet *packet, uint64_t now_ps)
+{
+	struct weir_part *part =
+		qpn - WEIR_FIRST_QPN < host->part_count ? host->parts[qpn - WEIR_FIRST_QPN] : NULL;
+
+	if (unlikely(part == NULL || part->receive == NULL || !part->receive(part, packet, now_ps)))
+		return WEIR_DROP_unknown_qp;
+	return WEIR_NO_DROP;
+}
+
+static inline enum weir_drop receive_roce(struct weir_host *host, struct rte_mbuf *frame,
+					  const struct weir_packet *packet, uint64_t now_ps)
+{
+	if (host->verify_every != 0 && --host->verify_in == 0) {
+		host->verify_in = host->verify_every;
+		host->port.counters.icrc_checked_frames++;
+		if (!icrc_is_right(frame, &packet->headers))
+			return WEIR_DROP_icrc;
+	}
+	return deliver(host, weir_bth_qpn(packet->data + packet->headers.bth_at), packet, now_ps);
+}
+
+/* Whether the frame is in our VLAN, and for one of our endpoints or for a group. */
+static inline bool is_for_us(const struct weir_host *host, const struct weir_packet *packet)
+{
+	const struct weir_port_spec *spec = host->port.spec;
+	uint64_t dst = weir_ether_dst(packet->data);
+	int vlan = packet->headers.tci < 0 ? 0 : packet->headers.tci & WEIR_VLAN_ID_MASK;
+
+	return (dst - spec->mac < host->spec->endpoints || weir_mac_is_group(dst)) &&
+	       (vlan == 0 || vlan == spec->vlan);
+}
+
+static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *frame, uint32_t bytes,
+				     uint64_t now_ps)
+{
+	struct weir_packet packet = {.data = weir_frame_data(frame)};
+	enum weir_frame_kind kind =
+		weir_parse(packet.data, frame->data_len, bytes, &packet.headers);
+	struct weir_neighbour_message message;
+
+	if (unlikely(kind == WEIR_FRAME_MALFORMED))
+		return WEIR_DROP_malformed;
+	if (unlikely(!is_for_us(host, &packet))) {
+		host->port.counters.filtered_frames++;
+		return WEIR_NO_DROP;
+	}
+	if (unlikely(bytes - packet.headers.l3_at > host->port.mtu_bytes))
+		return WEIR_DROP_oversize;
+	if (likely(kind == WEIR_FRAME_ROCE))
+		return receive_roce(host, frame, &packet, now_ps);
+	if (kind == WEIR_FRAME_UDP && weir_stream_is_udp(packet.data, &packet.headers))
+		return deliver(host, weir_stream_udp_qpn(packet.data, &packet.headers), &packet,
+			       now_ps);
+
+	if (packet.headers.ether_type == WEIR_ETHER_MAC_CONTROL && packet.headers.tci < 0)
+		weir_port_receive_control(&host->port, frame, now_ps);
+	else if (weir_neighbour_read(packet.data, frame->data_len, &packet.headers, &message))
+		weir_resolver_hear(host, &message, now_ps);
+	else
+		host->port.counters.filtered_frames++;
+	return WEIR_NO_DROP;
+}
+
+void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+		  uint64_t now_ps)
+{
+	struct weir_host *host = weir_host_of(port);
+	uint64_t total_bytes = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		rte_prefetch0(weir_frame_data(frames[i]));
+	for (unsigned int i = 0; i < count; i++) {
+		uint32_t bytes = weir_frame_bytes(frames[i]);
+		enum weir_drop drop = receive(host, frames[i], bytes, now_ps);
+
+		total_bytes += bytes;
+		if (unlikely(drop != WEIR_NO_DROP))
+			weir_port_count_drop(port, drop, WEIR_NO_PRIORITY);
+	}
+	port->counters.rx_frames += count;
+	port->counters.rx_bytes += total_bytes;
+	weir_pool_put_burst(host->node.pool, frames, count);
+}

@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The RC requester (IBTA 9.7): cuts messages into frames, and goes back N on a NAK or a timeout.
+ * The timer runs only while an answer is owed, so a slow sender does not time itself out.
+ */
+#include "host/qp_state.h"
+
+/* A message takes up to 2^22 PSNs, and all that are open must fit in half of the 2^24. */
+#define MAX_WINDOW_FRAMES (UINT32_C(1) << 22)
+
+static inline struct weir_work *work_at(const struct weir_requester *requester, uint32_t count)
+{
+	return &requester->queue[count & (requester->queue_slots - 1)];
+}
+
+bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	if (requester->posted - requester->completed == requester->queue_slots || requester->failed)
+		return false;
+
+	struct weir_work *work = work_at(requester, requester->posted++);
+
+	work->message = *message;
+	work->first_seq = requester->posted_seq;
+	requester->posted_seq += weir_qp_frames_for(qp, message->bytes);
+	work->end_seq = requester->posted_seq;
+	if (requester->sent + 1 == requester->posted)
+		weir_sender_wake(qp->host, &qp->data, message->start_ps, now_ps);
+	return true;
+}
+
+uint64_t weir_requester_due_ps(const struct weir_qp *qp)
+{
+	const struct weir_requester *requester = &qp->requester;
+
+	if (requester->sent == requester->posted ||
+	    requester->next_seq - requester->acked_seq >= requester->window_frames)
+		return WEIR_NEVER;
+
+	const struct weir_message *message = &work_at(requester, requester->sent)->message;
+
+	if (message->verb == WEIR_VERB_READ &&
+	    requester->sent - requester->completed >= WEIR_MAX_READS)
+		return WEIR_NEVER;
+	return RTE_MAX(message->start_ps, requester->not_ready_ps);
+}
+
+/* The alarm is left where it is, and put off when it rings, so that an ACK costs no heap work. */
+static inline void start_timer(struct weir_qp *qp, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	requester->timeout_ps = now_ps + qp->spec->timeout_ps;
+	if (!weir_timer_is_set(&requester->alarm.timer))
+		weir_alarm_set(qp->host, &requester->alarm, requester->timeout_ps);
+}
+
+static inline uint8_t data_opcode(const struct weir_message *message, bool first, bool last)
+{
+	uint8_t opcode = first ? WEIR_OP_SEND_FIRST : WEIR_OP_SEND_MIDDLE;
+
+	if (last)
+		opcode = (first ? WEIR_OP_SEND_ONLY : WEIR_OP_SEND_LAST) + message->immediate;
+	return opcode + (message->verb == WEIR_VERB_WRITE ? WEIR_OP_WRITE_FIRST : 0);
+}
+
+void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+	const struct weir_work *work = work_at(requester, requester->sent);
+	const uint64_t seq = requester->next_seq;
+	const uint32_t offset = (uint32_t)(seq - work->first_seq) * qp->spec->pmtu_bytes;
+	const uint32_t left_bytes = work->message.bytes - offset;
+	const bool read = work->message.verb == WEIR_VERB_READ;
+
+	requester->next_seq = read ? work->end_seq : seq + 1;
+
+	const bool last = requester->next_seq == work->end_seq;
+	const bool ask = last || ++requester->unasked_frames >= qp->spec->ack_every ||
+			 requester->next_seq - requester->acked_seq >= requester->window_frames;
+	const uint8_t opcode =
+		read ? WEIR_OP_READ_REQUEST : data_opcode(&work->message, offset == 0, last);
+	const uint32_t payload_bytes = read ? 0 : RTE_MIN(left_bytes, qp->spec->pmtu_bytes);
+	uint8_t *extensions = weir_qp_begin(qp, frame, opcode, payload_bytes, ask, seq);
+	const struct weir_opcode_info info = weir_opcodes[opcode];
+
+	/* Each message is placed at the start of one region, whose key is the peer's QP number. */
+	if ((info.flags & WEIR_OPF_RETH) != 0)
+		weir_reth_write(extensions, offset, qp->remote_qpn, left_bytes);
+	if ((info.flags & WEIR_OPF_IMMEDIATE) != 0)
+		weir_put32(extensions + info.extension_bytes - WEIR_IMMEDIATE_BYTES,
+			   requester->sent);
+	weir_qp_finish(qp, frame, opcode, payload_bytes, extensions, now_ps);
+
+	qp->traffic->counters.retransmitted_frames += seq < requester->new_seq && !read;
+	requester->new_seq = RTE_MAX(requester->new_seq, requester->next_seq);
+	requester->sent += last;
+	if (ask) {
+		requester->unasked_frames = 0;
+		requester->asked_seq = requester->next_seq;
+		if (requester->timeout_ps == WEIR_NEVER)
+			start_timer(qp, now_ps);
+	}
+}
+
+static void go_back(struct weir_qp *qp, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	requester->next_seq = requester->acked_seq;
+	requester->asked_seq = requester->acked_seq;
+	requester->sent = requester->completed;
+	requester->unasked_frames = 0;
+	requester->timeout_ps = WEIR_NEVER;
+	weir_sender_wake(qp->host, &qp->data, weir_requester_due_ps(qp), now_ps);
+}
+
+static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	requester->failed = true;
+	requester->sent = requester->posted;
+	requester->timeout_ps = WEIR_NEVER;
+	qp->observer->failed(qp->context, why, now_ps);
+}
+
+static void ring(struct weir_alarm *alarm, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(alarm, struct weir_qp, requester.alarm);
+	struct weir_requester *requester = &qp->requester;
+
+	if (requester->timeout_ps > now_ps) {
+		if (requester->timeout_ps != WEIR_NEVER)
+			weir_alarm_set(qp->host, alarm, requester->timeout_ps);
+		return;
+	}
+	qp->traffic->counters.timeouts++;
+	if (requester->retries++ < qp->spec->retries)
+		go_back(qp, now_ps);
+	else
+		fail(qp, "it timed out and used up its retries", now_ps);
+}
+
+/* Takes every frame before `seq` as done. */
+static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+	const bool was_blocked = weir_requester_due_ps(qp) == WEIR_NEVER;
+
+	requester->acked_seq = seq;
+	requester->next_seq = RTE_MAX(requester->next_seq, seq);
+	requester->retries = 0;
+	requester->rereading = false;
+	requester->timeout_ps = WEIR_NEVER;
+	if (seq < requester->asked_seq)
+		start_timer(qp, now_ps);
+	while (requester->completed != requester->posted &&
+	       work_at(requester, requester->completed)->end_seq <= seq) {
+		/* The observer may post into its slot. */
+		const struct weir_message message =
+			work_at(requester, requester->completed)->message;
+
+		requester->sent += requester->sent == requester->completed;
+		requester->completed++;
+		qp->observer->completed(qp->context, &message, now_ps);
+	}
+	if (was_blocked && requester->sent != requester->posted)
+		weir_sender_wake(qp->host, &qp->data, weir_requester_due_ps(qp), now_ps);
+}
+
+/*
+ * Takes a response's word for the frames before `seq`. Only its own responses complete a READ:
+ * returns false if some of those are missing.
+ */
+static bool acknowledge(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+	uint64_t done_seq = requester->acked_seq;
+
+	for (uint32_t i = requester->completed;
+	     done_seq < seq && work_at(requester, i)->message.verb != WEIR_VERB_READ; i++)
+		done_seq = RTE_MIN(seq, work_at(requester, i)->end_seq);
+	if (done_seq > requester->acked_seq)
+		advance(qp, done_seq, now_ps);
+	if (done_seq >= seq)
+		return true;
+	if (!requester->rereading)
+		go_back(qp, now_ps);
+	requester->rereading = true;
+	return false;
+}
+
+static void receive_read_response(struct weir_qp *qp, uint64_t seq, uint32_t payload_bytes,
+				  uint64_t now_ps)
+{
+	const struct weir_requester *requester = &qp->requester;
+
+	if (!acknowledge(qp, seq, now_ps)) {
+		qp->traffic->counters.out_of_sequence_frames++;
+		return;
+	}
+
+	const struct weir_work *work = work_at(requester, requester->completed);
+	uint32_t left_bytes =
+		work->message.bytes - (uint32_t)(seq - work->first_seq) * qp->spec->pmtu_bytes;
+
+	if (work->message.verb != WEIR_VERB_READ ||
+	    payload_bytes != RTE_MIN(left_bytes, qp->spec->pmtu_bytes)) {
+		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+		return;
+	}
+	weir_qp_accept(qp, payload_bytes);
+	advance(qp, seq + 1, now_ps);
+}
+
+/* IBTA table 45: 10, 20, 30, 40, 60, 80, 120 us and so on, where 0 stands for 32. */
+static uint64_t not_ready_wait_ps(unsigned int code)
+{
+	code = code == 0 ? 32 : code;
+	return (code % 2 != 0 && code > 1 ? 15 * WEIR_US : 10 * WEIR_US) << code / 2;
+}
+
+static void receive_nak(struct weir_qp *qp, uint64_t seq, uint8_t syndrome, uint64_t now_ps)
+{
+	bool not_ready = (syndrome & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_RNR;
+
+	if (!acknowledge(qp, seq, now_ps))
+		return;
+	if (not_ready)
+		qp->requester.not_ready_ps = now_ps + not_ready_wait_ps(syndrome & 0x1f);
+	if (not_ready || syndrome == WEIR_SYNDROME_NAK_SEQUENCE)
+		go_back(qp, now_ps);
+	else
+		fail(qp, "its peer refused a request", now_ps);
+}
+
+void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)
+{
+	const struct weir_requester *requester = &qp->requester;
+	const uint8_t *bth = packet->data + packet->headers.bth_at;
+	const uint64_t seq = weir_seq_of(weir_bth_psn(bth), requester->acked_seq);
+	const bool data = (weir_opcodes[weir_bth_opcode(bth)].flags & WEIR_OPF_DATA) != 0;
+
+	if (seq < requester->acked_seq || requester->failed)
+		qp->traffic->counters.duplicate_frames += data;
+	else if (seq >= requester->new_seq)
+		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+	else if (data)
+		receive_read_response(qp, seq, packet->headers.payload_bytes, now_ps);
+	else if ((bth[WEIR_BTH_BYTES] & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_ACK)
+		acknowledge(qp, seq + 1, now_ps);
+	else
+		receive_nak(qp, seq, bth[WEIR_BTH_BYTES], now_ps);
+}
+
+void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
+{
+	struct weir_requester *requester = &qp->requester;
+	uint32_t window_frames = qp->spec->window_frames;
+
+	requester->acked_seq = weir_first_seq(first_psn);
+	requester->next_seq = requester->acked_seq;
+	requester->new_seq = requester->acked_seq;
+	requester->posted_seq = requester->acked_seq;
+	requester->timeout_ps = WEIR_NEVER;
+	requester->window_frames =
+		window_frames != 0 ? RTE_MIN(window_frames, MAX_WINDOW_FRAMES) : MAX_WINDOW_FRAMES;
+	requester->alarm.ring = ring;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finds the next hop of each of a host's paths before its traffic begins, and answers for it. */
+#include "host/state.h"
+
+#define FIRST_RETRY_PS WEIR_MS
+#define LAST_RETRY_PS WEIR_S
+/* A stream's receiver sends nothing. Asking it again keeps bridges from forgetting where it is. */
+#define REFRESH_PS (30 * WEIR_S)
+
+static struct weir_ip next_hop(const struct weir_host *host, const struct weir_path *path)
+{
+	const struct weir_host_spec *spec = host->spec;
+	struct weir_ip dst = weir_ip_dst(path->headers + path->l3_at);
+
+	if (spec->gateway.version == 0 || weir_ip_same_subnet(&spec->ip, &dst, spec->prefix_bits))
+		return dst;
+	return spec->gateway;
+}
+
+int weir_host_route(struct weir_host *host, struct weir_part *part, struct weir_path *path,
+		    const struct weir_path_spec *spec)
+{
+	weir_path_init(path, host->lab, spec);
+	if (!host->spec->resolve)
+		return 0;
+
+	struct weir_ip hop = next_hop(host, path);
+
+	part->path = path;
+	return weir_neighbours_want(&host->resolver.neighbours, &hop);
+}
+
+static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_host *host = WEIR_CONTAINER(sender, struct weir_host, resolver.sender);
+	struct weir_neighbour_message message;
+
+	if (!weir_neighbours_speak(&host->resolver.neighbours, &message))
+		return WEIR_NEVER;
+	/* Without an mbuf the message is lost, and the question is asked again. */
+	*frame = weir_pool_get(host->node.pool);
+	if (*frame != NULL)
+		weir_frame_set_held(*frame, weir_neighbour_write(weir_frame_data(*frame), &message,
+								 host->port.spec->vlan));
+	return now_ps;
+}
+
+static void finish(struct weir_host *host, uint64_t now_ps)
+{
+	struct weir_resolver *resolver = &host->resolver;
+	weir_host_ready_fn *ready = resolver->ready;
+
+	for (uint32_t i = 0; i < host->part_count; i++) {
+		struct weir_path *path = host->parts[i]->path;
+
+		if (path != NULL) {
+			struct weir_ip hop = next_hop(host, path);
+
+			weir_path_set_next_hop(path,
+					       weir_neighbours_mac(&resolver->neighbours, &hop));
+		}
+	}
+	resolver->ready = NULL;
+	weir_alarm_set(host, &resolver->alarm, now_ps + REFRESH_PS);
+	ready(resolver->context, host, weir_neighbours_missing(&resolver->neighbours), now_ps);
+}
+
+static void ask(struct weir_alarm *alarm, uint64_t now_ps)
+{
+	struct weir_host *host = WEIR_CONTAINER(alarm, struct weir_host, resolver.alarm);
+	struct weir_resolver *resolver = &host->resolver;
+	uint64_t wait_ps = REFRESH_PS;
+
+	if (resolver->ready != NULL) {
+		if (resolver->neighbours.unknown == 0 || resolver->patience_ps == 0) {
+			finish(host, now_ps);
+			return;
+		}
+		wait_ps = RTE_MIN(resolver->retry_ps, resolver->patience_ps);
+		resolver->patience_ps -= wait_ps;
+		resolver->retry_ps = RTE_MIN(2 * resolver->retry_ps, LAST_RETRY_PS);
+	}
+	weir_neighbours_ask(&resolver->neighbours);
+	weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
+	weir_alarm_set(host, alarm, now_ps + wait_ps);
+}
+
+void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_message *message,
+			uint64_t now_ps)
+{
+	struct weir_resolver *resolver = &host->resolver;
+
+	weir_neighbours_hear(&resolver->neighbours, message);
+	if (resolver->neighbours.answer_count > 0)
+		weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
+	if (resolver->ready != NULL && resolver->neighbours.unknown == 0)
+		finish(host, now_ps);
+}
+
+void weir_resolver_init(struct weir_host *host, uint64_t patience_ps)
+{
+	host->resolver = (struct weir_resolver){
+		.sender = {.poll = speak, .lane = WEIR_LANE_ANSWERS},
+		.alarm.ring = ask,
+		.retry_ps = FIRST_RETRY_PS,
+		.patience_ps = patience_ps,
+		.neighbours.own_ip = host->spec->ip,
+		.neighbours.own_mac = host->port.spec->mac,
+		.neighbours.own_count = host->spec->endpoints,
+	};
+}
+
+void weir_host_start(struct weir_host *host, weir_host_ready_fn *ready, void *context)
+{
+	host->resolver.ready = ready;
+	host->resolver.context = context;
+	weir_neighbours_seal(&host->resolver.neighbours);
+	weir_alarm_set(host, &host->resolver.alarm, 0);
+}

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The RC responder (IBTA 9.7): accepts requests in order, answers them, and serves READs. An answer
+ * is made when its turn to be sent comes, so one ACK may stand for several requests.
+ */
+#include "host/qp_state.h"
+
+static void owe(struct weir_qp *qp, uint8_t syndrome, uint64_t now_ps)
+{
+	qp->responder.syndrome = syndrome;
+	weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
+}
+
+uint64_t weir_responder_send_ack(struct weir_sender *sender, struct rte_mbuf **frame,
+				 uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, acks);
+	struct weir_responder *responder = &qp->responder;
+	const bool nak = responder->syndrome != WEIR_SYNDROME_ACK;
+
+	/* An answer that overtook READ responses would say that they were lost. */
+	if (responder->syndrome == 0 || responder->read_count > 0)
+		return WEIR_NEVER;
+	*frame = weir_pool_get(qp->host->node.pool);
+	if (unlikely(*frame == NULL))
+		return weir_starved_until(now_ps);
+
+	uint8_t *aeth =
+		weir_qp_begin(qp, *frame, WEIR_OP_ACK, 0, false, responder->expected_seq - !nak);
+
+	weir_aeth_write(aeth, responder->syndrome, responder->msn);
+	weir_qp_finish(qp, *frame, WEIR_OP_ACK, 0, aeth, now_ps);
+	qp->traffic->counters.nak_tx_frames += nak;
+	responder->syndrome = 0;
+	return WEIR_NEVER;
+}
+
+static struct weir_read *read_at(const struct weir_responder *responder, unsigned int index)
+{
+	return &responder->reads[(responder->first_read + index) % WEIR_MAX_READS];
+}
+
+static void forget_first_read(struct weir_responder *responder)
+{
+	responder->first_read++;
+	responder->read_count--;
+}
+
+void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
+{
+	static const uint8_t opcodes[2][2] = {
+		{WEIR_OP_READ_MIDDLE, WEIR_OP_READ_LAST},
+		{WEIR_OP_READ_FIRST, WEIR_OP_READ_ONLY},
+	};
+	struct weir_responder *responder = &qp->responder;
+	struct weir_read *read = read_at(responder, 0);
+	const uint32_t bytes = RTE_MIN(read->bytes, qp->spec->pmtu_bytes);
+	const uint8_t opcode = opcodes[read->next_seq == read->first_seq][bytes == read->bytes];
+	uint8_t *aeth = weir_qp_begin(qp, frame, opcode, bytes, false, read->next_seq);
+
+	if (opcode != WEIR_OP_READ_MIDDLE)
+		weir_aeth_write(aeth, WEIR_SYNDROME_ACK, responder->msn);
+	weir_qp_finish(qp, frame, opcode, bytes, aeth, now_ps);
+	qp->traffic->counters.retransmitted_frames += read->next_seq < responder->new_read_seq;
+	read->next_seq++;
+	responder->new_read_seq = RTE_MAX(responder->new_read_seq, read->next_seq);
+	read->bytes -= bytes;
+	if (read->bytes > 0)
+		return;
+	forget_first_read(responder);
+	if (responder->read_count == 0 && responder->syndrome != 0)
+		weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
+}
+
+/* A READ that comes again means that the requester went back: it replaces all from there on. */
+static void serve_read(struct weir_qp *qp, uint64_t seq, uint32_t bytes, uint64_t now_ps)
+{
+	struct weir_responder *responder = &qp->responder;
+
+	while (responder->read_count > 0) {
+		const struct weir_read *last = read_at(responder, responder->read_count - 1);
+
+		if (last->next_seq + weir_qp_frames_for(qp, last->bytes) <= seq)
+			break;
+		responder->read_count--;
+	}
+	/* The requester opens no more than we keep, so it has had the oldest already. */
+	if (responder->read_count == WEIR_MAX_READS)
+		forget_first_read(responder);
+	*read_at(responder, responder->read_count++) = (struct weir_read){seq, seq, bytes};
+	weir_sender_wake(qp->host, &qp->data, now_ps, now_ps);
+}
+
+/* Returns false for a request that is not valid here. A repeated one takes no new PSNs. */
+static bool execute_read(struct weir_qp *qp, uint64_t seq, const uint8_t *reth, uint64_t now_ps)
+{
+	struct weir_responder *responder = &qp->responder;
+	const uint32_t bytes = weir_reth_length(reth);
+	const uint64_t end_seq = seq + weir_qp_frames_for(qp, bytes);
+	const bool repeated = seq < responder->expected_seq;
+
+	if (responder->reads == NULL || bytes > WEIR_MAX_MESSAGE_BYTES ||
+	    (repeated ? end_seq > responder->expected_seq : responder->arriving != 0))
+		return false;
+	if (!repeated) {
+		responder->expected_seq = end_seq;
+		responder->msn++;
+	}
+	serve_read(qp, seq, bytes, now_ps);
+	return true;
+}
+
+/* The same for a frame of a WRITE or a SEND that has the expected PSN. */
+static inline bool execute_data(struct weir_qp *qp, const uint8_t *bth, uint32_t bytes,
+				uint64_t now_ps)
+{
+	struct weir_responder *responder = &qp->responder;
+	const uint8_t opcode = weir_bth_opcode(bth);
+	const uint8_t flags = weir_opcodes[opcode].flags;
+	const bool first = (flags & WEIR_OPF_FIRST) != 0;
+	const bool last = (flags & WEIR_OPF_LAST) != 0;
+	const bool write = opcode >= WEIR_OP_WRITE_FIRST;
+	const uint8_t kind = 1 + (write ? WEIR_OP_WRITE_FIRST : WEIR_OP_SEND_FIRST);
+	const uint32_t message_bytes = (first ? 0 : responder->message_bytes) + bytes;
+
+	if (opcode > WEIR_OP_WRITE_ONLY_IMM || responder->arriving != (first ? 0 : kind) ||
+	    (last ? bytes > qp->spec->pmtu_bytes : bytes != qp->spec->pmtu_bytes))
+		return false;
+	if ((flags & WEIR_OPF_RETH) != 0)
+		responder->write_bytes = weir_reth_length(bth + WEIR_BTH_BYTES);
+	if (write && (last ? message_bytes != responder->write_bytes
+			   : message_bytes >= responder->write_bytes))
+		return false;
+
+	responder->expected_seq++;
+	responder->message_bytes = message_bytes;
+	responder->arriving = last ? 0 : kind;
+	weir_qp_accept(qp, bytes);
+	if (weir_bth_ack_request(bth))
+		owe(qp, WEIR_SYNDROME_ACK, now_ps);
+	if (last) {
+		responder->msn++;
+		qp->observer->received(qp->context, message_bytes, now_ps);
+	}
+	return true;
+}
+
+static void receive_unexpected(struct weir_qp *qp, uint64_t seq, const uint8_t *bth,
+			       uint64_t now_ps)
+{
+	struct weir_responder *responder = &qp->responder;
+
+	if (seq > responder->expected_seq) {
+		qp->traffic->counters.out_of_sequence_frames++;
+		if (!responder->in_gap)
+			owe(qp, WEIR_SYNDROME_NAK_SEQUENCE, now_ps);
+		responder->in_gap = true;
+		return;
+	}
+	qp->traffic->counters.duplicate_frames++;
+	if (weir_bth_opcode(bth) == WEIR_OP_READ_REQUEST) {
+		if (!execute_read(qp, seq, bth + WEIR_BTH_BYTES, now_ps))
+			weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request,
+					     qp->data.class);
+	} else if (responder->syndrome == 0) {
+		owe(qp, WEIR_SYNDROME_ACK, now_ps);
+	}
+}
+
+void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)
+{
+	struct weir_responder *responder = &qp->responder;
+	const uint8_t *bth = packet->data + packet->headers.bth_at;
+	const uint64_t seq = weir_seq_of(weir_bth_psn(bth), responder->expected_seq);
+
+	if (unlikely(seq != responder->expected_seq)) {
+		receive_unexpected(qp, seq, bth, now_ps);
+		return;
+	}
+	/* A NAK that has not left yet would now name a PSN that is not missing. */
+	if (responder->syndrome != 0)
+		responder->syndrome = WEIR_SYNDROME_ACK;
+	responder->in_gap = false;
+	if (weir_bth_opcode(bth) == WEIR_OP_READ_REQUEST
+		    ? execute_read(qp, seq, bth + WEIR_BTH_BYTES, now_ps)
+		    : execute_data(qp, bth, packet->headers.payload_bytes, now_ps))
+		return;
+	weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+	responder->in_gap = true;
+	owe(qp, WEIR_SYNDROME_NAK_INVALID, now_ps);
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "host/storm.h"
+
+#include "host/state.h"
+#include "wire/pfc.h"
+
+struct weir_storm {
+	struct weir_part part;
+	struct weir_sender sender;
+	struct weir_host *host;
+	const struct weir_job_spec *job;
+	uint64_t pause_ps;
+	uint64_t interval_ps;
+	uint64_t last_ps; /* of its last frame, or its start */
+	uint64_t end_ps;
+	struct weir_storm_report report;
+	void (*finished)(void *context, uint64_t now_ps);
+	void *context;
+};
+
+static void note_gap(struct weir_storm *storm, uint64_t until_ps)
+{
+	uint64_t gap_ps = until_ps - storm->last_ps;
+
+	storm->report.longest_gap_ps = RTE_MAX(storm->report.longest_gap_ps, gap_ps);
+	/* In virtual time only a frame on the wire can delay a pause, as it would a real NIC's. */
+	storm->report.lapses += storm->host->live && storm->interval_ps < storm->pause_ps &&
+				gap_ps > storm->pause_ps;
+	storm->last_ps = until_ps;
+}
+
+static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_storm *storm = WEIR_CONTAINER(sender, struct weir_storm, sender);
+	const struct weir_storm_spec *spec = &storm->job->storm;
+
+	if (now_ps >= storm->end_ps) {
+		note_gap(storm, storm->end_ps);
+		storm->finished(storm->context, storm->end_ps);
+		return WEIR_NEVER;
+	}
+	*frame = weir_port_make_pfc(&storm->host->port, spec->priorities, spec->priorities,
+				    spec->quanta);
+	if (*frame == NULL)
+		return weir_starved_until(now_ps);
+	note_gap(storm, now_ps);
+	storm->report.frames++;
+	return RTE_MIN(now_ps + storm->interval_ps, storm->end_ps);
+}
+
+struct weir_storm *weir_storm_create(struct weir_host *host, const struct weir_job_spec *job,
+				     void (*finished)(void *context, uint64_t now_ps),
+				     void *context)
+{
+	struct weir_storm *storm = weir_host_add_part(host, sizeof(*storm));
+	uint64_t pause_ps = weir_pfc_quanta_to_ps(job->storm.quanta, host->port.spec->speed_bps);
+
+	if (storm == NULL)
+		return NULL;
+	*storm = (struct weir_storm){
+		.sender = {.poll = send, .class = WEIR_CONTROL_CLASS, .lane = WEIR_LANE_DATA},
+		.host = host,
+		.job = job,
+		.pause_ps = pause_ps,
+		.interval_ps = job->storm.interval_ps != 0 ? job->storm.interval_ps : pause_ps / 4,
+		.finished = finished,
+		.context = context,
+	};
+	return storm;
+}
+
+void weir_storm_start(struct weir_storm *storm, uint64_t start_ps, uint64_t now_ps)
+{
+	storm->last_ps = start_ps;
+	storm->end_ps = start_ps + storm->job->duration_ps;
+	weir_sender_wake(storm->host, &storm->sender, start_ps, now_ps);
+}
+
+struct weir_storm_report weir_storm_report(const struct weir_storm *storm)
+{
+	return storm->report;
+}

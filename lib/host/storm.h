@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A pause storm: PFC frames at an interval, as from a NIC that is stuck. It ends without an XON. */
+#pragma once
+
+#include "host/host.h"
+#include "spec/profile.h"
+
+struct weir_storm;
+
+struct weir_storm_report {
+	uint64_t frames;
+	uint64_t longest_gap_ps;
+	uint64_t lapses; /* gaps in which a pause that was meant to be unbroken ran out */
+};
+
+/* The job outlives the host. NULL without memory. */
+struct weir_storm *weir_storm_create(struct weir_host *host, const struct weir_job_spec *job,
+				     void (*finished)(void *context, uint64_t now_ps),
+				     void *context);
+/* On the host's worker. */
+void weir_storm_start(struct weir_storm *storm, uint64_t start_ps, uint64_t now_ps);
+struct weir_storm_report weir_storm_report(const struct weir_storm *storm);

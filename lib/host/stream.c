@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "host/stream.h"
+
+#include "host/state.h"
+
+/* Live, a stream makes up for a late poll with a burst of up to this many frames. */
+#define CATCH_UP_FRAMES 64
+#define SOURCE_PORTS 0x4000
+
+struct sink {
+	struct weir_part part;
+	struct weir_traffic *traffic;
+	struct weir_path back; /* only to recognise the sender */
+	uint32_t next_psn;
+	uint64_t newest_stamp_ps;
+	uint64_t delivered_bytes;
+};
+
+struct weir_stream {
+	struct weir_part part;
+	struct weir_sender sender;
+	struct weir_host *host;
+	struct weir_traffic *traffic;
+	const struct weir_job_spec *job;
+	struct weir_pacer pacer;
+	uint64_t credit_ps;
+	uint64_t end_ps; /* 0 once it has finished */
+	uint64_t sent_frames;
+	uint64_t port_late_ps; /* the port's, when we last looked */
+	uint64_t shortfall_ps;
+	uint32_t sink_qpn;
+	uint32_t udp_payload_bytes;
+	uint16_t first_port;
+	uint16_t flow;
+	struct weir_path path;
+	struct weir_alarm alarm;
+	uint64_t rate_bps;
+	struct sink *sink;
+	void (*finished)(void *context, uint64_t now_ps);
+	void *context;
+};
+
+static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
+{
+	struct sink *sink = WEIR_CONTAINER(part, struct sink, part);
+	const struct weir_headers *headers = &packet->headers;
+
+	if (!weir_path_is_reversed_in(&sink->back, packet->data + headers->l3_at))
+		return false;
+	/* Without room for a stamp, the order shows in the PSN. */
+	if (headers->payload_bytes < WEIR_STAMP_BYTES) {
+		uint32_t psn = weir_bth_psn(packet->data + headers->bth_at);
+
+		if (weir_psn_diff(psn, sink->next_psn) < 0)
+			sink->traffic->counters.reordered_frames++;
+		else
+			sink->next_psn = psn + 1;
+	}
+	weir_traffic_count_data(sink->traffic, packet, &sink->newest_stamp_ps, now_ps);
+	sink->traffic->counters.rx_frames++;
+	sink->traffic->counters.delivered_bytes += headers->payload_bytes;
+	sink->delivered_bytes += headers->payload_bytes;
+	return true;
+}
+
+/* A SEND, unless its payload would be more than any PMTU: a WRITE's header is longer. */
+static inline void write_roce(struct weir_stream *stream, struct rte_mbuf *frame, uint8_t *bth,
+			      uint64_t now_ps)
+{
+	const uint32_t bytes = stream->udp_payload_bytes - WEIR_ICRC_BYTES;
+	const bool write = bytes > WEIR_BTH_BYTES + WEIR_MAX_PMTU_BYTES;
+	uint32_t head_bytes = WEIR_BTH_BYTES + (write ? WEIR_RETH_BYTES : 0);
+
+	weir_bth_write(bth, WEIR_TRANSPORT_UC | (write ? WEIR_OP_WRITE_ONLY : WEIR_OP_SEND_ONLY), 0,
+		       stream->sink_qpn, false, (uint32_t)stream->sent_frames);
+	if (write)
+		weir_reth_write(bth + WEIR_BTH_BYTES, 0, stream->sink_qpn, bytes - head_bytes);
+	if (bytes - head_bytes >= WEIR_STAMP_BYTES) {
+		weir_put64(bth + head_bytes, weir_host_stamp(stream->host, now_ps));
+		head_bytes += WEIR_STAMP_BYTES;
+	}
+	weir_path_finish_roce(&stream->path, frame, stream->host->node.pool, head_bytes, bytes);
+}
+
+static inline void write_udp(struct weir_stream *stream, struct rte_mbuf *frame, uint8_t *payload,
+			     uint64_t now_ps)
+{
+	weir_put64(payload, weir_host_stamp(stream->host, now_ps));
+	weir_put32(payload + WEIR_STAMP_BYTES, stream->sink_qpn);
+	weir_put32(payload + WEIR_STAMP_BYTES + 4, (uint32_t)stream->sent_frames);
+	weir_path_finish(&stream->path, frame, stream->host->node.pool, stream->udp_payload_bytes);
+	weir_path_checksum_udp(&stream->path, frame, WEIR_STREAM_UDP_BYTES);
+}
+
+/* Gives up the time that can no longer be made good. It is weir's fault as far as the port was
+ * late. */
+static inline void keep_schedule(struct weir_stream *stream, uint64_t now_ps)
+{
+	uint64_t lost_ps = weir_pacer_limit_credit(&stream->pacer, RTE_MIN(now_ps, stream->end_ps),
+						   stream->credit_ps);
+	uint64_t late_ps = stream->host->port.late_ps;
+
+	if (unlikely(lost_ps > 0) && stream->host->live)
+		stream->shortfall_ps += RTE_MIN(lost_ps, late_ps - stream->port_late_ps);
+	stream->port_late_ps = late_ps;
+}
+
+static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_stream *stream = WEIR_CONTAINER(sender, struct weir_stream, sender);
+	const struct weir_stream_spec *spec = &stream->job->stream;
+
+	if (unlikely(now_ps >= stream->end_ps))
+		return WEIR_NEVER;
+	keep_schedule(stream, now_ps);
+	*frame = weir_pool_get(stream->host->node.pool);
+	if (unlikely(*frame == NULL))
+		return weir_starved_until(now_ps);
+
+	uint8_t *payload = weir_path_begin(&stream->path, *frame);
+
+	weir_put16(payload - WEIR_UDP_BYTES,
+		   0xc000 | (stream->first_port + stream->flow) % SOURCE_PORTS);
+	stream->flow = stream->flow + 1U < spec->flows ? stream->flow + 1 : 0;
+	if (spec->protocol == WEIR_STREAM_ROCE)
+		write_roce(stream, *frame, payload, now_ps);
+	else
+		write_udp(stream, *frame, payload, now_ps);
+	stream->traffic->counters.tx_frames++;
+	stream->traffic->counters.data_tx_frames++;
+	weir_pacer_charge(&stream->pacer, weir_wire_bytes(spec->frame_bytes));
+	if (likely(++stream->sent_frames != spec->frames))
+		return stream->pacer.free_ps;
+	/* The stream lasts until its next frame would have been due. */
+	stream->end_ps = RTE_MIN(stream->end_ps, RTE_MAX(stream->pacer.free_ps, now_ps));
+	weir_alarm_set(stream->host, &stream->alarm, stream->end_ps);
+	return WEIR_NEVER;
+}
+
+/* An alarm ends it, since a paused stream is not polled. */
+static void end(struct weir_alarm *alarm, uint64_t now_ps)
+{
+	struct weir_stream *stream = WEIR_CONTAINER(alarm, struct weir_stream, alarm);
+	uint64_t end_ps = stream->end_ps;
+
+	weir_port_begin_tx(&stream->host->port, now_ps);
+	keep_schedule(stream, now_ps);
+	stream->end_ps = 0;
+	stream->finished(stream->context, end_ps);
+}
+
+void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t now_ps)
+{
+	struct weir_host *host = stream->host;
+	uint64_t burst_bytes =
+		(uint64_t)CATCH_UP_FRAMES * weir_wire_bytes(stream->job->stream.frame_bytes);
+
+	stream->credit_ps = weir_host_leeway_ps(host);
+	if (host->live)
+		stream->credit_ps =
+			RTE_MAX(stream->credit_ps, weir_bytes_to_ps(burst_bytes, stream->rate_bps));
+	stream->pacer.free_ps = start_ps;
+	stream->port_late_ps = host->port.late_ps;
+	if (stream->job->duration_ps != WEIR_NEVER) {
+		stream->end_ps = start_ps + stream->job->duration_ps;
+		weir_alarm_set(host, &stream->alarm, stream->end_ps);
+	}
+	weir_sender_wake(host, &stream->sender, start_ps, now_ps);
+}
+
+static struct weir_path_spec path_from(const struct weir_stream_options *options, unsigned int side)
+{
+	const struct weir_job_spec *job = options->job;
+
+	return (struct weir_path_spec){
+		.from = {options->hosts[side]->index, options->endpoints[side]},
+		.to = {options->hosts[!side]->index, options->endpoints[!side]},
+		.priority = job->priority,
+		.traffic_class =
+			(uint8_t)(job->dscp << 2 |
+				  (job->stream.ecn_capable ? WEIR_ECN_ECT0 : WEIR_ECN_NOT_ECT)),
+		.dst_port = job->stream.protocol == WEIR_STREAM_ROCE ? WEIR_ROCE_UDP_PORT
+								     : WEIR_STREAM_UDP_PORT,
+	};
+}
+
+static struct sink *create_sink(const struct weir_stream_options *options)
+{
+	const struct weir_path_spec back = path_from(options, 1);
+	struct sink *sink = weir_host_add_part(options->hosts[1], sizeof(*sink));
+
+	if (sink == NULL)
+		return NULL;
+	sink->part.receive = receive;
+	sink->traffic = options->traffic[1];
+	weir_path_init(&sink->back, options->hosts[1]->lab, &back);
+	return sink;
+}
+
+struct weir_stream *weir_stream_create(const struct weir_stream_options *options)
+{
+	struct weir_host *host = options->hosts[0];
+	const struct weir_stream_spec *spec = &options->job->stream;
+	const struct weir_path_spec path = path_from(options, 0);
+	const uint32_t qpn = weir_host_next_qpn(host),
+		       sink_qpn = weir_host_next_qpn(options->hosts[1]);
+	struct sink *sink = create_sink(options);
+	struct weir_stream *stream = weir_host_add_part(host, sizeof(*stream));
+
+	if (sink == NULL || stream == NULL)
+		return NULL;
+	*stream = (struct weir_stream){
+		.sender = {.poll = send, .class = path.priority, .lane = WEIR_LANE_DATA},
+		.host = host,
+		.traffic = options->traffic[0],
+		.job = options->job,
+		.end_ps = WEIR_NEVER,
+		.sink_qpn = sink_qpn,
+		.first_port = weir_roce_source_port(qpn, sink_qpn),
+		.alarm.ring = end,
+		.rate_bps = spec->rate_bps != 0
+				    ? spec->rate_bps
+				    : (uint64_t)(spec->load * (double)host->port.spec->speed_bps),
+		.sink = sink,
+		.finished = options->finished,
+		.context = options->context,
+	};
+	stream->rate_bps = RTE_MAX(stream->rate_bps, WEIR_PACER_MIN_BPS);
+	weir_pacer_set_rate(&stream->pacer, stream->rate_bps);
+	if (weir_host_route(host, &stream->part, &stream->path, &path) != 0)
+		return NULL;
+	stream->udp_payload_bytes = spec->frame_bytes - stream->path.l4_at - WEIR_UDP_BYTES;
+	return stream;
+}
+
+struct weir_stream_report weir_stream_report(const struct weir_stream *stream, uint64_t now_ps)
+{
+	return (struct weir_stream_report){
+		.rate_bps = stream->rate_bps,
+		.sent_wire_bytes =
+			stream->sent_frames * weir_wire_bytes(stream->job->stream.frame_bytes),
+		.delivered_bytes = stream->sink->delivered_bytes,
+		.paused_ps = weir_sender_paused_ps(stream->host, &stream->sender, now_ps),
+		.shortfall_ps = stream->shortfall_ps,
+	};
+}

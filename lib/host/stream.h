@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A stateless stream: frames of one size at a set rate, which nobody acknowledges. As RoCE they are
+ * single-frame UC messages. As UDP they go to the discard port, and their payload is a stamp, the
+ * receiver's number and a sequence number.
+ */
+#pragma once
+
+#include "host/host.h"
+#include "host/path.h"
+#include "host/traffic.h"
+
+#define WEIR_STREAM_UDP_PORT 9
+#define WEIR_STREAM_UDP_BYTES 16
+
+struct weir_stream;
+
+struct weir_stream_options {
+	const struct weir_job_spec *job; /* outlives the hosts */
+	struct weir_host *hosts[2]; /* the sender's and the receiver's, as are the next two */
+	uint32_t endpoints[2];
+	struct weir_traffic *traffic[2];
+	void (*finished)(void *context, uint64_t now_ps);
+	void *context;
+};
+
+struct weir_stream_report {
+	uint64_t rate_bps; /* as asked for, with FCS, preamble and gap */
+	uint64_t sent_wire_bytes;
+	uint64_t delivered_bytes;
+	uint64_t paused_ps;
+	uint64_t shortfall_ps; /* sending time that was lost because weir was late */
+};
+
+/* NULL without memory. */
+struct weir_stream *weir_stream_create(const struct weir_stream_options *options);
+/* On the sender's worker. */
+void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t now_ps);
+/* Only while no worker runs. */
+struct weir_stream_report weir_stream_report(const struct weir_stream *stream, uint64_t now_ps);
+
+static inline bool weir_stream_is_udp(const uint8_t *frame, const struct weir_headers *headers)
+{
+	return weir_get16(frame + headers->l4_at + 2) == WEIR_STREAM_UDP_PORT &&
+	       headers->payload_bytes >= WEIR_STREAM_UDP_BYTES;
+}
+
+static inline uint32_t weir_stream_udp_qpn(const uint8_t *frame, const struct weir_headers *headers)
+{
+	return weir_get32(frame + headers->payload_at + WEIR_STAMP_BYTES);
+}

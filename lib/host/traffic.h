@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What hosts measure of one job. The job has one of these for each worker. */
+#pragma once
+
+#include "base/counters.h"
+#include "base/histogram.h"
+
+#define WEIR_TRAFFIC_COUNTERS(X) \
+	X(delivered_bytes, "payload that receivers accepted, each byte once") \
+	X(tx_frames, "frames sent, ACKs and CNPs included") \
+	X(rx_frames, "frames that arrived intact, likewise") \
+	X(data_tx_frames, "frames with payload sent, retransmissions included") \
+	X(data_rx_frames, "frames with payload that arrived intact") \
+	X(retransmitted_frames, "frames with payload sent again") \
+	X(out_of_sequence_frames, "frames that arrived after a gap, which RC discards") \
+	X(duplicate_frames, "frames that arrived again") \
+	X(reordered_frames, "frames that arrived after one that was sent later") \
+	X(marked_frames, "frames with payload that arrived marked CE") \
+	X(nak_tx_frames, "NAKs sent") \
+	X(cnp_tx_frames, "CNPs sent") \
+	X(cnp_rx_frames, "CNPs received") \
+	X(timeouts, "times that a retransmission timer ran out")
+
+struct weir_traffic_counters {
+	WEIR_TRAFFIC_COUNTERS(WEIR_COUNTER_FIELD)
+};
+
+extern const struct weir_counter_list weir_traffic_counter_list;
+
+struct weir_traffic {
+	struct weir_traffic_counters counters;
+	struct weir_histogram latency_ps; /* from a frame's first bit out to its last bit in */
+};

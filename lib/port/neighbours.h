@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A port's side of ARP and neighbour discovery. It answers for its own addresses, and asks for
+ * those that it was told at set-up to want. It makes messages, and leaves the sending to its node.
+ */
+#pragma once
+
+#include "wire/neighbour.h"
+
+/* Questions beyond this many unanswered ones are ignored, and their askers try again. */
+#define WEIR_NEIGHBOUR_ANSWERS 32
+
+struct weir_neighbour {
+	struct weir_ip ip;
+	uint64_t mac; /* 0 until it is known */
+};
+
+struct weir_neighbours {
+	/* Ours: `own_count` of each, counting up. */
+	struct weir_ip own_ip;
+	uint64_t own_mac;
+	uint32_t own_count;
+
+	struct weir_neighbour *wanted; /* sorted once sealed */
+	uint32_t count;
+	uint32_t capacity;
+	uint32_t unknown;
+	uint32_t next_question; /* `count` between rounds */
+
+	struct weir_neighbour_message answers[WEIR_NEIGHBOUR_ANSWERS];
+	uint32_t answer_count;
+};
+
+/* Returns 0 or -ENOMEM. An address may be wanted many times. */
+int weir_neighbours_want(struct weir_neighbours *neighbours, const struct weir_ip *ip);
+/* Ends the wanting. */
+void weir_neighbours_seal(struct weir_neighbours *neighbours);
+void weir_neighbours_free(struct weir_neighbours *neighbours);
+
+/* 0 if it is not known. */
+uint64_t weir_neighbours_mac(const struct weir_neighbours *neighbours, const struct weir_ip *ip);
+/* The first address that is still unknown, or NULL. */
+const struct weir_ip *weir_neighbours_missing(const struct weir_neighbours *neighbours);
+
+/* Begins a round of questions: for the unknown addresses, or for all once none is unknown. */
+void weir_neighbours_ask(struct weir_neighbours *neighbours);
+void weir_neighbours_hear(struct weir_neighbours *neighbours,
+			  const struct weir_neighbour_message *message);
+/* Takes the next message to send, or returns false. */
+bool weir_neighbours_speak(struct weir_neighbours *neighbours,
+			   struct weir_neighbour_message *message);

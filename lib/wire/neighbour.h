@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* ARP (RFC 826) and IPv6 neighbour discovery (RFC 4861), as one question and one answer. */
+#pragma once
+
+#include "wire/parse.h"
+
+#define WEIR_NEIGHBOUR_MAX_FRAME_BYTES 90
+
+struct weir_neighbour_message {
+	bool is_answer;
+	struct weir_ip subject; /* the address that is asked about */
+	struct weir_ip asker;
+	uint64_t subject_mac; /* of an answer */
+	uint64_t asker_mac;
+};
+
+/* Reads a parsed frame of `bytes`. Returns false if it is not a valid message of either protocol.
+ */
+bool weir_neighbour_read(const uint8_t *frame, uint32_t bytes, const struct weir_headers *headers,
+			 struct weir_neighbour_message *message);
+
+/* Writes a frame, with a tag if `tci` is not negative, and returns its length. */
+uint32_t weir_neighbour_write(uint8_t *frame, const struct weir_neighbour_message *message,
+			      int tci);

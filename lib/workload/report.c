@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What jobs have done: as they run, and at the end. */
+#include <math.h>
+
+#include "workload/state.h"
+
+/* The part of the job that this worker has seen done. All workers' parts add up to one. */
+static double part_done(const struct weir_job *job, unsigned int worker, uint64_t now_ps)
+{
+	const struct weir_job_share *share = &job->shares[worker];
+	const struct weir_job_spec *spec = job->spec;
+
+	if (job->graph.steps > 0)
+		return (double)share->traffic.counters.delivered_bytes /
+		       fmax((double)job->offered_bytes, 1);
+	if (spec->duration_ps == WEIR_NEVER)
+		return (double)share->traffic.counters.data_tx_frames / job->flow_count /
+		       (double)spec->stream.frames;
+	if (worker != job->flows[0].worker || share->begun == 0)
+		return 0;
+	return fmin((double)weir_time_before(now_ps, share->start_ps) / (double)spec->duration_ps,
+		    1);
+}
+
+struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,
+					       unsigned int worker, uint64_t now_ps)
+{
+	struct weir_workload_tally tally = {0};
+
+	for (uint32_t i = 0; i < workload->job_count; i++) {
+		const struct weir_job *job = &workload->jobs[i];
+
+		tally.tx_frames += job->shares[worker].traffic.counters.tx_frames;
+		tally.rx_frames += job->shares[worker].traffic.counters.rx_frames;
+		tally.jobs_done += part_done(job, worker, now_ps);
+	}
+	return tally;
+}
+
+static uint64_t stopped_ps(const struct weir_workload *workload)
+{
+	uint64_t last_ps = 0;
+
+	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
+		if (workload->workers[w].stopped_ps != WEIR_NEVER)
+			last_ps = RTE_MAX(last_ps, workload->workers[w].stopped_ps);
+	}
+	return last_ps;
+}
+
+static void explain(const struct weir_job *job, struct weir_error *failure)
+{
+	const struct weir_node_spec *nodes = job->workload->lab->nodes;
+
+	if (job->failed_flow == NULL) {
+		weir_error_set(failure, "the run ended first");
+		return;
+	}
+
+	const struct weir_edge *edge = &job->graph.edges[job->failed_flow->edge];
+
+	weir_error_set(failure, "a queue pair from %s to %s failed: %s",
+		       nodes[edge->from.node].name, nodes[edge->to.node].name, job->failure);
+}
+
+static void add_storm(struct weir_job_report *report, const struct weir_storm *storm)
+{
+	struct weir_storm_report part = weir_storm_report(storm);
+
+	report->storm_frames += part.frames;
+	report->lapses += part.lapses;
+	report->longest_gap_ps = RTE_MAX(report->longest_gap_ps, part.longest_gap_ps);
+}
+
+/* Adds a flow to the report, and returns its goodput; NAN if it has none. */
+static double add_flow(struct weir_job_report *report, const struct weir_flow *flow,
+		       uint64_t end_ps, uint64_t now_ps)
+{
+	const struct weir_job_share *share = &flow->job->shares[flow->worker];
+	double busy_s = weir_seconds(
+		flow->busy_ps +
+		(flow->iterations < share->begun ? weir_time_before(end_ps, share->start_ps) : 0));
+	uint64_t delivered_bytes;
+
+	if (flow->stream != NULL) {
+		struct weir_stream_report part = weir_stream_report(flow->stream, now_ps);
+
+		report->offered_bps += (double)part.rate_bps;
+		report->sent_bps += busy_s > 0 ? 8 * (double)part.sent_wire_bytes / busy_s : 0;
+		report->paused_ps = RTE_MAX(report->paused_ps, part.paused_ps);
+		report->shortfall_ps = RTE_MAX(report->shortfall_ps, part.shortfall_ps);
+		delivered_bytes = part.delivered_bytes;
+	} else if (flow->qps[0] != NULL) {
+		report->paused_ps =
+			RTE_MAX(report->paused_ps, weir_qp_paused_ps(flow->qps[0], now_ps));
+		delivered_bytes = weir_qp_delivered_bytes(flow->qps[1]);
+	} else {
+		if (flow->storm != NULL)
+			add_storm(report, flow->storm);
+		return NAN;
+	}
+	return busy_s > 0 ? 8 * (double)delivered_bytes / busy_s : NAN;
+}
+
+static void add_flows(struct weir_job_report *report, const struct weir_job *job, uint64_t end_ps,
+		      uint64_t now_ps)
+{
+	double sum = 0, squares = 0, count = 0;
+
+	report->slowest_bps = report->fastest_bps = NAN;
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		double bps = add_flow(report, &job->flows[i], end_ps, now_ps);
+
+		if (isnan(bps))
+			continue;
+		sum += bps;
+		squares += bps * bps;
+		count++;
+		report->slowest_bps = fmin(report->slowest_bps, bps);
+		report->fastest_bps = fmax(report->fastest_bps, bps);
+	}
+	/* Jain's index. */
+	report->fairness = squares > 0 ? fmin(sum * sum / (count * squares), 1) : NAN;
+}
+
+void weir_workload_report(const struct weir_workload *workload, uint32_t index,
+			  struct weir_job_report *report)
+{
+	const struct weir_job *job = &workload->jobs[index];
+	const bool ended = atomic_load(&job->ended);
+	const uint64_t now_ps = stopped_ps(workload);
+	const uint64_t end_ps = ended ? job->end_ps : now_ps;
+
+	memset(report, 0, sizeof(*report));
+	report->finished = ended && job->failed_flow == NULL;
+	if (!report->finished)
+		explain(job, &report->failure);
+	report->flows = job->flow_count;
+	report->iterations = job->iterations;
+	report->offered_bytes = job->offered_bytes;
+	report->local_bytes = job->local_bytes;
+	report->elapsed_ps =
+		atomic_load(&job->released) > 0 ? weir_time_before(end_ps, job->first_start_ps) : 0;
+	report->busy_ps = job->busy_ps;
+	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
+		const struct weir_job_share *share = &job->shares[w];
+
+		weir_counters_add(&weir_traffic_counter_list, &report->traffic.counters,
+				  &share->traffic.counters);
+		weir_histogram_merge(&report->traffic.latency_ps, &share->traffic.latency_ps);
+		weir_histogram_merge(&report->message_ps, &share->message_ps);
+	}
+	add_flows(report, job, end_ps, now_ps);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A profile's jobs, running on a lab's hosts. They start together once every host has found its
+ * neighbours. Workers meet only at those starts and at the end of an iteration.
+ */
+#pragma once
+
+#include "host/host.h"
+#include "host/traffic.h"
+#include "spec/spec.h"
+
+struct weir_workload;
+
+struct weir_workload_options {
+	struct weir_host *const *hosts; /* by node; NULL for a switch */
+	const unsigned int *workers; /* by node: which one runs the host */
+	unsigned int worker_count;
+	uint64_t seed;
+};
+
+/* Adds to the hosts what the jobs need, and starts them. Everything given outlives the workload. */
+int weir_workload_create(struct weir_workload **workload, const struct weir_spec *spec,
+			 const struct weir_workload_options *options, struct weir_error *err);
+/* Takes NULL. */
+void weir_workload_destroy(struct weir_workload *workload);
+
+/*
+ * Each worker calls this between calls to its nodes. Returns whether it did anything, which may
+ * have changed when any of that worker's hosts needs a step.
+ */
+bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
+
+/* Any thread may call these two. When all jobs have ended, the workload stops its hosts itself. */
+void weir_workload_stop(struct weir_workload *workload);
+bool weir_workload_has_stopped(const struct weir_workload *workload);
+
+/* One worker's part of the traffic so far. Only that worker may ask. */
+struct weir_workload_tally {
+	uint64_t tx_frames;
+	uint64_t rx_frames;
+	double jobs_done; /* parts of jobs count as fractions */
+};
+
+struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,
+					       unsigned int worker, uint64_t now_ps);
+
+/* The rest may be called only while no worker runs. */
+
+/* Fails if the jobs never started because a host's neighbour did not answer. */
+int weir_workload_check_start(const struct weir_workload *workload, struct weir_error *err);
+
+struct weir_job_report {
+	bool finished;
+	struct weir_error failure; /* why not */
+	uint32_t flows;
+	uint32_t iterations; /* that are complete */
+	uint64_t offered_bytes; /* of messages that cross a wire */
+	uint64_t local_bytes; /* of those between two endpoints of one host, which take no time */
+	uint64_t elapsed_ps; /* from its start to its end, or to when it was stopped */
+	uint64_t busy_ps; /* in its complete iterations */
+	uint64_t paused_ps; /* of the flow that was paused longest */
+	/* Of the flows' goodputs, each over the time that the flow was busy. NAN if none was. */
+	double fairness;
+	double slowest_bps;
+	double fastest_bps;
+	struct weir_traffic traffic;
+	struct weir_histogram message_ps; /* from when a message may start until it is complete */
+	/* Streams, summed over the senders. */
+	double offered_bps;
+	double sent_bps;
+	uint64_t shortfall_ps; /* of the sender that weir delayed most */
+	/* Pause storms. */
+	uint64_t storm_frames;
+	uint64_t longest_gap_ps;
+	uint64_t lapses;
+};
+
+void weir_workload_report(const struct weir_workload *workload, uint32_t job,
+			  struct weir_job_report *report);
