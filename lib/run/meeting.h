@@ -3,6 +3,11 @@
  * Where `weir switch` and `weir gen` meet. Frames cross by memif. Beside that, the two hold a
  * connection of their own, to start in either order, to refuse terms that differ, and to part in
  * order: DPDK's memif unmaps its rings on a disconnect, even under a worker that is polling them.
+ *
+ * A process that is killed cannot part. So each side also holds the other's memif sockets open, and
+ * memif sees no disconnect until we let go: the switch when the next generator calls, either side
+ * on closing. Hence workers may poll the links only from WEIR_MEETING_JOINED until the poll after
+ * WEIR_MEETING_PARTING or WEIR_MEETING_LOST, and a link that is up says nothing of the other side.
  * Main thread only.
  */
 #pragma once
@@ -25,10 +30,10 @@ struct weir_meeting_terms {
 
 enum weir_meeting_event {
 	WEIR_MEETING_QUIET,
-	WEIR_MEETING_JOINED, /* switch: a generator with our terms is about to connect its links */
+	WEIR_MEETING_JOINED, /* either side: the links may be polled, and are up or about to be */
 	WEIR_MEETING_REFUSED, /* switch: one was turned away, and `err` says why */
 	WEIR_MEETING_PARTING, /* stop polling the links, then call weir_meeting_release() */
-	WEIR_MEETING_LOST, /* the other side went without a word */
+	WEIR_MEETING_LOST, /* the other side went without a word: stop polling the links */
 };
 
 struct weir_meeting;
@@ -42,7 +47,10 @@ struct weir_meeting;
  */
 int weir_meeting_host(struct weir_meeting **meeting, const char *path, const char *lab_path,
 		      const struct weir_meeting_terms *terms, struct weir_error *err);
-/* The generator's side: waits `patience_ms` for a switch. Returns -EINTR once *stop is set. */
+/*
+ * The generator's side: waits `patience_ms` for a switch. Returns -EINTR once *stop is set. Then
+ * open the memif devices, and poll until WEIR_MEETING_JOINED.
+ */
 int weir_meeting_join(struct weir_meeting **meeting, const char *path, const char *lab_path,
 		      const struct weir_meeting_terms *terms, unsigned int patience_ms,
 		      const volatile sig_atomic_t *stop, struct weir_error *err);
@@ -56,5 +64,5 @@ enum weir_meeting_event weir_meeting_poll(struct weir_meeting *meeting, struct w
 void weir_meeting_release(struct weir_meeting *meeting);
 /* Call after our workers stop and before our links close: waits briefly for the other's release. */
 void weir_meeting_part(struct weir_meeting *meeting);
-/* Removes the sockets that this side made. Takes NULL. */
+/* Call after the links close. Removes the sockets that this side made. Takes NULL. */
 void weir_meeting_close(struct weir_meeting *meeting);

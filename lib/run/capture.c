@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/capture.h"
+
+#include <pcap/pcap.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "run/system.h"
+
+#define SNAP_BYTES 65535
+#define NS_PER_S 1000000000
+
+struct weir_capture {
+	pcap_t *format;
+	pcap_dumper_t *dumper;
+	char *path;
+	int first_errno;
+	/* Large, so that the writer seldom makes a system call. */
+	char buffer[1 << 20];
+};
+
+static void capture_free(struct weir_capture *capture)
+{
+	if (capture->dumper != NULL)
+		pcap_dump_close(capture->dumper);
+	if (capture->format != NULL)
+		pcap_close(capture->format);
+	free(capture->path);
+	free(capture);
+}
+
+static int capture_flush(struct weir_capture *capture, struct weir_error *err)
+{
+	if (capture->first_errno == 0 && pcap_dump_flush(capture->dumper) != 0)
+		capture->first_errno = errno;
+	if (capture->first_errno != 0)
+		return WEIR_FAIL(err, capture->first_errno, "cannot write the capture %s: %s",
+				 capture->path, strerror(capture->first_errno));
+	return 0;
+}
+
+static int capture_create(struct weir_capture *capture, const char *path, struct weir_error *err)
+{
+	capture->path = strdup(path);
+	capture->format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_BYTES,
+							       PCAP_TSTAMP_PRECISION_NANO);
+	if (capture->path == NULL || capture->format == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	FILE *file = fopen(path, "we");
+
+	if (file == NULL)
+		return WEIR_FAIL_ERRNO(err, "cannot create the capture %s", path);
+	setvbuf(file, capture->buffer, _IOFBF, sizeof(capture->buffer));
+	/* libpcap owns the file from here, even if this fails. */
+	capture->dumper = pcap_dump_fopen(capture->format, file);
+	if (capture->dumper == NULL)
+		return WEIR_FAIL(err, EIO, "cannot write the capture %s: %s", path,
+				 pcap_geterr(capture->format));
+	return capture_flush(capture, err);
+}
+
+int weir_capture_open(struct weir_capture **capture, const char *path, struct weir_error *err)
+{
+	*capture = calloc(1, sizeof(**capture));
+	if (*capture == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int ret = capture_create(*capture, path, err);
+
+	if (ret < 0) {
+		capture_free(*capture);
+		*capture = NULL;
+	}
+	return ret;
+}
+
+void weir_capture_write(struct weir_capture *capture, const uint8_t *frame, uint32_t bytes,
+			uint64_t time_ns)
+{
+	/* In a nanosecond file, tv_usec holds nanoseconds. */
+	const struct pcap_pkthdr header = {
+		.ts.tv_sec = (time_t)(time_ns / NS_PER_S),
+		.ts.tv_usec = (suseconds_t)(time_ns % NS_PER_S),
+		.caplen = bytes,
+		.len = bytes,
+	};
+
+	if (capture->first_errno != 0)
+		return;
+	pcap_dump((u_char *)capture->dumper, &header, frame);
+	if (ferror_unlocked(pcap_dump_file(capture->dumper)))
+		capture->first_errno = errno;
+}
+
+int weir_capture_close(struct weir_capture *capture, struct weir_error *err)
+{
+	if (capture == NULL)
+		return 0;
+
+	int ret = capture_flush(capture, err);
+
+	capture_free(capture);
+	return ret;
+}

@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/device.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_dev.h>
+#include <rte_errno.h>
+#include <rte_ethdev.h>
+
+#include "run/driver.h"
+
+#define NIC_DESCRIPTORS 2048
+/* NICs round the size of a receive buffer down, to as coarse a step as this. */
+#define NIC_BUFFER_STEP_BYTES 1024
+
+struct weir_device_state {
+	struct weir_device_plan plan;
+	const struct weir_driver *driver;
+	void *driver_state;
+	bool probed; /* by us, so ours to remove */
+	bool claimed;
+	bool started;
+	bool made_promiscuous;
+	struct weir_device_losses losses_at_open;
+};
+
+static int make_plan(struct weir_device_plan *plan, const char *name, uint32_t max_frame_bytes,
+		     struct weir_error *err)
+{
+	*plan = (struct weir_device_plan){
+		.max_frame_bytes = max_frame_bytes,
+		.room_bytes = RTE_MAX(max_frame_bytes, (uint32_t)RTE_MBUF_DEFAULT_DATAROOM),
+		.descriptors = NIC_DESCRIPTORS,
+		.rx_slots = NIC_DESCRIPTORS,
+		/* Both rings, and the spares that vector receive routines keep. */
+		.mbufs = 2 * NIC_DESCRIPTORS + 128,
+	};
+
+	int ret = weir_device_name_parse(&plan->name, name, err);
+
+	if (ret < 0)
+		return ret;
+
+	const struct weir_driver *driver = weir_driver_find(&plan->name);
+
+	if (driver->plan != NULL)
+		return driver->plan(plan, err);
+	/* Drivers want room for the FCS and a second tag before they do without chains. */
+	plan->room_bytes = RTE_ALIGN_CEIL(max_frame_bytes + RTE_ETHER_CRC_LEN + RTE_VLAN_HLEN,
+					  NIC_BUFFER_STEP_BYTES);
+	plan->room_bytes = RTE_MAX(plan->room_bytes, (uint32_t)RTE_MBUF_DEFAULT_DATAROOM);
+	return 0;
+}
+
+/* In these two, a plan that fails is good enough: weir_device_open() will report it. */
+uint32_t weir_device_room_bytes(const char *name, uint32_t max_frame_bytes)
+{
+	struct weir_device_plan plan;
+	struct weir_error ignored;
+
+	make_plan(&plan, name, max_frame_bytes, &ignored);
+	return plan.room_bytes;
+}
+
+uint32_t weir_device_mbufs(const char *name)
+{
+	struct weir_device_plan plan;
+	struct weir_error ignored;
+
+	make_plan(&plan, name, RTE_ETHER_MAX_LEN, &ignored);
+	return plan.mbufs;
+}
+
+static int driver_failed(const struct weir_device *device, const char *step, int ret,
+			 struct weir_error *err)
+{
+	const char *advice = device->state->driver->advice;
+
+	return WEIR_FAIL(err, ret < -1 ? -ret : EIO, "DPDK could not %s it; %s", step,
+			 advice != NULL ? advice : "its own message is above");
+}
+
+static bool find_port(const char *name, uint16_t *port)
+{
+	struct rte_eth_dev_info info;
+
+	for (*port = 0; *port < RTE_MAX_ETHPORTS; (*port)++)
+		if (rte_eth_dev_is_valid_port(*port) && rte_eth_dev_info_get(*port, &info) == 0 &&
+		    strcmp(rte_dev_name(info.device), name) == 0)
+			return true;
+	return false;
+}
+
+static int probe(struct weir_device *device, struct weir_error *err)
+{
+	struct weir_device_state *state = device->state;
+	const struct weir_device_name *name = &state->plan.name;
+
+	/* The EAL probed the NICs as it started. */
+	if (name->kind == WEIR_DEVICE_PCI)
+		return driver_failed(device, "take", -ENODEV, err);
+	if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS)
+		return WEIR_FAIL(err, ENOSPC, "this build of DPDK allows %d devices in a process",
+				 RTE_MAX_ETHPORTS);
+
+	int ret = state->driver->check != NULL ? state->driver->check(&state->plan, err) : 0;
+
+	if (ret < 0)
+		return ret;
+	ret = rte_eal_hotplug_add("vdev", name->dpdk, name->arguments);
+	state->probed = ret == 0;
+	if (ret != 0 || !find_port(name->dpdk, &device->id))
+		return driver_failed(device, "create", ret, err);
+	return 0;
+}
+
+static int claim(struct weir_device *device, struct weir_error *err)
+{
+	struct rte_eth_dev_owner owner = {.name = "weir"};
+	struct rte_eth_dev_owner present;
+	int ret = find_port(device->state->plan.name.dpdk, &device->id) ? 0 : probe(device, err);
+
+	if (ret < 0)
+		return ret;
+	if (rte_eth_dev_owner_get(device->id, &present) != 0 ||
+	    present.id != RTE_ETH_DEV_NO_OWNER || rte_eth_dev_owner_new(&owner.id) != 0 ||
+	    rte_eth_dev_owner_set(device->id, &owner) != 0)
+		return WEIR_FAIL(err, EBUSY, "another port already uses it");
+	device->state->claimed = true;
+	return 0;
+}
+
+static int configure(struct weir_device *device, struct weir_error *err)
+{
+	const struct weir_driver *driver = device->state->driver;
+	const uint16_t mtu = weir_device_plan_mtu(&device->state->plan);
+	struct rte_eth_conf conf = {0};
+	struct rte_eth_dev_info info;
+	int ret = rte_eth_dev_info_get(device->id, &info);
+
+	if (ret != 0)
+		return driver_failed(device, "query", ret, err);
+
+	const uint32_t max_mtu = RTE_MIN(
+		(uint32_t)info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+
+	if (!driver->ignores_mtu && mtu > max_mtu)
+		return WEIR_FAIL(err, EMSGSIZE, "its MTU is at most %u and the port's is %u",
+				 max_mtu, mtu);
+
+	const bool sets_mtu = !driver->ignores_mtu && !driver->keeps_mtu;
+
+	/* Some NICs allow for a VLAN tag beyond their MTU and some do not. */
+	if (sets_mtu)
+		conf.rxmode.mtu = RTE_MAX(RTE_MIN((uint32_t)mtu + RTE_VLAN_HLEN, max_mtu),
+					  (uint32_t)RTE_ETHER_MTU);
+	ret = rte_eth_dev_configure(device->id, 1, 1, &conf);
+	if (ret == 0 && sets_mtu)
+		ret = rte_eth_dev_set_mtu(device->id, conf.rxmode.mtu);
+	return ret == 0 || ret == -ENOTSUP ? 0 : driver_failed(device, "configure", ret, err);
+}
+
+static int set_up_queues(struct weir_device *device, struct rte_mempool *pool,
+			 struct weir_error *err)
+{
+	const struct weir_device_plan *plan = &device->state->plan;
+	const unsigned int socket = rte_eth_dev_socket_id(device->id);
+	uint16_t rx_descriptors = plan->descriptors;
+	uint16_t tx_descriptors = plan->descriptors;
+	int ret = rte_eth_dev_adjust_nb_rx_tx_desc(device->id, &rx_descriptors, &tx_descriptors);
+
+	if (ret == 0)
+		ret = rte_eth_rx_queue_setup(device->id, 0, rx_descriptors, socket, NULL, pool);
+	if (ret == 0)
+		ret = rte_eth_tx_queue_setup(device->id, 0, tx_descriptors, socket, NULL);
+	device->rx_slots = plan->rx_slots == plan->descriptors ? rx_descriptors : plan->rx_slots;
+	return ret == 0 ? 0 : driver_failed(device, "set up queues on", ret, err);
+}
+
+/* Pauses are the node's to send and to obey, so the NIC must pass them on. Not every one can. */
+static void disable_flow_control(uint16_t port)
+{
+	struct rte_eth_fc_conf conf;
+
+	if (rte_eth_dev_flow_ctrl_get(port, &conf) != 0)
+		return;
+	conf.mode = RTE_ETH_FC_NONE;
+	conf.mac_ctrl_frame_fwd = 1;
+	if (rte_eth_dev_flow_ctrl_set(port, &conf) == 0)
+		return;
+	conf.mac_ctrl_frame_fwd = 0;
+	rte_eth_dev_flow_ctrl_set(port, &conf);
+}
+
+static int start(struct weir_device *device, struct weir_error *err)
+{
+	struct weir_device_state *state = device->state;
+	int ret = rte_eth_dev_start(device->id);
+
+	if (ret != 0)
+		return driver_failed(device, "start", ret, err);
+	state->started = true;
+	disable_flow_control(device->id);
+	if (state->driver->attach != NULL)
+		return state->driver->attach(&state->driver_state, device->id, &state->plan, err);
+	if (rte_eth_promiscuous_get(device->id) == 1)
+		return 0;
+	ret = rte_eth_promiscuous_enable(device->id);
+	state->made_promiscuous = ret == 0;
+	return ret == 0 || ret == -ENOTSUP
+		       ? 0
+		       : driver_failed(device, "set promiscuous mode on", ret, err);
+}
+
+static void release(struct weir_device *device)
+{
+	struct weir_device_state *state = device->state;
+
+	if (state->driver_state != NULL)
+		state->driver->detach(state->driver_state);
+	if (state->made_promiscuous)
+		rte_eth_promiscuous_disable(device->id);
+	if (state->started)
+		rte_eth_dev_stop(device->id);
+	if (state->claimed && !state->plan.never_closed)
+		rte_eth_dev_close(device->id);
+	if (state->probed && !state->plan.never_closed)
+		rte_eal_hotplug_remove("vdev", state->plan.name.dpdk);
+	free(state);
+	*device = (struct weir_device){0};
+}
+
+int weir_device_open(struct weir_device *device, const struct weir_device_options *options,
+		     struct weir_error *err)
+{
+	struct weir_device_state *state = calloc(1, sizeof(*state));
+
+	*device = (struct weir_device){.state = state};
+	if (state == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int ret = make_plan(&state->plan, options->name, options->max_frame_bytes, err);
+
+	state->driver = weir_driver_find(&state->plan.name);
+	if (ret == 0)
+		ret = claim(device, err);
+	if (ret == 0)
+		ret = configure(device, err);
+	if (ret == 0)
+		ret = set_up_queues(device, options->pool, err);
+	if (ret == 0)
+		ret = start(device, err);
+	if (ret < 0) {
+		weir_error_prefix(err, "device \"%.200s\"", options->name);
+		release(device);
+		return ret;
+	}
+	device->open = true;
+	device->back_pressured = state->driver->back_pressured;
+	state->losses_at_open = weir_device_losses(device);
+	return 0;
+}
+
+void weir_device_close(struct weir_device *device)
+{
+	if (device->open)
+		release(device);
+}
+
+bool weir_device_link_is_up(const struct weir_device *device)
+{
+	const struct weir_device_state *state = device->state;
+	struct rte_eth_link link;
+
+	if (state->driver->link_is_up != NULL)
+		return state->driver->link_is_up(state->driver_state);
+	return rte_eth_link_get_nowait(device->id, &link) == 0 &&
+	       link.link_status == RTE_ETH_LINK_UP;
+}
+
+static uint64_t since(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+struct weir_device_losses weir_device_losses(struct weir_device *device)
+{
+	const struct weir_device_state *state = device->state;
+	const struct weir_driver *driver = state->driver;
+	struct rte_eth_stats stats = {0};
+
+	if (!driver->back_pressured)
+		rte_eth_stats_get(device->id, &stats);
+	if (driver->unseen_losses != NULL)
+		stats.imissed += driver->unseen_losses(state->driver_state);
+	if (driver->counts_refusals)
+		stats.oerrors = 0;
+	return (struct weir_device_losses){
+		.rx_frames =
+			since(stats.imissed + stats.rx_nombuf, state->losses_at_open.rx_frames),
+		.tx_frames = since(stats.oerrors, state->losses_at_open.tx_frames),
+	};
+}

@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A kernel interface, through DPDK's af_packet driver and the packet socket that it opens. */
+#include <linux/filter.h>
+#include <linux/if_packet.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_ethdev.h>
+#include <rte_malloc.h>
+#include <rte_string_fns.h>
+
+#include "base/macros.h"
+#include "run/driver.h"
+#include "run/system.h"
+
+/* 49 ms of full frames at 1G, or 27 ms of the smallest at 100M. */
+#define MAX_SLOTS 4096
+/* The kernel's header, and room to spare, so that a frame which it cuts short is still too long. */
+#define SLOT_OVERHEAD_BYTES 96
+/* The driver needs blocks that whole slots fill exactly, and the kernel needs whole pages. */
+#define SLOT_ALIGN_BYTES 256
+
+struct interface {
+	char name[IF_NAMESIZE];
+	int socket; /* a duplicate of the driver's */
+	int writable_below_bytes;
+	uint16_t port;
+	const struct rte_eth_rxtx_callback *guard;
+	uint64_t dropped_frames;
+};
+
+/* The rings are locked memory, of which a user or a container may be allowed little. */
+static bool can_lock(size_t bytes)
+{
+	void *map = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+
+	if (map == MAP_FAILED)
+		return false;
+	munmap(map, bytes);
+	return true;
+}
+
+static int plan_rings(struct weir_device_plan *plan, struct weir_error *err)
+{
+	const uint32_t slot_bytes =
+		RTE_ALIGN_CEIL(plan->max_frame_bytes + SLOT_OVERHEAD_BYTES, SLOT_ALIGN_BYTES);
+	const uint32_t block_slots = getpagesize() / SLOT_ALIGN_BYTES;
+
+	plan->room_bytes = RTE_MAX(plan->room_bytes, slot_bytes);
+	plan->mbufs = 0;
+	plan->rx_slots = MAX_SLOTS;
+	while (!can_lock((size_t)2 * plan->rx_slots * slot_bytes)) {
+		plan->rx_slots /= 2;
+		if (plan->rx_slots < block_slots)
+			return WEIR_FAIL(
+				err, EPERM,
+				"its rings need locked memory; raise ulimit -l or run as root");
+	}
+	weir_device_name_add(&plan->name, "qpairs=1,framesz=%u,blocksz=%u,framecnt=%u", slot_bytes,
+			     slot_bytes * block_slots, plan->rx_slots);
+	return 0;
+}
+
+static bool ask(int fd, const char *name, unsigned long question, struct ifreq *answer)
+{
+	*answer = (struct ifreq){0};
+	rte_strscpy(answer->ifr_name, name, sizeof(answer->ifr_name));
+	return ioctl(fd, question, answer) == 0;
+}
+
+static bool is_bound_to(int fd, const void *name)
+{
+	struct sockaddr_ll address = {0};
+	socklen_t size = sizeof(address);
+
+	return getsockname(fd, (struct sockaddr *)&address, &size) == 0 &&
+	       address.sll_family == AF_PACKET && address.sll_ifindex == (int)if_nametoindex(name);
+}
+
+static int check_settings(int fd, const char *name, int mtu, struct weir_error *err)
+{
+	struct ifreq answer;
+
+	/* Loopback is among those refused: it would hand back every frame that we send. */
+	if (ask(fd, name, SIOCGIFHWADDR, &answer) && answer.ifr_hwaddr.sa_family != ARPHRD_ETHER)
+		return WEIR_FAIL(err, EINVAL, "%s is not an Ethernet interface", name);
+	if (ask(fd, name, SIOCGIFFLAGS, &answer) && (answer.ifr_flags & IFF_UP) == 0)
+		return WEIR_FAIL(err, ENETDOWN, "the interface is down; run: ip link set %s up",
+				 name);
+	if (ask(fd, name, SIOCGIFMTU, &answer) && answer.ifr_mtu < mtu)
+		return WEIR_FAIL(
+			err, EMSGSIZE,
+			"the interface's MTU is %d and the port's is %d; lower the lab's mtu, "
+			"or run: ip link set %s mtu %d",
+			answer.ifr_mtu, mtu, name, mtu);
+	return 0;
+}
+
+static int check_interface(const struct weir_device_plan *plan, struct weir_error *err)
+{
+	char name[IF_NAMESIZE + 1];
+	int fd;
+
+	weir_device_name_get(&plan->name, "iface", name, sizeof(name));
+	if (if_nametoindex(name) == 0)
+		return WEIR_FAIL(err, ENODEV, "there is no interface \"%s\"; ip link lists them",
+				 name);
+	if (weir_system_find_sockets(is_bound_to, name, &fd, 1) > 0) {
+		close(fd);
+		return WEIR_FAIL(err, EBUSY, "another port already uses it");
+	}
+	fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	if (fd < 0 && errno == EPERM)
+		return WEIR_FAIL(err, EPERM,
+				 "no permission to open a kernel interface; run as root, or grant "
+				 "CAP_NET_RAW with: sudo setcap cap_net_raw,cap_ipc_lock+ep weir");
+	if (fd < 0)
+		return WEIR_FAIL_ERRNO(err, "cannot open a packet socket");
+
+	int ret = check_settings(fd, name, weir_device_plan_mtu(plan), err);
+
+	close(fd);
+	return ret;
+}
+
+/*
+ * With its ring full, the driver waits without limit for the socket to be writable, which on a
+ * paused NIC may be never. A socket that is writable now stays so until the burst is sent.
+ */
+static uint16_t guard_transmit(uint16_t port __rte_unused, uint16_t queue __rte_unused,
+			       struct rte_mbuf **frames __rte_unused, uint16_t count, void *state)
+{
+	const struct interface *interface = state;
+	int queued_bytes = 0;
+
+	if (count > 0)
+		ioctl(interface->socket, SIOCOUTQ, &queued_bytes);
+	return queued_bytes < interface->writable_below_bytes ? count : 0;
+}
+
+/* What this machine sends on the interface does not arrive from the wire. */
+static int ignore_outgoing(int fd)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PKTTYPE),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+	};
+	const struct sock_fprog filter = {.len = WEIR_DIM(code), .filter = code};
+
+	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
+}
+
+/* Unlike the flag that the driver would set, this ends with the socket, however we exit. */
+static int become_promiscuous(int fd, const char *name)
+{
+	const struct packet_mreq request = {
+		.mr_ifindex = (int)if_nametoindex(name),
+		.mr_type = PACKET_MR_PROMISC,
+	};
+
+	return setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request));
+}
+
+/* Until the driver bound its socket, the ring took frames from every interface. */
+static void discard_received(uint16_t port, uint32_t slots)
+{
+	struct rte_mbuf *frame;
+
+	for (uint32_t i = 0; i < slots && rte_eth_rx_burst(port, 0, &frame, 1) == 1; i++)
+		rte_pktmbuf_free(frame);
+}
+
+static int attach(void **state, uint16_t port, const struct weir_device_plan *plan,
+		  struct weir_error *err)
+{
+	struct interface *interface = calloc(1, sizeof(*interface));
+	int buffer_bytes = 0;
+	socklen_t size = sizeof(buffer_bytes);
+
+	if (interface == NULL)
+		return WEIR_NO_MEMORY(err);
+	*state = interface;
+	interface->port = port;
+	interface->socket = -1;
+	weir_device_name_get(&plan->name, "iface", interface->name, sizeof(interface->name));
+	if (weir_system_find_sockets(is_bound_to, interface->name, &interface->socket, 1) == 0)
+		return WEIR_FAIL(err, ENOENT, "cannot find its socket in /proc/self/fd");
+	if (ignore_outgoing(interface->socket) != 0 ||
+	    become_promiscuous(interface->socket, interface->name) != 0 ||
+	    getsockopt(interface->socket, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &size) != 0)
+		return WEIR_FAIL_ERRNO(err, "cannot set up its socket");
+	interface->writable_below_bytes = buffer_bytes / 2 - 1;
+	interface->guard = rte_eth_add_tx_callback(port, 0, guard_transmit, interface);
+	if (interface->guard == NULL)
+		return WEIR_NO_MEMORY(err);
+	discard_received(port, plan->rx_slots);
+	return 0;
+}
+
+static void detach(void *state)
+{
+	struct interface *interface = state;
+
+	if (interface->guard != NULL) {
+		rte_eth_remove_tx_callback(interface->port, 0, interface->guard);
+		rte_free((void *)(uintptr_t)interface->guard);
+	}
+	if (interface->socket >= 0)
+		close(interface->socket);
+	free(interface);
+}
+
+static bool link_is_up(const void *state)
+{
+	const struct interface *interface = state;
+	struct ifreq answer;
+
+	return ask(interface->socket, interface->name, SIOCGIFFLAGS, &answer) &&
+	       (answer.ifr_flags & IFF_RUNNING) != 0;
+}
+
+/* Reading clears the kernel's count, so a driver that reads it too counts only the rest. */
+static uint64_t ring_drops(void *state)
+{
+	struct interface *interface = state;
+	struct tpacket_stats stats;
+	socklen_t size = sizeof(stats);
+
+	if (getsockopt(interface->socket, SOL_PACKET, PACKET_STATISTICS, &stats, &size) == 0)
+		interface->dropped_frames += stats.tp_drops;
+	return interface->dropped_frames;
+}
+
+const struct weir_driver weir_driver_af_packet = {
+	.prefix = "net_af_packet",
+	.ignores_mtu = true,
+	.plan = plan_rings,
+	.check = check_interface,
+	.attach = attach,
+	.detach = detach,
+	.link_is_up = link_is_up,
+	.unseen_losses = ring_drops,
+};

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whether the machine has the memory for a run. Linux would grant it anyway, and kill us later. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Ordinary pages, within the limits of the process's control groups. */
+int weir_memory_check(uint64_t bytes, struct weir_error *err);
+int weir_memory_check_huge(uint64_t bytes, struct weir_error *err);

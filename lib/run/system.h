@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Small dealings with Linux that the set-up code shares. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "base/error.h"
+
+/* After a failed system call: sets the text, followed by the cause, and yields -errno. */
+#define WEIR_FAIL_ERRNO(err, ...) \
+	({ \
+		const int code_ = errno > 0 ? errno : EIO; \
+		weir_error_set((err), "%s", strerror(code_)); \
+		weir_error_prefix((err), __VA_ARGS__); \
+		-code_; \
+	})
+
+/*
+ * Reads a number from /proc or /sys: the one that follows `key` at the start of a line, or the
+ * first if `key` is "". False if there is none.
+ */
+bool weir_system_read_number(uint64_t *number, const char *key, const char *path_format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/*
+ * DPDK's drivers keep their sockets to themselves. This finds up to `max` sockets of the process
+ * that `matches` accepts, and returns how many. The caller closes them: they are duplicates.
+ */
+unsigned int weir_system_find_sockets(bool (*matches)(int fd, const void *context),
+				      const void *context, int *fds, unsigned int max);
+
+void weir_system_close_all(const int *fds, unsigned int count);
