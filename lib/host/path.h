@@ -19,6 +19,7 @@ struct weir_path {
 	uint8_t headers[WEIR_PATH_HEADER_BYTES]; /* lengths and checksums are zero */
 	uint8_t l3_at;
 	uint8_t l4_at;
+	uint8_t trailer_bytes; /* Ethernet padding after each packet: at most 3 */
 	uint32_t ipv4_sum;
 };
 
@@ -83,7 +84,7 @@ static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte
 	uint8_t *data = weir_frame_data(frame);
 	uint8_t *ip = data + path->l3_at;
 	uint32_t udp_bytes = WEIR_UDP_BYTES + bytes;
-	uint32_t end_at = path->l4_at + udp_bytes;
+	uint32_t held_bytes = path->l4_at + udp_bytes + path->trailer_bytes;
 
 	weir_put16(data + path->l4_at + 4, (uint16_t)udp_bytes);
 	if (weir_path_is_ipv4(path)) {
@@ -93,12 +94,13 @@ static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte
 	} else {
 		weir_put16(ip + 4, (uint16_t)udp_bytes);
 	}
-	if (end_at > pool->room_bytes) {
-		weir_frame_meta(frame)->elided_bytes = (uint16_t)(end_at - WEIR_FRAME_HEAD_BYTES);
-		end_at = WEIR_FRAME_HEAD_BYTES;
+	if (held_bytes > pool->room_bytes) {
+		weir_frame_meta(frame)->elided_bytes =
+			(uint16_t)(held_bytes - WEIR_FRAME_HEAD_BYTES);
+		held_bytes = WEIR_FRAME_HEAD_BYTES;
 	}
-	weir_frame_set_held(frame, RTE_MAX(end_at, (uint32_t)WEIR_MIN_FRAME_BYTES));
-	return end_at;
+	weir_frame_set_held(frame, RTE_MAX(held_bytes, (uint32_t)WEIR_MIN_FRAME_BYTES));
+	return held_bytes - path->trailer_bytes;
 }
 
 /*

@@ -125,6 +125,7 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 					   const struct weir_packet *packet, uint64_t *newest_ps,
 					   uint64_t now_ps)
 {
+	traffic->last_data_ps = now_ps;
 	traffic->counters.data_rx_frames++;
 	traffic->counters.marked_frames +=
 		(packet->headers.traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;

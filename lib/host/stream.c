@@ -230,6 +230,10 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 	if (weir_host_route(host, &stream->part, &stream->path, &path) != 0)
 		return NULL;
 	stream->udp_payload_bytes = spec->frame_bytes - stream->path.l4_at - WEIR_UDP_BYTES;
+	/* A RoCE packet is whole words, so Ethernet padding makes up a frame that is not. */
+	if (spec->protocol == WEIR_STREAM_ROCE)
+		stream->path.trailer_bytes = stream->udp_payload_bytes % 4;
+	stream->udp_payload_bytes -= stream->path.trailer_bytes;
 	return stream;
 }
 

@@ -29,5 +29,6 @@ extern const struct weir_counter_list weir_traffic_counter_list;
 
 struct weir_traffic {
 	struct weir_traffic_counters counters;
+	uint64_t last_data_ps; /* when the latest frame with payload arrived */
 	struct weir_histogram latency_ps; /* from a frame's first bit out to its last bit in */
 };

@@ -2,7 +2,7 @@
 /*
  * A frame is one single-segment mbuf, with weir's own fields in its private area.
  *
- * In virtual time a frame may leave out a run of zeros just before its last four bytes. Its mbuf
+ * In virtual time a frame may leave out a run of zeros just before its last eight bytes. Its mbuf
  * lengths stay true to what it holds, and weir_frame_bytes() is its length on the wire.
  */
 #pragma once
@@ -12,10 +12,11 @@
 #define WEIR_BURST 32
 /* A host's frame is all zeros after this many bytes, but for its ICRC. */
 #define WEIR_FRAME_HEAD_BYTES 128
-#define WEIR_FRAME_TAIL_BYTES 4
+#define WEIR_FRAME_TAIL_BYTES 8
 
 struct weir_frame_meta {
 	struct rte_mbuf *link; /* in a weir_fifo; mbuf->next is the segment chain */
+	uint64_t arrival_ps; /* while it is on a link in virtual time */
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
 	/* Set by a switch when the frame comes in. */

@@ -19,6 +19,7 @@ struct weir_attachment {
 	 * lasts.
 	 */
 	uint64_t hold_ps;
+	bool peer_holds; /* the peer does the same with our pauses */
 	/* Where weir_port_stir() lists the port; NULL for a runner that polls. */
 	struct weir_port **stirred;
 	void *context; /* the runner's own */

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'collect.c',
+  'collect_jobs.c',
+  'collect_nodes.c',
+  'collector.c',
   'columns.c',
   'judge.c',
   'output.c',

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'capture.c',
+  'clock.c',
   'device.c',
   'device_name.c',
   'driver.c',
@@ -9,10 +10,19 @@ sources += files(
   'eal.c',
   'eal_arguments.c',
   'lcores.c',
+  'links.c',
+  'live.c',
   'meeting.c',
   'meeting_message.c',
   'meeting_place.c',
   'memory.c',
+  'network.c',
   'pci.c',
+  'plan.c',
+  'plan_memory.c',
+  'sim.c',
+  'supervise.c',
   'system.c',
+  'virtual.c',
+  'worker.c',
 )

@@ -48,6 +48,32 @@ static uint64_t stopped_ps(const struct weir_workload *workload)
 	return last_ps;
 }
 
+static uint64_t last_data_ps(const struct weir_job *job)
+{
+	uint64_t last_ps = 0;
+
+	for (unsigned int w = 0; w < job->workload->options.worker_count; w++)
+		last_ps = RTE_MAX(last_ps, job->shares[w].traffic.last_data_ps);
+	return last_ps;
+}
+
+uint64_t weir_workload_end_ps(const struct weir_workload *workload)
+{
+	uint64_t end_ps = stopped_ps(workload);
+
+	for (uint32_t i = 0; i < workload->job_count; i++)
+		end_ps = RTE_MAX(end_ps, last_data_ps(&workload->jobs[i]));
+	return end_ps;
+}
+
+/* Only a finished job of messages has nothing left on its way. The rest must count that time. */
+static uint64_t job_end_ps(const struct weir_job *job, bool finished)
+{
+	if (finished && job->graph.steps > 0)
+		return job->end_ps;
+	return RTE_MAX(finished ? job->end_ps : stopped_ps(job->workload), last_data_ps(job));
+}
+
 static void explain(const struct weir_job *job, struct weir_error *failure)
 {
 	const struct weir_node_spec *nodes = job->workload->lab->nodes;
@@ -90,6 +116,7 @@ static double add_flow(struct weir_job_report *report, const struct weir_flow *f
 		report->paused_ps = RTE_MAX(report->paused_ps, part.paused_ps);
 		report->shortfall_ps = RTE_MAX(report->shortfall_ps, part.shortfall_ps);
 		delivered_bytes = part.delivered_bytes;
+		busy_s = weir_seconds(report->elapsed_ps);
 	} else if (flow->qps[0] != NULL) {
 		report->paused_ps =
 			RTE_MAX(report->paused_ps, weir_qp_paused_ps(flow->qps[0], now_ps));
@@ -127,13 +154,12 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report)
 {
 	const struct weir_job *job = &workload->jobs[index];
-	const bool ended = atomic_load(&job->ended);
-	const uint64_t now_ps = stopped_ps(workload);
-	const uint64_t end_ps = ended ? job->end_ps : now_ps;
+	const bool finished = atomic_load(&job->ended) && job->failed_flow == NULL;
+	const uint64_t end_ps = job_end_ps(job, finished);
 
 	memset(report, 0, sizeof(*report));
-	report->finished = ended && job->failed_flow == NULL;
-	if (!report->finished)
+	report->finished = finished;
+	if (!finished)
 		explain(job, &report->failure);
 	report->flows = job->flow_count;
 	report->iterations = job->iterations;
@@ -150,5 +176,5 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 		weir_histogram_merge(&report->traffic.latency_ps, &share->traffic.latency_ps);
 		weir_histogram_merge(&report->message_ps, &share->message_ps);
 	}
-	add_flows(report, job, end_ps, now_ps);
+	add_flows(report, job, end_ps, stopped_ps(workload));
 }

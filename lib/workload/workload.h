@@ -30,6 +30,9 @@ void weir_workload_destroy(struct weir_workload *workload);
  */
 bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
 
+/* The longest that the profile itself can have all of its hosts silent. */
+uint64_t weir_workload_longest_silence_ps(const struct weir_workload *workload);
+
 /* Any thread may call these two. When all jobs have ended, the workload stops its hosts itself. */
 void weir_workload_stop(struct weir_workload *workload);
 bool weir_workload_has_stopped(const struct weir_workload *workload);
@@ -49,6 +52,9 @@ struct weir_workload_tally weir_workload_tally(const struct weir_workload *workl
 /* Fails if the jobs never started because a host's neighbour did not answer. */
 int weir_workload_check_start(const struct weir_workload *workload, struct weir_error *err);
 
+/* When the hosts had stopped, and the last of their data had arrived. */
+uint64_t weir_workload_end_ps(const struct weir_workload *workload);
+
 struct weir_job_report {
 	bool finished;
 	struct weir_error failure; /* why not */
@@ -56,7 +62,8 @@ struct weir_job_report {
 	uint32_t iterations; /* that are complete */
 	uint64_t offered_bytes; /* of messages that cross a wire */
 	uint64_t local_bytes; /* of those between two endpoints of one host, which take no time */
-	uint64_t elapsed_ps; /* from its start to its end, or to when it was stopped */
+	/* From its start until it ended or was stopped, and what it had sent had arrived. */
+	uint64_t elapsed_ps;
 	uint64_t busy_ps; /* in its complete iterations */
 	uint64_t paused_ps; /* of the flow that was paused longest */
 	/* Of the flows' goodputs, each over the time that the flow was busy. NAN if none was. */

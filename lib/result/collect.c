@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A result as a whole: its totals, and what weir says of itself. */
+#include <inttypes.h>
+
+#include "result/collector.h"
+
+static void put_if(struct weir_collector *c, json_t *object, const char *key, bool observed,
+		   uint64_t count)
+{
+	weir_put(c, object, key, observed ? json_integer((json_int_t)count) : json_null());
+}
+
+/*
+ * A frame that a switch of ours drops is also missed by its receiver, and one that another switch
+ * drops is only missed. So a total is the greater of the two counts. Marks are alike.
+ */
+static void put_totals(struct weir_collector *c, json_t *totals)
+{
+	const bool hosts = c->observed->workload != NULL;
+	const uint64_t counted =
+		weir_counters_total(&weir_drop_list, c->drops) + c->observed->tester.device_drops;
+
+	weir_put_count(c, totals, "drops", RTE_MAX(counted, c->lost_frames));
+	weir_put_count(c, totals, "lossless_drops",
+		       RTE_MAX(c->ports.lossless_drops, c->lossless_lost_frames));
+	put_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
+	put_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
+	put_if(c, totals, "retransmitted_frames", hosts, c->traffic.retransmitted_frames);
+	weir_put_count(c, totals, "icrc_checked_frames", c->ports.icrc_checked_frames);
+	put_if(c, totals, "icrc_errors", c->verifies_icrc, c->drops[WEIR_DROP_icrc]);
+	weir_put_count(c, totals, "pfc_tx_frames", c->ports.pfc_tx_frames);
+	weir_put_count(c, totals, "pfc_rx_frames", c->ports.pfc_rx_frames);
+	weir_put_count(c, totals, "ecn_marked_frames",
+		       RTE_MAX(c->ports.ecn_marked_frames, c->traffic.marked_frames));
+	put_if(c, totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
+	put_if(c, totals, "watchdog_storms", c->has_switches, c->storms);
+}
+
+static void put_tester(struct weir_collector *c, json_t *object)
+{
+	const struct weir_tester *tester = &c->observed->tester;
+	const uint64_t drops =
+		tester->device_drops + c->drops[WEIR_DROP_no_mbuf] + c->drops[WEIR_DROP_chained];
+
+	if (drops > 0)
+		weir_add_shortfall(c, "drops",
+				   "weir itself lost %" PRIu64
+				   " frames, in its devices or for want of mbufs",
+				   drops);
+	if (tester->ran_dry)
+		weir_add_shortfall(c, "load",
+				   "weir ran out of mbufs, which held back what it sent");
+	if (tester->interrupted)
+		weir_add_shortfall(c, "interrupted", "the run was interrupted");
+	weir_put_count(c, object, "workers", tester->workers);
+	weir_put(c, object, "links", json_string(tester->links));
+	weir_put_count(c, object, "drops", drops);
+	weir_put_count(c, object, "pause_lapses", c->pause_lapses);
+	weir_put_real(c, object, "lateness_s", tester->live ? weir_seconds(c->late_ps) : 0);
+	weir_put_real(c, object, "longest_poll_gap_s", weir_seconds(tester->longest_poll_gap_ps));
+	weir_put_real(c, object, "achieved_load", c->achieved_load);
+	weir_put_count(c, object, "slack_bytes", tester->slack_bytes);
+	weir_put_count(c, object, "min_frame_cells", tester->min_frame_cells);
+	weir_put(c, object, "shortfalls", json_incref(c->shortfalls));
+}
+
+static const char *clock_name(const struct weir_tester *tester)
+{
+	if (!tester->live)
+		return "virtual";
+	return tester->slowdown == 1 ? "wall" : "slowed";
+}
+
+json_t *weir_result_collect(const struct weir_observed *observed)
+{
+	struct weir_collector c = {
+		.observed = observed, .shortfalls = json_array(), .achieved_load = NAN};
+	const struct weir_audit *audit = observed->audit;
+	json_t *result = json_pack(
+		"{s:i, s:s, s:I, s:s, s:f, s:n, s:f, s:f}", "format", WEIR_RESULT_FORMAT, "version",
+		WEIR_VERSION, "seed", (json_int_t)observed->seed, "clock",
+		clock_name(&observed->tester), "slowdown", observed->tester.slowdown, "verdict",
+		"elapsed_s", weir_seconds(observed->elapsed_ps), "wall_s", observed->wall_s);
+	json_t *totals = weir_put_object(&c, result, "totals");
+
+	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
+	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
+	put_totals(&c, totals);
+	put_tester(&c, weir_put_object(&c, result, "tester"));
+	if (audit != NULL)
+		weir_put(&c, result, "audit",
+			 json_pack("{s:b, s:b, s:b}", "frames", audit->frames, "cells",
+				   audit->cells, "mbufs", audit->mbufs));
+	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
+	if (observed->spec->profile_settings != NULL)
+		weir_put(&c, result, "profile", json_incref(observed->spec->profile_settings));
+	json_decref(c.shortfalls);
+	if (!c.failed)
+		return result;
+	json_decref(result);
+	return NULL;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Gathers what a run measured into a result. docs/results.md describes every key. */
+#pragma once
+
+#include <jansson.h>
+
+#include "spec/spec.h"
+#include "switch/switch.h"
+#include "workload/workload.h"
+
+#define WEIR_RESULT_FORMAT 1
+
+/* What a runner knows of itself. */
+struct weir_tester {
+	bool live;
+	double slowdown;
+	unsigned int workers;
+	const char *links; /* "virtual", "ring", "memif", "device" or "mixed" */
+	uint64_t slack_bytes;
+	uint32_t min_frame_cells;
+	uint64_t longest_poll_gap_ps; /* of the wall clock */
+	uint64_t device_drops;
+	bool ran_dry; /* a pool had no mbuf when one was needed */
+	bool interrupted;
+};
+
+/* Of a simulation, once it has drained. */
+struct weir_audit {
+	bool frames;
+	bool cells;
+	bool mbufs;
+};
+
+struct weir_observed {
+	const struct weir_spec *spec;
+	/* By index in the lab. NULL for what this process does not run. */
+	struct weir_switch *const *switches;
+	struct weir_port *const *ports;
+	const struct weir_workload *workload; /* or NULL */
+	uint64_t seed;
+	uint64_t elapsed_ps;
+	double wall_s;
+	struct weir_tester tester;
+	const struct weir_audit *audit; /* or NULL */
+};
+
+/* No worker may be running. The verdict is left null. NULL without memory. */
+json_t *weir_result_collect(const struct weir_observed *observed);

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The `jobs` of a result. */
+#include <inttypes.h>
+
+#include "result/collector.h"
+
+/* A stream that weir kept from more than this share of its time did not offer its load. */
+#define TOLERATED_SHORTFALL 0.01
+
+static void put_storm(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+		      const struct weir_job_report *report)
+{
+	weir_put_count(c, job, "storm_frames", report->storm_frames);
+	weir_put_real(c, job, "longest_gap_s", weir_seconds(report->longest_gap_ps));
+	weir_put_count(c, job, "lapses", report->lapses);
+	c->pause_lapses += report->lapses;
+	if (report->lapses > 0)
+		weir_add_shortfall(c, "pause_lapse",
+				   "weir was late, and the pause of job %s ran out %" PRIu64
+				   " times; try --slowdown or --lcores",
+				   spec->name, report->lapses);
+}
+
+static void put_stream(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+		       const struct weir_job_report *report)
+{
+	double shortfall = (double)report->shortfall_ps / (double)report->elapsed_ps;
+
+	weir_put_real(c, job, "offered_bps", report->offered_bps);
+	weir_put_real(c, job, "sent_bps", report->sent_bps);
+	c->achieved_load = fmin(c->achieved_load, report->sent_bps / report->offered_bps);
+	if (shortfall > TOLERATED_SHORTFALL)
+		weir_add_shortfall(c, "load",
+				   "weir could not keep up with job %s, and lost %.1f%% of its "
+				   "sending time; try --slowdown or --lcores",
+				   spec->name, 100 * shortfall);
+}
+
+static void put_messages(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+			 const struct weir_job_report *report)
+{
+	const struct weir_messages_spec *messages = &spec->messages;
+	/* A microburst's bursts are steps of one iteration. */
+	bool bursts = spec->pattern == WEIR_PATTERN_MICROBURST;
+
+	weir_put_count(c, job, "iterations",
+		       (uint64_t)report->iterations * (bursts ? messages->iterations : 1));
+	weir_put_count(c, job, "offered_bytes", report->offered_bytes);
+	weir_put_count(c, job, "local_bytes", report->local_bytes);
+	weir_put_histogram(c, job, "message_time", &report->message_ps, WEIR_SAMPLE_PS);
+	if (spec->pattern != WEIR_PATTERN_ALLREDUCE)
+		return;
+
+	/* As nccl-tests defines them, but in bits. */
+	double algbw_bps = 8 * (double)messages->size_bytes * report->iterations /
+			   weir_seconds(report->busy_ps);
+
+	weir_put_real(c, job, "algbw_bps", algbw_bps);
+	weir_put_real(c, job, "busbw_bps",
+		      algbw_bps * 2 * (spec->from.count - 1) / spec->from.count);
+}
+
+static uint64_t missing(uint64_t sent, uint64_t arrived)
+{
+	return sent > arrived ? sent - arrived : 0;
+}
+
+static void put_traffic(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+			const struct weir_job_report *report)
+{
+	const struct weir_class_spec *classes = c->observed->spec->lab.classes;
+	const struct weir_traffic_counters *counters = &report->traffic.counters;
+	const uint64_t lost_frames = missing(counters->tx_frames, counters->rx_frames);
+	const uint64_t lost_cnps = missing(counters->cnp_tx_frames, counters->cnp_rx_frames);
+
+	weir_put_count(c, job, "flows", report->flows);
+	weir_put_real(c, job, "goodput_bps",
+		      8 * (double)counters->delivered_bytes / weir_seconds(report->elapsed_ps));
+	weir_put_real(c, job, "slowest_flow_bps", report->slowest_bps);
+	weir_put_real(c, job, "fastest_flow_bps", report->fastest_bps);
+	weir_put_real(c, job, "fairness", report->fairness);
+	weir_put_histogram(c, job, "latency", &report->traffic.latency_ps, WEIR_SAMPLE_PS);
+	weir_put_counters(c, job, &weir_traffic_counter_list, counters);
+	weir_put_count(c, job, "lost_frames", lost_frames);
+	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
+
+	weir_counters_add(&weir_traffic_counter_list, &c->traffic, counters);
+	c->lost_frames += lost_frames;
+	if (classes[spec->priority].lossless)
+		c->lossless_lost_frames += missing(lost_frames, lost_cnps);
+	if (classes[spec->transport.cnp_priority].lossless)
+		c->lossless_lost_frames += lost_cnps;
+}
+
+static void put_job(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+		    const struct weir_job_report *report)
+{
+	weir_put(c, job, "pattern", json_string(weir_pattern_name(spec->pattern)));
+	weir_put(c, job, "finished", json_boolean(report->finished));
+	weir_put(c, job, "error",
+		 report->finished ? json_null() : json_string(report->failure.text));
+	weir_put_real(c, job, "completion_s",
+		      report->finished ? weir_seconds(report->elapsed_ps) : NAN);
+	if (spec->pattern == WEIR_PATTERN_PAUSE_STORM) {
+		put_storm(c, job, spec, report);
+		return;
+	}
+	put_traffic(c, job, spec, report);
+	if (spec->pattern == WEIR_PATTERN_STREAM)
+		put_stream(c, job, spec, report);
+	else
+		put_messages(c, job, spec, report);
+}
+
+void weir_collect_jobs(struct weir_collector *c, json_t *jobs)
+{
+	const struct weir_profile *profile = &c->observed->spec->profile;
+
+	for (uint32_t i = 0; c->observed->workload != NULL && i < profile->job_count; i++) {
+		struct weir_job_report report;
+
+		weir_workload_report(c->observed->workload, i, &report);
+		put_job(c, weir_put_object(c, jobs, profile->jobs[i].name), &profile->jobs[i],
+			&report);
+	}
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of weir_result_collect() share. */
+#pragma once
+
+#include <math.h>
+
+#include "result/collect.h"
+
+/* The result so far, and the sums that its totals are made from. */
+struct weir_collector {
+	const struct weir_observed *observed;
+	bool failed; /* something could not be added */
+	json_t *shortfalls;
+
+	bool has_switches;
+	bool verifies_icrc;
+	struct weir_port_counters ports;
+	uint64_t drops[WEIR_DROPS];
+	uint64_t storms;
+	uint64_t pause_lapses;
+	uint64_t late_ps; /* of the port that was latest */
+
+	struct weir_traffic_counters traffic;
+	uint64_t lost_frames;
+	uint64_t lossless_lost_frames;
+	double achieved_load; /* of the stream that was furthest short; NAN without one */
+};
+
+/* Each takes over the value. NAN and infinities are null. */
+void weir_put(struct weir_collector *collector, json_t *object, const char *key, json_t *value);
+void weir_put_count(struct weir_collector *collector, json_t *object, const char *key,
+		    uint64_t count);
+void weir_put_real(struct weir_collector *collector, json_t *object, const char *key, double value);
+/* Adds an empty object, and lends it. */
+json_t *weir_put_object(struct weir_collector *collector, json_t *object, const char *key);
+void weir_put_counters(struct weir_collector *collector, json_t *object,
+		       const struct weir_counter_list *list, const void *counters);
+
+enum weir_sample_unit {
+	WEIR_SAMPLE_PS,
+	WEIR_SAMPLE_BYTES,
+};
+
+/* The least, the mean, the usual quantiles and the greatest; all null if nothing was recorded. */
+void weir_put_histogram(struct weir_collector *collector, json_t *object, const char *key,
+			const struct weir_histogram *histogram, enum weir_sample_unit unit);
+
+/* Notes a way in which weir itself fell short. */
+void weir_add_shortfall(struct weir_collector *collector, const char *kind, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+void weir_collect_jobs(struct weir_collector *collector, json_t *jobs);
+void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The lab's clock in a live run: the TSC, slowed down. */
+#pragma once
+
+#include <rte_cycles.h>
+
+#include "base/time.h"
+
+struct weir_clock {
+	uint64_t start_cycles;
+	uint64_t ps_per_cycle; /* with 40 bits of fraction */
+	uint64_t start_ns; /* from the Unix epoch */
+	double hz;
+	/* A reading of both clocks, from which to measure the TSC. */
+	uint64_t mark_cycles;
+	uint64_t mark_ns;
+};
+
+/* Call early in the set-up. DPDK rounds the TSC's rate to 10 MHz, so we measure it meanwhile. */
+void weir_clock_mark(struct weir_clock *clock);
+/* Makes this instant time zero. */
+void weir_clock_start(struct weir_clock *clock, double slowdown);
+
+static inline uint64_t weir_clock_ps(const struct weir_clock *clock, uint64_t cycles)
+{
+	return (uint64_t)((unsigned __int128)weir_time_before(cycles, clock->start_cycles) *
+				  clock->ps_per_cycle >>
+			  40);
+}
+
+static inline uint64_t weir_clock_now_ps(const struct weir_clock *clock)
+{
+	return weir_clock_ps(clock, rte_rdtsc());
+}

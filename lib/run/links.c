@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The links of a live run: opening them, and handing them to workers. */
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "port/ring.h"
+#include "run/live.h"
+
+/* A NIC's link may take several seconds to train. */
+#define LINK_PATIENCE_S 20
+#define LINK_POLL_US 2000
+
+/* Both processes number a memif link by the place of its host among those that have one. */
+static uint32_t memif_number(const struct weir_live *live, uint32_t port)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+	const uint32_t host_port = RTE_MAX(port, lab->ports[port].peer);
+	uint32_t number = 0;
+
+	for (uint32_t i = 0; i < lab->port_count; i++)
+		number += live->plan.kinds[i] == WEIR_LINK_MEMIF &&
+			  RTE_MAX(i, lab->ports[i].peer) < host_port;
+	return number;
+}
+
+static int open_device(struct weir_live *live, uint32_t index, struct weir_error *err)
+{
+	const struct weir_port_spec *port = &live->spec->lab.ports[index];
+	struct weir_device_options options = {
+		.name = port->device,
+		.max_frame_bytes = weir_port_max_frame_bytes(port),
+		.pool = live->device_pool.mempool,
+	};
+	char *memif = NULL;
+
+	if (live->plan.kinds[index] == WEIR_LINK_MEMIF) {
+		memif = weir_meeting_device(live->meeting, memif_number(live, index));
+		if (memif == NULL)
+			return WEIR_NO_MEMORY(err);
+		options.name = memif;
+		options.max_frame_bytes = live->plan.terms.max_frame_bytes;
+	}
+
+	int rc = weir_device_open(&live->devices[index], &options, err);
+
+	free(memif);
+	return rc;
+}
+
+static int open_link(struct weir_live *live, uint32_t index, struct weir_error *err)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+	const struct weir_device *device = &live->devices[index];
+
+	if (live->plan.kinds[index] == WEIR_LINK_RING) {
+		live->rings[index] =
+			weir_ring_create(lab->tester.ring_slots, sizeof(struct rte_mbuf *));
+		live->slack_bytes +=
+			weir_plan_slack(&live->plan, lab, index, lab->tester.ring_slots, true);
+		return live->rings[index] != NULL ? 0 : WEIR_NO_MEMORY(err);
+	}
+
+	int rc = open_device(live, index, err);
+
+	if (rc == 0)
+		live->slack_bytes += weir_plan_slack(&live->plan, lab, index, device->rx_slots,
+						     device->back_pressured);
+	return rc;
+}
+
+static int blame(const struct weir_lab *lab, uint32_t port, int rc, struct weir_error *err)
+{
+	weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[port].node].name,
+			  lab->ports[port].name);
+	return rc;
+}
+
+int weir_links_open(struct weir_live *live, struct weir_error *err)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+
+	live->devices = calloc(lab->port_count, sizeof(*live->devices));
+	live->rings = calloc(lab->port_count, sizeof(struct rte_ring *));
+	if (live->devices == NULL || live->rings == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		int rc = live->plan.kinds[i] != WEIR_LINK_NONE ? open_link(live, i, err) : 0;
+
+		if (rc != 0)
+			return blame(lab, i, rc, err);
+	}
+	return 0;
+}
+
+static int await_switch(struct weir_live *live, double deadline_s, struct weir_error *err)
+{
+	for (;;) {
+		enum weir_meeting_event event = weir_meeting_poll(live->meeting, err);
+
+		if (event == WEIR_MEETING_JOINED)
+			return 0;
+		if (event != WEIR_MEETING_QUIET)
+			return WEIR_FAIL(err, ECONNRESET, "the switch went away before the run");
+		if (weir_live_is_told_to_stop(live))
+			return WEIR_FAIL(err, EINTR, "interrupted while waiting for the switch");
+		if (weir_wall_s() > deadline_s)
+			return WEIR_FAIL(err, ETIMEDOUT,
+					 "the switch did not connect its links in %d s",
+					 LINK_PATIENCE_S);
+		usleep(LINK_POLL_US);
+	}
+}
+
+int weir_links_await(struct weir_live *live, struct weir_error *err)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+	const double deadline_s = weir_wall_s() + LINK_PATIENCE_S;
+	int rc = live->meeting != NULL && live->network.workload != NULL
+			 ? await_switch(live, deadline_s, err)
+			 : 0;
+
+	if (rc != 0)
+		return rc;
+
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (!live->devices[i].open || lab->nodes[lab->ports[i].node].kind != WEIR_NODE_HOST)
+			continue;
+		while (!weir_device_link_is_up(&live->devices[i]) &&
+		       !weir_live_is_told_to_stop(live)) {
+			if (weir_wall_s() > deadline_s)
+				return blame(lab, i,
+					     WEIR_FAIL(err, ENETDOWN,
+						       "its link did not come up in %d s",
+						       LINK_PATIENCE_S),
+					     err);
+			usleep(LINK_POLL_US);
+		}
+	}
+	return 0;
+}
+
+static int assign_to(struct weir_live *live, struct weir_worker *worker)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+	const struct weir_network *network = &live->network;
+
+	worker->links = weir_alloc_lines(lab->port_count, sizeof(*worker->links));
+	worker->nodes = weir_alloc_lines(lab->node_count, sizeof(struct weir_node *));
+	if (worker->links == NULL || worker->nodes == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (live->plan.kinds[i] == WEIR_LINK_NONE ||
+		    live->plan.placements[i].options.worker != worker->index)
+			continue;
+		worker->links[worker->link_count++] = (struct weir_link){
+			.port = network->ports[i],
+			.rx_ring = live->rings[i] != NULL ? live->rings[lab->ports[i].peer] : NULL,
+			.tx_ring = live->rings[i],
+			.ethdev = live->devices[i].id,
+			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
+			.capture = network->captures[i],
+		};
+	}
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		if (network->switches[i] != NULL)
+			worker->nodes[worker->node_count++] =
+				weir_switch_worker(network->switches[i], worker->index);
+		else if (network->hosts[i] != NULL && network->host_workers[i] == worker->index)
+			worker->nodes[worker->node_count++] =
+				weir_host_port(network->hosts[i])->node;
+	}
+	return 0;
+}
+
+int weir_links_assign(struct weir_live *live)
+{
+	int rc = 0;
+
+	live->workers = weir_alloc_lines(live->plan.workers, sizeof(*live->workers));
+	if (live->workers == NULL)
+		return -ENOMEM;
+	for (unsigned int w = 0; rc == 0 && w < live->plan.workers; w++) {
+		live->workers[w].orders = &live->orders;
+		live->workers[w].index = w;
+		rc = assign_to(live, &live->workers[w]);
+	}
+	return rc;
+}
+
+uint64_t weir_links_losses(struct weir_live *live)
+{
+	uint64_t frames = 0;
+
+	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
+		if (live->devices[i].open) {
+			struct weir_device_losses losses = weir_device_losses(&live->devices[i]);
+
+			frames += losses.rx_frames + losses.tx_frames;
+		}
+	}
+	return frames;
+}
+
+/* Frames that are still on a link go with their pools. */
+void weir_links_close(struct weir_live *live)
+{
+	for (unsigned int w = 0; live->workers != NULL && w < live->plan.workers; w++) {
+		free(live->workers[w].links);
+		free(live->workers[w].nodes);
+	}
+	for (uint32_t i = 0;
+	     live->devices != NULL && live->rings != NULL && i < live->spec->lab.port_count; i++) {
+		weir_device_close(&live->devices[i]);
+		free(live->rings[i]);
+	}
+	free(live->workers);
+	free(live->devices);
+	free(live->rings);
+}

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A whole live run: setting it up, and taking it down. */
+#include "run/live.h"
+
+#include <stdarg.h>
+
+#include "run/eal.h"
+
+/* Of the wall clock. */
+#define SWITCH_PATIENCE_MS 30000
+#define NEIGHBOUR_PATIENCE_PS (5 * WEIR_S)
+
+void weir_live_notice(const struct weir_live *live, const char *format, ...)
+{
+	const struct weir_run_observer *observer = &live->options->observer;
+	struct weir_error line;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(line.text, sizeof(line.text), format, args);
+	va_end(args);
+	if (observer->notice != NULL)
+		observer->notice(observer->context, line.text);
+}
+
+static int start_dpdk(struct weir_live *live, struct weir_error *err)
+{
+	const struct weir_plan *plan = &live->plan;
+	int rc = weir_eal_start(
+		&(struct weir_eal_options){
+			.lcores = live->options->lcores,
+			.memory_bytes = plan->memory_bytes,
+			.devices = plan->devices,
+			.device_count = plan->device_count,
+			.arguments = live->options->eal_arguments,
+			.argument_count = live->options->eal_argument_count,
+		},
+		err);
+
+	if (rc != 0)
+		return rc;
+	live->eal_started = true;
+	rc = weir_pool_in_dpdk(&live->host_pool, "hosts", plan->host_pool.frames,
+			       plan->host_pool.room_bytes);
+	if (rc == 0)
+		rc = weir_pool_in_dpdk(&live->device_pool, "devices", plan->device_pool.frames,
+				       plan->device_pool.room_bytes);
+	if (rc != 0)
+		return WEIR_FAIL(err, -rc,
+				 "cannot make %.0f MB of mbufs: %s; give DPDK more memory, or "
+				 "lower tester.memory",
+				 (double)plan->memory_bytes / 1e6, strerror(-rc));
+	return 0;
+}
+
+static int meet(struct weir_live *live, struct weir_error *err)
+{
+	const struct weir_run_options *options = live->options;
+	const struct weir_meeting_terms *terms = &live->plan.terms;
+
+	if (terms->link_count == 0)
+		return 0;
+	if (options->scope == WEIR_SCOPE_SWITCHES)
+		return weir_meeting_host(&live->meeting, options->link_socket, live->spec->lab.path,
+					 terms, err);
+
+	int rc = weir_meeting_join(&live->meeting, options->link_socket, live->spec->lab.path,
+				   terms, 0, options->stop, err);
+
+	if (rc != -ETIMEDOUT)
+		return rc;
+	weir_live_notice(live, "waiting for weir switch to run %s", live->spec->lab.path);
+	return weir_meeting_join(&live->meeting, options->link_socket, live->spec->lab.path, terms,
+				 SWITCH_PATIENCE_MS, options->stop, err);
+}
+
+static int create_network(struct weir_live *live, struct weir_error *err)
+{
+	return weir_network_create(
+		&live->network, live->spec, live->options,
+		&(struct weir_network_options){
+			.placements = live->plan.placements,
+			.workers = live->plan.workers,
+			.switch_pool = &live->device_pool,
+			.hosts =
+				{
+					.pool = &live->host_pool,
+					.live = true,
+					.patience_ps = (uint64_t)((double)NEIGHBOUR_PATIENCE_PS /
+								  live->options->slowdown),
+				},
+			.min_frame_cells = live->plan.min_frame_cells,
+		},
+		err);
+}
+
+static struct weir_observed observe(struct weir_live *live)
+{
+	struct weir_observed observed = weir_network_observe(&live->network);
+
+	observed.tester = (struct weir_tester){
+		.live = true,
+		.slowdown = live->options->slowdown,
+		.workers = live->plan.workers,
+		.links = live->plan.links,
+		.slack_bytes = live->slack_bytes,
+		.min_frame_cells = live->plan.min_frame_cells,
+		.device_drops = weir_links_losses(live),
+		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
+		.interrupted = live->interrupted,
+	};
+	return observed;
+}
+
+static int set_up(struct weir_live *live, struct weir_error *err)
+{
+	int rc;
+
+	weir_clock_mark(&live->orders.clock);
+	if ((rc = weir_plan_make(&live->plan, &live->spec->lab, live->options, err)) != 0 ||
+	    (rc = start_dpdk(live, err)) != 0 || (rc = meet(live, err)) != 0 ||
+	    (rc = weir_links_open(live, err)) != 0 || (rc = create_network(live, err)) != 0)
+		return rc;
+
+	struct weir_observed observed = observe(live);
+
+	if ((rc = weir_network_prepare(&live->network, &observed, err)) != 0 ||
+	    (rc = weir_links_await(live, err)) != 0)
+		return rc;
+	if (live->plan.min_frame_cells > 1)
+		weir_live_notice(
+			live, "to keep within tester.memory, every frame takes at least %u cells",
+			live->plan.min_frame_cells);
+	return weir_links_assign(live) == 0 ? 0 : WEIR_NO_MEMORY(err);
+}
+
+static int run(struct weir_live *live, json_t **result, struct weir_error *err)
+{
+	struct weir_orders *orders = &live->orders;
+	struct weir_error early_end;
+
+	orders->duration_ps = live->options->duration_ps;
+	orders->drain_bursts = live->spec->lab.tester.ring_slots / WEIR_BURST;
+	orders->workload = live->network.workload;
+	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
+	weir_clock_start(&orders->clock, live->options->slowdown);
+
+	int ended = weir_live_supervise(live, &early_end);
+
+	live->interrupted |= ended != 0;
+
+	struct weir_observed observed = observe(live);
+
+	for (unsigned int w = 0; w < live->plan.workers; w++) {
+		uint64_t gap_ps = (uint64_t)((double)live->workers[w].longest_gap_cycles /
+					     orders->clock.hz * (double)WEIR_S);
+
+		observed.tester.longest_poll_gap_ps =
+			RTE_MAX(observed.tester.longest_poll_gap_ps, gap_ps);
+		observed.elapsed_ps = RTE_MAX(observed.elapsed_ps, live->workers[w].now_ps);
+	}
+	if (orders->workload != NULL)
+		observed.elapsed_ps = weir_workload_end_ps(orders->workload);
+	observed.wall_s = weir_seconds(observed.elapsed_ps) * live->options->slowdown;
+
+	int rc = weir_network_finish(&live->network, &observed, result, err);
+
+	if (ended != 0)
+		*err = early_end;
+	return ended != 0 ? ended : rc;
+}
+
+int weir_run_live(const struct weir_spec *spec, const struct weir_run_options *options,
+		  json_t **result, struct weir_error *err)
+{
+	struct weir_live live = {.spec = spec, .options = options};
+	int rc = set_up(&live, err);
+
+	*result = NULL;
+	if (rc == 0)
+		rc = run(&live, result, err);
+	else if (live.meeting != NULL)
+		weir_meeting_part(live.meeting);
+	weir_links_close(&live);
+	weir_meeting_close(live.meeting);
+	weir_network_destroy(&live.network);
+	weir_pool_destroy(&live.host_pool);
+	weir_pool_destroy(&live.device_pool);
+	if (live.eal_started)
+		weir_eal_stop();
+	weir_plan_free(&live.plan);
+	return rc;
+}

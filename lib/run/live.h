@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of a live run share. */
+#pragma once
+
+#include "run/device.h"
+#include "run/plan.h"
+#include "run/worker.h"
+
+struct weir_live {
+	const struct weir_spec *spec;
+	const struct weir_run_options *options;
+	struct weir_plan plan;
+	bool eal_started;
+	struct weir_meeting *meeting; /* or NULL */
+	struct weir_pool host_pool;
+	struct weir_pool device_pool;
+	/* By port. A ring is the one that the port sends into. */
+	struct weir_device *devices;
+	struct rte_ring **rings;
+	uint64_t slack_bytes;
+	struct weir_network network;
+	struct weir_orders orders;
+	struct weir_worker *workers;
+	bool interrupted;
+};
+
+/* Gives the observer one line. */
+void weir_live_notice(const struct weir_live *live, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+static inline bool weir_live_is_told_to_stop(const struct weir_live *live)
+{
+	return live->options->stop != NULL && *live->options->stop != 0;
+}
+
+/* links.c */
+int weir_links_open(struct weir_live *live, struct weir_error *err);
+/* Waits until each host's device has a link. */
+int weir_links_await(struct weir_live *live, struct weir_error *err);
+/* Makes the workers, and gives each its links and nodes. Returns 0 or -ENOMEM. */
+int weir_links_assign(struct weir_live *live);
+uint64_t weir_links_losses(struct weir_live *live);
+void weir_links_close(struct weir_live *live);
+
+/* supervise.c */
+/* Runs the workers until the run is over. Fails if the other weir process left too early. */
+int weir_live_supervise(struct weir_live *live, struct weir_error *err);

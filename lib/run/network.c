@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/network.h"
+
+#include <time.h>
+
+#include "run/eal.h"
+
+static int create_switch(struct weir_network *network, uint32_t index,
+			 const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_node_spec *node = &network->spec->lab.nodes[index];
+	struct weir_switch_port_options ports[WEIR_MAX_SWITCH_PORTS];
+	struct weir_pool *pools[WEIR_MAX_WORKERS];
+	const struct weir_switch_options switch_options = {
+		.seed = network->run->seed,
+		.workers = options->workers,
+		.pools = pools,
+		.ports = ports,
+		.min_frame_cells = options->min_frame_cells,
+	};
+
+	for (unsigned int w = 0; w < options->workers; w++)
+		pools[w] = options->switch_pool;
+	for (uint32_t i = 0; i < node->port_count; i++)
+		ports[i] = options->placements[node->first_port + i].options;
+
+	int rc = weir_switch_create(&network->switches[index], &network->spec->lab, index,
+				    &switch_options, err);
+
+	for (uint32_t i = 0; rc == 0 && i < node->port_count; i++)
+		network->ports[node->first_port + i] =
+			weir_switch_port(network->switches[index], i);
+	return rc;
+}
+
+static int create_host(struct weir_network *network, uint32_t index,
+		       const struct weir_network_options *options, struct weir_error *err)
+{
+	const uint32_t port = network->spec->lab.nodes[index].first_port;
+	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index,
+				  &options->hosts, err);
+
+	if (rc == 0)
+		network->ports[port] = weir_host_port(network->hosts[index]);
+	network->host_workers[index] = options->placements[port].options.worker;
+	return rc;
+}
+
+int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
+			const struct weir_run_options *run,
+			const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_lab *lab = &spec->lab;
+	bool has_hosts = false;
+
+	*network = (struct weir_network){
+		.spec = spec,
+		.run = run,
+		.switches = calloc(lab->node_count, sizeof(struct weir_switch *)),
+		.hosts = calloc(lab->node_count, sizeof(struct weir_host *)),
+		.host_workers = calloc(lab->node_count, sizeof(unsigned int)),
+		.ports = calloc(lab->port_count, sizeof(struct weir_port *)),
+		.captures = calloc(lab->port_count, sizeof(struct weir_capture *)),
+	};
+	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
+	    network->ports == NULL || network->captures == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
+
+		if (node->port_count == 0 || !options->placements[node->first_port].ours)
+			continue;
+		has_hosts |= node->kind == WEIR_NODE_HOST;
+
+		int rc = (node->kind == WEIR_NODE_HOST ? create_host : create_switch)(network, i,
+										      options, err);
+
+		if (rc != 0)
+			return rc;
+	}
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (network->ports[i] != NULL)
+			network->ports[i]->attachment = options->placements[i].attachment;
+	}
+	if (!has_hosts)
+		return 0;
+	return weir_workload_create(&network->workload, spec,
+				    &(struct weir_workload_options){
+					    .hosts = network->hosts,
+					    .workers = network->host_workers,
+					    .worker_count = options->workers,
+					    .seed = run->seed,
+				    },
+				    err);
+}
+
+/* Returns the first failure. */
+static int close_captures(struct weir_network *network, struct weir_error *err)
+{
+	struct weir_error later;
+	int rc = 0;
+
+	for (uint32_t i = 0; network->captures != NULL && i < network->spec->lab.port_count; i++) {
+		int closed = weir_capture_close(network->captures[i], rc == 0 ? err : &later);
+
+		network->captures[i] = NULL;
+		rc = rc != 0 ? rc : closed;
+	}
+	return rc;
+}
+
+void weir_network_destroy(struct weir_network *network)
+{
+	struct weir_error unreported;
+
+	close_captures(network, &unreported);
+	weir_workload_destroy(network->workload);
+	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++)
+		weir_switch_destroy(network->switches[i]);
+	for (uint32_t i = 0; network->hosts != NULL && i < network->spec->lab.node_count; i++)
+		weir_host_destroy(network->hosts[i]);
+	free(network->switches);
+	free(network->hosts);
+	free(network->host_workers);
+	free(network->ports);
+	free(network->captures);
+	*network = (struct weir_network){0};
+}
+
+struct weir_observed weir_network_observe(const struct weir_network *network)
+{
+	return (struct weir_observed){
+		.spec = network->spec,
+		.switches = network->switches,
+		.ports = network->ports,
+		.workload = network->workload,
+		.seed = network->run->seed,
+	};
+}
+
+static int open_capture(struct weir_network *network, const struct weir_capture_request *request,
+			struct weir_error *err)
+{
+	uint32_t port;
+	int rc = weir_lab_find_port(&network->spec->lab, request->port, &port, err);
+
+	if (rc != 0)
+		return rc;
+	if (network->ports[port] == NULL)
+		return WEIR_FAIL(err, EINVAL, "this command does not run that node");
+	if (network->captures[port] != NULL)
+		return WEIR_FAIL(err, EINVAL, "that port is captured twice");
+	return weir_capture_open(&network->captures[port], request->path, err);
+}
+
+int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
+			 struct weir_error *err)
+{
+	const struct weir_run_options *run = network->run;
+	int rc = 0;
+
+	if (run->observer.preview != NULL) {
+		json_t *preview = weir_result_collect(observed);
+
+		rc = preview != NULL ? run->observer.preview(run->observer.context, preview, err)
+				     : WEIR_NO_MEMORY(err);
+		json_decref(preview);
+	}
+	for (unsigned int i = 0; rc == 0 && i < run->capture_count; i++) {
+		rc = open_capture(network, &run->captures[i], err);
+		if (rc != 0)
+			weir_error_prefix(err, "--capture %s", run->captures[i].port);
+	}
+	return rc;
+}
+
+int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
+			json_t **result, struct weir_error *err)
+{
+	int rc = network->workload != NULL ? weir_workload_check_start(network->workload, err) : 0;
+
+	if (rc != 0)
+		return rc;
+	*result = weir_result_collect(observed);
+	return *result != NULL ? close_captures(network, err) : WEIR_NO_MEMORY(err);
+}
+
+void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,
+			 uint64_t time_ns)
+{
+	uint8_t scratch[WEIR_MAX_FRAME_BYTES];
+
+	for (unsigned int i = 0; i < count; i++)
+		weir_capture_write(capture, weir_frame_whole(frames[i], scratch),
+				   weir_frame_bytes(frames[i]), time_ns);
+}
+
+double weir_wall_s(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}

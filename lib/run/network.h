@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The nodes that one process runs, with their workload and captures. Both runners drive this. */
+#pragma once
+
+#include "result/collect.h"
+#include "run/capture.h"
+#include "run/run.h"
+
+/* What a runner decides about one of the lab's ports. */
+struct weir_placement {
+	bool ours; /* this process runs its node */
+	struct weir_switch_port_options options; /* a host's port uses only the worker */
+	struct weir_attachment attachment;
+};
+
+struct weir_network_options {
+	const struct weir_placement *placements; /* by port */
+	unsigned int workers;
+	struct weir_pool *switch_pool;
+	struct weir_host_options hosts;
+	uint32_t min_frame_cells;
+};
+
+/* Arrays are by index in the lab, and hold NULL for what is not ours. */
+struct weir_network {
+	const struct weir_spec *spec;
+	const struct weir_run_options *run;
+	struct weir_switch **switches;
+	struct weir_host **hosts;
+	unsigned int *host_workers;
+	struct weir_port **ports;
+	struct weir_capture **captures; /* by port */
+	struct weir_workload *workload; /* NULL without hosts */
+};
+
+/* Call weir_network_destroy() even if it fails. */
+int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
+			const struct weir_run_options *run,
+			const struct weir_network_options *options, struct weir_error *err);
+/* Takes one that is all zeros. */
+void weir_network_destroy(struct weir_network *network);
+
+/* The start of a weir_observed, for the runner to complete. */
+struct weir_observed weir_network_observe(const struct weir_network *network);
+
+/* Shows the observer the result's keys, and then creates the capture files. */
+int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
+			 struct weir_error *err);
+
+/* After the traffic: closes the captures and sets *result, as weir_run_live() describes. */
+int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
+			json_t **result, struct weir_error *err);
+
+void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,
+			 uint64_t time_ns);
+
+/* Seconds on a clock that only goes forward. */
+double weir_wall_s(void);

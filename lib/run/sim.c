@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/sim.h"
+
+#include "base/macros.h"
+
+#define NEIGHBOUR_PATIENCE_PS (10 * WEIR_S)
+
+struct event {
+	struct weir_timer timer;
+	void (*run)(struct weir_sim *sim, struct event *event);
+};
+
+struct weir_sim_node {
+	struct event step;
+	struct weir_node *node;
+	uint64_t step_ps; /* as scheduled */
+};
+
+/* One direction of a link. */
+struct weir_sim_link {
+	struct event send;
+	struct event arrive;
+	struct weir_port *port;
+	struct weir_sim_link *reverse; /* NULL for a port without a link */
+	struct weir_sim_node *node;
+	struct weir_capture *const *capture;
+	struct weir_fifo in_flight;
+	uint64_t delay_ps;
+};
+
+static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
+{
+	if (due_ps == WEIR_NEVER)
+		weir_timers_cancel(&sim->events, &event->timer);
+	else
+		weir_timers_set(&sim->events, &event->timer, RTE_MAX(due_ps, sim->now_ps));
+}
+
+static void review_node(struct weir_sim *sim, struct weir_sim_node *node)
+{
+	if (node->node->step_ps == node->step_ps)
+		return;
+	node->step_ps = node->node->step_ps;
+	schedule(sim, &node->step, node->step_ps);
+}
+
+static uint64_t next_send_ps(const struct weir_sim *sim, const struct weir_sim_link *link)
+{
+	if (link->reverse == NULL)
+		return WEIR_NEVER;
+	return RTE_MAX(link->port->node->ops->next_tx(link->port, sim->now_ps), sim->now_ps);
+}
+
+/* An event that turns out to be early does no harm, so this only ever moves one forward. */
+static void review_port(struct weir_sim *sim, struct weir_sim_link *link)
+{
+	uint64_t due_ps = next_send_ps(sim, link);
+
+	if (due_ps < weir_timer_due(&sim->events, &link->send.timer))
+		schedule(sim, &link->send, due_ps);
+}
+
+static void capture(const struct weir_sim *sim, const struct weir_sim_link *link,
+		    struct rte_mbuf *frame)
+{
+	if (unlikely(*link->capture != NULL))
+		weir_capture_frames(*link->capture, &frame, 1, sim->now_ps / WEIR_NS);
+}
+
+static void launch(struct weir_sim *sim, struct weir_sim_link *link, struct rte_mbuf *frame)
+{
+	capture(sim, link, frame);
+	if (unlikely(sim->filter != NULL) &&
+	    !sim->filter(sim->filter_context, (uint32_t)(link - sim->links), frame, sim->now_ps)) {
+		sim->filtered_frames++;
+		weir_pool_put(&sim->pool, frame);
+		return;
+	}
+	weir_frame_meta(frame)->arrival_ps = link->port->pacer.free_ps + link->delay_ps;
+	if (weir_fifo_is_empty(&link->in_flight))
+		schedule(sim, &link->arrive, weir_frame_meta(frame)->arrival_ps);
+	weir_fifo_push(&link->in_flight, frame);
+}
+
+/* One frame at a time, so that a pause can stop the very next. */
+static void run_send(struct weir_sim *sim, struct event *event)
+{
+	struct weir_sim_link *link = WEIR_CONTAINER(event, struct weir_sim_link, send);
+	struct rte_mbuf *frame;
+
+	if (link->port->node->ops->tx(link->port, &frame, 1, sim->now_ps) == 1)
+		launch(sim, link, frame);
+	schedule(sim, event, next_send_ps(sim, link));
+	review_node(sim, link->node);
+}
+
+static void run_arrive(struct weir_sim *sim, struct event *event)
+{
+	struct weir_sim_link *link = WEIR_CONTAINER(event, struct weir_sim_link, arrive);
+	struct weir_sim_link *end = link->reverse;
+	struct rte_mbuf *frame = weir_fifo_pop(&link->in_flight);
+
+	schedule(sim, event,
+		 weir_fifo_is_empty(&link->in_flight)
+			 ? WEIR_NEVER
+			 : weir_frame_meta(link->in_flight.head)->arrival_ps);
+	capture(sim, end, frame);
+	end->port->node->ops->rx(end->port, &frame, 1, sim->now_ps);
+	review_port(sim, end);
+	review_node(sim, end->node);
+}
+
+static void run_step(struct weir_sim *sim, struct event *event)
+{
+	struct weir_sim_node *node = WEIR_CONTAINER(event, struct weir_sim_node, step);
+
+	node->node->ops->step(node->node, sim->now_ps);
+	node->step_ps = node->node->step_ps;
+	schedule(sim, event, node->step_ps);
+}
+
+/* Follows up what an event did beyond its own port and node. */
+static void settle(struct weir_sim *sim)
+{
+	struct weir_workload *workload = sim->network.workload;
+
+	while (workload != NULL && weir_workload_poll(workload, 0, sim->now_ps)) {
+		for (uint32_t i = 0; i < sim->network.spec->lab.node_count; i++)
+			review_node(sim, &sim->nodes[i]);
+	}
+	while (sim->stirred != NULL) {
+		struct weir_port *port = sim->stirred;
+
+		sim->stirred = port->next_stirred;
+		port->is_stirred = false;
+		review_port(sim, port->attachment.context);
+	}
+}
+
+bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
+{
+	while (sim->events.count > 0 && weir_timers_next(&sim->events) <= until_ps) {
+		/* It stays in the heap: moving it to its next time is cheaper than two operations.
+		 */
+		struct event *event =
+			WEIR_CONTAINER(weir_timers_first(&sim->events), struct event, timer);
+
+		if (max_events-- == 0)
+			return true;
+		sim->now_ps = weir_timers_next(&sim->events);
+		event->run(sim, event);
+		settle(sim);
+	}
+	return false;
+}
+
+void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps)
+{
+	sim->now_ps = RTE_MAX(sim->now_ps, stop_ps);
+	if (sim->network.workload != NULL)
+		weir_workload_stop(sim->network.workload);
+	settle(sim);
+}
+
+static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
+{
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port_spec *spec = &lab->ports[i];
+
+		sim->links[i] = (struct weir_sim_link){
+			.send.run = run_send,
+			.arrive.run = run_arrive,
+			.port = sim->network.ports[i],
+			.reverse = spec->peer != WEIR_NO_PORT ? &sim->links[spec->peer] : NULL,
+			.node = &sim->nodes[spec->node],
+			.capture = &sim->network.captures[i],
+			.delay_ps = spec->delay_ps,
+		};
+		sim->nodes[spec->node] = (struct weir_sim_node){
+			.step.run = run_step,
+			.node = sim->network.ports[i]->node,
+			.step_ps = WEIR_NEVER,
+		};
+	}
+	for (uint32_t i = 0; i < lab->node_count; i++)
+		review_node(sim, &sim->nodes[i]);
+}
+
+int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
+		    const struct weir_run_options *options, struct weir_error *err)
+{
+	const struct weir_lab *lab = &spec->lab;
+	struct weir_placement *placements = calloc(lab->port_count, sizeof(*placements));
+
+	*sim = (struct weir_sim){
+		.links = calloc(lab->port_count, sizeof(*sim->links)),
+		.nodes = calloc(lab->node_count, sizeof(*sim->nodes)),
+		.pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES),
+	};
+	if (placements == NULL || sim->links == NULL || sim->nodes == NULL ||
+	    weir_timers_reserve(&sim->events, 2 * lab->port_count + lab->node_count) != 0) {
+		free(placements);
+		return WEIR_NO_MEMORY(err);
+	}
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		placements[i] = (struct weir_placement){
+			.ours = true,
+			.options.linked = lab->ports[i].peer != WEIR_NO_PORT,
+			.attachment = {.stirred = &sim->stirred, .context = &sim->links[i]},
+		};
+	}
+
+	int rc = weir_network_create(
+		&sim->network, spec, options,
+		&(struct weir_network_options){
+			.placements = placements,
+			.workers = 1,
+			.switch_pool = &sim->pool,
+			.hosts = {.pool = &sim->pool, .patience_ps = NEIGHBOUR_PATIENCE_PS},
+		},
+		err);
+
+	free(placements);
+	if (rc == 0)
+		wire_up(sim, lab);
+	return rc;
+}
+
+void weir_sim_destroy(struct weir_sim *sim)
+{
+	weir_network_destroy(&sim->network);
+	weir_timers_free(&sim->events);
+	weir_pool_destroy(&sim->pool);
+	free(sim->links);
+	free(sim->nodes);
+}
+
+struct weir_audit weir_sim_audit(const struct weir_sim *sim)
+{
+	const struct weir_network *network = &sim->network;
+	struct weir_audit audit = {.frames = true, .cells = true, .mbufs = sim->pool.in_use == 0};
+	uint64_t sent = 0, received = sim->filtered_frames;
+
+	for (uint32_t i = 0; i < network->spec->lab.node_count; i++) {
+		if (network->switches[i] == NULL)
+			continue;
+
+		struct weir_switch_audit part = weir_switch_audit(network->switches[i]);
+
+		audit.frames &= part.frames && part.held_frames == 0;
+		audit.cells &= part.cells;
+	}
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
+		sent += network->ports[i]->counters.tx_frames;
+		received += network->ports[i]->counters.rx_frames;
+	}
+	audit.frames &= sent == received;
+	return audit;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A lab in virtual time: its nodes, driven from an event queue over links that have a rate and a
+ * delay. Events at one instant run in the order in which they were scheduled, so a run repeats
+ * bit for bit.
+ */
+#pragma once
+
+#include "base/timers.h"
+#include "run/network.h"
+
+/*
+ * Sees each frame as `port` begins to send it, and may change its bytes. Returns false to have the
+ * link lose it.
+ */
+typedef bool weir_link_filter(void *context, uint32_t port, struct rte_mbuf *frame,
+			      uint64_t now_ps);
+
+struct weir_sim {
+	struct weir_network network;
+	uint64_t now_ps;
+	weir_link_filter *filter; /* or NULL */
+	void *filter_context;
+
+	struct weir_timers events;
+	struct weir_port *stirred;
+	struct weir_sim_link *links; /* by the port that sends */
+	struct weir_sim_node *nodes;
+	struct weir_pool pool;
+	uint64_t filtered_frames;
+};
+
+/* The sim must stay where it is. Call weir_sim_destroy() even if this fails. */
+int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
+		    const struct weir_run_options *options, struct weir_error *err);
+void weir_sim_destroy(struct weir_sim *sim);
+
+/* Runs at most `max_events` of those that are due by `until_ps`. Returns whether more are. */
+bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events);
+
+/* Stops the hosts at `stop_ps`, which no pending event precedes. The network then drains. */
+void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps);
+
+/* Checks a sim that has no events left. */
+struct weir_audit weir_sim_audit(const struct weir_sim *sim);

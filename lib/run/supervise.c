@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The main thread of a live run: it watches the workers, and decides when the run is over. */
+#include <unistd.h>
+
+#include <rte_launch.h>
+
+#include "run/live.h"
+#include "wire/pfc.h"
+
+/* All of the wall clock. */
+#define NAP_US 5000
+#define PROGRESS_INTERVAL_S 0.1
+/* Frames that have not arrived after this much quiet, beyond any pause, are lost. */
+#define DRAIN_QUIET_S 1.0
+/* Jobs that neither send nor receive for this long, beyond their own silences, are stuck. */
+#define STUCK_S 60.0
+
+/* The sum of what the workers say. */
+struct status {
+
+	uint64_t port_rx_frames;
+	uint64_t job_tx_frames;
+	uint64_t job_rx_frames;
+	double jobs_done;
+	bool exited;
+};
+
+struct supervisor {
+	struct weir_live *live;
+	double start_s;
+	double reported_s;
+	struct status status;
+	double moved_s; /* when a job's frame was last sent or received */
+	bool switch_left;
+};
+
+static struct status read_status(const struct weir_live *live)
+{
+	struct status sum = {.exited = true};
+
+	for (unsigned int w = 0; w < live->plan.workers; w++) {
+		const struct weir_worker_status *status = &live->workers[w].status;
+
+		sum.port_rx_frames += status->port_rx_frames;
+		sum.job_tx_frames += status->job_tx_frames;
+		sum.job_rx_frames += status->job_rx_frames;
+		sum.jobs_done += status->jobs_done;
+
+		sum.exited &= status->exited;
+	}
+	return sum;
+}
+
+/* What the workers say of a time after this call began. */
+static struct status read_fresh_status(const struct weir_live *live)
+{
+	for (unsigned int w = 0; w < live->plan.workers; w++) {
+		const struct weir_worker_status *status = &live->workers[w].status;
+		const uint64_t fresh = status->serial + 2;
+
+		while (status->serial < fresh && !status->exited)
+			usleep(NAP_US / 10);
+	}
+	return read_status(live);
+}
+
+static void park(struct weir_live *live)
+{
+	live->orders.park = true;
+	read_fresh_status(live);
+}
+
+static void attend_meeting(struct supervisor *s)
+{
+	struct weir_live *live = s->live;
+	const bool hosts = live->network.workload != NULL;
+	struct weir_error why;
+	enum weir_meeting_event event = weir_meeting_poll(live->meeting, &why);
+
+	if (event == WEIR_MEETING_JOINED) {
+		live->orders.park = false;
+		weir_live_notice(live, "a generator has joined");
+	} else if (event == WEIR_MEETING_REFUSED) {
+		weir_live_notice(live, "a generator was refused: %s", why.text);
+	} else if (event != WEIR_MEETING_QUIET) {
+		park(live);
+		if (event == WEIR_MEETING_PARTING)
+			weir_meeting_release(live->meeting);
+		if (hosts) {
+			s->switch_left = true;
+			weir_workload_stop(live->network.workload);
+		} else {
+			weir_live_notice(live, "the generator has %s",
+					 event == WEIR_MEETING_PARTING ? "left" : "vanished");
+		}
+	}
+}
+
+static void report_progress(struct supervisor *s, double now_s)
+{
+	const struct weir_live *live = s->live;
+	const struct weir_run_observer *observer = &live->options->observer;
+
+	if (observer->progress == NULL || now_s < s->reported_s + PROGRESS_INTERVAL_S)
+		return;
+	s->reported_s = now_s;
+	observer->progress(
+		observer->context,
+		&(struct weir_progress){
+			.elapsed_ps = weir_clock_now_ps(&live->orders.clock),
+			.wall_s = now_s - s->start_s,
+			.rx_frames = s->status.port_rx_frames,
+			.done = live->network.workload != NULL
+					? s->status.jobs_done / live->spec->profile.job_count
+					: -1,
+		});
+}
+
+/* The longest that a frame can be kept from arriving by one pause and the links' delays. */
+static uint64_t longest_wait_ps(const struct weir_lab *lab)
+{
+	uint64_t longest_ps = 0;
+
+	for (uint32_t i = 0; i < lab->port_count; i++)
+		longest_ps =
+			RTE_MAX(longest_ps, lab->ports[i].delay_ps +
+						    weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA,
+									  lab->ports[i].speed_bps));
+	return longest_ps;
+}
+
+/* A frame may be answered just as one worker's count is read, so the sums must also stand still. */
+static bool has_drained(const struct weir_live *live)
+{
+	struct status first = read_fresh_status(live);
+
+	if (first.job_rx_frames < first.job_tx_frames)
+		return false;
+
+	struct status second = read_fresh_status(live);
+
+	return second.job_tx_frames == first.job_tx_frames &&
+	       second.job_rx_frames == first.job_rx_frames;
+}
+
+static bool jobs_are_over(struct supervisor *s, double now_s)
+{
+	struct weir_live *live = s->live;
+	struct weir_workload *workload = live->network.workload;
+	const double slowdown = live->options->slowdown;
+	const double quiet_s = now_s - s->moved_s;
+
+	if (weir_workload_has_stopped(workload))
+		return s->switch_left || has_drained(live) ||
+		       quiet_s > DRAIN_QUIET_S + (live->interrupted ? 0
+								    : weir_seconds(longest_wait_ps(
+									      &live->spec->lab)) *
+									      slowdown);
+	if (weir_live_is_told_to_stop(live)) {
+		live->interrupted = true;
+		weir_workload_stop(workload);
+	} else if (quiet_s >
+		   STUCK_S + weir_seconds(weir_workload_longest_silence_ps(workload)) * slowdown) {
+		weir_live_notice(live, "no frame has moved for %.0f s: ending the run", quiet_s);
+		weir_workload_stop(workload);
+	}
+	return false;
+}
+
+static bool is_over(struct supervisor *s)
+{
+	struct weir_live *live = s->live;
+	const struct status before = s->status;
+
+	s->status = read_status(live);
+
+	const double now_s = weir_wall_s();
+
+	if (s->status.job_tx_frames != before.job_tx_frames ||
+	    s->status.job_rx_frames != before.job_rx_frames)
+		s->moved_s = now_s;
+	if (live->meeting != NULL)
+		attend_meeting(s);
+	report_progress(s, now_s);
+	if (live->network.workload != NULL)
+		return jobs_are_over(s, now_s);
+	/* A signal is how a switch is meant to end. */
+	return s->status.exited || weir_live_is_told_to_stop(live);
+}
+
+int weir_live_supervise(struct weir_live *live, struct weir_error *err)
+{
+	struct supervisor s = {.live = live, .start_s = weir_wall_s()};
+
+	s.moved_s = s.start_s;
+	for (unsigned int w = 0; w < live->plan.workers; w++)
+		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
+	if (live->network.workload == NULL) {
+		read_fresh_status(live);
+		weir_live_notice(live, "forwarding");
+	}
+	while (!is_over(&s))
+		usleep(NAP_US);
+	live->orders.quit = true;
+	rte_eal_mp_wait_lcore();
+	if (live->meeting != NULL)
+		weir_meeting_part(live->meeting);
+	return s.switch_left ? WEIR_FAIL(err, ECONNRESET, "the switch went away during the run")
+			     : 0;
+}

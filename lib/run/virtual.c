@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A whole run in virtual time. */
+#include "run/sim.h"
+
+/* Between two looks at the wall clock and at the stop flag: a few milliseconds' worth. */
+#define SLICE_EVENTS 65536
+#define PROGRESS_INTERVAL_S 0.1
+
+struct watch {
+	double start_s;
+	double reported_s;
+	bool interrupted;
+};
+
+static void report_progress(const struct weir_sim *sim, struct watch *watch)
+{
+	const struct weir_network *network = &sim->network;
+	const struct weir_run_observer *observer = &network->run->observer;
+	struct weir_progress progress = {.elapsed_ps = sim->now_ps,
+					 .wall_s = weir_wall_s() - watch->start_s};
+
+	if (observer->progress == NULL || progress.wall_s < watch->reported_s + PROGRESS_INTERVAL_S)
+		return;
+	watch->reported_s = progress.wall_s;
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
+		progress.rx_frames += network->ports[i]->counters.rx_frames;
+	progress.done = weir_workload_tally(network->workload, 0, sim->now_ps).jobs_done /
+			network->spec->profile.job_count;
+	observer->progress(observer->context, &progress);
+}
+
+static void run(struct weir_sim *sim, struct watch *watch)
+{
+	const struct weir_run_options *options = sim->network.run;
+
+	while (!watch->interrupted && !sim->pool.ran_dry &&
+	       weir_sim_advance(sim, options->duration_ps, SLICE_EVENTS)) {
+		watch->interrupted = options->stop != NULL && *options->stop != 0 &&
+				     !weir_workload_has_stopped(sim->network.workload);
+		report_progress(sim, watch);
+	}
+	if (!weir_workload_has_stopped(sim->network.workload))
+		weir_sim_stop(sim, watch->interrupted || options->duration_ps == WEIR_NEVER
+					   ? sim->now_ps
+					   : options->duration_ps);
+	while (!sim->pool.ran_dry && weir_sim_advance(sim, WEIR_NEVER, SLICE_EVENTS))
+		report_progress(sim, watch);
+}
+
+/* Devices mean nothing here, so a host that has only one is cut off. */
+static int check_links(const struct weir_spec *spec, struct weir_error *err)
+{
+	for (uint32_t i = 0; i < spec->lab.port_count; i++) {
+		const struct weir_node_spec *node = &spec->lab.nodes[spec->lab.ports[i].node];
+
+		if (node->kind == WEIR_NODE_HOST && spec->lab.ports[i].peer == WEIR_NO_PORT)
+			return WEIR_FAIL(
+				err, EINVAL,
+				"%s: host %s has no link, and virtual time does not use its device",
+				spec->lab.path, node->name);
+	}
+	return 0;
+}
+
+static int simulate(struct weir_sim *sim, json_t **result, struct weir_error *err)
+{
+	struct weir_observed observed = weir_network_observe(&sim->network);
+	struct weir_audit audit = {0};
+
+	observed.tester = (struct weir_tester){
+		.slowdown = 1, .workers = 1, .links = "virtual", .min_frame_cells = 1};
+	observed.audit = &audit;
+
+	int rc = weir_network_prepare(&sim->network, &observed, err);
+
+	if (rc != 0 || (rc = check_links(sim->network.spec, err)) != 0)
+		return rc;
+
+	struct watch watch = {.start_s = weir_wall_s()};
+
+	run(sim, &watch);
+	if (sim->pool.ran_dry)
+		return WEIR_FAIL(err, ENOMEM,
+				 "out of memory for the frames in the lab's buffers and links");
+	observed.wall_s = weir_wall_s() - watch.start_s;
+	observed.elapsed_ps = weir_workload_end_ps(sim->network.workload);
+	observed.tester.interrupted = watch.interrupted;
+	audit = weir_sim_audit(sim);
+	return weir_network_finish(&sim->network, &observed, result, err);
+}
+
+int weir_run_virtual(const struct weir_spec *spec, const struct weir_run_options *options,
+		     json_t **result, struct weir_error *err)
+{
+	struct weir_sim sim;
+
+	*result = NULL;
+	if (spec->profile.job_count == 0)
+		return WEIR_FAIL(err, EINVAL, "a simulation needs a profile with a job");
+
+	int rc = weir_sim_create(&sim, spec, options, err);
+
+	if (rc == 0)
+		rc = simulate(&sim, result, err);
+	weir_sim_destroy(&sim);
+	return rc;
+}

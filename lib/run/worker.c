@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/worker.h"
+
+#include <rte_ethdev.h>
+
+/* Of the wall clock. A longer pass round the loop is a stall. */
+#define STATUS_INTERVAL_S 1e-3
+
+/* A thread that moves to another CPU may find its TSC a little behind. */
+static inline uint64_t tick(struct weir_worker *worker, uint64_t cycles)
+{
+	worker->now_ps = RTE_MAX(worker->now_ps, weir_clock_ps(&worker->orders->clock, cycles));
+	return worker->now_ps;
+}
+
+static inline void capture(const struct weir_worker *worker, const struct weir_link *link,
+			   struct rte_mbuf **frames, unsigned int count)
+{
+	if (unlikely(link->capture != NULL))
+		weir_capture_frames(link->capture, frames, count,
+				    worker->orders->clock.start_ns + worker->now_ps / WEIR_NS);
+}
+
+static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf **frames,
+					unsigned int count)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (likely(frames[i]->nb_segs == 1)) {
+			frames[kept++] = frames[i];
+			continue;
+		}
+		/* Every mbuf has room for the longest frame that the port takes. */
+		bool oversize = frames[i]->pkt_len > weir_port_max_frame_bytes(port->spec);
+
+		port->counters.rx_frames++;
+		port->counters.rx_bytes += frames[i]->pkt_len;
+		weir_port_drop(port, frames[i], oversize ? WEIR_DROP_oversize : WEIR_DROP_chained,
+			       WEIR_NO_PRIORITY);
+	}
+	return kept;
+}
+
+/* Returns whether more frames may be waiting. */
+static inline bool receive(struct weir_worker *worker, struct weir_link *link)
+{
+	struct weir_port *port = link->port;
+	struct rte_mbuf *frames[WEIR_BURST];
+	unsigned int count;
+
+	if (unlikely(port->node->congested))
+		return false;
+	if (link->rx_ring != NULL)
+		count = rte_ring_sc_dequeue_burst(link->rx_ring, (void **)frames, WEIR_BURST, NULL);
+	else
+		count = drop_chained(port, frames,
+				     rte_eth_rx_burst(link->ethdev, 0, frames, WEIR_BURST));
+	if (count == 0)
+		return false;
+	tick(worker, rte_rdtsc());
+	capture(worker, link, frames, count);
+	port->node->ops->rx(port, frames, count, worker->now_ps);
+	return count == WEIR_BURST;
+}
+
+/* Returns whether the link has taken everything. */
+static inline bool flush(struct weir_link *link)
+{
+	struct rte_mbuf **frames = link->unsent + link->unsent_at;
+	unsigned int sent;
+
+	if (link->unsent_count == 0)
+		return true;
+	if (link->tx_ring != NULL)
+		sent = rte_ring_sp_enqueue_burst(link->tx_ring, (void **)frames, link->unsent_count,
+						 NULL);
+	else
+		sent = rte_eth_tx_burst(link->ethdev, 0, frames, (uint16_t)link->unsent_count);
+	link->unsent_at += sent;
+	link->unsent_count -= sent;
+	return link->unsent_count == 0;
+}
+
+static inline void pull(const struct weir_worker *worker, struct weir_link *link)
+{
+	link->unsent_at = 0;
+	link->unsent_count =
+		link->port->node->ops->tx(link->port, link->unsent, WEIR_BURST, worker->now_ps);
+}
+
+static inline void transmit(struct weir_worker *worker, struct weir_link *link)
+{
+	if (!flush(link))
+		return;
+	pull(worker, link);
+	capture(worker, link, link->unsent, link->unsent_count);
+	flush(link);
+}
+
+/* A parked link takes every frame, and loses it. Its pauses are meant for nobody. */
+static void discard(const struct weir_worker *worker, struct weir_link *link)
+{
+	for (unsigned int i = 0; i < link->unsent_count; i++) {
+		struct rte_mbuf *frame = link->unsent[link->unsent_at + i];
+
+		if (weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) !=
+		    WEIR_ETHER_MAC_CONTROL)
+			weir_port_count_drop(link->port, WEIR_DROP_no_link, WEIR_NO_PRIORITY);
+		weir_pool_put(link->port->node->pool, frame);
+	}
+	pull(worker, link);
+}
+
+static inline bool is_parked(const struct weir_worker *worker, const struct weir_link *link)
+{
+	return unlikely(worker->parked) && link->parks;
+}
+
+/* After a stall, what has arrived must be seen before any timer concludes that it has not. */
+static void drain(struct weir_worker *worker)
+{
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		struct weir_link *link = &worker->links[i];
+
+		for (uint32_t n = 0; n < worker->orders->drain_bursts && !is_parked(worker, link) &&
+				     receive(worker, link);
+		     n++)
+			continue;
+	}
+}
+
+static inline void poll_links(struct weir_worker *worker)
+{
+	/* At once: another worker may already be passing us frames for the new generator. */
+	if (unlikely(worker->parked))
+		worker->parked = worker->orders->park;
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		struct weir_link *link = &worker->links[i];
+
+		if (is_parked(worker, link)) {
+			discard(worker, link);
+			continue;
+		}
+		receive(worker, link);
+		transmit(worker, link);
+	}
+}
+
+static inline void step_nodes(struct weir_worker *worker, uint64_t now_ps)
+{
+	for (unsigned int i = 0; i < worker->node_count; i++) {
+		struct weir_node *node = worker->nodes[i];
+
+		if (now_ps >= node->step_ps)
+			node->ops->step(node, worker->now_ps);
+	}
+}
+
+/* Returns whether to go on. */
+static bool exchange_status(struct weir_worker *worker)
+{
+	const struct weir_orders *orders = worker->orders;
+	struct weir_worker_status *status = &worker->status;
+	uint64_t rx_frames = 0;
+
+	for (unsigned int i = 0; i < worker->link_count; i++)
+		rx_frames += worker->links[i].port->counters.rx_frames;
+	status->port_rx_frames = rx_frames;
+	if (orders->workload != NULL) {
+		struct weir_workload_tally tally =
+			weir_workload_tally(orders->workload, worker->index, worker->now_ps);
+
+		status->job_tx_frames = tally.tx_frames;
+		status->job_rx_frames = tally.rx_frames;
+		status->jobs_done = tally.jobs_done;
+	}
+	worker->parked = orders->park;
+
+	status->serial++;
+	return !orders->quit;
+}
+
+int weir_worker_main(void *argument)
+{
+	struct weir_worker *worker = argument;
+	const struct weir_orders *orders = worker->orders;
+	const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
+	uint64_t last_cycles = rte_rdtsc(), status_cycles = 0;
+	uint64_t stop_ps = orders->duration_ps;
+
+	for (;;) {
+		const uint64_t cycles = rte_rdtsc();
+		const uint64_t gap_cycles = weir_time_before(cycles, last_cycles);
+		const uint64_t now_ps = tick(worker, cycles);
+
+		last_cycles = cycles;
+		worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
+		if (unlikely(cycles >= status_cycles)) {
+			if (!exchange_status(worker))
+				break;
+			status_cycles = cycles + interval_cycles;
+			if (gap_cycles > interval_cycles)
+				drain(worker);
+		}
+		if (unlikely(now_ps >= stop_ps)) {
+			if (orders->workload == NULL)
+				break;
+			weir_workload_stop(orders->workload);
+			stop_ps = WEIR_NEVER;
+		}
+		if (orders->workload != NULL)
+			weir_workload_poll(orders->workload, worker->index, worker->now_ps);
+		poll_links(worker);
+		/* Only timers that were due before this pass looked at the links. */
+		step_nodes(worker, now_ps);
+	}
+	worker->status.exited = true;
+	return 0;
+}

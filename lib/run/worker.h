@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A poll-mode lcore: moves frames between its links and its nodes. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include <rte_ring.h>
+
+#include "run/clock.h"
+#include "run/network.h"
+
+/* One port's attachment. */
+struct weir_link {
+	struct weir_port *port;
+	struct rte_ring *rx_ring; /* NULL for an ethdev */
+	struct rte_ring *tx_ring;
+	uint16_t ethdev;
+	bool parks; /* it leads to the other weir process, which may be away */
+	struct weir_capture *capture; /* or NULL */
+	/* What the link has not taken yet. It is kept, and the port waits: nothing is dropped. */
+	unsigned int unsent_at;
+	unsigned int unsent_count;
+	struct rte_mbuf *unsent[WEIR_BURST];
+};
+
+/* What the main thread tells all workers. */
+struct weir_orders {
+	struct weir_clock clock;
+	uint64_t duration_ps;
+	uint32_t drain_bursts; /* enough to empty a ring */
+	struct weir_workload *workload; /* or NULL */
+	atomic_bool quit;
+	atomic_bool park; /* leave the links that park alone, and drop what is bound for them */
+};
+
+/* What a worker tells the main thread, about once a millisecond. */
+struct weir_worker_status {
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t
+		serial; /* counts up after the rest is written */
+	_Atomic uint64_t port_rx_frames;
+	_Atomic uint64_t job_tx_frames;
+	_Atomic uint64_t job_rx_frames;
+	_Atomic double jobs_done;
+
+	atomic_bool exited;
+};
+
+struct weir_worker {
+	const struct weir_orders *orders;
+	unsigned int index;
+	struct weir_link *links;
+	unsigned int link_count;
+	struct weir_node **nodes;
+	unsigned int node_count;
+	bool parked;
+	uint64_t now_ps;
+	uint64_t longest_gap_cycles;
+	struct weir_worker_status status;
+};
+
+/* An lcore's function. It returns on `quit`, or without a workload once the duration is over. */
+int weir_worker_main(void *argument);
