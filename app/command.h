@@ -24,3 +24,8 @@ struct weir_command {
 };
 
 extern const struct weir_command weir_analyze_command;
+extern const struct weir_command weir_run_command;
+extern const struct weir_command weir_switch_command;
+extern const struct weir_command weir_gen_command;
+extern const struct weir_command weir_sim_command;
+extern const struct weir_command weir_check_command;

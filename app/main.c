@@ -6,9 +6,14 @@
 
 #include "base/nearest.h"
 #include "command.h"
-#include "result/table.h"
+#include "console.h"
 
 static const struct weir_command *const commands[] = {
+	&weir_run_command,
+	&weir_switch_command,
+	&weir_gen_command,
+	&weir_sim_command,
+	&weir_check_command,
 	&weir_analyze_command,
 	NULL,
 };
@@ -95,6 +100,8 @@ int main(int argc, char **argv)
 {
 	struct weir_error err = {0};
 
+	/* Whole lines, so that those of two processes on one terminal do not mingle. */
+	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 	/* A closed pipe or a file size limit is an error to report, after an orderly end. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
@@ -106,8 +113,6 @@ int main(int argc, char **argv)
 				   strerror(errno));
 	if (status >= 0)
 		return status;
-	fputs("weir: ", stderr);
-	weir_put_text(err.text, stderr);
-	fputc('\n', stderr);
+	weir_print_error(&err);
 	return WEIR_EXIT_BAD_INPUT;
 }

@@ -1,8 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
 app_sources = files(
   'analyze.c',
+  'check.c',
+  'console.c',
+  'driver.c',
+  'gen.c',
   'main.c',
   'options.c',
+  'run.c',
+  'sim.c',
+  'stop.c',
+  'switch.c',
 )
 
 weir = executable('weir', app_sources, dependencies: weir_dep, install: true)

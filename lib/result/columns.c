@@ -35,14 +35,28 @@ int weir_columns_write(json_t *rows, const char *title, const struct weir_column
 	struct weir_table table = {.titles = titles, .column_count = 1 + column_count};
 	const char *name;
 	json_t *row;
+	size_t shown = 0;
 
 	assert(column_count < WEIR_TABLE_MAX_COLUMNS);
 	for (unsigned int i = 0; i < column_count; i++)
 		titles[1 + i] = columns[i].title;
 	json_object_foreach(rows, name, row) {
+		if (shown == WEIR_MAX_ROWS)
+			break;
+		shown++;
 		weir_table_add(&table, "%s", name);
 		for (unsigned int i = 0; i < column_count; i++)
 			add_cell(&table, row, columns[i].key);
 	}
-	return weir_table_finish(&table, out, err);
+
+	int status = weir_table_finish(&table, out, err);
+
+	weir_write_left_out(json_object_size(rows) - shown, "Rows", out);
+	return status;
+}
+
+void weir_write_left_out(size_t count, const char *what, FILE *out)
+{
+	if (count > 0)
+		fprintf(out, "%s not shown: %zu. --json has them all.\n\n", what, count);
 }

@@ -6,6 +6,8 @@
 
 #include "result/table.h"
 
+#define WEIR_MAX_ROWS 24
+
 struct weir_column {
 	const char *title; /* as in struct weir_table */
 	const char *key; /* "KEY" or "GROUP.KEY" */
@@ -13,7 +15,10 @@ struct weir_column {
 
 /*
  * Writes a table with a row for each member of `rows`: its name under `title`, then its values in
- * their keys' units. A column that no row has is left out.
+ * their keys' units. A column that no row has is left out, and so are rows past WEIR_MAX_ROWS.
  */
 int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
 		       unsigned int column_count, FILE *out, struct weir_error *err);
+
+/* Says, if any were, how many of `what` a table left out. */
+void weir_write_left_out(size_t count, const char *what, FILE *out);

@@ -5,6 +5,7 @@ sources += files(
   'collect_nodes.c',
   'collector.c',
   'columns.c',
+  'description.c',
   'judge.c',
   'output.c',
   'port_table.c',

@@ -39,9 +39,11 @@ bool weir_output_is_stdout(const char *path)
 
 	if (path == NULL)
 		return false;
-	return strcmp(path, "-") == 0 ||
-	       (stat(path, &file) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
-		same_inode(&file, &out));
+	if (strcmp(path, "-") == 0)
+		return true;
+	/* /dev/null is nobody's in particular. */
+	return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
+	       same_inode(&file, &out) && (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
 }
 
 bool weir_output_collides(const char *path, const char *other)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "result/table.h"
+#include "result/columns.h"
 #include "result/value.h"
 
 static const char *const titles[] = {
@@ -30,7 +30,7 @@ struct row {
 
 /* The rows are in the lab's order. */
 struct selection {
-	struct row rows[WEIR_PORT_TABLE_ROWS];
+	struct row rows[WEIR_MAX_ROWS];
 	size_t count;
 	size_t left_out;
 };
@@ -53,7 +53,7 @@ static void offer(struct selection *selection, struct row row)
 
 	if (!outranks(row.port, NULL))
 		return;
-	if (selection->count == WEIR_PORT_TABLE_ROWS) {
+	if (selection->count == WEIR_MAX_ROWS) {
 		size_t least = 0;
 
 		for (size_t i = 1; i < selection->count; i++) {
@@ -115,8 +115,6 @@ int weir_port_table_write(json_t *nodes, FILE *out, struct weir_error *err)
 
 	int status = weir_table_finish(&table, out, err);
 
-	if (selection.left_out > 0)
-		fprintf(out, "Busy ports not shown: %zu. --json has them all.\n\n",
-			selection.left_out);
+	weir_write_left_out(selection.left_out, "Busy ports", out);
 	return status;
 }

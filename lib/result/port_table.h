@@ -7,7 +7,5 @@
 
 #include "base/error.h"
 
-#define WEIR_PORT_TABLE_ROWS 20
-
 /* Lists the busy ports of a result's `nodes`; of too many, those that were most in trouble. */
 int weir_port_table_write(json_t *nodes, FILE *out, struct weir_error *err);

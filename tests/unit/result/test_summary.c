@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "result/port_table.h"
+#include "result/columns.h"
 #include "result/summary.h"
 
 static const char judged[] =
@@ -64,7 +64,7 @@ static void a_large_lab_shows_the_ports_in_trouble(void **state UNUSED)
 {
 	json_t *ports = json_object();
 
-	for (int i = 0; i < WEIR_PORT_TABLE_ROWS + 80; i++) {
+	for (int i = 0; i < WEIR_MAX_ROWS + 80; i++) {
 		char name[16];
 
 		snprintf(name, sizeof(name), "p%d", i);

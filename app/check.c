@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir check: validates a lab and a profile, and says what weir makes of them. */
+#include "driver.h"
+#include "result/description.h"
+#include "result/judge.h"
+#include "result/output.h"
+
+static int check_paths_and_stop(void *profile, const json_t *result, struct weir_error *err)
+{
+	int status = weir_result_check_paths(result, profile, err);
+
+	return status < 0 ? status : -ECANCELED;
+}
+
+/* Sets a run up in virtual time, which opens no device, and goes no further than its preview. */
+static int rehearse(struct weir_spec *spec, const struct weir_options *options,
+		    struct weir_error *err)
+{
+	struct weir_run_options run = options->run;
+	json_t *result = NULL;
+
+	run.scope = WEIR_SCOPE_ALL;
+	run.observer.preview = check_paths_and_stop;
+	run.observer.context = &spec->profile;
+
+	int status = weir_run_virtual(spec, &run, &result, err);
+
+	json_decref(result);
+	return status == -ECANCELED ? 0 : status;
+}
+
+static int describe(const struct weir_spec *spec, const struct weir_options *options,
+		    struct weir_error *err)
+{
+	json_t *description = weir_describe(spec);
+	int status = description != NULL ? 0 : WEIR_NO_MEMORY(err);
+
+	if (status == 0 && options->json != NULL)
+		status = weir_output_json(options->json, description, err);
+	if (status == 0 && weir_options_want_summary(options))
+		status = weir_description_write(description, stdout, err);
+	json_decref(description);
+	return status;
+}
+
+static int run(const struct weir_options *options, struct weir_error *err)
+{
+	struct weir_spec spec;
+	int status = weir_driver_load(&spec, options, err);
+
+	if (status < 0)
+		return status;
+	if (spec.profile_settings != NULL)
+		status = rehearse(&spec, options, err);
+	if (status == 0)
+		status = describe(&spec, options, err);
+	weir_spec_free(&spec);
+	return status;
+}
+
+const struct weir_command weir_check_command = {
+	.name = "check",
+	.operands = "LAB [PROFILE]",
+	.summary = "Validate and describe the files; open no device",
+	.min_operands = 1,
+	.max_operands = 2,
+	.options = WEIR_LAB_OPTIONS,
+	.run = run,
+};

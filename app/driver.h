@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the commands that take a lab share: from their options to a verdict. */
+#pragma once
+
+#include "command.h"
+#include "run/run.h"
+
+#define WEIR_LAB_OPTIONS (WEIR_OPTION_SET | WEIR_OPTION_JSON | WEIR_OPTION_QUIET)
+#define WEIR_RUN_OPTIONS \
+	(WEIR_LAB_OPTIONS | WEIR_OPTION_CAPTURE | WEIR_OPTION_SEED | WEIR_OPTION_DURATION)
+#define WEIR_LIVE_OPTIONS \
+	(WEIR_RUN_OPTIONS | WEIR_OPTION_LCORES | WEIR_OPTION_SLOWDOWN | WEIR_OPTION_EAL)
+
+/* weir_run_virtual() or weir_run_live(). */
+typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_options *options,
+			json_t **result, struct weir_error *err);
+
+/* Checks the output paths, and reads the operands: a lab, and a profile if there is one. */
+int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
+		     struct weir_error *err);
+
+/* Loads, runs, judges and reports. Returns what a command does. */
+int weir_driver_run(const struct weir_options *options, weir_runner *runner, enum weir_scope scope,
+		    struct weir_error *err);

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir run: the whole lab, live. */
+#include "driver.h"
+
+static int run(const struct weir_options *options, struct weir_error *err)
+{
+	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_ALL, err);
+}
+
+const struct weir_command weir_run_command = {
+	.name = "run",
+	.operands = "LAB PROFILE",
+	.summary = "Run the whole lab live, in one process",
+	.min_operands = 2,
+	.max_operands = 2,
+	.options = WEIR_LIVE_OPTIONS,
+	.run = run,
+};

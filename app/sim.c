@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir sim: the whole lab, in virtual time. */
+#include "driver.h"
+
+static int run(const struct weir_options *options, struct weir_error *err)
+{
+	return weir_driver_run(options, weir_run_virtual, WEIR_SCOPE_ALL, err);
+}
+
+const struct weir_command weir_sim_command = {
+	.name = "sim",
+	.operands = "LAB PROFILE",
+	.summary = "Run the whole lab in virtual time",
+	.min_operands = 2,
+	.max_operands = 2,
+	.options = WEIR_RUN_OPTIONS,
+	.run = run,
+};

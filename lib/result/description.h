@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What weir makes of a lab and a profile, with the defaults and the buffer arithmetic done. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "spec/spec.h"
+
+/* Returns NULL if memory runs out. docs/commands.md lists the keys. */
+json_t *weir_describe(const struct weir_spec *spec);
+
+/* The readable rendering. */
+int weir_description_write(json_t *description, FILE *out, struct weir_error *err);
