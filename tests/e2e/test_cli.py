@@ -134,7 +134,8 @@ def test_an_unmet_expectation_is_exit_1(weir, tmp_path):
 def test_a_job_that_the_duration_cuts_short_fails(weir, tmp_path):
     write_profile(tmp_path, "jobs.in.completion_s < 1s")
     result = weir(*SIM, "--duration", "50us", "--json", "-", code=1).json
-    assert result["elapsed_s"] == pytest.approx(50e-6)
+    # Frames on their way still arrive: at most what two 100G senders put out in that time.
+    assert 0 < result["jobs"]["in"]["delivered_bytes"] <= 2 * 100e9 / 8 * 50e-6
     assert result["reasons"][0].startswith("job in did not finish")
 
 
