@@ -7,9 +7,6 @@
 
 #include "base/nearest.h"
 
-/* Frame sizes and MTUs are known by their bytes. */
-#define ROUNDED_FROM_BYTES 10000
-
 /* jansson iterates only over objects that it may change, though iterating changes nothing. */
 static const char *nearest_key(const json_t *object, const char *word)
 {
@@ -97,11 +94,11 @@ const char *weir_result_format(const char *key, const json_t *value, char text[W
 		return weir_format_time(number, text);
 	if (ends_in(key, "bps"))
 		return weir_format_rate(number, text);
-	if (ends_in(key, "bytes") && number >= ROUNDED_FROM_BYTES)
+	/* An MTU or a frame size is known by its number of bytes. */
+	if (ends_in(key, "bytes") && strcmp(key, "mtu_bytes") != 0 &&
+	    strcmp(key, "frame_bytes") != 0)
 		return weir_format_size(number, text);
-	if (ends_in(key, "bytes"))
-		snprintf(text, WEIR_QUANTITY_BYTES, "%.0f B", number);
-	else if (json_is_integer(value))
+	if (json_is_integer(value))
 		snprintf(text, WEIR_QUANTITY_BYTES, "%" JSON_INTEGER_FORMAT,
 			 json_integer_value(value));
 	else
