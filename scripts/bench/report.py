@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Samples, summed up as JSON and as a table."""
+import os
+import platform
+import re
+import statistics
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, Callable, Optional
+
+from . import ovs, testpmd, weir
+from .cases import TARGETS, Case, Target
+from .rig import TOP, Failure, Rig, run
+
+Json = dict[str, Any]
+SHOWN_UNITS = {"pps": (1e6, "Mpps"), "bps": (1e9, "Gb/s"), "ratio": (1, "x")}
+
+
+@dataclass
+class Series:
+    case: Case
+    samples: list[float] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+def if_known(ask: Callable[[], str]) -> Optional[str]:
+    try:
+        return ask().strip()
+    except Failure:
+        return None
+
+
+def describe(rig: Rig) -> Json:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return {
+        "date": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "machine": {
+            "cpu_model": model[1] if model else platform.machine(),
+            "cpus": os.cpu_count(),
+            "forwarding_cpu": rig.cpu,
+            "load_before": round(os.getloadavg()[0], 2),
+        },
+        "versions": {
+            "weir": if_known(lambda: weir.version(rig.weir)),
+            "commit": if_known(lambda: run(["git", "-C", TOP, "describe", "--always", "--dirty"])),
+            "dpdk": if_known(testpmd.version),
+            "openvswitch": if_known(ovs.version),
+            "linux": platform.release(),
+        },
+        "sample_s": rig.seconds,
+    }
+
+
+def summarise(series: Series) -> Json:
+    samples = series.samples
+    return {
+        "unit": series.case.unit,
+        "median": statistics.median(samples) if samples else None,
+        "min": min(samples, default=None),
+        "max": max(samples, default=None),
+        "samples": samples,
+        "failures": series.failures,
+        "note": series.case.note,
+    }
+
+
+def judge(target: Target, cases: Json) -> Json:
+    """A target is not met on the samples that happened to work."""
+    case = cases[target.case]
+    over = cases[target.over] if target.over else {"median": 1, "failures": []}
+    value = case["median"] / over["median"] if case["samples"] and over["median"] else None
+    sound = value is not None and not case["failures"] and not over["failures"]
+    return {
+        "name": f"{target.case} over {target.over}" if target.over else target.case,
+        "unit": "ratio" if target.over else case["unit"],
+        "value": value,
+        "at_least": target.at_least,
+        "met": sound and value >= target.at_least,
+    }
+
+
+def make(description: Json, all_series: list[Series]) -> Json:
+    cases = {series.case.name: summarise(series) for series in all_series}
+    targets = [judge(target, cases) for target in TARGETS
+               if target.case in cases and (target.over is None or target.over in cases)]
+    return {"format": 1, **description, "cases": cases, "targets": targets}
+
+
+def show(value: Optional[float], unit: str) -> str:
+    scale, name = SHOWN_UNITS[unit]
+    return "none" if value is None else f"{value / scale:.2f} {name}"
+
+
+def columns(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+            for name, *rest in rows]
+
+
+def table(report: Json) -> str:
+    machine, cases = report["machine"], report["cases"]
+    lines = [
+        f"{machine['cpu_model']}, {machine['cpus']} CPUs, load {machine['load_before']} before",
+        ", ".join(f"{name} {version}" for name, version in report["versions"].items() if version),
+        "",
+    ]
+    lines += columns([["case", "median", "min", "max", "samples"]] + [
+        [name, *(show(case[key], case["unit"]) for key in ("median", "min", "max")),
+         str(len(case["samples"]))]
+        for name, case in cases.items()
+    ])
+    if report["targets"]:
+        lines += [""] + columns([["target", "measured", "at least", "met"]] + [
+            [target["name"], show(target["value"], target["unit"]),
+             show(target["at_least"], target["unit"]), "yes" if target["met"] else "NO"]
+            for target in report["targets"]
+        ])
+    lines += ["", *dict.fromkeys(case["note"] for case in cases.values())]
+    lines += [f"{name} failed: {failure}"
+              for name, case in cases.items() for failure in dict.fromkeys(case["failures"])]
+    return "\n".join(lines)
