@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/device.h"
 
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <rte_dev.h>
 #include <rte_errno.h>
@@ -193,9 +197,28 @@ static void disable_flow_control(uint16_t port)
 	rte_eth_dev_flow_ctrl_set(port, &conf);
 }
 
+/* Starting a port clears its kernel interface's promiscuous flag, unless DPDK knows of it. */
+static void keep_promiscuous_flag(uint16_t port)
+{
+	struct rte_eth_dev_info info;
+	struct ifreq request = {0};
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return;
+	if (rte_eth_dev_info_get(port, &info) == 0 &&
+	    if_indextoname(info.if_index, request.ifr_name) != NULL &&
+	    ioctl(fd, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_PROMISC) != 0)
+		rte_eth_promiscuous_enable(port);
+	close(fd);
+}
+
 static int start(struct weir_device *device, struct weir_error *err)
 {
 	struct weir_device_state *state = device->state;
+
+	keep_promiscuous_flag(device->id);
+
 	int ret = rte_eth_dev_start(device->id);
 
 	if (ret != 0)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A kernel interface, through DPDK's af_packet driver and the packet socket that it opens. */
-#include <linux/filter.h>
 #include <linux/if_packet.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -14,8 +13,8 @@
 #include <rte_malloc.h>
 #include <rte_string_fns.h>
 
-#include "base/macros.h"
 #include "run/driver.h"
+#include "run/packet_socket.h"
 #include "run/system.h"
 
 /* 49 ms of full frames at 1G, or 27 ms of the smallest at 100M. */
@@ -27,7 +26,7 @@
 
 struct interface {
 	char name[IF_NAMESIZE];
-	int socket; /* a duplicate of the driver's */
+	int socket; /* the driver closes it */
 	int writable_below_bytes;
 	uint16_t port;
 	const struct rte_eth_rxtx_callback *guard;
@@ -45,25 +44,36 @@ static bool can_lock(size_t bytes)
 	return true;
 }
 
-static int plan_rings(struct weir_device_plan *plan, struct weir_error *err)
+/* Of each direction. */
+static struct tpacket_req ring_of(const struct weir_device_plan *plan)
 {
 	const uint32_t slot_bytes =
 		RTE_ALIGN_CEIL(plan->max_frame_bytes + SLOT_OVERHEAD_BYTES, SLOT_ALIGN_BYTES);
 	const uint32_t block_slots = getpagesize() / SLOT_ALIGN_BYTES;
 
-	plan->room_bytes = RTE_MAX(plan->room_bytes, slot_bytes);
+	return (struct tpacket_req){
+		.tp_frame_size = slot_bytes,
+		.tp_frame_nr = plan->rx_slots,
+		.tp_block_size = slot_bytes * block_slots,
+		.tp_block_nr = plan->rx_slots / block_slots,
+	};
+}
+
+static int plan_rings(struct weir_device_plan *plan, struct weir_error *err)
+{
 	plan->mbufs = 0;
-	plan->rx_slots = MAX_SLOTS;
-	while (!can_lock((size_t)2 * plan->rx_slots * slot_bytes)) {
-		plan->rx_slots /= 2;
-		if (plan->rx_slots < block_slots)
-			return WEIR_FAIL(
-				err, EPERM,
-				"its rings need locked memory; raise ulimit -l or run as root");
+	for (plan->rx_slots = MAX_SLOTS; ring_of(plan).tp_block_nr > 0; plan->rx_slots /= 2) {
+		const struct tpacket_req ring = ring_of(plan);
+
+		if (!can_lock(weir_packet_socket_map_bytes(&ring)))
+			continue;
+		plan->room_bytes = RTE_MAX(plan->room_bytes, ring.tp_frame_size);
+		weir_device_name_add(&plan->name, "qpairs=1,framesz=%u,blocksz=%u,framecnt=%u",
+				     ring.tp_frame_size, ring.tp_block_size, ring.tp_frame_nr);
+		return 0;
 	}
-	weir_device_name_add(&plan->name, "qpairs=1,framesz=%u,blocksz=%u,framecnt=%u", slot_bytes,
-			     slot_bytes * block_slots, plan->rx_slots);
-	return 0;
+	return WEIR_FAIL(err, EPERM,
+			 "its rings need locked memory; raise ulimit -l or run as root");
 }
 
 static bool ask(int fd, const char *name, unsigned long question, struct ifreq *answer)
@@ -73,13 +83,12 @@ static bool ask(int fd, const char *name, unsigned long question, struct ifreq *
 	return ioctl(fd, question, answer) == 0;
 }
 
-static bool is_bound_to(int fd, const void *name)
+static int no_permission(struct weir_error *err)
 {
-	struct sockaddr_ll address = {0};
-	socklen_t size = sizeof(address);
-
-	return getsockname(fd, (struct sockaddr *)&address, &size) == 0 &&
-	       address.sll_family == AF_PACKET && address.sll_ifindex == (int)if_nametoindex(name);
+	return WEIR_FAIL(
+		err, EPERM,
+		"a kernel interface needs CAP_NET_RAW and CAP_NET_ADMIN; run as root, or "
+		"grant them with: sudo setcap cap_net_raw,cap_net_admin,cap_ipc_lock+ep weir");
 }
 
 static int check_settings(int fd, const char *name, int mtu, struct weir_error *err)
@@ -92,6 +101,9 @@ static int check_settings(int fd, const char *name, int mtu, struct weir_error *
 	if (ask(fd, name, SIOCGIFFLAGS, &answer) && (answer.ifr_flags & IFF_UP) == 0)
 		return WEIR_FAIL(err, ENETDOWN, "the interface is down; run: ip link set %s up",
 				 name);
+	/* DPDK writes the flags back as it starts the device, and gives up if it may not. */
+	if (ioctl(fd, SIOCSIFFLAGS, &answer) != 0 && errno == EPERM)
+		return no_permission(err);
 	if (ask(fd, name, SIOCGIFMTU, &answer) && answer.ifr_mtu < mtu)
 		return WEIR_FAIL(
 			err, EMSGSIZE,
@@ -104,21 +116,18 @@ static int check_settings(int fd, const char *name, int mtu, struct weir_error *
 static int check_interface(const struct weir_device_plan *plan, struct weir_error *err)
 {
 	char name[IF_NAMESIZE + 1];
-	int fd;
 
 	weir_device_name_get(&plan->name, "iface", name, sizeof(name));
 	if (if_nametoindex(name) == 0)
 		return WEIR_FAIL(err, ENODEV, "there is no interface \"%s\"; ip link lists them",
 				 name);
-	if (weir_system_find_sockets(is_bound_to, name, &fd, 1) > 0) {
-		close(fd);
+	if (weir_packet_socket_find(if_nametoindex(name)) >= 0)
 		return WEIR_FAIL(err, EBUSY, "another port already uses it");
-	}
-	fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+
+	int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+
 	if (fd < 0 && errno == EPERM)
-		return WEIR_FAIL(err, EPERM,
-				 "no permission to open a kernel interface; run as root, or grant "
-				 "CAP_NET_RAW with: sudo setcap cap_net_raw,cap_ipc_lock+ep weir");
+		return no_permission(err);
 	if (fd < 0)
 		return WEIR_FAIL_ERRNO(err, "cannot open a packet socket");
 
@@ -143,44 +152,11 @@ static uint16_t guard_transmit(uint16_t port __rte_unused, uint16_t queue __rte_
 	return queued_bytes < interface->writable_below_bytes ? count : 0;
 }
 
-/* What this machine sends on the interface does not arrive from the wire. */
-static int ignore_outgoing(int fd)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PKTTYPE),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, 0),
-		BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
-	};
-	const struct sock_fprog filter = {.len = WEIR_DIM(code), .filter = code};
-
-	return setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter));
-}
-
-/* Unlike the flag that the driver would set, this ends with the socket, however we exit. */
-static int become_promiscuous(int fd, const char *name)
-{
-	const struct packet_mreq request = {
-		.mr_ifindex = (int)if_nametoindex(name),
-		.mr_type = PACKET_MR_PROMISC,
-	};
-
-	return setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request));
-}
-
-/* Until the driver bound its socket, the ring took frames from every interface. */
-static void discard_received(uint16_t port, uint32_t slots)
-{
-	struct rte_mbuf *frame;
-
-	for (uint32_t i = 0; i < slots && rte_eth_rx_burst(port, 0, &frame, 1) == 1; i++)
-		rte_pktmbuf_free(frame);
-}
-
 static int attach(void **state, uint16_t port, const struct weir_device_plan *plan,
 		  struct weir_error *err)
 {
 	struct interface *interface = calloc(1, sizeof(*interface));
+	const struct tpacket_req ring = ring_of(plan);
 	int buffer_bytes = 0;
 	socklen_t size = sizeof(buffer_bytes);
 
@@ -188,20 +164,14 @@ static int attach(void **state, uint16_t port, const struct weir_device_plan *pl
 		return WEIR_NO_MEMORY(err);
 	*state = interface;
 	interface->port = port;
-	interface->socket = -1;
 	weir_device_name_get(&plan->name, "iface", interface->name, sizeof(interface->name));
-	if (weir_system_find_sockets(is_bound_to, interface->name, &interface->socket, 1) == 0)
-		return WEIR_FAIL(err, ENOENT, "cannot find its socket in /proc/self/fd");
-	if (ignore_outgoing(interface->socket) != 0 ||
-	    become_promiscuous(interface->socket, interface->name) != 0 ||
-	    getsockopt(interface->socket, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &size) != 0)
-		return WEIR_FAIL_ERRNO(err, "cannot set up its socket");
+	interface->socket = weir_packet_socket_replace(if_nametoindex(interface->name), &ring, err);
+	if (interface->socket < 0)
+		return interface->socket;
+	getsockopt(interface->socket, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &size);
 	interface->writable_below_bytes = buffer_bytes / 2 - 1;
 	interface->guard = rte_eth_add_tx_callback(port, 0, guard_transmit, interface);
-	if (interface->guard == NULL)
-		return WEIR_NO_MEMORY(err);
-	discard_received(port, plan->rx_slots);
-	return 0;
+	return interface->guard != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
 
 static void detach(void *state)
@@ -210,10 +180,9 @@ static void detach(void *state)
 
 	if (interface->guard != NULL) {
 		rte_eth_remove_tx_callback(interface->port, 0, interface->guard);
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr): ours to free, yet handed out const. */
 		rte_free((void *)(uintptr_t)interface->guard);
 	}
-	if (interface->socket >= 0)
-		close(interface->socket);
 	free(interface);
 }
 

@@ -99,12 +99,8 @@ static bool offer_links(const struct weir_meeting *meeting)
 	struct weir_link_sockets ours;
 
 	ours.count = weir_system_find_sockets(is_our_link, meeting, ours.fds, RTE_MAX_ETHPORTS);
-
-	bool sent = ours.count >= meeting->terms.link_count &&
-		    say(meeting, meeting->peer, WEIR_WORD_LINKS, &ours);
-
-	weir_system_close_all(ours.fds, ours.count);
-	return sent;
+	return ours.count >= meeting->terms.link_count &&
+	       say(meeting, meeting->peer, WEIR_WORD_LINKS, &ours);
 }
 
 /* Lets memif see that the last peer has gone. True once it has closed that peer's links. */
@@ -114,10 +110,7 @@ static bool drop_links(struct weir_meeting *meeting)
 
 	weir_system_close_all(meeting->held.fds, meeting->held.count);
 	meeting->held.count = 0;
-	if (weir_system_find_sockets(is_our_link, meeting, &fd, 1) == 0)
-		return true;
-	close(fd);
-	return false;
+	return weir_system_find_sockets(is_our_link, meeting, &fd, 1) == 0;
 }
 
 static int create(struct weir_meeting **meeting, const char *path, const char *lab_path,

@@ -17,6 +17,7 @@ sources += files(
   'meeting_place.c',
   'memory.c',
   'network.c',
+  'packet_socket.c',
   'pci.c',
   'plan.c',
   'plan_memory.c',

@@ -2,7 +2,6 @@
 #include "run/system.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -40,14 +39,6 @@ bool weir_system_read_number(uint64_t *number, const char *key, const char *path
 	return found;
 }
 
-static bool contains(const int *fds, unsigned int count, int fd)
-{
-	for (unsigned int i = 0; i < count; i++)
-		if (fds[i] == fd)
-			return true;
-	return false;
-}
-
 unsigned int weir_system_find_sockets(bool (*matches)(int fd, const void *context),
 				      const void *context, int *fds, unsigned int max)
 {
@@ -60,16 +51,8 @@ unsigned int weir_system_find_sockets(bool (*matches)(int fd, const void *contex
 	while (count < max && (entry = readdir(folder)) != NULL) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 
-		if (entry->d_name[0] == '.' || contains(fds, count, fd) || !matches(fd, context))
-			continue;
-		/* Another thread may have reused the number meanwhile, so the copy is tested too.
-		 */
-		int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-
-		if (copy >= 0 && matches(copy, context))
-			fds[count++] = copy;
-		else if (copy >= 0)
-			close(copy);
+		if (entry->d_name[0] != '.' && matches(fd, context))
+			fds[count++] = fd;
 	}
 	closedir(folder);
 	return count;

@@ -26,7 +26,7 @@ bool weir_system_read_number(uint64_t *number, const char *key, const char *path
 
 /*
  * DPDK's drivers keep their sockets to themselves. This finds up to `max` sockets of the process
- * that `matches` accepts, and returns how many. The caller closes them: they are duplicates.
+ * that `matches` accepts, and returns how many. They remain their owners'.
  */
 unsigned int weir_system_find_sockets(bool (*matches)(int fd, const void *context),
 				      const void *context, int *fds, unsigned int max);

@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = []
+unit_tests = ['capture', 'device', 'eal', 'meeting']
+unit_support = files('folder.c')
