@@ -116,13 +116,16 @@ static int add_memory(struct weir_eal_arguments *arguments, const struct weir_ea
 	}
 	add(arguments, "--no-huge");
 	add(arguments, "--no-shconf");
+
 	/*
 	 * A pool that keeps its objects from crossing small pages spreads over up to twice their
-	 * size. Pages that are never touched cost nothing.
+	 * size, and freeing it writes to all of that.
 	 */
+	const uint64_t spread_bytes = bytes + options->memory_bytes;
+
 	if (!USER_GAVE(options, "-m"))
-		add(arguments, "-m%" PRIu64, WEIR_DIV_CEIL(bytes + options->memory_bytes, MIB));
-	return weir_memory_check(bytes, err);
+		add(arguments, "-m%" PRIu64, WEIR_DIV_CEIL(spread_bytes, MIB));
+	return weir_memory_check(spread_bytes, err);
 }
 
 int weir_eal_arguments_make(struct weir_eal_arguments *arguments,
