@@ -56,6 +56,12 @@ enum weir_pfc_owner {
 	WEIR_PFC_HARDWARE,
 };
 
+/* An address with its subnet's length, or a subnet. */
+struct weir_prefix {
+	struct weir_ip ip; /* version 0 for none */
+	uint8_t bits;
+};
+
 struct weir_port_spec {
 	char name[WEIR_NAME_BYTES]; /* a host's one port is "p0" */
 	uint32_t node;
@@ -69,9 +75,11 @@ struct weir_port_spec {
 	enum weir_pfc_owner pfc;
 	bool obey_pfc;
 	uint64_t reaction_ps; /* how long it takes to obey a PFC frame */
-	/* Of a bridge: the VLAN of untagged frames. Of a host: its tag, or -1 to send none. */
+	/* Of a bridge: the VLAN of untagged frames. Of a host or a router: its tag, or -1 for none.
+	 */
 	int32_t vlan;
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */
+	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
 };
 
 struct weir_buffer_spec {
@@ -98,6 +106,65 @@ struct weir_watchdog_spec {
 enum weir_switch_mode {
 	WEIR_MODE_BRIDGE,
 	WEIR_MODE_WIRE,
+	WEIR_MODE_ROUTER,
+};
+
+enum weir_balance_mode {
+	WEIR_BALANCE_ECMP,
+	WEIR_BALANCE_FLOWLET,
+	WEIR_BALANCE_SPRAY,
+};
+
+/* What tells one flow from another. */
+enum weir_hash_field {
+	WEIR_HASH_SRC_IP = 1 << 0,
+	WEIR_HASH_DST_IP = 1 << 1,
+	WEIR_HASH_PROTOCOL = 1 << 2,
+	WEIR_HASH_SRC_PORT = 1 << 3,
+	WEIR_HASH_DST_PORT = 1 << 4,
+	WEIR_HASH_QP = 1 << 5,
+};
+
+enum weir_spray_choice {
+	WEIR_SPRAY_QUALITY,
+	WEIR_SPRAY_ROUND_ROBIN,
+};
+
+/* How a router chooses among the next hops of a route. */
+struct weir_balance_spec {
+	enum weir_balance_mode mode;
+	uint32_t fields; /* a mask of enum weir_hash_field */
+	uint64_t seed; /* of the hash; WEIR_AUTO: drawn for each switch from the run's seed */
+	uint64_t idle_ps; /* after which a flow may take another next hop */
+	uint32_t table_entries; /* of flowlets or sprayed flows; a power of two */
+	enum weir_spray_choice spray;
+};
+
+struct weir_next_hop {
+	struct weir_ip via;
+	uint16_t port; /* among the switch's own */
+	uint32_t weight; /* with every link up; 0 for a detour */
+	uint32_t live_weight; /* with the links that are up; 0 if it then leads nowhere */
+};
+
+struct weir_hop_group {
+	uint32_t first_hop;
+	uint32_t hop_count; /* at least 1, at most WEIR_MAX_SWITCH_PORTS */
+};
+
+struct weir_route {
+	struct weir_prefix prefix; /* with its host bits zero */
+	uint32_t group;
+};
+
+/* A router's routes, but for its ports' own subnets. Routes with equal next hops share a group. */
+struct weir_routes {
+	struct weir_route *routes;
+	struct weir_hop_group *groups;
+	struct weir_next_hop *hops;
+	uint32_t route_count;
+	uint32_t group_count;
+	uint32_t hop_count;
 };
 
 struct weir_switch_spec {
@@ -106,7 +173,10 @@ struct weir_switch_spec {
 	struct weir_buffer_spec buffer;
 	struct weir_watchdog_spec watchdog;
 	uint64_t mac_ageing_ps;
-	uint32_t mac_entries;
+	uint32_t mac_entries; /* of a router: its neighbours */
+	struct weir_balance_spec balance;
+	uint64_t failover_ps; /* from a link's change until this router's routes follow it */
+	struct weir_routes routes; /* with every link up */
 };
 
 enum weir_verify_icrc {
@@ -123,6 +193,12 @@ struct weir_host_spec {
 	struct weir_ip gateway; /* version 0 without one */
 	bool resolve; /* ask with ARP or ND; if false, take the other hosts' MACs from the lab */
 	enum weir_verify_icrc verify_icrc;
+	/* GPUs of one server are consecutive hosts, one on each rail, joined by a scale-up link. */
+	uint32_t rail; /* its place in its server */
+	uint32_t server_size; /* 0 or 1 for a host that stands alone */
+	/* The same GPU's port on the second plane, which is no rank itself; 0 for none. */
+	uint32_t twin;
+	bool is_twin;
 };
 
 enum weir_node_kind {
@@ -148,11 +224,19 @@ struct weir_tester_spec {
 	uint64_t memory_bytes; /* the most that the frames in switch buffers may take */
 };
 
+/* The link between the GPUs of a server. It is a rate and a delay, and carries no frames. */
+struct weir_scale_up_spec {
+	uint64_t speed_bps; /* of each GPU, each way; 0: there is none */
+	uint64_t delay_ps;
+	bool pxn; /* data for another rail first crosses to this server's GPU on that rail */
+};
+
 struct weir_lab {
 	char *path;
 	struct weir_class_spec classes[WEIR_PRIORITIES]; /* by priority */
 	uint8_t dscp_priority[WEIR_DSCPS];
 	struct weir_tester_spec tester;
+	struct weir_scale_up_spec scale_up;
 	struct weir_node_spec *nodes; /* switches, then hosts */
 	uint32_t node_count;
 	struct weir_port_spec *ports;

@@ -29,9 +29,16 @@ struct weir_dcqcn_spec {
 	uint64_t min_rate_bps;
 };
 
+/* After Alizadeh et al., "Data Center TCP", SIGCOMM 2010. */
+struct weir_dctcp_spec {
+	double g;
+	uint32_t initial_window_frames;
+};
+
 enum weir_congestion {
 	WEIR_CONGESTION_NONE,
 	WEIR_CONGESTION_DCQCN,
+	WEIR_CONGESTION_DCTCP,
 };
 
 struct weir_transport_spec {
@@ -45,6 +52,12 @@ struct weir_transport_spec {
 	uint8_t cnp_dscp;
 	enum weir_congestion congestion;
 	struct weir_dcqcn_spec dcqcn;
+	struct weir_dctcp_spec dctcp;
+	/* The receiver takes frames in any order, and asks again only for those that are missing.
+	 */
+	bool out_of_order;
+	uint32_t reorder_frames; /* how far ahead it can take them; a power of two, 64 or more */
+	uint64_t reorder_ps; /* how long a frame may be overtaken before it counts as lost */
 };
 
 /* One endpoint of one host. */
@@ -86,7 +99,9 @@ struct weir_messages_spec {
 	uint64_t size_bytes; /* from each sender in each iteration; of allreduce, one rank's buffer
 			      */
 	uint64_t message_bytes; /* larger transfers are split into messages of this size */
-	uint32_t qps; /* between each pair of ranks, sharing the bytes */
+	uint32_t channels; /* copies of the pattern that share the bytes, and wait only for
+			      themselves */
+	uint32_t qps; /* between two ranks in each channel, sharing each transfer */
 	uint32_t iterations;
 	uint64_t gap_ps; /* between the end of an iteration and the next; not of microburst */
 	uint64_t period_ps; /* microburst: between the starts of bursts */
@@ -131,6 +146,26 @@ struct weir_job_spec {
 	struct weir_storm_spec storm;
 };
 
+enum weir_event_kind {
+	WEIR_EVENT_LINK_DOWN,
+	WEIR_EVENT_LINK_UP,
+	WEIR_EVENT_LINK_SPEED,
+	WEIR_EVENT_BIT_ERRORS,
+	WEIR_EVENT_STUCK_PAUSE,
+};
+
+/* Something that happens to both directions of a link, or to a host, while the jobs run. */
+struct weir_event_spec {
+	char name[WEIR_NAME_BYTES];
+	enum weir_event_kind kind;
+	uint32_t port; /* an end of a link that has both; of STUCK_PAUSE, the host's */
+	uint64_t at_ps; /* counted as a job's start is */
+	uint64_t duration_ps; /* after which it is undone, or WEIR_NEVER */
+	uint64_t speed_bps;
+	double bit_error_rate;
+	uint8_t priorities; /* that the host pauses: a mask */
+};
+
 enum weir_comparison {
 	WEIR_EQUAL,
 	WEIR_NOT_EQUAL,
@@ -152,6 +187,8 @@ struct weir_profile {
 	char *path;
 	struct weir_job_spec *jobs;
 	uint32_t job_count;
+	struct weir_event_spec *events;
+	uint32_t event_count;
 	struct weir_expectation *expectations;
 	uint32_t expectation_count;
 };

@@ -20,6 +20,7 @@ const struct weir_key weir_message_keys[] = {
 	{KEY("message", SIZE, message_bytes), .preset = "1GiB", .min = 1,
 	 .max = WEIR_MAX_MESSAGE_BYTES},
 	{KEY("qps", INTEGER, qps), .preset = "1", .min = 1, .max = MAX_HOST_QPS},
+	{KEY("channels", INTEGER, channels), .preset = "1", .min = 1, .max = 64},
 	{.name = "transport"},
 	{0},
 };

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Routes: those that a lab gives, and shortest paths to every other subnet in it. */
+#pragma once
+
+#include "spec/lab.h"
+
+/*
+ * Works out every router's routes for a time when the links whose ports are set in `down` (by
+ * port, at both ends) are gone. `routes` is by node, and stays all zeros for what is no router.
+ *
+ * A route keeps the next hops that it has with every link up, in the same order and with the same
+ * `weight`, so that a flow moves only if its own next hop has gone. Detours come after them.
+ * Returns 0 or -ENOMEM; call weir_routes_free() for each node either way.
+ */
+int weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes);
+void weir_routes_free(struct weir_routes *routes);
