@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = []
+unit_tests = ['bridge', 'buffer', 'ecn', 'ingress', 'pfc', 'queues', 'stress', 'watchdog', 'workers']
+unit_support = files('../spec/load.c', 'rig.c')
