@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = []
+unit_tests = ['dcqcn', 'frames', 'recovery', 'resolver', 'transport']
+unit_support = files('rig.c')

@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* DCQCN against a model that runs every timer, and its CNPs on the wire. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "host/congestion.h"
+#include "rig.h"
+
+#define LINE_BPS 100e9
+#define DCQCN "transport.congestion=dcqcn"
+#define PAPER "transport.dcqcn.preset=paper"
+#define NVIDIA "transport.dcqcn.preset=nvidia"
+
+/* The reaction point in floating point, a microsecond at a time. It sleeps until its first CNP. */
+struct model {
+	const struct weir_dcqcn_spec *spec;
+	bool awake;
+	double rate_bps, target_bps, alpha;
+	uint64_t since_cnp_ps, since_cut_ps, bytes;
+	uint32_t timer_events, byte_events;
+};
+
+static void model_increase(struct model *m)
+{
+	const uint32_t f = m->spec->fast_recovery_steps, t = m->timer_events, b = m->byte_events;
+
+	if (m->spec->hyper_needs_both ? t > f && b > f : t > f + 1 || b > f + 1)
+		m->target_bps += (double)m->spec->hyper_bps;
+	else if (t > f || b > f)
+		m->target_bps += (double)m->spec->additive_bps;
+	m->target_bps = fmin(m->target_bps, LINE_BPS);
+	m->rate_bps = (m->rate_bps + m->target_bps) / 2;
+}
+
+static void model_tick(struct model *m)
+{
+	if (!m->awake)
+		return;
+	m->since_cnp_ps += WEIR_US;
+	m->since_cut_ps += WEIR_US;
+	if (m->since_cnp_ps % m->spec->alpha_period_ps == 0)
+		m->alpha *= 1 - m->spec->g;
+	if (m->since_cut_ps % m->spec->increase_period_ps == 0) {
+		m->timer_events++;
+		model_increase(m);
+	}
+}
+
+static void model_send(struct model *m, uint32_t bytes)
+{
+	m->bytes += bytes;
+	if (m->awake && m->bytes >= m->spec->increase_bytes) {
+		m->bytes = 0;
+		m->byte_events++;
+		model_increase(m);
+	}
+}
+
+static void model_notify(struct model *m)
+{
+	if (!m->awake || m->since_cut_ps >= m->spec->cut_interval_ps) {
+		if (m->spec->clamp_target || m->timer_events > 0)
+			m->target_bps = m->rate_bps;
+		m->rate_bps = fmax(m->rate_bps * fmax(1 - m->alpha / 2, m->spec->min_cut_factor),
+				   (double)m->spec->min_rate_bps);
+		m->since_cut_ps = m->bytes = m->timer_events = m->byte_events = 0;
+	}
+	m->alpha = (1 - m->spec->g) * m->alpha + m->spec->g;
+	m->since_cnp_ps = 0;
+	m->awake = true;
+}
+
+/* Spells of 20 ms, each with its own odds of a CNP and of data; some are silent. */
+static void compare_with_model(const struct weir_transport_spec *spec, uint64_t seed)
+{
+	const struct weir_congestion_ops *ops = &weir_dcqcn_ops;
+	struct weir_rng rng = weir_rng_seed(seed, WEIR_RNG_TEST, 0);
+	struct model model = {.spec = &spec->dcqcn,
+			      .rate_bps = LINE_BPS,
+			      .target_bps = LINE_BPS,
+			      .alpha = spec->dcqcn.initial_alpha};
+	union weir_congestion_state lazy;
+	uint64_t cnp_odds = 0, send_odds = 0;
+
+	ops->init(&lazy, spec, LINE_BPS);
+	for (uint64_t now_ps = 0; now_ps < 400 * WEIR_MS; now_ps += WEIR_US) {
+		if (now_ps % (20 * WEIR_MS) == 0) {
+			cnp_odds = UINT64_C(4) << weir_rng_below(&rng, 16);
+			send_odds = UINT64_C(1) << 5 * weir_rng_below(&rng, 4);
+		}
+		model_tick(&model);
+		if (weir_rng_below(&rng, cnp_odds) == 0) {
+			model_notify(&model);
+			ops->notified(&lazy, now_ps);
+		}
+		if (weir_rng_below(&rng, send_odds) != 0)
+			continue;
+		model_send(&model, 9000);
+		ops->sent(&lazy, 9000, now_ps);
+
+		const struct weir_rate rate = ops->rate(&lazy, now_ps);
+
+		if (fabs((double)rate.bps / model.rate_bps - 1) > 1e-3)
+			fail_msg("seed %" PRIu64 " at %" PRIu64 " us: %" PRIu64 " b/s, not %.0f",
+				 seed, now_ps / WEIR_US, rate.bps, model.rate_bps);
+		assert_true(rate.rises_ps > now_ps);
+	}
+}
+
+static void lazy_timers_match_periodic_ones(UNUSED void **state)
+{
+	for (uint64_t seed = 0; seed < 20; seed++) {
+		struct rig *rig = RIG(DCQCN, seed % 2 != 0 ? PAPER : NVIDIA);
+
+		compare_with_model(&rig->spec.profile.jobs[0].transport, seed);
+		rig_destroy(rig);
+	}
+}
+
+/* Marks the first `argument` frames of data. */
+static bool mark(struct rig *rig, const struct sent *sent, struct rte_mbuf *frame)
+{
+	if (sent->kind == WEIR_FRAME_ROCE && sent->host == 1 && rig->argument > 0) {
+		weir_ip_mark(weir_frame_data(frame) + sent->headers.l3_at);
+		rig->argument--;
+	}
+	return true;
+}
+
+/* The rate on the wire between two frames of 1,024 bytes of payload, just after `time_ps`. */
+static uint64_t rate_after(const struct rig *rig, uint64_t time_ps)
+{
+	const struct sent *sent = rig->trace;
+
+	while (sent->time_ps < time_ps || sent[0].host != 1 || sent[1].host != 1)
+		sent++;
+	return weir_muldiv(UINT64_C(8) * (1024 + 82), WEIR_S, sent[1].time_ps - sent->time_ps);
+}
+
+static void one_mark_halves_the_rate_and_fast_recovery_restores_it(UNUSED void **state)
+{
+	const char *const verbs[] = {"jobs.j.verb=write", "jobs.j.verb=read"};
+
+	for (size_t i = 0; i < RTE_DIM(verbs); i++) {
+		struct rig *rig = RIG(DCQCN, PAPER, verbs[i], "jobs.j.size=4MB");
+
+		rig->meddle = mark;
+		rig->argument = 1;
+		rig_deliver(rig);
+		assert_int_equal(rig->counters.cnp_tx_frames, 1);
+		assert_int_equal(rig->counters.cnp_rx_frames, 1);
+		for (uint64_t step = 0; step < 5; step++) {
+			const uint64_t at_ps =
+				rig_roce(rig, 1, 0)->time_ps + (30 + 55 * step) * WEIR_US;
+			const double bps = LINE_BPS * (1 - 0.5 / (1 << step));
+
+			assert_in_range(rate_after(rig, at_ps), bps * 0.999, bps * 1.001);
+		}
+		rig_destroy(rig);
+	}
+}
+
+static void without_congestion_control_marks_are_only_counted(UNUSED void **state)
+{
+	struct rig *rig = RIG("transport.congestion=none");
+
+	rig->meddle = mark;
+	rig->argument = 4;
+	rig_deliver(rig);
+	assert_int_equal(rig->counters.marked_frames, 4);
+	assert_int_equal(rig->counters.cnp_tx_frames, 0);
+	rig_destroy(rig);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(lazy_timers_match_periodic_ones),
+		cmocka_unit_test(one_mark_halves_the_rate_and_fast_recovery_restores_it),
+		cmocka_unit_test(without_congestion_control_marks_are_only_counted),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
