@@ -17,6 +17,7 @@
 #define WEIR_MAX_SWITCH_PORTS 512
 #define WEIR_MAX_ENDPOINTS 4096
 #define WEIR_NO_PORT UINT32_MAX
+#define WEIR_NO_SEGMENT UINT32_MAX
 /* A size that is worked out for each port: see spec/buffer_plan.h. */
 #define WEIR_AUTO UINT64_MAX
 
@@ -176,7 +177,9 @@ struct weir_switch_spec {
 	uint32_t mac_entries; /* of a router: its neighbours */
 	struct weir_balance_spec balance;
 	uint64_t failover_ps; /* from a link's change until this router's routes follow it */
-	struct weir_routes routes; /* with every link up */
+	bool auto_routes; /* it has shortest paths, beside the given routes */
+	struct weir_routes given_routes;
+	struct weir_routes routes; /* all of them, with every link up */
 };
 
 enum weir_verify_icrc {
@@ -231,6 +234,22 @@ struct weir_scale_up_spec {
 	bool pxn; /* data for another rail first crosses to this server's GPU on that rail */
 };
 
+/* Hosts and router ports that hear each other: the ends of a link, or a VLAN of some bridges. */
+struct weir_segment {
+	uint32_t *members; /* ports, in rising order, so that routers come first */
+	uint32_t member_count;
+	uint32_t router_count;
+	bool open; /* it goes on, through a device or an external switch, beyond what is described
+		    */
+};
+
+struct weir_segments {
+	struct weir_segment *at;
+	uint32_t count;
+	uint32_t *of_port; /* WEIR_NO_SEGMENT for a port of a bridge or a wire */
+	uint32_t *members; /* of them all */
+};
+
 struct weir_lab {
 	char *path;
 	struct weir_class_spec classes[WEIR_PRIORITIES]; /* by priority */
@@ -241,7 +260,21 @@ struct weir_lab {
 	uint32_t node_count;
 	struct weir_port_spec *ports;
 	uint32_t port_count;
+	struct weir_segments segments;
 };
+
+static inline bool weir_node_is_router(const struct weir_node_spec *node)
+{
+	return node->kind == WEIR_NODE_SWITCH && node->sw.mode == WEIR_MODE_ROUTER;
+}
+
+/* How many addresses in a row a port has. */
+static inline uint32_t weir_port_endpoints(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
+
+	return node->kind == WEIR_NODE_HOST ? node->host.endpoints : 1;
+}
 
 /* The longest frame that a port takes: its MTU, an Ethernet header and one tag. */
 static inline uint32_t weir_port_max_frame_bytes(const struct weir_port_spec *port)

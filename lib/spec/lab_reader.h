@@ -2,6 +2,7 @@
 /* The steps from a lab's settings to its structs, in their order. Private to lib/spec. */
 #pragma once
 
+#include "spec/address_pool.h"
 #include "spec/keys.h"
 
 /* Where a port was described. A host's group serves as both. */
@@ -23,14 +24,13 @@ extern const struct weir_key weir_port_keys[], weir_port_own_keys[];
 extern const struct weir_key weir_switch_keys[];
 extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
 
-/* Adds to `root` the switches and hosts that its `fabric` stands for. */
-int weir_read_fabric(struct weir_setting *root, struct weir_error *err);
 int weir_read_classes(const struct weir_lab_reader *reader);
 /* These two append a node and its ports to the lab, which has room for them. */
 int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_links(const struct weir_lab_reader *reader);
 int weir_read_addresses(const struct weir_lab_reader *reader);
+int weir_read_routes(const struct weir_lab_reader *reader);
 int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_node_spec *node);
 
 /* All of the above. On failure the lab is still to be freed. */
@@ -44,6 +44,12 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 		   struct weir_port_source source);
 int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
 		    struct weir_error *err);
+/* Stores the keys of a switch that `group` has. Accepts NULL. */
+int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_spec *sw,
+			  struct weir_error *err);
+/* Makes up the addresses of one version that are not given. `room` is for its own use. */
+int weir_assign_addresses(const struct weir_lab_reader *reader, unsigned int version,
+			  struct weir_spans *room);
 
 /* A setting of a port or else of its node; the second function looks in `defaults` too. */
 const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,

@@ -1,71 +1,237 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Topologies. Each writes the `switches` and `hosts` that a file could have spelt out, and what
- * the file does say of them is merged over that.
- */
-#include "spec/lab_reader.h"
+/* A lab's `fabric`: the keys of each topology, and the shapes that they can make. */
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
 
-struct fabric {
-	uint32_t topology;
-	uint32_t hosts;
-};
+#include "base/macros.h"
+#include "base/units.h"
+#include "spec/fabric.h"
 
-/* These two accept a NULL parent, so that running out of memory is noticed once, at the end. */
-static struct weir_setting *add_group(struct weir_setting *parent, const char *name)
-{
-	if (parent == NULL)
-		return NULL;
-	return weir_setting_add(parent, name, WEIR_SETTING_GROUP, NULL, parent->origin);
-}
+#define MAX_FABRIC_LINKS (1 << 17)
+#define MAX_SCALE_UP_BPS INT64_C(100000000000000)
+#define MIN_SPEED_BPS 1000
+#define USUAL_SERVERS_PER_LEAF 32
 
-static bool add_link(struct weir_setting *port, const char *peer)
-{
-	return port != NULL &&
-	       weir_setting_add(port, "link", WEIR_SETTING_STRING, peer, port->origin) != NULL;
-}
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_fabric, field)
+#define COUNT(key, field, least) \
+	KEY(key, INTEGER, field), .min = (least), .max = WEIR_MAX_SWITCH_PORTS
 
-static bool make_star(const struct fabric *fabric, struct weir_setting *root)
-{
-	struct weir_setting *ports =
-		add_group(add_group(add_group(root, "switches"), "s0"), "ports");
-	struct weir_setting *hosts = add_group(root, "hosts");
-
-	for (uint32_t i = 0; i < fabric->hosts; i++) {
-		char host[WEIR_NAME_BYTES], port[WEIR_NAME_BYTES];
-
-		snprintf(host, sizeof(host), "h%u", i);
-		snprintf(port, sizeof(port), "s0.p%u", i);
-		if (add_group(ports, port + strlen("s0.")) == NULL ||
-		    !add_link(add_group(hosts, host), port))
-			return false;
-	}
-	return true;
-}
-
-#define KEY(key, kind, field) WEIR_KEY(key, kind, struct fabric, field)
 static const struct weir_key fabric_keys[] = {
-	{KEY("topology", CHOICE, topology), .choices = WEIR_CHOICES("star"), .required = true},
+	{KEY("topology", CHOICE, topology), .required = true,
+	 .choices = WEIR_CHOICES("star", "leaf-spine", "dual-plane", "fat-tree", "rail")},
 	{0},
 };
 
 static const struct weir_key star_keys[] = {
-	{KEY("hosts", INTEGER, hosts), .min = 1, .max = WEIR_MAX_SWITCH_PORTS, .required = true},
+	{COUNT("hosts", hosts, 1), .required = true},
 	{0},
 };
 
-/* In the order of the choices above. */
-static const struct topology {
-	const struct weir_key *keys;
-	bool (*make)(const struct fabric *fabric, struct weir_setting *root);
-} topologies[] = {
-	{star_keys, make_star},
+static const struct weir_key uplink_keys[] = {
+	{KEY("uplink_speed", RATE, uplink_speed_bps), .min = MIN_SPEED_BPS,
+	 .max = WEIR_MAX_SPEED_BPS},
+	{0},
 };
 
-static int generate(const struct topology *topology, const struct fabric *fabric,
-		    struct weir_origin origin, struct weir_setting *root, struct weir_error *err)
+static const struct weir_key two_tier_keys[] = {
+	{COUNT("links", links, 1), .preset = "1"},
+	{KEY("oversubscription", REAL, oversubscription), .low = 1.0 / 1024, .high = 1024},
+	{0},
+};
+
+static const struct weir_key plane_keys[] = {{KEY("planes", INTEGER, planes), .min = 1, .max = 2},
+					     {0}};
+static const struct weir_key dual_plane_keys[] = {
+	{KEY("planes", INTEGER, planes), .preset = "2", .min = 2, .max = 2},
+	{0},
+};
+
+static const struct weir_key leaf_spine_keys[] = {
+	{COUNT("leaves", leaves, 1), .required = true},
+	{COUNT("spines", spines, 1), .required = true},
+	{COUNT("hosts_per_leaf", hosts_per_leaf, 1), .required = true},
+	{0},
+};
+
+static const struct weir_key fat_tree_keys[] = {
+	{COUNT("k", k, 2), .required = true},
+	{COUNT("hosts_per_leaf", hosts_per_leaf, 1)},
+	{0},
+};
+
+static const struct weir_key scale_up_keys[] = {
+	{KEY("enabled", BOOL, has_scale_up), .preset = "true"},
+	{KEY("speed", RATE, scale_up.speed_bps), .preset = "3600G", .max = MAX_SCALE_UP_BPS},
+	{KEY("delay", TIME, scale_up.delay_ps), .preset = "1us", .max = WEIR_S},
+	{0},
+};
+
+static const struct weir_key rail_keys[] = {
+	{KEY("servers", INTEGER, servers), .min = 1, .max = WEIR_MAX_NODES, .required = true},
+	{COUNT("gpus", gpus, 1), .preset = "8"},
+	{COUNT("servers_per_leaf", hosts_per_leaf, 1)},
+	{COUNT("spines", spines, 0)},
+	{.name = "scale_up", .type = WEIR_KEY_GROUP, .keys = scale_up_keys},
+	{KEY("pxn", BOOL, scale_up.pxn), .preset = "false"},
+	{0},
+};
+
+static int check_ports(const struct weir_setting *group, const char *tier, uint32_t down,
+		       uint32_t up, struct weir_error *err)
+{
+	if (down + up <= WEIR_MAX_SWITCH_PORTS)
+		return 0;
+	return WEIR_REFUSE(
+		group, err,
+		"each %s would have %u ports (%u down and %u up), and a switch has at most %d",
+		tier, down + up, down, up, WEIR_MAX_SWITCH_PORTS);
+}
+
+static int check_size(const struct weir_fabric *f, const struct weir_setting *group,
+		      uint64_t uplinks, struct weir_error *err)
+{
+	uint32_t hosts = f->planes * f->hosts;
+	uint32_t switches = f->planes * (f->leaves + f->spines + f->cores);
+	uint64_t links = hosts + f->planes * uplinks;
+
+	if (hosts + switches > WEIR_MAX_NODES)
+		return WEIR_REFUSE(
+			group, err,
+			"this makes %u hosts and %u switches, and a lab has at most %d nodes",
+			hosts, switches, WEIR_MAX_NODES);
+	if (links > MAX_FABRIC_LINKS)
+		return WEIR_REFUSE(group, err,
+				   "this makes %" PRIu64 " links, and a fabric has at most %d",
+				   links, MAX_FABRIC_LINKS);
+	return 0;
+}
+
+static int apply_oversubscription(struct weir_fabric *f, const struct weir_setting *group,
+				  struct weir_error *err)
+{
+	const struct weir_setting *ratio = weir_setting_find(group, "oversubscription");
+	const struct weir_setting *speed = weir_setting_find(group, "uplink_speed");
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (ratio == NULL || f->spines == 0)
+		return 0;
+	/* An override of one takes the place of the other. */
+	if (speed != NULL && speed->origin.override == ratio->origin.override)
+		return WEIR_REFUSE(ratio, err,
+				   "this and uplink_speed say the same thing; give one");
+	if (speed != NULL && speed->origin.override)
+		return 0;
+
+	double speed_bps = round((double)f->host_speed_bps * f->hosts_per_leaf /
+				 (f->oversubscription * f->spines * f->links));
+
+	if (speed_bps < MIN_SPEED_BPS || speed_bps > WEIR_MAX_SPEED_BPS)
+		return WEIR_REFUSE(ratio, err, "this needs uplinks of %s, a speed that no port has",
+				   weir_format_rate(speed_bps, text));
+	f->uplink_speed_bps = (uint64_t)speed_bps;
+	return 0;
+}
+
+static int shape_two_tiers(struct weir_fabric *f, const struct weir_setting *group,
+			   struct weir_error *err)
+{
+	int rc = check_ports(group, "leaf", f->hosts_per_leaf, f->spines * f->links, err);
+
+	rc = rc ?: check_size(f, group, (uint64_t)f->leaves * f->spines * f->links, err);
+	if (rc == 0 && f->spines > 0)
+		rc = check_ports(group, "spine", f->leaves * f->links, 0, err);
+	return rc ?: apply_oversubscription(f, group, err);
+}
+
+static int shape_leaf_spine(struct weir_fabric *f, const struct weir_setting *group,
+			    struct weir_error *err)
+{
+	f->hosts = f->leaves * f->hosts_per_leaf;
+	return shape_two_tiers(f, group, err);
+}
+
+static int shape_fat_tree(struct weir_fabric *f, const struct weir_setting *group,
+			  struct weir_error *err)
+{
+	uint32_t half = f->k / 2;
+
+	if (f->k % 2 != 0)
+		return WEIR_REFUSE(weir_setting_find(group, "k"), err,
+				   "k must be even, as half of a switch's ports face up; found %u",
+				   f->k);
+	f->hosts_per_leaf = f->hosts_per_leaf ?: half;
+	f->leaves = f->spines = f->k * half;
+	f->cores = half * half;
+	f->hosts = f->leaves * f->hosts_per_leaf;
+	return check_ports(group, "leaf", f->hosts_per_leaf, half, err)
+		       ?: check_size(f, group, (uint64_t)f->leaves * f->k, err);
+}
+
+static int check_rails_meet(const struct weir_fabric *f, const struct weir_setting *group,
+			    struct weir_error *err)
+{
+	const struct weir_setting *spines = weir_setting_find(group, "spines");
+
+	if (f->scale_up.pxn && f->scale_up.speed_bps == 0)
+		return WEIR_REFUSE(weir_setting_find(group, "pxn"), err,
+				   "PXN needs the scale-up link, which is turned off");
+	if (f->spines == 0 && !f->scale_up.pxn)
+		return WEIR_REFUSE(
+			spines, err,
+			"without spines nothing joins the rails; add some, or set pxn = true");
+	if (f->spines == 0 && f->servers > f->hosts_per_leaf)
+		return WEIR_REFUSE(
+			spines, err,
+			"without spines a rail is one leaf, which has room for %u of the "
+			"%u servers; raise servers_per_leaf",
+			f->hosts_per_leaf, f->servers);
+	return 0;
+}
+
+static int shape_rail(struct weir_fabric *f, const struct weir_setting *group,
+		      struct weir_error *err)
+{
+	f->hosts = f->servers * f->gpus;
+	f->hosts_per_leaf = f->hosts_per_leaf ?: MIN(f->servers, USUAL_SERVERS_PER_LEAF);
+	f->leaves = WEIR_DIV_CEIL(f->servers, f->hosts_per_leaf) * f->gpus;
+	if (!f->has_scale_up)
+		f->scale_up.speed_bps = 0;
+	if (weir_setting_find(group, "spines") == NULL) {
+		uint64_t spines = WEIR_DIV_CEIL(f->hosts_per_leaf * f->host_speed_bps,
+						f->links * f->uplink_speed_bps);
+
+		f->spines = MIN(spines, WEIR_MAX_NODES);
+	}
+	return check_rails_meet(f, group, err) ?: shape_two_tiers(f, group, err);
+}
+
+/* In the order of the choices above. */
+static const struct topology {
+	const struct weir_key *keys[6];
+	/* Works out the counts that are not given, and checks them. May be NULL. */
+	int (*shape)(struct weir_fabric *fabric, const struct weir_setting *group,
+		     struct weir_error *err);
+	bool (*make)(const struct weir_fabric *fabric, struct weir_setting *root);
+} topologies[] = {
+	{{fabric_keys, star_keys}, NULL, weir_make_star},
+	{{fabric_keys, leaf_spine_keys, two_tier_keys, uplink_keys, plane_keys},
+	 shape_leaf_spine,
+	 weir_make_two_tiers},
+	{{fabric_keys, leaf_spine_keys, two_tier_keys, uplink_keys, dual_plane_keys},
+	 shape_leaf_spine,
+	 weir_make_two_tiers},
+	{{fabric_keys, fat_tree_keys, uplink_keys}, shape_fat_tree, weir_make_fat_tree},
+	{{fabric_keys, rail_keys, two_tier_keys, uplink_keys, plane_keys},
+	 shape_rail,
+	 weir_make_two_tiers},
+};
+
+static int generate(const struct weir_fabric *fabric, struct weir_origin origin,
+		    struct weir_setting *root, struct weir_error *err)
 {
 	struct weir_setting *made = weir_setting_add(NULL, NULL, WEIR_SETTING_GROUP, NULL, origin);
-	bool complete = topology->make(fabric, made);
+	bool complete = topologies[fabric->topology].make(fabric, made);
 
 	/* Merging in this direction keeps the generated nodes first and in order. */
 	if (complete) {
@@ -77,22 +243,92 @@ static int generate(const struct topology *topology, const struct fabric *fabric
 	return complete ? 0 : WEIR_NO_MEMORY(err);
 }
 
-int weir_read_fabric(struct weir_setting *root, struct weir_error *err)
+int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, struct weir_error *err)
 {
 	const struct weir_setting *group = weir_setting_find(root, "fabric");
-	struct fabric fabric = {0};
+	struct weir_port_spec port;
 
+	*fabric = (struct weir_fabric){0};
 	if (group == NULL)
 		return 0;
+	weir_keys_preset(weir_port_keys, &port);
 
+	int rc = weir_keys_read(weir_setting_find(root, "defaults"), weir_port_keys, &port, err);
+
+	fabric->planes = fabric->gpus = 1;
+	fabric->host_speed_bps = fabric->uplink_speed_bps = port.speed_bps;
 	/* The topology says which keys are known. Without one, the fault may be its spelling. */
-	int rc = weir_setting_find(group, "topology") != NULL
-			 ? weir_keys_read(group, fabric_keys, &fabric, err)
-			 : 0;
-	const struct topology *topology = &topologies[fabric.topology];
+	if (weir_setting_find(group, "topology") == NULL)
+		rc = rc
+			     ?: weir_keys_check(group,
+						WEIR_TABLES(fabric_keys, star_keys, leaf_spine_keys,
+							    fat_tree_keys, rail_keys, two_tier_keys,
+							    uplink_keys, plane_keys),
+						err);
+	rc = rc ?: weir_keys_read(group, fabric_keys, fabric, err);
 
-	rc = rc ?: weir_keys_check(group, WEIR_TABLES(fabric_keys, topology->keys), err);
-	rc = rc ?: weir_keys_read(group, fabric_keys, &fabric, err);
-	rc = rc ?: weir_keys_read(group, topology->keys, &fabric, err);
-	return rc ?: generate(topology, &fabric, group->origin, root, err);
+	const struct topology *topology = &topologies[fabric->topology];
+
+	rc = rc ?: weir_keys_check(group, topology->keys, err);
+	for (const struct weir_key *const *keys = topology->keys; rc == 0 && *keys != NULL;
+	     keys++) {
+		weir_keys_preset(*keys, fabric);
+		rc = weir_keys_read(group, *keys, fabric, err);
+	}
+	if (rc == 0 && topology->shape != NULL)
+		rc = topology->shape(fabric, group, err);
+	return rc ?: generate(fabric, group->origin, root, err);
+}
+
+/* As a key of the generated ports, this speed would clash with one given at the other end. */
+static void set_uplink_speeds(const struct weir_lab_reader *reader, const struct weir_fabric *f)
+{
+	uint32_t switches = f->planes * (f->leaves + f->spines + f->cores);
+	const struct weir_lab *lab = reader->lab;
+
+	for (uint32_t i = 0; i < lab->port_count && lab->ports[i].node < switches; i++) {
+		struct weir_port_spec *port = &lab->ports[i];
+
+		if (port->peer != WEIR_NO_PORT && lab->ports[port->peer].node < switches &&
+		    weir_port_given(reader, i, "speed") == NULL &&
+		    weir_port_given(reader, port->peer, "speed") == NULL)
+			port->speed_bps = f->uplink_speed_bps;
+	}
+}
+
+static int pair_twins(const struct weir_lab_reader *reader, uint32_t first, uint32_t second)
+{
+	struct weir_node_spec *node = &reader->lab->nodes[first],
+			      *twin = &reader->lab->nodes[second];
+	const struct weir_setting *endpoints =
+		weir_port_given(reader, twin->first_port, "endpoints");
+
+	if (endpoints != NULL && twin->host.endpoints != node->host.endpoints)
+		return WEIR_REFUSE(endpoints, reader->err,
+				   "a twin has the endpoints of %s, which has %u", node->name,
+				   node->host.endpoints);
+	if (weir_port_given(reader, twin->first_port, "ip_version") == NULL)
+		twin->host.ip.version = node->host.ip.version;
+	twin->host.endpoints = node->host.endpoints;
+	twin->host.is_twin = true;
+	node->host.twin = second;
+	return 0;
+}
+
+int weir_finish_fabric(const struct weir_lab_reader *reader, const struct weir_fabric *fabric)
+{
+	uint32_t first = weir_setting_count(weir_setting_find(reader->root, "switches"));
+	int rc = 0;
+
+	reader->lab->scale_up = fabric->scale_up;
+	set_uplink_speeds(reader, fabric);
+	for (uint32_t i = 0; rc == 0 && i < fabric->planes * fabric->hosts; i++) {
+		struct weir_host_spec *host = &reader->lab->nodes[first + i].host;
+
+		host->rail = i % fabric->gpus;
+		host->server_size = fabric->gpus;
+		if (i >= fabric->hosts)
+			rc = pair_twins(reader, first + i - fabric->hosts, first + i);
+	}
+	return rc;
 }

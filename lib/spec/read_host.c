@@ -20,8 +20,6 @@ const struct weir_key weir_host_port_keys[] = {
 	{0},
 };
 
-static const struct weir_key own_keys[] = {{.name = "ip"}, {0}};
-
 static int check_name(const struct weir_lab_reader *reader, const struct weir_setting *group)
 {
 	if (weir_setting_find(weir_setting_find(reader->root, "switches"), group->name) != NULL)
@@ -37,8 +35,8 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	struct weir_port_spec *port = &reader->lab->ports[node->first_port];
 	struct weir_error *err = reader->err;
 	int rc = weir_keys_check(group,
-				 WEIR_TABLES(own_keys, weir_host_keys, weir_port_own_keys,
-					     weir_port_keys, weir_host_port_keys),
+				 WEIR_TABLES(weir_host_keys, weir_port_own_keys, weir_port_keys,
+					     weir_host_port_keys),
 				 err);
 
 	weir_keys_preset(weir_host_keys, &node->host);

@@ -2,6 +2,7 @@
 /* A lab's top level, and the order in which its sections are read. */
 #include <stdlib.h>
 
+#include "spec/fabric.h"
 #include "spec/lab_reader.h"
 
 const struct weir_key weir_lab_keys[] = {
@@ -37,7 +38,7 @@ static int check_defaults(const struct weir_setting *defaults, struct weir_error
 		?: weir_keys_read(defaults, weir_port_keys, &port, err)
 		?: weir_keys_read(defaults, weir_host_port_keys, &port, err)
 		?: weir_read_trunk(weir_setting_find(defaults, "trunk"), &port, err)
-		?: weir_keys_read(defaults, weir_switch_keys, &sw, err)
+		?: weir_read_switch_keys(defaults, &sw, err)
 		?: weir_keys_read(defaults, weir_host_keys, &host, err);
 }
 
@@ -90,7 +91,9 @@ struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir
 int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_error *err)
 {
 	struct weir_lab_reader reader = {.lab = lab, .root = root, .err = err};
-	int rc = weir_keys_load(root, weir_lab_keys, lab, err) ?: weir_read_fabric(root, err);
+	struct weir_fabric fabric;
+	int rc = weir_keys_load(root, weir_lab_keys, lab, err)
+			 ?: weir_read_fabric(&fabric, root, err);
 
 	reader.defaults = weir_setting_find(root, "defaults");
 	rc = rc ?: check_defaults(reader.defaults, err);
@@ -100,11 +103,13 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	rc = rc ?: weir_read_classes(&reader);
 	rc = rc ?: read_nodes(&reader);
 	rc = rc ?: weir_read_links(&reader);
+	rc = rc ?: weir_finish_fabric(&reader, &fabric);
 	rc = rc ?: weir_read_addresses(&reader);
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++) {
 		if (lab->nodes[i].kind == WEIR_NODE_SWITCH)
 			rc = weir_check_buffer(&reader, &lab->nodes[i]);
 	}
+	rc = rc ?: weir_read_routes(&reader);
 	free(reader.sources);
 	return rc;
 }

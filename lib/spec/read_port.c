@@ -18,10 +18,7 @@ const struct weir_key weir_port_keys[] = {
 };
 
 const struct weir_key weir_port_own_keys[] = {
-	{.name = "link"},
-	{.name = "device"},
-	{.name = "mac"},
-	{0},
+	{.name = "link"}, {.name = "device"}, {.name = "mac"}, {.name = "ip"}, {0},
 };
 
 const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,

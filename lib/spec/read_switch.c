@@ -7,6 +7,9 @@
 #include "spec/lab_reader.h"
 
 #define LAST_VLAN (WEIR_VLANS - 2)
+#define FIVE_TUPLE \
+	(WEIR_HASH_SRC_IP | WEIR_HASH_DST_IP | WEIR_HASH_PROTOCOL | WEIR_HASH_SRC_PORT | \
+	 WEIR_HASH_DST_PORT)
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_buffer_spec, field)
 static const struct weir_key buffer_keys[] = {
@@ -34,19 +37,45 @@ static const struct weir_key watchdog_keys[] = {
 };
 #undef KEY
 
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_balance_spec, field)
+static const struct weir_key balance_keys[] = {
+	{KEY("mode", CHOICE, mode), .preset = "ecmp",
+	 .choices = WEIR_CHOICES("ecmp", "flowlet", "spray")},
+	{.name = "fields"},
+	{KEY("seed", INTEGER, seed), .preset = "auto", .max = INT64_MAX, .word = "auto"},
+	{KEY("idle", TIME, idle_ps), .preset = "100us", .min = WEIR_NS, .max = WEIR_S},
+	{KEY("table", INTEGER, table_entries), .preset = "32768", .min = 1, .max = 1 << 24,
+	 .power_of_two = true},
+	{KEY("spray", CHOICE, spray), .preset = "quality",
+	 .choices = WEIR_CHOICES("quality", "round-robin")},
+	{0},
+};
+#undef KEY
+
+/* In the order of the bits of enum weir_hash_field. */
+static const struct weir_key field_key = {
+	.type = WEIR_KEY_CHOICE,
+	.bytes = sizeof(uint32_t),
+	.choices = WEIR_CHOICES("src_ip", "dst_ip", "protocol", "src_port", "dst_port", "qp"),
+};
+
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_switch_spec, field)
 const struct weir_key weir_switch_keys[] = {
-	{KEY("mode", CHOICE, mode), .preset = "bridge", .choices = WEIR_CHOICES("bridge", "wire")},
+	{KEY("mode", CHOICE, mode), .preset = "bridge",
+	 .choices = WEIR_CHOICES("bridge", "wire", "router")},
 	{KEY("external", BOOL, external), .preset = "false"},
 	{KEY("buffer", GROUP, buffer), .keys = buffer_keys},
 	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys},
 	{KEY("mac_ageing", TIME, mac_ageing_ps), .preset = "300s", .min = WEIR_US,
 	 .max = WEIR_MAX_TIME_PS},
 	{KEY("mac_entries", INTEGER, mac_entries), .preset = "16384", .min = 1, .max = 1 << 22},
+	{KEY("balance", GROUP, balance), .keys = balance_keys},
+	{KEY("failover", TIME, failover_ps), .preset = "1ms", .max = WEIR_MAX_TIME_PS},
+	{KEY("auto_routes", BOOL, auto_routes), .preset = "true"},
 	{0},
 };
 
-static const struct weir_key own_keys[] = {{.name = "ports"}, {0}};
+static const struct weir_key own_keys[] = {{.name = "ports"}, {.name = "routes"}, {0}};
 
 static const struct weir_key vlan_keys[] = {
 	{WEIR_KEY("vlan", INTEGER, struct weir_port_spec, vlan), .preset = "1", .min = 1,
@@ -54,6 +83,28 @@ static const struct weir_key vlan_keys[] = {
 	{.name = "trunk"},
 	{0},
 };
+
+int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_spec *sw,
+			  struct weir_error *err)
+{
+	const struct weir_setting *fields = weir_setting_find(group, "balance.fields");
+	int rc = weir_keys_read(group, weir_switch_keys, sw, err)
+			 ?: weir_setting_need_values(fields, err);
+
+	if (rc < 0 || fields == NULL)
+		return rc;
+	sw->balance.fields = 0;
+	WEIR_FOR_EACH_SETTING(field, fields) {
+		uint32_t bit;
+
+		if (weir_value_read(field, &field_key, &bit, err) < 0)
+			return -EINVAL;
+		sw->balance.fields |= 1U << bit;
+	}
+	return sw->balance.fields != 0
+		       ? 0
+		       : WEIR_REFUSE(fields, err, "the hash needs at least one field");
+}
 
 static void carry(struct weir_port_spec *port, uint32_t first, uint32_t last)
 {
@@ -98,6 +149,40 @@ static int read_vlans(const struct weir_lab_reader *reader, uint32_t index)
 	return rc;
 }
 
+/* A router port is tagged as a host is. Its link may still give it a tag. */
+static int read_tag(const struct weir_lab_reader *reader, uint32_t index)
+{
+	const struct weir_port_source *source = &reader->sources[index];
+	struct weir_port_spec *port = &reader->lab->ports[index];
+
+	weir_keys_preset(weir_host_port_keys, port);
+	return weir_keys_read(source->node, weir_host_port_keys, port, reader->err)
+		       ?: weir_keys_read(source->port, weir_host_port_keys, port, reader->err);
+}
+
+/* Refuses a key of another mode, unless it is an override of the mode that has made it idle. */
+static int refuse_idle(const struct weir_lab_reader *reader, uint32_t port, const char *key,
+		       const char *cause)
+{
+	const struct weir_setting *given = weir_port_given(reader, port, key);
+	const struct weir_setting *mode = weir_port_inherited(reader, port, "mode");
+
+	if (given == NULL || (mode != NULL && mode->origin.override && !given->origin.override))
+		return 0;
+	return WEIR_REFUSE(given, reader->err, "%s", cause);
+}
+
+static int read_mode_keys(const struct weir_lab_reader *reader, uint32_t port)
+{
+	const char *cause = "only a router has this key; set mode = \"router\"";
+
+	if (weir_node_is_router(&reader->lab->nodes[reader->lab->ports[port].node]))
+		return refuse_idle(reader, port, "trunk",
+				   "a router port has one tag at most, its vlan")
+			       ?: read_tag(reader, port);
+	return refuse_idle(reader, port, "ip", cause) ?: refuse_idle(reader, port, "routes", cause) ?: read_vlans(reader, port);
+}
+
 static int read_ports(const struct weir_lab_reader *reader, const struct weir_setting *node)
 {
 	const struct weir_setting *ports = weir_setting_find(node, "ports");
@@ -114,7 +199,7 @@ static int read_ports(const struct weir_lab_reader *reader, const struct weir_se
 		rc = rc
 			     ?: weir_read_port(reader, port->name,
 					       (struct weir_port_source){node, port});
-		rc = rc ?: read_vlans(reader, reader->lab->port_count - 1);
+		rc = rc ?: read_mode_keys(reader, reader->lab->port_count - 1);
 	}
 	return rc;
 }
@@ -127,8 +212,9 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 		group, WEIR_TABLES(own_keys, weir_switch_keys, weir_port_keys, vlan_keys), err);
 
 	weir_keys_preset(weir_switch_keys, &node->sw);
-	rc = rc ?: weir_keys_read(reader->defaults, weir_switch_keys, &node->sw, err);
-	rc = rc ?: weir_keys_read(group, weir_switch_keys, &node->sw, err);
+	node->sw.balance.fields = FIVE_TUPLE;
+	rc = rc ?: weir_read_switch_keys(reader->defaults, &node->sw, err);
+	rc = rc ?: weir_read_switch_keys(group, &node->sw, err);
 	rc = rc ?: read_ports(reader, group);
 	if (rc == 0 && node->sw.mode == WEIR_MODE_WIRE && node->port_count != 2)
 		return WEIR_REFUSE(weir_port_inherited(reader, node->first_port, "mode"), err,

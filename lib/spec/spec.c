@@ -6,6 +6,8 @@
 
 #include "spec/lab_reader.h"
 #include "spec/profile_reader.h"
+#include "spec/routes.h"
+#include "spec/segments.h"
 #include "spec/syntax.h"
 
 struct trees {
@@ -111,6 +113,13 @@ static void free_lab(struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->port_count; i++)
 		free(lab->ports[i].device);
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		if (weir_node_is_router(&lab->nodes[i])) {
+			weir_routes_free(&lab->nodes[i].sw.given_routes);
+			weir_routes_free(&lab->nodes[i].sw.routes);
+		}
+	}
+	weir_segments_free(&lab->segments);
 	free(lab->ports);
 	free(lab->nodes);
 	free(lab->path);

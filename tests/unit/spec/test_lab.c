@@ -135,10 +135,10 @@ static void bad_values_say_what_is_accepted(void **state UNUSED)
 {
 	static const struct refusal refusals[] = {
 		{"found 2, but this version accepts only 1", {STAR, NULL, {"format=2"}}},
-		{"accepts \"star\"", {STAR, NULL, {"fabric={topology=\"leaf-spine\"; leaves=2}"}}},
+		{"accepts \"star\", ", {STAR, NULL, {"fabric={topology=\"torus\"; leaves=2}"}}},
 		{"did you mean \"topology\"", {STAR, NULL, {"fabric={topolgy=\"star\"}"}}},
 		{"from 1 to 512", {STAR, NULL, {"fabric.hosts=513"}}},
-		{"accepts \"bridge\" or \"wire\"", {STAR, NULL, {"defaults.mode=router"}}},
+		{"accepts \"bridge\", \"wire\" or \"router\"", {STAR, NULL, {"defaults.mode=hub"}}},
 		{"from 1 kb/s to 3.2 Tb/s", {STAR, NULL, {"defaults.speed=4T"}}},
 		{"it has no unit", {STAR, NULL, {"defaults.speed=100000"}}},
 		{"from 68 B to 9202 B", {STAR, NULL, {"hosts.h0.mtu=9216"}}},
