@@ -165,8 +165,10 @@ def test_a_job_that_the_duration_cuts_short_fails(sim):
 @pytest.mark.parametrize("profile", sorted(ROOT.glob("traffic-profiles/*.cfg")),
                          ids=lambda path: path.stem)
 def test_each_shipped_profile_passes_on_the_star(weir, profile):
-    result = weir("sim", STAR, profile, "--json", "-", code=0).json
-    assert all(job["finished"] for job in result["jobs"].values())
+    """Or on the lab of its own name, if there is one."""
+    own_lab = ROOT / "config" / profile.name
+    result = weir("sim", own_lab if own_lab.exists() else STAR, profile, "--json", "-", code=0)
+    assert all(job["finished"] for job in result.json["jobs"].values())
 
 
 def dcqcn_incast(*args):
