@@ -159,9 +159,10 @@ static void garbage_is_accounted_for(void **state UNUSED)
 			RIG(.wire = wire, .workers = 1 + seed % 4,
 			    .overrides = {
 				    "defaults={mtu=9202; buffer={size=\"3MB\"; cell=64; alpha=2}}",
-				    "switches.s.watchdog={detect=\"50us\"; restore=\"5us\"; "
-				    "poll=\"5us\"}",
-				    "switches.s.mac_entries=16", "switches.s.ports.p1.trust=pcp",
+				    "switches.s.watchdog.detect=50us",
+				    "switches.s.watchdog.restore=5us",
+				    "switches.s.watchdog.poll=5us", "switches.s.mac_entries=16",
+				    "switches.s.ports.p1.trust=pcp",
 				    "classes.bulk.ecn={kmin=0; kmax=\"200KB\"; pmax=1}",
 				    wire ? NULL : "switches.s.ports.p0.vlan=10"});
 

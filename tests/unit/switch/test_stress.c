@@ -150,7 +150,8 @@ static bool play_round(struct player *player)
 			weir_counters_total(&weir_drop_list, game->rig->ports[i]->drops);
 	}
 
-	uint64_t all_cells = game->declared_cells += player->declared_cells;
+	uint64_t all_cells = atomic_fetch_add(&game->declared_cells, player->declared_cells) +
+			     player->declared_cells;
 
 	player->peak_cells = RTE_MAX(player->peak_cells, all_cells);
 	game->frames_left -= player->ended_frames - ended_before;
