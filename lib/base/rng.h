@@ -13,6 +13,8 @@ enum weir_rng_user {
 	WEIR_RNG_SWITCH,
 	WEIR_RNG_JOB,
 	WEIR_RNG_TEST,
+	WEIR_RNG_FAULT,
+	WEIR_RNG_HASH,
 };
 
 static inline uint64_t weir_mix64(uint64_t x)

@@ -31,7 +31,7 @@ static void init(union weir_congestion_state *state, const struct weir_transport
 		.target_bps = line_bps,
 		.increase_ps = WEIR_NEVER,
 		.alpha_ps = WEIR_NEVER,
-		.cnp_ps = WEIR_NEVER,
+
 		.alpha = to_fraction(spec->dcqcn.initial_alpha),
 		.g = to_fraction(spec->dcqcn.g),
 		.min_cut_factor = to_fraction(spec->dcqcn.min_cut_factor),
@@ -129,17 +129,14 @@ static void notified(union weir_congestion_state *state, uint64_t now_ps)
 }
 
 /* A mark within the interval after a CNP is answered when that interval ends. */
-static uint64_t marked(union weir_congestion_state *state, uint64_t now_ps)
+static uint64_t cnp_due(const union weir_congestion_state *state)
 {
-	struct weir_dcqcn *qp = &state->dcqcn;
+	return state->dcqcn.may_notify_ps;
+}
 
-	if (qp->cnp_ps == WEIR_NEVER)
-		qp->cnp_ps = now_ps;
-	else if (qp->cnp_ps > now_ps)
-		return WEIR_NEVER;
-	else
-		qp->cnp_ps = MAX(now_ps, qp->cnp_ps + qp->spec->cnp_interval_ps);
-	return qp->cnp_ps;
+static void cnp_sent(union weir_congestion_state *state, uint64_t now_ps)
+{
+	state->dcqcn.may_notify_ps = now_ps + state->dcqcn.spec->cnp_interval_ps;
 }
 
 const struct weir_congestion_ops weir_dcqcn_ops = {
@@ -147,5 +144,6 @@ const struct weir_congestion_ops weir_dcqcn_ops = {
 	.rate = rate,
 	.sent = sent,
 	.notified = notified,
-	.marked = marked,
+	.cnp_due = cnp_due,
+	.cnp_sent = cnp_sent,
 };

@@ -16,7 +16,7 @@ struct weir_dcqcn {
 	uint64_t bytes; /* towards the byte counter */
 	uint64_t alpha_ps; /* alpha is as of this time; WEIR_NEVER before the first CNP */
 	uint64_t may_cut_ps;
-	uint64_t cnp_ps; /* when the last CNP was due; WEIR_NEVER before the first */
+	uint64_t may_notify_ps;
 	uint32_t timer_stage; /* T */
 	uint32_t byte_stage; /* BC */
 	uint32_t alpha;

@@ -4,6 +4,7 @@
 #include "host/state.h"
 
 #define SENDERS_PER_PART 3
+#define ALARMS_PER_PART 2
 #define VERIFY_SAMPLE 64
 
 WEIR_COUNTER_LIST(weir_traffic_counter_list, WEIR_TRAFFIC_COUNTERS);
@@ -40,7 +41,7 @@ static int reserve_timers(struct weir_host *host)
 {
 	int rc = weir_timers_reserve(&host->waiting, SENDERS_PER_PART);
 
-	return rc != 0 ? rc : weir_timers_reserve(&host->alarms, 1);
+	return rc != 0 ? rc : weir_timers_reserve(&host->alarms, ALARMS_PER_PART);
 }
 
 static uint32_t verify_every(enum weir_verify_icrc verify, bool live)

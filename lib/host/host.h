@@ -21,7 +21,7 @@ typedef void weir_host_ready_fn(void *context, struct weir_host *host,
 				const struct weir_ip *missing, uint64_t now_ps);
 
 /* The lab must outlive the host. */
-int weir_host_create(struct weir_host **host, const struct weir_lab *lab, uint32_t node,
+int weir_host_create(struct weir_host **created, const struct weir_lab *lab, uint32_t node,
 		     const struct weir_host_options *options, struct weir_error *err);
 /* Takes NULL. */
 void weir_host_destroy(struct weir_host *host);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'dcqcn.c',
+  'dctcp.c',
   'host.c',
   'path.c',
   'qp.c',
@@ -8,6 +9,7 @@ sources += files(
   'requester.c',
   'resolver.c',
   'responder.c',
+  'selective.c',
   'storm.c',
   'stream.c',
   'transmit.c',

@@ -5,7 +5,7 @@
 /* When congestion control lets the next frame go. Sets when to look again if that is later. */
 static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t now_ps)
 {
-	struct weir_rate rate = qp->congestion->rate(&qp->congestion_state, now_ps);
+	struct weir_rate rate = qp->rate_control->rate(&qp->congestion_state, now_ps);
 	uint64_t due_ps = qp->paced_ps + qp->paced_bytes * (8 * WEIR_S) / rate.bps;
 
 	*wake_ps = RTE_MIN(due_ps, rate.rises_ps);
@@ -23,7 +23,7 @@ static uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame, u
 	uint64_t wake_ps = work_due_ps(qp);
 	uint64_t due_ps = 0;
 
-	if (wake_ps <= now_ps && qp->congestion != NULL)
+	if (wake_ps <= now_ps && qp->rate_control != NULL)
 		due_ps = paced_ps(qp, &wake_ps, now_ps);
 	if (wake_ps > now_ps)
 		return wake_ps;
@@ -34,11 +34,11 @@ static uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame, u
 		weir_responder_send_read(qp, *frame, now_ps);
 	else
 		weir_requester_send(qp, *frame, now_ps);
-	if (qp->congestion != NULL) {
+	if (qp->rate_control != NULL) {
 		qp->paced_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
 		qp->paced_ps =
 			RTE_MAX(due_ps, weir_time_before(now_ps, weir_host_leeway_ps(qp->host)));
-		qp->congestion->sent(&qp->congestion_state, qp->paced_bytes, now_ps);
+		qp->rate_control->sent(&qp->congestion_state, qp->paced_bytes, now_ps);
 		paced_ps(qp, &wake_ps, now_ps);
 	}
 	return RTE_MAX(wake_ps, work_due_ps(qp));
@@ -47,6 +47,10 @@ static uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame, u
 static uint64_t send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, cnps);
+	const uint64_t due_ps = qp->rate_control->cnp_due(&qp->congestion_state);
+
+	if (due_ps > now_ps)
+		return due_ps;
 
 	*frame = weir_pool_get(qp->host->node.pool);
 	if (*frame == NULL)
@@ -55,6 +59,7 @@ static uint64_t send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, ui
 		       weir_qp_begin(qp, *frame, WEIR_OP_CNP, 0, false, 0), now_ps);
 	weir_path_reclass(&qp->path, *frame, qp->spec->cnp_priority,
 			  (uint8_t)(qp->spec->cnp_dscp << 2 | WEIR_ECN_ECT0));
+	qp->rate_control->cnp_sent(&qp->congestion_state, now_ps);
 	qp->traffic->counters.cnp_tx_frames++;
 	return WEIR_NEVER;
 }
@@ -63,10 +68,12 @@ static inline void receive_data(struct weir_qp *qp, const struct weir_packet *pa
 				uint64_t now_ps)
 {
 	weir_traffic_count_data(qp->traffic, packet, &qp->newest_stamp_ps, now_ps);
-	if (qp->congestion != NULL &&
-	    (packet->headers.traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE)
+	if ((packet->headers.traffic_class & WEIR_ECN_MASK) != WEIR_ECN_CE)
+		return;
+	qp->responder.echo = qp->window_control != NULL;
+	if (qp->rate_control != NULL)
 		weir_sender_wake(qp->host, &qp->cnps,
-				 qp->congestion->marked(&qp->congestion_state, now_ps), now_ps);
+				 qp->rate_control->cnp_due(&qp->congestion_state), now_ps);
 }
 
 static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
@@ -87,8 +94,8 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 		receive_data(qp, packet, now_ps);
 	if (opcode == WEIR_OP_CNP) {
 		qp->traffic->counters.cnp_rx_frames++;
-		if (qp->congestion != NULL)
-			qp->congestion->notified(&qp->congestion_state, now_ps);
+		if (qp->rate_control != NULL)
+			qp->rate_control->notified(&qp->congestion_state, now_ps);
 	} else if ((flags & WEIR_OPF_RESPONSE) != 0) {
 		weir_requester_receive(qp, packet, now_ps);
 	} else {
@@ -97,20 +104,50 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 	return true;
 }
 
-/* The send queue, and then the READs, follow the queue pair in its allocation. */
-static struct weir_qp *allocate(const struct weir_qp_end *end, bool reads)
+static uint32_t reorder_slots(const struct weir_connection *connection)
 {
-	uint32_t slots = end->depth > 0 ? rte_align32pow2(end->depth) : 0;
+	uint64_t frames = connection->transport->reorder_frames;
+
+	if (connection->most_frames != 0)
+		frames = RTE_MIN(frames, connection->most_frames);
+	return rte_align32pow2((uint32_t)RTE_MAX(frames, UINT64_C(64)));
+}
+
+/* The send queue, the READs and the selective state follow the queue pair in its allocation. */
+static struct weir_qp *allocate(const struct weir_connection *connection,
+				const struct weir_qp_end *end)
+{
+	const uint32_t slots = end->depth > 0 ? rte_align32pow2(end->depth) : 0;
+	const size_t reads = connection->reads ? WEIR_MAX_READS : 0;
+	const bool selective = connection->transport->out_of_order;
 	struct weir_qp *qp = weir_host_add_part(
-		end->host, sizeof(*qp) + slots * sizeof(struct weir_work) +
-				   (reads ? WEIR_MAX_READS * sizeof(struct weir_read) : 0));
+		end->host,
+		sizeof(*qp) + slots * sizeof(struct weir_work) + reads * sizeof(struct weir_read) +
+			(selective ? weir_selective_bytes(reorder_slots(connection)) : 0));
 
 	if (qp == NULL)
 		return NULL;
 	qp->requester.queue = (struct weir_work *)(qp + 1);
 	qp->requester.queue_slots = slots;
-	qp->responder.reads = reads ? (struct weir_read *)(qp->requester.queue + slots) : NULL;
+
+	struct weir_read *after_queue = (struct weir_read *)(qp->requester.queue + slots);
+
+	qp->responder.reads = reads > 0 ? after_queue : NULL;
+	if (selective)
+		weir_selective_init(qp, (struct weir_selective *)(after_queue + reads),
+				    reorder_slots(connection));
 	return qp;
+}
+
+static void init_congestion(struct weir_qp *qp)
+{
+	const struct weir_congestion_ops *ops = weir_congestion_ops(qp->spec->congestion);
+
+	if (ops == NULL)
+		return;
+	ops->init(&qp->congestion_state, qp->spec, qp->host->port.spec->speed_bps);
+	qp->rate_control = ops->rate != NULL ? ops : NULL;
+	qp->window_control = ops->window != NULL ? ops : NULL;
 }
 
 static int create(const struct weir_connection *connection, unsigned int side,
@@ -127,7 +164,7 @@ static int create(const struct weir_connection *connection, unsigned int side,
 		.src_port = weir_roce_source_port(qpns[side], qpns[!side]),
 		.dst_port = WEIR_ROCE_UDP_PORT,
 	};
-	struct weir_qp *qp = allocate(end, connection->reads);
+	struct weir_qp *qp = allocate(connection, end);
 
 	*created = qp;
 	if (qp == NULL)
@@ -143,9 +180,7 @@ static int create(const struct weir_connection *connection, unsigned int side,
 		.poll = send_data, .class = path.priority, .lane = WEIR_LANE_DATA};
 	qp->acks = (struct weir_sender){.poll = weir_responder_send_ack, .class = path.priority};
 	qp->cnps = (struct weir_sender){.poll = send_cnp, .class = spec->cnp_priority};
-	qp->congestion = weir_congestion_ops(spec->congestion);
-	if (qp->congestion != NULL)
-		qp->congestion->init(&qp->congestion_state, spec, end->host->port.spec->speed_bps);
+	init_congestion(qp);
 	qp->responder.expected_seq = weir_first_seq(peer->first_psn);
 	weir_requester_init(qp, end->first_psn);
 	return weir_host_route(end->host, &qp->part, &qp->path, &path);

@@ -23,6 +23,8 @@ struct weir_qp_observer {
 	void (*received)(void *context, uint32_t bytes, uint64_t now_ps);
 	/* No more of our messages will complete. */
 	void (*failed)(void *context, const char *why, uint64_t now_ps);
+	/* Frames whose loss was found at `noticed_ps` have now got through. May be NULL. */
+	void (*recovered)(void *context, uint64_t noticed_ps, uint64_t now_ps);
 };
 
 struct weir_qp_end {
@@ -39,6 +41,7 @@ struct weir_connection {
 	uint8_t priority;
 	uint8_t dscp;
 	bool reads; /* whether either end will READ */
+	uint64_t most_frames; /* that can be unacknowledged, to save memory; 0 if unknown */
 	const struct weir_qp_observer *observer;
 	void *context;
 };
@@ -46,7 +49,9 @@ struct weir_connection {
 /* Makes a queue pair on each host. Returns 0 or -ENOMEM. */
 int weir_qp_connect(const struct weir_connection *connection, struct weir_qp *qps[2]);
 
-/* Returns false, and does nothing, if the queue is full or the queue pair has failed. */
+/* False if the queue is full or the queue pair has failed. */
+bool weir_qp_has_room(const struct weir_qp *qp);
+/* Returns false, and does nothing, without room. */
 bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64_t now_ps);
 
 /* The payload that this end has accepted, even of messages that are not whole yet. */

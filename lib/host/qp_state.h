@@ -26,7 +26,12 @@ struct weir_requester {
 	uint64_t posted_seq; /* where the next message will begin */
 	uint64_t timeout_ps; /* WEIR_NEVER while no answer is owed */
 	uint64_t not_ready_ps; /* the end of the wait that an RNR NAK asked for */
+	uint64_t recover_seq; /* a loss is over when all before this is acknowledged; 0 without one
+			       */
+	uint64_t noticed_ps; /* when that loss was found */
 	uint32_t window_frames;
+	uint32_t max_window_frames;
+	uint32_t ask_every;
 	uint32_t unasked_frames;
 	uint32_t retries;
 	/* Counts of messages. The queue holds those from `completed` to `posted`. */
@@ -36,6 +41,7 @@ struct weir_requester {
 	uint32_t queue_slots; /* a power of two, or 0 */
 	bool rereading; /* it has gone back for a lost READ response, and waits for that one */
 	bool failed;
+	bool echoed; /* the ACK in hand echoes a mark */
 	struct weir_work *queue;
 	struct weir_alarm alarm;
 };
@@ -55,9 +61,37 @@ struct weir_responder {
 	uint8_t arriving; /* the FIRST opcode of that message, plus one; 0 between messages */
 	uint8_t syndrome; /* of the answer that is owed; 0 for none */
 	bool in_gap; /* a NAK has named expected_seq */
+	bool echo; /* a mark has come since the last ACK */
 	uint8_t first_read;
 	uint8_t read_count;
 	struct weir_read *reads; /* a ring of WEIR_MAX_READS, or NULL */
+};
+
+/* What a responder needs of a frame of a WRITE or a SEND. */
+struct weir_arrival_note {
+	uint16_t payload_bytes;
+	uint8_t opcode;
+	bool ack_request : 1;
+	bool present : 1;
+};
+
+/* With out_of_order. Its two arrays follow it, and are by sequence number. */
+struct weir_selective {
+	struct weir_qp *qp;
+	uint32_t slots; /* a power of two, at least 64, and the requester's window */
+	/* The requester's. */
+	uint32_t wanted_count;
+	uint64_t *wanted; /* bits: frames to send again */
+	uint64_t resend_seq; /* none before this is wanted */
+	/* The responder's. */
+	struct weir_arrival_note *notes; /* of frames that are ahead of a gap */
+	uint64_t highest_seq; /* after the furthest of those */
+	uint64_t watched_seq; /* highest_seq, when the alarm was set */
+	uint64_t stuck_seq; /* expected_seq, likewise */
+	uint64_t nak_seq; /* the gaps from here to overdue_seq are still to be named */
+	uint64_t overdue_seq;
+	uint32_t backoff;
+	struct weir_alarm alarm;
 };
 
 struct weir_qp {
@@ -65,7 +99,10 @@ struct weir_qp {
 	struct weir_host *host;
 	struct weir_traffic *traffic;
 	const struct weir_transport_spec *spec;
-	const struct weir_congestion_ops *congestion; /* or NULL */
+	/* The congestion control, under the name of its kind. Any of these may be NULL. */
+	const struct weir_congestion_ops *rate_control;
+	const struct weir_congestion_ops *window_control;
+	struct weir_selective *selective;
 	uint32_t remote_qpn;
 	uint32_t paced_bytes; /* the wire bytes of its last frame of data */
 	uint64_t paced_ps; /* when that was due */
@@ -145,3 +182,24 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 /* There must be a READ to serve. */
 void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
 weir_sender_fn weir_responder_send_ack;
+
+/* selective.c */
+
+static inline size_t weir_selective_bytes(uint32_t slots)
+{
+	return sizeof(struct weir_selective) + slots / 8 + slots * sizeof(struct weir_arrival_note);
+}
+
+void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint32_t slots);
+/* For a frame that is ahead of the expected one. */
+void weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
+			 uint64_t now_ps);
+/* Takes out the expected frame, if it is kept. */
+bool weir_selective_take(struct weir_qp *qp, struct weir_arrival_note *note);
+/* The length of the next run of frames to ask for; 0 if there is none. */
+uint32_t weir_selective_next_gap(struct weir_qp *qp, uint64_t *first_seq);
+void weir_selective_want(struct weir_selective *state, uint64_t first_seq, uint64_t end_seq);
+/* No frame before `end_seq` is wanted any more. */
+void weir_selective_forget(struct weir_selective *state, uint64_t end_seq);
+/* Takes out the first frame that is wanted. There must be one. */
+uint64_t weir_selective_next_wanted(struct weir_selective *state);

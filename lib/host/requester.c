@@ -13,11 +13,19 @@ static inline struct weir_work *work_at(const struct weir_requester *requester, 
 	return &requester->queue[count & (requester->queue_slots - 1)];
 }
 
+bool weir_qp_has_room(const struct weir_qp *qp)
+{
+	const struct weir_requester *requester = &qp->requester;
+
+	return requester->posted - requester->completed < requester->queue_slots &&
+	       !requester->failed;
+}
+
 bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
 
-	if (requester->posted - requester->completed == requester->queue_slots || requester->failed)
+	if (!weir_qp_has_room(qp))
 		return false;
 
 	struct weir_work *work = work_at(requester, requester->posted++);
@@ -31,12 +39,25 @@ bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64
 	return true;
 }
 
+static inline bool is_resending(const struct weir_qp *qp)
+{
+	return qp->selective != NULL && qp->selective->wanted_count > 0;
+}
+
+static inline uint32_t flight_frames(const struct weir_requester *requester)
+{
+	return (uint32_t)(requester->next_seq - requester->acked_seq);
+}
+
 uint64_t weir_requester_due_ps(const struct weir_qp *qp)
 {
 	const struct weir_requester *requester = &qp->requester;
 
+	if (unlikely(is_resending(qp)))
+		return 0;
+
 	if (requester->sent == requester->posted ||
-	    requester->next_seq - requester->acked_seq >= requester->window_frames)
+	    flight_frames(requester) >= requester->window_frames)
 		return WEIR_NEVER;
 
 	const struct weir_message *message = &work_at(requester, requester->sent)->message;
@@ -66,22 +87,18 @@ static inline uint8_t data_opcode(const struct weir_message *message, bool first
 	return opcode + (message->verb == WEIR_VERB_WRITE ? WEIR_OP_WRITE_FIRST : 0);
 }
 
-void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
+/* Makes frame `seq` of message number `count`. */
+static inline void make(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t count, uint64_t seq,
+			bool ask, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
-	const struct weir_work *work = work_at(requester, requester->sent);
-	const uint64_t seq = requester->next_seq;
+	const struct weir_work *work = work_at(requester, count);
 	const uint32_t offset = (uint32_t)(seq - work->first_seq) * qp->spec->pmtu_bytes;
 	const uint32_t left_bytes = work->message.bytes - offset;
 	const bool read = work->message.verb == WEIR_VERB_READ;
-
-	requester->next_seq = read ? work->end_seq : seq + 1;
-
-	const bool last = requester->next_seq == work->end_seq;
-	const bool ask = last || ++requester->unasked_frames >= qp->spec->ack_every ||
-			 requester->next_seq - requester->acked_seq >= requester->window_frames;
 	const uint8_t opcode =
-		read ? WEIR_OP_READ_REQUEST : data_opcode(&work->message, offset == 0, last);
+		read ? WEIR_OP_READ_REQUEST
+		     : data_opcode(&work->message, offset == 0, seq + 1 == work->end_seq);
 	const uint32_t payload_bytes = read ? 0 : RTE_MIN(left_bytes, qp->spec->pmtu_bytes);
 	uint8_t *extensions = weir_qp_begin(qp, frame, opcode, payload_bytes, ask, seq);
 	const struct weir_opcode_info info = weir_opcodes[opcode];
@@ -90,18 +107,65 @@ void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t no
 	if ((info.flags & WEIR_OPF_RETH) != 0)
 		weir_reth_write(extensions, offset, qp->remote_qpn, left_bytes);
 	if ((info.flags & WEIR_OPF_IMMEDIATE) != 0)
-		weir_put32(extensions + info.extension_bytes - WEIR_IMMEDIATE_BYTES,
-			   requester->sent);
+		weir_put32(extensions + info.extension_bytes - WEIR_IMMEDIATE_BYTES, count);
 	weir_qp_finish(qp, frame, opcode, payload_bytes, extensions, now_ps);
-
 	qp->traffic->counters.retransmitted_frames += seq < requester->new_seq && !read;
+	if (!ask)
+		return;
+	requester->asked_seq = RTE_MAX(requester->asked_seq, read ? work->end_seq : seq + 1);
+	if (requester->timeout_ps == WEIR_NEVER)
+		start_timer(qp, now_ps);
+}
+
+static void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
+{
+	const uint64_t seq = weir_selective_next_wanted(qp->selective);
+	uint32_t count = qp->requester.completed;
+
+	while (work_at(&qp->requester, count)->end_seq <= seq)
+		count++;
+	make(qp, frame, count, seq, true, now_ps);
+}
+
+void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+	const struct weir_work *work = work_at(requester, requester->sent);
+	const uint64_t seq = requester->next_seq;
+
+	if (unlikely(is_resending(qp))) {
+		resend(qp, frame, now_ps);
+		return;
+	}
+	requester->next_seq = work->message.verb == WEIR_VERB_READ ? work->end_seq : seq + 1;
+
+	const bool last = requester->next_seq == work->end_seq;
+	const bool ask = last || requester->unasked_frames + 1 >= requester->ask_every ||
+			 flight_frames(requester) >= requester->window_frames;
+
+	make(qp, frame, requester->sent, seq, ask, now_ps);
 	requester->new_seq = RTE_MAX(requester->new_seq, requester->next_seq);
+	requester->unasked_frames = ask ? 0 : requester->unasked_frames + 1;
 	requester->sent += last;
-	if (ask) {
-		requester->unasked_frames = 0;
-		requester->asked_seq = requester->next_seq;
-		if (requester->timeout_ps == WEIR_NEVER)
-			start_timer(qp, now_ps);
+}
+
+static void update_window(struct weir_qp *qp)
+{
+	qp->requester.window_frames = RTE_MIN(qp->requester.max_window_frames,
+					      qp->window_control->window(&qp->congestion_state));
+}
+
+/* Frames up to `end_seq` are missing. */
+static void note_loss(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	if (requester->recover_seq == 0)
+		requester->noticed_ps = now_ps;
+	requester->recover_seq = RTE_MAX(requester->recover_seq, end_seq);
+	if (qp->window_control != NULL) {
+		qp->window_control->lost(&qp->congestion_state, flight_frames(requester));
+		update_window(qp);
 	}
 }
 
@@ -109,6 +173,9 @@ static void go_back(struct weir_qp *qp, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
 
+	note_loss(qp, requester->acked_seq + 1, now_ps);
+	if (qp->selective != NULL)
+		weir_selective_forget(qp->selective, UINT64_MAX);
 	requester->next_seq = requester->acked_seq;
 	requester->asked_seq = requester->acked_seq;
 	requester->sent = requester->completed;
@@ -122,6 +189,8 @@ static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
 	struct weir_requester *requester = &qp->requester;
 
 	requester->failed = true;
+	if (qp->selective != NULL)
+		weir_selective_forget(qp->selective, UINT64_MAX);
 	requester->sent = requester->posted;
 	requester->timeout_ps = WEIR_NEVER;
 	qp->observer->failed(qp->context, why, now_ps);
@@ -144,14 +213,37 @@ static void ring(struct weir_alarm *alarm, uint64_t now_ps)
 		fail(qp, "it timed out and used up its retries", now_ps);
 }
 
+/* Tells those who follow the requester that `frames` more are acknowledged. */
+static inline void note_progress(struct weir_qp *qp, uint32_t frames, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	if (qp->window_control != NULL) {
+		qp->window_control->acked(&qp->congestion_state, frames, requester->echoed,
+					  flight_frames(requester));
+		update_window(qp);
+	}
+	if (likely(requester->recover_seq == 0))
+		return;
+	if (qp->selective != NULL)
+		weir_selective_forget(qp->selective, requester->acked_seq);
+	if (requester->acked_seq < requester->recover_seq)
+		return;
+	requester->recover_seq = 0;
+	if (qp->observer->recovered != NULL)
+		qp->observer->recovered(qp->context, requester->noticed_ps, now_ps);
+}
+
 /* Takes every frame before `seq` as done. */
 static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
 	const bool was_blocked = weir_requester_due_ps(qp) == WEIR_NEVER;
+	const uint32_t frames = (uint32_t)(seq - requester->acked_seq);
 
 	requester->acked_seq = seq;
 	requester->next_seq = RTE_MAX(requester->next_seq, seq);
+	note_progress(qp, frames, now_ps);
 	requester->retries = 0;
 	requester->rereading = false;
 	requester->timeout_ps = WEIR_NEVER;
@@ -237,14 +329,32 @@ static void receive_nak(struct weir_qp *qp, uint64_t seq, uint8_t syndrome, uint
 		fail(qp, "its peer refused a request", now_ps);
 }
 
+/* Part of the run may have been acknowledged since, or be due again after a timeout. */
+static void receive_selective_nak(struct weir_qp *qp, uint64_t seq, const uint8_t *aeth,
+				  uint64_t now_ps)
+{
+	const uint64_t first_seq = RTE_MAX(seq, qp->requester.acked_seq);
+	const uint64_t end_seq =
+		RTE_MIN(seq + (weir_get32(aeth) & WEIR_PSN_MASK), qp->requester.next_seq);
+
+	if (first_seq >= end_seq || qp->requester.failed)
+		return;
+	note_loss(qp, end_seq, now_ps);
+	weir_selective_want(qp->selective, first_seq, end_seq);
+	weir_sender_wake(qp->host, &qp->data, now_ps, now_ps);
+}
+
 void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)
 {
-	const struct weir_requester *requester = &qp->requester;
+	struct weir_requester *requester = &qp->requester;
 	const uint8_t *bth = packet->data + packet->headers.bth_at;
 	const uint64_t seq = weir_seq_of(weir_bth_psn(bth), requester->acked_seq);
 	const bool data = (weir_opcodes[weir_bth_opcode(bth)].flags & WEIR_OPF_DATA) != 0;
 
-	if (seq < requester->acked_seq || requester->failed)
+	requester->echoed = weir_bth_becn(bth);
+	if (qp->selective != NULL && !data && bth[WEIR_BTH_BYTES] == WEIR_SYNDROME_NAK_SEQUENCE)
+		receive_selective_nak(qp, seq, bth + WEIR_BTH_BYTES, now_ps);
+	else if (seq < requester->acked_seq || requester->failed)
 		qp->traffic->counters.duplicate_frames += data;
 	else if (seq >= requester->new_seq)
 		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
@@ -259,14 +369,23 @@ void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet
 void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 {
 	struct weir_requester *requester = &qp->requester;
-	uint32_t window_frames = qp->spec->window_frames;
+	uint32_t window_frames =
+		RTE_MIN(qp->spec->window_frames != 0 ? qp->spec->window_frames : UINT32_MAX,
+			MAX_WINDOW_FRAMES);
 
 	requester->acked_seq = weir_first_seq(first_psn);
 	requester->next_seq = requester->acked_seq;
 	requester->new_seq = requester->acked_seq;
 	requester->posted_seq = requester->acked_seq;
 	requester->timeout_ps = WEIR_NEVER;
-	requester->window_frames =
-		window_frames != 0 ? RTE_MIN(window_frames, MAX_WINDOW_FRAMES) : MAX_WINDOW_FRAMES;
 	requester->alarm.ring = ring;
+	/* Asking only when the window is full would stop the sender for a round trip each time. */
+	requester->ask_every =
+		qp->window_control != NULL ? 1 : RTE_MIN(qp->spec->ack_every, window_frames / 4);
+	requester->max_window_frames = qp->selective != NULL
+					       ? RTE_MIN(window_frames, qp->selective->slots)
+					       : window_frames;
+	requester->window_frames = requester->max_window_frames;
+	if (qp->window_control != NULL)
+		update_window(qp);
 }

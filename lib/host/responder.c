@@ -11,28 +11,49 @@ static void owe(struct weir_qp *qp, uint8_t syndrome, uint64_t now_ps)
 	weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
 }
 
+static void make_answer(struct weir_qp *qp, struct rte_mbuf *frame, uint8_t syndrome, uint64_t seq,
+			uint32_t msn, uint64_t now_ps)
+{
+	uint8_t *aeth = weir_qp_begin(qp, frame, WEIR_OP_ACK, 0, false, seq);
+
+	weir_aeth_write(aeth, syndrome, msn);
+	if (qp->responder.echo && syndrome == WEIR_SYNDROME_ACK) {
+		weir_bth_set_becn(aeth - WEIR_BTH_BYTES);
+		qp->responder.echo = false;
+	}
+	weir_qp_finish(qp, frame, WEIR_OP_ACK, 0, aeth, now_ps);
+	qp->traffic->counters.nak_tx_frames += syndrome != WEIR_SYNDROME_ACK;
+}
+
+static bool has_gaps_to_name(const struct weir_qp *qp)
+{
+	return qp->selective != NULL && qp->selective->nak_seq < qp->selective->overdue_seq;
+}
+
 uint64_t weir_responder_send_ack(struct weir_sender *sender, struct rte_mbuf **frame,
 				 uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, acks);
 	struct weir_responder *responder = &qp->responder;
-	const bool nak = responder->syndrome != WEIR_SYNDROME_ACK;
+	uint8_t syndrome = responder->syndrome;
+	uint64_t seq = responder->expected_seq - (syndrome == WEIR_SYNDROME_ACK);
+	uint32_t msn = responder->msn;
 
 	/* An answer that overtook READ responses would say that they were lost. */
-	if (responder->syndrome == 0 || responder->read_count > 0)
+	if (responder->read_count > 0)
 		return WEIR_NEVER;
+	if (syndrome == 0) {
+		syndrome = WEIR_SYNDROME_NAK_SEQUENCE;
+		msn = has_gaps_to_name(qp) ? weir_selective_next_gap(qp, &seq) : 0;
+		if (msn == 0)
+			return WEIR_NEVER;
+	}
 	*frame = weir_pool_get(qp->host->node.pool);
 	if (unlikely(*frame == NULL))
 		return weir_starved_until(now_ps);
-
-	uint8_t *aeth =
-		weir_qp_begin(qp, *frame, WEIR_OP_ACK, 0, false, responder->expected_seq - !nak);
-
-	weir_aeth_write(aeth, responder->syndrome, responder->msn);
-	weir_qp_finish(qp, *frame, WEIR_OP_ACK, 0, aeth, now_ps);
-	qp->traffic->counters.nak_tx_frames += nak;
+	make_answer(qp, *frame, syndrome, seq, msn, now_ps);
 	responder->syndrome = 0;
-	return WEIR_NEVER;
+	return has_gaps_to_name(qp) ? now_ps : WEIR_NEVER;
 }
 
 static struct weir_read *read_at(const struct weir_responder *responder, unsigned int index)
@@ -111,11 +132,11 @@ static bool execute_read(struct weir_qp *qp, uint64_t seq, const uint8_t *reth, 
 }
 
 /* The same for a frame of a WRITE or a SEND that has the expected PSN. */
-static inline bool execute_data(struct weir_qp *qp, const uint8_t *bth, uint32_t bytes,
-				uint64_t now_ps)
+static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note note, uint64_t now_ps)
 {
 	struct weir_responder *responder = &qp->responder;
-	const uint8_t opcode = weir_bth_opcode(bth);
+	const uint8_t opcode = note.opcode;
+	const uint32_t bytes = note.payload_bytes;
 	const uint8_t flags = weir_opcodes[opcode].flags;
 	const bool first = (flags & WEIR_OPF_FIRST) != 0;
 	const bool last = (flags & WEIR_OPF_LAST) != 0;
@@ -126,17 +147,17 @@ static inline bool execute_data(struct weir_qp *qp, const uint8_t *bth, uint32_t
 	if (opcode > WEIR_OP_WRITE_ONLY_IMM || responder->arriving != (first ? 0 : kind) ||
 	    (last ? bytes > qp->spec->pmtu_bytes : bytes != qp->spec->pmtu_bytes))
 		return false;
-	if ((flags & WEIR_OPF_RETH) != 0)
-		responder->write_bytes = weir_reth_length(bth + WEIR_BTH_BYTES);
-	if (write && (last ? message_bytes != responder->write_bytes
-			   : message_bytes >= responder->write_bytes))
+	/* The RETH of a frame that came early is not kept. */
+	if (write && qp->selective == NULL &&
+	    (last ? message_bytes != responder->write_bytes
+		  : message_bytes >= responder->write_bytes))
 		return false;
 
 	responder->expected_seq++;
 	responder->message_bytes = message_bytes;
 	responder->arriving = last ? 0 : kind;
 	weir_qp_accept(qp, bytes);
-	if (weir_bth_ack_request(bth))
+	if (note.ack_request)
 		owe(qp, WEIR_SYNDROME_ACK, now_ps);
 	if (last) {
 		responder->msn++;
@@ -167,12 +188,39 @@ static void receive_unexpected(struct weir_qp *qp, uint64_t seq, const uint8_t *
 	}
 }
 
+static inline struct weir_arrival_note note_of(const uint8_t *bth, uint16_t payload_bytes)
+{
+	return (struct weir_arrival_note){payload_bytes, weir_bth_opcode(bth),
+					  weir_bth_ack_request(bth), true};
+}
+
+/* Executes the expected request, and those that had overtaken it. */
+static inline bool execute(struct weir_qp *qp, const uint8_t *bth, uint16_t payload_bytes,
+			   uint64_t now_ps)
+{
+	struct weir_arrival_note note = note_of(bth, payload_bytes);
+
+	if (note.opcode == WEIR_OP_READ_REQUEST)
+		return execute_read(qp, qp->responder.expected_seq, bth + WEIR_BTH_BYTES, now_ps);
+	if ((weir_opcodes[note.opcode].flags & WEIR_OPF_RETH) != 0)
+		qp->responder.write_bytes = weir_reth_length(bth + WEIR_BTH_BYTES);
+	while (execute_data(qp, note, now_ps)) {
+		if (qp->selective == NULL || !weir_selective_take(qp, &note))
+			return true;
+	}
+	return false;
+}
+
 void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)
 {
 	struct weir_responder *responder = &qp->responder;
 	const uint8_t *bth = packet->data + packet->headers.bth_at;
 	const uint64_t seq = weir_seq_of(weir_bth_psn(bth), responder->expected_seq);
 
+	if (seq > responder->expected_seq && qp->selective != NULL) {
+		weir_selective_keep(qp, seq, note_of(bth, packet->headers.payload_bytes), now_ps);
+		return;
+	}
 	if (unlikely(seq != responder->expected_seq)) {
 		receive_unexpected(qp, seq, bth, now_ps);
 		return;
@@ -181,9 +229,7 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 	if (responder->syndrome != 0)
 		responder->syndrome = WEIR_SYNDROME_ACK;
 	responder->in_gap = false;
-	if (weir_bth_opcode(bth) == WEIR_OP_READ_REQUEST
-		    ? execute_read(qp, seq, bth + WEIR_BTH_BYTES, now_ps)
-		    : execute_data(qp, bth, packet->headers.payload_bytes, now_ps))
+	if (likely(execute(qp, bth, packet->headers.payload_bytes, now_ps)))
 		return;
 	weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
 	responder->in_gap = true;

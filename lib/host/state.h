@@ -145,7 +145,7 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 
 /*
  * Allocates a zeroed part of `bytes`, which begins with a weir_part and has at most three senders
- * and one alarm. Its number is the one that weir_host_next_qpn() gave. NULL without memory.
+ * and two alarms. Its number is the one that weir_host_next_qpn() gave. NULL without memory.
  */
 void *weir_host_add_part(struct weir_host *host, size_t bytes);
 

@@ -28,6 +28,7 @@ struct weir_stream {
 	uint64_t sent_frames;
 	uint64_t port_late_ps; /* the port's, when we last looked */
 	uint64_t shortfall_ps;
+	uint64_t paused_ps; /* once it has finished */
 	uint32_t sink_qpn;
 	uint32_t udp_payload_bytes;
 	uint16_t first_port;
@@ -145,6 +146,7 @@ static void end(struct weir_alarm *alarm, uint64_t now_ps)
 
 	weir_port_begin_tx(&stream->host->port, now_ps);
 	keep_schedule(stream, now_ps);
+	stream->paused_ps = weir_sender_paused_ps(stream->host, &stream->sender, now_ps);
 	stream->end_ps = 0;
 	stream->finished(stream->context, end_ps);
 }
@@ -244,7 +246,9 @@ struct weir_stream_report weir_stream_report(const struct weir_stream *stream, u
 		.sent_wire_bytes =
 			stream->sent_frames * weir_wire_bytes(stream->job->stream.frame_bytes),
 		.delivered_bytes = stream->sink->delivered_bytes,
-		.paused_ps = weir_sender_paused_ps(stream->host, &stream->sender, now_ps),
+		.paused_ps = stream->end_ps == 0
+				     ? stream->paused_ps
+				     : weir_sender_paused_ps(stream->host, &stream->sender, now_ps),
 		.shortfall_ps = stream->shortfall_ps,
 	};
 }

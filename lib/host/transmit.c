@@ -103,10 +103,12 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 			  uint64_t now_ps)
 {
 	struct weir_host *host = weir_host_of(port);
-	unsigned int count = 0;
 
 	if (!weir_port_begin_tx(port, now_ps))
 		return 0;
+
+	unsigned int count = weir_port_send_xoff(port, frames, now_ps);
+
 	wake_waiting(host, now_ps, now_ps);
 	while (count < max && weir_pacer_allows(&port->pacer, now_ps)) {
 		unsigned int ready = ready_classes(host, now_ps);
@@ -141,7 +143,7 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 uint64_t weir_host_next_tx(struct weir_port *port, uint64_t now_ps)
 {
 	struct weir_host *host = weir_host_of(port);
-	uint64_t work_ps = weir_timers_next(&host->waiting);
+	uint64_t work_ps = RTE_MIN(weir_timers_next(&host->waiting), weir_xoff_due_ps(&port->xoff));
 
 	if (ready_classes(host, now_ps) != 0)
 		work_ps = now_ps;

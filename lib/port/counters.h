@@ -38,6 +38,11 @@
 	X(bad_source, "its source is a group address") \
 	X(vlan, "this port is not in its VLAN") \
 	X(no_link, "the port that it was bound for has no link") \
+	X(link_down, "its link was down") \
+	X(fcs, "a bit error on its link had damaged it") \
+	X(no_route, "a router had no route for it, or none with a next hop that is up") \
+	X(no_neighbour, "its next hop did not answer ARP or neighbour discovery in time") \
+	X(ttl, "its TTL or hop limit ran out") \
 	X(headroom_full, "its priority group's headroom was used up") \
 	X(headroom_pool_full, "the shared headroom pool was used up") \
 	X(queue_limit, "its queue was at its threshold") \

@@ -16,7 +16,7 @@
 
 struct weir_frame_meta {
 	struct rte_mbuf *link; /* in a weir_fifo; mbuf->next is the segment chain */
-	uint64_t arrival_ps; /* while it is on a link in virtual time */
+	uint64_t arrival_ps; /* on a link in virtual time, or waiting in a router */
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
 	/* Set by a switch when the frame comes in. */

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'fault.c',
   'neighbours.c',
   'pause.c',
   'pool.c',

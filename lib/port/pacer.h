@@ -13,7 +13,7 @@
 struct weir_pacer {
 	uint64_t free_ps; /* when the next frame may start */
 	uint64_t byte_time; /* picoseconds, with WEIR_PACER_FRACTION_BITS */
-	uint64_t fraction; /* carried from frame to frame, so that any rate comes out exact */
+	uint64_t fraction; /* carried from frame to frame, so that no error builds up */
 };
 
 /* The wire's time that a frame takes, in bytes. A runt is padded. */

@@ -13,7 +13,9 @@ void weir_pause_set(struct weir_pause *pause, unsigned int priority, uint64_t le
 		span->earlier_ps += span->until_ps - span->from_ps;
 		span->from_ps = now_ps + reaction_ps;
 	}
-	span->until_ps = now_ps + reaction_ps + length_ps;
+	/* An XON does not lengthen a pause that runs out within the reaction time. */
+	if (length_ps != 0 || now_ps + reaction_ps < span->until_ps)
+		span->until_ps = now_ps + reaction_ps + length_ps;
 	weir_pause_update(pause, now_ps);
 }
 

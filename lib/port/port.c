@@ -8,6 +8,13 @@ WEIR_COUNTER_LIST(weir_port_counter_list, WEIR_PORT_COUNTERS);
 WEIR_COUNTER_LIST(weir_priority_counter_list, WEIR_PRIORITY_COUNTERS);
 WEIR_COUNTER_LIST(weir_drop_list, WEIR_DROP_REASONS);
 
+void weir_port_set_speed(struct weir_port *port, uint64_t speed_bps)
+{
+	port->speed_bps = speed_bps;
+	port->xoff.length_ps = weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, speed_bps);
+	weir_pacer_set_rate(&port->pacer, speed_bps);
+}
+
 void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,
 		    uint32_t index)
 {
@@ -15,12 +22,12 @@ void weir_port_init(struct weir_port *port, struct weir_node *node, const struct
 
 	*port = (struct weir_port){
 		.node = node,
-		.xoff.length_ps = weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, spec->speed_bps),
+
 		.lossless = weir_lab_lossless(lab),
 		.mtu_bytes = spec->mtu_bytes,
 		.spec = spec,
 	};
-	weir_pacer_set_rate(&port->pacer, spec->speed_bps);
+	weir_port_set_speed(port, spec->speed_bps);
 	weir_sched_init(&port->sched, lab->classes);
 }
 
@@ -40,9 +47,16 @@ void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_dr
 	weir_pool_put(port->node->pool, frame);
 }
 
+void weir_port_refuse(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason)
+{
+	port->counters.rx_frames++;
+	port->counters.rx_bytes += weir_frame_bytes(frame);
+	weir_port_drop(port, frame, reason, WEIR_NO_PRIORITY);
+}
+
 static void obey(struct weir_port *port, unsigned int priority, uint16_t quanta, uint64_t now_ps)
 {
-	uint64_t length_ps = weir_pfc_quanta_to_ps(quanta, port->spec->speed_bps);
+	uint64_t length_ps = weir_pfc_quanta_to_ps(quanta, port->speed_bps);
 
 	if (quanta == WEIR_PFC_MAX_QUANTA)
 		length_ps += port->attachment.hold_ps;

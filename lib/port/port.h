@@ -3,6 +3,7 @@
 #pragma once
 
 #include "port/counters.h"
+#include "port/fault.h"
 #include "port/node.h"
 #include "port/pacer.h"
 #include "port/pause.h"
@@ -11,6 +12,7 @@
 
 /* How a port is attached. The runner fills this in before any traffic. */
 struct weir_attachment {
+	unsigned int worker;
 	/* How much lost time the pacer makes up for. Zero in virtual time, where none is lost. */
 	uint64_t catch_up_ps;
 	/*
@@ -41,7 +43,9 @@ struct weir_port {
 	bool is_stirred;
 	uint32_t mtu_bytes;
 	uint64_t late_ps; /* sending time that was given up because a poll came late */
+	uint64_t speed_bps;
 	struct weir_attachment attachment;
+	struct weir_fault fault;
 	struct weir_port *next_stirred;
 	const struct weir_port_spec *spec;
 	struct weir_port_counters counters;
@@ -53,6 +57,8 @@ struct weir_port {
 
 void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,
 		    uint32_t index);
+
+void weir_port_set_speed(struct weir_port *port, uint64_t speed_bps);
 
 /* Tells the runner that the port may have something to send sooner than it last said. */
 static inline void weir_port_stir(struct weir_port *port)
@@ -71,6 +77,9 @@ void weir_port_count_drop(struct weir_port *port, enum weir_drop reason, unsigne
 /* Counts the frame and frees it. */
 void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason,
 		    unsigned int priority);
+
+/* For a frame that never reaches the node: counts it as received, and drops it. */
+void weir_port_refuse(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason);
 
 /* Acts on a frame whose EtherType is WEIR_ETHER_MAC_CONTROL. The caller keeps the frame. */
 void weir_port_receive_control(struct weir_port *port, struct rte_mbuf *frame, uint64_t now_ps);
@@ -110,6 +119,19 @@ static inline void weir_port_charge_control(struct weir_port *port, struct rte_m
 	weir_pacer_charge(&port->pacer, weir_wire_bytes(frame->pkt_len));
 	port->counters.tx_frames++;
 	port->counters.tx_bytes += frame->pkt_len;
+}
+
+/* Sets *frame to a PFC frame, if one is due. Returns how many frames that is. */
+static inline unsigned int weir_port_send_xoff(struct weir_port *port, struct rte_mbuf **frame,
+					       uint64_t now_ps)
+{
+	if (likely(weir_xoff_due_ps(&port->xoff) > now_ps))
+		return 0;
+	*frame = weir_port_make_xoff(port, now_ps);
+	if (*frame == NULL)
+		return 0;
+	weir_port_charge_control(port, *frame);
+	return 1;
 }
 
 /* Accounts for a run of frames of one class, which the pacer has been charged for. */

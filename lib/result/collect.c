@@ -52,6 +52,8 @@ static void put_tester(struct weir_collector *c, json_t *object)
 				   "weir ran out of mbufs, which held back what it sent");
 	if (tester->interrupted)
 		weir_add_shortfall(c, "interrupted", "the run was interrupted");
+	if (tester->abandoned)
+		weir_add_shortfall(c, "abandoned", "the run ended with frames still on their way");
 	weir_put_count(c, object, "workers", tester->workers);
 	weir_put(c, object, "links", json_string(tester->links));
 	weir_put_count(c, object, "drops", drops);
@@ -62,6 +64,25 @@ static void put_tester(struct weir_collector *c, json_t *object)
 	weir_put_count(c, object, "slack_bytes", tester->slack_bytes);
 	weir_put_count(c, object, "min_frame_cells", tester->min_frame_cells);
 	weir_put(c, object, "shortfalls", json_incref(c->shortfalls));
+}
+
+static void put_events(struct weir_collector *c, json_t *events)
+{
+	const struct weir_profile *profile = &c->observed->spec->profile;
+
+	for (uint32_t i = 0; c->observed->workload != NULL && i < profile->event_count; i++) {
+		const struct weir_event_report report =
+			weir_workload_event_report(c->observed->workload, i);
+		json_t *event = weir_put_object(c, events, profile->events[i].name);
+
+		weir_put(c, event, "happened", json_boolean(report.happened));
+		weir_put_real(c, event, "at_s", weir_seconds(profile->events[i].at_ps));
+		weir_put_count(c, event, "lost_frames", report.lost_frames);
+		weir_put_real(c, event, "recovery_s",
+			      report.happened && !c->has_unfinished_jobs
+				      ? weir_seconds(report.recovery_ps)
+				      : NAN);
+	}
 }
 
 static const char *clock_name(const struct weir_tester *tester)
@@ -84,6 +105,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	json_t *totals = weir_put_object(&c, result, "totals");
 
 	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
+	put_events(&c, weir_put_object(&c, result, "events"));
 	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
 	put_totals(&c, totals);
 	put_tester(&c, weir_put_object(&c, result, "tester"));

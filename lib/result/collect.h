@@ -22,6 +22,7 @@ struct weir_tester {
 	uint64_t device_drops;
 	bool ran_dry; /* a pool had no mbuf when one was needed */
 	bool interrupted;
+	bool abandoned; /* it was ended before its frames had had time to arrive */
 };
 
 /* Of a simulation, once it has drained. */

@@ -65,6 +65,54 @@ static uint64_t missing(uint64_t sent, uint64_t arrived)
 	return sent > arrived ? sent - arrived : 0;
 }
 
+static json_t *rank_name(const struct weir_collector *c, struct weir_rank rank)
+{
+	const struct weir_node_spec *node = &c->observed->spec->lab.nodes[rank.node];
+
+	return node->host.endpoints > 1 ? json_sprintf("%s:%u", node->name, rank.endpoint)
+					: json_string(node->name);
+}
+
+static void put_slowest(struct weir_collector *c, json_t *job, const struct weir_job_report *report)
+{
+	json_t *flows = json_array(), *ranks = json_array();
+
+	for (uint32_t i = 0; i < report->slowest_flow_count; i++) {
+		const struct weir_flow_report *flow = &report->slowest_flows[i];
+
+		c->failed |= json_array_append_new(flows,
+						   json_pack("{s:o, s:o, s:f, s:f}", "from",
+							     rank_name(c, flow->from), "to",
+							     rank_name(c, flow->to), "goodput_bps",
+							     flow->goodput_bps, "paused_s",
+							     weir_seconds(flow->paused_ps))) != 0;
+	}
+	for (uint32_t i = 0; i < report->slowest_rank_count; i++) {
+		const struct weir_rank_report *rank = &report->slowest_ranks[i];
+
+		c->failed |=
+			json_array_append_new(ranks, json_pack("{s:o, s:f}", "rank",
+							       rank_name(c, rank->rank), "time_s",
+							       weir_seconds(rank->time_ps))) != 0;
+	}
+	weir_put(c, job, "slowest_flows", flows);
+	weir_put(c, job, "slowest_ranks", ranks);
+}
+
+/* Frames that wait in weir while it is off its CPU time out as if they were lost. */
+static void check_timeouts(struct weir_collector *c, const struct weir_job_spec *spec,
+			   uint64_t timeouts)
+{
+	const struct weir_tester *tester = &c->observed->tester;
+	const double gap_s = weir_seconds(tester->longest_poll_gap_ps);
+
+	if (timeouts > 0 && gap_s / tester->slowdown > weir_seconds(spec->transport.timeout_ps) / 2)
+		weir_add_shortfall(
+			c, "load",
+			"weir lost its CPU for %.3f s, which may be why job %s timed out", gap_s,
+			spec->name);
+}
+
 static void put_traffic(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
 			const struct weir_job_report *report)
 {
@@ -81,9 +129,11 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	weir_put_real(c, job, "fairness", report->fairness);
 	weir_put_histogram(c, job, "latency", &report->traffic.latency_ps, WEIR_SAMPLE_PS);
 	weir_put_counters(c, job, &weir_traffic_counter_list, counters);
+	put_slowest(c, job, report);
 	weir_put_count(c, job, "lost_frames", lost_frames);
 	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
 
+	check_timeouts(c, spec, counters->timeouts);
 	weir_counters_add(&weir_traffic_counter_list, &c->traffic, counters);
 	c->lost_frames += lost_frames;
 	if (classes[spec->priority].lossless)
@@ -95,6 +145,7 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 static void put_job(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
 		    const struct weir_job_report *report)
 {
+	c->has_unfinished_jobs |= !report->finished;
 	weir_put(c, job, "pattern", json_string(weir_pattern_name(spec->pattern)));
 	weir_put(c, job, "finished", json_boolean(report->finished));
 	weir_put(c, job, "error",

@@ -58,6 +58,26 @@ static void add_to_sums(struct weir_collector *c, const struct weir_port *port)
 				   lapses, node, port->spec->name);
 }
 
+static void put_egress(struct weir_collector *c, json_t *object, const struct place *place)
+{
+	const struct weir_egress_report report = weir_switch_egress_report(place->sw, place->index);
+
+	weir_put_histogram(c, object, "queue", weir_switch_depths(place->sw, place->index),
+			   WEIR_SAMPLE_BYTES);
+	weir_put_count(c, object, "balanced_bytes", report.balanced_bytes);
+	weir_put_count(c, object, "pauses_caused", report.pauses_caused);
+	weir_put_count(c, object, "pauses_relayed", report.pauses_relayed);
+}
+
+/* Of the time of the whole run, at the speed that the lab gives. */
+static double utilization(const struct weir_port *port, uint64_t elapsed_ps)
+{
+	const uint64_t wire_bytes =
+		port->counters.tx_bytes + WEIR_FRAME_OVERHEAD_BYTES * port->counters.tx_frames;
+
+	return 8 * (double)wire_bytes / (double)port->spec->speed_bps / weir_seconds(elapsed_ps);
+}
+
 static void put_port(struct weir_collector *c, json_t *ports, const struct place *place)
 {
 	const struct weir_port *port = place->port;
@@ -74,9 +94,9 @@ static void put_port(struct weir_collector *c, json_t *ports, const struct place
 	weir_put_count(c, object, "peak_queue_bytes",
 		       place->sw != NULL ? weir_switch_peak_queue_bytes(place->sw, place->index)
 					 : 0);
+	weir_put_real(c, object, "utilization", utilization(port, c->observed->elapsed_ps));
 	if (place->sw != NULL)
-		weir_put_histogram(c, object, "queue", weir_switch_depths(place->sw, place->index),
-				   WEIR_SAMPLE_BYTES);
+		put_egress(c, object, place);
 	weir_put_count(c, object, "drops", weir_counters_total(&weir_drop_list, port->drops));
 	weir_put_counters(c, weir_put_object(c, object, "drop_reasons"), &weir_drop_list,
 			  port->drops);
@@ -101,12 +121,43 @@ static void put_buffer(struct weir_collector *c, json_t *buffer, const struct we
 	weir_put_count(c, buffer, "peak_shared_bytes", weir_switch_peak_shared_bytes(sw));
 }
 
+/* Each port's bytes are taken relative to what the weights of its routes would have given it. */
+static void put_balance(struct weir_collector *c, json_t *object, const struct weir_node_spec *node,
+			const struct weir_switch *sw)
+{
+	double sum = 0, squares = 0, most = NAN;
+	uint64_t ports = 0, bytes = 0;
+
+	for (uint32_t i = 0; i < node->port_count; i++) {
+		const struct weir_egress_report report = weir_switch_egress_report(sw, i);
+
+		if (report.fair_bytes == 0)
+			continue;
+
+		const double share = (double)report.balanced_bytes / report.fair_bytes;
+
+		ports++;
+		bytes += report.balanced_bytes;
+		sum += share;
+		squares += share * share;
+		most = fmax(most, share);
+	}
+	weir_put_count(c, object, "ports", ports);
+	weir_put_count(c, object, "balanced_bytes", bytes);
+	weir_put_real(c, object, "max_over_mean", ports > 0 ? most * (double)ports / sum : NAN);
+	weir_put_real(c, object, "fairness",
+		      ports > 0 ? fmin(sum * sum / ((double)ports * squares), 1) : NAN);
+	weir_put_count(c, object, "flowlets", weir_switch_flowlets(sw));
+}
+
 static void put_node(struct weir_collector *c, json_t *object, const struct weir_node_spec *node,
 		     const struct weir_switch *sw)
 {
 	weir_put(c, object, "kind", json_string(sw != NULL ? "switch" : "host"));
 	if (sw != NULL)
 		put_buffer(c, weir_put_object(c, object, "buffer"), node, sw);
+	if (sw != NULL && node->sw.mode == WEIR_MODE_ROUTER)
+		put_balance(c, weir_put_object(c, object, "balance"), node, sw);
 	c->has_switches |= sw != NULL;
 	c->verifies_icrc |= sw == NULL && node->host.verify_icrc != WEIR_VERIFY_OFF;
 

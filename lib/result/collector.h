@@ -21,6 +21,7 @@ struct weir_collector {
 	uint64_t late_ps; /* of the port that was latest */
 
 	struct weir_traffic_counters traffic;
+	bool has_unfinished_jobs;
 	uint64_t lost_frames;
 	uint64_t lossless_lost_frames;
 	double achieved_load; /* of the stream that was furthest short; NAN without one */

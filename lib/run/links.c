@@ -158,6 +158,8 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			.tx_ring = live->rings[i],
 			.ethdev = live->devices[i].id,
 			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
+			.rx_slots = live->rings[i] != NULL ? lab->tester.ring_slots
+							   : live->devices[i].rx_slots,
 			.capture = network->captures[i],
 		};
 	}
@@ -185,6 +187,37 @@ int weir_links_assign(struct weir_live *live)
 		rc = assign_to(live, &live->workers[w]);
 	}
 	return rc;
+}
+
+/* Frames are lost from when the link goes. Routes follow after the failover time, both ways. */
+static void watch(struct weir_live *live, struct weir_link *link, double now_s)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+	const struct weir_port_spec *port = link->port->spec;
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+	const uint32_t index = (uint32_t)(port - lab->ports);
+
+	if (live->plan.kinds[index] != WEIR_LINK_DEVICE || node->kind != WEIR_NODE_SWITCH)
+		return;
+	if (link->down == weir_device_link_is_up(&live->devices[index])) {
+		link->down = !link->down;
+		link->changed_s = now_s;
+		weir_live_notice(live, "the link of %s.%s is %s", node->name, port->name,
+				 link->down ? "down" : "up");
+	}
+	if (now_s - link->changed_s >= weir_seconds(node->sw.failover_ps) * live->options->slowdown)
+		weir_switch_set_failed(live->network.switches[port->node], index - node->first_port,
+				       link->down);
+}
+
+void weir_links_watch(struct weir_live *live)
+{
+	const double now_s = weir_wall_s();
+
+	for (unsigned int w = 0; w < live->plan.workers; w++) {
+		for (unsigned int i = 0; i < live->workers[w].link_count; i++)
+			watch(live, &live->workers[w].links[i], now_s);
+	}
 }
 
 uint64_t weir_links_losses(struct weir_live *live)

@@ -108,6 +108,7 @@ static struct weir_observed observe(struct weir_live *live)
 		.device_drops = weir_links_losses(live),
 		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
 		.interrupted = live->interrupted,
+		.abandoned = live->abandoned,
 	};
 	return observed;
 }
@@ -140,7 +141,7 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	struct weir_error early_end;
 
 	orders->duration_ps = live->options->duration_ps;
-	orders->drain_bursts = live->spec->lab.tester.ring_slots / WEIR_BURST;
+
 	orders->workload = live->network.workload;
 	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 	weir_clock_start(&orders->clock, live->options->slowdown);

@@ -22,6 +22,7 @@ struct weir_live {
 	struct weir_orders orders;
 	struct weir_worker *workers;
 	bool interrupted;
+	bool abandoned;
 };
 
 /* Gives the observer one line. */
@@ -39,6 +40,8 @@ int weir_links_open(struct weir_live *live, struct weir_error *err);
 int weir_links_await(struct weir_live *live, struct weir_error *err);
 /* Makes the workers, and gives each its links and nodes. Returns 0 or -ENOMEM. */
 int weir_links_assign(struct weir_live *live);
+/* Tells workers and routers of switch ports whose devices lose their link, or get it back. */
+void weir_links_watch(struct weir_live *live);
 uint64_t weir_links_losses(struct weir_live *live);
 void weir_links_close(struct weir_live *live);
 

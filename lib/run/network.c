@@ -79,8 +79,10 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 			return rc;
 	}
 	for (uint32_t i = 0; i < lab->port_count; i++) {
-		if (network->ports[i] != NULL)
-			network->ports[i]->attachment = options->placements[i].attachment;
+		if (network->ports[i] == NULL)
+			continue;
+		network->ports[i]->attachment = options->placements[i].attachment;
+		network->ports[i]->attachment.worker = options->placements[i].options.worker;
 	}
 	if (!has_hosts)
 		return 0;
@@ -88,6 +90,8 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 				    &(struct weir_workload_options){
 					    .hosts = network->hosts,
 					    .workers = network->host_workers,
+					    .switches = network->switches,
+					    .ports = network->ports,
 					    .worker_count = options->workers,
 					    .seed = run->seed,
 				    },

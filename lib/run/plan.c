@@ -84,6 +84,25 @@ static void assign_workers(struct weir_plan *plan, const struct weir_lab *lab)
 	}
 }
 
+/* A server's scale-up link, and a GPU's two ports, are one worker's. */
+static void keep_servers_together(struct weir_plan *plan, const struct weir_lab *lab)
+{
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
+
+		if (node->kind != WEIR_NODE_HOST || node->host.is_twin)
+			continue;
+
+		unsigned int worker =
+			plan->placements[lab->nodes[i - node->host.rail].first_port].options.worker;
+
+		plan->placements[node->first_port].options.worker = worker;
+		if (node->host.twin != 0)
+			plan->placements[lab->nodes[node->host.twin].first_port].options.worker =
+				worker;
+	}
+}
+
 static uint64_t digest_port(const struct weir_lab *lab, const struct weir_port_spec *port)
 {
 	uint64_t digest = port->speed_bps;
@@ -128,7 +147,8 @@ static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32
 	plan->kinds[index] = kind;
 	plan->placements[index] = (struct weir_placement){
 		.ours = true,
-		.options.linked = kind != WEIR_LINK_NONE,
+		.options = {.linked = kind != WEIR_LINK_NONE,
+			    .knows_peer = kind != WEIR_LINK_DEVICE},
 		.attachment = attach(lab, port, kind, options->slowdown),
 	};
 	if (kind == WEIR_LINK_DEVICE)
@@ -169,6 +189,7 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_lab *lab,
 			lab->path,
 			options->scope == WEIR_SCOPE_SWITCHES ? "switch of weir's own" : "host");
 	assign_workers(plan, lab);
+	keep_servers_together(plan, lab);
 	weir_plan_memory(plan, lab);
 	return 0;
 }

@@ -44,5 +44,5 @@ void weir_plan_memory(struct weir_plan *plan, const struct weir_lab *lab);
  * Gives a switch port the slack for a link in which `slots` frames can wait each way, and returns
  * its bytes, over all lossless classes.
  */
-uint64_t weir_plan_slack(struct weir_plan *plan, const struct weir_lab *lab, uint32_t port,
+uint64_t weir_plan_slack(struct weir_plan *plan, const struct weir_lab *lab, uint32_t index,
 			 uint32_t slots, bool back_pressured);

@@ -36,12 +36,17 @@ static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
 		weir_timers_set(&sim->events, &event->timer, RTE_MAX(due_ps, sim->now_ps));
 }
 
+static void review_step(struct weir_sim *sim, struct weir_sim_node *node, uint64_t step_ps)
+{
+	if (step_ps == node->step_ps)
+		return;
+	node->step_ps = step_ps;
+	schedule(sim, &node->step, step_ps);
+}
+
 static void review_node(struct weir_sim *sim, struct weir_sim_node *node)
 {
-	if (node->node->step_ps == node->step_ps)
-		return;
-	node->step_ps = node->node->step_ps;
-	schedule(sim, &node->step, node->step_ps);
+	review_step(sim, node, node->node->step_ps);
 }
 
 static uint64_t next_send_ps(const struct weir_sim *sim, const struct weir_sim_link *link)
@@ -105,7 +110,9 @@ static void run_arrive(struct weir_sim *sim, struct event *event)
 			 ? WEIR_NEVER
 			 : weir_frame_meta(link->in_flight.head)->arrival_ps);
 	capture(sim, end, frame);
-	end->port->node->ops->rx(end->port, &frame, 1, sim->now_ps);
+	if (likely(!end->port->fault.active) ||
+	    weir_fault_filter(end->port, &frame, 1, sim->now_ps) == 1)
+		end->port->node->ops->rx(end->port, &frame, 1, sim->now_ps);
 	review_port(sim, end);
 	review_node(sim, end->node);
 }
@@ -119,6 +126,13 @@ static void run_step(struct weir_sim *sim, struct event *event)
 	schedule(sim, event, node->step_ps);
 }
 
+/* The workload is polled after every event, so this one need only happen. */
+static void run_workload(struct weir_sim *sim, struct event *event)
+{
+	WEIR_CONTAINER(event, struct weir_sim_node, step)->step_ps = WEIR_NEVER;
+	schedule(sim, event, WEIR_NEVER);
+}
+
 /* Follows up what an event did beyond its own port and node. */
 static void settle(struct weir_sim *sim)
 {
@@ -128,6 +142,9 @@ static void settle(struct weir_sim *sim)
 		for (uint32_t i = 0; i < sim->network.spec->lab.node_count; i++)
 			review_node(sim, &sim->nodes[i]);
 	}
+	if (workload != NULL)
+		review_step(sim, &sim->nodes[sim->network.spec->lab.node_count],
+			    weir_workload_next_ps(workload, 0));
 	while (sim->stirred != NULL) {
 		struct weir_port *port = sim->stirred;
 
@@ -184,6 +201,8 @@ static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++)
 		review_node(sim, &sim->nodes[i]);
+	sim->nodes[lab->node_count] =
+		(struct weir_sim_node){.step.run = run_workload, .step_ps = WEIR_NEVER};
 }
 
 int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
@@ -194,18 +213,19 @@ int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 
 	*sim = (struct weir_sim){
 		.links = calloc(lab->port_count, sizeof(*sim->links)),
-		.nodes = calloc(lab->node_count, sizeof(*sim->nodes)),
+		.nodes = calloc(lab->node_count + 1, sizeof(*sim->nodes)),
 		.pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES),
 	};
 	if (placements == NULL || sim->links == NULL || sim->nodes == NULL ||
-	    weir_timers_reserve(&sim->events, 2 * lab->port_count + lab->node_count) != 0) {
+	    weir_timers_reserve(&sim->events, 2 * lab->port_count + lab->node_count + 1) != 0) {
 		free(placements);
 		return WEIR_NO_MEMORY(err);
 	}
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		placements[i] = (struct weir_placement){
 			.ours = true,
-			.options.linked = lab->ports[i].peer != WEIR_NO_PORT,
+			.options = {.linked = lab->ports[i].peer != WEIR_NO_PORT,
+				    .knows_peer = true},
 			.attachment = {.stirred = &sim->stirred, .context = &sim->links[i]},
 		};
 	}

@@ -25,7 +25,7 @@ struct weir_sim {
 	struct weir_timers events;
 	struct weir_port *stirred;
 	struct weir_sim_link *links; /* by the port that sends */
-	struct weir_sim_node *nodes;
+	struct weir_sim_node *nodes; /* and one more, for the workload */
 	struct weir_pool pool;
 	uint64_t filtered_frames;
 };

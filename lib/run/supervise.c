@@ -12,12 +12,13 @@
 #define PROGRESS_INTERVAL_S 0.1
 /* Frames that have not arrived after this much quiet, beyond any pause, are lost. */
 #define DRAIN_QUIET_S 1.0
+/* The same where a stream may be waiting in the other weir process, which can stall unseen. */
+#define DRAIN_QUIET_APART_S 5.0
 /* Jobs that neither send nor receive for this long, beyond their own silences, are stuck. */
 #define STUCK_S 60.0
 
 /* The sum of what the workers say. */
 struct status {
-
 	uint64_t port_rx_frames;
 	uint64_t job_tx_frames;
 	uint64_t job_rx_frames;
@@ -30,7 +31,8 @@ struct supervisor {
 	double start_s;
 	double reported_s;
 	struct status status;
-	double moved_s; /* when a job's frame was last sent or received */
+	double looked_s;
+	double quiet_s; /* since a job's frame was last sent or received, less our own stalls */
 	bool switch_left;
 };
 
@@ -45,7 +47,6 @@ static struct status read_status(const struct weir_live *live)
 		sum.job_tx_frames += status->job_tx_frames;
 		sum.job_rx_frames += status->job_rx_frames;
 		sum.jobs_done += status->jobs_done;
-
 		sum.exited &= status->exited;
 	}
 	return sum;
@@ -143,19 +144,38 @@ static bool has_drained(const struct weir_live *live)
 	       second.job_rx_frames == first.job_rx_frames;
 }
 
-static bool jobs_are_over(struct supervisor *s, double now_s)
+static double drain_quiet_s(const struct weir_live *live)
+{
+	const struct weir_profile *profile = &live->spec->profile;
+	double quiet_s = DRAIN_QUIET_S;
+
+	for (uint32_t i = 0; live->meeting != NULL && i < profile->job_count; i++) {
+		if (profile->jobs[i].pattern == WEIR_PATTERN_STREAM)
+			quiet_s = DRAIN_QUIET_APART_S;
+	}
+	return quiet_s + weir_seconds(longest_wait_ps(&live->spec->lab)) * live->options->slowdown;
+}
+
+static bool drain_is_over(const struct supervisor *s)
+{
+	struct weir_live *live = s->live;
+
+	if (has_drained(live) || s->quiet_s > drain_quiet_s(live))
+		return true;
+	live->abandoned = s->switch_left ||
+			  (weir_live_is_told_to_stop(live) && s->quiet_s > 2 * DRAIN_QUIET_S);
+	return live->abandoned;
+}
+
+static bool jobs_are_over(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
 	struct weir_workload *workload = live->network.workload;
 	const double slowdown = live->options->slowdown;
-	const double quiet_s = now_s - s->moved_s;
+	const double quiet_s = s->quiet_s;
 
 	if (weir_workload_has_stopped(workload))
-		return s->switch_left || has_drained(live) ||
-		       quiet_s > DRAIN_QUIET_S + (live->interrupted ? 0
-								    : weir_seconds(longest_wait_ps(
-									      &live->spec->lab)) *
-									      slowdown);
+		return drain_is_over(s);
 	if (weir_live_is_told_to_stop(live)) {
 		live->interrupted = true;
 		weir_workload_stop(workload);
@@ -176,14 +196,17 @@ static bool is_over(struct supervisor *s)
 
 	const double now_s = weir_wall_s();
 
+	s->quiet_s += RTE_MIN(now_s - s->looked_s, 4e-6 * NAP_US);
+	s->looked_s = now_s;
 	if (s->status.job_tx_frames != before.job_tx_frames ||
 	    s->status.job_rx_frames != before.job_rx_frames)
-		s->moved_s = now_s;
+		s->quiet_s = 0;
+	weir_links_watch(live);
 	if (live->meeting != NULL)
 		attend_meeting(s);
 	report_progress(s, now_s);
 	if (live->network.workload != NULL)
-		return jobs_are_over(s, now_s);
+		return jobs_are_over(s);
 	/* A signal is how a switch is meant to end. */
 	return s->status.exited || weir_live_is_told_to_stop(live);
 }
@@ -192,7 +215,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 {
 	struct supervisor s = {.live = live, .start_s = weir_wall_s()};
 
-	s.moved_s = s.start_s;
+	s.looked_s = s.start_s;
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
 	if (live->network.workload == NULL) {

@@ -3,7 +3,7 @@
 
 #include <rte_ethdev.h>
 
-/* Of the wall clock. A longer pass round the loop is a stall. */
+/* Of the wall clock. */
 #define STATUS_INTERVAL_S 1e-3
 
 /* A thread that moves to another CPU may find its TSC a little behind. */
@@ -34,10 +34,8 @@ static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf 
 		/* Every mbuf has room for the longest frame that the port takes. */
 		bool oversize = frames[i]->pkt_len > weir_port_max_frame_bytes(port->spec);
 
-		port->counters.rx_frames++;
-		port->counters.rx_bytes += frames[i]->pkt_len;
-		weir_port_drop(port, frames[i], oversize ? WEIR_DROP_oversize : WEIR_DROP_chained,
-			       WEIR_NO_PRIORITY);
+		weir_port_refuse(port, frames[i],
+				 oversize ? WEIR_DROP_oversize : WEIR_DROP_chained);
 	}
 	return kept;
 }
@@ -60,7 +58,11 @@ static inline bool receive(struct weir_worker *worker, struct weir_link *link)
 		return false;
 	tick(worker, rte_rdtsc());
 	capture(worker, link, frames, count);
-	port->node->ops->rx(port, frames, count, worker->now_ps);
+	port->node->ops->rx(port, frames,
+			    unlikely(port->fault.active)
+				    ? weir_fault_filter(port, frames, count, worker->now_ps)
+				    : count,
+			    worker->now_ps);
 	return count == WEIR_BURST;
 }
 
@@ -98,15 +100,16 @@ static inline void transmit(struct weir_worker *worker, struct weir_link *link)
 	flush(link);
 }
 
-/* A parked link takes every frame, and loses it. Its pauses are meant for nobody. */
-static void discard(const struct weir_worker *worker, struct weir_link *link)
+/* A link that is parked or down takes every frame, and loses it. Its pauses are meant for nobody.
+ */
+static void discard(const struct weir_worker *worker, struct weir_link *link, enum weir_drop reason)
 {
 	for (unsigned int i = 0; i < link->unsent_count; i++) {
 		struct rte_mbuf *frame = link->unsent[link->unsent_at + i];
 
 		if (weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) !=
 		    WEIR_ETHER_MAC_CONTROL)
-			weir_port_count_drop(link->port, WEIR_DROP_no_link, WEIR_NO_PRIORITY);
+			weir_port_count_drop(link->port, reason, WEIR_NO_PRIORITY);
 		weir_pool_put(link->port->node->pool, frame);
 	}
 	pull(worker, link);
@@ -123,7 +126,7 @@ static void drain(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		for (uint32_t n = 0; n < worker->orders->drain_bursts && !is_parked(worker, link) &&
+		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_parked(worker, link) &&
 				     receive(worker, link);
 		     n++)
 			continue;
@@ -139,11 +142,14 @@ static inline void poll_links(struct weir_worker *worker)
 		struct weir_link *link = &worker->links[i];
 
 		if (is_parked(worker, link)) {
-			discard(worker, link);
+			discard(worker, link, WEIR_DROP_no_link);
 			continue;
 		}
 		receive(worker, link);
-		transmit(worker, link);
+		if (unlikely(atomic_load_explicit(&link->down, memory_order_relaxed)))
+			discard(worker, link, WEIR_DROP_link_down);
+		else
+			transmit(worker, link);
 	}
 }
 

@@ -16,6 +16,9 @@ struct weir_link {
 	struct rte_ring *tx_ring;
 	uint16_t ethdev;
 	bool parks; /* it leads to the other weir process, which may be away */
+	atomic_bool down; /* a switch's device has no link; the main thread says so */
+	uint32_t rx_slots;
+	double changed_s; /* the main thread's: when `down` last changed */
 	struct weir_capture *capture; /* or NULL */
 	/* What the link has not taken yet. It is kept, and the port waits: nothing is dropped. */
 	unsigned int unsent_at;
@@ -27,7 +30,7 @@ struct weir_link {
 struct weir_orders {
 	struct weir_clock clock;
 	uint64_t duration_ps;
-	uint32_t drain_bursts; /* enough to empty a ring */
+
 	struct weir_workload *workload; /* or NULL */
 	atomic_bool quit;
 	atomic_bool park; /* leave the links that park alone, and drop what is bound for them */

@@ -1,18 +1,64 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/admission.h"
 
-enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
-				      struct weir_switch_port *in, unsigned int priority,
-				      uint32_t cells)
+/* The deepest queue in which an ingress has frames, or the one that it is adding to. */
+static unsigned int find_culprit(const struct weir_switch_worker *worker,
+				 const struct weir_frame_meta *meta)
 {
+	const struct weir_switch *sw = worker->sw;
+	unsigned int culprit = meta->egress;
+	uint32_t deepest_cells = 0;
+
+	/* Another worker's queues cannot be looked into. */
+	if (sw->facts[culprit].worker != worker->index)
+		return culprit;
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		const struct weir_queue *queue = &sw->ports[i].queues[meta->priority];
+
+		if (sw->facts[i].worker == worker->index && queue->cells > deepest_cells &&
+		    !weir_fifo_is_empty(&queue->voqs[meta->ingress].frames)) {
+			culprit = i;
+			deepest_cells = queue->cells;
+		}
+	}
+	return culprit;
+}
+
+/* A queue that is deep because it is paused, or lately was, only passes a pause on. */
+static void blame(struct weir_switch_worker *worker, const struct weir_frame_meta *meta)
+{
+	const unsigned int culprit = find_culprit(worker, meta);
+	const struct weir_port *out = &worker->sw->ports[culprit].port;
+	bool paused;
+
+	if (worker->sw->facts[culprit].worker == worker->index) {
+		const uint64_t until_ps = out->pause.spans[meta->priority].until_ps;
+
+		paused = until_ps != 0 && until_ps + out->xoff.length_ps > worker->busy_ps;
+	} else {
+		paused =
+			(weir_view_port(worker, culprit, worker->busy_ps).paused >> meta->priority &
+			 1) != 0;
+	}
+	worker->egresses[culprit].pauses_relayed += paused;
+	worker->egresses[culprit].pauses_caused += !paused;
+}
+
+enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
+				      struct weir_switch_port *in,
+				      const struct weir_frame_meta *meta)
+{
+	const unsigned int priority = meta->priority;
 	struct weir_xoff *xoff = &in->port.xoff;
 
+	if ((xoff->wanted >> priority & 1) == 0)
+		blame(worker, meta);
 	if (xoff->wanted == 0) {
 		in->next_pausing = worker->pausing;
 		worker->pausing = in;
 	}
 	xoff->wanted |= 1U << priority;
-	return weir_group_charge_headroom(&worker->buffer, &in->groups[priority], cells);
+	return weir_group_charge_headroom(&worker->buffer, &in->groups[priority], meta->cells);
 }
 
 void weir_resume_peers(struct weir_switch_worker *worker)

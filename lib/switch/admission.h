@@ -10,8 +10,8 @@
 
 /* Pauses the peer and charges the frame to the headroom, or says why not. */
 enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
-				      struct weir_switch_port *in, unsigned int priority,
-				      uint32_t cells);
+				      struct weir_switch_port *in,
+				      const struct weir_frame_meta *meta);
 
 /*
  * Lets paused peers go on where there is room again. It looks at all of them, because any release
@@ -92,7 +92,7 @@ static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
 	    unlikely(weir_buffer_charge(&worker->buffer, &sw->classes[priority].limits,
 					&in->groups[priority].cells,
 					meta->cells) != WEIR_NO_DROP)) {
-		enum weir_drop drop = weir_admit_to_headroom(worker, in, priority, meta->cells);
+		enum weir_drop drop = weir_admit_to_headroom(worker, in, meta);
 
 		if (drop != WEIR_NO_DROP) {
 			weir_port_drop(&in->port, frame, drop, priority);

@@ -1,59 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/bridge.h"
 
-#define MAC_PAIR_BYTES WEIR_ETHER_TYPE_AT
-
 void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key)
 {
 	struct weir_switch_worker *worker = arrival->worker;
-	struct weir_mac_entry entry = weir_mac_entry(key, arrival->in->index, arrival->now_ps);
+	const union weir_lesson lesson = {
+		.mac = weir_mac_entry(key, arrival->in->index, arrival->now_ps)};
 
 	/* What the others could not be told is not stored, so that the next frame tries again. */
-	if ((worker->exchange != NULL && !weir_exchange_announce(worker->exchange, &entry)) ||
-	    !weir_mac_table_store(&worker->macs, &entry, arrival->now_ps))
+	if ((worker->exchange != NULL && !weir_exchange_announce(worker->exchange, &lesson)) ||
+	    !weir_mac_table_store(&worker->macs, &lesson.mac, arrival->now_ps))
 		arrival->in->port.counters.unlearned_frames++;
-}
-
-/* Makes the frame `change` bytes longer, just after its addresses. */
-static void resize(const struct weir_switch *sw, struct rte_mbuf *frame, int change)
-{
-	struct weir_frame_meta *meta = weir_frame_meta(frame);
-	uint8_t *data = weir_frame_data(frame);
-
-	memmove(data - change, data, MAC_PAIR_BYTES);
-	frame->data_off -= change;
-	weir_frame_set_held(frame, frame->data_len + change);
-	meta->bytes += change;
-	if (meta->ect_ip_at != 0)
-		meta->ect_ip_at += change;
-	if (meta->bytes < WEIR_MIN_FRAME_BYTES) {
-		memset(weir_frame_data(frame) + meta->bytes, 0, WEIR_MIN_FRAME_BYTES - meta->bytes);
-		meta->bytes = WEIR_MIN_FRAME_BYTES;
-		weir_frame_set_held(frame, WEIR_MIN_FRAME_BYTES);
-	}
-	meta->cells = weir_switch_cells(sw, meta->bytes);
-}
-
-bool weir_bridge_retag(const struct weir_switch *sw, struct rte_mbuf *frame, int32_t tci,
-		       unsigned int vlan)
-{
-	const struct weir_frame_meta *meta = weir_frame_meta(frame);
-	const struct weir_port_facts *out = &sw->facts[meta->egress];
-
-	if (vlan == out->vlan) {
-		resize(sw, frame, -WEIR_VLAN_BYTES);
-		return true;
-	}
-	if (tci < 0) {
-		if (meta->bytes + WEIR_VLAN_BYTES > out->max_frame_bytes ||
-		    frame->data_off < WEIR_VLAN_BYTES)
-			return false;
-		resize(sw, frame, WEIR_VLAN_BYTES);
-		tci = meta->priority << WEIR_VLAN_PCP_SHIFT;
-	}
-	weir_put16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT, WEIR_ETHER_VLAN);
-	weir_put16(weir_frame_data(frame) + WEIR_ETHER_BYTES, (uint16_t)(tci | vlan));
-	return true;
 }
 
 /* The first port from `port` on that a flooded frame goes to, or the number of ports. */
@@ -92,7 +49,7 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 
 		struct rte_mbuf *copy = weir_pool_copy(port->node->pool, frame);
 
-		worker->extra_copies++;
+		worker->made_frames++;
 		if (copy != NULL)
 			weir_bridge_send(arrival, copy, parsed, vlan, egress);
 		else

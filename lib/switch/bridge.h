@@ -4,16 +4,13 @@
 
 #include "switch/admission.h"
 #include "switch/classify.h"
+#include "switch/tag.h"
 
 void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key);
 
 /* Takes over a frame that has no one port to go to. */
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		       struct weir_parsed parsed, unsigned int vlan);
-
-/* Adds, removes or rewrites the tag, as the egress port wants it. False if it becomes too long. */
-bool weir_bridge_retag(const struct weir_switch *sw, struct rte_mbuf *frame, int32_t tci,
-		       unsigned int vlan);
 
 static inline bool weir_bridge_is_member(const struct weir_port_facts *port, unsigned int vlan)
 {
@@ -34,7 +31,8 @@ static __rte_always_inline void weir_bridge_send(const struct weir_arrival *arri
 
 	meta->egress = (uint16_t)egress;
 	if (unlikely(parsed.packet_bytes > out->mtu_bytes ||
-		     (!tag_is_right && !weir_bridge_retag(sw, frame, parsed.tci, vlan))))
+		     (!tag_is_right &&
+		      !weir_retag(sw, frame, parsed.tci, vlan == out->vlan ? -1 : (int32_t)vlan))))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu, meta->priority);
 	else
 		weir_admit(arrival->worker, arrival->in, frame);

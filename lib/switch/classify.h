@@ -11,8 +11,23 @@ struct weir_arrival {
 	struct weir_switch_port *in;
 	const struct weir_port_facts *facts;
 	bool trusts_dscp;
+	bool is_retry; /* the frame has been waiting for its next hop */
 	uint64_t now_ps;
 };
+
+static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *worker,
+						  unsigned int port, uint64_t now_ps)
+{
+	const struct weir_port_facts *facts = &worker->sw->facts[port];
+
+	return (struct weir_arrival){
+		.worker = worker,
+		.in = &worker->sw->ports[port],
+		.facts = facts,
+		.trusts_dscp = facts->spec->trust == WEIR_TRUST_DSCP,
+		.now_ps = now_ps,
+	};
+}
 
 /* What is known of one frame, beside its weir_frame_meta. */
 struct weir_parsed {

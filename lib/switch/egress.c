@@ -71,22 +71,28 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 	return count;
 }
 
+/* A store that changes nothing would still take the cache line from its readers. */
+static void publish_view(struct weir_switch_worker *worker, struct weir_switch_port *out,
+			 uint64_t now_ps)
+{
+	const struct weir_port_view view = weir_view_port(worker, out->index, now_ps);
+	const struct weir_port_view old = atomic_load_explicit(&out->view, memory_order_relaxed);
+
+	if (view.queued_cells != old.queued_cells || view.paused != old.paused)
+		atomic_store_explicit(&out->view, view, memory_order_relaxed);
+}
+
 unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
 			    uint64_t now_ps)
 {
 	struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
 	struct weir_switch_port *out = weir_switch_port_of(port);
-	unsigned int count = 0;
 
 	if (!weir_port_begin_tx(port, now_ps))
 		return 0;
-	if (unlikely(weir_xoff_due_ps(&port->xoff) <= now_ps)) {
-		frames[0] = weir_port_make_xoff(port, now_ps);
-		if (frames[0] != NULL)
-			weir_port_charge_control(port, frames[count++]);
-	}
 
-	const unsigned int pfc_count = count;
+	const unsigned int pfc_count = weir_port_send_xoff(port, frames, now_ps);
+	unsigned int count = pfc_count;
 
 	while (count < max && weir_pacer_allows(&port->pacer, now_ps)) {
 		unsigned int ready = ready_classes(out, now_ps);
@@ -103,6 +109,8 @@ unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, un
 		if (worker->pausing != NULL)
 			weir_resume_peers(worker);
 	}
+	if (worker->exchange != NULL)
+		publish_view(worker, out, now_ps);
 	return count;
 }
 

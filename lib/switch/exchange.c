@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "port/ring.h"
-#include "switch/admission.h"
+#include "switch/router.h"
 
 #define FRAME_SLOTS 512
 #define ADDRESS_SLOTS 256
@@ -61,7 +61,7 @@ static int create_end(struct weir_switch_worker *worker)
 		if (w == worker->index)
 			continue;
 		channel->frames = weir_ring_create(FRAME_SLOTS, sizeof(struct rte_mbuf *));
-		channel->addresses = weir_ring_create(ADDRESS_SLOTS, sizeof(struct weir_mac_entry));
+		channel->addresses = weir_ring_create(ADDRESS_SLOTS, sizeof(union weir_lesson));
 		channel->released_cells =
 			weir_alloc_lines(sw->port_count, sizeof(*channel->released_cells));
 		channel->seen_cells =
@@ -128,14 +128,14 @@ void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,
 	exchange->owed_cells[ingress][priority] += cells;
 }
 
-bool weir_exchange_announce(struct weir_exchange *exchange, const struct weir_mac_entry *entry)
+bool weir_exchange_announce(struct weir_exchange *exchange, const union weir_lesson *lesson)
 {
 	bool heard = true;
 
 	for (unsigned int w = 0; w < exchange->worker->sw->worker_count; w++) {
 		if (w != exchange->worker->index &&
-		    rte_ring_sp_enqueue_bulk_elem(exchange->channels[w].addresses, entry,
-						  sizeof(*entry), 1, NULL) == 0)
+		    rte_ring_sp_enqueue_bulk_elem(exchange->channels[w].addresses, lesson,
+						  sizeof(*lesson), 1, NULL) == 0)
 			heard = false;
 	}
 	return heard;
@@ -210,12 +210,16 @@ static void take_releases(struct weir_switch_worker *worker, struct channel *cha
 static void take_addresses(struct weir_switch_worker *worker, struct channel *channel,
 			   uint64_t now_ps)
 {
-	struct weir_mac_entry entries[WEIR_BURST];
-	unsigned int count = rte_ring_sc_dequeue_burst_elem(channel->addresses, entries,
-							    sizeof(entries[0]), WEIR_BURST, NULL);
+	union weir_lesson entries[ADDRESS_SLOTS];
+	unsigned int count = rte_ring_sc_dequeue_burst_elem(
+		channel->addresses, entries, sizeof(entries[0]), ADDRESS_SLOTS, NULL);
 
-	for (unsigned int i = 0; i < count; i++)
-		weir_mac_table_store(&worker->macs, &entries[i], now_ps);
+	for (unsigned int i = 0; i < count; i++) {
+		if (worker->router != NULL)
+			weir_discovery_learn(worker, &entries[i].neighbour, now_ps);
+		else
+			weir_mac_table_store(&worker->macs, &entries[i].mac, now_ps);
+	}
 }
 
 /* Takes all that there is, paused or not, so that one class cannot block another here. */

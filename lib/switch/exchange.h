@@ -21,7 +21,7 @@ void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,
 			   unsigned int priority, uint32_t cells);
 
 /* Tells every other worker of an address, or returns false if one has no room to hear it. */
-bool weir_exchange_announce(struct weir_exchange *exchange, const struct weir_mac_entry *entry);
+bool weir_exchange_announce(struct weir_exchange *exchange, const union weir_lesson *lesson);
 
 /* Publishes what this worker has for the others, and takes what they have for it. */
 void weir_exchange_step(struct weir_switch_worker *worker, uint64_t now_ps);

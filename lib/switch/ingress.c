@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A switch port's receive side: check, classify, forward. */
 #include "switch/bridge.h"
+#include "switch/router.h"
 
 static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
 					     struct rte_mbuf *frame, struct weir_parsed parsed)
@@ -45,6 +46,8 @@ static __rte_always_inline void receive(const struct weir_arrival *arrival, stru
 		weir_port_drop(port, frame, WEIR_DROP_watchdog_ingress, priority);
 	else if (mode == WEIR_MODE_BRIDGE)
 		weir_bridge_forward(arrival, frame, parsed);
+	else if (mode == WEIR_MODE_ROUTER)
+		weir_router_receive(arrival, frame, parsed);
 	else
 		wire_forward(arrival, frame, parsed);
 }
@@ -55,13 +58,7 @@ void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned i
 	struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
 	struct weir_switch_port *in = weir_switch_port_of(port);
 	const enum weir_switch_mode mode = worker->sw->spec->mode;
-	const struct weir_arrival arrival = {
-		.worker = worker,
-		.in = in,
-		.facts = &worker->sw->facts[in->index],
-		.trusts_dscp = port->spec->trust == WEIR_TRUST_DSCP,
-		.now_ps = now_ps,
-	};
+	const struct weir_arrival arrival = weir_arrival_at(worker, in->index, now_ps);
 	uint64_t total_bytes = 0;
 
 	for (unsigned int i = 0; i < count; i++) {

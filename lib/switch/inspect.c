@@ -2,7 +2,7 @@
 /* Reading a switch that is at rest: its watermarks, and the audit. */
 #include <stdlib.h>
 
-#include "switch/state.h"
+#include "switch/router.h"
 
 static uint64_t to_bytes(const struct weir_switch *sw, uint64_t cells)
 {
@@ -47,6 +47,49 @@ uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port
 const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port)
 {
 	return sw->ports[port].depths;
+}
+
+static double fair_bytes(const struct weir_route_table *table, unsigned int port)
+{
+	double bytes = 0;
+
+	for (uint32_t g = 0; g < table->group_count; g++) {
+		const struct weir_route_group *group = &table->groups[g];
+		double weight = 0, total_weight = 0;
+
+		for (uint32_t i = 0; i < group->hop_count; i++) {
+			weight += group->hops[i].port == port ? group->hops[i].live_weight : 0;
+			total_weight += group->hops[i].live_weight;
+		}
+		for (unsigned int w = 0; weight > 0 && w < table->workers; w++)
+			bytes += (double)table->group_bytes[w][g] * weight / total_weight;
+	}
+	return bytes;
+}
+
+struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw, unsigned int port)
+{
+	struct weir_egress_report report = {0};
+
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
+		const struct weir_egress_notes *notes = &sw->workers[w].egresses[port];
+
+		report.balanced_bytes += notes->balanced_bytes;
+		report.pauses_caused += notes->pauses_caused;
+		report.pauses_relayed += notes->pauses_relayed;
+	}
+	for (uint32_t i = 0; i < sw->table_count; i++)
+		report.fair_bytes += fair_bytes(sw->tables[i], port);
+	return report;
+}
+
+uint64_t weir_switch_flowlets(const struct weir_switch *sw)
+{
+	uint64_t flowlets = 0;
+
+	for (unsigned int w = 0; w < sw->worker_count; w++)
+		flowlets += sw->workers[w].router != NULL ? sw->workers[w].router->flowlets : 0;
+	return flowlets;
 }
 
 /* What a walk over every queued frame finds. */
@@ -124,7 +167,7 @@ static bool frames_agree(const struct weir_switch *sw, uint64_t held_frames)
 	uint64_t in = 0, out = held_frames;
 
 	for (unsigned int w = 0; w < sw->worker_count; w++)
-		in += sw->workers[w].extra_copies;
+		in += sw->workers[w].made_frames;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		const struct weir_port *port = &sw->ports[i].port;
 		const struct weir_port_counters *counters = &port->counters;
@@ -142,6 +185,9 @@ struct weir_switch_audit weir_switch_audit(const struct weir_switch *sw)
 	struct census census = {.agrees = true};
 
 	count_cells(sw, &census);
+	for (unsigned int w = 0; w < sw->worker_count; w++)
+		census.frames +=
+			sw->workers[w].router != NULL ? sw->workers[w].router->held_count : 0;
 	return (struct weir_switch_audit){
 		.held_frames = census.frames,
 		.frames = frames_agree(sw, census.frames),

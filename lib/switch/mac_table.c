@@ -37,6 +37,9 @@ bool weir_mac_table_store(struct weir_mac_table *table, const struct weir_mac_en
 
 	for (int i = 0; i < WEIR_MAC_PROBES; i++, slot++) {
 		if (slot->key == entry->key) {
+			/* Workers hear of a station's moves in any order. */
+			if (slot->seen / TIME_GRAIN_PS > entry->seen / TIME_GRAIN_PS)
+				return true;
 			vacant = slot;
 			break;
 		}

@@ -1,13 +1,21 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'adjacency.c',
   'admission.c',
+  'balance.c',
   'bridge.c',
+  'discovery.c',
   'egress.c',
   'exchange.c',
+  'fib.c',
+  'icmp.c',
   'ingress.c',
   'inspect.c',
   'lease.c',
   'mac_table.c',
+  'route_table.c',
+  'router.c',
   'switch.c',
+  'tag.c',
   'watchdog.c',
 )

@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The state that the parts of a switch share. A worker writes only its own weir_switch_worker and
- * the ports that it owns. Of the other ports it reads only their weir_port_facts.
+ * the ports that it owns. Of the other ports it reads only their weir_port_facts and
+ * weir_port_view.
  */
 #pragma once
 
 #include "base/macros.h"
+#include "switch/adjacency.h"
 #include "switch/buffer.h"
 #include "switch/ecn.h"
 #include "switch/mac_table.h"
+#include "switch/route_table.h"
 #include "switch/switch.h"
 #include "switch/voq.h"
 
-/* What never changes about a port. */
+/* What all workers know of a port. */
 struct weir_port_facts {
 	const struct weir_port_spec *spec;
 	uint16_t worker;
@@ -20,6 +23,28 @@ struct weir_port_facts {
 	uint16_t mtu_bytes;
 	uint16_t max_frame_bytes;
 	bool linked;
+	atomic_bool failed; /* its device has lost its link: the one thing here that changes */
+};
+
+/* How a port is doing, as a worker that does not own it last heard. */
+struct weir_port_view {
+	uint32_t queued_cells;
+	uint32_t paused; /* priorities */
+};
+
+/* What one worker has noted of one port as an egress. */
+struct weir_egress_notes {
+	uint64_t load_bytes;
+	uint64_t fade_ps; /* when the load next fades */
+	uint64_t balanced_bytes;
+	uint64_t pauses_caused;
+	uint64_t pauses_relayed;
+};
+
+/* What one worker has learned, and tells the others. */
+union weir_lesson {
+	struct weir_mac_entry mac;
+	struct weir_adjacency neighbour;
 };
 
 struct weir_switch_port {
@@ -36,6 +61,8 @@ struct weir_switch_port {
 	struct weir_switch_port *next_pausing;
 	struct weir_queue queues[WEIR_PRIORITIES];
 	struct weir_group groups[WEIR_PRIORITIES];
+	/* Only with several workers. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
 };
 
 struct weir_switch_worker {
@@ -43,13 +70,15 @@ struct weir_switch_worker {
 	struct weir_switch *sw;
 	unsigned int index;
 	struct weir_buffer buffer;
-	struct weir_mac_table macs;
+	struct weir_mac_table macs; /* of a bridge */
+	struct weir_router *router; /* or NULL */
+	struct weir_egress_notes *egresses; /* by port */
 	struct weir_rng rng;
 	struct weir_switch_port *pausing; /* its ports that have paused their peers */
 	struct weir_exchange *exchange; /* NULL for a lone worker */
 	uint64_t watchdog_ps; /* the next poll, or WEIR_NEVER while no port is paused */
 	uint64_t busy_ps; /* when it last admitted a frame */
-	uint64_t extra_copies; /* frames that flooding has added */
+	uint64_t made_frames; /* flooded copies, and what a router says itself */
 };
 
 struct weir_switch_class {
@@ -64,6 +93,8 @@ struct weir_switch {
 	struct weir_switch_port *ports;
 	struct weir_port_facts *facts;
 	struct weir_switch_worker *workers;
+	struct weir_route_table **tables;
+	uint32_t table_count;
 	struct weir_voq *voqs;
 	struct weir_histogram *depths;
 	struct weir_buffer_plan plan;
@@ -89,6 +120,22 @@ static inline struct weir_switch_worker *weir_switch_worker_of(struct weir_node 
 static inline uint16_t weir_switch_cells(const struct weir_switch *sw, uint32_t frame_bytes)
 {
 	return sw->cells[(frame_bytes + 15) / 16];
+}
+
+static inline bool weir_port_is_usable(const struct weir_port_facts *port)
+{
+	return port->linked && !atomic_load_explicit(&port->failed, memory_order_relaxed);
+}
+
+static inline struct weir_port_view weir_view_port(const struct weir_switch_worker *worker,
+						   unsigned int index, uint64_t now_ps)
+{
+	struct weir_switch_port *port = &worker->sw->ports[index];
+
+	if (worker->sw->facts[index].worker != worker->index)
+		return atomic_load_explicit(&port->view, memory_order_relaxed);
+	return (struct weir_port_view){
+		port->queued_cells, weir_pause_mask(&port->port.pause, now_ps) & ~port->unpausable};
 }
 
 /* ingress.c */

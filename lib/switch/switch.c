@@ -3,7 +3,7 @@
 #include "switch/switch.h"
 
 #include "base/alloc.h"
-#include "switch/admission.h"
+#include "switch/router.h"
 
 static void step(struct weir_node *node, uint64_t now_ps)
 {
@@ -13,8 +13,13 @@ static void step(struct weir_node *node, uint64_t now_ps)
 		weir_exchange_step(worker, now_ps);
 	if (now_ps >= worker->watchdog_ps)
 		weir_watchdog_poll(worker, now_ps);
+	if (worker->router != NULL && now_ps >= worker->router->due_ps)
+		weir_discovery_step(worker, now_ps);
+	node->step_ps = RTE_MIN(worker->watchdog_ps,
+				worker->router != NULL ? worker->router->due_ps : WEIR_NEVER);
 	/* Nothing tells a worker that another has something for it, so it always looks. */
-	node->step_ps = worker->exchange != NULL ? 0 : worker->watchdog_ps;
+	if (worker->exchange != NULL)
+		node->step_ps = 0;
 }
 
 static const struct weir_node_ops ops = {
@@ -63,8 +68,8 @@ static void init_classes(struct weir_switch *sw, const struct weir_lab *lab,
 			(uint16_t)RTE_MAX(weir_cells(buffer, 16 * i), (uint64_t)min_frame_cells);
 }
 
-static int init_worker(struct weir_switch *sw, unsigned int index, uint32_t node,
-		       const struct weir_switch_options *options)
+static int init_worker(struct weir_switch *sw, unsigned int index, const struct weir_lab *lab,
+		       uint32_t node, const struct weir_switch_options *options)
 {
 	struct weir_switch_worker *worker = &sw->workers[index];
 	struct weir_buffer *buffer = &worker->buffer;
@@ -80,7 +85,20 @@ static int init_worker(struct weir_switch *sw, unsigned int index, uint32_t node
 			sw->worker_count);
 	weir_lease_init(&buffer->headroom, &sw->headroom_pool, capped(sw->plan.headroom_cells),
 			sw->worker_count);
-	return weir_mac_table_init(&worker->macs, sw->spec->mac_entries, sw->spec->mac_ageing_ps);
+	worker->egresses = weir_alloc_lines(sw->port_count, sizeof(*worker->egresses));
+	if (worker->egresses == NULL)
+		return -ENOMEM;
+	if (sw->spec->mode != WEIR_MODE_ROUTER)
+		return weir_mac_table_init(&worker->macs, sw->spec->mac_entries,
+					   sw->spec->mac_ageing_ps);
+
+	const uint64_t seed = sw->spec->balance.seed;
+
+	return weir_router_create(worker, lab,
+				  seed != WEIR_AUTO
+					  ? weir_mix64(seed)
+					  : weir_rng_seed(options->seed, WEIR_RNG_HASH, node).state,
+				  options);
 }
 
 static void init_port(struct weir_switch *sw, unsigned int index, const struct weir_lab *lab,
@@ -136,8 +154,10 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 	init_classes(sw, lab, options->min_frame_cells);
 	for (unsigned int i = 0; i < sw->port_count; i++)
 		init_port(sw, i, lab, spec->first_port + i, options->ports[i]);
+	if (spec->sw.mode == WEIR_MODE_ROUTER && weir_switch_add_routes(sw, &spec->sw.routes) < 0)
+		return -ENOMEM;
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		if (init_worker(sw, w, node, options) != 0)
+		if (init_worker(sw, w, lab, node, options) != 0)
 			return -ENOMEM;
 	}
 	return sw->worker_count > 1 ? weir_exchange_create(sw) : 0;
@@ -168,14 +188,38 @@ void weir_switch_destroy(struct weir_switch *sw)
 		}
 	}
 	weir_exchange_destroy(sw);
-	for (unsigned int w = 0; w < sw->worker_count; w++)
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
 		weir_mac_table_free(&sw->workers[w].macs);
+		weir_router_destroy(&sw->workers[w]);
+		free(sw->workers[w].egresses);
+	}
+	for (uint32_t i = 0; i < sw->table_count; i++)
+		weir_route_table_destroy(sw->tables[i]);
+	free(sw->tables);
 	free(sw->ports);
 	free(sw->facts);
 	free(sw->workers);
 	free(sw->voqs);
 	free(sw->depths);
 	free(sw);
+}
+
+int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes)
+{
+	struct weir_route_table **tables =
+		reallocarray(sw->tables, sw->table_count + 1, sizeof(struct weir_route_table *));
+
+	if (tables == NULL)
+		return -ENOMEM;
+	sw->tables = tables;
+	tables[sw->table_count] = weir_route_table_create(routes, sw->facts[0].spec, sw->port_count,
+							  sw->worker_count);
+	return tables[sw->table_count] != NULL ? (int)sw->table_count++ : -ENOMEM;
+}
+
+void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed)
+{
+	atomic_store_explicit(&sw->facts[port].failed, failed, memory_order_relaxed);
 }
 
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker)

@@ -14,6 +14,8 @@ struct weir_switch;
 
 struct weir_switch_port_options {
 	bool linked; /* nothing is sent to a port that is not */
+	/* The peer is weir's own, so a router takes its addresses from the lab and need not ask. */
+	bool knows_peer;
 	unsigned int worker;
 	/* Headroom beyond the buffer, for each lossless class: what a polled link holds in flight.
 	 */
@@ -45,6 +47,13 @@ void weir_switch_destroy(struct weir_switch *sw);
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker);
 struct weir_port *weir_switch_port(struct weir_switch *sw, unsigned int port);
 
+/* At set-up: gives a router another set of routes. Returns its number, or -ENOMEM. Its own is 0. */
+int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes);
+/* Each worker changes over by itself. */
+void weir_switch_use_routes(struct weir_node *node, uint32_t table);
+/* From any thread: a router no longer routes through a port that has failed. */
+void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed);
+
 /* The rest may be called only while no worker runs. */
 
 struct weir_watermarks weir_switch_watermarks(const struct weir_switch *sw, unsigned int port,
@@ -55,6 +64,20 @@ uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port
 				 unsigned int priority);
 /* The bytes left waiting at a port after each burst that it sent. */
 const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port);
+
+/* A port as an egress. */
+struct weir_egress_report {
+	uint64_t balanced_bytes; /* sent to it by a choice among next hops */
+	double fair_bytes; /* what the weights would have given it of those */
+	/* Pauses that the switch began because of its queue, while it was free to send, or paused.
+	 */
+	uint64_t pauses_caused;
+	uint64_t pauses_relayed;
+};
+
+struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw,
+						    unsigned int port);
+uint64_t weir_switch_flowlets(const struct weir_switch *sw);
 
 struct weir_switch_audit {
 	uint64_t held_frames;

@@ -8,6 +8,8 @@
 #define WEIR_IPV4_BYTES 20
 #define WEIR_IPV6_BYTES 40
 #define WEIR_UDP_BYTES 8
+#define WEIR_IP_ICMP 1
+#define WEIR_IP_TCP 6
 #define WEIR_IP_UDP 17
 #define WEIR_IP_ICMPV6 58
 #define WEIR_DSCPS 64
@@ -36,9 +38,19 @@ static inline struct weir_ip weir_ip_src(const uint8_t *ip)
 	return weir_ip_read(ip + (weir_ip_version(ip) == 4 ? 12 : 8), weir_ip_version(ip));
 }
 
+static inline bool weir_ipv4_is_fragment(const uint8_t *ip)
+{
+	return (weir_get16(ip + 6) & 0x3fff) != 0;
+}
+
+static inline unsigned int weir_ip_dst_at(unsigned int version)
+{
+	return version == 4 ? 16 : 24;
+}
+
 static inline struct weir_ip weir_ip_dst(const uint8_t *ip)
 {
-	return weir_ip_read(ip + (weir_ip_version(ip) == 4 ? 16 : 24), weir_ip_version(ip));
+	return weir_ip_read(ip + weir_ip_dst_at(weir_ip_version(ip)), weir_ip_version(ip));
 }
 
 /* Folds a sum of 16-bit words into an Internet checksum (RFC 1071). */
@@ -56,6 +68,25 @@ static inline uint32_t weir_checksum_sum(const uint8_t *at, unsigned int bytes)
 	for (unsigned int i = 0; i + 1 < bytes; i += 2)
 		sum += weir_get16(at + i);
 	return sum;
+}
+
+/* Of a message of `bytes` that follows the IPv6 header at once. Zero if its checksum is right. */
+static inline uint16_t weir_icmpv6_checksum(const uint8_t *ip, uint32_t bytes)
+{
+	return weir_checksum_finish(weir_checksum_sum(ip + 8, 32 + bytes) + bytes + WEIR_IP_ICMPV6);
+}
+
+/* Takes one from the TTL or the hop limit, or returns false if that would leave none. */
+static inline bool weir_ip_take_hop(uint8_t *ip)
+{
+	const bool v4 = weir_ip_version(ip) == 4;
+
+	if (ip[v4 ? 8 : 7] <= 1)
+		return false;
+	ip[v4 ? 8 : 7]--;
+	if (v4)
+		weir_put16(ip + 10, weir_checksum_finish((uint16_t)~weir_get16(ip + 10) + 0xfeff));
+	return true;
 }
 
 /* Sets the ECN field to CE, and mends an IPv4 checksum (RFC 1624, equation 3). */

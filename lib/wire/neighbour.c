@@ -36,12 +36,6 @@ static bool read_arp(const uint8_t *arp, struct weir_neighbour_message *message)
 	return true;
 }
 
-/* Zero for a message whose checksum is right. */
-static uint16_t icmpv6_checksum(const uint8_t *ip, uint32_t bytes)
-{
-	return weir_checksum_finish(weir_checksum_sum(ip + 8, 32 + bytes) + bytes + WEIR_IP_ICMPV6);
-}
-
 static bool read_nd(const uint8_t *frame, const struct weir_headers *headers,
 		    struct weir_neighbour_message *message)
 {
@@ -51,7 +45,7 @@ static bool read_nd(const uint8_t *frame, const struct weir_headers *headers,
 	uint64_t mac = weir_ether_src(frame);
 
 	if (bytes < ND_OPTIONS_AT || (icmp[0] != ND_SOLICITATION && icmp[0] != ND_ADVERTISEMENT) ||
-	    icmp[1] != 0 || ip[7] != ND_HOP_LIMIT || icmpv6_checksum(ip, bytes) != 0)
+	    icmp[1] != 0 || ip[7] != ND_HOP_LIMIT || weir_icmpv6_checksum(ip, bytes) != 0)
 		return false;
 	message->is_answer = icmp[0] == ND_ADVERTISEMENT;
 	for (uint32_t at = ND_OPTIONS_AT; at + ND_OPTION_UNIT <= bytes;
@@ -130,7 +124,7 @@ static uint32_t write_nd(uint8_t *frame, const struct weir_neighbour_message *me
 	icmp[ND_OPTIONS_AT] = answer ? ND_TARGET_MAC : ND_SOURCE_MAC;
 	icmp[ND_OPTIONS_AT + 1] = 1;
 	weir_put_mac(icmp + ND_OPTIONS_AT + 2, src_mac);
-	weir_put16(icmp + 2, icmpv6_checksum(ip, ND_BYTES));
+	weir_put16(icmp + 2, weir_icmpv6_checksum(ip, ND_BYTES));
 	return (uint32_t)(icmp + ND_BYTES - frame);
 }
 

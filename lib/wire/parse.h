@@ -75,7 +75,7 @@ static inline enum weir_frame_kind weir_parse_l3(const uint8_t *frame, uint32_t 
 			return WEIR_FRAME_MALFORMED;
 		l4_at = h->l3_at + (ip[0] & 0x0f) * 4;
 		end_at = h->l3_at + weir_get16(ip + 2);
-		fragment = (weir_get16(ip + 6) & 0x3fff) != 0;
+		fragment = weir_ipv4_is_fragment(ip);
 		h->protocol = ip[9];
 	} else if (h->ether_type == WEIR_ETHER_IPV6) {
 		if (h->l3_at + (uint32_t)WEIR_IPV6_BYTES > held_bytes || weir_ip_version(ip) != 6)

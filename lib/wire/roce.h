@@ -100,6 +100,16 @@ static inline uint32_t weir_bth_qpn(const uint8_t *bth)
 	return weir_get32(bth + 4) & WEIR_QPN_MASK;
 }
 
+static inline bool weir_bth_becn(const uint8_t *bth)
+{
+	return (bth[4] & 0x40) != 0;
+}
+
+static inline void weir_bth_set_becn(uint8_t *bth)
+{
+	bth[4] |= 0x40;
+}
+
 static inline bool weir_bth_ack_request(const uint8_t *bth)
 {
 	return (bth[8] & 0x80) != 0;

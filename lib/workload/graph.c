@@ -7,7 +7,17 @@
 
 #include "base/rng.h"
 
-static struct weir_step whole_size(const struct weir_graph *graph, uint32_t edge, uint32_t step)
+static uint32_t steps(const struct weir_graph *graph, uint32_t edge, uint32_t phase)
+{
+	(void)edge;
+	(void)phase;
+	if (graph->job->pattern == WEIR_PATTERN_ALLREDUCE)
+		return 2 * (graph->edge_count - 1);
+	return graph->job->pattern == WEIR_PATTERN_MICROBURST ? graph->job->messages.iterations : 1;
+}
+
+static struct weir_step whole_size(const struct weir_graph *graph, uint32_t edge,
+				   uint32_t iteration __attribute__((unused)), uint32_t step)
 {
 	(void)edge;
 	(void)step;
@@ -23,7 +33,8 @@ static uint64_t draw(const struct weir_graph *graph, uint64_t what, uint64_t bou
 }
 
 /* Senders that are not synchronized each have a phase within the period, and their own jitter. */
-static struct weir_step burst(const struct weir_graph *graph, uint32_t edge, uint32_t step)
+static struct weir_step burst(const struct weir_graph *graph, uint32_t edge,
+			      uint32_t iteration __attribute__((unused)), uint32_t step)
 {
 	const struct weir_messages_spec *spec = &graph->job->messages;
 	uint64_t sender = spec->synchronized ? 0 : (uint64_t)edge << 32;
@@ -38,14 +49,16 @@ static struct weir_step burst(const struct weir_graph *graph, uint32_t edge, uin
 }
 
 /* Reduce-scatter, then all-gather: a rank passes on the piece that it got in the step before. */
-static struct weir_step ring_piece(const struct weir_graph *graph, uint32_t edge, uint32_t step)
+static struct weir_step ring_piece(const struct weir_graph *graph, uint32_t edge,
+				   uint32_t iteration __attribute__((unused)), uint32_t step)
 {
 	uint32_t ranks = graph->edge_count;
 
 	return (struct weir_step){
 		.bytes = weir_share(graph->job->messages.size_bytes, ranks,
 				    (edge + 2 * ranks - step) % ranks),
-		.needs = step,
+		.need_count = 1,
+		.needs = {{WEIR_NEED_ARRIVED, (edge + ranks - 1) % ranks, step}},
 	};
 }
 
@@ -53,11 +66,8 @@ static void join_ring(struct weir_graph *graph)
 {
 	uint32_t ranks = graph->edge_count;
 
-	for (uint32_t i = 0; i < ranks; i++) {
+	for (uint32_t i = 0; i < ranks; i++)
 		graph->edges[i].to = graph->edges[(i + 1) % ranks].from;
-		graph->edges[i].input = (i + ranks - 1) % ranks;
-	}
-	graph->steps = 2 * (ranks - 1);
 	graph->step = ring_piece;
 }
 
@@ -93,7 +103,8 @@ static void permute(struct weir_graph *graph)
 	}
 }
 
-int weir_graph_build(struct weir_graph *graph, const struct weir_job_spec *job, uint64_t seed)
+int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab __attribute__((unused)),
+		     const struct weir_job_spec *job, uint64_t seed)
 {
 	const struct weir_ranks *to = job->to.count > 0 ? &job->to : &job->from;
 
@@ -102,7 +113,8 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_job_spec *job, 
 		.seed = seed,
 		.edges = calloc(job->from.count, sizeof(*graph->edges)),
 		.edge_count = job->from.count,
-		.steps = 1,
+		.phases = 1,
+		.steps = steps,
 		.iterations = job->messages.iterations,
 		.step = whole_size,
 	};
@@ -110,16 +122,17 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_job_spec *job, 
 		return -ENOMEM;
 	for (uint32_t i = 0; i < graph->edge_count; i++)
 		graph->edges[i] =
-			(struct weir_edge){job->from.at[i], to->at[i % to->count], WEIR_NO_EDGE};
+			(struct weir_edge){.from = job->from.at[i], .to = to->at[i % to->count]};
 
 	switch (job->pattern) {
 	case WEIR_PATTERN_INCAST:
 		break;
 	case WEIR_PATTERN_MICROBURST:
 		/* Bursts keep to the clock, whether or not the last one is through. */
-		graph->steps = graph->iterations;
+
 		graph->iterations = 1;
 		graph->step = burst;
+		graph->uniform = true;
 		break;
 	case WEIR_PATTERN_ALLREDUCE:
 		join_ring(graph);
@@ -129,7 +142,8 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_job_spec *job, 
 		break;
 	case WEIR_PATTERN_STREAM:
 	case WEIR_PATTERN_PAUSE_STORM:
-		graph->steps = 0;
+		graph->steps = NULL;
+		graph->step = NULL;
 		graph->iterations = 1;
 		break;
 	}
@@ -139,5 +153,6 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_job_spec *job, 
 void weir_graph_free(struct weir_graph *graph)
 {
 	free(graph->edges);
-	graph->edges = NULL;
+	free(graph->data);
+	*graph = (struct weir_graph){0};
 }

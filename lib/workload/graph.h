@@ -1,26 +1,44 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Every pattern as one thing: a graph. An edge joins two ranks, and makes the same number of
- * transfers, its steps, in each iteration. A step may wait for a time, and for steps to arrive
- * over an edge that ends where this one begins. Steps are worked out when they are needed, so a
- * graph takes memory only for its edges.
+ * Every pattern as one thing: a graph. An edge joins two ranks, and makes a series of transfers,
+ * its steps, in each iteration. A step may wait for a time, and for steps of other edges. Steps are
+ * worked out when they are needed, so a graph takes memory only for its edges.
+ *
+ * A graph knows nothing of channels, queue pairs, planes or scale-up links. The workload runs one
+ * copy of it for each channel, and shares each step's bytes among them.
  */
 #pragma once
 
 #include "spec/profile.h"
 
-#define WEIR_NO_EDGE UINT32_MAX
+#define WEIR_MAX_NEEDS 4
 
 struct weir_edge {
 	struct weir_rank from;
 	struct weir_rank to;
-	uint32_t input; /* the edge that it waits for, or WEIR_NO_EDGE. No two edges share one */
+	/* Gates, counted from 1, that each of its steps adds one to. 0 for none. */
+	uint32_t gate_on_arrival;
+	uint32_t gate_on_completion;
+};
+
+enum weir_need_kind {
+	WEIR_NEED_ARRIVED, /* steps of an edge that ends at the rank where this one begins */
+	WEIR_NEED_COMPLETED, /* steps, acknowledged, of an edge that begins where this one does */
+	WEIR_NEED_GATE, /* a gate's count. It reaches any rank, so all must share one worker */
+};
+
+struct weir_need {
+	enum weir_need_kind kind;
+	uint32_t of; /* the edge or the gate */
+	uint32_t count; /* in this iteration; a graph with gates has only one */
 };
 
 struct weir_step {
-	uint64_t bytes;
-	uint64_t delay_ps; /* from the start of the iteration */
-	uint32_t needs; /* how many of this iteration's steps must have arrived over the input */
+	uint64_t bytes; /* may be 0, which still sends a message */
+	uint64_t delay_ps; /* it starts no sooner than this after the iteration does */
+	uint64_t wait_ps; /* nor sooner than this after its needs are met */
+	uint32_t need_count;
+	struct weir_need needs[WEIR_MAX_NEEDS];
 };
 
 struct weir_graph {
@@ -28,14 +46,31 @@ struct weir_graph {
 	uint64_t seed;
 	struct weir_edge *edges;
 	uint32_t edge_count;
-	uint32_t steps;
-	uint32_t iterations; /* each begins when all of the one before is complete */
-	struct weir_step (*step)(const struct weir_graph *graph, uint32_t edge, uint32_t step);
+	uint32_t gate_count;
+	/*
+	 * It runs phases x iterations iterations, each when all of the one before is complete.
+	 * Those of one phase, such as one size of a sweep, have the same steps with the same bytes.
+	 */
+	uint32_t phases;
+	uint32_t iterations;
+	bool uniform; /* all of an edge's steps have the same bytes, so they need not be added up */
+	/* At least 1. Both are NULL for a stream or a storm, which has only edges. */
+	uint32_t (*steps)(const struct weir_graph *graph, uint32_t edge, uint32_t phase);
+	/* `iteration` counts on through all phases. An edge's steps start in order. */
+	struct weir_step (*step)(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
+				 uint32_t step);
+	void *data; /* the pattern's own: one allocation, freed with the graph */
 };
 
-/* Returns 0 or -ENOMEM. A stream's and a storm's graph has edges and no steps. */
-int weir_graph_build(struct weir_graph *graph, const struct weir_job_spec *job, uint64_t seed);
+/* Returns 0 or -ENOMEM. Call weir_graph_free() either way. */
+int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab,
+		     const struct weir_job_spec *job, uint64_t seed);
 void weir_graph_free(struct weir_graph *graph);
+
+static inline bool weir_graph_has_steps(const struct weir_graph *graph)
+{
+	return graph->step != NULL;
+}
 
 /* Share number `index` of `total` split `ways` ways, as evenly as it can be. */
 static inline uint64_t weir_share(uint64_t total, uint32_t ways, uint32_t index)

@@ -38,12 +38,14 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 	/* What completes while a stopped run drains was not done in time. */
 	if (job->workload->workers[flow->worker].stopped_ps != WEIR_NEVER)
 		return;
-	flow->iterations++;
-	flow->busy_ps += weir_time_before(now_ps, job->shares[flow->worker].start_ps);
+	flow->busy_ps += weir_time_before(now_ps, flow->began_ps);
+	flow->lag_ps += weir_time_before(now_ps, job->shares[flow->worker].start_ps);
+	flow->began_ps = WEIR_NEVER;
 	if (atomic_fetch_sub(&job->open_flows, 1) != 1)
 		return;
-	job->busy_ps += weir_time_before(now_ps, job->start_ps);
-	if (++job->iterations == job->graph.iterations)
+	job->phase_ps[job->iterations / job->graph.iterations] +=
+		weir_time_before(now_ps, job->start_ps);
+	if (++job->iterations / job->graph.iterations == job->graph.phases)
 		end(job, NULL, NULL, now_ps);
 	else
 		weir_job_release(job, now_ps + job->spec->messages.gap_ps);
@@ -64,6 +66,8 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 
 		if (flow->worker != worker)
 			continue;
+		if (!weir_graph_has_steps(&job->graph))
+			flow->began_ps = share->start_ps;
 		if (flow->stream != NULL)
 			weir_stream_start(flow->stream, share->start_ps, now_ps);
 		else if (flow->storm != NULL)
@@ -73,63 +77,75 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 	}
 }
 
-static int connect_flow(struct weir_flow *flow, struct weir_rng *rng)
+/* Where a GPU has a port on each of two planes, each channel is doubled, and the two alternate. */
+static uint32_t planes(const struct weir_job *job)
 {
-	const struct weir_job *job = flow->job;
-	const struct weir_edge *edge = &job->graph.edges[flow->edge];
-	struct weir_host *const *hosts = job->workload->options.hosts;
+	return job->workload->lab->nodes[job->graph.edges[0].from.node].host.twin != 0 ? 2 : 1;
+}
 
-	if (job->graph.steps > 0)
-		return weir_messages_connect(flow, rng);
-	flow->worker = job->workload->options.workers[edge->from.node];
-	if (job->spec->pattern == WEIR_PATTERN_PAUSE_STORM) {
-		flow->storm = weir_storm_create(hosts[edge->from.node], job->spec,
-						weir_flow_finished, flow);
-		return flow->storm != NULL ? 0 : -ENOMEM;
+static int allocate(struct weir_job *job)
+{
+	const struct weir_graph *graph = &job->graph;
+	const bool has_steps = weir_graph_has_steps(graph);
+
+	job->channels = has_steps ? job->spec->messages.channels * planes(job) : 1;
+	job->qps = has_steps ? job->spec->messages.qps : 1;
+
+	const uint64_t legs = (uint64_t)graph->edge_count * job->channels;
+
+	if (legs * job->qps > UINT32_MAX)
+		return -ENOMEM;
+	job->flows = calloc(legs * job->qps, sizeof(*job->flows));
+	job->legs = calloc(legs, sizeof(*job->legs));
+	job->gates = calloc((size_t)graph->gate_count * job->channels + 1, sizeof(*job->gates));
+	job->phase_ps = calloc(graph->phases, sizeof(*job->phase_ps));
+	job->shares = weir_alloc_lines(job->workload->options.worker_count, sizeof(*job->shares));
+	if (job->flows == NULL || job->legs == NULL || job->gates == NULL ||
+	    job->phase_ps == NULL || job->shares == NULL)
+		return -ENOMEM;
+	job->flow_count = (uint32_t)(legs * job->qps);
+	return 0;
+}
+
+static int connect_flows(struct weir_job *job, struct weir_rng *rng)
+{
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		struct weir_flow *flow = &job->flows[i];
+
+		*flow = (struct weir_flow){
+			.job = job,
+			.edge = i / job->qps / job->channels,
+			.channel = i / job->qps % job->channels,
+			.share = i % job->qps,
+			.step_start_ps = WEIR_NEVER,
+			.began_ps = WEIR_NEVER,
+		};
+		if (weir_flow_connect(flow, rng) != 0)
+			return -ENOMEM;
+		job->shares[flow->worker].drives = true;
 	}
-	flow->stream = weir_stream_create(&(struct weir_stream_options){
-		.job = job->spec,
-		.hosts = {hosts[edge->from.node], hosts[edge->to.node]},
-		.endpoints = {edge->from.endpoint, edge->to.endpoint},
-		.traffic = {weir_job_traffic(job, edge->from), weir_job_traffic(job, edge->to)},
-		.finished = weir_flow_finished,
-		.context = flow,
-	});
-	return flow->stream != NULL ? 0 : -ENOMEM;
+	return 0;
 }
 
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
-		  const struct weir_job_spec *spec, uint64_t seed)
+		  const struct weir_job_spec *spec, uint64_t seed, struct weir_error *err)
 {
 	struct weir_rng rng = {seed};
 
 	job->workload = workload;
 	job->spec = spec;
-	if (weir_graph_build(&job->graph, spec, weir_rng_next(&rng)) != 0)
-		return -ENOMEM;
-
-	const uint32_t channels = job->graph.steps > 0 ? spec->messages.qps : 1;
-	const uint64_t flow_count = (uint64_t)job->graph.edge_count * channels;
-
-	job->flows = flow_count <= UINT32_MAX ? calloc(flow_count, sizeof(*job->flows)) : NULL;
-	job->shares = weir_alloc_lines(workload->options.worker_count, sizeof(*job->shares));
-	if (job->flows == NULL || job->shares == NULL)
-		return -ENOMEM;
-	for (; job->flow_count < flow_count; job->flow_count++) {
-		struct weir_flow *flow = &job->flows[job->flow_count];
-		uint32_t input = job->graph.edges[job->flow_count / channels].input;
-
-		flow->job = job;
-		flow->edge = job->flow_count / channels;
-		flow->channel = job->flow_count % channels;
-		if (input != WEIR_NO_EDGE) {
-			flow->input = &job->flows[(size_t)input * channels + flow->channel];
-			flow->input->output = flow;
-		}
-		if (connect_flow(flow, &rng) != 0)
-			return -ENOMEM;
-		job->shares[flow->worker].drives = true;
-	}
+	if (weir_graph_build(&job->graph, workload->lab, spec, weir_rng_next(&rng)) != 0)
+		return WEIR_NO_MEMORY(err);
+	if (job->graph.edge_count == 0)
+		return WEIR_FAIL(err, EINVAL, "job %s has nothing to send with this seed",
+				 spec->name);
+	if (job->graph.gate_count > 0 && workload->options.worker_count > 1)
+		return WEIR_FAIL(err, EINVAL,
+				 "job %s has triggers, which work only with one worker",
+				 spec->name);
+	if (allocate(job) != 0 || connect_flows(job, &rng) != 0)
+		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
+				 spec->name);
 	return 0;
 }
 
@@ -137,5 +153,8 @@ void weir_job_free(struct weir_job *job)
 {
 	weir_graph_free(&job->graph);
 	free(job->flows);
+	free(job->legs);
+	free(job->gates);
+	free(job->phase_ps);
 	free(job->shares);
 }

@@ -1,80 +1,194 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Unfolds a graph's steps into RC messages. */
-#include "base/macros.h"
+/* Unfolds a graph's steps into messages, each when what it waits for has happened. */
 #include "workload/state.h"
+#include "workload/timeline.h"
 
-/* Enough to keep a link busy with small messages. */
-#define MAX_DEPTH 256
-
-static struct weir_step step_at(const struct weir_flow *flow, uint64_t count)
+struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration, uint32_t index)
 {
-	const struct weir_graph *graph = &flow->job->graph;
-	struct weir_step step = graph->step(graph, flow->edge, (uint32_t)(count % graph->steps));
+	const struct weir_job *job = flow->job;
+	struct weir_step step = job->graph.step(&job->graph, flow->edge, iteration, index);
 
-	step.bytes = weir_share(step.bytes, flow->job->spec->messages.qps, flow->channel);
+	if (job->flow_count != job->graph.edge_count)
+		step.bytes = weir_share(weir_share(step.bytes, job->channels, flow->channel),
+					job->qps, flow->share);
 	return step;
 }
 
+static void next_step(const struct weir_flow *flow, struct weir_cursor *cursor)
+{
+	const struct weir_graph *graph = &flow->job->graph;
+
+	cursor->bytes = 0;
+	if (++cursor->step ==
+	    graph->steps(graph, flow->edge, cursor->iteration / graph->iterations))
+		*cursor = (struct weir_cursor){.iteration = cursor->iteration + 1};
+}
+
 /* Moves a cursor over a message. Returns whether that ends a step. */
-static bool pass(const struct weir_flow *flow, struct weir_cursor *cursor, uint64_t bytes)
+static bool pass(const struct weir_flow *flow, struct weir_cursor *cursor, uint32_t bytes)
 {
 	cursor->bytes += bytes;
-	if (cursor->bytes < step_at(flow, cursor->step).bytes)
+	/* Only a step's last message can be shorter than the longest. */
+	if (bytes == flow->job->spec->messages.message_bytes &&
+	    cursor->bytes < weir_flow_step(flow, cursor->iteration, cursor->step).bytes)
 		return false;
-	*cursor = (struct weir_cursor){.step = cursor->step + 1};
+	next_step(flow, cursor);
 	return true;
 }
 
-static void complete(struct weir_flow *flow, uint64_t bytes, uint64_t now_ps)
+static uint64_t position(uint32_t iteration, uint32_t steps)
 {
-	if (pass(flow, &flow->completed, bytes) &&
-	    flow->completed.step % flow->job->graph.steps == 0)
-		weir_flow_finished(flow, now_ps);
+	return (uint64_t)iteration << 32 | steps;
 }
 
-static struct weir_qp *requester_of(const struct weir_flow *flow)
+static struct weir_leg *leg_of(const struct weir_flow *flow, uint32_t edge)
 {
-	return flow->qps[flow->job->spec->messages.verb == WEIR_VERB_READ];
+	return &flow->job->legs[(size_t)edge * flow->job->channels + flow->channel];
 }
 
-/* Returns whether it could post the flow's next message. */
-static bool post_next(struct weir_flow *flow, uint64_t now_ps)
+static struct weir_signal *gate_of(const struct weir_flow *flow, uint32_t gate)
 {
-	const struct weir_messages_spec *spec = &flow->job->spec->messages;
-	const struct weir_job_share *share = &flow->job->shares[flow->worker];
-	const uint64_t steps = flow->job->graph.steps;
+	return &flow->job->gates[(size_t)(gate - 1) * flow->job->channels + flow->channel];
+}
 
-	if (flow->posted.step == share->begun * steps)
+static void raise_to(struct weir_signal *signal, uint64_t count, uint64_t now_ps)
+{
+	struct weir_flow *waiter = signal->waiters;
+
+	*signal = (struct weir_signal){.count = count};
+	while (waiter != NULL) {
+		struct weir_flow *next = waiter->next_waiter;
+
+		waiter->is_waiting = false;
+		weir_messages_advance(waiter, now_ps);
+		waiter = next;
+	}
+}
+
+/* A leg has come as far as the slowest of its queue pairs. */
+static void update_leg(const struct weir_flow *flow, bool arrival, uint64_t now_ps)
+{
+	const struct weir_edge *edge = &flow->job->graph.edges[flow->edge];
+	const uint32_t gate = arrival ? edge->gate_on_arrival : edge->gate_on_completion;
+	struct weir_leg *leg = leg_of(flow, flow->edge);
+	struct weir_signal *signal = arrival ? &leg->arrived : &leg->completed;
+	uint64_t least = UINT64_MAX;
+
+	/* The one after this is likeliest to be behind, and then nothing has changed. */
+	for (uint32_t i = 1; i <= flow->job->qps && least > signal->count; i++) {
+		const struct weir_flow *other =
+			flow - flow->share + (flow->share + i) % flow->job->qps;
+		const struct weir_cursor *cursor = arrival ? &other->arrived : &other->completed;
+
+		least = RTE_MIN(least, position(cursor->iteration, cursor->step));
+	}
+	if (least == signal->count)
+		return;
+	raise_to(signal, least, now_ps);
+	if (gate != 0)
+		raise_to(gate_of(flow, gate), gate_of(flow, gate)->count + 1, now_ps);
+}
+
+/* Returns true if the need is met. Otherwise the flow is advanced again when it may be. */
+static bool await(struct weir_flow *flow, const struct weir_need *need)
+{
+	struct weir_signal *signal;
+
+	if (need->kind == WEIR_NEED_GATE)
+		signal = gate_of(flow, need->of);
+	else if (need->kind == WEIR_NEED_ARRIVED)
+		signal = &leg_of(flow, need->of)->arrived;
+	else
+		signal = &leg_of(flow, need->of)->completed;
+	if (signal->count >= position(flow->posted.iteration, need->count))
+		return true;
+	flow->is_waiting = true;
+	flow->next_waiter = signal->waiters;
+	signal->waiters = flow;
+	return false;
+}
+
+static bool begin_step(struct weir_flow *flow, const struct weir_step *step, uint64_t now_ps)
+{
+	for (uint32_t i = 0; i < step->need_count; i++) {
+		if (!await(flow, &step->needs[i]))
+			return false;
+	}
+	flow->step_start_ps = RTE_MAX(now_ps + step->wait_ps,
+				      flow->job->shares[flow->worker].start_ps + step->delay_ps);
+	if (flow->posted.step == 0)
+		flow->began_ps = flow->step_start_ps;
+	return true;
+}
+
+/* When `bytes` that set out now will have reached the GPU `to` of the same server. */
+static uint64_t cross_server(const struct weir_flow *flow, uint32_t to, uint32_t bytes,
+			     uint64_t now_ps)
+{
+	const struct weir_workload *workload = flow->job->workload;
+	const struct weir_scale_up_spec *spec = &workload->lab->scale_up;
+	const uint64_t length_ps = weir_bytes_to_ps(bytes, spec->speed_bps);
+	uint64_t *out_ps = &workload->scale_up[flow->job->graph.edges[flow->edge].from.node].out_ps;
+	uint64_t *in_ps = &workload->scale_up[to].in_ps;
+
+	*out_ps = RTE_MAX(*out_ps, now_ps) + length_ps;
+	*in_ps = RTE_MAX(*in_ps, now_ps) + length_ps;
+	return RTE_MAX(*out_ps, *in_ps) + spec->delay_ps;
+}
+
+/* Returns false if the flow must wait. */
+static bool send(struct weir_flow *flow, struct weir_message *message, uint64_t now_ps)
+{
+	struct weir_qp *qp = flow->qps[message->verb == WEIR_VERB_READ];
+
+	if (qp != NULL ? !weir_qp_has_room(qp) : flow->is_copying)
 		return false;
-
-	const struct weir_step step = step_at(flow, flow->posted.step);
-	const struct weir_message message = {
-		.start_ps = RTE_MAX(now_ps, share->start_ps + step.delay_ps),
-		.bytes = (uint32_t)RTE_MIN(step.bytes - flow->posted.bytes, spec->message_bytes),
-		.verb = spec->verb,
-		.immediate = spec->immediate,
-	};
-
-	if (flow->input != NULL &&
-	    flow->input->arrived.step < (share->begun - 1) * steps + step.needs)
-		return false;
-	if (requester_of(flow) == NULL) {
-		pass(flow, &flow->arrived, message.bytes);
-		complete(flow, message.bytes, message.start_ps);
-	} else if (!weir_qp_post(requester_of(flow), &message, now_ps)) {
+	/* The scale-up link is taken only when the time has come, so as not to hold up others. */
+	if ((qp == NULL || flow->crosses_server) && message->start_ps > now_ps) {
+		weir_flow_set_timer(flow, message->start_ps);
 		return false;
 	}
-	pass(flow, &flow->posted, message.bytes);
+	if (qp != NULL) {
+		if (flow->crosses_server)
+			message->start_ps =
+				cross_server(flow, flow->nic_node, message->bytes, now_ps);
+		return weir_qp_post(qp, message, now_ps);
+	}
+	flow->is_copying = true;
+	flow->copy = *message;
+	weir_flow_set_timer(flow,
+			    flow->crosses_server
+				    ? cross_server(flow, flow->job->graph.edges[flow->edge].to.node,
+						   message->bytes, now_ps)
+				    : now_ps);
 	return true;
 }
 
 void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps)
 {
-	while (flow != NULL && post_next(flow, now_ps)) {
-		while (post_next(flow, now_ps))
-			continue;
-		/* What went to an endpoint of the same host has arrived already. */
-		flow = requester_of(flow) == NULL ? flow->output : NULL;
+	const struct weir_messages_spec *spec = &flow->job->spec->messages;
+	struct weir_cursor *posted = &flow->posted;
+
+	while (!flow->is_waiting && posted->iteration < flow->job->shares[flow->worker].begun) {
+		const struct weir_step step = weir_flow_step(flow, posted->iteration, posted->step);
+
+		if (flow->step_start_ps == WEIR_NEVER && !begin_step(flow, &step, now_ps))
+			return;
+
+		struct weir_message message = {
+			.start_ps = RTE_MAX(now_ps, flow->step_start_ps),
+			.bytes = (uint32_t)RTE_MIN(step.bytes - posted->bytes, spec->message_bytes),
+			.verb = spec->verb,
+			.immediate = spec->immediate,
+		};
+
+		if (!send(flow, &message, now_ps))
+			return;
+		posted->bytes += message.bytes;
+		if (posted->bytes == step.bytes) {
+			next_step(flow, posted);
+			flow->step_start_ps = WEIR_NEVER;
+		}
 	}
 }
 
@@ -82,75 +196,52 @@ static void completed(void *context, const struct weir_message *message, uint64_
 {
 	struct weir_flow *flow = context;
 
-	weir_histogram_add(&flow->job->shares[flow->worker].message_ps,
-			   weir_time_before(now_ps, message->start_ps));
-	complete(flow, message->bytes, now_ps);
+	if (flow->qps[0] != NULL)
+		weir_histogram_add(&flow->job->shares[flow->worker].message_ps,
+				   weir_time_before(now_ps, message->start_ps));
+	if (pass(flow, &flow->completed, message->bytes)) {
+		update_leg(flow, false, now_ps);
+		if (flow->completed.step == 0)
+			weir_flow_finished(flow, now_ps);
+	}
 	weir_messages_advance(flow, now_ps);
 }
 
 static void received(void *context, uint32_t bytes, uint64_t now_ps)
 {
 	struct weir_flow *flow = context;
+	const struct weir_graph *graph = &flow->job->graph;
 
-	if (flow->output != NULL && pass(flow, &flow->arrived, bytes))
-		weir_messages_advance(flow->output, now_ps);
+	/* Only a peer that is not ours could send more than the graph has. */
+	if (flow->arrived.iteration / graph->iterations < graph->phases &&
+	    pass(flow, &flow->arrived, bytes))
+		update_leg(flow, true, now_ps);
 }
 
-static const struct weir_qp_observer observer = {
+void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps)
+{
+	const struct weir_message copy = flow->copy;
+
+	if (!flow->is_copying) {
+		weir_messages_advance(flow, now_ps);
+		return;
+	}
+	flow->is_copying = false;
+	received(flow, copy.bytes, now_ps);
+	completed(flow, &copy, now_ps);
+}
+
+static void recovered(void *context, uint64_t noticed_ps, uint64_t now_ps)
+{
+	const struct weir_flow *flow = context;
+
+	weir_timeline_note_recovery(flow->job->workload->timeline, flow->worker, noticed_ps,
+				    now_ps);
+}
+
+const struct weir_qp_observer weir_messages_observer = {
 	.completed = completed,
 	.received = received,
 	.failed = weir_flow_failed,
+	.recovered = recovered,
 };
-
-/* Adds the flow's bytes to the job's, and returns how many messages it has in an iteration. */
-static uint64_t survey(struct weir_flow *flow, bool local)
-{
-	struct weir_job *job = flow->job;
-	uint64_t bytes = 0, messages = 0;
-
-	for (uint32_t i = 0; i < job->graph.steps; i++) {
-		uint64_t step_bytes = step_at(flow, i).bytes;
-
-		bytes += step_bytes;
-		messages += WEIR_DIV_CEIL(step_bytes, job->spec->messages.message_bytes);
-	}
-	*(local ? &job->local_bytes : &job->offered_bytes) += bytes * job->graph.iterations;
-	return messages;
-}
-
-int weir_messages_connect(struct weir_flow *flow, struct weir_rng *rng)
-{
-	const struct weir_job *job = flow->job;
-	const struct weir_workload_options *options = &job->workload->options;
-	const struct weir_edge *edge = &job->graph.edges[flow->edge];
-	const struct weir_rank ranks[2] = {edge->from, edge->to};
-	const uint32_t first_psn = job->spec->transport.first_psn;
-	const bool local = edge->from.node == edge->to.node;
-	const uint64_t messages = survey(flow, local);
-	struct weir_connection connection = {
-		.transport = &job->spec->transport,
-		.priority = job->spec->priority,
-		.dscp = job->spec->dscp,
-		.reads = job->spec->messages.verb == WEIR_VERB_READ,
-		.observer = &observer,
-		.context = flow,
-	};
-
-	flow->worker = options->workers[ranks[connection.reads].node];
-	if (local)
-		return 0;
-	for (unsigned int side = 0; side < 2; side++) {
-		connection.ends[side] = (struct weir_qp_end){
-			.host = options->hosts[ranks[side].node],
-			.endpoint = ranks[side].endpoint,
-			.depth = side == connection.reads
-					 ? (uint32_t)RTE_MIN(messages, (uint64_t)MAX_DEPTH)
-					 : 0,
-			.first_psn = first_psn != WEIR_PSN_RANDOM
-					     ? first_psn
-					     : weir_rng_next(rng) & WEIR_PSN_MASK,
-			.traffic = weir_job_traffic(job, ranks[side]),
-		};
-	}
-	return weir_qp_connect(&connection, flow->qps);
-}

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "workload/state.h"
+#include "workload/timeline.h"
 
 /* The part of the job that this worker has seen done. All workers' parts add up to one. */
 static double part_done(const struct weir_job *job, unsigned int worker, uint64_t now_ps)
@@ -10,7 +11,7 @@ static double part_done(const struct weir_job *job, unsigned int worker, uint64_
 	const struct weir_job_share *share = &job->shares[worker];
 	const struct weir_job_spec *spec = job->spec;
 
-	if (job->graph.steps > 0)
+	if (weir_graph_has_steps(&job->graph))
 		return (double)share->traffic.counters.delivered_bytes /
 		       fmax((double)job->offered_bytes, 1);
 	if (spec->duration_ps == WEIR_NEVER)
@@ -69,7 +70,7 @@ uint64_t weir_workload_end_ps(const struct weir_workload *workload)
 /* Only a finished job of messages has nothing left on its way. The rest must count that time. */
 static uint64_t job_end_ps(const struct weir_job *job, bool finished)
 {
-	if (finished && job->graph.steps > 0)
+	if (finished && weir_graph_has_steps(&job->graph))
 		return job->end_ps;
 	return RTE_MAX(finished ? job->end_ps : stopped_ps(job->workload), last_data_ps(job));
 }
@@ -102,10 +103,7 @@ static void add_storm(struct weir_job_report *report, const struct weir_storm *s
 static double add_flow(struct weir_job_report *report, const struct weir_flow *flow,
 		       uint64_t end_ps, uint64_t now_ps)
 {
-	const struct weir_job_share *share = &flow->job->shares[flow->worker];
-	double busy_s = weir_seconds(
-		flow->busy_ps +
-		(flow->iterations < share->begun ? weir_time_before(end_ps, share->start_ps) : 0));
+	double busy_s = weir_seconds(flow->busy_ps + weir_time_before(end_ps, flow->began_ps));
 	uint64_t delivered_bytes;
 
 	if (flow->stream != NULL) {
@@ -129,6 +127,46 @@ static double add_flow(struct weir_job_report *report, const struct weir_flow *f
 	return busy_s > 0 ? 8 * (double)delivered_bytes / busy_s : NAN;
 }
 
+static void rank_flow(struct weir_job_report *report, const struct weir_flow *flow, double bps,
+		      uint64_t now_ps)
+{
+	const struct weir_edge *edge = &flow->job->graph.edges[flow->edge];
+	uint32_t at = RTE_MIN(report->slowest_flow_count, (uint32_t)WEIR_SLOWEST - 1);
+
+	if (at < report->slowest_flow_count && report->slowest_flows[at].goodput_bps <= bps)
+		return;
+	report->slowest_flow_count = at + 1;
+	for (; at > 0 && report->slowest_flows[at - 1].goodput_bps > bps; at--)
+		report->slowest_flows[at] = report->slowest_flows[at - 1];
+	report->slowest_flows[at] = (struct weir_flow_report){
+		edge->from, edge->to, bps,
+		flow->stream != NULL ? weir_stream_report(flow->stream, now_ps).paused_ps
+				     : weir_qp_paused_ps(flow->qps[0], now_ps)};
+}
+
+/* A rank is as slow as the slowest flow that it sends. */
+static void rank_sender(struct weir_job_report *report, const struct weir_flow *flow,
+			uint64_t end_ps)
+{
+	const struct weir_job_share *share = &flow->job->shares[flow->worker];
+	const struct weir_rank rank = flow->job->graph.edges[flow->edge].from;
+	const uint64_t time_ps =
+		flow->lag_ps +
+		(flow->began_ps != WEIR_NEVER ? weir_time_before(end_ps, share->start_ps) : 0);
+	struct weir_rank_report *ranks = report->slowest_ranks;
+	uint32_t at = 0;
+
+	while (at < RTE_MIN(report->slowest_rank_count, (uint32_t)WEIR_SLOWEST - 1) &&
+	       memcmp(&ranks[at].rank, &rank, sizeof(rank)) != 0)
+		at++;
+	if (at < report->slowest_rank_count && ranks[at].time_ps >= time_ps)
+		return;
+	report->slowest_rank_count = RTE_MAX(report->slowest_rank_count, at + 1);
+	for (; at > 0 && ranks[at - 1].time_ps < time_ps; at--)
+		ranks[at] = ranks[at - 1];
+	ranks[at] = (struct weir_rank_report){rank, time_ps};
+}
+
 static void add_flows(struct weir_job_report *report, const struct weir_job *job, uint64_t end_ps,
 		      uint64_t now_ps)
 {
@@ -138,8 +176,11 @@ static void add_flows(struct weir_job_report *report, const struct weir_job *job
 	for (uint32_t i = 0; i < job->flow_count; i++) {
 		double bps = add_flow(report, &job->flows[i], end_ps, now_ps);
 
+		if (weir_graph_has_steps(&job->graph))
+			rank_sender(report, &job->flows[i], end_ps);
 		if (isnan(bps))
 			continue;
+		rank_flow(report, &job->flows[i], bps, now_ps);
 		sum += bps;
 		squares += bps * bps;
 		count++;
@@ -167,7 +208,10 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 	report->local_bytes = job->local_bytes;
 	report->elapsed_ps =
 		atomic_load(&job->released) > 0 ? weir_time_before(end_ps, job->first_start_ps) : 0;
-	report->busy_ps = job->busy_ps;
+	report->graph = &job->graph;
+	report->phase_ps = job->phase_ps;
+	for (uint32_t phase = 0; phase < job->graph.phases; phase++)
+		report->busy_ps += job->phase_ps[phase];
 	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
 		const struct weir_job_share *share = &job->shares[w];
 
@@ -177,4 +221,10 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 		weir_histogram_merge(&report->message_ps, &share->message_ps);
 	}
 	add_flows(report, job, end_ps, stopped_ps(workload));
+}
+
+struct weir_event_report weir_workload_event_report(const struct weir_workload *workload,
+						    uint32_t event)
+{
+	return weir_timeline_report(workload->timeline, event);
 }

@@ -5,34 +5,57 @@
 #include <stdatomic.h>
 
 #include "base/rng.h"
+#include "base/timers.h"
 #include "host/qp.h"
 #include "host/storm.h"
 #include "host/stream.h"
 #include "workload/graph.h"
 #include "workload/workload.h"
 
-/* A place in a flow's transfers. Steps count on through all iterations. */
+/* A place in a flow's transfers. */
 struct weir_cursor {
-	uint64_t step;
+	uint32_t iteration;
+	uint32_t step;
 	uint64_t bytes; /* of that step, that are behind it */
 };
 
-/* One queue pair's share of an edge, or one stream, or one storm. */
+/* A count that only grows, and the flows that wait for it to. One worker uses it. */
+struct weir_signal {
+	uint64_t count;
+	struct weir_flow *waiters;
+};
+
+/* An edge in one channel. Its signals count steps, with the iteration in the top 32 bits. */
+struct weir_leg {
+	struct weir_signal arrived;
+	struct weir_signal completed;
+};
+
+/* One queue pair's share of a leg, or one stream, or one storm. */
 struct weir_flow {
 	struct weir_job *job;
 	uint32_t edge;
-	uint32_t channel; /* which of the edge's queue pairs */
+	uint32_t channel;
+	uint32_t share; /* which of the leg's queue pairs */
 	/* By the worker that drives it: its requester's, or its sender's. */
 	unsigned int worker;
 	struct weir_cursor posted;
 	struct weir_cursor completed;
-	uint32_t iterations; /* that it has done its part of */
-	uint64_t busy_ps; /* in those */
-	/* By the worker of the edge's end, which also drives the output. */
+	uint64_t step_start_ps; /* of the step that it is posting; WEIR_NEVER until its needs are
+				   met */
+	struct weir_flow *next_waiter;
+	bool is_waiting;
+	bool crosses_server; /* it takes the scale-up link, before the wire or in place of it */
+	bool is_copying; /* a message that takes no wire is on its way */
+	struct weir_message copy;
+	struct weir_timer timer;
+	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
+	uint64_t began_ps; /* its part of this iteration; WEIR_NEVER between them */
+	uint64_t busy_ps; /* in those that it has finished */
+	uint64_t lag_ps; /* from their starts until it finished them */
+	/* By the worker of the edge's end. */
 	struct weir_cursor arrived;
-	struct weir_flow *input;
-	struct weir_flow *output; /* the flow whose input this is */
-	/* One of these, or none for an edge within a host. */
+	/* One of these, or none for an edge within a host or a server. */
 	struct weir_qp *qps[2]; /* where the edge begins and ends */
 	struct weir_stream *stream;
 	struct weir_storm *storm;
@@ -51,8 +74,12 @@ struct weir_job {
 	struct weir_workload *workload;
 	const struct weir_job_spec *spec;
 	struct weir_graph graph;
-	struct weir_flow *flows;
+	uint32_t channels; /* on all planes together */
+	uint32_t qps;
+	struct weir_flow *flows; /* by edge, channel and share */
 	uint32_t flow_count;
+	struct weir_leg *legs; /* by edge and channel */
+	struct weir_signal *gates; /* by gate and channel */
 	struct weir_job_share *shares;
 	uint64_t offered_bytes;
 	uint64_t local_bytes;
@@ -63,7 +90,7 @@ struct weir_job {
 	/* By whoever ends an iteration, before it releases the next. */
 	uint64_t first_start_ps;
 	uint64_t start_ps;
-	uint64_t busy_ps;
+	uint64_t *phase_ps; /* the time in each phase's complete iterations */
 	uint32_t iterations;
 	/* By whoever sets `ended`. */
 	uint64_t end_ps;
@@ -73,7 +100,15 @@ struct weir_job {
 
 struct weir_workload_worker {
 	_Alignas(RTE_CACHE_LINE_SIZE) uint32_t seen_news;
+	uint64_t next_ps; /* of its timers and the timeline */
 	uint64_t stopped_ps; /* WEIR_NEVER until it has stopped its hosts */
+	struct weir_timers timers; /* of flows */
+};
+
+/* When a GPU's scale-up link is next free. A server's GPUs share a worker. */
+struct weir_scale_up_port {
+	uint64_t out_ps;
+	uint64_t in_ps;
 };
 
 struct weir_workload {
@@ -82,9 +117,12 @@ struct weir_workload {
 	struct weir_job *jobs;
 	uint32_t job_count;
 	struct weir_workload_worker *workers;
+	struct weir_scale_up_port *scale_up; /* by node */
+	struct weir_timeline *timeline;
 
 	_Atomic uint32_t news; /* changes when there is something for workers to do */
 	_Atomic uint32_t unready_hosts;
+	_Atomic uint64_t start_ps; /* WEIR_NEVER until every host is ready */
 	_Atomic uint32_t open_jobs;
 	_Atomic uint32_t running_workers;
 	atomic_bool stopping;
@@ -94,7 +132,7 @@ struct weir_workload {
 
 /* job.c */
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
-		  const struct weir_job_spec *spec, uint64_t seed);
+		  const struct weir_job_spec *spec, uint64_t seed, struct weir_error *err);
 void weir_job_free(struct weir_job *job);
 /* Lets the next iteration begin. */
 void weir_job_release(struct weir_job *job, uint64_t start_ps);
@@ -104,17 +142,19 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps);
 void weir_flow_finished(void *context, uint64_t now_ps);
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps);
 
+/* connect.c */
+/* Decides a flow's way, and gives it what it needs on its hosts. Returns 0 or -ENOMEM. */
+int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng);
+
 /* messages.c */
-int weir_messages_connect(struct weir_flow *flow, struct weir_rng *rng);
-/* Posts what the flow can, and what that lets other flows of the host post. */
+extern const struct weir_qp_observer weir_messages_observer;
+/* The flow's own share of a step. */
+struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration, uint32_t step);
+/* Posts as much as the flow can. */
 void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps);
+/* Its timer has run out. */
+void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps);
 
 /* workload.c */
 void weir_workload_announce(struct weir_workload *workload);
-
-/* What the worker that runs `rank` measures of the job. */
-static inline struct weir_traffic *weir_job_traffic(const struct weir_job *job,
-						    struct weir_rank rank)
-{
-	return &job->shares[job->workload->options.workers[rank.node]].traffic;
-}
+void weir_flow_set_timer(struct weir_flow *flow, uint64_t due_ps);

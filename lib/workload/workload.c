@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Starting and stopping all jobs together. */
 #include "base/alloc.h"
+#include "base/macros.h"
 #include "workload/state.h"
+#include "workload/timeline.h"
 
 void weir_workload_announce(struct weir_workload *workload)
 {
@@ -33,6 +35,7 @@ static void host_is_ready(void *context, struct weir_host *host, const struct we
 	}
 	if (atomic_fetch_sub(&workload->unready_hosts, 1) != 1)
 		return;
+	atomic_store(&workload->start_ps, now_ps);
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		struct weir_job *job = &workload->jobs[i];
 
@@ -49,14 +52,44 @@ static void stop_hosts(struct weir_workload *workload, unsigned int worker, uint
 		if (options->hosts[node] != NULL && options->workers[node] == worker)
 			weir_host_stop(options->hosts[node], now_ps);
 	}
+	weir_timeline_stop(workload->timeline, worker);
+	workload->workers[worker].next_ps = WEIR_NEVER;
 	workload->workers[worker].stopped_ps = now_ps;
 	atomic_fetch_sub(&workload->running_workers, 1);
+}
+
+void weir_flow_set_timer(struct weir_flow *flow, uint64_t due_ps)
+{
+	struct weir_workload_worker *worker = &flow->job->workload->workers[flow->worker];
+
+	if (worker->stopped_ps != WEIR_NEVER)
+		return;
+	weir_timers_set(&worker->timers, &flow->timer, due_ps);
+	worker->next_ps = RTE_MIN(worker->next_ps, due_ps);
+}
+
+static void run_timers(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+{
+	struct weir_workload_worker *self = &workload->workers[worker];
+	const uint64_t start_ps = atomic_load(&workload->start_ps);
+	const uint64_t event_ps =
+		start_ps != WEIR_NEVER
+			? weir_timeline_run(workload->timeline, worker, start_ps, now_ps)
+			: WEIR_NEVER;
+
+	for (struct weir_timer *timer; (timer = weir_timers_expire(&self->timers, now_ps)) != NULL;)
+		weir_messages_wake(WEIR_CONTAINER(timer, struct weir_flow, timer), now_ps);
+	self->next_ps = RTE_MIN(event_ps, weir_timers_next(&self->timers));
 }
 
 bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
 {
 	struct weir_workload_worker *self = &workload->workers[worker];
-	uint32_t news = atomic_load(&workload->news);
+
+	if (unlikely(now_ps >= self->next_ps))
+		run_timers(workload, worker, now_ps);
+
+	const uint32_t news = atomic_load(&workload->news);
 
 	if (likely(news == self->seen_news) || self->stopped_ps != WEIR_NEVER)
 		return false;
@@ -65,36 +98,48 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 		stop_hosts(workload, worker, now_ps);
 		return true;
 	}
+	run_timers(workload, worker, now_ps);
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_poll(&workload->jobs[i], worker, now_ps);
 	return true;
 }
 
-static int init(struct weir_workload *workload, const struct weir_profile *profile)
+uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker)
+{
+	return workload->workers[worker].next_ps;
+}
+
+static int init(struct weir_workload *workload, const struct weir_spec *spec,
+		struct weir_error *err)
 {
 	const struct weir_workload_options *options = &workload->options;
+	const struct weir_profile *profile = &spec->profile;
 
 	workload->jobs = calloc(profile->job_count, sizeof(*workload->jobs));
 	workload->workers = weir_alloc_lines(options->worker_count, sizeof(*workload->workers));
-	if (workload->jobs == NULL || workload->workers == NULL)
-		return -ENOMEM;
+	workload->scale_up = calloc(spec->lab.node_count, sizeof(*workload->scale_up));
+	if (workload->jobs == NULL || workload->workers == NULL || workload->scale_up == NULL)
+		return WEIR_NO_MEMORY(err);
 	workload->job_count = profile->job_count;
 	workload->open_jobs = profile->job_count;
 	workload->running_workers = options->worker_count;
+	workload->start_ps = WEIR_NEVER;
 	for (unsigned int w = 0; w < options->worker_count; w++)
-		workload->workers[w].stopped_ps = WEIR_NEVER;
-	for (uint32_t i = 0; i < profile->job_count; i++) {
-		if (weir_job_init(&workload->jobs[i], workload, &profile->jobs[i],
-				  weir_rng_seed(options->seed, WEIR_RNG_JOB, i).state) != 0)
-			return -ENOMEM;
-	}
-	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
+		workload->workers[w] = (struct weir_workload_worker){.next_ps = WEIR_NEVER,
+								     .stopped_ps = WEIR_NEVER};
+
+	int rc = weir_timeline_create(&workload->timeline, spec, options, err);
+
+	for (uint32_t i = 0; rc == 0 && i < profile->job_count; i++)
+		rc = weir_job_init(&workload->jobs[i], workload, &profile->jobs[i],
+				   weir_rng_seed(options->seed, WEIR_RNG_JOB, i).state, err);
+	for (uint32_t node = 0; rc == 0 && node < workload->lab->node_count; node++) {
 		if (options->hosts[node] != NULL) {
 			workload->unready_hosts++;
 			weir_host_start(options->hosts[node], host_is_ready, workload);
 		}
 	}
-	return 0;
+	return rc;
 }
 
 int weir_workload_create(struct weir_workload **workload, const struct weir_spec *spec,
@@ -105,11 +150,14 @@ int weir_workload_create(struct weir_workload **workload, const struct weir_spec
 		return WEIR_NO_MEMORY(err);
 	(*workload)->lab = &spec->lab;
 	(*workload)->options = *options;
-	if (init(*workload, &spec->profile) == 0)
-		return 0;
-	weir_workload_destroy(*workload);
-	*workload = NULL;
-	return WEIR_FAIL(err, ENOMEM, "out of memory for the profile's queue pairs");
+
+	int rc = init(*workload, spec, err);
+
+	if (rc != 0) {
+		weir_workload_destroy(*workload);
+		*workload = NULL;
+	}
+	return rc;
 }
 
 void weir_workload_destroy(struct weir_workload *workload)
@@ -118,8 +166,13 @@ void weir_workload_destroy(struct weir_workload *workload)
 		return;
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_free(&workload->jobs[i]);
+	for (unsigned int w = 0; workload->workers != NULL && w < workload->options.worker_count;
+	     w++)
+		weir_timers_free(&workload->workers[w].timers);
+	weir_timeline_destroy(workload->timeline);
 	free(workload->jobs);
 	free(workload->workers);
+	free(workload->scale_up);
 	free(workload);
 }
 
@@ -132,7 +185,8 @@ uint64_t weir_workload_longest_silence_ps(const struct weir_workload *workload)
 		uint64_t silence_ps = spec->start_ps + spec->transport.timeout_ps +
 				      spec->messages.gap_ps + 2 * spec->messages.period_ps;
 
-		if (workload->jobs[i].graph.steps == 0 && spec->duration_ps != WEIR_NEVER)
+		if (!weir_graph_has_steps(&workload->jobs[i].graph) &&
+		    spec->duration_ps != WEIR_NEVER)
 			silence_ps += spec->duration_ps;
 		longest_ps = RTE_MAX(longest_ps, silence_ps);
 	}

@@ -8,12 +8,18 @@
 #include "host/host.h"
 #include "host/traffic.h"
 #include "spec/spec.h"
+#include "switch/switch.h"
+#include "workload/graph.h"
 
 struct weir_workload;
 
 struct weir_workload_options {
 	struct weir_host *const *hosts; /* by node; NULL for a switch */
-	const unsigned int *workers; /* by node: which one runs the host */
+	/* By node: which worker runs the host. All hosts of a server, and twins, share one. */
+	const unsigned int *workers;
+	/* For events: by node and by port, with NULL for what is not ours. */
+	struct weir_switch *const *switches;
+	struct weir_port *const *ports;
 	unsigned int worker_count;
 	uint64_t seed;
 };
@@ -25,10 +31,13 @@ int weir_workload_create(struct weir_workload **workload, const struct weir_spec
 void weir_workload_destroy(struct weir_workload *workload);
 
 /*
- * Each worker calls this between calls to its nodes. Returns whether it did anything, which may
- * have changed when any of that worker's hosts needs a step.
+ * Each worker calls this between calls to its nodes. Returns true if it may have changed when any
+ * of that worker's hosts needs a step.
  */
 bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
+
+/* When the worker must poll even if its nodes have nothing to do, or WEIR_NEVER. */
+uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker);
 
 /* The longest that the profile itself can have all of its hosts silent. */
 uint64_t weir_workload_longest_silence_ps(const struct weir_workload *workload);
@@ -55,13 +64,29 @@ int weir_workload_check_start(const struct weir_workload *workload, struct weir_
 /* When the hosts had stopped, and the last of their data had arrived. */
 uint64_t weir_workload_end_ps(const struct weir_workload *workload);
 
+#define WEIR_SLOWEST 5
+
+struct weir_flow_report {
+	struct weir_rank from;
+	struct weir_rank to;
+	double goodput_bps;
+	uint64_t paused_ps;
+};
+
+struct weir_rank_report {
+	struct weir_rank rank;
+	uint64_t time_ps; /* from the iterations' starts until its slowest flow was done, summed */
+};
+
 struct weir_job_report {
+	const struct weir_graph *graph;
+	const uint64_t *phase_ps; /* by phase: the time in its complete iterations */
 	bool finished;
 	struct weir_error failure; /* why not */
 	uint32_t flows;
 	uint32_t iterations; /* that are complete */
 	uint64_t offered_bytes; /* of messages that cross a wire */
-	uint64_t local_bytes; /* of those between two endpoints of one host, which take no time */
+	uint64_t local_bytes; /* of those between ranks of one host or one server */
 	/* From its start until it ended or was stopped, and what it had sent had arrived. */
 	uint64_t elapsed_ps;
 	uint64_t busy_ps; /* in its complete iterations */
@@ -70,6 +95,11 @@ struct weir_job_report {
 	double fairness;
 	double slowest_bps;
 	double fastest_bps;
+	/* The worst first. */
+	struct weir_flow_report slowest_flows[WEIR_SLOWEST];
+	struct weir_rank_report slowest_ranks[WEIR_SLOWEST];
+	uint32_t slowest_flow_count;
+	uint32_t slowest_rank_count;
 	struct weir_traffic traffic;
 	struct weir_histogram message_ps; /* from when a message may start until it is complete */
 	/* Streams, summed over the senders. */
@@ -82,5 +112,16 @@ struct weir_job_report {
 	uint64_t lapses;
 };
 
-void weir_workload_report(const struct weir_workload *workload, uint32_t job,
+/* What it points to lasts as long as the workload. */
+void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report);
+
+struct weir_event_report {
+	bool happened;
+	uint64_t lost_frames; /* on its link */
+	/* Until its link lost its last frame, and every queue pair that noticed had got over it. */
+	uint64_t recovery_ps;
+};
+
+struct weir_event_report weir_workload_event_report(const struct weir_workload *workload,
+						    uint32_t event);

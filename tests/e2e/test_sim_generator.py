@@ -141,6 +141,12 @@ def test_a_storm_pauses_for_its_duration_and_one_pause_more(sim):
     assert result["jobs"]["j"]["completion_s"] == approx(1e-3, rel=0.01)
 
 
+def test_a_stream_is_paused_only_while_it_lasts(sim):
+    job = sim(storm='pattern = "pause-storm"; from = "h0"; duration = "5ms";',
+              j=f'{STREAM} duration = "1ms";')["jobs"]["j"]
+    assert 0.5e-3 < job["paused_s"] < 1e-3
+
+
 def test_jobs_share_only_the_links_that_they_have_in_common(sim):
     size = 'size = "16MB";'
     jobs = sim(a=f"{ONE_TO_ONE} {size}",

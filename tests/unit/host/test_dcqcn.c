@@ -160,6 +160,55 @@ static void one_mark_halves_the_rate_and_fast_recovery_restores_it(UNUSED void *
 	}
 }
 
+static void steady_marks_bring_one_cnp_each_interval(UNUSED void **state)
+{
+	const char *const presets[] = {PAPER, NVIDIA};
+	const uint64_t intervals_ps[] = {50 * WEIR_US, 4 * WEIR_US};
+
+	for (size_t i = 0; i < RTE_DIM(presets); i++) {
+		struct rig *rig =
+			RIG(DCQCN, presets[i], "jobs.j.size=2MB", "transport.dcqcn.min_rate=20G");
+		uint64_t last_ps = 0;
+
+		rig->meddle = mark;
+		rig->argument = UINT64_MAX;
+		rig_deliver(rig);
+		for (const struct sent *sent = rig->trace; sent < rig->trace + rig->count; sent++) {
+			if (sent->opcode != WEIR_OP_CNP)
+				continue;
+			/* An ACK on the wire may hold one up. */
+			if (last_ps != 0)
+				assert_in_range(sent->time_ps - last_ps,
+						intervals_ps[i] - 10 * WEIR_NS,
+						intervals_ps[i] + 10 * WEIR_NS);
+			last_ps = sent->time_ps;
+		}
+		assert_true(rig->counters.cnp_tx_frames >= 15);
+		assert_in_range(rate_after(rig, 500 * WEIR_US), 19.99e9, 20.01e9);
+		rig_destroy(rig);
+	}
+}
+
+/* A live worker receives and then sends, so marks can arrive just as a CNP falls due. */
+static void a_polled_host_sends_cnps_as_often(UNUSED void **state)
+{
+	struct rig *rig = RIG(DCQCN, PAPER, "jobs.j.size=2MB", "defaults.resolve=false");
+	struct weir_port *sender = rig_port(rig, "h1"), *receiver = rig_port(rig, "h0");
+	struct rte_mbuf *frames[WEIR_BURST];
+
+	while (sender->counters.tx_frames == 0 && sender->node->ops->next_tx(sender, 0) != 0)
+		weir_sim_advance(&rig->sim, 0, 1);
+	for (uint64_t now_ps = 0; now_ps < WEIR_MS; now_ps += WEIR_US) {
+		assert_int_equal(sender->node->ops->tx(sender, frames, 1, now_ps), 1);
+		weir_ip_mark(weir_frame_data(frames[0]) + WEIR_ETHER_BYTES);
+		receiver->node->ops->rx(receiver, frames, 1, now_ps);
+		weir_pool_put_burst(&rig->sim.pool, frames,
+				    receiver->node->ops->tx(receiver, frames, WEIR_BURST, now_ps));
+	}
+	assert_int_equal(receiver->priorities[6].tx_frames, 1000 / 50);
+	rig_destroy(rig);
+}
+
 static void without_congestion_control_marks_are_only_counted(UNUSED void **state)
 {
 	struct rig *rig = RIG("transport.congestion=none");
@@ -177,6 +226,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lazy_timers_match_periodic_ones),
 		cmocka_unit_test(one_mark_halves_the_rate_and_fast_recovery_restores_it),
+		cmocka_unit_test(steady_marks_bring_one_cnp_each_interval),
+		cmocka_unit_test(a_polled_host_sends_cnps_as_often),
 		cmocka_unit_test(without_congestion_control_marks_are_only_counted),
 	};
 

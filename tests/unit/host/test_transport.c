@@ -127,6 +127,15 @@ static void a_window_is_filled_and_never_exceeded(UNUSED void **state)
 	}
 }
 
+static void a_window_of_twice_the_round_trip_fills_the_link(UNUSED void **state)
+{
+	struct rig *rig = RIG("transport.window=32", "transport.pmtu=4096", "jobs.j.size=8MB");
+
+	rig_deliver(rig);
+	assert_in_range(weir_muldiv(8 * 8000000, WEIR_S, rig->report.elapsed_ps), 96e9, 98.04e9);
+	rig_destroy(rig);
+}
+
 static void sixteen_reads_are_open_at_most(UNUSED void **state)
 {
 	struct rig *rig = RIG("jobs.j.verb=read", "jobs.j.message=100");
@@ -170,6 +179,7 @@ int main(void)
 		cmocka_unit_test(a_read_takes_a_psn_for_each_response),
 		cmocka_unit_test(acks_come_as_asked_and_count_messages),
 		cmocka_unit_test(a_window_is_filled_and_never_exceeded),
+		cmocka_unit_test(a_window_of_twice_the_round_trip_fills_the_link),
 		cmocka_unit_test(sixteen_reads_are_open_at_most),
 		cmocka_unit_test(a_slow_sender_does_not_time_itself_out),
 		cmocka_unit_test(queue_pairs_of_many_endpoints_share_a_port_evenly),

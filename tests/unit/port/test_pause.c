@@ -56,6 +56,15 @@ static void a_reaction_delays_both_ends(void **state UNUSED)
 	assert_int_equal(weir_pause_total_ps(&pause, 0, 230), 200);
 }
 
+static void an_xon_never_lengthens_a_pause(void **state UNUSED)
+{
+	struct weir_pause pause = {0};
+
+	weir_pause_set(&pause, 0, 100, 30, 0);
+	weir_pause_set(&pause, 0, 0, 30, 129);
+	assert_int_equal(weir_pause_mask(&pause, 130), 0);
+}
+
 /* A frame's bytes from its opcode on. The times are 0x100 times one more than the priority. */
 #define PFC(vector) "\x01\x01\x00" vector "\x01\0\x02\0\x03\0\x04\0\x05\0\x06\0\x07\0\x08\0"
 #define LONGEST "\x01\x01\x00\x08\0\0\0\0\0\0\xff\xff\0\0\0\0\0\0\0\0"
@@ -125,6 +134,7 @@ int main(void)
 		cmocka_unit_test(a_timer_runs_out),
 		cmocka_unit_test(a_new_time_replaces_the_old),
 		cmocka_unit_test(a_reaction_delays_both_ends),
+		cmocka_unit_test(an_xon_never_lengthens_a_pause),
 		cmocka_unit_test(a_quantum_is_512_bit_times),
 		cmocka_unit_test(only_the_longest_pause_is_held),
 		cmocka_unit_test(only_enabled_lossless_priorities_pause),

@@ -146,6 +146,20 @@ static void groups_share_a_headroom_pool(void **state UNUSED)
 	}
 }
 
+/* 61 bytes take one cell of 64, and 65 would take two: more than the headroom allows for. */
+static void headroom_covers_frames_that_gain_a_tag(void **state UNUSED)
+{
+	struct rig *rig = RIG(.overrides = {"switches.s.ports.p0.vlan=10", "defaults.delay=10us",
+					    "switches.s.buffer.cell=64", "classes.roce.limit=64"});
+	/* The round trip and the 394 quanta that a peer may take at 100G. */
+	const unsigned int frames = (250000 + 394 * 64) / weir_wire_bytes(61);
+
+	FEED(rig, 1, .from = 1, .to = 1, .tag = TAG(0, 10));
+	FEED(rig, frames, .to = 1, .priority = ROCE, .bytes = 61);
+	assert_int_equal(drain(rig, 1), frames);
+	rig_finish(rig);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -156,6 +170,7 @@ int main(void)
 		cmocka_unit_test(a_threshold_comes_on_top_of_the_reserve),
 		cmocka_unit_test(a_lossless_class_is_limited_at_its_ingress),
 		cmocka_unit_test(groups_share_a_headroom_pool),
+		cmocka_unit_test(headroom_covers_frames_that_gain_a_tag),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,6 +2,8 @@
 /* What the workers of one switch tell each other. */
 #include "rig.h"
 
+#define ROAMER UINT64_C(0x02aa00000000)
+
 static void step(struct rig *rig, unsigned int worker)
 {
 	struct weir_node *node = weir_switch_worker(rig->sw, worker);
@@ -44,6 +46,34 @@ static void leases_cost_a_queue_little(void **state UNUSED)
 	rig_finish(rig);
 }
 
+static void a_move_is_not_undone_by_older_news(void **state UNUSED)
+{
+	struct rig *rig = RIG(.workers = 3);
+
+	FEED(rig, 1, .from = 1, .src = ROAMER, .dst = ROAMER);
+	step(rig, 0);
+	rig->now_ps += WEIR_MS;
+	FEED(rig, 1, .from = 0, .src = ROAMER, .dst = ROAMER);
+	settle(rig);
+	FEED(rig, 1, .from = 2, .dst = ROAMER);
+	assert_int_equal(outlets(rig), BIT(0));
+	rig_finish(rig);
+}
+
+static void addresses_arrive_with_their_frames(void **state UNUSED)
+{
+	struct rig *rig = RIG(.workers = 2);
+
+	for (unsigned int i = 0; i < 100; i++)
+		FEED(rig, 1, .to = 1, .src = ROAMER + i);
+	step(rig, 0);
+	step(rig, 1);
+	assert_int_equal(queued_cells(rig, 1, BULK), 100);
+	FEED(rig, 1, .from = 1, .dst = ROAMER + 99);
+	assert_int_equal(rig->ports[1]->counters.flooded_frames, 0);
+	rig_finish(rig);
+}
+
 static void frames_on_their_way_are_given_back(void **state UNUSED)
 {
 	struct rig *rig = RIG(.workers = 2);
@@ -63,6 +93,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_full_ring_holds_the_sender_back),
 		cmocka_unit_test(leases_cost_a_queue_little),
+		cmocka_unit_test(a_move_is_not_undone_by_older_news),
+		cmocka_unit_test(addresses_arrive_with_their_frames),
 		cmocka_unit_test(frames_on_their_way_are_given_back),
 	};
 

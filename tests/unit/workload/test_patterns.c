@@ -80,7 +80,7 @@ static uint32_t check_permutation(const struct weir_job_spec *job, uint64_t seed
 	struct weir_graph graph;
 	bool taken[16][16] = {0};
 
-	assert_int_equal(weir_graph_build(&graph, job, seed), 0);
+	assert_int_equal(weir_graph_build(&graph, NULL, job, seed), 0);
 	assert_int_equal(graph.edge_count, job->from.count);
 	for (uint32_t i = 0; i < graph.edge_count; i++) {
 		assert_memory_equal(&graph.edges[i].from, &job->from.at[i], sizeof(*job->from.at));

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Delivery in any order, with selective recovery. None of this is standard RC. The responder keeps
+ * frames that are ahead of a gap. When a gap has outlasted the reorder time, it sends a sequence
+ * NAK for each run of missing frames, with the run's length where the MSN would be. Such a NAK
+ * acknowledges nothing, and the requester sends only that run again.
+ */
+#include "host/qp_state.h"
+
+/* While a gap stays, the wait before the next NAKs doubles, up to this many reorder times. */
+#define MAX_BACKOFF 64
+
+static struct weir_arrival_note *note_at(const struct weir_selective *state, uint64_t seq)
+{
+	return &state->notes[seq & (state->slots - 1)];
+}
+
+static void watch(struct weir_qp *qp, uint64_t now_ps)
+{
+	struct weir_selective *state = qp->selective;
+
+	state->watched_seq = state->highest_seq;
+	state->stuck_seq = qp->responder.expected_seq;
+	weir_alarm_set(qp->host, &state->alarm, now_ps + qp->spec->reorder_ps * state->backoff);
+}
+
+static void ring(struct weir_alarm *alarm, uint64_t now_ps)
+{
+	struct weir_selective *state = WEIR_CONTAINER(alarm, struct weir_selective, alarm);
+	struct weir_qp *qp = state->qp;
+	const uint64_t expected_seq = qp->responder.expected_seq;
+	const bool asked_before =
+		expected_seq == state->stuck_seq && expected_seq < state->overdue_seq;
+
+	state->backoff = asked_before ? RTE_MIN(2 * state->backoff, (uint32_t)MAX_BACKOFF) : 1;
+	if (expected_seq < state->watched_seq) {
+		state->nak_seq = expected_seq;
+		state->overdue_seq = state->watched_seq;
+		weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
+	}
+	if (expected_seq < state->highest_seq)
+		watch(qp, now_ps);
+}
+
+void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint32_t slots)
+{
+	*state = (struct weir_selective){
+		.qp = qp,
+		.slots = slots,
+		.wanted = (uint64_t *)(state + 1),
+		.notes = (struct weir_arrival_note *)((uint64_t *)(state + 1) + slots / 64),
+		.backoff = 1,
+		.alarm.ring = ring,
+	};
+	qp->selective = state;
+}
+
+void weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
+			 uint64_t now_ps)
+{
+	struct weir_selective *state = qp->selective;
+
+	if (seq - qp->responder.expected_seq >= state->slots) {
+		qp->traffic->counters.out_of_sequence_frames++;
+	} else if (note_at(state, seq)->present) {
+		qp->traffic->counters.duplicate_frames++;
+	} else {
+		*note_at(state, seq) = note;
+		state->highest_seq = RTE_MAX(state->highest_seq, seq + 1);
+		if (!weir_timer_is_set(&state->alarm.timer))
+			watch(qp, now_ps);
+	}
+}
+
+bool weir_selective_take(struct weir_qp *qp, struct weir_arrival_note *note)
+{
+	struct weir_arrival_note *kept = note_at(qp->selective, qp->responder.expected_seq);
+
+	*note = *kept;
+	kept->present = false;
+	return note->present;
+}
+
+uint32_t weir_selective_next_gap(struct weir_qp *qp, uint64_t *first_seq)
+{
+	struct weir_selective *state = qp->selective;
+	uint64_t seq = RTE_MAX(state->nak_seq, qp->responder.expected_seq);
+
+	while (seq < state->overdue_seq && note_at(state, seq)->present)
+		seq++;
+	*first_seq = seq;
+	while (seq < state->overdue_seq && !note_at(state, seq)->present)
+		seq++;
+	state->nak_seq = seq;
+	return (uint32_t)(seq - *first_seq);
+}
+
+/* Returns whether that changed it. */
+static bool set_wanted(struct weir_selective *state, uint64_t seq, bool wanted)
+{
+	uint64_t *word = &state->wanted[(seq & (state->slots - 1)) / 64];
+	const uint64_t bit = UINT64_C(1) << seq % 64;
+
+	if (((*word & bit) != 0) == wanted)
+		return false;
+	*word ^= bit;
+	state->wanted_count += wanted ? 1 : -1;
+	return true;
+}
+
+void weir_selective_want(struct weir_selective *state, uint64_t first_seq, uint64_t end_seq)
+{
+	if (state->wanted_count == 0 || first_seq < state->resend_seq)
+		state->resend_seq = first_seq;
+	for (uint64_t seq = first_seq; seq < end_seq; seq++)
+		set_wanted(state, seq, true);
+}
+
+void weir_selective_forget(struct weir_selective *state, uint64_t end_seq)
+{
+	for (; state->wanted_count > 0 && state->resend_seq < end_seq; state->resend_seq++)
+		set_wanted(state, state->resend_seq, false);
+}
+
+uint64_t weir_selective_next_wanted(struct weir_selective *state)
+{
+	while (!set_wanted(state, state->resend_seq++, false))
+		continue;
+	return state->resend_seq - 1;
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/fault.h"
+
+#include "base/macros.h"
+#include "port/port.h"
+
+#define FCS_BYTES 4
+
+/* An XON can now be lost, so no pause may wait for one. */
+static void stop_holding(struct weir_port *port, uint64_t now_ps)
+{
+	if (port->attachment.hold_ps == 0)
+		return;
+	port->attachment.hold_ps = 0;
+	WEIR_FOR_EACH_BIT(p, port->lossless) {
+		if (port->pause.spans[p].until_ps > now_ps + port->xoff.length_ps)
+			weir_pause_set(&port->pause, p, port->xoff.length_ps, 0, now_ps);
+	}
+}
+
+static void update(struct weir_port *port, uint64_t now_ps)
+{
+	port->fault.active = port->fault.down || port->fault.error_rate != 0;
+	port->attachment.peer_holds = false;
+	stop_holding(port, now_ps);
+}
+
+void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_tally *tally,
+			 uint64_t now_ps)
+{
+	port->fault.down = down;
+	port->fault.down_tally = tally;
+	update(port, now_ps);
+}
+
+void weir_fault_set_errors(struct weir_port *port, double bit_error_rate, struct weir_rng rng,
+			   struct weir_fault_tally *tally, uint64_t now_ps)
+{
+	port->fault.error_rate = (uint64_t)(bit_error_rate * 0x1p64);
+	port->fault.rng = rng;
+	port->fault.error_tally = tally;
+	update(port, now_ps);
+}
+
+static uint64_t times(uint64_t a, uint64_t b)
+{
+	return (uint64_t)((unsigned __int128)a * b >> 64);
+}
+
+/* A frame survives with probability (1 - rate)^bits. */
+static bool is_damaged(struct weir_fault *fault, uint32_t frame_bytes)
+{
+	uint64_t survival = UINT64_MAX;
+	uint64_t factor = UINT64_MAX - fault->error_rate;
+
+	for (uint32_t bits = 8 * (frame_bytes + FCS_BYTES); bits != 0; bits /= 2) {
+		if (bits % 2 != 0)
+			survival = times(survival, factor);
+		factor = times(factor, factor);
+	}
+	return weir_rng_next(&fault->rng) > survival;
+}
+
+unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+			       uint64_t now_ps)
+{
+	struct weir_fault *fault = &port->fault;
+	struct weir_fault_tally *tally = fault->down ? fault->down_tally : fault->error_tally;
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (!fault->down && !is_damaged(fault, weir_frame_bytes(frames[i]))) {
+			frames[kept++] = frames[i];
+			continue;
+		}
+		if (weir_get16(weir_frame_data(frames[i]) + WEIR_ETHER_TYPE_AT) !=
+		    WEIR_ETHER_MAC_CONTROL)
+			*tally = (struct weir_fault_tally){tally->frames + 1, now_ps};
+		weir_port_refuse(port, frames[i],
+				 fault->down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
+	}
+	return kept;
+}

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A router's ARP and neighbour discovery. The worker that needs an address asks for it, and keeps
+ * the frame meanwhile, outside the buffer. The worker that hears the answer tells the others.
+ */
+#include "switch/router.h"
+#include "wire/neighbour.h"
+
+#define RETRY_PS (100 * WEIR_MS)
+#define HOLD_PS WEIR_S
+/* A neighbour that is in use is asked again after this long, and is used meanwhile. */
+#define REFRESH_PS (30 * WEIR_S)
+
+typedef void neighbour_fn(const struct weir_arrival *arrival,
+			  const struct weir_adjacency *neighbour);
+
+/* Calls `visit` for each address that the lab has at the other end of a port. */
+static void visit_peer(const struct weir_arrival *arrival, neighbour_fn *visit)
+{
+	const struct weir_lab *lab = arrival->worker->router->lab;
+	const uint32_t peer = arrival->facts->spec->peer;
+
+	if (peer == WEIR_NO_PORT)
+		return;
+
+	const struct weir_port_spec *port = &lab->ports[peer];
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+	const bool host = node->kind == WEIR_NODE_HOST;
+
+	for (uint32_t i = 0; i < (host ? node->host.endpoints : WEIR_DIM(port->addresses)); i++) {
+		const struct weir_adjacency neighbour = {
+			.ip = host ? weir_ip_add(&node->host.ip, i) : port->addresses[i].ip,
+			.port = arrival->in->index,
+			.mac = port->mac + (host ? i : 0),
+			.ask_ps = WEIR_NEVER,
+		};
+
+		if (neighbour.ip.version != 0)
+			visit(arrival, &neighbour);
+	}
+}
+
+static void store(struct weir_router *router, const struct weir_adjacency *neighbour,
+		  uint64_t now_ps)
+{
+	struct weir_adjacency *slot = weir_adjacencies_claim(&router->adjacencies, &neighbour->ip,
+							     neighbour->port, now_ps);
+
+	if (slot != NULL && slot->ask_ps != WEIR_NEVER)
+		*slot = *neighbour;
+}
+
+static void seed(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
+{
+	store(arrival->worker->router, neighbour, 0);
+}
+
+void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port)
+{
+	const struct weir_arrival arrival = weir_arrival_at(worker, port, 0);
+
+	visit_peer(&arrival, seed);
+}
+
+static void say(const struct weir_arrival *arrival, const struct weir_neighbour_message *message,
+		unsigned int port)
+{
+	const struct weir_port_facts *out = &arrival->worker->sw->facts[port];
+	struct rte_mbuf *frame = out->linked ? weir_pool_get(arrival->worker->node.pool) : NULL;
+
+	if (frame == NULL)
+		return;
+	weir_router_adopt(arrival, frame,
+			  weir_neighbour_write(weir_frame_data(frame), message, out->spec->vlan));
+	weir_frame_meta(frame)->egress = (uint16_t)port;
+	weir_admit(arrival->worker, arrival->in, frame);
+}
+
+uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,
+				unsigned int port)
+{
+	const struct weir_port_spec *spec = arrival->worker->sw->facts[port].spec;
+	const struct weir_prefix *own = weir_router_address(spec, ip->version);
+	struct weir_adjacency *slot = weir_adjacencies_claim(&arrival->worker->router->adjacencies,
+							     ip, port, arrival->now_ps);
+
+	if (slot == NULL || own == NULL)
+		return 0;
+	if (slot->ask_ps <= arrival->now_ps) {
+		slot->ask_ps = arrival->now_ps + RETRY_PS;
+		say(arrival,
+		    &(struct weir_neighbour_message){
+			    .subject = *ip, .asker = own->ip, .asker_mac = spec->mac},
+		    port);
+	}
+	return slot->mac;
+}
+
+static void greet(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
+{
+	weir_discovery_resolve(arrival, &neighbour->ip, neighbour->port);
+}
+
+/* The peer has shown that it is there, so there is no need to wait for the next retry. */
+static void greet_now(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
+{
+	struct weir_adjacency *slot = weir_adjacencies_find(&arrival->worker->router->adjacencies,
+							    &neighbour->ip, neighbour->port);
+
+	if (slot != NULL && slot->mac == 0)
+		slot->ask_ps = 0;
+	greet(arrival, neighbour);
+}
+
+static void wake_at(struct weir_switch_worker *worker, uint64_t due_ps)
+{
+	worker->router->due_ps = RTE_MIN(worker->router->due_ps, due_ps);
+	worker->node.step_ps = RTE_MIN(worker->node.step_ps, due_ps);
+}
+
+void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+{
+	struct weir_router *router = arrival->worker->router;
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	if (!arrival->is_retry)
+		meta->arrival_ps = arrival->now_ps;
+	if (router->held_count == WEIR_ROUTER_HELD_FRAMES ||
+	    arrival->now_ps - meta->arrival_ps >= HOLD_PS) {
+		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_neighbour, meta->priority);
+		return;
+	}
+	weir_fifo_push(&router->held, frame);
+	router->held_count++;
+	wake_at(arrival->worker, arrival->now_ps + RETRY_PS);
+}
+
+static void retry_held(struct weir_switch_worker *worker, uint64_t now_ps)
+{
+	struct weir_fifo held = worker->router->held;
+
+	worker->router->held = (struct weir_fifo){0};
+	worker->router->held_count = 0;
+	while (!weir_fifo_is_empty(&held)) {
+		struct rte_mbuf *frame = weir_fifo_pop(&held);
+		struct weir_frame_meta *meta = weir_frame_meta(frame);
+		struct weir_arrival arrival = weir_arrival_at(worker, meta->ingress, now_ps);
+		const bool lossless = meta->lossless;
+		const struct weir_parsed parsed = weir_classify(&arrival, frame, meta->bytes);
+
+		meta->lossless = lossless;
+		arrival.is_retry = true;
+		weir_router_send(&arrival, frame, parsed);
+		weir_port_stir(&arrival.in->port);
+	}
+}
+
+void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_adjacency *heard,
+			  uint64_t now_ps)
+{
+	store(worker->router, heard, now_ps);
+	retry_held(worker, now_ps);
+}
+
+void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+{
+	struct weir_switch_worker *worker = arrival->worker;
+	const struct weir_port_spec *port = arrival->facts->spec;
+	const uint8_t *data = weir_frame_data(frame);
+	struct weir_neighbour_message message;
+	struct weir_headers headers;
+
+	if (weir_parse(data, frame->data_len, weir_frame_bytes(frame), &headers) ==
+		    WEIR_FRAME_MALFORMED ||
+	    !weir_neighbour_read(data, frame->data_len, &headers, &message))
+		return;
+
+	const struct weir_prefix *own = weir_router_address(port, message.subject.version);
+	const union weir_lesson lesson = {
+		.neighbour = {
+			.ip = message.is_answer ? message.subject : message.asker,
+			.port = arrival->in->index,
+			.mac = message.is_answer ? message.subject_mac : message.asker_mac,
+			.ask_ps = arrival->now_ps + REFRESH_PS,
+		}};
+	const bool for_us =
+		own != NULL &&
+		weir_ip_equal(&own->ip, message.is_answer ? &message.asker : &message.subject);
+
+	/* What is not for us may only mend an entry that we have (RFC 826). */
+	if (lesson.neighbour.mac != 0 && !weir_mac_is_group(lesson.neighbour.mac) &&
+	    (for_us || weir_adjacencies_find(&worker->router->adjacencies, &lesson.neighbour.ip,
+					     lesson.neighbour.port) != NULL)) {
+		if (worker->exchange != NULL)
+			weir_exchange_announce(worker->exchange, &lesson);
+		weir_discovery_learn(worker, &lesson.neighbour, arrival->now_ps);
+	}
+	if (!for_us || message.is_answer)
+		return;
+	/* First, so that a host's endpoints are all known by the time that it hears from us. */
+	visit_peer(arrival, greet_now);
+	message.is_answer = true;
+	message.subject_mac = port->mac;
+	say(arrival, &message, arrival->in->index);
+}
+
+void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps)
+{
+	const struct weir_switch *sw = worker->sw;
+
+	worker->router->due_ps = WEIR_NEVER;
+	for (unsigned int i = 0; !worker->router->greeted && i < sw->port_count; i++) {
+		const struct weir_arrival arrival = weir_arrival_at(worker, i, now_ps);
+
+		if (sw->facts[i].worker == worker->index)
+			visit_peer(&arrival, greet);
+	}
+	worker->router->greeted = true;
+	retry_held(worker, now_ps);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Longest-prefix match for IPv4 and IPv6: a trie with a byte to each level, in which a shorter
+ * prefix is copied into all that it covers. DPDK's tables need an EAL, and take tens of megabytes
+ * each, where a simulation may have hundreds of routers.
+ */
+#pragma once
+
+#include "spec/lab.h"
+
+#define WEIR_FIB_NONE 0
+#define WEIR_FIB_CHILD (UINT32_C(1) << 31)
+
+struct weir_fib {
+	uint32_t (*nodes)[256]; /* the first two are the roots */
+	uint32_t count;
+	uint32_t capacity;
+};
+
+struct weir_fib_entry {
+	struct weir_prefix prefix;
+	uint32_t value; /* not 0, and below WEIR_FIB_CHILD. Of equal prefixes, the greater wins */
+};
+
+/* Sorts the entries. Returns 0 or -ENOMEM; call weir_fib_free() either way. */
+int weir_fib_build(struct weir_fib *fib, struct weir_fib_entry *entries, size_t count);
+void weir_fib_free(struct weir_fib *fib);
+
+static inline uint32_t weir_fib_find(const struct weir_fib *fib, unsigned int version,
+				     const uint8_t *address)
+{
+	uint32_t value = fib->nodes[version != 4][*address];
+
+	while ((value & WEIR_FIB_CHILD) != 0)
+		value = fib->nodes[value & ~WEIR_FIB_CHILD][*++address];
+	return value;
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ICMP that a router speaks (RFC 792, RFC 4443): enough for ping and traceroute. */
+#include "switch/router.h"
+#include "wire/parse.h"
+
+#define HOP_LIMIT 64
+#define ICMP_BYTES 8
+/* Of the packet that an error is about, after its IP header. */
+#define QUOTED_BYTES 8
+#define ERROR_INTERVAL_PS (100 * WEIR_US)
+
+struct dialect {
+	uint8_t protocol;
+	uint8_t echo_request;
+	uint8_t echo_reply;
+	uint8_t time_exceeded;
+};
+
+static struct dialect dialect_of(const uint8_t *ip)
+{
+	if (weir_ip_version(ip) == 4)
+		return (struct dialect){WEIR_IP_ICMP, 8, 0, 11};
+	return (struct dialect){WEIR_IP_ICMPV6, 128, 129, 3};
+}
+
+/* Zero for a message whose checksum is right. */
+static uint16_t checksum(const uint8_t *ip, const uint8_t *icmp, uint32_t bytes)
+{
+	return weir_ip_version(ip) == 4 ? weir_checksum_finish(weir_checksum_sum(icmp, bytes))
+					: weir_icmpv6_checksum(ip, bytes);
+}
+
+/* Writes the IP header before a message of `bytes`, and sets both checksums. */
+static void wrap(uint8_t *ip, const struct weir_ip *src, const struct weir_ip *dst,
+		 uint8_t traffic_class, uint32_t bytes)
+{
+	uint8_t *icmp =
+		ip + weir_ip_write(ip, src, dst, traffic_class,
+				   src->version == 4 ? WEIR_IP_ICMP : WEIR_IP_ICMPV6, HOP_LIMIT);
+
+	if (src->version == 4) {
+		weir_put16(ip + 2, (uint16_t)(WEIR_IPV4_BYTES + bytes));
+		weir_put16(ip + 10, weir_checksum_finish(weir_checksum_sum(ip, WEIR_IPV4_BYTES)));
+	} else {
+		weir_put16(ip + 4, (uint16_t)bytes);
+	}
+	weir_put16(icmp + 2, 0);
+	weir_put16(icmp + 2, checksum(ip, icmp, bytes));
+}
+
+bool weir_icmp_echo(struct rte_mbuf *frame)
+{
+	uint8_t *data = weir_frame_data(frame);
+	struct weir_headers headers;
+
+	if (weir_parse(data, frame->data_len, frame->data_len, &headers) != WEIR_FRAME_IP)
+		return false;
+
+	uint8_t *ip = data + headers.l3_at, *icmp = data + headers.l4_at;
+	const struct dialect dialect = dialect_of(ip);
+	const struct weir_ip src = weir_ip_src(ip), dst = weir_ip_dst(ip);
+	const uint32_t bytes = headers.end_at - headers.l4_at;
+
+	if (headers.protocol != dialect.protocol || bytes < ICMP_BYTES ||
+	    icmp[0] != dialect.echo_request ||
+	    (src.version == 4 && (ip[0] != 0x45 || weir_ipv4_is_fragment(ip))) ||
+	    checksum(ip, icmp, bytes) != 0)
+		return false;
+	icmp[0] = dialect.echo_reply;
+	wrap(ip, &dst, &src, headers.traffic_class, bytes);
+	return true;
+}
+
+/* An error is never answered with another (RFC 1812, 4.3.2.7). Of ICMP, only a ping is no error. */
+static bool deserves_error(const uint8_t *ip, uint32_t header_bytes, uint32_t packet_bytes)
+{
+	const bool v4 = weir_ip_version(ip) == 4;
+
+	if (v4 && (weir_get16(ip + 6) & 0x1fff) != 0)
+		return false;
+	return ip[v4 ? 9 : 6] != dialect_of(ip).protocol ||
+	       (packet_bytes > header_bytes && ip[header_bytes] == dialect_of(ip).echo_request);
+}
+
+void weir_icmp_time_exceeded(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			     struct weir_parsed parsed)
+{
+	struct weir_router *router = arrival->worker->router;
+	const uint8_t *ip =
+		weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;
+	const struct weir_ip src = weir_ip_src(ip);
+	const struct weir_prefix *own = weir_router_address(arrival->facts->spec, src.version);
+	const uint32_t header_bytes = src.version == 4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
+	const uint32_t quoted_bytes = RTE_MIN(header_bytes + QUOTED_BYTES, parsed.packet_bytes);
+
+	if (own == NULL || arrival->now_ps < router->icmp_ps ||
+	    !deserves_error(ip, header_bytes, parsed.packet_bytes))
+		return;
+
+	struct rte_mbuf *error = weir_pool_get(arrival->worker->node.pool);
+
+	if (error == NULL)
+		return;
+	router->icmp_ps = arrival->now_ps + ERROR_INTERVAL_PS;
+
+	uint8_t *data = memset(weir_frame_data(error), 0, WEIR_FRAME_HEAD_BYTES);
+	uint8_t *outer =
+		data + weir_ether_write(data, 0, 0, -1,
+					src.version == 4 ? WEIR_ETHER_IPV4 : WEIR_ETHER_IPV6);
+	uint8_t *icmp = outer + (src.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
+
+	icmp[0] = dialect_of(ip).time_exceeded;
+	memcpy(icmp + ICMP_BYTES, ip, quoted_bytes);
+	wrap(outer, &own->ip, &src, 0, ICMP_BYTES + quoted_bytes);
+	weir_router_send(arrival, error,
+			 weir_router_adopt(arrival, error,
+					   (uint32_t)(icmp - data) + ICMP_BYTES + quoted_bytes));
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A router's routes as the packet path reads them. All workers share one, and none changes it. */
+#pragma once
+
+#include "switch/fib.h"
+
+/* What a value in the FIB means. Its low 24 bits are an index. A later kind wins a tie. */
+enum weir_route_kind {
+	WEIR_ROUTE_GROUP = 1 << 24,
+	WEIR_ROUTE_SUBNET = 2 << 24, /* of the port with that index */
+	WEIR_ROUTE_OWN = 3 << 24,
+	WEIR_ROUTE_KIND_MASK = 3 << 24,
+};
+
+struct weir_route_group {
+	const struct weir_next_hop *hops;
+	uint32_t hop_count;
+	uint32_t total_weight; /* with every link up */
+	bool uniform; /* every hop has the same such weight */
+};
+
+struct weir_route_table {
+	struct weir_fib fib;
+	struct weir_route_group *groups;
+	uint32_t group_count;
+	struct weir_next_hop *hops;
+	uint64_t **group_bytes; /* by worker and group: what was balanced */
+	unsigned int workers;
+};
+
+/* NULL without memory. */
+struct weir_route_table *weir_route_table_create(const struct weir_routes *routes,
+						 const struct weir_port_spec *ports,
+						 unsigned int port_count, unsigned int workers);
+void weir_route_table_destroy(struct weir_route_table *table);

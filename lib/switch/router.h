@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of a router share: forwarding, balancing, neighbours and ICMP. */
+#pragma once
+
+#include "switch/admission.h"
+#include "switch/classify.h"
+
+/* How many frames a worker keeps while it asks for their next hops. */
+#define WEIR_ROUTER_HELD_FRAMES 256
+
+/* Flows that hash alike share one of these. */
+struct weir_flow_slot {
+	uint64_t until_ps; /* when its flowlet ends, if no frame comes */
+	uint32_t turn; /* spraying: frames so far. Flowlets: where in its group its hop was */
+	uint16_t port;
+};
+
+/* One worker's own. */
+struct weir_router {
+	const struct weir_route_table *table;
+	uint64_t *group_bytes;
+	uint64_t hash_seed;
+	struct weir_flow_slot *flows; /* NULL with ECMP */
+	struct weir_adjacencies adjacencies;
+	struct weir_fifo held;
+	uint32_t held_count;
+	uint64_t due_ps; /* when to look at those again, or to greet the neighbours */
+	uint64_t icmp_ps; /* when it may next send an ICMP error */
+	uint64_t flowlets;
+	bool greeted;
+	const struct weir_lab *lab;
+};
+
+/* router.c */
+
+/* Returns 0 or -ENOMEM. The switch has its ports and its first routes. */
+int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab *lab,
+		       uint64_t hash_seed, const struct weir_switch_options *options);
+void weir_router_destroy(struct weir_switch_worker *worker);
+
+/* Takes over a classified frame that has come in. */
+void weir_router_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			 struct weir_parsed parsed);
+/* Takes over a frame with a sound IP header, and sends it on without touching its TTL. */
+void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+		      struct weir_parsed parsed);
+
+/* balance.c */
+
+/* The next hop for the packet at `ip`, or NULL if none is up. */
+const struct weir_next_hop *weir_balance(struct weir_switch_worker *worker, uint32_t group,
+					 const struct weir_frame_meta *meta, const uint8_t *ip,
+					 uint32_t packet_bytes, uint64_t now_ps);
+
+/* discovery.c */
+
+/* Enters the neighbours that the lab says are at the other end of a port. */
+void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port);
+/* The neighbour's MAC, after asking for it if it is time to; 0 if it is not known. */
+uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,
+				unsigned int port);
+/* Takes over a frame whose next hop is not known yet. */
+void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *frame);
+/* Acts on ARP or neighbour discovery. The caller keeps the frame. */
+void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *frame);
+/* Stores what a worker has heard, and sends what waited for it. */
+void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_adjacency *heard,
+			  uint64_t now_ps);
+void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps);
+
+/* icmp.c */
+
+/* Turns an echo request into its reply and returns true, or leaves any other frame as it is. */
+bool weir_icmp_echo(struct rte_mbuf *frame);
+/* Tells the sender of a frame that its TTL ran out. The caller keeps the frame. */
+void weir_icmp_time_exceeded(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			     struct weir_parsed parsed);
+
+/* The port's address of that version, or NULL. */
+static inline const struct weir_prefix *weir_router_address(const struct weir_port_spec *port,
+							    unsigned int version)
+{
+	const struct weir_prefix *address = &port->addresses[version != 4];
+
+	return address->ip.version != 0 ? address : NULL;
+}
+
+/* Classifies a frame of `bytes` that the router has made. It is charged to its egress queue. */
+static inline struct weir_parsed weir_router_adopt(const struct weir_arrival *arrival,
+						   struct rte_mbuf *frame, uint32_t bytes)
+{
+	weir_frame_set_held(frame, bytes);
+
+	struct weir_parsed parsed = weir_classify(arrival, frame, bytes);
+
+	weir_frame_meta(frame)->lossless = false;
+	arrival->worker->made_frames++;
+	return parsed;
+}

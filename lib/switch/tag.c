@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "switch/tag.h"
+
+#define MAC_PAIR_BYTES WEIR_ETHER_TYPE_AT
+
+/* Makes the frame `change` bytes longer, just after its addresses. It is charged as it came. */
+static void resize(struct rte_mbuf *frame, int change)
+{
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+	uint8_t *data = weir_frame_data(frame);
+
+	memmove(data - change, data, MAC_PAIR_BYTES);
+	frame->data_off -= change;
+	weir_frame_set_held(frame, frame->data_len + change);
+	meta->bytes += change;
+	if (meta->ect_ip_at != 0)
+		meta->ect_ip_at += change;
+	if (meta->bytes < WEIR_MIN_FRAME_BYTES) {
+		memset(weir_frame_data(frame) + meta->bytes, 0, WEIR_MIN_FRAME_BYTES - meta->bytes);
+		meta->bytes = WEIR_MIN_FRAME_BYTES;
+		weir_frame_set_held(frame, WEIR_MIN_FRAME_BYTES);
+	}
+}
+
+bool weir_retag(const struct weir_switch *sw, struct rte_mbuf *frame, int32_t tci, int32_t vlan)
+{
+	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	if (vlan < 0) {
+		if (tci >= 0)
+			resize(frame, -WEIR_VLAN_BYTES);
+		return true;
+	}
+	if (tci < 0) {
+		if (meta->bytes + WEIR_VLAN_BYTES > sw->facts[meta->egress].max_frame_bytes ||
+		    frame->data_off < WEIR_VLAN_BYTES)
+			return false;
+		resize(frame, WEIR_VLAN_BYTES);
+		tci = meta->priority << WEIR_VLAN_PCP_SHIFT;
+	}
+	weir_put16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT, WEIR_ETHER_VLAN);
+	weir_put16(weir_frame_data(frame) + WEIR_ETHER_BYTES,
+		   (uint16_t)((tci & ~WEIR_VLAN_ID_MASK) | vlan));
+	return true;
+}

@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which way a flow goes, and what it needs on its hosts. */
+#include "base/macros.h"
+#include "workload/state.h"
+
+/* Enough to keep a link busy with small messages. */
+#define MAX_DEPTH 256
+
+/* The most that a flow sends in any one iteration. */
+struct survey {
+	uint64_t messages;
+	uint64_t frames;
+};
+
+/* Also adds the flow's bytes to *total_bytes. */
+static struct survey survey(const struct weir_flow *flow, uint64_t *total_bytes)
+{
+	const struct weir_job *job = flow->job;
+	const struct weir_graph *graph = &job->graph;
+	struct survey most = {0};
+
+	for (uint32_t phase = 0; phase < graph->phases; phase++) {
+		const uint32_t steps = graph->steps(graph, flow->edge, phase);
+		const uint32_t alike = graph->uniform ? steps : 1;
+		uint64_t bytes = 0, messages = 0;
+
+		for (uint32_t i = 0; i < steps; i += alike) {
+			uint64_t step_bytes =
+				weir_flow_step(flow, phase * graph->iterations, i).bytes;
+
+			bytes += alike * step_bytes;
+			messages += alike * WEIR_DIV_CEIL(RTE_MAX(step_bytes, UINT64_C(1)),
+							  job->spec->messages.message_bytes);
+		}
+		*total_bytes += bytes * graph->iterations;
+		most.messages = RTE_MAX(most.messages, messages);
+		most.frames =
+			RTE_MAX(most.frames, messages + bytes / job->spec->transport.pmtu_bytes);
+	}
+	return most;
+}
+
+static struct weir_traffic *traffic_at(const struct weir_job *job, uint32_t node)
+{
+	return &job->shares[job->workload->options.workers[node]].traffic;
+}
+
+/* Sets the ranks at whose ports the flow enters and leaves the network. False if it does not. */
+static bool choose_way(struct weir_flow *flow, struct weir_rank ranks[2])
+{
+	const struct weir_lab *lab = flow->job->workload->lab;
+	const struct weir_host_spec *from = &lab->nodes[ranks[0].node].host;
+	const struct weir_host_spec *to = &lab->nodes[ranks[1].node].host;
+	const uint32_t server = ranks[0].node - from->rail;
+
+	if (ranks[0].node == ranks[1].node)
+		return false;
+	if (lab->scale_up.speed_bps != 0 && from->server_size > 1) {
+		flow->crosses_server = server == ranks[1].node - to->rail;
+		if (flow->crosses_server)
+			return false;
+		/* A READ is begun by the far end, which cannot stage its data here. */
+		flow->crosses_server = lab->scale_up.pxn && from->rail != to->rail &&
+				       to->rail < from->server_size && to->server_size > 1 &&
+				       flow->job->spec->messages.verb != WEIR_VERB_READ;
+		if (flow->crosses_server)
+			ranks[0].node = server + to->rail;
+	}
+	flow->nic_node = ranks[0].node;
+	if (flow->channel % 2 != 0 && from->twin != 0 && to->twin != 0) {
+		ranks[0].node = lab->nodes[ranks[0].node].host.twin;
+		ranks[1].node = to->twin;
+	}
+	return true;
+}
+
+static int connect_messages(struct weir_flow *flow, struct weir_rng *rng)
+{
+	struct weir_job *job = flow->job;
+	const struct weir_workload_options *options = &job->workload->options;
+	const uint32_t first_psn = job->spec->transport.first_psn;
+	struct weir_rank ranks[2] = {job->graph.edges[flow->edge].from,
+				     job->graph.edges[flow->edge].to};
+	const bool on_wire = choose_way(flow, ranks);
+	const struct survey most = survey(flow, on_wire ? &job->offered_bytes : &job->local_bytes);
+	struct weir_connection connection = {
+		.transport = &job->spec->transport,
+		.priority = job->spec->priority,
+		.dscp = job->spec->dscp,
+		.reads = job->spec->messages.verb == WEIR_VERB_READ,
+		.most_frames = most.frames,
+		.observer = &weir_messages_observer,
+		.context = flow,
+	};
+
+	flow->worker = options->workers[ranks[connection.reads].node];
+	if ((!on_wire || flow->crosses_server) &&
+	    weir_timers_reserve(&job->workload->workers[flow->worker].timers, 1) != 0)
+		return -ENOMEM;
+	if (!on_wire)
+		return 0;
+	for (unsigned int side = 0; side < 2; side++) {
+		connection.ends[side] = (struct weir_qp_end){
+			.host = options->hosts[ranks[side].node],
+			.endpoint = ranks[side].endpoint,
+			.depth = side == connection.reads
+					 ? (uint32_t)RTE_MIN(most.messages, (uint64_t)MAX_DEPTH)
+					 : 0,
+			.first_psn = first_psn != WEIR_PSN_RANDOM
+					     ? first_psn
+					     : weir_rng_next(rng) & WEIR_PSN_MASK,
+			.traffic = traffic_at(job, ranks[side].node),
+		};
+	}
+	return weir_qp_connect(&connection, flow->qps);
+}
+
+int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng)
+{
+	const struct weir_job *job = flow->job;
+	const struct weir_edge *edge = &job->graph.edges[flow->edge];
+	struct weir_host *const *hosts = job->workload->options.hosts;
+
+	if (weir_graph_has_steps(&job->graph))
+		return connect_messages(flow, rng);
+	flow->worker = job->workload->options.workers[edge->from.node];
+	if (job->spec->pattern == WEIR_PATTERN_PAUSE_STORM) {
+		flow->storm = weir_storm_create(hosts[edge->from.node], job->spec,
+						weir_flow_finished, flow);
+		return flow->storm != NULL ? 0 : -ENOMEM;
+	}
+	flow->stream = weir_stream_create(&(struct weir_stream_options){
+		.job = job->spec,
+		.hosts = {hosts[edge->from.node], hosts[edge->to.node]},
+		.endpoints = {edge->from.endpoint, edge->to.endpoint},
+		.traffic = {traffic_at(job, edge->from.node), traffic_at(job, edge->to.node)},
+		.finished = weir_flow_finished,
+		.context = flow,
+	});
+	return flow->stream != NULL ? 0 : -ENOMEM;
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "workload/timeline.h"
+
+#include <stdlib.h>
+
+#include "spec/routes.h"
+
+enum deed {
+	DEED_BEGIN,
+	DEED_UNDO,
+	DEED_REROUTE,
+};
+
+struct entry {
+	uint64_t at_ps;
+	uint32_t order; /* among those at one time */
+	enum deed deed;
+	uint32_t event;
+	uint32_t node; /* the router to reroute, and its table */
+	uint32_t table;
+};
+
+/* What one worker has seen of one event. */
+struct record {
+	uint64_t began_ps; /* WEIR_NEVER if it has not */
+	uint64_t recovered_ps;
+	struct weir_fault_tally tally;
+};
+
+struct weir_timeline {
+	const struct weir_spec *spec;
+	const struct weir_workload_options *options;
+	struct entry *entries;
+	uint32_t count;
+	uint32_t *next; /* by worker */
+	struct record *records; /* by worker and event */
+};
+
+static int compare(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	if (a->at_ps != b->at_ps)
+		return a->at_ps < b->at_ps ? -1 : 1;
+	return a->order < b->order ? -1 : a->order > b->order;
+}
+
+static void add(struct weir_timeline *timeline, struct entry entry)
+{
+	entry.order = timeline->count;
+	timeline->entries[timeline->count++] = entry;
+}
+
+static bool is_router(const struct weir_timeline *timeline, uint32_t node)
+{
+	return timeline->options->switches[node] != NULL &&
+	       timeline->spec->lab.nodes[node].sw.mode == WEIR_MODE_ROUTER;
+}
+
+static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64_t at_ps)
+{
+	const struct weir_lab *lab = &timeline->spec->lab;
+	struct weir_routes *routes = calloc(lab->node_count, sizeof(*routes));
+	int rc = routes != NULL ? weir_routes_compute(lab, down, routes) : -ENOMEM;
+
+	for (uint32_t node = 0; routes != NULL && node < lab->node_count; node++) {
+		if (rc >= 0 && is_router(timeline, node)) {
+			rc = weir_switch_add_routes(timeline->options->switches[node],
+						    &routes[node]);
+			add(timeline,
+			    (struct entry){.at_ps = at_ps + lab->nodes[node].sw.failover_ps,
+					   .deed = DEED_REROUTE,
+					   .node = node,
+					   .table = (uint32_t)rc});
+		}
+		weir_routes_free(&routes[node]);
+	}
+	free(routes);
+	return rc < 0 ? rc : 0;
+}
+
+/* Goes through the links' changes in order, and has the routers follow each. */
+static int plan_routes(struct weir_timeline *timeline)
+{
+	const struct weir_lab *lab = &timeline->spec->lab;
+	const uint32_t changes = timeline->count;
+	bool *down = calloc(lab->port_count, sizeof(*down));
+	int rc = down != NULL ? 0 : -ENOMEM;
+
+	for (uint32_t i = 0; rc == 0 && i < changes; i++) {
+		const struct entry *entry = &timeline->entries[i];
+		const struct weir_event_spec *event = &timeline->spec->profile.events[entry->event];
+
+		if (event->kind != WEIR_EVENT_LINK_DOWN && event->kind != WEIR_EVENT_LINK_UP)
+			continue;
+		down[event->port] =
+			(event->kind == WEIR_EVENT_LINK_DOWN) == (entry->deed == DEED_BEGIN);
+		down[lab->ports[event->port].peer] = down[event->port];
+		rc = add_reroutes(timeline, down, entry->at_ps);
+	}
+	free(down);
+	return rc;
+}
+
+static int add_event(struct weir_timeline *timeline, uint32_t index, struct weir_error *err)
+{
+	const struct weir_event_spec *event = &timeline->spec->profile.events[index];
+	struct weir_port *const *ports = timeline->options->ports;
+
+	if (event->kind != WEIR_EVENT_STUCK_PAUSE &&
+	    (ports[event->port] == NULL ||
+	     ports[timeline->spec->lab.ports[event->port].peer] == NULL))
+		return WEIR_FAIL(err, EINVAL,
+				 "%s: event %s needs both ends of its link in one process: use "
+				 "weir run or weir sim",
+				 timeline->spec->profile.path, event->name);
+	add(timeline, (struct entry){.at_ps = event->at_ps, .deed = DEED_BEGIN, .event = index});
+	if (event->duration_ps != WEIR_NEVER)
+		add(timeline, (struct entry){.at_ps = event->at_ps + event->duration_ps,
+					     .deed = DEED_UNDO,
+					     .event = index});
+	return 0;
+}
+
+int weir_timeline_create(struct weir_timeline **timeline, const struct weir_spec *spec,
+			 const struct weir_workload_options *options, struct weir_error *err)
+{
+	const size_t events = spec->profile.event_count;
+	struct weir_timeline *made = calloc(1, sizeof(*made));
+
+	*timeline = made;
+	if (made == NULL)
+		return WEIR_NO_MEMORY(err);
+	made->spec = spec;
+	made->options = options;
+	made->entries = calloc(2 * events * (1 + spec->lab.node_count) + 1, sizeof(*made->entries));
+	made->next = calloc(options->worker_count, sizeof(*made->next));
+	made->records = calloc(options->worker_count * events + 1, sizeof(*made->records));
+	if (made->entries == NULL || made->next == NULL || made->records == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (size_t i = 0; i < options->worker_count * events; i++)
+		made->records[i].began_ps = WEIR_NEVER;
+	for (uint32_t i = 0; i < events; i++) {
+		int rc = add_event(made, i, err);
+
+		if (rc != 0)
+			return rc;
+	}
+	qsort(made->entries, made->count, sizeof(*made->entries), compare);
+	if (plan_routes(made) != 0)
+		return WEIR_NO_MEMORY(err);
+	qsort(made->entries, made->count, sizeof(*made->entries), compare);
+	return 0;
+}
+
+void weir_timeline_destroy(struct weir_timeline *timeline)
+{
+	if (timeline == NULL)
+		return;
+	free(timeline->entries);
+	free(timeline->next);
+	free(timeline->records);
+	free(timeline);
+}
+
+static struct record *record_of(const struct weir_timeline *timeline, unsigned int worker,
+				uint32_t event)
+{
+	return &timeline->records[(size_t)worker * timeline->spec->profile.event_count + event];
+}
+
+static void apply(struct weir_timeline *timeline, unsigned int worker, uint32_t index, uint32_t at,
+		  bool begin, uint64_t now_ps)
+{
+	const struct weir_event_spec *event = &timeline->spec->profile.events[index];
+	struct weir_port *port = timeline->options->ports[at];
+	struct weir_fault_tally *tally = &record_of(timeline, worker, index)->tally;
+
+	if (port->attachment.worker != worker)
+		return;
+	switch (event->kind) {
+	case WEIR_EVENT_LINK_DOWN:
+	case WEIR_EVENT_LINK_UP:
+		weir_fault_set_down(port, (event->kind == WEIR_EVENT_LINK_DOWN) == begin, tally,
+				    now_ps);
+		break;
+	case WEIR_EVENT_LINK_SPEED:
+		weir_port_set_speed(port, begin ? event->speed_bps : port->spec->speed_bps);
+		break;
+	case WEIR_EVENT_BIT_ERRORS:
+		weir_fault_set_errors(port, begin ? event->bit_error_rate : 0,
+				      weir_rng_seed(timeline->options->seed, WEIR_RNG_FAULT,
+						    (uint64_t)index << 32 | at),
+				      tally, now_ps);
+		break;
+	case WEIR_EVENT_STUCK_PAUSE:
+		port->xoff.wanted = begin ? port->xoff.wanted | event->priorities
+					  : port->xoff.wanted & ~event->priorities;
+		break;
+	}
+	weir_port_stir(port);
+}
+
+static void run_entry(struct weir_timeline *timeline, unsigned int worker,
+		      const struct entry *entry, uint64_t now_ps)
+{
+	if (entry->deed == DEED_REROUTE) {
+		weir_switch_use_routes(
+			weir_switch_worker(timeline->options->switches[entry->node], worker),
+			entry->table);
+		return;
+	}
+
+	const struct weir_event_spec *event = &timeline->spec->profile.events[entry->event];
+	const bool begin = entry->deed == DEED_BEGIN;
+
+	if (begin)
+		record_of(timeline, worker, entry->event)->began_ps = now_ps;
+	apply(timeline, worker, entry->event, event->port, begin, now_ps);
+	if (event->kind != WEIR_EVENT_STUCK_PAUSE)
+		apply(timeline, worker, entry->event, timeline->spec->lab.ports[event->port].peer,
+		      begin, now_ps);
+}
+
+uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
+			   uint64_t now_ps)
+{
+	for (uint32_t *next = &timeline->next[worker]; *next < timeline->count; ++*next) {
+		const struct entry *entry = &timeline->entries[*next];
+
+		if (start_ps + entry->at_ps > now_ps)
+			return start_ps + entry->at_ps;
+		run_entry(timeline, worker, entry, now_ps);
+	}
+	return WEIR_NEVER;
+}
+
+void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
+{
+	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
+		const struct weir_event_spec *event = &timeline->spec->profile.events[i];
+
+		if (event->kind == WEIR_EVENT_STUCK_PAUSE)
+			apply(timeline, worker, i, event->port, false, 0);
+	}
+}
+
+static bool loses_frames(const struct weir_event_spec *event)
+{
+	return event->kind == WEIR_EVENT_LINK_DOWN || event->kind == WEIR_EVENT_BIT_ERRORS ||
+	       event->kind == WEIR_EVENT_STUCK_PAUSE;
+}
+
+/* The loss is put down to the latest event before it that can cause one. */
+void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int worker,
+				 uint64_t noticed_ps, uint64_t now_ps)
+{
+	struct record *cause = NULL;
+
+	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
+		struct record *record = record_of(timeline, worker, i);
+
+		if (loses_frames(&timeline->spec->profile.events[i]) &&
+		    record->began_ps <= noticed_ps &&
+		    (cause == NULL || record->began_ps > cause->began_ps))
+			cause = record;
+	}
+	if (cause != NULL)
+		cause->recovered_ps = now_ps;
+}
+
+struct weir_event_report weir_timeline_report(const struct weir_timeline *timeline, uint32_t event)
+{
+	uint64_t began_ps = WEIR_NEVER, recovered_ps = 0, lost_frames = 0;
+
+	for (unsigned int w = 0; w < timeline->options->worker_count; w++) {
+		const struct record *record = record_of(timeline, w, event);
+
+		began_ps = RTE_MIN(began_ps, record->began_ps);
+		recovered_ps =
+			RTE_MAX(recovered_ps, RTE_MAX(record->recovered_ps, record->tally.last_ps));
+		lost_frames += record->tally.frames;
+	}
+	return (struct weir_event_report){
+		.happened = began_ps != WEIR_NEVER,
+		.lost_frames = lost_frames,
+		.recovery_ps = weir_time_before(recovered_ps, began_ps),
+	};
+}

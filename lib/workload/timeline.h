@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A profile's events, as a list of things to do. All routes that the events will call for are
+ * worked out beforehand. Each worker goes through the list, and does its own part of each entry.
+ */
+#pragma once
+
+#include "workload/workload.h"
+
+struct weir_timeline;
+
+/* The options outlive the timeline. Call weir_timeline_destroy() even if this fails. */
+int weir_timeline_create(struct weir_timeline **timeline, const struct weir_spec *spec,
+			 const struct weir_workload_options *options, struct weir_error *err);
+void weir_timeline_destroy(struct weir_timeline *timeline);
+
+/* Does what is due, for jobs that started at `start_ps`. Returns when more will be. */
+uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
+			   uint64_t now_ps);
+/* Lets go of hosts that are stuck, so that the network can drain. */
+void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker);
+
+/* A queue pair that found a loss at `noticed_ps` has got over it. */
+void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int worker,
+				 uint64_t noticed_ps, uint64_t now_ps);
+
+/* Only while no worker runs. */
+struct weir_event_report weir_timeline_report(const struct weir_timeline *timeline, uint32_t event);
