@@ -2,8 +2,10 @@
 #include "port/pool.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include <rte_errno.h>
+#include <rte_mbuf_pool_ops.h>
 
 #define SLAB_FRAMES 256
 /* Enough to push a tag. With it, the fields and the headers share a cache line. */
@@ -60,25 +62,66 @@ struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool)
 }
 
 /* This also takes the page faults now, and not under traffic. */
-static void wipe(struct rte_mempool *mempool __rte_unused, void *context __rte_unused, void *object,
-		 unsigned int index __rte_unused)
+static void init_frame(struct rte_mempool *mempool, void *context, void *object, unsigned int index)
 {
 	struct rte_mbuf *frame = object;
 
+	rte_pktmbuf_init(mempool, context, object, index);
 	memset(frame->buf_addr, 0, frame->buf_len);
 }
 
-int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
-		      uint32_t room_bytes)
+static void unmap(struct rte_mempool_memhdr *chunk, void *context __rte_unused)
 {
+	munmap(chunk->addr, chunk->len);
+}
+
+static int populate_own(struct rte_mempool *mempool)
+{
+	const size_t bytes = RTE_ALIGN_CEIL(
+		(size_t)(mempool->size + 1) *
+			(mempool->header_size + mempool->elt_size + mempool->trailer_size),
+		(size_t)RTE_PGSIZE_2M);
+	void *memory =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return -errno;
+	/* Small pages do as well, only more slowly. */
+	madvise(memory, bytes, MADV_HUGEPAGE);
+
+	int rc = rte_mempool_populate_iova(mempool, memory, RTE_BAD_IOVA, bytes, unmap, NULL);
+
+	if (rc <= 0)
+		munmap(memory, bytes);
+	return rc != 0 ? rc : -ENOMEM;
+}
+
+int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
+		      uint32_t room_bytes, bool eal_memory)
+{
+	struct rte_pktmbuf_pool_private layout = {
+		.mbuf_data_room_size = (uint16_t)(RTE_PKTMBUF_HEADROOM + room_bytes),
+		.mbuf_priv_size = WEIR_FRAME_PRIVATE_BYTES,
+	};
+
 	*pool = (struct weir_pool){.room_bytes = room_bytes};
-	pool->mempool = rte_pktmbuf_pool_create(
-		name, frames, RTE_MIN(frames / 2, (uint32_t)MEMPOOL_CACHE_FRAMES),
-		WEIR_FRAME_PRIVATE_BYTES, (uint16_t)(RTE_PKTMBUF_HEADROOM + room_bytes),
-		SOCKET_ID_ANY);
+	pool->mempool = rte_mempool_create_empty(
+		name, frames,
+		sizeof(struct rte_mbuf) + layout.mbuf_priv_size + layout.mbuf_data_room_size,
+		RTE_MIN(frames / 2, (uint32_t)MEMPOOL_CACHE_FRAMES), sizeof(layout), SOCKET_ID_ANY,
+		eal_memory ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	if (pool->mempool == NULL)
 		return -rte_errno;
-	rte_mempool_obj_iter(pool->mempool, wipe, NULL);
+
+	int rc = rte_mempool_set_ops_byname(pool->mempool, rte_mbuf_best_mempool_ops(), NULL);
+
+	if (rc != 0)
+		return rc;
+	rte_pktmbuf_pool_init(pool->mempool, &layout);
+	rc = eal_memory ? rte_mempool_populate_default(pool->mempool) : populate_own(pool->mempool);
+	if (rc < 0)
+		return rc;
+	rte_mempool_obj_iter(pool->mempool, init_frame, NULL);
 	return 0;
 }
 

@@ -76,6 +76,15 @@ uint32_t weir_device_mbufs(const char *name)
 	return plan.mbufs;
 }
 
+bool weir_device_needs_eal_memory(const char *name)
+{
+	struct weir_device_name parsed;
+	struct weir_error ignored;
+
+	return weir_device_name_parse(&parsed, name, &ignored) == 0 &&
+	       !weir_driver_find(&parsed)->copies;
+}
+
 static int driver_failed(const struct weir_device *device, const char *step, int ret,
 			 struct weir_error *err)
 {

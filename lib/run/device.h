@@ -33,10 +33,11 @@ struct weir_device_losses {
 	uint64_t tx_frames;
 };
 
-/* These two size the pool, so they need no running EAL. */
+/* These three plan the pool, so they need no running EAL. */
 uint32_t weir_device_room_bytes(const char *name, uint32_t max_frame_bytes);
 /* The most mbufs that the device itself may hold at once. */
 uint32_t weir_device_mbufs(const char *name);
+bool weir_device_needs_eal_memory(const char *name);
 
 /* Creates, configures and starts the device, promiscuous. The error says what to do about it. */
 int weir_device_open(struct weir_device *device, const struct weir_device_options *options,

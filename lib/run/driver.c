@@ -143,6 +143,7 @@ static uint64_t tap_losses(void *interface)
 
 static const struct weir_driver memif = {
 	.prefix = "net_memif",
+	.copies = true,
 	.back_pressured = true,
 	.ignores_mtu = true,
 	.advice = "a client needs its server to be running, and a server needs a free socket",
@@ -153,12 +154,14 @@ static const struct weir_driver memif = {
 
 static const struct weir_driver null = {
 	.prefix = "net_null",
+	.copies = true,
 	.ignores_mtu = true,
 	.plan = plan_null,
 };
 
 static const struct weir_driver ring = {
 	.prefix = "net_ring",
+	.copies = true,
 	.back_pressured = true,
 	.ignores_mtu = true,
 	.plan = plan_ring,
@@ -174,6 +177,7 @@ static const struct weir_driver af_xdp = {
 
 static const struct weir_driver tap = {
 	.prefix = "net_tap",
+	.copies = true,
 	.counts_refusals = true,
 	.advice = "a tap needs /dev/net/tun and root or CAP_NET_ADMIN",
 	.plan = plan_tap,

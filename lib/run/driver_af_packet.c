@@ -209,6 +209,7 @@ static uint64_t ring_drops(void *state)
 
 const struct weir_driver weir_driver_af_packet = {
 	.prefix = "net_af_packet",
+	.copies = true,
 	.ignores_mtu = true,
 	.plan = plan_rings,
 	.check = check_interface,

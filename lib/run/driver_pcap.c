@@ -68,6 +68,7 @@ static int plan_pcap(struct weir_device_plan *plan, struct weir_error *err)
 
 const struct weir_driver weir_driver_pcap = {
 	.prefix = "net_pcap",
+	.copies = true,
 	.ignores_mtu = true,
 	.advice = "pcap takes rx_pcap=FILE, infinite_rx=1 and tx_pcap=FILE",
 	.plan = plan_pcap,

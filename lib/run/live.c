@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "run/eal.h"
+#include "run/memory.h"
 
 /* Of the wall clock. */
 #define SWITCH_PATIENCE_MS 30000
@@ -23,28 +24,41 @@ void weir_live_notice(const struct weir_live *live, const char *format, ...)
 		observer->notice(observer->context, line.text);
 }
 
+/* Whoever gives EAL options may mean to choose the memory too. */
+static bool needs_eal_memory(const struct weir_live *live)
+{
+	bool needed = live->options->eal_argument_count > 0;
+
+	for (unsigned int i = 0; i < live->plan.device_count; i++)
+		needed |= weir_device_needs_eal_memory(live->plan.devices[i]);
+	return needed;
+}
+
 static int start_dpdk(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_plan *plan = &live->plan;
-	int rc = weir_eal_start(
-		&(struct weir_eal_options){
-			.lcores = live->options->lcores,
-			.memory_bytes = plan->memory_bytes,
-			.devices = plan->devices,
-			.device_count = plan->device_count,
-			.arguments = live->options->eal_arguments,
-			.argument_count = live->options->eal_argument_count,
-		},
-		err);
+	const bool eal_memory = needs_eal_memory(live);
+	/* A mempool's ring is the EAL's in any case, and has up to two slots for each frame. */
+	const uint64_t ring_bytes =
+		2 * sizeof(void *) * ((uint64_t)plan->host_pool.frames + plan->device_pool.frames);
+	const struct weir_eal_options options = {
+		.lcores = live->options->lcores,
+		.memory_bytes = eal_memory ? plan->memory_bytes : ring_bytes,
+		.devices = plan->devices,
+		.device_count = plan->device_count,
+		.arguments = live->options->eal_arguments,
+		.argument_count = live->options->eal_argument_count,
+	};
+	int rc = eal_memory ? 0 : weir_memory_check(plan->memory_bytes, err);
 
-	if (rc != 0)
+	if (rc != 0 || (rc = weir_eal_start(&options, err)) != 0)
 		return rc;
 	live->eal_started = true;
 	rc = weir_pool_in_dpdk(&live->host_pool, "hosts", plan->host_pool.frames,
-			       plan->host_pool.room_bytes);
+			       plan->host_pool.room_bytes, eal_memory);
 	if (rc == 0)
 		rc = weir_pool_in_dpdk(&live->device_pool, "devices", plan->device_pool.frames,
-				       plan->device_pool.room_bytes);
+				       plan->device_pool.room_bytes, eal_memory);
 	if (rc != 0)
 		return WEIR_FAIL(err, -rc,
 				 "cannot make %.0f MB of mbufs: %s; give DPDK more memory, or "

@@ -201,6 +201,7 @@ def test_gen_reports_a_killed_switch_and_another_takes_its_socket(weir, traffic)
     outcome = generator.wait(2)
     assert "the switch went away" in outcome.stderr
     assert not outcome.json["jobs"]["incast"]["finished"]
+    assert outcome.json["verdict"] == "invalid"
 
     forwarder = switch(weir)
     assert_lossless(gen(weir, *PATIENT).wait(0).json, forwarder.stop(0).json)
