@@ -5,6 +5,7 @@
 #include "spec/lab.h"
 
 #define WEIR_MAX_JOBS 1024
+#define WEIR_MAX_EVENTS 256
 #define WEIR_MAX_MESSAGE_BYTES (UINT64_C(1) << 30)
 /* Each QP starts at a PSN drawn from the seed. */
 #define WEIR_PSN_RANDOM UINT32_MAX
@@ -195,3 +196,4 @@ struct weir_profile {
 
 /* The pattern's name in files and results. */
 const char *weir_pattern_name(enum weir_pattern pattern);
+const char *weir_event_kind_name(enum weir_event_kind kind);

@@ -20,6 +20,8 @@ int weir_read_profile(struct weir_profile *profile, const struct weir_lab *lab,
 extern const struct weir_key weir_profile_keys[];
 
 int weir_read_job(const struct weir_job_reader *reader);
+int weir_read_events(struct weir_profile *profile, const struct weir_lab *lab,
+		     const struct weir_setting *events, struct weir_error *err);
 int weir_read_expectations(struct weir_profile *profile, const struct weir_setting *list,
 			   struct weir_error *err);
 
@@ -38,6 +40,12 @@ bool weir_ranks_are_all(const struct weir_setting *setting);
 int weir_read_pairs(const struct weir_job_reader *reader);
 int weir_read_group(const struct weir_job_reader *reader);
 int weir_read_hosts(const struct weir_job_reader *reader);
+/* Refuses two ranks unless data gets from one to the other, and its ACKs get back. */
+int weir_check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+		    struct weir_rank from, struct weir_rank to);
+/* The same for a pattern in which any of `from` may send to any of `to`. */
+int weir_check_all_paths(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+			 const struct weir_ranks *from, const struct weir_ranks *to);
 /* Refuses a DSCP that the switch of one of `senders` would put in another priority. */
 int weir_check_marking(const struct weir_job_reader *reader, const struct weir_ranks *senders,
 		       uint8_t priority, uint8_t dscp, const struct weir_setting *blamed);
@@ -52,13 +60,16 @@ int weir_finish_permutation(const struct weir_job_reader *reader);
 int weir_finish_stream(const struct weir_job_reader *reader);
 int weir_finish_storm(const struct weir_job_reader *reader);
 
-/* Returns the priority of the class that a setting names. */
+/* Returns the priority of the class that a setting names; for NULL, that of RoCE. */
 int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
 			 struct weir_error *err);
+/* Reads a group's `class` or `priorities` as a mask of priorities to pause. */
+int weir_read_paused(const struct weir_lab *lab, const struct weir_setting *group, uint8_t *mask,
+		     struct weir_error *err);
 
 /* One of two keys that exclude each other, or NULL. An override wins over the file. */
-int weir_job_either(const struct weir_job_reader *reader, const char *first, const char *second,
-		    const struct weir_setting **chosen);
+int weir_read_either(const struct weir_setting *group, const char *first, const char *second,
+		     const struct weir_setting **chosen, struct weir_error *err);
 
 /* A setting of the job, or NULL. */
 static inline const struct weir_setting *weir_job_given(const struct weir_job_reader *reader,

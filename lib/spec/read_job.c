@@ -114,6 +114,8 @@ static int default_priority(const struct weir_lab *lab)
 int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
 			 struct weir_error *err)
 {
+	if (setting == NULL)
+		return default_priority(lab);
 	if (setting->text == NULL)
 		return weir_setting_reject(setting, err, "the name of one of the lab's classes");
 
@@ -129,8 +131,7 @@ static int read_class(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *given = weir_job_given(reader, "class");
 	struct weir_job_spec *job = reader->job;
-	int priority = given != NULL ? weir_read_class_name(reader->lab, given, reader->err)
-				     : default_priority(reader->lab);
+	int priority = weir_read_class_name(reader->lab, given, reader->err);
 
 	if (priority < 0)
 		return priority;
@@ -142,15 +143,15 @@ static int read_class(const struct weir_job_reader *reader)
 				  given ?: reader->group);
 }
 
-int weir_job_either(const struct weir_job_reader *reader, const char *first, const char *second,
-		    const struct weir_setting **chosen)
+int weir_read_either(const struct weir_setting *group, const char *first, const char *second,
+		     const struct weir_setting **chosen, struct weir_error *err)
 {
-	const struct weir_setting *a = weir_job_given(reader, first);
-	const struct weir_setting *b = weir_job_given(reader, second);
+	const struct weir_setting *a = weir_setting_find(group, first);
+	const struct weir_setting *b = weir_setting_find(group, second);
 
 	*chosen = weir_setting_blame(a, b);
 	if (a != NULL && b != NULL && a->origin.override == b->origin.override)
-		return WEIR_REFUSE(b, reader->err, "give %s or %s, not both", first, second);
+		return WEIR_REFUSE(b, err, "give %s or %s, not both", first, second);
 	return 0;
 }
 

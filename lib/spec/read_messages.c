@@ -152,7 +152,7 @@ int weir_finish_microburst(const struct weir_job_reader *reader)
 {
 	const struct weir_messages_spec *messages = &reader->job->messages;
 	const struct weir_setting *extent;
-	int rc = weir_job_either(reader, "size", "length", &extent);
+	int rc = weir_read_either(reader->group, "size", "length", &extent, reader->err);
 
 	if (rc < 0)
 		return rc;
@@ -174,7 +174,13 @@ int weir_finish_allreduce(const struct weir_job_reader *reader)
 	if (reader->job->messages.verb == WEIR_VERB_READ)
 		return weir_setting_reject(weir_job_given(reader, "verb"), reader->err,
 					   "\"write\" or \"send\" for allreduce");
-	return check_messages(reader, reader->job->from.count, 2);
+	const struct weir_ranks *ranks = &reader->job->from;
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < ranks->count; i++)
+		rc = weir_check_path(reader, weir_job_given(reader, "ranks"), ranks->at[i],
+				     ranks->at[(i + 1) % ranks->count]);
+	return rc ?: check_messages(reader, ranks->count, 2);
 }
 
 int weir_finish_permutation(const struct weir_job_reader *reader)
@@ -189,5 +195,6 @@ int weir_finish_permutation(const struct weir_job_reader *reader)
 					   "no peer on another host",
 					   reader->lab->nodes[ranks->at[i].node].name);
 	}
-	return check_messages(reader, 1, 1);
+	return weir_check_all_paths(reader, weir_job_given(reader, "ranks"), ranks, ranks)
+		       ?: check_messages(reader, 1, 1);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Who sends to whom in a job, and whether they can reach each other. */
+/* Who sends to whom in a job. */
 #include <stdlib.h>
 
 #include "spec/names.h"
@@ -9,25 +9,6 @@
 struct node_set {
 	bool has[WEIR_MAX_NODES];
 };
-
-static int check_route(const struct weir_job_reader *reader, const struct weir_setting *blamed,
-		       struct weir_rank from, struct weir_rank to)
-{
-	const struct weir_node_spec *near = &reader->lab->nodes[from.node];
-	const struct weir_node_spec *far = &reader->lab->nodes[to.node];
-	struct weir_ip ip = weir_ip_add(&far->host.ip, to.endpoint);
-	char text[WEIR_IP_TEXT_BYTES];
-
-	if (near->host.ip.version != ip.version)
-		return WEIR_REFUSE(blamed, reader->err, "%s has IPv%u, but %s has IPv%u",
-				   near->name, near->host.ip.version, far->name, ip.version);
-	if (near->host.gateway.version == 0 &&
-	    !weir_ip_same_subnet(&near->host.ip, &ip, near->host.prefix_bits))
-		return WEIR_REFUSE(blamed, reader->err,
-				   "%s has no gateway, and %s (%s) is not on its subnet",
-				   near->name, far->name, weir_ip_format(&ip, text));
-	return 0;
-}
 
 /* Takes out the ranks of the hosts in `hosts`. If `once`, each rank that stays adds its own. */
 static void leave_out(struct weir_ranks *ranks, struct node_set *hosts, bool once)
@@ -58,7 +39,7 @@ static int check_pairs(const struct weir_job_reader *reader, const struct weir_s
 			return WEIR_REFUSE(blamed, reader->err, "%s would send to itself",
 					   reader->lab->nodes[to.node].name);
 		reached.has[to.node] = true;
-		rc = check_route(reader, blamed, from, to) ?: check_route(reader, blamed, to, from);
+		rc = weir_check_path(reader, blamed, from, to);
 	}
 	for (uint32_t i = 0; rc == 0 && i < job->to.count; i++) {
 		if (!reached.has[job->to.at[i].node])
@@ -87,14 +68,6 @@ int weir_read_pairs(const struct weir_job_reader *reader)
 	return rc ?: check_pairs(reader, weir_setting_blame(from, to));
 }
 
-/* How much of an address must match for a rank to reach it. */
-static uint32_t reach_bits(const struct weir_lab *lab, struct weir_rank rank)
-{
-	const struct weir_host_spec *host = &lab->nodes[rank.node].host;
-
-	return host->gateway.version != 0 ? 0 : host->prefix_bits;
-}
-
 int weir_read_group(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *given = weir_job_given(reader, "ranks");
@@ -104,21 +77,12 @@ int weir_read_group(const struct weir_job_reader *reader)
 	if (rc < 0)
 		return rc;
 
-	/* Subnets nest, so if the narrowest holds every rank, they all do. */
-	struct weir_rank narrowest = ranks->at[0];
-	bool one_host = true;
-
 	for (uint32_t i = 1; i < ranks->count; i++) {
-		one_host &= ranks->at[i].node == ranks->at[0].node;
-		if (reach_bits(reader->lab, ranks->at[i]) > reach_bits(reader->lab, narrowest))
-			narrowest = ranks->at[i];
+		if (ranks->at[i].node != ranks->at[0].node)
+			return 0;
 	}
-	if (one_host)
-		return WEIR_REFUSE(given, reader->err, "%s needs ranks on at least two hosts",
-				   weir_pattern_name(reader->job->pattern));
-	for (uint32_t i = 0; rc == 0 && i < ranks->count; i++)
-		rc = check_route(reader, given, narrowest, ranks->at[i]);
-	return rc;
+	return WEIR_REFUSE(given, reader->err, "%s needs ranks on at least two hosts",
+			   weir_pattern_name(reader->job->pattern));
 }
 
 int weir_read_hosts(const struct weir_job_reader *reader)

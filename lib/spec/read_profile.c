@@ -8,6 +8,7 @@ const struct weir_key weir_profile_keys[] = {
 	{.name = "format", .type = WEIR_KEY_INTEGER, .min = 1, .max = 1, .required = true},
 	{.name = "transport"},
 	{.name = "jobs"},
+	{.name = "events"},
 	{.name = "expect"},
 	{0},
 };
@@ -51,5 +52,6 @@ int weir_read_profile(struct weir_profile *profile, const struct weir_lab *lab,
 	int rc = weir_keys_load(root, weir_profile_keys, profile, err);
 
 	rc = rc ?: read_jobs(profile, lab, root, err);
+	rc = rc ?: weir_read_events(profile, lab, weir_setting_find(root, "events"), err);
 	return rc ?: weir_read_expectations(profile, weir_setting_find(root, "expect"), err);
 }

@@ -42,6 +42,9 @@ static int add_host(struct collector *c, uint32_t index)
 
 	if (node->kind != WEIR_NODE_HOST)
 		return WEIR_FAIL(c->err, EINVAL, "%s is a switch, not a host", node->name);
+	if (node->host.is_twin)
+		return WEIR_FAIL(c->err, EINVAL,
+				 "%s is a GPU's port on the second plane, not a rank", node->name);
 
 	uint32_t first = 0, last = node->host.endpoints - 1;
 
@@ -107,8 +110,11 @@ static int add_term(struct collector *c, char *text)
 
 	c->endpoints = text;
 	if (strcasecmp(term, "all") == 0) {
-		for (uint32_t i = 0; rc == 0 && i < c->lab->node_count; i++)
-			rc = c->lab->nodes[i].kind == WEIR_NODE_HOST ? add_host(c, i) : 0;
+		for (uint32_t i = 0; rc == 0 && i < c->lab->node_count; i++) {
+			if (c->lab->nodes[i].kind == WEIR_NODE_HOST &&
+			    !c->lab->nodes[i].host.is_twin)
+				rc = add_host(c, i);
+		}
 		return rc;
 	}
 	/* A name may have dashes of its own. */

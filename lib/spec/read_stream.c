@@ -122,8 +122,7 @@ int weir_finish_stream(const struct weir_job_reader *reader)
 	return rc;
 }
 
-static int read_priorities(const struct weir_setting *list, struct weir_job_spec *job,
-			   struct weir_error *err)
+static int read_priorities(const struct weir_setting *list, uint8_t *mask, struct weir_error *err)
 {
 	if (weir_setting_need_values(list, err) < 0)
 		return -EINVAL;
@@ -132,24 +131,34 @@ static int read_priorities(const struct weir_setting *list, struct weir_job_spec
 
 		if (weir_value_integer(item, 0, WEIR_PRIORITIES - 1, &priority, err) < 0)
 			return -EINVAL;
-		job->storm.priorities |= 1U << priority;
+		*mask |= 1U << priority;
 	}
-	return job->storm.priorities != 0 ? 0 : WEIR_REFUSE(list, err, "this names no priority");
+	return *mask != 0 ? 0 : WEIR_REFUSE(list, err, "this names no priority");
+}
+
+int weir_read_paused(const struct weir_lab *lab, const struct weir_setting *group, uint8_t *mask,
+		     struct weir_error *err)
+{
+	const struct weir_setting *chosen;
+
+	if (weir_read_either(group, "class", "priorities", &chosen, err) < 0)
+		return -EINVAL;
+	if (chosen != weir_setting_find(group, "class"))
+		return read_priorities(chosen, mask, err);
+
+	const int priority = weir_read_class_name(lab, chosen, err);
+
+	if (priority < 0)
+		return priority;
+	*mask = 1U << priority;
+	return 0;
 }
 
 int weir_finish_storm(const struct weir_job_reader *reader)
 {
 	struct weir_job_spec *job = reader->job;
-	const struct weir_setting *chosen;
-	int rc = weir_job_either(reader, "class", "priorities", &chosen);
+	int rc = weir_read_paused(reader->lab, reader->group, &job->storm.priorities, reader->err);
 
-	if (rc < 0)
-		return rc;
-	if (chosen == weir_job_given(reader, "class")) {
-		job->storm.priorities = 1U << job->priority;
-		return 0;
-	}
-	rc = read_priorities(chosen, job, reader->err);
 	if (rc == 0) {
 		job->priority = __builtin_ctz(job->storm.priorities);
 		job->dscp = reader->lab->classes[job->priority].dscp;

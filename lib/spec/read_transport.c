@@ -71,6 +71,15 @@ static const struct weir_key dcqcn_keys[] = {
 };
 #undef KEY
 
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dctcp_spec, field)
+static const struct weir_key dctcp_keys[] = {
+	{KEY("g", REAL, g), .preset = "1/16", .high = 1},
+	{KEY("initial_window", INTEGER, initial_window_frames), .preset = "64", .min = 1,
+	 .max = MAX_FRAMES},
+	{0},
+};
+#undef KEY
+
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_transport_spec, field)
 static const struct weir_key transport_keys[] = {
 	{KEY("pmtu", SIZE, pmtu_bytes), .min = MIN_PMTU_BYTES, .max = WEIR_MAX_PMTU_BYTES,
@@ -82,9 +91,14 @@ static const struct weir_key transport_keys[] = {
 	{KEY("first_psn", INTEGER, first_psn), .preset = "random", .word = "random",
 	 .max = WEIR_PSN_MASK},
 	{KEY("congestion", CHOICE, congestion), .preset = "none",
-	 .choices = WEIR_CHOICES("none", "dcqcn")},
+	 .choices = WEIR_CHOICES("none", "dcqcn", "dctcp")},
 	{.name = "cnp_class"},
-	{.name = "out_of_order", .type = WEIR_KEY_CHOICE, .choices = WEIR_CHOICES("false")},
+	{KEY("out_of_order", BOOL, out_of_order), .preset = "false"},
+	{KEY("reorder_window", INTEGER, reorder_frames), .preset = "4096", .min = 64,
+	 .max = 1 << 20, .power_of_two = true},
+	{KEY("reorder_timeout", TIME, reorder_ps), .preset = "100us", .min = WEIR_NS,
+	 .max = MAX_PERIOD_PS},
+	{KEY("dctcp", GROUP, dctcp), .keys = dctcp_keys},
 	{KEY("dcqcn", GROUP, dcqcn), .keys = dcqcn_keys},
 	{0},
 };
@@ -169,7 +183,12 @@ int weir_check_transport(const struct weir_job_reader *reader)
 				   "a pmtu of %u needs an mtu of %u, but that of %s is %u",
 				   transport->pmtu_bytes, mtu_bytes + (uint32_t)excess,
 				   reader->lab->nodes[rank.node].name, mtu_bytes);
-	if (transport->congestion == WEIR_CONGESTION_NONE)
+	if (job->messages.verb == WEIR_VERB_READ &&
+	    (transport->out_of_order || transport->congestion == WEIR_CONGESTION_DCTCP))
+		return WEIR_REFUSE(weir_job_given(reader, "verb"), reader->err,
+				   "%s does not work with READ; use \"write\" or \"send\"",
+				   transport->out_of_order ? "out_of_order" : "dctcp");
+	if (transport->congestion != WEIR_CONGESTION_DCQCN)
 		return 0;
 	return weir_check_marking(reader, job->to.count > 0 ? &job->to : &job->from,
 				  transport->cnp_priority, transport->cnp_dscp,

@@ -136,6 +136,7 @@ static void free_profile(struct weir_profile *profile)
 		free(profile->expectations[i].path);
 	}
 	free(profile->jobs);
+	free(profile->events);
 	free(profile->expectations);
 	free(profile->path);
 }

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whether a job's peers can reach each other. */
+#include <sys/param.h>
+
+#include "spec/profile_reader.h"
+#include "spec/routes.h"
+#include "spec/way.h"
+
+/* Enough for every pair of 256 hosts. Beyond that, each host is tried against those nearest. */
+#define MAX_PAIRS (1 << 16)
+
+static int check_route(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+		       struct weir_rank from, struct weir_rank to)
+{
+	const struct weir_node_spec *near = &reader->lab->nodes[from.node];
+	const struct weir_node_spec *far = &reader->lab->nodes[to.node];
+	struct weir_ip ip = weir_ip_add(&far->host.ip, to.endpoint);
+	char text[WEIR_IP_TEXT_BYTES];
+
+	if (near->host.ip.version != ip.version)
+		return WEIR_REFUSE(blamed, reader->err, "%s has IPv%u, but %s has IPv%u",
+				   near->name, near->host.ip.version, far->name, ip.version);
+	if (near->host.gateway.version == 0 &&
+	    !weir_ip_same_subnet(&near->host.ip, &ip, near->host.prefix_bits))
+		return WEIR_REFUSE(blamed, reader->err,
+				   "%s has no gateway, and %s (%s) is not on its subnet",
+				   near->name, far->name, weir_ip_format(&ip, text));
+	if (!weir_lab_reaches(reader->lab, from.node, to.node))
+		return WEIR_REFUSE(blamed, reader->err,
+				   "%s cannot reach %s: no links and routes lead there", near->name,
+				   far->name);
+	return 0;
+}
+
+int weir_check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+		    struct weir_rank from, struct weir_rank to)
+{
+	const struct weir_way way = weir_way_find(reader->lab, reader->job, from, to);
+
+	if (!way.on_wire)
+		return 0;
+	from.node = way.nic_node;
+	return check_route(reader, blamed, from, to) ?: check_route(reader, blamed, to, from);
+}
+
+/* Lists one rank of each host, and returns how many there are. */
+static uint32_t list_hosts(const struct weir_ranks *ranks, struct weir_rank *hosts)
+{
+	bool seen[WEIR_MAX_NODES] = {0};
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < ranks->count; i++) {
+		if (!seen[ranks->at[i].node])
+			hosts[count++] = ranks->at[i];
+		seen[ranks->at[i].node] = true;
+	}
+	return count;
+}
+
+int weir_check_all_paths(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+			 const struct weir_ranks *from, const struct weir_ranks *to)
+{
+	struct weir_rank near[WEIR_MAX_NODES], far[WEIR_MAX_NODES];
+	const uint32_t near_count = list_hosts(from, near), far_count = list_hosts(to, far);
+	const uint32_t pairs = MIN(near_count * far_count, MAX_PAIRS);
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < pairs; i++)
+		rc = weir_check_path(reader, blamed, near[i % near_count],
+				     far[(i % near_count + i / near_count) % far_count]);
+	return rc;
+}

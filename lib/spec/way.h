@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How a job's data gets from one rank to another: by wire, by scale-up link, by both or by neither.
+ */
+#pragma once
+
+#include "spec/profile.h"
+
+struct weir_way {
+	bool on_wire;
+	bool crosses_server; /* it takes the scale-up link, before the wire or in place of it */
+	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
+};
+
+static inline struct weir_way weir_way_find(const struct weir_lab *lab,
+					    const struct weir_job_spec *job, struct weir_rank from,
+					    struct weir_rank to)
+{
+	const struct weir_host_spec *near = &lab->nodes[from.node].host;
+	const struct weir_host_spec *far = &lab->nodes[to.node].host;
+	const uint32_t server = from.node - near->rail;
+
+	/* A stream is frames, which only a wire can carry. */
+	if (from.node == to.node || job->pattern == WEIR_PATTERN_STREAM ||
+	    lab->scale_up.speed_bps == 0 || near->server_size <= 1)
+		return (struct weir_way){.on_wire = from.node != to.node, .nic_node = from.node};
+	if (server == to.node - far->rail)
+		return (struct weir_way){.crosses_server = true, .nic_node = from.node};
+
+	/* A READ is begun by the far end, which cannot stage its data here. */
+	const bool pxn = lab->scale_up.pxn && near->rail != far->rail &&
+			 far->rail < near->server_size && far->server_size > 1 &&
+			 job->messages.verb != WEIR_VERB_READ;
+
+	return (struct weir_way){.on_wire = true,
+				 .crosses_server = pxn,
+				 .nic_node = pxn ? server + far->rail : from.node};
+}
