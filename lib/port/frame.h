@@ -80,14 +80,20 @@ static inline bool weir_fifo_is_empty(const struct weir_fifo *fifo)
 	return fifo->head == NULL;
 }
 
+/* Moves all of `more`, which is not empty, to the end. */
+static inline void weir_fifo_append(struct weir_fifo *fifo, struct weir_fifo more)
+{
+	if (fifo->head == NULL)
+		fifo->head = more.head;
+	else
+		weir_frame_meta(fifo->tail)->link = more.head;
+	fifo->tail = more.tail;
+}
+
 static inline void weir_fifo_push(struct weir_fifo *fifo, struct rte_mbuf *frame)
 {
 	weir_frame_meta(frame)->link = NULL;
-	if (fifo->head == NULL)
-		fifo->head = frame;
-	else
-		weir_frame_meta(fifo->tail)->link = frame;
-	fifo->tail = frame;
+	weir_fifo_append(fifo, (struct weir_fifo){frame, frame});
 }
 
 /* It must not be empty. */

@@ -44,9 +44,10 @@ static void blame(struct weir_switch_worker *worker, const struct weir_frame_met
 	worker->egresses[culprit].pauses_caused += !paused;
 }
 
-enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
-				      struct weir_switch_port *in,
-				      const struct weir_frame_meta *meta)
+/* Pauses the peer and charges the frame to the headroom, or says why not. */
+static enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
+					struct weir_switch_port *in,
+					const struct weir_frame_meta *meta)
 {
 	const unsigned int priority = meta->priority;
 	struct weir_xoff *xoff = &in->port.xoff;
@@ -58,7 +59,107 @@ enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
 		worker->pausing = in;
 	}
 	xoff->wanted |= 1U << priority;
+	weir_port_stir(&in->port);
 	return weir_group_charge_headroom(&worker->buffer, &in->groups[priority], meta->cells);
+}
+
+static enum weir_drop admit_lossy(struct weir_switch_worker *worker, struct weir_queue *queue,
+				  const struct weir_frame_meta *meta)
+{
+	const struct weir_switch_class *class = &worker->sw->classes[meta->priority];
+
+	if (meta->ect_ip_at == 0 && (worker->sw->lossless >> meta->priority & 1) == 0 &&
+	    weir_ecn_chooses(&class->ecn, queue->cells, &worker->rng))
+		return WEIR_DROP_wred;
+	return weir_buffer_charge(&worker->buffer, &class->limits, &queue->lossy_cells,
+				  meta->cells);
+}
+
+static inline void append(struct weir_switch_port *out, unsigned int priority,
+			  struct weir_fifo frames, uint32_t cells)
+{
+	if (weir_queue_is_empty(&out->queues[priority])) {
+		out->backlog |= 1U << priority;
+		weir_port_stir(&out->port);
+	}
+	out->queued_cells += cells;
+	weir_queue_append(&out->queues[priority], frames, cells);
+}
+
+void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+{
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
+	struct weir_queue *queue = &out->queues[meta->priority];
+	enum weir_drop drop = WEIR_NO_DROP;
+
+	if (unlikely((out->shut >> meta->priority & 1) != 0))
+		drop = WEIR_DROP_watchdog_egress;
+	else if (!meta->lossless)
+		drop = admit_lossy(worker, queue, meta);
+	if (unlikely(drop != WEIR_NO_DROP)) {
+		if (meta->lossless)
+			weir_release(worker, queue, meta, meta->cells);
+		weir_port_drop(&out->port, frame, drop, meta->priority);
+		return;
+	}
+	meta->link = NULL;
+	append(out, meta->priority, (struct weir_fifo){frame, frame}, meta->cells);
+}
+
+static void admit_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+{
+	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+	const struct weir_switch *sw = worker->sw;
+	struct weir_switch_port *in = &sw->ports[meta->ingress];
+
+	if (meta->lossless &&
+	    weir_buffer_charge(&worker->buffer, &sw->classes[meta->priority].limits,
+			       &in->groups[meta->priority].cells, meta->cells) != WEIR_NO_DROP) {
+		enum weir_drop drop = admit_to_headroom(worker, in, meta);
+
+		if (drop != WEIR_NO_DROP) {
+			weir_port_drop(&in->port, frame, drop, meta->priority);
+			return;
+		}
+	}
+	if (sw->facts[meta->egress].worker == worker->index)
+		weir_enqueue(worker, frame);
+	else
+		weir_exchange_send(worker->exchange, sw->facts[meta->egress].worker, frame);
+}
+
+/* Returns false, having done nothing, if any of the frames might meet a limit. */
+static inline bool admit_all(struct weir_switch_worker *worker, struct weir_run run)
+{
+	const struct weir_frame_meta *meta = weir_frame_meta(run.frames.head);
+	const struct weir_switch *sw = worker->sw;
+	const struct weir_switch_class *class = &sw->classes[meta->priority];
+	struct weir_switch_port *out = &sw->ports[meta->egress];
+	struct weir_queue *queue = &out->queues[meta->priority];
+
+	if (sw->facts[meta->egress].worker != worker->index ||
+	    (out->shut >> meta->priority & 1) != 0 ||
+	    (!meta->lossless && queue->cells + run.cells > class->ecn.kmin_cells) ||
+	    !weir_buffer_charge_all(&worker->buffer, &class->limits,
+				    meta->lossless
+					    ? &sw->ports[meta->ingress].groups[meta->priority].cells
+					    : &queue->lossy_cells,
+				    run.cells))
+		return false;
+	append(out, meta->priority, run.frames, run.cells);
+	return true;
+}
+
+void weir_admit_run(struct weir_switch_worker *worker)
+{
+	struct weir_run run = worker->run;
+
+	worker->run = (struct weir_run){0};
+	if (likely(admit_all(worker, run)))
+		return;
+	while (!weir_fifo_is_empty(&run.frames))
+		admit_one(worker, weir_fifo_pop(&run.frames));
 }
 
 void weir_resume_peers(struct weir_switch_worker *worker)

@@ -8,11 +8,6 @@
 #include "switch/exchange.h"
 #include "switch/state.h"
 
-/* Pauses the peer and charges the frame to the headroom, or says why not. */
-enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
-				      struct weir_switch_port *in,
-				      const struct weir_frame_meta *meta);
-
 /*
  * Lets paused peers go on where there is room again. It looks at all of them, because any release
  * raises every dynamic threshold, and a paused port receives nothing that would prompt a look.
@@ -39,80 +34,40 @@ static inline void weir_release(struct weir_switch_worker *worker, struct weir_q
 		weir_exchange_release(worker->exchange, meta->ingress, meta->priority, cells);
 }
 
-static inline enum weir_drop weir_admit_lossy(struct weir_switch_worker *worker,
-					      struct weir_queue *queue,
-					      const struct weir_frame_meta *meta)
-{
-	const struct weir_switch_class *class = &worker->sw->classes[meta->priority];
+/* Takes over a frame whose egress this worker owns, and whose ingress has admitted it. */
+void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf *frame);
 
-	if (meta->ect_ip_at == 0 && (worker->sw->lossless >> meta->priority & 1) == 0 &&
-	    weir_ecn_chooses(&class->ecn, queue->cells, &worker->rng))
-		return WEIR_DROP_wred;
-	return weir_buffer_charge(&worker->buffer, &class->limits, &queue->lossy_cells,
-				  meta->cells);
-}
+/* Admits the worker's run, which is not empty. */
+void weir_admit_run(struct weir_switch_worker *worker);
 
-/* Takes over a frame whose egress this worker owns. */
-static __rte_always_inline void weir_enqueue(struct weir_switch_worker *worker,
-					     struct rte_mbuf *frame)
-{
-	const struct weir_frame_meta *meta = weir_frame_meta(frame);
-	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
-	unsigned int priority = meta->priority;
-	struct weir_queue *queue = &out->queues[priority];
-	enum weir_drop drop = WEIR_NO_DROP;
-
-	if (unlikely((out->shut >> priority & 1) != 0))
-		drop = WEIR_DROP_watchdog_egress;
-	else if (!meta->lossless)
-		drop = weir_admit_lossy(worker, queue, meta);
-	if (unlikely(drop != WEIR_NO_DROP)) {
-		if (meta->lossless)
-			weir_release(worker, queue, meta, meta->cells);
-		weir_port_drop(&out->port, frame, drop, priority);
-		return;
-	}
-	if (weir_queue_is_empty(queue)) {
-		out->backlog |= 1U << priority;
-		weir_port_stir(&out->port);
-	}
-	out->queued_cells += meta->cells;
-	weir_queue_push(queue, frame);
-}
-
-/* Takes over a frame that came in at `in`, with all of its fields set. */
+/*
+ * Takes over a frame with all of its fields set. It joins the frames before it if they go the same
+ * way, so that the buffer and the queue are updated once for all of them.
+ */
 static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
-					   struct weir_switch_port *in, struct rte_mbuf *frame)
+					   struct rte_mbuf *frame)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
-	const struct weir_switch *sw = worker->sw;
-	unsigned int priority = meta->priority;
+	const uint32_t key = (uint32_t)meta->ingress << 16 | meta->egress << 4 |
+			     meta->priority << 1 | meta->lossless;
+	struct weir_run *run = &worker->run;
 
-	if (meta->lossless &&
-	    unlikely(weir_buffer_charge(&worker->buffer, &sw->classes[priority].limits,
-					&in->groups[priority].cells,
-					meta->cells) != WEIR_NO_DROP)) {
-		enum weir_drop drop = weir_admit_to_headroom(worker, in, meta);
-
-		if (drop != WEIR_NO_DROP) {
-			weir_port_drop(&in->port, frame, drop, priority);
-			return;
-		}
-	}
-	if (likely(sw->facts[meta->egress].worker == worker->index))
-		weir_enqueue(worker, frame);
-	else
-		weir_exchange_send(worker->exchange, sw->facts[meta->egress].worker, frame);
+	if (key != run->key && !weir_fifo_is_empty(&run->frames))
+		weir_admit_run(worker);
+	run->key = key;
+	run->cells += meta->cells;
+	weir_fifo_push(&run->frames, frame);
 }
 
-/* Ends a burst of admissions. */
-static inline void weir_admitted(struct weir_switch_worker *worker, uint64_t now_ps)
+/* Must follow weir_admit() and weir_enqueue() before the node returns. */
+static inline void weir_admitted(struct weir_switch_worker *worker)
 {
 	struct weir_buffer *buffer = &worker->buffer;
 
+	if (!weir_fifo_is_empty(&worker->run.frames))
+		weir_admit_run(worker);
 	buffer->least_free_cells =
 		RTE_MIN(buffer->least_free_cells, weir_lease_free_cells(&buffer->shared));
-	worker->busy_ps = now_ps;
 }
 
 /* Call before frames leave a queue: that is when it can have peaked. */

@@ -35,7 +35,7 @@ static __rte_always_inline void weir_bridge_send(const struct weir_arrival *arri
 		      !weir_retag(sw, frame, parsed.tci, vlan == out->vlan ? -1 : (int32_t)vlan))))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu, meta->priority);
 	else
-		weir_admit(arrival->worker, arrival->in, frame);
+		weir_admit(arrival->worker, frame);
 }
 
 /* Takes over a classified frame. */

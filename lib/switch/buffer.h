@@ -67,6 +67,24 @@ static inline enum weir_drop weir_buffer_charge(struct weir_buffer *buffer,
 	return WEIR_NO_DROP;
 }
 
+/* Charges for several frames at once, if that is sure to be what charging each in turn would do. */
+static inline bool weir_buffer_charge_all(struct weir_buffer *buffer,
+					  const struct weir_limits *limits, uint32_t *account_cells,
+					  uint32_t cells)
+{
+	const uint32_t share = weir_cells_over(*account_cells + cells, limits->reserve_cells);
+	const uint32_t more = RTE_MIN(cells, share);
+
+	if (unlikely(!weir_lease_take(&buffer->shared, more)))
+		return false;
+	if (unlikely(share > weir_buffer_threshold_cells(buffer, limits))) {
+		weir_lease_give(&buffer->shared, more);
+		return false;
+	}
+	*account_cells += cells;
+	return true;
+}
+
 static inline void weir_buffer_refund(struct weir_buffer *buffer, const struct weir_limits *limits,
 				      uint32_t *account_cells, uint32_t cells)
 {

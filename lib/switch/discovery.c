@@ -73,7 +73,7 @@ static void say(const struct weir_arrival *arrival, const struct weir_neighbour_
 	weir_router_adopt(arrival, frame,
 			  weir_neighbour_write(weir_frame_data(frame), message, out->spec->vlan));
 	weir_frame_meta(frame)->egress = (uint16_t)port;
-	weir_admit(arrival->worker, arrival->in, frame);
+	weir_admit(arrival->worker, frame);
 }
 
 uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,

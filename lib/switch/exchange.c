@@ -236,7 +236,8 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 	for (unsigned int i = 0; i < count; i++)
 		weir_enqueue(worker, frames[i]);
 	if (count > 0)
-		weir_admitted(worker, now_ps);
+		worker->busy_ps = now_ps;
+	weir_admitted(worker);
 }
 
 void weir_exchange_step(struct weir_switch_worker *worker, uint64_t now_ps)

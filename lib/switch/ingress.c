@@ -15,7 +15,7 @@ static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
 	else if (unlikely(!sw->facts[meta->egress].linked))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_link, meta->priority);
 	else
-		weir_admit(arrival->worker, arrival->in, frame);
+		weir_admit(arrival->worker, frame);
 }
 
 static __rte_always_inline void receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -61,6 +61,8 @@ void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned i
 	const struct weir_arrival arrival = weir_arrival_at(worker, in->index, now_ps);
 	uint64_t total_bytes = 0;
 
+	worker->busy_ps = now_ps;
+
 	for (unsigned int i = 0; i < count; i++) {
 		rte_prefetch0(weir_frame_data(frames[i]));
 		rte_prefetch0(weir_frame_meta(frames[i]));
@@ -73,7 +75,7 @@ void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned i
 	}
 	port->counters.rx_frames += count;
 	port->counters.rx_bytes += total_bytes;
-	weir_admitted(worker, now_ps);
+	weir_admitted(worker);
 	/* A frame that was dropped may have asked for a pause that no release will follow. */
 	if (unlikely(port->xoff.wanted != port->xoff.told))
 		weir_resume_peers(worker);

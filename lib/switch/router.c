@@ -94,7 +94,7 @@ static __rte_always_inline void send_to(const struct weir_arrival *arrival, stru
 		      !weir_retag(worker->sw, frame, parsed.tci, out->spec->vlan))))
 		drop(arrival, frame, WEIR_DROP_egress_mtu);
 	else
-		weir_admit(worker, arrival->in, frame);
+		weir_admit(worker, frame);
 }
 
 static __rte_always_inline void follow(const struct weir_arrival *arrival, struct rte_mbuf *frame,

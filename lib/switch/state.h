@@ -65,10 +65,18 @@ struct weir_switch_port {
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
 };
 
+/* Frames in a row that go from one port to one queue, and have yet to be admitted. */
+struct weir_run {
+	struct weir_fifo frames;
+	uint32_t key;
+	uint32_t cells;
+};
+
 struct weir_switch_worker {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_node node;
 	struct weir_switch *sw;
 	unsigned int index;
+	struct weir_run run; /* empty between calls to the node */
 	struct weir_buffer buffer;
 	struct weir_mac_table macs; /* of a bridge */
 	struct weir_router *router; /* or NULL */

@@ -13,8 +13,10 @@ static void step(struct weir_node *node, uint64_t now_ps)
 		weir_exchange_step(worker, now_ps);
 	if (now_ps >= worker->watchdog_ps)
 		weir_watchdog_poll(worker, now_ps);
-	if (worker->router != NULL && now_ps >= worker->router->due_ps)
+	if (worker->router != NULL && now_ps >= worker->router->due_ps) {
 		weir_discovery_step(worker, now_ps);
+		weir_admitted(worker);
+	}
 	node->step_ps = RTE_MIN(worker->watchdog_ps,
 				worker->router != NULL ? worker->router->due_ps : WEIR_NEVER);
 	/* Nothing tells a worker that another has something for it, so it always looks. */

@@ -28,10 +28,11 @@ static inline bool weir_queue_is_empty(const struct weir_queue *queue)
 	return queue->last == NULL;
 }
 
-static inline void weir_queue_push(struct weir_queue *queue, struct rte_mbuf *frame)
+/* The frames all came in at one port, and take `cells` together. */
+static inline void weir_queue_append(struct weir_queue *queue, struct weir_fifo frames,
+				     uint32_t cells)
 {
-	const struct weir_frame_meta *meta = weir_frame_meta(frame);
-	struct weir_voq *voq = &queue->voqs[meta->ingress];
+	struct weir_voq *voq = &queue->voqs[weir_frame_meta(frames.head)->ingress];
 
 	if (weir_fifo_is_empty(&voq->frames)) {
 		struct weir_voq *last = queue->last != NULL ? queue->last : voq;
@@ -42,8 +43,8 @@ static inline void weir_queue_push(struct weir_queue *queue, struct rte_mbuf *fr
 		/* A debt is kept, so that an ingress gains nothing by running dry. */
 		voq->credit_bytes = RTE_MIN(voq->credit_bytes, 0) + queue->quantum_bytes;
 	}
-	queue->cells += meta->cells;
-	weir_fifo_push(&voq->frames, frame);
+	queue->cells += cells;
+	weir_fifo_append(&voq->frames, frames);
 }
 
 /* It must not be empty. */
