@@ -115,6 +115,15 @@ void *weir_host_add_part(struct weir_host *host, size_t bytes)
 	return part;
 }
 
+bool weir_host_is_biding(const struct weir_host *host)
+{
+	for (uint32_t i = 0; i < host->alarms.count; i++) {
+		if (!WEIR_CONTAINER(host->alarms.slots[i].timer, struct weir_alarm, timer)->repeats)
+			return true;
+	}
+	return host->waiting.count > 0;
+}
+
 void weir_host_stop(struct weir_host *host, uint64_t now_ps)
 {
 	host->stopped = true;

@@ -31,5 +31,8 @@ struct weir_port *weir_host_port(struct weir_host *host);
 /* Ends the set-up. The search for neighbours begins with the host's first step. */
 void weir_host_start(struct weir_host *host, weir_host_ready_fn *ready, void *context);
 
+/* Whether time alone will give it something new to do. */
+bool weir_host_is_biding(const struct weir_host *host);
+
 /* From now on it sends only answers, and has no timers. */
 void weir_host_stop(struct weir_host *host, uint64_t now_ps);

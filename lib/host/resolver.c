@@ -61,6 +61,7 @@ static void finish(struct weir_host *host, uint64_t now_ps)
 		}
 	}
 	resolver->ready = NULL;
+	resolver->alarm.repeats = true;
 	weir_alarm_set(host, &resolver->alarm, now_ps + REFRESH_PS);
 	ready(resolver->context, host, weir_neighbours_missing(&resolver->neighbours), now_ps);
 }

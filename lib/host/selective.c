@@ -50,7 +50,7 @@ void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint3
 		.wanted = (uint64_t *)(state + 1),
 		.notes = (struct weir_arrival_note *)((uint64_t *)(state + 1) + slots / 64),
 		.backoff = 1,
-		.alarm.ring = ring,
+		.alarm = {.ring = ring, .repeats = true},
 	};
 	qp->selective = state;
 }

@@ -45,6 +45,7 @@ struct weir_sender {
 struct weir_alarm {
 	struct weir_timer timer;
 	void (*ring)(struct weir_alarm *alarm, uint64_t now_ps);
+	bool repeats; /* for as long as nothing changes, so it is no reason to wait */
 };
 
 /* A frame that has arrived intact. */

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "run/eal.h"
+#include "wire/pfc.h"
 
 static int create_switch(struct weir_network *network, uint32_t index,
 			 const struct weir_network_options *options, struct weir_error *err)
@@ -197,6 +198,37 @@ void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames,
 	for (unsigned int i = 0; i < count; i++)
 		weir_capture_write(capture, weir_frame_whole(frames[i], scratch),
 				   weir_frame_bytes(frames[i]), time_ns);
+}
+
+uint64_t weir_longest_pause_ps(const struct weir_spec *spec)
+{
+	uint64_t slowest_bps = UINT64_MAX, delay_ps = 0;
+
+	for (uint32_t i = 0; i < spec->lab.port_count; i++) {
+		const struct weir_port_spec *port = &spec->lab.ports[i];
+
+		slowest_bps = RTE_MIN(slowest_bps, port->speed_bps);
+		delay_ps = RTE_MAX(delay_ps, port->delay_ps + port->reaction_ps);
+	}
+	for (uint32_t i = 0; i < spec->profile.event_count; i++) {
+		if (spec->profile.events[i].kind == WEIR_EVENT_LINK_SPEED)
+			slowest_bps = RTE_MIN(slowest_bps, spec->profile.events[i].speed_bps);
+	}
+	return delay_ps + weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, slowest_bps);
+}
+
+uint64_t weir_longest_hold_ps(const struct weir_spec *spec)
+{
+	uint64_t detect_ps = 0;
+
+	for (uint32_t i = 0; i < spec->lab.node_count; i++) {
+		const struct weir_node_spec *node = &spec->lab.nodes[i];
+
+		if (node->kind == WEIR_NODE_SWITCH && node->sw.watchdog.enabled)
+			detect_ps = RTE_MAX(detect_ps, node->sw.watchdog.detect_ps +
+							       node->sw.watchdog.poll_ps);
+	}
+	return 2 * (detect_ps + weir_longest_pause_ps(spec));
 }
 
 double weir_wall_s(void)

@@ -54,5 +54,10 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,
 			 uint64_t time_ns);
 
+/* The longest that one pause and a link's delay can keep a frame from arriving. */
+uint64_t weir_longest_pause_ps(const struct weir_spec *spec);
+/* A network in which nothing but pauses has moved for this long is deadlocked. */
+uint64_t weir_longest_hold_ps(const struct weir_spec *spec);
+
 /* Seconds on a clock that only goes forward. */
 double weir_wall_s(void);

@@ -258,8 +258,8 @@ void weir_sim_destroy(struct weir_sim *sim)
 struct weir_audit weir_sim_audit(const struct weir_sim *sim)
 {
 	const struct weir_network *network = &sim->network;
-	struct weir_audit audit = {.frames = true, .cells = true, .mbufs = sim->pool.in_use == 0};
-	uint64_t sent = 0, received = sim->filtered_frames;
+	struct weir_audit audit = {.frames = true, .cells = true};
+	uint64_t sent = 0, received = sim->filtered_frames, held = 0, in_flight = 0;
 
 	for (uint32_t i = 0; i < network->spec->lab.node_count; i++) {
 		if (network->switches[i] == NULL)
@@ -267,13 +267,19 @@ struct weir_audit weir_sim_audit(const struct weir_sim *sim)
 
 		struct weir_switch_audit part = weir_switch_audit(network->switches[i]);
 
-		audit.frames &= part.frames && part.held_frames == 0;
+		held += part.held_frames;
+		audit.frames &= part.frames;
 		audit.cells &= part.cells;
 	}
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
 		sent += network->ports[i]->counters.tx_frames;
 		received += network->ports[i]->counters.rx_frames;
+		for (struct rte_mbuf *frame = sim->links[i].in_flight.head; frame != NULL;
+		     frame = weir_frame_meta(frame)->link)
+			in_flight++;
 	}
-	audit.frames &= sent == received;
+	/* Without events, nothing is keeping a frame where it is. */
+	audit.frames &= sent == received + in_flight && (held == 0 || sim->events.count > 0);
+	audit.mbufs = (uint64_t)sim->pool.in_use == held + in_flight;
 	return audit;
 }

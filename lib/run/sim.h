@@ -41,5 +41,5 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 /* Stops the hosts at `stop_ps`, which no pending event precedes. The network then drains. */
 void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps);
 
-/* Checks a sim that has no events left. */
+/* Accounts for every frame, cell and mbuf. Only a sim that has events left may still hold any. */
 struct weir_audit weir_sim_audit(const struct weir_sim *sim);

@@ -5,7 +5,6 @@
 #include <rte_launch.h>
 
 #include "run/live.h"
-#include "wire/pfc.h"
 
 /* All of the wall clock. */
 #define NAP_US 5000
@@ -14,7 +13,7 @@
 #define DRAIN_QUIET_S 1.0
 /* The same where a stream may be waiting in the other weir process, which can stall unseen. */
 #define DRAIN_QUIET_APART_S 5.0
-/* Jobs that neither send nor receive for this long, beyond their own silences, are stuck. */
+/* Jobs that neither send, receive nor bide their time for this long, beyond any hold, are stuck. */
 #define STUCK_S 60.0
 
 /* The sum of what the workers say. */
@@ -23,6 +22,7 @@ struct status {
 	uint64_t job_tx_frames;
 	uint64_t job_rx_frames;
 	double jobs_done;
+	bool biding;
 	bool exited;
 };
 
@@ -47,6 +47,7 @@ static struct status read_status(const struct weir_live *live)
 		sum.job_tx_frames += status->job_tx_frames;
 		sum.job_rx_frames += status->job_rx_frames;
 		sum.jobs_done += status->jobs_done;
+		sum.biding |= status->biding;
 		sum.exited &= status->exited;
 	}
 	return sum;
@@ -117,19 +118,6 @@ static void report_progress(struct supervisor *s, double now_s)
 		});
 }
 
-/* The longest that a frame can be kept from arriving by one pause and the links' delays. */
-static uint64_t longest_wait_ps(const struct weir_lab *lab)
-{
-	uint64_t longest_ps = 0;
-
-	for (uint32_t i = 0; i < lab->port_count; i++)
-		longest_ps =
-			RTE_MAX(longest_ps, lab->ports[i].delay_ps +
-						    weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA,
-									  lab->ports[i].speed_bps));
-	return longest_ps;
-}
-
 /* A frame may be answered just as one worker's count is read, so the sums must also stand still. */
 static bool has_drained(const struct weir_live *live)
 {
@@ -153,7 +141,7 @@ static double drain_quiet_s(const struct weir_live *live)
 		if (profile->jobs[i].pattern == WEIR_PATTERN_STREAM)
 			quiet_s = DRAIN_QUIET_APART_S;
 	}
-	return quiet_s + weir_seconds(longest_wait_ps(&live->spec->lab)) * live->options->slowdown;
+	return quiet_s + weir_seconds(weir_longest_pause_ps(live->spec)) * live->options->slowdown;
 }
 
 static bool drain_is_over(const struct supervisor *s)
@@ -179,8 +167,7 @@ static bool jobs_are_over(struct supervisor *s)
 	if (weir_live_is_told_to_stop(live)) {
 		live->interrupted = true;
 		weir_workload_stop(workload);
-	} else if (quiet_s >
-		   STUCK_S + weir_seconds(weir_workload_longest_silence_ps(workload)) * slowdown) {
+	} else if (quiet_s > STUCK_S + weir_seconds(weir_longest_hold_ps(live->spec)) * slowdown) {
 		weir_live_notice(live, "no frame has moved for %.0f s: ending the run", quiet_s);
 		weir_workload_stop(workload);
 	}
@@ -198,7 +185,7 @@ static bool is_over(struct supervisor *s)
 
 	s->quiet_s += RTE_MIN(now_s - s->looked_s, 4e-6 * NAP_US);
 	s->looked_s = now_s;
-	if (s->status.job_tx_frames != before.job_tx_frames ||
+	if (s->status.biding || s->status.job_tx_frames != before.job_tx_frames ||
 	    s->status.job_rx_frames != before.job_rx_frames)
 		s->quiet_s = 0;
 	weir_links_watch(live);

@@ -10,6 +10,8 @@ struct watch {
 	double start_s;
 	double reported_s;
 	bool interrupted;
+	uint64_t moved_frames; /* sent by all ports, pauses aside */
+	uint64_t moved_ps; /* when that was last seen to change */
 };
 
 static void report_progress(const struct weir_sim *sim, struct watch *watch)
@@ -29,22 +31,51 @@ static void report_progress(const struct weir_sim *sim, struct watch *watch)
 	observer->progress(observer->context, &progress);
 }
 
+/* Pauses that hold each other up are refreshed for ever, so the events never run out. */
+static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch)
+{
+	const struct weir_network *network = &sim->network;
+	uint64_t frames = 0;
+
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
+		frames += network->ports[i]->counters.tx_frames -
+			  network->ports[i]->counters.pfc_tx_frames;
+	if (frames != watch->moved_frames ||
+	    weir_workload_tally(network->workload, 0, sim->now_ps).biding) {
+		watch->moved_frames = frames;
+		watch->moved_ps = sim->now_ps;
+		return false;
+	}
+	return sim->now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec);
+}
+
+/* Returns true if it ran out of events before `until_ps`. */
+static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *watch)
+{
+	const volatile sig_atomic_t *stop = sim->network.run->stop;
+
+	watch->moved_ps = sim->now_ps;
+	while (weir_sim_advance(sim, until_ps, SLICE_EVENTS)) {
+		report_progress(sim, watch);
+		if (stop != NULL && *stop != 0 &&
+		    !weir_workload_has_stopped(sim->network.workload)) {
+			watch->interrupted = true;
+			return false;
+		}
+		if (sim->pool.ran_dry || is_deadlocked(sim, watch))
+			return false;
+	}
+	return true;
+}
+
 static void run(struct weir_sim *sim, struct watch *watch)
 {
-	const struct weir_run_options *options = sim->network.run;
+	const uint64_t duration_ps = sim->network.run->duration_ps;
+	const bool timed_out = run_until(sim, duration_ps, watch) && duration_ps != WEIR_NEVER;
 
-	while (!watch->interrupted && !sim->pool.ran_dry &&
-	       weir_sim_advance(sim, options->duration_ps, SLICE_EVENTS)) {
-		watch->interrupted = options->stop != NULL && *options->stop != 0 &&
-				     !weir_workload_has_stopped(sim->network.workload);
-		report_progress(sim, watch);
-	}
 	if (!weir_workload_has_stopped(sim->network.workload))
-		weir_sim_stop(sim, watch->interrupted || options->duration_ps == WEIR_NEVER
-					   ? sim->now_ps
-					   : options->duration_ps);
-	while (!sim->pool.ran_dry && weir_sim_advance(sim, WEIR_NEVER, SLICE_EVENTS))
-		report_progress(sim, watch);
+		weir_sim_stop(sim, timed_out ? duration_ps : sim->now_ps);
+	run_until(sim, WEIR_NEVER, watch);
 }
 
 /* Devices mean nothing here, so a host that has only one is cut off. */

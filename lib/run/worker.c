@@ -180,6 +180,7 @@ static bool exchange_status(struct weir_worker *worker)
 		status->job_tx_frames = tally.tx_frames;
 		status->job_rx_frames = tally.rx_frames;
 		status->jobs_done = tally.jobs_done;
+		status->biding = tally.biding;
 	}
 	worker->parked = orders->park;
 

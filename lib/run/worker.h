@@ -44,6 +44,7 @@ struct weir_worker_status {
 	_Atomic uint64_t job_tx_frames;
 	_Atomic uint64_t job_rx_frames;
 	_Atomic double jobs_done;
+	atomic_bool biding;
 
 	atomic_bool exited;
 };

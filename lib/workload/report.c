@@ -26,7 +26,13 @@ static double part_done(const struct weir_job *job, unsigned int worker, uint64_
 struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,
 					       unsigned int worker, uint64_t now_ps)
 {
-	struct weir_workload_tally tally = {0};
+	const struct weir_workload_options *options = &workload->options;
+	struct weir_workload_tally tally = {.biding = workload->workers[worker].next_ps !=
+						      WEIR_NEVER};
+
+	for (uint32_t node = 0; !tally.biding && node < workload->lab->node_count; node++)
+		tally.biding = options->hosts[node] != NULL && options->workers[node] == worker &&
+			       weir_host_is_biding(options->hosts[node]);
 
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		const struct weir_job *job = &workload->jobs[i];

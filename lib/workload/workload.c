@@ -176,23 +176,6 @@ void weir_workload_destroy(struct weir_workload *workload)
 	free(workload);
 }
 
-uint64_t weir_workload_longest_silence_ps(const struct weir_workload *workload)
-{
-	uint64_t longest_ps = 0;
-
-	for (uint32_t i = 0; i < workload->job_count; i++) {
-		const struct weir_job_spec *spec = workload->jobs[i].spec;
-		uint64_t silence_ps = spec->start_ps + spec->transport.timeout_ps +
-				      spec->messages.gap_ps + 2 * spec->messages.period_ps;
-
-		if (!weir_graph_has_steps(&workload->jobs[i].graph) &&
-		    spec->duration_ps != WEIR_NEVER)
-			silence_ps += spec->duration_ps;
-		longest_ps = RTE_MAX(longest_ps, silence_ps);
-	}
-	return longest_ps;
-}
-
 int weir_workload_check_start(const struct weir_workload *workload, struct weir_error *err)
 {
 	struct weir_host *host = atomic_load(&workload->lonely_host);

@@ -39,9 +39,6 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 /* When the worker must poll even if its nodes have nothing to do, or WEIR_NEVER. */
 uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker);
 
-/* The longest that the profile itself can have all of its hosts silent. */
-uint64_t weir_workload_longest_silence_ps(const struct weir_workload *workload);
-
 /* Any thread may call these two. When all jobs have ended, the workload stops its hosts itself. */
 void weir_workload_stop(struct weir_workload *workload);
 bool weir_workload_has_stopped(const struct weir_workload *workload);
@@ -51,6 +48,7 @@ struct weir_workload_tally {
 	uint64_t tx_frames;
 	uint64_t rx_frames;
 	double jobs_done; /* parts of jobs count as fractions */
+	bool biding; /* time alone will bring more: a job that is silent is not stuck */
 };
 
 struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,
