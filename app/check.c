@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir check: validates a lab and a profile, and says what weir makes of them. */
+#include <string.h>
+
+#include "check/description.h"
+#include "check/dot.h"
 #include "driver.h"
-#include "result/description.h"
 #include "result/judge.h"
 #include "result/output.h"
 
@@ -39,19 +42,51 @@ static int describe(const struct weir_spec *spec, const struct weir_options *opt
 		status = weir_output_json(options->json, description, err);
 	if (status == 0 && weir_options_want_summary(options))
 		status = weir_description_write(description, stdout, err);
+	else if (status == 0 && !options->quiet)
+		weir_description_write_warnings(description, stderr);
 	json_decref(description);
 	return status;
+}
+
+static int check_drawing_path(const struct weir_options *options, struct weir_error *err)
+{
+	const char *dot = options->dot, *json = options->json;
+
+	if (dot != NULL && json != NULL &&
+	    (weir_output_collides(dot, json) ||
+	     (weir_output_is_stdout(dot) && weir_output_is_stdout(json))))
+		return WEIR_FAIL(err, EINVAL, "cannot write %s: two outputs name it", dot);
+	return weir_output_check(dot, options->operands, options->operand_count, err);
+}
+
+static int draw(const struct weir_lab *lab, const char *path, struct weir_error *err)
+{
+	if (weir_output_is_stdout(path))
+		return weir_dot_write(lab, stdout, err);
+
+	FILE *out = fopen(path, "we");
+
+	if (out != NULL) {
+		const int status = weir_dot_write(lab, out, err);
+		const bool written = ferror(out) == 0;
+
+		if (fclose(out) == 0 && written)
+			return status;
+	}
+	return WEIR_FAIL(err, EIO, "cannot write %s: %s", path, strerror(errno));
 }
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
 	struct weir_spec spec;
-	int status = weir_driver_load(&spec, options, err);
+	int status = check_drawing_path(options, err) ?: weir_driver_load(&spec, options, err);
 
 	if (status < 0)
 		return status;
 	if (spec.profile_settings != NULL)
 		status = rehearse(&spec, options, err);
+	if (status == 0 && options->dot != NULL)
+		status = draw(&spec.lab, options->dot, err);
 	if (status == 0)
 		status = describe(&spec, options, err);
 	weir_spec_free(&spec);
@@ -61,9 +96,9 @@ static int run(const struct weir_options *options, struct weir_error *err)
 const struct weir_command weir_check_command = {
 	.name = "check",
 	.operands = "LAB [PROFILE]",
-	.summary = "Validate and describe the files; open no device",
+	.summary = "Validate and describe the files, and warn of bad designs",
 	.min_operands = 1,
 	.max_operands = 2,
-	.options = WEIR_LAB_OPTIONS,
+	.options = WEIR_LAB_OPTIONS | WEIR_OPTION_DOT,
 	.run = run,
 };

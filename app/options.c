@@ -30,6 +30,7 @@ static const struct known_option {
 } known[] = {
 	{WEIR_OPTION_SET, "set", "PATH=VALUE", "override a key of the lab or profile; repeatable"},
 	{WEIR_OPTION_JSON, "json", "FILE", "write the result as JSON; - is standard output"},
+	{WEIR_OPTION_DOT, "dot", "FILE", "draw the lab for Graphviz; - is standard output"},
 	{WEIR_OPTION_CAPTURE, "capture", "NODE.PORT=FILE",
 	 "write a port's frames as pcap; repeatable"},
 	{WEIR_OPTION_SEED, "seed", "N", "seed every random choice (default 1)"},
@@ -100,6 +101,14 @@ static int add_capture(struct weir_options *options, char *text, struct weir_err
 	return 0;
 }
 
+static int set_once(const char **path, const char *value, struct weir_error *err)
+{
+	if (*path != NULL)
+		return WEIR_FAIL(err, EINVAL, "it may be given only once");
+	*path = value;
+	return 0;
+}
+
 static int apply(struct weir_options *options, enum weir_option id, char *value,
 		 struct weir_error *err)
 {
@@ -108,10 +117,9 @@ static int apply(struct weir_options *options, enum weir_option id, char *value,
 		options->overrides[options->override_count++] = value;
 		break;
 	case WEIR_OPTION_JSON:
-		if (options->json != NULL)
-			return WEIR_FAIL(err, EINVAL, "it may be given only once");
-		options->json = value;
-		break;
+		return set_once(&options->json, value, err);
+	case WEIR_OPTION_DOT:
+		return set_once(&options->dot, value, err);
 	case WEIR_OPTION_CAPTURE:
 		return add_capture(options, value, err);
 	case WEIR_OPTION_SEED:
@@ -276,5 +284,6 @@ void weir_options_help(const struct weir_command *command, FILE *out)
 
 bool weir_options_want_summary(const struct weir_options *options)
 {
-	return !options->quiet && !weir_output_is_stdout(options->json);
+	return !options->quiet && !weir_output_is_stdout(options->json) &&
+	       !weir_output_is_stdout(options->dot);
 }

@@ -21,6 +21,7 @@ enum weir_option {
 	WEIR_OPTION_HELP = 1 << 9, /* every command takes it */
 	WEIR_OPTION_EAL = 1 << 10, /* what follows "--" is for DPDK; otherwise it is operands */
 	WEIR_OPTION_SPEED = 1 << 11,
+	WEIR_OPTION_DOT = 1 << 12,
 };
 
 struct weir_options {
@@ -29,6 +30,7 @@ struct weir_options {
 	const char **overrides;
 	unsigned int override_count;
 	const char *json; /* or NULL */
+	const char *dot; /* or NULL */
 	uint64_t speed_bps; /* or 0 */
 	bool quiet;
 	bool help;

@@ -11,6 +11,7 @@ layers = [
   'host',
   'workload',
   'result',
+  'check',
   'run',
   'analyze',
 ]

@@ -2,6 +2,7 @@
 /* A result as a whole: its totals, and what weir says of itself. */
 #include <inttypes.h>
 
+#include "result/bottleneck.h"
 #include "result/collector.h"
 
 static void put_if(struct weir_collector *c, json_t *object, const char *key, bool observed,
@@ -108,6 +109,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	put_events(&c, weir_put_object(&c, result, "events"));
 	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
 	put_totals(&c, totals);
+	weir_collect_bottleneck(&c, result);
 	put_tester(&c, weir_put_object(&c, result, "tester"));
 	if (audit != NULL)
 		weir_put(&c, result, "audit",

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'bottleneck.c',
   'collect.c',
   'collect_jobs.c',
   'collect_nodes.c',
   'collector.c',
   'columns.c',
-  'description.c',
+  'findings.c',
   'judge.c',
   'output.c',
   'port_table.c',

@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "result/columns.h"
+#include "result/findings.h"
 #include "result/port_table.h"
 #include "result/value.h"
 
@@ -186,6 +187,8 @@ int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 					    err);
 	if (status == 0)
 		status = weir_port_table_write(json_object_get(result, "nodes"), out, err);
+	if (status == 0)
+		status = weir_findings_write(result, out, err);
 	if (status < 0)
 		return status;
 	write_totals(json_object_get(result, "totals"), out);

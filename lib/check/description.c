@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "result/description.h"
+#include "check/description.h"
+
+#include <math.h>
+#include <stdlib.h>
 
 #include "base/time.h"
-#include "result/columns.h"
+#include "check/bisection.h"
+#include "check/tiers.h"
+#include "check/warnings.h"
+#include "result/port_name.h"
 #include "spec/buffer_plan.h"
 
 #define FORMAT 1
@@ -24,14 +30,20 @@ static int add_class(json_t *classes, const struct weir_class_spec *traffic, int
 	return status | json_object_set_new(classes, traffic->name, row);
 }
 
-static json_t *describe_switch(const struct weir_lab *lab, const struct weir_node_spec *node)
+static json_t *describe_switch(const struct weir_lab *lab, const struct weir_node_spec *node,
+			       uint32_t tier)
 {
+	static const char *const modes[] = {
+		[WEIR_MODE_BRIDGE] = "bridge",
+		[WEIR_MODE_WIRE] = "wire",
+		[WEIR_MODE_ROUTER] = "router",
+	};
 	struct weir_buffer_plan plan = weir_buffer_plan(lab, node);
 	json_int_t cell_bytes = node->sw.buffer.cell_bytes;
 
-	return json_pack("{s:s, s:b, s:i, s:{s:I, s:I, s:I, s:I, s:I, s:f}}", "mode",
-			 node->sw.mode == WEIR_MODE_WIRE ? "wire" : "bridge", "external",
-			 node->sw.external, "ports", (int)node->port_count, "buffer", "size_bytes",
+	return json_pack("{s:s, s:i, s:b, s:i, s:{s:I, s:I, s:I, s:I, s:I, s:f}}", "mode",
+			 modes[node->sw.mode], "tier", (int)tier, "external", node->sw.external,
+			 "ports", (int)node->port_count, "buffer", "size_bytes",
 			 (json_int_t)plan.total_cells * cell_bytes, "shared_bytes",
 			 (json_int_t)plan.shared_cells * cell_bytes, "headroom_bytes",
 			 (json_int_t)plan.headroom_cells * cell_bytes, "reserved_bytes",
@@ -51,14 +63,6 @@ static json_t *describe_host(const struct weir_lab *lab, const struct weir_node_
 		(int)node->host.endpoints);
 }
 
-static json_t *port_name(const struct weir_lab *lab, uint32_t index)
-{
-	if (index == WEIR_NO_PORT)
-		return json_null();
-	return json_sprintf("%s.%s", lab->nodes[lab->ports[index].node].name,
-			    lab->ports[index].name);
-}
-
 /* Of all its lossless classes together. A host has none. */
 static json_t *port_headroom(const struct weir_lab *lab, uint32_t index)
 {
@@ -75,13 +79,14 @@ static json_t *port_headroom(const struct weir_lab *lab, uint32_t index)
 static int add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
-	json_t *name = port_name(lab, index);
+	json_t *name = weir_port_name(lab, index);
 	int status = json_object_set_new(
 		ports, json_string_value(name),
-		json_pack("{s:o, s:I, s:f, s:i, s:o, s:s*}", "peer", port_name(lab, port->peer),
-			  "speed_bps", (json_int_t)port->speed_bps, "delay_s",
-			  weir_seconds(port->delay_ps), "mtu_bytes", (int)port->mtu_bytes,
-			  "headroom_bytes", port_headroom(lab, index), "device", port->device));
+		json_pack("{s:o, s:I, s:f, s:i, s:o, s:s*}", "peer",
+			  weir_port_name(lab, port->peer), "speed_bps", (json_int_t)port->speed_bps,
+			  "delay_s", weir_seconds(port->delay_ps), "mtu_bytes",
+			  (int)port->mtu_bytes, "headroom_bytes", port_headroom(lab, index),
+			  "device", port->device));
 
 	json_decref(name);
 	return status;
@@ -89,6 +94,11 @@ static int add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 
 static json_t *describe_job(const struct weir_job_spec *job)
 {
+	static const char *const controls[] = {
+		[WEIR_CONGESTION_NONE] = "none",
+		[WEIR_CONGESTION_DCQCN] = "dcqcn",
+		[WEIR_CONGESTION_DCTCP] = "dctcp",
+	};
 	const char *pattern = weir_pattern_name(job->pattern);
 	int senders = (int)job->from.count;
 
@@ -102,12 +112,71 @@ static json_t *describe_job(const struct weir_job_spec *job)
 			 "priority", job->priority, "size_bytes",
 			 (json_int_t)job->messages.size_bytes, "iterations",
 			 (json_int_t)job->messages.iterations, "congestion",
-			 job->transport.congestion == WEIR_CONGESTION_DCQCN ? "dcqcn" : "none");
+			 controls[job->transport.congestion]);
 }
 
-static int add_lab(json_t *description, const struct weir_lab *lab)
+static json_t *describe_size(const struct weir_lab *lab)
 {
-	int status = 0;
+	int hosts = 0, ranks = 0, ends = 0;
+
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
+
+		hosts += node->kind == WEIR_NODE_HOST;
+		if (node->kind == WEIR_NODE_HOST && !node->host.is_twin)
+			ranks += (int)node->host.endpoints;
+	}
+	for (uint32_t i = 0; i < lab->port_count; i++)
+		ends += lab->ports[i].peer != WEIR_NO_PORT;
+	return json_pack("{s:i, s:i, s:i, s:i}", "hosts", hosts, "ranks", ranks, "switches",
+			 (int)lab->node_count - hosts, "links", ends / 2);
+}
+
+static json_t *describe_bisection(const struct weir_lab *lab)
+{
+	struct weir_bisection bisection;
+
+	if (weir_bisection_find(lab, &bisection) != 0)
+		return NULL;
+	if (bisection.full_bps == 0)
+		return json_null();
+	return json_pack("{s:I, s:I}", "bandwidth_bps", (json_int_t)bisection.bps, "full_bps",
+			 (json_int_t)bisection.full_bps);
+}
+
+static int add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *tiers)
+{
+	for (uint32_t tier = 1;; tier++) {
+		char name[sizeof("4294967295")];
+		const char *worst = NULL;
+		double most = 0;
+		int switches = 0;
+
+		for (uint32_t i = 0; i < lab->node_count; i++) {
+			const double ratio =
+				tiers[i] == tier ? weir_oversubscription(lab, tiers, i) : NAN;
+
+			switches += tiers[i] == tier;
+			if (ratio > most) {
+				most = ratio;
+				worst = lab->nodes[i].name;
+			}
+		}
+		if (switches == 0)
+			return 0;
+		snprintf(name, sizeof(name), "%u", tier);
+		if (json_object_set_new(rows, name,
+					json_pack("{s:i, s:o, s:s?}", "switches", switches,
+						  "oversubscription",
+						  worst != NULL ? json_real(most) : json_null(),
+						  "worst_switch", worst)) != 0)
+			return -1;
+	}
+}
+
+static int add_lab(json_t *description, const struct weir_lab *lab, const uint32_t *tiers)
+{
+	int status = add_tiers(json_object_get(description, "tiers"), lab, tiers);
 
 	for (int priority = 0; priority < WEIR_PRIORITIES; priority++) {
 		if (lab->classes[priority].name[0] != '\0')
@@ -120,7 +189,8 @@ static int add_lab(json_t *description, const struct weir_lab *lab)
 
 		status |= json_object_set_new(
 			json_object_get(description, is_switch ? "switches" : "hosts"), node->name,
-			is_switch ? describe_switch(lab, node) : describe_host(lab, node));
+			is_switch ? describe_switch(lab, node, tiers[i])
+				  : describe_host(lab, node));
 	}
 	for (uint32_t i = 0; i < lab->port_count; i++)
 		status |= add_port(json_object_get(description, "ports"), lab, i);
@@ -129,11 +199,15 @@ static int add_lab(json_t *description, const struct weir_lab *lab)
 
 json_t *weir_describe(const struct weir_spec *spec)
 {
-	json_t *description =
-		json_pack("{s:i, s:s, s:{}, s:{}, s:{}, s:{}, s:{}}", "format", FORMAT, "version",
-			  WEIR_VERSION, "classes", "switches", "hosts", "ports", "jobs");
-	int status = add_lab(description, &spec->lab);
+	json_t *description = json_pack(
+		"{s:i, s:s, s:o, s:{}, s:o, s:o, s:{}, s:{}, s:{}, s:{}, s:{}}", "format", FORMAT,
+		"version", WEIR_VERSION, "size", describe_size(&spec->lab), "tiers", "bisection",
+		describe_bisection(&spec->lab), "warnings", weir_warnings_find(spec), "classes",
+		"switches", "hosts", "ports", "jobs");
+	uint32_t *tiers = weir_tiers_find(&spec->lab);
+	int status = tiers != NULL ? add_lab(description, &spec->lab, tiers) : -1;
 
+	free(tiers);
 	for (uint32_t i = 0; i < spec->profile.job_count; i++)
 		status |= json_object_set_new(json_object_get(description, "jobs"),
 					      spec->profile.jobs[i].name,
@@ -142,59 +216,4 @@ json_t *weir_describe(const struct weir_spec *spec)
 		return description;
 	json_decref(description);
 	return NULL;
-}
-
-static const struct weir_column class_columns[] = {
-	{">priority", "priority"},   {">DSCP", "dscp"},	    {"lossless", "lossless"},
-	{"strict", "strict"},	     {">weight", "weight"}, {">ECN kmin", "ecn.kmin_bytes"},
-	{">kmax", "ecn.kmax_bytes"}, {">pmax", "ecn.pmax"},
-};
-static const struct weir_column switch_columns[] = {
-	{"mode", "mode"},
-	{"external", "external"},
-	{">ports", "ports"},
-	{">buffer", "buffer.size_bytes"},
-	{">shared", "buffer.shared_bytes"},
-	{">headroom", "buffer.headroom_bytes"},
-	{">reserved", "buffer.reserved_bytes"},
-	{">alpha", "buffer.alpha"},
-};
-static const struct weir_column host_columns[] = {
-	{"IP", "ip"},
-	{"MAC", "mac"},
-	{">endpoints", "endpoints"},
-};
-static const struct weir_column port_columns[] = {
-	{"peer", "peer"},      {">speed", "speed_bps"},		{">delay", "delay_s"},
-	{">MTU", "mtu_bytes"}, {">headroom", "headroom_bytes"}, {"device", "device"},
-};
-static const struct weir_column job_columns[] = {
-	{"pattern", "pattern"},	   {">senders", "senders"},	  {">priority", "priority"},
-	{">size", "size_bytes"},   {">iterations", "iterations"}, {"congestion", "congestion"},
-	{">frame", "frame_bytes"},
-};
-
-int weir_description_write(json_t *description, FILE *out, struct weir_error *err)
-{
-	static const struct {
-		const char *key;
-		const char *title;
-		const struct weir_column *columns;
-		unsigned int count;
-	} tables[] = {
-		{"classes", "class", class_columns, WEIR_DIM(class_columns)},
-		{"switches", "switch", switch_columns, WEIR_DIM(switch_columns)},
-		{"hosts", "host", host_columns, WEIR_DIM(host_columns)},
-		{"ports", "port", port_columns, WEIR_DIM(port_columns)},
-		{"jobs", "job", job_columns, WEIR_DIM(job_columns)},
-	};
-	int status = 0;
-
-	for (size_t i = 0; status == 0 && i < WEIR_DIM(tables); i++)
-		status = weir_columns_write(json_object_get(description, tables[i].key),
-					    tables[i].title, tables[i].columns, tables[i].count,
-					    out, err);
-	if (status == 0)
-		fputs("No errors found.\n", out);
-	return status;
 }

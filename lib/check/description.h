@@ -12,3 +12,5 @@ json_t *weir_describe(const struct weir_spec *spec);
 
 /* The readable rendering. */
 int weir_description_write(json_t *description, FILE *out, struct weir_error *err);
+/* Only its warnings. */
+void weir_description_write_warnings(const json_t *description, FILE *out);

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "check/dependencies.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "check/tiers.h"
+
+/* Bridges and wires form trees, so the way between two of them is by their common ancestor. */
+struct weir_tree_place {
+	uint32_t depth; /* 1 for a root */
+	uint32_t up_port;
+};
+
+static bool is_transparent(const struct weir_node_spec *node)
+{
+	return node->kind == WEIR_NODE_SWITCH && !weir_node_is_router(node);
+}
+
+static void plant_tree(struct weir_dependencies *graph, uint32_t root, uint32_t *queue)
+{
+	const struct weir_lab *lab = graph->lab;
+	uint32_t queued = 0;
+
+	graph->places[root].depth = 1;
+	queue[queued++] = root;
+	for (uint32_t i = 0; i < queued; i++) {
+		WEIR_FOR_EACH_LINK(port, lab, queue[i]) {
+			const uint32_t far = weir_far_node(lab, port);
+
+			if (!is_transparent(&lab->nodes[far]) || graph->places[far].depth != 0)
+				continue;
+			graph->places[far] = (struct weir_tree_place){
+				graph->places[queue[i]].depth + 1, lab->ports[port].peer};
+			queue[queued++] = far;
+		}
+	}
+}
+
+int weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab)
+{
+	uint32_t *queue = calloc(lab->node_count, sizeof(*queue));
+
+	*graph = (struct weir_dependencies){
+		.lab = lab,
+		.turns = calloc(lab->port_count, sizeof(*graph->turns)),
+		.places = calloc(lab->node_count, sizeof(*graph->places)),
+	};
+
+	const bool ready = queue != NULL && graph->turns != NULL && graph->places != NULL;
+
+	for (uint32_t node = 0; ready && node < lab->node_count; node++) {
+		if (is_transparent(&lab->nodes[node]) && graph->places[node].depth == 0)
+			plant_tree(graph, node, queue);
+	}
+	free(queue);
+	return ready ? 0 : -ENOMEM;
+}
+
+void weir_dependencies_free(struct weir_dependencies *graph)
+{
+	free(graph->turns);
+	free(graph->places);
+}
+
+static void add_turn(struct weir_dependencies *graph, uint32_t in, uint32_t out)
+{
+	const struct weir_lab *lab = graph->lab;
+
+	weir_port_set_add(&graph->turns[in], out - lab->nodes[lab->ports[out].node].first_port);
+}
+
+void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uint32_t to)
+{
+	const struct weir_port_spec *ports = graph->lab->ports;
+	uint32_t in = ports[from].peer;
+
+	if (in == to || from == to)
+		return;
+
+	uint32_t out = ports[to].peer;
+
+	while (ports[in].node != ports[out].node) {
+		const struct weir_tree_place *near = &graph->places[ports[in].node];
+		const struct weir_tree_place *far = &graph->places[ports[out].node];
+
+		if (near->depth >= far->depth) {
+			add_turn(graph, in, near->up_port);
+			in = ports[near->up_port].peer;
+		} else {
+			add_turn(graph, far->up_port, out);
+			out = ports[far->up_port].peer;
+		}
+	}
+	add_turn(graph, in, out);
+}
+
+/* Lists the ingress ports that one waits for. A port that ignores PFC waits for nothing. */
+static uint32_t list_awaited(const struct weir_dependencies *graph, uint32_t in,
+			     uint32_t awaited[WEIR_MAX_SWITCH_PORTS])
+{
+	const struct weir_lab *lab = graph->lab;
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[in].node];
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < node->port_count; i++) {
+		const struct weir_port_spec *out = &lab->ports[node->first_port + i];
+
+		if ((graph->turns[in].words[i / 64] >> i % 64 & 1) != 0 && out->obey_pfc &&
+		    out->peer != WEIR_NO_PORT)
+			awaited[count++] = out->peer;
+	}
+	return count;
+}
+
+/* An ingress port, in the search for a cycle. */
+struct vertex {
+	uint32_t waiters; /* 0 once it is known to be on no cycle */
+	uint32_t visit; /* 1 + the start of the last search that came here */
+	uint32_t previous;
+	uint32_t distance;
+};
+
+/* Kahn's algorithm. It leaves nothing of a sound fabric, which then needs no search. */
+static void peel(const struct weir_dependencies *graph, struct vertex *vertices, uint32_t *queue)
+{
+	uint32_t awaited[WEIR_MAX_SWITCH_PORTS], queued = 0;
+
+	for (uint32_t port = 0; port < graph->lab->port_count; port++) {
+		for (uint32_t n = list_awaited(graph, port, awaited); n-- > 0;)
+			vertices[awaited[n]].waiters++;
+	}
+	for (uint32_t port = 0; port < graph->lab->port_count; port++) {
+		if (vertices[port].waiters == 0)
+			queue[queued++] = port;
+	}
+	for (uint32_t i = 0; i < queued; i++) {
+		for (uint32_t n = list_awaited(graph, queue[i], awaited); n-- > 0;) {
+			if (--vertices[awaited[n]].waiters == 0)
+				queue[queued++] = awaited[n];
+		}
+	}
+}
+
+/* The last port of a shortest cycle whose lowest is `start`, if that is shorter than `limit`. */
+static uint32_t search(const struct weir_dependencies *graph, struct vertex *vertices,
+		       uint32_t *queue, uint32_t start, uint32_t limit)
+{
+	uint32_t awaited[WEIR_MAX_SWITCH_PORTS], queued = 0;
+
+	vertices[start].distance = 0;
+	queue[queued++] = start;
+	for (uint32_t i = 0; i < queued && vertices[queue[i]].distance + 1 < limit; i++) {
+		for (uint32_t n = list_awaited(graph, queue[i], awaited); n-- > 0;) {
+			struct vertex *next = &vertices[awaited[n]];
+
+			if (awaited[n] == start)
+				return queue[i];
+			if (awaited[n] < start || next->waiters == 0 || next->visit == start + 1)
+				continue;
+			next->visit = start + 1;
+			next->previous = queue[i];
+			next->distance = vertices[queue[i]].distance + 1;
+			queue[queued++] = awaited[n];
+		}
+	}
+	return WEIR_NO_PORT;
+}
+
+static int find_shortest(const struct weir_dependencies *graph, struct vertex *vertices,
+			 uint32_t *queue, uint32_t *ports)
+{
+	const struct weir_lab *lab = graph->lab;
+	uint32_t length = 0;
+
+	peel(graph, vertices, queue);
+	for (uint32_t start = 0; start < lab->port_count; start++) {
+		if (vertices[start].waiters == 0)
+			continue;
+
+		uint32_t port = search(graph, vertices, queue, start, length ?: UINT32_MAX);
+
+		if (port == WEIR_NO_PORT)
+			continue;
+		length = vertices[port].distance + 1;
+		ports[length - 1] = lab->ports[start].peer;
+		for (; port != start; port = vertices[port].previous)
+			ports[vertices[port].distance - 1] = lab->ports[port].peer;
+	}
+	return (int)length;
+}
+
+int weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports)
+{
+	struct vertex *vertices = calloc(graph->lab->port_count, sizeof(*vertices));
+	uint32_t *queue = calloc(graph->lab->port_count, sizeof(*queue));
+	int rc = vertices != NULL && queue != NULL ? find_shortest(graph, vertices, queue, ports)
+						   : -ENOMEM;
+
+	free(vertices);
+	free(queue);
+	return rc;
+}

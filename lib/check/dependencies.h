@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Which buffers wait for which under PFC. A switch's ingress port waits for the next one's if some
+ * traffic turns from the first to the link of the second. A deadlock needs a cycle of these (Dally
+ * and Seitz, 1987).
+ */
+#pragma once
+
+#include "spec/lab.h"
+
+/* Some of one switch's ports, by their numbers in it. */
+struct weir_port_set {
+	uint64_t words[WEIR_MAX_SWITCH_PORTS / 64];
+};
+
+static inline void weir_port_set_add(struct weir_port_set *set, uint32_t number)
+{
+	set->words[number / 64] |= UINT64_C(1) << number % 64;
+}
+
+struct weir_dependencies {
+	const struct weir_lab *lab;
+	struct weir_port_set *turns; /* by ingress port: where its traffic leaves */
+	struct weir_tree_place *places; /* by node */
+};
+
+/* Starts with none. Returns 0 or -ENOMEM; free them either way. */
+int weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab);
+void weir_dependencies_free(struct weir_dependencies *graph);
+
+/* Traffic that a router takes in at `port` leaves by each of `egresses`. */
+static inline void weir_dependencies_route(struct weir_dependencies *graph, uint32_t port,
+					   const struct weir_port_set *egresses)
+{
+	for (unsigned int i = 0; i < WEIR_MAX_SWITCH_PORTS / 64; i++)
+		graph->turns[port].words[i] |= egresses->words[i];
+}
+
+/* Traffic goes from one member of a segment to another, through any bridges and wires. */
+void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uint32_t to);
+
+/*
+ * Writes the ports that send on the links of one shortest cycle, in the traffic's order. `ports`
+ * has room for all of the lab's. Returns how many, 0 if there is no cycle, or -ENOMEM.
+ */
+int weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports);

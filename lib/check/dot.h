@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A lab as a drawing, in Graphviz's language. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "spec/lab.h"
+
+/* The caller looks for errors on the stream. */
+int weir_dot_write(const struct weir_lab *lab, FILE *out, struct weir_error *err);

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'bisection.c',
+  'dependencies.c',
+  'description.c',
+  'dot.c',
+  'print.c',
+  'tiers.c',
+  'trace.c',
+  'warnings.c',
+)

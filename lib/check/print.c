@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A description as text. */
+#include "base/macros.h"
+#include "check/description.h"
+#include "result/columns.h"
+#include "result/value.h"
+
+static const struct weir_column class_columns[] = {
+	{">priority", "priority"},   {">DSCP", "dscp"},	    {"lossless", "lossless"},
+	{"strict", "strict"},	     {">weight", "weight"}, {">ECN kmin", "ecn.kmin_bytes"},
+	{">kmax", "ecn.kmax_bytes"}, {">pmax", "ecn.pmax"},
+};
+static const struct weir_column switch_columns[] = {
+	{"mode", "mode"},
+	{">tier", "tier"},
+	{"external", "external"},
+	{">ports", "ports"},
+	{">buffer", "buffer.size_bytes"},
+	{">shared", "buffer.shared_bytes"},
+	{">headroom", "buffer.headroom_bytes"},
+	{">reserved", "buffer.reserved_bytes"},
+	{">alpha", "buffer.alpha"},
+};
+static const struct weir_column host_columns[] = {
+	{"IP", "ip"},
+	{"MAC", "mac"},
+	{">endpoints", "endpoints"},
+};
+static const struct weir_column port_columns[] = {
+	{"peer", "peer"},      {">speed", "speed_bps"},		{">delay", "delay_s"},
+	{">MTU", "mtu_bytes"}, {">headroom", "headroom_bytes"}, {"device", "device"},
+};
+static const struct weir_column job_columns[] = {
+	{"pattern", "pattern"},	   {">senders", "senders"},	  {">priority", "priority"},
+	{">size", "size_bytes"},   {">iterations", "iterations"}, {"congestion", "congestion"},
+	{">frame", "frame_bytes"},
+};
+
+static const struct weir_column tier_columns[] = {
+	{">switches", "switches"},
+	{">oversubscription", "oversubscription"},
+	{"worst", "worst_switch"},
+};
+
+static bool is_among(const json_t *shapes, const json_t *shape)
+{
+	for (size_t i = 0; i < json_array_size(shapes); i++) {
+		if (json_equal(json_array_get(shapes, i), shape))
+			return true;
+	}
+	return false;
+}
+
+/* The first of each kind of row, where names and addresses make no difference. NULL without memory.
+ */
+static json_t *pick_samples(json_t *rows)
+{
+	static const char *const identities[] = {"ip", "mac", "peer"};
+	json_t *samples = json_object(), *shapes = json_array(), *row;
+	const char *name;
+	int status = 0;
+
+	json_object_foreach(rows, name, row) {
+		json_t *shape = json_copy(row);
+
+		for (size_t i = 0; i < WEIR_DIM(identities); i++)
+			json_object_del(shape, identities[i]);
+		if (json_object_size(samples) < WEIR_MAX_ROWS && !is_among(shapes, shape))
+			status |= json_array_append(shapes, shape) |
+				  json_object_set(samples, name, row);
+		json_decref(shape);
+	}
+	json_decref(shapes);
+	if (status == 0)
+		return samples;
+	json_decref(samples);
+	return NULL;
+}
+
+static int write_table(json_t *rows, const char *title, const struct weir_column *columns,
+		       unsigned int count, FILE *out, struct weir_error *err)
+{
+	json_t *shown =
+		json_object_size(rows) > WEIR_MAX_ROWS ? pick_samples(rows) : json_incref(rows);
+
+	if (shown == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int status = weir_columns_write(shown, title, columns, count, out, err);
+
+	weir_write_left_out(json_object_size(rows) - json_object_size(shown), "Rows", out);
+	json_decref(shown);
+	return status;
+}
+
+static void write_size(const json_t *description, FILE *out)
+{
+	static const char *const keys[] = {"hosts", "ranks", "switches", "links"};
+	const json_t *size = json_object_get(description, "size");
+	const json_t *bisection = json_object_get(description, "bisection");
+	const double bps = json_number_value(json_object_get(bisection, "bandwidth_bps"));
+	const double full_bps = json_number_value(json_object_get(bisection, "full_bps"));
+	char text[WEIR_QUANTITY_BYTES];
+
+	for (size_t i = 0; i < WEIR_DIM(keys); i++)
+		fprintf(out, "%s%s %" JSON_INTEGER_FORMAT, i == 0 ? "Size       " : ", ", keys[i],
+			json_integer_value(json_object_get(size, keys[i])));
+	fputc('\n', out);
+	if (full_bps > 0)
+		fprintf(out, "Bisection  %s each way, %.4g%% of what half the hosts can send\n",
+			weir_format_rate(bps, text), 100 * bps / full_bps);
+	fputc('\n', out);
+}
+
+void weir_description_write_warnings(const json_t *description, FILE *out)
+{
+	const json_t *warnings = json_object_get(description, "warnings");
+	const size_t count = json_array_size(warnings);
+
+	for (size_t i = 0; i < count && i < WEIR_MAX_ROWS; i++) {
+		fputs("Warning: ", out);
+		weir_put_text(weir_result_text(json_array_get(warnings, i), "text"), out);
+		fputc('\n', out);
+	}
+	weir_write_left_out(count > WEIR_MAX_ROWS ? count - WEIR_MAX_ROWS : 0, "Warnings", out);
+}
+
+int weir_description_write(json_t *description, FILE *out, struct weir_error *err)
+{
+	static const struct {
+		const char *key;
+		const char *title;
+		const struct weir_column *columns;
+		unsigned int count;
+	} tables[] = {
+		{"classes", "class", class_columns, WEIR_DIM(class_columns)},
+		{"switches", "switch", switch_columns, WEIR_DIM(switch_columns)},
+		{"hosts", "host", host_columns, WEIR_DIM(host_columns)},
+		{"ports", "port", port_columns, WEIR_DIM(port_columns)},
+		{"jobs", "job", job_columns, WEIR_DIM(job_columns)},
+		{"tiers", "tier", tier_columns, WEIR_DIM(tier_columns)},
+	};
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < WEIR_DIM(tables); i++)
+		status = write_table(json_object_get(description, tables[i].key), tables[i].title,
+				     tables[i].columns, tables[i].count, out, err);
+	if (status < 0)
+		return status;
+	write_size(description, out);
+	weir_description_write_warnings(description, out);
+	fputs("No errors found.\n", out);
+	return 0;
+}

@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "check/trace.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "spec/prefix.h"
+#include "spec/routes.h"
+#include "spec/segments.h"
+
+/* In place of the port of a neighbour. */
+#define BEYOND_LAB (WEIR_NO_PORT - 1)
+
+struct stop {
+	/* The router ports that have a host's gateway, or each of a router's next hops. */
+	uint32_t *neighbours;
+	/* The rest is of a router, and holds for one destination. */
+	uint32_t destination;
+	struct weir_port_set egresses;
+	struct weir_fate fate;
+	uint32_t next_hop, end_hop; /* that are still to be followed */
+	uint32_t port; /* of the hop that is being followed */
+	bool on_path;
+};
+
+struct tracer {
+	const struct weir_lab *lab;
+	struct weir_trace *trace;
+	struct weir_dependencies *graph;
+	struct weir_segments live;
+	struct weir_routes *routes; /* by node */
+	struct stop *stops; /* by node */
+	uint32_t *path, depth; /* routers */
+	uint32_t to; /* the destination */
+	bool loops;
+};
+
+static bool hears(const struct tracer *t, uint32_t port, uint32_t other)
+{
+	return t->live.of_port[port] == t->live.of_port[other];
+}
+
+static bool is_open(const struct tracer *t, uint32_t port)
+{
+	return t->live.at[t->live.of_port[port]].open;
+}
+
+static uint32_t find_router(const struct tracer *t, uint32_t port, const struct weir_ip *ip)
+{
+	const struct weir_lab *lab = t->lab;
+	const uint32_t owner = weir_segment_owner(lab, &t->live.at[t->live.of_port[port]], ip);
+
+	if (owner == WEIR_NO_PORT)
+		return is_open(t, port) ? BEYOND_LAB : WEIR_NO_PORT;
+	return weir_node_is_router(&lab->nodes[lab->ports[owner].node]) ? owner : WEIR_NO_PORT;
+}
+
+static int find_neighbours(struct tracer *t, uint32_t index)
+{
+	const struct weir_node_spec *node = &t->lab->nodes[index];
+	const struct weir_routes *routes = &t->routes[index];
+	uint32_t *neighbours = calloc(routes->hop_count + 1, sizeof(*neighbours));
+
+	t->stops[index] = (struct stop){.neighbours = neighbours, .destination = UINT32_MAX};
+	if (neighbours == NULL)
+		return -ENOMEM;
+	if (node->kind == WEIR_NODE_HOST && node->host.gateway.version != 0)
+		neighbours[0] = find_router(t, node->first_port, &node->host.gateway);
+	for (uint32_t i = 0; i < routes->hop_count; i++)
+		neighbours[i] = find_router(t, node->first_port + routes->hops[i].port,
+					    &routes->hops[i].via);
+	return 0;
+}
+
+/* The last step, from a host or a router that has the destination's subnet. */
+static struct weir_fate deliver(struct tracer *t, uint32_t port)
+{
+	const uint32_t last = t->lab->nodes[t->to].first_port;
+
+	if (hears(t, port, last))
+		weir_dependencies_cross(t->graph, port, last);
+	else if (!is_open(t, port) && !is_open(t, last))
+		return (struct weir_fate){WEIR_NO_NEIGHBOUR, t->lab->ports[port].node};
+	return (struct weir_fate){WEIR_ARRIVES, t->to};
+}
+
+/* A router's port on the destination's subnet, unless `route` is a longer match. */
+static uint32_t connected_port(const struct tracer *t, uint32_t router,
+			       const struct weir_route *route)
+{
+	const struct weir_node_spec *to = &t->lab->nodes[t->to];
+	const struct weir_segment *segment = weir_port_segment(t->lab, to->first_port);
+
+	for (uint32_t i = 0; i < segment->router_count; i++) {
+		const struct weir_port_spec *port = &t->lab->ports[segment->members[i]];
+		const struct weir_prefix *subnet = &port->addresses[to->host.ip.version == 6];
+
+		if (port->node == router && weir_prefix_holds(subnet, &to->host.ip) &&
+		    (route == NULL || route->prefix.bits <= subnet->bits))
+			return segment->members[i];
+	}
+	return WEIR_NO_PORT;
+}
+
+/* Puts a router on the path, and looks up its route. */
+static void enter(struct tracer *t, uint32_t router)
+{
+	const struct weir_routes *routes = &t->routes[router];
+	const struct weir_route *route = weir_routes_find(routes, &t->lab->nodes[t->to].host.ip);
+	const uint32_t port = connected_port(t, router, route);
+	struct stop *stop = &t->stops[router];
+
+	*stop = (struct stop){stop->neighbours, t->to, .fate = {WEIR_NO_ROUTE, router},
+			      .on_path = true};
+	t->path[t->depth++] = router;
+	if (port != WEIR_NO_PORT) {
+		stop->fate = deliver(t, port);
+		if (stop->fate.end == WEIR_ARRIVES)
+			weir_port_set_add(&stop->egresses, port - t->lab->nodes[router].first_port);
+	} else if (route != NULL) {
+		stop->next_hop = routes->groups[route->group].first_hop;
+		stop->end_hop = stop->next_hop + routes->groups[route->group].hop_count;
+	}
+	for (uint32_t i = stop->next_hop; i < stop->end_hop; i++) {
+		if (routes->hops[i].live_weight == 0)
+			continue;
+		stop->fate.end = WEIR_ARRIVES;
+		weir_port_set_add(&stop->egresses, routes->hops[i].port);
+	}
+}
+
+static void note_loop(struct tracer *t, uint32_t router)
+{
+	struct weir_trace *trace = t->trace;
+	uint32_t first = 0;
+
+	t->loops = true;
+	if (trace->loop_length > 0)
+		return;
+	while (t->path[first] != router)
+		first++;
+	trace->loop_to = t->to;
+	for (uint32_t i = first; i < t->depth; i++)
+		trace->loop_ports[trace->loop_length++] = t->stops[t->path[i]].port;
+}
+
+/* Whether it is the port of a router that has not been entered for this destination. */
+static bool is_new(const struct tracer *t, uint32_t neighbour)
+{
+	return neighbour < BEYOND_LAB &&
+	       t->stops[t->lab->ports[neighbour].node].destination != t->to;
+}
+
+/* Sends from a port to a router that has been entered. */
+static struct weir_fate hand_over(struct tracer *t, uint32_t port, uint32_t neighbour)
+{
+	if (neighbour >= BEYOND_LAB)
+		return (struct weir_fate){neighbour == BEYOND_LAB ? WEIR_ARRIVES
+								  : WEIR_NO_NEIGHBOUR,
+					  t->lab->ports[port].node};
+
+	const uint32_t router = t->lab->ports[neighbour].node;
+
+	if (t->stops[router].on_path)
+		note_loop(t, router);
+	weir_dependencies_cross(t->graph, port, neighbour);
+	weir_dependencies_route(t->graph, neighbour, &t->stops[router].egresses);
+	return t->stops[router].fate;
+}
+
+/* Depth first, so that a router is met again on its own path only if there is a loop. */
+static void explore(struct tracer *t, uint32_t first_router)
+{
+	for (enter(t, first_router); t->depth > 0;) {
+		const uint32_t router = t->path[t->depth - 1];
+		struct stop *stop = &t->stops[router];
+
+		if (stop->next_hop == stop->end_hop) {
+			stop->on_path = false;
+			t->depth--;
+			continue;
+		}
+
+		const struct weir_next_hop *hop = &t->routes[router].hops[stop->next_hop];
+		const uint32_t neighbour = stop->neighbours[stop->next_hop];
+
+		stop->port = t->lab->nodes[router].first_port + hop->port;
+		if (hop->live_weight == 0) {
+			stop->next_hop++;
+		} else if (is_new(t, neighbour)) {
+			enter(t, t->lab->ports[neighbour].node);
+		} else {
+			const struct weir_fate fate = hand_over(t, stop->port, neighbour);
+
+			if (stop->fate.end == WEIR_ARRIVES)
+				stop->fate = fate;
+			stop->next_hop++;
+		}
+	}
+}
+
+static struct weir_fate send_from(struct tracer *t, uint32_t from)
+{
+	const struct weir_node_spec *node = &t->lab->nodes[from], *to = &t->lab->nodes[t->to];
+	const uint32_t gateway = t->stops[from].neighbours[0];
+
+	if (node->host.ip.version != to->host.ip.version)
+		return (struct weir_fate){WEIR_OTHER_IP_VERSION, from};
+	if (weir_ip_same_subnet(&node->host.ip, &to->host.ip, node->host.prefix_bits))
+		return deliver(t, node->first_port);
+	if (node->host.gateway.version == 0)
+		return (struct weir_fate){WEIR_NO_GATEWAY, from};
+	if (is_new(t, gateway))
+		explore(t, t->lab->ports[gateway].node);
+
+	const struct weir_fate fate = hand_over(t, node->first_port, gateway);
+	const struct weir_segment *far = weir_port_segment(t->lab, to->first_port);
+
+	/* The lab does not say what routes to such a host. */
+	return far->open && far->router_count == 0 ? (struct weir_fate){WEIR_ARRIVES, t->to} : fate;
+}
+
+/* Whether the scale-up link takes messages to the receiver, or to its rail. */
+static bool has_bypass(const struct weir_lab *lab, uint32_t from, uint32_t to)
+{
+	const struct weir_host_spec *near = &lab->nodes[from].host, *far = &lab->nodes[to].host;
+
+	return lab->scale_up.speed_bps != 0 && near->server_size > 1 && far->server_size > 1 &&
+	       (from - near->rail == to - far->rail ||
+		(lab->scale_up.pxn && near->rail != far->rail));
+}
+
+static void trace_to(struct tracer *t, uint32_t to)
+{
+	const struct weir_lab *lab = t->lab;
+	struct weir_trace *trace = t->trace;
+
+	t->to = to;
+	t->loops = false;
+	for (uint32_t from = 0; from < lab->node_count; from++) {
+		/* Each plane keeps to itself. */
+		if (lab->nodes[from].kind != WEIR_NODE_HOST || from == to ||
+		    lab->nodes[from].host.is_twin != lab->nodes[to].host.is_twin)
+			continue;
+
+		const struct weir_fate fate = send_from(t, from);
+
+		trace->pairs++;
+		if (fate.end == WEIR_ARRIVES || has_bypass(lab, from, to) ||
+		    trace->lost_pairs++ > 0)
+			continue;
+		trace->lost_from = from;
+		trace->lost_to = to;
+		trace->lost_fate = fate;
+	}
+	trace->looping_hosts += t->loops;
+}
+
+static int trace_all(struct tracer *t, const bool *down)
+{
+	const struct weir_lab *lab = t->lab;
+	int rc = weir_segments_find(lab, down, &t->live)
+			 ?: weir_routes_compute(lab, down, t->routes);
+
+	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++)
+		rc = find_neighbours(t, node);
+	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
+		if (lab->nodes[node].kind == WEIR_NODE_HOST)
+			trace_to(t, node);
+	}
+	for (uint32_t node = 0; node < lab->node_count; node++) {
+		weir_routes_free(&t->routes[node]);
+		free(t->stops[node].neighbours);
+	}
+	weir_segments_free(&t->live);
+	return rc;
+}
+
+int weir_trace_hosts(const struct weir_lab *lab, const bool *down, struct weir_trace *trace,
+		     struct weir_dependencies *graph)
+{
+	struct tracer t = {
+		.lab = lab,
+		.trace = trace,
+		.graph = graph,
+		.routes = calloc(lab->node_count, sizeof(*t.routes)),
+		.stops = calloc(lab->node_count, sizeof(*t.stops)),
+		.path = calloc(lab->node_count, sizeof(*t.path)),
+	};
+	int rc = t.routes != NULL && t.stops != NULL && t.path != NULL ? trace_all(&t, down)
+								       : -ENOMEM;
+
+	free(t.routes);
+	free(t.stops);
+	free(t.path);
+	return rc;
+}
