@@ -1,2 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = []
+unit_tests = ['shape']
+unit_support = files('../spec/load.c')
