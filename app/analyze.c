@@ -4,36 +4,31 @@
 
 #include "analyze/analyze.h"
 #include "command.h"
-#include "result/output.h"
+#include "outputs.h"
 
-static int deliver(const struct weir_options *options, const json_t *report, struct weir_error *err)
+static int print(json_t *report, FILE *out, struct weir_error *err)
 {
-	const char *verdict = json_string_value(json_object_get(report, "verdict"));
-	int status = 0;
-
-	if (options->json != NULL)
-		status = weir_output_json(options->json, report, err);
-	if (status == 0 && weir_options_want_summary(options))
-		status = weir_analyze_print(report, stdout, err);
-	if (status < 0)
-		return status;
-	/* The notes come last, where a long table cannot push them out of sight. */
-	fflush(stdout);
-	weir_analyze_print_notes(report, stderr);
-	return strcmp(verdict, "pass") == 0 ? WEIR_EXIT_PASS : WEIR_EXIT_FAIL;
+	return weir_analyze_print(report, out, err);
 }
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
 	const char *path = options->operands[0];
 	const char *input = strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+	struct weir_options reading = *options;
 	json_t *report = NULL;
-	int status = weir_output_check(options->json, &input, 1, err);
+
+	reading.operands = &input;
+
+	int status = weir_outputs_check(&reading, err);
 
 	status = status ?: weir_analyze(path, options->speed_bps, &report, err);
 	if (status < 0)
 		return status;
-	status = deliver(options, report, err);
+	status = weir_outputs_write(options, report, print, 0, err);
+	/* The notes come last, where a long table cannot push them out of sight. */
+	fflush(stdout);
+	weir_analyze_print_notes(report, stderr);
 	json_decref(report);
 	return status;
 }
@@ -44,6 +39,6 @@ const struct weir_command weir_analyze_command = {
 	.summary = "Explain a pcap or pcapng of RoCE traffic; - is standard input",
 	.min_operands = 1,
 	.max_operands = 1,
-	.options = WEIR_OPTION_JSON | WEIR_OPTION_SPEED | WEIR_OPTION_QUIET,
+	.options = WEIR_OUTPUT_OPTIONS | WEIR_OPTION_SPEED,
 	.run = run,
 };

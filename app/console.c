@@ -64,3 +64,16 @@ void weir_print_error(const struct weir_error *err)
 	weir_put_text(err->text, stderr);
 	fputc('\n', stderr);
 }
+
+void weir_keep_error(int *status, int latest, const struct weir_error *cause,
+		     struct weir_error *err)
+{
+	if (latest >= 0)
+		return;
+	if (*status < 0) {
+		weir_print_error(cause);
+		return;
+	}
+	*status = latest;
+	*err = *cause;
+}

@@ -19,3 +19,9 @@ void weir_console_notice(struct weir_console *console, const char *text);
 void weir_console_clear(struct weir_console *console);
 
 void weir_print_error(const struct weir_error *err);
+/*
+ * The first error is the command's: it goes to *status and `err`. A later one is printed at once,
+ * so that none goes unsaid.
+ */
+void weir_keep_error(int *status, int latest, const struct weir_error *cause,
+		     struct weir_error *err);

@@ -3,7 +3,6 @@
 
 #include "console.h"
 #include "result/judge.h"
-#include "result/output.h"
 #include "result/summary.h"
 #include "stop.h"
 
@@ -12,22 +11,6 @@ struct driver {
 	struct weir_spec spec;
 	struct weir_console console;
 };
-
-static int check_capture(const struct weir_options *options, unsigned int index,
-			 struct weir_error *err)
-{
-	const char *path = options->captures[index].path;
-	bool taken = options->json != NULL && weir_output_collides(path, options->json);
-
-	if (weir_output_is_stdout(path))
-		return WEIR_FAIL(err, EINVAL,
-				 "--capture needs a file or a FIFO, not standard output");
-	for (unsigned int i = 0; i < index; i++)
-		taken |= weir_output_collides(path, options->captures[i].path);
-	if (taken)
-		return WEIR_FAIL(err, EINVAL, "cannot write %s: two outputs name it", path);
-	return weir_output_check(path, options->operands, options->operand_count, err);
-}
 
 int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 		     struct weir_error *err)
@@ -38,12 +21,8 @@ int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 		.overrides = options->overrides,
 		.override_count = options->override_count,
 	};
-	int status =
-		weir_output_check(options->json, options->operands, options->operand_count, err);
 
-	for (unsigned int i = 0; status == 0 && i < options->run.capture_count; i++)
-		status = check_capture(options, i, err);
-	return status < 0 ? status : weir_spec_load(spec, &source, err);
+	return weir_outputs_check(options, err) ?: weir_spec_load(spec, &source, err);
 }
 
 static void on_progress(void *context, const struct weir_progress *progress)
@@ -67,40 +46,14 @@ static int on_preview(void *context, const json_t *result, struct weir_error *er
 	return weir_result_check_paths(result, &driver->spec.profile, err);
 }
 
-/* The first error is the command's. Later ones are told at once, so that none goes unsaid. */
-static void keep_error(int *status, int latest, const struct weir_error *cause,
-		       struct weir_error *err)
-{
-	if (latest >= 0)
-		return;
-	if (*status < 0) {
-		weir_print_error(cause);
-		return;
-	}
-	*status = latest;
-	*err = *cause;
-}
-
 /* A run may have been long, so each step is taken even if the run (`status`) or a step failed. */
 static int report(const struct driver *driver, json_t *result, int status, struct weir_error *err)
 {
-	static const enum weir_exit exits[] = {
-		[WEIR_VERDICT_PASS] = WEIR_EXIT_PASS,
-		[WEIR_VERDICT_FAIL] = WEIR_EXIT_FAIL,
-		[WEIR_VERDICT_INVALID] = WEIR_EXIT_INVALID,
-	};
-	const struct weir_options *options = driver->options;
 	struct weir_error cause;
-	int verdict = weir_result_judge(result, &driver->spec.profile, &cause);
 
-	keep_error(&status, verdict, &cause, err);
-	if (options->json != NULL)
-		keep_error(&status, weir_output_json(options->json, result, &cause), &cause, err);
-	if (weir_options_want_summary(options))
-		keep_error(&status, weir_summary_write(result, stdout, &cause), &cause, err);
-	else if (verdict != WEIR_VERDICT_PASS)
-		weir_summary_write_verdict(result, stderr);
-	return status < 0 ? status : (int)exits[verdict];
+	weir_keep_error(&status, weir_result_judge(result, &driver->spec.profile, &cause), &cause,
+			err);
+	return weir_outputs_write(driver->options, result, weir_summary_write, status, err);
 }
 
 int weir_driver_run(const struct weir_options *options, weir_runner *runner, enum weir_scope scope,

@@ -7,6 +7,7 @@ app_sources = files(
   'gen.c',
   'main.c',
   'options.c',
+  'outputs.c',
   'run.c',
   'sim.c',
   'stop.c',

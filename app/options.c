@@ -12,7 +12,7 @@
 #include "base/time.h"
 #include "base/units.h"
 #include "command.h"
-#include "result/output.h"
+#include "result/text.h"
 
 #define DEFAULT_SEED 1
 #define MAX_SLOWDOWN 1e9
@@ -30,6 +30,8 @@ static const struct known_option {
 } known[] = {
 	{WEIR_OPTION_SET, "set", "PATH=VALUE", "override a key of the lab or profile; repeatable"},
 	{WEIR_OPTION_JSON, "json", "FILE", "write the result as JSON; - is standard output"},
+	{WEIR_OPTION_JUNIT, "junit", "FILE", "write the result as JUnit XML"},
+	{WEIR_OPTION_LABEL, "label", "KEY=VALUE", "record a version or a note; repeatable"},
 	{WEIR_OPTION_DOT, "dot", "FILE", "draw the lab for Graphviz; - is standard output"},
 	{WEIR_OPTION_CAPTURE, "capture", "NODE.PORT=FILE",
 	 "write a port's frames as pcap; repeatable"},
@@ -89,15 +91,40 @@ static int parse_speed(const char *text, uint64_t *speed_bps, struct weir_error 
 	return status;
 }
 
-static int add_capture(struct weir_options *options, char *text, struct weir_error *err)
+/* Cuts "LEFT=RIGHT" at the first sign, and returns RIGHT. NULL if a side is empty. */
+static char *split(char *text, const char *form, struct weir_error *err)
 {
 	char *equals = strchr(text, '=');
 
-	if (equals == NULL || equals == text || equals[1] == '\0')
-		return WEIR_FAIL(err, EINVAL, "\"%s\" is not NODE.PORT=FILE", text);
+	if (equals == NULL || equals == text || equals[1] == '\0') {
+		weir_error_set(err, "\"%s\" is not %s", text, form);
+		return NULL;
+	}
 	*equals = '\0';
+	return equals + 1;
+}
+
+static int add_capture(struct weir_options *options, char *text, struct weir_error *err)
+{
+	const char *path = split(text, "NODE.PORT=FILE", err);
+
+	if (path == NULL)
+		return -EINVAL;
 	options->captures[options->run.capture_count++] =
-		(struct weir_capture_request){.port = text, .path = equals + 1};
+		(struct weir_capture_request){.port = text, .path = path};
+	return 0;
+}
+
+static int add_label(json_t *labels, char *text, struct weir_error *err)
+{
+	const char *value = split(text, "KEY=VALUE", err);
+
+	if (value == NULL)
+		return -EINVAL;
+	if (json_object_get(labels, text) != NULL)
+		return WEIR_FAIL(err, EINVAL, "%s may be given only once", text);
+	if (json_object_set_new(labels, text, weir_json_text("%s", value)) != 0)
+		return WEIR_FAIL(err, EINVAL, "the key must be UTF-8");
 	return 0;
 }
 
@@ -118,6 +145,10 @@ static int apply(struct weir_options *options, enum weir_option id, char *value,
 		break;
 	case WEIR_OPTION_JSON:
 		return set_once(&options->json, value, err);
+	case WEIR_OPTION_JUNIT:
+		return set_once(&options->junit, value, err);
+	case WEIR_OPTION_LABEL:
+		return add_label(options->labels, value, err);
 	case WEIR_OPTION_DOT:
 		return set_once(&options->dot, value, err);
 	case WEIR_OPTION_CAPTURE:
@@ -239,9 +270,11 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 		.operands = calloc(argc, sizeof(*options->operands)),
 		.overrides = calloc(argc, sizeof(*options->overrides)),
 		.captures = calloc(argc, sizeof(*options->captures)),
+		.labels = json_object(),
 		.run = {.seed = DEFAULT_SEED, .duration_ps = WEIR_NEVER, .slowdown = 1},
 	};
-	if (options->operands == NULL || options->overrides == NULL || options->captures == NULL)
+	if (options->operands == NULL || options->overrides == NULL || options->captures == NULL ||
+	    options->labels == NULL)
 		return WEIR_NO_MEMORY(err);
 	options->run.captures = options->captures;
 
@@ -264,6 +297,7 @@ void weir_options_free(struct weir_options *options)
 	free(options->operands);
 	free(options->overrides);
 	free(options->captures);
+	json_decref(options->labels);
 }
 
 void weir_options_help(const struct weir_command *command, FILE *out)
@@ -280,10 +314,4 @@ void weir_options_help(const struct weir_command *command, FILE *out)
 			 known[i].value != NULL ? known[i].value : "");
 		fprintf(out, "  %-26s%s\n", usage, known[i].help);
 	}
-}
-
-bool weir_options_want_summary(const struct weir_options *options)
-{
-	return !options->quiet && !weir_output_is_stdout(options->json) &&
-	       !weir_output_is_stdout(options->dot);
 }

@@ -22,6 +22,8 @@ enum weir_option {
 	WEIR_OPTION_EAL = 1 << 10, /* what follows "--" is for DPDK; otherwise it is operands */
 	WEIR_OPTION_SPEED = 1 << 11,
 	WEIR_OPTION_DOT = 1 << 12,
+	WEIR_OPTION_JUNIT = 1 << 20,
+	WEIR_OPTION_LABEL = 1 << 21,
 };
 
 struct weir_options {
@@ -30,7 +32,9 @@ struct weir_options {
 	const char **overrides;
 	unsigned int override_count;
 	const char *json; /* or NULL */
+	const char *junit; /* or NULL */
 	const char *dot; /* or NULL */
+	json_t *labels;
 	uint64_t speed_bps; /* or 0 */
 	bool quiet;
 	bool help;
@@ -46,6 +50,3 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 void weir_options_free(struct weir_options *options);
 
 void weir_options_help(const struct weir_command *command, FILE *out);
-
-/* Whether standard output is to carry the readable summary. */
-bool weir_options_want_summary(const struct weir_options *options);

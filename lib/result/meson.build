@@ -8,9 +8,11 @@ sources += files(
   'columns.c',
   'findings.c',
   'judge.c',
+  'junit.c',
   'output.c',
   'port_table.c',
   'summary.c',
   'table.c',
+  'text.c',
   'value.c',
 )

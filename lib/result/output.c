@@ -207,6 +207,11 @@ static int write_text(const char *path, const char *text)
 	return S_ISREG(entry.st_mode) ? replace(path, &entry, text) : write_through(path, text);
 }
 
+int weir_output_text(const char *path, const char *text, struct weir_error *err)
+{
+	return explain(write_text(path, text), path, err);
+}
+
 int weir_output_json(const char *path, const json_t *json, struct weir_error *err)
 {
 	/* 15 digits keep 0.2 from becoming 0.20000000000000001. */
@@ -215,8 +220,8 @@ int weir_output_json(const char *path, const json_t *json, struct weir_error *er
 	if (text == NULL)
 		return WEIR_NO_MEMORY(err);
 
-	int status = write_text(path, text);
+	int status = weir_output_text(path, text, err);
 
 	free(text);
-	return explain(status, path, err);
+	return status;
 }

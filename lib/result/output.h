@@ -25,3 +25,5 @@ int weir_output_check(const char *path, const char *const *inputs, unsigned int 
  * device, a FIFO or a symbolic link is written through. Ignore SIGPIPE to hear of a closed pipe.
  */
 int weir_output_json(const char *path, const json_t *json, struct weir_error *err);
+/* The same for text, to which a newline is added. */
+int weir_output_text(const char *path, const char *text, struct weir_error *err);

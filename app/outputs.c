@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "outputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "command.h"
+#include "console.h"
+#include "result/junit.h"
+#include "result/output.h"
+#include "result/summary.h"
+#include "result/value.h"
+
+enum file {
+	JSON,
+	JUNIT,
+	DOT,
+	FILES
+};
+
+/* The path of each output in turn, with the captures last. NULL for one that was not asked for. */
+static const char *output_path(const struct weir_options *options, unsigned int index)
+{
+	const char *const paths[FILES] = {
+		[JSON] = options->json,
+		[JUNIT] = options->junit,
+		[DOT] = options->dot,
+	};
+
+	return index < FILES ? paths[index] : options->captures[index - FILES].path;
+}
+
+static int check_output(const struct weir_options *options, unsigned int index,
+			struct weir_error *err)
+{
+	const char *path = output_path(options, index);
+	const bool is_stdout = weir_output_is_stdout(path);
+
+	if (is_stdout && index >= FILES)
+		return WEIR_FAIL(err, EINVAL,
+				 "--capture needs a file or a FIFO, not standard output");
+	for (unsigned int i = 0; path != NULL && i < index; i++) {
+		const char *other = output_path(options, i);
+
+		if (is_stdout && weir_output_is_stdout(other))
+			return WEIR_FAIL(err, EINVAL, "two outputs name standard output");
+		if (other != NULL && weir_output_collides(path, other))
+			return WEIR_FAIL(err, EINVAL, "cannot write %s: two outputs name it", path);
+	}
+	return weir_output_check(path, options->operands, options->operand_count, err);
+}
+
+int weir_outputs_check(const struct weir_options *options, struct weir_error *err)
+{
+	int status = 0;
+
+	for (unsigned int i = 0; status == 0 && i < FILES + options->run.capture_count; i++)
+		status = check_output(options, i, err);
+	return status;
+}
+
+bool weir_options_want_summary(const struct weir_options *options)
+{
+	bool wanted = !options->quiet;
+
+	for (unsigned int i = 0; i < FILES; i++)
+		wanted &= !weir_output_is_stdout(output_path(options, i));
+	return wanted;
+}
+
+/* Takes over `text`, which is NULL if there was no memory to render it. */
+static int write_rendering(const char *path, char *text, struct weir_error *err)
+{
+	const int status = text != NULL ? weir_output_text(path, text, err) : WEIR_NO_MEMORY(err);
+
+	free(text);
+	return status;
+}
+
+static int write_file(enum file file, const char *path, json_t *result, struct weir_error *err)
+{
+	switch (file) {
+	case JSON:
+		return weir_output_json(path, result, err);
+	case JUNIT:
+		return write_rendering(path, weir_result_junit(result), err);
+	default: /* a drawing is of a lab, not of a result */
+		return 0;
+	}
+}
+
+static enum weir_exit exit_status(const json_t *result)
+{
+	const char *verdict = weir_result_text(result, "verdict");
+
+	if (strcmp(verdict, "pass") == 0)
+		return WEIR_EXIT_PASS;
+	return strcmp(verdict, "fail") == 0 ? WEIR_EXIT_FAIL : WEIR_EXIT_INVALID;
+}
+
+int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,
+		       int status, struct weir_error *err)
+{
+	struct weir_error cause;
+
+	if (json_object_set(result, "labels", options->labels) != 0)
+		weir_keep_error(&status, WEIR_NO_MEMORY(&cause), &cause, err);
+	for (enum file file = 0; file < FILES; file++) {
+		const char *path = output_path(options, file);
+
+		if (path != NULL)
+			weir_keep_error(&status, write_file(file, path, result, &cause), &cause,
+					err);
+	}
+	if (weir_options_want_summary(options))
+		weir_keep_error(&status, text(result, stdout, &cause), &cause, err);
+	else if (exit_status(result) != WEIR_EXIT_PASS && json_object_get(result, "reasons"))
+		weir_summary_write_verdict(result, stderr);
+	return status < 0 ? status : (int)exit_status(result);
+}

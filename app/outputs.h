@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Everything that a command writes of its result. */
+#pragma once
+
+#include <jansson.h>
+
+#include "options.h"
+
+#define WEIR_OUTPUT_OPTIONS \
+	(WEIR_OPTION_JSON | WEIR_OPTION_JUNIT | WEIR_OPTION_LABEL | WEIR_OPTION_QUIET)
+
+/* The readable text of a result, such as weir_summary_write(). */
+typedef int weir_text_writer(json_t *result, FILE *out, struct weir_error *err);
+
+/* Fails unless each output can be written, and spoils no operand and no other output. */
+int weir_outputs_check(const struct weir_options *options, struct weir_error *err);
+
+/*
+ * Adds the labels to a judged result, and writes every output that was asked for, even after one
+ * has failed. `status` is that of the work so far: if it is negative, `err` holds its cause.
+ * Returns what a command does: the first error, or else the exit status of the result's verdict.
+ */
+int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,
+		       int status, struct weir_error *err);
+
+/* Whether standard output is to carry the readable text. */
+bool weir_options_want_summary(const struct weir_options *options);

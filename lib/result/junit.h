@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A result as JUnit XML, for CI servers. docs/nightly.md lists the cases. */
+#pragma once
+
+#include <jansson.h>
+
+/*
+ * Takes any judged result: of a run, a qualification, a sweep, a comparison or an analysis. It is
+ * not changed. Returns text to free(), without a last newline, or NULL without memory.
+ */
+char *weir_result_junit(json_t *result);

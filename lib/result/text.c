@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* RFC 3629: no overlong form, no surrogate, and nothing past U+10FFFF. */
+size_t weir_utf8_decode(const char *text, uint32_t *character)
+{
+	static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+	const unsigned char *bytes = (const unsigned char *)text;
+
+	*character = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+		return 0;
+
+	const size_t length = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+
+	*character &= 0x7fU >> length;
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*character = *character << 6 | (bytes[i] & 0x3f);
+	}
+	if (*character < least[length] || *character > 0x10ffff ||
+	    (*character >= 0xd800 && *character <= 0xdfff))
+		return 0;
+	return length;
+}
+
+static json_t *mend(const char *text)
+{
+	char *mended = calloc(strlen(text) + 1, strlen(WEIR_REPLACEMENT_CHARACTER));
+	char *end = mended;
+
+	if (mended == NULL)
+		return NULL;
+	while (*text != '\0') {
+		uint32_t character;
+		const size_t length = weir_utf8_decode(text, &character);
+
+		end = length > 0 ? mempcpy(end, text, length)
+				 : stpcpy(end, WEIR_REPLACEMENT_CHARACTER);
+		text += length ?: 1;
+	}
+
+	json_t *string = json_string(mended);
+
+	free(mended);
+	return string;
+}
+
+json_t *weir_json_text(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+
+	const int length = vasprintf(&text, format, args);
+
+	va_end(args);
+	if (length < 0)
+		return NULL;
+
+	json_t *string = mend(text);
+
+	free(text);
+	return string;
+}
