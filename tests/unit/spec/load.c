@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "load.h"
 
+#include "spec/names.h"
+#include "spec/routes.h"
+
 int try_load(struct weir_spec *spec, const struct input *input, struct weir_error *err)
 {
 	struct weir_spec_source source = {
@@ -58,4 +61,19 @@ const struct weir_port_spec *port_of(const struct weir_spec *spec, const char *n
 const struct weir_host_spec *host_of(const struct weir_spec *spec, const char *name)
 {
 	return &spec->lab.nodes[port_of(spec, name)->node].host;
+}
+
+uint32_t node_of(const struct weir_spec *spec, const char *name)
+{
+	struct weir_error err;
+	int node = weir_lab_find_node(&spec->lab, name, &err);
+
+	if (node < 0)
+		fail_msg("%s", err.text);
+	return node;
+}
+
+bool reaches(const struct weir_spec *spec, const char *from, const char *to)
+{
+	return weir_lab_reaches(&spec->lab, node_of(spec, from), node_of(spec, to));
 }

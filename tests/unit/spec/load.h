@@ -44,3 +44,5 @@ void assert_refused(const struct refusal *refusals, size_t count);
 
 const struct weir_port_spec *port_of(const struct weir_spec *spec, const char *name);
 const struct weir_host_spec *host_of(const struct weir_spec *spec, const char *name);
+uint32_t node_of(const struct weir_spec *spec, const char *name);
+bool reaches(const struct weir_spec *spec, const char *from, const char *to);
