@@ -79,11 +79,12 @@ static int draw(const struct weir_lab *lab, const char *path, struct weir_error 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
 	struct weir_spec spec;
-	int status = check_drawing_path(options, err) ?: weir_driver_load(&spec, options, err);
+	int status = weir_driver_load(&spec, options, err);
 
 	if (status < 0)
 		return status;
-	if (spec.profile_settings != NULL)
+	status = check_drawing_path(options, err);
+	if (status == 0 && spec.profile_settings != NULL)
 		status = rehearse(&spec, options, err);
 	if (status == 0 && options->dot != NULL)
 		status = draw(&spec.lab, options->dot, err);

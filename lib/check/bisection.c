@@ -184,6 +184,19 @@ static struct weir_bisection bisect_part(struct search *s, uint32_t first_host)
 	return worst;
 }
 
+static void bisect_parts(struct search s, struct weir_bisection *sum)
+{
+	for (uint32_t node = 0; node < s.lab->node_count; node++) {
+		if (s.lab->nodes[node].kind != WEIR_NODE_HOST || s.vertices[node].visit != 0)
+			continue;
+
+		const struct weir_bisection part = bisect_part(&s, node);
+
+		sum->bps += part.bps;
+		sum->full_bps += part.full_bps;
+	}
+}
+
 int weir_bisection_find(const struct weir_lab *lab, struct weir_bisection *bisection)
 {
 	struct search s = {
@@ -198,15 +211,8 @@ int weir_bisection_find(const struct weir_lab *lab, struct weir_bisection *bisec
 			   s.hosts != NULL && s.scratch != NULL;
 
 	*bisection = (struct weir_bisection){0};
-	for (uint32_t node = 0; ready && node < lab->node_count; node++) {
-		if (lab->nodes[node].kind != WEIR_NODE_HOST || s.vertices[node].visit != 0)
-			continue;
-
-		const struct weir_bisection part = bisect_part(&s, node);
-
-		bisection->bps += part.bps;
-		bisection->full_bps += part.full_bps;
-	}
+	if (ready)
+		bisect_parts(s, bisection);
 	free(s.vertices);
 	free(s.spare_bps);
 	free(s.nodes);

@@ -106,3 +106,15 @@ def test_the_manual_names_every_key(sim):
     named = {word for page in pages for code in re.findall(r"`([^`\n]+)`", page.read_text())
              for word in code.split(".")}
     assert keys - named == set()
+
+
+def test_only_the_switch_process_sees_where_pauses_begin(weir, tmp_path):
+    (tmp_path / "lab.cfg").write_text('format = 1; fabric = { topology = "star"; hosts = 2; };'
+                                      + re.search("^classes.*", LAB, re.M)[0])
+    (tmp_path / "profile.cfg").write_text(f"format = 1; jobs = {{ {STORM} }};")
+    both = ("--link-socket", tmp_path / "s", "--slowdown", "100", "--json", "-")
+    switch = weir.start("switch", "lab.cfg", *both)
+    outside = weir("gen", "lab.cfg", "profile.cfg", *both).json
+    origin, = switch.stop().json["bottleneck"]["pause_origins"]
+    assert outside["bottleneck"]["pause_origins"] is None
+    assert (origin["port"], origin["kind"], origin["priority"]) == ("h0.p0", "host", 3)
