@@ -29,13 +29,16 @@ struct weir_adjacency *weir_adjacencies_claim(struct weir_adjacencies *table,
 					      const struct weir_ip *ip, unsigned int port,
 					      uint64_t now_ps);
 
+static inline uint64_t weir_adjacency_hash(const struct weir_ip *ip, unsigned int port)
+{
+	return weir_mix64(weir_get64(ip->bytes) + 31 * weir_get64(ip->bytes + 8) + port);
+}
+
 static inline struct weir_adjacency *weir_adjacencies_home(const struct weir_adjacencies *table,
 							   const struct weir_ip *ip,
 							   unsigned int port)
 {
-	return &table->slots[weir_mix64(weir_get64(ip->bytes) + 31 * weir_get64(ip->bytes + 8) +
-					port) >>
-			     table->shift];
+	return &table->slots[weir_adjacency_hash(ip, port) >> table->shift];
 }
 
 /* NULL if there is none. */

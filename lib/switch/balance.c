@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Choosing among a route's next hops: by hash, by flowlet or frame by frame. */
+#include <math.h>
+
 #include "switch/router.h"
 #include "wire/roce.h"
 
 #define REHASHES 8
+/* 2^64 over the golden ratio. Any run of its multiples is spread evenly. */
+#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 /* A port's load loses an eighth in the time of this many of its longest frames. */
 #define LOAD_TICK_FRAMES 24
 #define LOAD_TICKS_TO_NOTHING 128
@@ -39,7 +43,7 @@ static inline uint64_t hash_flow(const uint8_t *ip, uint32_t bytes, uint32_t fie
 	uint64_t rest = (fields & WEIR_HASH_PROTOCOL) != 0 ? protocol : 0;
 
 	if ((fields & WEIR_HASH_SRC_IP) != 0)
-		seed ^= address_word(ip + (v4 ? 12 : 8), v4) * UINT64_C(0x9e3779b97f4a7c15);
+		seed ^= address_word(ip + (v4 ? 12 : 8), v4) * GOLDEN;
 	if ((fields & WEIR_HASH_DST_IP) != 0)
 		seed += address_word(ip + (v4 ? 16 : 24), v4);
 	/* All fragments of a packet must go one way, and only the first has the ports. */
@@ -75,23 +79,30 @@ static inline uint32_t scaled(uint64_t hash, uint32_t bound)
 	return (uint32_t)((hash >> 32) * bound >> 32);
 }
 
-/* The last resort, and the only way to a detour. */
+/*
+ * The last resort, and the only way to a detour. Each hop draws an exponential time with its weight
+ * as the rate, and the soonest wins, whichever of the others are there (rendezvous hashing).
+ */
 static const struct weir_next_hop *among_live(const struct choice *c, uint64_t hash)
 {
-	const struct weir_next_hop *hop = c->group->hops;
-	uint32_t total = 0;
-
-	for (uint32_t i = 0; i < c->group->hop_count; i++)
-		total += is_up(c, &hop[i]) ? hop[i].live_weight : 0;
-
-	uint32_t place = scaled(hash, total);
+	const struct weir_next_hop *best = NULL;
+	double soonest = INFINITY;
 
 	for (uint32_t i = 0; i < c->group->hop_count; i++) {
-		if (is_up(c, &hop[i]) && place < hop[i].live_weight)
-			return &hop[i];
-		place -= is_up(c, &hop[i]) ? hop[i].live_weight : 0;
+		const struct weir_next_hop *hop = &c->group->hops[i];
+
+		if (!is_up(c, hop))
+			continue;
+
+		const uint64_t draw = weir_mix64(hash + weir_adjacency_hash(&hop->via, hop->port));
+		const double time = -log((double)(draw | 1) * 0x1p-64) / hop->live_weight;
+
+		if (time < soonest) {
+			best = hop;
+			soonest = time;
+		}
 	}
-	return NULL;
+	return best;
 }
 
 /* Draws among all hops, up or not, until it finds one that is. So only a lost hop's flows move. */
@@ -192,25 +203,25 @@ static inline const struct weir_next_hop *hop_of(const struct weir_route_group *
 static inline const struct weir_next_hop *by_flowlet(const struct choice *c,
 						     struct weir_flow_slot *slot)
 {
-	const struct weir_next_hop *hop = NULL;
+	const bool taken = c->now_ps < slot->until_ps;
+	const struct weir_next_hop *hop = taken ? hop_of(c->group, slot) : NULL;
 
-	if (c->now_ps < slot->until_ps) {
-		hop = hop_of(c->group, slot);
-		/* The slot is taken by a flow that goes elsewhere. */
-		if (unlikely(hop == NULL))
-			return by_hash(c, c->hash);
-	}
+	slot->until_ps = c->now_ps + c->worker->sw->spec->balance.idle_ps;
+	/* The slot's flow goes elsewhere. This one keeps it taken, so as not to move while busy. */
+	if (unlikely(taken && hop == NULL))
+		return by_hash(c, c->hash);
 	if (unlikely(hop == NULL || !is_up(c, hop))) {
 		hop = cheapest(c, scaled(weir_rng_next(&c->worker->rng), c->group->hop_count),
 			       flowlet_cost);
-		if (hop == NULL)
+		if (hop == NULL) {
+			slot->until_ps = 0;
 			return NULL;
-		*slot = (struct weir_flow_slot){.turn = (uint32_t)(hop - c->group->hops),
-						.port = hop->port};
+		}
+		slot->turn = (uint32_t)(hop - c->group->hops);
+		slot->port = hop->port;
 		*load_bytes(c, hop->port) += (uint64_t)FLOWLET_ADVANCE_FRAMES * c->meta->bytes;
 		c->worker->router->flowlets++;
 	}
-	slot->until_ps = c->now_ps + c->worker->sw->spec->balance.idle_ps;
 	*load_bytes(c, hop->port) += c->meta->bytes;
 	return hop;
 }
@@ -221,10 +232,11 @@ static inline const struct weir_next_hop *by_spraying(const struct choice *c,
 {
 	const struct weir_route_group *group = c->group;
 
-	for (uint32_t tries = 0; tries < group->total_weight; tries++) {
+	for (uint32_t i = 0; i < group->hop_count + REHASHES && group->total_weight != 0; i++) {
 		const uint64_t turn = (c->hash >> 32) + slot->turn++;
-		const uint32_t first = group->uniform ? turn % group->hop_count
-						      : hop_at(group, turn % group->total_weight);
+		const uint32_t first =
+			group->uniform ? turn % group->hop_count
+				       : hop_at(group, scaled(turn * GOLDEN, group->total_weight));
 
 		if (!is_up(c, &group->hops[first]))
 			continue;
@@ -245,20 +257,14 @@ const struct weir_next_hop *weir_balance(struct weir_switch_worker *worker, uint
 			   .group = &router->table->groups[group],
 			   .meta = meta,
 			   .now_ps = now_ps};
-	const struct weir_next_hop *hop;
 
 	if (c.group->hop_count == 1)
 		return is_up(&c, c.group->hops) ? c.group->hops : NULL;
 	c.hash = hash_flow(ip, packet_bytes, spec->fields, router->hash_seed);
 	if (spec->mode == WEIR_BALANCE_ECMP)
-		hop = by_hash(&c, c.hash);
-	else if (spec->mode == WEIR_BALANCE_FLOWLET)
-		hop = by_flowlet(&c, &router->flows[c.hash & (spec->table_entries - 1)]);
-	else
-		hop = by_spraying(&c, &router->flows[c.hash & (spec->table_entries - 1)]);
-	if (hop != NULL) {
-		router->group_bytes[group] += meta->bytes;
-		worker->egresses[hop->port].balanced_bytes += meta->bytes;
-	}
-	return hop;
+		return by_hash(&c, c.hash);
+
+	struct weir_flow_slot *slot = &router->flows[c.hash & (spec->table_entries - 1)];
+
+	return spec->mode == WEIR_BALANCE_FLOWLET ? by_flowlet(&c, slot) : by_spraying(&c, slot);
 }

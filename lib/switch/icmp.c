@@ -8,6 +8,8 @@
 /* Of the packet that an error is about, after its IP header. */
 #define QUOTED_BYTES 8
 #define ERROR_INTERVAL_PS (100 * WEIR_US)
+/* traceroute sends its probes in a burst. */
+#define ERROR_BURST 16
 
 struct dialect {
 	uint8_t protocol;
@@ -93,7 +95,8 @@ void weir_icmp_time_exceeded(const struct weir_arrival *arrival, struct rte_mbuf
 	const uint32_t header_bytes = src.version == 4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
 	const uint32_t quoted_bytes = RTE_MIN(header_bytes + QUOTED_BYTES, parsed.packet_bytes);
 
-	if (own == NULL || arrival->now_ps < router->icmp_ps ||
+	if (own == NULL ||
+	    router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS ||
 	    !deserves_error(ip, header_bytes, parsed.packet_bytes))
 		return;
 
@@ -101,7 +104,7 @@ void weir_icmp_time_exceeded(const struct weir_arrival *arrival, struct rte_mbuf
 
 	if (error == NULL)
 		return;
-	router->icmp_ps = arrival->now_ps + ERROR_INTERVAL_PS;
+	router->icmp_ps = RTE_MAX(router->icmp_ps, arrival->now_ps) + ERROR_INTERVAL_PS;
 
 	uint8_t *data = memset(weir_frame_data(error), 0, WEIR_FRAME_HEAD_BYTES);
 	uint8_t *outer =

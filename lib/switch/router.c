@@ -70,7 +70,8 @@ static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *fra
 	weir_port_drop(&arrival->in->port, frame, reason, weir_frame_meta(frame)->priority);
 }
 
-static __rte_always_inline void send_to(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+/* Returns false if the frame has to wait, after which its hop is chosen again. */
+static __rte_always_inline bool send_to(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 					struct weir_parsed parsed, const struct weir_ip *hop,
 					unsigned int egress)
 {
@@ -84,7 +85,7 @@ static __rte_always_inline void send_to(const struct weir_arrival *arrival, stru
 
 	if (unlikely(mac == 0)) {
 		weir_discovery_hold(arrival, frame);
-		return;
+		return false;
 	}
 	weir_put_mac(weir_frame_data(frame), mac);
 	weir_put_mac(weir_frame_data(frame) + 6, out->spec->mac);
@@ -95,28 +96,35 @@ static __rte_always_inline void send_to(const struct weir_arrival *arrival, stru
 		drop(arrival, frame, WEIR_DROP_egress_mtu);
 	else
 		weir_admit(worker, frame);
+	return true;
 }
 
 static __rte_always_inline void follow(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 				       struct weir_parsed parsed, uint32_t route)
 {
+	struct weir_switch_worker *worker = arrival->worker;
 	const uint32_t index = route & ~WEIR_ROUTE_KIND_MASK;
+	const uint32_t bytes = weir_frame_meta(frame)->bytes;
 	const uint8_t *ip = ip_of(frame, parsed);
 	const struct weir_next_hop *hop = NULL;
 	struct weir_next_hop direct;
+	bool balanced = false;
 
 	if ((route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_GROUP) {
-		hop = weir_balance(arrival->worker, index, weir_frame_meta(frame), ip,
-				   parsed.packet_bytes, arrival->now_ps);
+		hop = weir_balance(worker, index, weir_frame_meta(frame), ip, parsed.packet_bytes,
+				   arrival->now_ps);
+		balanced = worker->router->table->groups[index].hop_count > 1;
 	} else if ((route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
-		   weir_port_is_usable(&arrival->worker->sw->facts[index])) {
+		   weir_port_is_usable(&worker->sw->facts[index])) {
 		direct = (struct weir_next_hop){.via = weir_ip_dst(ip), .port = (uint16_t)index};
 		hop = &direct;
 	}
-	if (likely(hop != NULL))
-		send_to(arrival, frame, parsed, &hop->via, hop->port);
-	else
+	if (unlikely(hop == NULL)) {
 		drop(arrival, frame, WEIR_DROP_no_route);
+	} else if (send_to(arrival, frame, parsed, &hop->via, hop->port) && balanced) {
+		worker->router->group_bytes[index] += bytes;
+		worker->egresses[hop->port].balanced_bytes += bytes;
+	}
 }
 
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -154,12 +162,13 @@ static inline bool is_sound(const uint8_t *ip, unsigned int ether_type, uint32_t
 	       weir_checksum_finish(weir_checksum_sum(ip, header_bytes)) == 0;
 }
 
-/* Multicast, broadcast and link-local packets stay on their link. */
+/* What is to or from a multicast, broadcast or IPv6 link-local address stays on its link. */
 static inline bool is_routable(const uint8_t *ip)
 {
 	const uint8_t *dst = ip + weir_ip_dst_at(weir_ip_version(ip));
 
-	return weir_ip_version(ip) == 4 ? dst[0] < 224 : dst[0] < 0xfe && ip[8] < 0xfe;
+	return weir_ip_version(ip) == 4 ? dst[0] < 224 && ip[12] < 224
+					: dst[0] < 0xfe && ip[8] < 0xfe;
 }
 
 void weir_router_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -187,7 +196,7 @@ void weir_router_receive(const struct weir_arrival *arrival, struct rte_mbuf *fr
 	const uint32_t route = look_up(arrival, ip);
 
 	if (unlikely(route == WEIR_ROUTE_OWN || !is_routable(ip))) {
-		consume(arrival, frame, parsed, route == WEIR_ROUTE_OWN);
+		consume(arrival, frame, parsed, is_routable(ip));
 	} else if (likely(weir_ip_take_hop(ip))) {
 		follow(arrival, frame, parsed, route);
 	} else {

@@ -25,7 +25,7 @@ struct weir_router {
 	struct weir_fifo held;
 	uint32_t held_count;
 	uint64_t due_ps; /* when to look at those again, or to greet the neighbours */
-	uint64_t icmp_ps; /* when it may next send an ICMP error */
+	uint64_t icmp_ps; /* when the ICMP errors so far are paid for */
 	uint64_t flowlets;
 	bool greeted;
 	const struct weir_lab *lab;

@@ -1,3 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['bridge', 'buffer', 'ecn', 'ingress', 'pfc', 'queues', 'stress', 'watchdog', 'workers']
-unit_support = files('../spec/load.c', 'rig.c')
+unit_tests = [
+  'balance', 'bridge', 'buffer', 'discovery', 'ecn', 'fib', 'ingress', 'pfc', 'queues', 'router',
+  'stress', 'watchdog', 'workers',
+]
+unit_support = files('../spec/load.c', 'rig.c', 'routed.c')
