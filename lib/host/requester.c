@@ -184,6 +184,21 @@ static void go_back(struct weir_qp *qp, uint64_t now_ps)
 	weir_sender_wake(qp->host, &qp->data, weir_requester_due_ps(qp), now_ps);
 }
 
+/*
+ * With out_of_order a timeout does not say what is missing. The oldest frame makes progress or
+ * draws an ACK, and the newest shows the responder any gap before it.
+ */
+static void probe(struct weir_qp *qp, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	note_loss(qp, requester->next_seq, now_ps);
+	weir_selective_want(qp->selective, requester->acked_seq, requester->acked_seq + 1);
+	weir_selective_want(qp->selective, requester->next_seq - 1, requester->next_seq);
+	requester->timeout_ps = WEIR_NEVER;
+	weir_sender_wake(qp->host, &qp->data, now_ps, now_ps);
+}
+
 static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
@@ -207,10 +222,12 @@ static void ring(struct weir_alarm *alarm, uint64_t now_ps)
 		return;
 	}
 	qp->traffic->counters.timeouts++;
-	if (requester->retries++ < qp->spec->retries)
-		go_back(qp, now_ps);
-	else
+	if (requester->retries++ >= qp->spec->retries)
 		fail(qp, "it timed out and used up its retries", now_ps);
+	else if (qp->selective != NULL)
+		probe(qp, now_ps);
+	else
+		go_back(qp, now_ps);
 }
 
 /* Tells those who follow the requester that `frames` more are acknowledged. */
@@ -329,7 +346,7 @@ static void receive_nak(struct weir_qp *qp, uint64_t seq, uint8_t syndrome, uint
 		fail(qp, "its peer refused a request", now_ps);
 }
 
-/* Part of the run may have been acknowledged since, or be due again after a timeout. */
+/* Part of the run may have been acknowledged since. */
 static void receive_selective_nak(struct weir_qp *qp, uint64_t seq, const uint8_t *aeth,
 				  uint64_t now_ps)
 {
@@ -371,7 +388,7 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	struct weir_requester *requester = &qp->requester;
 	uint32_t window_frames =
 		RTE_MIN(qp->spec->window_frames != 0 ? qp->spec->window_frames : UINT32_MAX,
-			MAX_WINDOW_FRAMES);
+			qp->selective != NULL ? qp->spec->reorder_frames : MAX_WINDOW_FRAMES);
 
 	requester->acked_seq = weir_first_seq(first_psn);
 	requester->next_seq = requester->acked_seq;

@@ -67,8 +67,12 @@ void weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_n
 	} else {
 		*note_at(state, seq) = note;
 		state->highest_seq = RTE_MAX(state->highest_seq, seq + 1);
-		if (!weir_timer_is_set(&state->alarm.timer))
+		/* A new gap does not wait out the backoff of one that has closed. */
+		if (!weir_timer_is_set(&state->alarm.timer) ||
+		    (state->backoff > 1 && state->stuck_seq != qp->responder.expected_seq)) {
+			state->backoff = 1;
 			watch(qp, now_ps);
+		}
 	}
 }
 

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['dcqcn', 'frames', 'recovery', 'resolver', 'transport']
+unit_tests = ['dcqcn', 'dctcp', 'frames', 'recovery', 'resolver', 'selective', 'transport']
 unit_support = files('rig.c')

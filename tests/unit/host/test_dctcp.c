@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* DCTCP, against the equations of RFC 8257. */
+#include <math.h>
+
+#include "host/congestion.h"
+#include "rig.h"
+
+#define G (1.0 / 16)
+#define OPS weir_dctcp_ops
+
+static union weir_congestion_state begin(uint32_t window_frames)
+{
+	const struct weir_transport_spec spec = {.dctcp = {G, window_frames}};
+	union weir_congestion_state qp;
+
+	OPS.init(&qp, &spec, 0);
+	return qp;
+}
+
+static double alpha_of(const union weir_congestion_state *qp)
+{
+	return qp->dctcp.alpha / 65536.0;
+}
+
+/* Acknowledges a full window frame by frame. Its last `marked` are marked. */
+static void round_trip(union weir_congestion_state *qp, uint32_t frames, uint32_t marked)
+{
+	for (uint32_t i = 0; i < frames; i++)
+		OPS.acked(qp, 1, i >= frames - marked, frames - 1);
+}
+
+static void alpha_follows_the_share_of_marks(UNUSED void **state)
+{
+	union weir_congestion_state qp = begin(40);
+	double alpha = 1;
+
+	for (uint32_t i = 0; i < 200; i++) {
+		const uint32_t marked = i * 7 % 41;
+
+		round_trip(&qp, 40, marked);
+		alpha = (1 - G) * alpha + G * marked / 40;
+		assert_float_equal(alpha_of(&qp), alpha, 3e-4);
+	}
+	for (uint32_t i = 0; i < 200; i++)
+		round_trip(&qp, 40, 0);
+	assert_int_equal(qp.dctcp.alpha, 0);
+}
+
+static void a_mark_cuts_by_half_of_alpha_once_a_round_trip(UNUSED void **state)
+{
+	union weir_congestion_state qp = begin(1000);
+
+	/* It sends too little for the window to grow. */
+	for (int i = 0; i < 1000 + 9 * 10; i++)
+		OPS.acked(&qp, 1, false, 9);
+	assert_int_equal(OPS.window(&qp), 1000);
+
+	const uint32_t cut = (uint32_t)(1000 * (1 - pow(1 - G, 10) / 2));
+
+	for (int i = 0; i < 100; i++) {
+		OPS.acked(&qp, 1, true, 99);
+		assert_int_equal(OPS.window(&qp), cut);
+	}
+	OPS.acked(&qp, 1, true, 99);
+	assert_true(OPS.window(&qp) < cut);
+	for (int i = 0; i < 200; i++)
+		OPS.acked(&qp, 1, true, 0);
+	assert_int_equal(OPS.window(&qp), 1);
+}
+
+static void it_doubles_until_a_loss_and_then_adds_one(UNUSED void **state)
+{
+	union weir_congestion_state qp = begin(10);
+
+	for (uint32_t frames = 10; frames < 160; frames *= 2) {
+		assert_int_equal(OPS.window(&qp), frames);
+		for (uint32_t i = 0; i < frames; i++)
+			OPS.acked(&qp, 1, false, OPS.window(&qp) - 1);
+	}
+	OPS.lost(&qp, 160);
+	OPS.lost(&qp, 160);
+	round_trip(&qp, 160, 0);
+	assert_int_equal(OPS.window(&qp), 80);
+	for (int i = 0; i < 20; i++)
+		round_trip(&qp, OPS.window(&qp), 0);
+	assert_in_range(OPS.window(&qp), 99, 100);
+}
+
+static bool mark_and_watch(struct rig *rig, const struct sent *sent, struct rte_mbuf *frame)
+{
+	uint8_t *data = weir_frame_data(frame);
+
+	if (sent->kind == WEIR_FRAME_ROCE && sent->host == 1 && sent->psn % 3 == 0)
+		weir_ip_mark(data + sent->headers.l3_at);
+	if (sent->kind == WEIR_FRAME_ROCE && sent->host == 0)
+		rig->argument |= (uint64_t)weir_bth_becn(data + sent->headers.bth_at)
+				 << (sent->psn - 100);
+	return true;
+}
+
+static void each_frame_has_an_ack_that_echoes_its_mark(UNUSED void **state)
+{
+	struct rig *rig = RIG("transport.congestion=dctcp");
+
+	rig->meddle = mark_and_watch;
+	rig_deliver(rig);
+	assert_psns(rig, 0, "100-109");
+	assert_int_equal(rig->argument, 1 << 2 | 1 << 5 | 1 << 8);
+	assert_int_equal(rig->counters.cnp_tx_frames, 0);
+	rig_destroy(rig);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(alpha_follows_the_share_of_marks),
+		cmocka_unit_test(a_mark_cuts_by_half_of_alpha_once_a_round_trip),
+		cmocka_unit_test(it_doubles_until_a_loss_and_then_adds_one),
+		cmocka_unit_test(each_frame_has_an_ack_that_echoes_its_mark),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
