@@ -19,6 +19,12 @@
 	"hosts = { a = { link = \"br.a\"; endpoints = 4; }; b = { link = \"br.b\"; };" \
 	"          c = { link = \"r1.lan\"; }; };"
 
+/* Overrides that join r0 and r1 to a third router, with the host d. */
+#define TRIANGLE \
+	"switches.r0.ports.far={link=\"r2.a\"}", "switches.r1.ports.far={link=\"r2.b\"}", \
+		"switches.r2={mode=\"router\"; ports={a={}; b={}; c={}}}", \
+		"hosts.d={link=\"r2.c\"}"
+
 static void assert_address(const struct weir_spec *spec, const char *name, const char *wanted)
 {
 	struct weir_prefix address =
@@ -163,20 +169,13 @@ static void reach_follows_the_routes_and_trusts_the_unknown(void **state UNUSED)
 	weir_spec_free(&spec);
 
 	/* r0 and r1 pass c's packets back and forth; then r0 has a second next hop, which works. */
-	spec = LOAD(CHAIN, NULL, "switches.r1.ports.far={}", "switches.r0.ports.far={}",
-		    "switches.r2={mode=\"router\"; ports={a={link=\"r1.far\"}; "
-		    "b={link=\"r0.far\"}; c={}}}",
-		    "hosts.d={link=\"r2.c\"}", "switches.r0.routes={to=\"d\"; via=\"wan\"}",
+	spec = LOAD(CHAIN, NULL, TRIANGLE, "switches.r0.routes={to=\"d\"; via=\"wan\"}",
 		    "switches.r1.routes={to=\"d\"; via=\"wan\"}");
 	assert_false(reaches(&spec, "a", "d"));
 	assert_true(reaches(&spec, "d", "a"));
 	weir_spec_free(&spec);
 
-	spec = LOAD(CHAIN, NULL, "switches.r1.ports.far={}", "switches.r0.ports.far={}",
-		    "switches.r2={mode=\"router\"; ports={a={link=\"r1.far\"}; "
-		    "b={link=\"r0.far\"}; c={}}}",
-		    "hosts.d={link=\"r2.c\"}",
-		    "switches.r0.routes={to=\"d\"; via=[\"wan\", \"far\"]}",
+	spec = LOAD(CHAIN, NULL, TRIANGLE, "switches.r0.routes={to=\"d\"; via=[\"wan\", \"far\"]}",
 		    "switches.r1.routes={to=\"d\"; via=\"wan\"}");
 	assert_true(reaches(&spec, "a", "d"));
 	weir_spec_free(&spec);
