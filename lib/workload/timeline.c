@@ -57,6 +57,42 @@ static bool is_router(const struct weir_timeline *timeline, uint32_t node)
 	       timeline->spec->lab.nodes[node].sw.mode == WEIR_MODE_ROUTER;
 }
 
+static bool sets_link_state(const struct weir_event_spec *event)
+{
+	return event->kind == WEIR_EVENT_LINK_DOWN || event->kind == WEIR_EVENT_LINK_UP;
+}
+
+static bool lasts_at(const struct weir_event_spec *event, uint64_t at_ps)
+{
+	return event->at_ps <= at_ps && at_ps - event->at_ps < event->duration_ps;
+}
+
+/* Of the events that set what an entry's does, on its link: the latest that lasts, or NULL. */
+static const struct weir_event_spec *in_force(const struct weir_timeline *timeline,
+					      const struct entry *entry)
+{
+	const struct weir_profile *profile = &timeline->spec->profile;
+	const struct weir_event_spec *event = &profile->events[entry->event], *latest = NULL;
+	const uint32_t peer = timeline->spec->lab.ports[event->port].peer;
+
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		const struct weir_event_spec *other = &profile->events[i];
+
+		if ((sets_link_state(event) ? sets_link_state(other)
+					    : other->kind == event->kind) &&
+		    (other->port == event->port || other->port == peer) &&
+		    lasts_at(other, entry->at_ps) &&
+		    (latest == NULL || other->at_ps >= latest->at_ps))
+			latest = other;
+	}
+	return latest;
+}
+
+static bool takes_down(const struct weir_event_spec *event)
+{
+	return event != NULL && event->kind == WEIR_EVENT_LINK_DOWN;
+}
+
 static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64_t at_ps)
 {
 	const struct weir_lab *lab = &timeline->spec->lab;
@@ -91,10 +127,10 @@ static int plan_routes(struct weir_timeline *timeline)
 		const struct entry *entry = &timeline->entries[i];
 		const struct weir_event_spec *event = &timeline->spec->profile.events[entry->event];
 
-		if (event->kind != WEIR_EVENT_LINK_DOWN && event->kind != WEIR_EVENT_LINK_UP)
+		if (!sets_link_state(event) ||
+		    down[event->port] == takes_down(in_force(timeline, entry)))
 			continue;
-		down[event->port] =
-			(event->kind == WEIR_EVENT_LINK_DOWN) == (entry->deed == DEED_BEGIN);
+		down[event->port] = !down[event->port];
 		down[lab->ports[event->port].peer] = down[event->port];
 		rc = add_reroutes(timeline, down, entry->at_ps);
 	}
@@ -169,33 +205,51 @@ static struct record *record_of(const struct weir_timeline *timeline, unsigned i
 	return &timeline->records[(size_t)worker * timeline->spec->profile.event_count + event];
 }
 
-static void apply(struct weir_timeline *timeline, unsigned int worker, uint32_t index, uint32_t at,
-		  bool begin, uint64_t now_ps)
+/* The priorities that a host is stuck on at `at_ps`. */
+static uint8_t stuck_priorities(const struct weir_profile *profile, uint32_t port, uint64_t at_ps)
 {
-	const struct weir_event_spec *event = &timeline->spec->profile.events[index];
+	uint8_t priorities = 0;
+
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		const struct weir_event_spec *event = &profile->events[i];
+
+		if (event->kind == WEIR_EVENT_STUCK_PAUSE && event->port == port &&
+		    lasts_at(event, at_ps))
+			priorities |= event->priorities;
+	}
+	return priorities;
+}
+
+/* Events may overlap, so a port is set as they all have it at the entry's time. */
+static void apply(struct weir_timeline *timeline, unsigned int worker, const struct entry *entry,
+		  uint32_t at, uint64_t now_ps)
+{
+	const struct weir_profile *profile = &timeline->spec->profile;
+	const struct weir_event_spec *ruling = in_force(timeline, entry);
 	struct weir_port *port = timeline->options->ports[at];
-	struct weir_fault_tally *tally = &record_of(timeline, worker, index)->tally;
+	struct weir_fault_tally *tally =
+		ruling != NULL ? &record_of(timeline, worker, ruling - profile->events)->tally
+			       : NULL;
 
 	if (port->attachment.worker != worker)
 		return;
-	switch (event->kind) {
+	switch (profile->events[entry->event].kind) {
 	case WEIR_EVENT_LINK_DOWN:
 	case WEIR_EVENT_LINK_UP:
-		weir_fault_set_down(port, (event->kind == WEIR_EVENT_LINK_DOWN) == begin, tally,
-				    now_ps);
+		weir_fault_set_down(port, takes_down(ruling), tally, now_ps);
 		break;
 	case WEIR_EVENT_LINK_SPEED:
-		weir_port_set_speed(port, begin ? event->speed_bps : port->spec->speed_bps);
+		weir_port_set_speed(port,
+				    ruling != NULL ? ruling->speed_bps : port->spec->speed_bps);
 		break;
 	case WEIR_EVENT_BIT_ERRORS:
-		weir_fault_set_errors(port, begin ? event->bit_error_rate : 0,
+		weir_fault_set_errors(port, ruling != NULL ? ruling->bit_error_rate : 0,
 				      weir_rng_seed(timeline->options->seed, WEIR_RNG_FAULT,
-						    (uint64_t)index << 32 | at),
+						    (uint64_t)entry->order << 32 | at),
 				      tally, now_ps);
 		break;
 	case WEIR_EVENT_STUCK_PAUSE:
-		port->xoff.wanted = begin ? port->xoff.wanted | event->priorities
-					  : port->xoff.wanted & ~event->priorities;
+		port->xoff.wanted = stuck_priorities(profile, at, entry->at_ps);
 		break;
 	}
 	weir_port_stir(port);
@@ -212,14 +266,12 @@ static void run_entry(struct weir_timeline *timeline, unsigned int worker,
 	}
 
 	const struct weir_event_spec *event = &timeline->spec->profile.events[entry->event];
-	const bool begin = entry->deed == DEED_BEGIN;
 
-	if (begin)
+	if (entry->deed == DEED_BEGIN)
 		record_of(timeline, worker, entry->event)->began_ps = now_ps;
-	apply(timeline, worker, entry->event, event->port, begin, now_ps);
+	apply(timeline, worker, entry, event->port, now_ps);
 	if (event->kind != WEIR_EVENT_STUCK_PAUSE)
-		apply(timeline, worker, entry->event, timeline->spec->lab.ports[event->port].peer,
-		      begin, now_ps);
+		apply(timeline, worker, entry, timeline->spec->lab.ports[event->port].peer, now_ps);
 }
 
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
@@ -239,16 +291,19 @@ void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
 {
 	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
 		const struct weir_event_spec *event = &timeline->spec->profile.events[i];
+		struct weir_port *port = timeline->options->ports[event->port];
 
-		if (event->kind == WEIR_EVENT_STUCK_PAUSE)
-			apply(timeline, worker, i, event->port, false, 0);
+		if (event->kind == WEIR_EVENT_STUCK_PAUSE && port->attachment.worker == worker) {
+			port->xoff.wanted = 0;
+			weir_port_stir(port);
+		}
 	}
 }
 
-static bool loses_frames(const struct weir_event_spec *event)
+/* A link that comes up loses nothing, but RC takes the frames that then overtake for a loss. */
+static bool causes_retransmissions(const struct weir_event_spec *event)
 {
-	return event->kind == WEIR_EVENT_LINK_DOWN || event->kind == WEIR_EVENT_BIT_ERRORS ||
-	       event->kind == WEIR_EVENT_STUCK_PAUSE;
+	return event->kind != WEIR_EVENT_LINK_SPEED;
 }
 
 /* The loss is put down to the latest event before it that can cause one. */
@@ -260,7 +315,7 @@ void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int wo
 	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
 		struct record *record = record_of(timeline, worker, i);
 
-		if (loses_frames(&timeline->spec->profile.events[i]) &&
+		if (causes_retransmissions(&timeline->spec->profile.events[i]) &&
 		    record->began_ps <= noticed_ps &&
 		    (cause == NULL || record->began_ps > cause->began_ps))
 			cause = record;
