@@ -36,30 +36,6 @@ static void put_stream(struct weir_collector *c, json_t *job, const struct weir_
 				   spec->name, 100 * shortfall);
 }
 
-static void put_messages(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
-			 const struct weir_job_report *report)
-{
-	const struct weir_messages_spec *messages = &spec->messages;
-	/* A microburst's bursts are steps of one iteration. */
-	bool bursts = spec->pattern == WEIR_PATTERN_MICROBURST;
-
-	weir_put_count(c, job, "iterations",
-		       (uint64_t)report->iterations * (bursts ? messages->iterations : 1));
-	weir_put_count(c, job, "offered_bytes", report->offered_bytes);
-	weir_put_count(c, job, "local_bytes", report->local_bytes);
-	weir_put_histogram(c, job, "message_time", &report->message_ps, WEIR_SAMPLE_PS);
-	if (spec->pattern != WEIR_PATTERN_ALLREDUCE)
-		return;
-
-	/* As nccl-tests defines them, but in bits. */
-	double algbw_bps = 8 * (double)messages->size_bytes * report->iterations /
-			   weir_seconds(report->busy_ps);
-
-	weir_put_real(c, job, "algbw_bps", algbw_bps);
-	weir_put_real(c, job, "busbw_bps",
-		      algbw_bps * 2 * (spec->from.count - 1) / spec->from.count);
-}
-
 static uint64_t missing(uint64_t sent, uint64_t arrived)
 {
 	return sent > arrived ? sent - arrived : 0;
@@ -160,7 +136,7 @@ static void put_job(struct weir_collector *c, json_t *job, const struct weir_job
 	if (spec->pattern == WEIR_PATTERN_STREAM)
 		put_stream(c, job, spec, report);
 	else
-		put_messages(c, job, spec, report);
+		weir_collect_messages(c, job, report);
 }
 
 void weir_collect_jobs(struct weir_collector *c, json_t *jobs)

@@ -51,4 +51,7 @@ void weir_add_shortfall(struct weir_collector *collector, const char *kind, cons
 	__attribute__((format(printf, 3, 4)));
 
 void weir_collect_jobs(struct weir_collector *collector, json_t *jobs);
+/* Adds what only a job of RC messages has. */
+void weir_collect_messages(struct weir_collector *collector, json_t *job,
+			   const struct weir_job_report *report);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);

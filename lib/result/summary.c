@@ -4,34 +4,11 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "result/columns.h"
 #include "result/findings.h"
+#include "result/job_tables.h"
 #include "result/port_table.h"
+#include "result/table.h"
 #include "result/value.h"
-
-/* Two tables, so that each fits a terminal. */
-static const struct weir_column job_speed[] = {
-	{"pattern", "pattern"},
-	{">delivered", "delivered_bytes"},
-	{">time", "completion_s"},
-	{">sent", "sent_bps"},
-	{">goodput", "goodput_bps"},
-	{">algbw", "algbw_bps"},
-	{">busbw", "busbw_bps"},
-	{">fairness", "fairness"},
-	{">storm frames", "storm_frames"},
-};
-static const struct weir_column job_trouble[] = {
-	{">latency p50", "latency.p50_s"},
-	{">p99", "latency.p99_s"},
-	{">max", "latency.max_s"},
-	{">lost", "lost_frames"},
-	{">resent", "retransmitted_frames"},
-	{">reordered", "reordered_frames"},
-	{">marked", "marked_frames"},
-	{">CNPs", "cnp_rx_frames"},
-	{">paused", "paused_s"},
-};
 
 /* One figure in a line of them. */
 struct figure {
@@ -179,12 +156,8 @@ void weir_summary_write_verdict(json_t *result, FILE *out)
 
 int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 {
-	json_t *jobs = json_object_get(result, "jobs");
-	int status = weir_columns_write(jobs, "job", job_speed, WEIR_DIM(job_speed), out, err);
+	int status = weir_job_tables_write(json_object_get(result, "jobs"), out, err);
 
-	if (status == 0)
-		status = weir_columns_write(jobs, "job", job_trouble, WEIR_DIM(job_trouble), out,
-					    err);
 	if (status == 0)
 		status = weir_port_table_write(json_object_get(result, "nodes"), out, err);
 	if (status == 0)

@@ -90,7 +90,7 @@ const char *weir_result_format(const char *key, const json_t *value, char text[W
 		return json_is_true(value) ? "true" : "false";
 	if (!json_is_number(value))
 		return "-";
-	if (ends_in(key, "s"))
+	if (ends_in(key, "s") && strstr(key, "_per_s") == NULL)
 		return weir_format_time(number, text);
 	if (ends_in(key, "bps"))
 		return weir_format_rate(number, text);

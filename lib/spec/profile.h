@@ -6,6 +6,7 @@
 
 #define WEIR_MAX_JOBS 1024
 #define WEIR_MAX_EVENTS 256
+#define WEIR_MAX_SIZES 64
 #define WEIR_MAX_MESSAGE_BYTES (UINT64_C(1) << 30)
 /* Each QP starts at a PSN drawn from the seed. */
 #define WEIR_PSN_RANDOM UINT32_MAX
@@ -75,8 +76,17 @@ struct weir_ranks {
 enum weir_pattern {
 	WEIR_PATTERN_INCAST,
 	WEIR_PATTERN_MICROBURST,
-	WEIR_PATTERN_ALLREDUCE,
 	WEIR_PATTERN_PERMUTATION,
+	WEIR_PATTERN_ALLREDUCE,
+	WEIR_PATTERN_ALL_GATHER,
+	WEIR_PATTERN_REDUCE_SCATTER,
+	WEIR_PATTERN_ALL_TO_ALL,
+	WEIR_PATTERN_BROADCAST,
+	WEIR_PATTERN_SEND_RECEIVE,
+	WEIR_PATTERN_CHECKPOINT,
+	WEIR_PATTERN_RPC,
+	WEIR_PATTERN_BACKGROUND,
+	WEIR_PATTERN_MATRIX,
 	WEIR_PATTERN_STREAM,
 	WEIR_PATTERN_PAUSE_STORM,
 };
@@ -92,22 +102,87 @@ enum weir_stream_protocol {
 	WEIR_STREAM_UDP,
 };
 
-/* Patterns of RC messages: incast, microburst, allreduce, permutation. */
+/* What all patterns but streams and storms have. */
 struct weir_messages_spec {
-	enum weir_verb
-		verb; /* data always moves from `from` to `to`; with READ, `to` asks for it */
+	/* Data always moves from `from` to `to`; with READ, `to` asks for it. */
+	enum weir_verb verb;
 	bool immediate;
-	uint64_t size_bytes; /* from each sender in each iteration; of allreduce, one rank's buffer
-			      */
+	/* From each sender in each iteration. Of a collective: nccl-tests' size, a sweep's largest.
+	 */
+	uint64_t size_bytes;
 	uint64_t message_bytes; /* larger transfers are split into messages of this size */
-	uint32_t channels; /* copies of the pattern that share the bytes, and wait only for
-			      themselves */
+	/* Copies of the pattern that share the bytes, and wait only for themselves. */
+	uint32_t channels;
 	uint32_t qps; /* between two ranks in each channel, sharing each transfer */
 	uint32_t iterations;
-	uint64_t gap_ps; /* between the end of an iteration and the next; not of microburst */
-	uint64_t period_ps; /* microburst: between the starts of bursts */
-	uint64_t jitter_ps; /* microburst: a burst starts up to this much late */
-	bool synchronized; /* microburst: all senders share their phase and their jitter */
+	uint64_t gap_ps; /* between the end of an iteration and the next */
+	/* Of microbursts and checkpoints, whose iterations are bursts. */
+	uint64_t period_ps; /* between the starts of bursts */
+	uint64_t jitter_ps; /* a burst starts up to this much late */
+	bool synchronized; /* all senders share their phase and their jitter */
+};
+
+enum weir_algorithm {
+	WEIR_ALGORITHM_RING,
+	WEIR_ALGORITHM_TREE,
+	WEIR_ALGORITHM_HALVING_DOUBLING,
+};
+
+struct weir_collective_spec {
+	enum weir_algorithm algorithm;
+	uint64_t chunk_bytes; /* the longest step in one channel; 0: no limit */
+	uint32_t root; /* broadcast: its place among the ranks */
+	bool pairwise; /* all-to-all: one peer at a time */
+	double skew; /* all-to-all: the exponent of Zipf's law; 0 is even */
+	bool sweeps;
+	uint32_t size_count; /* 1 unless it sweeps */
+	uint64_t sizes_bytes[WEIR_MAX_SIZES];
+};
+
+/* What a rank does before each iteration of a collective. */
+struct weir_training_spec {
+	uint64_t compute_ps;
+	uint64_t jitter_ps; /* it takes up to this much longer */
+	double straggler_factor;
+	bool *straggles; /* by place among the ranks; NULL if none does */
+};
+
+struct weir_rpc_spec {
+	uint64_t response_bytes; /* a request has the messages' size */
+	uint64_t service_ps;
+	uint32_t calls; /* of each client */
+	uint32_t outstanding;
+};
+
+struct weir_cdf_point {
+	double bytes;
+	double share; /* of flows that are no larger; 1 at the last point */
+};
+
+struct weir_background_spec {
+	double load; /* payload, as a share of each host's port */
+	struct weir_cdf_point *points;
+	uint32_t point_count;
+	double mean_bytes;
+};
+
+struct weir_matrix_flow {
+	uint32_t sender; /* places among the ranks */
+	uint32_t receiver;
+	uint64_t bytes;
+	uint64_t start_ps;
+	/* Triggers count from 1, and 0 is none. The flow waits for `signals` to reach `trigger`. */
+	uint32_t trigger;
+	uint32_t signals;
+	uint32_t send_done_trigger;
+	uint32_t recv_done_trigger;
+	uint32_t line;
+};
+
+struct weir_matrix_spec {
+	struct weir_matrix_flow *flows;
+	uint32_t flow_count;
+	uint32_t trigger_count;
 };
 
 struct weir_stream_spec {
@@ -131,18 +206,23 @@ struct weir_job_spec {
 	char name[WEIR_NAME_BYTES];
 	enum weir_pattern pattern;
 	/*
-	 * from.at[i] sends to to.at[i % to.count], which is on another host. Allreduce and
-	 * permutation have their ranks in `from`, and a pause storm one rank of each of its hosts;
-	 * `to` is then empty.
+	 * A pattern that takes `ranks` has them in `from`, and a pause storm one rank of each of
+	 * its hosts; `to` is then empty. spec/pairs.h says who sends to whom.
 	 */
 	struct weir_ranks from;
 	struct weir_ranks to;
+	uint32_t fanout; /* how many of `to` each sender has */
 	uint8_t priority;
 	uint8_t dscp;
 	uint64_t start_ps; /* after the hosts have found their neighbours */
-	uint64_t duration_ps; /* of a stream or a storm; WEIR_NEVER if `frames` ends the stream */
+	uint64_t duration_ps; /* of a stream, a storm or background; WEIR_NEVER: `frames` decides */
 	struct weir_transport_spec transport;
 	struct weir_messages_spec messages;
+	struct weir_collective_spec collective;
+	struct weir_training_spec training;
+	struct weir_rpc_spec rpc;
+	struct weir_background_spec background;
+	struct weir_matrix_spec matrix;
 	struct weir_stream_spec stream;
 	struct weir_storm_spec storm;
 };
@@ -197,3 +277,16 @@ struct weir_profile {
 /* The pattern's name in files and results. */
 const char *weir_pattern_name(enum weir_pattern pattern);
 const char *weir_event_kind_name(enum weir_event_kind kind);
+
+static inline bool weir_job_is_collective(const struct weir_job_spec *job)
+{
+	return job->collective.size_count > 0;
+}
+
+/* The longest that a rank can compute in one iteration. */
+static inline double weir_training_longest_ps(const struct weir_training_spec *training)
+{
+	return (double)training->compute_ps *
+		       (training->straggles != NULL ? training->straggler_factor : 1) +
+	       (double)training->jitter_ps;
+}

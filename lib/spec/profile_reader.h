@@ -4,9 +4,19 @@
 
 #include "spec/keys.h"
 #include "spec/profile.h"
+#include "spec/way.h"
+
+#define WEIR_MAX_JOB_BYTES (INT64_C(1) << 62)
+#define WEIR_MAX_JOB_QPS (1 << 22)
+#define WEIR_MAX_ITERATIONS 1000000000
+
+#define WEIR_SIZE_KEY \
+	WEIR_KEY("size", SIZE, struct weir_job_spec, messages.size_bytes), \
+		.min = 1, .max = WEIR_MAX_JOB_BYTES
 
 struct weir_job_reader {
 	const struct weir_lab *lab;
+	const char *path; /* the profile's */
 	const struct weir_setting *transport; /* the profile's, or NULL */
 	const struct weir_setting *group; /* the job's */
 	struct weir_job_spec *job;
@@ -30,35 +40,44 @@ int weir_read_transport(const struct weir_job_reader *reader);
 /* Checks that the transport suits the hosts of a job that sends messages. */
 int weir_check_transport(const struct weir_job_reader *reader);
 
-/* Reads a set of ranks, which is not empty and has none twice. */
+/* Reads a set of ranks, which is not empty and has none twice. NULL is "all". */
 int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setting,
 		    struct weir_ranks *ranks, struct weir_error *err);
 bool weir_ranks_are_all(const struct weir_setting *setting);
 
-/* These three fill in the job's ranks: from `from` and `to`, from `ranks`, and from `from` alone.
- */
+/* These fill in the job's ranks: from `from` and `to`, `ranks`, either, and `from` alone. */
 int weir_read_pairs(const struct weir_job_reader *reader);
 int weir_read_group(const struct weir_job_reader *reader);
+int weir_read_group_or_pairs(const struct weir_job_reader *reader);
 int weir_read_hosts(const struct weir_job_reader *reader);
-/* Refuses two ranks unless data gets from one to the other, and its ACKs get back. */
-int weir_check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
-		    struct weir_rank from, struct weir_rank to);
-/* The same for a pattern in which any of `from` may send to any of `to`. */
-int weir_check_all_paths(const struct weir_job_reader *reader, const struct weir_setting *blamed,
-			 const struct weir_ranks *from, const struct weir_ranks *to);
+/* Refuses a job unless data gets to each of its targets, and the ACKs get back. */
+int weir_check_paths(const struct weir_job_reader *reader);
 /* Refuses a DSCP that the switch of one of `senders` would put in another priority. */
 int weir_check_marking(const struct weir_job_reader *reader, const struct weir_ranks *senders,
 		       uint8_t priority, uint8_t dscp, const struct weir_setting *blamed);
 
 /* Each pattern's tables, whose target is the job, and what it does once they are read. */
 extern const struct weir_key weir_message_keys[], weir_round_keys[], weir_microburst_keys[];
-extern const struct weir_key weir_allreduce_keys[], weir_stream_keys[], weir_storm_keys[];
+extern const struct weir_key weir_burst_keys[], weir_checkpoint_keys[], weir_rpc_keys[];
+extern const struct weir_key weir_collective_keys[], weir_allreduce_keys[], weir_ring_keys[];
+extern const struct weir_key weir_all_to_all_keys[], weir_broadcast_keys[];
+extern const struct weir_key weir_background_keys[], weir_matrix_keys[];
+extern const struct weir_key weir_stream_keys[], weir_storm_keys[], weir_placement_key[];
 int weir_finish_incast(const struct weir_job_reader *reader);
 int weir_finish_microburst(const struct weir_job_reader *reader);
-int weir_finish_allreduce(const struct weir_job_reader *reader);
 int weir_finish_permutation(const struct weir_job_reader *reader);
+int weir_finish_collective(const struct weir_job_reader *reader);
+int weir_finish_checkpoint(const struct weir_job_reader *reader);
+int weir_finish_rpc(const struct weir_job_reader *reader);
+int weir_finish_background(const struct weir_job_reader *reader);
+int weir_finish_matrix(const struct weir_job_reader *reader);
 int weir_finish_stream(const struct weir_job_reader *reader);
 int weir_finish_storm(const struct weir_job_reader *reader);
+
+/* The checks of any job that sends messages, given how many bytes it sends in each iteration. */
+int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes);
+/* Refuses a job if so many pairs of ranks would need too many queue pairs. */
+int weir_check_pair_count(const struct weir_job_reader *reader, uint64_t pairs);
 
 /* Returns the priority of the class that a setting names; for NULL, that of RoCE. */
 int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
@@ -78,21 +97,10 @@ static inline const struct weir_setting *weir_job_given(const struct weir_job_re
 	return weir_setting_find(reader->group, path);
 }
 
-static inline const struct weir_port_spec *weir_rank_port(const struct weir_lab *lab,
-							  struct weir_rank rank)
+/* One of two settings that disagree, or the job if it has neither. */
+static inline const struct weir_setting *weir_job_blame(const struct weir_job_reader *reader,
+							const char *first, const char *second)
 {
-	return &lab->ports[lab->nodes[rank.node].first_port];
-}
-
-/* The Ethernet header that a rank sends, with its tag. */
-static inline uint32_t weir_rank_ether_bytes(const struct weir_lab *lab, struct weir_rank rank)
-{
-	return WEIR_ETHER_BYTES + (weir_rank_port(lab, rank)->vlan >= 0 ? WEIR_VLAN_BYTES : 0);
-}
-
-/* The IP and UDP headers that a rank sends. */
-static inline uint32_t weir_rank_ip_udp_bytes(const struct weir_lab *lab, struct weir_rank rank)
-{
-	return (lab->nodes[rank.node].host.ip.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES) +
-	       WEIR_UDP_BYTES;
+	return weir_setting_blame(weir_job_given(reader, first), weir_job_given(reader, second))
+		       ?: reader->group;
 }

@@ -7,8 +7,17 @@
 static const char *const pattern_names[] = {
 	[WEIR_PATTERN_INCAST] = "incast",
 	[WEIR_PATTERN_MICROBURST] = "microburst",
-	[WEIR_PATTERN_ALLREDUCE] = "allreduce",
 	[WEIR_PATTERN_PERMUTATION] = "permutation",
+	[WEIR_PATTERN_ALLREDUCE] = "allreduce",
+	[WEIR_PATTERN_ALL_GATHER] = "all-gather",
+	[WEIR_PATTERN_REDUCE_SCATTER] = "reduce-scatter",
+	[WEIR_PATTERN_ALL_TO_ALL] = "all-to-all",
+	[WEIR_PATTERN_BROADCAST] = "broadcast",
+	[WEIR_PATTERN_SEND_RECEIVE] = "send-receive",
+	[WEIR_PATTERN_CHECKPOINT] = "checkpoint",
+	[WEIR_PATTERN_RPC] = "rpc",
+	[WEIR_PATTERN_BACKGROUND] = "background",
+	[WEIR_PATTERN_MATRIX] = "matrix",
 	[WEIR_PATTERN_STREAM] = "stream",
 	[WEIR_PATTERN_PAUSE_STORM] = "pause-storm",
 	NULL,
@@ -25,26 +34,45 @@ static const struct weir_key job_keys[] = {
 static const struct weir_key from_key[] = {{.name = "from", .required = true}, {0}};
 static const struct weir_key to_key[] = {{.name = "to", .required = true}, {0}};
 static const struct weir_key ranks_key[] = {{.name = "ranks", .required = true}, {0}};
+static const struct weir_key any_ranks_key[] = {{.name = "ranks"}, {0}};
+static const struct weir_key any_pairs_keys[] = {{.name = "from"}, {.name = "to"}, {0}};
+static const struct weir_key size_key[] = {{WEIR_SIZE_KEY, .required = true}, {0}};
+
+#define PAIRS(...) WEIR_TABLES(job_keys, from_key, to_key, __VA_ARGS__), weir_read_pairs
+#define GROUP(...) \
+	WEIR_TABLES(job_keys, __VA_ARGS__, weir_placement_key, weir_message_keys), weir_read_group
+#define COLLECTIVE(keys) \
+	GROUP(ranks_key, keys, weir_collective_keys, weir_round_keys), weir_finish_collective
 
 static const struct pattern {
 	const struct weir_key *const *tables;
 	int (*read_ranks)(const struct weir_job_reader *reader);
 	int (*finish)(const struct weir_job_reader *reader);
 } patterns[] = {
-	[WEIR_PATTERN_INCAST] = {WEIR_TABLES(job_keys, from_key, to_key, weir_round_keys,
-					     weir_message_keys),
-				 weir_read_pairs, weir_finish_incast},
-	[WEIR_PATTERN_MICROBURST] = {WEIR_TABLES(job_keys, from_key, to_key, weir_microburst_keys,
-						 weir_message_keys),
-				     weir_read_pairs, weir_finish_microburst},
-	[WEIR_PATTERN_ALLREDUCE] = {WEIR_TABLES(job_keys, ranks_key, weir_allreduce_keys,
-						weir_round_keys, weir_message_keys),
-				    weir_read_group, weir_finish_allreduce},
-	[WEIR_PATTERN_PERMUTATION] = {WEIR_TABLES(job_keys, ranks_key, weir_round_keys,
-						  weir_message_keys),
-				      weir_read_group, weir_finish_permutation},
-	[WEIR_PATTERN_STREAM] = {WEIR_TABLES(job_keys, from_key, to_key, weir_stream_keys),
-				 weir_read_pairs, weir_finish_stream},
+	[WEIR_PATTERN_INCAST] = {PAIRS(size_key, weir_round_keys, weir_message_keys),
+				 weir_finish_incast},
+	[WEIR_PATTERN_MICROBURST] = {PAIRS(weir_microburst_keys, weir_burst_keys,
+					   weir_message_keys),
+				     weir_finish_microburst},
+	[WEIR_PATTERN_PERMUTATION] = {GROUP(ranks_key, size_key, weir_round_keys),
+				      weir_finish_permutation},
+	[WEIR_PATTERN_ALLREDUCE] = {COLLECTIVE(weir_allreduce_keys)},
+	[WEIR_PATTERN_ALL_GATHER] = {COLLECTIVE(weir_ring_keys)},
+	[WEIR_PATTERN_REDUCE_SCATTER] = {COLLECTIVE(weir_ring_keys)},
+	[WEIR_PATTERN_ALL_TO_ALL] = {COLLECTIVE(weir_all_to_all_keys)},
+	[WEIR_PATTERN_BROADCAST] = {COLLECTIVE(weir_broadcast_keys)},
+	[WEIR_PATTERN_SEND_RECEIVE] = {WEIR_TABLES(job_keys, any_ranks_key, any_pairs_keys,
+						   weir_placement_key, weir_collective_keys,
+						   weir_round_keys, weir_message_keys),
+				       weir_read_group_or_pairs, weir_finish_collective},
+	[WEIR_PATTERN_CHECKPOINT] = {PAIRS(size_key, weir_checkpoint_keys, weir_burst_keys,
+					   weir_message_keys),
+				     weir_finish_checkpoint},
+	[WEIR_PATTERN_RPC] = {PAIRS(weir_rpc_keys, weir_message_keys), weir_finish_rpc},
+	[WEIR_PATTERN_BACKGROUND] = {GROUP(any_ranks_key, weir_background_keys),
+				     weir_finish_background},
+	[WEIR_PATTERN_MATRIX] = {GROUP(any_ranks_key, weir_matrix_keys), weir_finish_matrix},
+	[WEIR_PATTERN_STREAM] = {PAIRS(weir_stream_keys), weir_finish_stream},
 	[WEIR_PATTERN_PAUSE_STORM] = {WEIR_TABLES(job_keys, from_key, weir_storm_keys),
 				      weir_read_hosts, weir_finish_storm},
 };
@@ -161,6 +189,8 @@ int weir_read_job(const struct weir_job_reader *reader)
 	const struct pattern *pattern = &patterns[reader->job->pattern];
 
 	weir_member_name(reader->group, reader->job->name);
+	reader->job->fanout = 1;
+	reader->job->messages.iterations = 1;
 	rc = rc ?: read_keys(reader, pattern);
 	rc = rc ?: pattern->read_ranks(reader);
 	rc = rc ?: read_class(reader);

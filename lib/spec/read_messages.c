@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The patterns that send RC messages: incast, microburst, allreduce and permutation. */
-#include <inttypes.h>
-#include <stdlib.h>
-
+/* What all patterns of RC messages share, and those that are no more than pairs of ranks. */
+#include "spec/pairs.h"
 #include "spec/profile_reader.h"
-#include "wire/roce.h"
 
 #define MAX_HOST_QPS (1 << 20)
-#define MAX_JOB_BYTES (INT64_C(1) << 62)
 
-#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, messages.field)
-#define SIZE_KEY KEY("size", SIZE, size_bytes), .min = 1, .max = MAX_JOB_BYTES
-#define ITERATIONS_KEY KEY("iterations", INTEGER, iterations), .min = 1, .max = 1000000000
+#define JOB_KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, field)
+#define KEY(key, kind, field) JOB_KEY(key, kind, messages.field)
+#define ITERATIONS_KEY KEY("iterations", INTEGER, iterations), .min = 1, .max = WEIR_MAX_ITERATIONS
+#define PERIOD_KEY KEY("period", TIME, period_ps), .min = WEIR_NS, .max = WEIR_MAX_TIME_PS
+#define FANOUT_KEY(key) \
+	JOB_KEY(key, INTEGER, fanout), .min = 1, .max = WEIR_MAX_JOB_QPS, .word = "all"
 
 const struct weir_key weir_message_keys[] = {
 	{KEY("verb", CHOICE, verb), .preset = "write",
@@ -27,88 +26,127 @@ const struct weir_key weir_message_keys[] = {
 
 /* Of patterns in which an iteration waits for the one before. */
 const struct weir_key weir_round_keys[] = {
-	{SIZE_KEY, .required = true},
 	{ITERATIONS_KEY, .preset = "1"},
 	{KEY("gap", TIME, gap_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
 	{0},
 };
 
-const struct weir_key weir_microburst_keys[] = {
-	{SIZE_KEY},
-	{.name = "length"},
-	{ITERATIONS_KEY, .preset = "10"},
-	{KEY("period", TIME, period_ps), .min = WEIR_NS, .max = WEIR_MAX_TIME_PS, .required = true},
+const struct weir_key weir_burst_keys[] = {
 	{KEY("jitter", TIME, jitter_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
 	{KEY("synchronized", BOOL, synchronized), .preset = "true"},
 	{0},
 };
 
-const struct weir_key weir_allreduce_keys[] = {
-	{.name = "algorithm", .type = WEIR_KEY_CHOICE, .choices = WEIR_CHOICES("ring")},
+const struct weir_key weir_microburst_keys[] = {
+	{WEIR_SIZE_KEY},
+	{.name = "length"},
+	{ITERATIONS_KEY, .preset = "10"},
+	{PERIOD_KEY, .required = true},
 	{0},
 };
 
-/* One of two settings that disagree, or the job if it has neither. */
-static const struct weir_setting *blame(const struct weir_job_reader *reader, const char *first,
-					const char *second)
+const struct weir_key weir_checkpoint_keys[] = {
+	{ITERATIONS_KEY, .preset = "1"},
+	{PERIOD_KEY},
+	{FANOUT_KEY("stripes"), .preset = "all"},
+	{0},
+};
+
+const struct weir_key weir_rpc_keys[] = {
+	{KEY("request", SIZE, size_bytes), .max = WEIR_MAX_JOB_BYTES, .required = true},
+	{JOB_KEY("response", SIZE, rpc.response_bytes), .max = WEIR_MAX_JOB_BYTES,
+	 .required = true},
+	{JOB_KEY("calls", INTEGER, rpc.calls), .preset = "1000", .min = 1,
+	 .max = WEIR_MAX_ITERATIONS},
+	{JOB_KEY("outstanding", INTEGER, rpc.outstanding), .preset = "1", .min = 1, .max = 256},
+	{JOB_KEY("service", TIME, rpc.service_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
+	{FANOUT_KEY("fanout"), .preset = "1"},
+	{0},
+};
+
+int weir_check_pair_count(const struct weir_job_reader *reader, uint64_t pairs)
 {
-	return weir_setting_blame(weir_job_given(reader, first), weir_job_given(reader, second))
-		       ?: reader->group;
+	const struct weir_messages_spec *messages = &reader->job->messages;
+	const double qps = (double)pairs * messages->channels * messages->qps;
+
+	if (qps > WEIR_MAX_JOB_QPS)
+		return WEIR_REFUSE(weir_job_blame(reader, "qps", "channels"), reader->err,
+				   "the job would have %.0f QPs, and the limit is %d", qps,
+				   WEIR_MAX_JOB_QPS);
+	return 0;
 }
 
 static int count_qps(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
+	const uint64_t pairs = weir_pair_count(job);
+	int rc = weir_check_pair_count(reader, pairs);
 
-	for (uint32_t i = 0; i < job->from.count; i++) {
-		/* Without `to`, a rank also receives from one other. */
-		uint32_t ends[] = {job->from.at[i].node,
-				   job->to.count > 0 ? job->to.at[i % job->to.count].node
-						     : job->from.at[i].node};
+	for (uint32_t i = 0; rc == 0 && i < 2 * pairs; i++) {
+		const struct weir_pair pair = weir_pair_at(job, i / 2);
+		const uint32_t node = i % 2 == 0 ? pair.from.node : pair.to.node;
 
-		for (unsigned int end = 0; end < 2; end++) {
-			reader->host_qps[ends[end]] += job->messages.qps;
-			if (reader->host_qps[ends[end]] > MAX_HOST_QPS)
-				return WEIR_REFUSE(weir_job_given(reader, "qps") ?: reader->group,
-						   reader->err, "%s would have more than %d QPs",
-						   reader->lab->nodes[ends[end]].name,
-						   MAX_HOST_QPS);
-		}
+		reader->host_qps[node] += (uint64_t)job->messages.qps * job->messages.channels;
+		if (reader->host_qps[node] > MAX_HOST_QPS)
+			return WEIR_REFUSE(weir_job_blame(reader, "qps", "channels"), reader->err,
+					   "%s would have more than %d QPs",
+					   reader->lab->nodes[node].name, MAX_HOST_QPS);
 	}
+	return rc;
+}
+
+static int check_verb(const struct weir_job_reader *reader)
+{
+	const struct weir_job_spec *job = reader->job;
+
+	if (job->messages.verb != WEIR_VERB_READ)
+		return 0;
+	/* Only the rank that has the data knows when it is ready. */
+	if (weir_job_is_collective(job) || job->pattern == WEIR_PATTERN_RPC)
+		return weir_setting_reject(weir_job_given(reader, "verb"), reader->err,
+					   "\"write\" or \"send\" for %s",
+					   weir_pattern_name(job->pattern));
+	if (job->messages.immediate)
+		return WEIR_REFUSE(weir_job_blame(reader, "immediate", "verb"), reader->err,
+				   "a READ cannot carry an immediate");
 	return 0;
 }
 
-/* Each rank's `size` is cut into `parts` transfers, and crosses the network `passes` times. */
-static int check_messages(const struct weir_job_reader *reader, uint32_t parts, uint32_t passes)
+int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes)
 {
-	const struct weir_messages_spec *messages = &reader->job->messages;
-	uint64_t least_bytes = (uint64_t)parts * messages->qps;
-	uint64_t transfers = (uint64_t)reader->job->from.count * passes * messages->iterations;
+	const struct weir_job_spec *job = reader->job;
+	const struct weir_messages_spec *messages = &job->messages;
+	const uint32_t iterations = messages->iterations * (job->collective.size_count ?: 1);
+	const double wait_ps = (double)(messages->gap_ps + messages->period_ps) +
+			       weir_training_longest_ps(&job->training);
 
-	if (messages->immediate && messages->verb == WEIR_VERB_READ)
-		return WEIR_REFUSE(blame(reader, "immediate", "verb"), reader->err,
-				   "a READ cannot carry an immediate");
-	if (messages->size_bytes < least_bytes)
-		return WEIR_REFUSE(blame(reader, "size", "qps"), reader->err,
-				   "a size of %" PRIu64
-				   " B leaves a QP with nothing to send; the least is %" PRIu64
-				   " B",
-				   messages->size_bytes, least_bytes);
-	if ((unsigned __int128)messages->size_bytes * transfers > MAX_JOB_BYTES)
-		return WEIR_REFUSE(blame(reader, "size", "iterations"), reader->err,
+	if (iteration_bytes * messages->iterations > (double)WEIR_MAX_JOB_BYTES)
+		return WEIR_REFUSE(weir_job_blame(reader, "size", "iterations"), reader->err,
 				   "the job would send more than 2^62 bytes");
-	if ((unsigned __int128)(messages->gap_ps + messages->period_ps) * messages->iterations >
-	    WEIR_MAX_TIME_PS)
-		return WEIR_REFUSE(
-			blame(reader, messages->gap_ps > 0 ? "gap" : "period", "iterations"),
-			reader->err, "%u iterations would take more than 30 days",
-			messages->iterations);
-	return weir_check_transport(reader) ?: count_qps(reader);
+	if (wait_ps * iterations > (double)WEIR_MAX_TIME_PS)
+		return WEIR_REFUSE(weir_job_blame(reader, messages->gap_ps > 0 ? "gap" : "period",
+						  "iterations"),
+				   reader->err, "%u iterations would take more than 30 days",
+				   iterations);
+	return check_verb(reader) ?: count_qps(reader) ?: weir_check_paths(reader) ?: weir_check_transport(reader);
 }
 
 int weir_finish_incast(const struct weir_job_reader *reader)
 {
-	return check_messages(reader, 1, 1);
+	return weir_check_messages(reader, (double)reader->job->messages.size_bytes *
+						   reader->job->from.count);
+}
+
+static int finish_bursts(const struct weir_job_reader *reader)
+{
+	const struct weir_messages_spec *messages = &reader->job->messages;
+
+	if (messages->period_ps != 0 && messages->jitter_ps > messages->period_ps)
+		return WEIR_REFUSE(weir_job_blame(reader, "jitter", "period"), reader->err,
+				   "the jitter (%s) is longer than the period (%s)",
+				   weir_job_given(reader, "jitter")->text,
+				   weir_job_given(reader, "period")->text);
+	return weir_finish_incast(reader);
 }
 
 /* Sets the size to the payload of the frames that a sender can send in the time given. */
@@ -134,9 +172,7 @@ static int read_length(const struct weir_job_reader *reader, const struct weir_s
 	}
 
 	uint64_t wire_bytes = weir_ps_to_bytes(length_ps, speed_bps);
-	uint64_t overhead_bytes = weir_rank_ether_bytes(lab, first) +
-				  weir_rank_ip_udp_bytes(lab, first) + WEIR_BTH_BYTES +
-				  WEIR_ICRC_BYTES + WEIR_FRAME_OVERHEAD_BYTES;
+	uint64_t overhead_bytes = weir_rank_overhead_bytes(lab, first);
 	uint64_t frame_bytes = overhead_bytes + job->transport.pmtu_bytes;
 	uint64_t rest_bytes = wire_bytes % frame_bytes;
 
@@ -150,7 +186,6 @@ static int read_length(const struct weir_job_reader *reader, const struct weir_s
 
 int weir_finish_microburst(const struct weir_job_reader *reader)
 {
-	const struct weir_messages_spec *messages = &reader->job->messages;
 	const struct weir_setting *extent;
 	int rc = weir_read_either(reader->group, "size", "length", &extent, reader->err);
 
@@ -159,28 +194,36 @@ int weir_finish_microburst(const struct weir_job_reader *reader)
 	if (extent == NULL)
 		return WEIR_REFUSE(reader->group, reader->err,
 				   "a microburst needs a size or a length");
-	if (messages->jitter_ps > messages->period_ps)
-		return WEIR_REFUSE(blame(reader, "jitter", "period"), reader->err,
-				   "the jitter (%s) is longer than the period (%s)",
-				   weir_job_given(reader, "jitter")->text,
-				   weir_job_given(reader, "period")->text);
 	if (extent == weir_job_given(reader, "length"))
 		rc = read_length(reader, extent);
-	return rc ?: check_messages(reader, 1, 1);
+	return rc ?: finish_bursts(reader);
 }
 
-int weir_finish_allreduce(const struct weir_job_reader *reader)
+int weir_finish_checkpoint(const struct weir_job_reader *reader)
 {
-	if (reader->job->messages.verb == WEIR_VERB_READ)
-		return weir_setting_reject(weir_job_given(reader, "verb"), reader->err,
-					   "\"write\" or \"send\" for allreduce");
-	const struct weir_ranks *ranks = &reader->job->from;
-	int rc = 0;
+	const struct weir_messages_spec *messages = &reader->job->messages;
 
-	for (uint32_t i = 0; rc == 0 && i < ranks->count; i++)
-		rc = weir_check_path(reader, weir_job_given(reader, "ranks"), ranks->at[i],
-				     ranks->at[(i + 1) % ranks->count]);
-	return rc ?: check_messages(reader, ranks->count, 2);
+	if (messages->iterations > 1 && messages->period_ps == 0)
+		return WEIR_REFUSE(weir_job_given(reader, "iterations"), reader->err,
+				   "more than one checkpoint needs a period");
+	return finish_bursts(reader);
+}
+
+int weir_finish_rpc(const struct weir_job_reader *reader)
+{
+	const struct weir_job_spec *job = reader->job;
+	const double exchanges = (double)job->rpc.calls * job->fanout;
+
+	if (exchanges > WEIR_MAX_ITERATIONS)
+		return WEIR_REFUSE(weir_job_blame(reader, "calls", "fanout"), reader->err,
+				   "a client would send more than %d requests",
+				   WEIR_MAX_ITERATIONS);
+	if ((double)job->rpc.service_ps * job->rpc.calls > (double)WEIR_MAX_TIME_PS)
+		return WEIR_REFUSE(weir_job_blame(reader, "service", "calls"), reader->err,
+				   "a client's calls would take more than 30 days to serve");
+	return weir_check_messages(
+		reader, exchanges * job->from.count *
+				(double)(job->messages.size_bytes + job->rpc.response_bytes));
 }
 
 int weir_finish_permutation(const struct weir_job_reader *reader)
@@ -195,6 +238,5 @@ int weir_finish_permutation(const struct weir_job_reader *reader)
 					   "no peer on another host",
 					   reader->lab->nodes[ranks->at[i].node].name);
 	}
-	return weir_check_all_paths(reader, weir_job_given(reader, "ranks"), ranks, ranks)
-		       ?: check_messages(reader, 1, 1);
+	return weir_finish_incast(reader);
 }

@@ -2,9 +2,9 @@
 /* Whether a job's peers can reach each other. */
 #include <sys/param.h>
 
+#include "spec/pairs.h"
 #include "spec/profile_reader.h"
 #include "spec/routes.h"
-#include "spec/way.h"
 
 /* Enough for every pair of 256 hosts. Beyond that, each host is tried against those nearest. */
 #define MAX_PAIRS (1 << 16)
@@ -32,8 +32,8 @@ static int check_route(const struct weir_job_reader *reader, const struct weir_s
 	return 0;
 }
 
-int weir_check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
-		    struct weir_rank from, struct weir_rank to)
+static int check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+		      struct weir_rank from, struct weir_rank to)
 {
 	const struct weir_way way = weir_way_find(reader->lab, reader->job, from, to);
 
@@ -57,16 +57,34 @@ static uint32_t list_hosts(const struct weir_ranks *ranks, struct weir_rank *hos
 	return count;
 }
 
-int weir_check_all_paths(const struct weir_job_reader *reader, const struct weir_setting *blamed,
-			 const struct weir_ranks *from, const struct weir_ranks *to)
+static int check_any_pair(const struct weir_job_reader *reader, const struct weir_setting *blamed)
 {
-	struct weir_rank near[WEIR_MAX_NODES], far[WEIR_MAX_NODES];
-	const uint32_t near_count = list_hosts(from, near), far_count = list_hosts(to, far);
-	const uint32_t pairs = MIN(near_count * far_count, MAX_PAIRS);
+	struct weir_rank hosts[WEIR_MAX_NODES];
+	const uint32_t count = list_hosts(&reader->job->from, hosts);
 	int rc = 0;
 
-	for (uint32_t i = 0; rc == 0 && i < pairs; i++)
-		rc = weir_check_path(reader, blamed, near[i % near_count],
-				     far[(i % near_count + i / near_count) % far_count]);
+	for (uint32_t i = 0; rc == 0 && i < MIN(count * (count - 1), MAX_PAIRS); i++)
+		rc = check_path(reader, blamed, hosts[i % count],
+				hosts[(i + 1 + i / count) % count]);
+	return rc;
+}
+
+int weir_check_paths(const struct weir_job_reader *reader)
+{
+	const struct weir_job_spec *job = reader->job;
+	const struct weir_setting *blamed = job->to.count > 0
+						    ? weir_job_blame(reader, "from", "to")
+						    : weir_job_blame(reader, "ranks", "file");
+	const uint64_t pairs = weir_pair_count(job);
+	int rc = 0;
+
+	if (job->pattern == WEIR_PATTERN_ALL_TO_ALL || job->pattern == WEIR_PATTERN_PERMUTATION ||
+	    job->pattern == WEIR_PATTERN_BACKGROUND)
+		return check_any_pair(reader, blamed);
+	for (uint32_t i = 0; rc == 0 && i < pairs; i++) {
+		const struct weir_pair pair = weir_pair_at(job, i);
+
+		rc = check_path(reader, blamed, pair.from, pair.to);
+	}
 	return rc;
 }

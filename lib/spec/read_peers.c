@@ -3,7 +3,15 @@
 #include <stdlib.h>
 
 #include "spec/names.h"
+#include "spec/pairs.h"
 #include "spec/profile_reader.h"
+
+const struct weir_key weir_placement_key[] = {
+	{.name = "placement",
+	 .type = WEIR_KEY_CHOICE,
+	 .choices = WEIR_CHOICES("block", "round-robin")},
+	{0},
+};
 
 /* Marks nodes. */
 struct node_set {
@@ -29,25 +37,39 @@ static void leave_out(struct weir_ranks *ranks, struct node_set *hosts, bool onc
 static int check_pairs(const struct weir_job_reader *reader, const struct weir_setting *blamed)
 {
 	const struct weir_job_spec *job = reader->job;
+	const uint64_t pairs = (uint64_t)job->from.count * job->fanout;
 	struct node_set reached = {0};
-	int rc = 0;
 
-	for (uint32_t i = 0; rc == 0 && i < job->from.count; i++) {
-		struct weir_rank from = job->from.at[i], to = job->to.at[i % job->to.count];
+	if (weir_check_pair_count(reader, pairs) < 0)
+		return -EINVAL;
+	for (uint32_t i = 0; i < pairs; i++) {
+		const struct weir_pair pair = weir_pair_at(job, i);
 
-		if (from.node == to.node)
+		if (pair.from.node == pair.to.node)
 			return WEIR_REFUSE(blamed, reader->err, "%s would send to itself",
-					   reader->lab->nodes[to.node].name);
-		reached.has[to.node] = true;
-		rc = weir_check_path(reader, blamed, from, to);
+					   reader->lab->nodes[pair.to.node].name);
+		reached.has[pair.to.node] = true;
 	}
-	for (uint32_t i = 0; rc == 0 && i < job->to.count; i++) {
+	for (uint32_t i = 0; i < job->to.count; i++) {
 		if (!reached.has[job->to.at[i].node])
 			return WEIR_REFUSE(blamed, reader->err,
-					   "no sender is left for %s; each sender has one target",
-					   reader->lab->nodes[job->to.at[i].node].name);
+					   "no sender is left for %s; each sender has %u target%s",
+					   reader->lab->nodes[job->to.at[i].node].name, job->fanout,
+					   job->fanout > 1 ? "s" : "");
 	}
-	return rc;
+	return 0;
+}
+
+static int settle_fanout(const struct weir_job_reader *reader)
+{
+	struct weir_job_spec *job = reader->job;
+
+	if (job->fanout == UINT32_MAX)
+		job->fanout = job->to.count;
+	if (job->fanout > job->to.count)
+		return weir_setting_reject(weir_job_blame(reader, "fanout", "stripes"), reader->err,
+					   "at most the %u ranks in \"to\"", job->to.count);
+	return 0;
 }
 
 int weir_read_pairs(const struct weir_job_reader *reader)
@@ -65,7 +87,53 @@ int weir_read_pairs(const struct weir_job_reader *reader)
 			targets.has[job->to.at[i].node] = true;
 		leave_out(&job->from, &targets, false);
 	}
-	return rc ?: check_pairs(reader, weir_setting_blame(from, to));
+	return rc ?: settle_fanout(reader) ?: check_pairs(reader, weir_setting_blame(from, to));
+}
+
+struct seat {
+	uint64_t order;
+	struct weir_rank rank;
+};
+
+static int compare_seats(const void *left, const void *right)
+{
+	const struct seat *a = left, *b = right;
+
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+/* Takes the first rank of each host or server, then the second of each, and so on. */
+static int deal(const struct weir_lab *lab, struct weir_ranks *ranks, struct weir_error *err)
+{
+	struct seat *seats = calloc(ranks->count, sizeof(*seats));
+	uint32_t turns[WEIR_MAX_NODES] = {0};
+
+	if (seats == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (uint32_t i = 0; i < ranks->count; i++) {
+		const struct weir_rank rank = ranks->at[i];
+		const uint64_t turn = turns[rank.node - lab->nodes[rank.node].host.rail]++;
+
+		seats[i] = (struct seat){turn << 32 | i, rank};
+	}
+	qsort(seats, ranks->count, sizeof(*seats), compare_seats);
+	for (uint32_t i = 0; i < ranks->count; i++)
+		ranks->at[i] = seats[i].rank;
+	free(seats);
+	return 0;
+}
+
+static int place(const struct weir_job_reader *reader)
+{
+	struct weir_key key = weir_placement_key[0];
+	bool round_robin = false;
+
+	key.bytes = sizeof(round_robin);
+
+	int rc = weir_keys_read(reader->group, (const struct weir_key[]){key, {0}}, &round_robin,
+				reader->err);
+
+	return rc == 0 && round_robin ? deal(reader->lab, &reader->job->from, reader->err) : rc;
 }
 
 int weir_read_group(const struct weir_job_reader *reader)
@@ -76,13 +144,30 @@ int weir_read_group(const struct weir_job_reader *reader)
 
 	if (rc < 0)
 		return rc;
-
 	for (uint32_t i = 1; i < ranks->count; i++) {
 		if (ranks->at[i].node != ranks->at[0].node)
-			return 0;
+			return place(reader);
 	}
-	return WEIR_REFUSE(given, reader->err, "%s needs ranks on at least two hosts",
+	return WEIR_REFUSE(given ?: reader->group, reader->err,
+			   "%s needs ranks on at least two hosts",
 			   weir_pattern_name(reader->job->pattern));
+}
+
+int weir_read_group_or_pairs(const struct weir_job_reader *reader)
+{
+	const struct weir_setting *ranks = weir_job_given(reader, "ranks");
+	const bool has_from = weir_job_given(reader, "from") != NULL;
+	const bool has_to = weir_job_given(reader, "to") != NULL;
+
+	if (has_from != has_to || has_from == (ranks != NULL))
+		return WEIR_REFUSE(ranks ?: reader->group, reader->err,
+				   "give either ranks, or from and to");
+	if (ranks != NULL)
+		return weir_read_group(reader);
+	if (weir_job_given(reader, "placement") != NULL)
+		return WEIR_REFUSE(weir_job_given(reader, "placement"), reader->err,
+				   "this orders ranks, not from and to");
+	return weir_read_pairs(reader);
 }
 
 int weir_read_hosts(const struct weir_job_reader *reader)

@@ -27,6 +27,7 @@ static int read_jobs(struct weir_profile *profile, const struct weir_lab *lab,
 
 	struct weir_job_reader reader = {
 		.lab = lab,
+		.path = profile->path,
 		.transport = weir_setting_find(root, "transport"),
 		.host_qps = calloc(lab->node_count, sizeof(*reader.host_qps)),
 		.err = err,

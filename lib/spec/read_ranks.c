@@ -190,6 +190,8 @@ int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setti
 
 	if (rc < 0)
 		return rc;
+	if (setting == NULL)
+		return add_terms(&c, "all");
 	WEIR_FOR_EACH_SETTING(item, setting)
 		rc = rc ?: add_terms(&c, item->text);
 	rc = rc ?: check_distinct(lab, ranks, err);

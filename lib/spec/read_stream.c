@@ -115,7 +115,7 @@ int weir_finish_stream(const struct weir_job_reader *reader)
 	if (weir_job_given(reader, "ecn_capable") == NULL)
 		job->stream.ecn_capable = job->stream.protocol == WEIR_STREAM_ROCE;
 
-	int rc = settle_frame(reader) ?: read_rate(reader);
+	int rc = weir_check_paths(reader) ?: settle_frame(reader) ?: read_rate(reader);
 
 	for (uint32_t i = 0; rc == 0 && i < job->from.count; i++)
 		rc = check_sender(reader, job->from.at[i]);

@@ -130,6 +130,9 @@ static void free_profile(struct weir_profile *profile)
 	for (uint32_t i = 0; i < profile->job_count; i++) {
 		free(profile->jobs[i].from.at);
 		free(profile->jobs[i].to.at);
+		free(profile->jobs[i].training.straggles);
+		free(profile->jobs[i].background.points);
+		free(profile->jobs[i].matrix.flows);
 	}
 	for (uint32_t i = 0; i < profile->expectation_count; i++) {
 		free(profile->expectations[i].text);

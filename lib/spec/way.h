@@ -4,6 +4,7 @@
 #pragma once
 
 #include "spec/profile.h"
+#include "wire/roce.h"
 
 struct weir_way {
 	bool on_wire;
@@ -34,4 +35,39 @@ static inline struct weir_way weir_way_find(const struct weir_lab *lab,
 	return (struct weir_way){.on_wire = true,
 				 .crosses_server = pxn,
 				 .nic_node = pxn ? server + far->rail : from.node};
+}
+
+static inline const struct weir_port_spec *weir_rank_port(const struct weir_lab *lab,
+							  struct weir_rank rank)
+{
+	return &lab->ports[lab->nodes[rank.node].first_port];
+}
+
+/* The Ethernet header that a rank sends, with its tag. */
+static inline uint32_t weir_rank_ether_bytes(const struct weir_lab *lab, struct weir_rank rank)
+{
+	return WEIR_ETHER_BYTES + (weir_rank_port(lab, rank)->vlan >= 0 ? WEIR_VLAN_BYTES : 0);
+}
+
+/* The IP and UDP headers that a rank sends. */
+static inline uint32_t weir_rank_ip_udp_bytes(const struct weir_lab *lab, struct weir_rank rank)
+{
+	return (lab->nodes[rank.node].host.ip.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES) +
+	       WEIR_UDP_BYTES;
+}
+
+/* What a frame in the middle of a message takes on the wire beside its payload. */
+static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab, struct weir_rank rank)
+{
+	return weir_rank_ether_bytes(lab, rank) + weir_rank_ip_udp_bytes(lab, rank) +
+	       WEIR_BTH_BYTES + WEIR_ICRC_BYTES + WEIR_FRAME_OVERHEAD_BYTES;
+}
+
+/* Of its ports on both planes together, where it has two. */
+static inline double weir_rank_speed_bps(const struct weir_lab *lab, struct weir_rank rank)
+{
+	const struct weir_rank twin = {.node = lab->nodes[rank.node].host.twin};
+
+	return (double)(weir_rank_port(lab, rank)->speed_bps +
+			(twin.node != 0 ? weir_rank_port(lab, twin)->speed_bps : 0));
 }

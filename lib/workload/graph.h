@@ -16,6 +16,9 @@
 struct weir_edge {
 	struct weir_rank from;
 	struct weir_rank to;
+	/* Their places in the job's sets of ranks. */
+	uint32_t sender;
+	uint32_t receiver;
 	/* Gates, counted from 1, that each of its steps adds one to. 0 for none. */
 	uint32_t gate_on_arrival;
 	uint32_t gate_on_completion;
@@ -59,6 +62,13 @@ struct weir_graph {
 	/* `iteration` counts on through all phases. An edge's steps start in order. */
 	struct weir_step (*step)(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				 uint32_t step);
+	uint64_t longest_wait_ps; /* the most that a step's delay or wait can keep all hosts silent
+				   */
+	/* Of a collective. */
+	uint32_t chunks[WEIR_MAX_SIZES]; /* by phase: the steps that each transfer is cut into */
+	/* `step` without the ranks' compute time, if they have any. */
+	struct weir_step (*bare_step)(const struct weir_graph *graph, uint32_t edge,
+				      uint32_t iteration, uint32_t step);
 	void *data; /* the pattern's own: one allocation, freed with the graph */
 };
 
@@ -66,6 +76,15 @@ struct weir_graph {
 int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab,
 		     const struct weir_job_spec *job, uint64_t seed);
 void weir_graph_free(struct weir_graph *graph);
+
+/* How long a collective's rank computes before an iteration, by its place among the ranks. */
+uint64_t weir_graph_compute_ps(const struct weir_graph *graph, uint32_t place, uint32_t iteration);
+
+/*
+ * The least time that one iteration of each phase takes in all, going by the busiest host port or
+ * scale-up link, with headers. Returns 0 or -ENOMEM.
+ */
+int weir_graph_least_s(const struct weir_graph *graph, const struct weir_lab *lab, double *least_s);
 
 static inline bool weir_graph_has_steps(const struct weir_graph *graph)
 {

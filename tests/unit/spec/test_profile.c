@@ -92,7 +92,8 @@ static void sets_of_ranks_keep_their_order(void **state UNUSED)
 
 	for (size_t i = 0; i < WEIR_DIM(cases); i++) {
 		struct weir_spec spec =
-			LOAD(STAR "hosts = { gpu-09 = { link = \"gpu-10\"; }; gpu-10 = {}; };",
+			LOAD(STAR "hosts = { gpu-09 = { device = \"0000:3b:00.0\"; };"
+				  "gpu-10 = { device = \"0000:3b:00.1\"; }; };",
 			     INCAST, "fabric.hosts=4", "hosts.h0.endpoints=2",
 			     "hosts.h1.endpoints=3", cases[i][0]);
 
@@ -198,7 +199,6 @@ static void a_bad_job_is_refused(void **state UNUSED)
 		{"h0 has no gateway", {STAR, INCAST, {"hosts.h0.ip=198.18.9.1/24"}}},
 		{"cannot carry an immediate",
 		 {STAR, INCAST, {"jobs.j.verb=read", "jobs.j.immediate=true"}}},
-		{"the least is 3 B", {STAR, INCAST, {"jobs.j.size=2", "jobs.j.qps=3"}}},
 		{"h0 would have more than 1048576 QPs", {STAR, INCAST, {"jobs.j.qps=131073"}}},
 		{"2^62", {STAR, INCAST, {"jobs.j.size=1000TB", "jobs.j.iterations=1000"}}},
 		{"30 days", {STAR, INCAST, {"jobs.j.gap=16d", "jobs.j.iterations=2"}}},
@@ -231,7 +231,6 @@ static void each_pattern_has_its_own_rules(void **state UNUSED)
 		 {STAR, BURSTS, {"jobs.j.length=1us", "hosts.h2.speed=10G"}}},
 		{"at least two hosts", {STAR, RING, {"jobs.j.ranks=h0"}}},
 		{"\"write\" or \"send\"", {STAR, RING, {"jobs.j.verb=read"}}},
-		{"the least is 9 B", {STAR, RING, {"jobs.j.size=8"}}},
 		{"h4 has no gateway", {STAR, RING, {"hosts.h4.ip=198.18.9.1/24"}}},
 		{"h0 has more than half",
 		 {STAR, RING, {"jobs.j.pattern=permutation", "hosts.h0.endpoints=9"}}},

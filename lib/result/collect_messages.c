@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The figures of jobs that send messages. Bandwidths are as nccl-tests defines them, but in bits.
+ */
+#include "result/collector.h"
+#include "spec/way.h"
+
+/* Some complete iterations of a collective. */
+struct span {
+	double iterations;
+	double bits;
+	double exchange_s; /* from when the last rank had computed */
+	double compute_s; /* of the mean rank */
+};
+
+static double bus_factor(const struct weir_job_spec *spec)
+{
+	const double ranks = spec->from.count;
+
+	if (spec->pattern == WEIR_PATTERN_BROADCAST || spec->pattern == WEIR_PATTERN_SEND_RECEIVE)
+		return 1;
+	return (spec->pattern == WEIR_PATTERN_ALLREDUCE ? 2 : 1) * (ranks - 1) / ranks;
+}
+
+static struct span measure_phase(const struct weir_job_report *report, uint32_t phase)
+{
+	const struct weir_graph *graph = report->graph;
+	const uint32_t ranks = graph->job->from.count, first = phase * graph->iterations;
+	const uint32_t count = RTE_MIN(report->iterations - first, graph->iterations);
+	uint64_t exchange_ps = report->phase_ps[phase];
+	double compute_s = 0;
+
+	for (uint32_t i = first; graph->bare_step != NULL && i < first + count; i++) {
+		uint64_t longest_ps = 0;
+
+		for (uint32_t place = 0; place < ranks; place++) {
+			const uint64_t compute_ps = weir_graph_compute_ps(graph, place, i);
+
+			longest_ps = RTE_MAX(longest_ps, compute_ps);
+			compute_s += weir_seconds(compute_ps) / ranks;
+		}
+		exchange_ps = weir_time_before(exchange_ps, longest_ps);
+	}
+	return (struct span){
+		.iterations = count,
+		.bits = 8.0 * count * (double)graph->job->collective.sizes_bytes[phase],
+		.exchange_s = weir_seconds(exchange_ps),
+		.compute_s = compute_s,
+	};
+}
+
+static void put_bandwidth(struct weir_collector *c, json_t *object,
+			  const struct weir_job_spec *spec, struct span span)
+{
+	weir_put_real(c, object, "algbw_bps", span.bits / span.exchange_s);
+	weir_put_real(c, object, "busbw_bps", bus_factor(spec) * span.bits / span.exchange_s);
+}
+
+/* Lists each size that has a complete iteration, if the job sweeps. Returns the sum of them all. */
+static struct span put_sweep(struct weir_collector *c, json_t *job,
+			     const struct weir_job_report *report)
+{
+	const struct weir_job_spec *spec = report->graph->job;
+	json_t *sweep = json_array();
+	struct span whole = {0};
+
+	for (uint32_t phase = 0; phase * report->graph->iterations < report->iterations; phase++) {
+		const struct span span = measure_phase(report, phase);
+		json_t *row = json_object();
+
+		weir_put_count(c, row, "size_bytes", spec->collective.sizes_bytes[phase]);
+		weir_put_real(c, row, "time_s", span.exchange_s / span.iterations);
+		put_bandwidth(c, row, spec, span);
+		c->failed |= json_array_append_new(sweep, row) != 0;
+		whole.bits += span.bits;
+		whole.exchange_s += span.exchange_s;
+		whole.compute_s += span.compute_s;
+	}
+	if (spec->collective.sweeps)
+		weir_put(c, job, "sweep", sweep);
+	else
+		json_decref(sweep);
+	return whole;
+}
+
+static double line_rate_bps(const struct weir_lab *lab, const struct weir_job_spec *spec)
+{
+	double slowest_bps = INFINITY;
+
+	for (uint32_t i = 0; i < spec->from.count; i++)
+		slowest_bps = fmin(slowest_bps, weir_rank_speed_bps(lab, spec->from.at[i]));
+	return slowest_bps;
+}
+
+/* Of one iteration of each size. */
+static double bus_bits(const struct weir_job_spec *spec)
+{
+	double bytes = 0;
+
+	for (uint32_t i = 0; i < spec->collective.size_count; i++)
+		bytes += (double)spec->collective.sizes_bytes[i];
+	return 8 * bytes * bus_factor(spec);
+}
+
+static void put_collective(struct weir_collector *c, json_t *job,
+			   const struct weir_job_report *report)
+{
+	const struct weir_job_spec *spec = report->graph->job;
+	const struct span whole = put_sweep(c, job, report);
+	const double completion_s = report->finished ? weir_seconds(report->elapsed_ps) : NAN;
+	const double ideal_s =
+		spec->messages.iterations *
+		(spec->collective.size_count * weir_seconds(spec->training.compute_ps) +
+		 bus_bits(spec) / line_rate_bps(&c->observed->spec->lab, spec));
+
+	weir_put_count(c, job, "ranks", (uint64_t)spec->from.count + spec->to.count);
+	if (spec->pattern == WEIR_PATTERN_BROADCAST)
+		weir_put_count(c, job, "root", spec->collective.root);
+	put_bandwidth(c, job, spec, whole);
+	weir_put_real(c, job, "ideal_s", ideal_s);
+	weir_put_real(c, job, "completion_ratio", completion_s / ideal_s);
+	if (report->graph->bare_step != NULL)
+		weir_put_real(c, job, "gpu_idle_share", 1 - whole.compute_s / completion_s);
+}
+
+static void put_ceiling(struct weir_collector *c, json_t *job, const struct weir_job_report *report)
+{
+	const struct weir_graph *graph = report->graph;
+	const double wire_bytes = (double)report->offered_bytes;
+	const double bits = weir_job_is_collective(graph->job) ? bus_bits(graph->job)
+							       : 8 * wire_bytes / graph->iterations;
+	double least_s;
+
+	c->failed |= weir_graph_least_s(graph, &c->observed->spec->lab, &least_s) != 0;
+	weir_put_real(c, job, "wire_share",
+		      wire_bytes / (wire_bytes + (double)report->local_bytes));
+	weir_put_real(c, job, "ceiling_bps", bits / least_s);
+}
+
+static double count_hosts(const struct weir_rank *ranks, uint32_t count)
+{
+	bool seen[WEIR_MAX_NODES] = {0};
+	uint32_t hosts = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		hosts += !seen[ranks[i].node];
+		seen[ranks[i].node] = true;
+	}
+	return hosts;
+}
+
+static void put_incast(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec)
+{
+	const uint32_t targets = RTE_MIN(spec->to.count, spec->from.count);
+
+	weir_put_real(c, job, "ranks_ratio", (double)spec->from.count / targets);
+	weir_put_real(c, job, "ports_ratio",
+		      count_hosts(spec->from.at, spec->from.count) /
+			      count_hosts(spec->to.at, targets));
+}
+
+void weir_collect_messages(struct weir_collector *c, json_t *job,
+			   const struct weir_job_report *report)
+{
+	const struct weir_job_spec *spec = report->graph->job;
+	/* Bursts are steps of one iteration of the graph. */
+	const uint64_t bursts = spec->messages.iterations / report->graph->iterations;
+
+	weir_put_count(c, job, "iterations", report->iterations * bursts);
+	weir_put_count(c, job, "offered_bytes", report->offered_bytes);
+	weir_put_count(c, job, "local_bytes", report->local_bytes);
+	weir_put_histogram(c, job, "message_time", &report->message_ps, WEIR_SAMPLE_PS);
+	put_ceiling(c, job, report);
+	if (weir_job_is_collective(spec))
+		put_collective(c, job, report);
+	if (spec->pattern == WEIR_PATTERN_INCAST || spec->pattern == WEIR_PATTERN_MICROBURST)
+		put_incast(c, job, spec);
+	if (spec->pattern == WEIR_PATTERN_RPC)
+		weir_put_real(c, job, "rpcs_per_s",
+			      report->finished ? (double)spec->rpc.calls * spec->from.count /
+							 weir_seconds(report->elapsed_ps)
+					       : NAN);
+}

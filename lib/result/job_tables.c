@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/job_tables.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "result/columns.h"
+#include "result/value.h"
+#include "spec/profile.h"
+
+#define FLOAT_BYTES 4
+#define BPS_PER_GB_S 8e9
+
+/* Several tables, so that each fits a terminal. */
+static const struct weir_column job_speed[] = {
+	{"pattern", "pattern"},
+	{">delivered", "delivered_bytes"},
+	{">time", "completion_s"},
+	{">sent", "sent_bps"},
+	{">goodput", "goodput_bps"},
+	{">algbw", "algbw_bps"},
+	{">busbw", "busbw_bps"},
+	{">fairness", "fairness"},
+	{">storm frames", "storm_frames"},
+};
+static const struct weir_column job_trouble[] = {
+	{">latency p50", "latency.p50_s"},
+	{">p99", "latency.p99_s"},
+	{">max", "latency.max_s"},
+	{">lost", "lost_frames"},
+	{">resent", "retransmitted_frames"},
+	{">reordered", "reordered_frames"},
+	{">marked", "marked_frames"},
+	{">CNPs", "cnp_rx_frames"},
+	{">paused", "paused_s"},
+};
+static const struct weir_column job_bounds[] = {
+	{">ceiling", "ceiling_bps"},	  {">wire share", "wire_share"},
+	{">ideal time", "ideal_s"},	  {">time/ideal", "completion_ratio"},
+	{">GPU idle", "gpu_idle_share"},  {">ranks to one", "ranks_ratio"},
+	{">ports to one", "ports_ratio"}, {">RPCs/s", "rpcs_per_s"},
+};
+
+/* Only jobs of messages have these. */
+static int write_bounds(json_t *jobs, FILE *out, struct weir_error *err)
+{
+	json_t *rows = json_object(), *job;
+	const char *name;
+	int status = rows != NULL ? 0 : -1;
+
+	json_object_foreach(jobs, name, job) {
+		if (json_object_get(job, "ceiling_bps") != NULL)
+			status |= json_object_set(rows, name, job);
+	}
+	status = status != 0 ? WEIR_NO_MEMORY(err)
+			     : weir_columns_write(rows, "job", job_bounds, WEIR_DIM(job_bounds),
+						  out, err);
+	json_decref(rows);
+	return status;
+}
+
+static bool is_pattern(const json_t *job, enum weir_pattern pattern)
+{
+	return strcmp(weir_result_text(job, "pattern"), weir_pattern_name(pattern)) == 0;
+}
+
+static double number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static void write_size(const json_t *job, const json_t *row, FILE *out)
+{
+	const bool scatters = is_pattern(job, WEIR_PATTERN_REDUCE_SCATTER);
+	/* These count the elements of one rank's piece. */
+	const bool in_pieces = scatters || is_pattern(job, WEIR_PATTERN_ALL_GATHER) ||
+			       is_pattern(job, WEIR_PATTERN_ALL_TO_ALL);
+	const json_int_t ranks = json_integer_value(json_object_get(job, "ranks"));
+	const json_int_t bytes = json_integer_value(json_object_get(row, "size_bytes"));
+
+	fprintf(out,
+		"%12" JSON_INTEGER_FORMAT "  %12" JSON_INTEGER_FORMAT
+		"  %8s  %6s  %6.0f  %9.2f  %6.2f  %6.2f\n",
+		bytes, bytes / FLOAT_BYTES / (in_pieces && ranks > 0 ? ranks : 1), "float",
+		scatters || is_pattern(job, WEIR_PATTERN_ALLREDUCE) ? "sum" : "none",
+		is_pattern(job, WEIR_PATTERN_BROADCAST) ? number(job, "root") : -1,
+		number(row, "time_s") * 1e6, number(row, "algbw_bps") / BPS_PER_GB_S,
+		number(row, "busbw_bps") / BPS_PER_GB_S);
+}
+
+static void write_sweep(const char *name, const json_t *job, FILE *out)
+{
+	const json_t *sweep = json_object_get(job, "sweep"), *row;
+	double sum_bps = 0;
+	size_t index;
+
+	if (json_array_size(sweep) == 0)
+		return;
+	fputs("# ", out);
+	weir_put_text(name, out);
+	fprintf(out, ": %.0f ranks\n", number(job, "ranks"));
+	fputs("#       size         count      type   redop    root       time   algbw   busbw\n"
+	      "#        (B)    (elements)                                 (us)  (GB/s)  (GB/s)\n",
+	      out);
+	json_array_foreach(sweep, index, row) {
+		write_size(job, row, out);
+		sum_bps += number(row, "busbw_bps");
+	}
+	fprintf(out, "# Avg bus bandwidth    : %g\n\n",
+		sum_bps / (double)json_array_size(sweep) / BPS_PER_GB_S);
+}
+
+int weir_job_tables_write(json_t *jobs, FILE *out, struct weir_error *err)
+{
+	int status = weir_columns_write(jobs, "job", job_speed, WEIR_DIM(job_speed), out, err);
+	const char *name;
+	json_t *job;
+
+	status = status ?: write_bounds(jobs, out, err);
+	status = status
+			 ?: weir_columns_write(jobs, "job", job_trouble, WEIR_DIM(job_trouble), out,
+					       err);
+	json_object_foreach(jobs, name, job)
+		write_sweep(name, job, out);
+	return status;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The data files that a profile names, read as lines of words. It takes them as editors and
+ * spreadsheets save them: with a byte order mark, any line ends, blank lines, comments after # or
+ * //, and commas, semicolons or quotes between words. Private to lib/spec.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "spec/profile_reader.h"
+
+#define WEIR_LINE_BYTES 512
+
+struct weir_lines {
+	FILE *file;
+	char path[PATH_MAX];
+	unsigned int number; /* of the present line */
+	char text[WEIR_LINE_BYTES];
+	char *rest; /* of `text` */
+	struct weir_error *err;
+};
+
+/* Opens the file that the job's `key` names, relative to the profile, and has `read` read it. */
+int weir_lines_read(const struct weir_job_reader *reader, const char *key,
+		    int (*read)(struct weir_lines *lines, struct weir_job_spec *job));
+
+/* Goes to the next line that has a word. Returns 1, or 0 at the end, or a negative errno. */
+int weir_lines_next(struct weir_lines *lines);
+/* The line's next word, or NULL. */
+const char *weir_lines_word(struct weir_lines *lines);
+
+/* As WEIR_FAIL(), for a fault in a line. */
+#define WEIR_REFUSE_LINE(lines, line, ...) \
+	(weir_error_set((lines)->err, __VA_ARGS__), \
+	 weir_error_prefix((lines)->err, "%s:%u", (lines)->path, (line)), -EINVAL)
+
+/* Makes room for one more in an array of `count`. Returns NULL without memory, and frees nothing.
+ */
+void *weir_array_extend(void *array, uint32_t count, size_t item_bytes);

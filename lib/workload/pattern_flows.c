@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Lists of flows, each an edge with one step: those of a matrix, and background flows. */
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/time.h"
+#include "spec/way.h"
+#include "workload/patterns.h"
+
+static struct weir_step whole_flow(const struct weir_graph *graph, uint32_t edge,
+				   WEIR_UNUSED uint32_t iteration, WEIR_UNUSED uint32_t step)
+{
+	const struct weir_matrix_flow *flows = graph->data ?: graph->job->matrix.flows;
+
+	return (struct weir_step){
+		.bytes = flows[edge].bytes,
+		.delay_ps = flows[edge].start_ps,
+		.need_count = flows[edge].trigger != 0,
+		.needs = {{WEIR_NEED_GATE, flows[edge].trigger, flows[edge].signals}},
+	};
+}
+
+static void use_flows(struct weir_graph *graph, const struct weir_matrix_flow *flows)
+{
+	for (uint32_t i = 0; i < graph->edge_count; i++) {
+		graph->edges[i] = (struct weir_edge){
+			.from = graph->job->from.at[flows[i].sender],
+			.to = graph->job->from.at[flows[i].receiver],
+			.sender = flows[i].sender,
+			.receiver = flows[i].receiver,
+			.gate_on_arrival = flows[i].recv_done_trigger,
+			.gate_on_completion = flows[i].send_done_trigger,
+		};
+		graph->longest_wait_ps = MAX(graph->longest_wait_ps, flows[i].start_ps);
+	}
+	graph->step = whole_flow;
+}
+
+int weir_pattern_matrix(struct weir_graph *graph)
+{
+	graph->gate_count = graph->job->matrix.trigger_count;
+	use_flows(graph, graph->job->matrix.flows);
+	return 0;
+}
+
+/* Above 0, and up to 1. */
+static double draw_share(struct weir_rng *rng)
+{
+	return (double)((weir_rng_next(rng) >> 11) + 1) * 0x1p-53;
+}
+
+/* Sizes are spread evenly between two points of the CDF. */
+static uint64_t draw_bytes(const struct weir_background_spec *spec, struct weir_rng *rng)
+{
+	const double share = draw_share(rng);
+	uint32_t low = 0, high = spec->point_count - 1;
+
+	while (low < high) {
+		const uint32_t middle = (low + high) / 2;
+
+		if (spec->points[middle].share < share)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+
+	const struct weir_cdf_point above = spec->points[low];
+	const struct weir_cdf_point below =
+		low > 0 ? spec->points[low - 1] : (struct weir_cdf_point){above.bytes, 0};
+
+	return (uint64_t)fmax(
+		1, rint(below.bytes + (above.bytes - below.bytes) * (share - below.share) /
+					      (above.share - below.share)));
+}
+
+static uint32_t draw_receiver(const struct weir_ranks *ranks, uint32_t sender, struct weir_rng *rng)
+{
+	uint32_t receiver = sender;
+
+	while (ranks->at[receiver].node == ranks->at[sender].node)
+		receiver = (uint32_t)weir_rng_below(rng, ranks->count);
+	return receiver;
+}
+
+/* Each rank is a Poisson source. Returns how many flows there are, and lists them unless NULL. */
+static uint32_t draw_flows(const struct weir_graph *graph, const struct weir_lab *lab,
+			   struct weir_matrix_flow *flows)
+{
+	const struct weir_job_spec *job = graph->job;
+	struct weir_rng rng = weir_rng_seed(graph->seed, WEIR_RNG_JOB, 0);
+	uint16_t sharers[WEIR_MAX_NODES] = {0}; /* of each host's port */
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < job->from.count; i++)
+		sharers[job->from.at[i].node]++;
+	for (uint32_t i = 0; i < job->from.count; i++) {
+		const struct weir_rank rank = job->from.at[i];
+		const double rate_bps = job->background.load *
+					(double)weir_rank_port(lab, rank)->speed_bps /
+					sharers[rank.node];
+		const double mean_gap_ps =
+			8 * job->background.mean_bytes / rate_bps * (double)WEIR_S;
+		double at_ps = 0;
+
+		while ((at_ps -= mean_gap_ps * log(draw_share(&rng))) < (double)job->duration_ps) {
+			struct weir_matrix_flow flow = {.sender = i, .start_ps = (uint64_t)at_ps};
+
+			flow.receiver = draw_receiver(&job->from, i, &rng);
+			flow.bytes = draw_bytes(&job->background, &rng);
+			if (flows != NULL)
+				flows[count] = flow;
+			count++;
+		}
+	}
+	return count;
+}
+
+int weir_pattern_background(struct weir_graph *graph, const struct weir_lab *lab)
+{
+	const uint32_t count = draw_flows(graph, lab, NULL);
+
+	graph->data = calloc((size_t)count + 1, sizeof(struct weir_matrix_flow));
+	if (graph->data == NULL || weir_graph_grow(graph, count) != 0)
+		return -ENOMEM;
+	draw_flows(graph, lab, graph->data);
+	use_flows(graph, graph->data);
+	return 0;
+}

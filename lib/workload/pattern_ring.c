@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Reduce-scatter and all-gather on a ring, and allreduce as one after the other. In each round a
+ * rank passes on the piece that it got in the round before, chunk by chunk.
+ */
+#include "workload/patterns.h"
+
+static uint32_t steps(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge, uint32_t phase)
+{
+	const uint32_t laps = graph->job->pattern == WEIR_PATTERN_ALLREDUCE ? 2 : 1;
+
+	return laps * (graph->edge_count - 1) * graph->chunks[phase];
+}
+
+static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
+				uint32_t step)
+{
+	const uint32_t phase = weir_graph_phase(graph, iteration);
+	const uint32_t ranks = graph->edge_count, chunks = graph->chunks[phase];
+	/* A reduce-scatter starts one piece back, so as to leave each rank with its own. */
+	const uint32_t back = step / chunks + (graph->job->pattern == WEIR_PATTERN_REDUCE_SCATTER);
+	const uint64_t piece_bytes = weir_share(graph->job->collective.sizes_bytes[phase], ranks,
+						(edge + 2 * ranks - back) % ranks);
+
+	return (struct weir_step){
+		.bytes = chunks > 1 ? weir_share(piece_bytes, chunks, step % chunks) : piece_bytes,
+		.need_count = step >= chunks,
+		.needs = {{WEIR_NEED_ARRIVED, (edge ?: ranks) - 1, step + 1 - chunks}},
+	};
+}
+
+int weir_pattern_ring(struct weir_graph *graph)
+{
+	weir_graph_cut(graph, graph->edge_count);
+	graph->steps = steps;
+	graph->step = pass_on;
+	return 0;
+}

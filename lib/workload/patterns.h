@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The families of patterns. Each is given a graph of one phase and one step an edge, with an edge
+ * for each of the job's pairs in the order of spec/pairs.h, and returns 0 or -ENOMEM.
+ */
+#pragma once
+
+#include <errno.h>
+
+#include "base/macros.h"
+#include "base/rng.h"
+#include "spec/pairs.h"
+#include "workload/graph.h"
+
+#define WEIR_UNUSED __attribute__((unused))
+
+int weir_pattern_incast(struct weir_graph *graph);
+int weir_pattern_permutation(struct weir_graph *graph);
+int weir_pattern_bursts(struct weir_graph *graph);
+int weir_pattern_ring(struct weir_graph *graph);
+int weir_pattern_tree(struct weir_graph *graph);
+int weir_pattern_halving(struct weir_graph *graph);
+int weir_pattern_all_to_all(struct weir_graph *graph);
+int weir_pattern_rpc(struct weir_graph *graph);
+int weir_pattern_background(struct weir_graph *graph, const struct weir_lab *lab);
+int weir_pattern_matrix(struct weir_graph *graph);
+
+/* Has a collective's ranks compute before each iteration, if the job asks for that. */
+void weir_graph_add_training(struct weir_graph *graph);
+/* Gives the graph room for `count` edges, of which the new ones are zeros. */
+int weir_graph_grow(struct weir_graph *graph, uint32_t count);
+/* Sets `chunks` for a collective whose longest transfer is one of `parts` parts of its size. */
+void weir_graph_cut(struct weir_graph *graph, uint32_t parts);
+
+/* A number below `bound` that depends only on the seed and on `what`. */
+static inline uint64_t weir_graph_draw(const struct weir_graph *graph, uint64_t what,
+				       uint64_t bound)
+{
+	struct weir_rng rng = weir_rng_seed(graph->seed, WEIR_RNG_JOB, what);
+
+	return weir_rng_below(&rng, bound);
+}
+
+static inline uint32_t weir_graph_phase(const struct weir_graph *graph, uint32_t iteration)
+{
+	return graph->phases > 1 ? iteration / graph->iterations : 0;
+}
+
+static inline void weir_step_need(struct weir_step *step, enum weir_need_kind kind, uint32_t of,
+				  uint32_t count)
+{
+	step->needs[step->need_count++] = (struct weir_need){kind, of, count};
+}
