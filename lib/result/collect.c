@@ -115,6 +115,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 		weir_put(&c, result, "audit",
 			 json_pack("{s:b, s:b, s:b}", "frames", audit->frames, "cells",
 				   audit->cells, "mbufs", audit->mbufs));
+	weir_collect_series(&c, weir_put_object(&c, result, "series"));
 	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
 	if (observed->spec->profile_settings != NULL)
 		weir_put(&c, result, "profile", json_incref(observed->spec->profile_settings));

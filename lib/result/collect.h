@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "result/series.h"
 #include "spec/spec.h"
 #include "switch/switch.h"
 #include "workload/workload.h"
@@ -38,6 +39,7 @@ struct weir_observed {
 	struct weir_switch *const *switches;
 	struct weir_port *const *ports;
 	const struct weir_workload *workload; /* or NULL */
+	const struct weir_series *series;
 	uint64_t seed;
 	uint64_t elapsed_ps;
 	double wall_s;

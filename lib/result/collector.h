@@ -55,3 +55,5 @@ void weir_collect_jobs(struct weir_collector *collector, json_t *jobs);
 void weir_collect_messages(struct weir_collector *collector, json_t *job,
 			   const struct weir_job_report *report);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
+/* After the nodes. */
+void weir_collect_series(struct weir_collector *collector, json_t *object);

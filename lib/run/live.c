@@ -157,6 +157,7 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	orders->duration_ps = live->options->duration_ps;
 
 	orders->workload = live->network.workload;
+	orders->series = &live->network.series;
 	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 	weir_clock_start(&orders->clock, live->options->slowdown);
 

@@ -47,7 +47,7 @@ static int create_host(struct weir_network *network, uint32_t index,
 	return rc;
 }
 
-int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
+static int create_nodes(struct weir_network *network, const struct weir_spec *spec,
 			const struct weir_run_options *run,
 			const struct weir_network_options *options, struct weir_error *err)
 {
@@ -99,6 +99,23 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 				    err);
 }
 
+int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
+			const struct weir_run_options *run,
+			const struct weir_network_options *options, struct weir_error *err)
+{
+	int rc = create_nodes(network, spec, run, options, err);
+	const struct weir_series_options series = {
+		.ports = network->ports,
+		.workload = network->workload,
+		.workers = options->workers,
+		.live = options->hosts.live,
+	};
+
+	if (rc == 0 && weir_series_init(&network->series, spec, &series) != 0)
+		return WEIR_NO_MEMORY(err);
+	return rc;
+}
+
 /* Returns the first failure. */
 static int close_captures(struct weir_network *network, struct weir_error *err)
 {
@@ -119,6 +136,7 @@ void weir_network_destroy(struct weir_network *network)
 	struct weir_error unreported;
 
 	close_captures(network, &unreported);
+	weir_series_free(&network->series);
 	weir_workload_destroy(network->workload);
 	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++)
 		weir_switch_destroy(network->switches[i]);
@@ -139,6 +157,7 @@ struct weir_observed weir_network_observe(const struct weir_network *network)
 		.switches = network->switches,
 		.ports = network->ports,
 		.workload = network->workload,
+		.series = &network->series,
 		.seed = network->run->seed,
 	};
 }
@@ -186,6 +205,7 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 
 	if (rc != 0)
 		return rc;
+	weir_series_finish(&network->series, observed->elapsed_ps);
 	*result = weir_result_collect(observed);
 	return *result != NULL ? close_captures(network, err) : WEIR_NO_MEMORY(err);
 }

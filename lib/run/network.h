@@ -31,6 +31,7 @@ struct weir_network {
 	struct weir_port **ports;
 	struct weir_capture **captures; /* by port */
 	struct weir_workload *workload; /* NULL without hosts */
+	struct weir_series series; /* for the runner to sample */
 };
 
 /* Call weir_network_destroy() even if it fails. */

@@ -165,6 +165,8 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 		if (max_events-- == 0)
 			return true;
 		sim->now_ps = weir_timers_next(&sim->events);
+		if (unlikely(sim->now_ps >= sim->sample_ps))
+			sim->sample_ps = weir_series_sample(&sim->network.series, 0, sim->now_ps);
 		event->run(sim, event);
 		settle(sim);
 	}

@@ -28,6 +28,7 @@ struct weir_sim {
 	struct weir_sim_node *nodes; /* and one more, for the workload */
 	struct weir_pool pool;
 	uint64_t filtered_frames;
+	uint64_t sample_ps; /* not an event, which would keep the sim going */
 };
 
 /* The sim must stay where it is. Call weir_sim_destroy() even if this fails. */

@@ -194,7 +194,7 @@ int weir_worker_main(void *argument)
 	const struct weir_orders *orders = worker->orders;
 	const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
 	uint64_t last_cycles = rte_rdtsc(), status_cycles = 0;
-	uint64_t stop_ps = orders->duration_ps;
+	uint64_t stop_ps = orders->duration_ps, sample_ps = 0;
 
 	for (;;) {
 		const uint64_t cycles = rte_rdtsc();
@@ -203,6 +203,8 @@ int weir_worker_main(void *argument)
 
 		last_cycles = cycles;
 		worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
+		if (unlikely(now_ps >= sample_ps))
+			sample_ps = weir_series_sample(orders->series, worker->index, now_ps);
 		if (unlikely(cycles >= status_cycles)) {
 			if (!exchange_status(worker))
 				break;

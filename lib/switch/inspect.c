@@ -23,9 +23,26 @@ struct weir_watermarks weir_switch_watermarks(const struct weir_switch *sw, unsi
 	};
 }
 
+static uint32_t recent_peak_cells(const struct weir_switch_port *port)
+{
+	return RTE_MAX(port->peak_cells, port->queued_cells);
+}
+
+uint64_t weir_switch_take_peak_bytes(struct weir_port *port)
+{
+	struct weir_switch_port *out = weir_switch_port_of(port);
+	const uint32_t cells = recent_peak_cells(out);
+
+	out->taken_peak_cells = RTE_MAX(out->taken_peak_cells, cells);
+	out->peak_cells = 0;
+	return to_bytes(weir_switch_worker_of(port->node)->sw, cells);
+}
+
 uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int port)
 {
-	return to_bytes(sw, RTE_MAX(sw->ports[port].peak_cells, sw->ports[port].queued_cells));
+	const struct weir_switch_port *out = &sw->ports[port];
+
+	return to_bytes(sw, RTE_MAX(out->taken_peak_cells, recent_peak_cells(out)));
 }
 
 uint64_t weir_switch_peak_shared_bytes(const struct weir_switch *sw)

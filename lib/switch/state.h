@@ -56,7 +56,8 @@ struct weir_switch_port {
 	uint8_t shut; /* stormed, and dropping */
 	uint8_t unpausable; /* stormed, and ignoring pauses */
 	uint32_t queued_cells;
-	uint32_t peak_cells;
+	uint32_t peak_cells; /* since it was last taken */
+	uint32_t taken_peak_cells; /* before that */
 	struct weir_histogram *depths;
 	struct weir_switch_port *next_pausing;
 	struct weir_queue queues[WEIR_PRIORITIES];

@@ -53,6 +53,8 @@ int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *rou
 void weir_switch_use_routes(struct weir_node *node, uint32_t table);
 /* From any thread: a router no longer routes through a port that has failed. */
 void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed);
+/* By the worker of a switch's port: the most that has waited there since the last call. */
+uint64_t weir_switch_take_peak_bytes(struct weir_port *port);
 
 /* The rest may be called only while no worker runs. */
 

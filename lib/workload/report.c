@@ -44,6 +44,12 @@ struct weir_workload_tally weir_workload_tally(const struct weir_workload *workl
 	return tally;
 }
 
+const struct weir_traffic_counters *weir_workload_counters(const struct weir_workload *workload,
+							   uint32_t job, unsigned int worker)
+{
+	return &workload->jobs[job].shares[worker].traffic.counters;
+}
+
 static uint64_t stopped_ps(const struct weir_workload *workload)
 {
 	uint64_t last_ps = 0;

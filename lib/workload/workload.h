@@ -53,6 +53,9 @@ struct weir_workload_tally {
 
 struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,
 					       unsigned int worker, uint64_t now_ps);
+/* The worker's part of one job's counts. Likewise. */
+const struct weir_traffic_counters *weir_workload_counters(const struct weir_workload *workload,
+							   uint32_t job, unsigned int worker);
 
 /* The rest may be called only while no worker runs. */
 

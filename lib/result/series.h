@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Ports and jobs over time. Each worker reads its own counters at the end of every interval. When
+ * the table is full, intervals merge in pairs, so it takes a run of any length.
+ */
+#pragma once
+
+#include "workload/workload.h"
+
+/* One port or one job in one interval. A job has only bytes and marks. */
+struct weir_sample {
+	uint64_t bytes; /* that a port sent, as on the wire; a job's payload that was delivered */
+	uint64_t marked_frames;
+	uint64_t paused_ps; /* of the priority that has been paused longest */
+	uint64_t peak_queue_bytes;
+};
+
+/* What one worker has recorded. Its columns are its ports, and then its share of every job. */
+struct weir_series_part {
+	_Alignas(RTE_CACHE_LINE_SIZE) uint64_t interval_ps;
+	uint32_t count; /* of closed intervals */
+	uint32_t port_count;
+	uint32_t column_count;
+	struct weir_port **ports;
+	struct weir_sample *recorded; /* by column: the sums of the closed intervals */
+	struct weir_sample *samples; /* by interval and column */
+};
+
+struct weir_series {
+	const struct weir_lab *lab;
+	const struct weir_workload *workload; /* or NULL */
+	uint32_t capacity; /* in intervals */
+	unsigned int part_count;
+	struct weir_series_part *parts; /* by worker */
+};
+
+struct weir_series_options {
+	struct weir_port *const *ports; /* by index in the lab; NULL for those of others */
+	const struct weir_workload *workload; /* or NULL */
+	unsigned int workers;
+	bool live;
+};
+
+/* Returns 0 or -ENOMEM. Call weir_series_free() either way. */
+int weir_series_init(struct weir_series *series, const struct weir_spec *spec,
+		     const struct weir_series_options *options);
+void weir_series_free(struct weir_series *series);
+
+/*
+ * Closes the worker's intervals that have ended by `now_ps`, and returns when to call again. Call
+ * it before the nodes do anything at `now_ps`. It changes nothing that they act on.
+ */
+uint64_t weir_series_sample(const struct weir_series *series, unsigned int worker, uint64_t now_ps);
+
+/*
+ * Once no worker runs: gives all parts the same intervals. The last of them lasts until `end_ps`,
+ * and takes in what came later.
+ */
+void weir_series_finish(const struct weir_series *series, uint64_t end_ps);
+
+static inline struct weir_sample *weir_series_at(const struct weir_series_part *part,
+						 uint32_t interval, uint32_t column)
+{
+	return &part->samples[(size_t)interval * part->column_count + column];
+}
+
+static inline void weir_sample_add(struct weir_sample *sum, const struct weir_sample *sample)
+{
+	sum->bytes += sample->bytes;
+	sum->marked_frames += sample->marked_frames;
+	sum->paused_ps += sample->paused_ps;
+	sum->peak_queue_bytes = RTE_MAX(sum->peak_queue_bytes, sample->peak_queue_bytes);
+}
