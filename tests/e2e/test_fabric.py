@@ -154,7 +154,7 @@ def dctcp(sim, flows, k_frames, delay):
 
 @pytest.mark.parametrize("flows", [2, 5, 10, 20])
 def test_dctcp_fills_the_link_with_a_queue_of_at_most_k_plus_n(sim, flows):
-    """The paper's K + N is for flows that are in step. Many flows are not."""
+    """The paper's K + N is for flows that are all in step, and marks that wait in the queue."""
     share, queue_frames = dctcp(sim, flows, 65, "25us")
     assert share > 0.999
     assert 65 < queue_frames < 65 + flows + 0.5
