@@ -31,6 +31,7 @@ static const struct known_option {
 	{WEIR_OPTION_SET, "set", "PATH=VALUE", "override a key of the lab or profile; repeatable"},
 	{WEIR_OPTION_JSON, "json", "FILE", "write the result as JSON; - is standard output"},
 	{WEIR_OPTION_JUNIT, "junit", "FILE", "write the result as JUnit XML"},
+	{WEIR_OPTION_HTML, "html", "FILE", "write the result as a web page, with plots"},
 	{WEIR_OPTION_LABEL, "label", "KEY=VALUE", "record a version or a note; repeatable"},
 	{WEIR_OPTION_DOT, "dot", "FILE", "draw the lab for Graphviz; - is standard output"},
 	{WEIR_OPTION_CAPTURE, "capture", "NODE.PORT=FILE",
@@ -145,6 +146,8 @@ static int apply(struct weir_options *options, enum weir_option id, char *value,
 		break;
 	case WEIR_OPTION_JSON:
 		return set_once(&options->json, value, err);
+	case WEIR_OPTION_HTML:
+		return set_once(&options->html, value, err);
 	case WEIR_OPTION_JUNIT:
 		return set_once(&options->junit, value, err);
 	case WEIR_OPTION_LABEL:

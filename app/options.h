@@ -22,6 +22,7 @@ enum weir_option {
 	WEIR_OPTION_EAL = 1 << 10, /* what follows "--" is for DPDK; otherwise it is operands */
 	WEIR_OPTION_SPEED = 1 << 11,
 	WEIR_OPTION_DOT = 1 << 12,
+	WEIR_OPTION_HTML = 1 << 19,
 	WEIR_OPTION_JUNIT = 1 << 20,
 	WEIR_OPTION_LABEL = 1 << 21,
 };
@@ -33,6 +34,7 @@ struct weir_options {
 	unsigned int override_count;
 	const char *json; /* or NULL */
 	const char *junit; /* or NULL */
+	const char *html; /* or NULL */
 	const char *dot; /* or NULL */
 	json_t *labels;
 	uint64_t speed_bps; /* or 0 */

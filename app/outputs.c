@@ -6,6 +6,7 @@
 
 #include "command.h"
 #include "console.h"
+#include "result/html.h"
 #include "result/junit.h"
 #include "result/output.h"
 #include "result/summary.h"
@@ -14,6 +15,7 @@
 enum file {
 	JSON,
 	JUNIT,
+	HTML,
 	DOT,
 	FILES
 };
@@ -24,6 +26,7 @@ static const char *output_path(const struct weir_options *options, unsigned int 
 	const char *const paths[FILES] = {
 		[JSON] = options->json,
 		[JUNIT] = options->junit,
+		[HTML] = options->html,
 		[DOT] = options->dot,
 	};
 
@@ -84,6 +87,8 @@ static int write_file(enum file file, const char *path, json_t *result, struct w
 		return weir_output_json(path, result, err);
 	case JUNIT:
 		return write_rendering(path, weir_result_junit(result), err);
+	case HTML:
+		return write_rendering(path, weir_result_html(result), err);
 	default: /* a drawing is of a lab, not of a result */
 		return 0;
 	}

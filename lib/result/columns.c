@@ -6,7 +6,7 @@
 
 #include "result/value.h"
 
-static const json_t *member(const json_t *row, const char *key)
+json_t *weir_column_value(const json_t *row, const char *key)
 {
 	const char *dot = strchr(key, '.');
 
@@ -17,7 +17,7 @@ static const json_t *member(const json_t *row, const char *key)
 
 static void add_cell(struct weir_table *table, const json_t *row, const char *key)
 {
-	const json_t *value = member(row, key);
+	const json_t *value = weir_column_value(row, key);
 	char text[WEIR_QUANTITY_BYTES];
 
 	if (json_is_boolean(value))

@@ -13,6 +13,9 @@ struct weir_column {
 	const char *key; /* "KEY" or "GROUP.KEY" */
 };
 
+/* What a column's key names in a row, or NULL. */
+json_t *weir_column_value(const json_t *row, const char *key);
+
 /*
  * Writes a table with a row for each member of `rows`: its name under `title`, then its values in
  * their keys' units. A column that no row has is left out, and so are rows past WEIR_MAX_ROWS.

@@ -33,30 +33,12 @@ struct suite {
 	unsigned int counts[OUTCOMES];
 };
 
-/* Fit for an element and for an attribute. XML 1.0 has no way to write most control characters. */
-static void put_text(const char *text, FILE *out)
-{
-	while (*text != '\0') {
-		uint32_t code;
-		const size_t length = weir_utf8_decode(text, &code);
-
-		if (length == 0 || code == 0xfffe || code == 0xffff)
-			fputs(WEIR_REPLACEMENT_CHARACTER, out);
-		else if (length == 1 && strchr("<>&\"\t\n\r", (int)code) != NULL)
-			fprintf(out, "&#%u;", code);
-		else if (code < ' ' || (code >= 0x7f && code <= 0x9f))
-			fprintf(out, "\\x%02x", code);
-		else
-			fwrite(text, 1, length, out);
-		text += length ?: 1;
-	}
-}
-
 static void put_value(const char *key, const json_t *value, FILE *out)
 {
 	char text[WEIR_QUANTITY_BYTES];
 
-	put_text(json_string_value(value) ?: weir_result_format_exact(key, value, text), out);
+	weir_put_markup_text(json_string_value(value) ?: weir_result_format_exact(key, value, text),
+			     out);
 }
 
 /* `group` is the key of `figures` in the object above, or NULL at the top. */
@@ -69,10 +51,10 @@ static void put_figures(const char *group, json_t *figures, FILE *out)
 		if (json_is_object(value) || json_is_array(value) || json_is_null(value))
 			continue;
 		if (group != NULL) {
-			put_text(group, out);
+			weir_put_markup_text(group, out);
 			fputc('.', out);
 		}
-		put_text(key, out);
+		weir_put_markup_text(key, out);
 		fputs(" = ", out);
 		put_value(key, value, out);
 		fputc('\n', out);
@@ -98,11 +80,11 @@ static void put_trouble(const char *element, const struct test_case *test, FILE 
 	size_t index;
 
 	fprintf(out, "      <%s message=\"", element);
-	put_text(json_string_value(first) ?: test->verdict, out);
+	weir_put_markup_text(json_string_value(first) ?: test->verdict, out);
 	fputs("\">", out);
-	put_text(json_string_value(test->reasons) ?: "", out);
+	weir_put_markup_text(json_string_value(test->reasons) ?: "", out);
 	json_array_foreach(test->reasons, index, reason) {
-		put_text(json_string_value(reason) ?: "", out);
+		weir_put_markup_text(json_string_value(reason) ?: "", out);
 		fputc('\n', out);
 	}
 	fprintf(out, "</%s>\n", element);
@@ -131,7 +113,7 @@ static void add_case(struct suite *suite, const struct test_case *test)
 		return;
 	}
 	fprintf(out, "    <testcase classname=\"weir.%s\" name=\"", test->kind);
-	put_text(test->name, out);
+	weir_put_markup_text(test->name, out);
 	fprintf(out, "\" time=\"%.3f\">\n", test->wall_s);
 	if (outcome != PASSED)
 		put_trouble(elements[outcome], test, out);
@@ -215,7 +197,7 @@ static void put_property(const char *prefix, const char *key, const json_t *valu
 	if (value == NULL)
 		return;
 	fprintf(out, "      <property name=\"%s", prefix);
-	put_text(key, out);
+	weir_put_markup_text(key, out);
 	fputs("\" value=\"", out);
 	put_value(key, value, out);
 	fputs("\"/>\n", out);

@@ -4,15 +4,13 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "result/columns.h"
 #include "result/value.h"
 
-static const char *const titles[] = {
+const char *const weir_port_table_titles[] = {
 	"port",	   ">rx frames", ">tx frames",	">PFC rx", ">PFC tx",
 	">paused", ">marked",	 ">peak queue", ">drops",  "drop reasons",
 };
-/* Of the columns between the first and the last. */
-static const char *const keys[] = {
+const char *const weir_port_table_keys[] = {
 	"rx_frames", "tx_frames",	  "pfc_rx_frames",    "pfc_tx_frames",
 	"paused_s",  "ecn_marked_frames", "peak_queue_bytes", "drops",
 };
@@ -20,19 +18,6 @@ static const char *const keys[] = {
 static const char *const ranking[] = {
 	"drops",	 "ecn_marked_frames", "peak_queue_bytes", "pfc_tx_frames",
 	"pfc_rx_frames", "tx_frames",	      "rx_frames",
-};
-
-struct row {
-	const char *node;
-	const char *name;
-	json_t *port;
-};
-
-/* The rows are in the lab's order. */
-struct selection {
-	struct row rows[WEIR_MAX_ROWS];
-	size_t count;
-	size_t left_out;
 };
 
 static bool outranks(const json_t *port, const json_t *other)
@@ -47,9 +32,9 @@ static bool outranks(const json_t *port, const json_t *other)
 	return false;
 }
 
-static void offer(struct selection *selection, struct row row)
+static void offer(struct weir_port_selection *selection, struct weir_port_row row)
 {
-	struct row *rows = selection->rows;
+	struct weir_port_row *rows = selection->rows;
 
 	if (!outranks(row.port, NULL))
 		return;
@@ -85,23 +70,23 @@ static void add_drop_reasons(struct weir_table *table, json_t *reasons)
 	weir_table_add(table, "%s", text);
 }
 
-static void add_row(struct weir_table *table, const struct row *row)
+static void add_row(struct weir_table *table, const struct weir_port_row *row)
 {
 	char text[WEIR_QUANTITY_BYTES];
 
 	weir_table_add(table, "%s.%s", row->node, row->name);
-	for (size_t i = 0; i < WEIR_DIM(keys); i++)
-		weir_table_add(
-			table, "%s",
-			weir_result_format(keys[i], json_object_get(row->port, keys[i]), text));
+	for (size_t i = 0; i < WEIR_DIM(weir_port_table_keys); i++)
+		weir_table_add(table, "%s",
+			       weir_result_format(
+				       weir_port_table_keys[i],
+				       json_object_get(row->port, weir_port_table_keys[i]), text));
 	add_drop_reasons(table, json_object_get(row->port, "drop_reasons"));
 }
 
-int weir_port_table_write(json_t *nodes, FILE *out, struct weir_error *err)
+struct weir_port_selection weir_port_select(json_t *nodes)
 {
-	struct weir_table table = WEIR_TABLE(titles);
-	struct selection selection = {0};
-	struct row row;
+	struct weir_port_selection selection = {0};
+	struct weir_port_row row;
 	json_t *node;
 
 	json_object_foreach(nodes, row.node, node) {
@@ -110,6 +95,14 @@ int weir_port_table_write(json_t *nodes, FILE *out, struct weir_error *err)
 		json_object_foreach(ports, row.name, row.port)
 			offer(&selection, row);
 	}
+	return selection;
+}
+
+int weir_port_table_write(json_t *nodes, FILE *out, struct weir_error *err)
+{
+	const struct weir_port_selection selection = weir_port_select(nodes);
+	struct weir_table table = WEIR_TABLE(weir_port_table_titles);
+
 	for (size_t i = 0; i < selection.count; i++)
 		add_row(&table, &selection.rows[i]);
 

@@ -116,7 +116,7 @@ static void write_clock(const json_t *result, FILE *out)
 }
 
 /* A rate over rings says nothing of a wire or of memory bandwidth, so the reader must be told. */
-static void write_tester(const json_t *tester, FILE *out)
+const char *weir_summary_links(const json_t *tester)
 {
 	static const struct {
 		const char *links;
@@ -129,12 +129,21 @@ static void write_tester(const json_t *tester, FILE *out)
 	};
 
 	for (size_t i = 0; i < WEIR_DIM(kinds); i++) {
-		if (strcmp(kinds[i].links, weir_result_text(tester, "links")) != 0)
-			continue;
-		write_heading("Links", out);
-		fprintf(out, "%s\n", kinds[i].text);
-		write_figures("Tester", tester, tester_figures, WEIR_DIM(tester_figures), out);
+		if (strcmp(kinds[i].links, weir_result_text(tester, "links")) == 0)
+			return kinds[i].text;
 	}
+	return NULL;
+}
+
+static void write_tester(const json_t *tester, FILE *out)
+{
+	const char *links = weir_summary_links(tester);
+
+	if (links == NULL)
+		return;
+	write_heading("Links", out);
+	fprintf(out, "%s\n", links);
+	write_figures("Tester", tester, tester_figures, WEIR_DIM(tester_figures), out);
 }
 
 void weir_summary_write_verdict(json_t *result, FILE *out)

@@ -11,3 +11,5 @@
 int weir_summary_write(json_t *result, FILE *out, struct weir_error *err);
 /* Only the last lines: the verdict and its reasons. */
 void weir_summary_write_verdict(json_t *result, FILE *out);
+/* What the links of a live run were, from its `tester`. NULL in virtual time. */
+const char *weir_summary_links(const json_t *tester);

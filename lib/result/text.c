@@ -72,3 +72,22 @@ json_t *weir_json_text(const char *format, ...)
 	free(text);
 	return string;
 }
+
+/* XML 1.0 has no way to write most control characters. */
+void weir_put_markup_text(const char *text, FILE *out)
+{
+	while (*text != '\0') {
+		uint32_t code;
+		const size_t length = weir_utf8_decode(text, &code);
+
+		if (length == 0 || code == 0xfffe || code == 0xffff)
+			fputs(WEIR_REPLACEMENT_CHARACTER, out);
+		else if (length == 1 && strchr("<>&\"\t\n\r", (int)code) != NULL)
+			fprintf(out, "&#%u;", code);
+		else if (code < ' ' || (code >= 0x7f && code <= 0x9f))
+			fprintf(out, "\\x%02x", code);
+		else
+			fwrite(text, 1, length, out);
+		text += length ?: 1;
+	}
+}

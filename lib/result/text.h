@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #define WEIR_REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
@@ -13,3 +14,6 @@ size_t weir_utf8_decode(const char *text, uint32_t *character);
 
 /* Like json_sprintf(), but each byte that is not UTF-8 becomes U+FFFD. NULL without memory. */
 json_t *weir_json_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Like fputs(), but fit for an element or an attribute of XML or HTML. */
+void weir_put_markup_text(const char *text, FILE *out);

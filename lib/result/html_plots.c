@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The plots of a run: its series, its latencies and the load of its links. */
+#include "result/html_parts.h"
+#include "result/plot.h"
+#include "result/text.h"
+
+#define MAX_BARS 12
+
+struct time_plot {
+	const char *title;
+	const char *note;
+	const char *if_zero;
+	const char *key; /* in the series */
+	const char *lab_name; /* of the lab's own line, or NULL to leave it out */
+	const char *list; /* "ports" or "jobs", for a line each; or NULL */
+	const char *share_key; /* the unit of a time that is divided by its interval; or NULL */
+};
+
+static const struct time_plot time_plots[] = {
+	{"Queue depth", "The peak within each interval", "Nothing was queued.", "peak_queue_bytes",
+	 "deepest port", "ports", NULL},
+	{"ECN marks", "Frames marked in each interval", "No frame was marked.", "ecn_marked_frames",
+	 "whole lab", "ports", NULL},
+	{"Ports paused", "How many PFC held at once, on average", "No port was paused.", "paused_s",
+	 "whole lab", NULL, "ports"},
+	{"Time paused", "The share of each interval, at the busiest ports", "No port was paused.",
+	 "paused_s", NULL, "ports", "share"},
+	{"Throughput", "On the wire, summed over the ports at the edge", "Nothing was sent.",
+	 "tx_bps", "whole lab", NULL, NULL},
+	{"Throughput by port", "Sent on the wire by the busiest ports", "Nothing was sent.",
+	 "tx_bps", NULL, "ports", NULL},
+	{"Goodput by job", "Payload delivered", "Nothing was delivered.", "goodput_bps", NULL,
+	 "jobs", NULL},
+};
+
+struct timeline {
+	const json_t *series;
+	double interval_s;
+	double end_s;
+};
+
+static void add_values(struct weir_plot *plot, const struct timeline *timeline,
+		       const json_t *values, bool as_share)
+{
+	const size_t count = json_array_size(values);
+
+	for (size_t i = 0; i < count; i++) {
+		const double start_s = (double)i * timeline->interval_s;
+		const double length_s =
+			i + 1 < count ? timeline->interval_s : timeline->end_s - start_s;
+		const double value =
+			weir_html_real(json_array_get(values, i)) / (as_share ? length_s : 1);
+
+		weir_plot_point(plot, start_s, value);
+		if (i + 1 == count)
+			weir_plot_point(plot, timeline->end_s, value);
+	}
+}
+
+static bool is_all_zeros(const json_t *values)
+{
+	for (size_t i = 0; i < json_array_size(values); i++) {
+		if (json_number_value(json_array_get(values, i)) != 0)
+			return false;
+	}
+	return true;
+}
+
+static void put_time_plot(const struct time_plot *kind, const struct timeline *timeline, FILE *out)
+{
+	const json_t *lab = json_object_get(json_object_get(timeline->series, "lab"), kind->key);
+	const json_t *list = json_object_get(timeline->series, kind->list ?: "");
+	const bool as_share = kind->share_key != NULL;
+	struct weir_plot plot = {
+		.title = kind->title,
+		.note = kind->note,
+		.if_zero = kind->if_zero,
+		.x_key = "time_s",
+		.y_key = kind->share_key ?: kind->key,
+	};
+	const json_t *entry;
+	size_t index;
+
+	/* It would only repeat the lab's own plot, or has nothing to show. */
+	if (kind->lab_name == NULL && json_array_size(list) == 0)
+		return;
+	if (kind->lab_name != NULL || is_all_zeros(lab)) {
+		weir_plot_line(&plot, kind->lab_name ?: "", WEIR_STROKE_AREA, 0);
+		add_values(&plot, timeline, lab, as_share);
+	}
+	json_array_foreach(list, index, entry) {
+		const json_t *values = json_object_get(entry, kind->key);
+		const char *name = json_string_value(json_object_get(entry, "port"))
+					   ?: weir_result_text(entry, "job");
+
+		if (!is_all_zeros(values) &&
+		    weir_plot_line(&plot, name, WEIR_STROKE_STEPS, (unsigned int)index + 1))
+			add_values(&plot, timeline, values, as_share);
+	}
+	weir_plot_write(&plot, out);
+}
+
+/* Of the jobs in the series, so that each has one colour throughout. */
+static void put_latency(const json_t *result, FILE *out)
+{
+	static const char *const names[] = {"min", "p50", "p95", "p99", "p99.9", "p99.99", "max"};
+	static const char *const keys[] = {"min_s",  "p50_s",	"p95_s", "p99_s",
+					   "p999_s", "p9999_s", "max_s"};
+	struct weir_plot plot = {
+		.title = "Latency",
+		.note = "One way, from a frame's first bit out to its last bit in",
+		.y_key = "latency_s",
+		.x_names = names,
+		.x_name_count = WEIR_DIM(names),
+		.may_be_logarithmic = true,
+	};
+	const json_t *entry;
+	size_t index;
+
+	json_array_foreach(weir_column_value(result, "series.jobs"), index, entry) {
+		const char *name = weir_result_text(entry, "job");
+		const json_t *job = json_object_get(json_object_get(result, "jobs"), name);
+		const json_t *latency = json_object_get(job, "latency");
+
+		if (!weir_plot_line(&plot, name, WEIR_STROKE_JOINED_DOTS, (unsigned int)index + 1))
+			break;
+		for (unsigned int i = 0; i < WEIR_DIM(keys); i++)
+			weir_plot_point(&plot, i,
+					weir_html_real(json_object_get(latency, keys[i])));
+	}
+	if (plot.line_count > 0)
+		weir_plot_write(&plot, out);
+}
+
+struct bar {
+	const char *node;
+	const char *port;
+	double utilization;
+};
+
+/* Keeps `bars` in falling order. */
+static void offer_bar(struct bar bars[MAX_BARS], struct bar bar)
+{
+	for (unsigned int i = 0; i < MAX_BARS; i++) {
+		if (bar.utilization > bars[i].utilization) {
+			memmove(&bars[i + 1], &bars[i], (MAX_BARS - i - 1) * sizeof(*bars));
+			bars[i] = bar;
+			return;
+		}
+	}
+}
+
+static void put_link_load(json_t *nodes, FILE *out)
+{
+	struct bar bars[MAX_BARS] = {0}, bar;
+	json_t *node, *port;
+
+	json_object_foreach(nodes, bar.node, node) {
+		json_object_foreach(json_object_get(node, "ports"), bar.port, port) {
+			bar.utilization = weir_html_real(json_object_get(port, "utilization"));
+			offer_bar(bars, bar);
+		}
+	}
+	if (bars[0].node == NULL)
+		return;
+	weir_plot_begin_figure("Link load",
+			       "The share of the run that the busiest ports spent sending", out);
+	fputs("<div class=\"bars\">", out);
+	for (unsigned int i = 0; i < MAX_BARS && bars[i].node != NULL; i++) {
+		fputs("<span>", out);
+		weir_put_markup_text(bars[i].node, out);
+		fputc('.', out);
+		weir_put_markup_text(bars[i].port, out);
+		fprintf(out,
+			"</span><svg><rect height=\"100%%\" width=\"%.1f%%\"/></svg><b>%.1f%%</b>",
+			100 * fmin(bars[i].utilization, 1), 100 * bars[i].utilization);
+	}
+	fputs("</div></figure>", out);
+}
+
+void weir_html_run_plots(const json_t *result, FILE *out)
+{
+	const json_t *series = json_object_get(result, "series");
+	const struct timeline timeline = {
+		.series = series,
+		.interval_s = weir_html_real(json_object_get(series, "interval_s")),
+		.end_s = weir_html_real(json_object_get(result, "elapsed_s")),
+	};
+
+	if (series == NULL)
+		return;
+	fputs("\n<section><h2>The run <small>in intervals of ", out);
+	weir_html_member(series, "interval_s", out);
+	fputs("</small></h2><div class=\"plots\">", out);
+	for (size_t i = 0; i < WEIR_DIM(time_plots); i++)
+		put_time_plot(&time_plots[i], &timeline, out);
+	put_latency(result, out);
+	put_link_load(json_object_get(result, "nodes"), out);
+	fputs("</div></section>", out);
+}

@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Values, lists and tables of the HTML report. */
+#include "result/html_parts.h"
+#include "result/text.h"
+
+#define MAX_ROWS 500
+
+static bool is_share(const char *key)
+{
+	static const char *const keys[] = {"share", "utilization", "achieved_load", "probability"};
+
+	for (size_t i = 0; i < WEIR_DIM(keys); i++) {
+		if (strcmp(key, keys[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void put_number(const char *key, const json_t *value, FILE *out)
+{
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (is_share(key))
+		fprintf(out, "%.4g%%", 100 * json_number_value(value));
+	else
+		fputs(weir_result_format(key, value, text), out);
+}
+
+void weir_html_number(const char *key, double number, FILE *out)
+{
+	const bool whole = fabs(number) < 0x1p53 && number == round(number);
+	json_t *value = whole ? json_integer((json_int_t)number) : json_real(number);
+
+	if (value != NULL)
+		put_number(key, value, out);
+	else
+		fputs(WEIR_HTML_UNOBSERVED, out);
+	json_decref(value);
+}
+
+void weir_html_element(const char *tag, const char *text, FILE *out)
+{
+	fprintf(out, "<%s>", tag);
+	weir_put_markup_text(text, out);
+	fprintf(out, "</%s>", tag);
+}
+
+static void put_scalar(const char *key, const json_t *value, FILE *out)
+{
+	if (json_is_null(value)) {
+		fputs(WEIR_HTML_UNOBSERVED, out);
+	} else if (json_is_boolean(value)) {
+		fputs(json_is_true(value) ? "yes" : "no", out);
+	} else if (json_is_number(value)) {
+		put_number(key, value, out);
+	} else if (json_is_string(value) && strcmp(key, "verdict") == 0) {
+		fputs("<span class=\"badge\" data-verdict=\"", out);
+		weir_put_markup_text(json_string_value(value), out);
+		fputs("\">", out);
+		weir_put_markup_text(json_string_value(value), out);
+		fputs("</span>", out);
+	} else if (json_is_string(value)) {
+		weir_put_markup_text(json_string_value(value), out);
+	}
+}
+
+/* jansson bounds how deep a value can nest. NOLINTNEXTLINE(misc-no-recursion) */
+void weir_html_value(const char *key, json_t *value, FILE *out)
+{
+	const char *name;
+	json_t *inner;
+	size_t index;
+
+	if (json_array_size(value) > 0) {
+		fputs("<ul>", out);
+		json_array_foreach(value, index, inner) {
+			fputs("<li>", out);
+			weir_html_value(key, inner, out);
+			fputs("</li>", out);
+		}
+		fputs("</ul>", out);
+	} else if (json_object_size(value) > 0) {
+		fputs("<dl>", out);
+		json_object_foreach(value, name, inner) {
+			if (json_is_array(inner) && json_array_size(inner) == 0)
+				continue;
+			fputs("<div>", out);
+			weir_html_element("dt", name, out);
+			fputs("<dd>", out);
+			weir_html_value(name, inner, out);
+			fputs("</dd></div>", out);
+		}
+		fputs("</dl>", out);
+	} else {
+		put_scalar(key, value, out);
+	}
+}
+
+void weir_html_member(const json_t *object, const char *key, FILE *out)
+{
+	weir_html_value(key, weir_column_value(object, key), out);
+}
+
+void weir_html_begin_section(const char *title, FILE *out)
+{
+	fputs("\n<section>", out);
+	weir_html_element("h2", title, out);
+}
+
+static const char *alignment(const char *title)
+{
+	return title[0] == '>' ? " class=\"n\"" : "";
+}
+
+void weir_html_begin_table(const char *const *titles, size_t count, FILE *out)
+{
+	fputs("<div class=\"card\"><table><thead><tr>", out);
+	for (size_t i = 0; i < count; i++) {
+		fprintf(out, "<th%s>", alignment(titles[i]));
+		weir_put_markup_text(titles[i] + (titles[i][0] == '>'), out);
+		fputs("</th>", out);
+	}
+	fputs("</tr></thead><tbody>\n", out);
+}
+
+void weir_html_end_table(size_t rows_left_out, FILE *out)
+{
+	fputs("</tbody></table></div>", out);
+	if (rows_left_out > 0)
+		fprintf(out, "<p class=\"note\">Rows not shown: %zu. --json has them all.</p>",
+			rows_left_out);
+}
+
+static bool any_row_has(json_t *rows, const char *key)
+{
+	const char *name;
+	json_t *row;
+	size_t index;
+	bool found = false;
+
+	json_object_foreach(rows, name, row)
+		found |= weir_column_value(row, key) != NULL;
+	json_array_foreach(rows, index, row)
+		found |= weir_column_value(row, key) != NULL;
+	return found;
+}
+
+static void put_row(const char *name, const json_t *row, const struct weir_column *columns,
+		    size_t count, FILE *out)
+{
+	fputs("<tr>", out);
+	if (name != NULL)
+		weir_html_element("th", name, out);
+	for (size_t i = 0; i < count; i++) {
+		fprintf(out, "<td%s>", alignment(columns[i].title));
+		weir_html_member(row, columns[i].key, out);
+		fputs("</td>", out);
+	}
+	fputs("</tr>\n", out);
+}
+
+void weir_html_table(const char *title, json_t *rows, const char *name_title,
+		     const struct weir_column *columns, size_t count, FILE *out)
+{
+	const size_t row_count = json_object_size(rows) + json_array_size(rows);
+	const size_t named = json_is_object(rows);
+	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {name_title ?: ""};
+	struct weir_column used[WEIR_TABLE_MAX_COLUMNS];
+	size_t used_count = 0, shown = 0;
+	const char *name;
+	json_t *row;
+
+	for (size_t i = 0; i < count && named + used_count < WEIR_TABLE_MAX_COLUMNS; i++) {
+		if (!any_row_has(rows, columns[i].key))
+			continue;
+		titles[named + used_count] = columns[i].title;
+		used[used_count++] = columns[i];
+	}
+	if (used_count == 0)
+		return;
+	weir_html_begin_section(title, out);
+	weir_html_begin_table(titles, named + used_count, out);
+	json_object_foreach(rows, name, row) {
+		if (shown++ < MAX_ROWS)
+			put_row(name, row, used, used_count, out);
+	}
+	for (size_t i = 0; i < json_array_size(rows) && i < MAX_ROWS; i++)
+		put_row(NULL, json_array_get(rows, i), used, used_count, out);
+	weir_html_end_table(row_count > MAX_ROWS ? row_count - MAX_ROWS : 0, out);
+	fputs("</section>", out);
+}
+
+void weir_html_facts(const char *title, json_t *object, FILE *out)
+{
+	if (json_object_size(object) == 0)
+		return;
+	weir_html_begin_section(title, out);
+	fputs("<div class=\"card facts\">", out);
+	weir_html_value("", object, out);
+	fputs("</div></section>", out);
+}
