@@ -1,0 +1,261 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Collectives, training, checkpoints, RPCs and flows from files, against their formulas."""
+
+import json
+
+import pytest
+
+from conftest import ROOT
+
+STAR = ROOT / "config/star.cfg"
+PROFILES = ROOT / "traffic-profiles"
+LINE_BPS = 100e9
+GOODPUT_BPS = LINE_BPS * 4096 / (4096 + 82)
+# The keys, the bytes that n ranks move in all as a multiple of the size, and nccl-tests' factor.
+ALLREDUCE = (lambda n: 2 * (n - 1), lambda n: 2 * (n - 1) / n)
+PIECES = (lambda n: n - 1, lambda n: (n - 1) / n)
+BROADCAST = (lambda n: n - 1, lambda n: 1)
+COLLECTIVES = {
+    "ring": ({"pattern": "allreduce", "chunk": 700}, *ALLREDUCE),
+    "tree": ({"pattern": "allreduce", "algorithm": "tree", "chunk": 3000}, *ALLREDUCE),
+    "halving": ({"pattern": "allreduce", "algorithm": "halving-doubling"}, *ALLREDUCE),
+    "gather": ({"pattern": "all-gather"}, *PIECES),
+    "scatter": ({"pattern": "reduce-scatter"}, *PIECES),
+    "pairwise": ({"pattern": "all-to-all", "algorithm": "pairwise"}, *PIECES),
+    "skewed": ({"pattern": "all-to-all", "skew": 1.2}, *PIECES),
+    "chain": ({"pattern": "broadcast", "root": 1, "chunk": 3000}, *BROADCAST),
+    "fan": ({"pattern": "broadcast", "algorithm": "tree"}, *BROADCAST),
+    "sendrecv": ({"pattern": "send-receive"}, lambda n: n, lambda n: 1),
+}
+
+
+@pytest.fixture
+def play(weir, tmp_path):
+    """Runs jobs, given as dictionaries, from a profile in a folder of its own."""
+    (tmp_path / "profile").mkdir()
+
+    def run(*sets, command=("sim",), lab=STAR, code=0, **jobs):
+        groups = (f"{name} = {{ {' '.join(f'{k} = {json.dumps(v)};' for k, v in keys.items())} }};"
+                  for name, keys in jobs.items())
+        path = tmp_path / "profile/p.cfg"
+        path.write_text(f"format = 1; jobs = {{ {' '.join(groups)} }};")
+        outcome = weir(*command, lab, path, "--json", "-", *(f"--set={s}" for s in sets), code=code)
+        return outcome.json["jobs"] if code == 0 else outcome.stderr
+
+    return run
+
+
+def check_bytes(play, count, size, *sets, keys, **options):
+    jobs = play(*sets, **options, **{name: entry[0] | keys | {"size": size, "iterations": 2}
+                                     for name, entry in COLLECTIVES.items()})
+    for name, (_, copies, factor) in COLLECTIVES.items():
+        job = jobs[name]
+        assert job["delivered_bytes"] + job["local_bytes"] == 2 * copies(count) * size, name
+        assert job["busbw_bps"] == pytest.approx(job["algbw_bps"] * factor(count)), name
+        assert job["busbw_bps"] <= job["ceiling_bps"], name
+
+
+@pytest.mark.parametrize("count", range(2, 18))
+def test_collectives_move_the_bytes_of_their_formulas(play, count):
+    for size in (1, 20011):
+        check_bytes(play, count, size, f"fabric.hosts={count}", keys={"ranks": "all"})
+
+
+@pytest.mark.parametrize("placement", ["block", "round-robin"])
+def test_so_do_ranks_that_share_ports_in_channels_and_qps(play, placement):
+    check_bytes(play, 15, 50021, "fabric.hosts=5", "defaults.endpoints=3",
+                keys={"ranks": "all", "placement": placement, "channels": 2, "qps": 3})
+
+
+@pytest.mark.parametrize("lab", ["rail.cfg", "dual-plane.cfg"])
+def test_so_do_the_gpus_of_servers(play, lab):
+    lab = ROOT / "config" / lab
+    count = play(lab=lab, j={"pattern": "allreduce", "ranks": "all", "size": 1})["j"]["ranks"]
+    check_bytes(play, count, 50021, lab=lab, keys={"ranks": "all"})
+
+
+def test_so_do_they_live(play):
+    check_bytes(play, 5, 20011, "fabric.hosts=5", "transport.timeout=10s", command=("run",),
+                keys={"ranks": "all"})
+
+
+@pytest.mark.parametrize("keys", [
+    {"pattern": "allreduce", "chunk": "64KiB"},
+    {"pattern": "allreduce", "algorithm": "halving-doubling"},
+    {"pattern": "allreduce", "algorithm": "tree"},
+    {"pattern": "all-gather"},
+    {"pattern": "all-to-all"},
+    {"pattern": "broadcast"},
+    {"pattern": "broadcast", "algorithm": "tree"},
+    {"pattern": "send-receive"},
+], ids=str)
+def test_large_collectives_come_near_their_ceiling(play, keys):
+    job = play(j=keys | {"ranks": "h0-h7", "size": "16MiB"})["j"]
+    assert 0.9 * job["ceiling_bps"] < job["busbw_bps"] < job["ceiling_bps"] < 1.001 * GOODPUT_BPS
+
+
+def test_small_allreduces_take_fewer_hops_without_a_ring(play):
+    def hops(algorithm):
+        job = {"pattern": "allreduce", "algorithm": algorithm, "ranks": "all", "size": 64}
+        return play("fabric.hosts=32", j=job)["j"]["completion_s"] // 2e-6
+
+    assert hops("ring") >= 62
+    assert hops("tree") == 11  # five up, five down and the last ACK
+    assert 10 <= hops("halving-doubling") <= 20
+
+
+@pytest.mark.parametrize("placement, share", [("block", 1 / 8), ("round-robin", 1)])
+def test_placement_decides_what_crosses_a_wire(play, placement, share):
+    job = play("fabric.hosts=4", "defaults.endpoints=8", j={
+        "pattern": "allreduce", "ranks": "all", "size": "2MiB", "placement": placement})["j"]
+    assert job["wire_share"] == share
+    assert job["ceiling_bps"] == pytest.approx(GOODPUT_BPS / 8 / share)
+
+
+def test_an_incast_has_a_ratio_in_ranks_and_one_in_ports(play):
+    job = play("fabric.hosts=4", "defaults.endpoints=8",
+               j={"pattern": "incast", "from": "all", "to": "h0:0", "size": "64KiB"})["j"]
+    assert (job["ranks_ratio"], job["ports_ratio"]) == (24, 3)
+    assert job["ceiling_bps"] == pytest.approx(GOODPUT_BPS)
+
+
+@pytest.mark.parametrize("pattern", ["allreduce", "all-to-all", "broadcast"])
+def test_every_iteration_waits_for_the_straggler(play, pattern):
+    keys = {"pattern": pattern, "ranks": "h0-h3", "size": "1MB", "iterations": 3, "compute": "1ms"}
+    even = play(j=keys)["j"]
+    late = play(j=keys | {"stragglers": "h3", "straggler_factor": 3})["j"]
+    factor = even["busbw_bps"] / even["algbw_bps"]
+    assert even["ideal_s"] == late["ideal_s"] == pytest.approx(3 * (1e-3 + 8e6 * factor / LINE_BPS))
+    assert even["completion_s"] == pytest.approx(3 * (1e-3 + 8e6 / even["algbw_bps"]))
+    assert late["completion_s"] == pytest.approx(3 * (3e-3 + 8e6 / late["algbw_bps"]))
+    assert late["completion_ratio"] == pytest.approx(late["completion_s"] / late["ideal_s"])
+    assert late["gpu_idle_share"] == pytest.approx(1 - 3 * 1.5e-3 / late["completion_s"])
+    assert 0.5 * LINE_BPS < late["busbw_bps"] < GOODPUT_BPS
+
+
+def test_jitter_costs_the_longest_of_the_ranks_draws(play):
+    job = play(j={"pattern": "allreduce", "ranks": "all", "size": 9, "iterations": 200,
+                  "compute_jitter": "10ms"})["j"]
+    assert job["completion_s"] == pytest.approx(200 * 10e-3 * 9 / 10, rel=0.03)
+
+
+def test_a_sweep_prints_the_columns_of_nccl_tests(weir):
+    outcome = weir("sim", STAR, PROFILES / "sweep.cfg", "--json", "r.json", code=0)
+    sweep = outcome.json["jobs"]["allreduce"]["sweep"]
+    rows = [line.split() for line in outcome.stdout.splitlines() if " float " in line]
+    assert [entry["size_bytes"] for entry in sweep] == [1024 * 4**i for i in range(8)]
+    for entry, row in zip(sweep, rows, strict=True):
+        size, algbw = entry["size_bytes"], entry["size_bytes"] / entry["time_s"] / 1e9
+        assert row[:5] == [str(size), str(size // 4), "float", "sum", "-1"]
+        assert [float(cell) for cell in row[5:]] == pytest.approx(
+            [entry["time_s"] * 1e6, algbw, algbw * 16 / 9], abs=0.006)
+    mean = sum(entry["busbw_bps"] for entry in sweep) / len(sweep) / 8e9
+    assert f"# Avg bus bandwidth    : {mean:g}\n" in outcome.stdout
+
+
+def test_checkpoints_are_striped_and_keep_their_period(play):
+    job = play(j={"pattern": "checkpoint", "from": "h3-h4", "to": "h0-h2", "size": 1000001,
+                  "period": "1ms", "iterations": 3})["j"]
+    assert (job["delivered_bytes"], job["flows"], job["iterations"]) == (6000006, 6, 3)
+    assert job["completion_s"] == pytest.approx(2e-3 + 8e6 / GOODPUT_BPS, abs=10e-6)
+
+
+@pytest.mark.parametrize("fanout", [1, 4, 8])
+@pytest.mark.parametrize("outstanding", [1, 5])
+def test_rpcs_obey_littles_law_at_their_slowest_server(play, fanout, outstanding):
+    job = play(f"hosts.h{fanout}.delay=21us", j={
+        "pattern": "rpc", "from": "h0", "to": f"h1-h{fanout}", "fanout": fanout, "request": 10,
+        "response": 100, "service": "56us", "outstanding": outstanding, "calls": 500})["j"]
+    assert job["delivered_bytes"] == 500 * fanout * 110
+    assert job["rpcs_per_s"] == pytest.approx(outstanding / 100e-6, rel=0.01)
+
+
+def background(cdf, **keys):
+    return {"pattern": "background", "cdf": str(cdf), "load": "10%", "duration": "2ms"} | keys
+
+
+@pytest.mark.parametrize("text", [
+    b"0 0\n1000 50\n9000 100\n",
+    b'\xef\xbb\xbf"size","cdf"\r\n\r\n0,0\r\n1e3, 0.5 # half\r\n9000,1.0',
+    b"// mice\r0\t0%\r1000\t50%\r9000\t100%\r",
+])
+def test_background_flows_follow_their_cdf_and_load(play, tmp_path, text):
+    (tmp_path / "profile/sizes").write_bytes(text)
+    job = play("hosts.h0.endpoints=4", j=background("sizes"))["j"]
+    assert job["delivered_bytes"] == pytest.approx(9 * 0.1 * LINE_BPS / 8 * 2e-3, rel=0.04)
+    assert job["delivered_bytes"] / job["flows"] == pytest.approx(2750, rel=0.04)
+    assert job["local_bytes"] == 0
+    assert job["completion_s"] == pytest.approx(2e-3, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["GoogleRPC2008.txt", "WebSearch_distribution.txt"])
+def test_background_flows_take_the_files_of_hpcc(play, test_data, name):
+    job = play(j=background(test_data / "flowsize" / name, load=0.3))["j"]
+    assert job["delivered_bytes"] == job["offered_bytes"] > 0
+
+
+@pytest.mark.parametrize("text, cause", [
+    (b"", "sizes:1: there is no line"),
+    (b"0 0\n\n10 50\n", "sizes:3: the last share is 50"),
+    (b"10 5\r\n5 100\r\n", "sizes:2: the size falls"),
+    (b"10 50\n20 40\n", "sizes:2: the share falls"),
+    (b"size cdf\nten 100\n", "sizes:2: a line has two numbers"),
+    ("0 0\n".encode("utf-16"), "sizes:1: this is not plain text"),
+    (b"1" * 600, "sizes:1: a line has at most"),
+    (b"2 100\n", "the limit is 500000"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_a_bad_cdf_is_refused(play, tmp_path, text, cause):
+    (tmp_path / "profile/sizes").write_bytes(text)
+    assert cause in play(j=background("sizes"), code=2)
+
+
+def matrix(play, tmp_path, text, **options):
+    (tmp_path / "profile/m.cm").write_text(text, newline="")
+    return play(j={"pattern": "matrix", "file": "m.cm"}, **options)
+
+
+# A hop takes 2 us, and so does an ACK.
+@pytest.mark.parametrize("text, time_us", [
+    ("\ufeffNodes 2\r\nConnections 1\r\n\r\n# late\r\n0 -> 1, start 5e7, size 8", 54),
+    ("0->1 start 0 size 8 recv_done_trigger 9\n2->3 trigger 9 size 8\ntrigger id 9 oneshot", 6),
+    ("0->1 start 0 size 8 send_done_trigger 9\n2->3 trigger 9 size 8\ntrigger id 9 oneshot", 8),
+    ("0->1 start 0 size 8 recv_done_trigger 1\n4->5 start 20000000 size 8 recv_done_trigger 1\n"
+     "2->3 trigger 1 size 8\ntrigger id 1 barrier count 2", 26),
+    ("trigger id 1 multishot\n0->1 start 0 size 8 send_done_trigger 1\n"
+     + 3 * "2->3 trigger 1 size 8 send_done_trigger 1\n", 16),
+])
+def test_a_matrix_starts_flows_by_time_and_by_trigger(play, tmp_path, text, time_us):
+    job = matrix(play, tmp_path, text)["j"]
+    assert job["delivered_bytes"] == 8 * text.count("->")
+    assert job["completion_s"] == pytest.approx(time_us * 1e-6, abs=0.5e-6)
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("Nodes 2\n", "m.cm:1: the matrix has no flows"),
+    ("Connections 2\n0->1 start 0 size 8\n", "m.cm:2: the header has Connections 2"),
+    ("Nodes 2\n0->2 start 0 size 8", "m.cm:2: there is no node 2"),
+    ("0->9 start 0 size 8", "m.cm:1: there is no rank for node 9"),
+    ("0->1 start 0 size -1", "m.cm:1: size needs a whole number"),
+    ("0->1 size 8", "m.cm:1: a flow needs a start or a trigger"),
+    ("0->1 begin 0 size 8", 'm.cm:1: unknown word "begin"'),
+    ("0->1 trigger 4 size 8", "m.cm:1: no line defines trigger 4"),
+    ("trigger id 4 oneshot\n0->1 trigger 4 size 8 send_done_trigger 4",
+     "m.cm:2: trigger 4 can never fire"),
+    ("0->1 start 0 size 8 send_done_trigger 1\n1->0 trigger 1 size 8\ntrigger id 1 barrier count 2",
+     "it gets 1 of the 2 signals"),
+    ("failure switch_type TOR switch_id 0 link_id 0", "use the profile's events"),
+])
+def test_a_bad_matrix_is_refused(play, tmp_path, text, cause):
+    assert cause in matrix(play, tmp_path, text, code=2)
+
+
+def test_a_file_that_cannot_be_read_is_named(play):
+    assert "profile/nowhere: No such file" in play(j=background("nowhere"), code=2)
+    assert "Is a directory" in play(j=background("."), code=2)
+
+
+@pytest.mark.parametrize("name", ["training", "moe", "checkpoint", "rpc", "background", "matrix"])
+def test_shipped_profiles_deliver_what_they_offer(weir, name):
+    result = weir("sim", STAR, PROFILES / f"{name}.cfg", "--json", "-", code=0).json
+    for job in result["jobs"].values():
+        assert job["delivered_bytes"] == job["offered_bytes"] > 0
