@@ -7,11 +7,14 @@
 #include "run/run.h"
 
 #define WEIR_LAB_OPTIONS (WEIR_OPTION_SET | WEIR_OPTION_JSON | WEIR_OPTION_QUIET)
+#define WEIR_HOOK_OPTIONS (WEIR_OPTION_HOOKS | WEIR_OPTION_HOOK_TIMEOUT)
+#define WEIR_SWEEP_OPTIONS (WEIR_OPTION_SWEEP | WEIR_OPTION_CSV)
 #define WEIR_RUN_OPTIONS \
-	(WEIR_LAB_OPTIONS | WEIR_OUTPUT_OPTIONS | WEIR_OPTION_CAPTURE | WEIR_OPTION_SEED | \
-	 WEIR_OPTION_DURATION)
+	(WEIR_LAB_OPTIONS | WEIR_OUTPUT_OPTIONS | WEIR_HOOK_OPTIONS | WEIR_OPTION_CAPTURE | \
+	 WEIR_OPTION_SEED | WEIR_OPTION_DURATION)
 #define WEIR_LIVE_OPTIONS \
-	(WEIR_RUN_OPTIONS | WEIR_OPTION_LCORES | WEIR_OPTION_SLOWDOWN | WEIR_OPTION_EAL)
+	(WEIR_RUN_OPTIONS | WEIR_OPTION_AT | WEIR_OPTION_LCORES | WEIR_OPTION_SLOWDOWN | \
+	 WEIR_OPTION_EAL)
 
 /* weir_run_virtual() or weir_run_live(). */
 typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_options *options,
@@ -21,6 +24,7 @@ typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_opti
 int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 		     struct weir_error *err);
 
-/* Loads, runs, judges and reports. Returns what a command does. */
+/* Loads, runs with the hooks, judges and reports, once or as a sweep. Returns what a command does.
+ */
 int weir_driver_run(const struct weir_options *options, weir_runner *runner, enum weir_scope scope,
 		    struct weir_error *err);

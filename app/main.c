@@ -9,13 +9,8 @@
 #include "console.h"
 
 static const struct weir_command *const commands[] = {
-	&weir_run_command,
-	&weir_switch_command,
-	&weir_gen_command,
-	&weir_sim_command,
-	&weir_check_command,
-	&weir_analyze_command,
-	NULL,
+	&weir_run_command,   &weir_switch_command,  &weir_gen_command,	   &weir_sim_command,
+	&weir_check_command, &weir_analyze_command, &weir_compare_command, NULL,
 };
 
 static void print_help(FILE *out)
@@ -27,7 +22,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (const struct weir_command *const *at = commands; *at != NULL; at++)
-		fprintf(out, "  %-8s%-16s%s\n", (*at)->name, (*at)->operands, (*at)->summary);
+		fprintf(out, "  %-9s%-20s%s\n", (*at)->name, (*at)->operands, (*at)->summary);
 	fputs("\nExit status: 0 pass, 1 fail, 2 bad input or set-up, 3 invalid (weir fell "
 	      "short).\n",
 	      out);
@@ -105,6 +100,8 @@ int main(int argc, char **argv)
 	/* A closed pipe or a file size limit is an error to report, after an orderly end. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	/* If our parent ignored this, the exit status of hooks would be lost. */
+	signal(SIGCHLD, SIG_DFL);
 
 	int status = dispatch(argc, argv, &err);
 

@@ -2,6 +2,7 @@
 app_sources = files(
   'analyze.c',
   'check.c',
+  'compare.c',
   'console.c',
   'driver.c',
   'gen.c',
@@ -11,6 +12,7 @@ app_sources = files(
   'run.c',
   'sim.c',
   'stop.c',
+  'sweep.c',
   'switch.c',
 )
 

@@ -13,8 +13,10 @@
 #include "base/units.h"
 #include "command.h"
 #include "result/text.h"
+#include "sweep.h"
 
 #define DEFAULT_SEED 1
+#define DEFAULT_HOOK_TIMEOUT_PS (60 * WEIR_S)
 #define MAX_SLOWDOWN 1e9
 #define MIN_SPEED_BPS UINT64_C(1000000)
 #define MAX_SPEED_BPS UINT64_C(100000000000000)
@@ -42,6 +44,15 @@ static const struct known_option {
 	{WEIR_OPTION_SLOWDOWN, "slowdown", "N", "run the lab's clock N times slower"},
 	{WEIR_OPTION_LINK_SOCKET, "link-socket", "PATH", "where weir switch and weir gen meet"},
 	{WEIR_OPTION_SPEED, "speed", "RATE", "the link's speed, for pause times (default 100G)"},
+	{WEIR_OPTION_SWEEP, "sweep", "PATH=A,B,C", "run once for each value of a key; repeatable"},
+	{WEIR_OPTION_CSV, "csv", "FILE", "write a sweep's points as CSV"},
+	{WEIR_OPTION_HOOKS, "before", "COMMAND", "run a shell command first; repeatable"},
+	{WEIR_OPTION_AT, "at", "TIME=COMMAND", "run one this long into live traffic; repeatable"},
+	{WEIR_OPTION_HOOKS, "collect", "NAME=COMMAND", "keep one's JSON as dut.NAME; repeatable"},
+	{WEIR_OPTION_HOOKS, "after", "COMMAND", "run one last, whatever happened; repeatable"},
+	{WEIR_OPTION_HOOK_TIMEOUT, "hook-timeout", "TIME",
+	 "end any of them after this (default 60s)"},
+	{WEIR_OPTION_BAND, "band", "PATH=TOLERANCE", "such as 5%, 2us or ignore; repeatable"},
 	{WEIR_OPTION_QUIET, "quiet", NULL, "print only errors and why a run did not pass"},
 	{WEIR_OPTION_HELP, "help", NULL, "show this help"},
 };
@@ -92,41 +103,63 @@ static int parse_speed(const char *text, uint64_t *speed_bps, struct weir_error 
 	return status;
 }
 
-/* Cuts "LEFT=RIGHT" at the first sign, and returns RIGHT. NULL if a side is empty. */
-static char *split(char *text, const char *form, struct weir_error *err)
+/* Cuts "KEY=REST" at the first sign, and returns REST. NULL if a side is empty. */
+static char *split(char *text)
 {
 	char *equals = strchr(text, '=');
 
-	if (equals == NULL || equals == text || equals[1] == '\0') {
-		weir_error_set(err, "\"%s\" is not %s", text, form);
+	if (equals == NULL || equals == text || equals[1] == '\0')
 		return NULL;
-	}
 	*equals = '\0';
 	return equals + 1;
 }
 
-static int add_capture(struct weir_options *options, char *text, struct weir_error *err)
+static int add_label(json_t *labels, const char *key, const char *value, struct weir_error *err)
 {
-	const char *path = split(text, "NODE.PORT=FILE", err);
-
-	if (path == NULL)
-		return -EINVAL;
-	options->captures[options->run.capture_count++] =
-		(struct weir_capture_request){.port = text, .path = path};
+	if (json_object_get(labels, key) != NULL)
+		return WEIR_FAIL(err, EINVAL, "%s may be given only once", key);
+	if (json_object_set_new(labels, key, weir_json_text("%s", value)) != 0)
+		return WEIR_FAIL(err, EINVAL, "the key must be UTF-8");
 	return 0;
 }
 
-static int add_label(json_t *labels, char *text, struct weir_error *err)
+/* For an option of the form KEY=REST. */
+static int apply_pair(struct weir_options *options, const struct known_option *option, char *key,
+		      struct weir_error *err)
 {
-	const char *value = split(text, "KEY=VALUE", err);
+	const char *rest = split(key);
+	struct weir_hook hook = {.command = rest, .key = key};
 
-	if (value == NULL)
-		return -EINVAL;
-	if (json_object_get(labels, text) != NULL)
-		return WEIR_FAIL(err, EINVAL, "%s may be given only once", text);
-	if (json_object_set_new(labels, text, weir_json_text("%s", value)) != 0)
-		return WEIR_FAIL(err, EINVAL, "the key must be UTF-8");
-	return 0;
+	if (rest == NULL)
+		return WEIR_FAIL(err, EINVAL, "\"%s\" is not %s", key, option->value);
+	switch (option->id) {
+	case WEIR_OPTION_CAPTURE:
+		options->captures[options->run.capture_count++] =
+			(struct weir_capture_request){.port = key, .path = rest};
+		return 0;
+	case WEIR_OPTION_LABEL:
+		return add_label(options->labels, key, rest, err);
+	case WEIR_OPTION_BAND:
+		return weir_bands_add(&options->bands, key, rest, err);
+	case WEIR_OPTION_SWEEP:
+		return weir_sweep_parse(options->sweeps, key, rest, err);
+	default:
+		hook.kind = option->id == WEIR_OPTION_AT ? WEIR_HOOK_AT : WEIR_HOOK_COLLECT;
+		return weir_hook_plan_add(&options->hooks, hook, err);
+	}
+}
+
+static int add_hook(struct weir_options *options, const struct known_option *option, char *value,
+		    struct weir_error *err)
+{
+	const struct weir_hook hook = {
+		.kind = strcmp(option->name, "before") == 0 ? WEIR_HOOK_BEFORE : WEIR_HOOK_AFTER,
+		.command = value,
+	};
+
+	if (strcmp(option->name, "collect") == 0)
+		return apply_pair(options, option, value, err);
+	return weir_hook_plan_add(&options->hooks, hook, err);
 }
 
 static int set_once(const char **path, const char *value, struct weir_error *err)
@@ -137,10 +170,10 @@ static int set_once(const char **path, const char *value, struct weir_error *err
 	return 0;
 }
 
-static int apply(struct weir_options *options, enum weir_option id, char *value,
+static int apply(struct weir_options *options, const struct known_option *option, char *value,
 		 struct weir_error *err)
 {
-	switch (id) {
+	switch (option->id) {
 	case WEIR_OPTION_SET:
 		options->overrides[options->override_count++] = value;
 		break;
@@ -150,12 +183,20 @@ static int apply(struct weir_options *options, enum weir_option id, char *value,
 		return set_once(&options->html, value, err);
 	case WEIR_OPTION_JUNIT:
 		return set_once(&options->junit, value, err);
-	case WEIR_OPTION_LABEL:
-		return add_label(options->labels, value, err);
+	case WEIR_OPTION_CSV:
+		return set_once(&options->csv, value, err);
 	case WEIR_OPTION_DOT:
 		return set_once(&options->dot, value, err);
 	case WEIR_OPTION_CAPTURE:
-		return add_capture(options, value, err);
+	case WEIR_OPTION_LABEL:
+	case WEIR_OPTION_BAND:
+	case WEIR_OPTION_SWEEP:
+	case WEIR_OPTION_AT:
+		return apply_pair(options, option, value, err);
+	case WEIR_OPTION_HOOKS:
+		return add_hook(options, option, value, err);
+	case WEIR_OPTION_HOOK_TIMEOUT:
+		return parse_duration(value, &options->hooks.timeout_ps, err);
 	case WEIR_OPTION_SEED:
 		return parse_seed(value, &options->run.seed, err);
 	case WEIR_OPTION_DURATION:
@@ -185,6 +226,11 @@ static int apply(struct weir_options *options, enum weir_option id, char *value,
 static int take_option(struct weir_options *options, const struct weir_command *command,
 		       const struct known_option *option, char *value, struct weir_error *err)
 {
+	if (option->id == WEIR_OPTION_AT && !accepts(command, WEIR_OPTION_AT) &&
+	    accepts(command, WEIR_OPTION_HOOKS))
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--at needs a live run; in virtual time, use the profile's events");
 	if (!accepts(command, option->id))
 		return WEIR_FAIL(err, EINVAL, "%s does not take --%s", command->name, option->name);
 	/* In `--json --quiet` the file was forgotten. */
@@ -193,7 +239,7 @@ static int take_option(struct weir_options *options, const struct weir_command *
 		return WEIR_FAIL(err, EINVAL, "--%s needs %s after it", option->name,
 				 option->value);
 
-	int status = apply(options, option->id, value, err);
+	int status = apply(options, option, value, err);
 
 	if (status < 0)
 		weir_error_prefix(err, "--%s", option->name);
@@ -274,10 +320,15 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 		.overrides = calloc(argc, sizeof(*options->overrides)),
 		.captures = calloc(argc, sizeof(*options->captures)),
 		.labels = json_object(),
+		.sweeps = json_object(),
+		.bands.rules = calloc(argc, sizeof(*options->bands.rules)),
+		.hooks.hooks = calloc(argc, sizeof(*options->hooks.hooks)),
+		.hooks.timeout_ps = DEFAULT_HOOK_TIMEOUT_PS,
 		.run = {.seed = DEFAULT_SEED, .duration_ps = WEIR_NEVER, .slowdown = 1},
 	};
 	if (options->operands == NULL || options->overrides == NULL || options->captures == NULL ||
-	    options->labels == NULL)
+	    options->labels == NULL || options->sweeps == NULL || options->bands.rules == NULL ||
+	    options->hooks.hooks == NULL)
 		return WEIR_NO_MEMORY(err);
 	options->run.captures = options->captures;
 
@@ -300,7 +351,10 @@ void weir_options_free(struct weir_options *options)
 	free(options->operands);
 	free(options->overrides);
 	free(options->captures);
+	free(options->bands.rules);
+	free(options->hooks.hooks);
 	json_decref(options->labels);
+	json_decref(options->sweeps);
 }
 
 void weir_options_help(const struct weir_command *command, FILE *out)

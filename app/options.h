@@ -6,6 +6,8 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "result/bands.h"
+#include "run/hooks.h"
 #include "run/run.h"
 
 enum weir_option {
@@ -25,6 +27,12 @@ enum weir_option {
 	WEIR_OPTION_HTML = 1 << 19,
 	WEIR_OPTION_JUNIT = 1 << 20,
 	WEIR_OPTION_LABEL = 1 << 21,
+	WEIR_OPTION_BAND = 1 << 22,
+	WEIR_OPTION_HOOKS = 1 << 23, /* --before, --after and --collect */
+	WEIR_OPTION_AT = 1 << 24,
+	WEIR_OPTION_HOOK_TIMEOUT = 1 << 25,
+	WEIR_OPTION_SWEEP = 1 << 26,
+	WEIR_OPTION_CSV = 1 << 27,
 };
 
 struct weir_options {
@@ -36,7 +44,11 @@ struct weir_options {
 	const char *junit; /* or NULL */
 	const char *html; /* or NULL */
 	const char *dot; /* or NULL */
+	const char *csv; /* or NULL */
 	json_t *labels;
+	json_t *sweeps; /* each path's array of values */
+	struct weir_bands bands;
+	struct weir_hook_plan hooks;
 	uint64_t speed_bps; /* or 0 */
 	bool quiet;
 	bool help;

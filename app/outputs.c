@@ -10,6 +10,7 @@
 #include "result/junit.h"
 #include "result/output.h"
 #include "result/summary.h"
+#include "result/sweep.h"
 #include "result/value.h"
 
 enum file {
@@ -17,6 +18,7 @@ enum file {
 	JUNIT,
 	HTML,
 	DOT,
+	CSV,
 	FILES
 };
 
@@ -24,10 +26,8 @@ enum file {
 static const char *output_path(const struct weir_options *options, unsigned int index)
 {
 	const char *const paths[FILES] = {
-		[JSON] = options->json,
-		[JUNIT] = options->junit,
-		[HTML] = options->html,
-		[DOT] = options->dot,
+		[JSON] = options->json, [JUNIT] = options->junit, [HTML] = options->html,
+		[DOT] = options->dot,	[CSV] = options->csv,
 	};
 
 	return index < FILES ? paths[index] : options->captures[index - FILES].path;
@@ -57,6 +57,8 @@ int weir_outputs_check(const struct weir_options *options, struct weir_error *er
 {
 	int status = 0;
 
+	if (options->csv != NULL && json_object_size(options->sweeps) == 0)
+		return WEIR_FAIL(err, EINVAL, "--csv needs --sweep");
 	for (unsigned int i = 0; status == 0 && i < FILES + options->run.capture_count; i++)
 		status = check_output(options, i, err);
 	return status;
@@ -85,6 +87,8 @@ static int write_file(enum file file, const char *path, json_t *result, struct w
 	switch (file) {
 	case JSON:
 		return weir_output_json(path, result, err);
+	case CSV:
+		return write_rendering(path, weir_sweep_csv(result), err);
 	case JUNIT:
 		return write_rendering(path, weir_result_junit(result), err);
 	case HTML:

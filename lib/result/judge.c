@@ -292,7 +292,8 @@ int weir_result_check_paths(const json_t *result, const struct weir_profile *pro
 		const json_t *value;
 		int status = weir_result_find(result, expectation->path, &value, err);
 
-		if (status < 0) {
+		/* Hooks fill `dut` after the traffic. */
+		if (status < 0 && under(expectation->path, "dut.") == NULL) {
 			weir_error_prefix(err, "%s: expect \"%s\"", profile->path,
 					  expectation->text);
 			return status;

@@ -236,11 +236,5 @@ char *weir_result_junit(json_t *result)
 	put_properties(result, suite.out);
 	add_cases(&suite, result);
 	fputs("  </testsuite>\n</testsuites>", suite.out);
-
-	const bool failed = ferror(suite.out) != 0;
-
-	if (fclose(suite.out) == 0 && !failed)
-		return text;
-	free(text);
-	return NULL;
+	return weir_text_close(suite.out, &text);
 }

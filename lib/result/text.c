@@ -2,6 +2,7 @@
 #include "result/text.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,16 @@ size_t weir_utf8_decode(const char *text, uint32_t *character)
 	    (*character >= 0xd800 && *character <= 0xdfff))
 		return 0;
 	return length;
+}
+
+char *weir_text_close(FILE *stream, char **text)
+{
+	const bool failed = ferror(stream) != 0;
+
+	if (fclose(stream) == 0 && !failed)
+		return *text;
+	free(*text);
+	return NULL;
 }
 
 static json_t *mend(const char *text)

@@ -12,6 +12,9 @@
 /* The length of the UTF-8 character that starts `text`, or 0 if none does. */
 size_t weir_utf8_decode(const char *text, uint32_t *character);
 
+/* Closes a stream of open_memstream(), and returns its text, or NULL if memory ran out. */
+char *weir_text_close(FILE *stream, char **text);
+
 /* Like json_sprintf(), but each byte that is not UTF-8 becomes U+FFFD. NULL without memory. */
 json_t *weir_json_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -31,6 +31,7 @@ struct weir_progress {
 struct weir_run_observer {
 	void (*progress)(void *context,
 			 const struct weir_progress *progress); /* ten times a second */
+	void (*started)(void *context); /* once, live: the traffic or the forwarding has begun */
 	void (*notice)(void *context, const char *text); /* one line, such as "s0 is forwarding" */
 	/*
 	 * Called before any traffic, with a result that has every key and no measurement, so that a

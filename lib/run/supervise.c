@@ -209,6 +209,8 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 		read_fresh_status(live);
 		weir_live_notice(live, "forwarding");
 	}
+	if (live->options->observer.started != NULL)
+		live->options->observer.started(live->options->observer.context);
 	while (!is_over(&s))
 		usleep(NAP_US);
 	live->orders.quit = true;

@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading the runs, making sure that they can be compared, and putting the comparison together. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "result/collect.h"
+#include "result/compare_runs.h"
+#include "result/flat.h"
+#include "result/text.h"
+#include "result/value.h"
+
+static int check_result(const json_t *result, struct weir_error *err)
+{
+	const json_t *format = json_object_get(result, "format");
+	const char *verdict = weir_result_text(result, "verdict");
+	const char *why = json_string_value(json_array_get(json_object_get(result, "reasons"), 0));
+
+	if (!json_is_integer(format) || weir_result_text(result, "clock")[0] == '\0' ||
+	    !json_is_object(json_object_get(result, "jobs") ?: json_object_get(result, "tests")))
+		return WEIR_FAIL(err, EINVAL,
+				 "this is not what --json writes of one run or of weir qualify");
+	if (json_integer_value(format) != WEIR_RESULT_FORMAT)
+		return WEIR_FAIL(err, EINVAL,
+				 "its format is %" JSON_INTEGER_FORMAT ", and this weir reads %d",
+				 json_integer_value(format), WEIR_RESULT_FORMAT);
+	if (strcmp(verdict, "pass") != 0 && strcmp(verdict, "fail") != 0)
+		return WEIR_FAIL(err, EINVAL, "an invalid run cannot be compared%s%s",
+				 why != NULL ? ": " : "", why ?: "");
+	return 0;
+}
+
+static int read_run(struct weir_compared_run *run, const char *path, struct weir_error *err)
+{
+	FILE *file = fopen(path, "re");
+	json_error_t error;
+
+	if (file == NULL)
+		return WEIR_FAIL(err, EIO, "%s", strerror(errno));
+	run->result = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
+
+	const int code = ferror(file) ? errno : 0;
+
+	fclose(file);
+	if (code != 0)
+		return WEIR_FAIL(err, EIO, "%s", strerror(code));
+	if (run->result == NULL)
+		return WEIR_FAIL(err, EINVAL, "this is not JSON: line %d: %s", error.line,
+				 error.text);
+	if (check_result(run->result, err) < 0)
+		return -EINVAL;
+	run->metrics = weir_flat_metrics(run->result);
+	run->settings = weir_flat_settings(run->result);
+	return run->metrics != NULL && run->settings != NULL ? 0 : WEIR_NO_MEMORY(err);
+}
+
+static int read_runs(struct weir_compared_run *runs, const char *const *paths, unsigned int count,
+		     struct weir_error *err)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		const int status = read_run(&runs[i], paths[i], err);
+
+		if (status < 0) {
+			weir_error_prefix(err, "%s", paths[i]);
+			return status;
+		}
+
+		const char *first = weir_result_text(runs[0].result, "clock");
+		const char *clock = weir_result_text(runs[i].result, "clock");
+
+		if (strcmp(first, clock) != 0)
+			return WEIR_FAIL(err, EINVAL,
+					 "%s ran on a %s clock and %s on a %s one, so they cannot "
+					 "be compared",
+					 paths[0], first, paths[i], clock);
+	}
+	return 0;
+}
+
+/* `found` is by path, and keeps the first difference of each. `keys` is one of the two sides. */
+static int note_differences(json_t *found, json_t *keys, const json_t *old, const json_t *new)
+{
+	const char *path;
+	json_t *unused;
+	int failed = 0;
+
+	json_object_foreach(keys, path, unused) {
+		json_t *before = json_object_get(old, path) ?: json_null();
+		json_t *after = json_object_get(new, path) ?: json_null();
+
+		if (!json_equal(before, after) && json_object_get(found, path) == NULL)
+			failed |= json_object_set_new(
+				found, path,
+				json_pack("{s:O, s:O}", "baseline", before, "value", after));
+	}
+	return failed;
+}
+
+static int conclude(json_t *comparison, json_t *rows, struct weir_error *err)
+{
+	json_t *reasons = json_object_get(comparison, "reasons");
+	json_t *row;
+	size_t index;
+	int failed = 0;
+
+	json_array_foreach(rows, index, row) {
+		json_t *reason = json_object_get(row, "reason");
+
+		if (json_is_string(reason))
+			failed |= json_array_append(reasons, reason);
+	}
+	failed |= json_object_set_new(comparison, "verdict",
+				      json_string(json_array_size(reasons) > 0 ? "fail" : "pass"));
+	return failed == 0 ? 0 : WEIR_NO_MEMORY(err);
+}
+
+/* A band with wildcards may serve several kinds of run. One without is there for its metric. */
+static int check_rules(const struct weir_bands *bands, json_t *unused, struct weir_error *err)
+{
+	for (unsigned int i = 0; i < bands->count; i++) {
+		const struct weir_band_rule *rule = &bands->rules[i];
+
+		if (rule->used)
+			continue;
+		if (strpbrk(rule->pattern, "*?[") == NULL && !rule->ignore)
+			return WEIR_FAIL(
+				err, EINVAL, "--band %s fits no metric%s%s of the baseline",
+				rule->pattern, rule->unit[0] != '\0' ? " in " : "", rule->unit);
+		if (json_array_append_new(unused, weir_json_text("%s", rule->pattern)) != 0)
+			return WEIR_NO_MEMORY(err);
+	}
+	return 0;
+}
+
+static int fill(json_t *comparison, const struct weir_compared_run *runs, const char *const *paths,
+		unsigned int baselines, struct weir_bands *bands, struct weir_error *err)
+{
+	const struct weir_compared_run *candidate = &runs[baselines];
+	json_t *body = json_object_get(comparison, "comparison");
+	json_t *differences = json_object_get(body, "differences");
+	json_t *rows = json_object_get(body, "metrics");
+	int failed = 0;
+
+	for (unsigned int i = 0; i < baselines; i++) {
+		json_t *old = runs[i].settings, *new = candidate->settings;
+
+		failed |= json_array_append_new(json_object_get(body, "baselines"),
+						weir_json_text("%s", paths[i]));
+		failed |= note_differences(differences, old, old, new);
+		failed |= note_differences(differences, new, old, new);
+	}
+
+	int status = failed == 0 ? 0 : WEIR_NO_MEMORY(err);
+
+	status = status ?: weir_compare_metrics(runs, baselines, candidate, bands, rows, err);
+	status = status ?: check_rules(bands, json_object_get(body, "unused_bands"), err);
+	return status ?: conclude(comparison, rows, err);
+}
+
+int weir_compare(const char *const *paths, unsigned int count, struct weir_bands *bands,
+		 json_t **comparison, struct weir_error *err)
+{
+	struct weir_compared_run *runs = calloc(count, sizeof(*runs));
+	int status = runs != NULL ? read_runs(runs, paths, count, err) : WEIR_NO_MEMORY(err);
+
+	*comparison = NULL;
+	if (status == 0) {
+		*comparison = json_pack(
+			"{s:i, s:s, s:s, s:n, s:[], s:{s:[], s:o, s:[], s:{}, s:[]}}", "format",
+			WEIR_RESULT_FORMAT, "version", WEIR_VERSION, "clock",
+			weir_result_text(runs[0].result, "clock"), "verdict", "reasons",
+			"comparison", "baselines", "result", weir_json_text("%s", paths[count - 1]),
+			"metrics", "differences", "unused_bands");
+		status = *comparison != NULL ? fill(*comparison, runs, paths, count - 1, bands, err)
+					     : WEIR_NO_MEMORY(err);
+	}
+	for (unsigned int i = 0; runs != NULL && i < count; i++) {
+		json_decref(runs[i].result);
+		json_decref(runs[i].metrics);
+		json_decref(runs[i].settings);
+	}
+	free(runs);
+	if (status < 0) {
+		json_decref(*comparison);
+		*comparison = NULL;
+	}
+	return status;
+}

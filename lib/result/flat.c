@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/flat.h"
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+
+struct flattener {
+	json_t *flat;
+	bool everything; /* arrays and strings too */
+	bool failed;
+};
+
+/* Adds what `value` holds, under the path that the format gives. */
+__attribute__((format(printf, 3, 4))) static void add(struct flattener *to, json_t *value,
+						      const char *format, ...)
+{
+	const char *key;
+	json_t *child;
+	size_t index;
+	va_list args;
+	char *path;
+
+	if (value == NULL || (!to->everything && (json_is_array(value) || json_is_string(value))))
+		return;
+	va_start(args, format);
+
+	const int length = vasprintf(&path, format, args);
+
+	va_end(args);
+	if (length < 0) {
+		to->failed = true;
+		return;
+	}
+	json_object_foreach(value, key, child)
+		add(to, child, "%s.%s", path, key);
+	json_array_foreach(value, index, child)
+		add(to, child, "%s.%zu", path, index);
+	if (!json_is_object(value) && !json_is_array(value))
+		to->failed |= json_object_set(to->flat, path, value) != 0;
+	free(path);
+}
+
+static json_t *finish(struct flattener *to)
+{
+	if (!to->failed)
+		return to->flat;
+	json_decref(to->flat);
+	return NULL;
+}
+
+json_t *weir_flat_metrics(json_t *result)
+{
+	static const char *const groups[] = {"totals", "jobs", "nodes"};
+	struct flattener to = {.flat = json_object()};
+	const char *name;
+	json_t *test;
+
+	for (size_t i = 0; i < WEIR_DIM(groups); i++)
+		add(&to, json_object_get(result, groups[i]), "%s", groups[i]);
+	json_object_foreach(json_object_get(result, "tests"), name, test)
+		add(&to, json_object_get(test, "measured"), "tests.%s.measured", name);
+	to.everything = true;
+	add(&to, json_object_get(result, "dut"), "dut");
+	return finish(&to);
+}
+
+json_t *weir_flat_settings(json_t *result)
+{
+	static const char *const groups[] = {"labels",	 "version", "seed",
+					     "slowdown", "lab",	    "profile"};
+	struct flattener to = {.flat = json_object(), .everything = true};
+
+	for (size_t i = 0; i < WEIR_DIM(groups); i++)
+		add(&to, json_object_get(result, groups[i]), "%s", groups[i]);
+	return finish(&to);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A result as a flat object, whose keys are paths such as "jobs.incast.goodput_bps". */
+#pragma once
+
+#include <jansson.h>
+
+/*
+ * Each returns a new object that shares its values with the result, or NULL without memory. An
+ * array's items are numbered from 0.
+ */
+
+/*
+ * What was measured of the network: the numbers, booleans and nulls of `totals`, `jobs`, `nodes`
+ * and each test's `measured`, and all of `dut`. Nothing of the tester or its wall clock.
+ */
+json_t *weir_flat_metrics(json_t *result);
+
+/* What was run: `lab`, `profile`, `labels`, `version`, `seed` and `slowdown`. */
+json_t *weir_flat_settings(json_t *result);

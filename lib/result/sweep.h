@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The result of a sweep: one point for each run. docs/nightly.md lists its keys. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* A sweep of the array `paths` that has no point yet. NULL without memory. */
+json_t *weir_sweep_create(json_t *paths);
+
+/*
+ * Adds the point at which the paths had the array `values`, and judges the sweep anew. `result` is
+ * judged, or NULL if the run gave none. `error` is NULL, or what went wrong with the run.
+ */
+int weir_sweep_add(json_t *sweep, json_t *values, json_t *result, const char *error,
+		   struct weir_error *err);
+
+/* Notes that points were left out, which keeps the sweep from passing. */
+int weir_sweep_cut_short(json_t *sweep, unsigned int planned, struct weir_error *err);
+
+/* The readable rendering. */
+int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err);
+
+/* Quoted as in RFC 4180, a row for each point. Text to free(), without a last newline; or NULL. */
+char *weir_sweep_csv(json_t *sweep);
