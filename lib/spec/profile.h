@@ -276,7 +276,6 @@ struct weir_profile {
 
 /* The pattern's name in files and results. */
 const char *weir_pattern_name(enum weir_pattern pattern);
-const char *weir_event_kind_name(enum weir_event_kind kind);
 
 static inline bool weir_job_is_collective(const struct weir_job_spec *job)
 {

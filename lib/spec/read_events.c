@@ -54,11 +54,6 @@ static const struct weir_key *const *const kind_tables[] = {
 	[WEIR_EVENT_STUCK_PAUSE] = WEIR_TABLES(event_keys, pause_keys, duration_key),
 };
 
-const char *weir_event_kind_name(enum weir_event_kind kind)
-{
-	return kind_names[kind];
-}
-
 static int read_keys(const struct weir_setting *group, struct weir_event_spec *event,
 		     struct weir_error *err)
 {
