@@ -28,5 +28,6 @@ extern const struct weir_command weir_run_command;
 extern const struct weir_command weir_switch_command;
 extern const struct weir_command weir_gen_command;
 extern const struct weir_command weir_sim_command;
+extern const struct weir_command weir_qualify_command;
 extern const struct weir_command weir_check_command;
 extern const struct weir_command weir_compare_command;

@@ -53,6 +53,14 @@ static const struct known_option {
 	{WEIR_OPTION_HOOK_TIMEOUT, "hook-timeout", "TIME",
 	 "end any of them after this (default 60s)"},
 	{WEIR_OPTION_BAND, "band", "PATH=TOLERANCE", "such as 5%, 2us or ignore; repeatable"},
+	{WEIR_OPTION_SIM, "sim", NULL, "test a model of the switch, in virtual time"},
+	{WEIR_OPTION_WITH_SWITCH, "with-switch", NULL, "run the lab's switch in this process too"},
+	{WEIR_OPTION_LIST, "list", NULL, "list the tests"},
+	{WEIR_OPTION_REQUIRE, "require", "GROUP,...", "fail if one of these is skipped or not run"},
+	{WEIR_OPTION_FAULT, "fault", "PATH=VALUE",
+	 "make weir's switch differ from the lab; repeatable"},
+	{WEIR_OPTION_KEEP, "keep", "FOLDER",
+	 "for the captures of failed tests (default weir-captures)"},
 	{WEIR_OPTION_QUIET, "quiet", NULL, "print only errors and why a run did not pass"},
 	{WEIR_OPTION_HELP, "help", NULL, "show this help"},
 };
@@ -211,6 +219,26 @@ static int apply(struct weir_options *options, const struct known_option *option
 		break;
 	case WEIR_OPTION_SPEED:
 		return parse_speed(value, &options->speed_bps, err);
+	case WEIR_OPTION_SIM:
+		options->sim = true;
+		break;
+	case WEIR_OPTION_WITH_SWITCH:
+		options->with_switch = true;
+		break;
+	case WEIR_OPTION_LIST:
+		options->list = true;
+		break;
+	case WEIR_OPTION_REQUIRE:
+		if (options->require != NULL)
+			return WEIR_FAIL(err, EINVAL,
+					 "give it once, with commas between the names");
+		options->require = value;
+		break;
+	case WEIR_OPTION_FAULT:
+		options->faults[options->fault_count++] = value;
+		break;
+	case WEIR_OPTION_KEEP:
+		return set_once(&options->keep, value, err);
 	case WEIR_OPTION_QUIET:
 		options->quiet = true;
 		break;
@@ -318,6 +346,7 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 	*options = (struct weir_options){
 		.operands = calloc(argc, sizeof(*options->operands)),
 		.overrides = calloc(argc, sizeof(*options->overrides)),
+		.faults = calloc(argc, sizeof(*options->faults)),
 		.captures = calloc(argc, sizeof(*options->captures)),
 		.labels = json_object(),
 		.sweeps = json_object(),
@@ -326,9 +355,9 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 		.hooks.timeout_ps = DEFAULT_HOOK_TIMEOUT_PS,
 		.run = {.seed = DEFAULT_SEED, .duration_ps = WEIR_NEVER, .slowdown = 1},
 	};
-	if (options->operands == NULL || options->overrides == NULL || options->captures == NULL ||
-	    options->labels == NULL || options->sweeps == NULL || options->bands.rules == NULL ||
-	    options->hooks.hooks == NULL)
+	if (options->operands == NULL || options->overrides == NULL || options->faults == NULL ||
+	    options->captures == NULL || options->labels == NULL || options->sweeps == NULL ||
+	    options->bands.rules == NULL || options->hooks.hooks == NULL)
 		return WEIR_NO_MEMORY(err);
 	options->run.captures = options->captures;
 
@@ -350,6 +379,7 @@ void weir_options_free(struct weir_options *options)
 {
 	free(options->operands);
 	free(options->overrides);
+	free(options->faults);
 	free(options->captures);
 	free(options->bands.rules);
 	free(options->hooks.hooks);

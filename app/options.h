@@ -24,15 +24,21 @@ enum weir_option {
 	WEIR_OPTION_EAL = 1 << 10, /* what follows "--" is for DPDK; otherwise it is operands */
 	WEIR_OPTION_SPEED = 1 << 11,
 	WEIR_OPTION_DOT = 1 << 12,
-	WEIR_OPTION_HTML = 1 << 19,
-	WEIR_OPTION_JUNIT = 1 << 20,
-	WEIR_OPTION_LABEL = 1 << 21,
-	WEIR_OPTION_BAND = 1 << 22,
-	WEIR_OPTION_HOOKS = 1 << 23, /* --before, --after and --collect */
-	WEIR_OPTION_AT = 1 << 24,
-	WEIR_OPTION_HOOK_TIMEOUT = 1 << 25,
-	WEIR_OPTION_SWEEP = 1 << 26,
-	WEIR_OPTION_CSV = 1 << 27,
+	WEIR_OPTION_HTML = 1 << 13,
+	WEIR_OPTION_JUNIT = 1 << 14,
+	WEIR_OPTION_LABEL = 1 << 15,
+	WEIR_OPTION_BAND = 1 << 16,
+	WEIR_OPTION_HOOKS = 1 << 17, /* --before, --after and --collect */
+	WEIR_OPTION_AT = 1 << 18,
+	WEIR_OPTION_HOOK_TIMEOUT = 1 << 19,
+	WEIR_OPTION_SWEEP = 1 << 20,
+	WEIR_OPTION_CSV = 1 << 21,
+	WEIR_OPTION_SIM = 1 << 22,
+	WEIR_OPTION_WITH_SWITCH = 1 << 23,
+	WEIR_OPTION_LIST = 1 << 24,
+	WEIR_OPTION_REQUIRE = 1 << 25,
+	WEIR_OPTION_FAULT = 1 << 26,
+	WEIR_OPTION_KEEP = 1 << 27,
 };
 
 struct weir_options {
@@ -50,6 +56,14 @@ struct weir_options {
 	struct weir_bands bands;
 	struct weir_hook_plan hooks;
 	uint64_t speed_bps; /* or 0 */
+	/* Of qualify. */
+	const char **faults;
+	unsigned int fault_count;
+	char *require; /* or NULL */
+	const char *keep; /* or NULL */
+	bool sim;
+	bool with_switch;
+	bool list;
 	bool quiet;
 	bool help;
 	struct weir_run_options run; /* all but the stop flag, the observer and the scope */

@@ -13,6 +13,7 @@ layers = [
   'result',
   'check',
   'run',
+  'qualify',
   'analyze',
 ]
 

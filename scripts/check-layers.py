@@ -8,7 +8,7 @@ import sys
 
 LIB = pathlib.Path(__file__).resolve().parents[1] / "lib"
 # Pairs of folders that know nothing of each other, whatever their order.
-STRANGERS = [{"switch", "host"}]
+STRANGERS = [{"switch", "host"}, {"switch", "qualify"}]
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 
 

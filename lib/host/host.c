@@ -64,6 +64,7 @@ int weir_host_create(struct weir_host **created, const struct weir_lab *lab, uin
 	}
 	host->node = (struct weir_node){.ops = &ops, .pool = options->pool, .step_ps = WEIR_NEVER};
 	host->live = options->live;
+	host->trace = options->trace;
 	host->lab = lab;
 	host->spec = &lab->nodes[node].host;
 	host->index = node;

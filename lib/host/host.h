@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "host/trace.h"
 #include "port/port.h"
 
 struct weir_host;
@@ -13,6 +14,7 @@ struct weir_host;
 struct weir_host_options {
 	struct weir_pool *pool; /* its frames start as zeros, and only hosts take from it */
 	bool live;
+	struct weir_host_trace *trace; /* or NULL */
 	uint64_t patience_ps; /* how long to go on asking for a neighbour */
 };
 

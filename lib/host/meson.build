@@ -12,5 +12,6 @@ sources += files(
   'selective.c',
   'storm.c',
   'stream.c',
+  'trace.c',
   'transmit.c',
 )

@@ -96,6 +96,8 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 		if (unlikely(drop != WEIR_NO_DROP))
 			weir_port_count_drop(port, drop, WEIR_NO_PRIORITY);
 	}
+	if (unlikely(host->trace != NULL))
+		weir_host_trace_frames(host->trace, frames, count, true, now_ps);
 	port->counters.rx_frames += count;
 	port->counters.rx_bytes += total_bytes;
 	weir_pool_put_burst(host->node.pool, frames, count);

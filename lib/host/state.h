@@ -69,6 +69,7 @@ struct weir_host {
 	struct weir_timers waiting; /* senders that are not due yet */
 	struct weir_timers alarms;
 	uint64_t stamp_ps; /* the last one given out */
+	struct weir_host_trace *trace; /* or NULL */
 	bool stopped;
 	bool live;
 	uint32_t verify_every; /* frames; 0 for none */

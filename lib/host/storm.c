@@ -29,23 +29,43 @@ static void note_gap(struct weir_storm *storm, uint64_t until_ps)
 	storm->last_ps = until_ps;
 }
 
+static struct rte_mbuf *make(struct weir_storm *storm, uint16_t quanta, uint64_t now_ps)
+{
+	const struct weir_storm_spec *spec = &storm->job->storm;
+	struct rte_mbuf *frame =
+		weir_port_make_pfc(&storm->host->port, spec->priorities, spec->priorities, quanta);
+
+	if (frame == NULL)
+		return NULL;
+	if (spec->form == WEIR_STORM_LINK_PAUSE)
+		weir_pfc_make_link_pause(weir_frame_data(frame), quanta);
+	else if (spec->form == WEIR_STORM_EMPTY_VECTOR)
+		weir_pfc_clear_vector(weir_frame_data(frame));
+	else if (spec->form == WEIR_STORM_ZERO_SOURCE)
+		weir_put_mac(weir_frame_data(frame) + 6, 0);
+	if (storm->report.frames++ == 0)
+		storm->report.first_ps = now_ps;
+	storm->report.last_ps = now_ps;
+	return frame;
+}
+
 static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_storm *storm = WEIR_CONTAINER(sender, struct weir_storm, sender);
 	const struct weir_storm_spec *spec = &storm->job->storm;
+	/* However late weir is, a storm has at least one frame. */
+	const bool over = now_ps >= storm->end_ps && storm->report.frames > 0;
 
-	if (now_ps >= storm->end_ps) {
-		note_gap(storm, storm->end_ps);
-		storm->finished(storm->context, storm->end_ps);
-		return WEIR_NEVER;
+	if (!over || spec->release) {
+		*frame = make(storm, over ? 0 : spec->quanta, now_ps);
+		if (*frame == NULL)
+			return weir_starved_until(now_ps);
 	}
-	*frame = weir_port_make_pfc(&storm->host->port, spec->priorities, spec->priorities,
-				    spec->quanta);
-	if (*frame == NULL)
-		return weir_starved_until(now_ps);
-	note_gap(storm, now_ps);
-	storm->report.frames++;
-	return RTE_MIN(now_ps + storm->interval_ps, storm->end_ps);
+	note_gap(storm, over && !spec->release ? RTE_MAX(storm->end_ps, storm->last_ps) : now_ps);
+	if (!over)
+		return RTE_MIN(now_ps + storm->interval_ps, storm->end_ps);
+	storm->finished(storm->context, storm->end_ps);
+	return WEIR_NEVER;
 }
 
 struct weir_storm *weir_storm_create(struct weir_host *host, const struct weir_job_spec *job,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A pause storm: PFC frames at an interval, as from a NIC that is stuck. It ends without an XON. */
+/* A pause storm: PFC frames at an interval, as from a NIC that is stuck.  */
 #pragma once
 
 #include "host/host.h"
@@ -9,6 +9,8 @@ struct weir_storm;
 
 struct weir_storm_report {
 	uint64_t frames;
+	uint64_t first_ps; /* when its first frame went, and its last */
+	uint64_t last_ps;
 	uint64_t longest_gap_ps;
 	uint64_t lapses; /* gaps in which a pause that was meant to be unbroken ran out */
 };

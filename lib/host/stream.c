@@ -6,11 +6,13 @@
 /* Live, a stream makes up for a late poll with a burst of up to this many frames. */
 #define CATCH_UP_FRAMES 64
 #define SOURCE_PORTS 0x4000
+#define UDP_SEQ_AT (WEIR_STAMP_BYTES + 4)
 
 struct sink {
 	struct weir_part part;
 	struct weir_traffic *traffic;
 	struct weir_path back; /* only to recognise the sender */
+	struct weir_stream_trace *trace;
 	uint32_t next_psn;
 	uint64_t newest_stamp_ps;
 	uint64_t delivered_bytes;
@@ -22,6 +24,7 @@ struct weir_stream {
 	struct weir_host *host;
 	struct weir_traffic *traffic;
 	const struct weir_job_spec *job;
+	struct weir_stream_trace *trace;
 	struct weir_pacer pacer;
 	uint64_t credit_ps;
 	uint64_t end_ps; /* 0 once it has finished */
@@ -41,6 +44,20 @@ struct weir_stream {
 	void *context;
 };
 
+static void trace_arrival(struct weir_stream_trace *trace, const struct weir_packet *packet,
+			  uint64_t now_ps)
+{
+	const struct weir_headers *headers = &packet->headers;
+	const uint32_t seq = headers->bth_at != 0
+				     ? weir_bth_psn(packet->data + headers->bth_at)
+				     : weir_get32(packet->data + headers->payload_at + UDP_SEQ_AT) &
+					       WEIR_PSN_MASK;
+
+	if (trace->arrival_count < trace->capacity)
+		trace->arrivals[trace->arrival_count++] =
+			(struct weir_arrival_record){now_ps, seq, headers->traffic_class};
+}
+
 static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
 {
 	struct sink *sink = WEIR_CONTAINER(part, struct sink, part);
@@ -58,6 +75,8 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 			sink->next_psn = psn + 1;
 	}
 	weir_traffic_count_data(sink->traffic, packet, &sink->newest_stamp_ps, now_ps);
+	if (unlikely(sink->trace != NULL))
+		trace_arrival(sink->trace, packet, now_ps);
 	sink->traffic->counters.rx_frames++;
 	sink->traffic->counters.delivered_bytes += headers->payload_bytes;
 	sink->delivered_bytes += headers->payload_bytes;
@@ -88,7 +107,7 @@ static inline void write_udp(struct weir_stream *stream, struct rte_mbuf *frame,
 {
 	weir_put64(payload, weir_host_stamp(stream->host, now_ps));
 	weir_put32(payload + WEIR_STAMP_BYTES, stream->sink_qpn);
-	weir_put32(payload + WEIR_STAMP_BYTES + 4, (uint32_t)stream->sent_frames);
+	weir_put32(payload + UDP_SEQ_AT, (uint32_t)stream->sent_frames);
 	weir_path_finish(&stream->path, frame, stream->host->node.pool, stream->udp_payload_bytes);
 	weir_path_checksum_udp(&stream->path, frame, WEIR_STREAM_UDP_BYTES);
 }
@@ -127,6 +146,8 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 		write_roce(stream, *frame, payload, now_ps);
 	else
 		write_udp(stream, *frame, payload, now_ps);
+	if (unlikely(stream->trace != NULL) && stream->trace->sent_count < stream->trace->capacity)
+		stream->trace->sent_ps[stream->trace->sent_count++] = now_ps;
 	stream->traffic->counters.tx_frames++;
 	stream->traffic->counters.data_tx_frames++;
 	weir_pacer_charge(&stream->pacer, weir_wire_bytes(spec->frame_bytes));
@@ -195,6 +216,7 @@ static struct sink *create_sink(const struct weir_stream_options *options)
 		return NULL;
 	sink->part.receive = receive;
 	sink->traffic = options->traffic[1];
+	sink->trace = options->trace;
 	weir_path_init(&sink->back, options->hosts[1]->lab, &back);
 	return sink;
 }
@@ -216,6 +238,7 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 		.host = host,
 		.traffic = options->traffic[0],
 		.job = options->job,
+		.trace = options->trace,
 		.end_ps = WEIR_NEVER,
 		.sink_qpn = sink_qpn,
 		.first_port = weir_roce_source_port(qpn, sink_qpn),

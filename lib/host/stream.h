@@ -20,6 +20,7 @@ struct weir_stream_options {
 	struct weir_host *hosts[2]; /* the sender's and the receiver's, as are the next two */
 	uint32_t endpoints[2];
 	struct weir_traffic *traffic[2];
+	struct weir_stream_trace *trace; /* or NULL */
 	void (*finished)(void *context, uint64_t now_ps);
 	void *context;
 };

@@ -137,6 +137,8 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 		weir_sched_charge(&port->sched, ready, class, weir_wire_bytes(bytes));
 		weir_port_count_tx(port, class, 1, bytes);
 	}
+	if (unlikely(host->trace != NULL))
+		weir_host_trace_frames(host->trace, frames, count, false, now_ps);
 	return count;
 }
 

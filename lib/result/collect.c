@@ -86,11 +86,11 @@ static void put_events(struct weir_collector *c, json_t *events)
 	}
 }
 
-static const char *clock_name(const struct weir_tester *tester)
+const char *weir_clock_name(bool live, double slowdown)
 {
-	if (!tester->live)
+	if (!live)
 		return "virtual";
-	return tester->slowdown == 1 ? "wall" : "slowed";
+	return slowdown == 1 ? "wall" : "slowed";
 }
 
 json_t *weir_result_collect(const struct weir_observed *observed)
@@ -98,11 +98,12 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	struct weir_collector c = {
 		.observed = observed, .shortfalls = json_array(), .achieved_load = NAN};
 	const struct weir_audit *audit = observed->audit;
-	json_t *result = json_pack(
-		"{s:i, s:s, s:I, s:s, s:f, s:n, s:f, s:f}", "format", WEIR_RESULT_FORMAT, "version",
-		WEIR_VERSION, "seed", (json_int_t)observed->seed, "clock",
-		clock_name(&observed->tester), "slowdown", observed->tester.slowdown, "verdict",
-		"elapsed_s", weir_seconds(observed->elapsed_ps), "wall_s", observed->wall_s);
+	json_t *result =
+		json_pack("{s:i, s:s, s:I, s:s, s:f, s:n, s:f, s:f}", "format", WEIR_RESULT_FORMAT,
+			  "version", WEIR_VERSION, "seed", (json_int_t)observed->seed, "clock",
+			  weir_clock_name(observed->tester.live, observed->tester.slowdown),
+			  "slowdown", observed->tester.slowdown, "verdict", "elapsed_s",
+			  weir_seconds(observed->elapsed_ps), "wall_s", observed->wall_s);
 	json_t *totals = weir_put_object(&c, result, "totals");
 
 	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));

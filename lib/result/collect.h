@@ -47,5 +47,7 @@ struct weir_observed {
 	const struct weir_audit *audit; /* or NULL */
 };
 
+const char *weir_clock_name(bool live, double slowdown);
+
 /* No worker may be running. The verdict is left null. NULL without memory. */
 json_t *weir_result_collect(const struct weir_observed *observed);

@@ -79,11 +79,17 @@ int weir_capture_open(struct weir_capture **capture, const char *path, struct we
 void weir_capture_write(struct weir_capture *capture, const uint8_t *frame, uint32_t bytes,
 			uint64_t time_ns)
 {
+	weir_capture_write_head(capture, frame, bytes, bytes, time_ns);
+}
+
+void weir_capture_write_head(struct weir_capture *capture, const uint8_t *frame,
+			     uint32_t head_bytes, uint32_t bytes, uint64_t time_ns)
+{
 	/* In a nanosecond file, tv_usec holds nanoseconds. */
 	const struct pcap_pkthdr header = {
 		.ts.tv_sec = (time_t)(time_ns / NS_PER_S),
 		.ts.tv_usec = (suseconds_t)(time_ns % NS_PER_S),
-		.caplen = bytes,
+		.caplen = head_bytes,
 		.len = bytes,
 	};
 

@@ -15,5 +15,9 @@ int weir_capture_open(struct weir_capture **capture, const char *path, struct we
 void weir_capture_write(struct weir_capture *capture, const uint8_t *frame, uint32_t bytes,
 			uint64_t time_ns);
 
+/* The same for a frame of `bytes` of which only the first `head_bytes` were kept. */
+void weir_capture_write_head(struct weir_capture *capture, const uint8_t *frame,
+			     uint32_t head_bytes, uint32_t bytes, uint64_t time_ns);
+
 /* Frees the capture, and fails if any of it could not be written. Takes NULL. */
 int weir_capture_close(struct weir_capture *capture, struct weir_error *err);

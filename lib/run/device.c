@@ -311,6 +311,17 @@ bool weir_device_link_is_up(const struct weir_device *device)
 	       link.link_status == RTE_ETH_LINK_UP;
 }
 
+uint64_t weir_device_speed_bps(const struct weir_device *device)
+{
+	struct rte_eth_link link;
+
+	if (device->state->plan.name.kind != WEIR_DEVICE_PCI ||
+	    rte_eth_link_get_nowait(device->id, &link) != 0 ||
+	    link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN)
+		return 0;
+	return (uint64_t)link.link_speed * 1000000;
+}
+
 static uint64_t since(uint64_t now, uint64_t before)
 {
 	return now > before ? now - before : 0;

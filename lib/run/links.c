@@ -234,19 +234,31 @@ uint64_t weir_links_losses(struct weir_live *live)
 	return frames;
 }
 
+void weir_links_unassign(struct weir_live *live)
+{
+	for (unsigned int w = 0; live->workers != NULL && w < live->plan.workers; w++) {
+		struct weir_worker *worker = &live->workers[w];
+
+		for (struct weir_link *link = worker->links;
+		     link < worker->links + worker->link_count; link++)
+			weir_pool_put_burst(&live->device_pool, link->unsent + link->unsent_at,
+					    link->unsent_count);
+		free(worker->links);
+		free(worker->nodes);
+	}
+	free(live->workers);
+	live->workers = NULL;
+}
+
 /* Frames that are still on a link go with their pools. */
 void weir_links_close(struct weir_live *live)
 {
-	for (unsigned int w = 0; live->workers != NULL && w < live->plan.workers; w++) {
-		free(live->workers[w].links);
-		free(live->workers[w].nodes);
-	}
+	weir_links_unassign(live);
 	for (uint32_t i = 0;
 	     live->devices != NULL && live->rings != NULL && i < live->spec->lab.port_count; i++) {
 		weir_device_close(&live->devices[i]);
 		free(live->rings[i]);
 	}
-	free(live->workers);
 	free(live->devices);
 	free(live->rings);
 }

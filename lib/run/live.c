@@ -88,24 +88,44 @@ static int meet(struct weir_live *live, struct weir_error *err)
 				 SWITCH_PATIENCE_MS, options->stop, err);
 }
 
+static struct weir_network_options network_options(struct weir_live *live)
+{
+	const uint64_t patience_ps =
+		(uint64_t)((double)NEIGHBOUR_PATIENCE_PS / live->options->slowdown);
+
+	return (struct weir_network_options){
+		.actual = live->actual,
+		.traces = live->traces,
+		.placements = live->plan.placements,
+		.workers = live->plan.workers,
+		.switch_pool = &live->device_pool,
+		.hosts = {.pool = &live->host_pool, .live = true, .patience_ps = patience_ps},
+		.min_frame_cells = live->plan.min_frame_cells,
+	};
+}
+
 static int create_network(struct weir_live *live, struct weir_error *err)
 {
-	return weir_network_create(
-		&live->network, live->spec, live->options,
-		&(struct weir_network_options){
-			.placements = live->plan.placements,
-			.workers = live->plan.workers,
-			.switch_pool = &live->device_pool,
-			.hosts =
-				{
-					.pool = &live->host_pool,
-					.live = true,
-					.patience_ps = (uint64_t)((double)NEIGHBOUR_PATIENCE_PS /
-								  live->options->slowdown),
-				},
-			.min_frame_cells = live->plan.min_frame_cells,
-		},
-		err);
+	const struct weir_network_options options = network_options(live);
+
+	return weir_network_create(&live->network, live->spec, live->options, &options, err);
+}
+
+int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
+{
+	const struct weir_network_options options = network_options(live);
+	int rc = weir_network_renew_hosts(&live->network, live->spec, &options, err);
+
+	return rc != 0 || weir_links_assign(live) == 0 ? rc : WEIR_NO_MEMORY(err);
+}
+
+uint64_t weir_live_longest_gap_ps(const struct weir_live *live)
+{
+	uint64_t cycles = 0;
+
+	for (unsigned int w = 0; w < live->plan.workers; w++)
+		cycles = RTE_MAX(cycles, live->workers[w].longest_gap_cycles);
+	return (uint64_t)((double)cycles / live->orders.clock.hz * (double)WEIR_S);
 }
 
 static struct weir_observed observe(struct weir_live *live)
@@ -127,7 +147,7 @@ static struct weir_observed observe(struct weir_live *live)
 	return observed;
 }
 
-static int set_up(struct weir_live *live, struct weir_error *err)
+int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 {
 	int rc;
 
@@ -167,14 +187,9 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 
 	struct weir_observed observed = observe(live);
 
-	for (unsigned int w = 0; w < live->plan.workers; w++) {
-		uint64_t gap_ps = (uint64_t)((double)live->workers[w].longest_gap_cycles /
-					     orders->clock.hz * (double)WEIR_S);
-
-		observed.tester.longest_poll_gap_ps =
-			RTE_MAX(observed.tester.longest_poll_gap_ps, gap_ps);
+	observed.tester.longest_poll_gap_ps = weir_live_longest_gap_ps(live);
+	for (unsigned int w = 0; w < live->plan.workers; w++)
 		observed.elapsed_ps = RTE_MAX(observed.elapsed_ps, live->workers[w].now_ps);
-	}
 	if (orders->workload != NULL)
 		observed.elapsed_ps = weir_workload_end_ps(orders->workload);
 	observed.wall_s = weir_seconds(observed.elapsed_ps) * live->options->slowdown;
@@ -186,24 +201,29 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	return ended != 0 ? ended : rc;
 }
 
+void weir_live_tear_down(struct weir_live *live)
+{
+	if (live->meeting != NULL)
+		weir_meeting_part(live->meeting);
+	weir_links_close(live);
+	weir_meeting_close(live->meeting);
+	weir_network_destroy(&live->network);
+	weir_pool_destroy(&live->host_pool);
+	weir_pool_destroy(&live->device_pool);
+	if (live->eal_started)
+		weir_eal_stop();
+	weir_plan_free(&live->plan);
+}
+
 int weir_run_live(const struct weir_spec *spec, const struct weir_run_options *options,
 		  json_t **result, struct weir_error *err)
 {
 	struct weir_live live = {.spec = spec, .options = options};
-	int rc = set_up(&live, err);
+	int rc = weir_live_set_up(&live, err);
 
 	*result = NULL;
 	if (rc == 0)
 		rc = run(&live, result, err);
-	else if (live.meeting != NULL)
-		weir_meeting_part(live.meeting);
-	weir_links_close(&live);
-	weir_meeting_close(live.meeting);
-	weir_network_destroy(&live.network);
-	weir_pool_destroy(&live.host_pool);
-	weir_pool_destroy(&live.device_pool);
-	if (live.eal_started)
-		weir_eal_stop();
-	weir_plan_free(&live.plan);
+	weir_live_tear_down(&live);
 	return rc;
 }

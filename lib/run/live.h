@@ -9,6 +9,9 @@
 struct weir_live {
 	const struct weir_spec *spec;
 	const struct weir_run_options *options;
+	const struct weir_lab *actual; /* these two as in weir_network_options */
+	const struct weir_traces *traces;
+	uint64_t quiet_ps; /* after which frames on their way are lost; 0 for the usual */
 	struct weir_plan plan;
 	bool eal_started;
 	struct weir_meeting *meeting; /* or NULL */
@@ -25,6 +28,14 @@ struct weir_live {
 	bool abandoned;
 };
 
+/* live.c */
+/* Starts from `spec` and `options`. Call weir_live_tear_down() even if it fails. */
+int weir_live_set_up(struct weir_live *live, struct weir_error *err);
+void weir_live_tear_down(struct weir_live *live);
+/* After weir_links_unassign(): makes new hosts and workers for `spec`. */
+int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err);
+/* Of the wall clock. */
+uint64_t weir_live_longest_gap_ps(const struct weir_live *live);
 /* Gives the observer one line. */
 void weir_live_notice(const struct weir_live *live, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
@@ -40,6 +51,7 @@ int weir_links_open(struct weir_live *live, struct weir_error *err);
 int weir_links_await(struct weir_live *live, struct weir_error *err);
 /* Makes the workers, and gives each its links and nodes. Returns 0 or -ENOMEM. */
 int weir_links_assign(struct weir_live *live);
+void weir_links_unassign(struct weir_live *live);
 /* Tells workers and routers of switch ports whose devices lose their link, or get it back. */
 void weir_links_watch(struct weir_live *live);
 uint64_t weir_links_losses(struct weir_live *live);

@@ -24,6 +24,7 @@ sources += files(
   'plan_memory.c',
   'shell.c',
   'sim.c',
+  'stage.c',
   'supervise.c',
   'system.c',
   'virtual.c',

@@ -6,6 +6,14 @@
 #include "run/eal.h"
 #include "wire/pfc.h"
 
+static void attach(struct weir_network *network, uint32_t index, struct weir_port *port,
+		   const struct weir_network_options *options)
+{
+	network->ports[index] = port;
+	port->attachment = options->placements[index].attachment;
+	port->attachment.worker = options->placements[index].options.worker;
+}
+
 static int create_switch(struct weir_network *network, uint32_t index,
 			 const struct weir_network_options *options, struct weir_error *err)
 {
@@ -25,12 +33,13 @@ static int create_switch(struct weir_network *network, uint32_t index,
 	for (uint32_t i = 0; i < node->port_count; i++)
 		ports[i] = options->placements[node->first_port + i].options;
 
-	int rc = weir_switch_create(&network->switches[index], &network->spec->lab, index,
-				    &switch_options, err);
+	int rc = weir_switch_create(&network->switches[index],
+				    options->actual != NULL ? options->actual : &network->spec->lab,
+				    index, &switch_options, err);
 
 	for (uint32_t i = 0; rc == 0 && i < node->port_count; i++)
-		network->ports[node->first_port + i] =
-			weir_switch_port(network->switches[index], i);
+		attach(network, node->first_port + i, weir_switch_port(network->switches[index], i),
+		       options);
 	return rc;
 }
 
@@ -38,21 +47,78 @@ static int create_host(struct weir_network *network, uint32_t index,
 		       const struct weir_network_options *options, struct weir_error *err)
 {
 	const uint32_t port = network->spec->lab.nodes[index].first_port;
-	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index,
-				  &options->hosts, err);
+	struct weir_host_options host = options->hosts;
+
+	host.trace = options->traces != NULL ? &options->traces->hosts[index] : NULL;
+
+	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index, &host, err);
 
 	if (rc == 0)
-		network->ports[port] = weir_host_port(network->hosts[index]);
+		attach(network, port, weir_host_port(network->hosts[index]), options);
 	network->host_workers[index] = options->placements[port].options.worker;
 	return rc;
 }
 
-static int create_nodes(struct weir_network *network, const struct weir_spec *spec,
-			const struct weir_run_options *run,
+/* Returns how many there are, or a negative errno. */
+static int create_nodes(struct weir_network *network, enum weir_node_kind kind,
 			const struct weir_network_options *options, struct weir_error *err)
 {
+	const struct weir_lab *lab = &network->spec->lab;
+	int count = 0;
+
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
+
+		if (node->kind != kind || node->port_count == 0 ||
+		    !options->placements[node->first_port].ours)
+			continue;
+
+		int rc = (kind == WEIR_NODE_HOST ? create_host : create_switch)(network, i, options,
+										err);
+
+		if (rc != 0)
+			return rc;
+		count++;
+	}
+	return count;
+}
+
+static void destroy_hosts(struct weir_network *network)
+{
+	weir_workload_destroy(network->workload);
+	network->workload = NULL;
+	for (uint32_t i = 0; network->hosts != NULL && i < network->spec->lab.node_count; i++) {
+		weir_host_destroy(network->hosts[i]);
+		network->hosts[i] = NULL;
+	}
+}
+
+int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
+			     const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_workload_options workload = {
+		.hosts = network->hosts,
+		.workers = network->host_workers,
+		.switches = network->switches,
+		.ports = network->ports,
+		.traces = options->traces != NULL ? options->traces->streams : NULL,
+		.worker_count = options->workers,
+		.seed = network->run->seed,
+	};
+
+	destroy_hosts(network);
+	network->spec = spec;
+
+	int count = create_nodes(network, WEIR_NODE_HOST, options, err);
+
+	return count > 0 ? weir_workload_create(&network->workload, spec, &workload, err) : count;
+}
+
+static int create_all(struct weir_network *network, const struct weir_spec *spec,
+		      const struct weir_run_options *run,
+		      const struct weir_network_options *options, struct weir_error *err)
+{
 	const struct weir_lab *lab = &spec->lab;
-	bool has_hosts = false;
 
 	*network = (struct weir_network){
 		.spec = spec,
@@ -66,44 +132,17 @@ static int create_nodes(struct weir_network *network, const struct weir_spec *sp
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
 	    network->ports == NULL || network->captures == NULL)
 		return WEIR_NO_MEMORY(err);
-	for (uint32_t i = 0; i < lab->node_count; i++) {
-		const struct weir_node_spec *node = &lab->nodes[i];
 
-		if (node->port_count == 0 || !options->placements[node->first_port].ours)
-			continue;
-		has_hosts |= node->kind == WEIR_NODE_HOST;
+	int rc = create_nodes(network, WEIR_NODE_SWITCH, options, err);
 
-		int rc = (node->kind == WEIR_NODE_HOST ? create_host : create_switch)(network, i,
-										      options, err);
-
-		if (rc != 0)
-			return rc;
-	}
-	for (uint32_t i = 0; i < lab->port_count; i++) {
-		if (network->ports[i] == NULL)
-			continue;
-		network->ports[i]->attachment = options->placements[i].attachment;
-		network->ports[i]->attachment.worker = options->placements[i].options.worker;
-	}
-	if (!has_hosts)
-		return 0;
-	return weir_workload_create(&network->workload, spec,
-				    &(struct weir_workload_options){
-					    .hosts = network->hosts,
-					    .workers = network->host_workers,
-					    .switches = network->switches,
-					    .ports = network->ports,
-					    .worker_count = options->workers,
-					    .seed = run->seed,
-				    },
-				    err);
+	return rc < 0 ? rc : weir_network_renew_hosts(network, spec, options, err);
 }
 
 int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
 			const struct weir_run_options *run,
 			const struct weir_network_options *options, struct weir_error *err)
 {
-	int rc = create_nodes(network, spec, run, options, err);
+	int rc = create_all(network, spec, run, options, err);
 	const struct weir_series_options series = {
 		.ports = network->ports,
 		.workload = network->workload,
@@ -137,11 +176,9 @@ void weir_network_destroy(struct weir_network *network)
 
 	close_captures(network, &unreported);
 	weir_series_free(&network->series);
-	weir_workload_destroy(network->workload);
+	destroy_hosts(network);
 	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++)
 		weir_switch_destroy(network->switches[i]);
-	for (uint32_t i = 0; network->hosts != NULL && i < network->spec->lab.node_count; i++)
-		weir_host_destroy(network->hosts[i]);
 	free(network->switches);
 	free(network->hosts);
 	free(network->host_workers);

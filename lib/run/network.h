@@ -13,7 +13,16 @@ struct weir_placement {
 	struct weir_attachment attachment;
 };
 
+/* Room for frame-by-frame records. */
+struct weir_traces {
+	struct weir_host_trace *hosts; /* by node */
+	struct weir_stream_trace *streams; /* by job */
+};
+
 struct weir_network_options {
+	const struct weir_lab
+		*actual; /* what switches are built from; NULL for the spec's own lab */
+	const struct weir_traces *traces; /* or NULL */
 	const struct weir_placement *placements; /* by port */
 	unsigned int workers;
 	struct weir_pool *switch_pool;
@@ -38,6 +47,9 @@ struct weir_network {
 int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
 			const struct weir_run_options *run,
 			const struct weir_network_options *options, struct weir_error *err);
+/* Replaces the hosts and their workload with those of another spec of the same lab. */
+int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
+			     const struct weir_network_options *options, struct weir_error *err);
 /* Takes one that is all zeros. */
 void weir_network_destroy(struct weir_network *network);
 

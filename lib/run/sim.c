@@ -210,6 +210,13 @@ static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 		    const struct weir_run_options *options, struct weir_error *err)
 {
+	return weir_sim_create_with(sim, spec, options, NULL, NULL, err);
+}
+
+int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
+			 const struct weir_run_options *options, const struct weir_lab *actual,
+			 const struct weir_traces *traces, struct weir_error *err)
+{
 	const struct weir_lab *lab = &spec->lab;
 	struct weir_placement *placements = calloc(lab->port_count, sizeof(*placements));
 
@@ -235,6 +242,8 @@ int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 	int rc = weir_network_create(
 		&sim->network, spec, options,
 		&(struct weir_network_options){
+			.actual = actual,
+			.traces = traces,
 			.placements = placements,
 			.workers = 1,
 			.switch_pool = &sim->pool,

@@ -141,6 +141,8 @@ static double drain_quiet_s(const struct weir_live *live)
 		if (profile->jobs[i].pattern == WEIR_PATTERN_STREAM)
 			quiet_s = DRAIN_QUIET_APART_S;
 	}
+	if (live->quiet_ps != 0)
+		quiet_s = weir_seconds(live->quiet_ps) * live->options->slowdown;
 	return quiet_s + weir_seconds(weir_longest_pause_ps(live->spec)) * live->options->slowdown;
 }
 
@@ -203,6 +205,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 	struct supervisor s = {.live = live, .start_s = weir_wall_s()};
 
 	s.looked_s = s.start_s;
+	live->orders.quit = false;
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
 	if (live->network.workload == NULL) {
@@ -215,8 +218,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 		usleep(NAP_US);
 	live->orders.quit = true;
 	rte_eal_mp_wait_lcore();
-	if (live->meeting != NULL)
-		weir_meeting_part(live->meeting);
+
 	return s.switch_left ? WEIR_FAIL(err, ECONNRESET, "the switch went away during the run")
 			     : 0;
 }

@@ -68,18 +68,19 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 	return true;
 }
 
-static void run(struct weir_sim *sim, struct watch *watch)
+bool weir_sim_run(struct weir_sim *sim)
 {
+	struct watch watch = {.start_s = weir_wall_s()};
 	const uint64_t duration_ps = sim->network.run->duration_ps;
-	const bool timed_out = run_until(sim, duration_ps, watch) && duration_ps != WEIR_NEVER;
+	const bool timed_out = run_until(sim, duration_ps, &watch) && duration_ps != WEIR_NEVER;
 
 	if (!weir_workload_has_stopped(sim->network.workload))
 		weir_sim_stop(sim, timed_out ? duration_ps : sim->now_ps);
-	run_until(sim, WEIR_NEVER, watch);
+	run_until(sim, WEIR_NEVER, &watch);
+	return watch.interrupted;
 }
 
-/* Devices mean nothing here, so a host that has only one is cut off. */
-static int check_links(const struct weir_spec *spec, struct weir_error *err)
+int weir_sim_check_links(const struct weir_spec *spec, struct weir_error *err)
 {
 	for (uint32_t i = 0; i < spec->lab.port_count; i++) {
 		const struct weir_node_spec *node = &spec->lab.nodes[spec->lab.ports[i].node];
@@ -104,18 +105,17 @@ static int simulate(struct weir_sim *sim, json_t **result, struct weir_error *er
 
 	int rc = weir_network_prepare(&sim->network, &observed, err);
 
-	if (rc != 0 || (rc = check_links(sim->network.spec, err)) != 0)
+	if (rc != 0 || (rc = weir_sim_check_links(sim->network.spec, err)) != 0)
 		return rc;
 
-	struct watch watch = {.start_s = weir_wall_s()};
+	const double start_s = weir_wall_s();
 
-	run(sim, &watch);
+	observed.tester.interrupted = weir_sim_run(sim);
 	if (sim->pool.ran_dry)
 		return WEIR_FAIL(err, ENOMEM,
 				 "out of memory for the frames in the lab's buffers and links");
-	observed.wall_s = weir_wall_s() - watch.start_s;
+	observed.wall_s = weir_wall_s() - start_s;
 	observed.elapsed_ps = weir_workload_end_ps(sim->network.workload);
-	observed.tester.interrupted = watch.interrupted;
 	audit = weir_sim_audit(sim);
 	return weir_network_finish(&sim->network, &observed, result, err);
 }

@@ -196,7 +196,17 @@ struct weir_stream_spec {
 	bool ecn_capable;
 };
 
+/* What a storm's frames are. Only a test of a switch sends any but the first. */
+enum weir_storm_form {
+	WEIR_STORM_PFC,
+	WEIR_STORM_LINK_PAUSE, /* 802.3x */
+	WEIR_STORM_EMPTY_VECTOR, /* times, but no priority enabled */
+	WEIR_STORM_ZERO_SOURCE,
+};
+
 struct weir_storm_spec {
+	enum weir_storm_form form;
+	bool release; /* it ends with an XON */
 	uint8_t priorities; /* a mask */
 	uint16_t quanta;
 	uint64_t interval_ps; /* between frames; 0: a quarter of the pause time */

@@ -43,6 +43,9 @@ static int read_device(const struct weir_lab_reader *reader, uint32_t index)
 
 	if (device == NULL)
 		return 0;
+	/* So that an override can take a device away. */
+	if (device->type == WEIR_SETTING_STRING && strcmp(device->text, "none") == 0)
+		return 0;
 	if (device->type != WEIR_SETTING_STRING || device->text[0] == '\0')
 		return weir_setting_reject(
 			device, reader->err,

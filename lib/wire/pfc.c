@@ -34,3 +34,15 @@ void weir_pfc_write(uint8_t *frame, uint64_t src_mac, const struct weir_pfc *pfc
 	for (size_t p = 0; p < WEIR_PRIORITIES; p++)
 		weir_put16(frame + QUANTA_AT + 2 * p, pfc->quanta[p]);
 }
+
+void weir_pfc_make_link_pause(uint8_t *frame, uint16_t quanta)
+{
+	memset(frame + OPCODE_AT, 0, WEIR_PFC_FRAME_BYTES - OPCODE_AT);
+	weir_put16(frame + OPCODE_AT, OPCODE_LINK);
+	weir_put16(frame + VECTOR_AT, quanta);
+}
+
+void weir_pfc_clear_vector(uint8_t *frame)
+{
+	weir_put16(frame + VECTOR_AT, 0);
+}

@@ -28,5 +28,9 @@ static inline uint64_t weir_pfc_quanta_to_ps(uint32_t quanta, uint64_t rate_bps)
 /* Reads an untagged frame whose EtherType is WEIR_ETHER_MAC_CONTROL. */
 enum weir_pause_kind weir_pfc_read(const uint8_t *frame, uint32_t bytes, struct weir_pfc *pfc);
 
+/* Turn a PFC frame into an 802.3x frame, or into one that enables no priority. */
+void weir_pfc_make_link_pause(uint8_t *frame, uint16_t quanta);
+void weir_pfc_clear_vector(uint8_t *frame);
+
 /* Writes WEIR_PFC_FRAME_BYTES. */
 void weir_pfc_write(uint8_t *frame, uint64_t src_mac, const struct weir_pfc *pfc);

@@ -120,6 +120,7 @@ int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng)
 	const struct weir_job *job = flow->job;
 	const struct weir_edge *edge = &job->graph.edges[flow->edge];
 	struct weir_host *const *hosts = job->workload->options.hosts;
+	struct weir_stream_trace *traces = job->workload->options.traces;
 
 	if (weir_graph_has_steps(&job->graph))
 		return connect_messages(flow, rng);
@@ -134,6 +135,7 @@ int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng)
 		.hosts = {hosts[edge->from.node], hosts[edge->to.node]},
 		.endpoints = {edge->from.endpoint, edge->to.endpoint},
 		.traffic = {traffic_at(job, edge->from.node), traffic_at(job, edge->to.node)},
+		.trace = traces != NULL ? &traces[job - job->workload->jobs] : NULL,
 		.finished = weir_flow_finished,
 		.context = flow,
 	});

@@ -70,6 +70,11 @@ static uint64_t last_data_ps(const struct weir_job *job)
 	return last_ps;
 }
 
+uint64_t weir_workload_start_ps(const struct weir_workload *workload)
+{
+	return atomic_load(&workload->start_ps);
+}
+
 uint64_t weir_workload_end_ps(const struct weir_workload *workload)
 {
 	uint64_t end_ps = stopped_ps(workload);
@@ -107,6 +112,8 @@ static void add_storm(struct weir_job_report *report, const struct weir_storm *s
 	struct weir_storm_report part = weir_storm_report(storm);
 
 	report->storm_frames += part.frames;
+	report->storm_first_ps = part.first_ps;
+	report->storm_last_ps = part.last_ps;
 	report->lapses += part.lapses;
 	report->longest_gap_ps = RTE_MAX(report->longest_gap_ps, part.longest_gap_ps);
 }

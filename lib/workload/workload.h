@@ -20,6 +20,7 @@ struct weir_workload_options {
 	/* For events: by node and by port, with NULL for what is not ours. */
 	struct weir_switch *const *switches;
 	struct weir_port *const *ports;
+	struct weir_stream_trace *traces; /* by job, for streams with one sender; or NULL */
 	unsigned int worker_count;
 	uint64_t seed;
 };
@@ -62,6 +63,8 @@ const struct weir_traffic_counters *weir_workload_counters(const struct weir_wor
 /* Fails if the jobs never started because a host's neighbour did not answer. */
 int weir_workload_check_start(const struct weir_workload *workload, struct weir_error *err);
 
+/* When every host was ready: what the jobs' and events' times count from. */
+uint64_t weir_workload_start_ps(const struct weir_workload *workload);
 /* When the hosts had stopped, and the last of their data had arrived. */
 uint64_t weir_workload_end_ps(const struct weir_workload *workload);
 
@@ -109,6 +112,8 @@ struct weir_job_report {
 	uint64_t shortfall_ps; /* of the sender that weir delayed most */
 	/* Pause storms. */
 	uint64_t storm_frames;
+	uint64_t storm_first_ps; /* the first and last frames of its last host */
+	uint64_t storm_last_ps;
 	uint64_t longest_gap_ps;
 	uint64_t lapses;
 };

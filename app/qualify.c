@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir qualify: the qualification suite, on a lab's hosts. */
+#include "qualify/qualify.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+#include "console.h"
+#include "driver.h"
+#include "outputs.h"
+#include "stop.h"
+
+#define DEFAULT_CAPTURE_FOLDER "weir-captures"
+#define MAX_REQUIRED 64
+
+static void put_word(const char *option, const char *word, FILE *out)
+{
+	if (word == NULL)
+		return;
+	fprintf(out, "%s ", option);
+	if (word[strspn(
+		    word,
+		    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:%")] ==
+	    '\0') {
+		fputs(word, out);
+		return;
+	}
+	fputc('\'', out);
+	for (; *word != '\0'; word++)
+		*word == '\'' ? fputs("'\\''", out) : fputc(*word, out);
+	fputc('\'', out);
+}
+
+/* For a shell, with all that bears on a test's outcome. NULL without memory. */
+static char *repeat_command(const struct weir_options *options)
+{
+	char *command = NULL;
+	size_t bytes;
+	FILE *out = open_memstream(&command, &bytes);
+
+	if (out == NULL)
+		return NULL;
+	put_word("weir qualify", options->operands[0], out);
+	fprintf(out, "%s%s --seed %" PRIu64, options->sim ? " --sim" : "",
+		options->with_switch ? " --with-switch" : "", options->run.seed);
+	if (options->run.slowdown != 1)
+		fprintf(out, " --slowdown %.17g", options->run.slowdown);
+	put_word(" --lcores", options->run.lcores, out);
+	put_word(" --link-socket", options->run.link_socket, out);
+	for (unsigned int i = 0; i < options->override_count; i++)
+		put_word(" --set", options->overrides[i], out);
+	for (unsigned int i = 0; i < options->fault_count; i++)
+		put_word(" --fault", options->faults[i], out);
+	fclose(out);
+	return command;
+}
+
+static int load_faulty(struct weir_spec *faulty, const struct weir_spec *spec,
+		       const struct weir_options *options, struct weir_error *err)
+{
+	const char **overrides =
+		calloc(options->override_count + options->fault_count, sizeof(*overrides));
+	struct weir_spec_source source = {.lab_path = options->operands[0], .overrides = overrides};
+
+	if (overrides == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (unsigned int i = 0; i < options->override_count; i++)
+		overrides[source.override_count++] = options->overrides[i];
+	for (unsigned int i = 0; i < options->fault_count; i++)
+		overrides[source.override_count++] = options->faults[i];
+
+	int status = weir_spec_load(faulty, &source, err);
+
+	free(overrides);
+	if (status < 0) {
+		weir_error_prefix(err, "--fault");
+		return status;
+	}
+	if (faulty->lab.node_count == spec->lab.node_count &&
+	    faulty->lab.port_count == spec->lab.port_count)
+		return 0;
+	weir_spec_free(faulty);
+	return WEIR_FAIL(
+		err, EINVAL,
+		"--fault may change the switch's settings, but not the lab's nodes or ports");
+}
+
+static void on_notice(void *context, const char *text)
+{
+	weir_console_notice(context, text);
+}
+
+static int qualify(const struct weir_options *options, const struct weir_spec_source *source,
+		   const struct weir_spec *spec, const struct weir_lab *actual,
+		   struct weir_error *err)
+{
+	const char *required[MAX_REQUIRED];
+	struct weir_console console = {0};
+	struct weir_run_options run = options->run;
+	char *command = repeat_command(options);
+	struct weir_qualify_options suite = {
+		.stage = {.run = &run, .live = !options->sim, .actual = actual},
+		.names = options->operands + 1,
+		.name_count = options->operand_count - 1,
+		.required = required,
+		.capture_folder = options->keep != NULL ? options->keep : DEFAULT_CAPTURE_FOLDER,
+		.command = command,
+	};
+	json_t *result;
+
+	for (char *rest = options->require; rest != NULL && suite.required_count < MAX_REQUIRED;)
+		required[suite.required_count++] = strsep(&rest, ",");
+	run.scope = options->with_switch ? WEIR_SCOPE_ALL : WEIR_SCOPE_HOSTS;
+	run.stop = weir_stop_on_signal();
+	run.observer = (struct weir_run_observer){.notice = options->quiet ? NULL : on_notice,
+						  .context = &console};
+
+	int status = weir_qualify(source, spec, &suite, &result, err);
+
+	if (result != NULL) {
+		status = weir_outputs_write(options, result, weir_qualify_summary, status, err);
+	} else if (status == -EINTR || status == -EAGAIN) {
+		weir_print_error(err);
+		status = WEIR_EXIT_INVALID;
+	}
+	json_decref(result);
+	free(command);
+	return status;
+}
+
+static int check_options(const struct weir_options *options, struct weir_error *err)
+{
+	if (options->operand_count == 0)
+		return WEIR_FAIL(err, EINVAL, "qualify needs LAB");
+	if (options->sim && (options->with_switch || options->run.slowdown != 1 ||
+			     options->run.lcores != NULL || options->run.link_socket != NULL))
+		return WEIR_FAIL(err, EINVAL,
+				 "--with-switch, --slowdown, --lcores and --link-socket are for "
+				 "live runs, not --sim");
+	if (options->fault_count > 0 && !options->sim && !options->with_switch)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--fault changes weir's own switch, so it needs --sim or --with-switch");
+	return weir_outputs_check(options, err);
+}
+
+static int run(const struct weir_options *options, struct weir_error *err)
+{
+	const struct weir_spec_source source = {
+		.lab_path = options->operands[0],
+		.overrides = options->overrides,
+		.override_count = options->override_count,
+	};
+	struct weir_spec spec, faulty;
+
+	if (options->list)
+		return weir_qualify_list(stdout, err);
+
+	int status = check_options(options, err) ?: weir_spec_load(&spec, &source, err);
+
+	if (status < 0)
+		return status;
+	if (options->fault_count == 0) {
+		status = qualify(options, &source, &spec, NULL, err);
+	} else if ((status = load_faulty(&faulty, &spec, options, err)) == 0) {
+		status = qualify(options, &source, &spec, &faulty.lab, err);
+		weir_spec_free(&faulty);
+	}
+	weir_spec_free(&spec);
+	return status;
+}
+
+const struct weir_command weir_qualify_command = {
+	.name = "qualify",
+	.operands = "LAB [TEST...]",
+	.summary = "Test a switch from its ports, and hold it to the lab",
+	.max_operands = UINT_MAX,
+	.options = WEIR_OUTPUT_OPTIONS | WEIR_OPTION_SET | WEIR_OPTION_SEED | WEIR_OPTION_LCORES |
+		   WEIR_OPTION_SLOWDOWN | WEIR_OPTION_LINK_SOCKET | WEIR_OPTION_EAL |
+		   WEIR_OPTION_SIM | WEIR_OPTION_WITH_SWITCH | WEIR_OPTION_LIST |
+		   WEIR_OPTION_REQUIRE | WEIR_OPTION_FAULT | WEIR_OPTION_KEEP,
+	.run = run,
+};

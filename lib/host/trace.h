@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Frame-by-frame records, for those who test a switch from its ports. Whoever asks for one gives it
+ * its room, and what does not fit is left out. Each array has one writer.
+ */
+#pragma once
+
+#include "port/frame.h"
+#include "wire/pfc.h"
+
+#define WEIR_RECENT_FRAMES 512
+
+struct weir_arrival_record {
+	uint64_t at_ps;
+	uint32_t seq; /* 0 for the stream's first frame; 24 bits of it */
+	uint8_t traffic_class;
+};
+
+/* Of a stream with one sender. */
+struct weir_stream_trace {
+	uint32_t capacity; /* of both arrays */
+	uint32_t sent_count;
+	uint64_t *sent_ps; /* by sequence number */
+	uint32_t arrival_count;
+	struct weir_arrival_record *arrivals; /* in order of arrival */
+};
+
+/* A MAC control frame that a host received, well formed or not. */
+struct weir_pause_record {
+	uint64_t at_ps;
+	uint32_t bytes;
+	uint8_t frame[WEIR_PFC_FRAME_BYTES];
+};
+
+struct weir_frame_record {
+	uint64_t at_ps;
+	uint16_t bytes;
+	uint16_t kept_bytes;
+	uint8_t head[WEIR_FRAME_HEAD_BYTES - WEIR_FRAME_TAIL_BYTES];
+};
+
+struct weir_host_trace {
+	uint32_t pause_capacity;
+	uint32_t pause_count;
+	struct weir_pause_record *pauses;
+	uint64_t frame_count;
+	struct weir_frame_record recent[WEIR_RECENT_FRAMES]; /* a ring of the latest, either way */
+};
+
+void weir_host_trace_frames(struct weir_host_trace *trace, struct rte_mbuf **frames,
+			    unsigned int count, bool received, uint64_t now_ps);

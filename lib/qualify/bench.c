@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/bench.h"
+
+#include "host/stream.h"
+#include "qualify/trial.h"
+#include "spec/buffer_plan.h"
+
+/* Of the wall clock: most stalls of a process are shorter. */
+#define LIVE_SETTLE_PS (4 * WEIR_MS)
+#define DEVICE_LATENCY_PS (10 * WEIR_US)
+
+int weir_bench_init(struct weir_bench *bench, const struct weir_spec_source *source,
+		    const struct weir_spec *spec, struct weir_error *err)
+{
+	const struct weir_lab *lab = &spec->lab;
+
+	*bench = (struct weir_bench){.source = source,
+				     .spec = spec,
+				     .lab = lab,
+				     .hosts = calloc(lab->node_count, sizeof(uint32_t))};
+	if (bench->hosts == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
+		const uint32_t peer = lab->ports[node->first_port].peer;
+
+		if (node->kind == WEIR_NODE_SWITCH && bench->dut != NULL)
+			return WEIR_FAIL(
+				err, EINVAL,
+				"%s: qualify tests one switch, and the lab has both %s and %s",
+				lab->path, bench->dut->name, node->name);
+		if (node->kind == WEIR_NODE_SWITCH)
+			bench->dut = node;
+		else if (peer == WEIR_NO_PORT ||
+			 lab->nodes[lab->ports[peer].node].kind != WEIR_NODE_SWITCH)
+			return WEIR_FAIL(err, EINVAL,
+					 "%s: host %s needs a link to the switch under test",
+					 lab->path, node->name);
+		else
+			bench->hosts[bench->port_count++] = i;
+	}
+	if (bench->port_count < 2)
+		return WEIR_FAIL(err, EINVAL,
+				 "%s: qualify needs a switch with at least two hosts linked to it",
+				 lab->path);
+	return 0;
+}
+
+void weir_bench_free(struct weir_bench *bench)
+{
+	weir_stage_close(bench->stage);
+	weir_trial_state_free(bench->latest);
+	free(bench->hosts);
+}
+
+const char *weir_bench_name(const struct weir_bench *bench, unsigned int port)
+{
+	return bench->lab->nodes[bench->hosts[port]].name;
+}
+
+const struct weir_port_spec *weir_bench_tester_port(const struct weir_bench *bench,
+						    unsigned int port)
+{
+	return &bench->lab->ports[bench->lab->nodes[bench->hosts[port]].first_port];
+}
+
+const struct weir_port_spec *weir_bench_dut_port(const struct weir_bench *bench, unsigned int port)
+{
+	return &bench->lab->ports[weir_bench_tester_port(bench, port)->peer];
+}
+
+uint64_t weir_bench_speed_bps(const struct weir_bench *bench, unsigned int port)
+{
+	return weir_bench_tester_port(bench, port)->speed_bps;
+}
+
+uint32_t weir_bench_l2_bytes(const struct weir_bench *bench, unsigned int port)
+{
+	return WEIR_ETHER_BYTES +
+	       (weir_bench_tester_port(bench, port)->vlan >= 0 ? WEIR_VLAN_BYTES : 0);
+}
+
+uint32_t weir_bench_min_frame_bytes(const struct weir_bench *bench, unsigned int port)
+{
+	const bool v4 = bench->lab->nodes[bench->hosts[port]].host.ip.version == 4;
+	const uint32_t bytes = weir_bench_l2_bytes(bench, port) +
+			       (v4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES) + WEIR_UDP_BYTES +
+			       WEIR_STREAM_UDP_BYTES;
+
+	return RTE_MAX(bytes, (uint32_t)WEIR_MIN_FRAME_BYTES);
+}
+
+static uint32_t link_mtu_bytes(const struct weir_bench *bench, unsigned int port)
+{
+	return RTE_MIN(weir_bench_tester_port(bench, port)->mtu_bytes,
+		       weir_bench_dut_port(bench, port)->mtu_bytes);
+}
+
+uint32_t weir_bench_max_frame_bytes(const struct weir_bench *bench, unsigned int from,
+				    unsigned int to)
+{
+	const uint32_t bytes = weir_bench_l2_bytes(bench, from) +
+			       RTE_MIN(link_mtu_bytes(bench, from), link_mtu_bytes(bench, to));
+
+	return RTE_MIN(bytes, (uint32_t)WEIR_MAX_FRAME_BYTES);
+}
+
+/* Whether frames that a tester sends for this priority are put in it. */
+static bool can_send(const struct weir_bench *bench, unsigned int priority)
+{
+	return weir_bench_dut_port(bench, 0)->trust == WEIR_TRUST_PCP ||
+	       bench->lab->dscp_priority[bench->lab->classes[priority].dscp] == priority;
+}
+
+int weir_bench_lossy_priority(const struct weir_bench *bench)
+{
+	int found = -1;
+
+	for (int p = WEIR_PRIORITIES - 1; p >= 0; p--) {
+		const struct weir_class_spec *class = &bench->lab->classes[p];
+
+		if (!class->lossless && can_send(bench, p) && (found < 0 || !class->strict))
+			found = p;
+	}
+	return found;
+}
+
+uint64_t weir_bench_charge_bytes(const struct weir_bench *bench, uint32_t frame_bytes)
+{
+	return weir_cells(&bench->dut->sw.buffer, frame_bytes) * bench->dut->sw.buffer.cell_bytes;
+}
+
+uint64_t weir_bench_shared_bytes(const struct weir_bench *bench)
+{
+	return weir_buffer_plan(bench->lab, bench->dut).shared_cells *
+	       bench->dut->sw.buffer.cell_bytes;
+}
+
+double weir_bench_alpha(const struct weir_bench *bench, unsigned int priority)
+{
+	const double alpha = bench->lab->classes[priority].alpha;
+
+	return alpha != 0 ? alpha : bench->dut->sw.buffer.alpha;
+}
+
+uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int priority,
+				    unsigned int accounts)
+{
+	const struct weir_class_spec *class = &bench->lab->classes[priority];
+	const uint64_t shared_bytes = weir_bench_shared_bytes(bench);
+	const double alpha = weir_bench_alpha(bench, priority);
+
+	if (class->limit_bytes != 0)
+		return class->reserve_bytes + RTE_MIN(class->limit_bytes, shared_bytes / accounts);
+	return class->reserve_bytes +
+	       (uint64_t)(alpha * (double)shared_bytes / (1 + accounts * alpha));
+}
+
+uint64_t weir_bench_headroom_bytes(const struct weir_bench *bench, unsigned int port,
+				   unsigned int priority)
+{
+	const struct weir_buffer_spec *buffer = &bench->dut->sw.buffer;
+	const uint64_t bytes =
+		weir_headroom_cells(bench->lab, weir_bench_tester_port(bench, port)->peer,
+				    priority) *
+		buffer->cell_bytes;
+
+	return buffer->headroom_pool_bytes != 0 ? RTE_MIN(bytes, buffer->headroom_pool_bytes)
+						: bytes;
+}
+
+uint64_t weir_bench_hold_limit_ps(const struct weir_bench *bench)
+{
+	return bench->dut->sw.watchdog.enabled ? bench->dut->sw.watchdog.detect_ps / 2 : WEIR_NEVER;
+}
+
+uint64_t weir_bench_pause_ps(const struct weir_bench *bench, unsigned int port)
+{
+	return weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, weir_bench_speed_bps(bench, port));
+}
+
+uint64_t weir_bench_wire_ps(const struct weir_bench *bench, unsigned int port, uint32_t frame_bytes,
+			    uint64_t frames)
+{
+	return weir_bytes_to_ps(frames * weir_wire_bytes(frame_bytes),
+				weir_bench_speed_bps(bench, port));
+}
+
+uint64_t weir_bench_settle_ps(const struct weir_bench *bench)
+{
+	uint64_t link_ps = 0;
+
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		const struct weir_port_spec *port = weir_bench_dut_port(bench, i);
+
+		link_ps = RTE_MAX(
+			link_ps,
+			port->delay_ps + port->reaction_ps +
+				weir_bench_wire_ps(bench, i, weir_port_max_frame_bytes(port), 1));
+	}
+	return 2 * link_ps + DEVICE_LATENCY_PS +
+	       (bench->live ? (uint64_t)((double)LIVE_SETTLE_PS / bench->slowdown) : 0);
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a test knows of the device under test: what the lab says of it, and which of the tester's
+ * ports lead to it. Use this only to size a stimulus and to judge. Tester ports are numbered from
+ * 0, in the order of the lab's hosts.
+ */
+#pragma once
+
+#include "run/stage.h"
+
+struct weir_bench {
+	const struct weir_spec_source *source; /* the lab, as it was loaded */
+	const struct weir_spec *spec;
+	const struct weir_lab *lab;
+	const struct weir_node_spec *dut;
+	uint32_t *hosts; /* by tester port: its node */
+	unsigned int port_count;
+	bool live;
+	double slowdown;
+	struct weir_stage *stage;
+	uint64_t seed;
+	uint64_t plays; /* so far; each gets another seed */
+	/* The latest trial's, which the stage still points to. */
+	struct weir_trial_state *latest;
+};
+
+/* Finds the device and its ports: the lab must have one switch, with every host linked to it. */
+int weir_bench_init(struct weir_bench *bench, const struct weir_spec_source *source,
+		    const struct weir_spec *spec, struct weir_error *err);
+void weir_bench_free(struct weir_bench *bench);
+
+const char *weir_bench_name(const struct weir_bench *bench, unsigned int port);
+const struct weir_port_spec *weir_bench_tester_port(const struct weir_bench *bench,
+						    unsigned int port);
+const struct weir_port_spec *weir_bench_dut_port(const struct weir_bench *bench, unsigned int port);
+uint64_t weir_bench_speed_bps(const struct weir_bench *bench, unsigned int port);
+
+/* The bytes before a frame's IP header, as this port sends it. */
+uint32_t weir_bench_l2_bytes(const struct weir_bench *bench, unsigned int port);
+/* The shortest frame that a stream can have, and the longest that the lab lets through. */
+uint32_t weir_bench_min_frame_bytes(const struct weir_bench *bench, unsigned int port);
+uint32_t weir_bench_max_frame_bytes(const struct weir_bench *bench, unsigned int from,
+				    unsigned int to);
+
+/* A priority that is not lossless and not strict, or failing that not lossless; -1 if none. */
+int weir_bench_lossy_priority(const struct weir_bench *bench);
+
+/* What a frame takes of the buffer: whole cells. */
+uint64_t weir_bench_charge_bytes(const struct weir_bench *bench, uint32_t frame_bytes);
+uint64_t weir_bench_shared_bytes(const struct weir_bench *bench);
+double weir_bench_alpha(const struct weir_bench *bench, unsigned int priority);
+/*
+ * What each of `accounts` saturated accounts of a class should hold, reserve included: the XOFF
+ * point of a lossless class at an ingress, or the limit of a lossy queue.
+ */
+uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int priority,
+				    unsigned int accounts);
+uint64_t weir_bench_headroom_bytes(const struct weir_bench *bench, unsigned int port,
+				   unsigned int priority);
+
+/* The longest that a test which is not about the watchdog may hold a queue; WEIR_NEVER without one.
+ */
+uint64_t weir_bench_hold_limit_ps(const struct weir_bench *bench);
+/* How long a port's longest pause lasts, and how long its wire takes for these frames. */
+uint64_t weir_bench_pause_ps(const struct weir_bench *bench, unsigned int port);
+uint64_t weir_bench_wire_ps(const struct weir_bench *bench, unsigned int port, uint32_t frame_bytes,
+			    uint64_t frames);
+/* Long enough for a frame to cross an idle device and have its effect, with a poll's lateness live.
+ */
+uint64_t weir_bench_settle_ps(const struct weir_bench *bench);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Tests a switch from its ports alone, and holds it to what the lab says of it. A test sees only
+ * the tester's own frames and counters.
+ */
+#pragma once
+
+#include "run/stage.h"
+
+struct weir_qualify_options {
+	struct weir_stage_options
+		stage; /* its `run` has the seed, the stop flag and the observer */
+	/* Tests or groups. With none, all are run. */
+	const char *const *names;
+	unsigned int name_count;
+	/* Tests or groups that fail the run if they are skipped or are not run. */
+	const char *const *required;
+	unsigned int required_count;
+	const char *capture_folder; /* made when a test first fails; or NULL to keep none */
+	const char *command; /* that repeats a test if its name is added; or NULL */
+};
+
+/*
+ * Sets *result, with its verdict. Fails for bad set-up, which includes a preflight that fails. If
+ * that comes after tests have run, *result is set all the same; otherwise it is NULL.
+ */
+int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *spec,
+		 const struct weir_qualify_options *options, json_t **result,
+		 struct weir_error *err);
+
+/* These write the readable forms. */
+int weir_qualify_list(FILE *out, struct weir_error *err);
+int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err);

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The readable forms of the list of tests, and of their result. */
+#include "result/summary.h"
+#include "qualify/catalogue.h"
+#include "qualify/qualify.h"
+#include "result/table.h"
+#include "result/value.h"
+
+int weir_qualify_list(FILE *out, struct weir_error *err)
+{
+	static const char *const titles[] = {"test", "group", ">ports", "finds"};
+	struct weir_table table = WEIR_TABLE(titles);
+
+	for (const struct weir_test_group *group = weir_test_groups; group->name != NULL; group++) {
+		for (const struct weir_test *test = group->tests; test->name != NULL; test++) {
+			weir_table_add(&table, "%s", test->name);
+			weir_table_add(&table, "%s", group->name);
+			weir_table_add(&table, "%u", test->ports);
+			weir_table_add(&table, "%s", test->summary);
+		}
+	}
+	return weir_table_finish(&table, out, err);
+}
+
+/* Without a key, the row has only the test and its verdict. */
+static void add_row(struct weir_table *table, const char *name, const json_t *test, const char *key)
+{
+	static const char *const sections[] = {"measured", "errors", "expected"};
+	char text[WEIR_QUANTITY_BYTES];
+
+	weir_table_add(table, "%s", name);
+	weir_table_add(table, "%s", name[0] != '\0' ? weir_result_text(test, "verdict") : "");
+	weir_table_add(table, "%s", key);
+	for (size_t i = 0; i < 3; i++)
+		weir_table_add(
+			table, "%s",
+			weir_result_format(key,
+					   json_object_get(json_object_get(test, sections[i]), key),
+					   text));
+}
+
+static void write_sentences(const char *name, const json_t *sentences, FILE *out)
+{
+	for (size_t i = 0; i < json_array_size(sentences); i++) {
+		fprintf(out, "%s: ", name);
+		weir_put_text(json_string_value(json_array_get(sentences, i)), out);
+		fputc('\n', out);
+	}
+}
+
+static void write_remarks(const char *name, const json_t *test, FILE *out)
+{
+	static const char *const keys[] = {"capture", "repeat"};
+
+	write_sentences(name, json_object_get(test, "reasons"), out);
+	write_sentences(name, json_object_get(test, "notes"), out);
+	for (size_t i = 0; i < 2 && strcmp(weir_result_text(test, "verdict"), "fail") == 0; i++) {
+		if (weir_result_text(test, keys[i])[0] == '\0')
+			continue;
+		fprintf(out, "%s: %s: ", name, keys[i]);
+		weir_put_text(weir_result_text(test, keys[i]), out);
+		fputc('\n', out);
+	}
+}
+
+int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err)
+{
+	static const char *const titles[] = {"test",	  "verdict", "figure",
+					     ">measured", ">+/-",    ">expected"};
+	struct weir_table table = WEIR_TABLE(titles);
+	const char *name, *key;
+	json_t *test, *value;
+
+	json_object_foreach(json_object_get(result, "tests"), name, test) {
+		const char *first = name;
+
+		json_object_foreach(json_object_get(test, "measured"), key, value) {
+			add_row(&table, first, test, key);
+			first = "";
+		}
+		if (first[0] != '\0')
+			add_row(&table, name, test, "");
+	}
+
+	int rc = weir_table_finish(&table, out, err);
+
+	json_object_foreach(json_object_get(result, "tests"), name, test)
+		write_remarks(name, test, out);
+	fprintf(out, "\nClock    %s\n", weir_result_text(result, "clock"));
+	weir_summary_write_verdict(result, out);
+	return rc;
+}

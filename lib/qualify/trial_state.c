@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turns a trial into a profile, with room for its traces. */
+#include "qualify/trial_state.h"
+
+#include "host/stream.h"
+
+#define PAUSE_RECORDS 16384
+#define LONGEST_ROCE_BYTES \
+	(WEIR_IPV4_BYTES + WEIR_UDP_BYTES + WEIR_BTH_BYTES + WEIR_RETH_BYTES + \
+	 WEIR_MAX_PMTU_BYTES + WEIR_ICRC_BYTES)
+/* A storm outlasts a stall of all but this share of a pause. */
+#define REFRESHES_PER_PAUSE 16
+
+static struct weir_job_spec *add_job(struct weir_trial_state *state, enum weir_pattern pattern,
+				     unsigned int from, uint64_t start_ps)
+{
+	struct weir_profile *profile = &state->spec.profile;
+	struct weir_job_spec *job = &profile->jobs[profile->job_count++];
+
+	*job = (struct weir_job_spec){
+		.pattern = pattern, .from = {&state->ranks[from], 1}, .start_ps = start_ps};
+	return job;
+}
+
+static int add_stream(struct weir_trial_state *state, const struct weir_bench *bench,
+		      const struct weir_trial_stream *stream)
+{
+	struct weir_stream_trace *trace = &state->stream_traces[state->spec.profile.job_count];
+	struct weir_job_spec *job =
+		add_job(state, WEIR_PATTERN_STREAM, stream->from, stream->start_ps);
+	const bool udp =
+		stream->udp ||
+		stream->frame_bytes > weir_bench_l2_bytes(bench, stream->from) + LONGEST_ROCE_BYTES;
+
+	job->to = (struct weir_ranks){&state->ranks[stream->to], 1};
+	job->priority = (uint8_t)stream->priority;
+	job->dscp = stream->other_dscp ? stream->dscp : bench->lab->classes[stream->priority].dscp;
+	job->duration_ps = stream->duration_ps != 0 ? stream->duration_ps : WEIR_NEVER;
+	job->stream = (struct weir_stream_spec){
+		.protocol = udp ? WEIR_STREAM_UDP : WEIR_STREAM_ROCE,
+		.frame_bytes = RTE_MAX(stream->frame_bytes,
+				       weir_bench_min_frame_bytes(bench, stream->from)),
+		.rate_bps = stream->rate_bps != 0 ? stream->rate_bps
+						  : weir_bench_speed_bps(bench, stream->from),
+		.frames = stream->frames,
+		.flows = RTE_MAX(stream->flows, 1U),
+		.ecn_capable = !stream->not_ect,
+	};
+	if (!stream->traced)
+		return 0;
+
+	const uint64_t frames =
+		stream->frames != 0 ? stream->frames
+				    : weir_ps_to_bytes(stream->duration_ps, job->stream.rate_bps) /
+						      weir_wire_bytes(job->stream.frame_bytes) +
+					      1;
+
+	trace->capacity = (uint32_t)RTE_MIN(frames, (uint64_t)WEIR_TRIAL_TRACE_FRAMES);
+	trace->sent_ps = calloc(trace->capacity, sizeof(*trace->sent_ps));
+	trace->arrivals = calloc(trace->capacity, sizeof(*trace->arrivals));
+	return trace->sent_ps != NULL && trace->arrivals != NULL ? 0 : -ENOMEM;
+}
+
+static void add_storm(struct weir_trial_state *state, const struct weir_bench *bench,
+		      const struct weir_trial_storm *storm)
+{
+	struct weir_job_spec *job =
+		add_job(state, WEIR_PATTERN_PAUSE_STORM, storm->port, storm->start_ps);
+	const uint16_t quanta = storm->quanta != 0 ? storm->quanta : WEIR_PFC_MAX_QUANTA;
+
+	job->duration_ps = storm->duration_ps;
+	job->storm = (struct weir_storm_spec){
+		.priorities = storm->priorities,
+		.quanta = quanta,
+		.interval_ps = storm->interval_ps,
+		.form = storm->form,
+		.release = storm->release,
+	};
+	if (storm->interval_ps == 0 && bench->live)
+		job->storm.interval_ps =
+			weir_pfc_quanta_to_ps(quanta, weir_bench_speed_bps(bench, storm->port)) /
+			REFRESHES_PER_PAUSE;
+}
+
+static int add_profile(struct weir_trial_state *state, const struct weir_bench *bench,
+		       const char *text, struct weir_error *err)
+{
+	struct weir_spec_source source = *bench->source;
+	char *whole;
+
+	if (asprintf(&whole, "format = 1;\n%s", text) < 0)
+		return WEIR_NO_MEMORY(err);
+	source.profile_path = "the test's traffic";
+	source.profile_text = whole;
+
+	int rc = weir_spec_load(&state->loaded, &source, err);
+
+	free(whole);
+	if (rc != 0)
+		return rc;
+	assert(state->loaded.profile.job_count <= WEIR_TRIAL_JOBS);
+	for (uint32_t i = 0; i < state->loaded.profile.job_count; i++)
+		state->jobs[state->spec.profile.job_count++] = state->loaded.profile.jobs[i];
+	return 0;
+}
+
+static int add_ports(struct weir_trial_state *state, const struct weir_bench *bench,
+		     const struct weir_trial *trial)
+{
+	struct weir_lab *lab = &state->spec.lab;
+
+	*lab = *bench->lab;
+	lab->ports = calloc(lab->port_count, sizeof(*lab->ports));
+	state->host_traces = calloc(lab->node_count, sizeof(*state->host_traces));
+	if (lab->ports == NULL || state->host_traces == NULL)
+		return -ENOMEM;
+	memcpy(lab->ports, bench->lab->ports, lab->port_count * sizeof(*lab->ports));
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
+
+		state->ranks[i] = (struct weir_rank){.node = bench->hosts[i]};
+		lab->ports[lab->nodes[bench->hosts[i]].first_port].obey_pfc =
+			!trial->ports[i].ignores_pfc;
+		trace->pauses = calloc(PAUSE_RECORDS, sizeof(*trace->pauses));
+		trace->pause_capacity = PAUSE_RECORDS;
+		if (trace->pauses == NULL)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int weir_trial_prepare(struct weir_trial_state **state, const struct weir_bench *bench,
+		       const struct weir_trial *trial, struct weir_error *err)
+{
+	struct weir_trial_state *made = calloc(1, sizeof(*made));
+
+	*state = made;
+	if (made == NULL || add_ports(made, bench, trial) != 0)
+		return WEIR_NO_MEMORY(err);
+	made->spec.profile.jobs = made->jobs;
+	made->traces =
+		(struct weir_traces){.hosts = made->host_traces, .streams = made->stream_traces};
+	for (unsigned int i = 0; i < trial->stream_count; i++) {
+		if (add_stream(made, bench, &trial->streams[i]) != 0)
+			return WEIR_NO_MEMORY(err);
+	}
+	for (unsigned int i = 0; i < trial->storm_count; i++)
+		add_storm(made, bench, &trial->storms[i]);
+
+	int rc = trial->profile != NULL ? add_profile(made, bench, trial->profile, err) : 0;
+
+	if (rc != 0)
+		return rc;
+	made->reports = calloc(made->spec.profile.job_count + 1, sizeof(*made->reports));
+	return made->reports != NULL ? 0 : WEIR_NO_MEMORY(err);
+}
+
+void weir_trial_state_free(struct weir_trial_state *state)
+{
+	if (state == NULL)
+		return;
+	for (unsigned int i = 0; i < WEIR_TRIAL_ALL_JOBS; i++) {
+		free(state->stream_traces[i].sent_ps);
+		free(state->stream_traces[i].arrivals);
+	}
+	for (uint32_t i = 0; state->host_traces != NULL && i < state->spec.lab.node_count; i++)
+		free(state->host_traces[i].pauses);
+	if (state->loaded.profile.job_count > 0)
+		weir_spec_free(&state->loaded);
+	free(state->host_traces);
+	free(state->spec.lab.ports);
+	free(state->reports);
+	free(state);
+}
