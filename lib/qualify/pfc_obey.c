@@ -6,6 +6,17 @@
 
 #define FRAMES 16
 
+static const char *missed_storm(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	const uint64_t *sent_ps = trial->streams[0].trace->sent_ps;
+	const uint64_t margin_ps = weir_bench_settle_ps(bench) / 2;
+
+	if (sent_ps[0] < trial->storms[0].first_ps + margin_ps ||
+	    sent_ps[0] + margin_ps > trial->storms[0].last_ps)
+		return "the tester was late, and did not send during its own pause";
+	return NULL;
+}
+
 static int lossless_stops(struct weir_case *c)
 {
 	const struct weir_bench *bench = c->bench;
@@ -32,7 +43,7 @@ static int lossless_stops(struct weir_case *c)
 					      });
 	uint64_t early = 0;
 
-	trial.max_gap_ps = settle_ps;
+	trial.spoiler = missed_storm;
 
 	int rc = weir_case_run(c, &trial);
 

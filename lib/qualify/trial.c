@@ -101,7 +101,10 @@ static int check_unspoiled(const struct weir_bench *bench, const struct weir_tri
 	if (trial->max_gap_ps != 0 && played->longest_gap_ps > trial->max_gap_ps)
 		return WEIR_FAIL(err, EAGAIN, "the tester lost its CPU for %.3g ms",
 				 1e3 * weir_seconds(played->longest_gap_ps));
-	return 0;
+
+	const char *how = trial->spoiler != NULL ? trial->spoiler(bench, trial) : NULL;
+
+	return how != NULL ? WEIR_FAIL(err, EAGAIN, "%s", how) : 0;
 }
 
 /* Until the last pause has run out, and a watchdog that a storm may have tripped has restored. */

@@ -82,6 +82,8 @@ struct weir_trial {
 	/* Beside a lapsed storm and weir's own drops, these spoil the trial. */
 	bool needs_rate; /* a stream that fell short */
 	uint64_t max_gap_ps; /* a longer gap between two polls. 0: any will do */
+	/* A test's own look at what happened. Returns how weir spoiled it, or NULL. */
+	const char *(*spoiler)(const struct weir_bench *bench, const struct weir_trial *trial);
 
 	/* What happened. */
 	const struct weir_job_report *jobs; /* of `profile`, in its order */

@@ -154,6 +154,7 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			continue;
 		worker->links[worker->link_count++] = (struct weir_link){
 			.port = network->ports[i],
+			.index = i,
 			.rx_ring = live->rings[i] != NULL ? live->rings[lab->ports[i].peer] : NULL,
 			.tx_ring = live->rings[i],
 			.ethdev = live->devices[i].id,
@@ -195,7 +196,7 @@ static void watch(struct weir_live *live, struct weir_link *link, double now_s)
 	const struct weir_lab *lab = &live->spec->lab;
 	const struct weir_port_spec *port = link->port->spec;
 	const struct weir_node_spec *node = &lab->nodes[port->node];
-	const uint32_t index = (uint32_t)(port - lab->ports);
+	const uint32_t index = link->index;
 
 	if (live->plan.kinds[index] != WEIR_LINK_DEVICE || node->kind != WEIR_NODE_SWITCH)
 		return;

@@ -171,7 +171,7 @@ static bool jobs_are_over(struct supervisor *s)
 		weir_workload_stop(workload);
 	} else if (quiet_s > STUCK_S + weir_seconds(weir_longest_hold_ps(live->spec)) * slowdown) {
 		weir_live_notice(live, "no frame has moved for %.0f s: ending the run", quiet_s);
-		weir_workload_stop(workload);
+		weir_workload_give_up(workload);
 	}
 	return false;
 }

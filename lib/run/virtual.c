@@ -62,8 +62,12 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 			watch->interrupted = true;
 			return false;
 		}
-		if (sim->pool.ran_dry || is_deadlocked(sim, watch))
+		if (sim->pool.ran_dry)
 			return false;
+		if (is_deadlocked(sim, watch)) {
+			weir_workload_give_up(sim->network.workload);
+			return false;
+		}
 	}
 	return true;
 }

@@ -17,6 +17,7 @@ struct weir_link {
 	uint16_t ethdev;
 	bool parks; /* it leads to the other weir process, which may be away */
 	atomic_bool down; /* a switch's device has no link; the main thread says so */
+	uint32_t index; /* of its port, in the lab */
 	uint32_t rx_slots;
 	double changed_s; /* the main thread's: when `down` last changed */
 	struct weir_capture *capture; /* or NULL */

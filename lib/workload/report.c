@@ -97,7 +97,10 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 	const struct weir_node_spec *nodes = job->workload->lab->nodes;
 
 	if (job->failed_flow == NULL) {
-		weir_error_set(failure, "the run ended first");
+		weir_error_set(failure, "%s",
+			       atomic_load(&job->workload->stuck)
+				       ? "pauses that never end had stopped all traffic"
+				       : "the run ended first");
 		return;
 	}
 

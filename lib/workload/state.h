@@ -126,6 +126,7 @@ struct weir_workload {
 	_Atomic uint32_t open_jobs;
 	_Atomic uint32_t running_workers;
 	atomic_bool stopping;
+	atomic_bool stuck;
 	_Atomic(struct weir_host *) lonely_host; /* the first whose neighbour did not answer */
 	struct weir_ip missing;
 };

@@ -16,6 +16,13 @@ void weir_workload_stop(struct weir_workload *workload)
 		weir_workload_announce(workload);
 }
 
+void weir_workload_give_up(struct weir_workload *workload)
+{
+	if (!atomic_load(&workload->stopping))
+		atomic_store(&workload->stuck, true);
+	weir_workload_stop(workload);
+}
+
 bool weir_workload_has_stopped(const struct weir_workload *workload)
 {
 	return atomic_load(&workload->running_workers) == 0;

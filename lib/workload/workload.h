@@ -40,8 +40,11 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 /* When the worker must poll even if its nodes have nothing to do, or WEIR_NEVER. */
 uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker);
 
-/* Any thread may call these two. When all jobs have ended, the workload stops its hosts itself. */
+/* Any thread may call these three. When all jobs have ended, the workload stops its hosts itself.
+ */
 void weir_workload_stop(struct weir_workload *workload);
+/* The same, because pauses hold everything up. */
+void weir_workload_give_up(struct weir_workload *workload);
 bool weir_workload_has_stopped(const struct weir_workload *workload);
 
 /* One worker's part of the traffic so far. Only that worker may ask. */
