@@ -194,7 +194,8 @@ int weir_worker_main(void *argument)
 	const struct weir_orders *orders = worker->orders;
 	const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
 	uint64_t last_cycles = rte_rdtsc(), status_cycles = 0;
-	uint64_t stop_ps = orders->duration_ps, sample_ps = 0;
+	uint64_t stop_ps = orders->duration_ps;
+	uint64_t sample_ps = orders->series != NULL ? 0 : WEIR_NEVER;
 
 	for (;;) {
 		const uint64_t cycles = rte_rdtsc();

@@ -33,7 +33,7 @@ struct weir_orders {
 	uint64_t duration_ps;
 
 	struct weir_workload *workload; /* or NULL */
-	const struct weir_series *series;
+	const struct weir_series *series; /* or NULL */
 	atomic_bool quit;
 	atomic_bool park; /* leave the links that park alone, and drop what is bound for them */
 };
