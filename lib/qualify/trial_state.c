@@ -17,8 +17,11 @@ static struct weir_job_spec *add_job(struct weir_trial_state *state, enum weir_p
 	struct weir_profile *profile = &state->spec.profile;
 	struct weir_job_spec *job = &profile->jobs[profile->job_count++];
 
-	*job = (struct weir_job_spec){
-		.pattern = pattern, .from = {&state->ranks[from], 1}, .start_ps = start_ps};
+	*job = (struct weir_job_spec){.pattern = pattern,
+				      .from = {&state->ranks[from], 1},
+				      .fanout = 1,
+				      .start_ps = start_ps,
+				      .messages.iterations = 1};
 	return job;
 }
 
