@@ -85,9 +85,22 @@ static int load_faulty(struct weir_spec *faulty, const struct weir_spec *spec,
 		"--fault may change the switch's settings, but not the lab's nodes or ports");
 }
 
+struct listener {
+	struct weir_console console;
+	struct weir_hooks *hooks;
+	double slowdown;
+};
+
 static void on_notice(void *context, const char *text)
 {
-	weir_console_notice(context, text);
+	weir_console_notice(&((struct listener *)context)->console, text);
+}
+
+static void on_started(void *context)
+{
+	const struct listener *listener = context;
+
+	weir_hooks_start(listener->hooks, listener->slowdown);
 }
 
 static int qualify(const struct weir_options *options, const struct weir_spec_source *source,
@@ -95,7 +108,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 		   struct weir_error *err)
 {
 	const char *required[MAX_REQUIRED];
-	struct weir_console console = {0};
+	struct listener listener = {.slowdown = options->run.slowdown};
 	struct weir_run_options run = options->run;
 	char *command = repeat_command(options);
 	struct weir_qualify_options suite = {
@@ -106,18 +119,24 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 		.capture_folder = options->keep != NULL ? options->keep : DEFAULT_CAPTURE_FOLDER,
 		.command = command,
 	};
-	json_t *result;
+
+	struct weir_error cause;
+	json_t *result = NULL;
 
 	for (char *rest = options->require; rest != NULL && suite.required_count < MAX_REQUIRED;)
 		required[suite.required_count++] = strsep(&rest, ",");
 	run.scope = options->with_switch ? WEIR_SCOPE_ALL : WEIR_SCOPE_HOSTS;
 	run.stop = weir_stop_on_signal();
 	run.observer = (struct weir_run_observer){.notice = options->quiet ? NULL : on_notice,
-						  .context = &console};
+						  .started = on_started,
+						  .context = &listener};
 
-	int status = weir_qualify(source, spec, &suite, &result, err);
+	int status = weir_hooks_begin(&listener.hooks, &options->hooks, run.stop, err);
 
+	status = status ?: weir_qualify(source, spec, &suite, &result, err);
+	weir_keep_error(&status, weir_hooks_finish(listener.hooks, result, &cause), &cause, err);
 	if (result != NULL) {
+		weir_keep_error(&status, weir_hooks_judge(result, &cause), &cause, err);
 		status = weir_outputs_write(options, result, weir_qualify_summary, status, err);
 	} else if (status == -EINTR || status == -EAGAIN) {
 		weir_print_error(err);
@@ -137,6 +156,10 @@ static int check_options(const struct weir_options *options, struct weir_error *
 		return WEIR_FAIL(err, EINVAL,
 				 "--with-switch, --slowdown, --lcores and --link-socket are for "
 				 "live runs, not --sim");
+	for (unsigned int i = 0; options->sim && i < options->hooks.count; i++) {
+		if (options->hooks.hooks[i].kind == WEIR_HOOK_AT)
+			return WEIR_FAIL(err, EINVAL, "--at is for live runs, not --sim");
+	}
 	if (options->fault_count > 0 && !options->sim && !options->with_switch)
 		return WEIR_FAIL(
 			err, EINVAL,
@@ -178,6 +201,7 @@ const struct weir_command weir_qualify_command = {
 	.options = WEIR_OUTPUT_OPTIONS | WEIR_OPTION_SET | WEIR_OPTION_SEED | WEIR_OPTION_LCORES |
 		   WEIR_OPTION_SLOWDOWN | WEIR_OPTION_LINK_SOCKET | WEIR_OPTION_EAL |
 		   WEIR_OPTION_SIM | WEIR_OPTION_WITH_SWITCH | WEIR_OPTION_LIST |
-		   WEIR_OPTION_REQUIRE | WEIR_OPTION_FAULT | WEIR_OPTION_KEEP,
+		   WEIR_OPTION_REQUIRE | WEIR_OPTION_FAULT | WEIR_OPTION_KEEP | WEIR_OPTION_HOOKS |
+		   WEIR_OPTION_AT | WEIR_OPTION_HOOK_TIMEOUT,
 	.run = run,
 };

@@ -234,6 +234,7 @@ int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *
 		 const struct weir_qualify_options *options, json_t **result,
 		 struct weir_error *err)
 {
+	const struct weir_run_observer *observer = &options->stage.run->observer;
 	struct suite s = {.options = options};
 	int rc = set_up(&s, source, spec, err);
 	const double start_s = weir_wall_s();
@@ -245,6 +246,8 @@ int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *
 				     weir_clock_name(s.bench.live, s.bench.slowdown), "slowdown",
 				     s.bench.slowdown, "verdict", "reasons", "wall_s", "tests",
 				     "lab", spec->lab_settings);
+		if (observer->started != NULL)
+			observer->started(observer->context);
 		rc = run_tests(&s, err);
 		set(&s, s.result, "wall_s", json_real(weir_wall_s() - start_s));
 		conclude(&s);

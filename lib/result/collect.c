@@ -74,13 +74,16 @@ static void put_events(struct weir_collector *c, json_t *events)
 	for (uint32_t i = 0; c->observed->workload != NULL && i < profile->event_count; i++) {
 		const struct weir_event_report report =
 			weir_workload_event_report(c->observed->workload, i);
+		/* A stuck host holds traffic up without losing it, so zero would mislead. */
+		const bool recovers =
+			profile->events[i].kind != WEIR_EVENT_STUCK_PAUSE || report.recovery_ps > 0;
 		json_t *event = weir_put_object(c, events, profile->events[i].name);
 
 		weir_put(c, event, "happened", json_boolean(report.happened));
 		weir_put_real(c, event, "at_s", weir_seconds(profile->events[i].at_ps));
 		weir_put_count(c, event, "lost_frames", report.lost_frames);
 		weir_put_real(c, event, "recovery_s",
-			      report.happened && !c->has_unfinished_jobs
+			      recovers && report.happened && !c->has_unfinished_jobs
 				      ? weir_seconds(report.recovery_ps)
 				      : NAN);
 	}

@@ -66,10 +66,11 @@ static void put_slowest(struct weir_collector *c, json_t *job, const struct weir
 	for (uint32_t i = 0; i < report->slowest_rank_count; i++) {
 		const struct weir_rank_report *rank = &report->slowest_ranks[i];
 
-		c->failed |=
-			json_array_append_new(ranks, json_pack("{s:o, s:f}", "rank",
-							       rank_name(c, rank->rank), "time_s",
-							       weir_seconds(rank->time_ps))) != 0;
+		c->failed |= json_array_append_new(
+				     ranks,
+				     json_pack("{s:o, s:f, s:f}", "rank", rank_name(c, rank->rank),
+					       "compute_s", weir_seconds(rank->compute_ps),
+					       "time_s", weir_seconds(rank->time_ps))) != 0;
 	}
 	weir_put(c, job, "slowest_flows", flows);
 	weir_put(c, job, "slowest_ranks", ranks);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which way a flow goes, and what it needs on its hosts. */
 #include "base/macros.h"
+#include "spec/way.h"
 #include "workload/state.h"
 
 /* Enough to keep a link busy with small messages. */
@@ -49,29 +50,18 @@ static struct weir_traffic *traffic_at(const struct weir_job *job, uint32_t node
 static bool choose_way(struct weir_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
-	const struct weir_host_spec *from = &lab->nodes[ranks[0].node].host;
-	const struct weir_host_spec *to = &lab->nodes[ranks[1].node].host;
-	const uint32_t server = ranks[0].node - from->rail;
+	const struct weir_way way = weir_way_find(lab, flow->job->spec, ranks[0], ranks[1]);
+	const uint32_t twins[2] = {lab->nodes[way.nic_node].host.twin,
+				   lab->nodes[ranks[1].node].host.twin};
 
-	if (ranks[0].node == ranks[1].node)
-		return false;
-	if (lab->scale_up.speed_bps != 0 && from->server_size > 1) {
-		flow->crosses_server = server == ranks[1].node - to->rail;
-		if (flow->crosses_server)
-			return false;
-		/* A READ is begun by the far end, which cannot stage its data here. */
-		flow->crosses_server = lab->scale_up.pxn && from->rail != to->rail &&
-				       to->rail < from->server_size && to->server_size > 1 &&
-				       flow->job->spec->messages.verb != WEIR_VERB_READ;
-		if (flow->crosses_server)
-			ranks[0].node = server + to->rail;
+	flow->crosses_server = way.crosses_server;
+	flow->nic_node = way.nic_node;
+	ranks[0].node = way.nic_node;
+	if (way.on_wire && flow->channel % 2 != 0 && twins[0] != 0 && twins[1] != 0) {
+		ranks[0].node = twins[0];
+		ranks[1].node = twins[1];
 	}
-	flow->nic_node = ranks[0].node;
-	if (flow->channel % 2 != 0 && from->twin != 0 && to->twin != 0) {
-		ranks[0].node = lab->nodes[ranks[0].node].host.twin;
-		ranks[1].node = to->twin;
-	}
-	return true;
+	return way.on_wire;
 }
 
 static int connect_messages(struct weir_flow *flow, struct weir_rng *rng)

@@ -62,8 +62,6 @@ struct weir_graph {
 	/* `iteration` counts on through all phases. An edge's steps start in order. */
 	struct weir_step (*step)(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				 uint32_t step);
-	uint64_t longest_wait_ps; /* the most that a step's delay or wait can keep all hosts silent
-				   */
 	/* Of a collective. */
 	uint32_t chunks[WEIR_MAX_SIZES]; /* by phase: the steps that each transfer is cut into */
 	/* `step` without the ranks' compute time, if they have any. */

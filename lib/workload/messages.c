@@ -116,8 +116,10 @@ static bool begin_step(struct weir_flow *flow, const struct weir_step *step, uin
 	}
 	flow->step_start_ps = RTE_MAX(now_ps + step->wait_ps,
 				      flow->job->shares[flow->worker].start_ps + step->delay_ps);
-	if (flow->posted.step == 0)
+	if (flow->posted.step == 0) {
 		flow->began_ps = flow->step_start_ps;
+		flow->late_ps += weir_job_is_collective(flow->job->spec) ? step->delay_ps : 0;
+	}
 	return true;
 }
 

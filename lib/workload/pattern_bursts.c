@@ -81,6 +81,5 @@ int weir_pattern_bursts(struct weir_graph *graph)
 	graph->uniform = true;
 	graph->steps = bursts;
 	graph->step = burst;
-	graph->longest_wait_ps = graph->job->messages.period_ps + graph->job->messages.jitter_ps;
 	return 0;
 }

@@ -32,7 +32,6 @@ static void use_flows(struct weir_graph *graph, const struct weir_matrix_flow *f
 			.gate_on_arrival = flows[i].recv_done_trigger,
 			.gate_on_completion = flows[i].send_done_trigger,
 		};
-		graph->longest_wait_ps = MAX(graph->longest_wait_ps, flows[i].start_ps);
 	}
 	graph->step = whole_flow;
 }

@@ -77,7 +77,6 @@ int weir_pattern_rpc(struct weir_graph *graph)
 	graph->uniform = true;
 	graph->steps = steps;
 	graph->step = exchange;
-	graph->longest_wait_ps = graph->job->rpc.service_ps;
 	if (batches(graph) == 1)
 		return 0;
 	if (weir_graph_grow(graph, graph->edge_count + clients->count) != 0)

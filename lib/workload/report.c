@@ -99,7 +99,8 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 	if (job->failed_flow == NULL) {
 		weir_error_set(failure, "%s",
 			       atomic_load(&job->workload->stuck)
-				       ? "pauses that never end had stopped all traffic"
+				       ? "deadlock: pauses that never end had stopped all traffic; "
+					 "see weir check"
 				       : "the run ended first");
 		return;
 	}
@@ -166,6 +167,13 @@ static void rank_flow(struct weir_job_report *report, const struct weir_flow *fl
 				     : weir_qp_paused_ps(flow->qps[0], now_ps)};
 }
 
+/* All ranks of a collective end together, so the one that computed longest held them up. */
+static bool is_slower(const struct weir_rank_report *a, const struct weir_rank_report *b)
+{
+	return a->compute_ps != b->compute_ps ? a->compute_ps > b->compute_ps
+					      : a->time_ps > b->time_ps;
+}
+
 /* A rank is as slow as the slowest flow that it sends. */
 static void rank_sender(struct weir_job_report *report, const struct weir_flow *flow,
 			uint64_t end_ps)
@@ -175,18 +183,19 @@ static void rank_sender(struct weir_job_report *report, const struct weir_flow *
 	const uint64_t time_ps =
 		flow->lag_ps +
 		(flow->began_ps != WEIR_NEVER ? weir_time_before(end_ps, share->start_ps) : 0);
+	const struct weir_rank_report entry = {rank, flow->late_ps, time_ps};
 	struct weir_rank_report *ranks = report->slowest_ranks;
 	uint32_t at = 0;
 
 	while (at < RTE_MIN(report->slowest_rank_count, (uint32_t)WEIR_SLOWEST - 1) &&
 	       memcmp(&ranks[at].rank, &rank, sizeof(rank)) != 0)
 		at++;
-	if (at < report->slowest_rank_count && ranks[at].time_ps >= time_ps)
+	if (at < report->slowest_rank_count && !is_slower(&entry, &ranks[at]))
 		return;
 	report->slowest_rank_count = RTE_MAX(report->slowest_rank_count, at + 1);
-	for (; at > 0 && ranks[at - 1].time_ps < time_ps; at--)
+	for (; at > 0 && is_slower(&entry, &ranks[at - 1]); at--)
 		ranks[at] = ranks[at - 1];
-	ranks[at] = (struct weir_rank_report){rank, time_ps};
+	ranks[at] = entry;
 }
 
 static void add_flows(struct weir_job_report *report, const struct weir_job *job, uint64_t end_ps,

@@ -52,6 +52,7 @@ struct weir_flow {
 	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
 	uint64_t began_ps; /* its part of this iteration; WEIR_NEVER between them */
 	uint64_t busy_ps; /* in those that it has finished */
+	uint64_t late_ps; /* that its rank computed for, in a collective */
 	uint64_t lag_ps; /* from their starts until it finished them */
 	/* By the worker of the edge's end. */
 	struct weir_cursor arrived;

@@ -39,7 +39,6 @@ void weir_graph_add_training(struct weir_graph *graph)
 
 	if (longest_ps == 0)
 		return;
-	graph->longest_wait_ps = longest_ps;
 	graph->bare_step = graph->step;
 	graph->step = after_compute;
 }

@@ -82,6 +82,7 @@ struct weir_flow_report {
 
 struct weir_rank_report {
 	struct weir_rank rank;
+	uint64_t compute_ps; /* summed, like the next */
 	uint64_t time_ps; /* from the iterations' starts until its slowest flow was done, summed */
 };
 
