@@ -18,9 +18,9 @@ struct weir_ip address_at(unsigned int port, unsigned int version, unsigned int 
 
 /* From a station to the router's MAC. Its UDP header has a BTH after it. */
 struct packet {
-	unsigned int from;
 	const char *src; /* by default the station's */
 	const char *dst;
+	unsigned int from;
 	uint32_t tag;
 	unsigned int priority;
 	uint8_t ttl; /* by default 64 */
