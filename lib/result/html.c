@@ -8,6 +8,8 @@
 #include "result/summary.h"
 #include "result/text.h"
 
+#define OPEN_REASONS 8
+
 /* The figures beneath the verdict. A result has only some of them. */
 static const struct weir_column headlines[] = {
 	{"frames received", "totals.data_rx_frames"},
@@ -85,6 +87,20 @@ static void put_circumstances(const json_t *result, FILE *out)
 	fputs("</ul>", out);
 }
 
+/* A long list is folded, so that it does not push the rest off the screen. */
+static void put_reasons(const json_t *reasons, FILE *out)
+{
+	const size_t count = json_array_size(reasons);
+
+	fputs("<ul>", out);
+	for (size_t i = 0; i < count; i++) {
+		if (i == OPEN_REASONS)
+			fprintf(out, "</ul><details><summary>%zu more</summary><ul>", count - i);
+		weir_html_element("li", json_string_value(json_array_get(reasons, i)) ?: "", out);
+	}
+	fputs(count > OPEN_REASONS ? "</ul></details>" : "</ul>", out);
+}
+
 static void put_verdict(const json_t *result, FILE *out)
 {
 	const char *verdict = weir_result_text(result, "verdict");
@@ -97,7 +113,7 @@ static void put_verdict(const json_t *result, FILE *out)
 	if (strcmp(verdict, "invalid") == 0)
 		fputs("<p>weir itself fell short, so this says nothing against the device.</p>",
 		      out);
-	weir_html_member(result, "reasons", out);
+	put_reasons(json_object_get(result, "reasons"), out);
 	weir_html_member(result, "warnings", out);
 	fputs("</div>", out);
 	put_circumstances(result, out);
@@ -154,6 +170,8 @@ static bool put_body(const json_t *result, FILE *out)
 	fputs("<body>", out);
 	put_verdict(result, out);
 	put_headlines(result, out);
+	weir_html_comparison(result, out);
+	weir_html_sweep(result, out);
 	weir_html_run_plots(result, out);
 	weir_html_tests(result, out);
 	weir_html_run_tables(result, out);

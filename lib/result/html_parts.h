@@ -9,6 +9,7 @@
 #include "result/columns.h"
 #include "result/value.h"
 
+#define WEIR_HTML_MAX_ROWS 500
 #define WEIR_HTML_UNOBSERVED "<span class=\"none\">not observed</span>"
 
 /* NAN for what is not a number. */
@@ -24,10 +25,13 @@ void weir_html_number(const char *key, double number, FILE *out);
 void weir_html_value(const char *key, json_t *value, FILE *out);
 void weir_html_member(const json_t *object, const char *key, FILE *out);
 void weir_html_element(const char *tag, const char *text, FILE *out);
+/* `text`, in the colour of the verdict. */
+void weir_html_badge(const char *verdict, const char *text, FILE *out);
 /* A section ends with "</section>". */
 void weir_html_begin_section(const char *title, FILE *out);
 /* Writes what comes before a table's first row. Titles are as in struct weir_table. */
 void weir_html_begin_table(const char *const *titles, size_t count, FILE *out);
+void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out);
 void weir_html_end_table(size_t rows_left_out, FILE *out);
 /*
  * A row for each object in `rows`: an array, or an object whose keys go under `name_title`. A
@@ -43,5 +47,7 @@ void weir_html_run_plots(const json_t *result, FILE *out);
 void weir_html_run_tables(const json_t *result, FILE *out);
 void weir_html_analysis(const json_t *result, FILE *out);
 void weir_html_tests(const json_t *result, FILE *out);
+void weir_html_sweep(const json_t *result, FILE *out);
+void weir_html_comparison(const json_t *result, FILE *out);
 
 void weir_html_style(FILE *out);

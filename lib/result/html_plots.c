@@ -9,28 +9,26 @@
 struct time_plot {
 	const char *title;
 	const char *note;
-	const char *if_zero;
 	const char *key; /* in the series */
+	const char *if_zero;
 	const char *lab_name; /* of the lab's own line, or NULL to leave it out */
 	const char *list; /* "ports" or "jobs", for a line each; or NULL */
 	const char *share_key; /* the unit of a time that is divided by its interval; or NULL */
 };
 
 static const struct time_plot time_plots[] = {
-	{"Queue depth", "The peak within each interval", "Nothing was queued.", "peak_queue_bytes",
-	 "deepest port", "ports", NULL},
-	{"ECN marks", "Frames marked in each interval", "No frame was marked.", "ecn_marked_frames",
-	 "whole lab", "ports", NULL},
-	{"Ports paused", "How many PFC held at once, on average", "No port was paused.", "paused_s",
-	 "whole lab", NULL, "ports"},
-	{"Time paused", "The share of each interval, at the busiest ports", "No port was paused.",
-	 "paused_s", NULL, "ports", "share"},
-	{"Throughput", "On the wire, summed over the ports at the edge", "Nothing was sent.",
-	 "tx_bps", "whole lab", NULL, NULL},
-	{"Throughput by port", "Sent on the wire by the busiest ports", "Nothing was sent.",
-	 "tx_bps", NULL, "ports", NULL},
-	{"Goodput by job", "Payload delivered", "Nothing was delivered.", "goodput_bps", NULL,
-	 "jobs", NULL},
+	{"Queue depth", "The peak within each interval", "peak_queue_bytes", .list = "ports",
+	 .lab_name = "deepest port", .if_zero = "Nothing was queued."},
+	{"ECN marks", "Frames marked in each interval", "ecn_marked_frames", .list = "ports",
+	 .lab_name = "whole lab", .if_zero = "No frame was marked."},
+	{"Ports paused", "How many ports PFC held at once, on average", "paused_s",
+	 .share_key = "ports", .lab_name = "whole lab", .if_zero = "No port was paused."},
+	{"Time paused", "The share of each interval, at the busiest ports", "paused_s",
+	 .share_key = "share", .list = "ports"},
+	{"Throughput", "Sent on the wire, summed over the ports at the lab's edge", "tx_bps",
+	 .lab_name = "whole lab", .if_zero = "Nothing was sent."},
+	{"Throughput by port", "Sent on the wire by the busiest ports", "tx_bps", .list = "ports"},
+	{"Goodput by job", "Payload delivered", "goodput_bps", .list = "jobs"},
 };
 
 struct timeline {
@@ -81,11 +79,8 @@ static void put_time_plot(const struct time_plot *kind, const struct timeline *t
 	const json_t *entry;
 	size_t index;
 
-	/* It would only repeat the lab's own plot, or has nothing to show. */
-	if (kind->lab_name == NULL && json_array_size(list) == 0)
-		return;
-	if (kind->lab_name != NULL || is_all_zeros(lab)) {
-		weir_plot_line(&plot, kind->lab_name ?: "", WEIR_STROKE_AREA, 0);
+	if (kind->lab_name != NULL) {
+		weir_plot_line(&plot, kind->lab_name, WEIR_STROKE_AREA, 0);
 		add_values(&plot, timeline, lab, as_share);
 	}
 	json_array_foreach(list, index, entry) {
@@ -97,7 +92,8 @@ static void put_time_plot(const struct time_plot *kind, const struct timeline *t
 		    weir_plot_line(&plot, name, WEIR_STROKE_STEPS, (unsigned int)index + 1))
 			add_values(&plot, timeline, values, as_share);
 	}
-	weir_plot_write(&plot, out);
+	if (plot.line_count > 0)
+		weir_plot_write(&plot, out);
 }
 
 /* Of the jobs in the series, so that each has one colour throughout. */

@@ -51,7 +51,8 @@ static const char page[] =
 	".tiles p { padding: 9px 14px; color: var(--dim); font-size: 12.5px }\n"
 	".tiles b { display: block; color: var(--ink); font-size: 20px; line-height: 29px }\n"
 	".tiles .none { font-size: 14px }\n"
-	"details { margin-top: 14px; padding: 10px 14px }\n"
+	"details.card { margin-top: 14px; padding: 10px 14px }\n"
+	"details .card { border: 0 }\n"
 	"summary { cursor: pointer; font-weight: 600 }\n";
 
 static const char tables[] =
@@ -63,6 +64,7 @@ static const char tables[] =
 	"tbody tr { border-top: 1px solid var(--rule) }\n"
 	"td ul { padding: 0; list-style: none }\n"
 	".n { text-align: right }\n"
+	".zero { color: var(--dim); opacity: .7 }\n"
 	".wide { width: 100% }\n"
 	".badge { display: inline-block; min-width: 58px; border: 1px solid; border-radius: 10px;\n"
 	"  color: var(--tone); font-size: 11px; font-weight: 700; text-align: center;\n"

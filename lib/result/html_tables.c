@@ -72,11 +72,9 @@ static void put_port(const struct weir_port_row *row, FILE *out)
 	fputc('.', out);
 	weir_put_markup_text(row->name, out);
 	fputs("</th>", out);
-	for (size_t i = 0; i < WEIR_PORT_FIGURES; i++) {
-		fputs("<td class=\"n\">", out);
-		weir_html_member(row->port, weir_port_table_keys[i], out);
-		fputs("</td>", out);
-	}
+	for (size_t i = 0; i < WEIR_PORT_FIGURES; i++)
+		weir_html_cell(">", weir_port_table_keys[i],
+			       json_object_get(row->port, weir_port_table_keys[i]), out);
 	fputs("<td>", out);
 	json_object_foreach(json_object_get(row->port, "drop_reasons"), reason, count) {
 		if (json_integer_value(count) == 0)

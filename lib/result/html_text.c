@@ -3,8 +3,6 @@
 #include "result/html_parts.h"
 #include "result/text.h"
 
-#define MAX_ROWS 500
-
 static bool is_share(const char *key)
 {
 	static const char *const keys[] = {"share", "utilization", "achieved_load", "probability"};
@@ -16,14 +14,29 @@ static bool is_share(const char *key)
 	return false;
 }
 
+/* A count gets commas between its thousands. */
+static void put_grouped(const char *text, FILE *out)
+{
+	const size_t length = strlen(text);
+	const bool is_count = strspn(text, "0123456789") == length;
+
+	for (size_t i = 0; i < length; i++) {
+		if (is_count && i > 0 && (length - i) % 3 == 0)
+			fputc(',', out);
+		fputc(text[i], out);
+	}
+}
+
 static void put_number(const char *key, const json_t *value, FILE *out)
 {
 	char text[WEIR_QUANTITY_BYTES];
 
 	if (is_share(key))
 		fprintf(out, "%.4g%%", 100 * json_number_value(value));
-	else
+	else if (strcmp(key, "seed") == 0 || strcmp(key, "dst_qp") == 0) /* names, not counts */
 		fputs(weir_result_format(key, value, text), out);
+	else
+		put_grouped(weir_result_format(key, value, text), out);
 }
 
 void weir_html_number(const char *key, double number, FILE *out)
@@ -45,6 +58,15 @@ void weir_html_element(const char *tag, const char *text, FILE *out)
 	fprintf(out, "</%s>", tag);
 }
 
+void weir_html_badge(const char *verdict, const char *text, FILE *out)
+{
+	fputs("<span class=\"badge\" data-verdict=\"", out);
+	weir_put_markup_text(verdict, out);
+	fputs("\">", out);
+	weir_put_markup_text(text, out);
+	fputs("</span>", out);
+}
+
 static void put_scalar(const char *key, const json_t *value, FILE *out)
 {
 	if (json_is_null(value)) {
@@ -54,11 +76,7 @@ static void put_scalar(const char *key, const json_t *value, FILE *out)
 	} else if (json_is_number(value)) {
 		put_number(key, value, out);
 	} else if (json_is_string(value) && strcmp(key, "verdict") == 0) {
-		fputs("<span class=\"badge\" data-verdict=\"", out);
-		weir_put_markup_text(json_string_value(value), out);
-		fputs("\">", out);
-		weir_put_markup_text(json_string_value(value), out);
-		fputs("</span>", out);
+		weir_html_badge(json_string_value(value), json_string_value(value), out);
 	} else if (json_is_string(value)) {
 		weir_put_markup_text(json_string_value(value), out);
 	}
@@ -123,6 +141,16 @@ void weir_html_begin_table(const char *const *titles, size_t count, FILE *out)
 	fputs("</tr></thead><tbody>\n", out);
 }
 
+void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out)
+{
+	/* Zeros are faint, so that what happened stands out. */
+	const bool faint = title[0] == '>' && weir_html_real(value) == 0;
+
+	fprintf(out, "<td%s>", faint ? " class=\"n zero\"" : alignment(title));
+	weir_html_value(key, value, out);
+	fputs("</td>", out);
+}
+
 void weir_html_end_table(size_t rows_left_out, FILE *out)
 {
 	fputs("</tbody></table></div>", out);
@@ -151,11 +179,9 @@ static void put_row(const char *name, const json_t *row, const struct weir_colum
 	fputs("<tr>", out);
 	if (name != NULL)
 		weir_html_element("th", name, out);
-	for (size_t i = 0; i < count; i++) {
-		fprintf(out, "<td%s>", alignment(columns[i].title));
-		weir_html_member(row, columns[i].key, out);
-		fputs("</td>", out);
-	}
+	for (size_t i = 0; i < count; i++)
+		weir_html_cell(columns[i].title, columns[i].key,
+			       weir_column_value(row, columns[i].key), out);
 	fputs("</tr>\n", out);
 }
 
@@ -181,12 +207,13 @@ void weir_html_table(const char *title, json_t *rows, const char *name_title,
 	weir_html_begin_section(title, out);
 	weir_html_begin_table(titles, named + used_count, out);
 	json_object_foreach(rows, name, row) {
-		if (shown++ < MAX_ROWS)
+		if (shown++ < WEIR_HTML_MAX_ROWS)
 			put_row(name, row, used, used_count, out);
 	}
-	for (size_t i = 0; i < json_array_size(rows) && i < MAX_ROWS; i++)
+	for (size_t i = 0; i < json_array_size(rows) && i < WEIR_HTML_MAX_ROWS; i++)
 		put_row(NULL, json_array_get(rows, i), used, used_count, out);
-	weir_html_end_table(row_count > MAX_ROWS ? row_count - MAX_ROWS : 0, out);
+	weir_html_end_table(row_count > WEIR_HTML_MAX_ROWS ? row_count - WEIR_HTML_MAX_ROWS : 0,
+			    out);
 	fputs("</section>", out);
 }
 
