@@ -12,7 +12,7 @@
 #define MIN_INTERVAL_FRAMES 8
 /* The interval grows with the lab, so that reading every port stays a small part of the work. */
 #define LIVE_PS_PER_PORT (200 * WEIR_NS)
-#define VIRTUAL_PS_PER_PORT (2 * WEIR_NS)
+#define VIRTUAL_PS_PER_PORT (WEIR_NS / 2)
 
 static uint64_t first_interval_ps(const struct weir_lab *lab, bool live)
 {
