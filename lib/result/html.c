@@ -111,8 +111,7 @@ static void put_verdict(const json_t *result, FILE *out)
 	weir_html_element("strong", verdict, out);
 	fprintf(out, " weir %s</h1><div class=\"reasons\">", kind_of(result));
 	if (strcmp(verdict, "invalid") == 0)
-		fputs("<p>weir itself fell short, so this says nothing against the device.</p>",
-		      out);
+		fputs("<p>An invalid result says nothing against the device.</p>", out);
 	put_reasons(json_object_get(result, "reasons"), out);
 	weir_html_member(result, "warnings", out);
 	fputs("</div>", out);
@@ -165,7 +164,7 @@ static bool put_settings(const char *title, const json_t *settings, FILE *out)
 static bool put_body(const json_t *result, FILE *out)
 {
 	static const struct weir_column hooks[] = {
-		{"verdict", "verdict"}, {"hook", "name"}, {">took", "wall_s"}, {"why", "reason"}};
+		{"verdict", "verdict"}, {"hook", "name"}, {">took", "wall_s"}};
 
 	fputs("<body>", out);
 	put_verdict(result, out);
@@ -199,10 +198,11 @@ char *weir_result_html(const json_t *result)
 		return NULL;
 	put_head(result, out);
 
-	const bool whole = put_body(result, out) && ferror(out) == 0;
+	const bool whole = put_body(result, out);
+	char *page = weir_text_close(out, &text);
 
-	if (fclose(out) == 0 && whole)
-		return text;
-	free(text);
+	if (whole)
+		return page;
+	free(page);
 	return NULL;
 }

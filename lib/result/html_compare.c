@@ -51,8 +51,12 @@ static void put_metrics(const json_t *rows, bool moved, size_t count, FILE *out)
 	const json_t *row;
 
 	weir_html_begin_table(titles, WEIR_DIM(titles), out);
-	json_array_foreach(rows, index, row) {
-		if (has_moved(row) == moved && shown < WEIR_HTML_MAX_ROWS) {
+	/* Failures first. */
+	for (int passed = 0; passed <= 1; passed++) {
+		json_array_foreach(rows, index, row) {
+			if (has_moved(row) != moved || shown == WEIR_HTML_MAX_ROWS ||
+			    (strcmp(weir_result_text(row, "verdict"), "pass") == 0) != passed)
+				continue;
 			put_metric(row, out);
 			shown++;
 		}
@@ -60,9 +64,41 @@ static void put_metrics(const json_t *rows, bool moved, size_t count, FILE *out)
 	weir_html_end_table(count - shown, out);
 }
 
+static void put_side(json_t *value, FILE *out)
+{
+	if (json_is_null(value))
+		fputs("<td class=\"none\">not set</td>", out);
+	else
+		weir_html_cell("", "", value, out);
+}
+
+static void put_differences(json_t *differences, FILE *out)
+{
+	static const char *const titles[] = {"setting", "baseline", "result"};
+	size_t shown = 0;
+	const char *path;
+	json_t *sides;
+
+	if (json_object_size(differences) == 0)
+		return;
+	weir_html_begin_section("How the runs differ", out);
+	weir_html_begin_table(titles, WEIR_DIM(titles), out);
+	json_object_foreach(differences, path, sides) {
+		if (shown == WEIR_HTML_MAX_ROWS)
+			break;
+		shown++;
+		fputs("<tr>", out);
+		weir_html_element("th", path, out);
+		put_side(json_object_get(sides, "baseline"), out);
+		put_side(json_object_get(sides, "value"), out);
+		fputs("</tr>\n", out);
+	}
+	weir_html_end_table(json_object_size(differences) - shown, out);
+	fputs("</section>", out);
+}
+
 void weir_html_comparison(const json_t *result, FILE *out)
 {
-	static const struct weir_column sides[] = {{"baseline", "baseline"}, {"result", "value"}};
 	static const char *const inputs[] = {"baselines", "result", "unused_bands"};
 	const json_t *body = json_object_get(result, "comparison");
 	const json_t *rows = json_object_get(body, "metrics"), *row;
@@ -79,8 +115,7 @@ void weir_html_comparison(const json_t *result, FILE *out)
 	fputs("<details class=\"card\"><summary>Within their bands</summary>", out);
 	put_metrics(rows, false, json_array_size(rows) - moved, out);
 	fputs("</details></section>", out);
-	weir_html_table("How the runs differ", json_object_get(body, "differences"), "setting",
-			sides, WEIR_DIM(sides), out);
+	put_differences(json_object_get(body, "differences"), out);
 
 	json_t *compared = json_object();
 

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The plots of a run: its series, its latencies and the load of its links. */
+#include <sys/param.h>
+
 #include "result/html_parts.h"
 #include "result/plot.h"
 #include "result/text.h"
 
 #define MAX_BARS 12
+#define MAX_SIZES 64
 
 struct time_plot {
 	const char *title;
@@ -128,6 +131,31 @@ static void put_latency(const json_t *result, FILE *out)
 		weir_plot_write(&plot, out);
 }
 
+/* Of a collective that was run at several sizes. */
+static void put_sizes(const char *name, const json_t *sizes, FILE *out)
+{
+	char texts[MAX_SIZES][WEIR_QUANTITY_BYTES];
+	const char *names[MAX_SIZES];
+	struct weir_plot plot = {
+		.title = name,
+		.note = "Bus bandwidth, against the collective's size",
+		.y_key = "busbw_bps",
+		.x_names = names,
+		.x_name_count = MIN(json_array_size(sizes), WEIR_DIM(names)),
+	};
+
+	weir_plot_line(&plot, "", WEIR_STROKE_JOINED_DOTS, 1);
+	for (unsigned int i = 0; i < plot.x_name_count; i++) {
+		const json_t *row = json_array_get(sizes, i);
+
+		names[i] = weir_result_format("size_bytes", json_object_get(row, "size_bytes"),
+					      texts[i]);
+		weir_plot_point(&plot, i, weir_html_real(json_object_get(row, "busbw_bps")));
+	}
+	if (plot.x_name_count > 1)
+		weir_plot_write(&plot, out);
+}
+
 struct bar {
 	const char *node;
 	const char *port;
@@ -174,6 +202,21 @@ static void put_link_load(json_t *nodes, FILE *out)
 	fputs("</div></figure>", out);
 }
 
+/* A stall of weir's own looks like one of the network's. */
+static void warn_of_stalls(const json_t *result, double interval_s, FILE *out)
+{
+	const char *const key = "tester.longest_poll_gap_s";
+	const double slowdown = weir_html_real(json_object_get(result, "slowdown"));
+
+	if (weir_html_real(weir_column_value(result, key)) / slowdown > interval_s) {
+		fputs("<p class=\"note\">weir went up to ", out);
+		weir_html_member(result, key, out);
+		fputs(" of the wall clock between two polls, so a gap in these plots may be its "
+		      "own.</p>",
+		      out);
+	}
+}
+
 void weir_html_run_plots(const json_t *result, FILE *out)
 {
 	const json_t *series = json_object_get(result, "series");
@@ -182,15 +225,21 @@ void weir_html_run_plots(const json_t *result, FILE *out)
 		.interval_s = weir_html_real(json_object_get(series, "interval_s")),
 		.end_s = weir_html_real(json_object_get(result, "elapsed_s")),
 	};
+	const char *name;
+	json_t *job;
 
 	if (series == NULL)
 		return;
 	fputs("\n<section><h2>The run <small>in intervals of ", out);
 	weir_html_member(series, "interval_s", out);
-	fputs("</small></h2><div class=\"plots\">", out);
+	fputs("</small></h2>", out);
+	warn_of_stalls(result, timeline.interval_s, out);
+	fputs("<div class=\"plots\">", out);
 	for (size_t i = 0; i < WEIR_DIM(time_plots); i++)
 		put_time_plot(&time_plots[i], &timeline, out);
 	put_latency(result, out);
+	json_object_foreach(json_object_get(result, "jobs"), name, job)
+		put_sizes(name, json_object_get(job, "sweep"), out);
 	put_link_load(json_object_get(result, "nodes"), out);
 	fputs("</div></section>", out);
 }

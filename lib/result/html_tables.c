@@ -1,27 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The tables of a run, and of the analysis of a capture. */
 #include "result/html_parts.h"
+#include "result/job_tables.h"
 #include "result/port_table.h"
 #include "result/text.h"
 
 #define TABLE(title, rows, name_title, columns) \
 	weir_html_table(title, rows, name_title, columns, WEIR_DIM(columns), out)
 
-static const struct weir_column job_speed[] = {
-	{"pattern", "pattern"},	   {"finished", "finished"},
-	{">flows", "flows"},	   {">delivered", "delivered_bytes"},
-	{">time", "completion_s"}, {">offered", "offered_bps"},
-	{">sent", "sent_bps"},	   {">goodput", "goodput_bps"},
-	{">algbw", "algbw_bps"},   {">busbw", "busbw_bps"},
-	{">fairness", "fairness"}, {">storm frames", "storm_frames"},
-};
-static const struct weir_column job_trouble[] = {
-	{">latency p50", "latency.p50_s"},   {">p99", "latency.p99_s"},
-	{">max", "latency.max_s"},	     {">lost", "lost_frames"},
-	{">resent", "retransmitted_frames"}, {">reordered", "reordered_frames"},
-	{">timeouts", "timeouts"},	     {">marked", "marked_frames"},
-	{">CNPs", "cnp_rx_frames"},	     {">paused", "paused_s"},
-};
 static const struct weir_column events[] = {
 	{">at", "at_s"},
 	{"happened", "happened"},
@@ -133,8 +119,9 @@ static void put_expectations(const json_t *expectations, FILE *out)
 void weir_html_run_tables(const json_t *result, FILE *out)
 {
 	put_expectations(json_object_get(result, "expectations"), out);
-	TABLE("Jobs", json_object_get(result, "jobs"), "job", job_speed);
-	TABLE("Latency, loss and congestion", json_object_get(result, "jobs"), "job", job_trouble);
+	for (size_t i = 0; i < WEIR_JOB_TABLES; i++)
+		weir_html_table(weir_job_tables[i].title, json_object_get(result, "jobs"), "job",
+				weir_job_tables[i].columns, weir_job_tables[i].count, out);
 	TABLE("Events", json_object_get(result, "events"), "event", events);
 	TABLE("Hottest links", weir_column_value(result, "bottleneck.hottest_links"), NULL,
 	      hottest_links);

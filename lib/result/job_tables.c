@@ -41,6 +41,12 @@ static const struct weir_column job_bounds[] = {
 	{">ports to one", "ports_ratio"}, {">RPCs/s", "rpcs_per_s"},
 };
 
+const struct weir_job_table weir_job_tables[] = {
+	{"Jobs", job_speed, WEIR_DIM(job_speed)},
+	{"Jobs beside their bounds", job_bounds, WEIR_DIM(job_bounds)},
+	{"Latency, loss and congestion", job_trouble, WEIR_DIM(job_trouble)},
+};
+
 /* Only jobs of messages have these. */
 static int write_bounds(json_t *jobs, FILE *out, struct weir_error *err)
 {

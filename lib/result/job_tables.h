@@ -5,7 +5,16 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "result/columns.h"
+
+#define WEIR_JOB_TABLES 3
+
+/* The same tables, for other renderings. */
+extern const struct weir_job_table {
+	const char *title;
+	const struct weir_column *columns;
+	size_t count;
+} weir_job_tables[WEIR_JOB_TABLES];
 
 /* Writes their tables, and each sweep in the columns of nccl-tests. */
 int weir_job_tables_write(json_t *jobs, FILE *out, struct weir_error *err);

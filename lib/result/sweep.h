@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "result/table.h"
 
 /* A sweep of the array `paths` that has no point yet. NULL without memory. */
 json_t *weir_sweep_create(json_t *paths);
@@ -19,6 +19,17 @@ int weir_sweep_add(json_t *sweep, json_t *values, json_t *result, const char *er
 
 /* Notes that points were left out, which keeps the sweep from passing. */
 int weir_sweep_cut_short(json_t *sweep, unsigned int planned, struct weir_error *err);
+
+/* Of a sweep's table: each swept path, the verdict, and the chief metrics. */
+struct weir_sweep_columns {
+	unsigned int count;
+	const char *paths[WEIR_TABLE_MAX_COLUMNS]; /* of the metric; NULL for the other columns */
+	const char *titles[WEIR_TABLE_MAX_COLUMNS]; /* as in struct weir_table */
+	char texts[WEIR_TABLE_MAX_COLUMNS][80];
+};
+
+/* The columns point into the sweep, and into themselves. */
+void weir_sweep_columns(const json_t *sweep, struct weir_sweep_columns *columns);
 
 /* The readable rendering. */
 int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err);

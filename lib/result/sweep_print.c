@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/macros.h"
 #include "result/summary.h"
@@ -13,7 +14,6 @@
 
 /* The table has room for two jobs. CSV and JSON have all. */
 #define MAX_MATCHES 2
-#define TITLE_BYTES 80
 
 static const struct {
 	const char *pattern;
@@ -22,13 +22,6 @@ static const struct {
 	{"jobs.+([!.]).goodput_bps", "goodput"}, {"jobs.+([!.]).latency.p99_s", "p99"},
 	{"peak_queue_bytes", "peak queue"},	 {"totals.drops", "drops"},
 	{"totals.pfc_rx_frames", "pauses"},	 {"totals.ecn_marked_frames", "marks"},
-};
-
-struct columns {
-	unsigned int count;
-	const char *paths[WEIR_TABLE_MAX_COLUMNS]; /* of the metric; NULL for the other columns */
-	const char *titles[WEIR_TABLE_MAX_COLUMNS];
-	char texts[WEIR_TABLE_MAX_COLUMNS][TITLE_BYTES];
 };
 
 /* An object with the metrics' paths as its keys. A point that went wrong has none. */
@@ -46,29 +39,59 @@ static json_t *all_metrics(const json_t *points)
 	return all;
 }
 
-static void add_figure(struct columns *columns, size_t figure, json_t *metrics)
+static bool has_column(const struct weir_sweep_columns *columns, const char *path)
 {
-	unsigned int matches = 0;
+	for (unsigned int i = 0; i < columns->count; i++) {
+		if (columns->paths[i] != NULL && strcmp(columns->paths[i], path) == 0)
+			return true;
+	}
+	return false;
+}
+
+static void add_column(struct weir_sweep_columns *columns, const char *path, const char *figure)
+{
+	const bool of_job = strncmp(path, "jobs.", strlen("jobs.")) == 0;
+	const char *job = of_job ? path + strlen("jobs.") : "";
+	char *title = columns->texts[columns->count];
+
+	snprintf(title, sizeof(columns->texts[0]), ">%.*s%s%s", (int)strcspn(job, "."), job,
+		 of_job ? " " : "", figure);
+	columns->titles[columns->count] = title;
+	columns->paths[columns->count++] = path;
+}
+
+static void add_figure(struct weir_sweep_columns *columns, size_t figure, const json_t *points)
+{
+	const unsigned int limit = MIN(columns->count + MAX_MATCHES, WEIR_TABLE_MAX_COLUMNS);
 	const char *path;
-	json_t *unused;
+	json_t *point, *unused;
+	size_t index;
 
-	json_object_foreach(metrics, path, unused) {
-		if (fnmatch(figures[figure].pattern, path, FNM_EXTMATCH) != 0 ||
-		    ++matches > MAX_MATCHES || columns->count == WEIR_TABLE_MAX_COLUMNS)
-			continue;
-
-		const bool of_job = strncmp(path, "jobs.", strlen("jobs.")) == 0;
-		const char *job = of_job ? path + strlen("jobs.") : "";
-		char *title = columns->texts[columns->count];
-
-		snprintf(title, TITLE_BYTES, ">%.*s%s%s", (int)strcspn(job, "."), job,
-			 of_job ? " " : "", figures[figure].title);
-		columns->titles[columns->count] = title;
-		columns->paths[columns->count++] = path;
+	json_array_foreach(points, index, point) {
+		json_object_foreach(json_object_get(point, "metrics"), path, unused) {
+			if (columns->count < limit &&
+			    fnmatch(figures[figure].pattern, path, FNM_EXTMATCH) == 0 &&
+			    !has_column(columns, path))
+				add_column(columns, path, figures[figure].title);
+		}
 	}
 }
 
-static void add_point(struct weir_table *table, const struct columns *columns, const json_t *point)
+void weir_sweep_columns(const json_t *sweep, struct weir_sweep_columns *columns)
+{
+	const json_t *body = json_object_get(sweep, "sweep"), *path;
+	size_t index;
+
+	*columns = (struct weir_sweep_columns){0};
+	json_array_foreach(json_object_get(body, "paths"), index, path)
+		columns->titles[columns->count++] = json_string_value(path);
+	columns->titles[columns->count++] = "verdict";
+	for (size_t i = 0; i < WEIR_DIM(figures); i++)
+		add_figure(columns, i, json_object_get(body, "points"));
+}
+
+static void add_point(struct weir_table *table, const struct weir_sweep_columns *columns,
+		      const json_t *point)
 {
 	const json_t *metrics = json_object_get(point, "metrics"), *value;
 	char text[WEIR_QUANTITY_BYTES];
@@ -91,17 +114,10 @@ int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err)
 {
 	const json_t *body = json_object_get(sweep, "sweep");
 	const json_t *points = json_object_get(body, "points"), *item;
-	json_t *metrics = all_metrics(points);
-	struct columns columns = {0};
+	struct weir_sweep_columns columns;
 	size_t index;
 
-	if (metrics == NULL)
-		return WEIR_NO_MEMORY(err);
-	json_array_foreach(json_object_get(body, "paths"), index, item)
-		columns.titles[columns.count++] = json_string_value(item);
-	columns.titles[columns.count++] = "verdict";
-	for (size_t i = 0; i < WEIR_DIM(figures); i++)
-		add_figure(&columns, i, metrics);
+	weir_sweep_columns(sweep, &columns);
 
 	struct weir_table table = {.titles = columns.titles, .column_count = columns.count};
 
@@ -110,7 +126,6 @@ int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err)
 
 	const int status = weir_table_finish(&table, out, err);
 
-	json_decref(metrics);
 	if (json_is_string(json_object_get(sweep, "clock")))
 		fprintf(out, "Clock    %s\n", weir_result_text(sweep, "clock"));
 	weir_summary_write_verdict(sweep, out);

@@ -125,6 +125,13 @@ def test_two_processes_each_show_only_what_they_saw(weir, report, tmp_path):
     assert page.facts("Totals")["data_rx_frames"] == "not observed"
 
 
+def test_a_collective_of_several_sizes_has_a_dot_for_each(report):
+    result, page = report("sim", STAR, ROOT / "traffic-profiles/sweep.cfg")
+    name, job = next(iter(result["jobs"].items()))
+
+    assert len(page.figures[name].findall(".//circle")) == len(job["sweep"]) > 1
+
+
 def test_an_analysis_lists_its_flows_and_pauses(weir, report):
     weir("sim", STAR, INCAST, "--capture", "s0.p1=p1.pcap", code=0)
     result, page = report("analyze", "p1.pcap")

@@ -41,7 +41,7 @@ static const char *find(const char *page, const char *text)
 	return found;
 }
 
-static void the_ecn_curve_sets_the_points_beside_the_expected_line(void **state)
+static void the_ecn_curve_sets_the_points_beside_the_expected_line(void **state UNUSED)
 {
 	char *page = render(json_loads(qualified, 0, NULL));
 
@@ -53,7 +53,7 @@ static void the_ecn_curve_sets_the_points_beside_the_expected_line(void **state)
 	free(page);
 }
 
-static void failed_tests_come_first_and_say_how_to_repeat_them(void **state)
+static void failed_tests_come_first_and_say_how_to_repeat_them(void **state UNUSED)
 {
 	char *page = render(json_loads(qualified, 0, NULL));
 	const char *tests = find(page, "1 fail, 1 pass, 1 skip");
@@ -69,7 +69,19 @@ static void failed_tests_come_first_and_say_how_to_repeat_them(void **state)
 	free(page);
 }
 
-static void parts_of_the_wrong_type_do_no_harm(void **state)
+static void a_stall_longer_than_an_interval_is_owned_up_to(void **state UNUSED)
+{
+	for (int slowdown = 1; slowdown <= 100; slowdown *= 100) {
+		char *page =
+			render(json_pack("{s:i, s:{s:f}, s:{s:f}}", "slowdown", slowdown, "series",
+					 "interval_s", 1e-3, "tester", "longest_poll_gap_s", 0.02));
+
+		assert_int_equal(strstr(page, "went up to 20 ms") != NULL, slowdown == 1);
+		free(page);
+	}
+}
+
+static void parts_of_the_wrong_type_do_no_harm(void **state UNUSED)
 {
 	static const char *const keys[] = {
 		"verdict", "reasons", "series", "jobs",		"nodes",      "tests", "sweep",
@@ -97,6 +109,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_ecn_curve_sets_the_points_beside_the_expected_line),
 		cmocka_unit_test(failed_tests_come_first_and_say_how_to_repeat_them),
+		cmocka_unit_test(a_stall_longer_than_an_interval_is_owned_up_to),
 		cmocka_unit_test(parts_of_the_wrong_type_do_no_harm),
 	};
 
