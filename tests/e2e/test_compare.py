@@ -1,0 +1,161 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""weir compare, on real results and on made-up ones."""
+
+import copy
+import json
+import statistics
+
+import pytest
+from live_support import sets
+from nightly_support import SIM, junit_cases
+
+RESULT = {
+    "format": 1, "clock": "virtual", "verdict": "pass", "wall_s": 1,
+    "tester": {"lateness_s": 1},
+    "totals": {"lossless_drops": 0, "ecn_marked_frames": 1000},
+    "jobs": {"a": {"finished": True, "goodput_bps": 100e9, "latency": {"p99_s": 10e-6}}},
+    "nodes": {"s0": {"ports": {"p0": {"peak_queue_bytes": 1000}}}},
+    "tests": {"ecn": {"verdict": "pass", "wall_s": 1, "errors": {"kmax_bytes": 100},
+                      "measured": {"kmin_bytes": 1000, "kmax_bytes": 1000, "marks": True}},
+              "hops": {"verdict": "skip"}},
+    "dut": {"x": {"bfd": "up", "fec_errors": 10, "rx_dbm": [-2.0, -2.0]}},
+}
+GOODPUT = "jobs.a.goodput_bps"
+P99 = "jobs.a.latency.p99_s"
+PEAK = "nodes.s0.ports.p0.peak_queue_bytes"
+ABSENT = object()
+
+
+def changed(changes):
+    result = copy.deepcopy(RESULT)
+    for path, value in changes.items():
+        *steps, key = path.split(".")
+        parent = result
+        for step in steps:
+            parent = parent[step]
+        if value is ABSENT:
+            del parent[key]
+        else:
+            parent[key] = value
+    return result
+
+
+@pytest.fixture
+def compare(weir, tmp_path):
+    """Takes the changes of each file, the result's last."""
+    def run(*files, bands=(), code=None):
+        for index, changes in enumerate(files):
+            (tmp_path / f"{index}.json").write_text(json.dumps(changed(changes)))
+        return weir("compare", *(f"{index}.json" for index in range(len(files))), "--json", "-",
+                    *(word for band in bands for word in ("--band", band)), code=code)
+    return run
+
+
+def moved(outcome):
+    changes = {row["path"]: row["change"] for row in outcome.json["comparison"]["metrics"]
+               if row["change"] != "same"}
+    assert outcome.code == (1 if set(changes.values()) - {"better"} else 0)
+    return changes
+
+
+def test_a_slower_lab_fails_and_the_difference_is_shown(weir, tmp_path):
+    weir(*SIM, "--json", "old.json", "--label", "firmware=1", code=0)
+    weir(*SIM, "--json", "same.json", code=0)
+    weir(*SIM, "--json", "new.json", "--label", "firmware=\033[2J", *sets("defaults.speed=50G"),
+         code=0)
+    weir("compare", "old.json", "same.json", "--band", "*=0", code=0)
+    text = weir("compare", "old.json", "new.json", "--junit", "r.xml", code=1).stdout
+    lines = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line}
+    assert lines["lab.defaults.speed"] == ["100G", "50G"]
+    assert lines["labels.firmware"] == ["1", "?[2J"]
+    assert lines["jobs.incast.goodput_bps"][-1] == "worse"
+    cases = junit_cases((tmp_path / "r.xml").read_text())
+    assert cases["compare", "jobs.incast.goodput_bps"] == "failure"
+    assert cases["compare", "totals.drops"] == "pass"
+
+
+@pytest.mark.parametrize("path, value, change", [
+    (GOODPUT, 98e9, None), (GOODPUT, 97.9e9, "worse"), (GOODPUT, 103e9, "better"),
+    (GOODPUT, None, "missing"), (GOODPUT, ABSENT, "missing"),
+    (P99, 12e-6, "worse"), (P99, 8e-6, "better"),
+    ("totals.lossless_drops", 1, "worse"),
+    ("totals.ecn_marked_frames", 0, "worse"), ("totals.ecn_marked_frames", 2000, "worse"),
+    ("verdict", "fail", "worse"), ("jobs.a.finished", False, "worse"),
+    ("tests.ecn.verdict", "fail", "worse"), ("tests.ecn.verdict", "skip", "missing"),
+    ("tests.ecn.verdict", "invalid", "missing"),
+    ("tests.hops.verdict", "pass", "better"), ("tests.hops.verdict", "fail", "worse"),
+    ("tests.ecn.measured.kmin_bytes", 900, "worse"), ("tests.ecn.measured.marks", False, "worse"),
+    ("tests.ecn.measured.kmax_bytes", 1200, None), ("tests.ecn.measured.kmax_bytes", 1201, "worse"),
+    ("dut.x.bfd", "down", "worse"), ("dut.x.fec_errors", 0, "better"),
+    ("dut.x.fec_errors", "many", "worse"), (PEAK, 9999, None),
+])
+def test_a_band_knows_which_way_is_worse(compare, path, value, change):
+    assert moved(compare({}, {path: value})) == ({path: change} if change else {})
+
+
+def test_what_is_missing_fails_once(compare):
+    gone = {"jobs.a": ABSENT, "tests.ecn": ABSENT, "dut.x.rx_dbm": [-2.1]}
+    assert moved(compare({}, gone)) == dict.fromkeys(
+        ["jobs.a.finished", "tests.ecn.verdict", "dut.x.rx_dbm.1"], "missing")
+    assert moved(compare(gone, {})) == {}
+    assert moved(compare({}, {P99: None}, {P99: None})) == {}
+
+
+def test_wall_clock_fields_never_count(compare):
+    slow = dict.fromkeys(["wall_s", "tester.lateness_s", "tests.ecn.wall_s"], 99)
+    assert moved(compare({}, slow, bands=["*_s=0"])) == {}
+
+
+def test_baselines_give_the_noise(compare):
+    rates = [90e9, 100e9, 104e9]
+    baselines = [{GOODPUT: rate} for rate in rates]
+    low = statistics.mean(rates) - 3 * statistics.stdev(rates)
+    assert moved(compare(*baselines, {GOODPUT: low * 1.001})) == {}
+    assert moved(compare(*baselines, {GOODPUT: low * 0.999})) == {GOODPUT: "worse"}
+
+
+def test_live_bands_are_wider(compare):
+    assert moved(compare({"clock": "wall"}, {"clock": "wall", GOODPUT: 95e9})) == {}
+
+
+@pytest.mark.parametrize("bands, changes, worse", [
+    (["jobs.*.goodput_bps=10%"], {GOODPUT: 91e9}, False),
+    (["*=10%", f"{GOODPUT}=1G"], {GOODPUT: 98.5e9}, True),
+    (["jobs.a=5us"], {P99: 14e-6, GOODPUT: 99e9}, False),
+    ([f"{GOODPUT}=+-1%"], {GOODPUT: 102e9}, True),
+    (["totals.ecn_marked_frames=+5%"], {"totals.ecn_marked_frames": 0}, False),
+    (["jobs.a=ignore", "dut=ignore"], {"jobs.a": ABSENT, "dut": ABSENT}, False),
+    (["*=1%"], {PEAK: 2000}, False),
+    (["*.peak_queue_bytes=1%"], {PEAK: 2000}, True),
+    (["*.peak_queue_bytes=1%"], {PEAK: 500}, False),
+])
+def test_band_overrides(compare, bands, changes, worse):
+    compare({}, changes, bands=bands, code=int(worse))
+
+
+@pytest.mark.parametrize("files, bands, message", [
+    (({}, {"verdict": "invalid"}), [], "1.json: an invalid run"),
+    (({"verdict": "invalid"}, {}), [], "0.json: an invalid run"),
+    (({}, {"clock": "slowed"}), [], "virtual clock and 1.json on a slowed"),
+    (({}, {"format": 2}), [], "format is 2"),
+    (({}, {"jobs": ABSENT, "tests": ABSENT}), [], "not what --json writes"),
+    (({},), [], "needs BASELINE... RESULT"),
+    (({}, {}), ["jobs.a.godput_bps=1%"], "fits no metric"),
+    (({}, {}), [f"{GOODPUT}=1ms"], "fits no metric"),
+    (({}, {}), [f"{GOODPUT}=nan"], "not a tolerance"),
+])
+def test_what_cannot_be_compared_is_refused(compare, files, bands, message):
+    assert message in compare(*files, bands=bands, code=2).stderr
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 1', "[" * 100000], ids=range(4))
+def test_a_file_that_is_no_result_is_refused(weir, tmp_path, text):
+    (tmp_path / "x").write_text(text)
+    assert weir("compare", "x", "x", code=2).stderr.startswith("weir: x: this is not")
+
+
+@pytest.mark.parametrize("path", ["jobs.a", "tests.ecn", "tests", "totals", "dut", "lab", "labels"])
+def test_parts_of_the_wrong_type_do_no_harm(compare, path):
+    for value in (None, 3, "x", [[]]):
+        assert compare({path: value}, {}).code in (0, 1)
+        assert compare({}, {path: value}).code in (0, 1)
