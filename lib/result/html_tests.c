@@ -69,9 +69,9 @@ static void put_figure(const json_t *test, const char *key, FILE *out)
 	fputs("</td></tr>", out);
 }
 
-static void put_figures(const json_t *test, FILE *out)
+static void put_figures(const char *title, const json_t *test, FILE *out)
 {
-	static const char *const titles[] = {"", ">measured", ">expected"};
+	const char *const titles[] = {title, ">measured", ">expected"};
 	json_t *measured = json_object_get(test, "measured");
 	json_t *expected = json_object_get(test, "expected");
 	const char *key;
@@ -100,6 +100,9 @@ static void put_code(const char *title, const json_t *test, const char *key, FIL
 
 static void put_test(const char *name, const json_t *test, FILE *out)
 {
+	json_t *priorities = json_object_get(test, "priorities"), *figures;
+	const char *priority;
+
 	fputs("\n<article class=\"test\"><div><h3>", out);
 	weir_html_member(test, "verdict", out);
 	fputc(' ', out);
@@ -114,9 +117,16 @@ static void put_test(const char *name, const json_t *test, FILE *out)
 		put_code("Repeat:", test, "repeat", out);
 		put_code("Capture:", test, "capture", out);
 	}
-	fputs("</div></div>", out);
-	put_figures(test, out);
-	fputs("</article>", out);
+	fputs("</div></div><div>", out);
+	if (priorities == NULL)
+		put_figures("", test, out);
+	json_object_foreach(priorities, priority, figures) {
+		char title[sizeof("priority 7")];
+
+		snprintf(title, sizeof(title), "priority %.1s", priority);
+		put_figures(title, figures, out);
+	}
+	fputs("</div></article>", out);
 }
 
 /* What needs attention comes first. */

@@ -142,6 +142,16 @@ def test_an_analysis_lists_its_flows_and_pauses(weir, report):
     assert page.table("Pauses")[0]["priority"] == "3"
 
 
+def test_a_qualification_lists_its_test(report):
+    result, page = report("qualify", STAR, "pfc-lossless-stops", "--sim")
+    [test] = page.section("Tests").iter("article")
+
+    assert page.header.startswith("pass weir qualification")
+    assert text(test.find("div/h3")).startswith("pass pfc-lossless-stops")
+    assert {cell.text for cell in test.findall(".//tbody/tr/th")} >= set(
+        result["tests"]["pfc-lossless-stops"]["measured"])
+
+
 def test_a_comparison_shows_what_moved_and_how_the_labs_differ(weir, report):
     weir("sim", STAR, INCAST, "--json", "old.json")
     weir("sim", STAR, INCAST, "--set", "defaults.speed=50G", "--json", "new.json")

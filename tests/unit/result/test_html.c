@@ -11,6 +11,8 @@ static const char qualified[] =
 	"{\"verdict\": \"fail\", \"clock\": \"slowed\", \"slowdown\": 100, \"tests\": {"
 	" \"mtu\": {\"verdict\": \"pass\", \"repeat\": \"weir qualify a.cfg mtu\","
 	"   \"measured\": {\"alpha\": null}, \"expected\": {\"mtu_bytes\": 4200}},"
+	" \"xoff\": {\"verdict\": \"pass\", \"priorities\": {"
+	"   \"3\": {\"measured\": {\"n\": 33}}, \"4\": {\"measured\": {\"n\": 44}}}},"
 	" \"next-hops\": {\"verdict\": \"skip\", \"reasons\": [\"needs <4> ports\"]},"
 	" \"ecn-curve\": {\"verdict\": \"fail\", \"repeat\": \"weir qualify a.cfg ecn-curve\","
 	"   \"capture\": \"ecn.pcap\", \"errors\": {\"kmin_bytes\": 8000},"
@@ -56,12 +58,13 @@ static void the_ecn_curve_sets_the_points_beside_the_expected_line(void **state 
 static void failed_tests_come_first_and_say_how_to_repeat_them(void **state UNUSED)
 {
 	char *page = render(json_loads(qualified, 0, NULL));
-	const char *tests = find(page, "1 fail, 1 pass, 1 skip");
+	const char *tests = find(page, "1 fail, 2 pass, 1 skip");
 
 	find(page, "100 times slower than real time");
 	assert_true(find(tests, "a.cfg ecn-curve") < find(tests, " mtu "));
 	assert_null(strstr(page, "a.cfg mtu"));
 	find(tests, "ecn.pcap");
+	find(find(tests, "priority 4"), ">44<");
 	find(tests, "200 KB <small>&#177; 8 KB</small></td><td class=\"n\">100 KB");
 	find(tests, "<th>alpha</th><td class=\"n\"><span class=\"none\">not observed");
 	find(tests, "<th>mtu_bytes</th>");
