@@ -105,8 +105,7 @@ uint32_t weir_bench_max_frame_bytes(const struct weir_bench *bench, unsigned int
 	return RTE_MIN(bytes, (uint32_t)WEIR_MAX_FRAME_BYTES);
 }
 
-/* Whether frames that a tester sends for this priority are put in it. */
-static bool can_send(const struct weir_bench *bench, unsigned int priority)
+bool weir_bench_can_send(const struct weir_bench *bench, unsigned int priority)
 {
 	return weir_bench_dut_port(bench, 0)->trust == WEIR_TRUST_PCP ||
 	       bench->lab->dscp_priority[bench->lab->classes[priority].dscp] == priority;
@@ -119,7 +118,8 @@ int weir_bench_lossy_priority(const struct weir_bench *bench)
 	for (int p = WEIR_PRIORITIES - 1; p >= 0; p--) {
 		const struct weir_class_spec *class = &bench->lab->classes[p];
 
-		if (!class->lossless && can_send(bench, p) && (found < 0 || !class->strict))
+		if (!class->lossless && weir_bench_can_send(bench, p) &&
+		    (found < 0 || !class->strict))
 			found = p;
 	}
 	return found;

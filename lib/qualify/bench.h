@@ -42,6 +42,8 @@ uint32_t weir_bench_min_frame_bytes(const struct weir_bench *bench, unsigned int
 uint32_t weir_bench_max_frame_bytes(const struct weir_bench *bench, unsigned int from,
 				    unsigned int to);
 
+/* Whether frames that a tester sends for this priority should be put in it. */
+bool weir_bench_can_send(const struct weir_bench *bench, unsigned int priority);
 /* A priority that is not lossless and not strict, or failing that not lossless; -1 if none. */
 int weir_bench_lossy_priority(const struct weir_bench *bench);
 

@@ -39,6 +39,8 @@ struct weir_test {
 
 /* Each ends with a test that has no name. */
 extern const struct weir_test weir_pfc_tests[];
+extern const struct weir_test weir_ecn_tests[];
+extern const struct weir_test weir_qos_tests[];
 
 int weir_case_run(struct weir_case *c, struct weir_trial *trial);
 

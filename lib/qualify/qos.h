@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the QoS tests share. */
+#pragma once
+
+#include "qualify/test.h"
+
+int weir_qos_test_map(struct weir_case *c);
+int weir_qos_test_dwrr(struct weir_case *c);
+int weir_qos_test_strict(struct weir_case *c);

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * qos-dwrr and qos-strict. Classes meet in pairs, each from a sender of its own, so three ports do
+ * for any number of classes, and the tester's own scheduler plays no part.
+ */
+#include "base/macros.h"
+#include "qualify/qos.h"
+
+#define RECEIVER 2
+#define FRAMES 24000
+#define MOST_FRAME_BYTES 4096U
+/* The share is the median of the last slices, which a stall cannot move. The first fill the queues.
+ */
+#define SLICES 19
+#define FILLING_SLICES 4
+#define COUNTED_SLICES (SLICES - FILLING_SLICES)
+/* A class that is this far behind its sender was offered more than it got. */
+#define BACKLOG_SHARE 0.02
+#define OVER_SPEED 1.25
+#define SHARE_TOLERANCE 0.02
+/* Short of line rate, a strict class builds no queue, and shuts no other class out for long. */
+#define STRICT_LOAD 0.95
+
+struct duel {
+	unsigned int priorities[2];
+	double load; /* of the first, as a share of the receiver's speed; the second has all of it
+		      */
+	double expected_share;
+
+	/* What happened. */
+	double share; /* the first's, of the frames that arrived */
+	double error;
+	double port_load;
+	bool backlogged[2];
+};
+
+static int by_value(const void *left, const void *right)
+{
+	const double a = *(const double *)left, b = *(const double *)right;
+
+	return (a > b) - (a < b);
+}
+
+/* Returns how many frames arrived in all the slices. */
+static uint64_t count_slices(const struct weir_stream_trace *trace, uint64_t slice_ps,
+			     double *frames)
+{
+	uint32_t n = 0;
+
+	for (; n < trace->arrival_count && trace->arrivals[n].at_ps / slice_ps < SLICES; n++)
+		frames[trace->arrivals[n].at_ps / slice_ps]++;
+	return n;
+}
+
+static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_t slice_ps)
+{
+	double frames[2][SLICES] = {0}, shares[COUNTED_SLICES], total = 0;
+
+	for (unsigned int side = 0; side < 2; side++) {
+		const struct weir_trial_stream *stream = &trial->streams[side];
+		const uint64_t arrived = count_slices(stream->trace, slice_ps, frames[side]);
+
+		duel->backlogged[side] =
+			stream->paused_ps > 0 ||
+			(double)arrived < (1 - BACKLOG_SHARE) * (double)stream->sent_frames;
+		total += (double)arrived;
+	}
+	for (unsigned int i = 0; i < COUNTED_SLICES; i++) {
+		const double first = frames[0][FILLING_SLICES + i];
+
+		shares[i] = first / fmax(first + frames[1][FILLING_SLICES + i], 1);
+	}
+	qsort(shares, COUNTED_SLICES, sizeof(*shares), by_value);
+	duel->share = shares[COUNTED_SLICES / 2];
+	/* The third from each end bound the median with 99% confidence; and frames are whole. */
+	duel->error = fmax(duel->share - shares[2], shares[COUNTED_SLICES - 3] - duel->share) +
+		      SLICES / fmax(total, SLICES);
+	duel->port_load = total / FRAMES;
+}
+
+static int play(struct weir_case *c, struct duel *duel)
+{
+	const struct weir_bench *bench = c->bench;
+	const uint32_t longest_bytes = RTE_MIN(weir_bench_max_frame_bytes(bench, 0, RECEIVER),
+					       weir_bench_max_frame_bytes(bench, 1, RECEIVER));
+	const uint32_t frame_bytes = RTE_MIN(longest_bytes, MOST_FRAME_BYTES);
+	const uint64_t length_ps = weir_bench_wire_ps(bench, RECEIVER, frame_bytes, FRAMES);
+	const double speed_bps = (double)weir_bench_speed_bps(bench, RECEIVER);
+	struct weir_trial trial = {0};
+
+	for (unsigned int side = 0; side < 2; side++)
+		weir_trial_add_stream(
+			&trial,
+			(struct weir_trial_stream){
+				.from = side,
+				.to = RECEIVER,
+				.priority = duel->priorities[side],
+				.frame_bytes = frame_bytes,
+				.rate_bps = RTE_MIN(
+					(uint64_t)(speed_bps * (side == 0 ? duel->load : 1)),
+					weir_bench_speed_bps(bench, side)),
+				.duration_ps = length_ps,
+				.traced = true,
+			});
+
+	const int rc = weir_case_run(c, &trial);
+
+	if (rc == 0)
+		read_duel(duel, &trial, length_ps / SLICES);
+	return rc;
+}
+
+/* A class that got less than its due says something of the device only if it was offered more. */
+static bool is_telling(struct weir_case *c, const struct duel *duel)
+{
+	const double excess = duel->share - duel->expected_share;
+
+	if (duel->port_load > OVER_SPEED) {
+		if (!c->failed)
+			weir_case_fail(c,
+				       "the device sent %s %.0f%% of its port's speed, so classes "
+				       "never compete",
+				       weir_bench_name(c->bench, RECEIVER), 100 * duel->port_load);
+		return false;
+	}
+	if (fabs(excess) <= SHARE_TOLERANCE ? duel->backlogged[0] || duel->backlogged[1]
+					    : duel->backlogged[excess > 0])
+		return true;
+	weir_case_note(c,
+		       "priorities %u and %u did not both offer more than their shares: limited by "
+		       "the tester",
+		       duel->priorities[0], duel->priorities[1]);
+	return false;
+}
+
+static int run_duel(struct weir_case *c, struct duel duel)
+{
+	const unsigned int first = duel.priorities[0], second = duel.priorities[1];
+	char key[32], what[64];
+	const int rc = play(c, &duel);
+
+	if (rc != 0)
+		return rc;
+	snprintf(key, sizeof(key), "p%u_against_p%u_share", first, second);
+	snprintf(what, sizeof(what), "the share of priority %u against priority %u", first, second);
+	weir_case_expected(c, key, duel.expected_share);
+	if (!is_telling(c, &duel))
+		weir_case_measured(c, key, NAN, NAN);
+	/* A port that runs slow leaves a strict class more of what it does send. */
+	else if (c->bench->lab->classes[first].strict && duel.share > duel.expected_share)
+		weir_case_measured(c, key, duel.share, duel.error);
+	else
+		weir_case_compare(c, what, key, duel.share, duel.error, duel.expected_share,
+				  SHARE_TOLERANCE);
+	return 0;
+}
+
+/* Of the classes that the lab names, and the default one, those that are strict or are not. */
+static unsigned int find_classes(const struct weir_bench *bench, bool strict)
+{
+	unsigned int mask = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		const struct weir_class_spec *class = &bench->lab->classes[p];
+
+		if ((p == 0 || class->name[0] != '\0') && class->strict == strict &&
+		    weir_bench_can_send(bench, p))
+			mask |= 1U << p;
+	}
+	return mask;
+}
+
+int weir_qos_test_dwrr(struct weir_case *c)
+{
+	const struct weir_class_spec *classes = c->bench->lab->classes;
+	const unsigned int weighted = find_classes(c->bench, false);
+	int rc = 0;
+
+	if (__builtin_popcount(weighted) < 2) {
+		weir_case_skip(c, "the lab has fewer than two weighted classes");
+		return 0;
+	}
+
+	const unsigned int lowest = __builtin_ctz(weighted);
+
+	WEIR_FOR_EACH_BIT(p, weighted & ~(1U << lowest)) {
+		const double weight = classes[p].weight;
+
+		rc = rc
+			     ?: run_duel(c,
+					 (struct duel){
+						 .priorities = {p, lowest},
+						 .load = 1,
+						 .expected_share =
+							 weight / (weight + classes[lowest].weight),
+					 });
+	}
+	return rc;
+}
+
+int weir_qos_test_strict(struct weir_case *c)
+{
+	const unsigned int strict = find_classes(c->bench, true);
+	const unsigned int weighted = find_classes(c->bench, false);
+	unsigned int duels = 0;
+	int rc = 0;
+
+	WEIR_FOR_EACH_BIT(p, strict) {
+		WEIR_FOR_EACH_BIT(other, weighted | (strict & ((1U << p) - 1))) {
+			duels++;
+			rc = rc
+				     ?: run_duel(c, (struct duel){.priorities = {p, other},
+								  .load = STRICT_LOAD,
+								  .expected_share = STRICT_LOAD});
+		}
+	}
+	if (duels == 0)
+		weir_case_skip(c, "the lab has no strict class with another below it");
+	return rc;
+}
