@@ -5,6 +5,7 @@
 
 const struct weir_test_group weir_test_groups[] = {
 	{"pfc", weir_pfc_tests},
+	{"watchdog", weir_watchdog_tests},
 	{"ecn", weir_ecn_tests},
 	{"qos", weir_qos_tests},
 	{0},

@@ -39,6 +39,7 @@ struct weir_test {
 
 /* Each ends with a test that has no name. */
 extern const struct weir_test weir_pfc_tests[];
+extern const struct weir_test weir_watchdog_tests[];
 extern const struct weir_test weir_ecn_tests[];
 extern const struct weir_test weir_qos_tests[];
 
