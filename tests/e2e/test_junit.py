@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from live_support import sets
-from nightly_support import ENDLESS, SIM, junit_cases
+from nightly_support import ENDLESS, FILES, SIM, junit_cases
 
 
 def test_each_job_and_expectation_is_a_case(weir):
@@ -30,6 +30,17 @@ def test_an_invalid_run_is_an_error_and_no_failure(weir):
     cases = junit_cases(process.stop(code=3).stdout)
     assert cases["run", "verdict"] == cases["job", "incast"] == "error"
     assert "failure" not in cases.values()
+
+
+@pytest.mark.parametrize("args, code, outcome", [
+    ([], 0, "pass"),
+    (["--fault", "classes.roce.lossless=false"], 1, "failure"),
+    (["--set", "classes.roce.lossless=false"], 1, "skipped"),
+])
+def test_each_test_of_the_suite_is_a_case(weir, args, code, outcome):
+    text = weir("qualify", FILES[0], "pfc-lossless-stops", "--sim", *args, "--junit", "-",
+                code=code).stdout
+    assert junit_cases(text)["qualify", "pfc-lossless-stops"] == outcome
 
 
 def test_text_stays_text(weir, tmp_path):

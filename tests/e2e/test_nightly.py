@@ -31,10 +31,10 @@ def nightly(tmp_path):
 
 
 def test_the_shipped_steps_pass_against_their_own_baseline(nightly, tmp_path):
-    args = ("--tests", "none", "--", "--set", "fabric.hosts=4")
+    args = ("--tests", "pfc-lossless-stops", "--", "--set", "fabric.hosts=4")
     nightly("--record", *args, code=0)
     nightly(*args, code=0)
-    for step in ("rpc-storm", "allreduce-surge", "storage-mix"):
+    for step in ("rpc-storm", "allreduce-surge", "storage-mix", "qualify"):
         for name in (step, f"{step}-compare"):
             cases = junit_cases((tmp_path / f"out dir/{name}.xml").read_text())
             assert set(cases.values()) == {"pass"}
