@@ -3,14 +3,20 @@
 
 #define HOP_LIMIT 64
 
+static struct weir_ip address_of(const struct weir_node_spec *node, uint32_t endpoint,
+				 const struct weir_ip *other)
+{
+	return other->version != 0 ? *other : weir_ip_add(&node->host.ip, endpoint);
+}
+
 void weir_path_init(struct weir_path *path, const struct weir_lab *lab,
 		    const struct weir_path_spec *spec)
 {
 	const struct weir_node_spec *from = &lab->nodes[spec->from.node];
 	const struct weir_node_spec *to = &lab->nodes[spec->to.node];
 	const struct weir_port_spec *port = &lab->ports[from->first_port];
-	struct weir_ip src = weir_ip_add(&from->host.ip, spec->from.endpoint);
-	struct weir_ip dst = weir_ip_add(&to->host.ip, spec->to.endpoint);
+	struct weir_ip src = address_of(from, spec->from.endpoint, &spec->addresses[0]);
+	struct weir_ip dst = address_of(to, spec->to.endpoint, &spec->addresses[1]);
 	int tci = port->vlan < 0 ? -1 : spec->priority << WEIR_VLAN_PCP_SHIFT | port->vlan;
 	uint8_t *headers = path->headers;
 

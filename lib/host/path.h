@@ -26,6 +26,7 @@ struct weir_path {
 struct weir_path_spec {
 	struct weir_rank from;
 	struct weir_rank to;
+	struct weir_ip addresses[2]; /* in place of those of `from` and `to`, unless version 0 */
 	uint8_t priority;
 	uint8_t traffic_class;
 	uint16_t src_port;

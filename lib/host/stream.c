@@ -194,8 +194,7 @@ void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t n
 static struct weir_path_spec path_from(const struct weir_stream_options *options, unsigned int side)
 {
 	const struct weir_job_spec *job = options->job;
-
-	return (struct weir_path_spec){
+	struct weir_path_spec path = {
 		.from = {options->hosts[side]->index, options->endpoints[side]},
 		.to = {options->hosts[!side]->index, options->endpoints[!side]},
 		.priority = job->priority,
@@ -205,6 +204,9 @@ static struct weir_path_spec path_from(const struct weir_stream_options *options
 		.dst_port = job->stream.protocol == WEIR_STREAM_ROCE ? WEIR_ROCE_UDP_PORT
 								     : WEIR_STREAM_UDP_PORT,
 	};
+
+	path.addresses[!side] = job->stream.address;
+	return path;
 }
 
 static struct sink *create_sink(const struct weir_stream_options *options)

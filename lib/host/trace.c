@@ -14,6 +14,9 @@ void weir_host_trace_frames(struct weir_host_trace *trace, struct rte_mbuf **fra
 		record->kept_bytes =
 			(uint16_t)RTE_MIN((size_t)frames[i]->data_len, sizeof(record->head));
 		memcpy(record->head, data, record->kept_bytes);
+		if (!received && trace->step_count < trace->step_capacity &&
+		    ++trace->sent_frames % trace->step_frames == 0)
+			trace->steps_ps[trace->step_count++] = now_ps;
 		if (!received || record->kept_bytes < WEIR_ETHER_BYTES ||
 		    trace->pause_count == trace->pause_capacity ||
 		    weir_get16(data + WEIR_ETHER_TYPE_AT) != WEIR_ETHER_MAC_CONTROL)

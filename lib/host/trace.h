@@ -43,6 +43,12 @@ struct weir_host_trace {
 	uint32_t pause_capacity;
 	uint32_t pause_count;
 	struct weir_pause_record *pauses;
+	/* The times at which it had sent each further `step_frames`, to follow its rate by. */
+	uint32_t step_frames;
+	uint32_t step_capacity;
+	uint32_t step_count;
+	uint64_t *steps_ps;
+	uint64_t sent_frames;
 	uint64_t frame_count;
 	struct weir_frame_record recent[WEIR_RECENT_FRAMES]; /* a ring of the latest, either way */
 };

@@ -4,8 +4,6 @@
 #include "base/macros.h"
 #include "port/port.h"
 
-#define FCS_BYTES 4
-
 /* An XON can now be lost, so no pause may wait for one. */
 static void stop_holding(struct weir_port *port, uint64_t now_ps)
 {
@@ -53,7 +51,7 @@ static bool is_damaged(struct weir_fault *fault, uint32_t frame_bytes)
 	uint64_t survival = UINT64_MAX;
 	uint64_t factor = UINT64_MAX - fault->error_rate;
 
-	for (uint32_t bits = 8 * (frame_bytes + FCS_BYTES); bits != 0; bits /= 2) {
+	for (uint32_t bits = 8 * (frame_bytes + WEIR_FCS_BYTES); bits != 0; bits /= 2) {
 		if (bits % 2 != 0)
 			survival = times(survival, factor);
 		factor = times(factor, factor);

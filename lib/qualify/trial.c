@@ -71,6 +71,10 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 
 		for (uint32_t n = 0; n < trace->pause_count; n++)
 			trace->pauses[n].at_ps = weir_time_before(trace->pauses[n].at_ps, start_ps);
+		for (uint32_t n = 0; n < trace->step_count; n++)
+			trace->steps_ps[n] = weir_time_before(trace->steps_ps[n], start_ps);
+		trial->ports[i].steps_ps = trace->steps_ps;
+		trial->ports[i].step_count = trace->step_count;
 		trial->ports[i].counters = weir_host_port(played->hosts[bench->hosts[i]]);
 		trial->ports[i].pauses = trace->pauses;
 		trial->ports[i].pause_count = trace->pause_count;

@@ -31,6 +31,12 @@ struct weir_trial_stream {
 	bool udp; /* not RoCE. Frames too long for RoCE are UDP anyway */
 	uint32_t flows; /* source ports; 0 is 1 */
 	bool traced;
+	/*
+	 * An IP destination in place of the receiver's own. Streams that share one, each the first
+	 * to its port, all count each other's frames; so all but one can be there only to listen.
+	 */
+	struct weir_ip address;
+	bool only_listens;
 
 	/* What happened. */
 	uint64_t sent_frames;
@@ -63,11 +69,14 @@ struct weir_trial_storm {
 
 struct weir_trial_port {
 	bool ignores_pfc;
+	uint32_t step_frames; /* note the time whenever it has sent this many more; 0: never */
 
 	/* What happened. */
 	const struct weir_port *counters; /* the tester's own port */
 	const struct weir_pause_record *pauses;
 	uint32_t pause_count;
+	const uint64_t *steps_ps;
+	uint32_t step_count;
 };
 
 struct weir_trial {

@@ -5,6 +5,7 @@
 #include "host/stream.h"
 
 #define PAUSE_RECORDS 16384
+#define STEP_RECORDS 16384
 #define LONGEST_ROCE_BYTES \
 	(WEIR_IPV4_BYTES + WEIR_UDP_BYTES + WEIR_BTH_BYTES + WEIR_RETH_BYTES + \
 	 WEIR_MAX_PMTU_BYTES + WEIR_ICRC_BYTES)
@@ -39,6 +40,8 @@ static int add_stream(struct weir_trial_state *state, const struct weir_bench *b
 	job->priority = (uint8_t)stream->priority;
 	job->dscp = stream->other_dscp ? stream->dscp : bench->lab->classes[stream->priority].dscp;
 	job->duration_ps = stream->duration_ps != 0 ? stream->duration_ps : WEIR_NEVER;
+	if (stream->only_listens)
+		job->duration_ps = 0;
 	job->stream = (struct weir_stream_spec){
 		.protocol = udp ? WEIR_STREAM_UDP : WEIR_STREAM_ROCE,
 		.frame_bytes = RTE_MAX(stream->frame_bytes,
@@ -48,6 +51,7 @@ static int add_stream(struct weir_trial_state *state, const struct weir_bench *b
 		.frames = stream->frames,
 		.flows = RTE_MAX(stream->flows, 1U),
 		.ecn_capable = !stream->not_ect,
+		.address = stream->address,
 	};
 	if (!stream->traced)
 		return 0;
@@ -126,7 +130,10 @@ static int add_ports(struct weir_trial_state *state, const struct weir_bench *be
 			!trial->ports[i].ignores_pfc;
 		trace->pauses = calloc(PAUSE_RECORDS, sizeof(*trace->pauses));
 		trace->pause_capacity = PAUSE_RECORDS;
-		if (trace->pauses == NULL)
+		trace->step_frames = trial->ports[i].step_frames;
+		trace->step_capacity = trace->step_frames != 0 ? STEP_RECORDS : 0;
+		trace->steps_ps = calloc(trace->step_capacity + 1, sizeof(*trace->steps_ps));
+		if (trace->pauses == NULL || trace->steps_ps == NULL)
 			return -ENOMEM;
 	}
 	return 0;
@@ -166,8 +173,10 @@ void weir_trial_state_free(struct weir_trial_state *state)
 		free(state->stream_traces[i].sent_ps);
 		free(state->stream_traces[i].arrivals);
 	}
-	for (uint32_t i = 0; state->host_traces != NULL && i < state->spec.lab.node_count; i++)
+	for (uint32_t i = 0; state->host_traces != NULL && i < state->spec.lab.node_count; i++) {
 		free(state->host_traces[i].pauses);
+		free(state->host_traces[i].steps_ps);
+	}
 	if (state->loaded.profile.job_count > 0)
 		weir_spec_free(&state->loaded);
 	free(state->host_traces);

@@ -194,6 +194,8 @@ struct weir_stream_spec {
 	uint64_t frames; /* stop after this many from each sender; 0: no limit */
 	uint32_t flows; /* UDP source ports that it takes in turn */
 	bool ecn_capable;
+	/* Only a test of a router sets this: an IP destination in place of the receiver's own. */
+	struct weir_ip address;
 };
 
 /* What a storm's frames are. Only a test of a switch sends any but the first. */

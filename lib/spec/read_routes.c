@@ -290,20 +290,44 @@ static int read_given(const struct weir_lab_reader *reader, struct weir_node_spe
 	return rc ?: drop_repeats(&r, list);
 }
 
-int weir_read_routes(const struct weir_lab_reader *reader)
+/* Replaces every router's routes. Returns 0 or -ENOMEM. */
+static int compute_all(struct weir_lab *lab)
 {
-	struct weir_lab *lab = reader->lab;
 	struct weir_routes *routes = calloc(lab->node_count, sizeof(*routes));
-	int rc = routes != NULL ? 0 : WEIR_NO_MEMORY(reader->err);
+	int rc = routes != NULL ? weir_routes_compute(lab, NULL, routes) : -ENOMEM;
 
-	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
-		rc = weir_node_is_router(&lab->nodes[i]) ? read_given(reader, &lab->nodes[i]) : 0;
-	if (rc == 0 && weir_routes_compute(lab, NULL, routes) < 0)
-		rc = WEIR_NO_MEMORY(reader->err);
 	for (uint32_t i = 0; routes != NULL && i < lab->node_count; i++) {
-		if (weir_node_is_router(&lab->nodes[i]))
-			lab->nodes[i].sw.routes = routes[i];
+		if (!weir_node_is_router(&lab->nodes[i]))
+			continue;
+		weir_routes_free(&lab->nodes[i].sw.routes);
+		lab->nodes[i].sw.routes = routes[i];
 	}
 	free(routes);
 	return rc;
+}
+
+int weir_read_routes(const struct weir_lab_reader *reader)
+{
+	struct weir_lab *lab = reader->lab;
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
+		rc = weir_node_is_router(&lab->nodes[i]) ? read_given(reader, &lab->nodes[i]) : 0;
+	return rc == 0 && compute_all(lab) < 0 ? WEIR_NO_MEMORY(reader->err) : rc;
+}
+
+int weir_lab_add_route(struct weir_lab *lab, uint32_t node, struct weir_prefix prefix,
+		       const struct weir_next_hop *hops, uint32_t hop_count)
+{
+	struct weir_routes *given = &lab->nodes[node].sw.given_routes;
+
+	if (weir_routes_have(given, &prefix))
+		return 0;
+
+	const int group = weir_routes_add_group(given, hops, hop_count);
+
+	if (group < 0 || weir_routes_add(given, prefix, group) < 0)
+		return -ENOMEM;
+	weir_routes_sort(given);
+	return compute_all(lab);
 }

@@ -14,6 +14,7 @@
 #define WEIR_ETHER_BYTES 14
 #define WEIR_ETHER_TYPE_AT 12
 #define WEIR_VLAN_BYTES 4
+#define WEIR_FCS_BYTES 4
 #define WEIR_MIN_FRAME_BYTES 60
 #define WEIR_MAX_FRAME_BYTES 9216
 /* What a frame costs on the wire beyond its length: FCS 4, preamble 8, gap 12. */
