@@ -55,11 +55,11 @@ static char *repeat_command(const struct weir_options *options)
 	return command;
 }
 
-static int load_faulty(struct weir_spec *faulty, const struct weir_spec *spec,
+static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
 		       const struct weir_options *options, struct weir_error *err)
 {
 	const char **overrides =
-		calloc(options->override_count + options->fault_count, sizeof(*overrides));
+		calloc(options->override_count + options->fault_count + 1, sizeof(*overrides));
 	struct weir_spec_source source = {.lab_path = options->operands[0], .overrides = overrides};
 
 	if (overrides == NULL)
@@ -69,17 +69,17 @@ static int load_faulty(struct weir_spec *faulty, const struct weir_spec *spec,
 	for (unsigned int i = 0; i < options->fault_count; i++)
 		overrides[source.override_count++] = options->faults[i];
 
-	int status = weir_spec_load(faulty, &source, err);
+	int status = weir_spec_load(actual, &source, err);
 
 	free(overrides);
 	if (status < 0) {
 		weir_error_prefix(err, "--fault");
 		return status;
 	}
-	if (faulty->lab.node_count == spec->lab.node_count &&
-	    faulty->lab.port_count == spec->lab.port_count)
+	if (actual->lab.node_count == spec->lab.node_count &&
+	    actual->lab.port_count == spec->lab.port_count)
 		return 0;
-	weir_spec_free(faulty);
+	weir_spec_free(actual);
 	return WEIR_FAIL(
 		err, EINVAL,
 		"--fault may change the switch's settings, but not the lab's nodes or ports");
@@ -174,7 +174,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 		.overrides = options->overrides,
 		.override_count = options->override_count,
 	};
-	struct weir_spec spec, faulty;
+	struct weir_spec spec, actual;
 
 	if (options->list)
 		return weir_qualify_list(stdout, err);
@@ -183,11 +183,12 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 	if (status < 0)
 		return status;
-	if (options->fault_count == 0) {
+	if (!options->sim && !options->with_switch) {
 		status = qualify(options, &source, &spec, NULL, err);
-	} else if ((status = load_faulty(&faulty, &spec, options, err)) == 0) {
-		status = qualify(options, &source, &spec, &faulty.lab, err);
-		weir_spec_free(&faulty);
+	} else if ((status = load_actual(&actual, &spec, options, err)) == 0) {
+		status = weir_qualify_add_route(&actual, err)
+				 ?: qualify(options, &source, &spec, &actual.lab, err);
+		weir_spec_free(&actual);
 	}
 	weir_spec_free(&spec);
 	return status;

@@ -8,6 +8,9 @@ const struct weir_test_group weir_test_groups[] = {
 	{"watchdog", weir_watchdog_tests},
 	{"ecn", weir_ecn_tests},
 	{"qos", weir_qos_tests},
+	{"rfc2544", weir_rfc2544_tests},
+	{"rfc8239", weir_rfc8239_tests},
+	{"roce", weir_roce_tests},
 	{0},
 };
 

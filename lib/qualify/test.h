@@ -42,6 +42,9 @@ extern const struct weir_test weir_pfc_tests[];
 extern const struct weir_test weir_watchdog_tests[];
 extern const struct weir_test weir_ecn_tests[];
 extern const struct weir_test weir_qos_tests[];
+extern const struct weir_test weir_rfc2544_tests[];
+extern const struct weir_test weir_rfc8239_tests[];
+extern const struct weir_test weir_roce_tests[];
 
 int weir_case_run(struct weir_case *c, struct weir_trial *trial);
 
