@@ -4,6 +4,7 @@ sources += files(
   'dependencies.c',
   'description.c',
   'dot.c',
+  'lossless.c',
   'print.c',
   'tiers.c',
   'trace.c',

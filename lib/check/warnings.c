@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check/lossless.h"
 #include "check/trace.h"
 
 struct inspection {
@@ -169,6 +170,7 @@ json_t *weir_warnings_find(const struct weir_spec *spec)
 	struct inspection in = {.lab = &spec->lab, .warnings = json_array()};
 
 	inspect(&in, NULL);
+	in.failed |= weir_lossless_warn(spec, in.warnings) != 0;
 	inspect_events(&in, spec);
 	if (!in.failed)
 		return in.warnings;

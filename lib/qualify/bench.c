@@ -138,22 +138,13 @@ uint64_t weir_bench_shared_bytes(const struct weir_bench *bench)
 
 double weir_bench_alpha(const struct weir_bench *bench, unsigned int priority)
 {
-	const double alpha = bench->lab->classes[priority].alpha;
-
-	return alpha != 0 ? alpha : bench->dut->sw.buffer.alpha;
+	return weir_class_alpha(&bench->lab->classes[priority], &bench->dut->sw.buffer);
 }
 
 uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int priority,
 				    unsigned int accounts)
 {
-	const struct weir_class_spec *class = &bench->lab->classes[priority];
-	const uint64_t shared_bytes = weir_bench_shared_bytes(bench);
-	const double alpha = weir_bench_alpha(bench, priority);
-
-	if (class->limit_bytes != 0)
-		return class->reserve_bytes + RTE_MIN(class->limit_bytes, shared_bytes / accounts);
-	return class->reserve_bytes +
-	       (uint64_t)(alpha * (double)shared_bytes / (1 + accounts * alpha));
+	return weir_threshold_bytes(bench->lab, bench->dut, priority, accounts);
 }
 
 uint64_t weir_bench_headroom_bytes(const struct weir_bench *bench, unsigned int port,

@@ -42,7 +42,7 @@ static const struct weir_buffer_spec *buffer_of(const struct weir_lab *lab, uint
 	return &lab->nodes[lab->ports[port].node].sw.buffer;
 }
 
-static uint64_t auto_headroom_cells(const struct weir_lab *lab, uint32_t index)
+uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
 	const struct weir_buffer_spec *buffer = buffer_of(lab, index);
@@ -73,7 +73,7 @@ uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned
 	if (!class->lossless)
 		return 0;
 	if (class->headroom_bytes == WEIR_AUTO)
-		return auto_headroom_cells(lab, port);
+		return weir_needed_headroom_cells(lab, port);
 	return weir_cells(buffer_of(lab, port), class->headroom_bytes);
 }
 
@@ -104,4 +104,18 @@ struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
 	if (plan.total_cells > plan.reserved_cells + plan.headroom_cells)
 		plan.shared_cells = plan.total_cells - plan.reserved_cells - plan.headroom_cells;
 	return plan;
+}
+
+uint64_t weir_threshold_bytes(const struct weir_lab *lab, const struct weir_node_spec *node,
+			      unsigned int priority, unsigned int accounts)
+{
+	const struct weir_class_spec *class = &lab->classes[priority];
+	const uint64_t shared_bytes =
+		weir_buffer_plan(lab, node).shared_cells * node->sw.buffer.cell_bytes;
+	const double alpha = weir_class_alpha(class, &node->sw.buffer);
+
+	if (class->limit_bytes != 0)
+		return class->reserve_bytes + MIN(class->limit_bytes, shared_bytes / accounts);
+	return class->reserve_bytes +
+	       (uint64_t)(alpha * (double)shared_bytes / (1 + accounts * alpha));
 }

@@ -17,6 +17,15 @@ static inline uint64_t weir_cells(const struct weir_buffer_spec *buffer, uint64_
 	return WEIR_DIV_CEIL(bytes, buffer->cell_bytes);
 }
 
+static inline double weir_class_alpha(const struct weir_class_spec *class,
+				      const struct weir_buffer_spec *buffer)
+{
+	return class->alpha != 0 ? class->alpha : buffer->alpha;
+}
+
+/* What a priority group of a switch port needs to lose nothing at any frame size: "auto". */
+uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index);
+
 /* The headroom of one priority group of a switch port; 0 for a lossy class. */
 uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority);
 
@@ -25,3 +34,7 @@ uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsign
 
 struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
 					 const struct weir_node_spec *node);
+
+/* What each of `accounts` saturated accounts of a class holds, its reserve included. */
+uint64_t weir_threshold_bytes(const struct weir_lab *lab, const struct weir_node_spec *node,
+			      unsigned int priority, unsigned int accounts);

@@ -15,3 +15,6 @@ int weir_lab_find_class(const struct weir_lab *lab, const char *name, struct wei
 /* "NODE.PORT", or a host's name. Returns `text`. */
 const char *weir_port_label(const struct weir_lab *lab, uint32_t port,
 			    char text[WEIR_PORT_LABEL_BYTES]);
+
+/* Where CNPs go unless a job says otherwise: the class "cnp", or that of the NICs' usual DSCP. */
+unsigned int weir_lab_cnp_priority(const struct weir_lab *lab);

@@ -132,6 +132,13 @@ static struct weir_rank tightest_rank(const struct weir_lab *lab, const struct w
 	return tightest;
 }
 
+unsigned int weir_lab_cnp_priority(const struct weir_lab *lab)
+{
+	const int priority = weir_lab_find_class(lab, "cnp", NULL);
+
+	return priority >= 0 ? (unsigned int)priority : lab->dscp_priority[CNP_DSCP];
+}
+
 static int read_cnp_class(const struct weir_job_reader *reader,
 			  struct weir_transport_spec *transport)
 {
@@ -143,7 +150,8 @@ static int read_cnp_class(const struct weir_job_reader *reader,
 	if (name != NULL && priority < 0)
 		return priority;
 	transport->cnp_dscp = priority >= 0 ? lab->classes[priority].dscp : CNP_DSCP;
-	transport->cnp_priority = priority >= 0 ? priority : lab->dscp_priority[CNP_DSCP];
+	transport->cnp_priority =
+		name != NULL ? (unsigned int)priority : weir_lab_cnp_priority(lab);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 
 import itertools
 import json
+import pathlib
 import random
 import re
 import subprocess
@@ -159,7 +160,7 @@ def test_three_switches_deadlock_only_by_the_long_way_round(warnings):
 @pytest.mark.parametrize("cure", ["classes.roce.lossless=false",
                                   "switches.s1.ports.to2.obey_pfc=false"])
 def test_a_cycle_needs_pfc_all_the_way(warnings, cure):
-    assert warnings(graph(ring(3), range(3), CLOCKWISE), "--set", cure) == {}
+    assert "buffer_cycle" not in warnings(graph(ring(3), range(3), CLOCKWISE), "--set", cure)
 
 
 def test_a_cycle_runs_through_bridges(warnings):
@@ -204,6 +205,63 @@ def test_an_event_is_blamed_only_for_what_is_new(warnings):
                      profile=events(cut='link = "h3"; at = "1ms"'))
     assert not found["buffer_cycle"].startswith("after")
     assert found["unreachable"].startswith("after event cut") and "6 of 12" in found["unreachable"]
+
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+STAR = """format = 1; fabric = { topology = "star"; hosts = 3; };
+defaults = { speed = "100G"; mtu = 4200; buffer = { size = "32MiB"; }; };
+classes = { roce = { priority = 3; dscp = 26; lossless = true;
+                     ecn = { kmin = "400KB"; kmax = "1600KB"; pmax = 0.2; }; };
+            cnp = { priority = 6; dscp = 48; strict = true; }; };"""
+
+
+def options(settings):
+    return [arg for setting in settings.split() for arg in ("--set", setting)]
+
+
+@pytest.mark.parametrize("kind, fault, words, cure", [
+    ("late_ecn", "classes.roce.limit=200KB", "with 400 KB in the queue",
+     "classes.roce.ecn.kmin=399KB"),
+    ("small_headroom", "classes.roce.headroom=1MB hosts.h1.delay=50us", "at s0.p1",
+     "classes.roce.headroom=auto"),
+    ("small_headroom", "defaults.buffer.headroom_pool=20KB", "and 2 more like it",
+     "defaults.buffer.headroom_pool=1MB"),
+    ("mtu_mismatch", "hosts.h1.mtu=1500", "1500 and its peer s0.p1",
+     "switches.s0.ports.p1.mtu=1500"),
+    ("pfc_mismatch", "hosts.h2.obey_pfc=false", "of its peer s0.p2", "classes.roce.lossless=false"),
+    ("dscp_untrusted", "defaults.trust=pcp hosts.h0.vlan=-1", "s0.p0 trusts PCP",
+     "switches.s0.ports.p0.trust=dscp"),
+    ("pausable_cnps", "classes.cnp.lossless=true", "class cnp", "classes.roce.ecn.enabled=false"),
+    ("no_watchdog", "defaults.watchdog.enabled=false", "s0 has no", "classes.roce.lossless=false"),
+])
+def test_a_bad_setting_is_named_until_it_is_cured(warnings, kind, fault, words, cure):
+    found = warnings(STAR, *options(fault))
+    assert list(found) == [kind] and words in found[kind]
+    assert warnings(STAR, *options(f"{fault} {cure}")) == {}
+
+
+def test_a_class_needs_a_dscp_where_that_is_trusted(warnings):
+    lab = STAR.replace("dscp = 26;", "")
+    assert "set classes.roce.dscp" in warnings(lab)["dscp_unmapped"]
+    assert warnings(lab, *options("defaults.trust=pcp")) == {}
+
+
+def test_a_job_may_put_its_cnps_in_a_lossless_class(warnings):
+    job = JOB.replace('size', 'class = "roce"; transport = { congestion = "dcqcn"; }; size')
+    assert warnings(STAR, profile=job) == {}
+    found = warnings(STAR, profile=job.replace("congestion", 'cnp_class = "roce"; congestion'))
+    assert list(found) == ["pausable_cnps"]
+
+
+def test_pcp_is_lost_between_bridges_unless_they_tag(warnings):
+    lab = graph([(0, 1)], (0, 1), bridges=(0, 1))
+    assert "s1.to0 sends it untagged" in warnings(lab, *options("defaults.trust=pcp"))["dscp_untrusted"]
+    assert warnings(lab, *options("defaults.trust=pcp defaults.vlan=7 defaults.trunk=[7]")) == {}
+
+
+@pytest.mark.parametrize("lab", sorted(ROOT.glob("config/*.cfg")), ids=lambda lab: lab.name)
+def test_the_shipped_labs_raise_no_alarm(weir, lab):
+    assert weir("check", lab, "--json", "-", code=0).json["warnings"] == []
 
 
 def test_warnings_are_printed(check):

@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "check/lossless.h"
+
+#include "base/units.h"
+#include "spec/buffer_plan.h"
+#include "spec/names.h"
+#include "spec/segments.h"
+
+/* The first fault of a kind, and how many there are. */
+struct finding {
+	const struct weir_spec *spec;
+	const struct weir_lab *lab;
+	json_t *text;
+	unsigned int count;
+};
+
+/* The arguments are evaluated only for the first. */
+#define FOUND(f, ...) ((f)->count++ == 0 ? (void)((f)->text = json_sprintf(__VA_ARGS__)) : (void)0)
+#define SIZE(bytes) weir_format_size((double)(bytes), (char[WEIR_QUANTITY_BYTES]){0})
+#define LABEL(lab, port) weir_port_label(lab, port, (char[WEIR_PORT_LABEL_BYTES]){0})
+
+static const struct weir_node_spec *node_of(const struct weir_lab *lab, uint32_t port)
+{
+	return &lab->nodes[lab->ports[port].node];
+}
+
+static bool is_switch_port(const struct weir_lab *lab, uint32_t port)
+{
+	return node_of(lab, port)->kind == WEIR_NODE_SWITCH;
+}
+
+static bool is_bridge_port(const struct weir_lab *lab, uint32_t port)
+{
+	return is_switch_port(lab, port) && node_of(lab, port)->sw.mode == WEIR_MODE_BRIDGE;
+}
+
+/* Two senders are the fewest that congest a port, so theirs is the shallowest queue to pause. */
+static void find_late_ecn(struct finding *f, uint32_t index)
+{
+	const struct weir_node_spec *node = &f->lab->nodes[index];
+
+	if (node->kind != WEIR_NODE_SWITCH)
+		return;
+
+	const unsigned int senders =
+		node->port_count > 2 && node->sw.mode != WEIR_MODE_WIRE ? 2 : 1;
+
+	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(f->lab)) {
+		const struct weir_class_spec *class = &f->lab->classes[p];
+		const uint64_t depth_bytes =
+			senders * weir_threshold_bytes(f->lab, node, p, senders);
+
+		if (class->ecn.enabled && class->ecn.kmin_bytes >= depth_bytes)
+			FOUND(f,
+			      "ECN starts after PFC: %s pauses %s with %s in the queue, and class "
+			      "%s marks only above %s; lower classes.%s.ecn.kmin well below %s, or "
+			      "raise the class's %s",
+			      node->name, senders == 2 ? "two senders" : "a sender",
+			      SIZE(depth_bytes), class->name, SIZE(class->ecn.kmin_bytes),
+			      class->name, SIZE(depth_bytes),
+			      class->limit_bytes != 0 ? "limit" : "alpha");
+	}
+}
+
+static void find_small_headroom(struct finding *f, uint32_t port)
+{
+	const struct weir_port_spec *spec = &f->lab->ports[port];
+
+	if (!is_switch_port(f->lab, port) || (spec->peer == WEIR_NO_PORT && spec->device == NULL))
+		return;
+
+	const struct weir_buffer_spec *buffer = &node_of(f->lab, port)->sw.buffer;
+	const uint64_t needed_cells = weir_needed_headroom_cells(f->lab, port);
+	const uint64_t needed_bytes = needed_cells * buffer->cell_bytes;
+
+	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(f->lab)) {
+		const struct weir_class_spec *class = &f->lab->classes[p];
+
+		if (weir_headroom_cells(f->lab, port, p) < needed_cells)
+			FOUND(f,
+			      "class %s can lose frames at %s: it has %s of headroom, and small "
+			      "frames need %s at that speed and delay; set classes.%s.headroom to "
+			      "\"auto\"",
+			      class->name, LABEL(f->lab, port), SIZE(class->headroom_bytes),
+			      SIZE(needed_bytes), class->name);
+		else if (buffer->headroom_pool_bytes != 0 &&
+			 weir_cells(buffer, buffer->headroom_pool_bytes) < needed_cells)
+			FOUND(f,
+			      "class %s can lose frames at %s: the headroom pool is %s, and small "
+			      "frames need %s at that speed and delay; raise buffer.headroom_pool",
+			      class->name, LABEL(f->lab, port), SIZE(buffer->headroom_pool_bytes),
+			      SIZE(needed_bytes));
+	}
+}
+
+static void find_mtu_mismatch(struct finding *f, uint32_t port)
+{
+	const struct weir_port_spec *near = &f->lab->ports[port];
+
+	if (near->peer != WEIR_NO_PORT && near->mtu_bytes < f->lab->ports[near->peer].mtu_bytes)
+		FOUND(f,
+		      "%s has an MTU of %u and its peer %s one of %u, so longer packets are lost; "
+		      "give both ends the same mtu",
+		      LABEL(f->lab, port), near->mtu_bytes, LABEL(f->lab, near->peer),
+		      f->lab->ports[near->peer].mtu_bytes);
+}
+
+static void find_pfc_mismatch(struct finding *f, uint32_t port)
+{
+	const struct weir_port_spec *near = &f->lab->ports[port];
+
+	if (weir_lab_lossless(f->lab) != 0 && !near->obey_pfc && near->peer != WEIR_NO_PORT)
+		FOUND(f,
+		      "%s ignores the pauses of its peer %s, which can then lose lossless frames; "
+		      "set obey_pfc = true",
+		      LABEL(f->lab, port), LABEL(f->lab, near->peer));
+}
+
+/* A bridge's port sends its own VLAN untagged, which matters if a neighbour is in that VLAN. */
+static bool sends_untagged(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_node_spec *node = node_of(lab, port);
+
+	if (!is_bridge_port(lab, port))
+		return lab->ports[port].vlan < 0;
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		const uint32_t far = weir_port_far_end(lab, i);
+
+		if (i != port && far != WEIR_NO_PORT && !is_bridge_port(lab, far) &&
+		    lab->ports[lab->ports[far].vlan > 0 ? far : i].vlan == lab->ports[port].vlan)
+			return true;
+	}
+	return false;
+}
+
+static bool has_classes(const struct weir_lab *lab)
+{
+	for (unsigned int p = 1; p < WEIR_PRIORITIES; p++) {
+		if (lab->classes[p].name[0] != '\0')
+			return true;
+	}
+	return false;
+}
+
+static void find_untrusted_dscp(struct finding *f, uint32_t port)
+{
+	if (!is_switch_port(f->lab, port) || f->lab->ports[port].trust != WEIR_TRUST_PCP ||
+	    !has_classes(f->lab))
+		return;
+
+	const uint32_t far = weir_port_far_end(f->lab, port);
+
+	if (far != WEIR_NO_PORT && sends_untagged(f->lab, far))
+		FOUND(f,
+		      "%s trusts PCP, but %s sends it untagged frames, which all land in priority "
+		      "0; set trust = \"dscp\", or tag the link",
+		      LABEL(f->lab, port), LABEL(f->lab, far));
+}
+
+static void find_unmapped_class(struct finding *f, uint32_t priority)
+{
+	const struct weir_lab *lab = f->lab;
+	const struct weir_class_spec *class = &lab->classes[priority];
+
+	if (class->name[0] == '\0' || lab->dscp_priority[class->dscp] == priority)
+		return;
+	for (uint32_t port = 0; port < lab->port_count; port++) {
+		if (is_switch_port(lab, port) && lab->ports[port].trust == WEIR_TRUST_DSCP) {
+			FOUND(f,
+			      "no DSCP maps to class %s, so nothing that comes in at %s, which "
+			      "trusts DSCP, is put in it; set classes.%s.dscp",
+			      class->name, LABEL(lab, port), class->name);
+			return;
+		}
+	}
+}
+
+/* Without a profile, any lab that marks is taken to be meant for DCQCN. */
+static bool carries_cnps(const struct weir_spec *spec, unsigned int priority)
+{
+	bool marks = false;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		marks |= spec->lab.classes[p].ecn.enabled;
+	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
+		const struct weir_transport_spec *transport = &spec->profile.jobs[i].transport;
+
+		if (transport->congestion == WEIR_CONGESTION_DCQCN &&
+		    transport->cnp_priority == priority)
+			return marks;
+	}
+	return marks && weir_lab_cnp_priority(&spec->lab) == priority;
+}
+
+static void find_pausable_cnps(struct finding *f, uint32_t priority)
+{
+	const struct weir_class_spec *class = &f->lab->classes[priority];
+
+	if (class->lossless && carries_cnps(f->spec, priority))
+		FOUND(f,
+		      "CNPs travel in class %s, which is lossless, so a pause holds back the "
+		      "signal to slow down; give them a class that is strict and not lossless",
+		      class->name);
+}
+
+static void find_no_watchdog(struct finding *f, uint32_t index)
+{
+	const struct weir_node_spec *node = &f->lab->nodes[index];
+
+	if (node->kind == WEIR_NODE_SWITCH && !node->sw.watchdog.enabled &&
+	    weir_lab_lossless(f->lab) != 0)
+		FOUND(f,
+		      "%s has no PFC watchdog, so one stuck receiver can stop a lossless class for "
+		      "good; set watchdog.enabled = true",
+		      node->name);
+}
+
+static int append(json_t *warnings, const char *kind, const struct finding *f)
+{
+	json_t *text = f->text;
+
+	if (text != NULL && f->count > 1) {
+		text = json_sprintf("%s (and %u more like it)", json_string_value(f->text),
+				    f->count - 1);
+		json_decref(f->text);
+	}
+	return json_array_append_new(warnings, json_pack("{s:s, s:o}", "kind", kind, "text", text));
+}
+
+int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
+{
+	const struct weir_lab *lab = &spec->lab;
+	const struct {
+		const char *kind;
+		void (*find)(struct finding *f, uint32_t index);
+		uint32_t count; /* of the nodes, ports or priorities that it looks at */
+	} rules[] = {
+		{"late_ecn", find_late_ecn, lab->node_count},
+		{"small_headroom", find_small_headroom, lab->port_count},
+		{"mtu_mismatch", find_mtu_mismatch, lab->port_count},
+		{"pfc_mismatch", find_pfc_mismatch, lab->port_count},
+		{"dscp_untrusted", find_untrusted_dscp, lab->port_count},
+		{"dscp_unmapped", find_unmapped_class, WEIR_PRIORITIES},
+		{"pausable_cnps", find_pausable_cnps, WEIR_PRIORITIES},
+		{"no_watchdog", find_no_watchdog, lab->node_count},
+	};
+
+	for (size_t i = 0; i < WEIR_DIM(rules); i++) {
+		struct finding f = {.spec = spec, .lab = lab};
+
+		for (uint32_t index = 0; index < rules[i].count; index++)
+			rules[i].find(&f, index);
+		if (f.count > 0 && append(warnings, rules[i].kind, &f) != 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
