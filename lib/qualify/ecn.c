@@ -6,23 +6,34 @@
 #include "qualify/ecn_rounds.h"
 
 #define ROUNDS 4
+#define LIVE_ATTEMPTS 3
 /* Enough for the first mark to come close to Kmin. */
 #define FIRST_MARK_ROUNDS 12
+
+/* A stall of the device can trip its watchdog, so a loss has to come again to count. */
+static int fill_not_capable(struct weir_ecn_rig *rig, uint64_t depth_bytes,
+			    struct weir_ecn_fill *fill)
+{
+	for (int attempts = rig->c->bench->live ? LIVE_ATTEMPTS : 1;; attempts--) {
+		*fill = (struct weir_ecn_fill){
+			.depth_bytes = depth_bytes, .rounds = ROUNDS, .not_ect = true};
+
+		const int rc = weir_ecn_play_full(rig, fill);
+
+		if (rc != 0 || attempts == 1 || fill->lost_frames == 0)
+			return rc;
+	}
+}
 
 static int test_not_capable(struct weir_ecn_rig *rig)
 {
 	struct weir_case *c = rig->c;
-	struct weir_ecn_fill control;
+	struct weir_ecn_fill fill;
 	struct weir_ecn_fit fit;
-	int rc = weir_ecn_survey(rig, &control, &fit);
+	int rc = weir_ecn_survey(rig, &fill, &fit);
 
-	if (rc != 0 || !weir_ecn_require_marks(rig))
-		return rc;
-
-	struct weir_ecn_fill fill = {
-		.depth_bytes = control.depth_bytes, .rounds = ROUNDS, .not_ect = true};
-
-	rc = weir_ecn_play(rig, &fill);
+	rc = rc ?: weir_ecn_require_marks(rig, &fill);
+	rc = rc ?: fill_not_capable(rig, fill.depth_bytes, &fill);
 	if (rc != 0)
 		return rc;
 	weir_case_measured(c, "depth_bytes", (double)fill.reached_bytes, NAN);
@@ -67,10 +78,9 @@ static int fill_to_pause(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 					       .senders = senders,
 					       .rounds = FIRST_MARK_ROUNDS};
 
-		int rc = weir_ecn_play(rig, fill);
+		int rc = weir_ecn_play_full(rig, fill);
 
-		if (rc != 0 || fill->paused_at_bytes != 0 ||
-		    fill->reached_bytes < depth_bytes / 2 ||
+		if (rc != 0 || fill->paused_at_bytes != 0 || !weir_ecn_is_full(fill) ||
 		    depth_bytes > 4 * bench->dut->sw.buffer.size_bytes)
 			return rc;
 	}
@@ -94,8 +104,9 @@ static int test_before_pfc(struct weir_ecn_rig *rig)
 	if (isnan(pause_bytes)) {
 		weir_case_note(c, "no pause came in a queue of %s, the deepest that could be built",
 			       weir_format_size((double)fill.reached_bytes, depth));
-		weir_ecn_require_marks(rig);
-	} else if (isnan(mark_bytes) || mark_bytes >= pause_bytes) {
+		return weir_ecn_require_marks(rig, &fill);
+	}
+	if (isnan(mark_bytes) || mark_bytes >= pause_bytes) {
 		weir_case_fail(c,
 			       "a sender was paused with %s in the queue, and no frame was marked "
 			       "below that",

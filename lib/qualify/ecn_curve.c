@@ -137,9 +137,8 @@ static void judge_unsaturated(struct weir_case *c, const struct weir_ecn_fit *fi
 			      const struct weir_ecn_spec *lab)
 {
 	const double end_bytes = fit->kmax_bytes.value, kmax_bytes = (double)lab->kmax_bytes;
-	const double kmin_bytes = (double)lab->kmin_bytes;
 	const double expected =
-		lab->pmax * fmax(end_bytes - kmin_bytes, 0) / fmax(kmax_bytes - kmin_bytes, 1);
+		weir_ecn_lab_probability(lab, RTE_MIN((uint64_t)end_bytes, lab->kmax_bytes));
 	char end[WEIR_QUANTITY_BYTES], kmax[WEIR_QUANTITY_BYTES];
 
 	leave_null(c, "kmax_bytes", kmax_bytes);
@@ -188,9 +187,8 @@ int weir_ecn_test_curve(struct weir_ecn_rig *rig)
 	struct weir_ecn_fit fit;
 	int rc = weir_ecn_survey(rig, &fill, &fit);
 
-	if (rc != 0 || !weir_ecn_require_marks(rig))
-		return rc;
-	rc = refine(rig, &fit);
+	rc = rc ?: weir_ecn_require_marks(rig, &fill);
+	rc = rc ?: refine(rig, &fit);
 	if (rc != 0)
 		return rc;
 

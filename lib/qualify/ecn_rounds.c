@@ -13,14 +13,24 @@
 #define LEAST_ROUND_FRAMES 64
 #define TRIAL_FRAMES 200000
 #define SURVEY_ROUNDS 4
+#define MOST_PATIENCE 3
 /* Live, a device's stall can upset a round. One that upsets all of these trials is no stall. */
-#define HOLD_ATTEMPTS 4
+#define ATTEMPTS 6
+/* So many that a device which keeps to the lab would not leave them all out. */
+#define CONVINCING_MARKS 20
 
 struct round {
 	const struct weir_trial_storm *storm;
 	const struct weir_trial_stream *streams;
 	unsigned int senders;
 	uint64_t charge_bytes;
+};
+
+/* Rounds that did not count. */
+struct upsets {
+	unsigned int vanished;
+	unsigned int leaked;
+	unsigned int overlapped;
 };
 
 bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c)
@@ -97,7 +107,8 @@ static uint64_t plan(const struct weir_ecn_rig *rig, const struct weir_ecn_fill 
 
 	const uint64_t drain_ps =
 		weir_bench_wire_ps(bench, RECEIVER, frame_bytes, frames * senders);
-	const uint64_t period_ps = fill_ps + 3 * settle_ps + drain_ps + drain_ps / 4;
+	const uint64_t period_ps =
+		fill_ps + 2 * settle_ps + ((settle_ps + drain_ps + drain_ps / 4) << rig->patience);
 
 	for (uint64_t start_ps = 0; start_ps < rounds * period_ps; start_ps += period_ps) {
 		weir_trial_add_storm(trial, (struct weir_trial_storm){
@@ -238,7 +249,7 @@ static int read_round(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 
 /* A round counts if it had the queue to itself, and none of it got out before the release. */
 static int read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
-		       const struct weir_trial *trial)
+		       const struct weir_trial *trial, struct upsets *upsets)
 {
 	const unsigned int senders = trial->stream_count / trial->storm_count;
 	uint64_t busy_ps = 0;
@@ -254,53 +265,69 @@ static int read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 		uint64_t first_ps, last_ps;
 
 		find_span(&round, &first_ps, &last_ps);
-		if (first_ps != WEIR_NEVER && first_ps >= round.storm->last_ps &&
-		    busy_ps < streams->start_ps && last_ps < next_ps)
+		if (first_ps == WEIR_NEVER)
+			upsets->vanished += streams->sent_frames > 0;
+		else if (first_ps < round.storm->last_ps)
+			upsets->leaked++;
+		else if (busy_ps >= streams->start_ps || last_ps >= next_ps)
+			upsets->overlapped++;
+		else
 			rc = read_round(rig, fill, trial, &round);
 		busy_ps = RTE_MAX(busy_ps, last_ps);
 	}
 	return rc;
 }
 
-/* The first round has no other before it, so only the device or a stall can have upset it. */
-static int blame(const struct weir_ecn_rig *rig, const struct weir_trial *trial)
+/* A stall upsets rounds in all manner of ways, and a faulty device in one. */
+static int blame(struct weir_case *c, const struct upsets *upsets)
 {
-	const struct weir_stream_trace *trace = trial->streams[0].trace;
-	struct weir_case *c = rig->c;
-
-	if (trace->sent_count > 0 && trace->arrival_count == 0)
+	if (upsets->overlapped > 0 || upsets->vanished + upsets->leaked < ATTEMPTS)
+		return WEIR_FAIL(c->err, EAGAIN, "no round of filling and draining ended on time");
+	if (upsets->leaked == 0)
 		weir_case_fail(c, "the frames that were sent to a paused queue never arrived");
-	else if (trace->sent_count > 0 && trace->arrivals[0].at_ps < trial->storms[0].last_ps)
+	else
 		weir_case_fail(
 			c, "frames reached %s while it was pausing them, so no queue can be built",
 			weir_bench_name(c->bench, RECEIVER));
-	else
-		return WEIR_FAIL(c->err, EAGAIN, "no round of filling and draining ended on time");
 	return WEIR_ECN_JUDGED;
 }
 
 int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 {
 	const uint64_t rounds_before = rig->rounds;
-	struct weir_trial trial = {0};
 	unsigned int senders = fill->senders;
+	struct upsets upsets = {0};
 
 	if (senders == 0)
 		senders = fill->depth_bytes <= rig->one_sender_bytes ? 1
 								     : most_senders(rig->c->bench);
+	for (int i = 0; i < ATTEMPTS; i++) {
+		const unsigned int overlapped_before = upsets.overlapped;
+		struct weir_trial trial = {0};
 
-	const uint64_t length_ps = plan(rig, fill, senders, &trial);
-
-	for (int i = 0; i < HOLD_ATTEMPTS; i++) {
-		int rc = weir_case_run(rig->c, &trial);
-
+		rig->spent_ps += plan(rig, fill, senders, &trial);
 		rig->trials++;
-		rig->spent_ps += length_ps;
-		rc = rc ?: read_rounds(rig, fill, &trial);
+
+		const int rc =
+			weir_case_run(rig->c, &trial) ?: read_rounds(rig, fill, &trial, &upsets);
+
+		if (2 * (upsets.overlapped - overlapped_before) > trial.storm_count)
+			rig->patience += rig->patience < MOST_PATIENCE;
 		if (rc != 0 || rig->rounds > rounds_before)
 			return rc;
 	}
-	return blame(rig, &trial);
+	return blame(rig->c, &upsets);
+}
+
+int weir_ecn_play_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+{
+	for (int attempts = rig->c->bench->live ? ATTEMPTS : 1;; attempts--) {
+		const int rc = weir_ecn_play(rig, fill);
+
+		if (rc != 0 || attempts == 1 || weir_ecn_is_full(fill) ||
+		    fill->paused_at_bytes != 0)
+			return rc;
+	}
 }
 
 int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit)
@@ -313,12 +340,12 @@ int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct
 	for (;;) {
 		*fill = (struct weir_ecn_fill){.depth_bytes = depth_bytes, .rounds = SURVEY_ROUNDS};
 
-		int rc = weir_ecn_play(rig, fill);
+		int rc = weir_ecn_play_full(rig, fill);
 
 		if (rc != 0)
 			return rc;
 		weir_ecn_fit(weir_ecn_rig_tally(rig), fit);
-		if (fill->reached_bytes >= depth_bytes - depth_bytes / 16) {
+		if (weir_ecn_is_full(fill)) {
 			if (fit->saturates || depth_bytes > 4 * bench->dut->sw.buffer.size_bytes)
 				return 0;
 			depth_bytes *= 2;
@@ -330,14 +357,31 @@ int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct
 	}
 }
 
-bool weir_ecn_require_marks(const struct weir_ecn_rig *rig)
+static double expected_marks(const struct weir_ecn_tally *tally, const struct weir_ecn_spec *lab)
 {
+	double marks = 0;
+
+	for (uint32_t depth = 0; depth < tally->length; depth++)
+		marks += tally->at[depth].frames *
+			 weir_ecn_lab_probability(lab, depth * tally->step_bytes);
+	return marks;
+}
+
+int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill)
+{
+	const struct weir_ecn_tally *tally = &rig->at_dequeue;
+	struct weir_case *c = rig->c;
 	char depth[WEIR_QUANTITY_BYTES];
 
-	if (rig->at_dequeue.marked_frames > 0)
-		return true;
-	weir_case_fail(
-		rig->c, "no ECN-capable frame was marked, in a queue of up to %s",
-		weir_format_size((double)weir_ecn_tally_deepest_bytes(&rig->at_dequeue), depth));
-	return false;
+	if (tally->marked_frames > 0)
+		return 0;
+	weir_format_size((double)weir_ecn_tally_deepest_bytes(tally), depth);
+	if (fill->paused_at_bytes == 0 &&
+	    expected_marks(tally, &c->bench->lab->classes[c->priority].ecn) < CONVINCING_MARKS)
+		return WEIR_FAIL(c->err, EAGAIN,
+				 "the tester could build a queue of only %s in the time that it "
+				 "may hold one",
+				 depth);
+	weir_case_fail(c, "no ECN-capable frame was marked, in a queue of up to %s", depth);
+	return WEIR_ECN_JUDGED;
 }

@@ -16,6 +16,7 @@ struct weir_ecn_rig {
 	struct weir_ecn_tally at_dequeue;
 	struct weir_ecn_tally at_enqueue;
 	uint64_t one_sender_bytes; /* a fill that goes deeper takes every sender */
+	unsigned int patience; /* how often the time for a queue to drain has been doubled */
 	uint64_t frames;
 	uint64_t rounds;
 	uint64_t trials;
@@ -47,16 +48,29 @@ const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig);
 /* What a frame takes of the buffer in a fill of this depth. */
 uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes);
 
-/*
- * These return what weir_case_run() does, or WEIR_ECN_JUDGED once they have failed the case because
- * no round can be had. The first plays one trial. The second fills ever deeper, until it has seen
- * every frame marked or the queue holds no more, and leaves the last of its fills in *fill.
- */
-#define WEIR_ECN_JUDGED 1
-int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
-int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit);
+static inline bool weir_ecn_is_full(const struct weir_ecn_fill *fill)
+{
+	return fill->reached_bytes >= fill->depth_bytes - fill->depth_bytes / 16;
+}
 
-/* Fails the case and returns false if no frame has been marked. */
-bool weir_ecn_require_marks(const struct weir_ecn_rig *rig);
+static inline double weir_ecn_lab_probability(const struct weir_ecn_spec *lab, uint64_t depth_bytes)
+{
+	if (depth_bytes <= lab->kmin_bytes || depth_bytes > lab->kmax_bytes)
+		return depth_bytes > lab->kmax_bytes;
+	return lab->pmax * (double)(depth_bytes - lab->kmin_bytes) /
+	       (double)(lab->kmax_bytes - lab->kmin_bytes);
+}
+
+/* The rest return what weir_case_run() does, or this once they have failed the case. */
+#define WEIR_ECN_JUDGED 1
+
+/* Plays a trial in which at least one round counts. */
+int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+/* Live, plays it again while a stall may be what keeps the queue short. */
+int weir_ecn_play_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+/* Fills ever deeper, until every frame is marked or the queue holds no more. *fill is the last. */
+int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit);
+/* Returns 0 if any frame has been marked. `fill` is the deepest. */
+int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill);
 
 int weir_ecn_test_curve(struct weir_ecn_rig *rig);

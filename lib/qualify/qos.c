@@ -51,9 +51,12 @@ static int probe(struct weir_case *c, struct weir_trial *trial, bool should_pass
 
 	for (unsigned int i = 0; rc == 0 && i < trial->stream_count; i++) {
 		const struct weir_trial_stream *stream = &trial->streams[i];
+		/* A host counts a packet beyond its own MTU, but takes it no further. */
+		const uint64_t arrived =
+			stream->received_frames +
+			trial->ports[stream->to].counters->drops[WEIR_DROP_oversize];
 
-		if (stream->received_frames == (should_pass ? stream->sent_frames : 0) ||
-		    (*wrong)++ > 0)
+		if (arrived == (should_pass ? stream->sent_frames : 0) || (*wrong)++ > 0)
 			continue;
 		weir_case_fail(c, "packets of %u bytes from %s %s %s, and the MTU should be %u",
 			       stream->frame_bytes - weir_bench_l2_bytes(bench, stream->from),

@@ -14,8 +14,9 @@
 #define FILLER_BYTES 1024U
 /* The probes overtake this much even if their class has a hundredth of the filler's weight. */
 #define MOST_BACKLOG_BYTES UINT64_C(2000000)
-/* A stall can misplace a probe, so a map that is wrong is measured again. */
-#define LIVE_ATTEMPTS 6
+/* A stall can misplace a probe, so a trial that is at odds with the lab is played again. */
+#define LIVE_CONFIRMATIONS 4
+#define LIVE_ATTEMPTS 16
 
 struct map {
 	struct weir_case *c;
@@ -23,6 +24,7 @@ struct map {
 	unsigned int count; /* of code points */
 	int found[WEIR_DSCPS]; /* a priority, or UNKNOWN */
 	uint8_t shown; /* the priorities whose code points could be picked out */
+	uint64_t longest_gap_ps; /* of the tester, in the latest trial */
 };
 
 static unsigned int expected_priority(const struct map *map, unsigned int code)
@@ -88,10 +90,10 @@ static int find_by_pause(struct map *map, unsigned int priority)
 			});
 
 	add_probes(map, &trial, priority, settle_ps);
-	trial.max_gap_ps = 2 * settle_ps;
 
 	const int rc = weir_case_run(map->c, &trial);
 
+	map->longest_gap_ps = trial.longest_gap_ps;
 	if (rc == 0)
 		claim(map, &trial, priority, storm->last_ps, WEIR_NEVER);
 	return rc;
@@ -136,10 +138,44 @@ static int find_by_order(struct map *map, unsigned int priority)
 
 	const int rc = weir_case_run(map->c, &trial);
 
+	map->longest_gap_ps = trial.longest_gap_ps;
 	if (rc == 0 && last_arrival_ps(before) != WEIR_NEVER &&
 	    last_arrival_ps(before) > before->trace->arrivals[0].at_ps + fill_ps + fill_ps / 2)
 		claim(map, &trial, priority, last_arrival_ps(before), last_arrival_ps(after));
 	return rc;
+}
+
+static bool agrees(const struct map *map, unsigned int priority)
+{
+	for (unsigned int code = 0; code < map->count; code++) {
+		if ((map->found[code] == (int)priority) !=
+			    (expected_priority(map, code) == priority) &&
+		    (map->found[code] == UNKNOWN || map->found[code] == (int)priority))
+			return false;
+	}
+	return (map->shown >> priority & 1) != 0;
+}
+
+static int find_class(struct map *map, unsigned int priority)
+{
+	const struct weir_bench *bench = map->c->bench;
+	const struct map before = *map;
+	unsigned int confirmations = 0;
+
+	for (int i = 0; i < LIVE_ATTEMPTS; i++) {
+		*map = before;
+
+		const int rc = bench->lab->classes[priority].lossless
+				       ? find_by_pause(map, priority)
+				       : find_by_order(map, priority);
+
+		confirmations += map->longest_gap_ps < 2 * weir_bench_settle_ps(bench);
+		if (rc != 0 || !bench->live || agrees(map, priority) ||
+		    confirmations == LIVE_CONFIRMATIONS)
+			return rc;
+	}
+	return WEIR_FAIL(map->c->err, EAGAIN,
+			 "the tester lost its CPU too often to place its probes");
 }
 
 static int measure(struct map *map)
@@ -148,14 +184,13 @@ static int measure(struct map *map)
 	const unsigned int lossless = weir_lab_lossless(bench->lab);
 	int rc = 0;
 
-	map->shown = 0;
 	for (unsigned int code = 0; code < map->count; code++)
 		map->found[code] = UNKNOWN;
 	WEIR_FOR_EACH_BIT(p, lossless)
-		rc = rc ?: find_by_pause(map, p);
+		rc = rc ?: find_class(map, p);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->port_count > HELPER; p++) {
 		if ((lossless >> p & 1) == 0 && weir_bench_can_send(bench, p))
-			rc = rc ?: find_by_order(map, p);
+			rc = rc ?: find_class(map, p);
 	}
 	return rc;
 }
@@ -235,15 +270,9 @@ int weir_qos_test_map(struct weir_case *c)
 {
 	const bool by_pcp = weir_bench_dut_port(c->bench, PROBER)->trust == WEIR_TRUST_PCP;
 	struct map map = {.c = c, .by_pcp = by_pcp, .count = by_pcp ? WEIR_PRIORITIES : WEIR_DSCPS};
+	const int rc = measure(&map);
 
-	for (int attempt = c->bench->live ? LIVE_ATTEMPTS : 1; attempt > 0; attempt--) {
-		const int rc = measure(&map);
-
-		if (rc != 0)
-			return rc;
-		if (count(&map, is_misplaced) + count(&map, is_unseen) == 0)
-			break;
-	}
-	report(&map);
-	return 0;
+	if (rc == 0)
+		report(&map);
+	return rc;
 }

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""weir qualify's ECN tests, against a modelled switch whose settings they are not told."""
+
+import os
+import pathlib
+import random
+
+import pytest
+
+LAB = pathlib.Path(__file__).resolve().parents[2] / "config/star.cfg"
+SEEDS = int(os.environ.get("WEIR_TEST_SEEDS", "3"))
+ECN = "classes.roce.ecn"
+
+
+@pytest.fixture
+def qualify(weir):
+    def run(test, *faults, lab=(), code=None, seed=1):
+        args = [arg for fault in faults for arg in ("--fault", fault)]
+        args += [arg for setting in lab for arg in ("--set", setting)]
+        outcome = weir("qualify", LAB, "--sim", test, *args, "--seed", seed, "--json", "-",
+                       code=code)
+        return outcome.json["tests"][test]
+    return run
+
+
+def curve(kmin, kmax, pmax):
+    return f"{ECN}.kmin={kmin}", f"{ECN}.kmax={kmax}", f"{ECN}.pmax={pmax}"
+
+
+def test_the_points_follow_the_curve(qualify):
+    found = qualify("ecn-curve", lab=curve(400_000, 1_600_000, 0.2), code=0)
+    assert found["marks_at"] == "dequeue"
+    for key, truth in found["expected"].items():
+        assert abs(found["measured"][key] - truth) <= found["errors"][key] <= 0.06 * truth
+    assert len(found["curve"]) > 40
+    for point in found["curve"]:
+        depth = point["depth_bytes"]
+        truth = 1 if depth > 1_600_000 else 0.2 * max(depth - 400_000, 0) / 1_200_000
+        spread = (truth * (1 - truth) / point["frames"]) ** 0.5
+        assert abs(point["probability"] - truth) <= 5 * spread + 0.002
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_hidden_curve_is_recovered(qualify, record_property, seed):
+    """Set WEIR_TEST_SEEDS=20 for more."""
+    rng = random.Random(seed)
+    alpha = 2 ** rng.uniform(-4, 0)
+    # Of the 32 MiB, a little over 29 MB is shared.
+    xoff = 29e6 * alpha / (1 + alpha)
+    kmin = round(50e3 * (0.4 * xoff / 50e3) ** rng.random())
+    kmax = round(rng.uniform(2 * kmin, 0.8 * xoff))
+    pmax = round(0.05 * 20 ** rng.random(), 4)
+    found = qualify("ecn-curve", f"defaults.buffer.alpha={alpha:.5f}", *curve(kmin, kmax, pmax),
+                    seed=seed + 1)
+    for key, truth, share in ("kmin_bytes", kmin, .05), ("kmax_bytes", kmax, .05), ("pmax", pmax, .1):
+        record_property(key, abs(found["measured"][key] / truth - 1))
+        assert found["measured"][key] == pytest.approx(truth, rel=share)
+        assert abs(found["measured"][key] - truth) <= 1.5 * found["errors"][key]
+
+
+@pytest.mark.parametrize("fault, reason", [
+    (f"{ECN}.kmin=300KB", "Kmin is"),
+    (f"{ECN}.kmax=1800KB", "Kmax is"),
+    (f"{ECN}.pmax=0.25", "Pmax is"),
+    (f"{ECN}.pmax=0", "Kmin is"),
+    (f"{ECN}.kmax=10MB", "left unmarked"),
+    (f"{ECN}.enabled=false", "no ECN-capable frame was marked"),
+    ("defaults.obey_pfc=false", "while it was pausing them"),
+])
+def test_a_wrong_curve_fails(qualify, fault, reason):
+    lab = *curve("400KB", "1600KB", 0.2), "defaults.buffer.size=8MiB", "defaults.buffer.alpha=1"
+    assert reason in " ".join(qualify("ecn-curve", fault, lab=lab, code=1)["reasons"])
+
+
+def test_a_step_has_no_pmax(qualify):
+    found = qualify("ecn-curve", lab=curve(500_000, 500_000, 1), code=0)
+    assert found["measured"]["kmin_bytes"] == pytest.approx(500_000, abs=512)
+    assert found["measured"]["pmax"] is None and "one step" in found["notes"][0]
+
+
+def test_more_senders_fill_a_queue_that_one_cannot(qualify):
+    found = qualify("ecn-curve", "classes.roce.limit=300KB", code=0)
+    assert found["measured"]["kmax_bytes"] == pytest.approx(found["expected"]["kmax_bytes"], 0.01)
+
+
+def test_a_kmax_beyond_pfc_is_null(qualify):
+    lab = *curve("200KB", "1600KB", 0.5), "classes.roce.limit=64KB"
+    found = qualify("ecn-curve", lab=lab, code=0)
+    assert found["measured"]["kmax_bytes"] is None and "cannot be seen" in found["notes"][0]
+    found = qualify("ecn-curve", f"{ECN}.pmax=0.25", lab=lab, code=1)
+    assert "deepest queue" in found["reasons"][0]
+
+
+def test_frames_that_are_not_capable_are_sent_where_others_are_marked(qualify):
+    measured = qualify("ecn-not-capable", f"{ECN}.kmax=3MB", code=0)["measured"]
+    assert measured["depth_bytes"] > 3e6 and measured["marked_frames"] == 0
+    assert "no ECN-capable" in qualify("ecn-not-capable", f"{ECN}.enabled=false",
+                                       code=1)["reasons"][0]
+
+
+def test_marking_must_start_before_pfc(qualify):
+    lab = curve("400KB", "1600KB", 0.2)
+    measured = qualify("ecn-before-pfc", "classes.roce.limit=500KB", lab=lab, code=0)["measured"]
+    assert 400e3 < measured["first_mark_bytes"] < 460e3
+    # What is on the two cables by then has been sent, too.
+    assert 1e6 < measured["first_pause_bytes"] < 1.08e6
+    found = qualify("ecn-before-pfc", "classes.roce.limit=150KB", lab=lab, code=1)
+    assert "a sender was paused" in found["reasons"][0]

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""weir qualify's QoS tests, against a modelled switch whose settings they are not told."""
+
+import pathlib
+
+import pytest
+
+LAB = pathlib.Path(__file__).resolve().parents[2] / "config/qualify-1g.cfg"
+MAP = [{3: 3, 26: 3, 10: 1, 48: 6}.get(dscp, 0) for dscp in range(64)]
+
+
+@pytest.fixture
+def qualify(weir):
+    def run(test, *faults, lab=(), code):
+        args = [arg for fault in faults for arg in ("--fault", fault)]
+        args += [arg for setting in lab for arg in ("--set", setting)]
+        return weir("qualify", LAB, "--sim", test, *args, "--json", "-",
+                    code=code).json["tests"][test]
+    return run
+
+
+def priorities(found):
+    return [point["priority"] for point in found["map"]]
+
+
+@pytest.mark.parametrize("lab", [(), ("classes.bulk.weight=100", "classes.storage.weight=1")])
+def test_every_dscp_is_placed(qualify, lab):
+    assert priorities(qualify("qos-dscp-map", lab=lab, code=0)) == MAP
+
+
+@pytest.mark.parametrize("fault, dscp, priority", [
+    ("classes.roce.dscp=26", 3, 0),
+    ("classes.roce.dscp=[26,3,63]", 63, 3),
+    ("classes.storage.dscp=[10,11]", 11, 1),
+    ("classes.cnp.dscp=[48,46]", 46, 6),
+])
+def test_one_misplaced_dscp_is_named(qualify, fault, dscp, priority):
+    found = qualify("qos-dscp-map", fault, code=1)
+    assert priorities(found) == MAP[:dscp] + [priority] + MAP[dscp + 1:]
+    assert found["reasons"] == [f"DSCP {dscp} is in priority {priority}, and should be in {MAP[dscp]}"]
+
+
+def test_the_field_that_is_trusted_is_the_one_that_counts(qualify):
+    assert priorities(qualify("qos-dscp-map", lab=["defaults.trust=pcp"], code=0)) == list(range(8))
+    found = qualify("qos-dscp-map", "defaults.trust=dscp", lab=["defaults.trust=pcp"], code=1)
+    assert priorities(found) == [0] * 8
+    qualify("qos-dscp-map", "defaults.trust=pcp", code=1)
+
+
+def test_two_ports_show_only_what_is_lossless(qualify):
+    found = qualify("qos-dscp-map", lab=["fabric.hosts=2"], code=0)
+    assert priorities(found) == [3 if priority == 3 else None for priority in MAP]
+    assert "three ports" in found["notes"][0]
+
+
+@pytest.mark.parametrize("fault, share", [
+    ("classes.storage.weight=30", 30 / 40),
+    ("classes.storage.weight=24", 24 / 34),
+    ("classes.storage.weight=90", 90 / 100),
+    ("classes.storage.strict=true", 1),
+])
+def test_shares_follow_the_weights(qualify, fault, share):
+    found = qualify("qos-dwrr", fault, code=int(share != 30 / 40))
+    assert found["measured"] == pytest.approx(
+        {"p1_against_p0_share": share, "p3_against_p0_share": 20 / 30}, abs=0.005)
+
+
+def test_a_strict_class_gets_what_it_offers(qualify):
+    assert list(qualify("qos-strict", code=0)["measured"].values()) == pytest.approx([.95] * 3, .01)
+    found = qualify("qos-strict", "classes.cnp.strict=false", code=1)
+    assert found["measured"]["p6_against_p0_share"] == pytest.approx(16 / 26, abs=0.005)
+
+
+def test_a_port_that_slow_senders_cannot_congest_does_not_fail(qualify):
+    found = qualify("qos-dwrr", lab=["hosts.h2.speed=10G"], code=0)
+    assert set(found["measured"].values()) == {None}
+    assert "limited by the tester" in found["notes"][0]
+
+
+def test_one_byte_over_the_mtu_must_not_pass(qualify):
+    assert qualify("qos-mtu", code=0)["measured"] == {"mtu_bytes": 1500}
+    assert "1501 bytes" in qualify("qos-mtu", "defaults.mtu=1501", code=1)["reasons"][0]
+
+
+def test_tagged_hosts_cannot_exceed_their_own_mtu(qualify):
+    found = qualify("qos-mtu", lab=["defaults.trust=pcp"], code=0)
+    assert found["measured"] == {"mtu_bytes": None} and "at least 1500" in found["notes"][0]
