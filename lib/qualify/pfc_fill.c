@@ -5,7 +5,7 @@
 
 #include "qualify/search.h"
 
-#define ATTEMPTS 16
+#define ATTEMPTS 24
 /* The search for a threshold ends at this many times the lab's whole buffer. */
 #define FARTHEST 8
 
@@ -108,8 +108,8 @@ int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
 				trial->storms[s].port == stream->to &&
 				weir_pfc_arrived_before(stream, trial->storms[s].last_ps) > 0;
 		outcome->settled &= stream->sent_frames == stream->frames &&
-				    trace->sent_ps[trace->sent_count - 1] + outcome->stall_ps +
-						    fill->settle_ps / 4 <
+				    weir_trial_handled_ps(fill->c->bench, trial,
+							  trace->sent_ps[trace->sent_count - 1]) <
 					    trial->storms[0].last_ps;
 		outcome->lost_frames +=
 			weir_time_before(stream->sent_frames, stream->received_frames);

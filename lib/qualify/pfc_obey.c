@@ -19,8 +19,17 @@ struct scene {
 	const char *storm; /* for a sentence */
 };
 
+/* Live, a longer storm costs little, and outlasts more stalls. */
+static uint64_t window_ps(const struct weir_bench *bench)
+{
+	const uint64_t settle_ps = weir_bench_settle_ps(bench);
+	const uint64_t long_ps = RTE_MIN(weir_bench_hold_limit_ps(bench) / 8 * 7, 16 * settle_ps);
+
+	return bench->live ? RTE_MAX(long_ps, 3 * settle_ps) : 3 * settle_ps;
+}
+
 static void add_frames(struct weir_trial *trial, const struct weir_bench *bench, unsigned int to,
-		       unsigned int priority)
+		       unsigned int priority, uint64_t start_ps)
 {
 	const uint32_t longest_bytes = weir_bench_max_frame_bytes(bench, WEIR_PFC_SENDER, to);
 
@@ -29,26 +38,28 @@ static void add_frames(struct weir_trial *trial, const struct weir_bench *bench,
 					     .to = to,
 					     .priority = priority,
 					     .frame_bytes = RTE_MIN(longest_bytes, 256U),
-					     .start_ps = weir_bench_settle_ps(bench),
+					     .start_ps = start_ps,
 					     .frames = FRAMES,
 					     .duration_ps = WEIR_S,
 					     .traced = true,
 				     });
 }
 
-/* Sets *streams to how many of the trial's streams are the scene's. */
-static int play(struct weir_attempt *attempt, struct weir_trial *trial, unsigned int *streams)
+/* Sends the frames at `start_ps`. Sets *streams to how many of the trial's streams are the scene's.
+ */
+static int play(struct weir_attempt *attempt, uint64_t start_ps, struct weir_trial *trial,
+		unsigned int *streams)
 {
 	const struct weir_bench *bench = attempt->c->bench;
 	const struct scene *scene = attempt->context;
-	uint64_t duration_ps = 3 * weir_bench_settle_ps(bench);
+	uint64_t duration_ps = window_ps(bench);
 
 	WEIR_FOR_EACH_BIT(p, scene->sent) {
 		if (weir_bench_can_send(bench, p))
-			add_frames(trial, bench, WEIR_PFC_RECEIVER, p);
+			add_frames(trial, bench, WEIR_PFC_RECEIVER, p, start_ps);
 	}
 	if (scene->bystander && bench->port_count > 2)
-		add_frames(trial, bench, 2, attempt->c->priority);
+		add_frames(trial, bench, 2, attempt->c->priority, start_ps);
 	*streams = trial->stream_count;
 	for (unsigned int i = 0; i < *streams; i++) {
 		const struct weir_trial_stream *stream = &trial->streams[i];
@@ -71,7 +82,10 @@ static int must_stop(struct weir_attempt *attempt)
 	const struct scene *scene = attempt->context;
 	struct weir_trial trial = {0};
 	unsigned int streams;
-	int rc = play(attempt, &trial, &streams);
+	const uint64_t start_ps = window_ps(c->bench) / 3 * 2;
+	int rc = play(attempt, start_ps, &trial, &streams);
+
+	attempt->excuse_ps = start_ps / 4 * 3;
 
 	if (rc != 0)
 		return rc;
@@ -98,7 +112,10 @@ static int must_flow(struct weir_attempt *attempt)
 	const struct scene *scene = attempt->context;
 	struct weir_trial trial = {0};
 	unsigned int streams, all_passed = 0;
-	int rc = play(attempt, &trial, &streams);
+	const uint64_t start_ps = weir_bench_settle_ps(c->bench);
+	int rc = play(attempt, start_ps, &trial, &streams);
+
+	attempt->excuse_ps = (window_ps(c->bench) - start_ps) / 2;
 
 	if (rc != 0)
 		return rc;

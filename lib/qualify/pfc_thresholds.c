@@ -60,12 +60,14 @@ static int try_kept(void *context, struct weir_fill_outcome *outcome, bool *sure
 
 	const uint64_t end_ps = trial.storms[1].last_ps;
 	const uint64_t xoff_ps = weir_pfc_heard_ps(sender, fill->c->priority, true, 0);
-	const uint64_t quiet_ps = weir_time_before(end_ps, outcome->stall_ps + fill->settle_ps / 4);
+	const uint32_t arrivals = freed->trace->arrival_count;
+	const uint64_t drained_ps =
+		arrivals > 0 ? freed->trace->arrivals[arrivals - 1].at_ps : trial.storms[0].last_ps;
 
 	search->resumed = weir_pfc_heard_ps(sender, fill->c->priority, false, xoff_ps) < end_ps;
 	*sure = outcome->settled && !outcome->leaked && xoff_ps != WEIR_NEVER &&
 		(search->resumed ||
-		 weir_pfc_arrived_before(freed, quiet_ps) == freed->received_frames);
+		 weir_trial_handled_ps(fill->c->bench, &trial, drained_ps) < end_ps);
 	return 0;
 }
 
@@ -151,6 +153,8 @@ static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint
 	const struct sharing found = solve(fill, one, each);
 	const struct sharing high = solve(fill, one + half, each - half);
 	const struct sharing low = solve(fill, one - half, each + half);
+	/* The device rounds its threshold to cells too. */
+	const double rounding_bytes = 2 * half * (1 + 1 / found.alpha);
 	const double alpha = weir_bench_alpha(c->bench, c->priority);
 	const double shared_bytes = (double)weir_bench_shared_bytes(c->bench);
 
@@ -163,7 +167,7 @@ static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint
 	weir_case_compare(c, "alpha", "alpha", found.alpha, high.alpha - found.alpha, alpha,
 			  TOLERANCE * alpha);
 	weir_case_compare(c, "the shared buffer", "shared_bytes", found.shared_bytes,
-			  low.shared_bytes - found.shared_bytes, shared_bytes,
+			  low.shared_bytes - found.shared_bytes + rounding_bytes, shared_bytes,
 			  TOLERANCE * shared_bytes);
 }
 
@@ -192,8 +196,9 @@ static int measure_sharing(struct weir_case *c, uint64_t one_bytes)
 	return 0;
 }
 
-int weir_pfc_thresholds(struct weir_case *c)
+static int measure(struct weir_attempt *attempt)
 {
+	struct weir_case *c = attempt->c;
 	static const char *const keys[] = {"xoff_bytes", "xon_bytes", "loaded_xoff_bytes", "alpha",
 					   "shared_bytes"};
 	const struct weir_fill fill = weir_fill_plan(c, 1);
@@ -213,4 +218,9 @@ int weir_pfc_thresholds(struct weir_case *c)
 	if (rc == 0)
 		rc = measure_xon(&fill, xoff_bytes);
 	return RTE_MIN(rc, 0);
+}
+
+int weir_pfc_thresholds(struct weir_case *c)
+{
+	return weir_case_insist(c, measure, NULL);
 }

@@ -37,17 +37,21 @@ static uint64_t length_ps(const struct weir_trial *trial)
 	return end_ps;
 }
 
+static bool has_witness(const struct weir_bench *bench)
+{
+	return bench->live && weir_bench_lossy_priority(bench) >= 0;
+}
+
 int weir_case_run_watched(struct weir_case *c, struct weir_trial *trial, uint64_t *stall_ps)
 {
 	const struct weir_bench *bench = c->bench;
-	const int priority = weir_bench_lossy_priority(bench);
 	const struct weir_trial_stream *witness = NULL;
 
-	if (bench->live && priority >= 0) {
+	if (has_witness(bench)) {
 		struct weir_trial_stream stream = weir_trial_probes(
 			bench, 1, 0, weir_bench_settle_ps(bench) / WITNESSES_PER_SETTLING);
 
-		stream.priority = (unsigned int)priority;
+		stream.priority = (unsigned int)weir_bench_lossy_priority(bench);
 		stream.duration_ps = length_ps(trial);
 		witness = weir_trial_add_stream(trial, stream);
 	}
@@ -67,6 +71,31 @@ int weir_attempt_run(struct weir_attempt *attempt, struct weir_trial *trial)
 
 	attempt->stall_ps = RTE_MAX(attempt->stall_ps, stall_ps);
 	return rc;
+}
+
+/* When the first witness that was sent after then arrived; WEIR_NEVER if none did. */
+static uint64_t answered_ps(const struct weir_stream_trace *trace, uint64_t after_ps)
+{
+	for (uint32_t i = 0; i < trace->arrival_count; i++) {
+		const struct weir_arrival_record *arrival = &trace->arrivals[i];
+
+		if (arrival->seq < trace->sent_count && trace->sent_ps[arrival->seq] > after_ps)
+			return arrival->at_ps;
+	}
+	return WEIR_NEVER;
+}
+
+uint64_t weir_trial_handled_ps(const struct weir_bench *bench, const struct weir_trial *trial,
+			       uint64_t sent_ps)
+{
+	if (!has_witness(bench))
+		return sent_ps + trial->longest_gap_ps + weir_bench_settle_ps(bench) / 2;
+
+	const struct weir_stream_trace *trace = trial->streams[trial->stream_count - 1].trace;
+
+	/* The first shows that the device is running, and the second that it has had time to catch
+	 * up. */
+	return answered_ps(trace, answered_ps(trace, sent_ps));
 }
 
 int weir_case_give_up(struct weir_case *c, uint64_t stall_ps)

@@ -25,6 +25,10 @@ struct weir_trial_stream weir_trial_probes(const struct weir_bench *bench, unsig
 int weir_case_run_watched(struct weir_case *c, struct weir_trial *trial, uint64_t *stall_ps);
 int weir_attempt_run(struct weir_attempt *attempt, struct weir_trial *trial);
 
+/* Of such a trial: by when the device had surely dealt with a frame that was sent at `sent_ps`. */
+uint64_t weir_trial_handled_ps(const struct weir_bench *bench, const struct weir_trial *trial,
+			       uint64_t sent_ps);
+
 /* Fails with -EAGAIN, for a test that stalls have kept from a verdict. */
 int weir_case_give_up(struct weir_case *c, uint64_t stall_ps);
 

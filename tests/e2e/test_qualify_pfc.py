@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The pfc and watchdog groups of weir qualify, against switches with hidden faults."""
+
+import random
+
+import pytest
+from conftest import ROOT
+
+SMALL = ROOT / "config/qualify-1g.cfg"
+STAR = ROOT / "config/star.cfg"
+# What a longest frame takes of the buffer, in cells of 256 bytes.
+FRAME_BYTES = {SMALL: 1536, STAR: 4352}
+TWO_LOSSLESS = "classes.storage.lossless=true"
+
+
+def qualify(weir, *tests, lab=SMALL, sets=(), faults=(), code=None):
+    options = [f"--set={text}" for text in sets] + [f"--fault={text}" for text in faults]
+    return weir("qualify", lab, "--sim", *tests, *options, "--json", "-", code=code).json["tests"]
+
+
+def buffer_of(weir, lab, sets=()):
+    result = weir("check", lab, *(f"--set={text}" for text in sets), "--json", "-", code=0).json
+    return result["switches"]["s0"]["buffer"]
+
+
+@pytest.mark.parametrize("lab, sets", [
+    (STAR, []),
+    (SMALL, []),
+    (SMALL, ["defaults.mode=router"]),
+    (SMALL, ["defaults.ip_version=6", "defaults.trust=pcp"]),
+    (SMALL, ["defaults.delay=200us", "defaults.reaction=50us"]),
+    (SMALL, [TWO_LOSSLESS, "classes.roce.reserve=30KB"]),
+    (SMALL, ["defaults.watchdog.action=forward"]),
+    (SMALL, ["defaults.watchdog.poll=50ms", "defaults.buffer.cell=96"]),
+    (SMALL, ["hosts.h1.speed=500M", "hosts.h0.speed=2.5G"]),
+])
+def test_a_switch_that_is_as_its_lab_says_passes(weir, lab, sets):
+    tests = qualify(weir, "pfc", "watchdog", lab=lab, sets=sets, code=0)
+    assert {test["verdict"] for test in tests.values()} == {"pass"}
+    assert None not in tests["pfc-thresholds"]["measured"].values()
+
+
+@pytest.mark.parametrize("name, fault, reason", [
+    ("pfc-lossless-stops", "defaults.obey_pfc=false", "16 of 16 frames reached h1"),
+    ("pfc-zero-source", "classes.roce.lossless=false", "16 of 16 frames reached h1"),
+    ("pfc-lossy-flows", TWO_LOSSLESS, "only 0 of 16 frames of priority 1"),
+    ("pfc-others-flow", "classes.roce.dscp=[26,0]", "only 0 of 16 frames of priority 0"),
+    ("pfc-frames", "classes.roce.lossless=false", "does not hold its queue"),
+    ("pfc-quanta", "defaults.obey_pfc=false", "the long pause is"),
+    ("pfc-thresholds", "defaults.buffer.alpha=0.6", "the XOFF point is"),
+    ("pfc-thresholds", "classes.roce.xon_offset=100KB", "the XON point is"),
+    ("pfc-thresholds", "classes.roce.limit=686KB", "with several ports loaded"),
+    ("pfc-thresholds", "defaults.buffer.size=64MiB", "sent no pause"),
+    ("pfc-headroom", "classes.roce.headroom=4KB", "the headroom is"),
+    ("watchdog-timers", "defaults.watchdog.detect=58ms", "to detect a storm"),
+    ("watchdog-timers", "defaults.watchdog.detect=45ms", "to detect a storm"),
+    ("watchdog-timers", "defaults.watchdog.restore=400ms", "to restore"),
+    ("watchdog-timers", "defaults.watchdog.restore=1h", "does not restore"),
+    ("watchdog-timers", "defaults.watchdog.enabled=false", "did not act"),
+    ("watchdog-timers", "defaults.obey_pfc=false", "does not hold its queue"),
+    ("watchdog-short-storms", "defaults.watchdog.detect=20ms", "were dropped"),
+    ("watchdog-action", "defaults.watchdog.action=forward", "were forwarded"),
+    ("watchdog-action", "defaults.watchdog.action=alert", "were held"),
+    ("watchdog-action", "defaults.watchdog.restore=1s", "still dropped"),
+    ("watchdog-action", "classes.roce.dscp=[26,0]", "which was in no storm"),
+    ("watchdog-all-queues", "switches.s0.ports.p3.obey_pfc=false", "for h3 were never paused"),
+    ("watchdog-no-leak", "defaults.watchdog.action=alert", "h0 got"),
+])
+def test_a_fault_fails_its_test(weir, name, fault, reason):
+    test = qualify(weir, name, faults=[fault], code=1)[name]
+    assert test["verdict"] == "fail"
+    assert any(reason in text for text in test["reasons"]), test["reasons"]
+
+
+def test_every_lossless_priority_is_tested(weir):
+    tests = qualify(weir, "pfc-lossless-stops", "watchdog-all-queues", sets=[TWO_LOSSLESS],
+                    faults=["classes.roce.lossless=false"], code=1)
+    passed = {priority: figures["measured"]["passed_frames"]
+              for priority, figures in tests["pfc-lossless-stops"]["priorities"].items()}
+    assert passed == {"1": 0, "3": 16}
+    assert "priority 3 for h1 were never paused" in tests["watchdog-all-queues"]["reasons"][0]
+
+
+@pytest.mark.parametrize("lab, buffer_bytes, poll_s", [(STAR, 32 << 20, 0.01),
+                                                       (SMALL, 2 << 20, 0.005)])
+@pytest.mark.parametrize("seed", range(20))
+def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes, poll_s, seed):
+    draw = random.Random(seed)
+    alpha = {0: 1 / 16, 1: 1}.get(seed, 2 ** draw.uniform(-4, 0))
+    detect_s, restore_s = (round(draw.uniform(6, 60) * poll_s, 4) for _ in range(2))
+    faults = [f"defaults.buffer.alpha={alpha:.6f}",
+              f"defaults.buffer.size={int(buffer_bytes * draw.uniform(0.75, 1.5))}",
+              f"defaults.watchdog.detect={detect_s}s", f"defaults.watchdog.restore={restore_s}s",
+              f"defaults.watchdog.action={draw.choice(['drop', 'forward'])}"]
+    tests = qualify(weir, "pfc-thresholds", "watchdog-timers", lab=lab, faults=faults)
+    found = tests["pfc-thresholds"]["measured"] | tests["watchdog-timers"]["measured"]
+
+    shared_bytes = buffer_of(weir, lab, faults)["shared_bytes"]
+    truth = {"alpha": alpha, "shared_bytes": shared_bytes,
+             "xoff_bytes": shared_bytes * alpha / (1 + alpha)}
+    for key, value in truth.items():
+        record_property(key, abs(found[key] / value - 1))
+        assert found[key] == pytest.approx(value, rel=0.05)
+        assert abs(found[key] - value) <= 1.01 * tests["pfc-thresholds"]["errors"][key]
+    for key, value in {"detect_s": detect_s, "restore_s": restore_s}.items():
+        record_property(key, abs(found[key] - value) / poll_s)
+        assert found[key] == pytest.approx(value, abs=poll_s)
+
+
+@pytest.mark.parametrize("lab", [STAR, SMALL])
+def test_xon_and_headroom_are_recovered(weir, lab):
+    faults = ["classes.roce.limit=500KB", "classes.roce.xon_offset=120KB",
+              "classes.roce.headroom=300KB"]
+    tests = qualify(weir, "pfc-thresholds", "pfc-headroom", lab=lab, faults=faults, code=1)
+    found = tests["pfc-thresholds"]["measured"] | tests["pfc-headroom"]["measured"]
+    truth = {"xoff_bytes": 500_000, "xon_bytes": 380_000, "headroom_bytes": 300_000}
+    assert {key: found[key] for key in truth} == pytest.approx(truth, abs=FRAME_BYTES[lab])
+
+
+@pytest.mark.parametrize("name, setting, keys, why", [
+    ("watchdog-timers", "defaults.watchdog.action=alert", ["detect_s", "restore_s"], "only alerts"),
+    ("pfc-thresholds", "classes.roce.limit=300KB", ["alpha", "shared_bytes"], "free space"),
+    ("pfc-thresholds", "fabric.hosts=2", ["alpha", "shared_bytes", "xon_bytes"], "three ports"),
+    ("pfc-headroom", "classes.roce.headroom=4MB defaults.buffer.size=18MB", ["headroom_bytes"],
+     "at least"),
+])
+def test_what_the_wire_cannot_show_is_null_with_the_reason(weir, name, setting, keys, why):
+    test = qualify(weir, name, sets=setting.split(), code=0)[name]
+    assert [test["measured"][key] for key in keys] == [None] * len(keys)
+    assert any(why in note for note in test["notes"])
+
+
+def test_a_buffer_that_would_trip_the_watchdog_is_not_filled(weir):
+    tests = qualify(weir, "pfc", sets=["defaults.buffer.size=32MiB"], code=0)
+    skipped = {name for name, test in tests.items() if test["verdict"] == "skip"}
+    assert skipped == {"pfc-frames", "pfc-thresholds", "pfc-headroom"}
