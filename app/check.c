@@ -48,17 +48,6 @@ static int describe(const struct weir_spec *spec, const struct weir_options *opt
 	return status;
 }
 
-static int check_drawing_path(const struct weir_options *options, struct weir_error *err)
-{
-	const char *dot = options->dot, *json = options->json;
-
-	if (dot != NULL && json != NULL &&
-	    (weir_output_collides(dot, json) ||
-	     (weir_output_is_stdout(dot) && weir_output_is_stdout(json))))
-		return WEIR_FAIL(err, EINVAL, "cannot write %s: two outputs name it", dot);
-	return weir_output_check(dot, options->operands, options->operand_count, err);
-}
-
 static int draw(const struct weir_lab *lab, const char *path, struct weir_error *err)
 {
 	if (weir_output_is_stdout(path))
@@ -83,8 +72,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 	if (status < 0)
 		return status;
-	status = check_drawing_path(options, err);
-	if (status == 0 && spec.profile_settings != NULL)
+	if (spec.profile_settings != NULL)
 		status = rehearse(&spec, options, err);
 	if (status == 0 && options->dot != NULL)
 		status = draw(&spec.lab, options->dot, err);

@@ -174,7 +174,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 		.overrides = options->overrides,
 		.override_count = options->override_count,
 	};
-	struct weir_spec spec, actual;
+	struct weir_spec spec = {0}, actual = {0};
 
 	if (options->list)
 		return weir_qualify_list(stdout, err);

@@ -95,7 +95,8 @@ static void write_slowest(struct page *page, json_t *jobs)
 		const json_t *flow = json_array_get(json_object_get(job, "slowest_flows"), 0);
 		const json_t *rank = json_array_get(json_object_get(job, "slowest_ranks"), 0);
 
-		if (flow == NULL ||
+		/* Requests and responses are not meant to be alike. */
+		if (flow == NULL || strcmp(weir_result_text(job, "pattern"), "rpc") == 0 ||
 		    number(flow, "goodput_bps") >= SLOW_SHARE * number(job, "fastest_flow_bps") ||
 		    lines++ >= WEIR_MAX_ROWS)
 			continue;

@@ -200,6 +200,7 @@ void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *fr
 	/* First, so that a host's endpoints are all known by the time that it hears from us. */
 	visit_peer(arrival, greet_now);
 	message.is_answer = true;
+	message.from_router = true;
 	message.subject_mac = port->mac;
 	say(arrival, &message, arrival->in->index);
 }

@@ -10,6 +10,7 @@
 
 #define ND_SOLICITATION 135
 #define ND_ADVERTISEMENT 136
+#define ND_ROUTER 0x80
 #define ND_SOLICITED 0x40
 #define ND_OVERRIDE 0x20
 #define ND_HOP_LIMIT 255
@@ -65,6 +66,7 @@ static bool read_nd(const uint8_t *frame, const struct weir_headers *headers,
 bool weir_neighbour_read(const uint8_t *frame, uint32_t bytes, const struct weir_headers *headers,
 			 struct weir_neighbour_message *message)
 {
+	message->from_router = false;
 	if (headers->ether_type == WEIR_ETHER_ARP)
 		return headers->l3_at + (uint32_t)ARP_BYTES <= bytes &&
 		       read_arp(frame + headers->l3_at, message);
@@ -119,7 +121,8 @@ static uint32_t write_nd(uint8_t *frame, const struct weir_neighbour_message *me
 	weir_put16(ip + 4, ND_BYTES);
 	icmp[0] = answer ? ND_ADVERTISEMENT : ND_SOLICITATION;
 	if (answer)
-		icmp[4] = to_group ? ND_OVERRIDE : ND_OVERRIDE | ND_SOLICITED;
+		icmp[4] = ND_OVERRIDE | (to_group ? 0 : ND_SOLICITED) |
+			  (message->from_router ? ND_ROUTER : 0);
 	memcpy(icmp + ND_TARGET_AT, message->subject.bytes, 16);
 	icmp[ND_OPTIONS_AT] = answer ? ND_TARGET_MAC : ND_SOURCE_MAC;
 	icmp[ND_OPTIONS_AT + 1] = 1;

@@ -8,6 +8,7 @@
 
 struct weir_neighbour_message {
 	bool is_answer;
+	bool from_router; /* only written, and only in IPv6 */
 	struct weir_ip subject; /* the address that is asked about */
 	struct weir_ip asker;
 	uint64_t subject_mac; /* of an answer */

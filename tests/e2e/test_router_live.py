@@ -76,6 +76,7 @@ def test_linux_pings_it_and_through_it(network):
     assert "ttl=63" in network.ping(FAR[version], "-s 1452 -M do")
     [gateway] = json.loads(network.west.run(f"ip -json neighbour show {address(version, 0, 1)}"))
     assert gateway["lladdr"] == WEST_MAC
+    assert ("router" in gateway) == (version == 6)
 
     # Linux hands the error to the socket only if its checksums and what it quotes are right.
     probe = network.west.socket(FAMILY[version], socket.SOCK_DGRAM)
