@@ -2,6 +2,7 @@
 /* What the device does past XOFF: the pause frames that it sends, and what it still takes in. */
 #include <inttypes.h>
 
+#include "base/macros.h"
 #include "qualify/pfc_fill.h"
 
 #define GROWTH 4
@@ -12,8 +13,22 @@ struct overflow {
 	struct weir_fill fill;
 	uint64_t frames;
 	bool ignores_pfc;
+	uint64_t enough_frames; /* if it ignores pauses: those of XOFF and the lab's headroom */
 	struct weir_trial trial;
 };
+
+/* How many frames the device had surely taken in when the storm ended, if it lost none. */
+static uint64_t held_frames(const struct overflow *o)
+{
+	const struct weir_stream_trace *trace = o->trial.streams[0].trace;
+	uint32_t count = trace->sent_count;
+
+	while (count > 0 &&
+	       weir_trial_handled_ps(o->fill.c->bench, &o->trial, trace->sent_ps[count - 1]) >=
+		       o->trial.storms[0].last_ps)
+		count--;
+	return count;
+}
 
 static int try_overflow(void *context, struct weir_fill_outcome *outcome, bool *sure)
 {
@@ -30,9 +45,9 @@ static int try_overflow(void *context, struct weir_fill_outcome *outcome, bool *
 	if (rc != 0)
 		return rc;
 
-	const bool has_overflowed = o->ignores_pfc
-					    ? outcome->lost_frames > 0
-					    : o->trial.ports[WEIR_PFC_SENDER].pause_count > 0;
+	const bool has_overflowed =
+		o->ignores_pfc ? outcome->lost_frames > 0 || held_frames(o) >= o->enough_frames
+			       : o->trial.ports[WEIR_PFC_SENDER].pause_count > 0;
 
 	/* A long enough stall would have let the watchdog drop the queue. */
 	*sure = !outcome->leaked && outcome->stall_ps < o->fill.hold_ps &&
@@ -116,15 +131,16 @@ static void judge_headroom(const struct overflow *o, uint64_t xoff_frames, doubl
 {
 	struct weir_case *c = o->fill.c;
 	/* Frames that are sent after the storm get through as well. */
-	const uint64_t frames = weir_pfc_arrived_unbroken(&o->trial.streams[0]);
+	const uint64_t unbroken = weir_pfc_arrived_unbroken(&o->trial.streams[0]);
+	const uint64_t frames = unbroken == o->frames ? held_frames(o) : unbroken;
 	const double frame_bytes = (double)o->fill.charge_bytes;
 	const double bytes = (double)weir_time_before(frames, xoff_frames) * frame_bytes;
 
 	weir_case_expected(c, "headroom_bytes", expected_bytes);
-	if (frames == o->frames) {
+	if (unbroken == o->frames) {
 		weir_case_note(c,
-			       "the headroom is at least %.0f bytes, limited by how long a queue "
-			       "may be held",
+			       "the headroom is at least %.0f bytes, limited by the tester: it "
+			       "could send no more while the queue may be held",
 			       bytes);
 		return;
 	}
@@ -153,6 +169,7 @@ int weir_pfc_headroom(struct weir_case *c)
 
 	const uint64_t xoff_frames = WEIR_DIV_CEIL(xoff_bytes, o.fill.charge_bytes);
 
+	o.enough_frames = xoff_frames + WEIR_DIV_CEIL(expected_bytes, o.fill.charge_bytes);
 	do {
 		o.frames = RTE_MIN(xoff_frames + extra_frames, o.fill.limit_frames);
 		extra_frames *= GROWTH;
