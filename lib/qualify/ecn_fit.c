@@ -236,7 +236,7 @@ static double fit_ramp(struct ramp *ramp, const struct weir_ecn_tally *tally)
 void weir_ecn_fit(const struct weir_ecn_tally *tally, struct weir_ecn_fit *fit)
 {
 	const double step_bytes = (double)tally->step_bytes;
-	struct ramp ramp;
+	struct ramp ramp = {0};
 	const double floor = fit_ramp(&ramp, tally) - INTERVAL_DROP;
 
 	fit->ramps = !isnan(floor);

@@ -6,7 +6,7 @@
 
 static unsigned int next_port(const struct weir_bench *bench, unsigned int port)
 {
-	return (port + 1) % bench->port_count;
+	return port + 1 < bench->port_count ? port + 1 : 0;
 }
 
 /* What the lab says that the device lets through from a port to the next. */

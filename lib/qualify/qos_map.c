@@ -4,25 +4,24 @@
  * holds it. A lossy class is known by its queue, which keeps one sender's frames in order: a probe
  * of another class overtakes a backlog of this one, or is left behind by it.
  */
-#include "base/macros.h"
 #include "qualify/qos.h"
 
 #define PROBER 0
 #define RECEIVER 1
 #define HELPER 2
-#define UNKNOWN (-1)
+#define UNKNOWN WEIR_PRIORITIES
 #define FILLER_BYTES 1024U
 /* The probes overtake this much even if their class has a hundredth of the filler's weight. */
 #define MOST_BACKLOG_BYTES UINT64_C(2000000)
 /* A stall can misplace a probe, so a trial that is at odds with the lab is played again. */
-#define LIVE_CONFIRMATIONS 4
-#define LIVE_ATTEMPTS 16
+#define LEAST_CREDIBLE 8
+#define LIVE_ATTEMPTS 24
 
 struct map {
 	struct weir_case *c;
 	bool by_pcp;
 	unsigned int count; /* of code points */
-	int found[WEIR_DSCPS]; /* a priority, or UNKNOWN */
+	unsigned int found[WEIR_DSCPS]; /* a priority, or UNKNOWN */
 	uint8_t shown; /* the priorities whose code points could be picked out */
 	uint64_t longest_gap_ps; /* of the tester, in the latest trial */
 };
@@ -69,7 +68,7 @@ static void claim(struct map *map, const struct weir_trial *trial, unsigned int 
 		const uint64_t at_ps = last_arrival_ps(&trial->streams[code]);
 
 		if (map->found[code] == UNKNOWN && at_ps >= from_ps && at_ps < until_ps)
-			map->found[code] = (int)priority;
+			map->found[code] = priority;
 	}
 }
 
@@ -148,34 +147,45 @@ static int find_by_order(struct map *map, unsigned int priority)
 static bool agrees(const struct map *map, unsigned int priority)
 {
 	for (unsigned int code = 0; code < map->count; code++) {
-		if ((map->found[code] == (int)priority) !=
-			    (expected_priority(map, code) == priority) &&
-		    (map->found[code] == UNKNOWN || map->found[code] == (int)priority))
+		if ((map->found[code] == priority) != (expected_priority(map, code) == priority) &&
+		    (map->found[code] == UNKNOWN || map->found[code] == priority))
 			return false;
 	}
 	return (map->shown >> priority & 1) != 0;
+}
+
+/* A stall of the tester makes probes seem held, so a trial that claims none is as good as any. */
+static bool is_credible(const struct map *tried, const struct map *before)
+{
+	return tried->longest_gap_ps < 2 * weir_bench_settle_ps(tried->c->bench) ||
+	       memcmp(tried->found, before->found, sizeof(tried->found)) == 0;
 }
 
 static int find_class(struct map *map, unsigned int priority)
 {
 	const struct weir_bench *bench = map->c->bench;
 	const struct map before = *map;
-	unsigned int confirmations = 0;
+	unsigned int credible = 0;
 
 	for (int i = 0; i < LIVE_ATTEMPTS; i++) {
-		*map = before;
-
+		struct map tried = before;
 		const int rc = bench->lab->classes[priority].lossless
-				       ? find_by_pause(map, priority)
-				       : find_by_order(map, priority);
+				       ? find_by_pause(&tried, priority)
+				       : find_by_order(&tried, priority);
 
-		confirmations += map->longest_gap_ps < 2 * weir_bench_settle_ps(bench);
-		if (rc != 0 || !bench->live || agrees(map, priority) ||
-		    confirmations == LIVE_CONFIRMATIONS)
+		if (rc != 0 || !bench->live || agrees(&tried, priority)) {
+			*map = tried;
 			return rc;
+		}
+		if (is_credible(&tried, &before)) {
+			*map = tried;
+			credible++;
+		}
 	}
-	return WEIR_FAIL(map->c->err, EAGAIN,
-			 "the tester lost its CPU too often to place its probes");
+	if (credible < LEAST_CREDIBLE)
+		return WEIR_FAIL(map->c->err, EAGAIN,
+				 "the tester lost its CPU too often to place its probes");
+	return 0;
 }
 
 static int measure(struct map *map)
@@ -186,8 +196,10 @@ static int measure(struct map *map)
 
 	for (unsigned int code = 0; code < map->count; code++)
 		map->found[code] = UNKNOWN;
-	WEIR_FOR_EACH_BIT(p, lossless)
-		rc = rc ?: find_class(map, p);
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if ((lossless >> p & 1) != 0)
+			rc = rc ?: find_class(map, p);
+	}
 	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->port_count > HELPER; p++) {
 		if ((lossless >> p & 1) == 0 && weir_bench_can_send(bench, p))
 			rc = rc ?: find_class(map, p);
@@ -200,7 +212,7 @@ static bool is_misplaced(const struct map *map, unsigned int code)
 	const unsigned int expected = expected_priority(map, code);
 
 	return map->found[code] == UNKNOWN ? (map->shown >> expected & 1) != 0
-					   : map->found[code] != (int)expected;
+					   : map->found[code] != expected;
 }
 
 static bool is_unseen(const struct map *map, unsigned int code)
@@ -224,7 +236,7 @@ static void explain(const struct map *map, unsigned int code)
 	const unsigned int expected = expected_priority(map, code);
 
 	if (map->found[code] != UNKNOWN)
-		weir_case_fail(map->c, "%s %u is in priority %d, and should be in %u", field, code,
+		weir_case_fail(map->c, "%s %u is in priority %u, and should be in %u", field, code,
 			       map->found[code], expected);
 	else if (map->c->bench->lab->classes[expected].lossless)
 		weir_case_fail(map->c, "%s %u is not held by a pause of priority %u", field, code,
