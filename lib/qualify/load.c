@@ -81,6 +81,24 @@ struct weir_trial_stream *weir_load_add(struct weir_trial *trial, const struct w
 	return weir_trial_add_stream(trial, stream);
 }
 
+bool weir_load_lost_nothing(__rte_unused const struct weir_bench *bench,
+			    const struct weir_trial *trial)
+{
+	for (unsigned int i = 0; i < trial->stream_count; i++) {
+		if (trial->streams[i].received_frames < trial->streams[i].frames)
+			return false;
+	}
+	return true;
+}
+
+bool weir_load_crossed_in(const struct weir_bench *bench, const struct weir_trial_stream *stream,
+			  uint64_t most_ps)
+{
+	return stream->latency_ps->count > 0 &&
+	       weir_histogram_quantile(stream->latency_ps, bench->live ? 100000 : 500000) <=
+		       most_ps;
+}
+
 static int by_value(const void *left, const void *right)
 {
 	const double a = *(const double *)left, b = *(const double *)right;

@@ -37,6 +37,11 @@ static inline uint64_t weir_load_lost_frames(const struct weir_trial_stream *str
 	return stream->sent_frames - RTE_MIN(stream->received_frames, stream->sent_frames);
 }
 
+bool weir_load_lost_nothing(const struct weir_bench *bench, const struct weir_trial *trial);
+/* Whether half of the frames took no longer; or live, where stalls delay many, a tenth. */
+bool weir_load_crossed_in(const struct weir_bench *bench, const struct weir_trial_stream *stream,
+			  uint64_t most_ps);
+
 /* Sorts the values, of which there is at least one. */
 double weir_load_quantile(double *values, size_t count, double share);
 

@@ -49,7 +49,7 @@ static int send(struct weir_case *c, struct weir_trial *trial, struct weir_trial
 }
 
 /* Medians over windows, which a few stalls do not move. Of a stream that lost nothing. */
-static struct rates rates_of(const struct weir_trial_stream *stream)
+static struct rates median_rates(const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;
 	const uint32_t count = RTE_MIN(trace->arrival_count, trace->sent_count);
@@ -70,26 +70,40 @@ static struct rates rates_of(const struct weir_trial_stream *stream)
 		bits / weir_load_quantile(came_s, windows, 0.5)};
 }
 
-static bool lost_nothing(__rte_unused const struct weir_bench *bench,
-			 const struct weir_trial *trial)
+static bool rates_agree(const struct weir_bench *bench, struct rates rates)
 {
-	return trial->streams[0].received_frames >= trial->streams[0].frames;
+	return rates.forwarded_bps >= (1 - tolerance(bench)) * rates.offered_bps;
+}
+
+/* A tester that is late all the time upsets the medians too. What is left is the whole trial's. */
+static struct rates rates_of(const struct weir_bench *bench, const struct weir_trial_stream *stream)
+{
+	const struct weir_stream_trace *trace = stream->trace;
+	const struct rates rates = median_rates(stream);
+
+	if (rates_agree(bench, rates) || !stream->fell_short || trace->arrival_count == 0)
+		return rates;
+
+	const double bits = 8.0 * trace->arrival_count * weir_wire_bytes(stream->frame_bytes);
+
+	return (struct rates){stream->sent_bps,
+			      bits / weir_seconds(trace->arrivals[trace->arrival_count - 1].at_ps -
+						  trace->sent_ps[0])};
 }
 
 /* A buffer can hide a slow device for the whole of a short trial, but not its rate. */
 static bool kept_up(const struct weir_bench *bench, const struct weir_trial *trial)
 {
 	const struct weir_trial_stream *stream = &trial->streams[0];
-	const struct rates rates = rates_of(stream);
 
-	return lost_nothing(bench, trial) && stream->paused_ps == 0 &&
-	       rates.forwarded_bps >= (1 - tolerance(bench)) * rates.offered_bps;
+	return weir_load_lost_nothing(bench, trial) && stream->paused_ps == 0 &&
+	       rates_agree(bench, rates_of(bench, stream));
 }
 
 /* Notes it if the tester sent more slowly than it was asked to, and then returns true. */
 static bool note_if_limited(struct weir_case *c, const struct weir_trial_stream *stream)
 {
-	const double offered_bps = rates_of(stream).offered_bps;
+	const double offered_bps = rates_of(c->bench, stream).offered_bps;
 	char text[WEIR_QUANTITY_BYTES];
 
 	if (offered_bps >= (1 - tolerance(c->bench)) * (double)stream->rate_bps)
@@ -119,7 +133,8 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 	}
 
 	const bool limited = search.bad == 0 && note_if_limited(c, &trial.streams[0]);
-	const double bps = limited ? rates_of(&trial.streams[0]).offered_bps : (double)search.good;
+	const double bps =
+		limited ? rates_of(c->bench, &trial.streams[0]).offered_bps : (double)search.good;
 
 	weir_load_key("throughput", frame_bytes, "bps", key);
 	weir_case_measured(c, key, bps,
@@ -136,10 +151,7 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 
 static bool was_prompt(const struct weir_bench *bench, const struct weir_trial *trial)
 {
-	const struct weir_histogram *latency_ps = trial->streams[0].latency_ps;
-
-	return latency_ps->count > 0 &&
-	       weir_histogram_quantile(latency_ps, 500000) <= weir_bench_settle_ps(bench);
+	return weir_load_crossed_in(bench, &trial->streams[0], weir_bench_settle_ps(bench));
 }
 
 static int latency_of(struct weir_case *c, uint32_t frame_bytes)
@@ -192,7 +204,7 @@ static int loss_of(struct weir_case *c, uint32_t frame_bytes)
 	for (unsigned int step = LOSS_STEPS, clean = 0; step > 0 && clean < 2; step--) {
 		stream.rate_bps = line_bps(c->bench) * step / LOSS_STEPS;
 
-		int rc = send(c, &trial, stream, lost_nothing);
+		int rc = send(c, &trial, stream, weir_load_lost_nothing);
 
 		if (rc != 0)
 			return rc;
@@ -224,12 +236,12 @@ static int back_to_back_of(struct weir_case *c, uint32_t frame_bytes)
 	struct weir_trial trial;
 
 	while (stream.frames != 0) {
-		int rc = send(c, &trial, stream, search.bad == 0 ? lost_nothing : NULL);
+		int rc = send(c, &trial, stream, search.bad == 0 ? weir_load_lost_nothing : NULL);
 
 		if (rc != 0)
 			return rc;
-		stream.frames =
-			weir_search_next(&search, stream.frames, lost_nothing(c->bench, &trial));
+		stream.frames = weir_search_next(&search, stream.frames,
+						 weir_load_lost_nothing(c->bench, &trial));
 	}
 	weir_load_key("burst", frame_bytes, "frames", key);
 	weir_case_measured(c, key, (double)search.good,

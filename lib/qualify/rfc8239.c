@@ -7,6 +7,7 @@
 
 #define MOST_SENDERS 4
 #define LEAST_FRAME_BYTES 256
+#define LEAST_FRAMES 64
 #define SAMPLES 1024
 #define TOLERANCE 0.05
 #define LIVE_TOLERANCE 0.15
@@ -75,16 +76,6 @@ static int send_bursts(struct weir_case *c, struct bursts *b, uint64_t frames,
 			      });
 	}
 	return check != NULL ? weir_load_run(c, &b->trial, check) : weir_case_run(c, &b->trial);
-}
-
-static bool lost_nothing(__rte_unused const struct weir_bench *bench,
-			 const struct weir_trial *trial)
-{
-	for (unsigned int i = 0; i < trial->stream_count; i++) {
-		if (trial->streams[i].received_frames < trial->streams[i].frames)
-			return false;
-	}
-	return true;
 }
 
 /* Of the frames that arrived in the end, those that were sent before one time and came after
@@ -244,11 +235,13 @@ static int microburst(struct weir_case *c)
 				     .resolution = RTE_MAX(expected / 100, (uint64_t)senders)};
 
 	for (uint64_t frames = least; frames != 0;) {
-		int rc = send_bursts(c, &b, frames, frames == least ? lost_nothing : NULL);
+		int rc =
+			send_bursts(c, &b, frames, frames == least ? weir_load_lost_nothing : NULL);
 
 		if (rc != 0)
 			return rc;
-		frames = weir_search_next(&search, frames, lost_nothing(c->bench, &b.trial));
+		frames = weir_search_next(&search, frames,
+					  weir_load_lost_nothing(c->bench, &b.trial));
 	}
 
 	const double error = search.bad != 0 ? (double)(search.bad - search.good + senders) : NAN;
@@ -274,8 +267,7 @@ static bool was_spared(const struct weir_bench *bench, const struct weir_trial *
 	const struct weir_trial_stream *stream = &trial->streams[0];
 
 	return stream->received_frames >= stream->frames && stream->paused_ps == 0 &&
-	       weir_histogram_quantile(stream->latency_ps, 500000) <=
-		       2 * weir_bench_settle_ps(bench);
+	       weir_load_crossed_in(bench, stream, 2 * weir_bench_settle_ps(bench));
 }
 
 static void judge_bystander(struct weir_case *c, const struct weir_trial *trial, const char *what)
@@ -302,26 +294,32 @@ static void judge_bystander(struct weir_case *c, const struct weir_trial *trial,
 			       weir_format_time(latency_s, text));
 }
 
-/* Port 1 sends half of its frames to port 3, and half to port 0, which port 2 fills by itself. */
+/*
+ * Port 1 sends a quarter of its frames to port 3, and the rest to port 0, which port 2 fills by
+ * itself. The RFC's half would be port 1's fair share there, and need never wait.
+ */
 static int head_of_line(struct weir_case *c)
 {
 	const struct weir_bench *bench = c->bench;
 	const uint32_t frame_bytes = weir_load_frame_bytes(bench, 4);
-	const uint64_t frames = 4 * queue_frames(bench, frame_bytes) + SAMPLES;
-	struct weir_trial_stream stream = {.from = 1,
-					   .to = 3,
-					   .frame_bytes = frame_bytes,
-					   .rate_bps = weir_load_line_bps(bench, 4) / 2,
-					   .frames = frames};
+	const uint64_t frames = 3 * queue_frames(bench, frame_bytes) + LEAST_FRAMES;
+	const uint64_t quarter_bps = weir_load_line_bps(bench, 4) / 4;
+	const struct weir_trial_stream streams[] = {
+		{.from = 1, .to = 3, .rate_bps = quarter_bps},
+		{.from = 1, .rate_bps = 3 * quarter_bps},
+		{.from = 2,
+		 .rate_bps =
+			 RTE_MIN(weir_bench_speed_bps(bench, 2), weir_bench_speed_bps(bench, 0))},
+	};
 	struct weir_trial trial = {0};
 
-	weir_load_add(&trial, bench, stream);
-	stream.to = 0;
-	weir_load_add(&trial, bench, stream);
-	stream.from = 2;
-	stream.rate_bps = RTE_MIN(weir_bench_speed_bps(bench, 2), weir_bench_speed_bps(bench, 0));
-	stream.frames = weir_muldiv(frames, stream.rate_bps, trial.streams[0].rate_bps);
-	weir_load_add(&trial, bench, stream);
+	for (size_t i = 0; i < RTE_DIM(streams); i++) {
+		struct weir_trial_stream stream = streams[i];
+
+		stream.frame_bytes = frame_bytes;
+		stream.frames = weir_muldiv(frames, stream.rate_bps, quarter_bps);
+		weir_load_add(&trial, bench, stream);
+	}
 
 	int rc = weir_load_run(c, &trial, was_spared);
 

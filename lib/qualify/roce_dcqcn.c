@@ -15,7 +15,7 @@
 #define LEAST_FAIRNESS 0.9
 #define LEAST_UTILIZATION 0.75
 #define MOST_PAUSED 0.25
-/* The paper's parameters are for 40G and frames of 1 KB. */
+/* The speed that the paper's parameters are for. */
 #define PAPER_BPS 40e9
 
 struct run {
@@ -108,7 +108,7 @@ static bool converged(const struct weir_bench *bench, const struct weir_trial *t
 	/* No stall accounts for a device that never marks. */
 	return found.cnp_frames == 0 ||
 	       (found.fairness >= LEAST_FAIRNESS && found.paused <= MOST_PAUSED &&
-		found.utilization >= LEAST_UTILIZATION);
+		(found.utilization >= LEAST_UTILIZATION || weir_rc_tester_was_late(bench, trial)));
 }
 
 /* The paper's DCQCN, with its times and rates scaled so that it acts alike at any speed. */
@@ -175,6 +175,7 @@ int weir_roce_dcqcn(struct weir_case *c)
 		return rc;
 
 	const struct figures found = figures_of(c->bench, &run);
+	const bool late = weir_rc_tester_was_late(c->bench, &run.load.trial);
 
 	weir_case_measured(c, "convergence_s", found.cnp_frames > 0 ? found.convergence_s : NAN,
 			   weir_seconds(run.window_ps));
@@ -183,8 +184,7 @@ int weir_roce_dcqcn(struct weir_case *c)
 	weir_case_measured(c, "paused_share", found.paused, NAN);
 	weir_case_measured(c, "cnp_frames", (double)found.cnp_frames, NAN);
 	weir_rc_judge_loss(c, &run.load);
-	if (found.cnp_frames == 0 && found.paused == 0 && found.utilization < 1 &&
-	    weir_rc_tester_was_late(c->bench, &run.load.trial))
+	if (found.cnp_frames == 0 && found.paused == 0 && found.utilization < 1 && late)
 		return WEIR_FAIL(c->err, EAGAIN, "the tester is too slow to congest the port");
 	if (found.cnp_frames == 0) {
 		weir_case_fail(c, "%u ports wrote to %s at once, and no CNP came back", run.senders,
@@ -197,7 +197,11 @@ int weir_roce_dcqcn(struct weir_case *c)
 	if (!(found.fairness >= LEAST_FAIRNESS))
 		weir_case_fail(c, "the flows' fairness is %.2f, and should be at least %.2f",
 			       found.fairness, LEAST_FAIRNESS);
-	if (found.utilization < LEAST_UTILIZATION)
+	if (found.utilization < LEAST_UTILIZATION && late)
+		weir_case_note(c,
+			       "the flows fill at least %.0f%% of the port, limited by the tester",
+			       100 * found.utilization);
+	else if (found.utilization < LEAST_UTILIZATION)
 		weir_case_fail(c, "the flows fill %.0f%% of the port, and should fill %.0f%%",
 			       100 * found.utilization, 100 * LEAST_UTILIZATION);
 	if (isnan(found.convergence_s))
