@@ -76,31 +76,19 @@ static void every_endpoint_answers_with_its_own_mac(UNUSED void **state)
 	}
 }
 
-/* h2 answers for h0's gateway and h3 for h1's. This does their forwarding. */
-static bool route(struct rig *rig, const struct sent *sent, struct rte_mbuf *frame)
-{
-	if (sent->kind != WEIR_FRAME_ROCE)
-		return true;
-	assert_int_equal(sent->dst_mac, rig_port(rig, sent->host == 0 ? "h2" : "h3")->spec->mac);
-	weir_put_mac(weir_frame_data(frame),
-		     rig_port(rig, sent->host == 0 ? "h1" : "h0")->spec->mac);
-	return true;
-}
-
 static void another_subnet_is_reached_through_the_gateway(UNUSED void **state)
 {
 	struct rig *rigs[] = {
-		RIG("hosts.h0.ip=192.0.2.1/25", "hosts.h0.gateway=192.0.2.9",
-		    "hosts.h1.ip=192.0.2.129/25", "hosts.h1.gateway=192.0.2.139",
-		    "hosts.h2.ip=192.0.2.9/25", "hosts.h3.ip=192.0.2.139/25"),
-		RIG("hosts.h0.ip=2001:db8::1/64", "hosts.h0.gateway=2001:db8::9",
-		    "hosts.h1.ip=2001:db8:1::1/64", "hosts.h1.gateway=2001:db8:1::9",
-		    "hosts.h2.ip=2001:db8::9/64", "hosts.h3.ip=2001:db8:1::9/64"),
+		RIG("defaults.mode=router"),
+		RIG("defaults.mode=router", "defaults.ip_version=6"),
 	};
 
 	for (size_t i = 0; i < RTE_DIM(rigs); i++) {
-		rigs[i]->meddle = route;
 		rig_deliver(rigs[i]);
+		assert_int_equal(rig_roce(rigs[i], 1, 0)->dst_mac,
+				 rig_port(rigs[i], "s0.p1")->spec->mac);
+		assert_int_equal(rig_roce(rigs[i], 0, 0)->dst_mac,
+				 rig_port(rigs[i], "s0.p0")->spec->mac);
 		rig_destroy(rigs[i]);
 	}
 }
