@@ -90,6 +90,24 @@ void weir_fill_add_level(const struct weir_fill *fill, struct weir_trial *trial,
 		weir_trial_add_stream(trial, stream);
 }
 
+static void look_for_leak(const struct weir_bench *bench, const struct weir_trial *trial,
+			  const struct weir_trial_stream *stream,
+			  const struct weir_trial_storm *storm, struct weir_fill_outcome *outcome)
+{
+	const struct weir_stream_trace *trace = stream->trace;
+	const uint32_t passed = weir_pfc_arrived_before(stream, storm->last_ps);
+
+	if (storm->port != stream->to || passed == 0)
+		return;
+
+	const uint32_t seq = trace->arrivals[passed - 1].seq;
+
+	outcome->leaked = true;
+	outcome->unheld |=
+		seq < trace->sent_count &&
+		trace->sent_ps[seq] > weir_trial_handled_ps(bench, trial, storm->first_ps);
+}
+
 int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
 		  struct weir_fill_outcome *outcome)
 {
@@ -104,9 +122,7 @@ int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
 		const struct weir_stream_trace *trace = stream->trace;
 
 		for (unsigned int s = 0; s < trial->storm_count; s++)
-			outcome->leaked |=
-				trial->storms[s].port == stream->to &&
-				weir_pfc_arrived_before(stream, trial->storms[s].last_ps) > 0;
+			look_for_leak(fill->c->bench, trial, stream, &trial->storms[s], outcome);
 		outcome->settled &= stream->sent_frames == stream->frames &&
 				    weir_trial_handled_ps(fill->c->bench, trial,
 							  trace->sent_ps[trace->sent_count - 1]) <
@@ -121,6 +137,7 @@ int weir_fill_repeat(const struct weir_fill *fill, weir_fill_try *try, void *con
 {
 	const bool live = fill->c->bench->live;
 	struct weir_fill_outcome outcome;
+	unsigned int unheld = 0;
 
 	for (int i = 0; i < (live ? ATTEMPTS : 1); i++) {
 		bool sure = false;
@@ -128,7 +145,9 @@ int weir_fill_repeat(const struct weir_fill *fill, weir_fill_try *try, void *con
 
 		if (rc != 0 || sure)
 			return rc;
-		if (outcome.leaked && (!live || (i > 0 && outcome.stall_ps < fill->settle_ps))) {
+		/* Once may be a watchdog that a long stall had tripped. */
+		unheld += outcome.unheld && outcome.stall_ps < fill->hold_ps;
+		if (live ? unheld > 1 : outcome.leaked) {
 			weir_pfc_fail_unheld(fill->c);
 			return WEIR_FILL_ENDED;
 		}
@@ -167,7 +186,7 @@ static int try_level(void *context, struct weir_fill_outcome *outcome, bool *sur
 		search->paused |= weir_pfc_heard_ps(&trial.ports[sender_port(i)], fill->c->priority,
 						    true, 0) != WEIR_NEVER;
 	search->lost = outcome->lost_frames > 0;
-	/* No stall can bring a pause on; it can only hide one. */
+	/* A stall can hide a pause, so only the lack of one is in doubt. */
 	*sure = search->paused || (outcome->settled && !outcome->leaked &&
 				   (!search->lost || outcome->stall_ps < fill->hold_ps));
 	return 0;

@@ -39,6 +39,7 @@ void weir_fill_add_level(const struct weir_fill *fill, struct weir_trial *trial,
 
 struct weir_fill_outcome {
 	bool leaked; /* frames passed a storm */
+	bool unheld; /* even those that were sent when the device surely knew of it */
 	bool settled; /* every frame was in the device, and had its effect, before a storm ended */
 	uint64_t lost_frames;
 	uint64_t stall_ps;

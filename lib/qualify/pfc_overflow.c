@@ -17,7 +17,7 @@ struct overflow {
 	struct weir_trial trial;
 };
 
-/* How many frames the device had surely taken in when the storm ended, if it lost none. */
+/* How many frames had surely reached the device when the storm ended. */
 static uint64_t held_frames(const struct overflow *o)
 {
 	const struct weir_stream_trace *trace = o->trial.streams[0].trace;
@@ -28,6 +28,12 @@ static uint64_t held_frames(const struct overflow *o)
 		       o->trial.storms[0].last_ps)
 		count--;
 	return count;
+}
+
+/* A loss after the storm says nothing of the headroom. */
+static bool lost_in_storm(const struct overflow *o)
+{
+	return weir_pfc_arrived_unbroken(&o->trial.streams[0]) < held_frames(o);
 }
 
 static int try_overflow(void *context, struct weir_fill_outcome *outcome, bool *sure)
@@ -45,9 +51,9 @@ static int try_overflow(void *context, struct weir_fill_outcome *outcome, bool *
 	if (rc != 0)
 		return rc;
 
-	const bool has_overflowed =
-		o->ignores_pfc ? outcome->lost_frames > 0 || held_frames(o) >= o->enough_frames
-			       : o->trial.ports[WEIR_PFC_SENDER].pause_count > 0;
+	const bool has_overflowed = o->ignores_pfc
+					    ? lost_in_storm(o) || held_frames(o) >= o->enough_frames
+					    : o->trial.ports[WEIR_PFC_SENDER].pause_count > 0;
 
 	/* A long enough stall would have let the watchdog drop the queue. */
 	*sure = !outcome->leaked && outcome->stall_ps < o->fill.hold_ps &&
@@ -130,14 +136,14 @@ int weir_pfc_frames(struct weir_case *c)
 static void judge_headroom(const struct overflow *o, uint64_t xoff_frames, double expected_bytes)
 {
 	struct weir_case *c = o->fill.c;
-	/* Frames that are sent after the storm get through as well. */
-	const uint64_t unbroken = weir_pfc_arrived_unbroken(&o->trial.streams[0]);
-	const uint64_t frames = unbroken == o->frames ? held_frames(o) : unbroken;
+	const bool filled = lost_in_storm(o);
+	const uint64_t frames =
+		filled ? weir_pfc_arrived_unbroken(&o->trial.streams[0]) : held_frames(o);
 	const double frame_bytes = (double)o->fill.charge_bytes;
 	const double bytes = (double)weir_time_before(frames, xoff_frames) * frame_bytes;
 
 	weir_case_expected(c, "headroom_bytes", expected_bytes);
-	if (unbroken == o->frames) {
+	if (!filled) {
 		weir_case_note(c,
 			       "the headroom is at least %.0f bytes, limited by the tester: it "
 			       "could send no more while the queue may be held",
@@ -176,7 +182,7 @@ int weir_pfc_headroom(struct weir_case *c)
 		rc = weir_fill_repeat(&o.fill, try_overflow, &o);
 		if (rc != 0)
 			return RTE_MIN(rc, 0);
-	} while (o.trial.streams[0].received_frames == o.frames && o.frames < o.fill.limit_frames);
+	} while (!lost_in_storm(&o) && o.frames < o.fill.limit_frames);
 	judge_headroom(&o, xoff_frames, (double)expected_bytes);
 	return 0;
 }

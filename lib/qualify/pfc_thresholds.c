@@ -7,6 +7,8 @@
 #define TOLERANCE 0.05
 #define TOLERATED_FRAMES 2
 #define SECOND_RECEIVER 2
+/* Live, the probes that watch for stalls pile up in one, and lower a threshold by a few cells. */
+#define LIVE_DOUBT_STEPS 4
 
 /* A device may count a frame before or after it compares, so a level is good to one frame. */
 static void judge_level(const struct weir_fill *fill, const char *what, const char *key,
@@ -150,9 +152,10 @@ static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint
 	const double half = (double)fill->step_bytes / 2;
 	const double one = (double)one_bytes - (double)class->reserve_bytes - half;
 	const double each = (double)each_bytes - (double)class->reserve_bytes - half;
+	const double doubt = half + (c->bench->live ? LIVE_DOUBT_STEPS * 2 * half : 0);
 	const struct sharing found = solve(fill, one, each);
-	const struct sharing high = solve(fill, one + half, each - half);
-	const struct sharing low = solve(fill, one - half, each + half);
+	const struct sharing high = solve(fill, one + doubt, each - doubt);
+	const struct sharing low = solve(fill, one - doubt, each + doubt);
 	/* The device rounds its threshold to cells too. */
 	const double rounding_bytes = 2 * half * (1 + 1 / found.alpha);
 	const double alpha = weir_bench_alpha(c->bench, c->priority);
