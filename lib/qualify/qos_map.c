@@ -14,16 +14,16 @@
 /* The probes overtake this much even if their class has a hundredth of the filler's weight. */
 #define MOST_BACKLOG_BYTES UINT64_C(2000000)
 /* A stall can misplace a probe, so a trial that is at odds with the lab is played again. */
-#define LEAST_CREDIBLE 8
+#define LEAST_ALIKE 6
 #define LIVE_ATTEMPTS 24
 
 struct map {
 	struct weir_case *c;
-	bool by_pcp;
 	unsigned int count; /* of code points */
 	unsigned int found[WEIR_DSCPS]; /* a priority, or UNKNOWN */
 	uint8_t shown; /* the priorities whose code points could be picked out */
-	uint64_t longest_gap_ps; /* of the tester, in the latest trial */
+	bool by_pcp;
+	bool doubtful; /* the latest class took every probe, as it would after the tester's stall */
 };
 
 static unsigned int expected_priority(const struct map *map, unsigned int code)
@@ -64,10 +64,13 @@ static void claim(struct map *map, const struct weir_trial *trial, unsigned int 
 		  uint64_t from_ps, uint64_t until_ps)
 {
 	map->shown |= 1U << priority;
+	map->doubtful = trial->longest_gap_ps > 2 * weir_bench_settle_ps(map->c->bench);
 	for (unsigned int code = 0; code < map->count; code++) {
 		const uint64_t at_ps = last_arrival_ps(&trial->streams[code]);
 
-		if (map->found[code] == UNKNOWN && at_ps >= from_ps && at_ps < until_ps)
+		if (at_ps < from_ps || at_ps >= until_ps)
+			map->doubtful = false;
+		else if (map->found[code] == UNKNOWN)
 			map->found[code] = priority;
 	}
 }
@@ -92,7 +95,6 @@ static int find_by_pause(struct map *map, unsigned int priority)
 
 	const int rc = weir_case_run(map->c, &trial);
 
-	map->longest_gap_ps = trial.longest_gap_ps;
 	if (rc == 0)
 		claim(map, &trial, priority, storm->last_ps, WEIR_NEVER);
 	return rc;
@@ -137,7 +139,6 @@ static int find_by_order(struct map *map, unsigned int priority)
 
 	const int rc = weir_case_run(map->c, &trial);
 
-	map->longest_gap_ps = trial.longest_gap_ps;
 	if (rc == 0 && last_arrival_ps(before) != WEIR_NEVER &&
 	    last_arrival_ps(before) > before->trace->arrivals[0].at_ps + fill_ps + fill_ps / 2)
 		claim(map, &trial, priority, last_arrival_ps(before), last_arrival_ps(after));
@@ -154,38 +155,49 @@ static bool agrees(const struct map *map, unsigned int priority)
 	return (map->shown >> priority & 1) != 0;
 }
 
-/* A stall of the tester makes probes seem held, so a trial that claims none is as good as any. */
-static bool is_credible(const struct map *tried, const struct map *before)
+/* Takes the outcome that came most often. With none, the class may be one not shown. */
+static int vote(struct map *map, const struct map *tried)
 {
-	return tried->longest_gap_ps < 2 * weir_bench_settle_ps(tried->c->bench) ||
-	       memcmp(tried->found, before->found, sizeof(tried->found)) == 0;
+	const unsigned int shown_before = map->shown;
+	unsigned int most = LEAST_ALIKE - 1, unshown = 0;
+
+	for (unsigned int i = 0; i < LIVE_ATTEMPTS; i++) {
+		unsigned int alike = 0;
+
+		for (unsigned int n = 0; n < LIVE_ATTEMPTS; n++)
+			alike += tried[n].shown != shown_before && !tried[n].doubtful &&
+				 memcmp(tried[i].found, tried[n].found, sizeof(map->found)) == 0;
+		if (tried[i].shown == shown_before) {
+			unshown++;
+		} else if (alike > most) {
+			most = alike;
+			*map = tried[i];
+		}
+	}
+	if (most < LEAST_ALIKE && unshown < LIVE_ATTEMPTS / 2)
+		return WEIR_FAIL(map->c->err, EAGAIN,
+				 "the traffic was too uneven to place the probes");
+	return 0;
 }
 
 static int find_class(struct map *map, unsigned int priority)
 {
 	const struct weir_bench *bench = map->c->bench;
-	const struct map before = *map;
-	unsigned int credible = 0;
+	struct map tried[LIVE_ATTEMPTS];
 
-	for (int i = 0; i < LIVE_ATTEMPTS; i++) {
-		struct map tried = before;
+	for (unsigned int i = 0; i < LIVE_ATTEMPTS; i++) {
+		tried[i] = *map;
+
 		const int rc = bench->lab->classes[priority].lossless
-				       ? find_by_pause(&tried, priority)
-				       : find_by_order(&tried, priority);
+				       ? find_by_pause(&tried[i], priority)
+				       : find_by_order(&tried[i], priority);
 
-		if (rc != 0 || !bench->live || agrees(&tried, priority)) {
-			*map = tried;
+		if (rc != 0 || !bench->live || agrees(&tried[i], priority)) {
+			*map = tried[i];
 			return rc;
 		}
-		if (is_credible(&tried, &before)) {
-			*map = tried;
-			credible++;
-		}
 	}
-	if (credible < LEAST_CREDIBLE)
-		return WEIR_FAIL(map->c->err, EAGAIN,
-				 "the tester lost its CPU too often to place its probes");
-	return 0;
+	return vote(map, tried);
 }
 
 static int measure(struct map *map)
