@@ -30,12 +30,18 @@ static double tolerance(const struct weir_bench *bench)
 	return bench->live ? LIVE_TOLERANCE : TOLERANCE;
 }
 
-static uint64_t frames_in(const struct weir_bench *bench, unsigned int spans, uint32_t frame_bytes)
+static uint64_t frames_in(const struct weir_bench *bench, uint32_t frame_bytes)
 {
 	const uint64_t frames = weir_ps_to_bytes(weir_load_span_ps(bench), line_bps(bench)) /
 				weir_wire_bytes(frame_bytes);
 
-	return spans * RTE_MIN(RTE_MAX(frames, (uint64_t)LEAST_FRAMES), (uint64_t)MOST_FRAMES);
+	return RTE_MIN(RTE_MAX(frames, (uint64_t)LEAST_FRAMES), (uint64_t)MOST_FRAMES);
+}
+
+/* Live, what each stall leaves in a queue at line rate stays there, so a long trial would lose. */
+static uint64_t loss_frames_in(const struct weir_bench *bench, uint32_t frame_bytes)
+{
+	return (bench->live ? 1 : 2) * frames_in(bench, frame_bytes);
 }
 
 /* With a check, the trial is one on which the verdict rests. */
@@ -119,7 +125,7 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 	struct weir_search search = {.most = most_bps, .resolution = most_bps / 200};
 	struct weir_trial_stream stream = {.frame_bytes = frame_bytes,
 					   .rate_bps = most_bps,
-					   .frames = frames_in(c->bench, 1, frame_bytes)};
+					   .frames = frames_in(c->bench, frame_bytes)};
 	char key[WEIR_LOAD_KEY_BYTES], found[WEIR_QUANTITY_BYTES], wanted[WEIR_QUANTITY_BYTES];
 	struct weir_trial trial;
 
@@ -165,7 +171,7 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 	int rc = send(c, &trial,
 		      (struct weir_trial_stream){.frame_bytes = frame_bytes,
 						 .rate_bps = line_bps(c->bench) / 10 * 9,
-						 .frames = frames_in(c->bench, 1, frame_bytes)},
+						 .frames = frames_in(c->bench, frame_bytes)},
 		      was_prompt);
 
 	if (rc != 0)
@@ -197,7 +203,7 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 static int loss_of(struct weir_case *c, uint32_t frame_bytes)
 {
 	struct weir_trial_stream stream = {.frame_bytes = frame_bytes,
-					   .frames = frames_in(c->bench, 2, frame_bytes)};
+					   .frames = loss_frames_in(c->bench, frame_bytes)};
 	char name[WEIR_LOAD_KEY_BYTES], key[WEIR_LOAD_KEY_BYTES];
 	struct weir_trial trial;
 
@@ -228,7 +234,7 @@ static int loss_of(struct weir_case *c, uint32_t frame_bytes)
 
 static int back_to_back_of(struct weir_case *c, uint32_t frame_bytes)
 {
-	const uint64_t most_frames = frames_in(c->bench, 2, frame_bytes);
+	const uint64_t most_frames = loss_frames_in(c->bench, frame_bytes);
 	struct weir_search search = {.most = most_frames, .resolution = most_frames / 1000};
 	struct weir_trial_stream stream = {
 		.frame_bytes = frame_bytes, .rate_bps = line_bps(c->bench), .frames = most_frames};

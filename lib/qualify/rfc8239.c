@@ -153,7 +153,7 @@ static bool held_as_told(const struct weir_bench *bench, const struct weir_trial
 }
 
 /* For bursts that lost nothing, however long. */
-static void explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
+static int explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
 {
 	const double egress_bps = (double)weir_bench_speed_bps(c->bench, 0);
 	char text[WEIR_QUANTITY_BYTES];
@@ -168,12 +168,14 @@ static void explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
 	if (paused_ps > 0)
 		weir_case_fail(c, "the device paused a lossy class instead of dropping its frames");
 	else if (sent_bps < LEAST_OVERLOAD * egress_bps)
-		weir_case_note(c, "no queue filled at %s in all, limited by the tester", text);
+		return WEIR_FAIL(c->err, EAGAIN,
+				 "the tester sent only %s in all, which fills no queue", text);
 	else
 		weir_case_fail(c,
 			       "%s sent to %s never filled its queue: the port is faster, or its "
 			       "buffer far larger, than the lab says",
 			       text, weir_bench_name(c->bench, 0));
+	return 0;
 }
 
 static int buffer_of(struct weir_case *c, struct bursts *b)
@@ -198,9 +200,7 @@ static int buffer_of(struct weir_case *c, struct bursts *b)
 	if (isnan(depth.frames)) {
 		weir_case_measured(c, key, NAN, NAN);
 		weir_case_expected(c, key, expected_bytes);
-		if (!c->failed)
-			explain_no_loss(c, &b->trial);
-		return 0;
+		return c->failed ? 0 : explain_no_loss(c, &b->trial);
 	}
 	snprintf(what, sizeof(what), "what a lossy queue holds in frames of %.0f bytes", bytes);
 	weir_case_compare(c, what, key, depth.frames * bytes, depth.error_frames * bytes,

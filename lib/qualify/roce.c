@@ -36,6 +36,8 @@ static int incast(struct weir_case *c)
 		weir_case_fail(c, "no sender was paused, and %s got %s: more than its port's speed",
 			       weir_bench_name(bench, 0),
 			       weir_format_rate(weir_rc_goodput_bps(job), text));
+	else if (weir_rc_tester_was_late(bench, &load.trial))
+		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to have a sender paused");
 	else
 		weir_case_note(c, "no sender was paused, so the buffer took the whole incast");
 	return 0;
