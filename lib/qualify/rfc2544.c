@@ -129,14 +129,14 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 	char key[WEIR_LOAD_KEY_BYTES], found[WEIR_QUANTITY_BYTES], wanted[WEIR_QUANTITY_BYTES];
 	struct weir_trial trial;
 
-	while (stream.rate_bps != 0) {
+	do {
 		int rc = send(c, &trial, stream, search.bad == 0 ? kept_up : NULL);
 
 		if (rc != 0)
 			return rc;
 		stream.rate_bps =
 			weir_search_next(&search, stream.rate_bps, kept_up(c->bench, &trial));
-	}
+	} while (stream.rate_bps != 0);
 
 	const bool limited = search.bad == 0 && note_if_limited(c, &trial.streams[0]);
 	const double bps =
@@ -241,14 +241,14 @@ static int back_to_back_of(struct weir_case *c, uint32_t frame_bytes)
 	char key[WEIR_LOAD_KEY_BYTES];
 	struct weir_trial trial;
 
-	while (stream.frames != 0) {
+	do {
 		int rc = send(c, &trial, stream, search.bad == 0 ? weir_load_lost_nothing : NULL);
 
 		if (rc != 0)
 			return rc;
 		stream.frames = weir_search_next(&search, stream.frames,
 						 weir_load_lost_nothing(c->bench, &trial));
-	}
+	} while (stream.frames != 0);
 	weir_load_key("burst", frame_bytes, "frames", key);
 	weir_case_measured(c, key, (double)search.good,
 			   search.bad != 0 ? (double)(search.bad - search.good) : NAN);

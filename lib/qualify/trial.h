@@ -23,13 +23,13 @@ struct weir_trial_stream {
 	bool other_dscp; /* send `dscp`, and not the class's own */
 	uint8_t dscp;
 	uint32_t frame_bytes;
+	uint32_t flows; /* source ports; 0 is 1 */
 	uint64_t rate_bps; /* 0: the sender's line rate */
 	uint64_t start_ps;
 	uint64_t frames; /* 0: no limit */
 	uint64_t duration_ps; /* 0: no limit. A stream that may be paused for good needs one */
 	bool not_ect;
 	bool udp; /* not RoCE. Frames too long for RoCE are UDP anyway */
-	uint32_t flows; /* source ports; 0 is 1 */
 	bool traced;
 	/*
 	 * An IP destination in place of the receiver's own. Streams that share one, each the first
@@ -39,13 +39,13 @@ struct weir_trial_stream {
 	bool only_listens;
 
 	/* What happened. */
+	bool fell_short; /* weir did not keep up with the rate */
 	uint64_t sent_frames;
 	uint64_t received_frames;
 	uint64_t marked_frames;
 	uint64_t reordered_frames;
 	uint64_t paused_ps;
 	double sent_bps;
-	bool fell_short; /* weir did not keep up with the rate */
 	const struct weir_histogram *latency_ps;
 	const struct weir_stream_trace *trace; /* if traced */
 };
