@@ -185,7 +185,9 @@ static int play_until_clear(struct weir_case *c, struct duel *duel)
 			return rc;
 		if (attempt.error <= VAGUE_ERROR || attempt.port_load > OVER_SPEED)
 			*duel = attempt;
-		if (attempt.error <= VAGUE_ERROR && is_as_expected(c, duel))
+		/* No stall makes a port faster than it is. */
+		if (attempt.port_load > OVER_SPEED ||
+		    (attempt.error <= VAGUE_ERROR && is_as_expected(c, duel)))
 			break;
 	}
 	return isinf(duel->error)
