@@ -32,15 +32,23 @@ static int check_route(const struct weir_job_reader *reader, const struct weir_s
 	return 0;
 }
 
+static int check_both_ways(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+			   const struct weir_rank ends[2])
+{
+	return check_route(reader, blamed, ends[0], ends[1])
+		       ?: check_route(reader, blamed, ends[1], ends[0]);
+}
+
 static int check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
 		      struct weir_rank from, struct weir_rank to)
 {
 	const struct weir_way way = weir_way_find(reader->lab, reader->job, from, to);
+	struct weir_rank ends[2] = {from, to};
 
 	if (!way.on_wire)
 		return 0;
-	from.node = way.nic_node;
-	return check_route(reader, blamed, from, to) ?: check_route(reader, blamed, to, from);
+	weir_way_ends(reader->lab, way, ends);
+	return check_both_ways(reader, blamed, ends);
 }
 
 /* Lists one rank of each host, and returns how many there are. */

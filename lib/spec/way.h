@@ -37,6 +37,15 @@ static inline struct weir_way weir_way_find(const struct weir_lab *lab,
 				 .nic_node = pxn ? server + far->rail : from.node};
 }
 
+/* Turns two ranks into the endpoints at which their data enters and leaves the first plane. */
+static inline void weir_way_ends(const struct weir_lab *lab, struct weir_way way,
+				 struct weir_rank ends[2])
+{
+	ends[0].node = way.nic_node;
+	/* With PXN, that GPU may have fewer endpoints than the sender. */
+	ends[0].endpoint %= lab->nodes[way.nic_node].host.endpoints;
+}
+
 static inline const struct weir_port_spec *weir_rank_port(const struct weir_lab *lab,
 							  struct weir_rank rank)
 {

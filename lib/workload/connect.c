@@ -56,7 +56,7 @@ static bool choose_way(struct weir_flow *flow, struct weir_rank ranks[2])
 
 	flow->crosses_server = way.crosses_server;
 	flow->nic_node = way.nic_node;
-	ranks[0].node = way.nic_node;
+	weir_way_ends(lab, way, ranks);
 	if (way.on_wire && flow->channel % 2 != 0 && twins[0] != 0 && twins[1] != 0) {
 		ranks[0].node = twins[0];
 		ranks[1].node = twins[1];

@@ -8,6 +8,8 @@ import pytest
 from conftest import ROOT
 
 STAR = ROOT / "config/star.cfg"
+RAIL = ROOT / "config/rail.cfg"
+DUAL_PLANE = ROOT / "config/dual-plane.cfg"
 PROFILES = ROOT / "traffic-profiles"
 LINE_BPS = 100e9
 GOODPUT_BPS = LINE_BPS * 4096 / (4096 + 82)
@@ -259,3 +261,9 @@ def test_shipped_profiles_deliver_what_they_offer(weir, name):
     result = weir("sim", STAR, PROFILES / f"{name}.cfg", "--json", "-", code=0).json
     for job in result["jobs"].values():
         assert job["delivered_bytes"] == job["offered_bytes"] > 0
+
+
+def test_pxn_leaves_by_a_gpu_with_fewer_endpoints(play):
+    job = play("fabric.pxn=true", "hosts.h9.endpoints=4", lab=RAIL,
+               j={"pattern": "incast", "from": "h9", "to": "h0", "size": 50000})["j"]
+    assert job["delivered_bytes"] == 4 * 50000
