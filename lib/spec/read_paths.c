@@ -48,6 +48,12 @@ static int check_path(const struct weir_job_reader *reader, const struct weir_se
 	if (!way.on_wire)
 		return 0;
 	weir_way_ends(reader->lab, way, ends);
+
+	const int rc = check_both_ways(reader, blamed, ends);
+
+	if (rc != 0 || reader->job->pattern == WEIR_PATTERN_STREAM ||
+	    !weir_way_change_plane(reader->lab, ends))
+		return rc;
 	return check_both_ways(reader, blamed, ends);
 }
 

@@ -46,6 +46,19 @@ static inline void weir_way_ends(const struct weir_lab *lab, struct weir_way way
 	ends[0].endpoint %= lab->nodes[way.nic_node].host.endpoints;
 }
 
+/* Moves both ends to the second plane. Returns false, and leaves them, unless both are on it. */
+static inline bool weir_way_change_plane(const struct weir_lab *lab, struct weir_rank ends[2])
+{
+	const uint32_t twins[2] = {lab->nodes[ends[0].node].host.twin,
+				   lab->nodes[ends[1].node].host.twin};
+
+	if (twins[0] == 0 || twins[1] == 0)
+		return false;
+	ends[0].node = twins[0];
+	ends[1].node = twins[1];
+	return true;
+}
+
 static inline const struct weir_port_spec *weir_rank_port(const struct weir_lab *lab,
 							  struct weir_rank rank)
 {

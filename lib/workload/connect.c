@@ -51,16 +51,12 @@ static bool choose_way(struct weir_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
 	const struct weir_way way = weir_way_find(lab, flow->job->spec, ranks[0], ranks[1]);
-	const uint32_t twins[2] = {lab->nodes[way.nic_node].host.twin,
-				   lab->nodes[ranks[1].node].host.twin};
 
 	flow->crosses_server = way.crosses_server;
 	flow->nic_node = way.nic_node;
 	weir_way_ends(lab, way, ranks);
-	if (way.on_wire && flow->channel % 2 != 0 && twins[0] != 0 && twins[1] != 0) {
-		ranks[0].node = twins[0];
-		ranks[1].node = twins[1];
-	}
+	if (way.on_wire && flow->channel % 2 != 0)
+		weir_way_change_plane(lab, ranks);
 	return way.on_wire;
 }
 

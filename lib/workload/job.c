@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One job: its flows, and the barrier between its iterations. */
 #include "base/alloc.h"
+#include "spec/way.h"
 #include "workload/state.h"
 
 void weir_job_release(struct weir_job *job, uint64_t start_ps)
@@ -80,7 +81,13 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 /* Where a GPU has a port on each of two planes, each channel is doubled, and the two alternate. */
 static uint32_t planes(const struct weir_job *job)
 {
-	return job->workload->lab->nodes[job->graph.edges[0].from.node].host.twin != 0 ? 2 : 1;
+	for (uint32_t i = 0; i < job->graph.edge_count; i++) {
+		struct weir_rank ends[2] = {job->graph.edges[i].from, job->graph.edges[i].to};
+
+		if (weir_way_change_plane(job->workload->lab, ends))
+			return 2;
+	}
+	return 1;
 }
 
 static int allocate(struct weir_job *job)

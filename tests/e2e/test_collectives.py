@@ -267,3 +267,20 @@ def test_pxn_leaves_by_a_gpu_with_fewer_endpoints(play):
     job = play("fabric.pxn=true", "hosts.h9.endpoints=4", lab=RAIL,
                j={"pattern": "incast", "from": "h9", "to": "h0", "size": 50000})["j"]
     assert job["delivered_bytes"] == 4 * 50000
+
+
+@pytest.mark.parametrize("fault, cause", [
+    ("switches.leaf0b.auto_routes=false", "h0b cannot reach h8b"),
+    ("hosts.h0b.ip_version=6", "h0b has IPv6, but h8b has IPv4"),
+])
+def test_the_second_plane_needs_a_path_too(play, fault, cause):
+    job = {"pattern": "incast", "from": "h0", "to": "h8", "size": 50000}
+    assert cause in play(fault, lab=DUAL_PLANE, code=2, j=job)
+
+
+def test_gpus_use_both_planes_whichever_rank_comes_first(play):
+    store = ["switches.leaf0.ports.store={}", 'hosts.store={link="leaf0.store"}']
+    jobs = [play(*store, lab=DUAL_PLANE,
+                 j={"pattern": "incast", "from": senders, "to": "h0", "size": 1_000_000})["j"]
+            for senders in ("store,h1-h7", "h1-h7,store")]
+    assert all(job["goodput_bps"] > 300e9 for job in jobs)
