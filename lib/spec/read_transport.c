@@ -118,17 +118,32 @@ static int64_t payload_room(const struct weir_lab *lab, struct weir_rank rank)
 	       WEIR_RETH_BYTES - WEIR_IMMEDIATE_BYTES - WEIR_ICRC_BYTES;
 }
 
+/* Takes in a rank's port, and the others that may carry its data: by PXN, or on a second plane. */
+static void tighten(const struct weir_lab *lab, struct weir_rank rank, struct weir_rank *tightest)
+{
+	const struct weir_host_spec *host = &lab->nodes[rank.node].host;
+	const bool pxn = lab->scale_up.pxn && host->server_size > 1;
+	const uint32_t first = pxn ? rank.node - host->rail : rank.node;
+
+	for (uint32_t node = first; node < first + (pxn ? host->server_size : 1); node++) {
+		const struct weir_rank ports[] = {{.node = node},
+						  {.node = lab->nodes[node].host.twin ?: node}};
+
+		for (unsigned int i = 0; i < 2; i++) {
+			if (payload_room(lab, ports[i]) < payload_room(lab, *tightest))
+				*tightest = ports[i];
+		}
+	}
+}
+
 static struct weir_rank tightest_rank(const struct weir_lab *lab, const struct weir_job_spec *job)
 {
 	struct weir_rank tightest = job->from.at[0];
 
-	for (uint32_t i = 1; i < job->from.count + job->to.count; i++) {
-		struct weir_rank rank =
-			i < job->from.count ? job->from.at[i] : job->to.at[i - job->from.count];
-
-		if (payload_room(lab, rank) < payload_room(lab, tightest))
-			tightest = rank;
-	}
+	for (uint32_t i = 0; i < job->from.count; i++)
+		tighten(lab, job->from.at[i], &tightest);
+	for (uint32_t i = 0; i < job->to.count; i++)
+		tighten(lab, job->to.at[i], &tightest);
 	return tightest;
 }
 

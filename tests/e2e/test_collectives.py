@@ -284,3 +284,13 @@ def test_gpus_use_both_planes_whichever_rank_comes_first(play):
                  j={"pattern": "incast", "from": senders, "to": "h0", "size": 1_000_000})["j"]
             for senders in ("store,h1-h7", "h1-h7,store")]
     assert all(job["goodput_bps"] > 300e9 for job in jobs)
+
+
+@pytest.mark.parametrize("lab, sets", [
+    (DUAL_PLANE, ["hosts.h0b.mtu=1500"]),
+    (RAIL, ["fabric.pxn=true", "hosts.h8.mtu=1500"]),
+], ids=["twin", "pxn"])
+def test_the_pmtu_fits_every_port_that_carries_a_rank(play, lab, sets):
+    job = {"pattern": "incast", "from": "h9", "to": "h0", "size": 50000}
+    assert play(*sets, lab=lab, j=job)["j"]["delivered_bytes"] == 50000
+    assert "needs an mtu of 4160" in play(*sets, "transport.pmtu=4096", lab=lab, code=2, j=job)
