@@ -17,17 +17,40 @@ static struct weir_ip next_hop(const struct weir_host *host, const struct weir_p
 	return spec->gateway;
 }
 
+/* The lab's router port with that address, or NULL. The host's own link is the likeliest. */
+static const struct weir_port_spec *find_router(const struct weir_host *host,
+						const struct weir_ip *ip)
+{
+	const struct weir_lab *lab = host->lab;
+	const uint32_t first = host->port.spec->peer != WEIR_NO_PORT ? host->port.spec->peer : 0;
+
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port_spec *port = &lab->ports[(first + i) % lab->port_count];
+
+		if (weir_ip_equal(&port->addresses[ip->version == 6].ip, ip))
+			return port;
+	}
+	return NULL;
+}
+
 int weir_host_route(struct weir_host *host, struct weir_part *part, struct weir_path *path,
 		    const struct weir_path_spec *spec)
 {
 	weir_path_init(path, host->lab, spec);
-	if (!host->spec->resolve)
-		return 0;
 
 	struct weir_ip hop = next_hop(host, path);
 
-	part->path = path;
-	return weir_neighbours_want(&host->resolver.neighbours, &hop);
+	if (host->spec->resolve) {
+		part->path = path;
+		return weir_neighbours_want(&host->resolver.neighbours, &hop);
+	}
+
+	const struct weir_port_spec *router =
+		weir_ip_equal(&hop, &host->spec->gateway) ? find_router(host, &hop) : NULL;
+
+	if (router != NULL)
+		weir_path_set_next_hop(path, router->mac);
+	return 0;
 }
 
 static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)

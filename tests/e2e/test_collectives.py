@@ -294,3 +294,10 @@ def test_the_pmtu_fits_every_port_that_carries_a_rank(play, lab, sets):
     job = {"pattern": "incast", "from": "h9", "to": "h0", "size": 50000}
     assert play(*sets, lab=lab, j=job)["j"]["delivered_bytes"] == 50000
     assert "needs an mtu of 4160" in play(*sets, "transport.pmtu=4096", lab=lab, code=2, j=job)
+
+
+@pytest.mark.parametrize("version", [4, 6])
+def test_hosts_that_do_not_resolve_still_use_their_gateway(play, version):
+    job = play("defaults.resolve=false", f"defaults.ip_version={version}", lab=DUAL_PLANE,
+               j={"pattern": "incast", "from": "h0", "to": "h8", "size": 50000})["j"]
+    assert job["delivered_bytes"] == 50000
