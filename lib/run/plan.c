@@ -22,7 +22,7 @@ static int choose_link(const struct weir_lab *lab, const struct weir_port_spec *
 {
 	if (port->pfc == WEIR_PFC_HARDWARE)
 		return WEIR_FAIL(err, ENOTSUP,
-				 "this version handles pauses live only with pfc = \"software\"");
+				 "pauses are handled live only with pfc = \"software\"");
 	*kind = port->device != NULL ? WEIR_LINK_DEVICE : WEIR_LINK_NONE;
 	if (port->device != NULL || port->peer == WEIR_NO_PORT)
 		return 0;

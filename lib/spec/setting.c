@@ -192,7 +192,7 @@ int weir_setting_reject(const struct weir_setting *setting, struct weir_error *e
 	va_start(args, accepted);
 	vsnprintf(text, sizeof(text), accepted, args);
 	va_end(args);
-	return WEIR_REFUSE(setting, err, "found %s%.80s%s, but this version accepts %s", quote,
+	return WEIR_REFUSE(setting, err, "found %s%.80s%s, but weir accepts %s", quote,
 			   setting->text != NULL ? setting->text : shape, quote, text);
 }
 

@@ -134,7 +134,7 @@ static void generated_addresses_avoid_given_ones(void **state UNUSED)
 static void bad_values_say_what_is_accepted(void **state UNUSED)
 {
 	static const struct refusal refusals[] = {
-		{"found 2, but this version accepts only 1", {STAR, NULL, {"format=2"}}},
+		{"found 2, but weir accepts only 1", {STAR, NULL, {"format=2"}}},
 		{"accepts \"star\", ", {STAR, NULL, {"fabric={topology=\"torus\"; leaves=2}"}}},
 		{"did you mean \"topology\"", {STAR, NULL, {"fabric={topolgy=\"star\"}"}}},
 		{"from 1 to 512", {STAR, NULL, {"fabric.hosts=513"}}},
