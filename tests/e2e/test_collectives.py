@@ -2,6 +2,7 @@
 """Collectives, training, checkpoints, RPCs and flows from files, against their formulas."""
 
 import json
+import os
 
 import pytest
 
@@ -301,3 +302,14 @@ def test_hosts_that_do_not_resolve_still_use_their_gateway(play, version):
     job = play("defaults.resolve=false", f"defaults.ip_version={version}", lab=DUAL_PLANE,
                j={"pattern": "incast", "from": "h0", "to": "h8", "size": 50000})["j"]
     assert job["delivered_bytes"] == 50000
+
+
+def test_two_workers_move_the_same_bytes_with_pxn_on_two_planes(play):
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    if len(cpus) < 2:
+        pytest.skip("two workers need two CPUs")
+    check_bytes(play, 8, 50021, "fabric.servers=4", "fabric.gpus=2", "fabric.servers_per_leaf=2",
+                "fabric.pxn=true", "fabric.planes=2", "transport.timeout=1h",
+                "tester.ring_slots=32", "tester.memory=64MiB", "defaults.buffer.size=4MiB",
+                lab=RAIL, command=("run", "--lcores", ",".join(map(str, cpus))),
+                keys={"ranks": "all"})
