@@ -31,8 +31,24 @@ static const struct built_in {
 	{"dut.*@(err|drop|discard|uncorrect|fail|flap)*([!.])", {HIGHER, 0.1, 0}, false},
 	{"dut.*", {EITHER, 0.1, 0}, false},
 
-	{"tests.*.measured.*@(latency|loss_|lost|drop|reordered)*", {HIGHER, 0.1, 0}, false},
-	{"tests.*.measured.*@(throughput|goodput|busbw|algbw|fairness)*", {LOWER, 0.02, 0}, false},
+	/* These tell of a test's stimulus, or are one draw of chance with no error bound. */
+	{"tests.*.measured.@(frames|depth_bytes|size_bytes|@(overflow|pause|cnp)_frames)",
+	 {EITHER, 0, 0},
+	 true},
+	{"tests.watchdog-@(action|all-queues).measured.lost_frames", {EITHER, 0, 0}, true},
+	{"tests.*.measured.@(first_mark_bytes|convergence_s|latency_max_*)", {HIGHER, 0, 0}, true},
+
+	{"tests.*.measured.*@(latency|loss_|lost|drop|reordered|retransmitted)*",
+	 {HIGHER, 0.1, 0},
+	 false},
+	{"tests.*.measured.@(broken|forwarded|leaked|malformed|marked|misplaced)_*",
+	 {HIGHER, 0, 0},
+	 false},
+	{"tests.*.measured.@(paused_share|max_over_mean)", {HIGHER, 0.05, 0.02}, false},
+	{"tests.*.measured.*@(throughput|goodput|busbw|algbw|fairness|utilization)*",
+	 {LOWER, 0.02, 0},
+	 false},
+	{"tests.*.measured.@(burst_*|headroom_bytes)", {LOWER, 0.05, 0}, false},
 	{"tests.*", {EITHER, 0.05, 0}, false},
 
 	{"totals.@(lossless_drops|icrc_errors|watchdog_storms)", {HIGHER, 0, 0}, false},

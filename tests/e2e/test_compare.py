@@ -2,11 +2,13 @@
 """weir compare, on real results and on made-up ones."""
 
 import copy
+import itertools
 import json
 import statistics
 
 import pytest
 from live_support import sets
+from conftest import ROOT
 from nightly_support import SIM, junit_cases
 
 RESULT = {
@@ -91,6 +93,29 @@ def test_a_slower_lab_fails_and_the_difference_is_shown(weir, tmp_path):
 ])
 def test_a_band_knows_which_way_is_worse(compare, path, value, change):
     assert moved(compare({}, {path: value})) == ({path: change} if change else {})
+
+
+@pytest.mark.parametrize("key, rise, fall", [
+    ("retransmitted_frames", "worse", "better"), ("leaked_pause_frames", "worse", "better"),
+    ("paused_share", "worse", "better"), ("utilization", "better", "worse"),
+    ("burst_64_frames", "better", "worse"), ("headroom_bytes", "better", "worse"),
+    ("xoff_bytes", "worse", "worse"), ("frames", None, None), ("convergence_s", None, None),
+])
+def test_a_figure_of_qualify_knows_which_way_is_worse(compare, key, rise, fall):
+    path = f"tests.ecn.measured.{key}"
+    for value, change in (200, rise), (50, fall):
+        assert moved(compare({path: 100}, {path: value})).get(path) == change
+
+
+def qualify(weir, output, *words):
+    weir("qualify", ROOT / "config/qualify-1g.cfg", "--sim", "--json", output, *words)
+
+
+def test_another_seed_is_no_regression(weir):
+    for seed in 1, 2, 3:
+        qualify(weir, f"{seed}.json", "ecn", "--seed", seed)
+    for pair in itertools.permutations(("1.json", "2.json", "3.json"), 2):
+        weir("compare", *pair, code=0)
 
 
 def test_what_is_missing_fails_once(compare):
