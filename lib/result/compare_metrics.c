@@ -159,20 +159,18 @@ static bool is_gone(const struct comparer *c, const char *path)
 	return false;
 }
 
-/* The bound that qualify gives for the error of tests.NAME.measured.KEY, or else 0. */
+/* The bound that qualify gives for a figure, in the `errors` beside its `measured`; or else 0. */
 static double error_bound(const struct weir_compared_run *run, const char *path)
 {
 	const char *measured = strstr(path, ".measured.");
-	const char *name = path + strlen("tests.");
+	const json_t *figures = run->result;
 
-	if (strncmp(path, "tests.", strlen("tests.")) != 0 || measured == NULL || measured < name)
+	if (strncmp(path, "tests.", strlen("tests.")) != 0 || measured == NULL)
 		return 0;
-
-	const json_t *test = json_object_getn(json_object_get(run->result, "tests"), name,
-					      (size_t)(measured - name));
-
-	return json_number_value(
-		json_object_get(json_object_get(test, "errors"), measured + strlen(".measured.")));
+	for (const char *step = path; step < measured; step += strcspn(step, ".") + 1)
+		figures = json_object_getn(figures, step, strcspn(step, "."));
+	return json_number_value(json_object_get(json_object_get(figures, "errors"),
+						 measured + strlen(".measured.")));
 }
 
 /* What the baselines say of one metric. */

@@ -52,6 +52,21 @@ static json_t *finish(struct flattener *to)
 	return NULL;
 }
 
+static void add_test(struct flattener *to, const char *name, json_t *test)
+{
+	bool lowest = true; /* whose figures are the test's own */
+	const char *priority;
+	json_t *figures;
+
+	add(to, json_object_get(test, "measured"), "tests.%s.measured", name);
+	json_object_foreach(json_object_get(test, "priorities"), priority, figures) {
+		if (!lowest)
+			add(to, json_object_get(figures, "measured"),
+			    "tests.%s.priorities.%s.measured", name, priority);
+		lowest = false;
+	}
+}
+
 json_t *weir_flat_metrics(json_t *result)
 {
 	static const char *const groups[] = {"totals", "jobs", "nodes"};
@@ -62,7 +77,7 @@ json_t *weir_flat_metrics(json_t *result)
 	for (size_t i = 0; i < WEIR_DIM(groups); i++)
 		add(&to, json_object_get(result, groups[i]), "%s", groups[i]);
 	json_object_foreach(json_object_get(result, "tests"), name, test)
-		add(&to, json_object_get(test, "measured"), "tests.%s.measured", name);
+		add_test(&to, name, test);
 	to.everything = true;
 	add(&to, json_object_get(result, "dut"), "dut");
 	return finish(&to);

@@ -118,6 +118,24 @@ def test_another_seed_is_no_regression(weir):
         weir("compare", *pair, code=0)
 
 
+def test_every_lossless_priority_is_compared(weir):
+    for name, limit in ("old.json", "300KB"), ("new.json", "200KB"):
+        qualify(weir, name, "pfc-thresholds", "--set", "classes.storage.lossless=true",
+                "--set", f"classes.roce.limit={limit}")
+    changes = moved(weir("compare", "old.json", "new.json", "--json", "-", code=1))
+    assert changes["tests.pfc-thresholds.priorities.3.measured.xoff_bytes"] == "worse"
+    assert "tests.pfc-thresholds.measured.xoff_bytes" not in changes
+
+
+@pytest.mark.parametrize("value, code", [(1200, 0), (1201, 1)])
+def test_a_priority_has_its_own_error_bounds(compare, value, code):
+    def with_kmin(kmin):
+        figures = {"measured": {"kmin_bytes": kmin}, "errors": {"kmin_bytes": 100}}
+        return {"tests.ecn.priorities": {"3": {}, "4": figures}}
+
+    compare(with_kmin(1000), with_kmin(value), code=code)
+
+
 def test_what_is_missing_fails_once(compare):
     gone = {"jobs.a": ABSENT, "tests.ecn": ABSENT, "dut.x.rx_dbm": [-2.1]}
     assert moved(compare({}, gone)) == dict.fromkeys(
