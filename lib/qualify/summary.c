@@ -22,21 +22,50 @@ int weir_qualify_list(FILE *out, struct weir_error *err)
 	return weir_table_finish(&table, out, err);
 }
 
-/* Without a key, the row has only the test and its verdict. */
-static void add_row(struct weir_table *table, const char *name, const json_t *test, const char *key)
+/* Without a key, the row has only the name and the verdict. */
+static void add_row(struct weir_table *table, const char *name, const char *verdict,
+		    const json_t *figures, const char *key)
 {
 	static const char *const sections[] = {"measured", "errors", "expected"};
 	char text[WEIR_QUANTITY_BYTES];
 
 	weir_table_add(table, "%s", name);
-	weir_table_add(table, "%s", name[0] != '\0' ? weir_result_text(test, "verdict") : "");
+	weir_table_add(table, "%s", verdict);
 	weir_table_add(table, "%s", key);
 	for (size_t i = 0; i < 3; i++)
-		weir_table_add(
-			table, "%s",
-			weir_result_format(key,
-					   json_object_get(json_object_get(test, sections[i]), key),
-					   text));
+		weir_table_add(table, "%s",
+			       weir_result_format(
+				       key,
+				       json_object_get(json_object_get(figures, sections[i]), key),
+				       text));
+}
+
+static void add_figures(struct weir_table *table, const char *name, const char *verdict,
+			const json_t *figures)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(json_object_get(figures, "measured"), key, value) {
+		add_row(table, name, verdict, figures, key);
+		name = verdict = "";
+	}
+	if (name[0] != '\0')
+		add_row(table, name, verdict, figures, "");
+}
+
+static void add_test(struct weir_table *table, const char *name, const json_t *test)
+{
+	json_t *priorities = json_object_get(test, "priorities"), *figures;
+	char label[sizeof("  priority 0")];
+	const char *priority;
+
+	add_figures(table, name, weir_result_text(test, "verdict"),
+		    priorities == NULL ? test : NULL);
+	json_object_foreach(priorities, priority, figures) {
+		snprintf(label, sizeof(label), "  priority %c", priority[0]);
+		add_figures(table, label, "", figures);
+	}
 }
 
 static void write_sentences(const char *name, const json_t *sentences, FILE *out)
@@ -68,19 +97,11 @@ int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err)
 	static const char *const titles[] = {"test",	  "verdict", "figure",
 					     ">measured", ">+/-",    ">expected"};
 	struct weir_table table = WEIR_TABLE(titles);
-	const char *name, *key;
-	json_t *test, *value;
+	const char *name;
+	json_t *test;
 
-	json_object_foreach(json_object_get(result, "tests"), name, test) {
-		const char *first = name;
-
-		json_object_foreach(json_object_get(test, "measured"), key, value) {
-			add_row(&table, first, test, key);
-			first = "";
-		}
-		if (first[0] != '\0')
-			add_row(&table, name, test, "");
-	}
+	json_object_foreach(json_object_get(result, "tests"), name, test)
+		add_test(&table, name, test);
 
 	int rc = weir_table_finish(&table, out, err);
 

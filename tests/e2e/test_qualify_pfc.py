@@ -134,3 +134,11 @@ def test_a_buffer_that_would_trip_the_watchdog_is_not_filled(weir):
     tests = qualify(weir, "pfc", sets=["defaults.buffer.size=32MiB"], code=0)
     skipped = {name for name, test in tests.items() if test["verdict"] == "skip"}
     assert skipped == {"pfc-frames", "pfc-thresholds", "pfc-headroom"}
+
+
+def test_the_table_shows_every_lossless_priority(weir):
+    table = weir("qualify", SMALL, "--sim", "pfc-lossless-stops", "--set", TWO_LOSSLESS,
+                 "--fault", "classes.roce.lossless=false", code=1).stdout
+    rows = [line.split() for line in table.splitlines()]
+    assert ["priority", "1", "passed_frames", "0", "0"] in rows
+    assert ["priority", "3", "passed_frames", "16", "0"] in rows
