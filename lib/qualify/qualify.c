@@ -63,6 +63,36 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	return c->skipped ? 0 : priorities;
 }
 
+static void keep_capture(struct suite *s, struct weir_case *c, const char *name)
+{
+	const char *folder = s->options->capture_folder;
+	json_t *path = folder != NULL ? json_sprintf("%s/%s.pcap", folder, name) : NULL;
+	struct weir_error why;
+
+	if (path == NULL)
+		return;
+	mkdir(folder, 0777);
+	if (weir_trial_save_capture(&s->bench, json_string_value(path), &why) == 0)
+		set(s, c->test, "capture", json_incref(path));
+	else
+		weir_case_note(c, "no capture was kept: %s", why.text);
+	json_decref(path);
+}
+
+/* The capture is of the first priority that fails, and is kept before the next one's trials. */
+static int run_case(struct suite *s, struct weir_case *c, const struct weir_test *test)
+{
+	const bool had_failed = c->failed;
+	const int rc = test->run(c);
+
+	/* The preflight had an answer, so a device that now gives none has failed. */
+	if (rc == -EHOSTUNREACH)
+		weir_case_fail(c, "%s", c->err->text);
+	if (c->failed && !had_failed && s->bench.plays > 0)
+		keep_capture(s, c, test->name);
+	return rc;
+}
+
 /* The first priority's figures are the test's own. If there are more, each has its own as well. */
 static int run_cases(struct suite *s, struct weir_case *c, const struct weir_test *test)
 {
@@ -82,28 +112,11 @@ static int run_cases(struct suite *s, struct weir_case *c, const struct weir_tes
 			set(s, json_object_get(c->test, "priorities"), key, json_incref(figures));
 		c->priority = p;
 		c->figures = figures;
-		rc = rc != 0 ? rc : test->run(c);
+		rc = rc != 0 ? rc : run_case(s, c, test);
 		json_decref(figures);
 	}
 	s->out_of_memory |= c->out_of_memory;
-	return rc;
-}
-
-static void keep_capture(struct suite *s, struct weir_case *c, const char *name)
-{
-	const char *folder = s->options->capture_folder;
-	json_t *path = folder != NULL ? json_sprintf("%s/%s.pcap", folder, name) : NULL;
-	struct weir_error why;
-
-	if (path == NULL)
-		return;
-	mkdir(folder, 0777);
-	c->names_priority = false;
-	if (weir_trial_save_capture(&s->bench, json_string_value(path), &why) == 0)
-		set(s, c->test, "capture", json_incref(path));
-	else
-		weir_case_note(c, "no capture was kept: %s", why.text);
-	json_decref(path);
+	return rc == -EHOSTUNREACH ? 0 : rc;
 }
 
 /* A failure stands even if a later trial was spoiled. */
@@ -142,14 +155,7 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	if (s->out_of_memory)
 		return WEIR_NO_MEMORY(err);
 
-	int rc = run_cases(s, &c, test);
-
-	/* The preflight had an answer, so a device that now gives none has failed. */
-	if (rc == -EHOSTUNREACH) {
-		weir_case_fail(&c, "%s", err->text);
-		rc = 0;
-	}
-
+	const int rc = run_cases(s, &c, test);
 	const char *verdict = judge(s, &c, rc, required);
 
 	set(s, c.test, "verdict", json_string(verdict));
@@ -158,8 +164,6 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	if (s->options->command != NULL)
 		set(s, c.test, "repeat",
 		    json_sprintf("%s %s", s->options->command, test->name) ?: json_null());
-	if (c.failed && s->bench.plays > 0)
-		keep_capture(s, &c, test->name);
 	if (verdict[0] == 'f' || verdict[0] == 'i')
 		add_reason(s, s->result,
 			   json_sprintf("%s: %s", test->name,

@@ -5,6 +5,8 @@ import random
 
 import pytest
 from conftest import ROOT
+from scapy.layers.inet import IP
+from scapy.utils import rdpcap
 
 SMALL = ROOT / "config/qualify-1g.cfg"
 STAR = ROOT / "config/star.cfg"
@@ -142,3 +144,10 @@ def test_the_table_shows_every_lossless_priority(weir):
     rows = [line.split() for line in table.splitlines()]
     assert ["priority", "1", "passed_frames", "0", "0"] in rows
     assert ["priority", "3", "passed_frames", "16", "0"] in rows
+
+
+def test_the_capture_is_of_the_priority_that_failed(weir, tmp_path):
+    test = qualify(weir, "pfc-lossless-stops", sets=[TWO_LOSSLESS],
+                   faults=["classes.storage.lossless=false"], code=1)["pfc-lossless-stops"]
+    frames = rdpcap(str(tmp_path / test["capture"]))
+    assert {frame[IP].tos >> 2 for frame in frames if IP in frame} == {10}
