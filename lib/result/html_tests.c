@@ -46,8 +46,29 @@ static void put_curve(const char *name, const json_t *test, FILE *out)
 	add_ramp(&plot, json_object_get(test, "measured"), deepest_bytes);
 	weir_plot_line(&plot, "expected", WEIR_STROKE_DASHED, 2);
 	add_ramp(&plot, json_object_get(test, "expected"), deepest_bytes);
-	weir_html_begin_section("ECN curve", out);
 	weir_plot_write(&plot, out);
+}
+
+static bool has_curve(const json_t *figures)
+{
+	return json_array_size(json_object_get(figures, "curve")) > 0;
+}
+
+static void put_curves(const char *name, const json_t *test, FILE *out)
+{
+	json_t *priorities = json_object_get(test, "priorities"), *figures;
+	const char *priority;
+
+	weir_html_begin_section("ECN curve", out);
+	if (priorities == NULL)
+		put_curve(name, test, out);
+	json_object_foreach(priorities, priority, figures) {
+		char title[sizeof("priority 7")];
+
+		snprintf(title, sizeof(title), "priority %.1s", priority);
+		if (has_curve(figures))
+			put_curve(title, figures, out);
+	}
 	fputs("</section>", out);
 }
 
@@ -163,8 +184,8 @@ void weir_html_tests(const json_t *result, FILE *out)
 	json_t *test;
 
 	json_object_foreach(tests, name, test) {
-		if (json_array_size(json_object_get(test, "curve")) > 0)
-			put_curve(name, test, out);
+		if (has_curve(test))
+			put_curves(name, test, out);
 	}
 	if (json_object_size(tests) > 0)
 		put_tests(tests, out);

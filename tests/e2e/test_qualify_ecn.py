@@ -106,3 +106,11 @@ def test_marking_must_start_before_pfc(qualify):
     assert 1e6 < measured["first_pause_bytes"] < 1.08e6
     found = qualify("ecn-before-pfc", "classes.roce.limit=150KB", lab=lab, code=1)
     assert "a sender was paused" in found["reasons"][0]
+
+
+def test_the_report_plots_the_curve_of_each_priority(weir, tmp_path):
+    second = ('classes.b={priority=4; dscp=4; lossless=true;'
+              ' ecn={kmin="20KB"; kmax="80KB"; pmax=0.5;};}')
+    weir("qualify", LAB, "--sim", "ecn-curve", "--set", second, "--html", "ecn.html", code=0)
+    plots = (tmp_path / "ecn.html").read_text().split("<h2>Tests")[0]
+    assert "priority 3" in plots and "priority 4" in plots
