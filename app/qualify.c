@@ -55,6 +55,21 @@ static char *repeat_command(const struct weir_options *options)
 	return command;
 }
 
+/* What follows the test's name in that command. NULL without memory. */
+static char *repeat_ending(const struct weir_run_options *run)
+{
+	char *ending = NULL;
+	size_t bytes;
+	FILE *out = open_memstream(&ending, &bytes);
+
+	if (out == NULL)
+		return NULL;
+	for (unsigned int i = 0; i < run->eal_argument_count; i++)
+		put_word(i == 0 ? " --" : "", run->eal_arguments[i], out);
+	fclose(out);
+	return ending;
+}
+
 static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
 		       const struct weir_options *options, struct weir_error *err)
 {
@@ -110,7 +125,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 	const char *required[MAX_REQUIRED];
 	struct listener listener = {.slowdown = options->run.slowdown};
 	struct weir_run_options run = options->run;
-	char *command = repeat_command(options);
+	char *command = repeat_command(options), *ending = repeat_ending(&run);
 	struct weir_qualify_options suite = {
 		.stage = {.run = &run, .live = !options->sim, .actual = actual},
 		.names = options->operands + 1,
@@ -118,6 +133,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 		.required = required,
 		.capture_folder = options->keep != NULL ? options->keep : DEFAULT_CAPTURE_FOLDER,
 		.command = command,
+		.command_ending = ending,
 	};
 
 	struct weir_error cause;
@@ -144,6 +160,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 	}
 	json_decref(result);
 	free(command);
+	free(ending);
 	return status;
 }
 

@@ -163,7 +163,9 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	set(s, c.test, "wall_s", json_real(weir_wall_s() - start_s));
 	if (s->options->command != NULL)
 		set(s, c.test, "repeat",
-		    json_sprintf("%s %s", s->options->command, test->name) ?: json_null());
+		    json_sprintf("%s %s%s", s->options->command, test->name,
+				 s->options->command_ending ?: "")
+			    ?: json_null());
 	if (verdict[0] == 'f' || verdict[0] == 'i')
 		add_reason(s, s->result,
 			   json_sprintf("%s: %s", test->name,

@@ -18,6 +18,7 @@ struct weir_qualify_options {
 	unsigned int required_count;
 	const char *capture_folder; /* made when a test first fails; or NULL to keep none */
 	const char *command; /* that repeats a test if its name is added; or NULL */
+	const char *command_ending; /* what follows the test's name in it, or NULL */
 };
 
 /*

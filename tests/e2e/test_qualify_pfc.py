@@ -151,3 +151,9 @@ def test_the_capture_is_of_the_priority_that_failed(weir, tmp_path):
                    faults=["classes.storage.lossless=false"], code=1)["pfc-lossless-stops"]
     frames = rdpcap(str(tmp_path / test["capture"]))
     assert {frame[IP].tos >> 2 for frame in frames if IP in frame} == {10}
+
+
+def test_the_command_that_repeats_a_test_keeps_the_eal_options(weir):
+    tests = weir("qualify", SMALL, "--sim", "pfc-quanta", "--json", "-", "--",
+                 "--log-level", "lib.*:error", code=0).json["tests"]
+    assert tests["pfc-quanta"]["repeat"].endswith(" pfc-quanta -- --log-level 'lib.*:error'")
