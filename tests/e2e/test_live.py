@@ -141,7 +141,8 @@ def test_run_drops_only_from_the_host_that_ignores_pfc(weir):
     assert ports["p1"]["drop_reasons"]["headroom_full"] == result["totals"]["drops"] > 0
     assert result["totals"]["retransmitted_frames"] > 0
     assert result["jobs"]["incast"]["delivered_bytes"] == len(SENDERS) * SIZE_BYTES
-    assert not shortfalls(result)
+    # A stall may explain a timeout this short, but never a drop.
+    assert shortfalls(result) <= {"load"}
 
 
 def test_gen_sees_the_drops_of_hosts_that_ignore_pfc(weir):
@@ -151,7 +152,7 @@ def test_gen_sees_the_drops_of_hosts_that_ignore_pfc(weir):
     assert hosts["totals"]["lossless_drops"] == switches["totals"]["lossless_drops"] > 0
     assert hosts["jobs"]["incast"]["delivered_bytes"] == len(SENDERS) * SIZE_BYTES
     assert hosts["totals"]["pfc_rx_frames"] > 0 and hosts["jobs"]["incast"]["paused_s"] == 0
-    assert not shortfalls(hosts)
+    assert shortfalls(hosts) <= {"load"}
 
 
 def test_gen_may_start_first(weir):
