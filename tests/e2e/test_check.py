@@ -255,7 +255,8 @@ def test_a_job_may_put_its_cnps_in_a_lossless_class(warnings):
 
 def test_pcp_is_lost_between_bridges_unless_they_tag(warnings):
     lab = graph([(0, 1)], (0, 1), bridges=(0, 1))
-    assert "s1.to0 sends it untagged" in warnings(lab, *options("defaults.trust=pcp"))["dscp_untrusted"]
+    untrusted = warnings(lab, *options("defaults.trust=pcp"))["dscp_untrusted"]
+    assert "s1.to0 sends it untagged" in untrusted
     assert warnings(lab, *options("defaults.trust=pcp defaults.vlan=7 defaults.trunk=[7]")) == {}
 
 

@@ -52,7 +52,8 @@ def test_a_hidden_curve_is_recovered(qualify, record_property, seed):
     pmax = round(0.05 * 20 ** rng.random(), 4)
     found = qualify("ecn-curve", f"defaults.buffer.alpha={alpha:.5f}", *curve(kmin, kmax, pmax),
                     seed=seed + 1)
-    for key, truth, share in ("kmin_bytes", kmin, .05), ("kmax_bytes", kmax, .05), ("pmax", pmax, .1):
+    for key, truth, share in [("kmin_bytes", kmin, .05), ("kmax_bytes", kmax, .05),
+                              ("pmax", pmax, .1)]:
         record_property(key, abs(found["measured"][key] / truth - 1))
         assert found["measured"][key] == pytest.approx(truth, rel=share)
         assert abs(found["measured"][key] - truth) <= 1.5 * found["errors"][key]

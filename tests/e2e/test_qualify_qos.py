@@ -37,7 +37,8 @@ def test_every_dscp_is_placed(qualify, lab):
 def test_one_misplaced_dscp_is_named(qualify, fault, dscp, priority):
     found = qualify("qos-dscp-map", fault, code=1)
     assert priorities(found) == MAP[:dscp] + [priority] + MAP[dscp + 1:]
-    assert found["reasons"] == [f"DSCP {dscp} is in priority {priority}, and should be in {MAP[dscp]}"]
+    assert found["reasons"] == [
+        f"DSCP {dscp} is in priority {priority}, and should be in {MAP[dscp]}"]
 
 
 def test_the_field_that_is_trusted_is_the_one_that_counts(qualify):
