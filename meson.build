@@ -37,15 +37,36 @@ add_project_arguments(
   language: 'c',
 )
 
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+
+# DPDK's headers include every x86 intrinsic, which is most of the time that a file takes to
+# compile. Where they need only SSE, leave the rest to the files that ask for <immintrin.h>.
+sse_only = ['-D_X86INTRIN_H_INCLUDED', '-D__X86INTRIN_H', '-includenmmintrin.h']
+if cc.compiles(
+  '#include <rte_ethdev.h>',
+  args: ['-D_GNU_SOURCE', '-Werror=implicit-function-declaration', sse_only],
+  dependencies: dpdk,
+  name: 'DPDK with SSE intrinsics only',
+)
+  add_project_arguments(sse_only, language: 'c')
+endif
+
 dependencies = [
-  dependency('libdpdk', version: '>= 22.11', include_type: 'system'),
+  dpdk,
   dependency('jansson', include_type: 'system'),
   dependency('libconfig', include_type: 'system'),
+  dependency('libevent', include_type: 'system'),
   dependency('libisal', include_type: 'system'),
   dependency('libpcap', include_type: 'system'),
   dependency('threads'),
   cc.find_library('m'),
 ]
+
+optional = {
+  'MACSEC': cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h', required: get_option('macsec')),
+  'VERBS': dependency('libibverbs', include_type: 'system', required: get_option('verbs')),
+  'MPI': dependency('mpi-c', include_type: 'system', required: get_option('mpi')),
+}
 
 subdir('lib')
 subdir('app')

@@ -22,6 +22,7 @@ foreach layer : layers
   subdir(layer)
 endforeach
 
+dependencies += [optional['MACSEC'], optional['VERBS'], optional['MPI']]
 includes = include_directories('.')
 weir_dep = declare_dependency(
   link_with: static_library('weir', sources, include_directories: includes, dependencies: dependencies),

@@ -6,7 +6,7 @@ set -euo pipefail
 
 packages=(
 	build-essential meson ninja-build pkg-config
-	libdpdk-dev libpcap-dev libconfig-dev libjansson-dev libisal-dev
+	libdpdk-dev libpcap-dev libconfig-dev libjansson-dev libisal-dev libevent-dev
 )
 # The drivers' names end in DPDK's ABI version, which is 23 in Debian 12.
 drivers=(librte-net-{memif,pcap,null,ring,af-packet} librte-mempool-ring)

@@ -15,6 +15,7 @@ enum weir_rng_user {
 	WEIR_RNG_TEST,
 	WEIR_RNG_FAULT,
 	WEIR_RNG_HASH,
+	WEIR_RNG_IMPAIR,
 };
 
 static inline uint64_t weir_mix64(uint64_t x)

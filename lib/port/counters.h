@@ -12,7 +12,12 @@
 	X(pfc_rx_frames, "PFC frames received") \
 	X(pfc_tx_frames, "PFC frames sent") \
 	X(link_pause_rx_frames, "802.3x frames received, which are ignored") \
+	X(lldp_rx_frames, "LLDP frames that ended at this port") \
+	X(lldp_tx_frames, "LLDP frames that this port made") \
 	X(ecn_marked_frames, "frames that this port marked CE") \
+	X(corrupted_frames, "received frames in which this port flipped a bit") \
+	X(delayed_frames, "received frames that this port held back, for others to overtake") \
+	X(duplicated_frames, "copies that this port made of received frames") \
 	X(flooded_frames, "received frames that a bridge sent to every port of their VLAN") \
 	X(filtered_frames, \
 	  "received frames that were not meant to go further or not for this host") \
@@ -40,6 +45,9 @@
 	X(no_link, "the port that it was bound for has no link") \
 	X(link_down, "its link was down") \
 	X(fcs, "a bit error on its link had damaged it") \
+	X(impair_loss, "the port's impairment lost it") \
+	X(impair_rate, "the queue before the impairment's rate limit was full") \
+	X(impair_limit, "the impairment already held as many frames as it may") \
 	X(no_route, "a router had no route for it, or none with a next hop that is up") \
 	X(no_neighbour, "its next hop did not answer ARP or neighbour discovery in time") \
 	X(ttl, "its TTL or hop limit ran out") \

@@ -4,9 +4,9 @@
 #include "base/macros.h"
 #include "port/port.h"
 
-/* An XON can now be lost, so no pause may wait for one. */
-static void stop_holding(struct weir_port *port, uint64_t now_ps)
+void weir_fault_stop_holding(struct weir_port *port, uint64_t now_ps)
 {
+	port->attachment.peer_holds = false;
 	if (port->attachment.hold_ps == 0)
 		return;
 	port->attachment.hold_ps = 0;
@@ -19,13 +19,16 @@ static void stop_holding(struct weir_port *port, uint64_t now_ps)
 static void update(struct weir_port *port, uint64_t now_ps)
 {
 	port->fault.active = port->fault.down || port->fault.error_rate != 0;
-	port->attachment.peer_holds = false;
-	stop_holding(port, now_ps);
+	weir_fault_stop_holding(port, now_ps);
 }
 
 void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_tally *tally,
 			 uint64_t now_ps)
 {
+	if (down != port->fault.down)
+		weir_port_log(port, (struct weir_log_entry){.time_ps = now_ps,
+							    .kind = down ? WEIR_LOG_link_down
+									 : WEIR_LOG_link_up});
 	port->fault.down = down;
 	port->fault.down_tally = tally;
 	update(port, now_ps);
@@ -46,17 +49,17 @@ static uint64_t times(uint64_t a, uint64_t b)
 }
 
 /* A frame survives with probability (1 - rate)^bits. */
-static bool is_damaged(struct weir_fault *fault, uint32_t frame_bytes)
+bool weir_fault_damages(uint64_t error_rate, uint32_t frame_bytes, struct weir_rng *rng)
 {
 	uint64_t survival = UINT64_MAX;
-	uint64_t factor = UINT64_MAX - fault->error_rate;
+	uint64_t factor = UINT64_MAX - error_rate;
 
 	for (uint32_t bits = 8 * (frame_bytes + WEIR_FCS_BYTES); bits != 0; bits /= 2) {
 		if (bits % 2 != 0)
 			survival = times(survival, factor);
 		factor = times(factor, factor);
 	}
-	return weir_rng_next(&fault->rng) > survival;
+	return weir_rng_next(rng) > survival;
 }
 
 unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
@@ -67,12 +70,12 @@ unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames,
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (!fault->down && !is_damaged(fault, weir_frame_bytes(frames[i]))) {
+		if (!fault->down && !weir_fault_damages(fault->error_rate,
+							weir_frame_bytes(frames[i]), &fault->rng)) {
 			frames[kept++] = frames[i];
 			continue;
 		}
-		if (weir_get16(weir_frame_data(frames[i]) + WEIR_ETHER_TYPE_AT) !=
-		    WEIR_ETHER_MAC_CONTROL)
+		if (tally != NULL && !weir_frame_is_mac_control(frames[i]))
 			*tally = (struct weir_fault_tally){tally->frames + 1, now_ps};
 		weir_port_refuse(port, frames[i],
 				 fault->down ? WEIR_DROP_link_down : WEIR_DROP_fcs);

@@ -30,6 +30,11 @@ void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_ta
 void weir_fault_set_errors(struct weir_port *port, double bit_error_rate, struct weir_rng rng,
 			   struct weir_fault_tally *tally, uint64_t now_ps);
 
+/* Says that an XON can now be lost, so that no pause may wait for one. */
+void weir_fault_stop_holding(struct weir_port *port, uint64_t now_ps);
+/* Draws whether a frame meets a bit error. The rate is in units of 2^-64. */
+bool weir_fault_damages(uint64_t error_rate, uint32_t frame_bytes, struct weir_rng *rng);
+
 /* Drops the frames that the link loses, closes up the rest, and returns how many those are. */
 unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 			       uint64_t now_ps);

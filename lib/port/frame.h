@@ -9,6 +9,8 @@
 
 #include <rte_mbuf.h>
 
+#include "wire/ether.h"
+
 #define WEIR_BURST 32
 /* A host's frame is all zeros after this many bytes, but for its ICRC. */
 #define WEIR_FRAME_HEAD_BYTES 128
@@ -16,7 +18,7 @@
 
 struct weir_frame_meta {
 	struct rte_mbuf *link; /* in a weir_fifo; mbuf->next is the segment chain */
-	uint64_t arrival_ps; /* on a link in virtual time, or waiting in a router */
+	uint64_t arrival_ps; /* on a link in virtual time, or waiting in a router or a shim */
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
 	/* Set by a switch when the frame comes in. */
@@ -50,6 +52,12 @@ static inline void weir_frame_set_held(struct rte_mbuf *frame, uint32_t bytes)
 {
 	frame->pkt_len = bytes;
 	frame->data_len = (uint16_t)bytes;
+}
+
+static inline bool weir_frame_is_mac_control(const struct rte_mbuf *frame)
+{
+	return frame->data_len >= WEIR_ETHER_BYTES &&
+	       weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_MAC_CONTROL;
 }
 
 /* The frame as it is on the wire: its own data, or `scratch` filled with weir_frame_bytes(). */

@@ -10,6 +10,7 @@
 #define SLAB_FRAMES 256
 /* Enough to push a tag. With it, the fields and the headers share a cache line. */
 #define HEAP_HEADROOM_BYTES 8
+#define WHOLE_HEADROOM_BYTES 64
 #define MEMPOOL_CACHE_FRAMES 512
 
 struct weir_slab {
@@ -22,10 +23,10 @@ struct weir_pool weir_pool_on_heap(uint32_t room_bytes)
 	return (struct weir_pool){.room_bytes = room_bytes};
 }
 
-static bool grow(struct weir_pool *pool)
+static bool grow(struct weir_pool *pool, struct rte_mbuf **spare, uint32_t buffer_bytes)
 {
 	size_t buffer_at = sizeof(struct rte_mbuf) + sizeof(struct weir_frame_meta);
-	size_t stride = RTE_CACHE_LINE_ROUNDUP(buffer_at + HEAP_HEADROOM_BYTES + pool->room_bytes);
+	size_t stride = RTE_CACHE_LINE_ROUNDUP(buffer_at + buffer_bytes);
 	size_t bytes = sizeof(struct weir_slab) + SLAB_FRAMES * stride;
 	struct weir_slab *slab = aligned_alloc(RTE_CACHE_LINE_SIZE, bytes);
 
@@ -40,25 +41,69 @@ static bool grow(struct weir_pool *pool)
 		frame->buf_addr = (char *)frame + buffer_at;
 		frame->buf_len = (uint16_t)(stride - buffer_at);
 		frame->nb_segs = 1;
-		weir_frame_meta(frame)->link = pool->spare;
-		pool->spare = frame;
+		weir_frame_meta(frame)->link = *spare;
+		*spare = frame;
 	}
 	return true;
 }
 
-struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool)
+static inline struct rte_mbuf *take(struct weir_pool *pool, struct rte_mbuf **spare,
+				    uint16_t headroom_bytes, uint32_t room_bytes)
 {
-	if (pool->spare == NULL && !grow(pool))
+	if (*spare == NULL && !grow(pool, spare, headroom_bytes + room_bytes))
 		return NULL;
 
-	struct rte_mbuf *frame = pool->spare;
+	struct rte_mbuf *frame = *spare;
 
-	pool->spare = weir_frame_meta(frame)->link;
+	*spare = weir_frame_meta(frame)->link;
 	pool->in_use++;
-	frame->data_off = HEAP_HEADROOM_BYTES;
+	frame->data_off = headroom_bytes;
 	weir_frame_set_held(frame, 0);
 	weir_frame_meta(frame)->elided_bytes = 0;
 	return frame;
+}
+
+struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool)
+{
+	return take(pool, &pool->spare, HEAP_HEADROOM_BYTES, pool->room_bytes);
+}
+
+struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool)
+{
+	struct rte_mbuf *frame = pool->mempool != NULL
+					 ? rte_pktmbuf_alloc(pool->mempool)
+					 : take(pool, &pool->spare_whole, WHOLE_HEADROOM_BYTES,
+						WEIR_WHOLE_ROOM_BYTES);
+
+	if (unlikely(frame == NULL))
+		pool->ran_dry = true;
+	return frame;
+}
+
+static bool is_whole(const struct weir_pool *pool, const struct rte_mbuf *frame)
+{
+	return pool->mempool != NULL ? frame->pool == pool->mempool
+				     : frame->buf_len >= WEIR_WHOLE_ROOM_BYTES;
+}
+
+struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *frame)
+{
+	if (is_whole(pool, frame))
+		return frame;
+
+	struct rte_mbuf *whole = weir_pool_get_whole(pool);
+
+	if (whole == NULL)
+		return NULL;
+
+	const uint32_t bytes = weir_frame_bytes(frame);
+	const uint8_t *data = weir_frame_whole(frame, weir_frame_data(whole));
+
+	if (data != weir_frame_data(whole))
+		memcpy(weir_frame_data(whole), data, bytes);
+	weir_frame_set_held(whole, bytes);
+	weir_pool_put(pool, frame);
+	return whole;
 }
 
 /* This also takes the page faults now, and not under traffic. */
@@ -150,7 +195,8 @@ void weir_pool_destroy(struct weir_pool *pool)
 
 struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame)
 {
-	struct rte_mbuf *copy = weir_pool_get(pool);
+	struct rte_mbuf *copy =
+		is_whole(pool, frame) ? weir_pool_get_whole(pool) : weir_pool_get(pool);
 
 	if (copy == NULL)
 		return NULL;

@@ -7,11 +7,15 @@
 
 #include "port/frame.h"
 
+/* A heap pool's whole frames have this much room, and its others have less. */
+#define WEIR_WHOLE_ROOM_BYTES (WEIR_MAX_FRAME_BYTES + 64)
+
 struct weir_pool {
 	struct rte_mempool *mempool; /* NULL for a heap pool */
 	uint32_t room_bytes; /* the most that a frame can hold */
 	_Atomic bool ran_dry; /* a frame was asked for, and there was none */
 	struct rte_mbuf *spare; /* the rest is for a heap pool */
+	struct rte_mbuf *spare_whole;
 	struct weir_slab *slabs;
 	int64_t in_use; /* frames taken, less frames given back */
 };
@@ -53,8 +57,12 @@ static inline void weir_pool_put_burst(struct weir_pool *pool, struct rte_mbuf *
 		return;
 	}
 	for (unsigned int i = 0; i < count; i++) {
-		weir_frame_meta(frames[i])->link = pool->spare;
-		pool->spare = frames[i];
+		struct rte_mbuf **spare = unlikely(frames[i]->buf_len >= WEIR_WHOLE_ROOM_BYTES)
+						  ? &pool->spare_whole
+						  : &pool->spare;
+
+		weir_frame_meta(frames[i])->link = *spare;
+		*spare = frames[i];
 	}
 	pool->in_use -= count;
 }
@@ -63,6 +71,15 @@ static inline void weir_pool_put(struct weir_pool *pool, struct rte_mbuf *frame)
 {
 	weir_pool_put_burst(pool, &frame, 1);
 }
+
+/*
+ * Hosts count on their frames being zeros after WEIR_FRAME_HEAD_BYTES, and in virtual time do not
+ * even hold those. A whole frame holds every byte, and any of them may be written. These two take a
+ * port's whole_pool, and return NULL if it is empty.
+ */
+struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool);
+/* The frame itself if it is whole. Otherwise a whole copy, and the frame is given back. */
+struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *frame);
 
 /* A frame with the same bytes and fields, or NULL if there is none. */
 struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame);

@@ -22,7 +22,6 @@ void weir_port_init(struct weir_port *port, struct weir_node *node, const struct
 
 	*port = (struct weir_port){
 		.node = node,
-
 		.lossless = weir_lab_lossless(lab),
 		.mtu_bytes = spec->mtu_bytes,
 		.spec = spec,

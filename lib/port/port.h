@@ -4,6 +4,7 @@
 
 #include "port/counters.h"
 #include "port/fault.h"
+#include "port/log.h"
 #include "port/node.h"
 #include "port/pacer.h"
 #include "port/pause.h"
@@ -24,6 +25,8 @@ struct weir_attachment {
 	bool peer_holds; /* the peer does the same with our pauses */
 	/* Where weir_port_stir() lists the port; NULL for a runner that polls. */
 	struct weir_port **stirred;
+	struct weir_pool *whole_pool; /* for weir_pool_get_whole() */
+	struct weir_log *log; /* its worker's, or NULL */
 	void *context; /* the runner's own */
 };
 
@@ -37,6 +40,7 @@ struct weir_xoff {
 
 struct weir_port {
 	struct weir_node *node;
+	struct weir_shim *shims; /* the one next to the link, or NULL */
 	struct weir_pacer pacer;
 	struct weir_xoff xoff;
 	uint8_t lossless; /* priorities */
@@ -68,6 +72,13 @@ static inline void weir_port_stir(struct weir_port *port)
 	port->is_stirred = true;
 	port->next_stirred = *port->attachment.stirred;
 	*port->attachment.stirred = port;
+}
+
+/* Adds an entry for this port to the event log. */
+static inline void weir_port_log(const struct weir_port *port, struct weir_log_entry entry)
+{
+	entry.port = port->spec;
+	weir_log_write(port->attachment.log, &entry);
 }
 
 /* For a frame that is dropped before it has a class. */

@@ -48,6 +48,11 @@ static void put_tester(struct weir_collector *c, json_t *object)
 				   "weir itself lost %" PRIu64
 				   " frames, in its devices or for want of mbufs",
 				   drops);
+	if (c->drops[WEIR_DROP_impair_limit] > 0)
+		weir_add_shortfall(c, "drops",
+				   "an impairment had no room for %" PRIu64
+				   " frames; raise impair.limit",
+				   c->drops[WEIR_DROP_impair_limit]);
 	if (tester->ran_dry)
 		weir_add_shortfall(c, "load",
 				   "weir ran out of mbufs, which held back what it sent");
@@ -119,6 +124,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 		weir_put(&c, result, "audit",
 			 json_pack("{s:b, s:b, s:b}", "frames", audit->frames, "cells",
 				   audit->cells, "mbufs", audit->mbufs));
+	weir_put(&c, result, "log", json_incref(observed->log));
 	weir_collect_series(&c, weir_put_object(&c, result, "series"));
 	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
 	if (observed->spec->profile_settings != NULL)

@@ -40,6 +40,7 @@ struct weir_observed {
 	struct weir_port *const *ports;
 	const struct weir_workload *workload; /* or NULL */
 	const struct weir_series *series;
+	json_t *log; /* of weir_log_json_new() */
 	uint64_t seed;
 	uint64_t elapsed_ps;
 	double wall_s;

@@ -25,6 +25,7 @@ sources += files(
   'job_tables.c',
   'judge.c',
   'junit.c',
+  'log.c',
   'output.c',
   'plot.c',
   'port_table.c',

@@ -185,6 +185,7 @@ int weir_links_assign(struct weir_live *live)
 	for (unsigned int w = 0; rc == 0 && w < live->plan.workers; w++) {
 		live->workers[w].orders = &live->orders;
 		live->workers[w].index = w;
+		live->workers[w].status.served = live->orders.request.serial;
 		rc = assign_to(live, &live->workers[w]);
 	}
 	return rc;

@@ -3,21 +3,40 @@
 
 #include <time.h>
 
+#include "port/shim.h"
+#include "result/log.h"
 #include "run/eal.h"
+#include "run/shims.h"
 #include "wire/pfc.h"
 
-static void attach(struct weir_network *network, uint32_t index, struct weir_port *port,
-		   const struct weir_network_options *options)
+static int attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
+		  struct weir_port *port, const struct weir_network_options *options,
+		  struct weir_error *err)
 {
 	network->ports[index] = port;
 	port->attachment = options->placements[index].attachment;
 	port->attachment.worker = options->placements[index].options.worker;
+	port->attachment.whole_pool = options->switch_pool;
+	port->attachment.log = &network->logs[port->attachment.worker];
+	return weir_shims_attach(network, lab, index, err);
+}
+
+/* Shims go before their node does. */
+static void detach(struct weir_network *network, const struct weir_node_spec *node)
+{
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		if (network->ports[i] != NULL)
+			weir_shims_destroy(network->ports[i]);
+		network->ports[i] = NULL;
+	}
 }
 
 static int create_switch(struct weir_network *network, uint32_t index,
 			 const struct weir_network_options *options, struct weir_error *err)
 {
-	const struct weir_node_spec *node = &network->spec->lab.nodes[index];
+	const struct weir_lab *lab =
+		options->actual != NULL ? options->actual : &network->spec->lab;
+	const struct weir_node_spec *node = &lab->nodes[index];
 	struct weir_switch_port_options ports[WEIR_MAX_SWITCH_PORTS];
 	struct weir_pool *pools[WEIR_MAX_WORKERS];
 	const struct weir_switch_options switch_options = {
@@ -33,13 +52,11 @@ static int create_switch(struct weir_network *network, uint32_t index,
 	for (uint32_t i = 0; i < node->port_count; i++)
 		ports[i] = options->placements[node->first_port + i].options;
 
-	int rc = weir_switch_create(&network->switches[index],
-				    options->actual != NULL ? options->actual : &network->spec->lab,
-				    index, &switch_options, err);
+	int rc = weir_switch_create(&network->switches[index], lab, index, &switch_options, err);
 
 	for (uint32_t i = 0; rc == 0 && i < node->port_count; i++)
-		attach(network, node->first_port + i, weir_switch_port(network->switches[index], i),
-		       options);
+		rc = attach(network, lab, node->first_port + i,
+			    weir_switch_port(network->switches[index], i), options, err);
 	return rc;
 }
 
@@ -54,7 +71,8 @@ static int create_host(struct weir_network *network, uint32_t index,
 	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index, &host, err);
 
 	if (rc == 0)
-		attach(network, port, weir_host_port(network->hosts[index]), options);
+		rc = attach(network, &network->spec->lab, port,
+			    weir_host_port(network->hosts[index]), options, err);
 	network->host_workers[index] = options->placements[port].options.worker;
 	return rc;
 }
@@ -88,6 +106,9 @@ static void destroy_hosts(struct weir_network *network)
 	weir_workload_destroy(network->workload);
 	network->workload = NULL;
 	for (uint32_t i = 0; network->hosts != NULL && i < network->spec->lab.node_count; i++) {
+		if (network->hosts[i] == NULL)
+			continue;
+		detach(network, &network->spec->lab.nodes[i]);
 		weir_host_destroy(network->hosts[i]);
 		network->hosts[i] = NULL;
 	}
@@ -128,10 +149,18 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 		.host_workers = calloc(lab->node_count, sizeof(unsigned int)),
 		.ports = calloc(lab->port_count, sizeof(struct weir_port *)),
 		.captures = calloc(lab->port_count, sizeof(struct weir_capture *)),
+		.logs = calloc(options->workers, sizeof(struct weir_log)),
+		.workers = options->workers,
+		.log = weir_log_json_new(),
 	};
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
-	    network->ports == NULL || network->captures == NULL)
+	    network->ports == NULL || network->captures == NULL || network->logs == NULL ||
+	    network->log == NULL)
 		return WEIR_NO_MEMORY(err);
+	for (unsigned int w = 0; w < options->workers; w++) {
+		if (weir_log_init(&network->logs[w]) != 0)
+			return WEIR_NO_MEMORY(err);
+	}
 
 	int rc = create_nodes(network, WEIR_NODE_SWITCH, options, err);
 
@@ -177,14 +206,47 @@ void weir_network_destroy(struct weir_network *network)
 	close_captures(network, &unreported);
 	weir_series_free(&network->series);
 	destroy_hosts(network);
-	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++)
+	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++) {
+		if (network->switches[i] != NULL)
+			detach(network, &network->spec->lab.nodes[i]);
 		weir_switch_destroy(network->switches[i]);
+	}
+	for (unsigned int w = 0; network->logs != NULL && w < network->workers; w++)
+		weir_log_free(&network->logs[w]);
+	free(network->logs);
+	json_decref(network->log);
 	free(network->switches);
 	free(network->hosts);
 	free(network->host_workers);
 	free(network->ports);
 	free(network->captures);
 	*network = (struct weir_network){0};
+}
+
+void weir_network_read_logs(struct weir_network *network)
+{
+	const struct weir_run_observer *observer = &network->run->observer;
+	struct weir_log_entry entry;
+	uint64_t lost = 0;
+
+	for (struct weir_log *log = network->logs; log < network->logs + network->workers; log++) {
+		/* No more than it held at first, so that a busy worker cannot keep us here. */
+		for (unsigned int n = rte_ring_count(log->ring);
+		     n > 0 && weir_log_read(log, &entry); n--) {
+			json_t *json = weir_log_entry_json(&network->spec->lab, &entry);
+
+			if (json == NULL) {
+				log->lost++;
+				continue;
+			}
+			weir_log_json_add(network->log, json);
+			if (observer->logged != NULL)
+				observer->logged(observer->context, json);
+			json_decref(json);
+		}
+		lost += log->lost;
+	}
+	weir_log_json_set_lost(network->log, lost);
 }
 
 struct weir_observed weir_network_observe(const struct weir_network *network)
@@ -195,6 +257,7 @@ struct weir_observed weir_network_observe(const struct weir_network *network)
 		.ports = network->ports,
 		.workload = network->workload,
 		.series = &network->series,
+		.log = network->log,
 		.seed = network->run->seed,
 	};
 }
@@ -242,6 +305,7 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 
 	if (rc != 0)
 		return rc;
+	weir_network_read_logs(network);
 	weir_series_finish(&network->series, observed->elapsed_ps);
 	*result = weir_result_collect(observed);
 	return *result != NULL ? close_captures(network, err) : WEIR_NO_MEMORY(err);
@@ -265,7 +329,8 @@ uint64_t weir_longest_pause_ps(const struct weir_spec *spec)
 		const struct weir_port_spec *port = &spec->lab.ports[i];
 
 		slowest_bps = RTE_MIN(slowest_bps, port->speed_bps);
-		delay_ps = RTE_MAX(delay_ps, port->delay_ps + port->reaction_ps);
+		delay_ps = RTE_MAX(delay_ps, port->delay_ps + port->reaction_ps +
+						     weir_impair_longest_ps(&port->impair));
 	}
 	for (uint32_t i = 0; i < spec->profile.event_count; i++) {
 		if (spec->profile.events[i].kind == WEIR_EVENT_LINK_SPEED)

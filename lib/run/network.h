@@ -41,6 +41,9 @@ struct weir_network {
 	struct weir_capture **captures; /* by port */
 	struct weir_workload *workload; /* NULL without hosts */
 	struct weir_series series; /* for the runner to sample */
+	struct weir_log *logs; /* by worker */
+	unsigned int workers;
+	json_t *log;
 };
 
 /* Call weir_network_destroy() even if it fails. */
@@ -52,6 +55,9 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 			     const struct weir_network_options *options, struct weir_error *err);
 /* Takes one that is all zeros. */
 void weir_network_destroy(struct weir_network *network);
+
+/* Takes what the workers have logged into the result, and shows it to the observer. */
+void weir_network_read_logs(struct weir_network *network);
 
 /* The start of a weir_observed, for the runner to complete. */
 struct weir_observed weir_network_observe(const struct weir_network *network);

@@ -54,6 +54,12 @@ struct demand {
 	bool devices_feed_switches;
 };
 
+/* Whether its shims put frames of the devices' pool into the traffic. */
+static bool makes_whole_frames(const struct weir_port_spec *port)
+{
+	return port->impair.corrupt + port->impair.duplicate != 0;
+}
+
 static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_t index,
 		     struct demand *demand)
 {
@@ -70,6 +76,15 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 	plan->device_pool.frames += held + 2 * WEIR_BURST;
 	plan->host_pool.frames +=
 		held + 2 * WEIR_BURST + (kind == WEIR_LINK_RING ? lab->tester.ring_slots : 0);
+	/* What an impairment holds may be of either pool, and arrives after a pause as well. */
+	if (weir_impair_holds(&port->impair)) {
+		plan->host_pool.frames +=
+			kind == WEIR_LINK_RING ? 2 * port->impair.limit_frames : 0;
+		plan->device_pool.frames += kind != WEIR_LINK_RING || makes_whole_frames(port)
+						    ? 2 * port->impair.limit_frames
+						    : 0;
+	}
+	demand->devices_feed_switches |= makes_whole_frames(port);
 	if (node->kind == WEIR_NODE_HOST) {
 		plan->host_pool.room_bytes = RTE_MAX(plan->host_pool.room_bytes, frame_bytes);
 		demand->hosts_feed_switches |= kind == WEIR_LINK_RING;

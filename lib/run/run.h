@@ -27,12 +27,20 @@ struct weir_progress {
 	double done; /* the share of the profile that is finished, 0 to 1; negative without one */
 };
 
+struct weir_live;
+
 /* How a run talks to its user. Each may be NULL, and is called on the caller's thread. */
 struct weir_run_observer {
 	void (*progress)(void *context,
 			 const struct weir_progress *progress); /* ten times a second */
 	void (*started)(void *context); /* once, live: the traffic or the forwarding has begun */
 	void (*notice)(void *context, const char *text); /* one line, such as "s0 is forwarding" */
+	void (*logged)(void *context, const json_t *entry); /* an entry of the event log */
+	/*
+	 * Live, this is how the main thread waits between its looks at the workers: for up to
+	 * `wait_us`. It may make the requests of run/request.h and the changes of run/change.h.
+	 */
+	void (*attend)(void *context, struct weir_live *live, unsigned int wait_us);
 	/*
 	 * Called before any traffic, with a result that has every key and no measurement, so that a
 	 * mistaken expectation does not cost a run. A negative errno, with `err` set, ends the run.

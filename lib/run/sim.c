@@ -2,6 +2,7 @@
 #include "run/sim.h"
 
 #include "base/macros.h"
+#include "port/shim.h"
 
 #define NEIGHBOUR_PATIENCE_PS (10 * WEIR_S)
 
@@ -53,7 +54,12 @@ static uint64_t next_send_ps(const struct weir_sim *sim, const struct weir_sim_l
 {
 	if (link->reverse == NULL)
 		return WEIR_NEVER;
-	return RTE_MAX(link->port->node->ops->next_tx(link->port, sim->now_ps), sim->now_ps);
+
+	uint64_t due_ps = link->port->node->ops->next_tx(link->port, sim->now_ps);
+
+	if (unlikely(link->port->shims != NULL))
+		due_ps = RTE_MIN(due_ps, weir_shims_next_ps(link->port));
+	return RTE_MAX(due_ps, sim->now_ps);
 }
 
 /* An event that turns out to be early does no harm, so this only ever moves one forward. */
@@ -93,7 +99,9 @@ static void run_send(struct weir_sim *sim, struct event *event)
 	struct weir_sim_link *link = WEIR_CONTAINER(event, struct weir_sim_link, send);
 	struct rte_mbuf *frame;
 
-	if (link->port->node->ops->tx(link->port, &frame, 1, sim->now_ps) == 1)
+	if (unlikely(link->port->shims != NULL))
+		weir_shims_step(link->port, sim->now_ps);
+	if (weir_port_tx(link->port, &frame, 1, sim->now_ps) == 1)
 		launch(sim, link, frame);
 	schedule(sim, event, next_send_ps(sim, link));
 	review_node(sim, link->node);
@@ -110,9 +118,7 @@ static void run_arrive(struct weir_sim *sim, struct event *event)
 			 ? WEIR_NEVER
 			 : weir_frame_meta(link->in_flight.head)->arrival_ps);
 	capture(sim, end, frame);
-	if (likely(!end->port->fault.active) ||
-	    weir_fault_filter(end->port, &frame, 1, sim->now_ps) == 1)
-		end->port->node->ops->rx(end->port, &frame, 1, sim->now_ps);
+	weir_port_rx(end->port, &frame, 1, sim->now_ps);
 	review_port(sim, end);
 	review_node(sim, end->node);
 }
@@ -133,6 +139,18 @@ static void run_workload(struct weir_sim *sim, struct event *event)
 	schedule(sim, event, WEIR_NEVER);
 }
 
+static void stop_shims(struct weir_sim *sim)
+{
+	sim->shims_running = false;
+	for (struct weir_sim_link *link = sim->links;
+	     link < sim->links + sim->network.spec->lab.port_count; link++) {
+		if (link->port->shims == NULL)
+			continue;
+		weir_shims_stop(link->port, sim->now_ps);
+		schedule(sim, &link->send, next_send_ps(sim, link));
+	}
+}
+
 /* Follows up what an event did beyond its own port and node. */
 static void settle(struct weir_sim *sim)
 {
@@ -145,6 +163,8 @@ static void settle(struct weir_sim *sim)
 	if (workload != NULL)
 		review_step(sim, &sim->nodes[sim->network.spec->lab.node_count],
 			    weir_workload_next_ps(workload, 0));
+	if (unlikely(sim->shims_running) && workload != NULL && weir_workload_has_stopped(workload))
+		stop_shims(sim);
 	while (sim->stirred != NULL) {
 		struct weir_port *port = sim->stirred;
 
@@ -200,6 +220,10 @@ static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 			.node = sim->network.ports[i]->node,
 			.step_ps = WEIR_NEVER,
 		};
+		if (sim->links[i].port->shims != NULL) {
+			sim->shims_running = true;
+			review_port(sim, &sim->links[i]);
+		}
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++)
 		review_node(sim, &sim->nodes[i]);
@@ -283,7 +307,9 @@ struct weir_audit weir_sim_audit(const struct weir_sim *sim)
 		audit.cells &= part.cells;
 	}
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
-		sent += network->ports[i]->counters.tx_frames;
+		sent += network->ports[i]->counters.tx_frames +
+			network->ports[i]->counters.duplicated_frames;
+		in_flight += weir_shims_held_frames(network->ports[i]);
 		received += network->ports[i]->counters.rx_frames;
 		for (struct rte_mbuf *frame = sim->links[i].in_flight.head; frame != NULL;
 		     frame = weir_frame_meta(frame)->link)

@@ -27,6 +27,7 @@ struct weir_sim {
 	struct weir_sim_link *links; /* by the port that sends */
 	struct weir_sim_node *nodes; /* and one more, for the workload */
 	struct weir_pool pool;
+	bool shims_running; /* there are some, and they have not been stopped */
 	uint64_t filtered_frames;
 	uint64_t sample_ps; /* not an event, which would keep the sim going */
 };

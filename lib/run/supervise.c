@@ -191,6 +191,7 @@ static bool is_over(struct supervisor *s)
 	    s->status.job_rx_frames != before.job_rx_frames)
 		s->quiet_s = 0;
 	weir_links_watch(live);
+	weir_network_read_logs(&live->network);
 	if (live->meeting != NULL)
 		attend_meeting(s);
 	report_progress(s, now_s);
@@ -202,6 +203,7 @@ static bool is_over(struct supervisor *s)
 
 int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 {
+	const struct weir_run_observer *observer = &live->options->observer;
 	struct supervisor s = {.live = live, .start_s = weir_wall_s()};
 
 	s.looked_s = s.start_s;
@@ -212,10 +214,14 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 		read_fresh_status(live);
 		weir_live_notice(live, "forwarding");
 	}
-	if (live->options->observer.started != NULL)
-		live->options->observer.started(live->options->observer.context);
-	while (!is_over(&s))
-		usleep(NAP_US);
+	if (observer->started != NULL)
+		observer->started(observer->context);
+	while (!is_over(&s)) {
+		if (observer->attend != NULL)
+			observer->attend(observer->context, live, NAP_US);
+		else
+			usleep(NAP_US);
+	}
 	live->orders.quit = true;
 	rte_eal_mp_wait_lcore();
 

@@ -39,7 +39,8 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch)
 
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
 		frames += network->ports[i]->counters.tx_frames -
-			  network->ports[i]->counters.pfc_tx_frames;
+			  network->ports[i]->counters.pfc_tx_frames -
+			  network->ports[i]->counters.lldp_tx_frames;
 	if (frames != watch->moved_frames ||
 	    weir_workload_tally(network->workload, 0, sim->now_ps).biding) {
 		watch->moved_frames = frames;
@@ -57,6 +58,7 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 	watch->moved_ps = sim->now_ps;
 	while (weir_sim_advance(sim, until_ps, SLICE_EVENTS)) {
 		report_progress(sim, watch);
+		weir_network_read_logs(&sim->network);
 		if (stop != NULL && *stop != 0 &&
 		    !weir_workload_has_stopped(sim->network.workload)) {
 			watch->interrupted = true;

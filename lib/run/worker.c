@@ -3,6 +3,8 @@
 
 #include <rte_ethdev.h>
 
+#include "port/shim.h"
+
 /* Of the wall clock. */
 #define STATUS_INTERVAL_S 1e-3
 
@@ -58,11 +60,7 @@ static inline bool receive(struct weir_worker *worker, struct weir_link *link)
 		return false;
 	tick(worker, rte_rdtsc());
 	capture(worker, link, frames, count);
-	port->node->ops->rx(port, frames,
-			    unlikely(port->fault.active)
-				    ? weir_fault_filter(port, frames, count, worker->now_ps)
-				    : count,
-			    worker->now_ps);
+	weir_port_rx(port, frames, count, worker->now_ps);
 	return count == WEIR_BURST;
 }
 
@@ -87,8 +85,7 @@ static inline bool flush(struct weir_link *link)
 static inline void pull(const struct weir_worker *worker, struct weir_link *link)
 {
 	link->unsent_at = 0;
-	link->unsent_count =
-		link->port->node->ops->tx(link->port, link->unsent, WEIR_BURST, worker->now_ps);
+	link->unsent_count = weir_port_tx(link->port, link->unsent, WEIR_BURST, worker->now_ps);
 }
 
 static inline void transmit(struct weir_worker *worker, struct weir_link *link)
@@ -100,15 +97,15 @@ static inline void transmit(struct weir_worker *worker, struct weir_link *link)
 	flush(link);
 }
 
-/* A link that is parked or down takes every frame, and loses it. Its pauses are meant for nobody.
- */
+/* A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
+ * for nobody. */
 static void discard(const struct weir_worker *worker, struct weir_link *link, enum weir_drop reason)
 {
 	for (unsigned int i = 0; i < link->unsent_count; i++) {
 		struct rte_mbuf *frame = link->unsent[link->unsent_at + i];
 
-		if (weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) !=
-		    WEIR_ETHER_MAC_CONTROL)
+		if (!weir_frame_is_mac_control(frame) &&
+		    weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) != WEIR_ETHER_LLDP)
 			weir_port_count_drop(link->port, reason, WEIR_NO_PRIORITY);
 		weir_pool_put(link->port->node->pool, frame);
 	}
@@ -141,6 +138,8 @@ static inline void poll_links(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
+		if (unlikely(link->port->shims != NULL))
+			weir_shims_step(link->port, worker->now_ps);
 		if (is_parked(worker, link)) {
 			discard(worker, link, WEIR_DROP_no_link);
 			continue;
@@ -191,7 +190,7 @@ static bool exchange_status(struct weir_worker *worker)
 int weir_worker_main(void *argument)
 {
 	struct weir_worker *worker = argument;
-	const struct weir_orders *orders = worker->orders;
+	struct weir_orders *orders = worker->orders;
 	const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
 	uint64_t last_cycles = rte_rdtsc(), status_cycles = 0;
 	uint64_t stop_ps = orders->duration_ps;
@@ -213,6 +212,8 @@ int weir_worker_main(void *argument)
 			if (gap_cycles > interval_cycles)
 				drain(worker);
 		}
+		if (unlikely(orders->request.serial != worker->status.served))
+			weir_request_serve(&orders->request, worker);
 		if (unlikely(now_ps >= stop_ps)) {
 			if (orders->workload == NULL)
 				break;

@@ -8,6 +8,7 @@
 
 #include "run/clock.h"
 #include "run/network.h"
+#include "run/request.h"
 
 /* One port's attachment. */
 struct weir_link {
@@ -36,6 +37,7 @@ struct weir_orders {
 	const struct weir_series *series; /* or NULL */
 	atomic_bool quit;
 	atomic_bool park; /* leave the links that park alone, and drop what is bound for them */
+	struct weir_request request;
 };
 
 /* What a worker tells the main thread, about once a millisecond. */
@@ -47,12 +49,12 @@ struct weir_worker_status {
 	_Atomic uint64_t job_rx_frames;
 	_Atomic double jobs_done;
 	atomic_bool biding;
-
+	_Atomic uint64_t served; /* the serial of the last request; written at once */
 	atomic_bool exited;
 };
 
 struct weir_worker {
-	const struct weir_orders *orders;
+	struct weir_orders *orders;
 	unsigned int index;
 	struct weir_link *links;
 	unsigned int link_count;

@@ -18,6 +18,7 @@
 #define WEIR_MAX_BUFFER_BYTES (UINT64_C(64) << 30)
 #define WEIR_MAX_SPEED_BPS UINT64_C(3200000000000)
 #define WEIR_MAX_ALPHA 1024.0
+#define WEIR_MAX_BIT_ERROR_RATE 0.01
 
 enum weir_key_type {
 	WEIR_KEY_OTHER, /* known, but read by the section's own code */

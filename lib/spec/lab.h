@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/time.h"
 #include "wire/address.h"
 #include "wire/ether.h"
 #include "wire/ip.h"
@@ -20,6 +21,7 @@
 #define WEIR_NO_SEGMENT UINT32_MAX
 /* A size that is worked out for each port: see spec/buffer_plan.h. */
 #define WEIR_AUTO UINT64_MAX
+#define WEIR_NO_LIMIT UINT64_MAX
 
 struct weir_ecn_spec {
 	bool enabled;
@@ -63,6 +65,46 @@ struct weir_prefix {
 	uint8_t bits;
 };
 
+/* What is done to the frames that a port receives. The doubles are probabilities. */
+struct weir_impair_spec {
+	uint64_t delay_ps;
+	uint64_t jitter_ps; /* at most this much more, in order */
+	uint64_t rate_bps; /* or WEIR_NO_LIMIT */
+	uint64_t queue_bytes; /* before that rate */
+	uint64_t reorder_delay_ps;
+	uint32_t limit_frames; /* that may be held at once */
+	double loss;
+	double bit_error_rate;
+	double corrupt;
+	double reorder;
+	double duplicate;
+	double mark;
+};
+
+/* Whether frames wait in it. */
+static inline bool weir_impair_holds(const struct weir_impair_spec *spec)
+{
+	return spec->delay_ps + spec->jitter_ps != 0 || spec->rate_bps != WEIR_NO_LIMIT ||
+	       spec->reorder != 0;
+}
+
+/* The longest that a frame waits in it, but for its own time at a limited rate. */
+static inline uint64_t weir_impair_longest_ps(const struct weir_impair_spec *spec)
+{
+	return spec->delay_ps + spec->jitter_ps +
+	       (spec->reorder != 0 ? spec->reorder_delay_ps : 0) +
+	       (spec->rate_bps != WEIR_NO_LIMIT
+			? weir_bytes_to_ps(spec->queue_bytes, spec->rate_bps)
+			: 0);
+}
+
+static inline bool weir_impair_is_on(const struct weir_impair_spec *spec)
+{
+	return weir_impair_holds(spec) ||
+	       spec->loss + spec->bit_error_rate + spec->corrupt + spec->duplicate + spec->mark !=
+		       0;
+}
+
 struct weir_port_spec {
 	char name[WEIR_NAME_BYTES]; /* a host's one port is "p0" */
 	uint32_t node;
@@ -81,6 +123,7 @@ struct weir_port_spec {
 	int32_t vlan;
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */
 	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
+	struct weir_impair_spec impair;
 };
 
 struct weir_buffer_spec {
@@ -168,9 +211,17 @@ struct weir_routes {
 	uint32_t hop_count;
 };
 
+/* What a wire hands on to its other side. */
+struct weir_pass_spec {
+	bool pfc;
+	bool lldp;
+	bool link; /* the loss of a link */
+};
+
 struct weir_switch_spec {
 	enum weir_switch_mode mode;
 	bool external;
+	struct weir_pass_spec pass;
 	struct weir_buffer_spec buffer;
 	struct weir_watchdog_spec watchdog;
 	uint64_t mac_ageing_ps;

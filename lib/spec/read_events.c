@@ -7,8 +7,6 @@
 #include "spec/profile_reader.h"
 #include "spec/spec.h"
 
-#define MAX_BIT_ERROR_RATE 0.01
-
 static const char *const kind_names[] = {
 	[WEIR_EVENT_LINK_DOWN] = "link-down",	  [WEIR_EVENT_LINK_UP] = "link-up",
 	[WEIR_EVENT_LINK_SPEED] = "link-speed",	  [WEIR_EVENT_BIT_ERRORS] = "bit-errors",
@@ -35,7 +33,7 @@ static const struct weir_key speed_key[] = {
 };
 
 static const struct weir_key rate_key[] = {
-	{KEY("rate", REAL, bit_error_rate), .high = MAX_BIT_ERROR_RATE, .required = true},
+	{KEY("rate", REAL, bit_error_rate), .high = WEIR_MAX_BIT_ERROR_RATE, .required = true},
 	{0},
 };
 
@@ -169,7 +167,8 @@ static int read_event(const struct weir_lab *lab, const struct weir_setting *gro
 		return -EINVAL;
 	if (event->kind == WEIR_EVENT_BIT_ERRORS && event->bit_error_rate == 0)
 		return weir_setting_reject(weir_setting_find(group, "rate"), err,
-					   "a number above 0 and up to %g", MAX_BIT_ERROR_RATE);
+					   "a number above 0 and up to %g",
+					   WEIR_MAX_BIT_ERROR_RATE);
 	if (event->speed_bps > lab->ports[event->port].speed_bps)
 		return weir_setting_reject(
 			weir_setting_find(group, "speed"), err, "at most the link's own %s",

@@ -3,6 +3,27 @@
 #include "spec/lab_reader.h"
 #include "spec/names.h"
 
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_impair_spec, field)
+static const struct weir_key impair_keys[] = {
+	{KEY("delay", TIME, delay_ps), .preset = "0", .max = 10 * WEIR_S},
+	{KEY("jitter", TIME, jitter_ps), .preset = "0", .max = 10 * WEIR_S},
+	{KEY("loss", REAL, loss), .preset = "0", .high = 1},
+	{KEY("bit_error_rate", REAL, bit_error_rate), .preset = "0",
+	 .high = WEIR_MAX_BIT_ERROR_RATE},
+	{KEY("corrupt", REAL, corrupt), .preset = "0", .high = 1},
+	{KEY("reorder", REAL, reorder), .preset = "0", .high = 1},
+	{KEY("reorder_delay", TIME, reorder_delay_ps), .preset = "100us", .min = WEIR_NS,
+	 .max = 10 * WEIR_S},
+	{KEY("duplicate", REAL, duplicate), .preset = "0", .high = 1},
+	{KEY("mark", REAL, mark), .preset = "0", .high = 1},
+	{KEY("rate", RATE, rate_bps), .preset = "none", .min = 1000, .max = WEIR_MAX_SPEED_BPS,
+	 .word = "none"},
+	{KEY("queue", SIZE, queue_bytes), .preset = "256KiB", .max = 1 << 30},
+	{KEY("limit", INTEGER, limit_frames), .preset = "16384", .min = 64, .max = 1 << 24},
+	{0},
+};
+#undef KEY
+
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_port_spec, field)
 const struct weir_key weir_port_keys[] = {
 	{KEY("speed", RATE, speed_bps), .preset = "100G", .min = 1000, .max = WEIR_MAX_SPEED_BPS},
@@ -14,6 +35,7 @@ const struct weir_key weir_port_keys[] = {
 	 .choices = WEIR_CHOICES("software", "hardware")},
 	{KEY("obey_pfc", BOOL, obey_pfc), .preset = "true"},
 	{KEY("reaction", TIME, reaction_ps), .preset = "0", .max = WEIR_S},
+	{KEY("impair", GROUP, impair), .keys = impair_keys},
 	{0},
 };
 

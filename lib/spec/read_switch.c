@@ -52,6 +52,15 @@ static const struct weir_key balance_keys[] = {
 };
 #undef KEY
 
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_pass_spec, field)
+static const struct weir_key pass_keys[] = {
+	{KEY("pfc", BOOL, pfc), .preset = "false"},
+	{KEY("lldp", BOOL, lldp), .preset = "true"},
+	{KEY("link", BOOL, link), .preset = "false"},
+	{0},
+};
+#undef KEY
+
 /* In the order of the bits of enum weir_hash_field. */
 static const struct weir_key field_key = {
 	.type = WEIR_KEY_CHOICE,
@@ -64,6 +73,7 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("mode", CHOICE, mode), .preset = "bridge",
 	 .choices = WEIR_CHOICES("bridge", "wire", "router")},
 	{KEY("external", BOOL, external), .preset = "false"},
+	{KEY("pass", GROUP, pass), .keys = pass_keys},
 	{KEY("buffer", GROUP, buffer), .keys = buffer_keys},
 	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys},
 	{KEY("mac_ageing", TIME, mac_ageing_ps), .preset = "300s", .min = WEIR_US,

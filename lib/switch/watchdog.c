@@ -16,11 +16,21 @@ void weir_watchdog_arm(struct weir_switch_worker *worker, uint64_t now_ps)
 	worker->node.step_ps = RTE_MIN(worker->node.step_ps, worker->watchdog_ps);
 }
 
+static void log_storm(const struct weir_switch_port *out, enum weir_log_kind kind,
+		      unsigned int priority, uint64_t now_ps)
+{
+	weir_port_log(&out->port, (struct weir_log_entry){.time_ps = now_ps,
+							  .kind = kind,
+							  .has_priority = true,
+							  .priority = (uint8_t)priority});
+}
+
 static void begin_storm(struct weir_switch_worker *worker, struct weir_switch_port *out,
-			unsigned int priority)
+			unsigned int priority, uint64_t now_ps)
 {
 	out->stormed |= 1U << priority;
 	out->port.priorities[priority].storms_detected++;
+	log_storm(out, WEIR_LOG_storm_detected, priority, now_ps);
 	switch (worker->sw->spec->watchdog.action) {
 	case WEIR_WATCHDOG_DROP:
 		out->shut |= 1U << priority;
@@ -35,12 +45,13 @@ static void begin_storm(struct weir_switch_worker *worker, struct weir_switch_po
 	}
 }
 
-static void end_storm(struct weir_switch_port *out, unsigned int priority)
+static void end_storm(struct weir_switch_port *out, unsigned int priority, uint64_t now_ps)
 {
 	out->stormed &= ~(1U << priority);
 	out->shut &= out->stormed;
 	out->unpausable &= out->stormed;
 	out->port.priorities[priority].storms_restored++;
+	log_storm(out, WEIR_LOG_storm_restored, priority, now_ps);
 }
 
 /* Returns whether the port needs another poll. */
@@ -54,10 +65,10 @@ static bool poll_port(struct weir_switch_worker *worker, struct weir_switch_port
 	WEIR_FOR_EACH_BIT(p, paused | out->stormed) {
 		if ((out->stormed >> p & 1) == 0) {
 			if (now_ps - pause->spans[p].from_ps >= spec->detect_ps)
-				begin_storm(worker, out, p);
+				begin_storm(worker, out, p, now_ps);
 		} else if ((paused >> p & 1) == 0 &&
 			   now_ps - pause->spans[p].heard_ps >= spec->restore_ps) {
-			end_storm(out, p);
+			end_storm(out, p, now_ps);
 		}
 	}
 	return out->stormed != 0 || pause->change_ps != WEIR_NEVER;

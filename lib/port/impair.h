@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A shim that makes a port's link worse than it is, for the frames that the port receives. */
+#pragma once
+
+#include "port/shim.h"
+
+/* Copies the spec. Returns 0 or -ENOMEM. */
+int weir_impair_attach(struct weir_port *port, const struct weir_impair_spec *spec,
+		       struct weir_rng rng);
+
+/* The same in two steps, of which only the first allocates. NULL without memory. */
+struct weir_shim *weir_impair_create(struct weir_rng rng);
+/*
+ * Changes a port's impairments; frames that are held keep their times. If the port has no such
+ * shim, it takes *spare, which is then set to NULL.
+ */
+void weir_impair_set(struct weir_port *port, const struct weir_impair_spec *spec,
+		     struct weir_shim **spare, uint64_t now_ps);

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/log.h"
+
+#include <stdlib.h>
+
+#include "port/ring.h"
+
+/* The reader comes every few milliseconds. */
+#define SLOTS 4096
+
+#define KIND_INFO(name, help, ...) {#name, help, {__VA_ARGS__}},
+
+const struct weir_log_kind_info weir_log_kinds[] = {WEIR_LOG_KINDS(KIND_INFO)};
+
+int weir_log_init(struct weir_log *log)
+{
+	*log = (struct weir_log){.ring = weir_ring_create(SLOTS, sizeof(struct weir_log_entry))};
+	return log->ring != NULL ? 0 : -ENOMEM;
+}
+
+void weir_log_free(struct weir_log *log)
+{
+	free(log->ring);
+}
+
+void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry)
+{
+	if (log != NULL &&
+	    rte_ring_sp_enqueue_bulk_elem(log->ring, entry, sizeof(*entry), 1, NULL) == 0)
+		log->lost++;
+}
+
+bool weir_log_read(struct weir_log *log, struct weir_log_entry *entry)
+{
+	return rte_ring_sc_dequeue_elem(log->ring, entry, sizeof(*entry)) == 0;
+}

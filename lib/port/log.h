@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The event log: rare things that happen at a port. A worker writes fixed records into its own
+ * ring, and the main thread takes them out. docs/results.md lists the same kinds.
+ */
+#pragma once
+
+#include <rte_ring.h>
+
+#define WEIR_LOG_VALUES 4
+#define WEIR_LOG_PORTS 8
+
+/*
+ * X(name, help, keys...). The keys name an entry's values in order. One that ends in "_s" is given
+ * in picoseconds.
+ */
+#define WEIR_LOG_KINDS(X) \
+	X(link_down, "the port lost its link", NULL) \
+	X(link_up, "the port got its link back", NULL) \
+	X(storm_detected, "the watchdog found a pause storm", NULL) \
+	X(storm_restored, "the watchdog saw a pause storm end", NULL)
+
+#define WEIR_LOG_ENUMERATOR(name, ...) WEIR_LOG_##name,
+
+enum weir_log_kind {
+	WEIR_LOG_KINDS(WEIR_LOG_ENUMERATOR)
+};
+
+struct weir_log_kind_info {
+	const char *name;
+	const char *help;
+	const char *keys[WEIR_LOG_VALUES];
+};
+
+extern const struct weir_log_kind_info weir_log_kinds[];
+
+struct weir_log_entry {
+	uint64_t time_ps;
+	const struct weir_port_spec *port;
+	const char *detail; /* a string constant, or NULL */
+	uint64_t values[WEIR_LOG_VALUES];
+	uint16_t ports[WEIR_LOG_PORTS]; /* others of the same node that had a part in it */
+	uint8_t port_count;
+	uint8_t kind;
+	bool has_priority;
+	uint8_t priority;
+};
+
+/* One thread writes, and one reads. */
+struct weir_log {
+	struct rte_ring *ring;
+	_Atomic uint64_t lost; /* entries for which the ring had no room */
+};
+
+/* Returns 0 or -ENOMEM. */
+int weir_log_init(struct weir_log *log);
+void weir_log_free(struct weir_log *log);
+
+/* Takes NULL, and then does nothing. */
+void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry);
+/* Returns false if there is none. */
+bool weir_log_read(struct weir_log *log, struct weir_log_entry *entry);

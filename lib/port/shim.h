@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Shims: optional layers between a port's link and its node, such as an impairment or MACsec. A
+ * port without any pays one test a burst. Like a node, a shim does no I/O and reads no clock, and
+ * only its port's worker calls it.
+ *
+ * The port's rx_frames and tx_frames count what crossed the link. The node counts what it is given
+ * and what it sends, so a shim that ends, drops or makes a frame uses the functions here.
+ */
+#pragma once
+
+#include "port/port.h"
+
+/* In their order from the link to the node. A port has at most one of each. */
+enum weir_shim_kind {
+	WEIR_SHIM_IMPAIR,
+	WEIR_SHIM_MACSEC,
+	WEIR_SHIM_FLOWS,
+	WEIR_SHIM_RECORDER,
+	WEIR_SHIM_SAMPLER,
+	WEIR_SHIM_EXACT,
+	WEIR_SHIM_DCBX,
+};
+
+/* Any of the functions but `destroy` may be NULL; frames then pass untouched. */
+struct weir_shim_ops {
+	enum weir_shim_kind kind;
+	/* Takes over at most WEIR_BURST frames, and calls weir_shim_pass() at most once. */
+	void (*rx)(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
+		   uint64_t now_ps);
+	/* Hands over at most `max` frames: its own, and those of weir_shim_pull(). */
+	unsigned int (*tx)(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
+			   uint64_t now_ps);
+	/* Runs its timers. It too may call weir_shim_pass() once. */
+	void (*step)(struct weir_shim *shim, uint64_t now_ps);
+	/* A simulation's traffic is over: it must cancel any timer that would repeat for ever. */
+	void (*stop)(struct weir_shim *shim, uint64_t now_ps);
+	/* Gives back the frames that it holds, and frees itself. */
+	void (*destroy)(struct weir_shim *shim);
+};
+
+struct weir_shim {
+	const struct weir_shim_ops *ops;
+	struct weir_port *port;
+	struct weir_shim *above; /* NULL next to the node */
+	/* Only calls for this port change these two. Each may be WEIR_NEVER. */
+	uint64_t step_ps; /* when to call step */
+	uint64_t send_ps; /* when it has a frame of its own to send */
+	uint32_t held_frames; /* received, and not yet passed on or counted */
+};
+
+/* Sets the shim up, with no timer, and puts it in its place. The port then owns it. */
+void weir_shim_insert(struct weir_shim *shim, const struct weir_shim_ops *ops,
+		      struct weir_port *port);
+/* The port's shim of that kind, or NULL. */
+struct weir_shim *weir_shim_find(const struct weir_port *port, enum weir_shim_kind kind);
+
+/* Gives at most WEIR_BURST received frames, or none, to what is above the shim. */
+void weir_shim_pass(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
+		    uint64_t now_ps);
+/* Asks what is above the shim for frames to send. The pacer has been charged for them. */
+unsigned int weir_shim_pull(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
+			    uint64_t now_ps);
+
+/*
+ * Frees a received frame that ends at the shim, and counts it as received. One that is dropped goes
+ * to weir_port_refuse() instead, and one that the shim makes to weir_port_charge_control().
+ */
+void weir_shim_consume(struct weir_shim *shim, struct rte_mbuf *frame);
+/* Drops a frame from weir_shim_pull(), and takes it off the count of those sent. */
+void weir_shim_withhold(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason);
+
+/* For the runners, which call the rest only for a port that has shims. */
+void weir_shims_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+		   uint64_t now_ps);
+unsigned int weir_shims_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
+			   uint64_t now_ps);
+void weir_shims_step(struct weir_port *port, uint64_t now_ps);
+/* When a shim next needs a step, or has a frame for which the wire is free. */
+uint64_t weir_shims_next_ps(const struct weir_port *port);
+void weir_shims_stop(struct weir_port *port, uint64_t now_ps);
+uint64_t weir_shims_held_frames(const struct weir_port *port);
+void weir_shims_destroy(struct weir_port *port);
+
+/* Takes over at most WEIR_BURST frames from the port's link. */
+static inline void weir_port_rx(struct weir_port *port, struct rte_mbuf **frames,
+				unsigned int count, uint64_t now_ps)
+{
+	if (unlikely(port->fault.active))
+		count = weir_fault_filter(port, frames, count, now_ps);
+	if (unlikely(port->shims != NULL))
+		weir_shims_rx(port, frames, count, now_ps);
+	else if (count > 0)
+		port->node->ops->rx(port, frames, count, now_ps);
+}
+
+/* Hands over at most `max` frames for the port's link. */
+static inline unsigned int weir_port_tx(struct weir_port *port, struct rte_mbuf **frames,
+					unsigned int max, uint64_t now_ps)
+{
+	return unlikely(port->shims != NULL) ? weir_shims_tx(port, frames, max, now_ps)
+					     : port->node->ops->tx(port, frames, max, now_ps);
+}

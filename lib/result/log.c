@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/log.h"
+
+#include "base/time.h"
+
+#define COUNT_KEY(name, ...) #name,
+
+json_t *weir_log_json_new(void)
+{
+	static const char *const names[] = {WEIR_LOG_KINDS(COUNT_KEY)};
+	json_t *counts = json_object();
+
+	for (size_t i = 0; i < RTE_DIM(names); i++)
+		json_object_set_new(counts, names[i], json_integer(0));
+	return json_pack("{s:o, s:i, s:[]}", "counts", counts, "lost", 0, "entries");
+}
+
+static json_t *value_json(const char *key, uint64_t value)
+{
+	const char *unit = strrchr(key, '_');
+
+	return unit != NULL && strcmp(unit, "_s") == 0 ? json_real(weir_seconds(value))
+						       : json_integer((json_int_t)value);
+}
+
+json_t *weir_log_entry_json(const struct weir_lab *lab, const struct weir_log_entry *entry)
+{
+	const struct weir_log_kind_info *kind = &weir_log_kinds[entry->kind];
+	const struct weir_node_spec *node = &lab->nodes[entry->port->node];
+	json_t *ports = entry->port_count > 0 ? json_array() : NULL;
+
+	for (unsigned int i = 0; i < entry->port_count; i++)
+		json_array_append_new(
+			ports, json_string(lab->ports[node->first_port + entry->ports[i]].name));
+
+	json_t *object = json_pack("{s:f, s:s, s:s, s:s, s:o*, s:s*, s:o*}", "time_s",
+				   weir_seconds(entry->time_ps), "kind", kind->name, "node",
+				   node->name, "port", entry->port->name, "priority",
+				   entry->has_priority ? json_integer(entry->priority) : NULL,
+				   "detail", entry->detail, "ports", ports);
+
+	for (unsigned int i = 0; i < WEIR_LOG_VALUES && kind->keys[i] != NULL; i++)
+		json_object_set_new(object, kind->keys[i],
+				    value_json(kind->keys[i], entry->values[i]));
+	return object;
+}
+
+void weir_log_json_add(json_t *log, json_t *entry)
+{
+	json_t *count = json_object_get(json_object_get(log, "counts"),
+					json_string_value(json_object_get(entry, "kind")));
+
+	if (json_integer_value(count) < WEIR_LOG_KEPT)
+		json_array_append(json_object_get(log, "entries"), entry);
+	json_integer_set(count, json_integer_value(count) + 1);
+}
+
+void weir_log_json_set_lost(json_t *log, uint64_t lost)
+{
+	json_integer_set(json_object_get(log, "lost"), (json_int_t)lost);
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Entries of the event log as JSON. */
+#pragma once
+
+#include <jansson.h>
+
+#include "port/log.h"
+#include "spec/lab.h"
+
+/* A result keeps this many entries of each kind, and counts the rest. */
+#define WEIR_LOG_KEPT 256
+
+/* The `log` of a result that has no entry yet. NULL without memory, like the next. */
+json_t *weir_log_json_new(void);
+json_t *weir_log_entry_json(const struct weir_lab *lab, const struct weir_log_entry *entry);
+
+/* Counts an entry from weir_log_entry_json(), and keeps it if there is room. */
+void weir_log_json_add(json_t *log, json_t *entry);
+void weir_log_json_set_lost(json_t *log, uint64_t lost);

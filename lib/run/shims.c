@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/shims.h"
+
+#include "port/impair.h"
+
+static int attach_impair(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
+			 struct weir_error *err)
+{
+	const struct weir_impair_spec *spec = &lab->ports[index].impair;
+	const struct weir_rng rng = weir_rng_seed(network->run->seed, WEIR_RNG_IMPAIR, index);
+
+	if (!weir_impair_is_on(spec) || weir_impair_attach(network->ports[index], spec, rng) == 0)
+		return 0;
+	return WEIR_NO_MEMORY(err);
+}
+
+int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
+		      struct weir_error *err)
+{
+	int rc = attach_impair(network, lab, index, err);
+
+	if (rc != 0)
+		weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[index].node].name,
+				  lab->ports[index].name);
+	return rc;
+}
