@@ -19,6 +19,10 @@ PATIENCE_S = 120
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "rig: boots a guest or starts another heavy program")
+
+
 @dataclasses.dataclass
 class Outcome:
     """How a weir process ended."""
