@@ -14,6 +14,9 @@
 	X(link_pause_rx_frames, "802.3x frames received, which are ignored") \
 	X(lldp_rx_frames, "LLDP frames that ended at this port") \
 	X(lldp_tx_frames, "LLDP frames that this port made") \
+	X(macsec_rx_frames, "received frames that MACsec found genuine") \
+	X(macsec_tx_frames, "frames that MACsec protected") \
+	X(macsec_rekeys, "times that this port began to send under another key") \
 	X(ecn_marked_frames, "frames that this port marked CE") \
 	X(corrupted_frames, "received frames in which this port flipped a bit") \
 	X(delayed_frames, "received frames that this port held back, for others to overtake") \
@@ -48,6 +51,13 @@
 	X(impair_loss, "the port's impairment lost it") \
 	X(impair_rate, "the queue before the impairment's rate limit was full") \
 	X(impair_limit, "the impairment already held as many frames as it may") \
+	X(macsec_untagged, "it came to a MACsec port without a SecTAG") \
+	X(macsec_bad_tag, "its SecTAG was invalid") \
+	X(macsec_unknown_sci, "its SCI was not the peer's") \
+	X(macsec_no_key, "there is no key with its association number") \
+	X(macsec_replayed, "its packet number was below the replay window") \
+	X(macsec_forged, "its ICV was wrong") \
+	X(macsec_no_number, "the port had no packet number left to send it under") \
 	X(no_route, "a router had no route for it, or none with a next hop that is up") \
 	X(no_neighbour, "its next hop did not answer ARP or neighbour discovery in time") \
 	X(ttl, "its TTL or hop limit ran out") \

@@ -17,6 +17,8 @@
 #define WEIR_LOG_KINDS(X) \
 	X(link_down, "the port lost its link", NULL) \
 	X(link_up, "the port got its link back", NULL) \
+	X(macsec_rekey, "the port began to send under another key", "an") \
+	X(macsec_no_number, "the port ran out of packet numbers, and stopped sending", NULL) \
 	X(storm_detected, "the watchdog found a pause storm", NULL) \
 	X(storm_restored, "the watchdog saw a pause storm end", NULL)
 

@@ -12,6 +12,7 @@
 #include "wire/address.h"
 #include "wire/ether.h"
 #include "wire/ip.h"
+#include "wire/sectag.h"
 
 #define WEIR_NAME_BYTES 64
 #define WEIR_MAX_NODES 16384
@@ -105,6 +106,38 @@ static inline bool weir_impair_is_on(const struct weir_impair_spec *spec)
 		       0;
 }
 
+enum weir_macsec_cipher {
+	WEIR_GCM_AES_128,
+	WEIR_GCM_AES_256,
+	WEIR_GCM_AES_XPN_128,
+	WEIR_GCM_AES_XPN_256,
+};
+
+enum weir_macsec_pfc {
+	WEIR_MACSEC_PFC_CLEAR, /* sent in clear, and taken either way */
+	WEIR_MACSEC_PFC_PROTECTED, /* sent protected, and taken either way */
+	WEIR_MACSEC_PFC_STRICT, /* sent and taken only protected */
+};
+
+/* A secure channel each way between a port and one peer. No key is ever in a lab. */
+struct weir_macsec_spec {
+	bool enabled;
+	bool encrypt;
+	bool send_sci;
+	bool end_station;
+	enum weir_macsec_cipher cipher;
+	enum weir_macsec_pfc pfc;
+	char *key_file; /* or NULL */
+	uint64_t sci;
+	uint64_t peer_sci;
+	uint32_t ssci; /* these two only with XPN */
+	uint32_t peer_ssci;
+	uint64_t replay_window; /* or WEIR_NO_LIMIT */
+	uint64_t rekey_after; /* the last packet number under a key that has a successor */
+	uint64_t rekey_delay_ps; /* of the wall clock */
+	uint32_t reserve; /* packet numbers at a time */
+};
+
 struct weir_port_spec {
 	char name[WEIR_NAME_BYTES]; /* a host's one port is "p0" */
 	uint32_t node;
@@ -124,6 +157,7 @@ struct weir_port_spec {
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */
 	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
 	struct weir_impair_spec impair;
+	struct weir_macsec_spec macsec;
 };
 
 struct weir_buffer_spec {
@@ -333,6 +367,20 @@ static inline uint32_t weir_port_max_frame_bytes(const struct weir_port_spec *po
 	uint32_t bytes = port->mtu_bytes + WEIR_ETHER_BYTES + WEIR_VLAN_BYTES;
 
 	return bytes < WEIR_MAX_FRAME_BYTES ? bytes : WEIR_MAX_FRAME_BYTES;
+}
+
+/* The same on its link, where MACsec may have made it longer. */
+static inline uint32_t weir_port_max_link_bytes(const struct weir_port_spec *port)
+{
+	return weir_port_max_frame_bytes(port) + (port->macsec.enabled ? WEIR_MACSEC_MAX_BYTES : 0);
+}
+
+/* What MACsec adds to each frame that a port protects. */
+static inline uint32_t weir_port_macsec_bytes(const struct weir_port_spec *port)
+{
+	if (!port->macsec.enabled)
+		return 0;
+	return WEIR_MACSEC_MAX_BYTES - (port->macsec.send_sci ? 0 : WEIR_SCI_BYTES);
 }
 
 static inline bool weir_port_trunks(const struct weir_port_spec *port, unsigned int vlan)
