@@ -9,6 +9,11 @@
 /* A NIC's link may take several seconds to train. */
 #define LINK_PATIENCE_S 20
 #define LINK_POLL_US 2000
+/*
+ * Where frames leave a node, a pass takes several bursts, and where they enter, one. So the egress
+ * of an incast keeps its rate while the worker is short of time.
+ */
+#define DRAINING_BURSTS 8
 
 /* Both processes number a memif link by the place of its host among those that have one. */
 static uint32_t memif_number(const struct weir_live *live, uint32_t port)
@@ -152,6 +157,9 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 		if (live->plan.kinds[i] == WEIR_LINK_NONE ||
 		    live->plan.placements[i].options.worker != worker->index)
 			continue;
+
+		const bool host = lab->nodes[lab->ports[i].node].kind == WEIR_NODE_HOST;
+
 		worker->links[worker->link_count++] = (struct weir_link){
 			.port = network->ports[i],
 			.index = i,
@@ -159,6 +167,8 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			.tx_ring = live->rings[i],
 			.ethdev = live->devices[i].id,
 			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
+			.rx_bursts = host ? DRAINING_BURSTS : 1,
+			.tx_bursts = host ? 1 : DRAINING_BURSTS,
 			.rx_slots = live->rings[i] != NULL ? lab->tester.ring_slots
 							   : live->devices[i].rx_slots,
 			.capture = network->captures[i],

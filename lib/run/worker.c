@@ -88,13 +88,17 @@ static inline void pull(const struct weir_worker *worker, struct weir_link *link
 	link->unsent_count = weir_port_tx(link->port, link->unsent, WEIR_BURST, worker->now_ps);
 }
 
-static inline void transmit(struct weir_worker *worker, struct weir_link *link)
+/* Returns whether more frames may be due. */
+static inline bool transmit(struct weir_worker *worker, struct weir_link *link)
 {
 	if (!flush(link))
-		return;
+		return false;
 	pull(worker, link);
 	capture(worker, link, link->unsent, link->unsent_count);
-	flush(link);
+
+	const bool full = link->unsent_count == WEIR_BURST;
+
+	return flush(link) && full;
 }
 
 /* A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
@@ -144,11 +148,14 @@ static inline void poll_links(struct weir_worker *worker)
 			discard(worker, link, WEIR_DROP_no_link);
 			continue;
 		}
-		receive(worker, link);
-		if (unlikely(atomic_load_explicit(&link->down, memory_order_relaxed)))
+		for (unsigned int n = link->rx_bursts; receive(worker, link) && --n > 0;)
+			continue;
+		if (unlikely(atomic_load_explicit(&link->down, memory_order_relaxed))) {
 			discard(worker, link, WEIR_DROP_link_down);
-		else
-			transmit(worker, link);
+			continue;
+		}
+		for (unsigned int n = link->tx_bursts; transmit(worker, link) && --n > 0;)
+			continue;
 	}
 }
 
