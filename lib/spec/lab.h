@@ -281,6 +281,7 @@ struct weir_host_spec {
 	struct weir_ip gateway; /* version 0 without one */
 	bool resolve; /* ask with ARP or ND; if false, take the other hosts' MACs from the lab */
 	enum weir_verify_icrc verify_icrc;
+	int32_t process; /* which of an MPI launcher's runs it; -1 leaves that to weir */
 	/* GPUs of one server are consecutive hosts, one on each rail, joined by a scale-up link. */
 	uint32_t rail; /* its place in its server */
 	uint32_t server_size; /* 0 or 1 for a host that stands alone */

@@ -11,6 +11,7 @@ const struct weir_key weir_host_keys[] = {
 	{KEY("resolve", BOOL, resolve), .preset = "true"},
 	{KEY("verify_icrc", CHOICE, verify_icrc), .preset = "auto",
 	 .choices = WEIR_CHOICES("auto", "all", "sampled", "off")},
+	{KEY("process", INTEGER, process), .preset = "-1", .min = -1, .max = WEIR_MAX_NODES - 1},
 	{0},
 };
 
