@@ -7,13 +7,15 @@
 void weir_job_release(struct weir_job *job, uint64_t start_ps)
 {
 	job->start_ps = start_ps;
-	atomic_store(&job->open_flows, job->flow_count);
+	atomic_store(&job->open_flows, job->own_flow_count);
 	atomic_fetch_add(&job->released, 1);
+	if (job->own_flow_count == 0)
+		weir_job_note_finished(job, 0);
 	weir_workload_announce(job->workload);
 }
 
-static void end(struct weir_job *job, const struct weir_flow *failed_flow, const char *why,
-		uint64_t now_ps)
+void weir_job_end(struct weir_job *job, const struct weir_flow *failed_flow, const char *why,
+		  uint64_t now_ps)
 {
 	if (atomic_exchange(&job->ended, true))
 		return;
@@ -28,7 +30,20 @@ void weir_flow_failed(void *context, const char *why, uint64_t now_ps)
 {
 	struct weir_flow *flow = context;
 
-	end(flow->job, flow, why, now_ps);
+	if (flow->job->workload->options.divided)
+		weir_job_note_failure(flow, why, now_ps);
+	else
+		weir_job_end(flow->job, flow, why, now_ps);
+}
+
+void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps)
+{
+	job->phase_ps[job->iterations / job->graph.iterations] +=
+		weir_time_before(now_ps, job->start_ps);
+	if (++job->iterations / job->graph.iterations == job->graph.phases)
+		weir_job_end(job, NULL, NULL, now_ps);
+	else
+		weir_job_release(job, RTE_MAX(now_ps + job->spec->messages.gap_ps, soonest_ps));
 }
 
 void weir_flow_finished(void *context, uint64_t now_ps)
@@ -44,17 +59,16 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 	flow->began_ps = WEIR_NEVER;
 	if (atomic_fetch_sub(&job->open_flows, 1) != 1)
 		return;
-	job->phase_ps[job->iterations / job->graph.iterations] +=
-		weir_time_before(now_ps, job->start_ps);
-	if (++job->iterations / job->graph.iterations == job->graph.phases)
-		end(job, NULL, NULL, now_ps);
+	if (job->workload->options.divided)
+		weir_job_note_finished(job, now_ps);
 	else
-		weir_job_release(job, now_ps + job->spec->messages.gap_ps);
+		weir_job_end_iteration(job, now_ps, 0);
 }
 
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 {
 	struct weir_job_share *share = &job->shares[worker];
+	uint64_t *late_ps = &job->workload->workers[worker].late_ps;
 	uint32_t released = atomic_load(&job->released);
 
 	if (share->begun == released || !share->drives)
@@ -62,6 +76,7 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 	/* This cannot change under us: the iteration needs our flows in order to end. */
 	share->start_ps = job->start_ps;
 	share->begun = released;
+	*late_ps = RTE_MAX(*late_ps, weir_time_before(now_ps, share->start_ps));
 	for (uint32_t i = 0; i < job->flow_count; i++) {
 		struct weir_flow *flow = &job->flows[i];
 
@@ -106,7 +121,7 @@ static int allocate(struct weir_job *job)
 	job->legs = calloc(legs, sizeof(*job->legs));
 	job->gates = calloc((size_t)graph->gate_count * job->channels + 1, sizeof(*job->gates));
 	job->phase_ps = calloc(graph->phases, sizeof(*job->phase_ps));
-	job->shares = weir_alloc_lines(job->workload->options.worker_count, sizeof(*job->shares));
+	job->shares = weir_alloc_lines(job->workload->share_count, sizeof(*job->shares));
 	if (job->flows == NULL || job->legs == NULL || job->gates == NULL ||
 	    job->phase_ps == NULL || job->shares == NULL)
 		return -ENOMEM;
@@ -130,6 +145,7 @@ static int connect_flows(struct weir_job *job, struct weir_rng *rng)
 		if (weir_flow_connect(flow, rng) != 0)
 			return -ENOMEM;
 		job->shares[flow->worker].drives = true;
+		job->own_flow_count += flow->worker < job->workload->options.worker_count;
 	}
 	return 0;
 }
@@ -146,10 +162,9 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 	if (job->graph.edge_count == 0)
 		return WEIR_FAIL(err, EINVAL, "job %s has nothing to send with this seed",
 				 spec->name);
-	if (job->graph.gate_count > 0 && workload->options.worker_count > 1)
-		return WEIR_FAIL(err, EINVAL,
-				 "job %s has triggers, which work only with one worker",
-				 spec->name);
+	if (job->graph.gate_count > 0 && workload->share_count > 1)
+		return WEIR_FAIL(err, EINVAL, "job %s has triggers, which work only with one %s",
+				 spec->name, workload->options.divided ? "process" : "worker");
 	if (allocate(job) != 0 || connect_flows(job, &rng) != 0)
 		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
 				 spec->name);
@@ -164,4 +179,5 @@ void weir_job_free(struct weir_job *job)
 	free(job->gates);
 	free(job->phase_ps);
 	free(job->shares);
+	free(job->liaison.elsewhere);
 }

@@ -2,6 +2,8 @@
 sources += files(
   'ceiling.c',
   'connect.c',
+  'divided.c',
+  'divided_figures.c',
   'graph.c',
   'job.c',
   'messages.c',

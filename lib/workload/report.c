@@ -50,11 +50,17 @@ const struct weir_traffic_counters *weir_workload_counters(const struct weir_wor
 	return &workload->jobs[job].shares[worker].traffic.counters;
 }
 
-static uint64_t stopped_ps(const struct weir_workload *workload)
+uint64_t weir_workload_stopped_ps(const struct weir_workload *workload)
 {
 	uint64_t last_ps = 0;
 
-	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
+	/* The time that the processes took to learn that the jobs had ended is not the run's. */
+	if (workload->options.divided && atomic_load(&workload->open_jobs) == 0) {
+		for (uint32_t i = 0; i < workload->job_count; i++)
+			last_ps = RTE_MAX(last_ps, workload->jobs[i].end_ps);
+		return last_ps;
+	}
+	for (unsigned int w = 0; w < workload->share_count; w++) {
 		if (workload->workers[w].stopped_ps != WEIR_NEVER)
 			last_ps = RTE_MAX(last_ps, workload->workers[w].stopped_ps);
 	}
@@ -65,7 +71,7 @@ static uint64_t last_data_ps(const struct weir_job *job)
 {
 	uint64_t last_ps = 0;
 
-	for (unsigned int w = 0; w < job->workload->options.worker_count; w++)
+	for (unsigned int w = 0; w < job->workload->share_count; w++)
 		last_ps = RTE_MAX(last_ps, job->shares[w].traffic.last_data_ps);
 	return last_ps;
 }
@@ -77,7 +83,7 @@ uint64_t weir_workload_start_ps(const struct weir_workload *workload)
 
 uint64_t weir_workload_end_ps(const struct weir_workload *workload)
 {
-	uint64_t end_ps = stopped_ps(workload);
+	uint64_t end_ps = weir_workload_stopped_ps(workload);
 
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		end_ps = RTE_MAX(end_ps, last_data_ps(&workload->jobs[i]));
@@ -89,7 +95,8 @@ static uint64_t job_end_ps(const struct weir_job *job, bool finished)
 {
 	if (finished && weir_graph_has_steps(&job->graph))
 		return job->end_ps;
-	return RTE_MAX(finished ? job->end_ps : stopped_ps(job->workload), last_data_ps(job));
+	return RTE_MAX(finished ? job->end_ps : weir_workload_stopped_ps(job->workload),
+		       last_data_ps(job));
 }
 
 static void explain(const struct weir_job *job, struct weir_error *failure)
@@ -111,47 +118,63 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 		       nodes[edge->from.node].name, nodes[edge->to.node].name, job->failure);
 }
 
-static void add_storm(struct weir_job_report *report, const struct weir_storm *storm)
+struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_t now_ps)
 {
-	struct weir_storm_report part = weir_storm_report(storm);
+	const struct weir_flow_figures *elsewhere = flow->job->liaison.elsewhere;
+	struct weir_flow_figures sum = {0};
 
-	report->storm_frames += part.frames;
-	report->storm_first_ps = part.first_ps;
-	report->storm_last_ps = part.last_ps;
-	report->lapses += part.lapses;
-	report->longest_gap_ps = RTE_MAX(report->longest_gap_ps, part.longest_gap_ps);
+	if (elsewhere != NULL)
+		sum = elsewhere[flow - flow->job->flows];
+	sum.busy_ps += flow->busy_ps;
+	sum.late_ps += flow->late_ps;
+	sum.lag_ps += flow->lag_ps;
+	if (flow->stream != NULL) {
+		const struct weir_stream_report part = weir_stream_report(flow->stream, now_ps);
+
+		sum.paused_ps += part.paused_ps;
+		sum.delivered_bytes += part.delivered_bytes;
+		sum.sent_wire_bytes += part.sent_wire_bytes;
+		sum.shortfall_ps += part.shortfall_ps;
+	} else if (flow->qps[0] != NULL) {
+		sum.paused_ps += weir_qp_paused_ps(flow->qps[0], now_ps);
+		sum.delivered_bytes += weir_qp_delivered_bytes(flow->qps[1]);
+	} else if (flow->storm != NULL && sum.storm.frames == 0) {
+		sum.storm = weir_storm_report(flow->storm);
+	}
+	return sum;
+}
+
+static void add_storm(struct weir_job_report *report, const struct weir_storm_report *part)
+{
+	report->storm_frames += part->frames;
+	report->storm_first_ps = part->first_ps;
+	report->storm_last_ps = part->last_ps;
+	report->lapses += part->lapses;
+	report->longest_gap_ps = RTE_MAX(report->longest_gap_ps, part->longest_gap_ps);
 }
 
 /* Adds a flow to the report, and returns its goodput; NAN if it has none. */
 static double add_flow(struct weir_job_report *report, const struct weir_flow *flow,
-		       uint64_t end_ps, uint64_t now_ps)
+		       const struct weir_flow_figures *figures, uint64_t end_ps)
 {
-	double busy_s = weir_seconds(flow->busy_ps + weir_time_before(end_ps, flow->began_ps));
-	uint64_t delivered_bytes;
+	double busy_s = weir_seconds(figures->busy_ps + weir_time_before(end_ps, flow->began_ps));
 
+	report->paused_ps = RTE_MAX(report->paused_ps, figures->paused_ps);
 	if (flow->stream != NULL) {
-		struct weir_stream_report part = weir_stream_report(flow->stream, now_ps);
-
-		report->offered_bps += (double)part.rate_bps;
-		report->sent_bps += busy_s > 0 ? 8 * (double)part.sent_wire_bytes / busy_s : 0;
-		report->paused_ps = RTE_MAX(report->paused_ps, part.paused_ps);
-		report->shortfall_ps = RTE_MAX(report->shortfall_ps, part.shortfall_ps);
-		delivered_bytes = part.delivered_bytes;
+		report->offered_bps += (double)weir_stream_report(flow->stream, end_ps).rate_bps;
+		report->sent_bps += busy_s > 0 ? 8 * (double)figures->sent_wire_bytes / busy_s : 0;
+		report->shortfall_ps = RTE_MAX(report->shortfall_ps, figures->shortfall_ps);
 		busy_s = weir_seconds(report->elapsed_ps);
-	} else if (flow->qps[0] != NULL) {
-		report->paused_ps =
-			RTE_MAX(report->paused_ps, weir_qp_paused_ps(flow->qps[0], now_ps));
-		delivered_bytes = weir_qp_delivered_bytes(flow->qps[1]);
-	} else {
+	} else if (flow->qps[0] == NULL) {
 		if (flow->storm != NULL)
-			add_storm(report, flow->storm);
+			add_storm(report, &figures->storm);
 		return NAN;
 	}
-	return busy_s > 0 ? 8 * (double)delivered_bytes / busy_s : NAN;
+	return busy_s > 0 ? 8 * (double)figures->delivered_bytes / busy_s : NAN;
 }
 
 static void rank_flow(struct weir_job_report *report, const struct weir_flow *flow, double bps,
-		      uint64_t now_ps)
+		      uint64_t paused_ps)
 {
 	const struct weir_edge *edge = &flow->job->graph.edges[flow->edge];
 	uint32_t at = RTE_MIN(report->slowest_flow_count, (uint32_t)WEIR_SLOWEST - 1);
@@ -161,10 +184,7 @@ static void rank_flow(struct weir_job_report *report, const struct weir_flow *fl
 	report->slowest_flow_count = at + 1;
 	for (; at > 0 && report->slowest_flows[at - 1].goodput_bps > bps; at--)
 		report->slowest_flows[at] = report->slowest_flows[at - 1];
-	report->slowest_flows[at] = (struct weir_flow_report){
-		edge->from, edge->to, bps,
-		flow->stream != NULL ? weir_stream_report(flow->stream, now_ps).paused_ps
-				     : weir_qp_paused_ps(flow->qps[0], now_ps)};
+	report->slowest_flows[at] = (struct weir_flow_report){edge->from, edge->to, bps, paused_ps};
 }
 
 /* All ranks of a collective end together, so the one that computed longest held them up. */
@@ -176,14 +196,14 @@ static bool is_slower(const struct weir_rank_report *a, const struct weir_rank_r
 
 /* A rank is as slow as the slowest flow that it sends. */
 static void rank_sender(struct weir_job_report *report, const struct weir_flow *flow,
-			uint64_t end_ps)
+			const struct weir_flow_figures *figures, uint64_t end_ps)
 {
 	const struct weir_job_share *share = &flow->job->shares[flow->worker];
 	const struct weir_rank rank = flow->job->graph.edges[flow->edge].from;
 	const uint64_t time_ps =
-		flow->lag_ps +
+		figures->lag_ps +
 		(flow->began_ps != WEIR_NEVER ? weir_time_before(end_ps, share->start_ps) : 0);
-	const struct weir_rank_report entry = {rank, flow->late_ps, time_ps};
+	const struct weir_rank_report entry = {rank, figures->late_ps, time_ps};
 	struct weir_rank_report *ranks = report->slowest_ranks;
 	uint32_t at = 0;
 
@@ -205,13 +225,14 @@ static void add_flows(struct weir_job_report *report, const struct weir_job *job
 
 	report->slowest_bps = report->fastest_bps = NAN;
 	for (uint32_t i = 0; i < job->flow_count; i++) {
-		double bps = add_flow(report, &job->flows[i], end_ps, now_ps);
+		const struct weir_flow_figures figures = weir_flow_figures(&job->flows[i], now_ps);
+		double bps = add_flow(report, &job->flows[i], &figures, end_ps);
 
 		if (weir_graph_has_steps(&job->graph))
-			rank_sender(report, &job->flows[i], end_ps);
+			rank_sender(report, &job->flows[i], &figures, end_ps);
 		if (isnan(bps))
 			continue;
-		rank_flow(report, &job->flows[i], bps, now_ps);
+		rank_flow(report, &job->flows[i], bps, figures.paused_ps);
 		sum += bps;
 		squares += bps * bps;
 		count++;
@@ -243,7 +264,7 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 	report->phase_ps = job->phase_ps;
 	for (uint32_t phase = 0; phase < job->graph.phases; phase++)
 		report->busy_ps += job->phase_ps[phase];
-	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
+	for (unsigned int w = 0; w < workload->share_count; w++) {
 		const struct weir_job_share *share = &job->shares[w];
 
 		weir_counters_add(&weir_traffic_counter_list, &report->traffic.counters,
@@ -251,7 +272,7 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 		weir_histogram_merge(&report->traffic.latency_ps, &share->traffic.latency_ps);
 		weir_histogram_merge(&report->message_ps, &share->message_ps);
 	}
-	add_flows(report, job, end_ps, stopped_ps(workload));
+	add_flows(report, job, end_ps, weir_workload_stopped_ps(workload));
 }
 
 struct weir_event_report weir_workload_event_report(const struct weir_workload *workload,

@@ -9,6 +9,7 @@
 #include "host/qp.h"
 #include "host/storm.h"
 #include "host/stream.h"
+#include "workload/divided.h"
 #include "workload/graph.h"
 #include "workload/workload.h"
 
@@ -62,6 +63,32 @@ struct weir_flow {
 	struct weir_storm *storm;
 };
 
+/* What one process has measured of a flow. Those of all processes add up. */
+struct weir_flow_figures {
+	uint64_t busy_ps;
+	uint64_t late_ps;
+	uint64_t lag_ps;
+	uint64_t paused_ps;
+	uint64_t delivered_bytes;
+	uint64_t sent_wire_bytes; /* these two of a stream */
+	uint64_t shortfall_ps;
+	struct weir_storm_report storm;
+};
+
+/* Of a divided workload: what a job's workers leave for the main thread, and what it brings. */
+struct weir_job_liaison {
+	uint64_t finished_ps;
+	_Atomic uint32_t finished; /* iterations in which our flows are done */
+	atomic_bool failing; /* taken by the first flow that fails, which then sets `failed` */
+	atomic_bool failed;
+	struct weir_job_news failure;
+	/* The main thread's. */
+	uint32_t told_finished;
+	bool told_failure;
+	char why[WEIR_NEWS_TEXT_BYTES];
+	struct weir_flow_figures *elsewhere; /* by flow; NULL until the first import */
+};
+
 /* One worker's part of a job. */
 struct weir_job_share {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_traffic traffic;
@@ -79,6 +106,7 @@ struct weir_job {
 	uint32_t qps;
 	struct weir_flow *flows; /* by edge, channel and share */
 	uint32_t flow_count;
+	uint32_t own_flow_count; /* that this process drives */
 	struct weir_leg *legs; /* by edge and channel */
 	struct weir_signal *gates; /* by gate and channel */
 	struct weir_job_share *shares;
@@ -97,6 +125,7 @@ struct weir_job {
 	uint64_t end_ps;
 	const struct weir_flow *failed_flow;
 	const char *failure;
+	struct weir_job_liaison liaison;
 };
 
 struct weir_workload_worker {
@@ -104,6 +133,9 @@ struct weir_workload_worker {
 	uint64_t next_ps; /* of its timers and the timeline */
 	uint64_t stopped_ps; /* WEIR_NEVER until it has stopped its hosts */
 	struct weir_timers timers; /* of flows */
+	/* Of a divided workload. */
+	uint64_t started_ps; /* when it saw that the start had come; WEIR_NEVER before */
+	uint64_t late_ps; /* the longest that an iteration had begun before it heard of that */
 };
 
 /* When a GPU's scale-up link is next free. A server's GPUs share a worker. */
@@ -120,6 +152,9 @@ struct weir_workload {
 	struct weir_workload_worker *workers;
 	struct weir_scale_up_port *scale_up; /* by node */
 	struct weir_timeline *timeline;
+	/* The workers, and in a divided workload one more that stands for all other processes. */
+	unsigned int share_count;
+	struct weir_absentees *absentees; /* or NULL */
 
 	_Atomic uint32_t news; /* changes when there is something for workers to do */
 	_Atomic uint32_t unready_hosts;
@@ -140,6 +175,11 @@ void weir_job_free(struct weir_job *job);
 void weir_job_release(struct weir_job *job, uint64_t start_ps);
 /* Sets this worker's flows going if an iteration has been released. */
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps);
+/* Every flow has done its part. The next iteration, if any, begins no sooner than `soonest_ps`. */
+void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps);
+/* The first call decides. `failed_flow` and `why` are NULL for a job that has finished. */
+void weir_job_end(struct weir_job *job, const struct weir_flow *failed_flow, const char *why,
+		  uint64_t now_ps);
 /* A flow has done its part of the iteration. */
 void weir_flow_finished(void *context, uint64_t now_ps);
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps);
@@ -156,6 +196,18 @@ struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration
 void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps);
 /* Its timer has run out. */
 void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps);
+
+/* divided.c */
+/* Stands in for the hosts of other processes, in `options` too. */
+int weir_absentees_create(struct weir_workload *workload, struct weir_error *err);
+void weir_absentees_destroy(struct weir_workload *workload);
+void weir_job_note_finished(struct weir_job *job, uint64_t now_ps);
+void weir_job_note_failure(const struct weir_flow *flow, const char *why, uint64_t now_ps);
+
+/* report.c */
+/* With those that were imported. `now_ps` is when the hosts stopped. */
+struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_t now_ps);
+uint64_t weir_workload_stopped_ps(const struct weir_workload *workload);
 
 /* workload.c */
 void weir_workload_announce(struct weir_workload *workload);

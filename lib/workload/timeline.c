@@ -231,7 +231,7 @@ static void apply(struct weir_timeline *timeline, unsigned int worker, const str
 		ruling != NULL ? &record_of(timeline, worker, ruling - profile->events)->tally
 			       : NULL;
 
-	if (port->attachment.worker != worker)
+	if (port == NULL || port->attachment.worker != worker)
 		return;
 	switch (profile->events[entry->event].kind) {
 	case WEIR_EVENT_LINK_DOWN:
@@ -293,7 +293,8 @@ void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
 		const struct weir_event_spec *event = &timeline->spec->profile.events[i];
 		struct weir_port *port = timeline->options->ports[event->port];
 
-		if (event->kind == WEIR_EVENT_STUCK_PAUSE && port->attachment.worker == worker) {
+		if (event->kind == WEIR_EVENT_STUCK_PAUSE && port != NULL &&
+		    port->attachment.worker == worker) {
 			port->xoff.wanted = 0;
 			weir_port_stir(port);
 		}
@@ -341,4 +342,30 @@ struct weir_event_report weir_timeline_report(const struct weir_timeline *timeli
 		.lost_frames = lost_frames,
 		.recovery_ps = weir_time_before(recovered_ps, began_ps),
 	};
+}
+
+void weir_timeline_export(const struct weir_timeline *timeline, FILE *out)
+{
+	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
+		const struct weir_event_report report = weir_timeline_report(timeline, i);
+		const uint64_t figures[] = {report.lost_frames, report.recovery_ps};
+
+		fwrite(figures, sizeof(figures), 1, out);
+	}
+}
+
+int weir_timeline_import(struct weir_timeline *timeline, FILE *in)
+{
+	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
+		struct record *record = record_of(timeline, 0, i);
+		uint64_t figures[2];
+
+		if (fread(figures, sizeof(figures), 1, in) != 1)
+			return -EPROTO;
+		record->tally.frames += figures[0];
+		if (record->began_ps != WEIR_NEVER && figures[1] > 0)
+			record->recovered_ps =
+				RTE_MAX(record->recovered_ps, record->began_ps + figures[1]);
+	}
+	return 0;
 }

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdio.h>
+
 #include "workload/workload.h"
 
 struct weir_timeline;
@@ -26,3 +28,6 @@ void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int wo
 
 /* Only while no worker runs. */
 struct weir_event_report weir_timeline_report(const struct weir_timeline *timeline, uint32_t event);
+/* Likewise: the events' part of weir_workload_export() and weir_workload_import(). */
+void weir_timeline_export(const struct weir_timeline *timeline, FILE *out);
+int weir_timeline_import(struct weir_timeline *timeline, FILE *in);

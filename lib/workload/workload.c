@@ -28,6 +28,17 @@ bool weir_workload_has_stopped(const struct weir_workload *workload)
 	return atomic_load(&workload->running_workers) == 0;
 }
 
+void weir_workload_begin(struct weir_workload *workload, uint64_t start_ps)
+{
+	atomic_store(&workload->start_ps, start_ps);
+	for (uint32_t i = 0; i < workload->job_count; i++) {
+		struct weir_job *job = &workload->jobs[i];
+
+		job->first_start_ps = start_ps + job->spec->start_ps;
+		weir_job_release(job, job->first_start_ps);
+	}
+}
+
 static void host_is_ready(void *context, struct weir_host *host, const struct weir_ip *missing,
 			  uint64_t now_ps)
 {
@@ -40,15 +51,8 @@ static void host_is_ready(void *context, struct weir_host *host, const struct we
 		weir_workload_stop(workload);
 		return;
 	}
-	if (atomic_fetch_sub(&workload->unready_hosts, 1) != 1)
-		return;
-	atomic_store(&workload->start_ps, now_ps);
-	for (uint32_t i = 0; i < workload->job_count; i++) {
-		struct weir_job *job = &workload->jobs[i];
-
-		job->first_start_ps = now_ps + job->spec->start_ps;
-		weir_job_release(job, job->first_start_ps);
-	}
+	if (atomic_fetch_sub(&workload->unready_hosts, 1) == 1 && !workload->options.divided)
+		weir_workload_begin(workload, now_ps);
 }
 
 static void stop_hosts(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
@@ -87,6 +91,12 @@ static void run_timers(struct weir_workload *workload, unsigned int worker, uint
 	for (struct weir_timer *timer; (timer = weir_timers_expire(&self->timers, now_ps)) != NULL;)
 		weir_messages_wake(WEIR_CONTAINER(timer, struct weir_flow, timer), now_ps);
 	self->next_ps = RTE_MIN(event_ps, weir_timers_next(&self->timers));
+	if (!workload->options.divided || self->started_ps != WEIR_NEVER)
+		return;
+	if (now_ps >= start_ps)
+		self->started_ps = now_ps;
+	else
+		self->next_ps = RTE_MIN(self->next_ps, start_ps);
 }
 
 bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
@@ -122,8 +132,9 @@ static int init(struct weir_workload *workload, const struct weir_spec *spec,
 	const struct weir_workload_options *options = &workload->options;
 	const struct weir_profile *profile = &spec->profile;
 
+	workload->share_count = options->worker_count + options->divided;
 	workload->jobs = calloc(profile->job_count, sizeof(*workload->jobs));
-	workload->workers = weir_alloc_lines(options->worker_count, sizeof(*workload->workers));
+	workload->workers = weir_alloc_lines(workload->share_count, sizeof(*workload->workers));
 	workload->scale_up = calloc(spec->lab.node_count, sizeof(*workload->scale_up));
 	if (workload->jobs == NULL || workload->workers == NULL || workload->scale_up == NULL)
 		return WEIR_NO_MEMORY(err);
@@ -131,17 +142,20 @@ static int init(struct weir_workload *workload, const struct weir_spec *spec,
 	workload->open_jobs = profile->job_count;
 	workload->running_workers = options->worker_count;
 	workload->start_ps = WEIR_NEVER;
-	for (unsigned int w = 0; w < options->worker_count; w++)
-		workload->workers[w] = (struct weir_workload_worker){.next_ps = WEIR_NEVER,
-								     .stopped_ps = WEIR_NEVER};
+	for (unsigned int w = 0; w < workload->share_count; w++)
+		workload->workers[w] = (struct weir_workload_worker){
+			.next_ps = WEIR_NEVER, .stopped_ps = WEIR_NEVER, .started_ps = WEIR_NEVER};
 
 	int rc = weir_timeline_create(&workload->timeline, spec, options, err);
 
+	if (rc == 0 && options->divided)
+		rc = weir_absentees_create(workload, err);
 	for (uint32_t i = 0; rc == 0 && i < profile->job_count; i++)
 		rc = weir_job_init(&workload->jobs[i], workload, &profile->jobs[i],
 				   weir_rng_seed(options->seed, WEIR_RNG_JOB, i).state, err);
 	for (uint32_t node = 0; rc == 0 && node < workload->lab->node_count; node++) {
-		if (options->hosts[node] != NULL) {
+		if (options->hosts[node] != NULL &&
+		    options->workers[node] < options->worker_count) {
 			workload->unready_hosts++;
 			weir_host_start(options->hosts[node], host_is_ready, workload);
 		}
@@ -173,10 +187,10 @@ void weir_workload_destroy(struct weir_workload *workload)
 		return;
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_free(&workload->jobs[i]);
-	for (unsigned int w = 0; workload->workers != NULL && w < workload->options.worker_count;
-	     w++)
+	for (unsigned int w = 0; workload->workers != NULL && w < workload->share_count; w++)
 		weir_timers_free(&workload->workers[w].timers);
 	weir_timeline_destroy(workload->timeline);
+	weir_absentees_destroy(workload);
 	free(workload->jobs);
 	free(workload->workers);
 	free(workload->scale_up);

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A workload among processes, while it runs. */
+#include <stdlib.h>
+
+#include "workload/state.h"
+
+/* Another process's host is made here too, and given to a worker that does not exist. */
+struct weir_absentees {
+	struct weir_host **hosts; /* by node, with our own */
+	unsigned int *workers;
+};
+
+int weir_absentees_create(struct weir_workload *workload, struct weir_error *err)
+{
+	const struct weir_lab *lab = workload->lab;
+	struct weir_workload_options *options = &workload->options;
+	struct weir_absentees *all = calloc(1, sizeof(*all));
+	int rc = 0;
+
+	workload->absentees = all;
+	if (all == NULL)
+		return WEIR_NO_MEMORY(err);
+	all->hosts = calloc(lab->node_count, sizeof(struct weir_host *));
+	all->workers = calloc(lab->node_count, sizeof(*all->workers));
+	if (all->hosts == NULL || all->workers == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
+		all->hosts[node] = options->hosts[node];
+		all->workers[node] = options->workers[node];
+		if (lab->nodes[node].kind != WEIR_NODE_HOST || options->hosts[node] != NULL)
+			continue;
+		all->workers[node] = options->worker_count;
+		rc = weir_host_create(&all->hosts[node], lab, node, &(struct weir_host_options){0},
+				      err);
+	}
+	options->hosts = all->hosts;
+	options->workers = all->workers;
+	return rc;
+}
+
+void weir_absentees_destroy(struct weir_workload *workload)
+{
+	struct weir_absentees *all = workload->absentees;
+
+	if (all == NULL)
+		return;
+	for (uint32_t node = 0;
+	     all->hosts != NULL && all->workers != NULL && node < workload->lab->node_count;
+	     node++) {
+		if (all->workers[node] == workload->options.worker_count)
+			weir_host_destroy(all->hosts[node]);
+	}
+	free(all->hosts);
+	free(all->workers);
+	free(all);
+}
+
+void weir_job_note_finished(struct weir_job *job, uint64_t now_ps)
+{
+	job->liaison.finished_ps = now_ps;
+	atomic_fetch_add(&job->liaison.finished, 1);
+}
+
+void weir_job_note_failure(const struct weir_flow *flow, const char *why, uint64_t now_ps)
+{
+	struct weir_job *job = flow->job;
+	struct weir_job_news *failure = &job->liaison.failure;
+
+	if (atomic_exchange(&job->liaison.failing, true))
+		return;
+	failure->job = (uint32_t)(job - job->workload->jobs);
+	failure->failed_flow = (uint32_t)(flow - job->flows);
+	failure->at_ps = now_ps;
+	snprintf(failure->why, sizeof(failure->why), "%s", why);
+	atomic_store(&job->liaison.failed, true);
+}
+
+bool weir_workload_is_ready(const struct weir_workload *workload)
+{
+	return atomic_load(&workload->unready_hosts) == 0;
+}
+
+bool weir_workload_take_news(struct weir_workload *workload, uint32_t job,
+			     struct weir_job_news *news)
+{
+	struct weir_job_liaison *liaison = &workload->jobs[job].liaison;
+
+	if (!liaison->told_failure && atomic_load(&liaison->failed)) {
+		liaison->told_failure = true;
+		*news = liaison->failure;
+		return true;
+	}
+	if (liaison->told_finished == atomic_load(&liaison->finished))
+		return false;
+	liaison->told_finished++;
+	*news = (struct weir_job_news){
+		.job = job, .failed_flow = WEIR_NO_FLOW, .at_ps = liaison->finished_ps};
+	return true;
+}
+
+uint64_t weir_workload_give_news(struct weir_workload *workload, const struct weir_job_news *news,
+				 uint64_t soonest_ps)
+{
+	struct weir_job *job = &workload->jobs[news->job];
+
+	if (atomic_load(&job->ended))
+		return 0;
+	if (news->failed_flow < job->flow_count) {
+		memcpy(job->liaison.why, news->why, sizeof(news->why) - 1);
+		weir_job_end(job, &job->flows[news->failed_flow], job->liaison.why, news->at_ps);
+		return 0;
+	}
+	weir_job_end_iteration(job, news->at_ps, soonest_ps);
+	return atomic_load(&job->ended)
+		       ? 0
+		       : job->start_ps - (news->at_ps + job->spec->messages.gap_ps);
+}
+
+bool weir_workload_is_pressed(const struct weir_workload *workload)
+{
+	bool pressed = atomic_load(&workload->start_ps) == WEIR_NEVER;
+
+	for (const struct weir_job *job = workload->jobs;
+	     !pressed && job < workload->jobs + workload->job_count; job++)
+		pressed = !atomic_load(&job->ended) &&
+			  (job->iterations + 1) / job->graph.iterations < job->graph.phases;
+	return pressed && !weir_workload_is_stopping(workload);
+}
+
+bool weir_workload_is_stopping(const struct weir_workload *workload)
+{
+	return atomic_load(&workload->stopping);
+}
+
+bool weir_workload_has_given_up(const struct weir_workload *workload)
+{
+	return atomic_load(&workload->stuck);
+}
+
+struct weir_punctuality weir_workload_punctuality(const struct weir_workload *workload)
+{
+	struct weir_punctuality all = {.first_ps = WEIR_NEVER};
+
+	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
+		const struct weir_workload_worker *worker = &workload->workers[w];
+
+		all.first_ps = RTE_MIN(all.first_ps, worker->started_ps);
+		all.last_ps = RTE_MAX(all.last_ps, worker->started_ps);
+		all.late_ps = RTE_MAX(all.late_ps, worker->late_ps);
+	}
+	return all;
+}

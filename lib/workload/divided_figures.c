@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A workload among processes: bringing what they measured into one. */
+#include <stdlib.h>
+
+#include "workload/state.h"
+#include "workload/timeline.h"
+
+/* A job's records end with one of WEIR_NO_FLOW. */
+struct record {
+	uint64_t flow;
+	uint64_t began_ps;
+	struct weir_flow_figures figures;
+};
+
+static void export_job(const struct weir_job *job, uint64_t stopped_ps, FILE *out)
+{
+	const unsigned int workers = job->workload->options.worker_count;
+
+	for (unsigned int w = 0; w < workers; w++) {
+		fwrite(&job->shares[w].traffic, sizeof(job->shares[w].traffic), 1, out);
+		fwrite(&job->shares[w].message_ps, sizeof(job->shares[w].message_ps), 1, out);
+	}
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		const struct weir_flow *flow = &job->flows[i];
+		const struct record record = {i, flow->began_ps,
+					      weir_flow_figures(flow, stopped_ps)};
+
+		if (flow->worker < workers || record.figures.delivered_bytes > 0 ||
+		    record.figures.paused_ps > 0)
+			fwrite(&record, sizeof(record), 1, out);
+	}
+	fwrite(&(struct record){.flow = WEIR_NO_FLOW}, sizeof(struct record), 1, out);
+}
+
+void weir_workload_export(const struct weir_workload *workload, FILE *out)
+{
+	const uint64_t stopped_ps = weir_workload_stopped_ps(workload);
+	const uint64_t head[] = {workload->options.worker_count, stopped_ps};
+
+	fwrite(head, sizeof(head), 1, out);
+	for (uint32_t i = 0; i < workload->job_count; i++)
+		export_job(&workload->jobs[i], stopped_ps, out);
+	weir_timeline_export(workload->timeline, out);
+}
+
+static int import_shares(struct weir_job_share *sum, uint64_t workers, FILE *in)
+{
+	struct weir_traffic *traffic = malloc(sizeof(*traffic));
+	int rc = traffic != NULL ? 0 : -ENOMEM;
+
+	for (uint64_t w = 0; rc == 0 && w < workers; w++) {
+		rc = -EPROTO;
+		if (fread(traffic, sizeof(*traffic), 1, in) != 1)
+			break;
+		weir_counters_add(&weir_traffic_counter_list, &sum->traffic.counters,
+				  &traffic->counters);
+		sum->traffic.last_data_ps =
+			RTE_MAX(sum->traffic.last_data_ps, traffic->last_data_ps);
+		weir_histogram_merge(&sum->traffic.latency_ps, &traffic->latency_ps);
+		if (fread(&traffic->latency_ps, sizeof(traffic->latency_ps), 1, in) != 1)
+			break;
+		weir_histogram_merge(&sum->message_ps, &traffic->latency_ps);
+		rc = 0;
+	}
+	free(traffic);
+	return rc;
+}
+
+static void add_figures(struct weir_flow_figures *sum, const struct weir_flow_figures *part)
+{
+	sum->busy_ps += part->busy_ps;
+	sum->late_ps += part->late_ps;
+	sum->lag_ps += part->lag_ps;
+	sum->paused_ps += part->paused_ps;
+	sum->delivered_bytes += part->delivered_bytes;
+	sum->sent_wire_bytes += part->sent_wire_bytes;
+	sum->shortfall_ps += part->shortfall_ps;
+	if (part->storm.frames > 0)
+		sum->storm = part->storm;
+}
+
+static int import_job(struct weir_job *job, uint64_t workers, FILE *in)
+{
+	struct weir_job_share *share = &job->shares[job->workload->options.worker_count];
+	struct weir_job_liaison *liaison = &job->liaison;
+	struct record record;
+	const int rc = import_shares(share, workers, in);
+
+	if (rc != 0)
+		return rc;
+	if (liaison->elsewhere == NULL)
+		liaison->elsewhere = calloc(job->flow_count, sizeof(*liaison->elsewhere));
+	if (liaison->elsewhere == NULL)
+		return -ENOMEM;
+	share->start_ps = job->start_ps;
+	while (fread(&record, sizeof(record), 1, in) == 1) {
+		if (record.flow >= job->flow_count)
+			return record.flow == WEIR_NO_FLOW ? 0 : -EPROTO;
+
+		struct weir_flow *flow = &job->flows[record.flow];
+
+		flow->began_ps = RTE_MIN(flow->began_ps, record.began_ps);
+		add_figures(&liaison->elsewhere[record.flow], &record.figures);
+	}
+	return -EPROTO;
+}
+
+int weir_workload_import(struct weir_workload *workload, FILE *in)
+{
+	uint64_t *stopped_ps = &workload->workers[workload->options.worker_count].stopped_ps;
+	uint64_t head[2];
+	int rc = 0;
+
+	if (fread(head, sizeof(head), 1, in) != 1)
+		return -EPROTO;
+	if (*stopped_ps == WEIR_NEVER || head[1] > *stopped_ps)
+		*stopped_ps = head[1];
+	for (uint32_t i = 0; rc == 0 && i < workload->job_count; i++)
+		rc = import_job(&workload->jobs[i], head[0], in);
+	return rc ?: weir_timeline_import(workload->timeline, in);
+}
