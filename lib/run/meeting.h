@@ -26,6 +26,9 @@ struct weir_meeting_terms {
 	uint32_t max_frame_bytes;
 	uint32_t link_count;
 	uint64_t links_digest; /* of the links' names and speeds */
+	/* Of a generator that is several processes, each of which meets the switch by itself. */
+	uint64_t team; /* the same in all of them, and not 0 */
+	uint32_t absent_links; /* those of link_count that the others have */
 };
 
 enum weir_meeting_event {
@@ -43,7 +46,8 @@ struct weir_meeting;
  * folder that only the user can enter.
  *
  * The switch's side: takes over a stale socket, but refuses one that a live switch holds. It serves
- * any number of generators, one after another. Open the memif devices before the first poll.
+ * any number of generators, one after another. One of several processes has joined when all of them
+ * have, and has left when any has. Open the memif devices before the first poll.
  */
 int weir_meeting_host(struct weir_meeting **meeting, const char *path, const char *lab_path,
 		      const struct weir_meeting_terms *terms, struct weir_error *err);

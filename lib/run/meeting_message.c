@@ -7,7 +7,7 @@
 #include "run/system.h"
 
 #define MAGIC "weir"
-#define VERSION 1
+#define VERSION 2
 
 union control {
 	struct cmsghdr header;

@@ -7,7 +7,7 @@
  *   HELLO          ->
  *                  <-    WELCOME, DIFFERENT or BUSY
  *   LINKS          ->                                 once its memif devices are open
- *                  <-    LINKS
+ *                  <-    LINKS                      once it has that from all of a team
  *   PART          <->    RELEASE                      either may begin
  */
 #pragma once

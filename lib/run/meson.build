@@ -16,6 +16,7 @@ sources += files(
   'meeting.c',
   'meeting_message.c',
   'meeting_place.c',
+  'meeting_switch.c',
   'memory.c',
   'network.c',
   'packet_socket.c',
