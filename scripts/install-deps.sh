@@ -14,7 +14,10 @@ drivers=(librte-net-{memif,pcap,null,ring,af-packet} librte-mempool-ring)
 for group in "$@"; do
 	case $group in
 	build) ;;
-	test) packages+=(libcmocka-dev python3-pytest python3-scapy tshark iproute2 ethtool iputils-ping graphviz) ;;
+	test)
+		packages+=(libcmocka-dev python3-pytest python3-scapy tshark iproute2 ethtool iputils-ping graphviz)
+		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
+		;;
 	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
 	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;
 	*)
