@@ -18,7 +18,7 @@ void weir_fault_stop_holding(struct weir_port *port, uint64_t now_ps)
 
 static void update(struct weir_port *port, uint64_t now_ps)
 {
-	port->fault.active = port->fault.down || port->fault.error_rate != 0;
+	port->fault.active = port->fault.down || port->fault.shut || port->fault.error_rate != 0;
 	weir_fault_stop_holding(port, now_ps);
 }
 
@@ -31,6 +31,12 @@ void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_ta
 									 : WEIR_LOG_link_up});
 	port->fault.down = down;
 	port->fault.down_tally = tally;
+	update(port, now_ps);
+}
+
+void weir_fault_set_shut(struct weir_port *port, bool shut, uint64_t now_ps)
+{
+	port->fault.shut = shut;
 	update(port, now_ps);
 }
 
@@ -66,19 +72,19 @@ unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames,
 			       uint64_t now_ps)
 {
 	struct weir_fault *fault = &port->fault;
-	struct weir_fault_tally *tally = fault->down ? fault->down_tally : fault->error_tally;
+	const bool down = fault->down || fault->shut;
+	struct weir_fault_tally *tally = down ? fault->down_tally : fault->error_tally;
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (!fault->down && !weir_fault_damages(fault->error_rate,
-							weir_frame_bytes(frames[i]), &fault->rng)) {
+		if (!down && !weir_fault_damages(fault->error_rate, weir_frame_bytes(frames[i]),
+						 &fault->rng)) {
 			frames[kept++] = frames[i];
 			continue;
 		}
 		if (tally != NULL && !weir_frame_is_mac_control(frames[i]))
 			*tally = (struct weir_fault_tally){tally->frames + 1, now_ps};
-		weir_port_refuse(port, frames[i],
-				 fault->down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
+		weir_port_refuse(port, frames[i], down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
 	}
 	return kept;
 }

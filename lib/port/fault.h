@@ -18,6 +18,7 @@ struct weir_fault_tally {
 struct weir_fault {
 	bool active; /* the runner must pass what arrives through weir_fault_filter() */
 	bool down;
+	bool shut; /* down because the user said so, not because of a timed event */
 	uint64_t error_rate; /* of a bit, in units of 2^-64 */
 	struct weir_rng rng;
 	struct weir_fault_tally *down_tally;
@@ -26,6 +27,7 @@ struct weir_fault {
 
 void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_tally *tally,
 			 uint64_t now_ps);
+void weir_fault_set_shut(struct weir_port *port, bool shut, uint64_t now_ps);
 /* The rate is below 1. A damaged frame fails its FCS, so the port drops it. */
 void weir_fault_set_errors(struct weir_port *port, double bit_error_rate, struct weir_rng rng,
 			   struct weir_fault_tally *tally, uint64_t now_ps);

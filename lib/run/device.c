@@ -311,6 +311,15 @@ bool weir_device_link_is_up(const struct weir_device *device)
 	       link.link_status == RTE_ETH_LINK_UP;
 }
 
+int weir_device_set_link(const struct weir_device *device, bool up)
+{
+	const struct weir_device_state *state = device->state;
+
+	if (state->driver->set_link != NULL)
+		return state->driver->set_link(state->driver_state, up);
+	return up ? rte_eth_dev_set_link_up(device->id) : rte_eth_dev_set_link_down(device->id);
+}
+
 uint64_t weir_device_speed_bps(const struct weir_device *device)
 {
 	struct rte_eth_link link;

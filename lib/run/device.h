@@ -45,8 +45,10 @@ int weir_device_open(struct weir_device *device, const struct weir_device_option
 /* Does nothing to a device that is not open. */
 void weir_device_close(struct weir_device *device);
 
-/* These three may be called while a worker polls the device. */
+/* These may be called while a worker polls the device. */
 bool weir_device_link_is_up(const struct weir_device *device);
+/* So that the other end sees it. Returns 0 or a negative errno. */
+int weir_device_set_link(const struct weir_device *device, bool up);
 /* Of a NIC whose link is up. 0 for any other device. */
 uint64_t weir_device_speed_bps(const struct weir_device *device);
 struct weir_device_losses weir_device_losses(struct weir_device *device);

@@ -50,6 +50,7 @@ struct weir_driver {
 		      struct weir_error *err);
 	void (*detach)(void *state);
 	bool (*link_is_up)(const void *state);
+	int (*set_link)(const void *state, bool up);
 	/* Received frames that were lost where the driver's statistics do not see it. */
 	uint64_t (*unseen_losses)(void *state);
 };

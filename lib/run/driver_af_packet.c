@@ -195,6 +195,17 @@ static bool link_is_up(const void *state)
 	       (answer.ifr_flags & IFF_RUNNING) != 0;
 }
 
+static int set_link(const void *state, bool up)
+{
+	const struct interface *interface = state;
+	struct ifreq request;
+
+	if (!ask(interface->socket, interface->name, SIOCGIFFLAGS, &request))
+		return -errno;
+	request.ifr_flags = (short)((request.ifr_flags & ~IFF_UP) | (up ? IFF_UP : 0));
+	return ioctl(interface->socket, SIOCSIFFLAGS, &request) == 0 ? 0 : -errno;
+}
+
 /* Reading clears the kernel's count, so a driver that reads it too counts only the rest. */
 static uint64_t ring_drops(void *state)
 {
@@ -216,5 +227,6 @@ const struct weir_driver weir_driver_af_packet = {
 	.attach = attach,
 	.detach = detach,
 	.link_is_up = link_is_up,
+	.set_link = set_link,
 	.unseen_losses = ring_drops,
 };

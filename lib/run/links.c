@@ -86,7 +86,8 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 
 	live->devices = calloc(lab->port_count, sizeof(*live->devices));
 	live->rings = calloc(lab->port_count, sizeof(struct rte_ring *));
-	if (live->devices == NULL || live->rings == NULL)
+	live->link_states = calloc(lab->port_count, sizeof(*live->link_states));
+	if (live->devices == NULL || live->rings == NULL || live->link_states == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		int rc = live->plan.kinds[i] != WEIR_LINK_NONE ? open_link(live, i, err) : 0;
@@ -201,37 +202,6 @@ int weir_links_assign(struct weir_live *live)
 	return rc;
 }
 
-/* Frames are lost from when the link goes. Routes follow after the failover time, both ways. */
-static void watch(struct weir_live *live, struct weir_link *link, double now_s)
-{
-	const struct weir_lab *lab = &live->spec->lab;
-	const struct weir_port_spec *port = link->port->spec;
-	const struct weir_node_spec *node = &lab->nodes[port->node];
-	const uint32_t index = link->index;
-
-	if (live->plan.kinds[index] != WEIR_LINK_DEVICE || node->kind != WEIR_NODE_SWITCH)
-		return;
-	if (link->down == weir_device_link_is_up(&live->devices[index])) {
-		link->down = !link->down;
-		link->changed_s = now_s;
-		weir_live_notice(live, "the link of %s.%s is %s", node->name, port->name,
-				 link->down ? "down" : "up");
-	}
-	if (now_s - link->changed_s >= weir_seconds(node->sw.failover_ps) * live->options->slowdown)
-		weir_switch_set_failed(live->network.switches[port->node], index - node->first_port,
-				       link->down);
-}
-
-void weir_links_watch(struct weir_live *live)
-{
-	const double now_s = weir_wall_s();
-
-	for (unsigned int w = 0; w < live->plan.workers; w++) {
-		for (unsigned int i = 0; i < live->workers[w].link_count; i++)
-			watch(live, &live->workers[w].links[i], now_s);
-	}
-}
-
 uint64_t weir_links_losses(struct weir_live *live)
 {
 	uint64_t frames = 0;
@@ -266,6 +236,8 @@ void weir_links_unassign(struct weir_live *live)
 void weir_links_close(struct weir_live *live)
 {
 	weir_links_unassign(live);
+	weir_links_raise(live);
+	free(live->link_states);
 	for (uint32_t i = 0;
 	     live->devices != NULL && live->rings != NULL && i < live->spec->lab.port_count; i++) {
 		weir_device_close(&live->devices[i]);

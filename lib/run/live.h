@@ -6,6 +6,18 @@
 #include "run/plan.h"
 #include "run/worker.h"
 
+/* What the main thread knows of a port's link. */
+struct weir_link_state {
+	bool down; /* for any of the reasons below */
+	bool no_carrier;
+	bool lost; /* and that is not our doing */
+	bool shut; /* by the user */
+	bool forced; /* because a port of its span is shut or lost */
+	bool lowered; /* and its device has taken the link down */
+	double changed_s; /* these two of the wall clock */
+	double trained_s;
+};
+
 struct weir_live {
 	const struct weir_spec *spec;
 	const struct weir_run_options *options;
@@ -20,6 +32,7 @@ struct weir_live {
 	/* By port. A ring is the one that the port sends into. */
 	struct weir_device *devices;
 	struct rte_ring **rings;
+	struct weir_link_state *link_states;
 	uint64_t slack_bytes;
 	struct weir_network network;
 	struct weir_orders orders;
@@ -52,10 +65,14 @@ int weir_links_await(struct weir_live *live, struct weir_error *err);
 /* Makes the workers, and gives each its links and nodes. Returns 0 or -ENOMEM. */
 int weir_links_assign(struct weir_live *live);
 void weir_links_unassign(struct weir_live *live);
-/* Tells workers and routers of switch ports whose devices lose their link, or get it back. */
-void weir_links_watch(struct weir_live *live);
 uint64_t weir_links_losses(struct weir_live *live);
 void weir_links_close(struct weir_live *live);
+
+/* link_state.c */
+/* Tells workers and routers of links that go down, or come back. */
+void weir_links_watch(struct weir_live *live);
+/* Gives back the links that we took down. */
+void weir_links_raise(struct weir_live *live);
 
 /* supervise.c */
 /* Runs the workers until the run is over. Fails if the other weir process left too early. */

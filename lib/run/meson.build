@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'capture.c',
+  'change.c',
   'clock.c',
   'device.c',
   'device_name.c',
@@ -11,6 +12,7 @@ sources += files(
   'eal_arguments.c',
   'hooks.c',
   'lcores.c',
+  'link_state.c',
   'links.c',
   'live.c',
   'meeting.c',

@@ -44,18 +44,29 @@ static int choose_link(const struct weir_lab *lab, const struct weir_port_spec *
 	return 0;
 }
 
+/* Whether an XON is sure to follow each XOFF, as far as this end of a link goes. */
+static bool always_lifts(const struct weir_lab *lab, const struct weir_port_spec *port)
+{
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+
+	return port->impair.bit_error_rate == 0 &&
+	       (node->kind != WEIR_NODE_SWITCH || !node->sw.pass.pfc);
+}
+
 static struct weir_attachment attach(const struct weir_lab *lab, const struct weir_port_spec *port,
 				     enum weir_link_kind kind, double slowdown)
 {
 	const bool own_link = kind == WEIR_LINK_RING || kind == WEIR_LINK_MEMIF;
 	const uint64_t burst_bytes = (uint64_t)CATCH_UP_FRAMES * weir_port_max_frame_bytes(port);
+	const bool holds =
+		own_link && always_lifts(lab, port) && always_lifts(lab, &lab->ports[port->peer]);
 	struct weir_attachment attachment = {
 		.catch_up_ps = RTE_MAX(lab->tester.catch_up_ps,
 				       weir_bytes_to_ps(burst_bytes, port->speed_bps)),
-		.peer_holds = own_link,
+		.peer_holds = holds,
 	};
 
-	if (own_link && lab->nodes[lab->ports[port->peer].node].kind == WEIR_NODE_SWITCH)
+	if (holds && lab->nodes[lab->ports[port->peer].node].kind == WEIR_NODE_SWITCH)
 		attachment.hold_ps = (uint64_t)((double)HOLD_PS / slowdown);
 	return attachment;
 }

@@ -17,12 +17,11 @@ struct weir_link {
 	struct rte_ring *tx_ring;
 	uint16_t ethdev;
 	bool parks; /* it leads to the other weir process, which may be away */
-	atomic_bool down; /* a switch's device has no link; the main thread says so */
+	atomic_bool down; /* it has no carrier, or is shut */
 	uint32_t index; /* of its port, in the lab */
 	uint8_t rx_bursts; /* the most in one pass */
 	uint8_t tx_bursts;
 	uint32_t rx_slots;
-	double changed_s; /* the main thread's: when `down` last changed */
 	struct weir_capture *capture; /* or NULL */
 	/* What the link has not taken yet. It is kept, and the port waits: nothing is dropped. */
 	unsigned int unsent_at;

@@ -77,6 +77,20 @@ uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned
 	return weir_cells(buffer_of(lab, port), class->headroom_bytes);
 }
 
+uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, unsigned int priority)
+{
+	const struct weir_port_spec *port = &lab->ports[index];
+	const struct weir_class_spec *class = &lab->classes[priority];
+	uint64_t late_ps = weir_impair_longest_ps(&port->impair);
+
+	if (port->peer != WEIR_NO_PORT)
+		late_ps += lab->ports[port->peer].impair.delay_ps +
+			   lab->ports[port->peer].impair.jitter_ps;
+	if (!class->lossless || class->headroom_bytes != WEIR_AUTO || late_ps == 0)
+		return 0;
+	return worst_cells(buffer_of(lab, index), weir_ps_to_bytes(late_ps, port->speed_bps));
+}
+
 uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority)
 {
 	uint64_t bytes = lab->classes[priority].xon_offset_bytes;

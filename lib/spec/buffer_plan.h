@@ -29,6 +29,12 @@ uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index);
 /* The headroom of one priority group of a switch port; 0 for a lossy class. */
 uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority);
 
+/*
+ * What a priority group whose headroom is "auto" gets beyond the buffer, because impairments make
+ * its link longer than its delay says.
+ */
+uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, unsigned int priority);
+
 /* How far below its threshold a priority group must fall before its peer may resume. */
 uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority);
 

@@ -4,6 +4,7 @@ sources += files(
   'advice.c',
   'assign_addresses.c',
   'buffer_plan.c',
+  'changes.c',
   'keys.c',
   'lines.c',
   'names.c',

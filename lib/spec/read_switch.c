@@ -230,7 +230,14 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 		return WEIR_REFUSE(weir_port_inherited(reader, node->first_port, "mode"), err,
 				   "a wire has exactly two ports, and %s has %u", node->name,
 				   node->port_count);
-	return rc;
+	if (rc != 0 || node->sw.mode == WEIR_MODE_WIRE)
+		return rc;
+
+	const struct weir_setting *pass = weir_setting_find(group, "pass");
+
+	node->sw.pass = (struct weir_pass_spec){0};
+	return pass == NULL ? 0
+			    : WEIR_REFUSE(pass, err, "only a switch with mode = \"wire\" has it");
 }
 
 int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_node_spec *node)

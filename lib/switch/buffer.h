@@ -37,6 +37,12 @@ struct weir_group {
 	uint32_t xon_offset_cells;
 };
 
+/* A threshold beyond any buffer stays so, and leaves room to be added to. */
+static inline uint32_t weir_capped_cells(uint64_t cells)
+{
+	return (uint32_t)RTE_MIN(cells, (uint64_t)INT32_MAX);
+}
+
 static inline uint32_t weir_cells_over(uint32_t cells, uint32_t floor_cells)
 {
 	return cells > floor_cells ? cells - floor_cells : 0;

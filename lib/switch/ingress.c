@@ -10,12 +10,34 @@ static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 
 	meta->egress = arrival->in->index ^ 1;
-	if (unlikely(parsed.packet_bytes > sw->facts[meta->egress].mtu_bytes))
+	if (unlikely(!sw->spec->pass.lldp) &&
+	    weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_LLDP) {
+		arrival->in->port.counters.filtered_frames++;
+		weir_pool_put(arrival->in->port.node->pool, frame);
+	} else if (unlikely(parsed.packet_bytes > sw->facts[meta->egress].mtu_bytes))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu, meta->priority);
 	else if (unlikely(!sw->facts[meta->egress].linked))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_link, meta->priority);
 	else
 		weir_admit(arrival->worker, frame);
+}
+
+/* A wire that passes pauses sends them on at the highest priority. */
+static void receive_control(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			    uint32_t bytes)
+{
+	struct weir_port *port = &arrival->in->port;
+
+	if (arrival->worker->sw->spec->pass.pfc) {
+		const struct weir_parsed parsed = weir_classify(arrival, frame, bytes);
+
+		weir_frame_meta(frame)->priority = WEIR_PRIORITIES - 1;
+		wire_forward(arrival, frame, parsed);
+		return;
+	}
+	weir_port_receive_control(port, frame, arrival->now_ps);
+	weir_pool_put(port->node->pool, frame);
+	weir_watchdog_arm(arrival->worker, arrival->now_ps);
 }
 
 static __rte_always_inline void receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -31,9 +53,7 @@ static __rte_always_inline void receive(const struct weir_arrival *arrival, stru
 	}
 	if (unlikely(weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) ==
 		     WEIR_ETHER_MAC_CONTROL)) {
-		weir_port_receive_control(port, frame, arrival->now_ps);
-		weir_pool_put(port->node->pool, frame);
-		weir_watchdog_arm(arrival->worker, arrival->now_ps);
+		receive_control(arrival, frame, bytes);
 		return;
 	}
 

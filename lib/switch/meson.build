@@ -12,6 +12,7 @@ sources += files(
   'ingress.c',
   'inspect.c',
   'lease.c',
+  'limits.c',
   'mac_table.c',
   'route_table.c',
   'router.c',

@@ -58,6 +58,7 @@ struct weir_switch_port {
 	uint32_t queued_cells;
 	uint32_t peak_cells; /* since it was last taken */
 	uint32_t taken_peak_cells; /* before that */
+	uint32_t link_slack_cells; /* as in weir_switch_port_options */
 	struct weir_histogram *depths;
 	struct weir_switch_port *next_pausing;
 	struct weir_queue queues[WEIR_PRIORITIES];
@@ -156,6 +157,11 @@ unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, un
 			    uint64_t now_ps);
 uint64_t weir_switch_next_tx(struct weir_port *port, uint64_t now_ps);
 
+/* limits.c */
+void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab);
+
 /* watchdog.c */
+/* Ends the worker's storms, and looks for them afresh. */
+void weir_watchdog_restart(struct weir_switch_worker *worker, uint64_t now_ps);
 void weir_watchdog_arm(struct weir_switch_worker *worker, uint64_t now_ps);
 void weir_watchdog_poll(struct weir_switch_worker *worker, uint64_t now_ps);

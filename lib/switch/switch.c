@@ -31,40 +31,14 @@ static const struct weir_node_ops ops = {
 	.step = step,
 };
 
-/* A threshold beyond any buffer stays so, and leaves room to be added to. */
-static uint32_t capped(uint64_t cells)
-{
-	return (uint32_t)RTE_MIN(cells, (uint64_t)INT32_MAX);
-}
-
-static struct weir_switch_class make_class(const struct weir_class_spec *spec,
-					   const struct weir_buffer_spec *buffer)
-{
-	double alpha = spec->alpha != 0 ? spec->alpha : buffer->alpha;
-
-	return (struct weir_switch_class){
-		.limits.reserve_cells = capped(weir_cells(buffer, spec->reserve_bytes)),
-		.limits.alpha =
-			spec->limit_bytes != 0 ? 0 : (uint32_t)(alpha * (1 << WEIR_ALPHA_BITS)),
-		.limits.static_cells = capped(weir_cells(buffer, spec->limit_bytes)),
-		.limits.xon_cells = capped(weir_cells(buffer, spec->xon_bytes)),
-		.ecn.kmin_cells = spec->ecn.enabled
-					  ? capped(weir_cells(buffer, spec->ecn.kmin_bytes))
-					  : UINT32_MAX,
-		.ecn.kmax_cells = capped(weir_cells(buffer, spec->ecn.kmax_bytes)),
-		.ecn.pmax = (uint64_t)(spec->ecn.pmax * (double)(UINT64_C(1) << 32)),
-	};
-}
-
 static void init_classes(struct weir_switch *sw, const struct weir_lab *lab,
 			 uint32_t min_frame_cells)
 {
 	const struct weir_buffer_spec *buffer = &sw->spec->buffer;
 
-	sw->lossless = weir_lab_lossless(lab);
+	/* Its own XON would end a pause that it had passed on. */
+	sw->lossless = sw->spec->pass.pfc ? 0 : weir_lab_lossless(lab);
 	memcpy(sw->dscp_priority, lab->dscp_priority, sizeof(sw->dscp_priority));
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		sw->classes[p] = make_class(&lab->classes[p], buffer);
 	for (size_t i = 0; i < WEIR_DIM(sw->cells); i++)
 		sw->cells[i] =
 			(uint16_t)RTE_MAX(weir_cells(buffer, 16 * i), (uint64_t)min_frame_cells);
@@ -82,11 +56,11 @@ static int init_worker(struct weir_switch *sw, unsigned int index, const struct 
 	worker->rng = weir_rng_seed(options->seed, WEIR_RNG_SWITCH, (uint64_t)node << 32 | index);
 	worker->watchdog_ps = WEIR_NEVER;
 	buffer->has_headroom_pool = sw->spec->buffer.headroom_pool_bytes != 0;
-	buffer->least_free_cells = capped(sw->plan.shared_cells);
-	weir_lease_init(&buffer->shared, &sw->shared_pool, capped(sw->plan.shared_cells),
+	buffer->least_free_cells = weir_capped_cells(sw->plan.shared_cells);
+	weir_lease_init(&buffer->shared, &sw->shared_pool, weir_capped_cells(sw->plan.shared_cells),
 			sw->worker_count);
-	weir_lease_init(&buffer->headroom, &sw->headroom_pool, capped(sw->plan.headroom_cells),
-			sw->worker_count);
+	weir_lease_init(&buffer->headroom, &sw->headroom_pool,
+			weir_capped_cells(sw->plan.headroom_cells), sw->worker_count);
 	worker->egresses = weir_alloc_lines(sw->port_count, sizeof(*worker->egresses));
 	if (worker->egresses == NULL)
 		return -ENOMEM;
@@ -119,18 +93,13 @@ static void init_port(struct weir_switch *sw, unsigned int index, const struct w
 	};
 	weir_port_init(&port->port, &sw->workers[options.worker].node, lab, lab_port);
 	port->index = (uint16_t)index;
+	port->link_slack_cells = options.slack_cells;
 	port->depths = &sw->depths[index];
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		port->queues[p].voqs =
 			&sw->voqs[((size_t)index * WEIR_PRIORITIES + p) * sw->port_count];
 		port->queues[p].quantum_bytes =
 			(int32_t)weir_wire_bytes(weir_port_max_frame_bytes(spec));
-		port->groups[p] = (struct weir_group){
-			.slack_cells = options.slack_cells,
-			.max_headroom_cells =
-				capped(weir_headroom_cells(lab, lab_port, p) + options.slack_cells),
-			.xon_offset_cells = capped(weir_xon_offset_cells(lab, lab_port, p)),
-		};
 	}
 }
 
@@ -162,6 +131,7 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 		if (init_worker(sw, w, lab, node, options) != 0)
 			return -ENOMEM;
 	}
+	weir_switch_set_limits(sw, lab);
 	return sw->worker_count > 1 ? weir_exchange_create(sw) : 0;
 }
 

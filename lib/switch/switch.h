@@ -58,6 +58,10 @@ uint64_t weir_switch_take_peak_bytes(struct weir_port *port);
 
 /* The rest may be called only while no worker runs. */
 
+/* Takes up the lab's thresholds again, after they have changed in place. */
+void weir_switch_follow_lab(struct weir_switch *sw, const struct weir_lab *lab, bool new_watchdog,
+			    uint64_t now_ps);
+
 struct weir_watermarks weir_switch_watermarks(const struct weir_switch *sw, unsigned int port,
 					      unsigned int priority);
 uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int port);

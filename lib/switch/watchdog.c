@@ -85,3 +85,17 @@ void weir_watchdog_poll(struct weir_switch_worker *worker, uint64_t now_ps)
 			weir_watchdog_arm(worker, now_ps);
 	}
 }
+
+void weir_watchdog_restart(struct weir_switch_worker *worker, uint64_t now_ps)
+{
+	struct weir_switch *sw = worker->sw;
+
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		if (sw->facts[i].worker != worker->index)
+			continue;
+		WEIR_FOR_EACH_BIT(p, sw->ports[i].stormed)
+			end_storm(&sw->ports[i], p, now_ps);
+	}
+	worker->watchdog_ps = WEIR_NEVER;
+	weir_watchdog_arm(worker, now_ps);
+}

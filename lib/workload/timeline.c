@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "spec/routes.h"
+#include "spec/span.h"
 
 enum deed {
 	DEED_BEGIN,
@@ -67,20 +68,27 @@ static bool lasts_at(const struct weir_event_spec *event, uint64_t at_ps)
 	return event->at_ps <= at_ps && at_ps - event->at_ps < event->duration_ps;
 }
 
+static bool touches(const struct weir_lab *lab, const struct weir_event_spec *event, uint32_t port)
+{
+	if (sets_link_state(event))
+		return weir_span_has(lab, event->port, port);
+	return port == event->port ||
+	       (event->kind != WEIR_EVENT_STUCK_PAUSE && port == lab->ports[event->port].peer);
+}
+
 /* Of the events that set what an entry's does, on its link: the latest that lasts, or NULL. */
 static const struct weir_event_spec *in_force(const struct weir_timeline *timeline,
 					      const struct entry *entry)
 {
 	const struct weir_profile *profile = &timeline->spec->profile;
 	const struct weir_event_spec *event = &profile->events[entry->event], *latest = NULL;
-	const uint32_t peer = timeline->spec->lab.ports[event->port].peer;
 
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		const struct weir_event_spec *other = &profile->events[i];
 
 		if ((sets_link_state(event) ? sets_link_state(other)
 					    : other->kind == event->kind) &&
-		    (other->port == event->port || other->port == peer) &&
+		    touches(&timeline->spec->lab, event, other->port) &&
 		    lasts_at(other, entry->at_ps) &&
 		    (latest == NULL || other->at_ps >= latest->at_ps))
 			latest = other;
@@ -130,8 +138,8 @@ static int plan_routes(struct weir_timeline *timeline)
 		if (!sets_link_state(event) ||
 		    down[event->port] == takes_down(in_force(timeline, entry)))
 			continue;
-		down[event->port] = !down[event->port];
-		down[lab->ports[event->port].peer] = down[event->port];
+		WEIR_FOR_EACH_IN_SPAN(span, lab, event->port)
+			down[span.port] = !down[span.port];
 		rc = add_reroutes(timeline, down, entry->at_ps);
 	}
 	free(down);
@@ -143,13 +151,14 @@ static int add_event(struct weir_timeline *timeline, uint32_t index, struct weir
 	const struct weir_event_spec *event = &timeline->spec->profile.events[index];
 	struct weir_port *const *ports = timeline->options->ports;
 
-	if (event->kind != WEIR_EVENT_STUCK_PAUSE &&
-	    (ports[event->port] == NULL ||
-	     ports[timeline->spec->lab.ports[event->port].peer] == NULL))
-		return WEIR_FAIL(err, EINVAL,
-				 "%s: event %s needs both ends of its link in one process: use "
-				 "weir run or weir sim",
-				 timeline->spec->profile.path, event->name);
+	WEIR_FOR_EACH_IN_SPAN(span, &timeline->spec->lab, event->port) {
+		if (event->kind != WEIR_EVENT_STUCK_PAUSE && ports[span.port] == NULL &&
+		    touches(&timeline->spec->lab, event, span.port))
+			return WEIR_FAIL(err, EINVAL,
+					 "%s: event %s needs both ends of its link in one process: "
+					 "use weir run or weir sim",
+					 timeline->spec->profile.path, event->name);
+	}
 	add(timeline, (struct entry){.at_ps = event->at_ps, .deed = DEED_BEGIN, .event = index});
 	if (event->duration_ps != WEIR_NEVER)
 		add(timeline, (struct entry){.at_ps = event->at_ps + event->duration_ps,
@@ -269,9 +278,10 @@ static void run_entry(struct weir_timeline *timeline, unsigned int worker,
 
 	if (entry->deed == DEED_BEGIN)
 		record_of(timeline, worker, entry->event)->began_ps = now_ps;
-	apply(timeline, worker, entry, event->port, now_ps);
-	if (event->kind != WEIR_EVENT_STUCK_PAUSE)
-		apply(timeline, worker, entry, timeline->spec->lab.ports[event->port].peer, now_ps);
+	WEIR_FOR_EACH_IN_SPAN(span, &timeline->spec->lab, event->port) {
+		if (touches(&timeline->spec->lab, event, span.port))
+			apply(timeline, worker, entry, span.port, now_ps);
+	}
 }
 
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from conftest import PATIENCE_S, ROOT
-from live_support import sets
+from live_support import sets, wait_until
 from namespaces import Namespace, Tap, veth
 from scapy.contrib.mac_control import MACControlClassBasedFlowControl as PFC
 from scapy.contrib.roce import BTH
@@ -52,17 +52,17 @@ class Bump:
         veth(self.east, "eth0", self._middle, "weir-east")
 
     def start(self, *overrides):
-        self._switch = self._weir.start(
+        self.switch = self._weir.start(
             "switch", WIRE, "--json", "-", "--duration", f"{PATIENCE_S}s",
             *sets(*SMALL, *overrides), prefix=self._middle.prefix)
-        self._switch.wait_for("^forwarding")
+        self.switch.wait_for("^forwarding")
 
     def taps(self):
         return Tap(self.west, "eth0"), Tap(self.east, "eth0")
 
     def stop(self):
         """Returns the switch's ports, having checked that it lost nothing."""
-        result = self._switch.stop(0).json
+        result = self.switch.stop(0).json
         assert result["tester"]["links"] == "device" and result["totals"]["drops"] == 0
         return result["nodes"]["s0"]["ports"]
 
@@ -197,6 +197,47 @@ def test_a_long_queue_marks_what_is_ecn_capable(bump, ecn, marked):
     assert_carried(frames[42:], lossless(60, ecn)[42:])
     assert bump.stop()["east"]["ecn_marked_frames"] == sum(
         frame[IP].tos & 3 == CE for frame in frames)
+
+
+def test_a_wire_may_pass_pauses_and_end_lldp(bump):
+    lldp = Ether(src="02:00:00:00:00:01", dst="01:80:c2:00:00:0e", type=0x88CC) / bytes(46)
+    bump.start("switches.s0.pass={pfc=true; lldp=false}")
+    west, east = bump.taps()
+    east.send(lldp, pause(LONGEST))
+    assert_carried(west.receive(1), [pause(LONGEST)])
+    west.send(*lossless(3))
+    assert_carried(east.receive(3), lossless(3))
+    port = bump.stop()["east"]
+    assert (port["filtered_frames"], port["paused_s"]) == (1, 0)
+
+
+def test_a_wire_passes_the_loss_of_a_link_and_gives_the_link_back(bump):
+    def west_is(state):
+        wait_until(lambda: ("state UP" in bump.west.run("ip link show eth0")) == (state == "up"))
+
+    bump.start("switches.s0.pass.link=true")
+    for state in ("down", "up"):
+        bump.east.run(f"ip link set eth0 {state}")
+        west_is(state)
+    bump.switch.wait_for("the link of s0.west is up")
+    west, east = bump.taps()
+    west.send(lossy())
+    assert_carried(east.receive(1), [lossy()])
+
+    bump.east.run("ip link set eth0 down")
+    west_is("down")
+    bump.stop()
+    west_is("up")
+
+
+def test_a_delay_holds_frames_back(bump):
+    bump.start("switches.s0.ports.west.impair.delay=50ms")
+    west, east = bump.taps()
+    started = time.monotonic()
+    west.send(*lossless(3))
+    assert_carried(east.receive(3), lossless(3))
+    assert time.monotonic() - started > 0.05
+    bump.stop()
 
 
 ROUTED_LAB = """format = 1;

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/change.h"
+
+#include "base/macros.h"
+#include "port/impair.h"
+#include "spec/changes.h"
+
+struct change {
+	struct weir_live *live;
+	struct weir_lab *running;
+	const struct weir_lab *wanted;
+	struct weir_shim **spares; /* by port: an impairment for each that gets its first */
+	bool *new_watchdogs; /* by node */
+	bool new_weights;
+};
+
+static bool weights_differ(const struct weir_lab *a, const struct weir_lab *b)
+{
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if (a->classes[p].weight != b->classes[p].weight ||
+		    a->classes[p].strict != b->classes[p].strict)
+			return true;
+	}
+	return false;
+}
+
+static bool watchdogs_differ(const struct weir_watchdog_spec *a, const struct weir_watchdog_spec *b)
+{
+	return a->enabled != b->enabled || a->action != b->action || a->poll_ps != b->poll_ps;
+}
+
+/* Does all that can fail. */
+static int prepare(struct change *change)
+{
+	const struct weir_network *network = &change->live->network;
+	const struct weir_lab *wanted = change->wanted;
+
+	change->spares = calloc(wanted->port_count, sizeof(struct weir_shim *));
+	change->new_watchdogs = calloc(wanted->node_count, sizeof(bool));
+	if (change->spares == NULL || change->new_watchdogs == NULL)
+		return -ENOMEM;
+	change->new_weights = weights_differ(change->running, wanted);
+	for (uint32_t i = 0; i < wanted->node_count; i++)
+		change->new_watchdogs[i] = network->switches[i] != NULL &&
+					   watchdogs_differ(&change->running->nodes[i].sw.watchdog,
+							    &wanted->nodes[i].sw.watchdog);
+	for (uint32_t i = 0; i < wanted->port_count; i++) {
+		if (network->ports[i] == NULL || !weir_impair_is_on(&wanted->ports[i].impair))
+			continue;
+		change->spares[i] =
+			weir_impair_create(weir_rng_seed(network->run->seed, WEIR_RNG_IMPAIR, i));
+		if (change->spares[i] == NULL)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static void change_port(struct change *change, uint32_t index)
+{
+	struct weir_port *port = change->live->network.ports[index];
+	const struct weir_port_spec *spec = port->spec;
+	const uint64_t now_ps = change->live->workers[port->attachment.worker].now_ps;
+
+	if (change->new_weights)
+		weir_sched_init(&port->sched, change->running->classes);
+	if (change->spares[index] != NULL || weir_shim_find(port, WEIR_SHIM_IMPAIR) != NULL)
+		weir_impair_set(port, &spec->impair, &change->spares[index], now_ps);
+	if (spec->peer != WEIR_NO_PORT &&
+	    change->running->ports[spec->peer].impair.bit_error_rate != 0)
+		weir_fault_stop_holding(port, now_ps);
+	/* It would not obey the XON either. */
+	WEIR_FOR_EACH_BIT(p, spec->obey_pfc ? 0 : port->lossless)
+		weir_pause_set(&port->pause, p, 0, 0, now_ps);
+}
+
+static void apply(void *context, struct weir_worker *worker)
+{
+	struct change *change = context;
+	const struct weir_network *network = &change->live->network;
+
+	weir_lab_take_changes(change->running, change->wanted);
+	for (uint32_t i = 0; i < change->running->port_count; i++) {
+		if (network->ports[i] != NULL)
+			change_port(change, i);
+	}
+	for (uint32_t i = 0; i < change->running->node_count; i++) {
+		if (network->switches[i] != NULL)
+			weir_switch_follow_lab(network->switches[i], change->running,
+					       change->new_watchdogs[i], worker->now_ps);
+	}
+}
+
+int weir_live_change(struct weir_live *live, struct weir_spec *running,
+		     const struct weir_spec *wanted, struct weir_error *err)
+{
+	struct change change = {.live = live, .running = &running->lab, .wanted = &wanted->lab};
+	int rc = weir_lab_check_changes(running, wanted, err);
+
+	if (rc == 0 && prepare(&change) != 0)
+		rc = WEIR_NO_MEMORY(err);
+	if (rc == 0) {
+		weir_live_ask_together(live, apply, &change);
+		json_decref(running->lab_settings);
+		running->lab_settings = json_incref(wanted->lab_settings);
+	}
+	for (uint32_t i = 0; change.spares != NULL && i < wanted->lab.port_count; i++)
+		free(change.spares[i]);
+	free(change.spares);
+	free(change.new_watchdogs);
+	return rc;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "spec/changes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+#define PATH_BYTES 256
+
+/* Each stands for all that is under it, and "*" for any one name. */
+static const char *const changeable[] = {
+	"classes.*.alpha",	     "classes.*.ecn",
+	"classes.*.limit",	     "classes.*.strict",
+	"classes.*.weight",	     "classes.*.xon",
+	"classes.*.xon_offset",	     "defaults.buffer.alpha",
+	"defaults.impair",	     "defaults.obey_pfc",
+	"defaults.watchdog",	     "hosts.*.impair",
+	"hosts.*.obey_pfc",	     "switches.*.buffer.alpha",
+	"switches.*.impair",	     "switches.*.obey_pfc",
+	"switches.*.ports.*.impair", "switches.*.ports.*.obey_pfc",
+	"switches.*.watchdog",
+};
+
+static bool matches(const char *pattern, const char *path)
+{
+	for (; *pattern != '\0'; pattern++) {
+		if (*pattern == '*')
+			path += strcspn(path, ".");
+		else if (*pattern != *path++)
+			return false;
+	}
+	return *path == '\0';
+}
+
+static bool is_changeable(const char *path)
+{
+	for (size_t i = 0; i < WEIR_DIM(changeable); i++) {
+		if (matches(changeable[i], path))
+			return true;
+	}
+	return false;
+}
+
+/* Whether `other`, which may be NULL, says all that `one` does. If not, `path` is where. */
+static bool agrees(json_t *one, json_t *other, char path[PATH_BYTES])
+{
+	const size_t length = strlen(path);
+	const char *key;
+	json_t *child;
+
+	if (is_changeable(path))
+		return true;
+	if (json_is_number(one) && json_is_number(other))
+		return json_number_value(one) == json_number_value(other);
+	if (!json_is_object(one))
+		return json_equal(one, other);
+	json_object_foreach(one, key, child) {
+		snprintf(path + length, PATH_BYTES - length, "%s%s", length > 0 ? "." : "", key);
+		if (!agrees(child, json_object_get(other, key), path))
+			return false;
+	}
+	return true;
+}
+
+/* An empty group has no key that could differ, and the order of groups is not in the keys. */
+static bool has_same_ports(const struct weir_lab *a, const struct weir_lab *b)
+{
+	if (a->node_count != b->node_count || a->port_count != b->port_count)
+		return false;
+	for (uint32_t i = 0; i < a->port_count; i++) {
+		const uint32_t node = a->ports[i].node;
+
+		if (node != b->ports[i].node || strcmp(a->ports[i].name, b->ports[i].name) != 0 ||
+		    strcmp(a->nodes[node].name, b->nodes[node].name) != 0)
+			return false;
+	}
+	return true;
+}
+
+int weir_lab_check_changes(const struct weir_spec *running, const struct weir_spec *wanted,
+			   struct weir_error *err)
+{
+	char changed[PATH_BYTES] = "", removed[PATH_BYTES] = "";
+
+	if (!agrees(wanted->lab_settings, running->lab_settings, changed))
+		return WEIR_FAIL(err, EINVAL, "%s cannot change without a restart", changed);
+	if (!agrees(running->lab_settings, wanted->lab_settings, removed))
+		return WEIR_FAIL(err, EINVAL, "%s cannot be removed without a restart", removed);
+	if (!has_same_ports(&running->lab, &wanted->lab))
+		return WEIR_FAIL(err, EINVAL,
+				 "nodes and ports cannot be added, removed or put in another "
+				 "order without a restart");
+	return 0;
+}
+
+void weir_lab_take_changes(struct weir_lab *running, const struct weir_lab *wanted)
+{
+	memcpy(running->classes, wanted->classes, sizeof(running->classes));
+	for (uint32_t i = 0; i < running->node_count; i++) {
+		if (running->nodes[i].kind != WEIR_NODE_SWITCH)
+			continue;
+		running->nodes[i].sw.buffer.alpha = wanted->nodes[i].sw.buffer.alpha;
+		running->nodes[i].sw.watchdog = wanted->nodes[i].sw.watchdog;
+	}
+	for (uint32_t i = 0; i < running->port_count; i++) {
+		running->ports[i].impair = wanted->ports[i].impair;
+		running->ports[i].obey_pfc = wanted->ports[i].obey_pfc;
+	}
+}

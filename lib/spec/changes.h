@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What of a lab may change while it runs. docs/control.md lists the same keys. */
+#pragma once
+
+#include "spec/spec.h"
+
+/* Fails, naming the key, if `wanted` differs from `running` in a way that needs a restart. */
+int weir_lab_check_changes(const struct weir_spec *running, const struct weir_spec *wanted,
+			   struct weir_error *err);
+/* After that check: copies all that may have changed. */
+void weir_lab_take_changes(struct weir_lab *running, const struct weir_lab *wanted);

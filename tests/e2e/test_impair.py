@@ -1,0 +1,173 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Impairments, and what a wire passes on, in virtual time and held against formulas."""
+
+import math
+
+import pytest
+from conftest import ROOT
+from live_support import sets
+from scapy.contrib.roce import BTH
+from scapy.utils import rdpcap
+
+CABLE = ROOT / "config/long-cable.cfg"
+FRAMES, FRAME_BYTES, WIRE_BITS = 20_000, 1000, 8 * (1000 + 24)
+PLAIN = """format = 1;
+classes = { roce = { priority = 3; dscp = 26; lossless = true; }; };
+switches = { s0 = { mode = "wire"; ports = { west = { link = "h0"; }; east = { link = "h1"; }; }; };
+};
+hosts = { h0 = {}; h1 = {}; };
+"""
+STREAM = f"""format = 1;
+jobs = {{ j = {{ pattern = "stream"; from = "h0"; to = "h1"; rate = "50%"; frame = {FRAME_BYTES};
+                duration = "{FRAMES * WIRE_BITS / 50e3}us"; }}; }};
+"""
+WRITE = """format = 1;
+transport = { timeout = "200us"; pmtu = 1024; };
+jobs = { j = { pattern = "incast"; from = "h0"; to = "h1"; size = "2MB"; }; };
+"""
+STORM = """format = 1;
+jobs = { j = { pattern = "incast"; from = "h0"; to = "h1"; size = "2MB"; start = "10us"; };
+         storm = { pattern = "pause-storm"; from = "h1"; duration = "1ms"; }; };
+"""
+
+
+@pytest.fixture
+def run(weir, tmp_path):
+    def simulate(profile, *overrides, lab=None, options=(), command="sim", code=0):
+        (tmp_path / "lab.cfg").write_text(PLAIN)
+        (tmp_path / "profile.cfg").write_text(profile)
+        result = weir(command, lab or "lab.cfg", "profile.cfg", *sets(*overrides), *options,
+                      "--json", "-", code=code).json
+        assert all(result.get("audit", {}).values())
+        return result
+
+    return simulate
+
+
+def impair(settings):
+    return f"switches.s0.ports.west.impair={{{settings}}}"
+
+
+def port(result, name):
+    return result["nodes"]["s0"]["ports"][name]
+
+
+def binomial(result, probability):
+    """The frames that a draw for each should choose, within four standard deviations."""
+    frames = result["jobs"]["j"]["tx_frames"]
+    assert frames == pytest.approx(FRAMES, rel=0.01)
+    return pytest.approx(frames * probability,
+                         abs=4 * math.sqrt(frames * probability * (1 - probability)))
+
+
+def test_delay_and_jitter_add_to_latency_and_keep_the_order(run):
+    base_s = run(STREAM)["jobs"]["j"]["latency"]["min_s"]
+    delayed = run(STREAM, impair('delay="50us"'))["jobs"]["j"]["latency"]
+    assert delayed["min_s"] == pytest.approx(base_s + 50e-6, rel=1e-3)
+    assert delayed["max_s"] == pytest.approx(base_s + 50e-6, rel=1e-3)
+
+    job = run(STREAM, impair('delay="50us"; jitter="10us"'))["jobs"]["j"]
+    assert base_s + 50e-6 <= job["latency"]["min_s"] < job["latency"]["max_s"]
+    assert base_s + 59e-6 < job["latency"]["max_s"] < base_s + 65e-6
+    assert job["reordered_frames"] == job["lost_frames"] == 0
+
+
+def test_loss(run):
+    result = run(STREAM, impair("loss=0.05"))
+    assert result["jobs"]["j"]["lost_frames"] == binomial(result, 0.05)
+    assert port(result, "west")["drop_reasons"]["impair_loss"] == result["totals"]["drops"]
+
+
+def test_bit_errors_fail_the_fcs(run):
+    result = run(STREAM, impair("bit_error_rate=1e-5"))
+    assert port(result, "west")["drop_reasons"]["fcs"] == binomial(
+        result, 1 - (1 - 1e-5) ** (8 * (FRAME_BYTES + 4)))
+
+
+def test_corruption_is_caught_by_the_icrc(run):
+    result = run(STREAM, impair("corrupt=0.02"))
+    assert result["totals"]["icrc_errors"] == binomial(result, 0.02)
+    assert result["totals"]["icrc_errors"] == port(result, "west")["corrupted_frames"]
+
+
+def test_marks(run):
+    result = run(STREAM, impair("mark=0.3"))
+    assert result["jobs"]["j"]["marked_frames"] == binomial(result, 0.3)
+    assert result["totals"]["icrc_errors"] == 0
+
+
+def test_reordering(run):
+    result = run(STREAM, impair('reorder=0.01; reorder_delay="5us"'))
+    assert port(result, "west")["delayed_frames"] == binomial(result, 0.01)
+    assert result["jobs"]["j"]["reordered_frames"] == pytest.approx(
+        port(result, "west")["delayed_frames"], abs=2)
+    assert result["jobs"]["j"]["lost_frames"] == 0
+
+
+def test_duplicates_are_on_the_wire_and_delivered_once(run, tmp_path):
+    result = run(WRITE, impair("duplicate=0.1"), "jobs.j.size=200KB",
+                 options=["--capture", "h1=h1.pcap"])
+    psns = [frame[BTH].psn for frame in rdpcap(str(tmp_path / "h1.pcap"))
+            if BTH in frame and frame[BTH].opcode != 0x11]
+    assert len(psns) - len(set(psns)) == result["jobs"]["j"]["duplicate_frames"] > 0
+    assert result["jobs"]["j"]["delivered_bytes"] == 200_000
+
+
+def test_a_rate_limit_drops_the_excess(run):
+    result = run(STREAM, impair('rate="10G"; queue="10KB"'))
+    assert result["jobs"]["j"]["rx_frames"] == pytest.approx(FRAMES / 5, rel=0.01)
+    assert port(result, "west")["drop_reasons"]["impair_rate"] == result["totals"]["drops"]
+
+
+def test_a_full_delay_line_says_so(run):
+    result = run(STREAM, impair('delay="1ms"; limit=64'), code=3)
+    assert "raise impair.limit" in result["reasons"][0]
+    assert port(result, "west")["drop_reasons"]["impair_limit"] == result["totals"]["drops"] > 0
+
+
+@pytest.mark.parametrize("command", ["sim", "run"])
+def test_rc_delivers_every_byte_through_all_at_once(run, command):
+    result = run(WRITE, impair('delay="5us"; jitter="2us"; loss=0.01; corrupt=0.01; mark=0.1; '
+                               'reorder=0.01; duplicate=0.01; bit_error_rate=1e-7'),
+                 "transport.retries=1000", "transport.timeout=2ms", "defaults.verify_icrc=all",
+                 "tester.memory=16MiB", "jobs.j.size=500KB", command=command)
+    assert result["jobs"]["j"]["delivered_bytes"] == 500_000
+    assert result["jobs"]["j"]["retransmitted_frames"] > 0
+
+
+@pytest.mark.parametrize("side", ["switches.s0.ports.west", "hosts.h0"])
+def test_auto_headroom_covers_a_delay(run, side):
+    settings = [f'{side}.impair.delay="40us"', "classes.roce.limit=100KB"]
+    assert run(STORM, *settings)["totals"]["drops"] == 0
+    assert run(STORM, *settings, "classes.roce.headroom=150KB")["totals"]["drops"] > 0
+
+
+def test_a_wire_ends_pauses_or_passes_them(run):
+    ended, passed = run(STORM), run(STORM, "switches.s0.pass.pfc=true")
+    assert port(ended, "east")["paused_s"] > 0 == ended["nodes"]["h0"]["ports"]["p0"]["paused_s"]
+
+    hosts = {name: passed["nodes"][name]["ports"]["p0"] for name in ("h0", "h1")}
+    assert hosts["h0"]["pfc_rx_frames"] == hosts["h1"]["pfc_tx_frames"] > 0
+    assert hosts["h0"]["paused_s"] == pytest.approx(port(ended, "east")["paused_s"], rel=0.01)
+    assert port(passed, "east")["paused_s"] == port(passed, "west")["pfc_tx_frames"] == 0
+
+
+def test_a_long_cable_needs_the_headroom_of_its_round_trip(run):
+    incast = (ROOT / "traffic-profiles/long-cable.cfg").read_text().split("expect")[0]
+    assert run(incast, lab=CABLE)["totals"]["drops"] == 0
+    assert run(incast, "classes.roce.headroom=1MB", lab=CABLE)["totals"]["lossless_drops"] > 0
+
+
+@pytest.mark.parametrize("passes, down", [
+    ("false", {"h1.p0", "s0.east"}), ("true", {"h0.p0", "s0.west", "s0.east", "h1.p0"})])
+def test_a_wire_passes_the_loss_of_a_link(run, passes, down):
+    log = run(WRITE, f"switches.s0.pass.link={passes}",
+              'events.cut={kind="link-down"; link="h1"; at="20us"; duration="50us"}')["log"]
+    for kind in ("link_down", "link_up"):
+        assert {f"{entry['node']}.{entry['port']}" for entry in log["entries"]
+                if entry["kind"] == kind} == down
+
+
+def test_only_a_wire_passes(weir):
+    outcome = weir("check", ROOT / "config/star.cfg", *sets("switches.s0.pass.pfc=true"), code=2)
+    assert 'only a switch with mode = "wire"' in outcome.stderr
