@@ -288,6 +288,7 @@ struct weir_host_spec {
 	/* The same GPU's port on the second plane, which is no rank itself; 0 for none. */
 	uint32_t twin;
 	bool is_twin;
+	struct weir_peer_spec *peer; /* of spec/peer.h, or NULL */
 };
 
 enum weir_node_kind {
@@ -352,6 +353,12 @@ struct weir_lab {
 static inline bool weir_node_is_router(const struct weir_node_spec *node)
 {
 	return node->kind == WEIR_NODE_SWITCH && node->sw.mode == WEIR_MODE_ROUTER;
+}
+
+/* Live, it is a real NIC, and no port of weir's. */
+static inline bool weir_node_is_peer(const struct weir_node_spec *node)
+{
+	return node->kind == WEIR_NODE_HOST && node->host.peer != NULL;
 }
 
 /* How many addresses in a row a port has. */

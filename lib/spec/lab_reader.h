@@ -4,6 +4,7 @@
 
 #include "spec/address_pool.h"
 #include "spec/keys.h"
+#include "spec/peer.h"
 
 /* Where a port was described. A host's group serves as both. */
 struct weir_port_source {
@@ -42,6 +43,9 @@ struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir
 					 enum weir_node_kind kind);
 int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 		   struct weir_port_source source);
+/* A host's `peer`, which may be NULL. After its port. */
+int weir_read_peer(const struct weir_lab_reader *reader, struct weir_node_spec *node,
+		   const struct weir_setting *group);
 int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
 		    struct weir_error *err);
 /* Stores the keys of a switch that `group` has. Accepts NULL. */

@@ -13,6 +13,7 @@ sources += files(
   'prefix.c',
   'reach.c',
   'read_addresses.c',
+  'read_agent.c',
   'read_background.c',
   'read_classes.c',
   'read_collective.c',

@@ -21,6 +21,8 @@ const struct weir_key weir_host_port_keys[] = {
 	{0},
 };
 
+static const struct weir_key own_keys[] = {{.name = "peer"}, {0}};
+
 static int check_name(const struct weir_lab_reader *reader, const struct weir_setting *group)
 {
 	if (weir_setting_find(weir_setting_find(reader->root, "switches"), group->name) != NULL)
@@ -37,7 +39,7 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	struct weir_error *err = reader->err;
 	int rc = weir_keys_check(group,
 				 WEIR_TABLES(weir_host_keys, weir_port_own_keys, weir_port_keys,
-					     weir_host_port_keys),
+					     weir_host_port_keys, own_keys),
 				 err);
 
 	weir_keys_preset(weir_host_keys, &node->host);
@@ -47,5 +49,6 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	rc = rc ?: weir_keys_read(group, weir_host_keys, &node->host, err);
 	rc = rc ?: weir_keys_read(reader->defaults, weir_host_port_keys, port, err);
 	rc = rc ?: weir_keys_read(group, weir_host_port_keys, port, err);
-	return rc ?: weir_read_port(reader, "p0", (struct weir_port_source){group, group});
+	rc = rc ?: weir_read_port(reader, "p0", (struct weir_port_source){group, group});
+	return rc ?: weir_read_peer(reader, node, weir_setting_find(group, "peer"));
 }

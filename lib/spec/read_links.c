@@ -136,7 +136,8 @@ static int finish_port(const struct weir_lab_reader *reader, uint32_t index)
 	const struct weir_lab *lab = reader->lab;
 	const struct weir_port_spec *port = &lab->ports[index];
 
-	if (is_host(lab, index) && port->peer == WEIR_NO_PORT && port->device == NULL)
+	if (is_host(lab, index) && port->peer == WEIR_NO_PORT && port->device == NULL &&
+	    !weir_node_is_peer(&lab->nodes[port->node]))
 		return WEIR_REFUSE(reader->sources[index].node, reader->err,
 				   "a host needs a link or a device");
 	return is_host(lab, index) || is_router(lab, index) ? settle_tag(reader, index) : 0;

@@ -85,7 +85,7 @@ static void leave_by(struct flood *flood, struct place near)
 	if (flood->down != NULL && flood->down[last])
 		return;
 	if (port->peer == WEIR_NO_PORT) {
-		flood->segment->open |= port->device != NULL ||
+		flood->segment->open |= port->device != NULL || weir_node_is_peer(node) ||
 					(node->kind == WEIR_NODE_SWITCH && node->sw.external);
 		return;
 	}

@@ -114,6 +114,10 @@ static void free_lab(struct weir_lab *lab)
 	for (uint32_t i = 0; i < lab->port_count; i++)
 		free(lab->ports[i].device);
 	for (uint32_t i = 0; i < lab->node_count; i++) {
+		if (weir_node_is_peer(&lab->nodes[i])) {
+			free(lab->nodes[i].host.peer->token_path);
+			free(lab->nodes[i].host.peer);
+		}
 		if (weir_node_is_router(&lab->nodes[i])) {
 			weir_routes_free(&lab->nodes[i].sw.given_routes);
 			weir_routes_free(&lab->nodes[i].sw.routes);

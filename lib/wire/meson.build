@@ -3,6 +3,8 @@ sources += files(
   'address.c',
   'icrc.c',
   'neighbour.c',
+  'payload.c',
   'pfc.c',
   'roce.c',
+  'service.c',
 )
