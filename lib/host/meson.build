@@ -2,6 +2,7 @@
 sources += files(
   'dcqcn.c',
   'dctcp.c',
+  'foreign.c',
   'host.c',
   'path.c',
   'qp.c',

@@ -10,9 +10,8 @@
 #include "spec/profile.h"
 #include "wire/icrc.h"
 #include "wire/parse.h"
+#include "wire/payload.h"
 
-/* A payload that has room begins with the time at which it was sent. */
-#define WEIR_STAMP_BYTES 8
 #define WEIR_PATH_HEADER_BYTES 80
 
 struct weir_path {

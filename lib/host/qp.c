@@ -17,7 +17,7 @@ static inline uint64_t work_due_ps(const struct weir_qp *qp)
 	return qp->responder.read_count > 0 ? 0 : weir_requester_due_ps(qp);
 }
 
-static uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
 	uint64_t wake_ps = work_due_ps(qp);
@@ -44,7 +44,7 @@ static uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame, u
 	return RTE_MAX(wake_ps, work_due_ps(qp));
 }
 
-static uint64_t send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, cnps);
 	const uint64_t due_ps = qp->rate_control->cnp_due(&qp->congestion_state);
@@ -64,10 +64,10 @@ static uint64_t send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, ui
 	return WEIR_NEVER;
 }
 
-static inline void receive_data(struct weir_qp *qp, const struct weir_packet *packet,
+static inline void receive_data(struct weir_qp *qp, const struct weir_packet *packet, bool stamped,
 				uint64_t now_ps)
 {
-	weir_traffic_count_data(qp->traffic, packet, &qp->newest_stamp_ps, now_ps);
+	weir_traffic_count_data(qp->traffic, packet, stamped ? &qp->newest_stamp_ps : NULL, now_ps);
 	if ((packet->headers.traffic_class & WEIR_ECN_MASK) != WEIR_ECN_CE)
 		return;
 	qp->responder.echo = qp->window_control != NULL;
@@ -76,10 +76,9 @@ static inline void receive_data(struct weir_qp *qp, const struct weir_packet *pa
 				 qp->rate_control->cnp_due(&qp->congestion_state), now_ps);
 }
 
-static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
+static __rte_always_inline bool sort(struct weir_qp *qp, const struct weir_packet *packet,
+				     bool stamped, uint64_t now_ps)
 {
-	struct weir_qp *qp = WEIR_CONTAINER(part, struct weir_qp, part);
-
 	if (packet->headers.bth_at == 0 ||
 	    !weir_path_is_reversed_in(&qp->path, packet->data + packet->headers.l3_at))
 		return false;
@@ -91,7 +90,7 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 		return false;
 	qp->traffic->counters.rx_frames++;
 	if ((flags & WEIR_OPF_DATA) != 0)
-		receive_data(qp, packet, now_ps);
+		receive_data(qp, packet, stamped, now_ps);
 	if (opcode == WEIR_OP_CNP) {
 		qp->traffic->counters.cnp_rx_frames++;
 		if (qp->rate_control != NULL)
@@ -102,6 +101,17 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 		weir_responder_receive(qp, packet, now_ps);
 	}
 	return true;
+}
+
+static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
+{
+	return sort(WEIR_CONTAINER(part, struct weir_qp, part), packet, true, now_ps);
+}
+
+bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *packet,
+			       uint64_t now_ps)
+{
+	return sort(qp, packet, false, now_ps);
 }
 
 static uint32_t reorder_slots(const struct weir_connection *connection)
@@ -150,18 +160,19 @@ static void init_congestion(struct weir_qp *qp)
 	qp->window_control = ops->window != NULL ? ops : NULL;
 }
 
-static int create(const struct weir_connection *connection, unsigned int side,
-		  const uint32_t qpns[2], struct weir_qp **created)
+int weir_qp_create(const struct weir_connection *connection, unsigned int side,
+		   uint32_t remote_node, uint32_t remote_qpn, struct weir_qp **created)
 {
 	const struct weir_transport_spec *spec = connection->transport;
 	const struct weir_qp_end *end = &connection->ends[side];
 	const struct weir_qp_end *peer = &connection->ends[!side];
+	const uint32_t qpn = weir_host_next_qpn(end->host);
 	const struct weir_path_spec path = {
 		.from = {end->host->index, end->endpoint},
-		.to = {peer->host->index, peer->endpoint},
+		.to = {remote_node, peer->endpoint},
 		.priority = connection->priority,
 		.traffic_class = (uint8_t)(connection->dscp << 2 | WEIR_ECN_ECT0),
-		.src_port = weir_roce_source_port(qpns[side], qpns[!side]),
+		.src_port = weir_roce_source_port(qpn, remote_qpn),
 		.dst_port = WEIR_ROCE_UDP_PORT,
 	};
 	struct weir_qp *qp = allocate(connection, end);
@@ -173,13 +184,16 @@ static int create(const struct weir_connection *connection, unsigned int side,
 	qp->host = end->host;
 	qp->traffic = end->traffic;
 	qp->spec = spec;
-	qp->remote_qpn = qpns[!side];
+	qp->qpn = qpn;
+	qp->remote_qpn = remote_qpn;
+	/* A host of weir's has one region, at address 0, whose key is its QP number. */
+	qp->remote_region.key = remote_qpn;
 	qp->observer = connection->observer;
 	qp->context = connection->context;
 	qp->data = (struct weir_sender){
-		.poll = send_data, .class = path.priority, .lane = WEIR_LANE_DATA};
+		.poll = weir_qp_send_data, .class = path.priority, .lane = WEIR_LANE_DATA};
 	qp->acks = (struct weir_sender){.poll = weir_responder_send_ack, .class = path.priority};
-	qp->cnps = (struct weir_sender){.poll = send_cnp, .class = spec->cnp_priority};
+	qp->cnps = (struct weir_sender){.poll = weir_qp_send_cnp, .class = spec->cnp_priority};
 	init_congestion(qp);
 	qp->responder.expected_seq = weir_first_seq(peer->first_psn);
 	weir_requester_init(qp, end->first_psn);
@@ -188,11 +202,10 @@ static int create(const struct weir_connection *connection, unsigned int side,
 
 int weir_qp_connect(const struct weir_connection *connection, struct weir_qp *qps[2])
 {
-	const uint32_t qpns[2] = {weir_host_next_qpn(connection->ends[0].host),
-				  weir_host_next_qpn(connection->ends[1].host)};
-	int rc = create(connection, 0, qpns, &qps[0]);
+	const struct weir_host *near = connection->ends[0].host, *far = connection->ends[1].host;
+	int rc = weir_qp_create(connection, 0, far->index, weir_host_next_qpn(far), &qps[0]);
 
-	return rc != 0 ? rc : create(connection, 1, qpns, &qps[1]);
+	return rc != 0 ? rc : weir_qp_create(connection, 1, near->index, qps[0]->qpn, &qps[1]);
 }
 
 uint64_t weir_qp_delivered_bytes(const struct weir_qp *qp)

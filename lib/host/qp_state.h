@@ -6,11 +6,9 @@
 #pragma once
 
 #include "host/congestion.h"
+#include "host/foreign.h"
 #include "host/qp.h"
 #include "host/state.h"
-
-/* How many READs a requester may have open, and a responder keeps. */
-#define WEIR_MAX_READS 16
 
 struct weir_work {
 	struct weir_message message;
@@ -34,6 +32,7 @@ struct weir_requester {
 	uint32_t ask_every;
 	uint32_t unasked_frames;
 	uint32_t retries;
+	uint32_t max_reads;
 	/* Counts of messages. The queue holds those from `completed` to `posted`. */
 	uint32_t completed;
 	uint32_t sent;
@@ -115,6 +114,8 @@ struct weir_qp {
 	struct weir_sender acks;
 	struct weir_sender cnps;
 	union weir_congestion_state congestion_state;
+	struct weir_region remote_region;
+	uint32_t qpn;
 	const struct weir_qp_observer *observer;
 	void *context;
 };
@@ -129,6 +130,11 @@ static inline uint64_t weir_seq_of(uint32_t psn, uint64_t near_seq)
 static inline uint64_t weir_first_seq(uint32_t psn)
 {
 	return (uint64_t)WEIR_PSN_MASK + 1 + psn;
+}
+
+static inline struct weir_work *weir_work_at(const struct weir_requester *requester, uint32_t count)
+{
+	return &requester->queue[count & (requester->queue_slots - 1)];
 }
 
 static inline uint32_t weir_qp_frames_for(const struct weir_qp *qp, uint32_t bytes)
@@ -169,6 +175,15 @@ static inline void weir_qp_accept(struct weir_qp *qp, uint32_t payload_bytes)
 	qp->delivered_bytes += payload_bytes;
 	qp->traffic->counters.delivered_bytes += payload_bytes;
 }
+
+/* qp.c */
+/* Makes one side of a connection. The other is on the lab's host `remote_node`. */
+int weir_qp_create(const struct weir_connection *connection, unsigned int side,
+		   uint32_t remote_node, uint32_t remote_qpn, struct weir_qp **created);
+weir_sender_fn weir_qp_send_data, weir_qp_send_cnp;
+/* As a part's `receive`, for frames that carry no stamp. */
+bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *packet,
+			       uint64_t now_ps);
 
 /* requester.c */
 void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);

@@ -8,11 +8,6 @@
 /* A message takes up to 2^22 PSNs, and all that are open must fit in half of the 2^24. */
 #define MAX_WINDOW_FRAMES (UINT32_C(1) << 22)
 
-static inline struct weir_work *work_at(const struct weir_requester *requester, uint32_t count)
-{
-	return &requester->queue[count & (requester->queue_slots - 1)];
-}
-
 bool weir_qp_has_room(const struct weir_qp *qp)
 {
 	const struct weir_requester *requester = &qp->requester;
@@ -28,7 +23,7 @@ bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64
 	if (!weir_qp_has_room(qp))
 		return false;
 
-	struct weir_work *work = work_at(requester, requester->posted++);
+	struct weir_work *work = weir_work_at(requester, requester->posted++);
 
 	work->message = *message;
 	work->first_seq = requester->posted_seq;
@@ -60,10 +55,10 @@ uint64_t weir_requester_due_ps(const struct weir_qp *qp)
 	    flight_frames(requester) >= requester->window_frames)
 		return WEIR_NEVER;
 
-	const struct weir_message *message = &work_at(requester, requester->sent)->message;
+	const struct weir_message *message = &weir_work_at(requester, requester->sent)->message;
 
 	if (message->verb == WEIR_VERB_READ &&
-	    requester->sent - requester->completed >= WEIR_MAX_READS)
+	    requester->sent - requester->completed >= requester->max_reads)
 		return WEIR_NEVER;
 	return RTE_MAX(message->start_ps, requester->not_ready_ps);
 }
@@ -92,7 +87,7 @@ static inline void make(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t cou
 			bool ask, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
-	const struct weir_work *work = work_at(requester, count);
+	const struct weir_work *work = weir_work_at(requester, count);
 	const uint32_t offset = (uint32_t)(seq - work->first_seq) * qp->spec->pmtu_bytes;
 	const uint32_t left_bytes = work->message.bytes - offset;
 	const bool read = work->message.verb == WEIR_VERB_READ;
@@ -102,10 +97,12 @@ static inline void make(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t cou
 	const uint32_t payload_bytes = read ? 0 : RTE_MIN(left_bytes, qp->spec->pmtu_bytes);
 	uint8_t *extensions = weir_qp_begin(qp, frame, opcode, payload_bytes, ask, seq);
 	const struct weir_opcode_info info = weir_opcodes[opcode];
+	const struct weir_region *region = &qp->remote_region;
 
-	/* Each message is placed at the start of one region, whose key is the peer's QP number. */
 	if ((info.flags & WEIR_OPF_RETH) != 0)
-		weir_reth_write(extensions, offset, qp->remote_qpn, left_bytes);
+		weir_reth_write(extensions,
+				region->address + weir_region_offset(region, count) + offset,
+				region->key, left_bytes);
 	if ((info.flags & WEIR_OPF_IMMEDIATE) != 0)
 		weir_put32(extensions + info.extension_bytes - WEIR_IMMEDIATE_BYTES, count);
 	weir_qp_finish(qp, frame, opcode, payload_bytes, extensions, now_ps);
@@ -122,7 +119,7 @@ static void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 	const uint64_t seq = weir_selective_next_wanted(qp->selective);
 	uint32_t count = qp->requester.completed;
 
-	while (work_at(&qp->requester, count)->end_seq <= seq)
+	while (weir_work_at(&qp->requester, count)->end_seq <= seq)
 		count++;
 	make(qp, frame, count, seq, true, now_ps);
 }
@@ -130,7 +127,7 @@ static void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
-	const struct weir_work *work = work_at(requester, requester->sent);
+	const struct weir_work *work = weir_work_at(requester, requester->sent);
 	const uint64_t seq = requester->next_seq;
 
 	if (unlikely(is_resending(qp))) {
@@ -267,10 +264,10 @@ static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 	if (seq < requester->asked_seq)
 		start_timer(qp, now_ps);
 	while (requester->completed != requester->posted &&
-	       work_at(requester, requester->completed)->end_seq <= seq) {
+	       weir_work_at(requester, requester->completed)->end_seq <= seq) {
 		/* The observer may post into its slot. */
 		const struct weir_message message =
-			work_at(requester, requester->completed)->message;
+			weir_work_at(requester, requester->completed)->message;
 
 		requester->sent += requester->sent == requester->completed;
 		requester->completed++;
@@ -290,8 +287,8 @@ static bool acknowledge(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 	uint64_t done_seq = requester->acked_seq;
 
 	for (uint32_t i = requester->completed;
-	     done_seq < seq && work_at(requester, i)->message.verb != WEIR_VERB_READ; i++)
-		done_seq = RTE_MIN(seq, work_at(requester, i)->end_seq);
+	     done_seq < seq && weir_work_at(requester, i)->message.verb != WEIR_VERB_READ; i++)
+		done_seq = RTE_MIN(seq, weir_work_at(requester, i)->end_seq);
 	if (done_seq > requester->acked_seq)
 		advance(qp, done_seq, now_ps);
 	if (done_seq >= seq)
@@ -312,7 +309,7 @@ static void receive_read_response(struct weir_qp *qp, uint64_t seq, uint32_t pay
 		return;
 	}
 
-	const struct weir_work *work = work_at(requester, requester->completed);
+	const struct weir_work *work = weir_work_at(requester, requester->completed);
 	uint32_t left_bytes =
 		work->message.bytes - (uint32_t)(seq - work->first_seq) * qp->spec->pmtu_bytes;
 
@@ -396,6 +393,7 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	requester->posted_seq = requester->acked_seq;
 	requester->timeout_ps = WEIR_NEVER;
 	requester->alarm.ring = ring;
+	requester->max_reads = WEIR_MAX_READS;
 	/* Asking only when the window is full would stop the sender for a round trip each time. */
 	requester->ask_every =
 		qp->window_control != NULL ? 1 : RTE_MIN(qp->spec->ack_every, window_frames / 4);

@@ -122,7 +122,10 @@ static inline uint64_t weir_host_leeway_ps(const struct weir_host *host)
 		WEIR_PACER_FRACTION_BITS);
 }
 
-/* Counts a frame with payload. `newest_ps` is the receiver's own record of the latest stamp. */
+/*
+ * Counts a frame with payload. `newest_ps` is the receiver's own record of the latest stamp, or
+ * NULL if the sender stamps nothing.
+ */
 static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 					   const struct weir_packet *packet, uint64_t *newest_ps,
 					   uint64_t now_ps)
@@ -131,7 +134,7 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 	traffic->counters.data_rx_frames++;
 	traffic->counters.marked_frames +=
 		(packet->headers.traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
-	if (packet->headers.payload_bytes < WEIR_STAMP_BYTES)
+	if (newest_ps == NULL || packet->headers.payload_bytes < WEIR_STAMP_BYTES)
 		return;
 
 	uint64_t stamp_ps = weir_get64(packet->data + packet->headers.payload_at);

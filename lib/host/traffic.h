@@ -27,8 +27,19 @@ struct weir_traffic_counters {
 
 extern const struct weir_counter_list weir_traffic_counter_list;
 
+/* Of the queue pairs whose other end is a real NIC. */
+struct weir_foreign_traffic {
+	/* Their part of the job's counters. Nobody counts these frames at the other end. */
+	uint64_t tx_frames;
+	uint64_t rx_frames;
+	uint64_t gaps; /* times that either end found a frame missing */
+	uint64_t checked_bytes;
+	uint64_t data_errors; /* frames with a wrong payload or immediate */
+};
+
 struct weir_traffic {
 	struct weir_traffic_counters counters;
+	struct weir_foreign_traffic foreign;
 	uint64_t last_data_ps; /* when the latest frame with payload arrived */
 	struct weir_histogram latency_ps; /* from a frame's first bit out to its last bit in */
 };
