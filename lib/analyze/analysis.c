@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "wire/icrc.h"
-
 #define ETHER_ROCE_V1 0x8915
 #define PFC_BODY_BYTES 20U /* opcode, vector and eight times */
 #define ASSUMED_SPEED_BPS UINT64_C(100000000000)
@@ -100,37 +98,13 @@ static void add_control(struct weir_analysis *analysis, const struct weir_record
 		counters->untracked_pause_frames++;
 }
 
-static bool icrc_is_held(const struct weir_record *record, const struct weir_headers *h)
+static void add_roce(struct weir_analysis *analysis, const struct weir_sighting *sighting)
 {
-	return h->bth_at != 0 && h->end_at <= record->held_bytes &&
-	       h->bth_at + WEIR_BTH_BYTES + WEIR_ICRC_BYTES <= h->end_at;
-}
-
-static bool icrc_is_wrong(const struct weir_record *record, const struct weir_headers *h)
-{
-	uint32_t icrc_at = h->end_at - WEIR_ICRC_BYTES;
-
-	return icrc_is_held(record, h) && weir_icrc(record->frame + h->l3_at, icrc_at - h->l3_at) !=
-						  weir_icrc_get(record->frame + icrc_at);
-}
-
-static void add_roce(struct weir_analysis *analysis, const struct weir_record *record,
-		     const struct weir_link_header *link, const struct weir_headers *h)
-{
-	struct weir_sighting sighting = {
-		.frame = record->frame,
-		.headers = h,
-		.held_bytes = MIN(record->held_bytes, h->end_at),
-		.outer_vlan = link->outer_vlan,
-		.damaged = icrc_is_wrong(record, h),
-		.time_ns = record->time_ns,
-	};
-
 	analysis->counters.roce_frames++;
-	analysis->counters.icrc_checked_frames += icrc_is_held(record, h);
-	if (sighting.damaged)
+	analysis->counters.icrc_checked_frames += weir_sighting_holds_icrc(sighting);
+	if (sighting->damaged)
 		list_frame(analysis, &analysis->icrc_errors);
-	weir_tracker_watch(&analysis->tracker, &sighting);
+	weir_tracker_watch(&analysis->tracker, sighting);
 }
 
 /* How far the parser wanted to read when it gave up. */
@@ -146,13 +120,19 @@ static void add_packet(struct weir_analysis *analysis, const struct weir_record 
 {
 	enum weir_frame_kind kind =
 		weir_parse_l3(record->frame, record->held_bytes, record->frame_bytes, h);
+	struct weir_sighting sighting = {
+		.frame = record->frame,
+		.headers = h,
+		.held_bytes = record->held_bytes,
+		.outer_vlan = link->outer_vlan,
+		.time_ns = record->time_ns,
+	};
 
 	/* Segmentation offload leaves odd lengths in TCP frames, which are no concern of ours. */
 	bool not_udp = h->protocol != 0 && h->protocol != WEIR_IP_UDP;
 
-	/* A whole BTH is enough to follow PSNs. A damaged opcode can make lengths disagree. */
-	if (h->bth_at != 0 && (h->payload_at != 0 || icrc_is_wrong(record, h)))
-		add_roce(analysis, record, link, h);
+	if (weir_sighting_complete(&sighting, true))
+		add_roce(analysis, &sighting);
 	else if (kind != WEIR_FRAME_MALFORMED || not_udp)
 		analysis->counters.other_frames++;
 	else

@@ -4,10 +4,7 @@
 #include <pcap/dlt.h>
 
 #include "base/macros.h"
-
-#define ETHER_SERVICE_VLAN 0x88a8
-#define ETHER_OLD_SERVICE_VLAN 0x9100
-#define MAX_TAGS 2
+#include "flow/flow.h"
 
 static const struct layout {
 	int link_type;
@@ -37,12 +34,6 @@ bool weir_link_type_known(int link_type)
 	return find_layout(link_type) != NULL;
 }
 
-static bool is_tag(uint16_t type)
-{
-	return type == WEIR_ETHER_VLAN || type == ETHER_SERVICE_VLAN ||
-	       type == ETHER_OLD_SERVICE_VLAN;
-}
-
 bool weir_link_header_read(const struct weir_record *record, struct weir_link_header *link,
 			   struct weir_headers *h)
 {
@@ -59,14 +50,5 @@ bool weir_link_header_read(const struct weir_record *record, struct weir_link_he
 	}
 	link->src_mac = weir_get_mac(frame + layout->src_mac_at);
 	h->ether_type = weir_get16(frame + layout->type_at);
-	for (int tags = 0; tags < MAX_TAGS && is_tag(h->ether_type); tags++) {
-		if (h->l3_at + (uint32_t)WEIR_VLAN_BYTES > record->held_bytes)
-			return false;
-		if (tags > 0)
-			link->outer_vlan = h->tci & WEIR_VLAN_ID_MASK;
-		h->tci = weir_get16(frame + h->l3_at);
-		h->ether_type = weir_get16(frame + h->l3_at + 2);
-		h->l3_at += WEIR_VLAN_BYTES;
-	}
-	return true;
+	return weir_read_tags(frame, record->held_bytes, h, &link->outer_vlan);
 }

@@ -3,6 +3,7 @@
 #include "analyze/analyze.h"
 
 #include "base/macros.h"
+#include "result/flow_table.h"
 #include "result/table.h"
 #include "result/value.h"
 
@@ -16,84 +17,6 @@ static double number(const json_t *object, const char *key)
 	return json_number_value(json_object_get(object, key));
 }
 
-static bool has(const json_t *object, const char *key)
-{
-	return !json_is_null(json_object_get(object, key));
-}
-
-/* Zero is left blank, so that a table has only the columns in which something happened. */
-static void add_value(struct weir_table *table, const json_t *object, const char *key)
-{
-	char text[WEIR_QUANTITY_BYTES];
-	const json_t *value = number(object, key) > 0 ? json_object_get(object, key) : NULL;
-
-	weir_table_add(table, "%s", weir_result_format(key, value, text));
-}
-
-static void add_qp(struct weir_table *table, const json_t *flow, const char *key)
-{
-	if (has(flow, key))
-		weir_table_add(table, "%#x", (unsigned int)count(flow, key));
-	else
-		weir_table_add(table, "?");
-}
-
-static void add_vlan(struct weir_table *table, const json_t *flow)
-{
-	if (has(flow, "outer_vlan"))
-		weir_table_add(table, "%d.%d", (int)count(flow, "outer_vlan"),
-			       (int)count(flow, "vlan"));
-	else
-		add_value(table, flow, "vlan");
-}
-
-static void add_flow(struct weir_table *table, const json_t *flow)
-{
-	static const char *const own[] = {"icrc_errors",      "psn_gaps",
-					  "missing_frames",   "retransmitted_frames",
-					  "reordered_frames", "ecn_marked_frames"};
-	static const char *const feedback[] = {"acks", "naks", "rnr_naks", "cnps"};
-
-	weir_table_add(table, "%s", weir_result_text(flow, "src"));
-	add_qp(table, flow, "src_qp");
-	weir_table_add(table, "%s", weir_result_text(flow, "dst"));
-	add_qp(table, flow, "dst_qp");
-	add_vlan(table, flow);
-	weir_table_add(table, "%s", weir_result_text(flow, "transport"));
-	add_value(table, flow, "frames");
-	add_value(table, flow, "payload_bytes");
-	add_value(table, flow, "messages");
-	add_value(table, flow, "read_requests");
-	add_value(table, flow, "rate_bps");
-	for (size_t i = 0; i < WEIR_DIM(own); i++)
-		add_value(table, flow, own[i]);
-	for (size_t i = 0; i < WEIR_DIM(feedback); i++) {
-		json_int_t sent = count(flow, feedback[i]);
-		json_int_t received = count(json_object_get(flow, "received"), feedback[i]);
-
-		if (sent == 0 && received == 0)
-			weir_table_add(table, "%s", "");
-		else
-			weir_table_add(table, "%" JSON_INTEGER_FORMAT "/%" JSON_INTEGER_FORMAT,
-				       received, sent);
-	}
-}
-
-static int print_flows(const json_t *flows, FILE *out, struct weir_error *err)
-{
-	static const char *const titles[] = {
-		"source",      "QP",	      "destination", "QP",	   ">VLAN", "type",
-		">frames",     ">payload",    ">messages",   ">READs",	   ">rate", ">bad ICRC",
-		">gaps",       ">missing",    ">resent",     ">reordered", ">CE",   ">ACK in/out",
-		">NAK in/out", ">RNR in/out", ">CNP in/out",
-	};
-	struct weir_table table = WEIR_TABLE(titles);
-
-	for (size_t i = 0; i < json_array_size(flows); i++)
-		add_flow(&table, json_array_get(flows, i));
-	return weir_table_finish(&table, out, err);
-}
-
 static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 {
 	static const char *const titles[] = {"pausing station", ">priority", ">frames",
@@ -105,16 +28,16 @@ static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 		const json_t *pause = json_array_get(pauses, i);
 
 		weir_table_add(&table, "%s", weir_result_text(pause, "src"));
-		if (has(pause, "priority"))
+		if (json_is_integer(json_object_get(pause, "priority")))
 			weir_table_add(&table, "%d", (int)count(pause, "priority"));
 		else
 			weir_table_add(&table, "802.3x");
-		add_value(&table, pause, "frames");
-		add_value(&table, pause, "xoff_frames");
-		add_value(&table, pause, "xon_frames");
-		add_value(&table, pause, "quanta");
-		add_value(&table, pause, "paused_s");
-		add_value(&table, pause, "longest_pause_s");
+		weir_table_add_nonzero(&table, pause, "frames");
+		weir_table_add_nonzero(&table, pause, "xoff_frames");
+		weir_table_add_nonzero(&table, pause, "xon_frames");
+		weir_table_add_nonzero(&table, pause, "quanta");
+		weir_table_add_nonzero(&table, pause, "paused_s");
+		weir_table_add_nonzero(&table, pause, "longest_pause_s");
 	}
 	return weir_table_finish(&table, out, err);
 }
@@ -194,7 +117,7 @@ int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
 	const json_t *capture = json_object_get(report, "capture");
 	const json_t *pauses = json_object_get(report, "pauses");
 	char speed[WEIR_QUANTITY_BYTES];
-	int status = print_flows(json_object_get(report, "flows"), out, err);
+	int status = weir_flow_table_write(json_object_get(report, "flows"), out, err);
 
 	status = status ?: print_pauses(pauses, out, err);
 	if (status == 0 && json_array_size(pauses) > 0)

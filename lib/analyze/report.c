@@ -1,133 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The report as JSON. jansson passes a failure upwards: a NULL part makes the call that takes it
- * fail, and that call releases the other parts.
- */
+/* The report as JSON. */
 #include "analyze/analysis.h"
 
 #include <inttypes.h>
 
+#include "flow/report.h"
+
 #define FORMAT 1
-
-static double seconds(uint64_t span_ns)
-{
-	return (double)span_ns / 1e9;
-}
-
-static json_t *unless_failed(json_t *json, int failed)
-{
-	if (failed == 0)
-		return json;
-	json_decref(json);
-	return NULL;
-}
-
-/* Adds the counters that `object` does not have yet. */
-static json_t *with_counters(json_t *object, const struct weir_counter_list *list,
-			     const void *counters)
-{
-	int failed = 0;
-
-	for (size_t i = 0; i < list->count; i++) {
-		if (json_object_get(object, list->info[i].name) == NULL)
-			failed |= json_object_set_new(
-				object, list->info[i].name,
-				json_integer((json_int_t)weir_counter_get(counters, i)));
-	}
-	return unless_failed(object, failed);
-}
-
-static json_t *joined(json_t *object, json_t *more)
-{
-	return unless_failed(object, json_object_update_new(object, more));
-}
-
-static json_t *integer_if(bool known, json_int_t value)
-{
-	return known ? json_integer(value) : json_null();
-}
-
-static const char *transport_name(int transport)
-{
-	switch (transport) {
-	case WEIR_TRANSPORT_RC:
-		return "RC";
-	case WEIR_TRANSPORT_UC:
-		return "UC";
-	case WEIR_TRANSPORT_UD:
-		return "UD";
-	default:
-		return NULL;
-	}
-}
-
-/* The first frame only starts the clock, so evenly spaced frames give their true rate. */
-static json_t *rate_json(const struct weir_flow *flow)
-{
-	double bits = 8.0 * (double)(flow->counters.payload_bytes - flow->first_payload_bytes);
-	uint64_t span_ns = flow->latest_ns - flow->earliest_ns;
-
-	return span_ns > 0 ? json_real(bits / seconds(span_ns)) : json_null();
-}
-
-static json_t *peer_json(const struct weir_flow *flow)
-{
-	static const char *const pairings[] = {
-		[WEIR_PAIRED_BY_PSN] = "psn",
-		[WEIR_PAIRED_BY_PORT] = "port",
-		[WEIR_PAIRED_BY_ELIMINATION] = "elimination",
-	};
-	const struct weir_flow *peer = flow->peer;
-
-	if (peer == NULL)
-		return json_pack("{sn sn sn}", "src_qp", "paired_by", "received");
-	return json_pack(
-		"{si ss so}", "src_qp", (int)peer->key.qpn, "paired_by", pairings[flow->pairing],
-		"received",
-		with_counters(json_object(), &weir_feedback_counter_list, &peer->feedback));
-}
-
-static json_t *flow_json(const struct weir_flow *flow, uint64_t origin_ns)
-{
-	const struct weir_flow_key *key = &flow->key;
-	char src[WEIR_IP_TEXT_BYTES], dst[WEIR_IP_TEXT_BYTES];
-	uint32_t pmtu_bytes = weir_flow_pmtu_bytes(flow);
-	json_t *json = json_pack(
-		"{ss ss so so si ss? si so sf sf so}", "src", weir_ip_format(&key->src, src), "dst",
-		weir_ip_format(&key->dst, dst), "vlan", integer_if(key->vlan != 0, key->vlan),
-		"outer_vlan", integer_if(key->outer_vlan != 0, key->outer_vlan), "dst_qp",
-		(int)key->qpn, "transport", transport_name(flow->transport), "dscp", flow->dscp,
-		"pmtu_bytes", integer_if(pmtu_bytes != 0, pmtu_bytes), "start_s",
-		seconds(flow->earliest_ns - origin_ns), "duration_s",
-		seconds(flow->latest_ns - flow->earliest_ns), "rate_bps", rate_json(flow));
-
-	json = with_counters(json, &weir_flow_counter_list, &flow->counters);
-	json = with_counters(json, &weir_feedback_counter_list, &flow->feedback);
-	return joined(json, peer_json(flow));
-}
-
-static json_t *flows_json(const struct weir_analysis *analysis)
-{
-	json_t *flows = json_array();
-	int failed = 0;
-
-	for (uint32_t i = 0; i < analysis->tracker.flow_count; i++)
-		failed |= json_array_append_new(
-			flows, flow_json(&analysis->tracker.flows[i], analysis->earliest_ns));
-	return unless_failed(flows, failed);
-}
 
 static json_t *pause_json(const struct weir_pause_source *source, unsigned int index)
 {
 	const struct weir_pause_timer *timer = &source->timers[index];
 	bool pfc = index != WEIR_LINK_PAUSE_TIMER;
 	char mac[WEIR_MAC_TEXT_BYTES];
-	json_t *json = json_pack("{ss ss so sf sf}", "src", weir_mac_format(source->mac, mac),
-				 "kind", pfc ? "pfc" : "link", "priority", integer_if(pfc, index),
-				 "paused_s", weir_seconds(timer->paused_ps), "longest_pause_s",
-				 weir_seconds(weir_pause_longest_ps(timer)));
+	json_t *json =
+		json_pack("{ss ss so sf sf}", "src", weir_mac_format(source->mac, mac), "kind",
+			  pfc ? "pfc" : "link", "priority", weir_json_integer_if(pfc, index),
+			  "paused_s", weir_seconds(timer->paused_ps), "longest_pause_s",
+			  weir_seconds(weir_pause_longest_ps(timer)));
 
-	return with_counters(json, &weir_pause_counter_list, &timer->counters);
+	return weir_json_with_counters(json, &weir_pause_counter_list, &timer->counters);
 }
 
 static json_t *pauses_json(const struct weir_pauses *pauses)
@@ -143,7 +35,7 @@ static json_t *pauses_json(const struct weir_pauses *pauses)
 				failed |= json_array_append_new(json, pause_json(source, index));
 		}
 	}
-	return unless_failed(json, failed);
+	return weir_json_unless_failed(json, failed);
 }
 
 static json_t *frame_list_json(const struct weir_frame_list *list)
@@ -153,28 +45,22 @@ static json_t *frame_list_json(const struct weir_frame_list *list)
 
 	for (uint32_t i = 0; i < list->count; i++)
 		failed |= json_array_append_new(json, json_integer((json_int_t)list->numbers[i]));
-	return unless_failed(json, failed);
+	return weir_json_unless_failed(json, failed);
 }
 
 static json_t *capture_json(const struct weir_analysis *analysis)
 {
-	struct weir_flow_counters counters;
-	struct weir_feedback_counters feedback;
-	json_t *json =
-		with_counters(json_object(), &weir_analysis_counter_list, &analysis->counters);
+	json_t *json = weir_json_with_counters(json_object(), &weir_analysis_counter_list,
+					       &analysis->counters);
 
-	weir_tracker_totals(&analysis->tracker, &counters, &feedback);
-	json = with_counters(json, &weir_flow_counter_list, &counters);
-	json = with_counters(json, &weir_feedback_counter_list, &feedback);
-	return joined(json,
-		      json_pack("{sI sf sI sb sb so so}", "untracked_frames",
-				(json_int_t)analysis->tracker.untracked.counters.frames,
-				"duration_s", seconds(analysis->latest_ns - analysis->earliest_ns),
-				"speed_bps", (json_int_t)analysis->pauses.speed_bps,
-				"speed_assumed", analysis->speed_assumed, "cut_off",
-				analysis->cut_off, "first_icrc_errors",
-				frame_list_json(&analysis->icrc_errors), "first_malformed",
-				frame_list_json(&analysis->malformed)));
+	return weir_json_joined(
+		weir_json_with_flow_totals(json, &analysis->tracker),
+		json_pack("{sf sI sb sb so so}", "duration_s",
+			  weir_ns_seconds(analysis->latest_ns - analysis->earliest_ns), "speed_bps",
+			  (json_int_t)analysis->pauses.speed_bps, "speed_assumed",
+			  analysis->speed_assumed, "cut_off", analysis->cut_off,
+			  "first_icrc_errors", frame_list_json(&analysis->icrc_errors),
+			  "first_malformed", frame_list_json(&analysis->malformed)));
 }
 
 static json_t *warnings_json(const struct weir_analysis *analysis)
@@ -219,7 +105,7 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 					     causes[i].frames == 1 ? "frame is" : "frames are",
 					     causes[i].text));
 	}
-	return unless_failed(json, failed);
+	return weir_json_unless_failed(json, failed);
 }
 
 json_t *weir_analysis_report(struct weir_analysis *analysis)
@@ -228,5 +114,6 @@ json_t *weir_analysis_report(struct weir_analysis *analysis)
 	return json_pack("{si ss ss so so so so}", "format", FORMAT, "version", WEIR_VERSION,
 			 "verdict", analysis->icrc_errors.count > 0 ? "fail" : "pass", "warnings",
 			 warnings_json(analysis), "capture", capture_json(analysis), "flows",
-			 flows_json(analysis), "pauses", pauses_json(&analysis->pauses));
+			 weir_flows_json(&analysis->tracker, analysis->earliest_ns), "pauses",
+			 pauses_json(&analysis->pauses));
 }

@@ -60,6 +60,19 @@ struct weir_sighting {
 	uint64_t time_ns; /* from any origin: picoseconds would not span a long capture */
 };
 
+/*
+ * Reads up to two tags at h->l3_at, if h->ether_type announces one, and moves both on. Returns
+ * false if they are not held.
+ */
+bool weir_read_tags(const uint8_t *frame, uint32_t held_bytes, struct weir_headers *h,
+		    uint16_t *outer_vlan);
+/*
+ * Takes any frame that has been through weir_parse_l3(), with all of its held bytes. Sets
+ * `damaged`, and returns whether it is a RoCEv2 frame that can be watched.
+ */
+bool weir_sighting_complete(struct weir_sighting *sighting, bool verify_icrc);
+bool weir_sighting_holds_icrc(const struct weir_sighting *sighting);
+
 /* Has no padding, so it is hashed and compared as bytes. */
 struct weir_flow_key {
 	struct weir_ip src;

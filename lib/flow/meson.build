@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'copy.c',
   'count.c',
   'follow.c',
   'pairing.c',
+  'report.c',
   'sequence.c',
+  'sighting.c',
   'tracker.c',
 )

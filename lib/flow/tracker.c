@@ -37,6 +37,25 @@ void weir_tracker_free(struct weir_tracker *tracker)
 	*tracker = (struct weir_tracker){0};
 }
 
+void weir_tracker_touch(struct weir_tracker *tracker)
+{
+	explicit_bzero(tracker->flows, tracker->max_flows * sizeof(struct weir_flow));
+	weir_tracker_clear(tracker);
+}
+
+void weir_tracker_clear(struct weir_tracker *tracker)
+{
+	const size_t bytes = (tracker->bucket_mask + (size_t)1) * sizeof(struct weir_flow *);
+
+	*tracker = (struct weir_tracker){
+		.flows = tracker->flows,
+		.max_flows = tracker->max_flows,
+		.bucket_mask = tracker->bucket_mask,
+		.buckets = memset(tracker->buckets, 0, bytes),
+		.unpaired = memset(tracker->unpaired, 0, bytes),
+	};
+}
+
 static struct weir_flow_key key_of(const struct weir_sighting *sighting)
 {
 	const struct weir_headers *h = sighting->headers;
@@ -64,9 +83,7 @@ static struct weir_flow *find_or_add(struct weir_tracker *tracker, const struct 
 	if (tracker->flow_count == tracker->max_flows)
 		return NULL;
 	flow = &tracker->flows[tracker->flow_count++];
-	flow->key = *key;
-	flow->transport = -1;
-	flow->next_in_bucket = *bucket;
+	*flow = (struct weir_flow){.key = *key, .next_in_bucket = *bucket, .transport = -1};
 	*bucket = flow;
 	return flow;
 }

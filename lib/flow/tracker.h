@@ -25,11 +25,24 @@ struct weir_tracker {
 
 int weir_tracker_init(struct weir_tracker *tracker, uint32_t max_flows, struct weir_error *err);
 void weir_tracker_free(struct weir_tracker *tracker);
+/* Has the kernel back all of its memory now, so that no frame waits for that. */
+void weir_tracker_touch(struct weir_tracker *tracker);
+/* Forgets every flow. */
+void weir_tracker_clear(struct weir_tracker *tracker);
 
 void weir_tracker_watch(struct weir_tracker *tracker, const struct weir_sighting *sighting);
 
 /* Pairs what PSNs did not, on weaker evidence. Call it once no more frames will come. */
 void weir_tracker_settle(struct weir_tracker *tracker);
+
+/*
+ * Gives `copy`, which started empty, the figures of the next flows that it has room for, but of no
+ * more than `most`. Returns how many. `tracker` may watch frames between the calls.
+ */
+uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker *tracker,
+			   uint32_t most);
+/* weir_tracker_settle() for a copy that is complete. */
+void weir_tracker_settle_copy(struct weir_tracker *copy);
 
 /* Sums all flows, the untracked too. */
 void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,

@@ -14,6 +14,7 @@ sources += files(
   'compare_print.c',
   'findings.c',
   'flat.c',
+  'flow_table.c',
   'html.c',
   'html_compare.c',
   'html_plots.c',

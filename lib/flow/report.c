@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "flow/report.h"
+
+json_t *weir_json_with_counters(json_t *object, const struct weir_counter_list *list,
+				const void *counters)
+{
+	int failed = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (json_object_get(object, list->info[i].name) == NULL)
+			failed |= json_object_set_new(
+				object, list->info[i].name,
+				json_integer((json_int_t)weir_counter_get(counters, i)));
+	}
+	return weir_json_unless_failed(object, failed);
+}
+
+static const char *transport_name(int transport)
+{
+	switch (transport) {
+	case WEIR_TRANSPORT_RC:
+		return "RC";
+	case WEIR_TRANSPORT_UC:
+		return "UC";
+	case WEIR_TRANSPORT_UD:
+		return "UD";
+	default:
+		return NULL;
+	}
+}
+
+/* The first frame only starts the clock, so evenly spaced frames give their true rate. */
+static json_t *rate_json(const struct weir_flow *flow)
+{
+	double bits = 8.0 * (double)(flow->counters.payload_bytes - flow->first_payload_bytes);
+	uint64_t span_ns = flow->latest_ns - flow->earliest_ns;
+
+	return span_ns > 0 ? json_real(bits / weir_ns_seconds(span_ns)) : json_null();
+}
+
+static json_t *peer_json(const struct weir_flow *flow)
+{
+	static const char *const pairings[] = {
+		[WEIR_PAIRED_BY_PSN] = "psn",
+		[WEIR_PAIRED_BY_PORT] = "port",
+		[WEIR_PAIRED_BY_ELIMINATION] = "elimination",
+	};
+	const struct weir_flow *peer = flow->peer;
+
+	if (peer == NULL)
+		return json_pack("{sn sn sn}", "src_qp", "paired_by", "received");
+	return json_pack("{si ss so}", "src_qp", (int)peer->key.qpn, "paired_by",
+			 pairings[flow->pairing], "received",
+			 weir_json_with_counters(json_object(), &weir_feedback_counter_list,
+						 &peer->feedback));
+}
+
+static json_t *flow_json(const struct weir_flow *flow, uint64_t origin_ns)
+{
+	const struct weir_flow_key *key = &flow->key;
+	char src[WEIR_IP_TEXT_BYTES], dst[WEIR_IP_TEXT_BYTES];
+	uint32_t pmtu_bytes = weir_flow_pmtu_bytes(flow);
+	json_t *json = json_pack(
+		"{ss ss so so si ss? si so sf sf so}", "src", weir_ip_format(&key->src, src), "dst",
+		weir_ip_format(&key->dst, dst), "vlan",
+		weir_json_integer_if(key->vlan != 0, key->vlan), "outer_vlan",
+		weir_json_integer_if(key->outer_vlan != 0, key->outer_vlan), "dst_qp",
+		(int)key->qpn, "transport", transport_name(flow->transport), "dscp", flow->dscp,
+		"pmtu_bytes", weir_json_integer_if(pmtu_bytes != 0, pmtu_bytes), "start_s",
+		weir_ns_seconds(flow->earliest_ns - origin_ns), "duration_s",
+		weir_ns_seconds(flow->latest_ns - flow->earliest_ns), "rate_bps", rate_json(flow));
+
+	json = weir_json_with_counters(json, &weir_flow_counter_list, &flow->counters);
+	json = weir_json_with_counters(json, &weir_feedback_counter_list, &flow->feedback);
+	return weir_json_joined(json, peer_json(flow));
+}
+
+json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns)
+{
+	json_t *flows = json_array();
+	int failed = 0;
+
+	for (uint32_t i = 0; i < tracker->flow_count; i++)
+		failed |= json_array_append_new(flows, flow_json(&tracker->flows[i], origin_ns));
+	return weir_json_unless_failed(flows, failed);
+}
+
+json_t *weir_json_with_flow_totals(json_t *object, const struct weir_tracker *tracker)
+{
+	struct weir_flow_counters counters;
+	struct weir_feedback_counters feedback;
+
+	weir_tracker_totals(tracker, &counters, &feedback);
+	object = weir_json_with_counters(object, &weir_flow_counter_list, &counters);
+	object = weir_json_with_counters(object, &weir_feedback_counter_list, &feedback);
+	return weir_json_joined(object, json_pack("{sI}", "untracked_frames",
+						  (json_int_t)tracker->untracked.counters.frames));
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Flows as JSON. jansson passes a failure upwards: a NULL part makes the call that takes it fail,
+ * and that call releases the other parts. So these take NULL, and return it without memory.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "flow/tracker.h"
+
+/* An array of the flows of a settled tracker. Their start times count from `origin_ns`. */
+json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns);
+
+/* Each adds the keys that `object` does not have yet, and returns it. */
+json_t *weir_json_with_flow_totals(json_t *object, const struct weir_tracker *tracker);
+json_t *weir_json_with_counters(json_t *object, const struct weir_counter_list *list,
+				const void *counters);
+
+static inline json_t *weir_json_unless_failed(json_t *json, int failed)
+{
+	if (failed == 0)
+		return json;
+	json_decref(json);
+	return NULL;
+}
+
+static inline json_t *weir_json_joined(json_t *object, json_t *more)
+{
+	return weir_json_unless_failed(object, json_object_update_new(object, more));
+}
+
+static inline json_t *weir_json_integer_if(bool known, json_int_t value)
+{
+	return known ? json_integer(value) : json_null();
+}
+
+static inline double weir_ns_seconds(uint64_t span_ns)
+{
+	return (double)span_ns / 1e9;
+}

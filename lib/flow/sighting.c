@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From a frame to a sighting. */
+#include "flow/flow.h"
+#include "wire/icrc.h"
+
+#define ETHER_SERVICE_VLAN 0x88a8
+#define ETHER_OLD_SERVICE_VLAN 0x9100
+#define MAX_TAGS 2
+
+static bool is_tag(uint16_t type)
+{
+	return type == WEIR_ETHER_VLAN || type == ETHER_SERVICE_VLAN ||
+	       type == ETHER_OLD_SERVICE_VLAN;
+}
+
+bool weir_read_tags(const uint8_t *frame, uint32_t held_bytes, struct weir_headers *h,
+		    uint16_t *outer_vlan)
+{
+	for (int tags = 0; tags < MAX_TAGS && is_tag(h->ether_type); tags++) {
+		if (h->l3_at + (uint32_t)WEIR_VLAN_BYTES > held_bytes)
+			return false;
+		if (tags > 0)
+			*outer_vlan = h->tci & WEIR_VLAN_ID_MASK;
+		h->tci = weir_get16(frame + h->l3_at);
+		h->ether_type = weir_get16(frame + h->l3_at + 2);
+		h->l3_at += WEIR_VLAN_BYTES;
+	}
+	return true;
+}
+
+bool weir_sighting_holds_icrc(const struct weir_sighting *sighting)
+{
+	const struct weir_headers *h = sighting->headers;
+
+	return h->end_at <= sighting->held_bytes &&
+	       h->bth_at + WEIR_BTH_BYTES + WEIR_ICRC_BYTES <= h->end_at;
+}
+
+bool weir_sighting_complete(struct weir_sighting *sighting, bool verify_icrc)
+{
+	const struct weir_headers *h = sighting->headers;
+	const uint8_t *frame = sighting->frame;
+
+	if (h->bth_at == 0)
+		return false;
+	if (sighting->held_bytes > h->end_at)
+		sighting->held_bytes = h->end_at;
+	if (verify_icrc && weir_sighting_holds_icrc(sighting)) {
+		const uint32_t icrc_at = h->end_at - WEIR_ICRC_BYTES;
+
+		sighting->damaged = weir_icrc(frame + h->l3_at, icrc_at - h->l3_at) !=
+				    weir_icrc_get(frame + icrc_at);
+	}
+	/* A whole BTH is enough to follow PSNs. A damaged opcode can make lengths disagree. */
+	return h->payload_at != 0 || sighting->damaged;
+}
