@@ -16,6 +16,7 @@ enum weir_rng_user {
 	WEIR_RNG_FAULT,
 	WEIR_RNG_HASH,
 	WEIR_RNG_IMPAIR,
+	WEIR_RNG_SAMPLER,
 };
 
 static inline uint64_t weir_mix64(uint64_t x)

@@ -30,6 +30,14 @@ void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry)
 		log->lost++;
 }
 
+void weir_log_write_minor(struct weir_log *log, const struct weir_log_entry *entry)
+{
+	if (log != NULL && rte_ring_count(log->ring) >= SLOTS / 2)
+		log->lost++;
+	else
+		weir_log_write(log, entry);
+}
+
 bool weir_log_read(struct weir_log *log, struct weir_log_entry *entry)
 {
 	return rte_ring_sc_dequeue_elem(log->ring, entry, sizeof(*entry)) == 0;

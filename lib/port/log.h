@@ -17,6 +17,9 @@
 #define WEIR_LOG_KINDS(X) \
 	X(link_down, "the port lost its link", NULL) \
 	X(link_up, "the port got its link back", NULL) \
+	X(microburst, "a queue rose to the threshold and drained again", "length_s", "peak_bytes", \
+	  "drops", "ingress_ports") \
+	X(capture_saved, "the frames around a trigger were saved", "frames", "trigger_frame") \
 	X(macsec_rekey, "the port began to send under another key", "an") \
 	X(macsec_no_number, "the port ran out of packet numbers, and stopped sending", NULL) \
 	X(storm_detected, "the watchdog found a pause storm", NULL) \
@@ -60,5 +63,7 @@ void weir_log_free(struct weir_log *log);
 
 /* Takes NULL, and then does nothing. */
 void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry);
+/* The same for a kind that can come in floods: it leaves half of the ring to the others. */
+void weir_log_write_minor(struct weir_log *log, const struct weir_log_entry *entry);
 /* Returns false if there is none. */
 bool weir_log_read(struct weir_log *log, struct weir_log_entry *entry);

@@ -7,7 +7,10 @@ sources += files(
   'pause.c',
   'pool.c',
   'port.c',
+  'qps.c',
+  'recorder.c',
   'ring.c',
+  'sampler.c',
   'shim.c',
   'tamper.c',
 )

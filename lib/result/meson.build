@@ -37,4 +37,5 @@ sources += files(
   'table.c',
   'text.c',
   'value.c',
+  'watch_tables.c',
 )

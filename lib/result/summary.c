@@ -9,6 +9,7 @@
 #include "result/port_table.h"
 #include "result/table.h"
 #include "result/value.h"
+#include "result/watch_tables.h"
 
 /* One figure in a line of them. */
 struct figure {
@@ -169,6 +170,8 @@ int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 
 	if (status == 0)
 		status = weir_port_table_write(json_object_get(result, "nodes"), out, err);
+	if (status == 0)
+		status = weir_watch_tables_write(result, out, err);
 	if (status == 0)
 		status = weir_findings_write(result, out, err);
 	if (status < 0)

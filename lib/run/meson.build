@@ -25,7 +25,10 @@ sources += files(
   'pci.c',
   'plan.c',
   'plan_memory.c',
+  'qps.c',
+  'recording.c',
   'request.c',
+  'sflow_agent.c',
   'shell.c',
   'shims.c',
   'sim.c',
@@ -33,5 +36,7 @@ sources += files(
   'supervise.c',
   'system.c',
   'virtual.c',
+  'watch.c',
+  'watch_report.c',
   'worker.c',
 )

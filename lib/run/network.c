@@ -155,7 +155,7 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 	};
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
 	    network->ports == NULL || network->captures == NULL || network->logs == NULL ||
-	    network->log == NULL)
+	    network->log == NULL || weir_watch_init(network, options->hosts.live) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int w = 0; w < options->workers; w++) {
 		if (weir_log_init(&network->logs[w]) != 0)
@@ -213,6 +213,7 @@ void weir_network_destroy(struct weir_network *network)
 	}
 	for (unsigned int w = 0; network->logs != NULL && w < network->workers; w++)
 		weir_log_free(&network->logs[w]);
+	weir_watch_free(network);
 	free(network->logs);
 	json_decref(network->log);
 	free(network->switches);
@@ -223,30 +224,34 @@ void weir_network_destroy(struct weir_network *network)
 	*network = (struct weir_network){0};
 }
 
-void weir_network_read_logs(struct weir_network *network)
+void weir_network_log(struct weir_network *network, json_t *entry)
 {
 	const struct weir_run_observer *observer = &network->run->observer;
+
+	if (entry == NULL) {
+		network->logs->lost++;
+		return;
+	}
+	weir_log_json_add(network->log, entry);
+	if (observer->logged != NULL)
+		observer->logged(observer->context, entry);
+	json_decref(entry);
+}
+
+void weir_network_read_logs(struct weir_network *network)
+{
 	struct weir_log_entry entry;
 	uint64_t lost = 0;
 
 	for (struct weir_log *log = network->logs; log < network->logs + network->workers; log++) {
 		/* No more than it held at first, so that a busy worker cannot keep us here. */
 		for (unsigned int n = rte_ring_count(log->ring);
-		     n > 0 && weir_log_read(log, &entry); n--) {
-			json_t *json = weir_log_entry_json(&network->spec->lab, &entry);
-
-			if (json == NULL) {
-				log->lost++;
-				continue;
-			}
-			weir_log_json_add(network->log, json);
-			if (observer->logged != NULL)
-				observer->logged(observer->context, json);
-			json_decref(json);
-		}
+		     n > 0 && weir_log_read(log, &entry); n--)
+			weir_network_log(network, weir_log_entry_json(&network->spec->lab, &entry));
 		lost += log->lost;
 	}
 	weir_log_json_set_lost(network->log, lost);
+	weir_watch_poll(network);
 }
 
 struct weir_observed weir_network_observe(const struct weir_network *network)
@@ -277,6 +282,16 @@ static int open_capture(struct weir_network *network, const struct weir_capture_
 	return weir_capture_open(&network->captures[port], request->path, err);
 }
 
+static json_t *collect(const struct weir_network *network, const struct weir_observed *observed)
+{
+	json_t *result = weir_result_collect(observed);
+
+	if (result != NULL && weir_watch_report(network, result))
+		return result;
+	json_decref(result);
+	return NULL;
+}
+
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
 			 struct weir_error *err)
 {
@@ -284,7 +299,7 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 	int rc = 0;
 
 	if (run->observer.preview != NULL) {
-		json_t *preview = weir_result_collect(observed);
+		json_t *preview = collect(network, observed);
 
 		rc = preview != NULL ? run->observer.preview(run->observer.context, preview, err)
 				     : WEIR_NO_MEMORY(err);
@@ -306,9 +321,15 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 	if (rc != 0)
 		return rc;
 	weir_network_read_logs(network);
+	weir_watch_finish(network, observed->elapsed_ps);
+	weir_network_read_logs(network);
 	weir_series_finish(&network->series, observed->elapsed_ps);
-	*result = weir_result_collect(observed);
-	return *result != NULL ? close_captures(network, err) : WEIR_NO_MEMORY(err);
+	*result = collect(network, observed);
+	if (*result == NULL)
+		return WEIR_NO_MEMORY(err);
+	if (network->watch.failure != 0)
+		*err = network->watch.why;
+	return close_captures(network, err) ?: network->watch.failure;
 }
 
 void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,

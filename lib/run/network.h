@@ -5,6 +5,7 @@
 #include "result/collect.h"
 #include "run/capture.h"
 #include "run/run.h"
+#include "run/watch.h"
 
 /* What a runner decides about one of the lab's ports. */
 struct weir_placement {
@@ -44,6 +45,7 @@ struct weir_network {
 	struct weir_log *logs; /* by worker */
 	unsigned int workers;
 	json_t *log;
+	struct weir_watch watch;
 };
 
 /* Call weir_network_destroy() even if it fails. */
@@ -56,8 +58,10 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 /* Takes one that is all zeros. */
 void weir_network_destroy(struct weir_network *network);
 
-/* Takes what the workers have logged into the result, and shows it to the observer. */
+/* Takes what the workers have logged, recorded and sampled, and shows the log to the observer. */
 void weir_network_read_logs(struct weir_network *network);
+/* Takes over an entry of weir_log_entry_json() for the log. NULL counts as lost. */
+void weir_network_log(struct weir_network *network, json_t *entry);
 
 /* The start of a weir_observed, for the runner to complete. */
 struct weir_observed weir_network_observe(const struct weir_network *network);

@@ -56,6 +56,7 @@ struct weir_run_options {
 	unsigned int capture_count;
 	const volatile sig_atomic_t *stop; /* ends the run early once set; may be NULL */
 	struct weir_run_observer observer;
+	bool unwatched; /* ignore the lab's `watch` */
 	/* The rest matters only live. */
 	enum weir_scope scope;
 	double slowdown; /* 1 for real time */

@@ -19,6 +19,7 @@ int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, 
 {
 	int rc = attach_impair(network, lab, index, err);
 
+	rc = rc ?: weir_watch_attach(network, index, err);
 	if (rc != 0)
 		weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[index].node].name,
 				  lab->ports[index].name);

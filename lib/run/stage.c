@@ -44,6 +44,7 @@ int weir_stage_open(struct weir_stage **stage, const struct weir_spec *spec,
 		return WEIR_NO_MEMORY(err);
 	made->options = *options;
 	made->run = *options->run;
+	made->run.unwatched = true;
 	made->run.observer = (struct weir_run_observer){.notice = options->run->observer.notice,
 							.context = options->run->observer.context};
 	if (!options->live)

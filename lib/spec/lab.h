@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/time.h"
+#include "spec/watch.h"
 #include "wire/address.h"
 #include "wire/ether.h"
 #include "wire/ip.h"
@@ -150,6 +151,7 @@ struct weir_port_spec {
 	enum weir_trust trust;
 	enum weir_pfc_owner pfc;
 	bool obey_pfc;
+	uint8_t watched; /* a mask of enum weir_watcher */
 	uint64_t reaction_ps; /* how long it takes to obey a PFC frame */
 	/* Of a bridge: the VLAN of untagged frames. Of a host or a router: its tag, or -1 for none.
 	 */
@@ -342,6 +344,7 @@ struct weir_lab {
 	struct weir_class_spec classes[WEIR_PRIORITIES]; /* by priority */
 	uint8_t dscp_priority[WEIR_DSCPS];
 	struct weir_tester_spec tester;
+	struct weir_watch_spec watch;
 	struct weir_scale_up_spec scale_up;
 	struct weir_node_spec *nodes; /* switches, then hosts */
 	uint32_t node_count;

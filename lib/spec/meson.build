@@ -35,6 +35,7 @@ sources += files(
   'read_stream.c',
   'read_switch.c',
   'read_transport.c',
+  'read_watch.c',
   'route_graph.c',
   'route_table.c',
   'routes.c',

@@ -13,6 +13,7 @@ const struct weir_key weir_lab_keys[] = {
 	{.name = "switches"},
 	{.name = "hosts"},
 	{.name = "tester"},
+	{.name = "watch"},
 	{0},
 };
 
@@ -110,6 +111,7 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 			rc = weir_check_buffer(&reader, &lab->nodes[i]);
 	}
 	rc = rc ?: weir_read_routes(&reader);
+	rc = rc ?: weir_read_watch(&reader);
 	free(reader.sources);
 	return rc;
 }

@@ -84,6 +84,8 @@ static inline void append(struct weir_switch_port *out, unsigned int priority,
 	}
 	out->queued_cells += cells;
 	weir_queue_append(&out->queues[priority], frames, cells);
+	if (unlikely(out->gauge != NULL))
+		weir_gauge_rise(out->gauge, weir_frame_meta(frames.head), cells);
 }
 
 void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf *frame)

@@ -68,6 +68,8 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 		out->backlog &= ~(1U << priority);
 	weir_sched_charge(&port->sched, ready, priority, wire_bytes);
 	weir_port_count_tx(port, priority, count, bytes);
+	if (unlikely(out->gauge != NULL))
+		weir_gauge_fall(out->gauge, priority, count, now_ps);
 	return count;
 }
 

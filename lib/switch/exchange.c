@@ -233,10 +233,10 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 		rte_prefetch0(weir_frame_meta(frames[i]));
 	/* An answer to these frames must find the addresses that were announced before them. */
 	take_addresses(worker, channel, now_ps);
-	for (unsigned int i = 0; i < count; i++)
-		weir_enqueue(worker, frames[i]);
 	if (count > 0)
 		worker->busy_ps = now_ps;
+	for (unsigned int i = 0; i < count; i++)
+		weir_enqueue(worker, frames[i]);
 	weir_admitted(worker);
 }
 

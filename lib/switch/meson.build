@@ -8,6 +8,7 @@ sources += files(
   'egress.c',
   'exchange.c',
   'fib.c',
+  'gauge.c',
   'icmp.c',
   'ingress.c',
   'inspect.c',

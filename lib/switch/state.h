@@ -10,6 +10,7 @@
 #include "switch/adjacency.h"
 #include "switch/buffer.h"
 #include "switch/ecn.h"
+#include "switch/gauge.h"
 #include "switch/mac_table.h"
 #include "switch/route_table.h"
 #include "switch/switch.h"
@@ -60,6 +61,7 @@ struct weir_switch_port {
 	uint32_t taken_peak_cells; /* before that */
 	uint32_t link_slack_cells; /* as in weir_switch_port_options */
 	struct weir_histogram *depths;
+	struct weir_gauge *gauge; /* or NULL */
 	struct weir_switch_port *next_pausing;
 	struct weir_queue queues[WEIR_PRIORITIES];
 	struct weir_group groups[WEIR_PRIORITIES];

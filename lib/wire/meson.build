@@ -7,4 +7,5 @@ sources += files(
   'pfc.c',
   'roce.c',
   'service.c',
+  'sflow.c',
 )

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "run/watch.h"
+
+#include <stdlib.h>
+
+#include "port/qps.h"
+#include "result/log.h"
+#include "run/network.h"
+#include "run/recording.h"
+#include "run/sflow_agent.h"
+#include "switch/gauge.h"
+
+int weir_watch_init(struct weir_network *network, bool live)
+{
+	if (network->run->unwatched)
+		return 0;
+	network->watch.live = live;
+	network->watch.ports =
+		calloc(network->spec->lab.port_count, sizeof(struct weir_watched_port));
+	return network->watch.ports != NULL ? 0 : -ENOMEM;
+}
+
+void weir_watch_free(struct weir_network *network)
+{
+	struct weir_watch *watch = &network->watch;
+
+	for (uint32_t i = 0; watch->ports != NULL && i < network->spec->lab.port_count; i++) {
+		free(watch->ports[i].gauge);
+		json_decref(watch->ports[i].files);
+	}
+	free(watch->ports);
+	weir_sflow_agent_destroy(watch->agent);
+}
+
+static int attach_qps(struct weir_network *network, uint32_t index, struct weir_error *err)
+{
+	struct weir_tracker *tracker =
+		weir_qps_attach(network->ports[index], &network->spec->lab.watch.qps);
+
+	if (tracker == NULL)
+		return WEIR_NO_MEMORY(err);
+	if (network->watch.live)
+		weir_tracker_touch(tracker);
+	network->watch.ports[index].tracker = tracker;
+	return 0;
+}
+
+static int attach_recorder(struct weir_network *network, uint32_t index, struct weir_error *err)
+{
+	const struct weir_recorder_spec *spec = &network->spec->lab.watch.recorder;
+	struct weir_watch *watch = &network->watch;
+	struct weir_watched_port *port = &watch->ports[index];
+
+	port->files = json_array();
+	port->recorder = weir_recorder_attach(network->ports[index], spec, watch->live);
+	if (port->files == NULL || port->recorder == NULL)
+		return WEIR_NO_MEMORY(err);
+	return watch->recorders++ == 0 ? weir_recording_check_folder(spec->folder, err) : 0;
+}
+
+static int attach_sampler(struct weir_network *network, uint32_t index, struct weir_error *err)
+{
+	struct weir_sflow_agent **agent = &network->watch.agent;
+	const int rc = *agent != NULL ? 0
+				      : weir_sflow_agent_create(agent, &network->spec->lab,
+								network->workers, err);
+
+	if (rc != 0 ||
+	    weir_sflow_agent_attach(*agent, network->ports[index], network->run->seed) == 0)
+		return rc;
+	return WEIR_NO_MEMORY(err);
+}
+
+static int attach_gauge(struct weir_network *network, uint32_t index, struct weir_error *err)
+{
+	const struct weir_lab *lab = &network->spec->lab;
+	const bool microbursts = (lab->ports[index].watched & WEIR_WATCH_MICROBURSTS) != 0;
+	struct weir_gauge *gauge = weir_gauge_attach(network->ports[index],
+						     microbursts ? &lab->watch.microbursts : NULL);
+
+	network->watch.ports[index].gauge = gauge;
+	return gauge != NULL ? 0 : WEIR_NO_MEMORY(err);
+}
+
+int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_error *err)
+{
+	const struct weir_port_spec *port = &network->spec->lab.ports[index];
+	unsigned int watched = port->watched;
+	int rc = 0;
+
+	if (network->watch.ports == NULL)
+		return 0;
+	/* Whoever attends may be asked for the histograms at any time. */
+	if (network->watch.live && network->run->observer.attend != NULL &&
+	    network->switches[port->node] != NULL)
+		watched |= WEIR_WATCH_DEPTHS;
+	if ((watched & WEIR_WATCH_QPS) != 0)
+		rc = attach_qps(network, index, err);
+	if (rc == 0 && (watched & WEIR_WATCH_RECORDER) != 0)
+		rc = attach_recorder(network, index, err);
+	if (rc == 0 && (watched & WEIR_WATCH_SFLOW) != 0)
+		rc = attach_sampler(network, index, err);
+	if (rc == 0 && (watched & (WEIR_WATCH_MICROBURSTS | WEIR_WATCH_DEPTHS)) != 0)
+		rc = attach_gauge(network, index, err);
+	return rc;
+}
+
+static void announce(struct weir_network *network, uint32_t index,
+		     const struct weir_recording *recording, const char *path)
+{
+	const struct weir_lab *lab = &network->spec->lab;
+	const uint64_t first = weir_recording_first(recording);
+	json_t *entry = weir_log_entry_json(
+		lab,
+		&(struct weir_log_entry){
+			.time_ps = recording->trigger_ps,
+			.port = &lab->ports[index],
+			.detail = recording->cause,
+			.values = {recording->frames - first, recording->frames_before - first},
+			.kind = WEIR_LOG_capture_saved,
+		});
+
+	json_array_append_new(network->watch.ports[index].files, json_string(path));
+	json_object_set_new(entry, "file", json_string(path));
+	weir_network_log(network, entry);
+}
+
+/* Returns whether there is a file. A failure is told once, and later recordings are still tried. */
+static bool save(struct weir_network *network, uint32_t index,
+		 const struct weir_recording *recording)
+{
+	const struct weir_run_observer *observer = &network->run->observer;
+	const struct weir_lab *lab = &network->spec->lab;
+	struct weir_watch *watch = &network->watch;
+	char name[2 * WEIR_NAME_BYTES], path[PATH_MAX];
+	struct weir_error why;
+
+	if (watch->files >= lab->watch.recorder.max_files)
+		return false;
+	snprintf(name, sizeof(name), "%s.%s", lab->nodes[lab->ports[index].node].name,
+		 lab->ports[index].name);
+
+	const int rc = weir_recording_save(recording, name, watch->epoch_ns, path, &why);
+
+	if (rc == 0) {
+		watch->files++;
+		announce(network, index, recording, path);
+	} else if (watch->failure == 0) {
+		watch->failure = rc;
+		watch->why = why;
+		if (watch->live && observer->notice != NULL)
+			observer->notice(observer->context, why.text);
+	}
+	return rc == 0;
+}
+
+static void save_recordings(struct weir_network *network, uint32_t index)
+{
+	struct weir_watched_port *port = &network->watch.ports[index];
+	const struct weir_recording *recording;
+
+	for (unsigned int n = 0;
+	     n < WEIR_RECORDINGS && (recording = weir_recorder_take(port->recorder)) != NULL; n++) {
+		port->unsaved += !save(network, index, recording);
+		weir_recorder_release(port->recorder);
+	}
+}
+
+void weir_watch_poll(struct weir_network *network)
+{
+	const struct weir_watch *watch = &network->watch;
+
+	if (watch->agent != NULL)
+		weir_sflow_agent_poll(watch->agent);
+	for (uint32_t i = 0; watch->recorders > 0 && i < network->spec->lab.port_count; i++) {
+		if (watch->ports[i].recorder != NULL)
+			save_recordings(network, i);
+	}
+}
+
+void weir_watch_finish(struct weir_network *network, uint64_t now_ps)
+{
+	const struct weir_watch *watch = &network->watch;
+
+	for (uint32_t i = 0; watch->ports != NULL && i < network->spec->lab.port_count; i++) {
+		if (watch->ports[i].gauge != NULL)
+			weir_gauge_finish(watch->ports[i].gauge, now_ps);
+		if (watch->ports[i].recorder != NULL) {
+			weir_recorder_finish(watch->ports[i].recorder, now_ps);
+			save_recordings(network, i);
+		}
+	}
+	if (watch->agent != NULL)
+		weir_sflow_agent_finish(watch->agent, now_ps);
+}
