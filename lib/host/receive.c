@@ -52,7 +52,11 @@ static inline bool is_for_us(const struct weir_host *host, const struct weir_pac
 static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *frame, uint32_t bytes,
 				     uint64_t now_ps)
 {
-	struct weir_packet packet = {.data = weir_frame_data(frame)};
+	struct weir_packet packet = {
+		.data = weir_frame_data(frame),
+		.arrival_ps = host->port.attachment.timestamps ? weir_frame_meta(frame)->arrival_ps
+							       : now_ps,
+	};
 	enum weir_frame_kind kind =
 		weir_parse(packet.data, frame->data_len, bytes, &packet.headers);
 	struct weir_neighbour_message message;

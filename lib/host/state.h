@@ -52,6 +52,7 @@ struct weir_alarm {
 struct weir_packet {
 	const uint8_t *data;
 	struct weir_headers headers;
+	uint64_t arrival_ps; /* before now, if its NIC says so */
 };
 
 /* A queue pair, a stream's either end or a storm: one allocation, which the host frees. */
@@ -139,7 +140,7 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 
 	uint64_t stamp_ps = weir_get64(packet->data + packet->headers.payload_at);
 
-	weir_histogram_add(&traffic->latency_ps, weir_time_before(now_ps, stamp_ps));
+	weir_histogram_add(&traffic->latency_ps, weir_time_before(packet->arrival_ps, stamp_ps));
 	if (stamp_ps < *newest_ps)
 		traffic->counters.reordered_frames++;
 	else

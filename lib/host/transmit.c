@@ -126,6 +126,7 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 		if (frame == NULL)
 			continue;
 		frames[count++] = frame;
+		weir_frame_meta(frame)->priority = (uint8_t) class;
 		if (unlikely(control)) {
 			weir_port_charge_control(port, frame);
 			continue;

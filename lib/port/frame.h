@@ -18,7 +18,7 @@
 
 struct weir_frame_meta {
 	struct rte_mbuf *link; /* in a weir_fifo; mbuf->next is the segment chain */
-	uint64_t arrival_ps; /* on a link in virtual time, or waiting in a router or a shim */
+	uint64_t arrival_ps; /* on a virtual link, from a NIC, or waiting in a router or a shim */
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
 	/* Set by a switch when the frame comes in. */
@@ -26,7 +26,7 @@ struct weir_frame_meta {
 	uint16_t cells;
 	uint16_t ingress;
 	uint16_t egress;
-	uint8_t priority;
+	uint8_t priority; /* a host sets this too, as it sends */
 	uint8_t ect_ip_at; /* where its IP header is, if it is ECN-capable; otherwise 0 */
 	bool lossless; /* its cells are charged to its ingress, not to its egress queue */
 };

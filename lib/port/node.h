@@ -25,6 +25,8 @@ struct weir_node_ops {
 	uint64_t (*next_tx)(struct weir_port *port, uint64_t now_ps);
 	/* Runs its timers. */
 	void (*step)(struct weir_node *node, uint64_t now_ps);
+	/* The runner has set a pause on the port, for which no frame came. May be NULL. */
+	void (*paused)(struct weir_port *port, uint64_t now_ps);
 };
 
 struct weir_node {

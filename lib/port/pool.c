@@ -102,6 +102,7 @@ struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *f
 	if (data != weir_frame_data(whole))
 		memcpy(weir_frame_data(whole), data, bytes);
 	weir_frame_set_held(whole, bytes);
+	weir_frame_meta(whole)->priority = weir_frame_meta(frame)->priority;
 	weir_pool_put(pool, frame);
 	return whole;
 }
@@ -142,7 +143,7 @@ static int populate_own(struct rte_mempool *mempool)
 }
 
 int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
-		      uint32_t room_bytes, bool eal_memory)
+		      uint32_t room_bytes, bool eal_memory, int numa_node)
 {
 	struct rte_pktmbuf_pool_private layout = {
 		.mbuf_data_room_size = (uint16_t)(RTE_PKTMBUF_HEADROOM + room_bytes),
@@ -153,7 +154,7 @@ int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
 	pool->mempool = rte_mempool_create_empty(
 		name, frames,
 		sizeof(struct rte_mbuf) + layout.mbuf_priv_size + layout.mbuf_data_room_size,
-		RTE_MIN(frames / 2, (uint32_t)MEMPOOL_CACHE_FRAMES), sizeof(layout), SOCKET_ID_ANY,
+		RTE_MIN(frames / 2, (uint32_t)MEMPOOL_CACHE_FRAMES), sizeof(layout), numa_node,
 		eal_memory ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	if (pool->mempool == NULL)
 		return -rte_errno;

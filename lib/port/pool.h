@@ -26,10 +26,10 @@ struct weir_pool weir_pool_on_heap(uint32_t room_bytes);
  * Makes a mempool whose frames start as zeros. Returns 0 or a negative errno; destroy it either
  * way. Without `eal_memory` it maps its own, which no NIC can reach. That gets transparent huge
  * pages, which the EAL's --no-huge memory does not: it starts sooner, and deep queues miss the TLB
- * less.
+ * less. `numa_node` may be SOCKET_ID_ANY.
  */
 int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
-		      uint32_t room_bytes, bool eal_memory);
+		      uint32_t room_bytes, bool eal_memory, int numa_node);
 /* What weir_pool_in_dpdk() takes for each frame. */
 uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes);
 /* Frees every frame that came from the pool, wherever it is. */

@@ -23,6 +23,8 @@ struct weir_attachment {
 	 */
 	uint64_t hold_ps;
 	bool peer_holds; /* the peer does the same with our pauses */
+	bool nic_pauses; /* its NIC obeys pause frames, and the runner sets the pauses */
+	bool timestamps; /* each received frame has its arrival_ps, by its NIC's clock */
 	/* Where weir_port_stir() lists the port; NULL for a runner that polls. */
 	struct weir_port **stirred;
 	struct weir_pool *whole_pool; /* for weir_pool_get_whole() */

@@ -55,10 +55,10 @@ static int start_dpdk(struct weir_live *live, struct weir_error *err)
 		return rc;
 	live->eal_started = true;
 	rc = weir_pool_in_dpdk(&live->host_pool, "hosts", plan->host_pool.frames,
-			       plan->host_pool.room_bytes, eal_memory);
+			       plan->host_pool.room_bytes, eal_memory, SOCKET_ID_ANY);
 	if (rc == 0)
 		rc = weir_pool_in_dpdk(&live->device_pool, "devices", plan->device_pool.frames,
-				       plan->device_pool.room_bytes, eal_memory);
+				       plan->device_pool.room_bytes, eal_memory, SOCKET_ID_ANY);
 	if (rc != 0)
 		return WEIR_FAIL(err, -rc,
 				 "cannot make %.0f MB of mbufs: %s; give DPDK more memory, or "

@@ -139,6 +139,16 @@ struct weir_macsec_spec {
 	uint32_t reserve; /* packet numbers at a time */
 };
 
+#define WEIR_MAX_NIC_QUEUES 8
+
+/* How a port's NIC is used, and what `weir probe` found of it. Other devices ignore this. */
+struct weir_nic_spec {
+	uint32_t queues; /* that share its frames each way; a power of two */
+	bool timestamps;
+	bool sends_pfc; /* it lets weir's own pause frames out */
+	bool receives_pfc; /* it hands pause frames to weir */
+};
+
 struct weir_port_spec {
 	char name[WEIR_NAME_BYTES]; /* a host's one port is "p0" */
 	uint32_t node;
@@ -158,6 +168,7 @@ struct weir_port_spec {
 	int32_t vlan;
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */
 	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
+	struct weir_nic_spec nic;
 	struct weir_impair_spec impair;
 	struct weir_macsec_spec macsec;
 };

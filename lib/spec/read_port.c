@@ -24,6 +24,17 @@ static const struct weir_key impair_keys[] = {
 };
 #undef KEY
 
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_nic_spec, field)
+static const struct weir_key nic_keys[] = {
+	{KEY("queues", INTEGER, queues), .preset = "1", .min = 1, .max = WEIR_MAX_NIC_QUEUES,
+	 .power_of_two = true},
+	{KEY("timestamps", BOOL, timestamps), .preset = "true"},
+	{KEY("sends_pfc", BOOL, sends_pfc), .preset = "false"},
+	{KEY("receives_pfc", BOOL, receives_pfc), .preset = "false"},
+	{0},
+};
+#undef KEY
+
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_port_spec, field)
 const struct weir_key weir_port_keys[] = {
 	{KEY("speed", RATE, speed_bps), .preset = "100G", .min = 1000, .max = WEIR_MAX_SPEED_BPS},
@@ -35,6 +46,7 @@ const struct weir_key weir_port_keys[] = {
 	 .choices = WEIR_CHOICES("software", "hardware")},
 	{KEY("obey_pfc", BOOL, obey_pfc), .preset = "true"},
 	{KEY("reaction", TIME, reaction_ps), .preset = "0", .max = WEIR_S},
+	{KEY("nic", GROUP, nic), .keys = nic_keys},
 	{KEY("impair", GROUP, impair), .keys = impair_keys},
 	{0},
 };

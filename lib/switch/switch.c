@@ -24,11 +24,17 @@ static void step(struct weir_node *node, uint64_t now_ps)
 		node->step_ps = 0;
 }
 
+static void paused(struct weir_port *port, uint64_t now_ps)
+{
+	weir_watchdog_arm(weir_switch_worker_of(port->node), now_ps);
+}
+
 static const struct weir_node_ops ops = {
 	.rx = weir_switch_rx,
 	.tx = weir_switch_tx,
 	.next_tx = weir_switch_next_tx,
 	.step = step,
+	.paused = paused,
 };
 
 static void init_classes(struct weir_switch *sw, const struct weir_lab *lab,
