@@ -78,6 +78,15 @@ static bool has_same_ports(const struct weir_lab *a, const struct weir_lab *b)
 	return true;
 }
 
+static bool has_same_watchers(const struct weir_lab *a, const struct weir_lab *b)
+{
+	for (uint32_t i = 0; i < a->port_count; i++) {
+		if (a->ports[i].watched != b->ports[i].watched)
+			return false;
+	}
+	return true;
+}
+
 int weir_lab_check_changes(const struct weir_spec *running, const struct weir_spec *wanted,
 			   struct weir_error *err)
 {
@@ -91,6 +100,8 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 		return WEIR_FAIL(err, EINVAL,
 				 "nodes and ports cannot be added, removed or put in another "
 				 "order without a restart");
+	if (!has_same_watchers(&running->lab, &wanted->lab))
+		return WEIR_FAIL(err, EINVAL, "watch cannot change without a restart");
 	return 0;
 }
 
