@@ -32,7 +32,7 @@ static void choose_next(struct weir_sampler *sampler)
 		1 + weir_rng_below(&sampler->rng, 2 * (uint64_t)sampler->spec->one_in - 1);
 }
 
-static bool offer(struct weir_sampler *sampler, const struct weir_sample *sample)
+static bool offer(struct weir_sampler *sampler, const struct weir_sflow_sample *sample)
 {
 	return rte_ring_sp_enqueue_bulk_elem(sampler->samples, sample, sizeof(*sample), 1, NULL) !=
 	       0;
@@ -40,7 +40,7 @@ static bool offer(struct weir_sampler *sampler, const struct weir_sample *sample
 
 static void take(struct weir_sampler *sampler, struct rte_mbuf *frame, bool sent, uint64_t now_ps)
 {
-	struct weir_sample sample = {
+	struct weir_sflow_sample sample = {
 		.time_ps = now_ps,
 		.port = sampler->shim.port->spec,
 		.frame = {.one_in = sampler->spec->one_in,
@@ -93,7 +93,7 @@ static void poll_counters(struct weir_sampler *sampler, uint64_t now_ps)
 	if (likely(now_ps < sampler->counters_ps) || rte_ring_full(sampler->samples))
 		return;
 
-	const struct weir_sample sample = weir_sampler_counters(sampler, now_ps);
+	const struct weir_sflow_sample sample = weir_sampler_counters(sampler, now_ps);
 
 	offer(sampler, &sample);
 	sampler->counters_ps = (now_ps / interval_ps + 1) * interval_ps;
@@ -169,12 +169,12 @@ static uint32_t *drop_counter(struct weir_sflow_interface *interface, enum weir_
 	}
 }
 
-struct weir_sample weir_sampler_counters(const struct weir_sampler *sampler, uint64_t now_ps)
+struct weir_sflow_sample weir_sampler_counters(const struct weir_sampler *sampler, uint64_t now_ps)
 {
 	const struct weir_port *port = sampler->shim.port;
 	const struct weir_port_spec *spec = port->spec;
 	const struct weir_port_counters *counters = &port->counters;
-	struct weir_sample sample = {
+	struct weir_sflow_sample sample = {
 		.time_ps = now_ps,
 		.port = spec,
 		.of_counters = true,

@@ -8,7 +8,7 @@
 #include "port/shim.h"
 #include "wire/sflow.h"
 
-struct weir_sample {
+struct weir_sflow_sample {
 	uint64_t time_ps;
 	const struct weir_port_spec *port;
 	bool of_counters;
@@ -23,11 +23,12 @@ struct weir_sample {
 
 struct weir_sampler;
 
-/* `spec` and `samples`, a ring of struct weir_sample, outlive the shim. NULL without memory. */
+/* `spec` and `samples`, a ring of struct weir_sflow_sample, outlive the shim. NULL without memory.
+ */
 struct weir_sampler *weir_sampler_attach(struct weir_port *port, const struct weir_sflow_spec *spec,
 					 struct rte_ring *samples, struct weir_rng rng);
 
 /* These two are for the port's worker, or for when none runs. */
-struct weir_sample weir_sampler_counters(const struct weir_sampler *sampler, uint64_t now_ps);
+struct weir_sflow_sample weir_sampler_counters(const struct weir_sampler *sampler, uint64_t now_ps);
 /* The flow samples for which the ring had no room. */
 uint64_t weir_sampler_drops(const struct weir_sampler *sampler);

@@ -180,7 +180,7 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	orders->series = &live->network.series;
 	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 	weir_clock_start(&orders->clock, live->options->slowdown);
-	live->network.watch.epoch_ns = orders->clock.start_ns;
+	live->network.watch.live = live;
 
 	int ended = weir_live_supervise(live, &early_end);
 

@@ -9,6 +9,7 @@
 #include "flow/report.h"
 #include "port/ring.h"
 #include "port/sampler.h"
+#include "run/change.h"
 #include "run/system.h"
 
 /* For each worker. The main thread comes every few milliseconds. */
@@ -25,7 +26,6 @@ struct counters {
 	AGENT_COUNTERS(WEIR_COUNTER_FIELD)
 };
 
-extern const struct weir_counter_list weir_sflow_counter_list;
 WEIR_COUNTER_LIST(weir_sflow_counter_list, AGENT_COUNTERS);
 
 struct source {
@@ -95,7 +95,7 @@ int weir_sflow_agent_create(struct weir_sflow_agent **agent, const struct weir_l
 	made->workers = workers;
 	made->sources = calloc(lab->port_count, sizeof(*made->sources));
 	for (unsigned int w = 0; w < workers; w++) {
-		made->rings[w] = weir_ring_create(SLOTS, sizeof(struct weir_sample));
+		made->rings[w] = weir_ring_create(SLOTS, sizeof(struct weir_sflow_sample));
 		if (made->rings[w] == NULL)
 			return WEIR_NO_MEMORY(err);
 	}
@@ -144,7 +144,7 @@ static void flush(struct weir_sflow_agent *agent)
 }
 
 /* Returns false if the datagram has no room. */
-static bool append(struct weir_sflow_agent *agent, const struct weir_sample *sample,
+static bool append(struct weir_sflow_agent *agent, const struct weir_sflow_sample *sample,
 		   struct weir_sflow_source source)
 {
 	struct weir_sflow_datagram *datagram = &agent->datagram;
@@ -159,7 +159,8 @@ static bool append(struct weir_sflow_agent *agent, const struct weir_sample *sam
 	return weir_sflow_add_interface(datagram, source, &sample->interface, name);
 }
 
-static void add(struct weir_sflow_agent *agent, const struct weir_sample *sample)
+static void add(struct weir_sflow_agent *agent, const struct weir_live *live,
+		struct weir_sflow_sample *sample)
 {
 	const uint32_t index = (uint32_t)(sample->port - agent->lab->ports);
 	struct source *from = &agent->sources[index];
@@ -168,6 +169,9 @@ static void add(struct weir_sflow_agent *agent, const struct weir_sample *sample
 		.sequence = sample->of_counters ? ++from->counter_samples : ++from->flow_samples,
 	};
 
+	/* A port does not know of its device's carrier. */
+	if (sample->of_counters && live != NULL)
+		sample->interface.up &= weir_live_link_is_up(live, index);
 	agent->counters.counter_samples += sample->of_counters;
 	agent->counters.flow_samples += !sample->of_counters;
 	while (!append(agent, sample, source))
@@ -175,9 +179,9 @@ static void add(struct weir_sflow_agent *agent, const struct weir_sample *sample
 	agent->latest_ps = RTE_MAX(agent->latest_ps, sample->time_ps);
 }
 
-void weir_sflow_agent_poll(struct weir_sflow_agent *agent)
+void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_live *live)
 {
-	struct weir_sample sample;
+	struct weir_sflow_sample sample;
 
 	for (unsigned int w = 0; w < agent->workers; w++) {
 		/* No more than it held at first, so that a busy worker cannot keep us here. */
@@ -185,22 +189,23 @@ void weir_sflow_agent_poll(struct weir_sflow_agent *agent)
 		     n > 0 &&
 		     rte_ring_sc_dequeue_elem(agent->rings[w], &sample, sizeof(sample)) == 0;
 		     n--)
-			add(agent, &sample);
+			add(agent, live, &sample);
 	}
 	flush(agent);
 }
 
-void weir_sflow_agent_finish(struct weir_sflow_agent *agent, uint64_t now_ps)
+void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_live *live,
+			     uint64_t now_ps)
 {
-	weir_sflow_agent_poll(agent);
+	weir_sflow_agent_poll(agent, live);
 	for (uint32_t i = 0; i < agent->lab->port_count; i++) {
 		if (agent->sources[i].sampler == NULL || agent->lab->watch.sflow.interval_ps == 0)
 			continue;
 
-		const struct weir_sample sample =
+		struct weir_sflow_sample sample =
 			weir_sampler_counters(agent->sources[i].sampler, now_ps);
 
-		add(agent, &sample);
+		add(agent, live, &sample);
 	}
 	flush(agent);
 }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "port/port.h"
 
+struct weir_live;
 struct weir_sflow_agent;
 
 /* The lab outlives the agent. Destroy it even if this fails. */
@@ -19,10 +20,11 @@ void weir_sflow_agent_destroy(struct weir_sflow_agent *agent);
 /* Gives a port its sampler. Returns 0 or -ENOMEM. */
 int weir_sflow_agent_attach(struct weir_sflow_agent *agent, struct weir_port *port, uint64_t seed);
 
-/* Sends what the workers have sampled. */
-void weir_sflow_agent_poll(struct weir_sflow_agent *agent);
+/* Sends what the workers have sampled. `live` is NULL in virtual time. */
+void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_live *live);
 /* Once no worker runs: the same, and then every port's last counters. */
-void weir_sflow_agent_finish(struct weir_sflow_agent *agent, uint64_t now_ps);
+void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_live *live,
+			     uint64_t now_ps);
 
 /* While no worker runs. NULL without memory. */
 json_t *weir_sflow_agent_report(const struct weir_sflow_agent *agent);

@@ -5,7 +5,7 @@
 
 #include "port/qps.h"
 #include "result/log.h"
-#include "run/network.h"
+#include "run/live.h"
 #include "run/recording.h"
 #include "run/sflow_agent.h"
 #include "switch/gauge.h"
@@ -14,7 +14,7 @@ int weir_watch_init(struct weir_network *network, bool live)
 {
 	if (network->run->unwatched)
 		return 0;
-	network->watch.live = live;
+	network->watch.is_live = live;
 	network->watch.ports =
 		calloc(network->spec->lab.port_count, sizeof(struct weir_watched_port));
 	return network->watch.ports != NULL ? 0 : -ENOMEM;
@@ -39,7 +39,7 @@ static int attach_qps(struct weir_network *network, uint32_t index, struct weir_
 
 	if (tracker == NULL)
 		return WEIR_NO_MEMORY(err);
-	if (network->watch.live)
+	if (network->watch.is_live)
 		weir_tracker_touch(tracker);
 	network->watch.ports[index].tracker = tracker;
 	return 0;
@@ -52,7 +52,7 @@ static int attach_recorder(struct weir_network *network, uint32_t index, struct 
 	struct weir_watched_port *port = &watch->ports[index];
 
 	port->files = json_array();
-	port->recorder = weir_recorder_attach(network->ports[index], spec, watch->live);
+	port->recorder = weir_recorder_attach(network->ports[index], spec, watch->is_live);
 	if (port->files == NULL || port->recorder == NULL)
 		return WEIR_NO_MEMORY(err);
 	return watch->recorders++ == 0 ? weir_recording_check_folder(spec->folder, err) : 0;
@@ -91,7 +91,7 @@ int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_
 	if (network->watch.ports == NULL)
 		return 0;
 	/* Whoever attends may be asked for the histograms at any time. */
-	if (network->watch.live && network->run->observer.attend != NULL &&
+	if (network->watch.is_live && network->run->observer.attend != NULL &&
 	    network->switches[port->node] != NULL)
 		watched |= WEIR_WATCH_DEPTHS;
 	if ((watched & WEIR_WATCH_QPS) != 0)
@@ -129,7 +129,6 @@ static void announce(struct weir_network *network, uint32_t index,
 static bool save(struct weir_network *network, uint32_t index,
 		 const struct weir_recording *recording)
 {
-	const struct weir_run_observer *observer = &network->run->observer;
 	const struct weir_lab *lab = &network->spec->lab;
 	struct weir_watch *watch = &network->watch;
 	char name[2 * WEIR_NAME_BYTES], path[PATH_MAX];
@@ -140,7 +139,8 @@ static bool save(struct weir_network *network, uint32_t index,
 	snprintf(name, sizeof(name), "%s.%s", lab->nodes[lab->ports[index].node].name,
 		 lab->ports[index].name);
 
-	const int rc = weir_recording_save(recording, name, watch->epoch_ns, path, &why);
+	const uint64_t epoch_ns = watch->live != NULL ? watch->live->orders.clock.start_ns : 0;
+	const int rc = weir_recording_save(recording, name, epoch_ns, path, &why);
 
 	if (rc == 0) {
 		watch->files++;
@@ -148,8 +148,8 @@ static bool save(struct weir_network *network, uint32_t index,
 	} else if (watch->failure == 0) {
 		watch->failure = rc;
 		watch->why = why;
-		if (watch->live && observer->notice != NULL)
-			observer->notice(observer->context, why.text);
+		if (watch->live != NULL)
+			weir_live_notice(watch->live, "%s", why.text);
 	}
 	return rc == 0;
 }
@@ -171,7 +171,7 @@ void weir_watch_poll(struct weir_network *network)
 	const struct weir_watch *watch = &network->watch;
 
 	if (watch->agent != NULL)
-		weir_sflow_agent_poll(watch->agent);
+		weir_sflow_agent_poll(watch->agent, watch->live);
 	for (uint32_t i = 0; watch->recorders > 0 && i < network->spec->lab.port_count; i++) {
 		if (watch->ports[i].recorder != NULL)
 			save_recordings(network, i);
@@ -191,5 +191,5 @@ void weir_watch_finish(struct weir_network *network, uint64_t now_ps)
 		}
 	}
 	if (watch->agent != NULL)
-		weir_sflow_agent_finish(watch->agent, now_ps);
+		weir_sflow_agent_finish(watch->agent, watch->live, now_ps);
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "port/port.h"
 
+struct weir_live;
 struct weir_network;
 
 /* Each is NULL unless the port has it. */
@@ -20,8 +21,8 @@ struct weir_watched_port {
 
 struct weir_watch {
 	struct weir_watched_port *ports; /* by index in the lab; NULL if the run is unwatched */
-	bool live;
-	uint64_t epoch_ns; /* the Unix time at which the lab's clock began; the runner sets it */
+	bool is_live;
+	const struct weir_live *live; /* which sets this once its clock runs */
 	struct weir_sflow_agent *agent; /* or NULL */
 	unsigned int recorders;
 	unsigned int files;
