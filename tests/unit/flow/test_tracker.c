@@ -254,6 +254,54 @@ static void thousands_of_qps_between_two_hosts_pair(void **state)
 	}
 }
 
+static void a_copy_is_whole_although_flows_come_and_pair_meanwhile(void **state)
+{
+	struct weir_tracker copy;
+	struct weir_error err;
+
+	SEE(SEND_ONLY, .qpn = 1, .psn = 100);
+	SEE(SEND_ONLY, .qpn = 2, .psn = 200);
+	SEE(SEND_ONLY, .qpn = 3, .psn = 300);
+	ANSWER(CNP, .qpn = 11);
+	assert_int_equal(weir_tracker_init(&copy, 4, &err), 0);
+	assert_int_equal(weir_tracker_copy(&copy, *state, 1), 1);
+	ANSWER(ACK, .qpn = 11, .psn = 100);
+	ANSWER(ACK, .qpn = 12, .psn = 200);
+	assert_int_equal(weir_tracker_copy(&copy, *state, 8), 3);
+	weir_tracker_settle_copy(&copy);
+	assert_ptr_equal(copy.flows[0].peer, &copy.flows[3]);
+	assert_int_equal(copy.flows[0].pairing, WEIR_PAIRED_BY_PSN);
+	assert_int_equal(copy.flows[3].feedback.acks, 1);
+	assert_null(copy.flows[1].peer);
+	weir_tracker_free(&copy);
+}
+
+static void settling_a_copy_leaves_the_tracker_alone(void **state)
+{
+	struct weir_tracker copy;
+	struct weir_error err;
+
+	SEE(SEND_ONLY, .qpn = 1);
+	ANSWER(CNP, .qpn = 11);
+	assert_int_equal(weir_tracker_init(&copy, 2, &err), 0);
+	weir_tracker_copy(&copy, *state, 2);
+	weir_tracker_settle_copy(&copy);
+	assert_ptr_equal(copy.flows[0].peer, &copy.flows[1]);
+	assert_null(flow(state, 0)->peer);
+	weir_tracker_free(&copy);
+}
+
+static void a_cleared_tracker_begins_again(void **state)
+{
+	for (uint32_t qpn = 0; qpn <= MAX_FLOWS; qpn++)
+		SEE(SEND_ONLY, .qpn = qpn, .psn = 5);
+	weir_tracker_clear(*state);
+	SEE(SEND_ONLY, .qpn = MAX_FLOWS, .psn = 50);
+	assert_int_equal(flow(state, 0)->counters.frames, 1);
+	assert_psns(0, 0, 0, 0);
+	assert_int_equal(((struct weir_tracker *)*state)->untracked.counters.frames, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -273,6 +321,9 @@ int main(void)
 		TEST(rival_cnps_stay_unplaced),
 		TEST(flows_beyond_the_limit_reach_the_totals),
 		TEST(thousands_of_qps_between_two_hosts_pair),
+		TEST(a_copy_is_whole_although_flows_come_and_pair_meanwhile),
+		TEST(settling_a_copy_leaves_the_tracker_alone),
+		TEST(a_cleared_tracker_begins_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 unit_tests = [
-  'balance', 'bridge', 'buffer', 'discovery', 'ecn', 'fib', 'ingress', 'pfc', 'queues', 'router',
-  'stress', 'watchdog', 'workers',
+  'balance', 'bridge', 'buffer', 'discovery', 'ecn', 'fib', 'gauge', 'ingress', 'pfc', 'queues',
+  'router', 'stress', 'watchdog', 'workers',
 ]
 unit_support = files('../spec/load.c', 'rig.c', 'routed.c')
