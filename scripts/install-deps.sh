@@ -8,6 +8,8 @@ packages=(
 	build-essential meson ninja-build pkg-config
 	libdpdk-dev libpcap-dev libconfig-dev libjansson-dev libisal-dev libevent-dev
 )
+# MACsec's library is for x86-64 only.
+[[ $(uname -m) != x86_64 ]] || packages+=(libipsec-mb-dev)
 # The drivers' names end in DPDK's ABI version, which is 23 in Debian 12.
 drivers=(librte-net-{memif,pcap,null,ring,af-packet} librte-mempool-ring)
 

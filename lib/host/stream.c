@@ -44,6 +44,13 @@ struct weir_stream {
 	void *context;
 };
 
+/* What one of its frames takes of the wire. */
+static inline uint32_t wire_bytes(const struct weir_stream *stream)
+{
+	return weir_wire_bytes(stream->job->stream.frame_bytes) +
+	       weir_port_macsec_bytes(stream->host->port.spec);
+}
+
 static void trace_arrival(struct weir_stream_trace *trace, const struct weir_packet *packet,
 			  uint64_t now_ps)
 {
@@ -150,7 +157,7 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 		stream->trace->sent_ps[stream->trace->sent_count++] = now_ps;
 	stream->traffic->counters.tx_frames++;
 	stream->traffic->counters.data_tx_frames++;
-	weir_pacer_charge(&stream->pacer, weir_wire_bytes(spec->frame_bytes));
+	weir_pacer_charge(&stream->pacer, wire_bytes(stream));
 	if (likely(++stream->sent_frames != spec->frames))
 		return stream->pacer.free_ps;
 	/* The stream lasts until its next frame would have been due. */
@@ -175,8 +182,7 @@ static void end(struct weir_alarm *alarm, uint64_t now_ps)
 void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t now_ps)
 {
 	struct weir_host *host = stream->host;
-	uint64_t burst_bytes =
-		(uint64_t)CATCH_UP_FRAMES * weir_wire_bytes(stream->job->stream.frame_bytes);
+	uint64_t burst_bytes = (uint64_t)CATCH_UP_FRAMES * wire_bytes(stream);
 
 	stream->credit_ps = weir_host_leeway_ps(host);
 	if (host->live)
@@ -268,8 +274,7 @@ struct weir_stream_report weir_stream_report(const struct weir_stream *stream, u
 {
 	return (struct weir_stream_report){
 		.rate_bps = stream->rate_bps,
-		.sent_wire_bytes =
-			stream->sent_frames * weir_wire_bytes(stream->job->stream.frame_bytes),
+		.sent_wire_bytes = stream->sent_frames * wire_bytes(stream),
 		.delivered_bytes = stream->sink->delivered_bytes,
 		.paused_ps = stream->end_ps == 0
 				     ? stream->paused_ps

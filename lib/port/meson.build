@@ -3,6 +3,7 @@ sources += files(
   'fault.c',
   'impair.c',
   'log.c',
+  'macsec.c',
   'neighbours.c',
   'pause.c',
   'pool.c',
@@ -14,3 +15,4 @@ sources += files(
   'shim.c',
   'tamper.c',
 )
+sources += files(optional['MACSEC'].found() ? 'gcm.c' : 'gcm_absent.c')

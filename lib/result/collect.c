@@ -40,19 +40,24 @@ static void put_totals(struct weir_collector *c, json_t *totals)
 static void put_tester(struct weir_collector *c, json_t *object)
 {
 	const struct weir_tester *tester = &c->observed->tester;
-	const uint64_t drops =
-		tester->device_drops + c->drops[WEIR_DROP_no_mbuf] + c->drops[WEIR_DROP_chained];
+	const uint64_t drops = tester->device_drops + c->drops[WEIR_DROP_no_mbuf] +
+			       c->drops[WEIR_DROP_macsec_no_number] + c->drops[WEIR_DROP_chained];
 
-	if (drops > 0)
+	if (drops > c->drops[WEIR_DROP_macsec_no_number])
 		weir_add_shortfall(c, "drops",
 				   "weir itself lost %" PRIu64
 				   " frames, in its devices or for want of mbufs",
-				   drops);
+				   drops - c->drops[WEIR_DROP_macsec_no_number]);
 	if (c->drops[WEIR_DROP_impair_limit] > 0)
 		weir_add_shortfall(c, "drops",
 				   "an impairment had no room for %" PRIu64
 				   " frames; raise impair.limit",
 				   c->drops[WEIR_DROP_impair_limit]);
+	if (c->drops[WEIR_DROP_macsec_no_number] > 0)
+		weir_add_shortfall(c, "drops",
+				   "MACsec had no packet numbers for %" PRIu64
+				   " frames; add a key, or raise macsec.reserve",
+				   c->drops[WEIR_DROP_macsec_no_number]);
 	if (tester->ran_dry)
 		weir_add_shortfall(c, "load",
 				   "weir ran out of mbufs, which held back what it sent");

@@ -33,7 +33,7 @@ static int open_device(struct weir_live *live, uint32_t index, struct weir_error
 	const struct weir_port_spec *port = &live->spec->lab.ports[index];
 	struct weir_device_options options = {
 		.name = port->device,
-		.max_frame_bytes = weir_port_max_frame_bytes(port),
+		.max_frame_bytes = weir_port_max_link_bytes(port),
 		.pool = live->device_pool.mempool,
 	};
 	char *memif = NULL;

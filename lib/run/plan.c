@@ -131,7 +131,7 @@ static void add_to_terms(struct weir_meeting_terms *terms, const struct weir_lab
 {
 	const struct weir_port_spec *peer = &lab->ports[port->peer];
 	uint32_t frame_bytes =
-		RTE_MAX(weir_port_max_frame_bytes(port), weir_port_max_frame_bytes(peer));
+		RTE_MAX(weir_port_max_link_bytes(port), weir_port_max_link_bytes(peer));
 
 	terms->link_count++;
 	terms->links_digest += weir_mix64(digest_port(lab, port) + digest_port(lab, peer));

@@ -2,6 +2,7 @@
 #include "run/shims.h"
 
 #include "port/impair.h"
+#include "run/secure.h"
 
 static int attach_impair(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
 			 struct weir_error *err)
@@ -19,6 +20,7 @@ int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, 
 {
 	int rc = attach_impair(network, lab, index, err);
 
+	rc = rc ?: weir_secure_port(network, network->ports[index], err);
 	rc = rc ?: weir_watch_attach(network, index, err);
 	if (rc != 0)
 		weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[index].node].name,

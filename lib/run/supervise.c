@@ -5,6 +5,7 @@
 #include <rte_launch.h>
 
 #include "run/live.h"
+#include "run/secure.h"
 
 /* All of the wall clock. */
 #define NAP_US 5000
@@ -32,6 +33,7 @@ struct supervisor {
 	double reported_s;
 	struct status status;
 	double looked_s;
+	double secure_s; /* when MACsec next needs attending */
 	double quiet_s; /* since a job's frame was last sent or received, less our own stalls */
 	bool switch_left;
 };
@@ -191,6 +193,8 @@ static bool is_over(struct supervisor *s)
 	    s->status.job_rx_frames != before.job_rx_frames)
 		s->quiet_s = 0;
 	weir_links_watch(live);
+	if (now_s >= s->secure_s)
+		s->secure_s = weir_secure_attend(live, now_s);
 	weir_network_read_logs(&live->network);
 	if (live->meeting != NULL)
 		attend_meeting(s);

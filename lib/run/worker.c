@@ -3,6 +3,7 @@
 
 #include <rte_ethdev.h>
 
+#include "port/macsec.h"
 #include "port/shim.h"
 
 /* Of the wall clock. */
@@ -34,7 +35,7 @@ static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf 
 			continue;
 		}
 		/* Every mbuf has room for the longest frame that the port takes. */
-		bool oversize = frames[i]->pkt_len > weir_port_max_frame_bytes(port->spec);
+		bool oversize = frames[i]->pkt_len > weir_port_max_link_bytes(port->spec);
 
 		weir_port_refuse(port, frames[i],
 				 oversize ? WEIR_DROP_oversize : WEIR_DROP_chained);
@@ -107,9 +108,9 @@ static void discard(const struct weir_worker *worker, struct weir_link *link, en
 {
 	for (unsigned int i = 0; i < link->unsent_count; i++) {
 		struct rte_mbuf *frame = link->unsent[link->unsent_at + i];
+		const uint16_t type = weir_macsec_plain_type(link->port, frame);
 
-		if (!weir_frame_is_mac_control(frame) &&
-		    weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) != WEIR_ETHER_LLDP)
+		if (type != WEIR_ETHER_MAC_CONTROL && type != WEIR_ETHER_LLDP)
 			weir_port_count_drop(link->port, reason, WEIR_NO_PRIORITY);
 		weir_pool_put(link->port->node->pool, frame);
 	}

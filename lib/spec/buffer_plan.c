@@ -60,6 +60,8 @@ uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index)
 	 */
 	uint64_t wire_bytes =
 		frame_bytes + WEIR_PFC_FRAME_BYTES + UINT64_C(2) * WEIR_FRAME_OVERHEAD_BYTES +
+		(port->macsec.pfc == WEIR_MACSEC_PFC_CLEAR ? 1 : 2) *
+			(uint64_t)weir_port_macsec_bytes(port) +
 		weir_ps_to_bytes(2 * port->delay_ps, port->speed_bps) + reaction_bytes;
 
 	/* Two more frames: the one that crossed the threshold, and the one the peer had begun. */

@@ -22,6 +22,7 @@ struct weir_lab_reader {
 
 /* Keys that `defaults` and nodes hand down, and those that only a port itself may have. */
 extern const struct weir_key weir_port_keys[], weir_port_own_keys[];
+extern const struct weir_key weir_macsec_keys[];
 extern const struct weir_key weir_switch_keys[];
 extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
 
@@ -31,6 +32,7 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_links(const struct weir_lab_reader *reader);
 int weir_read_addresses(const struct weir_lab_reader *reader);
+int weir_read_macsec(const struct weir_lab_reader *reader);
 int weir_read_routes(const struct weir_lab_reader *reader);
 int weir_read_watch(const struct weir_lab_reader *reader);
 int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_node_spec *node);

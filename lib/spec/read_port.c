@@ -48,6 +48,7 @@ const struct weir_key weir_port_keys[] = {
 	{KEY("reaction", TIME, reaction_ps), .preset = "0", .max = WEIR_S},
 	{KEY("nic", GROUP, nic), .keys = nic_keys},
 	{KEY("impair", GROUP, impair), .keys = impair_keys},
+	{KEY("macsec", GROUP, macsec), .keys = weir_macsec_keys},
 	{0},
 };
 

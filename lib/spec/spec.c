@@ -111,8 +111,10 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 
 static void free_lab(struct weir_lab *lab)
 {
-	for (uint32_t i = 0; i < lab->port_count; i++)
+	for (uint32_t i = 0; i < lab->port_count; i++) {
 		free(lab->ports[i].device);
+		free(lab->ports[i].macsec.key_file);
+	}
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		if (weir_node_is_peer(&lab->nodes[i])) {
 			free(lab->nodes[i].host.peer->token_path);

@@ -149,6 +149,17 @@ static int read_text(const char *path, char text[MAX_FILE_BYTES + 1], struct wei
 	return 0;
 }
 
+static bool has_secret_key(const char *text)
+{
+	for (const char *at = text; (at = strcasestr(at, "key")) != NULL;) {
+		at += strlen("key");
+		at += strspn(at, " \t=\"");
+		if (strspn(at, "0123456789abcdefABCDEFx") >= 32)
+			return true;
+	}
+	return false;
+}
+
 int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_error *err)
 {
 	char *text = calloc(MAX_FILE_BYTES + 1, 1);
@@ -158,6 +169,12 @@ int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_e
 
 	int rc = read_text(path, text, err);
 
+	/* A syntax error would quote it, and a result would record it. */
+	if (rc == 0 && has_secret_key(text))
+		rc = WEIR_FAIL(err, EINVAL,
+			       "%s: this file seems to hold a key; keys go in a file of their own, "
+			       "which a lab names as macsec.key_file",
+			       path);
 	if (rc == 0)
 		rc = weir_syntax_parse(text, (struct weir_origin){.name = path}, root, err);
 	free(text);

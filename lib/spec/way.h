@@ -82,7 +82,8 @@ static inline uint32_t weir_rank_ip_udp_bytes(const struct weir_lab *lab, struct
 static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab, struct weir_rank rank)
 {
 	return weir_rank_ether_bytes(lab, rank) + weir_rank_ip_udp_bytes(lab, rank) +
-	       WEIR_BTH_BYTES + WEIR_ICRC_BYTES + WEIR_FRAME_OVERHEAD_BYTES;
+	       WEIR_BTH_BYTES + WEIR_ICRC_BYTES + WEIR_FRAME_OVERHEAD_BYTES +
+	       weir_port_macsec_bytes(weir_rank_port(lab, rank));
 }
 
 /* Of its ports on both planes together, where it has two. */

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* AES-GCM with a 12-byte nonce and a 16-byte tag. This is all that weir uses of Intel IPsec-mb. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define WEIR_GCM_MAX_KEY_BYTES 32
+#define WEIR_GCM_NONCE_BYTES 12
+#define WEIR_GCM_TAG_BYTES 16
+#define WEIR_SHA256_BYTES 32
+
+/* It is as secret as the key that it was made from, and may be copied. */
+struct weir_gcm_key {
+	_Alignas(64) uint8_t schedule[1536];
+	bool is_256;
+};
+
+struct weir_gcm_message {
+	uint8_t nonce[WEIR_GCM_NONCE_BYTES];
+	const uint8_t *clear; /* authenticated, and not encrypted */
+	uint32_t clear_bytes;
+	const uint8_t *from;
+	uint8_t *to; /* may be `from` */
+	uint32_t bytes;
+};
+
+/* Call this before the rest. It fails in a build without the library, and says what to install. */
+int weir_gcm_start(struct weir_error *err);
+
+/* A key has 16 or 32 bytes. */
+void weir_gcm_expand(struct weir_gcm_key *key, const uint8_t *secret, size_t bytes);
+void weir_gcm_seal(const struct weir_gcm_key *key, const struct weir_gcm_message *message,
+		   uint8_t tag[WEIR_GCM_TAG_BYTES]);
+/* Returns whether the tag is right. If not, what it wrote must not be used. */
+bool weir_gcm_open(const struct weir_gcm_key *key, const struct weir_gcm_message *message,
+		   const uint8_t tag[WEIR_GCM_TAG_BYTES]);
+
+void weir_sha256(const void *data, size_t bytes, uint8_t digest[WEIR_SHA256_BYTES]);
