@@ -4,6 +4,7 @@
 layers = [
   'base',
   'wire',
+  'capture',
   'flow',
   'spec',
   'port',

@@ -34,6 +34,7 @@ int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, ui
 void weir_analysis_free(struct weir_analysis *analysis)
 {
 	weir_tracker_free(&analysis->tracker);
+	weir_announcements_free(&analysis->lldp);
 	free(analysis);
 }
 
@@ -98,6 +99,22 @@ static void add_control(struct weir_analysis *analysis, const struct weir_record
 		counters->untracked_pause_frames++;
 }
 
+/* Of a frame that the snap length has cut, any TLV may be missing. */
+static void add_lldp(struct weir_analysis *analysis, const struct weir_record *record,
+		     const struct weir_link_header *link, const struct weir_headers *h)
+{
+	struct weir_lldpdu pdu;
+
+	if (record->held_bytes < record->frame_bytes ||
+	    !weir_lldp_read(record->frame + h->l3_at, record->held_bytes - h->l3_at, link->src_mac,
+			    &pdu)) {
+		add_unreadable(analysis, record, UINT32_MAX);
+		return;
+	}
+	analysis->counters.lldp_frames++;
+	weir_announcements_add(&analysis->lldp, &pdu, analysis->counters.frames);
+}
+
 static void add_roce(struct weir_analysis *analysis, const struct weir_sighting *sighting)
 {
 	analysis->counters.roce_frames++;
@@ -150,6 +167,8 @@ void weir_analysis_add(struct weir_analysis *analysis, const struct weir_record 
 		add_unreadable(analysis, record, UINT32_MAX);
 	else if (h.ether_type == WEIR_ETHER_MAC_CONTROL)
 		add_control(analysis, record, &link, &h);
+	else if (h.ether_type == WEIR_ETHER_LLDP)
+		add_lldp(analysis, record, &link, &h);
 	else if (h.ether_type == ETHER_ROCE_V1)
 		analysis->counters.roce_v1_frames++;
 	else

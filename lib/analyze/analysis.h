@@ -4,14 +4,15 @@
 
 #include <jansson.h>
 
-#include "analyze/link.h"
+#include "analyze/lldp.h"
 #include "analyze/pauses.h"
+#include "capture/link.h"
 #include "flow/tracker.h"
 
 #define WEIR_ANALYSIS_MAX_FLOWS 65536
 #define WEIR_ANALYSIS_LISTED_FRAMES 20
 
-/* Each frame is in exactly one of the eight that follow `frames`. */
+/* Each frame is in exactly one of the nine that follow `frames`. */
 #define WEIR_ANALYSIS_COUNTERS(X) \
 	X(frames, "all frames") \
 	X(roce_frames, "RoCEv2 frames") \
@@ -19,6 +20,7 @@
 	X(pfc_frames, "802.1Qbb frames") \
 	X(link_pause_frames, "802.3x frames") \
 	X(other_control_frames, "MAC control frames that are no valid pause") \
+	X(lldp_frames, "valid LLDP frames") \
 	X(other_frames, "frames of other protocols") \
 	X(malformed_frames, "frames too short for their headers, or whose lengths disagree") \
 	X(cut_header_frames, "frames of which the snap length left too little to tell") \
@@ -49,6 +51,7 @@ struct weir_analysis {
 	bool cut_off; /* the file ends within a frame */
 	struct weir_tracker tracker;
 	struct weir_pauses pauses;
+	struct weir_announcements lldp;
 };
 
 /* `speed_bps` is as for weir_analyze(). */

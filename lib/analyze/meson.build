@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'analysis.c',
-  'link.c',
+  'lldp.c',
   'pauses.c',
   'print.c',
   'read.c',

@@ -4,6 +4,7 @@
 
 #include "base/macros.h"
 #include "result/flow_table.h"
+#include "result/lldp.h"
 #include "result/table.h"
 #include "result/value.h"
 
@@ -69,6 +70,7 @@ static int print_totals(const json_t *capture, FILE *out, struct weir_error *err
 		{"cnps", "CNPs", true},
 		{"pfc_frames", "PFC frames", true},
 		{"link_pause_frames", "802.3x frames", false},
+		{"lldp_frames", "LLDP frames", false},
 	};
 	struct weir_table table = WEIR_TABLE(titles);
 	char duration[WEIR_QUANTITY_BYTES];
@@ -126,6 +128,7 @@ int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
 			json_is_true(json_object_get(capture, "speed_assumed"))
 				? ", which is assumed: give the link's speed with --speed"
 				: "");
+	status = status ?: weir_lldp_write_senders(json_object_get(report, "lldp"), out, err);
 	status = status ?: print_totals(capture, out, err);
 	if (status == 0)
 		fprintf(out, "verdict: %s\n", weir_result_text(report, "verdict"));

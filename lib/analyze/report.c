@@ -81,6 +81,8 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 		 "stamped earlier than the one before, so rates and pause times may be off"},
 		{analysis->tracker.untracked.counters.frames,
 		 "beyond the limit on flows, and only in the totals"},
+		{analysis->lldp.unlisted_frames,
+		 "beyond the limit on changes in LLDP, and only in the totals"},
 		{counters->untracked_pause_frames,
 		 "beyond the limit on pausing stations, and only in the totals"},
 	};
@@ -111,9 +113,10 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 json_t *weir_analysis_report(struct weir_analysis *analysis)
 {
 	weir_tracker_settle(&analysis->tracker);
-	return json_pack("{si ss ss so so so so}", "format", FORMAT, "version", WEIR_VERSION,
+	return json_pack("{si ss ss so so so so so}", "format", FORMAT, "version", WEIR_VERSION,
 			 "verdict", analysis->icrc_errors.count > 0 ? "fail" : "pass", "warnings",
 			 warnings_json(analysis), "capture", capture_json(analysis), "flows",
 			 weir_flows_json(&analysis->tracker, analysis->earliest_ns), "pauses",
-			 pauses_json(&analysis->pauses));
+			 pauses_json(&analysis->pauses), "lldp",
+			 weir_announcements_json(&analysis->lldp));
 }

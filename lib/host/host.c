@@ -116,6 +116,17 @@ void *weir_host_add_part(struct weir_host *host, size_t bytes)
 	return part;
 }
 
+void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned int dscp,
+			 uint64_t now_ps)
+{
+	const struct weir_host *host = weir_host_of(port);
+
+	for (uint32_t i = 0; i < host->part_count; i++) {
+		if (host->parts[i]->move != NULL)
+			host->parts[i]->move(host->parts[i], priority, dscp, now_ps);
+	}
+}
+
 bool weir_host_is_biding(const struct weir_host *host)
 {
 	for (uint32_t i = 0; i < host->alarms.count; i++) {

@@ -33,6 +33,10 @@ struct weir_port *weir_host_port(struct weir_host *host);
 /* Ends the set-up. The search for neighbours begins with the host's first step. */
 void weir_host_start(struct weir_host *host, weir_host_ready_fn *ready, void *context);
 
+/* Takes a host's port. From now on its RoCE traffic goes in another class, as DCBX has said. */
+void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned int dscp,
+			 uint64_t now_ps);
+
 /* Whether time alone will give it something new to do. */
 bool weir_host_is_biding(const struct weir_host *host);
 

@@ -31,23 +31,29 @@ void weir_path_init(struct weir_path *path, const struct weir_lab *lab,
 	weir_put16(headers + path->l4_at + 2, spec->dst_port);
 }
 
+static void mark(const struct weir_path *path, uint8_t *data, unsigned int priority,
+		 uint8_t traffic_class)
+{
+	if (path->l3_at > WEIR_ETHER_BYTES)
+		weir_vlan_set_priority(data, priority);
+	weir_ip_set_traffic_class(data + path->l3_at, traffic_class);
+}
+
+void weir_path_set_class(struct weir_path *path, unsigned int priority, unsigned int dscp)
+{
+	const uint8_t *ip = path->headers + path->l3_at;
+
+	mark(path, path->headers, priority,
+	     (uint8_t)(dscp << 2 | (weir_ip_traffic_class(ip) & WEIR_ECN_MASK)));
+	path->ipv4_sum = weir_checksum_sum(ip, WEIR_IPV4_BYTES);
+}
+
 void weir_path_reclass(const struct weir_path *path, struct rte_mbuf *frame, unsigned int priority,
 		       uint8_t traffic_class)
 {
-	uint8_t *data = weir_frame_data(frame);
-	uint8_t *ip = data + path->l3_at;
-
-	if (path->l3_at > WEIR_ETHER_BYTES)
-		weir_put16(data + WEIR_ETHER_BYTES,
-			   (uint16_t)(priority << WEIR_VLAN_PCP_SHIFT |
-				      (weir_get16(data + WEIR_ETHER_BYTES) & WEIR_VLAN_ID_MASK)));
-	if (weir_path_is_ipv4(path)) {
-		ip[1] = traffic_class;
-		weir_put16(ip + 10, 0);
-		weir_put16(ip + 10, weir_checksum_finish(weir_checksum_sum(ip, WEIR_IPV4_BYTES)));
-	} else {
-		weir_put16(ip, (uint16_t)(0x6000 | traffic_class << 4));
-	}
+	mark(path, weir_frame_data(frame), priority, traffic_class);
+	if (weir_path_is_ipv4(path))
+		weir_ipv4_set_checksum(weir_frame_data(frame) + path->l3_at);
 }
 
 void weir_path_checksum_udp(const struct weir_path *path, struct rte_mbuf *frame,

@@ -41,6 +41,9 @@ static inline void weir_path_set_next_hop(struct weir_path *path, uint64_t mac)
 	weir_put_mac(path->headers, mac);
 }
 
+/* For the frames that are yet to be made. Their ECN field stays. */
+void weir_path_set_class(struct weir_path *path, unsigned int priority, unsigned int dscp);
+
 /* Moves a finished frame to another class. The ICRC covers none of what changes. */
 void weir_path_reclass(const struct weir_path *path, struct rte_mbuf *frame, unsigned int priority,
 		       uint8_t traffic_class);

@@ -160,6 +160,15 @@ static void init_congestion(struct weir_qp *qp)
 	qp->window_control = ops->window != NULL ? ops : NULL;
 }
 
+static void move(struct weir_part *part, unsigned int priority, unsigned int dscp, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(part, struct weir_qp, part);
+
+	weir_path_set_class(&qp->path, priority, dscp);
+	weir_sender_set_class(qp->host, &qp->data, priority, now_ps);
+	weir_sender_set_class(qp->host, &qp->acks, priority, now_ps);
+}
+
 int weir_qp_create(const struct weir_connection *connection, unsigned int side,
 		   uint32_t remote_node, uint32_t remote_qpn, struct weir_qp **created)
 {
@@ -181,6 +190,7 @@ int weir_qp_create(const struct weir_connection *connection, unsigned int side,
 	if (qp == NULL)
 		return -ENOMEM;
 	qp->part.receive = receive;
+	qp->part.move = weir_host_may_move(end->host, connection->priority) ? move : NULL;
 	qp->host = end->host;
 	qp->traffic = end->traffic;
 	qp->spec = spec;

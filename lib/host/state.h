@@ -60,6 +60,9 @@ struct weir_part {
 	/* Returns whether the packet was its own. NULL if it receives nothing. */
 	bool (*receive)(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps);
 	struct weir_path *path; /* whose next hop the host fills in, or NULL */
+	/* Puts what it sends in another class. Only parts that DCBX may move have this. */
+	void (*move)(struct weir_part *part, unsigned int priority, unsigned int dscp,
+		     uint64_t now_ps);
 };
 
 struct weir_host {
@@ -105,6 +108,12 @@ static inline uint64_t weir_host_stamp(struct weir_host *host, uint64_t now_ps)
 {
 	host->stamp_ps = RTE_MAX(now_ps, host->stamp_ps + 1);
 	return host->stamp_ps;
+}
+
+/* Whether RoCE traffic of that class goes where DCBX says. */
+static inline bool weir_host_may_move(const struct weir_host *host, unsigned int priority)
+{
+	return host->port.spec->dcbx.enabled && host->port.spec->dcbx.roce_priority == priority;
 }
 
 /* What a sender returns when the pool is empty. */
@@ -169,6 +178,8 @@ void weir_sender_wake(struct weir_host *host, struct weir_sender *sender, uint64
 		      uint64_t now_ps);
 uint64_t weir_sender_paused_ps(const struct weir_host *host, const struct weir_sender *sender,
 			       uint64_t now_ps);
+void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, unsigned int class,
+			   uint64_t now_ps);
 /* Forgets every sender of data. */
 void weir_host_silence(struct weir_host *host, uint64_t now_ps);
 unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,

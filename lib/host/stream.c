@@ -197,6 +197,14 @@ void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t n
 	weir_sender_wake(host, &stream->sender, start_ps, now_ps);
 }
 
+static void move(struct weir_part *part, unsigned int priority, unsigned int dscp, uint64_t now_ps)
+{
+	struct weir_stream *stream = WEIR_CONTAINER(part, struct weir_stream, part);
+
+	weir_path_set_class(&stream->path, priority, dscp);
+	weir_sender_set_class(stream->host, &stream->sender, priority, now_ps);
+}
+
 static struct weir_path_spec path_from(const struct weir_stream_options *options, unsigned int side)
 {
 	const struct weir_job_spec *job = options->job;
@@ -258,6 +266,8 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 		.finished = options->finished,
 		.context = options->context,
 	};
+	if (spec->protocol == WEIR_STREAM_ROCE && weir_host_may_move(host, path.priority))
+		stream->part.move = move;
 	stream->rate_bps = RTE_MAX(stream->rate_bps, WEIR_PACER_MIN_BPS);
 	weir_pacer_set_rate(&stream->pacer, stream->rate_bps);
 	if (weir_host_route(host, &stream->part, &stream->path, &path) != 0)

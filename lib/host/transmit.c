@@ -57,6 +57,21 @@ void weir_sender_wake(struct weir_host *host, struct weir_sender *sender, uint64
 	weir_port_stir(&host->port);
 }
 
+void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, unsigned int class,
+			   uint64_t now_ps)
+{
+	struct weir_sender **last = &host->lanes[sender->class][sender->lane];
+	const bool due = sender->next != NULL;
+
+	while (due && (*last)->next != sender)
+		*last = (*last)->next;
+	if (due)
+		leave_lane(host, sender, now_ps);
+	sender->class = (uint8_t)class;
+	if (due)
+		weir_sender_wake(host, sender, now_ps, now_ps);
+}
+
 static inline void wake_waiting(struct weir_host *host, uint64_t by_ps, uint64_t now_ps)
 {
 	for (struct weir_timer *timer; (timer = weir_timers_expire(&host->waiting, by_ps)) != NULL;)

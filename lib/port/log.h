@@ -12,7 +12,7 @@
 
 /*
  * X(name, help, keys...). The keys name an entry's values in order. One that ends in "_s" is given
- * in picoseconds.
+ * in picoseconds, and "mac" is an address.
  */
 #define WEIR_LOG_KINDS(X) \
 	X(link_down, "the port lost its link", NULL) \
@@ -22,6 +22,12 @@
 	X(capture_saved, "the frames around a trigger were saved", "frames", "trigger_frame") \
 	X(macsec_rekey, "the port began to send under another key", "an") \
 	X(macsec_no_number, "the port ran out of packet numbers, and stopped sending", NULL) \
+	X(neighbour_found, "LLDP heard a new neighbour", "mac") \
+	X(neighbour_lost, "LLDP forgot a neighbour", "mac") \
+	X(dcbx_adopted, "the port took a setting from its neighbour", NULL) \
+	X(dcbx_restored, "the port went back to a setting of its own", NULL) \
+	X(dcbx_mismatch, "the port and its neighbour disagree", NULL) \
+	X(dcbx_resolved, "they no longer do", NULL) \
 	X(storm_detected, "the watchdog found a pause storm", NULL) \
 	X(storm_restored, "the watchdog saw a pause storm end", NULL)
 

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'dcbx.c',
   'fault.c',
   'impair.c',
+  'lldp.c',
   'log.c',
   'macsec.c',
   'neighbours.c',

@@ -13,6 +13,8 @@ struct weir_sched {
 	/* A class sends while it has credit, and repays what its last frame overdrew. */
 	int32_t credit_bytes[WEIR_PRIORITIES];
 	int32_t quantum_bytes[WEIR_PRIORITIES];
+	/* The other priorities of its ETS traffic class. Those that are ready split one quantum. */
+	uint8_t sharers[WEIR_PRIORITIES];
 };
 
 static inline void weir_sched_init(struct weir_sched *sched, const struct weir_class_spec *classes)
@@ -42,7 +44,12 @@ static inline unsigned int weir_sched_pick(struct weir_sched *sched, unsigned in
 			sched->turn = (uint8_t)p;
 			return p;
 		}
-		sched->credit_bytes[p] += sched->quantum_bytes[p];
+
+		const unsigned int sharers = ready & sched->sharers[p];
+
+		sched->credit_bytes[p] +=
+			sharers == 0 ? sched->quantum_bytes[p]
+				     : sched->quantum_bytes[p] / (1 + __builtin_popcount(sharers));
 	}
 }
 

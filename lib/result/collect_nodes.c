@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "result/collector.h"
+#include "result/lldp.h"
 
 /* A port, with its switch and its number there if it is not a host's. */
 struct place {
@@ -105,6 +106,8 @@ static void put_port(struct weir_collector *c, json_t *ports, const struct place
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		put_priority(c, priorities, place, p);
+	if (weir_lldp_status(port) != NULL)
+		weir_put(c, object, "lldp", weir_lldp_status_json(weir_lldp_status(port)));
 	add_to_sums(c, port);
 }
 

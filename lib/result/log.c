@@ -18,7 +18,10 @@ json_t *weir_log_json_new(void)
 static json_t *value_json(const char *key, uint64_t value)
 {
 	const char *unit = strrchr(key, '_');
+	char mac[WEIR_MAC_TEXT_BYTES];
 
+	if (strcmp(key, "mac") == 0)
+		return json_string(weir_mac_format(value, mac));
 	return unit != NULL && strcmp(unit, "_s") == 0 ? json_real(weir_seconds(value))
 						       : json_integer((json_int_t)value);
 }

@@ -26,6 +26,8 @@ sources += files(
   'job_tables.c',
   'judge.c',
   'junit.c',
+  'lldp.c',
+  'lldp_print.c',
   'log.c',
   'output.c',
   'plot.c',

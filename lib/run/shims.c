@@ -2,6 +2,7 @@
 #include "run/shims.h"
 
 #include "port/impair.h"
+#include "port/lldp.h"
 #include "run/secure.h"
 
 static int attach_impair(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
@@ -15,6 +16,17 @@ static int attach_impair(struct weir_network *network, const struct weir_lab *la
 	return WEIR_NO_MEMORY(err);
 }
 
+static int attach_lldp(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
+		       struct weir_error *err)
+{
+	const struct weir_port_spec *spec = &lab->ports[index];
+	weir_lldp_move_fn *move = network->hosts[spec->node] != NULL ? weir_host_move_roce : NULL;
+
+	if (!spec->lldp.enabled || weir_lldp_attach(network->ports[index], lab, move) == 0)
+		return 0;
+	return WEIR_NO_MEMORY(err);
+}
+
 int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
 		      struct weir_error *err)
 {
@@ -22,6 +34,7 @@ int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, 
 
 	rc = rc ?: weir_secure_port(network, network->ports[index], err);
 	rc = rc ?: weir_watch_attach(network, index, err);
+	rc = rc ?: attach_lldp(network, lab, index, err);
 	if (rc != 0)
 		weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[index].node].name,
 				  lab->ports[index].name);

@@ -3,6 +3,7 @@
 
 #include <rte_ethdev.h>
 
+#include "port/lldp.h"
 #include "port/macsec.h"
 #include "port/shim.h"
 
@@ -135,6 +136,17 @@ static void drain(struct weir_worker *worker)
 	}
 }
 
+static void step_shims(const struct weir_worker *worker, struct weir_link *link)
+{
+	const bool lost =
+		is_parked(worker, link) || atomic_load_explicit(&link->down, memory_order_relaxed);
+
+	if (link->was_lost && !lost)
+		weir_lldp_restart(link->port, worker->now_ps);
+	link->was_lost = lost;
+	weir_shims_step(link->port, worker->now_ps);
+}
+
 static inline void poll_links(struct weir_worker *worker)
 {
 	/* At once: another worker may already be passing us frames for the new generator. */
@@ -144,7 +156,7 @@ static inline void poll_links(struct weir_worker *worker)
 		struct weir_link *link = &worker->links[i];
 
 		if (unlikely(link->port->shims != NULL))
-			weir_shims_step(link->port, worker->now_ps);
+			step_shims(worker, link);
 		if (is_parked(worker, link)) {
 			discard(worker, link, WEIR_DROP_no_link);
 			continue;

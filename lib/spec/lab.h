@@ -149,6 +149,23 @@ struct weir_nic_spec {
 	bool receives_pfc; /* it hands pause frames to weir */
 };
 
+struct weir_lldp_spec {
+	bool enabled;
+	uint32_t hold; /* intervals for which a neighbour is to remember us */
+	uint64_t interval_ps;
+};
+
+#define WEIR_DCBX_STRICT UINT8_MAX
+
+/* A port's own settings: those that are in force until a neighbour's are adopted. */
+struct weir_dcbx_spec {
+	bool enabled; /* only with LLDP */
+	bool willing;
+	uint8_t pfc; /* a mask of priorities */
+	uint8_t roce_priority;
+	uint8_t weights[WEIR_PRIORITIES]; /* 1 to 100, or WEIR_DCBX_STRICT */
+};
+
 struct weir_port_spec {
 	char name[WEIR_NAME_BYTES]; /* a host's one port is "p0" */
 	uint32_t node;
@@ -170,6 +187,8 @@ struct weir_port_spec {
 	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
 	struct weir_nic_spec nic;
 	struct weir_impair_spec impair;
+	struct weir_lldp_spec lldp;
+	struct weir_dcbx_spec dcbx;
 	struct weir_macsec_spec macsec;
 };
 

@@ -23,6 +23,7 @@ struct weir_lab_reader {
 /* Keys that `defaults` and nodes hand down, and those that only a port itself may have. */
 extern const struct weir_key weir_port_keys[], weir_port_own_keys[];
 extern const struct weir_key weir_macsec_keys[];
+extern const struct weir_key weir_lldp_keys[], weir_dcbx_keys[];
 extern const struct weir_key weir_switch_keys[];
 extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
 
@@ -49,6 +50,7 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 /* A host's `peer`, which may be NULL. After its port. */
 int weir_read_peer(const struct weir_lab_reader *reader, struct weir_node_spec *node,
 		   const struct weir_setting *group);
+int weir_read_lldp(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
 		    struct weir_error *err);
 /* Stores the keys of a switch that `group` has. Accepts NULL. */

@@ -24,6 +24,7 @@ sources += files(
   'read_job.c',
   'read_lab.c',
   'read_links.c',
+  'read_lldp.c',
   'read_macsec.c',
   'read_matrix.c',
   'read_messages.c',

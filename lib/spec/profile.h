@@ -89,6 +89,7 @@ enum weir_pattern {
 	WEIR_PATTERN_MATRIX,
 	WEIR_PATTERN_STREAM,
 	WEIR_PATTERN_PAUSE_STORM,
+	WEIR_PATTERN_REPLAY,
 };
 
 enum weir_verb {
@@ -214,6 +215,25 @@ struct weir_storm_spec {
 	uint64_t interval_ps; /* between frames; 0: a quarter of the pause time */
 };
 
+/* What is done with a captured frame that cannot be sent as it is. */
+enum weir_replay_remedy {
+	WEIR_REPLAY_REFUSE,
+	WEIR_REPLAY_SKIP,
+	WEIR_REPLAY_PAD,
+};
+
+/* A replay at a rate has it where a stream has. With neither, it keeps the capture's timing. */
+struct weir_replay_spec {
+	struct weir_tape *tape; /* see spec/tape.h */
+	double speedup;
+	uint64_t loops; /* 0: until its duration is over */
+	uint64_t memory_bytes;
+	bool readdress;
+	bool reclass; /* every frame is put in the job's class */
+	enum weir_replay_remedy truncated;
+	enum weir_replay_remedy oversize;
+};
+
 struct weir_job_spec {
 	char name[WEIR_NAME_BYTES];
 	enum weir_pattern pattern;
@@ -237,6 +257,7 @@ struct weir_job_spec {
 	struct weir_matrix_spec matrix;
 	struct weir_stream_spec stream;
 	struct weir_storm_spec storm;
+	struct weir_replay_spec replay;
 };
 
 enum weir_event_kind {

@@ -49,6 +49,8 @@ const struct weir_key weir_port_keys[] = {
 	{KEY("nic", GROUP, nic), .keys = nic_keys},
 	{KEY("impair", GROUP, impair), .keys = impair_keys},
 	{KEY("macsec", GROUP, macsec), .keys = weir_macsec_keys},
+	{KEY("lldp", GROUP, lldp), .keys = weir_lldp_keys},
+	{KEY("dcbx", GROUP, dcbx), .keys = weir_dcbx_keys},
 	{0},
 };
 
@@ -117,5 +119,6 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 
 	rc = rc ?: weir_keys_read(source.node, weir_port_keys, port, reader->err);
 	rc = rc ?: weir_keys_read(source.port, weir_port_keys, port, reader->err);
+	rc = rc ?: weir_read_lldp(reader, index);
 	return rc ?: read_device(reader, index);
 }

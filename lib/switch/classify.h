@@ -11,6 +11,7 @@ struct weir_arrival {
 	struct weir_switch_port *in;
 	const struct weir_port_facts *facts;
 	bool trusts_dscp;
+	uint8_t lossless; /* the priorities on which its port has PFC */
 	bool is_retry; /* the frame has been waiting for its next hop */
 	uint64_t now_ps;
 };
@@ -25,6 +26,7 @@ static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *wor
 		.in = &worker->sw->ports[port],
 		.facts = facts,
 		.trusts_dscp = facts->spec->trust == WEIR_TRUST_DSCP,
+		.lossless = worker->sw->ports[port].port.lossless,
 		.now_ps = now_ps,
 	};
 }
@@ -68,6 +70,6 @@ static __rte_always_inline struct weir_parsed weir_classify(const struct weir_ar
 	meta->ingress = arrival->in->index;
 	meta->priority = (uint8_t)priority;
 	meta->ect_ip_at = (uint8_t)ect_ip_at;
-	meta->lossless = sw->lossless >> priority & 1;
+	meta->lossless = arrival->lossless >> priority & 1;
 	return (struct weir_parsed){tci, bytes - l3_at};
 }

@@ -66,6 +66,12 @@ static inline bool weir_mac_is_link_local(uint64_t mac)
 	return mac >> 4 == UINT64_C(0x0180c200000);
 }
 
+/* Of a frame that has a tag. */
+static inline void weir_vlan_set_priority(uint8_t *frame, unsigned int priority)
+{
+	frame[WEIR_ETHER_BYTES] = (uint8_t)(priority << 5 | (frame[WEIR_ETHER_BYTES] & 0x1f));
+}
+
 /* Writes the header, with a tag if `tci` is not negative, and returns its length. */
 static inline unsigned int weir_ether_write(uint8_t *frame, uint64_t dst, uint64_t src, int tci,
 					    uint16_t type)

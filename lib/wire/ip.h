@@ -33,6 +33,15 @@ static inline uint8_t weir_ip_traffic_class(const uint8_t *ip)
 	return weir_ip_version(ip) == 4 ? ip[1] : (uint8_t)(weir_get16(ip) >> 4);
 }
 
+/* It leaves an IPv4 checksum as it was. */
+static inline void weir_ip_set_traffic_class(uint8_t *ip, uint8_t traffic_class)
+{
+	if (weir_ip_version(ip) == 4)
+		ip[1] = traffic_class;
+	else
+		weir_put16(ip, (uint16_t)((weir_get16(ip) & 0xf00f) | traffic_class << 4));
+}
+
 static inline struct weir_ip weir_ip_src(const uint8_t *ip)
 {
 	return weir_ip_read(ip + (weir_ip_version(ip) == 4 ? 12 : 8), weir_ip_version(ip));
@@ -68,6 +77,12 @@ static inline uint32_t weir_checksum_sum(const uint8_t *at, unsigned int bytes)
 	for (unsigned int i = 0; i + 1 < bytes; i += 2)
 		sum += weir_get16(at + i);
 	return sum;
+}
+
+static inline void weir_ipv4_set_checksum(uint8_t *ip)
+{
+	weir_put16(ip + 10, 0);
+	weir_put16(ip + 10, weir_checksum_finish(weir_checksum_sum(ip, (ip[0] & 0x0f) * 4)));
 }
 
 /* Of a message of `bytes` that follows the IPv6 header at once. Zero if its checksum is right. */

@@ -2,6 +2,7 @@
 sources += files(
   'address.c',
   'icrc.c',
+  'lldp.c',
   'neighbour.c',
   'payload.c',
   'pfc.c',

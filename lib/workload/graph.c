@@ -67,6 +67,7 @@ static int add_steps(struct weir_graph *graph, const struct weir_lab *lab)
 		return weir_pattern_matrix(graph);
 	case WEIR_PATTERN_STREAM:
 	case WEIR_PATTERN_PAUSE_STORM:
+	case WEIR_PATTERN_REPLAY:
 		graph->steps = NULL;
 		break;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "analyze/link.h"
+#include "capture/link.h"
 
 #include <pcap/dlt.h>
 

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "analyze/lldp.h"
+
+#include "result/lldp.h"
+
+static bool repeats(const json_t *item, json_t *said)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(said, key, value) {
+		if (!json_equal(value, json_object_get(item, key)))
+			return false;
+	}
+	return true;
+}
+
+static bool list(struct weir_announcements *announcements, const char *station, json_t *said,
+		 json_int_t number)
+{
+	json_t *item = json_object_get(announcements->latest, station);
+
+	if (repeats(item, said)) {
+		json_t *frames = json_object_get(item, "frames");
+
+		json_integer_set(frames, json_integer_value(frames) + 1);
+		json_integer_set(json_object_get(item, "last_frame"), number);
+		return true;
+	}
+	json_object_del(announcements->latest, station);
+	return json_array_size(announcements->list) < WEIR_MAX_ANNOUNCEMENTS &&
+	       json_object_update_new(said, json_pack("{si sI sI}", "frames", 1, "first_frame",
+						      number, "last_frame", number)) == 0 &&
+	       json_object_set(announcements->latest, station, said) == 0 &&
+	       json_array_append(announcements->list, said) == 0;
+}
+
+void weir_announcements_add(struct weir_announcements *announcements, const struct weir_lldpdu *pdu,
+			    uint64_t frame_number)
+{
+	json_t *said = weir_lldpdu_json(pdu);
+	/* Some switches send from one address at all of their ports. */
+	json_t *station = said == NULL
+				  ? NULL
+				  : json_sprintf("%s %s",
+						 json_string_value(json_object_get(said, "mac")),
+						 json_string_value(json_object_get(said, "port_id")));
+
+	announcements->list = announcements->list ?: json_array();
+	announcements->latest = announcements->latest ?: json_object();
+	announcements->unlisted_frames +=
+		station == NULL ||
+		!list(announcements, json_string_value(station), said, (json_int_t)frame_number);
+	json_decref(station);
+	json_decref(said);
+}
+
+json_t *weir_announcements_json(const struct weir_announcements *announcements)
+{
+	return json_incref(announcements->list) ?: json_array();
+}
+
+void weir_announcements_free(struct weir_announcements *announcements)
+{
+	json_decref(announcements->list);
+	json_decref(announcements->latest);
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads a pcap or pcapng file with libpcap. */
+#pragma once
+
+#include "base/error.h"
+#include "capture/link.h"
+
+struct weir_capture_reader {
+	/* Is given each frame in turn. A negative errno, with `err` set, ends the reading. */
+	int (*add)(void *context, const struct weir_record *record, struct weir_error *err);
+	void *context;
+	const char *filter; /* in tcpdump's language, or NULL */
+	/* The rest is filled in as it reads. Frames that the filter leaves out count too. */
+	uint64_t frames;
+	uint64_t first_ns;
+	uint64_t latest_ns;
+	bool cut_off; /* the file ends within a frame */
+};
+
+/* "-" is standard input. The error does not name the file. */
+int weir_capture_read(const char *path, struct weir_capture_reader *reader, struct weir_error *err);
