@@ -40,11 +40,11 @@ void weir_announcements_add(struct weir_announcements *announcements, const stru
 {
 	json_t *said = weir_lldpdu_json(pdu);
 	/* Some switches send from one address at all of their ports. */
-	json_t *station = said == NULL
-				  ? NULL
-				  : json_sprintf("%s %s",
-						 json_string_value(json_object_get(said, "mac")),
-						 json_string_value(json_object_get(said, "port_id")));
+	json_t *station =
+		said == NULL
+			? NULL
+			: json_sprintf("%s %s", json_string_value(json_object_get(said, "mac")),
+				       json_string_value(json_object_get(said, "port_id")));
 
 	announcements->list = announcements->list ?: json_array();
 	announcements->latest = announcements->latest ?: json_object();

@@ -67,7 +67,7 @@ void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, u
 		*last = (*last)->next;
 	if (due)
 		leave_lane(host, sender, now_ps);
-	sender->class = (uint8_t)class;
+	sender->class = (uint8_t) class;
 	if (due)
 		weir_sender_wake(host, sender, now_ps, now_ps);
 }

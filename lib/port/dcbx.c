@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/dcbx.h"
 
+#include <rte_common.h>
+
 #include "base/macros.h"
 #include "wire/roce.h"
 
@@ -110,8 +112,8 @@ void weir_dcbx_schedule(struct weir_sched *sched, const struct weir_ets *ets)
 			sched->strict |= 1U << p;
 			continue;
 		}
-		sched->quantum_bytes[p] =
-			ets->percents[ets->classes[p]] * WEIR_DWRR_UNIT_BYTES ?: LEAST_QUANTUM_BYTES;
+		sched->quantum_bytes[p] = RTE_MAX(
+			ets->percents[ets->classes[p]] * WEIR_DWRR_UNIT_BYTES, LEAST_QUANTUM_BYTES);
 		for (unsigned int other = 0; other < WEIR_PRIORITIES; other++)
 			sched->sharers[p] |= (other != p && ets->classes[other] == ets->classes[p])
 					     << other;
@@ -214,9 +216,9 @@ static uint8_t choose_dscp(const struct parties *parties, unsigned int priority)
 /* Without an entry for its port, RoCE goes where the neighbour puts its DSCP. */
 static void follow_roce(const struct parties *parties, struct weir_dcbx *dcbx)
 {
-	const unsigned int told = roce_priorities(parties->peer)
-					  ?: priorities_of(parties->peer, WEIR_SELECTOR_DSCP,
-							   dcbx->roce_dscp);
+	const unsigned int told =
+		roce_priorities(parties->peer)
+			?: priorities_of(parties->peer, WEIR_SELECTOR_DSCP, dcbx->roce_dscp);
 
 	if (!allows(told, dcbx->roce_priority))
 		dcbx->roce_priority = (uint8_t)__builtin_ctz(told);
@@ -256,9 +258,9 @@ static struct weir_dcbx_outcome negotiate_roce(const struct parties *parties,
 					       struct weir_dcbx *dcbx)
 {
 	const struct weir_lldpdu *peer = parties->peer;
-	const bool peer_willing = (peer->has_pfc ? peer->pfc_willing : peer->ets_willing) &&
-				  (peer->capabilities == 0 ||
-				   (peer->capabilities & WEIR_LLDP_STATION) != 0);
+	const bool peer_willing =
+		(peer->has_pfc ? peer->pfc_willing : peer->ets_willing) &&
+		(peer->capabilities == 0 || (peer->capabilities & WEIR_LLDP_STATION) != 0);
 	const bool follows = gives_way(
 		parties, parties->port->dcbx.willing && is_host(parties->lab, parties->port),
 		peer_willing);

@@ -56,9 +56,10 @@ static void set_timers(struct agent *agent)
 static void report(const struct agent *agent, enum weir_log_kind kind, const char *detail,
 		   uint64_t value, uint64_t now_ps)
 {
-	weir_port_log(agent->shim.port,
-		      (struct weir_log_entry){
-			      .time_ps = now_ps, .kind = kind, .detail = detail, .values = {value}});
+	weir_port_log(agent->shim.port, (struct weir_log_entry){.time_ps = now_ps,
+								.kind = kind,
+								.detail = detail,
+								.values = {value}});
 }
 
 static void set_pfc(struct agent *agent, uint8_t pfc, uint64_t now_ps)

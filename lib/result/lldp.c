@@ -152,31 +152,32 @@ static json_t *applications_json(const struct weir_lldpdu *pdu)
 	for (unsigned int i = 0; i < pdu->application_count; i++) {
 		const struct weir_application *entry = &pdu->applications[i];
 
-		array = append(array, json_pack("{so si si}", "selector",
-						name_json(names, WEIR_DIM(names), entry->selector),
-						"protocol", entry->protocol, "priority",
-						entry->priority));
+		array = append(array,
+			       json_pack("{so si si}", "selector",
+					 name_json(names, WEIR_DIM(names), entry->selector),
+					 "protocol", entry->protocol, "priority", entry->priority));
 	}
 	return array;
 }
 
 json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu)
 {
-	json_t *sender = json_pack(
-		"{so so si so si si}", "mac", mac_json(pdu->src_mac), "chassis_id",
-		id_json(&pdu->chassis, WEIR_LLDP_CHASSIS_MAC, WEIR_LLDP_CHASSIS_ADDRESS),
-		"chassis_id_subtype", pdu->chassis.subtype, "port_id",
-		id_json(&pdu->port, WEIR_LLDP_PORT_MAC, WEIR_LLDP_PORT_ADDRESS), "port_id_subtype",
-		pdu->port.subtype, "ttl_s", pdu->ttl_s);
+	json_t *sender =
+		json_pack("{so so si so si si}", "mac", mac_json(pdu->src_mac), "chassis_id",
+			  id_json(&pdu->chassis, WEIR_LLDP_CHASSIS_MAC, WEIR_LLDP_CHASSIS_ADDRESS),
+			  "chassis_id_subtype", pdu->chassis.subtype, "port_id",
+			  id_json(&pdu->port, WEIR_LLDP_PORT_MAC, WEIR_LLDP_PORT_ADDRESS),
+			  "port_id_subtype", pdu->port.subtype, "ttl_s", pdu->ttl_s);
 	json_t *system = json_pack(
 		"{so so so so so}", "port_description", text_json(&pdu->port_description),
 		"system_name", text_json(&pdu->system_name), "system_description",
 		text_json(&pdu->system_description), "capabilities",
 		capabilities_json(pdu->capabilities), "management_ip", ip_json(pdu->management));
-	json_t *dcbx = json_pack(
-		"{so so so so sb}", "pfc", pfc_json(pdu), "ets", ets_json(pdu), "ets_recommendation",
-		pdu->has_recommendation ? tables_json(&pdu->recommendation) : json_null(),
-		"applications", applications_json(pdu), "cee", pdu->has_cee);
+	json_t *dcbx =
+		json_pack("{so so so so sb}", "pfc", pfc_json(pdu), "ets", ets_json(pdu),
+			  "ets_recommendation",
+			  pdu->has_recommendation ? tables_json(&pdu->recommendation) : json_null(),
+			  "applications", applications_json(pdu), "cee", pdu->has_cee);
 
 	return joined(joined(sender, system), dcbx);
 }
@@ -184,8 +185,8 @@ json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu)
 static json_t *feature_json(const struct weir_dcbx_outcome *outcome, json_t *settings)
 {
 	static const char *const states[] = {
-		[WEIR_DCBX_OWN] = "own",	 [WEIR_DCBX_AGREED] = "agreed",
-		[WEIR_DCBX_ADOPTED] = "adopted", [WEIR_DCBX_PENDING] = "pending",
+		[WEIR_DCBX_OWN] = "own",	   [WEIR_DCBX_AGREED] = "agreed",
+		[WEIR_DCBX_ADOPTED] = "adopted",   [WEIR_DCBX_PENDING] = "pending",
 		[WEIR_DCBX_MISMATCH] = "mismatch",
 	};
 
@@ -203,15 +204,15 @@ static json_t *dcbx_json(const struct weir_lldp_status *status)
 		return json_null();
 	for (unsigned int feature = 0; feature < WEIR_DCBX_FEATURES; feature++)
 		mismatch |= dcbx->outcomes[feature].state == WEIR_DCBX_MISMATCH;
-	return json_pack("{sb sb so so so}", "willing", status->willing, "mismatch", mismatch, "pfc",
-			 feature_json(&dcbx->outcomes[WEIR_DCBX_PFC],
-				      json_pack("{so}", "priorities", priorities_json(dcbx->pfc))),
-			 "ets",
-			 feature_json(&dcbx->outcomes[WEIR_DCBX_ETS], tables_json(&dcbx->ets)),
-			 "application",
-			 feature_json(&dcbx->outcomes[WEIR_DCBX_APPLICATION],
-				      json_pack("{si si}", "roce_priority", dcbx->roce_priority,
-						"roce_dscp", dcbx->roce_dscp)));
+	return json_pack(
+		"{sb sb so so so}", "willing", status->willing, "mismatch", mismatch, "pfc",
+		feature_json(&dcbx->outcomes[WEIR_DCBX_PFC],
+			     json_pack("{so}", "priorities", priorities_json(dcbx->pfc))),
+		"ets", feature_json(&dcbx->outcomes[WEIR_DCBX_ETS], tables_json(&dcbx->ets)),
+		"application",
+		feature_json(&dcbx->outcomes[WEIR_DCBX_APPLICATION],
+			     json_pack("{si si}", "roce_priority", dcbx->roce_priority, "roce_dscp",
+				       dcbx->roce_dscp)));
 }
 
 json_t *weir_lldp_status_json(const struct weir_lldp_status *status)
@@ -219,10 +220,10 @@ json_t *weir_lldp_status_json(const struct weir_lldp_status *status)
 	json_t *neighbours = json_array();
 
 	for (unsigned int i = 0; i < status->neighbour_count; i++)
-		neighbours = append(neighbours,
-				    joined(weir_lldpdu_json(&status->neighbours[i]),
-					   json_pack("{sf}", "heard_s",
-						     weir_seconds(status->heard_ps[i]))));
+		neighbours = append(
+			neighbours,
+			joined(weir_lldpdu_json(&status->neighbours[i]),
+			       json_pack("{sf}", "heard_s", weir_seconds(status->heard_ps[i]))));
 	return json_pack("{si so sI so}", "neighbour_count", (int)status->neighbour_count,
 			 "neighbours", neighbours, "ignored_frames",
 			 (json_int_t)status->ignored_frames, "dcbx", dcbx_json(status));

@@ -114,7 +114,8 @@ static void add_port(struct weir_table *table, const char *node, const char *por
 			weir_table_add(table, "%s", "");
 		}
 		add_pfc(table, json_object_get(dcbx, "pfc"));
-		weir_table_add(table, "%s", weir_result_text(json_object_get(dcbx, "ets"), "state"));
+		weir_table_add(table, "%s",
+			       weir_result_text(json_object_get(dcbx, "ets"), "state"));
 		roce.text[0] = '\0';
 		if (application != NULL)
 			say(&roce, "%d", integer(application, "roce_priority"));
@@ -190,10 +191,9 @@ static void add_applications(struct weir_table *table, const json_t *sender)
 
 int weir_lldp_write_senders(const json_t *senders, FILE *out, struct weir_error *err)
 {
-	static const char *const titles[] = {"LLDP sender", "name",	  "port",
-					     ">from frame", ">frames",	  ">TTL",
-					     "PFC",	    "ETS",	  "recommends",
-					     "applications"};
+	static const char *const titles[] = {"LLDP sender", "name",	   "port", ">from frame",
+					     ">frames",	    ">TTL",	   "PFC",  "ETS",
+					     "recommends",  "applications"};
 	struct weir_table table = WEIR_TABLE(titles);
 	const json_t *sender;
 	size_t index;
@@ -203,7 +203,8 @@ int weir_lldp_write_senders(const json_t *senders, FILE *out, struct weir_error 
 		add_name(&table, sender);
 		weir_table_add(&table, "%.0f",
 			       json_number_value(json_object_get(sender, "first_frame")));
-		weir_table_add(&table, "%.0f", json_number_value(json_object_get(sender, "frames")));
+		weir_table_add(&table, "%.0f",
+			       json_number_value(json_object_get(sender, "frames")));
 		weir_table_add(&table, "%d s", integer(sender, "ttl_s"));
 		add_pfc(&table, json_object_get(sender, "pfc"));
 		add_ets(&table, json_object_get(sender, "ets"));

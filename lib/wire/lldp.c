@@ -224,7 +224,8 @@ static void add_ets(uint8_t **end, uint32_t kind, unsigned int flags, const stru
 static void add_applications(uint8_t **end, const struct weir_lldpdu *pdu)
 {
 	uint8_t *at =
-		add_dcbx(end, KIND_APPLICATIONS, 1 + APPLICATION_BYTES * pdu->application_count) + 1;
+		add_dcbx(end, KIND_APPLICATIONS, 1 + APPLICATION_BYTES * pdu->application_count) +
+		1;
 
 	for (unsigned int i = 0; i < pdu->application_count; i++, at += APPLICATION_BYTES) {
 		at[0] = (uint8_t)(pdu->applications[i].priority << 5 |

@@ -120,8 +120,8 @@ static void mangled_frames_each_count_once(void **state UNUSED)
 		    bits >> 10 & 1 ? bytes : weir_rng_below(&rng, bytes), bytes);
 	}
 	assert_int_equal(c->roce_frames + c->roce_v1_frames + c->pfc_frames + c->link_pause_frames +
-				 c->other_control_frames + c->lldp_frames + c->other_frames + c->malformed_frames +
-				 c->cut_header_frames,
+				 c->other_control_frames + c->lldp_frames + c->other_frames +
+				 c->malformed_frames + c->cut_header_frames,
 			 100000);
 
 	json_t *report = weir_analysis_report(analysis);
