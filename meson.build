@@ -55,6 +55,7 @@ dependencies = [
   dpdk,
   dependency('jansson', include_type: 'system'),
   dependency('libconfig', include_type: 'system'),
+  dependency('libcrypto', include_type: 'system'),
   dependency('libevent', include_type: 'system'),
   dependency('libisal', include_type: 'system'),
   dependency('libpcap', include_type: 'system'),

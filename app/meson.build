@@ -9,6 +9,7 @@ app_sources = files(
   'main.c',
   'options.c',
   'outputs.c',
+  'peer.c',
   'qualify.c',
     'run.c',
   'sim.c',

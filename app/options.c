@@ -61,6 +61,9 @@ static const struct known_option {
 	 "make weir's switch differ from the lab; repeatable"},
 	{WEIR_OPTION_KEEP, "keep", "FOLDER",
 	 "for the captures of failed tests (default weir-captures)"},
+	{WEIR_OPTION_PEER, "token-file", "FILE", "the secret that a generator must have; required"},
+	{WEIR_OPTION_PEER, "max-memory", "SIZE", "register no more than this (default 1GiB)"},
+	{WEIR_OPTION_PEER, "max-qps", "N", "make no more queue pairs than this (default 1024)"},
 	{WEIR_OPTION_QUIET, "quiet", NULL, "print only errors and why a run did not pass"},
 	{WEIR_OPTION_HELP, "help", NULL, "show this help"},
 };
@@ -239,6 +242,12 @@ static int apply(struct weir_options *options, const struct known_option *option
 		break;
 	case WEIR_OPTION_KEEP:
 		return set_once(&options->keep, value, err);
+	case WEIR_OPTION_PEER:
+		if (strcmp(option->name, "token-file") == 0)
+			return set_once(&options->token_file, value, err);
+		return set_once(strcmp(option->name, "max-qps") == 0 ? &options->max_qps
+								     : &options->max_memory,
+				value, err);
 	case WEIR_OPTION_QUIET:
 		options->quiet = true;
 		break;

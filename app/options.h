@@ -39,6 +39,7 @@ enum weir_option {
 	WEIR_OPTION_REQUIRE = 1 << 25,
 	WEIR_OPTION_FAULT = 1 << 26,
 	WEIR_OPTION_KEEP = 1 << 27,
+	WEIR_OPTION_PEER = 1 << 28, /* --token-file, --max-memory and --max-qps */
 };
 
 struct weir_options {
@@ -56,6 +57,10 @@ struct weir_options {
 	struct weir_bands bands;
 	struct weir_hook_plan hooks;
 	uint64_t speed_bps; /* or 0 */
+	/* Of peer, as given; or NULL. */
+	const char *token_file;
+	const char *max_memory;
+	const char *max_qps;
 	/* Of qualify. */
 	const char **faults;
 	unsigned int fault_count;

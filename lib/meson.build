@@ -13,6 +13,7 @@ layers = [
   'workload',
   'result',
   'check',
+  'peer',
   'run',
   'qualify',
   'analyze',

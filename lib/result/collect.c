@@ -11,6 +11,19 @@ static void put_if(struct weir_collector *c, json_t *object, const char *key, bo
 	weir_put(c, object, key, observed ? json_integer((json_int_t)count) : json_null());
 }
 
+/* And there is one. */
+static bool runs_every_switch(const struct weir_observed *observed)
+{
+	const struct weir_lab *lab = &observed->spec->lab;
+	uint32_t node = 0;
+
+	for (; node < lab->node_count && lab->nodes[node].kind == WEIR_NODE_SWITCH; node++) {
+		if (observed->switches[node] == NULL)
+			return false;
+	}
+	return node > 0;
+}
+
 /*
  * A frame that a switch of ours drops is also missed by its receiver, and one that another switch
  * drops is only missed. So a total is the greater of the two counts. Marks are alike.
@@ -20,10 +33,12 @@ static void put_totals(struct weir_collector *c, json_t *totals)
 	const bool hosts = c->observed->workload != NULL;
 	const uint64_t counted =
 		weir_counters_total(&weir_drop_list, c->drops) + c->observed->tester.device_drops;
+	const uint64_t drops = RTE_MAX(counted, c->lost_frames);
+	const uint64_t lossless_drops = RTE_MAX(c->ports.lossless_drops, c->lossless_lost_frames);
+	const bool sees_all = !c->may_hide_loss || runs_every_switch(c->observed);
 
-	weir_put_count(c, totals, "drops", RTE_MAX(counted, c->lost_frames));
-	weir_put_count(c, totals, "lossless_drops",
-		       RTE_MAX(c->ports.lossless_drops, c->lossless_lost_frames));
+	put_if(c, totals, "drops", sees_all || drops > 0, drops);
+	put_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0, lossless_drops);
 	put_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
 	put_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
 	put_if(c, totals, "retransmitted_frames", hosts, c->traffic.retransmitted_frames);
@@ -122,6 +137,8 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
 	put_events(&c, weir_put_object(&c, result, "events"));
 	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
+	if (observed->peers != NULL)
+		weir_put(&c, result, "peers", json_incref(observed->peers));
 	put_totals(&c, totals);
 	weir_collect_bottleneck(&c, result);
 	put_tester(&c, weir_put_object(&c, result, "tester"));

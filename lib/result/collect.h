@@ -41,6 +41,7 @@ struct weir_observed {
 	const struct weir_workload *workload; /* or NULL */
 	const struct weir_series *series;
 	json_t *log; /* of weir_log_json_new() */
+	json_t *peers; /* or NULL */
 	uint64_t seed;
 	uint64_t elapsed_ps;
 	double wall_s;

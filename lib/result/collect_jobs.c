@@ -90,13 +90,28 @@ static void check_timeouts(struct weir_collector *c, const struct weir_job_spec 
 			spec->name);
 }
 
+static void put_peer_traffic(struct weir_collector *c, json_t *job,
+			     const struct weir_job_report *report)
+{
+	weir_put(c, job, "lost_frames", json_null());
+	weir_put_count(c, job, "checked_bytes", report->traffic.foreign.checked_bytes);
+	weir_put_count(c, job, "data_errors", report->traffic.foreign.data_errors);
+	c->may_hide_loss |= report->unseen_flows > 0 || report->traffic.counters.timeouts > 0;
+}
+
 static void put_traffic(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
 			const struct weir_job_report *report)
 {
 	const struct weir_class_spec *classes = c->observed->spec->lab.classes;
 	const struct weir_traffic_counters *counters = &report->traffic.counters;
-	const uint64_t lost_frames = missing(counters->tx_frames, counters->rx_frames);
-	const uint64_t lost_cnps = missing(counters->cnp_tx_frames, counters->cnp_rx_frames);
+	const struct weir_foreign_traffic *foreign = &report->traffic.foreign;
+	/* Of frames to and from a peer we know only that each gap was at least one. */
+	const uint64_t lost_frames = missing(counters->tx_frames - foreign->tx_frames,
+					     counters->rx_frames - foreign->rx_frames) +
+				     foreign->gaps;
+	const uint64_t lost_cnps =
+		report->peer_flows == 0 ? missing(counters->cnp_tx_frames, counters->cnp_rx_frames)
+					: 0;
 
 	weir_put_count(c, job, "flows", report->flows);
 	weir_put_real(c, job, "goodput_bps",
@@ -108,6 +123,8 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	weir_put_counters(c, job, &weir_traffic_counter_list, counters);
 	put_slowest(c, job, report);
 	weir_put_count(c, job, "lost_frames", lost_frames);
+	if (report->peer_flows > 0)
+		put_peer_traffic(c, job, report);
 	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
 
 	check_timeouts(c, spec, counters->timeouts);

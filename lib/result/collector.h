@@ -24,6 +24,7 @@ struct weir_collector {
 	bool has_unfinished_jobs;
 	uint64_t lost_frames;
 	uint64_t lossless_lost_frames;
+	bool may_hide_loss; /* a job with a peer may have lost frames that no host saw missing */
 	double achieved_load; /* of the stream that was furthest short; NAN without one */
 };
 

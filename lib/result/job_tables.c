@@ -33,6 +33,8 @@ static const struct weir_column job_trouble[] = {
 	{">marked", "marked_frames"},
 	{">CNPs", "cnp_rx_frames"},
 	{">paused", "paused_s"},
+	{">checked", "checked_bytes"},
+	{">data errors", "data_errors"},
 };
 static const struct weir_column job_bounds[] = {
 	{">ceiling", "ceiling_bps"},	  {">wire share", "wire_share"},

@@ -121,6 +121,8 @@ static void judge_jobs(struct judge *judge)
 	json_object_foreach(jobs, name, job) {
 		const char *cause = weir_result_text(job, "error");
 
+		if (json_integer_value(json_object_get(job, "data_errors")) > 0)
+			add_reason(judge, FOUND_FAIL, "job %s delivered wrong data", name);
 		if (is_unfinished(job))
 			add_reason(judge, fail_unless_in_doubt(judge), "job %s did not finish%s%s",
 				   name, cause[0] != '\0' ? ": " : "", cause);

@@ -30,6 +30,7 @@ sources += files(
   'lldp_print.c',
   'log.c',
   'output.c',
+  'peer_table.c',
   'plot.c',
   'port_table.c',
   'series.c',

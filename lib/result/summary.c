@@ -7,6 +7,7 @@
 #include "result/findings.h"
 #include "result/job_tables.h"
 #include "result/lldp.h"
+#include "result/peer_table.h"
 #include "result/port_table.h"
 #include "result/table.h"
 #include "result/value.h"
@@ -175,6 +176,8 @@ int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 		status = weir_watch_tables_write(result, out, err);
 	if (status == 0)
 		status = weir_lldp_write_ports(json_object_get(result, "nodes"), out, err);
+	if (status == 0)
+		status = weir_peer_table_write(json_object_get(result, "peers"), out, err);
 	if (status == 0)
 		status = weir_findings_write(result, out, err);
 	if (status < 0)

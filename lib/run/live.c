@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 
+#include "peer/abilities.h"
 #include "run/eal.h"
 #include "run/memory.h"
 
@@ -108,7 +109,9 @@ static int create_network(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_network_options options = network_options(live);
 
-	return weir_network_create(&live->network, live->spec, live->options, &options, err);
+	return weir_network_create(&live->network, live->spec, live->options, &options, err)
+		       ?: weir_peers_open(&live->peers, &live->spec->lab, live->options,
+					  live->network.workload, err);
 }
 
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
@@ -132,6 +135,7 @@ static struct weir_observed observe(struct weir_live *live)
 {
 	struct weir_observed observed = weir_network_observe(&live->network);
 
+	observed.peers = weir_peers_result(live->peers);
 	observed.tester = (struct weir_tester){
 		.live = true,
 		.slowdown = live->options->slowdown,
@@ -152,7 +156,8 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 	int rc;
 
 	weir_clock_mark(&live->orders.clock);
-	if ((rc = weir_plan_make(&live->plan, &live->spec->lab, live->options, err)) != 0 ||
+	if ((rc = weir_peers_check(live->spec, err)) != 0 ||
+	    (rc = weir_plan_make(&live->plan, &live->spec->lab, live->options, err)) != 0 ||
 	    (rc = start_dpdk(live, err)) != 0 || (rc = meet(live, err)) != 0 ||
 	    (rc = weir_links_open(live, err)) != 0 || (rc = create_network(live, err)) != 0)
 		return rc;
@@ -181,9 +186,11 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 	weir_clock_start(&orders->clock, live->options->slowdown);
 	live->network.watch.live = live;
+	weir_peers_start(live->peers);
 
 	int ended = weir_live_supervise(live, &early_end);
 
+	ended = weir_peers_finish(live->peers, &early_end) ?: ended;
 	live->interrupted |= ended != 0;
 
 	struct weir_observed observed = observe(live);
@@ -204,6 +211,7 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 
 void weir_live_tear_down(struct weir_live *live)
 {
+	weir_peers_close(live->peers);
 	if (live->meeting != NULL)
 		weir_meeting_part(live->meeting);
 	weir_links_close(live);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "run/device.h"
+#include "run/peers.h"
 #include "run/plan.h"
 #include "run/worker.h"
 
@@ -35,6 +36,7 @@ struct weir_live {
 	struct weir_link_state *link_states;
 	uint64_t slack_bytes;
 	struct weir_network network;
+	struct weir_peers *peers; /* or NULL */
 	struct weir_orders orders;
 	struct weir_worker *workers;
 	bool interrupted;

@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "peer/abilities.h"
 #include "port/shim.h"
 #include "result/log.h"
 #include "run/eal.h"
@@ -132,6 +133,8 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 
 	int count = create_nodes(network, WEIR_NODE_HOST, options, err);
 
+	if (count == 0 && (network->run->scope & WEIR_SCOPE_HOSTS) != 0)
+		count = weir_lab_first_peer(&spec->lab) != NULL;
 	return count > 0 ? weir_workload_create(&network->workload, spec, &workload, err) : count;
 }
 

@@ -3,6 +3,7 @@
 #include "run/plan.h"
 
 #include "base/rng.h"
+#include "peer/abilities.h"
 #include "run/eal.h"
 
 /* A weir switch that says nothing for this long on the wall clock has gone. */
@@ -13,7 +14,7 @@
 static bool is_ours(const struct weir_node_spec *node, enum weir_scope scope)
 {
 	if (node->kind == WEIR_NODE_HOST)
-		return (scope & WEIR_SCOPE_HOSTS) != 0;
+		return (scope & WEIR_SCOPE_HOSTS) != 0 && !weir_node_is_peer(node);
 	return (scope & WEIR_SCOPE_SWITCHES) != 0 && !node->sw.external;
 }
 
@@ -31,10 +32,9 @@ static int choose_link(const struct weir_lab *lab, const struct weir_port_spec *
 	const struct weir_node_spec *node = &lab->nodes[peer->node];
 
 	if (!is_ours(node, WEIR_SCOPE_ALL))
-		return WEIR_FAIL(
-			err, EINVAL,
-			"it needs a device, since %s is external; or try the lab with weir sim",
-			node->name);
+		return WEIR_FAIL(err, EINVAL,
+				 "it needs a device, since %s is %s; or try the lab with weir sim",
+				 node->name, weir_node_is_peer(node) ? "a peer" : "external");
 	if (peer->device != NULL)
 		return WEIR_FAIL(
 			err, EINVAL,
@@ -193,6 +193,9 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_lab *lab,
 		    (rc = place_port(plan, lab, i, options, err)) != 0)
 			return rc;
 	}
+	if (plan->links == NULL && (options->scope & WEIR_SCOPE_HOSTS) != 0 &&
+	    weir_lab_first_peer(lab) != NULL)
+		plan->links = "none";
 	if (plan->links == NULL)
 		return WEIR_FAIL(
 			err, EINVAL,

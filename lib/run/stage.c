@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "peer/abilities.h"
 #include "run/live.h"
 
 #define REST_NAP_US 2000
@@ -49,6 +50,9 @@ int weir_stage_open(struct weir_stage **stage, const struct weir_spec *spec,
 							.context = options->run->observer.context};
 	if (!options->live)
 		return weir_sim_check_links(spec, err);
+	if (weir_lab_first_peer(&spec->lab) != NULL)
+		return WEIR_FAIL(err, ENOTSUP, "%s: %s is a peer, which only run and gen can drive",
+				 spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
 	made->live =
 		(struct weir_live){.spec = spec, .options = &made->run, .actual = options->actual};
 

@@ -11,6 +11,8 @@
 struct survey {
 	uint64_t messages;
 	uint64_t frames;
+	uint64_t step_bytes;
+	uint64_t all_messages; /* but this is of all iterations */
 };
 
 /* Also adds the flow's bytes to *total_bytes. */
@@ -29,11 +31,13 @@ static struct survey survey(const struct weir_flow *flow, uint64_t *total_bytes)
 			uint64_t step_bytes =
 				weir_flow_step(flow, phase * graph->iterations, i).bytes;
 
+			most.step_bytes = RTE_MAX(most.step_bytes, step_bytes);
 			bytes += alike * step_bytes;
 			messages += alike * WEIR_DIV_CEIL(RTE_MAX(step_bytes, UINT64_C(1)),
 							  job->spec->messages.message_bytes);
 		}
 		*total_bytes += bytes * graph->iterations;
+		most.all_messages += messages * graph->iterations;
 		most.messages = RTE_MAX(most.messages, messages);
 		most.frames =
 			RTE_MAX(most.frames, messages + bytes / job->spec->transport.pmtu_bytes);
@@ -98,6 +102,11 @@ static int connect_messages(struct weir_flow *flow, struct weir_rng *rng)
 			.traffic = traffic_at(job, ranks[side].node),
 		};
 	}
+	if (weir_workload_has_peer(job->workload, ranks[0].node) ||
+	    weir_workload_has_peer(job->workload, ranks[1].node))
+		return weir_peer_flow_connect(
+			flow, &connection, ranks, most.all_messages,
+			(uint32_t)RTE_MIN(most.step_bytes, job->spec->messages.message_bytes));
 	return weir_qp_connect(&connection, flow->qps);
 }
 

@@ -14,6 +14,7 @@ sources += files(
   'pattern_ring.c',
   'pattern_rpc.c',
   'pattern_tree.c',
+  'peers.c',
   'report.c',
   'timeline.c',
   'training.c',

@@ -143,6 +143,8 @@ static bool send(struct weir_flow *flow, struct weir_message *message, uint64_t 
 {
 	struct weir_qp *qp = flow->qps[message->verb == WEIR_VERB_READ];
 
+	if (unlikely(flow->peer != NULL))
+		return weir_peer_flow_post(flow, message, now_ps);
 	if (qp != NULL ? !weir_qp_has_room(qp) : flow->is_copying)
 		return false;
 	/* The scale-up link is taken only when the time has come, so as not to hold up others. */
@@ -198,7 +200,7 @@ static void completed(void *context, const struct weir_message *message, uint64_
 {
 	struct weir_flow *flow = context;
 
-	if (flow->qps[0] != NULL)
+	if (flow->qps[0] != NULL || flow->peer != NULL)
 		weir_histogram_add(&flow->job->shares[flow->worker].message_ps,
 				   weir_time_before(now_ps, message->start_ps));
 	if (pass(flow, &flow->completed, message->bytes)) {

@@ -30,15 +30,18 @@ struct weir_workload_tally weir_workload_tally(const struct weir_workload *workl
 	struct weir_workload_tally tally = {.biding = workload->workers[worker].next_ps !=
 						      WEIR_NEVER};
 
+	tally.biding |= weir_peers_are_busy(workload, worker);
 	for (uint32_t node = 0; !tally.biding && node < workload->lab->node_count; node++)
 		tally.biding = options->hosts[node] != NULL && options->workers[node] == worker &&
 			       weir_host_is_biding(options->hosts[node]);
 
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		const struct weir_job *job = &workload->jobs[i];
+		const struct weir_traffic *traffic = &job->shares[worker].traffic;
 
-		tally.tx_frames += job->shares[worker].traffic.counters.tx_frames;
-		tally.rx_frames += job->shares[worker].traffic.counters.rx_frames;
+		/* Nobody waits for a frame to or from a peer, so each is both sent and received. */
+		tally.tx_frames += traffic->counters.tx_frames + traffic->foreign.rx_frames;
+		tally.rx_frames += traffic->counters.rx_frames + traffic->foreign.tx_frames;
 		tally.jobs_done += part_done(job, worker, now_ps);
 	}
 	return tally;
@@ -138,6 +141,8 @@ struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_
 	} else if (flow->qps[0] != NULL) {
 		sum.paused_ps += weir_qp_paused_ps(flow->qps[0], now_ps);
 		sum.delivered_bytes += weir_qp_delivered_bytes(flow->qps[1]);
+	} else if (flow->peer != NULL) {
+		weir_peer_flow_figures(flow->peer, &sum, now_ps);
 	} else if (flow->storm != NULL && sum.storm.frames == 0) {
 		sum.storm = weir_storm_report(flow->storm);
 	}
@@ -165,7 +170,7 @@ static double add_flow(struct weir_job_report *report, const struct weir_flow *f
 		report->sent_bps += busy_s > 0 ? 8 * (double)figures->sent_wire_bytes / busy_s : 0;
 		report->shortfall_ps = RTE_MAX(report->shortfall_ps, figures->shortfall_ps);
 		busy_s = weir_seconds(report->elapsed_ps);
-	} else if (flow->qps[0] == NULL) {
+	} else if (flow->qps[0] == NULL && flow->peer == NULL) {
 		if (flow->storm != NULL)
 			add_storm(report, &figures->storm);
 		return NAN;
@@ -272,6 +277,7 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 		weir_histogram_merge(&report->traffic.latency_ps, &share->traffic.latency_ps);
 		weir_histogram_merge(&report->message_ps, &share->message_ps);
 	}
+	weir_peers_report(job, report);
 	add_flows(report, job, end_ps, weir_workload_stopped_ps(workload));
 }
 

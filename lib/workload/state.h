@@ -61,6 +61,7 @@ struct weir_flow {
 	struct weir_qp *qps[2]; /* where the edge begins and ends */
 	struct weir_stream *stream;
 	struct weir_storm *storm;
+	struct weir_peer_flow *peer;
 };
 
 /* What one process has measured of a flow. Those of all processes add up. */
@@ -144,6 +145,15 @@ struct weir_scale_up_port {
 	uint64_t in_ps;
 };
 
+/* See workload/peers.h. */
+struct weir_workload_peers {
+	struct weir_peer_flow *flows;
+	struct weir_peer_flow *last;
+	struct weir_qp_observer observer;
+	bool awaited; /* they count as one more host that is not ready */
+	atomic_bool ready;
+};
+
 struct weir_workload {
 	const struct weir_lab *lab;
 	struct weir_workload_options options;
@@ -152,6 +162,7 @@ struct weir_workload {
 	struct weir_workload_worker *workers;
 	struct weir_scale_up_port *scale_up; /* by node */
 	struct weir_timeline *timeline;
+	struct weir_workload_peers peers;
 	/* The workers, and in a divided workload one more that stands for all other processes. */
 	unsigned int share_count;
 	struct weir_absentees *absentees; /* or NULL */
@@ -204,11 +215,32 @@ void weir_absentees_destroy(struct weir_workload *workload);
 void weir_job_note_finished(struct weir_job *job, uint64_t now_ps);
 void weir_job_note_failure(const struct weir_flow *flow, const char *why, uint64_t now_ps);
 
+/* peers.c */
+void weir_peers_init(struct weir_workload *workload);
+void weir_peers_free(struct weir_workload *workload);
+bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node);
+/* In place of weir_qp_connect(), where either end has no host. */
+int weir_peer_flow_connect(struct weir_flow *flow, struct weir_connection *connection,
+			   const struct weir_rank ranks[2], uint64_t messages,
+			   uint32_t longest_bytes);
+/* Returns false if the flow must wait. */
+bool weir_peer_flow_post(struct weir_flow *flow, const struct weir_message *message,
+			 uint64_t now_ps);
+/* Acts on what the courier, or another worker, has announced. */
+void weir_peers_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
+bool weir_peers_are_busy(const struct weir_workload *workload, unsigned int worker);
+/* Both add to what they are given. */
+void weir_peer_flow_figures(const struct weir_peer_flow *peer, struct weir_flow_figures *figures,
+			    uint64_t now_ps);
+void weir_peers_report(const struct weir_job *job, struct weir_job_report *report);
+
 /* report.c */
 /* With those that were imported. `now_ps` is when the hosts stopped. */
 struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_t now_ps);
 uint64_t weir_workload_stopped_ps(const struct weir_workload *workload);
 
 /* workload.c */
+/* One more host has found its neighbours. */
+void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps);
 void weir_workload_announce(struct weir_workload *workload);
 void weir_flow_set_timer(struct weir_flow *flow, uint64_t due_ps);

@@ -39,6 +39,12 @@ void weir_workload_begin(struct weir_workload *workload, uint64_t start_ps)
 	}
 }
 
+void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps)
+{
+	if (atomic_fetch_sub(&workload->unready_hosts, 1) == 1 && !workload->options.divided)
+		weir_workload_begin(workload, now_ps);
+}
+
 static void host_is_ready(void *context, struct weir_host *host, const struct weir_ip *missing,
 			  uint64_t now_ps)
 {
@@ -51,8 +57,7 @@ static void host_is_ready(void *context, struct weir_host *host, const struct we
 		weir_workload_stop(workload);
 		return;
 	}
-	if (atomic_fetch_sub(&workload->unready_hosts, 1) == 1 && !workload->options.divided)
-		weir_workload_begin(workload, now_ps);
+	weir_workload_note_ready(workload, now_ps);
 }
 
 static void stop_hosts(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
@@ -115,6 +120,7 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 		stop_hosts(workload, worker, now_ps);
 		return true;
 	}
+	weir_peers_poll(workload, worker, now_ps);
 	run_timers(workload, worker, now_ps);
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_poll(&workload->jobs[i], worker, now_ps);
@@ -145,6 +151,8 @@ static int init(struct weir_workload *workload, const struct weir_spec *spec,
 	for (unsigned int w = 0; w < workload->share_count; w++)
 		workload->workers[w] = (struct weir_workload_worker){
 			.next_ps = WEIR_NEVER, .stopped_ps = WEIR_NEVER, .started_ps = WEIR_NEVER};
+
+	weir_peers_init(workload);
 
 	int rc = weir_timeline_create(&workload->timeline, spec, options, err);
 
@@ -190,6 +198,7 @@ void weir_workload_destroy(struct weir_workload *workload)
 	for (unsigned int w = 0; workload->workers != NULL && w < workload->share_count; w++)
 		weir_timers_free(&workload->workers[w].timers);
 	weir_timeline_destroy(workload->timeline);
+	weir_peers_free(workload);
 	weir_absentees_destroy(workload);
 	free(workload->jobs);
 	free(workload->workers);

@@ -93,6 +93,8 @@ struct weir_job_report {
 	bool finished;
 	struct weir_error failure; /* why not */
 	uint32_t flows;
+	uint32_t peer_flows; /* of those, with a real NIC at an end */
+	uint32_t unseen_flows; /* with one at both */
 	uint32_t iterations; /* that are complete */
 	uint64_t offered_bytes; /* of messages that cross a wire */
 	uint64_t local_bytes; /* of those between ranks of one host or one server */

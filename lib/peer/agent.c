@@ -1,0 +1,345 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Who may come in. A caller that has not proved itself holds up nobody, and touches no NIC. */
+#include "peer/agent.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "peer/session.h"
+#include "peer/token.h"
+
+#define MAX_CALLERS 16
+#define PATIENCE_MS 10000
+#define IDLE_WAIT_MS 200
+
+enum state {
+	CHALLENGED,
+	SERVED,
+	/* Closing on unread requests would reset the connection, and might lose our last words. */
+	PARTING,
+};
+
+struct caller {
+	struct weir_channel channel;
+	enum state state;
+	uint64_t deadline_ms; /* unless it is served */
+	struct weir_challenges challenges;
+	char name[WEIR_SERVICE_TEXT_BYTES];
+};
+
+struct agent {
+	const struct weir_agent_options *options;
+	struct weir_peer_limits limits;
+	struct weir_token token;
+	int listener;
+	struct caller callers[MAX_CALLERS];
+	struct caller *generator; /* these two, or neither */
+	struct weir_session *session;
+};
+
+__attribute__((format(printf, 2, 3))) static void say(const struct agent *agent, const char *format,
+						      ...)
+{
+	char *line;
+	va_list args;
+
+	va_start(args, format);
+	if (agent->options->notice != NULL && vasprintf(&line, format, args) >= 0) {
+		agent->options->notice(line);
+		free(line);
+	}
+	va_end(args);
+}
+
+static void name_address(const struct sockaddr_storage *address, char name[WEIR_SERVICE_TEXT_BYTES])
+{
+	struct weir_service service = {.host = "?"};
+	char port[sizeof("65535")] = "0";
+
+	getnameinfo((const struct sockaddr *)address, sizeof(*address), service.host,
+		    sizeof(service.host), port, sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV);
+	service.port = (uint16_t)strtoul(port, NULL, 10);
+	weir_service_format(&service, name);
+}
+
+static int bind_to(struct agent *agent, const struct addrinfo *address)
+{
+	const int on = 1;
+
+	agent->listener = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (agent->listener < 0)
+		return -errno;
+	setsockopt(agent->listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+	if ((address->ai_family == AF_INET6 &&
+	     setsockopt(agent->listener, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on)) != 0) ||
+	    bind(agent->listener, address->ai_addr, address->ai_addrlen) != 0 ||
+	    listen(agent->listener, MAX_CALLERS) != 0)
+		return -errno;
+	return 0;
+}
+
+static int start_listening(struct agent *agent, struct weir_error *err)
+{
+	const struct weir_service *service = &agent->options->address;
+	const struct addrinfo hints = {.ai_socktype = SOCK_STREAM,
+				       .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV};
+	char name[WEIR_SERVICE_TEXT_BYTES], port[sizeof("65535")], size[WEIR_QUANTITY_BYTES];
+	struct sockaddr_storage bound = {0};
+	struct addrinfo *address;
+
+	snprintf(port, sizeof(port), "%u", service->port);
+	if (getaddrinfo(service->host, port, &hints, &address) != 0)
+		return WEIR_FAIL(err, EINVAL, "cannot listen on \"%s\": it is no IP address",
+				 service->host);
+
+	const int rc = bind_to(agent, address);
+
+	freeaddrinfo(address);
+	if (rc != 0)
+		return WEIR_FAIL(err, -rc, "cannot listen on %s: %s",
+				 weir_service_format(service, name), strerror(-rc));
+	getsockname(agent->listener, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)});
+	name_address(&bound, name);
+	say(agent, "listening on %s, with up to %u queue pairs and %s of memory", name,
+	    agent->limits.qps, weir_format_size((double)agent->limits.memory_bytes, size));
+	return 0;
+}
+
+/* Offers no more than an ordinary user may pin. The NIC's queues are pinned too. */
+static void heed_memory_lock(struct agent *agent)
+{
+	struct rlimit limit;
+
+	if (geteuid() == 0 || getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+		return;
+	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
+		limit.rlim_cur = limit.rlim_max;
+	if (limit.rlim_cur / 4 * 3 >= agent->limits.memory_bytes)
+		return;
+	agent->limits.memory_bytes = limit.rlim_cur / 4 * 3;
+	say(agent, "ulimit -l allows less memory than --max-memory");
+}
+
+static void end_session(struct agent *agent)
+{
+	weir_session_destroy(agent->session);
+	agent->session = NULL;
+	agent->generator = NULL;
+}
+
+static void begin_parting(struct caller *caller)
+{
+	caller->state = PARTING;
+	caller->deadline_ms = weir_channel_now_ms() + PATIENCE_MS;
+}
+
+static void dismiss(struct agent *agent, struct caller *caller, const struct weir_error *why)
+{
+	struct weir_peer_message message = {.type = WEIR_PEER_ERROR};
+
+	if (caller->state == SERVED)
+		end_session(agent);
+	say(agent, "%s %s: %s", caller->state == SERVED ? "gave up on" : "refused", caller->name,
+	    why->text);
+	snprintf(message.text, sizeof(message.text), "%.*s", (int)sizeof(message.text) - 1,
+		 why->text);
+	weir_channel_send(&caller->channel, &message);
+	begin_parting(caller);
+}
+
+static int admit(struct agent *agent, struct caller *caller, const struct weir_peer_message *proof,
+		 struct weir_error *err)
+{
+	struct weir_peer_message welcome = {.type = WEIR_PEER_WELCOME,
+					    .greeting.limits = agent->limits};
+
+	if (proof->type != WEIR_PEER_PROOF)
+		return WEIR_FAIL(err, EACCES, "the agent wants the token first");
+	if (proof->greeting.version != WEIR_PEER_VERSION)
+		return WEIR_FAIL(err, EPROTO, "the agent speaks version %d of the protocol, not %u",
+				 WEIR_PEER_VERSION, proof->greeting.version);
+	memcpy(caller->challenges.generator, proof->greeting.nonce, WEIR_PEER_SECRET_BYTES);
+	if (!weir_token_is_proved(&agent->token, WEIR_PROVER_GENERATOR, &caller->challenges,
+				  proof->greeting.proof))
+		return WEIR_FAIL(err, EACCES, "the token is not the agent's");
+	if (agent->generator != NULL)
+		return WEIR_FAIL(err, EBUSY, "the agent is busy with %s", agent->generator->name);
+
+	const int rc = weir_token_prove(&agent->token, WEIR_PROVER_AGENT, &caller->challenges,
+					welcome.greeting.proof, err);
+
+	if (rc != 0)
+		return rc;
+	agent->session = weir_session_create(&caller->channel, &agent->limits);
+	if (agent->session == NULL)
+		return WEIR_NO_MEMORY(err);
+	agent->generator = caller;
+	caller->state = SERVED;
+	weir_channel_send(&caller->channel, &welcome);
+	say(agent, "serving %s", caller->name);
+	return 0;
+}
+
+/* Returns 1 if the session is finished. Requests may be slow, so the beat goes on between them. */
+static int serve(struct agent *agent, struct caller *caller, struct weir_error *err)
+{
+	struct weir_peer_message request;
+	int rc;
+
+	weir_session_poll(agent->session);
+	while ((rc = weir_channel_receive(&caller->channel, &request, err)) > 0 &&
+	       (rc = weir_session_handle(agent->session, &request, err)) == 0) {
+		if (request.type == WEIR_PEER_POST)
+			weir_session_poll(agent->session);
+		weir_channel_keep_alive(&caller->channel);
+	}
+	weir_channel_keep_alive(&caller->channel);
+	return rc;
+}
+
+static void part(struct caller *caller)
+{
+	char unread[4096];
+
+	if (weir_channel_flush(&caller->channel) == 0)
+		shutdown(caller->channel.socket, SHUT_WR);
+
+	const ssize_t bytes = read(caller->channel.socket, unread, sizeof(unread));
+
+	if (bytes == 0 || (bytes < 0 && errno != EAGAIN) ||
+	    weir_channel_now_ms() > caller->deadline_ms)
+		weir_channel_close(&caller->channel);
+}
+
+static void attend(struct agent *agent, struct caller *caller)
+{
+	struct weir_peer_message message;
+	struct weir_error why;
+	int rc = 0;
+
+	if (caller->state == CHALLENGED) {
+		weir_channel_flush(&caller->channel);
+		rc = weir_channel_receive(&caller->channel, &message, &why);
+		if (rc > 0)
+			rc = admit(agent, caller, &message, &why);
+		else if (rc == 0 && weir_channel_now_ms() > caller->deadline_ms)
+			rc = WEIR_FAIL(&why, ETIMEDOUT, "no token came in time");
+	}
+	if (caller->state == SERVED)
+		rc = serve(agent, caller, &why);
+	if (rc > 0) {
+		end_session(agent);
+		say(agent, "finished with %s", caller->name);
+		begin_parting(caller);
+	} else if (rc < 0) {
+		dismiss(agent, caller, &why);
+	}
+	if (caller->state == PARTING)
+		part(caller);
+}
+
+/* When all are taken, the one that has had longest to prove itself makes room. */
+static struct caller *make_room(struct agent *agent)
+{
+	struct caller *oldest = agent->callers + (agent->generator == agent->callers);
+
+	for (struct caller *caller = agent->callers; caller < agent->callers + MAX_CALLERS;
+	     caller++) {
+		if (!weir_channel_is_open(&caller->channel))
+			return caller;
+		if (caller != agent->generator && caller->deadline_ms < oldest->deadline_ms)
+			oldest = caller;
+	}
+	weir_channel_close(&oldest->channel);
+	return oldest;
+}
+
+static void answer_call(struct agent *agent)
+{
+	struct weir_peer_message hello = {
+		.type = WEIR_PEER_HELLO,
+		.greeting = {.magic = WEIR_PEER_MAGIC, .version = WEIR_PEER_VERSION},
+	};
+	struct sockaddr_storage address = {0};
+	struct weir_error why;
+	const int socket = accept4(agent->listener, (struct sockaddr *)&address,
+				   &(socklen_t){sizeof(address)}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (socket < 0)
+		return;
+
+	struct caller *caller = make_room(agent);
+
+	*caller = (struct caller){.deadline_ms = weir_channel_now_ms() + PATIENCE_MS};
+	name_address(&address, caller->name);
+	if (weir_channel_open(&caller->channel, socket, PATIENCE_MS) != 0)
+		return;
+	if (weir_challenge_draw(caller->challenges.agent, &why) != 0) {
+		dismiss(agent, caller, &why);
+		return;
+	}
+	memcpy(hello.greeting.nonce, caller->challenges.agent, WEIR_PEER_SECRET_BYTES);
+	weir_channel_send(&caller->channel, &hello);
+}
+
+static void take_turn(struct agent *agent)
+{
+	struct pollfd wanted[2 + MAX_CALLERS] = {
+		{.fd = agent->listener, .events = POLLIN},
+		{.fd = agent->session != NULL ? weir_session_descriptor(agent->session) : -1,
+		 .events = POLLIN},
+	};
+	nfds_t count = 2;
+
+	for (unsigned int i = 0; i < MAX_CALLERS; i++) {
+		if (weir_channel_is_open(&agent->callers[i].channel))
+			wanted[count++] = weir_channel_poll(&agent->callers[i].channel);
+	}
+	poll(wanted, count,
+	     agent->generator != NULL ? weir_channel_wait_ms(&agent->generator->channel)
+				      : IDLE_WAIT_MS);
+
+	/* The generator first: if it has gone, whoever is next need not find us busy. */
+	if (agent->generator != NULL)
+		attend(agent, agent->generator);
+	for (struct caller *caller = agent->callers; caller < agent->callers + MAX_CALLERS;
+	     caller++) {
+		if (weir_channel_is_open(&caller->channel) && caller != agent->generator)
+			attend(agent, caller);
+	}
+	if (wanted[0].revents != 0)
+		answer_call(agent);
+}
+
+int weir_agent_serve(const struct weir_agent_options *options, struct weir_error *err)
+{
+	struct agent agent = {.options = options, .limits = options->limits, .listener = -1};
+	int rc = weir_token_read(&agent.token, options->token_path, err);
+
+	if (rc != 0)
+		return rc;
+	heed_memory_lock(&agent);
+	rc = start_listening(&agent, err);
+	while (rc == 0 && !*options->stop)
+		take_turn(&agent);
+	if (agent.generator != NULL) {
+		struct caller *generator = agent.generator;
+
+		dismiss(&agent, generator, &(struct weir_error){"the agent was told to stop"});
+		part(generator);
+	}
+	for (unsigned int i = 0; i < MAX_CALLERS; i++)
+		weir_channel_close(&agent.callers[i].channel);
+	if (agent.listener >= 0)
+		close(agent.listener);
+	weir_token_forget(&agent.token);
+	return rc;
+}

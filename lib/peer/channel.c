@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "peer/channel.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <event2/buffer.h>
+
+#include "base/units.h"
+
+#define READ_BYTES 4096
+/* More than the answers to all that may be asked at once. */
+#define MAX_QUEUE_BYTES (32 << 20)
+#define BEATS_PER_TIMEOUT 5
+#define LONGEST_WAIT_MS 100
+
+uint64_t weir_channel_now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+int weir_channel_open(struct weir_channel *channel, int socket, uint64_t timeout_ms)
+{
+	struct evbuffer *in = evbuffer_new(), *out = in != NULL ? evbuffer_new() : NULL;
+	const uint64_t now_ms = weir_channel_now_ms();
+
+	if (out == NULL) {
+		if (in != NULL)
+			evbuffer_free(in);
+		close(socket);
+		return -ENOMEM;
+	}
+	setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+	*channel = (struct weir_channel){socket, in, out, timeout_ms, now_ms, now_ms, false};
+	return 0;
+}
+
+void weir_channel_close(struct weir_channel *channel)
+{
+	if (!weir_channel_is_open(channel))
+		return;
+	close(channel->socket);
+	evbuffer_free(channel->in);
+	evbuffer_free(channel->out);
+	*channel = (struct weir_channel){0};
+}
+
+void weir_channel_send(struct weir_channel *channel, const struct weir_peer_message *message)
+{
+	uint8_t data[WEIR_PEER_MAX_BYTES];
+
+	channel->overflowed = channel->overflowed ||
+			      evbuffer_get_length(channel->out) > MAX_QUEUE_BYTES ||
+			      evbuffer_add(channel->out, data, weir_peer_write(data, message)) != 0;
+}
+
+size_t weir_channel_flush(struct weir_channel *channel)
+{
+	struct evbuffer_iovec part;
+
+	while (evbuffer_get_length(channel->out) > 0 &&
+	       evbuffer_peek(channel->out, -1, NULL, &part, 1) > 0) {
+		const ssize_t sent =
+			send(channel->socket, part.iov_base, part.iov_len, MSG_NOSIGNAL);
+
+		if (sent < 0 && (errno == EAGAIN || errno == EINTR))
+			break;
+		/* The other end may have said why it hung up, so reading is what reports this. */
+		evbuffer_drain(channel->out,
+			       sent > 0 ? (size_t)sent : evbuffer_get_length(channel->out));
+		channel->spoke_ms = weir_channel_now_ms();
+	}
+	return evbuffer_get_length(channel->out);
+}
+
+size_t weir_channel_keep_alive(struct weir_channel *channel)
+{
+	if (evbuffer_get_length(channel->out) == 0 &&
+	    weir_channel_now_ms() - channel->spoke_ms >= channel->timeout_ms / BEATS_PER_TIMEOUT)
+		weir_channel_send(channel, &(struct weir_peer_message){.type = WEIR_PEER_BEAT});
+	return weir_channel_flush(channel);
+}
+
+/* Returns 1 if there is more to parse. The time is taken first, so our own stall is no silence. */
+static int read_more(struct weir_channel *channel, struct weir_error *err)
+{
+	const uint64_t now_ms = weir_channel_now_ms();
+	const int bytes = evbuffer_read(channel->in, channel->socket, READ_BYTES);
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (bytes > 0) {
+		channel->heard_ms = weir_channel_now_ms();
+		return 1;
+	}
+	if (bytes == 0 || errno == ECONNRESET)
+		return WEIR_FAIL(err, EPIPE, "it closed the connection");
+	if (errno != EAGAIN && errno != EINTR)
+		return WEIR_FAIL(err, EIO, "the connection to it failed: %s", strerror(errno));
+	if (now_ms - channel->heard_ms > channel->timeout_ms)
+		return WEIR_FAIL(err, ETIMEDOUT, "it has been silent for %s",
+				 weir_format_time((double)channel->timeout_ms / 1e3, text));
+	return 0;
+}
+
+int weir_channel_receive(struct weir_channel *channel, struct weir_peer_message *message,
+			 struct weir_error *err)
+{
+	if (channel->overflowed)
+		return WEIR_FAIL(err, ENOBUFS, "it does not read what it is sent");
+	/* One read at most, so that a flood of beats cannot keep the caller here. */
+	for (bool has_read = false;;) {
+		uint8_t data[WEIR_PEER_MAX_BYTES];
+		const ssize_t held = evbuffer_copyout(channel->in, data, sizeof(data));
+		int rc = weir_peer_parse(data, (size_t)MAX(held, 0), message);
+
+		if (rc < 0)
+			return WEIR_FAIL(err, EPROTO,
+					 "it does not speak the protocol of weir peer");
+		if (rc > 0) {
+			evbuffer_drain(channel->in, (size_t)rc);
+			if (message->type != WEIR_PEER_BEAT)
+				return 1;
+			continue;
+		}
+		rc = has_read ? 0 : read_more(channel, err);
+		if (rc <= 0)
+			return rc;
+		has_read = true;
+	}
+}
+
+struct pollfd weir_channel_poll(const struct weir_channel *channel)
+{
+	return (struct pollfd){
+		.fd = channel->socket,
+		.events = POLLIN | (evbuffer_get_length(channel->out) > 0 ? POLLOUT : 0),
+	};
+}
+
+int weir_channel_wait_ms(const struct weir_channel *channel)
+{
+	return (int)MIN(channel->timeout_ms / BEATS_PER_TIMEOUT + 1, LONGEST_WAIT_MS);
+}

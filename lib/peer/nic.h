@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A port of an RDMA NIC and its RC queue pairs, through libibverbs. */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "base/error.h"
+#include "peer/counters.h"
+#include "spec/profile.h"
+
+struct weir_nic {
+	struct ibv_context *context;
+	struct ibv_comp_channel *events; /* of all completion queues; it does not block */
+	struct ibv_pd *domain;
+	struct ibv_mr *source; /* holds the pattern */
+	struct ibv_device_attr abilities;
+	struct weir_peer_nic description;
+	uint32_t longest_sent_bytes;
+	struct weir_nic_counters counters;
+};
+
+struct weir_nic_qp {
+	struct weir_nic *nic;
+	uint32_t index; /* in the protocol */
+	struct weir_peer_create spec;
+	struct ibv_cq *completions;
+	struct ibv_qp *qp;
+	struct ibv_mr *sink; /* or NULL */
+	struct weir_region own; /* the sink, or else the source */
+	struct weir_region other;
+	uint32_t pmtu_bytes; /* 0 until it is connected */
+	uint32_t receive_depth;
+	/* Work requests: sends if it is the requester, and otherwise receives. */
+	uint64_t posted;
+	uint64_t completed;
+	bool ended; /* it has failed, or was stopped */
+	struct weir_peer_checked checked;
+};
+
+static inline bool weir_nic_qp_requests(const struct weir_nic_qp *qp)
+{
+	return (qp->spec.verb == WEIR_VERB_READ) == (qp->spec.receives != 0);
+}
+
+/* nic.c */
+
+/* Finds the RoCEv2 GID that is the address. `nic` is zeros, and is to be closed even on failure. */
+int weir_nic_open(struct weir_nic *nic, const struct weir_peer_open *request,
+		  struct weir_error *err);
+/* After its queue pairs have been destroyed. */
+void weir_nic_close(struct weir_nic *nic);
+union ibv_gid weir_nic_gid(const struct weir_ip *ip);
+/* Registers new memory, which is left as zeros. NULL on failure. */
+struct ibv_mr *weir_nic_register(const struct weir_nic *nic, uint64_t bytes, unsigned int access,
+				 struct weir_error *err);
+/* Takes NULL. */
+void weir_nic_release(struct ibv_mr *region);
+/* A queue pair that has completions to take, or NULL. */
+struct weir_nic_qp *weir_nic_next_event(const struct weir_nic *nic);
+
+/* nic_qp.c */
+
+/* Starts from `nic`, `index` and `spec`. Destroy it even if this fails. */
+int weir_nic_qp_create(struct weir_nic_qp *qp, struct weir_error *err);
+void weir_nic_qp_destroy(struct weir_nic_qp *qp);
+/* Linux looks for the next hop meanwhile. -ETIMEDOUT, after about a second, is worth another try.
+ */
+int weir_nic_qp_connect(struct weir_nic_qp *qp, const struct weir_peer_connect *to,
+			struct weir_error *err);
+/* The caller has seen that it is a connected requester, with room for a message this long. */
+int weir_nic_qp_post(struct weir_nic_qp *qp, uint32_t bytes, struct weir_error *err);
+/* Takes its completions. Fails, once, if the queue pair has. */
+int weir_nic_qp_poll(struct weir_nic_qp *qp, struct weir_error *err);
+void weir_nic_qp_stop(struct weir_nic_qp *qp);

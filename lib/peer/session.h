@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What an agent does for one generator, which has proved that it holds the token. */
+#pragma once
+
+#include "peer/channel.h"
+
+struct weir_session;
+
+/* The channel outlives it. NULL without memory. */
+struct weir_session *weir_session_create(struct weir_channel *channel,
+					 const struct weir_peer_limits *limits);
+/* Gives back all that it had of the NIC. Takes NULL. */
+void weir_session_destroy(struct weir_session *session);
+
+/* Returns 1 once it has answered FINISH. Any failure is the end of the session too. */
+int weir_session_handle(struct weir_session *session, const struct weir_peer_message *request,
+			struct weir_error *err);
+
+/* What is readable when the NIC has completions, or -1. */
+int weir_session_descriptor(const struct weir_session *session);
+/* Tells the generator of them. */
+void weir_session_poll(struct weir_session *session);

@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "workload/peers.h"
+
+#include "workload/state.h"
+
+#define PROXY_WORKER 0
+
+struct weir_peer_flow *weir_peers_flows(const struct weir_workload *workload)
+{
+	return workload->peers.flows;
+}
+
+void weir_peers_announce(struct weir_workload *workload)
+{
+	weir_workload_announce(workload);
+}
+
+void weir_peers_set_ready(struct weir_workload *workload)
+{
+	atomic_store(&workload->peers.ready, true);
+	weir_workload_announce(workload);
+}
+
+bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node)
+{
+	return workload->options.hosts[node] == NULL &&
+	       weir_node_is_peer(&workload->lab->nodes[node]);
+}
+
+/* A NIC does not tell its owner of a plain WRITE, so its ACK is what shows that a message arrived.
+ */
+static void note_arrivals(struct weir_peer_flow *peer, uint64_t now_ps)
+{
+	struct weir_flow *flow = peer->flow;
+
+	while (peer->arrived < atomic_load_explicit(&peer->retired, memory_order_acquire)) {
+		const struct weir_cursor *at = &flow->arrived;
+		const uint64_t left_bytes =
+			weir_flow_step(flow, at->iteration, at->step).bytes - at->bytes;
+
+		peer->arrived++;
+		weir_messages_observer.received(
+			flow, (uint32_t)RTE_MIN(left_bytes, peer->job->messages.message_bytes),
+			now_ps);
+	}
+}
+
+static void completed(void *context, const struct weir_message *message, uint64_t now_ps)
+{
+	struct weir_flow *flow = context;
+	struct weir_peer_flow *peer = flow->peer;
+	struct weir_traffic *traffic = &flow->job->shares[flow->worker].traffic;
+	const bool at_peer = peer->ends[1].qp == NULL;
+
+	atomic_store_explicit(&peer->retired, peer->retired + 1, memory_order_release);
+	peer->retired_bytes += message->bytes;
+	if (at_peer) {
+		traffic->counters.delivered_bytes += message->bytes;
+		traffic->last_data_ps = now_ps;
+		if (flow->worker == PROXY_WORKER)
+			note_arrivals(peer, now_ps);
+	}
+	weir_messages_observer.completed(flow, message, now_ps);
+	/* Others wait only for whole steps. */
+	if (at_peer && flow->worker != PROXY_WORKER && flow->completed.bytes == 0)
+		weir_workload_announce(flow->job->workload);
+}
+
+bool weir_peer_flow_post(struct weir_flow *flow, const struct weir_message *message,
+			 uint64_t now_ps)
+{
+	struct weir_peer_flow *peer = flow->peer;
+	struct weir_qp *qp = weir_peer_requester(peer)->qp;
+	const uint64_t number = peer->posted;
+
+	if (number - peer->retired >= peer->depth)
+		return false;
+	if (qp == NULL && message->start_ps > now_ps) {
+		weir_flow_set_timer(flow, message->start_ps);
+		return false;
+	}
+	if (qp != NULL && !weir_qp_post(qp, message, now_ps))
+		return false;
+	if (qp == NULL)
+		peer->starts_ps[number % peer->depth] = message->start_ps;
+	peer->lengths[number & peer->history_mask] = message->bytes;
+	atomic_store_explicit(&peer->posted, number + 1, memory_order_release);
+	return true;
+}
+
+static void take_completions(struct weir_peer_flow *peer, uint64_t now_ps)
+{
+	/* Before the count, so that all that completed before a failure is seen. */
+	const char *failure = atomic_load(&peer->failure);
+
+	for (const uint64_t count = atomic_load(&peer->completed); peer->retired < count;) {
+		const struct weir_message message = {
+			.start_ps = peer->starts_ps[peer->retired % peer->depth],
+			.bytes = weir_peer_length(peer, peer->retired),
+		};
+
+		completed(peer->flow, &message, now_ps);
+	}
+	if (failure != NULL)
+		weir_flow_failed(peer->flow, failure, now_ps);
+}
+
+void weir_peers_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+{
+	struct weir_workload_peers *peers = &workload->peers;
+
+	if (worker != PROXY_WORKER)
+		return;
+	if (peers->awaited && atomic_load(&peers->ready)) {
+		peers->awaited = false;
+		weir_workload_note_ready(workload, now_ps);
+	}
+	for (struct weir_peer_flow *peer = peers->flows; peer != NULL; peer = peer->next) {
+		if (weir_peer_requester(peer)->qp == NULL)
+			take_completions(peer, now_ps);
+		else if (atomic_load(&peer->failure) != NULL)
+			weir_flow_failed(peer->flow, peer->failure, now_ps);
+		if (peer->ends[1].qp == NULL)
+			note_arrivals(peer, now_ps);
+	}
+}
+
+/* A NIC that is at work on a message may show us nothing, and has a timer of its own. */
+bool weir_peers_are_busy(const struct weir_workload *workload, unsigned int worker)
+{
+	if (worker != PROXY_WORKER || workload->workers[worker].stopped_ps != WEIR_NEVER)
+		return false;
+	for (const struct weir_peer_flow *peer = workload->peers.flows; peer != NULL;
+	     peer = peer->next) {
+		if (weir_peer_requester(peer)->qp == NULL && peer->retired < peer->posted &&
+		    peer->failure == NULL)
+			return true;
+	}
+	return workload->peers.awaited;
+}
+
+static int create_own_end(struct weir_peer_flow *peer, struct weir_connection *connection)
+{
+	struct weir_workload_peers *peers = &peer->flow->job->workload->peers;
+	const unsigned int side = connection->ends[0].host == NULL;
+	struct weir_peer_end *end = &peer->ends[side];
+
+	peers->observer = weir_messages_observer;
+	peers->observer.completed = completed;
+	connection->observer = &peers->observer;
+	if (connection->ends[side].host == NULL)
+		return 0;
+	return weir_foreign_create(connection, side, peer->ends[!side].node, &end->qp,
+				   &end->identity);
+}
+
+int weir_peer_flow_connect(struct weir_flow *flow, struct weir_connection *connection,
+			   const struct weir_rank ranks[2], uint64_t messages,
+			   uint32_t longest_bytes)
+{
+	struct weir_workload *workload = flow->job->workload;
+	struct weir_workload_peers *peers = &workload->peers;
+	const uint32_t depth = connection->ends[connection->reads].depth;
+	const uint32_t history =
+		rte_align32pow2((uint32_t)RTE_MIN(messages, (uint64_t)WEIR_PEER_HISTORY));
+	struct weir_peer_flow *peer =
+		calloc(1, sizeof(*peer) + depth * sizeof(uint64_t) + history * sizeof(uint32_t));
+
+	if (peer == NULL)
+		return -ENOMEM;
+	*(peers->last != NULL ? &peers->last->next : &peers->flows) = peer;
+	peers->last = flow->peer = peer;
+	peer->flow = flow;
+	peer->job = flow->job->spec;
+	peer->messages = messages;
+	peer->longest_bytes = longest_bytes;
+	peer->depth = depth;
+	peer->history_mask = history - 1;
+	peer->starts_ps = (uint64_t *)(peer + 1);
+	peer->lengths = (uint32_t *)(peer->starts_ps + depth);
+	for (unsigned int side = 0; side < 2; side++)
+		peer->ends[side] = (struct weir_peer_end){
+			.node = ranks[side].node,
+			.ip = weir_ip_add(&workload->lab->nodes[ranks[side].node].host.ip,
+					  ranks[side].endpoint),
+			.first_psn = connection->ends[side].first_psn,
+		};
+	if (weir_timers_reserve(&workload->workers[flow->worker].timers, 1) != 0)
+		return -ENOMEM;
+	return create_own_end(peer, connection);
+}
+
+void weir_peers_init(struct weir_workload *workload)
+{
+	for (uint32_t node = 0; node < workload->lab->node_count; node++)
+		workload->peers.awaited |= weir_workload_has_peer(workload, node);
+	workload->unready_hosts += workload->peers.awaited;
+}
+
+void weir_peers_free(struct weir_workload *workload)
+{
+	for (struct weir_peer_flow *peer = workload->peers.flows, *next; peer != NULL;
+	     peer = next) {
+		next = peer->next;
+		free(peer);
+	}
+}
+
+void weir_peer_flow_figures(const struct weir_peer_flow *peer, struct weir_flow_figures *figures,
+			    uint64_t now_ps)
+{
+	if (peer->ends[0].qp != NULL)
+		figures->paused_ps += weir_qp_paused_ps(peer->ends[0].qp, now_ps);
+	figures->delivered_bytes += peer->ends[1].qp != NULL
+					    ? weir_qp_delivered_bytes(peer->ends[1].qp)
+					    : peer->retired_bytes;
+}
+
+void weir_peers_report(const struct weir_job *job, struct weir_job_report *report)
+{
+	struct weir_foreign_traffic *sum = &report->traffic.foreign;
+
+	for (unsigned int w = 0; w < job->workload->share_count; w++) {
+		const struct weir_foreign_traffic *part = &job->shares[w].traffic.foreign;
+
+		sum->tx_frames += part->tx_frames;
+		sum->rx_frames += part->rx_frames;
+		sum->gaps += part->gaps;
+		sum->checked_bytes += part->checked_bytes;
+		sum->data_errors += part->data_errors;
+	}
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		const struct weir_peer_flow *peer = job->flows[i].peer;
+
+		if (peer == NULL)
+			continue;
+		report->peer_flows++;
+		report->unseen_flows += peer->ends[0].qp == NULL && peer->ends[1].qp == NULL;
+		sum->checked_bytes += peer->checked_bytes;
+		sum->data_errors += peer->data_errors;
+	}
+}
