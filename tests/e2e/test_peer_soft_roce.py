@@ -39,8 +39,8 @@ class Bench:
         self.guest.run("busybox ip link set lo up\n"
                        "busybox ip address add 2001:2::1/64 dev eth0\n"
                        "busybox chmod 666 /dev/infiniband/*\n"
-                       "busybox install -o 65534 -m 600 token /dev/token\n"
-                       f"busybox install {BINARY} /dev/weir")
+                       "install -o 65534 -m 600 token /dev/token\n"
+                       f"install {BINARY} /dev/weir")
         self.agents = [self.start_agent(port) for port in PORTS]
         for agent in self.agents:
             agent.wait_for("listening on")
