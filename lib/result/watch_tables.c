@@ -75,9 +75,7 @@ static int write_flows(json_t *nodes, FILE *out, struct weir_error *err)
 		fprintf(out, "These are %d of %zu flows; --json has them all.\n\n", LISTED_FLOWS,
 			flows);
 	if (untracked_frames > 0)
-		fprintf(out,
-			"%" JSON_INTEGER_FORMAT " frames were of flows beyond watch.qps.limit, and "
-						"are only in the totals.\n\n",
+		fprintf(out, "Frames beyond watch.qps.limit: %" JSON_INTEGER_FORMAT "\n\n",
 			untracked_frames);
 	return status;
 }

@@ -10,10 +10,10 @@
 static json_t *recorder_json(const struct weir_watched_port *port)
 {
 	const struct weir_recorder_counters counters = weir_recorder_counters(port->recorder);
+	const uint64_t missed = counters.missed_triggers + port->unsaved;
 
 	return json_pack("{sI sI so}", "triggers", (json_int_t)counters.triggers, "missed_triggers",
-			 (json_int_t)(counters.missed_triggers + port->unsaved), "files",
-			 json_copy(port->files));
+			 (json_int_t)missed, "files", json_copy(port->files));
 }
 
 static json_t *microbursts_json(const struct weir_gauge *gauge)

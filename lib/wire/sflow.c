@@ -29,7 +29,7 @@ struct writer {
 
 static void put(struct writer *w, uint32_t word)
 {
-	if (w->at + 4 <= WEIR_SFLOW_DATAGRAM_BYTES)
+	if (w->at <= WEIR_SFLOW_DATAGRAM_BYTES - 4)
 		weir_put32(w->data + w->at, word);
 	w->at += 4;
 }
@@ -44,7 +44,7 @@ static void put_padded(struct writer *w, const void *data, uint32_t bytes)
 {
 	const uint32_t padded_bytes = WEIR_DIV_CEIL(bytes, 4) * 4;
 
-	if (w->at + padded_bytes <= WEIR_SFLOW_DATAGRAM_BYTES) {
+	if ((uint64_t)w->at + padded_bytes <= WEIR_SFLOW_DATAGRAM_BYTES) {
 		memcpy(w->data + w->at, data, bytes);
 		memset(w->data + w->at + bytes, 0, padded_bytes - bytes);
 	}
