@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import ovs, testpmd, weir
+from . import macsec, ovs, testpmd, weir
 from .rig import Rig
 
 FRAME_SIZES = (62, 1082)
@@ -17,6 +17,11 @@ FORWARDING = (
 INCAST = (
     "incast: weir run, 8 hosts writing 16 MB each to one at 100G, 100 times, on one core.\n"
     "  Frames pass between the nodes by pointer: no payload is copied and no NIC is involved."
+)
+MACSEC = (
+    "macsec: AES-256-GCM on frames with 4,096 bytes of payload, on one core. ipsec-mb is a loop\n"
+    "  over one frame. weir is weir run, one host writing to another through a switch, so each\n"
+    "  frame is encrypted twice and decrypted twice: the figure is four times the goodput."
 )
 
 
@@ -43,9 +48,12 @@ CASES = [
         for name, peer in (("testpmd", testpmd), ("ovs", ovs), ("weir", weir))
     ),
     Case("incast/weir", weir.incast, "bps", INCAST),
+    Case("macsec/ipsec-mb", macsec.library, "bps", MACSEC),
+    Case("macsec/weir", macsec.weir, "bps", MACSEC),
 ]
 
 TARGETS = [
     *(Target(f"forward/{size}/weir", 1.5, over=f"forward/{size}/ovs") for size in FRAME_SIZES),
     Target("incast/weir", 90e9),
+    Target("macsec/weir", 0.85, over="macsec/ipsec-mb"),
 ]
