@@ -1,11 +1,15 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The protocol of weir peer, written from docs/peer.md and apart from the C."""
 
+import collections
+import contextlib
 import enum
 import hmac
+import math
 import socket
 import struct
 import subprocess
+import threading
 
 import pytest
 from conftest import BINARY, PATIENCE_S
@@ -108,3 +112,71 @@ class Line:
         """For WRITEs."""
         self.send(Type.CREATE, struct.pack(">IBBBIIIQ", qp, 0, 0, receives, 1, places, longest,
                                            places))
+
+
+class ScriptedAgent:
+    """Plays a NIC that completes every message at once, for one generator.
+
+    `instead` has, by type of request, a function to call with the line in place of the answer.
+    """
+
+    def __init__(self, *, token=TOKEN, version=1, memory=1 << 40, qps=1024, pmtu=4096,
+                 max_message=1 << 30, data_errors=0, **instead):
+        self.requests = []
+        self.line = None
+        self._token, self._version, self._instead = token, version, instead
+        self._limits = struct.pack(">QI", memory, qps)
+        self._nic = struct.pack(">IIIBB", 3, pmtu, max_message, 16, 1) + text("mock_0") + text("1")
+        self._data_errors = data_errors
+        self._completed = []
+        self._checked = collections.Counter()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self._thread = threading.Thread(target=self._serve)
+        self._thread.start()
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._thread.join()
+        self._listener.close()
+
+    def bodies(self, kind):
+        return [body for each, body in self.requests if each == kind]
+
+    def _serve(self):
+        with contextlib.suppress(EOFError, OSError), Line(self._listener.accept()[0]) as line:
+            self.line = line
+            line.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            line.send(Type.HELLO, MAGIC, struct.pack(">H", self._version), bytes(32))
+            while True:
+                kind, body = line.receive(skip=())
+                self.requests.append((kind, body))
+                if kind.name in self._instead:
+                    self._instead[kind.name](line)
+                else:
+                    self._answer(kind, body)
+
+    def _answer(self, kind, body):
+        send, qp = self.line.send, int.from_bytes(body[:4], "big")
+        if kind == Type.PROOF:
+            send(Type.WELCOME, prove(b"A", bytes(32), body[10:42], self._token), self._limits)
+        elif kind == Type.BEAT:
+            send(Type.BEAT)
+        elif kind == Type.OPEN:
+            send(Type.COUNTER, bytes(8), text("np_cnp_sent"))
+            send(Type.OPENED, self._nic)
+        elif kind == Type.CREATE:
+            self._completed.append(0)
+            send(Type.CREATED, struct.pack(">IIQIII", qp, self.port + qp, 1 << 40, self.port, 8, 0))
+        elif kind == Type.CONNECT:
+            send(Type.CONNECTED, body[:4])
+        elif kind == Type.POST:
+            self._completed[qp] += int.from_bytes(body[4:8], "big")
+            send(Type.COMPLETED, struct.pack(">IQ", qp, self._completed[qp]))
+        elif kind == Type.CHECK:
+            self._checked[qp] += math.prod(struct.unpack(">II", body[12:20]))
+        elif kind == Type.FINISH:
+            for qp in range(len(self._completed)):
+                send(Type.CHECKED, struct.pack(">IQQQ", qp, self._checked[qp], self._data_errors, 0))
+            send(Type.COUNTER, struct.pack(">q", 42), text("np_cnp_sent"))
+            send(Type.FINISHED)

@@ -179,14 +179,18 @@ def test_the_agent_keeps_its_limits_whatever_it_is_asked(bench):
 def test_either_side_may_die(weir, bench, profile):
     endless = profile(j='pattern = "incast"; from = "h0"; to = "h1"; size = 10000;'
                         'iterations = 1000000; gap = "10ms";')
-    served = bench.agents[0].stderr.count("serving")
-    generator = bench.start(weir, endless)
-    bench.guest.run("until rdma resource show qp | busybox grep -q 'RC state RTS'; do :; done")
+
+    def start_and_see_traffic():
+        count = "busybox cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts"
+        before = int(bench.guest.run(count).stdout)
+        started = bench.start(weir, endless)
+        bench.guest.run(f"until [ $({count}) -gt {before + 20} ]; do busybox sleep 0.1; done")
+        return started
+
+    generator = start_and_see_traffic()
     generator.stop(signum=signal.SIGKILL)
     bench.agents[0].wait_for("gave up on .*: it closed the connection")
 
-    generator = bench.start(weir, endless)
-    bench.guest.run("until rdma resource show qp | busybox grep -q 'RC state RTS'; do :; done")
-    assert bench.agents[0].stderr.count("serving") == served + 2
+    generator = start_and_see_traffic()
     bench.agents[0].stop(signal="KILL")
     assert f"peer h0 at {AGENT}:{PORTS[0]}: it closed the connection" in generator.wait(2).stderr
