@@ -34,6 +34,11 @@ bool weir_link_type_known(int link_type)
 	return find_layout(link_type) != NULL;
 }
 
+bool weir_link_type_is_ethernet(int link_type)
+{
+	return link_type == DLT_EN10MB;
+}
+
 bool weir_link_header_read(const struct weir_record *record, struct weir_link_header *link,
 			   struct weir_headers *h)
 {

@@ -19,6 +19,7 @@ struct weir_link_header {
 };
 
 bool weir_link_type_known(int link_type);
+bool weir_link_type_is_ethernet(int link_type);
 
 /* Sets ether_type, tci and l3_at for weir_parse_l3(). Returns false if the header is cut short. */
 bool weir_link_header_read(const struct weir_record *record, struct weir_link_header *link,

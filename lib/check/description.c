@@ -10,6 +10,7 @@
 #include "check/warnings.h"
 #include "result/port_name.h"
 #include "spec/buffer_plan.h"
+#include "spec/tape.h"
 
 #define FORMAT 1
 
@@ -104,6 +105,9 @@ static json_t *describe_job(const struct weir_job_spec *job)
 
 	if (job->pattern == WEIR_PATTERN_PAUSE_STORM)
 		return json_pack("{s:s, s:i}", "pattern", pattern, "senders", senders);
+	if (job->pattern == WEIR_PATTERN_REPLAY)
+		return json_pack("{s:s, s:i, s:I}", "pattern", pattern, "senders", senders,
+				 "size_bytes", (json_int_t)job->replay.tape->byte_count);
 	if (job->pattern == WEIR_PATTERN_STREAM)
 		return json_pack("{s:s, s:i, s:i, s:i}", "pattern", pattern, "senders", senders,
 				 "priority", job->priority, "frame_bytes",

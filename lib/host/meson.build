@@ -7,6 +7,8 @@ sources += files(
   'path.c',
   'qp.c',
   'receive.c',
+  'replay.c',
+  'replay_sink.c',
   'requester.c',
   'resolver.c',
   'responder.c',

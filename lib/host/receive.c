@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host's receive side: check each frame, and hand it to the part that it is for. */
+#include "host/replay.h"
 #include "host/state.h"
 #include "host/stream.h"
 
@@ -13,6 +14,22 @@ static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *hea
 					  : weir_icrc_sparse(ip, WEIR_ICRC_HEAD_BYTES, bytes);
 
 	return icrc == weir_icrc_get(ip + bytes - elided_bytes);
+}
+
+static inline bool finds_damage(struct weir_host *host, struct rte_mbuf *frame,
+				const struct weir_headers *headers)
+{
+	if (host->verify_every == 0 || --host->verify_in != 0)
+		return false;
+	host->verify_in = host->verify_every;
+	host->port.counters.icrc_checked_frames++;
+	return !icrc_is_right(frame, headers);
+}
+
+bool weir_host_finds_damage(struct weir_host *host, struct rte_mbuf *frame,
+			    const struct weir_headers *headers)
+{
+	return finds_damage(host, frame, headers);
 }
 
 static inline enum weir_drop deliver(struct weir_host *host, uint32_t qpn,
@@ -29,12 +46,8 @@ static inline enum weir_drop deliver(struct weir_host *host, uint32_t qpn,
 static inline enum weir_drop receive_roce(struct weir_host *host, struct rte_mbuf *frame,
 					  const struct weir_packet *packet, uint64_t now_ps)
 {
-	if (host->verify_every != 0 && --host->verify_in == 0) {
-		host->verify_in = host->verify_every;
-		host->port.counters.icrc_checked_frames++;
-		if (!icrc_is_right(frame, &packet->headers))
-			return WEIR_DROP_icrc;
-	}
+	if (finds_damage(host, frame, &packet->headers))
+		return WEIR_DROP_icrc;
 	return deliver(host, weir_bth_qpn(packet->data + packet->headers.bth_at), packet, now_ps);
 }
 
@@ -92,6 +105,8 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 
 	for (unsigned int i = 0; i < count; i++)
 		rte_prefetch0(weir_frame_data(frames[i]));
+	if (unlikely(host->replay_sinks != NULL))
+		count = weir_replay_take(host, frames, count, now_ps);
 	for (unsigned int i = 0; i < count; i++) {
 		uint32_t bytes = weir_frame_bytes(frames[i]);
 		enum weir_drop drop = receive(host, frames[i], bytes, now_ps);

@@ -74,6 +74,7 @@ struct weir_host {
 	struct weir_timers alarms;
 	uint64_t stamp_ps; /* the last one given out */
 	struct weir_host_trace *trace; /* or NULL */
+	struct weir_replay_sink *replay_sinks; /* a list of some of its parts */
 	bool stopped;
 	bool live;
 	uint32_t verify_every; /* frames; 0 for none */
@@ -187,6 +188,9 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 uint64_t weir_host_next_tx(struct weir_port *port, uint64_t now_ps);
 
 /* receive.c */
+/* Checks the ICRC of a RoCE frame, if it is that frame's turn to be checked. */
+bool weir_host_finds_damage(struct weir_host *host, struct rte_mbuf *frame,
+			    const struct weir_headers *headers);
 void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		  uint64_t now_ps);
 

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "host/stream.h"
 
-#include "host/state.h"
+#include "host/schedule.h"
 
-/* Live, a stream makes up for a late poll with a burst of up to this many frames. */
-#define CATCH_UP_FRAMES 64
 #define SOURCE_PORTS 0x4000
 #define UDP_SEQ_AT (WEIR_STAMP_BYTES + 4)
 
@@ -25,12 +23,9 @@ struct weir_stream {
 	struct weir_traffic *traffic;
 	const struct weir_job_spec *job;
 	struct weir_stream_trace *trace;
-	struct weir_pacer pacer;
-	uint64_t credit_ps;
+	struct weir_schedule schedule;
 	uint64_t end_ps; /* 0 once it has finished */
 	uint64_t sent_frames;
-	uint64_t port_late_ps; /* the port's, when we last looked */
-	uint64_t shortfall_ps;
 	uint64_t paused_ps; /* once it has finished */
 	uint32_t sink_qpn;
 	uint32_t udp_payload_bytes;
@@ -38,7 +33,6 @@ struct weir_stream {
 	uint16_t flow;
 	struct weir_path path;
 	struct weir_alarm alarm;
-	uint64_t rate_bps;
 	struct sink *sink;
 	void (*finished)(void *context, uint64_t now_ps);
 	void *context;
@@ -119,19 +113,6 @@ static inline void write_udp(struct weir_stream *stream, struct rte_mbuf *frame,
 	weir_path_checksum_udp(&stream->path, frame, WEIR_STREAM_UDP_BYTES);
 }
 
-/* Gives up the time that can no longer be made good. It is weir's fault as far as the port was
- * late. */
-static inline void keep_schedule(struct weir_stream *stream, uint64_t now_ps)
-{
-	uint64_t lost_ps = weir_pacer_limit_credit(&stream->pacer, RTE_MIN(now_ps, stream->end_ps),
-						   stream->credit_ps);
-	uint64_t late_ps = stream->host->port.late_ps;
-
-	if (unlikely(lost_ps > 0) && stream->host->live)
-		stream->shortfall_ps += RTE_MIN(lost_ps, late_ps - stream->port_late_ps);
-	stream->port_late_ps = late_ps;
-}
-
 static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_stream *stream = WEIR_CONTAINER(sender, struct weir_stream, sender);
@@ -139,7 +120,7 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 
 	if (unlikely(now_ps >= stream->end_ps))
 		return WEIR_NEVER;
-	keep_schedule(stream, now_ps);
+	weir_schedule_keep(&stream->schedule, stream->host, now_ps);
 	*frame = weir_pool_get(stream->host->node.pool);
 	if (unlikely(*frame == NULL))
 		return weir_starved_until(now_ps);
@@ -157,11 +138,11 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 		stream->trace->sent_ps[stream->trace->sent_count++] = now_ps;
 	stream->traffic->counters.tx_frames++;
 	stream->traffic->counters.data_tx_frames++;
-	weir_pacer_charge(&stream->pacer, wire_bytes(stream));
+	weir_pacer_charge(&stream->schedule.pacer, wire_bytes(stream));
 	if (likely(++stream->sent_frames != spec->frames))
-		return stream->pacer.free_ps;
+		return stream->schedule.pacer.free_ps;
 	/* The stream lasts until its next frame would have been due. */
-	stream->end_ps = RTE_MIN(stream->end_ps, RTE_MAX(stream->pacer.free_ps, now_ps));
+	stream->end_ps = RTE_MIN(stream->end_ps, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
 	weir_alarm_set(stream->host, &stream->alarm, stream->end_ps);
 	return WEIR_NEVER;
 }
@@ -172,8 +153,7 @@ static void end(struct weir_alarm *alarm, uint64_t now_ps)
 	struct weir_stream *stream = WEIR_CONTAINER(alarm, struct weir_stream, alarm);
 	uint64_t end_ps = stream->end_ps;
 
-	weir_port_begin_tx(&stream->host->port, now_ps);
-	keep_schedule(stream, now_ps);
+	weir_schedule_end(&stream->schedule, stream->host, end_ps, now_ps);
 	stream->paused_ps = weir_sender_paused_ps(stream->host, &stream->sender, now_ps);
 	stream->end_ps = 0;
 	stream->finished(stream->context, end_ps);
@@ -182,14 +162,8 @@ static void end(struct weir_alarm *alarm, uint64_t now_ps)
 void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t now_ps)
 {
 	struct weir_host *host = stream->host;
-	uint64_t burst_bytes = (uint64_t)CATCH_UP_FRAMES * wire_bytes(stream);
 
-	stream->credit_ps = weir_host_leeway_ps(host);
-	if (host->live)
-		stream->credit_ps =
-			RTE_MAX(stream->credit_ps, weir_bytes_to_ps(burst_bytes, stream->rate_bps));
-	stream->pacer.free_ps = start_ps;
-	stream->port_late_ps = host->port.late_ps;
+	weir_schedule_start(&stream->schedule, host, wire_bytes(stream), start_ps);
 	if (stream->job->duration_ps != WEIR_NEVER) {
 		stream->end_ps = start_ps + stream->job->duration_ps;
 		weir_alarm_set(host, &stream->alarm, stream->end_ps);
@@ -259,17 +233,13 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 		.sink_qpn = sink_qpn,
 		.first_port = weir_roce_source_port(qpn, sink_qpn),
 		.alarm.ring = end,
-		.rate_bps = spec->rate_bps != 0
-				    ? spec->rate_bps
-				    : (uint64_t)(spec->load * (double)host->port.spec->speed_bps),
 		.sink = sink,
 		.finished = options->finished,
 		.context = options->context,
 	};
 	if (spec->protocol == WEIR_STREAM_ROCE && weir_host_may_move(host, path.priority))
 		stream->part.move = move;
-	stream->rate_bps = RTE_MAX(stream->rate_bps, WEIR_PACER_MIN_BPS);
-	weir_pacer_set_rate(&stream->pacer, stream->rate_bps);
+	weir_schedule_init(&stream->schedule, host, spec);
 	if (weir_host_route(host, &stream->part, &stream->path, &path) != 0)
 		return NULL;
 	stream->udp_payload_bytes = spec->frame_bytes - stream->path.l4_at - WEIR_UDP_BYTES;
@@ -283,12 +253,12 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 struct weir_stream_report weir_stream_report(const struct weir_stream *stream, uint64_t now_ps)
 {
 	return (struct weir_stream_report){
-		.rate_bps = stream->rate_bps,
+		.rate_bps = stream->schedule.rate_bps,
 		.sent_wire_bytes = stream->sent_frames * wire_bytes(stream),
 		.delivered_bytes = stream->sink->delivered_bytes,
 		.paused_ps = stream->end_ps == 0
 				     ? stream->paused_ps
 				     : weir_sender_paused_ps(stream->host, &stream->sender, now_ps),
-		.shortfall_ps = stream->shortfall_ps,
+		.shortfall_ps = stream->schedule.shortfall_ps,
 	};
 }

@@ -5,12 +5,6 @@
 #include "result/bottleneck.h"
 #include "result/collector.h"
 
-static void put_if(struct weir_collector *c, json_t *object, const char *key, bool observed,
-		   uint64_t count)
-{
-	weir_put(c, object, key, observed ? json_integer((json_int_t)count) : json_null());
-}
-
 /* And there is one. */
 static bool runs_every_switch(const struct weir_observed *observed)
 {
@@ -37,19 +31,19 @@ static void put_totals(struct weir_collector *c, json_t *totals)
 	const uint64_t lossless_drops = RTE_MAX(c->ports.lossless_drops, c->lossless_lost_frames);
 	const bool sees_all = !c->may_hide_loss || runs_every_switch(c->observed);
 
-	put_if(c, totals, "drops", sees_all || drops > 0, drops);
-	put_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0, lossless_drops);
-	put_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
-	put_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
-	put_if(c, totals, "retransmitted_frames", hosts, c->traffic.retransmitted_frames);
+	weir_put_count_if(c, totals, "drops", sees_all || drops > 0, drops);
+	weir_put_count_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0, lossless_drops);
+	weir_put_count_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
+	weir_put_count_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
+	weir_put_count_if(c, totals, "retransmitted_frames", hosts, c->traffic.retransmitted_frames);
 	weir_put_count(c, totals, "icrc_checked_frames", c->ports.icrc_checked_frames);
-	put_if(c, totals, "icrc_errors", c->verifies_icrc, c->drops[WEIR_DROP_icrc]);
+	weir_put_count_if(c, totals, "icrc_errors", c->verifies_icrc, c->drops[WEIR_DROP_icrc]);
 	weir_put_count(c, totals, "pfc_tx_frames", c->ports.pfc_tx_frames);
 	weir_put_count(c, totals, "pfc_rx_frames", c->ports.pfc_rx_frames);
 	weir_put_count(c, totals, "ecn_marked_frames",
 		       RTE_MAX(c->ports.ecn_marked_frames, c->traffic.marked_frames));
-	put_if(c, totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
-	put_if(c, totals, "watchdog_storms", c->has_switches, c->storms);
+	weir_put_count_if(c, totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
+	weir_put_count_if(c, totals, "watchdog_storms", c->has_switches, c->storms);
 }
 
 static void put_tester(struct weir_collector *c, json_t *object)

@@ -21,7 +21,7 @@ static void put_storm(struct weir_collector *c, json_t *job, const struct weir_j
 				   spec->name, report->lapses);
 }
 
-static void put_stream(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+void weir_collect_rate(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
 		       const struct weir_job_report *report)
 {
 	double shortfall = (double)report->shortfall_ps / (double)report->elapsed_ps;
@@ -150,9 +150,13 @@ static void put_job(struct weir_collector *c, json_t *job, const struct weir_job
 		put_storm(c, job, spec, report);
 		return;
 	}
+	if (spec->pattern == WEIR_PATTERN_REPLAY) {
+		weir_collect_replay(c, job, spec, report);
+		return;
+	}
 	put_traffic(c, job, spec, report);
 	if (spec->pattern == WEIR_PATTERN_STREAM)
-		put_stream(c, job, spec, report);
+		weir_collect_rate(c, job, spec, report);
 	else
 		weir_collect_messages(c, job, report);
 }

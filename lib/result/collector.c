@@ -16,6 +16,12 @@ void weir_put_count(struct weir_collector *collector, json_t *object, const char
 	weir_put(collector, object, key, json_integer((json_int_t)count));
 }
 
+void weir_put_count_if(struct weir_collector *c, json_t *object, const char *key, bool observed,
+		       uint64_t count)
+{
+	weir_put(c, object, key, observed ? json_integer((json_int_t)count) : json_null());
+}
+
 void weir_put_real(struct weir_collector *collector, json_t *object, const char *key, double value)
 {
 	weir_put(collector, object, key, isfinite(value) ? json_real(value) : json_null());

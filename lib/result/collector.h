@@ -33,6 +33,9 @@ void weir_put(struct weir_collector *collector, json_t *object, const char *key,
 void weir_put_count(struct weir_collector *collector, json_t *object, const char *key,
 		    uint64_t count);
 void weir_put_real(struct weir_collector *collector, json_t *object, const char *key, double value);
+/* Null unless it was observed. */
+void weir_put_count_if(struct weir_collector *collector, json_t *object, const char *key,
+		       bool observed, uint64_t count);
 /* Adds an empty object, and lends it. */
 json_t *weir_put_object(struct weir_collector *collector, json_t *object, const char *key);
 void weir_put_counters(struct weir_collector *collector, json_t *object,
@@ -55,6 +58,11 @@ void weir_collect_jobs(struct weir_collector *collector, json_t *jobs);
 /* Adds what only a job of RC messages has. */
 void weir_collect_messages(struct weir_collector *collector, json_t *job,
 			   const struct weir_job_report *report);
+/* Adds what a job with a fixed rate has. */
+void weir_collect_rate(struct weir_collector *collector, json_t *job,
+		       const struct weir_job_spec *spec, const struct weir_job_report *report);
+void weir_collect_replay(struct weir_collector *collector, json_t *job,
+			 const struct weir_job_spec *spec, const struct weir_job_report *report);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
 /* After the nodes. */
 void weir_collect_series(struct weir_collector *collector, json_t *object);

@@ -112,6 +112,29 @@ static void write_slowest(struct page *page, json_t *jobs)
 	}
 }
 
+/* What a replay did not send as it was captured. */
+static void write_replays(struct page *page, json_t *jobs)
+{
+	const char *name;
+	json_t *job;
+
+	json_object_foreach(jobs, name, job) {
+		const json_t *capture = json_object_get(job, "capture");
+
+		if (capture == NULL)
+			continue;
+		begin_line(page, "Replay");
+		say(page, "%s: %s of the capture's %s frames", name, SHOW(capture, "loaded_frames"),
+		    SHOW(capture, "frames"));
+		if (number(capture, "skipped_frames") > 0)
+			say(page, ", %s skipped", SHOW(capture, "skipped_frames"));
+		if (number(capture, "padded_frames") > 0)
+			say(page, ", %s padded with zeros", SHOW(capture, "padded_frames"));
+		if (json_is_true(json_object_get(capture, "cut_off")))
+			say(page, "; the file is cut off after them");
+	}
+}
+
 static void write_balance(struct page *page, json_t *nodes)
 {
 	const json_t *worst = NULL;
@@ -152,6 +175,7 @@ int weir_findings_write(json_t *result, FILE *out, struct weir_error *err)
 	write_links(&page, json_object_get(bottleneck, "hottest_links"));
 	write_origins(&page, json_object_get(bottleneck, "pause_origins"));
 	write_slowest(&page, json_object_get(result, "jobs"));
+	write_replays(&page, json_object_get(result, "jobs"));
 	write_balance(&page, json_object_get(result, "nodes"));
 	if (page.heading != NULL)
 		fputs("\n\n", out);

@@ -35,6 +35,7 @@ static const struct weir_column job_trouble[] = {
 	{">paused", "paused_s"},
 	{">checked", "checked_bytes"},
 	{">data errors", "data_errors"},
+	{">late by", "lateness.max_s"},
 };
 static const struct weir_column job_bounds[] = {
 	{">ceiling", "ceiling_bps"},	  {">wire share", "wire_share"},

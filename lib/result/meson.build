@@ -6,6 +6,7 @@ sources += files(
   'collect_jobs.c',
   'collect_messages.c',
   'collect_nodes.c',
+  'collect_replay.c',
   'collect_series.c',
   'collector.c',
   'columns.c',

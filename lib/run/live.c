@@ -157,7 +157,7 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 
 	weir_clock_mark(&live->orders.clock);
 	if ((rc = weir_peers_check(live->spec, err)) != 0 ||
-	    (rc = weir_plan_make(&live->plan, &live->spec->lab, live->options, err)) != 0 ||
+	    (rc = weir_plan_make(&live->plan, live->spec, live->options, err)) != 0 ||
 	    (rc = start_dpdk(live, err)) != 0 || (rc = meet(live, err)) != 0 ||
 	    (rc = weir_links_open(live, err)) != 0 || (rc = create_network(live, err)) != 0)
 		return rc;

@@ -172,9 +172,10 @@ static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32
 	return 0;
 }
 
-int weir_plan_make(struct weir_plan *plan, const struct weir_lab *lab,
+int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 		   const struct weir_run_options *options, struct weir_error *err)
 {
+	const struct weir_lab *lab = &spec->lab;
 	int rc = weir_eal_count_workers(options->lcores, err);
 
 	*plan = (struct weir_plan){
@@ -204,7 +205,7 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_lab *lab,
 			options->scope == WEIR_SCOPE_SWITCHES ? "switch of weir's own" : "host");
 	assign_workers(plan, lab);
 	keep_servers_together(plan, lab);
-	weir_plan_memory(plan, lab);
+	weir_plan_memory(plan, spec);
 	return 0;
 }
 

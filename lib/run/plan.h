@@ -33,12 +33,12 @@ struct weir_plan {
 };
 
 /* Call weir_plan_free() even if it fails. */
-int weir_plan_make(struct weir_plan *plan, const struct weir_lab *lab,
+int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 		   const struct weir_run_options *options, struct weir_error *err);
 void weir_plan_free(struct weir_plan *plan);
 
 /* Sizes the pools of a plan whose links are settled. */
-void weir_plan_memory(struct weir_plan *plan, const struct weir_lab *lab);
+void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec);
 
 /*
  * Gives a switch port the slack for a link in which `slots` frames can wait each way, and returns

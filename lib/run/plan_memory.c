@@ -97,6 +97,15 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 	demand->devices_feed_switches |= kind == WEIR_LINK_DEVICE || kind == WEIR_LINK_MEMIF;
 }
 
+static bool has_replay(const struct weir_profile *profile)
+{
+	for (uint32_t i = 0; i < profile->job_count; i++) {
+		if (profile->jobs[i].pattern == WEIR_PATTERN_REPLAY)
+			return true;
+	}
+	return false;
+}
+
 static uint64_t cost_bytes(const struct weir_pool_plan *pool, uint64_t frames)
 {
 	return frames * weir_pool_frame_cost_bytes(pool->room_bytes);
@@ -106,8 +115,9 @@ static uint64_t cost_bytes(const struct weir_pool_plan *pool, uint64_t frames)
  * A buffer full of the smallest frames needs an mbuf for each of its cells. Where that would take
  * more than tester.memory, small frames are charged more cells, so that fewer fit.
  */
-void weir_plan_memory(struct weir_plan *plan, const struct weir_lab *lab)
+void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec)
 {
+	const struct weir_lab *lab = &spec->lab;
 	struct weir_pool_plan *hosts = &plan->host_pool, *devices = &plan->device_pool;
 	struct demand demand = {0};
 
@@ -116,6 +126,11 @@ void weir_plan_memory(struct weir_plan *plan, const struct weir_lab *lab)
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (plan->placements[i].ours)
 			add_port(plan, lab, i, &demand);
+	}
+	/* A replay's frames are of the devices' pool, and go wherever a host's do. */
+	if (has_replay(&spec->profile)) {
+		devices->frames += hosts->frames;
+		demand.devices_feed_switches |= demand.hosts_feed_switches;
 	}
 
 	uint64_t wanted_bytes =

@@ -140,7 +140,9 @@ static double drain_quiet_s(const struct weir_live *live)
 	double quiet_s = DRAIN_QUIET_S;
 
 	for (uint32_t i = 0; live->meeting != NULL && i < profile->job_count; i++) {
-		if (profile->jobs[i].pattern == WEIR_PATTERN_STREAM)
+		if (profile->jobs[i].pattern == WEIR_PATTERN_STREAM ||
+		    (profile->jobs[i].pattern == WEIR_PATTERN_REPLAY &&
+		     profile->jobs[i].to.count > 0))
 			quiet_s = DRAIN_QUIET_APART_S;
 	}
 	if (live->quiet_ps != 0)

@@ -6,12 +6,10 @@
 #define SEPARATORS " \t,;\""
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-int weir_lines_read(const struct weir_job_reader *reader, const char *key,
-		    int (*read)(struct weir_lines *lines, struct weir_job_spec *job))
+int weir_job_file_path(const struct weir_job_reader *reader, const char *key, char path[PATH_MAX])
 {
 	const struct weir_setting *given = weir_job_given(reader, key);
 	const char *slash = strrchr(reader->path, '/');
-	struct weir_lines lines = {.err = reader->err};
 
 	if (given->text == NULL || given->text[0] == '\0')
 		return weir_setting_reject(given, reader->err, "the path of a file");
@@ -19,9 +17,19 @@ int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 	const int folder_bytes =
 		slash != NULL && given->text[0] != '/' ? (int)(slash + 1 - reader->path) : 0;
 
-	if (snprintf(lines.path, sizeof(lines.path), "%.*s%s", folder_bytes, reader->path,
-		     given->text) >= (int)sizeof(lines.path))
+	if (snprintf(path, PATH_MAX, "%.*s%s", folder_bytes, reader->path, given->text) >= PATH_MAX)
 		return WEIR_REFUSE(given, reader->err, "the path is too long");
+	return 0;
+}
+
+int weir_lines_read(const struct weir_job_reader *reader, const char *key,
+		    int (*read)(struct weir_lines *lines, struct weir_job_spec *job))
+{
+	const struct weir_setting *given = weir_job_given(reader, key);
+	struct weir_lines lines = {.err = reader->err};
+
+	if (weir_job_file_path(reader, key, lines.path) < 0)
+		return -EINVAL;
 	lines.file = fopen(lines.path, "re");
 	if (lines.file == NULL)
 		return WEIR_REFUSE(given, reader->err, "cannot open %.600s: %s", lines.path,

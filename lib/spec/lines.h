@@ -22,7 +22,9 @@ struct weir_lines {
 	struct weir_error *err;
 };
 
-/* Opens the file that the job's `key` names, relative to the profile, and has `read` read it. */
+/* The path of the file that the job's `key` names, which is relative to the profile. */
+int weir_job_file_path(const struct weir_job_reader *reader, const char *key, char path[PATH_MAX]);
+/* Opens that file, and has `read` read it. */
 int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 		    int (*read)(struct weir_lines *lines, struct weir_job_spec *job));
 

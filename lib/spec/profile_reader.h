@@ -50,6 +50,8 @@ int weir_read_pairs(const struct weir_job_reader *reader);
 int weir_read_group(const struct weir_job_reader *reader);
 int weir_read_group_or_pairs(const struct weir_job_reader *reader);
 int weir_read_hosts(const struct weir_job_reader *reader);
+/* One rank in `from`, and at most one in `to`. */
+int weir_read_replay_ranks(const struct weir_job_reader *reader);
 /* Refuses a job unless data gets to each of its targets, and the ACKs get back. */
 int weir_check_paths(const struct weir_job_reader *reader);
 /* Refuses a DSCP that the switch of one of `senders` would put in another priority. */
@@ -73,6 +75,10 @@ int weir_finish_background(const struct weir_job_reader *reader);
 int weir_finish_matrix(const struct weir_job_reader *reader);
 int weir_finish_stream(const struct weir_job_reader *reader);
 int weir_finish_storm(const struct weir_job_reader *reader);
+extern const struct weir_key weir_replay_keys[];
+int weir_finish_replay(const struct weir_job_reader *reader);
+/* Reads the `rate` of a stream or a replay, which its senders' ports must allow. */
+int weir_read_stream_rate(const struct weir_job_reader *reader);
 
 /* The checks of any job that sends messages, given how many bytes it sends in each iteration. */
 int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes);

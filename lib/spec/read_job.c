@@ -20,6 +20,7 @@ static const char *const pattern_names[] = {
 	[WEIR_PATTERN_MATRIX] = "matrix",
 	[WEIR_PATTERN_STREAM] = "stream",
 	[WEIR_PATTERN_PAUSE_STORM] = "pause-storm",
+	[WEIR_PATTERN_REPLAY] = "replay",
 	NULL,
 };
 
@@ -75,6 +76,8 @@ static const struct pattern {
 	[WEIR_PATTERN_STREAM] = {PAIRS(weir_stream_keys), weir_finish_stream},
 	[WEIR_PATTERN_PAUSE_STORM] = {WEIR_TABLES(job_keys, from_key, weir_storm_keys),
 				      weir_read_hosts, weir_finish_storm},
+	[WEIR_PATTERN_REPLAY] = {WEIR_TABLES(job_keys, from_key, weir_replay_keys),
+				 weir_read_replay_ranks, weir_finish_replay},
 };
 
 const char *weir_pattern_name(enum weir_pattern pattern)
@@ -165,7 +168,8 @@ static int read_class(const struct weir_job_reader *reader)
 		return priority;
 	job->priority = priority;
 	job->dscp = reader->lab->classes[priority].dscp;
-	if (job->pattern == WEIR_PATTERN_PAUSE_STORM)
+	if (job->pattern == WEIR_PATTERN_PAUSE_STORM ||
+	    (job->pattern == WEIR_PATTERN_REPLAY && given == NULL))
 		return 0;
 	return weir_check_marking(reader, &job->from, job->priority, job->dscp,
 				  given ?: reader->group);

@@ -51,7 +51,7 @@ static int check_path(const struct weir_job_reader *reader, const struct weir_se
 
 	const int rc = check_both_ways(reader, blamed, ends);
 
-	if (rc != 0 || reader->job->pattern == WEIR_PATTERN_STREAM ||
+	if (rc != 0 || weir_job_sends_frames(reader->job) ||
 	    !weir_way_change_plane(reader->lab, ends))
 		return rc;
 	return check_both_ways(reader, blamed, ends);

@@ -103,6 +103,15 @@ static int check_sender(const struct weir_job_reader *reader, struct weir_rank r
 	return 0;
 }
 
+int weir_read_stream_rate(const struct weir_job_reader *reader)
+{
+	int rc = read_rate(reader);
+
+	for (uint32_t i = 0; rc == 0 && i < reader->job->from.count; i++)
+		rc = check_sender(reader, reader->job->from.at[i]);
+	return rc;
+}
+
 int weir_finish_stream(const struct weir_job_reader *reader)
 {
 	struct weir_job_spec *job = reader->job;
@@ -114,12 +123,7 @@ int weir_finish_stream(const struct weir_job_reader *reader)
 		job->duration_ps = WEIR_NEVER;
 	if (weir_job_given(reader, "ecn_capable") == NULL)
 		job->stream.ecn_capable = job->stream.protocol == WEIR_STREAM_ROCE;
-
-	int rc = weir_check_paths(reader) ?: settle_frame(reader) ?: read_rate(reader);
-
-	for (uint32_t i = 0; rc == 0 && i < job->from.count; i++)
-		rc = check_sender(reader, job->from.at[i]);
-	return rc;
+	return weir_check_paths(reader) ?: settle_frame(reader) ?: weir_read_stream_rate(reader);
 }
 
 static int read_priorities(const struct weir_setting *list, uint8_t *mask, struct weir_error *err)

@@ -9,6 +9,7 @@
 #include "spec/routes.h"
 #include "spec/segments.h"
 #include "spec/syntax.h"
+#include "spec/tape.h"
 
 struct trees {
 	struct weir_setting *lab;
@@ -139,6 +140,7 @@ static void free_profile(struct weir_profile *profile)
 		free(profile->jobs[i].training.straggles);
 		free(profile->jobs[i].background.points);
 		free(profile->jobs[i].matrix.flows);
+		weir_tape_destroy(profile->jobs[i].replay.tape);
 	}
 	for (uint32_t i = 0; i < profile->expectation_count; i++) {
 		free(profile->expectations[i].text);

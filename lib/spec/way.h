@@ -12,6 +12,12 @@ struct weir_way {
 	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
 };
 
+/* Whether it sends frames that nobody acknowledges, in place of messages. */
+static inline bool weir_job_sends_frames(const struct weir_job_spec *job)
+{
+	return job->pattern == WEIR_PATTERN_STREAM || job->pattern == WEIR_PATTERN_REPLAY;
+}
+
 static inline struct weir_way weir_way_find(const struct weir_lab *lab,
 					    const struct weir_job_spec *job, struct weir_rank from,
 					    struct weir_rank to)
@@ -20,9 +26,9 @@ static inline struct weir_way weir_way_find(const struct weir_lab *lab,
 	const struct weir_host_spec *far = &lab->nodes[to.node].host;
 	const uint32_t server = from.node - near->rail;
 
-	/* A stream is frames, which only a wire can carry. */
-	if (from.node == to.node || job->pattern == WEIR_PATTERN_STREAM ||
-	    lab->scale_up.speed_bps == 0 || near->server_size <= 1)
+	/* Only a wire can carry frames. */
+	if (from.node == to.node || weir_job_sends_frames(job) || lab->scale_up.speed_bps == 0 ||
+	    near->server_size <= 1)
 		return (struct weir_way){.on_wire = from.node != to.node, .nic_node = from.node};
 	if (server == to.node - far->rail)
 		return (struct weir_way){.crosses_server = true, .nic_node = from.node};

@@ -3,6 +3,7 @@ sources += files(
   'address.c',
   'icrc.c',
   'lldp.c',
+  'mend.c',
   'neighbour.c',
   'payload.c',
   'pfc.c',

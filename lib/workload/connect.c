@@ -125,7 +125,8 @@ int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng)
 						weir_flow_finished, flow);
 		return flow->storm != NULL ? 0 : -ENOMEM;
 	}
-	flow->stream = weir_stream_create(&(struct weir_stream_options){
+
+	const struct weir_stream_options options = {
 		.job = job->spec,
 		.hosts = {hosts[edge->from.node], hosts[edge->to.node]},
 		.endpoints = {edge->from.endpoint, edge->to.endpoint},
@@ -133,6 +134,12 @@ int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng)
 		.trace = traces != NULL ? &traces[job - job->workload->jobs] : NULL,
 		.finished = weir_flow_finished,
 		.context = flow,
-	});
+	};
+
+	if (job->spec->pattern == WEIR_PATTERN_REPLAY) {
+		flow->replay = weir_replay_create(&options, &job->shares[flow->worker].message_ps);
+		return flow->replay != NULL ? 0 : -ENOMEM;
+	}
+	flow->stream = weir_stream_create(&options);
 	return flow->stream != NULL ? 0 : -ENOMEM;
 }

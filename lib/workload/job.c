@@ -86,6 +86,8 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 			flow->began_ps = share->start_ps;
 		if (flow->stream != NULL)
 			weir_stream_start(flow->stream, share->start_ps, now_ps);
+		else if (flow->replay != NULL)
+			weir_replay_start(flow->replay, share->start_ps, now_ps);
 		else if (flow->storm != NULL)
 			weir_storm_start(flow->storm, share->start_ps, now_ps);
 		else

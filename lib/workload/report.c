@@ -2,6 +2,7 @@
 /* What jobs have done: as they run, and at the end. */
 #include <math.h>
 
+#include "spec/tape.h"
 #include "workload/state.h"
 #include "workload/timeline.h"
 
@@ -16,7 +17,9 @@ static double part_done(const struct weir_job *job, unsigned int worker, uint64_
 		       fmax((double)job->offered_bytes, 1);
 	if (spec->duration_ps == WEIR_NEVER)
 		return (double)share->traffic.counters.data_tx_frames / job->flow_count /
-		       (double)spec->stream.frames;
+		       (spec->replay.tape != NULL
+				? (double)spec->replay.loops * (double)spec->replay.tape->count
+				: (double)spec->stream.frames);
 	if (worker != job->flows[0].worker || share->begun == 0)
 		return 0;
 	return fmin((double)weir_time_before(now_ps, share->start_ps) / (double)spec->duration_ps,
@@ -121,6 +124,17 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 		       nodes[edge->from.node].name, nodes[edge->to.node].name, job->failure);
 }
 
+static bool sends_frames(const struct weir_flow *flow)
+{
+	return flow->stream != NULL || flow->replay != NULL;
+}
+
+static struct weir_stream_report frames_report(const struct weir_flow *flow, uint64_t now_ps)
+{
+	return flow->stream != NULL ? weir_stream_report(flow->stream, now_ps)
+				    : weir_replay_report(flow->replay, now_ps);
+}
+
 struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_t now_ps)
 {
 	const struct weir_flow_figures *elsewhere = flow->job->liaison.elsewhere;
@@ -131,8 +145,8 @@ struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_
 	sum.busy_ps += flow->busy_ps;
 	sum.late_ps += flow->late_ps;
 	sum.lag_ps += flow->lag_ps;
-	if (flow->stream != NULL) {
-		const struct weir_stream_report part = weir_stream_report(flow->stream, now_ps);
+	if (sends_frames(flow)) {
+		const struct weir_stream_report part = frames_report(flow, now_ps);
 
 		sum.paused_ps += part.paused_ps;
 		sum.delivered_bytes += part.delivered_bytes;
@@ -165,8 +179,8 @@ static double add_flow(struct weir_job_report *report, const struct weir_flow *f
 	double busy_s = weir_seconds(figures->busy_ps + weir_time_before(end_ps, flow->began_ps));
 
 	report->paused_ps = RTE_MAX(report->paused_ps, figures->paused_ps);
-	if (flow->stream != NULL) {
-		report->offered_bps += (double)weir_stream_report(flow->stream, end_ps).rate_bps;
+	if (sends_frames(flow)) {
+		report->offered_bps += (double)frames_report(flow, end_ps).rate_bps;
 		report->sent_bps += busy_s > 0 ? 8 * (double)figures->sent_wire_bytes / busy_s : 0;
 		report->shortfall_ps = RTE_MAX(report->shortfall_ps, figures->shortfall_ps);
 		busy_s = weir_seconds(report->elapsed_ps);

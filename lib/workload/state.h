@@ -7,6 +7,7 @@
 #include "base/rng.h"
 #include "base/timers.h"
 #include "host/qp.h"
+#include "host/replay.h"
 #include "host/storm.h"
 #include "host/stream.h"
 #include "workload/divided.h"
@@ -60,6 +61,7 @@ struct weir_flow {
 	/* One of these, or none for an edge within a host or a server. */
 	struct weir_qp *qps[2]; /* where the edge begins and ends */
 	struct weir_stream *stream;
+	struct weir_replay *replay;
 	struct weir_storm *storm;
 	struct weir_peer_flow *peer;
 };

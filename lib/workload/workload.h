@@ -112,7 +112,8 @@ struct weir_job_report {
 	uint32_t slowest_flow_count;
 	uint32_t slowest_rank_count;
 	struct weir_traffic traffic;
-	struct weir_histogram message_ps; /* from when a message may start until it is complete */
+	/* From when a message may start until it is complete; of a replay, its frames' lateness. */
+	struct weir_histogram message_ps;
 	/* Streams, summed over the senders. */
 	double offered_bps;
 	double sent_bps;

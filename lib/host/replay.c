@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "host/replay.h"
+
+#include "host/schedule.h"
+#include "spec/tape.h"
+
+/* Beyond any duration, and far from overflowing. */
+#define FAR_PS 0x1p62
+
+struct voice {
+	struct weir_sender sender;
+	struct weir_replay *replay;
+};
+
+struct weir_replay {
+	struct weir_part part;
+	struct voice voices[WEIR_PRIORITIES]; /* only that of the next frame is awake */
+	struct weir_host *host;
+	struct weir_traffic *traffic;
+	const struct weir_job_spec *job;
+	const struct weir_tape *tape;
+	bool timed;
+	uint64_t next; /* frame of the tape */
+	uint64_t loops;
+	uint64_t start_ps;
+	uint64_t due_ps; /* of the next frame */
+	uint64_t end_ps; /* 0 once it has finished */
+	uint64_t sent_wire_bytes;
+	uint64_t paused_ps; /* once it has finished */
+	struct weir_schedule schedule; /* unless it is timed */
+	struct weir_path path; /* only for its next hop */
+	struct weir_alarm alarm;
+	const struct weir_replay_sink *sink; /* or NULL */
+	void (*finished)(void *context, uint64_t now_ps);
+	void *context;
+	struct weir_histogram *lateness_ps;
+};
+
+static uint64_t next_due_ps(const struct weir_replay *replay)
+{
+	if (!replay->timed)
+		return replay->schedule.pacer.free_ps;
+
+	const struct weir_replay_spec *spec = &replay->job->replay;
+	const double after_ps =
+		(double)replay->loops * weir_replay_span_ps(spec, replay->tape->period_ns) +
+		weir_replay_span_ps(spec, replay->tape->frames[replay->next].time_ns);
+
+	return replay->start_ps + (uint64_t)RTE_MIN(after_ps + 0.5, FAR_PS);
+}
+
+static struct weir_sender *next_sender(struct weir_replay *replay)
+{
+	return &replay->voices[replay->tape->frames[replay->next].priority].sender;
+}
+
+/* A host's own mbufs must stay zeros beyond their head. */
+static struct rte_mbuf *make_frame(const struct weir_replay *replay,
+				   const struct weir_tape_frame *entry)
+{
+	struct weir_host *host = replay->host;
+	struct rte_mbuf *frame = entry->bytes <= WEIR_FRAME_HEAD_BYTES
+					 ? weir_pool_get(host->node.pool)
+					 : weir_pool_get_whole(host->port.attachment.whole_pool);
+
+	if (unlikely(frame == NULL))
+		return NULL;
+	memcpy(weir_frame_data(frame), replay->tape->bytes + entry->at, entry->bytes);
+	if (replay->job->replay.readdress)
+		weir_put_mac(weir_frame_data(frame), weir_get_mac(replay->path.headers));
+	weir_frame_set_held(frame, entry->bytes);
+	return frame;
+}
+
+/* It lasts until its next frame would have been due at its rate, or else its last has left. */
+static void end_after(struct weir_replay *replay, uint32_t wire_bytes, uint64_t now_ps)
+{
+	const uint64_t left_ps =
+		now_ps + weir_bytes_to_ps(wire_bytes, replay->host->port.speed_bps);
+
+	replay->end_ps =
+		RTE_MIN(replay->end_ps,
+			replay->timed ? left_ps : RTE_MAX(replay->schedule.pacer.free_ps, now_ps));
+	weir_alarm_set(replay->host, &replay->alarm, replay->end_ps);
+}
+
+static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_replay *replay = WEIR_CONTAINER(sender, struct voice, sender)->replay;
+	const struct weir_tape_frame *entry = &replay->tape->frames[replay->next];
+	const uint32_t wire_bytes =
+		weir_wire_bytes(entry->bytes) + weir_port_macsec_bytes(replay->host->port.spec);
+
+	if (unlikely(now_ps >= replay->end_ps))
+		return WEIR_NEVER;
+	*frame = make_frame(replay, entry);
+	if (unlikely(*frame == NULL))
+		return weir_starved_until(now_ps);
+	weir_histogram_add(replay->lateness_ps, weir_time_before(now_ps, replay->due_ps));
+	replay->traffic->counters.tx_frames++;
+	replay->traffic->counters.data_tx_frames++;
+	replay->sent_wire_bytes += wire_bytes;
+	if (!replay->timed) {
+		weir_schedule_keep(&replay->schedule, replay->host, now_ps);
+		weir_pacer_charge(&replay->schedule.pacer, wire_bytes);
+	}
+	if (unlikely(++replay->next == replay->tape->count)) {
+		replay->next = 0;
+		if (++replay->loops == replay->job->replay.loops) {
+			end_after(replay, wire_bytes, now_ps);
+			return WEIR_NEVER;
+		}
+	}
+	replay->due_ps = next_due_ps(replay);
+	if (likely(next_sender(replay) == sender))
+		return replay->due_ps;
+	weir_sender_wake(replay->host, next_sender(replay), replay->due_ps, now_ps);
+	return WEIR_NEVER;
+}
+
+static uint64_t paused_ps(const struct weir_replay *replay, uint64_t now_ps)
+{
+	uint64_t sum_ps = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		sum_ps += weir_sender_paused_ps(replay->host, &replay->voices[p].sender, now_ps);
+	return sum_ps;
+}
+
+/* An alarm ends it, since a paused replay is not polled. */
+static void end(struct weir_alarm *alarm, uint64_t now_ps)
+{
+	struct weir_replay *replay = WEIR_CONTAINER(alarm, struct weir_replay, alarm);
+	const uint64_t end_ps = replay->end_ps;
+
+	if (!replay->timed)
+		weir_schedule_end(&replay->schedule, replay->host, end_ps, now_ps);
+	replay->paused_ps = paused_ps(replay, now_ps);
+	replay->end_ps = 0;
+	replay->finished(replay->context, end_ps);
+}
+
+void weir_replay_start(struct weir_replay *replay, uint64_t start_ps, uint64_t now_ps)
+{
+	weir_schedule_start(&replay->schedule, replay->host,
+			    replay->tape->wire_bytes / replay->tape->count, start_ps);
+	replay->start_ps = start_ps;
+	replay->due_ps = next_due_ps(replay);
+	if (replay->job->duration_ps != WEIR_NEVER) {
+		replay->end_ps = start_ps + replay->job->duration_ps;
+		weir_alarm_set(replay->host, &replay->alarm, replay->end_ps);
+	}
+	weir_sender_wake(replay->host, next_sender(replay), replay->due_ps, now_ps);
+}
+
+struct weir_replay *weir_replay_create(const struct weir_stream_options *options,
+				       struct weir_histogram *lateness_ps)
+{
+	struct weir_host *host = options->hosts[0];
+	const struct weir_job_spec *job = options->job;
+	struct weir_replay *replay = weir_host_add_part(host, sizeof(*replay));
+
+	if (replay == NULL)
+		return NULL;
+	*replay = (struct weir_replay){
+		.host = host,
+		.traffic = options->traffic[0],
+		.job = job,
+		.tape = job->replay.tape,
+		.timed = weir_replay_is_timed(job),
+		.end_ps = WEIR_NEVER,
+		.alarm.ring = end,
+		.finished = options->finished,
+		.context = options->context,
+		.lateness_ps = lateness_ps,
+	};
+	for (uint8_t p = 0; p < WEIR_PRIORITIES; p++)
+		replay->voices[p] =
+			(struct voice){{.poll = send, .class = p, .lane = WEIR_LANE_DATA}, replay};
+	weir_schedule_init(&replay->schedule, host, &job->stream);
+	if (job->to.count == 0)
+		return replay;
+	replay->sink =
+		weir_replay_sink_create(options->hosts[1], replay->tape, options->traffic[1]);
+
+	const struct weir_path_spec path = {.from = job->from.at[0], .to = job->to.at[0]};
+
+	if (replay->sink == NULL ||
+	    (job->replay.readdress &&
+	     weir_host_route(host, &replay->part, &replay->path, &path) != 0))
+		return NULL;
+	return replay;
+}
+
+struct weir_stream_report weir_replay_report(const struct weir_replay *replay, uint64_t now_ps)
+{
+	return (struct weir_stream_report){
+		.rate_bps = replay->timed ? 0 : replay->schedule.rate_bps,
+		.sent_wire_bytes = replay->sent_wire_bytes,
+		.delivered_bytes = replay->sink != NULL ? weir_replay_sink_bytes(replay->sink) : 0,
+		.paused_ps = replay->end_ps == 0 ? replay->paused_ps : paused_ps(replay, now_ps),
+		.shortfall_ps = replay->schedule.shortfall_ps,
+	};
+}

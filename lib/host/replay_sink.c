@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A replay's receiver. The frames have the queue pairs and ports of whoever made them, and are not
+ * to be changed, so it keeps a set of their fingerprints.
+ */
+#include "base/rng.h"
+#include "host/replay.h"
+#include "host/state.h"
+#include "spec/tape.h"
+
+/* Enough for the ports, and a sequence number of RoCE or TCP. */
+#define PRINTED_BYTES 40
+/* The low bits of a slot. The rest are the fingerprint's. */
+#define IN_USE 1
+#define WAS_MARKED 2
+#define FLAGS (IN_USE | WAS_MARKED)
+
+struct weir_replay_sink {
+	struct weir_part part;
+	struct weir_replay_sink *next;
+	struct weir_traffic *traffic;
+	uint64_t delivered_bytes;
+	uint64_t mask;
+	uint64_t slots[]; /* at most half are in use */
+};
+
+struct sighting {
+	enum weir_frame_kind kind;
+	struct weir_headers headers;
+	uint64_t fingerprint;
+	bool marked;
+};
+
+static uint64_t stir(uint64_t hash, const uint8_t *at, uint32_t bytes)
+{
+	for (uint32_t i = 0; i < bytes; i += sizeof(hash)) {
+		uint64_t word = 0;
+
+		memcpy(&word, at + i, RTE_MIN(bytes - i, (uint32_t)sizeof(word)));
+		hash = weir_mix64(hash ^ word);
+	}
+	return hash;
+}
+
+/* The fingerprint is of what neither a bridge nor a router changes. */
+static struct sighting sight(const uint8_t *frame, uint32_t bytes)
+{
+	struct sighting seen = {0};
+	const struct weir_headers *h = &seen.headers;
+
+	seen.kind = weir_parse(frame, bytes, bytes, &seen.headers);
+	if (seen.kind == WEIR_FRAME_MALFORMED || seen.kind == WEIR_FRAME_OTHER) {
+		seen.fingerprint = stir(h->ether_type, frame + h->l3_at,
+					RTE_MIN(bytes - h->l3_at, (uint32_t)PRINTED_BYTES));
+		return seen;
+	}
+
+	const bool v4 = h->ether_type == WEIR_ETHER_IPV4;
+	const uint32_t l4_bytes = h->end_at - h->l4_at;
+
+	seen.fingerprint = stir(stir(l4_bytes, frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32),
+				frame + h->l4_at, RTE_MIN(l4_bytes, (uint32_t)PRINTED_BYTES));
+	seen.marked = (h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
+	return seen;
+}
+
+/* The fingerprint's slot, or the empty one in which it belongs. */
+static uint64_t *find(struct weir_replay_sink *sink, uint64_t fingerprint)
+{
+	uint64_t index = fingerprint >> 2 & sink->mask;
+
+	while (sink->slots[index] != 0 && (sink->slots[index] ^ fingerprint) > FLAGS)
+		index = (index + 1) & sink->mask;
+	return &sink->slots[index];
+}
+
+struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
+						 const struct weir_tape *tape,
+						 struct weir_traffic *traffic)
+{
+	const uint64_t slots = rte_align64pow2(2 * tape->count);
+	struct weir_replay_sink *sink =
+		weir_host_add_part(host, sizeof(*sink) + slots * sizeof(*sink->slots));
+
+	if (sink == NULL)
+		return NULL;
+	sink->next = host->replay_sinks;
+	sink->traffic = traffic;
+	sink->mask = slots - 1;
+	host->replay_sinks = sink;
+	for (uint64_t i = 0; i < tape->count; i++) {
+		const struct sighting seen =
+			sight(tape->bytes + tape->frames[i].at, tape->frames[i].bytes);
+
+		*find(sink, seen.fingerprint) |=
+			(seen.fingerprint & ~(uint64_t)FLAGS) | IN_USE | seen.marked * WAS_MARKED;
+	}
+	return sink;
+}
+
+uint64_t weir_replay_sink_bytes(const struct weir_replay_sink *sink)
+{
+	return sink->delivered_bytes;
+}
+
+static uint32_t payload_bytes(const struct sighting *seen)
+{
+	if (seen->kind == WEIR_FRAME_ROCE || seen->kind == WEIR_FRAME_UDP)
+		return seen->headers.payload_bytes;
+	return seen->kind == WEIR_FRAME_IP ? seen->headers.end_at - seen->headers.l4_at : 0;
+}
+
+static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps)
+{
+	if (weir_frame_meta(frame)->elided_bytes != 0 || frame->data_len < WEIR_ETHER_BYTES)
+		return false;
+
+	const struct sighting seen = sight(weir_frame_data(frame), frame->data_len);
+	struct weir_replay_sink *sink = host->replay_sinks;
+
+	while (sink != NULL && *find(sink, seen.fingerprint) == 0)
+		sink = sink->next;
+	if (sink == NULL || frame->data_len > seen.headers.l3_at + host->port.mtu_bytes)
+		return false;
+	host->port.counters.rx_frames++;
+	host->port.counters.rx_bytes += frame->data_len;
+	if (seen.kind == WEIR_FRAME_ROCE && weir_host_finds_damage(host, frame, &seen.headers)) {
+		weir_port_drop(&host->port, frame, WEIR_DROP_icrc, WEIR_NO_PRIORITY);
+		return true;
+	}
+
+	struct weir_traffic_counters *counters = &sink->traffic->counters;
+
+	counters->rx_frames++;
+	counters->data_rx_frames++;
+	counters->delivered_bytes += payload_bytes(&seen);
+	counters->marked_frames += seen.marked && (*find(sink, seen.fingerprint) & WAS_MARKED) == 0;
+	sink->delivered_bytes += payload_bytes(&seen);
+	sink->traffic->last_data_ps = now_ps;
+	weir_pool_put(host->node.pool, frame);
+	return true;
+}
+
+unsigned int weir_replay_take(struct weir_host *host, struct rte_mbuf **frames, unsigned int count,
+			      uint64_t now_ps)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (!take(host, frames[i], now_ps))
+			frames[kept++] = frames[i];
+	}
+	return kept;
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "wire/mend.h"
+
+#include <isa-l/crc.h>
+#include <netinet/in.h>
+
+#include "wire/icrc.h"
+
+bool weir_packet_can_mend(const uint8_t *frame, const struct weir_headers *h)
+{
+	if (h->protocol == IPPROTO_AH)
+		return false;
+	if (h->ether_type == WEIR_ETHER_IPV4)
+		return !weir_ipv4_is_fragment(frame + h->l3_at);
+	return h->protocol != IPPROTO_HOPOPTS && h->protocol != IPPROTO_ROUTING &&
+	       h->protocol != IPPROTO_FRAGMENT && h->protocol != IPPROTO_DSTOPTS;
+}
+
+/* 0 for a protocol that has none that we know. */
+static uint32_t checksum_at(unsigned int protocol)
+{
+	switch (protocol) {
+	case WEIR_IP_UDP:
+		return 6;
+	case WEIR_IP_TCP:
+		return 16;
+	case WEIR_IP_ICMP:
+	case WEIR_IP_ICMPV6:
+		return 2;
+	default:
+		return 0;
+	}
+}
+
+static void mend_transport(uint8_t *frame, const struct weir_headers *h)
+{
+	const bool v4 = h->ether_type == WEIR_ETHER_IPV4;
+	const uint32_t at = checksum_at(h->protocol), bytes = h->end_at - h->l4_at;
+	uint8_t *l4 = frame + h->l4_at;
+
+	if (at == 0 || at + 2 > bytes || (h->protocol == WEIR_IP_UDP && weir_get16(l4 + at) == 0))
+		return;
+	weir_put16(l4 + at, 0);
+
+	uint32_t sum = weir_checksum_sum(l4, bytes);
+
+	if (h->protocol != WEIR_IP_ICMP)
+		sum += h->protocol + bytes +
+		       weir_checksum_sum(frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32);
+
+	const uint16_t checksum = weir_checksum_finish(sum);
+
+	weir_put16(l4 + at, checksum == 0 && h->protocol == WEIR_IP_UDP ? 0xffff : checksum);
+}
+
+/* The UDP checksum covers the ICRC, and the ICRC takes that checksum as ones. */
+void weir_packet_mend(uint8_t *frame, const struct weir_headers *h)
+{
+	const uint32_t icrc_at = h->end_at - WEIR_ICRC_BYTES;
+
+	if (h->ether_type == WEIR_ETHER_IPV4)
+		weir_ipv4_set_checksum(frame + h->l3_at);
+	if (h->bth_at != 0)
+		weir_icrc_put(frame + icrc_at, weir_icrc(frame + h->l3_at, icrc_at - h->l3_at));
+	mend_transport(frame, h);
+}
+
+/* It is sent low byte first, as the ICRC is. */
+bool weir_frame_ends_in_fcs(const uint8_t *frame, uint32_t bytes)
+{
+	return bytes >= WEIR_ETHER_BYTES + WEIR_FCS_BYTES &&
+	       crc32_gzip_refl(0, frame, bytes - WEIR_FCS_BYTES) ==
+		       weir_icrc_get(frame + bytes - WEIR_FCS_BYTES);
+}
