@@ -19,6 +19,7 @@ for group in "$@"; do
 	test)
 		packages+=(libcmocka-dev python3-pytest python3-scapy tshark iproute2 ethtool iputils-ping graphviz)
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
+		packages+=(lldpad lldpd)
 		;;
 	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
 	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;
@@ -58,9 +59,9 @@ apt_get() {
 		apt-get -qq -o DPkg::Lock::Timeout=300 -o Acquire::Retries=3 "$@"
 }
 
-# The benchmark starts an Open vSwitch of its own, so keep apt from starting the system's.
+# The benchmark and the tests start daemons of their own, so keep apt from starting the system's.
 policy=/usr/sbin/policy-rc.d
-if [[ " $* " == *" bench "* && ! -e $policy ]]; then
+if [[ ! -e $policy ]]; then
 	trap '"${as_root[@]}" rm -f "$policy"' EXIT
 	printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
 fi
@@ -69,3 +70,10 @@ echo "Installing ${missing[*]}" >&2
 # One unreachable source must not stop us: the install says if a package is really out of reach.
 apt_get update >&2 || true
 apt_get install --yes --no-install-recommends "${missing[@]}" >&2
+
+# Nor are LLDP agents that only the tests need to speak on this machine's network after a reboot.
+for package in "${missing[@]}"; do
+	[[ $package == lldp* && -x $(command -v systemctl) ]] || continue
+	"${as_root[@]}" systemctl --quiet disable "$package.service"
+	[[ $package != lldpad ]] || "${as_root[@]}" systemctl --quiet disable lldpad.socket
+done
