@@ -25,6 +25,8 @@ static const char *obstacle(const struct weir_job_spec *job)
 {
 	if (job->pattern == WEIR_PATTERN_STREAM)
 		return "take part in a stream";
+	if (job->pattern == WEIR_PATTERN_REPLAY)
+		return "take part in a replay";
 	if (job->pattern == WEIR_PATTERN_PAUSE_STORM)
 		return "send a pause-storm";
 	if (job->transport.out_of_order)

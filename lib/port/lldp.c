@@ -341,12 +341,9 @@ int weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_ll
 	introduce(lab, port->spec, &agent->own);
 	status->has_dcbx = port->spec->dcbx.enabled;
 	status->willing = port->spec->dcbx.willing;
-	if (status->has_dcbx) {
-		status->dcbx = weir_dcbx_negotiate(lab, port->spec, status->neighbours, 0);
-		set_pfc(agent, status->dcbx.pfc, 0);
-		weir_dcbx_schedule(&port->sched, &status->dcbx.ets);
-		weir_dcbx_advertise(lab, port->spec, &status->dcbx, &agent->own);
-	}
+	status->dcbx.roce_priority = port->spec->dcbx.roce_priority;
+	status->dcbx.roce_dscp = lab->classes[status->dcbx.roce_priority].dscp;
+	weir_lldp_follow_lab(port, 0);
 	set_timers(agent);
 	return 0;
 }
@@ -373,4 +370,25 @@ void weir_lldp_restart(struct weir_port *port, uint64_t now_ps)
 	agent->credit_full_ps = 0;
 	review(agent, now_ps);
 	weir_port_stir(port);
+}
+
+void weir_lldp_follow_lab(struct weir_port *port, uint64_t now_ps)
+{
+	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_DCBX);
+
+	if (shim == NULL || !port->spec->dcbx.enabled)
+		return;
+
+	struct agent *agent = agent_of(shim);
+	struct weir_lldp_status *status = &agent->status;
+	const struct weir_dcbx next = weir_dcbx_negotiate(
+		agent->lab, port->spec, status->neighbours, status->neighbour_count);
+
+	status->dcbx.pfc = next.pfc;
+	status->dcbx.ets = next.ets;
+	set_pfc(agent, next.pfc, now_ps);
+	weir_dcbx_schedule(&port->sched, &next.ets);
+	weir_dcbx_advertise(agent->lab, port->spec, &next, &agent->own);
+	agent->due_ps = now_ps;
+	review(agent, now_ps);
 }

@@ -36,3 +36,5 @@ const struct weir_lldp_status *weir_lldp_status(const struct weir_port *port);
 
 /* The link is back, and may lead elsewhere: forgets all neighbours, and speaks. Takes any port. */
 void weir_lldp_restart(struct weir_port *port, uint64_t now_ps);
+/* Follows a change in the lab. What was adopted stays in force. Takes any port. */
+void weir_lldp_follow_lab(struct weir_port *port, uint64_t now_ps);

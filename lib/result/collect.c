@@ -32,10 +32,12 @@ static void put_totals(struct weir_collector *c, json_t *totals)
 	const bool sees_all = !c->may_hide_loss || runs_every_switch(c->observed);
 
 	weir_put_count_if(c, totals, "drops", sees_all || drops > 0, drops);
-	weir_put_count_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0, lossless_drops);
+	weir_put_count_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0,
+			  lossless_drops);
 	weir_put_count_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
 	weir_put_count_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
-	weir_put_count_if(c, totals, "retransmitted_frames", hosts, c->traffic.retransmitted_frames);
+	weir_put_count_if(c, totals, "retransmitted_frames", hosts,
+			  c->traffic.retransmitted_frames);
 	weir_put_count(c, totals, "icrc_checked_frames", c->ports.icrc_checked_frames);
 	weir_put_count_if(c, totals, "icrc_errors", c->verifies_icrc, c->drops[WEIR_DROP_icrc]);
 	weir_put_count(c, totals, "pfc_tx_frames", c->ports.pfc_tx_frames);

@@ -35,6 +35,7 @@ static void put_arrivals(struct weir_collector *c, json_t *job, const struct wei
 	/* Its frames carry no stamp, so these are all null. */
 	weir_put_histogram(c, job, "latency", &report->traffic.latency_ps, WEIR_SAMPLE_PS);
 	c->lost_frames += lost_frames;
+	c->may_hide_loss |= !seen;
 	/* Of a mixture, only the ports can tell which were lost. */
 	if ((spec->replay.tape->priorities & ~weir_lab_lossless(&c->observed->spec->lab)) == 0)
 		c->lossless_lost_frames += lost_frames;

@@ -3,6 +3,7 @@
 
 #include "base/macros.h"
 #include "port/impair.h"
+#include "port/lldp.h"
 #include "spec/changes.h"
 
 struct change {
@@ -71,6 +72,7 @@ static void change_port(struct change *change, uint32_t index)
 	/* It would not obey the XON either. */
 	WEIR_FOR_EACH_BIT(p, spec->obey_pfc ? 0 : port->lossless)
 		weir_pause_set(&port->pause, p, 0, 0, now_ps);
+	weir_lldp_follow_lab(port, now_ps);
 }
 
 static void apply(void *context, struct weir_worker *worker)

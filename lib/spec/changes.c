@@ -117,5 +117,6 @@ void weir_lab_take_changes(struct weir_lab *running, const struct weir_lab *want
 	for (uint32_t i = 0; i < running->port_count; i++) {
 		running->ports[i].impair = wanted->ports[i].impair;
 		running->ports[i].obey_pfc = wanted->ports[i].obey_pfc;
+		running->ports[i].dcbx = wanted->ports[i].dcbx; /* it has the classes' weights */
 	}
 }

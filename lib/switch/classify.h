@@ -26,7 +26,7 @@ static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *wor
 		.in = &worker->sw->ports[port],
 		.facts = facts,
 		.trusts_dscp = facts->spec->trust == WEIR_TRUST_DSCP,
-		.lossless = worker->sw->ports[port].port.lossless,
+		.lossless = worker->sw->ports[port].port.lossless & worker->sw->lossless,
 		.now_ps = now_ps,
 	};
 }

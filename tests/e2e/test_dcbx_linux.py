@@ -76,7 +76,7 @@ def test_lldpad_reads_our_dcbx(link):
     for part in ("Ifname: west", "Time to Live TLV 101", "System Name TLV s0",
                  f"ETS Configuration TLV Willing: no CBS: not supported MAX_TCS: 8 {tables}",
                  f"ETS Recommendation TLV {tables}", "PFC TLV Willing: no", "PFC enabled: 3",
-                 "Prio 3 Sel 3 P-ID UDP or DCCP Port: 4791", "Prio 3 Sel 5 P-ID DSCP Value: 26"):
+                 "Prio 3 Sel 3 P-ID UDP or DCCP Port: 4791", "Prio:3 dscp: 03, 26,"):
         assert part in text, told.string
     switch.stop(0)
 

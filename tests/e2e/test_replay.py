@@ -176,6 +176,7 @@ def test_a_paused_frame_waits_with_all_behind_it(replay):
     assert [Ether(frame)[BTH].psn for frame in replay.frames()] == [0, 1, 2, 3]
     pause_s = 20000 * 512 / 100e9
     assert replay.times()[1] * 1e-9 == pytest.approx(pause_s - 9e-6, abs=0.2e-6)
+    assert job["lost_frames"] == 0
     assert job["paused_s"] == pytest.approx(job["lateness"]["max_s"], rel=0.01)
 
 

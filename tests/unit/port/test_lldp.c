@@ -266,6 +266,25 @@ static void a_recommendation_that_cannot_be_kept_is_a_mismatch(void **state UNUS
 	}
 }
 
+static void a_changed_lab_is_advertised_but_leaves_what_was_adopted(void **state UNUSED)
+{
+	start("h0.p0", WILLING, NULL);
+
+	struct weir_port_spec *spec = &rig.spec.lab.ports[rig.port.spec - rig.spec.lab.ports];
+
+	HEAR(.has_recommendation = true, .recommendation = grouped, .has_pfc = true, .pfc = 0x08);
+	spec->obey_pfc = false;
+	spec->dcbx.weights[3] = 48;
+	weir_sched_init(&rig.port.sched, rig.spec.lab.classes);
+	weir_lldp_follow_lab(&rig.port, rig.now_ps);
+	run_until(rig.now_ps + WEIR_MS);
+	assert_int_equal(rig.said.pfc, 0);
+	assert_int_equal(logged(WEIR_LOG_dcbx_mismatch), 1);
+	assert_in_range(share_of_3(0x09), 698, 701);
+	weir_lldp_restart(&rig.port, rig.now_ps);
+	assert_in_range(share_of_3(0x09), 730, 760);
+}
+
 static void an_unwilling_port_keeps_its_own(void **state UNUSED)
 {
 	start("h0.p0", UNWILLING, NULL);
@@ -306,6 +325,7 @@ int main(void)
 		TEST(several_neighbours_have_no_say),
 		TEST(a_traffic_class_has_its_share_however_many_priorities_use_it),
 		TEST(a_recommendation_that_cannot_be_kept_is_a_mismatch),
+		TEST(a_changed_lab_is_advertised_but_leaves_what_was_adopted),
 		TEST(an_unwilling_port_keeps_its_own),
 		TEST(a_host_takes_roces_priority_from_its_port_or_else_its_dscp),
 	};
