@@ -18,9 +18,10 @@ struct weir_command {
 	const char *summary;
 	unsigned int min_operands;
 	unsigned int max_operands;
-	unsigned int options; /* a mask of enum weir_option */
+	uint64_t options; /* a mask of enum weir_option */
 	/* Returns an exit status, or a negative errno: main() then prints `err` and exits 2. */
 	int (*run)(const struct weir_options *options, struct weir_error *err);
+	void (*help)(FILE *out); /* what follows the options in its help; may be NULL */
 };
 
 extern const struct weir_command weir_analyze_command;
@@ -32,3 +33,5 @@ extern const struct weir_command weir_qualify_command;
 extern const struct weir_command weir_check_command;
 extern const struct weir_command weir_compare_command;
 extern const struct weir_command weir_peer_command;
+extern const struct weir_command weir_ctl_command;
+extern const struct weir_command weir_top_command;

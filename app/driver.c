@@ -2,6 +2,7 @@
 #include "driver.h"
 
 #include "console.h"
+#include "control/control.h"
 #include "result/judge.h"
 #include "result/summary.h"
 #include "stop.h"
@@ -17,17 +18,23 @@ struct driver {
 	struct weir_spec spec;
 	struct weir_console console;
 	struct weir_hooks *hooks;
+	struct weir_control *control;
 };
 
-int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
-		     struct weir_error *err)
+static struct weir_spec_source source_of(const struct weir_options *options)
 {
-	const struct weir_spec_source source = {
+	return (struct weir_spec_source){
 		.lab_path = options->operands[0],
 		.profile_path = options->operands[1],
 		.overrides = options->overrides,
 		.override_count = options->override_count,
 	};
+}
+
+int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
+		     struct weir_error *err)
+{
+	const struct weir_spec_source source = source_of(options);
 
 	return weir_outputs_check(options, err) ?: weir_spec_load(spec, &source, err);
 }
@@ -75,6 +82,54 @@ static void on_notice(void *context, const char *text)
 	weir_console_notice(&driver->console, text);
 }
 
+static void on_logged(void *context, const json_t *entry)
+{
+	const struct driver *driver = context;
+
+	weir_control_logged(driver->control, entry);
+}
+
+static void reload(struct driver *driver, struct weir_live *live)
+{
+	struct weir_error err;
+
+	if (weir_control_reload(driver->control, live, &err) != 0) {
+		weir_console_clear(&driver->console);
+		weir_error_prefix(&err, "the lab was not reloaded");
+		weir_print_error(&err);
+	} else if (!driver->options->quiet) {
+		on_notice(driver, "the lab was reloaded");
+	}
+}
+
+static void on_attend(void *context, struct weir_live *live, unsigned int wait_us)
+{
+	struct driver *driver = context;
+
+	if (weir_reload_is_asked())
+		reload(driver, live);
+	weir_control_attend(driver->control, live, wait_us);
+}
+
+static int open_control(struct driver *driver, const struct method *method, struct weir_error *err)
+{
+	const struct weir_options *options = driver->options;
+	const struct weir_control_options control = {
+		.socket_path = options->socket,
+		.listen_address = options->listen,
+		.events_path = options->events,
+		.live = method->runner != weir_run_virtual,
+		.source = source_of(options),
+	};
+	const int status = weir_control_open(&driver->control, &driver->spec, &control, err);
+
+	if (status == 0 && options->listen != NULL && !options->quiet)
+		fprintf(stderr, "listening at %s\n", weir_control_url(driver->control));
+	if (method->scope == WEIR_SCOPE_SWITCHES)
+		weir_reload_on_signal();
+	return status;
+}
+
 static int on_preview(void *context, const json_t *result, struct weir_error *err)
 {
 	const struct driver *driver = context;
@@ -87,6 +142,7 @@ static int conclude(struct driver *driver, json_t *result, int status, struct we
 {
 	struct weir_error cause;
 
+	weir_keep_error(&status, weir_control_close(driver->control, &cause), &cause, err);
 	weir_keep_error(&status, weir_hooks_finish(driver->hooks, result, &cause), &cause, err);
 	if (result == NULL)
 		return status;
@@ -108,15 +164,19 @@ static int measure(const struct weir_options *options, const void *context, json
 	if (status < 0)
 		return status;
 	run.scope = method->scope;
+	run.serves_metrics = options->socket != NULL || options->listen != NULL;
 	run.stop = weir_stop_on_signal();
 	run.observer = (struct weir_run_observer){
 		.progress = options->quiet ? NULL : on_progress,
 		.started = on_started,
 		.notice = options->quiet ? NULL : on_notice,
+		.logged = on_logged,
+		.attend = on_attend,
 		.preview = on_preview,
 		.context = &driver,
 	};
 	status = weir_hooks_begin(&driver.hooks, &options->hooks, run.stop, err);
+	status = status ?: open_control(&driver, method, err);
 	status = status ?: method->runner(&driver.spec, &run, result, err);
 	weir_console_clear(&driver.console);
 	status = conclude(&driver, *result, status, err);

@@ -13,6 +13,7 @@ const struct weir_command weir_gen_command = {
 	.summary = "Run only the hosts, against weir switch or devices",
 	.min_operands = 2,
 	.max_operands = 2,
-	.options = WEIR_LIVE_OPTIONS | WEIR_SWEEP_OPTIONS | WEIR_OPTION_LINK_SOCKET,
+	.options = WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_SWEEP_OPTIONS |
+		   WEIR_OPTION_LINK_SOCKET,
 	.run = run,
 };

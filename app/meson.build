@@ -4,6 +4,7 @@ app_sources = files(
   'check.c',
   'compare.c',
   'console.c',
+  'ctl.c',
   'driver.c',
   'gen.c',
   'main.c',
@@ -16,6 +17,8 @@ app_sources = files(
   'stop.c',
   'sweep.c',
   'switch.c',
+  'terminal.c',
+  'top.c',
 )
 
 weir = executable('weir', app_sources, dependencies: weir_dep, install: true)

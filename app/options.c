@@ -43,6 +43,11 @@ static const struct known_option {
 	{WEIR_OPTION_LCORES, "lcores", "LIST", "pin a worker to each of these CPUs, as in 2,4-5"},
 	{WEIR_OPTION_SLOWDOWN, "slowdown", "N", "run the lab's clock N times slower"},
 	{WEIR_OPTION_LINK_SOCKET, "link-socket", "PATH", "where weir switch and weir gen meet"},
+	{WEIR_OPTION_SOCKET, "socket", "PATH", "the control socket, for weir ctl and weir top"},
+	{WEIR_OPTION_LISTEN, "listen", "ADDRESS",
+	 "serve /metrics and / there, as in 127.0.0.1:9100"},
+	{WEIR_OPTION_EVENTS, "events", "FILE", "write the event log as JSON lines, as it grows"},
+	{WEIR_OPTION_INTERVAL, "interval", "TIME", "between two screens (default 1s)"},
 	{WEIR_OPTION_SPEED, "speed", "RATE", "the link's speed, for pause times (default 100G)"},
 	{WEIR_OPTION_SWEEP, "sweep", "PATH=A,B,C", "run once for each value of a key; repeatable"},
 	{WEIR_OPTION_CSV, "csv", "FILE", "write a sweep's points as CSV"},
@@ -220,6 +225,14 @@ static int apply(struct weir_options *options, const struct known_option *option
 	case WEIR_OPTION_LINK_SOCKET:
 		options->run.link_socket = value;
 		break;
+	case WEIR_OPTION_SOCKET:
+		return set_once(&options->socket, value, err);
+	case WEIR_OPTION_LISTEN:
+		return set_once(&options->listen, value, err);
+	case WEIR_OPTION_EVENTS:
+		return set_once(&options->events, value, err);
+	case WEIR_OPTION_INTERVAL:
+		return parse_duration(value, &options->interval_ps, err);
 	case WEIR_OPTION_SPEED:
 		return parse_speed(value, &options->speed_bps, err);
 	case WEIR_OPTION_SIM:
@@ -410,4 +423,6 @@ void weir_options_help(const struct weir_command *command, FILE *out)
 			 known[i].value != NULL ? known[i].value : "");
 		fprintf(out, "  %-26s%s\n", usage, known[i].help);
 	}
+	if (command->help != NULL)
+		command->help(out);
 }

@@ -40,6 +40,10 @@ enum weir_option {
 	WEIR_OPTION_FAULT = 1 << 26,
 	WEIR_OPTION_KEEP = 1 << 27,
 	WEIR_OPTION_PEER = 1 << 28, /* --token-file, --max-memory and --max-qps */
+	WEIR_OPTION_SOCKET = UINT64_C(1) << 40,
+	WEIR_OPTION_LISTEN = UINT64_C(1) << 41,
+	WEIR_OPTION_EVENTS = UINT64_C(1) << 42,
+	WEIR_OPTION_INTERVAL = UINT64_C(1) << 43,
 };
 
 struct weir_options {
@@ -52,6 +56,10 @@ struct weir_options {
 	const char *html; /* or NULL */
 	const char *dot; /* or NULL */
 	const char *csv; /* or NULL */
+	const char *events; /* or NULL */
+	const char *socket; /* or NULL */
+	const char *listen; /* or NULL */
+	uint64_t interval_ps; /* or 0 */
 	json_t *labels;
 	json_t *sweeps; /* each path's array of values */
 	struct weir_bands bands;

@@ -19,6 +19,7 @@ enum file {
 	HTML,
 	DOT,
 	CSV,
+	EVENTS,
 	FILES
 };
 
@@ -27,7 +28,7 @@ static const char *output_path(const struct weir_options *options, unsigned int 
 {
 	const char *const paths[FILES] = {
 		[JSON] = options->json, [JUNIT] = options->junit, [HTML] = options->html,
-		[DOT] = options->dot,	[CSV] = options->csv,
+		[DOT] = options->dot,	[CSV] = options->csv,	  [EVENTS] = options->events,
 	};
 
 	return index < FILES ? paths[index] : options->captures[index - FILES].path;
@@ -59,6 +60,8 @@ int weir_outputs_check(const struct weir_options *options, struct weir_error *er
 
 	if (options->csv != NULL && json_object_size(options->sweeps) == 0)
 		return WEIR_FAIL(err, EINVAL, "--csv needs --sweep");
+	if (options->events != NULL && json_object_size(options->sweeps) > 0)
+		return WEIR_FAIL(err, EINVAL, "--events is of one run, and cannot go with --sweep");
 	for (unsigned int i = 0; status == 0 && i < FILES + options->run.capture_count; i++)
 		status = check_output(options, i, err);
 	return status;
@@ -93,7 +96,7 @@ static int write_file(enum file file, const char *path, json_t *result, struct w
 		return write_rendering(path, weir_result_junit(result), err);
 	case HTML:
 		return write_rendering(path, weir_result_html(result), err);
-	default: /* a drawing is of a lab, not of a result */
+	default: /* a drawing is of a lab, and events are written as they come */
 		return 0;
 	}
 }

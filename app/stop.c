@@ -10,6 +10,7 @@
 /* A handler can reach nothing but globals. It may run on any thread. */
 static volatile sig_atomic_t stop;
 static atomic_llong first_signal_ms;
+static atomic_bool reload;
 
 static void on_signal(int number)
 {
@@ -36,4 +37,22 @@ const volatile sig_atomic_t *weir_stop_on_signal(void)
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	return &stop;
+}
+
+static void on_hangup(int number)
+{
+	reload = number == SIGHUP;
+}
+
+void weir_reload_on_signal(void)
+{
+	struct sigaction action = {.sa_handler = on_hangup, .sa_flags = SA_RESTART};
+
+	sigemptyset(&action.sa_mask);
+	sigaction(SIGHUP, &action, NULL);
+}
+
+bool weir_reload_is_asked(void)
+{
+	return atomic_exchange(&reload, false);
 }

@@ -17,6 +17,7 @@ layers = [
   'run',
   'qualify',
   'analyze',
+  'control',
 ]
 
 sources = []

@@ -20,6 +20,7 @@ for group in "$@"; do
 		packages+=(libcmocka-dev python3-pytest python3-scapy tshark iproute2 ethtool iputils-ping graphviz)
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
 		packages+=(lldpad lldpd)
+		packages+=(prometheus python3-jsonschema python3-yaml) # promtool, and OpenAPI
 		;;
 	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
 	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;
@@ -71,9 +72,9 @@ echo "Installing ${missing[*]}" >&2
 apt_get update >&2 || true
 apt_get install --yes --no-install-recommends "${missing[@]}" >&2
 
-# Nor are LLDP agents that only the tests need to speak on this machine's network after a reboot.
+# Nor are daemons that only the tests need to speak on this machine's network after a reboot.
 for package in "${missing[@]}"; do
-	[[ $package == lldp* && -x $(command -v systemctl) ]] || continue
+	[[ $package =~ ^(lldp|prometheus) && -x $(command -v systemctl) ]] || continue
 	"${as_root[@]}" systemctl --quiet disable "$package.service"
 	[[ $package != lldpad ]] || "${as_root[@]}" systemctl --quiet disable lldpad.socket
 done

@@ -4,6 +4,7 @@ sources += files(
   'dctcp.c',
   'foreign.c',
   'host.c',
+  'inspect.c',
   'path.c',
   'qp.c',
   'receive.c',

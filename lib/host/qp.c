@@ -191,6 +191,7 @@ int weir_qp_create(const struct weir_connection *connection, unsigned int side,
 		return -ENOMEM;
 	qp->part.receive = receive;
 	qp->part.move = weir_host_may_move(end->host, connection->priority) ? move : NULL;
+	qp->part.is_qp = true;
 	qp->host = end->host;
 	qp->traffic = end->traffic;
 	qp->spec = spec;

@@ -63,6 +63,7 @@ struct weir_part {
 	/* Puts what it sends in another class. Only parts that DCBX may move have this. */
 	void (*move)(struct weir_part *part, unsigned int priority, unsigned int dscp,
 		     uint64_t now_ps);
+	bool is_qp;
 };
 
 struct weir_host {

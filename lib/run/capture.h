@@ -2,6 +2,7 @@
 /* A nanosecond pcap file of whole Ethernet frames. One thread writes to it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -10,6 +11,24 @@ struct weir_capture;
 
 /* Creates the file at once, so that a bad path is found before any traffic is sent. */
 int weir_capture_open(struct weir_capture **capture, const char *path, struct weir_error *err);
+
+/*
+ * The same for a file that must not exist yet, and whose writer never waits: a frame is missed if
+ * the disk is behind, or if the file would grow beyond `limit_bytes`.
+ */
+int weir_capture_open_spooled(struct weir_capture **capture, const char *path, uint64_t limit_bytes,
+			      struct weir_error *err);
+
+struct weir_capture_tally {
+	uint64_t frames;
+	uint64_t missed_frames;
+	uint64_t file_bytes;
+};
+
+/* For the thread that writes. */
+struct weir_capture_tally weir_capture_tally(const struct weir_capture *capture);
+const char *weir_capture_path(const struct weir_capture *capture);
+bool weir_capture_is_spooled(const struct weir_capture *capture);
 
 /* `time_ns` counts from the Unix epoch. A failure to write is kept for weir_capture_close(). */
 void weir_capture_write(struct weir_capture *capture, const uint8_t *frame, uint32_t bytes,

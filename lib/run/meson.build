@@ -39,6 +39,7 @@ sources += files(
   'shell.c',
   'shims.c',
   'sim.c',
+  'spool.c',
   'stage.c',
   'supervise.c',
   'system.c',

@@ -59,6 +59,7 @@ struct weir_run_options {
 	bool unwatched; /* ignore the lab's `watch` */
 	/* The rest matters only live. */
 	enum weir_scope scope;
+	bool serves_metrics; /* so every switch port keeps histograms of its queues' depths */
 	double slowdown; /* 1 for real time */
 	const char *lcores; /* or NULL */
 	const char *link_socket; /* or NULL */

@@ -90,8 +90,7 @@ int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_
 
 	if (network->watch.ports == NULL)
 		return 0;
-	/* Whoever attends may be asked for the histograms at any time. */
-	if (network->watch.is_live && network->run->observer.attend != NULL &&
+	if (network->watch.is_live && network->run->serves_metrics &&
 	    network->switches[port->node] != NULL)
 		watched |= WEIR_WATCH_DEPTHS;
 	if ((watched & WEIR_WATCH_QPS) != 0)

@@ -14,7 +14,7 @@ struct weir_network;
 struct weir_watched_port {
 	struct weir_tracker *tracker;
 	struct weir_recorder *recorder;
-	struct weir_gauge *gauge; /* every switch port has one in a run that has an attendant */
+	struct weir_gauge *gauge; /* every switch port has one in a run that serves metrics */
 	json_t *files; /* that its recorder has saved */
 	uint64_t unsaved; /* recordings */
 };

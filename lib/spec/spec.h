@@ -32,6 +32,9 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 		   struct weir_error *err);
 void weir_spec_free(struct weir_spec *spec);
 
+/* Reads a file for `lab_text` or `profile_text`. Free *text even if this fails. */
+int weir_spec_read_text(const char *path, char **text, struct weir_error *err);
+
 /* Finds "NODE.PORT", or a host's port by the host's name alone. Sets an index into lab->ports. */
 int weir_lab_find_port(const struct weir_lab *lab, const char *name, uint32_t *port,
 		       struct weir_error *err);

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spec/spec.h"
+
 #define MAX_FILE_BYTES (16 << 20)
 
 bool weir_text_is_plain(const char *text)
@@ -160,21 +162,26 @@ static bool has_secret_key(const char *text)
 	return false;
 }
 
-int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_error *err)
+int weir_spec_read_text(const char *path, char **text, struct weir_error *err)
 {
-	char *text = calloc(MAX_FILE_BYTES + 1, 1);
+	*text = calloc(MAX_FILE_BYTES + 1, 1);
 
-	if (text == NULL)
-		return WEIR_NO_MEMORY(err);
-
-	int rc = read_text(path, text, err);
+	int rc = *text != NULL ? read_text(path, *text, err) : WEIR_NO_MEMORY(err);
 
 	/* A syntax error would quote it, and a result would record it. */
-	if (rc == 0 && has_secret_key(text))
+	if (rc == 0 && has_secret_key(*text))
 		rc = WEIR_FAIL(err, EINVAL,
 			       "%s: this file seems to hold a key; keys go in a file of their own, "
 			       "which a lab names as macsec.key_file",
 			       path);
+	return rc;
+}
+
+int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_error *err)
+{
+	char *text;
+	int rc = weir_spec_read_text(path, &text, err);
+
 	if (rc == 0)
 		rc = weir_syntax_parse(text, (struct weir_origin){.name = path}, root, err);
 	free(text);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reading a switch that is at rest: its watermarks, and the audit. */
+/* Reading a switch: what it holds and has learned, its watermarks, and the audit. */
+#include "switch/inspect.h"
+
 #include <stdlib.h>
 
 #include "switch/router.h"
@@ -64,6 +66,81 @@ uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port
 const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port)
 {
 	return sw->ports[port].depths;
+}
+
+void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage)
+{
+	const struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
+	const struct weir_switch_port *own = weir_switch_port_of(port);
+	const struct weir_switch *sw = worker->sw;
+	uint64_t shared_cells = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		const uint32_t reserve_cells = sw->classes[p].limits.reserve_cells;
+
+		usage->priorities[p].now = (struct weir_watermarks){
+			.queue_bytes = to_bytes(sw, own->queues[p].cells),
+			.group_bytes = to_bytes(sw, own->groups[p].cells),
+			.headroom_bytes = to_bytes(sw, own->groups[p].headroom_cells),
+		};
+		usage->priorities[p].peak = weir_switch_watermarks(sw, own->index, p);
+		shared_cells += weir_cells_over(own->groups[p].cells, reserve_cells) +
+				weir_cells_over(own->queues[p].lossy_cells, reserve_cells);
+	}
+	usage->shared_bytes = to_bytes(sw, shared_cells);
+	usage->peak_shared_bytes = to_bytes(
+		sw, weir_cells_over(sw->plan.shared_cells, worker->buffer.least_free_cells));
+	usage->stormed = own->stormed;
+}
+
+static int read_macs(const struct weir_mac_table *table, size_t first, unsigned int count,
+		     struct weir_station *stations, uint64_t now_ps)
+{
+	const size_t slots =
+		table->entries != NULL ? (UINT64_MAX >> table->shift) + WEIR_MAC_PROBES : 0;
+	int found = 0;
+
+	for (size_t i = first; i < first + count && i < slots; i++) {
+		const struct weir_mac_entry *entry = &table->entries[i];
+
+		if (entry->key != 0 && entry->seen + table->life_ps > now_ps)
+			stations[found++] = (struct weir_station){
+				.mac = entry->key & (UINT64_MAX >> 16),
+				.vlan = (uint16_t)(entry->key >> 48),
+				.port = (uint16_t)entry->seen,
+			};
+	}
+	return first < slots ? found : -1;
+}
+
+static int read_neighbours(const struct weir_adjacencies *table, size_t first, unsigned int count,
+			   struct weir_station *stations)
+{
+	const size_t slots = (UINT64_MAX >> table->shift) + WEIR_ADJACENCY_PROBES;
+	int found = 0;
+
+	for (size_t i = first; i < first + count && i < slots; i++) {
+		const struct weir_adjacency *slot = &table->slots[i];
+
+		if (slot->mac != 0)
+			stations[found++] = (struct weir_station){
+				.mac = slot->mac,
+				.ip = slot->ip,
+				.given = slot->ask_ps == WEIR_NEVER,
+				.port = slot->port,
+			};
+	}
+	return first < slots ? found : -1;
+}
+
+int weir_switch_read_stations(struct weir_node *node, size_t first, unsigned int count,
+			      struct weir_station *stations, uint64_t now_ps)
+{
+	const struct weir_switch_worker *worker = weir_switch_worker_of(node);
+
+	if (worker->router != NULL)
+		return read_neighbours(&worker->router->adjacencies, first, count, stations);
+	return read_macs(&worker->macs, first, count, stations, now_ps);
 }
 
 static double fair_bytes(const struct weir_route_table *table, unsigned int port)

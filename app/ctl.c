@@ -1,0 +1,343 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir ctl: shows and changes a running weir. */
+#include "ctl.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/macros.h"
+#include "base/nearest.h"
+#include "base/units.h"
+#include "command.h"
+#include "control/client.h"
+#include "control/views.h"
+#include "outputs.h"
+#include "result/output.h"
+
+/* Between the two readings that give rates. */
+#define RATE_INTERVAL_US 200000
+#define WORDS_BYTES 128
+
+struct ctl {
+	const struct weir_options *options;
+	const char *socket;
+	const char *const *operands; /* after the words that name the action */
+	unsigned int count;
+	struct weir_error *err;
+};
+
+struct action {
+	const char *words;
+	const char *operands;
+	const char *summary;
+	unsigned int min_operands;
+	unsigned int max_operands;
+	int (*run)(const struct ctl *ctl);
+};
+
+int weir_ctl_socket(const struct weir_options *options, const char **path, struct weir_error *err)
+{
+	*path = options->socket ?: getenv("WEIR_SOCKET");
+	if (*path == NULL || (*path)[0] == '\0')
+		return WEIR_FAIL(
+			err, EINVAL,
+			"name the running weir's socket with --socket PATH or WEIR_SOCKET");
+	return 0;
+}
+
+/*
+ * Whether the operands begin with `words`, each of which may be cut short. Returns how many words
+ * those are, or 0. *whole counts those that were written out.
+ */
+static unsigned int match(const char *words, const struct ctl *ctl, unsigned int *whole)
+{
+	unsigned int count = 0;
+
+	for (*whole = 0; *words != '\0'; count++) {
+		const size_t length = strcspn(words, " ");
+		const size_t given = count < ctl->count ? strlen(ctl->operands[count]) : 0;
+
+		if (given == 0 || given > length ||
+		    strncmp(words, ctl->operands[count], given) != 0)
+			return 0;
+		*whole += given == length;
+		words += length + (words[length] == ' ');
+	}
+	return count;
+}
+
+static int refuse_words(const struct ctl *ctl, const char *(*words_of)(size_t), const char *prefix)
+{
+	struct weir_nearest best = {.distance = SIZE_MAX};
+	char given[WORDS_BYTES] = "";
+
+	/* What follows the words may be a name, so each number of them is tried. */
+	for (unsigned int n = 0; n < ctl->count && n < 3; n++) {
+		struct weir_nearest nearest = {.word = given};
+
+		snprintf(given + strlen(given), sizeof(given) - strlen(given), "%s%s",
+			 n > 0 ? " " : "", ctl->operands[n]);
+		for (size_t i = 0; words_of(i) != NULL; i++) {
+			weir_nearest_offer(&nearest, words_of(i));
+			if (best.best == NULL && strncmp(words_of(i), given, strlen(given)) == 0)
+				best.best = words_of(i);
+		}
+		if (weir_nearest_is_close(&nearest))
+			best = nearest;
+	}
+	if (best.best == NULL)
+		return WEIR_FAIL(ctl->err, EINVAL, "ctl has no \"%s%s\"; see weir ctl --help",
+				 prefix, given);
+	return WEIR_FAIL(ctl->err, EINVAL, "ctl has no \"%s%s\"; did you mean \"%s%s\"?", prefix,
+			 given, prefix, best.best);
+}
+
+/* Takes from the operands the words of the entry that they fit best, and returns its index. */
+static int choose(struct ctl *ctl, const char *(*words_of)(size_t), const char *prefix)
+{
+	unsigned int best_score = 0, taken = 0;
+	int best = -1, rival = -1;
+
+	for (size_t i = 0; words_of(i) != NULL; i++) {
+		unsigned int whole;
+		const unsigned int count = match(words_of(i), ctl, &whole);
+		const unsigned int score = count > 0 ? count * WORDS_BYTES + whole : 0;
+
+		if (score > best_score) {
+			best_score = score;
+			taken = count;
+			best = (int)i;
+			rival = -1;
+		} else if (score == best_score) {
+			rival = (int)i;
+		}
+	}
+	if (best < 0)
+		return refuse_words(ctl, words_of, prefix);
+	if (rival >= 0)
+		return WEIR_FAIL(ctl->err, EINVAL, "that could be \"%s%s\" or \"%s%s\"", prefix,
+				 words_of(best), prefix, words_of(rival));
+	ctl->operands += taken;
+	ctl->count -= taken;
+	return best;
+}
+
+/* Takes over the answer. `view` is NULL if it is not worth a table. */
+static int report(const struct ctl *ctl, int status, const struct weir_view *view, json_t *answer)
+{
+	if (status == 0 && ctl->options->json != NULL)
+		status = weir_output_json(ctl->options->json, answer, ctl->err);
+	if (status == 0 && view != NULL && weir_options_want_summary(ctl->options))
+		status = weir_view_write(view, answer, stdout, ctl->err);
+	json_decref(answer);
+	return status;
+}
+
+static const char *view_words(size_t index)
+{
+	return weir_views[index].words;
+}
+
+static int show(const struct ctl *given)
+{
+	struct ctl ctl = *given;
+	const int index = choose(&ctl, view_words, "show ");
+
+	if (index < 0)
+		return index;
+
+	const struct weir_view *view = &weir_views[index];
+	const char *only = ctl.operands[0];
+	json_t *earlier = NULL, *answer = NULL;
+	int status = 0;
+
+	if (ctl.count > (view->list != NULL))
+		return WEIR_FAIL(ctl.err, EINVAL, "show %s takes %s, but \"%s\" follows",
+				 view->words, view->list != NULL ? "one name" : "no name",
+				 ctl.operands[view->list != NULL]);
+	if (view->has_rates) {
+		status = weir_client_get(ctl.socket, view->route, only, &earlier, ctl.err);
+		usleep(status == 0 ? RATE_INTERVAL_US : 0);
+	}
+	status = status ?: weir_client_get(ctl.socket, view->route, only, &answer, ctl.err);
+	if (status == 0 && view->has_rates)
+		weir_rows_add_rates(answer, earlier, view->list);
+	if (status == 0)
+		weir_view_filter(view, answer);
+	json_decref(earlier);
+	return report(&ctl, status, view, answer);
+}
+
+/* Takes over the body, which is NULL if an operand could not become JSON. */
+static int post(const struct ctl *ctl, const char *route, json_t *body,
+		const struct weir_view *view)
+{
+	json_t *answer = NULL;
+	const int status = body != NULL
+				   ? weir_client_post(ctl->socket, route, body, &answer, ctl->err)
+				   : WEIR_FAIL(ctl->err, EINVAL, "text must be UTF-8");
+
+	json_decref(body);
+	return report(ctl, status, view, answer);
+}
+
+static int clear(const struct ctl *ctl)
+{
+	return post(ctl, "/v1/counters/clear",
+		    ctl->count > 0 ? json_pack("{s:s}", "only", ctl->operands[0]) : json_object(),
+		    NULL);
+}
+
+static int clear_qps(const struct ctl *ctl)
+{
+	return post(ctl, "/v1/qps/clear", json_object(), NULL);
+}
+
+static int set(const struct ctl *ctl)
+{
+	json_t *overrides = json_array();
+
+	for (unsigned int i = 0; i < ctl->count; i++) {
+		if (json_array_append_new(overrides, json_string(ctl->operands[i])) != 0) {
+			json_decref(overrides);
+			return post(ctl, NULL, NULL, NULL);
+		}
+	}
+	return post(ctl, "/v1/set", json_pack("{s:o}", "set", overrides), NULL);
+}
+
+static int reload(const struct ctl *ctl)
+{
+	return post(ctl, "/v1/reload", json_object(), NULL);
+}
+
+static int set_link(const struct ctl *ctl, bool up)
+{
+	return post(ctl, "/v1/link", json_pack("{s:s, s:b}", "port", ctl->operands[0], "up", up),
+		    NULL);
+}
+
+static int link_down(const struct ctl *ctl)
+{
+	return set_link(ctl, false);
+}
+
+static int link_up(const struct ctl *ctl)
+{
+	return set_link(ctl, true);
+}
+
+static int start_capture(const struct ctl *ctl)
+{
+	const char *file = ctl->operands[1];
+	char folder[PATH_MAX] = "";
+	uint64_t limit_bytes = 0;
+
+	if (ctl->count > 2 && weir_parse_size(ctl->operands[2], &limit_bytes, ctl->err) != 0)
+		return -EINVAL;
+	if (strcmp(file, "-") == 0)
+		return WEIR_FAIL(ctl->err, EINVAL, "a capture needs a file, not standard output");
+	/* The running weir has a working folder of its own. */
+	if (file[0] != '/' && getcwd(folder, sizeof(folder)) == NULL)
+		return WEIR_FAIL(ctl->err, ENOENT, "cannot tell where %s is; give its whole path",
+				 file);
+	return post(ctl, "/v1/captures/start",
+		    json_pack("{s:s, s:s++, s:o*}", "port", ctl->operands[0], "file", folder,
+			      file[0] != '/' ? "/" : "", file, "limit_bytes",
+			      ctl->count > 2 ? json_integer((json_int_t)limit_bytes) : NULL),
+		    NULL);
+}
+
+static int stop_capture(const struct ctl *ctl)
+{
+	const struct weir_view *view = weir_views;
+
+	while (strcmp(view->words, "captures") != 0)
+		view++;
+	return post(ctl, "/v1/captures/stop", json_pack("{s:s}", "port", ctl->operands[0]), view);
+}
+
+static int copy(const struct ctl *ctl, const char *route, bool follows)
+{
+	if (ctl->options->json != NULL)
+		return WEIR_FAIL(ctl->err, EINVAL,
+				 "this has one form only, on standard output, and takes no --json");
+	return weir_client_copy(ctl->socket, route, follows, stdout, ctl->err);
+}
+
+static int events(const struct ctl *ctl)
+{
+	return copy(ctl, "/v1/events", true);
+}
+
+static int metrics(const struct ctl *ctl)
+{
+	return copy(ctl, "/metrics", false);
+}
+
+static const struct action actions[] = {
+	{"show", "VIEW [NAME]", "one of the views below, of all or of a node or a port", 1,
+	 UINT_MAX, show},
+	{"clear counters", "[NAME]", "count from zero, in the views only", 0, 1, clear},
+	{"clear qps", "", "forget the watched flows, to make room", 0, 0, clear_qps},
+	{"set", "PATH=VALUE...", "change keys of the lab, all or none", 1, UINT_MAX, set},
+	{"reload", "", "read the lab's file again, and forget what was set", 0, 0, reload},
+	{"link down", "NODE.PORT", "shut a port", 1, 1, link_down},
+	{"link up", "NODE.PORT", "open it again", 1, 1, link_up},
+	{"capture start", "NODE.PORT FILE [SIZE]", "write a new pcap file, of at most 1GB or SIZE",
+	 2, 3, start_capture},
+	{"capture stop", "NODE.PORT", "finish it", 1, 1, stop_capture},
+	{"events", "", "follow the events, as JSON lines", 0, 0, events},
+	{"metrics", "", "print what Prometheus would scrape", 0, 0, metrics},
+};
+
+static const char *action_words(size_t index)
+{
+	return index < WEIR_DIM(actions) ? actions[index].words : NULL;
+}
+
+static int run(const struct weir_options *options, struct weir_error *err)
+{
+	struct ctl ctl = {options, NULL, options->operands, options->operand_count, err};
+	const int index = choose(&ctl, action_words, "");
+
+	if (index < 0)
+		return index;
+
+	const struct action *action = &actions[index];
+
+	if (ctl.count < action->min_operands || ctl.count > action->max_operands)
+		return WEIR_FAIL(err, EINVAL, "%s takes %s; see weir ctl --help", action->words,
+				 action->max_operands > 0 ? action->operands : "nothing more");
+
+	const int status = weir_output_check(options->json, NULL, 0, err)
+				   ?: weir_ctl_socket(options, &ctl.socket, err);
+
+	return status ?: action->run(&ctl);
+}
+
+static void help(FILE *out)
+{
+	fputs("\nActions, whose words may be cut short:\n", out);
+	for (const struct action *at = actions; at < actions + WEIR_DIM(actions); at++)
+		fprintf(out, "  %s %-*s%s\n", at->words, 36 - (int)strlen(at->words), at->operands,
+			at->summary);
+	fputs("\nViews:\n", out);
+	for (const struct weir_view *view = weir_views; view->words != NULL; view++) {
+		if (view->summary != NULL)
+			fprintf(out, "  %-26s%s\n", view->words, view->summary);
+	}
+}
+
+const struct weir_command weir_ctl_command = {
+	.name = "ctl",
+	.operands = "ACTION...",
+	.summary = "Show or change a running weir, through its --socket",
+	.min_operands = 1,
+	.max_operands = UINT_MAX,
+	.options = WEIR_OPTION_SOCKET | WEIR_OPTION_JSON | WEIR_OPTION_QUIET,
+	.run = run,
+	.help = help,
+};

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <unistd.h>
+
+#include "control/socket.h"
+#include "control/state.h"
+
+static int serve(struct weir_control *control, const struct weir_control_options *options,
+		 struct weir_error *err)
+{
+	int rc = weir_server_create(&control->server, weir_api_answer, control, err);
+
+	if (rc == 0 && options->socket_path != NULL) {
+		rc = weir_socket_listen(&control->socket, options->socket_path, err);
+		rc = rc < 0 ? rc : weir_server_accept(control->server, rc, true, err);
+	}
+	if (rc == 0 && options->listen_address != NULL) {
+		rc = weir_socket_listen_tcp(options->listen_address, control->url, err);
+		rc = rc < 0 ? rc : weir_server_accept(control->server, rc, false, err);
+	}
+	return rc;
+}
+
+int weir_control_open(struct weir_control **control, struct weir_spec *spec,
+		      const struct weir_control_options *options, struct weir_error *err)
+{
+	struct weir_control *made = calloc(1, sizeof(*made));
+	int rc = 0;
+
+	*control = made;
+	if (made == NULL)
+		return WEIR_NO_MEMORY(err);
+	made->spec = spec;
+	if (options->live)
+		rc = weir_settings_init(&made->settings, &options->source, err);
+	if (rc == 0 && (options->socket_path != NULL || options->listen_address != NULL))
+		rc = serve(made, options, err);
+	return rc ?: weir_events_init(&made->events, options->events_path, options->live, err);
+}
+
+int weir_control_close(struct weir_control *control, struct weir_error *err)
+{
+	if (control == NULL)
+		return 0;
+	weir_server_destroy(control->server);
+	weir_socket_remove(&control->socket);
+	weir_settings_free(&control->settings);
+	weir_snapshot_free(&control->now);
+	weir_snapshot_free(&control->cleared);
+
+	const int rc = weir_events_close(&control->events, err);
+
+	free(control);
+	return rc;
+}
+
+const char *weir_control_url(const struct weir_control *control)
+{
+	return control->url;
+}
+
+void weir_control_attend(struct weir_control *control, struct weir_live *live, unsigned int wait_us)
+{
+	control->live = live;
+	if (control->server != NULL)
+		weir_server_run(control->server, wait_us);
+	else
+		usleep(wait_us);
+}
+
+void weir_control_logged(struct weir_control *control, const json_t *entry)
+{
+	weir_events_add(&control->events, control->server, entry);
+}
+
+int weir_control_reload(struct weir_control *control, struct weir_live *live,
+			struct weir_error *err)
+{
+	control->live = live;
+	return weir_settings_reload(control, err);
+}

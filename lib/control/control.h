@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Watching and steering a run: the control socket, the TCP listener and the event stream. All of it
+ * is for the main thread, through the run's observer. docs/control.md describes it.
+ */
+#pragma once
+
+#include "run/run.h"
+
+struct weir_control;
+
+/* Each of the three paths and addresses may be NULL. */
+struct weir_control_options {
+	const char *socket_path;
+	const char *listen_address;
+	const char *events_path; /* "-" is standard output */
+	bool live;
+	struct weir_spec_source source; /* of the spec; what it points to outlives the control */
+};
+
+/* `spec` is the run's own, which changes will alter. Call weir_control_close() even if this fails.
+ */
+int weir_control_open(struct weir_control **control, struct weir_spec *spec,
+		      const struct weir_control_options *options, struct weir_error *err);
+/* Fails if the file of events could not be written. Takes NULL. */
+int weir_control_close(struct weir_control *control, struct weir_error *err);
+
+/* Such as "http://127.0.0.1:9100"; empty without a TCP listener. */
+const char *weir_control_url(const struct weir_control *control);
+
+/* The observer's `attend` and `logged`. */
+void weir_control_attend(struct weir_control *control, struct weir_live *live,
+			 unsigned int wait_us);
+void weir_control_logged(struct weir_control *control, const json_t *entry);
+
+/* Reads the lab's file again. If that fails, nothing has changed. Call it from `attend`. */
+int weir_control_reload(struct weir_control *control, struct weir_live *live,
+			struct weir_error *err);

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/events.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "control/lost.h"
+#include "result/output.h"
+#include "run/system.h"
+
+#define SPOOL_BYTES (4 << 20)
+#define NAP_US 1000
+
+int weir_events_init(struct weir_events *events, const char *path, bool live,
+		     struct weir_error *err)
+{
+	*events = (struct weir_events){.live = live, .path = path};
+	if (path == NULL)
+		return 0;
+	events->fd = weir_output_is_stdout(path)
+			     ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+			     : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	if (events->fd < 0)
+		return WEIR_FAIL_ERRNO(err, "cannot write %s", path);
+
+	const int rc = weir_spool_open(&events->spool, events->fd, SPOOL_BYTES);
+
+	if (rc == 0)
+		return 0;
+	close(events->fd);
+	return WEIR_FAIL(err, -rc, "cannot write %s: %s", path, strerror(-rc));
+}
+
+static void write_line(struct weir_events *events, const char *line, bool may_wait)
+{
+	char lost[64] = "";
+
+	if (events->missed_lines > 0)
+		snprintf(lost, sizeof(lost), WEIR_LOST_LINE, events->missed_lines);
+
+	const struct weir_spool_part parts[] = {{lost, strlen(lost)}, {line, strlen(line)}};
+	bool taken;
+
+	while (!(taken = weir_spool_put(events->spool, parts, 2)) && may_wait)
+		usleep(NAP_US);
+	events->missed_lines = taken ? 0 : events->missed_lines + 1;
+}
+
+int weir_events_close(struct weir_events *events, struct weir_error *err)
+{
+	for (unsigned int i = 0; i < WEIR_RECENT_EVENTS; i++)
+		free(events->recent[i]);
+	if (events->spool == NULL)
+		return 0;
+	write_line(events, "", true);
+
+	int rc = weir_spool_close(events->spool);
+
+	if (close(events->fd) != 0 && rc == 0)
+		rc = -errno;
+	return rc == 0 ? 0
+		       : WEIR_FAIL(err, -rc, "cannot write the events to %s: %s", events->path,
+				   strerror(-rc));
+}
+
+/* NULL without memory. */
+static char *make_line(const struct weir_events *events, const json_t *entry)
+{
+	char *text = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	char stamp[64] = "";
+	struct timespec now;
+	char *line;
+
+	if (text == NULL)
+		return NULL;
+	if (events->live && clock_gettime(CLOCK_REALTIME, &now) == 0)
+		snprintf(stamp, sizeof(stamp), "\"unix_time_s\":%lld.%03ld,", (long long)now.tv_sec,
+			 now.tv_nsec / 1000000);
+	if (asprintf(&line, "{%s%s\n", stamp, text + 1) < 0)
+		line = NULL;
+	free(text);
+	return line;
+}
+
+void weir_events_add(struct weir_events *events, struct weir_server *server, const json_t *entry)
+{
+	char *line = server != NULL || events->spool != NULL ? make_line(events, entry) : NULL;
+
+	if (line == NULL)
+		return;
+	if (events->spool != NULL)
+		write_line(events, line, !events->live);
+	if (server != NULL)
+		weir_server_broadcast(server, line);
+
+	char **slot = &events->recent[events->count++ % WEIR_RECENT_EVENTS];
+
+	free(*slot);
+	*slot = line;
+}
+
+const char *weir_events_recent(const struct weir_events *events, unsigned int index)
+{
+	const uint64_t first =
+		events->count > WEIR_RECENT_EVENTS ? events->count - WEIR_RECENT_EVENTS : 0;
+
+	return first + index < events->count ? events->recent[(first + index) % WEIR_RECENT_EVENTS]
+					     : NULL;
+}

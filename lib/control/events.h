@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The event log as JSON lines: for a file, for the clients that follow it, and the latest few. */
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+#include "control/server.h"
+#include "run/spool.h"
+
+#define WEIR_RECENT_EVENTS 256
+
+/* All zeros may be closed. */
+struct weir_events {
+	char *recent[WEIR_RECENT_EVENTS];
+	uint64_t count;
+	bool live;
+	const char *path;
+	int fd;
+	struct weir_spool *spool; /* or NULL */
+	uint64_t missed_lines; /* that the file has yet to be told of */
+};
+
+/* `path` may be NULL. Live, a file that is far behind misses lines; a simulation waits for it. */
+int weir_events_init(struct weir_events *events, const char *path, bool live,
+		     struct weir_error *err);
+int weir_events_close(struct weir_events *events, struct weir_error *err);
+
+/* `server` may be NULL. */
+void weir_events_add(struct weir_events *events, struct weir_server *server, const json_t *entry);
+
+/* The lines that are kept, oldest first, each with its newline. NULL after the last. */
+const char *weir_events_recent(const struct weir_events *events, unsigned int index);

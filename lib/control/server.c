@@ -1,0 +1,394 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/server.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <rte_common.h>
+
+#include "control/lost.h"
+#include "result/text.h"
+
+#define MAX_HEADER_BYTES 8192
+/* libevent goes on reading while it answers, and takes a chunk's header of any length. */
+#define MAX_INPUT_BYTES (MAX_HEADER_BYTES + WEIR_SERVER_BODY_BYTES)
+/* Unread answers of one listener's clients, beyond the newest's. */
+#define MAX_OUTPUT_BYTES (64 << 20)
+#define MAX_STREAM_BACKLOG_BYTES (1 << 20)
+#define PATIENCE_S 30
+/* Clients get this share of a CPU, which may be a worker's too, and can save up this much of it. */
+#define CPU_SHARE 0.25
+#define MAX_CREDIT_S 0.25
+#define PARTING_PASSES 64
+
+/*
+ * libevent 2.1 has no limit on connections, and does not say when one ends. So we make each one's
+ * bufferevent and keep a reference: when its callbacks are gone, so is the connection.
+ */
+struct client {
+	struct bufferevent *link;
+	struct evhttp_request *stream; /* or NULL */
+	uint64_t missed_lines;
+	uint64_t asked; /* the listener's count, when it connected or last asked */
+};
+
+struct listener {
+	struct weir_server *server;
+	bool trusted;
+	struct evhttp *http;
+	struct evconnlistener *socket;
+	struct client clients[WEIR_SERVER_CLIENTS + 1];
+	unsigned int client_count;
+	uint64_t count;
+};
+
+struct weir_server {
+	struct event_base *base;
+	struct event *timer;
+	struct listener listeners[2]; /* by whether it is trusted */
+	weir_http_handler *handler;
+	void *context;
+	double credit_s;
+	double credited_s;
+};
+
+static double read_clock_s(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+static bool is_gone(const struct client *client)
+{
+	bufferevent_event_cb on_event;
+
+	bufferevent_getcb(client->link, NULL, NULL, &on_event, NULL);
+	return on_event == NULL;
+}
+
+static size_t unsent_bytes(const struct client *client)
+{
+	return evbuffer_get_length(bufferevent_get_output(client->link));
+}
+
+/* As if it had timed out, upon which libevent frees the connection. */
+static void dismiss(const struct client *client)
+{
+	bufferevent_trigger_event(client->link, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
+}
+
+static void forget_the_gone(struct listener *listener)
+{
+	for (unsigned int i = listener->client_count; i-- > 0;) {
+		struct client *client = &listener->clients[i];
+
+		if (!is_gone(client))
+			continue;
+		/* A request that outlives its connection is left for us to end. */
+		if (client->stream != NULL)
+			evhttp_send_reply_end(client->stream);
+		bufferevent_decref(client->link);
+		*client = listener->clients[--listener->client_count];
+	}
+}
+
+/* Dismisses a client if they are too many or hold too much. Returns whether it did. */
+static bool make_room(struct listener *listener)
+{
+	const bool crowded = listener->client_count > WEIR_SERVER_CLIENTS;
+	const struct client *oldest = NULL;
+	size_t held_bytes = 0;
+
+	for (unsigned int i = 0; i < listener->client_count; i++) {
+		const struct client *client = &listener->clients[i];
+
+		if (client->stream != NULL || client->asked == listener->count)
+			continue;
+		held_bytes += unsent_bytes(client);
+		if ((crowded || unsent_bytes(client) > 0) &&
+		    (oldest == NULL || client->asked < oldest->asked))
+			oldest = client;
+	}
+	if (oldest == NULL || (!crowded && held_bytes <= MAX_OUTPUT_BYTES))
+		return false;
+	dismiss(oldest);
+	return is_gone(oldest);
+}
+
+static void tidy(struct listener *listener)
+{
+	if (listener->socket == NULL)
+		return;
+	for (unsigned int i = 0; i < listener->client_count; i++) {
+		const struct client *client = &listener->clients[i];
+
+		if (evbuffer_get_length(bufferevent_get_input(client->link)) > MAX_INPUT_BYTES)
+			dismiss(client);
+	}
+	do
+		forget_the_gone(listener);
+	while (make_room(listener));
+	if (listener->client_count <= WEIR_SERVER_CLIENTS)
+		evconnlistener_enable(listener->socket);
+}
+
+/* It takes one connection, and then waits for tidy(). */
+static struct bufferevent *on_connection(struct event_base *base, void *argument)
+{
+	struct listener *listener = argument;
+	struct bufferevent *link = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+
+	evconnlistener_disable(listener->socket);
+	if (link == NULL)
+		return NULL;
+	bufferevent_incref(link);
+	listener->clients[listener->client_count++] =
+		(struct client){.link = link, .asked = ++listener->count};
+	return link;
+}
+
+/* As without descriptors. It is tried again, within the clients' share of time, and quietly. */
+static void on_accept_error(struct evconnlistener *socket, __rte_unused void *argument)
+{
+	evconnlistener_disable(socket);
+}
+
+static struct client *find_client(struct listener *listener, struct evhttp_request *request,
+				  unsigned int *streams)
+{
+	const struct bufferevent *link =
+		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+	struct client *found = NULL;
+
+	*streams = 0;
+	for (unsigned int i = 0; i < listener->client_count; i++) {
+		*streams += listener->clients[i].stream != NULL;
+		if (listener->clients[i].link == link)
+			found = &listener->clients[i];
+	}
+	return found;
+}
+
+static struct weir_http_request read_request(struct evhttp_request *request)
+{
+	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
+	const enum evhttp_cmd_type command = evhttp_request_get_command(request);
+	struct evbuffer *body = evhttp_request_get_input_buffer(request);
+	const char *bytes = (const char *)evbuffer_pullup(body, -1);
+
+	return (struct weir_http_request){
+		.method = command == EVHTTP_REQ_GET    ? "GET"
+			  : command == EVHTTP_REQ_POST ? "POST"
+						       : "",
+		.path = evhttp_uri_get_path(uri) ?: "",
+		.query = evhttp_uri_get_query(uri),
+		.body = bytes ?: "",
+		.body_bytes = bytes != NULL ? evbuffer_get_length(body) : 0,
+	};
+}
+
+static void send_answer(struct client *client, struct evhttp_request *request,
+			const struct weir_http_answer *answer, struct evbuffer *body)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+	evhttp_add_header(headers, "Content-Type", answer->type);
+	evhttp_add_header(headers, "Cache-Control", "no-store");
+	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+	if (answer->allow != NULL)
+		evhttp_add_header(headers, "Allow", answer->allow);
+	if (!answer->streams) {
+		evhttp_send_reply(request, answer->status, NULL,
+				  evhttp_request_get_command(request) != EVHTTP_REQ_HEAD ? body
+											 : NULL);
+		return;
+	}
+	client->stream = request;
+	/* Its reader may be silent for ever. What it does not read is bounded. */
+	bufferevent_set_timeouts(client->link, NULL, NULL);
+	evhttp_send_reply_start(request, answer->status, NULL);
+	evhttp_send_reply_chunk(request, body);
+}
+
+static void on_request(struct evhttp_request *request, void *argument)
+{
+	struct listener *listener = argument;
+	struct weir_server *server = listener->server;
+	struct weir_http_request asked = read_request(request);
+	unsigned int streams;
+	struct client *client = find_client(listener, request, &streams);
+	struct evbuffer *body = evbuffer_new();
+	char *text = NULL;
+	size_t bytes = 0;
+	struct weir_http_answer answer = {.body = open_memstream(&text, &bytes)};
+
+	asked.trusted = listener->trusted;
+	asked.may_stream = streams < WEIR_SERVER_STREAMS;
+	if (answer.body != NULL) {
+		server->handler(server->context, &asked, &answer);
+		text = weir_text_close(answer.body, &text);
+	}
+	if (client != NULL && text != NULL && body != NULL &&
+	    evbuffer_add(body, text, bytes) == 0) {
+		client->asked = ++listener->count;
+		send_answer(client, request, &answer, body);
+	} else {
+		evhttp_send_error(request, HTTP_INTERNAL, NULL);
+	}
+	free(text);
+	if (body != NULL)
+		evbuffer_free(body);
+	event_base_loopbreak(server->base);
+}
+
+static void on_timer(__rte_unused evutil_socket_t fd, __rte_unused short events,
+		     __rte_unused void *argument)
+{
+}
+
+int weir_server_create(struct weir_server **server, weir_http_handler *handler, void *context,
+		       struct weir_error *err)
+{
+	struct weir_server *made = calloc(1, sizeof(*made));
+	struct event_config *config = event_config_new();
+
+	*server = made;
+	if (made != NULL && config != NULL) {
+		*made = (struct weir_server){.handler = handler, .context = context};
+		event_config_set_flag(config,
+				      EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_IGNORE_ENV);
+		made->base = event_base_new_with_config(config);
+		made->timer = made->base != NULL ? evtimer_new(made->base, on_timer, NULL) : NULL;
+	}
+	if (config != NULL)
+		event_config_free(config);
+	return made != NULL && made->timer != NULL
+		       ? 0
+		       : WEIR_FAIL(err, ENOMEM, "cannot start the HTTP server");
+}
+
+int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct weir_error *err)
+{
+	struct listener *listener = &server->listeners[trusted];
+	struct evconnlistener *socket = evconnlistener_new(
+		server->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+
+	*listener = (struct listener){server, trusted, .http = evhttp_new(server->base)};
+	if (socket == NULL) {
+		close(fd);
+		return WEIR_NO_MEMORY(err);
+	}
+	if (listener->http == NULL || evhttp_bind_listener(listener->http, socket) == NULL) {
+		evconnlistener_free(socket);
+		return WEIR_NO_MEMORY(err);
+	}
+	listener->socket = socket;
+	evconnlistener_set_error_cb(socket, on_accept_error);
+	evhttp_set_max_headers_size(listener->http, MAX_HEADER_BYTES);
+	evhttp_set_max_body_size(listener->http, trusted ? WEIR_SERVER_BODY_BYTES : 0);
+	evhttp_set_timeout(listener->http, PATIENCE_S);
+	evhttp_set_allowed_methods(listener->http, UINT16_MAX);
+	evhttp_set_bevcb(listener->http, on_connection, listener);
+	evhttp_set_gencb(listener->http, on_request, listener);
+	return 0;
+}
+
+void weir_server_run(struct weir_server *server, unsigned int wait_us)
+{
+	const double now_s = read_clock_s(CLOCK_MONOTONIC);
+
+	server->credit_s =
+		fmin(server->credit_s + CPU_SHARE * (now_s - server->credited_s), MAX_CREDIT_S);
+	server->credited_s = now_s;
+	if (server->credit_s < 0) {
+		usleep(wait_us);
+		return;
+	}
+
+	const double used_s = read_clock_s(CLOCK_THREAD_CPUTIME_ID);
+
+	evtimer_add(server->timer, &(struct timeval){.tv_usec = wait_us});
+	do {
+		event_base_loop(server->base, EVLOOP_ONCE);
+		tidy(&server->listeners[0]);
+		tidy(&server->listeners[1]);
+	} while (evtimer_pending(server->timer, NULL) &&
+		 read_clock_s(CLOCK_MONOTONIC) < now_s + 1e-6 * wait_us);
+	evtimer_del(server->timer);
+	server->credit_s -= read_clock_s(CLOCK_THREAD_CPUTIME_ID) - used_s;
+}
+
+static void send_line(struct client *client, const char *line)
+{
+	struct evbuffer *chunk =
+		unsent_bytes(client) < MAX_STREAM_BACKLOG_BYTES ? evbuffer_new() : NULL;
+
+	if (chunk == NULL) {
+		client->missed_lines++;
+		return;
+	}
+	if (client->missed_lines > 0)
+		evbuffer_add_printf(chunk, WEIR_LOST_LINE, client->missed_lines);
+	client->missed_lines = 0;
+	evbuffer_add(chunk, line, strlen(line));
+	evhttp_send_reply_chunk(client->stream, chunk);
+	evbuffer_free(chunk);
+}
+
+void weir_server_broadcast(struct weir_server *server, const char *line)
+{
+	struct listener *listener = &server->listeners[true];
+
+	for (unsigned int i = 0; i < listener->client_count; i++) {
+		if (listener->clients[i].stream != NULL)
+			send_line(&listener->clients[i], line);
+	}
+}
+
+/* The run is over, so nothing more can be answered. */
+static void part(struct listener *listener)
+{
+	if (listener->socket == NULL)
+		return;
+	evconnlistener_disable(listener->socket);
+	evhttp_set_gencb(listener->http, NULL, NULL);
+	for (unsigned int i = 0; i < listener->client_count; i++) {
+		struct client *client = &listener->clients[i];
+
+		if (client->stream != NULL)
+			evhttp_send_reply_end(client->stream);
+		else if (unsent_bytes(client) == 0)
+			dismiss(client);
+		client->stream = NULL;
+	}
+}
+
+void weir_server_destroy(struct weir_server *server)
+{
+	if (server == NULL)
+		return;
+	part(&server->listeners[0]);
+	part(&server->listeners[1]);
+	for (int i = 0; server->base != NULL && i < PARTING_PASSES; i++)
+		event_base_loop(server->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+	for (int i = 0; i < 2; i++) {
+		if (server->listeners[i].http != NULL)
+			evhttp_free(server->listeners[i].http);
+		forget_the_gone(&server->listeners[i]);
+	}
+	if (server->timer != NULL)
+		event_free(server->timer);
+	if (server->base != NULL)
+		event_base_free(server->base);
+	free(server);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * HTTP on libevent, in slices of the caller's thread. It knows nothing of weir, and bounds what
+ * clients can take of time, memory and descriptors.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Of each listener. One more closes the one that has gone longest without a request. */
+#define WEIR_SERVER_CLIENTS 32
+#define WEIR_SERVER_STREAMS 16
+#define WEIR_SERVER_BODY_BYTES 65536
+
+struct weir_server;
+
+struct weir_http_request {
+	bool trusted; /* as its listener is */
+	const char *method; /* "GET", "POST", or "" for any other */
+	const char *path;
+	const char *query; /* or NULL */
+	const char *body;
+	size_t body_bytes;
+	bool may_stream;
+};
+
+struct weir_http_answer {
+	FILE *body;
+	int status;
+	const char *type;
+	const char *allow; /* with status 405 */
+	bool streams; /* the body goes on with what weir_server_broadcast() is given */
+};
+
+typedef void weir_http_handler(void *context, const struct weir_http_request *request,
+			       struct weir_http_answer *answer);
+
+/* Call weir_server_destroy() even if it fails. */
+int weir_server_create(struct weir_server **server, weir_http_handler *handler, void *context,
+		       struct weir_error *err);
+/* Sends what can be sent at once, and closes everything. Takes NULL. */
+void weir_server_destroy(struct weir_server *server);
+
+/* Takes over a listening socket: at most one that is trusted, and one that is not. */
+int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct weir_error *err);
+
+/* Serves for `wait_us`, and to the end of the request that is then in hand. */
+void weir_server_run(struct weir_server *server, unsigned int wait_us);
+
+/* Adds a line to every stream. One that is far behind misses it, and is later told how many. */
+void weir_server_broadcast(struct weir_server *server, const char *line);

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <sys/stat.h>
+
+#include "control/state.h"
+#include "result/text.h"
+#include "run/change.h"
+
+#define MAX_CHANGED_KEYS 1024
+
+/* Reading a FIFO could wait for ever. */
+static bool is_stream(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+static int refuse_stream(const char *path, struct weir_error *err)
+{
+	return WEIR_FAIL(err, ESPIPE,
+			 "%s is not a regular file, so it cannot be read again for a change", path);
+}
+
+/* Sets *text, which the caller frees even if this fails. */
+static int read_file(const char *path, char **text, struct weir_error *err)
+{
+	char *whole = NULL;
+	const int rc = weir_spec_read_text(path, &whole, err);
+
+	*text = rc == 0 ? strdup(whole) : NULL;
+	free(whole);
+	return rc != 0 || *text != NULL ? rc : WEIR_NO_MEMORY(err);
+}
+
+int weir_settings_init(struct weir_settings *settings, const struct weir_spec_source *source,
+		       struct weir_error *err)
+{
+	int rc = 0;
+
+	*settings = (struct weir_settings){.source = *source, .changed = json_array()};
+	if (settings->changed == NULL)
+		return WEIR_NO_MEMORY(err);
+	if (!is_stream(source->lab_path))
+		rc = read_file(source->lab_path, &settings->lab_text, err);
+	if (rc == 0 && source->profile_path != NULL && !is_stream(source->profile_path))
+		rc = read_file(source->profile_path, &settings->profile_text, err);
+	return rc;
+}
+
+void weir_settings_free(struct weir_settings *settings)
+{
+	free(settings->lab_text);
+	free(settings->profile_text);
+	json_decref(settings->changed);
+}
+
+static int load(struct weir_spec *spec, const struct weir_settings *settings, const char *lab_text,
+		const json_t *changed, struct weir_error *err)
+{
+	struct weir_spec_source source = settings->source;
+	const unsigned int given = source.override_count;
+
+	if (lab_text == NULL)
+		return refuse_stream(source.lab_path, err);
+	if (source.profile_path != NULL && settings->profile_text == NULL)
+		return refuse_stream(source.profile_path, err);
+	source.lab_text = lab_text;
+	source.profile_text = settings->profile_text;
+	source.override_count += json_array_size(changed);
+
+	const char **overrides = calloc(source.override_count + 1, sizeof(*overrides));
+
+	if (overrides == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (unsigned int i = 0; i < source.override_count; i++)
+		overrides[i] = i < given ? source.overrides[i]
+					 : json_string_value(json_array_get(changed, i - given));
+	source.overrides = overrides;
+
+	const int rc = weir_spec_load(spec, &source, err);
+
+	free(overrides);
+	return rc;
+}
+
+static int apply(struct weir_control *control, const char *lab_text, const json_t *changed,
+		 struct weir_error *err)
+{
+	struct weir_spec wanted;
+	int rc = load(&wanted, &control->settings, lab_text, changed, err);
+
+	if (rc != 0)
+		return rc;
+	if (wanted.profile_settings != NULL &&
+	    !json_equal(wanted.profile_settings, control->spec->profile_settings))
+		rc = WEIR_FAIL(err, EINVAL,
+			       "a profile cannot change while it runs; only the lab can");
+	rc = rc ?: weir_live_change(control->live, control->spec, &wanted, err);
+	weir_spec_free(&wanted);
+	return rc;
+}
+
+/* Counts the outcome, and puts it into the stream of events. Returns `rc`. */
+static int announce(struct weir_control *control, int rc, json_t *overrides,
+		    const struct weir_error *err)
+{
+	json_t *entry =
+		json_pack("{s:f, s:s, s:s, s:O*, s:o*}", "time_s",
+			  weir_seconds(weir_clock_now_ps(&control->live->orders.clock)), "kind",
+			  rc == 0 ? "lab_changed" : "change_refused", "detail",
+			  overrides != NULL ? "set" : "reload", "set", rc == 0 ? overrides : NULL,
+			  "error", rc != 0 ? weir_json_text("%s", err->text) : NULL);
+
+	control->settings.changes += rc == 0;
+	control->settings.refusals += rc != 0;
+	if (entry != NULL)
+		weir_control_logged(control, entry);
+	json_decref(entry);
+	return rc;
+}
+
+/* A key that is set again moves to the end, so that the list grows only with new keys. */
+static int merge(json_t *changed, json_t *override, struct weir_error *err)
+{
+	const char *text = json_string_value(override);
+	const size_t length = strcspn(text, "=") + 1;
+
+	for (size_t i = json_array_size(changed); i-- > 0;) {
+		if (strncmp(json_string_value(json_array_get(changed, i)), text, length) == 0)
+			json_array_remove(changed, i);
+	}
+	if (json_array_size(changed) == MAX_CHANGED_KEYS)
+		return WEIR_FAIL(err, E2BIG,
+				 "at most %d keys can be set; put them into the lab, and reload it",
+				 MAX_CHANGED_KEYS);
+	return json_array_append(changed, override) == 0 ? 0 : WEIR_NO_MEMORY(err);
+}
+
+int weir_settings_set(struct weir_control *control, json_t *overrides, struct weir_error *err)
+{
+	struct weir_settings *settings = &control->settings;
+	json_t *changed = json_copy(settings->changed);
+	int rc = changed != NULL ? 0 : WEIR_NO_MEMORY(err);
+
+	for (size_t i = 0; rc == 0 && i < json_array_size(overrides); i++)
+		rc = merge(changed, json_array_get(overrides, i), err);
+	rc = rc ?: apply(control, settings->lab_text, changed, err);
+	json_decref(rc == 0 ? settings->changed : changed);
+	if (rc == 0)
+		settings->changed = changed;
+	return announce(control, rc, overrides, err);
+}
+
+int weir_settings_reload(struct weir_control *control, struct weir_error *err)
+{
+	struct weir_settings *settings = &control->settings;
+	const char *path = settings->source.lab_path;
+	char *text = NULL;
+	int rc = is_stream(path) ? refuse_stream(path, err) : read_file(path, &text, err);
+
+	rc = rc ?: apply(control, text, NULL, err);
+	free(rc == 0 ? settings->lab_text : text);
+	if (rc == 0) {
+		settings->lab_text = text;
+		json_array_clear(settings->changed);
+	}
+	return announce(control, rc, NULL, err);
+}

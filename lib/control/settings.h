@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a running lab was made from: its files' text as last loaded, the command line's overrides,
+ * and those set since. A change reads all of that into a new spec, so it is checked as at the
+ * start.
+ */
+#pragma once
+
+#include "control/control.h"
+
+struct weir_settings {
+	struct weir_spec_source source;
+	/* NULL for a file that cannot be read twice, such as a pipe. */
+	char *lab_text;
+	char *profile_text;
+	json_t *changed; /* each "PATH=VALUE" that was set since the last reload */
+	uint64_t changes;
+	uint64_t refusals;
+};
+
+/* Call weir_settings_free() even if it fails. */
+int weir_settings_init(struct weir_settings *settings, const struct weir_spec_source *source,
+		       struct weir_error *err);
+void weir_settings_free(struct weir_settings *settings);
+
+/* Both are all or nothing. `overrides` is an array of strings. A reload forgets what was set. */
+int weir_settings_set(struct weir_control *control, json_t *overrides, struct weir_error *err);
+int weir_settings_reload(struct weir_control *control, struct weir_error *err);

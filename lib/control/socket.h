@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The control socket in the file system, and the TCP listener. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+#define WEIR_URL_BYTES 96
+
+/* All zeros is none. */
+struct weir_socket_file {
+	const char *path;
+	dev_t device;
+	ino_t inode;
+};
+
+/* These three return a descriptor or a negative errno. */
+
+/* Only this user can ever connect. It takes the place of a stale socket, and of nothing else. */
+int weir_socket_listen(struct weir_socket_file *file, const char *path, struct weir_error *err);
+/* `address` is IPV4:PORT, [IPV6]:PORT, or a port of the loopback. Port 0 is any that is free. */
+int weir_socket_listen_tcp(const char *address, char url[WEIR_URL_BYTES], struct weir_error *err);
+/* The connection blocks, for up to `patience_s` at a time. */
+int weir_socket_connect(const char *path, unsigned int patience_s, struct weir_error *err);
+
+/* Removes the file, if it is still ours. */
+void weir_socket_remove(const struct weir_socket_file *file);

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of the control layer share. */
+#pragma once
+
+#include "control/control.h"
+#include "control/events.h"
+#include "control/settings.h"
+#include "control/snapshot.h"
+#include "control/socket.h"
+#include "run/live.h"
+
+struct weir_control {
+	struct weir_spec *spec;
+	struct weir_live *live; /* from the first weir_control_attend() until the run is over */
+	struct weir_server *server; /* or NULL */
+	struct weir_socket_file socket;
+	char url[WEIR_URL_BYTES];
+	struct weir_settings settings;
+	struct weir_events events;
+	struct weir_snapshot now;
+	struct weir_snapshot cleared; /* what `weir ctl` counts from; all zeros before any clear */
+};
+
+/* api.c. The context is the control. */
+weir_http_handler weir_api_answer;
+
+/* metrics.c and page.c. Each returns 0 or -ENOMEM. */
+int weir_metrics_write(struct weir_control *control, FILE *out);
+int weir_page_write(struct weir_control *control, FILE *out);

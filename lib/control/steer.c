@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The routes that show and change the lab. */
+#include "control/call.h"
+#include "run/change.h"
+
+int weir_get_lab(struct weir_call *call)
+{
+	const struct weir_settings *settings = &call->control->settings;
+
+	weir_call_put(call, call->answer,
+		      json_pack("{s:O, s:O}", "settings", call->control->spec->lab_settings, "set",
+				settings->changed));
+	return 0;
+}
+
+int weir_post_set(struct weir_call *call)
+{
+	json_t *overrides;
+	int rc = weir_call_unpack(call, "{s:o}", "set", &overrides);
+	size_t texts = 0;
+
+	if (rc != 0)
+		return rc;
+	while (json_is_string(json_array_get(overrides, texts)))
+		texts++;
+	if (texts == 0 || texts != json_array_size(overrides))
+		return WEIR_FAIL(call->err, EINVAL, "set takes a list of \"PATH=VALUE\"");
+	return weir_settings_set(call->control, overrides, call->err);
+}
+
+int weir_post_reload(struct weir_call *call)
+{
+	return weir_call_unpack(call, "{}") ?: weir_settings_reload(call->control, call->err);
+}
+
+int weir_post_link(struct weir_call *call)
+{
+	const char *name;
+	int up;
+	int rc = weir_call_unpack(call, "{s:s, s:b}", "port", &name, "up", &up);
+
+	rc = rc ?: weir_call_select_port(call, name);
+	return rc ?: weir_live_set_link(call->live, call->first_port, up, call->err);
+}

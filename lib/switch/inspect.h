@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading a switch that runs. Each call is made by the worker that owns the port or the node. */
+#pragma once
+
+#include "switch/switch.h"
+
+struct weir_priority_usage {
+	struct weir_watermarks now;
+	struct weir_watermarks peak;
+};
+
+/* What a port holds of its switch's buffer. */
+struct weir_port_usage {
+	struct weir_priority_usage priorities[WEIR_PRIORITIES];
+	uint64_t shared_bytes; /* its groups' and its lossy queues', beyond their reserves */
+	uint64_t peak_shared_bytes; /* of the whole switch, as this port's worker saw it */
+	uint8_t stormed; /* priorities */
+};
+
+void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage);
+
+/* A bridge's MAC address, or a router's neighbour. */
+struct weir_station {
+	uint64_t mac;
+	struct weir_ip ip; /* of a neighbour */
+	bool given; /* a neighbour that the lab gave, and that is never asked for */
+	uint16_t vlan; /* of a bridge */
+	uint16_t port;
+};
+
+/*
+ * Looks at `count` slots of the worker's table from `first`, and copies the stations that are
+ * there. Returns how many it found, or -1 if `first` is beyond the table.
+ */
+int weir_switch_read_stations(struct weir_node *node, size_t first, unsigned int count,
+			      struct weir_station *stations, uint64_t now_ps);
