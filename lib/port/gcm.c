@@ -55,31 +55,33 @@ void weir_gcm_expand(struct weir_gcm_key *key, const uint8_t *secret, size_t byt
 	library.expand[key->is_256](secret, (struct gcm_key_data *)key->schedule);
 }
 
-static inline void run(aes_gcm_enc_dec_t function, const struct weir_gcm_key *key,
-		       const struct weir_gcm_message *message, uint8_t *tag)
+static inline void run(const aes_gcm_enc_dec_t *functions, const struct weir_gcm_message *message,
+		       uint8_t *tag)
 {
 	struct gcm_context_data context;
 
-	function((const struct gcm_key_data *)key->schedule, &context, message->to, message->from,
-		 message->bytes, message->nonce, message->clear, message->clear_bytes, tag,
-		 WEIR_GCM_TAG_BYTES);
+	functions[message->key->is_256]((const struct gcm_key_data *)message->key->schedule,
+					&context, message->to, message->from, message->bytes,
+					message->nonce, message->clear, message->clear_bytes, tag,
+					WEIR_GCM_TAG_BYTES);
 }
 
-void weir_gcm_seal(const struct weir_gcm_key *key, const struct weir_gcm_message *message,
-		   uint8_t tag[WEIR_GCM_TAG_BYTES])
+void weir_gcm_seal(const struct weir_gcm_message *messages, unsigned int count)
 {
-	run(library.encrypt[key->is_256], key, message, tag);
+	for (unsigned int i = 0; i < count; i++)
+		run(library.encrypt, &messages[i], messages[i].tag);
 }
 
-bool weir_gcm_open(const struct weir_gcm_key *key, const struct weir_gcm_message *message,
-		   const uint8_t tag[WEIR_GCM_TAG_BYTES])
+void weir_gcm_open(struct weir_gcm_message *messages, unsigned int count)
 {
-	uint8_t right[WEIR_GCM_TAG_BYTES];
+	for (struct weir_gcm_message *message = messages; message < messages + count; message++) {
+		uint8_t right[WEIR_GCM_TAG_BYTES];
 
-	run(library.decrypt[key->is_256], key, message, right);
-	/* It takes the same time wherever they differ. */
-	return ((weir_get64(right) ^ weir_get64(tag)) |
-		(weir_get64(right + 8) ^ weir_get64(tag + 8))) == 0;
+		run(library.decrypt, message, right);
+		/* It takes the same time wherever they differ. */
+		message->is_genuine = ((weir_get64(right) ^ weir_get64(message->tag)) |
+				       (weir_get64(right + 8) ^ weir_get64(message->tag + 8))) == 0;
+	}
 }
 
 void weir_sha256(const void *data, size_t bytes, uint8_t digest[WEIR_SHA256_BYTES])

@@ -21,10 +21,13 @@ struct weir_gcm_key {
 
 struct weir_gcm_message {
 	uint8_t nonce[WEIR_GCM_NONCE_BYTES];
+	bool is_genuine; /* set by weir_gcm_open() */
+	const struct weir_gcm_key *key;
 	const uint8_t *clear; /* authenticated, and not encrypted */
-	uint32_t clear_bytes;
 	const uint8_t *from;
 	uint8_t *to; /* may be `from` */
+	uint8_t *tag;
+	uint32_t clear_bytes;
 	uint32_t bytes;
 };
 
@@ -33,10 +36,13 @@ int weir_gcm_start(struct weir_error *err);
 
 /* A key has 16 or 32 bytes. */
 void weir_gcm_expand(struct weir_gcm_key *key, const uint8_t *secret, size_t bytes);
-void weir_gcm_seal(const struct weir_gcm_key *key, const struct weir_gcm_message *message,
-		   uint8_t tag[WEIR_GCM_TAG_BYTES]);
-/* Returns whether the tag is right. If not, what it wrote must not be used. */
-bool weir_gcm_open(const struct weir_gcm_key *key, const struct weir_gcm_message *message,
-		   const uint8_t tag[WEIR_GCM_TAG_BYTES]);
+
+/*
+ * These take a burst, because GCM's wide loads stall on a nonce or a header that has only just been
+ * stored: that costs 8% of a 4 KB message. What is written for one that is not genuine is not to be
+ * used.
+ */
+void weir_gcm_seal(const struct weir_gcm_message *messages, unsigned int count);
+void weir_gcm_open(struct weir_gcm_message *messages, unsigned int count);
 
 void weir_sha256(const void *data, size_t bytes, uint8_t digest[WEIR_SHA256_BYTES]);

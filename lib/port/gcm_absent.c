@@ -19,16 +19,13 @@ void weir_gcm_expand(struct weir_gcm_key *key __rte_unused, const uint8_t *secre
 	abort();
 }
 
-void weir_gcm_seal(const struct weir_gcm_key *key __rte_unused,
-		   const struct weir_gcm_message *message __rte_unused,
-		   uint8_t tag[WEIR_GCM_TAG_BYTES] __rte_unused)
+void weir_gcm_seal(const struct weir_gcm_message *messages __rte_unused,
+		   unsigned int count __rte_unused)
 {
 	abort();
 }
 
-bool weir_gcm_open(const struct weir_gcm_key *key __rte_unused,
-		   const struct weir_gcm_message *message __rte_unused,
-		   const uint8_t tag[WEIR_GCM_TAG_BYTES] __rte_unused)
+void weir_gcm_open(struct weir_gcm_message *messages __rte_unused, unsigned int count __rte_unused)
 {
 	abort();
 }

@@ -23,73 +23,82 @@ static inline void make_nonce(const struct weir_macsec_spec *spec,
 	}
 }
 
-/* What GCM is to do to a tagged frame in place, but for the nonce. */
-static inline struct weir_gcm_message message_of(uint8_t *frame, const struct weir_sectag *tag)
+/* Says what GCM is to do to a tagged frame in place, but for the key and the nonce. */
+static inline void describe(struct weir_gcm_message *message, uint8_t *frame,
+			    const struct weir_sectag *tag)
 {
 	const uint32_t data_at = weir_sectag_data_at(tag->tci);
-	const uint32_t secret_bytes = (tag->tci & WEIR_TCI_E) != 0 ? tag->data_bytes : 0;
 
-	return (struct weir_gcm_message){
-		.clear = frame,
-		.clear_bytes = data_at + tag->data_bytes - secret_bytes,
-		.from = frame + data_at,
-		.to = frame + data_at,
-		.bytes = secret_bytes,
-	};
+	message->bytes = (tag->tci & WEIR_TCI_E) != 0 ? tag->data_bytes : 0;
+	message->clear = frame;
+	message->clear_bytes = data_at + tag->data_bytes - message->bytes;
+	message->from = message->to = frame + data_at;
+	message->tag = frame + data_at + tag->data_bytes;
 }
 
-/* Checks a whole frame with a valid tag, and makes it the one that was protected. */
-static inline enum weir_drop unprotect(struct weir_macsec *macsec, struct rte_mbuf *frame,
-				       const struct weir_sectag *tag)
+/* Copies a frame's addresses to a place that may overlap them. */
+static inline void move_addresses(uint8_t *to, const uint8_t *from)
+{
+	const uint64_t first = weir_get64(from);
+	const uint32_t rest = weir_get32(from + sizeof(first));
+
+	weir_put64(to, first);
+	weir_put32(to + sizeof(first), rest);
+}
+
+/* A received frame that has passed the checks which come before GCM. */
+struct arrival {
+	struct rte_mbuf *frame;
+	struct weir_gcm_message *message; /* NULL for a pause in clear */
+	uint64_t pn;
+	unsigned int an;
+};
+
+/* Without replay protection this still serves to tell an extended number's high half. */
+static inline uint64_t lowest_pn(const struct weir_macsec *macsec, unsigned int an)
+{
+	const uint64_t expected_pn = macsec->numbers.expected_pn[an];
+
+	return expected_pn -
+	       RTE_MIN(expected_pn, RTE_MIN(macsec->spec->replay_window, WEIR_XPN_MAX_WINDOW));
+}
+
+/* Nothing could be expected after the very last number, so it could be replayed for ever. */
+static inline bool is_replayed(const struct weir_macsec *macsec, const struct arrival *arrival)
+{
+	return unlikely(arrival->pn < lowest_pn(macsec, arrival->an) ||
+			arrival->pn == UINT64_MAX) &&
+	       macsec->spec->replay_window != WEIR_NO_LIMIT;
+}
+
+static inline enum weir_drop check_tag(const struct weir_macsec *macsec,
+				       const struct weir_sectag *tag, struct arrival *arrival)
 {
 	const struct weir_macsec_spec *spec = macsec->spec;
-	const unsigned int an = tag->tci & WEIR_TCI_AN_MASK;
-	const struct weir_macsec_keys *keys = &macsec->keys[an];
-	uint64_t *expected_pn = &macsec->numbers.expected_pn[an];
-	const bool checks_replay = spec->replay_window != WEIR_NO_LIMIT;
-	const uint64_t lowest_pn =
-		*expected_pn -
-		RTE_MIN(*expected_pn, checks_replay ? spec->replay_window : WEIR_XPN_MAX_WINDOW);
-	const uint64_t pn =
-		weir_macsec_is_xpn(spec) ? weir_xpn_recover(tag->pn, lowest_pn) : tag->pn;
 
-	if (unlikely(tag->pn == 0 && !weir_macsec_is_xpn(spec)))
+	arrival->an = tag->tci & WEIR_TCI_AN_MASK;
+	arrival->pn = tag->pn;
+	if (weir_macsec_is_xpn(spec))
+		arrival->pn = weir_xpn_recover(tag->pn, lowest_pn(macsec, arrival->an));
+	else if (unlikely(tag->pn == 0))
 		return WEIR_DROP_macsec_bad_tag;
 	if (unlikely((tag->tci & (WEIR_TCI_SC | WEIR_TCI_ES)) != 0 && tag->sci != spec->peer_sci))
 		return WEIR_DROP_macsec_unknown_sci;
-	if (unlikely(!keys->present))
+	if (unlikely(!macsec->keys[arrival->an].present))
 		return WEIR_DROP_macsec_no_key;
-	/* Nothing could be expected after the very last number, so it could be replayed for ever.
-	 */
-	if (unlikely(checks_replay && (pn < lowest_pn || pn == UINT64_MAX)))
-		return WEIR_DROP_macsec_replayed;
-
-	uint8_t *data = weir_frame_data(frame);
-	const uint32_t data_at = weir_sectag_data_at(tag->tci);
-	struct weir_gcm_message message = message_of(data, tag);
-
-	make_nonce(spec, keys, false, pn, message.nonce);
-	if (unlikely(!weir_gcm_open(&keys->receive, &message, data + data_at + tag->data_bytes)))
-		return WEIR_DROP_macsec_forged;
-	*expected_pn = RTE_MAX(*expected_pn, pn + 1);
-
-	struct weir_port_counters *counters = &macsec->shim.port->counters;
-
-	counters->macsec_rx_frames++;
-	counters->rx_bytes += frame->pkt_len - ADDRESS_BYTES - tag->data_bytes;
-	memmove(data + data_at - ADDRESS_BYTES, data, ADDRESS_BYTES);
-	frame->data_off += data_at - ADDRESS_BYTES;
-	weir_frame_set_held(frame, ADDRESS_BYTES + tag->data_bytes);
-	return WEIR_NO_DROP;
+	return is_replayed(macsec, arrival) ? WEIR_DROP_macsec_replayed : WEIR_NO_DROP;
 }
 
-static inline enum weir_drop receive(struct weir_macsec *macsec, struct rte_mbuf **frame)
+/* If the frame needs GCM, this fills `message` in and gives it to the arrival. */
+static inline enum weir_drop admit(const struct weir_macsec *macsec, struct arrival *arrival,
+				   struct weir_gcm_message *message)
 {
+	struct rte_mbuf *frame = arrival->frame;
 	struct weir_sectag tag;
 
-	switch (weir_sectag_read(weir_frame_data(*frame), weir_frame_bytes(*frame), &tag)) {
+	switch (weir_sectag_read(weir_frame_data(frame), weir_frame_bytes(frame), &tag)) {
 	case WEIR_SECTAG_NONE:
-		return weir_frame_is_mac_control(*frame) &&
+		return weir_frame_is_mac_control(frame) &&
 				       macsec->spec->pfc != WEIR_MACSEC_PFC_STRICT
 			       ? WEIR_NO_DROP
 			       : WEIR_DROP_macsec_untagged;
@@ -99,28 +108,71 @@ static inline enum weir_drop receive(struct weir_macsec *macsec, struct rte_mbuf
 		break;
 	}
 
-	struct rte_mbuf *whole =
-		weir_pool_make_whole(macsec->shim.port->attachment.whole_pool, *frame);
+	const enum weir_drop drop = check_tag(macsec, &tag, arrival);
 
-	if (unlikely(whole == NULL))
+	if (unlikely(drop != WEIR_NO_DROP))
+		return drop;
+	frame = weir_pool_make_whole(macsec->shim.port->attachment.whole_pool, frame);
+	if (unlikely(frame == NULL))
 		return WEIR_DROP_no_mbuf;
-	*frame = whole;
-	return unprotect(macsec, whole, &tag);
+	describe(message, weir_frame_data(frame), &tag);
+	message->key = &macsec->keys[arrival->an].receive;
+	make_nonce(macsec->spec, &macsec->keys[arrival->an], false, arrival->pn, message->nonce);
+	arrival->frame = frame;
+	arrival->message = message;
+	return WEIR_NO_DROP;
+}
+
+/* After GCM: makes it the frame that was protected. An earlier one may have moved the window. */
+static inline enum weir_drop unwrap(struct weir_macsec *macsec, const struct arrival *arrival)
+{
+	const struct weir_gcm_message *message = arrival->message;
+	struct weir_port_counters *counters = &macsec->shim.port->counters;
+	uint64_t *expected_pn = &macsec->numbers.expected_pn[arrival->an];
+	struct rte_mbuf *frame = arrival->frame;
+	uint8_t *plain = message->to - ADDRESS_BYTES;
+	const uint32_t bytes = (uint32_t)(message->tag - plain);
+
+	if (is_replayed(macsec, arrival))
+		return WEIR_DROP_macsec_replayed;
+	if (unlikely(!message->is_genuine))
+		return WEIR_DROP_macsec_forged;
+	*expected_pn = RTE_MAX(*expected_pn, arrival->pn + 1);
+	counters->macsec_rx_frames++;
+	counters->rx_bytes += frame->pkt_len - bytes;
+	move_addresses(plain, message->clear);
+	frame->data_off += plain - message->clear;
+	weir_frame_set_held(frame, bytes);
+	return WEIR_NO_DROP;
 }
 
 static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
 	       uint64_t now_ps)
 {
-	unsigned int kept = 0;
+	struct weir_macsec *macsec = macsec_of(shim);
+	struct arrival arrivals[WEIR_BURST];
+	struct weir_gcm_message messages[WEIR_BURST];
+	unsigned int admitted = 0, secured = 0, kept = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf *frame = frames[i];
-		const enum weir_drop drop = receive(macsec_of(shim), &frame);
+		arrivals[admitted] = (struct arrival){.frame = frames[i]};
+
+		const enum weir_drop drop = admit(macsec, &arrivals[admitted], &messages[secured]);
 
 		if (likely(drop == WEIR_NO_DROP))
-			frames[kept++] = frame;
+			secured += arrivals[admitted++].message != NULL;
 		else
-			weir_port_refuse(shim->port, frame, drop);
+			weir_port_refuse(shim->port, frames[i], drop);
+	}
+	weir_gcm_open(messages, secured);
+	for (const struct arrival *arrival = arrivals; arrival < arrivals + admitted; arrival++) {
+		const enum weir_drop drop =
+			likely(arrival->message != NULL) ? unwrap(macsec, arrival) : WEIR_NO_DROP;
+
+		if (likely(drop == WEIR_NO_DROP))
+			frames[kept++] = arrival->frame;
+		else
+			weir_port_refuse(shim->port, arrival->frame, drop);
 	}
 	weir_shim_pass(shim, frames, kept, now_ps);
 }
@@ -158,9 +210,12 @@ static inline uint64_t take_number(struct weir_macsec *macsec, uint64_t now_ps)
 	return pn;
 }
 
-/* Only reads `plain`: a host counts on getting its mbuf back with the payload still zeros. */
-static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
-			   struct rte_mbuf *secure, uint64_t now_ps)
+/*
+ * Does all but GCM. It only reads `plain`: a host counts on getting its mbuf back with the payload
+ * still zeros.
+ */
+static inline void wrap(struct weir_macsec *macsec, struct rte_mbuf *plain, struct rte_mbuf *secure,
+			struct weir_gcm_message *message, uint64_t now_ps)
 {
 	const uint64_t pn = take_number(macsec, now_ps);
 	const struct weir_macsec_keys *keys = &macsec->keys[macsec->numbers.sending_an];
@@ -178,17 +233,17 @@ static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
 	secure->data_off -= data_at;
 
 	uint8_t *data = weir_frame_data(secure);
-	struct weir_gcm_message message = message_of(data, &tag);
-	const uint8_t *source = weir_frame_whole(plain, message.to - ADDRESS_BYTES);
+	const uint8_t *source = weir_frame_whole(plain, data + data_at - ADDRESS_BYTES);
 
-	message.from = source + ADDRESS_BYTES;
-	if (message.bytes == 0 && message.from != message.to)
-		memcpy(message.to, message.from, tag.data_bytes);
-	secure->hash.usr = weir_get16(message.from);
-	memmove(data, source, ADDRESS_BYTES);
+	describe(message, data, &tag);
+	message->key = &keys->send;
+	message->from = source + ADDRESS_BYTES;
+	make_nonce(macsec->spec, keys, true, pn, message->nonce);
+	if (message->bytes == 0 && message->from != message->to)
+		memcpy(message->to, message->from, tag.data_bytes);
+	secure->hash.usr = weir_get16(message->from);
+	move_addresses(data, source);
 	weir_sectag_write(data, &tag);
-	make_nonce(macsec->spec, keys, true, pn, message.nonce);
-	weir_gcm_seal(&keys->send, &message, message.to + tag.data_bytes);
 	if (unlikely(bytes < WEIR_MIN_FRAME_BYTES))
 		memset(data + bytes, 0, WEIR_MIN_FRAME_BYTES - bytes);
 	weir_frame_set_held(secure, RTE_MAX(bytes, (uint32_t)WEIR_MIN_FRAME_BYTES));
@@ -222,8 +277,11 @@ static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigne
 {
 	struct weir_macsec *macsec = macsec_of(shim);
 	struct weir_port *port = shim->port;
-	const unsigned int count = weir_shim_pull(shim, frames, max, now_ps);
-	unsigned int sent = 0;
+	const unsigned int count =
+		weir_shim_pull(shim, frames, RTE_MIN(max, (unsigned int)WEIR_BURST), now_ps);
+	struct weir_gcm_message messages[WEIR_BURST];
+	struct rte_mbuf *spent[WEIR_BURST];
+	unsigned int sent = 0, secured = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
 		struct rte_mbuf *plain = frames[i], *secure;
@@ -241,13 +299,17 @@ static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigne
 			weir_shim_withhold(shim, plain, drop);
 			continue;
 		}
-		protect(macsec, plain, secure, now_ps);
-		weir_pool_put(port->node->pool, plain);
+		wrap(macsec, plain, secure, &messages[secured], now_ps);
+		spent[secured++] = plain;
 		frames[sent++] = secure;
 		port->counters.macsec_tx_frames++;
 		port->counters.tx_bytes += secure->pkt_len - plain_bytes;
 		weir_pacer_charge(&port->pacer,
 				  weir_wire_bytes(secure->pkt_len) - weir_wire_bytes(plain_bytes));
+	}
+	if (secured > 0) {
+		weir_gcm_seal(messages, secured);
+		weir_pool_put_burst(port->node->pool, spent, secured);
 	}
 	return sent;
 }

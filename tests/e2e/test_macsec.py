@@ -138,7 +138,7 @@ def test_a_damaged_link_shows_as_forgeries_and_replays(weir):
     result = simulate(weir, "fabric.hosts=2", "jobs.incast.size=400KB", "expect=[]",
                       "hosts.h0.impair={corrupt=0.05; duplicate=0.05}")
     port = result["nodes"]["h0"]["ports"]["p0"]
-    assert port["drop_reasons"]["macsec_replayed"] > 0
+    assert drops(port)["macsec_replayed"] > 0 and drops(port)["macsec_forged"] > 0
     assert "icrc" not in drops(port) and result["jobs"]["incast"]["finished"]
 
 
