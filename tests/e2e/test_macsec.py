@@ -161,7 +161,8 @@ def test_a_live_run_rekeys_and_shows_no_key(weir, tmp_path):
 
     written = [path.read_bytes() for path in tmp_path.rglob("*")
                if path.is_file() and path.name != "keys"]
-    everything = b"".join(written) + (gen.stdout + gen.stderr + ended.stdout + ended.stderr).encode()
+    printed = gen.stdout + gen.stderr + ended.stdout + ended.stderr
+    everything = b"".join(written) + printed.encode()
     assert len(written) == 7
     for key in KEYS:
         assert key[:8] not in everything and key[:8].hex().encode() not in everything.lower()
@@ -169,9 +170,9 @@ def test_a_live_run_rekeys_and_shows_no_key(weir, tmp_path):
 
 def test_a_run_that_uses_up_its_key_is_invalid(weir, tmp_path):
     write_keys(tmp_path / "keys", f"an=0 key={KEYS[0].hex()} pn={2**32 - 50}")
-    options = live(tmp_path, "jobs.load.frame=1022", "jobs.load.duration=100us")
+    options = live(tmp_path, "jobs.load.frames=100", "jobs.load.duration=10s")
     arguments = ("run", LAB, ROOT / "traffic-profiles/stream.cfg", *options, "--json", "-")
-    result = weir(*arguments, "--set", "jobs.load.rate=10G", "--slowdown", "1000", code=3).json
+    result = weir(*arguments, code=3).json
     port = result["nodes"]["h1"]["ports"]["p0"]
     assert port["macsec_tx_frames"] == 50 and set(drops(port)) == {"macsec_no_number"}
     assert any("no packet numbers" in reason for reason in result["reasons"])
