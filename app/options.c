@@ -66,6 +66,7 @@ static const struct known_option {
 	 "make weir's switch differ from the lab; repeatable"},
 	{WEIR_OPTION_KEEP, "keep", "FOLDER",
 	 "for the captures of failed tests (default weir-captures)"},
+	{WEIR_OPTION_KEEP, "traffic", "COMMAND", "makes the NICs send; run again whenever it ends"},
 	{WEIR_OPTION_PEER, "token-file", "FILE", "the secret that a generator must have; required"},
 	{WEIR_OPTION_PEER, "max-memory", "SIZE", "register no more than this (default 1GiB)"},
 	{WEIR_OPTION_PEER, "max-qps", "N", "make no more queue pairs than this (default 1024)"},
@@ -254,7 +255,9 @@ static int apply(struct weir_options *options, const struct known_option *option
 		options->faults[options->fault_count++] = value;
 		break;
 	case WEIR_OPTION_KEEP:
-		return set_once(&options->keep, value, err);
+		return set_once(strcmp(option->name, "keep") == 0 ? &options->keep
+								  : &options->traffic,
+				value, err);
 	case WEIR_OPTION_PEER:
 		if (strcmp(option->name, "token-file") == 0)
 			return set_once(&options->token_file, value, err);

@@ -38,7 +38,7 @@ enum weir_option {
 	WEIR_OPTION_LIST = 1 << 24,
 	WEIR_OPTION_REQUIRE = 1 << 25,
 	WEIR_OPTION_FAULT = 1 << 26,
-	WEIR_OPTION_KEEP = 1 << 27,
+	WEIR_OPTION_KEEP = 1 << 27, /* and --traffic */
 	WEIR_OPTION_PEER = 1 << 28, /* --token-file, --max-memory and --max-qps */
 	WEIR_OPTION_SOCKET = UINT64_C(1) << 40,
 	WEIR_OPTION_LISTEN = UINT64_C(1) << 41,
@@ -74,6 +74,7 @@ struct weir_options {
 	unsigned int fault_count;
 	char *require; /* or NULL */
 	const char *keep; /* or NULL */
+	const char *traffic; /* or NULL */
 	bool sim;
 	bool with_switch;
 	bool list;

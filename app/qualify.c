@@ -47,6 +47,7 @@ static char *repeat_command(const struct weir_options *options)
 		fprintf(out, " --slowdown %.17g", options->run.slowdown);
 	put_word(" --lcores", options->run.lcores, out);
 	put_word(" --link-socket", options->run.link_socket, out);
+	put_word(" --traffic", options->traffic, out);
 	for (unsigned int i = 0; i < options->override_count; i++)
 		put_word(" --set", options->overrides[i], out);
 	for (unsigned int i = 0; i < options->fault_count; i++)
@@ -92,7 +93,8 @@ static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
 		return status;
 	}
 	if (actual->lab.node_count == spec->lab.node_count &&
-	    actual->lab.port_count == spec->lab.port_count)
+	    actual->lab.port_count == spec->lab.port_count &&
+	    (actual->lab.nics == NULL) == (spec->lab.nics == NULL))
 		return 0;
 	weir_spec_free(actual);
 	return WEIR_FAIL(
@@ -131,6 +133,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 		.names = options->operands + 1,
 		.name_count = options->operand_count - 1,
 		.required = required,
+		.traffic = options->traffic,
 		.capture_folder = options->keep != NULL ? options->keep : DEFAULT_CAPTURE_FOLDER,
 		.command = command,
 		.command_ending = ending,
@@ -177,6 +180,10 @@ static int check_options(const struct weir_options *options, struct weir_error *
 		if (options->hooks.hooks[i].kind == WEIR_HOOK_AT)
 			return WEIR_FAIL(err, EINVAL, "--at is for live runs, not --sim");
 	}
+	if (options->traffic != NULL && (options->sim || options->with_switch))
+		return WEIR_FAIL(err, EINVAL,
+				 "--traffic is for real NICs; with --sim or --with-switch, weir's "
+				 "own hosts make the traffic");
 	if (options->fault_count > 0 && !options->sim && !options->with_switch)
 		return WEIR_FAIL(
 			err, EINVAL,
@@ -214,7 +221,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 const struct weir_command weir_qualify_command = {
 	.name = "qualify",
 	.operands = "LAB [TEST...]",
-	.summary = "Test a switch from its ports, and hold it to the lab",
+	.summary = "Test a switch, or two NICs, and hold them to the lab",
 	.max_operands = UINT_MAX,
 	.options = WEIR_OUTPUT_OPTIONS | WEIR_OPTION_SET | WEIR_OPTION_SEED | WEIR_OPTION_LCORES |
 		   WEIR_OPTION_SLOWDOWN | WEIR_OPTION_LINK_SOCKET | WEIR_OPTION_EAL |

@@ -88,14 +88,15 @@ static struct weir_flow *find_or_add(struct weir_tracker *tracker, const struct 
 	return flow;
 }
 
-void weir_tracker_watch(struct weir_tracker *tracker, const struct weir_sighting *sighting)
+const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
+					   const struct weir_sighting *sighting)
 {
 	struct weir_flow_key key = key_of(sighting);
 	struct weir_flow *flow = find_or_add(tracker, &key);
 
 	weir_flow_count(flow ?: &tracker->untracked, sighting);
 	if (flow == NULL)
-		return;
+		return NULL;
 
 	uint8_t flags = weir_opcodes[weir_bth_opcode(weir_sighting_bth(sighting))].flags;
 	bool was_requester = flow->requests.started;
@@ -105,6 +106,7 @@ void weir_tracker_watch(struct weir_tracker *tracker, const struct weir_sighting
 	weir_flow_follow(flow, sighting);
 	if (flow->requests.started && !was_requester)
 		weir_pairing_offer(tracker, flow);
+	return flow;
 }
 
 void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,

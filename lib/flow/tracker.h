@@ -30,7 +30,9 @@ void weir_tracker_touch(struct weir_tracker *tracker);
 /* Forgets every flow. */
 void weir_tracker_clear(struct weir_tracker *tracker);
 
-void weir_tracker_watch(struct weir_tracker *tracker, const struct weir_sighting *sighting);
+/* Returns the frame's flow, or NULL if there is no room for it. */
+const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
+					   const struct weir_sighting *sighting);
 
 /* Pairs what PSNs did not, on weaker evidence. Call it once no more frames will come. */
 void weir_tracker_settle(struct weir_tracker *tracker);

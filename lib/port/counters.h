@@ -18,8 +18,8 @@
 	X(macsec_tx_frames, "frames that MACsec protected") \
 	X(macsec_rekeys, "times that this port began to send under another key") \
 	X(ecn_marked_frames, "frames that this port marked CE") \
-	X(corrupted_frames, "received frames in which this port flipped a bit") \
-	X(delayed_frames, "received frames that this port held back, for others to overtake") \
+	X(corrupted_frames, "frames in which this port flipped a bit") \
+	X(delayed_frames, "frames that this port held back, for others to overtake") \
 	X(duplicated_frames, "copies that this port made of received frames") \
 	X(flooded_frames, "received frames that a bridge sent to every port of their VLAN") \
 	X(filtered_frames, \
@@ -51,6 +51,7 @@
 	X(impair_loss, "the port's impairment lost it") \
 	X(impair_rate, "the queue before the impairment's rate limit was full") \
 	X(impair_limit, "the impairment already held as many frames as it may") \
+	X(exact, "an exact rule chose it") \
 	X(macsec_untagged, "it came to a MACsec port without a SecTAG") \
 	X(macsec_bad_tag, "its SecTAG was invalid") \
 	X(macsec_unknown_sci, "its SCI was not the peer's") \

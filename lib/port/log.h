@@ -20,6 +20,7 @@
 	X(microburst, "a queue rose to the threshold and drained again", "length_s", "peak_bytes", \
 	  "drops", "ingress_ports") \
 	X(capture_saved, "the frames around a trigger were saved", "frames", "trigger_frame") \
+	X(exact, "an exact rule fired", "frame", "transmission", "qpn", "psn") \
 	X(macsec_rekey, "the port began to send under another key", "an") \
 	X(macsec_no_number, "the port ran out of packet numbers, and stopped sending", NULL) \
 	X(neighbour_found, "LLDP heard a new neighbour", "mac") \

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'dcbx.c',
+  'exact.c',
+  'exact_rules.c',
   'fault.c',
   'impair.c',
   'lldp.c',

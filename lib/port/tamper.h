@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What shims do to a received frame on purpose. Each counts it at the port. */
+/* What shims do to a frame on purpose. Each counts it at the port. */
 #pragma once
 
 #include "port/port.h"

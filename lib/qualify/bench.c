@@ -9,15 +9,11 @@
 #define LIVE_SETTLE_PS (4 * WEIR_MS)
 #define DEVICE_LATENCY_PS (10 * WEIR_US)
 
-int weir_bench_init(struct weir_bench *bench, const struct weir_spec_source *source,
-		    const struct weir_spec *spec, struct weir_error *err)
+int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err)
 {
-	const struct weir_lab *lab = &spec->lab;
+	const struct weir_lab *lab = bench->lab;
 
-	*bench = (struct weir_bench){.source = source,
-				     .spec = spec,
-				     .lab = lab,
-				     .hosts = calloc(lab->node_count, sizeof(uint32_t))};
+	bench->hosts = calloc(lab->node_count, sizeof(uint32_t));
 	if (bench->hosts == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < lab->node_count; i++) {

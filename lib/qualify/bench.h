@@ -22,11 +22,11 @@ struct weir_bench {
 	uint64_t plays; /* so far; each gets another seed */
 	/* The latest trial's, which the stage still points to. */
 	struct weir_trial_state *latest;
+	struct weir_nic_bench *nics; /* NULL unless NICs are under test, and not the switch */
 };
 
 /* Finds the device and its ports: the lab must have one switch, with every host linked to it. */
-int weir_bench_init(struct weir_bench *bench, const struct weir_spec_source *source,
-		    const struct weir_spec *spec, struct weir_error *err);
+int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err);
 void weir_bench_free(struct weir_bench *bench);
 
 const char *weir_bench_name(const struct weir_bench *bench, unsigned int port);

@@ -6,12 +6,14 @@
 
 #include "base/macros.h"
 #include "qualify/catalogue.h"
+#include "qualify/nic_bench.h"
 #include "qualify/preflight.h"
 
 struct suite {
 	const struct weir_qualify_options *options;
 	struct weir_bench bench;
 	json_t *result;
+	struct weir_error *err;
 	unsigned int passed;
 	unsigned int failed;
 	unsigned int invalid;
@@ -29,11 +31,18 @@ static void add_reason(struct suite *s, json_t *object, json_t *sentence)
 		json_array_append_new(json_object_get(object, "reasons"), sentence) != 0;
 }
 
-static bool is_among(const struct weir_test_group *group, const struct weir_test *test,
-		     const char *const *names, unsigned int count)
+/* A lab puts either its switch or its NICs under test. */
+static bool suits(const struct weir_bench *bench, const struct weir_test *test)
+{
+	return ((test->needs & WEIR_NEEDS_NICS) != 0) == (bench->nics != NULL);
+}
+
+static bool is_among(const struct suite *s, const struct weir_test_group *group,
+		     const struct weir_test *test, const char *const *names, unsigned int count)
 {
 	for (unsigned int i = 0; i < count; i++) {
-		if (weir_test_answers_to(group, test, names[i]))
+		if (weir_test_answers_to(group, test, names[i]) &&
+		    (suits(&s->bench, test) || strcmp(names[i], "all") != 0))
 			return true;
 	}
 	return false;
@@ -50,7 +59,12 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 		if ((test->needs & WEIR_NEEDS_ECN) != 0 && !bench->lab->classes[p].ecn.enabled)
 			priorities &= ~(1U << p);
 	}
-	if (bench->port_count < test->ports)
+	if (!suits(bench, test))
+		weir_case_skip(c,
+			       bench->nics != NULL
+				       ? "it tests a switch, and the lab's `nics` has NICs tested"
+				       : "it tests NICs, and the lab has no `nics`");
+	else if (bench->port_count < test->ports)
 		weir_case_skip(c, "it needs %u ports, and the lab has %u", test->ports,
 			       bench->port_count);
 	else if (priorities == 0)
@@ -72,7 +86,8 @@ static void keep_capture(struct suite *s, struct weir_case *c, const char *name)
 	if (path == NULL)
 		return;
 	mkdir(folder, 0777);
-	if (weir_trial_save_capture(&s->bench, json_string_value(path), &why) == 0)
+	if ((s->bench.nics != NULL ? weir_nic_save_capture : weir_trial_save_capture)(
+		    &s->bench, json_string_value(path), &why) == 0)
 		set(s, c->test, "capture", json_incref(path));
 	else
 		weir_case_note(c, "no capture was kept: %s", why.text);
@@ -177,20 +192,28 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	return rc == -EAGAIN ? 0 : rc;
 }
 
-static int run_tests(struct suite *s, struct weir_error *err)
+static int run_tests(void *context)
 {
+	struct suite *s = context;
 	const struct weir_qualify_options *options = s->options;
+	const struct weir_run_observer *observer = &options->stage.run->observer;
 	int rc = 0;
 
+	if (observer->started != NULL)
+		observer->started(observer->context);
+	if (observer->notice != NULL && s->bench.nics != NULL && s->bench.stage == NULL)
+		observer->notice(observer->context,
+				 "forwarding, and waiting for the NICs' traffic");
 	for (const struct weir_test_group *group = weir_test_groups; group->name != NULL; group++) {
 		for (const struct weir_test *test = group->tests; rc == 0 && test->name != NULL;
 		     test++) {
-			const bool required =
-				is_among(group, test, options->required, options->required_count);
+			const bool required = is_among(s, group, test, options->required,
+						       options->required_count);
 
-			if (options->name_count == 0 ||
-			    is_among(group, test, options->names, options->name_count)) {
-				rc = run_test(s, group, test, required, err);
+			if (options->name_count == 0 ? suits(&s->bench, test)
+						     : is_among(s, group, test, options->names,
+								options->name_count)) {
+				rc = run_test(s, group, test, required, s->err);
 			} else if (required) {
 				s->failed++;
 				add_reason(s, s->result,
@@ -226,12 +249,25 @@ static int set_up(struct suite *s, const struct weir_spec_source *source,
 						  ? options->names[i]
 						  : options->required[i - options->name_count],
 					  err);
-	if (rc != 0 || (rc = weir_bench_init(bench, source, spec, err)) != 0)
+	if (rc != 0)
+		return rc;
+	*bench = (struct weir_bench){
+		.source = source,
+		.spec = spec,
+		.lab = &spec->lab,
+		.live = options->stage.live,
+		.slowdown = options->stage.live ? options->stage.run->slowdown : 1,
+		.seed = options->stage.run->seed,
+	};
+	if (spec->lab.nics != NULL)
+		return weir_nic_bench_open(bench, &options->stage, options->traffic, err);
+	if (options->traffic != NULL)
+		return WEIR_FAIL(err, EINVAL,
+				 "--traffic is for the NIC tests, and %s has no `nics`",
+				 spec->lab.path);
+	if ((rc = weir_bench_find_ports(bench, err)) != 0)
 		return rc;
 	bench->port_count = RTE_MIN(bench->port_count, (unsigned int)WEIR_TRIAL_PORTS);
-	bench->live = options->stage.live;
-	bench->slowdown = bench->live ? options->stage.run->slowdown : 1;
-	bench->seed = options->stage.run->seed;
 	rc = weir_stage_open(&bench->stage, spec, &options->stage, err);
 	return rc != 0 ? rc : weir_preflight(bench, err);
 }
@@ -240,8 +276,7 @@ int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *
 		 const struct weir_qualify_options *options, json_t **result,
 		 struct weir_error *err)
 {
-	const struct weir_run_observer *observer = &options->stage.run->observer;
-	struct suite s = {.options = options};
+	struct suite s = {.options = options, .err = err};
 	int rc = set_up(&s, source, spec, err);
 	const double start_s = weir_wall_s();
 
@@ -252,15 +287,15 @@ int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *
 				     weir_clock_name(s.bench.live, s.bench.slowdown), "slowdown",
 				     s.bench.slowdown, "verdict", "reasons", "wall_s", "tests",
 				     "lab", spec->lab_settings);
-		if (observer->started != NULL)
-			observer->started(observer->context);
-		rc = run_tests(&s, err);
+		rc = s.bench.nics != NULL ? weir_nic_bench_serve(&s.bench, run_tests, &s, err)
+					  : run_tests(&s);
 		set(&s, s.result, "wall_s", json_real(weir_wall_s() - start_s));
 		conclude(&s);
 		/* The verdict says that it was interrupted. */
 		rc = rc == -EINTR ? 0 : rc;
 	}
 	weir_bench_free(&s.bench);
+	weir_nic_bench_close(s.bench.nics);
 	*result = s.result;
 	return s.out_of_memory ? WEIR_NO_MEMORY(err) : rc;
 }

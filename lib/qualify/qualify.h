@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Tests a switch from its ports alone, and holds it to what the lab says of it. A test sees only
- * the tester's own frames and counters.
+ * the tester's own frames and counters. In a lab with `nics`, weir is the wire between two NICs and
+ * tests those instead.
  */
 #pragma once
 
@@ -10,12 +11,13 @@
 struct weir_qualify_options {
 	struct weir_stage_options
 		stage; /* its `run` has the seed, the stop flag and the observer */
-	/* Tests or groups. With none, all are run. */
+	/* Tests or groups. With none, all that are for this kind of lab are run. */
 	const char *const *names;
 	unsigned int name_count;
 	/* Tests or groups that fail the run if they are skipped or are not run. */
 	const char *const *required;
 	unsigned int required_count;
+	const char *traffic; /* a shell command that makes NICs send, or NULL */
 	const char *capture_folder; /* made when a test first fails; or NULL to keep none */
 	const char *command; /* that repeats a test if its name is added; or NULL */
 	const char *command_ending; /* what follows the test's name in it, or NULL */

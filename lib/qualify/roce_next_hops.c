@@ -40,8 +40,12 @@ static const struct weir_ip *address_of(const struct weir_bench *bench, unsigned
 int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err)
 {
 	struct weir_next_hop hops[MOST_HOPS];
-	struct weir_bench bench;
-	int rc = weir_bench_init(&bench, NULL, actual, err);
+	struct weir_bench bench = {.spec = actual, .lab = &actual->lab};
+
+	if (actual->lab.nics != NULL)
+		return 0;
+
+	int rc = weir_bench_find_ports(&bench, err);
 
 	if (rc == 0 && weir_node_is_router(bench.dut)) {
 		for (unsigned int i = 0; i < hop_count(&bench); i++)

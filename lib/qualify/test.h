@@ -26,6 +26,7 @@ enum weir_test_needs {
 	WEIR_NEEDS_ECN = 1 << 1, /* and only for those that mark */
 	WEIR_NEEDS_WATCHDOG = 1 << 2,
 	WEIR_NEEDS_LOSSY = 1 << 3, /* weir_bench_lossy_priority() finds one */
+	WEIR_NEEDS_NICS = 1 << 4, /* it tests those, and is the only kind for a lab with `nics` */
 };
 
 struct weir_test {
@@ -45,6 +46,7 @@ extern const struct weir_test weir_qos_tests[];
 extern const struct weir_test weir_rfc2544_tests[];
 extern const struct weir_test weir_rfc8239_tests[];
 extern const struct weir_test weir_roce_tests[];
+extern const struct weir_test weir_nic_tests[];
 
 int weir_case_run(struct weir_case *c, struct weir_trial *trial);
 

@@ -132,6 +132,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 
 	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
 	put_events(&c, weir_put_object(&c, result, "events"));
+	weir_collect_exact(&c, result);
 	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
 	if (observed->peers != NULL)
 		weir_put(&c, result, "peers", json_incref(observed->peers));

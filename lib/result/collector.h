@@ -63,6 +63,8 @@ void weir_collect_rate(struct weir_collector *collector, json_t *job,
 		       const struct weir_job_spec *spec, const struct weir_job_report *report);
 void weir_collect_replay(struct weir_collector *collector, json_t *job,
 			 const struct weir_job_spec *spec, const struct weir_job_report *report);
+/* Adds `exact`, if the lab has such rules. */
+void weir_collect_exact(struct weir_collector *collector, json_t *result);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
 /* After the nodes. */
 void weir_collect_series(struct weir_collector *collector, json_t *object);

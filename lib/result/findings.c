@@ -159,6 +159,18 @@ static void write_balance(struct page *page, json_t *nodes)
 		say(page, ", flowlets %s", SHOW(worst, "flowlets"));
 }
 
+static void write_exact(struct page *page, const json_t *exact)
+{
+	const json_t *never = json_object_get(exact, "never_fired");
+
+	if (exact == NULL)
+		return;
+	begin_line(page, "Exact");
+	say(page, json_array_size(never) == 0 ? "every rule at these ports fired" : "never fired:");
+	for (size_t i = 0; i < json_array_size(never); i++)
+		say(page, "%s %s", i > 0 ? "," : "", json_string_value(json_array_get(never, i)));
+}
+
 int weir_findings_write(json_t *result, FILE *out, struct weir_error *err)
 {
 	static const struct weir_column event_columns[] = {
@@ -172,6 +184,7 @@ int weir_findings_write(json_t *result, FILE *out, struct weir_error *err)
 	int status = weir_columns_write(json_object_get(result, "events"), "event", event_columns,
 					WEIR_DIM(event_columns), out, err);
 
+	write_exact(&page, json_object_get(result, "exact"));
 	write_links(&page, json_object_get(bottleneck, "hottest_links"));
 	write_origins(&page, json_object_get(bottleneck, "pause_origins"));
 	write_slowest(&page, json_object_get(result, "jobs"));

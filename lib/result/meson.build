@@ -3,6 +3,7 @@ sources += files(
   'bands.c',
   'bottleneck.c',
   'collect.c',
+  'collect_exact.c',
   'collect_jobs.c',
   'collect_messages.c',
   'collect_nodes.c',

@@ -8,6 +8,7 @@
 #include "result/log.h"
 #include "run/eal.h"
 #include "run/shims.h"
+#include "spec/exact.h"
 #include "wire/pfc.h"
 
 static int attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
@@ -360,6 +361,7 @@ uint64_t weir_longest_pause_ps(const struct weir_spec *spec)
 		if (spec->profile.events[i].kind == WEIR_EVENT_LINK_SPEED)
 			slowest_bps = RTE_MIN(slowest_bps, spec->profile.events[i].speed_bps);
 	}
+	delay_ps += weir_exact_longest_delay_ps(&spec->lab);
 	return delay_ps + weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, slowest_bps);
 }
 

@@ -2,6 +2,7 @@
 /* How many mbufs a live run needs, and how much headroom its polled links need. */
 #include "run/device.h"
 #include "run/plan.h"
+#include "spec/exact.h"
 
 /* For each worker: its mempool cache, what waits for another worker, and frames in its hands. */
 #define WORKER_FRAMES 2048
@@ -84,6 +85,11 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 						    ? 2 * port->impair.limit_frames
 						    : 0;
 	}
+	if (weir_exact_does(lab, index, WEIR_EXACT_DELAY)) {
+		plan->host_pool.frames += WEIR_EXACT_DELAYED_FRAMES;
+		plan->device_pool.frames += WEIR_EXACT_DELAYED_FRAMES;
+	}
+	demand->devices_feed_switches |= weir_exact_does(lab, index, WEIR_EXACT_CORRUPT);
 	demand->devices_feed_switches |= makes_whole_frames(port);
 	if (node->kind == WEIR_NODE_HOST) {
 		plan->host_pool.room_bytes = RTE_MAX(plan->host_pool.room_bytes, frame_bytes);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/shims.h"
 
+#include "port/exact_rules.h"
 #include "port/impair.h"
 #include "port/lldp.h"
 #include "run/secure.h"
@@ -35,6 +36,7 @@ int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, 
 	rc = rc ?: weir_secure_port(network, network->ports[index], err);
 	rc = rc ?: weir_watch_attach(network, index, err);
 	rc = rc ?: attach_lldp(network, lab, index, err);
+	rc = rc ?: weir_exact_rules_attach(network->ports[index], lab, index, err);
 	if (rc != 0)
 		weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[index].node].name,
 				  lab->ports[index].name);

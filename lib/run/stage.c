@@ -75,6 +75,12 @@ void weir_stage_close(struct weir_stage *stage)
 	free(stage);
 }
 
+static int prepare(const struct weir_play *play, const struct weir_network *network,
+		   struct weir_error *err)
+{
+	return play->prepare != NULL ? play->prepare(play->context, network, err) : 0;
+}
+
 static int play_virtual(struct weir_stage *stage, const struct weir_play *play,
 			struct weir_played *played, struct weir_error *err)
 {
@@ -85,7 +91,7 @@ static int play_virtual(struct weir_stage *stage, const struct weir_play *play,
 	int rc = weir_sim_create_with(sim, play->spec, &stage->run, stage->options.actual,
 				      play->traces, err);
 
-	if (rc != 0)
+	if (rc != 0 || (rc = prepare(play, &sim->network, err)) != 0)
 		return rc;
 	sim->filter = stage->options.filter;
 	sim->filter_context = stage->options.filter_context;
@@ -116,7 +122,7 @@ static int play_live(struct weir_stage *stage, const struct weir_play *play,
 
 	int rc = weir_live_renew_hosts(live, err);
 
-	if (rc != 0)
+	if (rc != 0 || (rc = prepare(play, &live->network, err)) != 0)
 		return rc;
 	live->orders.workload = live->network.workload;
 	live->orders.duration_ps =

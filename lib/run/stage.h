@@ -25,6 +25,9 @@ struct weir_play {
 	uint64_t seed;
 	uint64_t duration_ps; /* after which the hosts stop, or WEIR_NEVER */
 	uint64_t quiet_ps; /* live: frames that have not come after this much quiet are lost */
+	/* Called, unless NULL, once the nodes are there and before any of them runs. */
+	int (*prepare)(void *context, const struct weir_network *network, struct weir_error *err);
+	void *context;
 };
 
 /* What the tester saw. It says nothing of the switch, and lasts until the next play. */

@@ -381,6 +381,9 @@ struct weir_lab {
 	struct weir_port_spec *ports;
 	uint32_t port_count;
 	struct weir_segments segments;
+	struct weir_exact_rule *exact_rules; /* spec/exact.h */
+	uint32_t exact_count;
+	struct weir_nics_spec *nics; /* spec/nics.h; NULL unless NICs are under test */
 };
 
 static inline bool weir_node_is_router(const struct weir_node_spec *node)

@@ -36,6 +36,8 @@ int weir_read_addresses(const struct weir_lab_reader *reader);
 int weir_read_macsec(const struct weir_lab_reader *reader);
 int weir_read_routes(const struct weir_lab_reader *reader);
 int weir_read_watch(const struct weir_lab_reader *reader);
+int weir_read_exact(const struct weir_lab_reader *reader);
+int weir_read_nics(const struct weir_lab_reader *reader);
 int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_node_spec *node);
 
 /* All of the above. On failure the lab is still to be freed. */

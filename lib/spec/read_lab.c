@@ -13,6 +13,8 @@ const struct weir_key weir_lab_keys[] = {
 	{.name = "switches"},
 	{.name = "hosts"},
 	{.name = "tester"},
+	{.name = "exact"},
+	{.name = "nics"},
 	{.name = "watch"},
 	{0},
 };
@@ -113,6 +115,8 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	}
 	rc = rc ?: weir_read_routes(&reader);
 	rc = rc ?: weir_read_watch(&reader);
+	rc = rc ?: weir_read_exact(&reader);
+	rc = rc ?: weir_read_nics(&reader);
 	free(reader.sources);
 	return rc;
 }

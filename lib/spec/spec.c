@@ -127,6 +127,8 @@ static void free_lab(struct weir_lab *lab)
 		}
 	}
 	weir_segments_free(&lab->segments);
+	free(lab->exact_rules);
+	free(lab->nics);
 	free(lab->ports);
 	free(lab->nodes);
 	free(lab->path);

@@ -67,6 +67,7 @@ class Nic:
     model: str = "virtio-net-pci"
     mac: str | None = None
     mtu: int = 1500
+    capture: bool = False
 
 
 @dataclasses.dataclass
@@ -164,6 +165,9 @@ class Guest:
             args += ["-netdev",
                      f"tap,id={nic.tap},ifname={nic.tap},script=no,downscript=no,vnet_hdr=off",
                      "-device", f"{nic.model},netdev={nic.tap},mac={nic.mac},romfile="]
+            if nic.capture:
+                args += ["-object", f"filter-dump,id=dump-{nic.tap},netdev={nic.tap},"
+                         f"file={self.capture(nics.index(nic))}"]
         # The guest powers itself off. This is for one that has hung.
         limit = ["timeout", "--kill-after=5", lifetime_s + PATIENCE_S]
         with (self._jobs / "qemu").open("wb") as log:
@@ -175,6 +179,10 @@ class Guest:
         if os.path.exists("/proc/net/if_inet6"):
             self.namespace.run(f"ip link set {nic.tap} addrgenmode none")
         self.namespace.run(f"ip link set {nic.tap} mtu {nic.mtu} txqueuelen 10000 arp off up")
+
+    def capture(self, index=0):
+        """QEMU's pcap of all that a NIC with `capture` has sent and been sent."""
+        return self.folder / f"eth{index}.pcap"
 
     @property
     def console(self):

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A shim for exact events. It numbers the QPs that cross its port, and their frames in both
+ * directions. It shows each frame to a chooser, and does to it what that says.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "flow/flow.h"
+#include "port/shim.h"
+#include "spec/exact.h"
+
+/* A frame of an RC or UC QP. A QP is one sender of requests, with the answers that it gets. */
+struct weir_exact_frame {
+	struct rte_mbuf *mbuf;
+	const struct weir_headers *headers;
+	const uint8_t *bth;
+	enum weir_exact_kind kind;
+	bool received; /* it comes from the link */
+	/* The rest is zeros for an answer that no known QP awaits. */
+	const struct weir_flow_key *key; /* of the QP's requests */
+	uint32_t qp; /* from 1, in order of appearance */
+	/*
+	 * Data and requests are numbered by PSN, with 1 for the QP's first. ACKs are counted from
+	 * 1, and so are NAKs; one that names the same PSN as the last has the same number.
+	 */
+	int64_t number;
+	bool is_new; /* a request with the highest PSN so far */
+};
+
+struct weir_exact_choice {
+	unsigned int actions; /* a bit for each enum weir_exact_action; a drop outweighs the rest */
+	uint64_t delay_ps;
+};
+
+struct weir_exact_chooser {
+	struct weir_exact_choice (*choose)(struct weir_exact_chooser *chooser,
+					   const struct weir_exact_frame *frame, uint64_t now_ps);
+	void (*destroy)(struct weir_exact_chooser *chooser); /* or NULL */
+};
+
+/* The shim takes over the chooser, unless this fails. */
+int weir_exact_attach(struct weir_port *port, struct weir_exact_chooser *chooser,
+		      struct weir_error *err);
+/* NULL if the port has no such shim. */
+struct weir_exact_chooser *weir_exact_chooser_of(const struct weir_port *port);
+
+/* These two are for a port that has one. After the first, the next QP to appear is number 1. */
+void weir_exact_forget(struct weir_port *port);
+/* A frame that is not ECN-capable takes no mark, and only so many can be delayed at once. */
+bool weir_exact_can(const struct weir_port *port, const struct weir_exact_frame *frame,
+		    enum weir_exact_action action);

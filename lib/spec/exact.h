@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A lab's `exact`: rules that do something to chosen frames of a QP. */
+#pragma once
+
+#include "spec/lab.h"
+
+#define WEIR_MAX_EXACT_RULES 256
+#define WEIR_MAX_EXACT_QPS 1024
+#define WEIR_MAX_EXACT_SPAN 65536
+/* This one stands for all later ones too. */
+#define WEIR_LAST_TRANSMISSION UINT8_MAX
+/* At one port at once. */
+#define WEIR_EXACT_DELAYED_FRAMES 1024
+
+enum weir_exact_action {
+	WEIR_EXACT_DROP,
+	WEIR_EXACT_MARK,
+	WEIR_EXACT_CORRUPT,
+	WEIR_EXACT_DELAY,
+};
+
+enum weir_exact_kind {
+	WEIR_EXACT_DATA, /* of a SEND or a WRITE, or a READ response */
+	WEIR_EXACT_REQUEST, /* for a READ or an atomic */
+	WEIR_EXACT_ACK,
+	WEIR_EXACT_NAK,
+	WEIR_EXACT_CNP, /* no rule chooses these */
+};
+
+/* Both ends belong to it. */
+struct weir_exact_span {
+	uint32_t first;
+	uint32_t last;
+};
+
+/* QPs, frames and transmissions all count from 1. */
+struct weir_exact_rule {
+	char name[WEIR_NAME_BYTES];
+	uint32_t port;
+	uint32_t qp;
+	enum weir_exact_kind kind;
+	struct weir_exact_span frames;
+	struct weir_exact_span transmissions;
+	enum weir_exact_action action;
+	uint64_t delay_ps;
+};
+
+/* Whether any rule at the port does that. */
+bool weir_exact_does(const struct weir_lab *lab, uint32_t port, enum weir_exact_action action);
+uint64_t weir_exact_longest_delay_ps(const struct weir_lab *lab);
