@@ -62,8 +62,8 @@ static bool judge_outcome(struct loss *loss)
 		blame(loss, "the sender never sent %s again",
 		      harm == WEIR_HARM_LOSE_ACKS ? "the unacknowledged frames" : "the lost frame");
 	else if (sender->rewinds < loss->trial.plan.rounds)
-		blame(loss, "the sender gave up after %u of its %u retries", sender->rewinds,
-		      loss->nic->retries);
+		blame(loss, "the sender gave up after %u of %u timeouts", sender->rewinds,
+		      loss->trial.plan.rounds);
 	else
 		blame(loss, "the sender went back, but its frames were never acknowledged");
 	return true;
