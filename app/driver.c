@@ -21,7 +21,7 @@ struct driver {
 	struct weir_control *control;
 };
 
-static struct weir_spec_source source_of(const struct weir_options *options)
+struct weir_spec_source weir_driver_source(const struct weir_options *options)
 {
 	return (struct weir_spec_source){
 		.lab_path = options->operands[0],
@@ -34,7 +34,7 @@ static struct weir_spec_source source_of(const struct weir_options *options)
 int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 		     struct weir_error *err)
 {
-	const struct weir_spec_source source = source_of(options);
+	const struct weir_spec_source source = weir_driver_source(options);
 
 	return weir_outputs_check(options, err) ?: weir_spec_load(spec, &source, err);
 }
@@ -119,7 +119,7 @@ static int open_control(struct driver *driver, const struct method *method, stru
 		.listen_address = options->listen,
 		.events_path = options->events,
 		.live = method->runner != weir_run_virtual,
-		.source = source_of(options),
+		.source = weir_driver_source(options),
 	};
 	const int status = weir_control_open(&driver->control, &driver->spec, &control, err);
 
@@ -198,7 +198,7 @@ int weir_driver_run(const struct weir_options *options, weir_runner *runner, enu
 
 	if (result != NULL) {
 		status = weir_outputs_write(options, result, weir_summary_write, status, err);
-	} else if (status == -EINTR && *weir_stop_on_signal()) {
+	} else if (status == -EINTR && (*weir_stop_on_signal() || options->run.team != NULL)) {
 		weir_print_error(err);
 		status = WEIR_EXIT_INVALID;
 	}

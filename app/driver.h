@@ -21,6 +21,7 @@
 typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_options *options,
 			json_t **result, struct weir_error *err);
 
+struct weir_spec_source weir_driver_source(const struct weir_options *options);
 /* Checks the output paths, and reads the operands: a lab, and a profile if there is one. */
 int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 		     struct weir_error *err);

@@ -1,9 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir gen: a lab's hosts, live. */
 #include "driver.h"
+#include "run/team.h"
+#include "stop.h"
+
+/* Of several processes, only the first runs hooks and reports. */
+static int follow(const struct weir_options *options, struct weir_error *err)
+{
+	const struct weir_spec_source source = weir_driver_source(options);
+	struct weir_run_options run = options->run;
+	struct weir_spec spec;
+	json_t *result;
+	int status = weir_spec_load(&spec, &source, err);
+
+	if (status < 0)
+		return status;
+	run.scope = WEIR_SCOPE_HOSTS;
+	run.stop = weir_stop_on_signal();
+	weir_team_allow(run.team, options->hooks.count * weir_seconds(options->hooks.timeout_ps));
+	status = weir_run_live(&spec, &run, &result, err);
+	weir_spec_free(&spec);
+	return status;
+}
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
+	if (options->run.team != NULL && json_object_size(options->sweeps) > 0)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--sweep does not work under a launcher; start mpirun once for each "
+			"value, with --set");
+	if (!weir_team_leads(options->run.team))
+		return follow(options, err);
 	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_HOSTS, err);
 }
 

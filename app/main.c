@@ -7,6 +7,8 @@
 #include "base/nearest.h"
 #include "command.h"
 #include "console.h"
+#include "run/launcher.h"
+#include "run/team.h"
 
 static const struct weir_command *const commands[] = {
 	&weir_run_command,     &weir_switch_command, &weir_gen_command,	    &weir_sim_command,
@@ -48,16 +50,31 @@ static const struct weir_command *find_command(const char *name, struct weir_err
 	return NULL;
 }
 
-static int run_command(int argc, char **argv, struct weir_error *err)
+/* Before the options are read, so that a process with bad ones does not leave the others waiting.
+ */
+static int join_team(const struct weir_command *command, struct weir_team **team,
+		     struct weir_error *err)
+{
+	if (command == &weir_gen_command || weir_launcher_count() == 1)
+		return weir_team_join(team, err);
+	return WEIR_FAIL(err, EINVAL,
+			 "a launcher has started %u processes, and only weir gen divides its work "
+			 "among them; start weir %s by itself, or set " WEIR_NO_MPI_VARIABLE
+			 "=1 to run it in each",
+			 weir_launcher_count(), command->name);
+}
+
+static int run_command(int argc, char **argv, struct weir_team **team, struct weir_error *err)
 {
 	const struct weir_command *command = find_command(argv[0], err);
 	struct weir_options options;
 
-	if (command == NULL)
+	if (command == NULL || join_team(command, team, err) != 0)
 		return -EINVAL;
 
 	int status = weir_options_parse(&options, command, argc, argv, err);
 
+	options.run.team = *team;
 	if (status == 0 && options.help)
 		weir_options_help(command, stdout);
 	else if (status == 0)
@@ -66,7 +83,7 @@ static int run_command(int argc, char **argv, struct weir_error *err)
 	return status;
 }
 
-static int dispatch(int argc, char **argv, struct weir_error *err)
+static int dispatch(int argc, char **argv, struct weir_team **team, struct weir_error *err)
 {
 	if (argc < 2) {
 		print_help(stderr);
@@ -78,7 +95,7 @@ static int dispatch(int argc, char **argv, struct weir_error *err)
 	}
 	if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 &&
 	    strcmp(argv[1], "help") != 0)
-		return run_command(argc - 1, argv + 1, err);
+		return run_command(argc - 1, argv + 1, team, err);
 	if (argc == 2) {
 		print_help(stdout);
 		return WEIR_EXIT_PASS;
@@ -95,6 +112,7 @@ static int dispatch(int argc, char **argv, struct weir_error *err)
 int main(int argc, char **argv)
 {
 	struct weir_error err = {0};
+	struct weir_team *team = NULL;
 
 	/* Whole lines, so that those of two processes on one terminal do not mingle. */
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
@@ -104,13 +122,16 @@ int main(int argc, char **argv)
 	/* If our parent ignored this, the exit status of hooks would be lost. */
 	signal(SIGCHLD, SIG_DFL);
 
-	int status = dispatch(argc, argv, &err);
+	int status = dispatch(argc, argv, &team, &err);
 
 	if ((fflush(stdout) != 0 || ferror(stdout)) && status >= 0)
 		status = WEIR_FAIL(&err, EIO, "cannot write to standard output: %s",
 				   strerror(errno));
-	if (status >= 0)
-		return status;
-	weir_print_error(&err);
-	return WEIR_EXIT_BAD_INPUT;
+	status = weir_team_conclude(team, status, &err);
+	if (status < 0) {
+		weir_print_error(&err);
+		status = WEIR_EXIT_BAD_INPUT;
+	}
+	weir_team_leave(team, status);
+	return status;
 }

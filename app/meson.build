@@ -21,4 +21,26 @@ app_sources = files(
   'top.c',
 )
 
-weir = executable('weir', app_sources, dependencies: weir_dep, install: true)
+# MPI is a module that only a launcher makes weir load, so other runs neither need it nor wait for it.
+module_dir = get_option('libdir') / 'weir'
+modules = []
+if optional['MPI'].found()
+  modules += shared_module(
+    'weir-mpi',
+    mpi_module_sources,
+    name_prefix: '',
+    include_directories: includes,
+    dependencies: optional['MPI'],
+    install: true,
+    install_dir: module_dir,
+  )
+endif
+
+weir = executable(
+  'weir',
+  app_sources,
+  dependencies: weir_dep,
+  link_depends: modules,
+  install: true,
+  install_rpath: get_option('prefix') / module_dir,
+)

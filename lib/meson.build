@@ -25,7 +25,7 @@ foreach layer : layers
   subdir(layer)
 endforeach
 
-dependencies += [optional['MACSEC'], optional['VERBS'], optional['MPI']]
+dependencies += [optional['MACSEC'], optional['VERBS'], cc.find_library('dl', required: false)]
 includes = include_directories('.')
 weir_dep = declare_dependency(
   link_with: static_library('weir', sources, include_directories: includes, dependencies: dependencies),

@@ -21,6 +21,7 @@ for group in "$@"; do
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
 		packages+=(lldpad lldpd)
 		packages+=(prometheus python3-jsonschema python3-yaml) # promtool, and OpenAPI
+		packages+=(libopenmpi-dev openmpi-bin) # optional for users
 		;;
 	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
 	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;

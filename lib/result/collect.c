@@ -134,6 +134,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	put_events(&c, weir_put_object(&c, result, "events"));
 	weir_collect_exact(&c, result);
 	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
+	weir_collect_parts(&c, json_object_get(result, "nodes"));
 	if (observed->peers != NULL)
 		weir_put(&c, result, "peers", json_incref(observed->peers));
 	put_totals(&c, totals);

@@ -42,6 +42,7 @@ struct weir_observed {
 	const struct weir_series *series;
 	json_t *log; /* of weir_log_json_new() */
 	json_t *peers; /* or NULL */
+	json_t *parts; /* an array of what other processes ran, from result/parts.h; or NULL */
 	uint64_t seed;
 	uint64_t elapsed_ps;
 	double wall_s;

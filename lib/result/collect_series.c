@@ -78,9 +78,9 @@ static bool is_on_switch(const struct weir_lab *lab, uint32_t port)
 	return port != WEIR_NO_PORT && lab->nodes[lab->ports[port].node].kind == WEIR_NODE_SWITCH;
 }
 
-static uint32_t port_of(const struct gatherer *g, struct column column)
+static uint32_t port_of(struct column column)
 {
-	return (uint32_t)(column.part->ports[column.index]->spec - g->series->lab->ports);
+	return column.part->places[column.index];
 }
 
 /* The ports that between them send each frame once, however many hops it takes. */
@@ -97,7 +97,7 @@ static void gather_ports(const struct gatherer *g, bool only_edge)
 	for (unsigned int w = 0; w < g->series->part_count; w++) {
 		for (struct column column = {&g->series->parts[w], 0};
 		     column.index < column.part->port_count; column.index++) {
-			if (!only_edge || is_at_edge(g, port_of(g, column)))
+			if (!only_edge || is_at_edge(g, port_of(column)))
 				gather(g, column);
 		}
 	}
@@ -158,7 +158,7 @@ static struct column busiest_port(const struct gatherer *g, enum measure measure
 
 static void put_port(const struct gatherer *g, json_t *ports, struct column column)
 {
-	const uint32_t port = port_of(g, column);
+	const uint32_t port = port_of(column);
 	const bool on_switch = is_on_switch(g->series->lab, port);
 	json_t *object = json_pack("{s:o}", "port", weir_port_name(g->series->lab, port));
 

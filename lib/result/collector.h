@@ -66,5 +66,7 @@ void weir_collect_replay(struct weir_collector *collector, json_t *job,
 /* Adds `exact`, if the lab has such rules. */
 void weir_collect_exact(struct weir_collector *collector, json_t *result);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
+/* After the nodes: adds those of other processes. */
+void weir_collect_parts(struct weir_collector *collector, json_t *nodes);
 /* After the nodes. */
 void weir_collect_series(struct weir_collector *collector, json_t *object);

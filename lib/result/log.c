@@ -62,3 +62,31 @@ void weir_log_json_set_lost(json_t *log, uint64_t lost)
 {
 	json_integer_set(json_object_get(log, "lost"), (json_int_t)lost);
 }
+
+static void add_count(json_t *sum, json_int_t count)
+{
+	json_integer_set(sum, json_integer_value(sum) + count);
+}
+
+static double time_of(const json_t *entry)
+{
+	return json_number_value(json_object_get(entry, "time_s"));
+}
+
+void weir_log_json_merge(json_t *log, const json_t *other)
+{
+	json_t *counts = json_object_get(log, "counts"), *entries = json_object_get(log, "entries");
+	const char *kind;
+	json_t *value;
+	size_t index, at = 0;
+
+	json_array_foreach(json_object_get(other, "entries"), index, value) {
+		while (at < json_array_size(entries) &&
+		       time_of(json_array_get(entries, at)) <= time_of(value))
+			at++;
+		json_array_insert(entries, at, value);
+	}
+	json_object_foreach(json_object_get(other, "counts"), kind, value)
+		add_count(json_object_get(counts, kind), json_integer_value(value));
+	add_count(json_object_get(log, "lost"), json_integer_value(json_object_get(other, "lost")));
+}

@@ -34,11 +34,14 @@ static int init_part(const struct weir_series *series, unsigned int worker, uint
 
 	part->interval_ps = first_interval_ps(series->lab, options->live);
 	part->ports = weir_alloc_lines(series->lab->port_count, sizeof(struct weir_port *));
-	if (part->ports == NULL)
+	part->places = weir_alloc_lines(series->lab->port_count, sizeof(*part->places));
+	if (part->ports == NULL || part->places == NULL)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < series->lab->port_count; i++) {
-		if (options->ports[i] != NULL && options->ports[i]->attachment.worker == worker)
-			part->ports[part->port_count++] = options->ports[i];
+		if (options->ports[i] == NULL || options->ports[i]->attachment.worker != worker)
+			continue;
+		part->places[part->port_count] = i;
+		part->ports[part->port_count++] = options->ports[i];
 	}
 	part->column_count = part->port_count + job_count;
 	part->recorded = weir_alloc_lines(part->column_count, sizeof(*part->recorded));
@@ -75,6 +78,7 @@ void weir_series_free(struct weir_series *series)
 {
 	for (unsigned int w = 0; w < series->part_count; w++) {
 		free(series->parts[w].ports);
+		free(series->parts[w].places);
 		free(series->parts[w].recorded);
 		free(series->parts[w].samples);
 	}
@@ -207,8 +211,6 @@ static void cut(struct weir_series_part *part, uint64_t end_ps)
 
 void weir_series_finish(const struct weir_series *series, uint64_t end_ps)
 {
-	uint64_t interval_ps = 0;
-
 	for (unsigned int w = 0; w < series->part_count; w++) {
 		struct weir_series_part *part = &series->parts[w];
 
@@ -216,8 +218,16 @@ void weir_series_finish(const struct weir_series *series, uint64_t end_ps)
 		close_interval(series, w, end_ps);
 		if (part->count > series->capacity && end_ps > series->capacity * part->interval_ps)
 			merge_pairs(part);
-		interval_ps = RTE_MAX(interval_ps, part->interval_ps);
 	}
+	weir_series_align(series, end_ps);
+}
+
+void weir_series_align(const struct weir_series *series, uint64_t end_ps)
+{
+	uint64_t interval_ps = 0;
+
+	for (unsigned int w = 0; w < series->part_count; w++)
+		interval_ps = RTE_MAX(interval_ps, series->parts[w].interval_ps);
 	for (unsigned int w = 0; w < series->part_count; w++) {
 		while (series->parts[w].interval_ps < interval_ps)
 			merge_pairs(&series->parts[w]);

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdio.h>
+
 #include "workload/workload.h"
 
 /* One port or one job in one interval. A job has only bytes and marks. */
@@ -21,7 +23,8 @@ struct weir_series_part {
 	uint32_t count; /* of closed intervals */
 	uint32_t port_count;
 	uint32_t column_count;
-	struct weir_port **ports;
+	struct weir_port **ports; /* NULL in a part that was imported */
+	uint32_t *places; /* of those ports, in the lab */
 	struct weir_sample *recorded; /* by column: the sums of the closed intervals */
 	struct weir_sample *samples; /* by interval and column */
 };
@@ -57,6 +60,12 @@ uint64_t weir_series_sample(const struct weir_series *series, unsigned int worke
  * and takes in what came later.
  */
 void weir_series_finish(const struct weir_series *series, uint64_t end_ps);
+
+/* For a finished series of the same jobs and the same end, in another process. */
+void weir_series_export(const struct weir_series *series, FILE *out);
+/* Returns 0, -ENOMEM or -EPROTO. After the last, give all parts the same intervals again. */
+int weir_series_import(struct weir_series *series, FILE *in);
+void weir_series_align(const struct weir_series *series, uint64_t end_ps);
 
 static inline struct weir_sample *weir_series_at(const struct weir_series_part *part,
 						 uint32_t interval, uint32_t column)

@@ -41,6 +41,11 @@ static const struct figure tester_figures[] = {
 	{"pause lapses", "pause_lapses"},
 	{"achieved load", "achieved_load"},
 };
+static const struct figure mpi_figures[] = {
+	{"processes", "processes"},
+	{"start skew", "start_skew_s"},
+	{"clock uncertainty", "clock_uncertainty_s"},
+};
 
 static void write_heading(const char *heading, FILE *out)
 {
@@ -186,6 +191,8 @@ int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 	status = write_expectations(json_object_get(result, "expectations"), out, err);
 	write_clock(result, out);
 	write_tester(json_object_get(result, "tester"), out);
+	write_figures("MPI", json_object_get(result, "mpi"), mpi_figures, WEIR_DIM(mpi_figures),
+		      out);
 	weir_summary_write_verdict(result, out);
 	return status;
 }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "run/eal.h"
 
@@ -132,4 +133,38 @@ int weir_lcores_map(char **map, const char *list, const cpu_set_t *allowed, stru
 	for (int i = 0; i < pinned.count; i++)
 		fprintf(text, ",%d@%u", i + 1, pinned.cpus[i]);
 	return fclose(text) == 0 ? 0 : WEIR_NO_MEMORY(err);
+}
+
+int weir_lcores_part(char **part, const char *list, unsigned int place, unsigned int count,
+		     struct weir_error *err)
+{
+	char text[WEIR_MAX_WORKERS * sizeof("1023,")] = "";
+	struct cpu_list all;
+	size_t used = 0;
+	int ret = parse(&all, list, err);
+
+	if (ret < 0)
+		return ret;
+	if ((unsigned int)all.count < count)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--lcores %s names fewer CPUs than the %u processes on this machine", list,
+			count);
+	for (int i = 0; i < all.count; i++)
+		if (i * count / all.count == place)
+			used += snprintf(text + used, sizeof(text) - used, "%s%u",
+					 used > 0 ? "," : "", all.cpus[i]);
+	*part = strdup(text);
+	return *part != NULL ? 0 : WEIR_NO_MEMORY(err);
+}
+
+cpu_set_t weir_cpus_part(const cpu_set_t *cpus, unsigned int place, unsigned int count)
+{
+	const unsigned int total = (unsigned int)CPU_COUNT(cpus);
+	cpu_set_t part = *cpus;
+
+	for (unsigned int cpu = 0, i = 0; total >= count && i < total; cpu++)
+		if (CPU_ISSET(cpu, cpus) && i++ * count / total != place)
+			CPU_CLR(cpu, &part);
+	return part;
 }

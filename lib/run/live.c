@@ -7,6 +7,7 @@
 #include "peer/abilities.h"
 #include "run/eal.h"
 #include "run/memory.h"
+#include "run/team.h"
 
 /* Of the wall clock. */
 #define SWITCH_PATIENCE_MS 30000
@@ -73,7 +74,7 @@ static int meet(struct weir_live *live, struct weir_error *err)
 	const struct weir_run_options *options = live->options;
 	const struct weir_meeting_terms *terms = &live->plan.terms;
 
-	if (terms->link_count == 0)
+	if (terms->link_count == terms->absent_links)
 		return 0;
 	if (options->scope == WEIR_SCOPE_SWITCHES)
 		return weir_meeting_host(&live->meeting, options->link_socket, live->spec->lab.path,
@@ -158,13 +159,16 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 	weir_clock_mark(&live->orders.clock);
 	if ((rc = weir_peers_check(live->spec, err)) != 0 ||
 	    (rc = weir_plan_make(&live->plan, live->spec, live->options, err)) != 0 ||
-	    (rc = start_dpdk(live, err)) != 0 || (rc = meet(live, err)) != 0 ||
-	    (rc = weir_links_open(live, err)) != 0 || (rc = create_network(live, err)) != 0)
+	    (rc = start_dpdk(live, err)) != 0 ||
+	    (rc = weir_team_barrier(live->options->team, err)) != 0 ||
+	    (rc = meet(live, err)) != 0 || (rc = weir_links_open(live, err)) != 0 ||
+	    (rc = create_network(live, err)) != 0)
 		return rc;
 
 	struct weir_observed observed = observe(live);
 
 	if ((rc = weir_network_prepare(&live->network, &observed, err)) != 0 ||
+	    (rc = weir_team_barrier(live->options->team, err)) != 0 ||
 	    (rc = weir_links_await(live, err)) != 0)
 		return rc;
 	if (live->plan.min_frame_cells > 1)
@@ -177,6 +181,7 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 {
 	struct weir_orders *orders = &live->orders;
+	struct weir_team *team = live->options->team;
 	struct weir_error early_end;
 
 	orders->duration_ps = live->options->duration_ps;
@@ -184,7 +189,13 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	orders->workload = live->network.workload;
 	orders->series = &live->network.series;
 	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
-	weir_clock_start(&orders->clock, live->options->slowdown);
+
+	int rc = team != NULL ? weir_team_share_clock(team, &orders->clock, err) : 0;
+
+	if (rc != 0)
+		return rc;
+	if (team == NULL)
+		weir_clock_start(&orders->clock, live->options->slowdown);
 	live->network.watch.live = live;
 	weir_peers_start(live->peers);
 
@@ -200,10 +211,10 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 		observed.elapsed_ps = RTE_MAX(observed.elapsed_ps, live->workers[w].now_ps);
 	if (orders->workload != NULL)
 		observed.elapsed_ps = weir_workload_end_ps(orders->workload);
+	if (team != NULL && (rc = weir_team_end(team, &observed.elapsed_ps, err)) != 0)
+		return rc;
 	observed.wall_s = weir_seconds(observed.elapsed_ps) * live->options->slowdown;
-
-	int rc = weir_network_finish(&live->network, &observed, result, err);
-
+	rc = weir_network_finish(&live->network, &observed, result, err);
 	if (ended != 0)
 		*err = early_end;
 	return ended != 0 ? ended : rc;
@@ -227,10 +238,14 @@ void weir_live_tear_down(struct weir_live *live)
 int weir_run_live(const struct weir_spec *spec, const struct weir_run_options *options,
 		  json_t **result, struct weir_error *err)
 {
-	struct weir_live live = {.spec = spec, .options = options};
-	int rc = weir_live_set_up(&live, err);
+	struct weir_run_options own = *options;
+	struct weir_live live = {.spec = spec, .options = &own};
+	int rc = own.team != NULL ? weir_team_divide(own.team, spec, &own, err) : 0;
 
 	*result = NULL;
+	if (rc != 0)
+		return rc;
+	rc = weir_live_set_up(&live, err);
 	if (rc == 0)
 		rc = run(&live, result, err);
 	weir_live_tear_down(&live);

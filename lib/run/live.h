@@ -77,5 +77,5 @@ void weir_links_watch(struct weir_live *live);
 void weir_links_raise(struct weir_live *live);
 
 /* supervise.c */
-/* Runs the workers until the run is over. Fails if the other weir process left too early. */
+/* Runs the workers until the run is over. Fails if another weir process left too early. */
 int weir_live_supervise(struct weir_live *live, struct weir_error *err);

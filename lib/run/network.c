@@ -8,6 +8,7 @@
 #include "result/log.h"
 #include "run/eal.h"
 #include "run/shims.h"
+#include "run/team.h"
 #include "spec/exact.h"
 #include "wire/pfc.h"
 
@@ -127,6 +128,7 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 		.traces = options->traces != NULL ? options->traces->streams : NULL,
 		.worker_count = options->workers,
 		.seed = network->run->seed,
+		.divided = network->run->team != NULL,
 	};
 
 	destroy_hosts(network);
@@ -286,14 +288,22 @@ static int open_capture(struct weir_network *network, const struct weir_capture_
 	return weir_capture_open(&network->captures[port], request->path, err);
 }
 
-static json_t *collect(const struct weir_network *network, const struct weir_observed *observed)
+bool weir_network_annotate(const struct weir_network *network, json_t *result)
 {
-	json_t *result = weir_result_collect(observed);
+	return weir_watch_report(network, result);
+}
 
-	if (result != NULL && weir_watch_report(network, result))
-		return result;
-	json_decref(result);
-	return NULL;
+static int collect(struct weir_network *network, const struct weir_observed *observed,
+		   json_t **result, struct weir_error *err)
+{
+	if (network->run->team != NULL)
+		return weir_team_collect(network->run->team, network, observed, result, err);
+	*result = weir_result_collect(observed);
+	if (*result != NULL && weir_network_annotate(network, *result))
+		return 0;
+	json_decref(*result);
+	*result = NULL;
+	return WEIR_NO_MEMORY(err);
 }
 
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
@@ -302,11 +312,12 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 	const struct weir_run_options *run = network->run;
 	int rc = 0;
 
-	if (run->observer.preview != NULL) {
-		json_t *preview = collect(network, observed);
+	if (run->observer.preview != NULL || run->team != NULL) {
+		json_t *preview;
 
-		rc = preview != NULL ? run->observer.preview(run->observer.context, preview, err)
-				     : WEIR_NO_MEMORY(err);
+		rc = collect(network, observed, &preview, err);
+		if (preview != NULL && run->observer.preview != NULL)
+			rc = run->observer.preview(run->observer.context, preview, err);
 		json_decref(preview);
 	}
 	for (unsigned int i = 0; rc == 0 && i < run->capture_count; i++) {
@@ -328,9 +339,9 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 	weir_watch_finish(network, observed->elapsed_ps);
 	weir_network_read_logs(network);
 	weir_series_finish(&network->series, observed->elapsed_ps);
-	*result = collect(network, observed);
-	if (*result == NULL)
-		return WEIR_NO_MEMORY(err);
+	rc = collect(network, observed, result, err);
+	if (rc != 0)
+		return rc;
 	if (network->watch.failure != 0)
 		*err = network->watch.why;
 	return close_captures(network, err) ?: network->watch.failure;

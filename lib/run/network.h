@@ -66,6 +66,9 @@ void weir_network_log(struct weir_network *network, json_t *entry);
 /* The start of a weir_observed, for the runner to complete. */
 struct weir_observed weir_network_observe(const struct weir_network *network);
 
+/* Adds what only a runner knows of our ports to the `nodes` of a result. False without memory. */
+bool weir_network_annotate(const struct weir_network *network, json_t *result);
+
 /* Shows the observer the result's keys, and then creates the capture files. */
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
 			 struct weir_error *err);

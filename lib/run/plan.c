@@ -5,6 +5,7 @@
 #include "base/rng.h"
 #include "peer/abilities.h"
 #include "run/eal.h"
+#include "run/team.h"
 
 /* A weir switch that says nothing for this long on the wall clock has gone. */
 #define HOLD_PS (5 * WEIR_S)
@@ -155,6 +156,13 @@ static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32
 				  port->name);
 		return rc;
 	}
+	plan->meets[index] = kind == WEIR_LINK_MEMIF;
+	if (kind == WEIR_LINK_MEMIF)
+		add_to_terms(&plan->terms, lab, port);
+	if (options->team != NULL && !weir_team_runs(options->team, port->node)) {
+		plan->terms.absent_links += kind == WEIR_LINK_MEMIF;
+		return 0;
+	}
 	plan->kinds[index] = kind;
 	plan->placements[index] = (struct weir_placement){
 		.ours = true,
@@ -164,8 +172,6 @@ static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32
 	};
 	if (kind == WEIR_LINK_DEVICE)
 		plan->devices[plan->device_count++] = port->device;
-	if (kind == WEIR_LINK_MEMIF)
-		add_to_terms(&plan->terms, lab, port);
 	if (kind != WEIR_LINK_NONE)
 		plan->links =
 			plan->links == NULL || plan->links == names[kind] ? names[kind] : "mixed";
@@ -181,13 +187,17 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 	*plan = (struct weir_plan){
 		.kinds = calloc(lab->port_count, sizeof(*plan->kinds)),
 		.placements = calloc(lab->port_count, sizeof(*plan->placements)),
+		.meets = calloc(lab->port_count, sizeof(*plan->meets)),
 		.devices = calloc(lab->port_count, sizeof(*plan->devices)),
 		.workers = (unsigned int)rc,
-		.terms = {.slowdown = options->slowdown, .ring_slots = lab->tester.ring_slots},
+		.terms = {.slowdown = options->slowdown,
+			  .ring_slots = lab->tester.ring_slots,
+			  .team = options->team != NULL ? weir_team_id(options->team) : 0},
 	};
 	if (rc < 0)
 		return rc;
-	if (plan->kinds == NULL || plan->placements == NULL || plan->devices == NULL)
+	if (plan->kinds == NULL || plan->placements == NULL || plan->meets == NULL ||
+	    plan->devices == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (is_ours(&lab->nodes[lab->ports[i].node], options->scope) &&
@@ -213,5 +223,6 @@ void weir_plan_free(struct weir_plan *plan)
 {
 	free(plan->kinds);
 	free(plan->placements);
+	free(plan->meets);
 	free(plan->devices);
 }

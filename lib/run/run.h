@@ -28,6 +28,7 @@ struct weir_progress {
 };
 
 struct weir_live;
+struct weir_team;
 
 /* How a run talks to its user. Each may be NULL, and is called on the caller's thread. */
 struct weir_run_observer {
@@ -65,12 +66,13 @@ struct weir_run_options {
 	const char *link_socket; /* or NULL */
 	char *const *eal_arguments;
 	unsigned int eal_argument_count;
+	struct weir_team *team; /* the processes that share the hosts, or NULL: see run/team.h */
 };
 
 /*
  * Both set *result to the measurements, which weir_result_judge() turns into a verdict. They fail
  * for bad set-up. If they fail after the traffic, as when a capture could not be written, *result
- * is set all the same; otherwise it is NULL.
+ * is set all the same; otherwise it is NULL. Of a team, only the leader gets one.
  */
 int weir_run_virtual(const struct weir_spec *spec, const struct weir_run_options *options,
 		     json_t **result, struct weir_error *err);

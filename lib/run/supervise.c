@@ -6,9 +6,13 @@
 
 #include "run/live.h"
 #include "run/secure.h"
+#include "run/team.h"
+#include "workload/divided.h"
 
 /* All of the wall clock. */
 #define NAP_US 5000
+/* While a job of a team waits for us to carry its news. */
+#define SHORT_NAP_US 50
 #define PROGRESS_INTERVAL_S 0.1
 /* Frames that have not arrived after this much quiet, beyond any pause, are lost. */
 #define DRAIN_QUIET_S 1.0
@@ -36,6 +40,11 @@ struct supervisor {
 	double secure_s; /* when MACsec next needs attending */
 	double quiet_s; /* since a job's frame was last sent or received, less our own stalls */
 	bool switch_left;
+	bool told_to_stop;
+	/* Of a team, whose sums `status` then holds. */
+	struct weir_team_status team;
+	int team_failure;
+	struct weir_error *err;
 };
 
 static struct status read_status(const struct weir_live *live)
@@ -139,7 +148,7 @@ static double drain_quiet_s(const struct weir_live *live)
 	const struct weir_profile *profile = &live->spec->profile;
 	double quiet_s = DRAIN_QUIET_S;
 
-	for (uint32_t i = 0; live->meeting != NULL && i < profile->job_count; i++) {
+	for (uint32_t i = 0; live->plan.terms.link_count > 0 && i < profile->job_count; i++) {
 		if (profile->jobs[i].pattern == WEIR_PATTERN_STREAM ||
 		    (profile->jobs[i].pattern == WEIR_PATTERN_REPLAY &&
 		     profile->jobs[i].to.count > 0))
@@ -154,10 +163,12 @@ static bool drain_is_over(const struct supervisor *s)
 {
 	struct weir_live *live = s->live;
 
-	if (has_drained(live) || s->quiet_s > drain_quiet_s(live))
+	if (!weir_team_leads(live->options->team) || s->team.sending)
+		return false;
+	if ((live->options->team != NULL ? s->team.drained : has_drained(live)) ||
+	    s->quiet_s > drain_quiet_s(live))
 		return true;
-	live->abandoned = s->switch_left ||
-			  (weir_live_is_told_to_stop(live) && s->quiet_s > 2 * DRAIN_QUIET_S);
+	live->abandoned = s->switch_left || (s->told_to_stop && s->quiet_s > 2 * DRAIN_QUIET_S);
 	return live->abandoned;
 }
 
@@ -170,7 +181,7 @@ static bool jobs_are_over(struct supervisor *s)
 
 	if (weir_workload_has_stopped(workload))
 		return drain_is_over(s);
-	if (weir_live_is_told_to_stop(live)) {
+	if (s->told_to_stop) {
 		live->interrupted = true;
 		weir_workload_stop(workload);
 	} else if (quiet_s > STUCK_S + weir_seconds(weir_longest_hold_ps(live->spec)) * slowdown) {
@@ -180,12 +191,54 @@ static bool jobs_are_over(struct supervisor *s)
 	return false;
 }
 
+/* Returns whether the team has ended the run. */
+static bool attend_team(struct supervisor *s)
+{
+	struct weir_live *live = s->live;
+	struct weir_workload *workload = live->network.workload;
+	const bool sending = !weir_workload_has_stopped(workload);
+
+	if (!sending)
+		s->status = read_fresh_status(live);
+	s->team = (struct weir_team_status){
+		.port_rx_frames = s->status.port_rx_frames,
+		.job_tx_frames = s->status.job_tx_frames,
+		.job_rx_frames = s->status.job_rx_frames,
+		.jobs_done = s->status.jobs_done,
+		.biding = s->status.biding,
+		.sending = sending,
+		.switch_left = s->switch_left,
+		.told_to_stop = s->told_to_stop,
+	};
+	s->team_failure = weir_team_look(live->options->team, workload, &s->team, s->err);
+	s->status = (struct status){
+		.port_rx_frames = s->team.port_rx_frames,
+		.job_tx_frames = s->team.job_tx_frames,
+		.job_rx_frames = s->team.job_rx_frames,
+		.jobs_done = s->team.jobs_done,
+		.biding = s->team.biding,
+	};
+	s->switch_left |= s->team.switch_left;
+	s->told_to_stop |= s->team.told_to_stop;
+	return s->team_failure != 0 || s->team.over;
+}
+
+static unsigned int nap_us(const struct weir_live *live)
+{
+	return live->options->team != NULL && weir_workload_is_pressed(live->network.workload)
+		       ? SHORT_NAP_US
+		       : NAP_US;
+}
+
 static bool is_over(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
 	const struct status before = s->status;
 
 	s->status = read_status(live);
+	s->told_to_stop = weir_live_is_told_to_stop(live);
+	if (live->options->team != NULL && attend_team(s))
+		return true;
 
 	const double now_s = weir_wall_s();
 
@@ -204,13 +257,13 @@ static bool is_over(struct supervisor *s)
 	if (live->network.workload != NULL)
 		return jobs_are_over(s);
 	/* A signal is how a switch is meant to end. */
-	return s->status.exited || weir_live_is_told_to_stop(live);
+	return s->status.exited || s->told_to_stop;
 }
 
 int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_run_observer *observer = &live->options->observer;
-	struct supervisor s = {.live = live, .start_s = weir_wall_s()};
+	struct supervisor s = {.live = live, .start_s = weir_wall_s(), .err = err};
 
 	s.looked_s = s.start_s;
 	live->orders.quit = false;
@@ -224,13 +277,16 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 		observer->started(observer->context);
 	while (!is_over(&s)) {
 		if (observer->attend != NULL)
-			observer->attend(observer->context, live, NAP_US);
+			observer->attend(observer->context, live, nap_us(live));
 		else
-			usleep(NAP_US);
+			usleep(nap_us(live));
 	}
 	live->orders.quit = true;
+	if (live->options->team != NULL && weir_team_leads(live->options->team))
+		weir_team_dismiss(live->options->team);
 	rte_eal_mp_wait_lcore();
-
+	if (s.team_failure != 0)
+		return s.team_failure;
 	return s.switch_left ? WEIR_FAIL(err, ECONNRESET, "the switch went away during the run")
 			     : 0;
 }

@@ -81,7 +81,7 @@ bool weir_watch_report(const struct weir_network *network, json_t *result)
 	for (uint32_t i = 0; watch->ports != NULL && i < lab->port_count; i++) {
 		const struct weir_port_spec *port = &lab->ports[i];
 
-		if (port->watched == 0)
+		if (port->watched == 0 || network->ports[i] == NULL)
 			continue;
 
 		const json_t *node = json_object_get(nodes, lab->nodes[port->node].name);

@@ -137,6 +137,11 @@ bool weir_workload_has_given_up(const struct weir_workload *workload)
 	return atomic_load(&workload->stuck);
 }
 
+const struct weir_graph *weir_workload_graph(const struct weir_workload *workload, uint32_t job)
+{
+	return &workload->jobs[job].graph;
+}
+
 struct weir_punctuality weir_workload_punctuality(const struct weir_workload *workload)
 {
 	struct weir_punctuality all = {.first_ps = WEIR_NEVER};

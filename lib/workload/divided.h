@@ -44,6 +44,8 @@ bool weir_workload_is_pressed(const struct weir_workload *workload);
 bool weir_workload_is_stopping(const struct weir_workload *workload);
 bool weir_workload_has_given_up(const struct weir_workload *workload);
 
+const struct weir_graph *weir_workload_graph(const struct weir_workload *workload, uint32_t job);
+
 /* The rest may be called only while no worker runs. */
 
 struct weir_punctuality {

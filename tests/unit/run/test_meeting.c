@@ -222,6 +222,45 @@ static void memif_learns_of_a_death_only_when_the_next_generator_calls(UNUSED vo
 	weir_meeting_close(meeting);
 }
 
+static void a_team_joins_when_all_have_and_leaves_when_one_does(UNUSED void **state)
+{
+	struct generator generator = {PATH, agreed, .stays = true};
+	struct weir_error err;
+	pid_t children[2];
+	int links[2];
+
+	generator.terms.link_count = 2;
+
+	struct weir_meeting *meeting = host(PATH, &generator.terms);
+	const int listener = listen_as_memif(meeting);
+
+	generator.terms.team = 7;
+	generator.terms.absent_links = 1;
+	for (int i = 0; i < 2; i++) {
+		children[i] = spawn(generator);
+		await_input(meeting, listener);
+		links[i] = accept(listener, NULL, NULL);
+	}
+	assert_int_equal(next_event(meeting, &err), WEIR_MEETING_JOINED);
+
+	generator.refusal = "another generator";
+	generator.terms.team = 8;
+
+	const pid_t rival = spawn(generator);
+
+	assert_int_equal(next_event(meeting, &err), WEIR_MEETING_REFUSED);
+	assert_content(rival);
+	kill(children[0], SIGKILL);
+	waitpid(children[0], NULL, 0);
+	assert_int_equal(next_event(meeting, &err), WEIR_MEETING_LOST);
+	weir_meeting_part(meeting);
+	assert_content(children[1]);
+	close(links[0]);
+	close(links[1]);
+	close(listener);
+	weir_meeting_close(meeting);
+}
+
 static void only_stale_sockets_are_taken_over(UNUSED void **state)
 {
 	struct weir_meeting *meeting;
@@ -263,6 +302,7 @@ int main(void)
 		test_in_folder(both_learn_which_term_differs),
 		test_in_folder(a_second_generator_or_switch_is_refused),
 		test_in_folder(memif_learns_of_a_death_only_when_the_next_generator_calls),
+		test_in_folder(a_team_joins_when_all_have_and_leaves_when_one_does),
 		test_in_folder(only_stale_sockets_are_taken_over),
 		test_in_folder(a_generator_gives_up),
 	};
