@@ -4,15 +4,41 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import macsec, ovs, testpmd, weir
+from . import generating, macsec, ovs, switching, testpmd, weir
 from .rig import Rig
 
 FRAME_SIZES = (62, 1082)
+STREAM_SIZES = (78, 1082, 4170)
 
 FORWARDING = (
     "forward: CPU cost on virtual ports, not a NIC's throughput. One core; two net_pcap ports,\n"
     "  each replaying 1,024 RoCEv2 flows between 16 + 16 MACs; both ports' frames together.\n"
     "  testpmd swaps MACs; Open vSwitch and weir are learning bridges, weir with PFC, ECN, pacing."
+)
+FOUR_PORTS = (
+    "four-ports: the same with 62-byte frames on four ports, each sending to two others in random\n"
+    "  order. The router chooses between those two by flowlet."
+)
+WORKERS = (
+    "workers: the same on four ports in two pairs. With two workers, a pair is one worker's, or\n"
+    "  crosses between them."
+)
+STAR = (
+    "star: weir run on one core, a switch and sixteen hosts, eight of which stream 1,082-byte\n"
+    "  frames: to eight others as fast as they go, or to one at the highest speed at which its\n"
+    "  link stays 99% busy. Frames pass by pointer."
+)
+STREAM = (
+    "stream: CPU cost of making frames for net_null, on one core. testpmd's are UDP from many\n"
+    "  addresses; weir's are RoCE from many ports, with a rising PSN, a time stamp and the ICRC."
+)
+TRANSPORT = (
+    "transport: RC WRITEs with DCQCN and a PMTU of 4096 between two hosts on one core; the frames\n"
+    "  with data that arrive. They pass by pointer."
+)
+SIMULATION = (
+    "simulation: 128 hosts at 400G under 16 leaves and 8 spines each write 20 MB to another, with\n"
+    "  an ACK for every frame; frames with data delivered in a second of the wall clock."
 )
 INCAST = (
     "incast: weir run, 8 hosts writing 16 MB each to one at 100G, 100 times, on one core.\n"
@@ -47,13 +73,43 @@ CASES = [
         for size in FRAME_SIZES
         for name, peer in (("testpmd", testpmd), ("ovs", ovs), ("weir", weir))
     ),
+    Case("four-ports/bridge", partial(switching.bridge, layout=switching.MESH), "pps", FOUR_PORTS),
+    Case("four-ports/router", partial(switching.bridge, layout=switching.MESH, routed=True), "pps",
+         FOUR_PORTS),
+    *(
+        Case(f"workers/{name}", partial(switching.bridge, layout=layout, workers=workers), "pps",
+             WORKERS)
+        for name, layout, workers in (("one", switching.PAIRS, 1), ("paired", switching.PAIRS, 2),
+                                      ("crossing", switching.CROSSING, 2))
+    ),
+    Case("star/uncongested", switching.uncongested, "pps", STAR),
+    Case("star/congested", switching.congested, "pps", STAR),
+    *(
+        Case(f"stream/{size}/{name}", partial(peer.stream, frame_bytes=size), "pps", STREAM)
+        for size in STREAM_SIZES
+        for name, peer in (("testpmd", testpmd), ("weir", generating))
+    ),
+    *(Case(f"transport/{qps}-qps", partial(generating.transport, qps=qps), "pps", TRANSPORT)
+      for qps in (1, 65536)),
+    Case("simulation/weir", generating.simulation, "pps", SIMULATION),
     Case("incast/weir", weir.incast, "bps", INCAST),
     Case("macsec/ipsec-mb", macsec.library, "bps", MACSEC),
     Case("macsec/weir", macsec.weir, "bps", MACSEC),
 ]
 
 TARGETS = [
-    *(Target(f"forward/{size}/weir", 1.5, over=f"forward/{size}/ovs") for size in FRAME_SIZES),
+    Target("forward/62/weir", 2.5, over="forward/62/ovs"),
+    Target("forward/62/weir", 0.65, over="forward/62/testpmd"),
+    Target("forward/1082/weir", 1.5, over="forward/1082/ovs"),
+    Target("forward/1082/weir", 0.8, over="forward/1082/testpmd"),
+    Target("four-ports/router", 0.8, over="four-ports/bridge"),
+    Target("workers/paired", 1.7, over="workers/one"),
+    Target("workers/crossing", 1.2, over="workers/one"),
+    Target("star/congested", 0.7, over="star/uncongested"),
+    *(Target(f"stream/{size}/weir", 0.75, over=f"stream/{size}/testpmd") for size in STREAM_SIZES),
+    Target("transport/1-qps", 0.3, over="stream/4170/testpmd"),
+    Target("transport/65536-qps", 0.15, over="stream/4170/testpmd"),
+    Target("simulation/weir", 0.55e6),
     Target("incast/weir", 90e9),
     Target("macsec/weir", 0.85, over="macsec/ipsec-mb"),
 ]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """What every measurement is given, and running programs for it."""
 import contextlib
+import os
 import subprocess
 import time
 from dataclasses import dataclass
@@ -30,22 +31,31 @@ class Rig:
     cpu: int  # the one that forwards
     seconds: float
 
+    def device(self, feed: frames.Feed) -> str:
+        """A DPDK device that receives its file for ever, and discards what is sent."""
+        path = self.folder / f"{feed.name}.pcap"
+        if not path.exists():
+            frames.write_pcap(path, feed)
+        return f"net_pcap{feed.side},rx_pcap={path},infinite_rx=1"
+
     def ports(self, frame_bytes: int) -> list[str]:
-        """Two DPDK devices that receive their files for ever, and discard what is sent."""
-        devices = []
-        for side in (0, 1):
-            path = self.folder / f"{frame_bytes}-{side}.pcap"
-            if not path.exists():
-                frames.write_pcap(path, side, frame_bytes)
-            devices.append(f"net_pcap{side},rx_pcap={path},infinite_rx=1")
-        return devices
+        """Two devices whose frames are for each other."""
+        return [self.device(frames.Feed(side, (1 - side,), frame_bytes)) for side in (0, 1)]
+
+    @property
+    def other_cpu(self) -> int:
+        others = os.sched_getaffinity(0) - {self.cpu}
+        if not others:
+            raise Failure("it needs two CPUs")
+        return max(others)
 
 
 def last_lines(text: str) -> str:
     return " | ".join(text.strip().splitlines()[-3:])
 
 
-def run(command: Command, env: Environment = None, timeout_s: float = PATIENCE_S) -> str:
+def run(command: Command, env: Environment = None, timeout_s: float = PATIENCE_S,
+        codes: Sequence[int] = (0,)) -> str:
     """Returns the command's standard output."""
     words = [str(word) for word in command]
     try:
@@ -53,7 +63,7 @@ def run(command: Command, env: Environment = None, timeout_s: float = PATIENCE_S
                               stdin=subprocess.DEVNULL, capture_output=True)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Failure(str(error)) from error
-    if done.returncode != 0:
+    if done.returncode not in codes:
         raise Failure(f"{words[0]} exited with {done.returncode}: {last_lines(done.stderr)}")
     return done.stdout
 

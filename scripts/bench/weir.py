@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from . import frames
 from .rig import PATIENCE_S, TOP, Failure, Rig, run
 
-BRIDGE_LAB = Path(__file__).with_name("bridge.cfg")
+FOLDER = Path(__file__).parent
+BRIDGE_LAB = FOLDER / "bridge.cfg"
 INCAST_ITERATIONS = 100
 
 
@@ -15,31 +15,42 @@ def version(binary: Path) -> str:
     return run([binary, "--version"]).split()[-1]
 
 
-def result_of(rig: Rig, *arguments: object) -> dict[str, Any]:
+def sets(*overrides: str) -> list[str]:
+    return [word for override in overrides for word in ("--set", override)]
+
+
+def run_weir(rig: Rig, command: str, *arguments: object, lcores: object = None) -> dict[str, Any]:
+    """Returns the result, whatever its verdict: a run that is bound by the CPU is invalid."""
+    place = ["--lcores", lcores or rig.cpu] if command != "sim" else []
+    return json.loads(run([rig.weir, command, *arguments, *place, "--json", "-"],
+                          timeout_s=rig.seconds + PATIENCE_S, codes=(0, 1, 3)))
+
+
+def result_of(rig: Rig, command: str, *arguments: object, lcores: object = None) -> dict[str, Any]:
     """Any verdict but a pass is a failure, and so is a single drop."""
-    command = [rig.weir, *arguments, "--lcores", rig.cpu, "--json", "-"]
-    result = json.loads(run(command, timeout_s=rig.seconds + PATIENCE_S))
+    result = run_weir(rig, command, *arguments, lcores=lcores)
     drops = result["totals"]["drops"] + result["tester"]["drops"]
-    if drops != 0:
-        raise Failure(f"weir dropped {drops} frames")
+    if result["verdict"] != "pass" or drops != 0:
+        raise Failure("; ".join(result["reasons"]) or f"weir dropped {drops} frames")
     return result
+
+
+def forwarded_pps(result: dict[str, Any]) -> float:
+    ports = result["nodes"]["s0"]["ports"]
+    for name, port in ports.items():
+        # One pass over the other ports' files is more than enough to learn their addresses.
+        if port["flooded_frames"] > port["rx_frames"] / 100:
+            raise Failure(f"weir flooded {port['flooded_frames']} frames from port {name}")
+        if port["priorities"]["3"]["tx_frames"] == 0:
+            raise Failure(f"weir sent nothing of the lossless class on port {name}")
+    return sum(port["priorities"]["3"]["tx_frames"] for port in ports.values()) / result["wall_s"]
 
 
 def forward(rig: Rig, frame_bytes: int) -> float:
     a, b = rig.ports(frame_bytes)
-    result = result_of(rig, "switch", BRIDGE_LAB, "--duration", f"{rig.seconds:f}s",
-                       "--set", f'switches.s0.ports.a.device="{a}"',
-                       "--set", f'switches.s0.ports.b.device="{b}"')
-    ports = result["nodes"]["s0"]["ports"]
-    for name, port in ports.items():
-        # One pass over the other port's file is more than enough to learn its addresses.
-        if port["flooded_frames"] > frames.FLOWS:
-            raise Failure(f"weir flooded {port['flooded_frames']} frames from port {name}")
-        if port["priorities"]["3"]["tx_frames"] == 0:
-            raise Failure(f"weir sent nothing of the lossless class on port {name}")
-    # A pause is a frame too, but not one that was forwarded.
-    sent = sum(port["tx_frames"] - port["pfc_tx_frames"] for port in ports.values())
-    return sent / result["wall_s"]
+    return forwarded_pps(result_of(
+        rig, "switch", BRIDGE_LAB, "--duration", f"{rig.seconds:f}s",
+        *sets(f'switches.s0.ports.a.device="{a}"', f'switches.s0.ports.b.device="{b}"')))
 
 
 def incast(rig: Rig) -> float:

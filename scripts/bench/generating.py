@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""weir's hosts: a stateless stream, the RC transport, and both in virtual time."""
+from .rig import TOP, Failure, Rig
+from .weir import FOLDER, result_of, run_weir, sets
+
+
+def stream(rig: Rig, frame_bytes: int) -> float:
+    result = run_weir(rig, "gen", FOLDER / "null.cfg", FOLDER / "streams.cfg",
+                      *sets("jobs.load.from=h0", "jobs.load.to=h1", "jobs.load.flows=256",
+                            f"jobs.load.frame={frame_bytes}",
+                            f"jobs.load.duration={rig.seconds:f}s"))
+    return result["totals"]["data_tx_frames"] / rig.seconds
+
+
+def transport(rig: Rig, qps: int) -> float:
+    result = run_weir(rig, "run", FOLDER / "pair.cfg", FOLDER / "writes.cfg",
+                      "--duration", f"{rig.seconds:f}s", *sets(f"jobs.load.qps={qps}"))
+    if result["totals"]["retransmitted_frames"] or result["totals"]["drops"]:
+        raise Failure("weir lost frames, or sent some again")
+    return result["totals"]["data_rx_frames"] / result["wall_s"]
+
+
+def simulation(rig: Rig) -> float:
+    result = result_of(rig, "sim", TOP / "config/leaf-spine.cfg",
+                       TOP / "traffic-profiles/permutation.cfg",
+                       *sets("fabric.leaves=16", "jobs.pairs.size=20MB", "transport.ack_every=1"))
+    return result["totals"]["data_rx_frames"] / result["wall_s"]
