@@ -33,6 +33,8 @@ add_project_arguments(
     '-Wwrite-strings',
     # Headers are read in place from frames, as everywhere in DPDK.
     '-fno-strict-aliasing',
+    # Prefetching for a write. A processor that is too old for it takes it as a no-op.
+    '-mprfchw',
   ),
   language: 'c',
 )

@@ -43,6 +43,16 @@ static inline uint8_t *weir_frame_data(const struct rte_mbuf *frame)
 	return rte_pktmbuf_mtod(frame, uint8_t *);
 }
 
+/* Its mbuf, its fields and the start of its data, without waiting for the mbuf to say where. */
+static inline void weir_frame_prefetch(struct rte_mbuf *frame)
+{
+	const uint8_t *meta = (const uint8_t *)weir_frame_meta(frame);
+
+	__builtin_prefetch(meta, 1);
+	__builtin_prefetch(frame, 1);
+	__builtin_prefetch(meta + WEIR_FRAME_PRIVATE_BYTES + RTE_PKTMBUF_HEADROOM, 1);
+}
+
 static inline uint32_t weir_frame_bytes(struct rte_mbuf *frame)
 {
 	return frame->pkt_len + weir_frame_meta(frame)->elided_bytes;

@@ -88,7 +88,7 @@ static inline void append(struct weir_switch_port *out, unsigned int priority,
 		weir_gauge_rise(out->gauge, weir_frame_meta(frames.head), cells);
 }
 
-void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+static void enqueue_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 {
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
@@ -125,43 +125,85 @@ static void admit_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 			return;
 		}
 	}
-	if (sw->facts[meta->egress].worker == worker->index)
-		weir_enqueue(worker, frame);
-	else
-		weir_exchange_send(worker->exchange, sw->facts[meta->egress].worker, frame);
+	if (sw->facts[meta->egress].worker == worker->index) {
+		enqueue_one(worker, frame);
+		return;
+	}
+	weir_frame_meta(frame)->link = NULL;
+	weir_exchange_send(worker->exchange, sw->facts[meta->egress].worker,
+			   (struct weir_fifo){frame, frame});
 }
 
-/* Returns false, having done nothing, if any of the frames might meet a limit. */
-static inline bool admit_all(struct weir_switch_worker *worker, struct weir_run run)
+/* These two return false, having done nothing, if any of the frames might meet a limit. */
+static inline bool enqueue_all(struct weir_switch_worker *worker, struct weir_run run)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(run.frames.head);
-	const struct weir_switch *sw = worker->sw;
-	const struct weir_switch_class *class = &sw->classes[meta->priority];
-	struct weir_switch_port *out = &sw->ports[meta->egress];
+	const struct weir_switch_class *class = &worker->sw->classes[meta->priority];
+	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
 	struct weir_queue *queue = &out->queues[meta->priority];
 
-	if (sw->facts[meta->egress].worker != worker->index ||
-	    (out->shut >> meta->priority & 1) != 0 ||
-	    (!meta->lossless && queue->cells + run.cells > class->ecn.kmin_cells) ||
-	    !weir_buffer_charge_all(&worker->buffer, &class->limits,
-				    meta->lossless
-					    ? &sw->ports[meta->ingress].groups[meta->priority].cells
-					    : &queue->lossy_cells,
-				    run.cells))
+	if ((out->shut >> meta->priority & 1) != 0 ||
+	    (!meta->lossless && (queue->cells + run.cells > class->ecn.kmin_cells ||
+				 !weir_buffer_charge_all(&worker->buffer, &class->limits,
+							 &queue->lossy_cells, run.cells))))
 		return false;
 	append(out, meta->priority, run.frames, run.cells);
 	return true;
 }
 
-void weir_admit_run(struct weir_switch_worker *worker)
+static inline bool admit_all(struct weir_switch_worker *worker, struct weir_run run)
 {
-	struct weir_run run = worker->run;
+	const struct weir_frame_meta *meta = weir_frame_meta(run.frames.head);
+	const struct weir_switch *sw = worker->sw;
 
-	worker->run = (struct weir_run){0};
-	if (likely(admit_all(worker, run)))
+	return !meta->lossless ||
+	       weir_buffer_charge_all(&worker->buffer, &sw->classes[meta->priority].limits,
+				      &sw->ports[meta->ingress].groups[meta->priority].cells,
+				      run.cells);
+}
+
+static inline void enqueue_run(struct weir_switch_worker *worker, struct weir_run run)
+{
+	if (likely(enqueue_all(worker, run)))
 		return;
 	while (!weir_fifo_is_empty(&run.frames))
-		admit_one(worker, weir_fifo_pop(&run.frames));
+		enqueue_one(worker, weir_fifo_pop(&run.frames));
+}
+
+void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count)
+{
+	for (unsigned int i = 0; i < count;) {
+		struct weir_frame_meta *meta = weir_frame_meta(frames[i]);
+		struct weir_run run = {{frames[i], NULL}, weir_run_key(meta), meta->cells};
+
+		while (++i < count && weir_run_key(weir_frame_meta(frames[i])) == run.key) {
+			meta->link = frames[i];
+			meta = weir_frame_meta(frames[i]);
+			run.cells += meta->cells;
+		}
+		meta->link = NULL;
+		run.frames.tail = frames[i - 1];
+		enqueue_run(worker, run);
+	}
+}
+
+void weir_admit_run(struct weir_switch_worker *worker, unsigned int slot)
+{
+	struct weir_run run = worker->runs[slot];
+	const unsigned int owner =
+		worker->sw->facts[weir_frame_meta(run.frames.head)->egress].worker;
+
+	worker->runs[slot].key = 0;
+	worker->open_runs &= ~(1U << slot);
+	weir_frame_meta(run.frames.tail)->link = NULL;
+	if (unlikely(!admit_all(worker, run))) {
+		while (!weir_fifo_is_empty(&run.frames))
+			admit_one(worker, weir_fifo_pop(&run.frames));
+	} else if (owner == worker->index) {
+		enqueue_run(worker, run);
+	} else {
+		weir_exchange_send(worker->exchange, owner, run.frames);
+	}
 }
 
 void weir_resume_peers(struct weir_switch_worker *worker)

@@ -34,29 +34,41 @@ static inline void weir_release(struct weir_switch_worker *worker, struct weir_q
 		weir_exchange_release(worker->exchange, meta->ingress, meta->priority, cells);
 }
 
-/* Takes over a frame whose egress this worker owns, and whose ingress has admitted it. */
-void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf *frame);
+/* Takes over frames that another worker has admitted, and whose egresses this one owns. */
+void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count);
 
-/* Admits the worker's run, which is not empty. */
-void weir_admit_run(struct weir_switch_worker *worker);
+/* Admits the frames of an open run, and closes it. */
+void weir_admit_run(struct weir_switch_worker *worker, unsigned int slot);
+
+static inline uint32_t weir_run_key(const struct weir_frame_meta *meta)
+{
+	return (uint32_t)meta->ingress << 16 | meta->egress << 5 | meta->priority << 2 |
+	       meta->lossless << 1 | 1;
+}
 
 /*
- * Takes over a frame with all of its fields set. It joins the frames before it if they go the same
- * way, so that the buffer and the queue are updated once for all of them.
+ * Takes over a frame with all of its fields set. It joins the burst's other frames that go the same
+ * way, so that the buffer and the queue are updated once for all of them. A queue's runs all have
+ * one slot, which keeps them in order.
  */
 static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
 					   struct rte_mbuf *frame)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
-	const uint32_t key = (uint32_t)meta->ingress << 16 | meta->egress << 4 |
-			     meta->priority << 1 | meta->lossless;
-	struct weir_run *run = &worker->run;
+	const uint32_t key = weir_run_key(meta);
+	const unsigned int slot = (meta->egress + 3U * meta->priority) % WEIR_OPEN_RUNS;
+	struct weir_run *run = &worker->runs[slot];
 
-	if (key != run->key && !weir_fifo_is_empty(&run->frames))
-		weir_admit_run(worker);
-	run->key = key;
-	run->cells += meta->cells;
-	weir_fifo_push(&run->frames, frame);
+	if (likely(key == run->key)) {
+		run->cells += meta->cells;
+		weir_frame_meta(run->frames.tail)->link = frame;
+		run->frames.tail = frame;
+		return;
+	}
+	if (run->key != 0)
+		weir_admit_run(worker, slot);
+	*run = (struct weir_run){{frame, frame}, key, meta->cells};
+	worker->open_runs |= 1U << slot;
 }
 
 /* Must follow weir_admit() and weir_enqueue() before the node returns. */
@@ -64,8 +76,8 @@ static inline void weir_admitted(struct weir_switch_worker *worker)
 {
 	struct weir_buffer *buffer = &worker->buffer;
 
-	if (!weir_fifo_is_empty(&worker->run.frames))
-		weir_admit_run(worker);
+	while (worker->open_runs != 0)
+		weir_admit_run(worker, __builtin_ctz(worker->open_runs));
 	buffer->least_free_cells =
 		RTE_MIN(buffer->least_free_cells, weir_lease_free_cells(&buffer->shared));
 }

@@ -132,32 +132,37 @@ static inline uint64_t backlog_bytes(const struct choice *c, unsigned int port)
 	       ((view.paused >> c->meta->priority & 1) != 0 ? PAUSED_BYTES : 0);
 }
 
+static __rte_noinline void fade(struct weir_egress_notes *notes,
+				const struct weir_port_facts *facts, uint64_t now_ps)
+{
+	const uint64_t tick_ps = weir_bytes_to_ps(
+		(uint64_t)LOAD_TICK_FRAMES * facts->max_frame_bytes, facts->spec->speed_bps);
+	const uint64_t ticks = (now_ps - notes->fade_ps) / tick_ps + 1;
+
+	if (ticks >= LOAD_TICKS_TO_NOTHING)
+		notes->load_bytes = 0;
+	for (uint64_t i = 0; i < ticks && notes->load_bytes != 0; i++)
+		notes->load_bytes -= WEIR_DIV_CEIL(notes->load_bytes, 8);
+	notes->fade_ps += ticks * tick_ps;
+}
+
 /* What this worker has lately sent to a port, fading with time. */
 static inline uint64_t *load_bytes(const struct choice *c, unsigned int port)
 {
 	struct weir_egress_notes *notes = &c->worker->egresses[port];
-	const struct weir_port_facts *facts = &c->worker->sw->facts[port];
 
-	if (unlikely(c->now_ps >= notes->fade_ps)) {
-		const uint64_t tick_ps =
-			weir_bytes_to_ps((uint64_t)LOAD_TICK_FRAMES * facts->max_frame_bytes,
-					 facts->spec->speed_bps);
-		const uint64_t ticks = (c->now_ps - notes->fade_ps) / tick_ps + 1;
-
-		if (ticks >= LOAD_TICKS_TO_NOTHING)
-			notes->load_bytes = 0;
-		for (uint64_t i = 0; i < ticks && notes->load_bytes != 0; i++)
-			notes->load_bytes -= WEIR_DIV_CEIL(notes->load_bytes, 8);
-		notes->fade_ps += ticks * tick_ps;
-	}
+	if (unlikely(c->now_ps >= notes->fade_ps))
+		fade(notes, &c->worker->sw->facts[port], c->now_ps);
 	return &notes->load_bytes;
 }
 
-static uint64_t flowlet_cost(const struct choice *c, const struct weir_next_hop *hop)
+static __rte_always_inline uint64_t flowlet_cost(const struct choice *c,
+						 const struct weir_next_hop *hop)
 {
-	return (backlog_bytes(c, hop->port) + *load_bytes(c, hop->port) +
-		(uint64_t)FLOWLET_ADVANCE_FRAMES * c->meta->bytes) /
-	       hop->live_weight;
+	const uint64_t bytes = backlog_bytes(c, hop->port) + *load_bytes(c, hop->port) +
+			       (uint64_t)FLOWLET_ADVANCE_FRAMES * c->meta->bytes;
+
+	return hop->live_weight == 1 ? bytes : bytes / hop->live_weight;
 }
 
 static uint64_t spray_cost(const struct choice *c, const struct weir_next_hop *hop)
@@ -179,10 +184,8 @@ cheapest(const struct choice *c, uint32_t first,
 		const uint64_t cost =
 			is_up(c, &c->group->hops[i]) ? cost_of(c, &c->group->hops[i]) : UINT64_MAX;
 
-		if (cost < least) {
-			best = &c->group->hops[i];
-			least = cost;
-		}
+		best = cost < least ? &c->group->hops[i] : best;
+		least = RTE_MIN(cost, least);
 	}
 	return best;
 }
@@ -200,8 +203,8 @@ static inline const struct weir_next_hop *hop_of(const struct weir_route_group *
 	return NULL;
 }
 
-static inline const struct weir_next_hop *by_flowlet(const struct choice *c,
-						     struct weir_flow_slot *slot)
+static __rte_always_inline const struct weir_next_hop *by_flowlet(const struct choice *c,
+								  struct weir_flow_slot *slot)
 {
 	const bool taken = c->now_ps < slot->until_ps;
 	const struct weir_next_hop *hop = taken ? hop_of(c->group, slot) : NULL;
@@ -247,24 +250,52 @@ static inline const struct weir_next_hop *by_spraying(const struct choice *c,
 	return among_live(c, weir_rng_next(&c->worker->rng));
 }
 
-const struct weir_next_hop *weir_balance(struct weir_switch_worker *worker, uint32_t group,
-					 const struct weir_frame_meta *meta, const uint8_t *ip,
-					 uint32_t packet_bytes, uint64_t now_ps)
+static inline const struct weir_route_group *group_of(const struct weir_router *router,
+						      uint32_t route)
 {
-	const struct weir_balance_spec *spec = &worker->sw->spec->balance;
-	struct weir_router *router = worker->router;
-	struct choice c = {.worker = worker,
-			   .group = &router->table->groups[group],
-			   .meta = meta,
-			   .now_ps = now_ps};
+	return &router->table->groups[route & ~WEIR_ROUTE_KIND_MASK];
+}
 
-	if (c.group->hop_count == 1)
-		return is_up(&c, c.group->hops) ? c.group->hops : NULL;
-	c.hash = hash_flow(ip, packet_bytes, spec->fields, router->hash_seed);
-	if (spec->mode == WEIR_BALANCE_ECMP)
-		return by_hash(&c, c.hash);
+static __rte_always_inline void choose(struct weir_switch_worker *worker, struct weir_routed *burst,
+				       unsigned int count, enum weir_balance_mode mode,
+				       uint64_t now_ps)
+{
+	const struct weir_router *router = worker->router;
+	const uint32_t slot_mask = worker->sw->spec->balance.table_entries - 1;
 
-	struct weir_flow_slot *slot = &router->flows[c.hash & (spec->table_entries - 1)];
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		if (!weir_route_is_group(r->route))
+			continue;
 
-	return spec->mode == WEIR_BALANCE_FLOWLET ? by_flowlet(&c, slot) : by_spraying(&c, slot);
+		const struct choice c = {worker, group_of(router, r->route),
+					 weir_frame_meta(r->frame), r->hash, now_ps};
+
+		if (c.group->hop_count == 1)
+			r->hop = is_up(&c, c.group->hops) ? c.group->hops : NULL;
+		else if (mode == WEIR_BALANCE_ECMP)
+			r->hop = by_hash(&c, c.hash);
+		else if (mode == WEIR_BALANCE_FLOWLET)
+			r->hop = by_flowlet(&c, &router->flows[c.hash & slot_mask]);
+		else
+			r->hop = by_spraying(&c, &router->flows[c.hash & slot_mask]);
+	}
+}
+
+void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
+		  uint64_t now_ps)
+{
+	const struct weir_balance_spec spec = worker->sw->spec->balance;
+	const struct weir_router *router = worker->router;
+
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		if (!weir_route_is_group(r->route) || group_of(router, r->route)->hop_count == 1)
+			continue;
+		r->hash = hash_flow(r->ip, r->parsed.packet_bytes, spec.fields, router->hash_seed);
+		if (router->flows != NULL)
+			rte_prefetch0(&router->flows[r->hash & (spec.table_entries - 1)]);
+	}
+	if (spec.mode == WEIR_BALANCE_FLOWLET)
+		choose(worker, burst, count, WEIR_BALANCE_FLOWLET, now_ps);
+	else
+		choose(worker, burst, count, spec.mode, now_ps);
 }

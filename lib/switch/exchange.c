@@ -114,9 +114,9 @@ void weir_exchange_destroy(struct weir_switch *sw)
 }
 
 void weir_exchange_send(struct weir_exchange *exchange, unsigned int to_worker,
-			struct rte_mbuf *frame)
+			struct weir_fifo frames)
 {
-	weir_fifo_push(&exchange->outboxes[to_worker], frame);
+	weir_fifo_append(&exchange->outboxes[to_worker], frames);
 }
 
 void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,
@@ -229,14 +229,14 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 	unsigned int count =
 		rte_ring_sc_dequeue_burst(channel->frames, (void **)frames, FRAME_SLOTS, NULL);
 
+	/* All three lines are in the other worker's cache, and are written here in the end. */
 	for (unsigned int i = 0; i < count; i++)
-		rte_prefetch0(weir_frame_meta(frames[i]));
+		weir_frame_prefetch(frames[i]);
 	/* An answer to these frames must find the addresses that were announced before them. */
 	take_addresses(worker, channel, now_ps);
 	if (count > 0)
 		worker->busy_ps = now_ps;
-	for (unsigned int i = 0; i < count; i++)
-		weir_enqueue(worker, frames[i]);
+	weir_enqueue(worker, frames, count);
 	weir_admitted(worker);
 }
 

@@ -12,9 +12,9 @@ int weir_exchange_create(struct weir_switch *sw);
 /* Gives back the frames that are on their way. */
 void weir_exchange_destroy(struct weir_switch *sw);
 
-/* Takes over an admitted frame. It is never dropped: the worker stops receiving instead. */
+/* Takes over admitted frames. They are never dropped: the worker stops receiving instead. */
 void weir_exchange_send(struct weir_exchange *exchange, unsigned int to_worker,
-			struct rte_mbuf *frame);
+			struct weir_fifo frames);
 
 /* Tells the owner of `ingress`, at the next step, that cells of one of its groups are free. */
 void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,

@@ -40,8 +40,9 @@ static void receive_control(const struct weir_arrival *arrival, struct rte_mbuf 
 	weir_watchdog_arm(arrival->worker, arrival->now_ps);
 }
 
-static __rte_always_inline void receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-					uint32_t bytes, enum weir_switch_mode mode)
+/* Classifies the frame and returns true, or takes it over if it goes no further. */
+static __rte_always_inline bool check(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+				      uint32_t bytes, struct weir_parsed *parsed)
 {
 	struct weir_port *port = &arrival->in->port;
 
@@ -49,27 +50,54 @@ static __rte_always_inline void receive(const struct weir_arrival *arrival, stru
 		weir_port_drop(port, frame,
 			       bytes < WEIR_ETHER_BYTES ? WEIR_DROP_malformed : WEIR_DROP_oversize,
 			       WEIR_NO_PRIORITY);
-		return;
+		return false;
 	}
 	if (unlikely(weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) ==
 		     WEIR_ETHER_MAC_CONTROL)) {
 		receive_control(arrival, frame, bytes);
-		return;
+		return false;
 	}
+	*parsed = weir_classify(arrival, frame, bytes);
 
-	struct weir_parsed parsed = weir_classify(arrival, frame, bytes);
-	unsigned int priority = weir_frame_meta(frame)->priority;
+	const unsigned int priority = weir_frame_meta(frame)->priority;
 
-	if (unlikely(parsed.packet_bytes > arrival->facts->mtu_bytes))
+	if (unlikely(parsed->packet_bytes > arrival->facts->mtu_bytes))
 		weir_port_drop(port, frame, WEIR_DROP_oversize, priority);
 	else if (unlikely((arrival->in->shut >> priority & 1) != 0))
 		weir_port_drop(port, frame, WEIR_DROP_watchdog_ingress, priority);
-	else if (mode == WEIR_MODE_BRIDGE)
-		weir_bridge_forward(arrival, frame, parsed);
-	else if (mode == WEIR_MODE_ROUTER)
-		weir_router_receive(arrival, frame, parsed);
 	else
-		wire_forward(arrival, frame, parsed);
+		return true;
+	return false;
+}
+
+/* Compiled once for each mode. Returns the frames' bytes. */
+static __rte_always_inline uint64_t receive(const struct weir_arrival *arrival,
+					    struct rte_mbuf **frames, unsigned int count,
+					    enum weir_switch_mode mode)
+{
+	struct weir_routed routed[WEIR_BURST], *next = routed;
+	uint64_t total_bytes = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+		const uint32_t bytes = weir_frame_bytes(frame);
+		struct weir_parsed parsed;
+
+		total_bytes += bytes;
+		if (unlikely(!check(arrival, frame, bytes, &parsed)))
+			continue;
+		if (mode == WEIR_MODE_BRIDGE) {
+			weir_bridge_forward(arrival, frame, parsed);
+		} else if (mode == WEIR_MODE_WIRE) {
+			wire_forward(arrival, frame, parsed);
+		} else {
+			next->frame = frame;
+			next++->parsed = parsed;
+		}
+	}
+	if (next > routed)
+		weir_router_receive(arrival, routed, (unsigned int)(next - routed));
+	return total_bytes;
 }
 
 void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
@@ -79,22 +107,19 @@ void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned i
 	struct weir_switch_port *in = weir_switch_port_of(port);
 	const enum weir_switch_mode mode = worker->sw->spec->mode;
 	const struct weir_arrival arrival = weir_arrival_at(worker, in->index, now_ps);
-	uint64_t total_bytes = 0;
 
 	worker->busy_ps = now_ps;
-
 	for (unsigned int i = 0; i < count; i++) {
 		rte_prefetch0(weir_frame_data(frames[i]));
 		rte_prefetch0(weir_frame_meta(frames[i]));
 	}
-	for (unsigned int i = 0; i < count; i++) {
-		uint32_t bytes = weir_frame_bytes(frames[i]);
-
-		total_bytes += bytes;
-		receive(&arrival, frames[i], bytes, mode);
-	}
+	if (mode == WEIR_MODE_BRIDGE)
+		port->counters.rx_bytes += receive(&arrival, frames, count, WEIR_MODE_BRIDGE);
+	else if (mode == WEIR_MODE_ROUTER)
+		port->counters.rx_bytes += receive(&arrival, frames, count, WEIR_MODE_ROUTER);
+	else
+		port->counters.rx_bytes += receive(&arrival, frames, count, WEIR_MODE_WIRE);
 	port->counters.rx_frames += count;
-	port->counters.rx_bytes += total_bytes;
 	weir_admitted(worker);
 	/* A frame that was dropped may have asked for a pause that no release will follow. */
 	if (unlikely(port->xoff.wanted != port->xoff.told))

@@ -12,6 +12,11 @@ enum weir_route_kind {
 	WEIR_ROUTE_KIND_MASK = 3 << 24,
 };
 
+static inline bool weir_route_is_group(uint32_t route)
+{
+	return (route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_GROUP;
+}
+
 struct weir_route_group {
 	const struct weir_next_hop *hops;
 	uint32_t hop_count;

@@ -71,66 +71,91 @@ static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *fra
 }
 
 /* Returns false if the frame has to wait, after which its hop is chosen again. */
-static __rte_always_inline bool send_to(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-					struct weir_parsed parsed, const struct weir_ip *hop,
-					unsigned int egress)
+static bool send_to(const struct weir_arrival *arrival, const struct weir_routed *r,
+		    const struct weir_ip *via, unsigned int egress)
 {
 	struct weir_switch_worker *worker = arrival->worker;
+	struct weir_egress_notes *notes = &worker->egresses[egress];
 	const struct weir_port_facts *out = &worker->sw->facts[egress];
 	const struct weir_adjacency *neighbour =
-		weir_adjacencies_find(&worker->router->adjacencies, hop, egress);
+		weir_adjacencies_find(&worker->router->adjacencies, via, egress);
 	const uint64_t mac = likely(neighbour != NULL && neighbour->ask_ps > arrival->now_ps)
 				     ? neighbour->mac
-				     : weir_discovery_resolve(arrival, hop, egress);
+				     : weir_discovery_resolve(arrival, via, egress);
 
 	if (unlikely(mac == 0)) {
-		weir_discovery_hold(arrival, frame);
+		weir_discovery_hold(arrival, r->frame);
 		return false;
 	}
-	weir_put_mac(weir_frame_data(frame), mac);
-	weir_put_mac(weir_frame_data(frame) + 6, out->spec->mac);
-	weir_frame_meta(frame)->egress = (uint16_t)egress;
-	if (unlikely(parsed.packet_bytes > out->mtu_bytes ||
-		     ((parsed.tci >= 0 || out->spec->vlan >= 0) &&
-		      !weir_retag(worker->sw, frame, parsed.tci, out->spec->vlan))))
-		drop(arrival, frame, WEIR_DROP_egress_mtu);
+	weir_put_mac(notes->macs, mac);
+	weir_put_mac(notes->macs + 6, out->spec->mac);
+	notes->hop = out->spec->vlan < 0 ? r->hop : NULL;
+	notes->burst = worker->router->burst;
+	weir_put_mac(weir_frame_data(r->frame), mac);
+	weir_put_mac(weir_frame_data(r->frame) + 6, out->spec->mac);
+	weir_frame_meta(r->frame)->egress = (uint16_t)egress;
+	if (unlikely(r->parsed.packet_bytes > out->mtu_bytes ||
+		     ((r->parsed.tci >= 0 || out->spec->vlan >= 0) &&
+		      !weir_retag(worker->sw, r->frame, r->parsed.tci, out->spec->vlan))))
+		drop(arrival, r->frame, WEIR_DROP_egress_mtu);
 	else
-		weir_admit(worker, frame);
+		weir_admit(worker, r->frame);
 	return true;
 }
 
-static __rte_always_inline void follow(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-				       struct weir_parsed parsed, uint32_t route)
+static inline void send_to_hop(const struct weir_arrival *arrival, const struct weir_routed *r)
 {
 	struct weir_switch_worker *worker = arrival->worker;
-	const uint32_t index = route & ~WEIR_ROUTE_KIND_MASK;
-	const uint32_t bytes = weir_frame_meta(frame)->bytes;
-	const uint8_t *ip = ip_of(frame, parsed);
-	const struct weir_next_hop *hop = NULL;
-	struct weir_next_hop direct;
-	bool balanced = false;
+	struct weir_router *router = worker->router;
+	struct weir_frame_meta *meta = weir_frame_meta(r->frame);
+	const uint16_t egress = r->hop->port;
+	struct weir_egress_notes *notes = &worker->egresses[egress];
+	const uint32_t group = r->route & ~WEIR_ROUTE_KIND_MASK;
+	const uint32_t bytes = router->table->groups[group].hop_count > 1 ? meta->bytes : 0;
 
-	if ((route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_GROUP) {
-		hop = weir_balance(worker, index, weir_frame_meta(frame), ip, parsed.packet_bytes,
-				   arrival->now_ps);
-		balanced = worker->router->table->groups[index].hop_count > 1;
-	} else if ((route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
-		   weir_port_is_usable(&worker->sw->facts[index])) {
-		direct = (struct weir_next_hop){.via = weir_ip_dst(ip), .port = (uint16_t)index};
-		hop = &direct;
+	if (likely(notes->hop == r->hop && notes->burst == router->burst && r->parsed.tci < 0 &&
+		   r->parsed.packet_bytes <= worker->sw->facts[egress].mtu_bytes)) {
+		memcpy(r->ip - WEIR_ETHER_BYTES, notes->macs, sizeof(notes->macs));
+		meta->egress = egress;
+		weir_admit(worker, r->frame);
+	} else if (!send_to(arrival, r, &r->hop->via, egress)) {
+		return;
 	}
-	if (unlikely(hop == NULL)) {
-		drop(arrival, frame, WEIR_DROP_no_route);
-	} else if (send_to(arrival, frame, parsed, &hop->via, hop->port) && balanced) {
-		worker->router->group_bytes[index] += bytes;
-		worker->egresses[hop->port].balanced_bytes += bytes;
+	router->group_bytes[group] += bytes;
+	notes->balanced_bytes += bytes;
+}
+
+/* The frames have their routes. */
+static void follow(const struct weir_arrival *arrival, struct weir_routed *burst,
+		   unsigned int count)
+{
+	struct weir_switch_worker *worker = arrival->worker;
+
+	worker->router->burst++;
+	weir_balance(worker, burst, count, arrival->now_ps);
+	for (const struct weir_routed *r = burst; r < burst + count; r++) {
+		const uint32_t index = r->route & ~WEIR_ROUTE_KIND_MASK;
+
+		if (r->hop != NULL) {
+			send_to_hop(arrival, r);
+		} else if ((r->route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
+			   weir_port_is_usable(&worker->sw->facts[index])) {
+			const struct weir_ip dst = weir_ip_dst(r->ip);
+
+			send_to(arrival, r, &dst, index);
+		} else {
+			drop(arrival, r->frame, WEIR_DROP_no_route);
+		}
 	}
 }
 
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed)
 {
-	follow(arrival, frame, parsed, look_up(arrival, ip_of(frame, parsed)));
+	struct weir_routed routed = {.frame = frame, .parsed = parsed, .ip = ip_of(frame, parsed)};
+
+	routed.route = look_up(arrival, routed.ip);
+	follow(arrival, &routed, 1);
 }
 
 /* Takes over a frame that goes no further than this router. */
@@ -159,7 +184,7 @@ static inline bool is_sound(const uint8_t *ip, unsigned int ether_type, uint32_t
 	const unsigned int header_bytes = (ip[0] & 0x0f) * 4;
 
 	return weir_get16(ip + 2) >= header_bytes && weir_get16(ip + 2) <= bytes &&
-	       weir_checksum_finish(weir_checksum_sum(ip, header_bytes)) == 0;
+	       weir_ipv4_checksum_is_right(ip);
 }
 
 /* What is to or from a multicast, broadcast or IPv6 link-local address stays on its link. */
@@ -171,36 +196,50 @@ static inline bool is_routable(const uint8_t *ip)
 					: dst[0] < 0xfe && ip[8] < 0xfe;
 }
 
-void weir_router_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-			 struct weir_parsed parsed)
+/* Sets the frame's route and returns true, or takes it over if it is not to be forwarded. */
+static inline bool take_in(const struct weir_arrival *arrival, struct weir_routed *r)
 {
 	const struct weir_port_spec *port = arrival->facts->spec;
-	const int vlan = parsed.tci < 0 ? 0 : parsed.tci & WEIR_VLAN_ID_MASK;
-	uint8_t *ip = ip_of(frame, parsed);
+	const int vlan = r->parsed.tci < 0 ? 0 : r->parsed.tci & WEIR_VLAN_ID_MASK;
+	uint8_t *ip = ip_of(r->frame, r->parsed);
 	const unsigned int type = weir_get16(ip - 2);
 
 	if (unlikely(vlan != 0 && vlan != port->vlan)) {
-		drop(arrival, frame, WEIR_DROP_vlan);
-		return;
+		drop(arrival, r->frame, WEIR_DROP_vlan);
+		return false;
 	}
-	if (unlikely(weir_ether_dst(weir_frame_data(frame)) != port->mac ||
+	if (unlikely(weir_ether_dst(weir_frame_data(r->frame)) != port->mac ||
 		     (type != WEIR_ETHER_IPV4 && type != WEIR_ETHER_IPV6))) {
-		consume(arrival, frame, parsed, false);
-		return;
+		consume(arrival, r->frame, r->parsed, false);
+		return false;
 	}
-	if (unlikely(!is_sound(ip, type, parsed.packet_bytes))) {
-		drop(arrival, frame, WEIR_DROP_malformed);
-		return;
+	if (unlikely(!is_sound(ip, type, r->parsed.packet_bytes))) {
+		drop(arrival, r->frame, WEIR_DROP_malformed);
+		return false;
 	}
+	r->ip = ip;
+	r->route = look_up(arrival, ip);
+	r->hop = NULL;
+	if (unlikely(r->route == WEIR_ROUTE_OWN || !is_routable(ip))) {
+		consume(arrival, r->frame, r->parsed, is_routable(ip));
+		return false;
+	}
+	if (likely(weir_ip_take_hop(ip)))
+		return true;
+	weir_icmp_time_exceeded(arrival, r->frame, r->parsed);
+	drop(arrival, r->frame, WEIR_DROP_ttl);
+	return false;
+}
 
-	const uint32_t route = look_up(arrival, ip);
+void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
+			 unsigned int count)
+{
+	unsigned int kept = 0;
 
-	if (unlikely(route == WEIR_ROUTE_OWN || !is_routable(ip))) {
-		consume(arrival, frame, parsed, is_routable(ip));
-	} else if (likely(weir_ip_take_hop(ip))) {
-		follow(arrival, frame, parsed, route);
-	} else {
-		weir_icmp_time_exceeded(arrival, frame, parsed);
-		drop(arrival, frame, WEIR_DROP_ttl);
+	for (unsigned int i = 0; i < count; i++) {
+		if (unlikely(kept != i))
+			burst[kept] = burst[i];
+		kept += take_in(arrival, &burst[kept]);
 	}
+	follow(arrival, burst, kept);
 }

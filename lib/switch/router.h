@@ -15,6 +15,16 @@ struct weir_flow_slot {
 	uint16_t port;
 };
 
+/* A frame on its way through a router, which takes a burst through one stage after another. */
+struct weir_routed {
+	struct rte_mbuf *frame;
+	struct weir_parsed parsed;
+	uint8_t *ip;
+	uint32_t route; /* from the FIB */
+	uint64_t hash;
+	const struct weir_next_hop *hop; /* of a route with a group; NULL if none is up */
+};
+
 /* One worker's own. */
 struct weir_router {
 	const struct weir_route_table *table;
@@ -27,6 +37,7 @@ struct weir_router {
 	uint64_t due_ps; /* when to look at those again, or to greet the neighbours */
 	uint64_t icmp_ps; /* when the ICMP errors so far are paid for */
 	uint64_t flowlets;
+	uint64_t burst; /* counts up, to date what the egress notes say of a next hop */
 	bool greeted;
 	const struct weir_lab *lab;
 };
@@ -38,19 +49,18 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab 
 		       uint64_t hash_seed, const struct weir_switch_options *options);
 void weir_router_destroy(struct weir_switch_worker *worker);
 
-/* Takes over a classified frame that has come in. */
-void weir_router_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-			 struct weir_parsed parsed);
+/* Takes over classified frames that have come in. Only `frame` and `parsed` are set. */
+void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
+			 unsigned int count);
 /* Takes over a frame with a sound IP header, and sends it on without touching its TTL. */
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed);
 
 /* balance.c */
 
-/* The next hop for the packet at `ip`, or NULL if none is up. */
-const struct weir_next_hop *weir_balance(struct weir_switch_worker *worker, uint32_t group,
-					 const struct weir_frame_meta *meta, const uint8_t *ip,
-					 uint32_t packet_bytes, uint64_t now_ps);
+/* Sets the hop of each frame whose route is a group. */
+void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
+		  uint64_t now_ps);
 
 /* discovery.c */
 

@@ -38,6 +38,10 @@ struct weir_egress_notes {
 	uint64_t load_bytes;
 	uint64_t fade_ps; /* when the load next fades */
 	uint64_t balanced_bytes;
+	/* The next hop that a router last sent an untagged frame to, in which burst, and how. */
+	const struct weir_next_hop *hop;
+	uint64_t burst;
+	uint8_t macs[WEIR_ETHER_TYPE_AT];
 	uint64_t pauses_caused;
 	uint64_t pauses_relayed;
 };
@@ -69,10 +73,12 @@ struct weir_switch_port {
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
 };
 
-/* Frames in a row that go from one port to one queue, and have yet to be admitted. */
+#define WEIR_OPEN_RUNS 16
+
+/* Frames of one burst that go from one port to one queue, and have yet to be admitted. */
 struct weir_run {
-	struct weir_fifo frames;
-	uint32_t key;
+	struct weir_fifo frames; /* its last frame's link is not set */
+	uint32_t key; /* 0 if there are none */
 	uint32_t cells;
 };
 
@@ -80,7 +86,8 @@ struct weir_switch_worker {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_node node;
 	struct weir_switch *sw;
 	unsigned int index;
-	struct weir_run run; /* empty between calls to the node */
+	uint32_t open_runs; /* a mask; 0 between calls to the node */
+	struct weir_run runs[WEIR_OPEN_RUNS];
 	struct weir_buffer buffer;
 	struct weir_mac_table macs; /* of a bridge */
 	struct weir_router *router; /* or NULL */

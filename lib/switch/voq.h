@@ -63,7 +63,7 @@ static inline struct rte_mbuf *weir_queue_pop(struct weir_queue *queue)
 		return frame;
 	}
 	/* In a deep queue the next frame has left the cache. */
-	rte_prefetch0(weir_frame_meta(voq->frames.head));
+	weir_frame_prefetch(voq->frames.head);
 	if (voq->credit_bytes <= 0) {
 		voq->credit_bytes += queue->quantum_bytes;
 		queue->last = voq;

@@ -85,6 +85,17 @@ static inline void weir_ipv4_set_checksum(uint8_t *ip)
 	weir_put16(ip + 10, weir_checksum_finish(weir_checksum_sum(ip, (ip[0] & 0x0f) * 4)));
 }
 
+/* The sum is the same in either byte order, and in words of any width. */
+static inline bool weir_ipv4_checksum_is_right(const uint8_t *ip)
+{
+	uint32_t words[WEIR_IPV4_BYTES / 4];
+
+	if (ip[0] != 0x45)
+		return weir_checksum_finish(weir_checksum_sum(ip, (ip[0] & 0x0f) * 4)) == 0;
+	memcpy(words, ip, sizeof(words));
+	return ((uint64_t)words[0] + words[1] + words[2] + words[3] + words[4]) % 0xffff == 0;
+}
+
 /* Of a message of `bytes` that follows the IPv6 header at once. Zero if its checksum is right. */
 static inline uint16_t weir_icmpv6_checksum(const uint8_t *ip, uint32_t bytes)
 {
