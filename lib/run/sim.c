@@ -87,9 +87,16 @@ static void launch(struct weir_sim *sim, struct weir_sim_link *link, struct rte_
 		weir_pool_put(&sim->pool, frame);
 		return;
 	}
-	weir_frame_meta(frame)->arrival_ps = link->port->pacer.free_ps + link->delay_ps;
+
+	const uint64_t arrival_ps = link->port->pacer.free_ps + link->delay_ps;
+
+	/* Each frame holds the time of the next, which can then stay out of the cache until then.
+	 */
+	weir_frame_meta(frame)->arrival_ps = WEIR_NEVER;
 	if (weir_fifo_is_empty(&link->in_flight))
-		schedule(sim, &link->arrive, weir_frame_meta(frame)->arrival_ps);
+		schedule(sim, &link->arrive, arrival_ps);
+	else
+		weir_frame_meta(link->in_flight.tail)->arrival_ps = arrival_ps;
 	weir_fifo_push(&link->in_flight, frame);
 }
 
@@ -113,10 +120,9 @@ static void run_arrive(struct weir_sim *sim, struct event *event)
 	struct weir_sim_link *end = link->reverse;
 	struct rte_mbuf *frame = weir_fifo_pop(&link->in_flight);
 
-	schedule(sim, event,
-		 weir_fifo_is_empty(&link->in_flight)
-			 ? WEIR_NEVER
-			 : weir_frame_meta(link->in_flight.head)->arrival_ps);
+	if (!weir_fifo_is_empty(&link->in_flight))
+		weir_frame_prefetch(link->in_flight.head);
+	schedule(sim, event, weir_frame_meta(frame)->arrival_ps);
 	capture(sim, end, frame);
 	weir_port_rx(end->port, &frame, 1, sim->now_ps);
 	review_port(sim, end);
