@@ -133,6 +133,7 @@ int weir_foreign_create(const struct weir_connection *connection, unsigned int s
 		return rc;
 	(*qp)->part.receive = receive;
 	(*qp)->data.poll = send_data;
+	(*qp)->data.repeat = NULL;
 	(*qp)->acks.poll = send_ack;
 	(*qp)->cnps.poll = send_cnp;
 	*own = (struct weir_qp_identity){qpn, WEIR_MAX_READS, own_region(qpn)};

@@ -8,6 +8,7 @@ sources += files(
   'path.c',
   'qp.c',
   'receive.c',
+  'repeat.c',
   'replay.c',
   'replay_sink.c',
   'requester.c',

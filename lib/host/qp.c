@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A queue pair as a whole: connecting it, pacing its data, and sorting what arrives. */
 #include "host/qp_state.h"
+#include "host/repeat.h"
 
 /* When congestion control lets the next frame go. Sets when to look again if that is later. */
 static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t now_ps)
@@ -17,12 +18,43 @@ static inline uint64_t work_due_ps(const struct weir_qp *qp)
 	return qp->responder.read_count > 0 ? 0 : weir_requester_due_ps(qp);
 }
 
+/* Tells congestion control of a frame that was due at *due_ps, and sets that for the next. */
+static inline uint64_t pace(struct weir_qp *qp, uint64_t *due_ps, uint64_t oldest_ps,
+			    uint64_t now_ps)
+{
+	uint64_t wake_ps;
+
+	qp->paced_ps = RTE_MAX(*due_ps, oldest_ps);
+	qp->rate_control->sent(&qp->congestion_state, qp->paced_bytes, now_ps);
+	*due_ps = paced_ps(qp, &wake_ps, now_ps);
+	return wake_ps;
+}
+
+/* The queue pair after next, and the message of the next, which came two turns ago. */
+static inline void prefetch_turns(const struct weir_sender *next)
+{
+	const char *later = (const char *)next->next - offsetof(struct weir_qp, data);
+
+	if (next->poll != weir_qp_send_data)
+		return;
+
+	const struct weir_requester *requester =
+		(const void *)((const char *)next + (offsetof(struct weir_qp, requester) -
+						     offsetof(struct weir_qp, data)));
+
+	rte_prefetch0(weir_work_at(requester, requester->sent));
+	for (size_t at = 0; at < offsetof(struct weir_qp, acks); at += RTE_CACHE_LINE_SIZE)
+		rte_prefetch0(later + at);
+}
+
 uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
 	uint64_t wake_ps = work_due_ps(qp);
 	uint64_t due_ps = 0;
 
+	if (qp->host->part_count > WEIR_CACHED_PARTS)
+		prefetch_turns(sender->next);
 	if (wake_ps <= now_ps && qp->rate_control != NULL)
 		due_ps = paced_ps(qp, &wake_ps, now_ps);
 	if (wake_ps > now_ps)
@@ -36,12 +68,36 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 		weir_requester_send(qp, *frame, now_ps);
 	if (qp->rate_control != NULL) {
 		qp->paced_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
-		qp->paced_ps =
-			RTE_MAX(due_ps, weir_time_before(now_ps, weir_host_leeway_ps(qp->host)));
-		qp->rate_control->sent(&qp->congestion_state, qp->paced_bytes, now_ps);
-		paced_ps(qp, &wake_ps, now_ps);
+		wake_ps = pace(qp, &due_ps, weir_time_before(now_ps, weir_host_leeway_ps(qp->host)),
+			       now_ps);
 	}
 	return RTE_MAX(wake_ps, work_due_ps(qp));
+}
+
+static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
+	struct weir_pool *pool = qp->host->node.pool;
+	const uint32_t plain = weir_requester_plain_frames(
+		qp, weir_frame_data(repeat->model) + qp->path.l4_at + WEIR_UDP_BYTES);
+	const unsigned int most = RTE_MIN(repeat->max, plain);
+	uint64_t wake_ps = now_ps;
+
+	if (most == 0 || !weir_pool_get_burst(pool, repeat->frames, most))
+		return now_ps;
+	if (qp->rate_control != NULL) {
+		const uint64_t oldest_ps = weir_time_before(now_ps, weir_host_leeway_ps(qp->host));
+
+		for (uint64_t due_ps = paced_ps(qp, &wake_ps, now_ps);
+		     repeat->count < most && wake_ps <= now_ps; repeat->count++)
+			wake_ps = pace(qp, &due_ps, oldest_ps, now_ps);
+		weir_pool_put_burst(pool, repeat->frames + repeat->count, most - repeat->count);
+	} else {
+		repeat->count = most;
+	}
+	weir_repeat_fill(repeat, qp->host, &qp->path, NULL);
+	weir_requester_sent_plain(qp, repeat->count);
+	return wake_ps;
 }
 
 uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
@@ -201,8 +257,10 @@ int weir_qp_create(const struct weir_connection *connection, unsigned int side,
 	qp->remote_region.key = remote_qpn;
 	qp->observer = connection->observer;
 	qp->context = connection->context;
-	qp->data = (struct weir_sender){
-		.poll = weir_qp_send_data, .class = path.priority, .lane = WEIR_LANE_DATA};
+	qp->data = (struct weir_sender){.poll = weir_qp_send_data,
+					.repeat = send_more,
+					.class = path.priority,
+					.lane = WEIR_LANE_DATA};
 	qp->acks = (struct weir_sender){.poll = weir_responder_send_ack, .class = path.priority};
 	qp->cnps = (struct weir_sender){.poll = weir_qp_send_cnp, .class = spec->cnp_priority};
 	init_congestion(qp);

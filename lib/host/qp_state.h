@@ -93,27 +93,29 @@ struct weir_selective {
 	struct weir_alarm alarm;
 };
 
+/* What a frame of data needs comes first: the receiver's up to `data`, the sender's up to `acks`.
+ */
 struct weir_qp {
 	struct weir_part part;
 	struct weir_host *host;
 	struct weir_traffic *traffic;
 	const struct weir_transport_spec *spec;
-	/* The congestion control, under the name of its kind. Any of these may be NULL. */
+	struct weir_selective *selective; /* or NULL */
+	uint64_t newest_stamp_ps;
+	uint64_t delivered_bytes;
+	struct weir_responder responder;
+	struct weir_path path;
+	struct weir_sender data; /* requests, and READ responses */
+	/* The congestion control, under the name of its kind. Either may be NULL. */
 	const struct weir_congestion_ops *rate_control;
 	const struct weir_congestion_ops *window_control;
-	struct weir_selective *selective;
 	uint32_t remote_qpn;
 	uint32_t paced_bytes; /* the wire bytes of its last frame of data */
 	uint64_t paced_ps; /* when that was due */
-	uint64_t newest_stamp_ps;
-	uint64_t delivered_bytes;
-	struct weir_sender data; /* requests, and READ responses */
-	struct weir_path path;
 	struct weir_requester requester;
-	struct weir_responder responder;
+	union weir_congestion_state congestion_state;
 	struct weir_sender acks;
 	struct weir_sender cnps;
-	union weir_congestion_state congestion_state;
 	struct weir_region remote_region;
 	uint32_t qpn;
 	const struct weir_qp_observer *observer;
@@ -135,6 +137,36 @@ static inline uint64_t weir_first_seq(uint32_t psn)
 static inline struct weir_work *weir_work_at(const struct weir_requester *requester, uint32_t count)
 {
 	return &requester->queue[count & (requester->queue_slots - 1)];
+}
+
+static inline bool weir_qp_is_resending(const struct weir_qp *qp)
+{
+	return qp->selective != NULL && qp->selective->wanted_count > 0;
+}
+
+static inline uint32_t weir_flight_frames(const struct weir_requester *requester)
+{
+	return (uint32_t)(requester->next_seq - requester->acked_seq);
+}
+
+/* When the requester may send its next frame, but for pacing. */
+static inline uint64_t weir_requester_due_ps(const struct weir_qp *qp)
+{
+	const struct weir_requester *requester = &qp->requester;
+
+	if (unlikely(weir_qp_is_resending(qp)))
+		return 0;
+
+	if (requester->sent == requester->posted ||
+	    weir_flight_frames(requester) >= requester->window_frames)
+		return WEIR_NEVER;
+
+	const struct weir_message *message = &weir_work_at(requester, requester->sent)->message;
+
+	if (message->verb == WEIR_VERB_READ &&
+	    requester->sent - requester->completed >= requester->max_reads)
+		return WEIR_NEVER;
+	return RTE_MAX(message->start_ps, requester->not_ready_ps);
 }
 
 static inline uint32_t weir_qp_frames_for(const struct weir_qp *qp, uint32_t bytes)
@@ -187,8 +219,10 @@ bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *pac
 
 /* requester.c */
 void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
-/* When it may send its next frame, but for pacing. */
-uint64_t weir_requester_due_ps(const struct weir_qp *qp);
+/* How many of its next frames are like the one that it has just made, but for their PSNs. */
+uint32_t weir_requester_plain_frames(const struct weir_qp *qp, const uint8_t *last_bth);
+/* Does the books for `count` of those, which the caller makes. */
+void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count);
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
 void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);
 

@@ -4,6 +4,9 @@
 #include "host/state.h"
 #include "host/stream.h"
 
+/* Of a part, from its start. */
+#define RECEIVING_LINES 3
+
 static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)
 {
 	const uint8_t *data = weir_frame_data(frame);
@@ -97,6 +100,20 @@ static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *fr
 	return WEIR_NO_DROP;
 }
 
+/* This only guesses where the QP number is: a wrong guess costs nothing but the prefetch. */
+static inline void prefetch_part(const struct weir_host *host, const uint8_t *data)
+{
+	const uint32_t l3_at = weir_get16(data + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_VLAN
+				       ? WEIR_ETHER_BYTES + WEIR_VLAN_BYTES
+				       : WEIR_ETHER_BYTES;
+	const uint32_t l4_at =
+		l3_at + (weir_ip_version(data + l3_at) == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
+	const uint32_t index = weir_bth_qpn(data + l4_at + WEIR_UDP_BYTES) - WEIR_FIRST_QPN;
+
+	for (size_t line = 0; index < host->part_count && line < RECEIVING_LINES; line++)
+		rte_prefetch0((const char *)host->parts[index] + line * RTE_CACHE_LINE_SIZE);
+}
+
 void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		  uint64_t now_ps)
 {
@@ -107,6 +124,8 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 		rte_prefetch0(weir_frame_data(frames[i]));
 	if (unlikely(host->replay_sinks != NULL))
 		count = weir_replay_take(host, frames, count, now_ps);
+	for (unsigned int i = 0; host->part_count > WEIR_CACHED_PARTS && i < count; i++)
+		prefetch_part(host, weir_frame_data(frames[i]));
 	for (unsigned int i = 0; i < count; i++) {
 		uint32_t bytes = weir_frame_bytes(frames[i]);
 		enum weir_drop drop = receive(host, frames[i], bytes, now_ps);

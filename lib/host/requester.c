@@ -34,35 +34,6 @@ bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64
 	return true;
 }
 
-static inline bool is_resending(const struct weir_qp *qp)
-{
-	return qp->selective != NULL && qp->selective->wanted_count > 0;
-}
-
-static inline uint32_t flight_frames(const struct weir_requester *requester)
-{
-	return (uint32_t)(requester->next_seq - requester->acked_seq);
-}
-
-uint64_t weir_requester_due_ps(const struct weir_qp *qp)
-{
-	const struct weir_requester *requester = &qp->requester;
-
-	if (unlikely(is_resending(qp)))
-		return 0;
-
-	if (requester->sent == requester->posted ||
-	    flight_frames(requester) >= requester->window_frames)
-		return WEIR_NEVER;
-
-	const struct weir_message *message = &weir_work_at(requester, requester->sent)->message;
-
-	if (message->verb == WEIR_VERB_READ &&
-	    requester->sent - requester->completed >= requester->max_reads)
-		return WEIR_NEVER;
-	return RTE_MAX(message->start_ps, requester->not_ready_ps);
-}
-
 /* The alarm is left where it is, and put off when it rings, so that an ACK costs no heap work. */
 static inline void start_timer(struct weir_qp *qp, uint64_t now_ps)
 {
@@ -130,7 +101,7 @@ void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t no
 	const struct weir_work *work = weir_work_at(requester, requester->sent);
 	const uint64_t seq = requester->next_seq;
 
-	if (unlikely(is_resending(qp))) {
+	if (unlikely(weir_qp_is_resending(qp))) {
 		resend(qp, frame, now_ps);
 		return;
 	}
@@ -138,12 +109,44 @@ void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t no
 
 	const bool last = requester->next_seq == work->end_seq;
 	const bool ask = last || requester->unasked_frames + 1 >= requester->ask_every ||
-			 flight_frames(requester) >= requester->window_frames;
+			 weir_flight_frames(requester) >= requester->window_frames;
 
 	make(qp, frame, requester->sent, seq, ask, now_ps);
 	requester->new_seq = RTE_MAX(requester->new_seq, requester->next_seq);
 	requester->unasked_frames = ask ? 0 : requester->unasked_frames + 1;
 	requester->sent += last;
+}
+
+uint32_t weir_requester_plain_frames(const struct weir_qp *qp, const uint8_t *last_bth)
+{
+	const struct weir_requester *requester = &qp->requester;
+	const uint8_t opcode = weir_bth_opcode(last_bth);
+
+	if ((opcode != WEIR_OP_SEND_MIDDLE && opcode != WEIR_OP_WRITE_MIDDLE) ||
+	    weir_bth_ack_request(last_bth))
+		return 0;
+
+	const uint32_t left =
+		(uint32_t)(weir_work_at(requester, requester->sent)->end_seq - requester->next_seq);
+	const uint32_t unasked = requester->ask_every - requester->unasked_frames;
+	const uint32_t window = requester->window_frames - weir_flight_frames(requester);
+	const uint32_t asks_in = RTE_MIN(unasked, window);
+
+	return RTE_MIN(left, asks_in) - 1;
+}
+
+void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count)
+{
+	struct weir_requester *requester = &qp->requester;
+	struct weir_traffic_counters *counters = &qp->traffic->counters;
+
+	counters->tx_frames += count;
+	counters->data_tx_frames += count;
+	counters->retransmitted_frames +=
+		RTE_MIN((uint64_t)count, requester->new_seq - requester->next_seq);
+	requester->next_seq += count;
+	requester->new_seq = RTE_MAX(requester->new_seq, requester->next_seq);
+	requester->unasked_frames += count;
 }
 
 static void update_window(struct weir_qp *qp)
@@ -161,7 +164,7 @@ static void note_loss(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
 		requester->noticed_ps = now_ps;
 	requester->recover_seq = RTE_MAX(requester->recover_seq, end_seq);
 	if (qp->window_control != NULL) {
-		qp->window_control->lost(&qp->congestion_state, flight_frames(requester));
+		qp->window_control->lost(&qp->congestion_state, weir_flight_frames(requester));
 		update_window(qp);
 	}
 }
@@ -234,7 +237,7 @@ static inline void note_progress(struct weir_qp *qp, uint32_t frames, uint64_t n
 
 	if (qp->window_control != NULL) {
 		qp->window_control->acked(&qp->congestion_state, frames, requester->echoed,
-					  flight_frames(requester));
+					  weir_flight_frames(requester));
 		update_window(qp);
 	}
 	if (likely(requester->recover_seq == 0))

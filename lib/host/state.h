@@ -11,6 +11,8 @@
 
 /* 0 and 1 are InfiniBand's management QPs. */
 #define WEIR_FIRST_QPN 0x100
+/* With more parts than this, a part has left the cache by its next frame. */
+#define WEIR_CACHED_PARTS 256
 
 /* Within a class, answers go before data. */
 enum weir_lane {
@@ -22,6 +24,7 @@ enum weir_lane {
 /* The class of frames that go before all others, and that no pause stops. */
 #define WEIR_CONTROL_CLASS WEIR_PRIORITIES
 
+struct weir_repeat;
 struct weir_sender;
 
 /*
@@ -34,6 +37,9 @@ typedef uint64_t weir_sender_fn(struct weir_sender *sender, struct rte_mbuf **fr
 /* Something with frames to send. Those of one lane that are due take turns, frame by frame. */
 struct weir_sender {
 	weir_sender_fn *poll;
+	/* Makes just what further polls would, as host/repeat.h says, and returns as they do. Or
+	 * NULL. */
+	uint64_t (*repeat)(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps);
 	struct weir_sender *next; /* in its lane's ring; NULL when it is not due */
 	struct weir_timer timer;
 	uint8_t class; /* a priority, or WEIR_CONTROL_CLASS */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "host/stream.h"
 
+#include "host/repeat.h"
 #include "host/schedule.h"
 
 #define SOURCE_PORTS 0x4000
@@ -113,6 +114,33 @@ static inline void write_udp(struct weir_stream *stream, struct rte_mbuf *frame,
 	weir_path_checksum_udp(&stream->path, frame, WEIR_STREAM_UDP_BYTES);
 }
 
+static inline uint16_t next_source_port(struct weir_stream *stream)
+{
+	const uint16_t port = 0xc000 | (stream->first_port + stream->flow) % SOURCE_PORTS;
+
+	stream->flow = stream->flow + 1U < stream->job->stream.flows ? stream->flow + 1 : 0;
+	return port;
+}
+
+/* Counts frames that the pacer has been charged for. Returns when the next is due. */
+static inline uint64_t account(struct weir_stream *stream, unsigned int count, uint64_t now_ps)
+{
+	struct weir_stream_trace *trace = stream->trace;
+
+	for (unsigned int i = 0;
+	     unlikely(trace != NULL) && i < count && trace->sent_count < trace->capacity; i++)
+		trace->sent_ps[trace->sent_count++] = now_ps;
+	stream->traffic->counters.tx_frames += count;
+	stream->traffic->counters.data_tx_frames += count;
+	stream->sent_frames += count;
+	if (likely(stream->sent_frames != stream->job->stream.frames))
+		return stream->schedule.pacer.free_ps;
+	/* The stream lasts until its next frame would have been due. */
+	stream->end_ps = RTE_MIN(stream->end_ps, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
+	weir_alarm_set(stream->host, &stream->alarm, stream->end_ps);
+	return WEIR_NEVER;
+}
+
 static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_stream *stream = WEIR_CONTAINER(sender, struct weir_stream, sender);
@@ -127,24 +155,34 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 
 	uint8_t *payload = weir_path_begin(&stream->path, *frame);
 
-	weir_put16(payload - WEIR_UDP_BYTES,
-		   0xc000 | (stream->first_port + stream->flow) % SOURCE_PORTS);
-	stream->flow = stream->flow + 1U < spec->flows ? stream->flow + 1 : 0;
+	weir_put16(payload - WEIR_UDP_BYTES, next_source_port(stream));
 	if (spec->protocol == WEIR_STREAM_ROCE)
 		write_roce(stream, *frame, payload, now_ps);
 	else
 		write_udp(stream, *frame, payload, now_ps);
-	if (unlikely(stream->trace != NULL) && stream->trace->sent_count < stream->trace->capacity)
-		stream->trace->sent_ps[stream->trace->sent_count++] = now_ps;
-	stream->traffic->counters.tx_frames++;
-	stream->traffic->counters.data_tx_frames++;
 	weir_pacer_charge(&stream->schedule.pacer, wire_bytes(stream));
-	if (likely(++stream->sent_frames != spec->frames))
-		return stream->schedule.pacer.free_ps;
-	/* The stream lasts until its next frame would have been due. */
-	stream->end_ps = RTE_MIN(stream->end_ps, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
-	weir_alarm_set(stream->host, &stream->alarm, stream->end_ps);
-	return WEIR_NEVER;
+	return account(stream, 1, now_ps);
+}
+
+static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps)
+{
+	struct weir_stream *stream = WEIR_CONTAINER(sender, struct weir_stream, sender);
+	const struct weir_stream_spec *spec = &stream->job->stream;
+	/* A stream without a number of frames has 0 there, and the difference wraps. */
+	const uint64_t most = RTE_MIN((uint64_t)repeat->max, spec->frames - stream->sent_frames);
+	struct weir_pacer pacer = stream->schedule.pacer;
+	const unsigned int count =
+		weir_pacer_take(&pacer, wire_bytes(stream), (unsigned int)most, now_ps);
+	uint16_t ports[WEIR_BURST];
+
+	if (!weir_pool_get_burst(stream->host->node.pool, repeat->frames, count))
+		return now_ps;
+	for (unsigned int i = 0; i < count; i++)
+		ports[i] = next_source_port(stream);
+	repeat->count = count;
+	weir_repeat_fill(repeat, stream->host, &stream->path, ports);
+	stream->schedule.pacer = pacer;
+	return account(stream, count, now_ps);
 }
 
 /* An alarm ends it, since a paused stream is not polled. */
@@ -224,7 +262,10 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 	if (sink == NULL || stream == NULL)
 		return NULL;
 	*stream = (struct weir_stream){
-		.sender = {.poll = send, .class = path.priority, .lane = WEIR_LANE_DATA},
+		.sender = {.poll = send,
+			   .repeat = spec->protocol == WEIR_STREAM_ROCE ? send_more : NULL,
+			   .class = path.priority,
+			   .lane = WEIR_LANE_DATA},
 		.host = host,
 		.traffic = options->traffic[0],
 		.job = options->job,

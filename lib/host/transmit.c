@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host's transmit side: whose turn it is. */
-#include "host/state.h"
+#include "host/repeat.h"
 
 static inline uint64_t class_paused_ps(const struct weir_host *host, unsigned int class,
 				       uint64_t now_ps)
@@ -88,25 +88,49 @@ void weir_host_silence(struct weir_host *host, uint64_t now_ps)
 	weir_port_stir(&host->port);
 }
 
-/* Gives the next sender of the class its turn. Returns its frame, or NULL. */
-static inline struct rte_mbuf *take_turn(struct weir_host *host, unsigned int class,
-					 uint64_t now_ps)
+/* Offers a sender that has just made a frame the turns that would follow while the wire is free. */
+static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
+			     struct weir_repeat *repeat, uint64_t now_ps)
+{
+	const uint32_t wire_bytes = weir_wire_bytes(weir_frame_bytes(repeat->model));
+	struct weir_pacer pacer = host->port.pacer;
+
+	weir_pacer_charge(&pacer, wire_bytes);
+	repeat->max = weir_pacer_take(&pacer, wire_bytes,
+				      RTE_MIN(repeat->max, ~(uint32_t)host->stamp_ps), now_ps);
+	return repeat->max > 0 ? sender->repeat(sender, repeat, now_ps) : now_ps;
+}
+
+/* Gives the next sender of the class its turn. Returns how many frames it made, all of one length.
+ */
+static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
+				     struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
 {
 	struct weir_sender **lanes = host->lanes[class];
 	struct weir_sender **last =
 		&lanes[lanes[WEIR_LANE_ANSWERS] != NULL ? WEIR_LANE_ANSWERS : WEIR_LANE_DATA];
 	struct weir_sender *sender = (*last)->next;
-	struct rte_mbuf *frame = NULL;
-	uint64_t due_ps = sender->poll(sender, &frame, now_ps);
 
+	frames[0] = NULL;
+
+	uint64_t due_ps = sender->poll(sender, frames, now_ps);
+	unsigned int count = frames[0] != NULL;
+
+	if (max > 1 && sender == *last && due_ps <= now_ps && count == 1 &&
+	    sender->repeat != NULL) {
+		struct weir_repeat repeat = {frames[0], frames + 1, max - 1, 0};
+
+		due_ps = offer_repeat(host, sender, &repeat, now_ps);
+		count += repeat.count;
+	}
 	if (due_ps <= now_ps) {
 		*last = sender;
-		return frame;
+		return count;
 	}
 	leave_lane(host, sender, now_ps);
 	if (due_ps != WEIR_NEVER)
 		weir_timers_set(&host->waiting, &sender->timer, due_ps);
-	return frame;
+	return count;
 }
 
 static inline unsigned int ready_classes(struct weir_host *host, uint64_t now_ps)
@@ -136,22 +160,21 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 		bool control = ready >> WEIR_CONTROL_CLASS != 0;
 		unsigned int class = unlikely(control) ? WEIR_CONTROL_CLASS
 						       : weir_sched_pick(&port->sched, ready);
-		struct rte_mbuf *frame = take_turn(host, class, now_ps);
+		const unsigned int made = take_turn(host, class, frames + count,
+						    ready == 1U << class ? max - count : 1, now_ps);
 
-		if (frame == NULL)
+		if (made == 0)
 			continue;
-		frames[count++] = frame;
-		weir_frame_meta(frame)->priority = (uint8_t) class;
 		if (unlikely(control)) {
-			weir_port_charge_control(port, frame);
+			weir_port_charge_control(port, frames[count++]);
 			continue;
 		}
 
-		uint32_t bytes = weir_frame_bytes(frame);
+		const uint32_t bytes = weir_frame_bytes(frames[count]);
 
-		weir_pacer_charge(&port->pacer, weir_wire_bytes(bytes));
+		count += weir_pacer_take(&port->pacer, weir_wire_bytes(bytes), made, WEIR_NEVER);
 		weir_sched_charge(&port->sched, ready, class, weir_wire_bytes(bytes));
-		weir_port_count_tx(port, class, 1, bytes);
+		weir_port_count_tx(port, class, made, (uint64_t)made * bytes);
 	}
 	if (unlikely(host->trace != NULL))
 		weir_host_trace_frames(host->trace, frames, count, false, now_ps);

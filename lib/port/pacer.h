@@ -57,3 +57,16 @@ static inline void weir_pacer_charge(struct weir_pacer *pacer, uint32_t wire_byt
 	pacer->free_ps += time >> WEIR_PACER_FRACTION_BITS;
 	pacer->fraction = time & ((1U << WEIR_PACER_FRACTION_BITS) - 1);
 }
+
+/* Charges for as many frames of one length as it allows, up to `max`. Returns how many. */
+static inline unsigned int weir_pacer_take(struct weir_pacer *pacer, uint32_t wire_bytes,
+					   unsigned int max, uint64_t now_ps)
+{
+	struct weir_pacer copy = *pacer;
+	unsigned int count = 0;
+
+	for (; count < max && weir_pacer_allows(&copy, now_ps); count++)
+		weir_pacer_charge(&copy, wire_bytes);
+	*pacer = copy;
+	return count;
+}

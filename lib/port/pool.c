@@ -7,10 +7,9 @@
 #include <rte_errno.h>
 #include <rte_mbuf_pool_ops.h>
 
-#define SLAB_FRAMES 256
-/* Enough to push a tag. With it, the fields and the headers share a cache line. */
-#define HEAP_HEADROOM_BYTES 8
-#define WHOLE_HEADROOM_BYTES 64
+/* The first slab is small, for small labs. The others are huge pages, which spares the TLB. */
+#define FIRST_SLAB_BYTES ((size_t)256 << 10)
+#define SLAB_BYTES ((size_t)RTE_PGSIZE_2M)
 #define MEMPOOL_CACHE_FRAMES 512
 
 struct weir_slab {
@@ -23,19 +22,21 @@ struct weir_pool weir_pool_on_heap(uint32_t room_bytes)
 	return (struct weir_pool){.room_bytes = room_bytes};
 }
 
-static bool grow(struct weir_pool *pool, struct rte_mbuf **spare, uint32_t buffer_bytes)
+/* Frames are laid out as in a mempool, which weir_frame_prefetch() counts on. */
+static bool grow(struct weir_pool *pool, struct rte_mbuf **spare, uint32_t room_bytes)
 {
-	size_t buffer_at = sizeof(struct rte_mbuf) + sizeof(struct weir_frame_meta);
-	size_t stride = RTE_CACHE_LINE_ROUNDUP(buffer_at + buffer_bytes);
-	size_t bytes = sizeof(struct weir_slab) + SLAB_FRAMES * stride;
-	struct weir_slab *slab = aligned_alloc(RTE_CACHE_LINE_SIZE, bytes);
+	const size_t buffer_at = sizeof(struct rte_mbuf) + WEIR_FRAME_PRIVATE_BYTES;
+	const size_t stride = RTE_CACHE_LINE_ROUNDUP(buffer_at + RTE_PKTMBUF_HEADROOM + room_bytes);
+	const size_t bytes = pool->slabs == NULL ? FIRST_SLAB_BYTES : SLAB_BYTES;
+	struct weir_slab *slab = aligned_alloc(bytes, bytes);
 
 	if (slab == NULL)
 		return false;
+	madvise(slab, bytes, MADV_HUGEPAGE);
 	memset(slab, 0, bytes);
 	slab->next = pool->slabs;
 	pool->slabs = slab;
-	for (size_t i = SLAB_FRAMES; i-- > 0;) {
+	for (size_t i = (bytes - sizeof(*slab)) / stride; i-- > 0;) {
 		struct rte_mbuf *frame = (struct rte_mbuf *)(slab->frames + i * stride);
 
 		frame->buf_addr = (char *)frame + buffer_at;
@@ -48,16 +49,16 @@ static bool grow(struct weir_pool *pool, struct rte_mbuf **spare, uint32_t buffe
 }
 
 static inline struct rte_mbuf *take(struct weir_pool *pool, struct rte_mbuf **spare,
-				    uint16_t headroom_bytes, uint32_t room_bytes)
+				    uint32_t room_bytes)
 {
-	if (*spare == NULL && !grow(pool, spare, headroom_bytes + room_bytes))
+	if (*spare == NULL && !grow(pool, spare, room_bytes))
 		return NULL;
 
 	struct rte_mbuf *frame = *spare;
 
 	*spare = weir_frame_meta(frame)->link;
 	pool->in_use++;
-	frame->data_off = headroom_bytes;
+	frame->data_off = RTE_PKTMBUF_HEADROOM;
 	weir_frame_set_held(frame, 0);
 	weir_frame_meta(frame)->elided_bytes = 0;
 	return frame;
@@ -65,15 +66,28 @@ static inline struct rte_mbuf *take(struct weir_pool *pool, struct rte_mbuf **sp
 
 struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool)
 {
-	return take(pool, &pool->spare, HEAP_HEADROOM_BYTES, pool->room_bytes);
+	return take(pool, &pool->spare, pool->room_bytes);
+}
+
+bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsigned int count)
+{
+	if (pool->mempool != NULL)
+		return rte_pktmbuf_alloc_bulk(pool->mempool, frames, count) == 0;
+	for (unsigned int i = 0; i < count; i++) {
+		frames[i] = weir_pool_get_from_heap(pool);
+		if (frames[i] == NULL) {
+			weir_pool_put_burst(pool, frames, i);
+			return false;
+		}
+	}
+	return true;
 }
 
 struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool)
 {
 	struct rte_mbuf *frame = pool->mempool != NULL
 					 ? rte_pktmbuf_alloc(pool->mempool)
-					 : take(pool, &pool->spare_whole, WHOLE_HEADROOM_BYTES,
-						WEIR_WHOLE_ROOM_BYTES);
+					 : take(pool, &pool->spare_whole, WEIR_WHOLE_ROOM_BYTES);
 
 	if (unlikely(frame == NULL))
 		pool->ran_dry = true;

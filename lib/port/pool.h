@@ -48,6 +48,9 @@ static inline struct rte_mbuf *weir_pool_get(struct weir_pool *pool)
 	return frame;
 }
 
+/* Gets all `count`, at most WEIR_BURST, or none. */
+bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsigned int count);
+
 /* Gives back frames, which may come from any pool of the same kind. */
 static inline void weir_pool_put_burst(struct weir_pool *pool, struct rte_mbuf **frames,
 				       unsigned int count)

@@ -103,6 +103,24 @@ uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint3
 	return ~multiply(~weir_icrc(ip, head_bytes), zeros);
 }
 
+/* x^(8 (after_bytes + 4) + power): what a word is multiplied by on its way to the end. */
+static uint32_t word_weight(uint32_t after_bytes, int power)
+{
+	return times_x(tables.length_weight[after_bytes + 8], EXCESS_POWER - 32 + power);
+}
+
+void weir_icrc_patch_portable(const struct weir_icrc_model *model,
+			      uint32_t (*changes)[WEIR_ICRC_WORDS], uint32_t *icrcs,
+			      unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		icrcs[i] = model->icrc;
+		for (unsigned int w = 0; w < WEIR_ICRC_WORDS; w++)
+			icrcs[i] ^= multiply(__builtin_bswap32(changes[i][w]),
+					     word_weight(model->after_bytes[w], 0));
+	}
+}
+
 #ifdef __x86_64__
 #define CLMUL __attribute__((target("pclmul")))
 
@@ -155,6 +173,26 @@ CLMUL static uint32_t sparse_clmul(const uint8_t *ip, uint32_t head_bytes, uint3
 	}
 	return ~reduce(fold(times(fold(sum), tables.length_weight[bytes])));
 }
+
+/* A reflected product gains one x. */
+CLMUL static void patch_clmul(const struct weir_icrc_model *model,
+			      uint32_t (*changes)[WEIR_ICRC_WORDS], uint32_t *icrcs,
+			      unsigned int count)
+{
+	uint32_t weights[WEIR_ICRC_WORDS];
+
+	for (unsigned int w = 0; w < WEIR_ICRC_WORDS; w++)
+		weights[w] = word_weight(model->after_bytes[w], -1);
+	for (unsigned int i = 0; i < count; i++) {
+		__m128i sum = _mm_setzero_si128();
+
+		for (unsigned int w = 0; w < WEIR_ICRC_WORDS; w++)
+			sum = _mm_xor_si128(
+				sum, times(_mm_cvtsi32_si128((int)__builtin_bswap32(changes[i][w])),
+					   weights[w]));
+		icrcs[i] = model->icrc ^ reduce(sum);
+	}
+}
 #endif
 
 uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes)
@@ -166,4 +204,16 @@ uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes
 		return sparse_clmul(ip, head_bytes, bytes);
 #endif
 	return weir_icrc_sparse_portable(ip, head_bytes, bytes);
+}
+
+void weir_icrc_patch(const struct weir_icrc_model *model, uint32_t (*changes)[WEIR_ICRC_WORDS],
+		     uint32_t *icrcs, unsigned int count)
+{
+#ifdef __x86_64__
+	if (tables.clmul) {
+		patch_clmul(model, changes, icrcs, count);
+		return;
+	}
+#endif
+	weir_icrc_patch_portable(model, changes, icrcs, count);
 }

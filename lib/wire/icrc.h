@@ -25,6 +25,21 @@ uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes
 /* What weir_icrc_sparse() does on a processor without carry-less multiplication. */
 uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
 
+/* Packets that differ from one model in a few words of four bytes, none of them a variant field. */
+#define WEIR_ICRC_WORDS 3
+
+struct weir_icrc_model {
+	uint32_t icrc;
+	uint32_t after_bytes[WEIR_ICRC_WORDS]; /* from the end of each word to the ICRC */
+};
+
+/* Sets icrcs[i] for the packet whose words, read as big-endian, are the model's XOR changes[i]. */
+void weir_icrc_patch(const struct weir_icrc_model *model, uint32_t (*changes)[WEIR_ICRC_WORDS],
+		     uint32_t *icrcs, unsigned int count);
+void weir_icrc_patch_portable(const struct weir_icrc_model *model,
+			      uint32_t (*changes)[WEIR_ICRC_WORDS], uint32_t *icrcs,
+			      unsigned int count);
+
 /* Unlike every other field, the ICRC is sent low byte first. */
 static inline uint32_t weir_icrc_get(const uint8_t *at)
 {

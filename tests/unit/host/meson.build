@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['dcqcn', 'dctcp', 'foreign', 'frames', 'recovery', 'resolver', 'selective', 'transport']
+unit_tests = ['dcqcn', 'dctcp', 'foreign', 'frames', 'recovery', 'repeat', 'resolver', 'selective', 'transport']
 unit_support = files('rig.c')

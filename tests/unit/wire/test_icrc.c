@@ -51,10 +51,34 @@ static void every_way_agrees_with_the_definition(void **state UNUSED)
 	}
 }
 
+static void patching_agrees_with_the_definition(void **state UNUSED)
+{
+	struct weir_rng rng = weir_rng_seed(2, WEIR_RNG_TEST, 0);
+
+	for (int round = 0; round < 100; round++) {
+		uint8_t ip[WEIR_MAX_FRAME_BYTES - WEIR_ETHER_BYTES] = {0x45};
+		const uint32_t bytes = 48 + weir_rng_below(&rng, round % 2 ? sizeof(ip) - 48 : 2);
+		const uint32_t at[WEIR_ICRC_WORDS] = {20, 36, 44};
+		struct weir_icrc_model model = {.icrc = reference_icrc(ip, bytes)};
+		uint32_t changes[1][WEIR_ICRC_WORDS], icrc;
+
+		for (unsigned int w = 0; w < WEIR_ICRC_WORDS; w++) {
+			model.after_bytes[w] = bytes - at[w] - 4;
+			changes[0][w] = (uint32_t)weir_rng_next(&rng);
+			weir_put32(ip + at[w], changes[0][w]);
+		}
+		weir_icrc_patch(&model, changes, &icrc, 1);
+		assert_int_equal(icrc, reference_icrc(ip, bytes));
+		weir_icrc_patch_portable(&model, changes, &icrc, 1);
+		assert_int_equal(icrc, reference_icrc(ip, bytes));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_way_agrees_with_the_definition),
+		cmocka_unit_test(patching_agrees_with_the_definition),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

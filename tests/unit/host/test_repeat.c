@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A host that is asked for bursts sends the very frames that it sends one by one. */
+#include "rig.h"
+
+#include "wire/icrc.h"
+
+#define PAIR \
+	"format = 1; defaults = { resolve = false; };" \
+	"hosts = { h0 = { link = \"h1\"; }; h1 = {}; };"
+#define WRITES \
+	"format = 1; transport = { timeout = \"100us\"; retries = 1000; first_psn = 16777000; };" \
+	"jobs = { j = { pattern = \"incast\"; from = \"h1\"; to = \"h0\"; size = \"1GB\";" \
+	"               message = \"300KB\"; }; };"
+#define STREAM \
+	"format = 1; jobs = { j = { pattern = \"stream\"; from = \"h1\"; to = \"h0\";" \
+	"                           duration = \"1s\"; }; };"
+#define PASSES 300
+/* The low half of the stamps wraps on the way. */
+#define START_PS ((UINT64_C(1) << 32) - 5)
+
+struct outcome {
+	uint64_t digest;
+	uint64_t frames;
+	struct weir_traffic_counters counters;
+};
+
+static unsigned int pull(struct weir_port *port, struct rte_mbuf **frames, bool bursts,
+			 uint64_t now_ps)
+{
+	unsigned int count = 0;
+
+	if (bursts)
+		return port->node->ops->tx(port, frames, WEIR_BURST, now_ps);
+	while (count < WEIR_BURST && port->node->ops->tx(port, frames + count, 1, now_ps) == 1)
+		count++;
+	return count;
+}
+
+/* Checks the frame and adds it to the digest. One in a hundred is lost, and as many are marked. */
+static void carry(struct rig *rig, struct outcome *outcome, struct rte_mbuf *frame,
+		  struct weir_port *to, uint64_t now_ps)
+{
+	const uint64_t fate = weir_rng_below(&rig->rng, 100);
+	uint8_t *data = weir_frame_data(frame);
+	struct weir_headers headers;
+
+	assert_int_equal(weir_parse(data, frame->data_len, weir_frame_bytes(frame), &headers),
+			 WEIR_FRAME_ROCE);
+	assert_int_equal(weir_icrc_get(icrc_of(frame, &headers)), true_icrc(frame, &headers));
+	for (uint32_t i = 0; i < frame->data_len; i++)
+		outcome->digest = weir_mix64(outcome->digest + data[i] + now_ps);
+	outcome->frames++;
+	if (fate == 0)
+		weir_ip_mark(data + headers.l3_at);
+	if (fate == 1)
+		weir_pool_put(&rig->sim.pool, frame);
+	else
+		to->node->ops->rx(to, &frame, 1, now_ps);
+}
+
+static struct outcome run(const char *profile, const char *const *overrides, bool bursts)
+{
+	struct rig *rig = rig_create(1, PAIR, profile, overrides);
+	struct weir_port *ports[2] = {rig_port(rig, "h0"), rig_port(rig, "h1")};
+	struct outcome outcome = {0};
+	uint64_t now_ps = START_PS - 5 * WEIR_US;
+
+	ports[1]->attachment.catch_up_ps = 20 * WEIR_US;
+	for (unsigned int pass = 0; pass < PASSES; pass++) {
+		weir_workload_poll(rig->sim.network.workload, 0, now_ps);
+		for (unsigned int side = 0; side < 2; side++) {
+			struct rte_mbuf *frames[WEIR_BURST];
+
+			ports[side]->node->ops->step(ports[side]->node, now_ps);
+			for (unsigned int i = 0, count = pull(ports[side], frames, bursts, now_ps);
+			     i < count; i++)
+				carry(rig, &outcome, frames[i], ports[!side], now_ps);
+		}
+		now_ps = pass == 0 ? START_PS : now_ps + weir_rng_below(&rig->rng, 8 * WEIR_US);
+	}
+	outcome.digest += ports[1]->counters.tx_bytes + ports[1]->pacer.free_ps;
+	weir_workload_report(rig->sim.network.workload, 0, &rig->report);
+	outcome.counters = rig->report.traffic.counters;
+	rig_destroy(rig);
+	return outcome;
+}
+
+static void assert_same(const char *profile, const char *const *overrides)
+{
+	const struct outcome single = run(profile, overrides, false);
+	const struct outcome burst = run(profile, overrides, true);
+
+	assert_true(single.frames > PASSES);
+	assert_memory_equal(&single, &burst, sizeof(single));
+}
+
+#define ASSERT_SAME(profile, ...) assert_same((profile), (const char *const[]){__VA_ARGS__, NULL})
+
+static void of_messages(void **state UNUSED)
+{
+	ASSERT_SAME(WRITES, NULL);
+	ASSERT_SAME(WRITES, "jobs.j.verb=send", "transport.pmtu=256", "transport.ack_every=7");
+	ASSERT_SAME(WRITES, "transport.congestion=dcqcn", "transport.dcqcn.increase_bytes=20KB");
+	ASSERT_SAME(WRITES, "transport.window=20", "defaults.ip_version=6", "defaults.vlan=5");
+	ASSERT_SAME(WRITES, "transport.out_of_order=true", "transport.reorder_timeout=5us");
+	ASSERT_SAME(WRITES, "jobs.j.qps=300");
+}
+
+static void of_streams(void **state UNUSED)
+{
+	ASSERT_SAME(STREAM, "jobs.j.frame=62", "jobs.j.flows=5");
+	ASSERT_SAME(STREAM, "jobs.j.frame=79", "jobs.j.frames=1001");
+	ASSERT_SAME(STREAM, "jobs.j.frame=4170", "jobs.j.rate=60%", "jobs.j.flows=16384");
+	ASSERT_SAME(STREAM, "jobs.j.frame=131", "defaults.ip_version=6", "defaults.vlan=5");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(of_messages),
+		cmocka_unit_test(of_streams),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
