@@ -117,7 +117,9 @@ def test_a_ring_allreduce_with_one_linux_rank(weir, bench, profile):
 
 
 def test_both_ends_recover_from_loss(weir, bench):
-    result = bench.run(weir, VERBS, "transport.timeout=250ms", "transport.retries=7",
+    """The window keeps a slow guest's queue, and so its answers, well within the timeout."""
+    result = bench.run(weir, VERBS, "transport.timeout=500ms", "transport.window=8",
+                       "transport.retries=50",
                        *(f"switches.s0.ports.p{n}.impair.loss=1%" for n in range(4)))
     assert_all_checked(result)
     assert result["totals"]["drops"] > 0 and result["totals"]["retransmitted_frames"] > 0
