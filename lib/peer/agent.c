@@ -282,6 +282,7 @@ static void answer_call(struct agent *agent)
 	name_address(&address, caller->name);
 	if (weir_channel_open(&caller->channel, socket, PATIENCE_MS) != 0)
 		return;
+	caller->channel.other = "the generator";
 	if (weir_challenge_draw(caller->challenges.agent, &why) != 0) {
 		dismiss(agent, caller, &why);
 		return;

@@ -38,7 +38,13 @@ int weir_channel_open(struct weir_channel *channel, int socket, uint64_t timeout
 		return -ENOMEM;
 	}
 	setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-	*channel = (struct weir_channel){socket, in, out, timeout_ms, now_ms, now_ms, false};
+	*channel = (struct weir_channel){.socket = socket,
+					 .in = in,
+					 .out = out,
+					 .other = "it",
+					 .timeout_ms = timeout_ms,
+					 .heard_ms = now_ms,
+					 .spoke_ms = now_ms};
 	return 0;
 }
 
@@ -100,11 +106,12 @@ static int read_more(struct weir_channel *channel, struct weir_error *err)
 		return 1;
 	}
 	if (bytes == 0 || errno == ECONNRESET)
-		return WEIR_FAIL(err, EPIPE, "it closed the connection");
+		return WEIR_FAIL(err, EPIPE, "%s closed the connection", channel->other);
 	if (errno != EAGAIN && errno != EINTR)
-		return WEIR_FAIL(err, EIO, "the connection to it failed: %s", strerror(errno));
+		return WEIR_FAIL(err, EIO, "the connection to %s failed: %s", channel->other,
+				 strerror(errno));
 	if (now_ms - channel->heard_ms > channel->timeout_ms)
-		return WEIR_FAIL(err, ETIMEDOUT, "it has been silent for %s",
+		return WEIR_FAIL(err, ETIMEDOUT, "%s has been silent for %s", channel->other,
 				 weir_format_time((double)channel->timeout_ms / 1e3, text));
 	return 0;
 }
@@ -113,7 +120,7 @@ int weir_channel_receive(struct weir_channel *channel, struct weir_peer_message 
 			 struct weir_error *err)
 {
 	if (channel->overflowed)
-		return WEIR_FAIL(err, ENOBUFS, "it does not read what it is sent");
+		return WEIR_FAIL(err, ENOBUFS, "%s does not read what it is sent", channel->other);
 	/* One read at most, so that a flood of beats cannot keep the caller here. */
 	for (bool has_read = false;;) {
 		uint8_t data[WEIR_PEER_MAX_BYTES];
@@ -121,8 +128,8 @@ int weir_channel_receive(struct weir_channel *channel, struct weir_peer_message 
 		int rc = weir_peer_parse(data, (size_t)MAX(held, 0), message);
 
 		if (rc < 0)
-			return WEIR_FAIL(err, EPROTO,
-					 "it does not speak the protocol of weir peer");
+			return WEIR_FAIL(err, EPROTO, "%s does not speak the protocol of weir peer",
+					 channel->other);
 		if (rc > 0) {
 			evbuffer_drain(channel->in, (size_t)rc);
 			if (message->type != WEIR_PEER_BEAT)

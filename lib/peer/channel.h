@@ -14,6 +14,7 @@ struct weir_channel {
 	int socket;
 	struct evbuffer *in;
 	struct evbuffer *out;
+	const char *other; /* what errors call the other end: "it", unless this is changed */
 	uint64_t timeout_ms;
 	uint64_t heard_ms;
 	uint64_t spoke_ms;
@@ -41,7 +42,7 @@ size_t weir_channel_keep_alive(struct weir_channel *channel);
 
 /*
  * Returns 1 with a message other than a BEAT, or 0 if none has come. Fails with -EPIPE if the other
- * end has hung up, -ETIMEDOUT if it is silent, and -EPROTO; the error then calls it "it".
+ * end has hung up, -ETIMEDOUT if it is silent, and -EPROTO.
  */
 int weir_channel_receive(struct weir_channel *channel, struct weir_peer_message *message,
 			 struct weir_error *err);

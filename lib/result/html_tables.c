@@ -2,8 +2,10 @@
 /* The tables of a run, and of the analysis of a capture. */
 #include "result/html_parts.h"
 #include "result/job_tables.h"
+#include "result/peer_table.h"
 #include "result/port_table.h"
 #include "result/text.h"
+#include "spec/lab.h"
 
 #define TABLE(title, rows, name_title, columns) \
 	weir_html_table(title, rows, name_title, columns, WEIR_DIM(columns), out)
@@ -87,6 +89,20 @@ static void put_ports(json_t *nodes, FILE *out)
 	fputs("</section>", out);
 }
 
+static void put_peers(json_t *peers, FILE *out)
+{
+	const char *name;
+	json_t *peer;
+
+	weir_html_table("Peers", peers, "peer", weir_peer_columns, WEIR_PEER_COLUMNS, out);
+	json_object_foreach(peers, name, peer) {
+		char title[WEIR_NAME_BYTES + sizeof("NIC counters of ")];
+
+		snprintf(title, sizeof(title), "NIC counters of %s", name);
+		weir_html_facts(title, json_object_get(peer, "counters"), out);
+	}
+}
+
 /* A size is not rounded here, so that it can be set beside its bound. */
 static void put_expectations(const json_t *expectations, FILE *out)
 {
@@ -128,6 +144,7 @@ void weir_html_run_tables(const json_t *result, FILE *out)
 	TABLE("Where pauses began", weir_column_value(result, "bottleneck.pause_origins"), NULL,
 	      pause_origins);
 	put_ports(json_object_get(result, "nodes"), out);
+	put_peers(json_object_get(result, "peers"), out);
 	weir_html_facts("Totals", json_object_get(result, "totals"), out);
 }
 

@@ -1,10 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "result/peer_table.h"
 
-#include "base/macros.h"
-#include "result/columns.h"
-
-static const struct weir_column columns[] = {
+const struct weir_column weir_peer_columns[] = {
 	{"device", "device"},
 	{">QPs", "qps"},
 	{">registered", "registered_bytes"},
@@ -35,6 +32,6 @@ static int write_counters(json_t *peers, FILE *out, struct weir_error *err)
 
 int weir_peer_table_write(json_t *peers, FILE *out, struct weir_error *err)
 {
-	return weir_columns_write(peers, "peer", columns, WEIR_DIM(columns), out, err)
+	return weir_columns_write(peers, "peer", weir_peer_columns, WEIR_PEER_COLUMNS, out, err)
 		       ?: write_counters(peers, out, err);
 }

@@ -11,7 +11,7 @@ struct weir_peers;
  * Calls each agent that the workload has a flow for, and has the queue pairs made. From then on a
  * thread, the courier, keeps the agents waiting. Call weir_peers_close() even if this fails.
  */
-int weir_peers_open(struct weir_peers **peers, const struct weir_lab *lab,
+int weir_peers_open(struct weir_peers **opened, const struct weir_lab *lab,
 		    const struct weir_run_options *options, struct weir_workload *workload,
 		    struct weir_error *err);
 void weir_peers_close(struct weir_peers *peers);

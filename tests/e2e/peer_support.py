@@ -177,6 +177,7 @@ class ScriptedAgent:
             self._checked[qp] += math.prod(struct.unpack(">II", body[12:20]))
         elif kind == Type.FINISH:
             for qp in range(len(self._completed)):
-                send(Type.CHECKED, struct.pack(">IQQQ", qp, self._checked[qp], self._data_errors, 0))
+                send(Type.CHECKED,
+                     struct.pack(">IQQQ", qp, self._checked[qp], self._data_errors, 0))
             send(Type.COUNTER, struct.pack(">q", 42), text("np_cnp_sent"))
             send(Type.FINISHED)

@@ -64,7 +64,7 @@ def test_junk_ends_only_its_own_connection(agent, junk):
         served.log_in()
         line.expect(Type.HELLO)
         line.socket.sendall(junk)
-        assert "does not speak the protocol" in line.error()
+        assert "the generator does not speak the protocol" in line.error()
         served.create(0, 1)
         assert "broke the protocol" in served.error()
 

@@ -49,10 +49,10 @@ def lab(weir, tmp_path):
         agent.close()
 
 
-def test_what_crosses_the_protocol(lab):
+def test_what_crosses_the_protocol(lab, tmp_path):
     done = lab.start(INCAST, "transport.first_psn=77", "transport.pmtu=2048",
                      "transport.retries=100", 'expect=["peers.h1.counters.np_cnp_sent == 42"]',
-                     options=("--slowdown", 2)).wait(0)
+                     options=("--slowdown", 2, "--html", "page")).wait(0)
     sender, receiver = lab.agents
     assert [struct.unpack(">III", body) for body in sender.bodies(Type.POST)] == [
         (0, 3, 3000), (0, 1, 1000)]
@@ -63,7 +63,7 @@ def test_what_crosses_the_protocol(lab):
         "device": "mock_0", "port": 1, "gid_index": 3, "firmware": "1", "qps": 1,
         "registered_bytes": 4 * 4096, "checked_bytes": 10000, "data_errors": 0,
         "counters": {"np_cnp_sent": 42}}
-    assert "np_cnp_sent" in done.stdout
+    assert "np_cnp_sent" in done.stdout and "NIC counters of h1" in (tmp_path / "page").read_text()
     job = done.json["jobs"]["j"]
     assert job["delivered_bytes"] == job["checked_bytes"] == 10000
     assert job["lost_frames"] is job["latency"]["max_s"] is done.json["totals"]["drops"] is None

@@ -54,10 +54,15 @@ class Bench:
         return weir.start("run", LAB, profile, "--json", "result.json", *options,
                           *sets(f"hosts.h0.peer.token_file={self.token}",
                                 "hosts.h0.peer.timeout=60s", "defaults.verify_icrc=all",
-                                *overrides), prefix=self.namespace.prefix)
+                                "transport.timeout=10s", *overrides), prefix=self.namespace.prefix)
 
     def run(self, weir, profile, *overrides, options=()):
-        return self.start(weir, profile, *overrides, options=options).wait(code=0).json
+        """On a busy machine weir may doubt its own timeouts, which no test here is about."""
+        result = self.start(weir, profile, *overrides, options=options).wait().json
+        doubts = [doubt["text"] for doubt in result["tester"]["shortfalls"]
+                  if doubt["kind"] == "load"]
+        assert result["reasons"] == doubts
+        return result
 
     def call(self):
         return Line(self.namespace.call(lambda: socket.create_connection((AGENT, PORTS[0]))))
@@ -74,7 +79,7 @@ def profile(tmp_path):
     def write(**jobs):
         groups = "".join(f"{name} = {{ {keys} }};" for name, keys in jobs.items())
         path = tmp_path / "profile.cfg"
-        path.write_text(f'format = 1; transport = {{ timeout = "1s"; }}; jobs = {{ {groups} }};')
+        path.write_text(f"format = 1; jobs = {{ {groups} }};")
         return path
     return write
 
@@ -146,9 +151,10 @@ def test_ipv6(weir, bench, profile):
 def test_peer_to_peer(weir, bench, profile):
     bench.guest.run(f"busybox ip address add {SECOND_NIC}/32 dev eth0")
     pair = 'pattern = "incast"; from = "h0"; to = "h1"; size = 20000; message = 3001;'
+    jobs = {verb: f'{pair} verb = "{verb}";' for verb in ("write", "send", "read")}
     try:
         result = bench.run(
-            weir, profile(**{verb: f'{pair} verb = "{verb}";' for verb in ("write", "send", "read")}),
+            weir, profile(**jobs),
             f'hosts.h1.peer={{address="{AGENT}:{PORTS[1]}"; token_file="{bench.token}";'
             'timeout="60s"}', "switches.s0.ports.p1.device=net_null0,no-rx=1")
     finally:
@@ -191,7 +197,7 @@ def test_either_side_may_die(weir, bench, profile):
 
     generator = start_and_see_traffic()
     generator.stop(signum=signal.SIGKILL)
-    bench.agents[0].wait_for("gave up on .*: it closed the connection")
+    bench.agents[0].wait_for("gave up on .*: the generator closed the connection")
 
     generator = start_and_see_traffic()
     bench.agents[0].stop(signal="KILL")
