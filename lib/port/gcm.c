@@ -3,10 +3,16 @@
 
 #include <assert.h>
 #include <pthread.h>
+#include <stdlib.h>
+
+#include <rte_common.h>
+
+#include "base/built.h"
+#include "wire/bytes.h"
+
+#if WEIR_HAS_MACSEC
 
 #include <intel-ipsec-mb.h>
-
-#include "wire/bytes.h"
 
 static_assert(sizeof(struct gcm_key_data) <= sizeof(((struct weir_gcm_key *)NULL)->schedule),
 	      "this IPsec-mb has a larger key schedule");
@@ -88,3 +94,37 @@ void weir_sha256(const void *data, size_t bytes, uint8_t digest[WEIR_SHA256_BYTE
 {
 	library.sha256(data, bytes, digest);
 }
+
+#else /* Nothing gets past weir_gcm_start(). */
+
+int weir_gcm_start(struct weir_error *err)
+{
+	return WEIR_FAIL(err, ENOTSUP,
+			 "this weir was built without MACsec; install Intel IPsec-mb "
+			 "(libipsec-mb-dev), and build it again with -Dmacsec=enabled");
+}
+
+void weir_gcm_expand(struct weir_gcm_key *key __rte_unused, const uint8_t *secret __rte_unused,
+		     size_t bytes __rte_unused)
+{
+	abort();
+}
+
+void weir_gcm_seal(const struct weir_gcm_message *messages __rte_unused,
+		   unsigned int count __rte_unused)
+{
+	abort();
+}
+
+void weir_gcm_open(struct weir_gcm_message *messages __rte_unused, unsigned int count __rte_unused)
+{
+	abort();
+}
+
+void weir_sha256(const void *data __rte_unused, size_t bytes __rte_unused,
+		 uint8_t digest[WEIR_SHA256_BYTES] __rte_unused)
+{
+	abort();
+}
+
+#endif

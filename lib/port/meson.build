@@ -4,6 +4,7 @@ sources += files(
   'exact.c',
   'exact_rules.c',
   'fault.c',
+  'gcm.c',
   'impair.c',
   'lldp.c',
   'log.c',
@@ -19,4 +20,3 @@ sources += files(
   'shim.c',
   'tamper.c',
 )
-sources += files(optional['MACSEC'].found() ? 'gcm.c' : 'gcm_absent.c')

@@ -16,6 +16,14 @@ int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err)
 	bench->hosts = calloc(lab->node_count, sizeof(uint32_t));
 	if (bench->hosts == NULL)
 		return WEIR_NO_MEMORY(err);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (lab->ports[i].macsec.enabled)
+			return WEIR_FAIL(
+				err, EINVAL,
+				"%s: qualify's figures do not allow for MACsec's extra bytes, "
+				"so it needs a lab without MACsec",
+				lab->path);
+	}
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[i];
 		const uint32_t peer = lab->ports[node->first_port].peer;

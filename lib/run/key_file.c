@@ -42,8 +42,8 @@ static struct span take(struct span *span, const char *set, bool among)
 {
 	struct span front = {span->at, 0};
 
-	while (front.bytes < span->bytes &&
-	       (memchr(set, front.at[front.bytes], strlen(set)) != NULL) == among)
+	while (front.bytes < span->bytes && (front.at[front.bytes] != '\0' &&
+					     strchr(set, front.at[front.bytes]) != NULL) == among)
 		front.bytes++;
 	*span = (struct span){span->at + front.bytes, span->bytes - front.bytes};
 	return front;

@@ -23,8 +23,8 @@ struct slot {
 
 /* What weir_keyring_apply() is to do. */
 struct update {
-	uint8_t changed_ans;
 	struct weir_macsec_keys keys[WEIR_MACSEC_ANS];
+	uint8_t changed_ans;
 	bool revokes; /* the grants replace the shim's */
 	struct weir_macsec_grant grants[WEIR_MACSEC_GRANTS];
 	unsigned int grant_count;

@@ -142,6 +142,16 @@ def test_a_damaged_link_shows_as_forgeries_and_replays(weir):
     assert "icrc" not in drops(port) and result["jobs"]["incast"]["finished"]
 
 
+def test_lldp_is_protected_and_heard(weir, tmp_path):
+    result = simulate(weir, *TWO_HOSTS, "defaults.dcbx={}", capture=["h1.p0=a.pcap"])
+    assert result["nodes"]["h1"]["ports"]["p0"]["lldp_rx_frames"] > 0
+    assert {frame[12:14].hex() for frame in frames_in(tmp_path / "a.pcap")} == {"88e5"}
+
+
+def test_qualify_does_not_blame_a_switch_for_the_tag(weir):
+    assert "without MACsec" in weir("qualify", LAB, "--sim", code=2).stderr
+
+
 def live(tmp_path, *overrides):
     return [*sets(f"defaults.macsec.key_file={tmp_path / 'keys'}", "fabric.hosts=3",
                   "defaults.buffer.size=2MiB", *overrides), "--slowdown", "100"]
