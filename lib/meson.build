@@ -4,8 +4,8 @@
 layers = [
   'base',
   'wire',
-  'capture',
   'flow',
+  'capture',
   'spec',
   'port',
   'switch',

@@ -24,7 +24,7 @@ static bool obeys_pfc(const struct weir_lab *lab, const struct weir_port_spec *p
 {
 	const struct weir_switch_spec *sw = &lab->nodes[port->node].sw;
 
-	return port->obey_pfc &&
+	return (port->obey_pfc || port->dcbx.feigns_pfc) &&
 	       (is_host(lab, port) || sw->mode != WEIR_MODE_WIRE || !sw->pass.pfc);
 }
 

@@ -124,10 +124,12 @@ static int add_ports(struct weir_trial_state *state, const struct weir_bench *be
 	memcpy(lab->ports, bench->lab->ports, lab->port_count * sizeof(*lab->ports));
 	for (unsigned int i = 0; i < bench->port_count; i++) {
 		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
+		struct weir_port_spec *port = &lab->ports[lab->nodes[bench->hosts[i]].first_port];
 
 		state->ranks[i] = (struct weir_rank){.node = bench->hosts[i]};
-		lab->ports[lab->nodes[bench->hosts[i]].first_port].obey_pfc =
-			!trial->ports[i].ignores_pfc;
+		port->obey_pfc = !trial->ports[i].ignores_pfc;
+		/* A device that heard of it by DCBX might stop sending the pauses under test. */
+		port->dcbx.feigns_pfc = trial->ports[i].ignores_pfc;
 		trace->pauses = calloc(PAUSE_RECORDS, sizeof(*trace->pauses));
 		trace->pause_capacity = PAUSE_RECORDS;
 		trace->step_frames = trial->ports[i].step_frames;

@@ -5,6 +5,7 @@
 #include <ctype.h>
 
 #include "base/macros.h"
+#include "flow/report.h"
 #include "result/text.h"
 
 #define MAC_BYTES 6
@@ -12,10 +13,7 @@
 /* Returns the array, or NULL once anything has failed. */
 static json_t *append(json_t *array, json_t *item)
 {
-	if (json_array_append_new(array, item) == 0)
-		return array;
-	json_decref(array);
-	return NULL;
+	return weir_json_unless_failed(array, json_array_append_new(array, item));
 }
 
 static json_t *mac_json(uint64_t mac)
@@ -112,21 +110,14 @@ static json_t *tables_json(const struct weir_ets *ets)
 			 numbers_json(ets->percents), "algorithms", algorithms);
 }
 
-static json_t *joined(json_t *object, json_t *more)
-{
-	if (json_object_update_new(object, more) == 0)
-		return object;
-	json_decref(object);
-	return NULL;
-}
-
 static json_t *ets_json(const struct weir_lldpdu *pdu)
 {
 	if (!pdu->has_ets)
 		return json_null();
-	return joined(json_pack("{sb sb si}", "willing", pdu->ets_willing, "credit_shaper",
-				pdu->credit_shaper, "max_traffic_classes", pdu->max_classes),
-		      tables_json(&pdu->ets));
+	return weir_json_joined(json_pack("{sb sb si}", "willing", pdu->ets_willing,
+					  "credit_shaper", pdu->credit_shaper,
+					  "max_traffic_classes", pdu->max_classes),
+				tables_json(&pdu->ets));
 }
 
 static json_t *pfc_json(const struct weir_lldpdu *pdu)
@@ -179,7 +170,7 @@ json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu)
 			  pdu->has_recommendation ? tables_json(&pdu->recommendation) : json_null(),
 			  "applications", applications_json(pdu), "cee", pdu->has_cee);
 
-	return joined(joined(sender, system), dcbx);
+	return weir_json_joined(weir_json_joined(sender, system), dcbx);
 }
 
 static json_t *feature_json(const struct weir_dcbx_outcome *outcome, json_t *settings)
@@ -190,7 +181,7 @@ static json_t *feature_json(const struct weir_dcbx_outcome *outcome, json_t *set
 		[WEIR_DCBX_MISMATCH] = "mismatch",
 	};
 
-	return joined(
+	return weir_json_joined(
 		json_pack("{ss ss?}", "state", states[outcome->state], "reason", outcome->reason),
 		settings);
 }
@@ -220,10 +211,10 @@ json_t *weir_lldp_status_json(const struct weir_lldp_status *status)
 	json_t *neighbours = json_array();
 
 	for (unsigned int i = 0; i < status->neighbour_count; i++)
-		neighbours = append(
-			neighbours,
-			joined(weir_lldpdu_json(&status->neighbours[i]),
-			       json_pack("{sf}", "heard_s", weir_seconds(status->heard_ps[i]))));
+		neighbours = append(neighbours,
+				    weir_json_joined(weir_lldpdu_json(&status->neighbours[i]),
+						     json_pack("{sf}", "heard_s",
+							       weir_seconds(status->heard_ps[i]))));
 	return json_pack("{si so sI so}", "neighbour_count", (int)status->neighbour_count,
 			 "neighbours", neighbours, "ignored_frames",
 			 (json_int_t)status->ignored_frames, "dcbx", dcbx_json(status));

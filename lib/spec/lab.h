@@ -161,6 +161,7 @@ struct weir_lldp_spec {
 struct weir_dcbx_spec {
 	bool enabled; /* only with LLDP */
 	bool willing;
+	bool feigns_pfc; /* only a test of a switch sets this: it claims PFC, and ignores pauses */
 	uint8_t pfc; /* a mask of priorities */
 	uint8_t roce_priority;
 	uint8_t weights[WEIR_PRIORITIES]; /* 1 to 100, or WEIR_DCBX_STRICT */

@@ -121,6 +121,23 @@ def test_each_generator_that_joins_a_switch_learns_at_once(weir, tmp_path):
     assert events(switch.stop().json, "s0.p1").count(("neighbour_found", None)) == 2
 
 
+def test_qualify_does_not_talk_a_willing_switch_out_of_its_pauses(weir):
+    weir("qualify", ROOT / "config/qualify-1g.cfg", "--sim", "pfc-headroom",
+         *sets("defaults.dcbx.willing=true"), code=0)
+
+
+def test_a_wire_that_passes_pauses_neither_claims_nor_sends_any(weir, tmp_path):
+    (tmp_path / "p.cfg").write_text(f"format = 1; jobs = {{ {INCAST % 'h1'} }};")
+    (tmp_path / "lab.cfg").write_text("""format = 1;
+        classes = { roce = { priority = 3; dscp = 26; lossless = true; limit = "100KB"; }; };
+        hosts = { h0 = {}; h1 = {}; };
+        switches = { s0 = { mode = "wire"; pass = { pfc = true; }; dcbx = {};
+            ports = { a = { link = "h0"; speed = "10G"; }; b = { link = "h1"; }; }; }; };""")
+    result = weir("sim", "lab.cfg", "p.cfg", "--json", "-", "--duration", "1ms").json
+    assert port_of(result, "s0.b")["lldp"]["dcbx"]["pfc"]["priorities"] == []
+    assert result["totals"]["pfc_tx_frames"] == 0 < result["totals"]["drops"]
+
+
 @pytest.mark.parametrize("override, cause", [
     ("switches.s0.dcbx.pfc=[2]", "no headroom for priority 2"),
     ("defaults.dcbx.weights=[1, 2]", "each of the 8 priorities"),

@@ -2,6 +2,7 @@
 """The pattern `replay`: what it puts on the wire is held against scapy and tshark."""
 
 import json
+import random
 import struct
 import subprocess
 import zlib
@@ -239,6 +240,20 @@ def test_captures_as_people_save_them_give_the_same_frames(replay):
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_cannot_be_replayed_is_refused(replay, data, keys, cause):
     assert cause in replay(data, code=2, **keys)
+
+
+def test_damaged_frames_are_sent_or_skipped_and_all_accounted_for(replay):
+    rng = random.Random(1)
+    seeds = [*FRAMES, bytes(ether() / Dot1Q() / IP(options=b"\1" * 8) / UDP(dport=4791) / BTH()),
+             bytes(ether() / IP() / TCP())]
+    frames = [bytearray(rng.choice(seeds)[:rng.choice([rng.randrange(80), 999])])
+              for _ in range(3000)]
+    for frame in filter(None, frames):
+        frame[rng.randrange(min(len(frame), 60))] = rng.randrange(256)
+    for keys in {}, {"to": "h0"}, {"to": "h0", "readdress": False, "class": "roce"}:
+        job = replay(pcap(frames), **keys)
+        assert 1000 < job["tx_frames"] == 3000 - job["capture"]["skipped_frames"]
+        assert job["lost_frames"] == 0 or keys != {"to": "h0"}
 
 
 def test_live_it_sends_the_same_frames_and_leaves_the_hosts_mbufs_clean(replay):

@@ -68,8 +68,8 @@ static void damaged_frames_are_read_within_their_bounds(void **state UNUSED)
 		memcpy(damaged, frame + WEIR_ETHER_BYTES, bytes);
 		for (unsigned int n = 0; n < 3; n++)
 			damaged[weir_rng_next(&rng) % 128] = (uint8_t)weir_rng_next(&rng);
-		valid += read_alone(damaged, i % 2 != 0 ? bytes : weir_rng_next(&rng) % bytes,
-				    &again);
+		valid +=
+			read_alone(damaged, i % 2 != 0 ? bytes : weir_rng_next(&rng) % 128, &again);
 	}
 	assert_in_range(valid, 1000, 19000);
 }
