@@ -14,6 +14,7 @@ json_t *weir_result_collect_part(const struct weir_observed *observed)
 	weir_put_counters(&c, weir_put_object(&c, part, "ports"), &weir_port_counter_list,
 			  &c.ports);
 	weir_put_counters(&c, weir_put_object(&c, part, "drops"), &weir_drop_list, c.drops);
+	weir_collect_exact(&c, part);
 	weir_put_count(&c, part, "pause_lapses", c.pause_lapses);
 	weir_put_count(&c, part, "late_ps", c.late_ps);
 	weir_put(&c, part, "verifies_icrc", json_boolean(c.verifies_icrc));

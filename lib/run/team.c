@@ -211,9 +211,7 @@ static bool bide(double since_s, double patience_s)
 {
 	const double waited_s = weir_wall_s() - since_s;
 
-	if (waited_s < SPIN_S)
-		sched_yield();
-	else
+	if (waited_s > SPIN_S)
 		usleep(NAP_US);
 	return waited_s < patience_s;
 }

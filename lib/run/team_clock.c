@@ -8,6 +8,7 @@
 
 /* A reading is the quickest of this many round trips, or of as many as there is time for. */
 #define PINGS 200
+#define LEAST_PINGS 8
 #define PINGS_S 0.05
 /* Between the two readings that give a clock's rate. */
 #define LEAST_SPAN_S 1.0
@@ -27,7 +28,7 @@ static struct weir_clock_reading ping(struct weir_team *team, int process)
 	for (int n = 1; more; n++) {
 		uint64_t their_cycles = 0;
 
-		more = n < PINGS && weir_wall_s() < deadline_s;
+		more = n < LEAST_PINGS || (n < PINGS && weir_wall_s() < deadline_s);
 
 		const uint64_t before = rte_rdtsc_precise();
 

@@ -7,13 +7,18 @@
 #include "run/division.h"
 #include "run/lcores.h"
 #include "run/team_state.h"
+#include "spec/tape.h"
 
 #define PATH_BYTES 256
 
 static uint64_t digest(uint64_t sum, const void *bytes, size_t size)
 {
-	for (size_t i = 0; i < size; i++)
-		sum = weir_mix64(sum + ((const unsigned char *)bytes)[i] + 1);
+	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)bytes + at, RTE_MIN(size - at, sizeof(word)));
+		sum = weir_mix64(sum + word + 1);
+	}
 	return sum;
 }
 
@@ -34,6 +39,9 @@ static json_t *job_files(const struct weir_profile *profile)
 
 			sum = digest(sum, fields, sizeof(fields));
 		}
+		if (job->replay.tape != NULL)
+			sum = digest(sum + job->replay.tape->period_ns, job->replay.tape->bytes,
+				     job->replay.tape->byte_count);
 		json_object_set_new(files, job->name, json_integer((json_int_t)(sum >> 1)));
 	}
 	return files;

@@ -13,7 +13,9 @@ import subprocess
 import pytest
 from conftest import BINARY, ROOT
 from live_support import sets, wait_until
-from scapy.utils import RawPcapReader
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+from scapy.utils import RawPcapReader, wrpcap
 
 STAR = ROOT / "config/star.cfg"
 ALLREDUCE = ROOT / "traffic-profiles/allreduce.cfg"
@@ -58,6 +60,7 @@ jobs = {
             duration = "100us"; };
   table = { pattern = "matrix"; ranks = "all"; file = "flows.cm"; };
   stream = { pattern = "stream"; from = "h2"; to = "h1"; rate = "100M"; frames = 20; };
+  replay = { pattern = "replay"; file = "in.pcap"; from = "h0"; to = "h3"; };
   storm = { pattern = "pause-storm"; from = "h3"; duration = "50us"; };
 };
 events = { stuck = { kind = "stuck-pause"; host = "h2"; at = "10us"; duration = "20us"; }; };
@@ -163,11 +166,16 @@ def test_three_processes_run_every_pattern(weir, mpirun, switch, tmp_path):
     (tmp_path / "cdf.txt").write_text("1000 0\n20000 100\n")
     (tmp_path / "flows.cm").write_text("Nodes 4\nConnections 2\n0->3 start 0 size 9000\n"
                                        "2->1 start 5000000 size 500\n")
+    frame = Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+    frame /= IP(src="198.18.0.1") / UDP() / bytes(99)
+    wrpcap(str(tmp_path / "in.pcap"), [frame] * 3)
     # A stall makes the stream and the storm fall short, which is status 3.
-    live = mpirun(STAR, "all.cfg", *GEN, count=3, code=(0, 3)).json
+    mark = sets('exact.first={port="h3.p0"; frame=1; action="mark"}')
+    live = mpirun(STAR, "all.cfg", *GEN, *mark, count=3, code=(0, 3)).json
     simulated = weir("sim", STAR, "all.cfg", *sets("fabric.hosts=4"), "--json", "-", code=0).json
 
     assert live["totals"]["drops"] == 0 and live["events"]["stuck"]["happened"]
+    assert live["exact"]["fired_frames"]["first"] == live["log"]["counts"]["exact"] > 0
     for name, job in simulated["jobs"].items():
         for key in ("finished", "flows", "iterations", "delivered_bytes", "data_rx_frames"):
             assert live["jobs"][name].get(key) == job.get(key), (name, key)
@@ -223,7 +231,7 @@ def test_a_queue_pair_that_fails_in_one_process_fails_the_job_in_all(mpirun, swi
      r"process 1 on \S+ has another lab than process 0 on \S+, at defaults.delay;"),
     ([], 'set -- "$@" --seed 2', r"process 1 on \S+ has another --seed than"),
     ([], 'set -- "$@" --colour', r"process 1 on \S+: .*--colour"),
-    (["--capture", "h3.p0=/dev/full/x"], "", r"cannot write /dev/full/x"),
+    (["--capture", "h3.p0=none/x"], "", r"cannot write none/x"),
     (sets("hosts.h0.process=2"), "", r".*hosts.h0.process is 2, and the processes are 0 to 1"),
     (["--sweep", "jobs.gradients.size=1MB,2MB"], "", "--sweep does not work under a launcher"),
 ])
@@ -235,7 +243,8 @@ def test_bad_input_anywhere_is_one_error_and_status_2_everywhere(mpirun, args, s
 
 def test_a_failure_late_in_one_set_up_leaves_the_switch_free(weir, mpirun, switch):
     outcome = mpirun(STAR, ALLREDUCE, *GEN, second='set -- "$@" --capture h3.p0=none/x', code=2)
-    assert len(errors(outcome)) == 1 and re.match(r"process 1 on \S+: --capture", errors(outcome)[0])
+    error, = errors(outcome)
+    assert re.match(r"process 1 on \S+: --capture", error)
     weir("gen", STAR, ALLREDUCE, *GEN, *BRIEF, code=0)
 
 
