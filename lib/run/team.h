@@ -17,7 +17,7 @@
 struct weir_team;
 
 /* Sets NULL, and does not load MPI, unless a launcher has started several processes. */
-int weir_team_join(struct weir_team **team, struct weir_error *err);
+int weir_team_join(struct weir_team **joined, struct weir_error *err);
 
 /* These four take NULL, for a process that is alone. */
 
