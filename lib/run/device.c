@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/device.h"
 
-#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -12,33 +11,23 @@
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 
-#include "run/driver.h"
+#include "run/device_state.h"
+#include "run/pci.h"
+#include "run/system.h"
 
 #define NIC_DESCRIPTORS 2048
 /* NICs round the size of a receive buffer down, to as coarse a step as this. */
 #define NIC_BUFFER_STEP_BYTES 1024
 
-struct weir_device_state {
-	struct weir_device_plan plan;
-	const struct weir_driver *driver;
-	void *driver_state;
-	bool probed; /* by us, so ours to remove */
-	bool claimed;
-	bool started;
-	bool made_promiscuous;
-	struct weir_device_losses losses_at_open;
-};
-
 static int make_plan(struct weir_device_plan *plan, const char *name, uint32_t max_frame_bytes,
-		     struct weir_error *err)
+		     const struct weir_port_spec *port, struct weir_error *err)
 {
 	*plan = (struct weir_device_plan){
 		.max_frame_bytes = max_frame_bytes,
 		.room_bytes = RTE_MAX(max_frame_bytes, (uint32_t)RTE_MBUF_DEFAULT_DATAROOM),
 		.descriptors = NIC_DESCRIPTORS,
 		.rx_slots = NIC_DESCRIPTORS,
-		/* Both rings, and the spares that vector receive routines keep. */
-		.mbufs = 2 * NIC_DESCRIPTORS + 128,
+		.mbufs = 2 * NIC_DESCRIPTORS + WEIR_QUEUE_SPARE_FRAMES,
 	};
 
 	int ret = weir_device_name_parse(&plan->name, name, err);
@@ -50,6 +39,7 @@ static int make_plan(struct weir_device_plan *plan, const char *name, uint32_t m
 
 	if (driver->plan != NULL)
 		return driver->plan(plan, err);
+	weir_device_plan_queues(plan, port);
 	/* Drivers want room for the FCS and a second tag before they do without chains. */
 	plan->room_bytes = RTE_ALIGN_CEIL(max_frame_bytes + RTE_ETHER_CRC_LEN + RTE_VLAN_HLEN,
 					  NIC_BUFFER_STEP_BYTES);
@@ -63,16 +53,16 @@ uint32_t weir_device_room_bytes(const char *name, uint32_t max_frame_bytes)
 	struct weir_device_plan plan;
 	struct weir_error ignored;
 
-	make_plan(&plan, name, max_frame_bytes, &ignored);
+	make_plan(&plan, name, max_frame_bytes, NULL, &ignored);
 	return plan.room_bytes;
 }
 
-uint32_t weir_device_mbufs(const char *name)
+uint32_t weir_device_mbufs(const struct weir_port_spec *port)
 {
 	struct weir_device_plan plan;
 	struct weir_error ignored;
 
-	make_plan(&plan, name, RTE_ETHER_MAX_LEN, &ignored);
+	make_plan(&plan, port->device, RTE_ETHER_MAX_LEN, port, &ignored);
 	return plan.mbufs;
 }
 
@@ -85,8 +75,22 @@ bool weir_device_needs_eal_memory(const char *name)
 	       !weir_driver_find(&parsed)->copies;
 }
 
-static int driver_failed(const struct weir_device *device, const char *step, int ret,
-			 struct weir_error *err)
+int weir_device_numa_node(const char *name)
+{
+	struct weir_device_name parsed;
+	struct weir_error ignored;
+	uint64_t node;
+
+	if (weir_device_name_parse(&parsed, name, &ignored) == 0 &&
+	    parsed.kind == WEIR_DEVICE_PCI &&
+	    weir_system_read_number(&node, "", WEIR_PCI_SYSFS "/%s/numa_node", parsed.dpdk) &&
+	    node < RTE_MAX_NUMA_NODES)
+		return (int)node;
+	return SOCKET_ID_ANY;
+}
+
+int weir_device_failed(const struct weir_device *device, const char *step, int ret,
+		       struct weir_error *err)
 {
 	const char *advice = device->state->driver->advice;
 
@@ -112,7 +116,7 @@ static int probe(struct weir_device *device, struct weir_error *err)
 
 	/* The EAL probed the NICs as it started. */
 	if (name->kind == WEIR_DEVICE_PCI)
-		return driver_failed(device, "take", -ENODEV, err);
+		return weir_device_failed(device, "take", -ENODEV, err);
 	if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS)
 		return WEIR_FAIL(err, ENOSPC, "this build of DPDK allows %d devices in a process",
 				 RTE_MAX_ETHPORTS);
@@ -124,7 +128,7 @@ static int probe(struct weir_device *device, struct weir_error *err)
 	ret = rte_eal_hotplug_add("vdev", name->dpdk, name->arguments);
 	state->probed = ret == 0;
 	if (ret != 0 || !find_port(name->dpdk, &device->id))
-		return driver_failed(device, "create", ret, err);
+		return weir_device_failed(device, "create", ret, err);
 	return 0;
 }
 
@@ -144,96 +148,66 @@ static int claim(struct weir_device *device, struct weir_error *err)
 	return 0;
 }
 
-static int configure(struct weir_device *device, struct weir_error *err)
+/* Whether a kernel interface is a device's, and not one such as a veth or a tap. */
+static bool is_on_hardware(const char *interface)
 {
-	const struct weir_driver *driver = device->state->driver;
-	const uint16_t mtu = weir_device_plan_mtu(&device->state->plan);
-	struct rte_eth_conf conf = {0};
+	char path[sizeof("/sys/class/net//device") + IF_NAMESIZE];
+
+	snprintf(path, sizeof(path), "/sys/class/net/%s/device", interface);
+	return interface[0] != '\0' && access(path, F_OK) == 0;
+}
+
+static int identify(struct weir_device *device, struct weir_error *err)
+{
+	struct weir_device_state *state = device->state;
 	struct rte_eth_dev_info info;
-	int ret = rte_eth_dev_info_get(device->id, &info);
+	struct rte_eth_fc_conf flow_control;
+	const int ret = rte_eth_dev_info_get(device->id, &info);
 
 	if (ret != 0)
-		return driver_failed(device, "query", ret, err);
-
-	const uint32_t max_mtu = RTE_MIN(
-		(uint32_t)info.max_mtu, info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
-
-	if (!driver->ignores_mtu && mtu > max_mtu)
-		return WEIR_FAIL(err, EMSGSIZE, "its MTU is at most %u and the port's is %u",
-				 max_mtu, mtu);
-
-	const bool sets_mtu = !driver->ignores_mtu && !driver->keeps_mtu;
-
-	/* Some NICs allow for a VLAN tag beyond their MTU and some do not. */
-	if (sets_mtu)
-		conf.rxmode.mtu = RTE_MAX(RTE_MIN((uint32_t)mtu + RTE_VLAN_HLEN, max_mtu),
-					  (uint32_t)RTE_ETHER_MTU);
-	ret = rte_eth_dev_configure(device->id, 1, 1, &conf);
-	if (ret == 0 && sets_mtu)
-		ret = rte_eth_dev_set_mtu(device->id, conf.rxmode.mtu);
-	return ret == 0 || ret == -ENOTSUP ? 0 : driver_failed(device, "configure", ret, err);
-}
-
-static int set_up_queues(struct weir_device *device, struct rte_mempool *pool,
-			 struct weir_error *err)
-{
-	const struct weir_device_plan *plan = &device->state->plan;
-	const unsigned int socket = rte_eth_dev_socket_id(device->id);
-	uint16_t rx_descriptors = plan->descriptors;
-	uint16_t tx_descriptors = plan->descriptors;
-	int ret = rte_eth_dev_adjust_nb_rx_tx_desc(device->id, &rx_descriptors, &tx_descriptors);
-
-	if (ret == 0)
-		ret = rte_eth_rx_queue_setup(device->id, 0, rx_descriptors, socket, NULL, pool);
-	if (ret == 0)
-		ret = rte_eth_tx_queue_setup(device->id, 0, tx_descriptors, socket, NULL);
-	device->rx_slots = plan->rx_slots == plan->descriptors ? rx_descriptors : plan->rx_slots;
-	return ret == 0 ? 0 : driver_failed(device, "set up queues on", ret, err);
-}
-
-/* Pauses are the node's to send and to obey, so the NIC must pass them on. Not every one can. */
-static void disable_flow_control(uint16_t port)
-{
-	struct rte_eth_fc_conf conf;
-
-	if (rte_eth_dev_flow_ctrl_get(port, &conf) != 0)
-		return;
-	conf.mode = RTE_ETH_FC_NONE;
-	conf.mac_ctrl_frame_fwd = 1;
-	if (rte_eth_dev_flow_ctrl_set(port, &conf) == 0)
-		return;
-	conf.mac_ctrl_frame_fwd = 0;
-	rte_eth_dev_flow_ctrl_set(port, &conf);
+		return weir_device_failed(device, "query", ret, err);
+	if (if_indextoname(info.if_index, state->interface) == NULL)
+		state->interface[0] = '\0';
+	state->family = weir_nic_family_find(info.driver_name);
+	device->driver_name = info.driver_name;
+	/* A driver that we know nothing of, and that has flow control, is some other bus's NIC. */
+	device->is_nic = state->plan.name.kind == WEIR_DEVICE_PCI ||
+			 is_on_hardware(state->interface) ||
+			 (state->driver->plan == NULL &&
+			  rte_eth_dev_flow_ctrl_get(device->id, &flow_control) == 0);
+	return 0;
 }
 
 /* Starting a port clears its kernel interface's promiscuous flag, unless DPDK knows of it. */
-static void keep_promiscuous_flag(uint16_t port)
+static void keep_promiscuous_flag(const struct weir_device *device)
 {
-	struct rte_eth_dev_info info;
 	struct ifreq request = {0};
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
 		return;
-	if (rte_eth_dev_info_get(port, &info) == 0 &&
-	    if_indextoname(info.if_index, request.ifr_name) != NULL &&
-	    ioctl(fd, SIOCGIFFLAGS, &request) == 0 && (request.ifr_flags & IFF_PROMISC) != 0)
-		rte_eth_promiscuous_enable(port);
+	memcpy(request.ifr_name, device->state->interface, IF_NAMESIZE);
+	if (request.ifr_name[0] != '\0' && ioctl(fd, SIOCGIFFLAGS, &request) == 0 &&
+	    (request.ifr_flags & IFF_PROMISC) != 0)
+		rte_eth_promiscuous_enable(device->id);
 	close(fd);
 }
 
-static int start(struct weir_device *device, struct weir_error *err)
+static int start(struct weir_device *device, const struct weir_device_options *options,
+		 struct weir_error *err)
 {
 	struct weir_device_state *state = device->state;
 
-	keep_promiscuous_flag(device->id);
+	keep_promiscuous_flag(device);
 
 	int ret = rte_eth_dev_start(device->id);
 
 	if (ret != 0)
-		return driver_failed(device, "start", ret, err);
+		return weir_device_failed(device, "start", ret, err);
 	state->started = true;
-	disable_flow_control(device->id);
+	ret = weir_device_set_flow_control(device, options, err);
+	if (ret != 0)
+		return ret;
 	if (state->driver->attach != NULL)
 		return state->driver->attach(&state->driver_state, device->id, &state->plan, err);
 	if (rte_eth_promiscuous_get(device->id) == 1)
@@ -242,7 +216,7 @@ static int start(struct weir_device *device, struct weir_error *err)
 	state->made_promiscuous = ret == 0;
 	return ret == 0 || ret == -ENOTSUP
 		       ? 0
-		       : driver_failed(device, "set promiscuous mode on", ret, err);
+		       : weir_device_failed(device, "set promiscuous mode on", ret, err);
 }
 
 static void release(struct weir_device *device)
@@ -253,12 +227,15 @@ static void release(struct weir_device *device)
 		state->driver->detach(state->driver_state);
 	if (state->made_promiscuous)
 		rte_eth_promiscuous_disable(device->id);
-	if (state->started)
+	if (state->started) {
+		weir_device_restore_flow_control(device);
 		rte_eth_dev_stop(device->id);
+	}
 	if (state->claimed && !state->plan.never_closed)
 		rte_eth_dev_close(device->id);
 	if (state->probed && !state->plan.never_closed)
 		rte_eal_hotplug_remove("vdev", state->plan.name.dpdk);
+	free(state->statistics);
 	free(state);
 	*device = (struct weir_device){0};
 }
@@ -272,17 +249,15 @@ int weir_device_open(struct weir_device *device, const struct weir_device_option
 	if (state == NULL)
 		return WEIR_NO_MEMORY(err);
 
-	int ret = make_plan(&state->plan, options->name, options->max_frame_bytes, err);
+	int ret = make_plan(&state->plan, options->name, options->max_frame_bytes, options->port,
+			    err);
 
 	state->driver = weir_driver_find(&state->plan.name);
-	if (ret == 0)
-		ret = claim(device, err);
-	if (ret == 0)
-		ret = configure(device, err);
-	if (ret == 0)
-		ret = set_up_queues(device, options->pool, err);
-	if (ret == 0)
-		ret = start(device, err);
+	ret = ret ?: claim(device, err);
+	ret = ret ?: identify(device, err);
+	ret = ret ?: weir_device_check_pfc(device, options, err);
+	ret = ret ?: weir_device_configure(device, options, err);
+	ret = ret ?: start(device, options, err);
 	if (ret < 0) {
 		weir_error_prefix(err, "device \"%.200s\"", options->name);
 		release(device);

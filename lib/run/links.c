@@ -33,7 +33,9 @@ static int open_device(struct weir_live *live, uint32_t index, struct weir_error
 	struct weir_device_options options = {
 		.name = port->device,
 		.max_frame_bytes = weir_port_max_link_bytes(port),
-		.pool = live->device_pool.mempool,
+		.pool = weir_pools_for_device(live, index),
+		.lab = &live->spec->lab,
+		.port = live->plan.kinds[index] == WEIR_LINK_DEVICE ? port : NULL,
 	};
 	char *memif = NULL;
 
@@ -94,7 +96,7 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 		if (rc != 0)
 			return blame(lab, i, rc, err);
 	}
-	return 0;
+	return weir_nics_create(live, err);
 }
 
 static int await_switch(struct weir_live *live, double deadline_s, struct weir_error *err)
@@ -166,6 +168,7 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			.rx_ring = live->rings[i] != NULL ? live->rings[lab->ports[i].peer] : NULL,
 			.tx_ring = live->rings[i],
 			.ethdev = live->devices[i].id,
+			.nic = live->nics[i],
 			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
 			.rx_bursts = host ? DRAINING_BURSTS : 1,
 			.tx_bursts = host ? 1 : DRAINING_BURSTS,
@@ -198,6 +201,8 @@ int weir_links_assign(struct weir_live *live)
 		live->workers[w].status.served = live->orders.request.serial;
 		rc = assign_to(live, &live->workers[w]);
 	}
+	if (rc == 0)
+		weir_nics_assign(live);
 	return rc;
 }
 
@@ -242,6 +247,7 @@ void weir_links_close(struct weir_live *live)
 		weir_device_close(&live->devices[i]);
 		free(live->rings[i]);
 	}
+	weir_nics_destroy(live);
 	free(live->devices);
 	free(live->rings);
 }

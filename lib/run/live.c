@@ -45,7 +45,7 @@ static int start_dpdk(struct weir_live *live, struct weir_error *err)
 		2 * sizeof(void *) * ((uint64_t)plan->host_pool.frames + plan->device_pool.frames);
 	const struct weir_eal_options options = {
 		.lcores = live->options->lcores,
-		.memory_bytes = eal_memory ? plan->memory_bytes : ring_bytes,
+		.memory_bytes = eal_memory ? weir_pools_bytes(live) : ring_bytes,
 		.devices = plan->devices,
 		.device_count = plan->device_count,
 		.arguments = live->options->eal_arguments,
@@ -56,17 +56,7 @@ static int start_dpdk(struct weir_live *live, struct weir_error *err)
 	if (rc != 0 || (rc = weir_eal_start(&options, err)) != 0)
 		return rc;
 	live->eal_started = true;
-	rc = weir_pool_in_dpdk(&live->host_pool, "hosts", plan->host_pool.frames,
-			       plan->host_pool.room_bytes, eal_memory, SOCKET_ID_ANY);
-	if (rc == 0)
-		rc = weir_pool_in_dpdk(&live->device_pool, "devices", plan->device_pool.frames,
-				       plan->device_pool.room_bytes, eal_memory, SOCKET_ID_ANY);
-	if (rc != 0)
-		return WEIR_FAIL(err, -rc,
-				 "cannot make %.0f MB of mbufs: %s; give DPDK more memory, or "
-				 "lower tester.memory",
-				 (double)plan->memory_bytes / 1e6, strerror(-rc));
-	return 0;
+	return weir_pools_create(live, eal_memory, err);
 }
 
 static int meet(struct weir_live *live, struct weir_error *err)
@@ -228,8 +218,7 @@ void weir_live_tear_down(struct weir_live *live)
 	weir_links_close(live);
 	weir_meeting_close(live->meeting);
 	weir_network_destroy(&live->network);
-	weir_pool_destroy(&live->host_pool);
-	weir_pool_destroy(&live->device_pool);
+	weir_pools_destroy(live);
 	if (live->eal_started)
 		weir_eal_stop();
 	weir_plan_free(&live->plan);

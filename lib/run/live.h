@@ -30,9 +30,14 @@ struct weir_live {
 	struct weir_meeting *meeting; /* or NULL */
 	struct weir_pool host_pool;
 	struct weir_pool device_pool;
+	/* By NUMA node, for NICs that are not on the node of those two. */
+	struct weir_pool far_host_pools[RTE_MAX_NUMA_NODES];
+	struct weir_pool far_device_pools[RTE_MAX_NUMA_NODES];
 	/* By port. A ring is the one that the port sends into. */
 	struct weir_device *devices;
 	struct rte_ring **rings;
+	struct weir_nic **nics; /* NULL for a device with one plain queue each way */
+	double counted_s; /* when their pauses were last counted */
 	struct weir_link_state *link_states;
 	uint64_t slack_bytes;
 	struct weir_network network;
@@ -75,6 +80,24 @@ void weir_links_close(struct weir_live *live);
 void weir_links_watch(struct weir_live *live);
 /* Gives back the links that we took down. */
 void weir_links_raise(struct weir_live *live);
+
+/* pools.c */
+/* What all the pools will take. Needs no running EAL. */
+uint64_t weir_pools_bytes(const struct weir_live *live);
+int weir_pools_create(struct weir_live *live, bool eal_memory, struct weir_error *err);
+struct rte_mempool *weir_pools_for_device(const struct weir_live *live, uint32_t port);
+/* Once the workers have stopped: host_pool.ran_dry then speaks for every node. */
+void weir_pools_settle(struct weir_live *live);
+void weir_pools_destroy(struct weir_live *live);
+
+/* nics.c */
+int weir_nics_create(struct weir_live *live, struct weir_error *err);
+/* Gives each NIC its port, and each lane a worker. */
+void weir_nics_assign(struct weir_live *live);
+/* These bring the ports' pause counts up to date: while the workers run, and after they have. */
+void weir_nics_watch(struct weir_live *live, double now_s);
+void weir_nics_settle(struct weir_live *live);
+void weir_nics_destroy(struct weir_live *live);
 
 /* supervise.c */
 /* Runs the workers until the run is over. Fails if another weir process left too early. */

@@ -69,6 +69,7 @@ static int create_host(struct weir_network *network, uint32_t index,
 	const uint32_t port = network->spec->lab.nodes[index].first_port;
 	struct weir_host_options host = options->hosts;
 
+	host.pool = options->placements[port].host_pool ?: host.pool;
 	host.trace = options->traces != NULL ? &options->traces->hosts[index] : NULL;
 
 	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index, &host, err);

@@ -12,6 +12,7 @@ struct weir_placement {
 	bool ours; /* this process runs its node */
 	struct weir_switch_port_options options; /* a host's port uses only the worker */
 	struct weir_attachment attachment;
+	struct weir_pool *host_pool; /* nearer to its NIC than the usual one; or NULL */
 };
 
 /* Room for frame-by-frame records. */

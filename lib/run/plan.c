@@ -22,9 +22,6 @@ static bool is_ours(const struct weir_node_spec *node, enum weir_scope scope)
 static int choose_link(const struct weir_lab *lab, const struct weir_port_spec *port,
 		       enum weir_scope scope, enum weir_link_kind *kind, struct weir_error *err)
 {
-	if (port->pfc == WEIR_PFC_HARDWARE)
-		return WEIR_FAIL(err, ENOTSUP,
-				 "pauses are handled live only with pfc = \"software\"");
 	*kind = port->device != NULL ? WEIR_LINK_DEVICE : WEIR_LINK_NONE;
 	if (port->device != NULL || port->peer == WEIR_NO_PORT)
 		return 0;

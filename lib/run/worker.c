@@ -25,6 +25,19 @@ static inline void capture(const struct weir_worker *worker, const struct weir_l
 				    worker->orders->clock.start_ns + worker->now_ps / WEIR_NS);
 }
 
+static inline void capture_received(const struct weir_worker *worker, const struct weir_link *link,
+				    struct rte_mbuf **frames, unsigned int count)
+{
+	if (likely(link->capture == NULL) || !link->port->attachment.timestamps) {
+		capture(worker, link, frames, count);
+		return;
+	}
+	for (unsigned int i = 0; i < count; i++)
+		weir_capture_frames(link->capture, &frames[i], 1,
+				    worker->orders->clock.start_ns +
+					    weir_frame_meta(frames[i])->arrival_ps / WEIR_NS);
+}
+
 static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf **frames,
 					unsigned int count)
 {
@@ -55,13 +68,15 @@ static inline bool receive(struct weir_worker *worker, struct weir_link *link)
 		return false;
 	if (link->rx_ring != NULL)
 		count = rte_ring_sc_dequeue_burst(link->rx_ring, (void **)frames, WEIR_BURST, NULL);
+	else if (unlikely(link->nic != NULL))
+		count = drop_chained(port, frames, weir_nic_rx(link->nic, frames, worker->now_ps));
 	else
 		count = drop_chained(port, frames,
 				     rte_eth_rx_burst(link->ethdev, 0, frames, WEIR_BURST));
 	if (count == 0)
 		return false;
 	tick(worker, rte_rdtsc());
-	capture(worker, link, frames, count);
+	capture_received(worker, link, frames, count);
 	weir_port_rx(port, frames, count, worker->now_ps);
 	return count == WEIR_BURST;
 }
@@ -77,6 +92,8 @@ static inline bool flush(struct weir_link *link)
 	if (link->tx_ring != NULL)
 		sent = rte_ring_sp_enqueue_burst(link->tx_ring, (void **)frames, link->unsent_count,
 						 NULL);
+	else if (unlikely(link->nic != NULL))
+		sent = weir_nic_tx(link->nic, frames, link->unsent_count);
 	else
 		sent = rte_eth_tx_burst(link->ethdev, 0, frames, (uint16_t)link->unsent_count);
 	link->unsent_at += sent;
@@ -155,6 +172,8 @@ static inline void poll_links(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
+		if (unlikely(link->nic != NULL))
+			weir_nic_poll(link->nic, link->down, worker->now_ps);
 		if (unlikely(link->port->shims != NULL))
 			step_shims(worker, link);
 		if (is_parked(worker, link)) {
@@ -243,6 +262,8 @@ int weir_worker_main(void *argument)
 		if (orders->workload != NULL)
 			weir_workload_poll(orders->workload, worker->index, worker->now_ps);
 		poll_links(worker);
+		if (unlikely(worker->lanes != NULL))
+			weir_lanes_poll(worker->lanes, worker->now_ps);
 		/* Only timers that were due before this pass looked at the links. */
 		step_nodes(worker, now_ps);
 	}

@@ -8,6 +8,7 @@
 
 #include "run/clock.h"
 #include "run/network.h"
+#include "run/nic.h"
 #include "run/request.h"
 
 /* One port's attachment. */
@@ -15,6 +16,7 @@ struct weir_link {
 	struct weir_port *port;
 	struct rte_ring *rx_ring; /* NULL for an ethdev */
 	struct rte_ring *tx_ring;
+	struct weir_nic *nic; /* NULL for a ring, or an ethdev with one plain queue each way */
 	uint16_t ethdev;
 	bool parks; /* it leads to the other weir process, which may be away */
 	atomic_bool down; /* it has no carrier, or is shut */
@@ -62,6 +64,7 @@ struct weir_worker {
 	unsigned int link_count;
 	struct weir_node **nodes;
 	unsigned int node_count;
+	struct weir_lane *lanes; /* of any ports, whose driver calls it makes; or NULL */
 	bool parked;
 	uint64_t now_ps;
 	uint64_t longest_gap_cycles;

@@ -54,6 +54,15 @@ static void write_frames(const char *path, unsigned int count, uint32_t bytes)
 	assert_int_equal(weir_capture_close(capture, &err), 0);
 }
 
+static uint32_t mbufs_of(const char *name)
+{
+	struct weir_port_spec port = {.device = strdup(name)};
+	const uint32_t mbufs = weir_device_mbufs(&port);
+
+	free(port.device);
+	return mbufs;
+}
+
 static void a_repeated_file_fits_the_pool(UNUSED void **state)
 {
 	const char *repeated = "net_pcap0,rx_pcap=a.pcap,infinite_rx=1";
@@ -66,9 +75,9 @@ static void a_repeated_file_fits_the_pool(UNUSED void **state)
 	assert_int_equal(plan_for(&plan, repeated, &err), -EINVAL);
 	assert_says(&err, "no frame");
 	write_frames("a.pcap", 37, 3000);
-	assert_int_equal(weir_device_mbufs(repeated), 37);
+	assert_int_equal(mbufs_of(repeated), 37);
 	assert_int_equal(weir_device_room_bytes(repeated, 1518), 3000);
-	assert_int_equal(weir_device_mbufs("net_pcap0,rx_pcap=a.pcap"), 0);
+	assert_int_equal(mbufs_of("net_pcap0,rx_pcap=a.pcap"), 0);
 }
 
 static void an_mbuf_holds_whatever_the_driver_writes(UNUSED void **state)
