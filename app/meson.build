@@ -11,6 +11,7 @@ app_sources = files(
   'options.c',
   'outputs.c',
   'peer.c',
+  'probe.c',
   'qualify.c',
     'run.c',
   'sim.c',

@@ -22,6 +22,7 @@ for group in "$@"; do
 		packages+=(lldpad lldpd)
 		packages+=(prometheus python3-jsonschema python3-yaml) # promtool, and OpenAPI
 		packages+=(libopenmpi-dev openmpi-bin) # optional for users
+		drivers+=(librte-net-{virtio,e1000})
 		;;
 	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
 	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;

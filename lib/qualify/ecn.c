@@ -139,7 +139,9 @@ static int before_pfc(struct weir_case *c)
 	return with_rig(c, test_before_pfc);
 }
 
-#define NEEDS (WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN)
+#define NEEDS \
+	(WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN | \
+	 WEIR_NEEDS_ORDER)
 
 const struct weir_test weir_ecn_tests[] = {
 	{"ecn-curve", "the marking curve: Kmin, Kmax and Pmax", 2, NEEDS, curve},

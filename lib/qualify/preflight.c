@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/preflight.h"
 
-#include "qualify/trial.h"
+#include "qualify/hidden.h"
+#include "wire/roce.h"
 
 #define FRAMES 4
 
 /* Each port sends a few frames to the next, and each must get through in full. */
-static int send_round(struct weir_bench *bench, bool longest, struct weir_trial *trial,
+static int send_round(struct weir_bench *bench, bool longest, bool udp, struct weir_trial *trial,
 		      struct weir_error *err)
 {
 	*trial = (struct weir_trial){0};
@@ -19,11 +20,12 @@ static int send_round(struct weir_bench *bench, bool longest, struct weir_trial 
 				.from = from,
 				.to = to,
 				.frame_bytes = longest ? weir_bench_max_frame_bytes(bench, from, to)
-						       : weir_bench_min_frame_bytes(bench, from),
+						       : weir_bench_min_frame_bytes(bench, from) +
+								 (udp ? 0 : WEIR_BTH_BYTES),
 				.rate_bps = weir_bench_speed_bps(bench, to) / 10,
 				.frames = FRAMES,
 				.duration_ps = WEIR_S,
-				.udp = true,
+				.udp = udp,
 			});
 	}
 	return weir_trial_run(bench, trial, err);
@@ -56,14 +58,20 @@ static int name_port(const struct weir_bench *bench, const struct weir_trial *tr
 int weir_preflight(struct weir_bench *bench, struct weir_error *err)
 {
 	struct weir_trial trial;
-	int rc = send_round(bench, false, &trial, err);
+	int rc = send_round(bench, false, true, &trial, err);
 
 	if (rc == 0)
 		rc = name_port(bench, &trial, "the cables, the VLANs and the routes", err);
 	if (rc == 0)
-		rc = send_round(bench, true, &trial, err);
+		rc = send_round(bench, true, true, &trial, err);
 	if (rc == 0)
 		rc = name_port(bench, &trial, "the MTU", err);
+	if (rc == 0 && weir_bench_has_nic(bench))
+		rc = send_round(bench, false, false, &trial, err)
+			     ?: name_port(
+					bench, &trial,
+					"with weir probe that no NIC keeps UDP port 4791 to itself",
+					err);
 	if (rc != 0 && rc != -EINTR)
 		weir_error_prefix(err, "preflight");
 	return rc;

@@ -106,10 +106,12 @@ static int test_mtu(struct weir_case *c)
 }
 
 const struct weir_test weir_qos_tests[] = {
-	{"qos-dscp-map", "the class of each DSCP, or of each PCP", 2, 0, weir_qos_test_map},
-	{"qos-dwrr", "the shares of a congested port that weighted classes get", 3, 0,
-	 weir_qos_test_dwrr},
-	{"qos-strict", "a strict class gets all that it offers", 3, 0, weir_qos_test_strict},
+	{"qos-dscp-map", "the class of each DSCP, or of each PCP", 2,
+	 WEIR_NEEDS_STORMS | WEIR_NEEDS_ORDER, weir_qos_test_map},
+	{"qos-dwrr", "the shares of a congested port that weighted classes get", 3,
+	 WEIR_NEEDS_OBEDIENCE, weir_qos_test_dwrr},
+	{"qos-strict", "a strict class gets all that it offers", 3, WEIR_NEEDS_OBEDIENCE,
+	 weir_qos_test_strict},
 	{"qos-mtu", "the longest packet passes, and a longer one does not", 2, 0, test_mtu},
 	{0},
 };

@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "qualify/catalogue.h"
+#include "qualify/hidden.h"
 #include "qualify/nic_bench.h"
 #include "qualify/preflight.h"
 
@@ -74,6 +75,8 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 		weir_case_skip(c, "the lab has the watchdog off");
 	else if ((test->needs & WEIR_NEEDS_LOSSY) != 0 && weir_bench_lossy_priority(bench) < 0)
 		weir_case_skip(c, "the lab has no lossy class");
+	else if (bench->nics == NULL)
+		weir_case_skip_hidden(c, test);
 	return c->skipped ? 0 : priorities;
 }
 

@@ -378,12 +378,13 @@ static int incast(struct weir_case *c)
 }
 
 const struct weir_test weir_rfc8239_tests[] = {
-	{"rfc8239-buffer", "how much one lossy queue holds", 3, WEIR_NEEDS_LOSSY, buffer},
+	{"rfc8239-buffer", "how much one lossy queue holds", 3, WEIR_NEEDS_LOSSY | WEIR_NEEDS_ORDER,
+	 buffer},
 	{"rfc8239-microburst", "the largest burst from several ports that loses nothing", 3,
 	 WEIR_NEEDS_LOSSY, microburst},
 	{"rfc8239-head-of-line", "a full port does not hold up frames for an idle one", 4,
 	 WEIR_NEEDS_LOSSY, head_of_line},
 	{"rfc8239-incast", "the goodput of an incast, and the latency of a stream beside it", 4,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_LOSSY, incast},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_LOSSY | WEIR_NEEDS_OBEDIENCE, incast},
 	{0},
 };

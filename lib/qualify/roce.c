@@ -72,11 +72,11 @@ static int allreduce(struct weir_case *c)
 
 const struct weir_test weir_roce_tests[] = {
 	{"roce-incast", "all ports write to one, and PFC alone keeps them from loss", 3,
-	 WEIR_NEEDS_LOSSLESS, incast},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, incast},
 	{"roce-dcqcn", "how soon DCQCN shares a port fairly with flows that join", 3,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN, weir_roce_dcqcn},
-	{"roce-allreduce", "the bus bandwidth of a ring of all ports", 2, WEIR_NEEDS_LOSSLESS,
-	 allreduce},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN | WEIR_NEEDS_OBEDIENCE, weir_roce_dcqcn},
+	{"roce-allreduce", "the bus bandwidth of a ring of all ports", 2,
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, allreduce},
 	{"roce-next-hops", "how evenly, and in what order, a router uses a route's next hops", 3,
 	 WEIR_NEEDS_LOSSY, weir_roce_next_hops},
 	{0},

@@ -27,6 +27,11 @@ enum weir_test_needs {
 	WEIR_NEEDS_WATCHDOG = 1 << 2,
 	WEIR_NEEDS_LOSSY = 1 << 3, /* weir_bench_lossy_priority() finds one */
 	WEIR_NEEDS_NICS = 1 << 4, /* it tests those, and is the only kind for a lab with `nics` */
+	/* Of the tester's ports, whose NICs may not allow it: see hidden.h. */
+	WEIR_NEEDS_STORMS = 1 << 5, /* they send pause frames */
+	WEIR_NEEDS_PAUSES_SEEN = 1 << 6, /* they read, time or ignore the device's */
+	WEIR_NEEDS_OBEDIENCE = 1 << 7, /* they stop for them, if a class is lossless */
+	WEIR_NEEDS_ORDER = 1 << 8, /* they keep the order between flows */
 };
 
 struct weir_test {

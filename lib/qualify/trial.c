@@ -2,6 +2,7 @@
 /* Runs a trial until weir has not spoiled it, and reads what happened. */
 #include <inttypes.h>
 
+#include "qualify/hidden.h"
 #include "qualify/trial_state.h"
 
 #define ATTEMPTS 6
@@ -54,8 +55,11 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 	const uint64_t start_ps = weir_workload_start_ps(played->workload);
 	const struct weir_job_report *report = state->reports;
 
-	for (uint32_t i = 0; i < state->spec.profile.job_count; i++)
+	for (uint32_t i = 0; i < state->spec.profile.job_count; i++) {
 		weir_workload_report(played->workload, i, &state->reports[i]);
+		weir_bench_discount_pauses(bench, played, state->jobs[i].priority,
+					   &state->reports[i]);
+	}
 	for (unsigned int i = 0; i < trial->stream_count; i++)
 		read_stream(&trial->streams[i], report++, &state->stream_traces[i], start_ps);
 	for (unsigned int i = 0; i < trial->storm_count; i++, report++) {
@@ -76,6 +80,7 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 		trial->ports[i].steps_ps = trace->steps_ps;
 		trial->ports[i].step_count = trace->step_count;
 		trial->ports[i].counters = weir_host_port(played->hosts[bench->hosts[i]]);
+		trial->ports[i].trace = trace;
 		trial->ports[i].pauses = trace->pauses;
 		trial->ports[i].pause_count = trace->pause_count;
 	}
@@ -129,7 +134,7 @@ static uint64_t rest_ps(const struct weir_bench *bench, const struct weir_trial 
 	return longest_ps;
 }
 
-static int attempt(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
+int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
 {
 	struct weir_trial_state *state, *previous = bench->latest;
 	struct weir_played played;
@@ -163,7 +168,7 @@ int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct we
 	int rc = -EAGAIN;
 
 	for (int i = 0; i < ATTEMPTS && rc == -EAGAIN; i++)
-		rc = attempt(bench, trial, err);
+		rc = weir_trial_try(bench, trial, err);
 	return rc;
 }
 

@@ -73,6 +73,7 @@ struct weir_trial_port {
 
 	/* What happened. */
 	const struct weir_port *counters; /* the tester's own port */
+	const struct weir_host_trace *trace;
 	const struct weir_pause_record *pauses;
 	uint32_t pause_count;
 	const uint64_t *steps_ps;
@@ -110,6 +111,8 @@ struct weir_trial_storm *weir_trial_add_storm(struct weir_trial *trial,
  * weir spoiled is repeated a few times; if all are, it fails with -EAGAIN and says how.
  */
 int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
+/* Runs it once. If weir spoiled it, it fails in the same way, but what happened can be read. */
+int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
 
 /* Writes the last frames that the latest trial's ports sent and received, cut short, as a pcap. */
 int weir_trial_save_capture(const struct weir_bench *bench, const char *path,

@@ -237,7 +237,8 @@ static int no_leak(struct weir_case *c)
 	return 0;
 }
 
-#define NEEDS (WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_WATCHDOG)
+#define NEEDS \
+	(WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_WATCHDOG | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN)
 
 const struct weir_test weir_watchdog_tests[] = {
 	{"watchdog-timers", "the detection and restoration times", 2, NEEDS, weir_watchdog_timers},

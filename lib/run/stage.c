@@ -159,6 +159,19 @@ int weir_stage_play(struct weir_stage *stage, const struct weir_play *play,
 	return rc != 0 ? rc : weir_workload_check_start(played->workload, err);
 }
 
+const struct weir_device *weir_stage_device(const struct weir_stage *stage, uint32_t port)
+{
+	return stage->options.live && stage->live.devices[port].open ? &stage->live.devices[port]
+								     : NULL;
+}
+
+uint64_t weir_stage_stamped_frames(const struct weir_stage *stage, uint32_t port)
+{
+	const struct weir_nic *nic = stage->options.live ? stage->live.nics[port] : NULL;
+
+	return nic != NULL ? weir_nic_stamped_frames(nic) : 0;
+}
+
 void weir_stage_rest(struct weir_stage *stage, uint64_t length_ps)
 {
 	const double until_s = weir_wall_s() + weir_seconds(length_ps) * stage->run.slowdown;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "run/device.h"
 #include "run/sim.h"
 
 struct weir_stage_options {
@@ -49,6 +50,11 @@ void weir_stage_close(struct weir_stage *stage);
 /* Fails with -EHOSTUNREACH if a neighbour does not answer, and -EINTR once told to stop. */
 int weir_stage_play(struct weir_stage *stage, const struct weir_play *play,
 		    struct weir_played *played, struct weir_error *err);
+
+/* The open device of one of the lab's ports, or NULL. */
+const struct weir_device *weir_stage_device(const struct weir_stage *stage, uint32_t port);
+/* How many frames have come to it with a timestamp from its NIC. */
+uint64_t weir_stage_stamped_frames(const struct weir_stage *stage, uint32_t port);
 
 /* Lets the lab's clock run on with the hosts silent. */
 void weir_stage_rest(struct weir_stage *stage, uint64_t length_ps);
