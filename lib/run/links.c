@@ -96,7 +96,7 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 		if (rc != 0)
 			return blame(lab, i, rc, err);
 	}
-	return weir_nics_create(live, err);
+	return weir_adapters_create(live, err);
 }
 
 static int await_switch(struct weir_live *live, double deadline_s, struct weir_error *err)
@@ -168,7 +168,7 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			.rx_ring = live->rings[i] != NULL ? live->rings[lab->ports[i].peer] : NULL,
 			.tx_ring = live->rings[i],
 			.ethdev = live->devices[i].id,
-			.nic = live->nics[i],
+			.adapter = live->adapters[i],
 			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
 			.rx_bursts = host ? DRAINING_BURSTS : 1,
 			.tx_bursts = host ? 1 : DRAINING_BURSTS,
@@ -202,7 +202,7 @@ int weir_links_assign(struct weir_live *live)
 		rc = assign_to(live, &live->workers[w]);
 	}
 	if (rc == 0)
-		weir_nics_assign(live);
+		weir_adapters_assign(live);
 	return rc;
 }
 
@@ -247,7 +247,7 @@ void weir_links_close(struct weir_live *live)
 		weir_device_close(&live->devices[i]);
 		free(live->rings[i]);
 	}
-	weir_nics_destroy(live);
+	weir_adapters_destroy(live);
 	free(live->devices);
 	free(live->rings);
 }

@@ -36,7 +36,7 @@ struct weir_live {
 	/* By port. A ring is the one that the port sends into. */
 	struct weir_device *devices;
 	struct rte_ring **rings;
-	struct weir_nic **nics; /* NULL for a device with one plain queue each way */
+	struct weir_adapter **adapters; /* NULL for a device with one plain queue each way */
 	double counted_s; /* when their pauses were last counted */
 	struct weir_link_state *link_states;
 	uint64_t slack_bytes;
@@ -90,14 +90,14 @@ struct rte_mempool *weir_pools_for_device(const struct weir_live *live, uint32_t
 void weir_pools_settle(struct weir_live *live);
 void weir_pools_destroy(struct weir_live *live);
 
-/* nics.c */
-int weir_nics_create(struct weir_live *live, struct weir_error *err);
-/* Gives each NIC its port, and each lane a worker. */
-void weir_nics_assign(struct weir_live *live);
+/* adapters.c */
+int weir_adapters_create(struct weir_live *live, struct weir_error *err);
+/* Gives each adapter its port, and each lane a worker. */
+void weir_adapters_assign(struct weir_live *live);
 /* These bring the ports' pause counts up to date: while the workers run, and after they have. */
-void weir_nics_watch(struct weir_live *live, double now_s);
-void weir_nics_settle(struct weir_live *live);
-void weir_nics_destroy(struct weir_live *live);
+void weir_adapters_watch(struct weir_live *live, double now_s);
+void weir_adapters_settle(struct weir_live *live);
+void weir_adapters_destroy(struct weir_live *live);
 
 /* supervise.c */
 /* Runs the workers until the run is over. Fails if another weir process left too early. */

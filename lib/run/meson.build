@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'adapter.c',
+  'adapters.c',
   'capture.c',
   'change.c',
   'clock.c',
@@ -32,8 +34,6 @@ sources += files(
   'meeting_switch.c',
   'memory.c',
   'network.c',
-  'nic.c',
-  'nics.c',
   'packet_socket.c',
   'pci.c',
   'peers.c',

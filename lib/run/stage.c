@@ -167,9 +167,10 @@ const struct weir_device *weir_stage_device(const struct weir_stage *stage, uint
 
 uint64_t weir_stage_stamped_frames(const struct weir_stage *stage, uint32_t port)
 {
-	const struct weir_nic *nic = stage->options.live ? stage->live.nics[port] : NULL;
+	const struct weir_adapter *adapter =
+		stage->options.live ? stage->live.adapters[port] : NULL;
 
-	return nic != NULL ? weir_nic_stamped_frames(nic) : 0;
+	return adapter != NULL ? weir_adapter_stamped_frames(adapter) : 0;
 }
 
 void weir_stage_rest(struct weir_stage *stage, uint64_t length_ps)

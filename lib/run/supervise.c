@@ -250,7 +250,7 @@ static bool is_over(struct supervisor *s)
 	weir_links_watch(live);
 	if (now_s >= s->secure_s)
 		s->secure_s = weir_secure_attend(live, now_s);
-	weir_nics_watch(live, now_s);
+	weir_adapters_watch(live, now_s);
 	weir_network_read_logs(&live->network);
 	if (live->meeting != NULL)
 		attend_meeting(s);
@@ -286,7 +286,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 	if (live->options->team != NULL && weir_team_leads(live->options->team))
 		weir_team_dismiss(live->options->team);
 	rte_eal_mp_wait_lcore();
-	weir_nics_settle(live);
+	weir_adapters_settle(live);
 	weir_pools_settle(live);
 	if (s.team_failure != 0)
 		return s.team_failure;

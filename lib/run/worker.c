@@ -68,8 +68,9 @@ static inline bool receive(struct weir_worker *worker, struct weir_link *link)
 		return false;
 	if (link->rx_ring != NULL)
 		count = rte_ring_sc_dequeue_burst(link->rx_ring, (void **)frames, WEIR_BURST, NULL);
-	else if (unlikely(link->nic != NULL))
-		count = drop_chained(port, frames, weir_nic_rx(link->nic, frames, worker->now_ps));
+	else if (unlikely(link->adapter != NULL))
+		count = drop_chained(port, frames,
+				     weir_adapter_rx(link->adapter, frames, worker->now_ps));
 	else
 		count = drop_chained(port, frames,
 				     rte_eth_rx_burst(link->ethdev, 0, frames, WEIR_BURST));
@@ -92,8 +93,8 @@ static inline bool flush(struct weir_link *link)
 	if (link->tx_ring != NULL)
 		sent = rte_ring_sp_enqueue_burst(link->tx_ring, (void **)frames, link->unsent_count,
 						 NULL);
-	else if (unlikely(link->nic != NULL))
-		sent = weir_nic_tx(link->nic, frames, link->unsent_count);
+	else if (unlikely(link->adapter != NULL))
+		sent = weir_adapter_tx(link->adapter, frames, link->unsent_count);
 	else
 		sent = rte_eth_tx_burst(link->ethdev, 0, frames, (uint16_t)link->unsent_count);
 	link->unsent_at += sent;
@@ -172,8 +173,8 @@ static inline void poll_links(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		if (unlikely(link->nic != NULL))
-			weir_nic_poll(link->nic, link->down, worker->now_ps);
+		if (unlikely(link->adapter != NULL))
+			weir_adapter_poll(link->adapter, link->down, worker->now_ps);
 		if (unlikely(link->port->shims != NULL))
 			step_shims(worker, link);
 		if (is_parked(worker, link)) {

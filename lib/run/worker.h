@@ -6,9 +6,9 @@
 
 #include <rte_ring.h>
 
+#include "run/adapter.h"
 #include "run/clock.h"
 #include "run/network.h"
-#include "run/nic.h"
 #include "run/request.h"
 
 /* One port's attachment. */
@@ -16,7 +16,8 @@ struct weir_link {
 	struct weir_port *port;
 	struct rte_ring *rx_ring; /* NULL for an ethdev */
 	struct rte_ring *tx_ring;
-	struct weir_nic *nic; /* NULL for a ring, or an ethdev with one plain queue each way */
+	struct weir_adapter
+		*adapter; /* NULL for a ring, or an ethdev with one plain queue each way */
 	uint16_t ethdev;
 	bool parks; /* it leads to the other weir process, which may be away */
 	atomic_bool down; /* it has no carrier, or is shut */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The NICs of a live run: which worker serves each lane, and reading their pause counts. */
+/* The adapters of a live run: which worker serves each lane, and reading the NICs' pause counts. */
 #include "run/eal.h"
 #include "run/live.h"
 
@@ -8,12 +8,12 @@
 /* A port's node is taken to be this many lanes' work. */
 #define PORT_LOAD 2
 
-int weir_nics_create(struct weir_live *live, struct weir_error *err)
+int weir_adapters_create(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	live->nics = calloc(lab->port_count, sizeof(struct weir_nic *));
-	if (live->nics == NULL)
+	live->adapters = calloc(lab->port_count, sizeof(struct weir_adapter *));
+	if (live->adapters == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (!live->devices[i].open)
@@ -31,10 +31,10 @@ int weir_nics_create(struct weir_live *live, struct weir_error *err)
 				"%d; a CPU of the same node in --lcores is faster",
 				lab->nodes[lab->ports[i].node].name, lab->ports[i].name, near,
 				node);
-		if (!weir_nic_is_needed(&live->devices[i]))
+		if (!weir_adapter_is_needed(&live->devices[i]))
 			continue;
-		live->nics[i] = weir_nic_create(&live->devices[i], &live->orders.clock);
-		if (live->nics[i] == NULL)
+		live->adapters[i] = weir_adapter_create(&live->devices[i], &live->orders.clock);
+		if (live->adapters[i] == NULL)
 			return WEIR_NO_MEMORY(err);
 	}
 	return 0;
@@ -57,7 +57,7 @@ static unsigned int choose_worker(const struct weir_live *live, const unsigned i
 	return best;
 }
 
-void weir_nics_assign(struct weir_live *live)
+void weir_adapters_assign(struct weir_live *live)
 {
 	unsigned int loads[WEIR_MAX_WORKERS] = {0};
 
@@ -66,14 +66,14 @@ void weir_nics_assign(struct weir_live *live)
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
 		const struct weir_device *device = &live->devices[i];
 
-		if (live->nics[i] == NULL)
+		if (live->adapters[i] == NULL)
 			continue;
-		weir_nic_attach(live->nics[i], live->network.ports[i]);
+		weir_adapter_attach(live->adapters[i], live->network.ports[i]);
 		for (unsigned int n = 0; device->queues.lanes > 1 && n < device->queues.lanes;
 		     n++) {
 			const unsigned int w =
 				choose_worker(live, loads, rte_eth_dev_socket_id(device->id));
-			struct weir_lane *lane = weir_nic_lane(live->nics[i], n);
+			struct weir_lane *lane = weir_adapter_lane(live->adapters[i], n);
 
 			lane->next = live->workers[w].lanes;
 			live->workers[w].lanes = lane;
@@ -82,29 +82,29 @@ void weir_nics_assign(struct weir_live *live)
 	}
 }
 
-static void for_each(const struct weir_live *live, void (*call)(struct weir_nic *nic))
+static void for_each(const struct weir_live *live, void (*call)(struct weir_adapter *adapter))
 {
-	for (uint32_t i = 0; live->nics != NULL && i < live->spec->lab.port_count; i++) {
-		if (live->nics[i] != NULL)
-			call(live->nics[i]);
+	for (uint32_t i = 0; live->adapters != NULL && i < live->spec->lab.port_count; i++) {
+		if (live->adapters[i] != NULL)
+			call(live->adapters[i]);
 	}
 }
 
-void weir_nics_watch(struct weir_live *live, double now_s)
+void weir_adapters_watch(struct weir_live *live, double now_s)
 {
 	if (now_s < live->counted_s + COUNT_INTERVAL_S)
 		return;
 	live->counted_s = now_s;
-	for_each(live, weir_nic_count_pauses);
+	for_each(live, weir_adapter_count_pauses);
 }
 
-void weir_nics_settle(struct weir_live *live)
+void weir_adapters_settle(struct weir_live *live)
 {
-	for_each(live, weir_nic_settle);
+	for_each(live, weir_adapter_settle);
 }
 
-void weir_nics_destroy(struct weir_live *live)
+void weir_adapters_destroy(struct weir_live *live)
 {
-	for_each(live, weir_nic_destroy);
-	free(live->nics);
+	for_each(live, weir_adapter_destroy);
+	free(live->adapters);
 }
