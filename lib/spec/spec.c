@@ -38,10 +38,11 @@ static int check_order(const struct trees *trees, struct weir_error *err)
 static int apply(const struct trees *trees, const char *override, struct weir_error *err)
 {
 	const char *path = override + strspn(override, " \t");
-	char key[WEIR_NAME_BYTES];
+	const size_t length = strspn(path, WEIR_NAME_CHARACTERS);
+	char key[WEIR_NAME_BYTES] = "";
 	struct weir_setting first = {.name = key, .origin = {.name = override, .override = true}};
 
-	snprintf(key, sizeof(key), "%.*s", (int)strspn(path, WEIR_NAME_CHARACTERS), path);
+	memcpy(key, path, length < sizeof(key) ? length : sizeof(key) - 1);
 	/* What is not even PATH=VALUE is refused the same by either tree. */
 	if (key[0] == '\0' || strchr(path, '=') == NULL ||
 	    weir_keys_find(WEIR_TABLES(weir_lab_keys), key) != NULL)
