@@ -103,13 +103,13 @@ static void judge_sender(struct loss *loss)
 		return;
 	if (sender->timeout_count > 0)
 		blame(loss, "the sender timed out, though a NAK should have been enough");
-	else if (sender->resumed_psn != 0)
-		blame(loss, "after the NAK, the sender resumed %+d frames from the lost one",
-		      sender->resumed_psn);
 	else if (timeout_ps != WEIR_ANY_TIME && sender->resend_delay_s - loss->trial.error_s >
 							(1 - TOLERANCE) * weir_seconds(timeout_ps))
 		blame(loss, "the sender took %s to act on the NAK, which is a whole timeout",
 		      SHOW_TIME(sender->resend_delay_s));
+	else if (sender->resumed_psn != 0)
+		blame(loss, "after the NAK, the sender resumed %+d frames from the lost one",
+		      sender->resumed_psn);
 }
 
 static void judge_by_lab(struct loss *loss)
@@ -323,6 +323,8 @@ static int pace_cnps(struct weir_case *c)
 
 	const struct weir_cnp_reading seen = weir_read_cnps(trial.receiver);
 
+	if (trial.trap->ecn_capable && seen.marked_frames == 0)
+		return WEIR_FAIL(c->err, EAGAIN, "no marked frame left weir for the receiver");
 	put_target(c, trial.trap);
 	weir_case_measured(c, "marked_frames", seen.marked_frames, NAN);
 	weir_case_measured(c, "cnp_frames", seen.cnps, NAN);

@@ -146,7 +146,7 @@ static int await(struct weir_nic_bench *nics, enum weir_trap_phase phase, uint64
 	       nics->traffic.successes < successes && nics->traffic.failures < failures) {
 		if (weir_live_is_told_to_stop(live))
 			return WEIR_FAIL(err, EINTR, "the run was interrupted");
-		weir_links_watch(live);
+		weir_live_look(live);
 		usleep(NAP_US);
 	}
 	return 0;

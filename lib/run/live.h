@@ -44,6 +44,7 @@ struct weir_live {
 	struct weir_peers *peers; /* or NULL */
 	struct weir_orders orders;
 	struct weir_worker *workers;
+	struct supervisor *supervisor; /* supervise.c's own, while it runs */
 	bool interrupted;
 	bool abandoned;
 };
@@ -102,3 +103,5 @@ void weir_adapters_destroy(struct weir_live *live);
 /* supervise.c */
 /* Runs the workers until the run is over. Fails if another weir process left too early. */
 int weir_live_supervise(struct weir_live *live, struct weir_error *err);
+/* For an observer's `attend` that stays long: does what the main thread would between two naps. */
+void weir_live_look(struct weir_live *live);

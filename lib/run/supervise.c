@@ -261,12 +261,18 @@ static bool is_over(struct supervisor *s)
 	return s->status.exited || s->told_to_stop;
 }
 
+void weir_live_look(struct weir_live *live)
+{
+	is_over(live->supervisor);
+}
+
 int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_run_observer *observer = &live->options->observer;
 	struct supervisor s = {.live = live, .start_s = weir_wall_s(), .err = err};
 
 	s.looked_s = s.start_s;
+	live->supervisor = &s;
 	live->orders.quit = false;
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
@@ -282,6 +288,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 		else
 			usleep(nap_us(live));
 	}
+	live->supervisor = NULL;
 	live->orders.quit = true;
 	if (live->options->team != NULL && weir_team_leads(live->options->team))
 		weir_team_dismiss(live->options->team);

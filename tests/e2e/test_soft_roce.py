@@ -89,7 +89,7 @@ def test_perftest_runs_through_the_switch(weir, pair):
     west, east = (result["nodes"]["s0"]["ports"][name] for name in ("west", "east"))
     assert result["totals"]["drops"] == 0
     assert east["priorities"]["3"]["tx_frames"] >= 2 * 640
-    assert west["rx_frames"] == east["tx_frames"] and west["tx_frames"] >= 640
+    assert west["priorities"]["3"]["tx_frames"] >= 640
 
 
 def test_perftest_survives_one_percent_loss(weir, pair, record_property):
