@@ -182,7 +182,7 @@ static void put_timeouts(struct weir_case *c, const struct loss *loss)
 	const struct weir_sender_reading *sender = &loss->sender;
 	double least_s = INFINITY, most_s = 0;
 
-	for (unsigned int i = 0; i < loss->trial.plan.rounds; i++) {
+	for (unsigned int i = 0; i < loss->trial.plan.rounds && i < WEIR_NIC_TIMEOUTS; i++) {
 		const double length_s =
 			i < sender->timeout_count ? sender->timeouts[i].length_s : NAN;
 
