@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import generating, macsec, ovs, switching, testpmd, weir
+from . import generating, macsec, ovs, scrape, switching, testpmd, weir
 from .rig import Rig
 
 FRAME_SIZES = (62, 1082)
@@ -48,6 +48,10 @@ MACSEC = (
     "macsec: AES-256-GCM on frames with 4,096 bytes of payload, on one core. ipsec-mb is a loop\n"
     "  over one frame. weir is weir run, one host writing to another through a switch, so each\n"
     "  frame is encrypted twice and decrypted twice: the figure is four times the goodput."
+)
+SCRAPE = (
+    "scrape: weir's forwarding of 62-byte frames without a control socket, and with one whose\n"
+    "  /metrics is read every 100 ms. Only the second keeps histograms of the queues' depths."
 )
 
 
@@ -95,6 +99,8 @@ CASES = [
     Case("incast/weir", weir.incast, "bps", INCAST),
     Case("macsec/ipsec-mb", macsec.library, "bps", MACSEC),
     Case("macsec/weir", macsec.weir, "bps", MACSEC),
+    Case("scrape/none", scrape.unscraped, "pps", SCRAPE),
+    Case("scrape/100ms", scrape.scraped, "pps", SCRAPE),
 ]
 
 TARGETS = [
@@ -112,4 +118,5 @@ TARGETS = [
     Target("simulation/weir", 0.55e6),
     Target("incast/weir", 90e9),
     Target("macsec/weir", 0.85, over="macsec/ipsec-mb"),
+    Target("scrape/100ms", 0.98, over="scrape/none"),
 ]

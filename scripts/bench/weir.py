@@ -46,10 +46,10 @@ def forwarded_pps(result: dict[str, Any]) -> float:
     return sum(port["priorities"]["3"]["tx_frames"] for port in ports.values()) / result["wall_s"]
 
 
-def forward(rig: Rig, frame_bytes: int) -> float:
+def forward(rig: Rig, frame_bytes: int, *options: object) -> float:
     a, b = rig.ports(frame_bytes)
     return forwarded_pps(result_of(
-        rig, "switch", BRIDGE_LAB, "--duration", f"{rig.seconds:f}s",
+        rig, "switch", BRIDGE_LAB, "--duration", f"{rig.seconds:f}s", *options,
         *sets(f'switches.s0.ports.a.device="{a}"', f'switches.s0.ports.b.device="{b}"')))
 
 
