@@ -34,7 +34,7 @@ static void add_cell(struct weir_table *table, const json_t *row, const struct w
 	else if (json_is_number(value) && ends_in(key, "_per_s"))
 		weir_table_add(table, "%.0f", number);
 	else if (json_is_number(value) && ends_in(key, "qpn"))
-		weir_table_add(table, "0x%06x", (unsigned int)json_integer_value(value));
+		weir_table_add(table, "0x%x", (unsigned int)json_integer_value(value));
 	else if (ends_in(column->title, "/bytes"))
 		weir_table_add(table, "%s", weir_result_format_exact(key, value, text));
 	else

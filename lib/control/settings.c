@@ -35,47 +35,41 @@ static int read_file(const char *path, char **text, struct weir_error *err)
 int weir_settings_init(struct weir_settings *settings, const struct weir_spec_source *source,
 		       struct weir_error *err)
 {
-	int rc = 0;
-
 	*settings = (struct weir_settings){.source = *source, .changed = json_array()};
 	if (settings->changed == NULL)
 		return WEIR_NO_MEMORY(err);
-	if (!is_stream(source->lab_path))
-		rc = read_file(source->lab_path, &settings->lab_text, err);
-	if (rc == 0 && source->profile_path != NULL && !is_stream(source->profile_path))
-		rc = read_file(source->profile_path, &settings->profile_text, err);
-	return rc;
+	return is_stream(source->lab_path) ? 0
+					   : read_file(source->lab_path, &settings->lab_text, err);
 }
 
 void weir_settings_free(struct weir_settings *settings)
 {
 	free(settings->lab_text);
-	free(settings->profile_text);
 	json_decref(settings->changed);
 }
 
+/* The lab alone: the profile cannot change, and its data may be long, or gone. */
 static int load(struct weir_spec *spec, const struct weir_settings *settings, const char *lab_text,
 		const json_t *changed, struct weir_error *err)
 {
-	struct weir_spec_source source = settings->source;
-	const unsigned int given = source.override_count;
+	const struct weir_spec_source *given = &settings->source;
 
 	if (lab_text == NULL)
-		return refuse_stream(source.lab_path, err);
-	if (source.profile_path != NULL && settings->profile_text == NULL)
-		return refuse_stream(source.profile_path, err);
-	source.lab_text = lab_text;
-	source.profile_text = settings->profile_text;
-	source.override_count += json_array_size(changed);
+		return refuse_stream(given->lab_path, err);
 
-	const char **overrides = calloc(source.override_count + 1, sizeof(*overrides));
+	const char **overrides =
+		calloc(given->override_count + json_array_size(changed) + 1, sizeof(*overrides));
+	struct weir_spec_source source = {
+		.lab_path = given->lab_path, .lab_text = lab_text, .overrides = overrides};
 
 	if (overrides == NULL)
 		return WEIR_NO_MEMORY(err);
-	for (unsigned int i = 0; i < source.override_count; i++)
-		overrides[i] = i < given ? source.overrides[i]
-					 : json_string_value(json_array_get(changed, i - given));
-	source.overrides = overrides;
+	for (unsigned int i = 0; i < given->override_count; i++) {
+		if (!weir_override_is_of_profile(given->overrides[i]))
+			overrides[source.override_count++] = given->overrides[i];
+	}
+	for (size_t i = 0; i < json_array_size(changed); i++)
+		overrides[source.override_count++] = json_string_value(json_array_get(changed, i));
 
 	const int rc = weir_spec_load(spec, &source, err);
 
@@ -91,11 +85,7 @@ static int apply(struct weir_control *control, const char *lab_text, const json_
 
 	if (rc != 0)
 		return rc;
-	if (wanted.profile_settings != NULL &&
-	    !json_equal(wanted.profile_settings, control->spec->profile_settings))
-		rc = WEIR_FAIL(err, EINVAL,
-			       "a profile cannot change while it runs; only the lab can");
-	rc = rc ?: weir_live_change(control->live, control->spec, &wanted, err);
+	rc = weir_live_change(control->live, control->spec, &wanted, err);
 	weir_spec_free(&wanted);
 	return rc;
 }
@@ -125,6 +115,10 @@ static int merge(json_t *changed, json_t *override, struct weir_error *err)
 	const char *text = json_string_value(override);
 	const size_t length = strcspn(text, "=") + 1;
 
+	if (weir_override_is_of_profile(text))
+		return WEIR_FAIL(err, EINVAL,
+				 "%.*s: a profile cannot change while it runs; only the lab can",
+				 (int)length - 1, text);
 	for (size_t i = json_array_size(changed); i-- > 0;) {
 		if (strncmp(json_string_value(json_array_get(changed, i)), text, length) == 0)
 			json_array_remove(changed, i);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a running lab was made from: its files' text as last loaded, the command line's overrides,
+ * What a running lab was made from: its file's text as last loaded, the command line's overrides,
  * and those set since. A change reads all of that into a new spec, so it is checked as at the
  * start.
  */
@@ -10,9 +10,7 @@
 
 struct weir_settings {
 	struct weir_spec_source source;
-	/* NULL for a file that cannot be read twice, such as a pipe. */
-	char *lab_text;
-	char *profile_text;
+	char *lab_text; /* NULL for a file that cannot be read twice, such as a pipe */
 	json_t *changed; /* each "PATH=VALUE" that was set since the last reload */
 	uint64_t changes;
 	uint64_t refusals;

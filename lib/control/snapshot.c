@@ -62,10 +62,11 @@ static void read_batch(void *context, struct weir_worker *worker)
 static void complete(struct weir_port_reading *reading, const struct weir_live *live, uint32_t port)
 {
 	const struct weir_lab *lab = &live->spec->lab;
+	const bool is_parked = live->plan.kinds[port] == WEIR_LINK_MEMIF && live->orders.park;
 
 	reading->ours = true;
 	reading->of_switch = live->network.switches[lab->ports[port].node] != NULL;
-	reading->up = reading->up && weir_live_link_is_up(live, port);
+	reading->up = reading->up && weir_live_link_is_up(live, port) && !is_parked;
 	reading->shown = 1;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		if (lab->classes[p].name[0] != '\0' ||

@@ -34,17 +34,40 @@ static int check_order(const struct trees *trees, struct weir_error *err)
 	return 0;
 }
 
+static void copy_first_key(const char *override, char key[WEIR_NAME_BYTES])
+{
+	const char *path = override + strspn(override, " \t");
+
+	snprintf(key, WEIR_NAME_BYTES, "%.*s", (int)strspn(path, WEIR_NAME_CHARACTERS), path);
+}
+
+bool weir_override_is_of_profile(const char *override)
+{
+	char key[WEIR_NAME_BYTES];
+
+	copy_first_key(override, key);
+	return weir_keys_find(WEIR_TABLES(weir_lab_keys), key) == NULL &&
+	       weir_keys_find(WEIR_TABLES(weir_profile_keys), key) != NULL;
+}
+
 /* Applies an override to the file that has its first key. */
 static int apply(const struct trees *trees, const char *override, struct weir_error *err)
 {
+<<<<<<< HEAD
 	const char *path = override + strspn(override, " \t");
 	const size_t length = strspn(path, WEIR_NAME_CHARACTERS);
 	char key[WEIR_NAME_BYTES] = "";
 	struct weir_setting first = {.name = key, .origin = {.name = override, .override = true}};
 
 	memcpy(key, path, length < sizeof(key) ? length : sizeof(key) - 1);
+=======
+	char key[WEIR_NAME_BYTES];
+	struct weir_setting first = {.name = key, .origin = {.name = override, .override = true}};
+
+	copy_first_key(override, key);
+>>>>>>> 385434c (control: change a lab without reading the profile again, and show parked links as down)
 	/* What is not even PATH=VALUE is refused the same by either tree. */
-	if (key[0] == '\0' || strchr(path, '=') == NULL ||
+	if (key[0] == '\0' || strchr(override, '=') == NULL ||
 	    weir_keys_find(WEIR_TABLES(weir_lab_keys), key) != NULL)
 		return weir_override_apply(trees->lab, override, err);
 	if (weir_keys_find(WEIR_TABLES(weir_profile_keys), key) == NULL)

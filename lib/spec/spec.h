@@ -32,6 +32,8 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 		   struct weir_error *err);
 void weir_spec_free(struct weir_spec *spec);
 
+bool weir_override_is_of_profile(const char *override);
+
 /* Reads a file for `lab_text` or `profile_text`. Free *text even if this fails. */
 int weir_spec_read_text(const char *path, char **text, struct weir_error *err);
 

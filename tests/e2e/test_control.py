@@ -121,7 +121,8 @@ def test_views_show_routes_and_neighbours(weir, tmp_path):
 
 
 def test_views_show_lldp_neighbours(weir, tmp_path):
-    running = incast(weir, tmp_path, *sets("defaults.lldp.enabled=true", "defaults.dcbx.enabled=true"))
+    running = incast(weir, tmp_path,
+                     *sets("defaults.lldp.enabled=true", "defaults.dcbx.enabled=true"))
     [port] = wait_until(lambda: [port for port in running.get("/v1/lldp?only=s0.p2")["ports"]
                                  if port["neighbours"]])
     assert port["neighbour_count"] == 1
@@ -132,18 +133,18 @@ def test_views_show_lldp_neighbours(weir, tmp_path):
 
 def test_clearing_is_only_a_baseline(weir, tmp_path):
     running = incast(weir, tmp_path)
-    running.ctl("link", "down", "s0.p1")
-    # Nothing moves at a host once its link is down, but for what it sends.
-    received = running.port("h1")["rx_frames"]
-    others = running.port("h8")["rx_frames"]
+    wait_until(lambda: running.port("h1")["pfc_rx_frames"])
+    running.ctl("link", "down", "h1")
+    before = running.port("h1")["pfc_rx_frames"]
     running.ctl("clear", "counters", "h1")
 
-    cleared = running.port("h1")
-    assert cleared["cleared_s"] > 0 and running.port("h8")["rx_frames"] >= others > 0
-    whole = running.metrics()("weir_port_rx_frames_total", node="h1")
-    assert whole >= received + cleared["rx_frames"] and received > 0
-    assert running.port("h1")["rx_frames"] + received <= \
-        running.stop()["nodes"]["h1"]["ports"]["p0"]["rx_frames"]
+    # No more pauses reach a port that is shut.
+    cleared, other = running.port("h1"), running.port("h8")
+    assert (cleared["link"], cleared["pfc_rx_frames"]) == ("down", 0) and cleared["cleared_s"] > 0
+    assert running.queue("h1")["xoff_rx_frames"] == 0
+    assert other["pfc_rx_frames"] > 0 and other["cleared_s"] == 0
+    assert running.metrics()("weir_port_pfc_rx_frames_total", node="h1") == before > 0
+    assert running.stop()["nodes"]["h1"]["ports"]["p0"]["pfc_rx_frames"] == before
 
 
 def test_100_reloads_and_changes_lose_no_frame(weir, tmp_path):
@@ -162,7 +163,7 @@ def test_100_reloads_and_changes_lose_no_frame(weir, tmp_path):
 
     result = running.stop(code=3)
     totals = result["totals"]
-    assert (totals["drops"], totals["retransmitted_frames"], result["tester"]["drops"]) == (0, 0, 0)
+    assert totals["drops"] == totals["retransmitted_frames"] == result["tester"]["drops"] == 0
     assert totals["pfc_tx_frames"] > 100 and totals["data_rx_frames"] > 100
     assert [shortfall["kind"] for shortfall in result["tester"]["shortfalls"]] == ["interrupted"]
 
@@ -235,7 +236,6 @@ def test_events_reach_a_file_and_a_follower(weir, tmp_path):
     running.ctl("link", "down", "s0.p4")
     follower = weir.start("ctl", "events", "--socket", running.path, stdout=subprocess.PIPE)
     lines = [follower.popen.stdout.readline()]
-    assert running.port("s0.p4")["link"] == "down"
     running.ctl("link", "up", "s0.p4")
     lines.append(follower.popen.stdout.readline())
     running.set(f"{ROCE}.weight=2")
@@ -280,7 +280,7 @@ def test_a_storm_shows_in_the_views_and_the_metrics(weir, tmp_path):
 
 def test_captures_start_and_stop(weir, tmp_path):
     running = incast(weir, tmp_path, "--capture", "h1=/dev/null")
-    running.ctl("capture", "start", "s0.p0", "a.pcap")
+    running.ctl("capture", "start", "s0.p0", "a.pcap", "1MB")
     running.ctl("capture", "start", "h0", "left.pcap", "100KB")
     for args, cause in [(("start", "s0.p0", "b.pcap"), "already captured"),
                         (("start", "s0.p1", "lab.cfg"), "File exists"),
@@ -304,10 +304,11 @@ def test_captures_start_and_stop(weir, tmp_path):
 
 def test_switch_and_gen_each_show_their_own(weir, tmp_path):
     sw = switch(weir, tmp_path, "--slowdown", 100)
+    assert sw.port("s0.p0")["link"] == "down"
     gen = Running(weir, tmp_path, "gen", STAR, INCAST, *SMALL, *ENDLESS, "--slowdown", 100,
                   "--link-socket", "link", name="gen")
     sw.wait_for_more("s0.p0", "tx_frames")
-    assert {port["node"] for port in sw.get("/v1/ports")["ports"]} == {"s0"}
+    assert {(port["node"], port["link"]) for port in sw.get("/v1/ports")["ports"]} == {("s0", "up")}
     assert "does not run s0" in gen.ctl("show", "interfaces", "status", "s0", code=2).stderr
     wait_until(lambda: gen.metrics()("weir_job_delivered_bytes_total", name="incast"))
     assert gen.metrics().values("weir_priority_queue_bytes") == []

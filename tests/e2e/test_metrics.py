@@ -42,7 +42,8 @@ def test_they_agree_with_the_result(weir, tmp_path):
     for name in "p0", "p1":
         port, at = ports[name], {"node": "s0", "port": name}
         roce = port["priorities"]["3"]
-        for prefix, counters, labels in ("port", port, at), ("priority", roce, at | {"priority": "3"}):
+        for prefix, counters, labels in [("port", port, at),
+                                         ("priority", roce, at | {"priority": "3"})]:
             for key, value in counters.items():
                 family = f"weir_{prefix}_{key}_total"
                 if metrics.values(family):
