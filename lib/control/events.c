@@ -8,6 +8,7 @@
 
 #include "control/lost.h"
 #include "result/output.h"
+#include "result/value.h"
 #include "run/system.h"
 
 #define SPOOL_BYTES (4 << 20)
@@ -50,8 +51,8 @@ static void write_line(struct weir_events *events, const char *line, bool may_wa
 
 int weir_events_close(struct weir_events *events, struct weir_error *err)
 {
-	for (unsigned int i = 0; i < WEIR_RECENT_EVENTS; i++)
-		free(events->recent[i]);
+	for (unsigned int i = 0; i < events->count; i++)
+		free(events->recent[i].line);
 	if (events->spool == NULL)
 		return 0;
 	write_line(events, "", true);
@@ -84,6 +85,25 @@ static char *make_line(const struct weir_events *events, const json_t *entry)
 	return line;
 }
 
+/* A kind that fills half of the room replaces its own, so that a flood leaves the rare ones. */
+static void forget_one(struct weir_events *events, const char *kind)
+{
+	unsigned int first = 0, alike = 0;
+
+	for (unsigned int i = events->count; i-- > 0;) {
+		if (strcmp(events->recent[i].kind, kind) == 0) {
+			first = i;
+			alike++;
+		}
+	}
+	if (alike < WEIR_RECENT_EVENTS / 2)
+		first = 0;
+	free(events->recent[first].line);
+	events->count--;
+	memmove(&events->recent[first], &events->recent[first + 1],
+		(events->count - first) * sizeof(events->recent[0]));
+}
+
 void weir_events_add(struct weir_events *events, struct weir_server *server, const json_t *entry)
 {
 	char *line = server != NULL || events->spool != NULL ? make_line(events, entry) : NULL;
@@ -95,17 +115,15 @@ void weir_events_add(struct weir_events *events, struct weir_server *server, con
 	if (server != NULL)
 		weir_server_broadcast(server, line);
 
-	char **slot = &events->recent[events->count++ % WEIR_RECENT_EVENTS];
+	struct weir_recent_event event = {.line = line};
 
-	free(*slot);
-	*slot = line;
+	snprintf(event.kind, sizeof(event.kind), "%s", weir_result_text(entry, "kind"));
+	if (events->count == WEIR_RECENT_EVENTS)
+		forget_one(events, event.kind);
+	events->recent[events->count++] = event;
 }
 
 const char *weir_events_recent(const struct weir_events *events, unsigned int index)
 {
-	const uint64_t first =
-		events->count > WEIR_RECENT_EVENTS ? events->count - WEIR_RECENT_EVENTS : 0;
-
-	return first + index < events->count ? events->recent[(first + index) % WEIR_RECENT_EVENTS]
-					     : NULL;
+	return index < events->count ? events->recent[index].line : NULL;
 }

@@ -10,10 +10,15 @@
 
 #define WEIR_RECENT_EVENTS 256
 
+struct weir_recent_event {
+	char *line;
+	char kind[24];
+};
+
 /* All zeros may be closed. */
 struct weir_events {
-	char *recent[WEIR_RECENT_EVENTS];
-	uint64_t count;
+	struct weir_recent_event recent[WEIR_RECENT_EVENTS]; /* oldest first */
+	unsigned int count;
 	bool live;
 	const char *path;
 	int fd;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "control/events.h"
 #include "control/exposition.h"
 #include "control/rows.h"
 
@@ -81,12 +82,32 @@ static void an_event_cannot_drive_the_terminal(UNUSED void **state)
 	json_decref(entry);
 }
 
+static void a_flood_of_events_leaves_the_rare_ones(UNUSED void **state)
+{
+	struct weir_events events;
+	struct weir_error err;
+
+	assert_int_equal(weir_events_init(&events, "/dev/null", false, &err), 0);
+	for (int i = 0; i <= 1000; i++) {
+		json_t *entry = json_pack("{s:s, s:i}", "kind", i == 5 ? "rare" : "flood", "n", i);
+
+		weir_events_add(&events, NULL, entry);
+		json_decref(entry);
+	}
+	assert_string_equal(weir_events_recent(&events, 0), "{\"kind\":\"rare\",\"n\":5}\n");
+	assert_string_equal(weir_events_recent(&events, WEIR_RECENT_EVENTS - 1),
+			    "{\"kind\":\"flood\",\"n\":1000}\n");
+	assert_null(weir_events_recent(&events, WEIR_RECENT_EVENTS));
+	assert_int_equal(weir_events_close(&events, &err), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(families_follow_a_counter_list),
 		cmocka_unit_test(rates_are_those_of_the_wire),
 		cmocka_unit_test(an_event_cannot_drive_the_terminal),
+		cmocka_unit_test(a_flood_of_events_leaves_the_rare_ones),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
