@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "spec/lab_reader.h"
 #include "spec/profile_reader.h"
@@ -37,8 +38,10 @@ static int check_order(const struct trees *trees, struct weir_error *err)
 static void copy_first_key(const char *override, char key[WEIR_NAME_BYTES])
 {
 	const char *path = override + strspn(override, " \t");
+	const size_t length = MIN(strspn(path, WEIR_NAME_CHARACTERS), WEIR_NAME_BYTES - 1U);
 
-	snprintf(key, WEIR_NAME_BYTES, "%.*s", (int)strspn(path, WEIR_NAME_CHARACTERS), path);
+	memcpy(key, path, length);
+	key[length] = '\0';
 }
 
 bool weir_override_is_of_profile(const char *override)
@@ -53,19 +56,10 @@ bool weir_override_is_of_profile(const char *override)
 /* Applies an override to the file that has its first key. */
 static int apply(const struct trees *trees, const char *override, struct weir_error *err)
 {
-<<<<<<< HEAD
-	const char *path = override + strspn(override, " \t");
-	const size_t length = strspn(path, WEIR_NAME_CHARACTERS);
-	char key[WEIR_NAME_BYTES] = "";
-	struct weir_setting first = {.name = key, .origin = {.name = override, .override = true}};
-
-	memcpy(key, path, length < sizeof(key) ? length : sizeof(key) - 1);
-=======
 	char key[WEIR_NAME_BYTES];
 	struct weir_setting first = {.name = key, .origin = {.name = override, .override = true}};
 
 	copy_first_key(override, key);
->>>>>>> 385434c (control: change a lab without reading the profile again, and show parked links as down)
 	/* What is not even PATH=VALUE is refused the same by either tree. */
 	if (key[0] == '\0' || strchr(override, '=') == NULL ||
 	    weir_keys_find(WEIR_TABLES(weir_lab_keys), key) != NULL)
