@@ -155,6 +155,7 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 	worker->nodes = weir_alloc_lines(lab->node_count, sizeof(struct weir_node *));
 	if (worker->links == NULL || worker->nodes == NULL)
 		return -ENOMEM;
+	worker->relief_interval_ps = lab->tester.catch_up_ps / 4;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (live->plan.kinds[i] == WEIR_LINK_NONE ||
 		    live->plan.placements[i].options.worker != worker->index)

@@ -9,6 +9,8 @@
 
 /* Of the wall clock. */
 #define STATUS_INTERVAL_S 1e-3
+/* For how many of its intervals relief goes on after a port has last paused its peer. */
+#define RELIEF_INTERVALS 64
 
 /* A thread that moves to another CPU may find its TSC a little behind. */
 static inline uint64_t tick(struct weir_worker *worker, uint64_t cycles)
@@ -58,7 +60,7 @@ static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf 
 }
 
 /* Returns whether more frames may be waiting. */
-static inline bool receive(struct weir_worker *worker, struct weir_link *link)
+static inline bool receive_burst(struct weir_worker *worker, struct weir_link *link)
 {
 	struct weir_port *port = link->port;
 	struct rte_mbuf *frames[WEIR_BURST];
@@ -109,7 +111,7 @@ static inline void pull(const struct weir_worker *worker, struct weir_link *link
 }
 
 /* Returns whether more frames may be due. */
-static inline bool transmit(struct weir_worker *worker, struct weir_link *link)
+static inline bool transmit_burst(struct weir_worker *worker, struct weir_link *link)
 {
 	if (!flush(link))
 		return false;
@@ -119,6 +121,18 @@ static inline bool transmit(struct weir_worker *worker, struct weir_link *link)
 	const bool full = link->unsent_count == WEIR_BURST;
 
 	return flush(link) && full;
+}
+
+static __rte_always_inline void receive(struct weir_worker *worker, struct weir_link *link)
+{
+	for (unsigned int n = link->rx_bursts; receive_burst(worker, link) && --n > 0;)
+		continue;
+}
+
+static __rte_always_inline void transmit(struct weir_worker *worker, struct weir_link *link)
+{
+	for (unsigned int n = link->tx_bursts; transmit_burst(worker, link) && --n > 0;)
+		continue;
 }
 
 /* A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
@@ -148,7 +162,7 @@ static void drain(struct weir_worker *worker)
 		struct weir_link *link = &worker->links[i];
 
 		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_parked(worker, link) &&
-				     receive(worker, link);
+				     receive_burst(worker, link);
 		     n++)
 			continue;
 	}
@@ -165,8 +179,32 @@ static void step_shims(const struct weir_worker *worker, struct weir_link *link)
 	weir_shims_step(link->port, worker->now_ps);
 }
 
+/*
+ * When the senders of an incast resume, each brings a burst, and the pass takes longer than its
+ * egress can make up for. So while ports are pausing, a long pass stops now and then to serve only
+ * the sides where frames leave. At other times it must not: a worker that is short of time would
+ * never let a queue build up. Returns the time when it is done.
+ */
+static __rte_noinline uint64_t relieve(struct weir_worker *worker)
+{
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		struct weir_link *link = &worker->links[i];
+
+		if (is_parked(worker, link) ||
+		    atomic_load_explicit(&link->down, memory_order_relaxed))
+			continue;
+		if (link->tx_bursts > link->rx_bursts)
+			transmit(worker, link);
+		else
+			receive(worker, link);
+	}
+	return tick(worker, rte_rdtsc());
+}
+
 static inline void poll_links(struct weir_worker *worker)
 {
+	uint64_t relieved_ps = worker->now_ps;
+
 	/* At once: another worker may already be passing us frames for the new generator. */
 	if (unlikely(worker->parked))
 		worker->parked = worker->orders->park;
@@ -181,14 +219,18 @@ static inline void poll_links(struct weir_worker *worker)
 			discard(worker, link, WEIR_DROP_no_link);
 			continue;
 		}
-		for (unsigned int n = link->rx_bursts; receive(worker, link) && --n > 0;)
-			continue;
+		receive(worker, link);
 		if (unlikely(atomic_load_explicit(&link->down, memory_order_relaxed))) {
 			discard(worker, link, WEIR_DROP_link_down);
 			continue;
 		}
-		for (unsigned int n = link->tx_bursts; transmit(worker, link) && --n > 0;)
-			continue;
+		transmit(worker, link);
+		if (unlikely(link->port->xoff.wanted != 0))
+			worker->relief_until_ps =
+				worker->now_ps + RELIEF_INTERVALS * worker->relief_interval_ps;
+		if (unlikely(worker->now_ps < worker->relief_until_ps) &&
+		    tick(worker, rte_rdtsc()) > relieved_ps + worker->relief_interval_ps)
+			relieved_ps = relieve(worker);
 	}
 }
 

@@ -68,6 +68,8 @@ struct weir_worker {
 	struct weir_lane *lanes; /* of any ports, whose driver calls it makes; or NULL */
 	bool parked;
 	uint64_t now_ps;
+	uint64_t relief_interval_ps; /* how long a pass may leave its egresses alone... */
+	uint64_t relief_until_ps; /* ...up to this time */
 	uint64_t longest_gap_cycles;
 	struct weir_worker_status status;
 };
