@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import generating, macsec, ovs, scrape, switching, testpmd, weir
+from . import generating, macsec, ovs, scrape, switching, testpmd, timing, weir
 from .rig import Rig
 
 FRAME_SIZES = (62, 1082)
@@ -53,22 +53,37 @@ SCRAPE = (
     "scrape: weir's forwarding of 62-byte frames without a control socket, and with one whose\n"
     "  /metrics is read every 100 ms. Only the second keeps histograms of the queues' depths."
 )
+LATENCY = (
+    "latency: one way from host to host, of a 1 Gb/s stream through weir switch on another core.\n"
+    "  It includes two memif links and the generator's own time, so the switch adds less."
+)
+PAUSE = (
+    "pause: on the same links, from when a host sends the frame that crosses XOFF until it\n"
+    "  receives the pause; the median."
+)
+RATE = "rate: by how much the frames of a 10 Gb/s stream into net_null miss that rate."
+BURSTS = (
+    "bursts: weir run on one core; eight hosts send a frame every 250 us, which the switch\n"
+    "  captures. Medians of how late a burst begins, beside the most punctual one, and of the\n"
+    "  time from its first sender to its last."
+)
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
     measure: Callable[[Rig], float]  # takes one sample, or raises Failure
-    unit: str  # "pps" or "bps"
+    unit: str  # "pps", "bps", "s" or "share"
     note: str
 
 
 @dataclass(frozen=True)
 class Target:
-    """A floor for a case's median, or for its ratio to another's."""
+    """A limit for a case's median, or for its ratio to another's."""
     case: str
-    at_least: float
+    limit: float
     over: Optional[str] = None
+    bound: str = "at_least"  # or "at_most"
 
 
 CASES = [
@@ -101,6 +116,12 @@ CASES = [
     Case("macsec/weir", macsec.weir, "bps", MACSEC),
     Case("scrape/none", scrape.unscraped, "pps", SCRAPE),
     Case("scrape/100ms", scrape.scraped, "pps", SCRAPE),
+    *(Case(f"latency/{point}", partial(timing.latency, point=point), "s", LATENCY)
+      for point in ("p50", "p99", "p9999")),
+    Case("pause/delay", timing.pause, "s", PAUSE),
+    Case("rate/error", timing.rate_error, "share", RATE),
+    Case("bursts/start", timing.burst_start, "s", BURSTS),
+    Case("bursts/skew", timing.burst_skew, "s", BURSTS),
 ]
 
 TARGETS = [
@@ -119,4 +140,7 @@ TARGETS = [
     Target("incast/weir", 90e9),
     Target("macsec/weir", 0.85, over="macsec/ipsec-mb"),
     Target("scrape/100ms", 0.98, over="scrape/none"),
+    Target("rate/error", 0.001, bound="at_most"),
+    Target("bursts/start", 1e-6, bound="at_most"),
+    Target("bursts/skew", 1e-6, bound="at_most"),
 ]

@@ -14,7 +14,8 @@ from .cases import TARGETS, Case, Target
 from .rig import TOP, Failure, Rig, run
 
 Json = dict[str, Any]
-SHOWN_UNITS = {"pps": (1e6, "Mpps"), "bps": (1e9, "Gb/s"), "ratio": (1, "x")}
+SHOWN_UNITS = {"pps": (1e6, "Mpps"), "bps": (1e9, "Gb/s"), "ratio": (1, "x"),
+               "s": (1e-6, "us"), "share": (0.01, "%")}
 
 
 @dataclass
@@ -75,8 +76,10 @@ def judge(target: Target, cases: Json) -> Json:
         "name": f"{target.case} over {target.over}" if target.over else target.case,
         "unit": "ratio" if target.over else case["unit"],
         "value": value,
-        "at_least": target.at_least,
-        "met": sound and value >= target.at_least,
+        "bound": target.bound,
+        "limit": target.limit,
+        "met": sound and (value >= target.limit if target.bound == "at_least"
+                          else value <= target.limit),
     }
 
 
@@ -111,9 +114,10 @@ def table(report: Json) -> str:
         for name, case in cases.items()
     ])
     if report["targets"]:
-        lines += [""] + columns([["target", "measured", "at least", "met"]] + [
+        lines += [""] + columns([["target", "measured", "limit", "met"]] + [
             [target["name"], show(target["value"], target["unit"]),
-             show(target["at_least"], target["unit"]), "yes" if target["met"] else "NO"]
+             f'{target["bound"].replace("_", " ")} {show(target["limit"], target["unit"])}',
+             "yes" if target["met"] else "NO"]
             for target in report["targets"]
         ])
     lines += ["", *dict.fromkeys(case["note"] for case in cases.values())]
