@@ -5,9 +5,18 @@
 #include "port/shim.h"
 
 #define NEIGHBOUR_PATIENCE_PS (10 * WEIR_S)
+/* A lab with fewer ports stays in the cache as it is. */
+#define DIVIDED_PORTS 256
+
+/* Nodes whose events are in one queue. The first region has the hosts and the workload. */
+struct weir_sim_region {
+	struct weir_timer turn; /* no later than its first event */
+	struct weir_timers events;
+};
 
 struct event {
 	struct weir_timer timer;
+	struct weir_sim_region *region;
 	void (*run)(struct weir_sim *sim, struct event *event);
 };
 
@@ -31,10 +40,16 @@ struct weir_sim_link {
 
 static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
 {
-	if (due_ps == WEIR_NEVER)
-		weir_timers_cancel(&sim->events, &event->timer);
-	else
-		weir_timers_set(&sim->events, &event->timer, RTE_MAX(due_ps, sim->now_ps));
+	struct weir_sim_region *region = event->region;
+
+	if (due_ps == WEIR_NEVER) {
+		weir_timers_cancel(&region->events, &event->timer);
+		return;
+	}
+	due_ps = RTE_MAX(due_ps, sim->now_ps);
+	weir_timers_set(&region->events, &event->timer, due_ps);
+	if (due_ps < weir_timer_due(&sim->turns, &region->turn))
+		weir_timers_set(&sim->turns, &region->turn, due_ps);
 }
 
 static void review_step(struct weir_sim *sim, struct weir_sim_node *node, uint64_t step_ps)
@@ -67,7 +82,7 @@ static void review_port(struct weir_sim *sim, struct weir_sim_link *link)
 {
 	uint64_t due_ps = next_send_ps(sim, link);
 
-	if (due_ps < weir_timer_due(&sim->events, &link->send.timer))
+	if (due_ps < weir_timer_due(&link->send.region->events, &link->send.timer))
 		schedule(sim, &link->send, due_ps);
 }
 
@@ -158,9 +173,9 @@ static void stop_shims(struct weir_sim *sim)
 }
 
 /* Follows up what an event did beyond its own port and node. */
-static void settle(struct weir_sim *sim)
+static inline void settle(struct weir_sim *sim, const struct weir_sim_region *region)
 {
-	struct weir_workload *workload = sim->network.workload;
+	struct weir_workload *workload = region == sim->regions ? sim->network.workload : NULL;
 
 	while (workload != NULL && weir_workload_poll(workload, 0, sim->now_ps)) {
 		for (uint32_t i = 0; i < sim->network.spec->lab.node_count; i++)
@@ -180,21 +195,75 @@ static void settle(struct weir_sim *sim)
 	}
 }
 
-bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
+/* Runs at most `max_events` of a region's that are due by `last_ps`. Returns how many. */
+static uint64_t take_turn(struct weir_sim *sim, struct weir_sim_region *region, uint64_t last_ps,
+			  uint64_t max_events)
 {
-	while (sim->events.count > 0 && weir_timers_next(&sim->events) <= until_ps) {
+	struct weir_timers *events = &region->events;
+	uint64_t count = 0;
+
+	for (; count < max_events && weir_timers_next(events) <= last_ps; count++) {
 		/* It stays in the heap: moving it to its next time is cheaper than two operations.
 		 */
 		struct event *event =
-			WEIR_CONTAINER(weir_timers_first(&sim->events), struct event, timer);
+			WEIR_CONTAINER(weir_timers_first(events), struct event, timer);
 
-		if (max_events-- == 0)
-			return true;
-		sim->now_ps = weir_timers_next(&sim->events);
-		if (unlikely(sim->now_ps >= sim->sample_ps))
-			sim->sample_ps = weir_series_sample(&sim->network.series, 0, sim->now_ps);
+		sim->now_ps = weir_timers_next(events);
 		event->run(sim, event);
-		settle(sim);
+		settle(sim, region);
+	}
+	if (events->count > 0)
+		weir_timers_set(&sim->turns, &region->turn, weir_timers_next(events));
+	else
+		weir_timers_cancel(&sim->turns, &region->turn);
+	return count;
+}
+
+/* Brings every region up to `last_ps`, one after another. Returns how many events that took. */
+static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
+{
+	uint64_t count = 0, latest_ps = sim->now_ps;
+
+	while (weir_timers_next(&sim->turns) <= last_ps) {
+		count += take_turn(sim,
+				   WEIR_CONTAINER(weir_timers_first(&sim->turns),
+						  struct weir_sim_region, turn),
+				   last_ps, UINT64_MAX);
+		latest_ps = RTE_MAX(latest_ps, sim->now_ps);
+	}
+	sim->now_ps = latest_ps;
+	return count;
+}
+
+/* Sets right any first turn whose event has been put off or cancelled. */
+static uint64_t next_event_ps(struct weir_sim *sim)
+{
+	while (sim->turns.count > 0) {
+		struct weir_sim_region *region = WEIR_CONTAINER(weir_timers_first(&sim->turns),
+								struct weir_sim_region, turn);
+
+		if (weir_timers_next(&region->events) == weir_timers_next(&sim->turns))
+			break;
+		take_turn(sim, region, 0, 0);
+	}
+	return weir_timers_next(&sim->turns);
+}
+
+bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
+{
+	until_ps = RTE_MIN(until_ps, WEIR_NEVER - 1);
+	for (uint64_t count = 0, next_ps; (next_ps = next_event_ps(sim)) <= until_ps;) {
+		if (count >= max_events)
+			return true;
+		if (unlikely(next_ps >= sim->sample_ps))
+			sim->sample_ps = weir_series_sample(&sim->network.series, 0, next_ps);
+
+		const uint64_t last_ps = RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1));
+
+		if (sim->region_count == 1)
+			count += take_turn(sim, sim->regions, last_ps, max_events - count);
+		else
+			count += take_turns(sim, RTE_MIN(last_ps, next_ps + sim->lookahead_ps - 1));
 	}
 	return false;
 }
@@ -204,28 +273,69 @@ void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps)
 	sim->now_ps = RTE_MAX(sim->now_ps, stop_ps);
 	if (sim->network.workload != NULL)
 		weir_workload_stop(sim->network.workload);
-	settle(sim);
+	settle(sim, sim->regions);
+}
+
+/*
+ * How far one region may run ahead of another: the least delay of a link. 0 if nodes act on each
+ * other in other ways, as a profile's events and shims do, or if dividing would not pay.
+ */
+static uint64_t lookahead_ps(const struct weir_sim *sim, const struct weir_spec *spec)
+{
+	const struct weir_lab *lab = &spec->lab;
+	uint64_t least_ps = WEIR_S;
+
+	if (lab->port_count < DIVIDED_PORTS || spec->profile.event_count > 0)
+		return 0;
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (sim->network.ports[i]->shims != NULL)
+			return 0;
+		if (lab->ports[i].peer != WEIR_NO_PORT)
+			least_ps = RTE_MIN(least_ps, lab->ports[i].delay_ps);
+	}
+	return least_ps;
+}
+
+/* Gives each node a region, with room for its events. */
+static int divide(struct weir_sim *sim, const struct weir_spec *spec)
+{
+	const struct weir_lab *lab = &spec->lab;
+
+	sim->lookahead_ps = lookahead_ps(sim, spec);
+	sim->region_count = 1;
+	for (uint32_t i = 0; i <= lab->node_count; i++) {
+		const bool is_node = i < lab->node_count;
+		const bool apart =
+			is_node && sim->lookahead_ps > 0 && lab->nodes[i].kind == WEIR_NODE_SWITCH;
+		struct weir_sim_region *region = &sim->regions[apart ? sim->region_count++ : 0];
+
+		sim->nodes[i] = (struct weir_sim_node){
+			.step = {.region = region, .run = is_node ? run_step : run_workload},
+			.step_ps = WEIR_NEVER,
+		};
+		if (weir_timers_reserve(&region->events,
+					1 + (is_node ? 2 * lab->nodes[i].port_count : 0)) != 0)
+			return -ENOMEM;
+	}
+	return weir_timers_reserve(&sim->turns, sim->region_count);
 }
 
 static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		const struct weir_port_spec *spec = &lab->ports[i];
+		const uint32_t far = lab->ports[spec->peer != WEIR_NO_PORT ? spec->peer : i].node;
 
 		sim->links[i] = (struct weir_sim_link){
-			.send.run = run_send,
-			.arrive.run = run_arrive,
+			.send = {.region = sim->nodes[spec->node].step.region, .run = run_send},
+			.arrive = {.region = sim->nodes[far].step.region, .run = run_arrive},
 			.port = sim->network.ports[i],
 			.reverse = spec->peer != WEIR_NO_PORT ? &sim->links[spec->peer] : NULL,
 			.node = &sim->nodes[spec->node],
 			.capture = &sim->network.captures[i],
 			.delay_ps = spec->delay_ps,
 		};
-		sim->nodes[spec->node] = (struct weir_sim_node){
-			.step.run = run_step,
-			.node = sim->network.ports[i]->node,
-			.step_ps = WEIR_NEVER,
-		};
+		sim->nodes[spec->node].node = sim->network.ports[i]->node;
 		if (sim->links[i].port->shims != NULL) {
 			sim->shims_running = true;
 			review_port(sim, &sim->links[i]);
@@ -233,8 +343,6 @@ static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++)
 		review_node(sim, &sim->nodes[i]);
-	sim->nodes[lab->node_count] =
-		(struct weir_sim_node){.step.run = run_workload, .step_ps = WEIR_NEVER};
 }
 
 int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
@@ -253,10 +361,11 @@ int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
 	*sim = (struct weir_sim){
 		.links = calloc(lab->port_count, sizeof(*sim->links)),
 		.nodes = calloc(lab->node_count + 1, sizeof(*sim->nodes)),
+		.regions = calloc(lab->node_count + 1, sizeof(*sim->regions)),
 		.pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES),
 	};
 	if (placements == NULL || sim->links == NULL || sim->nodes == NULL ||
-	    weir_timers_reserve(&sim->events, 2 * lab->port_count + lab->node_count + 1) != 0) {
+	    sim->regions == NULL) {
 		free(placements);
 		return WEIR_NO_MEMORY(err);
 	}
@@ -282,15 +391,21 @@ int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
 		err);
 
 	free(placements);
-	if (rc == 0)
-		wire_up(sim, lab);
-	return rc;
+	if (rc != 0)
+		return rc;
+	if (divide(sim, spec) != 0)
+		return WEIR_NO_MEMORY(err);
+	wire_up(sim, lab);
+	return 0;
 }
 
 void weir_sim_destroy(struct weir_sim *sim)
 {
 	weir_network_destroy(&sim->network);
-	weir_timers_free(&sim->events);
+	for (uint32_t i = 0; i < sim->region_count; i++)
+		weir_timers_free(&sim->regions[i].events);
+	weir_timers_free(&sim->turns);
+	free(sim->regions);
 	weir_pool_destroy(&sim->pool);
 	free(sim->links);
 	free(sim->nodes);
@@ -322,7 +437,7 @@ struct weir_audit weir_sim_audit(const struct weir_sim *sim)
 			in_flight++;
 	}
 	/* Without events, nothing is keeping a frame where it is. */
-	audit.frames &= sent == received + in_flight && (held == 0 || sim->events.count > 0);
+	audit.frames &= sent == received + in_flight && (held == 0 || sim->turns.count > 0);
 	audit.mbufs = (uint64_t)sim->pool.in_use == held + in_flight;
 	return audit;
 }

@@ -3,6 +3,10 @@
  * A lab in virtual time: its nodes, driven from an event queue over links that have a rate and a
  * delay. Events at one instant run in the order in which they were scheduled, so a run repeats
  * bit for bit.
+ *
+ * Taking a large lab's events strictly by time would go round all of its ports for every frame, and
+ * miss the cache at each. But nothing crosses a link in less than its delay. So each switch is a
+ * region with a queue of its own, and runs that far at a stretch.
  */
 #pragma once
 
@@ -22,7 +26,10 @@ struct weir_sim {
 	weir_link_filter *filter; /* or NULL */
 	void *filter_context;
 
-	struct weir_timers events;
+	struct weir_sim_region *regions;
+	uint32_t region_count;
+	struct weir_timers turns; /* of the regions that have events */
+	uint64_t lookahead_ps;
 	struct weir_port *stirred;
 	struct weir_sim_link *links; /* by the port that sends */
 	struct weir_sim_node *nodes; /* and one more, for the workload */
@@ -47,7 +54,10 @@ int weir_sim_check_links(const struct weir_spec *spec, struct weir_error *err);
 /* Runs it as its options say, and drains it. Returns whether it was interrupted. */
 bool weir_sim_run(struct weir_sim *sim);
 
-/* Runs at most `max_events` of those that are due by `until_ps`. Returns whether more are. */
+/*
+ * Runs the events that are due by `until_ps`, and returns false. After `max_events` it returns true
+ * instead, as soon as all regions are level.
+ */
 bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events);
 
 /* Stops the hosts at `stop_ps`, which no pending event precedes. The network then drains. */
