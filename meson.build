@@ -71,6 +71,10 @@ optional = {
   'MPI': dependency('mpi-c', include_type: 'system', required: get_option('mpi')),
 }
 
+data_dir = get_option('datadir') / 'weir'
+module_dir = get_option('libdir') / 'weir'
+
 subdir('lib')
 subdir('app')
+subdir('packaging')
 subdir('tests')

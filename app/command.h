@@ -32,6 +32,7 @@ extern const struct weir_command weir_sim_command;
 extern const struct weir_command weir_qualify_command;
 extern const struct weir_command weir_probe_command;
 extern const struct weir_command weir_check_command;
+extern const struct weir_command weir_list_command;
 extern const struct weir_command weir_compare_command;
 extern const struct weir_command weir_peer_command;
 extern const struct weir_command weir_ctl_command;

@@ -3,6 +3,7 @@
 
 #include "console.h"
 #include "control/control.h"
+#include "notify.h"
 #include "result/judge.h"
 #include "result/summary.h"
 #include "stop.h"
@@ -19,6 +20,7 @@ struct driver {
 	struct weir_console console;
 	struct weir_hooks *hooks;
 	struct weir_control *control;
+	bool is_service; /* weir switch, of which a service manager is told */
 };
 
 struct weir_spec_source weir_driver_source(const struct weir_options *options)
@@ -66,6 +68,8 @@ static void on_started(void *context)
 	struct driver *driver = context;
 
 	weir_hooks_start(driver->hooks, driver->options->run.slowdown);
+	if (driver->is_service)
+		weir_notify_ready("forwarding");
 }
 
 static void on_progress(void *context, const struct weir_progress *progress)
@@ -93,13 +97,18 @@ static void reload(struct driver *driver, struct weir_live *live)
 {
 	struct weir_error err;
 
-	if (weir_control_reload(driver->control, live, &err) != 0) {
+	weir_notify_reloading();
+
+	const int status = weir_control_reload(driver->control, live, &err);
+
+	if (status != 0) {
 		weir_console_clear(&driver->console);
 		weir_error_prefix(&err, "the lab was not reloaded");
 		weir_print_error(&err);
 	} else if (!driver->options->quiet) {
 		on_notice(driver, "the lab was reloaded");
 	}
+	weir_notify_ready(status == 0 ? "forwarding" : "forwarding; the lab was not reloaded");
 }
 
 static void on_attend(void *context, struct weir_live *live, unsigned int wait_us)
@@ -125,7 +134,7 @@ static int open_control(struct driver *driver, const struct method *method, stru
 
 	if (status == 0 && options->listen != NULL && !options->quiet)
 		fprintf(stderr, "listening at %s\n", weir_control_url(driver->control));
-	if (method->scope == WEIR_SCOPE_SWITCHES)
+	if (driver->is_service)
 		weir_reload_on_signal();
 	return status;
 }
@@ -156,7 +165,8 @@ static int measure(const struct weir_options *options, const void *context, json
 		   struct weir_error *err)
 {
 	const struct method *method = context;
-	struct driver driver = {.options = options};
+	struct driver driver = {.options = options,
+				.is_service = method->scope == WEIR_SCOPE_SWITCHES};
 	struct weir_run_options run = options->run;
 	int status = load(&driver.spec, options, err);
 
@@ -178,6 +188,8 @@ static int measure(const struct weir_options *options, const void *context, json
 	status = weir_hooks_begin(&driver.hooks, &options->hooks, run.stop, err);
 	status = status ?: open_control(&driver, method, err);
 	status = status ?: method->runner(&driver.spec, &run, result, err);
+	if (driver.is_service)
+		weir_notify_stopping();
 	weir_console_clear(&driver.console);
 	status = conclude(&driver, *result, status, err);
 	weir_spec_free(&driver.spec);

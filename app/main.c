@@ -9,21 +9,16 @@
 #include "console.h"
 #include "run/launcher.h"
 #include "run/team.h"
+#include "shipped.h"
 
 static const struct weir_command *const commands[] = {
-	&weir_run_command,
-	&weir_switch_command,
-	&weir_gen_command,
-	&weir_sim_command,
-	&weir_qualify_command,
-	&weir_probe_command,
-	&weir_check_command,
-	&weir_analyze_command,
-	&weir_compare_command,
-	&weir_peer_command,
-	&weir_ctl_command,
-	&weir_top_command,
-	NULL,
+	&weir_run_command,     &weir_switch_command,
+	&weir_gen_command,     &weir_sim_command,
+	&weir_qualify_command, &weir_probe_command,
+	&weir_check_command,   &weir_list_command,
+	&weir_analyze_command, &weir_compare_command,
+	&weir_peer_command,    &weir_ctl_command,
+	&weir_top_command,     NULL,
 };
 
 static void print_help(FILE *out)
@@ -78,6 +73,7 @@ static int run_command(int argc, char **argv, struct weir_team **team, struct we
 {
 	const struct weir_command *command = find_command(argv[0], err);
 	struct weir_options options;
+	struct weir_found_paths found;
 
 	if (command == NULL || join_team(command, team, err) != 0)
 		return -EINVAL;
@@ -88,7 +84,8 @@ static int run_command(int argc, char **argv, struct weir_team **team, struct we
 	if (status == 0 && options.help)
 		weir_options_help(command, stdout);
 	else if (status == 0)
-		status = command->run(&options, err);
+		status = weir_shipped_resolve(&options, command, &found, err)
+				 ?: command->run(&options, err);
 	weir_options_free(&options);
 	return status;
 }

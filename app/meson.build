@@ -7,13 +7,16 @@ app_sources = files(
   'ctl.c',
   'driver.c',
   'gen.c',
+  'list.c',
   'main.c',
+  'notify.c',
   'options.c',
   'outputs.c',
   'peer.c',
   'probe.c',
   'qualify.c',
-    'run.c',
+  'run.c',
+  'shipped.c',
   'sim.c',
   'stop.c',
   'sweep.c',
@@ -23,7 +26,6 @@ app_sources = files(
 )
 
 # MPI is a module that only a launcher makes weir load, so other runs neither need it nor wait for it.
-module_dir = get_option('libdir') / 'weir'
 modules = []
 if optional['MPI'].found()
   modules += shared_module(
@@ -43,5 +45,4 @@ weir = executable(
   dependencies: weir_dep,
   link_depends: modules,
   install: true,
-  install_rpath: get_option('prefix') / module_dir,
 )

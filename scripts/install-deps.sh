@@ -20,6 +20,7 @@ for group in "$@"; do
 		packages+=(libcmocka-dev python3-pytest python3-scapy tshark iproute2 ethtool iputils-ping graphviz)
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
 		packages+=(lldpad lldpd)
+		packages+=(bash-completion mandoc systemd) # they judge what is installed
 		packages+=(prometheus python3-jsonschema python3-yaml) # promtool, and OpenAPI
 		packages+=(libopenmpi-dev openmpi-bin) # optional for users
 		drivers+=(librte-net-{virtio,e1000})

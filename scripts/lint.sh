@@ -33,12 +33,12 @@ tidy() {
 scripts/install-deps.sh lint
 configure build -Dtests=enabled
 mapfile -t c_files < <(find app lib tests -name '*.[ch]')
-mapfile -t shell_files < <(find scripts tests -name '*.sh')
+mapfile -t shell_files < <(find packaging scripts tests -name '*.sh' -o -name '*.bash')
 
 check clang-format clang-format "${format[@]}" "${c_files[@]}"
 check layers scripts/check-layers.py
 check shellcheck shellcheck .ci/run "${shell_files[@]}"
-check flake8 /usr/bin/python3 -m flake8 scripts tests
+check flake8 /usr/bin/python3 -m flake8 packaging scripts tests
 check clang-tidy tidy
 
 if ((${#failed[@]} > 0)); then

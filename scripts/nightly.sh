@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Runs each nightly profile and the qualification suite, and holds them to their baselines.
-# docs/nightly.md describes it. With WEIR_BINARY set, it runs that in place of build/app/weir.
+# docs/nightly.md describes it. It runs WEIR_BINARY, or else build/app/weir, or once it is installed
+# as weir-nightly, the weir beside it.
 set -euo pipefail
 shopt -s nullglob
 
@@ -27,11 +28,17 @@ die() {
 }
 
 # It stays in the caller's folder, to which the arguments and the hooks are relative.
-top=$(realpath "$(dirname "$0")/..")
-weir=${WEIR_BINARY:-$top/build/app/weir}
+self=$(realpath "$0")
+if [[ $self == */weir-nightly ]]; then
+	weir=${WEIR_BINARY:-${self%/*}/weir}
+	profiles=$("$weir" list profiles | sed -n 's|^Profiles in \(.*\):$|\1/nightly|p') || exit 2
+else
+	top=$(realpath "${self%/*}/..")
+	weir=${WEIR_BINARY:-$top/build/app/weir}
+	profiles=$top/traffic-profiles/nightly
+fi
 stamp=$(date -u +%Y%m%dT%H%M%SZ)
 out=nightly-results/$stamp
-profiles=$top/traffic-profiles/nightly
 runner=gen
 record=false
 operands=()

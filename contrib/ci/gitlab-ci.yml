@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # For a repository of switch configurations that holds lab.cfg, which states the intent, and
-# baselines/. Its runner is cabled to the switch, and has a built checkout of weir in /opt/weir.
+# baselines/. Its runner is cabled to the switch, and has weir installed.
 # Set SWITCH_FIRMWARE in the schedule, and give later stages `needs: [validate]` to block them.
 validate:
   tags: [weir-bench]
@@ -9,7 +9,7 @@ validate:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
     - >
-      /opt/weir/scripts/nightly.sh --out results lab.cfg baselines --
+      weir-nightly --out results lab.cfg baselines --
       --label "configuration=$CI_COMMIT_SHA" --label "firmware=${SWITCH_FIRMWARE:-unknown}"
   artifacts:
     when: always

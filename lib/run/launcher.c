@@ -2,15 +2,14 @@
 #include "run/launcher.h"
 
 #include <dlfcn.h>
-#include <libgen.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/built.h"
 #include "base/macros.h"
+#include "run/system.h"
 
 unsigned int weir_launcher_count(void)
 {
@@ -28,16 +27,16 @@ unsigned int weir_launcher_count(void)
 	return 1;
 }
 
-/* The module lies beside a weir that is not installed, and on the run path of one that is. */
+/* The module lies beside a weir that is not installed. */
 static void *open_module(void)
 {
-	char program[PATH_MAX] = "";
-	char path[PATH_MAX + sizeof(WEIR_POST_MODULE)] = "";
+	char path[PATH_MAX];
 
-	if (readlink("/proc/self/exe", program, sizeof(program) - 1) > 0)
-		snprintf(path, sizeof(path), "%s/" WEIR_POST_MODULE, dirname(program));
+	weir_system_path_from_program(path, WEIR_POST_MODULE);
+	if (access(path, F_OK) != 0)
+		weir_system_path_from_program(path, WEIR_MODULE_FOLDER WEIR_POST_MODULE);
 	/* An MPI's own plug-ins may count on finding its symbols. */
-	return dlopen(access(path, F_OK) == 0 ? path : WEIR_POST_MODULE, RTLD_NOW | RTLD_GLOBAL);
+	return dlopen(path[0] != '\0' ? path : WEIR_POST_MODULE, RTLD_NOW | RTLD_GLOBAL);
 }
 
 int weir_launcher_load(const struct weir_post **post, struct weir_error *err)

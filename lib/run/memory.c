@@ -128,7 +128,7 @@ int weir_memory_check_huge(uint64_t bytes, struct weir_error *err)
 	return WEIR_FAIL(
 		err, ENOMEM,
 		"the run needs %" PRIu64 " MiB of huge pages and %" PRIu64
-		" MiB are free; reserve them with: sudo scripts/setup-nic.sh --huge-pages %" PRIu64
-		"G",
+		" MiB are free; reserve them with: sudo weir-setup-nic --huge-pages %" PRIu64
+		"G" WEIR_SETUP_NIC_NOTE,
 		WEIR_DIV_CEIL(bytes, MIB), room / MIB, WEIR_DIV_CEIL(bytes, 1024 * MIB));
 }

@@ -84,7 +84,7 @@ int weir_pci_check(const char *sysfs, const char *address, struct weir_error *er
 		return 0;
 	return WEIR_FAIL(err, EBUSY,
 			 "the PCI device %s is bound to %s%s; give it to DPDK with: "
-			 "sudo scripts/setup-nic.sh %s",
+			 "sudo weir-setup-nic %s" WEIR_SETUP_NIC_NOTE,
 			 address, *driver != '\0' ? "the kernel driver " : "no driver", driver,
 			 address);
 }

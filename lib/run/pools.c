@@ -5,6 +5,7 @@
  */
 #include "base/macros.h"
 #include "run/live.h"
+#include "run/system.h"
 
 _Static_assert(RTE_MAX_NUMA_NODES <= 32, "nodes are the bits of a word");
 
@@ -60,7 +61,8 @@ static int create_pair(const struct weir_plan *plan, struct weir_pool *hosts,
 		return WEIR_FAIL(
 			err, -rc,
 			"cannot make %.0f MB of mbufs on NUMA node %d, where a NIC is: %s; "
-			"reserve huge pages there with scripts/setup-nic.sh, or lower "
+			"reserve huge pages there with weir-setup-nic" WEIR_SETUP_NIC_NOTE
+			", or lower "
 			"tester.memory",
 			megabytes, node, strerror(-rc));
 	if (rc != 0)

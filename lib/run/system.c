@@ -2,7 +2,7 @@
 #include "run/system.h"
 
 #include <dirent.h>
-#include <limits.h>
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +37,19 @@ bool weir_system_read_number(uint64_t *number, const char *key, const char *path
 	}
 	fclose(file);
 	return found;
+}
+
+void weir_system_path_from_program(char path[PATH_MAX], const char *name)
+{
+	char program[PATH_MAX] = "";
+	int length = PATH_MAX;
+
+	if (name[0] == '/')
+		length = snprintf(path, PATH_MAX, "%s", name);
+	else if (readlink("/proc/self/exe", program, sizeof(program) - 1) > 0)
+		length = snprintf(path, PATH_MAX, "%s/%s", dirname(program), name);
+	if (length >= PATH_MAX)
+		path[0] = '\0';
 }
 
 unsigned int weir_system_find_sockets(bool (*matches)(int fd, const void *context),

@@ -2,11 +2,15 @@
 /* Small dealings with Linux that the set-up code shares. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "base/error.h"
+
+/* For advice that names weir-setup-nic. */
+#define WEIR_SETUP_NIC_NOTE " (scripts/setup-nic.sh in a checkout)"
 
 /* After a failed system call: sets the text, followed by the cause, and yields -errno. */
 #define WEIR_FAIL_ERRNO(err, ...) \
@@ -23,6 +27,9 @@
  */
 bool weir_system_read_number(uint64_t *number, const char *key, const char *path_format, ...)
 	__attribute__((format(printf, 3, 4)));
+
+/* Takes a relative `name` from the folder of the running program. Empty if that cannot be done. */
+void weir_system_path_from_program(char path[PATH_MAX], const char *name);
 
 /*
  * DPDK's drivers keep their sockets to themselves. This finds up to `max` sockets of the process

@@ -114,7 +114,7 @@ static void says_what_a_pci_device_lacks(UNUSED void **state)
 	assert_says(&err, "bound to no driver");
 	assert_int_equal(check_bound_to("../drivers/ice", &err), -EBUSY);
 	assert_says(&err, "the kernel driver ice");
-	assert_says(&err, "setup-nic.sh " NIC);
+	assert_says(&err, "weir-setup-nic " NIC);
 	assert_int_equal(check_bound_to("../drivers/mlx5_core", &err), 0);
 }
 
