@@ -43,8 +43,9 @@ dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 
 # DPDK's headers include every x86 intrinsic, which is most of the time that a file takes to
 # compile. Where they need only SSE, leave the rest to the files that ask for <immintrin.h>.
+# After 22.11 they need more: rte_rdtsc() would call an undeclared function, and in silence.
 sse_only = ['-D_X86INTRIN_H_INCLUDED', '-D__X86INTRIN_H', '-includenmmintrin.h']
-if cc.compiles(
+if dpdk.version().version_compare('< 23') and cc.compiles(
   '#include <rte_ethdev.h>',
   args: ['-D_GNU_SOURCE', '-Werror=implicit-function-declaration', sse_only],
   dependencies: dpdk,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A queue pair as a whole: connecting it, pacing its data, and sorting what arrives. */
+#include "base/compat.h"
 #include "host/qp_state.h"
 #include "host/repeat.h"
 

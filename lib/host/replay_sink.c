@@ -3,6 +3,7 @@
  * A replay's receiver. The frames have the queue pairs and ports of whoever made them, and are not
  * to be changed, so it keeps a set of their fingerprints.
  */
+#include "base/compat.h"
 #include "base/rng.h"
 #include "host/replay.h"
 #include "host/state.h"

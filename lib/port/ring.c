@@ -2,6 +2,7 @@
 #include "port/ring.h"
 
 #include "base/alloc.h"
+#include "base/compat.h"
 
 struct rte_ring *weir_ring_create(unsigned int slots, unsigned int element_bytes)
 {

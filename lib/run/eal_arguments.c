@@ -8,6 +8,7 @@
 
 #include <rte_config.h>
 
+#include "base/compat.h"
 #include "base/macros.h"
 #include "run/device_name.h"
 #include "run/lcores.h"
@@ -57,7 +58,7 @@ static int add_lcores(struct weir_eal_arguments *arguments, const struct weir_ea
 	cpu_set_t allowed;
 	char *map;
 
-	if (USER_GAVE(options, "-l", "-c", "--lcores"))
+	if (USER_GAVE(options, "-l", "--lcores", WEIR_EAL_COREMASK))
 		return 0;
 	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
 		return WEIR_FAIL_ERRNO(err, "cannot tell which CPUs this process may use");
@@ -109,7 +110,7 @@ static int add_memory(struct weir_eal_arguments *arguments, const struct weir_ea
 	const uint64_t bytes = options->memory_bytes + MARGIN_BYTES;
 
 	if (!USER_GAVE(options, "--no-huge") &&
-	    (has_pci || USER_GAVE(options, "--huge-", "--socket-mem", "--in-memory"))) {
+	    (has_pci || USER_GAVE(options, "--huge-", WEIR_EAL_NUMA_MEMORY, "--in-memory"))) {
 		if (!USER_GAVE(options, "--huge-", "--legacy-mem", "--file-prefix", "--proc-type"))
 			add(arguments, "--in-memory");
 		return weir_memory_check_huge(bytes, err);
@@ -123,7 +124,7 @@ static int add_memory(struct weir_eal_arguments *arguments, const struct weir_ea
 	 */
 	const uint64_t spread_bytes = bytes + options->memory_bytes;
 
-	if (!USER_GAVE(options, "-m"))
+	if (!USER_GAVE(options, WEIR_EAL_MEMORY))
 		add(arguments, "-m%" PRIu64, WEIR_DIV_CEIL(spread_bytes, MIB));
 	return weir_memory_check(spread_bytes, err);
 }

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include <rte_common.h>
+#include "base/compat.h"
 
 #define SLOTS_PER_ENTRY 4
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/gauge.h"
 
+#include "base/compat.h"
 #include "switch/state.h"
 
 /* What one ingress has added to a queue since that last rose above the clear level. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "workload/peers.h"
 
+#include "base/compat.h"
 #include "workload/state.h"
 
 #define PROXY_WORKER 0

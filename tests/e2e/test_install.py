@@ -130,7 +130,13 @@ def test_the_package_depends_on_the_drivers_and_not_on_mpi(package):
         assert owner in field("Depends")
     assert not any("mpi" in name for name in field("Depends") | field("Recommends"))
     assert any(re.match("lib.*mpi", name) for name in field("Suggests")) == MODULE.exists()
-    assert "Inst weir " in run("apt-get", "--simulate", "--reinstall", "install", package).stdout
+    run("dpkg-checkbuilddeps", "-d", run("dpkg-deb", "-f", package, "Depends").stdout.strip(),
+        ROOT / "packaging/deb/control")
+
+
+def test_only_dpdks_stable_interface_is_used():
+    versions = set(re.findall(r"\((\S+)\) +rte_", run("objdump", "-T", BINARY).stdout))
+    assert versions and all(version.startswith("DPDK_") for version in versions)
 
 
 def test_systemd_accepts_the_units(unpacked, tmp_path):

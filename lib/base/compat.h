@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Whatever differs between DPDK 22.11 and 25.11, of the little that weir uses. A test of
+ * RTE_VERSION belongs here and nowhere else. docs/install.md says which releases were tried.
+ */
+#pragma once
+
+/* rte_log2_u64() and rte_align32pow2() are in the second up to 22.11, and then in the first. */
+#include <rte_bitops.h>
+#include <rte_common.h>
+
+/* EAL options that have gained a name by 25.11. A user may give either. */
+#define WEIR_EAL_COREMASK "-c", "--coremask"
+#define WEIR_EAL_MEMORY "-m", "--memory-size"
+#define WEIR_EAL_NUMA_MEMORY "--socket-mem", "--numa-mem"
