@@ -128,6 +128,16 @@ static bool has_file_changed(const struct weir_keyring *keyring)
 	return changed;
 }
 
+/* Whether the port has numbers in hand under this key, or under none at all. */
+static bool relies_on(const struct weir_keyring *keyring, unsigned int an)
+{
+	bool relies = keyring->seen.grant_count == 0;
+
+	for (unsigned int i = 0; i < keyring->seen.grant_count; i++)
+		relies |= keyring->seen.grants[i].an == an;
+	return relies;
+}
+
 /* Takes in the latest file whole, or not at all. */
 static int take_in(struct weir_keyring *keyring, double now_s, struct weir_error *err)
 {
@@ -150,7 +160,7 @@ static int take_in(struct weir_keyring *keyring, double now_s, struct weir_error
 		if (holds(keyring, line))
 			continue;
 		/* The key that it replaces cannot be kept for the delay. */
-		at_once |= keyring->slots[line->an].held;
+		at_once |= keyring->slots[line->an].held && relies_on(keyring, line->an);
 		hold(keyring, line, RTE_MAX(expected_pn[i], line->peer_pn));
 	}
 	keyring->file = *file;

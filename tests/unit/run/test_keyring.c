@@ -281,6 +281,28 @@ static void a_new_file_takes_over_without_loss(void **state UNUSED)
 	weir_spec_free(&spec);
 }
 
+static void two_association_numbers_alternate_without_loss(void **state UNUSED)
+{
+	begin("an=0 key=" K0 "\nan=1 key=" K1);
+
+	struct weir_spec spec = LOAD(SECURED_LAB, NULL, NULL);
+	struct end a, b;
+
+	start(&a, &spec, 0);
+	start(&b, &spec, 1);
+	write_keys("keys", "an=0 key=" K0 "\nan=1 key=" K2);
+	for (unsigned int now_s = 10; now_s < 16; now_s++) {
+		attend(&a, now_s);
+		if (now_s >= 12)
+			attend(&b, now_s);
+		assert_int_equal(an_across(&a, &b), now_s >= 13);
+		assert_int_equal(an_across(&b, &a), now_s >= 15);
+	}
+	end_close(&a);
+	end_close(&b);
+	weir_spec_free(&spec);
+}
+
 static void a_spent_key_stops_until_there_is_another(void **state UNUSED)
 {
 	begin("an=0 key=" K0 " pn=4294967295");
@@ -342,6 +364,7 @@ int main(void)
 		test_in_folder(processes_that_race_lose_no_reservation),
 		test_in_folder(keys_take_turns_by_packet_number),
 		test_in_folder(a_new_file_takes_over_without_loss),
+		test_in_folder(two_association_numbers_alternate_without_loss),
 		test_in_folder(a_spent_key_stops_until_there_is_another),
 		test_in_folder(without_a_sound_ledger_nothing_is_sent),
 	};
