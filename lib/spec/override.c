@@ -132,6 +132,10 @@ int weir_override_apply(struct weir_setting *root, const char *override, struct 
 	if (!weir_text_is_plain(override))
 		return WEIR_FAIL(err, EINVAL,
 				 "--set: text must be UTF-8, without control characters");
+	if (weir_text_has_secret_key(override))
+		return WEIR_FAIL(err, EINVAL,
+				 "--set: this seems to hold a key; keys go in a file of their own, "
+				 "which a lab names as macsec.key_file");
 
 	char *copy = strdup(override), *value = copy;
 

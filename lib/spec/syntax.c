@@ -151,7 +151,7 @@ static int read_text(const char *path, char text[MAX_FILE_BYTES + 1], struct wei
 	return 0;
 }
 
-static bool has_secret_key(const char *text)
+bool weir_text_has_secret_key(const char *text)
 {
 	for (const char *at = text; (at = strcasestr(at, "key")) != NULL;) {
 		at += strlen("key");
@@ -169,7 +169,7 @@ int weir_spec_read_text(const char *path, char **text, struct weir_error *err)
 	int rc = *text != NULL ? read_text(path, *text, err) : WEIR_NO_MEMORY(err);
 
 	/* A syntax error would quote it, and a result would record it. */
-	if (rc == 0 && has_secret_key(*text))
+	if (rc == 0 && weir_text_has_secret_key(*text))
 		rc = WEIR_FAIL(err, EINVAL,
 			       "%s: this file seems to hold a key; keys go in a file of their own, "
 			       "which a lab names as macsec.key_file",

@@ -206,6 +206,20 @@ def test_a_key_file_in_place_of_a_lab_is_not_quoted(weir, tmp_path):
     assert KEYS[0][4:8].hex() not in weir("check", "keys", code=2).stderr
 
 
+def test_a_key_that_is_given_as_a_setting_is_not_repeated(weir, tmp_path):
+    key = KEYS[0].hex()
+    write_keys(tmp_path / "keys", f"an=0 key={key}")
+    switch = weir.start("switch", LAB, *live(tmp_path), "--link-socket", "link", "--socket", "ctl",
+                        "--events", "events")
+    switch.wait_for("^forwarding")
+    for setting in f"macsec.key={key}", f"macsec={{key={key}}}", f"macsec.key_file=an=0 key={key}":
+        for command in ("sim", LAB, INCAST, "--set"), ("ctl", "--socket", "ctl", "set"):
+            stderr = weir(*command, f"defaults.{setting}", code=2).stderr
+            assert "macsec.key_file" in stderr and key[:16] not in stderr
+    logged = switch.stop(0).stderr + (tmp_path / "events").read_text()
+    assert "change_refused" in logged and key[:16] not in logged
+
+
 class Encryptor:
     """A wire whose west side has MACsec, with scapy on both sides."""
 
