@@ -24,6 +24,28 @@ const struct weir_nic_family *weir_nic_family_find(const char *driver_name)
 	return family;
 }
 
+int weir_device_check_port(const struct weir_lab *lab, const struct weir_port_spec *port,
+			   struct weir_error *err)
+{
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+	const bool is_switch = node->kind == WEIR_NODE_SWITCH;
+	const char *setting;
+
+	if (port->pfc != WEIR_PFC_HARDWARE)
+		return 0;
+	if (!port->obey_pfc)
+		setting = "obey_pfc = false";
+	else if (is_switch && node->sw.pass.pfc)
+		setting = "pass.pfc";
+	else if (is_switch && node->sw.watchdog.enabled &&
+		 node->sw.watchdog.action == WEIR_WATCHDOG_FORWARD)
+		setting = "watchdog.action = \"forward\"";
+	else
+		return 0;
+	return WEIR_FAIL(err, EINVAL, "a NIC obeys pauses, so %s needs pfc = \"software\"",
+			 setting);
+}
+
 int weir_device_check_pfc(const struct weir_device *device,
 			  const struct weir_device_options *options, struct weir_error *err)
 {
@@ -32,9 +54,6 @@ int weir_device_check_pfc(const struct weir_device *device,
 
 	if (port == NULL || port->pfc != WEIR_PFC_HARDWARE)
 		return 0;
-
-	const struct weir_node_spec *node = &options->lab->nodes[port->node];
-
 	if (!device->state->family->kernel_dcb &&
 	    rte_eth_dev_get_dcb_info(device->id, &dcb) == -ENOTSUP)
 		return WEIR_FAIL(
@@ -42,16 +61,7 @@ int weir_device_check_pfc(const struct weir_device *device,
 			"pfc = \"hardware\" needs a NIC whose driver has DCB, and %s in this "
 			"DPDK has none; set pfc = \"software\", and see what weir probe says",
 			device->driver_name);
-	if (!port->obey_pfc)
-		return WEIR_FAIL(
-			err, EINVAL,
-			"a NIC obeys pauses, so obey_pfc = false needs pfc = \"software\"");
-	if (node->kind == WEIR_NODE_SWITCH && node->sw.watchdog.enabled &&
-	    node->sw.watchdog.action == WEIR_WATCHDOG_FORWARD)
-		return WEIR_FAIL(err, EINVAL,
-				 "a NIC obeys pauses, so watchdog.action = \"forward\" needs pfc = "
-				 "\"software\"");
-	return 0;
+	return weir_device_check_port(options->lab, port, err);
 }
 
 /* Without autoneg off, what the link negotiated would override this. Not every NIC can do it. */

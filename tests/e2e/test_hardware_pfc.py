@@ -108,6 +108,22 @@ def test_what_a_nic_cannot_do_is_refused(run, tmp_path, sides, override, message
     assert message in outcome.stderr
 
 
+def test_a_wire_cannot_pass_the_pauses_that_its_nics_keep(run, tmp_path):
+    outcome = run(star(tmp_path, 2, switch=HARDWARE), INCAST.replace(",h2", ""),
+                  *sets("switches.s0.mode=wire", "switches.s0.pass.pfc=true"), code=2)
+    assert "pass.pfc needs" in outcome.stderr
+
+
+def test_a_change_cannot_make_a_nic_ignore_pauses(weir, tmp_path, with_nics):  # noqa: F811
+    switch = weir.start("switch", star(tmp_path, 2, switch=HARDWARE), "--socket", "ctl", *with_nics)
+    switch.wait_for("^forwarding")
+    for change, message in (("switches.s0.ports.p1.obey_pfc=false", "s0.p1: a NIC obeys pauses"),
+                            ("switches.s0.watchdog.action=forward", 'action = "forward" needs')):
+        assert message in weir("ctl", "--socket", "ctl", "set", change, code=2).stderr
+    weir("ctl", "--socket", "ctl", "set", "switches.s0.watchdog.action=alert", code=0)
+    switch.stop(0)
+
+
 def test_hardware_pfc_means_nothing_on_a_ring(weir, tmp_path):
     (tmp_path / "profile.cfg").write_text(f"format = 1; jobs = {{ {INCAST} }};")
     lab = star(tmp_path, 3, switch=HARDWARE)
