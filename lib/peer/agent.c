@@ -2,6 +2,7 @@
 /* Who may come in. A caller that has not proved itself holds up nobody, and touches no NIC. */
 #include "peer/agent.h"
 
+#include <arpa/inet.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdarg.h>
@@ -86,6 +87,12 @@ static int bind_to(struct agent *agent, const struct addrinfo *address)
 	return 0;
 }
 
+/* getaddrinfo() would take "0", which may be meant as a port, for every address of the machine. */
+static bool is_shorthand(const char *host)
+{
+	return strchr(host, ':') == NULL && inet_pton(AF_INET, host, &(struct in_addr){0}) != 1;
+}
+
 static int start_listening(struct agent *agent, struct weir_error *err)
 {
 	const struct weir_service *service = &agent->options->address;
@@ -96,7 +103,7 @@ static int start_listening(struct agent *agent, struct weir_error *err)
 	struct addrinfo *address;
 
 	snprintf(port, sizeof(port), "%u", service->port);
-	if (getaddrinfo(service->host, port, &hints, &address) != 0)
+	if (is_shorthand(service->host) || getaddrinfo(service->host, port, &hints, &address) != 0)
 		return WEIR_FAIL(err, EINVAL, "cannot listen on \"%s\": it is no IP address",
 				 service->host);
 

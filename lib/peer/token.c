@@ -31,8 +31,9 @@ static int read_file(struct weir_token *token, int file, struct weir_error *err)
 	struct stat status;
 	ssize_t bytes;
 
-	if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IRWXO) != 0)
-		return WEIR_FAIL(err, EPERM, "every user has access to it; chmod 600 it");
+	if (fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+	    (status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
+		return WEIR_FAIL(err, EPERM, "others have access to it; chmod 600 it");
 	while ((bytes = read(file, token->text + token->length,
 			     sizeof(token->text) - token->length)) > 0)
 		token->length += (size_t)bytes;

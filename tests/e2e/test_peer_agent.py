@@ -116,12 +116,13 @@ def test_bad_arguments(weir, agent, tmp_path):
     assert "needs --token-file" in complaint("127.0.0.1:0")
     assert "not an address to listen on" in complaint("127.0.0.1:70000", *good)
     assert "no IP address" in complaint("localhost:0", *good)
+    assert "no IP address" in complaint("127.1:0", *good)
     assert "Address already in use" in complaint(f"127.0.0.1:{agent.port}", *good)
     assert "--max-qps" in complaint("127.0.0.1:0", *good, "--max-qps", "0")
     assert "--max-memory" in complaint("127.0.0.1:0", *good, "--max-memory", "4Mb")
     assert "No such file" in complaint("127.0.0.1:0", "--token-file", "absent")
-    for token, mode, why in ((b"hunter2", 0o600, "at least 16"), (TOKEN, 0o644, "chmod 600"),
-                             (TOKEN * 50, 0o600, "longer than 1024")):
+    for token, mode, why in ((b"hunter2", 0o600, "at least 16"), (TOKEN, 0o604, "chmod 600"),
+                             (TOKEN, 0o640, "chmod 600"), (TOKEN * 50, 0o600, "longer than 1024")):
         write_token(tmp_path / "bad", token).chmod(mode)
         said = complaint("127.0.0.1:0", "--token-file", "bad")
         assert why in said and token[:7].decode() not in said.replace("a token has", "")
