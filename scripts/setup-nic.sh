@@ -124,7 +124,10 @@ check_group() {
 	for member in "$pci/devices/$address"/iommu_group/devices/*; do
 		member=${member##*/}
 		driver=$(driver_of "$member")
-		[[ " ${nics[*]} " == *" $member "* || $driver =~ ^(|vfio-pci|pcieport|pci-stub)$ ]] ||
+		if [[ " ${nics[*]} " == *" $member "* ]] && ! keeps_driver "$member"; then
+			continue
+		fi
+		[[ $driver =~ ^(|vfio-pci|pcieport|pci-stub)$ ]] ||
 			refuse "$address shares its IOMMU group with $member, which $driver has"
 	done
 }
@@ -219,6 +222,11 @@ check_closed() {
 	[[ -z $holder ]] || refuse "$1 is in use: process ${holder%%/*} has it open"
 }
 
+# Whether the kernel's driver that had it has it again.
+is_back() {
+	[[ -n $(driver_of "$1") && $(driver_of "$1") == "$(<"$records/nic.$1")" ]]
+}
+
 give_back() {
 	local address=$1 driver
 	driver=$(<"$records/nic.$address")
@@ -240,12 +248,16 @@ undo() {
 		# Somebody else may have given it back, and put it to use.
 		if [[ $(driver_of "$address") == vfio-pci ]]; then
 			check_closed "$address"
-		else
+		elif ! is_back "$address"; then
 			check_unused "$address"
 		fi
 	done
 	for address in "${nics[@]}"; do
-		give_back "$address"
+		if is_back "$address"; then
+			rm "$records/nic.$address"
+		else
+			give_back "$address"
+		fi
 	done
 	$everything || return 0
 	for record in "$records"/pages.*; do

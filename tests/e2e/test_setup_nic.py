@@ -128,6 +128,23 @@ def test_bad_requests_change_nothing(machine, args, message):
     assert machine.state() == UNTOUCHED
 
 
+def test_a_nic_that_keeps_its_driver_holds_its_iommu_group(machine):
+    machine.add_nic("0000:17:00.1", "mlx5_core", "ens4", node=0, group=1)
+    assert "shares its IOMMU group" in machine.run(A, "ens4", code=2)
+    assert machine.state() == UNTOUCHED
+
+
+def test_undo_leaves_alone_a_nic_that_is_back_in_use(machine):
+    machine.run(A, B)
+    machine.remove(f"sys/bus/pci/devices/{A}/driver")
+    machine.link(f"sys/bus/pci/devices/{A}/driver", "sys/bus/pci/drivers/ice")
+    machine.write("sys/class/net/ens1/flags", "0x1003")
+    machine.remove(f"sys/bus/pci/devices/{A}/driver_override")
+    machine.run("--undo")
+    assert machine.state() == UNTOUCHED
+    assert not (machine.root / f"sys/bus/pci/devices/{A}/driver_override").exists()
+
+
 def test_a_nic_that_vfio_does_not_take_goes_back(machine):
     machine.remove("sys/bus/pci/drivers/vfio-pci")
     assert "did not take" in machine.run(A, code=2)
