@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 from conftest import ROOT
-from live_support import sets
+from control_support import incast
+from live_support import sets, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.utils import rdpcap
 from test_analyze import pcap
@@ -119,6 +120,24 @@ def test_each_generator_that_joins_a_switch_learns_at_once(weir, tmp_path):
         result = weir("gen", LAB, "p.cfg", *both, *sets("jobs.j.size=64KB")).json
         assert port_of(result, "h1.p0")["lldp"]["dcbx"]["pfc"]["state"] == "adopted"
     assert events(switch.stop().json, "s0.p1").count(("neighbour_found", None)) == 2
+
+
+def test_a_change_of_weights_is_recommended_and_undoes_no_adoption(weir, tmp_path):
+    running = incast(weir, tmp_path, *sets("fabric.hosts=3", "defaults.dcbx={}", "hosts.h1.dcbx={"
+                                           "willing=true; pfc=[]; weights=[1,1,1,1,1,1,1,1]}"),
+                     pausing="h2")
+
+    def ets(name):
+        return running.get(f"/v1/lldp?only={name}")["ports"][0]["dcbx"]["ets"]
+
+    wait_until(lambda: ets("h1")["state"] == "adopted")
+    before = ets("h1")["percents"]
+    running.set("classes.roce.weight=100")
+    assert ets("s0.p1")["percents"][3] > before[3]
+    wait_until(lambda: ets("h1")["percents"] == ets("s0.p1")["percents"])
+    result = running.stop()
+    assert port_of(result, "h1.p0")["lldp"]["dcbx"]["pfc"]["priorities"] == [3]
+    assert result["log"]["counts"]["dcbx_restored"] == result["totals"]["drops"] == 0
 
 
 def test_qualify_does_not_talk_a_willing_switch_out_of_its_pauses(weir):
