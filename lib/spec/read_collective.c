@@ -62,6 +62,26 @@ static const struct weir_key sweep_keys[] = {
 	{0},
 };
 
+static int read_size_list(const struct weir_job_reader *reader, const struct weir_setting *list)
+{
+	static const struct weir_key key = {KEY("sizes", SIZE, messages.size_bytes), .min = 1,
+					    .max = WEIR_MAX_JOB_BYTES};
+	struct weir_job_spec *job = reader->job;
+	uint64_t last_bytes = 0;
+
+	if (weir_setting_count(list) == 0 || weir_setting_count(list) > WEIR_MAX_SIZES)
+		return WEIR_REFUSE(list, reader->err, "a sweep has 1 to %d sizes", WEIR_MAX_SIZES);
+	WEIR_FOR_EACH_SETTING(item, list) {
+		if (weir_value_read(item, &key, job, reader->err) < 0)
+			return -EINVAL;
+		if (job->messages.size_bytes <= last_bytes)
+			return WEIR_REFUSE(item, reader->err, "a sweep's sizes must rise");
+		last_bytes = job->messages.size_bytes;
+		job->collective.sizes_bytes[job->collective.size_count++] = last_bytes;
+	}
+	return 0;
+}
+
 static int read_sizes(const struct weir_job_reader *reader)
 {
 	struct weir_messages_spec *messages = &reader->job->messages;
@@ -75,12 +95,18 @@ static int read_sizes(const struct weir_job_reader *reader)
 		return WEIR_REFUSE(reader->group, reader->err,
 				   "a collective needs a size, or sizes to sweep");
 	collective->sweeps = given == weir_job_given(reader, "sizes");
-	if (collective->sweeps && weir_keys_load(given, sweep_keys, &sweep, reader->err) < 0)
+
+	const bool listed = collective->sweeps && given->type == WEIR_SETTING_LIST;
+
+	if (listed && read_size_list(reader, given) < 0)
+		return -EINVAL;
+	if (collective->sweeps && !listed &&
+	    weir_keys_load(given, sweep_keys, &sweep, reader->err) < 0)
 		return -EINVAL;
 	if (sweep.to_bytes < sweep.from_bytes)
 		return WEIR_REFUSE(weir_job_blame(reader, "sizes.to", "sizes.from"), reader->err,
 				   "a sweep's sizes must rise from \"from\" to \"to\"");
-	for (unsigned __int128 bytes = sweep.from_bytes; bytes <= sweep.to_bytes;
+	for (unsigned __int128 bytes = sweep.from_bytes; !listed && bytes <= sweep.to_bytes;
 	     bytes *= sweep.factor) {
 		messages->size_bytes = (uint64_t)bytes;
 		collective->sizes_bytes[collective->size_count++] = (uint64_t)bytes;
