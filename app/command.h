@@ -34,6 +34,7 @@ extern const struct weir_command weir_probe_command;
 extern const struct weir_command weir_check_command;
 extern const struct weir_command weir_list_command;
 extern const struct weir_command weir_compare_command;
+extern const struct weir_command weir_import_command;
 extern const struct weir_command weir_peer_command;
 extern const struct weir_command weir_ctl_command;
 extern const struct weir_command weir_top_command;

@@ -7,6 +7,7 @@ app_sources = files(
   'ctl.c',
   'driver.c',
   'gen.c',
+  'import.c',
   'list.c',
   'main.c',
   'notify.c',

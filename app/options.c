@@ -70,6 +70,13 @@ static const struct known_option {
 	{WEIR_OPTION_PEER, "token-file", "FILE", "the secret that a generator must have; required"},
 	{WEIR_OPTION_PEER, "max-memory", "SIZE", "register no more than this (default 1GiB)"},
 	{WEIR_OPTION_PEER, "max-qps", "N", "make no more queue pairs than this (default 1024)"},
+	{WEIR_OPTION_IMPORT, "output", "FILE",
+	 "write the lab or profile there, whole or not at all"},
+	{WEIR_OPTION_IMPORT, "wiring", "FILE", "sonic: which NIC is cabled to which port"},
+	{WEIR_OPTION_IMPORT, "baseline", "FILE", "nccl: write the log's figures for weir compare"},
+	{WEIR_OPTION_IMPORT, "collective", "PATTERN", "nccl: which one, if the log does not tell"},
+	{WEIR_OPTION_IMPORT, "ranks", "N", "nccl: how many, if the log does not tell"},
+	{WEIR_OPTION_IMPORT, "max-size", "SIZE", "nccl: leave out larger sizes"},
 	{WEIR_OPTION_QUIET, "quiet", NULL, "print only errors and why a run did not pass"},
 	{WEIR_OPTION_HELP, "help", NULL, "show this help"},
 };
@@ -187,6 +194,32 @@ static int set_once(const char **path, const char *value, struct weir_error *err
 	return 0;
 }
 
+/* Where an option that shares its id with others is kept. */
+static const char **text_of(struct weir_options *options, const char *name)
+{
+	const struct {
+		const char *name;
+		const char **text;
+	} places[] = {
+		{"keep", &options->keep},
+		{"traffic", &options->traffic},
+		{"token-file", &options->token_file},
+		{"max-memory", &options->max_memory},
+		{"max-qps", &options->max_qps},
+		{"output", &options->import.output},
+		{"wiring", &options->import.wiring},
+		{"baseline", &options->import.baseline},
+		{"collective", &options->import.collective},
+		{"ranks", &options->import.ranks},
+		{"max-size", &options->import.max_size},
+	};
+	size_t i = 0;
+
+	while (i + 1 < WEIR_DIM(places) && strcmp(places[i].name, name) != 0)
+		i++;
+	return places[i].text;
+}
+
 static int apply(struct weir_options *options, const struct known_option *option, char *value,
 		 struct weir_error *err)
 {
@@ -255,15 +288,9 @@ static int apply(struct weir_options *options, const struct known_option *option
 		options->faults[options->fault_count++] = value;
 		break;
 	case WEIR_OPTION_KEEP:
-		return set_once(strcmp(option->name, "keep") == 0 ? &options->keep
-								  : &options->traffic,
-				value, err);
 	case WEIR_OPTION_PEER:
-		if (strcmp(option->name, "token-file") == 0)
-			return set_once(&options->token_file, value, err);
-		return set_once(strcmp(option->name, "max-qps") == 0 ? &options->max_qps
-								     : &options->max_memory,
-				value, err);
+	case WEIR_OPTION_IMPORT:
+		return set_once(text_of(options, option->name), value, err);
 	case WEIR_OPTION_QUIET:
 		options->quiet = true;
 		break;

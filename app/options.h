@@ -44,6 +44,17 @@ enum weir_option {
 	WEIR_OPTION_LISTEN = UINT64_C(1) << 41,
 	WEIR_OPTION_EVENTS = UINT64_C(1) << 42,
 	WEIR_OPTION_INTERVAL = UINT64_C(1) << 43,
+	WEIR_OPTION_IMPORT = UINT64_C(1) << 55, /* those of struct weir_import_options */
+};
+
+/* As given, or NULL. */
+struct weir_import_options {
+	const char *output;
+	const char *wiring;
+	const char *baseline;
+	const char *collective;
+	const char *ranks;
+	const char *max_size;
 };
 
 struct weir_options {
@@ -69,6 +80,7 @@ struct weir_options {
 	const char *token_file;
 	const char *max_memory;
 	const char *max_qps;
+	struct weir_import_options import;
 	/* Of qualify. */
 	const char **faults;
 	unsigned int fault_count;

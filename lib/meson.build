@@ -13,6 +13,7 @@ layers = [
   'workload',
   'result',
   'check',
+  'import',
   'peer',
   'run',
   'qualify',

@@ -49,6 +49,8 @@ static int read_run(struct weir_compared_run *run, const char *path, struct weir
 	if (check_result(run->result, err) < 0)
 		return -EINVAL;
 	run->metrics = weir_flat_metrics(run->result);
+	if (run->metrics != NULL && weir_flat_add_sizes(run->metrics, run->result) < 0)
+		return WEIR_NO_MEMORY(err);
 	run->settings = weir_flat_settings(run->result);
 	return run->metrics != NULL && run->settings != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
@@ -56,6 +58,8 @@ static int read_run(struct weir_compared_run *run, const char *path, struct weir
 static int read_runs(struct weir_compared_run *runs, const char *const *paths, unsigned int count,
 		     struct weir_error *err)
 {
+	unsigned int own = count; /* the first that weir ran */
+
 	for (unsigned int i = 0; i < count; i++) {
 		const int status = read_run(&runs[i], paths[i], err);
 
@@ -64,14 +68,19 @@ static int read_runs(struct weir_compared_run *runs, const char *const *paths, u
 			return status;
 		}
 
-		const char *first = weir_result_text(runs[0].result, "clock");
+		/* Another tool's figures may be held against a run on any clock. */
+		if (json_object_get(runs[i].result, "imported") != NULL)
+			continue;
+		own = own < i ? own : i;
+
+		const char *first = weir_result_text(runs[own].result, "clock");
 		const char *clock = weir_result_text(runs[i].result, "clock");
 
 		if (strcmp(first, clock) != 0)
 			return WEIR_FAIL(err, EINVAL,
 					 "%s ran on a %s clock and %s on a %s one, so they cannot "
 					 "be compared",
-					 paths[0], first, paths[i], clock);
+					 paths[own], first, paths[i], clock);
 	}
 	return 0;
 }
@@ -145,6 +154,8 @@ static int fill(json_t *comparison, const struct weir_compared_run *runs, const 
 
 		failed |= json_array_append_new(json_object_get(body, "baselines"),
 						weir_json_text("%s", paths[i]));
+		if (json_object_get(runs[i].result, "imported") != NULL)
+			continue;
 		failed |= note_differences(differences, old, old, new);
 		failed |= note_differences(differences, new, old, new);
 	}
@@ -167,7 +178,7 @@ int weir_compare(const char *const *paths, unsigned int count, struct weir_bands
 		*comparison = json_pack(
 			"{s:i, s:s, s:s, s:n, s:[], s:{s:[], s:o, s:[], s:{}, s:[]}}", "format",
 			WEIR_RESULT_FORMAT, "version", WEIR_VERSION, "clock",
-			weir_result_text(runs[0].result, "clock"), "verdict", "reasons",
+			weir_result_text(runs[count - 1].result, "clock"), "verdict", "reasons",
 			"comparison", "baselines", "result", weir_json_text("%s", paths[count - 1]),
 			"metrics", "differences", "unused_bands");
 		status = *comparison != NULL ? fill(*comparison, runs, paths, count - 1, bands, err)

@@ -159,12 +159,18 @@ static bool is_gone(const struct comparer *c, const char *path)
 	return false;
 }
 
-/* The bound that qualify gives for a figure, in the `errors` beside its `measured`; or else 0. */
+/*
+ * The bound that qualify gives for a figure, in the `errors` beside its `measured`; the rounding of
+ * an imported bandwidth; or else 0.
+ */
 static double error_bound(const struct weir_compared_run *run, const char *path)
 {
 	const char *measured = strstr(path, ".measured.");
 	const json_t *figures = run->result;
 
+	if (strstr(path, "bw_bps") != NULL && measured == NULL)
+		return json_number_value(
+			json_object_get(json_object_get(figures, "imported"), "rounding_bps"));
 	if (strncmp(path, "tests.", strlen("tests.")) != 0 || measured == NULL)
 		return 0;
 	for (const char *step = path; step < measured; step += strcspn(step, ".") + 1)

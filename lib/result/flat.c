@@ -83,6 +83,22 @@ json_t *weir_flat_metrics(json_t *result)
 	return finish(&to);
 }
 
+int weir_flat_add_sizes(json_t *metrics, json_t *result)
+{
+	struct flattener to = {.flat = metrics};
+	const char *name;
+	json_t *job, *row;
+	size_t index;
+
+	json_object_foreach(json_object_get(result, "jobs"), name, job) {
+		json_array_foreach(json_object_get(job, "sweep"), index, row)
+			add(&to, json_object_get(row, "busbw_bps"),
+			    "jobs.%s.sweep.%" JSON_INTEGER_FORMAT ".busbw_bps", name,
+			    json_integer_value(json_object_get(row, "size_bytes")));
+	}
+	return to.failed ? -1 : 0;
+}
+
 json_t *weir_flat_settings(json_t *result)
 {
 	static const char *const groups[] = {"labels",	 "version", "seed",

@@ -128,6 +128,17 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 	return rc;
 }
 
+int weir_spec_parse_settings(const char *path, const char *text, json_t **settings,
+			     struct weir_error *err)
+{
+	struct weir_setting *root = NULL;
+	int rc = read_tree(path, text, &root, err);
+
+	*settings = rc == 0 ? weir_setting_to_json(root) : NULL;
+	weir_setting_free(root);
+	return rc ?: *settings != NULL ? 0 : WEIR_NO_MEMORY(err);
+}
+
 static void free_lab(struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->port_count; i++) {

@@ -37,6 +37,10 @@ bool weir_override_is_of_profile(const char *override);
 /* Reads a file for `lab_text` or `profile_text`. Free *text even if this fails. */
 int weir_spec_read_text(const char *path, char **text, struct weir_error *err);
 
+/* What any text in the syntax of these files says. `path` only names it. */
+int weir_spec_parse_settings(const char *path, const char *text, json_t **settings,
+			     struct weir_error *err);
+
 /* Finds "NODE.PORT", or a host's port by the host's name alone. Sets an index into lab->ports. */
 int weir_lab_find_port(const struct weir_lab *lab, const char *name, uint32_t *port,
 		       struct weir_error *err);

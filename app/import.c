@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir import: turns other tools' files into a lab, or into a profile and a baseline. */
+#include "import/import.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "command.h"
+#include "result/output.h"
+
+#define MAX_RANKS 131072
+
+static int read_nccl_options(const struct weir_import_options *given,
+			     struct weir_nccl_options *options, struct weir_error *err)
+{
+	char *end = NULL;
+	const long ranks = given->ranks != NULL ? strtol(given->ranks, &end, 10) : 0;
+
+	if (end != NULL && (*end != '\0' || ranks < 2 || ranks > MAX_RANKS))
+		return WEIR_FAIL(err, EINVAL, "--ranks: \"%s\" is not a whole number from 2 to %d",
+				 given->ranks, MAX_RANKS);
+	*options = (struct weir_nccl_options){.collective = given->collective,
+					      .ranks = (unsigned int)ranks};
+	if (given->max_size == NULL)
+		return 0;
+
+	int status = weir_parse_size(given->max_size, &options->max_size_bytes, err);
+
+	if (status == 0 && options->max_size_bytes == 0)
+		status = WEIR_FAIL(err, EINVAL, "it must be more than zero");
+	if (status < 0)
+		weir_error_prefix(err, "--max-size");
+	return status;
+}
+
+static int check_usage(const struct weir_options *options, bool nccl, struct weir_error *err)
+{
+	const struct weir_import_options *given = &options->import;
+
+	if (!nccl && strcmp(options->operands[0], "sonic") != 0)
+		return WEIR_FAIL(err, EINVAL, "import reads sonic or nccl, not \"%s\"",
+				 options->operands[0]);
+	if (nccl && (options->operand_count > 2 || given->wiring != NULL))
+		return WEIR_FAIL(err, EINVAL, "import nccl takes one log, and no --wiring");
+	if (!nccl && (given->baseline ?: given->collective ?: given->ranks ?: given->max_size) != NULL)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--baseline, --collective, --ranks and --max-size are for import nccl");
+	return 0;
+}
+
+static int check_outputs(const struct weir_options *options, const char *output,
+			 struct weir_error *err)
+{
+	const char *baseline = options->import.baseline;
+	const char *const *inputs = options->operands + 1;
+	const unsigned int count = options->operand_count - 1;
+
+	if (baseline != NULL &&
+	    (weir_output_is_stdout(baseline) ? weir_output_is_stdout(output)
+					     : weir_output_collides(baseline, output)))
+		return WEIR_FAIL(err, EINVAL,
+				 "the profile and --baseline would go to one place; see --output");
+	return weir_output_check(output, inputs, count, err)
+		       ?: weir_output_check(output, &options->import.wiring, 1, err)
+		       ?: weir_output_check(baseline, inputs, count, err);
+}
+
+static int convert(struct weir_import *import, const struct weir_options *options, bool nccl,
+		   struct weir_error *err)
+{
+	const unsigned int count = options->operand_count - 1;
+	struct weir_import_file *files = calloc(count, sizeof(*files)), wiring = {0};
+	struct weir_nccl_options nccl_options;
+
+	if (files == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int status = read_nccl_options(&options->import, &nccl_options, err);
+
+	for (unsigned int i = 0; i < count; i++)
+		status = status ?: weir_import_read(&files[i], options->operands[i + 1], err);
+	if (options->import.wiring != NULL)
+		status = status ?: weir_import_read(&wiring, options->import.wiring, err);
+	if (status == 0 && nccl)
+		status = weir_import_nccl(import, files, &nccl_options, err);
+	else if (status == 0)
+		status = weir_import_sonic(import, files, count,
+					   wiring.text != NULL ? &wiring : NULL, err);
+	for (unsigned int i = 0; i < count; i++)
+		free(files[i].text);
+	free(files);
+	free(wiring.text);
+	return status;
+}
+
+/* By kind, with the warnings last, where they are seen. */
+static void print_notes(json_t *notes)
+{
+	const char *note;
+	json_t *unused;
+
+	for (const char *kind = "anw"; *kind != '\0'; kind++) {
+		json_object_foreach(notes, note, unused) {
+			if (note[0] == *kind)
+				fprintf(stderr, "%s\n", note);
+		}
+	}
+}
+
+static int run(const struct weir_options *options, struct weir_error *err)
+{
+	const bool nccl = strcmp(options->operands[0], "nccl") == 0;
+	const char *output = options->import.output ?: "-", *baseline = options->import.baseline;
+	struct weir_import import = {0};
+	int status = check_usage(options, nccl, err) ?: check_outputs(options, output, err);
+
+	status = status ?: convert(&import, options, nccl, err);
+	if (status == 0 && baseline != NULL)
+		status = weir_output_json(baseline, import.baseline, err);
+	if (status == 0 && import.text != NULL) {
+		import.text[strlen(import.text) - 1] = '\0'; /* its newline is added again */
+		status = weir_output_text(output, import.text, err);
+	}
+	if (status == 0 && !options->quiet) {
+		print_notes(import.notes);
+		if (nccl && baseline == NULL)
+			fputs("no baseline was written: --baseline FILE writes one\n", stderr);
+	}
+	weir_import_free(&import);
+	return status;
+}
+
+static void help(FILE *out)
+{
+	fputs("\nKinds:\n"
+	      "  sonic FILE...   a config_db or its fragments, and a pg_profile_lookup.ini: prints "
+	      "a lab\n"
+	      "  nccl LOG        the output of nccl-tests: prints a profile\n\n"
+	      "What was assumed or not carried over is listed on standard error.\n",
+	      out);
+}
+
+const struct weir_command weir_import_command = {
+	.name = "import",
+	.operands = "KIND FILE...",
+	.summary = "Turn SONiC's files into a lab, or an nccl-tests log into a profile",
+	.min_operands = 2,
+	.max_operands = UINT_MAX,
+	.options = WEIR_OPTION_IMPORT | WEIR_OPTION_QUIET,
+	.run = run,
+	.help = help,
+};

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A SONiC configuration as a lab: the steps, in order. */
+#include "import/sonic.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "result/text.h"
+#include "spec/spec.h"
+
+static void check_tables(struct weir_sonic *s)
+{
+	static const char *const telling[] = {"PORT",	   "PORT_QOS_MAP",   "BUFFER_POOL",
+					      "BUFFER_PG", "DSCP_TO_TC_MAP", "CABLE_LENGTH",
+					      "QUEUE",	   "BUFFER_QUEUE",   "PFC_WD"};
+
+	for (size_t i = 0; i < WEIR_DIM(telling); i++) {
+		if (json_object_get(s->db, telling[i]) != NULL)
+			return;
+	}
+	if (json_object_size(s->lookup) == 0)
+		WEIR_SONIC_FAIL(s,
+				"the files hold no table of ports, QoS or buffers, such as PORT; "
+				"of a switch with several chips, give one chip's config_db");
+}
+
+/* A lab's classes hold for all its ports. */
+static void note_differences(struct weir_sonic *s, bool wired)
+{
+	static const char *const aspects[WEIR_SONIC_ASPECTS] = {
+		[WEIR_SONIC_PFC] = "PFC priorities",	 [WEIR_SONIC_MAP] = "DSCP map",
+		[WEIR_SONIC_SCHEDULING] = "scheduling",	 [WEIR_SONIC_ECN] = "ECN",
+		[WEIR_SONIC_BUFFER] = "buffer profiles", [WEIR_SONIC_WATCHDOG] = "watchdog",
+	};
+	const struct weir_sonic_port *first = s->wired[0], *end = s->ports + s->port_count;
+	json_t *idle = json_object();
+	char what[256];
+
+	for (unsigned int aspect = 0; aspect < WEIR_SONIC_ASPECTS; aspect++) {
+		json_t *names = json_object();
+
+		for (const struct weir_sonic_port *port = s->ports; port < end; port++) {
+			if ((port->host != NULL) == wired &&
+			    (weir_sonic_qos_differences(&first->qos, &port->qos) >> aspect & 1) !=
+				    0)
+				weir_sonic_set(s, wired ? names : idle, port->name, json_null());
+		}
+		snprintf(what, sizeof(what),
+			 WEIR_WARNING "the lab has the %s of %s, but these wired ports differ",
+			 aspects[aspect], first->name);
+		weir_sonic_note_names(s, what, names);
+	}
+	snprintf(what, sizeof(what), WEIR_LEFT_OUT "the QoS of idle ports that differ from %s",
+		 first->name);
+	weir_sonic_note_names(s, what, idle);
+}
+
+static void read_classes(struct weir_sonic *s)
+{
+	for (unsigned int i = 0; i < s->port_count; i++) {
+		s->quiet = s->ports[i].host == NULL;
+		weir_sonic_read_qos(s, &s->ports[i]);
+	}
+	s->quiet = false;
+	note_differences(s, true);
+	note_differences(s, false);
+}
+
+static void write_lab(struct weir_sonic *s, const struct weir_import_file *files,
+		      unsigned int count)
+{
+	size_t length;
+	FILE *out = open_memstream(&s->import->text, &length);
+
+	if (out != NULL) {
+		fputs("# Made by `weir import sonic` from:\n", out);
+		for (unsigned int i = 0; i < count; i++)
+			weir_import_put_comment(out, "  %s", weir_import_file_name(files[i].path));
+		weir_sonic_write(s, out);
+		s->import->text = weir_text_close(out, &s->import->text);
+	}
+	weir_sonic_note_unread(s);
+	if (s->import->text == NULL || s->import->notes == NULL)
+		WEIR_SONIC_FAIL(s, "out of memory");
+}
+
+/* What is wrong with a wiring's hosts shows here. Nobody sees this text, so its line is no help. */
+static void check_lab(struct weir_sonic *s, const struct weir_import_file *wiring)
+{
+	const struct weir_spec_source source = {.lab_path = "", .lab_text = s->import->text};
+	struct weir_error refusal;
+	struct weir_spec spec;
+
+	if (weir_spec_load(&spec, &source, &refusal) == 0) {
+		weir_spec_free(&spec);
+		return;
+	}
+
+	const char *cause = refusal.text + strspn(refusal.text, ":0123456789 ");
+	const bool of_host = wiring != NULL && strncmp(cause, "hosts.", strlen("hosts.")) == 0;
+
+	WEIR_SONIC_FAIL(s, "%s: %s", of_host ? wiring->path : "the lab would not be valid", cause);
+}
+
+int weir_import_sonic(struct weir_import *import, const struct weir_import_file *files,
+		      unsigned int count, const struct weir_import_file *wiring,
+		      struct weir_error *err)
+{
+	static void (*const once_wired[])(struct weir_sonic *) = {
+		weir_sonic_settle_ports, weir_sonic_plan_forwarding,
+		weir_sonic_read_chip,	 read_classes,
+		weir_sonic_plan_buffer,
+	};
+	struct weir_sonic s = {
+		.import = import,
+		.db = json_object(),
+		.read = json_object(),
+		.lookup = json_object(),
+		.ports = calloc(WEIR_MAX_SWITCH_PORTS, sizeof(*s.ports)),
+		.err = err,
+	};
+
+	*import = (struct weir_import){.notes = json_object()};
+	if (s.ports == NULL)
+		s.status = WEIR_NO_MEMORY(err);
+	for (unsigned int i = 0; i < count && s.status == 0; i++)
+		weir_sonic_add_file(&s, &files[i]);
+	check_tables(&s);
+	if (s.status == 0)
+		weir_sonic_read_ports(&s);
+	if (s.status == 0)
+		weir_sonic_wire(&s, wiring);
+	for (size_t i = 0; i < WEIR_DIM(once_wired) && s.status == 0; i++)
+		once_wired[i](&s);
+	if (s.status == 0)
+		write_lab(&s, files, count);
+	if (s.status == 0)
+		check_lab(&s, wiring);
+	if (s.status < 0)
+		weir_import_make_plain(err->text);
+	for (unsigned int i = 0; s.ports != NULL && i < s.port_count; i++)
+		json_decref(s.ports[i].keys);
+	free(s.ports);
+	json_decref(s.hosts);
+	json_decref(s.lookup);
+	json_decref(s.read);
+	json_decref(s.db);
+	return s.status;
+}

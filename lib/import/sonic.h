@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the steps of a SONiC import share. The first fault is kept in `status`, and the steps go on
+ * with defaults until their end. Private to lib/import.
+ */
+#pragma once
+
+#include "import/text.h"
+#include "spec/lab.h"
+
+#define WEIR_SONIC_SWITCH "dut"
+#define WEIR_SONIC_MAX_BYTES 0x1p36
+#define WEIR_SONIC_KEY_BYTES (WEIR_NAME_BYTES + 16)
+
+/* A line of pg_profile_lookup.ini, or a BUFFER_PROFILE. */
+struct weir_sonic_profile {
+	double size_bytes;
+	double xon_bytes;
+	double xoff_bytes;
+	double xon_offset_bytes; /* or -1 */
+	double alpha; /* or 0 */
+	double limit_bytes; /* or 0 */
+	double pool_bytes; /* or 0 */
+};
+
+/* A queue, with the priority that pauses it and the priority group that feeds it. */
+struct weir_sonic_class {
+	uint64_t dscps; /* a mask */
+	unsigned int queue;
+	unsigned int group;
+	bool used;
+	bool lossless;
+	bool strict;
+	double weight; /* or 0 */
+	double kmin_bytes;
+	double kmax_bytes; /* 0 without ECN */
+	double pmax_percent;
+	struct weir_sonic_profile buffer; /* of the group if lossless, else of the queue */
+};
+
+struct weir_sonic_qos {
+	struct weir_sonic_class classes[WEIR_PRIORITIES];
+	bool trusts_pcp;
+	const char *action; /* of the watchdog; NULL if it is off */
+	double detect_ms;
+	double restore_ms;
+};
+
+struct weir_sonic_port {
+	const char *name; /* SONiC's */
+	char lab_name[WEIR_NAME_BYTES];
+	const char *alias; /* or NULL */
+	const char *channel; /* the port channel that it is in, or NULL */
+	double speed_mbps; /* 0 until it is settled, if the files do not say */
+	double cable_m; /* -1 likewise */
+	double mtu_bytes;
+	unsigned int lanes;
+	bool down;
+	unsigned int vlan; /* the untagged one, or 0 */
+	bool tagged[WEIR_VLANS];
+	struct weir_sonic_qos qos;
+	const char *host_name; /* NULL unless it is wired */
+	json_t *host; /* that host's keys, borrowed from `hosts` */
+	json_t *keys; /* its own in the lab */
+};
+
+struct weir_sonic {
+	struct weir_import *import;
+	json_t *db; /* by table, key and field: strings */
+	json_t *read; /* what of that was looked at: "TABLE", "TABLE|key" and "TABLE.field" */
+	json_t *lookup; /* by "SPEED|CABLE", the numbers of a line of pg_profile_lookup.ini */
+	bool quiet; /* for a port that is not wired: nothing is noted, or counts as read */
+	struct weir_sonic_port *ports;
+	unsigned int port_count;
+	json_t *hosts;
+	/* The lab has the first one's classes. */
+	struct weir_sonic_port *wired[WEIR_MAX_SWITCH_PORTS];
+	unsigned int wired_count;
+	bool routes;
+	unsigned int cell_bytes;
+	unsigned int spectrum; /* the generation of an NVIDIA chip, or 0 */
+	double shared_bytes;
+	double headroom_pool_bytes;
+	int status;
+	struct weir_error *err;
+};
+
+#define WEIR_SONIC_NOTE(s, ...) ((s)->quiet ? (void)0 : weir_import_note((s)->import, __VA_ARGS__))
+#define WEIR_SONIC_ASSUME(s, ...) WEIR_SONIC_NOTE(s, WEIR_ASSUMED __VA_ARGS__)
+#define WEIR_SONIC_LEAVE_OUT(s, ...) WEIR_SONIC_NOTE(s, WEIR_LEFT_OUT __VA_ARGS__)
+#define WEIR_SONIC_WARN(s, ...) WEIR_SONIC_NOTE(s, WEIR_WARNING __VA_ARGS__)
+#define WEIR_SONIC_FAIL(s, ...) \
+	((void)((s)->status = (s)->status ?: WEIR_FAIL((s)->err, EINVAL, __VA_ARGS__)))
+
+/* sonic_db.c. A key may be NULL, and then finds nothing. */
+void weir_sonic_add_file(struct weir_sonic *s, const struct weir_import_file *file);
+json_t *weir_sonic_table(struct weir_sonic *s, const char *table);
+/* The key of a table that should have only one, or NULL. */
+const char *weir_sonic_only_key(struct weir_sonic *s, const char *table);
+const char *weir_sonic_text(struct weir_sonic *s, const char *table, const char *key,
+			    const char *field);
+bool weir_sonic_is(struct weir_sonic *s, const char *table, const char *key, const char *field,
+		   const char *value);
+
+struct weir_sonic_range {
+	double low;
+	double high;
+	double absent; /* for a field that is not there, or is bad */
+};
+
+#define WEIR_SONIC_RANGE(...) ((struct weir_sonic_range){__VA_ARGS__})
+#define WEIR_SONIC_SIZE(absent) WEIR_SONIC_RANGE(0, WEIR_SONIC_MAX_BYTES, absent)
+
+double weir_sonic_number(struct weir_sonic *s, const char *table, const char *key,
+			 const char *field, struct weir_sonic_range range);
+/* The key of `target` that a field names. NULL if it names none, or one that is missing. */
+const char *weir_sonic_follow(struct weir_sonic *s, const char *table, const char *key,
+			      const char *field, const char *target);
+/* "PORT|INDEX". Returns `key`. */
+const char *weir_sonic_key(const struct weir_sonic_port *port, unsigned int index,
+			   char key[WEIR_SONIC_KEY_BYTES]);
+/* Reads "3,4" or "0-2" as a mask. */
+bool weir_sonic_parse_set(const char *text, uint64_t *mask);
+/* Takes the reference to `value`. */
+void weir_sonic_set(struct weir_sonic *s, json_t *object, const char *key, json_t *value);
+/* Notes the keys of `names` as a list after `what`, if it has any, and frees it. */
+void weir_sonic_note_names(struct weir_sonic *s, const char *what, json_t *names);
+void weir_sonic_note_unread(struct weir_sonic *s);
+
+/* sonic_ports.c */
+void weir_sonic_read_ports(struct weir_sonic *s);
+struct weir_sonic_port *weir_sonic_find_port(struct weir_sonic *s, const char *name);
+/* NULL if there are too many. The name is borrowed. */
+struct weir_sonic_port *weir_sonic_add_port(struct weir_sonic *s, const char *name);
+void weir_sonic_settle_ports(struct weir_sonic *s);
+
+/* sonic_wiring.c */
+void weir_sonic_wire(struct weir_sonic *s, const struct weir_import_file *wiring);
+void weir_sonic_plan_forwarding(struct weir_sonic *s);
+
+/* sonic_classes.c */
+void weir_sonic_read_qos(struct weir_sonic *s, struct weir_sonic_port *port);
+
+enum weir_sonic_aspect {
+	WEIR_SONIC_PFC,
+	WEIR_SONIC_MAP,
+	WEIR_SONIC_SCHEDULING,
+	WEIR_SONIC_ECN,
+	WEIR_SONIC_BUFFER,
+	WEIR_SONIC_WATCHDOG,
+	WEIR_SONIC_ASPECTS,
+};
+
+/* A mask of aspects. */
+unsigned int weir_sonic_qos_differences(const struct weir_sonic_qos *a,
+					const struct weir_sonic_qos *b);
+
+/* sonic_lossless.c */
+void weir_sonic_add_lookup(struct weir_sonic *s, const struct weir_import_file *file);
+struct weir_sonic_profile weir_sonic_lossless_profile(struct weir_sonic *s,
+						      const struct weir_sonic_port *port,
+						      unsigned int group);
+/* What the chip holds back for each priority group. */
+double weir_sonic_pipeline_bytes(struct weir_sonic *s, const struct weir_sonic_port *port);
+
+/* sonic_buffer.c */
+void weir_sonic_read_chip(struct weir_sonic *s);
+/* The ingress pool of lossless traffic, or NULL. */
+const char *weir_sonic_pool(struct weir_sonic *s);
+bool weir_sonic_shares_headroom(struct weir_sonic *s);
+struct weir_sonic_profile weir_sonic_read_profile(struct weir_sonic *s, const char *name);
+void weir_sonic_plan_buffer(struct weir_sonic *s);
+double weir_sonic_reserve_bytes(const struct weir_sonic_profile *profile, bool pooled);
+
+/* sonic_write.c */
+void weir_sonic_write(struct weir_sonic *s, FILE *out);

@@ -1,0 +1,392 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which ports have hosts, and whether the switch bridges or routes between those. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/nearest.h"
+#include "base/units.h"
+#include "import/sonic.h"
+#include "spec/prefix.h"
+#include "spec/spec.h"
+
+#define DEFAULT_HOSTS 4
+
+static struct weir_sonic_port *find_linked(struct weir_sonic *s, const char *host, const char *link)
+{
+	static const char prefix[] = WEIR_SONIC_SWITCH ".";
+	struct weir_nearest nearest = {.word = link};
+
+	if (strncmp(link, prefix, strlen(prefix)) == 0)
+		nearest.word = link += strlen(prefix);
+
+	struct weir_sonic_port *found = weir_sonic_find_port(s, link);
+
+	for (unsigned int i = 0; found == NULL && i < s->port_count; i++) {
+		struct weir_sonic_port *port = &s->ports[i];
+
+		if (strcmp(port->lab_name, link) == 0 ||
+		    strcmp(port->alias ?: port->name, link) == 0)
+			found = port;
+		weir_nearest_offer(&nearest, port->name);
+	}
+	if (found == NULL)
+		WEIR_SONIC_FAIL(s, "hosts.%s.link: the switch has no port \"%s\"%s%s", host, link,
+				nearest.best != NULL ? "; the nearest is " : "",
+				nearest.best ?: "");
+	return found;
+}
+
+static void attach(struct weir_sonic *s, struct weir_sonic_port *port, const char *name)
+{
+	json_t *host = json_object_get(s->hosts, name);
+	const char *speed = json_string_value(json_object_get(host, "speed"));
+	struct weir_error err;
+	uint64_t bps = 0;
+
+	if (port->host != NULL) {
+		WEIR_SONIC_FAIL(s, "%s and %s are both cabled to %s", port->host_name, name,
+				port->name);
+		return;
+	}
+	if (speed != NULL && weir_parse_rate(speed, &bps, &err) < 0)
+		WEIR_SONIC_FAIL(s, "hosts.%s.speed: %.900s", name, err.text);
+	if (bps != 0 && port->speed_mbps != 0 && port->speed_mbps != (double)bps / 1e6)
+		WEIR_SONIC_WARN(s, "%s runs at the wiring's %s, not PORT's %gG", port->name, speed,
+				port->speed_mbps / 1000);
+	if (bps != 0)
+		port->speed_mbps = (double)bps / 1e6;
+	if (port->down)
+		WEIR_SONIC_WARN(s, "%s is wired, but its admin_status is not up", port->name);
+	if (port->channel != NULL)
+		WEIR_SONIC_WARN(s, "%s is in %s, and weir's hosts speak no LACP", port->name,
+				port->channel);
+	port->host = host;
+	port->host_name = json_object_iter_key(json_object_iter_at(s->hosts, name));
+	s->wired[s->wired_count++] = port;
+	weir_sonic_set(s, host, "link", json_sprintf(WEIR_SONIC_SWITCH ".%s", port->lab_name));
+}
+
+static void read_wiring(struct weir_sonic *s, const struct weir_import_file *file)
+{
+	json_t *root = NULL, *value;
+	const char *name;
+
+	s->status = weir_spec_parse_settings(file->path, file->text, &root, s->err);
+	if (s->status < 0)
+		return;
+	json_object_foreach(root, name, value) {
+		if (strcmp(name, "hosts") != 0 &&
+		    (strcmp(name, "format") != 0 || json_number_value(value) != 1))
+			WEIR_SONIC_FAIL(s, "%s: a wiring has only `format = 1` and `hosts`", name);
+	}
+	s->hosts = json_incref(json_object_get(root, "hosts"));
+	json_decref(root);
+	json_object_foreach(s->hosts, name, value) {
+		const char *link = json_string_value(json_object_get(value, "link"));
+		struct weir_sonic_port *port = link != NULL ? find_linked(s, name, link) : NULL;
+
+		if (port != NULL)
+			attach(s, port, name);
+		else
+			WEIR_SONIC_FAIL(s, "hosts.%s needs a link, such as \"Ethernet0\"", name);
+	}
+	if (s->wired_count == 0)
+		WEIR_SONIC_FAIL(s, "it needs `hosts`, as in hosts = { h0 = { link = \"Ethernet0\"; "
+				   "device = \"0000:17:00.0\"; }; };");
+	if (s->status < 0)
+		weir_error_prefix(s->err, "%s", file->path);
+}
+
+static bool has_qos(const struct weir_sonic *s, const struct weir_sonic_port *port)
+{
+	const json_t *map = json_object_get(json_object_get(s->db, "PORT_QOS_MAP"), port->name);
+	char key[WEIR_SONIC_KEY_BYTES];
+
+	if (json_object_get(s->db, "PORT_QOS_MAP") != NULL)
+		return json_string_length(json_object_get(map, "pfc_enable")) > 0;
+	return json_object_get(json_object_get(s->db, "BUFFER_QUEUE"),
+			       weir_sonic_key(port, 3, key)) != NULL;
+}
+
+static bool is_alike(const struct weir_sonic *s, const struct weir_sonic_port *a,
+		     const struct weir_sonic_port *b)
+{
+	const json_t *maps = json_object_get(s->db, "PORT_QOS_MAP");
+	const json_t *map = json_object_get(maps, a->name), *other = json_object_get(maps, b->name);
+
+	return a->speed_mbps == b->speed_mbps && a->cable_m == b->cable_m && a->down == b->down &&
+	       a->mtu_bytes == b->mtu_bytes && a->vlan == b->vlan &&
+	       (a->channel == NULL) == (b->channel == NULL) && has_qos(s, a) == has_qos(s, b) &&
+	       (map == other || json_equal(map, other));
+}
+
+/* Ports with PFC are best, then those that are up, then those that are like many, or the first. */
+static struct weir_sonic_port *choose_port(struct weir_sonic *s)
+{
+	struct weir_sonic_port *best = NULL, *end = s->ports + s->port_count;
+	unsigned int best_score = 0;
+
+	for (struct weir_sonic_port *port = s->ports; port < end; port++) {
+		unsigned int score =
+			(4 * has_qos(s, port) + 2 * !port->down) * WEIR_MAX_SWITCH_PORTS;
+
+		for (const struct weir_sonic_port *other = s->ports; other < end; other++)
+			score += is_alike(s, port, other);
+		if (port->host == NULL && score > best_score) {
+			best = port;
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+static void wire_by_default(struct weir_sonic *s)
+{
+	static const char *const spares[DEFAULT_HOSTS] = {"spare0", "spare1", "spare2", "spare3"};
+	static const char *const names[DEFAULT_HOSTS] = {"h0", "h1", "h2", "h3"};
+	json_t *chosen = json_object();
+
+	s->hosts = json_object();
+	for (unsigned int i = 0; i < DEFAULT_HOSTS && s->status == 0; i++) {
+		struct weir_sonic_port *port = choose_port(s);
+
+		if (port == NULL) {
+			WEIR_SONIC_ASSUME(s, "spare ports, since the files have too few");
+			port = weir_sonic_add_port(s, spares[i]);
+		}
+		weir_sonic_set(s, s->hosts, names[i], json_object());
+		if (port != NULL && s->status == 0) {
+			attach(s, port, names[i]);
+			weir_sonic_set(s, chosen, port->name, json_null());
+		}
+	}
+	weir_sonic_note_names(
+		s, WEIR_ASSUMED "without --wiring, hosts with no device, for --sim, on", chosen);
+}
+
+void weir_sonic_wire(struct weir_sonic *s, const struct weir_import_file *wiring)
+{
+	if (wiring != NULL)
+		read_wiring(s, wiring);
+	else
+		wire_by_default(s);
+}
+
+/* An interface's first address of each IP version. `carried` gets the keys that were taken. */
+static json_t *addresses_of(struct weir_sonic *s, const char *table, const char *interface,
+			    json_t *carried)
+{
+	const size_t length = strlen(interface);
+	json_t *list = json_array(), *unused;
+	const char *key;
+
+	WEIR_FOR_EACH_VERSION(version)
+	{
+		json_object_foreach(weir_sonic_table(s, table), key, unused) {
+			char text[WEIR_PREFIX_TEXT_BYTES];
+			struct weir_prefix prefix;
+
+			if (strncmp(key, interface, length) != 0 || key[length] != '|' ||
+			    !weir_prefix_parse(key + length + 1, &prefix) ||
+			    prefix.ip.version != version || json_object_get(carried, key) != NULL ||
+			    prefix.bits == (version == 4 ? 32 : 128) ||
+			    strncasecmp(key + length + 1, "fe80:", 5) == 0 ||
+			    weir_sonic_is(s, table, key, "secondary", "true"))
+				continue;
+			weir_sonic_text(s, table, key, "family");
+			weir_sonic_set(s, carried, key, json_null());
+			if (json_array_append_new(
+				    list, json_string(weir_prefix_format(&prefix, text))) != 0)
+				WEIR_SONIC_FAIL(s, "out of memory");
+			break;
+		}
+	}
+	return list;
+}
+
+/* The VLAN in which a port's host sends: that of its own tag, or the port's first. Or 0. */
+static unsigned int vlan_of(const struct weir_sonic_port *port)
+{
+	const double tag = json_number_value(json_object_get(port->host, "vlan"));
+	const bool *first = memchr(port->tagged, true, sizeof(port->tagged));
+
+	if (tag >= 1 && tag < WEIR_VLANS)
+		return (unsigned int)tag;
+	return port->vlan ?: first != NULL ? (unsigned int)(first - port->tagged) : 0;
+}
+
+static bool is_shared(const struct weir_sonic *s, unsigned int vlan)
+{
+	for (unsigned int i = 0; i < s->wired_count; i++) {
+		const struct weir_sonic_port *port = s->wired[i];
+
+		if (vlan != vlan_of(port) &&
+		    (!port->tagged[vlan] || json_object_get(port->host, "vlan") != NULL))
+			return false;
+	}
+	return true;
+}
+
+/* A VLAN that every wired port is in, or 0. */
+static unsigned int find_shared_vlan(const struct weir_sonic *s)
+{
+	if (is_shared(s, vlan_of(s->wired[0])))
+		return vlan_of(s->wired[0]);
+	for (unsigned int vlan = 1; vlan < WEIR_VLANS; vlan++) {
+		if (is_shared(s, vlan))
+			return vlan;
+	}
+	return 0;
+}
+
+/* The hosts take the addresses that follow the switch's, or the subnet's first. */
+static void number_hosts(struct weir_sonic *s, const char *own)
+{
+	char text[WEIR_PREFIX_TEXT_BYTES];
+	struct weir_prefix prefix;
+	double needed = 0;
+
+	for (unsigned int i = 0; i < s->wired_count; i++)
+		needed +=
+			fmax(json_number_value(json_object_get(s->wired[i]->host, "endpoints")), 1);
+	if (!weir_prefix_parse(own, &prefix) || needed > UINT32_MAX)
+		return;
+
+	const struct weir_prefix subnet = weir_prefix_subnet(prefix);
+	const unsigned __int128 taken = weir_ip_number(&prefix.ip);
+	unsigned __int128 next = taken + 1;
+
+	if (taken + (uint64_t)needed >= weir_prefix_last(&prefix))
+		next = weir_ip_number(&subnet.ip) + 1;
+	if (next <= taken && next + (uint64_t)needed > taken)
+		WEIR_SONIC_FAIL(s, "the subnet of %s has no room for the hosts", own);
+	for (unsigned int i = 0; i < s->wired_count; i++) {
+		json_t *host = s->wired[i]->host;
+
+		prefix.ip = weir_ip_from_number(next, prefix.ip.version);
+		next += (uint64_t)fmax(json_number_value(json_object_get(host, "endpoints")), 1);
+		if (json_object_get(host, "ip") != NULL)
+			continue;
+		weir_sonic_set(s, host, "ip", json_string(weir_prefix_format(&prefix, text)));
+		WEIR_SONIC_ASSUME(s, "the hosts' addresses, beside the switch's %s, are free", own);
+	}
+}
+
+static void plan_bridge(struct weir_sonic *s, unsigned int vlan)
+{
+	json_t *carried = json_object();
+	char name[WEIR_NAME_BYTES];
+
+	snprintf(name, sizeof(name), "Vlan%u", vlan);
+
+	json_t *addresses = addresses_of(s, "VLAN_INTERFACE", name, carried);
+
+	for (struct weir_sonic_port *port = s->ports; port < s->ports + s->port_count; port++) {
+		json_t *trunk = json_array();
+
+		for (unsigned int id = 1; id < WEIR_VLANS; id++) {
+			if (port->tagged[id] && json_array_append_new(trunk, json_integer(id)) != 0)
+				WEIR_SONIC_FAIL(s, "out of memory");
+		}
+		if (port->vlan != 0)
+			weir_sonic_set(s, port->keys, "vlan", json_integer(port->vlan));
+		if (json_array_size(trunk) > 0)
+			weir_sonic_set(s, port->keys, "trunk", json_incref(trunk));
+		if (port->host != NULL && port->tagged[vlan])
+			weir_sonic_set(s, port->host, "vlan", json_integer(vlan));
+		json_decref(trunk);
+	}
+	number_hosts(s, json_string_value(json_array_get(addresses, 0)));
+	json_decref(addresses);
+	json_decref(carried);
+}
+
+/* Returns whether the port got an address. `owners` are the interfaces that a port stands for. */
+static bool plan_router_port(struct weir_sonic *s, struct weir_sonic_port *port, json_t *owners,
+			     json_t *carried)
+{
+	const unsigned int vlan = vlan_of(port);
+	const char *table = port->channel != NULL ? "PORTCHANNEL_INTERFACE" : "INTERFACE";
+	char name[WEIR_NAME_BYTES];
+
+	snprintf(name, sizeof(name), "%s", port->channel ?: port->name);
+	if (vlan != 0) {
+		table = "VLAN_INTERFACE";
+		snprintf(name, sizeof(name), "Vlan%u", vlan);
+	}
+	if (port->tagged[vlan] && port->host != NULL)
+		weir_sonic_set(s, port->keys, "vlan", json_integer(vlan));
+	if (json_object_get(owners, name) != NULL || (vlan != 0 && port->host == NULL))
+		return false;
+	weir_sonic_set(s, owners, name, json_null());
+
+	json_t *addresses = addresses_of(s, table, name, carried);
+	const size_t count = json_array_size(addresses);
+
+	if (count > 0)
+		weir_sonic_set(s, port->keys, "ip",
+			       json_incref(count > 1 ? addresses : json_array_get(addresses, 0)));
+	json_decref(addresses);
+	return count > 0;
+}
+
+static void note_addresses(struct weir_sonic *s, const json_t *carried)
+{
+	static const char *const tables[] = {"INTERFACE", "PORTCHANNEL_INTERFACE",
+					     "VLAN_INTERFACE"};
+	json_t *left = json_object(), *unused;
+	const char *key;
+
+	for (size_t i = 0; i < WEIR_DIM(tables); i++) {
+		json_object_foreach(weir_sonic_table(s, tables[i]), key, unused) {
+			if (strchr(key, '|') != NULL && json_object_get(carried, key) == NULL)
+				weir_sonic_set(s, left, key, json_null());
+		}
+	}
+	weir_sonic_note_names(s,
+			      s->routes ? WEIR_LEFT_OUT "addresses that no port of the router has"
+					: WEIR_LEFT_OUT
+				      "the switch's own addresses, since it bridges",
+			      left);
+}
+
+void weir_sonic_plan_forwarding(struct weir_sonic *s)
+{
+	const unsigned int vlan = find_shared_vlan(s);
+	json_t *owners = json_object(), *carried = json_object(), *made_up = json_object();
+	bool in_vlan = false;
+
+	for (unsigned int i = 0; i < s->wired_count && vlan == 0; i++) {
+		if (!plan_router_port(s, s->wired[i], owners, carried))
+			weir_sonic_set(s, made_up, s->wired[i]->name, json_null());
+		in_vlan |= vlan_of(s->wired[i]) != 0;
+	}
+	s->routes = in_vlan || json_object_size(carried) > 0;
+	if (s->routes) {
+		for (struct weir_sonic_port *port = s->ports; port < s->ports + s->port_count;
+		     port++) {
+			if (port->host == NULL)
+				plan_router_port(s, port, owners, carried);
+			if (vlan_of(port) != 0)
+				WEIR_SONIC_LEAVE_OUT(
+					s,
+					"bridging within VLANs, since the wired ports share none");
+		}
+		weir_sonic_note_names(s,
+				      WEIR_WARNING
+				      "a router's port needs a subnet of its own, so one "
+				      "is made up, which the real switch lacks, for",
+				      json_incref(made_up));
+	} else {
+		if (vlan == 0)
+			WEIR_SONIC_ASSUME(s, "the switch bridges the wired ports, which have no "
+					     "VLAN or address");
+		plan_bridge(s, vlan);
+	}
+	note_addresses(s, carried);
+	json_decref(owners);
+	json_decref(carried);
+	json_decref(made_up);
+}

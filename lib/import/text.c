@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "import/text.h"
+
+#include <iconv.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "result/text.h"
+
+/* The debug output of thousands of ranks fits. */
+#define MAX_FILE_BYTES (256 << 20)
+
+static int read_stream(FILE *in, char **text, size_t *length, struct weir_error *err)
+{
+	FILE *out = open_memstream(text, length);
+	char block[BUFSIZ];
+	size_t total = 0;
+
+	if (out == NULL)
+		return WEIR_NO_MEMORY(err);
+	while (total <= MAX_FILE_BYTES && !feof(in) && !ferror(in) && !ferror(out))
+		total += fwrite(block, 1, fread(block, 1, sizeof(block), in), out);
+
+	const int code = ferror(in) ? errno : 0;
+
+	*text = weir_text_close(out, text);
+	if (*text == NULL)
+		return WEIR_NO_MEMORY(err);
+	if (code != 0)
+		return WEIR_FAIL(err, EIO, "%s", strerror(code));
+	if (total > MAX_FILE_BYTES)
+		return WEIR_FAIL(err, EFBIG, "it is larger than %d MiB", MAX_FILE_BYTES >> 20);
+	return 0;
+}
+
+/* What PowerShell's redirection writes. */
+static int decode_utf16(char **text, size_t *length, struct weir_error *err)
+{
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	size_t room = 2 * *length;
+
+	if ((intptr_t)converter == -1)
+		return WEIR_FAIL(err, EINVAL, "it is UTF-16; save it as UTF-8");
+
+	char *decoded = calloc(room + 1, 1), *from = *text, *to = decoded;
+	const bool bad = decoded != NULL &&
+			 iconv(converter, &from, length, &to, &room) == SIZE_MAX && errno == EILSEQ;
+
+	iconv_close(converter);
+	free(*text);
+	*text = decoded;
+	if (decoded == NULL)
+		return WEIR_NO_MEMORY(err);
+	*length = (size_t)(to - decoded);
+	return bad ? WEIR_FAIL(err, EINVAL, "it starts as UTF-16, but is not") : 0;
+}
+
+static int tidy(char *text, size_t length, struct weir_error *err)
+{
+	const char *from = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+
+	/* A file that was being written when its machine stopped may end in zeros. */
+	while (length > 0 && text[length - 1] == '\0')
+		length--;
+	if (strlen(text) < length)
+		return WEIR_FAIL(err, EINVAL, "this is not a text file");
+	for (; *from != '\0'; from++) {
+		if (from[0] == '\xc2' && from[1] == '\xa0') { /* a web page's space */
+			*text++ = ' ';
+			from++;
+		} else if (*from != '\r') {
+			*text++ = *from;
+		} else if (from[1] != '\n') {
+			*text++ = '\n';
+		}
+	}
+	*text = '\0';
+	return 0;
+}
+
+int weir_import_read(struct weir_import_file *file, const char *path, struct weir_error *err)
+{
+	const bool piped = strcmp(path, "-") == 0;
+	FILE *in = piped ? stdin : fopen(path, "re");
+	size_t length = 0;
+
+	*file = (struct weir_import_file){.path = piped ? "standard input" : path};
+	if (in == NULL)
+		return WEIR_FAIL(err, EIO, "%s: %s", path, strerror(errno));
+
+	int rc = read_stream(in, &file->text, &length, err);
+
+	if (!piped)
+		fclose(in);
+	if (rc == 0 &&
+	    (strncmp(file->text, "\xff\xfe", 2) == 0 || strncmp(file->text, "\xfe\xff", 2) == 0))
+		rc = decode_utf16(&file->text, &length, err);
+	rc = rc ?: tidy(file->text, length, err);
+	if (rc < 0)
+		weir_error_prefix(err, "%s", file->path);
+	return rc;
+}
+
+void weir_import_free(struct weir_import *import)
+{
+	free(import->text);
+	json_decref(import->baseline);
+	json_decref(import->notes);
+}
+
+char *weir_import_make_plain(char *text)
+{
+	for (char *at = text; *at != '\0';) {
+		uint32_t character = 0;
+		const size_t length = weir_utf8_decode(at, &character);
+
+		if (length == 0 || character < ' ' || (character >= 0x7f && character < 0xa0))
+			*at++ = '?';
+		else
+			at += length;
+	}
+	return text;
+}
+
+__attribute__((format(printf, 1, 0))) static char *format_plain(const char *format, va_list args)
+{
+	char *text;
+
+	return vasprintf(&text, format, args) < 0 ? NULL : weir_import_make_plain(text);
+}
+
+void weir_import_note(struct weir_import *import, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+
+	char *text = format_plain(format, args);
+
+	va_end(args);
+	if (json_object_set_new(import->notes, text, json_null()) != 0) {
+		json_decref(import->notes);
+		import->notes = NULL;
+	}
+	free(text);
+}
+
+void weir_import_put_comment(FILE *out, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+
+	char *text = format_plain(format, args);
+
+	va_end(args);
+	fprintf(out, "# %s\n", text ?: "");
+	free(text);
+}
+
+static void put_string(FILE *out, const char *text)
+{
+	fputc('"', out);
+	for (; *text != '\0'; text++) {
+		if ((unsigned char)*text < ' ')
+			fprintf(out, "\\x%02x", *text);
+		else
+			fprintf(out, "%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
+	}
+	fputc('"', out);
+}
+
+void weir_import_put_value(FILE *out, json_t *value)
+{
+	const char *key;
+	json_t *child;
+	size_t index;
+
+	if (json_is_string(value)) {
+		put_string(out, json_string_value(value));
+	} else if (json_is_object(value)) {
+		fputc('{', out);
+		json_object_foreach(value, key, child) {
+			fprintf(out, " %s = ", key);
+			weir_import_put_value(out, child);
+			fputc(';', out);
+		}
+		fputs(" }", out);
+	} else if (json_is_array(value)) {
+		const bool groups = json_is_object(json_array_get(value, 0));
+
+		fputc(groups ? '(' : '[', out);
+		json_array_foreach(value, index, child) {
+			fputs(index > 0 ? ", " : "", out);
+			weir_import_put_value(out, child);
+		}
+		fputc(groups ? ')' : ']', out);
+	} else {
+		json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+	}
+}
+
+bool weir_import_number(const char *word, double *value)
+{
+	char *end;
+
+	if (word == NULL || word[strspn(word, "+-.0123456789eE")] != '\0')
+		return false;
+	*value = strtod(word, &end);
+	return end != word && *end == '\0' && isfinite(*value);
+}
+
+unsigned int weir_import_split(char *line, const char *separators, char **words, unsigned int room)
+{
+	unsigned int count = 0;
+	char *rest;
+
+	for (char *word = strtok_r(line, separators, &rest); word != NULL && count < room;
+	     word = strtok_r(NULL, separators, &rest))
+		words[count++] = word;
+	return count;
+}
+
+const char *weir_import_file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash != NULL ? slash + 1 : path;
+}
