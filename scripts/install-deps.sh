@@ -21,7 +21,8 @@ for group in "$@"; do
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
 		packages+=(lldpad lldpd)
 		packages+=(bash-completion mandoc systemd) # they judge what is installed
-		packages+=(prometheus python3-jsonschema python3-yaml) # promtool, and OpenAPI
+		packages+=(prometheus python3-jsonschema python3-yaml) # the alerts, and OpenAPI
+		packages+=(chromium chromium-driver python3-selenium) # the live page
 		packages+=(libopenmpi-dev openmpi-bin) # optional for users
 		drivers+=(librte-net-{virtio,e1000})
 		;;

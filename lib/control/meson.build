@@ -11,6 +11,7 @@ sources += files(
   'metrics.c',
   'page.c',
   'qps.c',
+  'recent.c',
   'rows.c',
   'screen.c',
   'server.c',

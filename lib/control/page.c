@@ -1,39 +1,171 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The page at /, which shows the ports and renews itself. It needs no script. */
+/* The page at /: the report's plots of the recent past, and the ports. It renews itself. */
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
 #include "control/call.h"
 #include "result/html_parts.h"
 #include "result/text.h"
 
-static const struct weir_column columns[] = {
-	{"Node", "node"},
-	{"Port", "port"},
-	{"Link", "link"},
-	{">Speed", "speed_bps"},
-	{">Received", "rx_frames"},
-	{">Sent", "tx_frames"},
-	{">Queue", "queue_bytes"},
-	{">Paused", "paused_s"},
-	{">PFC sent", "pfc_tx_frames"},
-	{">Marked", "ecn_marked_frames"},
-	{">Drops", "drops"},
+#define MAX_NAMED_STORMS 8
+
+/* clang-format off */
+/*
+ * It keeps the reader's place and selection, and the last figures when weir has gone. It has no '<'
+ * or '&', so that the page is also XML.
+ */
+static const char script[] =
+	"async function renew() {\n"
+	"  const answer = await fetch(location.href, {signal: AbortSignal.timeout(10000)});\n"
+	"  const page = new DOMParser().parseFromString(await answer.text(), 'text/html');\n"
+	"  const main = page.querySelector('main');\n"
+	"  if (main === null)\n"
+	"    return false;\n"
+	"  if (getSelection().isCollapsed)\n"
+	"    document.querySelector('main').replaceWith(main);\n"
+	"  return true;\n"
+	"}\n"
+	"async function tick() {\n"
+	"  if (!document.hidden)\n"
+	"    document.getElementById('stale').hidden = await renew().catch(() => false);\n"
+	"  setTimeout(tick, 1000);\n"
+	"}\n"
+	"setTimeout(tick, 1000);\n";
+
+static const char style[] =
+	"h1 { overflow-wrap: anywhere }\n"
+	"a { color: inherit }\n"
+	".reasons { color: var(--fail) }\n"
+	"#stale { position: sticky; top: 8px; z-index: 1; margin-bottom: 12px; padding: 10px 14px;\n"
+	"  border-color: var(--invalid); color: var(--invalid); font-weight: 600 }\n";
+/* clang-format on */
+
+static const struct weir_column tiles[] = {
+	{"frames sent", "totals.tx_frames"},
+	{"drops", "totals.drops"},
+	{"lossless drops", "totals.lossless_drops"},
+	{"PFC frames sent", "totals.pfc_tx_frames"},
+	{"PFC frames received", "totals.pfc_rx_frames"},
+	{"ECN marks", "totals.ecn_marked_frames"},
+	{"watchdog storms", "events.storm_detected"},
 };
+
+static const struct weir_column columns[] = {
+	{"node", "node"},
+	{"port", "port"},
+	{"link", "link"},
+	{">speed", "speed_bps"},
+	{">received", "rx_frames"},
+	{">sent", "tx_frames"},
+	{">queue", "queue_bytes"},
+	{">paused", "paused_s"},
+	{">PFC sent", "pfc_tx_frames"},
+	{">marked", "ecn_marked_frames"},
+	{">drops", "drops"},
+};
+
+/* The policy names our script by its hash, so that no other can run. */
+static void put_head(const json_t *status, FILE *out)
+{
+	unsigned char hash[SHA256_DIGEST_LENGTH], text[2 * SHA256_DIGEST_LENGTH];
+
+	SHA256((const unsigned char *)script, strlen(script), hash);
+	EVP_EncodeBlock(text, hash, sizeof(hash));
+	fprintf(out,
+		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"/>\n"
+		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\"/>\n"
+		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		"style-src 'unsafe-inline'; script-src 'sha256-%s'; connect-src 'self'; "
+		"img-src data:\"/>\n<link rel=\"icon\" href=\"data:,\"/>\n<title>weir %s: ",
+		text, weir_result_text(status, "command"));
+	weir_html_member(status, "lab", out);
+	fputs("</title>\n<style>\n", out);
+	weir_html_style(out);
+	fprintf(out, "%s</style>\n<script>%s</script></head>\n", style, script);
+}
+
+static void put_storms(const struct weir_control *control, FILE *out)
+{
+	const struct weir_lab *lab = &control->spec->lab;
+	unsigned int count = 0;
+
+	fputs("<div class=\"reasons\">", out);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		WEIR_FOR_EACH_BIT(p, control->now.ports[i].usage.stormed) {
+			if (count++ >= MAX_NAMED_STORMS)
+				continue;
+			fputs("<p>A pause storm holds ", out);
+			weir_put_markup_text(lab->nodes[lab->ports[i].node].name, out);
+			fputc('.', out);
+			weir_put_markup_text(lab->ports[i].name, out);
+			fprintf(out, ", priority %u.</p>", (unsigned int)p);
+		}
+	}
+	if (count > MAX_NAMED_STORMS)
+		fprintf(out, "<p>Storms not shown: %u.</p>", count - MAX_NAMED_STORMS);
+	fputs("</div>", out);
+}
+
+static void put_header(const struct weir_control *control, const json_t *status, FILE *out)
+{
+	fprintf(out, "<header class=\"card\" data-verdict=\"\"><h1><strong>live</strong> weir %s: ",
+		weir_result_text(status, "command"));
+	weir_html_member(status, "lab", out);
+	fputs("</h1>", out);
+	put_storms(control, out);
+	fputs("<ul class=\"about\"><li>", out);
+	if (control->live->options->slowdown == 1) {
+		fputs("<b>Wall clock</b>", out);
+	} else {
+		fputs("<b>Slowed clock</b>: ", out);
+		weir_html_member(status, "slowdown", out);
+		fputs(" times slower than real time", out);
+	}
+	fputs("</li><li>", out);
+	weir_html_member(status, "elapsed_s", out);
+	fputs(" on that clock</li><li>weir " WEIR_VERSION "</li>"
+	      "<li><a href=\"metrics\">Metrics</a></li></ul></header>",
+	      out);
+	weir_html_tiles(status, tiles, RTE_DIM(tiles), out);
+}
+
+/* The present is 0. */
+static void put_plots(const json_t *recent, FILE *out)
+{
+	const double length_s = json_number_value(json_object_get(recent, "elapsed_s"));
+
+	if (length_s == 0)
+		return;
+	fputs("\n<section><h2>The last ", out);
+	weir_html_member(recent, "elapsed_s", out);
+	fputs(" <small>in intervals of ", out);
+	weir_html_member(recent, "series.interval_s", out);
+	if (json_object_size(json_object_get(recent, "jobs")) > 0)
+		fputs("; latency is since the start", out);
+	fputs("</small></h2>", out);
+	weir_html_plots(recent, -length_s, out);
+	fputs("</section>", out);
+}
 
 int weir_page_write(struct weir_control *control, FILE *out)
 {
 	struct weir_error err;
 	struct weir_call call = weir_call_begin(control, "ports", &err);
-	const int rc = weir_get_ports(&call) != 0 || call.out_of_memory ? -ENOMEM : 0;
+	json_t *recent = weir_recent_collect(control->live);
+	const bool whole = recent != NULL && weir_get_status(&call) == 0 &&
+			   weir_get_ports(&call) == 0 && !call.out_of_memory;
 
-	if (rc == 0) {
-		fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-		      "<meta http-equiv=\"refresh\" content=\"2\"><title>weir</title><style>\n",
+	if (whole) {
+		put_head(call.answer, out);
+		fputs("<body><p id=\"stale\" class=\"card\" role=\"alert\" hidden=\"\">"
+		      "weir does not answer. This is the last that it said.</p>\n<main>",
 		      out);
-		weir_html_style(out);
-		fputs("</style></head><body>\n", out);
-		weir_html_element("h1", call.lab->path, out);
+		put_header(control, call.answer, out);
+		put_plots(recent, out);
 		weir_html_table("Ports", call.rows, NULL, columns, RTE_DIM(columns), out);
-		fputs("<p><a href=\"metrics\">Metrics</a></p></body></html>\n", out);
+		fputs("\n</main></body></html>\n", out);
 	}
+	json_decref(recent);
 	json_decref(call.answer);
-	return rc;
+	return whole ? 0 : -ENOMEM;
 }

@@ -27,3 +27,6 @@ weir_http_handler weir_api_answer;
 /* metrics.c and page.c. Each returns 0 or -ENOMEM. */
 int weir_metrics_write(struct weir_control *control, FILE *out);
 int weir_page_write(struct weir_control *control, FILE *out);
+
+/* recent.c. What weir_html_plots() reads of a result, for the recent past. NULL without memory. */
+json_t *weir_recent_collect(struct weir_live *live);

@@ -119,19 +119,6 @@ static void put_verdict(const json_t *result, FILE *out)
 	fputs("</header>", out);
 }
 
-static void put_headlines(const json_t *result, FILE *out)
-{
-	fputs("\n<div class=\"tiles\">", out);
-	for (size_t i = 0; i < WEIR_DIM(headlines); i++) {
-		if (weir_column_value(result, headlines[i].key) == NULL)
-			continue;
-		fputs("<p class=\"card\"><b>", out);
-		weir_html_member(result, headlines[i].key, out);
-		fprintf(out, "</b> %s</p>", headlines[i].title);
-	}
-	fputs("</div>", out);
-}
-
 static void put_tester(json_t *tester, FILE *out)
 {
 	const char *links = weir_summary_links(tester);
@@ -168,7 +155,7 @@ static bool put_body(const json_t *result, FILE *out)
 
 	fputs("<body>", out);
 	put_verdict(result, out);
-	put_headlines(result, out);
+	weir_html_tiles(result, headlines, WEIR_DIM(headlines), out);
 	weir_html_comparison(result, out);
 	weir_html_sweep(result, out);
 	weir_html_run_plots(result, out);

@@ -42,6 +42,12 @@ void weir_html_table(const char *title, json_t *rows, const char *name_title,
 /* Each member of the object, under its own key. */
 void weir_html_facts(const char *title, json_t *object, FILE *out);
 
+/* A figure for each of these keys that `object` has, with its title beneath. */
+void weir_html_tiles(const json_t *object, const struct weir_column *tiles, size_t count,
+		     FILE *out);
+/* The plots of a result that has a series, whose times count from `start_s`. */
+void weir_html_plots(const json_t *result, double start_s, FILE *out);
+
 /* Each of these writes nothing for a result of another kind. */
 void weir_html_run_plots(const json_t *result, FILE *out);
 void weir_html_run_tables(const json_t *result, FILE *out);

@@ -37,6 +37,7 @@ static const struct time_plot time_plots[] = {
 struct timeline {
 	const json_t *series;
 	double interval_s;
+	double start_s;
 	double end_s;
 };
 
@@ -46,7 +47,7 @@ static void add_values(struct weir_plot *plot, const struct timeline *timeline,
 	const size_t count = json_array_size(values);
 
 	for (size_t i = 0; i < count; i++) {
-		const double start_s = (double)i * timeline->interval_s;
+		const double start_s = timeline->start_s + (double)i * timeline->interval_s;
 		const double length_s =
 			i + 1 < count ? timeline->interval_s : timeline->end_s - start_s;
 		const double value =
@@ -188,7 +189,7 @@ static void put_link_load(json_t *nodes, FILE *out)
 	if (bars[0].node == NULL)
 		return;
 	weir_plot_begin_figure("Link load",
-			       "The share of the run that the busiest ports spent sending", out);
+			       "The share of the time that the busiest ports spent sending", out);
 	fputs("<div class=\"bars\">", out);
 	for (unsigned int i = 0; i < MAX_BARS && bars[i].node != NULL; i++) {
 		fputs("<span>", out);
@@ -217,23 +218,18 @@ static void warn_of_stalls(const json_t *result, double interval_s, FILE *out)
 	}
 }
 
-void weir_html_run_plots(const json_t *result, FILE *out)
+void weir_html_plots(const json_t *result, double start_s, FILE *out)
 {
 	const json_t *series = json_object_get(result, "series");
 	const struct timeline timeline = {
 		.series = series,
 		.interval_s = weir_html_real(json_object_get(series, "interval_s")),
-		.end_s = weir_html_real(json_object_get(result, "elapsed_s")),
+		.start_s = start_s,
+		.end_s = start_s + weir_html_real(json_object_get(result, "elapsed_s")),
 	};
 	const char *name;
 	json_t *job;
 
-	if (series == NULL)
-		return;
-	fputs("\n<section><h2>The run <small>in intervals of ", out);
-	weir_html_member(series, "interval_s", out);
-	fputs("</small></h2>", out);
-	warn_of_stalls(result, timeline.interval_s, out);
 	fputs("<div class=\"plots\">", out);
 	for (size_t i = 0; i < WEIR_DIM(time_plots); i++)
 		put_time_plot(&time_plots[i], &timeline, out);
@@ -241,5 +237,19 @@ void weir_html_run_plots(const json_t *result, FILE *out)
 	json_object_foreach(json_object_get(result, "jobs"), name, job)
 		put_sizes(name, json_object_get(job, "sweep"), out);
 	put_link_load(json_object_get(result, "nodes"), out);
-	fputs("</div></section>", out);
+	fputs("</div>", out);
+}
+
+void weir_html_run_plots(const json_t *result, FILE *out)
+{
+	const json_t *series = json_object_get(result, "series");
+
+	if (series == NULL)
+		return;
+	fputs("\n<section><h2>The run <small>in intervals of ", out);
+	weir_html_member(series, "interval_s", out);
+	fputs("</small></h2>", out);
+	warn_of_stalls(result, weir_html_real(json_object_get(series, "interval_s")), out);
+	weir_html_plots(result, 0, out);
+	fputs("</section>", out);
 }

@@ -218,6 +218,19 @@ void weir_html_table(const char *title, json_t *rows, const char *name_title,
 	fputs("</section>", out);
 }
 
+void weir_html_tiles(const json_t *object, const struct weir_column *tiles, size_t count, FILE *out)
+{
+	fputs("\n<div class=\"tiles\">", out);
+	for (size_t i = 0; i < count; i++) {
+		if (weir_column_value(object, tiles[i].key) == NULL)
+			continue;
+		fputs("<p class=\"card\"><b>", out);
+		weir_html_member(object, tiles[i].key, out);
+		fprintf(out, "</b> %s</p>", tiles[i].title);
+	}
+	fputs("</div>", out);
+}
+
 void weir_html_facts(const char *title, json_t *object, FILE *out)
 {
 	if (json_object_size(object) == 0)

@@ -103,7 +103,9 @@ static double tick(const struct axis *axis, unsigned int index)
 
 	if (index > 2 * MAX_TICKS || !(at <= axis->high + axis->step / 1000))
 		return NAN;
-	return axis->logarithmic ? pow(10, at) : at;
+	if (axis->logarithmic)
+		return pow(10, at);
+	return fabs(at) < axis->step / 1000 ? 0 : at;
 }
 
 static void put_tick_label(const char *key, double value, FILE *out)

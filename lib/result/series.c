@@ -27,15 +27,15 @@ static uint64_t first_interval_ps(const struct weir_lab *lab, bool live)
 	return interval_ps;
 }
 
-static int init_part(const struct weir_series *series, unsigned int worker, uint32_t job_count,
+static int init_part(const struct weir_series *series, struct weir_series_part *part,
+		     unsigned int worker, uint32_t job_count,
 		     const struct weir_series_options *options)
 {
-	struct weir_series_part *part = &series->parts[worker];
-
 	part->interval_ps = first_interval_ps(series->lab, options->live);
 	part->ports = weir_alloc_lines(series->lab->port_count, sizeof(struct weir_port *));
 	part->places = weir_alloc_lines(series->lab->port_count, sizeof(*part->places));
-	if (part->ports == NULL || part->places == NULL)
+	part->peaks_bytes = weir_alloc_lines(series->lab->port_count, sizeof(*part->peaks_bytes));
+	if (part->ports == NULL || part->places == NULL || part->peaks_bytes == NULL)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < series->lab->port_count; i++) {
 		if (options->ports[i] == NULL || options->ports[i]->attachment.worker != worker)
@@ -49,6 +49,23 @@ static int init_part(const struct weir_series *series, unsigned int worker, uint
 	part->samples = weir_alloc_lines((size_t)(series->capacity + 1) * part->column_count,
 					 sizeof(*part->samples));
 	return part->recorded != NULL && part->samples != NULL ? 0 : -ENOMEM;
+}
+
+static int init_recent(struct weir_series *series, uint32_t job_count,
+		       const struct weir_series_options *options)
+{
+	int rc = 0;
+
+	series->recent = weir_alloc_lines(options->workers, sizeof(*series->recent));
+	if (series->recent == NULL)
+		return -ENOMEM;
+	for (unsigned int w = 0; rc == 0 && w < options->workers; w++) {
+		struct weir_series_part *part = &series->recent[series->recent_count++];
+
+		rc = init_part(series, part, w, job_count, options);
+		part->interval_ps = RTE_MAX(part->interval_ps, options->recent_interval_ps);
+	}
+	return rc;
 }
 
 int weir_series_init(struct weir_series *series, const struct weir_spec *spec,
@@ -69,26 +86,48 @@ int weir_series_init(struct weir_series *series, const struct weir_spec *spec,
 		return -ENOMEM;
 	while (series->capacity > MIN_INTERVALS && series->capacity * row_bytes > MAX_TABLE_BYTES)
 		series->capacity /= 2;
-	while (rc == 0 && series->part_count < options->workers)
-		rc = init_part(series, series->part_count++, job_count, options);
-	return rc;
+	for (unsigned int w = 0; rc == 0 && w < options->workers; w++)
+		rc = init_part(series, &series->parts[series->part_count++], w, job_count, options);
+	return rc == 0 && options->recent_interval_ps != 0 ? init_recent(series, job_count, options)
+							   : rc;
+}
+
+static void free_parts(struct weir_series_part *parts, unsigned int count)
+{
+	for (unsigned int w = 0; w < count; w++) {
+		free(parts[w].ports);
+		free(parts[w].places);
+		free(parts[w].recorded);
+		free(parts[w].samples);
+		free(parts[w].peaks_bytes);
+	}
+	free(parts);
 }
 
 void weir_series_free(struct weir_series *series)
 {
-	for (unsigned int w = 0; w < series->part_count; w++) {
-		free(series->parts[w].ports);
-		free(series->parts[w].places);
-		free(series->parts[w].recorded);
-		free(series->parts[w].samples);
-	}
-	free(series->parts);
+	free_parts(series->parts, series->part_count);
+	free_parts(series->recent, series->recent_count);
 }
 
-/* Sums since the start of the run, but the peak since the last reading. */
-static struct weir_sample read_port(const struct weir_lab *lab, struct weir_port *port,
-				    uint64_t now_ps)
+/* Reading a port's peak resets it, so both tables are told of it. */
+static void note_peak(const struct weir_series *series, unsigned int worker, uint32_t column)
 {
+	struct weir_series_part *part = &series->parts[worker];
+	const uint64_t bytes = weir_switch_take_peak_bytes(part->ports[column]);
+
+	part->peaks_bytes[column] = RTE_MAX(part->peaks_bytes[column], bytes);
+	if (series->recent != NULL) {
+		part = &series->recent[worker];
+		part->peaks_bytes[column] = RTE_MAX(part->peaks_bytes[column], bytes);
+	}
+}
+
+/* Sums since the start of the run, but the peak since this part's last reading. */
+static struct weir_sample read_port(const struct weir_series *series, struct weir_series_part *part,
+				    uint32_t column, uint64_t now_ps)
+{
+	struct weir_port *port = part->ports[column];
 	struct weir_sample sums = {
 		.bytes = port->counters.tx_bytes +
 			 WEIR_FRAME_OVERHEAD_BYTES * port->counters.tx_frames,
@@ -98,8 +137,11 @@ static struct weir_sample read_port(const struct weir_lab *lab, struct weir_port
 	WEIR_FOR_EACH_BIT(priority, port->counters.pfc_rx_frames > 0 ? port->lossless : 0)
 		sums.paused_ps = RTE_MAX(sums.paused_ps,
 					 weir_pause_total_ps(&port->pause, priority, now_ps));
-	if (lab->nodes[port->spec->node].kind == WEIR_NODE_SWITCH)
-		sums.peak_queue_bytes = weir_switch_take_peak_bytes(port);
+	if (series->lab->nodes[port->spec->node].kind == WEIR_NODE_SWITCH) {
+		note_peak(series, port->attachment.worker, column);
+		sums.peak_queue_bytes = part->peaks_bytes[column];
+		part->peaks_bytes[column] = 0;
+	}
 	return sums;
 }
 
@@ -113,15 +155,14 @@ static struct weir_sample read_job(const struct weir_workload *workload, uint32_
 				    .marked_frames = counters->marked_frames};
 }
 
-static void close_interval(const struct weir_series *series, unsigned int worker, uint64_t end_ps)
+static void close_interval(const struct weir_series *series, unsigned int worker,
+			   struct weir_series_part *part, uint32_t row, uint64_t end_ps)
 {
-	struct weir_series_part *part = &series->parts[worker];
-
 	for (uint32_t i = 0; i < part->column_count; i++) {
 		struct weir_sample *recorded = &part->recorded[i];
 		struct weir_sample sample =
 			i < part->port_count
-				? read_port(series->lab, part->ports[i], end_ps)
+				? read_port(series, part, i, end_ps)
 				: read_job(series->workload, i - part->port_count, worker);
 
 		sample.bytes -= recorded->bytes;
@@ -130,7 +171,7 @@ static void close_interval(const struct weir_series *series, unsigned int worker
 		sample.paused_ps = RTE_MIN(weir_time_before(sample.paused_ps, recorded->paused_ps),
 					   part->interval_ps);
 		weir_sample_add(recorded, &sample);
-		*weir_series_at(part, part->count, i) = sample;
+		*weir_series_at(part, row, i) = sample;
 	}
 	part->count++;
 }
@@ -177,7 +218,7 @@ static bool advance(const struct weir_series *series, unsigned int worker, uint6
 
 	while (next_end_ps(part) <= now_ps) {
 		if (part->count < series->capacity)
-			close_interval(series, worker, next_end_ps(part));
+			close_interval(series, worker, part, part->count, next_end_ps(part));
 		else if (may_stop && traffic_is_over(series, part))
 			return false;
 		else
@@ -186,11 +227,26 @@ static bool advance(const struct weir_series *series, unsigned int worker, uint6
 	return true;
 }
 
+/* Returns when to call again. */
+static uint64_t advance_recent(const struct weir_series *series, unsigned int worker,
+			       uint64_t now_ps)
+{
+	struct weir_series_part *part = &series->recent[worker];
+
+	while (next_end_ps(part) <= now_ps)
+		close_interval(series, worker, part, part->count % series->capacity,
+			       next_end_ps(part));
+	return next_end_ps(part);
+}
+
 uint64_t weir_series_sample(const struct weir_series *series, unsigned int worker, uint64_t now_ps)
 {
-	struct weir_series_part *part = &series->parts[worker];
+	const uint64_t recent_ps =
+		series->recent != NULL ? advance_recent(series, worker, now_ps) : WEIR_NEVER;
 
-	return advance(series, worker, now_ps, true) ? next_end_ps(part) : WEIR_NEVER;
+	return advance(series, worker, now_ps, true)
+		       ? RTE_MIN(next_end_ps(&series->parts[worker]), recent_ps)
+		       : recent_ps;
 }
 
 /* The last interval is from half to one and a half as long as the rest: a sliver has no rate. */
@@ -215,7 +271,7 @@ void weir_series_finish(const struct weir_series *series, uint64_t end_ps)
 		struct weir_series_part *part = &series->parts[w];
 
 		advance(series, w, end_ps, false);
-		close_interval(series, w, end_ps);
+		close_interval(series, w, part, part->count, end_ps);
 		if (part->count > series->capacity && end_ps > series->capacity * part->interval_ps)
 			merge_pairs(part);
 	}

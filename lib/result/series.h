@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Ports and jobs over time. Each worker reads its own counters at the end of every interval. When
- * the table is full, intervals merge in pairs, so it takes a run of any length.
+ * the table is full, intervals merge in pairs, so it takes a run of any length. A run that is being
+ * watched has a second table, of the recent past, whose intervals stay as they are.
  */
 #pragma once
 
@@ -27,6 +28,7 @@ struct weir_series_part {
 	uint32_t *places; /* of those ports, in the lab */
 	struct weir_sample *recorded; /* by column: the sums of the closed intervals */
 	struct weir_sample *samples; /* by interval and column */
+	uint64_t *peaks_bytes; /* by port: the open interval's, as far as it has been read */
 };
 
 struct weir_series {
@@ -35,6 +37,9 @@ struct weir_series {
 	uint32_t capacity; /* in intervals */
 	unsigned int part_count;
 	struct weir_series_part *parts; /* by worker */
+	/* By worker, or NULL. These are rings: interval N is at N modulo the capacity. */
+	struct weir_series_part *recent;
+	unsigned int recent_count;
 };
 
 struct weir_series_options {
@@ -42,6 +47,7 @@ struct weir_series_options {
 	const struct weir_workload *workload; /* or NULL */
 	unsigned int workers;
 	bool live;
+	uint64_t recent_interval_ps; /* 0 keeps no recent past */
 };
 
 /* Returns 0 or -ENOMEM. Call weir_series_free() either way. */

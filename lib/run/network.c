@@ -12,6 +12,9 @@
 #include "spec/exact.h"
 #include "wire/pfc.h"
 
+/* Of the live page's plots, on the wall clock. */
+#define RECENT_INTERVAL_PS (500.0 * WEIR_MS)
+
 static int attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
 		  struct weir_port *port, const struct weir_network_options *options,
 		  struct weir_error *err)
@@ -184,6 +187,8 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 		.workload = network->workload,
 		.workers = options->workers,
 		.live = options->hosts.live,
+		.recent_interval_ps =
+			run->serves_metrics ? (uint64_t)(RECENT_INTERVAL_PS / run->slowdown) : 0,
 	};
 
 	if (rc == 0 && weir_series_init(&network->series, spec, &series) != 0)

@@ -60,7 +60,8 @@ struct weir_run_options {
 	bool unwatched; /* ignore the lab's `watch` */
 	/* The rest matters only live. */
 	enum weir_scope scope;
-	bool serves_metrics; /* so every switch port keeps histograms of its queues' depths */
+	/* So switch ports keep histograms of their queues' depths, and the series a recent past. */
+	bool serves_metrics;
 	double slowdown; /* 1 for real time */
 	const char *lcores; /* or NULL */
 	const char *link_socket; /* or NULL */

@@ -56,6 +56,12 @@ const struct weir_traffic_counters *weir_workload_counters(const struct weir_wor
 	return &workload->jobs[job].shares[worker].traffic.counters;
 }
 
+const struct weir_histogram *weir_workload_latencies(const struct weir_workload *workload,
+						     uint32_t job, unsigned int worker)
+{
+	return &workload->jobs[job].shares[worker].traffic.latency_ps;
+}
+
 uint64_t weir_workload_stopped_ps(const struct weir_workload *workload)
 {
 	uint64_t last_ps = 0;

@@ -61,6 +61,9 @@ struct weir_workload_tally weir_workload_tally(const struct weir_workload *workl
 /* The worker's part of one job's counts. Likewise. */
 const struct weir_traffic_counters *weir_workload_counters(const struct weir_workload *workload,
 							   uint32_t job, unsigned int worker);
+/* And of its frames' latencies, in picoseconds. Likewise. */
+const struct weir_histogram *weir_workload_latencies(const struct weir_workload *workload,
+						     uint32_t job, unsigned int worker);
 
 /* The rest may be called only while no worker runs. */
 

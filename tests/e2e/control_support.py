@@ -19,6 +19,7 @@ INCAST = ROOT / "traffic-profiles/incast.cfg"
 SMALL = sets("defaults.buffer.size=4MiB", "tester.ring_slots=64", "tester.memory=16MiB")
 # With this timeout, no stall makes a sender repeat itself.
 ENDLESS = sets("jobs.incast.size=1000GB", 'transport={timeout="1h"}')
+LISTEN = ["--listen", "127.0.0.1:0"]
 SAMPLE = re.compile(r'(\w+)(?:\{(.*)\})? (\S+)')
 
 
@@ -87,6 +88,11 @@ class Running:
         assert self.process.popen.poll() is None, self.process.stderr
         with socket.socket(socket.AF_UNIX) as link:
             return link.connect_ex(str(self.path)) == 0
+
+    @property
+    def address(self):
+        """Of a weir that was given LISTEN."""
+        return self.process.wait_for(r"^listening at http://(\S+)$")[1]
 
     def request(self, method, target, body=None, status=200):
         connection = UnixConnection(self.path)
