@@ -69,7 +69,8 @@ def test_a_stopped_queue_holds_up_no_other_class_and_trips_the_watchdog(run, tmp
     stopped = ports_of(result)["p0"]["priorities"]
     assert result["totals"]["drops"] == 0
     assert stopped["3"]["storms_detected"] >= 1 and stopped["0"]["paused_s"] == 0
-    assert result["jobs"]["free"]["latency"]["p50_s"] < result["jobs"]["held"]["latency"]["max_s"] / 4
+    free, held = (result["jobs"][name]["latency"] for name in ("free", "held"))
+    assert free["p50_s"] < held["max_s"] / 4
 
 
 @pytest.mark.parametrize("pfc", ["software", "hardware"])
@@ -93,7 +94,8 @@ def test_a_capture_has_the_times_of_the_nic(run, tmp_path):
     run(looped(tmp_path, "timestamps=1", "", megabits=100), jobs, "--capture", "h0.p0=h0.pcap",
         "--capture", "h1.p0=h1.pcap", code=None)
     received, sent = ([meta.sec + meta.usec / 1e9 for frame, meta in RawPcapReader(str(path))
-                       if len(frame) == 302][0] for path in (tmp_path / "h0.pcap", tmp_path / "h1.pcap"))
+                       if len(frame) == 302][0]
+                      for path in (tmp_path / "h0.pcap", tmp_path / "h1.pcap"))
     assert received == pytest.approx(sent, abs=0.1)
 
 

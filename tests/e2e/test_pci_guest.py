@@ -51,8 +51,8 @@ def test_weir_forwards_between_two_nics_that_the_script_bound(guests):  # noqa: 
     guest.wait_until(lambda: switch.stderr.count("is down") == switch.stderr.count("is up"), switch)
     west, east = Tap(guests.namespace, "west"), Tap(guests.namespace, "east")
     frames = [Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-              / IP(src="198.18.0.2", dst="198.18.0.3") / UDP(dport=4791) / (bytes([size % 251]) * size)
-              for size in range(18, 1473, 30)]
+              / IP(src="198.18.0.2", dst="198.18.0.3") / UDP(dport=4791)
+              / (bytes([size % 251]) * size) for size in range(18, 1473, 30)]
     for sender, receiver in (west, east), (east, west):
         sender.send(*frames)
         assert list(map(bytes, receiver.receive(len(frames)))) == list(map(bytes, frames))

@@ -86,7 +86,8 @@ def test_qualify_skips_what_the_nics_hide_and_counts_pauses_by_them(
     assert incast["verdict"] != "fail"
     assert incast["verdict"] == "invalid" or incast["measured"]["pause_frames"] > 0
     for test in result["tests"].values():
-        assert test["verdict"] == "skip" and "h0 leaves pause frames to its NIC" in test["reasons"][0]
+        assert test["verdict"] == "skip"
+        assert "h0 leaves pause frames to its NIC" in test["reasons"][0]
 
 
 @pytest.mark.parametrize("traits, claims, skipped", [
