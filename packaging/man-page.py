@@ -28,8 +28,9 @@ def escape(text):
 
 def style(syntax):
     """What is typed as it stands is bold, and what stands for something else italic."""
-    return re.sub(r"([A-Z]+)|[a-z\\][a-z\\-]*",
-                  lambda word: rf"\f{'I' if word[1] else 'B'}{word[0]}\fR", escape(syntax))
+    return "".join(rf"\f{'I' if part.isupper() else 'B'}{escape(part)}\fR" if index % 2
+                   else escape(part)
+                   for index, part in enumerate(re.split(r"([A-Z]+|[a-z-][a-z0-9_-]*)", syntax)))
 
 
 def section(title, help_text):
