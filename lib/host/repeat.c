@@ -64,6 +64,7 @@ void weir_repeat_fill(const struct weir_repeat *repeat, struct weir_host *host,
 		weir_icrc_put(data + meta.icrc_at, icrcs[i]);
 		weir_frame_meta(frame)->icrc_at = meta.icrc_at;
 		weir_frame_meta(frame)->elided_bytes = meta.elided_bytes;
+		weir_frame_meta(frame)->priority = meta.priority;
 		weir_frame_set_held(frame, held_bytes);
 	}
 }

@@ -116,6 +116,8 @@ static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 	uint64_t due_ps = sender->poll(sender, frames, now_ps);
 	unsigned int count = frames[0] != NULL;
 
+	if (count == 1)
+		weir_frame_meta(frames[0])->priority = (uint8_t) class;
 	if (max > 1 && sender == *last && due_ps <= now_ps && count == 1 &&
 	    sender->repeat != NULL) {
 		struct weir_repeat repeat = {frames[0], frames + 1, max - 1, 0};
