@@ -209,6 +209,8 @@ def test_completion_offers_each_command_with_its_options(weir, complete):
     ("weir ctl show capt", "captures"),
     ("weir ctl capture start s0.p0 leak.j", "leak.json"),
     ("weir list ", "labs profiles"),
+    ("weir import ", "nccl sonic"),
+    ("weir import sonic a leak.j", "leak.json"),
     ("weir nonsense ", ""),
 ])
 def test_completion_of_operands_and_values(complete, tmp_path, line, offers):
