@@ -130,7 +130,10 @@ def test_rc_delivers_every_byte_through_all_at_once(run, command):
     result = run(WRITE, impair('delay="5us"; jitter="2us"; loss=0.01; corrupt=0.01; mark=0.1; '
                                'reorder=0.01; duplicate=0.01; bit_error_rate=1e-7'),
                  "transport.retries=1000", "transport.timeout=2ms", "defaults.verify_icrc=all",
-                 "tester.memory=16MiB", "jobs.j.size=500KB", command=command)
+                 "tester.memory=16MiB", "jobs.j.size=500KB", command=command, code=None)
+    # Live, a stall may explain a timeout this short.
+    kinds = {shortfall["kind"] for shortfall in result["tester"]["shortfalls"]}
+    assert result["verdict"] == "pass" or (command, kinds) == ("run", {"load"})
     assert result["jobs"]["j"]["delivered_bytes"] == 500_000
     assert result["jobs"]["j"]["retransmitted_frames"] > 0
 

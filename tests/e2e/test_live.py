@@ -136,7 +136,9 @@ def test_switch_and_gen_are_lossless_slowed_down(weir, simulated, tmp_path):
 
 
 def test_run_drops_only_from_the_host_that_ignores_pfc(weir):
-    result = run(weir, *PERSISTENT, *sets("hosts.h1.obey_pfc=false")).wait(1).json
+    # Slowed, since no queue builds where the CPU is slower than the link.
+    result = run(weir, *PERSISTENT, *sets("hosts.h1.obey_pfc=false"),
+                 "--slowdown", SLOWDOWN).wait(1).json
     ports = result["nodes"]["s0"]["ports"]
     assert ports["p1"]["drop_reasons"]["headroom_full"] == result["totals"]["drops"] > 0
     assert result["totals"]["retransmitted_frames"] > 0

@@ -256,7 +256,7 @@ def test_a_killed_process_ends_the_run_and_not_the_switch(weir, mpirun, switch):
     assert outcome.code != 0 and outcome.stdout == ""
     # Unless the launcher kills process 0 first, it says so too.
     assert re.search(r"process 1 on \S+ has died|rank 1 .* exited on signal 9", outcome.stderr)
-    assert not pathlib.Path(f"/proc/{pids[0]}/fd/0").exists()
+    wait_until(lambda: not pathlib.Path(f"/proc/{pids[0]}/fd/0").exists())
     weir("gen", STAR, ALLREDUCE, *GEN, *BRIEF, code=0)
 
 
