@@ -17,7 +17,8 @@ for group in "$@"; do
 	case $group in
 	build) ;;
 	test)
-		packages+=(libcmocka-dev python3-pytest python3-scapy tshark iproute2 ethtool iputils-ping graphviz)
+		packages+=(libcmocka-dev python3-pytest python3-pytest-xdist python3-scapy tshark)
+		packages+=(iproute2 ethtool iputils-ping graphviz)
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
 		packages+=(lldpad lldpd)
 		packages+=(bash-completion mandoc systemd) # they judge what is installed
