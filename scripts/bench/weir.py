@@ -21,7 +21,7 @@ def sets(*overrides: str) -> list[str]:
 
 def run_weir(rig: Rig, command: str, *arguments: object, lcores: object = None) -> dict[str, Any]:
     """Returns the result, whatever its verdict: a run that is bound by the CPU is invalid."""
-    place = ["--lcores", lcores or rig.cpu] if command != "sim" else []
+    place = ["--lcores", rig.cpu if lcores is None else lcores] if command != "sim" else []
     return json.loads(run([rig.weir, command, *arguments, *place, "--json", "-"],
                           timeout_s=rig.seconds + PATIENCE_S, codes=(0, 1, 3)))
 
