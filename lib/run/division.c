@@ -29,9 +29,10 @@ static int pin(uint32_t *owners, const uint32_t *heads, const struct weir_lab *l
 
 		/* Only the process that talks to its agent would learn its queue pairs' numbers. */
 		if (weir_node_is_peer(node))
-			return WEIR_FAIL(err, ENOTSUP,
-					 "host %s is a peer, which works only with one generator process",
-					 node->name);
+			return WEIR_FAIL(
+				err, ENOTSUP,
+				"host %s is a peer, which works only with one generator process",
+				node->name);
 		if (node->kind != WEIR_NODE_HOST || node->host.process < 0)
 			continue;
 

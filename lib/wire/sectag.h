@@ -88,10 +88,10 @@ static inline enum weir_sectag_kind weir_sectag_read(const uint8_t *frame, uint3
 	const uint32_t room_bytes = bytes - weir_sectag_data_at(at[2]) - WEIR_ICV_BYTES;
 	const uint32_t short_bytes = at[3];
 
-	if (short_bytes == 0 ? room_bytes < WEIR_SECTAG_SHORT_BYTES
-			     : short_bytes < WEIR_ETHER_BYTES - WEIR_ETHER_TYPE_AT ||
-				       short_bytes >= WEIR_SECTAG_SHORT_BYTES ||
-				       short_bytes > room_bytes)
+	if (short_bytes == 0
+		    ? room_bytes < WEIR_SECTAG_SHORT_BYTES
+		    : short_bytes < WEIR_ETHER_BYTES - WEIR_ETHER_TYPE_AT ||
+			      short_bytes >= WEIR_SECTAG_SHORT_BYTES || short_bytes > room_bytes)
 		return WEIR_SECTAG_INVALID;
 	*tag = (struct weir_sectag){
 		.sci = (at[2] & WEIR_TCI_SC) != 0 ? weir_get64(at + WEIR_SECTAG_BYTES)
