@@ -204,7 +204,7 @@ int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng);
 /* messages.c */
 extern const struct weir_qp_observer weir_messages_observer;
 /* The flow's own share of a step. */
-struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration, uint32_t step);
+struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration, uint32_t index);
 /* Posts as much as the flow can. */
 void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps);
 /* Its timer has run out. */
