@@ -29,13 +29,24 @@ static void on_signal(int number)
 	}
 }
 
+/* A terminal that closes may send several, and none of them means "at once". */
+static void on_lost_terminal(int number)
+{
+	if (number == SIGHUP)
+		stop = 1;
+}
+
 const volatile sig_atomic_t *weir_stop_on_signal(void)
 {
-	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, hangup;
 
 	sigemptyset(&action.sa_mask);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
+	/* Unless nohup(1) has it ignored, or it asks for a reload. */
+	action.sa_handler = on_lost_terminal;
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_DFL)
+		sigaction(SIGHUP, &action, NULL);
 	return &stop;
 }
 

@@ -2,6 +2,7 @@
 """--before, --at, --collect and --after."""
 
 import pathlib
+import signal
 
 import pytest
 from live_support import sets, wait_until
@@ -84,6 +85,16 @@ def test_at_runs_during_traffic_and_the_rest_after_ctrl_c(weir, tmp_path):
     assert 0.03 <= result["hooks"][0]["started_s"]
     assert result["dut"]["fec"]["uncorrected"] == 2
     assert [path.name for path in tmp_path.iterdir()] == ["after"]
+
+
+@pytest.mark.parametrize("inherited, ends", [(signal.SIG_DFL, True), (signal.SIG_IGN, False)])
+def test_a_lost_terminal_ends_the_run_in_order_unless_under_nohup(weir, tmp_path, inherited, ends):
+    process = weir.start(*RUN, *ENDLESS, "--slowdown", 10, "--at", "1ms=kill -HUP $PPID",
+                         "--duration", "1h" if ends else "100ms", "--after", "touch after",
+                         "--json", "-", preexec_fn=lambda: signal.signal(signal.SIGHUP, inherited))
+    kinds = {shortfall["kind"] for shortfall in process.wait().json["tester"]["shortfalls"]}
+    assert ("interrupted" in kinds) == ends
+    assert (tmp_path / "after").exists()
 
 
 def test_an_at_that_never_ran_is_an_error(weir):
