@@ -135,8 +135,28 @@ static int infer_collective(struct job *job)
 	return 0;
 }
 
-static int choose_run(struct job *job, const struct weir_nccl_log *log, const char *wanted)
+static unsigned int ranks_of(const struct weir_nccl_run *run, unsigned int given)
 {
+	return given ?: run->ranks ?: run->debug_ranks;
+}
+
+/* How well a run answers to a collective: by its name, by its columns, only by lacking a name. */
+static unsigned int likeness(const struct weir_nccl_run *run, const struct collective *wanted,
+			     unsigned int ranks)
+{
+	const struct collective *own = named(run->program);
+	const struct job trial = {.run = run, .ranks = ranks_of(run, ranks)};
+
+	if (wanted == NULL || own != NULL)
+		return wanted == NULL || own == wanted ? 3 : 0;
+	return trial.ranks > 1 && fits(&trial, wanted) ? 2 : 1;
+}
+
+static int choose_run(struct job *job, const struct weir_nccl_log *log, const char *wanted,
+		      unsigned int ranks)
+{
+	unsigned int best = 0;
+
 	job->collective = wanted != NULL ? named(wanted) : NULL;
 	if (wanted != NULL && (job->collective == NULL || job->collective->pattern == NULL))
 		return WEIR_FAIL(job->err, EINVAL,
@@ -145,28 +165,29 @@ static int choose_run(struct job *job, const struct weir_nccl_log *log, const ch
 	if (log->run_count == 0)
 		return WEIR_FAIL(job->err, EINVAL,
 				 "it holds no complete row of the table that nccl-tests prints");
-	for (unsigned int i = 0; i < log->run_count && job->run == NULL; i++) {
-		const struct collective *own = named(log->runs[i].program);
+	for (unsigned int i = 0; i < log->run_count; i++) {
+		const unsigned int like = likeness(&log->runs[i], job->collective, ranks);
 
-		if (wanted == NULL || own == NULL || own == job->collective) {
+		if (like > best) {
 			job->run = &log->runs[i];
-			job->collective = own ?: job->collective;
+			best = like;
 		}
 	}
 	if (job->run == NULL)
 		return WEIR_FAIL(job->err, EINVAL, "it holds no run of %s",
 				 job->collective->pattern);
+	job->collective = job->collective ?: named(job->run->program);
 	if (log->run_count > 1)
 		weir_import_note(job->import,
 				 WEIR_LEFT_OUT "all of its %u runs but the one from line %u; "
-					       "--collective chooses among those that are named",
+					       "--collective chooses among them",
 				 log->run_count, job->run->line);
 	return 0;
 }
 
 static int identify(struct job *job, unsigned int ranks)
 {
-	job->ranks = ranks ?: job->run->ranks ?: job->run->debug_ranks;
+	job->ranks = ranks_of(job->run, ranks);
 	if (job->ranks == 0)
 		return WEIR_FAIL(job->err, EINVAL, "it does not list its ranks; give --ranks");
 	if (job->ranks == 1)
@@ -181,6 +202,13 @@ static int identify(struct job *job, unsigned int ranks)
 				 "its busbw is not that of %s on %u ranks; see --collective and "
 				 "--ranks",
 				 job->collective->pattern, job->ranks);
+	if (named(job->run->program) == NULL && !fits(job, job->collective))
+		weir_import_note(job->import, WEIR_WARNING "its columns are not those of %s",
+				 job->collective->pattern);
+	if (job->run->ranks != 0 && job->run->ranks != job->ranks)
+		weir_import_note(job->import,
+				 WEIR_WARNING "it lists %u ranks, and its figures are taken for %u",
+				 job->run->ranks, job->ranks);
 	return 0;
 }
 
@@ -355,7 +383,7 @@ int weir_import_nccl(struct weir_import *import, const struct weir_import_file *
 
 	int rc = weir_nccl_log_parse(&log, file->text, err);
 
-	rc = rc ?: choose_run(&job, &log, options->collective);
+	rc = rc ?: choose_run(&job, &log, options->collective, options->ranks);
 	rc = rc ?: identify(&job, options->ranks);
 	rc = rc ?: choose_rows(&job, options->max_size_bytes);
 	if (rc == 0) {

@@ -302,7 +302,8 @@ const char *weir_sonic_follow(struct weir_sonic *s, const char *table, const cha
 		return NULL;
 	if (json_object_get(json_object_get(s->db, target), name) != NULL)
 		return name;
-	WEIR_SONIC_LEAVE_OUT(s, "%s|%s, which %s names and no file holds", target, name, table);
+	WEIR_SONIC_WARN(s, "%s names %s|%s, which no file holds, so the lab lacks it", table,
+			target, name);
 	return NULL;
 }
 

@@ -241,16 +241,46 @@ static unsigned int find_shared_vlan(const struct weir_sonic *s)
 	return 0;
 }
 
+static uint64_t endpoints_of(const json_t *host)
+{
+	const json_t *value = json_object_get(host, "endpoints");
+	const double count = json_is_string(value) ? strtod(json_string_value(value), NULL)
+						   : json_number_value(value);
+
+	return (uint64_t)fmin(fmax(count, 1), UINT32_MAX);
+}
+
+/* The first `count` addresses in a row, from `next` on, of which no host has any. */
+static unsigned __int128 first_free(const struct weir_sonic *s, unsigned __int128 next,
+				    uint64_t count)
+{
+	for (unsigned int i = 0; i < s->wired_count;) {
+		const json_t *host = s->wired[i++]->host;
+		const char *text = json_string_value(json_object_get(host, "ip"));
+		struct weir_prefix given;
+
+		if (text == NULL || !weir_prefix_parse(text, &given))
+			continue;
+
+		const unsigned __int128 first = weir_ip_number(&given.ip);
+
+		if (first < next + count && next < first + endpoints_of(host)) {
+			next = first + endpoints_of(host);
+			i = 0;
+		}
+	}
+	return next;
+}
+
 /* The hosts take the addresses that follow the switch's, or the subnet's first. */
 static void number_hosts(struct weir_sonic *s, const char *own)
 {
 	char text[WEIR_PREFIX_TEXT_BYTES];
 	struct weir_prefix prefix;
-	double needed = 0;
+	uint64_t needed = 0;
 
 	for (unsigned int i = 0; i < s->wired_count; i++)
-		needed +=
-			fmax(json_number_value(json_object_get(s->wired[i]->host, "endpoints")), 1);
+		needed += endpoints_of(s->wired[i]->host);
 	if (!weir_prefix_parse(own, &prefix) || needed > UINT32_MAX)
 		return;
 
@@ -258,17 +288,18 @@ static void number_hosts(struct weir_sonic *s, const char *own)
 	const unsigned __int128 taken = weir_ip_number(&prefix.ip);
 	unsigned __int128 next = taken + 1;
 
-	if (taken + (uint64_t)needed >= weir_prefix_last(&prefix))
+	if (taken + needed >= weir_prefix_last(&prefix))
 		next = weir_ip_number(&subnet.ip) + 1;
-	if (next <= taken && next + (uint64_t)needed > taken)
+	if (next <= taken && next + needed > taken)
 		WEIR_SONIC_FAIL(s, "the subnet of %s has no room for the hosts", own);
 	for (unsigned int i = 0; i < s->wired_count; i++) {
 		json_t *host = s->wired[i]->host;
 
-		prefix.ip = weir_ip_from_number(next, prefix.ip.version);
-		next += (uint64_t)fmax(json_number_value(json_object_get(host, "endpoints")), 1);
 		if (json_object_get(host, "ip") != NULL)
 			continue;
+		next = first_free(s, next, endpoints_of(host));
+		prefix.ip = weir_ip_from_number(next, prefix.ip.version);
+		next += endpoints_of(host);
 		weir_sonic_set(s, host, "ip", json_string(weir_prefix_format(&prefix, text)));
 		WEIR_SONIC_ASSUME(s, "the hosts' addresses, beside the switch's %s, are free", own);
 	}

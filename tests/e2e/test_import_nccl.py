@@ -129,6 +129,18 @@ def test_options_supply_what_the_log_lacks(convert):
     assert list(convert(unchecked, name="alltoall.log")[1]["jobs"]) == ["all-to-all"]
 
 
+def test_a_run_without_a_name_is_chosen_by_its_columns(convert):
+    runs = log(named=False) + log("all_gather", named=False) + log("alltoall", False, gb_s=4)
+    _, baseline, notes = convert(runs, "--collective", "all-to-all")
+    assert column(baseline, "busbw_bps") == [32e9 * 0.75] * 3 and "columns are not" not in notes
+
+
+def test_options_that_contradict_the_log_draw_a_warning(convert):
+    notes = convert(log("all_gather", named=False), "--collective", "reduce-scatter")[2]
+    assert "warning: its columns are not those of reduce-scatter" in notes
+    assert "warning: it lists 4 ranks" in convert(log("broadcast"), "--ranks", "3")[2]
+
+
 @pytest.mark.parametrize("content, args, cause", [
     ("", [], "out.txt: it holds no complete row"),
     (log(sizes=[]), [], "no complete row"),

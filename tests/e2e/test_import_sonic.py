@@ -158,6 +158,21 @@ def test_a_wiring_places_the_hosts_and_the_switch_routes_between_them(convert, d
     assert qualify(weir, "pfc-lossless-stops")["pfc-lossless-stops"]["verdict"] == "pass"
 
 
+def test_hosts_are_numbered_round_the_addresses_that_the_wiring_gives(convert, describe):
+    convert(DB, wires="""hosts = {
+        a = { link = "Ethernet0"; endpoints = "4"; };
+        b = { link = "Ethernet4"; ip = "192.0.2.3/24"; };
+        c = { link = "Ethernet8"; };
+    };""")
+    assert [describe()["hosts"][name]["ip"].split("/")[0] for name in "abc"] == [
+        "192.0.2.4", "192.0.2.3", "192.0.2.8"]
+
+
+def test_a_forgotten_fragment_draws_a_warning(convert):
+    notes = convert({table: DB[table] for table in DB if table != "WRED_PROFILE"}).stderr
+    assert "warning: QUEUE names WRED_PROFILE|W, which no file holds" in notes
+
+
 def test_tagged_members_and_pcp(convert, weir):
     db = changed(*(("VLAN_MEMBER", f"Vlan10|{name}", "tagging_mode", "tagged")
                    for name in PORTS[:4]))
