@@ -297,11 +297,12 @@ components:
     Port:
       type: object
       additionalProperties: {type: integer, description: A counter of docs/results.md.}
-      required: [node, port, link, speed_bps, mtu_bytes, peer, device, cleared_s, time_s, queue_bytes, paused_s,
+      required: [node, port, admin, link, speed_bps, mtu_bytes, peer, device, cleared_s, time_s, queue_bytes, paused_s,
         drops, drop_reasons, rx_frames, rx_bytes, tx_frames, tx_bytes]
       properties:
         node: {type: string}
         port: {type: string}
+        admin: {enum: [up, down], description: "down if this end was shut"}
         link: {enum: [up, down]}
         speed_bps: {type: integer}
         mtu_bytes: {type: integer}
@@ -337,6 +338,7 @@ components:
         tx_bytes: {type: integer}
         drops: {type: integer}
         stormed: {type: boolean, description: "this and the rest are of switches only"}
+        watchdog: {type: boolean, description: "whether the watchdog looks at this queue"}
         queue_bytes: {type: integer}
         ingress_bytes: {type: integer, description: "in the priority group, headroom aside"}
         headroom_bytes: {type: integer}

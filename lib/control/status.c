@@ -34,7 +34,7 @@ int weir_post_clear(struct weir_call *call)
 					     call->end_port);
 }
 
-/* As in the result: since the start, whatever was cleared. */
+/* Of our ports since the start, whatever was cleared. The result adds what receivers missed. */
 static json_t *totals_json(const struct weir_call *call)
 {
 	struct weir_port_counters sum = {0};
@@ -101,7 +101,8 @@ static void add_port(struct weir_call *call, uint32_t port)
 	}
 
 	json_t *keys = json_pack(
-		"{s:s, s:I, s:i, s:o, s:s?, s:I, s:f, s:I, s:o}", "link",
+		"{s:s, s:s, s:I, s:i, s:o, s:s?, s:I, s:f, s:I, s:o}", "admin",
+		call->live->link_states[port].shut ? "down" : "up", "link",
 		reading->up ? "up" : "down", "speed_bps", weir_json_count(reading->speed_bps),
 		"mtu_bytes", (int)spec->mtu_bytes, "peer", weir_port_name(call->lab, spec->peer),
 		"device", spec->device, "queue_bytes", weir_json_count(queue_bytes), "paused_s",
@@ -127,11 +128,11 @@ int weir_get_ports(struct weir_call *call)
 	return rc;
 }
 
-static json_t *usage_json(const struct weir_port_usage *all, unsigned int priority)
+static json_t *usage_json(const struct weir_port_usage *all, unsigned int priority, bool watched)
 {
 	const struct weir_priority_usage *usage = &all->priorities[priority];
 
-	return json_pack("{s:b, s:I, s:I, s:I, s:I, s:I, s:I}", "stormed",
+	return json_pack("{s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:I}", "watchdog", watched, "stormed",
 			 all->stormed >> priority & 1, "queue_bytes",
 			 weir_json_count(usage->now.queue_bytes), "ingress_bytes",
 			 weir_json_count(usage->now.group_bytes), "headroom_bytes",
@@ -144,6 +145,7 @@ static json_t *usage_json(const struct weir_port_usage *all, unsigned int priori
 static void add_queues(struct weir_call *call, uint32_t port)
 {
 	const struct weir_port_reading *reading = &call->control->now.ports[port];
+	const struct weir_node_spec *node = &call->lab->nodes[call->lab->ports[port].node];
 	const struct weir_port_counts counts = since_clear(call->control, port);
 
 	WEIR_FOR_EACH_BIT(p, reading->shown) {
@@ -159,7 +161,9 @@ static void add_queues(struct weir_call *call, uint32_t port)
 			      weir_json_with_counters(json_object(), &weir_priority_counter_list,
 						      &counts.priorities[p]));
 		if (reading->of_switch)
-			weir_call_put(call, keys, usage_json(&reading->usage, p));
+			weir_call_put(call, keys,
+				      usage_json(&reading->usage, p,
+						 class->lossless && node->sw.watchdog.enabled));
 		weir_call_add_at(call, port, keys);
 	}
 }

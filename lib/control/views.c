@@ -11,8 +11,8 @@ static const struct weir_column status[] = {
 };
 
 static const struct weir_column port_status[] = {
-	{"Interface", "port"}, {">Speed", "speed_bps"}, {">MTU", "mtu_bytes"},
-	{"Oper", "link"},      {"Peer", "peer"},	{"Device", "device"},
+	{"Interface", "port"}, {">Speed", "speed_bps"}, {">MTU", "mtu_bytes"}, {"Oper", "link"},
+	{"Admin", "admin"},    {"Peer", "peer"},	{"Device", "device"},
 };
 
 static const struct weir_column port_counters[] = {
@@ -205,10 +205,12 @@ const struct weir_view weir_views[] = {
 	 COLUMNS(queue_counters)},
 	{"queue watermark", "the deepest that each queue has been", QUEUE_WATERMARKS},
 	{"queue watermark unicast", NULL, QUEUE_WATERMARKS},
+	{"queue persistent-watermark", NULL, QUEUE_WATERMARKS},
 	{"priority-group watermark", "the most that each lossless ingress has held",
 	 GROUP_WATERMARKS},
 	{"priority-group watermark shared", NULL, GROUP_WATERMARKS},
 	{"priority-group watermark headroom", NULL, GROUP_WATERMARKS},
+	{"priority-group persistent-watermark", NULL, GROUP_WATERMARKS},
 	{"buffer configuration", "how each buffer is divided", BUFFERS, COLUMNS(buffers)},
 	{"buffer_pool watermark", "the use of each shared pool", BUFFERS, COLUMNS(pool_watermarks)},
 	{"pfc counters", "pauses received and sent", QUEUES, .write = weir_write_pfc},

@@ -59,9 +59,10 @@ int weir_write_storms(const struct weir_view *view, json_t *answer, FILE *out,
 
 	json_array_foreach(rows, i, row) {
 		const bool stormed = json_is_true(json_object_get(row, "stormed"));
+		const bool watched = json_is_true(json_object_get(row, "watchdog"));
+		const char *status = watched ? "operational" : "disabled";
 
-		json_object_set_new(row, "status",
-				    json_string(stormed ? "stormed" : "operational"));
+		json_object_set_new(row, "status", json_string(stormed ? "stormed" : status));
 	}
 	return write_rows(view, rows, out, err);
 }

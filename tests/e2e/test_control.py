@@ -131,6 +131,17 @@ def test_views_show_lldp_neighbours(weir, tmp_path):
     assert {"Port": "s0.p2", "Feature": "pfc", "State": "agreed"} in running.table("dcbx", "s0")
 
 
+def test_the_views_tell_what_is_switched_off(weir, tmp_path):
+    running = incast(weir, tmp_path)
+    running.ctl("link", "down", "s0.p2")
+    [shut], [far] = (running.table("interfaces", "status", name) for name in ("s0.p2", "h2"))
+    assert (shut["Oper"], shut["Admin"], far["Admin"]) == ("down", "down", "up")
+    for enabled, status in (("true", "operational"), ("false", "disabled")):
+        running.set(f"defaults.watchdog.enabled={enabled}")
+        assert {row["STATUS"] for row in running.table("pfcwd", "stats", "s0.p3")} == {status}
+    assert running.table("queue", "persistent-watermark", "s0.p0")
+
+
 def test_clearing_is_only_a_baseline(weir, tmp_path):
     running = incast(weir, tmp_path)
     wait_until(lambda: running.port("h1")["pfc_rx_frames"])
