@@ -24,7 +24,7 @@ test_in() {
 	fi
 	meson test -C "$folder" --no-rebuild --print-errorlogs || status=1
 	WEIR_BINARY=$folder/app/weir /usr/bin/python3 -m pytest -q -ra --junitxml="$e2e" \
-		"${@:2}" || status=1
+		-o junit_family=xunit1 "${@:2}" || status=1
 }
 
 scripts/install-deps.sh test

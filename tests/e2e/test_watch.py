@@ -116,8 +116,9 @@ def test_qps_pair_up_across_workers(weir):
     assert_as_analyzed(weir, port(result, "s0.p0")["qps"], "p0.pcap")
     flows = [flow for n in range(9) for flow in port(result, f"s0.p{n}")["qps"]["flows"]]
     assert [flow["paired_by"] for flow in flows] == ["psn"] * 32
+    # Frames that are flooded at the start may queue too, at priority 0.
     assert all(0 < entry["length_s"] <= result["elapsed_s"] and entry["port"] == "p0"
-               for entry in entries(result, "microburst"))
+               for entry in entries(result, "microburst") if entry["priority"] == 3)
 
 
 def test_watching_changes_nothing_in_a_simulation(sim):
