@@ -9,18 +9,18 @@
 #include "base/units.h"
 #include "command.h"
 #include "result/output.h"
-
-#define MAX_RANKS 131072
+#include "spec/profile.h"
 
 static int read_nccl_options(const struct weir_import_options *given,
 			     struct weir_nccl_options *options, struct weir_error *err)
 {
-	char *end = NULL;
-	const long ranks = given->ranks != NULL ? strtol(given->ranks, &end, 10) : 0;
+	uint64_t ranks = 0;
 
-	if (end != NULL && (*end != '\0' || ranks < 2 || ranks > MAX_RANKS))
-		return WEIR_FAIL(err, EINVAL, "--ranks: \"%s\" is not a whole number from 2 to %d",
-				 given->ranks, MAX_RANKS);
+	if (given->ranks != NULL &&
+	    weir_options_parse_whole(given->ranks, 2, WEIR_MAX_RANKS, &ranks, err) != 0) {
+		weir_error_prefix(err, "--ranks");
+		return -EINVAL;
+	}
 	*options = (struct weir_nccl_options){.collective = given->collective,
 					      .ranks = (unsigned int)ranks};
 	if (given->max_size == NULL)

@@ -86,15 +86,16 @@ static bool accepts(const struct weir_command *command, enum weir_option id)
 	return ((command->options | WEIR_OPTION_HELP) & id) != 0;
 }
 
-/* The limit is that of an integer in JSON. */
-static int parse_seed(const char *text, uint64_t *seed, struct weir_error *err)
+int weir_options_parse_whole(const char *text, uint64_t least, uint64_t most, uint64_t *value,
+			     struct weir_error *err)
 {
 	char *end;
 
-	*seed = strtoull(text, &end, 10);
-	if (!isdigit((unsigned char)text[0]) || *end != '\0' || *seed > INT64_MAX)
-		return WEIR_FAIL(err, EINVAL, "\"%s\" is not a whole number from 0 to %" PRId64,
-				 text, INT64_MAX);
+	*value = strtoull(text, &end, 10);
+	if (!isdigit((unsigned char)text[0]) || *end != '\0' || *value < least || *value > most)
+		return WEIR_FAIL(err, EINVAL,
+				 "\"%s\" is not a whole number from %" PRIu64 " to %" PRIu64, text,
+				 least, most);
 	return 0;
 }
 
@@ -248,7 +249,8 @@ static int apply(struct weir_options *options, const struct known_option *option
 	case WEIR_OPTION_HOOK_TIMEOUT:
 		return parse_duration(value, &options->hooks.timeout_ps, err);
 	case WEIR_OPTION_SEED:
-		return parse_seed(value, &options->run.seed, err);
+		/* The limit is that of an integer in JSON. */
+		return weir_options_parse_whole(value, 0, INT64_MAX, &options->run.seed, err);
 	case WEIR_OPTION_DURATION:
 		return parse_duration(value, &options->run.duration_ps, err);
 	case WEIR_OPTION_LCORES:

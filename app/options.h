@@ -103,4 +103,8 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 		       char **argv, struct weir_error *err);
 void weir_options_free(struct weir_options *options);
 
+/* An option's value, in digits only. */
+int weir_options_parse_whole(const char *text, uint64_t least, uint64_t most, uint64_t *value,
+			     struct weir_error *err);
+
 void weir_options_help(const struct weir_command *command, FILE *out);

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir peer: lends this machine's RDMA NIC to a generator. */
-#include <ctype.h>
-#include <stdlib.h>
-
 #include "base/built.h"
 #include "base/units.h"
 #include "command.h"
@@ -16,16 +13,14 @@
 static int read_limits(const struct weir_options *options, struct weir_peer_limits *limits,
 		       struct weir_error *err)
 {
-	const char *qps = options->max_qps ?: DEFAULT_QPS;
-	char *end;
-	const unsigned long count = strtoul(qps, &end, 10);
+	uint64_t qps;
 
-	if (!isdigit((unsigned char)qps[0]) || *end != '\0' || count < 1 ||
-	    count > WEIR_PEER_MAX_QPS)
-		return WEIR_FAIL(err, EINVAL,
-				 "--max-qps: \"%s\" is not a whole number from 1 to %d", qps,
-				 WEIR_PEER_MAX_QPS);
-	limits->qps = (uint32_t)count;
+	if (weir_options_parse_whole(options->max_qps ?: DEFAULT_QPS, 1, WEIR_PEER_MAX_QPS, &qps,
+				     err) != 0) {
+		weir_error_prefix(err, "--max-qps");
+		return -EINVAL;
+	}
+	limits->qps = (uint32_t)qps;
 
 	const int rc =
 		weir_parse_size(options->max_memory ?: DEFAULT_MEMORY, &limits->memory_bytes, err);

@@ -6,6 +6,7 @@
 
 #define WEIR_MAX_JOBS 1024
 #define WEIR_MAX_EVENTS 256
+#define WEIR_MAX_RANKS (1 << 17)
 #define WEIR_MAX_SIZES 64
 #define WEIR_MAX_MESSAGE_BYTES (UINT64_C(1) << 30)
 /* Each QP starts at a PSN drawn from the seed. */

@@ -6,8 +6,6 @@
 #include "spec/names.h"
 #include "spec/profile_reader.h"
 
-#define MAX_RANKS (1 << 17)
-
 struct collector {
 	const struct weir_lab *lab;
 	struct weir_ranks *ranks;
@@ -20,8 +18,8 @@ static int add_rank(struct collector *c, struct weir_rank rank)
 {
 	struct weir_ranks *ranks = c->ranks;
 
-	if (ranks->count == MAX_RANKS)
-		return WEIR_FAIL(c->err, EINVAL, "a set has at most %d ranks", MAX_RANKS);
+	if (ranks->count == WEIR_MAX_RANKS)
+		return WEIR_FAIL(c->err, EINVAL, "a set has at most %d ranks", WEIR_MAX_RANKS);
 	if (ranks->count == c->capacity) {
 		struct weir_rank *at =
 			reallocarray(ranks->at, 2 * (size_t)c->capacity + 8, sizeof(*at));
