@@ -22,18 +22,14 @@ static void on_signal(int number)
 	long long now_ms = now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 
 	stop = 1;
+	/* A terminal that closes may send several, and none of them means "at once". */
+	if (number == SIGHUP)
+		return;
 	if (!atomic_compare_exchange_strong(&first_signal_ms, &first_ms, now_ms) &&
 	    now_ms - first_ms > ECHO_MS) {
 		signal(number, SIG_DFL);
 		raise(number);
 	}
-}
-
-/* A terminal that closes may send several, and none of them means "at once". */
-static void on_lost_terminal(int number)
-{
-	if (number == SIGHUP)
-		stop = 1;
 }
 
 const volatile sig_atomic_t *weir_stop_on_signal(void)
@@ -44,7 +40,6 @@ const volatile sig_atomic_t *weir_stop_on_signal(void)
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	/* Unless nohup(1) has it ignored, or it asks for a reload. */
-	action.sa_handler = on_lost_terminal;
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler == SIG_DFL)
 		sigaction(SIGHUP, &action, NULL);
 	return &stop;
