@@ -6,6 +6,7 @@ sources += files(
   'sonic_buffer.c',
   'sonic_classes.c',
   'sonic_db.c',
+  'sonic_forwarding.c',
   'sonic_lossless.c',
   'sonic_ports.c',
   'sonic_wiring.c',

@@ -114,7 +114,7 @@ static bool fits(const struct job *job, const struct collective *collective)
 /* Older programs do not print their name. */
 static int infer_collective(struct job *job)
 {
-	const struct collective *hint = named(weir_import_file_name(job->file->path));
+	const struct collective *hint = named(basename(job->file->path));
 	unsigned int count = 0;
 
 	for (size_t i = 0; i < WEIR_DIM(collectives); i++) {
@@ -321,7 +321,7 @@ static char *write_profile(const struct job *job)
 	if (out == NULL)
 		return NULL;
 	weir_import_put_comment(out, "Made by `weir import nccl` from %s.",
-				weir_import_file_name(job->file->path));
+				basename(job->file->path));
 	fprintf(out, "format = 1;\n\njobs = {\n  %s = {\n    pattern    = \"%s\";\n", pattern,
 		pattern);
 	fprintf(out, "    ranks      = \"h0-h%u:0\";\n", job->ranks - 1);

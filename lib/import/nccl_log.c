@@ -194,7 +194,7 @@ static void read_rank(struct parser *p)
 static const char *find_program(const struct parser *p)
 {
 	for (unsigned int i = 0; i < p->count && after(p, "concluded") == 0; i++) {
-		const char *name = weir_import_file_name(p->words[i]);
+		const char *name = basename(p->words[i]);
 		const char *end = strstr(name, "_perf");
 
 		if (end != NULL && (strcmp(end, "_perf") == 0 || strcmp(end, "_perf_mpi") == 0))

@@ -76,7 +76,7 @@ static void write_lab(struct weir_sonic *s, const struct weir_import_file *files
 	if (out != NULL) {
 		fputs("# Made by `weir import sonic` from:\n", out);
 		for (unsigned int i = 0; i < count; i++)
-			weir_import_put_comment(out, "  %s", weir_import_file_name(files[i].path));
+			weir_import_put_comment(out, "  %s", basename(files[i].path));
 		weir_sonic_write(s, out);
 		s->import->text = weir_text_close(out, &s->import->text);
 	}

@@ -136,6 +136,8 @@ void weir_sonic_settle_ports(struct weir_sonic *s);
 
 /* sonic_wiring.c */
 void weir_sonic_wire(struct weir_sonic *s, const struct weir_import_file *wiring);
+
+/* sonic_forwarding.c */
 void weir_sonic_plan_forwarding(struct weir_sonic *s);
 
 /* sonic_classes.c */

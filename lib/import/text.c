@@ -222,10 +222,3 @@ unsigned int weir_import_split(char *line, const char *separators, char **words,
 		words[count++] = word;
 	return count;
 }
-
-const char *weir_import_file_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash != NULL ? slash + 1 : path;
-}

@@ -26,5 +26,3 @@ void weir_import_put_value(FILE *out, json_t *value);
 bool weir_import_number(const char *word, double *value);
 /* Cuts `line` at any of `separators`, and returns how many words it kept: at most `room`. */
 unsigned int weir_import_split(char *line, const char *separators, char **words, unsigned int room);
-/* A path without its folders. */
-const char *weir_import_file_name(const char *path);
