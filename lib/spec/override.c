@@ -134,8 +134,7 @@ int weir_override_apply(struct weir_setting *root, const char *override, struct 
 				 "--set: text must be UTF-8, without control characters");
 	if (weir_text_has_secret_key(override))
 		return WEIR_FAIL(err, EINVAL,
-				 "--set: this seems to hold a key; keys go in a file of their own, "
-				 "which a lab names as macsec.key_file");
+				 "--set: this seems to hold a key; " WEIR_SECRET_KEY_ADVICE);
 
 	char *copy = strdup(override), *value = copy;
 

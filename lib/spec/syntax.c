@@ -171,9 +171,7 @@ int weir_spec_read_text(const char *path, char **text, struct weir_error *err)
 	/* A syntax error would quote it, and a result would record it. */
 	if (rc == 0 && weir_text_has_secret_key(*text))
 		rc = WEIR_FAIL(err, EINVAL,
-			       "%s: this file seems to hold a key; keys go in a file of their own, "
-			       "which a lab names as macsec.key_file",
-			       path);
+			       "%s: this file seems to hold a key; " WEIR_SECRET_KEY_ADVICE, path);
 	return rc;
 }
 
