@@ -2,7 +2,7 @@
 """weir's switch on more than two ports: as a router, on two workers, and under congestion."""
 from . import frames
 from .rig import Failure, Rig
-from .weir import BRIDGE_LAB, FOLDER, forwarded_pps, result_of, run_weir, sets
+from .weir import BRIDGE_LAB, FOLDER, forwarded_pps, result_of, run_weir, sets, without_drops
 
 FRAME_BYTES = 62
 # The sides that each of four ports sends to. A worker gets the first two ports, or the last two.
@@ -35,9 +35,7 @@ def star(rig: Rig, speed_bps: float, receivers: str, seconds: float) -> dict:
     result = run_weir(rig, "run", STAR_LAB, STREAMS,
                       *sets(f"defaults.speed={speed_bps:.0f}bps", f"jobs.load.to={receivers}",
                             f"jobs.load.duration={seconds:f}s"))
-    if result["totals"]["drops"] != 0:
-        raise Failure(f"weir dropped {result['totals']['drops']} frames")
-    return result
+    return without_drops(result)
 
 
 def delivered_pps(result: dict) -> float:

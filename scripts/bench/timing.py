@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from .rig import Failure, Rig, background
-from .weir import FOLDER, result_of, run_weir, sets
+from .weir import FOLDER, result_of, run_weir, sets, without_drops
 
 FRAME_BYTES = 1082
 WIRE_BITS = 8 * (FRAME_BYTES + 24)
@@ -35,9 +35,7 @@ def through_switch(rig: Rig, lab_options: list[str], *arguments: object) -> dict
     lab = [FOLDER / "line.cfg", "--link-socket", rig.folder / "link", *lab_options]
     with background([rig.weir, "switch", *lab, "--lcores", rig.cpu], rig.folder / "switch.log"):
         result = run_weir(rig, "gen", *lab, *arguments, lcores=rig.other_cpu)
-    if result["totals"]["drops"] != 0:
-        raise Failure(f"weir dropped {result['totals']['drops']} frames")
-    return result
+    return without_drops(result)
 
 
 def latency(rig: Rig, point: str) -> float:

@@ -35,6 +35,13 @@ def result_of(rig: Rig, command: str, *arguments: object, lcores: object = None)
     return result
 
 
+def without_drops(result: dict[str, Any]) -> dict[str, Any]:
+    """For a run whose verdict does not matter."""
+    if result["totals"]["drops"] != 0:
+        raise Failure(f"weir dropped {result['totals']['drops']} frames")
+    return result
+
+
 def forwarded_pps(result: dict[str, Any]) -> float:
     ports = result["nodes"]["s0"]["ports"]
     for name, port in ports.items():
