@@ -85,6 +85,9 @@ def test_a_willing_port_adopts_what_lldpd_sends(link):
     """lldpd knows nothing of DCBX, and is given these TLVs as bytes."""
     link.start_daemon("lldpd", "-d", "-I", "eth0", "-O", "/dev/null", "-u", "/run/l.socket")
     lldpcli = "lldpcli -u /run/l.socket"
+    # lldpd starts paused, and a change that is made before it has resumed can write that back.
+    wait_until(lambda: re.search(r"Transmitted: +[1-9]",
+                                 link.ask(f"{lldpcli} show statistics") or ""))
     recommendation = "00,00,01,00,20,28,3c,00,00,00,00,00,00,02,02,00,00,00,00,00,00"
     for line in ("configure system hostname their-switch",
                  f"configure lldp custom-tlv oui {IEEE} subtype 10 oui-info {recommendation}",
