@@ -20,3 +20,7 @@ def wait_until(condition, timeout=PATIENCE_S):
 def sets(*overrides):
     """--set before each."""
     return [word for override in overrides for word in ("--set", override)]
+
+
+def shortfalls(result):
+    return {shortfall["kind"] for shortfall in result["tester"]["shortfalls"]}

@@ -5,7 +5,7 @@ import pathlib
 import signal
 
 import pytest
-from live_support import sets, wait_until
+from live_support import sets, shortfalls, wait_until
 from nightly_support import ENDLESS, FILES, RUN, SIM, junit_cases
 
 FEC = """fec=echo '{"uncorrected": 2, "big": 18446744073709551615}'"""
@@ -92,8 +92,7 @@ def test_a_lost_terminal_ends_the_run_in_order_unless_under_nohup(weir, tmp_path
     process = weir.start(*RUN, *ENDLESS, "--slowdown", 10, "--at", "1ms=kill -HUP $PPID",
                          "--duration", "1h" if ends else "100ms", "--after", "touch after",
                          "--json", "-", preexec_fn=lambda: signal.signal(signal.SIGHUP, inherited))
-    kinds = {shortfall["kind"] for shortfall in process.wait().json["tester"]["shortfalls"]}
-    assert ("interrupted" in kinds) == ends
+    assert ("interrupted" in shortfalls(process.wait().json)) == ends
     assert (tmp_path / "after").exists()
 
 

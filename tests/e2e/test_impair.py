@@ -5,7 +5,7 @@ import math
 
 import pytest
 from conftest import ROOT
-from live_support import sets
+from live_support import sets, shortfalls
 from scapy.contrib.roce import BTH
 from scapy.utils import rdpcap
 
@@ -132,8 +132,7 @@ def test_rc_delivers_every_byte_through_all_at_once(run, command):
                  "transport.retries=1000", "transport.timeout=2ms", "defaults.verify_icrc=all",
                  "tester.memory=16MiB", "jobs.j.size=500KB", command=command, code=None)
     # Live, a stall may explain a timeout this short.
-    kinds = {shortfall["kind"] for shortfall in result["tester"]["shortfalls"]}
-    assert result["verdict"] == "pass" or (command, kinds) == ("run", {"load"})
+    assert result["verdict"] == "pass" or (command, shortfalls(result)) == ("run", {"load"})
     assert result["jobs"]["j"]["delivered_bytes"] == 500_000
     assert result["jobs"]["j"]["retransmitted_frames"] > 0
 

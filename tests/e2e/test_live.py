@@ -12,7 +12,7 @@ import time
 
 import pytest
 from conftest import BINARY, ROOT
-from live_support import sets, wait_until
+from live_support import sets, shortfalls, wait_until
 from scapy.contrib.roce import BTH
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
@@ -82,10 +82,6 @@ def two_cpus():
     if len(cpus) < 2:
         pytest.skip("two workers need two CPUs")
     return f"{cpus[0]},{cpus[1]}"
-
-
-def shortfalls(result):
-    return {shortfall["kind"] for shortfall in result["tester"]["shortfalls"]}
 
 
 def assert_lossless(hosts, switches):

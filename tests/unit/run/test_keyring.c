@@ -243,6 +243,18 @@ static void keys_take_turns_by_packet_number(void **state UNUSED)
 	weir_spec_free(&spec);
 }
 
+/* The file has changed. b sees that 2 s after a, and the delay is 3 s. */
+static void expect_move_to_an_1(struct end *a, struct end *b)
+{
+	for (unsigned int now_s = 10; now_s < 16; now_s++) {
+		attend(a, now_s);
+		if (now_s >= 12)
+			attend(b, now_s);
+		assert_int_equal(an_across(a, b), now_s >= 13);
+		assert_int_equal(an_across(b, a), now_s >= 15);
+	}
+}
+
 static void a_new_file_takes_over_without_loss(void **state UNUSED)
 {
 	begin("an=0 key=" K0);
@@ -256,14 +268,7 @@ static void a_new_file_takes_over_without_loss(void **state UNUSED)
 	attend(&a, 5);
 	assert_says(&notice, "line 1: this cipher needs");
 	write_keys("keys", "an=1 key=" K1);
-	/* b sees it 2 s after a, and the delay is 3 s. */
-	for (unsigned int now_s = 10; now_s < 16; now_s++) {
-		attend(&a, now_s);
-		if (now_s >= 12)
-			attend(&b, now_s);
-		assert_int_equal(an_across(&a, &b), now_s >= 13);
-		assert_int_equal(an_across(&b, &a), now_s >= 15);
-	}
+	expect_move_to_an_1(&a, &b);
 
 	struct frame late = end_send_any(&b);
 
@@ -291,13 +296,7 @@ static void two_association_numbers_alternate_without_loss(void **state UNUSED)
 	start(&a, &spec, 0);
 	start(&b, &spec, 1);
 	write_keys("keys", "an=0 key=" K0 "\nan=1 key=" K2);
-	for (unsigned int now_s = 10; now_s < 16; now_s++) {
-		attend(&a, now_s);
-		if (now_s >= 12)
-			attend(&b, now_s);
-		assert_int_equal(an_across(&a, &b), now_s >= 13);
-		assert_int_equal(an_across(&b, &a), now_s >= 15);
-	}
+	expect_move_to_an_1(&a, &b);
 	end_close(&a);
 	end_close(&b);
 	weir_spec_free(&spec);
