@@ -278,6 +278,8 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
 	if (live->network.workload == NULL) {
 		read_fresh_status(live);
+		/* Whoever waits for this word has then been told of links that are still down. */
+		weir_links_watch(live);
 		weir_live_notice(live, "forwarding");
 	}
 	if (observer->started != NULL)
