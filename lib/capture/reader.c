@@ -52,6 +52,15 @@ static uint64_t time_ns_of(const struct pcap_pkthdr *header)
 	return MIN(seconds, INT64_MAX / NS_PER_S) * NS_PER_S + (uint32_t)header->ts.tv_usec;
 }
 
+/* libpcap reads a pcapng file only if all of its interfaces are alike. */
+static const char *advice_on(const char *error)
+{
+	if (strstr(error, "interface has a snapshot length") != NULL)
+		return "; convert it with editcap -F pcap";
+	return strstr(error, "interface has a type") != NULL ? "; capture each in a file of its own"
+							     : "";
+}
+
 static int read_frames(pcap_t *pcap, const struct bpf_program *filter,
 		       struct weir_capture_reader *reader, struct weir_error *err)
 {
@@ -74,8 +83,9 @@ static int read_frames(pcap_t *pcap, const struct bpf_program *filter,
 	if (status == PCAP_ERROR_BREAK)
 		return 0;
 	if (!feof(pcap_file(pcap)))
-		return WEIR_FAIL(err, EINVAL, "cannot read frame %" PRIu64 ": %s",
-				 reader->frames + 1, pcap_geterr(pcap));
+		return WEIR_FAIL(err, EINVAL, "cannot read frame %" PRIu64 ": %s%s",
+				 reader->frames + 1, pcap_geterr(pcap),
+				 advice_on(pcap_geterr(pcap)));
 	reader->cut_off = true;
 	return 0;
 }

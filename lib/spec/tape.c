@@ -21,6 +21,7 @@ struct loader {
 	struct weir_capture_reader reader;
 	uint64_t byte_capacity;
 	uint64_t frame_capacity;
+	bool skipped_snapped; /* a frame that was skipped had been cut by the snap length */
 };
 
 /* A frame on its way to the tape. Offsets in `headers` are into `data`. */
@@ -263,6 +264,7 @@ static int add(void *context, const struct weir_record *captured, struct weir_er
 	const int rc = make_draft(loader, &record, &draft, err);
 
 	loader->tape->skipped_frames += rc == 0;
+	loader->skipped_snapped |= rc == 0 && padded;
 	if (rc <= 0)
 		return rc;
 	loader->tape->padded_frames += padded;
@@ -299,8 +301,9 @@ int weir_tape_load(struct weir_tape *tape, const struct weir_lab *lab,
 		return WEIR_FAIL(err, EINVAL,
 				 "there is nothing to replay: it has %" PRIu64
 				 " whole frames, the filter leaves out %" PRIu64 ", and %" PRIu64
-				 " are of kinds that are skipped",
-				 tape->file_frames, tape->filtered_frames, tape->skipped_frames);
+				 " are of kinds that are skipped%s",
+				 tape->file_frames, tape->filtered_frames, tape->skipped_frames,
+				 loader.skipped_snapped ? ", or cut short by the snap length" : "");
 	tape->period_ns = span_ns + MIN(span_ns / MAX(tape->file_frames - 1, 1), ~span_ns);
 	return 0;
 }

@@ -162,6 +162,14 @@ def test_a_cut_off_file(run, file_type, lost_bytes):
     assert "cut off after frame 12" in outcome.stderr
 
 
+def test_interfaces_that_differ_can_be_converted(run, analyze, tmp_path):
+    (tmp_path / "whole").write_bytes(pcap(FRAMES[:5]))
+    (tmp_path / "snapped").write_bytes(editcap(pcap(FRAMES[5:]), "-F", "pcap", "-s", "128"))
+    merged = subprocess.check_output(["mergecap", "-a", "-w-", "whole", "snapped"], cwd=tmp_path)
+    assert "convert it with editcap -F pcap" in run(merged, code=2).stderr
+    check(analyze(editcap(merged, "-F", "pcap"))["capture"], roce_frames=13, icrc_errors=0)
+
+
 def test_time_that_jumps_by_decades(analyze):
     year_ns = 365 * 86400 * 10**9
     report = analyze(pcap(FRAMES[:3], times_ns=[50 * year_ns, 100 * year_ns, 0]))

@@ -13,9 +13,10 @@ from live_support import sets
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, ICMPv6ND_NA, ICMPv6ND_NS, IPv6
-from scapy.layers.l2 import ARP, CookedLinux, Dot1Q, Ether
+from scapy.layers.l2 import ARP, CookedLinux, CookedLinuxV2, Dot1Q, Ether
 from scapy.utils import rdpcap
-from test_analyze import COOKED, FRAMES, RAW_IP, STORY, editcap, ether, pcap, pfc, roce, write
+from test_analyze import (COOKED, COOKED_V2, FRAMES, RAW_IP, STORY, editcap, ether, pcap, pfc, roce,
+                          write)
 
 STAR = ROOT / "config/star.cfg"
 WRITES = [bytes(ether() / write(psn)) for psn in range(10)]
@@ -208,6 +209,8 @@ def test_captures_as_people_save_them_give_the_same_frames(replay):
     for data, keys, note in [
         (pcap(packets, RAW_IP), {}, {}),
         (pcap([bytes(CookedLinux(proto=0x800)) + packet for packet in packets], COOKED), {}, {}),
+        (editcap(pcap([bytes(CookedLinuxV2(proto=0x800)) + packet for packet in packets],
+                      COOKED_V2), "-F", "pcapng"), {}, {}),
         (with_fcs, {}, {"fcs_frames": 10}),
         (editcap(with_fcs, "-s", "96"), {"truncated": "pad"}, {"padded_frames": 10}),
         (pcap(WRITES + WRITES[:1])[:-9], {}, {"cut_off": True}),
@@ -222,6 +225,7 @@ def test_captures_as_people_save_them_give_the_same_frames(replay):
 
 @pytest.mark.parametrize("data, keys, cause", [
     (b"", {}, "in.pcap: it is empty"),
+    (editcap(pcap(WRITES), "-s", "40"), {"to": "h0"}, "or cut short by the snap length"),
     (b"words, and more words, and yet more", {}, "not a readable pcap"),
     (pcap([]), {}, "nothing to replay"),
     (pcap(WRITES), {"file": "none.pcap"}, "none.pcap: No such file"),
