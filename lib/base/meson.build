@@ -23,6 +23,7 @@ sources += files(
   'error.c',
   'histogram.c',
   'nearest.c',
+  'text_file.c',
   'timers.c',
   'units.c',
 )

@@ -21,25 +21,15 @@ static int refuse_stream(const char *path, struct weir_error *err)
 			 "%s is not a regular file, so it cannot be read again for a change", path);
 }
 
-/* Sets *text, which the caller frees even if this fails. */
-static int read_file(const char *path, char **text, struct weir_error *err)
-{
-	char *whole = NULL;
-	const int rc = weir_spec_read_text(path, &whole, err);
-
-	*text = rc == 0 ? strdup(whole) : NULL;
-	free(whole);
-	return rc != 0 || *text != NULL ? rc : WEIR_NO_MEMORY(err);
-}
-
 int weir_settings_init(struct weir_settings *settings, const struct weir_spec_source *source,
 		       struct weir_error *err)
 {
 	*settings = (struct weir_settings){.source = *source, .changed = json_array()};
 	if (settings->changed == NULL)
 		return WEIR_NO_MEMORY(err);
-	return is_stream(source->lab_path) ? 0
-					   : read_file(source->lab_path, &settings->lab_text, err);
+	return is_stream(source->lab_path)
+		       ? 0
+		       : weir_spec_read_text(source->lab_path, &settings->lab_text, err);
 }
 
 void weir_settings_free(struct weir_settings *settings)
@@ -150,7 +140,7 @@ int weir_settings_reload(struct weir_control *control, struct weir_error *err)
 	struct weir_settings *settings = &control->settings;
 	const char *path = settings->source.lab_path;
 	char *text = NULL;
-	int rc = is_stream(path) ? refuse_stream(path, err) : read_file(path, &text, err);
+	int rc = is_stream(path) ? refuse_stream(path, err) : weir_spec_read_text(path, &text, err);
 
 	rc = rc ?: apply(control, text, NULL, err);
 	free(rc == 0 ? settings->lab_text : text);

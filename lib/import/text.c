@@ -1,103 +1,30 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "import/text.h"
 
-#include <iconv.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text_file.h"
 #include "result/text.h"
 
 /* The debug output of thousands of ranks fits. */
 #define MAX_FILE_BYTES (256 << 20)
 
-static int read_stream(FILE *in, char **text, size_t *length, struct weir_error *err)
-{
-	FILE *out = open_memstream(text, length);
-	char block[BUFSIZ];
-	size_t total = 0;
-
-	if (out == NULL)
-		return WEIR_NO_MEMORY(err);
-	while (total <= MAX_FILE_BYTES && !feof(in) && !ferror(in) && !ferror(out))
-		total += fwrite(block, 1, fread(block, 1, sizeof(block), in), out);
-
-	const int code = ferror(in) ? errno : 0;
-
-	*text = weir_text_close(out, text);
-	if (*text == NULL)
-		return WEIR_NO_MEMORY(err);
-	if (code != 0)
-		return WEIR_FAIL(err, EIO, "%s", strerror(code));
-	if (total > MAX_FILE_BYTES)
-		return WEIR_FAIL(err, EFBIG, "it is larger than %d MiB", MAX_FILE_BYTES >> 20);
-	return 0;
-}
-
-/* What PowerShell's redirection writes. */
-static int decode_utf16(char **text, size_t *length, struct weir_error *err)
-{
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	size_t room = 2 * *length;
-
-	if ((intptr_t)converter == -1)
-		return WEIR_FAIL(err, EINVAL, "it is UTF-16; save it as UTF-8");
-
-	char *decoded = calloc(room + 1, 1), *from = *text, *to = decoded;
-	const bool bad = decoded != NULL &&
-			 iconv(converter, &from, length, &to, &room) == SIZE_MAX && errno == EILSEQ;
-
-	iconv_close(converter);
-	free(*text);
-	*text = decoded;
-	if (decoded == NULL)
-		return WEIR_NO_MEMORY(err);
-	*length = (size_t)(to - decoded);
-	return bad ? WEIR_FAIL(err, EINVAL, "it starts as UTF-16, but is not") : 0;
-}
-
-static int tidy(char *text, size_t length, struct weir_error *err)
-{
-	const char *from = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-
-	/* A file that was being written when its machine stopped may end in zeros. */
-	while (length > 0 && text[length - 1] == '\0')
-		length--;
-	if (strlen(text) < length)
-		return WEIR_FAIL(err, EINVAL, "this is not a text file");
-	for (; *from != '\0'; from++) {
-		if (from[0] == '\xc2' && from[1] == '\xa0') { /* a web page's space */
-			*text++ = ' ';
-			from++;
-		} else if (*from != '\r') {
-			*text++ = *from;
-		} else if (from[1] != '\n') {
-			*text++ = '\n';
-		}
-	}
-	*text = '\0';
-	return 0;
-}
-
 int weir_import_read(struct weir_import_file *file, const char *path, struct weir_error *err)
 {
 	const bool piped = strcmp(path, "-") == 0;
 	FILE *in = piped ? stdin : fopen(path, "re");
-	size_t length = 0;
 
 	*file = (struct weir_import_file){.path = piped ? "standard input" : path};
 	if (in == NULL)
 		return WEIR_FAIL(err, EIO, "%s: %s", path, strerror(errno));
 
-	int rc = read_stream(in, &file->text, &length, err);
+	const int rc = weir_text_read_log(in, MAX_FILE_BYTES, &file->text, err);
 
 	if (!piped)
 		fclose(in);
-	if (rc == 0 &&
-	    (strncmp(file->text, "\xff\xfe", 2) == 0 || strncmp(file->text, "\xfe\xff", 2) == 0))
-		rc = decode_utf16(&file->text, &length, err);
-	rc = rc ?: tidy(file->text, length, err);
 	if (rc < 0)
 		weir_error_prefix(err, "%s", file->path);
 	return rc;

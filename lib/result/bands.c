@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/macros.h"
 #include "base/time.h"
@@ -87,6 +88,7 @@ static int read_amount(const char *text, struct weir_band_rule *rule)
 
 	if (!isdigit((unsigned char)text[0]) || !isfinite(number))
 		return -EINVAL;
+	end += strspn(end, " ");
 	if (*end == '\0' || strcmp(end, "%") == 0) {
 		rule->band.amount = *end == '\0' ? number : 0;
 		rule->band.share = *end == '\0' ? 0 : number / 100;
@@ -111,7 +113,7 @@ int weir_bands_add(struct weir_bands *bands, const char *pattern, const char *to
 	struct weir_band_rule rule = {
 		.pattern = pattern,
 		.unit = "",
-		.ignore = strcmp(tolerance, "ignore") == 0,
+		.ignore = strcasecmp(tolerance, "ignore") == 0,
 	};
 	const char *text = tolerance;
 

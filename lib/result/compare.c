@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text_file.h"
 #include "result/collect.h"
 #include "result/compare_runs.h"
 #include "result/flat.h"
 #include "result/text.h"
 #include "result/value.h"
+
+#define MAX_RESULT_BYTES (1 << 30)
 
 static int check_result(const json_t *result, struct weir_error *err)
 {
@@ -15,14 +18,13 @@ static int check_result(const json_t *result, struct weir_error *err)
 	const char *verdict = weir_result_text(result, "verdict");
 	const char *why = json_string_value(json_array_get(json_object_get(result, "reasons"), 0));
 
-	if (!json_is_integer(format) || weir_result_text(result, "clock")[0] == '\0' ||
+	if (!json_is_number(format) || weir_result_text(result, "clock")[0] == '\0' ||
 	    !json_is_object(json_object_get(result, "jobs") ?: json_object_get(result, "tests")))
 		return WEIR_FAIL(err, EINVAL,
 				 "this is not what --json writes of one run or of weir qualify");
-	if (json_integer_value(format) != WEIR_RESULT_FORMAT)
-		return WEIR_FAIL(err, EINVAL,
-				 "its format is %" JSON_INTEGER_FORMAT ", and this weir reads %d",
-				 json_integer_value(format), WEIR_RESULT_FORMAT);
+	if (json_number_value(format) != WEIR_RESULT_FORMAT)
+		return WEIR_FAIL(err, EINVAL, "its format is %g, and this weir reads %d",
+				 json_number_value(format), WEIR_RESULT_FORMAT);
 	if (strcmp(verdict, "pass") != 0 && strcmp(verdict, "fail") != 0)
 		return WEIR_FAIL(err, EINVAL, "an invalid run cannot be compared%s%s",
 				 why != NULL ? ": " : "", why ?: "");
@@ -31,18 +33,14 @@ static int check_result(const json_t *result, struct weir_error *err)
 
 static int read_run(struct weir_compared_run *run, const char *path, struct weir_error *err)
 {
-	FILE *file = fopen(path, "re");
+	char *text;
 	json_error_t error;
+	const int rc = weir_text_read_file(path, MAX_RESULT_BYTES, &text, err);
 
-	if (file == NULL)
-		return WEIR_FAIL(err, EIO, "%s", strerror(errno));
-	run->result = json_loadf(file, JSON_REJECT_DUPLICATES, &error);
-
-	const int code = ferror(file) ? errno : 0;
-
-	fclose(file);
-	if (code != 0)
-		return WEIR_FAIL(err, EIO, "%s", strerror(code));
+	run->result = rc == 0 ? json_loads(text, JSON_REJECT_DUPLICATES, &error) : NULL;
+	free(text);
+	if (rc != 0)
+		return rc;
 	if (run->result == NULL)
 		return WEIR_FAIL(err, EINVAL, "this is not JSON: line %d: %s", error.line,
 				 error.text);
@@ -85,6 +83,14 @@ static int read_runs(struct weir_compared_run *runs, const char *const *paths, u
 	return 0;
 }
 
+/* Tools such as jq write 1 for 1.0. */
+static bool is_same(const json_t *a, const json_t *b)
+{
+	if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
+		return json_number_value(a) == json_number_value(b);
+	return json_equal(a, b);
+}
+
 /* `found` is by path, and keeps the first difference of each. `keys` is one of the two sides. */
 static int note_differences(json_t *found, json_t *keys, const json_t *old, const json_t *new)
 {
@@ -96,7 +102,7 @@ static int note_differences(json_t *found, json_t *keys, const json_t *old, cons
 		json_t *before = json_object_get(old, path) ?: json_null();
 		json_t *after = json_object_get(new, path) ?: json_null();
 
-		if (!json_equal(before, after) && json_object_get(found, path) == NULL)
+		if (!is_same(before, after) && json_object_get(found, path) == NULL)
 			failed |= json_object_set_new(
 				found, path,
 				json_pack("{s:O, s:O}", "baseline", before, "value", after));

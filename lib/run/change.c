@@ -30,21 +30,6 @@ static bool watchdogs_differ(const struct weir_watchdog_spec *a, const struct we
 	return a->enabled != b->enabled || a->action != b->action || a->poll_ps != b->poll_ps;
 }
 
-static int check_devices(const struct weir_live *live, const struct weir_lab *wanted,
-			 struct weir_error *err)
-{
-	for (uint32_t i = 0; i < wanted->port_count; i++) {
-		const struct weir_port_spec *port = &wanted->ports[i];
-
-		if (live->devices[i].open && weir_device_check_port(wanted, port, err) != 0) {
-			weir_error_prefix(err, "port %s.%s", wanted->nodes[port->node].name,
-					  port->name);
-			return -EINVAL;
-		}
-	}
-	return 0;
-}
-
 /* Does all that can fail. */
 static int prepare(struct change *change)
 {
@@ -111,8 +96,7 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running,
 		     const struct weir_spec *wanted, struct weir_error *err)
 {
 	struct change change = {.live = live, .running = &running->lab, .wanted = &wanted->lab};
-	int rc = weir_lab_check_changes(running, wanted, err)
-			 ?: check_devices(live, &wanted->lab, err);
+	int rc = weir_lab_check_changes(running, wanted, err);
 
 	if (rc == 0 && prepare(&change) != 0)
 		rc = WEIR_NO_MEMORY(err);

@@ -73,10 +73,6 @@ bool weir_device_needs_eal_memory(const char *name);
 /* Of a PCI device on a machine that says; otherwise SOCKET_ID_ANY. */
 int weir_device_numa_node(const char *name);
 
-/* Fails if a port with a device asks for what its NIC's PFC would not let it do. */
-int weir_device_check_port(const struct weir_lab *lab, const struct weir_port_spec *port,
-			   struct weir_error *err);
-
 /* Creates, configures and starts the device, promiscuous. The error says what to do about it. */
 int weir_device_open(struct weir_device *device, const struct weir_device_options *options,
 		     struct weir_error *err);

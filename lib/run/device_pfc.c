@@ -24,28 +24,6 @@ const struct weir_nic_family *weir_nic_family_find(const char *driver_name)
 	return family;
 }
 
-int weir_device_check_port(const struct weir_lab *lab, const struct weir_port_spec *port,
-			   struct weir_error *err)
-{
-	const struct weir_node_spec *node = &lab->nodes[port->node];
-	const bool is_switch = node->kind == WEIR_NODE_SWITCH;
-	const char *setting;
-
-	if (port->pfc != WEIR_PFC_HARDWARE)
-		return 0;
-	if (!port->obey_pfc)
-		setting = "obey_pfc = false";
-	else if (is_switch && node->sw.pass.pfc)
-		setting = "pass.pfc";
-	else if (is_switch && node->sw.watchdog.enabled &&
-		 node->sw.watchdog.action == WEIR_WATCHDOG_FORWARD)
-		setting = "watchdog.action = \"forward\"";
-	else
-		return 0;
-	return WEIR_FAIL(err, EINVAL, "a NIC obeys pauses, so %s needs pfc = \"software\"",
-			 setting);
-}
-
 int weir_device_check_pfc(const struct weir_device *device,
 			  const struct weir_device_options *options, struct weir_error *err)
 {
@@ -61,7 +39,7 @@ int weir_device_check_pfc(const struct weir_device *device,
 			"pfc = \"hardware\" needs a NIC whose driver has DCB, and %s in this "
 			"DPDK has none; set pfc = \"software\", and see what weir probe says",
 			device->driver_name);
-	return weir_device_check_port(options->lab, port, err);
+	return 0;
 }
 
 /* Without autoneg off, what the link negotiated would override this. Not every NIC can do it. */

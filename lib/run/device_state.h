@@ -57,7 +57,7 @@ int weir_device_configure(struct weir_device *device, const struct weir_device_o
 
 /* device_pfc.c */
 const struct weir_nic_family *weir_nic_family_find(const char *driver_name);
-/* Before it is configured: fails unless the NIC and the port's settings allow hardware PFC. */
+/* Before it is configured: fails unless the NIC allows hardware PFC. */
 int weir_device_check_pfc(const struct weir_device *device,
 			  const struct weir_device_options *options, struct weir_error *err);
 /* Once it has started: gives the pauses to the NIC or takes them from it, as the port says. */

@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "base/text_file.h"
+
 #define SEPARATORS " \t,;=\""
 
 enum field {
@@ -191,16 +192,14 @@ int weir_key_file_parse(struct weir_key_file *file, const struct weir_macsec_spe
 	struct span rest = {text, bytes};
 
 	memset(file, 0, sizeof(*file));
-	skip_prefix(&rest, BYTE_ORDER_MARK);
 	for (unsigned int number = 1; rest.bytes > 0; number++) {
-		struct span line = take(&rest, "\r\n", false);
+		struct span line = take(&rest, "\n", false);
 		int rc = add_line(file, spec, take(&line, "#", false), err);
 
 		if (rc != 0) {
 			weir_error_prefix(err, "line %u", number);
 			return rc;
 		}
-		skip_prefix(&rest, "\r");
 		skip_prefix(&rest, "\n");
 	}
 	return file->count > 0 ? 0 : WEIR_FAIL(err, EINVAL, "it holds no key");
@@ -236,7 +235,8 @@ static int read_open_file(struct weir_key_file *file, const struct weir_macsec_s
 	else if (bytes > WEIR_KEY_FILE_MAX_BYTES)
 		rc = WEIR_FAIL(err, EFBIG, "it has more than %d bytes", WEIR_KEY_FILE_MAX_BYTES);
 	else
-		rc = weir_key_file_parse(file, spec, text, (size_t)bytes, err);
+		rc = weir_key_file_parse(file, spec, text, weir_text_tidy(text, (size_t)bytes),
+					 err);
 	explicit_bzero(text, sizeof(text));
 	return rc;
 }

@@ -21,12 +21,20 @@ int weir_keys_refuse(const struct weir_setting *setting, const struct weir_key *
 		     struct weir_error *err)
 {
 	struct weir_advice advice = {.nearest.word = setting->name};
+	struct weir_setting shown = *setting;
+	char path[256];
 
 	for (; *tables != NULL; tables++) {
 		for (const struct weir_key *key = *tables; key->name != NULL; key++)
 			weir_advice_offer(&advice, key->name);
 	}
-	return WEIR_REFUSE(setting, err, "unknown key \"%.64s\"; %s", setting->name,
+	if (setting->origin.override) {
+		/* Its value could be a password. */
+		snprintf(path, sizeof(path), "%.*s=...", (int)strcspn(setting->origin.name, "="),
+			 setting->origin.name);
+		shown.origin.name = path;
+	}
+	return WEIR_REFUSE(&shown, err, "unknown key \"%.64s\"; %s", setting->name,
 			   weir_advice_text(&advice));
 }
 

@@ -43,6 +43,8 @@ struct weir_key {
 	uint32_t multiple_of;
 	bool power_of_two;
 	bool required;
+	bool percent_elsewhere; /* a probability that netem takes in percent, so a bare 1 is unclear
+				 */
 	const char *word; /* such as "auto": accepted too, and stored as all ones */
 	const char *const *choices; /* ends with NULL */
 	const struct weir_key *keys; /* of a group */

@@ -33,6 +33,8 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_links(const struct weir_lab_reader *reader);
 int weir_read_addresses(const struct weir_lab_reader *reader);
+/* Refuses what a NIC that handles pauses would not let its port do. */
+int weir_check_hardware_pfc(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_macsec(const struct weir_lab_reader *reader);
 int weir_read_routes(const struct weir_lab_reader *reader);
 int weir_read_watch(const struct weir_lab_reader *reader);

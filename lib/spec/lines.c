@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
+#include "base/text_file.h"
+
 #define SEPARATORS " \t,;\""
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_DATA_BYTES (256 << 20)
 
 int weir_job_file_path(const struct weir_job_reader *reader, const char *key, char path[PATH_MAX])
 {
@@ -30,67 +32,36 @@ int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 
 	if (weir_job_file_path(reader, key, lines.path) < 0)
 		return -EINVAL;
-	lines.file = fopen(lines.path, "re");
-	if (lines.file == NULL)
-		return WEIR_REFUSE(given, reader->err, "cannot open %.600s: %s", lines.path,
-				   strerror(errno));
 
-	int rc = read(&lines, reader->job);
+	char *text;
+	int rc = weir_text_read_file(lines.path, MAX_DATA_BYTES, &text, reader->err);
 
-	fclose(lines.file);
+	if (rc == 0) {
+		lines.unread = text;
+		rc = read(&lines, reader->job);
+	} else {
+		weir_error_prefix(reader->err, "cannot read %.600s", lines.path);
+		weir_setting_locate(given, reader->err);
+	}
+	free(text);
 	return rc;
 }
 
-/* Reads a line into `text`, without its comment. Returns as weir_lines_next() does. */
-static int read_line(struct weir_lines *lines)
+bool weir_lines_next(struct weir_lines *lines)
 {
-	bool in_comment = false;
-	size_t length = 0;
-	int c;
+	do {
+		lines->number++;
+		if (lines->unread == NULL || lines->unread[0] == '\0')
+			return false;
+		lines->rest = strsep(&lines->unread, "\n");
 
-	lines->number++;
-	while ((c = getc(lines->file)) != EOF && c != '\n' && c != '\r') {
-		if (c == '\0')
-			return WEIR_REFUSE_LINE(lines, lines->number,
-						"this is not plain text; save it as UTF-8");
-		if (!in_comment && c == '/' && length > 0 && lines->text[length - 1] == '/') {
-			in_comment = true;
-			length--;
-		}
-		in_comment |= c == '#';
-		if (in_comment)
-			continue;
-		if (length == WEIR_LINE_BYTES - 1)
-			return WEIR_REFUSE_LINE(lines, lines->number,
-						"a line has at most %d characters",
-						WEIR_LINE_BYTES - 1);
-		lines->text[length++] = (char)c;
-	}
-	lines->text[length] = '\0';
-	if (ferror(lines->file))
-		return WEIR_FAIL(lines->err, EINVAL, "cannot read %.600s: %s", lines->path,
-				 strerror(errno));
-	if (c == '\r') {
-		const int next = getc(lines->file);
+		char *slashes = strstr(lines->rest, "//");
 
-		if (next != '\n')
-			ungetc(next, lines->file);
-	}
-	return c != EOF || length > 0;
-}
-
-int weir_lines_next(struct weir_lines *lines)
-{
-	int rc;
-
-	while ((rc = read_line(lines)) > 0) {
-		lines->rest = lines->text;
-		if (strncmp(lines->rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-			lines->rest += strlen(BYTE_ORDER_MARK);
-		if (lines->rest[strspn(lines->rest, SEPARATORS)] != '\0')
-			break;
-	}
-	return rc;
+		if (slashes != NULL)
+			*slashes = '\0';
+		lines->rest[strcspn(lines->rest, "#")] = '\0';
+	} while (lines->rest[strspn(lines->rest, SEPARATORS)] == '\0');
+	return true;
 }
 
 const char *weir_lines_word(struct weir_lines *lines)

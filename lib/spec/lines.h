@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The data files that a profile names, read as lines of words. It takes them as editors and
- * spreadsheets save them: with a byte order mark, any line ends, blank lines, comments after # or
- * //, and commas, semicolons or quotes between words. Private to lib/spec.
+ * spreadsheets save them: with blank lines, comments after # or //, and commas, semicolons or
+ * quotes between words. Private to lib/spec.
  */
 #pragma once
 
@@ -11,14 +11,11 @@
 
 #include "spec/profile_reader.h"
 
-#define WEIR_LINE_BYTES 512
-
 struct weir_lines {
-	FILE *file;
 	char path[PATH_MAX];
 	unsigned int number; /* of the present line */
-	char text[WEIR_LINE_BYTES];
-	char *rest; /* of `text` */
+	char *rest; /* of the present line */
+	char *unread; /* the lines after it, or NULL */
 	struct weir_error *err;
 };
 
@@ -28,8 +25,8 @@ int weir_job_file_path(const struct weir_job_reader *reader, const char *key, ch
 int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 		    int (*read)(struct weir_lines *lines, struct weir_job_spec *job));
 
-/* Goes to the next line that has a word. Returns 1, or 0 at the end, or a negative errno. */
-int weir_lines_next(struct weir_lines *lines);
+/* Goes to the next line that has a word. Returns false at the end. */
+bool weir_lines_next(struct weir_lines *lines);
 /* The line's next word, or NULL. */
 const char *weir_lines_word(struct weir_lines *lines);
 

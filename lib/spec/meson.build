@@ -45,6 +45,7 @@ sources += files(
   'route_table.c',
   'routes.c',
   'scan.c',
+  'secrets.c',
   'segments.c',
   'setting.c',
   'spec.c',

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text_file.h"
+#include "spec/secrets.h"
 #include "spec/syntax.h"
 
 static char *trim(char *text)
@@ -140,6 +142,7 @@ int weir_override_apply(struct weir_setting *root, const char *override, struct 
 
 	if (copy == NULL)
 		return WEIR_NO_MEMORY(err);
+	copy[weir_text_tidy(copy, strlen(copy))] = '\0';
 
 	char *path = trim(strsep(&value, "="));
 	int rc;

@@ -81,7 +81,7 @@ int weir_read_peer(const struct weir_lab_reader *reader, struct weir_node_spec *
 		   const struct weir_setting *group)
 {
 	/* So that an override can take a peer away. */
-	if (group == NULL || (group->text != NULL && strcmp(group->text, "none") == 0))
+	if (group == NULL || (group->text != NULL && strcasecmp(group->text, "none") == 0))
 		return 0;
 
 	struct weir_peer_spec *peer = calloc(1, sizeof(*peer));

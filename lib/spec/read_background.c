@@ -2,8 +2,10 @@
 /* Background flows, and the file of flow sizes that they are drawn from. */
 #include <math.h>
 
+#include "base/macros.h"
 #include "spec/lines.h"
 
+#define DIGITS "0123456789"
 #define MAX_POINTS (1 << 20)
 #define MAX_FLOW_BYTES 1e12
 /* Each flow has a queue pair of its own for the whole run. */
@@ -22,9 +24,71 @@ const struct weir_key weir_background_keys[] = {
 
 static bool read_number(const char *word, const char *unit, double *value)
 {
-	const char *rest = word != NULL ? weir_value_number(word, value) : NULL;
+	const char *rest = weir_value_number(word, value);
 
 	return rest != NULL && (*rest == '\0' || strcmp(rest, unit) == 0);
+}
+
+/*
+ * Cuts a line into at most `room` cells, and returns their count. A comma parts cells only where
+ * nothing else does, since much of the world writes 0,5 for a half.
+ */
+static unsigned int split(char *line, char **cells, unsigned int room)
+{
+	unsigned int count = 0;
+	char *rest;
+
+	for (char *cell = strtok_r(line, " \t;\"", &rest); cell != NULL && count < room;
+	     cell = strtok_r(NULL, " \t;\"", &rest)) {
+		cell += strspn(cell, ",");
+		for (char *end = cell + strlen(cell); end > cell && end[-1] == ',';)
+			*--end = '\0';
+		if (*cell != '\0' && strcmp(cell, "%") != 0)
+			cells[count++] = cell;
+	}
+	if (count != 1)
+		return count;
+	count = 0;
+	for (char *cell = strtok_r(cells[0], ",", &rest); cell != NULL && count < room;
+	     cell = strtok_r(NULL, ",", &rest))
+		cells[count++] = cell;
+	return count;
+}
+
+/* As "1,000" does, and "1.000" where semicolons tell of a decimal comma. */
+static bool may_group_digits(const char *size, bool has_semicolon)
+{
+	const char *mark = size + strspn(size, DIGITS);
+
+	return (*mark == ',' || (*mark == '.' && has_semicolon)) && mark - size <= 3 &&
+	       strspn(mark + 1, DIGITS) == 3;
+}
+
+static int read_point(struct weir_lines *lines, struct weir_cdf_point *point)
+{
+	const bool has_semicolon = strchr(lines->rest, ';') != NULL;
+	char *cells[3];
+	const unsigned int count = split(lines->rest, cells, WEIR_DIM(cells));
+
+	if (count == 2 && may_group_digits(cells[0], has_semicolon))
+		return WEIR_REFUSE_LINE(
+			lines, lines->number,
+			"the size %.40s could have thousands or a fraction; write it "
+			"with digits alone",
+			cells[0]);
+	for (unsigned int i = 0; i < count; i++) {
+		char *comma = strchr(cells[i], ',');
+
+		if (comma != NULL)
+			*comma = '.';
+	}
+	if (count == 2 && read_number(cells[0], "B", &point->bytes) &&
+	    read_number(cells[1], "%", &point->share))
+		return 0;
+	return WEIR_REFUSE_LINE(
+		lines, lines->number,
+		"a line has two numbers: a size in bytes, and the share of flows up "
+		"to it");
 }
 
 static int add_point(struct weir_lines *lines, struct weir_background_spec *spec,
@@ -70,9 +134,11 @@ static int normalize(struct weir_lines *lines, struct weir_background_spec *spec
 	struct weir_cdf_point last = {spec->points[0].bytes, 0};
 
 	if (fabs(whole - 1) > END_TOLERANCE && fabs(whole / 100 - 1) > END_TOLERANCE)
-		return WEIR_REFUSE_LINE(lines, last_line,
-					"the last share is %g, but a CDF ends at 100 or at 1",
-					whole);
+		return WEIR_REFUSE_LINE(
+			lines, last_line,
+			"the last share is %g, but a CDF ends at 100 or at 1, and has "
+			"its sizes in the first column",
+			whole);
 	for (uint32_t i = 0; i < spec->point_count; i++) {
 		struct weir_cdf_point *point = &spec->points[i];
 
@@ -88,26 +154,17 @@ static int normalize(struct weir_lines *lines, struct weir_background_spec *spec
 static int read_cdf(struct weir_lines *lines, struct weir_job_spec *job)
 {
 	unsigned int last_line = 0;
-	int rc;
+	int rc = 0;
 
-	while ((rc = weir_lines_next(lines)) > 0) {
-		const char *first = weir_lines_word(lines);
+	while (rc == 0 && weir_lines_next(lines)) {
+		const char *first = lines->rest + strspn(lines->rest, " \t,;\"");
 		struct weir_cdf_point point;
-		const bool is_header =
-			last_line == 0 && weir_value_number(first, &point.bytes) == NULL;
 
-		last_line = lines->number;
-		if (is_header)
+		/* Titles and headers stand above the first number. */
+		if (last_line == 0 && weir_value_number(first, &point.bytes) == NULL)
 			continue;
-		if (!read_number(first, "B", &point.bytes) ||
-		    !read_number(weir_lines_word(lines), "%", &point.share) ||
-		    weir_lines_word(lines) != NULL)
-			return WEIR_REFUSE_LINE(lines, lines->number,
-						"a line has two numbers: a size in bytes, and the "
-						"share of flows up to it");
-		rc = add_point(lines, &job->background, point);
-		if (rc < 0)
-			return rc;
+		last_line = lines->number;
+		rc = read_point(lines, &point) ?: add_point(lines, &job->background, point);
 	}
 	return rc ?: normalize(lines, &job->background, last_line);
 }

@@ -109,6 +109,8 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	rc = rc ?: weir_finish_fabric(&reader, &fabric);
 	rc = rc ?: weir_read_addresses(&reader);
 	rc = rc ?: weir_read_macsec(&reader);
+	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)
+		rc = weir_check_hardware_pfc(&reader, i);
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++) {
 		if (lab->nodes[i].kind == WEIR_NODE_SWITCH)
 			rc = weir_check_buffer(&reader, &lab->nodes[i]);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* htsim's connection matrices: a header of counts, then lines of flows and of triggers. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -94,15 +95,23 @@ static int read_number(struct weir_lines *lines, const struct field *field, uint
 	return 0;
 }
 
+/* The index of the field, or of the table's end. */
+static size_t find_field(const struct field *fields, const char *word)
+{
+	size_t i = 0;
+
+	while (fields[i].name != NULL && strcasecmp(fields[i].name, word) != 0)
+		i++;
+	return i;
+}
+
 /* Reads the rest of the line, from `word` on, into `values`, in which the others stay ABSENT. */
 static int read_fields(struct weir_lines *lines, const char *word, const struct field *fields,
 		       uint64_t *values)
 {
 	for (; word != NULL; word = weir_lines_word(lines)) {
-		size_t i = 0;
+		const size_t i = find_field(fields, word);
 
-		while (fields[i].name != NULL && strcasecmp(fields[i].name, word) != 0)
-			i++;
 		if (fields[i].name == NULL)
 			return REFUSE(lines,
 				      "unknown word \"%.40s\"; lines look like \"Nodes 16\", "
@@ -200,6 +209,15 @@ static int read_trigger(struct matrix_reader *r)
 	return 0;
 }
 
+/* Text above all that the matrix says. */
+static bool is_title(const struct matrix_reader *r, const char *word)
+{
+	return r->header[NODES] == ABSENT && r->header[CONNECTIONS] == ABSENT &&
+	       r->matrix->flow_count + r->matrix->trigger_count == 0 &&
+	       !isdigit((unsigned char)word[0]) &&
+	       header_fields[find_field(header_fields, word)].name == NULL;
+}
+
 static int read_line(struct matrix_reader *r)
 {
 	char *arrow = strstr(r->lines->rest, "->");
@@ -220,7 +238,7 @@ static int read_line(struct matrix_reader *r)
 		return REFUSE(
 			r->lines,
 			"a failure names a link of htsim's own topology; use the profile's events");
-	return read_fields(r->lines, word, header_fields, r->header);
+	return is_title(r, word) ? 0 : read_fields(r->lines, word, header_fields, r->header);
 }
 
 /* A count that is wrong is the sign of a file that was cut short. */
@@ -236,12 +254,11 @@ static int check_count(const struct matrix_reader *r, size_t field, uint32_t cou
 static int read_matrix(struct weir_lines *lines, struct weir_job_spec *job)
 {
 	struct matrix_reader r = {.lines = lines, .matrix = &job->matrix, .ranks = job->from.count};
-	int rc;
+	int rc = 0;
 
 	memset(r.header, 0xff, sizeof(r.header));
-	do
-		rc = weir_lines_next(lines);
-	while (rc > 0 && (rc = read_line(&r)) == 0);
+	while (rc == 0 && weir_lines_next(lines))
+		rc = read_line(&r);
 	rc = rc ?: check_count(&r, CONNECTIONS, job->matrix.flow_count);
 	rc = rc ?: check_count(&r, TRIGGERS, job->matrix.trigger_count);
 	if (rc == 0 && job->matrix.flow_count == 0)

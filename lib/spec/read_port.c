@@ -7,15 +7,15 @@
 static const struct weir_key impair_keys[] = {
 	{KEY("delay", TIME, delay_ps), .preset = "0", .max = 10 * WEIR_S},
 	{KEY("jitter", TIME, jitter_ps), .preset = "0", .max = 10 * WEIR_S},
-	{KEY("loss", REAL, loss), .preset = "0", .high = 1},
+	{KEY("loss", REAL, loss), .preset = "0", .high = 1, .percent_elsewhere = true},
 	{KEY("bit_error_rate", REAL, bit_error_rate), .preset = "0",
 	 .high = WEIR_MAX_BIT_ERROR_RATE},
-	{KEY("corrupt", REAL, corrupt), .preset = "0", .high = 1},
-	{KEY("reorder", REAL, reorder), .preset = "0", .high = 1},
+	{KEY("corrupt", REAL, corrupt), .preset = "0", .high = 1, .percent_elsewhere = true},
+	{KEY("reorder", REAL, reorder), .preset = "0", .high = 1, .percent_elsewhere = true},
 	{KEY("reorder_delay", TIME, reorder_delay_ps), .preset = "100us", .min = WEIR_NS,
 	 .max = 10 * WEIR_S},
-	{KEY("duplicate", REAL, duplicate), .preset = "0", .high = 1},
-	{KEY("mark", REAL, mark), .preset = "0", .high = 1},
+	{KEY("duplicate", REAL, duplicate), .preset = "0", .high = 1, .percent_elsewhere = true},
+	{KEY("mark", REAL, mark), .preset = "0", .high = 1, .percent_elsewhere = true},
 	{KEY("rate", RATE, rate_bps), .preset = "none", .min = 1000, .max = WEIR_MAX_SPEED_BPS,
 	 .word = "none"},
 	{KEY("queue", SIZE, queue_bytes), .preset = "256KiB", .max = 1 << 30},
@@ -81,7 +81,7 @@ static int read_device(const struct weir_lab_reader *reader, uint32_t index)
 	if (device == NULL)
 		return 0;
 	/* So that an override can take a device away. */
-	if (device->type == WEIR_SETTING_STRING && strcmp(device->text, "none") == 0)
+	if (device->type == WEIR_SETTING_STRING && strcasecmp(device->text, "none") == 0)
 		return 0;
 	if (device->type != WEIR_SETTING_STRING || device->text[0] == '\0')
 		return weir_setting_reject(
@@ -121,4 +121,29 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 	rc = rc ?: weir_keys_read(source.port, weir_port_keys, port, reader->err);
 	rc = rc ?: weir_read_lldp(reader, index);
 	return rc ?: read_device(reader, index);
+}
+
+int weir_check_hardware_pfc(const struct weir_lab_reader *reader, uint32_t index)
+{
+	const struct weir_port_spec *port = &reader->lab->ports[index];
+	const struct weir_node_spec *node = &reader->lab->nodes[port->node];
+	const bool is_switch = node->kind == WEIR_NODE_SWITCH;
+	char label[WEIR_PORT_LABEL_BYTES];
+	const char *conflict;
+
+	if (port->pfc != WEIR_PFC_HARDWARE || port->device == NULL ||
+	    (is_switch && node->sw.external))
+		return 0;
+	if (!port->obey_pfc)
+		conflict = "obey_pfc = false";
+	else if (is_switch && node->sw.pass.pfc)
+		conflict = "pass.pfc";
+	else if (is_switch && node->sw.watchdog.enabled &&
+		 node->sw.watchdog.action == WEIR_WATCHDOG_FORWARD)
+		conflict = "watchdog.action = \"forward\"";
+	else
+		return 0;
+	return WEIR_REFUSE(weir_port_inherited(reader, index, "pfc"), reader->err,
+			   "the NIC of %s obeys pauses, so %s needs pfc = \"software\"",
+			   weir_port_label(reader->lab, index, label), conflict);
 }

@@ -8,6 +8,7 @@
 #include "spec/lab_reader.h"
 #include "spec/profile_reader.h"
 #include "spec/routes.h"
+#include "spec/secrets.h"
 #include "spec/segments.h"
 #include "spec/syntax.h"
 #include "spec/tape.h"
@@ -98,6 +99,7 @@ static int record(const struct weir_setting *root, char **path, json_t **setting
 /* An error may quote a line of a file that could be anything. */
 static void make_plain(struct weir_error *err)
 {
+	weir_text_hide_secrets(err->text);
 	if (weir_text_is_plain(err->text))
 		return;
 	for (char *at = err->text; *at != '\0'; at++) {
@@ -136,6 +138,8 @@ int weir_spec_parse_settings(const char *path, const char *text, json_t **settin
 
 	*settings = rc == 0 ? weir_setting_to_json(root) : NULL;
 	weir_setting_free(root);
+	if (rc < 0)
+		make_plain(err);
 	return rc ?: *settings != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text_file.h"
+#include "spec/secrets.h"
 #include "spec/spec.h"
 
 #define MAX_FILE_BYTES (16 << 20)
@@ -130,48 +132,15 @@ int weir_syntax_parse(const char *text, struct weir_origin origin, struct weir_s
 	return rc;
 }
 
-/* Reads in one go, without asking for the size, so that pipes work too. */
-static int read_text(const char *path, char text[MAX_FILE_BYTES + 1], struct weir_error *err)
-{
-	FILE *file = fopen(path, "re");
-	size_t length = file != NULL ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
-	int code = file == NULL || ferror(file) ? errno : 0;
-
-	if (file != NULL)
-		fclose(file);
-	if (code != 0)
-		return WEIR_FAIL(err, code, "%s: %s", path, strerror(code));
-	if (memchr(text, '\0', length) != NULL)
-		return WEIR_FAIL(err, EINVAL,
-				 "%s: this is not UTF-8 text; if it is UTF-16, save it as UTF-8",
-				 path);
-	if (length > MAX_FILE_BYTES)
-		return WEIR_FAIL(err, EFBIG, "%s: the file is over %d MiB", path,
-				 MAX_FILE_BYTES >> 20);
-	return 0;
-}
-
-bool weir_text_has_secret_key(const char *text)
-{
-	for (const char *at = text; (at = strcasestr(at, "key")) != NULL;) {
-		at += strlen("key");
-		at += strspn(at, " \t=\"");
-		if (strspn(at, "0123456789abcdefABCDEFx") >= 32)
-			return true;
-	}
-	return false;
-}
-
 int weir_spec_read_text(const char *path, char **text, struct weir_error *err)
 {
-	*text = calloc(MAX_FILE_BYTES + 1, 1);
+	int rc = weir_text_read_file(path, MAX_FILE_BYTES, text, err);
 
-	int rc = *text != NULL ? read_text(path, *text, err) : WEIR_NO_MEMORY(err);
-
-	/* A syntax error would quote it, and a result would record it. */
 	if (rc == 0 && weir_text_has_secret_key(*text))
 		rc = WEIR_FAIL(err, EINVAL,
-			       "%s: this file seems to hold a key; " WEIR_SECRET_KEY_ADVICE, path);
+			       "this file seems to hold a key; " WEIR_SECRET_KEY_ADVICE);
+	if (rc != 0)
+		weir_error_prefix(err, "%s", path);
 	return rc;
 }
 

@@ -15,10 +15,6 @@ int weir_scan(const char *text, char **clean, unsigned int *line, struct weir_er
 
 /* Whether text is UTF-8 without control characters, and so safe to repeat anywhere. */
 bool weir_text_is_plain(const char *text);
-/* Whether it seems to hold a MACsec key, which no error may quote and no result may record. */
-bool weir_text_has_secret_key(const char *text);
-#define WEIR_SECRET_KEY_ADVICE \
-	"keys go in a file of their own, which a lab names as macsec.key_file"
 
 /* These two make a tree whose root is a group. It borrows the origin's name, or the path. */
 int weir_syntax_parse(const char *text, struct weir_origin origin, struct weir_setting **root,

@@ -253,6 +253,28 @@ static void store(void *field, size_t bytes, uint64_t value)
 		*(uint64_t *)field = value;
 }
 
+/* Of a share from 0 to 1, a bare number that is likely meant in percent. */
+static int check_share(const struct weir_setting *setting, const struct weir_key *key, double value,
+		       struct weir_error *err)
+{
+	const bool is_bare = strpbrk(setting->text, "%/") == NULL;
+	const bool is_whole = setting->type != WEIR_SETTING_REAL && !strchr(setting->text, '.');
+
+	if (key->high != 1 || !is_bare)
+		return 0;
+	if (value > 1 && value <= 100)
+		return WEIR_REFUSE(setting, err,
+				   "found %g, but weir accepts a number from 0 to 1; for a "
+				   "percentage, write \"%g%%\"",
+				   value, value);
+	if (value == 1 && is_whole && key->percent_elsewhere)
+		return WEIR_REFUSE(
+			setting, err,
+			"1 could mean every frame or one in a hundred; write \"100%%\" or "
+			"\"1%%\"");
+	return 0;
+}
+
 int weir_value_read(const struct weir_setting *setting, const struct weir_key *key, void *target,
 		    struct weir_error *err)
 {
@@ -269,7 +291,11 @@ int weir_value_read(const struct weir_setting *setting, const struct weir_key *k
 			store(field, key->bytes, whole);
 		return rc;
 	}
-	if (!read_real(setting->text, &real) || real < key->low || real > key->high)
+	if (!read_real(setting->text, &real))
+		return reject(setting, key, err);
+	if (check_share(setting, key, real, err) < 0)
+		return -EINVAL;
+	if (real < key->low || real > key->high)
 		return reject(setting, key, err);
 	*(double *)field = real;
 	return 0;

@@ -202,9 +202,10 @@ def test_background_flows_take_the_files_of_hpcc(play, test_data, name):
     (b"0 0\n\n10 50\n", "sizes:3: the last share is 50"),
     (b"10 5\r\n5 100\r\n", "sizes:2: the size falls"),
     (b"10 50\n20 40\n", "sizes:2: the share falls"),
-    (b"size cdf\nten 100\n", "sizes:2: a line has two numbers"),
-    ("0 0\n".encode("utf-16"), "sizes:1: this is not plain text"),
-    (b"1" * 600, "sizes:1: a line has at most"),
+    (b"0 0\nten 100\n", "sizes:2: a line has two numbers"),
+    (b"0 0\n\0", "sizes: this is not a text file"),
+    (b'0,0\n"1,000",100', "sizes:2: the size 1,000 could have thousands or a fraction"),
+    (b"0;0\n20.000;1,0", "sizes:2: the size 20.000 could have thousands or a fraction"),
     (b"2 100\n", "the limit is 500000"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_a_bad_cdf_is_refused(play, tmp_path, text, cause):

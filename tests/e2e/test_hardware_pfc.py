@@ -119,7 +119,7 @@ def test_a_wire_cannot_pass_the_pauses_that_its_nics_keep(run, tmp_path):
 def test_a_change_cannot_make_a_nic_ignore_pauses(weir, tmp_path, with_nics):  # noqa: F811
     switch = weir.start("switch", star(tmp_path, 2, switch=HARDWARE), "--socket", "ctl", *with_nics)
     switch.wait_for("^forwarding")
-    for change, message in (("switches.s0.ports.p1.obey_pfc=false", "s0.p1: a NIC obeys pauses"),
+    for change, message in (("switches.s0.ports.p1.obey_pfc=false", "s0.p1 obeys pauses"),
                             ("switches.s0.watchdog.action=forward", 'action = "forward" needs')):
         assert message in weir("ctl", "--socket", "ctl", "set", change, code=2).stderr
     weir("ctl", "--socket", "ctl", "set", "switches.s0.watchdog.action=alert", code=0)

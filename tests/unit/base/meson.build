@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['histogram', 'timers', 'units']
+unit_tests = ['histogram', 'text_file', 'timers', 'units']

@@ -10,6 +10,7 @@
 #include "../port/secured.h"
 #include "folder.h"
 
+#include "base/text_file.h"
 #include "run/keyring.h"
 #include "run/ledger.h"
 
@@ -99,15 +100,16 @@ static uint32_t next_pn(struct end *end)
 static void files_are_taken_as_people_save_them(void **state UNUSED)
 {
 	static const char clean[] = "an=2 key=" K0 "\nan=0 key=" K2 " pn=16\n";
-	static const char saved[] =
-		"\xef\xbb\xbf# keys\r\n\r\nKEY = \"0x" K0 "\";\tAN = 2 # old\r\n"
-		"an 0, key " K2 ", pn 0x10";
+	char saved[] = "\xef\xbb\xbf# keys\r\n\r\nKEY = \"0x" K0 "\";\tAN = 2 # old\r\n"
+		       "an 0, key " K2 ", pn 0x10";
 	const struct weir_macsec_spec spec = {0};
 	struct weir_key_file expected, file;
 	struct weir_error err;
 
 	assert_int_equal(weir_key_file_parse(&expected, &spec, clean, strlen(clean), &err), 0);
-	assert_int_equal(weir_key_file_parse(&file, &spec, saved, strlen(saved), &err), 0);
+	assert_int_equal(weir_key_file_parse(&file, &spec, saved,
+					     weir_text_tidy(saved, strlen(saved)), &err),
+			 0);
 	assert_memory_equal(&file, &expected, sizeof(file));
 	assert_int_equal(file.count, 2);
 	assert_int_equal(file.lines[1].secrets.peer_key[15], 0x2f);
@@ -128,7 +130,7 @@ static void a_bad_file_is_refused_and_never_quoted(void **state UNUSED)
 		{"an=0 key=" K0 SALT, "only an XPN"},
 		{"an=0 key=" K0 " pn=0x" K0, "pn must be"},
 		{"an=0 key=" K0 " peer_pn=4294967296", "peer_pn must be"},
-		{"an=0 key=" K0 "\r\n\r\nan=0 key=" K1, "line 3: an earlier line has this"},
+		{"an=0 key=" K0 "\n\nan=0 key=" K1, "line 3: an earlier line has this"},
 		{"an=0 key=" K0 "\nan=1 key=" K0, "the same key"},
 	};
 	struct weir_key_file file;

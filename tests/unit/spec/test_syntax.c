@@ -73,7 +73,7 @@ static void files_that_are_not_text_are_named(void **state UNUSED)
 	static const char *const cases[][2] = {
 		{"/", "/: Is a directory"},
 		{"/dev/null/lab.cfg", "/dev/null/lab.cfg: Not a directory"},
-		{"/dev/zero", "/dev/zero: this is not UTF-8 text"},
+		{"/dev/zero", "/dev/zero: this is not a text file"},
 	};
 
 	for (size_t i = 0; i < WEIR_DIM(cases); i++) {
@@ -124,7 +124,7 @@ static void a_slip_in_an_override_names_it(void **state UNUSED)
 		{"there is no host \"h9\"", {STAR, INCAST, {"hosts.h9.link=s0.p0"}}},
 		{"there is no switch \"s1\"", {STAR, INCAST, {"switches.s1.mtu=1500"}}},
 		{"there is no port \"p9\"", {STAR, INCAST, {"switches.s0.ports.p9.speed=1G"}}},
-		{"--set job.j.size=1: unknown key \"job\"; did you mean \"jobs\"?",
+		{"--set job.j.size=...: unknown key \"job\"; did you mean \"jobs\"?",
 		 {STAR, INCAST, {"job.j.size=1"}}},
 		{"did you mean \"buffer\"?", {STAR, INCAST, {"defaults.bufer.size=1MB"}}},
 		{"--set classes.roce.ecn.kmin=2MB: kmax (1600KB) is below",
