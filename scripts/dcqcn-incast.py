@@ -89,7 +89,7 @@ def measure(options, senders):
         "wire_Gb/s": 8 * wire_bytes / span_s / 1e9,
         "goodput_Gb/s": 8 * payload_bytes / span_s / 1e9,
         "fairness": whole["jobs"]["incast"]["fairness"],
-        "marked_%": 100 * since_start("jobs.incast.marked_frames") / frames,
+        "marked_%": 100 * since_start("jobs.incast.ecn_marked_frames") / frames,
         "fluid_%": 100 * marking if modelled else None,
         "fluid_KB": fluid_queue_bytes(marking) / 1e3 if modelled else None,
         **{f"{p}_KB": port["queue"][f"{p}_bytes"] / 1e3 for p in ("p50", "p95", "p99")},

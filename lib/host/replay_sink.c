@@ -135,7 +135,8 @@ static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps
 	counters->rx_frames++;
 	counters->data_rx_frames++;
 	counters->delivered_bytes += payload_bytes(&seen);
-	counters->marked_frames += seen.marked && (*find(sink, seen.fingerprint) & WAS_MARKED) == 0;
+	counters->ecn_marked_frames +=
+		seen.marked && (*find(sink, seen.fingerprint) & WAS_MARKED) == 0;
 	sink->delivered_bytes += payload_bytes(&seen);
 	sink->traffic->last_data_ps = now_ps;
 	weir_pool_put(host->node.pool, frame);

@@ -150,7 +150,7 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 {
 	traffic->last_data_ps = now_ps;
 	traffic->counters.data_rx_frames++;
-	traffic->counters.marked_frames +=
+	traffic->counters.ecn_marked_frames +=
 		(packet->headers.traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
 	if (newest_ps == NULL || packet->headers.payload_bytes < WEIR_STAMP_BYTES)
 		return;

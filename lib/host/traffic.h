@@ -15,7 +15,7 @@
 	X(out_of_sequence_frames, "frames that arrived after a gap, which RC discards") \
 	X(duplicate_frames, "frames that arrived again") \
 	X(reordered_frames, "frames that arrived after one that was sent later") \
-	X(marked_frames, "frames with payload that arrived marked CE") \
+	X(ecn_marked_frames, "frames with payload that arrived marked CE") \
 	X(nak_tx_frames, "NAKs sent") \
 	X(cnp_tx_frames, "CNPs sent") \
 	X(cnp_rx_frames, "CNPs received") \

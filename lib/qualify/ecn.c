@@ -37,8 +37,8 @@ static int test_not_capable(struct weir_ecn_rig *rig)
 	if (rc != 0)
 		return rc;
 	weir_case_measured(c, "depth_bytes", (double)fill.reached_bytes, NAN);
-	weir_case_measured(c, "marked_frames", (double)fill.altered_frames, NAN);
-	weir_case_expected(c, "marked_frames", 0);
+	weir_case_measured(c, "ecn_marked_frames", (double)fill.altered_frames, NAN);
+	weir_case_expected(c, "ecn_marked_frames", 0);
 	weir_case_measured(c, "lost_frames", (double)fill.lost_frames, NAN);
 	weir_case_expected(c, "lost_frames", 0);
 	if (fill.altered_frames > 0)

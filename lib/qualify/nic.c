@@ -326,7 +326,7 @@ static int pace_cnps(struct weir_case *c)
 	if (trial.trap->ecn_capable && seen.marked_frames == 0)
 		return WEIR_FAIL(c->err, EAGAIN, "no marked frame left weir for the receiver");
 	put_target(c, trial.trap);
-	weir_case_measured(c, "marked_frames", seen.marked_frames, NAN);
+	weir_case_measured(c, "ecn_marked_frames", seen.marked_frames, NAN);
 	weir_case_measured(c, "cnp_frames", seen.cnps, NAN);
 	weir_case_measured(c, "cnp_delay_s", seen.delay_s, trial.error_s);
 	weir_case_measured(c, "cnp_interval_s", NAN, NAN);

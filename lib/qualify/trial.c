@@ -34,7 +34,7 @@ static void read_stream(struct weir_trial_stream *stream, const struct weir_job_
 
 	stream->sent_frames = counters->data_tx_frames;
 	stream->received_frames = counters->data_rx_frames;
-	stream->marked_frames = counters->marked_frames;
+	stream->marked_frames = counters->ecn_marked_frames;
 	stream->reordered_frames = counters->reordered_frames;
 	stream->paused_ps = report->paused_ps;
 	stream->sent_bps = report->sent_bps;

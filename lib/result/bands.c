@@ -42,7 +42,7 @@ static const struct built_in {
 	{"tests.*.measured.*@(latency|loss_|lost|drop|reordered|retransmitted)*",
 	 {HIGHER, 0.1, 0},
 	 false},
-	{"tests.*.measured.@(broken|forwarded|leaked|malformed|marked|misplaced)_*",
+	{"tests.*.measured.@(broken|forwarded|leaked|malformed|ecn_marked|misplaced)_*",
 	 {HIGHER, 0, 0},
 	 false},
 	{"tests.*.measured.@(paused_share|max_over_mean)", {HIGHER, 0.05, 0.02}, false},

@@ -43,7 +43,7 @@ static void put_totals(struct weir_collector *c, json_t *totals)
 	weir_put_count(c, totals, "pfc_tx_frames", c->ports.pfc_tx_frames);
 	weir_put_count(c, totals, "pfc_rx_frames", c->ports.pfc_rx_frames);
 	weir_put_count(c, totals, "ecn_marked_frames",
-		       RTE_MAX(c->ports.ecn_marked_frames, c->traffic.marked_frames));
+		       RTE_MAX(c->ports.ecn_marked_frames, c->traffic.ecn_marked_frames));
 	weir_put_count_if(c, totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
 	weir_put_count_if(c, totals, "watchdog_storms", c->has_switches, c->storms);
 }

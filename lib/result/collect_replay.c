@@ -26,7 +26,7 @@ static void put_arrivals(struct weir_collector *c, json_t *job, const struct wei
 
 	weir_put_count_if(c, job, "rx_frames", seen, counters->rx_frames);
 	weir_put_count_if(c, job, "lost_frames", seen, lost_frames);
-	weir_put_count_if(c, job, "marked_frames", seen, counters->marked_frames);
+	weir_put_count_if(c, job, "ecn_marked_frames", seen, counters->ecn_marked_frames);
 	weir_put_count_if(c, job, "delivered_bytes", seen, counters->delivered_bytes);
 	weir_put_real(c, job, "goodput_bps",
 		      seen ? 8 * (double)counters->delivered_bytes /

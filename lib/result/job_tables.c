@@ -30,7 +30,7 @@ static const struct weir_column job_trouble[] = {
 	{">lost", "lost_frames"},
 	{">resent", "retransmitted_frames"},
 	{">reordered", "reordered_frames"},
-	{">marked", "marked_frames"},
+	{">marked", "ecn_marked_frames"},
 	{">CNPs", "cnp_rx_frames"},
 	{">paused", "paused_s"},
 	{">checked", "checked_bytes"},

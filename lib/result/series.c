@@ -152,7 +152,7 @@ static struct weir_sample read_job(const struct weir_workload *workload, uint32_
 		weir_workload_counters(workload, job, worker);
 
 	return (struct weir_sample){.bytes = counters->delivered_bytes,
-				    .marked_frames = counters->marked_frames};
+				    .marked_frames = counters->ecn_marked_frames};
 }
 
 static void close_interval(const struct weir_series *series, unsigned int worker,

@@ -92,7 +92,7 @@ def test_corruption_is_caught_by_the_icrc(run):
 
 def test_marks(run):
     result = run(STREAM, impair("mark=0.3"))
-    assert result["jobs"]["j"]["marked_frames"] == binomial(result, 0.3)
+    assert result["jobs"]["j"]["ecn_marked_frames"] == binomial(result, 0.3)
     assert result["totals"]["icrc_errors"] == 0
 
 

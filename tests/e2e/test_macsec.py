@@ -95,7 +95,7 @@ def test_an_incast_is_lossless_and_marked(weir, tmp_path, pfc):
     totals = result["totals"]
     assert totals["drops"] == totals["retransmitted_frames"] == 0
     assert totals["pfc_rx_frames"] == totals["pfc_tx_frames"] > 0
-    assert result["jobs"]["incast"]["marked_frames"] > 0
+    assert result["jobs"]["incast"]["ecn_marked_frames"] > 0
     assert totals["icrc_checked_frames"] >= totals["data_rx_frames"]
     # Ethernet, IP, UDP, BTH and ICRC; SecTAG and ICV; FCS, preamble and gap.
     line_bps = 100e9 * 4096 / (4096 + 58 + 32 + 24)

@@ -94,7 +94,7 @@ def test_a_kmax_beyond_pfc_is_null(qualify):
 
 def test_frames_that_are_not_capable_are_sent_where_others_are_marked(qualify):
     measured = qualify("ecn-not-capable", f"{ECN}.kmax=3MB", code=0)["measured"]
-    assert measured["depth_bytes"] > 3e6 and measured["marked_frames"] == 0
+    assert measured["depth_bytes"] > 3e6 and measured["ecn_marked_frames"] == 0
     assert "no ECN-capable" in qualify("ecn-not-capable", f"{ECN}.enabled=false",
                                        code=1)["reasons"][0]
 

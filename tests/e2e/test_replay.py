@@ -137,7 +137,7 @@ def test_readdressed_ipv4_has_the_checksums_that_scapy_and_tshark_expect(replay,
         wanted.src, wanted.dst = frame[IP].src, frame[IP].dst
         assert bytes(frame)[14:14 + frame[IP].len] == made_anew(wanted)
     assert set(checksum_verdicts(tmp_path / "out.pcap")) == {"1", "3"}
-    assert (job["rx_frames"], job["marked_frames"]) == (len(packets), 0)
+    assert (job["rx_frames"], job["ecn_marked_frames"]) == (len(packets), 0)
     assert job["capture"]["skipped_frames"] == 3 and "3 skipped" in replay.outcome.stdout
     assert replay.result["totals"]["icrc_checked_frames"] == len(STORY) + 1
 

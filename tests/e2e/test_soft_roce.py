@@ -177,6 +177,6 @@ def test_the_nic_tests_agree_with_the_captures(weir, pair, record_property):
             end - start, abs=0.25 * TIMEOUT_S + timeout["errors"][key])
 
     cnp = tests["nic-cnp"]
-    assert sum(frame.ecn == CE for frame in arrived) >= cnp["measured"]["marked_frames"] > 0
+    assert sum(frame.ecn == CE for frame in arrived) >= cnp["measured"]["ecn_marked_frames"] > 0
     assert not any(frame.opcode == CNP for frame in arrived)
     assert cnp["measured"]["cnp_interval_s"] is None and "no CNP" in cnp["reasons"][0]

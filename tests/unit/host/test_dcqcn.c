@@ -216,7 +216,7 @@ static void without_congestion_control_marks_are_only_counted(UNUSED void **stat
 	rig->meddle = mark;
 	rig->argument = 4;
 	rig_deliver(rig);
-	assert_int_equal(rig->counters.marked_frames, 4);
+	assert_int_equal(rig->counters.ecn_marked_frames, 4);
 	assert_int_equal(rig->counters.cnp_tx_frames, 0);
 	rig_destroy(rig);
 }

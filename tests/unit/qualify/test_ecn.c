@@ -120,7 +120,7 @@ static void assert_fails(enum quirk quirk, const char *key)
 
 static void frames_that_are_not_capable_must_be_left_alone(UNUSED void **state)
 {
-	assert_fails(MARKS_NOT_CAPABLE, "marked_frames");
+	assert_fails(MARKS_NOT_CAPABLE, "ecn_marked_frames");
 	assert_fails(DROPS_NOT_CAPABLE, "lost_frames");
 }
 
