@@ -438,13 +438,13 @@ components:
     Flow:
       type: object
       additionalProperties: {description: A key of a flow in docs/analyze.md.}
-      required: [node, port, src, dst, dst_qp]
+      required: [node, port, src_ip, dst_ip, dst_qpn]
       properties:
         node: {type: string}
         port: {type: string}
-        src: {type: string}
-        dst: {type: string}
-        dst_qp: {type: integer}
+        src_ip: {type: string}
+        dst_ip: {type: string}
+        dst_qpn: {type: integer}
     Capture:
       type: object
       additionalProperties: false

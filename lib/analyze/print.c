@@ -28,7 +28,7 @@ static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 	for (size_t i = 0; i < json_array_size(pauses); i++) {
 		const json_t *pause = json_array_get(pauses, i);
 
-		weir_table_add(&table, "%s", weir_result_text(pause, "src"));
+		weir_table_add(&table, "%s", weir_result_text(pause, "mac"));
 		if (json_is_integer(json_object_get(pause, "priority")))
 			weir_table_add(&table, "%d", (int)count(pause, "priority"));
 		else

@@ -14,7 +14,7 @@ static json_t *pause_json(const struct weir_pause_source *source, unsigned int i
 	bool pfc = index != WEIR_LINK_PAUSE_TIMER;
 	char mac[WEIR_MAC_TEXT_BYTES];
 	json_t *json =
-		json_pack("{ss ss so sf sf}", "src", weir_mac_format(source->mac, mac), "kind",
+		json_pack("{ss ss so sf sf}", "mac", weir_mac_format(source->mac, mac), "kind",
 			  pfc ? "pfc" : "link", "priority", weir_json_integer_if(pfc, index),
 			  "paused_s", weir_seconds(timer->paused_ps), "longest_pause_s",
 			  weir_seconds(weir_pause_longest_ps(timer)));

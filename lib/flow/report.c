@@ -48,8 +48,8 @@ static json_t *peer_json(const struct weir_flow *flow)
 	const struct weir_flow *peer = flow->peer;
 
 	if (peer == NULL)
-		return json_pack("{sn sn sn}", "src_qp", "paired_by", "received");
-	return json_pack("{si ss so}", "src_qp", (int)peer->key.qpn, "paired_by",
+		return json_pack("{sn sn sn}", "src_qpn", "paired_by", "received");
+	return json_pack("{si ss so}", "src_qpn", (int)peer->key.qpn, "paired_by",
 			 pairings[flow->pairing], "received",
 			 weir_json_with_counters(json_object(), &weir_feedback_counter_list,
 						 &peer->feedback));
@@ -61,10 +61,10 @@ static json_t *flow_json(const struct weir_flow *flow, uint64_t origin_ns)
 	char src[WEIR_IP_TEXT_BYTES], dst[WEIR_IP_TEXT_BYTES];
 	uint32_t pmtu_bytes = weir_flow_pmtu_bytes(flow);
 	json_t *json = json_pack(
-		"{ss ss so so si ss? si so sf sf so}", "src", weir_ip_format(&key->src, src), "dst",
-		weir_ip_format(&key->dst, dst), "vlan",
+		"{ss ss so so si ss? si so sf sf so}", "src_ip", weir_ip_format(&key->src, src),
+		"dst_ip", weir_ip_format(&key->dst, dst), "vlan",
 		weir_json_integer_if(key->vlan != 0, key->vlan), "outer_vlan",
-		weir_json_integer_if(key->outer_vlan != 0, key->outer_vlan), "dst_qp",
+		weir_json_integer_if(key->outer_vlan != 0, key->outer_vlan), "dst_qpn",
 		(int)key->qpn, "transport", transport_name(flow->transport), "dscp", flow->dscp,
 		"pmtu_bytes", weir_json_integer_if(pmtu_bytes != 0, pmtu_bytes), "start_s",
 		weir_ns_seconds(flow->earliest_ns - origin_ns), "duration_s",

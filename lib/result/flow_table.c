@@ -52,10 +52,10 @@ static void add_flow(struct weir_table *table, const json_t *flow)
 
 	weir_table_add(table, "%s%s%s", weir_result_text(flow, "node"),
 		       has(flow, "node") ? "." : "", weir_result_text(flow, "port"));
-	weir_table_add(table, "%s", weir_result_text(flow, "src"));
-	add_qp(table, flow, "src_qp");
-	weir_table_add(table, "%s", weir_result_text(flow, "dst"));
-	add_qp(table, flow, "dst_qp");
+	weir_table_add(table, "%s", weir_result_text(flow, "src_ip"));
+	add_qp(table, flow, "src_qpn");
+	weir_table_add(table, "%s", weir_result_text(flow, "dst_ip"));
+	add_qp(table, flow, "dst_qpn");
 	add_vlan(table, flow);
 	weir_table_add(table, "%s", weir_result_text(flow, "transport"));
 	weir_table_add_nonzero(table, flow, "frames");

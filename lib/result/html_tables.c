@@ -30,9 +30,9 @@ static const struct weir_column pause_origins[] = {
 	{">ports that relayed them", "relaying_ports"},
 };
 static const struct weir_column flows[] = {
-	{"from", "src"},
-	{"to", "dst"},
-	{">QP", "dst_qp"},
+	{"from", "src_ip"},
+	{"to", "dst_ip"},
+	{">QP", "dst_qpn"},
 	{"transport", "transport"},
 	{">DSCP", "dscp"},
 	{">frames", "frames"},
@@ -46,7 +46,7 @@ static const struct weir_column flows[] = {
 	{">CNPs", "cnps"},
 };
 static const struct weir_column pauses[] = {
-	{"station", "src"},    {"kind", "kind"},	{">priority", "priority"},
+	{"station", "mac"},    {"kind", "kind"},	{">priority", "priority"},
 	{">frames", "frames"}, {">paused", "paused_s"}, {">longest", "longest_pause_s"},
 };
 

@@ -34,7 +34,7 @@ static void put_number(const char *key, const json_t *value, FILE *out)
 
 	if (is_share(key))
 		fprintf(out, "%.4g%%", 100 * json_number_value(value));
-	else if (strcmp(key, "seed") == 0 || strcmp(key, "dst_qp") == 0) /* names, not counts */
+	else if (strcmp(key, "seed") == 0 || strcmp(key, "dst_qpn") == 0) /* names, not counts */
 		fputs(weir_result_format(key, value, text), out);
 	else
 		put_grouped(weir_result_format(key, value, text), out);

@@ -50,7 +50,7 @@ def pfc(**quanta):
 # PSN 2 is lost before the capture point, and the sender goes back to it.
 STORY = [write(0), write(1), write(3, tos=0x6B), roce(cnp(QP_A), back=True), ack(2, 0x60),
          write(4), *map(write, range(2, 8)), ack(7)]
-STORY_FLOW = {"src": A, "dst": B, "src_qp": QP_A, "dst_qp": QP_B, "transport": "RC", "dscp": 26,
+STORY_FLOW = {"src_ip": A, "dst_ip": B, "src_qpn": QP_A, "dst_qpn": QP_B, "transport": "RC", "dscp": 26,
               "frames": 10, "payload_bytes": 2560, "unique_payload_bytes": 2048, "messages": 2,
               "psn_gaps": 1, "missing_frames": 1, "retransmitted_frames": 3, "rewinds": 1,
               "ecn_marked_frames": 1, "pmtu_bytes": 256, "icrc_errors": 0}
@@ -100,7 +100,7 @@ def test_a_loss_and_its_recovery(analyze):
     check(report["capture"], frames=13, roce_frames=13, icrc_checked_frames=13, naks=1, cnps=1)
     check(data, **STORY_FLOW, paired_by="psn", naks=0, cnps=0)
     check(data["received"], acks=1, naks=1, sequence_naks=1, cnps=1)
-    check(feedback, src=B, dst_qp=QP_A, src_qp=QP_B, acks=1, naks=1, cnps=1, psn_gaps=0)
+    check(feedback, src_ip=B, dst_qpn=QP_A, src_qpn=QP_B, acks=1, naks=1, cnps=1, psn_gaps=0)
     assert data["rate_bps"] == pytest.approx(9 * 256 * 8 / 11e-6)
 
 
@@ -216,7 +216,7 @@ def test_pause_time(analyze, link_type):
     report = analyze(pcap(frames, link_type, [0, 30000, 40000, 50000]), "--speed", "10G")
     three, four, link = report["pauses"]
     check(report["capture"], pfc_frames=3, link_pause_frames=1, speed_assumed=False)
-    check(three, src=MAC, priority=3, frames=3, xoff_frames=2, xon_frames=1, quanta=2000,
+    check(three, mac=MAC, priority=3, frames=3, xoff_frames=2, xon_frames=1, quanta=2000,
           paused_s=40e-6)
     check(four, priority=4, paused_s=512e-9)
     check(link, kind="link", priority=None, paused_s=5.12e-6)
@@ -257,7 +257,7 @@ def agrees_with_tshark(report, path):
          "-T", "fields", *(f"-e{field}" for field in fields)],
         capture_output=True, text=True, check=True).stdout.splitlines()
     rows = [(src, int(qp, 16), int(opcode)) for src, qp, opcode in map(str.split, lines)]
-    flows = {(flow["src"], flow["dst_qp"]): flow for flow in report["flows"]}
+    flows = {(flow["src_ip"], flow["dst_qpn"]): flow for flow in report["flows"]}
     assert {key: flow["frames"] for key, flow in flows.items()} == collections.Counter(
         row[:2] for row in rows)
     for key, flow in flows.items():

@@ -86,7 +86,7 @@ def test_views_show_an_incast(weir, tmp_path):
     [sender] = (qp for qp in qps["qps"] if qp["node"] == "h1")
     [receiver] = (qp for qp in qps["qps"] if qp["remote_ip"] == hosts["h1"]["ip"])
     assert (sender["state"], sender["remote_qpn"]) == ("sending", receiver["qpn"])
-    assert (sender["ip"], receiver["qpn"]) in {(flow["src"], flow["dst_qp"])
+    assert (sender["ip"], receiver["qpn"]) in {(flow["src_ip"], flow["dst_qpn"])
                                                for flow in qps["flows"]}
     assert running.get("/v1/qps?only=s0.p1")["flows"] == []
 

@@ -159,7 +159,7 @@ def test_readdressed_ipv6_crosses_routers_in_the_hosts_vlan(replay, tmp_path):
 
 def test_real_nics_frames_keep_a_right_icrc(replay, weir, test_data):
     captures = [path for path in sorted(test_data.rglob("*.pcap*"))
-                if weir("analyze", path, "--json", "-").stdout.count('"src": "1') > 0]
+                if weir("analyze", path, "--json", "-").stdout.count('"src_ip": "1') > 0]
     assert captures
     for path in captures:
         replay(path.read_bytes(), to="h0", rate="50%", filter="ip or (vlan and ip)",

@@ -138,7 +138,7 @@ def test_an_analysis_lists_its_flows_and_pauses(weir, report):
 
     assert page.header.startswith("pass weir capture analysis")
     assert [(row["from"], row["QP"], row["frames"]) for row in page.table("Flows")] == [
-        (flow["src"], str(flow["dst_qp"]), f"{flow['frames']:,}") for flow in result["flows"]]
+        (flow["src_ip"], str(flow["dst_qpn"]), f"{flow['frames']:,}") for flow in result["flows"]]
     assert page.table("Pauses")[0]["priority"] == "3"
 
 
