@@ -370,7 +370,7 @@ static json_t *make_baseline(const struct job *job)
 		job->run->complete ? json_real(round(job->run->average_gb_s * BPS_PER_GB_S)) : NULL,
 		"jobs", job->collective->pattern, "finished", true, "ranks", job->ranks,
 		"algbw_bps", round(algbw / time_s * BPS_PER_GB_S), "busbw_bps",
-		round(busbw / time_s * BPS_PER_GB_S), "sweep", sweep);
+		round(busbw / time_s * BPS_PER_GB_S), "sizes", sweep);
 }
 
 int weir_import_nccl(struct weir_import *import, const struct weir_import_file *file,

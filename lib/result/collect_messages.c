@@ -76,7 +76,7 @@ static struct span put_sweep(struct weir_collector *c, json_t *job,
 		whole.compute_s += span.compute_s;
 	}
 	if (spec->collective.sweeps)
-		weir_put(c, job, "sweep", sweep);
+		weir_put(c, job, "sizes", sweep);
 	else
 		json_decref(sweep);
 	return whole;

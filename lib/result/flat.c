@@ -91,9 +91,9 @@ int weir_flat_add_sizes(json_t *metrics, json_t *result)
 	size_t index;
 
 	json_object_foreach(json_object_get(result, "jobs"), name, job) {
-		json_array_foreach(json_object_get(job, "sweep"), index, row)
+		json_array_foreach(json_object_get(job, "sizes"), index, row)
 			add(&to, json_object_get(row, "busbw_bps"),
-			    "jobs.%s.sweep.%" JSON_INTEGER_FORMAT ".busbw_bps", name,
+			    "jobs.%s.sizes.%" JSON_INTEGER_FORMAT ".busbw_bps", name,
 			    json_integer_value(json_object_get(row, "size_bytes")));
 	}
 	return to.failed ? -1 : 0;

@@ -18,5 +18,5 @@ json_t *weir_flat_metrics(json_t *result);
 /* What was run: `lab`, `profile`, `labels`, `version`, `seed` and `slowdown`. */
 json_t *weir_flat_settings(json_t *result);
 
-/* Adds "jobs.NAME.sweep.BYTES.busbw_bps" for each size of a collective. Negative without memory. */
+/* Adds "jobs.NAME.sizes.BYTES.busbw_bps" for each size of a collective. Negative without memory. */
 int weir_flat_add_sizes(json_t *metrics, json_t *result);

@@ -235,7 +235,7 @@ void weir_html_plots(const json_t *result, double start_s, FILE *out)
 		put_time_plot(&time_plots[i], &timeline, out);
 	put_latency(result, out);
 	json_object_foreach(json_object_get(result, "jobs"), name, job)
-		put_sizes(name, json_object_get(job, "sweep"), out);
+		put_sizes(name, json_object_get(job, "sizes"), out);
 	put_link_load(json_object_get(result, "nodes"), out);
 	fputs("</div>", out);
 }

@@ -99,7 +99,7 @@ static void write_size(const json_t *job, const json_t *row, FILE *out)
 
 static void write_sweep(const char *name, const json_t *job, FILE *out)
 {
-	const json_t *sweep = json_object_get(job, "sweep"), *row;
+	const json_t *sweep = json_object_get(job, "sizes"), *row;
 	double sum_bps = 0;
 	size_t index;
 

@@ -144,7 +144,7 @@ def test_jitter_costs_the_longest_of_the_ranks_draws(play):
 
 def test_a_sweep_prints_the_columns_of_nccl_tests(weir):
     outcome = weir("sim", STAR, PROFILES / "sweep.cfg", "--json", "r.json", code=0)
-    sweep = outcome.json["jobs"]["allreduce"]["sweep"]
+    sweep = outcome.json["jobs"]["allreduce"]["sizes"]
     rows = [line.split() for line in outcome.stdout.splitlines() if " float " in line]
     assert [entry["size_bytes"] for entry in sweep] == [1024 * 4**i for i in range(8)]
     for entry, row in zip(sweep, rows, strict=True):

@@ -56,7 +56,7 @@ def convert(weir, tmp_path):
 
 def column(baseline, key):
     (job,) = baseline["jobs"].values()
-    return [row[key] for row in job["sweep"]]
+    return [row[key] for row in job["sizes"]]
 
 
 @pytest.mark.parametrize("program", [name for name, known in PROGRAMS.items() if known[0]])
@@ -79,7 +79,7 @@ def test_compare_holds_each_size_to_the_log(convert, weir):
     convert(log(gb_s=2))  # latency keeps the small size from that
     verdict = weir("compare", "baseline.json", "result.json", "--json", "-", code=1).json
     failed = [row["path"] for row in verdict["comparison"]["metrics"] if row["verdict"] == "fail"]
-    assert failed == ["jobs.allreduce.sweep.4096.busbw_bps"]
+    assert failed == ["jobs.allreduce.sizes.4096.busbw_bps"]
 
 
 def test_logs_as_they_are_left_give_the_same(convert):

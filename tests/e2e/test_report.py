@@ -129,7 +129,7 @@ def test_a_collective_of_several_sizes_has_a_dot_for_each(report):
     result, page = report("sim", STAR, ROOT / "traffic-profiles/sweep.cfg")
     name, job = next(iter(result["jobs"].items()))
 
-    assert len(page.figures[name].findall(".//circle")) == len(job["sweep"]) > 1
+    assert len(page.figures[name].findall(".//circle")) == len(job["sizes"]) > 1
 
 
 def test_an_analysis_lists_its_flows_and_pauses(weir, report):
