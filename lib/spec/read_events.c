@@ -33,7 +33,8 @@ static const struct weir_key speed_key[] = {
 };
 
 static const struct weir_key rate_key[] = {
-	{KEY("rate", REAL, bit_error_rate), .high = WEIR_MAX_BIT_ERROR_RATE, .required = true},
+	{KEY("bit_error_rate", REAL, bit_error_rate), .high = WEIR_MAX_BIT_ERROR_RATE,
+	 .required = true},
 	{0},
 };
 
@@ -166,7 +167,7 @@ static int read_event(const struct weir_lab *lab, const struct weir_setting *gro
 	if (read_link(lab, weir_setting_find(group, "link"), event, err) < 0)
 		return -EINVAL;
 	if (event->kind == WEIR_EVENT_BIT_ERRORS && event->bit_error_rate == 0)
-		return weir_setting_reject(weir_setting_find(group, "rate"), err,
+		return weir_setting_reject(weir_setting_find(group, "bit_error_rate"), err,
 					   "a number above 0 and up to %g",
 					   WEIR_MAX_BIT_ERROR_RATE);
 	if (event->speed_bps > lab->ports[event->port].speed_bps)

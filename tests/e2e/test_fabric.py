@@ -237,7 +237,7 @@ def test_a_host_that_is_cut_off_fails_its_job(sim):
 
 @pytest.mark.parametrize("rate", [1e-5, 1e-4])
 def test_bit_errors_lose_frames_by_their_length(sim, rate):
-    result = sim(HALVES, profile(stream("12ms"), optic=event("bit-errors", "1ms", "h1", rate=rate,
+    result = sim(HALVES, profile(stream("12ms"), optic=event("bit-errors", "1ms", "h1", bit_error_rate=rate,
                                                              duration="10ms")))
     chance = 1 - (1 - rate) ** (8 * (1000 - OVERHEAD + 4))
     lost = result["events"]["optic"]["lost_frames"]
@@ -247,7 +247,7 @@ def test_bit_errors_lose_frames_by_their_length(sim, rate):
 
 def test_a_bad_optic_costs_selective_recovery_only_what_it_loses(sim):
     lossy = profile(write("20MB"), {"timeout": "200us"},
-                    optic=event("bit-errors", "0us", "h1", rate=3e-7))
+                    optic=event("bit-errors", "0us", "h1", bit_error_rate=3e-7))
     going_back = sim(leaf_spine(2, 2, 1), lossy)
     selective = sim(leaf_spine(2, 2, 1), lossy, ANY_ORDER)
     job, lost = selective["jobs"]["j"], selective["events"]["optic"]["lost_frames"]
@@ -303,7 +303,7 @@ def test_a_run_with_every_event_repeats_from_its_seed(sim, mode):
     chaos = profile({"pattern": "permutation", "ranks": "all", "size": "3MB", "qps": 2},
                     {"timeout": "300us", "out_of_order": True, "congestion": "dctcp"},
                     cut=event("link-down", "20us", duration="150us"),
-                    optic=event("bit-errors", "0us", "leaf1-spine1", rate=1e-6),
+                    optic=event("bit-errors", "0us", "leaf1-spine1", bit_error_rate=1e-6),
                     slow=event("link-speed", "50us", "leaf2-spine0", speed="25G"),
                     nic=stuck("30us", "100us"))
     lab = leaf_spine(3, 2, 2, failover="50us", balance={"mode": mode}, ip_version=6)

@@ -151,7 +151,7 @@ transport = { out_of_order = true; reorder_timeout = "5ms"; timeout = "2s"; };
 jobs = { j = { pattern = "incast"; from = "h0"; to = "h1"; size = "8MB"; }; };
 events = {
   cut   = { kind = "link-down"; link = "spine0-leaf1"; at = "0ms"; };
-  optic = { kind = "bit-errors"; link = "leaf0-spine1"; at = "0ms"; rate = 1e-6; };
+  optic = { kind = "bit-errors"; link = "leaf0-spine1"; at = "0ms"; bit_error_rate = 1e-6; };
   slow  = { kind = "link-speed"; link = "h0"; at = "0ms"; speed = "160M"; };
   nic   = { kind = "stuck-pause"; host = "h1"; class = "roce"; at = "50ms"; duration = "0.3s"; };
 };

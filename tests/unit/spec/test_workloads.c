@@ -21,7 +21,7 @@ static void events_name_their_links_in_three_ways(UNUSED void **state)
 		INCAST
 		"events = { a = { kind = \"link-down\"; at = \"1ms\"; link = \"leaf0-spine1\"; };"
 		"b = { kind = \"link-speed\"; at = 0; link = \"h3\"; speed = \"25G\"; };"
-		"c = { kind = \"bit-errors\"; at = 0; link = \"h4.p0\"; rate = 1e-7; };"
+		"c = { kind = \"bit-errors\"; at = 0; link = \"h4.p0\"; bit_error_rate = 1e-7; };"
 		"d = { kind = \"stuck-pause\"; at = 0; host = \"h5\"; priorities = [1, 3]; }; };",
 		"events.b.duration=2us");
 	const struct weir_event_spec *events = spec.profile.events;
@@ -89,7 +89,8 @@ static void bad_events_and_transports_are_refused(UNUSED void **state)
 		{"\"speed\" is missing", {STAR, INCAST, {DOWN, "events.e.kind=link-speed"}}},
 		{"at most the link's own 100 Gb/s",
 		 {STAR, INCAST, {DOWN, "events.e.kind=link-speed", "events.e.speed=101G"}}},
-		{"above 0", {STAR, INCAST, {DOWN, "events.e.kind=bit-errors", "events.e.rate=0"}}},
+		{"above 0",
+		 {STAR, INCAST, {DOWN, "events.e.kind=bit-errors", "events.e.bit_error_rate=0"}}},
 		{"no link joins leaf0 and leaf1",
 		 {LEAVES, INCAST, {DOWN, "events.e.link=leaf0-leaf1"}}},
 		{"no node \"spine7\"", {LEAVES, INCAST, {DOWN, "events.e.link=leaf0-spine7"}}},
