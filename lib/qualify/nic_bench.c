@@ -187,7 +187,7 @@ static int refuse_silence(const struct weir_bench *bench, struct weir_error *err
 	if (frames == 0)
 		return WEIR_FAIL(err, ETIMEDOUT,
 				 "no RoCE traffic crossed %s in %s; start ib_write_bw between the "
-				 "NICs, or see --traffic and nics.patience",
+				 "NICs, or see --traffic and nics_under_test.patience",
 				 bench->dut->name, text);
 	return WEIR_FAIL(err, ETIMEDOUT,
 			 "%" PRIu64 " RoCE frames crossed %s in %s, but no RC WRITE or SEND of "

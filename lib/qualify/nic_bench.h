@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A lab with `nics`: weir is the wire, and what is at its two ends is under test. That is weir's
- * own hosts if the stage runs them, and otherwise NICs whose traffic comes from outside.
+ * A lab with `nics_under_test`: weir is the wire, and what is at its two ends is under test. That
+ * is weir's own hosts if the stage runs them, and otherwise NICs whose traffic comes from outside.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* weir's own hosts in the place of NICs: they do what a lab's `nics` says. */
+/* weir's own hosts in the place of NICs: they do what a lab's `nics_under_test` says. */
 #pragma once
 
 #include "qualify/bench.h"

@@ -61,9 +61,11 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 			priorities &= ~(1U << p);
 	}
 	if (!suits(bench, test))
-		weir_case_skip(c, bench->nics != NULL
-					  ? "it tests a switch, and a lab with `nics` tests NICs"
-					  : "it tests NICs, and the lab has no `nics`");
+		weir_case_skip(
+			c,
+			bench->nics != NULL
+				? "it tests a switch, and a lab with `nics_under_test` tests NICs"
+				: "it tests NICs, and the lab has no `nics_under_test`");
 	else if (bench->port_count < test->ports)
 		weir_case_skip(c, "it needs %u ports, and the lab has %u", test->ports,
 			       bench->port_count);
@@ -265,7 +267,7 @@ static int set_up(struct suite *s, const struct weir_spec_source *source,
 		return weir_nic_bench_open(bench, &options->stage, options->traffic, err);
 	if (options->traffic != NULL)
 		return WEIR_FAIL(err, EINVAL,
-				 "--traffic is for the NIC tests, and %s has no `nics`",
+				 "--traffic is for the NIC tests, and %s has no `nics_under_test`",
 				 spec->lab.path);
 	if ((rc = weir_bench_find_ports(bench, err)) != 0)
 		return rc;

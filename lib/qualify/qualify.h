@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Tests a switch from its ports alone, and holds it to what the lab says of it. A test sees only
- * the tester's own frames and counters. In a lab with `nics`, weir is the wire between two NICs and
- * tests those instead.
+ * the tester's own frames and counters. In a lab with `nics_under_test`, weir is the wire between
+ * two NICs and tests those instead.
  */
 #pragma once
 

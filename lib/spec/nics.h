@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A lab's `nics`: what the NICs at the two ends of its wire should do. */
+/* A lab's `nics_under_test`: what the NICs at the two ends of its wire should do. */
 #pragma once
 
 #include <stdint.h>

@@ -14,7 +14,7 @@ const struct weir_key weir_lab_keys[] = {
 	{.name = "hosts"},
 	{.name = "tester"},
 	{.name = "exact"},
-	{.name = "nics"},
+	{.name = "nics_under_test"},
 	{.name = "watch"},
 	{0},
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A lab's `nics`. */
+/* A lab's `nics_under_test`. */
 #include <stdlib.h>
 
 #include "spec/lab_reader.h"
@@ -30,7 +30,7 @@ static bool is_one_wire(const struct weir_lab *lab)
 
 int weir_read_nics(const struct weir_lab_reader *reader)
 {
-	const struct weir_setting *group = weir_setting_find(reader->root, "nics");
+	const struct weir_setting *group = weir_setting_find(reader->root, "nics_under_test");
 	struct weir_lab *lab = reader->lab;
 
 	if (group == NULL)

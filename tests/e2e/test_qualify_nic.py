@@ -25,7 +25,7 @@ def qualify(weir, *args, lab=LAB, code=None):
 
 def test_the_figures_are_those_of_the_model(weir):
     tests = qualify(weir, "--require", "all",
-                    *sets("nics.timeout=3ms", "nics.cnp_interval=20us"), code=0)
+                    *sets("nics_under_test.timeout=3ms", "nics_under_test.cnp_interval=20us"), code=0)
     assert [(name, test["verdict"]) for name, test in tests.items()] == [
         (name, "pass") for name in NAMES]
     for name in NAMES[:2]:
@@ -43,7 +43,7 @@ def test_the_figures_are_those_of_the_model(weir):
 
 
 def test_selective_recovery_is_told_from_go_back_n(weir):
-    tests = qualify(weir, *sets("nics.recovery=selective", "defaults.ip_version=6",
+    tests = qualify(weir, *sets("nics_under_test.recovery=selective", "defaults.ip_version=6",
                                 "defaults.vlan=7"), code=0)
     measured = tests["nic-middle-loss"]["measured"]
     assert (measured["go_back_n"], measured["resent_frames"]) == (False, 1)
@@ -52,19 +52,19 @@ def test_selective_recovery_is_told_from_go_back_n(weir):
 
 
 @pytest.mark.parametrize("name, setting, fault, reason", [
-    ("nic-middle-loss", None, "nics.recovery=selective", "selective, and should be go-back-N"),
-    ("nic-middle-loss", "nics.recovery=selective", "nics.recovery=any", "should be selective"),
+    ("nic-middle-loss", None, "nics_under_test.recovery=selective", "selective, and should be go-back-N"),
+    ("nic-middle-loss", "nics_under_test.recovery=selective", "nics_under_test.recovery=any", "should be selective"),
     ("nic-bad-icrc", None, "defaults.verify_icrc=off", "whose ICRC was wrong"),
-    ("nic-last-loss", None, "nics.retries=0", "never sent the lost frame again"),
-    ("nic-ack-loss", None, "nics.retries=0", "never sent the unacknowledged frames again"),
-    ("nic-nak-loss", None, "nics.retries=0", "never sent the lost frame again"),
-    ("nic-timeout", None, "nics.retries=1", "gave up after 2 of 3 timeouts"),
-    ("nic-timeout", "nics.timeout=67ms", "nics.timeout=50ms", "timed out after 50 ms"),
-    ("nic-timeout", "nics.timeout=67ms", "nics.timeout=300ms", "should after 67 ms to 268 ms"),
-    ("nic-cnp", None, "nics.cnp_interval=50us", "every 50 us, and should every 4 us"),
-    ("nic-cnp", None, "nics.cnp_interval=0", "and should every 4 us"),
-    ("nic-cnp", None, "nics.cnp_interval=1s", "one should come every 4 us"),
-    ("nic-cnp", None, "nics.congestion=none", "no CNP"),
+    ("nic-last-loss", None, "nics_under_test.retries=0", "never sent the lost frame again"),
+    ("nic-ack-loss", None, "nics_under_test.retries=0", "never sent the unacknowledged frames again"),
+    ("nic-nak-loss", None, "nics_under_test.retries=0", "never sent the lost frame again"),
+    ("nic-timeout", None, "nics_under_test.retries=1", "gave up after 2 of 3 timeouts"),
+    ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=50ms", "timed out after 50 ms"),
+    ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=300ms", "should after 67 ms to 268 ms"),
+    ("nic-cnp", None, "nics_under_test.cnp_interval=50us", "every 50 us, and should every 4 us"),
+    ("nic-cnp", None, "nics_under_test.cnp_interval=0", "and should every 4 us"),
+    ("nic-cnp", None, "nics_under_test.cnp_interval=1s", "one should come every 4 us"),
+    ("nic-cnp", None, "nics_under_test.congestion=none", "no CNP"),
 ])
 def test_a_fault_fails_its_test(weir, name, setting, fault, reason):
     settings = sets(setting) if setting else []
@@ -73,15 +73,15 @@ def test_a_fault_fails_its_test(weir, name, setting, fault, reason):
 
 
 def test_a_failure_keeps_what_both_nics_sent(weir, tmp_path):
-    test, = qualify(weir, "nic-nak-loss", "--fault", "nics.retries=0", code=1).values()
+    test, = qualify(weir, "nic-nak-loss", "--fault", "nics_under_test.retries=0", code=1).values()
     frames = [frame[BTH] for frame in rdpcap(str(tmp_path / test["capture"]))]
     assert (frames[0].dqpn, frames[0].psn) == (test["target"]["qpn"], test["target"]["psn"])
     assert [frame.psn for frame in frames if frame.opcode == 0x11] == [frames[0].psn]
 
 
 @pytest.mark.parametrize("settings, verdict, why", [
-    (["nics.congestion=none"], "skip", "no CNP"),
-    (["nics.cnp_interval=100ns"], "pass", "marks too seldom"),
+    (["nics_under_test.congestion=none"], "skip", "no CNP"),
+    (["nics_under_test.cnp_interval=100ns"], "pass", "marks too seldom"),
 ])
 def test_pacing_that_the_wire_cannot_show_is_null(weir, settings, verdict, why):
     test = qualify(weir, *sets(*settings), code=0)["nic-cnp"]
@@ -100,7 +100,7 @@ def test_a_lab_has_either_its_switch_or_its_nics_tested(weir):
     assert "it tests a switch" in tests["roce-allreduce"]["reasons"][0]
     tests = qualify(weir, "nic", lab=ROOT / "config/star.cfg", code=1)
     assert {test["reasons"][0] for test in tests.values()} == {
-        "it tests NICs, and the lab has no `nics`"}
+        "it tests NICs, and the lab has no `nics_under_test`"}
 
 
 @pytest.mark.parametrize("lab, args, message", [
@@ -108,8 +108,8 @@ def test_a_lab_has_either_its_switch_or_its_nics_tested(weir):
     (LAB, sets('exact.a={port="h0"; frame=1; action="drop";}'), "take out `exact`"),
     (LAB, sets("switches.s0.ports.east.device=none"), "s0.east needs the device"),
     (LAB, ["--sim", "--traffic", "true"], "--traffic is for real NICs"),
-    (ROOT / "config/star.cfg", ["--traffic", "true"], "has no `nics`"),
-    (ROOT / "config/wire.cfg", ["--sim", "--set", "nics.retries=1"], "a host at each end"),
+    (ROOT / "config/star.cfg", ["--traffic", "true"], "has no `nics_under_test`"),
+    (ROOT / "config/wire.cfg", ["--sim", "--set", "nics_under_test.retries=1"], "a host at each end"),
 ])
 def test_a_bad_set_up_is_refused(weir, lab, args, message):
     assert message in weir("qualify", lab, *args, code=2).stderr
@@ -117,7 +117,7 @@ def test_a_bad_set_up_is_refused(weir, lab, args, message):
 
 def test_live_on_weirs_own_hosts(weir):
     tests = weir("qualify", LAB, "--with-switch", "--json", "-", "nic-middle-loss", "nic-ack-loss",
-                 *sets(*SMALL, "switches.s0.ports.west.device=none", "nics.timeout=300ms",
+                 *sets(*SMALL, "switches.s0.ports.west.device=none", "nics_under_test.timeout=300ms",
                        "switches.s0.ports.east.device=none"), code=0).json["tests"]
     assert tests["nic-middle-loss"]["measured"]["go_back_n"] is True
 
@@ -143,7 +143,7 @@ def test_traffic_from_a_command_in_either_direction_on_several_qps(outside, tmp_
         "exec", BINARY, "gen", LAB, "profile.cfg", "--quiet", "--duration", f"{PATIENCE_S}s",
         *sets(*SMALL, "hosts.h0.device=iface:h0", "hosts.h1.device=iface:h1")]))
     tests = outside("--traffic", command, "nic-middle-loss", "nic-last-loss", "nic-cnp",
-                    *sets("nics.cnp_interval=any", f"nics.patience={PATIENCE_S}s")
+                    *sets("nics_under_test.cnp_interval=any", f"nics_under_test.patience={PATIENCE_S}s")
                     ).wait(code=0).json["tests"]
     assert [test["target"]["port"] for test in tests.values()] == ["east"] * 3
     assert tests["nic-middle-loss"]["measured"]["go_back_n"] is True
@@ -152,7 +152,7 @@ def test_traffic_from_a_command_in_either_direction_on_several_qps(outside, tmp_
 
 
 @pytest.mark.parametrize("args, message", [
-    (sets("nics.patience=50ms"), "no RoCE traffic crossed s0 in 50 ms"),
+    (sets("nics_under_test.patience=50ms"), "no RoCE traffic crossed s0 in 50 ms"),
     (["--traffic", "exit 7"], "--traffic: the command exited with status 7"),
 ])
 def test_without_traffic_nothing_passes(outside, args, message):

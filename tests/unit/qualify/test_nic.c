@@ -64,8 +64,9 @@ static bool filter(void *context, uint32_t port, struct rte_mbuf *frame, UNUSED 
 
 static void expect(const char *verdict, struct fault fault)
 {
-	static const char *const overrides[] = {"defaults.verify_icrc=off", "nics.timeout=1ms",
-						"nics.patience=20ms"};
+	static const char *const overrides[] = {"defaults.verify_icrc=off",
+						"nics_under_test.timeout=1ms",
+						"nics_under_test.patience=20ms"};
 	const struct weir_spec_source source = {.lab_path = SOURCE_ROOT "/config/nic-tests.cfg",
 						.overrides = overrides,
 						.override_count = RTE_DIM(overrides)};
