@@ -68,7 +68,7 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Buffers"}}}}
         "400": {$ref: "#/components/responses/Refused"}
-  /v1/watchdog:
+  /v1/watchdogs:
     get:
       operationId: listWatchdogs
       summary: Each switch's PFC watchdog.
@@ -341,7 +341,7 @@ components:
         watchdog: {type: boolean, description: "whether the watchdog looks at this queue"}
         queue_bytes: {type: integer}
         ingress_bytes: {type: integer, description: "in the priority group, headroom aside"}
-        headroom_bytes: {type: integer}
+        used_headroom_bytes: {type: integer}
         peak_queue_bytes: {type: integer}
         peak_ingress_bytes: {type: integer}
         peak_headroom_bytes: {type: integer}

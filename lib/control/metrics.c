@@ -110,7 +110,7 @@ static void put_ports(struct scrape *s)
 			   "1 if the port has a link, and is not shut.");
 	while (next_port(s))
 		weir_expose_count(&s->e, "", AT_PORT(s), s->reading->up);
-	weir_expose_family(&s->e, "weir_port_speed_bytes", "gauge",
+	weir_expose_family(&s->e, "weir_port_speed_bytes_per_second", "gauge",
 			   "What the port can send in a second of the lab's clock.");
 	while (next_port(s))
 		weir_expose_count(&s->e, "", AT_PORT(s), s->reading->speed_bps / 8);
@@ -176,7 +176,7 @@ static const struct priority_gauge {
 	 .offset = AT(usage.priorities[0].now.queue_bytes)},
 	{"weir_priority_ingress_bytes", "What the priority group holds, headroom aside.",
 	 .offset = AT(usage.priorities[0].now.group_bytes)},
-	{"weir_priority_headroom_bytes", "What the priority group holds in its headroom.",
+	{"weir_priority_used_headroom_bytes", "What the priority group holds in its headroom.",
 	 .offset = AT(usage.priorities[0].now.headroom_bytes)},
 	{"weir_priority_peak_queue_bytes", "The most that has waited to leave here.",
 	 .offset = AT(usage.priorities[0].peak.queue_bytes)},

@@ -135,7 +135,7 @@ static json_t *usage_json(const struct weir_port_usage *all, unsigned int priori
 	return json_pack("{s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:I}", "watchdog", watched, "stormed",
 			 all->stormed >> priority & 1, "queue_bytes",
 			 weir_json_count(usage->now.queue_bytes), "ingress_bytes",
-			 weir_json_count(usage->now.group_bytes), "headroom_bytes",
+			 weir_json_count(usage->now.group_bytes), "used_headroom_bytes",
 			 weir_json_count(usage->now.headroom_bytes), "peak_queue_bytes",
 			 weir_json_count(usage->peak.queue_bytes), "peak_ingress_bytes",
 			 weir_json_count(usage->peak.group_bytes), "peak_headroom_bytes",

@@ -59,7 +59,7 @@ static const struct weir_column group_watermarks[] = {
 	{"Class", "class"},
 	{">Shared/bytes", "ingress_bytes"},
 	{">SharedWatermark/bytes", "peak_ingress_bytes"},
-	{">Headroom/bytes", "headroom_bytes"},
+	{">Headroom/bytes", "used_headroom_bytes"},
 	{">HeadroomWatermark/bytes", "peak_headroom_bytes"},
 };
 
@@ -216,7 +216,7 @@ const struct weir_view weir_views[] = {
 	{"pfc counters", "pauses received and sent", QUEUES, .write = weir_write_pfc},
 	{"pfc status", "what is paused now, and for how long it has been in all", QUEUES,
 	 COLUMNS(pfc_status), .keeps = is_lossless},
-	{"pfcwd config", "the watchdog's action and times", "/v1/watchdog", "watchdogs",
+	{"pfcwd config", "the watchdog's action and times", "/v1/watchdogs", "watchdogs",
 	 COLUMNS(watchdog_config)},
 	{"pfcwd stats", "pause storms", QUEUES, COLUMNS(watchdog_stats), .keeps = is_group,
 	 .write = weir_write_storms},
