@@ -153,7 +153,7 @@ static void forget(struct agent *agent, unsigned int index, const char *why, uin
 	struct weir_lldp_status *status = &agent->status;
 	const unsigned int last = --status->neighbour_count;
 
-	report(agent, WEIR_LOG_neighbour_lost, why, status->neighbours[index].src_mac, now_ps);
+	report(agent, WEIR_LOG_lldp_neighbour_lost, why, status->neighbours[index].src_mac, now_ps);
 	if (index == last)
 		return;
 	status->neighbours[index] = status->neighbours[last];
@@ -181,7 +181,7 @@ static void hear(struct agent *agent, const struct weir_lldpdu *pdu, uint64_t no
 		status->neighbour_count++;
 		agent->fast_frames = agent->fast_frames ?: FAST_FRAMES;
 		agent->due_ps = now_ps;
-		report(agent, WEIR_LOG_neighbour_found, NULL, pdu->src_mac, now_ps);
+		report(agent, WEIR_LOG_lldp_neighbour_found, NULL, pdu->src_mac, now_ps);
 	}
 	status->neighbours[index] = *pdu;
 	status->heard_ps[index] = now_ps;

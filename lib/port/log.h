@@ -17,14 +17,14 @@
 #define WEIR_LOG_KINDS(X) \
 	X(link_down, "the port lost its link", NULL) \
 	X(link_up, "the port got its link back", NULL) \
-	X(microburst, "a queue rose to the threshold and drained again", "length_s", "peak_bytes", \
-	  "drops", "ingress_ports") \
+	X(microburst, "a queue rose to the threshold and drained again", "length_s", \
+	  "peak_queue_bytes", "drops", "ingress_ports") \
 	X(capture_saved, "the frames around a trigger were saved", "frames", "trigger_frame") \
 	X(exact, "an exact rule fired", "frame", "transmission", "qpn", "psn") \
 	X(macsec_rekey, "the port began to send under another key", "an") \
 	X(macsec_no_number, "the port ran out of packet numbers, and stopped sending", NULL) \
-	X(neighbour_found, "LLDP heard a new neighbour", "mac") \
-	X(neighbour_lost, "LLDP forgot a neighbour", "mac") \
+	X(lldp_neighbour_found, "LLDP heard a new neighbour", "mac") \
+	X(lldp_neighbour_lost, "LLDP forgot a neighbour", "mac") \
 	X(dcbx_adopted, "the port took a setting from its neighbour", NULL) \
 	X(dcbx_restored, "the port went back to a setting of its own", NULL) \
 	X(dcbx_mismatch, "the port and its neighbour disagree", NULL) \

@@ -116,7 +116,7 @@ static void add_ingresses(struct weir_table *table, const json_t *entry)
 
 static double weigh_microburst(const json_t *entry)
 {
-	return (double)count(entry, "peak_bytes");
+	return (double)count(entry, "peak_queue_bytes");
 }
 
 static int write_microbursts(const json_t *log, FILE *out, struct weir_error *err)
@@ -137,7 +137,7 @@ static int write_microbursts(const json_t *log, FILE *out, struct weir_error *er
 		add_place_and_time(&table, entry);
 		add_value(&table, entry, "priority");
 		add_value(&table, entry, "length_s");
-		add_value(&table, entry, "peak_bytes");
+		add_value(&table, entry, "peak_queue_bytes");
 		weir_table_add_nonzero(&table, entry, "drops");
 		add_ingresses(&table, entry);
 	}

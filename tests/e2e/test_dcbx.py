@@ -53,7 +53,7 @@ def test_willing_hosts_learn_pfc_and_lose_nothing(sim):
     assert (neighbour["system_name"], neighbour["port_id"]) == ("s0", "p1")
     assert host["lldp"]["dcbx"]["pfc"] == {"state": "adopted", "reason": None, "priorities": [3]}
     assert port_of(result, "s0.p1")["lldp"]["dcbx"]["pfc"]["state"] == "agreed"
-    assert events(result, "h1.p0") == [("neighbour_found", None), ("dcbx_adopted", "pfc")]
+    assert events(result, "h1.p0") == [("lldp_neighbour_found", None), ("dcbx_adopted", "pfc")]
     assert {f"{entry['node']}.{entry['port']}" for entry in result["log"]["entries"]
             if entry["kind"] == "dcbx_mismatch"} == {"s0.p8", "h8.p0"}
     assert re.search(r"^h1\.p0 +s0 +p1 +3 adopted +agreed +3 agreed$", outcome.stdout, re.M)
@@ -100,14 +100,14 @@ def test_roce_moves_to_the_priority_that_the_switch_names_and_back(sim, tmp_path
         assert IP(bytes(header)).chksum == frame[IP].chksum
     assert result["jobs"]["j"]["finished"] and result["totals"]["icrc_errors"] == 0
     assert port_of(result, "s0.p0")["priorities"]["3"]["tx_frames"] == 0
-    assert ("neighbour_lost", "its time to live ran out") in events(result, "h1.p0")
+    assert ("lldp_neighbour_lost", "its time to live ran out") in events(result, "h1.p0")
 
 
 def test_a_link_that_comes_back_starts_afresh(sim):
     result = sim(STREAM % ("a", "roce"), "jobs.a.rate=1G", code=None, more="""events = {
         e = { kind = "link-down"; link = "s0.p2"; at = "0.5ms"; duration = "0.5ms"; }; };""").json
     assert [kind for kind, _ in events(result, "h2.p0")][2:] == [
-        "link_down", "link_up", "neighbour_lost", "dcbx_restored", "neighbour_found",
+        "link_down", "link_up", "lldp_neighbour_lost", "dcbx_restored", "lldp_neighbour_found",
         "dcbx_adopted"]
 
 
@@ -119,7 +119,7 @@ def test_each_generator_that_joins_a_switch_learns_at_once(weir, tmp_path):
     for _ in range(2):
         result = weir("gen", LAB, "p.cfg", *both, *sets("jobs.j.size=64KB")).json
         assert port_of(result, "h1.p0")["lldp"]["dcbx"]["pfc"]["state"] == "adopted"
-    assert events(switch.stop().json, "s0.p1").count(("neighbour_found", None)) == 2
+    assert events(switch.stop().json, "s0.p1").count(("lldp_neighbour_found", None)) == 2
 
 
 def test_a_change_of_weights_is_recommended_and_undoes_no_adoption(weir, tmp_path):

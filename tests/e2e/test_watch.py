@@ -218,11 +218,11 @@ def test_a_microburst_is_as_the_formula_says(sim, tmp_path, senders, threshold, 
     end_s = first_s + (senders * frames - clear - 1) * FRAME_S
     assert entry["time_s"] == pytest.approx(start_s, abs=2 * FRAME_S)
     assert entry["time_s"] + entry["length_s"] == pytest.approx(end_s, abs=1e-9)
-    assert entry["peak_bytes"] == pytest.approx((senders - 1) * frames * 1024, abs=1024)
+    assert entry["peak_queue_bytes"] == pytest.approx((senders - 1) * frames * 1024, abs=1024)
     assert sorted(entry["ports"]) == [f"p{n + 1}" for n in range(senders)]
     assert (entry["port"], entry["priority"], entry["drops"]) == ("p0", 3, 0)
     egress = port(outcome.json, "s0.p0")
-    assert entry["peak_bytes"] == egress["priorities"]["3"]["peak_queue_bytes"]
+    assert entry["peak_queue_bytes"] == egress["priorities"]["3"]["peak_queue_bytes"]
     assert egress["microbursts"] == {
         "count": 1, "total_s": entry["length_s"], "longest_s": entry["length_s"]}
     assert "microburst at" in outcome.stdout
@@ -251,7 +251,7 @@ def test_the_watchdog_ends_a_microburst_with_its_drops(sim):
     entry, = entries(result, "microburst")
     storm, = entries(result, "storm_detected")
     assert entry["time_s"] + entry["length_s"] == pytest.approx(storm["time_s"])
-    assert entry["drops"] == entry["peak_bytes"] // 1024
+    assert entry["drops"] == entry["peak_queue_bytes"] // 1024
 
 
 @pytest.mark.parametrize("override, cause", [

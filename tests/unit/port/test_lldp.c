@@ -132,7 +132,7 @@ static void it_speaks_every_interval_and_four_times_fast_to_a_new_neighbour(void
 		assert_int_equal(rig.sent_ps[i], times_s[i] * WEIR_S);
 	assert_int_equal(rig.said.ttl_s, 121);
 	assert_false(rig.said.has_pfc);
-	assert_int_equal(logged(WEIR_LOG_neighbour_found), 1);
+	assert_int_equal(logged(WEIR_LOG_lldp_neighbour_found), 1);
 }
 
 static void
@@ -158,7 +158,7 @@ static void what_was_adopted_lasts_for_the_time_to_live(void **state UNUSED)
 	assert_int_equal(rig.port.lossless, 0x08);
 	assert_int_equal(rig.said.pfc, 0x08);
 	assert_int_equal(weir_pause_mask(&rig.port.pause, rig.now_ps), 0);
-	assert_int_equal(logged(WEIR_LOG_neighbour_lost), 1);
+	assert_int_equal(logged(WEIR_LOG_lldp_neighbour_lost), 1);
 
 	hear(pfc_from(LOW_MAC, 0x30, false));
 	hear((struct weir_lldpdu){.src_mac = LOW_MAC});
