@@ -219,7 +219,7 @@ static void put_figures(struct weir_case *c, const struct loss *loss)
 	else
 		weir_case_measured(c, "resend_delay_s", sender->resend_delay_s, error_s);
 	weir_case_measured(c, "recovery_s", sender->recovery_s, error_s);
-	weir_case_measured(c, "resent_frames", sender->resent_frames, NAN);
+	weir_case_measured(c, "retransmitted_frames", sender->resent_frames, NAN);
 }
 
 static int lose(struct weir_case *c, enum weir_nic_harm harm, unsigned int rounds)

@@ -101,7 +101,7 @@ static int must_stop(struct weir_attempt *attempt)
 	if (passed > 0)
 		weir_case_fail(c, "%u of %d frames reached %s while it was sending %s", passed,
 			       FRAMES, weir_bench_name(c->bench, WEIR_PFC_RECEIVER), scene->storm);
-	weir_case_compare(c, "the number of frames that came in the end", "received_frames",
+	weir_case_compare(c, "the number of frames that came in the end", "rx_frames",
 			  (double)trial.streams[0].received_frames, NAN, FRAMES, 0);
 	return 0;
 }

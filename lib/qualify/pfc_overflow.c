@@ -99,7 +99,7 @@ static void judge_frames(struct weir_case *c, const struct weir_trial_port *port
 			weir_case_fail(c, "a pause frame to %s %s",
 				       weir_bench_name(c->bench, WEIR_PFC_SENDER), flaw);
 	}
-	weir_case_measured(c, "pause_frames", port->pause_count, NAN);
+	weir_case_measured(c, "pfc_frames", port->pause_count, NAN);
 	weir_case_measured(c, "malformed_frames", flawed, NAN);
 	weir_case_expected(c, "malformed_frames", 0);
 }

@@ -123,7 +123,8 @@ static int run_cases(struct suite *s, struct weir_case *c, const struct weir_tes
 		set(s, c->test, "priorities", json_object());
 	WEIR_FOR_EACH_BIT(p, priorities) {
 		const char key[] = {(char)('0' + p), '\0'};
-		json_t *figures = json_pack("{s:{}, s:{}, s:{}}", "measured", "expected", "errors");
+		json_t *figures =
+			json_pack("{s:{}, s:{}, s:{}}", "measured", "expected", "error_bounds");
 
 		if (p == (unsigned int)__builtin_ctz(priorities))
 			s->out_of_memory |= json_object_update(c->test, figures) != 0;
@@ -168,7 +169,7 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	/* So that a test does the same whichever others are run. */
 	s->bench.plays = 0;
 	c.test = json_pack("{s:n, s:s, s:[], s:{}, s:{}, s:{}, s:[], s:n}", "verdict", "group",
-			   group->name, "reasons", "measured", "expected", "errors", "notes",
+			   group->name, "reasons", "measured", "expected", "error_bounds", "notes",
 			   "capture");
 	set(s, json_object_get(s->result, "tests"), test->name, c.test);
 	if (s->out_of_memory)

@@ -29,7 +29,7 @@ static int incast(struct weir_case *c)
 			load.trial.ports[i].counters->priorities[c->priority].xoff_rx_frames;
 	weir_rc_judge(c, &load, "goodput", "goodput_bps", 1);
 	weir_case_measured(c, "fairness", job->fairness, NAN);
-	weir_case_measured(c, "pause_frames", (double)pause_frames, NAN);
+	weir_case_measured(c, "pfc_frames", (double)pause_frames, NAN);
 	if (pause_frames > 0 || c->failed)
 		return 0;
 	if (weir_rc_goodput_bps(job) > TOO_FAST * load.ceiling_bps)

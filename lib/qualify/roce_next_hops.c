@@ -217,7 +217,7 @@ int weir_roce_next_hops(struct weir_case *c)
 	if ((rc = send(c, &trial, BURST_FRAMES, 1, &burst_frames)) != 0)
 		return rc;
 	judge_order(c, &trial);
-	weir_case_compare(c, "the number of frames that came", "received_frames",
+	weir_case_compare(c, "the number of frames that came", "rx_frames",
 			  (double)(spread_frames + burst_frames), NAN, FLOWS + BURST_FRAMES, 0);
 	if (c->failed)
 		note_routes(c);

@@ -26,7 +26,7 @@ int weir_qualify_list(FILE *out, struct weir_error *err)
 static void add_row(struct weir_table *table, const char *name, const char *verdict,
 		    const json_t *figures, const char *key)
 {
-	static const char *const sections[] = {"measured", "errors", "expected"};
+	static const char *const sections[] = {"measured", "error_bounds", "expected"};
 	char text[WEIR_QUANTITY_BYTES];
 
 	weir_table_add(table, "%s", name);

@@ -35,7 +35,7 @@ void weir_case_measured(struct weir_case *c, const char *key, double value, doub
 {
 	put(c, "measured", key, value);
 	if (!isnan(error) && !isnan(value))
-		put(c, "errors", key, error);
+		put(c, "error_bounds", key, error);
 }
 
 void weir_case_expected(struct weir_case *c, const char *key, double value)

@@ -195,8 +195,8 @@ static int try_leak(struct weir_attempt *attempt)
 	for (uint64_t at_ps = acted_ps;
 	     (at_ps = weir_pfc_heard_ps(sender, c->priority, true, at_ps + 1)) < storm->last_ps;)
 		leaked++;
-	weir_case_measured(c, "leaked_pause_frames", (double)leaked, NAN);
-	weir_case_expected(c, "leaked_pause_frames", 0);
+	weir_case_measured(c, "leaked_pfc_frames", (double)leaked, NAN);
+	weir_case_expected(c, "leaked_pfc_frames", 0);
 	if (leaked > 0)
 		weir_case_fail(c, "%s got %" PRIu64 " pauses after the watchdog should have acted",
 			       weir_bench_name(c->bench, WEIR_PFC_SENDER), leaked);

@@ -175,7 +175,7 @@ static double error_bound(const struct weir_compared_run *run, const char *path)
 		return 0;
 	for (const char *step = path; step < measured; step += strcspn(step, ".") + 1)
 		figures = json_object_getn(figures, step, strcspn(step, "."));
-	return json_number_value(json_object_get(json_object_get(figures, "errors"),
+	return json_number_value(json_object_get(json_object_get(figures, "error_bounds"),
 						 measured + strlen(".measured.")));
 }
 

@@ -74,7 +74,7 @@ static void put_curves(const char *name, const json_t *test, FILE *out)
 
 static void put_figure(const json_t *test, const char *key, FILE *out)
 {
-	json_t *error = json_object_get(json_object_get(test, "errors"), key);
+	json_t *error = json_object_get(json_object_get(test, "error_bounds"), key);
 
 	fputs("<tr>", out);
 	weir_html_element("th", key, out);

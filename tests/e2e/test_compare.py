@@ -17,7 +17,7 @@ RESULT = {
     "totals": {"lossless_drops": 0, "ecn_marked_frames": 1000},
     "jobs": {"a": {"finished": True, "goodput_bps": 100e9, "latency": {"p99_s": 10e-6}}},
     "nodes": {"s0": {"ports": {"p0": {"peak_queue_bytes": 1000}}}},
-    "tests": {"ecn": {"verdict": "pass", "wall_s": 1, "errors": {"kmax_bytes": 100},
+    "tests": {"ecn": {"verdict": "pass", "wall_s": 1, "error_bounds": {"kmax_bytes": 100},
                       "measured": {"kmin_bytes": 1000, "kmax_bytes": 1000, "marks": True}},
               "hops": {"verdict": "skip"}},
     "dut": {"x": {"bfd": "up", "fec_errors": 10, "rx_dbm": [-2.0, -2.0]}},
@@ -96,7 +96,7 @@ def test_a_band_knows_which_way_is_worse(compare, path, value, change):
 
 
 @pytest.mark.parametrize("key, rise, fall", [
-    ("retransmitted_frames", "worse", "better"), ("leaked_pause_frames", "worse", "better"),
+    ("retransmitted_frames", "worse", "better"), ("leaked_pfc_frames", "worse", "better"),
     ("paused_share", "worse", "better"), ("utilization", "better", "worse"),
     ("burst_64_frames", "better", "worse"), ("headroom_bytes", "better", "worse"),
     ("xoff_bytes", "worse", "worse"), ("frames", None, None), ("convergence_s", None, None),
@@ -130,7 +130,7 @@ def test_every_lossless_priority_is_compared(weir):
 @pytest.mark.parametrize("value, code", [(1200, 0), (1201, 1)])
 def test_a_priority_has_its_own_error_bounds(compare, value, code):
     def with_kmin(kmin):
-        figures = {"measured": {"kmin_bytes": kmin}, "errors": {"kmin_bytes": 100}}
+        figures = {"measured": {"kmin_bytes": kmin}, "error_bounds": {"kmin_bytes": 100}}
         return {"tests.ecn.priorities": {"3": {}, "4": figures}}
 
     compare(with_kmin(1000), with_kmin(value), code=code)

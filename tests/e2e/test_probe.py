@@ -84,7 +84,7 @@ def test_qualify_skips_what_the_nics_hide_and_counts_pauses_by_them(
                   "--json", "-", *with_nics).json
     incast = result["tests"].pop("roce-incast")
     assert incast["verdict"] != "fail"
-    assert incast["verdict"] == "invalid" or incast["measured"]["pause_frames"] > 0
+    assert incast["verdict"] == "invalid" or incast["measured"]["pfc_frames"] > 0
     for test in result["tests"].values():
         assert test["verdict"] == "skip"
         assert "h0 leaves pause frames to its NIC" in test["reasons"][0]

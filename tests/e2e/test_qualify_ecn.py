@@ -31,7 +31,7 @@ def test_the_points_follow_the_curve(qualify):
     found = qualify("ecn-curve", lab=curve(400_000, 1_600_000, 0.2), code=0)
     assert found["marks_at"] == "dequeue"
     for key, truth in found["expected"].items():
-        assert abs(found["measured"][key] - truth) <= found["errors"][key] <= 0.06 * truth
+        assert abs(found["measured"][key] - truth) <= found["error_bounds"][key] <= 0.06 * truth
     assert len(found["curve"]) > 40
     for point in found["curve"]:
         depth = point["depth_bytes"]
@@ -56,7 +56,7 @@ def test_a_hidden_curve_is_recovered(qualify, record_property, seed):
                               ("pmax", pmax, .1)]:
         record_property(key, abs(found["measured"][key] / truth - 1))
         assert found["measured"][key] == pytest.approx(truth, rel=share)
-        assert abs(found["measured"][key] - truth) <= 1.5 * found["errors"][key]
+        assert abs(found["measured"][key] - truth) <= 1.5 * found["error_bounds"][key]
 
 
 @pytest.mark.parametrize("fault, reason", [

@@ -46,7 +46,7 @@ def test_selective_recovery_is_told_from_go_back_n(weir):
     tests = qualify(weir, *sets("nics_under_test.recovery=selective", "defaults.ip_version=6",
                                 "defaults.vlan=7"), code=0)
     measured = tests["nic-middle-loss"]["measured"]
-    assert (measured["go_back_n"], measured["resent_frames"]) == (False, 1)
+    assert (measured["go_back_n"], measured["retransmitted_frames"]) == (False, 1)
     assert tests["nic-nak-loss"]["measured"]["timeout_s"] is None
     assert "repeated its NAK" in tests["nic-nak-loss"]["notes"][0]
 

@@ -38,7 +38,7 @@ def test_throughput_finds_a_slow_port_that_its_buffer_hides(qualify):
     found = qualify(SMALL, "rfc2544-throughput", "defaults.speed=970M", verdict="fail")
     assert list(found["measured"]) == [f"throughput_{size}_bps" for size in (64, 512, 1518)]
     for key, bps in found["measured"].items():
-        assert abs(bps - 970e6) <= found["errors"][key] < 0.01 * SMALL_BPS
+        assert abs(bps - 970e6) <= found["error_bounds"][key] < 0.01 * SMALL_BPS
     qualify(SMALL, "rfc2544-loss", "defaults.speed=970M", verdict="pass")
 
 
@@ -72,14 +72,14 @@ def test_the_buffer_is_found_whatever_the_lab_says(qualify, frames, verdict):
                     told=[QUEUE_500], verdict=verdict)
     assert found["expected"]["buffer_1518_bytes"] == 500 * 1518
     for key, truth in ("buffer_1518_bytes", frames * 1518), ("buffer_512_bytes", frames * 1536):
-        assert abs(found["measured"][key] - truth) <= found["errors"][key] <= 3 * 1518
+        assert abs(found["measured"][key] - truth) <= found["error_bounds"][key] <= 3 * 1518
 
 
 @pytest.mark.parametrize("frames, verdict", [(200, "fail"), (500, "pass"), (1000, "pass")])
 def test_a_microburst_from_three_ports_leaves_two_thirds_waiting(qualify, frames, verdict):
     found = qualify(SMALL, "rfc8239-microburst", f"classes.bulk.limit={frames * 1536}",
                     told=[QUEUE_500], verdict=verdict)
-    assert abs(found["measured"]["burst_frames"] - 1.5 * frames) <= found["errors"]["burst_frames"]
+    assert abs(found["measured"]["burst_frames"] - 1.5 * frames) <= found["error_bounds"]["burst_frames"]
 
 
 def test_a_full_ingress_blocks_the_head_of_the_line(qualify):
@@ -98,7 +98,7 @@ def test_an_incast_must_not_starve_a_stream(qualify):
 def test_an_incast_needs_headroom(qualify):
     found = qualify(STAR, "roce-incast", verdict="pass")["measured"]
     assert found["goodput_bps"] == pytest.approx(100e9 * 4096 / 4178, rel=0.005)
-    assert found["pause_frames"] > 0 and found["fairness"] > 0.99
+    assert found["pfc_frames"] > 0 and found["fairness"] > 0.99
     found = qualify(STAR, "roce-incast", "classes.roce.headroom=1KB", verdict="fail")
     assert found["measured"]["retransmitted_frames"] > 0
 
@@ -125,7 +125,7 @@ def test_uneven_next_hops_fail(qualify, weights):
     found = qualify(ROUTER, "roce-next-hops",
                     f'switches.dut.routes=({{to="{PREFIX}"; via=({hops});}})', verdict="fail")
     truth = 3 * max(weights) / sum(weights)
-    assert abs(found["measured"]["max_over_mean"] - truth) <= found["errors"]["max_over_mean"]
+    assert abs(found["measured"]["max_over_mean"] - truth) <= found["error_bounds"]["max_over_mean"]
 
 
 def test_spraying_passes_only_where_the_lab_says_so(qualify):

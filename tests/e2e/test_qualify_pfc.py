@@ -103,7 +103,7 @@ def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes,
     for key, value in truth.items():
         record_property(key, abs(found[key] / value - 1))
         assert found[key] == pytest.approx(value, rel=0.05)
-        assert abs(found[key] - value) <= 1.01 * tests["pfc-thresholds"]["errors"][key]
+        assert abs(found[key] - value) <= 1.01 * tests["pfc-thresholds"]["error_bounds"][key]
     for key, value in {"detect_s": detect_s, "restore_s": restore_s}.items():
         record_property(key, abs(found[key] - value) / poll_s)
         assert found[key] == pytest.approx(value, abs=poll_s)

@@ -166,7 +166,7 @@ def test_the_nic_tests_agree_with_the_captures(weir, pair, record_property):
         before, after = ([frame.psn for frame in part if frame.opcode != ACK]
                          for part in (sent[first:second], sent[second:]))
         assert measured["go_back_n"] is True
-        assert after[:len(before)] == before and measured["resent_frames"] == len(before) > 1
+        assert after[:len(before)] == before and measured["retransmitted_frames"] == len(before) > 1
 
     timeout = tests["nic-timeout"]
     times = [frame.time for frame in copies(sent, timeout["target"])]
@@ -174,7 +174,7 @@ def test_the_nic_tests_agree_with_the_captures(weir, pair, record_property):
                                times, times[1:]):
         # From one copy to the next also takes in sending the frames before it.
         assert timeout["measured"][key] == pytest.approx(
-            end - start, abs=0.25 * TIMEOUT_S + timeout["errors"][key])
+            end - start, abs=0.25 * TIMEOUT_S + timeout["error_bounds"][key])
 
     cnp = tests["nic-cnp"]
     assert sum(frame.ecn == CE for frame in arrived) >= cnp["measured"]["ecn_marked_frames"] > 0
