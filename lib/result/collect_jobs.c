@@ -12,7 +12,7 @@ static void put_storm(struct weir_collector *c, json_t *job, const struct weir_j
 {
 	weir_put_count(c, job, "storm_frames", report->storm_frames);
 	weir_put_real(c, job, "longest_gap_s", weir_seconds(report->longest_gap_ps));
-	weir_put_count(c, job, "lapses", report->lapses);
+	weir_put_count(c, job, "pause_lapses", report->lapses);
 	c->pause_lapses += report->lapses;
 	if (report->lapses > 0)
 		weir_add_shortfall(c, "pause_lapse",

@@ -175,7 +175,7 @@ void weir_collect_messages(struct weir_collector *c, json_t *job,
 	if (spec->pattern == WEIR_PATTERN_INCAST || spec->pattern == WEIR_PATTERN_MICROBURST)
 		put_incast(c, job, spec);
 	if (spec->pattern == WEIR_PATTERN_RPC)
-		weir_put_real(c, job, "rpcs_per_s",
+		weir_put_real(c, job, "calls_per_second",
 			      report->finished ? (double)spec->rpc.calls * spec->from.count /
 							 weir_seconds(report->elapsed_ps)
 					       : NAN);

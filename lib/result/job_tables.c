@@ -41,7 +41,7 @@ static const struct weir_column job_bounds[] = {
 	{">ceiling", "ceiling_bps"},	  {">wire share", "wire_share"},
 	{">ideal time", "ideal_s"},	  {">time/ideal", "completion_ratio"},
 	{">GPU idle", "gpu_idle_share"},  {">ranks to one", "ranks_ratio"},
-	{">ports to one", "ports_ratio"}, {">RPCs/s", "rpcs_per_s"},
+	{">ports to one", "ports_ratio"}, {">RPCs/s", "calls_per_second"},
 };
 
 const struct weir_job_table weir_job_tables[] = {

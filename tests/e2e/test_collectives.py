@@ -170,7 +170,7 @@ def test_rpcs_obey_littles_law_at_their_slowest_server(play, fanout, outstanding
         "pattern": "rpc", "from": "h0", "to": f"h1-h{fanout}", "fanout": fanout, "request": 10,
         "response": 100, "service": "56us", "outstanding": outstanding, "calls": 500})["j"]
     assert job["delivered_bytes"] == 500 * fanout * 110
-    assert job["rpcs_per_s"] == pytest.approx(outstanding / 100e-6, rel=0.01)
+    assert job["calls_per_second"] == pytest.approx(outstanding / 100e-6, rel=0.01)
 
 
 def background(cdf, **keys):
