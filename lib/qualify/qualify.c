@@ -61,11 +61,9 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 			priorities &= ~(1U << p);
 	}
 	if (!suits(bench, test))
-		weir_case_skip(
-			c,
-			bench->nics != NULL
-				? "it tests a switch, and a lab with `nics_under_test` tests NICs"
-				: "it tests NICs, and the lab has no `nics_under_test`");
+		weir_case_skip(c, bench->nics != NULL
+					  ? "it tests a switch, and the lab has `nics_under_test`"
+					  : "it tests NICs, and the lab has no `nics_under_test`");
 	else if (bench->port_count < test->ports)
 		weir_case_skip(c, "it needs %u ports, and the lab has %u", test->ports,
 			       bench->port_count);

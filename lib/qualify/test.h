@@ -26,8 +26,7 @@ enum weir_test_needs {
 	WEIR_NEEDS_ECN = 1 << 1, /* and only for those that mark */
 	WEIR_NEEDS_WATCHDOG = 1 << 2,
 	WEIR_NEEDS_LOSSY = 1 << 3, /* weir_bench_lossy_priority() finds one */
-	WEIR_NEEDS_NICS =
-		1 << 4, /* it tests those, and is the only kind for a lab with `nics_under_test` */
+	WEIR_NEEDS_NICS = 1 << 4, /* it tests those; a lab with NICs under test runs no other */
 	/* Of the tester's ports, whose NICs may not allow it: see hidden.h. */
 	WEIR_NEEDS_STORMS = 1 << 5, /* they send pause frames */
 	WEIR_NEEDS_PAUSES_SEEN = 1 << 6, /* they read, time or ignore the device's */

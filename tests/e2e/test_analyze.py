@@ -50,8 +50,9 @@ def pfc(**quanta):
 # PSN 2 is lost before the capture point, and the sender goes back to it.
 STORY = [write(0), write(1), write(3, tos=0x6B), roce(cnp(QP_A), back=True), ack(2, 0x60),
          write(4), *map(write, range(2, 8)), ack(7)]
-STORY_FLOW = {"src_ip": A, "dst_ip": B, "src_qpn": QP_A, "dst_qpn": QP_B, "transport": "RC", "dscp": 26,
-              "frames": 10, "payload_bytes": 2560, "unique_payload_bytes": 2048, "messages": 2,
+STORY_FLOW = {"src_ip": A, "dst_ip": B, "src_qpn": QP_A, "dst_qpn": QP_B, "transport": "RC",
+              "dscp": 26, "frames": 10, "payload_bytes": 2560, "unique_payload_bytes": 2048,
+              "messages": 2,
               "psn_gaps": 1, "missing_frames": 1, "retransmitted_frames": 3, "rewinds": 1,
               "ecn_marked_frames": 1, "pmtu_bytes": 256, "icrc_errors": 0}
 FRAMES = [bytes(ether() / packet) for packet in STORY]

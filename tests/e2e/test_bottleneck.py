@@ -20,7 +20,8 @@ STORM = 'storm = { pattern = "pause-storm"; from = "h0"; duration = "1ms"; };'
 STREAM = 'udp = { pattern = "stream"; from = "h1"; to = "h5"; rate = "1%"; duration = "100us"; };'
 ALLREDUCE = 'ring = { pattern = "allreduce"; ranks = "all"; size = "64KB"; };'
 EVENTS = """events = {
-    optic = { kind = "bit-errors"; link = "h4"; at = "10us"; duration = "20us"; bit_error_rate = 1e-5; };
+    optic = { kind = "bit-errors"; link = "h4"; at = "10us"; duration = "20us";
+              bit_error_rate = 1e-5; };
     late = { kind = "link-down"; link = "h3"; at = "10s"; }; };"""
 TWO_SPINES = ("--set", "fabric.spines=2")
 

@@ -237,8 +237,8 @@ def test_a_host_that_is_cut_off_fails_its_job(sim):
 
 @pytest.mark.parametrize("rate", [1e-5, 1e-4])
 def test_bit_errors_lose_frames_by_their_length(sim, rate):
-    result = sim(HALVES, profile(stream("12ms"), optic=event("bit-errors", "1ms", "h1", bit_error_rate=rate,
-                                                             duration="10ms")))
+    optic = event("bit-errors", "1ms", "h1", bit_error_rate=rate, duration="10ms")
+    result = sim(HALVES, profile(stream("12ms"), optic=optic))
     chance = 1 - (1 - rate) ** (8 * (1000 - OVERHEAD + 4))
     lost = result["events"]["optic"]["lost_frames"]
     assert lost == pytest.approx(20000 * chance, abs=4 * math.sqrt(20000 * chance * (1 - chance)))

@@ -45,7 +45,7 @@ def test_a_stop_in_mid_storm_is_never_a_failure(weir, link, victim):
     assert test["trials"] > TIMER_TRIALS
     if test["verdict"] == "pass":
         for key in ("detect_s", "restore_s"):
-            assert test["measured"][key] == pytest.approx(0.0525, abs=0.0025 + test["error_bounds"][key])
+            assert abs(test["measured"][key] - 0.0525) <= 0.0025 + test["error_bounds"][key]
 
 
 def test_a_tester_that_keeps_stopping_is_invalid(weir, link):

@@ -25,7 +25,8 @@ def qualify(weir, *args, lab=LAB, code=None):
 
 def test_the_figures_are_those_of_the_model(weir):
     tests = qualify(weir, "--require", "all",
-                    *sets("nics_under_test.timeout=3ms", "nics_under_test.cnp_interval=20us"), code=0)
+                    *sets("nics_under_test.timeout=3ms", "nics_under_test.cnp_interval=20us"),
+                    code=0)
     assert [(name, test["verdict"]) for name, test in tests.items()] == [
         (name, "pass") for name in NAMES]
     for name in NAMES[:2]:
@@ -52,15 +53,20 @@ def test_selective_recovery_is_told_from_go_back_n(weir):
 
 
 @pytest.mark.parametrize("name, setting, fault, reason", [
-    ("nic-middle-loss", None, "nics_under_test.recovery=selective", "selective, and should be go-back-N"),
-    ("nic-middle-loss", "nics_under_test.recovery=selective", "nics_under_test.recovery=any", "should be selective"),
+    ("nic-middle-loss", None, "nics_under_test.recovery=selective",
+     "selective, and should be go-back-N"),
+    ("nic-middle-loss", "nics_under_test.recovery=selective", "nics_under_test.recovery=any",
+     "should be selective"),
     ("nic-bad-icrc", None, "defaults.verify_icrc=off", "whose ICRC was wrong"),
     ("nic-last-loss", None, "nics_under_test.retries=0", "never sent the lost frame again"),
-    ("nic-ack-loss", None, "nics_under_test.retries=0", "never sent the unacknowledged frames again"),
+    ("nic-ack-loss", None, "nics_under_test.retries=0",
+     "never sent the unacknowledged frames again"),
     ("nic-nak-loss", None, "nics_under_test.retries=0", "never sent the lost frame again"),
     ("nic-timeout", None, "nics_under_test.retries=1", "gave up after 2 of 3 timeouts"),
-    ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=50ms", "timed out after 50 ms"),
-    ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=300ms", "should after 67 ms to 268 ms"),
+    ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=50ms",
+     "timed out after 50 ms"),
+    ("nic-timeout", "nics_under_test.timeout=67ms", "nics_under_test.timeout=300ms",
+     "should after 67 ms to 268 ms"),
     ("nic-cnp", None, "nics_under_test.cnp_interval=50us", "every 50 us, and should every 4 us"),
     ("nic-cnp", None, "nics_under_test.cnp_interval=0", "and should every 4 us"),
     ("nic-cnp", None, "nics_under_test.cnp_interval=1s", "one should come every 4 us"),
@@ -109,7 +115,8 @@ def test_a_lab_has_either_its_switch_or_its_nics_tested(weir):
     (LAB, sets("switches.s0.ports.east.device=none"), "s0.east needs the device"),
     (LAB, ["--sim", "--traffic", "true"], "--traffic is for real NICs"),
     (ROOT / "config/star.cfg", ["--traffic", "true"], "has no `nics_under_test`"),
-    (ROOT / "config/wire.cfg", ["--sim", "--set", "nics_under_test.retries=1"], "a host at each end"),
+    (ROOT / "config/wire.cfg", ["--sim", "--set", "nics_under_test.retries=1"],
+     "a host at each end"),
 ])
 def test_a_bad_set_up_is_refused(weir, lab, args, message):
     assert message in weir("qualify", lab, *args, code=2).stderr
@@ -117,8 +124,9 @@ def test_a_bad_set_up_is_refused(weir, lab, args, message):
 
 def test_live_on_weirs_own_hosts(weir):
     tests = weir("qualify", LAB, "--with-switch", "--json", "-", "nic-middle-loss", "nic-ack-loss",
-                 *sets(*SMALL, "switches.s0.ports.west.device=none", "nics_under_test.timeout=300ms",
-                       "switches.s0.ports.east.device=none"), code=0).json["tests"]
+                 *sets(*SMALL, "switches.s0.ports.west.device=none",
+                       "switches.s0.ports.east.device=none",
+                       "nics_under_test.timeout=300ms"), code=0).json["tests"]
     assert tests["nic-middle-loss"]["measured"]["go_back_n"] is True
 
 
@@ -143,8 +151,8 @@ def test_traffic_from_a_command_in_either_direction_on_several_qps(outside, tmp_
         "exec", BINARY, "gen", LAB, "profile.cfg", "--quiet", "--duration", f"{PATIENCE_S}s",
         *sets(*SMALL, "hosts.h0.device=iface:h0", "hosts.h1.device=iface:h1")]))
     tests = outside("--traffic", command, "nic-middle-loss", "nic-last-loss", "nic-cnp",
-                    *sets("nics_under_test.cnp_interval=any", f"nics_under_test.patience={PATIENCE_S}s")
-                    ).wait(code=0).json["tests"]
+                    *sets("nics_under_test.cnp_interval=any",
+                          f"nics_under_test.patience={PATIENCE_S}s")).wait(code=0).json["tests"]
     assert [test["target"]["port"] for test in tests.values()] == ["east"] * 3
     assert tests["nic-middle-loss"]["measured"]["go_back_n"] is True
     assert tests["nic-last-loss"]["measured"]["recovery_s"] > 0.25

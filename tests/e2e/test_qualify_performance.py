@@ -79,7 +79,8 @@ def test_the_buffer_is_found_whatever_the_lab_says(qualify, frames, verdict):
 def test_a_microburst_from_three_ports_leaves_two_thirds_waiting(qualify, frames, verdict):
     found = qualify(SMALL, "rfc8239-microburst", f"classes.bulk.limit={frames * 1536}",
                     told=[QUEUE_500], verdict=verdict)
-    assert abs(found["measured"]["burst_frames"] - 1.5 * frames) <= found["error_bounds"]["burst_frames"]
+    bound = found["error_bounds"]["burst_frames"]
+    assert abs(found["measured"]["burst_frames"] - 1.5 * frames) <= bound
 
 
 def test_a_full_ingress_blocks_the_head_of_the_line(qualify):

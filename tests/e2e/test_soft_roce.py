@@ -136,7 +136,8 @@ def test_the_nic_tests_agree_with_the_captures(weir, pair, record_property):
     qualify = weir.start(
         "qualify", ROOT / "config/nic-tests.cfg", "--json", "-", prefix=pair.prefix,
         *sets("defaults.speed=20M", "defaults.mtu=1500", 'switches.s0.buffer={size="4MiB"}',
-              f"nics_under_test.timeout={TIMEOUT_S}s", "nics_under_test.congestion=none", f"nics_under_test.patience={PATIENCE_S}s"))
+              f"nics_under_test.timeout={TIMEOUT_S}s", "nics_under_test.congestion=none",
+              f"nics_under_test.patience={PATIENCE_S}s"))
     qualify.wait_for("^forwarding")
     jobs = pair.start("ib_write_bw", f"-s {8 * PMTU} -t 2 -n 1000000 -u {TIMEOUT_CODE}")
     tests = qualify.wait(code=0, timeout=5 * PATIENCE_S).json["tests"]

@@ -166,7 +166,8 @@ def test_a_nak_names_the_missing_psn(run):
 
 def test_marks_and_cnps(run):
     frames, job = run.roce("h0", "marked"), run.result["jobs"]["marked"]
-    assert sum(traffic_class(frame) == 26 << 2 | 3 for frame in frames) == job["ecn_marked_frames"] > 0
+    marked = sum(traffic_class(frame) == 26 << 2 | 3 for frame in frames)
+    assert marked == job["ecn_marked_frames"] > 0
     cnps = [frame for frame in frames if frame["opcode"] == CNP]
     assert len(cnps) == job["cnp_tx_frames"] > 0
     length = 74 + (20 if run.version == 6 else 0) + (4 if run.vlan else 0)
