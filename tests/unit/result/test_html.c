@@ -15,7 +15,7 @@ static const char qualified[] =
 	"   \"3\": {\"measured\": {\"n\": 33}}, \"4\": {\"measured\": {\"n\": 44}}}},"
 	" \"next-hops\": {\"verdict\": \"skip\", \"reasons\": [\"needs <4> ports\"]},"
 	" \"ecn-curve\": {\"verdict\": \"fail\", \"repeat\": \"weir qualify a.cfg ecn-curve\","
-	"   \"capture\": \"ecn.pcap\", \"errors\": {\"kmin_bytes\": 8000},"
+	"   \"capture\": \"ecn.pcap\", \"error_bounds\": {\"kmin_bytes\": 8000},"
 	"   \"measured\": {\"kmin_bytes\": 200000, \"kmax_bytes\": null, \"pmax\": 0.1},"
 	"   \"expected\": {\"kmin_bytes\": 100000, \"kmax_bytes\": 400000, \"pmax\": 0.2},"
 	"   \"curve\": [{\"depth_bytes\": 200000, \"probability\": 0},"

@@ -44,7 +44,7 @@ static size_t paired_flows(const json_t *qps)
 	size_t paired = 0;
 
 	for (size_t i = 0; flow_of(qps, i) != NULL; i++)
-		paired += json_is_integer(json_object_get(flow_of(qps, i), "src_qp"));
+		paired += json_is_integer(json_object_get(flow_of(qps, i), "src_qpn"));
 	return paired;
 }
 
@@ -105,8 +105,8 @@ static void flows_are_read_and_cleared_between_bursts(void **state UNUSED)
 		const json_t *seen = flow_of(reader.after, i), *final = flow_of(last, i);
 
 		assert_string_equal(json_string_value(json_object_get(seen, "port")), "p0");
-		assert_int_equal(count(seen, "dst_qp"), count(final, "dst_qp"));
-		assert_int_equal(count(seen, "src_qp"), count(final, "src_qp"));
+		assert_int_equal(count(seen, "dst_qpn"), count(final, "dst_qpn"));
+		assert_int_equal(count(seen, "src_qpn"), count(final, "src_qpn"));
 		assert_in_range(count(seen, "frames"), 1, count(final, "frames"));
 		assert_int_equal(count(final, "psn_gaps") + count(final, "retransmitted_frames"),
 				 0);
