@@ -34,7 +34,8 @@ struct rte_mbuf *weir_port_corrupt(struct weir_port *port, struct rte_mbuf *fram
 		from = kind == WEIR_FRAME_IP ? headers.l4_at : headers.payload_at;
 		to = headers.end_at;
 	}
-	if (from >= to)
+	/* ARP is all header, and has no checksum: its receiver would keep a wrong MAC for good. */
+	if (from >= to || headers.ether_type == WEIR_ETHER_ARP)
 		return frame;
 
 	struct rte_mbuf *whole = weir_pool_make_whole(port->attachment.whole_pool, frame);

@@ -90,6 +90,12 @@ def test_corruption_is_caught_by_the_icrc(run):
     assert result["totals"]["icrc_errors"] == port(result, "west")["corrupted_frames"]
 
 
+def test_corruption_does_not_poison_arp(run):
+    result = run(STREAM, impair('corrupt="100%"'))
+    assert result["totals"]["icrc_errors"] == result["jobs"]["j"]["tx_frames"]
+    assert result["totals"]["icrc_errors"] == port(result, "west")["corrupted_frames"]
+
+
 def test_marks(run):
     result = run(STREAM, impair("mark=0.3"))
     assert result["jobs"]["j"]["ecn_marked_frames"] == binomial(result, 0.3)
