@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/macros.h"
 #include "port/counters.h"
 #include "switch/lease.h"
 
@@ -48,11 +49,12 @@ static inline uint32_t weir_cells_over(uint32_t cells, uint32_t floor_cells)
 	return cells > floor_cells ? cells - floor_cells : 0;
 }
 
+/* Rounded up: an empty account is under any threshold, even one of less than a cell. */
 static inline uint64_t weir_buffer_threshold_cells(const struct weir_buffer *buffer,
 						   const struct weir_limits *limits)
 {
-	return ((uint64_t)weir_lease_free_cells(&buffer->shared) * limits->alpha >>
-		WEIR_ALPHA_BITS) +
+	return WEIR_DIV_CEIL((uint64_t)weir_lease_free_cells(&buffer->shared) * limits->alpha,
+			     1 << WEIR_ALPHA_BITS) +
 	       limits->static_cells;
 }
 

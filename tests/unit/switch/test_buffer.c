@@ -50,6 +50,15 @@ static void a_queue_stops_at_alpha_times_the_free_space(void **state UNUSED)
 	rig_finish(rig);
 }
 
+static void a_threshold_of_less_than_a_cell_admits_one_frame(void **state UNUSED)
+{
+	struct rig *rig = RIG(.overrides = {SMALL, "switches.s.buffer.alpha=1/1024"});
+
+	FEED(rig, 5, .to = 1);
+	assert_int_equal(queued_cells(rig, 1, BULK), 1);
+	rig_finish(rig);
+}
+
 static void a_static_limit_holds_until_the_buffer_is_full(void **state UNUSED)
 {
 	struct rig *rig = RIG(.overrides = {SMALL, "classes.bulk.limit=102400"});
@@ -165,6 +174,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_take_whole_cells),
 		cmocka_unit_test(a_queue_stops_at_alpha_times_the_free_space),
+		cmocka_unit_test(a_threshold_of_less_than_a_cell_admits_one_frame),
 		cmocka_unit_test(a_static_limit_holds_until_the_buffer_is_full),
 		cmocka_unit_test(reserves_outlast_a_full_buffer),
 		cmocka_unit_test(a_threshold_comes_on_top_of_the_reserve),
