@@ -269,47 +269,61 @@ static bool exchange_status(struct weir_worker *worker)
 	return !orders->quit;
 }
 
+void weir_worker_begin(struct weir_worker *worker)
+{
+	const struct weir_orders *orders = worker->orders;
+
+	worker->pass_cycles = rte_rdtsc();
+	worker->status_cycles = 0;
+	worker->stop_ps = orders->duration_ps;
+	worker->sample_ps = orders->series != NULL ? 0 : WEIR_NEVER;
+}
+
+bool weir_worker_pass(struct weir_worker *worker)
+{
+	struct weir_orders *orders = worker->orders;
+	const uint64_t cycles = rte_rdtsc();
+	const uint64_t gap_cycles = weir_time_before(cycles, worker->pass_cycles);
+	const uint64_t now_ps = tick(worker, cycles);
+
+	worker->pass_cycles = cycles;
+	worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
+	if (unlikely(now_ps >= worker->sample_ps))
+		worker->sample_ps = weir_series_sample(orders->series, worker->index, now_ps);
+	if (unlikely(cycles >= worker->status_cycles)) {
+		const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
+
+		if (!exchange_status(worker))
+			return false;
+		worker->status_cycles = cycles + interval_cycles;
+		if (gap_cycles > interval_cycles)
+			drain(worker);
+	}
+	if (unlikely(orders->request.serial != worker->status.served))
+		weir_request_serve(&orders->request, worker);
+	if (unlikely(now_ps >= worker->stop_ps)) {
+		if (orders->workload == NULL)
+			return false;
+		weir_workload_stop(orders->workload);
+		worker->stop_ps = WEIR_NEVER;
+	}
+	if (orders->workload != NULL)
+		weir_workload_poll(orders->workload, worker->index, worker->now_ps);
+	poll_links(worker);
+	if (unlikely(worker->lanes != NULL))
+		weir_lanes_poll(worker->lanes, worker->now_ps);
+	/* Only timers that were due before this pass looked at the links. */
+	step_nodes(worker, now_ps);
+	return true;
+}
+
 int weir_worker_main(void *argument)
 {
 	struct weir_worker *worker = argument;
-	struct weir_orders *orders = worker->orders;
-	const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
-	uint64_t last_cycles = rte_rdtsc(), status_cycles = 0;
-	uint64_t stop_ps = orders->duration_ps;
-	uint64_t sample_ps = orders->series != NULL ? 0 : WEIR_NEVER;
 
-	for (;;) {
-		const uint64_t cycles = rte_rdtsc();
-		const uint64_t gap_cycles = weir_time_before(cycles, last_cycles);
-		const uint64_t now_ps = tick(worker, cycles);
-
-		last_cycles = cycles;
-		worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
-		if (unlikely(now_ps >= sample_ps))
-			sample_ps = weir_series_sample(orders->series, worker->index, now_ps);
-		if (unlikely(cycles >= status_cycles)) {
-			if (!exchange_status(worker))
-				break;
-			status_cycles = cycles + interval_cycles;
-			if (gap_cycles > interval_cycles)
-				drain(worker);
-		}
-		if (unlikely(orders->request.serial != worker->status.served))
-			weir_request_serve(&orders->request, worker);
-		if (unlikely(now_ps >= stop_ps)) {
-			if (orders->workload == NULL)
-				break;
-			weir_workload_stop(orders->workload);
-			stop_ps = WEIR_NEVER;
-		}
-		if (orders->workload != NULL)
-			weir_workload_poll(orders->workload, worker->index, worker->now_ps);
-		poll_links(worker);
-		if (unlikely(worker->lanes != NULL))
-			weir_lanes_poll(worker->lanes, worker->now_ps);
-		/* Only timers that were due before this pass looked at the links. */
-		step_nodes(worker, now_ps);
-	}
+	weir_worker_begin(worker);
+	while (weir_worker_pass(worker))
+		continue;
 	worker->status.exited = true;
 	return 0;
 }

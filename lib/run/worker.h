@@ -70,9 +70,17 @@ struct weir_worker {
 	uint64_t now_ps;
 	uint64_t relief_interval_ps; /* how long a pass may leave its egresses alone... */
 	uint64_t relief_until_ps; /* ...up to this time */
+	uint64_t pass_cycles; /* when the last pass began */
 	uint64_t longest_gap_cycles;
+	/* When it next has each of these to do. */
+	uint64_t status_cycles;
+	uint64_t sample_ps;
+	uint64_t stop_ps;
 	struct weir_worker_status status;
 };
 
-/* An lcore's function. It returns on `quit`, or without a workload once the duration is over. */
+void weir_worker_begin(struct weir_worker *worker);
+/* Goes once round its links. False on `quit`, or without a workload once the duration is over. */
+bool weir_worker_pass(struct weir_worker *worker);
+/* An lcore's function, which does those two. */
 int weir_worker_main(void *argument);

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Writing a scenario's files at random. A statement draws once, so that no compiler reorders. */
+#pragma once
+
+#include <stdio.h>
+
+#include <rte_common.h>
+
+#include "base/macros.h"
+#include "base/rng.h"
+#include "scenario.h"
+
+struct pen {
+	struct scenario *scenario;
+	struct weir_rng rng;
+	FILE *out;
+	bool faulty; /* faults may be drawn */
+	/* What the lab leaves the profile to work with. */
+	unsigned int hosts; /* h0 and up */
+	bool has_gold; /* a second lossless class */
+	bool has_servers;
+	bool is_large;
+};
+
+#define SAY(pen, ...) fprintf((pen)->out, __VA_ARGS__)
+
+static inline bool chance(struct pen *pen, unsigned int percent)
+{
+	return weir_rng_below(&pen->rng, 100) < percent;
+}
+
+/* Both ends included. */
+static inline unsigned int between(struct pen *pen, unsigned int least, unsigned int most)
+{
+	return least + (unsigned int)weir_rng_below(&pen->rng, most - least + 1);
+}
+
+/* The same, with every power of two about as likely. */
+static inline unsigned int spread(struct pen *pen, unsigned int least, unsigned int most)
+{
+	const unsigned int halvings = between(pen, 0, __builtin_clz(least) - __builtin_clz(most));
+
+	return between(pen, RTE_MAX(least, most >> halvings >> 1),
+		       RTE_MAX(least, most >> halvings));
+}
+
+#define ONE_OF(pen, ...) \
+	((const char *[]){__VA_ARGS__})[weir_rng_below(&(pen)->rng, \
+						       WEIR_DIM(((const char *[]){__VA_ARGS__})))]
+
+/* Whether to draw a fault, which then counts as these hazards. */
+static inline bool fault(struct pen *pen, unsigned int percent, unsigned int hazards)
+{
+	if (!pen->faulty || !chance(pen, percent))
+		return false;
+	pen->scenario->hazards |= hazards;
+	return true;
+}
+
+/* Each switch gets `fixed_bytes` for reserves and headroom, and some more to share. */
+void draw_lab(struct pen *pen, uint64_t fixed_bytes);
+void draw_profile(struct pen *pen, const struct weir_lab *lab);

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A random profile for a lab. */
+#include "draw.h"
+
+/* About the most that a job sends, before any frame is sent again. */
+#define JOB_FRAMES 4000
+
+struct job {
+	unsigned int pmtu_bytes;
+	bool reads; /* it may */
+};
+
+static void draw_class(struct pen *pen)
+{
+	if (chance(pen, 15)) {
+		pen->scenario->hazards |= HAZARD_LOSSY_CLASS;
+		SAY(pen, " class = \"bulk\";");
+	} else if (pen->has_gold && chance(pen, 50)) {
+		SAY(pen, " class = \"gold\";");
+	}
+}
+
+static struct job draw_transport(struct pen *pen, const struct weir_lab *lab)
+{
+	const bool out_of_order = chance(pen, 25), dctcp = chance(pen, 15);
+	struct job job = {256U << between(pen, 0, 4), !out_of_order && !dctcp};
+
+	while (job.pmtu_bytes + 84 > lab->ports[0].mtu_bytes)
+		job.pmtu_bytes /= 2;
+	SAY(pen, "\n    transport = { pmtu = %u;", job.pmtu_bytes);
+	SAY(pen, " congestion = \"%s\";", dctcp ? "dctcp" : ONE_OF(pen, "none", "none", "dcqcn"));
+	SAY(pen, " dcqcn = { min_rate = \"500M\"; preset = \"%s\"; };",
+	    ONE_OF(pen, "nvidia", "paper"));
+	SAY(pen, "\n      timeout = \"%uus\";", spread(pen, 200, 20000));
+	SAY(pen, " retries = %u;", fault(pen, 10, HAZARD_FEW_RETRIES) ? between(pen, 0, 3) : 1000);
+	SAY(pen, " ack_every = %u;", spread(pen, 1, 256));
+	if (chance(pen, 30))
+		SAY(pen, " window = %u;", spread(pen, 1, 256));
+	if (chance(pen, 40))
+		SAY(pen, " first_psn = %u;", (1U << 24) - spread(pen, 1, 500));
+	if (out_of_order) {
+		SAY(pen, " out_of_order = true; reorder_window = %u;", 1U << between(pen, 6, 10));
+		SAY(pen, " reorder_timeout = \"%uus\";", spread(pen, 2, 200));
+	}
+	SAY(pen, " };\n   ");
+	return job;
+}
+
+/* For a pattern in which about `transfers` of that size make up an iteration. */
+static void draw_messages(struct pen *pen, struct job job, unsigned int transfers)
+{
+	const unsigned int iterations = chance(pen, 30) ? between(pen, 2, 3) : 1;
+	const unsigned int most = job.pmtu_bytes * (1 + JOB_FRAMES / iterations / transfers);
+	const unsigned int bytes = chance(pen, 15) ? spread(pen, 1, most) : between(pen, 1, most);
+
+	SAY(pen, " size = %u; iterations = %u;", bytes, iterations);
+	if (job.reads && chance(pen, 30))
+		SAY(pen, " verb = \"read\";");
+	else if (chance(pen, 50))
+		SAY(pen, " verb = \"send\";");
+	else if (chance(pen, 30))
+		SAY(pen, " immediate = true;");
+	if (chance(pen, 40))
+		SAY(pen, " message = %u;", spread(pen, job.pmtu_bytes / 4, 20 * job.pmtu_bytes));
+	if (chance(pen, 25))
+		SAY(pen, " qps = %u;", between(pen, 2, 4));
+	if (chance(pen, 15))
+		SAY(pen, " channels = 2;");
+}
+
+/* All to one. Returns how many hosts send. */
+static unsigned int draw_ends(struct pen *pen)
+{
+	const unsigned int to = between(pen, 0, pen->hosts - 1);
+
+	SAY(pen, " from = \"all\"; to = \"h%u:0\";", to);
+	return pen->hosts - 1;
+}
+
+static void draw_incast(struct pen *pen, const struct weir_lab *lab)
+{
+	const struct job job = draw_transport(pen, lab);
+
+	if (chance(pen, 25))
+		SAY(pen, " pattern = \"microburst\"; jitter = \"5us\"; period = \"%uus\";",
+		    spread(pen, 5, 500));
+	else
+		SAY(pen, " pattern = \"incast\";");
+	draw_messages(pen, job, draw_ends(pen));
+}
+
+static void draw_permutation(struct pen *pen, const struct weir_lab *lab)
+{
+	const struct job job = draw_transport(pen, lab);
+
+	SAY(pen, " pattern = \"permutation\"; ranks = \"h0-h%u:0\";", pen->hosts - 1);
+	draw_messages(pen, job, pen->hosts);
+}
+
+static void draw_collective(struct pen *pen, const struct weir_lab *lab)
+{
+	struct job job = draw_transport(pen, lab);
+
+	job.reads = false;
+	SAY(pen, " ranks = \"all\"; pattern = %s;",
+	    ONE_OF(pen, "\"allreduce\"", "\"allreduce\"; algorithm = \"tree\"; chunk = 20000",
+		   "\"allreduce\"; algorithm = \"halving-doubling\"", "\"all-gather\"",
+		   "\"reduce-scatter\"", "\"broadcast\"", "\"send-receive\"", "\"all-to-all\"",
+		   "\"all-to-all\"; skew = 2", "\"all-to-all\"; algorithm = \"pairwise\""));
+	if (chance(pen, 20))
+		SAY(pen, " compute = \"10us\"; compute_jitter = \"20us\";");
+	draw_messages(pen, job, 2 * pen->hosts);
+}
+
+static void draw_rpc(struct pen *pen, const struct weir_lab *lab)
+{
+	const unsigned int most_bytes = 4 * draw_transport(pen, lab).pmtu_bytes;
+
+	SAY(pen, " pattern = \"rpc\"; calls = %u;", between(pen, 1, 40));
+	SAY(pen, " request = %u;", spread(pen, 1, most_bytes));
+	SAY(pen, " response = %u;", spread(pen, 1, most_bytes));
+	SAY(pen, " outstanding = %u;", spread(pen, 1, 16));
+	draw_ends(pen);
+}
+
+/* Frames one byte over a cell, and the shortest, are those that headroom must allow for. */
+static void draw_stream(struct pen *pen, const struct weir_lab *lab)
+{
+	const unsigned int cell_bytes = lab->nodes[0].sw.buffer.cell_bytes;
+	const unsigned int bytes = chance(pen, 50) ? cell_bytes + 1 : spread(pen, 100, 2000);
+
+	SAY(pen, " pattern = \"stream\"; frame = %u;",
+	    RTE_MIN(RTE_MAX(bytes, 100U), lab->ports[0].mtu_bytes));
+	SAY(pen, " protocol = \"%s\";", ONE_OF(pen, "roce", "udp"));
+	SAY(pen, " ecn_capable = %s;", ONE_OF(pen, "true", "false"));
+	SAY(pen, " rate = \"%s\";", ONE_OF(pen, "30%", "100%", "100%"));
+	SAY(pen, " flows = %u;", spread(pen, 1, 16));
+	SAY(pen, " frames = %u;", between(pen, 1, 2 * JOB_FRAMES / pen->hosts));
+	draw_ends(pen);
+}
+
+static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
+{
+	static void (*const patterns[])(struct pen *, const struct weir_lab *) = {
+		draw_incast,	 draw_incast, draw_incast, draw_permutation, draw_collective,
+		draw_collective, draw_rpc,    draw_stream, draw_stream,
+	};
+
+	SAY(pen, "jobs = {\n");
+	for (unsigned int i = between(pen, 1, 3); i > 0; i--) {
+		SAY(pen, "  j%u = { start = \"%uus\";", i, between(pen, 0, 20));
+		draw_class(pen);
+		patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
+		SAY(pen, " };\n");
+	}
+	if (fault(pen, 15, HAZARD_STORM)) {
+		SAY(pen, "  storm = { pattern = \"pause-storm\"; from = \"h%u\";",
+		    between(pen, 0, pen->hosts - 1));
+		SAY(pen, " duration = \"%uus\"; };\n", spread(pen, 10, 1000));
+	}
+	SAY(pen, "};\n");
+}
+
+/* Leaves its group open. Hosts resolve their neighbours before any event. */
+static void begin_event(struct pen *pen, const char *name)
+{
+	SAY(pen, "  %s = { at = \"%uns\";", name, spread(pen, 1000, 300000));
+}
+
+static void draw_link(struct pen *pen, const struct weir_lab *lab, const char *kind)
+{
+	const struct weir_port_spec *port = &lab->ports[between(pen, 0, lab->port_count - 1)];
+
+	SAY(pen, " kind = \"%s\"; link = \"%s.%s\";", kind, lab->nodes[port->node].name,
+	    port->name);
+}
+
+static void end_event(struct pen *pen)
+{
+	SAY(pen, " duration = \"%uus\"; };\n", spread(pen, 1, 1000));
+}
+
+static void draw_events(struct pen *pen, const struct weir_lab *lab)
+{
+	SAY(pen, "events = {\n");
+	for (unsigned int i = 0; i < 2 && fault(pen, 25, HAZARD_LINK_DOWN); i++) {
+		begin_event(pen, i == 0 ? "cut" : "cut2");
+		draw_link(pen, lab, "link-down");
+		if (fault(pen, 20, HAZARD_LINK_GONE))
+			SAY(pen, " };\n");
+		else
+			end_event(pen);
+	}
+	if (fault(pen, 15, HAZARD_BIT_ERRORS)) {
+		begin_event(pen, "optic");
+		draw_link(pen, lab, "bit-errors");
+		SAY(pen, " rate = %s;", ONE_OF(pen, "1e-6", "1e-5", "1e-3"));
+		end_event(pen);
+	}
+	if (fault(pen, 15, HAZARD_LINK_SPEED)) {
+		begin_event(pen, "slow");
+		draw_link(pen, lab, "link-speed");
+		SAY(pen, " speed = \"%s\";", ONE_OF(pen, "1G", "10G"));
+		end_event(pen);
+	}
+	if (fault(pen, 15, HAZARD_STORM)) {
+		begin_event(pen, "hang");
+		SAY(pen, " kind = \"stuck-pause\"; host = \"h%u\";",
+		    between(pen, 0, pen->hosts - 1));
+		end_event(pen);
+	}
+	SAY(pen, "};\n");
+}
+
+void draw_profile(struct pen *pen, const struct weir_lab *lab)
+{
+	SAY(pen, "format = 1;\n");
+	draw_jobs(pen, lab);
+	if (!pen->is_large)
+		draw_events(pen, lab);
+}

@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What must be true after any run, but for what its hazards excuse. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "outcome.h"
+#include "result/judge.h"
+
+#define BROKEN(err, ...) WEIR_FAIL(err, EPROTO, __VA_ARGS__)
+
+/* A pause frame may be lost, or come later than the link's own speed and delay would have it. */
+#define PAUSES_FAIL (HAZARD_LINK_DOWN | HAZARD_BIT_ERRORS | HAZARD_LINK_SPEED)
+
+/* The hazards that excuse a drop in a lossless class. No other reason is ever excused. */
+static const unsigned int excuses[WEIR_DROPS] = {
+	[WEIR_DROP_link_down] = HAZARD_LINK_DOWN,
+	[WEIR_DROP_no_route] = HAZARD_LINK_DOWN,
+	[WEIR_DROP_fcs] = HAZARD_BIT_ERRORS,
+	[WEIR_DROP_impair_loss] = HAZARD_LOSS,
+	[WEIR_DROP_headroom_full] = HAZARD_SHORT_HEADROOM | HAZARD_WATCHDOG_FORWARDS | PAUSES_FAIL,
+	[WEIR_DROP_headroom_pool_full] = HAZARD_HEADROOM_POOL,
+	[WEIR_DROP_watchdog_egress] = HAZARD_WATCHDOG_DROPS,
+	[WEIR_DROP_watchdog_ingress] = HAZARD_WATCHDOG_DROPS,
+	[WEIR_DROP_malformed] = HAZARD_CORRUPTION,
+	[WEIR_DROP_icrc] = HAZARD_CORRUPTION,
+	[WEIR_DROP_unknown_qp] = HAZARD_CORRUPTION,
+	[WEIR_DROP_macsec_bad_tag] = HAZARD_CORRUPTION,
+	[WEIR_DROP_macsec_unknown_sci] = HAZARD_CORRUPTION,
+	[WEIR_DROP_macsec_no_key] = HAZARD_CORRUPTION,
+	[WEIR_DROP_macsec_forged] = HAZARD_CORRUPTION,
+	[WEIR_DROP_macsec_replayed] = HAZARD_CORRUPTION | HAZARD_DUPLICATION | HAZARD_REORDERING,
+};
+
+struct hearing {
+	const struct scenario *scenario;
+	const struct weir_network *network;
+	struct outcome *outcome;
+	bool deadlocked;
+	struct weir_error *err;
+};
+
+int check_audit(const struct weir_audit *audit, struct weir_error *err)
+{
+	if (audit->frames && audit->cells && audit->mbufs)
+		return 0;
+	return BROKEN(err, "%s are not conserved",
+		      !audit->frames  ? "frames"
+		      : !audit->cells ? "cells"
+				      : "mbufs");
+}
+
+static int blame(const struct hearing *h, const struct weir_port *port, const char *what,
+		 const char *detail)
+{
+	return BROKEN(h->err, "%s.%s %s%s", h->network->spec->lab.nodes[port->spec->node].name,
+		      port->spec->name, what, detail);
+}
+
+static bool is_of_lossy_queue(unsigned int reason)
+{
+	return reason == WEIR_DROP_queue_limit || reason == WEIR_DROP_buffer_full ||
+	       reason == WEIR_DROP_wred;
+}
+
+static int check_drops(const struct hearing *h, const struct weir_port *port)
+{
+	uint64_t excused = 0;
+
+	for (unsigned int reason = 0; reason < WEIR_DROPS; reason++) {
+		h->outcome->drops += port->drops[reason];
+		if (is_of_lossy_queue(reason))
+			continue;
+		excused += port->drops[reason];
+		if (port->drops[reason] != 0 && !has_any(h->scenario, excuses[reason]))
+			return blame(h, port, "dropped frames as ",
+				     weir_drop_list.info[reason].name);
+	}
+	if (port->counters.lossless_drops > excused)
+		return blame(h, port, "dropped lossless frames as if they were lossy", "");
+	return 0;
+}
+
+/* A pause that nobody lifts, from a storm or because an XON was lost, must at least run out. */
+static int check_pauses(const struct hearing *h, const struct weir_port *port, uint64_t now_ps)
+{
+	const struct weir_lab *lab = &h->network->spec->lab;
+	const bool lifted =
+		lab->nodes[lab->ports[port->spec->peer].node].kind == WEIR_NODE_SWITCH &&
+		!has_any(h->scenario, PAUSES_FAIL);
+	const uint64_t end_ps = now_ps + (lifted ? port->spec->reaction_ps
+						 : weir_longest_pause_ps(h->network->spec));
+
+	h->outcome->pauses += port->counters.pfc_tx_frames;
+	if (h->deadlocked)
+		return 0;
+	if (port->xoff.wanted != 0 || port->xoff.told != 0)
+		return blame(h, port, "still pauses its peer", "");
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if (port->pause.spans[p].until_ps > end_ps)
+			return blame(h, port, "is still paused", "");
+	}
+	return 0;
+}
+
+static int check_buffers(struct hearing *h)
+{
+	const struct weir_lab *lab = &h->network->spec->lab;
+
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_switch *sw = h->network->switches[i];
+
+		if (sw == NULL || weir_switch_audit(sw).held_frames == 0)
+			continue;
+		h->deadlocked = true;
+		if (!has_any(h->scenario, HAZARD_CYCLE))
+			return BROKEN(h->err, "%s still holds frames", lab->nodes[i].name);
+	}
+	return 0;
+}
+
+static int check_wire(const struct hearing *h)
+{
+	const struct testimony *t = &h->outcome->testimony;
+
+	if (t->late_frames != 0 &&
+	    !has_any(h->scenario,
+		     HAZARD_BALANCING | HAZARD_LINK_DOWN | HAZARD_REORDERING | HAZARD_DUPLICATION))
+		return BROKEN(h->err, "%" PRIu64 " frames came twice or out of order",
+			      t->late_frames);
+	if (t->unknown_frames != 0 && !has_any(h->scenario, HAZARD_CORRUPTION))
+		return BROKEN(h->err, "%" PRIu64 " frames changed on the way", t->unknown_frames);
+	if (t->early_acks != 0)
+		return BROKEN(h->err, "%" PRIu64 " ACKs were for what had not arrived",
+			      t->early_acks);
+	if (!h->deadlocked && t->arrived_frames + h->outcome->drops < t->sent_frames)
+		return BROKEN(h->err,
+			      "%" PRIu64 " frames were sent, and only %" PRIu64
+			      " arrived or were counted as dropped",
+			      t->sent_frames, t->arrived_frames + h->outcome->drops);
+	return 0;
+}
+
+static bool may_be_unfinished(const struct hearing *h, const char *why)
+{
+	if (strstr(why, "used up its retries") != NULL)
+		return has_any(h->scenario, HAZARD_FEW_RETRIES | HAZARD_LINK_GONE | HAZARD_CYCLE);
+	if (strstr(why, "deadlock") != NULL)
+		return h->deadlocked;
+	return h->outcome->cut_short && strstr(why, "ended first") != NULL;
+}
+
+/* Every message arrives exactly once, or its job says why not and the run does not pass. */
+static int check_jobs(const struct hearing *h, enum weir_verdict verdict)
+{
+	const struct weir_profile *profile = &h->network->spec->profile;
+	uint64_t delivered_bytes = 0;
+	bool finished = true;
+
+	for (uint32_t i = 0; i < profile->job_count; i++) {
+		const char *name = profile->jobs[i].name;
+		struct weir_job_report job;
+
+		weir_workload_report(h->network->workload, i, &job);
+		finished &= job.finished;
+		if (!job.finished && !may_be_unfinished(h, job.failure.text))
+			return BROKEN(h->err, "job %s did not finish: %.200s", name,
+				      job.failure.text);
+		if (!weir_graph_has_steps(job.graph))
+			continue;
+
+		const uint64_t bytes = job.traffic.counters.delivered_bytes;
+
+		if (job.finished ? bytes != job.offered_bytes : bytes > job.offered_bytes)
+			return BROKEN(h->err, "job %s delivered %" PRIu64 " bytes of %" PRIu64,
+				      name, bytes, job.offered_bytes);
+		delivered_bytes += bytes;
+	}
+
+	const uint64_t arrived_bytes = h->outcome->testimony.arrived_bytes;
+
+	if (finished ? delivered_bytes != arrived_bytes : delivered_bytes > arrived_bytes)
+		return BROKEN(h->err,
+			      "%" PRIu64 " bytes count as delivered, but %" PRIu64 " arrived",
+			      delivered_bytes, arrived_bytes);
+	h->outcome->unfinished = !finished && !h->outcome->cut_short;
+	if (!finished && verdict == WEIR_VERDICT_PASS)
+		return BROKEN(h->err, "the run passed with a job unfinished");
+	return 0;
+}
+
+int check_invariants(const struct scenario *scenario, struct weir_network *network,
+		     const struct weir_observed *observed, uint64_t now_ps, struct outcome *outcome,
+		     struct weir_error *err)
+{
+	struct hearing h = {scenario, network, outcome, false, err};
+	int rc = check_audit(observed->audit, err)			       ?:
+			 weir_network_finish(network, observed, &outcome->result, err) ?:
+			 check_buffers(&h);
+
+	for (uint32_t i = 0; rc == 0 && i < network->spec->lab.port_count; i++) {
+		if (network->ports[i]->spec->peer != WEIR_NO_PORT)
+			rc = check_drops(&h, network->ports[i])
+				     ?: check_pauses(&h, network->ports[i], now_ps);
+	}
+	if (rc != 0 || (rc = weir_result_judge(outcome->result, &network->spec->profile, err)) < 0)
+		return rc;
+	return check_wire(&h) ?: check_jobs(&h, (enum weir_verdict)rc);
+}

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Runs random scenarios, one for each seed, and says how to repeat any that breaks an invariant. */
+#include <getopt.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "outcome.h"
+
+/* Of CPU time, so that only a hang reaches it. */
+#define PATIENCE_S 120
+
+/* How much was put to the test. */
+struct tally {
+	uint64_t polled, frames, with_pauses, with_drops, unfinished, cut_short;
+};
+
+static int run_once(const struct scenario *scenario, struct outcome *outcome,
+		    struct weir_error *err)
+{
+	return (scenario->workers == 0 ? run_virtual : run_polled)(scenario, outcome, err);
+}
+
+static void show(const struct scenario *scenario)
+{
+	printf("# lab.cfg\n%s\n# profile.cfg\n%s\n", scenario->lab ?: "", scenario->profile ?: "");
+	if (scenario->workers == 0)
+		printf("# As: weir sim lab.cfg profile.cfg --seed %" PRIu64 "\n", scenario->seed);
+	else
+		printf("# Polled by %u workers\n", scenario->workers);
+	fflush(stdout);
+}
+
+static int try_seed(uint64_t seed, bool shown, struct tally *tally, struct weir_error *err)
+{
+	struct outcome first = {0}, second = {0};
+	struct scenario scenario;
+	int rc = scenario_draw(&scenario, seed, err);
+
+	if (shown)
+		show(&scenario);
+	rc = rc ?: run_once(&scenario, &first, err) ?: run_once(&scenario, &second, err);
+	if (rc == 0 && (first.testimony.digest != second.testimony.digest ||
+			!json_equal(first.result, second.result)))
+		rc = WEIR_FAIL(err, EPROTO, "a second run went differently");
+	if (shown && first.result != NULL) {
+		json_dumpf(first.result, stdout, JSON_COMPACT);
+		putchar('\n');
+	}
+	tally->polled += scenario.workers > 0;
+	tally->frames += first.testimony.sent_frames;
+	tally->with_pauses += first.pauses > 0;
+	tally->with_drops += first.drops > 0;
+	tally->unfinished += first.unfinished;
+	tally->cut_short += first.cut_short != 0;
+	json_decref(first.result);
+	json_decref(second.result);
+	scenario_free(&scenario);
+	return rc;
+}
+
+/* In a process of its own, so that a crash or a hang is put down to its seed too. */
+static bool holds(uint64_t seed, bool shown, struct tally *tally)
+{
+	const pid_t child = fork();
+	struct weir_error err;
+	int status = 0;
+
+	if (child == 0) {
+		setrlimit(RLIMIT_CPU, &(struct rlimit){PATIENCE_S, PATIENCE_S + 1});
+		if (try_seed(seed, shown, tally, &err) == 0)
+			exit(EXIT_SUCCESS);
+		printf("seed %" PRIu64 ": %s\n", seed, err.text);
+		exit(EXIT_FAILURE);
+	}
+	if (child < 0 || waitpid(child, &status, 0) < 0) {
+		perror("fork");
+		return false;
+	}
+	if (WIFSIGNALED(status))
+		printf("seed %" PRIu64 ": %s\n", seed, strsignal(WTERMSIG(status)));
+	return status == 0;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{"seed", required_argument, NULL, 's'},
+		{"count", required_argument, NULL, 'c'},
+		{"show", no_argument, NULL, 'v'},
+		{0},
+	};
+	struct tally *tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE,
+				   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	uint64_t first = 1, count = 1, failures = 0;
+	bool shown = false, understood = true;
+
+	for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+		char *end = NULL;
+
+		if (option == 's' || option == 'c')
+			*(option == 's' ? &first : &count) = strtoull(optarg, &end, 10);
+		shown |= option == 'v';
+		understood &= option != '?' && (end == NULL || *end == '\0');
+	}
+	if (!understood || optind != argc || count == 0 || tally == MAP_FAILED) {
+		fprintf(stderr, "usage: %s [--seed FIRST] [--count N] [--show]\n", argv[0]);
+		return 2;
+	}
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	for (uint64_t seed = first; seed < first + count; seed++) {
+		if (holds(seed, shown, tally))
+			continue;
+		failures++;
+		printf("  to repeat it and see its files: %s --seed %" PRIu64 " --show\n", argv[0],
+		       seed);
+	}
+	printf("%" PRIu64 " of %" PRIu64 " scenarios broke an invariant. Of all, %" PRIu64
+	       " were polled, %" PRIu64 " had pauses, %" PRIu64 " drops, %" PRIu64
+	       " a job that failed, and %" PRIu64 " were cut short. Hosts sent %" PRIu64
+	       " frames.\n",
+	       failures, count, tally->polled, tally->with_pauses, tally->with_drops,
+	       tally->unfinished, tally->cut_short, tally->frames);
+	return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "witness.h"
+
+#include <isa-l/crc64.h>
+#include <search.h>
+
+#include "host/qp_state.h"
+
+/* More than any drawn queue pair uses. */
+#define PSNS (1 << 18)
+
+/* The frames of one five-tuple and class, which every queue keeps in order. */
+struct flow {
+	uint64_t key;
+	uint32_t sender;
+	uint64_t *sent; /* each frame's fingerprint */
+	size_t sent_count;
+	size_t next; /* after the last that has arrived */
+};
+
+/* The PSNs of one kind that have arrived at one queue pair, counted from its first. */
+struct arrivals {
+	uint64_t key;
+	uint32_t whole; /* so many, without a gap */
+	uint32_t capacity;
+	bool *seen;
+};
+
+static struct {
+	struct weir_node_ops ops;
+	const struct weir_node_ops *host_ops;
+	const struct weir_network *network;
+	struct testimony *testimony;
+	uint32_t **first_psns; /* by node and queue pair: of its own requests */
+	void *flows;
+	void *arrivals;
+} witness;
+
+static void *must(void *allocated)
+{
+	if (allocated == NULL)
+		abort();
+	return allocated;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	return (*(const uint64_t *)a > *(const uint64_t *)b) -
+	       (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+/* An entry begins with its key, and a new one is otherwise zeros. */
+static void *entry_of(void **tree, uint64_t key, size_t bytes)
+{
+	void **found = tfind(&key, tree, compare_keys);
+
+	if (found != NULL)
+		return *found;
+
+	uint64_t *entry = must(calloc(1, bytes));
+
+	*entry = key;
+	must(tsearch(entry, tree, compare_keys));
+	return entry;
+}
+
+struct sighting {
+	struct weir_headers headers;
+	const uint8_t *bth; /* NULL unless it is of RC */
+	uint64_t fingerprint; /* of all that no switch changes */
+	struct flow *flow;
+};
+
+/* False for what is not a job's frame. The sighting holds until the next. */
+static bool sight(struct sighting *s, const struct weir_host *host, struct rte_mbuf *frame,
+		  uint64_t now_ps)
+{
+	static uint8_t scratch[WEIR_WHOLE_ROOM_BYTES];
+	const uint8_t *data = weir_frame_whole(frame, scratch);
+	const uint32_t bytes = weir_frame_bytes(frame);
+	const enum weir_frame_kind kind = weir_parse(data, bytes, bytes, &s->headers);
+	const struct weir_headers *h = &s->headers;
+
+	witness.testimony->digest = weir_mix64(
+		crc64_ecma_refl(witness.testimony->digest, data, bytes) + now_ps + host->index);
+	if (kind != WEIR_FRAME_ROCE && kind != WEIR_FRAME_UDP)
+		return false;
+
+	/* Both addresses and both ports lie side by side. */
+	const uint32_t tuple_at = h->l3_at + (h->ether_type == WEIR_ETHER_IPV4 ? 12 : 8);
+	const uint64_t key =
+		crc64_ecma_refl(h->traffic_class >> 2, data + tuple_at, h->l4_at + 4 - tuple_at);
+
+	s->flow = entry_of(&witness.flows, key, sizeof(struct flow));
+	s->fingerprint = crc64_ecma_refl(0, data + h->l4_at, h->end_at - h->l4_at);
+	s->bth =
+		kind == WEIR_FRAME_ROCE && data[h->bth_at] <= WEIR_OP_ACK ? data + h->bth_at : NULL;
+	return true;
+}
+
+static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
+			     uint64_t now_ps)
+{
+	const unsigned int count = witness.host_ops->tx(port, frames, max, now_ps);
+	const struct weir_host *host = weir_host_of(port);
+	struct sighting s;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (!sight(&s, host, frames[i], now_ps))
+			continue;
+
+		struct flow *flow = s.flow;
+
+		if ((flow->sent_count & (flow->sent_count - 1)) == 0)
+			flow->sent = must(reallocarray(flow->sent, 2 * flow->sent_count + 1,
+						       sizeof(*flow->sent)));
+		flow->sent[flow->sent_count++] = s.fingerprint;
+		flow->sender = host->index;
+		witness.testimony->sent_frames++;
+	}
+	return count;
+}
+
+/* Finds the frame among those that its flow sent. False if it is none of them. */
+static bool place(struct flow *flow, uint64_t fingerprint)
+{
+	for (size_t i = flow->next; i < flow->sent_count; i++) {
+		if (flow->sent[i] == fingerprint) {
+			flow->next = i + 1;
+			return true;
+		}
+	}
+	for (size_t i = flow->next; i-- > 0;) {
+		if (flow->sent[i] == fingerprint) {
+			witness.testimony->late_frames++;
+			return true;
+		}
+	}
+	witness.testimony->unknown_frames++;
+	return false;
+}
+
+static struct arrivals *arrivals_at(uint32_t node, uint32_t qpn, bool responses)
+{
+	return entry_of(&witness.arrivals, (uint64_t)node << 32 | qpn << 1 | responses,
+			sizeof(struct arrivals));
+}
+
+/* Returns whether it is the first time. */
+static bool arrive(struct arrivals *arrivals, uint32_t number)
+{
+	if (number >= PSNS)
+		abort();
+	if (number + 1 >= arrivals->capacity) {
+		const uint32_t capacity = 2 * number + 2;
+
+		arrivals->seen = must(realloc(arrivals->seen, capacity));
+		memset(arrivals->seen + arrivals->capacity, 0, capacity - arrivals->capacity);
+		arrivals->capacity = capacity;
+	}
+
+	const bool first = !arrivals->seen[number];
+
+	arrivals->seen[number] = true;
+	while (arrivals->seen[arrivals->whole])
+		arrivals->whole++;
+	return first;
+}
+
+static uint32_t number_of(uint32_t psn, uint32_t requester, uint32_t qpn)
+{
+	return (psn - witness.first_psns[requester][qpn - WEIR_FIRST_QPN]) & WEIR_PSN_MASK;
+}
+
+static void follow_transport(const struct weir_host *host, const struct sighting *s)
+{
+	const uint32_t qpn = weir_bth_qpn(s->bth), psn = weir_bth_psn(s->bth);
+	const struct weir_qp *qp =
+		WEIR_CONTAINER(host->parts[qpn - WEIR_FIRST_QPN], struct weir_qp, part);
+	const uint8_t opcode = weir_bth_opcode(s->bth);
+	const bool response = opcode > WEIR_OP_READ_REQUEST;
+	const uint32_t number = response ? number_of(psn, host->index, qpn)
+					 : number_of(psn, s->flow->sender, qp->remote_qpn);
+	struct arrivals *here = arrivals_at(host->index, qpn, response);
+
+	if (opcode == WEIR_OP_READ_REQUEST) {
+		const uint32_t bytes = weir_reth_length(s->bth + WEIR_BTH_BYTES);
+
+		for (uint32_t i = 0; i == 0 || i * qp->spec->pmtu_bytes < bytes; i++)
+			arrive(here, number + i);
+	} else if (opcode != WEIR_OP_ACK) {
+		witness.testimony->arrived_bytes +=
+			arrive(here, number) ? s->headers.payload_bytes : 0;
+	} else if (s->bth[WEIR_BTH_BYTES] == WEIR_SYNDROME_ACK) {
+		witness.testimony->early_acks +=
+			((number + 1) & WEIR_PSN_MASK) >
+			arrivals_at(s->flow->sender, qp->remote_qpn, false)->whole;
+	}
+}
+
+static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+			 uint64_t now_ps)
+{
+	const struct weir_host *host = weir_host_of(port);
+	struct sighting s;
+
+	for (unsigned int i = 0; i < count; i++) {
+		const uint64_t mac = weir_ether_dst(weir_frame_data(frames[i]));
+
+		if (!sight(&s, host, frames[i], now_ps) ||
+		    mac - port->spec->mac >= host->spec->endpoints)
+			continue;
+		witness.testimony->arrived_frames++;
+		if (place(s.flow, s.fingerprint) && s.bth != NULL)
+			follow_transport(host, &s);
+	}
+	witness.host_ops->rx(port, frames, count, now_ps);
+}
+
+void witness_begin(const struct weir_network *network, struct testimony *testimony)
+{
+	*testimony = (struct testimony){0};
+	witness.network = network;
+	witness.testimony = testimony;
+	witness.first_psns = must(calloc(network->spec->lab.node_count, sizeof(uint32_t *)));
+	for (uint32_t node = 0; node < network->spec->lab.node_count; node++) {
+		struct weir_host *host = network->hosts[node];
+
+		if (host == NULL)
+			continue;
+		witness.host_ops = host->node.ops;
+		witness.ops = *host->node.ops;
+		witness.ops.rx = see_received;
+		witness.ops.tx = see_sent;
+		host->node.ops = &witness.ops;
+		witness.first_psns[node] = must(calloc(host->part_count + 1, sizeof(uint32_t)));
+		for (uint32_t i = 0; i < host->part_count; i++) {
+			if (host->parts[i]->is_qp)
+				witness.first_psns[node][i] =
+					(uint32_t)WEIR_CONTAINER(host->parts[i], struct weir_qp,
+								 part)
+						->requester.acked_seq;
+		}
+	}
+}
+
+static void free_flow(void *flow)
+{
+	free(((struct flow *)flow)->sent);
+	free(flow);
+}
+
+static void free_arrivals(void *arrivals)
+{
+	free(((struct arrivals *)arrivals)->seen);
+	free(arrivals);
+}
+
+void witness_end(void)
+{
+	for (uint32_t node = 0; node < witness.network->spec->lab.node_count; node++)
+		free(witness.first_psns[node]);
+	free(witness.first_psns);
+	tdestroy(witness.flows, free_flow);
+	tdestroy(witness.arrivals, free_arrivals);
+	witness.flows = witness.arrivals = NULL;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Sees every frame that a host sends or receives, and keeps books of its own. Of a queue pair it
+ * reads only how it was connected, and it takes no counter's word.
+ */
+#pragma once
+
+#include "run/network.h"
+
+struct testimony {
+	uint64_t digest; /* of every frame, with its time and place */
+	uint64_t sent_frames;
+	uint64_t arrived_frames;
+	uint64_t late_frames; /* that arrived again, or after one that their flow sent later */
+	uint64_t unknown_frames; /* that arrived, but that no host had sent so */
+	uint64_t early_acks; /* of a request that had not arrived */
+	uint64_t arrived_bytes; /* of RC payload, each PSN once */
+};
+
+/* One at a time, from before the first frame. It steps between each host and its port. */
+void witness_begin(const struct weir_network *network, struct testimony *testimony);
+void witness_end(void);
