@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# What is installed beside the program and MPI's module. docs/install.md lists it.
+# What is installed beside the program and MPI's module. docs/reference/install.md lists it.
 top = meson.project_source_root()
 doc_dir = get_option('datadir') / 'doc/weir'
 man_dir = get_option('mandir') / 'man1'

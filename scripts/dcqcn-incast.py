@@ -1,6 +1,9 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Prints the steady state of K:1 incast under the DCQCN paper's settings. See docs/dcqcn.md."""
+"""Prints the steady state of K:1 incast under the DCQCN paper's settings.
+
+docs/reference/transport.md sets the figures beside the paper's.
+"""
 
 import argparse
 import json

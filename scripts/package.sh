@@ -25,7 +25,7 @@ driver_packages() {
 	printf 'librte-%s\n' "$@" | sed -E "s/[0-9]$/&-/; s/$/$abi/" | paste -sd ,
 }
 
-command -v dpkg-deb >/dev/null || die "there is no dpkg here; use meson install, as docs/install.md says"
+command -v dpkg-deb >/dev/null || die "there is no dpkg here; use meson install, as docs/reference/install.md says"
 if [[ -z $build ]]; then
 	scripts/build.sh >&2
 	build=$PWD/build

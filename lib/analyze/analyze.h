@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Explains a capture of RoCE traffic. docs/analyze.md describes the report. */
+/* Explains a capture of RoCE traffic. docs/reference/watching.md describes the report. */
 #pragma once
 
 #include <jansson.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Whatever differs between DPDK 22.11 and 25.11, of the little that weir uses. A test of
- * RTE_VERSION belongs here and nowhere else. docs/install.md says which releases were tried.
+ * RTE_VERSION belongs here and nowhere else. docs/reference/install.md lists the releases.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
 
 #include "spec/spec.h"
 
-/* Returns NULL if memory runs out. docs/commands.md lists the keys. */
+/* Returns NULL if memory runs out. docs/reference/commands.md lists the keys. */
 json_t *weir_describe(const struct weir_spec *spec);
 
 /* The readable rendering. */

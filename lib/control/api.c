@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The routes, and what is common to answering them. docs/openapi.yaml describes the same. */
+/* The routes, and what is common to answering them. docs/reference/openapi.yaml has the same. */
 #include <event2/http.h>
 
 #include "base/nearest.h"

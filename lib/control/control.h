@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Watching and steering a run: the control socket, the TCP listener and the event stream. All of it
- * is for the main thread, through the run's observer. docs/control.md describes it.
+ * is for the main thread, through the run's observer. docs/reference/control.md describes it.
  */
 #pragma once
 

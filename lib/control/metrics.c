@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* /metrics. The counters come from their lists. docs/metrics.md describes every family. */
+/* /metrics. The counters come from their lists. docs/reference/control.md has every family. */
 #include <inttypes.h>
 
 #include "control/exposition.h"

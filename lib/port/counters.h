@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a port counts, on either kind of node. docs/results.md lists the same. */
+/* What a port counts, on either kind of node. docs/reference/results.md lists the same. */
 #pragma once
 
 #include "base/counters.h"

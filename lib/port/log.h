@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The event log: rare things that happen at a port. A worker writes fixed records into its own
- * ring, and the main thread takes them out. docs/results.md lists the same kinds.
+ * ring, and the main thread takes them out. docs/reference/results.md lists the same kinds.
  */
 #pragma once
 

@@ -23,7 +23,7 @@ struct weir_probed_port {
 	enum weir_finding timestamps;
 	uint32_t longest_frame_bytes;
 	double latency_s;
-	/* docs/probe.md says what each means. */
+	/* docs/reference/nic-ports.md says what each means. */
 	enum weir_finding sends_pfc;
 	enum weir_finding receives_pfc;
 	enum weir_finding makes_pfc;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How far each metric may move from its baseline. docs/nightly.md lists the built-in bands. */
+/* How far each metric may move from its baseline. docs/reference/automation.md has the bands. */
 #pragma once
 
 #include <stdbool.h>

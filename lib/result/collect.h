@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Gathers what a run measured into a result. docs/results.md describes every key. */
+/* Gathers what a run measured into a result. docs/reference/results.md describes every key. */
 #pragma once
 
 #include <jansson.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Holding a result to its baselines. docs/nightly.md gives the rules and the keys. */
+/* Holding a result to its baselines. docs/reference/automation.md gives the rules and the keys. */
 #pragma once
 
 #include <jansson.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A result as one web page, which needs no network and no script. docs/report.md describes it. */
+/* A result as one web page, which needs no network and no script: docs/reference/results.md. */
 #pragma once
 
 #include <jansson.h>

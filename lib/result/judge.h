@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From measurements to a verdict. docs/commands.md gives the rules. */
+/* From measurements to a verdict. docs/reference/commands.md gives the rules. */
 #pragma once
 
 #include <jansson.h>

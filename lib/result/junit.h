@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A result as JUnit XML, for CI servers. docs/nightly.md lists the cases. */
+/* A result as JUnit XML, for CI servers. docs/reference/automation.md lists the cases. */
 #pragma once
 
 #include <jansson.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The result of a sweep: one point for each run. docs/nightly.md lists its keys. */
+/* The result of a sweep: one point for each run. docs/reference/automation.md lists its keys. */
 #pragma once
 
 #include <jansson.h>

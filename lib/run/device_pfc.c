@@ -7,7 +7,7 @@
 #include "run/kernel_dcb.h"
 #include "wire/pfc.h"
 
-/* docs/nics has a page for each, which says where in the driver this was read. */
+/* docs/reference/nics has a page for each, which says where in the driver this was read. */
 const struct weir_nic_family *weir_nic_family_find(const char *driver_name)
 {
 	static const struct weir_nic_family families[] = {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A file of MACsec keys, which docs/macsec.md describes. No error quotes any of its text. */
+/* A file of MACsec keys, which docs/reference/macsec.md describes. No error quotes its text. */
 #pragma once
 
 #include "port/gcm.h"

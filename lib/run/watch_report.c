@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the watchers add to a result. docs/watching.md describes the keys. */
+/* What the watchers add to a result. docs/reference/watching.md describes the keys. */
 #include "flow/report.h"
 #include "port/recorder.h"
 #include "run/network.h"

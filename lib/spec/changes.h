@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What of a lab may change while it runs. docs/control.md lists the same keys. */
+/* What of a lab may change while it runs. docs/reference/control.md lists the same keys. */
 #pragma once
 
 #include "spec/spec.h"

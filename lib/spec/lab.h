@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A lab: what the network is. These structs are validated and complete: every default is filled
- * in, and every name is resolved to an index. docs/labs.md describes the file.
+ * in, and every name is resolved to an index. docs/files.md describes the file.
  */
 #pragma once
 

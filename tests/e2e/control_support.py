@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""A running weir with a control socket. Every answer is held to docs/openapi.yaml."""
+"""A running weir with a control socket. Every answer is held to docs/reference/openapi.yaml."""
 
 import functools
 import http.client
@@ -25,7 +25,7 @@ SAMPLE = re.compile(r'(\w+)(?:\{(.*)\})? (\S+)')
 
 @functools.cache
 def openapi():
-    return yaml.load((ROOT / "docs/openapi.yaml").read_text(), yaml.CSafeLoader)
+    return yaml.load((ROOT / "docs/reference/openapi.yaml").read_text(), yaml.CSafeLoader)
 
 
 def resolved(node):

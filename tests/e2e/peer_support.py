@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The protocol of weir peer, written from docs/peer.md and apart from the C."""
+"""The protocol of weir peer, written from docs/reference/peer.md and apart from the C."""
 
 import collections
 import contextlib

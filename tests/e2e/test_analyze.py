@@ -245,7 +245,7 @@ def test_bad_arguments(weir, run, tmp_path):
 
 
 def test_the_manual_names_every_key(analyze):
-    manual = (pathlib.Path(__file__).parents[2] / "docs/analyze.md").read_text()
+    manual = (pathlib.Path(__file__).parents[2] / "docs/reference/watching.md").read_text()
     report = analyze(pcap([*FRAMES, pfc(c3=1)]))
     keys = {*report, *report["capture"], *report["flows"][0], *report["pauses"][0]}
     assert {key for key in keys if f"`{key}`" not in manual} == set()

@@ -102,8 +102,7 @@ def test_the_manual_names_every_key(sim):
                  more=EVENTS + 'expect = ["totals.icrc_errors == 0"];').json
     keys = set(keys_of(result))
     assert {"xoff_tx_frames", "wred", "recovery_s", "flowlets", "pauses", "rank"} <= keys
-    pages = [path for path in (ROOT / "docs").iterdir()
-             if path.name in ("results.md", "generator.md", "workloads.md")]
+    pages = [ROOT / "docs/reference" / name for name in ("results.md", "workloads.md")]
     named = {word for page in pages for code in re.findall(r"`([^`\n]+)`", page.read_text())
              for word in code.split(".")}
     assert keys - named == set()

@@ -41,7 +41,7 @@ def test_version_and_help(weir):
     commands = re.findall(r"^  (\w+) ", weir("--help", code=0).stdout, re.MULTILINE)
     assert {"run", "switch", "gen", "sim", "check"} <= set(commands)
     assert "Usage" in weir(code=2).stderr
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = (ROOT / "docs/reference/commands.md").read_text()
     for command in commands:
         text = weir(command, "--help", code=0).stdout
         assert text.startswith(f"Usage: weir {command} ")

@@ -57,7 +57,7 @@ def test_openapi_describes_every_route_and_answer(weir, tmp_path):
     # The manual and the help name the same views, and each of them works.
     views = re.findall(r"^  (\S+(?: \S+)*)  ", weir("ctl", "--help").stdout.split("Views:")[1],
                        re.MULTILINE)
-    manual = (ROOT / "docs/control.md").read_text()
+    manual = (ROOT / "docs/reference/control.md").read_text()
     assert len(views) > 20 and [view for view in views if f"`{view}`" not in manual] == []
     for view in views:
         assert running.ctl("show", *view.split()).stdout.strip()

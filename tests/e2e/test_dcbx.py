@@ -263,4 +263,4 @@ def test_the_manual_names_every_key(sim):
 
     keys = keys_of(port_of(sim(INCAST % "h1", "jobs.j.size=1KB").json, "h1.p0")["lldp"])
     assert keys <= set(re.findall(r"\w+", " ".join(
-        re.findall(r"`([^`\n]+)`", (ROOT / "docs/dcbx.md").read_text()))))
+        re.findall(r"`([^`\n]+)`", (ROOT / "docs/reference/dcbx.md").read_text()))))

@@ -73,7 +73,7 @@ def storms(result, *labels):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_manual_gives_the_same_cure(name):
-    rows = (ROOT / "docs/failures.md").read_text().splitlines()
+    rows = (ROOT / "docs/reference/fabrics.md").read_text().splitlines()
     assert any(f"`{name}`" in row and f"`{cure(name)}`" in row for row in rows)
 
 

@@ -64,6 +64,7 @@ def test_they_agree_with_the_result(weir, tmp_path):
         roce["tx_frames"] > 0
 
     families = set(re.findall(r"^# TYPE (\S+)", metrics.text + jobs.text, re.MULTILINE))
-    documented = set(re.findall(r"`(weir_[a-z_]+)`", (ROOT / "docs/metrics.md").read_text()))
+    manual = (ROOT / "docs/reference/control.md").read_text()
+    documented = set(re.findall(r"`(weir_[a-z_]+)`", manual))
     assert documented <= families
     assert {name for name in families - generated if not name.startswith("weir_job_")} <= documented

@@ -155,7 +155,7 @@ def test_two_processes_deliver_the_allreduce_of_one(weir, mpirun, switch, tmp_pa
     assert two["tester"]["workers"] == mpi["processes"] == 2
     assert (tmp_path / "hook").read_text() == "ran\n"
 
-    manual = (ROOT / "docs/results.md").read_text()
+    manual = (ROOT / "docs/reference/results.md").read_text()
     assert keys(one) <= keys(two) | {".hooks", ".dut"}
     for key in [*mpi, *mpi["members"][0], *(job.keys() - one["jobs"]["gradients"].keys())]:
         assert f"`{key}`" in manual

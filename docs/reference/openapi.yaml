@@ -20,7 +20,7 @@ paths:
   /metrics:
     get:
       operationId: getMetrics
-      summary: Prometheus's text format, as docs/metrics.md lists it. Also offered over TCP.
+      summary: Prometheus's text format, as docs/reference/control.md lists it. Also offered over TCP.
       responses:
         "200": {description: OK, content: {text/plain: {schema: {type: string}}}}
   /v1:
@@ -296,7 +296,7 @@ components:
         set: {type: array, items: {type: string}, description: "what was set since the last reload"}
     Port:
       type: object
-      additionalProperties: {type: integer, description: A counter of docs/results.md.}
+      additionalProperties: {type: integer, description: A counter of docs/reference/results.md.}
       required: [node, port, admin, link, speed_bps, mtu_bytes, peer, device, cleared_s, time_s, queue_bytes, paused_s,
         drops, drop_reasons, rx_frames, rx_bytes, tx_frames, tx_bytes]
       properties:
@@ -320,7 +320,7 @@ components:
         tx_bytes: {type: integer}
     Queue:
       type: object
-      additionalProperties: {type: integer, description: A counter of docs/results.md.}
+      additionalProperties: {type: integer, description: A counter of docs/reference/results.md.}
       required: [node, port, priority, class, lossless, paused, pausing, paused_s, cleared_s, time_s, tx_frames,
         tx_bytes, drops]
       properties:
@@ -437,7 +437,7 @@ components:
         rate_bps: {type: [integer, "null"], description: "that congestion control allows"}
     Flow:
       type: object
-      additionalProperties: {description: A key of a flow in docs/analyze.md.}
+      additionalProperties: {description: A key of a flow in docs/reference/watching.md.}
       required: [node, port, src_ip, dst_ip, dst_qpn]
       properties:
         node: {type: string}
