@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A lab's `watch`: what is observed beyond the counters. docs/reference/watching.md has its keys. */
+/* A lab's `watch`: what is seen beyond the counters. docs/reference/watching.md has the keys. */
 #pragma once
 
 #include <limits.h>
