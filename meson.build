@@ -72,6 +72,9 @@ optional = {
   'MPI': dependency('mpi-c', include_type: 'system', required: get_option('mpi')),
 }
 
+# As scripts/fuzz.sh builds it.
+with_libfuzzer = '-fsanitize=fuzzer-no-link' in get_option('c_args')
+
 data_dir = get_option('datadir') / 'weir'
 module_dir = get_option('libdir') / 'weir'
 

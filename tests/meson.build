@@ -2,3 +2,6 @@
 subdir('nic')
 subdir('random')
 subdir('unit')
+if cmocka_dep.found()
+  subdir('fuzz')
+endif

@@ -5,6 +5,7 @@ built = configuration_data()
 foreach name, library : optional
   built.set10('WEIR_HAS_' + name, library.found())
 endforeach
+built.set10('WEIR_FUZZING', with_libfuzzer)
 
 # Where it can be, these are relative to the program, so that an installed tree may be moved.
 to_prefix = get_option('prefix')

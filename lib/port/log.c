@@ -3,10 +3,11 @@
 
 #include <stdlib.h>
 
+#include "base/built.h"
 #include "port/ring.h"
 
-/* The reader comes every few milliseconds. */
-#define SLOTS 4096
+/* The reader comes every few milliseconds. A fuzzer makes a log for each input. */
+#define SLOTS (WEIR_FUZZING ? 64U : 4096U)
 
 #define KIND_INFO(name, help, ...) {#name, help, {__VA_ARGS__}},
 

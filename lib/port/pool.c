@@ -7,6 +7,8 @@
 #include <rte_errno.h>
 #include <rte_mbuf_pool_ops.h>
 
+#include "base/built.h"
+
 /* The first slab is small, for small labs. The others are huge pages, which spares the TLB. */
 #define FIRST_SLAB_BYTES ((size_t)256 << 10)
 #define SLAB_BYTES ((size_t)RTE_PGSIZE_2M)
@@ -22,17 +24,32 @@ struct weir_pool weir_pool_on_heap(uint32_t room_bytes)
 	return (struct weir_pool){.room_bytes = room_bytes};
 }
 
+static struct weir_slab *allocate_slab(const struct weir_pool *pool, size_t stride, size_t *bytes)
+{
+	/* A slab for each frame starts sooner, and lets ASan see an overrun into the next. */
+	if (WEIR_FUZZING) {
+		*bytes = sizeof(struct weir_slab) + stride;
+		return aligned_alloc(RTE_CACHE_LINE_SIZE, *bytes);
+	}
+	*bytes = pool->slabs == NULL ? FIRST_SLAB_BYTES : SLAB_BYTES;
+
+	struct weir_slab *slab = aligned_alloc(*bytes, *bytes);
+
+	if (slab != NULL)
+		madvise(slab, *bytes, MADV_HUGEPAGE);
+	return slab;
+}
+
 /* Frames are laid out as in a mempool, which weir_frame_prefetch() counts on. */
 static bool grow(struct weir_pool *pool, struct rte_mbuf **spare, uint32_t room_bytes)
 {
 	const size_t buffer_at = sizeof(struct rte_mbuf) + WEIR_FRAME_PRIVATE_BYTES;
 	const size_t stride = RTE_CACHE_LINE_ROUNDUP(buffer_at + RTE_PKTMBUF_HEADROOM + room_bytes);
-	const size_t bytes = pool->slabs == NULL ? FIRST_SLAB_BYTES : SLAB_BYTES;
-	struct weir_slab *slab = aligned_alloc(bytes, bytes);
+	size_t bytes;
+	struct weir_slab *slab = allocate_slab(pool, stride, &bytes);
 
 	if (slab == NULL)
 		return false;
-	madvise(slab, bytes, MADV_HUGEPAGE);
 	memset(slab, 0, bytes);
 	slab->next = pool->slabs;
 	pool->slabs = slab;

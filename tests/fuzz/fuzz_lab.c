@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A lab's file. Each further part is a --set. */
+#include "rehearse.h"
+#include "scene.h"
+
+#define MAX_OVERRIDES 16
+
+static bool run(struct bytes input)
+{
+	char *overrides[MAX_OVERRIDES];
+	struct weir_spec_source source = {
+		.lab_path = save("lab.cfg", next_part(&input)),
+		.profile_text = BOTH_WAYS,
+		.overrides = (const char *const *)overrides,
+	};
+
+	while (input.at != NULL && source.override_count < MAX_OVERRIDES)
+		overrides[source.override_count++] = text_copy(next_part(&input));
+
+	bool accepted = rehearse(&source);
+
+	/* It may lack the profile's hosts. */
+	if (!accepted) {
+		source.profile_text = NULL;
+		accepted = rehearse(&source);
+	}
+	while (source.override_count > 0)
+		free(overrides[--source.override_count]);
+	return accepted;
+}
+
+static void add_lab(const char *text)
+{
+	ADD_SEED("%s", text);
+}
+
+static void seed(void)
+{
+	static const char *const more[] = {
+		SMALL_STAR SEPARATOR
+		"defaults.impair={ loss = \"1%\"; rate = \"10G\"; queue = \"9KB\"; "
+		"delay = \"1us\"; jitter = \"1us\"; duplicate = 0.5; limit = 99; }" SEPARATOR
+		"classes.roce.headroom=64KiB" SEPARATOR "classes.bulk.reserve=2KB" SEPARATOR
+		"switches.s0.buffer={ cell = 64; headroom_pool = \"1MB\"; }" SEPARATOR
+		"switches.s0.watchdog.action=forward" SEPARATOR "tester.ring_slots=64",
+		SMALL_STAR "watch = { qps = { ports = [\"s0.p0\"]; limit = 4; };\n"
+			   "  recorder = { triggers = [\"drop\"]; before = 8; snap = 64; };\n"
+			   "  sflow = { collector = \"192.0.2.7\"; sample = 16; };\n"
+			   "  microbursts = { threshold = \"1KB\"; clear = 512; }; };\n"
+			   "exact = { a = { port = \"h0\"; frame = \"1-2\"; transmission = 1;\n"
+			   "  action = \"delay\"; delay = \"2us\"; }; };\n",
+		SMALL_STAR SEPARATOR
+		"defaults.macsec={ cipher = \"gcm-aes-xpn-128\"; rekey_after = 2; "
+		"replay_window = 8; }" SEPARATOR
+		"hosts.h0={ macsec = { sci = \"02:00:00:00:00:01/1\"; }; endpoints = 2; "
+		"mac = \"02:00:00:00:01:00\"; ip = \"198.18.9.1/15\"; }" SEPARATOR
+		"defaults.lldp={ interval = \"1s\"; hold = 4; }",
+		SMALL_LAB
+		"fabric = { topology = \"leaf-spine\"; leaves = 2; spines = 2; links = 2;\n"
+		"  hosts_per_leaf = 1; oversubscription = 2; };\n"
+		"switches = { leaf0 = { failover = \"1us\"; balance = { mode = \"spray\"; };\n"
+		"  routes = ({ to = \"h1\"; via = ({ via = \"p1\"; weight = 3; }, \"p2\"); });\n"
+		"}; };\n",
+		SMALL_LAB "fabric = { topology = \"rail\"; servers = 2; gpus = 2; pxn = true;\n"
+			  "  planes = 2; scale_up = { speed = \"900G\"; delay = \"1us\"; }; };\n",
+		SMALL_LAB "fabric = { topology = \"fat-tree\"; k = 2; };\n",
+	};
+
+	for_each_shipped("config/{,failures/}*.cfg", add_lab);
+	for (unsigned int i = 0; i < WEIR_DIM(more); i++)
+		add_lab(more[i]);
+}
+
+const struct target target = {.is_text = true, .seed = seed, .run = run};

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Frames into a bridge, a router and a wire. */
+#include "scene.h"
+#include "wire/ip.h"
+#include "wire/pfc.h"
+
+#define PING_BYTES 16
+
+#define WATCHED "watch = { qps = { limit = 4; }; microbursts = { threshold = \"1KB\"; }; };\n"
+
+#define TIMERS \
+	"mac_entries = 8; mac_ageing = \"1ms\"; " \
+	"watchdog = { detect = \"20us\"; restore = \"20us\"; poll = \"5us\"; };"
+
+#define WIRE(keys) \
+	SMALL_LAB "hosts = { h0 = { link = \"s0.p0\"; }; h1 = { link = \"s0.p1\"; }; };\n" \
+		  "switches = { s0 = { mode = \"wire\"; ports = { p0 = {}; p1 = {}; }; " keys \
+		  " }; };\n"
+
+#define ROUTERS(keys) \
+	SMALL_LAB "fabric = { topology = \"leaf-spine\"; leaves = 2; spines = 2; " \
+		  "hosts_per_leaf = 1; };\ndefaults = { " TIMERS keys " };\n"
+
+#define READ_AND_SEND \
+	SMALL_PROFILE("congestion = \"dcqcn\";", \
+		      MESSAGES("a", "h0", "h1", "verb = \"read\";") \
+			      MESSAGES("b", "h0", "h1", "verb = \"send\";"))
+
+static void add_pause(__attribute__((unused)) const struct weir_lab *lab)
+{
+	uint8_t frame[WEIR_PFC_FRAME_BYTES];
+
+	weir_pfc_write(frame, 2, &(struct weir_pfc){.enabled = 1 << 3, .quanta[3] = 100});
+	add_frame(0, frame, sizeof(frame));
+	weir_pfc_make_link_pause(frame, 1);
+	add_frame(0, frame, sizeof(frame));
+}
+
+/* From h0 to its gateway, and to h1 with one hop to live. */
+static void add_pings(const struct weir_lab *lab)
+{
+	uint8_t frame[WEIR_ETHER_BYTES + WEIR_VLAN_BYTES + WEIR_IPV6_BYTES + PING_BYTES] = {0};
+	struct weir_error err;
+	uint32_t from = 0, to = 0;
+
+	must(weir_lab_find_port(lab, "h0", &from, &err) ?: weir_lab_find_port(lab, "h1", &to, &err),
+	     &err);
+
+	const struct weir_port_spec *port = &lab->ports[from];
+	const struct weir_host_spec *host = &lab->nodes[port->node].host;
+	const struct weir_ip *targets[] = {&host->gateway,
+					   &lab->nodes[lab->ports[to].node].host.ip};
+	const bool is_v4 = host->ip.version == 4;
+
+	for (unsigned int i = 0; i < WEIR_DIM(targets); i++) {
+		unsigned int at =
+			weir_ether_write(frame, lab->ports[port->peer].mac, port->mac, port->vlan,
+					 is_v4 ? WEIR_ETHER_IPV4 : WEIR_ETHER_IPV6);
+
+		at += weir_ip_write(frame + at, &host->ip, targets[i], 0,
+				    is_v4 ? WEIR_IP_ICMP : WEIR_IP_ICMPV6, 1);
+		frame[at] = is_v4 ? 8 : 128;
+		add_frame(0, frame, at + PING_BYTES);
+	}
+}
+
+static struct scene scenes[] = {
+	{SMALL_STAR WATCHED "defaults = { " TIMERS " };",
+	 BOTH_WAYS,
+	 {"s0.p0", "s0.p1", "s0.p2"},
+	 .add_frames = add_pause},
+	{SMALL_STAR "defaults = { vlan = 10; trunk = [10, 20]; trust = \"pcp\"; ip_version = 6; "
+		    "mtu = 1500; " TIMERS " };",
+	 BOTH_WAYS, .ports = {"s0.p0", "s0.p1"}},
+	{ROUTERS("balance = { mode = \"flowlet\"; table = 16; };"),
+	 BOTH_WAYS,
+	 {"leaf0.p0", "leaf0.p1"},
+	 .add_frames = add_pings},
+	{ROUTERS("ip_version = 6; vlan = 10; balance = { fields = [\"dst_ip\", \"qp\"]; };"),
+	 BOTH_WAYS,
+	 {"leaf0.p0", "leaf0.p2"},
+	 .add_frames = add_pings},
+	{WIRE("pass = { pfc = true; }; impair = { mark = 0.2; corrupt = 0.02; duplicate = 0.1; "
+	      "reorder = 0.02; reorder_delay = \"2us\"; loss = 0.01; jitter = \"1us\"; limit = 64; "
+	      "rate = \"50G\"; bit_error_rate = 1e-6; };") WATCHED,
+	 READ_AND_SEND,
+	 {"s0.p0", "s0.p1"},
+	 .add_frames = add_pause},
+	{WIRE("") WATCHED
+	 "exact = { a = { port = \"s0.p0\"; frame = 2; action = \"drop\"; };\n"
+	 "  b = { port = \"s0.p1\"; qp = 2; frame = \"1-3\"; action = \"mark\"; };\n"
+	 "  c = { port = \"s0.p0\"; qp = 2; frame = 3; action = \"corrupt\"; };\n"
+	 "  d = { port = \"s0.p1\"; kind = \"nak\"; frame = 1; action = \"delay\"; delay = "
+	 "\"2us\"; "
+	 "}; };",
+	 READ_AND_SEND, .ports = {"s0.p0", "s0.p1"}},
+};
+
+static void start(void)
+{
+	scenes_start(scenes, WEIR_DIM(scenes));
+}
+
+const struct target target = {
+	.start = start, .seed = scenes_seed, .run = scenes_run, .stop = scenes_stop};

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mend.h"
+
+#include <string.h>
+
+#include "port/gcm.h"
+#include "wire/mend.h"
+#include "wire/sectag.h"
+
+static void fit(uint8_t *frame, uint32_t bytes)
+{
+	struct weir_headers h;
+
+	weir_parse(frame, bytes, bytes, &h);
+
+	uint8_t *ip = frame + h.l3_at;
+	uint32_t l4_at = h.l3_at + WEIR_IPV6_BYTES;
+
+	if (h.ether_type == WEIR_ETHER_IPV4 && h.l3_at + (uint32_t)WEIR_IPV4_BYTES <= bytes) {
+		l4_at = h.l3_at + (ip[0] & 0x0f) * 4;
+		weir_put16(ip + 2, bytes - h.l3_at);
+	} else if (h.ether_type == WEIR_ETHER_IPV6 && l4_at <= bytes) {
+		weir_put16(ip + 4, bytes - l4_at);
+	} else {
+		return;
+	}
+	if (ip[h.ether_type == WEIR_ETHER_IPV4 ? 9 : 6] == WEIR_IP_UDP &&
+	    l4_at + WEIR_UDP_BYTES <= bytes)
+		weir_put16(frame + l4_at + 4, bytes - l4_at);
+}
+
+void mend_frame(uint8_t *frame, uint32_t bytes, bool lengths, bool sums)
+{
+	struct weir_sectag tag;
+	struct weir_headers h;
+
+	/* The end of the tag stands in for the addresses of the frame within. */
+	if (weir_sectag_read(frame, bytes, &tag) == WEIR_SECTAG_VALID) {
+		frame += weir_sectag_data_at(tag.tci) - WEIR_ETHER_TYPE_AT;
+		bytes = WEIR_ETHER_TYPE_AT + tag.data_bytes;
+	}
+	if (lengths)
+		fit(frame, bytes);
+	if (sums && weir_parse(frame, bytes, bytes, &h) >= WEIR_FRAME_IP &&
+	    weir_packet_can_mend(frame, &h))
+		weir_packet_mend(frame, &h);
+}
+
+void seal_frame(uint8_t *frame, uint32_t bytes, const struct weir_macsec_spec *spec)
+{
+	struct weir_sectag tag;
+
+	if (!spec->enabled || weir_sectag_read(frame, bytes, &tag) != WEIR_SECTAG_VALID)
+		return;
+
+	const uint32_t data_at = weir_sectag_data_at(tag.tci);
+	const uint32_t secret_bytes = (tag.tci & WEIR_TCI_E) != 0 ? tag.data_bytes : 0;
+	uint8_t secret[WEIR_GCM_MAX_KEY_BYTES];
+	struct weir_gcm_key key;
+	struct weir_gcm_message message = {
+		.key = &key,
+		.clear = frame,
+		.clear_bytes = data_at + tag.data_bytes - secret_bytes,
+		.from = frame + data_at,
+		.to = frame + data_at,
+		.bytes = secret_bytes,
+		.tag = frame + data_at + tag.data_bytes,
+	};
+
+	memset(secret, (tag.tci & WEIR_TCI_AN_MASK) + 1, sizeof(secret));
+	weir_gcm_expand(&key, secret, weir_macsec_key_bytes(spec));
+	weir_put64(message.nonce,
+		   weir_macsec_is_xpn(spec) ? (uint64_t)spec->peer_ssci << 32 : spec->peer_sci);
+	weir_put32(message.nonce + WEIR_SCI_BYTES, tag.pn);
+	weir_gcm_seal(&message, 1);
+}
