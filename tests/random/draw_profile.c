@@ -194,7 +194,7 @@ static void draw_events(struct pen *pen, const struct weir_lab *lab)
 	if (fault(pen, 15, HAZARD_BIT_ERRORS)) {
 		begin_event(pen, "optic");
 		draw_link(pen, lab, "bit-errors");
-		SAY(pen, " rate = %s;", ONE_OF(pen, "1e-6", "1e-5", "1e-3"));
+		SAY(pen, " bit_error_rate = %s;", ONE_OF(pen, "1e-6", "1e-5", "1e-3"));
 		end_event(pen);
 	}
 	if (fault(pen, 15, HAZARD_LINK_SPEED)) {
