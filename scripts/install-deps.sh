@@ -73,10 +73,15 @@ if [[ ! -e $policy ]]; then
 	printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
 fi
 
-echo "Installing ${missing[*]}" >&2
+names=${missing[*]//^/}
+echo "Installing, which takes a few minutes: ${names//'-?[0-9]+$'/}" >&2
 # One unreachable source must not stop us: the install says if a package is really out of reach.
 apt_get update >&2 || true
-apt_get install --yes --no-install-recommends "${missing[@]}" >&2
+# dpkg says a thousand lines, which matter only if it fails.
+if ! log=$(apt_get install --yes --no-install-recommends "${missing[@]}" 2>&1); then
+	echo "$log" >&2
+	exit 2
+fi
 
 # Nor are daemons that only the tests need to speak on this machine's network after a reboot.
 for package in "${missing[@]}"; do
