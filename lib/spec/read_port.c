@@ -71,6 +71,13 @@ const struct weir_setting *weir_port_inherited(const struct weir_lab_reader *rea
 	return weir_port_given(reader, port, path) ?: weir_setting_find(reader->defaults, path);
 }
 
+/* On two machines, that is, whose devices may have the same names. */
+static bool may_be_apart(const struct weir_node_spec *a, const struct weir_node_spec *b)
+{
+	return a->kind != b->kind || (a->kind == WEIR_NODE_HOST && a->host.process >= 0 &&
+				      b->host.process >= 0 && a->host.process != b->host.process);
+}
+
 static int read_device(const struct weir_lab_reader *reader, uint32_t index)
 {
 	const struct weir_setting *device = weir_port_given(reader, index, "device");
@@ -87,12 +94,11 @@ static int read_device(const struct weir_lab_reader *reader, uint32_t index)
 		return weir_setting_reject(
 			device, reader->err,
 			"\"iface:NAME\", a PCI address or a DPDK virtual device");
-	/* A switch and a host may be on two machines, whose devices have the same names. */
 	for (uint32_t i = 0; i < index; i++) {
 		const struct weir_port_spec *other = &lab->ports[i];
 
 		if (other->device != NULL && strcmp(other->device, device->text) == 0 &&
-		    lab->nodes[other->node].kind == lab->nodes[port->node].kind)
+		    !may_be_apart(&lab->nodes[other->node], &lab->nodes[port->node]))
 			return WEIR_REFUSE(device, reader->err,
 					   "\"%.80s\" is also the device of %s", device->text,
 					   weir_port_label(lab, i, label));

@@ -36,6 +36,15 @@ static void a_star_has_the_documented_defaults(void **state UNUSED)
 	weir_spec_free(&spec);
 }
 
+static void hosts_of_two_processes_may_name_the_same_device(void **state UNUSED)
+{
+	struct weir_spec spec = LOAD(STAR, NULL, "hosts.h0={device=\"iface:x\"; process=0}",
+				     "hosts.h1={device=\"iface:x\"; process=1}");
+
+	assert_string_equal(port_of(&spec, "h0")->device, port_of(&spec, "h1")->device);
+	weir_spec_free(&spec);
+}
+
 static void classes_map_dscps(void **state UNUSED)
 {
 	struct weir_spec spec = LOAD(STAR, NULL, "classes.cnp.dscp=[48,0]",
@@ -213,6 +222,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_star_has_the_documented_defaults),
+		cmocka_unit_test(hosts_of_two_processes_may_name_the_same_device),
 		cmocka_unit_test(classes_map_dscps),
 		cmocka_unit_test(keys_are_inherited_and_links_agree),
 		cmocka_unit_test(switches_and_hosts_link_to_their_own_kind),
