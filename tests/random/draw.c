@@ -87,7 +87,8 @@ int scenario_draw(struct scenario *scenario, uint64_t seed, struct weir_error *e
 
 	*scenario = (struct scenario){.seed = seed};
 	scenario->workers = chance(&pen, 50) ? between(&pen, 1, 4) : 0;
-	pen.faulty = chance(&pen, 60);
+	pen.squeezes = chance(&pen, 10);
+	pen.faulty = !pen.squeezes && chance(&pen, 65);
 
 	/* A buffer is only tight if it follows the headroom, so the same lab is drawn twice. */
 	struct pen trial = pen;

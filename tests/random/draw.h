@@ -15,6 +15,7 @@ struct pen {
 	struct weir_rng rng;
 	FILE *out;
 	bool faulty; /* faults may be drawn */
+	bool squeezes; /* it is made to need all of a headroom */
 	/* What the lab leaves the profile to work with. */
 	unsigned int hosts; /* h0 and up */
 	bool has_gold; /* a second lossless class */

@@ -87,7 +87,10 @@ static void draw_balance(struct pen *pen)
 static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 {
 	SAY(pen, "defaults = {\n  speed = \"%s\";", ONE_OF(pen, "10G", "25G", "100G", "400G"));
-	SAY(pen, " delay = \"%uns\";", chance(pen, 10) ? 0 : spread(pen, 10, 5000));
+	if (pen->squeezes)
+		SAY(pen, " delay = \"%uns\";", between(pen, 500, 8000));
+	else
+		SAY(pen, " delay = \"%uns\";", chance(pen, 10) ? 0 : spread(pen, 10, 5000));
 	SAY(pen, " mtu = %s;", ONE_OF(pen, "600", "1500", "4200", "9166"));
 	if (chance(pen, 30))
 		SAY(pen, " reaction = \"%uns\";", spread(pen, 10, 5000));
@@ -99,7 +102,7 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 		SAY(pen, " vlan = %u;", between(pen, 2, 4094));
 	if (chance(pen, 10))
 		SAY(pen, " %s;",
-		    ONE_OF(pen, "lldp = { enabled = true; }", "dcbx = { willing = true; }"));
+		    ONE_OF(pen, "lldp = { enabled = true; }", "dcbx = { willing = false; }"));
 	SAY(pen, "\n  buffer = { size = %" PRIu64 ";", fixed_bytes + spread(pen, 20000, 4000000));
 	SAY(pen, " cell = %s;", ONE_OF(pen, "64", "144", "208", "256", "1024"));
 	SAY(pen, " alpha = \"%s\";", ONE_OF(pen, "1/32", "1/8", "1", "8"));

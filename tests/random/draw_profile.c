@@ -12,12 +12,10 @@ struct job {
 
 static void draw_class(struct pen *pen)
 {
-	if (chance(pen, 15)) {
-		pen->scenario->hazards |= HAZARD_LOSSY_CLASS;
+	if (chance(pen, 15))
 		SAY(pen, " class = \"bulk\";");
-	} else if (pen->has_gold && chance(pen, 50)) {
+	else if (pen->has_gold && chance(pen, 50))
 		SAY(pen, " class = \"gold\";");
-	}
 }
 
 static struct job draw_transport(struct pen *pen, const struct weir_lab *lab)
@@ -123,20 +121,28 @@ static void draw_rpc(struct pen *pen, const struct weir_lab *lab)
 	draw_ends(pen);
 }
 
-/* Frames one byte over a cell, and the shortest, are those that headroom must allow for. */
 static void draw_stream(struct pen *pen, const struct weir_lab *lab)
 {
-	const unsigned int cell_bytes = lab->nodes[0].sw.buffer.cell_bytes;
-	const unsigned int bytes = chance(pen, 50) ? cell_bytes + 1 : spread(pen, 100, 2000);
-
-	SAY(pen, " pattern = \"stream\"; frame = %u;",
-	    RTE_MIN(RTE_MAX(bytes, 100U), lab->ports[0].mtu_bytes));
+	SAY(pen, " pattern = \"stream\"; frame = %u;", spread(pen, 100, lab->ports[0].mtu_bytes));
 	SAY(pen, " protocol = \"%s\";", ONE_OF(pen, "roce", "udp"));
 	SAY(pen, " ecn_capable = %s;", ONE_OF(pen, "true", "false"));
 	SAY(pen, " rate = \"%s\";", ONE_OF(pen, "30%", "100%", "100%"));
 	SAY(pen, " flows = %u;", spread(pen, 1, 16));
 	SAY(pen, " frames = %u;", between(pen, 1, 2 * JOB_FRAMES / pen->hosts));
 	draw_ends(pen);
+}
+
+/* Frames that waste most of a cell, at full speed, into a port that sends nothing. */
+static void draw_squeeze(struct pen *pen, const struct weir_lab *lab)
+{
+	const unsigned int cell_bytes = lab->nodes[0].sw.buffer.cell_bytes;
+	const unsigned int bytes = RTE_ALIGN_MUL_CEIL(100, cell_bytes) + 1;
+
+	SAY(pen, "  squeeze = { pattern = \"stream\"; protocol = \"udp\"; from = \"h1:0\"; to = "
+		 "\"h0:0\";");
+	SAY(pen, " frame = %u; frames = %u; };\n", RTE_MIN(bytes, lab->ports[0].mtu_bytes),
+	    3 * JOB_FRAMES);
+	SAY(pen, "  block = { pattern = \"pause-storm\"; from = \"h0\"; duration = \"2ms\"; };\n");
 }
 
 static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
@@ -147,13 +153,15 @@ static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
 	};
 
 	SAY(pen, "jobs = {\n");
-	for (unsigned int i = between(pen, 1, 3); i > 0; i--) {
+	if (pen->squeezes)
+		draw_squeeze(pen, lab);
+	for (unsigned int i = pen->squeezes ? between(pen, 0, 1) : between(pen, 1, 3); i > 0; i--) {
 		SAY(pen, "  j%u = { start = \"%uus\";", i, between(pen, 0, 20));
 		draw_class(pen);
 		patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
 		SAY(pen, " };\n");
 	}
-	if (fault(pen, 15, HAZARD_STORM)) {
+	if (chance(pen, 10)) {
 		SAY(pen, "  storm = { pattern = \"pause-storm\"; from = \"h%u\";",
 		    between(pen, 0, pen->hosts - 1));
 		SAY(pen, " duration = \"%uus\"; };\n", spread(pen, 10, 1000));
@@ -203,7 +211,7 @@ static void draw_events(struct pen *pen, const struct weir_lab *lab)
 		SAY(pen, " speed = \"%s\";", ONE_OF(pen, "1G", "10G"));
 		end_event(pen);
 	}
-	if (fault(pen, 15, HAZARD_STORM)) {
+	if (chance(pen, 10)) {
 		begin_event(pen, "hang");
 		SAY(pen, " kind = \"stuck-pause\"; host = \"h%u\";",
 		    between(pen, 0, pen->hosts - 1));

@@ -13,6 +13,8 @@
 #define LONGEST_STALL_PASSES 64
 /* With nothing to do for this many rounds, time goes on faster and faster. */
 #define RESTLESS_ROUNDS 4
+/* After this many, every worker has had its turns. */
+#define QUIET_ROUNDS 256
 
 static struct {
 	struct weir_live *live;
@@ -138,7 +140,8 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 			moved_ps = active_ps = machine.now_ps;
 			idle_rounds = 0;
 		} else if (idle_rounds > RESTLESS_ROUNDS) {
-			machine.now_ps += (machine.now_ps - moved_ps) / 16;
+			if (machine.now_ps - active_ps <= patience_ps)
+				machine.now_ps += (machine.now_ps - moved_ps) / 16;
 			active_ps = is_biding(live) ? machine.now_ps : active_ps;
 		}
 		if (outcome->testimony.sent_frames > MOST_FRAMES &&
@@ -146,7 +149,7 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 			outcome->cut_short = true;
 			weir_workload_stop(workload);
 		}
-		if (idle_rounds < 256 || machine.now_ps - active_ps <= patience_ps)
+		if (idle_rounds < QUIET_ROUNDS || machine.now_ps - active_ps <= patience_ps)
 			continue;
 		if (weir_workload_has_stopped(workload))
 			return;

@@ -8,7 +8,7 @@
 
 /* What was drawn that excuses some loss or disorder. Without any, a run must be perfect. */
 enum hazard {
-	HAZARD_LOSSY_CLASS = 1 << 0, /* a job uses one; CNPs are lossy in any case */
+	HAZARD_CYCLE = 1 << 0, /* `weir check` warns that PFC can deadlock */
 	HAZARD_SHORT_HEADROOM = 1 << 1, /* given too small, or a host ignores pauses */
 	HAZARD_HEADROOM_POOL = 1 << 2,
 	HAZARD_WATCHDOG_DROPS = 1 << 3,
@@ -23,8 +23,6 @@ enum hazard {
 	HAZARD_REORDERING = 1 << 12,
 	HAZARD_BALANCING = 1 << 13, /* flowlets or spraying */
 	HAZARD_FEW_RETRIES = 1 << 14,
-	HAZARD_STORM = 1 << 15, /* a host pauses its switch */
-	HAZARD_CYCLE = 1 << 16, /* `weir check` warns that PFC can deadlock */
 };
 
 struct scenario {
