@@ -21,6 +21,7 @@ built.set_quoted('WEIR_MODULE_FOLDER', to_prefix / module_dir + '/')
 configure_file(output: 'built.h', configuration: built)
 
 sources += files(
+  'agenda.c',
   'error.c',
   'histogram.c',
   'nearest.c',

@@ -10,13 +10,15 @@
 
 /* Nodes whose events are in one queue. The first region has the hosts and the workload. */
 struct weir_sim_region {
-	struct weir_timer turn; /* no later than its first event */
-	struct weir_timers events;
+	struct weir_agenda agenda;
+	struct event **events; /* by item */
+	uint32_t event_count;
+	uint32_t index;
 };
 
 struct event {
-	struct weir_timer timer;
 	struct weir_sim_region *region;
+	uint32_t item;
 	void (*run)(struct weir_sim *sim, struct event *event);
 };
 
@@ -42,14 +44,10 @@ static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
 {
 	struct weir_sim_region *region = event->region;
 
-	if (due_ps == WEIR_NEVER) {
-		weir_timers_cancel(&region->events, &event->timer);
-		return;
-	}
 	due_ps = RTE_MAX(due_ps, sim->now_ps);
-	weir_timers_set(&region->events, &event->timer, due_ps);
-	if (due_ps < weir_timer_due(&sim->turns, &region->turn))
-		weir_timers_set(&sim->turns, &region->turn, due_ps);
+	weir_agenda_set(&region->agenda, event->item, due_ps);
+	if (due_ps < weir_agenda_due(&sim->turns, region->index))
+		weir_agenda_set(&sim->turns, region->index, due_ps);
 }
 
 static void review_step(struct weir_sim *sim, struct weir_sim_node *node, uint64_t step_ps)
@@ -82,7 +80,7 @@ static void review_port(struct weir_sim *sim, struct weir_sim_link *link)
 {
 	uint64_t due_ps = next_send_ps(sim, link);
 
-	if (due_ps < weir_timer_due(&link->send.region->events, &link->send.timer))
+	if (due_ps < weir_agenda_due(&link->send.region->agenda, link->send.item))
 		schedule(sim, &link->send, due_ps);
 }
 
@@ -199,23 +197,18 @@ static inline void settle(struct weir_sim *sim, const struct weir_sim_region *re
 static uint64_t take_turn(struct weir_sim *sim, struct weir_sim_region *region, uint64_t last_ps,
 			  uint64_t max_events)
 {
-	struct weir_timers *events = &region->events;
+	const struct weir_agenda *agenda = &region->agenda;
 	uint64_t count = 0;
 
-	for (; count < max_events && weir_timers_next(events) <= last_ps; count++) {
-		/* It stays in the heap: moving it to its next time is cheaper than two operations.
-		 */
-		struct event *event =
-			WEIR_CONTAINER(weir_timers_first(events), struct event, timer);
+	for (; count < max_events && weir_agenda_next(agenda) <= last_ps; count++) {
+		/* It stays due until it sets its own next time. */
+		struct event *event = region->events[weir_agenda_first(agenda)];
 
-		sim->now_ps = weir_timers_next(events);
+		sim->now_ps = weir_agenda_next(agenda);
 		event->run(sim, event);
 		settle(sim, region);
 	}
-	if (events->count > 0)
-		weir_timers_set(&sim->turns, &region->turn, weir_timers_next(events));
-	else
-		weir_timers_cancel(&sim->turns, &region->turn);
+	weir_agenda_set(&sim->turns, region->index, weir_agenda_next(agenda));
 	return count;
 }
 
@@ -224,11 +217,9 @@ static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
 {
 	uint64_t count = 0, latest_ps = sim->now_ps;
 
-	while (weir_timers_next(&sim->turns) <= last_ps) {
-		count += take_turn(sim,
-				   WEIR_CONTAINER(weir_timers_first(&sim->turns),
-						  struct weir_sim_region, turn),
-				   last_ps, UINT64_MAX);
+	while (weir_agenda_next(&sim->turns) <= last_ps) {
+		count += take_turn(sim, &sim->regions[weir_agenda_first(&sim->turns)], last_ps,
+				   UINT64_MAX);
 		latest_ps = RTE_MAX(latest_ps, sim->now_ps);
 	}
 	sim->now_ps = latest_ps;
@@ -238,15 +229,14 @@ static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
 /* Sets right any first turn whose event has been put off or cancelled. */
 static uint64_t next_event_ps(struct weir_sim *sim)
 {
-	while (sim->turns.count > 0) {
-		struct weir_sim_region *region = WEIR_CONTAINER(weir_timers_first(&sim->turns),
-								struct weir_sim_region, turn);
+	while (weir_agenda_next(&sim->turns) != WEIR_NEVER) {
+		struct weir_sim_region *region = &sim->regions[weir_agenda_first(&sim->turns)];
 
-		if (weir_timers_next(&region->events) == weir_timers_next(&sim->turns))
+		if (weir_agenda_next(&region->agenda) == weir_agenda_next(&sim->turns))
 			break;
 		take_turn(sim, region, 0, 0);
 	}
-	return weir_timers_next(&sim->turns);
+	return weir_agenda_next(&sim->turns);
 }
 
 bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
@@ -296,7 +286,18 @@ static uint64_t lookahead_ps(const struct weir_sim *sim, const struct weir_spec 
 	return least_ps;
 }
 
-/* Gives each node a region, with room for its events. */
+static void enlist(struct event *event, struct weir_sim_region *region,
+		   void (*run)(struct weir_sim *sim, struct event *event))
+{
+	*event = (struct event){.region = region, .item = region->event_count++, .run = run};
+}
+
+static void enter(struct event *event)
+{
+	event->region->events[event->item] = event;
+}
+
+/* Gives each node a region, and each event a place in its region's agenda. */
 static int divide(struct weir_sim *sim, const struct weir_spec *spec)
 {
 	const struct weir_lab *lab = &spec->lab;
@@ -307,28 +308,44 @@ static int divide(struct weir_sim *sim, const struct weir_spec *spec)
 		const bool is_node = i < lab->node_count;
 		const bool apart =
 			is_node && sim->lookahead_ps > 0 && lab->nodes[i].kind == WEIR_NODE_SWITCH;
-		struct weir_sim_region *region = &sim->regions[apart ? sim->region_count++ : 0];
 
-		sim->nodes[i] = (struct weir_sim_node){
-			.step = {.region = region, .run = is_node ? run_step : run_workload},
-			.step_ps = WEIR_NEVER,
-		};
-		if (weir_timers_reserve(&region->events,
-					1 + (is_node ? 2 * lab->nodes[i].port_count : 0)) != 0)
+		sim->nodes[i].step_ps = WEIR_NEVER;
+		enlist(&sim->nodes[i].step, &sim->regions[apart ? sim->region_count++ : 0],
+		       is_node ? run_step : run_workload);
+	}
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port_spec *port = &lab->ports[i];
+		const uint32_t far = lab->ports[port->peer != WEIR_NO_PORT ? port->peer : i].node;
+
+		enlist(&sim->links[i].send, sim->nodes[port->node].step.region, run_send);
+		enlist(&sim->links[i].arrive, sim->nodes[far].step.region, run_arrive);
+	}
+	for (uint32_t i = 0; i < sim->region_count; i++) {
+		struct weir_sim_region *region = &sim->regions[i];
+
+		region->index = i;
+		region->events = calloc(region->event_count, sizeof(struct event *));
+		if (region->events == NULL ||
+		    weir_agenda_init(&region->agenda, region->event_count) != 0)
 			return -ENOMEM;
 	}
-	return weir_timers_reserve(&sim->turns, sim->region_count);
+	for (uint32_t i = 0; i <= lab->node_count; i++)
+		enter(&sim->nodes[i].step);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		enter(&sim->links[i].send);
+		enter(&sim->links[i].arrive);
+	}
+	return weir_agenda_init(&sim->turns, sim->region_count);
 }
 
 static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		const struct weir_port_spec *spec = &lab->ports[i];
-		const uint32_t far = lab->ports[spec->peer != WEIR_NO_PORT ? spec->peer : i].node;
 
 		sim->links[i] = (struct weir_sim_link){
-			.send = {.region = sim->nodes[spec->node].step.region, .run = run_send},
-			.arrive = {.region = sim->nodes[far].step.region, .run = run_arrive},
+			.send = sim->links[i].send,
+			.arrive = sim->links[i].arrive,
 			.port = sim->network.ports[i],
 			.reverse = spec->peer != WEIR_NO_PORT ? &sim->links[spec->peer] : NULL,
 			.node = &sim->nodes[spec->node],
@@ -402,9 +419,11 @@ int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
 void weir_sim_destroy(struct weir_sim *sim)
 {
 	weir_network_destroy(&sim->network);
-	for (uint32_t i = 0; i < sim->region_count; i++)
-		weir_timers_free(&sim->regions[i].events);
-	weir_timers_free(&sim->turns);
+	for (uint32_t i = 0; i < sim->region_count; i++) {
+		weir_agenda_free(&sim->regions[i].agenda);
+		free(sim->regions[i].events);
+	}
+	weir_agenda_free(&sim->turns);
 	free(sim->regions);
 	weir_pool_destroy(&sim->pool);
 	free(sim->links);
@@ -437,7 +456,8 @@ struct weir_audit weir_sim_audit(const struct weir_sim *sim)
 			in_flight++;
 	}
 	/* Without events, nothing is keeping a frame where it is. */
-	audit.frames &= sent == received + in_flight && (held == 0 || sim->turns.count > 0);
+	audit.frames &= sent == received + in_flight &&
+			(held == 0 || weir_agenda_next(&sim->turns) != WEIR_NEVER);
 	audit.mbufs = (uint64_t)sim->pool.in_use == held + in_flight;
 	return audit;
 }

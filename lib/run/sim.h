@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "base/timers.h"
+#include "base/agenda.h"
 #include "run/network.h"
 
 /*
@@ -28,7 +28,7 @@ struct weir_sim {
 
 	struct weir_sim_region *regions;
 	uint32_t region_count;
-	struct weir_timers turns; /* of the regions that have events */
+	struct weir_agenda turns; /* by region: no later than its first event */
 	uint64_t lookahead_ps;
 	struct weir_port *stirred;
 	struct weir_sim_link *links; /* by the port that sends */
