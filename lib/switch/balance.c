@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Choosing among a route's next hops: by hash, by flowlet or frame by frame. */
+#include <assert.h>
 #include <math.h>
 
 #include "switch/router.h"
-#include "wire/roce.h"
 
 #define REHASHES 8
-/* 2^64 over the golden ratio. Any run of its multiples is spread evenly. */
-#define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 /* A port's load loses an eighth in the time of this many of its longest frames. */
 #define LOAD_TICK_FRAMES 24
 #define LOAD_TICKS_TO_NOTHING 128
@@ -18,7 +16,13 @@
 #define FLOWLET_ADVANCE_FRAMES 32
 /* Spraying takes queues that differ by less than this many of the longest frames as equal. */
 #define SPRAY_BAND_FRAMES 4
-#define PAUSED_BYTES (UINT64_C(1) << 40)
+/* A paused port counts as if 2 to the power of this were waiting, and a failed one far more. */
+#define PAUSED_SHIFT 40
+#define FAILED_BYTES (UINT64_C(1) << 52)
+#define HOP_BITS 9
+#define HOP_MASK ((1U << HOP_BITS) - 1)
+
+static_assert(WEIR_MAX_SWITCH_PORTS <= 1 << HOP_BITS, "a group has a hop for each port at most");
 
 /* One decision. */
 struct choice {
@@ -29,39 +33,9 @@ struct choice {
 	uint64_t now_ps;
 };
 
-static inline uint64_t address_word(const uint8_t *at, bool v4)
-{
-	return v4 ? weir_get32(at) : weir_mix64(weir_get64(at)) + weir_get64(at + 8);
-}
-
-static inline uint64_t hash_flow(const uint8_t *ip, uint32_t bytes, uint32_t fields, uint64_t seed)
-{
-	const bool v4 = weir_ip_version(ip) == 4;
-	const uint32_t l4_at = v4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
-	const uint8_t protocol = ip[v4 ? 9 : 6];
-	const uint8_t *l4 = ip + l4_at;
-	uint64_t rest = (fields & WEIR_HASH_PROTOCOL) != 0 ? protocol : 0;
-
-	if ((fields & WEIR_HASH_SRC_IP) != 0)
-		seed ^= address_word(ip + (v4 ? 12 : 8), v4) * GOLDEN;
-	if ((fields & WEIR_HASH_DST_IP) != 0)
-		seed += address_word(ip + (v4 ? 16 : 24), v4);
-	/* All fragments of a packet must go one way, and only the first has the ports. */
-	if ((protocol == WEIR_IP_UDP || protocol == WEIR_IP_TCP) && bytes >= l4_at + 4 &&
-	    !(v4 && weir_ipv4_is_fragment(ip))) {
-		rest |= (fields & WEIR_HASH_SRC_PORT) != 0 ? (uint64_t)weir_get16(l4) << 8 : 0;
-		rest |= (fields & WEIR_HASH_DST_PORT) != 0 ? (uint64_t)weir_get16(l4 + 2) << 24 : 0;
-		if ((fields & WEIR_HASH_QP) != 0 && protocol == WEIR_IP_UDP &&
-		    weir_get16(l4 + 2) == WEIR_ROCE_UDP_PORT &&
-		    bytes >= l4_at + WEIR_UDP_BYTES + WEIR_BTH_BYTES)
-			rest |= (uint64_t)weir_bth_qpn(l4 + WEIR_UDP_BYTES) << 40;
-	}
-	return weir_mix64(weir_mix64(seed) + rest);
-}
-
 static inline bool is_up(const struct choice *c, const struct weir_next_hop *hop)
 {
-	return hop->live_weight != 0 && weir_port_is_usable(&c->worker->sw->facts[hop->port]);
+	return weir_hop_is_up(c->worker->sw, hop);
 }
 
 /* The hop that has `place`, below the total weight, when each has as many as its weight. */
@@ -123,17 +97,8 @@ static inline const struct weir_next_hop *by_hash(const struct choice *c, uint64
 	return among_live(c, hash);
 }
 
-/* What waits at a port; far more than any queue if the frame's class is paused there. */
-static inline uint64_t backlog_bytes(const struct choice *c, unsigned int port)
-{
-	const struct weir_port_view view = weir_view_port(c->worker, port, c->now_ps);
-
-	return (uint64_t)view.queued_cells * c->worker->sw->spec->buffer.cell_bytes +
-	       ((view.paused >> c->meta->priority & 1) != 0 ? PAUSED_BYTES : 0);
-}
-
-static __rte_noinline void fade(struct weir_egress_notes *notes,
-				const struct weir_port_facts *facts, uint64_t now_ps)
+static void fade(struct weir_egress_notes *notes, const struct weir_port_facts *facts,
+		 uint64_t now_ps)
 {
 	const uint64_t tick_ps = weir_bytes_to_ps(
 		(uint64_t)LOAD_TICK_FRAMES * facts->max_frame_bytes, facts->spec->speed_bps);
@@ -146,48 +111,68 @@ static __rte_noinline void fade(struct weir_egress_notes *notes,
 	notes->fade_ps += ticks * tick_ps;
 }
 
-/* What this worker has lately sent to a port, fading with time. */
-static inline uint64_t *load_bytes(const struct choice *c, unsigned int port)
+/* Queues do not change while a burst is balanced, so each port is looked at once in it. */
+static __rte_noinline void survey(struct weir_switch_worker *worker, unsigned int port,
+				  uint64_t now_ps)
 {
-	struct weir_egress_notes *notes = &c->worker->egresses[port];
+	const struct weir_port_facts *facts = &worker->sw->facts[port];
+	const struct weir_port_view view = weir_view_port(worker, port, now_ps);
+	struct weir_egress_notes *notes = &worker->egresses[port];
 
-	if (unlikely(c->now_ps >= notes->fade_ps))
-		fade(notes, &c->worker->sw->facts[port], c->now_ps);
-	return &notes->load_bytes;
+	notes->burst = worker->router->burst;
+	notes->paused = view.paused;
+	notes->backlog_bytes =
+		weir_port_is_usable(facts)
+			? (uint64_t)view.queued_cells * worker->sw->spec->buffer.cell_bytes
+			: FAILED_BYTES;
+	if (now_ps >= notes->fade_ps)
+		fade(notes, facts, now_ps);
 }
 
-static __rte_always_inline uint64_t flowlet_cost(const struct choice *c,
-						 const struct weir_next_hop *hop)
-{
-	const uint64_t bytes = backlog_bytes(c, hop->port) + *load_bytes(c, hop->port) +
-			       (uint64_t)FLOWLET_ADVANCE_FRAMES * c->meta->bytes;
+/* What is the same for all of a burst's flowlets. */
+struct flowlets {
+	struct weir_switch_worker *worker;
+	struct weir_egress_notes *egresses;
+	uint64_t burst;
+	uint64_t now_ps;
+	uint64_t until_ps;
+};
 
-	return hop->live_weight == 1 ? bytes : bytes / hop->live_weight;
+static __rte_always_inline struct weir_egress_notes *notes_of(const struct flowlets *f,
+							      const struct weir_next_hop *hop)
+{
+	struct weir_egress_notes *notes = &f->egresses[hop->port];
+
+	if (unlikely(notes->burst != f->burst))
+		survey(f->worker, hop->port, f->now_ps);
+	return notes;
 }
 
-static uint64_t spray_cost(const struct choice *c, const struct weir_next_hop *hop)
+/*
+ * The number of the cheapest hop that is up, or -1. Of equals, the first from `first` on. A cost
+ * and that place are one number, so that nothing branches on which is the least.
+ */
+static __rte_always_inline int cheapest(const struct flowlets *f,
+					const struct weir_route_group *group,
+					const struct weir_frame_meta *meta, uint32_t first)
 {
-	return backlog_bytes(c, hop->port) /
-	       ((uint64_t)SPRAY_BAND_FRAMES * c->worker->sw->facts[hop->port].max_frame_bytes);
-}
+	const uint64_t advance_bytes = (uint64_t)FLOWLET_ADVANCE_FRAMES * meta->bytes;
+	const unsigned int priority = meta->priority;
+	const struct weir_next_hop *hop = group->hops, *end = hop + group->hop_count;
+	uint64_t least = FAILED_BYTES << HOP_BITS;
 
-/* The cheapest hop that is up. Of equals, the first from `first` on. */
-static __rte_always_inline const struct weir_next_hop *
-cheapest(const struct choice *c, uint32_t first,
-	 uint64_t (*cost_of)(const struct choice *, const struct weir_next_hop *))
-{
-	const struct weir_next_hop *best = NULL;
-	uint64_t least = UINT64_MAX;
+	for (uint32_t place = -first; hop < end; hop++, place++) {
+		const struct weir_egress_notes *notes = notes_of(f, hop);
+		uint64_t cost = notes->backlog_bytes + notes->load_bytes + advance_bytes +
+				((notes->paused >> priority & 1) << PAUSED_SHIFT);
 
-	for (uint32_t n = 0, i = first; n < c->group->hop_count && least > 0;
-	     n++, i = i + 1 < c->group->hop_count ? i + 1 : 0) {
-		const uint64_t cost =
-			is_up(c, &c->group->hops[i]) ? cost_of(c, &c->group->hops[i]) : UINT64_MAX;
-
-		best = cost < least ? &c->group->hops[i] : best;
-		least = RTE_MIN(cost, least);
+		if (hop->live_weight != 1)
+			cost = hop->live_weight != 0 && cost < FAILED_BYTES
+				       ? cost / hop->live_weight
+				       : FAILED_BYTES;
+		least = RTE_MIN(least, cost << HOP_BITS | (place & HOP_MASK));
 	}
-	return best;
+	return least < FAILED_BYTES << HOP_BITS ? (int)((least + first) & HOP_MASK) : -1;
 }
 
 /* The group's hop through the slot's port, or NULL. */
@@ -203,30 +188,97 @@ static inline const struct weir_next_hop *hop_of(const struct weir_route_group *
 	return NULL;
 }
 
-static __rte_always_inline const struct weir_next_hop *by_flowlet(const struct choice *c,
-								  struct weir_flow_slot *slot)
+static __rte_noinline const struct weir_next_hop *by_hash_alone(struct weir_switch_worker *worker,
+								const struct weir_routed *r)
 {
-	const bool taken = c->now_ps < slot->until_ps;
-	const struct weir_next_hop *hop = taken ? hop_of(c->group, slot) : NULL;
+	return by_hash(&(struct choice){.worker = worker, .group = r->choices}, r->hash);
+}
 
-	slot->until_ps = c->now_ps + c->worker->sw->spec->balance.idle_ps;
-	/* The slot's flow goes elsewhere. This one keeps it taken, so as not to move while busy. */
-	if (unlikely(taken && hop == NULL))
-		return by_hash(c, c->hash);
-	if (unlikely(hop == NULL || !is_up(c, hop))) {
-		hop = cheapest(c, scaled(weir_rng_next(&c->worker->rng), c->group->hop_count),
-			       flowlet_cost);
-		if (hop == NULL) {
-			slot->until_ps = 0;
-			return NULL;
+static __rte_always_inline const struct weir_next_hop *
+by_flowlet(const struct flowlets *f, const struct weir_routed *r, struct weir_flow_slot *slot)
+{
+	struct weir_switch_worker *worker = f->worker;
+	const struct weir_route_group *group = r->choices;
+	const struct weir_frame_meta *meta = weir_frame_meta(r->frame);
+	const uint64_t bytes = meta->bytes;
+	const bool taken = f->now_ps < slot->until_ps;
+
+	slot->until_ps = f->until_ps;
+	if (taken) {
+		const struct weir_next_hop *hop = hop_of(group, slot);
+
+		/* The slot's flow goes elsewhere. This one keeps it taken, so as not to move while
+		 * busy. */
+		if (unlikely(hop == NULL))
+			return by_hash_alone(worker, r);
+
+		struct weir_egress_notes *notes = notes_of(f, hop);
+
+		if (likely(hop->live_weight != 0 && notes->backlog_bytes != FAILED_BYTES)) {
+			notes->load_bytes += bytes;
+			return hop;
 		}
-		slot->turn = (uint32_t)(hop - c->group->hops);
-		slot->port = hop->port;
-		*load_bytes(c, hop->port) += (uint64_t)FLOWLET_ADVANCE_FRAMES * c->meta->bytes;
-		c->worker->router->flowlets++;
 	}
-	*load_bytes(c, hop->port) += c->meta->bytes;
+
+	const int best =
+		cheapest(f, group, meta, scaled(weir_rng_next(&worker->rng), group->hop_count));
+
+	if (unlikely(best < 0)) {
+		slot->until_ps = 0;
+		return NULL;
+	}
+
+	const struct weir_next_hop *hop = &group->hops[best];
+	const uint16_t port = hop->port;
+
+	slot->turn = (uint32_t)best;
+	slot->port = port;
+	f->egresses[port].load_bytes += (FLOWLET_ADVANCE_FRAMES + 1) * bytes;
+	worker->router->flowlets++;
 	return hop;
+}
+
+static __rte_noinline void choose_flowlets(struct weir_switch_worker *worker,
+					   struct weir_routed *burst, unsigned int count,
+					   uint64_t now_ps)
+{
+	struct weir_router *router = worker->router;
+	const struct flowlets f = {worker, worker->egresses, ++router->burst, now_ps,
+				   now_ps + worker->sw->spec->balance.idle_ps};
+
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		if (likely(r->choices != NULL))
+			r->hop = by_flowlet(&f, r, &router->flows[r->hash & router->flow_mask]);
+	}
+}
+
+/* What waits at a port, in bands; far more than any queue if the frame's class is paused there. */
+static uint64_t spray_cost(const struct choice *c, const struct weir_next_hop *hop)
+{
+	const struct weir_switch *sw = c->worker->sw;
+	const struct weir_port_view view = weir_view_port(c->worker, hop->port, c->now_ps);
+
+	return ((uint64_t)view.queued_cells * sw->spec->buffer.cell_bytes +
+		((uint64_t)(view.paused >> c->meta->priority & 1) << PAUSED_SHIFT)) /
+	       ((uint64_t)SPRAY_BAND_FRAMES * sw->facts[hop->port].max_frame_bytes);
+}
+
+/* The hop with the shortest queue. Of equals, the first from `first` on, which is up. */
+static inline const struct weir_next_hop *shortest(const struct choice *c, uint32_t first)
+{
+	const struct weir_next_hop *best = NULL;
+	uint64_t least = UINT64_MAX;
+
+	for (uint32_t n = 0, i = first; n < c->group->hop_count && least > 0;
+	     n++, i = i + 1 < c->group->hop_count ? i + 1 : 0) {
+		const uint64_t cost = is_up(c, &c->group->hops[i])
+					      ? spray_cost(c, &c->group->hops[i])
+					      : UINT64_MAX;
+
+		best = cost < least ? &c->group->hops[i] : best;
+		least = RTE_MIN(cost, least);
+	}
+	return best;
 }
 
 /* Each flow goes round by itself. With one turn for all, flows in step would each keep one hop. */
@@ -238,64 +290,38 @@ static inline const struct weir_next_hop *by_spraying(const struct choice *c,
 	for (uint32_t i = 0; i < group->hop_count + REHASHES && group->total_weight != 0; i++) {
 		const uint64_t turn = (c->hash >> 32) + slot->turn++;
 		const uint32_t first =
-			group->uniform ? turn % group->hop_count
-				       : hop_at(group, scaled(turn * GOLDEN, group->total_weight));
+			group->uniform
+				? turn % group->hop_count
+				: hop_at(group, scaled(turn * WEIR_GOLDEN, group->total_weight));
 
 		if (!is_up(c, &group->hops[first]))
 			continue;
 		if (c->worker->sw->spec->balance.spray == WEIR_SPRAY_ROUND_ROBIN)
 			return &group->hops[first];
-		return cheapest(c, first, spray_cost);
+		return shortest(c, first);
 	}
 	return among_live(c, weir_rng_next(&c->worker->rng));
-}
-
-static inline const struct weir_route_group *group_of(const struct weir_router *router,
-						      uint32_t route)
-{
-	return &router->table->groups[route & ~WEIR_ROUTE_KIND_MASK];
-}
-
-static __rte_always_inline void choose(struct weir_switch_worker *worker, struct weir_routed *burst,
-				       unsigned int count, enum weir_balance_mode mode,
-				       uint64_t now_ps)
-{
-	const struct weir_router *router = worker->router;
-	const uint32_t slot_mask = worker->sw->spec->balance.table_entries - 1;
-
-	for (struct weir_routed *r = burst; r < burst + count; r++) {
-		if (!weir_route_is_group(r->route))
-			continue;
-
-		const struct choice c = {worker, group_of(router, r->route),
-					 weir_frame_meta(r->frame), r->hash, now_ps};
-
-		if (c.group->hop_count == 1)
-			r->hop = is_up(&c, c.group->hops) ? c.group->hops : NULL;
-		else if (mode == WEIR_BALANCE_ECMP)
-			r->hop = by_hash(&c, c.hash);
-		else if (mode == WEIR_BALANCE_FLOWLET)
-			r->hop = by_flowlet(&c, &router->flows[c.hash & slot_mask]);
-		else
-			r->hop = by_spraying(&c, &router->flows[c.hash & slot_mask]);
-	}
 }
 
 void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
 		  uint64_t now_ps)
 {
-	const struct weir_balance_spec spec = worker->sw->spec->balance;
+	const enum weir_balance_mode mode = worker->sw->spec->balance.mode;
 	const struct weir_router *router = worker->router;
 
-	for (struct weir_routed *r = burst; r < burst + count; r++) {
-		if (!weir_route_is_group(r->route) || group_of(router, r->route)->hop_count == 1)
-			continue;
-		r->hash = hash_flow(r->ip, r->parsed.packet_bytes, spec.fields, router->hash_seed);
-		if (router->flows != NULL)
-			rte_prefetch0(&router->flows[r->hash & (spec.table_entries - 1)]);
+	if (mode == WEIR_BALANCE_FLOWLET) {
+		choose_flowlets(worker, burst, count, now_ps);
+		return;
 	}
-	if (spec.mode == WEIR_BALANCE_FLOWLET)
-		choose(worker, burst, count, WEIR_BALANCE_FLOWLET, now_ps);
-	else
-		choose(worker, burst, count, spec.mode, now_ps);
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		if (r->choices == NULL)
+			continue;
+
+		const struct choice c = {worker, r->choices, weir_frame_meta(r->frame), r->hash,
+					 now_ps};
+
+		r->hop = mode == WEIR_BALANCE_ECMP
+				 ? by_hash(&c, c.hash)
+				 : by_spraying(&c, &router->flows[c.hash & router->flow_mask]);
+	}
 }

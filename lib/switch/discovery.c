@@ -40,19 +40,20 @@ static void visit_peer(const struct weir_arrival *arrival, neighbour_fn *visit)
 	}
 }
 
-static void store(struct weir_router *router, const struct weir_adjacency *neighbour,
+static void store(struct weir_switch_worker *worker, const struct weir_adjacency *neighbour,
 		  uint64_t now_ps)
 {
-	struct weir_adjacency *slot = weir_adjacencies_claim(&router->adjacencies, &neighbour->ip,
-							     neighbour->port, now_ps);
+	struct weir_adjacency *slot = weir_adjacencies_claim(
+		&worker->router->adjacencies, &neighbour->ip, neighbour->port, now_ps);
 
 	if (slot != NULL && slot->ask_ps != WEIR_NEVER)
 		*slot = *neighbour;
+	worker->egresses[neighbour->port].hop = NULL;
 }
 
 static void seed(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
 {
-	store(arrival->worker->router, neighbour, 0);
+	store(arrival->worker, neighbour, 0);
 }
 
 void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port)
@@ -158,7 +159,7 @@ static void retry_held(struct weir_switch_worker *worker, uint64_t now_ps)
 void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_adjacency *heard,
 			  uint64_t now_ps)
 {
-	store(worker->router, heard, now_ps);
+	store(worker, heard, now_ps);
 	retry_held(worker, now_ps);
 }
 

@@ -16,11 +16,12 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab 
 	    weir_adjacencies_init(&router->adjacencies, sw->spec->mac_entries) != 0)
 		return -ENOMEM;
 	router->lab = lab;
-	router->hash_seed = hash_seed;
+	router->hasher = weir_flow_hasher(sw->spec->balance.fields, hash_seed);
 	if (sw->spec->balance.mode != WEIR_BALANCE_ECMP) {
 		router->flows = calloc(sw->spec->balance.table_entries, sizeof(*router->flows));
 		if (router->flows == NULL)
 			return -ENOMEM;
+		router->flow_mask = sw->spec->balance.table_entries - 1;
 	}
 	weir_switch_use_routes(&worker->node, 0);
 	for (unsigned int i = 0; i < sw->port_count; i++) {
@@ -56,12 +57,36 @@ static inline uint8_t *ip_of(struct rte_mbuf *frame, struct weir_parsed parsed)
 	return weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;
 }
 
-static inline uint32_t look_up(const struct weir_arrival *arrival, const uint8_t *ip)
+static __rte_always_inline uint32_t look_up(const struct weir_router *router, const uint8_t *ip)
 {
 	const unsigned int version = weir_ip_version(ip);
 
-	return weir_fib_find(&arrival->worker->router->table->fib, version,
-			     ip + weir_ip_dst_at(version));
+	return weir_fib_find(&router->table->fib, version, ip + weir_ip_dst_at(version));
+}
+
+/* Sets the frame's route, and its hop or else what the balancer needs to choose one. */
+static __rte_always_inline void aim(const struct weir_switch_worker *worker,
+				    const struct weir_router *router, struct weir_routed *r,
+				    uint8_t *ip, uint32_t route)
+{
+	const struct weir_route_group *group =
+		weir_route_is_group(route) ? &router->table->groups[route & ~WEIR_ROUTE_KIND_MASK]
+					   : NULL;
+
+	if (group != NULL && group->hop_count > 1) {
+		const uint64_t hash = weir_flow_hash(&router->hasher, ip, r->parsed.packet_bytes);
+
+		if (router->flows != NULL)
+			rte_prefetch0(&router->flows[hash & router->flow_mask]);
+		r->hash = hash;
+		r->choices = group;
+	} else {
+		r->hop = group != NULL && weir_hop_is_up(worker->sw, group->hops) ? group->hops
+										  : NULL;
+		r->choices = NULL;
+	}
+	r->ip = ip;
+	r->route = route;
 }
 
 static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -90,7 +115,8 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 	weir_put_mac(notes->macs, mac);
 	weir_put_mac(notes->macs + 6, out->spec->mac);
 	notes->hop = out->spec->vlan < 0 ? r->hop : NULL;
-	notes->burst = worker->router->burst;
+	notes->hop_until_ps = neighbour != NULL ? neighbour->ask_ps : 0;
+	notes->mtu_bytes = out->mtu_bytes;
 	weir_put_mac(weir_frame_data(r->frame), mac);
 	weir_put_mac(weir_frame_data(r->frame) + 6, out->spec->mac);
 	weir_frame_meta(r->frame)->egress = (uint16_t)egress;
@@ -103,48 +129,53 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 	return true;
 }
 
-static inline void send_to_hop(const struct weir_arrival *arrival, const struct weir_routed *r)
+static __rte_noinline void send_to_subnet(const struct weir_arrival *arrival,
+					  const struct weir_routed *r)
 {
-	struct weir_switch_worker *worker = arrival->worker;
-	struct weir_router *router = worker->router;
-	struct weir_frame_meta *meta = weir_frame_meta(r->frame);
-	const uint16_t egress = r->hop->port;
-	struct weir_egress_notes *notes = &worker->egresses[egress];
-	const uint32_t group = r->route & ~WEIR_ROUTE_KIND_MASK;
-	const uint32_t bytes = router->table->groups[group].hop_count > 1 ? meta->bytes : 0;
+	const uint32_t index = r->route & ~WEIR_ROUTE_KIND_MASK;
 
-	if (likely(notes->hop == r->hop && notes->burst == router->burst && r->parsed.tci < 0 &&
-		   r->parsed.packet_bytes <= worker->sw->facts[egress].mtu_bytes)) {
-		memcpy(r->ip - WEIR_ETHER_BYTES, notes->macs, sizeof(notes->macs));
-		meta->egress = egress;
-		weir_admit(worker, r->frame);
-	} else if (!send_to(arrival, r, &r->hop->via, egress)) {
-		return;
+	if ((r->route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
+	    weir_port_is_usable(&arrival->worker->sw->facts[index])) {
+		const struct weir_ip dst = weir_ip_dst(r->ip);
+
+		send_to(arrival, r, &dst, index);
+	} else {
+		drop(arrival, r->frame, WEIR_DROP_no_route);
 	}
-	router->group_bytes[group] += bytes;
-	notes->balanced_bytes += bytes;
 }
 
-/* The frames have their routes. */
+/* The frames have been aimed. */
 static void follow(const struct weir_arrival *arrival, struct weir_routed *burst,
 		   unsigned int count)
 {
 	struct weir_switch_worker *worker = arrival->worker;
+	struct weir_egress_notes *egresses = worker->egresses;
+	uint64_t *group_bytes = worker->router->group_bytes;
+	const uint64_t now_ps = arrival->now_ps;
 
-	worker->router->burst++;
-	weir_balance(worker, burst, count, arrival->now_ps);
+	weir_balance(worker, burst, count, now_ps);
 	for (const struct weir_routed *r = burst; r < burst + count; r++) {
-		const uint32_t index = r->route & ~WEIR_ROUTE_KIND_MASK;
+		if (r->hop == NULL) {
+			send_to_subnet(arrival, r);
+			continue;
+		}
 
-		if (r->hop != NULL) {
-			send_to_hop(arrival, r);
-		} else if ((r->route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
-			   weir_port_is_usable(&worker->sw->facts[index])) {
-			const struct weir_ip dst = weir_ip_dst(r->ip);
+		struct rte_mbuf *frame = r->frame;
+		const uint16_t egress = r->hop->port;
+		struct weir_egress_notes *notes = &egresses[egress];
+		const uint32_t bytes = weir_frame_meta(frame)->bytes;
 
-			send_to(arrival, r, &dst, index);
-		} else {
-			drop(arrival, r->frame, WEIR_DROP_no_route);
+		if (likely(notes->hop == r->hop && now_ps < notes->hop_until_ps &&
+			   r->parsed.tci < 0 && r->parsed.packet_bytes <= notes->mtu_bytes)) {
+			memcpy(r->ip - WEIR_ETHER_BYTES, notes->macs, sizeof(notes->macs));
+			weir_frame_meta(frame)->egress = egress;
+			weir_admit(worker, frame);
+		} else if (!send_to(arrival, r, &r->hop->via, egress)) {
+			continue;
+		}
+		if (r->choices != NULL) {
+			group_bytes[r->route & ~WEIR_ROUTE_KIND_MASK] += bytes;
+			notes->balanced_bytes += bytes;
 		}
 	}
 }
@@ -152,9 +183,11 @@ static void follow(const struct weir_arrival *arrival, struct weir_routed *burst
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed)
 {
-	struct weir_routed routed = {.frame = frame, .parsed = parsed, .ip = ip_of(frame, parsed)};
+	const struct weir_router *router = arrival->worker->router;
+	struct weir_routed routed = {.frame = frame, .parsed = parsed};
+	uint8_t *ip = ip_of(frame, parsed);
 
-	routed.route = look_up(arrival, routed.ip);
+	aim(arrival->worker, router, &routed, ip, look_up(router, ip));
 	follow(arrival, &routed, 1);
 }
 
@@ -196,8 +229,33 @@ static inline bool is_routable(const uint8_t *ip)
 					: dst[0] < 0xfe && ip[8] < 0xfe;
 }
 
-/* Sets the frame's route and returns true, or takes it over if it is not to be forwarded. */
-static inline bool take_in(const struct weir_arrival *arrival, struct weir_routed *r)
+/* For a frame to our MAC. Aims it and returns true, or takes it over if it goes no further. */
+static __rte_always_inline bool take_packet(const struct weir_arrival *arrival,
+					    const struct weir_router *router, struct weir_routed *r,
+					    uint8_t *ip, unsigned int ether_type)
+{
+	if (unlikely(!is_sound(ip, ether_type, r->parsed.packet_bytes))) {
+		drop(arrival, r->frame, WEIR_DROP_malformed);
+		return false;
+	}
+
+	const uint32_t route = look_up(router, ip);
+	const bool v4 = weir_ip_version(ip) == 4;
+
+	if (unlikely(route == WEIR_ROUTE_OWN || !is_routable(ip))) {
+		consume(arrival, r->frame, r->parsed, is_routable(ip));
+		return false;
+	}
+	aim(arrival->worker, router, r, ip, route);
+	if (likely(weir_ip_take_hop(ip, v4)))
+		return true;
+	weir_icmp_time_exceeded(arrival, r->frame, r->parsed);
+	drop(arrival, r->frame, WEIR_DROP_ttl);
+	return false;
+}
+
+/* The same for any frame. */
+static __rte_noinline bool take_frame(const struct weir_arrival *arrival, struct weir_routed *r)
 {
 	const struct weir_port_spec *port = arrival->facts->spec;
 	const int vlan = r->parsed.tci < 0 ? 0 : r->parsed.tci & WEIR_VLAN_ID_MASK;
@@ -213,33 +271,29 @@ static inline bool take_in(const struct weir_arrival *arrival, struct weir_route
 		consume(arrival, r->frame, r->parsed, false);
 		return false;
 	}
-	if (unlikely(!is_sound(ip, type, r->parsed.packet_bytes))) {
-		drop(arrival, r->frame, WEIR_DROP_malformed);
-		return false;
-	}
-	r->ip = ip;
-	r->route = look_up(arrival, ip);
-	r->hop = NULL;
-	if (unlikely(r->route == WEIR_ROUTE_OWN || !is_routable(ip))) {
-		consume(arrival, r->frame, r->parsed, is_routable(ip));
-		return false;
-	}
-	if (likely(weir_ip_take_hop(ip)))
-		return true;
-	weir_icmp_time_exceeded(arrival, r->frame, r->parsed);
-	drop(arrival, r->frame, WEIR_DROP_ttl);
-	return false;
+	return take_packet(arrival, arrival->worker->router, r, ip, type);
 }
 
 void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
 			 unsigned int count)
 {
-	unsigned int kept = 0;
+	const struct weir_router *router = arrival->worker->router;
+	const uint64_t mac = arrival->facts->spec->mac;
+	struct weir_routed *kept = burst;
 
-	for (unsigned int i = 0; i < count; i++) {
-		if (unlikely(kept != i))
-			burst[kept] = burst[i];
-		kept += take_in(arrival, &burst[kept]);
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		uint8_t *data = weir_frame_data(r->frame), *ip = data + WEIR_ETHER_BYTES;
+		/* Untagged IPv4 without options gets a copy of the code that knows as much. */
+		const bool plain = weir_get16(data + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_IPV4 &&
+				   weir_ether_dst(data) == mac &&
+				   r->parsed.packet_bytes >= WEIR_IPV4_BYTES && ip[0] == 0x45;
+
+		if (unlikely(likely(plain) ? !take_packet(arrival, router, r, ip, WEIR_ETHER_IPV4)
+					   : !take_frame(arrival, r)))
+			continue;
+		if (unlikely(kept != r))
+			*kept = *r;
+		kept++;
 	}
-	follow(arrival, burst, kept);
+	follow(arrival, burst, (unsigned int)(kept - burst));
 }

@@ -4,6 +4,7 @@
 
 #include "switch/admission.h"
 #include "switch/classify.h"
+#include "switch/flow_hash.h"
 
 /* How many frames a worker keeps while it asks for their next hops. */
 #define WEIR_ROUTER_HELD_FRAMES 256
@@ -21,7 +22,8 @@ struct weir_routed {
 	struct weir_parsed parsed;
 	uint8_t *ip;
 	uint32_t route; /* from the FIB */
-	uint64_t hash;
+	const struct weir_route_group *choices; /* if its route has several hops */
+	uint64_t hash; /* likewise */
 	const struct weir_next_hop *hop; /* of a route with a group; NULL if none is up */
 };
 
@@ -29,18 +31,24 @@ struct weir_routed {
 struct weir_router {
 	const struct weir_route_table *table;
 	uint64_t *group_bytes;
-	uint64_t hash_seed;
+	struct weir_flow_hasher hasher;
 	struct weir_flow_slot *flows; /* NULL with ECMP */
+	uint32_t flow_mask;
 	struct weir_adjacencies adjacencies;
 	struct weir_fifo held;
 	uint32_t held_count;
 	uint64_t due_ps; /* when to look at those again, or to greet the neighbours */
 	uint64_t icmp_ps; /* when the ICMP errors so far are paid for */
 	uint64_t flowlets;
-	uint64_t burst; /* counts up, to date what the egress notes say of a next hop */
+	uint64_t burst; /* counts up, to date the egress notes */
 	bool greeted;
 	const struct weir_lab *lab;
 };
+
+static inline bool weir_hop_is_up(const struct weir_switch *sw, const struct weir_next_hop *hop)
+{
+	return hop->live_weight != 0 && weir_port_is_usable(&sw->facts[hop->port]);
+}
 
 /* router.c */
 
@@ -58,7 +66,7 @@ void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame
 
 /* balance.c */
 
-/* Sets the hop of each frame whose route is a group. */
+/* Sets the hop of each frame that has choices. */
 void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
 		  uint64_t now_ps);
 

@@ -35,13 +35,19 @@ struct weir_port_view {
 
 /* What one worker has noted of one port as an egress. */
 struct weir_egress_notes {
-	uint64_t load_bytes;
-	uint64_t fade_ps; /* when the load next fades */
-	uint64_t balanced_bytes;
-	/* The next hop that a router last sent an untagged frame to, in which burst, and how. */
-	const struct weir_next_hop *hop;
+	/* For flowlets: how the port was doing when the router first looked in this burst. */
 	uint64_t burst;
+	uint64_t backlog_bytes; /* or more than any, if it has failed */
+	uint64_t paused; /* priorities */
+	uint64_t load_bytes;
+	uint64_t balanced_bytes;
+	/* The next hop that a router last sent an untagged frame to, how, and until when that
+	 * holds. */
+	const struct weir_next_hop *hop;
+	uint64_t hop_until_ps;
 	uint8_t macs[WEIR_ETHER_TYPE_AT];
+	uint32_t mtu_bytes;
+	uint64_t fade_ps; /* when the load next fades */
 	uint64_t pauses_caused;
 	uint64_t pauses_relayed;
 };

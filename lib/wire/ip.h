@@ -103,10 +103,8 @@ static inline uint16_t weir_icmpv6_checksum(const uint8_t *ip, uint32_t bytes)
 }
 
 /* Takes one from the TTL or the hop limit, or returns false if that would leave none. */
-static inline bool weir_ip_take_hop(uint8_t *ip)
+static inline bool weir_ip_take_hop(uint8_t *ip, bool v4)
 {
-	const bool v4 = weir_ip_version(ip) == 4;
-
 	if (ip[v4 ? 8 : 7] <= 1)
 		return false;
 	ip[v4 ? 8 : 7]--;

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What tells a router's flows apart. */
+#pragma once
+
+#include <rte_branch_prediction.h>
+#include <rte_common.h>
+
+#include "base/rng.h"
+#include "spec/lab.h"
+#include "wire/ip.h"
+#include "wire/roce.h"
+
+/* 2^64 over the golden ratio. Any run of its multiples is spread evenly. */
+#define WEIR_GOLDEN UINT64_C(0x9e3779b97f4a7c15)
+
+/* Where each of the small fields lies in one word. The protocol is at the bottom. */
+enum {
+	WEIR_SRC_PORT_SHIFT = 8,
+	WEIR_DST_PORT_SHIFT = 24,
+	WEIR_QP_SHIFT = 40,
+};
+
+/* The fields that count, as masks. */
+struct weir_flow_hasher {
+	uint64_t seed;
+	uint64_t src_ip;
+	uint64_t dst_ip;
+	uint64_t rest;
+};
+
+static inline struct weir_flow_hasher weir_flow_hasher(uint32_t fields, uint64_t seed)
+{
+	return (struct weir_flow_hasher){
+		.seed = seed,
+		.src_ip = (fields & WEIR_HASH_SRC_IP) != 0 ? UINT64_MAX : 0,
+		.dst_ip = (fields & WEIR_HASH_DST_IP) != 0 ? UINT64_MAX : 0,
+		.rest = ((fields & WEIR_HASH_PROTOCOL) != 0 ? 0xff : 0) |
+			((fields & WEIR_HASH_SRC_PORT) != 0
+				 ? UINT64_C(0xffff) << WEIR_SRC_PORT_SHIFT
+				 : 0) |
+			((fields & WEIR_HASH_DST_PORT) != 0
+				 ? UINT64_C(0xffff) << WEIR_DST_PORT_SHIFT
+				 : 0) |
+			((fields & WEIR_HASH_QP) != 0 ? (uint64_t)WEIR_QPN_MASK << WEIR_QP_SHIFT
+						      : 0),
+	};
+}
+
+static inline uint64_t weir_address_word(const uint8_t *at, bool v4)
+{
+	return v4 ? weir_get32(at) : weir_mix64(weir_get64(at)) + weir_get64(at + 8);
+}
+
+/* Of a packet of `bytes` with a sound IP header. */
+static __rte_always_inline uint64_t weir_flow_hash(const struct weir_flow_hasher *hasher,
+						   const uint8_t *ip, uint32_t bytes)
+{
+	const bool v4 = weir_ip_version(ip) == 4;
+	const uint32_t l4_at = v4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
+	const uint8_t protocol = ip[v4 ? 9 : 6];
+	const uint8_t *l4 = ip + l4_at;
+	const uint64_t src = weir_address_word(ip + (v4 ? 12 : 8), v4) & hasher->src_ip;
+	const uint64_t dst = weir_address_word(ip + (v4 ? 16 : 24), v4) & hasher->dst_ip;
+	uint64_t rest = protocol;
+
+	/* All fragments of a packet must go one way, and only the first has the ports. */
+	if (likely((protocol == WEIR_IP_UDP || protocol == WEIR_IP_TCP) && bytes >= l4_at + 4 &&
+		   !(v4 && weir_ipv4_is_fragment(ip)))) {
+		rest |= (uint64_t)weir_get16(l4) << WEIR_SRC_PORT_SHIFT |
+			(uint64_t)weir_get16(l4 + 2) << WEIR_DST_PORT_SHIFT;
+		if (hasher->rest >> WEIR_QP_SHIFT != 0 && protocol == WEIR_IP_UDP &&
+		    weir_get16(l4 + 2) == WEIR_ROCE_UDP_PORT &&
+		    bytes >= l4_at + WEIR_UDP_BYTES + WEIR_BTH_BYTES)
+			rest |= (uint64_t)weir_bth_qpn(l4 + WEIR_UDP_BYTES) << WEIR_QP_SHIFT;
+	}
+	return weir_mix64(weir_mix64((hasher->seed ^ src * WEIR_GOLDEN) + dst) +
+			  (rest & hasher->rest));
+}
