@@ -142,6 +142,26 @@ static void a_neighbour_may_change_its_mac(void **state UNUSED)
 	rig_finish(rig);
 }
 
+static void a_gateway_in_use_is_followed_and_asked_again(void **state UNUSED)
+{
+	struct rig *rig = ROUTER("{ to = \"default\"; via = \"10.0.1.2\"; }", .workers = 2);
+
+	SEND(rig, .dst = "20.0.0.1");
+	assert_int_equal(take_shape(rig, 1).to, 1);
+	tell(rig, 1,
+	     (struct weir_neighbour_message){.subject = address("10.0.1.2"),
+					     .asker = address("10.0.1.2"),
+					     .asker_mac = station(9)});
+	SEND(rig, .dst = "20.0.0.1");
+	assert_int_equal(take_shape(rig, 1).to, 9);
+
+	advance_to(rig, 30 * WEIR_S);
+	SEND(rig, .dst = "20.0.0.1");
+	expect_question(rig, 1, 4);
+	assert_int_equal(take_shape(rig, 1).to, 9);
+	rig_finish(rig);
+}
+
 static void a_scan_does_not_push_neighbours_out(void **state UNUSED)
 {
 	struct rig *rig = ROUTER("", .overrides = {"switches.s.mac_entries=16"});
@@ -169,6 +189,7 @@ int main(void)
 		cmocka_unit_test(a_frame_that_waits_is_balanced_once),
 		cmocka_unit_test(it_answers_only_for_the_port_that_is_asked),
 		cmocka_unit_test(a_neighbour_may_change_its_mac),
+		cmocka_unit_test(a_gateway_in_use_is_followed_and_asked_again),
 		cmocka_unit_test(a_scan_does_not_push_neighbours_out),
 	};
 
