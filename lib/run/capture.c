@@ -3,6 +3,7 @@
 
 #include <pcap/pcap.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,6 +69,7 @@ static int capture_create(struct weir_capture *capture, const char *path, const 
 	if (file == NULL)
 		return WEIR_FAIL_ERRNO(err, "cannot create the capture %s", path);
 	setvbuf(file, capture->buffer, _IOFBF, sizeof(capture->buffer));
+	__fsetlocking(file, FSETLOCKING_BYCALLER);
 	/* libpcap owns the file from here, even if this fails. */
 	capture->dumper = pcap_dump_fopen(capture->format, file);
 	if (capture->dumper == NULL)

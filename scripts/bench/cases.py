@@ -63,8 +63,8 @@ PAUSE = (
 )
 RATE = "rate: by how much the frames of a 10 Gb/s stream into net_null miss that rate."
 BURSTS = (
-    "bursts: weir run on one core; eight hosts send a frame every 250 us, which the switch\n"
-    "  captures. Medians of how late a burst begins, beside the most punctual one, and of the\n"
+    "bursts: weir run on one core; eight hosts send a frame every 250 us, and capture it as it\n"
+    "  leaves. Medians of how late a burst begins, beside the most punctual one, and of the\n"
     "  time from its first sender to its last."
 )
 

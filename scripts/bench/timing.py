@@ -65,15 +65,15 @@ def rate_error(rig: Rig) -> float:
     return abs(result["totals"]["data_tx_frames"] * WIRE_BITS / rig.seconds / STREAM_BPS - 1)
 
 
-def burst_arrivals(rig: Rig) -> list[tuple[int, ...]]:
-    """For each burst, when the switch received each sender's frame."""
+def burst_times(rig: Rig) -> list[tuple[int, ...]]:
+    """For each burst, when each sender handed its frame to its link."""
     count = max(2, int(rig.seconds * 1e9 / PERIOD_NS))
     paths = [rig.folder / f"p{port}.pcap" for port in range(SENDERS)]
     result_of(rig, "run", FOLDER / "star.cfg", FOLDER / "bursts.cfg",
               *sets("defaults.speed=100G", f"jobs.load.period={PERIOD_NS}ns",
                     f"jobs.load.iterations={count}"),
               *(word for port, path in enumerate(paths)
-                for word in ("--capture", f"s0.p{port}={path}")))
+                for word in ("--capture", f"h{port}.p0={path}")))
     write_only = 10
     times = [[time_ns for time_ns, frame in read_pcap(path)
               if frame[12:14] == b"\x08\x00" and frame[42] == write_only] for path in paths]
@@ -83,9 +83,9 @@ def burst_arrivals(rig: Rig) -> list[tuple[int, ...]]:
 
 
 def burst_start(rig: Rig) -> float:
-    offsets_ns = [min(burst) - n * PERIOD_NS for n, burst in enumerate(burst_arrivals(rig))]
+    offsets_ns = [min(burst) - n * PERIOD_NS for n, burst in enumerate(burst_times(rig))]
     return (statistics.median(offsets_ns) - min(offsets_ns)) / 1e9
 
 
 def burst_skew(rig: Rig) -> float:
-    return statistics.median(max(burst) - min(burst) for burst in burst_arrivals(rig)) / 1e9
+    return statistics.median(max(burst) - min(burst) for burst in burst_times(rig)) / 1e9
