@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
-# Builds the targets in tests/fuzz with libFuzzer, ASan and UBSan, and runs each in turn.
-# Usage: scripts/fuzz.sh [--seconds N] [TARGET...]     (by default all, for 300 s each)
+# Builds the targets in tests/fuzz with libFuzzer, ASan and UBSan, and runs them.
+# Usage: scripts/fuzz.sh [--seconds N] [--jobs N] [TARGET...]     (by default all in turn, 300 s each)
 # A target's corpus, log and findings stay in build-fuzz/runs/TARGET.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -10,16 +10,17 @@ source "$(dirname "$0")/common.sh"
 mapfile -t known < <(basename -a -s .c tests/fuzz/fuzz_*.c | sed 's/^fuzz_//')
 
 usage() {
-	echo "usage: $0 [--seconds N] [TARGET...], of: ${known[*]}" >&2
+	echo "usage: $0 [--seconds N] [--jobs N] [TARGET...], of: ${known[*]}" >&2
 	exit 2
 }
 
 seconds=300
-if [[ ${1-} == --seconds ]]; then
+jobs=1
+while [[ ${1-} == --seconds || ${1-} == --jobs ]]; do
 	[[ ${2-} =~ ^[1-9][0-9]*$ ]] || usage
-	seconds=$2
+	declare "${1#--}=$2"
 	shift 2
-fi
+done
 targets=("${@:-${known[@]}}")
 for target in "${targets[@]}"; do
 	[[ -f tests/fuzz/fuzz_$target.c ]] || usage
@@ -37,7 +38,7 @@ fuzz() {
 	local program=$PWD/build-fuzz/tests/fuzz/fuzz_$1 folder=$PWD/build-fuzz/runs/$1
 
 	mkdir -p "$folder/corpus"
-	if WEIR_FUZZ_SEEDS=$folder/corpus "$program" -max_total_time="$seconds" -timeout=30 \
+	if WEIR_FUZZ_SEEDS=$folder/corpus "$program" -max_total_time="$seconds" -timeout=60 \
 		-rss_limit_mb=4096 -entropic=0 -purge_allocator_interval=-1 \
 		-max_len=32768 -dict="$PWD/build-fuzz/dictionary" \
 		-artifact_prefix="$folder/" "$folder/corpus" 2>"$folder/log"; then
@@ -62,8 +63,7 @@ CC=$CC configure build-fuzz -Dtests=enabled -Db_sanitize=address,undefined -Db_l
 ninja --quiet -C build-fuzz "${targets[@]/#/tests/fuzz/fuzz_}"
 dictionary >build-fuzz/dictionary
 
-status=0
-for target in "${targets[@]}"; do
-	fuzz "$target" || status=1
-done
-exit "$status"
+export seconds
+export -f fuzz
+# shellcheck disable=SC2016
+printf '%s\n' "${targets[@]}" | xargs -n 1 -P "$jobs" bash -c 'fuzz "$1"' - || exit 1

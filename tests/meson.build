@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 subdir('nic')
+subdir('races')
 subdir('random')
 subdir('unit')
 if cmocka_dep.found()

@@ -33,7 +33,7 @@ void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry)
 
 void weir_log_write_minor(struct weir_log *log, const struct weir_log_entry *entry)
 {
-	if (log != NULL && rte_ring_count(log->ring) >= SLOTS / 2)
+	if (log != NULL && weir_ring_count(log->ring) >= SLOTS / 2)
 		log->lost++;
 	else
 		weir_log_write(log, entry);

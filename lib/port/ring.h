@@ -12,5 +12,20 @@
 /* Holds exactly `slots` elements. NULL without memory. Give it back with free(). */
 struct rte_ring *weir_ring_create(unsigned int slots, unsigned int element_bytes);
 
+/*
+ * For the producer or the consumer. rte_ring_count() reads the other's index with a plain load,
+ * which is a data race. These order nothing: enqueueing and dequeueing do.
+ */
+static inline unsigned int weir_ring_count(const struct rte_ring *ring)
+{
+	return __atomic_load_n(&ring->prod.tail, __ATOMIC_RELAXED) -
+	       __atomic_load_n(&ring->cons.tail, __ATOMIC_RELAXED);
+}
+
+static inline unsigned int weir_ring_room(const struct rte_ring *ring)
+{
+	return rte_ring_get_capacity(ring) - weir_ring_count(ring);
+}
+
 /* Frees a ring of frames, and gives those in it back to `pool`. Takes NULL. */
 void weir_ring_destroy_with_frames(struct rte_ring *ring, struct weir_pool *pool);

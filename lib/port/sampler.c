@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "port/ring.h"
 #include "port/snap.h"
 
 struct weir_sampler {
@@ -90,7 +91,7 @@ static void poll_counters(struct weir_sampler *sampler, uint64_t now_ps)
 {
 	const uint64_t interval_ps = sampler->spec->interval_ps;
 
-	if (likely(now_ps < sampler->counters_ps) || rte_ring_full(sampler->samples))
+	if (likely(now_ps < sampler->counters_ps) || weir_ring_room(sampler->samples) == 0)
 		return;
 
 	const struct weir_sflow_sample sample = weir_sampler_counters(sampler, now_ps);

@@ -112,7 +112,7 @@ static void poll_lane(struct weir_lane *lane, uint64_t now_ps)
 	struct rte_mbuf *frames[WEIR_BURST];
 
 	for (unsigned int group = 0; group < queues->rx_groups; group++) {
-		if (rte_ring_free_count(lane->rx_rings[group]) < WEIR_BURST)
+		if (weir_ring_room(lane->rx_rings[group]) < WEIR_BURST)
 			continue;
 
 		const unsigned int count = read_queue(lane, group, frames, WEIR_BURST, now_ps);

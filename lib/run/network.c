@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "peer/abilities.h"
+#include "port/ring.h"
 #include "port/shim.h"
 #include "result/log.h"
 #include "run/eal.h"
@@ -257,7 +258,7 @@ void weir_network_read_logs(struct weir_network *network)
 
 	for (struct weir_log *log = network->logs; log < network->logs + network->workers; log++) {
 		/* No more than it held at first, so that a busy worker cannot keep us here. */
-		for (unsigned int n = rte_ring_count(log->ring);
+		for (unsigned int n = weir_ring_count(log->ring);
 		     n > 0 && weir_log_read(log, &entry); n--)
 			weir_network_log(network, weir_log_entry_json(&network->spec->lab, &entry));
 		lost += log->lost;

@@ -185,7 +185,7 @@ void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_liv
 
 	for (unsigned int w = 0; w < agent->workers; w++) {
 		/* No more than it held at first, so that a busy worker cannot keep us here. */
-		for (unsigned int n = rte_ring_count(agent->rings[w]);
+		for (unsigned int n = weir_ring_count(agent->rings[w]);
 		     n > 0 &&
 		     rte_ring_sc_dequeue_elem(agent->rings[w], &sample, sizeof(sample)) == 0;
 		     n--)

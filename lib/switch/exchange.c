@@ -146,7 +146,7 @@ static bool publish_frames(struct weir_fifo *outbox, struct rte_ring *ring)
 {
 	while (!weir_fifo_is_empty(outbox)) {
 		struct rte_mbuf *frames[WEIR_BURST];
-		unsigned int room = RTE_MIN(rte_ring_free_count(ring), (unsigned int)WEIR_BURST);
+		unsigned int room = RTE_MIN(weir_ring_room(ring), (unsigned int)WEIR_BURST);
 		unsigned int count = 0;
 
 		if (room == 0)

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: BSD-3-Clause
+# Builds with ThreadSanitizer, and runs the tests in which threads share state: the switch's workers
+# in a unit test, and live runs with two workers, a control client, captures and agents.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+scripts/install-deps.sh test
+# On x86 DPDK's rings order by compiler barriers, unless they are told to use atomics.
+configure build-tsan -Dtests=enabled -Db_sanitize=thread -Doptimization=1 -Ddebug=false \
+	-Dmpi=disabled -Dc_args='-g1 -Wno-tsan -DRTE_USE_C11_MEM_MODEL'
+ninja --quiet -C build-tsan tests/races/weir tests/unit/test_switch_stress
+
+status=0
+build-tsan/tests/unit/test_switch_stress || status=1
+WEIR_BINARY=build-tsan/tests/races/weir /usr/bin/python3 -m pytest -q -ra -m 'not rig' \
+	-k 'workers or test_peer_generator' tests/e2e/races.py tests/e2e/test_*.py || status=1
+exit "$status"
