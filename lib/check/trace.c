@@ -4,16 +4,24 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "check/tiers.h"
 #include "spec/prefix.h"
 #include "spec/routes.h"
 #include "spec/segments.h"
 
 /* In place of the port of a neighbour. */
 #define BEYOND_LAB (WEIR_NO_PORT - 1)
+#define NO_HOST UINT32_MAX
+
+#define FOR_EACH_ALIKE(host, t, first) \
+	for (uint32_t host = (first); (host) != NO_HOST; (host) = (t)->stops[host].next_alike)
 
 struct stop {
 	/* The router ports that have a host's gateway, or each of a router's next hops. */
 	uint32_t *neighbours;
+	/* Hosts that all routers treat alike are a chain, and only its first is traced. */
+	uint32_t alike_count; /* of a chain's first host; otherwise 0 */
+	uint32_t next_alike; /* or NO_HOST */
 	/* The rest is of a router, and holds for one destination. */
 	uint32_t destination;
 	struct weir_port_set egresses;
@@ -28,7 +36,7 @@ struct tracer {
 	struct weir_trace *trace;
 	struct weir_dependencies *graph;
 	struct weir_segments live;
-	struct weir_routes *routes; /* by node */
+	struct weir_routes *routes; /* by node; those of the lab itself while no link is down */
 	struct stop *stops; /* by node */
 	uint32_t *path, depth; /* routers */
 	uint32_t to; /* the destination */
@@ -61,7 +69,10 @@ static int find_neighbours(struct tracer *t, uint32_t index)
 	const struct weir_routes *routes = &t->routes[index];
 	uint32_t *neighbours = calloc(routes->hop_count + 1, sizeof(*neighbours));
 
-	t->stops[index] = (struct stop){.neighbours = neighbours, .destination = UINT32_MAX};
+	t->stops[index] = (struct stop){.neighbours = neighbours,
+					.alike_count = node->kind == WEIR_NODE_HOST,
+					.next_alike = NO_HOST,
+					.destination = UINT32_MAX};
 	if (neighbours == NULL)
 		return -ENOMEM;
 	if (node->kind == WEIR_NODE_HOST && node->host.gateway.version != 0)
@@ -110,8 +121,8 @@ static void enter(struct tracer *t, uint32_t router)
 	const uint32_t port = connected_port(t, router, route);
 	struct stop *stop = &t->stops[router];
 
-	*stop = (struct stop){stop->neighbours, t->to, .fate = {WEIR_NO_ROUTE, router},
-			      .on_path = true};
+	*stop = (struct stop){stop->neighbours, .destination = t->to,
+			      .fate = {WEIR_NO_ROUTE, router}, .on_path = true};
 	t->path[t->depth++] = router;
 	if (port != WEIR_NO_PORT) {
 		stop->fate = deliver(t, port);
@@ -230,46 +241,118 @@ static bool has_bypass(const struct weir_lab *lab, uint32_t from, uint32_t to)
 		(lab->scale_up.pxn && near->rail != far->rail));
 }
 
+static void note_losses(struct tracer *t, uint32_t first_from, struct weir_fate fate)
+{
+	struct weir_trace *trace = t->trace;
+
+	FOR_EACH_ALIKE(to, t, t->to) {
+		FOR_EACH_ALIKE(from, t, first_from) {
+			if (has_bypass(t->lab, from, to) || trace->lost_pairs++ > 0)
+				continue;
+			trace->lost_from = from;
+			trace->lost_to = to;
+			trace->lost_fate = fate;
+			if (fate.node == first_from)
+				trace->lost_fate.node = from;
+		}
+	}
+}
+
 static void trace_to(struct tracer *t, uint32_t to)
 {
 	const struct weir_lab *lab = t->lab;
-	struct weir_trace *trace = t->trace;
+	const uint64_t count = t->stops[to].alike_count;
 
 	t->to = to;
 	t->loops = false;
+	t->trace->pairs += count * (count - 1);
 	for (uint32_t from = 0; from < lab->node_count; from++) {
 		/* Each plane keeps to itself. */
-		if (lab->nodes[from].kind != WEIR_NODE_HOST || from == to ||
+		if (t->stops[from].alike_count == 0 || from == to ||
 		    lab->nodes[from].host.is_twin != lab->nodes[to].host.is_twin)
 			continue;
 
 		const struct weir_fate fate = send_from(t, from);
 
-		trace->pairs++;
-		if (fate.end == WEIR_ARRIVES || has_bypass(lab, from, to) ||
-		    trace->lost_pairs++ > 0)
-			continue;
-		trace->lost_from = from;
-		trace->lost_to = to;
-		trace->lost_fate = fate;
+		t->trace->pairs += count * t->stops[from].alike_count;
+		if (fate.end != WEIR_ARRIVES)
+			note_losses(t, from, fate);
 	}
-	trace->looping_hosts += t->loops;
+	t->trace->looping_hosts += t->loops ? count : 0;
+}
+
+/* Whether the port is the gateway of a host at its other end, on a subnet that is theirs alone. */
+static bool serves_one_host(const struct tracer *t, uint32_t port)
+{
+	const uint32_t far = weir_far_node(t->lab, port);
+
+	return t->lab->nodes[far].kind == WEIR_NODE_HOST &&
+	       t->lab->nodes[far].host.subnet_is_generated && t->stops[far].neighbours[0] == port;
+}
+
+/* Computed routes lead to the router of both, so only a given one can tell them apart. */
+static bool are_alike(const struct weir_lab *lab, const struct weir_host_spec *a,
+		      const struct weir_host_spec *b)
+{
+	for (uint32_t node = 0; node < lab->node_count && lab->nodes[node].kind == WEIR_NODE_SWITCH;
+	     node++) {
+		const struct weir_routes *given = &lab->nodes[node].sw.given_routes;
+
+		for (uint32_t i = 0; i < given->route_count; i++) {
+			if (weir_prefix_holds(&given->routes[i].prefix, &a->ip) !=
+			    weir_prefix_holds(&given->routes[i].prefix, &b->ip))
+				return false;
+		}
+	}
+	return a->ip.version == b->ip.version && a->is_twin == b->is_twin;
+}
+
+/* The turns that this leaves out of the graph begin or end at a host, so they are on no cycle. */
+static void chain_alike_hosts(struct tracer *t, uint32_t router)
+{
+	const struct weir_node_spec *nodes = t->lab->nodes;
+	uint32_t first = NO_HOST, last = NO_HOST;
+
+	WEIR_FOR_EACH_LINK(port, t->lab, router) {
+		const uint32_t host = weir_far_node(t->lab, port);
+
+		if (!serves_one_host(t, port))
+			continue;
+		if (first != NO_HOST && are_alike(t->lab, &nodes[first].host, &nodes[host].host)) {
+			t->stops[host].alike_count = 0;
+			t->stops[first].alike_count++;
+			t->stops[last].next_alike = host;
+		} else {
+			first = host;
+		}
+		last = host;
+	}
 }
 
 static int trace_all(struct tracer *t, const bool *down)
 {
 	const struct weir_lab *lab = t->lab;
-	int rc = weir_segments_find(lab, down, &t->live)
-			 ?: weir_routes_compute(lab, down, t->routes);
+	int rc = weir_segments_find(lab, down, &t->live);
 
+	if (rc == 0 && down != NULL)
+		rc = weir_routes_compute(lab, down, t->routes);
+	for (uint32_t node = 0; down == NULL && node < lab->node_count; node++) {
+		if (weir_node_is_router(&lab->nodes[node]))
+			t->routes[node] = lab->nodes[node].sw.routes;
+	}
 	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++)
 		rc = find_neighbours(t, node);
 	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
-		if (lab->nodes[node].kind == WEIR_NODE_HOST)
+		if (weir_node_is_router(&lab->nodes[node]))
+			chain_alike_hosts(t, node);
+	}
+	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
+		if (t->stops[node].alike_count > 0)
 			trace_to(t, node);
 	}
 	for (uint32_t node = 0; node < lab->node_count; node++) {
-		weir_routes_free(&t->routes[node]);
+		if (down != NULL)
+			weir_routes_free(&t->routes[node]);
 		free(t->stops[node].neighbours);
 	}
 	weir_segments_free(&t->live);

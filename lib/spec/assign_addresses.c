@@ -193,6 +193,9 @@ static int make_subnet(struct assigner *a, const struct weir_segment *segment, u
 	struct weir_prefix subnet = {.ip = weir_ip_from_number(first, a->version)};
 
 	subnet.bits = 8 * weir_ip_bytes(&subnet.ip) - __builtin_ctzll(size);
+	for (uint32_t i = segment->router_count; i < segment->member_count; i++)
+		host_at(a, segment->members[i])->subnet_is_generated |=
+			lacks_address(a, segment->members[i]);
 	return fill(a, segment, &subnet, &(struct weir_spans){a->taken->at, 0});
 }
 

@@ -16,7 +16,7 @@
 #include "wire/sectag.h"
 
 #define WEIR_NAME_BYTES 64
-#define WEIR_MAX_NODES 16384
+#define WEIR_MAX_NODES 65536 /* a generated MAC has two bytes for the index */
 #define WEIR_MAX_SWITCH_PORTS 512
 #define WEIR_MAX_ENDPOINTS 4096
 #define WEIR_NO_PORT UINT32_MAX
@@ -311,6 +311,7 @@ struct weir_host_spec {
 	uint32_t endpoints;
 	struct weir_ip ip; /* the first endpoint's, from which the others count up */
 	uint32_t prefix_bits;
+	bool subnet_is_generated; /* for a router's port, and so it overlaps no other */
 	struct weir_ip gateway; /* version 0 without one */
 	bool resolve; /* ask with ARP or ND; if false, take the other hosts' MACs from the lab */
 	enum weir_verify_icrc verify_icrc;
@@ -379,6 +380,7 @@ struct weir_lab {
 	struct weir_scale_up_spec scale_up;
 	struct weir_node_spec *nodes; /* switches, then hosts */
 	uint32_t node_count;
+	uint32_t *nodes_by_name; /* indexes, sorted */
 	struct weir_port_spec *ports;
 	uint32_t port_count;
 	struct weir_segments segments;

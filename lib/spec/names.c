@@ -2,6 +2,7 @@
 #include "spec/names.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "spec/advice.h"
 #include "spec/spec.h"
@@ -31,8 +32,41 @@ static int find(const char *first, size_t stride, uint32_t count, const char *no
 	find((const char *)(array) + offsetof(typeof(*(array)), name), sizeof(*(array)), (count), \
 	     (noun), (wanted), (err))
 
+static int compare_nodes(const void *left, const void *right, void *lab_nodes)
+{
+	const struct weir_node_spec *nodes = lab_nodes;
+	const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return strcmp(nodes[a].name, nodes[b].name);
+}
+
+int weir_lab_index_nodes(struct weir_lab *lab, struct weir_error *err)
+{
+	lab->nodes_by_name = calloc(lab->node_count, sizeof(*lab->nodes_by_name));
+	if (lab->nodes_by_name == NULL)
+		return WEIR_NO_MEMORY(err);
+	for (uint32_t i = 0; i < lab->node_count; i++)
+		lab->nodes_by_name[i] = i;
+	qsort_r(lab->nodes_by_name, lab->node_count, sizeof(*lab->nodes_by_name), compare_nodes,
+		lab->nodes);
+	return 0;
+}
+
 int weir_lab_find_node(const struct weir_lab *lab, const char *name, struct weir_error *err)
 {
+	for (uint32_t low = 0, high = lab->node_count; lab->nodes_by_name != NULL && low < high;) {
+		const uint32_t middle = low + (high - low) / 2, node = lab->nodes_by_name[middle];
+		const int order = strcmp(name, lab->nodes[node].name);
+
+		if (order == 0)
+			return (int)node;
+		if (order < 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	if (lab->nodes_by_name != NULL && err == NULL)
+		return -ENOENT;
 	return FIND(lab->nodes, lab->node_count, "node", name, err);
 }
 

@@ -18,3 +18,6 @@ const char *weir_port_label(const struct weir_lab *lab, uint32_t port,
 
 /* Where CNPs go unless a job says otherwise: the class "cnp", or that of the NICs' usual DSCP. */
 unsigned int weir_lab_cnp_priority(const struct weir_lab *lab);
+
+/* Once all nodes have their names, makes finding one quick. */
+int weir_lab_index_nodes(struct weir_lab *lab, struct weir_error *err);

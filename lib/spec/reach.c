@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Follows gateways and routes from one host to another. */
+#include "base/macros.h"
 #include "spec/prefix.h"
 #include "spec/routes.h"
 #include "spec/segments.h"
 
 struct walk {
 	const struct weir_lab *lab;
-	uint64_t seen[WEIR_MAX_NODES / 64];
+	uint64_t *seen; /* a bit for each node */
 	uint32_t pending_count;
 	uint16_t *pending; /* routers that have been reached, and not asked for their route yet */
 };
@@ -44,8 +45,10 @@ static bool is_routed(const struct weir_lab *lab, const struct weir_node_spec *f
 		      const struct weir_node_spec *to, bool all_hops)
 {
 	uint16_t pending[WEIR_MAX_NODES];
-	struct walk walk = {.lab = lab, .pending = pending};
+	uint64_t seen[WEIR_MAX_NODES / 64];
+	struct walk walk = {.lab = lab, .seen = seen, .pending = pending};
 
+	memset(seen, 0, WEIR_DIV_CEIL(lab->node_count, 64) * sizeof(*seen));
 	if (hand_to(&walk, from->first_port, &from->host.gateway))
 		return true;
 	while (walk.pending_count > 0) {

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "spec/fabric.h"
 
-#define MAX_FABRIC_LINKS (1 << 17)
+#define MAX_FABRIC_LINKS (1 << 18)
 #define MAX_SCALE_UP_BPS INT64_C(100000000000000)
 #define MIN_SPEED_BPS 1000
 #define USUAL_SERVERS_PER_LEAF 32

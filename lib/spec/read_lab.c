@@ -4,6 +4,7 @@
 
 #include "spec/fabric.h"
 #include "spec/lab_reader.h"
+#include "spec/names.h"
 
 const struct weir_key weir_lab_keys[] = {
 	{.name = "format", .type = WEIR_KEY_INTEGER, .min = 1, .max = 1, .required = true},
@@ -77,7 +78,7 @@ static int read_nodes(struct weir_lab_reader *reader)
 		rc = rc ?: weir_read_switch(reader, group);
 	WEIR_FOR_EACH_SETTING(group, hosts)
 		rc = rc ?: weir_read_host(reader, group);
-	return rc;
+	return rc ?: weir_lab_index_nodes(reader->lab, reader->err);
 }
 
 struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir_setting *group,

@@ -21,7 +21,8 @@ static void add_edges(struct weir_route_edge **next, const struct weir_lab *lab,
 		if (far != port)
 			*(*next)++ =
 				(struct weir_route_edge){port, far, lab->ports[far].node,
-							 live->of_port[port] == live->of_port[far]};
+							 live->of_port[port] == live->of_port[far],
+							 lab->ports[port].speed_bps};
 	}
 }
 

@@ -9,6 +9,7 @@ struct weir_route_edge {
 	uint32_t port, far_port;
 	uint32_t far_node;
 	bool up;
+	uint64_t speed_bps; /* of `port`, which is too large a struct to visit for each route */
 };
 
 /* A subnet, and one router that is on it. Of several merged subnets: the first one's port. */

@@ -91,12 +91,12 @@ static uint64_t gcd(uint64_t a, uint64_t b)
 }
 
 /* Turns weights of 1 into small numbers in the proportion of the ports' speeds. */
-static void weigh(const struct weir_lab *lab, struct choice *choice, bool live)
+static void weigh(struct choice *choice, bool live)
 {
 	uint64_t unit_bps = 0, top_bps = 0;
 
 	for (uint32_t i = 0; i < choice->count; i++) {
-		uint64_t speed_bps = lab->ports[choice->edges[i]->port].speed_bps;
+		uint64_t speed_bps = choice->edges[i]->speed_bps;
 
 		if ((live ? choice->hops[i].live_weight : choice->hops[i].weight) != 0) {
 			unit_bps = gcd(speed_bps, unit_bps);
@@ -107,7 +107,7 @@ static void weigh(const struct weir_lab *lab, struct choice *choice, bool live)
 		return;
 	unit_bps = MAX(unit_bps, WEIR_DIV_CEIL(top_bps, WEIR_MAX_HOP_WEIGHT));
 	for (uint32_t i = 0; i < choice->count; i++) {
-		uint64_t speed_bps = lab->ports[choice->edges[i]->port].speed_bps;
+		uint64_t speed_bps = choice->edges[i]->speed_bps;
 		uint32_t weight = MAX(1, (speed_bps + unit_bps / 2) / unit_bps);
 
 		choice->hops[i].live_weight *= weight;
@@ -119,7 +119,7 @@ static void choose(const struct search *s, uint32_t node, struct choice *choice)
 {
 	choice->count = 0;
 	gather(s, node, true, choice);
-	weigh(s->lab, choice, false);
+	weigh(choice, false);
 
 	uint32_t usual_count = choice->count;
 
@@ -130,7 +130,7 @@ static void choose(const struct search *s, uint32_t node, struct choice *choice)
 	/* A detour's speed may not fit the scale of the usual weights. */
 	for (uint32_t i = 0; i < usual_count; i++)
 		choice->hops[i].live_weight = choice->hops[i].live_weight != 0;
-	weigh(s->lab, choice, true);
+	weigh(choice, true);
 }
 
 static int add_group(const struct weir_lab *lab, struct choice *choice, unsigned int version,

@@ -165,9 +165,9 @@ static void impossible_shapes_are_refused(void **state UNUSED)
 {
 	static const struct refusal refusals[] = {
 		{"k must be even", {FAT_TREE, NULL, {"fabric.k=5"}}},
-		{"makes 16000 hosts and 2000 switches", {FAT_TREE, NULL, {"fabric.k=40"}}},
-		{"a fabric has at most 131072",
-		 {FAT_TREE, NULL, {"fabric.k=66", "fabric.hosts_per_leaf=1"}}},
+		{"makes 65536 hosts and 5120 switches", {FAT_TREE, NULL, {"fabric.k=64"}}},
+		{"a fabric has at most 262144",
+		 {FAT_TREE, NULL, {"fabric.k=82", "fabric.hosts_per_leaf=1"}}},
 		{"unknown key \"planes\"", {FAT_TREE, NULL, {"fabric.planes=2"}}},
 		{"each leaf would have 513 ports", {LEAF_SPINE, NULL, {"fabric.spines=509"}}},
 		{"each spine would have 600 ports", {LEAF_SPINE, NULL, {"fabric.links=200"}}},
@@ -189,7 +189,7 @@ static void impossible_shapes_are_refused(void **state UNUSED)
 		 {RAIL, NULL, {"fabric.spines=0", "fabric.pxn=true", "fabric.servers=33"}}},
 		{"PXN needs the scale-up link",
 		 {RAIL, NULL, {"fabric.pxn=true", "fabric.scale_up.speed=0"}}},
-		{"at most 16384 nodes", {RAIL, NULL, {"fabric.servers=16384", "fabric.gpus=512"}}},
+		{"at most 65536 nodes", {RAIL, NULL, {"fabric.servers=16384", "fabric.gpus=512"}}},
 	};
 
 	assert_refused(refusals, WEIR_DIM(refusals));
