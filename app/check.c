@@ -8,6 +8,23 @@
 #include "result/judge.h"
 #include "result/output.h"
 
+/* A run of more takes gigabytes, or many seconds, to set up. */
+#define MAX_REHEARSED_PORTS 16384
+#define MAX_REHEARSED_RANKS 4096
+#define MAX_REHEARSED_QPS (1 << 18)
+
+static bool is_quick_to_set_up(const struct weir_spec *spec)
+{
+	uint64_t qps = 0;
+
+	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
+		if (spec->profile.jobs[i].from.count > MAX_REHEARSED_RANKS)
+			return false;
+		qps += spec->profile.jobs[i].qp_count;
+	}
+	return spec->lab.port_count <= MAX_REHEARSED_PORTS && qps <= MAX_REHEARSED_QPS;
+}
+
 static int check_paths_and_stop(void *profile, const json_t *result, struct weir_error *err)
 {
 	int status = weir_result_check_paths(result, profile, err);
@@ -72,8 +89,12 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 	if (status < 0)
 		return status;
-	if (spec.profile_settings != NULL)
+	if (spec.profile_settings != NULL && is_quick_to_set_up(&spec))
 		status = rehearse(&spec, options, err);
+	else if (spec.profile.expectation_count > 0)
+		fputs("note: a run of this size is not set up here, so the paths in expect are "
+		      "checked only when it starts\n",
+		      stderr);
 	if (status == 0 && options->dot != NULL)
 		status = draw(&spec.lab, options->dot, err);
 	if (status == 0)

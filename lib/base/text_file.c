@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/macros.h"
 
@@ -72,9 +73,18 @@ static int refuse_binary(struct weir_error *err)
 	return WEIR_FAIL(err, EINVAL, "this is not a text file; if it is one, save it as UTF-8");
 }
 
-/* Without asking for the size, so that pipes work too. */
+static int refuse_size(size_t max_bytes, struct weir_error *err)
+{
+	return WEIR_FAIL(err, EFBIG, "it is larger than %zu MiB", max_bytes >> 20);
+}
+
+/* A pipe does not tell its size. */
 static int read_stream(FILE *in, size_t max_bytes, struct bytes *bytes, struct weir_error *err)
 {
+	struct stat status;
+
+	if (fstat(fileno(in), &status) == 0 && status.st_size > (off_t)max_bytes)
+		return refuse_size(max_bytes, err);
 	for (size_t room = BUFSIZ; !feof(in);
 	     room = room < max_bytes / 2 ? 2 * room : max_bytes + 1) {
 		char *grown = realloc(bytes->at, room + 1);
@@ -89,7 +99,7 @@ static int read_stream(FILE *in, size_t max_bytes, struct bytes *bytes, struct w
 		if (bytes->length > 0 && grown[0] == '\0')
 			return refuse_binary(err);
 		if (bytes->length > max_bytes)
-			return WEIR_FAIL(err, EFBIG, "it is larger than %zu MiB", max_bytes >> 20);
+			return refuse_size(max_bytes, err);
 	}
 	return 0;
 }

@@ -97,7 +97,7 @@ int weir_memory_check(uint64_t bytes, struct weir_error *err)
 		return 0;
 	return WEIR_FAIL(err, ENOMEM,
 			 "the run needs %" PRIu64 " MiB of memory and %s only %" PRIu64
-			 " MiB more; use smaller buffers or fewer ports",
+			 " MiB more; use smaller buffers, or fewer ports or QPs",
 			 WEIR_DIV_CEIL(bytes, MIB), limit, room / MIB);
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/network.h"
+#include "run/memory.h"
 
+#include <inttypes.h>
 #include <time.h>
 
 #include "peer/abilities.h"
@@ -146,6 +148,23 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 	return count > 0 ? weir_workload_create(&network->workload, spec, &workload, err) : count;
 }
 
+/* What a run takes before it has any frames, with its result. The two figures are measured. */
+static int check_memory(const struct weir_spec *spec, struct weir_error *err)
+{
+	const uint64_t port_bytes = 25000, qp_bytes = 1900, trifling_bytes = 64 << 20;
+	uint64_t qps = 0;
+
+	for (uint32_t i = 0; i < spec->profile.job_count; i++)
+		qps += spec->profile.jobs[i].qp_count;
+
+	const uint64_t bytes = spec->lab.port_count * port_bytes + qps * qp_bytes;
+
+	if (bytes < trifling_bytes || weir_memory_check(bytes, err) == 0)
+		return 0;
+	weir_error_prefix(err, "%u ports and %" PRIu64 " QPs", spec->lab.port_count, qps);
+	return -ENOMEM;
+}
+
 static int create_all(struct weir_network *network, const struct weir_spec *spec,
 		      const struct weir_run_options *run,
 		      const struct weir_network_options *options, struct weir_error *err)
@@ -164,6 +183,8 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 		.workers = options->workers,
 		.log = weir_log_json_new(),
 	};
+	if (check_memory(spec, err) != 0)
+		return -ENOMEM;
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
 	    network->ports == NULL || network->captures == NULL || network->logs == NULL ||
 	    network->log == NULL || weir_watch_init(network, options->hosts.live) != 0)

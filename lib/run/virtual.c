@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A whole run in virtual time. */
+#include "run/memory.h"
 #include "run/sim.h"
 
 /* Between two looks at the wall clock and at the stop flag: a few milliseconds' worth. */
 #define SLICE_EVENTS 65536
 #define PROGRESS_INTERVAL_S 0.1
+/* Whenever the lab holds so many more frames, there must be this much room for the next ones. */
+#define MEMORY_STEP_FRAMES 65536
+#define MEMORY_STEP_BYTES (128 << 20)
 
 struct watch {
 	double start_s;
 	double reported_s;
 	bool interrupted;
+	int64_t held_frames; /* at the last look at the memory */
 	uint64_t moved_frames; /* sent by all ports, pauses aside */
 	uint64_t moved_ps; /* when that was last seen to change */
 };
@@ -50,6 +55,17 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch)
 	return sim->now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec);
 }
 
+/* Linux would go on granting memory, and then kill the process. */
+static bool has_room(const struct weir_sim *sim, struct watch *watch)
+{
+	struct weir_error unused;
+
+	if (sim->pool.in_use < watch->held_frames + MEMORY_STEP_FRAMES)
+		return true;
+	watch->held_frames = sim->pool.in_use;
+	return weir_memory_check(MEMORY_STEP_BYTES, &unused) == 0;
+}
+
 /* Returns true if it ran out of events before `until_ps`. */
 static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *watch)
 {
@@ -64,6 +80,8 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 			watch->interrupted = true;
 			return false;
 		}
+		if (!has_room(sim, watch))
+			sim->pool.ran_dry = true;
 		if (sim->pool.ran_dry)
 			return false;
 		if (is_deadlocked(sim, watch)) {

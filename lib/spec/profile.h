@@ -259,6 +259,7 @@ struct weir_job_spec {
 	struct weir_stream_spec stream;
 	struct weir_storm_spec storm;
 	struct weir_replay_spec replay;
+	uint32_t qp_count; /* of background flows, as many as are expected */
 };
 
 enum weir_event_kind {

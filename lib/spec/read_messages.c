@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What all patterns of RC messages share, and those that are no more than pairs of ranks. */
+#include <sys/param.h>
+
 #include "spec/pairs.h"
 #include "spec/profile_reader.h"
 
@@ -73,6 +75,7 @@ int weir_check_pair_count(const struct weir_job_reader *reader, uint64_t pairs)
 		return WEIR_REFUSE(weir_job_blame(reader, "qps", "channels"), reader->err,
 				   "the job would have %.0f QPs, and the limit is %d", qps,
 				   WEIR_MAX_JOB_QPS);
+	reader->job->qp_count = MAX(reader->job->qp_count, (uint32_t)qps);
 	return 0;
 }
 

@@ -11,7 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spec/lab.h"
 #include "spec/syntax.h"
+
+/* Each takes some 200 bytes once it is read. */
+#define MAX_VALUES (1 << 20)
 
 struct scanner {
 	const char *at;
@@ -21,7 +25,9 @@ struct scanner {
 	bool comma_held; /* written only once it is known not to end a list */
 	char closers[WEIR_MAX_SETTING_DEPTH]; /* of the brackets that are open */
 	unsigned int opened_at[WEIR_MAX_SETTING_DEPTH];
+	unsigned int keys[WEIR_MAX_SETTING_DEPTH + 1]; /* so far, by depth */
 	unsigned int depth;
+	unsigned int values;
 	struct weir_error *err;
 };
 
@@ -120,6 +126,9 @@ static int scan_word(struct scanner *s)
 		return WEIR_FAIL(s->err, EINVAL,
 				 "found %.*s where a value belongs; text goes in double quotes",
 				 length < 80 ? length : 80, s->at);
+	/* libconfig compares each key with all before it. */
+	if (!is_value && ++s->keys[s->depth] > WEIR_MAX_NODES)
+		return WEIR_FAIL(s->err, EINVAL, "a group has at most %d keys", WEIR_MAX_NODES);
 	copy(s, length);
 	return 0;
 }
@@ -130,9 +139,11 @@ static int scan_opener(struct scanner *s)
 	static const char openers[] = "{[(", closers[] = "}])";
 
 	if (s->depth == WEIR_MAX_SETTING_DEPTH)
-		return WEIR_FAIL(s->err, EINVAL, "brackets are nested too deeply");
+		return WEIR_FAIL(s->err, EINVAL, "brackets are nested too deeply: the limit is %d",
+				 WEIR_MAX_SETTING_DEPTH);
 	s->closers[s->depth] = closers[strchr(openers, *s->at) - openers];
 	s->opened_at[s->depth++] = s->line;
+	s->keys[s->depth] = 0;
 	fputc(*s->at++ == '{' ? '{' : '(', s->out);
 	return 0;
 }
@@ -156,6 +167,9 @@ static int scan_token(struct scanner *s)
 	if (s->comma_held && first != ']' && first != ')')
 		fputc(',', s->out);
 	s->comma_held = first == ',';
+	s->values += in_list(s) ? strchr(",])", first) == NULL : first == '=' || first == ':';
+	if (s->values > MAX_VALUES)
+		return WEIR_FAIL(s->err, EINVAL, "a file has at most %d values", MAX_VALUES);
 	if (first == '"')
 		return scan_string(s);
 	if (isdigit(first) || strchr("+-.", first) != NULL)

@@ -1,0 +1,91 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Each limit of docs/limits.md is refused by its number, and large labs are within them."""
+
+import os
+import re
+
+import pytest
+from conftest import ROOT
+from live_support import sets
+
+STAR = ROOT / "config/star.cfg"
+INCAST = ROOT / "traffic-profiles/incast.cfg"
+BACKGROUND = ROOT / "traffic-profiles/background.cfg"
+TABLE = {what: most.replace(",", "") for what, most in re.findall(
+    r"^\| (.+) \| ([\d,]+(?: MiB)?) \|$", (ROOT / "docs/limits.md").read_text(), re.MULTILINE)}
+JOB = '{ pattern = "incast"; from = "h1"; to = "h0"; size = 1; }'
+
+
+def check(*overrides, profile=INCAST):
+    return ["check", STAR, profile, *sets(*overrides)]
+
+
+def members(count, value):
+    return "{" + "".join(f"m{i} = {value};" for i in range(count)) + "}"
+
+
+# The arguments that go past a limit of n. A function among them gives the text of a file, or its
+# size in MiB.
+PAST = {
+    "Hosts and switches in a lab": check('fabric={topology="fat-tree"; k=64}'),
+    "Links of a `fabric`": check('fabric={topology="fat-tree"; k=82; hosts_per_leaf=1}'),
+    "Ports of a switch": check("fabric.hosts=100000"),
+    "Endpoints of a host": check("defaults.endpoints=100000"),
+    "Jobs in a profile": ["check", STAR, lambda n: f"format = 1; jobs = {members(n + 1, JOB)};"],
+    "Events in a profile": check("events=" + members(1000, "{}")),
+    "Ranks in a set": check("fabric.hosts=40", "defaults={endpoints=4096; ip_version=6}",
+                            "jobs.incast.from=h1-h39"),
+    "QPs of a job": check("jobs.incast.qps=1000000"),
+    "QPs of a host": check("jobs.incast.qps=200000"),
+    "Flows of a `background` job": check("jobs.web.duration=1h", profile=BACKGROUND),
+    "Points of a sweep": ["sim", STAR, INCAST, "--sweep",
+                          "jobs.incast.size=" + ",".join(map(str, range(1, 1100)))],
+    "Brackets within each other": ["check", lambda n: "x = " + "(" * (n + 1)],
+    "Keys in a group": ["check", lambda n: "x = " + members(n + 1, 1)],
+    "Values in a lab or a profile": ["check", lambda n: "x = [" + '"",' * (n + 1) + "]"],
+    "A lab or a profile": ["check", lambda n: n],
+    "A CDF or a matrix": [*check(profile=BACKGROUND), "--set", "jobs.web.cdf={file}", lambda n: n],
+    "A file to import": ["import", "nccl", lambda n: n],
+    "A result to compare": ["compare", "{file}", lambda n: n],
+}
+
+
+def test_every_limit_is_tried():
+    assert TABLE.keys() == PAST.keys()
+
+
+@pytest.mark.parametrize("what", PAST)
+def test_a_limit_is_named_when_it_is_passed(weir, tmp_path, what):
+    path = tmp_path / "file"
+    args = [str(arg).replace("{file}", str(path)) for arg in PAST[what] if not callable(arg)]
+    for make in filter(callable, PAST[what]):
+        content = make(int(TABLE[what].removesuffix(" MiB")))
+        with path.open("w") as file:
+            if isinstance(content, str):
+                file.write(content)
+            else:
+                file.truncate((content << 20) + 1)
+        if "--set" not in args:
+            args.append(path)
+    assert re.search(rf"\b{TABLE[what]}\b", weir(*args, code=2).stderr.split(": ")[-1])
+
+
+def test_a_lab_of_over_16384_ports_is_checked_without_a_rehearsal(weir):
+    outcome = weir("check", STAR, INCAST, "--json", "-", code=0, *sets(
+        'fabric={topology="leaf-spine"; leaves=40; spines=2; hosts_per_leaf=500}',
+        "defaults.buffer.size=1GB",
+        'events={cut={kind="link-down"; link="h7"; at="1us"}}'))
+    assert outcome.json["size"]["hosts"] == 20000
+    assert "expect are checked only when it starts" in outcome.stderr
+    [lost] = [warning for warning in outcome.json["warnings"] if warning["kind"] == "unreachable"]
+    assert f"{2 * 19999} of {20000 * 19999}" in lost["text"].replace(",", "")
+
+
+def test_a_run_that_the_memory_cannot_hold_is_refused(weir, tmp_path):
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") > 900e9:
+        pytest.skip("this machine might hold it")
+    job = '{ pattern = "allreduce"; ranks = "all"; size = "1GB"; qps = 4096; }'
+    (tmp_path / "profile").write_text(f"format = 1; jobs = {members(128, job)};")
+    outcome = weir("sim", STAR, "./profile", code=2, *sets(
+        'fabric={topology="leaf-spine"; leaves=16; spines=1; hosts_per_leaf=64}'))
+    assert re.search(rf"{1 << 29} QPs: the run needs 97\d{{4}} MiB of memory", outcome.stderr)
