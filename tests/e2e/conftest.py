@@ -22,7 +22,7 @@ SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime 
 def pytest_configure(config):
     # If a service runs the tests, their switches are not to report to its manager.
     os.environ.pop("NOTIFY_SOCKET", None)
-    config.addinivalue_line("markers", "rig: boots a guest or starts another heavy program")
+    config.addinivalue_line("markers", "rig: too heavy to repeat under sanitizers, as a guest is")
 
 
 @dataclasses.dataclass

@@ -3,12 +3,12 @@
 
 import collections
 import gzip
-import pathlib
 import re
 import struct
 import subprocess
 import zlib
 
+import manual
 import pytest
 from scapy.contrib.mac_control import MACControlClassBasedFlowControl, MACControlPause
 from scapy.contrib.roce import AETH, BTH, cnp
@@ -245,10 +245,9 @@ def test_bad_arguments(weir, run, tmp_path):
 
 
 def test_the_manual_names_every_key(analyze):
-    manual = (pathlib.Path(__file__).parents[2] / "docs/reference/watching.md").read_text()
     report = analyze(pcap([*FRAMES, pfc(c3=1)]))
     keys = {*report, *report["capture"], *report["flows"][0], *report["pauses"][0]}
-    assert {key for key in keys if f"`{key}`" not in manual} == set()
+    assert keys - manual.names("docs/reference/watching.md") == set()
 
 
 def agrees_with_tshark(report, path):

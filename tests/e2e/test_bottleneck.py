@@ -3,9 +3,9 @@
 
 import re
 
+import manual
 import pytest
 
-from conftest import ROOT
 
 # h0 to h3 are on leaf0, and h4 to h7 on leaf1. Only the hosts' links can be congested.
 LAB = """format = 1;
@@ -102,10 +102,7 @@ def test_the_manual_names_every_key(sim):
                  more=EVENTS + 'expect = ["totals.icrc_errors == 0"];').json
     keys = set(keys_of(result))
     assert {"xoff_tx_frames", "wred", "recovery_s", "flowlets", "pauses", "rank"} <= keys
-    pages = [ROOT / "docs/reference" / name for name in ("results.md", "workloads.md")]
-    named = {word for page in pages for code in re.findall(r"`([^`\n]+)`", page.read_text())
-             for word in code.split(".")}
-    assert keys - named == set()
+    assert keys - manual.names("docs/reference/results.md") == set()
 
 
 def test_only_the_switch_process_sees_where_pauses_begin(weir, tmp_path):

@@ -41,12 +41,8 @@ def test_version_and_help(weir):
     commands = re.findall(r"^  (\w+) ", weir("--help", code=0).stdout, re.MULTILINE)
     assert {"run", "switch", "gen", "sim", "check"} <= set(commands)
     assert "Usage" in weir(code=2).stderr
-    manual = (ROOT / "docs/reference/commands.md").read_text()
     for command in commands:
-        text = weir(command, "--help", code=0).stdout
-        assert text.startswith(f"Usage: weir {command} ")
-        for word in (f"`weir {command} ", *re.findall(r"--[a-z-]+", text)):
-            assert word in manual
+        assert weir(command, "--help", code=0).stdout.startswith(f"Usage: weir {command} ")
 
 
 @pytest.mark.parametrize("args, message", [

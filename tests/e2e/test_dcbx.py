@@ -4,6 +4,7 @@
 import re
 import subprocess
 
+import manual
 import pytest
 from conftest import ROOT
 from control_support import incast
@@ -262,5 +263,4 @@ def test_the_manual_names_every_key(sim):
         return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
 
     keys = keys_of(port_of(sim(INCAST % "h1", "jobs.j.size=1KB").json, "h1.p0")["lldp"])
-    assert keys <= set(re.findall(r"\w+", " ".join(
-        re.findall(r"`([^`\n]+)`", (ROOT / "docs/reference/dcbx.md").read_text()))))
+    assert keys <= manual.names("docs/reference/dcbx.md")

@@ -4,6 +4,7 @@
 import re
 import xml.etree.ElementTree
 
+import manual
 import pytest
 from conftest import ROOT
 from live_support import sets
@@ -45,8 +46,7 @@ def test_a_nic_that_obeys_swallows_and_refuses_pauses_is_reported_as_just_that(p
     assert re.search(r"^h0 +hardware +no +yes +no +yes +yes +yes$", outcome.stdout, re.M)
     assert xml.etree.ElementTree.parse(tmp_path / "probe.xml").find("testsuite") is not None
 
-    page = (ROOT / "docs/reference/nic-ports.md").read_text()
-    named = {word for code in re.findall(r"`([^`\n]+)`", page) for word in code.split(".")}
+    named = manual.names("docs/reference/nic-ports.md")
     assert {*found, *found["ports"]["h0"], *found["qualify"]["roce-incast"]} <= named
 
 
