@@ -24,6 +24,7 @@ sources += files(
   'agenda.c',
   'error.c',
   'histogram.c',
+  'key_units.c',
   'nearest.c',
   'text_file.c',
   'timers.c',

@@ -3,14 +3,10 @@
 
 #include <string.h>
 
+#include "base/key_units.h"
 #include "base/macros.h"
 #include "result/value.h"
 #include "wire/ether.h"
-
-static bool ends_in(const char *key, const char *end)
-{
-	return strlen(key) >= strlen(end) && strcmp(key + strlen(key) - strlen(end), end) == 0;
-}
 
 static void add_cell(struct weir_table *table, const json_t *row, const struct weir_column *column)
 {
@@ -29,13 +25,14 @@ static void add_cell(struct weir_table *table, const json_t *row, const struct w
 		weir_table_add(table, "%s", json_string_value(value));
 	else if (json_is_boolean(value))
 		weir_table_add(table, "%s", json_is_true(value) ? "yes" : "no");
-	else if (json_is_number(value) && (ends_in(key, "_utilization") || ends_in(key, "_share")))
+	else if (json_is_number(value) &&
+		 (weir_ends_in(key, "_utilization") || weir_ends_in(key, "_share")))
 		weir_table_add(table, "%.1f%%", 100 * number);
-	else if (json_is_number(value) && ends_in(key, "_per_s"))
+	else if (json_is_number(value) && weir_ends_in(key, "_per_second"))
 		weir_table_add(table, "%.0f", number);
-	else if (json_is_number(value) && ends_in(key, "qpn"))
+	else if (json_is_number(value) && weir_ends_in(key, "qpn"))
 		weir_table_add(table, "0x%x", (unsigned int)json_integer_value(value));
-	else if (ends_in(column->title, "/bytes"))
+	else if (weir_ends_in(column->title, "/bytes"))
 		weir_table_add(table, "%s", weir_result_format_exact(key, value, text));
 	else
 		weir_table_add(table, "%s", weir_result_format(key, value, text));
@@ -124,9 +121,9 @@ static void add_rates(const struct interval *in)
 		{"rx_bytes", "rx_frames", "rx_bps", "rx_utilization"},
 		{"tx_bytes", "tx_frames", "tx_bps", "tx_utilization"}};
 	static const char *const others[][2] = {{"paused_s", "paused_share"},
-						{"pfc_tx_frames", "pfc_tx_per_s"},
-						{"xoff_tx_frames", "xoff_tx_per_s"},
-						{"ecn_marked_frames", "ecn_marked_per_s"}};
+						{"pfc_tx_frames", "pfc_tx_per_second"},
+						{"xoff_tx_frames", "xoff_tx_per_second"},
+						{"ecn_marked_frames", "ecn_marked_per_second"}};
 	const double speed_bps = json_number_value(json_object_get(in->row, "speed_bps"));
 
 	for (size_t i = 0; i < WEIR_DIM(sides); i++) {

@@ -12,10 +12,14 @@
 #define MAX_EVENT_LINES 5U
 
 static const struct weir_column port_columns[] = {
-	{"PORT", "port"},	    {"LINK", "link"},
-	{">RX", "rx_bps"},	    {">TX", "tx_bps"},
-	{">QUEUE", "queue_bytes"},  {">PAUSED", "paused_share"},
-	{">PFC/s", "pfc_tx_per_s"}, {">MARKS/s", "ecn_marked_per_s"},
+	{"PORT", "port"},
+	{"LINK", "link"},
+	{">RX", "rx_bps"},
+	{">TX", "tx_bps"},
+	{">QUEUE", "queue_bytes"},
+	{">PAUSED", "paused_share"},
+	{">PFC/s", "pfc_tx_per_second"},
+	{">MARKS/s", "ecn_marked_per_second"},
 	{">DROPS", "drops"},
 };
 
@@ -25,8 +29,8 @@ static const struct weir_column queue_columns[] = {
 	{">TX", "tx_bps"},
 	{">DEPTH", "queue_bytes"},
 	{">PAUSED", "paused_share"},
-	{">XOFF/s", "xoff_tx_per_s"},
-	{">MARKS/s", "ecn_marked_per_s"},
+	{">XOFF/s", "xoff_tx_per_second"},
+	{">MARKS/s", "ecn_marked_per_second"},
 	{">DROPS", "drops"},
 	{"STORM", "stormed"},
 };

@@ -3,6 +3,7 @@
 
 #include <stdarg.h>
 
+#include "base/key_units.h"
 #include "result/value.h"
 
 int weir_case_run(struct weir_case *c, struct weir_trial *trial)
@@ -10,17 +11,13 @@ int weir_case_run(struct weir_case *c, struct weir_trial *trial)
 	return weir_trial_run(c->bench, trial, c->err);
 }
 
-static bool ends_in(const char *key, const char *unit)
-{
-	return strlen(key) >= strlen(unit) && strcmp(key + strlen(key) - strlen(unit), unit) == 0;
-}
-
 static json_t *figure(const char *key, double value)
 {
 	if (!isfinite(value))
 		return json_null();
-	return ends_in(key, "_bytes") || ends_in(key, "frames") ? json_integer(llround(value))
-								: json_real(value);
+	return weir_ends_in(key, "_bytes") || weir_ends_in(key, "frames")
+		       ? json_integer(llround(value))
+		       : json_real(value);
 }
 
 static const json_t *put(struct weir_case *c, const char *section, const char *key, double value)

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/key_units.h"
 #include "base/macros.h"
 #include "base/time.h"
 #include "base/units.h"
@@ -74,15 +75,6 @@ static const struct built_in {
 
 static int read_amount(const char *text, struct weir_band_rule *rule)
 {
-	static const struct {
-		const char *unit;
-		int (*parse)(const char *text, uint64_t *value, struct weir_error *err);
-		double divisor;
-	} quantities[] = {
-		{"_s", weir_parse_time, (double)WEIR_S},
-		{"_bps", weir_parse_rate, 1},
-		{"_bytes", weir_parse_size, 1},
-	};
 	char *end;
 	const double number = strtod(text, &end);
 
@@ -94,13 +86,13 @@ static int read_amount(const char *text, struct weir_band_rule *rule)
 		rule->band.share = *end == '\0' ? 0 : number / 100;
 		return 0;
 	}
-	for (size_t i = 0; i < WEIR_DIM(quantities); i++) {
+	for (size_t i = 0; i < WEIR_KEY_UNITS; i++) {
 		struct weir_error unused;
 		uint64_t value;
 
-		if (quantities[i].parse(text, &value, &unused) == 0) {
-			rule->unit = quantities[i].unit;
-			rule->band.amount = (double)value / quantities[i].divisor;
+		if (weir_key_units[i].parse(text, &value, &unused) == 0) {
+			rule->unit = weir_key_units[i].ending;
+			rule->band.amount = (double)value / weir_key_units[i].divisor;
 			return 0;
 		}
 	}

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/key_units.h"
 #include "base/nearest.h"
 
 /* jansson iterates only over objects that it may change, though iterating changes nothing. */
@@ -73,13 +74,6 @@ double weir_result_number(const json_t *value)
 	return json_is_true(value) ? 1 : json_number_value(value);
 }
 
-static bool ends_in(const char *key, const char *unit)
-{
-	const char *last = strrchr(key, '_');
-
-	return last != NULL && strcmp(last + 1, unit) == 0;
-}
-
 const char *weir_result_format(const char *key, const json_t *value, char text[WEIR_QUANTITY_BYTES])
 {
 	double number = json_number_value(value);
@@ -90,12 +84,12 @@ const char *weir_result_format(const char *key, const json_t *value, char text[W
 		return json_is_true(value) ? "true" : "false";
 	if (!json_is_number(value))
 		return "-";
-	if (ends_in(key, "s") && strstr(key, "_per_s") == NULL)
+	if (weir_ends_in(key, "_s"))
 		return weir_format_time(number, text);
-	if (ends_in(key, "bps"))
+	if (weir_ends_in(key, "_bps"))
 		return weir_format_rate(number, text);
 	/* An MTU or a frame size is known by its number of bytes. */
-	if (ends_in(key, "bytes") && strcmp(key, "mtu_bytes") != 0 &&
+	if (weir_ends_in(key, "_bytes") && strcmp(key, "mtu_bytes") != 0 &&
 	    strcmp(key, "frame_bytes") != 0)
 		return weir_format_size(number, text);
 	if (json_is_integer(value))
@@ -109,8 +103,8 @@ const char *weir_result_format(const char *key, const json_t *value, char text[W
 const char *weir_result_format_exact(const char *key, const json_t *value,
 				     char text[WEIR_QUANTITY_BYTES])
 {
-	return weir_result_format(json_is_integer(value) && ends_in(key, "bytes") ? "" : key, value,
-				  text);
+	return weir_result_format(json_is_integer(value) && weir_ends_in(key, "_bytes") ? "" : key,
+				  value, text);
 }
 
 const char *weir_result_text(const json_t *object, const char *key)

@@ -2,6 +2,7 @@
 /* A profile's `expect`: tests of the form "PATH OP VALUE". */
 #include <stdlib.h>
 
+#include "base/key_units.h"
 #include "base/macros.h"
 #include "base/units.h"
 #include "spec/profile_reader.h"
@@ -17,23 +18,6 @@ static const struct {
 	{"<", WEIR_LESS},	    {">", WEIR_GREATER},
 };
 
-static const struct {
-	const char *ending;
-	int (*parse)(const char *text, uint64_t *value, struct weir_error *err);
-	double divisor;
-} quantities[] = {
-	{"_bps", weir_parse_rate, 1},
-	{"_bytes", weir_parse_size, 1},
-	{"_s", weir_parse_time, (double)WEIR_S},
-};
-
-static bool ends_with(const char *text, const char *ending)
-{
-	size_t length = strlen(text);
-
-	return length >= strlen(ending) && strcmp(text + length - strlen(ending), ending) == 0;
-}
-
 static int read_value(const char *text, struct weir_expectation *expectation,
 		      struct weir_error *err)
 {
@@ -42,15 +26,15 @@ static int read_value(const char *text, struct weir_expectation *expectation,
 
 	if (rest != NULL && *rest == '\0')
 		return 0;
-	for (size_t i = 0; i < WEIR_DIM(quantities); i++) {
+	for (size_t i = 0; i < WEIR_KEY_UNITS; i++) {
 		uint64_t value = 0;
 
-		if (!ends_with(expectation->path, quantities[i].ending))
+		if (!weir_ends_in(expectation->path, weir_key_units[i].ending))
 			continue;
 
-		int rc = quantities[i].parse(text, &value, err);
+		int rc = weir_key_units[i].parse(text, &value, err);
 
-		expectation->value = (double)value / quantities[i].divisor;
+		expectation->value = (double)value / weir_key_units[i].divisor;
 		return rc;
 	}
 	if (weir_value_percent(text, &expectation->value))
