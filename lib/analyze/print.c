@@ -8,16 +8,6 @@
 #include "result/table.h"
 #include "result/value.h"
 
-static json_int_t count(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 {
 	static const char *const titles[] = {"pausing station", ">priority", ">frames",
@@ -30,7 +20,7 @@ static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 
 		weir_table_add(&table, "%s", weir_result_text(pause, "mac"));
 		if (json_is_integer(json_object_get(pause, "priority")))
-			weir_table_add(&table, "%d", (int)count(pause, "priority"));
+			weir_table_add(&table, "%d", (int)weir_result_count(pause, "priority"));
 		else
 			weir_table_add(&table, "802.3x");
 		weir_table_add_nonzero(&table, pause, "frames");
@@ -76,12 +66,14 @@ static int print_totals(const json_t *capture, FILE *out, struct weir_error *err
 	char duration[WEIR_QUANTITY_BYTES];
 
 	weir_table_add(&table, "duration");
-	weir_table_add(&table, "%s", weir_format_time(number(capture, "duration_s"), duration));
+	weir_table_add(&table, "%s",
+		       weir_format_time(weir_result_real(capture, "duration_s"), duration));
 	for (size_t i = 0; i < WEIR_DIM(rows); i++) {
-		if (!rows[i].always && count(capture, rows[i].key) == 0)
+		if (!rows[i].always && weir_result_count(capture, rows[i].key) == 0)
 			continue;
 		weir_table_add(&table, "%s", rows[i].label);
-		weir_table_add(&table, "%" JSON_INTEGER_FORMAT, count(capture, rows[i].key));
+		weir_table_add(&table, "%" JSON_INTEGER_FORMAT,
+			       weir_result_count(capture, rows[i].key));
 	}
 	return weir_table_finish(&table, out, err);
 }
@@ -109,9 +101,9 @@ void weir_analyze_print_notes(const json_t *report, FILE *out)
 	for (size_t i = 0; i < json_array_size(warnings); i++)
 		fprintf(out, "warning: %s\n", json_string_value(json_array_get(warnings, i)));
 	print_frame_list("malformed:", json_object_get(capture, "first_malformed"),
-			 count(capture, "malformed_frames"), out);
+			 weir_result_count(capture, "malformed_frames"), out);
 	print_frame_list("bad ICRC:", json_object_get(capture, "first_icrc_errors"),
-			 count(capture, "icrc_errors"), out);
+			 weir_result_count(capture, "icrc_errors"), out);
 }
 
 int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
@@ -124,7 +116,7 @@ int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
 	status = status ?: print_pauses(pauses, out, err);
 	if (status == 0 && json_array_size(pauses) > 0)
 		fprintf(out, "Pause times are for %s%s.\n\n",
-			weir_format_rate(number(capture, "speed_bps"), speed),
+			weir_format_rate(weir_result_real(capture, "speed_bps"), speed),
 			json_is_true(json_object_get(capture, "speed_assumed"))
 				? ", which is assumed: give the link's speed with --speed"
 				: "");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "result/port_name.h"
+#include "result/value.h"
 
 #define HOTTEST_LINKS 5
 #define UNKNOWN (-1)
@@ -26,16 +27,11 @@ struct survey {
 	uint32_t *visits, visit, *queue; /* by node, for count_relays() */
 };
 
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static double of_priority(const json_t *port, unsigned int priority, const char *key)
 {
 	const char name[] = {(char)('0' + priority), '\0'};
 
-	return number(json_object_get(json_object_get(port, "priorities"), name), key);
+	return weir_result_real(json_object_get(json_object_get(port, "priorities"), name), key);
 }
 
 static bool is_host(const struct survey *s, uint32_t port)
@@ -60,8 +56,9 @@ static json_t *hottest_links(struct survey *s)
 
 	s->entry_count = 0;
 	for (uint32_t port = 0; port < s->lab->port_count; port++) {
-		const struct entry entry = {port, UNKNOWN, number(s->ports[port], "utilization"),
-					    number(s->ports[port], "peak_queue_bytes")};
+		const struct entry entry = {port, UNKNOWN,
+					    weir_result_real(s->ports[port], "utilization"),
+					    weir_result_real(s->ports[port], "peak_queue_bytes")};
 
 		if (entry.weight > 0)
 			s->entries[s->entry_count++] = entry;
@@ -143,7 +140,7 @@ static json_t *pause_origins(struct survey *s)
 		for (int p = 0; is_host(s, port) && p < WEIR_PRIORITIES; p++)
 			add_origin(s, port, p, host_pauses(s, port, p));
 		add_origin(s, port, sole_lossless_priority(s, port),
-			   number(s->ports[port], "pauses_caused"));
+			   weir_result_real(s->ports[port], "pauses_caused"));
 	}
 	qsort(s->entries, s->entry_count, sizeof(*s->entries), compare);
 	for (size_t i = 0; i < s->entry_count; i++) {
@@ -170,7 +167,7 @@ static void put_bottleneck(struct survey *s, json_t *bottleneck, const json_t *n
 		const json_t *node = json_object_get(nodes, lab->nodes[lab->ports[i].node].name);
 
 		s->ports[i] = json_object_get(json_object_get(node, "ports"), lab->ports[i].name);
-		s->relays[i] = number(s->ports[i], "pauses_relayed") > 0;
+		s->relays[i] = weir_result_real(s->ports[i], "pauses_relayed") > 0;
 		relays += s->relays[i];
 	}
 	weir_put(s->collector, bottleneck, "hottest_links", hottest_links(s));
@@ -186,7 +183,8 @@ static double worst_evenness(json_t *nodes)
 	json_t *node;
 
 	json_object_foreach(nodes, name, node) {
-		const double ratio = number(json_object_get(node, "balance"), "max_over_mean");
+		const double ratio =
+			weir_result_real(json_object_get(node, "balance"), "max_over_mean");
 
 		if (ratio > 0)
 			worst = fmax(worst, ratio);

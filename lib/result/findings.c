@@ -23,11 +23,6 @@ struct page {
 	const char *heading; /* of the last line, or NULL */
 };
 
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 __attribute__((format(printf, 2, 3))) static void say(struct page *page, const char *format, ...)
 {
 	char text[512];
@@ -52,14 +47,14 @@ static void write_links(struct page *page, const json_t *links)
 	for (size_t i = 0; i < MAX_LINES; i++) {
 		const json_t *link = json_array_get(links, i);
 
-		if (number(link, "utilization") < HOT_UTILIZATION)
+		if (weir_result_real(link, "utilization") < HOT_UTILIZATION)
 			return;
 		begin_line(page, "Hottest");
 		say(page, "%s", weir_result_text(link, "port"));
 		if (json_is_string(json_object_get(link, "to")))
 			say(page, " to %s", weir_result_text(link, "to"));
-		say(page, ": %.1f%% busy", 100 * number(link, "utilization"));
-		if (number(link, "peak_queue_bytes") > 0)
+		say(page, ": %.1f%% busy", 100 * weir_result_real(link, "utilization"));
+		if (weir_result_real(link, "peak_queue_bytes") > 0)
 			say(page, ", peak queue %s", SHOW(link, "peak_queue_bytes"));
 	}
 }
@@ -77,9 +72,9 @@ static void write_origins(struct page *page, const json_t *origins)
 		    host ? "sent by host" : "from congestion at", weir_result_text(origin, "port"));
 		if (json_is_number(json_object_get(origin, "priority")))
 			say(page, ", priority %s", SHOW(origin, "priority"));
-		if (number(origin, "relaying_ports") > 0)
+		if (weir_result_real(origin, "relaying_ports") > 0)
 			say(page, ", relayed by %s port%s", SHOW(origin, "relaying_ports"),
-			    number(origin, "relaying_ports") > 1 ? "s" : "");
+			    weir_result_real(origin, "relaying_ports") > 1 ? "s" : "");
 	}
 	if (count > MAX_LINES)
 		say(page, "; other origins: %zu", count - MAX_LINES);
@@ -97,14 +92,15 @@ static void write_slowest(struct page *page, json_t *jobs)
 
 		/* Requests and responses are not meant to be alike. */
 		if (flow == NULL || strcmp(weir_result_text(job, "pattern"), "rpc") == 0 ||
-		    number(flow, "goodput_bps") >= SLOW_SHARE * number(job, "fastest_flow_bps") ||
+		    weir_result_real(flow, "goodput_bps") >=
+			    SLOW_SHARE * weir_result_real(job, "fastest_flow_bps") ||
 		    lines++ >= WEIR_MAX_ROWS)
 			continue;
 		begin_line(page, "Slowest");
 		say(page, "%s: %s to %s at %s (fastest %s)", name, weir_result_text(flow, "from"),
 		    weir_result_text(flow, "to"), SHOW(flow, "goodput_bps"),
 		    SHOW(job, "fastest_flow_bps"));
-		if (number(flow, "paused_s") > 0)
+		if (weir_result_real(flow, "paused_s") > 0)
 			say(page, ", paused %s", SHOW(flow, "paused_s"));
 		if (rank != NULL)
 			say(page, "; rank %s took %s", weir_result_text(rank, "rank"),
@@ -126,9 +122,9 @@ static void write_replays(struct page *page, json_t *jobs)
 		begin_line(page, "Replay");
 		say(page, "%s: %s of the capture's %s frames", name, SHOW(capture, "loaded_frames"),
 		    SHOW(capture, "frames"));
-		if (number(capture, "skipped_frames") > 0)
+		if (weir_result_real(capture, "skipped_frames") > 0)
 			say(page, ", %s skipped", SHOW(capture, "skipped_frames"));
-		if (number(capture, "padded_frames") > 0)
+		if (weir_result_real(capture, "padded_frames") > 0)
 			say(page, ", %s padded with zeros", SHOW(capture, "padded_frames"));
 		if (json_is_true(json_object_get(capture, "cut_off")))
 			say(page, "; the file is cut off after them");
@@ -144,8 +140,9 @@ static void write_balance(struct page *page, json_t *nodes)
 	json_object_foreach(nodes, name, node) {
 		const json_t *balance = json_object_get(node, "balance");
 
-		if (number(balance, "ports") > 1 &&
-		    number(balance, "max_over_mean") > number(worst, "max_over_mean")) {
+		if (weir_result_real(balance, "ports") > 1 &&
+		    weir_result_real(balance, "max_over_mean") >
+			    weir_result_real(worst, "max_over_mean")) {
 			worst = balance;
 			worst_name = name;
 		}
@@ -155,7 +152,7 @@ static void write_balance(struct page *page, json_t *nodes)
 	begin_line(page, "Balance");
 	say(page, "least even at %s: max over mean %s, fairness %s", worst_name,
 	    SHOW(worst, "max_over_mean"), SHOW(worst, "fairness"));
-	if (number(worst, "flowlets") > 0)
+	if (weir_result_real(worst, "flowlets") > 0)
 		say(page, ", flowlets %s", SHOW(worst, "flowlets"));
 }
 

@@ -4,11 +4,6 @@
 #include "base/macros.h"
 #include "result/value.h"
 
-static json_int_t count(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static bool has(const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);
@@ -29,7 +24,7 @@ void weir_table_add_nonzero(struct weir_table *table, const json_t *object, cons
 static void add_qp(struct weir_table *table, const json_t *flow, const char *key)
 {
 	if (has(flow, key))
-		weir_table_add(table, "%#x", (unsigned int)count(flow, key));
+		weir_table_add(table, "%#x", (unsigned int)weir_result_count(flow, key));
 	else
 		weir_table_add(table, "?");
 }
@@ -37,8 +32,8 @@ static void add_qp(struct weir_table *table, const json_t *flow, const char *key
 static void add_vlan(struct weir_table *table, const json_t *flow)
 {
 	if (has(flow, "outer_vlan"))
-		weir_table_add(table, "%d.%d", (int)count(flow, "outer_vlan"),
-			       (int)count(flow, "vlan"));
+		weir_table_add(table, "%d.%d", (int)weir_result_count(flow, "outer_vlan"),
+			       (int)weir_result_count(flow, "vlan"));
 	else
 		weir_table_add_nonzero(table, flow, "vlan");
 }
@@ -66,8 +61,9 @@ static void add_flow(struct weir_table *table, const json_t *flow)
 	for (size_t i = 0; i < WEIR_DIM(own); i++)
 		weir_table_add_nonzero(table, flow, own[i]);
 	for (size_t i = 0; i < WEIR_DIM(feedback); i++) {
-		json_int_t sent = count(flow, feedback[i]);
-		json_int_t received = count(json_object_get(flow, "received"), feedback[i]);
+		json_int_t sent = weir_result_count(flow, feedback[i]);
+		json_int_t received =
+			weir_result_count(json_object_get(flow, "received"), feedback[i]);
 
 		if (sent == 0 && received == 0)
 			weir_table_add(table, "%s", "");

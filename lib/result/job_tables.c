@@ -73,11 +73,6 @@ static bool is_pattern(const json_t *job, enum weir_pattern pattern)
 	return strcmp(weir_result_text(job, "pattern"), weir_pattern_name(pattern)) == 0;
 }
 
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 static void write_size(const json_t *job, const json_t *row, FILE *out)
 {
 	const bool scatters = is_pattern(job, WEIR_PATTERN_REDUCE_SCATTER);
@@ -92,9 +87,10 @@ static void write_size(const json_t *job, const json_t *row, FILE *out)
 		"  %8s  %6s  %6.0f  %9.2f  %6.2f  %6.2f\n",
 		bytes, bytes / FLOAT_BYTES / (in_pieces && ranks > 0 ? ranks : 1), "float",
 		scatters || is_pattern(job, WEIR_PATTERN_ALLREDUCE) ? "sum" : "none",
-		is_pattern(job, WEIR_PATTERN_BROADCAST) ? number(job, "root") : -1,
-		number(row, "time_s") * 1e6, number(row, "algbw_bps") / BPS_PER_GB_S,
-		number(row, "busbw_bps") / BPS_PER_GB_S);
+		is_pattern(job, WEIR_PATTERN_BROADCAST) ? weir_result_real(job, "root") : -1,
+		weir_result_real(row, "time_s") * 1e6,
+		weir_result_real(row, "algbw_bps") / BPS_PER_GB_S,
+		weir_result_real(row, "busbw_bps") / BPS_PER_GB_S);
 }
 
 static void write_sweep(const char *name, const json_t *job, FILE *out)
@@ -107,13 +103,13 @@ static void write_sweep(const char *name, const json_t *job, FILE *out)
 		return;
 	fputs("# ", out);
 	weir_put_text(name, out);
-	fprintf(out, ": %.0f ranks\n", number(job, "ranks"));
+	fprintf(out, ": %.0f ranks\n", weir_result_real(job, "ranks"));
 	fputs("#       size         count      type   redop    root       time   algbw   busbw\n"
 	      "#        (B)    (elements)                                 (us)  (GB/s)  (GB/s)\n",
 	      out);
 	json_array_foreach(sweep, index, row) {
 		write_size(job, row, out);
-		sum_bps += number(row, "busbw_bps");
+		sum_bps += weir_result_real(row, "busbw_bps");
 	}
 	fprintf(out, "# Avg bus bandwidth    : %g\n\n",
 		sum_bps / (double)json_array_size(sweep) / BPS_PER_GB_S);

@@ -113,3 +113,13 @@ const char *weir_result_text(const json_t *object, const char *key)
 
 	return text != NULL ? text : "";
 }
+
+double weir_result_real(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+json_int_t weir_result_count(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}

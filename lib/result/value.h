@@ -28,3 +28,7 @@ const char *weir_result_format_exact(const char *key, const json_t *value,
 
 /* The string at `key`, or "" if there is none. */
 const char *weir_result_text(const json_t *object, const char *key);
+
+/* The number, or the integer, at `key`; 0 if there is none. */
+double weir_result_real(const json_t *object, const char *key);
+json_int_t weir_result_count(const json_t *object, const char *key);

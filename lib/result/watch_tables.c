@@ -18,11 +18,6 @@ struct ranking {
 	bool failed;
 };
 
-static json_int_t count(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 /* Takes over `object`, which may be NULL. */
 static void offer(struct ranking *ranking, json_t *object)
 {
@@ -38,10 +33,11 @@ static void offer(struct ranking *ranking, json_t *object)
 /* A flow in trouble comes before any other, and then a busy one before a quiet one. */
 static double weigh_flow(const json_t *flow)
 {
-	const json_int_t troubles = count(flow, "icrc_errors") + count(flow, "psn_gaps") +
-				    count(flow, "retransmitted_frames") + count(flow, "naks");
+	const json_int_t troubles =
+		weir_result_count(flow, "icrc_errors") + weir_result_count(flow, "psn_gaps") +
+		weir_result_count(flow, "retransmitted_frames") + weir_result_count(flow, "naks");
 
-	return (troubles > 0 ? 0x1p50 : 0) + (double)count(flow, "frames");
+	return (troubles > 0 ? 0x1p50 : 0) + (double)weir_result_count(flow, "frames");
 }
 
 static int write_flows(json_t *nodes, FILE *out, struct weir_error *err)
@@ -56,7 +52,7 @@ static int write_flows(json_t *nodes, FILE *out, struct weir_error *err)
 		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
 			const json_t *qps = json_object_get(port, "qps");
 
-			untracked_frames += count(qps, "untracked_frames");
+			untracked_frames += weir_result_count(qps, "untracked_frames");
 			json_array_foreach(json_object_get(qps, "flows"), index, flow) {
 				flows++;
 				offer(&ranking,
@@ -110,20 +106,22 @@ static void add_ingresses(struct weir_table *table, const json_t *entry)
 		snprintf(text + strlen(text), sizeof(text) - strlen(text), "%s%s",
 			 index > 0 ? " " : "", json_string_value(port));
 	weir_table_add(table, "%s%s", text,
-		       count(entry, "ingress_ports") > (json_int_t)json_array_size(ports) ? " ..."
-											  : "");
+		       weir_result_count(entry, "ingress_ports") >
+				       (json_int_t)json_array_size(ports)
+			       ? " ..."
+			       : "");
 }
 
 static double weigh_microburst(const json_t *entry)
 {
-	return (double)count(entry, "peak_queue_bytes");
+	return (double)weir_result_count(entry, "peak_queue_bytes");
 }
 
 static int write_microbursts(const json_t *log, FILE *out, struct weir_error *err)
 {
 	static const char *const titles[] = {"microburst at", ">start", ">priority", ">length",
 					     ">peak",	      ">drops", "from"};
-	const json_int_t logged = count(json_object_get(log, "counts"), "microburst");
+	const json_int_t logged = weir_result_count(json_object_get(log, "counts"), "microburst");
 	struct ranking ranking = {json_array(), LISTED_MICROBURSTS, weigh_microburst, false};
 	struct weir_table table = WEIR_TABLE(titles);
 	json_t *entry;
