@@ -2,6 +2,7 @@
 #include "qualify/load.h"
 
 #include "base/macros.h"
+#include "qualify/samples.h"
 
 #define CLASSIC_FRAME_BYTES 1514U
 #define ATTEMPTS 8
@@ -99,16 +100,9 @@ bool weir_load_crossed_in(const struct weir_bench *bench, const struct weir_tria
 		       most_ps;
 }
 
-static int by_value(const void *left, const void *right)
-{
-	const double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
 double weir_load_quantile(double *values, size_t count, double share)
 {
-	qsort(values, count, sizeof(*values), by_value);
+	weir_sort_samples(values, count);
 	return values[(size_t)lround(share * (double)(count - 1))];
 }
 

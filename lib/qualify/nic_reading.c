@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "qualify/samples.h"
+
 #define MAX_SAMPLES 256
 
 #define FOR_EACH_RECORD(record, view) \
@@ -196,17 +198,10 @@ static void add_sample(struct samples *samples, double value)
 		samples->values[samples->count++] = value;
 }
 
-static int by_value(const void *left, const void *right)
-{
-	const double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
 /* One sample could be a stall, and so is not taken for a median. */
 static double median(struct samples *samples)
 {
-	qsort(samples->values, samples->count, sizeof(double), by_value);
+	weir_sort_samples(samples->values, samples->count);
 	return samples->count < 2 ? NAN : samples->values[(samples->count - 1) / 2];
 }
 

@@ -5,6 +5,7 @@
  */
 #include "base/macros.h"
 #include "qualify/qos.h"
+#include "qualify/samples.h"
 
 #define RECEIVER 2
 #define FRAMES 24000
@@ -40,13 +41,6 @@ struct duel {
 	bool backlogged[2];
 };
 
-static int by_value(const void *left, const void *right)
-{
-	const double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
 /* Returns how many frames arrived in all the slices. */
 static uint64_t count_slices(const struct weir_stream_trace *trace, uint64_t slice_ps,
 			     double *frames)
@@ -66,7 +60,7 @@ static unsigned int find_steady_shares(double frames[2][SLICES], double *shares)
 
 	for (unsigned int i = 0; i < SLICES; i++)
 		totals[i] = frames[0][i] + frames[1][i];
-	qsort(totals, SLICES, sizeof(*totals), by_value);
+	weir_sort_samples(totals, SLICES);
 
 	const double usual = totals[SLICES * 3 / 4];
 
@@ -76,7 +70,7 @@ static unsigned int find_steady_shares(double frames[2][SLICES], double *shares)
 		if (fabs(total - usual) < STEADY_WITHIN * usual)
 			shares[count++] = frames[0][i] / total;
 	}
-	qsort(shares, count, sizeof(*shares), by_value);
+	weir_sort_samples(shares, count);
 	return count;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How long the watchdog takes to act on a storm, and to stop once it is over. */
+#include "qualify/samples.h"
 #include "qualify/search.h"
 #include "qualify/watchdog_probe.h"
 
@@ -165,16 +166,9 @@ static int search_time(struct timing *t, weir_search_probe *probe, uint64_t lab_
 	return rc;
 }
 
-static int by_value(const void *left, const void *right)
-{
-	const double a = *(const double *)left, b = *(const double *)right;
-
-	return (a > b) - (a < b);
-}
-
 static double median(double *values, unsigned int count)
 {
-	qsort(values, count, sizeof(*values), by_value);
+	weir_sort_samples(values, count);
 	return values[count / 2];
 }
 
