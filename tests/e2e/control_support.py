@@ -11,12 +11,9 @@ import socket
 import jsonschema
 import yaml
 from conftest import PATIENCE_S, ROOT
-from live_support import sets, wait_until
+from live_support import SMALL, sets, wait_until
+from shipped import INCAST, STAR
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
-# Touching memory is most of what a short run costs.
-SMALL = sets("defaults.buffer.size=4MiB", "tester.ring_slots=64", "tester.memory=16MiB")
 # With this timeout, no stall makes a sender repeat itself.
 ENDLESS = sets("jobs.incast.size=1000GB", 'transport={timeout="1h"}')
 LISTEN = ["--listen", "127.0.0.1:0"]

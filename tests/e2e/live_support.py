@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""What the tests of live runs share."""
+"""Waiting, overrides and reading results: what most tests share."""
 
 import time
 
@@ -20,6 +20,15 @@ def wait_until(condition, timeout=PATIENCE_S):
 def sets(*overrides):
     """--set before each."""
     return [word for override in overrides for word in ("--set", override)]
+
+
+# Touching memory is most of what a short run costs.
+SMALL = sets("defaults.buffer.size=4MiB", "tester.ring_slots=64", "tester.memory=16MiB")
+
+
+def port_of(result, label):
+    node, name = label.split(".")
+    return result["nodes"][node]["ports"][name]
 
 
 def shortfalls(result):

@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 from conftest import BINARY, PATIENCE_S, ROOT
+from shipped import INCAST
 
 LAB = ROOT / "config/macsec.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
 
 
 @functools.cache

@@ -3,15 +3,13 @@
 
 from xml.etree import ElementTree
 
-from conftest import ROOT
-from live_support import sets
+from live_support import SMALL, sets
+from shipped import INCAST, STAR
 
-FILES = (ROOT / "config/star.cfg", ROOT / "traffic-profiles/incast.cfg")
+FILES = (STAR, INCAST)
 SIM = ("sim", *FILES, *sets("jobs.incast.size=200KB"))
 # No stall makes a sender repeat itself, and little memory is touched.
-RUN = ("run", *FILES, *sets("jobs.incast.size=200KB", 'transport={timeout="1h"}',
-                            "defaults.buffer.size=4MiB", "tester.ring_slots=64",
-                            "tester.memory=16MiB"))
+RUN = ("run", *FILES, *SMALL, *sets("jobs.incast.size=200KB", 'transport={timeout="1h"}'))
 ENDLESS = sets("jobs.incast.iterations=100000000")
 
 

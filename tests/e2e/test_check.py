@@ -3,12 +3,13 @@
 
 import itertools
 import json
-import pathlib
 import random
 import re
 import subprocess
 
 import pytest
+from conftest import ROOT
+from live_support import sets
 
 HEAD = """format = 1; defaults = { speed = "100G"; };
 classes = { roce = { priority = 3; dscp = 26; lossless = true; }; };
@@ -207,7 +208,6 @@ def test_an_event_is_blamed_only_for_what_is_new(warnings):
     assert found["unreachable"].startswith("after event cut") and "6 of 12" in found["unreachable"]
 
 
-ROOT = pathlib.Path(__file__).resolve().parents[2]
 STAR = """format = 1; fabric = { topology = "star"; hosts = 3; };
 defaults = { speed = "100G"; mtu = 4200; buffer = { size = "32MiB"; }; };
 classes = { roce = { priority = 3; dscp = 26; lossless = true;
@@ -216,7 +216,7 @@ classes = { roce = { priority = 3; dscp = 26; lossless = true;
 
 
 def options(settings):
-    return [arg for setting in settings.split() for arg in ("--set", setting)]
+    return sets(*settings.split())
 
 
 @pytest.mark.parametrize("kind, fault, words, cure", [

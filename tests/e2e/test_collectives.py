@@ -7,11 +7,10 @@ import os
 import pytest
 
 from conftest import ROOT
+from shipped import PROFILES, STAR
 
-STAR = ROOT / "config/star.cfg"
 RAIL = ROOT / "config/rail.cfg"
 DUAL_PLANE = ROOT / "config/dual-plane.cfg"
-PROFILES = ROOT / "traffic-profiles"
 LINE_BPS = 100e9
 GOODPUT_BPS = LINE_BPS * 4096 / (4096 + 82)
 # The keys, the bytes that n ranks move in all as a multiple of the size, and nccl-tests' factor.

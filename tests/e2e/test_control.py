@@ -13,14 +13,13 @@ from ipaddress import ip_address, ip_network
 
 import pytest
 from conftest import ROOT
-from control_support import (ENDLESS, INCAST, SMALL, STAR, Running, incast, openapi, switch,
-                             validate)
-from live_support import sets, wait_until
+from control_support import ENDLESS, Running, incast, openapi, switch, validate
+from live_support import SMALL, sets, wait_until
 from scapy.contrib.roce import BTH
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
+from shipped import INCAST, STAR, STORM
 
-STORM = ROOT / "traffic-profiles/pause-storm.cfg"
 ROCE = "classes.roce"
 
 

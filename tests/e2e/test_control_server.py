@@ -13,8 +13,9 @@ import socket
 import stat
 
 import pytest
-from control_support import SMALL, STAR, Running, connect, incast, switch
-from live_support import wait_until
+from control_support import Running, connect, incast, switch
+from live_support import SMALL, wait_until
+from shipped import STAR
 
 CLIENTS = 32
 STREAMS = 16

@@ -8,7 +8,7 @@ import manual
 import pytest
 from conftest import ROOT
 from control_support import incast
-from live_support import sets, wait_until
+from live_support import port_of, sets, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.utils import rdpcap
 from test_analyze import pcap
@@ -33,11 +33,6 @@ def sim(weir, tmp_path):
         return outcome
 
     return run
-
-
-def port_of(result, name):
-    node, port = name.split(".")
-    return result["nodes"][node]["ports"][port]
 
 
 def events(result, name):

@@ -7,14 +7,14 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import PATIENCE_S, ROOT
+from conftest import PATIENCE_S
 from live_support import sets, wait_until
 from namespaces import TOOLS, Tap, veth
+from shipped import WIRE
 from test_wire import SMALL, namespace  # noqa: F401
 
 pytestmark = pytest.mark.rig
 
-WIRE = ROOT / "config/wire.cfg"
 IEEE = "00,80,c2"
 
 

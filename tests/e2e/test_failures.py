@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from conftest import ROOT
-from live_support import sets
+from live_support import port_of, sets
 
 NAMES = sorted(path.stem for path in ROOT.glob("config/failures/*.cfg"))
 LINE_BPS = 100e9
@@ -54,21 +54,16 @@ def both(sim):
     return run
 
 
-def port(result, label):
-    node, name = label.split(".")
-    return result["nodes"][node]["ports"][name]
-
-
 def origins(result):
     return [(origin["port"], origin["kind"]) for origin in result["bottleneck"]["pause_origins"]]
 
 
 def used(result, *labels):
-    return [label for label in labels if port(result, label)["balanced_bytes"] > 0]
+    return [label for label in labels if port_of(result, label)["balanced_bytes"] > 0]
 
 
 def storms(result, *labels):
-    return [port(result, label)["priorities"]["3"]["storms_detected"] for label in labels]
+    return [port_of(result, label)["priorities"]["3"]["storms_detected"] for label in labels]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -112,8 +107,8 @@ def test_a_victim_goes_at_the_pace_of_one_sender_of_the_incast(both):
     assert sick["jobs"]["victim"]["goodput_bps"] == approx(GOODPUT_BPS / 4, rel=0.1)
     assert origins(sick) == [("leaf1.p0", "congestion")]
     for trunk in "leaf0.p5", "spine0.p1":
-        assert port(sick, trunk)["pauses_relayed"] > 0
-        assert port(sick, trunk)["utilization"] < 0.2
+        assert port_of(sick, trunk)["pauses_relayed"] > 0
+        assert port_of(sick, trunk)["utilization"] < 0.2
 
     assert cured["jobs"]["victim"]["completion_s"] == approx(ALONE_S, rel=0.01)
     assert cured["jobs"]["incast"]["cnp_rx_frames"] > 0
@@ -126,7 +121,7 @@ def test_a_pause_storm_stops_a_bystander_until_it_ends_or_the_watchdog_acts(both
     chain = ["leaf1.p0", "spine0.p1", "leaf0.p2"]
     assert origins(sick)[0] == ("h2.p0", "host")
     for label in chain:
-        assert port(sick, label)["paused_s"] == approx(storm_s, rel=0.05)
+        assert port_of(sick, label)["paused_s"] == approx(storm_s, rel=0.05)
     stalled_s = sick["jobs"]["bystander"]["completion_s"] - ALONE_S
     assert stalled_s == approx(storm_s - start_s, rel=0.03)
 
@@ -134,7 +129,7 @@ def test_a_pause_storm_stops_a_bystander_until_it_ends_or_the_watchdog_acts(both
     assert storms(cured, *chain) == [1, 0, 0]
     assert bystander["completion_s"] == approx(detect_s - start_s + ALONE_S, rel=0.15)
     assert bystander["lost_frames"] == 0
-    assert cured["totals"]["drops"] == port(cured, "leaf1.p0")["drop_reasons"]["watchdog_egress"]
+    assert cured["totals"]["drops"] == port_of(cured, "leaf1.p0")["drop_reasons"]["watchdog_egress"]
 
 
 def test_a_slow_poll_trips_watchdogs_upstream_too(sim):
@@ -149,7 +144,7 @@ def test_the_watchdog_breaks_a_deadlock_and_a_shorter_route_prevents_it(both):
     assert min(storms(sick, *RING)) > 1
     assert sick["jobs"]["ring"]["delivered_bytes"] == 6 * 16e6
     assert sick["totals"]["drops"] == sum(
-        port(sick, label)["drop_reasons"]["watchdog_egress"] for label in RING)
+        port_of(sick, label)["drop_reasons"]["watchdog_egress"] for label in RING)
 
     assert cured["totals"]["watchdog_storms"] == cured["totals"]["drops"] == 0
     # Four flows still share the link from s2 to s0.
@@ -162,8 +157,8 @@ def test_without_the_watchdog_a_deadlock_fails_the_job_and_the_simulation_ends(s
     assert not result["jobs"]["ring"]["finished"]
     assert result["elapsed_s"] < 2
     for label in RING:
-        assert port(result, label)["paused_s"] == approx(result["elapsed_s"], abs=1e-3)
-        assert port(result, label)["drops"] == 0
+        assert port_of(result, label)["paused_s"] == approx(result["elapsed_s"], abs=1e-3)
+        assert port_of(result, label)["drops"] == 0
 
 
 def test_check_warns_of_the_cycle_until_it_is_cured(weir):
@@ -177,19 +172,19 @@ def test_pfc_holds_the_queue_below_a_kmin_that_is_too_high(both):
     senders, alpha = 4, 1 / 8
     shared = sick["nodes"]["s0"]["buffer"]["shared_bytes"]
     paused_at = senders * alpha * shared / (1 + senders * alpha)
-    assert port(sick, "s0.p0")["queue"]["p50_bytes"] == approx(paused_at, rel=0.05)
+    assert port_of(sick, "s0.p0")["queue"]["p50_bytes"] == approx(paused_at, rel=0.05)
     assert origins(sick) == [("s0.p0", "congestion")]
     assert sick["totals"]["cnp_tx_frames"] == 0
     assert sick["jobs"]["incast"]["latency"]["p50_s"] == approx(paused_at * 8 / LINE_BPS, rel=0.05)
 
     assert cured["totals"]["cnp_tx_frames"] > 0
     assert cured["totals"]["pfc_tx_frames"] == 0
-    assert port(cured, "s0.p0")["peak_queue_bytes"] < paused_at / 2
+    assert port_of(cured, "s0.p0")["peak_queue_bytes"] < paused_at / 2
 
 
 def test_each_qp_on_a_failed_link_loses_one_failover_time_and_gets_one_nak(sim, both):
     healthy = sim("link-failure", *sets("events.cut.at=1s", "expect=[]"))
-    doomed, other = (port(healthy, label)["balanced_bytes"] for label in ("leaf0.p4", "leaf0.p5"))
+    doomed, other = (port_of(healthy, f"leaf0.{name}")["balanced_bytes"] for name in ("p4", "p5"))
     qps = round(16 * doomed / (doomed + other))
     frames_per_s = qps * LINE_BPS / 4 / FRAME_BITS
 

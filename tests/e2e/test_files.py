@@ -5,11 +5,9 @@ import json
 import re
 
 import pytest
-from conftest import ROOT
 from live_support import sets
+from shipped import INCAST, STAR
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
 LAB = """format = 1;
 fabric = { topology = "star"; hosts = 3; };
 defaults = { speed = "25 Gbit/s"; buffer = { size = "4 MiB"; alpha = 1.0; }; };

@@ -6,9 +6,8 @@ import re
 
 import pytest
 
-from conftest import ROOT
+from shipped import STAR
 
-STAR = ROOT / "config/star.cfg"
 SIZES = [4096, 65536, 1000000]
 # By program: weir's pattern, redop, root, and busbw over algbw on four ranks.
 PROGRAMS = {

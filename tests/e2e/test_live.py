@@ -12,21 +12,18 @@ import time
 
 import pytest
 from conftest import BINARY, ROOT
-from live_support import sets, shortfalls, wait_until
+from live_support import SMALL, sets, shortfalls, wait_until
 from scapy.contrib.roce import BTH
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
+from shipped import INCAST, STAR
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
 STREAM = ROOT / "traffic-profiles/stream.cfg"
 SENDERS = range(1, 9)
 SIZE_BYTES = 4_000_000
 SLOWDOWN = 20
 NOBODY = 65534
 
-# Touching memory is most of what a short run costs.
-SMALL = sets("defaults.buffer.size=4MiB", "tester.ring_slots=64", "tester.memory=16MiB")
 # With this timeout, no stall makes a sender repeat itself.
 PATIENT = sets(f"jobs.incast.size={SIZE_BYTES}", 'transport={timeout="1h"}')
 PERSISTENT = sets(f"jobs.incast.size={SIZE_BYTES}", 'transport={timeout="2ms"; retries=1000000}')

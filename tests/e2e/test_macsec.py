@@ -8,14 +8,15 @@ import subprocess
 import pytest
 from conftest import PATIENCE_S, ROOT
 from live_support import sets, wait_until
-from macsec_support import INCAST, LAB, drops, macsec, write_keys  # noqa: F401
+from macsec_support import LAB, drops, macsec, write_keys  # noqa: F401
 from namespaces import Tap, veth
 from scapy.contrib.macsec import MACsec, MACsecSA
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader
-from test_wire import SMALL, WIRE, namespace  # noqa: F401
+from shipped import INCAST, WIRE
+from test_wire import SMALL, namespace  # noqa: F401
 
 # scapy's MACsec uses names that scapy itself has deprecated.
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:scapy")

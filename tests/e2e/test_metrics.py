@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 from conftest import ROOT
-from control_support import ENDLESS, INCAST, SMALL, STAR, Running, incast, switch
-from live_support import sets, wait_until
+from control_support import ENDLESS, Running, incast, switch
+from live_support import SMALL, sets, wait_until
+from shipped import INCAST, STAR
 
 
 def test_promtool_accepts_them(weir, tmp_path):

@@ -16,8 +16,8 @@ from live_support import sets, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader, wrpcap
+from shipped import STAR
 
-STAR = ROOT / "config/star.cfg"
 ALLREDUCE = ROOT / "traffic-profiles/allreduce.cfg"
 MODULE = BINARY.with_name("weir-mpi.so")
 # With this timeout, no stall makes a sender repeat itself.

@@ -7,8 +7,9 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import ROOT
-from control_support import ENDLESS, INCAST, LISTEN, SMALL, STAR, Running, incast, switch
-from live_support import sets, wait_until
+from control_support import ENDLESS, LISTEN, Running, incast, switch
+from live_support import SMALL, sets, wait_until
+from shipped import INCAST, STAR
 
 PLOTS = ["Queue depth", "ECN marks", "Ports paused", "Time paused", "Throughput",
          "Throughput by port", "Goodput by job", "Latency", "Link load"]

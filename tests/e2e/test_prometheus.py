@@ -13,8 +13,9 @@ import urllib.parse
 
 import pytest
 from conftest import PATIENCE_S, ROOT
-from control_support import LISTEN, SMALL, STAR, Running, switch
-from live_support import sets, wait_until
+from control_support import LISTEN, Running, switch
+from live_support import SMALL, sets, wait_until
+from shipped import STAR
 
 RULES = ROOT / "contrib/prometheus/weir.rules.yml"
 DASHBOARD = ROOT / "contrib/grafana/weir.json"

@@ -6,6 +6,7 @@ import pathlib
 import random
 
 import pytest
+from live_support import sets
 
 LAB = pathlib.Path(__file__).resolve().parents[2] / "config/star.cfg"
 SEEDS = int(os.environ.get("WEIR_TEST_SEEDS", "3"))
@@ -16,7 +17,7 @@ ECN = "classes.roce.ecn"
 def qualify(weir):
     def run(test, *faults, lab=(), code=None, seed=1):
         args = [arg for fault in faults for arg in ("--fault", fault)]
-        args += [arg for setting in lab for arg in ("--set", setting)]
+        args += sets(*lab)
         outcome = weir("qualify", LAB, "--sim", test, *args, "--seed", seed, "--json", "-",
                        code=code)
         return outcome.json["tests"][test]

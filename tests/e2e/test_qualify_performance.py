@@ -4,11 +4,10 @@
 import pytest
 from conftest import ROOT
 from live_support import sets
+from shipped import STAR, STAR_1G
 
-STAR = ROOT / "config/star.cfg"
 ROUTER = ROOT / "config/nic-bench.cfg"
 # A slow lab has few frames in a trial. Its 1518-byte frames take six cells each.
-SMALL = ROOT / "config/qualify-1g.cfg"
 SMALL_BPS = 1e9
 QUEUE_500 = "classes.bulk.limit=768000"
 PREFIX = "198.19.255.0/24"
@@ -26,7 +25,7 @@ def qualify(weir):
     return run
 
 
-@pytest.mark.parametrize("lab, skipped", [(SMALL, ["roce-next-hops"]), (ROUTER, [])])
+@pytest.mark.parametrize("lab, skipped", [(STAR_1G, ["roce-next-hops"]), (ROUTER, [])])
 def test_a_sound_switch_passes(weir, lab, skipped):
     tests = weir("qualify", lab, "--sim", "rfc2544", "rfc8239", "roce", "--json", "-", code=0)
     tests = tests.json["tests"]
@@ -35,24 +34,24 @@ def test_a_sound_switch_passes(weir, lab, skipped):
 
 
 def test_throughput_finds_a_slow_port_that_its_buffer_hides(qualify):
-    found = qualify(SMALL, "rfc2544-throughput", "defaults.speed=970M", verdict="fail")
+    found = qualify(STAR_1G, "rfc2544-throughput", "defaults.speed=970M", verdict="fail")
     assert list(found["measured"]) == [f"throughput_{size}_bps" for size in (64, 512, 1518)]
     for key, bps in found["measured"].items():
         assert abs(bps - 970e6) <= found["error_bounds"][key] < 0.01 * SMALL_BPS
-    qualify(SMALL, "rfc2544-loss", "defaults.speed=970M", verdict="pass")
+    qualify(STAR_1G, "rfc2544-loss", "defaults.speed=970M", verdict="pass")
 
 
 def test_latency_is_two_frame_times_and_two_cables(qualify):
-    found = qualify(SMALL, "rfc2544-latency", verdict="pass")["measured"]
+    found = qualify(STAR_1G, "rfc2544-latency", verdict="pass")["measured"]
     for size in 64, 512, 1518:
         truth = 2 * (size + 20) * 8 / SMALL_BPS + 2e-6
         assert found[f"latency_{size}_s"] == pytest.approx(truth, rel=0.01)
-    found = qualify(SMALL, "rfc2544-latency", "defaults.speed=800M", verdict="fail")
+    found = qualify(STAR_1G, "rfc2544-latency", "defaults.speed=800M", verdict="fail")
     assert "to cross" in found["reasons"][0]
 
 
 def test_loss_is_the_excess_over_a_slow_port(qualify):
-    found = qualify(SMALL, "rfc2544-loss", "defaults.speed=750M", "classes.bulk.limit=8KB",
+    found = qualify(STAR_1G, "rfc2544-loss", "defaults.speed=750M", "classes.bulk.limit=8KB",
                     verdict="fail")["measured"]
     for load in 100, 90, 80, 70, 60:
         assert found[f"loss_64_at_{load}"] == pytest.approx(max(1 - 75 / load, 0), abs=0.01)
@@ -60,7 +59,7 @@ def test_loss_is_the_excess_over_a_slow_port(qualify):
 
 
 def test_a_burst_into_half_the_speed_is_twice_the_queue(qualify):
-    found = qualify(SMALL, "rfc2544-back-to-back", "defaults.speed=500M",
+    found = qualify(STAR_1G, "rfc2544-back-to-back", "defaults.speed=500M",
                     "classes.bulk.limit=153600", verdict="fail")["measured"]
     assert found["burst_1518_frames"] == pytest.approx(200, abs=4)
     assert found["burst_64_frames"] == pytest.approx(1200, abs=12)
@@ -68,7 +67,7 @@ def test_a_burst_into_half_the_speed_is_twice_the_queue(qualify):
 
 @pytest.mark.parametrize("frames, verdict", [(50, "fail"), (500, "pass"), (1000, "fail")])
 def test_the_buffer_is_found_whatever_the_lab_says(qualify, frames, verdict):
-    found = qualify(SMALL, "rfc8239-buffer", f"classes.bulk.limit={frames * 1536}",
+    found = qualify(STAR_1G, "rfc8239-buffer", f"classes.bulk.limit={frames * 1536}",
                     told=[QUEUE_500], verdict=verdict)
     assert found["expected"]["buffer_1518_bytes"] == 500 * 1518
     for key, truth in ("buffer_1518_bytes", frames * 1518), ("buffer_512_bytes", frames * 1536):
@@ -77,23 +76,23 @@ def test_the_buffer_is_found_whatever_the_lab_says(qualify, frames, verdict):
 
 @pytest.mark.parametrize("frames, verdict", [(200, "fail"), (500, "pass"), (1000, "pass")])
 def test_a_microburst_from_three_ports_leaves_two_thirds_waiting(qualify, frames, verdict):
-    found = qualify(SMALL, "rfc8239-microburst", f"classes.bulk.limit={frames * 1536}",
+    found = qualify(STAR_1G, "rfc8239-microburst", f"classes.bulk.limit={frames * 1536}",
                     told=[QUEUE_500], verdict=verdict)
     bound = found["error_bounds"]["burst_frames"]
     assert abs(found["measured"]["burst_frames"] - 1.5 * frames) <= bound
 
 
 def test_a_full_ingress_blocks_the_head_of_the_line(qualify):
-    found = qualify(SMALL, "rfc8239-head-of-line", verdict="pass")["measured"]
+    found = qualify(STAR_1G, "rfc8239-head-of-line", verdict="pass")["measured"]
     assert found["lost_frames"] == 0 < found["overflow_frames"]
-    found = qualify(SMALL, "rfc8239-head-of-line", "classes.bulk.lossless=true", verdict="fail")
+    found = qualify(STAR_1G, "rfc8239-head-of-line", "classes.bulk.lossless=true", verdict="fail")
     assert "the stream to an idle port" in found["reasons"][0]
 
 
 def test_an_incast_must_not_starve_a_stream(qualify):
-    found = qualify(SMALL, "rfc8239-incast", "classes.roce.strict=true", verdict="fail")
+    found = qualify(STAR_1G, "rfc8239-incast", "classes.roce.strict=true", verdict="fail")
     assert "the stream beside the writes" in found["reasons"][0]
-    qualify(SMALL, "rfc8239-incast", told=["classes.roce.strict=true"], verdict="skip")
+    qualify(STAR_1G, "rfc8239-incast", told=["classes.roce.strict=true"], verdict="skip")
 
 
 def test_an_incast_needs_headroom(qualify):
@@ -114,7 +113,7 @@ def test_dcqcn_converges_only_with_marks(qualify):
 
 
 def test_bus_bandwidth_follows_the_ports(qualify):
-    found = qualify(SMALL, "roce-allreduce", "defaults.speed=500M", verdict="fail")["measured"]
+    found = qualify(STAR_1G, "roce-allreduce", "defaults.speed=500M", verdict="fail")["measured"]
     assert found["busbw_bps"] == pytest.approx(500e6 * 1024 / 1106, rel=0.03)
     assert found["busbw_bps"] == pytest.approx(found["algbw_bps"] * 2 * 3 / 4)
 

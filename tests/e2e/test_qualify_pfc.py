@@ -4,18 +4,16 @@
 import random
 
 import pytest
-from conftest import ROOT
 from scapy.layers.inet import IP
 from scapy.utils import rdpcap
+from shipped import STAR, STAR_1G
 
-SMALL = ROOT / "config/qualify-1g.cfg"
-STAR = ROOT / "config/star.cfg"
 # What a longest frame takes of the buffer, in cells of 256 bytes.
-FRAME_BYTES = {SMALL: 1536, STAR: 4352}
+FRAME_BYTES = {STAR_1G: 1536, STAR: 4352}
 TWO_LOSSLESS = "classes.storage.lossless=true"
 
 
-def qualify(weir, *tests, lab=SMALL, sets=(), faults=(), code=None):
+def qualify(weir, *tests, lab=STAR_1G, sets=(), faults=(), code=None):
     options = [f"--set={text}" for text in sets] + [f"--fault={text}" for text in faults]
     return weir("qualify", lab, "--sim", *tests, *options, "--json", "-", code=code).json["tests"]
 
@@ -27,14 +25,14 @@ def buffer_of(weir, lab, sets=()):
 
 @pytest.mark.parametrize("lab, sets", [
     (STAR, []),
-    (SMALL, []),
-    (SMALL, ["defaults.mode=router"]),
-    (SMALL, ["defaults.ip_version=6", "defaults.trust=pcp"]),
-    (SMALL, ["defaults.delay=200us", "defaults.reaction=50us"]),
-    (SMALL, [TWO_LOSSLESS, "classes.roce.reserve=30KB"]),
-    (SMALL, ["defaults.watchdog.action=forward"]),
-    (SMALL, ["defaults.watchdog.poll=50ms", "defaults.buffer.cell=96"]),
-    (SMALL, ["hosts.h1.speed=500M", "hosts.h0.speed=2.5G"]),
+    (STAR_1G, []),
+    (STAR_1G, ["defaults.mode=router"]),
+    (STAR_1G, ["defaults.ip_version=6", "defaults.trust=pcp"]),
+    (STAR_1G, ["defaults.delay=200us", "defaults.reaction=50us"]),
+    (STAR_1G, [TWO_LOSSLESS, "classes.roce.reserve=30KB"]),
+    (STAR_1G, ["defaults.watchdog.action=forward"]),
+    (STAR_1G, ["defaults.watchdog.poll=50ms", "defaults.buffer.cell=96"]),
+    (STAR_1G, ["hosts.h1.speed=500M", "hosts.h0.speed=2.5G"]),
 ])
 def test_a_switch_that_is_as_its_lab_says_passes(weir, lab, sets):
     tests = qualify(weir, "pfc", "watchdog", lab=lab, sets=sets, code=0)
@@ -84,7 +82,7 @@ def test_every_lossless_priority_is_tested(weir):
 
 
 @pytest.mark.parametrize("lab, buffer_bytes, poll_s", [(STAR, 32 << 20, 0.01),
-                                                       (SMALL, 2 << 20, 0.005)])
+                                                       (STAR_1G, 2 << 20, 0.005)])
 @pytest.mark.parametrize("seed", range(20))
 def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes, poll_s, seed):
     draw = random.Random(seed)
@@ -109,7 +107,7 @@ def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes,
         assert found[key] == pytest.approx(value, abs=poll_s)
 
 
-@pytest.mark.parametrize("lab", [STAR, SMALL])
+@pytest.mark.parametrize("lab", [STAR, STAR_1G])
 def test_xon_and_headroom_are_recovered(weir, lab):
     faults = ["classes.roce.limit=500KB", "classes.roce.xon_offset=120KB",
               "classes.roce.headroom=300KB"]
@@ -139,7 +137,7 @@ def test_a_buffer_that_would_trip_the_watchdog_is_not_filled(weir):
 
 
 def test_the_table_shows_every_lossless_priority(weir):
-    table = weir("qualify", SMALL, "--sim", "pfc-lossless-stops", "--set", TWO_LOSSLESS,
+    table = weir("qualify", STAR_1G, "--sim", "pfc-lossless-stops", "--set", TWO_LOSSLESS,
                  "--fault", "classes.roce.lossless=false", code=1).stdout
     rows = [line.split() for line in table.splitlines()]
     assert ["priority", "1", "passed_frames", "0", "0"] in rows
@@ -154,6 +152,6 @@ def test_the_capture_is_of_the_priority_that_failed(weir, tmp_path):
 
 
 def test_the_command_that_repeats_a_test_keeps_the_eal_options(weir):
-    tests = weir("qualify", SMALL, "--sim", "pfc-quanta", "--json", "-", "--",
+    tests = weir("qualify", STAR_1G, "--sim", "pfc-quanta", "--json", "-", "--",
                  "--log-level", "lib.*:error", code=0).json["tests"]
     assert tests["pfc-quanta"]["repeat"].endswith(" pfc-quanta -- --log-level 'lib.*:error'")

@@ -4,6 +4,7 @@
 import pathlib
 
 import pytest
+from live_support import sets
 
 LAB = pathlib.Path(__file__).resolve().parents[2] / "config/qualify-1g.cfg"
 MAP = [{3: 3, 26: 3, 10: 1, 48: 6}.get(dscp, 0) for dscp in range(64)]
@@ -13,7 +14,7 @@ MAP = [{3: 3, 26: 3, 10: 1, 48: 6}.get(dscp, 0) for dscp in range(64)]
 def qualify(weir):
     def run(test, *faults, lab=(), code):
         args = [arg for fault in faults for arg in ("--fault", fault)]
-        args += [arg for setting in lab for arg in ("--set", setting)]
+        args += sets(*lab)
         return weir("qualify", LAB, "--sim", test, *args, "--json", "-",
                     code=code).json["tests"][test]
     return run

@@ -15,10 +15,10 @@ from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, ICMPv6ND_NA, ICMPv6ND_NS, IPv6
 from scapy.layers.l2 import ARP, CookedLinux, CookedLinuxV2, Dot1Q, Ether
 from scapy.utils import rdpcap
+from shipped import STAR
 from test_analyze import (COOKED, COOKED_V2, FRAMES, RAW_IP, STORY, editcap, ether, pcap, pfc, roce,
                           write)
 
-STAR = ROOT / "config/star.cfg"
 WRITES = [bytes(ether() / write(psn)) for psn in range(10)]
 H1_MAC = bytes.fromhex("027700020000")
 OVERHEAD = 24

@@ -7,9 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import ROOT
+from shipped import INCAST, STAR
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
 MIXED = ROOT / "traffic-profiles/mixed.cfg"
 NASTY = "</pre></title><script>alert(1)</script>\"'&amp;é"
 UNITS = {"B": 1, "KB": 1e3, "MB": 1e6, "us": 1e-6, "ms": 1e-3}

@@ -4,10 +4,8 @@
 import json
 
 import pytest
-from conftest import ROOT
+from shipped import PROFILES, STAR
 
-STAR = ROOT / "config/star.cfg"
-PROFILES = ROOT / "traffic-profiles"
 # The FCS, the preamble and the gap.
 OVERHEAD_BYTES = 24
 

@@ -10,14 +10,12 @@ import threading
 import xml.etree.ElementTree
 
 import pytest
-from conftest import ROOT
 from live_support import sets, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import RawPcapReader, wrpcap
+from shipped import INCAST, STAR
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
 SO_RCVBUFFORCE = 33
 
 

@@ -7,10 +7,11 @@ from contextlib import closing
 
 import pytest
 from conftest import BINARY, PATIENCE_S, ROOT
+from live_support import sets
 from pytest import approx
 from scapy.utils import RawPcapReader
+from shipped import STAR
 
-STAR = ROOT / "config/star.cfg"
 LINE_BPS, DELAY_S = 100e9, 1e-6
 # FCS, preamble and gap; and with Ethernet, IPv4, UDP, BTH and ICRC.
 GAP_BYTES, OVERHEAD_BYTES = 24, 82
@@ -24,8 +25,8 @@ def sim(weir, tmp_path):
     def run(*overrides, options=(), code=0, **jobs):
         groups = "".join(f"{name} = {{ {keys} }};" for name, keys in jobs.items())
         (tmp_path / "profile.cfg").write_text(f"format = 1; jobs = {{ {groups} }};")
-        sets = [word for override in overrides for word in ("--set", override)]
-        return weir("sim", STAR, "profile.cfg", "--json", "-", *sets, *options, code=code).json
+        return weir("sim", STAR, "profile.cfg", "--json", "-", *sets(*overrides), *options,
+                    code=code).json
     return run
 
 

@@ -5,11 +5,9 @@ import json
 
 import pytest
 
-from conftest import ROOT
+from live_support import sets
+from shipped import INCAST, STAR, STORM
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
-STORM = ROOT / "traffic-profiles/pause-storm.cfg"
 # FCS, preamble and gap.
 OVERHEAD = 24
 # The payload's share of the wire, with Ethernet, IPv4, UDP, BTH and ICRC around 4,096 bytes.
@@ -36,7 +34,7 @@ def sim(weir, tmp_path):
         return name
 
     def run(lab, profile, *overrides, seed=1, code=0):
-        options = [word for override in overrides for word in ("--set", override)]
+        options = sets(*overrides)
         result = weir("sim", as_file("lab.cfg", lab), as_file("profile.cfg", profile), *options,
                       "--seed", seed, "--json", "-", code=code).json
         assert result["audit"] == {"frames": True, "cells": True, "mbufs": True}

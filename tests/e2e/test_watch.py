@@ -8,13 +8,10 @@ import signal
 import subprocess
 
 import pytest
-from conftest import ROOT
-from live_support import sets, wait_until
+from live_support import port_of, sets, wait_until
 from scapy.utils import RawPcapReader
+from shipped import INCAST, STAR, STORM
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
-STORM = ROOT / "traffic-profiles/pause-storm.cfg"
 SMALL_INCAST = ("jobs.incast.size=1MB", "jobs.incast.from=h1-h3", "expect=[]")
 LOSSY = (*SMALL_INCAST, "switches.s0.ports.p1.impair.loss=0.02", 'transport={timeout="1ms"}')
 SMALL_LIVE = ("defaults.buffer.size=4MiB", "tester.ring_slots=64", "tester.memory=16MiB")
@@ -34,11 +31,6 @@ def sim(weir, tmp_path):
                     code=code)
 
     return run
-
-
-def port(result, name):
-    node, name = name.split(".")
-    return result["nodes"][node]["ports"][name]
 
 
 def entries(result, kind):
@@ -75,10 +67,10 @@ def test_qps_are_what_analyze_finds_in_a_capture(weir, sim, more):
                   "switches.s0.ports.p0.impair.corrupt=0.01", "transport.congestion=dcqcn",
                   "switches.s0.ports.p3.impair.mark=0.1", 'watch.qps.ports=["s0.p0", "h1"]',
                   options=("--capture", "s0.p0=p0.pcap", "--capture", "h1=h1.pcap"), code=None)
-    sender = port(outcome.json, "h1.p0")["qps"]
+    sender = port_of(outcome.json, "h1.p0")["qps"]
     assert_as_analyzed(weir, sender, "h1.pcap")
     assert sender["retransmitted_frames"] + sender["icrc_errors"] > 0
-    assert "qps" not in port(outcome.json, "s0.p1")
+    assert "qps" not in port_of(outcome.json, "s0.p1")
     assert "NAK in/out" in outcome.stdout or "resent" in outcome.stdout
 
 
@@ -86,7 +78,7 @@ def test_qps_show_where_frames_are_lost(weir, sim):
     result = sim(INCAST, *LOSSY, "switches.s0.ports.p2.impair.corrupt=0.01",
                  'watch.qps.ports=["s0.p0", "h1"]', 'expect=["nodes.s0.ports.p0.qps.naks > 0"]',
                  options=("--capture", "s0.p0=p0.pcap"), code=None).json
-    after, before = port(result, "s0.p0")["qps"], port(result, "h1.p0")["qps"]
+    after, before = port_of(result, "s0.p0")["qps"], port_of(result, "h1.p0")["qps"]
     assert_as_analyzed(weir, after, "p0.pcap")
     assert result["expectations"][0]["verdict"] == "pass"
     assert after["psn_gaps"] > 0 == before["psn_gaps"]
@@ -95,9 +87,9 @@ def test_qps_show_where_frames_are_lost(weir, sim):
 
 
 def test_flows_beyond_the_limit_are_counted(sim):
-    whole = port(sim(INCAST, *SMALL_INCAST, "watch.qps.enabled=true").json, "s0.p0")["qps"]
+    whole = port_of(sim(INCAST, *SMALL_INCAST, "watch.qps.enabled=true").json, "s0.p0")["qps"]
     outcome = sim(INCAST, *SMALL_INCAST, "watch.qps={limit=2; verify_icrc=false}")
-    qps = port(outcome.json, "s0.p0")["qps"]
+    qps = port_of(outcome.json, "s0.p0")["qps"]
     assert [flow["frames"] for flow in qps["flows"]] == [245, 245]
     assert qps["frames"] == whole["frames"] == 490 + qps["untracked_frames"]
     assert qps["icrc_errors"] is None and qps["flows"][0]["icrc_errors"] is None
@@ -113,8 +105,8 @@ def test_qps_pair_up_across_workers(weir):
                         "watch.qps.limit=16", "watch.microbursts.threshold=16KB"),
                   "--capture", "s0.p0=p0.pcap", "--json", "-", code=0).json
     assert result["tester"]["workers"] == 2
-    assert_as_analyzed(weir, port(result, "s0.p0")["qps"], "p0.pcap")
-    flows = [flow for n in range(9) for flow in port(result, f"s0.p{n}")["qps"]["flows"]]
+    assert_as_analyzed(weir, port_of(result, "s0.p0")["qps"], "p0.pcap")
+    flows = [flow for n in range(9) for flow in port_of(result, f"s0.p{n}")["qps"]["flows"]]
     assert [flow["paired_by"] for flow in flows] == ["psn"] * 32
     # Frames that are flooded at the start may queue too, at priority 0.
     assert all(0 < entry["length_s"] <= result["elapsed_s"] and entry["port"] == "p0"
@@ -147,7 +139,7 @@ def test_a_recording_is_the_slice_of_a_capture_around_a_nak(sim, tmp_path, snap)
     assert entry == {"kind": "capture_saved", "node": "s0", "port": "p0", "detail": "nak",
                      "time_s": pytest.approx(whole[naks[0]][0] / 1e9, abs=1e-9), "frames": 27,
                      "trigger_frame": 20, "file": "kept/s0.p0-1.pcap"}
-    assert port(outcome.json, "s0.p0")["recorder"] == {
+    assert port_of(outcome.json, "s0.p0")["recorder"] == {
         "triggers": len(naks), "missed_triggers": 0, "files": [entry["file"]]}
     assert os.listdir(tmp_path / "kept") == ["s0.p0-1.pcap"] and entry["file"] in outcome.stdout
 
@@ -170,7 +162,7 @@ def test_drops_trigger_until_the_files_are_used_up(sim, tmp_path):
     (tmp_path / "s0.p0-2.pcap").write_text("an earlier run's")
     result = sim(stream("j", "h1-h2", 40000, 'class = "bulk";'), "classes.bulk.limit=64KB",
                  'watch.recorder={triggers="drop"; holdoff="1ms"; files=2}').json
-    recorder = port(result, "s0.p0")["recorder"]
+    recorder = port_of(result, "s0.p0")["recorder"]
     first, second = entries(result, "capture_saved")
     assert recorder["files"] == ["./s0.p0-1.pcap", "./s0.p0-3.pcap"]
     assert (tmp_path / "s0.p0-2.pcap").read_text() == "an earlier run's"
@@ -221,7 +213,7 @@ def test_a_microburst_is_as_the_formula_says(sim, tmp_path, senders, threshold, 
     assert entry["peak_queue_bytes"] == pytest.approx((senders - 1) * frames * 1024, abs=1024)
     assert sorted(entry["ports"]) == [f"p{n + 1}" for n in range(senders)]
     assert (entry["port"], entry["priority"], entry["drops"]) == ("p0", 3, 0)
-    egress = port(outcome.json, "s0.p0")
+    egress = port_of(outcome.json, "s0.p0")
     assert entry["peak_queue_bytes"] == egress["priorities"]["3"]["peak_queue_bytes"]
     assert egress["microbursts"] == {
         "count": 1, "total_s": entry["length_s"], "longest_s": entry["length_s"]}

@@ -9,15 +9,15 @@ import socket
 import time
 
 import pytest
-from conftest import PATIENCE_S, ROOT
+from conftest import PATIENCE_S
 from live_support import sets, wait_until
 from namespaces import Namespace, Tap, veth
 from scapy.contrib.mac_control import MACControlClassBasedFlowControl as PFC
 from scapy.contrib.roce import BTH
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
+from shipped import WIRE
 
-WIRE = ROOT / "config/wire.cfg"
 PFC_GROUP = "01:80:c2:00:00:01"
 LONGEST = 0xFFFF
 NOT_ECT, ECT, CE = 0, 2, 3
