@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir check: validates a lab and a profile, and says what weir makes of them. */
-#include <string.h>
+#include <stdlib.h>
 
 #include "check/description.h"
 #include "check/dot.h"
 #include "driver.h"
 #include "result/judge.h"
 #include "result/output.h"
+#include "result/text.h"
 
 /* A run of more takes gigabytes, or many seconds, to set up. */
 #define MAX_REHEARSED_PORTS 16384
@@ -67,19 +68,23 @@ static int describe(const struct weir_spec *spec, const struct weir_options *opt
 
 static int draw(const struct weir_lab *lab, const char *path, struct weir_error *err)
 {
-	if (weir_output_is_stdout(path))
-		return weir_dot_write(lab, stdout, err);
+	char *text = NULL;
+	size_t bytes = 0;
+	FILE *out = open_memstream(&text, &bytes);
 
-	FILE *out = fopen(path, "we");
+	if (out == NULL)
+		return WEIR_NO_MEMORY(err);
 
-	if (out != NULL) {
-		const int status = weir_dot_write(lab, out, err);
-		const bool written = ferror(out) == 0;
+	int status = weir_dot_write(lab, out, err);
 
-		if (fclose(out) == 0 && written)
-			return status;
+	if (weir_text_close(out, &text) == NULL)
+		return WEIR_NO_MEMORY(err);
+	if (status == 0) {
+		text[bytes - 1] = '\0'; /* its newline is added again */
+		status = weir_output_text(path, text, err);
 	}
-	return WEIR_FAIL(err, EIO, "cannot write %s: %s", path, strerror(errno));
+	free(text);
+	return status;
 }
 
 static int run(const struct weir_options *options, struct weir_error *err)

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The weir command: finds the subcommand, and turns its outcome into an exit status. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/nearest.h"
 #include "command.h"
@@ -114,11 +116,22 @@ static int dispatch(int argc, char **argv, struct weir_team **team, struct weir_
 	return WEIR_EXIT_PASS;
 }
 
+/* Otherwise a capture or a socket would take the number, and be sent what we print. */
+static void plug_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+		/* The wrong way round, so that using it still fails. */
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	struct weir_error err = {0};
 	struct weir_team *team = NULL;
 
+	plug_closed_streams();
 	/* Whole lines, so that those of two processes on one terminal do not mingle. */
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 	/* A closed pipe or a file size limit is an error to report, after an orderly end. */

@@ -3,16 +3,24 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "control/lost.h"
+#include "result/growing.h"
 #include "result/output.h"
 #include "result/value.h"
-#include "run/system.h"
 
 #define SPOOL_BYTES (4 << 20)
 #define NAP_US 1000
+
+static int share_stdout(void)
+{
+	const int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+	return fd >= 0 ? fd : -errno;
+}
 
 int weir_events_init(struct weir_events *events, const char *path, bool live,
 		     struct weir_error *err)
@@ -20,11 +28,10 @@ int weir_events_init(struct weir_events *events, const char *path, bool live,
 	*events = (struct weir_events){.live = live, .path = path};
 	if (path == NULL)
 		return 0;
-	events->fd = weir_output_is_stdout(path)
-			     ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-			     : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	events->fd = weir_output_is_stdout(path) ? share_stdout() : weir_growing_open(path, 0);
 	if (events->fd < 0)
-		return WEIR_FAIL_ERRNO(err, "cannot write %s", path);
+		return WEIR_FAIL(err, -events->fd, "cannot write %s: %s", path,
+				 weir_growing_cause(events->fd));
 
 	const int rc = weir_spool_open(&events->spool, events->fd, SPOOL_BYTES);
 
@@ -49,6 +56,18 @@ static void write_line(struct weir_events *events, const char *line, bool may_wa
 	events->missed_lines = taken ? 0 : events->missed_lines + 1;
 }
 
+static off_t whole_lines_bytes(FILE *in)
+{
+	off_t bytes = 0, whole = 0;
+
+	for (int c; (c = getc_unlocked(in)) != EOF;) {
+		bytes++;
+		if (c == '\n')
+			whole = bytes;
+	}
+	return whole;
+}
+
 int weir_events_close(struct weir_events *events, struct weir_error *err)
 {
 	for (unsigned int i = 0; i < events->count; i++)
@@ -59,6 +78,8 @@ int weir_events_close(struct weir_events *events, struct weir_error *err)
 
 	int rc = weir_spool_close(events->spool);
 
+	if (rc != 0 && !weir_output_is_stdout(events->path))
+		weir_growing_trim(events->fd, whole_lines_bytes);
 	if (close(events->fd) != 0 && rc == 0)
 		rc = -errno;
 	return rc == 0 ? 0

@@ -17,6 +17,7 @@ sources += files(
   'findings.c',
   'flat.c',
   'flow_table.c',
+  'growing.c',
   'html.c',
   'html_compare.c',
   'html_plots.c',

@@ -3,13 +3,16 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define TEMPORARY_NAME_TRIES 100
+#define MAX_LINKS 40
 
 static bool same_inode(const struct stat *a, const struct stat *b)
 {
@@ -24,12 +27,17 @@ static int folder_length(const char *path)
 	return slash != NULL ? (int)(slash - path) + 1 : 0;
 }
 
+static const char *folder_of(const char *path, char folder[PATH_MAX])
+{
+	snprintf(folder, PATH_MAX, "%.*s.", folder_length(path), path);
+	return folder;
+}
+
 static int stat_folder(const char *path, struct stat *status)
 {
 	char folder[PATH_MAX];
 
-	snprintf(folder, sizeof(folder), "%.*s.", folder_length(path), path);
-	return stat(folder, status);
+	return stat(folder_of(path, folder), status);
 }
 
 bool weir_output_is_stdout(const char *path)
@@ -94,18 +102,35 @@ static int probe_folder(const char *path)
 	return 0;
 }
 
-/* A link to nothing is writable if its target's folder is. */
-static int probe_dangling_link(const char *path)
+/* A link there, such as /dev/fd/3, stands for a file that somebody holds open, not for a name. */
+static bool is_in_proc(const char *path)
+{
+	char folder[PATH_MAX];
+	struct statfs system;
+
+	return statfs(folder_of(path, folder), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/* The name that symbolic links lead to, which need not exist. */
+static int follow_links(const char *path, char name[PATH_MAX])
 {
 	char link[PATH_MAX];
-	char target[2 * PATH_MAX];
-	ssize_t length = readlink(path, link, sizeof(link));
 
-	if (length < 0)
-		return -errno;
-	snprintf(target, sizeof(target), "%.*s%.*s", link[0] == '/' ? 0 : folder_length(path), path,
-		 (int)length, link);
-	return probe_folder(target);
+	if (snprintf(name, PATH_MAX, "%s", path) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	for (unsigned int hop = 0; hop < MAX_LINKS; hop++) {
+		const ssize_t length = readlink(name, link, sizeof(link));
+
+		if (length < 0 || is_in_proc(name))
+			return 0;
+
+		const int kept = link[0] == '/' ? 0 : folder_length(name);
+
+		if (snprintf(name + kept, PATH_MAX - kept, "%.*s", (int)length, link) >=
+		    PATH_MAX - kept)
+			return -ENAMETOOLONG;
+	}
+	return -ELOOP;
 }
 
 /* Opens nothing that exists: a FIFO's reader would take the close for the end. */
@@ -117,7 +142,7 @@ static int probe(const char *path)
 	if (lstat(path, &entry) < 0)
 		return errno == ENOENT && path[0] != '\0' ? probe_folder(path) : -errno;
 	if (stat(path, &file) < 0)
-		return errno == ENOENT ? probe_dangling_link(path) : -errno;
+		return -errno;
 	if (S_ISDIR(file.st_mode))
 		return -EISDIR;
 	if (access(path, W_OK) < 0)
@@ -128,6 +153,8 @@ static int probe(const char *path)
 int weir_output_check(const char *path, const char *const *inputs, unsigned int input_count,
 		      struct weir_error *err)
 {
+	char name[PATH_MAX];
+
 	if (path == NULL || strcmp(path, "-") == 0)
 		return 0;
 	for (unsigned int i = 0; i < input_count; i++) {
@@ -135,7 +162,9 @@ int weir_output_check(const char *path, const char *const *inputs, unsigned int 
 			return WEIR_FAIL(err, EINVAL, "cannot write %s: it is the input file %s",
 					 path, inputs[i]);
 	}
-	return weir_output_is_stdout(path) ? 0 : explain(probe(path), path, err);
+	if (weir_output_is_stdout(path))
+		return 0;
+	return explain(follow_links(path, name) ?: probe(name), path, err);
 }
 
 static int write_all(int fd, const char *text)
@@ -200,8 +229,6 @@ static int write_text(const char *path, const char *text)
 {
 	struct stat entry;
 
-	if (weir_output_is_stdout(path))
-		return write_line(STDOUT_FILENO, text);
 	if (lstat(path, &entry) < 0)
 		return replace(path, NULL, text);
 	return S_ISREG(entry.st_mode) ? replace(path, &entry, text) : write_through(path, text);
@@ -209,7 +236,11 @@ static int write_text(const char *path, const char *text)
 
 int weir_output_text(const char *path, const char *text, struct weir_error *err)
 {
-	return explain(write_text(path, text), path, err);
+	char name[PATH_MAX];
+
+	if (weir_output_is_stdout(path))
+		return explain(write_line(STDOUT_FILENO, text), path, err);
+	return explain(follow_links(path, name) ?: write_text(name, text), path, err);
 }
 
 int weir_output_json(const char *path, const json_t *json, struct weir_error *err)

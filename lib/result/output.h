@@ -21,8 +21,9 @@ int weir_output_check(const char *path, const char *const *inputs, unsigned int 
 		      struct weir_error *err);
 
 /*
- * A regular file is replaced at once, so a reader sees the old contents or all of the new. A
- * device, a FIFO or a symbolic link is written through. Ignore SIGPIPE to hear of a closed pipe.
+ * A regular file is replaced at once, also behind a symbolic link, so a reader sees the old
+ * contents or all of the new. A device or a FIFO is written through. Ignore SIGPIPE to hear of a
+ * closed pipe.
  */
 int weir_output_json(const char *path, const json_t *json, struct weir_error *err);
 /* The same for text, to which a newline is added. */

@@ -1,18 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/capture.h"
 
+#include <fcntl.h>
 #include <pcap/pcap.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "result/growing.h"
 #include "run/spool.h"
-#include "run/system.h"
 
 #define SNAP_BYTES 65535
 #define NS_PER_S 1000000000
 #define SPOOL_BYTES (16 << 20)
+/* Large, so that the writer seldom makes a system call. */
+#define BUFFER_BYTES (1 << 20)
 
 /* What stands before each frame in the file. */
 struct record {
@@ -30,8 +34,7 @@ struct weir_capture {
 	struct weir_spool *spool; /* or NULL */
 	uint64_t limit_bytes;
 	struct weir_capture_tally tally;
-	/* Large, so that the writer seldom makes a system call. */
-	char buffer[1 << 20];
+	char buffer[]; /* of BUFFER_BYTES, unless it is spooled */
 };
 
 static void capture_free(struct weir_capture *capture)
@@ -44,31 +47,51 @@ static void capture_free(struct weir_capture *capture)
 	free(capture);
 }
 
-static int capture_flush(struct weir_capture *capture, struct weir_error *err)
+static off_t whole_frames_bytes(FILE *in)
 {
-	if (capture->first_errno == 0 && pcap_dump_flush(capture->dumper) != 0)
-		capture->first_errno = errno;
-	if (capture->first_errno != 0)
-		return WEIR_FAIL(err, capture->first_errno, "cannot write the capture %s: %s",
-				 capture->path, strerror(capture->first_errno));
-	return 0;
+	struct record record;
+	off_t whole = 0, end = sizeof(struct pcap_file_header);
+
+	while (fseeko(in, end - 1, SEEK_SET) == 0 && getc(in) != EOF) {
+		whole = end;
+		if (fread(&record, sizeof(record), 1, in) != 1)
+			break;
+		end += (off_t)sizeof(record) + record.head_bytes;
+	}
+	return whole;
 }
 
-static int capture_create(struct weir_capture *capture, const char *path, const char *mode,
-			  struct weir_error *err)
+static int capture_flush(struct weir_capture *capture, struct weir_error *err)
+{
+	FILE *file = pcap_dump_file(capture->dumper);
+
+	if (capture->first_errno == 0 && pcap_dump_flush(capture->dumper) != 0)
+		capture->first_errno = errno;
+	if (capture->first_errno == 0)
+		return 0;
+	__fpurge(file);
+	weir_growing_trim(fileno(file), whole_frames_bytes);
+	return WEIR_FAIL(err, capture->first_errno, "cannot write the capture %s: %s",
+			 capture->path, strerror(capture->first_errno));
+}
+
+/* Takes over `fd`. */
+static int capture_create(struct weir_capture *capture, const char *path, int fd,
+			  size_t buffer_bytes, struct weir_error *err)
 {
 	capture->tally.file_bytes = sizeof(struct pcap_file_header);
 	capture->path = strdup(path);
 	capture->format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_BYTES,
 							       PCAP_TSTAMP_PRECISION_NANO);
-	if (capture->path == NULL || capture->format == NULL)
+
+	FILE *file = capture->path != NULL && capture->format != NULL ? fdopen(fd, "w") : NULL;
+
+	if (file == NULL) {
+		close(fd);
 		return WEIR_NO_MEMORY(err);
-
-	FILE *file = fopen(path, mode);
-
-	if (file == NULL)
-		return WEIR_FAIL_ERRNO(err, "cannot create the capture %s", path);
-	setvbuf(file, capture->buffer, _IOFBF, sizeof(capture->buffer));
+	}
+	if (buffer_bytes > 0)
+		setvbuf(file, capture->buffer, _IOFBF, buffer_bytes);
 	__fsetlocking(file, FSETLOCKING_BYCALLER);
 	/* libpcap owns the file from here, even if this fails. */
 	capture->dumper = pcap_dump_fopen(capture->format, file);
@@ -78,42 +101,57 @@ static int capture_create(struct weir_capture *capture, const char *path, const 
 	return capture_flush(capture, err);
 }
 
-static int capture_open(struct weir_capture **capture, const char *path, const char *mode,
+static int start_spool(struct weir_capture *capture, struct weir_error *err)
+{
+	const int ret = weir_spool_open(&capture->spool, fileno(pcap_dump_file(capture->dumper)),
+					SPOOL_BYTES);
+
+	return ret == 0 ? 0
+			: WEIR_FAIL(err, -ret, "cannot start the capture %s: %s", capture->path,
+				    strerror(-ret));
+}
+
+static int capture_open(struct weir_capture **capture, const char *path, bool spooled,
 			struct weir_error *err)
 {
-	*capture = calloc(1, sizeof(**capture));
-	if (*capture == NULL)
+	const size_t buffer_bytes = spooled ? 0 : BUFFER_BYTES;
+	struct weir_capture *made = calloc(1, sizeof(*made) + buffer_bytes);
+
+	*capture = NULL;
+	if (made == NULL)
 		return WEIR_NO_MEMORY(err);
 
-	int ret = capture_create(*capture, path, mode, err);
+	const int fd = weir_growing_open(path, spooled ? O_EXCL : 0);
+	int ret = fd >= 0 ? capture_create(made, path, fd, buffer_bytes, err)
+			  : WEIR_FAIL(err, -fd, "cannot create the capture %s: %s", path,
+				      weir_growing_cause(fd));
 
-	if (ret < 0) {
-		capture_free(*capture);
-		*capture = NULL;
+	if (ret == 0 && spooled)
+		ret = start_spool(made, err);
+	if (ret == 0) {
+		*capture = made;
+		return 0;
 	}
+	/* It is ours, and would be in the way of the next try. */
+	if (fd >= 0 && spooled)
+		unlink(path);
+	capture_free(made);
 	return ret;
 }
 
 int weir_capture_open(struct weir_capture **capture, const char *path, struct weir_error *err)
 {
-	return capture_open(capture, path, "we", err);
+	return capture_open(capture, path, false, err);
 }
 
 int weir_capture_open_spooled(struct weir_capture **capture, const char *path, uint64_t limit_bytes,
 			      struct weir_error *err)
 {
-	int ret = capture_open(capture, path, "wxe", err);
+	const int ret = capture_open(capture, path, true, err);
 
-	if (ret < 0)
-		return ret;
-	(*capture)->limit_bytes = limit_bytes;
-	ret = weir_spool_open(&(*capture)->spool, fileno(pcap_dump_file((*capture)->dumper)),
-			      SPOOL_BYTES);
 	if (ret == 0)
-		return 0;
-	capture_free(*capture);
-	*capture = NULL;
-	return WEIR_FAIL(err, -ret, "cannot start the capture %s: %s", path, strerror(-ret));
+		(*capture)->limit_bytes = limit_bytes;
+	return ret;
 }
 
 struct weir_capture_tally weir_capture_tally(const struct weir_capture *capture)
@@ -139,7 +177,8 @@ static bool spool_frame(struct weir_capture *capture, const struct pcap_pkthdr *
 	const struct weir_spool_part parts[] = {{&record, sizeof(record)}, {frame, header->caplen}};
 
 	/* A full file takes no shorter frame either, so that it has no gaps near its end. */
-	if (capture->tally.file_bytes + sizeof(record) + header->caplen > capture->limit_bytes)
+	if (capture->tally.file_bytes + sizeof(record) + header->caplen > capture->limit_bytes ||
+	    weir_spool_has_failed(capture->spool))
 		capture->limit_bytes = 0;
 	return capture->limit_bytes > 0 && weir_spool_put(capture->spool, parts, 2);
 }

@@ -38,5 +38,6 @@ void weir_capture_write(struct weir_capture *capture, const uint8_t *frame, uint
 void weir_capture_write_head(struct weir_capture *capture, const uint8_t *frame,
 			     uint32_t head_bytes, uint32_t bytes, uint64_t time_ns);
 
-/* Frees the capture, and fails if any of it could not be written. Takes NULL. */
+/* Frees the capture, and fails if any of it could not be written: the file then ends with its last
+ * whole frame. Takes NULL. */
 int weir_capture_close(struct weir_capture *capture, struct weir_error *err);

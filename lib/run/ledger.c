@@ -218,6 +218,8 @@ static int store(struct entry *entry, uint64_t pn, struct weir_error *err)
 		fclose(file);
 	else if (fd >= 0)
 		close(fd);
+	if (!stored)
+		unlinkat(folder, NEW_RECORD, 0);
 	return rc;
 }
 

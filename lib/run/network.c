@@ -218,6 +218,23 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 	return rc;
 }
 
+/* Nobody will ask `weir ctl` about a capture that lasts to the end. */
+static void tell_of_missed_frames(const struct weir_network *network,
+				  const struct weir_capture *capture)
+{
+	const struct weir_run_observer *observer = &network->run->observer;
+	struct weir_error line;
+
+	if (capture == NULL || !weir_capture_is_spooled(capture) ||
+	    weir_capture_tally(capture).missed_frames == 0 || observer->notice == NULL)
+		return;
+	weir_error_set(&line,
+		       "the capture %s lacks %" PRIu64
+		       " frames: it was full, or its disk was behind",
+		       weir_capture_path(capture), weir_capture_tally(capture).missed_frames);
+	observer->notice(observer->context, line.text);
+}
+
 /* Returns the first failure. */
 static int close_captures(struct weir_network *network, struct weir_error *err)
 {
@@ -225,6 +242,8 @@ static int close_captures(struct weir_network *network, struct weir_error *err)
 	int rc = 0;
 
 	for (uint32_t i = 0; network->captures != NULL && i < network->spec->lab.port_count; i++) {
+		tell_of_missed_frames(network, network->captures[i]);
+
 		int closed = weir_capture_close(network->captures[i], rc == 0 ? err : &later);
 
 		network->captures[i] = NULL;

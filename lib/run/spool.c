@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -16,7 +17,7 @@ struct weir_spool {
 	uint8_t *ring;
 	size_t bytes;
 	int fd;
-	int status;
+	atomic_int status;
 	pthread_t thread;
 	atomic_bool closing;
 	/* Counts of bytes. Each side's release pairs with the other's acquire. */
@@ -64,19 +65,23 @@ static void *empty(void *argument)
 int weir_spool_open(struct weir_spool **spool, int fd, size_t bytes)
 {
 	struct weir_spool *made = weir_alloc_lines(1, sizeof(*made));
-	/* This touches every page, so that the writer meets no page fault. */
-	uint8_t *ring = weir_alloc_lines(1, bytes);
+	/*
+	 * With every page present, so that the writer meets no page fault. The heap would keep the
+	 * rings of captures that have ended.
+	 */
+	uint8_t *ring = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	int rc = -ENOMEM;
 
-	if (made != NULL && ring != NULL) {
+	if (made != NULL && ring != MAP_FAILED) {
 		*made = (struct weir_spool){.ring = ring, .bytes = bytes, .fd = fd};
 		rc = -pthread_create(&made->thread, NULL, empty, made);
 	}
 	*spool = rc == 0 ? made : NULL;
-	if (rc != 0) {
+	if (rc != 0)
 		free(made);
-		free(ring);
-	}
+	if (rc != 0 && ring != MAP_FAILED)
+		munmap(ring, bytes);
 	return rc;
 }
 
@@ -102,6 +107,11 @@ bool weir_spool_put(struct weir_spool *spool, const struct weir_spool_part *part
 	return true;
 }
 
+bool weir_spool_has_failed(const struct weir_spool *spool)
+{
+	return atomic_load_explicit(&spool->status, memory_order_relaxed) != 0;
+}
+
 int weir_spool_close(struct weir_spool *spool)
 {
 	spool->closing = true;
@@ -109,7 +119,7 @@ int weir_spool_close(struct weir_spool *spool)
 
 	const int status = spool->status;
 
-	free(spool->ring);
+	munmap(spool->ring, spool->bytes);
 	free(spool);
 	return status;
 }

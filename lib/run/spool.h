@@ -22,6 +22,7 @@ int weir_spool_open(struct weir_spool **spool, int fd, size_t bytes);
  */
 bool weir_spool_put(struct weir_spool *spool, const struct weir_spool_part *parts,
 		    unsigned int count);
+bool weir_spool_has_failed(const struct weir_spool *spool);
 
 /* Waits for the rest to be written, and frees the spool. Returns 0, or the first negative errno. */
 int weir_spool_close(struct weir_spool *spool);
