@@ -15,6 +15,7 @@
 #include "control/views.h"
 #include "outputs.h"
 #include "result/output.h"
+#include "result/table.h"
 
 /* Between the two readings that give rates. */
 #define RATE_INTERVAL_US 200000
@@ -127,6 +128,13 @@ static int choose(struct ctl *ctl, const char *(*words_of)(size_t), const char *
 /* Takes over the answer. `view` is NULL if it is not worth a table. */
 static int report(const struct ctl *ctl, int status, const struct weir_view *view, json_t *answer)
 {
+	const json_t *warnings = json_object_get(answer, "warnings");
+
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		fputs("warning: ", stderr);
+		weir_put_text(json_string_value(json_array_get(warnings, i)) ?: "", stderr);
+		fputc('\n', stderr);
+	}
 	if (status == 0 && ctl->options->json != NULL)
 		status = weir_output_json(ctl->options->json, answer, ctl->err);
 	if (status == 0 && view != NULL && weir_options_want_summary(ctl->options))

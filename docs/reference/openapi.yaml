@@ -258,6 +258,7 @@ components:
       required: [elapsed_s]
       properties:
         elapsed_s: {type: number, description: "the lab's clock"}
+        warnings: {type: array, items: {type: string}, description: "of /v1/set: keys that a node or a port has too, and keeps"}
     Counts:
       type: object
       additionalProperties: {type: integer}

@@ -9,6 +9,7 @@ sources += files(
   'exposition.c',
   'forwarding.c',
   'metrics.c',
+  'outranked.c',
   'page.c',
   'qps.c',
   'recent.c',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The routes that show and change the lab. */
 #include "control/call.h"
+#include "control/outranked.h"
 #include "run/change.h"
 
 int weir_get_lab(struct weir_call *call)
@@ -25,7 +26,17 @@ int weir_post_set(struct weir_call *call)
 		texts++;
 	if (texts == 0 || texts != json_array_size(overrides))
 		return WEIR_FAIL(call->err, EINVAL, "set takes a list of \"PATH=VALUE\"");
-	return weir_settings_set(call->control, overrides, call->err);
+	rc = weir_settings_set(call->control, overrides, call->err);
+	if (rc != 0)
+		return rc;
+
+	json_t *warnings = json_array();
+
+	for (size_t i = 0; i < texts; i++)
+		weir_warn_if_outranked(warnings, call->control->spec->lab_settings,
+				       json_string_value(json_array_get(overrides, i)));
+	weir_call_put(call, call->answer, json_pack("{s:o}", "warnings", warnings));
+	return 0;
 }
 
 int weir_post_reload(struct weir_call *call)
