@@ -52,6 +52,7 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 {
 	const struct weir_clock *clock = &s->live->orders.clock;
 	const double slowdown = s->live->options->slowdown;
+	const struct weir_mbuf_count mbufs = weir_pools_count(s->live);
 
 	weir_expose_family(&s->e, "weir_info", "gauge", "The version, the lab and the clock.");
 	weir_expose_count(&s->e, "",
@@ -68,6 +69,10 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 		   "Reloads and changes that were refused.", (double)settings->refusals);
 	put_single(s, "weir_tester_device_drops_total", "counter",
 		   "Frames that weir's own devices lost.", (double)weir_links_losses(s->live));
+	put_single(s, "weir_tester_mbufs", "gauge", "The mbufs that were set aside at the start.",
+		   (double)mbufs.all);
+	put_single(s, "weir_tester_free_mbufs", "gauge", "Those of them that hold no frame.",
+		   (double)mbufs.free);
 	weir_expose_family(&s->e, "weir_tester_longest_poll_gap_seconds", "gauge",
 			   "The longest that a worker has been away from its links.");
 	for (unsigned int w = 0; w < s->live->plan.workers; w++) {

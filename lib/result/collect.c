@@ -72,6 +72,10 @@ static void put_tester(struct weir_collector *c, json_t *object)
 	if (tester->ran_dry)
 		weir_add_shortfall(c, "load",
 				   "weir ran out of mbufs, which held back what it sent");
+	if (tester->deafened)
+		weir_add_shortfall(
+			c, "pause_lapse",
+			"weir had no mbufs to receive into, so it may have missed pauses");
 	if (tester->interrupted)
 		weir_add_shortfall(c, "interrupted", "the run was interrupted");
 	if (tester->abandoned)

@@ -286,6 +286,35 @@ bool weir_device_link_is_up(const struct weir_device *device)
 	       link.link_status == RTE_ETH_LINK_UP;
 }
 
+static uint64_t send_errors(const struct weir_device *device)
+{
+	struct rte_eth_stats stats = {0};
+
+	if (device->state->driver->errs_without_link)
+		rte_eth_stats_get(device->id, &stats);
+	return stats.oerrors;
+}
+
+bool weir_device_watch_link(struct weir_device *device)
+{
+	const uint64_t errors = send_errors(device);
+	const bool up = weir_device_link_is_up(device);
+
+	if (up)
+		device->state->errors_with_link = errors;
+	return up;
+}
+
+uint64_t weir_device_blame_link(struct weir_device *device)
+{
+	struct weir_device_state *state = device->state;
+	const uint64_t frames = send_errors(device) - state->errors_with_link;
+
+	state->errors_with_link += frames;
+	state->losses_at_open.tx_frames += frames;
+	return frames;
+}
+
 int weir_device_set_link(const struct weir_device *device, bool up)
 {
 	const struct weir_device_state *state = device->state;

@@ -81,6 +81,10 @@ void weir_device_close(struct weir_device *device);
 
 /* These may be called while a worker polls the device. */
 bool weir_device_link_is_up(const struct weir_device *device);
+/* The same, for a caller that asks regularly, and so may use the next. */
+bool weir_device_watch_link(struct weir_device *device);
+/* The frames that it failed to send since that last said yes. They are no longer its losses. */
+uint64_t weir_device_blame_link(struct weir_device *device);
 /* So that the other end sees it. Returns 0 or a negative errno. */
 int weir_device_set_link(const struct weir_device *device, bool up);
 /* Of a NIC whose link is up. 0 for any other device. */

@@ -36,6 +36,7 @@ struct weir_device_state {
 	bool started;
 	bool made_promiscuous;
 	struct weir_device_losses losses_at_open;
+	uint64_t errors_with_link; /* of sending, when its link was last seen up */
 	struct weir_flow_control found;
 	/* Room for its extended statistics, and where each pause count is among them. */
 	struct rte_eth_xstat *statistics;

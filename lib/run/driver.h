@@ -38,6 +38,8 @@ struct weir_driver {
 	bool keeps_mtu;
 	/* It counts frames that it hands back to the caller as errors, though they are not lost. */
 	bool counts_refusals;
+	/* It counts what it is given without a link as errors, and is quick to tell how many. */
+	bool errs_without_link;
 	const char *advice; /* for when it does not start */
 
 	/* Amends a plan that suits a NIC. Needs no running EAL, and must be repeatable. */

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <rte_ethdev.h>
@@ -27,6 +28,7 @@
 struct interface {
 	char name[IF_NAMESIZE];
 	int socket; /* the driver closes it */
+	int lock;
 	int writable_below_bytes;
 	uint16_t port;
 	const struct rte_eth_rxtx_callback *guard;
@@ -152,6 +154,24 @@ static uint16_t guard_transmit(uint16_t port __rte_unused, uint16_t queue __rte_
 	return queued_bytes < interface->writable_below_bytes ? count : 0;
 }
 
+/*
+ * Two processes would each take every frame. An abstract socket's name is of the network namespace,
+ * as an interface's is, and is free again however we exit.
+ */
+static int lock(struct interface *interface, struct weir_error *err)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	const int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
+				    "weir/interface/%s", interface->name);
+
+	interface->lock = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (interface->lock >= 0 && bind(interface->lock, (const struct sockaddr *)&address,
+					 offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0)
+		return 0;
+	return errno == EADDRINUSE ? WEIR_FAIL(err, EBUSY, "another weir process uses it")
+				   : WEIR_FAIL_ERRNO(err, "cannot lock it");
+}
+
 static int attach(void **state, uint16_t port, const struct weir_device_plan *plan,
 		  struct weir_error *err)
 {
@@ -165,7 +185,9 @@ static int attach(void **state, uint16_t port, const struct weir_device_plan *pl
 	*state = interface;
 	interface->port = port;
 	weir_device_name_get(&plan->name, "iface", interface->name, sizeof(interface->name));
-	interface->socket = weir_packet_socket_replace(if_nametoindex(interface->name), &ring, err);
+	interface->socket =
+		lock(interface, err)
+			?: weir_packet_socket_replace(if_nametoindex(interface->name), &ring, err);
 	if (interface->socket < 0)
 		return interface->socket;
 	getsockopt(interface->socket, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &size);
@@ -183,16 +205,44 @@ static void detach(void *state)
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr): ours to free, yet handed out const. */
 		rte_free((void *)(uintptr_t)interface->guard);
 	}
+	if (interface->lock >= 0)
+		close(interface->lock);
 	free(interface);
+}
+
+/* Of the Ethernet interface that has the name now, or 0. */
+static unsigned int present_index(const struct interface *interface)
+{
+	struct ifreq answer;
+
+	return ask(interface->socket, interface->name, SIOCGIFHWADDR, &answer) &&
+			       answer.ifr_hwaddr.sa_family == ARPHRD_ETHER &&
+			       ask(interface->socket, interface->name, SIOCGIFINDEX, &answer)
+		       ? (unsigned int)answer.ifr_ifindex
+		       : 0;
+}
+
+/* Takes up with an interface that was deleted and made again. */
+static bool is_attached(const struct interface *interface)
+{
+	const unsigned int index = present_index(interface);
+
+	return index != 0 && (weir_packet_socket_is_bound(interface->socket, index) ||
+			      weir_packet_socket_bind(interface->socket, index));
 }
 
 static bool link_is_up(const void *state)
 {
 	const struct interface *interface = state;
 	struct ifreq answer;
+	int error;
+	const bool up = is_attached(interface) &&
+			ask(interface->socket, interface->name, SIOCGIFFLAGS, &answer) &&
+			(answer.ifr_flags & IFF_RUNNING) != 0;
 
-	return ask(interface->socket, interface->name, SIOCGIFFLAGS, &answer) &&
-	       (answer.ifr_flags & IFF_RUNNING) != 0;
+	/* Going down leaves an error on the socket, which would fail the next burst. */
+	getsockopt(interface->socket, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)});
+	return up;
 }
 
 static int set_link(const void *state, bool up)
@@ -222,6 +272,7 @@ const struct weir_driver weir_driver_af_packet = {
 	.prefix = "net_af_packet",
 	.copies = true,
 	.ignores_mtu = true,
+	.errs_without_link = true,
 	.plan = plan_rings,
 	.check = check_interface,
 	.attach = attach,

@@ -11,14 +11,14 @@ struct verdict {
 	struct weir_link *link;
 	bool down;
 	bool forced; /* by us, so what still arrives is lost too */
+	uint64_t lost_frames; /* in its device, before we knew */
 };
 
-static bool is_watched(const struct weir_live *live, uint32_t port)
+static bool is_of_switch(const struct weir_live *live, uint32_t port)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	return live->plan.kinds[port] == WEIR_LINK_DEVICE &&
-	       lab->nodes[lab->ports[port].node].kind == WEIR_NODE_SWITCH;
+	return lab->nodes[lab->ports[port].node].kind == WEIR_NODE_SWITCH;
 }
 
 /* A carrier that we took away ourselves says nothing, until it has had time to come back. */
@@ -26,10 +26,11 @@ static void look(struct weir_live *live, uint32_t port, double now_s)
 {
 	struct weir_link_state *state = &live->link_states[port];
 
-	state->no_carrier = !weir_device_link_is_up(&live->devices[port]);
+	state->no_carrier = !weir_device_watch_link(&live->devices[port]);
 	if (!state->no_carrier)
 		state->trained_s = 0;
-	state->lost = state->no_carrier && !state->lowered && now_s >= state->trained_s;
+	state->lost = is_of_switch(live, port) && state->no_carrier && !state->lowered &&
+		      now_s >= state->trained_s;
 }
 
 static bool is_forced_down(const struct weir_live *live, uint32_t port)
@@ -59,6 +60,14 @@ static void tell_port(void *context, struct weir_worker *worker)
 	verdict->link->down = verdict->down;
 }
 
+static void count_lost(void *context, struct weir_worker *worker)
+{
+	const struct verdict *verdict = context;
+
+	if (verdict->link->port->attachment.worker == worker->index)
+		verdict->link->port->drops[WEIR_DROP_link_down] += verdict->lost_frames;
+}
+
 static void force_device(struct weir_live *live, uint32_t port, bool down, double now_s)
 {
 	const struct weir_port_spec *spec = &live->spec->lab.ports[port];
@@ -83,7 +92,8 @@ static void follow(struct weir_live *live, struct weir_link *link, double now_s)
 	const struct weir_node_spec *node = &live->spec->lab.nodes[port->node];
 	struct weir_link_state *state = &live->link_states[index];
 	const bool forced = is_forced_down(live, index);
-	struct verdict verdict = {link, forced || state->no_carrier, forced};
+	struct verdict verdict = {
+		.link = link, .down = forced || state->no_carrier, .forced = forced};
 
 	if (verdict.down != link->down) {
 		state->changed_s = now_s;
@@ -95,6 +105,11 @@ static void follow(struct weir_live *live, struct weir_link *link, double now_s)
 		force_device(live, index, forced, now_s);
 	if (forced != state->forced || verdict.down != link->down)
 		weir_live_ask_each(live, tell_port, &verdict);
+	/* Only now has its worker stopped sending. */
+	if (verdict.down && !state->down && live->plan.kinds[index] == WEIR_LINK_DEVICE) {
+		verdict.lost_frames = weir_device_blame_link(&live->devices[index]);
+		weir_live_ask_each(live, count_lost, &verdict);
+	}
 	state->forced = forced;
 	state->down = verdict.down;
 	if (node->kind == WEIR_NODE_SWITCH &&
@@ -109,7 +124,7 @@ void weir_links_watch(struct weir_live *live)
 	const double now_s = weir_wall_s();
 
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
-		if (is_watched(live, i))
+		if (live->plan.kinds[i] == WEIR_LINK_DEVICE)
 			look(live, i, now_s);
 	}
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
@@ -140,8 +155,5 @@ int weir_live_set_link(struct weir_live *live, uint32_t port, bool up, struct we
 
 bool weir_live_link_is_up(const struct weir_live *live, uint32_t port)
 {
-	if (live->plan.kinds[port] == WEIR_LINK_DEVICE && !is_watched(live, port) &&
-	    !weir_device_link_is_up(&live->devices[port]))
-		return false;
 	return live->plan.kinds[port] != WEIR_LINK_NONE && !live->link_states[port].down;
 }

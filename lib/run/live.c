@@ -136,6 +136,7 @@ static struct weir_observed observe(struct weir_live *live)
 		.min_frame_cells = live->plan.min_frame_cells,
 		.device_drops = weir_links_losses(live),
 		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
+		.deafened = live->deafened,
 		.interrupted = live->interrupted,
 		.abandoned = live->abandoned,
 	};
@@ -196,7 +197,8 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 
 	struct weir_observed observed = observe(live);
 
-	observed.tester.longest_poll_gap_ps = weir_live_longest_gap_ps(live);
+	observed.tester.longest_poll_gap_ps =
+		RTE_MAX(weir_live_longest_gap_ps(live), (uint64_t)(live->switch_stall_s * WEIR_S));
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		observed.elapsed_ps = RTE_MAX(observed.elapsed_ps, live->workers[w].now_ps);
 	if (orders->workload != NULL)

@@ -11,7 +11,7 @@
 struct weir_link_state {
 	bool down; /* for any of the reasons below */
 	bool no_carrier;
-	bool lost; /* and that is not our doing */
+	bool lost; /* a switch's, and that is not our doing */
 	bool shut; /* by the user */
 	bool forced; /* because a port of its span is shut or lost */
 	bool lowered; /* and its device has taken the link down */
@@ -45,6 +45,8 @@ struct weir_live {
 	struct weir_orders orders;
 	struct weir_worker *workers;
 	struct supervisor *supervisor; /* supervise.c's own, while it runs */
+	double switch_stall_s; /* the longest of the other process, by the wall clock */
+	bool deafened;
 	bool interrupted;
 	bool abandoned;
 };
@@ -87,6 +89,13 @@ void weir_links_raise(struct weir_live *live);
 uint64_t weir_pools_bytes(const struct weir_live *live);
 int weir_pools_create(struct weir_live *live, bool eal_memory, struct weir_error *err);
 struct rte_mempool *weir_pools_for_device(const struct weir_live *live, uint32_t port);
+/* Of all pools. While the workers run, `free` may be out by a burst for each. */
+struct weir_mbuf_count {
+	uint64_t all;
+	uint64_t free;
+} weir_pools_count(const struct weir_live *live);
+/* Sets `deafened` if the devices are out of mbufs. */
+void weir_pools_watch(struct weir_live *live);
 /* Once the workers have stopped: host_pool.ran_dry then speaks for every node. */
 void weir_pools_settle(struct weir_live *live);
 void weir_pools_destroy(struct weir_live *live);

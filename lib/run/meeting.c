@@ -16,6 +16,9 @@
 #define RETRY_MS 10
 /* A switch that is listening may still be starting DPDK. */
 #define WELCOME_MS 30000
+#define PING_MS 20
+/* A switch that is silent for this long is stopped, or hung. */
+#define SILENCE_MS 10000
 
 uint64_t weir_meeting_now_ms(void)
 {
@@ -203,7 +206,7 @@ static void release(const struct weir_meeting *meeting, struct weir_meeting_part
 	party->stage = WEIR_STAGE_PARTED;
 }
 
-enum weir_meeting_event weir_meeting_hear(const struct weir_meeting *meeting,
+enum weir_meeting_event weir_meeting_hear(struct weir_meeting *meeting,
 					  struct weir_meeting_party *party, struct weir_error *err)
 {
 	const enum weir_meeting_stage stage = party->stage;
@@ -223,7 +226,13 @@ enum weir_meeting_event weir_meeting_hear(const struct weir_meeting *meeting,
 			       meeting->is_switch ? "generator" : "switch");
 		return WEIR_MEETING_LOST;
 	}
-	if (message.word == WEIR_WORD_LINKS && meeting->is_switch && stage == WEIR_STAGE_WELCOMED) {
+	if (message.word == WEIR_WORD_PING) {
+		weir_meeting_say(meeting, party->fd, WEIR_WORD_PONG, NULL);
+	} else if (message.word == WEIR_WORD_PONG) {
+		meeting->pinging = false;
+		meeting->silence_ms = 0;
+	} else if (message.word == WEIR_WORD_LINKS && meeting->is_switch &&
+		   stage == WEIR_STAGE_WELCOMED) {
 		party->stage = WEIR_STAGE_LINKING;
 	} else if (message.word == WEIR_WORD_LINKS && !meeting->is_switch &&
 		   stage == WEIR_STAGE_LINKING) {
@@ -238,6 +247,33 @@ enum weir_meeting_event weir_meeting_hear(const struct weir_meeting *meeting,
 	return WEIR_MEETING_QUIET;
 }
 
+static enum weir_meeting_event ping(struct weir_meeting *meeting, struct weir_error *err)
+{
+	struct weir_meeting_party *party = &meeting->parties[0];
+	const uint64_t now_ms = weir_meeting_now_ms();
+
+	if (meeting->pinging) {
+		meeting->silence_ms += RTE_MIN(now_ms - meeting->polled_ms, (uint64_t)PING_MS);
+	} else if (now_ms >= meeting->pinged_ms + PING_MS) {
+		meeting->pinging = weir_meeting_say(meeting, party->fd, WEIR_WORD_PING, NULL);
+		meeting->pinged_ms = now_ms;
+	}
+	meeting->polled_ms = now_ms;
+	if (meeting->silence_ms < SILENCE_MS)
+		return WEIR_MEETING_QUIET;
+	weir_meeting_hang_up(&party->fd);
+	party->stage = WEIR_STAGE_ALONE;
+	weir_error_set(err, "the switch has not answered for %d s: it is stopped or hung",
+		       SILENCE_MS / 1000);
+	return WEIR_MEETING_LOST;
+}
+
+double weir_meeting_silence_s(const struct weir_meeting *meeting)
+{
+	return meeting->parties[0].stage == WEIR_STAGE_JOINED ? (double)meeting->silence_ms / 1e3
+							      : 0;
+}
+
 enum weir_meeting_event weir_meeting_poll(struct weir_meeting *meeting, struct weir_error *err)
 {
 	if (meeting->is_switch)
@@ -247,6 +283,8 @@ enum weir_meeting_event weir_meeting_poll(struct weir_meeting *meeting, struct w
 	const enum weir_meeting_event event = weir_meeting_hear(meeting, party, err);
 	struct weir_link_sockets ours;
 
+	if (event == WEIR_MEETING_QUIET && party->stage == WEIR_STAGE_JOINED)
+		return ping(meeting, err);
 	if (party->stage != WEIR_STAGE_WELCOMED)
 		return event;
 	weir_meeting_find_links(meeting, &ours);

@@ -64,6 +64,8 @@ char *weir_meeting_device(const struct weir_meeting *meeting, uint32_t link);
 
 /* Never blocks for long, whatever the other side does. */
 enum weir_meeting_event weir_meeting_poll(struct weir_meeting *meeting, struct weir_error *err);
+/* Of a generator: how long the switch has owed it a sign of life. Too long is WEIR_MEETING_LOST. */
+double weir_meeting_silence_s(const struct weir_meeting *meeting);
 /* Answers WEIR_MEETING_PARTING. */
 void weir_meeting_release(struct weir_meeting *meeting);
 /* Call after our workers stop and before our links close: waits briefly for the other's release. */

@@ -7,7 +7,7 @@
 #include "run/system.h"
 
 #define MAGIC "weir"
-#define VERSION 2
+#define VERSION 3
 
 union control {
 	struct cmsghdr header;

@@ -8,6 +8,8 @@
  *                  <-    WELCOME, DIFFERENT or BUSY
  *   LINKS          ->                                 once its memif devices are open
  *                  <-    LINKS                      once it has that from all of a team
+ *   PING           ->                                 while it runs, one at a time
+ *                  <-    PONG
  *   PART          <->    RELEASE                      either may begin
  */
 #pragma once
@@ -26,6 +28,8 @@ enum weir_meeting_word {
 	WEIR_WORD_LINKS,
 	WEIR_WORD_PART,
 	WEIR_WORD_RELEASE,
+	WEIR_WORD_PING,
+	WEIR_WORD_PONG,
 };
 
 struct weir_meeting_message {

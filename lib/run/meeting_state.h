@@ -43,6 +43,11 @@ struct weir_meeting {
 	/* A generator has one. A switch has each process of its generator, until all have gone. */
 	struct weir_meeting_party parties[RTE_MAX_ETHPORTS];
 	unsigned int party_count;
+	/* The generator's. */
+	bool pinging;
+	uint64_t pinged_ms;
+	uint64_t polled_ms;
+	uint64_t silence_ms; /* since the ping, less our own stalls */
 	/* The rest is the switch's. */
 	uint64_t team;
 	bool joined; /* all of them have, and none has left */
@@ -59,7 +64,7 @@ bool weir_meeting_say(const struct weir_meeting *meeting, int fd, enum weir_meet
 void weir_meeting_find_links(const struct weir_meeting *meeting, struct weir_link_sockets *ours);
 /* Takes a party's next word, and tells only of a party that had joined or, to a generator, of any.
  */
-enum weir_meeting_event weir_meeting_hear(const struct weir_meeting *meeting,
+enum weir_meeting_event weir_meeting_hear(struct weir_meeting *meeting,
 					  struct weir_meeting_party *party, struct weir_error *err);
 
 /* meeting_switch.c */

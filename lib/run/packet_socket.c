@@ -20,6 +20,11 @@ static bool is_bound_to(int fd, const void *interface)
 	       address.sll_family == AF_PACKET && address.sll_ifindex == *(const int *)interface;
 }
 
+bool weir_packet_socket_is_bound(int fd, unsigned int interface)
+{
+	return is_bound_to(fd, &interface);
+}
+
 int weir_packet_socket_find(unsigned int interface)
 {
 	int fd;
@@ -59,7 +64,7 @@ static bool copy_option(int from, int to, int option)
 	       setsockopt(to, SOL_PACKET, option, &value, sizeof(value)) == 0;
 }
 
-static bool set_up(int fd, int original, unsigned int interface, const struct tpacket_req *ring)
+bool weir_packet_socket_bind(int fd, unsigned int interface)
 {
 	/* Unlike the interface's flag, a membership ends with the socket, however we exit. */
 	const struct packet_mreq promiscuous = {.mr_ifindex = (int)interface,
@@ -70,15 +75,20 @@ static bool set_up(int fd, int original, unsigned int interface, const struct tp
 		.sll_ifindex = (int)interface,
 	};
 
+	return setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous,
+			  sizeof(promiscuous)) == 0 &&
+	       bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
+}
+
+static bool set_up(int fd, int original, unsigned int interface, const struct tpacket_req *ring)
+{
 	return copy_option(original, fd, PACKET_VERSION) &&
 	       copy_option(original, fd, PACKET_LOSS) &&
 	       copy_option(original, fd, PACKET_QDISC_BYPASS) &&
 	       setsockopt(fd, SOL_PACKET, PACKET_IGNORE_OUTGOING, &(int){1}, sizeof(int)) == 0 &&
-	       setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &promiscuous,
-			  sizeof(promiscuous)) == 0 &&
 	       setsockopt(fd, SOL_PACKET, PACKET_RX_RING, ring, sizeof(*ring)) == 0 &&
 	       setsockopt(fd, SOL_PACKET, PACKET_TX_RING, ring, sizeof(*ring)) == 0 &&
-	       bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
+	       weir_packet_socket_bind(fd, interface);
 }
 
 int weir_packet_socket_replace(unsigned int interface, const struct tpacket_req *ring,

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <linux/if_packet.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -20,6 +21,9 @@ static inline size_t weir_packet_socket_map_bytes(const struct tpacket_req *ring
 
 /* The packet socket of this process that is bound to the interface, or -1. */
 int weir_packet_socket_find(unsigned int interface);
+/* A socket is bound to nothing once its interface is deleted, and may then be bound to another. */
+bool weir_packet_socket_is_bound(int fd, unsigned int interface);
+bool weir_packet_socket_bind(int fd, unsigned int interface);
 
 /*
  * Call before the driver's first burst. The new socket is promiscuous, and does not receive what

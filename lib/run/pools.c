@@ -103,6 +103,46 @@ struct rte_mempool *weir_pools_for_device(const struct weir_live *live, uint32_t
 	return far != NULL ? far : live->device_pool.mempool;
 }
 
+static void add_pool(struct weir_mbuf_count *count, const struct weir_pool *pool)
+{
+	if (pool->mempool == NULL)
+		return;
+	count->all += pool->mempool->size;
+	count->free += rte_mempool_avail_count(pool->mempool);
+}
+
+struct weir_mbuf_count weir_pools_count(const struct weir_live *live)
+{
+	struct weir_mbuf_count count = {0};
+
+	add_pool(&count, &live->host_pool);
+	add_pool(&count, &live->device_pool);
+	for (unsigned int node = 0; node < RTE_MAX_NUMA_NODES; node++) {
+		add_pool(&count, &live->far_host_pools[node]);
+		add_pool(&count, &live->far_device_pools[node]);
+	}
+	return count;
+}
+
+/* memif counts nothing when it has no mbuf: it only leaves frames, and so pauses, in its ring. */
+void weir_pools_watch(struct weir_live *live)
+{
+	const struct rte_mempool *pool = live->device_pool.mempool;
+
+	if (live->deafened || live->meeting == NULL)
+		return;
+
+	/* What the other workers' caches hold is of no use to one that has none. */
+	const unsigned int cached = (live->plan.workers - 1) * 2 * pool->cache_size;
+
+	if (rte_mempool_avail_count(pool) >= cached + WEIR_BURST)
+		return;
+	live->deafened = true;
+	live->device_pool.ran_dry = true;
+	weir_live_notice(live, "the mbufs have run out, so the run is invalid; give an impairment "
+			       "that delays frames at the start, which sets mbufs aside for it");
+}
+
 void weir_pools_settle(struct weir_live *live)
 {
 	for (unsigned int node = 0; node < RTE_MAX_NUMA_NODES; node++) {

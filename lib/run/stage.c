@@ -108,17 +108,33 @@ static int play_virtual(struct weir_stage *stage, const struct weir_play *play,
 				   "a simulation failed its audit, which is a bug in weir");
 }
 
+/* A test would blame the switch for what such a link lost. */
+static int check_links(const struct weir_live *live, double since_s, struct weir_error *err)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (lab->nodes[lab->ports[i].node].kind == WEIR_NODE_HOST &&
+		    live->link_states[i].changed_s >= since_s)
+			return WEIR_FAIL(err, ENETDOWN,
+					 "the link of %s.%s went down during a trial",
+					 lab->nodes[lab->ports[i].node].name, lab->ports[i].name);
+	}
+	return 0;
+}
+
 static int play_live(struct weir_stage *stage, const struct weir_play *play,
 		     struct weir_played *played, struct weir_error *err)
 {
 	struct weir_live *live = &stage->live;
 	const uint64_t drops_before = weir_links_losses(live);
+	const double start_s = weir_wall_s();
 
 	weir_links_unassign(live);
 	live->spec = play->spec;
 	live->traces = play->traces;
 	live->quiet_ps = play->quiet_ps;
-	live->host_pool.ran_dry = live->device_pool.ran_dry = false;
+	live->host_pool.ran_dry = live->device_pool.ran_dry = live->deafened = false;
 
 	int rc = weir_live_renew_hosts(live, err);
 
@@ -129,7 +145,7 @@ static int play_live(struct weir_stage *stage, const struct weir_play *play,
 		play->duration_ps == WEIR_NEVER
 			? WEIR_NEVER
 			: weir_clock_now_ps(&live->orders.clock) + play->duration_ps;
-	rc = weir_live_supervise(live, err);
+	rc = weir_live_supervise(live, err) ?: check_links(live, start_s, err);
 	*played = (struct weir_played){
 		.workload = live->network.workload,
 		.hosts = live->network.hosts,

@@ -18,6 +18,8 @@
 #define DRAIN_QUIET_S 1.0
 /* The same where a stream may be waiting in the other weir process, which can stall unseen. */
 #define DRAIN_QUIET_APART_S 5.0
+/* A switch that takes this long to answer has stalled, and may hold frames that are not lost. */
+#define STALL_S 0.1
 /* Jobs that neither send, receive nor bide their time for this long, beyond any hold, are stuck. */
 #define STUCK_S 60.0
 
@@ -40,6 +42,7 @@ struct supervisor {
 	double secure_s; /* when MACsec next needs attending */
 	double quiet_s; /* since a job's frame was last sent or received, less our own stalls */
 	bool switch_left;
+	bool switch_stalls;
 	bool told_to_stop;
 	/* Of a team, whose sums `status` then holds. */
 	struct weir_team_status team;
@@ -100,6 +103,8 @@ static void attend_meeting(struct supervisor *s)
 		if (event == WEIR_MEETING_PARTING)
 			weir_meeting_release(live->meeting);
 		if (hosts) {
+			if (event == WEIR_MEETING_LOST)
+				weir_live_notice(live, "%s", why.text);
 			s->switch_left = true;
 			weir_workload_stop(live->network.workload);
 		} else {
@@ -107,6 +112,20 @@ static void attend_meeting(struct supervisor *s)
 					 event == WEIR_MEETING_PARTING ? "left" : "vanished");
 		}
 	}
+}
+
+/* A stall of the switch is weir's own, as much as one of our workers'. */
+static void notice_stall(struct supervisor *s)
+{
+	struct weir_live *live = s->live;
+	const double silence_s = weir_meeting_silence_s(live->meeting);
+
+	s->switch_stalls = silence_s > STALL_S;
+	if (!s->switch_stalls)
+		return;
+	live->switch_stall_s = RTE_MAX(live->switch_stall_s, silence_s);
+	if (!s->told_to_stop)
+		s->quiet_s = 0;
 }
 
 static void report_progress(struct supervisor *s, double now_s)
@@ -166,7 +185,7 @@ static bool drain_is_over(const struct supervisor *s)
 	if (!weir_team_leads(live->options->team) || s->team.sending)
 		return false;
 	if ((live->options->team != NULL ? s->team.drained : has_drained(live)) ||
-	    s->quiet_s > drain_quiet_s(live))
+	    (s->quiet_s > drain_quiet_s(live) && !s->switch_stalls))
 		return true;
 	live->abandoned = s->switch_left || (s->told_to_stop && s->quiet_s > 2 * DRAIN_QUIET_S);
 	return live->abandoned;
@@ -251,9 +270,12 @@ static bool is_over(struct supervisor *s)
 	if (now_s >= s->secure_s)
 		s->secure_s = weir_secure_attend(live, now_s);
 	weir_adapters_watch(live, now_s);
+	weir_pools_watch(live);
 	weir_network_read_logs(&live->network);
-	if (live->meeting != NULL)
+	if (live->meeting != NULL) {
 		attend_meeting(s);
+		notice_stall(s);
+	}
 	report_progress(s, now_s);
 	if (live->network.workload != NULL)
 		return jobs_are_over(s);

@@ -107,6 +107,7 @@ static void add_tester(struct weir_tester *sum, const struct account *account)
 	sum->longest_poll_gap_ps = RTE_MAX(sum->longest_poll_gap_ps, part->longest_poll_gap_ps);
 	sum->device_drops += part->device_drops;
 	sum->ran_dry |= part->ran_dry;
+	sum->deafened |= part->deafened;
 	sum->interrupted |= part->interrupted;
 	sum->abandoned |= part->abandoned;
 }

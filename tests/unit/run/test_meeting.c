@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "run/meeting.h"
+#include "run/meeting_state.h"
 
 #define PATH "m.sock"
 #define PATIENCE_MS 30000
@@ -39,8 +39,23 @@ struct generator {
 	const char *path;
 	struct weir_meeting_terms terms;
 	bool stays;
+	bool gives_up; /* on a switch that says nothing */
 	const char *refusal;
 };
+
+static bool give_up(struct weir_meeting *meeting)
+{
+	struct weir_error err;
+
+	while (weir_meeting_silence_s(meeting) < 0.05) {
+		if (weir_meeting_poll(meeting, &err) != WEIR_MEETING_QUIET)
+			return false;
+		usleep(1000);
+	}
+	meeting->silence_ms += 9900; /* in place of waiting */
+	return next_event(meeting, &err) == WEIR_MEETING_LOST &&
+	       strstr(err.text, "has not answered for 10 s") != NULL;
+}
 
 static bool generate(const struct generator *generator)
 {
@@ -55,6 +70,7 @@ static bool generate(const struct generator *generator)
 		    sizeof(memif_address)) != 0)
 		return false;
 	if (next_event(meeting, &err) != WEIR_MEETING_JOINED ||
+	    (generator->gives_up && !give_up(meeting)) ||
 	    (generator->stays && next_event(meeting, &err) != WEIR_MEETING_PARTING))
 		return false;
 	weir_meeting_part(meeting);
@@ -294,9 +310,22 @@ static void a_generator_gives_up(UNUSED void **state)
 			 -ENOENT);
 }
 
+static void a_generator_gives_up_on_a_silent_switch(UNUSED void **state)
+{
+	struct weir_meeting *meeting = host(PATH, &agreed);
+	const pid_t child = spawn((struct generator){PATH, agreed, .gives_up = true});
+	struct weir_error err;
+
+	assert_int_equal(next_event(meeting, &err), WEIR_MEETING_JOINED);
+	assert_content(child);
+	assert_int_equal(next_event(meeting, &err), WEIR_MEETING_LOST);
+	weir_meeting_close(meeting);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		test_in_folder(a_generator_gives_up_on_a_silent_switch),
 		test_in_folder(they_start_in_either_order_under_a_long_path),
 		test_in_folder(two_spellings_of_a_lab_meet),
 		test_in_folder(both_learn_which_term_differs),
