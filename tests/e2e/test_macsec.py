@@ -225,9 +225,9 @@ class Encryptor:
     """A wire whose west side has MACsec, with scapy on both sides."""
 
     def __init__(self, weir, namespace, tmp_path):  # noqa: F811
-        self._weir, self._middle, outside = weir, namespace(), namespace()
+        self._weir, self.middle, outside = weir, namespace(), namespace()
         for side in ("west", "east"):
-            veth(outside, side, self._middle, f"weir-{side}")
+            veth(outside, side, self.middle, f"weir-{side}")
         self.secure, self.plain = Tap(outside, "west"), Tap(outside, "east")
         self.keys = write_keys(tmp_path / "keys", f"an=0 key={KEYS[0].hex()}")
 
@@ -237,7 +237,7 @@ class Encryptor:
         switch = self._weir.start(
             "switch", WIRE, "--json", "-", "--duration", f"{PATIENCE_S}s",
             *sets(*SMALL, "switches.s0.mtu=1400", f"switches.s0.ports.west.macsec={{{settings}}}"),
-            prefix=self._middle.prefix)
+            prefix=self.middle.prefix)
         switch.wait_for("^forwarding")
         return switch
 

@@ -47,14 +47,14 @@ class Bump:
 
     def __init__(self, weir, namespace):
         self._weir = weir
-        self.west, self._middle, self.east = namespace(), namespace(), namespace()
-        veth(self.west, "eth0", self._middle, "weir-west")
-        veth(self.east, "eth0", self._middle, "weir-east")
+        self.west, self.middle, self.east = namespace(), namespace(), namespace()
+        veth(self.west, "eth0", self.middle, "weir-west")
+        veth(self.east, "eth0", self.middle, "weir-east")
 
     def start(self, *overrides):
         self.switch = self._weir.start(
             "switch", WIRE, "--json", "-", "--duration", f"{PATIENCE_S}s",
-            *sets(*SMALL, *overrides), prefix=self._middle.prefix)
+            *sets(*SMALL, *overrides), prefix=self.middle.prefix)
         self.switch.wait_for("^forwarding")
 
     def taps(self):
