@@ -1,0 +1,92 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What was saved in format 1 still opens and gives the same verdicts, and no name has gone."""
+
+import json
+import re
+import shutil
+
+import pytest
+from conftest import ROOT
+from control_support import ENDLESS, INCAST, SMALL, STAR, Running
+from live_support import sets
+
+FROZEN = ROOT / "tests/format-1"
+RUNS = [line.split() for line in (FROZEN / "runs.txt").read_text().splitlines()]
+# Which of these have figures depends on the way that the traffic took.
+NAMED_BY_THE_LAB = ("nodes", "ports", "priorities")
+
+
+def frozen_names(kind):
+    return set((FROZEN / "names" / f"{kind}.txt").read_text().splitlines())
+
+
+def keys(value, path=""):
+    """Each path, and each path again with its type unless it is null."""
+    yield path
+    if value is not None:
+        yield f"{path}: {'number' if type(value) in (int, float) else type(value).__name__}"
+    if isinstance(value, dict):
+        named = path.rpartition(".")[2] in NAMED_BY_THE_LAB
+        for key, child in value.items():
+            yield from keys(child, f"{path}.{'*' if named else key}")
+    elif isinstance(value, list):
+        for child in value:
+            yield from keys(child, f"{path}[]")
+
+
+def verdicts(result):
+    return result.get("verdict"), {name: test["verdict"]
+                                   for name, test in result.get("tests", {}).items()}
+
+
+@pytest.mark.parametrize("command", sorted({run[2] for run in RUNS}))
+def test_old_files_give_the_same_verdicts_and_keys(weir, tmp_path, command):
+    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
+    old_keys, new_keys = set(), set()
+    for name, code, *args in (run for run in RUNS if run[2] == command):
+        baseline = f"results/{name}.json"
+        old = json.loads((FROZEN / baseline).read_text())
+        new = weir(*args, "--json", "new.json", code=int(code)).json
+        assert verdicts(new)[0] == verdicts(old)[0], name
+        assert verdicts(new)[1].items() >= verdicts(old)[1].items(), name
+        old_keys.update(keys(old))
+        new_keys.update(keys(new))
+        if command in ("sim", "qualify") and "--sweep" not in args:
+            # The figures may move, but they can still be held against the old ones.
+            compared = weir("compare", baseline, "new.json", "--json", "-").json
+            assert compared["comparison"]["metrics"], name
+    assert old_keys - new_keys == set()
+
+
+def names_of_the_command_line(weir):
+    commands = re.findall(r"^  (\w+)  ", weir("--help", code=0).stdout, re.MULTILINE)
+    helps = {command: weir(command, "--help", code=0).stdout for command in commands}
+    views = helps["ctl"].partition("\nViews:")[2]
+    return {
+        "commands": {*commands, *(f"{command} {option}" for command, text in helps.items()
+                                  for option in re.findall(r"^  (--[\w-]+)", text, re.MULTILINE))},
+        "views": set(re.findall(r"^  (\S.*?)  ", views, re.MULTILINE)),
+        "tests": set(re.findall(r"^ *([a-z\d]+-[a-z\d-]+)  ", weir("qualify", "--list").stdout,
+                                re.MULTILINE)),
+    }
+
+
+def names_of_the_control_socket(weir, folder):
+    running = Running(weir, folder, "run", STAR, INCAST, *SMALL, *ENDLESS, "--slowdown", 1000,
+                      *sets("watch.depths.enabled=true"))
+    names = {
+        "metrics": set(re.findall(r"^# TYPE (.+)", running.get("/metrics"), re.MULTILINE)),
+        "routes": {f"{route['method']} {route['path']}" for route in running.get("/v1")["routes"]},
+    }
+    running.stop()
+    return names
+
+
+def test_no_command_option_view_or_test_has_gone(weir):
+    for kind, names in names_of_the_command_line(weir).items():
+        assert frozen_names(kind) - names == set()
+
+
+def test_no_metric_or_route_has_gone(weir, tmp_path):
+    for kind, names in names_of_the_control_socket(weir, tmp_path).items():
+        assert frozen_names(kind) - names == set()
