@@ -7,8 +7,9 @@ import shutil
 
 import pytest
 from conftest import ROOT
-from control_support import ENDLESS, INCAST, SMALL, STAR, Running
+from control_support import ENDLESS, SMALL, Running
 from live_support import sets
+from shipped import INCAST, STAR
 
 FROZEN = ROOT / "tests/format-1"
 RUNS = [line.split() for line in (FROZEN / "runs.txt").read_text().splitlines()]

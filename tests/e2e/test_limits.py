@@ -7,10 +7,9 @@ import re
 import pytest
 from conftest import ROOT
 from live_support import sets
+from shipped import INCAST, PROFILES, STAR
 
-STAR = ROOT / "config/star.cfg"
-INCAST = ROOT / "traffic-profiles/incast.cfg"
-BACKGROUND = ROOT / "traffic-profiles/background.cfg"
+BACKGROUND = PROFILES / "background.cfg"
 TABLE = {what: most.replace(",", "") for what, most in re.findall(
     r"^\| (.+) \| ([\d,]+(?: MiB)?) \|$", (ROOT / "docs/limits.md").read_text(), re.MULTILINE)}
 JOB = '{ pattern = "incast"; from = "h1"; to = "h0"; size = 1; }'
