@@ -165,6 +165,9 @@ static void drain(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
+		/* LLDP has yet to start again, and would forget a neighbour that it heard now. */
+		if (link->was_lost)
+			continue;
 		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_parked(worker, link) &&
 				     receive_burst(worker, link);
 		     n++)
@@ -194,7 +197,7 @@ static __rte_noinline uint64_t relieve(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		if (is_parked(worker, link) ||
+		if (is_parked(worker, link) || link->was_lost ||
 		    atomic_load_explicit(&link->down, memory_order_relaxed))
 			continue;
 		if (link->tx_bursts > link->rx_bursts)
