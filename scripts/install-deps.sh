@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Installs the Debian 12 packages that are missing. Does nothing, quietly, if none is.
-# Usage: scripts/install-deps.sh [build|test|lint|fuzz|bench]...     (each includes build)
+# Usage: scripts/install-deps.sh [build|test|lint|fuzz|coverage|bench]...     (each includes build)
 set -euo pipefail
 
 packages=(
@@ -29,9 +29,10 @@ for group in "$@"; do
 		;;
 	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
 	fuzz) packages+=(libcmocka-dev clang libclang-rt-dev llvm) ;;
+	coverage) packages+=(gcovr) ;;
 	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;
 	*)
-		echo "usage: $0 [build|test|lint|fuzz|bench]..." >&2
+		echo "usage: $0 [build|test|lint|fuzz|coverage|bench]..." >&2
 		exit 2
 		;;
 	esac
