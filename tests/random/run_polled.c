@@ -103,17 +103,20 @@ static int set_up(struct weir_live *live, unsigned int workers, struct weir_erro
 	return rc;
 }
 
-/* Frames sent and received, but for those that an idle or a deadlocked network still has. */
+/* Changes when a frame is sent that an idle or deadlocked network would not, or a job takes a step.
+ */
 static uint64_t movement(const struct weir_network *network)
 {
-	uint64_t frames = 0;
+	uint64_t sum = 0;
 
+	for (unsigned int w = 0; w < network->workers; w++)
+		sum += weir_workload_next_ps(network->workload, w);
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
 		const struct weir_port_counters *c = &network->ports[i]->counters;
 
-		frames += c->tx_frames - c->pfc_tx_frames - c->lldp_tx_frames;
+		sum += c->tx_frames - c->pfc_tx_frames - c->lldp_tx_frames;
 	}
-	return frames;
+	return sum;
 }
 
 static bool is_biding(const struct weir_live *live)
