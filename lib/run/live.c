@@ -9,6 +9,8 @@
 #include "run/memory.h"
 #include "run/team.h"
 
+/* Ahead of the clock's wrap, with room for the last interval of the series. */
+#define LONGEST_RUN_PS (WEIR_S * 201 * 24 * 3600)
 /* Of the wall clock. */
 #define SWITCH_PATIENCE_MS 30000
 #define NEIGHBOUR_PATIENCE_PS (5 * WEIR_S)
@@ -175,8 +177,7 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	struct weir_team *team = live->options->team;
 	struct weir_error early_end;
 
-	orders->duration_ps = live->options->duration_ps;
-
+	orders->duration_ps = RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS);
 	orders->workload = live->network.workload;
 	orders->series = &live->network.series;
 	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
