@@ -216,6 +216,7 @@ class Soak:
         self.random = random.Random(options.seed)
         self.done: collections.Counter[str] = collections.Counter()
         self.figures: list[str] = []
+        self.handles: tuple[int, ...] = ()
 
     def lab_us(self, wall_s: float) -> int:
         return math.ceil(wall_s * 1e6 / self.options.slowdown)
@@ -328,6 +329,13 @@ class Soak:
         self.done.update({"frames sent": sent, "frames received": received,
                           "frames dropped": drops.total()})
 
+    def check_handles(self) -> None:
+        """Of the switch, with a generator attached: no more than it had with the first."""
+        self.handles = self.handles or (self.switch.descriptors(), self.switch.shared_mappings())
+        wait_until(lambda: self.switch.descriptors() <= self.handles[0]
+                   and self.switch.shared_mappings() <= self.handles[1],
+                   "the switch to close its old files and rings")
+
     def play_round(self, faults: tuple[str, ...], length_s: float) -> None:
         before = Counts.read(self.switch)
         gone = r"^the generator has (?:left|vanished)$"
@@ -335,6 +343,7 @@ class Soak:
         self.write_profile(int(length_s + PATIENCE_S) // STORM_PERIOD_S * ("storms" in faults))
         with Process(self.options, self.folder, "gen", "lab.cfg", "profile.cfg") as self.gen:
             self.await_progress()
+            self.check_handles()
             descriptors = self.gen.descriptors()
             if "kill" not in faults or length_s > 0:
                 self.disturb(faults, length_s, before.storms)
@@ -370,20 +379,13 @@ class Soak:
         self.write_lab()
         with Process(self.options, self.folder, "switch", "lab.cfg") as self.switch:
             wait_until(lambda: self.switch.said("^forwarding$"), "the switch to start")
-            descriptors = mappings = 0
             for faults, length_s in self.rounds():
                 self.play_round(faults, length_s)
-                # A switch keeps the links of its last generator until the next one comes.
-                descriptors = descriptors or self.switch.descriptors()
-                wait_until(lambda: self.switch.descriptors() <= descriptors,
-                           "the switch to close its files")
-                mappings = mappings or self.switch.shared_mappings()
-                require(self.switch.shared_mappings() <= mappings, "the switch keeps old rings")
             growth = self.switch.growth()
             self.figures += [
                 "the switch's resident bytes: " + ("%d, then %d" % growth if growth else
                                                    f"not judged in under {JUDGED_LIFE_S} s"),
-                f"the switch's descriptors: {descriptors}, then {self.switch.descriptors()}",
+                "the switch's descriptors and rings: never over %d and %d" % self.handles,
                 "the switch's mbufs: all free after each round"]
             drops = +Counts.read(self.switch).drops
             result = self.switch.stop(0)
