@@ -13,7 +13,7 @@ configure build-tsan -Dtests=enabled -Db_sanitize=thread -Doptimization=1 -Ddebu
 ninja --quiet -C build-tsan tests/races/weir tests/unit/test_switch_stress
 
 status=0
-build-tsan/tests/unit/test_switch_stress || status=1
+build-tsan/tests/unit/test_switch_stress threads_lose_nothing || status=1
 WEIR_BINARY=build-tsan/tests/races/weir /usr/bin/python3 -m pytest -q -ra -m 'not rig' \
 	-k 'workers or test_peer_generator' tests/e2e/races.py tests/e2e/test_*.py || status=1
 exit "$status"

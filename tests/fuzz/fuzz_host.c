@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Frames into a host whose queue pairs and streams are at work. */
+#include "host/foreign.h"
+#include "rehearse.h"
 #include "scene.h"
 
 /* Two hosts on a cable, which is the least that a run can be. */
@@ -21,6 +23,60 @@
 		lab, profile, .ports = { "h0" } \
 	}
 
+static void completed(__attribute__((unused)) void *context,
+		      __attribute__((unused)) const struct weir_message *message,
+		      __attribute__((unused)) uint64_t now_ps)
+{
+}
+
+static void received(__attribute__((unused)) void *context, __attribute__((unused)) uint32_t bytes,
+		     __attribute__((unused)) uint64_t now_ps)
+{
+}
+
+static void failed(__attribute__((unused)) void *context, const char *why,
+		   __attribute__((unused)) uint64_t now_ps)
+{
+	CHECK(why[0] != '\0');
+}
+
+/* Each host takes the other for a real NIC, whose frames have a payload and no stamp. */
+static void add_foreign_qps(const struct weir_network *network)
+{
+	static const struct weir_qp_observer observer = {completed, received, failed, NULL};
+	static const struct {
+		unsigned int requester;
+		struct weir_message message;
+	} flows[] = {
+		{1, {.bytes = 301, .verb = WEIR_VERB_WRITE, .immediate = true}},
+		{1, {.bytes = 301, .verb = WEIR_VERB_SEND}},
+		{1, {.bytes = 301, .verb = WEIR_VERB_READ}},
+		{0, {.bytes = 301, .verb = WEIR_VERB_READ}},
+		{0, {.bytes = 301, .verb = WEIR_VERB_WRITE}},
+	};
+	static struct weir_traffic traffic;
+
+	memset(&traffic, 0, sizeof(traffic));
+	for (unsigned int i = 0; i < WEIR_DIM(flows); i++) {
+		const struct weir_connection connection = {
+			.ends = {{network->hosts[0], 0, 2, 100, &traffic},
+				 {network->hosts[1], 0, 2, 100, &traffic}},
+			.transport = &network->spec->profile.jobs[0].transport,
+			.reads = flows[i].message.verb == WEIR_VERB_READ,
+			.observer = &observer,
+		};
+		struct weir_qp_identity identities[2];
+		struct weir_qp *qps[2];
+
+		for (unsigned int side = 0; side < 2; side++)
+			CHECK(weir_foreign_create(&connection, side, !side, &qps[side],
+						  &identities[side]) == 0);
+		for (unsigned int side = 0; side < 2; side++)
+			weir_foreign_connect(qps[side], &identities[!side]);
+		CHECK(weir_qp_post(qps[flows[i].requester], &flows[i].message, 0));
+	}
+}
+
 static struct scene scenes[] = {
 	SCENE(PAIR(""), EACH_WAY("first_psn = 16777214;", "message = 600; immediate = true;")),
 	SCENE(PAIR("resolve = false; verify_icrc = \"off\";"), EACH_WAY("", "iterations = 2;")),
@@ -41,10 +97,20 @@ static struct scene scenes[] = {
 			    "a = { pattern = \"allreduce\"; ranks = \"all\"; size = 1024; };"
 			    "b = { pattern = \"rpc\"; from = \"h1\"; to = \"h0\"; request = 64; "
 			    "response = 300; calls = 2; };")),
+	{PAIR("resolve = false;"),
+	 SMALL_PROFILE("congestion = \"dcqcn\";", MESSAGES("a", "h1", "h0", "start = \"6us\";")),
+	 {"h0"},
+	 .add_qps = add_foreign_qps},
+	SCENE(PAIR("resolve = false;"), "format = 1;\n"
+					"jobs = { a = { pattern = \"replay\"; file = \"capture\";\n"
+					"  from = \"h1\"; to = \"h0\"; }; };\n"),
 };
 
 static void start(void)
 {
+	json_decref(simulate(PAIR("resolve = false;"),
+			     SMALL_PROFILE("", STREAM("a", "h1", "h0", "")),
+			     &(struct weir_capture_request){"h0", "capture"}));
 	scenes_start(scenes, WEIR_DIM(scenes));
 }
 

@@ -5,6 +5,13 @@
 
 #define MAX_OVERRIDES 16
 #define JOB(keys) "format = 1;\njobs = { j = { " keys " }; };\n"
+#define EVENTS \
+	"events = {\n" \
+	"  a = { kind = \"link-down\"; at = \"1us\"; duration = \"2us\"; link = \"h0\"; };\n" \
+	"  b = { kind = \"link-speed\"; at = 0; link = \"s0.p1\"; speed = \"10G\"; };\n" \
+	"  c = { kind = \"bit-errors\"; at = 0; link = \"s0-h2\"; bit_error_rate = 0.001; };\n" \
+	"  d = { kind = \"stuck-pause\"; at = 0; host = \"h1\"; priorities = [3]; }; };\n" \
+	"expect = [\"jobs.j.goodput_bps > 1G\", \"totals.drops <= 0\"];\n"
 
 static bool run(struct bytes input)
 {
@@ -61,18 +68,8 @@ static void seed(void)
 		    "= \"1G\"; };"
 		    "};"),
 		JOB("pattern = \"send-receive\"; from = \"h0\"; to = \"h1\"; size = 9000;\n"
-		    "transport = { out_of_order = true; reorder_window = 64; retries = 1; "
-		    "};") "events = { a = { kind = \"link-down\"; at = \"1us\"; duration = "
-			  "\"2us\"; link = \"h0\"; };\n"
-			  "  b = { kind = \"link-speed\"; at = 0; link = \"s0.p1\"; speed "
-			  "= \"10G\"; };\n"
-			  "  c = { kind = \"bit-errors\"; at = 0; link = \"s0-h2\"; bit_error_rate "
-			  "= "
-			  "0.001; };\n"
-			  "  d = { kind = \"stuck-pause\"; at = 0; host = \"h1\"; "
-			  "priorities = [3]; }; };\n"
-			  "expect = [\"jobs.j.goodput_bps > 1G\", \"totals.drops <= "
-			  "0\"];\n",
+		    "transport = { out_of_order = true; reorder_window = 64; retries = 1; };")
+			EVENTS,
 	};
 
 	for_each_shipped("traffic-profiles/*.cfg", add_profile);

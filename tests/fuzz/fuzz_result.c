@@ -124,7 +124,7 @@ static void seed(void)
 		 "\"expected\":{\"kmin_bytes\":1}}},\"dut\":{\"drops\":1,\"a\":[{\"b_s\":0.5}]}}",
 		 head);
 	ADD_SEED(
-		"%s\"imported\":\"nccl-tests\",\"totals\":{\"drops\":3},\"jobs\":{\"a\":{\"sweep\":"
+		"%s\"imported\":\"nccl-tests\",\"totals\":{\"drops\":3},\"jobs\":{\"a\":{\"sizes\":"
 		"[{\"size_bytes\":64,\"busbw_bps\":1e9}],\"completion_s\":1e-6}}}" SEPARATOR
 		"jobs.*.busbw_bps=-5%%" SEPARATOR "totals.drops=+2" SEPARATOR "*_s=1us" SEPARATOR
 		"nodes.*=ignore",

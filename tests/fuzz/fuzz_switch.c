@@ -64,6 +64,15 @@ static void add_pings(const struct weir_lab *lab)
 	}
 }
 
+/* It outlasts the watchdog's patience, with frames waiting. */
+#define STORM \
+	SMALL_PROFILE("", \
+		      STREAM("a", "h1", "h0", \
+			     "start = \"2us\";") "b = { pattern = \"pause-storm\"; from = " \
+						 "\"h0\"; quanta = 4000; " \
+						 "duration = \"30us\"; };" MESSAGES( \
+							 "c", "h1", "h2", "start = \"65us\";"))
+
 static struct scene scenes[] = {
 	{SMALL_STAR WATCHED "defaults = { " TIMERS " };",
 	 BOTH_WAYS,
@@ -72,6 +81,7 @@ static struct scene scenes[] = {
 	{SMALL_STAR "defaults = { vlan = 10; trunk = [10, 20]; trust = \"pcp\"; ip_version = 6; "
 		    "mtu = 1500; " TIMERS " };",
 	 BOTH_WAYS, .ports = {"s0.p0", "s0.p1"}},
+	{SMALL_STAR "defaults = { " TIMERS " };", STORM, .ports = {"s0.p0", "s0.p1"}},
 	{ROUTERS("balance = { mode = \"flowlet\"; table = 16; };"),
 	 BOTH_WAYS,
 	 {"leaf0.p0", "leaf0.p1"},

@@ -6,14 +6,13 @@
 #include "port/shim.h"
 #include "result/judge.h"
 #include "result/summary.h"
-#include "run/network.h"
 #include "wire/icrc.h"
 #include "wire/lldp.h"
 #include "wire/neighbour.h"
 #include "wire/pfc.h"
 
 #define TICK_PS WEIR_US
-#define RECORDED_TICKS 80
+#define RECORDED_TICKS 100
 #define CLOSING_TICKS 4
 #define MAX_FRAMES 512
 /* Of the wait. From here on it doubles, up to 36 minutes, and the nodes are polled only once. */
@@ -96,6 +95,9 @@ static void poll_port(struct play *play, struct weir_port *port)
 
 	for (unsigned int i = 0; i < count; i++)
 		check_sent(port, frames[i], play->network.hosts[port->spec->node] != NULL);
+	/* A foreign QP reads the payload. It exists only live, where no frame is elided. */
+	for (unsigned int i = 0; play->scene->add_qps != NULL && i < count; i++)
+		frames[i] = weir_pool_make_whole(&play->pool, frames[i]);
 	while (fed < play->fed_count && play->fed[fed] != peer)
 		fed++;
 	if (fed == play->fed_count) {
@@ -141,6 +143,8 @@ static void begin(struct play *play, const struct scene *scene)
 		};
 	must(weir_network_create(&play->network, &scene->spec, &run, &options, &err), &err);
 	free(placements);
+	if (scene->add_qps != NULL)
+		scene->add_qps(&play->network);
 	for (uint32_t port; play->fed_count < SCENE_PORTS && scene->ports[play->fed_count];) {
 		must(weir_lab_find_port(lab, scene->ports[play->fed_count], &port, &err), &err);
 		play->fed[play->fed_count++] = play->network.ports[port];
@@ -232,7 +236,7 @@ static void feed(struct play *play, struct bytes part)
 
 	if (wait >= LONG_WAIT)
 		tick(play, TICK_PS << (wait - LONG_WAIT));
-	for (unsigned int i = 0; wait < LONG_WAIT && i < wait % 32; i++)
+	for (unsigned int i = 0; wait < LONG_WAIT && i < wait % 64; i++)
 		tick(play, TICK_PS);
 	memcpy(data, part.at, bytes);
 	mend_frame(data, bytes, flags & FIT, flags & MEND);

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "spec/spec.h"
+#include "run/network.h"
 
 #define SCENE_PORTS 4
 
@@ -44,6 +44,8 @@ struct scene {
 	const char *ports[SCENE_PORTS]; /* those that the input feeds */
 	/* For seeds that the lab itself does not give. They arrive first. May be NULL. */
 	void (*add_frames)(const struct weir_lab *lab);
+	/* Adds to the hosts what no profile can. May be NULL. */
+	void (*add_qps)(const struct weir_network *network);
 	struct weir_spec spec; /* from scenes_start() on */
 };
 

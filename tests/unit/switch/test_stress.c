@@ -261,12 +261,15 @@ static void threads_lose_nothing(void **state UNUSED)
 	}
 }
 
-int main(void)
+/* scripts/races.sh names the one with threads. */
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(interleaved_workers_lose_nothing),
 		cmocka_unit_test(threads_lose_nothing),
 	};
 
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
