@@ -30,7 +30,7 @@ void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_ta
 							    .kind = down ? WEIR_LOG_link_down
 									 : WEIR_LOG_link_up});
 	if (port->fault.down && !down)
-		weir_lldp_restart(port, now_ps);
+		weir_lldp_restart(port, now_ps, now_ps);
 	port->fault.down = down;
 	port->fault.down_tally = tally;
 	update(port, now_ps);

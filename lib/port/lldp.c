@@ -355,7 +355,7 @@ const struct weir_lldp_status *weir_lldp_status(const struct weir_port *port)
 	return shim != NULL ? &agent_of(shim)->status : NULL;
 }
 
-void weir_lldp_restart(struct weir_port *port, uint64_t now_ps)
+void weir_lldp_restart(struct weir_port *port, uint64_t lost_ps, uint64_t now_ps)
 {
 	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_DCBX);
 
@@ -364,8 +364,10 @@ void weir_lldp_restart(struct weir_port *port, uint64_t now_ps)
 
 	struct agent *agent = agent_of(shim);
 
-	while (agent->status.neighbour_count > 0)
-		forget(agent, agent->status.neighbour_count - 1, "the link was down", now_ps);
+	for (unsigned int i = agent->status.neighbour_count; i-- > 0;) {
+		if (agent->status.heard_ps[i] <= lost_ps)
+			forget(agent, i, "the link was down", now_ps);
+	}
 	agent->due_ps = now_ps;
 	agent->credit_full_ps = 0;
 	review(agent, now_ps);

@@ -165,9 +165,6 @@ static void drain(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		/* LLDP has yet to start again, and would forget a neighbour that it heard now. */
-		if (link->was_lost)
-			continue;
 		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_parked(worker, link) &&
 				     receive_burst(worker, link);
 		     n++)
@@ -181,7 +178,9 @@ static void step_shims(const struct weir_worker *worker, struct weir_link *link)
 		is_parked(worker, link) || atomic_load_explicit(&link->down, memory_order_relaxed);
 
 	if (link->was_lost && !lost)
-		weir_lldp_restart(link->port, worker->now_ps);
+		weir_lldp_restart(link->port, link->lost_ps, worker->now_ps);
+	if (lost && !link->was_lost)
+		link->lost_ps = worker->now_ps;
 	link->was_lost = lost;
 	weir_shims_step(link->port, worker->now_ps);
 }
@@ -197,7 +196,7 @@ static __rte_noinline uint64_t relieve(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		if (is_parked(worker, link) || link->was_lost ||
+		if (is_parked(worker, link) ||
 		    atomic_load_explicit(&link->down, memory_order_relaxed))
 			continue;
 		if (link->tx_bursts > link->rx_bursts)

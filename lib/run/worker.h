@@ -22,6 +22,7 @@ struct weir_link {
 	bool parks; /* it leads to the other weir process, which may be away */
 	atomic_bool down; /* it has no carrier, or is shut */
 	bool was_lost; /* parked or down, when its shims were last stepped */
+	uint64_t lost_ps; /* since when */
 	uint32_t index; /* of its port, in the lab */
 	uint8_t rx_bursts; /* the most in one pass */
 	uint8_t tx_bursts;

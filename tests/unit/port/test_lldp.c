@@ -171,7 +171,7 @@ static void of_two_willing_ports_the_lower_address_prevails(void **state UNUSED)
 	start("h0.p0", WILLING, NULL);
 	hear(pfc_from(LOW_MAC, 0x10, true));
 	assert_int_equal(rig.port.lossless, 0x10);
-	weir_lldp_restart(&rig.port, rig.now_ps);
+	weir_lldp_restart(&rig.port, rig.now_ps, rig.now_ps);
 	hear(pfc_from(HIGH_MAC, 0x10, true));
 	assert_int_equal(rig.port.lossless, 0x08);
 	assert_int_equal(state_of(WEIR_DCBX_PFC), WEIR_DCBX_PENDING);
@@ -281,8 +281,19 @@ static void a_changed_lab_is_advertised_but_leaves_what_was_adopted(void **state
 	assert_int_equal(rig.said.pfc, 0);
 	assert_int_equal(logged(WEIR_LOG_dcbx_mismatch), 1);
 	assert_in_range(share_of_3(0x09), 698, 701);
-	weir_lldp_restart(&rig.port, rig.now_ps);
+	weir_lldp_restart(&rig.port, rig.now_ps, rig.now_ps);
 	assert_in_range(share_of_3(0x09), 730, 760);
+}
+
+static void a_neighbour_heard_as_the_link_returns_is_kept(void **state UNUSED)
+{
+	start("h0.p0", WILLING, NULL);
+	hear(pfc_from(HIGH_MAC, 0x20, false));
+	run_until(WEIR_S);
+	hear(pfc_from(LOW_MAC, 0x10, false));
+	weir_lldp_restart(&rig.port, WEIR_MS, rig.now_ps);
+	assert_int_equal(rig.status->neighbour_count, 1);
+	assert_int_equal(rig.port.lossless, 0x10);
 }
 
 static void an_unwilling_port_keeps_its_own(void **state UNUSED)
@@ -326,6 +337,7 @@ int main(void)
 		TEST(a_traffic_class_has_its_share_however_many_priorities_use_it),
 		TEST(a_recommendation_that_cannot_be_kept_is_a_mismatch),
 		TEST(a_changed_lab_is_advertised_but_leaves_what_was_adopted),
+		TEST(a_neighbour_heard_as_the_link_returns_is_kept),
 		TEST(an_unwilling_port_keeps_its_own),
 		TEST(a_host_takes_roces_priority_from_its_port_or_else_its_dscp),
 	};
