@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <stdio.h>
 
+#include "base/macros.h"
 #include "spec/advice.h"
 
 const struct weir_key *weir_keys_find(const struct weir_key *const *tables, const char *name)
@@ -13,6 +14,29 @@ const struct weir_key *weir_keys_find(const struct weir_key *const *tables, cons
 			if (strcmp(key->name, name) == 0)
 				return key;
 		}
+	}
+	return NULL;
+}
+
+/* For keys that people put in the wrong place, where the nearest spelling would mislead. */
+static const char *find_hint(const struct weir_setting *setting)
+{
+	static const struct {
+		const char *section, *key, *hint;
+	} hints[] = {
+		{"fabric", "speed", "it belongs in defaults"},
+		{"fabric", "delay", "it belongs in defaults"},
+		{"fabric", "mtu", "it belongs in defaults"},
+		{"classes", "pfc", "a class gets PFC with lossless = true"},
+	};
+	const struct weir_setting *section = setting;
+
+	while (section->parent != NULL && section->parent->parent != NULL)
+		section = section->parent;
+	for (size_t i = 0; i < WEIR_DIM(hints); i++) {
+		if (strcmp(setting->name, hints[i].key) == 0 &&
+		    strcmp(section->name, hints[i].section) == 0)
+			return hints[i].hint;
 	}
 	return NULL;
 }
@@ -35,7 +59,7 @@ int weir_keys_refuse(const struct weir_setting *setting, const struct weir_key *
 		shown.origin.name = path;
 	}
 	return WEIR_REFUSE(&shown, err, "unknown key \"%.64s\"; %s", setting->name,
-			   weir_advice_text(&advice));
+			   find_hint(setting) ?: weir_advice_text(&advice));
 }
 
 int weir_keys_check(const struct weir_setting *group, const struct weir_key *const *tables,

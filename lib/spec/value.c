@@ -65,10 +65,31 @@ static bool is_word(const char *text, const char *word)
 	       *skip_spaces(text + strlen(word)) == '\0';
 }
 
+/* Past a hyphen or an underscore within a word. */
+static const char *skip_joint(const char *at, const char *start)
+{
+	return at > start && (*at == '-' || *at == '_') && isalnum((unsigned char)at[1]) ? at + 1
+											 : at;
+}
+
+/* "all-reduce", "all_reduce" and "AllReduce" are one word. */
+static bool is_spelling_of(const char *text, const char *word)
+{
+	const char *start = skip_spaces(text), *at = start, *letter = word;
+
+	for (; *letter != '\0'; at++, letter++) {
+		at = skip_joint(at, start);
+		letter = skip_joint(letter, word);
+		if (tolower((unsigned char)*at) != tolower((unsigned char)*letter))
+			return false;
+	}
+	return *skip_spaces(at) == '\0';
+}
+
 static bool read_choice(const char *text, const char *const *choices, int64_t *index)
 {
 	for (*index = 0; choices[*index] != NULL; ++*index) {
-		if (is_word(text, choices[*index]))
+		if (is_spelling_of(text, choices[*index]))
 			return true;
 	}
 	return false;

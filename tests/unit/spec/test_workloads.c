@@ -133,9 +133,31 @@ static void bad_workloads_are_refused(UNUSED void **state)
 	assert_refused(refusals, WEIR_DIM(refusals));
 }
 
+static void a_pattern_may_be_spelt_with_or_without_hyphens(void **state UNUSED)
+{
+	static const struct {
+		const char *override;
+		enum weir_pattern pattern;
+	} spellings[] = {
+		{"jobs.j.pattern=all-reduce", WEIR_PATTERN_ALLREDUCE},
+		{"jobs.j.pattern=AllToAll", WEIR_PATTERN_ALL_TO_ALL},
+		{"jobs.j.pattern=reduce_scatter", WEIR_PATTERN_REDUCE_SCATTER},
+	};
+
+	for (size_t i = 0; i < WEIR_DIM(spellings); i++) {
+		struct weir_spec spec =
+			LOAD(STAR, "format = 1; jobs = { j = { ranks = \"all\"; size = 9000; }; };",
+			     spellings[i].override);
+
+		assert_int_equal(spec.profile.jobs[0].pattern, spellings[i].pattern);
+		weir_spec_free(&spec);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_pattern_may_be_spelt_with_or_without_hyphens),
 		cmocka_unit_test(events_name_their_links_in_three_ways),
 		cmocka_unit_test(dctcp_and_reordering_have_defaults),
 		cmocka_unit_test(round_robin_takes_a_rank_of_each_host_in_turn),
