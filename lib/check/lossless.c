@@ -203,6 +203,29 @@ static void find_pausable_cnps(struct finding *f, uint32_t priority)
 		      class->name);
 }
 
+static bool impairs_with_marks(const struct weir_lab *lab)
+{
+	for (uint32_t port = 0; port < lab->port_count; port++) {
+		if (lab->ports[port].impair.mark != 0)
+			return true;
+	}
+	return false;
+}
+
+static void find_no_ecn(struct finding *f, uint32_t index)
+{
+	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
+
+	if (job->pattern < WEIR_PATTERN_STREAM &&
+	    job->transport.congestion != WEIR_CONGESTION_NONE &&
+	    !f->lab->classes[job->priority].ecn.enabled && !impairs_with_marks(f->lab))
+		FOUND(f,
+		      "job %s has congestion control, but its class marks nothing, so it never "
+		      "slows "
+		      "down; give the class an ecn",
+		      job->name);
+}
+
 static void find_no_watchdog(struct finding *f, uint32_t index)
 {
 	const struct weir_node_spec *node = &f->lab->nodes[index];
@@ -233,7 +256,7 @@ int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 	const struct {
 		const char *kind;
 		void (*find)(struct finding *f, uint32_t index);
-		uint32_t count; /* of the nodes, ports or priorities that it looks at */
+		uint32_t count; /* of the nodes, ports, priorities or jobs that it looks at */
 	} rules[] = {
 		{"late_ecn", find_late_ecn, lab->node_count},
 		{"small_headroom", find_small_headroom, lab->port_count},
@@ -242,6 +265,7 @@ int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 		{"dscp_untrusted", find_untrusted_dscp, lab->port_count},
 		{"dscp_unmapped", find_unmapped_class, WEIR_PRIORITIES},
 		{"pausable_cnps", find_pausable_cnps, WEIR_PRIORITIES},
+		{"no_ecn", find_no_ecn, spec->profile.job_count},
 		{"no_watchdog", find_no_watchdog, lab->node_count},
 	};
 

@@ -246,6 +246,13 @@ def test_a_class_needs_a_dscp_where_that_is_trusted(warnings):
     assert warnings(lab, *options("defaults.trust=pcp")) == {}
 
 
+def test_congestion_control_needs_marks(warnings):
+    unmarked = options("transport.congestion=dcqcn classes.roce.ecn.enabled=false")
+    job = JOB.replace("size", 'class = "roce"; size')
+    assert list(warnings(STAR, *unmarked, profile=job)) == ["no_ecn"]
+    assert warnings(STAR, *unmarked, *options("hosts.h0.impair.mark=5%"), profile=job) == {}
+
+
 def test_a_job_may_put_its_cnps_in_a_lossless_class(warnings):
     job = JOB.replace('size', 'class = "roce"; transport = { congestion = "dcqcn"; }; size')
     assert warnings(STAR, profile=job) == {}
