@@ -21,6 +21,8 @@ struct pen {
 	bool has_gold; /* a second lossless class */
 	bool has_servers;
 	bool is_large;
+	bool has_detours; /* there is more than one path */
+	unsigned int balancing; /* the hazard that its balancer is, if so */
 };
 
 #define SAY(pen, ...) fprintf((pen)->out, __VA_ARGS__)

@@ -74,7 +74,7 @@ static void draw_balance(struct pen *pen)
 {
 	const bool reorders = chance(pen, 30);
 
-	pen->scenario->hazards |= reorders ? HAZARD_BALANCING : 0;
+	pen->balancing = reorders ? HAZARD_BALANCING : 0;
 	SAY(pen, "  balance = { mode = \"%s\";",
 	    reorders ? ONE_OF(pen, "flowlet", "spray") : "ecmp");
 	SAY(pen, " spray = \"%s\";", ONE_OF(pen, "quality", "round-robin"));
@@ -270,5 +270,11 @@ void draw_lab(struct pen *pen, uint64_t fixed_bytes)
 	SAY(pen, "tester = { ring_slots = %u; };\n", 1U << between(pen, 5, 8));
 	draw_classes(pen);
 	draw_defaults(pen, fixed_bytes);
-	topologies[weir_rng_below(&pen->rng, WEIR_DIM(topologies))](pen);
+
+	void (*const draw)(struct pen *) =
+		topologies[weir_rng_below(&pen->rng, WEIR_DIM(topologies))];
+
+	draw(pen);
+	pen->has_detours = draw != draw_star && draw != draw_chain;
+	pen->scenario->hazards |= pen->has_detours ? pen->balancing : 0;
 }

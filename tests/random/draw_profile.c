@@ -191,7 +191,9 @@ static void end_event(struct pen *pen)
 static void draw_events(struct pen *pen, const struct weir_lab *lab)
 {
 	SAY(pen, "events = {\n");
-	for (unsigned int i = 0; i < 2 && fault(pen, 25, HAZARD_LINK_DOWN); i++) {
+	for (unsigned int i = 0;
+	     i < 2 && fault(pen, 25, HAZARD_LINK_DOWN | (pen->has_detours ? HAZARD_BALANCING : 0));
+	     i++) {
 		begin_event(pen, i == 0 ? "cut" : "cut2");
 		draw_link(pen, lab, "link-down");
 		if (fault(pen, 20, HAZARD_LINK_GONE))
@@ -205,7 +207,7 @@ static void draw_events(struct pen *pen, const struct weir_lab *lab)
 		SAY(pen, " bit_error_rate = %s;", ONE_OF(pen, "1e-6", "1e-5", "1e-3"));
 		end_event(pen);
 	}
-	if (fault(pen, 15, HAZARD_LINK_SPEED)) {
+	if (fault(pen, 15, 0)) {
 		begin_event(pen, "slow");
 		draw_link(pen, lab, "link-speed");
 		SAY(pen, " speed = \"%s\";", ONE_OF(pen, "1G", "10G"));

@@ -8,16 +8,13 @@
 
 #define BROKEN(err, ...) WEIR_FAIL(err, EPROTO, __VA_ARGS__)
 
-/* A pause frame may be lost, or come later than the link's own speed and delay would have it. */
-#define PAUSES_FAIL (HAZARD_LINK_DOWN | HAZARD_BIT_ERRORS | HAZARD_LINK_SPEED)
-
 /* The hazards that excuse a drop in a lossless class. No other reason is ever excused. */
 static const unsigned int excuses[WEIR_DROPS] = {
 	[WEIR_DROP_link_down] = HAZARD_LINK_DOWN,
 	[WEIR_DROP_no_route] = HAZARD_LINK_DOWN,
 	[WEIR_DROP_fcs] = HAZARD_BIT_ERRORS,
 	[WEIR_DROP_impair_loss] = HAZARD_LOSS,
-	[WEIR_DROP_headroom_full] = HAZARD_SHORT_HEADROOM | HAZARD_WATCHDOG_FORWARDS | PAUSES_FAIL,
+	[WEIR_DROP_headroom_full] = HAZARD_SHORT_HEADROOM | HAZARD_WATCHDOG_FORWARDS,
 	[WEIR_DROP_headroom_pool_full] = HAZARD_HEADROOM_POOL,
 	[WEIR_DROP_watchdog_egress] = HAZARD_WATCHDOG_DROPS,
 	[WEIR_DROP_watchdog_ingress] = HAZARD_WATCHDOG_DROPS,
@@ -56,6 +53,22 @@ static int blame(const struct hearing *h, const struct weir_port *port, const ch
 		      port->spec->name, what, detail);
 }
 
+/* An event on its own link may lose a pause frame, or make one later than headroom allows for. */
+static bool pauses_may_fail(const struct hearing *h, const struct weir_port *port)
+{
+	const struct weir_spec *spec = h->network->spec;
+
+	for (uint32_t i = 0; i < spec->profile.event_count; i++) {
+		const struct weir_event_spec *event = &spec->profile.events[i];
+
+		if (event->kind != WEIR_EVENT_STUCK_PAUSE &&
+		    (&spec->lab.ports[event->port] == port->spec ||
+		     event->port == port->spec->peer))
+			return true;
+	}
+	return false;
+}
+
 static bool is_of_lossy_queue(unsigned int reason)
 {
 	return reason == WEIR_DROP_queue_limit || reason == WEIR_DROP_buffer_full ||
@@ -71,6 +84,8 @@ static int check_drops(const struct hearing *h, const struct weir_port *port)
 		if (is_of_lossy_queue(reason))
 			continue;
 		excused += port->drops[reason];
+		if (reason == WEIR_DROP_headroom_full && pauses_may_fail(h, port))
+			continue;
 		if (port->drops[reason] != 0 && !has_any(h->scenario, excuses[reason]))
 			return blame(h, port, "dropped frames as ",
 				     weir_drop_list.info[reason].name);
@@ -86,7 +101,7 @@ static int check_pauses(const struct hearing *h, const struct weir_port *port, u
 	const struct weir_lab *lab = &h->network->spec->lab;
 	const bool lifted =
 		lab->nodes[lab->ports[port->spec->peer].node].kind == WEIR_NODE_SWITCH &&
-		!has_any(h->scenario, PAUSES_FAIL);
+		!pauses_may_fail(h, port);
 	const uint64_t end_ps = now_ps + (lifted ? port->spec->reaction_ps
 						 : weir_longest_pause_ps(h->network->spec));
 
@@ -123,12 +138,16 @@ static int check_wire(const struct hearing *h)
 	const struct testimony *t = &h->outcome->testimony;
 
 	if (t->late_frames != 0 &&
-	    !has_any(h->scenario,
-		     HAZARD_BALANCING | HAZARD_LINK_DOWN | HAZARD_REORDERING | HAZARD_DUPLICATION))
+	    !has_any(h->scenario, HAZARD_BALANCING | HAZARD_REORDERING | HAZARD_DUPLICATION))
 		return BROKEN(h->err, "%" PRIu64 " frames came twice or out of order",
 			      t->late_frames);
 	if (t->unknown_frames != 0 && !has_any(h->scenario, HAZARD_CORRUPTION))
 		return BROKEN(h->err, "%" PRIu64 " frames changed on the way", t->unknown_frames);
+	if (t->extra_tries != 0)
+		return BROKEN(h->err, "a request was sent again more often than its retries allow");
+	/* Only loss and disorder give a transport cause to send so much. */
+	if (h->outcome->cut_short && h->outcome->drops + t->late_frames == 0)
+		return BROKEN(h->err, "hosts sent without end, though nothing was lost");
 	if (t->early_acks != 0)
 		return BROKEN(h->err, "%" PRIu64 " ACKs were for what had not arrived",
 			      t->early_acks);

@@ -124,5 +124,9 @@ int main(int argc, char **argv)
 	       " frames.\n",
 	       failures, count, tally->polled, tally->with_pauses, tally->with_drops,
 	       tally->unfinished, tally->cut_short, tally->frames);
+	if (count >= 100 && tally->cut_short > count / 20) {
+		printf("Too many were cut short: about one in a hundred is usual.\n");
+		failures++;
+	}
 	return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -15,14 +15,13 @@ enum hazard {
 	HAZARD_WATCHDOG_FORWARDS = 1 << 4,
 	HAZARD_LINK_DOWN = 1 << 5,
 	HAZARD_LINK_GONE = 1 << 6, /* and it never comes back */
-	HAZARD_LINK_SPEED = 1 << 7,
-	HAZARD_BIT_ERRORS = 1 << 8,
-	HAZARD_LOSS = 1 << 9, /* by an impairment, like the next three */
-	HAZARD_CORRUPTION = 1 << 10,
-	HAZARD_DUPLICATION = 1 << 11,
-	HAZARD_REORDERING = 1 << 12,
-	HAZARD_BALANCING = 1 << 13, /* flowlets or spraying */
-	HAZARD_FEW_RETRIES = 1 << 14,
+	HAZARD_BIT_ERRORS = 1 << 7,
+	HAZARD_LOSS = 1 << 8, /* by an impairment, like the next three */
+	HAZARD_CORRUPTION = 1 << 9,
+	HAZARD_DUPLICATION = 1 << 10,
+	HAZARD_REORDERING = 1 << 11,
+	HAZARD_BALANCING = 1 << 12, /* flowlets, spraying or a failover, among several paths */
+	HAZARD_FEW_RETRIES = 1 << 13,
 };
 
 struct scenario {

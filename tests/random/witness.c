@@ -26,6 +26,16 @@ struct arrivals {
 	bool *seen;
 };
 
+/* What one queue pair has asked since it last had an answer. */
+struct tries {
+	uint64_t key;
+	uint32_t retries; /* that it is allowed */
+	uint32_t last_psn;
+	uint32_t again_psn; /* the first that it went back to */
+	uint32_t count; /* how often it has gone back there */
+	bool has_sent;
+};
+
 static struct {
 	struct weir_node_ops ops;
 	const struct weir_node_ops *host_ops;
@@ -34,6 +44,7 @@ static struct {
 	uint32_t **first_psns; /* by node and queue pair: of its own requests */
 	void *flows;
 	void *arrivals;
+	void *tries;
 } witness;
 
 static void *must(void *allocated)
@@ -66,6 +77,7 @@ static void *entry_of(void **tree, uint64_t key, size_t bytes)
 
 struct sighting {
 	struct weir_headers headers;
+	const uint8_t *ip;
 	const uint8_t *bth; /* NULL unless it is of RC */
 	uint64_t fingerprint; /* of all that no switch changes */
 	struct flow *flow;
@@ -91,11 +103,39 @@ static bool sight(struct sighting *s, const struct weir_host *host, struct rte_m
 	const uint64_t key =
 		crc64_ecma_refl(h->traffic_class >> 2, data + tuple_at, h->l4_at + 4 - tuple_at);
 
+	s->ip = data + h->l3_at;
 	s->flow = entry_of(&witness.flows, key, sizeof(struct flow));
 	s->fingerprint = crc64_ecma_refl(0, data + h->l4_at, h->end_at - h->l4_at);
 	s->bth =
 		kind == WEIR_FRAME_ROCE && data[h->bth_at] <= WEIR_OP_ACK ? data + h->bth_at : NULL;
 	return true;
+}
+
+/* A queue pair is known by its host, and by its peer's address and number. */
+static struct tries *tries_of(const struct weir_host *host, const uint8_t *ip, uint32_t remote_qpn,
+			      bool to_peer)
+{
+	const struct weir_ip peer = to_peer ? weir_ip_dst(ip) : weir_ip_src(ip);
+
+	return entry_of(&witness.tries,
+			crc64_ecma_refl(weir_mix64((uint64_t)host->index << 32 | remote_qpn),
+					peer.bytes, sizeof(peer.bytes)),
+			sizeof(struct tries));
+}
+
+/* A NAK may send it back once, and then each timeout once. */
+static void follow_request(const struct weir_host *host, const struct sighting *s)
+{
+	struct tries *tries = tries_of(host, s->ip, weir_bth_qpn(s->bth), true);
+	const uint32_t psn = weir_bth_psn(s->bth);
+
+	if (tries->has_sent && weir_psn_diff(psn, tries->last_psn) <= 0) {
+		tries->again_psn = tries->count == 0 ? psn : tries->again_psn;
+		tries->count += psn == tries->again_psn;
+		witness.testimony->extra_tries += tries->count > tries->retries + 1;
+	}
+	tries->last_psn = psn;
+	tries->has_sent = true;
 }
 
 static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
@@ -117,6 +157,8 @@ static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, u
 		flow->sent[flow->sent_count++] = s.fingerprint;
 		flow->sender = host->index;
 		witness.testimony->sent_frames++;
+		if (s.bth != NULL && weir_bth_opcode(s.bth) <= WEIR_OP_READ_REQUEST)
+			follow_request(host, &s);
 	}
 	return count;
 }
@@ -183,6 +225,8 @@ static void follow_transport(const struct weir_host *host, const struct sighting
 					 : number_of(psn, s->flow->sender, qp->remote_qpn);
 	struct arrivals *here = arrivals_at(host->index, qpn, response);
 
+	if (response)
+		tries_of(host, s->ip, qp->remote_qpn, false)->count = 0;
 	if (opcode == WEIR_OP_READ_REQUEST) {
 		const uint32_t bytes = weir_reth_length(s->bth + WEIR_BTH_BYTES);
 
@@ -235,11 +279,14 @@ void witness_begin(const struct weir_network *network, struct testimony *testimo
 		host->node.ops = &witness.ops;
 		witness.first_psns[node] = must(calloc(host->part_count + 1, sizeof(uint32_t)));
 		for (uint32_t i = 0; i < host->part_count; i++) {
-			if (host->parts[i]->is_qp)
-				witness.first_psns[node][i] =
-					(uint32_t)WEIR_CONTAINER(host->parts[i], struct weir_qp,
-								 part)
-						->requester.acked_seq;
+			const struct weir_qp *qp =
+				WEIR_CONTAINER(host->parts[i], struct weir_qp, part);
+
+			if (!host->parts[i]->is_qp)
+				continue;
+			witness.first_psns[node][i] = (uint32_t)qp->requester.acked_seq;
+			tries_of(host, qp->path.headers + qp->path.l3_at, qp->remote_qpn, true)
+				->retries = qp->spec->retries;
 		}
 	}
 }
@@ -263,5 +310,6 @@ void witness_end(void)
 	free(witness.first_psns);
 	tdestroy(witness.flows, free_flow);
 	tdestroy(witness.arrivals, free_arrivals);
-	witness.flows = witness.arrivals = NULL;
+	tdestroy(witness.tries, free);
+	witness.flows = witness.arrivals = witness.tries = NULL;
 }
