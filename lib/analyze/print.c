@@ -123,6 +123,6 @@ int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
 	status = status ?: weir_lldp_write_senders(json_object_get(report, "lldp"), out, err);
 	status = status ?: print_totals(capture, out, err);
 	if (status == 0)
-		fprintf(out, "verdict: %s\n", weir_result_text(report, "verdict"));
+		fprintf(out, "Verdict  %s\n", weir_result_text(report, "verdict"));
 	return status;
 }

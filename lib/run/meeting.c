@@ -161,7 +161,8 @@ static int wait_to_join(struct weir_meeting *meeting, unsigned int patience_ms,
 			return WEIR_FAIL(
 				err, ETIMEDOUT,
 				"no switch came to %s in %g s; start weir switch with the same "
-				"lab, or use weir run",
+				"lab, or keep both in one process: weir run, or qualify "
+				"--with-switch",
 				meeting->place.path, patience_ms / 1e3);
 		if (weir_meeting_now_ms() >= deadline_ms + WELCOME_MS)
 			return WEIR_FAIL(err, ETIMEDOUT, "the switch at %s does not answer",
