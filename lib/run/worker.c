@@ -115,12 +115,11 @@ static inline bool transmit_burst(struct weir_worker *worker, struct weir_link *
 {
 	if (!flush(link))
 		return false;
-	pull(worker, link);
-	if (unlikely(link->capture != NULL) && link->unsent_count > 0) {
-		/* Ports that send in one pass do not send at one instant. */
+	/* Ports that send in one pass do not send at one instant, and a capture should show it. */
+	if (unlikely(link->capture != NULL))
 		tick(worker, rte_rdtsc());
-		capture(worker, link, link->unsent, link->unsent_count);
-	}
+	pull(worker, link);
+	capture(worker, link, link->unsent, link->unsent_count);
 
 	const bool full = link->unsent_count == WEIR_BURST;
 

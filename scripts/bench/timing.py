@@ -66,7 +66,7 @@ def rate_error(rig: Rig) -> float:
 
 
 def burst_times(rig: Rig) -> list[tuple[int, ...]]:
-    """For each burst, when each sender handed its frame to its link."""
+    """For each burst, when each sender made its frame."""
     count = max(2, int(rig.seconds * 1e9 / PERIOD_NS))
     paths = [rig.folder / f"p{port}.pcap" for port in range(SENDERS)]
     result_of(rig, "run", FOLDER / "star.cfg", FOLDER / "bursts.cfg",
