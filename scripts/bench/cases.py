@@ -61,6 +61,10 @@ PAUSE = (
     "pause: on the same links, from when a host sends the frame that crosses XOFF until it\n"
     "  receives the pause; the median."
 )
+STALLS = (
+    "machine: no weir at all; the share of the time that the forwarding CPU is away, beyond the\n"
+    "  first 20 us of each stall. No port can stay busier than what is left."
+)
 RATE = "rate: by how much the frames of a 10 Gb/s stream into net_null miss that rate."
 BURSTS = (
     "bursts: weir run on one core; eight hosts send a frame every 250 us, and capture it as it\n"
@@ -119,6 +123,7 @@ CASES = [
     *(Case(f"latency/{point}", partial(timing.latency, point=point), "s", LATENCY)
       for point in ("p50", "p99", "p9999")),
     Case("pause/delay", timing.pause, "s", PAUSE),
+    Case("machine/stalls", timing.stalled_share, "share", STALLS),
     Case("rate/error", timing.rate_error, "share", RATE),
     Case("bursts/start", timing.burst_start, "s", BURSTS),
     Case("bursts/skew", timing.burst_skew, "s", BURSTS),

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """How promptly and how evenly weir acts: latency, pauses, rates and the starts of bursts."""
+import os
 import statistics
 import struct
+import time
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -13,6 +15,24 @@ WIRE_BITS = 8 * (FRAME_BYTES + 24)
 STREAM_BPS = 10e9
 SENDERS = 8
 PERIOD_NS = 250_000
+# The default of tester.catch_up: a port makes up for a shorter stall.
+STALL_NS = 20_000
+
+
+def stalled_share(rig: Rig) -> float:
+    """How much of its time a loop that only reads the clock loses on the forwarding CPU."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {rig.cpu})
+    try:
+        lost_ns, last_ns = 0, time.perf_counter_ns()
+        end_ns = last_ns + rig.seconds * 1e9
+        while last_ns < end_ns:
+            now_ns = time.perf_counter_ns()
+            lost_ns += max(0, now_ns - last_ns - STALL_NS)
+            last_ns = now_ns
+    finally:
+        os.sched_setaffinity(0, allowed)
+    return lost_ns / 1e9 / rig.seconds
 
 
 def read_pcap(path: Path) -> Iterator[tuple[int, bytes]]:
