@@ -191,11 +191,21 @@ static int post(const struct ctl *ctl, const char *route, json_t *body,
 	return report(ctl, status, view, answer);
 }
 
-static int clear(const struct ctl *ctl)
+static int clear(const struct ctl *ctl, const char *route)
 {
-	return post(ctl, "/v1/counters/clear",
+	return post(ctl, route,
 		    ctl->count > 0 ? json_pack("{s:s}", "only", ctl->operands[0]) : json_object(),
 		    NULL);
+}
+
+static int clear_counters(const struct ctl *ctl)
+{
+	return clear(ctl, "/v1/counters/clear");
+}
+
+static int clear_watermarks(const struct ctl *ctl)
+{
+	return clear(ctl, "/v1/watermarks/clear");
 }
 
 static int clear_qps(const struct ctl *ctl)
@@ -288,7 +298,9 @@ static int metrics(const struct ctl *ctl)
 static const struct action actions[] = {
 	{"show", "VIEW [NAME]", "one of the views below, of all or of a node or a port", 1,
 	 UINT_MAX, show},
-	{"clear counters", "[NAME]", "count from zero, in the views only", 0, 1, clear},
+	{"clear counters", "[NAME]", "count from zero, in the views only", 0, 1, clear_counters},
+	{"clear watermarks", "[NAME]", "start them from what is held now, likewise", 0, 1,
+	 clear_watermarks},
 	{"clear qps", "", "forget the watched flows, to make room", 0, 0, clear_qps},
 	{"set", "PATH=VALUE...", "change keys of the lab, all or none", 1, UINT_MAX, set},
 	{"reload", "", "read the lab's file again, and forget what was set", 0, 0, reload},

@@ -153,6 +153,21 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
         "400": {$ref: "#/components/responses/Refused"}
+  /v1/watermarks/clear:
+    post:
+      operationId: clearWatermarks
+      summary: Starts the watermark_ keys of /v1/queues and /v1/buffers from what is held now. For one port, its switch's pool is left alone.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                only: {type: string, description: "a node or NODE.PORT"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
   /v1/qps/clear:
     post:
       operationId: clearQps
@@ -343,14 +358,17 @@ components:
         queue_bytes: {type: integer}
         ingress_bytes: {type: integer, description: "in the priority group, headroom aside"}
         used_headroom_bytes: {type: integer}
-        peak_queue_bytes: {type: integer}
+        watermark_queue_bytes: {type: integer, description: "the most since the watermarks were cleared"}
+        watermark_ingress_bytes: {type: integer}
+        watermark_headroom_bytes: {type: integer}
+        peak_queue_bytes: {type: integer, description: "the most since the start"}
         peak_ingress_bytes: {type: integer}
         peak_headroom_bytes: {type: integer}
     Buffer:
       type: object
       additionalProperties: false
       required: [node, size_bytes, cell_bytes, alpha, shared_bytes, headroom_bytes, reserved_bytes, used_shared_bytes,
-        used_headroom_bytes, peak_shared_bytes]
+        used_headroom_bytes, watermark_shared_bytes, peak_shared_bytes]
       properties:
         node: {type: string}
         size_bytes: {type: integer}
@@ -361,7 +379,8 @@ components:
         reserved_bytes: {type: integer}
         used_shared_bytes: {type: integer}
         used_headroom_bytes: {type: integer}
-        peak_shared_bytes: {type: integer}
+        watermark_shared_bytes: {type: integer, description: "the most since the watermarks were cleared"}
+        peak_shared_bytes: {type: integer, description: "the most since the start"}
     Watchdog:
       type: object
       additionalProperties: false

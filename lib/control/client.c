@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* It speaks HTTP/1.0, in which an answer simply ends with its connection. */
+/* One request a connection. It reads answers only as weir's own server writes them. */
 #include "control/client.h"
 
 #include <event2/http.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -13,6 +14,12 @@
 
 /* A weir that is setting up does not answer yet. */
 #define PATIENCE_S 60
+#define CONTENT_LENGTH "Content-Length:"
+
+struct answer {
+	FILE *in; /* at the body */
+	size_t bytes; /* 0 for a stream, which comes in chunks */
+};
 
 static int fail_to_read(const char *socket_path, FILE *in, struct weir_error *err)
 {
@@ -38,9 +45,10 @@ static int read_json(const char *socket_path, FILE *in, json_t **json, struct we
 			 error.text);
 }
 
-/* Leaves `in` at the body of an answer that says yes. */
-static int read_head(const char *socket_path, FILE *in, struct weir_error *err)
+/* Fails unless the answer says yes. */
+static int read_head(const char *socket_path, struct answer *answer, struct weir_error *err)
 {
+	FILE *in = answer->in;
 	char line[1024];
 	json_t *refusal;
 
@@ -55,6 +63,8 @@ static int read_head(const char *socket_path, FILE *in, struct weir_error *err)
 	do {
 		if (fgets(line, sizeof(line), in) == NULL)
 			return fail_to_read(socket_path, in, err);
+		if (strncmp(line, CONTENT_LENGTH, strlen(CONTENT_LENGTH)) == 0)
+			answer->bytes = strtoul(line + strlen(CONTENT_LENGTH), NULL, 10);
 	} while (strcmp(line, "\r\n") != 0);
 	if (status == HTTP_OK)
 		return 0;
@@ -70,35 +80,36 @@ static int read_head(const char *socket_path, FILE *in, struct weir_error *err)
 	return -EINVAL;
 }
 
-/* A GET, or with `body` a POST. The caller closes *in if it is not NULL. */
-static int ask(const char *socket_path, const char *target, const char *body, FILE **in,
+/* A GET, or with `body` a POST. The caller closes answer->in if it is not NULL. */
+static int ask(const char *socket_path, const char *target, const char *body, struct answer *answer,
 	       struct weir_error *err)
 {
 	const int fd = weir_socket_connect(socket_path, PATIENCE_S, err);
 
-	*in = fd >= 0 ? fdopen(fd, "r") : NULL;
+	*answer = (struct answer){.in = fd >= 0 ? fdopen(fd, "r") : NULL};
 	if (fd < 0)
 		return fd;
-	if (*in == NULL) {
+	if (answer->in == NULL) {
 		close(fd);
 		return WEIR_NO_MEMORY(err);
 	}
 	/* If this fails, reading says why. */
 	dprintf(fd,
-		"%s %s HTTP/1.0\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s",
+		"%s %s HTTP/1.1\r\nHost: weir\r\nConnection: close\r\n"
+		"Content-Type: application/json\r\n" CONTENT_LENGTH " %zu\r\n\r\n%s",
 		body != NULL ? "POST" : "GET", target, strlen(body ?: ""), body ?: "");
-	return read_head(socket_path, *in, err);
+	return read_head(socket_path, answer, err);
 }
 
-static int ask_json(const char *socket_path, const char *target, const char *body, json_t **answer,
+static int ask_json(const char *socket_path, const char *target, const char *body, json_t **json,
 		    struct weir_error *err)
 {
-	FILE *in;
-	const int rc =
-		ask(socket_path, target, body, &in, err) ?: read_json(socket_path, in, answer, err);
+	struct answer answer;
+	const int rc = ask(socket_path, target, body, &answer, err)
+			       ?: read_json(socket_path, answer.in, json, err);
 
-	if (in != NULL)
-		fclose(in);
+	if (answer.in != NULL)
+		fclose(answer.in);
 	return rc;
 }
 
@@ -134,27 +145,57 @@ int weir_client_post(const char *socket_path, const char *route, const json_t *b
 	return rc;
 }
 
+/* Returns whether all the bytes came. They are whole lines, and one that is cut off is left out. */
+static bool copy_lines(FILE *in, size_t bytes, FILE *out)
+{
+	char *line = NULL;
+	size_t room = 0, copied = 0;
+	ssize_t length;
+
+	while (copied < bytes && (length = getline(&line, &room, in)) > 0 &&
+	       line[length - 1] == '\n') {
+		fputs(line, out);
+		copied += (size_t)length;
+	}
+	free(line);
+	return copied == bytes;
+}
+
+/* A run that ends in order sends an empty chunk last. */
+static int follow(const char *socket_path, FILE *in, FILE *out, struct weir_error *err)
+{
+	const struct timeval for_ever = {0};
+	char line[32];
+
+	setsockopt(fileno(in), SOL_SOCKET, SO_RCVTIMEO, &for_ever, sizeof(for_ever));
+	while (fgets(line, sizeof(line), in) != NULL) {
+		const size_t bytes = strtoul(line, NULL, 16);
+
+		if (bytes == 0)
+			return 0;
+		if (!copy_lines(in, bytes, out) || fgets(line, sizeof(line), in) == NULL)
+			break;
+		/* The caller looks at `out`. */
+		if (fflush(out) != 0)
+			return 0;
+	}
+	return WEIR_FAIL(err, ECONNRESET,
+			 "the events from %s broke off: that weir was killed, or ended while this "
+			 "reader was far behind",
+			 socket_path);
+}
+
 int weir_client_copy(const char *socket_path, const char *route, bool follows, FILE *out,
 		     struct weir_error *err)
 {
-	const struct timeval for_ever = {0};
-	char *line = NULL;
-	size_t room = 0;
-	FILE *in;
-	int rc = ask(socket_path, route, NULL, &in, err);
+	struct answer answer;
+	int rc = ask(socket_path, route, NULL, &answer, err);
 
 	if (rc == 0 && follows)
-		setsockopt(fileno(in), SOL_SOCKET, SO_RCVTIMEO, &for_ever, sizeof(for_ever));
-	/* The end of a run may cut a line off. */
-	while (rc == 0 && !ferror(out) && getline(&line, &room, in) > 0 && strchr(line, '\n')) {
-		fputs(line, out);
-		if (follows)
-			fflush(out);
-	}
-	if (rc == 0 && ferror(in))
-		rc = fail_to_read(socket_path, in, err);
-	free(line);
-	if (in != NULL)
-		fclose(in);
+		rc = follow(socket_path, answer.in, out, err);
+	else if (rc == 0 && !copy_lines(answer.in, answer.bytes, out))
+		rc = fail_to_read(socket_path, answer.in, err);
+	if (answer.in != NULL)
+		fclose(answer.in);
 	return rc;
 }

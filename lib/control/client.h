@@ -15,7 +15,9 @@ int weir_client_get(const char *socket_path, const char *route, const char *only
 int weir_client_post(const char *socket_path, const char *route, const json_t *body,
 		     json_t **answer, struct weir_error *err);
 
-/* Copies an answer to `out` line by line, as it comes. With `follows`, it may be silent for ever.
+/*
+ * Copies an answer to `out` line by line, and fails if it is cut off. With `follows` it is a
+ * stream, which may be silent for ever.
  */
 int weir_client_copy(const char *socket_path, const char *route, bool follows, FILE *out,
 		     struct weir_error *err);

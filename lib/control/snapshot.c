@@ -132,11 +132,13 @@ struct weir_pool_usage weir_snapshot_pool(const struct weir_snapshot *snapshot,
 		const struct weir_port_usage *usage = &snapshot->ports[i].usage;
 
 		pool.shared_bytes += usage->shared_bytes;
+		pool.shared_since_clear_bytes =
+			RTE_MAX(pool.shared_since_clear_bytes, usage->shared_since_clear_bytes);
 		pool.peak_shared_bytes = RTE_MAX(pool.peak_shared_bytes, usage->peak_shared_bytes);
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 			pool.headroom_bytes += usage->priorities[p].now.headroom_bytes;
 	}
 	/* Ports that were read at different times can add up to more than there ever was. */
-	pool.shared_bytes = RTE_MIN(pool.shared_bytes, pool.peak_shared_bytes);
+	pool.shared_bytes = RTE_MIN(pool.shared_bytes, pool.shared_since_clear_bytes);
 	return pool;
 }

@@ -45,6 +45,7 @@ void weir_snapshot_free(struct weir_snapshot *snapshot);
 /* A switch's shared pool, from the readings of all of its ports. */
 struct weir_pool_usage {
 	uint64_t shared_bytes;
+	uint64_t shared_since_clear_bytes;
 	uint64_t peak_shared_bytes;
 	uint64_t headroom_bytes;
 };

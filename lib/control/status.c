@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The routes that show counters and buffers. They count from the last clear, which is only a copy.
- */
+/* The routes that show and clear counters and buffers. The result and the metrics stay whole. */
 #include "control/call.h"
 #include "flow/report.h"
 #include "result/port_name.h"
@@ -23,15 +22,44 @@ static struct weir_port_counts since_clear(const struct weir_control *control, u
 	return counts;
 }
 
-int weir_post_clear(struct weir_call *call)
+static int select_by_body(struct weir_call *call)
 {
 	const char *only = NULL;
-	int rc = weir_call_unpack(call, "{s?s}", "only", &only);
 
-	rc = rc ?: weir_call_select(call, only);
-	return rc
+	return weir_call_unpack(call, "{s?s}", "only", &only) ?: weir_call_select(call, only);
+}
+
+int weir_post_clear_counters(struct weir_call *call)
+{
+	return select_by_body(call)
 		       ?: weir_snapshot_take(&call->control->cleared, call->live, call->first_port,
 					     call->end_port);
+}
+
+static void clear_watermarks(void *context, struct weir_worker *worker)
+{
+	const struct weir_call *call = context;
+	const struct weir_network *network = &call->live->network;
+
+	for (uint32_t i = call->first_port; i < call->end_port; i++) {
+		const uint32_t node = call->lab->ports[i].node;
+		struct weir_port *port = network->ports[i];
+
+		if (network->switches[node] == NULL || port->attachment.worker != worker->index)
+			continue;
+		weir_switch_clear_watermarks(port);
+		if (call->end_port - call->first_port >= call->lab->nodes[node].port_count)
+			weir_switch_clear_pool_watermark(port->node);
+	}
+}
+
+int weir_post_clear_watermarks(struct weir_call *call)
+{
+	const int rc = select_by_body(call);
+
+	if (rc == 0)
+		weir_live_ask_each(call->live, clear_watermarks, call);
+	return rc;
 }
 
 /* Of our ports since the start, whatever was cleared. The result adds what receivers missed. */
@@ -132,11 +160,15 @@ static json_t *usage_json(const struct weir_port_usage *all, unsigned int priori
 {
 	const struct weir_priority_usage *usage = &all->priorities[priority];
 
-	return json_pack("{s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:I}", "watchdog", watched, "stormed",
-			 all->stormed >> priority & 1, "queue_bytes",
+	return json_pack("{s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "watchdog",
+			 watched, "stormed", all->stormed >> priority & 1, "queue_bytes",
 			 weir_json_count(usage->now.queue_bytes), "ingress_bytes",
 			 weir_json_count(usage->now.group_bytes), "used_headroom_bytes",
-			 weir_json_count(usage->now.headroom_bytes), "peak_queue_bytes",
+			 weir_json_count(usage->now.headroom_bytes), "watermark_queue_bytes",
+			 weir_json_count(usage->since_clear.queue_bytes), "watermark_ingress_bytes",
+			 weir_json_count(usage->since_clear.group_bytes),
+			 "watermark_headroom_bytes",
+			 weir_json_count(usage->since_clear.headroom_bytes), "peak_queue_bytes",
 			 weir_json_count(usage->peak.queue_bytes), "peak_ingress_bytes",
 			 weir_json_count(usage->peak.group_bytes), "peak_headroom_bytes",
 			 weir_json_count(usage->peak.headroom_bytes));
@@ -183,14 +215,15 @@ static json_t *buffer_json(const struct weir_call *call, const struct weir_node_
 	const struct weir_pool_usage pool = weir_snapshot_pool(&call->control->now, node);
 	const uint64_t cell_bytes = node->sw.buffer.cell_bytes;
 
-	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:I, s:I, s:I, s:I, s:I}", "node", node->name,
-			 "size_bytes", weir_json_count(plan.total_cells * cell_bytes), "cell_bytes",
-			 weir_json_count(cell_bytes), "alpha", node->sw.buffer.alpha,
+	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "node",
+			 node->name, "size_bytes", weir_json_count(plan.total_cells * cell_bytes),
+			 "cell_bytes", weir_json_count(cell_bytes), "alpha", node->sw.buffer.alpha,
 			 "shared_bytes", weir_json_count(plan.shared_cells * cell_bytes),
 			 "headroom_bytes", weir_json_count(plan.headroom_cells * cell_bytes),
 			 "reserved_bytes", weir_json_count(plan.reserved_cells * cell_bytes),
 			 "used_shared_bytes", weir_json_count(pool.shared_bytes),
 			 "used_headroom_bytes", weir_json_count(pool.headroom_bytes),
+			 "watermark_shared_bytes", weir_json_count(pool.shared_since_clear_bytes),
 			 "peak_shared_bytes", weir_json_count(pool.peak_shared_bytes));
 }
 

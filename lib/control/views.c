@@ -50,6 +50,13 @@ static const struct weir_column queue_watermarks[] = {
 	{">TxQ", "priority"},
 	{"Class", "class"},
 	{">Depth/bytes", "queue_bytes"},
+	{">Watermark/bytes", "watermark_queue_bytes"},
+};
+
+static const struct weir_column queue_peaks[] = {
+	{"Port", "port"},
+	{">TxQ", "priority"},
+	{"Class", "class"},
 	{">Watermark/bytes", "peak_queue_bytes"},
 };
 
@@ -58,8 +65,16 @@ static const struct weir_column group_watermarks[] = {
 	{">PG", "priority"},
 	{"Class", "class"},
 	{">Shared/bytes", "ingress_bytes"},
-	{">SharedWatermark/bytes", "peak_ingress_bytes"},
+	{">SharedWatermark/bytes", "watermark_ingress_bytes"},
 	{">Headroom/bytes", "used_headroom_bytes"},
+	{">HeadroomWatermark/bytes", "watermark_headroom_bytes"},
+};
+
+static const struct weir_column group_peaks[] = {
+	{"Port", "port"},
+	{">PG", "priority"},
+	{"Class", "class"},
+	{">SharedWatermark/bytes", "peak_ingress_bytes"},
 	{">HeadroomWatermark/bytes", "peak_headroom_bytes"},
 };
 
@@ -77,8 +92,14 @@ static const struct weir_column pool_watermarks[] = {
 	{"Switch", "node"},
 	{">Pool/bytes", "shared_bytes"},
 	{">Used/bytes", "used_shared_bytes"},
-	{">Watermark/bytes", "peak_shared_bytes"},
+	{">Watermark/bytes", "watermark_shared_bytes"},
 	{">HeadroomUsed/bytes", "used_headroom_bytes"},
+};
+
+static const struct weir_column pool_peaks[] = {
+	{"Switch", "node"},
+	{">Pool/bytes", "shared_bytes"},
+	{">Watermark/bytes", "peak_shared_bytes"},
 };
 
 static const struct weir_column pfc_status[] = {
@@ -190,7 +211,9 @@ static bool is_ipv6(const json_t *row)
 #define ROUTES "/v1/routes", "routes", COLUMNS(routes)
 #define NEIGHBOURS "/v1/neighbours", "neighbours", COLUMNS(neighbours)
 #define QUEUE_WATERMARKS QUEUES, COLUMNS(queue_watermarks), .keeps = is_of_switch
+#define QUEUE_PEAKS QUEUES, COLUMNS(queue_peaks), .keeps = is_of_switch
 #define GROUP_WATERMARKS QUEUES, COLUMNS(group_watermarks), .keeps = is_group
+#define GROUP_PEAKS QUEUES, COLUMNS(group_peaks), .keeps = is_group
 
 const struct weir_view weir_views[] = {
 	{"status", "what runs, and for how long it has", "/v1/status", COLUMNS(status),
@@ -205,14 +228,18 @@ const struct weir_view weir_views[] = {
 	 COLUMNS(queue_counters)},
 	{"queue watermark", "the deepest that each queue has been", QUEUE_WATERMARKS},
 	{"queue watermark unicast", NULL, QUEUE_WATERMARKS},
-	{"queue persistent-watermark", NULL, QUEUE_WATERMARKS},
+	{"queue persistent-watermark", NULL, QUEUE_PEAKS},
+	{"queue persistent-watermark unicast", NULL, QUEUE_PEAKS},
 	{"priority-group watermark", "the most that each lossless ingress has held",
 	 GROUP_WATERMARKS},
 	{"priority-group watermark shared", NULL, GROUP_WATERMARKS},
 	{"priority-group watermark headroom", NULL, GROUP_WATERMARKS},
-	{"priority-group persistent-watermark", NULL, GROUP_WATERMARKS},
+	{"priority-group persistent-watermark", NULL, GROUP_PEAKS},
+	{"priority-group persistent-watermark shared", NULL, GROUP_PEAKS},
+	{"priority-group persistent-watermark headroom", NULL, GROUP_PEAKS},
 	{"buffer configuration", "how each buffer is divided", BUFFERS, COLUMNS(buffers)},
 	{"buffer_pool watermark", "the use of each shared pool", BUFFERS, COLUMNS(pool_watermarks)},
+	{"buffer_pool persistent-watermark", NULL, BUFFERS, COLUMNS(pool_peaks)},
 	{"pfc counters", "pauses received and sent", QUEUES, .write = weir_write_pfc},
 	{"pfc status", "what is paused now, and for how long it has been in all", QUEUES,
 	 COLUMNS(pfc_status), .keeps = is_lossless},

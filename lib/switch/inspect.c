@@ -1,97 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reading a switch: what it holds and has learned, its watermarks, and the audit. */
+/* Reading a switch: what it has learned and balanced, and the audit. */
 #include "switch/inspect.h"
 
 #include <stdlib.h>
 
 #include "switch/router.h"
-
-static uint64_t to_bytes(const struct weir_switch *sw, uint64_t cells)
-{
-	return cells * sw->spec->buffer.cell_bytes;
-}
-
-struct weir_watermarks weir_switch_watermarks(const struct weir_switch *sw, unsigned int port,
-					      unsigned int priority)
-{
-	const struct weir_queue *queue = &sw->ports[port].queues[priority];
-	const struct weir_group *group = &sw->ports[port].groups[priority];
-
-	/* A peak is noted only on the way down, so the present may be higher. */
-	return (struct weir_watermarks){
-		.queue_bytes = to_bytes(sw, RTE_MAX(queue->peak_cells, queue->cells)),
-		.group_bytes = to_bytes(sw, RTE_MAX(group->peak_cells, group->cells)),
-		.headroom_bytes = to_bytes(sw, group->peak_headroom_cells),
-	};
-}
-
-static uint32_t recent_peak_cells(const struct weir_switch_port *port)
-{
-	return RTE_MAX(port->peak_cells, port->queued_cells);
-}
-
-uint64_t weir_switch_take_peak_bytes(struct weir_port *port)
-{
-	struct weir_switch_port *out = weir_switch_port_of(port);
-	const uint32_t cells = recent_peak_cells(out);
-
-	out->taken_peak_cells = RTE_MAX(out->taken_peak_cells, cells);
-	out->peak_cells = 0;
-	return to_bytes(weir_switch_worker_of(port->node)->sw, cells);
-}
-
-uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int port)
-{
-	const struct weir_switch_port *out = &sw->ports[port];
-
-	return to_bytes(sw, RTE_MAX(out->taken_peak_cells, recent_peak_cells(out)));
-}
-
-uint64_t weir_switch_peak_shared_bytes(const struct weir_switch *sw)
-{
-	uint64_t least_free_cells = sw->plan.shared_cells;
-
-	for (unsigned int w = 0; w < sw->worker_count; w++)
-		least_free_cells =
-			RTE_MIN(least_free_cells, (uint64_t)sw->workers[w].buffer.least_free_cells);
-	return to_bytes(sw, sw->plan.shared_cells - least_free_cells);
-}
-
-uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port,
-				 unsigned int priority)
-{
-	return to_bytes(sw, sw->ports[port].queues[priority].cells);
-}
-
-const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port)
-{
-	return sw->ports[port].depths;
-}
-
-void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage)
-{
-	const struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
-	const struct weir_switch_port *own = weir_switch_port_of(port);
-	const struct weir_switch *sw = worker->sw;
-	uint64_t shared_cells = 0;
-
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		const uint32_t reserve_cells = sw->classes[p].limits.reserve_cells;
-
-		usage->priorities[p].now = (struct weir_watermarks){
-			.queue_bytes = to_bytes(sw, own->queues[p].cells),
-			.group_bytes = to_bytes(sw, own->groups[p].cells),
-			.headroom_bytes = to_bytes(sw, own->groups[p].headroom_cells),
-		};
-		usage->priorities[p].peak = weir_switch_watermarks(sw, own->index, p);
-		shared_cells += weir_cells_over(own->groups[p].cells, reserve_cells) +
-				weir_cells_over(own->queues[p].lossy_cells, reserve_cells);
-	}
-	usage->shared_bytes = to_bytes(sw, shared_cells);
-	usage->peak_shared_bytes = to_bytes(
-		sw, weir_cells_over(sw->plan.shared_cells, worker->buffer.least_free_cells));
-	usage->stormed = own->stormed;
-}
 
 static int read_macs(const struct weir_mac_table *table, size_t first, unsigned int count,
 		     struct weir_station *stations, uint64_t now_ps)

@@ -6,18 +6,24 @@
 
 struct weir_priority_usage {
 	struct weir_watermarks now;
-	struct weir_watermarks peak;
+	struct weir_watermarks since_clear;
+	struct weir_watermarks peak; /* since the start */
 };
 
 /* What a port holds of its switch's buffer. */
 struct weir_port_usage {
 	struct weir_priority_usage priorities[WEIR_PRIORITIES];
 	uint64_t shared_bytes; /* its groups' and its lossy queues', beyond their reserves */
-	uint64_t peak_shared_bytes; /* of the whole switch, as this port's worker saw it */
+	/* Two watermarks of the whole switch, as this port's worker saw it. */
+	uint64_t shared_since_clear_bytes;
+	uint64_t peak_shared_bytes;
 	uint8_t stormed; /* priorities */
 };
 
 void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage);
+/* What is read `since_clear` starts again from what is held now. The peaks stay. */
+void weir_switch_clear_watermarks(struct weir_port *port);
+void weir_switch_clear_pool_watermark(struct weir_node *node);
 
 /* A bridge's MAC address, or a router's neighbour. */
 struct weir_station {

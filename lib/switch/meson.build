@@ -18,6 +18,7 @@ sources += files(
   'route_table.c',
   'router.c',
   'switch.c',
+  'usage.c',
   'tag.c',
   'watchdog.c',
 )

@@ -75,6 +75,7 @@ struct weir_switch_port {
 	struct weir_switch_port *next_pausing;
 	struct weir_queue queues[WEIR_PRIORITIES];
 	struct weir_group groups[WEIR_PRIORITIES];
+	struct weir_watermarks cleared[WEIR_PRIORITIES]; /* the most before the last clear */
 	/* Only with several workers. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
 };
@@ -104,6 +105,7 @@ struct weir_switch_worker {
 	uint64_t watchdog_ps; /* the next poll, or WEIR_NEVER while no port is paused */
 	uint64_t busy_ps; /* when it last admitted a frame */
 	uint64_t made_frames; /* flooded copies, and what a router says itself */
+	uint64_t cleared_shared_bytes; /* the most before the last clear */
 };
 
 struct weir_switch_class {

@@ -62,7 +62,7 @@ def test_traffic_goes_on_while_two_workers_are_watched_and_steered(weir, tmp_pat
                 running.get(route["path"])
         for up in (False, True):
             running.post("/v1/link", {"port": name, "up": up})
-        for path in ("/v1/counters/clear", "/v1/qps/clear", "/v1/reload"):
+        for path in ("/v1/counters/clear", "/v1/watermarks/clear", "/v1/qps/clear", "/v1/reload"):
             running.post(path)
         wait_until(lambda: running.port("h0")["rx_frames"] > 200)
         [capture] = running.post("/v1/captures/stop", {"port": name})["captures"]

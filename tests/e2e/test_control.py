@@ -7,12 +7,13 @@ import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from ipaddress import ip_address, ip_network
 
 import pytest
-from conftest import ROOT
+from conftest import PATIENCE_S, ROOT
 from control_support import ENDLESS, Running, incast, openapi, switch, validate
 from live_support import SMALL, sets, wait_until
 from scapy.contrib.roce import BTH
@@ -138,7 +139,6 @@ def test_the_views_tell_what_is_switched_off(weir, tmp_path):
     for enabled, status in (("true", "operational"), ("false", "disabled")):
         running.set(f"defaults.watchdog.enabled={enabled}")
         assert {row["STATUS"] for row in running.table("pfcwd", "stats", "s0.p3")} == {status}
-    assert running.table("queue", "persistent-watermark", "s0.p0")
 
 
 def test_clearing_is_only_a_baseline(weir, tmp_path):
@@ -155,6 +155,36 @@ def test_clearing_is_only_a_baseline(weir, tmp_path):
     assert other["pfc_rx_frames"] > 0 and other["cleared_s"] == 0
     assert running.metrics()("weir_port_pfc_rx_frames_total", node="h1") == before > 0
     assert running.stop()["nodes"]["h1"]["ports"]["p0"]["pfc_rx_frames"] == before
+
+
+def test_watermarks_clear_and_peaks_stay(weir, tmp_path):
+    def marks(kind):
+        [pool] = sw.table("buffer_pool", kind)
+        [group] = sw.table("priority-group", kind, "headroom", "s0.p1")
+        [queue] = (row for row in sw.table("queue", kind, "unicast", "s0.p0") if row["TxQ"] == "3")
+        return [int(count) for count in (queue["Watermark/bytes"], group["SharedWatermark/bytes"],
+                                         group["HeadroomWatermark/bytes"], pool["Watermark/bytes"])]
+
+    def send(size):
+        weir("gen", STAR, INCAST, *SMALL, *sets(f"jobs.incast.size={size}", "expect=[]"),
+             "--slowdown", 100, "--link-socket", "link")
+        wait_until(lambda: sw.get("/v1/buffers")["buffers"][0]["used_shared_bytes"] == 0)
+
+    sw = switch(weir, tmp_path, "--slowdown", 100)
+    send("1MB")
+    peaks = marks("persistent-watermark")
+    assert marks("watermark") == peaks and min(peaks) > 0
+    sw.ctl("clear", "watermarks", "s0.p0")
+    assert marks("watermark") == [0, *peaks[1:]]
+    sw.ctl("clear", "watermarks")
+    assert marks("watermark") == [0, 0, 0, 0]
+
+    send("8KB")
+    assert 0 < marks("watermark")[0] < peaks[0] and marks("persistent-watermark") == peaks
+    assert sw.metrics()("weir_buffer_peak_shared_bytes") == peaks[3]
+    s0 = sw.stop()["nodes"]["s0"]
+    assert s0["ports"]["p0"]["priorities"]["3"]["peak_queue_bytes"] == peaks[0]
+    assert s0["buffer"]["peak_shared_bytes"] == peaks[3]
 
 
 def test_100_reloads_and_changes_lose_no_frame(weir, tmp_path):
@@ -264,6 +294,27 @@ def test_events_reach_a_file_and_a_follower(weir, tmp_path):
     assert [event["kind"] for event in events] == ["link_down", "link_up", "lab_changed",
                                                    "change_refused"]
     assert events[:2] == logged
+
+
+def test_a_follower_says_when_its_weir_was_killed(weir, tmp_path):
+    running = switch(weir, tmp_path)
+    running.ctl("link", "down", "s0.p4")
+    follower = weir.start("ctl", "events", "--socket", running.path, stdout=subprocess.PIPE)
+    with follower.popen.stdout as lines:
+        assert json.loads(lines.readline())["kind"] == "link_down"
+        running.process.stop(signum=signal.SIGKILL)
+        assert "broke off" in follower.wait(code=2).stderr
+
+
+def test_metrics_that_are_cut_off_are_an_error(weir, tmp_path):
+    with socket.create_server(str(tmp_path / "ctl"), family=socket.AF_UNIX) as server:
+        server.settimeout(PATIENCE_S)
+        reader = weir.start("ctl", "metrics", "--socket", "ctl")
+        with server.accept()[0] as link:
+            link.recv(4096)
+            link.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 12\r\n\r\na 1\nb 2")
+    outcome = reader.wait(code=2)
+    assert outcome.stdout == "a 1\n" and "ended before" in outcome.stderr
 
 
 def test_a_simulation_writes_its_events(weir):

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Requests to the control API of a live run on rings. Each part is a line "METHOD PATH?QUERY", and
- * a body. One that begins with a space comes as if over TCP. HTTP itself is libevent's.
+ * a body. One that begins with a space comes as if over TCP. HTTP itself has a target of its own.
  *
  * The one worker runs on this thread, for a moment after each change.
  */
@@ -182,6 +182,7 @@ static void seed(void)
 		ADD_SEED("POST /v1/set\n{\"set\": [%s]}", changes[i]);
 	ADD_SEED(" GET /metrics");
 	ADD_SEED("POST /v1/counters/clear" SEPARATOR "POST /v1/qps/clear\n{}");
+	ADD_SEED("POST /v1/watermarks/clear\n{\"only\": \"s\"}");
 	ADD_SEED("POST /v1/reload");
 	ADD_SEED("POST /v1/link\n{\"port\": \"r.b\", \"up\": false}" SEPARATOR "GET /v1/routes");
 	ADD_SEED("POST /v1/captures/start\n{\"port\": \"s.a\", \"file\": \"c\", \"limit_bytes\": "
