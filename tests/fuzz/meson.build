@@ -1,13 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-fuzz_targets = ['capture', 'control', 'host', 'import', 'lab', 'lldp', 'profile', 'result', 'switch']
+fuzz_targets = ['capture', 'control', 'host', 'http', 'import', 'lab', 'lldp', 'profile', 'result', 'switch']
 if optional['MACSEC'].found()
   fuzz_targets += ['keys', 'macsec']
 endif
 if optional['VERBS'].found()
-  fuzz_targets += 'peer'
+  fuzz_targets += ['handshake', 'peer']
 endif
-fuzz_sources = {'peer': ['fake_nic.c']}
-fuzz_link_args = {'peer': ['-Wl,--wrap=ppoll,--wrap=pthread_create']}
+fuzz_sources = {'handshake': ['callers.c', 'fake_nic.c'], 'http': ['callers.c'], 'peer': ['fake_nic.c']}
+fuzz_link_args = {
+  'handshake': ['-Wl,--wrap=socket,--wrap=bind,--wrap=listen,--wrap=connect,--wrap=poll'],
+  'peer': ['-Wl,--wrap=ppoll,--wrap=pthread_create'],
+}
 
 fuzz_support = static_library(
   'support_fuzz',
