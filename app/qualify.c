@@ -71,6 +71,17 @@ static char *repeat_ending(const struct weir_run_options *run)
 	return ending;
 }
 
+/* The reader calls every override a --set, but the lab has loaded with the real ones. */
+static void blame_fault(struct weir_error *err)
+{
+	const struct weir_error cause = *err;
+
+	if (strncmp(cause.text, "--set", strlen("--set")) == 0)
+		weir_error_set(err, "--fault%s", cause.text + strlen("--set"));
+	else
+		weir_error_prefix(err, "--fault");
+}
+
 static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
 		       const struct weir_options *options, struct weir_error *err)
 {
@@ -89,7 +100,7 @@ static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
 
 	free(overrides);
 	if (status < 0) {
-		weir_error_prefix(err, "--fault");
+		blame_fault(err);
 		return status;
 	}
 	if (actual->lab.node_count == spec->lab.node_count &&

@@ -296,7 +296,8 @@ int weir_result_check_paths(const json_t *result, const struct weir_profile *pro
 
 		/* Hooks fill `dut` after the traffic. */
 		if (status < 0 && under(expectation->path, "dut.") == NULL) {
-			weir_error_prefix(err, "%s: expect \"%s\"", profile->path,
+			weir_error_prefix(err, "%s: expect \"%s\"",
+					  weir_expectation_source(profile, expectation),
 					  expectation->text);
 			return status;
 		}

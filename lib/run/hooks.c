@@ -92,7 +92,8 @@ int weir_hook_plan_check(const struct weir_hook_plan *plan, const struct weir_pr
 		if (!collects(plan, name, length))
 			return WEIR_FAIL(err, EINVAL,
 					 "%s: expect \"%s\" needs --collect %.*s=COMMAND",
-					 profile->path, expectation->text, (int)length, name);
+					 weir_expectation_source(profile, expectation),
+					 expectation->text, (int)length, name);
 	}
 	return 0;
 }

@@ -46,6 +46,7 @@ struct weir_key {
 	bool percent_elsewhere; /* a probability that netem takes in percent, so a bare 1 is unclear
 				 */
 	const char *word; /* such as "auto": accepted too, and stored as all ones */
+	const char *hint; /* said after the range, where a wrong value has a likely cause */
 	const char *const *choices; /* ends with NULL */
 	const struct weir_key *keys; /* of a group */
 };

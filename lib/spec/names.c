@@ -70,6 +70,25 @@ int weir_lab_find_node(const struct weir_lab *lab, const char *name, struct weir
 	return FIND(lab->nodes, lab->node_count, "node", name, err);
 }
 
+int weir_lab_find_host(const struct weir_lab *lab, const char *name, struct weir_error *err)
+{
+	const int node = weir_lab_find_node(lab, name, NULL);
+
+	if (node >= 0)
+		return lab->nodes[node].kind == WEIR_NODE_HOST
+			       ? node
+			       : WEIR_FAIL(err, ENOENT, "%s is a switch, not a host", name);
+
+	struct weir_advice advice = {.nearest.word = name};
+
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		if (lab->nodes[i].kind == WEIR_NODE_HOST)
+			weir_advice_offer(&advice, lab->nodes[i].name);
+	}
+	return WEIR_FAIL(err, ENOENT, "there is no host \"%.64s\"; %s", name,
+			 weir_advice_text(&advice));
+}
+
 int weir_lab_find_class(const struct weir_lab *lab, const char *name, struct weir_error *err)
 {
 	return FIND(lab->classes, WEIR_PRIORITIES, "class", name, err);

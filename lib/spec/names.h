@@ -11,6 +11,8 @@
  */
 int weir_lab_find_node(const struct weir_lab *lab, const char *name, struct weir_error *err);
 int weir_lab_find_class(const struct weir_lab *lab, const char *name, struct weir_error *err);
+/* The same for a node that must be a host. It needs `err`. */
+int weir_lab_find_host(const struct weir_lab *lab, const char *name, struct weir_error *err);
 
 /* "NODE.PORT", or a host's name. Returns `text`. */
 const char *weir_port_label(const struct weir_lab *lab, uint32_t port,

@@ -294,6 +294,7 @@ enum weir_comparison {
 /* "PATH OP VALUE": a test of one number of the result. */
 struct weir_expectation {
 	char *text; /* as written */
+	bool is_override; /* it came from --set, and not from the file */
 	char *path;
 	enum weir_comparison comparison;
 	double value; /* in the unit that the path ends in: "97G" is 97e9, "2ms" 0.002 */
@@ -308,6 +309,13 @@ struct weir_profile {
 	struct weir_expectation *expectations;
 	uint32_t expectation_count;
 };
+
+/* What an error about it is to blame. */
+static inline const char *weir_expectation_source(const struct weir_profile *profile,
+						  const struct weir_expectation *expectation)
+{
+	return expectation->is_override ? "--set" : profile->path;
+}
 
 /* The pattern's name in files and results. */
 const char *weir_pattern_name(enum weir_pattern pattern);

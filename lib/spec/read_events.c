@@ -141,14 +141,12 @@ static int read_pause(const struct weir_lab *lab, const struct weir_setting *gro
 	if (host->text == NULL)
 		return weir_setting_reject(host, err, "the name of one host");
 
-	const int node = weir_lab_find_node(lab, host->text, err);
+	const int node = weir_lab_find_host(lab, host->text, err);
 
 	if (node < 0) {
 		weir_setting_locate(host, err);
 		return -EINVAL;
 	}
-	if (lab->nodes[node].kind != WEIR_NODE_HOST)
-		return WEIR_REFUSE(host, err, "%s is a switch, not a host", host->text);
 	event->port = lab->nodes[node].first_port;
 	return weir_read_paused(lab, group, &event->priorities, err);
 }

@@ -58,6 +58,7 @@ static int read_expectation(const struct weir_setting *item, struct weir_expecta
 	const char *rest = path + length + strspn(path + length, " \t");
 
 	expectation->text = strdup(item->text);
+	expectation->is_override = item->origin.override;
 	expectation->path = strndup(path, length);
 	if (expectation->text == NULL || expectation->path == NULL)
 		return WEIR_NO_MEMORY(err);

@@ -38,8 +38,6 @@ static int add_host(struct collector *c, uint32_t index)
 	const struct weir_node_spec *node = &c->lab->nodes[index];
 	int rc = 0;
 
-	if (node->kind != WEIR_NODE_HOST)
-		return WEIR_FAIL(c->err, EINVAL, "%s is a switch, not a host", node->name);
 	if (node->host.is_twin)
 		return WEIR_FAIL(c->err, EINVAL,
 				 "%s is a GPU's port on the second plane, not a rank", node->name);
@@ -57,7 +55,7 @@ static int add_host(struct collector *c, uint32_t index)
 
 static int add_named(struct collector *c, const char *name)
 {
-	int index = weir_lab_find_node(c->lab, name, c->err);
+	int index = weir_lab_find_host(c->lab, name, c->err);
 
 	return index < 0 ? index : add_host(c, index);
 }

@@ -199,6 +199,8 @@ static void describe(const struct weir_key *key, FILE *out)
 	}
 	if (key->word != NULL)
 		fprintf(out, ", or \"%s\"", key->word);
+	if (key->hint != NULL)
+		fprintf(out, "; %s", key->hint);
 }
 
 static int reject(const struct weir_setting *setting, const struct weir_key *key,

@@ -127,6 +127,15 @@ def test_an_unmet_expectation_is_exit_1(weir, tmp_path):
     assert [entry["verdict"] for entry in outcome.json["expectations"]] == ["pass", "fail"]
 
 
+@pytest.mark.parametrize("args, blamed", [
+    ((*SIM, "--set", 'expect="totals.dropz == 0"'), "--set: expect"),
+    ((*SIM, "--set", 'expect="dut.fec.errors == 0"'), "--set: expect"),
+    (("qualify", SIM[1], "--sim", "--fault", "defaults.mtu=1"), "--fault defaults.mtu=1: found"),
+])
+def test_an_error_blames_the_option_that_caused_it(weir, args, blamed):
+    assert weir(*args, code=2).stderr.startswith(f"weir: {blamed}")
+
+
 def test_a_job_that_the_duration_cuts_short_fails(weir, tmp_path):
     write_profile(tmp_path, "jobs.in.completion_s < 1s")
     result = weir(*SIM, "--duration", "50us", "--json", "-", code=1).json

@@ -214,7 +214,7 @@ def test_a_checkpoint_in_the_same_class_holds_training_to_its_own_pace(both):
 @pytest.mark.parametrize("override, cause", [
     ("switches.leaf0.auto_routes=false", "h0 cannot reach h2"),
     ("switches.leaf1.auto_routes=false", "h2 cannot reach h0"),
-    ("jobs.pairs.to=h9", 'there is no node "h9"'),
+    ("jobs.pairs.to=h9", 'there is no host "h9"'),
     ("jobs.pairs.to=h2:5", "h2 has the endpoints 0-0"),
     ("jobs.pairs.to=leaf0", "leaf0 is a switch"),
     ("fabric.hosts_per_leaf=511", "each leaf would have 513 ports"),

@@ -3,6 +3,7 @@
 
 import os
 import re
+import subprocess
 
 import pytest
 from conftest import ROOT
@@ -88,3 +89,17 @@ def test_a_run_that_the_memory_cannot_hold_is_refused(weir, tmp_path):
     outcome = weir("sim", STAR, "./profile", code=2, *sets(
         'fabric={topology="leaf-spine"; leaves=16; spines=1; hosts_per_leaf=64}'))
     assert re.search(rf"{1 << 29} QPs: the run needs 97\d{{4}} MiB of memory", outcome.stderr)
+
+
+def test_a_simulation_whose_queues_outgrow_the_memory_stops(weir, tmp_path):
+    """In a namespace of its own, it is told that 100 MB are left."""
+    (tmp_path / "meminfo").write_text("MemAvailable: 100000 kB\n")
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c",
+              'mount --bind meminfo /proc/meminfo && exec "$@"', "sh"]
+    if subprocess.run([*prefix, "true"], cwd=tmp_path, capture_output=True).returncode != 0:
+        pytest.skip("needs the right to make mount namespaces")
+    flood = '{ pattern = "stream"; from = "h1-h8"; to = "h0"; frame = 128; duration = "1s"; }'
+    (tmp_path / "profile").write_text(f"format = 1; jobs = {{ flood = {flood}; }};")
+    outcome = weir("sim", STAR, "./profile", *sets("defaults.buffer.size=4GB"), "--json", "out",
+                   prefix=prefix, code=2)
+    assert "out of memory for the frames" in outcome.stderr and not (tmp_path / "out").exists()
