@@ -294,10 +294,10 @@ enum weir_comparison {
 /* "PATH OP VALUE": a test of one number of the result. */
 struct weir_expectation {
 	char *text; /* as written */
-	bool is_override; /* it came from --set, and not from the file */
 	char *path;
 	enum weir_comparison comparison;
 	double value; /* in the unit that the path ends in: "97G" is 97e9, "2ms" 0.002 */
+	bool is_override; /* it came from --set, and not from the file */
 };
 
 struct weir_profile {

@@ -62,7 +62,8 @@ static json_t *try(const struct trial *trial, struct weir_error *err)
 {
 	static const char *const verdicts[] = {"pass", "fail", "invalid"};
 	char path[64];
-	struct weir_expectation expectation = {path, path, trial->comparison, trial->value};
+	struct weir_expectation expectation = {
+		.text = path, .path = path, .comparison = trial->comparison, .value = trial->value};
 	struct weir_profile profile = {.expectations = &expectation, .expectation_count = 1};
 	json_t *result = make_result(trial->troubles);
 

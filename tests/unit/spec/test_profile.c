@@ -179,7 +179,7 @@ static void a_bad_job_is_refused(void **state UNUSED)
 		{"did you mean \"pattern\"",
 		 {STAR, INCAST, {"jobs.j={size=1; patern=\"incast\"}"}}},
 		{"\"to\" is missing", {STAR, INCAST, {"jobs.j={pattern=\"incast\"; from=\"h1\"}"}}},
-		{"\"pause-storm\" or \"replay\"", {STAR, INCAST, {"jobs.j.pattern=alltoall"}}},
+		{"\"pause-storm\" or \"replay\"", {STAR, INCAST, {"jobs.j.pattern=shuffle"}}},
 		{"the pattern incast has no key \"period\"", {STAR, INCAST, {"jobs.j.period=1ms"}}},
 		{"there is no class \"bulk\"", {STAR, INCAST, {"jobs.j.class=bulk"}}},
 		{"s0.p1 trusts DSCP", {STAR, INCAST, {"classes.roce.dscp=[]"}}},

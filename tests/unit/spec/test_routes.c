@@ -294,7 +294,7 @@ static void bad_routes_are_refused(void **state UNUSED)
 		{"\"via\" is missing", ROUTE("{to=\"h1\"}")},
 		{"a group, as in", ROUTE("h1")},
 		{"needs a destination", ROUTE("{to=[]; via=\"p1\"}")},
-		{"there is no node \"h7\"", ROUTE("{to=\"h7\"; via=\"p1\"}")},
+		{"there is no host \"h7\"", ROUTE("{to=\"h7\"; via=\"p1\"}")},
 		{"there is no port \"p7\"", ROUTE("{to=\"h1\"; via=\"p7\"}")},
 		{"a subnet such as", ROUTE("{to=\"10.0.0.1\"; via=\"p1\"}")},
 		{"its subnet is 10.0.0.0/8", ROUTE("{to=\"10.0.0.1/8\"; via=\"p1\"}")},
