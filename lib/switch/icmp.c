@@ -1,28 +1,36 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ICMP that a router speaks (RFC 792, RFC 4443): enough for ping and traceroute. */
+/* The ICMP that a router speaks (RFC 792, RFC 4443): enough for ping, traceroute and path MTU
+ * discovery. */
 #include "switch/router.h"
 #include "wire/parse.h"
 
 #define HOP_LIMIT 64
 #define ICMP_BYTES 8
+#define DONT_FRAGMENT 0x4000
 /* Of the packet that an error is about, after its IP header. */
 #define QUOTED_BYTES 8
 #define ERROR_INTERVAL_PS (100 * WEIR_US)
 /* traceroute sends its probes in a burst. */
 #define ERROR_BURST 16
 
+struct error_kind {
+	uint8_t type;
+	uint8_t code;
+};
+
 struct dialect {
 	uint8_t protocol;
 	uint8_t echo_request;
 	uint8_t echo_reply;
-	uint8_t time_exceeded;
+	struct error_kind time_exceeded;
+	struct error_kind too_big;
 };
 
 static struct dialect dialect_of(const uint8_t *ip)
 {
 	if (weir_ip_version(ip) == 4)
-		return (struct dialect){WEIR_IP_ICMP, 8, 0, 11};
-	return (struct dialect){WEIR_IP_ICMPV6, 128, 129, 3};
+		return (struct dialect){WEIR_IP_ICMP, 8, 0, {11, 0}, {3, 4}};
+	return (struct dialect){WEIR_IP_ICMPV6, 128, 129, {3, 0}, {2, 0}};
 }
 
 /* Zero for a message whose checksum is right. */
@@ -84,20 +92,20 @@ static bool deserves_error(const uint8_t *ip, uint32_t header_bytes, uint32_t pa
 	       (packet_bytes > header_bytes && ip[header_bytes] == dialect_of(ip).echo_request);
 }
 
-void weir_icmp_time_exceeded(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-			     struct weir_parsed parsed)
+static void send_error(const struct weir_arrival *arrival, const struct weir_routed *r,
+		       struct error_kind kind, uint32_t mtu_bytes)
 {
 	struct weir_router *router = arrival->worker->router;
-	const uint8_t *ip =
-		weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;
+	struct weir_arrival fresh = *arrival;
+	const uint8_t *ip = r->ip;
 	const struct weir_ip src = weir_ip_src(ip);
 	const struct weir_prefix *own = weir_router_address(arrival->facts->spec, src.version);
 	const uint32_t header_bytes = src.version == 4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
-	const uint32_t quoted_bytes = RTE_MIN(header_bytes + QUOTED_BYTES, parsed.packet_bytes);
+	const uint32_t quoted_bytes = RTE_MIN(header_bytes + QUOTED_BYTES, r->parsed.packet_bytes);
 
 	if (own == NULL ||
 	    router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS ||
-	    !deserves_error(ip, header_bytes, parsed.packet_bytes))
+	    !deserves_error(ip, header_bytes, r->parsed.packet_bytes))
 		return;
 
 	struct rte_mbuf *error = weir_pool_get(arrival->worker->node.pool);
@@ -112,10 +120,26 @@ void weir_icmp_time_exceeded(const struct weir_arrival *arrival, struct rte_mbuf
 					src.version == 4 ? WEIR_ETHER_IPV4 : WEIR_ETHER_IPV6);
 	uint8_t *icmp = outer + (src.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
 
-	icmp[0] = dialect_of(ip).time_exceeded;
+	icmp[0] = kind.type;
+	icmp[1] = kind.code;
+	weir_put32(icmp + 4, mtu_bytes);
 	memcpy(icmp + ICMP_BYTES, ip, quoted_bytes);
 	wrap(outer, &own->ip, &src, 0, ICMP_BYTES + quoted_bytes);
-	weir_router_send(arrival, error,
+	fresh.is_retry = false;
+	weir_router_send(&fresh, error,
 			 weir_router_adopt(arrival, error,
 					   (uint32_t)(icmp - data) + ICMP_BYTES + quoted_bytes));
+}
+
+void weir_icmp_time_exceeded(const struct weir_arrival *arrival, const struct weir_routed *r)
+{
+	send_error(arrival, r, dialect_of(r->ip).time_exceeded, 0);
+}
+
+/* A sender that allows fragments would not know what to do with the error (RFC 1191). */
+void weir_icmp_too_big(const struct weir_arrival *arrival, const struct weir_routed *r,
+		       uint32_t mtu_bytes)
+{
+	if (weir_ip_version(r->ip) != 4 || (weir_get16(r->ip + 6) & DONT_FRAGMENT) != 0)
+		send_error(arrival, r, dialect_of(r->ip).too_big, mtu_bytes);
 }

@@ -120,7 +120,12 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 	weir_put_mac(weir_frame_data(r->frame), mac);
 	weir_put_mac(weir_frame_data(r->frame) + 6, out->spec->mac);
 	weir_frame_meta(r->frame)->egress = (uint16_t)egress;
-	if (unlikely(r->parsed.packet_bytes > out->mtu_bytes ||
+
+	const bool is_too_big = r->parsed.packet_bytes > out->mtu_bytes;
+
+	if (unlikely(is_too_big))
+		weir_icmp_too_big(arrival, r, out->mtu_bytes);
+	if (unlikely(is_too_big ||
 		     ((r->parsed.tci >= 0 || out->spec->vlan >= 0) &&
 		      !weir_retag(worker->sw, r->frame, r->parsed.tci, out->spec->vlan))))
 		drop(arrival, r->frame, WEIR_DROP_egress_mtu);
@@ -249,7 +254,7 @@ static __rte_always_inline bool take_packet(const struct weir_arrival *arrival,
 	aim(arrival->worker, router, r, ip, route);
 	if (likely(weir_ip_take_hop(ip, v4)))
 		return true;
-	weir_icmp_time_exceeded(arrival, r->frame, r->parsed);
+	weir_icmp_time_exceeded(arrival, r);
 	drop(arrival, r->frame, WEIR_DROP_ttl);
 	return false;
 }

@@ -90,9 +90,10 @@ void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps);
 
 /* Turns an echo request into its reply and returns true, or leaves any other frame as it is. */
 bool weir_icmp_echo(struct rte_mbuf *frame);
-/* Tells the sender of a frame that its TTL ran out. The caller keeps the frame. */
-void weir_icmp_time_exceeded(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-			     struct weir_parsed parsed);
+/* These tell the sender of an aimed frame why it goes no further. The caller keeps the frame. */
+void weir_icmp_time_exceeded(const struct weir_arrival *arrival, const struct weir_routed *r);
+void weir_icmp_too_big(const struct weir_arrival *arrival, const struct weir_routed *r,
+		       uint32_t mtu_bytes);
 
 /* The port's address of that version, or NULL. */
 static inline const struct weir_prefix *weir_router_address(const struct weir_port_spec *port,
