@@ -158,13 +158,19 @@ static inline bool is_parked(const struct weir_worker *worker, const struct weir
 	return unlikely(worker->parked) && link->parks;
 }
 
+/* A link that has come back is not read out of turn: its shims must hear of that first. */
+static inline bool is_away(const struct weir_worker *worker, const struct weir_link *link)
+{
+	return is_parked(worker, link) || unlikely(link->was_lost);
+}
+
 /* After a stall, what has arrived must be seen before any timer concludes that it has not. */
 static void drain(struct weir_worker *worker)
 {
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_parked(worker, link) &&
+		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_away(worker, link) &&
 				     receive_burst(worker, link);
 		     n++)
 			continue;
@@ -195,7 +201,7 @@ static __rte_noinline uint64_t relieve(struct weir_worker *worker)
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		if (is_parked(worker, link) ||
+		if (is_away(worker, link) ||
 		    atomic_load_explicit(&link->down, memory_order_relaxed))
 			continue;
 		if (link->tx_bursts > link->rx_bursts)
