@@ -26,12 +26,12 @@ check() {
 # Headers are checked through the files that include them.
 tidy() {
 	find app lib tests -name '*.c' -print0 |
-		xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build 2>&1 |
+		xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build-lint 2>&1 |
 		sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
 scripts/install-deps.sh lint
-configure build -Dtests=enabled
+configure build-lint -Dtests=enabled
 mapfile -t c_files < <(find app lib tests -name '*.[ch]')
 mapfile -t shell_files < <(find packaging scripts tests -name '*.sh' -o -name '*.bash')
 
