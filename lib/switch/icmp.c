@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ICMP that a router speaks (RFC 792, RFC 4443): enough for ping, traceroute and path MTU
  * discovery. */
+#include <netinet/in.h>
+
 #include "switch/router.h"
 #include "wire/parse.h"
 
 #define HOP_LIMIT 64
 #define ICMP_BYTES 8
 #define DONT_FRAGMENT 0x4000
-/* Of the packet that an error is about, after its IP header. */
-#define QUOTED_BYTES 8
+#define ICMP_ERRORS (1U << 3 | 1U << 4 | 1U << 5 | 1U << 11 | 1U << 12)
+#define ICMPV6_FIRST_QUERY 128
+#define ICMPV6_REDIRECT 137
 #define ERROR_INTERVAL_PS (100 * WEIR_US)
 /* traceroute sends its probes in a burst. */
 #define ERROR_BURST 16
@@ -24,13 +27,14 @@ struct dialect {
 	uint8_t echo_reply;
 	struct error_kind time_exceeded;
 	struct error_kind too_big;
+	uint32_t max_error_bytes; /* an error quotes all that fits (RFC 1812, 4.3.2.3) */
 };
 
 static struct dialect dialect_of(const uint8_t *ip)
 {
 	if (weir_ip_version(ip) == 4)
-		return (struct dialect){WEIR_IP_ICMP, 8, 0, {11, 0}, {3, 4}};
-	return (struct dialect){WEIR_IP_ICMPV6, 128, 129, {3, 0}, {2, 0}};
+		return (struct dialect){WEIR_IP_ICMP, 8, 0, {11, 0}, {3, 4}, 576};
+	return (struct dialect){WEIR_IP_ICMPV6, 128, 129, {3, 0}, {2, 0}, WEIR_IPV6_MIN_MTU_BYTES};
 }
 
 /* Zero for a message whose checksum is right. */
@@ -81,15 +85,39 @@ bool weir_icmp_echo(struct rte_mbuf *frame)
 	return true;
 }
 
-/* An error is never answered with another (RFC 1812, 4.3.2.7). Of ICMP, only a ping is no error. */
-static bool deserves_error(const uint8_t *ip, uint32_t header_bytes, uint32_t packet_bytes)
+/* An error is never answered with another, nor is a later fragment (RFC 1812, 4.3.2.7). */
+static bool ipv4_deserves_error(const uint8_t *ip, uint32_t bytes)
 {
-	const bool v4 = weir_ip_version(ip) == 4;
+	const uint32_t at = (ip[0] & 0x0f) * 4;
 
-	if (v4 && (weir_get16(ip + 6) & 0x1fff) != 0)
+	if ((weir_get16(ip + 6) & 0x1fff) != 0)
 		return false;
-	return ip[v4 ? 9 : 6] != dialect_of(ip).protocol ||
-	       (packet_bytes > header_bytes && ip[header_bytes] == dialect_of(ip).echo_request);
+	return ip[9] != WEIR_IP_ICMP ||
+	       (at < bytes && (ip[at] >= 32 || (ICMP_ERRORS >> ip[at] & 1) == 0));
+}
+
+/* Nor in IPv6, where it may stand behind extension headers (RFC 4443, 2.4 e). */
+static bool ipv6_deserves_error(const uint8_t *ip, uint32_t bytes)
+{
+	uint32_t at = WEIR_IPV6_BYTES;
+
+	for (uint8_t next = ip[6]; next != WEIR_IP_ICMPV6;) {
+		if (at + 8 > bytes)
+			return true;
+
+		const uint8_t *header = ip + at;
+
+		if (next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS)
+			at += (header[1] + 1) * 8;
+		else if (next == IPPROTO_AH)
+			at += (header[1] + 2) * 4;
+		else if (next == IPPROTO_FRAGMENT && weir_get16(header + 2) >> 3 == 0)
+			at += 8;
+		else
+			return true;
+		next = header[0];
+	}
+	return at < bytes && ip[at] >= ICMPV6_FIRST_QUERY && ip[at] != ICMPV6_REDIRECT;
 }
 
 static void send_error(const struct weir_arrival *arrival, const struct weir_routed *r,
@@ -97,18 +125,27 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 {
 	struct weir_router *router = arrival->worker->router;
 	struct weir_arrival fresh = *arrival;
-	const uint8_t *ip = r->ip;
-	const struct weir_ip src = weir_ip_src(ip);
+	const struct weir_ip src = weir_ip_src(r->ip);
 	const struct weir_prefix *own = weir_router_address(arrival->facts->spec, src.version);
-	const uint32_t header_bytes = src.version == 4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
-	const uint32_t quoted_bytes = RTE_MIN(header_bytes + QUOTED_BYTES, r->parsed.packet_bytes);
 
 	if (own == NULL ||
-	    router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS ||
-	    !deserves_error(ip, header_bytes, r->parsed.packet_bytes))
+	    router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS)
 		return;
 
-	struct rte_mbuf *error = weir_pool_get(arrival->worker->node.pool);
+	uint8_t scratch[WEIR_WHOLE_ROOM_BYTES];
+	const uint8_t *ip =
+		weir_frame_whole(r->frame, scratch) + (r->ip - weir_frame_data(r->frame));
+	const uint32_t header_bytes = src.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES;
+	const uint32_t limit_bytes =
+		RTE_MIN(dialect_of(ip).max_error_bytes, arrival->facts->mtu_bytes);
+	const uint32_t quoted_bytes =
+		RTE_MIN(limit_bytes - header_bytes - ICMP_BYTES, r->parsed.packet_bytes);
+
+	if (src.version == 4 ? !ipv4_deserves_error(ip, r->parsed.packet_bytes)
+			     : !ipv6_deserves_error(ip, r->parsed.packet_bytes))
+		return;
+
+	struct rte_mbuf *error = weir_pool_get_whole(arrival->worker->node.pool);
 
 	if (error == NULL)
 		return;
@@ -118,7 +155,7 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 	uint8_t *outer =
 		data + weir_ether_write(data, 0, 0, -1,
 					src.version == 4 ? WEIR_ETHER_IPV4 : WEIR_ETHER_IPV6);
-	uint8_t *icmp = outer + (src.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
+	uint8_t *icmp = outer + header_bytes;
 
 	icmp[0] = kind.type;
 	icmp[1] = kind.code;

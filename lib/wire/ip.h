@@ -7,6 +7,7 @@
 
 #define WEIR_IPV4_BYTES 20
 #define WEIR_IPV6_BYTES 40
+#define WEIR_IPV6_MIN_MTU_BYTES 1280
 #define WEIR_UDP_BYTES 8
 #define WEIR_IP_ICMP 1
 #define WEIR_IP_TCP 6

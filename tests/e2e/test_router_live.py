@@ -94,15 +94,15 @@ def test_linux_pings_it_and_through_it(network):
     assert result["totals"]["drops"] == reasons["ttl"] == 1
 
 
-@pytest.mark.parametrize("version", [4, 6])
-def test_linux_learns_the_path_mtu(namespace, weir, tmp_path, version):
+@pytest.mark.parametrize("version, size, packets", [(4, 1400, 1), (6, 1400, 1), (6, 3000, 2)])
+def test_linux_learns_the_path_mtu(namespace, weir, tmp_path, version, size, packets):
     (tmp_path / "lab.cfg").write_text(LAB.replace('"iface:e1";', '"iface:e1"; mtu = 1300;'))
     network, far = Network(weir, namespace, version), address(version, 1, 2)
-    network.west.socket(FAMILY[version], socket.SOCK_DGRAM).sendto(bytes(1400), (far, UDP_PORT))
+    network.west.socket(FAMILY[version], socket.SOCK_DGRAM).sendto(bytes(size), (far, UDP_PORT))
     wait_until(lambda: " mtu 1300" in network.west.run(f"ip route get {far}"))
     assert "ttl=63" in network.ping(far, "-s 1200 -M do")
     west = network.router.stop().json["nodes"]["r"]["ports"]["west"]
-    assert west["drop_reasons"]["egress_mtu"] == 1
+    assert west["drop_reasons"]["egress_mtu"] == packets
 
 
 def test_it_balances_over_two_interfaces_and_survives_losing_one(network):

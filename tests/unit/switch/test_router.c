@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What a router does to a packet, and what it says itself. */
+#include <netinet/in.h>
+
 #include "base/rng.h"
 #include "routed.h"
 
@@ -179,13 +181,68 @@ static void a_spent_ttl_is_reported_to_the_sender(void **state UNUSED)
 
 		give(rig, 0, ICMP(rig, d, d->request, .dst = d->far, .ttl = 1));
 		expect_icmp(rig, d, address_at(0, d->version, 1), d->time_exceeded, ip_of(copy),
-			    d->header_bytes + 8);
+			    copy->pkt_len - WEIR_ETHER_BYTES);
 		weir_pool_put(rig->pools, copy);
 		give(rig, 0, ICMP(rig, d, d->time_exceeded, .dst = d->far, .ttl = 1));
 	}
 	SEND(rig, .dst = "20.0.0.1", .ttl = 1, .fragment = 100);
 	assert_int_equal(outlets(rig), 0);
 	assert_int_equal(DROPS(rig, 0, ttl), 5);
+	rig_finish(rig);
+}
+
+static void an_error_quotes_all_that_fits(void **state UNUSED)
+{
+	struct rig *rig = ROUTER(ROUTES, .workers = 1);
+
+	FOR_EACH_DIALECT(d)
+	{
+		const struct packet packet = {.dst = d->far, .ttl = 1, .bytes = 1500};
+		struct rte_mbuf *copy = make_packet(rig, packet);
+
+		give(rig, 0, make_packet(rig, packet));
+		expect_icmp(rig, d, address_at(0, d->version, 1), d->time_exceeded, ip_of(copy),
+			    (d->version == 4 ? 576 : 1280) - d->header_bytes - 8);
+		weir_pool_put(rig->pools, copy);
+	}
+	rig_finish(rig);
+}
+
+static void only_errors_go_unanswered(void **state UNUSED)
+{
+	static const struct {
+		const char *dst;
+		uint8_t protocol;
+		uint8_t payload[20];
+		bool is_answered;
+	} cases[] = {
+		{"20.0.0.1", WEIR_IP_ICMP, {0}, true},
+		{"20.0.0.1", WEIR_IP_ICMP, {3}, false},
+		{"20.0.0.1", WEIR_IP_ICMP, {42}, true},
+		{"fd20::1", WEIR_IP_ICMPV6, {129}, true},
+		{"fd20::1", WEIR_IP_ICMPV6, {127}, false},
+		{"fd20::1", WEIR_IP_ICMPV6, {137}, false},
+		{"fd20::1", IPPROTO_DSTOPTS, {WEIR_IP_ICMPV6, 1, [16] = 128}, true},
+		{"fd20::1", IPPROTO_DSTOPTS, {WEIR_IP_ICMPV6, 1, [8] = 128, [16] = 1}, false},
+		{"fd20::1", IPPROTO_DSTOPTS, {IPPROTO_DSTOPTS, 255}, true},
+		{"fd20::1", IPPROTO_AH, {WEIR_IP_ICMPV6, 1, [12] = 1, [16] = 128}, false},
+		{"fd20::1", IPPROTO_FRAGMENT, {WEIR_IP_ICMPV6, [3] = 1, [8] = 1}, false},
+		{"fd20::1", IPPROTO_FRAGMENT, {WEIR_IP_ICMPV6, [3] = 8, [8] = 1}, true},
+	};
+	struct rig *rig = ROUTER(ROUTES, .workers = 1);
+
+	for (size_t i = 0; i < RTE_DIM(cases); i++) {
+		struct rte_mbuf *frame = make_packet(
+			rig, (struct packet){
+				     .dst = cases[i].dst, .protocol = cases[i].protocol, .ttl = 1});
+		uint8_t *ip = ip_of(frame);
+
+		memcpy(ip + (weir_ip_version(ip) == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES),
+		       cases[i].payload, sizeof(cases[i].payload));
+		give(rig, 0, frame);
+		settle(rig);
+		assert_int_equal(drain(rig, 0), cases[i].is_answered);
+	}
 	rig_finish(rig);
 }
 
@@ -303,6 +360,8 @@ int main(void)
 		cmocka_unit_test(each_port_has_its_own_tag_and_mtu),
 		cmocka_unit_test(it_answers_ping_at_any_of_its_addresses),
 		cmocka_unit_test(a_spent_ttl_is_reported_to_the_sender),
+		cmocka_unit_test(an_error_quotes_all_that_fits),
+		cmocka_unit_test(only_errors_go_unanswered),
 		cmocka_unit_test(errors_come_in_a_burst_and_then_slowly),
 		cmocka_unit_test(some_packets_stay_on_their_link),
 		cmocka_unit_test(a_bad_header_is_dropped),
