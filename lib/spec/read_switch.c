@@ -44,7 +44,7 @@ static const struct weir_key balance_keys[] = {
 	{.name = "fields"},
 	{KEY("seed", INTEGER, seed), .preset = "auto", .max = INT64_MAX, .word = "auto"},
 	{KEY("idle", TIME, idle_ps), .preset = "100us", .min = WEIR_NS, .max = WEIR_S},
-	{KEY("table", INTEGER, table_entries), .preset = "32768", .min = 1, .max = 1 << 24,
+	{KEY("table_entries", INTEGER, table_entries), .preset = "32768", .min = 1, .max = 1 << 24,
 	 .power_of_two = true},
 	{KEY("spray", CHOICE, spray), .preset = "quality",
 	 .choices = WEIR_CHOICES("quality", "round-robin")},

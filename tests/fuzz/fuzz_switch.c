@@ -82,7 +82,7 @@ static struct scene scenes[] = {
 		    "mtu = 1500; " TIMERS " };",
 	 BOTH_WAYS, .ports = {"s0.p0", "s0.p1"}},
 	{SMALL_STAR "defaults = { " TIMERS " };", STORM, .ports = {"s0.p0", "s0.p1"}},
-	{ROUTERS("balance = { mode = \"flowlet\"; table = 16; };"),
+	{ROUTERS("balance = { mode = \"flowlet\"; table_entries = 16; };"),
 	 BOTH_WAYS,
 	 {"leaf0.p0", "leaf0.p1"},
 	 .add_frames = add_pings},

@@ -79,7 +79,7 @@ static void draw_balance(struct pen *pen)
 	    reorders ? ONE_OF(pen, "flowlet", "spray") : "ecmp");
 	SAY(pen, " spray = \"%s\";", ONE_OF(pen, "quality", "round-robin"));
 	SAY(pen, " idle = \"%uns\";", spread(pen, 100, 100000));
-	SAY(pen, " table = %u; };\n", 1U << between(pen, 0, 10));
+	SAY(pen, " table_entries = %u; };\n", 1U << between(pen, 0, 10));
 	SAY(pen, "  failover = \"%uus\";\n", spread(pen, 1, 200));
 }
 

@@ -233,7 +233,7 @@ static void contradictions_are_refused(void **state UNUSED)
 		 {CHAIN, NULL, {"switches.r1.ports.lan.vlan=2", "hosts.c.vlan=3"}}},
 		{"\"dst_port\" or \"qp\"", {CHAIN, NULL, {"defaults.balance.fields=[src_ip,ttl]"}}},
 		{"at least one field", {CHAIN, NULL, {"defaults.balance.fields=[]"}}},
-		{"a power of two", {CHAIN, NULL, {"defaults.balance.table=1000"}}},
+		{"a power of two", {CHAIN, NULL, {"defaults.balance.table_entries=1000"}}},
 	};
 
 	assert_refused(refusals, WEIR_DIM(refusals));

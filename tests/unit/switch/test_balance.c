@@ -207,7 +207,7 @@ static void deep_and_paused_members_are_avoided(void **state UNUSED)
 
 static void flows_share_a_full_table_and_stay_put(void **state UNUSED)
 {
-	struct rig *rig = ROUTER(FOUR_HOPS, .overrides = {FLOWLET, BALANCE("table=16")});
+	struct rig *rig = ROUTER(FOUR_HOPS, .overrides = {FLOWLET, BALANCE("table_entries=16")});
 	uint8_t before[FLOWS], after[FLOWS];
 
 	map_flows(rig, before);
@@ -221,7 +221,7 @@ static void a_busy_flow_stays_when_another_leaves_its_slot(void **state UNUSED)
 {
 	struct rig *rig =
 		ROUTER(FOUR_HOPS ", { to = \"30.0.0.0/8\"; via = [\"10.0.5.2\", \"10.0.6.2\"]; }",
-		       .overrides = {FLOWLET, BALANCE("table=1")});
+		       .overrides = {FLOWLET, BALANCE("table_entries=1")});
 
 	assert_in_range(ROUTE(rig, .dst = "30.0.0.1"), 5, 6);
 
