@@ -5,6 +5,7 @@
 #include "spec/buffer_plan.h"
 #include "spec/names.h"
 #include "spec/segments.h"
+#include "wire/ip.h"
 
 /* The first fault of a kind, and how many there are. */
 struct finding {
@@ -103,6 +104,30 @@ static void find_mtu_mismatch(struct finding *f, uint32_t port)
 		      "give both ends the same mtu",
 		      LABEL(f->lab, port), near->mtu_bytes, LABEL(f->lab, near->peer),
 		      f->lab->ports[near->peer].mtu_bytes);
+}
+
+static void find_small_ipv6_mtu(struct finding *f, uint32_t port)
+{
+	const struct weir_port_spec *spec = &f->lab->ports[port];
+	const struct weir_ip *ip = is_switch_port(f->lab, port) ? &spec->addresses[1].ip
+								: &node_of(f->lab, port)->host.ip;
+
+	if (ip->version == 6 && spec->mtu_bytes < WEIR_IPV6_MIN_MTU_BYTES)
+		FOUND(f, "%s has an MTU of %u, which other IPv6 stacks refuse; raise mtu to %u",
+		      LABEL(f->lab, port), spec->mtu_bytes, WEIR_IPV6_MIN_MTU_BYTES);
+}
+
+/* A fabric makes no such port, so it is likely a wrong name for one that the fabric made. */
+static void find_idle_port(struct finding *f, uint32_t port)
+{
+	const struct weir_port_spec *spec = &f->lab->ports[port];
+
+	if (is_switch_port(f->lab, port) && spec->peer == WEIR_NO_PORT && spec->device == NULL &&
+	    json_object_get(f->spec->lab_settings, "fabric") != NULL)
+		FOUND(f,
+		      "%s is not one of the fabric's ports, and has no link or device, so its "
+		      "settings do nothing; check its name",
+		      LABEL(f->lab, port));
 }
 
 static void find_pfc_mismatch(struct finding *f, uint32_t port)
@@ -221,8 +246,7 @@ static void find_no_ecn(struct finding *f, uint32_t index)
 	    !f->lab->classes[job->priority].ecn.enabled && !impairs_with_marks(f->lab))
 		FOUND(f,
 		      "job %s has congestion control, but its class marks nothing, so it never "
-		      "slows "
-		      "down; give the class an ecn",
+		      "slows down; give the class an ecn",
 		      job->name);
 }
 
@@ -261,6 +285,8 @@ int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 		{"late_ecn", find_late_ecn, lab->node_count},
 		{"small_headroom", find_small_headroom, lab->port_count},
 		{"mtu_mismatch", find_mtu_mismatch, lab->port_count},
+		{"small_ipv6_mtu", find_small_ipv6_mtu, lab->port_count},
+		{"idle_port", find_idle_port, lab->port_count},
 		{"pfc_mismatch", find_pfc_mismatch, lab->port_count},
 		{"dscp_untrusted", find_untrusted_dscp, lab->port_count},
 		{"dscp_unmapped", find_unmapped_class, WEIR_PRIORITIES},
