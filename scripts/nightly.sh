@@ -15,9 +15,9 @@ LAB says what the switch is meant to do. BASELINES is a folder of earlier result
   --sim              run in virtual time
   --with-switch      run the lab's switch in the same process; by default only its hosts run
   --record           compare nothing; if every step passes, add the results to BASELINES
-  --out FOLDER       for the results (default nightly-results/DATE)
+  --output FOLDER    for the results (default nightly-results/DATE)
   --profiles FOLDER  run its *.cfg (default traffic-profiles/nightly)
-  --tests 'A B'      qualify only these tests or groups; 'none' leaves the suite out
+  --tests A,B        qualify only these tests or groups; 'none' leaves the suite out
   --require A,B      fail if a test of these groups is skipped
 END
 }
@@ -43,19 +43,20 @@ runner=gen
 record=false
 operands=()
 tests=()
+required=()
 suite_options=()
 
 while (($# > 0)); do
 	case $1 in
-	--out | --profiles | --tests | --require) (($# > 1)) || die "$1 needs a value" ;;&
+	--output | --profiles | --tests | --require) (($# > 1)) || die "$1 needs a value" ;;&
 	--sim | --with-switch) [[ $runner == gen ]] || die "give only one of --sim and --with-switch" ;;&
 	--sim) runner=sim suite_options+=("$1") ;;
 	--with-switch) runner=run suite_options+=("$1") ;;
 	--record) record=true ;;
-	--out) out=$2 && shift ;;
+	--output) out=$2 && shift ;;
 	--profiles) profiles=$2 && shift ;;
-	--tests) read -ra tests <<<"$2" && shift ;;
-	--require) suite_options+=("$1" "$2") && shift ;;
+	--tests) IFS=', ' read -ra tests <<<"$2" && shift ;;
+	--require) IFS=, read -ra required <<<"$2" && suite_options+=("$1" "$2") && shift ;;
 	-h | --help) usage && exit ;;
 	--) shift && break ;;
 	-*) die "unknown option $1; see --help" ;;
@@ -77,8 +78,18 @@ for profile in "$profiles"/*.cfg; do
 done
 ((${#steps[@]} > 0)) || die "$profiles holds no profile"
 [[ ! -e $profiles/qualify.cfg ]] || die "the name $profiles/qualify.cfg is kept for the suite"
-[[ ${tests[*]} == none ]] || steps+=(qualify)
 [[ -x $weir ]] || die "$weir is missing: run scripts/build.sh, or set WEIR_BINARY"
+if [[ ${tests[*]} == none ]]; then
+	((${#required[@]} == 0)) || die "--require needs the suite, which --tests none leaves out"
+else
+	steps+=(qualify)
+	# The suite comes last, and a wrong name should not wait for it.
+	known=$("$weir" qualify --list | awk '$3 ~ /^[0-9]/ { print $1 "\n" $2 "\nall" }') || exit 2
+	for name in "${tests[@]}" "${required[@]}"; do
+		grep -qxF -e "$name" <<<"$known" ||
+			die "there is no test or group \"$name\"; see weir qualify --list"
+	done
+fi
 
 # Nothing passes by default: neither a step without a baseline, nor a baseline without its step.
 if ! $record; then

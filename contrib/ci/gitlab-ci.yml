@@ -9,7 +9,7 @@ validate:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
     - >
-      weir-nightly --out results lab.cfg baselines --
+      weir-nightly --output results lab.cfg baselines --
       --label "configuration=$CI_COMMIT_SHA" --label "firmware=${SWITCH_FIRMWARE:-unknown}"
   artifacts:
     when: always

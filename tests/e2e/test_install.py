@@ -164,7 +164,7 @@ def test_the_man_page_has_each_command_with_its_options(weir, installed):
     sections = dict(zip(parts[1::2], parts[2::2]))
     for command, options in options_of(weir).items():
         assert re.findall(r"^ {7}(--[a-z-]+)", sections[f"weir {command}"], re.MULTILINE) == options
-    assert "--tests 'A B'" in sections["weir-nightly"] and "--undo" in sections["weir-setup-nic"]
+    assert "--tests A,B" in sections["weir-nightly"] and "--undo" in sections["weir-setup-nic"]
     assert str(ROOT) not in text
 
 

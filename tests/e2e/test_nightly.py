@@ -11,7 +11,7 @@ from live_support import wait_until
 from nightly_support import junit_cases
 
 LAB = ROOT / "config/star.cfg"
-SCRIPT = (ROOT / "scripts/nightly.sh", "--sim", "--out", "out dir", LAB, "base lines")
+SCRIPT = (ROOT / "scripts/nightly.sh", "--sim", "--output", "out dir", LAB, "base lines")
 QUICK = ("--tests", "none", "--profiles", "profiles")
 ENVIRONMENT = os.environ | {"WEIR_BINARY": str(BINARY)}
 
@@ -31,7 +31,7 @@ def nightly(tmp_path):
 
 
 def test_the_shipped_steps_pass_against_their_own_baseline(nightly, tmp_path):
-    args = ("--tests", "pfc-lossless-stops", "--", "--set", "fabric.hosts=4")
+    args = ("--tests", "pfc-lossless-stops,pfc-lossy-flows", "--", "--set", "fabric.hosts=4")
     nightly("--record", *args, code=0)
     nightly(*args, code=0)
     for step in ("rpc-storm", "allreduce-surge", "storage-mix", "qualify"):
@@ -54,6 +54,9 @@ def test_nothing_passes_by_default(nightly, tmp_path):
     assert "holds no baseline" in nightly(*QUICK, code=2)
     nightly(*QUICK, "--record", code=0)
     nightly(*QUICK, code=0)
+    assert "--require needs the suite" in nightly(*QUICK, "--require", "pfc", code=2)
+    for option in "--tests", "--require":
+        assert 'nightly: there is no test or group "enc"' in nightly(option, "pfc,enc", code=2)
     nightly(*QUICK, "--", "--before", "false", code=2)
     assert not list((tmp_path / "out dir").glob("*.xml"))
     (tmp_path / "profiles/b.cfg").unlink()
