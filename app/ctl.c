@@ -299,8 +299,7 @@ static const struct action actions[] = {
 	{"show", "VIEW [NAME]", "one of the views below, of all or of a node or a port", 1,
 	 UINT_MAX, show},
 	{"clear counters", "[NAME]", "count from zero, in the views only", 0, 1, clear_counters},
-	{"clear watermarks", "[NAME]", "start them from what is held now, likewise", 0, 1,
-	 clear_watermarks},
+	{"clear watermarks", "[NAME]", "start them from what is held now", 0, 1, clear_watermarks},
 	{"clear qps", "", "forget the watched flows, to make room", 0, 0, clear_qps},
 	{"set", "PATH=VALUE...", "change keys of the lab, all or none", 1, UINT_MAX, set},
 	{"reload", "", "read the lab's file again, and forget what was set", 0, 0, reload},
@@ -347,7 +346,7 @@ static void help(FILE *out)
 	fputs("\nViews:\n", out);
 	for (const struct weir_view *view = weir_views; view->words != NULL; view++) {
 		if (view->summary != NULL)
-			fprintf(out, "  %-26s%s\n", view->words, view->summary);
+			fprintf(out, "  %-28s%s\n", view->words, view->summary);
 	}
 }
 

@@ -71,17 +71,6 @@ static char *repeat_ending(const struct weir_run_options *run)
 	return ending;
 }
 
-/* The reader calls every override a --set, but the lab has loaded with the real ones. */
-static void blame_fault(struct weir_error *err)
-{
-	const struct weir_error cause = *err;
-
-	if (strncmp(cause.text, "--set", strlen("--set")) == 0)
-		weir_error_set(err, "--fault%s", cause.text + strlen("--set"));
-	else
-		weir_error_prefix(err, "--fault");
-}
-
 static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
 		       const struct weir_options *options, struct weir_error *err)
 {
@@ -100,7 +89,9 @@ static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
 
 	free(overrides);
 	if (status < 0) {
-		blame_fault(err);
+		/* The lab has loaded with the real overrides. */
+		if (!weir_override_blame("", "--fault", err))
+			weir_error_prefix(err, "--fault");
 		return status;
 	}
 	if (actual->lab.node_count == spec->lab.node_count &&

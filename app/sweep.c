@@ -218,6 +218,8 @@ static int run_point(const struct sweep *sweep, const struct point *point, struc
 
 static int check_points(const struct sweep *sweep, struct weir_error *err)
 {
+	const char *path;
+	json_t *values;
 	int status = 0;
 
 	if (sweep->options->run.capture_count > 0)
@@ -228,6 +230,10 @@ static int check_points(const struct sweep *sweep, struct weir_error *err)
 		status = make_point(&point, sweep, i, err)
 				 ?: sweep->sweeper->check(&point.options, err);
 		free_point(&point);
+	}
+	if (status < 0) {
+		json_object_foreach(sweep->options->sweeps, path, values)
+			weir_override_blame(path, "--sweep", err);
 	}
 	return status;
 }

@@ -129,6 +129,8 @@ int weir_settings_set(struct weir_control *control, json_t *overrides, struct we
 	for (size_t i = 0; rc == 0 && i < json_array_size(overrides); i++)
 		rc = merge(changed, json_array_get(overrides, i), err);
 	rc = rc ?: apply(control, settings->lab_text, changed, err);
+	if (rc != 0)
+		weir_override_blame("", "set", err);
 	json_decref(rc == 0 ? settings->changed : changed);
 	if (rc == 0)
 		settings->changed = changed;

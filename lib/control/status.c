@@ -57,9 +57,15 @@ int weir_post_clear_watermarks(struct weir_call *call)
 {
 	const int rc = select_by_body(call);
 
-	if (rc == 0)
-		weir_live_ask_each(call->live, clear_watermarks, call);
-	return rc;
+	if (rc != 0)
+		return rc;
+	for (uint32_t i = call->first_port; i < call->end_port; i++) {
+		if (call->live->network.switches[call->lab->ports[i].node] != NULL) {
+			weir_live_ask_each(call->live, clear_watermarks, call);
+			return 0;
+		}
+	}
+	return WEIR_FAIL(call->err, EINVAL, "only a switch has watermarks, and not a host");
 }
 
 /* Of our ports since the start, whatever was cleared. The result adds what receivers missed. */

@@ -7,6 +7,7 @@
 
 #include "base/text_file.h"
 #include "spec/secrets.h"
+#include "spec/spec.h"
 #include "spec/syntax.h"
 
 static char *trim(char *text)
@@ -156,4 +157,16 @@ int weir_override_apply(struct weir_setting *root, const char *override, struct 
 			 (struct weir_origin){.name = override, .override = true}, err);
 	free(copy);
 	return rc;
+}
+
+bool weir_override_blame(const char *start, const char *option, struct weir_error *err)
+{
+	const struct weir_error cause = *err;
+	const char *rest = cause.text + strlen("--set");
+
+	if (strncmp(cause.text, "--set", strlen("--set")) != 0 ||
+	    strncmp(rest + strspn(rest, ": "), start, strlen(start)) != 0)
+		return false;
+	weir_error_set(err, "%s%s", option, rest);
+	return true;
 }

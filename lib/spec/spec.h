@@ -33,6 +33,11 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 void weir_spec_free(struct weir_spec *spec);
 
 bool weir_override_is_of_profile(const char *override);
+/*
+ * Errors call every override a --set. If `err` is about one that starts with `start`, this names
+ * `option` instead, and returns true.
+ */
+bool weir_override_blame(const char *start, const char *option, struct weir_error *err);
 
 /* Reads a file for `lab_text` or `profile_text`. Free *text even if this fails. */
 int weir_spec_read_text(const char *path, char **text, struct weir_error *err);

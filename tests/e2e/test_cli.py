@@ -130,6 +130,8 @@ def test_an_unmet_expectation_is_exit_1(weir, tmp_path):
 @pytest.mark.parametrize("args, blamed", [
     ((*SIM, "--set", 'expect="totals.dropz == 0"'), "--set: expect"),
     ((*SIM, "--set", 'expect="dut.fec.errors == 0"'), "--set: expect"),
+    ((*SIM, "--sweep", "defaults.mtu=4200,1"), "--sweep defaults.mtu=1: found"),
+    ((*SIM, "--sweep", "defaults.speed=1G,2G", "--set", "defaults.mtu=1"), "--set defaults.mtu=1"),
     (("qualify", SIM[1], "--sim", "--fault", "defaults.mtu=1"), "--fault defaults.mtu=1: found"),
 ])
 def test_an_error_blames_the_option_that_caused_it(weir, args, blamed):

@@ -237,7 +237,9 @@ def test_a_refused_change_changes_nothing(weir, tmp_path):
     for bad, cause in [(f"{ROCE}.ecn.kmn=1KB", "kmin"), (f"{ROCE}.ecn.kmin=9MB", "kmax"),
                        ("defaults.mtu=9000", "defaults.mtu cannot change"),
                        ("jobs.incast.size=1MB", "profile cannot change"), ("x", "PATH=VALUE")]:
-        assert cause in running.ctl("set", good, bad, code=2).stderr
+        refusal = running.ctl("set", good, bad, code=2).stderr
+        assert cause in refusal and "--set" not in refusal
+    assert "only a switch" in running.ctl("clear", "watermarks", "h1", code=2).stderr
 
     edit(lab, '"400KB"', '"100KB"')
     edit(lab, "hosts = 9", "hosts = 10")
