@@ -288,6 +288,7 @@ struct weir_pass_spec {
 struct weir_switch_spec {
 	enum weir_switch_mode mode;
 	bool external;
+	bool cut_through; /* it begins to forward a frame before all of it has arrived */
 	struct weir_pass_spec pass;
 	struct weir_buffer_spec buffer;
 	struct weir_watchdog_spec watchdog;
@@ -335,6 +336,11 @@ struct weir_node_spec {
 	enum weir_node_kind kind;
 	uint32_t first_port; /* its ports are consecutive in weir_lab.ports */
 	uint32_t port_count;
+	/*
+	 * The node's own time. Of a switch: from a frame's last bit in (with cut-through, its first
+	 * bit in) to its first bit out of an idle port. Of a host: its NIC's time, each way.
+	 */
+	uint64_t latency_ps;
 	union {
 		struct weir_switch_spec sw;
 		struct weir_host_spec host;

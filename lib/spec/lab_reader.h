@@ -24,6 +24,7 @@ struct weir_lab_reader {
 extern const struct weir_key weir_port_keys[], weir_port_own_keys[];
 extern const struct weir_key weir_macsec_keys[];
 extern const struct weir_key weir_lldp_keys[], weir_dcbx_keys[];
+extern const struct weir_key weir_node_keys[]; /* of switches and hosts alike */
 extern const struct weir_key weir_switch_keys[];
 extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
 

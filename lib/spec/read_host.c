@@ -38,13 +38,15 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	struct weir_port_spec *port = &reader->lab->ports[node->first_port];
 	struct weir_error *err = reader->err;
 	int rc = weir_keys_check(group,
-				 WEIR_TABLES(weir_host_keys, weir_port_own_keys, weir_port_keys,
-					     weir_host_port_keys, own_keys),
+				 WEIR_TABLES(weir_node_keys, weir_host_keys, weir_port_own_keys,
+					     weir_port_keys, weir_host_port_keys, own_keys),
 				 err);
 
 	weir_keys_preset(weir_host_keys, &node->host);
 	weir_keys_preset(weir_host_port_keys, port);
 	rc = rc ?: check_name(reader, group);
+	rc = rc ?: weir_keys_read(reader->defaults, weir_node_keys, node, err);
+	rc = rc ?: weir_keys_read(group, weir_node_keys, node, err);
 	rc = rc ?: weir_keys_read(reader->defaults, weir_host_keys, &node->host, err);
 	rc = rc ?: weir_keys_read(group, weir_host_keys, &node->host, err);
 	rc = rc ?: weir_keys_read(reader->defaults, weir_host_port_keys, port, err);

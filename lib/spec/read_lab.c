@@ -30,18 +30,26 @@ static const struct weir_key tester_keys[] = {
 	{0},
 };
 
+const struct weir_key weir_node_keys[] = {
+	{WEIR_KEY("latency", TIME, struct weir_node_spec, latency_ps), .preset = "0",
+	 .max = WEIR_S},
+	{0},
+};
+
 /* A default is checked even if no node takes it. */
 static int check_defaults(const struct weir_setting *defaults, struct weir_error *err)
 {
 	static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
 	struct weir_port_spec port;
+	struct weir_node_spec node;
 	struct weir_switch_spec sw;
 	struct weir_host_spec host;
 
-	return weir_keys_check(defaults, WEIR_TABLES(weir_port_keys, weir_host_port_keys, trunk_key, weir_switch_keys, weir_host_keys), err)
+	return weir_keys_check(defaults, WEIR_TABLES(weir_port_keys, weir_host_port_keys, trunk_key, weir_node_keys, weir_switch_keys, weir_host_keys), err)
 		?: weir_keys_read(defaults, weir_port_keys, &port, err)
 		?: weir_keys_read(defaults, weir_host_port_keys, &port, err)
 		?: weir_read_trunk(weir_setting_find(defaults, "trunk"), &port, err)
+		?: weir_keys_read(defaults, weir_node_keys, &node, err)
 		?: weir_read_switch_keys(defaults, &sw, err)
 		?: weir_keys_read(defaults, weir_host_keys, &host, err);
 }

@@ -73,6 +73,7 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("mode", CHOICE, mode), .preset = "bridge",
 	 .choices = WEIR_CHOICES("bridge", "wire", "router")},
 	{KEY("external", BOOL, external), .preset = "false"},
+	{KEY("cut_through", BOOL, cut_through), .preset = "false"},
 	{KEY("pass", GROUP, pass), .keys = pass_keys},
 	{KEY("buffer", GROUP, buffer), .keys = buffer_keys},
 	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys},
@@ -219,10 +220,14 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 	struct weir_node_spec *node = weir_lab_add_node(reader->lab, group, WEIR_NODE_SWITCH);
 	struct weir_error *err = reader->err;
 	int rc = weir_keys_check(
-		group, WEIR_TABLES(own_keys, weir_switch_keys, weir_port_keys, vlan_keys), err);
+		group,
+		WEIR_TABLES(own_keys, weir_node_keys, weir_switch_keys, weir_port_keys, vlan_keys),
+		err);
 
 	weir_keys_preset(weir_switch_keys, &node->sw);
 	node->sw.balance.fields = FIVE_TUPLE;
+	rc = rc ?: weir_keys_read(reader->defaults, weir_node_keys, node, err);
+	rc = rc ?: weir_keys_read(group, weir_node_keys, node, err);
 	rc = rc ?: weir_read_switch_keys(reader->defaults, &node->sw, err);
 	rc = rc ?: weir_read_switch_keys(group, &node->sw, err);
 	rc = rc ?: read_ports(reader, group);
