@@ -6,6 +6,7 @@
 #include "notify.h"
 #include "result/judge.h"
 #include "result/summary.h"
+#include "spec/faults.h"
 #include "stop.h"
 #include "sweep.h"
 
@@ -30,6 +31,8 @@ struct weir_spec_source weir_driver_source(const struct weir_options *options)
 		.profile_path = options->operands[1],
 		.overrides = options->overrides,
 		.override_count = options->override_count,
+		.faults = options->faults,
+		.fault_count = options->fault_count,
 	};
 }
 
@@ -41,22 +44,26 @@ int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 	return weir_outputs_check(options, err) ?: weir_spec_load(spec, &source, err);
 }
 
-static int load(struct weir_spec *spec, const struct weir_options *options, struct weir_error *err)
+static int load(struct weir_spec *spec, const struct weir_options *options,
+		const struct method *method, struct weir_error *err)
 {
+	const struct weir_spec_source source = weir_driver_source(options);
 	int status = weir_driver_load(spec, options, err);
 
 	if (status < 0)
 		return status;
 	status = weir_hook_plan_check(&options->hooks, &spec->profile, err);
+	if (status == 0 && method->runner != weir_run_virtual)
+		status = weir_faults_check_live(&spec->lab, &source, err);
 	if (status < 0)
 		weir_spec_free(spec);
 	return status;
 }
 
-static int check(const struct weir_options *options, struct weir_error *err)
+static int check(const struct weir_options *options, const void *context, struct weir_error *err)
 {
 	struct weir_spec spec;
-	const int status = load(&spec, options, err);
+	const int status = load(&spec, options, context, err);
 
 	if (status == 0)
 		weir_spec_free(&spec);
@@ -168,7 +175,7 @@ static int measure(const struct weir_options *options, const void *context, json
 	struct driver driver = {.options = options,
 				.is_service = method->scope == WEIR_SCOPE_SWITCHES};
 	struct weir_run_options run = options->run;
-	int status = load(&driver.spec, options, err);
+	int status = load(&driver.spec, options, method, err);
 
 	*result = NULL;
 	if (status < 0)

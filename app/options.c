@@ -313,6 +313,10 @@ static int take_option(struct weir_options *options, const struct weir_command *
 		return WEIR_FAIL(
 			err, EINVAL,
 			"--at needs a live run; in virtual time, use the profile's events");
+	if (option->id == WEIR_OPTION_FAULT && command == &weir_gen_command)
+		return WEIR_FAIL(err, EINVAL,
+				 "--fault changes weir's own switch, and gen runs only the hosts; "
+				 "give it to weir switch, run or sim");
 	if (!accepts(command, option->id))
 		return WEIR_FAIL(err, EINVAL, "%s does not take --%s", command->name, option->name);
 	/* In `--json --quiet` the file was forgotten. */

@@ -62,6 +62,8 @@ struct weir_options {
 	unsigned int operand_count;
 	const char **overrides;
 	unsigned int override_count;
+	const char **faults;
+	unsigned int fault_count;
 	const char *json; /* or NULL */
 	const char *junit; /* or NULL */
 	const char *html; /* or NULL */
@@ -82,8 +84,6 @@ struct weir_options {
 	const char *max_qps;
 	struct weir_import_options import;
 	/* Of qualify. */
-	const char **faults;
-	unsigned int fault_count;
 	char *require; /* or NULL */
 	const char *keep; /* or NULL */
 	const char *traffic; /* or NULL */

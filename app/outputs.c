@@ -110,12 +110,28 @@ static enum weir_exit exit_status(const json_t *result)
 	return strcmp(verdict, "fail") == 0 ? WEIR_EXIT_FAIL : WEIR_EXIT_INVALID;
 }
 
+/* `lab` stays as it was written, so that a comparison shows the faults and no other lab. */
+static int record_faults(const struct weir_options *options, json_t *result)
+{
+	json_t *faults = json_object();
+	int failed = json_object_set_new(result, "faults", faults);
+
+	for (unsigned int i = 0; failed == 0 && i < options->fault_count; i++) {
+		const char *fault = options->faults[i] + strspn(options->faults[i], " \t");
+
+		failed = json_object_setn_new(faults, fault, strcspn(fault, "= \t"),
+					      json_string(strchr(fault, '=') + 1));
+	}
+	return failed;
+}
+
 int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,
 		       int status, struct weir_error *err)
 {
 	struct weir_error cause;
 
-	if (json_object_set(result, "labels", options->labels) != 0)
+	if (json_object_set(result, "labels", options->labels) != 0 ||
+	    (options->fault_count > 0 && record_faults(options, result) != 0))
 		weir_keep_error(&status, WEIR_NO_MEMORY(&cause), &cause, err);
 	for (enum file file = 0; file < FILES; file++) {
 		const char *path = output_path(options, file);

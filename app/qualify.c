@@ -8,6 +8,7 @@
 #include "console.h"
 #include "driver.h"
 #include "outputs.h"
+#include "spec/faults.h"
 #include "stop.h"
 
 #define DEFAULT_CAPTURE_FOLDER "weir-captures"
@@ -71,37 +72,20 @@ static char *repeat_ending(const struct weir_run_options *run)
 	return ending;
 }
 
-static int load_actual(struct weir_spec *actual, const struct weir_spec *spec,
+/* The tests know only the lab as it is written. weir's switch is built with the faults. */
+static int load_actual(struct weir_spec *actual, struct weir_spec_source source,
 		       const struct weir_options *options, struct weir_error *err)
 {
-	const char **overrides =
-		calloc(options->override_count + options->fault_count + 1, sizeof(*overrides));
-	struct weir_spec_source source = {.lab_path = options->operands[0], .overrides = overrides};
-
-	if (overrides == NULL)
-		return WEIR_NO_MEMORY(err);
-	for (unsigned int i = 0; i < options->override_count; i++)
-		overrides[source.override_count++] = options->overrides[i];
-	for (unsigned int i = 0; i < options->fault_count; i++)
-		overrides[source.override_count++] = options->faults[i];
+	source.faults = options->faults;
+	source.fault_count = options->fault_count;
 
 	int status = weir_spec_load(actual, &source, err);
 
-	free(overrides);
-	if (status < 0) {
-		/* The lab has loaded with the real overrides. */
-		if (!weir_override_blame("", "--fault", err))
-			weir_error_prefix(err, "--fault");
-		return status;
-	}
-	if (actual->lab.node_count == spec->lab.node_count &&
-	    actual->lab.port_count == spec->lab.port_count &&
-	    (actual->lab.nics == NULL) == (spec->lab.nics == NULL))
-		return 0;
-	weir_spec_free(actual);
-	return WEIR_FAIL(
-		err, EINVAL,
-		"--fault may change the switch's settings, but not the lab's nodes or ports");
+	if (status == 0 && options->with_switch)
+		status = weir_faults_check_live(&actual->lab, &source, err);
+	if (status < 0)
+		weir_spec_free(actual);
+	return status;
 }
 
 struct listener {
@@ -211,7 +195,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 		return status;
 	if (!options->sim && !options->with_switch) {
 		status = qualify(options, &source, &spec, NULL, err);
-	} else if ((status = load_actual(&actual, &spec, options, err)) == 0) {
+	} else if ((status = load_actual(&actual, source, options, err)) == 0) {
 		status = weir_qualify_add_route(&actual, err)
 				 ?: qualify(options, &source, &spec, &actual.lab, err);
 		weir_spec_free(&actual);

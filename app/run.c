@@ -13,6 +13,7 @@ const struct weir_command weir_run_command = {
 	.summary = "Run the whole lab live, in one process",
 	.min_operands = 2,
 	.max_operands = 2,
-	.options = WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_SWEEP_OPTIONS,
+	.options =
+		WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_SWEEP_OPTIONS | WEIR_OPTION_FAULT,
 	.run = run,
 };

@@ -228,7 +228,8 @@ static int check_points(const struct sweep *sweep, struct weir_error *err)
 		struct point point;
 
 		status = make_point(&point, sweep, i, err)
-				 ?: sweep->sweeper->check(&point.options, err);
+				 ?: sweep->sweeper->check(&point.options, sweep->sweeper->context,
+							  err);
 		free_point(&point);
 	}
 	if (status < 0) {

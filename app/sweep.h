@@ -6,7 +6,8 @@
 
 /* How a command checks and makes one run. Each gets the options with the point's overrides. */
 struct weir_sweeper {
-	int (*check)(const struct weir_options *options, struct weir_error *err);
+	int (*check)(const struct weir_options *options, const void *context,
+		     struct weir_error *err);
 	/* Sets *result to a judged result or to NULL, also when it fails. */
 	int (*measure)(const struct weir_options *options, const void *context, json_t **result,
 		       struct weir_error *err);

@@ -13,6 +13,7 @@ const struct weir_command weir_switch_command = {
 	.summary = "Run only the switches, until a signal or --duration",
 	.min_operands = 1,
 	.max_operands = 1,
-	.options = WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_OPTION_LINK_SOCKET,
+	.options = WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_OPTION_LINK_SOCKET |
+		   WEIR_OPTION_FAULT,
 	.run = run,
 };

@@ -50,7 +50,12 @@ static int load(struct weir_spec *spec, const struct weir_settings *settings, co
 	const char **overrides =
 		calloc(given->override_count + json_array_size(changed) + 1, sizeof(*overrides));
 	struct weir_spec_source source = {
-		.lab_path = given->lab_path, .lab_text = lab_text, .overrides = overrides};
+		.lab_path = given->lab_path,
+		.lab_text = lab_text,
+		.overrides = overrides,
+		.faults = given->faults,
+		.fault_count = given->fault_count,
+	};
 
 	if (overrides == NULL)
 		return WEIR_NO_MEMORY(err);

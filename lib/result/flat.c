@@ -101,8 +101,8 @@ int weir_flat_add_sizes(json_t *metrics, json_t *result)
 
 json_t *weir_flat_settings(json_t *result)
 {
-	static const char *const groups[] = {"labels",	 "version", "seed",
-					     "slowdown", "lab",	    "profile"};
+	static const char *const groups[] = {"faults",	 "labels", "version", "seed",
+					     "slowdown", "lab",	   "profile"};
 	struct flattener to = {.flat = json_object(), .everything = true};
 
 	for (size_t i = 0; i < WEIR_DIM(groups); i++)

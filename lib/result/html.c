@@ -166,6 +166,7 @@ static bool put_body(const json_t *result, FILE *out)
 			out);
 	weir_html_facts("Device under test", json_object_get(result, "dut"), out);
 	put_tester(json_object_get(result, "tester"), out);
+	weir_html_facts("Faults given to the switch", json_object_get(result, "faults"), out);
 	weir_html_facts("Labels", json_object_get(result, "labels"), out);
 
 	const bool whole = put_settings("Lab", json_object_get(result, "lab"), out) &&

@@ -207,13 +207,15 @@ static void put_properties(json_t *result, FILE *out)
 {
 	static const char *const keys[] = {"version", "seed", "clock", "slowdown"};
 	const char *key;
-	json_t *label;
+	json_t *value;
 
 	fputs("    <properties>\n", out);
 	for (size_t i = 0; i < WEIR_DIM(keys); i++)
 		put_property("", keys[i], json_object_get(result, keys[i]), out);
-	json_object_foreach(json_object_get(result, "labels"), key, label)
-		put_property("label.", key, label, out);
+	json_object_foreach(json_object_get(result, "labels"), key, value)
+		put_property("label.", key, value, out);
+	json_object_foreach(json_object_get(result, "faults"), key, value)
+		put_property("fault.", key, value, out);
 	fputs("    </properties>\n", out);
 }
 

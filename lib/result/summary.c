@@ -154,11 +154,26 @@ static void write_tester(const json_t *tester, FILE *out)
 	write_figures("Tester", tester, tester_figures, WEIR_DIM(tester_figures), out);
 }
 
+static void write_faults(json_t *faults, FILE *out)
+{
+	const char *path;
+	json_t *value;
+
+	json_object_foreach(faults, path, value) {
+		write_heading("Fault", out);
+		weir_put_text(path, out);
+		fputc('=', out);
+		weir_put_text(json_string_value(value) ?: "", out);
+		fputc('\n', out);
+	}
+}
+
 void weir_summary_write_verdict(json_t *result, FILE *out)
 {
 	const json_t *reason;
 	size_t index;
 
+	write_faults(json_object_get(result, "faults"), out);
 	write_heading("Verdict", out);
 	weir_put_text(weir_result_text(result, "verdict"), out);
 	fputc('\n', out);

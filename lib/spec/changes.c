@@ -64,7 +64,7 @@ static bool agrees(json_t *one, json_t *other, char path[PATH_BYTES])
 }
 
 /* An empty group has no key that could differ, and the order of groups is not in the keys. */
-static bool has_same_ports(const struct weir_lab *a, const struct weir_lab *b)
+bool weir_labs_have_same_ports(const struct weir_lab *a, const struct weir_lab *b)
 {
 	if (a->node_count != b->node_count || a->port_count != b->port_count)
 		return false;
@@ -96,7 +96,7 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 		return WEIR_FAIL(err, EINVAL, "%s cannot change without a restart", changed);
 	if (!agrees(running->lab_settings, wanted->lab_settings, removed))
 		return WEIR_FAIL(err, EINVAL, "%s cannot be removed without a restart", removed);
-	if (!has_same_ports(&running->lab, &wanted->lab))
+	if (!weir_labs_have_same_ports(&running->lab, &wanted->lab))
 		return WEIR_FAIL(err, EINVAL,
 				 "nodes and ports cannot be added, removed or put in another "
 				 "order without a restart");

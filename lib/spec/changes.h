@@ -4,6 +4,9 @@
 
 #include "spec/spec.h"
 
+/* Whether they have the same nodes and ports, by name and in order. */
+bool weir_labs_have_same_ports(const struct weir_lab *a, const struct weir_lab *b);
+
 /* Fails, naming the key, if `wanted` differs from `running` in a way that needs a restart. */
 int weir_lab_check_changes(const struct weir_spec *running, const struct weir_spec *wanted,
 			   struct weir_error *err);

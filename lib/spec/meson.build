@@ -5,6 +5,7 @@ sources += files(
   'assign_addresses.c',
   'buffer_plan.c',
   'changes.c',
+  'faults.c',
   'keys.c',
   'lines.c',
   'names.c',

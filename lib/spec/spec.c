@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "spec/faults.h"
 #include "spec/lab_reader.h"
 #include "spec/profile_reader.h"
 #include "spec/routes.h"
@@ -121,6 +122,8 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 		rc = rc ?: record(trees.profile, &spec->profile.path, &spec->profile_settings, err);
 		rc = rc ?: weir_read_profile(&spec->profile, &spec->lab, trees.profile, err);
 	}
+	if (rc == 0 && source->fault_count > 0)
+		rc = weir_faults_apply(spec, source, err);
 	weir_setting_free(trees.lab);
 	weir_setting_free(trees.profile);
 	if (rc < 0) {

@@ -25,6 +25,8 @@ struct weir_spec_source {
 	const char *profile_text;
 	const char *const *overrides; /* each "PATH=VALUE", applied in order */
 	unsigned int override_count;
+	const char *const *faults; /* overrides of the switches alone: see spec/faults.h */
+	unsigned int fault_count;
 };
 
 /* On failure the error names the file, line and key, and there is nothing to free. */
