@@ -22,8 +22,14 @@ static int path_length(const char *override)
 	return (int)strcspn(override, "=");
 }
 
+/* In a rehearsal of the NIC tests, weir's hosts stand in for the NICs, and so take faults too. */
+static bool hosts_are_under_test(const struct weir_lab *lab)
+{
+	return lab->nics != NULL;
+}
+
 /* A fault that changed nothing would be reported as one that the run withstood. */
-static int check_target(const char *fault, struct weir_error *err)
+static int check_target(const struct weir_lab *lab, const char *fault, struct weir_error *err)
 {
 	if (weir_override_is_of_profile(fault))
 		return WEIR_FAIL(
@@ -31,7 +37,8 @@ static int check_target(const char *fault, struct weir_error *err)
 			"--fault %.*s: a fault changes the switch, and this is a key of the "
 			"profile; use --set",
 			path_length(fault), fault);
-	if (is_under(fault, "hosts") && !is_under(fault, "hosts.*([!.]).@(speed|delay)"))
+	if (!hosts_are_under_test(lab) && is_under(fault, "hosts") &&
+	    !is_under(fault, "hosts.*([!.]).@(speed|delay)"))
 		return WEIR_FAIL(err, EINVAL,
 				 "--fault %.*s: a fault changes the switch, and this is a key of a "
 				 "host; use --set",
@@ -114,11 +121,12 @@ int weir_faults_apply(struct weir_spec *spec, const struct weir_spec_source *sou
 	int rc = 0;
 
 	for (unsigned int i = 0; rc == 0 && i < source->fault_count; i++)
-		rc = check_target(source->faults[i], err);
+		rc = check_target(&spec->lab, source->faults[i], err);
 	rc = rc ?: load_faulty_lab(&faulty, source, err);
 	rc = rc ?: check_shape(&spec->lab, &faulty.lab, err);
 	if (rc == 0) {
-		restore_hosts(&faulty.lab, &spec->lab);
+		if (!hosts_are_under_test(&spec->lab))
+			restore_hosts(&faulty.lab, &spec->lab);
 		SWAP(spec->lab, faulty.lab);
 	}
 	weir_spec_free(&faulty);
@@ -128,7 +136,7 @@ int weir_faults_apply(struct weir_spec *spec, const struct weir_spec_source *sou
 int weir_faults_check_live(const struct weir_lab *lab, const struct weir_spec_source *source,
 			   struct weir_error *err)
 {
-	bool has_own_switch = lab->nics != NULL; /* the NIC tests make their own */
+	bool has_own_switch = hosts_are_under_test(lab);
 
 	for (uint32_t n = 0; n < lab->node_count && lab->nodes[n].kind == WEIR_NODE_SWITCH; n++) {
 		const struct weir_node_spec *node = &lab->nodes[n];
