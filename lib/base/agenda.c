@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/agenda.h"
 
-#include <assert.h>
 #include <errno.h>
 
 #include "base/alloc.h"
 
 int weir_agenda_init(struct weir_agenda *agenda, uint32_t items)
 {
-	assert(items <= 1U << WEIR_AGENDA_ITEM_BITS);
 	*agenda = (struct weir_agenda){.leaves = 1};
 	while (agenda->leaves < items)
 		agenda->leaves *= 2;

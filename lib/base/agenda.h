@@ -2,8 +2,8 @@
 /*
  * When each of a fixed set of items is next due, as a tournament tree. Every change takes the same
  * few steps and no branch, which suits items that move all the time. Where few of many are ever
- * set, base/timers.h is cheaper. Items that are due at one instant come in the order in which they
- * were set.
+ * set, base/timers.h is cheaper. Items that are due at one instant come in the order of their
+ * numbers.
  */
 #pragma once
 
@@ -12,10 +12,7 @@
 
 #include "base/time.h"
 
-/* Enough for two items at each port of the largest lab. */
-#define WEIR_AGENDA_ITEM_BITS 25
-
-/* From the top: 64 bits of time, a count of changes that may wrap, and the item. */
+/* The time is in the upper half, and the item in the lower. */
 typedef unsigned __int128 weir_agenda_key;
 
 struct weir_agenda {
@@ -23,10 +20,9 @@ struct weir_agenda {
 	 */
 	weir_agenda_key *tree;
 	size_t leaves; /* a power of two */
-	uint64_t changes;
 };
 
-/* None is due. There are at most 2^WEIR_AGENDA_ITEM_BITS. Returns 0 or -ENOMEM. */
+/* None is due. Returns 0 or -ENOMEM. */
 int weir_agenda_init(struct weir_agenda *agenda, uint32_t items);
 /* Takes one that is all zeros. */
 void weir_agenda_free(struct weir_agenda *agenda);
@@ -35,8 +31,7 @@ void weir_agenda_free(struct weir_agenda *agenda);
 static inline void weir_agenda_set(struct weir_agenda *agenda, uint32_t item, uint64_t due_ps)
 {
 	weir_agenda_key *tree = agenda->tree;
-	weir_agenda_key key =
-		(weir_agenda_key)due_ps << 64 | (agenda->changes++ << WEIR_AGENDA_ITEM_BITS | item);
+	weir_agenda_key key = (weir_agenda_key)due_ps << 64 | item;
 
 	for (size_t at = agenda->leaves + item; at > 1; at /= 2) {
 		const weir_agenda_key rival = tree[at ^ 1];
@@ -61,5 +56,5 @@ static inline uint64_t weir_agenda_next(const struct weir_agenda *agenda)
 /* Which that is. One must be due. */
 static inline uint32_t weir_agenda_first(const struct weir_agenda *agenda)
 {
-	return (uint32_t)agenda->tree[1] & ((1U << WEIR_AGENDA_ITEM_BITS) - 1);
+	return (uint32_t)agenda->tree[1];
 }

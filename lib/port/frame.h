@@ -9,6 +9,7 @@
 
 #include <rte_mbuf.h>
 
+#include "base/time.h"
 #include "wire/ether.h"
 
 #define WEIR_BURST 32
@@ -121,4 +122,21 @@ static inline struct rte_mbuf *weir_fifo_pop(struct weir_fifo *fifo)
 
 	fifo->head = weir_frame_meta(frame)->link;
 	return frame;
+}
+
+/* Of a fifo in which each frame waits until its arrival_ps. WEIR_NEVER if it is empty. */
+static inline uint64_t weir_fifo_next_arrival_ps(const struct weir_fifo *fifo)
+{
+	return weir_fifo_is_empty(fifo) ? WEIR_NEVER : weir_frame_meta(fifo->head)->arrival_ps;
+}
+
+/* Takes at most WEIR_BURST frames whose wait is over from such a fifo. Returns how many. */
+static inline unsigned int weir_fifo_pop_arrived(struct weir_fifo *fifo, struct rte_mbuf **frames,
+						 uint64_t now_ps)
+{
+	unsigned int count = 0;
+
+	while (count < WEIR_BURST && weir_fifo_next_arrival_ps(fifo) <= now_ps)
+		frames[count++] = weir_fifo_pop(fifo);
+	return count;
 }

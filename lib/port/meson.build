@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'cable.c',
   'dcbx.c',
   'exact.c',
   'exact_rules.c',
@@ -11,6 +12,7 @@ sources += files(
   'macsec.c',
   'neighbours.c',
   'pause.c',
+  'pipeline.c',
   'pool.c',
   'port.c',
   'qps.c',

@@ -23,6 +23,7 @@ struct weir_attachment {
 	 */
 	uint64_t hold_ps;
 	bool peer_holds; /* the peer does the same with our pauses */
+	bool on_device; /* its link is one that the lab gave it a `device` for */
 	bool nic_pauses; /* its NIC obeys pause frames, and the runner sets the pauses */
 	bool timestamps; /* each received frame has its arrival_ps, by its NIC's clock */
 	/* Where weir_port_stir() lists the port; NULL for a runner that polls. */
@@ -74,6 +75,14 @@ static inline void weir_port_stir(struct weir_port *port)
 	port->is_stirred = true;
 	port->next_stirred = *port->attachment.stirred;
 	*port->attachment.stirred = port;
+}
+
+/* When a frame that the port is handed at `now_ps` really came. */
+static inline uint64_t weir_port_arrival_ps(const struct weir_port *port, struct rte_mbuf *frame,
+					    uint64_t now_ps)
+{
+	return port->attachment.timestamps ? RTE_MIN(weir_frame_meta(frame)->arrival_ps, now_ps)
+					   : now_ps;
 }
 
 /* Adds an entry for this port to the event log. */

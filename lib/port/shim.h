@@ -20,6 +20,7 @@ enum weir_shim_kind {
 	WEIR_SHIM_SAMPLER,
 	WEIR_SHIM_EXACT,
 	WEIR_SHIM_DCBX,
+	WEIR_SHIM_PIPELINE,
 };
 
 /* Any of the functions but `destroy` may be NULL; frames then pass untouched. */

@@ -413,6 +413,7 @@ uint64_t weir_longest_pause_ps(const struct weir_spec *spec)
 
 		slowest_bps = RTE_MIN(slowest_bps, port->speed_bps);
 		delay_ps = RTE_MAX(delay_ps, port->delay_ps + port->reaction_ps +
+						     2 * spec->lab.nodes[port->node].latency_ps +
 						     weir_impair_longest_ps(&port->impair));
 	}
 	for (uint32_t i = 0; i < spec->profile.event_count; i++) {

@@ -62,6 +62,7 @@ static struct weir_attachment attach(const struct weir_lab *lab, const struct we
 		.catch_up_ps = RTE_MAX(lab->tester.catch_up_ps,
 				       weir_bytes_to_ps(burst_bytes, port->speed_bps)),
 		.peer_holds = holds,
+		.on_device = kind == WEIR_LINK_DEVICE,
 	};
 
 	if (holds && lab->nodes[lab->ports[port->peer].node].kind == WEIR_NODE_SWITCH)

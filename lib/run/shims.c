@@ -4,6 +4,7 @@
 #include "port/exact_rules.h"
 #include "port/impair.h"
 #include "port/lldp.h"
+#include "port/pipeline.h"
 #include "run/secure.h"
 
 static int attach_impair(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
@@ -28,6 +29,18 @@ static int attach_lldp(struct weir_network *network, const struct weir_lab *lab,
 	return WEIR_NO_MEMORY(err);
 }
 
+/* A live host on a device has a real NIC, whose latency is what the lab's `latency` describes. */
+static int attach_pipeline(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
+			   struct weir_error *err)
+{
+	struct weir_port *port = network->ports[index];
+	const struct weir_node_spec *node = &lab->nodes[port->spec->node];
+
+	if (node->kind == WEIR_NODE_HOST && port->attachment.on_device)
+		return 0;
+	return weir_pipeline_attach(port, node) == 0 ? 0 : WEIR_NO_MEMORY(err);
+}
+
 int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
 		      struct weir_error *err)
 {
@@ -37,6 +50,7 @@ int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, 
 	rc = rc ?: weir_watch_attach(network, index, err);
 	rc = rc ?: attach_lldp(network, lab, index, err);
 	rc = rc ?: weir_exact_rules_attach(network->ports[index], lab, index, err);
+	rc = rc ?: attach_pipeline(network, lab, index, err);
 	if (rc != 0)
 		weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[index].node].name,
 				  lab->ports[index].name);

@@ -2,6 +2,7 @@
 #include "run/sim.h"
 
 #include "base/macros.h"
+#include "port/cable.h"
 #include "port/shim.h"
 
 #define NEIGHBOUR_PATIENCE_PS (10 * WEIR_S)
@@ -37,7 +38,7 @@ struct weir_sim_link {
 	struct weir_sim_node *node;
 	struct weir_capture *const *capture;
 	struct weir_fifo in_flight;
-	uint64_t delay_ps;
+	struct weir_cable cable;
 };
 
 static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
@@ -101,7 +102,7 @@ static void launch(struct weir_sim *sim, struct weir_sim_link *link, struct rte_
 		return;
 	}
 
-	const uint64_t arrival_ps = link->port->pacer.free_ps + link->delay_ps;
+	const uint64_t arrival_ps = weir_cable_arrival_ps(&link->cable, &link->port->pacer, frame);
 
 	/* Each frame holds the time of the next, which can then stay out of the cache until then.
 	 */
@@ -163,7 +164,7 @@ static void stop_shims(struct weir_sim *sim)
 	sim->shims_running = false;
 	for (struct weir_sim_link *link = sim->links;
 	     link < sim->links + sim->network.spec->lab.port_count; link++) {
-		if (link->port->shims == NULL)
+		if (link->port->shims == weir_shim_find(link->port, WEIR_SHIM_PIPELINE))
 			continue;
 		weir_shims_stop(link->port, sim->now_ps);
 		schedule(sim, &link->send, next_send_ps(sim, link));
@@ -227,7 +228,7 @@ static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
 }
 
 /* Sets right any first turn whose event has been put off or cancelled. */
-static uint64_t next_event_ps(struct weir_sim *sim)
+uint64_t weir_sim_next_event_ps(struct weir_sim *sim)
 {
 	while (weir_agenda_next(&sim->turns) != WEIR_NEVER) {
 		struct weir_sim_region *region = &sim->regions[weir_agenda_first(&sim->turns)];
@@ -242,7 +243,7 @@ static uint64_t next_event_ps(struct weir_sim *sim)
 bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
 {
 	until_ps = RTE_MIN(until_ps, WEIR_NEVER - 1);
-	for (uint64_t count = 0, next_ps; (next_ps = next_event_ps(sim)) <= until_ps;) {
+	for (uint64_t count = 0, next_ps; (next_ps = weir_sim_next_event_ps(sim)) <= until_ps;) {
 		if (count >= max_events)
 			return true;
 		if (unlikely(next_ps >= sim->sample_ps))
@@ -278,10 +279,13 @@ static uint64_t lookahead_ps(const struct weir_sim *sim, const struct weir_spec 
 	if (lab->port_count < DIVIDED_PORTS || spec->profile.event_count > 0)
 		return 0;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
-		if (sim->network.ports[i]->shims != NULL)
+		const struct weir_port *port = sim->network.ports[i];
+
+		/* The pipeline is the last shim, and acts only on its own node. */
+		if (port->shims != weir_shim_find(port, WEIR_SHIM_PIPELINE))
 			return 0;
 		if (lab->ports[i].peer != WEIR_NO_PORT)
-			least_ps = RTE_MIN(least_ps, lab->ports[i].delay_ps);
+			least_ps = RTE_MIN(least_ps, port->spec->delay_ps);
 	}
 	return least_ps;
 }
@@ -290,6 +294,22 @@ static void enlist(struct event *event, struct weir_sim_region *region,
 		   void (*run)(struct weir_sim *sim, struct event *event))
 {
 	*event = (struct event){.region = region, .item = region->event_count++, .run = run};
+}
+
+/* Of the events that are due at one instant, the one that is enlisted first runs first. */
+static void enlist_in_tie_order(struct weir_sim *sim, const struct weir_lab *lab)
+{
+	enlist(&sim->nodes[lab->node_count].step, sim->regions, run_workload);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port_spec *port = &lab->ports[i];
+		const uint32_t far = lab->ports[port->peer != WEIR_NO_PORT ? port->peer : i].node;
+
+		enlist(&sim->links[i].arrive, sim->nodes[far].step.region, run_arrive);
+	}
+	for (uint32_t i = 0; i < lab->node_count; i++)
+		enlist(&sim->nodes[i].step, sim->nodes[i].step.region, run_step);
+	for (uint32_t i = 0; i < lab->port_count; i++)
+		enlist(&sim->links[i].send, sim->nodes[lab->ports[i].node].step.region, run_send);
 }
 
 static void enter(struct event *event)
@@ -305,21 +325,13 @@ static int divide(struct weir_sim *sim, const struct weir_spec *spec)
 	sim->lookahead_ps = lookahead_ps(sim, spec);
 	sim->region_count = 1;
 	for (uint32_t i = 0; i <= lab->node_count; i++) {
-		const bool is_node = i < lab->node_count;
-		const bool apart =
-			is_node && sim->lookahead_ps > 0 && lab->nodes[i].kind == WEIR_NODE_SWITCH;
+		const bool apart = i < lab->node_count && sim->lookahead_ps > 0 &&
+				   lab->nodes[i].kind == WEIR_NODE_SWITCH;
 
 		sim->nodes[i].step_ps = WEIR_NEVER;
-		enlist(&sim->nodes[i].step, &sim->regions[apart ? sim->region_count++ : 0],
-		       is_node ? run_step : run_workload);
+		sim->nodes[i].step.region = &sim->regions[apart ? sim->region_count++ : 0];
 	}
-	for (uint32_t i = 0; i < lab->port_count; i++) {
-		const struct weir_port_spec *port = &lab->ports[i];
-		const uint32_t far = lab->ports[port->peer != WEIR_NO_PORT ? port->peer : i].node;
-
-		enlist(&sim->links[i].send, sim->nodes[port->node].step.region, run_send);
-		enlist(&sim->links[i].arrive, sim->nodes[far].step.region, run_arrive);
-	}
+	enlist_in_tie_order(sim, lab);
 	for (uint32_t i = 0; i < sim->region_count; i++) {
 		struct weir_sim_region *region = &sim->regions[i];
 
@@ -350,7 +362,7 @@ static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 			.reverse = spec->peer != WEIR_NO_PORT ? &sim->links[spec->peer] : NULL,
 			.node = &sim->nodes[spec->node],
 			.capture = &sim->network.captures[i],
-			.delay_ps = spec->delay_ps,
+			.cable = weir_cable_from(lab, i),
 		};
 		sim->nodes[spec->node].node = sim->network.ports[i]->node;
 		if (sim->links[i].port->shims != NULL) {
@@ -412,7 +424,7 @@ int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
 		return rc;
 	if (divide(sim, spec) != 0)
 		return WEIR_NO_MEMORY(err);
-	wire_up(sim, lab);
+	wire_up(sim, actual != NULL ? actual : lab);
 	return 0;
 }
 

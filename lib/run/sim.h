@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A lab in virtual time: its nodes, driven from an event queue over links that have a rate and a
- * delay. Events at one instant run in the order in which they were scheduled, so a run repeats
- * bit for bit.
+ * delay. Events at one instant run in an order that depends only on what they are: the workload's
+ * timers, then arrivals, then nodes' timers, then transmissions, and each kind in the lab's order.
+ * So a run repeats bit for bit, and neither watchers nor the division into regions change it.
  *
  * Taking a large lab's events strictly by time would go round all of its ports for every frame, and
  * miss the cache at each. But nothing crosses a link in less than its delay. So each switch is a
@@ -59,6 +60,9 @@ bool weir_sim_run(struct weir_sim *sim);
  * instead, as soon as all regions are level.
  */
 bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events);
+
+/* WEIR_NEVER if there is none. */
+uint64_t weir_sim_next_event_ps(struct weir_sim *sim);
 
 /* Stops the hosts at `stop_ps`, which no pending event precedes. The network then drains. */
 void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps);

@@ -5,6 +5,11 @@
 
 /* Between two looks at the wall clock and at the stop flag: a few milliseconds' worth. */
 #define SLICE_EVENTS 65536
+/*
+ * How often to look for a deadlock in the time that it takes to be sure of one. This goes by the
+ * lab's clock, because a count of events would include those of watchers.
+ */
+#define DEADLOCK_CHECKS 4
 #define PROGRESS_INTERVAL_S 0.1
 /* Whenever the lab holds so many more frames, there must be this much room for the next ones. */
 #define MEMORY_STEP_FRAMES 65536
@@ -17,6 +22,8 @@ struct watch {
 	int64_t held_frames; /* at the last look at the memory */
 	uint64_t moved_frames; /* sent by all ports, pauses aside */
 	uint64_t moved_ps; /* when that was last seen to change */
+	uint64_t pauses; /* sent by all ports */
+	bool waiting; /* a job was waiting for a timer of its own at the last check */
 };
 
 static void report_progress(const struct weir_sim *sim, struct watch *watch)
@@ -36,23 +43,33 @@ static void report_progress(const struct weir_sim *sim, struct watch *watch)
 	observer->progress(observer->context, &progress);
 }
 
-/* Pauses that hold each other up are refreshed for ever, so the events never run out. */
-static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch)
+/*
+ * Pauses that hold each other up are refreshed for ever, so the events never run out. Without
+ * pauses, a host that waits for its retransmission timer is not stuck, however long that is.
+ */
+static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint64_t now_ps)
 {
 	const struct weir_network *network = &sim->network;
-	uint64_t frames = 0;
+	uint64_t frames = 0, pauses = 0;
+	bool has_timer = false;
 
-	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
-		frames += network->ports[i]->counters.tx_frames -
-			  network->ports[i]->counters.pfc_tx_frames -
-			  network->ports[i]->counters.lldp_tx_frames;
-	if (frames != watch->moved_frames ||
-	    weir_workload_tally(network->workload, 0, sim->now_ps).biding) {
-		watch->moved_frames = frames;
-		watch->moved_ps = sim->now_ps;
-		return false;
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
+		const struct weir_port *port = network->ports[i];
+
+		frames += port->counters.tx_frames - port->counters.pfc_tx_frames -
+			  port->counters.lldp_tx_frames;
+		pauses += port->counters.pfc_tx_frames;
+		has_timer |= network->hosts[port->spec->node] != NULL &&
+			     port->node->step_ps != WEIR_NEVER;
 	}
-	return sim->now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec);
+	watch->waiting = weir_workload_tally(network->workload, 0, now_ps).biding ||
+			 (has_timer && pauses == watch->pauses);
+	if (frames != watch->moved_frames || watch->waiting) {
+		watch->moved_frames = frames;
+		watch->moved_ps = now_ps;
+	}
+	watch->pauses = pauses;
+	return now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec);
 }
 
 /* Linux would go on granting memory, and then kill the process. */
@@ -71,8 +88,16 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 {
 	const volatile sig_atomic_t *stop = sim->network.run->stop;
 
+	const uint64_t interval_ps = weir_longest_hold_ps(sim->network.spec) / DEADLOCK_CHECKS + 1;
+	uint64_t check_ps = sim->now_ps + interval_ps;
+
 	watch->moved_ps = sim->now_ps;
-	while (weir_sim_advance(sim, until_ps, SLICE_EVENTS)) {
+	for (;;) {
+		const bool busy = weir_sim_advance(sim, RTE_MIN(until_ps, check_ps), SLICE_EVENTS);
+		const uint64_t next_ps = weir_sim_next_event_ps(sim);
+
+		if (next_ps == WEIR_NEVER || next_ps > until_ps)
+			return true;
 		report_progress(sim, watch);
 		weir_network_read_logs(&sim->network);
 		if (stop != NULL && *stop != 0 &&
@@ -84,12 +109,20 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 			sim->pool.ran_dry = true;
 		if (sim->pool.ran_dry)
 			return false;
-		if (is_deadlocked(sim, watch)) {
+		if (busy)
+			continue;
+		if (is_deadlocked(sim, watch, check_ps)) {
+			sim->now_ps = check_ps;
 			weir_workload_give_up(sim->network.workload);
 			return false;
 		}
+		check_ps += interval_ps;
+		/* A long wait for a job's timer is not crossed an interval at a time. */
+		if (watch->waiting && next_ps > check_ps) {
+			check_ps += (next_ps - check_ps) / interval_ps * interval_ps;
+			watch->moved_ps = check_ps - interval_ps;
+		}
 	}
-	return true;
 }
 
 bool weir_sim_run(struct weir_sim *sim)

@@ -7,12 +7,12 @@
 #define MOST_ITEMS 70
 
 /* Times are few, so that ties are common. */
-static void the_first_is_the_earliest_and_of_those_the_first_set(void **state UNUSED)
+static void the_first_is_the_earliest_and_of_those_the_lowest_item(void **state UNUSED)
 {
 	struct weir_rng rng = weir_rng_seed(1, WEIR_RNG_TEST, 0);
 
 	for (uint32_t items = 1; items <= MOST_ITEMS; items++) {
-		uint64_t due_ps[MOST_ITEMS], set_at[MOST_ITEMS] = {0};
+		uint64_t due_ps[MOST_ITEMS];
 		struct weir_agenda agenda;
 
 		assert_int_equal(weir_agenda_init(&agenda, items), 0);
@@ -24,12 +24,10 @@ static void the_first_is_the_earliest_and_of_those_the_first_set(void **state UN
 			uint32_t first = 0;
 
 			due_ps[item] = weir_rng_below(&rng, 8) - 1; /* 0 less 1 is never */
-			set_at[item] = step;
 			weir_agenda_set(&agenda, item, due_ps[item]);
 			for (uint32_t i = 0; i < items; i++) {
 				assert_int_equal(weir_agenda_due(&agenda, i), due_ps[i]);
-				if (due_ps[i] < due_ps[first] ||
-				    (due_ps[i] == due_ps[first] && set_at[i] < set_at[first]))
+				if (due_ps[i] < due_ps[first])
 					first = i;
 			}
 			assert_int_equal(weir_agenda_next(&agenda), due_ps[first]);
@@ -43,7 +41,7 @@ static void the_first_is_the_earliest_and_of_those_the_first_set(void **state UN
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_first_is_the_earliest_and_of_those_the_first_set),
+		cmocka_unit_test(the_first_is_the_earliest_and_of_those_the_lowest_item),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One direction of a link between weir's own nodes: when a frame reaches the far end. */
+#pragma once
+
+#include "port/frame.h"
+#include "port/pacer.h"
+#include "spec/lab.h"
+
+struct weir_cable {
+	uint64_t delay_ps; /* the link's, and the time that a sending host's NIC takes */
+	/* If the far end cuts through: its fastest port's byte time, as in a pacer. Otherwise 0. */
+	uint64_t cut_through_byte_time;
+};
+
+/* The direction in which `port` sends. */
+struct weir_cable weir_cable_from(const struct weir_lab *lab, uint32_t port);
+
+/* How long a shortest frame takes at a speed. No frame can be acted on sooner after its start. */
+static inline uint64_t weir_shortest_frame_ps(uint64_t speed_bps)
+{
+	return weir_bytes_to_ps(weir_wire_bytes(WEIR_MIN_FRAME_BYTES), speed_bps);
+}
+
+/*
+ * When the far end may take the frame that `wire` has just been charged for. That is when its last
+ * bit arrives. A switch that cuts through takes it once it has as much as a shortest frame, but no
+ * sooner than its fastest port could send it on without running out of bits.
+ */
+static inline uint64_t weir_cable_arrival_ps(const struct weir_cable *cable,
+					     const struct weir_pacer *wire, struct rte_mbuf *frame)
+{
+	const uint64_t last_bit_ps = wire->free_ps + cable->delay_ps;
+
+	if (likely(cable->cut_through_byte_time == 0))
+		return last_bit_ps;
+
+	const uint64_t bytes = weir_wire_bytes(weir_frame_bytes(frame));
+	const uint64_t rest_bytes = bytes - weir_wire_bytes(WEIR_MIN_FRAME_BYTES);
+	const uint64_t lead =
+		RTE_MIN(rest_bytes * wire->byte_time, bytes * cable->cut_through_byte_time);
+
+	return last_bit_ps - (lead >> WEIR_PACER_FRACTION_BITS);
+}
