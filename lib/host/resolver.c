@@ -115,7 +115,7 @@ void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_mess
 	struct weir_resolver *resolver = &host->resolver;
 
 	weir_neighbours_hear(&resolver->neighbours, message);
-	if (resolver->neighbours.answer_count > 0)
+	if (resolver->neighbours.answer_count > 0 || weir_neighbours_may_ask(&resolver->neighbours))
 		weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
 	if (resolver->ready != NULL && resolver->neighbours.unknown == 0)
 		finish(host, now_ps);

@@ -3,6 +3,14 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
+
+/*
+ * A bridge floods each question to every port. If each of n hosts asked for all the others at once,
+ * n x n questions would overflow its queues. A host with n neighbours therefore leaves only this
+ * many divided by n unanswered, which keeps about this many in each queue.
+ */
+#define SEGMENT_QUESTIONS 128
 
 static int compare(const void *a, const void *b)
 {
@@ -75,6 +83,12 @@ const struct weir_ip *weir_neighbours_missing(const struct weir_neighbours *neig
 
 void weir_neighbours_ask(struct weir_neighbours *neighbours)
 {
+	/* Each round doubles the window, so that lost questions cannot hold up the rest for long.
+	 */
+	neighbours->window = neighbours->window == 0
+				     ? MAX(SEGMENT_QUESTIONS / MAX(neighbours->count, 1), 1)
+				     : MIN(2 * neighbours->window, neighbours->count);
+	neighbours->unanswered = 0;
 	neighbours->next_question = 0;
 }
 
@@ -88,7 +102,11 @@ void weir_neighbours_hear(struct weir_neighbours *neighbours,
 		if (neighbour == NULL || message->subject_mac == 0 ||
 		    weir_mac_is_group(message->subject_mac))
 			return;
+		neighbours->unanswered -= neighbour->mac == 0 && neighbours->unanswered > 0;
 		neighbours->unknown -= neighbour->mac == 0;
+		/* The round is over, and must not go on as if it were one that refreshes. */
+		if (neighbour->mac == 0 && neighbours->unknown == 0)
+			neighbours->next_question = neighbours->count;
 		neighbour->mac = message->subject_mac;
 		return;
 	}
@@ -113,12 +131,13 @@ bool weir_neighbours_speak(struct weir_neighbours *neighbours,
 		*message = neighbours->answers[--neighbours->answer_count];
 		return true;
 	}
-	while (neighbours->next_question < neighbours->count) {
+	while (weir_neighbours_may_ask(neighbours)) {
 		const struct weir_neighbour *neighbour =
 			&neighbours->wanted[neighbours->next_question++];
 
 		if (neighbour->mac != 0 && neighbours->unknown > 0)
 			continue;
+		neighbours->unanswered += neighbour->mac == 0;
 		*message = (struct weir_neighbour_message){
 			.subject = neighbour->ip,
 			.asker = neighbours->own_ip,

@@ -26,6 +26,8 @@ struct weir_neighbours {
 	uint32_t capacity;
 	uint32_t unknown;
 	uint32_t next_question; /* `count` between rounds */
+	uint32_t window; /* how many questions may await their answers; 0 before the first round */
+	uint32_t unanswered; /* of this round */
 
 	struct weir_neighbour_message answers[WEIR_NEIGHBOUR_ANSWERS];
 	uint32_t answer_count;
@@ -46,6 +48,13 @@ const struct weir_ip *weir_neighbours_missing(const struct weir_neighbours *neig
 void weir_neighbours_ask(struct weir_neighbours *neighbours);
 void weir_neighbours_hear(struct weir_neighbours *neighbours,
 			  const struct weir_neighbour_message *message);
+
+static inline bool weir_neighbours_may_ask(const struct weir_neighbours *neighbours)
+{
+	return neighbours->next_question < neighbours->count &&
+	       neighbours->unanswered < neighbours->window;
+}
+
 /* Takes the next message to send, or returns false. */
 bool weir_neighbours_speak(struct weir_neighbours *neighbours,
 			   struct weir_neighbour_message *message);

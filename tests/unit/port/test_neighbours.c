@@ -100,6 +100,29 @@ static void asks_for_the_unknown_and_then_for_all(void **state UNUSED)
 	weir_neighbours_free(&n);
 }
 
+static void asks_for_many_a_few_at_a_time(void **state UNUSED)
+{
+	struct weir_neighbours n = {.own_ip = ip("198.18.1.0"), .own_count = 1};
+	const struct weir_ip first = ip("198.18.0.1");
+
+	for (uint32_t i = 0; i < 64; i++) {
+		const struct weir_ip address = weir_ip_add(&first, i);
+
+		assert_int_equal(weir_neighbours_want(&n, &address), 0);
+	}
+	weir_neighbours_seal(&n);
+	weir_neighbours_ask(&n);
+	assert_int_equal(count_messages(&n), 2);
+	hear_answer(&n, "198.18.0.2", OTHER_MAC);
+	expect(&n, false, "198.18.0.3");
+	assert_int_equal(count_messages(&n), 0);
+
+	weir_neighbours_ask(&n);
+	expect(&n, false, "198.18.0.1");
+	assert_int_equal(count_messages(&n), 3);
+	weir_neighbours_free(&n);
+}
+
 static void learns_only_from_sound_answers(void **state UNUSED)
 {
 	struct weir_neighbours n = make_neighbours();
@@ -149,6 +172,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(asks_for_the_unknown_and_then_for_all),
+		cmocka_unit_test(asks_for_many_a_few_at_a_time),
 		cmocka_unit_test(learns_only_from_sound_answers),
 		cmocka_unit_test(answers_for_each_endpoint_before_it_asks),
 		cmocka_unit_test(owes_a_limited_number_of_answers),
