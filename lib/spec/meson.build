@@ -22,6 +22,7 @@ sources += files(
   'read_exact.c',
   'read_expect.c',
   'read_fabric.c',
+  'read_fill.c',
   'read_host.c',
   'read_job.c',
   'read_lab.c',

@@ -80,6 +80,13 @@ int weir_finish_replay(const struct weir_job_reader *reader);
 /* Reads the `rate` of a stream or a replay, which its senders' ports must allow. */
 int weir_read_stream_rate(const struct weir_job_reader *reader);
 
+/*
+ * Requires either `size_key` or `fill`. The latter sets the job's size, so that a sender's
+ * `open_transfers` of that size together fill the buffer in front of the target so many times.
+ */
+int weir_read_size_or_fill(const struct weir_job_reader *reader, const char *size_key,
+			   uint32_t open_transfers);
+
 /* The checks of any job that sends messages, given how many bytes it sends in each iteration. */
 int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes);
 /* Refuses a job if so many pairs of ranks would need too many queue pairs. */

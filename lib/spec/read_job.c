@@ -38,6 +38,7 @@ static const struct weir_key ranks_key[] = {{.name = "ranks", .required = true},
 static const struct weir_key any_ranks_key[] = {{.name = "ranks"}, {0}};
 static const struct weir_key any_pairs_keys[] = {{.name = "from"}, {.name = "to"}, {0}};
 static const struct weir_key size_key[] = {{WEIR_SIZE_KEY, .required = true}, {0}};
+static const struct weir_key size_or_fill_keys[] = {{WEIR_SIZE_KEY}, {.name = "fill"}, {0}};
 
 #define PAIRS(...) WEIR_TABLES(job_keys, from_key, to_key, __VA_ARGS__), weir_read_pairs
 #define GROUP(...) \
@@ -50,7 +51,7 @@ static const struct pattern {
 	int (*read_ranks)(const struct weir_job_reader *reader);
 	int (*finish)(const struct weir_job_reader *reader);
 } patterns[] = {
-	[WEIR_PATTERN_INCAST] = {PAIRS(size_key, weir_round_keys, weir_message_keys),
+	[WEIR_PATTERN_INCAST] = {PAIRS(size_or_fill_keys, weir_round_keys, weir_message_keys),
 				 weir_finish_incast},
 	[WEIR_PATTERN_MICROBURST] = {PAIRS(weir_microburst_keys, weir_burst_keys,
 					   weir_message_keys),
@@ -66,7 +67,7 @@ static const struct pattern {
 						   weir_placement_key, weir_collective_keys,
 						   weir_round_keys, weir_message_keys),
 				       weir_read_group_or_pairs, weir_finish_collective},
-	[WEIR_PATTERN_CHECKPOINT] = {PAIRS(size_key, weir_checkpoint_keys, weir_burst_keys,
+	[WEIR_PATTERN_CHECKPOINT] = {PAIRS(size_or_fill_keys, weir_checkpoint_keys, weir_burst_keys,
 					   weir_message_keys),
 				     weir_finish_checkpoint},
 	[WEIR_PATTERN_RPC] = {PAIRS(weir_rpc_keys, weir_message_keys), weir_finish_rpc},

@@ -55,7 +55,8 @@ const struct weir_key weir_checkpoint_keys[] = {
 };
 
 const struct weir_key weir_rpc_keys[] = {
-	{KEY("request", SIZE, size_bytes), .max = WEIR_MAX_JOB_BYTES, .required = true},
+	{KEY("request", SIZE, size_bytes), .max = WEIR_MAX_JOB_BYTES},
+	{.name = "fill"},
 	{JOB_KEY("response", SIZE, rpc.response_bytes), .max = WEIR_MAX_JOB_BYTES,
 	 .required = true},
 	{JOB_KEY("calls", INTEGER, rpc.calls), .preset = "1000", .min = 1,
@@ -134,10 +135,15 @@ int weir_check_messages(const struct weir_job_reader *reader, double iteration_b
 	return check_verb(reader) ?: count_qps(reader) ?: weir_check_paths(reader) ?: weir_check_transport(reader);
 }
 
-int weir_finish_incast(const struct weir_job_reader *reader)
+static int check_senders(const struct weir_job_reader *reader)
 {
 	return weir_check_messages(reader, (double)reader->job->messages.size_bytes *
 						   reader->job->from.count);
+}
+
+int weir_finish_incast(const struct weir_job_reader *reader)
+{
+	return weir_read_size_or_fill(reader, "size", 1) ?: check_senders(reader);
 }
 
 static int finish_bursts(const struct weir_job_reader *reader)
@@ -149,7 +155,7 @@ static int finish_bursts(const struct weir_job_reader *reader)
 				   "the jitter (%s) is longer than the period (%s)",
 				   weir_job_given(reader, "jitter")->text,
 				   weir_job_given(reader, "period")->text);
-	return weir_finish_incast(reader);
+	return check_senders(reader);
 }
 
 /* Sets the size to the payload of the frames that a sender can send in the time given. */
@@ -209,14 +215,17 @@ int weir_finish_checkpoint(const struct weir_job_reader *reader)
 	if (messages->iterations > 1 && messages->period_ps == 0)
 		return WEIR_REFUSE(weir_job_given(reader, "iterations"), reader->err,
 				   "more than one checkpoint needs a period");
-	return finish_bursts(reader);
+	return weir_read_size_or_fill(reader, "size", 1) ?: finish_bursts(reader);
 }
 
 int weir_finish_rpc(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
 	const double exchanges = (double)job->rpc.calls * job->fanout;
+	const uint32_t open_requests = MIN(job->rpc.outstanding, job->rpc.calls) * job->fanout;
 
+	if (weir_read_size_or_fill(reader, "request", open_requests) < 0)
+		return -EINVAL;
 	if (exchanges > WEIR_MAX_ITERATIONS)
 		return WEIR_REFUSE(weir_job_blame(reader, "calls", "fanout"), reader->err,
 				   "a client would send more than %d requests",
@@ -241,5 +250,5 @@ int weir_finish_permutation(const struct weir_job_reader *reader)
 					   "no peer on another host",
 					   reader->lab->nodes[ranks->at[i].node].name);
 	}
-	return weir_finish_incast(reader);
+	return check_senders(reader);
 }
