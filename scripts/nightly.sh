@@ -4,7 +4,14 @@
 # docs/nightly.md describes it. It runs WEIR_BINARY, or else build/app/weir, or once it is installed
 # as weir-nightly, the weir beside it.
 set -euo pipefail
-shopt -s nullglob
+shopt -s nullglob extglob
+
+# The suite is slow on a bench, and its figures come with their own error bounds.
+readonly SUITE_RUNS=5
+# A figure that varies by chance fails the night only if so many runs in a row leave their bands.
+readonly CONFIRMING_RUNS=3
+readonly MAX_REASONS=10
+readonly MAX_SEED=9223372036854775807
 
 usage() {
 	cat <<END
@@ -14,16 +21,24 @@ LAB says what the switch is meant to do. BASELINES is a folder of earlier result
 
   --sim              run in virtual time
   --with-switch      run the lab's switch in the same process; by default only its hosts run
-  --record           compare nothing; if every step passes, add the results to BASELINES
+  --record           compare nothing; repeat each step with new seeds to learn its noise,
+                     and if every run passes, add the results to BASELINES
+  --runs N           how often --record runs each profile (default $runs); the suite runs
+                     at most $SUITE_RUNS times
   --output FOLDER    for the results (default nightly-results/DATE)
   --profiles FOLDER  run its *.cfg (default traffic-profiles/nightly)
   --tests A,B        qualify only these tests or groups; 'none' leaves the suite out
   --require A,B      fail if a test of these groups is skipped
+
+With --sim or --with-switch, -- --fault PATH=VALUE rehearses a night with a broken switch.
 END
 }
 
 die() {
 	echo "nightly: $*" >&2
+	if [[ -n $summary_file ]] && mkdir -p "$out"; then
+		printf '%s\n' "$*" "Verdict: error." >"$summary_file"
+	fi
 	exit 2
 }
 
@@ -41,6 +56,9 @@ stamp=$(date -u +%Y%m%dT%H%M%SZ)
 out=nightly-results/$stamp
 runner=gen
 record=false
+runs=20
+runs_given=false
+summary_file=
 operands=()
 tests=()
 required=()
@@ -48,11 +66,12 @@ suite_options=()
 
 while (($# > 0)); do
 	case $1 in
-	--output | --profiles | --tests | --require) (($# > 1)) || die "$1 needs a value" ;;&
+	--output | --profiles | --runs | --tests | --require) (($# > 1)) || die "$1 needs a value" ;;&
 	--sim | --with-switch) [[ $runner == gen ]] || die "give only one of --sim and --with-switch" ;;&
 	--sim) runner=sim suite_options+=("$1") ;;
 	--with-switch) runner=run suite_options+=("$1") ;;
 	--record) record=true ;;
+	--runs) runs=$2 runs_given=true && shift ;;
 	--output) out=$2 && shift ;;
 	--profiles) profiles=$2 && shift ;;
 	--tests) IFS=', ' read -ra tests <<<"$2" && shift ;;
@@ -70,7 +89,43 @@ if ((${#operands[@]} != 2)); then
 fi
 lab=${operands[0]}
 baselines=${operands[1]}
-run_options=("$@")
+summary_file=$out/summary.txt
+[[ $runs =~ ^[1-9][0-9]{0,3}$ ]] || die "--runs needs a whole number from 1 to 9999, not \"$runs\""
+$record || ! $runs_given || die "--runs needs --record"
+
+# The options for each run. The suite has no profile, so it is not given a profile's keys.
+run_options=()
+faults=()
+lab_options=()
+first_seed=1
+while (($# > 0)); do
+	words=("$1")
+	if [[ $1 == --@(set|seed|fault) ]] && (($# > 1)); then
+		words+=("$2")
+	fi
+	shift ${#words[@]}
+	option=${words[0]}${words[1]+=${words[1]}}
+	case $option in
+	--set=@(jobs|transport|events|expect)[.=]*)
+		run_options+=("${words[@]}")
+		continue
+		;;
+	--seed=*)
+		if ! [[ ${option#*=} =~ ^[0-9]{1,19}$ ]] || (((first_seed = 10#${option#*=}) < 0)); then
+			die "--seed needs a whole number from 0 to $MAX_SEED, not \"${option#*=}\""
+		fi
+		continue
+		;;
+	--fault=*)
+		[[ $runner != gen ]] ||
+			die "--fault changes weir's own switch, so it needs --sim or --with-switch"
+		! $record || die "--record needs a good switch, so it cannot go with --fault"
+		faults+=("${option#*=}")
+		;;
+	esac
+	run_options+=("${words[@]}")
+	lab_options+=("${words[@]}")
+done
 
 steps=()
 for profile in "$profiles"/*.cfg; do
@@ -112,10 +167,14 @@ trap 'stopped=true; [[ -z $child ]] || kill "$child" 2>/dev/null || true' INT TE
 
 # call NAME COMMAND [ARGUMENT]...: runs weir, with its outputs named NAME.*, and sets `status`.
 call() {
-	local stem=$out/$1
+	local stem=$out/$1 viewer
 	rm -f "$stem".{json,xml,html}
-	"$weir" "$2" --json "$stem.json" --junit "$stem.xml" --html "$stem.html" "${@:3}" >"$stem.txt" &
+	: >"$stem.log"
+	"$weir" "$2" --json "$stem.json" --junit "$stem.xml" --html "$stem.html" "${@:3}" \
+		>"$stem.txt" 2>>"$stem.log" &
 	child=$!
+	tail -n +1 -f -s 0.02 --pid "$child" "$stem.log" >&2 &
+	viewer=$!
 	# A signal ends the wait but not the child, whose status a later wait still gives.
 	while kill -0 "$child" 2>/dev/null; do
 		wait "$child" || true
@@ -123,65 +182,202 @@ call() {
 	status=0
 	wait "$child" || status=$?
 	child=
-	cat "$stem.txt"
+	wait "$viewer" || true
 }
 
-measure() {
+run_once() {
 	if [[ $1 == qualify ]]; then
-		call "$1" qualify "$lab" "${tests[@]}" "${suite_options[@]}" --keep "$out/captures" "${run_options[@]}"
+		call "$1" qualify "$lab" "${tests[@]}" "${suite_options[@]}" --keep "$out/captures" \
+			--seed "$2" "${lab_options[@]}"
 	else
-		call "$1" "$runner" "$lab" "$profiles/$1.cfg" "${run_options[@]}"
+		call "$1" "$runner" "$lab" "$profiles/$1.cfg" --seed "$2" "${run_options[@]}"
+	fi
+}
+
+# measure STEP SEED
+measure() {
+	run_once "$@"
+	if ((status == 3)) && [[ $runner != sim ]] && ! $stopped; then
+		echo "== $1, again: weir itself fell short"
+		run_once "$@"
 	fi
 }
 
 compare() {
-	local band bands=()
+	local band arguments=("$baselines/$1"/*.json "$out/$1.json")
 	if [[ -f $baselines/$1/bands ]]; then
 		while read -r band || [[ -n $band ]]; do
-			[[ -z $band || $band == "#"* ]] || bands+=(--band "$band")
+			[[ -z $band || $band == "#"* ]] || arguments+=(--band "$band")
 		done <"$baselines/$1/bands"
 	fi
-	call "$1-compare" compare "$baselines/$1"/*.json "$out/$1.json" "${bands[@]}"
+	echo "== $1 against its baselines"
+	call "$1-compare" compare "${arguments[@]}"
+	cat "$out/$1-compare.txt"
+	# The table has the figures. Without it, compare gives a sentence for each failure.
+	((status != 1)) || "$weir" compare --quiet "${arguments[@]}" 2>>"$out/$1-compare.log" || true
+}
+
+# reasons NAME: prints weir's errors, and the lines that follow its verdict.
+reasons() {
+	sed -sn 's/^weir: //p; /^Verdict  /,$ s/^  - //p' "$out/$1".{log,txt}
+}
+
+# Whether a comparison failed only on rates, times and counts of pauses and marks. These vary from
+# seed to seed. A loss, an error or a missing figure is never put down to chance.
+may_be_chance() {
+	local varying='jobs\.[^ ]*(_s|_bps|fairness)|totals\.(pfc_[rt]x|ecn_marked|cnp_tx)_frames'
+	varying+='|tests\.[^ ]*(_s|_bps|_bytes|_share|fairness|pmax)'
+	(($(reasons "$1-compare" | grep -cEv "^($varying) (rose|fell) ") == 0))
 }
 
 # By exit status. An error outranks a failure, and that outranks an invalid run.
-words=(pass fail error invalid)
+verdicts=(pass fail error invalid)
 ranks=(0 2 3 1)
 worst=0
 summary=()
 
+# note NAME STATUS: adds a line to the summary.
 note() {
 	local code=$(($2 <= 3 ? $2 : 2))
-	summary+=("$(printf '%-28s%s' "$1 " "${words[code]}")")
+	summary+=("$(printf '%-28s%s' "$1 " "${verdicts[code]}")")
 	((ranks[code] <= ranks[worst])) || worst=$code
 }
 
+# Adds the lines of its input under the summary's last line.
+explain() {
+	local lines
+	mapfile -t lines
+	if ((${#lines[@]} > MAX_REASONS)); then
+		lines=("${lines[@]:0:MAX_REASONS}" "and $((${#lines[@]} - MAX_REASONS)) more")
+	fi
+	summary+=("${lines[@]/#/  - }")
+}
+
+note_interruption() {
+	note "$1" 3
+	explain <<<"the job was interrupted"
+}
+
+# report NAME: notes how the last call ended, and why if it did not pass.
+report() {
+	note "$1" "$status"
+	((status == 0)) || explain < <(reasons "$1" | grep . || echo "weir ended with status $status")
+}
+
+# Of a comparison's table, the settings that make the two runs unlike.
+other_settings() {
+	sed -En 's/^((version|slowdown|(lab|profile)\.[^ ]+))  .*/\1/p' "$@"
+}
+
+report_comparison() {
+	local changed
+	report "$1-compare"
+	changed=$(other_settings "$out/$1-compare.txt" | paste -sd ' ')
+	if ((status == 1)) && [[ -n $changed ]]; then
+		explain <<<"the baselines have other settings; if that is intended, use --record: $changed"
+	fi
+}
+
+# Runs a step, and holds it to its baselines. No band can cover every draw of chance, so figures
+# that may be one are measured again with the next seed.
+check_step() {
+	local step=$1 run doubts=()
+	for ((run = 1; ; run++)); do
+		rm -f "$out/$step-compare".{json,xml,html,txt,log}
+		measure "$step" $(((first_seed + run - 1) & MAX_SEED))
+		cat "$out/$step.txt"
+		local run_status=$status
+		((run_status <= 1)) || break
+		compare "$step"
+		if ((run_status != 0 || status != 1 || run == CONFIRMING_RUNS)) || $stopped ||
+			! may_be_chance "$step"; then
+			break
+		fi
+		doubts+=("run $run, kept in repeated/$step-$run: $(reasons "$step-compare" | sed -n 1p)")
+		mkdir -p "$out/repeated/$step-$run"
+		mv "$out/$step"{,-compare}.{json,xml,html,txt,log} "$out/repeated/$step-$run"
+		echo "== $step, again: that may have been chance"
+	done
+	local compare_status=$status
+	status=$run_status
+	report "$step"
+	if ((run_status <= 1)); then
+		status=$compare_status
+		report_comparison "$step"
+	fi
+	((${#doubts[@]} == 0)) || explain < <(printf '%s\n' "${doubts[@]}")
+}
+
+# has_seed SEED FOLDER FOLDER: whether either holds a result that was recorded with that seed.
+has_seed() {
+	local found=({"$2","$3"}/*-seed"$1".json)
+	((${#found[@]} > 0))
+}
+
+# Runs a step with one seed after another, leaving out those of its earlier baselines.
+record_step() {
+	local step=$1 count=$runs run seed=$first_seed
+	[[ $step != qualify ]] || count=$((runs < SUITE_RUNS ? runs : SUITE_RUNS))
+	for ((run = 1; run <= count; run++)); do
+		if $stopped; then
+			note_interruption "$step"
+			return
+		fi
+		while has_seed "$seed" "$baselines/$step" "$recorded/$step"; do
+			seed=$(((seed + 1) & MAX_SEED))
+		done
+		echo "run $run of $count, with seed $seed"
+		measure "$step" "$seed"
+		((status == 0)) || break
+		install -D -m 644 "$out/$step.json" "$recorded/$step/$stamp-$$-seed$seed.json" || exit 2
+	done
+	cat "$out/$step.txt"
+	report "$step"
+	((status == 0)) || explain <<<"that was run $run of $count, with seed $seed"
+}
+
+# Results of another lab, profile or version would be taken for noise, and widen every band.
+add_baselines() {
+	local step=$1 old table moved=0
+	for old in "$baselines/$step"/*.json; do
+		status=0
+		table=$("$weir" compare "$old" "$out/$step.json" 2>/dev/null) || status=$?
+		if ((status > 1)) || [[ -n $(other_settings <<<"$table") ]]; then
+			mkdir -p "$baselines/$step/superseded" || exit 2
+			mv --backup=numbered "$old" "$baselines/$step/superseded" || exit 2
+			moved=$((moved + 1))
+		fi
+	done
+	install -D -m 644 -t "$baselines/$step" "$recorded/$step"/*.json || exit 2
+	((moved == 0)) ||
+		summary+=("Moved $moved baselines with other settings to $baselines/$step/superseded")
+}
+
+if $record; then
+	recorded=$(mktemp -d "$out/recorded.XXXXXX") || exit 2
+	trap 'rm -rf "$recorded"' EXIT
+fi
 for step in "${steps[@]}"; do
+	rm -rf "$out/$step-compare".{json,xml,html,txt,log} "$out/repeated/$step"-[0-9]
 	if $stopped; then
-		note "$step" 3
+		note_interruption "$step"
 		continue
 	fi
 	echo "== $step"
-	measure "$step"
-	if ((status == 3)) && [[ $runner != sim ]] && ! $stopped; then
-		echo "== $step, again: weir itself fell short"
-		measure "$step"
-	fi
-	note "$step" "$status"
-	rm -f "$out/$step-compare".{json,xml,html,txt}
-	if ! $record && ((status <= 1)); then
-		echo "== $step against its baselines"
-		compare "$step"
-		note "$step-compare" "$status"
+	if $record; then
+		record_step "$step"
+	else
+		check_step "$step"
 	fi
 done
 
 if $record && ((worst == 0)); then
 	for step in "${steps[@]}"; do
-		install -D -m 644 "$out/$step.json" "$baselines/$step/$stamp-$$.json" || exit 2
+		add_baselines "$step"
 	done
 	summary+=("Added to the baselines in $baselines")
 fi
 echo "== summary"
-printf '%s\n' "${summary[@]}" "Verdict: ${words[worst]}. The results are in $out" | tee "$out/summary.txt"
+printf '%s\n' "${summary[@]}" "${faults[@]/#/The switch had the fault }" \
+	"Verdict: ${verdicts[worst]}. The results are in $out" | tee "$summary_file"
 exit "$worst"
