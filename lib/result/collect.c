@@ -4,8 +4,10 @@
 
 #include "result/bottleneck.h"
 #include "result/collector.h"
+#include "result/undercount.h"
+#include "result/value.h"
 
-/* And there is one. */
+/* False too if the lab has no switch. */
 static bool runs_every_switch(const struct weir_observed *observed)
 {
 	const struct weir_lab *lab = &observed->spec->lab;
@@ -22,8 +24,10 @@ static bool runs_every_switch(const struct weir_observed *observed)
  * A frame that a switch of ours drops is also missed by its receiver, and one that another switch
  * drops is only missed. So a total is the greater of the two counts. Marks are alike.
  */
-static void put_totals(struct weir_collector *c, json_t *totals)
+static void put_totals(struct weir_collector *c, json_t *result)
 {
+	static const char *const losses[] = {"drops", "lossless_drops", "unplanned_drops", NULL};
+	json_t *totals = json_object_get(result, "totals");
 	const bool hosts = c->observed->workload != NULL;
 	const uint64_t counted =
 		weir_counters_total(&weir_drop_list, c->drops) + c->observed->tester.device_drops;
@@ -34,6 +38,12 @@ static void put_totals(struct weir_collector *c, json_t *totals)
 	weir_put_count_if(c, totals, "drops", sees_all || drops > 0, drops);
 	weir_put_count_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0,
 			  lossless_drops);
+	weir_put_count_if(c, totals, "unplanned_drops", hosts && (sees_all || lossless_drops > 0),
+			  weir_collect_unplanned_drops(c));
+	if (!sees_all && drops > 0)
+		c->failed |=
+			weir_undercount_add(result, "totals", losses,
+					    "some frames went where weir cannot see a loss") != 0;
 	weir_put_count_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
 	weir_put_count_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
 	weir_put_count_if(c, totals, "retransmitted_frames", hosts,
@@ -51,14 +61,16 @@ static void put_totals(struct weir_collector *c, json_t *totals)
 static void put_tester(struct weir_collector *c, json_t *object)
 {
 	const struct weir_tester *tester = &c->observed->tester;
-	const uint64_t drops = tester->device_drops + c->drops[WEIR_DROP_no_mbuf] +
-			       c->drops[WEIR_DROP_macsec_no_number] + c->drops[WEIR_DROP_chained];
+	const uint64_t io_drops =
+		tester->device_drops + c->drops[WEIR_DROP_no_mbuf] + c->drops[WEIR_DROP_chained];
+	const uint64_t drops =
+		io_drops + c->drops[WEIR_DROP_macsec_no_number] + c->drops[WEIR_DROP_impair_limit];
 
-	if (drops > c->drops[WEIR_DROP_macsec_no_number])
+	if (io_drops > 0)
 		weir_add_shortfall(c, "drops",
 				   "weir itself lost %" PRIu64
 				   " frames, in its devices or for want of mbufs",
-				   drops - c->drops[WEIR_DROP_macsec_no_number]);
+				   io_drops);
 	if (c->drops[WEIR_DROP_impair_limit] > 0)
 		weir_add_shortfall(c, "drops",
 				   "an impairment had no room for %" PRIu64
@@ -114,6 +126,16 @@ static void put_events(struct weir_collector *c, json_t *events)
 	}
 }
 
+static void put_log(struct weir_collector *c, json_t *result)
+{
+	const json_int_t lost = weir_result_count(c->observed->log, "lost");
+
+	weir_put(c, result, "log", json_incref(c->observed->log));
+	if (lost > 0)
+		c->failed |= weir_undercount_add(result, "log.counts", NULL,
+						 "the event log lost %lld entries", lost) != 0;
+}
+
 const char *weir_clock_name(bool live, double slowdown)
 {
 	if (!live)
@@ -132,8 +154,9 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 			  weir_clock_name(observed->tester.live, observed->tester.slowdown),
 			  "slowdown", observed->tester.slowdown, "verdict", "elapsed_s",
 			  weir_seconds(observed->elapsed_ps), "wall_s", observed->wall_s);
-	json_t *totals = weir_put_object(&c, result, "totals");
 
+	weir_put_object(&c, result, "totals");
+	weir_put(&c, result, "undercounts", json_array());
 	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
 	put_events(&c, weir_put_object(&c, result, "events"));
 	weir_collect_exact(&c, result);
@@ -141,14 +164,14 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	weir_collect_parts(&c, json_object_get(result, "nodes"));
 	if (observed->peers != NULL)
 		weir_put(&c, result, "peers", json_incref(observed->peers));
-	put_totals(&c, totals);
+	put_totals(&c, result);
 	weir_collect_bottleneck(&c, result);
 	put_tester(&c, weir_put_object(&c, result, "tester"));
 	if (audit != NULL)
 		weir_put(&c, result, "audit",
 			 json_pack("{s:b, s:b, s:b}", "frames", audit->frames, "cells",
 				   audit->cells, "mbufs", audit->mbufs));
-	weir_put(&c, result, "log", json_incref(observed->log));
+	put_log(&c, result);
 	weir_collect_series(&c, weir_put_object(&c, result, "series"));
 	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
 	if (observed->spec->profile_settings != NULL)

@@ -116,17 +116,15 @@ static void put_expectations(const json_t *expectations, FILE *out)
 	weir_html_begin_table(titles, WEIR_DIM(titles), out);
 	json_array_foreach(expectations, index, entry) {
 		const json_t *value = json_object_get(entry, "value");
-		char text[WEIR_QUANTITY_BYTES];
+		char text[WEIR_COMPARED_BYTES];
 
 		fputs("<tr><td>", out);
 		weir_html_member(entry, "verdict", out);
 		fputs("</td><td class=\"wide\">", out);
 		weir_html_element("code", weir_result_text(entry, "expect"), out);
 		fprintf(out, "</td><td class=\"n\">%s</td></tr>\n",
-			json_is_null(value)
-				? WEIR_HTML_UNOBSERVED
-				: weir_result_format_exact(weir_result_text(entry, "path"), value,
-							   text));
+			json_is_null(value) ? WEIR_HTML_UNOBSERVED
+					    : weir_result_format_expectation(entry, text));
 	}
 	weir_html_end_table(0, out);
 	fputs("</section>", out);

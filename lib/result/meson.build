@@ -9,6 +9,7 @@ sources += files(
   'collect_nodes.c',
   'collect_replay.c',
   'collect_series.c',
+  'collect_unplanned.c',
   'collector.c',
   'columns.c',
   'compare.c',
@@ -44,6 +45,7 @@ sources += files(
   'sweep_print.c',
   'table.c',
   'text.c',
+  'undercount.c',
   'value.c',
   'watch_tables.c',
 )

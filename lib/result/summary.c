@@ -90,12 +90,10 @@ static int write_expectations(const json_t *expectations, FILE *out, struct weir
 	size_t index;
 
 	json_array_foreach(expectations, index, entry) {
-		char text[WEIR_QUANTITY_BYTES];
+		char text[WEIR_COMPARED_BYTES];
 
 		weir_table_add(&table, "%s", weir_result_text(entry, "expect"));
-		weir_table_add(&table, "%s",
-			       weir_result_format_exact(weir_result_text(entry, "path"),
-							json_object_get(entry, "value"), text));
+		weir_table_add(&table, "%s", weir_result_format_expectation(entry, text));
 		weir_table_add(&table, "%s", weir_result_text(entry, "verdict"));
 	}
 	return weir_table_finish(&table, out, err);

@@ -107,6 +107,25 @@ const char *weir_result_format_exact(const char *key, const json_t *value,
 				  value, text);
 }
 
+const char *weir_result_format_compared(const char *path, const json_t *value,
+					const char *other_path, const json_t *other,
+					char text[WEIR_COMPARED_BYTES])
+{
+	char left[WEIR_QUANTITY_BYTES], right[WEIR_QUANTITY_BYTES];
+
+	snprintf(text, WEIR_COMPARED_BYTES, "%s%s%s", weir_result_format_exact(path, value, left),
+		 other != NULL ? " against " : "",
+		 other != NULL ? weir_result_format_exact(other_path, other, right) : "");
+	return text;
+}
+
+const char *weir_result_format_expectation(const json_t *entry, char text[WEIR_COMPARED_BYTES])
+{
+	return weir_result_format_compared(
+		weir_result_text(entry, "path"), json_object_get(entry, "value"),
+		weir_result_text(entry, "other_path"), json_object_get(entry, "other_value"), text);
+}
+
 const char *weir_result_text(const json_t *object, const char *key)
 {
 	const char *text = json_string_value(json_object_get(object, key));

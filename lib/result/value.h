@@ -26,6 +26,16 @@ const char *weir_result_format(const char *key, const json_t *value,
 const char *weir_result_format_exact(const char *key, const json_t *value,
 				     char text[WEIR_QUANTITY_BYTES]);
 
+#define WEIR_COMPARED_BYTES (2 * WEIR_QUANTITY_BYTES + sizeof(" against "))
+
+/* Shows the value that an expectation tested and, unless `other` is NULL, what it was held against.
+ */
+const char *weir_result_format_compared(const char *path, const json_t *value,
+					const char *other_path, const json_t *other,
+					char text[WEIR_COMPARED_BYTES]);
+/* The same for an entry of a result's `expectations`. */
+const char *weir_result_format_expectation(const json_t *entry, char text[WEIR_COMPARED_BYTES]);
+
 /* The string at `key`, or "" if there is none. */
 const char *weir_result_text(const json_t *object, const char *key);
 

@@ -77,25 +77,37 @@ int weir_hook_plan_add(struct weir_hook_plan *plan, struct weir_hook hook, struc
 	return 0;
 }
 
+/* `path` is one of the expectation's two, and may be NULL. */
+static int check_path(const struct weir_hook_plan *plan, const struct weir_profile *profile,
+		      const struct weir_expectation *expectation, const char *path,
+		      struct weir_error *err)
+{
+	if (path == NULL || strncmp(path, DUT ".", strlen(DUT ".")) != 0)
+		return 0;
+
+	const char *name = path + strlen(DUT ".");
+	const size_t length = strcspn(name, ".");
+
+	if (collects(plan, name, length))
+		return 0;
+	return WEIR_FAIL(err, EINVAL, "%s: expect \"%s\" needs --collect %.*s=COMMAND",
+			 weir_expectation_source(profile, expectation), expectation->text,
+			 (int)length, name);
+}
+
 int weir_hook_plan_check(const struct weir_hook_plan *plan, const struct weir_profile *profile,
 			 struct weir_error *err)
 {
-	for (uint32_t i = 0; i < profile->expectation_count; i++) {
+	int status = 0;
+
+	for (uint32_t i = 0; status == 0 && i < profile->expectation_count; i++) {
 		const struct weir_expectation *expectation = &profile->expectations[i];
 
-		if (strncmp(expectation->path, DUT ".", strlen(DUT ".")) != 0)
-			continue;
-
-		const char *name = expectation->path + strlen(DUT ".");
-		const size_t length = strcspn(name, ".");
-
-		if (!collects(plan, name, length))
-			return WEIR_FAIL(err, EINVAL,
-					 "%s: expect \"%s\" needs --collect %.*s=COMMAND",
-					 weir_expectation_source(profile, expectation),
-					 expectation->text, (int)length, name);
+		status = check_path(plan, profile, expectation, expectation->path, err)
+				 ?: check_path(plan, profile, expectation, expectation->other_path,
+					       err);
 	}
-	return 0;
+	return status;
 }
 
 static void conclude(struct task *task, int status)

@@ -14,11 +14,19 @@ enum weir_comparison {
 	WEIR_GREATER_OR_EQUAL,
 };
 
-/* "PATH OP VALUE": a test of one number of the result. */
+/*
+ * "PATH OP BOUND [within TOLERANCE]": a test of one number of the result. The bound is a value, or
+ * another path with an optional factor.
+ */
 struct weir_expectation {
 	char *text; /* as written */
 	char *path;
 	enum weir_comparison comparison;
-	double value; /* in the unit that the path ends in: "97G" is 97e9, "2ms" 0.002 */
+	char *other_path; /* NULL if the bound is a value */
+	/* The factor of `other_path`, or the bound in the path's unit: "97G" is 97e9, "2ms" 0.002.
+	 */
+	double value;
+	double tolerance; /* in the path's unit, or a share of the bound */
+	bool tolerance_is_share;
 	bool is_override; /* it came from --set, and not from the file */
 };

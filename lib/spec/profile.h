@@ -239,6 +239,7 @@ struct weir_profile {
 	uint32_t event_count;
 	struct weir_expectation *expectations;
 	uint32_t expectation_count;
+	bool has_expect; /* even an empty `expect` replaces the default checks */
 };
 
 /* What an error about it is to blame. */

@@ -184,6 +184,7 @@ static void free_profile(struct weir_profile *profile)
 	for (uint32_t i = 0; i < profile->expectation_count; i++) {
 		free(profile->expectations[i].text);
 		free(profile->expectations[i].path);
+		free(profile->expectations[i].other_path);
 	}
 	free(profile->jobs);
 	free(profile->events);

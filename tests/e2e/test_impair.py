@@ -91,7 +91,7 @@ def test_corruption_is_caught_by_the_icrc(run):
 
 
 def test_corruption_does_not_poison_arp(run):
-    result = run(STREAM, impair('corrupt="100%"'))
+    result = run(STREAM, impair('corrupt="100%"'), code=1)
     assert result["totals"]["icrc_errors"] == result["jobs"]["j"]["tx_frames"]
     assert result["totals"]["icrc_errors"] == port(result, "west")["corrupted_frames"]
 
@@ -126,7 +126,8 @@ def test_a_rate_limit_drops_the_excess(run):
 
 
 def test_a_full_delay_line_says_so(run):
-    result = run(STREAM, impair('delay="1ms"; limit=64'), code=3)
+    result = run(STREAM, impair('delay="1ms"; limit=64'), 'expect=["totals.drops == 0"]',
+                 code=3)
     assert "raise impair.limit" in result["reasons"][0]
     assert port(result, "west")["drop_reasons"]["impair_limit"] == result["totals"]["drops"] > 0
 
@@ -147,7 +148,7 @@ def test_rc_delivers_every_byte_through_all_at_once(run, command):
 def test_auto_headroom_covers_a_delay(run, side):
     settings = [f'{side}.impair.delay="40us"', "classes.roce.limit=100KB"]
     assert run(STORM, *settings)["totals"]["drops"] == 0
-    assert run(STORM, *settings, "classes.roce.headroom=150KB")["totals"]["drops"] > 0
+    assert run(STORM, *settings, "classes.roce.headroom=150KB", code=1)["totals"]["drops"] > 0
 
 
 def test_a_wire_ends_pauses_or_passes_them(run):
@@ -163,7 +164,8 @@ def test_a_wire_ends_pauses_or_passes_them(run):
 def test_a_long_cable_needs_the_headroom_of_its_round_trip(run):
     incast = (ROOT / "traffic-profiles/long-cable.cfg").read_text().split("expect")[0]
     assert run(incast, lab=CABLE)["totals"]["drops"] == 0
-    assert run(incast, "classes.roce.headroom=1MB", lab=CABLE)["totals"]["lossless_drops"] > 0
+    short = run(incast, "classes.roce.headroom=1MB", lab=CABLE, code=1)
+    assert short["totals"]["lossless_drops"] > 0
 
 
 @pytest.mark.parametrize("passes, down", [

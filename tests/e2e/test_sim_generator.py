@@ -124,7 +124,7 @@ def test_pfc_shares_an_incast_evenly(sim):
 
 def test_hosts_that_ignore_pfc_lose_frames_and_send_them_again(sim):
     result = sim("defaults.obey_pfc=false", "transport.timeout=1ms", "transport.retries=100",
-                 j='pattern = "incast"; from = "h1-h8"; to = "h0"; size = "4MB";')
+                 j='pattern = "incast"; from = "h1-h8"; to = "h0"; size = "4MB";', code=1)
     job = result["jobs"]["j"]
     assert result["totals"]["pfc_rx_frames"] > 0 and job["paused_s"] == 0
     assert result["totals"]["lossless_drops"] == job["lost_frames"] > 0

@@ -196,7 +196,8 @@ def test_computed_headroom_is_enough_and_a_tenth_is_not(sim, gbps, delay_us, cel
                for size in frame_sizes(cell)]
     assert all(peak >= least for peak, least in zip(peaks, certain))
 
-    _, ports = overrun(sim, gbps, delay_us, cell, f"classes.roce.headroom={headroom // 10}")
+    _, ports = overrun(sim, gbps, delay_us, cell, f"classes.roce.headroom={headroom // 10}",
+                       "expect=[]")
     lost = [p["drop_reasons"]["headroom_full"] > 0 for p in ports]
     assert lost == [peak > -(-(headroom // 10) // cell) * cell for peak in peaks]
     assert any(lost)

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Counts the lossless drops that the run's own events, impairments and exact rules did not cause.
+ */
+#include "base/macros.h"
+#include "result/collector.h"
+#include "result/value.h"
+#include "spec/exact.h"
+
+/* A random loss that weir cannot see is allowed its mean and this many standard deviations. */
+#define DEVIATIONS 6
+
+/* What the user asked to happen in this run. */
+struct plan {
+	bool takes_links_down;
+	uint8_t stormed_priorities; /* a mask */
+};
+
+static struct plan read_plan(const struct weir_observed *observed)
+{
+	const struct weir_profile *profile = &observed->spec->profile;
+	const json_t *logged = json_object_get(observed->log, "counts");
+	struct plan plan = {.takes_links_down = weir_result_count(logged, "link_set") > 0};
+
+	for (uint32_t i = 0; i < profile->job_count; i++) {
+		if (profile->jobs[i].pattern == WEIR_PATTERN_PAUSE_STORM)
+			plan.stormed_priorities |= profile->jobs[i].storm.priorities;
+	}
+	for (uint32_t i = 0; i < profile->event_count; i++) {
+		const struct weir_event_spec *event = &profile->events[i];
+
+		if (event->at_ps > observed->elapsed_ps)
+			continue;
+		plan.takes_links_down |= event->kind == WEIR_EVENT_LINK_DOWN;
+		if (event->kind == WEIR_EVENT_STUCK_PAUSE)
+			plan.stormed_priorities |= event->priorities;
+	}
+	return plan;
+}
+
+/* Frames are lost on a link that is down, and at the routers until their routes have converged. */
+static uint64_t link_failure_drops(const struct plan *plan, const uint64_t drops[WEIR_DROPS])
+{
+	if (!plan->takes_links_down)
+		return 0;
+	return drops[WEIR_DROP_link_down] + drops[WEIR_DROP_no_link] + drops[WEIR_DROP_no_route] +
+	       drops[WEIR_DROP_no_neighbour] + drops[WEIR_DROP_ttl];
+}
+
+/* A storm spreads, so any port's watchdog may fire, but only on a priority that was stormed. */
+static uint64_t watchdog_drops(const struct plan *plan, const struct weir_port *port)
+{
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if (port->priorities[p].storms_detected > 0 &&
+		    (plan->stormed_priorities >> p & 1) == 0)
+			return 0;
+	}
+	return port->drops[WEIR_DROP_watchdog_egress] + port->drops[WEIR_DROP_watchdog_ingress];
+}
+
+/* If bit errors destroy a port's pause frames, its peer goes on sending into a full headroom. */
+static bool lost_pauses(const struct weir_observed *observed, const struct weir_port *port)
+{
+	const struct weir_port *peer =
+		port->spec->peer != WEIR_NO_PORT ? observed->ports[port->spec->peer] : NULL;
+
+	return peer != NULL && peer->drops[WEIR_DROP_fcs] > 0 &&
+	       peer->counters.pfc_rx_frames < port->counters.pfc_tx_frames;
+}
+
+/* Only an impairment, an exact rule or a bit error event drops a frame for these reasons. */
+static uint64_t impairment_drops(const uint64_t drops[WEIR_DROPS])
+{
+	return drops[WEIR_DROP_fcs] + drops[WEIR_DROP_impair_loss] + drops[WEIR_DROP_impair_rate] +
+	       drops[WEIR_DROP_exact];
+}
+
+/* The most frames that a port of another process's switch may have lost on purpose. */
+static double unseen_port_allowance(const struct weir_lab *lab, uint32_t index, double frames)
+{
+	const struct weir_port_spec *port = &lab->ports[index];
+	const struct weir_impair_spec *impair = &port->impair;
+	const double mean = frames * (impair->loss + impair->corrupt +
+				      impair->bit_error_rate * 8 * weir_port_max_link_bytes(port));
+	double allowance = mean > 0 ? mean + DEVIATIONS * (sqrt(mean) + 1) : 0;
+
+	if (impair->rate_bps < port->speed_bps)
+		return frames;
+	for (uint32_t i = 0; i < lab->exact_count; i++) {
+		const struct weir_exact_rule *rule = &lab->exact_rules[i];
+
+		if (rule->port == index &&
+		    (rule->action == WEIR_EXACT_DROP || rule->action == WEIR_EXACT_CORRUPT))
+			allowance += (rule->frames.last - rule->frames.first + 1.0) *
+				     (rule->transmissions.last - rule->transmissions.first + 1.0);
+	}
+	return allowance;
+}
+
+/* weir gen sees no switch's counters, so it allows for what the lab tells the switches to lose. */
+static uint64_t unseen_allowance(const struct weir_collector *c, const struct plan *plan)
+{
+	const struct weir_lab *lab = &c->observed->spec->lab;
+	const double frames = (double)c->traffic.tx_frames;
+	double allowance = 0;
+
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[lab->ports[i].node];
+
+		if (node->kind != WEIR_NODE_SWITCH || c->observed->ports[i] != NULL)
+			continue;
+		if (plan->stormed_priorities != 0 && node->sw.watchdog.enabled &&
+		    node->sw.watchdog.action == WEIR_WATCHDOG_DROP)
+			return c->traffic.tx_frames;
+		allowance += unseen_port_allowance(lab, i, frames);
+	}
+	return (uint64_t)fmin(allowance, frames);
+}
+
+static uint64_t excess(uint64_t count, uint64_t allowed)
+{
+	return count > allowed ? count - allowed : 0;
+}
+
+/*
+ * Each port's lossless drops are set against that port's own planned ones, so that a fault at one
+ * port excuses nothing at another. The frames that receivers missed also include what no port of
+ * ours counted: another switch's drops, and frames that are stuck in a deadlock.
+ */
+uint64_t weir_collect_unplanned_drops(const struct weir_collector *c)
+{
+	const struct weir_observed *observed = c->observed;
+	const struct plan plan = read_plan(observed);
+	uint64_t at_ports = 0;
+	uint64_t planned = impairment_drops(c->drops) + c->ports.corrupted_frames +
+			   link_failure_drops(&plan, c->drops) + unseen_allowance(c, &plan);
+
+	for (uint32_t i = 0; i < observed->spec->lab.port_count; i++) {
+		const struct weir_port *port = observed->ports[i];
+
+		if (port == NULL)
+			continue;
+
+		const uint64_t overflows = port->drops[WEIR_DROP_headroom_full] +
+					   port->drops[WEIR_DROP_headroom_pool_full];
+		const uint64_t excused_overflows = lost_pauses(observed, port) ? overflows : 0;
+		const uint64_t by_pauses = watchdog_drops(&plan, port) + excused_overflows;
+
+		planned += by_pauses;
+		at_ports += RTE_MAX(overflows - excused_overflows,
+				    excess(port->counters.lossless_drops,
+					   by_pauses + link_failure_drops(&plan, port->drops)));
+	}
+	return RTE_MAX(at_ports, excess(c->lossless_lost_frames, planned));
+}
