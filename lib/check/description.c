@@ -14,12 +14,23 @@
 
 #define FORMAT 1
 
+/* A size that is "auto" is null. */
+static json_t *size_or_null(uint64_t bytes)
+{
+	return bytes == WEIR_AUTO ? json_null() : json_integer((json_int_t)bytes);
+}
+
 /* The functions that add return 0, or -1 if memory ran out, as jansson's do. */
 static int add_class(json_t *classes, const struct weir_class_spec *traffic, int priority)
 {
-	json_t *row = json_pack("{s:i, s:i, s:b, s:b, s:i}", "priority", priority, "dscp",
-				traffic->dscp, "lossless", traffic->lossless, "strict",
-				traffic->strict, "weight", (int)traffic->weight);
+	json_t *row = json_pack(
+		"{s:i, s:i, s:b, s:b, s:i, s:I, s:o, s:I, s:o, s:I, s:o}", "priority", priority,
+		"dscp", traffic->dscp, "lossless", traffic->lossless, "strict", traffic->strict,
+		"weight", (int)traffic->weight, "reserve_bytes", (json_int_t)traffic->reserve_bytes,
+		"alpha", traffic->alpha != 0 ? json_real(traffic->alpha) : json_null(),
+		"limit_bytes", (json_int_t)traffic->limit_bytes, "headroom_bytes",
+		size_or_null(traffic->headroom_bytes), "xon_bytes", (json_int_t)traffic->xon_bytes,
+		"xon_offset_bytes", size_or_null(traffic->xon_offset_bytes));
 	int status = 0;
 
 	if (traffic->ecn.enabled)
@@ -29,6 +40,24 @@ static int add_class(json_t *classes, const struct weir_class_spec *traffic, int
 				  (json_int_t)traffic->ecn.kmin_bytes, "kmax_bytes",
 				  (json_int_t)traffic->ecn.kmax_bytes, "pmax", traffic->ecn.pmax));
 	return status | json_object_set_new(classes, traffic->name, row);
+}
+
+/* Gives a port's row those of its classes that differ from the lab's. */
+static int add_own_classes(json_t *row, const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_class_spec *classes = weir_port_classes(lab, port);
+
+	if (classes == lab->classes)
+		return 0;
+
+	int status = json_object_set_new(row, "classes", json_object());
+
+	for (int priority = 0; priority < WEIR_PRIORITIES; priority++) {
+		if (!weir_class_equal(&classes[priority], &lab->classes[priority]))
+			status |= add_class(json_object_get(row, "classes"), &classes[priority],
+					    priority);
+	}
+	return status;
 }
 
 static json_t *describe_switch(const struct weir_lab *lab, const struct weir_node_spec *node,
@@ -89,6 +118,7 @@ static int add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 			  (int)port->mtu_bytes, "headroom_bytes", port_headroom(lab, index),
 			  "device", port->device));
 
+	status |= add_own_classes(json_object_get(ports, json_string_value(name)), lab, index);
 	json_decref(name);
 	return status;
 }

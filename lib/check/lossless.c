@@ -35,10 +35,33 @@ static bool is_bridge_port(const struct weir_lab *lab, uint32_t port)
 	return is_switch_port(lab, port) && node_of(lab, port)->sw.mode == WEIR_MODE_BRIDGE;
 }
 
+/* The shallowest queue of a class that makes a switch pause, and the port that pauses then. */
+static uint64_t pausing_depth_bytes(const struct weir_lab *lab, const struct weir_node_spec *node,
+				    unsigned int priority, unsigned int senders, uint32_t *port)
+{
+	uint64_t least_bytes = UINT64_MAX;
+
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		if (!weir_port_classes(lab, i)[priority].lossless ||
+		    (i > node->first_port &&
+		     lab->ports[i].class_set == lab->ports[i - 1].class_set))
+			continue;
+
+		const uint64_t bytes = senders * weir_threshold_bytes(lab, i, priority, senders);
+
+		if (bytes < least_bytes) {
+			least_bytes = bytes;
+			*port = i;
+		}
+	}
+	return least_bytes;
+}
+
 /* Two senders are the fewest that congest a port, so theirs is the shallowest queue to pause. */
 static void find_late_ecn(struct finding *f, uint32_t index)
 {
-	const struct weir_node_spec *node = &f->lab->nodes[index];
+	const struct weir_lab *lab = f->lab;
+	const struct weir_node_spec *node = &lab->nodes[index];
 
 	if (node->kind != WEIR_NODE_SWITCH)
 		return;
@@ -46,20 +69,29 @@ static void find_late_ecn(struct finding *f, uint32_t index)
 	const unsigned int senders =
 		node->port_count > 2 && node->sw.mode != WEIR_MODE_WIRE ? 2 : 1;
 
-	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(f->lab)) {
-		const struct weir_class_spec *class = &f->lab->classes[p];
-		const uint64_t depth_bytes =
-			senders * weir_threshold_bytes(f->lab, node, p, senders);
+	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(lab)) {
+		uint32_t in = node->first_port;
+		const uint64_t depth_bytes = pausing_depth_bytes(lab, node, p, senders, &in);
 
-		if (class->ecn.enabled && class->ecn.kmin_bytes >= depth_bytes)
+		for (uint32_t out = node->first_port; out < node->first_port + node->port_count;
+		     out++) {
+			const struct weir_class_spec *class = &weir_port_classes(lab, out)[p];
+			const bool is_own = class->ecn.kmin_bytes != lab->classes[p].ecn.kmin_bytes;
+
+			if (!class->ecn.enabled || class->ecn.kmin_bytes < depth_bytes)
+				continue;
 			FOUND(f,
 			      "ECN starts after PFC: %s pauses %s with %s in the queue, and class "
-			      "%s marks only above %s; lower classes.%s.ecn.kmin well below %s, or "
+			      "%s marks only above %s; lower classes.%s.ecn.kmin%s%s well below "
+			      "%s, or "
 			      "raise the class's %s",
 			      node->name, senders == 2 ? "two senders" : "a sender",
 			      SIZE(depth_bytes), class->name, SIZE(class->ecn.kmin_bytes),
-			      class->name, SIZE(depth_bytes),
-			      class->limit_bytes != 0 ? "limit" : "alpha");
+			      class->name, is_own ? " of " : "", is_own ? LABEL(lab, out) : "",
+			      SIZE(depth_bytes),
+			      weir_port_classes(lab, in)[p].limit_bytes != 0 ? "limit" : "alpha");
+			break;
+		}
 	}
 }
 
@@ -74,8 +106,8 @@ static void find_small_headroom(struct finding *f, uint32_t port)
 	const uint64_t needed_cells = weir_needed_headroom_cells(f->lab, port);
 	const uint64_t needed_bytes = needed_cells * buffer->cell_bytes;
 
-	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(f->lab)) {
-		const struct weir_class_spec *class = &f->lab->classes[p];
+	WEIR_FOR_EACH_BIT(p, weir_port_lossless(f->lab, port)) {
+		const struct weir_class_spec *class = &weir_port_classes(f->lab, port)[p];
 
 		if (weir_headroom_cells(f->lab, port, p) < needed_cells)
 			FOUND(f,
@@ -134,7 +166,19 @@ static void find_pfc_mismatch(struct finding *f, uint32_t port)
 {
 	const struct weir_port_spec *near = &f->lab->ports[port];
 
-	if (weir_lab_lossless(f->lab) != 0 && !near->obey_pfc && near->peer != WEIR_NO_PORT)
+	if (near->peer == WEIR_NO_PORT)
+		return;
+
+	const unsigned int theirs = weir_port_lossless(f->lab, near->peer);
+	const unsigned int missing = theirs & ~weir_port_lossless(f->lab, port);
+
+	if (missing != 0)
+		FOUND(f,
+		      "class %s is lossless at %s but not at its peer %s, so that link has no PFC "
+		      "and can lose the class's frames; give both ends the same lossless",
+		      f->lab->classes[__builtin_ctz(missing)].name, LABEL(f->lab, near->peer),
+		      LABEL(f->lab, port));
+	else if (theirs != 0 && !near->obey_pfc)
 		FOUND(f,
 		      "%s ignores the pauses of its peer %s, which can then lose lossless frames; "
 		      "set obey_pfc = true",
@@ -200,13 +244,25 @@ static void find_unmapped_class(struct finding *f, uint32_t priority)
 	}
 }
 
+static bool a_switch_marks(const struct weir_lab *lab, unsigned int priority)
+{
+	/* With no switch described, the lab's classes are all that is known of the network. */
+	if (lab->nodes[0].kind != WEIR_NODE_SWITCH)
+		return lab->classes[priority].ecn.enabled;
+	for (uint32_t port = 0; port < lab->port_count && is_switch_port(lab, port); port++) {
+		if (weir_port_classes(lab, port)[priority].ecn.enabled)
+			return true;
+	}
+	return false;
+}
+
 /* Without a profile, any lab that marks is taken to be meant for DCQCN. */
 static bool carries_cnps(const struct weir_spec *spec, unsigned int priority)
 {
 	bool marks = false;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		marks |= spec->lab.classes[p].ecn.enabled;
+		marks |= a_switch_marks(&spec->lab, p);
 	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
 		const struct weir_transport_spec *transport = &spec->profile.jobs[i].transport;
 
@@ -243,7 +299,7 @@ static void find_no_ecn(struct finding *f, uint32_t index)
 
 	if (job->pattern < WEIR_PATTERN_STREAM &&
 	    job->transport.congestion != WEIR_CONGESTION_NONE &&
-	    !f->lab->classes[job->priority].ecn.enabled && !impairs_with_marks(f->lab))
+	    !a_switch_marks(f->lab, job->priority) && !impairs_with_marks(f->lab))
 		FOUND(f,
 		      "job %s has congestion control, but its class marks nothing, so it never "
 		      "slows down; give the class an ecn",

@@ -10,6 +10,11 @@ static const struct weir_column class_columns[] = {
 	{"strict", "strict"},	     {">weight", "weight"}, {">ECN kmin", "ecn.kmin_bytes"},
 	{">kmax", "ecn.kmax_bytes"}, {">pmax", "ecn.pmax"},
 };
+static const struct weir_column port_class_columns[] = {
+	{"lossless", "lossless"},	 {"strict", "strict"},	      {">weight", "weight"},
+	{">reserve", "reserve_bytes"},	 {">alpha", "alpha"},	      {">limit", "limit_bytes"},
+	{">ECN kmin", "ecn.kmin_bytes"}, {">kmax", "ecn.kmax_bytes"}, {">pmax", "ecn.pmax"},
+};
 static const struct weir_column switch_columns[] = {
 	{"mode", "mode"},
 	{">tier", "tier"},
@@ -93,6 +98,28 @@ static int write_table(json_t *rows, const char *title, const struct weir_column
 	return status;
 }
 
+/* The classes that differ from the lab's, with a row for each such class of each port. */
+static int write_port_classes(json_t *ports, FILE *out, struct weir_error *err)
+{
+	json_t *rows = json_object(), *port, *class;
+	const char *port_name, *class_name;
+	int status = rows != NULL ? 0 : -1;
+
+	json_object_foreach(ports, port_name, port) {
+		json_object_foreach(json_object_get(port, "classes"), class_name, class) {
+			char name[4 * WEIR_NAME_BYTES];
+
+			snprintf(name, sizeof(name), "%s at %s", class_name, port_name);
+			status |= json_object_set(rows, name, class);
+		}
+	}
+	status = status != 0 ? WEIR_NO_MEMORY(err)
+			     : write_table(rows, "class at port", port_class_columns,
+					   WEIR_DIM(port_class_columns), out, err);
+	json_decref(rows);
+	return status;
+}
+
 static void write_size(const json_t *description, FILE *out)
 {
 	static const char *const keys[] = {"hosts", "ranks", "switches", "links"};
@@ -145,6 +172,7 @@ int weir_description_write(json_t *description, FILE *out, struct weir_error *er
 	for (size_t i = 0; status == 0 && i < WEIR_DIM(tables); i++)
 		status = write_table(json_object_get(description, tables[i].key), tables[i].title,
 				     tables[i].columns, tables[i].count, out, err);
+	status = status ?: write_port_classes(json_object_get(description, "ports"), out, err);
 	if (status < 0)
 		return status;
 	write_size(description, out);

@@ -187,7 +187,7 @@ static void add_queues(struct weir_call *call, uint32_t port)
 	const struct weir_port_counts counts = since_clear(call->control, port);
 
 	WEIR_FOR_EACH_BIT(p, reading->shown) {
-		const struct weir_class_spec *class = &call->lab->classes[p];
+		const struct weir_class_spec *class = &weir_port_classes(call->lab, port)[p];
 		json_t *keys = json_pack(
 			"{s:i, s:s?, s:b, s:b, s:b, s:f}", "priority", (int)p, "class",
 			class->name[0] != '\0' ? class->name : NULL, "lossless", class->lossless,

@@ -146,7 +146,8 @@ static struct weir_dcbx_outcome negotiate_pfc(const struct parties *parties, uin
 	if (gives_way(parties, pfc_is_willing(parties->lab, parties->port), peer->pfc_willing)) {
 		*pfc = peer->pfc;
 		if (!is_host(parties->lab, parties->port))
-			*pfc &= weir_lab_lossless(parties->lab);
+			*pfc &= weir_port_lossless(parties->lab,
+						   parties->port - parties->lab->ports);
 		return *pfc == peer->pfc ? settled(true)
 					 : mismatch("the neighbour has PFC on a priority for which "
 						    "this switch has no headroom");
@@ -330,9 +331,10 @@ void weir_dcbx_advertise(const struct weir_lab *lab, const struct weir_port_spec
 	pdu->max_classes = WEIR_ETS_CLASSES;
 	pdu->ets = pdu->recommendation = dcbx->ets;
 	pdu->pfc_willing = pfc_is_willing(lab, port);
-	pdu->max_pfc_classes = is_host(lab, port) && weir_dcbx_owns_pfc(lab, port)
-				       ? WEIR_PRIORITIES
-				       : (uint8_t)__builtin_popcount(weir_lab_lossless(lab));
+	pdu->max_pfc_classes =
+		is_host(lab, port) && weir_dcbx_owns_pfc(lab, port)
+			? WEIR_PRIORITIES
+			: (uint8_t)__builtin_popcount(weir_port_lossless(lab, port - lab->ports));
 	pdu->pfc = dcbx->pfc;
 	pdu->applications[0] = (struct weir_application){dcbx->roce_priority, WEIR_SELECTOR_UDP,
 							 WEIR_ROCE_UDP_PORT};

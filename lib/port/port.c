@@ -23,12 +23,12 @@ void weir_port_init(struct weir_port *port, struct weir_node *node, const struct
 
 	*port = (struct weir_port){
 		.node = node,
-		.lossless = weir_lab_lossless(lab),
+		.lossless = weir_port_lossless(lab, index),
 		.mtu_bytes = spec->mtu_bytes,
 		.spec = spec,
 	};
 	weir_port_set_speed(port, spec->speed_bps);
-	weir_sched_init(&port->sched, lab->classes);
+	weir_sched_init(&port->sched, weir_port_classes(lab, index));
 }
 
 void weir_port_count_drop(struct weir_port *port, enum weir_drop reason, unsigned int priority)

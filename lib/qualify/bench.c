@@ -148,7 +148,8 @@ double weir_bench_alpha(const struct weir_bench *bench, unsigned int priority)
 uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int priority,
 				    unsigned int accounts)
 {
-	return weir_threshold_bytes(bench->lab, bench->dut, priority, accounts);
+	return weir_threshold_bytes(bench->lab, weir_bench_tester_port(bench, 0)->peer, priority,
+				    accounts);
 }
 
 uint64_t weir_bench_headroom_bytes(const struct weir_bench *bench, unsigned int port,

@@ -9,17 +9,16 @@
 struct change {
 	struct weir_live *live;
 	struct weir_lab *running;
-	const struct weir_lab *wanted;
+	struct weir_lab *wanted;
 	struct weir_shim **spares; /* by port: an impairment for each that gets its first */
 	bool *new_watchdogs; /* by node */
-	bool new_weights;
+	bool *new_weights; /* by port */
 };
 
-static bool weights_differ(const struct weir_lab *a, const struct weir_lab *b)
+static bool weights_differ(const struct weir_class_spec *a, const struct weir_class_spec *b)
 {
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if (a->classes[p].weight != b->classes[p].weight ||
-		    a->classes[p].strict != b->classes[p].strict)
+		if (a[p].weight != b[p].weight || a[p].strict != b[p].strict)
 			return true;
 	}
 	return false;
@@ -38,14 +37,20 @@ static int prepare(struct change *change)
 
 	change->spares = calloc(wanted->port_count, sizeof(struct weir_shim *));
 	change->new_watchdogs = calloc(wanted->node_count, sizeof(bool));
-	if (change->spares == NULL || change->new_watchdogs == NULL)
+	change->new_weights = calloc(wanted->port_count, sizeof(bool));
+	if (change->spares == NULL || change->new_watchdogs == NULL || change->new_weights == NULL)
 		return -ENOMEM;
-	change->new_weights = weights_differ(change->running, wanted);
-	for (uint32_t i = 0; i < wanted->node_count; i++)
-		change->new_watchdogs[i] = network->switches[i] != NULL &&
-					   watchdogs_differ(&change->running->nodes[i].sw.watchdog,
+	for (uint32_t i = 0; i < wanted->node_count; i++) {
+		if (network->switches[i] == NULL)
+			continue;
+		change->new_watchdogs[i] = watchdogs_differ(&change->running->nodes[i].sw.watchdog,
 							    &wanted->nodes[i].sw.watchdog);
+		if (weir_switch_reserve_classes(network->switches[i], wanted, i) != 0)
+			return -ENOMEM;
+	}
 	for (uint32_t i = 0; i < wanted->port_count; i++) {
+		change->new_weights[i] = weights_differ(weir_port_classes(change->running, i),
+							weir_port_classes(wanted, i));
 		if (network->ports[i] == NULL || !weir_impair_is_on(&wanted->ports[i].impair))
 			continue;
 		change->spares[i] =
@@ -62,8 +67,8 @@ static void change_port(struct change *change, uint32_t index)
 	const struct weir_port_spec *spec = port->spec;
 	const uint64_t now_ps = change->live->workers[port->attachment.worker].now_ps;
 
-	if (change->new_weights)
-		weir_sched_init(&port->sched, change->running->classes);
+	if (change->new_weights[index])
+		weir_sched_init(&port->sched, weir_port_classes(change->running, index));
 	if (change->spares[index] != NULL || weir_shim_find(port, WEIR_SHIM_IMPAIR) != NULL)
 		weir_impair_set(port, &spec->impair, &change->spares[index], now_ps);
 	if (spec->peer != WEIR_NO_PORT &&
@@ -92,8 +97,8 @@ static void apply(void *context, struct weir_worker *worker)
 	}
 }
 
-int weir_live_change(struct weir_live *live, struct weir_spec *running,
-		     const struct weir_spec *wanted, struct weir_error *err)
+int weir_live_change(struct weir_live *live, struct weir_spec *running, struct weir_spec *wanted,
+		     struct weir_error *err)
 {
 	struct change change = {.live = live, .running = &running->lab, .wanted = &wanted->lab};
 	int rc = weir_lab_check_changes(running, wanted, err);
@@ -109,5 +114,6 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running,
 		free(change.spares[i]);
 	free(change.spares);
 	free(change.new_watchdogs);
+	free(change.new_weights);
 	return rc;
 }

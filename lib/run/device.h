@@ -28,6 +28,12 @@ struct weir_device_options {
 	const struct weir_port_spec *port;
 };
 
+/* The priorities on which the device's port has PFC. */
+static inline uint8_t weir_device_lossless(const struct weir_device_options *options)
+{
+	return weir_port_lossless(options->lab, options->port - options->lab->ports);
+}
+
 /* A group is one priority's queues, or if there is only one group, all priorities'. */
 struct weir_device_queues {
 	uint8_t lanes; /* how many queues a group has, with numbers in a row */

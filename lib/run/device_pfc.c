@@ -111,13 +111,14 @@ static int set_by_kernel(const struct weir_device *device, uint8_t priorities,
 }
 
 /* Such a NIC takes a frame's priority from its headers, whichever queue it is sent on. */
-static int check_dscps(const char *interface, const struct weir_lab *lab,
+static int check_dscps(const char *interface, const struct weir_device_options *options,
 		       const struct weir_kernel_dcb *dcb, struct weir_error *err)
 {
 	for (unsigned int dscp = 0; dscp < WEIR_DSCPS; dscp++) {
-		const unsigned int p = lab->dscp_priority[dscp];
+		const unsigned int p = options->lab->dscp_priority[dscp];
 
-		if (lab->classes[p].lossless && dcb->dscp_priorities[dscp] != 1U << p)
+		if ((weir_device_lossless(options) >> p & 1) != 0 &&
+		    dcb->dscp_priorities[dscp] != 1U << p)
 			return WEIR_FAIL(err, EINVAL,
 					 "the NIC does not give DSCP %u priority %u; run: sudo dcb "
 					 "app replace dev %s dscp-prio %u:%u",
@@ -131,7 +132,7 @@ static int give_to_kernel(const struct weir_device *device,
 {
 	const char *interface = device->state->interface;
 	struct weir_kernel_dcb dcb;
-	const int ret = set_by_kernel(device, weir_lab_lossless(options->lab), &dcb);
+	const int ret = set_by_kernel(device, weir_device_lossless(options), &dcb);
 
 	if (ret == -EBUSY)
 		return WEIR_FAIL(err, EBUSY,
@@ -141,9 +142,8 @@ static int give_to_kernel(const struct weir_device *device,
 	if (ret != 0)
 		return WEIR_FAIL(err, -ret, "cannot set PFC on %s through the kernel: %s",
 				 interface, strerror(-ret));
-	return options->port->trust == WEIR_TRUST_DSCP
-		       ? check_dscps(interface, options->lab, &dcb, err)
-		       : 0;
+	return options->port->trust == WEIR_TRUST_DSCP ? check_dscps(interface, options, &dcb, err)
+						       : 0;
 }
 
 int weir_device_set_flow_control(struct weir_device *device,
@@ -169,8 +169,7 @@ int weir_device_set_flow_control(struct weir_device *device,
 				 "pfc = \"hardware\" needs the NIC's pause counts, and weir knows "
 				 "none of the statistics of %s as those",
 				 device->driver_name);
-	return family->dcb_sets_pfc ? 0
-				    : set_by_ethdev(device, weir_lab_lossless(options->lab), err);
+	return family->dcb_sets_pfc ? 0 : set_by_ethdev(device, weir_device_lossless(options), err);
 }
 
 void weir_device_restore_flow_control(const struct weir_device *device)

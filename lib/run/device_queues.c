@@ -190,7 +190,7 @@ static int set_up_queues(struct weir_device *device, const struct weir_device_op
 		conf.rx_deferred_start = group < 0;
 		/* A queue that may not drop holds its frames in the NIC, which then pauses. */
 		if (group >= 0 && queues->rx_groups > 1)
-			conf.rx_drop_en = !options->lab->classes[group].lossless;
+			conf.rx_drop_en = (weir_device_lossless(options) >> group & 1) == 0;
 		ret = rte_eth_rx_queue_setup(device->id, i,
 					     group >= 0 ? rx_slots : SPARE_QUEUE_DESCRIPTORS, node,
 					     &conf, options->pool);

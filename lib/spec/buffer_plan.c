@@ -70,7 +70,7 @@ uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index)
 
 uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority)
 {
-	const struct weir_class_spec *class = &lab->classes[priority];
+	const struct weir_class_spec *class = &weir_port_classes(lab, port)[priority];
 
 	if (!class->lossless)
 		return 0;
@@ -82,7 +82,7 @@ uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned
 uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, unsigned int priority)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
-	const struct weir_class_spec *class = &lab->classes[priority];
+	const struct weir_class_spec *class = &weir_port_classes(lab, index)[priority];
 	uint64_t late_ps = weir_impair_longest_ps(&port->impair);
 
 	if (port->peer != WEIR_NO_PORT)
@@ -95,7 +95,7 @@ uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, uns
 
 uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority)
 {
-	uint64_t bytes = lab->classes[priority].xon_offset_bytes;
+	uint64_t bytes = weir_port_classes(lab, port)[priority].xon_offset_bytes;
 
 	if (bytes == WEIR_AUTO)
 		return 2 * weir_cells(buffer_of(lab, port),
@@ -110,8 +110,11 @@ struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
 	struct weir_buffer_plan plan = {.total_cells = buffer->size_bytes / buffer->cell_bytes};
 
 	for (uint32_t i = 0; i < node->port_count; i++) {
+		const struct weir_class_spec *classes =
+			weir_port_classes(lab, node->first_port + i);
+
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-			plan.reserved_cells += weir_cells(buffer, lab->classes[p].reserve_bytes);
+			plan.reserved_cells += weir_cells(buffer, classes[p].reserve_bytes);
 			plan.headroom_cells += weir_headroom_cells(lab, node->first_port + i, p);
 		}
 	}
@@ -122,10 +125,11 @@ struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
 	return plan;
 }
 
-uint64_t weir_threshold_bytes(const struct weir_lab *lab, const struct weir_node_spec *node,
-			      unsigned int priority, unsigned int accounts)
+uint64_t weir_threshold_bytes(const struct weir_lab *lab, uint32_t port, unsigned int priority,
+			      unsigned int accounts)
 {
-	const struct weir_class_spec *class = &lab->classes[priority];
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
+	const struct weir_class_spec *class = &weir_port_classes(lab, port)[priority];
 	const uint64_t shared_bytes =
 		weir_buffer_plan(lab, node).shared_cells * node->sw.buffer.cell_bytes;
 	const double alpha = weir_class_alpha(class, &node->sw.buffer);

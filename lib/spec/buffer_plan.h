@@ -41,6 +41,10 @@ uint64_t weir_xon_offset_cells(const struct weir_lab *lab, uint32_t port, unsign
 struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
 					 const struct weir_node_spec *node);
 
-/* What each of `accounts` saturated accounts of a class holds, its reserve included. */
-uint64_t weir_threshold_bytes(const struct weir_lab *lab, const struct weir_node_spec *node,
-			      unsigned int priority, unsigned int accounts);
+/*
+ * What each of `accounts` saturated accounts of a class holds, its reserve included, if all have
+ * the settings of this switch port: the ingress for a lossless class, and the egress for a lossy
+ * one.
+ */
+uint64_t weir_threshold_bytes(const struct weir_lab *lab, uint32_t port, unsigned int priority,
+			      unsigned int accounts);

@@ -2,27 +2,42 @@
 #include "spec/changes.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
 
-#define PATH_BYTES 256
+#define PATH_BYTES 320
 
 /* Each stands for all that is under it, and "*" for any one name. */
 static const char *const changeable[] = {
-	"classes.*.alpha",	     "classes.*.ecn",
-	"classes.*.limit",	     "classes.*.strict",
-	"classes.*.weight",	     "classes.*.xon",
-	"classes.*.xon_offset",	     "defaults.buffer.alpha",
-	"defaults.impair",	     "defaults.obey_pfc",
-	"defaults.watchdog",	     "hosts.*.impair",
-	"hosts.*.obey_pfc",	     "switches.*.buffer.alpha",
-	"switches.*.impair",	     "switches.*.obey_pfc",
-	"switches.*.ports.*.impair", "switches.*.ports.*.obey_pfc",
+	"defaults.buffer.alpha",
+	"defaults.impair",
+	"defaults.obey_pfc",
+	"defaults.watchdog",
+	"hosts.*.impair",
+	"hosts.*.obey_pfc",
+	"switches.*.buffer.alpha",
+	"switches.*.impair",
+	"switches.*.obey_pfc",
+	"switches.*.ports.*.impair",
+	"switches.*.ports.*.obey_pfc",
 	"switches.*.watchdog",
 };
 
-static bool matches(const char *pattern, const char *path)
+/* Where a class can be described, and which of its keys can change there. */
+static const char *const class_paths[] = {
+	"classes.*.",
+	"hosts.*.classes.*.",
+	"switches.*.classes.*.",
+	"switches.*.ports.*.classes.*.",
+};
+static const char *const changeable_class_keys[] = {
+	"alpha", "ecn", "limit", "strict", "weight", "xon", "xon_offset",
+};
+
+/* Whether `path` is what `pattern` matches, followed by `rest`. */
+static bool matches(const char *pattern, const char *rest, const char *path)
 {
 	for (; *pattern != '\0'; pattern++) {
 		if (*pattern == '*')
@@ -30,14 +45,20 @@ static bool matches(const char *pattern, const char *path)
 		else if (*pattern != *path++)
 			return false;
 	}
-	return *path == '\0';
+	return strcmp(path, rest) == 0;
 }
 
 static bool is_changeable(const char *path)
 {
 	for (size_t i = 0; i < WEIR_DIM(changeable); i++) {
-		if (matches(changeable[i], path))
+		if (matches(changeable[i], "", path))
 			return true;
+	}
+	for (size_t i = 0; i < WEIR_DIM(class_paths); i++) {
+		for (size_t key = 0; key < WEIR_DIM(changeable_class_keys); key++) {
+			if (matches(class_paths[i], changeable_class_keys[key], path))
+				return true;
+		}
 	}
 	return false;
 }
@@ -105,9 +126,14 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 	return 0;
 }
 
-void weir_lab_take_changes(struct weir_lab *running, const struct weir_lab *wanted)
+void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted)
 {
 	memcpy(running->classes, wanted->classes, sizeof(running->classes));
+	free(running->class_sets);
+	running->class_sets = wanted->class_sets;
+	running->class_set_count = wanted->class_set_count;
+	wanted->class_sets = NULL;
+	wanted->class_set_count = 0;
 	for (uint32_t i = 0; i < running->node_count; i++) {
 		if (running->nodes[i].kind != WEIR_NODE_SWITCH)
 			continue;
@@ -115,6 +141,8 @@ void weir_lab_take_changes(struct weir_lab *running, const struct weir_lab *want
 		running->nodes[i].sw.watchdog = wanted->nodes[i].sw.watchdog;
 	}
 	for (uint32_t i = 0; i < running->port_count; i++) {
+		running->ports[i].class_set = wanted->ports[i].class_set;
+		wanted->ports[i].class_set = 0;
 		running->ports[i].impair = wanted->ports[i].impair;
 		running->ports[i].obey_pfc = wanted->ports[i].obey_pfc;
 		running->ports[i].dcbx = wanted->ports[i].dcbx; /* it has the classes' weights */

@@ -51,6 +51,11 @@ struct weir_class_spec {
 	struct weir_ecn_spec ecn;
 };
 
+/* The lab's classes, with those of a node and one of its ports merged over them. */
+struct weir_class_set {
+	struct weir_class_spec classes[WEIR_PRIORITIES];
+};
+
 enum weir_trust {
 	WEIR_TRUST_DSCP,
 	WEIR_TRUST_PCP,
@@ -176,6 +181,8 @@ struct weir_port_spec {
 	uint64_t speed_bps; /* the same at both ends of a link */
 	uint64_t delay_ps; /* one way; the same at both ends */
 	uint32_t mtu_bytes; /* of the IP packet */
+	uint32_t class_set; /* 0: it has the lab's classes; else 1 + its index in
+			       weir_lab.class_sets */
 	enum weir_trust trust;
 	enum weir_pfc_owner pfc;
 	bool obey_pfc;
@@ -379,7 +386,10 @@ struct weir_segments {
 
 struct weir_lab {
 	char *path;
-	struct weir_class_spec classes[WEIR_PRIORITIES]; /* by priority */
+	/* By priority. A port may differ in all but names and DSCPs: see weir_port_classes(). */
+	struct weir_class_spec classes[WEIR_PRIORITIES];
+	struct weir_class_set *class_sets; /* ports in a row with equal classes share one */
+	uint32_t class_set_count;
 	uint8_t dscp_priority[WEIR_DSCPS];
 	struct weir_tester_spec tester;
 	struct weir_watch_spec watch;
@@ -441,12 +451,55 @@ static inline bool weir_port_trunks(const struct weir_port_spec *port, unsigned 
 	return (port->trunk[vlan / 64] >> vlan % 64 & 1) != 0;
 }
 
+/* The classes that are in force at a port, by priority. */
+static inline const struct weir_class_spec *weir_port_classes(const struct weir_lab *lab,
+							      uint32_t port)
+{
+	const uint32_t set = lab->ports[port].class_set;
+
+	return set == 0 ? lab->classes : lab->class_sets[set - 1].classes;
+}
+
+/* Whether two ports treat a class alike. */
+static inline bool weir_class_equal(const struct weir_class_spec *a,
+				    const struct weir_class_spec *b)
+{
+	return a->lossless == b->lossless && a->strict == b->strict && a->weight == b->weight &&
+	       a->reserve_bytes == b->reserve_bytes && a->alpha == b->alpha &&
+	       a->limit_bytes == b->limit_bytes && a->headroom_bytes == b->headroom_bytes &&
+	       a->xon_bytes == b->xon_bytes && a->xon_offset_bytes == b->xon_offset_bytes &&
+	       a->ecn.enabled == b->ecn.enabled && a->ecn.kmin_bytes == b->ecn.kmin_bytes &&
+	       a->ecn.kmax_bytes == b->ecn.kmax_bytes && a->ecn.pmax == b->ecn.pmax;
+}
+
+/* The same for all eight classes. */
+static inline bool weir_classes_equal(const struct weir_class_spec *a,
+				      const struct weir_class_spec *b)
+{
+	for (unsigned int p = 0; a != b && p < WEIR_PRIORITIES; p++) {
+		if (!weir_class_equal(&a[p], &b[p]))
+			return false;
+	}
+	return true;
+}
+
 /* Bit p is set if priority p is lossless. */
-static inline uint8_t weir_lab_lossless(const struct weir_lab *lab)
+static inline uint8_t weir_classes_lossless(const struct weir_class_spec *classes)
 {
 	uint8_t mask = 0;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		mask |= lab->classes[p].lossless << p;
+		mask |= classes[p].lossless << p;
 	return mask;
+}
+
+static inline uint8_t weir_lab_lossless(const struct weir_lab *lab)
+{
+	return weir_classes_lossless(lab->classes);
+}
+
+/* The priorities on which a port has PFC: the lab's lossless ones, or some of them. */
+static inline uint8_t weir_port_lossless(const struct weir_lab *lab, uint32_t port)
+{
+	return weir_classes_lossless(weir_port_classes(lab, port));
 }

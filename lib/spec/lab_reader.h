@@ -55,6 +55,7 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 /* A host's `peer`, which may be NULL. After its port. */
 int weir_read_peer(const struct weir_lab_reader *reader, struct weir_node_spec *node,
 		   const struct weir_setting *group);
+int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_lldp(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
 		    struct weir_error *err);

@@ -56,4 +56,5 @@ sources += files(
   'topologies.c',
   'triggers.c',
   'value.c',
+  'wildcards.c',
 )

@@ -45,14 +45,19 @@ static double capacity_bytes(const struct weir_lab *lab, uint32_t egress, unsign
 {
 	const struct weir_node_spec *node = &lab->nodes[lab->ports[egress].node];
 	const uint32_t groups = MAX(MIN(sending_ports, node->port_count - 1), 1);
-	uint64_t headroom_cells = 0;
+	uint64_t group_bytes = 0, lossy_bytes = 0;
 
-	if (!lab->classes[priority].lossless)
-		return (double)weir_threshold_bytes(lab, node, priority, 1);
-	for (uint32_t port = node->first_port; port < node->first_port + node->port_count; port++)
-		headroom_cells = MAX(headroom_cells, weir_headroom_cells(lab, port, priority));
-	return groups * (double)(weir_threshold_bytes(lab, node, priority, groups) +
-				 headroom_cells * node->sw.buffer.cell_bytes);
+	/* A lossless frame is charged to its ingress, and a lossy one to the egress. */
+	for (uint32_t port = node->first_port; port < node->first_port + node->port_count; port++) {
+		if (weir_port_classes(lab, port)[priority].lossless)
+			group_bytes =
+				MAX(group_bytes, weir_threshold_bytes(lab, port, priority, groups) +
+							 weir_headroom_cells(lab, port, priority) *
+								 node->sw.buffer.cell_bytes);
+		else if (lossy_bytes == 0)
+			lossy_bytes = weir_threshold_bytes(lab, egress, priority, 1);
+	}
+	return (double)MAX(groups * group_bytes, lossy_bytes);
 }
 
 /* Sets how much each sender must send at once for the backlog to reach the switch's capacity. */

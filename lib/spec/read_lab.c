@@ -5,6 +5,7 @@
 #include "spec/fabric.h"
 #include "spec/lab_reader.h"
 #include "spec/names.h"
+#include "spec/wildcards.h"
 
 const struct weir_key weir_lab_keys[] = {
 	{.name = "format", .type = WEIR_KEY_INTEGER, .min = 1, .max = 1, .required = true},
@@ -40,11 +41,16 @@ const struct weir_key weir_node_keys[] = {
 static int check_defaults(const struct weir_setting *defaults, struct weir_error *err)
 {
 	static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
+	const struct weir_setting *classes = weir_setting_find(defaults, "classes");
 	struct weir_port_spec port;
 	struct weir_node_spec node;
 	struct weir_switch_spec sw;
 	struct weir_host_spec host;
 
+	if (classes != NULL)
+		return WEIR_REFUSE(
+			classes, err,
+			"the classes of every port are the lab's own `classes`, outside defaults");
 	return weir_keys_check(defaults, WEIR_TABLES(weir_port_keys, weir_host_port_keys, trunk_key, weir_node_keys, weir_switch_keys, weir_host_keys), err)
 		?: weir_keys_read(defaults, weir_port_keys, &port, err)
 		?: weir_keys_read(defaults, weir_host_port_keys, &port, err)
@@ -108,6 +114,7 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 			 ?: weir_read_fabric(&fabric, root, err);
 
 	reader.defaults = weir_setting_find(root, "defaults");
+	rc = rc ?: weir_expand_wildcards(root, err);
 	rc = rc ?: check_defaults(reader.defaults, err);
 	rc = rc
 		     ?: weir_keys_load(weir_setting_find(root, "tester"), tester_keys, &lab->tester,

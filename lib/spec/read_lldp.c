@@ -31,7 +31,7 @@ static int read_pfc(const struct weir_lab_reader *reader, uint32_t index)
 	const struct weir_setting *list = weir_port_inherited(reader, index, "dcbx.pfc");
 	struct weir_port_spec *port = &reader->lab->ports[index];
 	const bool is_switch = reader->lab->nodes[port->node].kind == WEIR_NODE_SWITCH;
-	const uint8_t lossless = weir_lab_lossless(reader->lab);
+	const uint8_t lossless = weir_port_lossless(reader->lab, index);
 
 	port->dcbx.pfc = list != NULL ? 0 : lossless;
 	if (weir_setting_need_values(list, reader->err) < 0)
@@ -60,7 +60,7 @@ static int read_weights(const struct weir_lab_reader *reader, uint32_t index)
 	static const struct weir_key key = {
 		.type = WEIR_KEY_INTEGER, .bytes = 1, .min = 1, .max = 100, .word = "strict"};
 	const struct weir_setting *list = weir_port_inherited(reader, index, "dcbx.weights");
-	const struct weir_class_spec *classes = reader->lab->classes;
+	const struct weir_class_spec *classes = weir_port_classes(reader->lab, index);
 	uint8_t *weight = reader->lab->ports[index].dcbx.weights;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)

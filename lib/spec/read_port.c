@@ -52,6 +52,7 @@ const struct weir_key weir_port_keys[] = {
 	{KEY("macsec", GROUP, macsec), .keys = weir_macsec_keys},
 	{KEY("lldp", GROUP, lldp), .keys = weir_lldp_keys},
 	{KEY("dcbx", GROUP, dcbx), .keys = weir_dcbx_keys},
+	{.name = "classes"},
 	{0},
 };
 
@@ -126,6 +127,7 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 
 	rc = rc ?: weir_keys_read(source.node, weir_port_keys, port, reader->err);
 	rc = rc ?: weir_keys_read(source.port, weir_port_keys, port, reader->err);
+	rc = rc ?: weir_read_port_classes(reader, index);
 	rc = rc ?: weir_read_lldp(reader, index);
 	return rc ?: read_device(reader, index);
 }

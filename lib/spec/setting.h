@@ -37,7 +37,7 @@ struct weir_setting {
 	struct weir_origin origin;
 	bool implied; /* a group that is there only because an override's path leads through it */
 	struct weir_setting *parent;
-	TAILQ_HEAD(, weir_setting) children;
+	TAILQ_HEAD(weir_settings_list, weir_setting) children;
 	TAILQ_ENTRY(weir_setting) siblings;
 };
 

@@ -163,6 +163,7 @@ static void free_lab(struct weir_lab *lab)
 		}
 	}
 	weir_segments_free(&lab->segments);
+	free(lab->class_sets);
 	free(lab->exact_rules);
 	free(lab->nics);
 	free(lab->ports);

@@ -66,7 +66,8 @@ static enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
 static enum weir_drop admit_lossy(struct weir_switch_worker *worker, struct weir_queue *queue,
 				  const struct weir_frame_meta *meta)
 {
-	const struct weir_switch_class *class = &worker->sw->classes[meta->priority];
+	const struct weir_switch_class *class =
+		&worker->sw->ports[meta->egress].classes[meta->priority];
 
 	if (meta->ect_ip_at == 0 && (worker->sw->lossless >> meta->priority & 1) == 0 &&
 	    weir_ecn_chooses(&class->ecn, queue->cells, &worker->rng))
@@ -116,7 +117,7 @@ static void admit_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 	struct weir_switch_port *in = &sw->ports[meta->ingress];
 
 	if (meta->lossless &&
-	    weir_buffer_charge(&worker->buffer, &sw->classes[meta->priority].limits,
+	    weir_buffer_charge(&worker->buffer, &in->classes[meta->priority].limits,
 			       &in->groups[meta->priority].cells, meta->cells) != WEIR_NO_DROP) {
 		enum weir_drop drop = admit_to_headroom(worker, in, meta);
 
@@ -138,8 +139,8 @@ static void admit_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 static inline bool enqueue_all(struct weir_switch_worker *worker, struct weir_run run)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(run.frames.head);
-	const struct weir_switch_class *class = &worker->sw->classes[meta->priority];
 	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
+	const struct weir_switch_class *class = &out->classes[meta->priority];
 	struct weir_queue *queue = &out->queues[meta->priority];
 
 	if ((out->shut >> meta->priority & 1) != 0 ||
@@ -154,12 +155,11 @@ static inline bool enqueue_all(struct weir_switch_worker *worker, struct weir_ru
 static inline bool admit_all(struct weir_switch_worker *worker, struct weir_run run)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(run.frames.head);
-	const struct weir_switch *sw = worker->sw;
+	struct weir_switch_port *in = &worker->sw->ports[meta->ingress];
 
 	return !meta->lossless ||
-	       weir_buffer_charge_all(&worker->buffer, &sw->classes[meta->priority].limits,
-				      &sw->ports[meta->ingress].groups[meta->priority].cells,
-				      run.cells);
+	       weir_buffer_charge_all(&worker->buffer, &in->classes[meta->priority].limits,
+				      &in->groups[meta->priority].cells, run.cells);
 }
 
 static inline void enqueue_run(struct weir_switch_worker *worker, struct weir_run run)
@@ -213,7 +213,7 @@ void weir_resume_peers(struct weir_switch_worker *worker)
 		struct weir_xoff *xoff = &in->port.xoff;
 
 		WEIR_FOR_EACH_BIT(p, xoff->wanted) {
-			if (weir_group_may_resume(&worker->buffer, &worker->sw->classes[p].limits,
+			if (weir_group_may_resume(&worker->buffer, &in->classes[p].limits,
 						  &in->groups[p])) {
 				xoff->wanted &= ~(1U << p);
 				weir_port_stir(&in->port);

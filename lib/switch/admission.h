@@ -23,13 +23,15 @@ static inline void weir_release(struct weir_switch_worker *worker, struct weir_q
 				const struct weir_frame_meta *meta, uint32_t cells)
 {
 	struct weir_switch *sw = worker->sw;
-	const struct weir_limits *limits = &sw->classes[meta->priority].limits;
+	struct weir_switch_port *in = &sw->ports[meta->ingress];
 
 	if (!meta->lossless)
-		weir_buffer_refund(&worker->buffer, limits, &queue->lossy_cells, cells);
+		weir_buffer_refund(&worker->buffer,
+				   &sw->ports[meta->egress].classes[meta->priority].limits,
+				   &queue->lossy_cells, cells);
 	else if (likely(sw->facts[meta->ingress].worker == worker->index))
-		weir_group_refund(&worker->buffer, limits,
-				  &sw->ports[meta->ingress].groups[meta->priority], cells);
+		weir_group_refund(&worker->buffer, &in->classes[meta->priority].limits,
+				  &in->groups[meta->priority], cells);
 	else
 		weir_exchange_release(worker->exchange, meta->ingress, meta->priority, cells);
 }

@@ -30,7 +30,7 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 {
 	struct weir_port *port = &out->port;
 	const unsigned int priority = weir_sched_pick(&port->sched, ready);
-	const struct weir_ecn_curve *curve = &worker->sw->classes[priority].ecn;
+	const struct weir_ecn_curve *curve = &out->classes[priority].ecn;
 	struct weir_queue *queue = &out->queues[priority];
 	struct weir_pacer pacer = port->pacer;
 	const struct weir_frame_meta *run = weir_frame_meta(queue->last->next->frames.head);

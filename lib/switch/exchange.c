@@ -199,7 +199,7 @@ static void take_releases(struct weir_switch_worker *worker, struct channel *cha
 			uint32_t released = atomic_load_explicit(&channel->released_cells[i][p],
 								 memory_order_relaxed);
 
-			weir_group_refund(&worker->buffer, &sw->classes[p].limits,
+			weir_group_refund(&worker->buffer, &sw->ports[i].classes[p].limits,
 					  &sw->ports[i].groups[p],
 					  released - channel->seen_cells[i][p]);
 			channel->seen_cells[i][p] = released;

@@ -108,9 +108,10 @@ struct census {
 	bool agrees;
 };
 
-static void count_queue(const struct weir_switch *sw, const struct weir_queue *queue,
-			unsigned int priority, struct census *census)
+static void count_queue(const struct weir_switch_port *port, unsigned int priority,
+			struct census *census)
 {
+	const struct weir_queue *queue = &port->queues[priority];
 	uint64_t cells = 0, lossy_cells = 0;
 
 	for (const struct weir_voq *voq = queue->last; voq != NULL;
@@ -127,7 +128,7 @@ static void count_queue(const struct weir_switch *sw, const struct weir_queue *q
 	}
 	census->agrees &= cells == queue->cells && lossy_cells == queue->lossy_cells;
 	census->shared_cells +=
-		weir_cells_over(queue->lossy_cells, sw->classes[priority].limits.reserve_cells);
+		weir_cells_over(queue->lossy_cells, port->classes[priority].limits.reserve_cells);
 }
 
 static void count_cells(const struct weir_switch *sw, struct census *census)
@@ -136,7 +137,7 @@ static void count_cells(const struct weir_switch *sw, struct census *census)
 		uint64_t queued_cells = 0;
 
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-			count_queue(sw, &sw->ports[i].queues[p], p, census);
+			count_queue(&sw->ports[i], p, census);
 			queued_cells += sw->ports[i].queues[p].cells;
 		}
 		census->agrees &= queued_cells == sw->ports[i].queued_cells;
@@ -147,8 +148,8 @@ static void count_cells(const struct weir_switch *sw, struct census *census)
 
 			census->agrees &= census->group_cells[i][p] ==
 					  (uint64_t)group->cells + group->headroom_cells;
-			census->shared_cells +=
-				weir_cells_over(group->cells, sw->classes[p].limits.reserve_cells);
+			census->shared_cells += weir_cells_over(
+				group->cells, sw->ports[i].classes[p].limits.reserve_cells);
 			if (sw->spec->buffer.headroom_pool_bytes != 0)
 				census->pooled_headroom_cells +=
 					weir_cells_over(group->headroom_cells, group->slack_cells);

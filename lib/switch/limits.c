@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A switch's thresholds, as its lab gives them at the start and after a change. */
+#include <stdlib.h>
+
 #include "switch/admission.h"
 
 static struct weir_switch_class make_class(const struct weir_class_spec *spec,
@@ -51,12 +53,34 @@ static void set_groups(struct weir_switch_port *port, const struct weir_lab *lab
 	}
 }
 
+int weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node)
+{
+	const struct weir_port_spec *ports = &lab->ports[lab->nodes[node].first_port];
+
+	for (unsigned int i = 1; sw->port_classes == NULL && i < sw->port_count; i++) {
+		if (ports[i].class_set == ports[0].class_set)
+			continue;
+		sw->port_classes = calloc(sw->port_count, sizeof(*sw->port_classes));
+		if (sw->port_classes == NULL)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab)
 {
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		sw->classes[p] = make_class(&lab->classes[p], &sw->spec->buffer);
-	for (unsigned int i = 0; i < sw->port_count; i++)
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		const struct weir_port_spec *spec = sw->facts[i].spec;
+		const struct weir_class_spec *given = weir_port_classes(lab, spec - lab->ports);
+		struct weir_switch_class *classes = spec->class_set == sw->facts[0].spec->class_set
+							    ? sw->classes
+							    : sw->port_classes[i];
+
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+			classes[p] = make_class(&given[p], &sw->spec->buffer);
+		sw->ports[i].classes = classes;
 		set_groups(&sw->ports[i], lab);
+	}
 }
 
 void weir_switch_follow_lab(struct weir_switch *sw, const struct weir_lab *lab, bool new_watchdog,

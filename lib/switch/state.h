@@ -58,6 +58,11 @@ union weir_lesson {
 	struct weir_adjacency neighbour;
 };
 
+struct weir_switch_class {
+	struct weir_limits limits;
+	struct weir_ecn_curve ecn;
+};
+
 struct weir_switch_port {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_port port;
 	uint16_t index;
@@ -70,6 +75,7 @@ struct weir_switch_port {
 	uint32_t peak_cells; /* since it was last taken */
 	uint32_t taken_peak_cells; /* before that */
 	uint32_t link_slack_cells; /* as in weir_switch_port_options */
+	const struct weir_switch_class *classes; /* by priority */
 	struct weir_histogram *depths;
 	struct weir_gauge *gauge; /* or NULL */
 	struct weir_switch_port *next_pausing;
@@ -108,11 +114,6 @@ struct weir_switch_worker {
 	uint64_t cleared_shared_bytes; /* the most before the last clear */
 };
 
-struct weir_switch_class {
-	struct weir_limits limits;
-	struct weir_ecn_curve ecn;
-};
-
 struct weir_switch {
 	const struct weir_switch_spec *spec;
 	unsigned int port_count;
@@ -127,7 +128,10 @@ struct weir_switch {
 	struct weir_buffer_plan plan;
 	uint8_t lossless; /* priorities */
 	uint8_t dscp_priority[WEIR_DSCPS];
+	/* Those of its first port, which all ports with the same classes share. */
 	struct weir_switch_class classes[WEIR_PRIORITIES];
+	/* By port, for the others. NULL until there is one. */
+	struct weir_switch_class (*port_classes)[WEIR_PRIORITIES];
 	/* A frame's charge, by its length in units of 16 bytes, of which a cell is a multiple. */
 	uint16_t cells[WEIR_MAX_FRAME_BYTES / 16 + 1];
 	struct weir_cell_pool shared_pool;

@@ -137,6 +137,8 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 		if (init_worker(sw, w, lab, node, options) != 0)
 			return -ENOMEM;
 	}
+	if (weir_switch_reserve_classes(sw, lab, node) != 0)
+		return -ENOMEM;
 	weir_switch_set_limits(sw, lab);
 	return sw->worker_count > 1 ? weir_exchange_create(sw) : 0;
 }
@@ -175,6 +177,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 		weir_route_table_destroy(sw->tables[i]);
 	free(sw->tables);
 	free(sw->ports);
+	free(sw->port_classes);
 	free(sw->facts);
 	free(sw->workers);
 	free(sw->voqs);

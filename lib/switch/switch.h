@@ -58,6 +58,12 @@ uint64_t weir_switch_take_peak_bytes(struct weir_port *port);
 
 /* The rest may be called only while no worker runs. */
 
+/*
+ * Makes room for the classes that `lab` gives the ports of `node`, which is this switch. It must
+ * come before weir_switch_follow_lab(), and may be called while the workers run. Returns -ENOMEM or
+ * 0.
+ */
+int weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node);
 /* Takes up the lab's thresholds again, after they have changed in place. */
 void weir_switch_follow_lab(struct weir_switch *sw, const struct weir_lab *lab, bool new_watchdog,
 			    uint64_t now_ps);

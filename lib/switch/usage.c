@@ -118,7 +118,7 @@ void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usag
 	uint64_t shared_cells = 0;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		const uint32_t reserve_cells = sw->classes[p].limits.reserve_cells;
+		const uint32_t reserve_cells = own->classes[p].limits.reserve_cells;
 
 		usage->priorities[p].now = (struct weir_watermarks){
 			.queue_bytes = to_bytes(sw, own->queues[p].cells),

@@ -118,7 +118,7 @@ static uint64_t shared_cells(const struct weir_switch *sw, unsigned int port)
 	uint64_t cells = 0;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		uint32_t reserve_cells = sw->classes[p].limits.reserve_cells;
+		uint32_t reserve_cells = sw->ports[port].classes[p].limits.reserve_cells;
 
 		cells += weir_cells_over(sw->ports[port].groups[p].cells, reserve_cells) +
 			 weir_cells_over(sw->ports[port].queues[p].lossy_cells, reserve_cells);
