@@ -4,7 +4,12 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "port/cable.h"
 #include "port/tamper.h"
+
+/* Whatever the delay is, since a virtual device can deliver a burst faster than its port's speed.
+ */
+#define MIN_PLANNED_FRAMES 16384
 
 /* No frame overtakes another of its lane. */
 enum lane {
@@ -218,4 +223,33 @@ int weir_impair_attach(struct weir_port *port, const struct weir_impair_spec *sp
 	weir_impair_set(port, spec, &shim, 0);
 	free(shim);
 	return 0;
+}
+
+/* How many of the shortest frames are in the impairment at once, if they arrive at the line's rate.
+ */
+static uint64_t most_held_frames(const struct weir_port_spec *port)
+{
+	const uint64_t frame_ps = weir_shortest_frame_ps(port->speed_bps);
+	const uint64_t frames = weir_impair_longest_ps(&port->impair) / frame_ps + WEIR_BURST;
+
+	return port->impair.duplicate != 0 ? 2 * frames : frames;
+}
+
+/*
+ * Without a limit, it plans for a delay that is full of the shortest frames, as far as half of the
+ * port's share of tester.memory goes. More frames than that take the mbufs of the switches'
+ * buffers.
+ */
+uint32_t weir_impair_planned_frames(const struct weir_lab *lab, const struct weir_port_spec *port)
+{
+	if (port->impair.limit_frames != UINT32_MAX)
+		return port->impair.limit_frames;
+
+	const uint64_t frame_cost_bytes =
+		weir_pool_frame_cost_bytes(weir_port_max_link_bytes(port));
+	const uint64_t share_frames =
+		lab->tester.memory_bytes / lab->port_count / frame_cost_bytes / 2;
+	const uint64_t frames = RTE_MIN(most_held_frames(port), share_frames);
+
+	return (uint32_t)RTE_MAX(frames, (uint64_t)MIN_PLANNED_FRAMES);
 }

@@ -16,3 +16,6 @@ struct weir_shim *weir_impair_create(struct weir_rng rng);
  */
 void weir_impair_set(struct weir_port *port, const struct weir_impair_spec *spec,
 		     struct weir_shim **spare, uint64_t now_ps);
+
+/* How many frames a live run sets mbufs aside for, to wait in the impairment of a port. */
+uint32_t weir_impair_planned_frames(const struct weir_lab *lab, const struct weir_port_spec *port);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How many mbufs a live run needs, and how much headroom its polled links need. */
+#include "port/impair.h"
 #include "run/device.h"
 #include "run/plan.h"
 #include "spec/exact.h"
@@ -79,11 +80,11 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 		held + 2 * WEIR_BURST + (kind == WEIR_LINK_RING ? lab->tester.ring_slots : 0);
 	/* What an impairment holds may be of either pool, and arrives after a pause as well. */
 	if (weir_impair_holds(&port->impair)) {
-		plan->host_pool.frames +=
-			kind == WEIR_LINK_RING ? 2 * port->impair.limit_frames : 0;
-		plan->device_pool.frames += kind != WEIR_LINK_RING || makes_whole_frames(port)
-						    ? 2 * port->impair.limit_frames
-						    : 0;
+		const uint32_t frames = 2 * weir_impair_planned_frames(lab, port);
+
+		plan->host_pool.frames += kind == WEIR_LINK_RING ? frames : 0;
+		plan->device_pool.frames +=
+			kind != WEIR_LINK_RING || makes_whole_frames(port) ? frames : 0;
 	}
 	if (weir_exact_does(lab, index, WEIR_EXACT_DELAY)) {
 		plan->host_pool.frames += WEIR_EXACT_DELAYED_FRAMES;

@@ -79,7 +79,7 @@ struct weir_impair_spec {
 	uint64_t rate_bps; /* or WEIR_NO_LIMIT */
 	uint64_t queue_bytes; /* before that rate */
 	uint64_t reorder_delay_ps;
-	uint32_t limit_frames; /* that may be held at once */
+	uint32_t limit_frames; /* that may be held at once; all ones for no limit */
 	double loss;
 	double bit_error_rate;
 	double corrupt;

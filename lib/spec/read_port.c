@@ -19,7 +19,8 @@ static const struct weir_key impair_keys[] = {
 	{KEY("rate", RATE, rate_bps), .preset = "none", .min = 1000, .max = WEIR_MAX_SPEED_BPS,
 	 .word = "none"},
 	{KEY("queue", SIZE, queue_bytes), .preset = "256KiB", .max = 1 << 30},
-	{KEY("limit", INTEGER, limit_frames), .preset = "16384", .min = 64, .max = 1 << 24},
+	{KEY("limit", INTEGER, limit_frames), .preset = "none", .min = 64, .max = 1 << 24,
+	 .word = "none"},
 	{0},
 };
 #undef KEY

@@ -125,6 +125,16 @@ def test_a_rate_limit_drops_the_excess(run):
     assert port(result, "west")["drop_reasons"]["impair_rate"] == result["totals"]["drops"]
 
 
+@pytest.mark.parametrize("frame_bytes", [128, 1022])
+def test_a_long_delay_loses_nothing_by_default(weir, frame_bytes):
+    result = weir("sim", "star", "stream", "--set", "hosts.h0.impair.delay=2ms",
+                  "--set", f"jobs.load.frame={frame_bytes}", "--set", "jobs.load.duration=3ms",
+                  "--json", "-", code=0).json
+    job = result["jobs"]["load"]
+    assert job["rx_frames"] == job["tx_frames"] > 30_000
+    assert 2e-3 < job["latency"]["min_s"] < 2.01e-3
+
+
 def test_a_full_delay_line_says_so(run):
     result = run(STREAM, impair('delay="1ms"; limit=64'), 'expect=["totals.drops == 0"]',
                  code=3)
