@@ -5,6 +5,7 @@ import contextlib
 import os
 import resource
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -113,13 +114,29 @@ def test_qps_pair_up_across_workers(weir):
                for entry in entries(result, "microburst") if entry["priority"] == 3)
 
 
-def test_watching_changes_nothing_in_a_simulation(sim):
-    def without_watch(value):
-        ours = ("qps", "recorder", "microbursts", "depths", "log", "lab", "wall_s")
-        if not isinstance(value, dict):
-            return value
-        return {key: without_watch(child) for key, child in value.items() if key not in ours}
+def without_watch(value):
+    ours = ("qps", "recorder", "sflow", "microbursts", "depths", "log", "lab", "wall_s")
+    if not isinstance(value, dict):
+        return value
+    return {key: without_watch(child) for key, child in value.items() if key not in ours}
 
+
+def test_watching_changes_nothing_in_a_fabric_with_many_ties(weir):
+    def simulate(*overrides):
+        return weir("sim", "rail", "moe", *sets("jobs.dispatch.iterations=1", *overrides),
+                    "--json", "-", code=0).json
+
+    plain = simulate()
+    assert plain["totals"]["ecn_marked_frames"] > 0 < plain["totals"]["pfc_tx_frames"]
+    with socket.socket(type=socket.SOCK_DGRAM) as collector:
+        collector.bind(("127.0.0.1", 0))
+        for name, keys in (
+                ("qps", "verify_icrc=false"), ("recorder", ""),
+                ("sflow", f'collector="127.0.0.1"; udp_port={collector.getsockname()[1]}')):
+            assert without_watch(simulate(f"watch.{name}={{{keys}}}")) == without_watch(plain), name
+
+
+def test_watching_changes_nothing_in_a_simulation(sim):
     plain = sim(INCAST, *LOSSY).json
     watched = sim(INCAST, *LOSSY, "watch={qps={}; recorder={}; microbursts={}; depths={}}").json
     assert {"microburst", "capture_saved"} <= {entry["kind"] for entry in watched["log"]["entries"]}
