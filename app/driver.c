@@ -6,6 +6,7 @@
 #include "notify.h"
 #include "result/judge.h"
 #include "result/summary.h"
+#include "run/team.h"
 #include "spec/faults.h"
 #include "stop.h"
 #include "sweep.h"
@@ -216,6 +217,9 @@ int weir_driver_run(const struct weir_options *options, weir_runner *runner, enu
 	int status = measure(options, &method, &result, err);
 
 	if (result != NULL) {
+		/* Another process's failure changes the exit status, so the outputs must know of
+		 * it. */
+		status = weir_team_conclude(options->run.team, status, err);
 		status = weir_outputs_write(options, result, weir_summary_write, status, err);
 	} else if (status == -EINTR && (*weir_stop_on_signal() || options->run.team != NULL)) {
 		weir_print_error(err);

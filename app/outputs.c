@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "console.h"
@@ -11,6 +12,7 @@
 #include "result/output.h"
 #include "result/summary.h"
 #include "result/sweep.h"
+#include "result/text.h"
 #include "result/value.h"
 
 enum file {
@@ -125,24 +127,124 @@ static int record_faults(const struct weir_options *options, json_t *result)
 	return failed;
 }
 
-int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,
-		       int status, struct weir_error *err)
+/* Makes a result agree with exit status 2. A failure of the device is still reported as one. */
+static void record_error(json_t *result, const struct weir_error *cause)
+{
+	json_t *reason = weir_json_text("%s", cause->text), *earlier;
+	bool is_listed = false;
+	size_t index;
+
+	if (exit_status(result) == WEIR_EXIT_PASS)
+		json_object_set_new(result, "verdict", json_string("invalid"));
+	if (json_object_get(result, "reasons") == NULL)
+		json_object_set_new(result, "reasons", json_array());
+	/* A sweep puts the name of the point before it. */
+	json_array_foreach(json_object_get(result, "reasons"), index, earlier)
+		is_listed |= strstr(json_string_value(earlier) ?: "", cause->text) != NULL;
+	if (!is_listed)
+		json_array_append(json_object_get(result, "reasons"), reason);
+	json_decref(reason);
+}
+
+/* The outputs are written in this order, so that those that cannot be taken back come last. */
+enum destination {
+	REGULAR_FILE,
+	STREAM,
+	STANDARD_OUTPUT,
+	DESTINATIONS
+};
+
+struct writing {
+	const struct weir_options *options;
+	json_t *result;
+	int status;
+	struct weir_error *err;
+	unsigned int errors;
+	bool is_replaceable[FILES]; /* it was written, and is a regular file */
+	unsigned int errors_told[FILES]; /* how many errors there had been by then */
+};
+
+static enum destination destination_of(const char *path)
+{
+	if (weir_output_is_stdout(path))
+		return STANDARD_OUTPUT;
+	return weir_output_is_stream(path) ? STREAM : REGULAR_FILE;
+}
+
+static void note_outcome(struct writing *writing, int status, const struct weir_error *cause)
+{
+	if (status >= 0)
+		return;
+	record_error(writing->result, cause);
+	weir_keep_error(&writing->status, status, cause, writing->err);
+	writing->errors++;
+}
+
+static void write_files(struct writing *writing, enum destination destination)
 {
 	struct weir_error cause;
 
+	for (enum file file = 0; file < FILES; file++) {
+		const char *path = output_path(writing->options, file);
+
+		if (path == NULL || destination_of(path) != destination)
+			continue;
+
+		const int status = write_file(file, path, writing->result, &cause);
+
+		note_outcome(writing, status, &cause);
+		writing->is_replaceable[file] = status == 0 && destination == REGULAR_FILE;
+		writing->errors_told[file] = writing->errors;
+	}
+}
+
+static void write_summary(struct writing *writing, weir_text_writer *text)
+{
+	struct weir_error cause;
+	int status = text(writing->result, stdout, &cause);
+
+	if (status == 0 && (fflush(stdout) != 0 || ferror(stdout)))
+		status = WEIR_FAIL(&cause, EIO, "cannot write to standard output: %s",
+				   strerror(errno));
+	note_outcome(writing, status, &cause);
+}
+
+/* A file that was written before an error is written again, or else emptied of its verdict. */
+static void correct_files(struct writing *writing)
+{
+	struct weir_error cause;
+
+	for (enum file file = 0; file < FILES; file++) {
+		const char *path = output_path(writing->options, file);
+
+		if (!writing->is_replaceable[file] ||
+		    writing->errors_told[file] == writing->errors ||
+		    write_file(file, path, writing->result, &cause) == 0)
+			continue;
+		if (truncate(path, 0) == 0)
+			weir_error_prefix(&cause, "an output is left empty");
+		weir_print_error(&cause);
+	}
+}
+
+int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,
+		       int status, struct weir_error *err)
+{
+	struct writing writing = {
+		.options = options, .result = result, .status = status, .err = err};
+	struct weir_error cause;
+
+	if (status < 0)
+		record_error(result, err);
 	if (json_object_set(result, "labels", options->labels) != 0 ||
 	    (options->fault_count > 0 && record_faults(options, result) != 0))
-		weir_keep_error(&status, WEIR_NO_MEMORY(&cause), &cause, err);
-	for (enum file file = 0; file < FILES; file++) {
-		const char *path = output_path(options, file);
-
-		if (path != NULL)
-			weir_keep_error(&status, write_file(file, path, result, &cause), &cause,
-					err);
-	}
+		note_outcome(&writing, WEIR_NO_MEMORY(&cause), &cause);
+	for (enum destination destination = 0; destination < DESTINATIONS; destination++)
+		write_files(&writing, destination);
 	if (weir_options_want_summary(options))
-		weir_keep_error(&status, text(result, stdout, &cause), &cause, err);
+		write_summary(&writing, text);
 	else if (exit_status(result) != WEIR_EXIT_PASS && json_object_get(result, "reasons"))
 		weir_summary_write_verdict(result, stderr);
-	return status < 0 ? status : (int)exit_status(result);
+	correct_files(&writing);
+	return writing.status < 0 ? writing.status : (int)exit_status(result);
 }

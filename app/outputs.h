@@ -19,6 +19,8 @@ int weir_outputs_check(const struct weir_options *options, struct weir_error *er
 /*
  * Adds the labels to a judged result, and writes every output that was asked for, even after one
  * has failed. `status` is that of the work so far: if it is negative, `err` holds its cause.
+ * Any error, of the work or of an output, becomes a reason in the result, and turns a pass into
+ * "invalid" in every output that can still be changed.
  * Returns what a command does: the first error, or else the exit status of the result's verdict.
  */
 int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,

@@ -22,6 +22,7 @@ configure_file(output: 'built.h', configuration: built)
 
 sources += files(
   'agenda.c',
+  'digest.c',
   'error.c',
   'histogram.c',
   'key_units.c',

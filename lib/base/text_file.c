@@ -127,11 +127,15 @@ static int decode_utf16(struct bytes *bytes, struct weir_error *err)
 	return bad ? WEIR_FAIL(err, EINVAL, "it starts as UTF-16, but is not") : 0;
 }
 
-static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text, struct weir_error *err)
+/* `digest` may be NULL. */
+static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text,
+		     struct weir_digest *digest, struct weir_error *err)
 {
 	struct bytes bytes = {.at = strdup("")};
 	int rc = bytes.at != NULL ? read_stream(in, max_bytes, &bytes, err) : WEIR_NO_MEMORY(err);
 
+	if (rc == 0 && digest != NULL && weir_digest_bytes(bytes.at, bytes.length, digest) != 0)
+		rc = WEIR_NO_MEMORY(err);
 	if (rc == 0 && is_utf16(bytes.at, bytes.length))
 		rc = decode_utf16(&bytes, err);
 	*text = bytes.at;
@@ -147,10 +151,16 @@ static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text, struc
 
 int weir_text_read_log(FILE *in, size_t max_bytes, char **text, struct weir_error *err)
 {
-	return read_text(in, max_bytes, true, text, err);
+	return read_text(in, max_bytes, true, text, NULL, err);
 }
 
 int weir_text_read_file(const char *path, size_t max_bytes, char **text, struct weir_error *err)
+{
+	return weir_text_read_digested(path, max_bytes, text, NULL, err);
+}
+
+int weir_text_read_digested(const char *path, size_t max_bytes, char **text,
+			    struct weir_digest *digest, struct weir_error *err)
 {
 	FILE *in = fopen(path, "re");
 
@@ -158,7 +168,7 @@ int weir_text_read_file(const char *path, size_t max_bytes, char **text, struct 
 	if (in == NULL)
 		return WEIR_FAIL(err, EIO, "%s", strerror(errno));
 
-	const int rc = read_text(in, max_bytes, false, text, err);
+	const int rc = read_text(in, max_bytes, false, text, digest, err);
 
 	fclose(in);
 	return rc;

@@ -7,11 +7,16 @@
 
 #include <stdio.h>
 
+#include "base/digest.h"
 #include "base/error.h"
 
 /* Reads a file or a pipe. Free *text even if this fails. The error does not name the file. */
 int weir_text_read_file(const char *path, size_t max_bytes, char **text, struct weir_error *err);
-/* The same for a log, which may end in zeros if its machine stopped while it was written. */
+/* The same, with the digest of the bytes as they are in the file. */
+int weir_text_read_digested(const char *path, size_t max_bytes, char **text,
+			    struct weir_digest *digest, struct weir_error *err);
+/* As weir_text_read_file() for a log, which may end in zeros if its machine stopped while it was
+ * written. */
 int weir_text_read_log(FILE *in, size_t max_bytes, char **text, struct weir_error *err);
 
 /*

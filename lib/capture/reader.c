@@ -118,6 +118,8 @@ int weir_capture_read(const char *path, struct weir_capture_reader *reader, stru
 
 	if (file == NULL)
 		return WEIR_FAIL(err, EIO, "%s", strerror(errno));
+	if (reader->digest != NULL && (file = weir_digest_stream(file, reader->digest)) == NULL)
+		return WEIR_NO_MEMORY(err);
 
 	int status = open_capture(file, &pcap, err);
 

@@ -2,6 +2,7 @@
 /* Reads a pcap or pcapng file with libpcap. */
 #pragma once
 
+#include "base/digest.h"
 #include "base/error.h"
 #include "capture/link.h"
 
@@ -10,6 +11,7 @@ struct weir_capture_reader {
 	int (*add)(void *context, const struct weir_record *record, struct weir_error *err);
 	void *context;
 	const char *filter; /* in tcpdump's language, or NULL */
+	struct weir_digest *digest; /* to be set to the file's, or NULL */
 	/* The rest is filled in as it reads. Frames that the filter leaves out count too. */
 	uint64_t frames;
 	uint64_t first_ns;

@@ -53,15 +53,26 @@ int weir_rows_write(const json_t *rows, const struct weir_column *columns, unsig
 	return weir_table_finish(&table, out, err);
 }
 
-static void write_value(const char *key, const json_t *value, FILE *out)
+static void write_value(const char *key, json_t *value, FILE *out)
 {
 	char text[WEIR_QUANTITY_BYTES];
+	const char *name, *before = "(";
+	json_t *member;
 
+	json_object_foreach(value, name, member) {
+		fputs(before, out);
+		weir_put_text(name, out);
+		fputc(' ', out);
+		write_value(name, member, out);
+		before = ", ";
+	}
 	for (size_t i = 0; i < json_array_size(value); i++) {
 		fputs(i > 0 ? "," : "", out);
 		write_value(key, json_array_get(value, i), out);
 	}
-	if (!json_is_array(value))
+	if (json_is_object(value))
+		fputs(json_object_size(value) > 0 ? ")" : "none", out);
+	else if (!json_is_array(value))
 		weir_put_text(json_string_value(value) ?: weir_result_format(key, value, text),
 			      out);
 }

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "control/state.h"
+#include "result/flat.h"
 #include "result/text.h"
 #include "run/change.h"
 
@@ -72,21 +73,39 @@ static int load(struct weir_spec *spec, const struct weir_settings *settings, co
 	return rc;
 }
 
+/* By path, each setting that differs. NULL without memory. */
+static json_t *describe_changes(json_t *old_settings, json_t *new_settings)
+{
+	json_t *old = weir_flat_lab(old_settings), *new = weir_flat_lab(new_settings);
+	json_t *changes = old != NULL && new != NULL ? json_object() : NULL;
+
+	if (changes != NULL && weir_flat_differences(changes, "was", old, new) != 0) {
+		json_decref(changes);
+		changes = NULL;
+	}
+	json_decref(old);
+	json_decref(new);
+	return changes;
+}
+
+/* Sets *changes for the log, unless the lab cannot be loaded. */
 static int apply(struct weir_control *control, const char *lab_text, const json_t *changed,
-		 struct weir_error *err)
+		 json_t **changes, struct weir_error *err)
 {
 	struct weir_spec wanted;
 	int rc = load(&wanted, &control->settings, lab_text, changed, err);
 
 	if (rc != 0)
 		return rc;
-	rc = weir_live_change(control->live, control->spec, &wanted, err);
+	*changes = describe_changes(control->spec->lab_settings, wanted.lab_settings);
+	rc = *changes != NULL ? weir_live_change(control->live, control->spec, &wanted, err)
+			      : WEIR_NO_MEMORY(err);
 	weir_spec_free(&wanted);
 	return rc;
 }
 
-/* Counts the outcome, and puts it into the stream of events. Returns `rc`. */
-static int announce(struct weir_control *control, int rc, json_t *overrides,
+/* Counts the outcome and logs it. Takes over `changes`, and returns `rc`. */
+static int announce(struct weir_control *control, int rc, json_t *overrides, json_t *changes,
 		    const struct weir_error *err)
 {
 	json_t *entry =
@@ -98,9 +117,12 @@ static int announce(struct weir_control *control, int rc, json_t *overrides,
 
 	control->settings.changes += rc == 0;
 	control->settings.refusals += rc != 0;
-	if (entry != NULL)
-		weir_control_logged(control, entry);
-	json_decref(entry);
+	if (rc == 0)
+		json_object_set(entry, "changes", changes);
+	json_decref(changes);
+	/* What the workers logged before the change comes before it. */
+	weir_network_read_logs(&control->live->network);
+	weir_network_log(&control->live->network, entry);
 	return rc;
 }
 
@@ -128,18 +150,18 @@ static int merge(json_t *changed, json_t *override, struct weir_error *err)
 int weir_settings_set(struct weir_control *control, json_t *overrides, struct weir_error *err)
 {
 	struct weir_settings *settings = &control->settings;
-	json_t *changed = json_copy(settings->changed);
+	json_t *changed = json_copy(settings->changed), *changes = NULL;
 	int rc = changed != NULL ? 0 : WEIR_NO_MEMORY(err);
 
 	for (size_t i = 0; rc == 0 && i < json_array_size(overrides); i++)
 		rc = merge(changed, json_array_get(overrides, i), err);
-	rc = rc ?: apply(control, settings->lab_text, changed, err);
+	rc = rc ?: apply(control, settings->lab_text, changed, &changes, err);
 	if (rc != 0)
 		weir_override_blame("", "set", err);
 	json_decref(rc == 0 ? settings->changed : changed);
 	if (rc == 0)
 		settings->changed = changed;
-	return announce(control, rc, overrides, err);
+	return announce(control, rc, overrides, changes, err);
 }
 
 int weir_settings_reload(struct weir_control *control, struct weir_error *err)
@@ -147,13 +169,14 @@ int weir_settings_reload(struct weir_control *control, struct weir_error *err)
 	struct weir_settings *settings = &control->settings;
 	const char *path = settings->source.lab_path;
 	char *text = NULL;
+	json_t *changes = NULL;
 	int rc = is_stream(path) ? refuse_stream(path, err) : weir_spec_read_text(path, &text, err);
 
-	rc = rc ?: apply(control, text, NULL, err);
+	rc = rc ?: apply(control, text, NULL, &changes, err);
 	free(rc == 0 ? settings->lab_text : text);
 	if (rc == 0) {
 		settings->lab_text = text;
 		json_array_clear(settings->changed);
 	}
-	return announce(control, rc, NULL, err);
+	return announce(control, rc, NULL, changes, err);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The event log: rare things that happen at a port. A worker writes fixed records into its own
- * ring, and the main thread takes them out. docs/reference/results.md lists the same kinds.
+ * The event log: rare things that happen at a port, and changes of the lab. A worker writes fixed
+ * records into its own ring, and the main thread takes them out. docs/reference/results.md lists
+ * the same kinds.
  */
 #pragma once
 
@@ -30,7 +31,9 @@
 	X(dcbx_mismatch, "the port and its neighbour disagree", NULL) \
 	X(dcbx_resolved, "they no longer do", NULL) \
 	X(storm_detected, "the watchdog found a pause storm", NULL) \
-	X(storm_restored, "the watchdog saw a pause storm end", NULL)
+	X(storm_restored, "the watchdog saw a pause storm end", NULL) \
+	X(lab_changed, "a set or a reload changed the running lab", NULL) \
+	X(change_refused, "a set or a reload was refused", NULL)
 
 #define WEIR_LOG_ENUMERATOR(name, ...) WEIR_LOG_##name,
 

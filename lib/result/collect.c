@@ -74,7 +74,7 @@ static void put_tester(struct weir_collector *c, json_t *object)
 	if (c->drops[WEIR_DROP_impair_limit] > 0)
 		weir_add_shortfall(c, "drops",
 				   "an impairment had no room for %" PRIu64
-				   " frames; raise impair.limit",
+				   " frames; raise impair.limit, or remove it",
 				   c->drops[WEIR_DROP_impair_limit]);
 	if (c->drops[WEIR_DROP_macsec_no_number] > 0)
 		weir_add_shortfall(c, "drops",
@@ -136,6 +136,19 @@ static void put_log(struct weir_collector *c, json_t *result)
 						 "the event log lost %lld entries", lost) != 0;
 }
 
+static void put_data_files(struct weir_collector *c, json_t *files)
+{
+	const struct weir_profile *profile = &c->observed->spec->profile;
+
+	for (uint32_t i = 0; i < profile->job_count; i++) {
+		const struct weir_job_spec *job = &profile->jobs[i];
+
+		if (job->data_digest.hex[0] != '\0')
+			weir_put(c, files, job->name,
+				 json_pack("{s:s}", "sha256", job->data_digest.hex));
+	}
+}
+
 const char *weir_clock_name(bool live, double slowdown)
 {
 	if (!live)
@@ -176,6 +189,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
 	if (observed->spec->profile_settings != NULL)
 		weir_put(&c, result, "profile", json_incref(observed->spec->profile_settings));
+	put_data_files(&c, weir_put_object(&c, result, "data_files"));
 	json_decref(c.shortfalls);
 	if (!c.failed)
 		return result;

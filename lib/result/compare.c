@@ -83,33 +83,6 @@ static int read_runs(struct weir_compared_run *runs, const char *const *paths, u
 	return 0;
 }
 
-/* Tools such as jq write 1 for 1.0. */
-static bool is_same(const json_t *a, const json_t *b)
-{
-	if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
-		return json_number_value(a) == json_number_value(b);
-	return json_equal(a, b);
-}
-
-/* `found` is by path, and keeps the first difference of each. `keys` is one of the two sides. */
-static int note_differences(json_t *found, json_t *keys, const json_t *old, const json_t *new)
-{
-	const char *path;
-	json_t *unused;
-	int failed = 0;
-
-	json_object_foreach(keys, path, unused) {
-		json_t *before = json_object_get(old, path) ?: json_null();
-		json_t *after = json_object_get(new, path) ?: json_null();
-
-		if (!is_same(before, after) && json_object_get(found, path) == NULL)
-			failed |= json_object_set_new(
-				found, path,
-				json_pack("{s:O, s:O}", "baseline", before, "value", after));
-	}
-	return failed;
-}
-
 static int conclude(json_t *comparison, json_t *rows, struct weir_error *err)
 {
 	json_t *reasons = json_object_get(comparison, "reasons");
@@ -156,14 +129,12 @@ static int fill(json_t *comparison, const struct weir_compared_run *runs, const 
 	int failed = 0;
 
 	for (unsigned int i = 0; i < baselines; i++) {
-		json_t *old = runs[i].settings, *new = candidate->settings;
-
 		failed |= json_array_append_new(json_object_get(body, "baselines"),
 						weir_json_text("%s", paths[i]));
 		if (json_object_get(runs[i].result, "imported") != NULL)
 			continue;
-		failed |= note_differences(differences, old, old, new);
-		failed |= note_differences(differences, new, old, new);
+		failed |= weir_flat_differences(differences, "baseline", runs[i].settings,
+						candidate->settings);
 	}
 
 	int status = failed == 0 ? 0 : WEIR_NO_MEMORY(err);

@@ -93,7 +93,7 @@ int weir_comparison_write(json_t *comparison, FILE *out, struct weir_error *err)
 	const json_t *rows = json_object_get(body, "metrics");
 	const size_t baselines = json_array_size(json_object_get(body, "baselines"));
 	struct weir_table table = WEIR_TABLE(titles);
-	size_t moved = 0, index;
+	size_t moved = 0, worse = 0, index;
 	const json_t *row;
 	int status = write_differences(json_object_get(body, "differences"), out, err);
 
@@ -102,13 +102,12 @@ int weir_comparison_write(json_t *comparison, FILE *out, struct weir_error *err)
 			continue;
 		add_metric(&table, row);
 		moved++;
+		worse += strcmp(weir_result_text(row, "verdict"), "fail") == 0;
 	}
 	status = weir_table_finish(&table, out, err) ?: status;
 	write_unused(json_object_get(body, "unused_bands"), out);
 	fprintf(out, "Metrics  %zu held to %zu baseline%s: %zu worse or missing, %zu better\n",
-		json_array_size(rows), baselines, baselines == 1 ? "" : "s",
-		json_array_size(json_object_get(comparison, "reasons")),
-		moved - json_array_size(json_object_get(comparison, "reasons")));
+		json_array_size(rows), baselines, baselines == 1 ? "" : "s", worse, moved - worse);
 	fprintf(out, "Verdict  %s\n", weir_result_text(comparison, "verdict"));
 	return status;
 }

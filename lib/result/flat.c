@@ -101,11 +101,56 @@ int weir_flat_add_sizes(json_t *metrics, json_t *result)
 
 json_t *weir_flat_settings(json_t *result)
 {
-	static const char *const groups[] = {"faults",	 "labels", "version", "seed",
-					     "slowdown", "lab",	   "profile"};
+	static const char *const groups[] = {"data_files", "faults",   "labels", "version",
+					     "seed",	   "slowdown", "lab",	 "profile"};
 	struct flattener to = {.flat = json_object(), .everything = true};
+	json_t *counts = json_object_get(json_object_get(result, "log"), "counts");
+	json_t *changes = json_object_get(counts, "lab_changed");
 
+	/* `lab` alone does not show a change that was undone before the end. */
+	if (json_integer_value(changes) > 0)
+		add(&to, changes, "log.counts.lab_changed");
 	for (size_t i = 0; i < WEIR_DIM(groups); i++)
 		add(&to, json_object_get(result, groups[i]), "%s", groups[i]);
 	return finish(&to);
+}
+
+json_t *weir_flat_lab(json_t *lab_settings)
+{
+	struct flattener to = {.flat = json_object(), .everything = true};
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(lab_settings, key, value)
+		add(&to, value, "%s", key);
+	return finish(&to);
+}
+
+/* Tools such as jq write 1 for 1.0. */
+static bool is_same(const json_t *a, const json_t *b)
+{
+	if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
+		return json_number_value(a) == json_number_value(b);
+	return json_equal(a, b);
+}
+
+int weir_flat_differences(json_t *found, const char *old_key, json_t *old, json_t *new)
+{
+	json_t *const sides[] = {old, new};
+	const char *path;
+	json_t *unused;
+	int failed = 0;
+
+	for (size_t i = 0; i < WEIR_DIM(sides); i++) {
+		json_object_foreach(sides[i], path, unused) {
+			json_t *before = json_object_get(old, path) ?: json_null();
+			json_t *after = json_object_get(new, path) ?: json_null();
+
+			if (!is_same(before, after) && json_object_get(found, path) == NULL)
+				failed |= json_object_set_new(
+					found, path,
+					json_pack("{s:O, s:O}", old_key, before, "value", after));
+		}
+	}
+	return failed;
 }

@@ -9,6 +9,8 @@
 
 /* A result keeps this many entries of each kind, and counts the rest. */
 #define WEIR_LOG_KEPT 256
+/* But this many changes of the lab, without which its figures cannot be explained. */
+#define WEIR_LOG_KEPT_CHANGES 65536
 
 /* The `log` of a result that has no entry yet. NULL without memory, like the next. */
 json_t *weir_log_json_new(void);

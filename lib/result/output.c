@@ -54,6 +54,13 @@ bool weir_output_is_stdout(const char *path)
 	       same_inode(&file, &out) && (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
 }
 
+bool weir_output_is_stream(const char *path)
+{
+	struct stat file;
+
+	return stat(path, &file) == 0 && !S_ISREG(file.st_mode);
+}
+
 bool weir_output_collides(const char *path, const char *other)
 {
 	struct stat a;

@@ -10,6 +10,9 @@
 /* True of "-" and of other names for standard output, such as /dev/stdout. False of NULL. */
 bool weir_output_is_stdout(const char *path);
 
+/* Whether it is written through, as a device or a FIFO is, and so cannot be replaced later. */
+bool weir_output_is_stream(const char *path);
+
 /* Whether writing to one path would destroy the other's contents. Neither need exist yet. */
 bool weir_output_collides(const char *path, const char *other);
 

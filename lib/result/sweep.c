@@ -69,7 +69,8 @@ static int object_to(json_t *sweep, const char *verdict, json_t *reason)
 /* What all points share comes from the first. */
 static int adopt(json_t *sweep, json_t *result)
 {
-	static const char *const keys[] = {"seed", "clock", "slowdown", "lab", "profile"};
+	static const char *const keys[] = {"seed", "clock",   "slowdown",
+					   "lab",  "profile", "data_files"};
 	const double wall_s = json_number_value(json_object_get(sweep, "wall_s")) +
 			      json_number_value(json_object_get(result, "wall_s"));
 	const bool first = result != NULL && json_object_get(sweep, "lab") == NULL;

@@ -27,7 +27,7 @@ bool weir_team_leads(const struct weir_team *team);
 void weir_team_allow(struct weir_team *team, double seconds);
 /*
  * Takes this process's exit status or negative errno, and returns that of the whole team. Only a
- * process that has an error to print gets a negative one.
+ * process that has an error to print gets a negative one. The leader may call it more than once.
  */
 int weir_team_conclude(struct weir_team *team, int status, struct weir_error *err);
 /* Once all output is written. Does not return if a process was lost and must be ended by force. */

@@ -34,7 +34,8 @@ int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 		return -EINVAL;
 
 	char *text;
-	int rc = weir_text_read_file(lines.path, MAX_DATA_BYTES, &text, reader->err);
+	int rc = weir_text_read_digested(lines.path, MAX_DATA_BYTES, &text,
+					 &reader->job->data_digest, reader->err);
 
 	if (rc == 0) {
 		lines.unread = text;

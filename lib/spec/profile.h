@@ -2,6 +2,7 @@
 /* A profile: what traffic to send. Validated against its lab, and complete, like spec/lab.h. */
 #pragma once
 
+#include "base/digest.h"
 #include "spec/expect.h"
 #include "spec/lab.h"
 #include "spec/transport.h"
@@ -208,6 +209,7 @@ struct weir_job_spec {
 	struct weir_stream_spec stream;
 	struct weir_storm_spec storm;
 	struct weir_replay_spec replay;
+	struct weir_digest data_digest; /* of its CDF, matrix or capture, if it has one */
 	uint32_t qp_count; /* of background flows, as many as are expected */
 };
 

@@ -89,6 +89,7 @@ static int load(const struct weir_job_reader *reader)
 	const int rc = weir_tape_load(job->replay.tape, reader->lab, job, path,
 				      filter != NULL ? filter->text : NULL, reader->err);
 
+	job->data_digest = job->replay.tape->digest;
 	if (rc < 0) {
 		weir_error_prefix(reader->err, "%.300s", path);
 		weir_setting_locate(weir_job_given(reader, "file"), reader->err);

@@ -287,7 +287,10 @@ int weir_tape_load(struct weir_tape *tape, const struct weir_lab *lab,
 		.lab = lab,
 		.job = job,
 		.port = weir_rank_port(lab, job->from.at[0]),
-		.reader = {.add = add, .context = &loader, .filter = filter},
+		.reader = {.add = add,
+			   .context = &loader,
+			   .filter = filter,
+			   .digest = &tape->digest},
 	};
 	const int rc = weir_capture_read(path, &loader.reader, err);
 	const uint64_t span_ns = loader.reader.latest_ns - loader.reader.first_ns;

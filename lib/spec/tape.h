@@ -16,6 +16,7 @@ struct weir_tape_frame {
 };
 
 struct weir_tape {
+	struct weir_digest digest; /* of the whole file */
 	uint8_t *bytes;
 	struct weir_tape_frame *frames;
 	uint64_t count;

@@ -295,7 +295,7 @@ def test_events_reach_a_file_and_a_follower(weir, tmp_path):
         assert abs(event.pop("unix_time_s") - time.time()) < 600
     assert [event["kind"] for event in events] == ["link_down", "link_up", "lab_changed",
                                                    "change_refused"]
-    assert events[:2] == logged
+    assert events == logged
 
 
 def test_a_follower_says_when_its_weir_was_killed(weir, tmp_path):

@@ -58,7 +58,8 @@ def test_text_stays_text(weir, tmp_path):
 def test_one_output_that_fails_does_not_cost_the_others(weir, tmp_path):
     outcome = weir(*SIM, "--json", "/dev/full", "--junit", "r.xml", code=2)
     assert "cannot write /dev/full" in outcome.stderr
-    assert junit_cases((tmp_path / "r.xml").read_text())["run", "verdict"] == "pass"
+    cases = junit_cases((tmp_path / "r.xml").read_text())
+    assert (cases["run", "verdict"], cases["job", "incast"]) == ("error", "pass")
 
 
 @pytest.mark.parametrize("args, message", [

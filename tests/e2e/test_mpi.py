@@ -295,3 +295,9 @@ def test_mpi_is_loaded_only_under_a_launcher(tmp_path):
                              capture_output=True, text=True)
     assert outcome.returncode == 2
     assert re.search("built without MPI; install|cannot load MPI|MPI knows of 1", outcome.stderr)
+
+
+def test_the_result_knows_of_an_output_that_another_process_lost(mpirun, switch):
+    result = mpirun(STAR, ALLREDUCE, *GEN, *BRIEF, code=2,
+                    second='mkfifo f; head -c 100 f >head & set -- "$@" --capture h3.p0=f').json
+    assert result["verdict"] == "invalid" and "Broken pipe" in result["reasons"][-1]
