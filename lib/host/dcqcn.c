@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * DCQCN (Zhu et al., SIGCOMM 2015, section 3.1), with the options that NVIDIA's NICs add. Its two
+ * DCQCN (Zhu et al., SIGCOMM 2015, section 3.1), with the options that NVIDIA's NICs add. Its
  * timers are not run: what they would have done is worked out when the queue pair is next used.
  */
 #include "host/congestion.h"
@@ -61,12 +61,66 @@ static void increase(struct weir_dcqcn *qp, uint32_t *stage)
 }
 
 /* After a long silence this ends early, on reaching line rate. */
-static void catch_up(struct weir_dcqcn *qp, uint64_t now_ps)
+static void run_increase_timer(struct weir_dcqcn *qp, uint64_t until_ps)
 {
-	while (qp->increase_ps <= now_ps) {
+	while (qp->increase_ps <= until_ps) {
 		qp->increase_ps += qp->spec->increase_period_ps;
 		increase(qp, &qp->timer_stage);
 	}
+}
+
+static void raise_alpha(struct weir_dcqcn *qp)
+{
+	qp->alpha = (uint32_t)scale(qp->alpha, ONE - qp->g) + qp->g;
+}
+
+/* Ends each of alpha's periods that is over. One without a CNP lowers alpha, by equation 2. */
+static void update_alpha(struct weir_dcqcn *qp, uint64_t now_ps)
+{
+	uint64_t periods = weir_time_before(now_ps, qp->alpha_ps) / qp->spec->alpha_period_ps;
+
+	qp->alpha_ps += periods * qp->spec->alpha_period_ps;
+	if (periods > 0 && qp->cnp_in_period) {
+		raise_alpha(qp);
+		qp->cnp_in_period = false;
+		periods--;
+	}
+	for (uint32_t factor = ONE - qp->g; periods != 0; periods /= 2) {
+		if (periods % 2 != 0)
+			qp->alpha = (uint32_t)scale(qp->alpha, factor);
+		factor = (uint32_t)scale(factor, factor);
+	}
+}
+
+/* Equation 1. Alpha and the increase timer must have been brought up to `at_ps`. */
+static void cut(struct weir_dcqcn *qp, uint64_t at_ps)
+{
+	const struct weir_dcqcn_spec *spec = qp->spec;
+	const uint32_t factor = MAX(ONE - qp->alpha / 2, qp->min_cut_factor);
+
+	if (spec->clamp_target || qp->timer_stage > 0 || qp->byte_stage > 0)
+		qp->target_bps = qp->rate_bps;
+	qp->rate_bps = MAX(scale(qp->rate_bps, factor), MIN(spec->min_rate_bps, qp->rate_bps));
+	qp->cut_pending = false;
+	qp->may_cut_ps = at_ps + spec->cut_interval_ps;
+	qp->increase_ps = at_ps + spec->increase_period_ps;
+	qp->bytes = 0;
+	qp->timer_stage = 0;
+	qp->byte_stage = 0;
+}
+
+static void make_pending_cut(struct weir_dcqcn *qp)
+{
+	run_increase_timer(qp, qp->may_cut_ps);
+	update_alpha(qp, qp->may_cut_ps);
+	cut(qp, qp->may_cut_ps);
+}
+
+static inline void catch_up(struct weir_dcqcn *qp, uint64_t now_ps)
+{
+	if (qp->cut_pending && qp->may_cut_ps <= now_ps)
+		make_pending_cut(qp);
+	run_increase_timer(qp, now_ps);
 }
 
 static struct weir_rate rate(union weir_congestion_state *state, uint64_t now_ps)
@@ -91,41 +145,40 @@ static void sent(union weir_congestion_state *state, uint32_t bytes, uint64_t no
 	}
 }
 
-/* Equation 2, once for each whole period that had no CNP. */
-static void decay_alpha(struct weir_dcqcn *qp, uint64_t now_ps)
+/* The first CNP sets both rates and starts the timers. Its cut comes after one cut interval. */
+static void start_limiting(struct weir_dcqcn *qp, uint64_t now_ps)
 {
-	uint64_t periods = weir_time_before(now_ps, qp->alpha_ps) / qp->spec->alpha_period_ps;
+	const struct weir_dcqcn_spec *spec = qp->spec;
+	const uint64_t first_bps =
+		spec->first_cnp_bps ?: (uint64_t)(spec->first_cnp_share * (double)qp->line_bps);
 
-	for (uint32_t factor = ONE - qp->g; periods != 0; periods /= 2) {
-		if (periods % 2 != 0)
-			qp->alpha = (uint32_t)scale(qp->alpha, factor);
-		factor = (uint32_t)scale(factor, factor);
-	}
+	qp->rate_bps = MIN(MAX(first_bps, spec->min_rate_bps), qp->line_bps);
+	qp->target_bps = qp->rate_bps;
+	qp->increase_ps = now_ps + spec->increase_period_ps;
+	qp->may_cut_ps = now_ps + spec->cut_interval_ps;
 	qp->alpha_ps = now_ps;
 }
 
-/* Equation 1. */
 static void notified(union weir_congestion_state *state, uint64_t now_ps)
 {
 	struct weir_dcqcn *qp = &state->dcqcn;
-	const struct weir_dcqcn_spec *spec = qp->spec;
+	const bool is_first = qp->alpha_ps == WEIR_NEVER;
 
+	if (is_first)
+		start_limiting(qp, now_ps);
 	catch_up(qp, now_ps);
-	decay_alpha(qp, now_ps);
-	if (now_ps >= qp->may_cut_ps) {
-		uint32_t factor = MAX(ONE - qp->alpha / 2, qp->min_cut_factor);
-
-		if (spec->clamp_target || qp->timer_stage > 0)
-			qp->target_bps = qp->rate_bps;
-		qp->rate_bps =
-			MAX(scale(qp->rate_bps, factor), MIN(spec->min_rate_bps, qp->rate_bps));
-		qp->may_cut_ps = now_ps + spec->cut_interval_ps;
-		qp->increase_ps = now_ps + spec->increase_period_ps;
-		qp->bytes = 0;
-		qp->timer_stage = 0;
-		qp->byte_stage = 0;
+	update_alpha(qp, now_ps);
+	if (now_ps >= qp->may_cut_ps)
+		cut(qp, now_ps);
+	else
+		qp->cut_pending = true;
+	if (qp->spec->periodic_alpha) {
+		/* The first CNP's effect on alpha is its initial value. */
+		qp->cnp_in_period = !is_first;
+	} else {
+		raise_alpha(qp);
+		qp->alpha_ps = now_ps;
 	}
-	qp->alpha = (uint32_t)scale(qp->alpha, ONE - qp->g) + qp->g;
 }
 
 /* A mark within the interval after a CNP is answered when that interval ends. */

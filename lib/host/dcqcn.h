@@ -14,7 +14,7 @@ struct weir_dcqcn {
 	uint64_t target_bps; /* Rt */
 	uint64_t increase_ps; /* when the rate timer next runs out; WEIR_NEVER at line rate */
 	uint64_t bytes; /* towards the byte counter */
-	uint64_t alpha_ps; /* alpha is as of this time; WEIR_NEVER before the first CNP */
+	uint64_t alpha_ps; /* when alpha's present period began; WEIR_NEVER before the first CNP */
 	uint64_t may_cut_ps;
 	uint64_t may_notify_ps;
 	uint32_t timer_stage; /* T */
@@ -22,4 +22,6 @@ struct weir_dcqcn {
 	uint32_t alpha;
 	uint32_t g;
 	uint32_t min_cut_factor;
+	bool cut_pending; /* a CNP came before may_cut_ps, and the rate is to be cut then */
+	bool cnp_in_period; /* with periodic_alpha: alpha is to rise when its period ends */
 };

@@ -12,6 +12,7 @@
 #define MAX_PERIOD_PS (3600 * WEIR_S)
 /* What NICs mark CNPs with, unless told otherwise. */
 #define CNP_DSCP 48
+#define MIN_RATE_BPS 1000
 #define MBPS UINT64_C(1000000)
 
 /* In the order of the choices of `preset`. */
@@ -19,7 +20,9 @@ static const struct weir_dcqcn_spec dcqcn_presets[] = {
 	{
 		.cnp_interval_ps = 4 * WEIR_US,
 		.cut_interval_ps = 4 * WEIR_US,
+		.first_cnp_share = 0.85,
 		.alpha_period_ps = WEIR_US,
+		.periodic_alpha = true,
 		.g = 5.0 / 1024,
 		.initial_alpha = 1023.0 / 1024,
 		.min_cut_factor = 0.5,
@@ -32,6 +35,7 @@ static const struct weir_dcqcn_spec dcqcn_presets[] = {
 	},
 	{
 		.cnp_interval_ps = 50 * WEIR_US,
+		.first_cnp_share = 1,
 		.alpha_period_ps = 55 * WEIR_US,
 		.g = 1.0 / 256,
 		.initial_alpha = 1,
@@ -55,7 +59,9 @@ static const struct weir_key dcqcn_keys[] = {
 	{PRESET_KEY},
 	{KEY("cnp_interval", TIME, cnp_interval_ps), .max = MAX_PERIOD_PS},
 	{KEY("cut_interval", TIME, cut_interval_ps), .max = MAX_PERIOD_PS},
+	{.name = "first_cnp_rate"},
 	{KEY("alpha_period", TIME, alpha_period_ps), .min = WEIR_NS, .max = MAX_PERIOD_PS},
+	{KEY("periodic_alpha", BOOL, periodic_alpha)},
 	{KEY("g", REAL, g), .high = 1},
 	{KEY("initial_alpha", REAL, initial_alpha), .high = 1},
 	{KEY("min_cut_factor", REAL, min_cut_factor), .high = 1},
@@ -66,7 +72,7 @@ static const struct weir_key dcqcn_keys[] = {
 	{KEY("hyper_needs_both", BOOL, hyper_needs_both)},
 	{KEY("additive", RATE, additive_bps), .max = WEIR_MAX_SPEED_BPS},
 	{KEY("hyper", RATE, hyper_bps), .max = WEIR_MAX_SPEED_BPS},
-	{KEY("min_rate", RATE, min_rate_bps), .min = 1000, .max = WEIR_MAX_SPEED_BPS},
+	{KEY("min_rate", RATE, min_rate_bps), .min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS},
 	{0},
 };
 #undef KEY
@@ -170,6 +176,26 @@ static int read_cnp_class(const struct weir_job_reader *reader,
 	return 0;
 }
 
+static int read_first_cnp_rate(const struct weir_job_reader *reader, struct weir_dcqcn_spec *dcqcn)
+{
+	static const struct weir_key rate_key = {
+		WEIR_KEY("first_cnp_rate", RATE, struct weir_dcqcn_spec, first_cnp_bps),
+		.min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS};
+	const struct weir_setting *rate = given(reader, "dcqcn.first_cnp_rate");
+	double percent;
+
+	if (rate == NULL || weir_value_read(rate, &rate_key, dcqcn, reader->err) == 0)
+		return 0;
+	if (rate->text == NULL || !weir_value_percent(rate->text, &percent) || percent <= 0 ||
+	    percent > 100)
+		return weir_setting_reject(
+			rate, reader->err,
+			"a rate from 1 kb/s to 3.2 Tb/s, or a share of line rate above 0%% and up "
+			"to 100%%, as in \"50G\" or \"85%%\"");
+	dcqcn->first_cnp_share = percent / 100;
+	return 0;
+}
+
 int weir_read_transport(const struct weir_job_reader *reader)
 {
 	const struct weir_key preset_key = {PRESET_KEY, .bytes = sizeof(uint32_t)};
@@ -190,6 +216,7 @@ int weir_read_transport(const struct weir_job_reader *reader)
 		rc = rc ?: weir_keys_check(layers[i], WEIR_TABLES(transport_keys), reader->err);
 		rc = rc ?: weir_keys_read(layers[i], transport_keys, transport, reader->err);
 	}
+	rc = rc ?: read_first_cnp_rate(reader, &transport->dcqcn);
 	return rc ?: read_cnp_class(reader, transport);
 }
 

@@ -12,7 +12,13 @@
 struct weir_dcqcn_spec {
 	uint64_t cnp_interval_ps; /* least time between two CNPs for one QP */
 	uint64_t cut_interval_ps; /* least time between two rate cuts */
+	/* The first CNP sets both rates to this, or if it is 0, to this share of line rate. */
+	uint64_t first_cnp_bps;
+	double first_cnp_share;
 	uint64_t alpha_period_ps;
+	/* Alpha moves once a period, up or down. If false, each CNP raises it and begins a period.
+	 */
+	bool periodic_alpha;
 	double g;
 	double initial_alpha;
 	double min_cut_factor; /* a cut leaves at least this share of the rate */

@@ -14,9 +14,9 @@
 /* The reaction point in floating point, a microsecond at a time. It sleeps until its first CNP. */
 struct model {
 	const struct weir_dcqcn_spec *spec;
-	bool awake;
+	bool awake, cnp_for_alpha, cnp_for_cut;
 	double rate_bps, target_bps, alpha;
-	uint64_t since_cnp_ps, since_cut_ps, bytes;
+	uint64_t alpha_timer_ps, since_cut_ps, bytes;
 	uint32_t timer_events, byte_events;
 };
 
@@ -32,18 +32,33 @@ static void model_increase(struct model *m)
 	m->rate_bps = (m->rate_bps + m->target_bps) / 2;
 }
 
+static void model_cut_if_due(struct model *m)
+{
+	if (!m->cnp_for_cut || m->since_cut_ps < m->spec->cut_interval_ps)
+		return;
+	if (m->spec->clamp_target || m->timer_events + m->byte_events > 0)
+		m->target_bps = m->rate_bps;
+	m->rate_bps = fmax(m->rate_bps * fmax(1 - m->alpha / 2, m->spec->min_cut_factor),
+			   (double)m->spec->min_rate_bps);
+	m->since_cut_ps = m->bytes = m->timer_events = m->byte_events = 0;
+	m->cnp_for_cut = false;
+}
+
 static void model_tick(struct model *m)
 {
 	if (!m->awake)
 		return;
-	m->since_cnp_ps += WEIR_US;
+	m->alpha_timer_ps += WEIR_US;
 	m->since_cut_ps += WEIR_US;
-	if (m->since_cnp_ps % m->spec->alpha_period_ps == 0)
-		m->alpha *= 1 - m->spec->g;
+	if (m->alpha_timer_ps % m->spec->alpha_period_ps == 0) {
+		m->alpha = (1 - m->spec->g) * m->alpha + (m->cnp_for_alpha ? m->spec->g : 0);
+		m->cnp_for_alpha = false;
+	}
 	if (m->since_cut_ps % m->spec->increase_period_ps == 0) {
 		m->timer_events++;
 		model_increase(m);
 	}
+	model_cut_if_due(m);
 }
 
 static void model_send(struct model *m, uint32_t bytes)
@@ -58,15 +73,18 @@ static void model_send(struct model *m, uint32_t bytes)
 
 static void model_notify(struct model *m)
 {
-	if (!m->awake || m->since_cut_ps >= m->spec->cut_interval_ps) {
-		if (m->spec->clamp_target || m->timer_events > 0)
-			m->target_bps = m->rate_bps;
-		m->rate_bps = fmax(m->rate_bps * fmax(1 - m->alpha / 2, m->spec->min_cut_factor),
-				   (double)m->spec->min_rate_bps);
-		m->since_cut_ps = m->bytes = m->timer_events = m->byte_events = 0;
+	if (!m->awake) {
+		m->rate_bps = m->target_bps = m->spec->first_cnp_share * LINE_BPS;
+		m->bytes = 0;
 	}
-	m->alpha = (1 - m->spec->g) * m->alpha + m->spec->g;
-	m->since_cnp_ps = 0;
+	m->cnp_for_cut = true;
+	model_cut_if_due(m);
+	if (m->spec->periodic_alpha) {
+		m->cnp_for_alpha = m->awake;
+	} else {
+		m->alpha = (1 - m->spec->g) * m->alpha + m->spec->g;
+		m->alpha_timer_ps = 0;
+	}
 	m->awake = true;
 }
 
@@ -110,11 +128,99 @@ static void compare_with_model(const struct weir_transport_spec *spec, uint64_t 
 static void lazy_timers_match_periodic_ones(UNUSED void **state)
 {
 	for (uint64_t seed = 0; seed < 20; seed++) {
-		struct rig *rig = RIG(DCQCN, seed % 2 != 0 ? PAPER : NVIDIA);
+		struct rig *rig = seed < 16 ? RIG(DCQCN, seed % 2 != 0 ? PAPER : NVIDIA)
+					    : RIG(DCQCN, seed % 2 != 0 ? PAPER : NVIDIA,
+						  "transport.dcqcn.alpha_period=7us",
+						  "transport.dcqcn.cut_interval=90us",
+						  "transport.dcqcn.increase_period=40us");
 
 		compare_with_model(&rig->spec.profile.jobs[0].transport, seed);
 		rig_destroy(rig);
 	}
+}
+
+/* A sender's state under the "nvidia" preset, with one key changed. */
+struct reaction {
+	struct rig *rig;
+	union weir_congestion_state state;
+};
+
+static struct reaction reaction_with(const char *override)
+{
+	struct reaction reaction = {.rig = RIG(DCQCN, NVIDIA, override)};
+
+	weir_dcqcn_ops.init(&reaction.state, &reaction.rig->spec.profile.jobs[0].transport,
+			    LINE_BPS);
+	return reaction;
+}
+
+static void notify_at(struct reaction *reaction, uint64_t now_us)
+{
+	weir_dcqcn_ops.notified(&reaction->state, now_us * WEIR_US);
+}
+
+static void assert_gbps_at(struct reaction *reaction, uint64_t now_us, double gbps)
+{
+	assert_in_range(weir_dcqcn_ops.rate(&reaction->state, now_us * WEIR_US).bps,
+			gbps * 0.9999e9, gbps * 1.0001e9);
+}
+
+static void the_first_cnp_sets_both_rates_and_its_cut_follows(UNUSED void **state)
+{
+	const char *const overrides[] = {NVIDIA, "transport.dcqcn.first_cnp_rate=40%",
+					 "transport.dcqcn.first_cnp_rate=10G",
+					 "transport.dcqcn.first_cnp_rate=400G"};
+	const double first_gbps[] = {85, 40, 10, 100};
+	const double alpha = 1023.0 / 1024 * pow(1019.0 / 1024, 4);
+
+	for (size_t i = 0; i < RTE_DIM(overrides); i++) {
+		struct reaction reaction = reaction_with(overrides[i]);
+
+		notify_at(&reaction, 10);
+		assert_gbps_at(&reaction, 13, first_gbps[i]);
+		assert_gbps_at(&reaction, 14, first_gbps[i] * (1 - alpha / 2));
+		/* Fast recovery goes halfway to the target, which is not line rate. */
+		assert_gbps_at(&reaction, 314, first_gbps[i] * (1 - alpha / 4));
+		rig_destroy(reaction.rig);
+	}
+}
+
+static void alpha_settles_at_the_share_of_periods_with_a_cnp(UNUSED void **state)
+{
+	struct reaction reaction = reaction_with(NVIDIA);
+
+	for (uint64_t now_us = 0; now_us < 10000; now_us += 4) {
+		notify_at(&reaction, now_us);
+		notify_at(&reaction, now_us);
+	}
+	assert_float_equal(ldexp(reaction.state.dcqcn.alpha, -WEIR_DCQCN_BITS), 0.25, 0.003);
+	rig_destroy(reaction.rig);
+}
+
+/* With g = 0 alpha stays where it began, so that each cut has the same factor. */
+static void cnps_within_the_cut_interval_bring_one_cut_at_its_end(UNUSED void **state)
+{
+	struct reaction reaction = reaction_with("transport.dcqcn={g=0; initial_alpha=1}");
+
+	notify_at(&reaction, 0);
+	notify_at(&reaction, 5);
+	notify_at(&reaction, 6);
+	assert_gbps_at(&reaction, 7, 85.0 / 2);
+	assert_gbps_at(&reaction, 8, 85.0 / 4);
+	assert_gbps_at(&reaction, 100, 85.0 / 4);
+	rig_destroy(reaction.rig);
+}
+
+static void a_cut_after_an_increase_by_bytes_sets_the_target(UNUSED void **state)
+{
+	struct reaction reaction = reaction_with("transport.dcqcn={g=0; initial_alpha=1}");
+
+	notify_at(&reaction, 0);
+	weir_dcqcn_ops.sent(&reaction.state, 32767 * 64, 100 * WEIR_US);
+	assert_gbps_at(&reaction, 100, 63.75);
+	notify_at(&reaction, 101);
+	assert_gbps_at(&reaction, 401, (63.75 / 2 + 63.75) / 2);
+	rig_destroy(reaction.rig);
 }
 
 /* Marks the first `argument` frames of data. */
@@ -225,6 +331,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lazy_timers_match_periodic_ones),
+		cmocka_unit_test(the_first_cnp_sets_both_rates_and_its_cut_follows),
+		cmocka_unit_test(alpha_settles_at_the_share_of_periods_with_a_cnp),
+		cmocka_unit_test(cnps_within_the_cut_interval_bring_one_cut_at_its_end),
+		cmocka_unit_test(a_cut_after_an_increase_by_bytes_sets_the_target),
 		cmocka_unit_test(one_mark_halves_the_rate_and_fast_recovery_restores_it),
 		cmocka_unit_test(steady_marks_bring_one_cnp_each_interval),
 		cmocka_unit_test(a_polled_host_sends_cnps_as_often),
