@@ -136,6 +136,7 @@ static int open_control(struct driver *driver, const struct method *method, stru
 		.listen_address = options->listen,
 		.events_path = options->events,
 		.live = method->runner != weir_run_virtual,
+		.stop = weir_stop_on_signal(),
 		.source = weir_driver_source(options),
 	};
 	const int status = weir_control_open(&driver->control, &driver->spec, &control, err);

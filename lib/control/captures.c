@@ -2,6 +2,7 @@
 /* The routes that start and stop captures. The run closes those that are left. */
 #include "control/call.h"
 #include "result/text.h"
+#include "run/port_captures.h"
 
 #define DEFAULT_LIMIT_BYTES 1000000000
 
@@ -28,17 +29,26 @@ static void swap_capture(void *context, struct weir_worker *worker)
 	}
 }
 
+/* Takes over `file`. */
+static void add_tally(struct weir_call *call, uint32_t port, json_t *file,
+		      const struct weir_capture_tally *tally)
+{
+	weir_call_add_at(call, port,
+			 json_pack("{s:o, s:I, s:I, s:I}", "file", file, "frames",
+				   weir_json_count(tally->frames), "missed_frames",
+				   weir_json_count(tally->missed_frames), "file_bytes",
+				   weir_json_count(tally->file_bytes)));
+}
+
+static json_t *file_of(const struct weir_call *call, uint32_t port)
+{
+	return weir_json_text("%s", weir_capture_path(call->live->network.captures[port]));
+}
+
 static void exchange(struct weir_call *call, struct swap swap)
 {
-	const struct weir_capture *capture = call->live->network.captures[swap.port];
-
 	weir_live_ask_each(call->live, swap_capture, &swap);
-	weir_call_add_at(call, swap.port,
-			 json_pack("{s:o, s:I, s:I, s:I}", "file",
-				   weir_json_text("%s", weir_capture_path(capture)), "frames",
-				   weir_json_count(swap.tally.frames), "missed_frames",
-				   weir_json_count(swap.tally.missed_frames), "file_bytes",
-				   weir_json_count(swap.tally.file_bytes)));
+	add_tally(call, swap.port, file_of(call, swap.port), &swap.tally);
 }
 
 int weir_get_captures(struct weir_call *call)
@@ -70,7 +80,12 @@ int weir_post_capture_start(struct weir_call *call)
 	if (*capture != NULL)
 		return WEIR_FAIL(call->err, EBUSY, "%s is already captured, to %s", name,
 				 weir_capture_path(*capture));
-	rc = weir_capture_open_spooled(capture, file, (uint64_t)limit_bytes, call->err);
+
+	const struct weir_capture_options options = {.on_request = true,
+						     .limit_bytes = (uint64_t)limit_bytes,
+						     .stop = call->live->options->stop};
+
+	rc = weir_capture_open_spooled(capture, file, &options, call->err);
 	if (rc == 0)
 		exchange(call, (struct swap){.port = port, .replaces = true, .capture = *capture});
 	return rc;
@@ -88,12 +103,16 @@ int weir_post_capture_stop(struct weir_call *call)
 
 	if (*capture == NULL)
 		return WEIR_FAIL(call->err, EINVAL, "%s is not being captured", name);
-	if (!weir_capture_is_spooled(*capture))
+	if (!weir_capture_is_on_request(*capture))
 		return WEIR_FAIL(call->err, EINVAL,
 				 "%s is captured by --capture, which lasts for the whole run",
 				 name);
-	exchange(call, (struct swap){.port = call->first_port, .replaces = true});
-	rc = weir_capture_close(*capture, call->err);
-	*capture = NULL;
+
+	struct swap swap = {.port = call->first_port, .replaces = true};
+	json_t *file = file_of(call, swap.port);
+
+	weir_live_ask_each(call->live, swap_capture, &swap);
+	rc = weir_port_capture_close(&call->live->network, swap.port, &swap.tally, call->err);
+	add_tally(call, swap.port, file, &swap.tally);
 	return rc;
 }

@@ -34,7 +34,9 @@ int weir_control_open(struct weir_control **control, struct weir_spec *spec,
 		rc = weir_settings_init(&made->settings, &options->source, err);
 	if (rc == 0 && (options->socket_path != NULL || options->listen_address != NULL))
 		rc = serve(made, options, err);
-	return rc ?: weir_events_init(&made->events, options->events_path, options->live, err);
+	return rc
+		       ?: weir_events_init(&made->events, options->events_path, options->live,
+					   options->stop, err);
 }
 
 int weir_control_close(struct weir_control *control, struct weir_error *err)

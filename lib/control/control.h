@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "run/run.h"
 
 struct weir_control;
@@ -15,6 +17,7 @@ struct weir_control_options {
 	const char *listen_address;
 	const char *events_path; /* "-" is standard output */
 	bool live;
+	const volatile sig_atomic_t *stop; /* the run's, or NULL */
 	struct weir_spec_source source; /* of the spec; what it points to outlives the control */
 };
 

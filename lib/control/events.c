@@ -11,6 +11,7 @@
 #include "result/growing.h"
 #include "result/output.h"
 #include "result/value.h"
+#include "run/network.h"
 
 #define SPOOL_BYTES (4 << 20)
 #define NAP_US 1000
@@ -23,17 +24,22 @@ static int share_stdout(void)
 }
 
 int weir_events_init(struct weir_events *events, const char *path, bool live,
-		     struct weir_error *err)
+		     const volatile sig_atomic_t *stop, struct weir_error *err)
 {
 	*events = (struct weir_events){.live = live, .path = path};
 	if (path == NULL)
 		return 0;
-	events->fd = weir_output_is_stdout(path) ? share_stdout() : weir_growing_open(path, 0);
+	events->fd =
+		weir_output_is_stdout(path) ? share_stdout() : weir_growing_open(path, 0, stop);
 	if (events->fd < 0)
 		return WEIR_FAIL(err, -events->fd, "cannot write %s: %s", path,
 				 weir_growing_cause(events->fd));
 
-	const int rc = weir_spool_open(&events->spool, events->fd, SPOOL_BYTES);
+	const struct weir_spool_options spooling = {.bytes = SPOOL_BYTES,
+						    .waits = !live,
+						    .patience_s = WEIR_SPOOL_PATIENCE_S,
+						    .stop = stop};
+	const int rc = weir_spool_open(&events->spool, events->fd, &spooling);
 
 	if (rc == 0)
 		return 0;
@@ -41,7 +47,7 @@ int weir_events_init(struct weir_events *events, const char *path, bool live,
 	return WEIR_FAIL(err, -rc, "cannot write %s: %s", path, strerror(-rc));
 }
 
-static void write_line(struct weir_events *events, const char *line, bool may_wait)
+static void write_line(struct weir_events *events, const char *line)
 {
 	char lost[64] = "";
 
@@ -49,11 +55,24 @@ static void write_line(struct weir_events *events, const char *line, bool may_wa
 		snprintf(lost, sizeof(lost), WEIR_LOST_LINE, events->missed_lines);
 
 	const struct weir_spool_part parts[] = {{lost, strlen(lost)}, {line, strlen(line)}};
-	bool taken;
 
-	while (!(taken = weir_spool_put(events->spool, parts, 2)) && may_wait)
+	if (weir_spool_put(events->spool, parts, 2))
+		events->missed_lines = 0;
+	else
+		events->missed_lines += line[0] != '\0';
+}
+
+/* The last line tells of those that were missed. Returns false if no room comes free for it. */
+static bool tell_of_missed_lines(struct weir_events *events)
+{
+	const double until_s = weir_wall_s() + WEIR_SPOOL_PATIENCE_S;
+
+	while (events->missed_lines > 0 && !weir_spool_has_failed(events->spool) &&
+	       weir_wall_s() < until_s) {
 		usleep(NAP_US);
-	events->missed_lines = taken ? 0 : events->missed_lines + 1;
+		write_line(events, "");
+	}
+	return events->missed_lines == 0;
 }
 
 static off_t whole_lines_bytes(FILE *in)
@@ -74,17 +93,19 @@ int weir_events_close(struct weir_events *events, struct weir_error *err)
 		free(events->recent[i].line);
 	if (events->spool == NULL)
 		return 0;
-	write_line(events, "", true);
 
-	int rc = weir_spool_close(events->spool);
+	const bool told = tell_of_missed_lines(events);
+	size_t unwritten_bytes;
+	int rc = weir_spool_close(events->spool, &unwritten_bytes) ?: told ? 0 : -ETIME;
 
-	if (rc != 0 && !weir_output_is_stdout(events->path))
+	/* Reading a stalled file could block too. */
+	if (rc != 0 && rc != -ETIME && !weir_output_is_stdout(events->path))
 		weir_growing_trim(events->fd, whole_lines_bytes);
 	if (close(events->fd) != 0 && rc == 0)
 		rc = -errno;
 	return rc == 0 ? 0
 		       : WEIR_FAIL(err, -rc, "cannot write the events to %s: %s", events->path,
-				   strerror(-rc));
+				   weir_growing_cause(rc));
 }
 
 /* NULL without memory. */
@@ -132,7 +153,7 @@ void weir_events_add(struct weir_events *events, struct weir_server *server, con
 	if (line == NULL)
 		return;
 	if (events->spool != NULL)
-		write_line(events, line, !events->live);
+		write_line(events, line);
 	if (server != NULL)
 		weir_server_broadcast(server, line);
 

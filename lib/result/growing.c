@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define NAP_US 10000
+
 static bool is_regular(int fd)
 {
 	struct stat status;
@@ -24,12 +26,35 @@ static int claim(int fd)
 	return ftruncate(fd, 0) == 0 ? 0 : -errno;
 }
 
-int weir_growing_open(const char *path, int flags)
+static bool is_fifo(const char *path)
 {
-	const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0666);
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
+static int open_when_read(const char *path, int flags, const volatile sig_atomic_t *stop)
+{
+	const int nonblocking = is_fifo(path) ? O_NONBLOCK : 0;
+
+	for (;;) {
+		const int fd =
+			open(path, O_WRONLY | O_CREAT | O_CLOEXEC | nonblocking | flags, 0666);
+
+		if (fd >= 0 || errno != ENXIO || nonblocking == 0)
+			return fd >= 0 ? fd : -errno;
+		if (stop != NULL && *stop != 0)
+			return -EINTR;
+		usleep(NAP_US);
+	}
+}
+
+int weir_growing_open(const char *path, int flags, const volatile sig_atomic_t *stop)
+{
+	const int fd = open_when_read(path, flags, stop);
 
 	if (fd < 0)
-		return -errno;
+		return fd;
 
 	const int status = is_regular(fd) ? claim(fd) : 0;
 
@@ -41,6 +66,10 @@ int weir_growing_open(const char *path, int flags)
 
 const char *weir_growing_cause(int status)
 {
+	if (status == -EINTR)
+		return "the run was interrupted before anything read the FIFO";
+	if (status == -ETIME)
+		return "it had stalled when the run ended";
 	return status == -EBUSY ? "another process is writing to it" : strerror(-status);
 }
 

@@ -3,15 +3,19 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/types.h>
 
 /*
  * Opens it for writing, with further `flags` of open(), and empties it. Returns the descriptor or a
  * negative errno: -EBUSY, with the file untouched, while another weir writes to it.
+ *
+ * A FIFO is opened once it has a reader; -EINTR if `stop`, which may be NULL, is set first. Writing
+ * to it does not block.
  */
-int weir_growing_open(const char *path, int flags);
-/* As strerror(), of what that returned. */
+int weir_growing_open(const char *path, int flags, const volatile sig_atomic_t *stop);
+/* As strerror(), of what that or weir_spool_close() returned. */
 const char *weir_growing_cause(int status);
 
 /* After a failed write: cuts a regular file back to as many bytes as `whole_bytes` finds in it. */

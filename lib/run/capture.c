@@ -14,7 +14,9 @@
 
 #define SNAP_BYTES 65535
 #define NS_PER_S 1000000000
-#define SPOOL_BYTES (16 << 20)
+#define SPOOL_BYTES (64 << 20)
+/* At least as many as the spool holds of the shortest Ethernet frames, with their records. */
+#define SPOOLED_FRAMES (SPOOL_BYTES / 64)
 /* Large, so that the writer seldom makes a system call. */
 #define BUFFER_BYTES (1 << 20)
 
@@ -32,7 +34,8 @@ struct weir_capture {
 	char *path;
 	int first_errno;
 	struct weir_spool *spool; /* or NULL */
-	uint64_t limit_bytes;
+	struct weir_capture_options options; /* if it is spooled */
+	uint16_t *head_bytes; /* of the latest SPOOLED_FRAMES frames, likewise */
 	struct weir_capture_tally tally;
 	char buffer[]; /* of BUFFER_BYTES, unless it is spooled */
 };
@@ -43,6 +46,7 @@ static void capture_free(struct weir_capture *capture)
 		pcap_dump_close(capture->dumper);
 	if (capture->format != NULL)
 		pcap_close(capture->format);
+	free(capture->head_bytes);
 	free(capture->path);
 	free(capture);
 }
@@ -103,25 +107,43 @@ static int capture_create(struct weir_capture *capture, const char *path, int fd
 
 static int start_spool(struct weir_capture *capture, struct weir_error *err)
 {
+	const struct weir_spool_options spooling = {
+		.bytes = SPOOL_BYTES,
+		.waits = capture->options.waits,
+		.patience_s = WEIR_SPOOL_PATIENCE_S,
+		.stop = capture->options.stop,
+	};
+
+	capture->head_bytes = calloc(SPOOLED_FRAMES, sizeof(*capture->head_bytes));
+	if (capture->head_bytes == NULL)
+		return WEIR_NO_MEMORY(err);
+	/* So that the worker meets no page fault. */
+	explicit_bzero(capture->head_bytes, SPOOLED_FRAMES * sizeof(*capture->head_bytes));
+
 	const int ret = weir_spool_open(&capture->spool, fileno(pcap_dump_file(capture->dumper)),
-					SPOOL_BYTES);
+					&spooling);
 
 	return ret == 0 ? 0
 			: WEIR_FAIL(err, -ret, "cannot start the capture %s: %s", capture->path,
 				    strerror(-ret));
 }
 
-static int capture_open(struct weir_capture **capture, const char *path, bool spooled,
-			struct weir_error *err)
+/* `options` is NULL for one that is not spooled. */
+static int capture_open(struct weir_capture **capture, const char *path,
+			const struct weir_capture_options *options, struct weir_error *err)
 {
+	const bool spooled = options != NULL;
 	const size_t buffer_bytes = spooled ? 0 : BUFFER_BYTES;
 	struct weir_capture *made = calloc(1, sizeof(*made) + buffer_bytes);
 
 	*capture = NULL;
 	if (made == NULL)
 		return WEIR_NO_MEMORY(err);
+	if (spooled)
+		made->options = *options;
 
-	const int fd = weir_growing_open(path, spooled ? O_EXCL : 0);
+	const int fd =
+		weir_growing_open(path, made->options.on_request ? O_EXCL : 0, made->options.stop);
 	int ret = fd >= 0 ? capture_create(made, path, fd, buffer_bytes, err)
 			  : WEIR_FAIL(err, -fd, "cannot create the capture %s: %s", path,
 				      weir_growing_cause(fd));
@@ -133,7 +155,7 @@ static int capture_open(struct weir_capture **capture, const char *path, bool sp
 		return 0;
 	}
 	/* It is ours, and would be in the way of the next try. */
-	if (fd >= 0 && spooled)
+	if (fd >= 0 && made->options.on_request)
 		unlink(path);
 	capture_free(made);
 	return ret;
@@ -141,17 +163,13 @@ static int capture_open(struct weir_capture **capture, const char *path, bool sp
 
 int weir_capture_open(struct weir_capture **capture, const char *path, struct weir_error *err)
 {
-	return capture_open(capture, path, false, err);
+	return capture_open(capture, path, NULL, err);
 }
 
-int weir_capture_open_spooled(struct weir_capture **capture, const char *path, uint64_t limit_bytes,
-			      struct weir_error *err)
+int weir_capture_open_spooled(struct weir_capture **capture, const char *path,
+			      const struct weir_capture_options *options, struct weir_error *err)
 {
-	const int ret = capture_open(capture, path, true, err);
-
-	if (ret == 0)
-		(*capture)->limit_bytes = limit_bytes;
-	return ret;
+	return capture_open(capture, path, options, err);
 }
 
 struct weir_capture_tally weir_capture_tally(const struct weir_capture *capture)
@@ -164,9 +182,9 @@ const char *weir_capture_path(const struct weir_capture *capture)
 	return capture->path;
 }
 
-bool weir_capture_is_spooled(const struct weir_capture *capture)
+bool weir_capture_is_on_request(const struct weir_capture *capture)
 {
-	return capture->spool != NULL;
+	return capture->options.on_request;
 }
 
 static bool spool_frame(struct weir_capture *capture, const struct pcap_pkthdr *header,
@@ -177,10 +195,14 @@ static bool spool_frame(struct weir_capture *capture, const struct pcap_pkthdr *
 	const struct weir_spool_part parts[] = {{&record, sizeof(record)}, {frame, header->caplen}};
 
 	/* A full file takes no shorter frame either, so that it has no gaps near its end. */
-	if (capture->tally.file_bytes + sizeof(record) + header->caplen > capture->limit_bytes ||
+	if (capture->tally.file_bytes + sizeof(record) + header->caplen >
+		    capture->options.limit_bytes ||
 	    weir_spool_has_failed(capture->spool))
-		capture->limit_bytes = 0;
-	return capture->limit_bytes > 0 && weir_spool_put(capture->spool, parts, 2);
+		capture->options.limit_bytes = 0;
+	if (capture->options.limit_bytes == 0 || !weir_spool_put(capture->spool, parts, 2))
+		return false;
+	capture->head_bytes[capture->tally.frames % SPOOLED_FRAMES] = (uint16_t)header->caplen;
+	return true;
 }
 
 static bool dump_frame(struct weir_capture *capture, const struct pcap_pkthdr *header,
@@ -219,15 +241,41 @@ void weir_capture_write_head(struct weir_capture *capture, const uint8_t *frame,
 	}
 }
 
-int weir_capture_close(struct weir_capture *capture, struct weir_error *err)
+/* Counts as missed the latest frames, of which the file lacks `unwritten_bytes`. */
+static void take_back_frames(struct weir_capture *capture, size_t unwritten_bytes)
 {
-	if (capture == NULL)
-		return 0;
-	if (capture->spool != NULL)
-		capture->first_errno = -weir_spool_close(capture->spool);
+	struct weir_capture_tally *tally = &capture->tally;
+	const uint64_t written_bytes = tally->file_bytes - unwritten_bytes;
 
-	int ret = capture_flush(capture, err);
+	while (tally->file_bytes > written_bytes && tally->frames > 0) {
+		tally->frames--;
+		tally->missed_frames++;
+		tally->file_bytes -=
+			sizeof(struct record) + capture->head_bytes[tally->frames % SPOOLED_FRAMES];
+	}
+}
 
+int weir_capture_finish(struct weir_capture *capture, struct weir_capture_tally *tally,
+			struct weir_error *err)
+{
+	if (capture->spool != NULL) {
+		size_t unwritten_bytes;
+		const int status = weir_spool_close(capture->spool, &unwritten_bytes);
+
+		take_back_frames(capture, unwritten_bytes);
+		capture->first_errno = status == -ETIME ? 0 : -status;
+	}
+
+	const int ret = capture_flush(capture, err);
+
+	*tally = capture->tally;
 	capture_free(capture);
 	return ret;
+}
+
+int weir_capture_close(struct weir_capture *capture, struct weir_error *err)
+{
+	struct weir_capture_tally unused;
+
+	return capture != NULL ? weir_capture_finish(capture, &unused, err) : 0;
 }

@@ -42,6 +42,7 @@ sources += files(
   'plan.c',
   'plan_memory.c',
   'pools.c',
+  'port_captures.c',
   'qps.c',
   'recording.c',
   'request.c',

@@ -10,6 +10,7 @@
 #include "port/shim.h"
 #include "result/log.h"
 #include "run/eal.h"
+#include "run/port_captures.h"
 #include "run/shims.h"
 #include "run/team.h"
 #include "spec/exact.h"
@@ -179,6 +180,7 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 		.host_workers = calloc(lab->node_count, sizeof(unsigned int)),
 		.ports = calloc(lab->port_count, sizeof(struct weir_port *)),
 		.captures = calloc(lab->port_count, sizeof(struct weir_capture *)),
+		.capture_totals = calloc(lab->port_count, sizeof(struct weir_capture_totals)),
 		.logs = calloc(options->workers, sizeof(struct weir_log)),
 		.workers = options->workers,
 		.log = weir_log_json_new(),
@@ -186,8 +188,9 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 	if (check_memory(spec, err) != 0)
 		return -ENOMEM;
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
-	    network->ports == NULL || network->captures == NULL || network->logs == NULL ||
-	    network->log == NULL || weir_watch_init(network, options->hosts.live) != 0)
+	    network->ports == NULL || network->captures == NULL ||
+	    network->capture_totals == NULL || network->logs == NULL || network->log == NULL ||
+	    weir_watch_init(network, options->hosts.live) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int w = 0; w < options->workers; w++) {
 		if (weir_log_init(&network->logs[w]) != 0)
@@ -218,45 +221,11 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 	return rc;
 }
 
-/* Nobody will ask `weir ctl` about a capture that lasts to the end. */
-static void tell_of_missed_frames(const struct weir_network *network,
-				  const struct weir_capture *capture)
-{
-	const struct weir_run_observer *observer = &network->run->observer;
-	struct weir_error line;
-
-	if (capture == NULL || !weir_capture_is_spooled(capture) ||
-	    weir_capture_tally(capture).missed_frames == 0 || observer->notice == NULL)
-		return;
-	weir_error_set(&line,
-		       "the capture %s lacks %" PRIu64
-		       " frames: it was full, or its disk was behind",
-		       weir_capture_path(capture), weir_capture_tally(capture).missed_frames);
-	observer->notice(observer->context, line.text);
-}
-
-/* Returns the first failure. */
-static int close_captures(struct weir_network *network, struct weir_error *err)
-{
-	struct weir_error later;
-	int rc = 0;
-
-	for (uint32_t i = 0; network->captures != NULL && i < network->spec->lab.port_count; i++) {
-		tell_of_missed_frames(network, network->captures[i]);
-
-		int closed = weir_capture_close(network->captures[i], rc == 0 ? err : &later);
-
-		network->captures[i] = NULL;
-		rc = rc != 0 ? rc : closed;
-	}
-	return rc;
-}
-
 void weir_network_destroy(struct weir_network *network)
 {
 	struct weir_error unreported;
 
-	close_captures(network, &unreported);
+	weir_port_captures_close(network, &unreported);
 	weir_series_free(&network->series);
 	destroy_hosts(network);
 	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++) {
@@ -274,6 +243,7 @@ void weir_network_destroy(struct weir_network *network)
 	free(network->host_workers);
 	free(network->ports);
 	free(network->captures);
+	free(network->capture_totals);
 	*network = (struct weir_network){0};
 }
 
@@ -320,24 +290,18 @@ struct weir_observed weir_network_observe(const struct weir_network *network)
 	};
 }
 
-static int open_capture(struct weir_network *network, const struct weir_capture_request *request,
-			struct weir_error *err)
+json_t *weir_port_in_result(const json_t *result, const struct weir_lab *lab, uint32_t index)
 {
-	uint32_t port;
-	int rc = weir_lab_find_port(&network->spec->lab, request->port, &port, err);
+	const struct weir_port_spec *port = &lab->ports[index];
+	const json_t *node =
+		json_object_get(json_object_get(result, "nodes"), lab->nodes[port->node].name);
 
-	if (rc != 0)
-		return rc;
-	if (network->ports[port] == NULL)
-		return WEIR_FAIL(err, EINVAL, "this command does not run that node");
-	if (network->captures[port] != NULL)
-		return WEIR_FAIL(err, EINVAL, "that port is captured twice");
-	return weir_capture_open(&network->captures[port], request->path, err);
+	return json_object_get(json_object_get(node, "ports"), port->name);
 }
 
 bool weir_network_annotate(const struct weir_network *network, json_t *result)
 {
-	return weir_watch_report(network, result);
+	return weir_watch_report(network, result) && weir_port_captures_report(network, result);
 }
 
 static int collect(struct weir_network *network, const struct weir_observed *observed,
@@ -357,9 +321,9 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 			 struct weir_error *err)
 {
 	const struct weir_run_options *run = network->run;
-	int rc = 0;
+	int rc = weir_port_captures_plan(network, err);
 
-	if (run->observer.preview != NULL || run->team != NULL) {
+	if (rc == 0 && (run->observer.preview != NULL || run->team != NULL)) {
 		json_t *preview;
 
 		rc = collect(network, observed, &preview, err);
@@ -367,12 +331,7 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 			rc = run->observer.preview(run->observer.context, preview, err);
 		json_decref(preview);
 	}
-	for (unsigned int i = 0; rc == 0 && i < run->capture_count; i++) {
-		rc = open_capture(network, &run->captures[i], err);
-		if (rc != 0)
-			weir_error_prefix(err, "--capture %s", run->captures[i].port);
-	}
-	return rc;
+	return rc ?: weir_port_captures_open(network, observed->tester.live, err);
 }
 
 int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
@@ -386,12 +345,14 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 	weir_watch_finish(network, observed->elapsed_ps);
 	weir_network_read_logs(network);
 	weir_series_finish(&network->series, observed->elapsed_ps);
+
+	struct weir_error cause = network->watch.why;
+	const int failure = weir_port_captures_close(network, &cause) ?: network->watch.failure;
+
 	rc = collect(network, observed, result, err);
-	if (rc != 0)
-		return rc;
-	if (network->watch.failure != 0)
-		*err = network->watch.why;
-	return close_captures(network, err) ?: network->watch.failure;
+	if (rc == 0 && failure != 0)
+		*err = cause;
+	return rc ?: failure;
 }
 
 void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,

@@ -32,6 +32,13 @@ struct weir_network_options {
 	uint32_t min_frame_cells;
 };
 
+/* Of all the captures of one port that have been closed. */
+struct weir_capture_totals {
+	bool is_reported; /* it had one, or --capture names it */
+	uint64_t frames;
+	uint64_t missed_frames;
+};
+
 /* Arrays are by index in the lab, and hold NULL for what is not ours. */
 struct weir_network {
 	const struct weir_spec *spec;
@@ -41,6 +48,7 @@ struct weir_network {
 	unsigned int *host_workers;
 	struct weir_port **ports;
 	struct weir_capture **captures; /* by port */
+	struct weir_capture_totals *capture_totals; /* likewise */
 	struct weir_workload *workload; /* NULL without hosts */
 	struct weir_series series; /* for the runner to sample */
 	struct weir_log *logs; /* by worker */
@@ -66,6 +74,9 @@ void weir_network_log(struct weir_network *network, json_t *entry);
 
 /* The start of a weir_observed, for the runner to complete. */
 struct weir_observed weir_network_observe(const struct weir_network *network);
+
+/* A port's object in the `nodes` of a result, or NULL. */
+json_t *weir_port_in_result(const json_t *result, const struct weir_lab *lab, uint32_t index);
 
 /* Adds what only a runner knows of our ports to the `nodes` of a result. False without memory. */
 bool weir_network_annotate(const struct weir_network *network, json_t *result);

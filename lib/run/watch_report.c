@@ -75,7 +75,6 @@ bool weir_watch_report(const struct weir_network *network, json_t *result)
 {
 	const struct weir_watch *watch = &network->watch;
 	const struct weir_lab *lab = &network->spec->lab;
-	const json_t *nodes = json_object_get(result, "nodes");
 	int failed = 0;
 
 	for (uint32_t i = 0; watch->ports != NULL && i < lab->port_count; i++) {
@@ -84,8 +83,7 @@ bool weir_watch_report(const struct weir_network *network, json_t *result)
 		if (port->watched == 0 || network->ports[i] == NULL)
 			continue;
 
-		const json_t *node = json_object_get(nodes, lab->nodes[port->node].name);
-		json_t *object = json_object_get(json_object_get(node, "ports"), port->name);
+		json_t *object = weir_port_in_result(result, lab, i);
 
 		failed |= object != NULL ? add_port(network, i, object) : 0;
 	}

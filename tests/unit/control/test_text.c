@@ -87,7 +87,7 @@ static void a_flood_of_events_leaves_the_rare_ones(UNUSED void **state)
 	struct weir_events events;
 	struct weir_error err;
 
-	assert_int_equal(weir_events_init(&events, "/dev/null", false, &err), 0);
+	assert_int_equal(weir_events_init(&events, "/dev/null", false, NULL, &err), 0);
 	for (int i = 0; i <= 1000; i++) {
 		json_t *entry = json_pack("{s:s, s:i}", "kind", i == 5 ? "rare" : "flood", "n", i);
 

@@ -11,6 +11,8 @@
 
 #define RING_BYTES 256
 
+static const struct weir_spool_options options = {.bytes = RING_BYTES, .patience_s = 120};
+
 /* Two parts of 7 bytes in all, so that they meet the ring's end at every place. */
 static bool put_number(struct weir_spool *spool, uint32_t number)
 {
@@ -34,13 +36,14 @@ static void writes_all_that_it_took_in_order(UNUSED void **state)
 {
 	FILE *file = tmpfile();
 	struct weir_spool *spool;
+	size_t unwritten_bytes;
 
-	assert_int_equal(weir_spool_open(&spool, fileno(file), RING_BYTES), 0);
+	assert_int_equal(weir_spool_open(&spool, fileno(file), &options), 0);
 	for (uint32_t number = 0; number < 2 * RING_BYTES; number++) {
 		while (!put_number(spool, number))
 			usleep(100);
 	}
-	assert_int_equal(weir_spool_close(spool), 0);
+	assert_int_equal(weir_spool_close(spool, &unwritten_bytes), 0);
 	rewind(file);
 	expect_numbers(file, 2 * RING_BYTES);
 	assert_int_equal(fgetc(file), EOF);
@@ -50,6 +53,7 @@ static void writes_all_that_it_took_in_order(UNUSED void **state)
 static void refuses_whole_records_while_the_file_is_stuck(UNUSED void **state)
 {
 	struct weir_spool *spool;
+	size_t unwritten_bytes;
 	size_t filler_bytes = 0;
 	uint32_t taken = 0;
 	int ends[2];
@@ -58,7 +62,7 @@ static void refuses_whole_records_while_the_file_is_stuck(UNUSED void **state)
 	fcntl(ends[1], F_SETFL, O_NONBLOCK);
 	while (write(ends[1], "", 1) == 1)
 		filler_bytes++;
-	assert_int_equal(weir_spool_open(&spool, ends[1], RING_BYTES), 0);
+	assert_int_equal(weir_spool_open(&spool, ends[1], &options), 0);
 	while (put_number(spool, taken))
 		taken++;
 	assert_int_equal(taken, RING_BYTES / 7);
@@ -67,7 +71,7 @@ static void refuses_whole_records_while_the_file_is_stuck(UNUSED void **state)
 
 	while (filler_bytes-- > 0)
 		assert_int_equal(fgetc(in), 0);
-	assert_int_equal(weir_spool_close(spool), 0);
+	assert_int_equal(weir_spool_close(spool, &unwritten_bytes), 0);
 	close(ends[1]);
 	expect_numbers(in, taken);
 	assert_int_equal(fgetc(in), EOF);
@@ -78,11 +82,38 @@ static void a_failure_is_kept_for_the_close(UNUSED void **state)
 {
 	const int fd = open("/dev/full", O_WRONLY | O_CLOEXEC);
 	struct weir_spool *spool;
+	size_t unwritten_bytes;
 
-	assert_int_equal(weir_spool_open(&spool, fd, RING_BYTES), 0);
+	assert_int_equal(weir_spool_open(&spool, fd, &options), 0);
 	assert_true(put_number(spool, 1));
-	assert_int_equal(weir_spool_close(spool), -ENOSPC);
+	assert_int_equal(weir_spool_close(spool, &unwritten_bytes), -ENOSPC);
+	assert_int_equal(unwritten_bytes, 7);
 	close(fd);
+}
+
+/* The write blocks, as one to a stalled disk does. */
+static void a_close_gives_up_on_a_write_that_never_returns(UNUSED void **state)
+{
+	const struct weir_spool_options impatient = {.bytes = RING_BYTES, .patience_s = 0.05};
+	struct weir_spool *spool;
+	size_t unwritten_bytes;
+	int ends[2];
+
+	assert_int_equal(pipe(ends), 0);
+	fcntl(ends[1], F_SETFL, O_NONBLOCK);
+	while (write(ends[1], "", 1) == 1)
+		continue;
+	fcntl(ends[1], F_SETFL, 0);
+	assert_int_equal(weir_spool_open(&spool, ends[1], &impatient), 0);
+	close(ends[1]);
+	assert_true(put_number(spool, 1));
+	assert_int_equal(weir_spool_close(spool, &unwritten_bytes), -ETIME);
+	assert_int_equal(unwritten_bytes, 7);
+
+	/* Once its write returns, the thread that was left behind closes the file. */
+	for (char buffer[4096]; read(ends[0], buffer, sizeof(buffer)) > 0;)
+		continue;
+	close(ends[0]);
 }
 
 int main(void)
@@ -91,6 +122,7 @@ int main(void)
 		cmocka_unit_test(writes_all_that_it_took_in_order),
 		cmocka_unit_test(refuses_whole_records_while_the_file_is_stuck),
 		cmocka_unit_test(a_failure_is_kept_for_the_close),
+		cmocka_unit_test(a_close_gives_up_on_a_write_that_never_returns),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
