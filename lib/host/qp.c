@@ -125,10 +125,7 @@ static inline void receive_data(struct weir_qp *qp, const struct weir_packet *pa
 				uint64_t now_ps)
 {
 	weir_traffic_count_data(qp->traffic, packet, stamped ? &qp->newest_stamp_ps : NULL, now_ps);
-	if ((packet->headers.traffic_class & WEIR_ECN_MASK) != WEIR_ECN_CE)
-		return;
-	qp->responder.echo = qp->window_control != NULL;
-	if (qp->rate_control != NULL)
+	if (weir_packet_is_marked(packet) && qp->rate_control != NULL)
 		weir_sender_wake(qp->host, &qp->cnps,
 				 qp->rate_control->cnp_due(&qp->congestion_state), now_ps);
 }
@@ -266,6 +263,7 @@ int weir_qp_create(const struct weir_connection *connection, unsigned int side,
 	qp->cnps = (struct weir_sender){.poll = weir_qp_send_cnp, .class = spec->cnp_priority};
 	init_congestion(qp);
 	qp->responder.expected_seq = weir_first_seq(peer->first_psn);
+	qp->echo.answered_seq = qp->responder.expected_seq;
 	weir_requester_init(qp, end->first_psn);
 	return weir_host_route(end->host, &qp->part, &qp->path, &path);
 }

@@ -60,10 +60,22 @@ struct weir_responder {
 	uint8_t arriving; /* the FIRST opcode of that message, plus one; 0 between messages */
 	uint8_t syndrome; /* of the answer that is owed; 0 for none */
 	bool in_gap; /* a NAK has named expected_seq */
-	bool echo; /* a mark has come since the last ACK */
 	uint8_t first_read;
 	uint8_t read_count;
 	struct weir_read *reads; /* a ring of WEIR_MAX_READS, or NULL */
+};
+
+/*
+ * The marks that a DCTCP responder has still to echo. The sender counts every frame that an ACK
+ * covers as marked or not, so marked frames get an ACK of their own (RFC 8257, section 3.2). If
+ * several runs of them arrive before an ACK can leave, they are echoed as one run of their total
+ * length. That keeps the count exact in constant space.
+ */
+struct weir_echo {
+	uint64_t answered_seq; /* answers have covered all before this */
+	uint64_t first_marked_seq;
+	uint32_t marked_frames;
+	uint32_t answered_msn;
 };
 
 /* What a responder needs of a frame of a WRITE or a SEND. */
@@ -71,6 +83,7 @@ struct weir_arrival_note {
 	uint16_t payload_bytes;
 	uint8_t opcode;
 	bool ack_request : 1;
+	bool marked : 1;
 	bool present : 1;
 };
 
@@ -115,6 +128,7 @@ struct weir_qp {
 	struct weir_requester requester;
 	union weir_congestion_state congestion_state;
 	struct weir_sender acks;
+	struct weir_echo echo;
 	struct weir_sender cnps;
 	struct weir_region remote_region;
 	uint32_t qpn;
@@ -245,8 +259,8 @@ void weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_n
 			 uint64_t now_ps);
 /* Takes out the expected frame, if it is kept. */
 bool weir_selective_take(struct weir_qp *qp, struct weir_arrival_note *note);
-/* The length of the next run of frames to ask for; 0 if there is none. */
-uint32_t weir_selective_next_gap(struct weir_qp *qp, uint64_t *first_seq);
+/* Moves nak_seq to the next run of frames to ask for, and returns its length; 0 without one. */
+uint32_t weir_selective_next_gap(struct weir_qp *qp);
 void weir_selective_want(struct weir_selective *state, uint64_t first_seq, uint64_t end_seq);
 /* No frame before `end_seq` is wanted any more. */
 void weir_selective_forget(struct weir_selective *state, uint64_t end_seq);

@@ -11,49 +11,92 @@ static void owe(struct weir_qp *qp, uint8_t syndrome, uint64_t now_ps)
 	weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
 }
 
-static void make_answer(struct weir_qp *qp, struct rte_mbuf *frame, uint8_t syndrome, uint64_t seq,
-			uint32_t msn, uint64_t now_ps)
-{
-	uint8_t *aeth = weir_qp_begin(qp, frame, WEIR_OP_ACK, 0, false, seq);
+/* The fields of an ACK or a NAK. */
+struct answer {
+	uint64_t seq;
+	uint32_t msn;
+	uint8_t syndrome;
+	bool echoes_marks;
+};
 
-	weir_aeth_write(aeth, syndrome, msn);
-	if (qp->responder.echo && syndrome == WEIR_SYNDROME_ACK) {
+static void make_answer(struct weir_qp *qp, struct rte_mbuf *frame, struct answer answer,
+			uint64_t now_ps)
+{
+	uint8_t *aeth = weir_qp_begin(qp, frame, WEIR_OP_ACK, 0, false, answer.seq);
+
+	weir_aeth_write(aeth, answer.syndrome, answer.msn);
+	if (answer.echoes_marks)
 		weir_bth_set_becn(aeth - WEIR_BTH_BYTES);
-		qp->responder.echo = false;
-	}
 	weir_qp_finish(qp, frame, WEIR_OP_ACK, 0, aeth, now_ps);
-	qp->traffic->counters.nak_tx_frames += syndrome != WEIR_SYNDROME_ACK;
+	qp->traffic->counters.nak_tx_frames += answer.syndrome != WEIR_SYNDROME_ACK;
 }
 
-static bool has_gaps_to_name(const struct weir_qp *qp)
+/* The ACK of the frames before the marked ones, or if those have had theirs, of the marked ones. */
+static struct answer take_echo(struct weir_qp *qp)
 {
-	return qp->selective != NULL && qp->selective->nak_seq < qp->selective->overdue_seq;
+	struct weir_echo *echo = &qp->echo;
+	const bool marks_are_next = echo->answered_seq == echo->first_marked_seq;
+
+	echo->answered_seq = echo->first_marked_seq + (marks_are_next ? echo->marked_frames : 0);
+	if (marks_are_next)
+		echo->marked_frames = 0;
+	/* An ACK that stops short must not count messages that end after its PSN. */
+	if (echo->answered_seq == qp->responder.expected_seq) {
+		echo->answered_msn = qp->responder.msn;
+		if (qp->responder.syndrome == WEIR_SYNDROME_ACK)
+			qp->responder.syndrome = 0;
+	}
+	return (struct answer){echo->answered_seq - 1, echo->answered_msn, WEIR_SYNDROME_ACK,
+			       marks_are_next};
 }
 
+static struct answer take_owed_answer(struct weir_qp *qp)
+{
+	struct weir_responder *responder = &qp->responder;
+	const uint8_t syndrome = responder->syndrome;
+
+	responder->syndrome = 0;
+	qp->echo.answered_seq = responder->expected_seq;
+	qp->echo.answered_msn = responder->msn;
+	return (struct answer){.seq = responder->expected_seq - (syndrome == WEIR_SYNDROME_ACK),
+			       .msn = responder->msn,
+			       .syndrome = syndrome};
+}
+
+static struct answer take_selective_nak(struct weir_qp *qp)
+{
+	const uint32_t frames = weir_selective_next_gap(qp);
+	const uint64_t seq = qp->selective->nak_seq;
+
+	qp->selective->nak_seq += frames;
+	return (struct answer){.seq = seq, .msn = frames, .syndrome = WEIR_SYNDROME_NAK_SEQUENCE};
+}
+
+static inline bool has_answer(struct weir_qp *qp)
+{
+	return qp->responder.syndrome != 0 || qp->echo.marked_frames > 0 ||
+	       (qp->selective != NULL && weir_selective_next_gap(qp) > 0);
+}
+
+/* An answer stays owed until there is a frame to carry it. */
 uint64_t weir_responder_send_ack(struct weir_sender *sender, struct rte_mbuf **frame,
 				 uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, acks);
-	struct weir_responder *responder = &qp->responder;
-	uint8_t syndrome = responder->syndrome;
-	uint64_t seq = responder->expected_seq - (syndrome == WEIR_SYNDROME_ACK);
-	uint32_t msn = responder->msn;
 
 	/* An answer that overtook READ responses would say that they were lost. */
-	if (responder->read_count > 0)
+	if (qp->responder.read_count > 0 || !has_answer(qp))
 		return WEIR_NEVER;
-	if (syndrome == 0) {
-		syndrome = WEIR_SYNDROME_NAK_SEQUENCE;
-		msn = has_gaps_to_name(qp) ? weir_selective_next_gap(qp, &seq) : 0;
-		if (msn == 0)
-			return WEIR_NEVER;
-	}
 	*frame = weir_pool_get(qp->host->node.pool);
 	if (unlikely(*frame == NULL))
 		return weir_starved_until(now_ps);
-	make_answer(qp, *frame, syndrome, seq, msn, now_ps);
-	responder->syndrome = 0;
-	return has_gaps_to_name(qp) ? now_ps : WEIR_NEVER;
+	if (qp->echo.marked_frames > 0)
+		make_answer(qp, *frame, take_echo(qp), now_ps);
+	else if (qp->responder.syndrome != 0)
+		make_answer(qp, *frame, take_owed_answer(qp), now_ps);
+	else
+		make_answer(qp, *frame, take_selective_nak(qp), now_ps);
+	return has_answer(qp) ? now_ps : WEIR_NEVER;
 }
 
 static struct weir_read *read_at(const struct weir_responder *responder, unsigned int index)
@@ -153,6 +196,8 @@ static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note not
 		  : message_bytes >= responder->write_bytes))
 		return false;
 
+	if (unlikely(note.marked) && qp->window_control != NULL && qp->echo.marked_frames++ == 0)
+		qp->echo.first_marked_seq = responder->expected_seq;
 	responder->expected_seq++;
 	responder->message_bytes = message_bytes;
 	responder->arriving = last ? 0 : kind;
@@ -188,17 +233,20 @@ static void receive_unexpected(struct weir_qp *qp, uint64_t seq, const uint8_t *
 	}
 }
 
-static inline struct weir_arrival_note note_of(const uint8_t *bth, uint16_t payload_bytes)
+static inline struct weir_arrival_note note_of(const struct weir_packet *packet)
 {
-	return (struct weir_arrival_note){payload_bytes, weir_bth_opcode(bth),
-					  weir_bth_ack_request(bth), true};
+	const uint8_t *bth = packet->data + packet->headers.bth_at;
+
+	return (struct weir_arrival_note){packet->headers.payload_bytes, weir_bth_opcode(bth),
+					  weir_bth_ack_request(bth), weir_packet_is_marked(packet),
+					  true};
 }
 
 /* Executes the expected request, and those that had overtaken it. */
-static inline bool execute(struct weir_qp *qp, const uint8_t *bth, uint16_t payload_bytes,
-			   uint64_t now_ps)
+static inline bool execute(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)
 {
-	struct weir_arrival_note note = note_of(bth, payload_bytes);
+	const uint8_t *bth = packet->data + packet->headers.bth_at;
+	struct weir_arrival_note note = note_of(packet);
 
 	if (note.opcode == WEIR_OP_READ_REQUEST)
 		return execute_read(qp, qp->responder.expected_seq, bth + WEIR_BTH_BYTES, now_ps);
@@ -218,7 +266,7 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 	const uint64_t seq = weir_seq_of(weir_bth_psn(bth), responder->expected_seq);
 
 	if (seq > responder->expected_seq && qp->selective != NULL) {
-		weir_selective_keep(qp, seq, note_of(bth, packet->headers.payload_bytes), now_ps);
+		weir_selective_keep(qp, seq, note_of(packet), now_ps);
 		return;
 	}
 	if (unlikely(seq != responder->expected_seq)) {
@@ -229,7 +277,7 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 	if (responder->syndrome != 0)
 		responder->syndrome = WEIR_SYNDROME_ACK;
 	responder->in_gap = false;
-	if (likely(execute(qp, bth, packet->headers.payload_bytes, now_ps)))
+	if (likely(execute(qp, packet, now_ps)))
 		return;
 	weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
 	responder->in_gap = true;

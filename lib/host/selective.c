@@ -85,18 +85,17 @@ bool weir_selective_take(struct weir_qp *qp, struct weir_arrival_note *note)
 	return note->present;
 }
 
-uint32_t weir_selective_next_gap(struct weir_qp *qp, uint64_t *first_seq)
+uint32_t weir_selective_next_gap(struct weir_qp *qp)
 {
 	struct weir_selective *state = qp->selective;
 	uint64_t seq = RTE_MAX(state->nak_seq, qp->responder.expected_seq);
 
 	while (seq < state->overdue_seq && note_at(state, seq)->present)
 		seq++;
-	*first_seq = seq;
+	state->nak_seq = seq;
 	while (seq < state->overdue_seq && !note_at(state, seq)->present)
 		seq++;
-	state->nak_seq = seq;
-	return (uint32_t)(seq - *first_seq);
+	return (uint32_t)(seq - state->nak_seq);
 }
 
 /* Returns whether that changed it. */

@@ -140,6 +140,11 @@ static inline uint64_t weir_host_leeway_ps(const struct weir_host *host)
 		WEIR_PACER_FRACTION_BITS);
 }
 
+static inline bool weir_packet_is_marked(const struct weir_packet *packet)
+{
+	return (packet->headers.traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
+}
+
 /*
  * Counts a frame with payload. `newest_ps` is the receiver's own record of the latest stamp, or
  * NULL if the sender stamps nothing.
@@ -150,8 +155,7 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 {
 	traffic->last_data_ps = now_ps;
 	traffic->counters.data_rx_frames++;
-	traffic->counters.ecn_marked_frames +=
-		(packet->headers.traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
+	traffic->counters.ecn_marked_frames += weir_packet_is_marked(packet);
 	if (newest_ps == NULL || packet->headers.payload_bytes < WEIR_STAMP_BYTES)
 		return;
 

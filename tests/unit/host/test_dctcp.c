@@ -110,6 +110,72 @@ static void each_frame_has_an_ack_that_echoes_its_mark(UNUSED void **state)
 	rig_destroy(rig);
 }
 
+/* Reads the ACKs on the wire as a sender does. Bit n of `argument` is set if PSN 100 + n is echoed.
+ */
+static void note_echoes(struct rig *rig, uint32_t *next_psn, struct rte_mbuf *frame)
+{
+	const uint8_t *bth =
+		weir_frame_data(frame) + WEIR_ETHER_BYTES + WEIR_IPV4_BYTES + WEIR_UDP_BYTES;
+	const bool is_nak = bth[WEIR_BTH_BYTES] != WEIR_SYNDROME_ACK;
+
+	for (; *next_psn + is_nak <= weir_bth_psn(bth); ++*next_psn)
+		rig->argument |= (uint64_t)weir_bth_becn(bth) << (*next_psn - 100);
+}
+
+/*
+ * Gives h0 the job's ten frames in one burst, as a live worker may, in this order and with those in
+ * `marks` marked. Returns the frames that its answers echo, and checks that they cover `covered`.
+ */
+static uint64_t echoes_of_a_burst(const char *override, const char *order, uint32_t marks,
+				  uint32_t covered)
+{
+	struct rig *rig = RIG("transport.congestion=dctcp", "defaults.resolve=false", override);
+	struct weir_port *sender = rig_port(rig, "h1"), *receiver = rig_port(rig, "h0");
+	struct rte_mbuf *frames[WEIR_BURST];
+	uint32_t next_psn = 100;
+	uint64_t now_ps = 0;
+
+	while (sender->node->ops->next_tx(sender, 0) != 0)
+		weir_sim_advance(&rig->sim, 0, 1);
+	for (unsigned int i = 0; i < 10; i++, now_ps += WEIR_US) {
+		assert_int_equal(sender->node->ops->tx(sender, &frames[i], 1, now_ps), 1);
+		if ((marks >> i & 1) != 0)
+			weir_ip_mark(weir_frame_data(frames[i]) + WEIR_ETHER_BYTES);
+	}
+	for (; *order != '\0'; order++)
+		receiver->node->ops->rx(receiver, &frames[*order - '0'], 1, now_ps);
+	for (; receiver->node->ops->tx(receiver, frames, 1, now_ps) == 1; now_ps += WEIR_US)
+		note_echoes(rig, &next_psn, frames[0]);
+	assert_int_equal(next_psn, 100 + covered);
+
+	const uint64_t echoes = rig->argument;
+
+	rig_destroy(rig);
+	return echoes;
+}
+
+static void a_burst_has_as_many_echoes_as_marks(UNUSED void **state)
+{
+	for (uint32_t marks = 0; marks < 1 << 10; marks += 3) {
+		const int count = __builtin_popcount(marks);
+		/* They are echoed as one run, from the first. */
+		const uint64_t echoes =
+			marks == 0 ? 0 : ((1U << count) - 1) << __builtin_ctz(marks);
+
+		assert_int_equal(echoes_of_a_burst(NULL, "0123456789", marks, 10), echoes);
+		assert_int_equal(
+			echoes_of_a_burst("transport.out_of_order=true", "9814302576", marks, 10),
+			echoes);
+	}
+}
+
+/* A NAK acknowledges the frames before the gap, and has no echo of its own. */
+static void marks_before_a_gap_are_echoed_ahead_of_the_nak(UNUSED void **state)
+{
+	assert_int_equal(echoes_of_a_burst(NULL, "0123567", 1 << 1 | 1 << 2 | 1 << 6, 4),
+			 1 << 1 | 1 << 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -117,6 +183,8 @@ int main(void)
 		cmocka_unit_test(a_mark_cuts_by_half_of_alpha_once_a_round_trip),
 		cmocka_unit_test(it_doubles_until_a_loss_and_then_adds_one),
 		cmocka_unit_test(each_frame_has_an_ack_that_echoes_its_mark),
+		cmocka_unit_test(a_burst_has_as_many_echoes_as_marks),
+		cmocka_unit_test(marks_before_a_gap_are_echoed_ahead_of_the_nak),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

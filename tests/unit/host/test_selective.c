@@ -69,6 +69,32 @@ static void naks_name_the_run_and_back_off(UNUSED void **state)
 	rig_destroy(rig);
 }
 
+static int take_nothing(UNUSED struct rte_mempool *pool, UNUSED void **frames,
+			UNUSED unsigned int count)
+{
+	return -ENOBUFS;
+}
+
+static void a_nak_that_finds_no_frame_is_sent_once_there_is_one(UNUSED void **state)
+{
+	struct rig *rig = RIG(ANY_ORDER, "defaults.resolve=false");
+	struct rte_mempool empty = {.ops_index = RTE_MEMPOOL_MAX_OPS_IDX - 1};
+	const uint64_t refilled_ps = REORDER_PS + 20 * WEIR_US;
+
+	/* A heap pool never runs dry, so a mempool whose driver has nothing stands in for it. */
+	rte_mempool_ops_table.ops[empty.ops_index].dequeue = take_nothing;
+	rig->losses[0] = (struct loss){MIDDLE, 103, 1};
+	weir_sim_advance(&rig->sim, REORDER_PS, UINT64_MAX);
+	rig->sim.pool.mempool = &empty;
+	weir_sim_advance(&rig->sim, refilled_ps, UINT64_MAX);
+	assert_true(rig->sim.pool.ran_dry);
+	rig->sim.pool.mempool = NULL;
+	rig_deliver(rig);
+	assert_int_equal(rig_roce(rig, 0, 0)->psn, 103);
+	assert_in_range(rig_roce(rig, 0, 0)->time_ps, refilled_ps, refilled_ps + 20 * WEIR_US);
+	rig_destroy(rig);
+}
+
 static void a_new_gap_does_not_inherit_the_backoff(UNUSED void **state)
 {
 	struct rig *rig = RIG(ANY_ORDER, "transport.timeout=1s", "jobs.j.iterations=2");
@@ -238,6 +264,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(only_what_is_missing_is_sent_again),
 		cmocka_unit_test(naks_name_the_run_and_back_off),
+		cmocka_unit_test(a_nak_that_finds_no_frame_is_sent_once_there_is_one),
 		cmocka_unit_test(a_new_gap_does_not_inherit_the_backoff),
 		cmocka_unit_test(the_sender_stays_within_the_reorder_window),
 		cmocka_unit_test(a_small_reorder_window_keeps_the_wire_busy),
