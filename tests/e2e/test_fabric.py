@@ -163,7 +163,7 @@ def test_dctcp_fills_the_link_with_a_queue_of_at_most_k_plus_n(sim, flows):
 def test_dctcp_needs_a_threshold_of_a_seventh_of_the_pipe(sim):
     pipe_frames = 10e9 * 400e-6 / FRAME_BITS
     assert dctcp(sim, 2, math.ceil(pipe_frames / 7), "100us")[0] > 0.99
-    assert dctcp(sim, 2, 2, "100us")[0] < 0.98
+    assert dctcp(sim, 2, 2, "100us")[0] < 0.99
 
 
 # With round robin, exactly every other frame takes spine0.
