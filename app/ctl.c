@@ -300,7 +300,7 @@ static const struct action actions[] = {
 	 UINT_MAX, show},
 	{"clear counters", "[NAME]", "count from zero, in the views only", 0, 1, clear_counters},
 	{"clear watermarks", "[NAME]", "start them from what is held now", 0, 1, clear_watermarks},
-	{"clear qps", "", "forget the watched flows, to make room", 0, 0, clear_qps},
+	{"clear qps", "", "empty the list of watched flows", 0, 0, clear_qps},
 	{"set", "PATH=VALUE...", "change keys of the lab, all or none", 1, UINT_MAX, set},
 	{"reload", "", "read the lab's file again, and forget what was set", 0, 0, reload},
 	{"link down", "NODE.PORT", "shut a port", 1, 1, link_down},

@@ -171,7 +171,7 @@ paths:
   /v1/qps/clear:
     post:
       operationId: clearQps
-      summary: Forgets the flows of watch.qps, in the result too.
+      summary: Has all flows of watch.qps age out. The result keeps their sums.
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
         "400": {$ref: "#/components/responses/Refused"}

@@ -19,7 +19,7 @@ int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, ui
 	if (made == NULL)
 		return WEIR_NO_MEMORY(err);
 
-	int status = weir_tracker_init(&made->tracker, max_flows, err);
+	int status = weir_tracker_init_aging(&made->tracker, max_flows, err);
 
 	if (status < 0) {
 		free(made);

@@ -79,8 +79,9 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 		{counters->roce_v1_frames, "of RoCEv1, which is only counted"},
 		{counters->backward_time_frames,
 		 "stamped earlier than the one before, so rates and pause times may be off"},
-		{analysis->tracker.untracked.counters.frames,
-		 "beyond the limit on flows, and only in the totals"},
+		{analysis->tracker.unlisted.untracked_frames,
+		 "of flows that may have aged out before, so gaps and retransmissions may be "
+		 "missed"},
 		{analysis->lldp.unlisted_frames,
 		 "beyond the limit on changes in LLDP, and only in the totals"},
 		{counters->untracked_pause_frames,
@@ -97,6 +98,12 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 		failed |= json_array_append_new(
 			json,
 			json_string("two hosts have so many QPs that some may be left unpaired"));
+	if (analysis->tracker.unlisted.aged_flows > 0)
+		failed |= json_array_append_new(
+			json,
+			json_sprintf("%" PRIu64
+				     " idle flows made room for others, and are only in the totals",
+				     analysis->tracker.unlisted.aged_flows));
 	if (counters->roce_frames == 0)
 		failed |= json_array_append_new(json, json_string("no RoCEv2 frame was found"));
 	for (size_t i = 0; i < WEIR_DIM(causes); i++) {

@@ -127,7 +127,9 @@ int weir_write_qps(const struct weir_view *view, json_t *answer, FILE *out, stru
 			       ?: weir_flow_table_write(flows, out, err);
 
 	if (untracked > 0)
-		fprintf(out, "%lld frames were of flows beyond watch.qps.limit.\n", untracked);
+		fprintf(out,
+			"The PSNs of %lld frames could not be checked; raise watch.qps.limit.\n",
+			untracked);
 	return rc;
 }
 

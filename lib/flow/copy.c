@@ -5,6 +5,26 @@
 /* The bits of a sequence are most of a flow, and only following PSNs needs them. */
 #define FIGURES_BYTES offsetof(struct weir_flow, requests.unseen)
 
+/*
+ * The later of two flows to be copied links them. They may have been paired since the first was
+ * copied, and its place may have gone to another flow.
+ */
+static void link_to_peer(struct weir_tracker *copy, struct weir_flow *to,
+			 const struct weir_tracker *tracker, const struct weir_flow *from)
+{
+	to->peer = NULL;
+	if (from->peer == NULL || from->peer > from)
+		return;
+
+	struct weir_flow *peer = &copy->flows[from->peer - tracker->flows];
+
+	if (peer->peer != NULL || memcmp(&peer->key, &from->peer->key, sizeof(peer->key)) != 0)
+		return;
+	to->peer = peer;
+	peer->peer = to;
+	peer->pairing = to->pairing;
+}
+
 uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker *tracker,
 			   uint32_t most)
 {
@@ -15,26 +35,19 @@ uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker 
 	for (; count < most && copy->flow_count < wanted; count++) {
 		const struct weir_flow *from = &tracker->flows[copy->flow_count];
 		struct weir_flow *to = &copy->flows[copy->flow_count++];
-		const size_t peer =
-			from->peer != NULL ? (size_t)(from->peer - tracker->flows) : wanted;
 
 		memcpy(to, from, FIGURES_BYTES);
-		to->peer = peer < wanted ? &copy->flows[peer] : NULL;
+		link_to_peer(copy, to, tracker, from);
 	}
-	memcpy(&copy->untracked, &tracker->untracked, FIGURES_BYTES);
+	copy->unlisted = tracker->unlisted;
 	return count;
 }
 
 void weir_tracker_settle_copy(struct weir_tracker *copy)
 {
 	for (struct weir_flow *flow = copy->flows; flow < copy->flows + copy->flow_count; flow++) {
-		/* They may have been paired after the first of them was copied. */
-		if (flow->peer != NULL) {
-			flow->peer->peer = flow;
-			flow->peer->pairing = flow->pairing;
-		} else if (flow->requests.started) {
+		if (flow->peer == NULL && flow->requests.started)
 			weir_pairing_offer(copy, flow);
-		}
 	}
 	weir_tracker_settle(copy);
 }

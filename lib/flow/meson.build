@@ -3,6 +3,7 @@ sources += files(
   'copy.c',
   'count.c',
   'follow.c',
+  'history.c',
   'pairing.c',
   'report.c',
   'sequence.c',

@@ -117,6 +117,17 @@ void weir_pairing_offer(struct weir_tracker *tracker, struct weir_flow *flow)
 	*list = flow;
 }
 
+void weir_pairing_withdraw(struct weir_tracker *tracker, const struct weir_flow *flow)
+{
+	struct weir_flow_key hosts = hosts_of(flow, false);
+	struct weir_flow **link = list_of(tracker, &hosts);
+
+	while (*link != NULL && *link != flow)
+		link = &(*link)->next_unpaired;
+	if (*link != NULL)
+		*link = flow->next_unpaired;
+}
+
 void weir_pairing_try(struct weir_tracker *tracker, struct weir_flow *flow,
 		      const struct weir_sighting *response)
 {

@@ -80,8 +80,11 @@ json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns)
 	json_t *flows = json_array();
 	int failed = 0;
 
-	for (uint32_t i = 0; i < tracker->flow_count; i++)
-		failed |= json_array_append_new(flows, flow_json(&tracker->flows[i], origin_ns));
+	for (uint32_t i = 0; i < tracker->flow_count; i++) {
+		if (tracker->flows[i].counters.frames > 0)
+			failed |= json_array_append_new(flows,
+							flow_json(&tracker->flows[i], origin_ns));
+	}
 	return weir_json_unless_failed(flows, failed);
 }
 
@@ -93,6 +96,8 @@ json_t *weir_json_with_flow_totals(json_t *object, const struct weir_tracker *tr
 	weir_tracker_totals(tracker, &counters, &feedback);
 	object = weir_json_with_counters(object, &weir_flow_counter_list, &counters);
 	object = weir_json_with_counters(object, &weir_feedback_counter_list, &feedback);
-	return weir_json_joined(object, json_pack("{sI}", "untracked_frames",
-						  (json_int_t)tracker->untracked.counters.frames));
+	return weir_json_joined(object, json_pack("{sI sI}", "aged_flows",
+						  (json_int_t)tracker->unlisted.aged_flows,
+						  "untracked_frames",
+						  (json_int_t)tracker->unlisted.untracked_frames));
 }

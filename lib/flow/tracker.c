@@ -3,8 +3,15 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "flow/pairing.h"
+
+/* How many flows are compared to find one to age out, which bounds the cost of a new flow. */
+#define AGING_CANDIDATES 8
+/* A flow that has met loss counts as this much less idle, since it is the one that people look for.
+ */
+#define TROUBLED_GRACE_NS 1000000000
 
 static_assert(sizeof(struct weir_flow_key) == 2 * sizeof(struct weir_ip) + 10, "a key has padding");
 
@@ -29,8 +36,24 @@ int weir_tracker_init(struct weir_tracker *tracker, uint32_t max_flows, struct w
 	return 0;
 }
 
+int weir_tracker_init_aging(struct weir_tracker *tracker, uint32_t max_flows,
+			    struct weir_error *err)
+{
+	const int status = weir_tracker_init(tracker, max_flows, err);
+
+	if (status < 0)
+		return status;
+	tracker->history.set_count = WEIR_HISTORY_SETS_PER_FLOW * max_flows;
+	tracker->history.sets = calloc(tracker->history.set_count, sizeof(struct weir_history_set));
+	if (tracker->history.sets != NULL)
+		return 0;
+	weir_tracker_free(tracker);
+	return WEIR_NO_MEMORY(err);
+}
+
 void weir_tracker_free(struct weir_tracker *tracker)
 {
+	free(tracker->history.sets);
 	free(tracker->flows);
 	free(tracker->buckets);
 	free(tracker->unpaired);
@@ -43,7 +66,7 @@ void weir_tracker_touch(struct weir_tracker *tracker)
 	weir_tracker_clear(tracker);
 }
 
-void weir_tracker_clear(struct weir_tracker *tracker)
+static void empty_table(struct weir_tracker *tracker)
 {
 	const size_t bytes = (tracker->bucket_mask + (size_t)1) * sizeof(struct weir_flow *);
 
@@ -53,7 +76,108 @@ void weir_tracker_clear(struct weir_tracker *tracker)
 		.bucket_mask = tracker->bucket_mask,
 		.buckets = memset(tracker->buckets, 0, bytes),
 		.unpaired = memset(tracker->unpaired, 0, bytes),
+		.history = tracker->history,
+		.unlisted = tracker->unlisted,
 	};
+}
+
+void weir_tracker_clear(struct weir_tracker *tracker)
+{
+	empty_table(tracker);
+	tracker->unlisted = (struct weir_unlisted_flows){0};
+	if (tracker->history.sets != NULL)
+		explicit_bzero(tracker->history.sets,
+			       tracker->history.set_count * sizeof(struct weir_history_set));
+}
+
+static void add_counts(struct weir_flow_counters *counters, struct weir_feedback_counters *feedback,
+		       const struct weir_flow *flow)
+{
+	weir_counters_add(&weir_flow_counter_list, counters, &flow->counters);
+	weir_counters_add(&weir_feedback_counter_list, feedback, &flow->feedback);
+}
+
+static void move_to_history(struct weir_tracker *tracker, const struct weir_flow *flow)
+{
+	weir_history_remember(&tracker->history, flow);
+	add_counts(&tracker->unlisted.sum.counters, &tracker->unlisted.sum.feedback, flow);
+	tracker->unlisted.aged_flows++;
+}
+
+void weir_tracker_age_all(struct weir_tracker *tracker)
+{
+	for (uint32_t i = 0; i < tracker->flow_count; i++) {
+		if (tracker->flows[i].counters.frames > 0)
+			move_to_history(tracker, &tracker->flows[i]);
+	}
+	empty_table(tracker);
+}
+
+static struct weir_flow **bucket_of(const struct weir_tracker *tracker,
+				    const struct weir_flow_key *key)
+{
+	return &tracker->buckets[weir_flow_key_hash(key) & tracker->bucket_mask];
+}
+
+static void age_out(struct weir_tracker *tracker, struct weir_flow *flow)
+{
+	struct weir_flow **link = bucket_of(tracker, &flow->key);
+
+	while (*link != flow)
+		link = &(*link)->next_in_bucket;
+	*link = flow->next_in_bucket;
+	if (flow->requests.started)
+		weir_pairing_withdraw(tracker, flow);
+	move_to_history(tracker, flow);
+	*flow = (struct weir_flow){.next_in_bucket = tracker->free_flows};
+	tracker->free_flows = flow;
+}
+
+static uint64_t wanted_until_ns(const struct weir_flow *flow)
+{
+	const bool is_troubled = flow->counters.psn_gaps + flow->counters.retransmitted_frames +
+					 flow->counters.icrc_errors + flow->feedback.naks >
+				 0;
+
+	return flow->latest_ns + (is_troubled ? TROUBLED_GRACE_NS : 0);
+}
+
+/* The two flows of a connection age out together, so that neither is left without its peer. */
+static void age_out_an_idle_connection(struct weir_tracker *tracker)
+{
+	struct weir_flow *idlest = NULL;
+	uint64_t idlest_ns = 0;
+
+	for (unsigned int i = 0; i < AGING_CANDIDATES; i++) {
+		struct weir_flow *flow = &tracker->flows[tracker->next_to_age];
+		const uint64_t until_ns =
+			MAX(wanted_until_ns(flow), wanted_until_ns(flow->peer ?: flow));
+
+		tracker->next_to_age = (tracker->next_to_age + 1) % tracker->max_flows;
+		if (idlest == NULL || until_ns < idlest_ns) {
+			idlest = flow;
+			idlest_ns = until_ns;
+		}
+	}
+	if (idlest->peer != NULL)
+		age_out(tracker, idlest->peer);
+	age_out(tracker, idlest);
+}
+
+/* Returns NULL if the table is full and its flows do not age. */
+static struct weir_flow *take_place(struct weir_tracker *tracker)
+{
+	if (tracker->flow_count < tracker->max_flows)
+		return &tracker->flows[tracker->flow_count++];
+	if (tracker->history.sets == NULL)
+		return NULL;
+	if (tracker->free_flows == NULL)
+		age_out_an_idle_connection(tracker);
+
+	struct weir_flow *flow = tracker->free_flows;
+
+	tracker->free_flows = flow->next_in_bucket;
+	return flow;
 }
 
 static struct weir_flow_key key_of(const struct weir_sighting *sighting)
@@ -72,19 +196,24 @@ static struct weir_flow_key key_of(const struct weir_sighting *sighting)
 /* Returns NULL if the flow is new and there is no room. */
 static struct weir_flow *find_or_add(struct weir_tracker *tracker, const struct weir_flow_key *key)
 {
-	struct weir_flow **bucket =
-		&tracker->buckets[weir_flow_key_hash(key) & tracker->bucket_mask];
+	struct weir_flow **bucket = bucket_of(tracker, key);
 	struct weir_flow *flow;
 
 	for (flow = *bucket; flow != NULL; flow = flow->next_in_bucket) {
 		if (memcmp(&flow->key, key, sizeof(*key)) == 0)
 			return flow;
 	}
-	if (tracker->flow_count == tracker->max_flows)
+	flow = take_place(tracker);
+	if (flow == NULL) {
+		tracker->unlisted.untracked_frames++;
 		return NULL;
-	flow = &tracker->flows[tracker->flow_count++];
+	}
 	*flow = (struct weir_flow){.key = *key, .next_in_bucket = *bucket, .transport = -1};
 	*bucket = flow;
+	if (tracker->unlisted.aged_flows > 0 && !weir_history_recall(&tracker->history, flow))
+		tracker->unlisted.untracked_frames++;
+	if (flow->requests.started)
+		weir_pairing_offer(tracker, flow);
 	return flow;
 }
 
@@ -94,7 +223,7 @@ const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 	struct weir_flow_key key = key_of(sighting);
 	struct weir_flow *flow = find_or_add(tracker, &key);
 
-	weir_flow_count(flow ?: &tracker->untracked, sighting);
+	weir_flow_count(flow ?: &tracker->unlisted.sum, sighting);
 	if (flow == NULL)
 		return NULL;
 
@@ -112,11 +241,8 @@ const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,
 			 struct weir_feedback_counters *feedback)
 {
-	*counters = tracker->untracked.counters;
-	*feedback = tracker->untracked.feedback;
-	for (uint32_t i = 0; i < tracker->flow_count; i++) {
-		weir_counters_add(&weir_flow_counter_list, counters, &tracker->flows[i].counters);
-		weir_counters_add(&weir_feedback_counter_list, feedback,
-				  &tracker->flows[i].feedback);
-	}
+	*counters = tracker->unlisted.sum.counters;
+	*feedback = tracker->unlisted.sum.feedback;
+	for (uint32_t i = 0; i < tracker->flow_count; i++)
+		add_counts(counters, feedback, &tracker->flows[i]);
 }

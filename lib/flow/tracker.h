@@ -6,12 +6,21 @@
 #pragma once
 
 #include "base/error.h"
-#include "flow/flow.h"
+#include "flow/history.h"
 
 #define WEIR_TRACKER_MAX_FLOWS (1U << 22)
 
+/* The flows that are not in the table: they have aged out, or there was no room for them. */
+struct weir_unlisted_flows {
+	struct weir_flow sum; /* only its counters mean anything */
+	uint64_t aged_flows;
+	/* Frames whose PSN could not be held against the earlier frames of their flow. */
+	uint64_t untracked_frames;
+};
+
 struct weir_tracker {
-	struct weir_flow *flows; /* in the order of their first frames */
+	/* In the order of their first frames, until some age out. A free place has no frames. */
+	struct weir_flow *flows;
 	uint32_t flow_count;
 	uint32_t max_flows;
 	uint32_t bucket_mask;
@@ -20,15 +29,29 @@ struct weir_tracker {
 	uint64_t search_steps; /* spent on pairing */
 	uint64_t earned_steps;
 	uint64_t skipped_searches; /* for lack of steps */
-	struct weir_flow untracked; /* counts the frames of all flows beyond max_flows */
+	struct weir_history history;
+	struct weir_flow *free_flows; /* linked by next_in_bucket */
+	uint32_t next_to_age; /* where the search for an idle flow goes on */
+	struct weir_unlisted_flows unlisted;
 };
 
 int weir_tracker_init(struct weir_tracker *tracker, uint32_t max_flows, struct weir_error *err);
+/*
+ * The same for a tracker that makes room for a new flow when it is full, by letting an idle one age
+ * out. Its counts stay in the totals. A flow's place in `flows` is then its own only for a while.
+ */
+int weir_tracker_init_aging(struct weir_tracker *tracker, uint32_t max_flows,
+			    struct weir_error *err);
+/* What such a tracker takes for each of max_flows. */
+#define WEIR_AGING_FLOW_BYTES \
+	(sizeof(struct weir_flow) + WEIR_HISTORY_SETS_PER_FLOW * sizeof(struct weir_history_set))
 void weir_tracker_free(struct weir_tracker *tracker);
 /* Has the kernel back all of its memory now, so that no frame waits for that. */
 void weir_tracker_touch(struct weir_tracker *tracker);
-/* Forgets every flow. */
+/* Forgets every flow, with its counts. */
 void weir_tracker_clear(struct weir_tracker *tracker);
+/* Has every flow of an aging tracker age out now. */
+void weir_tracker_age_all(struct weir_tracker *tracker);
 
 /* Returns the frame's flow, or NULL if there is no room for it. */
 const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
@@ -46,6 +69,6 @@ uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker 
 /* weir_tracker_settle() for a copy that is complete. */
 void weir_tracker_settle_copy(struct weir_tracker *copy);
 
-/* Sums all flows, the untracked too. */
+/* Sums all flows, the unlisted too. */
 void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,
 			 struct weir_feedback_counters *feedback);

@@ -77,7 +77,8 @@ struct weir_tracker *weir_qps_attach(struct weir_port *port, const struct weir_q
 	struct qps *qps = calloc(1, sizeof(*qps));
 	struct weir_error no_memory;
 
-	if (qps == NULL || weir_tracker_init(&qps->tracker, spec->max_flows, &no_memory) != 0) {
+	if (qps == NULL ||
+	    weir_tracker_init_aging(&qps->tracker, spec->max_flows, &no_memory) != 0) {
 		free(qps);
 		return NULL;
 	}

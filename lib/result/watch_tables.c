@@ -45,13 +45,14 @@ static int write_flows(json_t *nodes, FILE *out, struct weir_error *err)
 	struct ranking ranking = {json_array(), LISTED_FLOWS, weigh_flow, false};
 	const char *node_name, *port_name;
 	json_t *node, *port, *flow;
-	json_int_t untracked_frames = 0;
+	json_int_t aged_flows = 0, untracked_frames = 0;
 	size_t flows = 0, index;
 
 	json_object_foreach(nodes, node_name, node) {
 		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
 			const json_t *qps = json_object_get(port, "qps");
 
+			aged_flows += weir_result_count(qps, "aged_flows");
 			untracked_frames += weir_result_count(qps, "untracked_frames");
 			json_array_foreach(json_object_get(qps, "flows"), index, flow) {
 				flows++;
@@ -70,8 +71,12 @@ static int write_flows(json_t *nodes, FILE *out, struct weir_error *err)
 	if (flows > LISTED_FLOWS)
 		fprintf(out, "These are %d of %zu flows; --json has them all.\n\n", LISTED_FLOWS,
 			flows);
+	if (aged_flows > 0)
+		fprintf(out, "Flows that aged out, and are only in their ports' sums: %lld\n\n",
+			aged_flows);
 	if (untracked_frames > 0)
-		fprintf(out, "Frames beyond watch.qps.limit: %" JSON_INTEGER_FORMAT "\n\n",
+		fprintf(out,
+			"The PSNs of %lld frames could not be checked; raise watch.qps.limit.\n\n",
 			untracked_frames);
 	return status;
 }

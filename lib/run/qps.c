@@ -126,7 +126,7 @@ static json_t *snapshot_json(const struct snapshot *snapshot)
 
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
 		ports += network->watch.ports[i].tracker != NULL;
-		untracked_frames += snapshot->copies[i].untracked.counters.frames;
+		untracked_frames += snapshot->copies[i].unlisted.untracked_frames;
 		if (snapshot->copies[i].flow_count > 0)
 			failed |= add_flows(flows, &network->spec->lab, i, &snapshot->copies[i]);
 	}
@@ -166,7 +166,7 @@ static void clear_port(void *context, struct weir_worker *worker)
 	struct weir_tracker *tracker = own_tracker(clearing->network, clearing->port, worker);
 
 	if (tracker != NULL)
-		weir_tracker_clear(tracker);
+		weir_tracker_age_all(tracker);
 }
 
 void weir_live_clear_qps(struct weir_live *live)

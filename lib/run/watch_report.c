@@ -2,6 +2,8 @@
 /* What the watchers add to a result. docs/reference/watching.md describes the keys. */
 #include "flow/report.h"
 #include "port/recorder.h"
+#include "result/undercount.h"
+#include "result/value.h"
 #include "run/network.h"
 #include "run/qps.h"
 #include "run/sflow_agent.h"
@@ -71,6 +73,33 @@ static int add_port(const struct weir_network *network, uint32_t index, json_t *
 	return failed;
 }
 
+/* It goes by the port's object, which may have come from another process. */
+static int list_undercounts(json_t *result, const struct weir_lab *lab, uint32_t index)
+{
+	static const char *const keys[] = {"unique_payload_bytes",
+					   "messages",
+					   "read_requests",
+					   "psn_gaps",
+					   "missing_frames",
+					   "retransmitted_frames",
+					   "rewinds",
+					   "reordered_frames",
+					   "psn_restarts",
+					   NULL};
+	const struct weir_port_spec *port = &lab->ports[index];
+	const json_t *qps = json_object_get(weir_port_in_result(result, lab, index), "qps");
+	const json_int_t frames = weir_result_count(qps, "untracked_frames");
+	char path[2 * WEIR_NAME_BYTES + sizeof("nodes..ports..qps")];
+
+	if (frames == 0 || json_object_get(result, "undercounts") == NULL)
+		return 0;
+	snprintf(path, sizeof(path), "nodes.%s.ports.%s.qps", lab->nodes[port->node].name,
+		 port->name);
+	return weir_undercount_add(
+		result, path, keys,
+		"the PSNs of %lld frames could not be checked; raise watch.qps.limit", frames);
+}
+
 bool weir_watch_report(const struct weir_network *network, json_t *result)
 {
 	const struct weir_watch *watch = &network->watch;
@@ -86,6 +115,10 @@ bool weir_watch_report(const struct weir_network *network, json_t *result)
 		json_t *object = weir_port_in_result(result, lab, i);
 
 		failed |= object != NULL ? add_port(network, i, object) : 0;
+	}
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if ((lab->ports[i].watched & WEIR_WATCH_QPS) != 0)
+			failed |= list_undercounts(result, lab, i);
 	}
 	if (watch->agent != NULL)
 		failed |=

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "flow/flow.h"
+#include "flow/tracker.h"
 #include "spec/lab_reader.h"
 #include "spec/names.h"
 #include "spec/spec.h"
@@ -159,7 +159,7 @@ static int read_qps(const struct weir_lab_reader *reader, const struct weir_sett
 
 	return read_group(reader, group, WEIR_WATCH_QPS, qps_keys, spec, &reach)
 		       ?: check_memory(reader, group,
-				       sizeof(struct weir_flow) * spec->max_flows * reach.ports,
+				       WEIR_AGING_FLOW_BYTES * spec->max_flows * reach.ports,
 				       "limit");
 }
 

@@ -9,6 +9,7 @@ import socket
 import subprocess
 
 import pytest
+from control_support import incast
 from live_support import port_of, sets, wait_until
 from scapy.utils import RawPcapReader
 from shipped import INCAST, STAR, STORM
@@ -87,14 +88,55 @@ def test_qps_show_where_frames_are_lost(weir, sim):
     assert after["unique_payload_bytes"] == 3_000_000
 
 
-def test_flows_beyond_the_limit_are_counted(sim):
-    whole = port_of(sim(INCAST, *SMALL_INCAST, "watch.qps.enabled=true").json, "s0.p0")["qps"]
-    outcome = sim(INCAST, *SMALL_INCAST, "watch.qps={limit=2; verify_icrc=false}")
+def sums(qps):
+    return {key: value for key, value in qps.items() if key not in ("flows", "aged_flows")}
+
+
+def test_a_table_that_is_too_small_gives_the_same_sums(sim):
+    def watch(limit):
+        return sim(INCAST, *SMALL_INCAST, f"watch.qps={{limit={limit}; verify_icrc=false}}")
+
+    outcome = watch(2)
     qps = port_of(outcome.json, "s0.p0")["qps"]
-    assert [flow["frames"] for flow in qps["flows"]] == [245, 245]
-    assert qps["frames"] == whole["frames"] == 490 + qps["untracked_frames"]
+    whole = port_of(watch(1024).json, "s0.p0")["qps"]
+    assert sums(qps) == sums(whole)
+    assert len(qps["flows"]) <= 2 < qps["aged_flows"] and whole["aged_flows"] == 0
     assert qps["icrc_errors"] is None and qps["flows"][0]["icrc_errors"] is None
-    assert "beyond watch.qps.limit" in outcome.stdout
+    assert "aged out" in outcome.stdout
+
+
+def test_gaps_are_found_among_thousands_of_flows(sim, tmp_path):
+    (tmp_path / "sizes.cdf").write_text("8000 0\n40000 1\n")
+    job = ('web = { pattern = "background"; ranks = "h0-h2"; cdf = "sizes.cdf"; '
+           'load = "20%"; duration = "15ms"; };')
+    # The errors begin only when the first flows have filled the table.
+    settings = ('events.optic={kind="bit-errors"; link="h1"; at="8ms"; bit_error_rate=1e-6}',
+                "transport.timeout=200us", "watch.qps.ports=s0.p0",
+                'expect=["nodes.s0.ports.p0.qps.psn_gaps == 0"]')
+    qps = port_of(sim(job, *settings, code=1).json, "s0.p0")["qps"]
+    whole = port_of(sim(job, *settings, "watch.qps.limit=65536", code=1).json, "s0.p0")["qps"]
+    assert whole["aged_flows"] == 0 and whole["flows"][1024]["start_s"] < 8e-3
+    assert sums(qps) == sums(whole) and qps["psn_gaps"] > 0 == qps["untracked_frames"]
+    assert sum(flow["psn_gaps"] for flow in qps["flows"]) == qps["psn_gaps"]
+
+
+def test_gaps_that_may_have_been_missed_pass_no_upper_bound(sim):
+    job = 'j = { pattern = "incast"; from = "h1-h8"; to = "h0"; size = "1MB"; qps = 32; };'
+    result = sim(job, "watch.qps={ports=\"s0.p0\"; limit=1}",
+                 'expect=["nodes.s0.ports.p0.qps.psn_gaps == 0",'
+                 '"nodes.s0.ports.p0.qps.naks == 0"]', code=3).json
+    assert [each["verdict"] for each in result["expectations"]] == ["invalid", "pass"]
+    assert "raise watch.qps.limit" in result["reasons"][0]
+
+
+def test_clearing_the_flows_keeps_their_sums(weir, tmp_path):
+    running = incast(weir, tmp_path, *sets("watch.qps.ports=s0.p0"))
+    running.ctl("clear", "qps")
+    running.wait_for_more("s0.p0", "tx_frames")
+    result = running.stop(3)
+    qps = port_of(result, "s0.p0")["qps"]
+    assert qps["aged_flows"] > 0 == qps["untracked_frames"] == qps["psn_gaps"]
+    assert qps["unique_payload_bytes"] == result["jobs"]["incast"]["delivered_bytes"]
 
 
 def test_qps_pair_up_across_workers(weir):

@@ -235,7 +235,7 @@ static void flows_beyond_the_limit_reach_the_totals(void **state)
 		SEE(CNP, .qpn = i % (MAX_FLOWS + 3));
 	weir_tracker_totals(tracker, &counters, &feedback);
 	assert_int_equal(tracker->flow_count, MAX_FLOWS);
-	assert_int_equal(tracker->untracked.counters.frames, 6);
+	assert_int_equal(tracker->unlisted.untracked_frames, 6);
 	assert_int_equal(feedback.cnps, 2 * (MAX_FLOWS + 3));
 }
 
@@ -299,7 +299,64 @@ static void a_cleared_tracker_begins_again(void **state)
 	SEE(SEND_ONLY, .qpn = MAX_FLOWS, .psn = 50);
 	assert_int_equal(flow(state, 0)->counters.frames, 1);
 	assert_psns(0, 0, 0, 0);
-	assert_int_equal(((struct weir_tracker *)*state)->untracked.counters.frames, 0);
+	assert_int_equal(((struct weir_tracker *)*state)->unlisted.untracked_frames, 0);
+}
+
+static struct weir_flow_counters totals(void **state)
+{
+	struct weir_flow_counters counters;
+	struct weir_feedback_counters feedback;
+
+	weir_tracker_totals(*state, &counters, &feedback);
+	return counters;
+}
+
+static struct weir_tracker *let_flows_age(void **state)
+{
+	struct weir_error err;
+
+	weir_tracker_free(*state);
+	assert_int_equal(weir_tracker_init_aging(*state, MAX_FLOWS, &err), 0);
+	return *state;
+}
+
+static void a_flow_that_comes_back_is_held_to_where_it_left_off(void **state)
+{
+	struct weir_tracker *tracker = let_flows_age(state);
+	const uint32_t count = 5 * MAX_FLOWS;
+
+	for (uint32_t qpn = 0; qpn < count; qpn++) {
+		SEE(SEND_ONLY, .qpn = qpn, .psn = 100 * qpn);
+		ANSWER(ACK, .qpn = qpn, .psn = 100 * qpn);
+	}
+	weir_tracker_age_all(tracker);
+	assert_int_equal(tracker->unlisted.aged_flows, 2 * count);
+	/* A quarter each send their frame again and skip one, and the rest go on in order. */
+	for (uint32_t qpn = 0; qpn < count; qpn++)
+		SEE(SEND_ONLY, .qpn = qpn, .psn = 100 * qpn + (qpn % 4 < 3 ? qpn % 4 : 1));
+	assert_int_equal(totals(state).frames, 3 * count);
+	assert_int_equal(totals(state).retransmitted_frames, count / 4);
+	assert_int_equal(totals(state).psn_gaps, count / 4);
+	assert_int_equal(totals(state).messages, 2 * count - count / 4);
+	assert_int_equal(tracker->unlisted.untracked_frames, 0);
+}
+
+static void what_aging_forgets_is_counted(void **state)
+{
+	struct weir_tracker *tracker = let_flows_age(state);
+
+	SEE(SEND_ONLY, .psn = 1);
+	SEE(SEND_ONLY, .psn = 3);
+	weir_tracker_age_all(tracker);
+	SEE(SEND_ONLY, .psn = 2);
+	assert_int_equal(tracker->unlisted.untracked_frames, 1);
+
+	/* Far more flows than the history holds. Each hides a gap or finds it. */
+	weir_tracker_clear(tracker);
+	for (uint32_t i = 0; i < 2000; i++)
+		SEE(SEND_ONLY, .qpn = i % 1000, .psn = i / 1000 * 2);
+	assert_in_range(totals(state).psn_gaps, 1, 999);
+	assert_true(totals(state).psn_gaps + tracker->unlisted.untracked_frames >= 1000);
 }
 
 int main(void)
@@ -324,6 +381,8 @@ int main(void)
 		TEST(a_copy_is_whole_although_flows_come_and_pair_meanwhile),
 		TEST(settling_a_copy_leaves_the_tracker_alone),
 		TEST(a_cleared_tracker_begins_again),
+		TEST(a_flow_that_comes_back_is_held_to_where_it_left_off),
+		TEST(what_aging_forgets_is_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
