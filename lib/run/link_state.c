@@ -110,6 +110,8 @@ static void follow(struct weir_live *live, struct weir_link *link, double now_s)
 		verdict.lost_frames = weir_device_blame_link(&live->devices[index]);
 		weir_live_ask_each(live, count_lost, &verdict);
 	}
+	if (verdict.down != state->down)
+		weir_reroute_schedule(live, now_s);
 	state->forced = forced;
 	state->down = verdict.down;
 	if (node->kind == WEIR_NODE_SWITCH &&
@@ -131,6 +133,7 @@ void weir_links_watch(struct weir_live *live)
 		for (unsigned int i = 0; i < live->workers[w].link_count; i++)
 			follow(live, &live->workers[w].links[i], now_s);
 	}
+	weir_reroute_when_due(live, now_s);
 }
 
 void weir_links_raise(struct weir_live *live)

@@ -88,7 +88,9 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 	live->devices = calloc(lab->port_count, sizeof(*live->devices));
 	live->rings = calloc(lab->port_count, sizeof(struct rte_ring *));
 	live->link_states = calloc(lab->port_count, sizeof(*live->link_states));
-	if (live->devices == NULL || live->rings == NULL || live->link_states == NULL)
+	live->reroute_s = calloc(lab->node_count, sizeof(*live->reroute_s));
+	if (live->devices == NULL || live->rings == NULL || live->link_states == NULL ||
+	    live->reroute_s == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		int rc = live->plan.kinds[i] != WEIR_LINK_NONE ? open_link(live, i, err) : 0;
@@ -243,6 +245,7 @@ void weir_links_close(struct weir_live *live)
 	weir_links_unassign(live);
 	weir_links_raise(live);
 	free(live->link_states);
+	free(live->reroute_s);
 	for (uint32_t i = 0;
 	     live->devices != NULL && live->rings != NULL && i < live->spec->lab.port_count; i++) {
 		weir_device_close(&live->devices[i]);

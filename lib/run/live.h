@@ -39,6 +39,7 @@ struct weir_live {
 	struct weir_adapter **adapters; /* NULL for a device with one plain queue each way */
 	double counted_s; /* when their pauses were last counted */
 	struct weir_link_state *link_states;
+	double *reroute_s; /* by node, of the wall clock: when its routes follow the links, or 0 */
 	uint64_t slack_bytes;
 	struct weir_network network;
 	struct weir_peers *peers; /* or NULL */
@@ -83,6 +84,12 @@ void weir_links_close(struct weir_live *live);
 void weir_links_watch(struct weir_live *live);
 /* Gives back the links that we took down. */
 void weir_links_raise(struct weir_live *live);
+
+/* reroute.c */
+/* A link has gone down or come back, which each router will learn after its failover time. */
+void weir_reroute_schedule(struct weir_live *live, double now_s);
+/* Gives the routers whose time has come the shortest paths over the links that are up. */
+void weir_reroute_when_due(struct weir_live *live, double now_s);
 
 /* pools.c */
 /* What all the pools will take. Needs no running EAL. */

@@ -46,6 +46,7 @@ sources += files(
   'qps.c',
   'recording.c',
   'request.c',
+  'reroute.c',
   'secure.c',
   'sflow_agent.c',
   'shell.c',

@@ -56,27 +56,9 @@ int weir_switch_read_stations(struct weir_node *node, size_t first, unsigned int
 	return read_macs(&worker->macs, first, count, stations, now_ps);
 }
 
-static double fair_bytes(const struct weir_route_table *table, unsigned int port)
-{
-	double bytes = 0;
-
-	for (uint32_t g = 0; g < table->group_count; g++) {
-		const struct weir_route_group *group = &table->groups[g];
-		double weight = 0, total_weight = 0;
-
-		for (uint32_t i = 0; i < group->hop_count; i++) {
-			weight += group->hops[i].port == port ? group->hops[i].live_weight : 0;
-			total_weight += group->hops[i].live_weight;
-		}
-		for (unsigned int w = 0; weight > 0 && w < table->workers; w++)
-			bytes += (double)table->group_bytes[w][g] * weight / total_weight;
-	}
-	return bytes;
-}
-
 struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw, unsigned int port)
 {
-	struct weir_egress_report report = {0};
+	struct weir_egress_report report = {.fair_bytes = sw->ports[port].earlier_fair_bytes};
 
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
 		const struct weir_egress_notes *notes = &sw->workers[w].egresses[port];
@@ -86,7 +68,7 @@ struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw
 		report.pauses_relayed += notes->pauses_relayed;
 	}
 	for (uint32_t i = 0; i < sw->table_count; i++)
-		report.fair_bytes += fair_bytes(sw->tables[i], port);
+		report.fair_bytes += weir_route_table_fair_bytes(sw->tables[i], port);
 	return report;
 }
 

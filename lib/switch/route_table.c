@@ -90,3 +90,21 @@ void weir_route_table_destroy(struct weir_route_table *table)
 	free(table->hops);
 	free(table);
 }
+
+double weir_route_table_fair_bytes(const struct weir_route_table *table, unsigned int port)
+{
+	double bytes = 0;
+
+	for (uint32_t g = 0; g < table->group_count; g++) {
+		const struct weir_route_group *group = &table->groups[g];
+		double weight = 0, total_weight = 0;
+
+		for (uint32_t i = 0; i < group->hop_count; i++) {
+			weight += group->hops[i].port == port ? group->hops[i].live_weight : 0;
+			total_weight += group->hops[i].live_weight;
+		}
+		for (unsigned int w = 0; weight > 0 && w < table->workers; w++)
+			bytes += (double)table->group_bytes[w][g] * weight / total_weight;
+	}
+	return bytes;
+}

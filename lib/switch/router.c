@@ -52,6 +52,25 @@ void weir_switch_use_routes(struct weir_node *node, uint32_t table)
 	worker->router->group_bytes = worker->router->table->group_bytes[worker->index];
 }
 
+struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint32_t table,
+						    struct weir_route_table *replacement)
+{
+	struct weir_route_table *old = sw->tables[table];
+
+	sw->tables[table] = replacement;
+	for (unsigned int port = 0; port < sw->port_count; port++)
+		sw->ports[port].earlier_fair_bytes += weir_route_table_fair_bytes(old, port);
+	for (struct weir_switch_worker *worker = sw->workers;
+	     worker < sw->workers + sw->worker_count; worker++) {
+		if (worker->router->table == old)
+			weir_switch_use_routes(&worker->node, table);
+		/* The cached next hop may lie in the old table. */
+		for (unsigned int port = 0; port < sw->port_count; port++)
+			worker->egresses[port].hop = NULL;
+	}
+	return old;
+}
+
 static inline uint8_t *ip_of(struct rte_mbuf *frame, struct weir_parsed parsed)
 {
 	return weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;

@@ -82,6 +82,7 @@ struct weir_switch_port {
 	struct weir_queue queues[WEIR_PRIORITIES];
 	struct weir_group groups[WEIR_PRIORITIES];
 	struct weir_watermarks cleared[WEIR_PRIORITIES]; /* the most before the last clear */
+	double earlier_fair_bytes; /* its due under route tables that have been replaced */
 	/* Only with several workers. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
 };

@@ -185,6 +185,12 @@ void weir_switch_destroy(struct weir_switch *sw)
 	free(sw);
 }
 
+struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
+						 const struct weir_routes *routes)
+{
+	return weir_route_table_create(routes, sw->facts[0].spec, sw->port_count, sw->worker_count);
+}
+
 int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes)
 {
 	struct weir_route_table **tables =
@@ -193,9 +199,13 @@ int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *rou
 	if (tables == NULL)
 		return -ENOMEM;
 	sw->tables = tables;
-	tables[sw->table_count] = weir_route_table_create(routes, sw->facts[0].spec, sw->port_count,
-							  sw->worker_count);
+	tables[sw->table_count] = weir_switch_make_routes(sw, routes);
 	return tables[sw->table_count] != NULL ? (int)sw->table_count++ : -ENOMEM;
+}
+
+uint32_t weir_switch_route_tables(const struct weir_switch *sw)
+{
+	return sw->table_count;
 }
 
 void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed)

@@ -51,6 +51,15 @@ struct weir_port *weir_switch_port(struct weir_switch *sw, unsigned int port);
 int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes);
 /* Each worker changes over by itself. */
 void weir_switch_use_routes(struct weir_node *node, uint32_t table);
+/* How many sets of routes a router has. */
+uint32_t weir_switch_route_tables(const struct weir_switch *sw);
+/* Routes in the form that this router reads. NULL without memory. */
+struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
+						 const struct weir_routes *routes);
+/* While every worker waits: replaces one set of routes. Returns the old one, for the caller to
+ * destroy. */
+struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint32_t table,
+						    struct weir_route_table *replacement);
 /* From any thread: a router no longer routes through a port that has failed. */
 void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed);
 /* By the worker of a switch's port: the most that has waited there since the last call. */

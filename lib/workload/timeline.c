@@ -2,6 +2,7 @@
 #include "workload/timeline.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "spec/routes.h"
 #include "spec/span.h"
@@ -28,11 +29,19 @@ struct record {
 	struct weir_fault_tally tally;
 };
 
+/* The links that are down after one change, and the routers' table for that time. */
+struct outage {
+	bool *down; /* by port */
+	uint32_t table;
+};
+
 struct weir_timeline {
 	const struct weir_spec *spec;
 	const struct weir_workload_options *options;
 	struct entry *entries;
 	uint32_t count;
+	struct outage *outages;
+	uint32_t outage_count;
 	uint32_t *next; /* by worker */
 	struct record *records; /* by worker and event */
 };
@@ -105,17 +114,24 @@ static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64
 {
 	const struct weir_lab *lab = &timeline->spec->lab;
 	struct weir_routes *routes = calloc(lab->node_count, sizeof(*routes));
-	int rc = routes != NULL ? weir_routes_compute(lab, down, routes) : -ENOMEM;
+	struct outage *outage = &timeline->outages[timeline->outage_count++];
+	int rc = -ENOMEM;
 
+	outage->down = calloc(lab->port_count, sizeof(*down));
+	if (routes != NULL && outage->down != NULL) {
+		memcpy(outage->down, down, lab->port_count * sizeof(*down));
+		rc = weir_routes_compute(lab, down, routes);
+	}
 	for (uint32_t node = 0; routes != NULL && node < lab->node_count; node++) {
 		if (rc >= 0 && is_router(timeline, node)) {
 			rc = weir_switch_add_routes(timeline->options->switches[node],
 						    &routes[node]);
+			outage->table = (uint32_t)rc;
 			add(timeline,
 			    (struct entry){.at_ps = at_ps + lab->nodes[node].sw.failover_ps,
 					   .deed = DEED_REROUTE,
 					   .node = node,
-					   .table = (uint32_t)rc});
+					   .table = outage->table});
 		}
 		weir_routes_free(&routes[node]);
 	}
@@ -179,9 +195,11 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_spec
 	made->spec = spec;
 	made->options = options;
 	made->entries = calloc(2 * events * (1 + spec->lab.node_count) + 1, sizeof(*made->entries));
+	made->outages = calloc(2 * events + 1, sizeof(*made->outages));
 	made->next = calloc(options->worker_count, sizeof(*made->next));
 	made->records = calloc(options->worker_count * events + 1, sizeof(*made->records));
-	if (made->entries == NULL || made->next == NULL || made->records == NULL)
+	if (made->entries == NULL || made->outages == NULL || made->next == NULL ||
+	    made->records == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (size_t i = 0; i < options->worker_count * events; i++)
 		made->records[i].began_ps = WEIR_NEVER;
@@ -202,10 +220,22 @@ void weir_timeline_destroy(struct weir_timeline *timeline)
 {
 	if (timeline == NULL)
 		return;
+	for (uint32_t i = 0; i < timeline->outage_count; i++)
+		free(timeline->outages[i].down);
+	free(timeline->outages);
 	free(timeline->entries);
 	free(timeline->next);
 	free(timeline->records);
 	free(timeline);
+}
+
+const bool *weir_timeline_links_down(const struct weir_timeline *timeline, uint32_t table)
+{
+	for (uint32_t i = 0; i < timeline->outage_count; i++) {
+		if (timeline->outages[i].table == table)
+			return timeline->outages[i].down;
+	}
+	return NULL;
 }
 
 static struct record *record_of(const struct weir_timeline *timeline, unsigned int worker,

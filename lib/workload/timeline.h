@@ -16,6 +16,9 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_spec
 			 const struct weir_workload_options *options, struct weir_error *err);
 void weir_timeline_destroy(struct weir_timeline *timeline);
 
+/* As weir_workload_links_down(). */
+const bool *weir_timeline_links_down(const struct weir_timeline *timeline, uint32_t table);
+
 /* Does what is due, for jobs that started at `start_ps`. Returns when more will be. */
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
 			   uint64_t now_ps);

@@ -133,6 +133,10 @@ struct weir_job_report {
 void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report);
 
+/* By port: the links that events have down while routers use this table. NULL if it is no event's.
+ */
+const bool *weir_workload_links_down(const struct weir_workload *workload, uint32_t table);
+
 struct weir_event_report {
 	bool happened;
 	uint64_t lost_frames; /* on its link */
