@@ -15,6 +15,7 @@ sources += files(
   'resolver.c',
   'responder.c',
   'selective.c',
+  'steady.c',
   'storm.c',
   'stream.c',
   'trace.c',

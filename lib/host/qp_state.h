@@ -254,8 +254,8 @@ static inline size_t weir_selective_bytes(uint32_t slots)
 }
 
 void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint32_t slots);
-/* For a frame that is ahead of the expected one. */
-void weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
+/* For a frame that is ahead of the expected one. Returns whether it was kept. */
+bool weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
 			 uint64_t now_ps);
 /* Takes out the expected frame, if it is kept. */
 bool weir_selective_take(struct weir_qp *qp, struct weir_arrival_note *note);

@@ -7,6 +7,7 @@
 #include "base/rng.h"
 #include "host/replay.h"
 #include "host/state.h"
+#include "host/steady.h"
 #include "spec/tape.h"
 
 /* Enough for the ports, and a sequence number of RoCE or TCP. */
@@ -139,6 +140,9 @@ static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps
 		seen.marked && (*find(sink, seen.fingerprint) & WAS_MARKED) == 0;
 	sink->delivered_bytes += payload_bytes(&seen);
 	sink->traffic->last_data_ps = now_ps;
+	if (unlikely(sink->traffic->steady_from_ps != 0))
+		weir_host_add_steady(host, sink->traffic, payload_bytes(&seen), frame->data_len,
+				     now_ps);
 	weir_pool_put(host->node.pool, frame);
 	return true;
 }

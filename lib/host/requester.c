@@ -4,6 +4,7 @@
  * The timer runs only while an answer is owed, so a slow sender does not time itself out.
  */
 #include "host/qp_state.h"
+#include "host/steady.h"
 
 /* A message takes up to 2^22 PSNs, and all that are open must fit in half of the 2^24. */
 #define MAX_WINDOW_FRAMES (UINT32_C(1) << 22)
@@ -302,10 +303,11 @@ static bool acknowledge(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 	return false;
 }
 
-static void receive_read_response(struct weir_qp *qp, uint64_t seq, uint32_t payload_bytes,
-				  uint64_t now_ps)
+static void receive_read_response(struct weir_qp *qp, uint64_t seq,
+				  const struct weir_packet *packet, uint64_t now_ps)
 {
 	const struct weir_requester *requester = &qp->requester;
+	const uint32_t payload_bytes = packet->headers.payload_bytes;
 
 	if (!acknowledge(qp, seq, now_ps)) {
 		qp->traffic->counters.out_of_sequence_frames++;
@@ -322,6 +324,7 @@ static void receive_read_response(struct weir_qp *qp, uint64_t seq, uint32_t pay
 		return;
 	}
 	weir_qp_accept(qp, payload_bytes);
+	weir_host_count_steady(qp->host, qp->traffic, packet);
 	advance(qp, seq + 1, now_ps);
 }
 
@@ -376,7 +379,7 @@ void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet
 	else if (seq >= requester->new_seq)
 		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
 	else if (data)
-		receive_read_response(qp, seq, packet->headers.payload_bytes, now_ps);
+		receive_read_response(qp, seq, packet, now_ps);
 	else if ((bth[WEIR_BTH_BYTES] & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_ACK)
 		acknowledge(qp, seq + 1, now_ps);
 	else

@@ -4,6 +4,7 @@
  * is made when its turn to be sent comes, so one ACK may stand for several requests.
  */
 #include "host/qp_state.h"
+#include "host/steady.h"
 
 static void owe(struct weir_qp *qp, uint8_t syndrome, uint64_t now_ps)
 {
@@ -266,7 +267,8 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 	const uint64_t seq = weir_seq_of(weir_bth_psn(bth), responder->expected_seq);
 
 	if (seq > responder->expected_seq && qp->selective != NULL) {
-		weir_selective_keep(qp, seq, note_of(packet), now_ps);
+		if (weir_selective_keep(qp, seq, note_of(packet), now_ps))
+			weir_host_count_steady(qp->host, qp->traffic, packet);
 		return;
 	}
 	if (unlikely(seq != responder->expected_seq)) {
@@ -277,8 +279,10 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 	if (responder->syndrome != 0)
 		responder->syndrome = WEIR_SYNDROME_ACK;
 	responder->in_gap = false;
-	if (likely(execute(qp, packet, now_ps)))
+	if (likely(execute(qp, packet, now_ps))) {
+		weir_host_count_steady(qp->host, qp->traffic, packet);
 		return;
+	}
 	weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
 	responder->in_gap = true;
 	owe(qp, WEIR_SYNDROME_NAK_INVALID, now_ps);

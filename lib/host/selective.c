@@ -55,7 +55,7 @@ void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint3
 	qp->selective = state;
 }
 
-void weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
+bool weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
 			 uint64_t now_ps)
 {
 	struct weir_selective *state = qp->selective;
@@ -73,7 +73,9 @@ void weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_n
 			state->backoff = 1;
 			watch(qp, now_ps);
 		}
+		return true;
 	}
+	return false;
 }
 
 bool weir_selective_take(struct weir_qp *qp, struct weir_arrival_note *note)

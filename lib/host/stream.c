@@ -3,12 +3,14 @@
 
 #include "host/repeat.h"
 #include "host/schedule.h"
+#include "host/steady.h"
 
 #define SOURCE_PORTS 0x4000
 #define UDP_SEQ_AT (WEIR_STAMP_BYTES + 4)
 
 struct sink {
 	struct weir_part part;
+	const struct weir_host *host;
 	struct weir_traffic *traffic;
 	struct weir_path back; /* only to recognise the sender */
 	struct weir_stream_trace *trace;
@@ -82,6 +84,7 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 	sink->traffic->counters.rx_frames++;
 	sink->traffic->counters.delivered_bytes += headers->payload_bytes;
 	sink->delivered_bytes += headers->payload_bytes;
+	weir_host_count_steady(sink->host, sink->traffic, packet);
 	return true;
 }
 
@@ -243,6 +246,7 @@ static struct sink *create_sink(const struct weir_stream_options *options)
 	if (sink == NULL)
 		return NULL;
 	sink->part.receive = receive;
+	sink->host = options->hosts[1];
 	sink->traffic = options->traffic[1];
 	sink->trace = options->trace;
 	weir_path_init(&sink->back, options->hosts[1]->lab, &back);

@@ -41,5 +41,15 @@ struct weir_traffic {
 	struct weir_traffic_counters counters;
 	struct weir_foreign_traffic foreign;
 	uint64_t last_data_ps; /* when the latest frame with payload arrived */
+	/* When the job's warm-up ends: 0 if it has none, and WEIR_NEVER until it has started. */
+	uint64_t steady_from_ps;
+	uint64_t steady_bytes; /* of the delivered bytes, those that arrived after that */
 	struct weir_histogram latency_ps; /* from a frame's first bit out to its last bit in */
 };
+
+/*
+ * Counts payload that was arriving from `begin_ps` to `end_ps`. If the warm-up ended in between,
+ * only the later part counts, as the whole would make the link seem faster than it is.
+ */
+void weir_traffic_add_steady(struct weir_traffic *traffic, uint32_t bytes, uint64_t begin_ps,
+			     uint64_t end_ps);

@@ -58,7 +58,7 @@ static const struct built_in {
 	{"totals.pfc_[rt]x_frames", {HIGHER, 0.25, 10}, false},
 	{"totals.@(ecn_marked|cnp_tx)_frames", {EITHER, 0.25, 10}, false},
 
-	{"jobs.*.@(goodput_bps|algbw_bps|busbw_bps|delivered_bytes|fairness)",
+	{"jobs.*.@(?(steady_)goodput_bps|algbw_bps|busbw_bps|delivered_bytes|fairness)",
 	 {LOWER, 0.02, 0},
 	 false},
 	{"jobs.*.completion_s", {HIGHER, 0.02, 0}, false},

@@ -36,6 +36,23 @@ void weir_collect_rate(struct weir_collector *c, json_t *job, const struct weir_
 				   spec->name, 100 * shortfall);
 }
 
+void weir_collect_goodput(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+			  const struct weir_job_report *report, bool seen)
+{
+	const uint64_t bytes = report->traffic.counters.delivered_bytes;
+	const uint64_t steady_bytes = spec->warmup_ps > 0 ? report->traffic.steady_bytes : bytes;
+	const uint64_t steady_ps = weir_time_before(report->elapsed_ps, spec->warmup_ps);
+
+	weir_put_real(c, job, "goodput_bps",
+		      seen ? 8 * (double)bytes / weir_seconds(report->elapsed_ps) : NAN);
+	/* A job that ended within its warm-up has none. */
+	weir_put_real(c, job, "steady_goodput_bps",
+		      seen && steady_ps > 0 ? 8 * (double)steady_bytes / weir_seconds(steady_ps)
+					    : NAN);
+	if (spec->warmup_ps > 0)
+		weir_put_real(c, job, "warmup_s", weir_seconds(spec->warmup_ps));
+}
+
 static uint64_t missing(uint64_t sent, uint64_t arrived)
 {
 	return sent > arrived ? sent - arrived : 0;
@@ -114,8 +131,7 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 					: 0;
 
 	weir_put_count(c, job, "flows", report->flows);
-	weir_put_real(c, job, "goodput_bps",
-		      8 * (double)counters->delivered_bytes / weir_seconds(report->elapsed_ps));
+	weir_collect_goodput(c, job, spec, report, true);
 	weir_put_real(c, job, "slowest_flow_bps", report->slowest_bps);
 	weir_put_real(c, job, "fastest_flow_bps", report->fastest_bps);
 	weir_put_real(c, job, "fairness", report->fairness);

@@ -28,10 +28,7 @@ static void put_arrivals(struct weir_collector *c, json_t *job, const struct wei
 	weir_put_count_if(c, job, "lost_frames", seen, lost_frames);
 	weir_put_count_if(c, job, "ecn_marked_frames", seen, counters->ecn_marked_frames);
 	weir_put_count_if(c, job, "delivered_bytes", seen, counters->delivered_bytes);
-	weir_put_real(c, job, "goodput_bps",
-		      seen ? 8 * (double)counters->delivered_bytes /
-				      weir_seconds(report->elapsed_ps)
-			   : NAN);
+	weir_collect_goodput(c, job, spec, report, seen);
 	/* Its frames carry no stamp, so these are all null. */
 	weir_put_histogram(c, job, "latency", &report->traffic.latency_ps, WEIR_SAMPLE_PS);
 	c->lost_frames += lost_frames;

@@ -133,9 +133,13 @@ static void put_expectations(const json_t *expectations, FILE *out)
 void weir_html_run_tables(const json_t *result, FILE *out)
 {
 	put_expectations(json_object_get(result, "expectations"), out);
-	for (size_t i = 0; i < WEIR_JOB_TABLES; i++)
-		weir_html_table(weir_job_tables[i].title, json_object_get(result, "jobs"), "job",
-				weir_job_tables[i].columns, weir_job_tables[i].count, out);
+	for (size_t i = 0; i < WEIR_JOB_TABLES; i++) {
+		const struct weir_job_table *table = &weir_job_tables[i];
+		json_t *rows = weir_job_table_rows(table, json_object_get(result, "jobs"));
+
+		weir_html_table(table->title, rows, "job", table->columns, table->count, out);
+		json_decref(rows);
+	}
 	TABLE("Events", json_object_get(result, "events"), "event", events);
 	TABLE("Hottest links", weir_column_value(result, "bottleneck.hottest_links"), NULL,
 	      hottest_links);

@@ -43,27 +43,44 @@ static const struct weir_column job_bounds[] = {
 	{">GPU idle", "gpu_idle_share"},  {">ranks to one", "ranks_ratio"},
 	{">ports to one", "ports_ratio"}, {">RPCs/s", "calls_per_second"},
 };
-
-const struct weir_job_table weir_job_tables[] = {
-	{"Jobs", job_speed, WEIR_DIM(job_speed)},
-	{"Jobs beside their bounds", job_bounds, WEIR_DIM(job_bounds)},
-	{"Latency, loss and congestion", job_trouble, WEIR_DIM(job_trouble)},
+static const struct weir_column job_warmup[] = {
+	{">warm-up", "warmup_s"},
+	{">steady goodput", "steady_goodput_bps"},
 };
 
-/* Only jobs of messages have these. */
-static int write_bounds(json_t *jobs, FILE *out, struct weir_error *err)
+const struct weir_job_table weir_job_tables[] = {
+	{"Jobs", job_speed, WEIR_DIM(job_speed), NULL},
+	{"Jobs after their warm-up", job_warmup, WEIR_DIM(job_warmup), "warmup_s"},
+	{"Jobs beside their bounds", job_bounds, WEIR_DIM(job_bounds), "ceiling_bps"},
+	{"Latency, loss and congestion", job_trouble, WEIR_DIM(job_trouble), NULL},
+};
+
+json_t *weir_job_table_rows(const struct weir_job_table *table, json_t *jobs)
 {
 	json_t *rows = json_object(), *job;
 	const char *name;
-	int status = rows != NULL ? 0 : -1;
+	int status = 0;
 
 	json_object_foreach(jobs, name, job) {
-		if (json_object_get(job, "ceiling_bps") != NULL)
+		if (table->needed_key == NULL || json_object_get(job, table->needed_key) != NULL)
 			status |= json_object_set(rows, name, job);
 	}
-	status = status != 0 ? WEIR_NO_MEMORY(err)
-			     : weir_columns_write(rows, "job", job_bounds, WEIR_DIM(job_bounds),
-						  out, err);
+	if (status == 0)
+		return rows;
+	json_decref(rows);
+	return NULL;
+}
+
+static int write_table(const struct weir_job_table *table, json_t *jobs, FILE *out,
+		       struct weir_error *err)
+{
+	json_t *rows = weir_job_table_rows(table, jobs);
+
+	if (rows == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	const int status = weir_columns_write(rows, "job", table->columns, table->count, out, err);
+
 	json_decref(rows);
 	return status;
 }
@@ -117,14 +134,12 @@ static void write_sweep(const char *name, const json_t *job, FILE *out)
 
 int weir_job_tables_write(json_t *jobs, FILE *out, struct weir_error *err)
 {
-	int status = weir_columns_write(jobs, "job", job_speed, WEIR_DIM(job_speed), out, err);
 	const char *name;
 	json_t *job;
+	int status = 0;
 
-	status = status ?: write_bounds(jobs, out, err);
-	status = status
-			 ?: weir_columns_write(jobs, "job", job_trouble, WEIR_DIM(job_trouble), out,
-					       err);
+	for (size_t i = 0; status == 0 && i < WEIR_JOB_TABLES; i++)
+		status = write_table(&weir_job_tables[i], jobs, out, err);
 	json_object_foreach(jobs, name, job)
 		write_sweep(name, job, out);
 	return status;

@@ -198,6 +198,7 @@ struct weir_job_spec {
 	uint8_t priority;
 	uint8_t dscp;
 	uint64_t start_ps; /* after the hosts have found their neighbours */
+	uint64_t warmup_ps; /* from its start; left out of its steady goodput */
 	uint64_t duration_ps; /* of a stream, a storm or background; WEIR_NEVER: `frames` decides */
 	struct weir_transport_spec transport;
 	struct weir_messages_spec messages;

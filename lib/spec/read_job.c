@@ -32,6 +32,12 @@ static const struct weir_key job_keys[] = {
 	{0},
 };
 
+/* Of every pattern that delivers payload. */
+static const struct weir_key warmup_key[] = {
+	{KEY("warmup", TIME, warmup_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
+	{0},
+};
+
 static const struct weir_key from_key[] = {{.name = "from", .required = true}, {0}};
 static const struct weir_key to_key[] = {{.name = "to", .required = true}, {0}};
 static const struct weir_key ranks_key[] = {{.name = "ranks", .required = true}, {0}};
@@ -40,9 +46,10 @@ static const struct weir_key any_pairs_keys[] = {{.name = "from"}, {.name = "to"
 static const struct weir_key size_key[] = {{WEIR_SIZE_KEY, .required = true}, {0}};
 static const struct weir_key size_or_fill_keys[] = {{WEIR_SIZE_KEY}, {.name = "fill"}, {0}};
 
-#define PAIRS(...) WEIR_TABLES(job_keys, from_key, to_key, __VA_ARGS__), weir_read_pairs
+#define PAIRS(...) WEIR_TABLES(job_keys, warmup_key, from_key, to_key, __VA_ARGS__), weir_read_pairs
 #define GROUP(...) \
-	WEIR_TABLES(job_keys, __VA_ARGS__, weir_placement_key, weir_message_keys), weir_read_group
+	WEIR_TABLES(job_keys, warmup_key, __VA_ARGS__, weir_placement_key, weir_message_keys), \
+		weir_read_group
 #define COLLECTIVE(keys) \
 	GROUP(ranks_key, keys, weir_collective_keys, weir_round_keys), weir_finish_collective
 
@@ -63,9 +70,10 @@ static const struct pattern {
 	[WEIR_PATTERN_REDUCE_SCATTER] = {COLLECTIVE(weir_ring_keys)},
 	[WEIR_PATTERN_ALL_TO_ALL] = {COLLECTIVE(weir_all_to_all_keys)},
 	[WEIR_PATTERN_BROADCAST] = {COLLECTIVE(weir_broadcast_keys)},
-	[WEIR_PATTERN_SEND_RECEIVE] = {WEIR_TABLES(job_keys, any_ranks_key, any_pairs_keys,
-						   weir_placement_key, weir_collective_keys,
-						   weir_round_keys, weir_message_keys),
+	[WEIR_PATTERN_SEND_RECEIVE] = {WEIR_TABLES(job_keys, warmup_key, any_ranks_key,
+						   any_pairs_keys, weir_placement_key,
+						   weir_collective_keys, weir_round_keys,
+						   weir_message_keys),
 				       weir_read_group_or_pairs, weir_finish_collective},
 	[WEIR_PATTERN_CHECKPOINT] = {PAIRS(size_or_fill_keys, weir_checkpoint_keys, weir_burst_keys,
 					   weir_message_keys),
@@ -77,7 +85,7 @@ static const struct pattern {
 	[WEIR_PATTERN_STREAM] = {PAIRS(weir_stream_keys), weir_finish_stream},
 	[WEIR_PATTERN_PAUSE_STORM] = {WEIR_TABLES(job_keys, from_key, weir_storm_keys),
 				      weir_read_hosts, weir_finish_storm},
-	[WEIR_PATTERN_REPLAY] = {WEIR_TABLES(job_keys, from_key, weir_replay_keys),
+	[WEIR_PATTERN_REPLAY] = {WEIR_TABLES(job_keys, warmup_key, from_key, weir_replay_keys),
 				 weir_read_replay_ranks, weir_finish_replay},
 };
 
@@ -188,6 +196,17 @@ int weir_read_either(const struct weir_setting *group, const char *first, const 
 	return 0;
 }
 
+static int check_warmup(const struct weir_job_reader *reader)
+{
+	const struct weir_setting *duration = weir_job_given(reader, "duration");
+
+	if (duration == NULL || reader->job->warmup_ps < reader->job->duration_ps)
+		return 0;
+	return WEIR_REFUSE(weir_job_blame(reader, "warmup", "duration"), reader->err,
+			   "the warm-up (%s) leaves nothing of the job's duration (%s)",
+			   weir_job_given(reader, "warmup")->text, duration->text);
+}
+
 int weir_read_job(const struct weir_job_reader *reader)
 {
 	int rc = read_pattern(reader);
@@ -197,6 +216,7 @@ int weir_read_job(const struct weir_job_reader *reader)
 	reader->job->fanout = 1;
 	reader->job->messages.iterations = 1;
 	rc = rc ?: read_keys(reader, pattern);
+	rc = rc ?: check_warmup(reader);
 	rc = rc ?: pattern->read_ranks(reader);
 	rc = rc ?: read_class(reader);
 	rc = rc ?: weir_read_transport(reader);

@@ -54,6 +54,7 @@ static int import_shares(struct weir_job_share *sum, uint64_t workers, FILE *in)
 			break;
 		weir_counters_add(&weir_traffic_counter_list, &sum->traffic.counters,
 				  &traffic->counters);
+		sum->traffic.steady_bytes += traffic->steady_bytes;
 		sum->traffic.last_data_ps =
 			RTE_MAX(sum->traffic.last_data_ps, traffic->last_data_ps);
 		weir_histogram_merge(&sum->traffic.latency_ps, &traffic->latency_ps);

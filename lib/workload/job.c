@@ -71,6 +71,9 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 	uint64_t *late_ps = &job->workload->workers[worker].late_ps;
 	uint32_t released = atomic_load(&job->released);
 
+	/* A worker that drives no flow may still receive. */
+	if (share->traffic.steady_from_ps == WEIR_NEVER && released > 0)
+		share->traffic.steady_from_ps = job->first_start_ps + job->spec->warmup_ps;
 	if (share->begun == released || !share->drives)
 		return;
 	/* This cannot change under us: the iteration needs our flows in order to end. */
@@ -128,6 +131,8 @@ static int allocate(struct weir_job *job)
 	    job->phase_ps == NULL || job->shares == NULL)
 		return -ENOMEM;
 	job->flow_count = (uint32_t)(legs * job->qps);
+	for (unsigned int w = 0; job->spec->warmup_ps > 0 && w < job->workload->share_count; w++)
+		job->shares[w].traffic.steady_from_ps = WEIR_NEVER;
 	return 0;
 }
 

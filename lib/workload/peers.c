@@ -58,6 +58,10 @@ static void completed(void *context, const struct weir_message *message, uint64_
 	if (at_peer) {
 		traffic->counters.delivered_bytes += message->bytes;
 		traffic->last_data_ps = now_ps;
+		/* A peer shows only whole messages, which are taken to arrive at an even rate. */
+		weir_traffic_add_steady(traffic, message->bytes,
+					RTE_MAX(message->start_ps, peer->retired_ps), now_ps);
+		peer->retired_ps = now_ps;
 		if (flow->worker == PROXY_WORKER)
 			note_arrivals(peer, now_ps);
 	}

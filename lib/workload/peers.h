@@ -35,6 +35,7 @@ struct weir_peer_flow {
 	_Atomic uint64_t posted;
 	_Atomic uint64_t retired; /* completions that it has acted on */
 	uint64_t retired_bytes;
+	uint64_t retired_ps; /* when the last of them came */
 	uint32_t history_mask;
 	uint32_t *lengths;
 	uint64_t *starts_ps;

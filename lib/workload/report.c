@@ -294,6 +294,7 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 
 		weir_counters_add(&weir_traffic_counter_list, &report->traffic.counters,
 				  &share->traffic.counters);
+		report->traffic.steady_bytes += share->traffic.steady_bytes;
 		weir_histogram_merge(&report->traffic.latency_ps, &share->traffic.latency_ps);
 		weir_histogram_merge(&report->message_ps, &share->message_ps);
 	}

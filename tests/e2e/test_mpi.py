@@ -183,6 +183,13 @@ def test_three_processes_run_every_pattern(weir, mpirun, switch, tmp_path):
     assert live["jobs"]["storm"]["storm_frames"] > 0 and live["jobs"]["stream"]["sent_bps"] > 0
 
 
+def test_the_steady_goodput_counts_the_receivers_of_every_process(mpirun, switch):
+    # Nothing arrives in so short a warm-up.
+    warmup = sets("jobs.gradients.warmup=1ns")
+    job = mpirun(STAR, ALLREDUCE, *GEN, *BRIEF, *warmup, code=0).json["jobs"]["gradients"]
+    assert job["steady_goodput_bps"] == pytest.approx(job["goodput_bps"], rel=0.01)
+
+
 def test_iterations_of_an_incast_do_not_overlap(mpirun, switch, tmp_path):
     """Each sender is in a process of its own, and must wait for the other each time."""
     (tmp_path / "incast.cfg").write_text("""format = 1; jobs = { incast = { pattern = "incast";
