@@ -9,6 +9,7 @@
 #include "check/tiers.h"
 #include "check/warnings.h"
 #include "result/port_name.h"
+#include "result/uplinks.h"
 #include "spec/buffer_plan.h"
 #include "spec/tape.h"
 
@@ -242,6 +243,7 @@ json_t *weir_describe(const struct weir_spec *spec)
 	int status = tiers != NULL ? add_lab(description, &spec->lab, tiers) : -1;
 
 	free(tiers);
+	status |= weir_uplinks_add(description, &spec->lab);
 	for (uint32_t i = 0; i < spec->profile.job_count; i++)
 		status |= json_object_set_new(json_object_get(description, "jobs"),
 					      spec->profile.jobs[i].name,

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "check/description.h"
 #include "result/columns.h"
+#include "result/uplinks.h"
 #include "result/value.h"
 
 static const struct weir_column class_columns[] = {
@@ -133,6 +134,7 @@ static void write_size(const json_t *description, FILE *out)
 		fprintf(out, "%s%s %" JSON_INTEGER_FORMAT, i == 0 ? "Size       " : ", ", keys[i],
 			json_integer_value(json_object_get(size, keys[i])));
 	fputc('\n', out);
+	weir_uplinks_write(description, sizeof("Bisection  ") - 1, out);
 	if (full_bps > 0)
 		fprintf(out, "Bisection  %s each way, %.4g%% of what half the hosts can send\n",
 			weir_format_rate(bps, text), 100 * bps / full_bps);

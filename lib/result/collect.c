@@ -5,6 +5,7 @@
 #include "result/bottleneck.h"
 #include "result/collector.h"
 #include "result/undercount.h"
+#include "result/uplinks.h"
 #include "result/value.h"
 
 /* False too if the lab has no switch. */
@@ -186,6 +187,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 				   audit->cells, "mbufs", audit->mbufs));
 	put_log(&c, result);
 	weir_collect_series(&c, weir_put_object(&c, result, "series"));
+	c.failed |= weir_uplinks_add(result, &observed->spec->lab) != 0;
 	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
 	if (observed->spec->profile_settings != NULL)
 		weir_put(&c, result, "profile", json_incref(observed->spec->profile_settings));

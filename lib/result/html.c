@@ -164,6 +164,7 @@ static bool put_body(const json_t *result, FILE *out)
 	weir_html_analysis(result, out);
 	weir_html_table("Hooks", json_object_get(result, "hooks"), NULL, hooks, WEIR_DIM(hooks),
 			out);
+	weir_html_facts("Uplinks", json_object_get(result, "uplinks"), out);
 	weir_html_facts("Device under test", json_object_get(result, "dut"), out);
 	put_tester(json_object_get(result, "tester"), out);
 	weir_html_facts("Faults given to the switch", json_object_get(result, "faults"), out);

@@ -46,6 +46,7 @@ sources += files(
   'table.c',
   'text.c',
   'undercount.c',
+  'uplinks.c',
   'value.c',
   'watch_tables.c',
 )

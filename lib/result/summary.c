@@ -10,10 +10,13 @@
 #include "result/peer_table.h"
 #include "result/port_table.h"
 #include "result/table.h"
+#include "result/uplinks.h"
 #include "result/value.h"
 #include "result/watch_tables.h"
 
 /* One figure in a line of them. */
+#define HEADING_WIDTH 9
+
 struct figure {
 	const char *label;
 	const char *key;
@@ -49,7 +52,7 @@ static const struct figure mpi_figures[] = {
 
 static void write_heading(const char *heading, FILE *out)
 {
-	fprintf(out, "%-9s", heading);
+	fprintf(out, "%-*s", HEADING_WIDTH, heading);
 }
 
 /* Leaves out what was not observed, and the whole line if nothing was. */
@@ -202,6 +205,7 @@ int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 		return status;
 	write_totals(json_object_get(result, "totals"), out);
 	status = write_expectations(json_object_get(result, "expectations"), out, err);
+	weir_uplinks_write(result, HEADING_WIDTH, out);
 	write_clock(result, out);
 	write_tester(json_object_get(result, "tester"), out);
 	write_figures("MPI", json_object_get(result, "mpi"), mpi_figures, WEIR_DIM(mpi_figures),

@@ -19,7 +19,7 @@ struct weir_fabric {
 	uint32_t links; /* from each leaf to each spine */
 	uint64_t host_speed_bps;
 	uint64_t uplink_speed_bps;
-	double oversubscription;
+	struct weir_oversubscription_spec oversubscription;
 	bool has_scale_up;
 	struct weir_scale_up_spec scale_up;
 };

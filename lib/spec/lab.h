@@ -368,6 +368,15 @@ struct weir_scale_up_spec {
 	bool pxn; /* data for another rail first crosses to this server's GPU on that rail */
 };
 
+/* What `fabric.oversubscription` asked for, and what each leaf got. */
+struct weir_oversubscription_spec {
+	double asked; /* 0 if the lab asks for no ratio */
+	bool sets_speed; /* of the uplinks, since the lab fixes their number */
+	uint32_t uplinks;
+	uint64_t uplink_speed_bps;
+	uint64_t downlinks_bps; /* all together */
+};
+
 /* Hosts and router ports that hear each other: the ends of a link, or a VLAN of some bridges. */
 struct weir_segment {
 	uint32_t *members; /* ports, in rising order, so that routers come first */
@@ -394,6 +403,7 @@ struct weir_lab {
 	struct weir_tester_spec tester;
 	struct weir_watch_spec watch;
 	struct weir_scale_up_spec scale_up;
+	struct weir_oversubscription_spec oversubscription;
 	struct weir_node_spec *nodes; /* switches, then hosts */
 	uint32_t node_count;
 	uint32_t *nodes_by_name; /* indexes, sorted */

@@ -11,6 +11,7 @@
 #define MAX_FABRIC_LINKS (1 << 18)
 #define MAX_SCALE_UP_BPS INT64_C(100000000000000)
 #define MIN_SPEED_BPS 1000
+#define RATIO_TOLERANCE 0.001
 #define USUAL_SERVERS_PER_LEAF 32
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_fabric, field)
@@ -36,7 +37,7 @@ static const struct weir_key uplink_keys[] = {
 
 static const struct weir_key two_tier_keys[] = {
 	{COUNT("links", links, 1), .preset = "1"},
-	{KEY("oversubscription", REAL, oversubscription), .low = 1.0 / 1024, .high = 1024},
+	{KEY("oversubscription", REAL, oversubscription.asked), .low = 1.0 / 1024, .high = 1024},
 	{0},
 };
 
@@ -49,7 +50,7 @@ static const struct weir_key dual_plane_keys[] = {
 
 static const struct weir_key leaf_spine_keys[] = {
 	{COUNT("leaves", leaves, 1), .required = true},
-	{COUNT("spines", spines, 1), .required = true},
+	{COUNT("spines", spines, 1)},
 	{COUNT("hosts_per_leaf", hosts_per_leaf, 1), .required = true},
 	{0},
 };
@@ -107,41 +108,67 @@ static int check_size(const struct weir_fabric *f, const struct weir_setting *gr
 	return 0;
 }
 
-static int apply_oversubscription(struct weir_fabric *f, const struct weir_setting *group,
-				  struct weir_error *err)
+/* The fewest spines that leave a leaf no more oversubscribed than the lab asks, or than 1:1. */
+static void count_spines(struct weir_fabric *f)
+{
+	const double spines =
+		(double)f->host_speed_bps * f->hosts_per_leaf /
+		((f->oversubscription.asked ?: 1) * f->links * (double)f->uplink_speed_bps);
+
+	/* A ratio such as 4/3 is written as 1.333, which must not cost another spine. */
+	f->spines = (uint32_t)fmin(ceil(spines * (1 - RATIO_TOLERANCE)), WEIR_MAX_NODES);
+}
+
+/* Where the lab fixes the number of uplinks, only their speed is left to set the ratio. */
+static int set_uplink_speed(struct weir_fabric *f, const struct weir_setting *group,
+			    struct weir_error *err)
 {
 	const struct weir_setting *ratio = weir_setting_find(group, "oversubscription");
 	const struct weir_setting *speed = weir_setting_find(group, "uplink_speed");
 	char text[WEIR_QUANTITY_BYTES];
 
-	if (ratio == NULL || f->spines == 0)
+	if (ratio == NULL)
 		return 0;
 	/* An override of one takes the place of the other. */
 	if (speed != NULL && speed->origin.override == ratio->origin.override)
-		return WEIR_REFUSE(ratio, err,
-				   "this and uplink_speed say the same thing; give one");
-	if (speed != NULL && speed->origin.override)
+		return WEIR_REFUSE(
+			ratio, err,
+			"spines and uplink_speed already settle this; leave one of the three out");
+	if (f->spines == 0 || (speed != NULL && speed->origin.override)) {
+		f->oversubscription.asked = 0;
 		return 0;
+	}
 
 	double speed_bps = round((double)f->host_speed_bps * f->hosts_per_leaf /
-				 (f->oversubscription * f->spines * f->links));
+				 (f->oversubscription.asked * f->spines * f->links));
 
 	if (speed_bps < MIN_SPEED_BPS || speed_bps > WEIR_MAX_SPEED_BPS)
 		return WEIR_REFUSE(ratio, err, "this needs uplinks of %s, a speed that no port has",
 				   weir_format_rate(speed_bps, text));
 	f->uplink_speed_bps = (uint64_t)speed_bps;
+	f->oversubscription.sets_speed = true;
 	return 0;
 }
 
 static int shape_two_tiers(struct weir_fabric *f, const struct weir_setting *group,
 			   struct weir_error *err)
 {
+	const bool has_spines = weir_setting_find(group, "spines") != NULL;
+
+	if (!has_spines)
+		count_spines(f);
+
 	int rc = check_ports(group, "leaf", f->hosts_per_leaf, f->spines * f->links, err);
 
 	rc = rc ?: check_size(f, group, (uint64_t)f->leaves * f->spines * f->links, err);
 	if (rc == 0 && f->spines > 0)
 		rc = check_ports(group, "spine", f->leaves * f->links, 0, err);
-	return rc ?: apply_oversubscription(f, group, err);
+	if (rc == 0 && has_spines)
+		rc = set_uplink_speed(f, group, err);
+	f->oversubscription.uplinks = f->spines * f->links;
+	f->oversubscription.uplink_speed_bps = f->uplink_speed_bps;
+	f->oversubscription.downlinks_bps = f->hosts_per_leaf * f->host_speed_bps;
+	return rc;
 }
 
 static int shape_leaf_spine(struct weir_fabric *f, const struct weir_setting *group,
@@ -197,13 +224,7 @@ static int shape_rail(struct weir_fabric *f, const struct weir_setting *group,
 	f->leaves = WEIR_DIV_CEIL(f->servers, f->hosts_per_leaf) * f->gpus;
 	if (!f->has_scale_up)
 		f->scale_up.speed_bps = 0;
-	if (weir_setting_find(group, "spines") == NULL) {
-		uint64_t spines = WEIR_DIV_CEIL(f->hosts_per_leaf * f->host_speed_bps,
-						f->links * f->uplink_speed_bps);
-
-		f->spines = MIN(spines, WEIR_MAX_NODES);
-	}
-	return check_rails_meet(f, group, err) ?: shape_two_tiers(f, group, err);
+	return shape_two_tiers(f, group, err) ?: check_rails_meet(f, group, err);
 }
 
 /* In the order of the choices above. */
@@ -321,6 +342,7 @@ int weir_finish_fabric(const struct weir_lab_reader *reader, const struct weir_f
 	int rc = 0;
 
 	reader->lab->scale_up = fabric->scale_up;
+	reader->lab->oversubscription = fabric->oversubscription;
 	set_uplink_speeds(reader, fabric);
 	for (uint32_t i = 0; rc == 0 && i < fabric->planes * fabric->hosts; i++) {
 		struct weir_host_spec *host = &reader->lab->nodes[first + i].host;

@@ -74,8 +74,8 @@ static void uplinks_take_the_fabric_s_speed_unless_a_node_gives_one(void **state
 	assert_int_equal(port_of(&spec, "leaf2.p5")->speed_bps, 25 * GBPS);
 	weir_spec_free(&spec);
 
-	spec = LOAD(FABRIC("topology = \"rail\"; servers = 2; oversubscription = 2;"), NULL,
-		    "fabric.uplink_speed=40G");
+	spec = LOAD(FABRIC("topology = \"rail\"; servers = 2; spines = 2; oversubscription = 2;"),
+		    NULL, "fabric.uplink_speed=40G");
 	assert_int_equal(port_of(&spec, "spine0.p0")->speed_bps, 40 * GBPS);
 	weir_spec_free(&spec);
 }
@@ -171,10 +171,10 @@ static void impossible_shapes_are_refused(void **state UNUSED)
 		{"unknown key \"planes\"", {FAT_TREE, NULL, {"fabric.planes=2"}}},
 		{"each leaf would have 513 ports", {LEAF_SPINE, NULL, {"fabric.spines=509"}}},
 		{"each spine would have 600 ports", {LEAF_SPINE, NULL, {"fabric.links=200"}}},
-		{"\"spines\" is missing",
+		{"\"hosts_per_leaf\" is missing",
 		 {FABRIC("topology = \"leaf-spine\"; leaves = 2;"), NULL, {NULL}}},
 		{"\"topology\" is missing", {FABRIC("leaves = 2;"), NULL, {NULL}}},
-		{"give one",
+		{"leave one of the three out",
 		 {LEAF_SPINE, NULL, {"fabric.uplink_speed=1G", "fabric.oversubscription=2"}}},
 		{"needs uplinks of 20 Tb/s", {LEAF_SPINE, NULL, {"fabric.oversubscription=0.01"}}},
 		{"only 2", {LEAF_SPINE, NULL, {"fabric.topology=dual-plane", "fabric.planes=1"}}},
