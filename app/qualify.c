@@ -183,6 +183,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 		.lab_path = options->operands[0],
 		.overrides = options->overrides,
 		.override_count = options->override_count,
+		.hosts_stand_alone = true,
 	};
 	struct weir_spec spec = {0}, actual = {0};
 

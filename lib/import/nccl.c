@@ -288,12 +288,14 @@ static void note_run(struct job *job)
 	if (wrong)
 		weir_import_note(import, WEIR_WARNING "the log reports wrong data");
 	if (run->ranks_on_first_host > 1)
-		weir_import_note(import,
-				 WEIR_WARNING
-				 "%u ranks share a machine, so %s of this traffic "
-				 "crossed no network; a rail fabric has scale-up links",
-				 run->ranks_on_first_host,
-				 run->ranks_on_first_host == run->ranks ? "all" : "some");
+		weir_import_note(
+			import,
+			WEIR_WARNING
+			"%u ranks share a machine, so %s of this traffic "
+			"crossed no network; give the lab such servers, with fabric.gpus = %u",
+			run->ranks_on_first_host,
+			run->ranks_on_first_host == run->ranks ? "all" : "some",
+			run->ranks_on_first_host);
 	if (bytes > LONG_JOB_BYTES)
 		weir_import_note(import,
 				 WEIR_WARNING "the job sends %s; for virtual time, import it with "

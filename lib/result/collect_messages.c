@@ -21,7 +21,8 @@ static double bus_factor(const struct weir_job_spec *spec)
 	return (spec->pattern == WEIR_PATTERN_ALLREDUCE ? 2 : 1) * (ranks - 1) / ranks;
 }
 
-static struct span measure_phase(const struct weir_job_report *report, uint32_t phase)
+static struct span measure_phase(const struct weir_job_report *report, uint32_t phase,
+				 const struct weir_least_time *least)
 {
 	const struct weir_graph *graph = report->graph;
 	const uint32_t ranks = graph->job->from.count, first = phase * graph->iterations;
@@ -40,10 +41,17 @@ static struct span measure_phase(const struct weir_job_report *report, uint32_t 
 		}
 		exchange_ps = weir_time_before(exchange_ps, longest_ps);
 	}
+	/*
+	 * Ranks that compute for less begin to send sooner. The time after the slowest rank's
+	 * compute can then be shorter than the links were busy, and would give them a rate that
+	 * they lack.
+	 */
+	const double busy_s = graph->bare_step != NULL ? count * least[phase].with_headers_s : 0;
+
 	return (struct span){
 		.iterations = count,
 		.bits = 8.0 * count * (double)graph->job->collective.sizes_bytes[phase],
-		.exchange_s = weir_seconds(exchange_ps),
+		.exchange_s = fmax(weir_seconds(exchange_ps), busy_s),
 		.compute_s = compute_s,
 	};
 }
@@ -57,14 +65,15 @@ static void put_bandwidth(struct weir_collector *c, json_t *object,
 
 /* Lists each size that has a complete iteration, if the job sweeps. Returns the sum of them all. */
 static struct span put_sweep(struct weir_collector *c, json_t *job,
-			     const struct weir_job_report *report)
+			     const struct weir_job_report *report,
+			     const struct weir_least_time *least)
 {
 	const struct weir_job_spec *spec = report->graph->job;
 	json_t *sweep = json_array();
 	struct span whole = {0};
 
 	for (uint32_t phase = 0; phase * report->graph->iterations < report->iterations; phase++) {
-		const struct span span = measure_phase(report, phase);
+		const struct span span = measure_phase(report, phase, least);
 		json_t *row = json_object();
 
 		weir_put_count(c, row, "size_bytes", spec->collective.sizes_bytes[phase]);
@@ -101,16 +110,31 @@ static double bus_bits(const struct weir_job_spec *spec)
 	return 8 * bytes * bus_factor(spec);
 }
 
+/*
+ * Of one iteration of each size, without headers: each rank moves its bytes at its line rate. Ranks
+ * that exchange data within a host or a server need less.
+ */
+static double ideal_exchange_s(const struct weir_lab *lab, const struct weir_job_spec *spec,
+			       const struct weir_least_time *least)
+{
+	double least_s = 0;
+
+	for (uint32_t phase = 0; phase < spec->collective.size_count; phase++)
+		least_s += least[phase].payload_s;
+	return fmin(bus_bits(spec) / line_rate_bps(lab, spec), least_s);
+}
+
 static void put_collective(struct weir_collector *c, json_t *job,
-			   const struct weir_job_report *report)
+			   const struct weir_job_report *report,
+			   const struct weir_least_time *least)
 {
 	const struct weir_job_spec *spec = report->graph->job;
-	const struct span whole = put_sweep(c, job, report);
+	const struct span whole = put_sweep(c, job, report, least);
 	const double completion_s = report->finished ? weir_seconds(report->elapsed_ps) : NAN;
 	const double ideal_s =
 		spec->messages.iterations *
 		(spec->collective.size_count * weir_seconds(spec->training.compute_ps) +
-		 bus_bits(spec) / line_rate_bps(&c->observed->spec->lab, spec));
+		 ideal_exchange_s(&c->observed->spec->lab, spec, least));
 
 	weir_put_count(c, job, "ranks", (uint64_t)spec->from.count + spec->to.count);
 	if (spec->pattern == WEIR_PATTERN_BROADCAST)
@@ -122,15 +146,17 @@ static void put_collective(struct weir_collector *c, json_t *job,
 		weir_put_real(c, job, "gpu_idle_share", 1 - whole.compute_s / completion_s);
 }
 
-static void put_ceiling(struct weir_collector *c, json_t *job, const struct weir_job_report *report)
+static void put_ceiling(struct weir_collector *c, json_t *job, const struct weir_job_report *report,
+			const struct weir_least_time *least)
 {
 	const struct weir_graph *graph = report->graph;
 	const double wire_bytes = (double)report->offered_bytes;
 	const double bits = weir_job_is_collective(graph->job) ? bus_bits(graph->job)
 							       : 8 * wire_bytes / graph->iterations;
-	double least_s;
+	double least_s = 0;
 
-	c->failed |= weir_graph_least_s(graph, &c->observed->spec->lab, &least_s) != 0;
+	for (uint32_t phase = 0; phase < graph->phases; phase++)
+		least_s += least[phase].with_headers_s;
 	weir_put_real(c, job, "wire_share",
 		      wire_bytes / (wire_bytes + (double)report->local_bytes));
 	weir_put_real(c, job, "ceiling_bps", bits / least_s);
@@ -164,14 +190,16 @@ void weir_collect_messages(struct weir_collector *c, json_t *job,
 	const struct weir_job_spec *spec = report->graph->job;
 	/* Bursts are steps of one iteration of the graph. */
 	const uint64_t bursts = spec->messages.iterations / report->graph->iterations;
+	struct weir_least_time least[WEIR_MAX_SIZES] = {0};
 
+	c->failed |= weir_graph_least_times(report->graph, &c->observed->spec->lab, least) != 0;
 	weir_put_count(c, job, "iterations", report->iterations * bursts);
 	weir_put_count(c, job, "offered_bytes", report->offered_bytes);
 	weir_put_count(c, job, "local_bytes", report->local_bytes);
 	weir_put_histogram(c, job, "message_time", &report->message_ps, WEIR_SAMPLE_PS);
-	put_ceiling(c, job, report);
+	put_ceiling(c, job, report, least);
 	if (weir_job_is_collective(spec))
-		put_collective(c, job, report);
+		put_collective(c, job, report, least);
 	if (spec->pattern == WEIR_PATTERN_INCAST || spec->pattern == WEIR_PATTERN_MICROBURST)
 		put_incast(c, job, spec);
 	if (spec->pattern == WEIR_PATTERN_RPC)

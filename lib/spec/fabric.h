@@ -7,14 +7,16 @@
 
 #include "spec/lab_reader.h"
 
-/* A leaf-spine is held as a rail fabric whose servers have one GPU. */
 struct weir_fabric {
 	uint32_t topology;
 	uint32_t planes;
 	/* Of one plane. */
 	uint32_t hosts, leaves, spines, cores;
 	uint32_t k;
-	uint32_t servers, gpus;
+	uint32_t servers; /* of a rail fabric */
+	uint32_t gpus; /* consecutive hosts that form a server */
+	uint32_t rails; /* leaves among which a server's GPUs are dealt; 1 unless it is a rail
+			   fabric */
 	uint32_t hosts_per_leaf;
 	uint32_t links; /* from each leaf to each spine */
 	uint64_t host_speed_bps;

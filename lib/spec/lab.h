@@ -19,6 +19,7 @@
 #define WEIR_MAX_NODES 65536 /* a generated MAC has two bytes for the index */
 #define WEIR_MAX_SWITCH_PORTS 512
 #define WEIR_MAX_ENDPOINTS 4096
+#define WEIR_MAX_GPUS 512 /* in one server */
 #define WEIR_NO_PORT UINT32_MAX
 #define WEIR_NO_SEGMENT UINT32_MAX
 /* A size that is worked out for each port: see spec/buffer_plan.h. */
@@ -366,6 +367,7 @@ struct weir_scale_up_spec {
 	uint64_t speed_bps; /* of each GPU, each way; 0: there is none */
 	uint64_t delay_ps;
 	bool pxn; /* data for another rail first crosses to this server's GPU on that rail */
+	bool collective_pxn; /* collectives do so as NCCL does, unless the lab turns PXN off */
 };
 
 /* What `fabric.oversubscription` asked for, and what each leaf got. */

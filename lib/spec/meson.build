@@ -7,6 +7,7 @@ sources += files(
   'changes.c',
   'faults.c',
   'keys.c',
+  'layout.c',
   'lines.c',
   'names.c',
   'override.c',

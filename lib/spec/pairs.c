@@ -7,12 +7,12 @@ static struct weir_pair among(const struct weir_job_spec *job, uint32_t sender, 
 
 	sender %= ranks->count;
 	receiver %= ranks->count;
-	return (struct weir_pair){ranks->at[sender], ranks->at[receiver], sender, receiver};
+	return (struct weir_pair){ranks->at[sender], ranks->at[receiver], sender, receiver, 0};
 }
 
 static struct weir_pair reversed(struct weir_pair pair)
 {
-	return (struct weir_pair){pair.to, pair.from, pair.receiver, pair.sender};
+	return (struct weir_pair){pair.to, pair.from, pair.receiver, pair.sender, 0};
 }
 
 static struct weir_pair between_sets(const struct weir_job_spec *job, uint32_t index)
@@ -20,10 +20,21 @@ static struct weir_pair between_sets(const struct weir_job_spec *job, uint32_t i
 	const uint32_t outward = job->from.count * job->fanout;
 	const uint32_t sender = index % outward / job->fanout;
 	const uint32_t receiver = index % outward % job->to.count;
-	const struct weir_pair pair = {job->from.at[sender], job->to.at[receiver], sender,
-				       receiver};
+	const struct weir_pair pair = {job->from.at[sender], job->to.at[receiver], sender, receiver,
+				       0};
 
 	return index < outward ? pair : reversed(pair);
+}
+
+/*
+ * The parent of a node other than 0 in NCCL's binary tree of `count` nodes. Node 0 is the root and
+ * has one child, and odd nodes are leaves.
+ */
+static uint32_t tree_parent(uint32_t node, uint32_t count)
+{
+	const uint32_t bit = node & -node, parent = (node ^ bit) | bit << 1;
+
+	return parent < count ? parent : node ^ bit;
 }
 
 /* The second tree is the first shifted or mirrored, so that its inner nodes are the first's leaves.
@@ -35,28 +46,43 @@ static uint32_t tree_place(uint32_t tree, uint32_t node, uint32_t count)
 	return count % 2 != 0 ? (node + 1) % count : count - 1 - node;
 }
 
-static struct weir_pair tree_pair(const struct weir_job_spec *job, uint32_t index)
+struct weir_tree_edge weir_allreduce_tree_edge(uint32_t count, uint32_t index)
 {
-	const uint32_t ranks = job->from.count, node = index % (ranks - 1) + 1;
-	const uint32_t tree = index / (ranks - 1) / 2;
-	const struct weir_pair up = among(job, tree_place(tree, node, ranks),
-					  tree_place(tree, weir_tree_parent(node, ranks), ranks));
+	const uint32_t pass = index / (count - 1), node = index % (count - 1) + 1;
+	const uint32_t child = tree_place(pass / 2, node, count);
+	const uint32_t parent = tree_place(pass / 2, tree_parent(node, count), count);
 
-	return index / (ranks - 1) % 2 == 0 ? up : reversed(up);
+	return pass % 2 == 0 ? (struct weir_tree_edge){child, parent}
+			     : (struct weir_tree_edge){parent, child};
 }
 
-static struct weir_pair broadcast_pair(const struct weir_job_spec *job, uint32_t index)
+struct weir_tree_edge weir_broadcast_tree_edge(uint32_t count, uint32_t root, uint32_t index)
 {
-	const uint32_t root = job->collective.root, others = job->from.count - 1;
-	const uint32_t tree = index / others, node = index % others;
+	const uint32_t others = count - 1, tree = index / others, node = index % others;
+	const uint32_t parent =
+		node == 0 ? root : root + 1 + tree_place(tree, tree_parent(node, others), others);
 
-	if (job->collective.algorithm == WEIR_ALGORITHM_RING)
-		return among(job, root + index, root + index + 1);
-	return among(job,
-		     node == 0
-			     ? root
-			     : root + 1 + tree_place(tree, weir_tree_parent(node, others), others),
-		     root + 1 + tree_place(tree, node, others));
+	return (struct weir_tree_edge){parent % count,
+				       (root + 1 + tree_place(tree, node, others)) % count};
+}
+
+static struct weir_pair tree_pair(const struct weir_job_spec *job, uint32_t index)
+{
+	const struct weir_tree_edge edge =
+		job->pattern == WEIR_PATTERN_BROADCAST
+			? weir_broadcast_tree_edge(job->from.count, job->collective.root, index)
+			: weir_allreduce_tree_edge(job->from.count, index);
+
+	return among(job, edge.sender, edge.receiver);
+}
+
+static struct weir_pair laid_out_pair(const struct weir_job_spec *job, uint32_t index)
+{
+	const struct weir_layout_edge *edge = &job->collective.layout.edges[index];
+	struct weir_pair pair = among(job, edge->sender, edge->receiver);
+
+	pair.nic_node = edge->nic_node;
+	return pair;
 }
 
 static struct weir_pair halving_pair(const struct weir_job_spec *job, uint32_t index)
@@ -76,6 +102,8 @@ uint64_t weir_pair_count(const struct weir_job_spec *job)
 	const uint64_t ranks = job->from.count, levels = weir_halving_levels(job->from.count);
 	const bool tree = job->collective.algorithm == WEIR_ALGORITHM_TREE;
 
+	if (job->collective.layout.edges != NULL)
+		return job->collective.layout.edge_count;
 	if (job->to.count > 0)
 		return ranks * job->fanout * (job->pattern == WEIR_PATTERN_RPC ? 2 : 1);
 	if (job->collective.algorithm == WEIR_ALGORITHM_HALVING_DOUBLING)
@@ -97,6 +125,8 @@ uint64_t weir_pair_count(const struct weir_job_spec *job)
 
 struct weir_pair weir_pair_at(const struct weir_job_spec *job, uint32_t index)
 {
+	if (job->collective.layout.edges != NULL)
+		return laid_out_pair(job, index);
 	if (job->to.count > 0)
 		return between_sets(job, index);
 	if (job->pattern == WEIR_PATTERN_MATRIX)
@@ -104,10 +134,10 @@ struct weir_pair weir_pair_at(const struct weir_job_spec *job, uint32_t index)
 			     job->matrix.flows[index].receiver);
 	if (!weir_job_is_collective(job))
 		return among(job, index, index);
-	if (job->pattern == WEIR_PATTERN_BROADCAST)
-		return broadcast_pair(job, index);
 	if (job->collective.algorithm == WEIR_ALGORITHM_TREE)
 		return tree_pair(job, index);
+	if (job->pattern == WEIR_PATTERN_BROADCAST)
+		return among(job, job->collective.root + index, job->collective.root + index + 1);
 	if (job->collective.algorithm == WEIR_ALGORITHM_HALVING_DOUBLING)
 		return halving_pair(job, index);
 	/* A ring is the first round of an all-to-all. */

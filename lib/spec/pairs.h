@@ -12,6 +12,9 @@
  *   halving-doubling  rank r to r xor 2^k, at r x levels + k; then from the ranks beyond a power
  *                     of two, and then back to them
  *
+ * Among the GPUs of servers, each channel of a ring or a tree has pairs of its own, which follow
+ * those of the channel before. They are grouped as above, but spec/layout.c chooses their ranks.
+ *
  * Where the seed decides, a rank is paired with itself (permutation), or there are none
  * (background).
  */
@@ -25,21 +28,20 @@ struct weir_pair {
 	/* Their places in the job's sets of ranks. */
 	uint32_t sender;
 	uint32_t receiver;
+	uint32_t nic_node; /* as in weir_layout_edge, or 0 */
 };
 
 uint64_t weir_pair_count(const struct weir_job_spec *job);
 struct weir_pair weir_pair_at(const struct weir_job_spec *job, uint32_t index);
 
-/*
- * The parent of a node other than 0 in NCCL's binary tree of `count` nodes. Node 0 is the root and
- * has one child, and odd nodes are leaves.
- */
-static inline uint32_t weir_tree_parent(uint32_t node, uint32_t count)
-{
-	const uint32_t bit = node & -node, parent = (node ^ bit) | bit << 1;
+/* An edge of NCCL's double binary tree among `count` ranks or servers, in the order above. */
+struct weir_tree_edge {
+	uint32_t sender;
+	uint32_t receiver;
+};
 
-	return parent < count ? parent : node ^ bit;
-}
+struct weir_tree_edge weir_allreduce_tree_edge(uint32_t count, uint32_t index);
+struct weir_tree_edge weir_broadcast_tree_edge(uint32_t count, uint32_t root, uint32_t index);
 
 /* Of halving-doubling: log2 of the rank count, rounded down. */
 static inline uint32_t weir_halving_levels(uint32_t ranks)

@@ -80,6 +80,21 @@ enum weir_algorithm {
 	WEIR_ALGORITHM_HALVING_DOUBLING,
 };
 
+struct weir_layout_edge {
+	uint32_t sender; /* places among the ranks */
+	uint32_t receiver;
+	uint32_t nic_node; /* the host by whose port this channel leaves the sender's server */
+};
+
+/* Where a collective among the GPUs of servers sends: see spec/layout.c. Otherwise all zeros. */
+struct weir_layout {
+	bool *has_rank; /* by node */
+	/* Of rings and trees. The job's `messages.channels` is then 1. */
+	uint32_t channels;
+	struct weir_layout_edge *edges; /* channel by channel, with as many in each */
+	uint32_t edge_count;
+};
+
 struct weir_collective_spec {
 	enum weir_algorithm algorithm;
 	uint64_t chunk_bytes; /* the longest step in one channel; 0: no limit */
@@ -89,6 +104,7 @@ struct weir_collective_spec {
 	bool sweeps;
 	uint32_t size_count; /* 1 unless it sweeps */
 	uint64_t sizes_bytes[WEIR_MAX_SIZES];
+	struct weir_layout layout;
 };
 
 /* What a rank does before each iteration of a collective. */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "spec/layout.h"
 #include "spec/profile_reader.h"
 
 /* A tree or a chain that passed on whole buffers would use one link at a time. */
@@ -204,8 +205,9 @@ int weir_finish_collective(const struct weir_job_reader *reader)
 	const struct weir_job_spec *job = reader->job;
 	const double copies = job->from.count * (job->pattern == WEIR_PATTERN_ALLREDUCE ? 2 : 1);
 	double bytes = 0;
-	int rc = read_sizes(reader) ?: settle_chunk(reader) ?: read_root(reader) ?: read_stragglers(reader);
+	int rc = read_sizes(reader) ?: settle_chunk(reader) ?: read_root(reader);
 
+	rc = rc ?: weir_lay_out_collective(reader) ?: read_stragglers(reader);
 	for (uint32_t i = 0; i < job->collective.size_count; i++)
 		bytes += copies * (double)job->collective.sizes_bytes[i];
 	return rc ?: weir_check_messages(reader, bytes);

@@ -13,6 +13,7 @@
 #define MIN_SPEED_BPS 1000
 #define RATIO_TOLERANCE 0.001
 #define USUAL_SERVERS_PER_LEAF 32
+#define USUAL_RAILS 8
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_fabric, field)
 #define COUNT(key, field, least) \
@@ -68,13 +69,18 @@ static const struct weir_key scale_up_keys[] = {
 	{0},
 };
 
+/* Of every topology. */
+static const struct weir_key server_keys[] = {
+	{KEY("gpus", INTEGER, gpus), .min = 1, .max = WEIR_MAX_GPUS},
+	{.name = "scale_up", .type = WEIR_KEY_GROUP, .keys = scale_up_keys},
+	{KEY("pxn", BOOL, scale_up.pxn)},
+	{0},
+};
+
 static const struct weir_key rail_keys[] = {
 	{KEY("servers", INTEGER, servers), .min = 1, .max = WEIR_MAX_NODES, .required = true},
-	{COUNT("gpus", gpus, 1), .preset = "8"},
 	{COUNT("servers_per_leaf", hosts_per_leaf, 1)},
 	{COUNT("spines", spines, 0)},
-	{.name = "scale_up", .type = WEIR_KEY_GROUP, .keys = scale_up_keys},
-	{KEY("pxn", BOOL, scale_up.pxn), .preset = "false"},
 	{0},
 };
 
@@ -200,9 +206,6 @@ static int check_rails_meet(const struct weir_fabric *f, const struct weir_setti
 {
 	const struct weir_setting *spines = weir_setting_find(group, "spines");
 
-	if (f->scale_up.pxn && f->scale_up.speed_bps == 0)
-		return WEIR_REFUSE(weir_setting_find(group, "pxn"), err,
-				   "PXN needs the scale-up link, which is turned off");
 	if (f->spines == 0 && !f->scale_up.pxn)
 		return WEIR_REFUSE(
 			spines, err,
@@ -219,31 +222,52 @@ static int check_rails_meet(const struct weir_fabric *f, const struct weir_setti
 static int shape_rail(struct weir_fabric *f, const struct weir_setting *group,
 		      struct weir_error *err)
 {
+	f->rails = f->gpus = f->gpus ?: USUAL_RAILS;
 	f->hosts = f->servers * f->gpus;
 	f->hosts_per_leaf = f->hosts_per_leaf ?: MIN(f->servers, USUAL_SERVERS_PER_LEAF);
 	f->leaves = WEIR_DIV_CEIL(f->servers, f->hosts_per_leaf) * f->gpus;
+	return shape_two_tiers(f, group, err) ?: check_rails_meet(f, group, err);
+}
+
+static int shape_servers(struct weir_fabric *f, const struct weir_setting *group,
+			 struct weir_error *err)
+{
+	const struct weir_setting *pxn = weir_setting_find(group, "pxn");
+
+	f->gpus = f->gpus ?: 1;
+	if (f->hosts % f->gpus != 0)
+		return WEIR_REFUSE(weir_setting_find(group, "gpus"), err,
+				   "the fabric's %u hosts do not divide into servers of %u GPUs",
+				   f->hosts, f->gpus);
 	if (!f->has_scale_up)
 		f->scale_up.speed_bps = 0;
-	return shape_two_tiers(f, group, err) ?: check_rails_meet(f, group, err);
+	if (f->scale_up.pxn && f->scale_up.speed_bps == 0)
+		return WEIR_REFUSE(pxn, err, "PXN needs the scale-up link, which is turned off");
+	if (f->gpus == 1)
+		f->scale_up.speed_bps = 0;
+	f->scale_up.collective_pxn = pxn == NULL || f->scale_up.pxn;
+	return 0;
 }
 
 /* In the order of the choices above. */
 static const struct topology {
-	const struct weir_key *keys[6];
+	const struct weir_key *keys[7];
 	/* Works out the counts that are not given, and checks them. May be NULL. */
 	int (*shape)(struct weir_fabric *fabric, const struct weir_setting *group,
 		     struct weir_error *err);
 	bool (*make)(const struct weir_fabric *fabric, struct weir_setting *root);
 } topologies[] = {
-	{{fabric_keys, star_keys}, NULL, weir_make_star},
-	{{fabric_keys, leaf_spine_keys, two_tier_keys, uplink_keys, plane_keys},
+	{{fabric_keys, server_keys, star_keys}, NULL, weir_make_star},
+	{{fabric_keys, server_keys, leaf_spine_keys, two_tier_keys, uplink_keys, plane_keys},
 	 shape_leaf_spine,
 	 weir_make_two_tiers},
-	{{fabric_keys, leaf_spine_keys, two_tier_keys, uplink_keys, dual_plane_keys},
+	{{fabric_keys, server_keys, leaf_spine_keys, two_tier_keys, uplink_keys, dual_plane_keys},
 	 shape_leaf_spine,
 	 weir_make_two_tiers},
-	{{fabric_keys, fat_tree_keys, uplink_keys}, shape_fat_tree, weir_make_fat_tree},
-	{{fabric_keys, rail_keys, two_tier_keys, uplink_keys, plane_keys},
+	{{fabric_keys, server_keys, fat_tree_keys, uplink_keys},
+	 shape_fat_tree,
+	 weir_make_fat_tree},
+	{{fabric_keys, server_keys, rail_keys, two_tier_keys, uplink_keys, plane_keys},
 	 shape_rail,
 	 weir_make_two_tiers},
 };
@@ -276,7 +300,7 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 
 	int rc = weir_keys_read(weir_setting_find(root, "defaults"), weir_port_keys, &port, err);
 
-	fabric->planes = fabric->gpus = 1;
+	fabric->planes = fabric->rails = 1;
 	fabric->host_speed_bps = fabric->uplink_speed_bps = port.speed_bps;
 	/* The topology says which keys are known. Without one, the fault may be its spelling. */
 	if (weir_setting_find(group, "topology") == NULL)
@@ -284,7 +308,7 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 			     ?: weir_keys_check(group,
 						WEIR_TABLES(fabric_keys, star_keys, leaf_spine_keys,
 							    fat_tree_keys, rail_keys, two_tier_keys,
-							    uplink_keys, plane_keys),
+							    uplink_keys, plane_keys, server_keys),
 						err);
 	rc = rc ?: weir_keys_read(group, fabric_keys, fabric, err);
 
@@ -298,7 +322,7 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 	}
 	if (rc == 0 && topology->shape != NULL)
 		rc = topology->shape(fabric, group, err);
-	return rc ?: generate(fabric, group->origin, root, err);
+	return rc ?: shape_servers(fabric, group, err) ?: generate(fabric, group->origin, root, err);
 }
 
 /* As a key of the generated ports, this speed would clash with one given at the other end. */

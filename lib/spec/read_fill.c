@@ -22,7 +22,8 @@ static struct senders survey_senders(const struct weir_lab *lab, const struct we
 	struct senders senders = {0};
 
 	for (uint32_t i = 0; i < job->from.count; i++) {
-		const struct weir_way way = weir_way_find(lab, job, job->from.at[i], job->to.at[0]);
+		const struct weir_way way =
+			weir_way_find(lab, job, job->from.at[i], job->to.at[0], 0);
 
 		senders.ranks += way.on_wire;
 		if (!way.on_wire || counted[way.nic_node])

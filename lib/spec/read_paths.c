@@ -40,9 +40,10 @@ static int check_both_ways(const struct weir_job_reader *reader, const struct we
 }
 
 static int check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
-		      struct weir_rank from, struct weir_rank to)
+		      struct weir_rank from, struct weir_rank to, uint32_t channel_nic_node)
 {
-	const struct weir_way way = weir_way_find(reader->lab, reader->job, from, to);
+	const struct weir_way way =
+		weir_way_find(reader->lab, reader->job, from, to, channel_nic_node);
 	struct weir_rank ends[2] = {from, to};
 
 	if (!way.on_wire)
@@ -79,7 +80,7 @@ static int check_any_pair(const struct weir_job_reader *reader, const struct wei
 
 	for (uint32_t i = 0; rc == 0 && i < MIN(count * (count - 1), MAX_PAIRS); i++)
 		rc = check_path(reader, blamed, hosts[i % count],
-				hosts[(i + 1 + i / count) % count]);
+				hosts[(i + 1 + i / count) % count], 0);
 	return rc;
 }
 
@@ -98,7 +99,7 @@ int weir_check_paths(const struct weir_job_reader *reader)
 	for (uint32_t i = 0; rc == 0 && i < pairs; i++) {
 		const struct weir_pair pair = weir_pair_at(job, i);
 
-		rc = check_path(reader, blamed, pair.from, pair.to);
+		rc = check_path(reader, blamed, pair.from, pair.to, pair.nic_node);
 	}
 	return rc;
 }

@@ -118,6 +118,8 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 	*spec = (struct weir_spec){0};
 	rc = rc ?: record(trees.lab, &spec->lab.path, &spec->lab_settings, err);
 	rc = rc ?: weir_read_lab(&spec->lab, trees.lab, err);
+	if (source->hosts_stand_alone)
+		spec->lab.scale_up = (struct weir_scale_up_spec){0};
 	if (trees.profile != NULL) {
 		rc = rc ?: record(trees.profile, &spec->profile.path, &spec->profile_settings, err);
 		rc = rc ?: weir_read_profile(&spec->profile, &spec->lab, trees.profile, err);
@@ -177,6 +179,8 @@ static void free_profile(struct weir_profile *profile)
 	for (uint32_t i = 0; i < profile->job_count; i++) {
 		free(profile->jobs[i].from.at);
 		free(profile->jobs[i].to.at);
+		free(profile->jobs[i].collective.layout.has_rank);
+		free(profile->jobs[i].collective.layout.edges);
 		free(profile->jobs[i].training.straggles);
 		free(profile->jobs[i].background.points);
 		free(profile->jobs[i].matrix.flows);

@@ -27,6 +27,8 @@ struct weir_spec_source {
 	unsigned int override_count;
 	const char *const *faults; /* overrides of the switches alone: see spec/faults.h */
 	unsigned int fault_count;
+	bool hosts_stand_alone; /* leaves out the scale-up links, so that all traffic takes the
+				   wires */
 };
 
 /* On failure the error names the file, line and key, and there is nothing to free. */

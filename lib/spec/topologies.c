@@ -88,14 +88,15 @@ bool weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root)
 	return m.complete;
 }
 
-/* Each run of `hosts_per_leaf` servers has one leaf for each rail. */
+/* Each run of `hosts_per_leaf` servers has one leaf for each rail. Without rails, the hosts fill
+ * the leaves in order. */
 static void add_hosts(struct maker *m, const struct weir_fabric *fabric)
 {
 	for (uint32_t i = 0; i < fabric->hosts; i++) {
-		uint32_t server = i / fabric->gpus, rail = i % fabric->gpus;
+		uint32_t server = i / fabric->rails, rail = i % fabric->rails;
 
 		link_to(m, add_node(m, m->hosts, "h", i), "leaf",
-			server / fabric->hosts_per_leaf * fabric->gpus + rail,
+			server / fabric->hosts_per_leaf * fabric->rails + rail,
 			server % fabric->hosts_per_leaf);
 	}
 }

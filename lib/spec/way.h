@@ -18,13 +18,37 @@ static inline bool weir_job_sends_frames(const struct weir_job_spec *job)
 	return job->pattern == WEIR_PATTERN_STREAM || job->pattern == WEIR_PATTERN_REPLAY;
 }
 
+/* Of a collective: it is transfers between given ranks, and has no ring or tree to lay out. */
+static inline bool weir_job_is_point_to_point(const struct weir_job_spec *job)
+{
+	return job->pattern == WEIR_PATTERN_ALL_TO_ALL || job->pattern == WEIR_PATTERN_SEND_RECEIVE;
+}
+
+/*
+ * Whether data for another rail leaves by `relay_node`, the sender's neighbour on that rail. NCCL
+ * does so for its point-to-point transfers, but only through GPUs that are ranks of the job.
+ */
+static inline bool weir_way_uses_pxn(const struct weir_lab *lab, const struct weir_job_spec *job,
+				     uint32_t relay_node)
+{
+	const struct weir_layout *layout = &job->collective.layout;
+
+	/* A READ is begun by the far end, which cannot stage its data here. */
+	if (lab->scale_up.pxn)
+		return job->messages.verb != WEIR_VERB_READ;
+	return lab->scale_up.collective_pxn && layout->has_rank != NULL && layout->edges == NULL &&
+	       layout->has_rank[relay_node];
+}
+
+/* `channel_nic_node` is the NIC of a ring's or a tree's channel in the sender's server, or 0. */
 static inline struct weir_way weir_way_find(const struct weir_lab *lab,
 					    const struct weir_job_spec *job, struct weir_rank from,
-					    struct weir_rank to)
+					    struct weir_rank to, uint32_t channel_nic_node)
 {
 	const struct weir_host_spec *near = &lab->nodes[from.node].host;
 	const struct weir_host_spec *far = &lab->nodes[to.node].host;
 	const uint32_t server = from.node - near->rail;
+	uint32_t nic_node = channel_nic_node ?: from.node;
 
 	/* Only a wire can carry frames. */
 	if (from.node == to.node || weir_job_sends_frames(job) || lab->scale_up.speed_bps == 0 ||
@@ -32,15 +56,11 @@ static inline struct weir_way weir_way_find(const struct weir_lab *lab,
 		return (struct weir_way){.on_wire = from.node != to.node, .nic_node = from.node};
 	if (server == to.node - far->rail)
 		return (struct weir_way){.crosses_server = true, .nic_node = from.node};
-
-	/* A READ is begun by the far end, which cannot stage its data here. */
-	const bool pxn = lab->scale_up.pxn && near->rail != far->rail &&
-			 far->rail < near->server_size && far->server_size > 1 &&
-			 job->messages.verb != WEIR_VERB_READ;
-
-	return (struct weir_way){.on_wire = true,
-				 .crosses_server = pxn,
-				 .nic_node = pxn ? server + far->rail : from.node};
+	if (far->server_size > 1 && far->rail < near->server_size &&
+	    weir_way_uses_pxn(lab, job, server + far->rail))
+		nic_node = server + far->rail;
+	return (struct weir_way){
+		.on_wire = true, .crosses_server = nic_node != from.node, .nic_node = nic_node};
 }
 
 /* Turns two ranks into the endpoints at which their data enters and leaves the first plane. */

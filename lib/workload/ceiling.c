@@ -2,15 +2,10 @@
 /* How fast a graph could run if only its hosts' own links held it back. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "spec/way.h"
 #include "workload/patterns.h"
-
-/* How long each direction of a host's port, and of its scale-up link, is busy. */
-struct busy {
-	double tx_s, rx_s;
-	double out_s, in_s;
-};
 
 struct volume {
 	double bytes;
@@ -33,17 +28,39 @@ static struct volume edge_volume(const struct weir_graph *graph, uint32_t edge, 
 	return volume;
 }
 
-static double port_s(const struct weir_lab *lab, struct weir_rank rank, struct volume volume)
+/* What one direction of a link must carry, and how fast it is. */
+struct load {
+	double payload_bits;
+	double header_bits;
+	double speed_bps;
+};
+
+enum direction {
+	PORT_TX,
+	PORT_RX,
+	SCALE_UP_TX,
+	SCALE_UP_RX,
+	DIRECTIONS,
+};
+
+struct host_load {
+	struct load loads[DIRECTIONS];
+};
+
+static void add_volume(struct load *load, struct volume volume, uint32_t header_bytes)
 {
-	return 8 * (volume.bytes + volume.frames * weir_rank_overhead_bytes(lab, rank)) /
-	       weir_rank_speed_bps(lab, rank);
+	load->payload_bits += 8 * volume.bytes;
+	load->header_bits += 8 * volume.frames * header_bytes;
 }
 
+/* `placement` is the ranks in another order than the job's, or NULL. */
 static void add_edge(const struct weir_graph *graph, const struct weir_lab *lab, uint32_t index,
-		     uint32_t phase, struct busy *busy)
+		     uint32_t phase, const struct weir_rank *placement, struct host_load *hosts)
 {
 	const struct weir_edge *edge = &graph->edges[index];
-	const struct weir_way way = weir_way_find(lab, graph->job, edge->from, edge->to);
+	const struct weir_rank from = placement != NULL ? placement[edge->sender] : edge->from;
+	const struct weir_rank to = placement != NULL ? placement[edge->receiver] : edge->to;
+	const struct weir_way way = weir_way_find(lab, graph->job, from, to, edge->nic_node);
 
 	if (!way.on_wire && !way.crosses_server)
 		return;
@@ -51,37 +68,122 @@ static void add_edge(const struct weir_graph *graph, const struct weir_lab *lab,
 	const struct volume volume = edge_volume(graph, index, phase);
 
 	if (way.on_wire) {
-		busy[way.nic_node].tx_s +=
-			port_s(lab, (struct weir_rank){.node = way.nic_node}, volume);
-		busy[edge->to.node].rx_s += port_s(lab, edge->to, volume);
+		add_volume(&hosts[way.nic_node].loads[PORT_TX], volume,
+			   weir_rank_overhead_bytes(lab, (struct weir_rank){.node = way.nic_node}));
+		add_volume(&hosts[to.node].loads[PORT_RX], volume,
+			   weir_rank_overhead_bytes(lab, to));
 	}
 	if (way.crosses_server) {
-		const double length_s = 8 * volume.bytes / (double)lab->scale_up.speed_bps;
-
-		busy[edge->from.node].out_s += length_s;
-		busy[way.on_wire ? way.nic_node : edge->to.node].in_s += length_s;
+		add_volume(&hosts[from.node].loads[SCALE_UP_TX], volume, 0);
+		add_volume(&hosts[way.on_wire ? way.nic_node : to.node].loads[SCALE_UP_RX], volume,
+			   0);
 	}
 }
 
-int weir_graph_least_s(const struct weir_graph *graph, const struct weir_lab *lab, double *least_s)
+/*
+ * Gives a host's links their speeds. A ring or a tree could share its bytes among all the job's
+ * links in a server, however its channels do share them. So those links count as one, which is kept
+ * at the server's first host.
+ */
+static void add_speeds(const struct weir_graph *graph, const struct weir_lab *lab, uint32_t node,
+		       struct host_load *hosts)
 {
-	struct busy *busy = calloc(lab->node_count, sizeof(*busy));
+	const struct weir_layout *layout = &graph->job->collective.layout;
+	const bool pooled = layout->edges != NULL;
+	const double port_bps = weir_rank_speed_bps(lab, (struct weir_rank){.node = node});
 
-	*least_s = 0;
-	if (busy == NULL)
-		return -ENOMEM;
-	for (uint32_t phase = 0; phase < graph->phases; phase++) {
-		double most_s = 0;
+	for (enum direction direction = 0; direction < DIRECTIONS; direction++) {
+		const struct load own = hosts[node].loads[direction];
+		struct load *sum =
+			&hosts[pooled ? node - lab->nodes[node].host.rail : node].loads[direction];
+		const bool is_port = direction == PORT_TX || direction == PORT_RX;
+		const bool is_idle = own.payload_bits + own.header_bits == 0;
 
-		for (uint32_t edge = 0; edge < graph->edge_count; edge++)
-			add_edge(graph, lab, edge, phase, busy);
-		for (struct busy *host = busy; host < busy + lab->node_count; host++) {
-			most_s = fmax(most_s, fmax(fmax(host->tx_s, host->rx_s),
-						   fmax(host->out_s, host->in_s)));
-			*host = (struct busy){0};
-		}
-		*least_s += most_s;
+		/* Only an idle NIC could take on a share: the root of a broadcast receives nothing.
+		 */
+		if (is_idle && !(pooled && is_port && layout->has_rank[node]))
+			continue;
+		hosts[node].loads[direction] = (struct load){0};
+		sum->payload_bits += own.payload_bits;
+		sum->header_bits += own.header_bits;
+		sum->speed_bps += is_port ? port_bps : (double)lab->scale_up.speed_bps;
 	}
-	free(busy);
+}
+
+static void lengthen(struct weir_least_time *least, const struct load *load)
+{
+	if (load->speed_bps == 0)
+		return;
+	least->payload_s = fmax(least->payload_s, load->payload_bits / load->speed_bps);
+	least->with_headers_s = fmax(least->with_headers_s,
+				     (load->payload_bits + load->header_bits) / load->speed_bps);
+}
+
+/* `hosts` is room to work in, and is all zeros before and after. */
+static struct weir_least_time least_time(const struct weir_graph *graph, const struct weir_lab *lab,
+					 uint32_t phase, const struct weir_rank *placement,
+					 struct host_load *hosts)
+{
+	struct weir_least_time least = {0};
+
+	for (uint32_t edge = 0; edge < graph->edge_count; edge++)
+		add_edge(graph, lab, edge, phase, placement, hosts);
+	for (uint32_t node = 0; node < lab->node_count; node++) {
+		if (lab->nodes[node].kind == WEIR_NODE_HOST)
+			add_speeds(graph, lab, node, hosts);
+	}
+	for (struct host_load *host = hosts; host < hosts + lab->node_count; host++) {
+		for (enum direction direction = 0; direction < DIRECTIONS; direction++)
+			lengthen(&least, &host->loads[direction]);
+		*host = (struct host_load){0};
+	}
+	return least;
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+	const struct weir_rank *a = left, *b = right;
+
+	return (a->node > b->node) - (a->node < b->node);
+}
+
+/*
+ * Outside servers, a ring or a tree follows the order of its ranks, which may send it through a
+ * host's port many times. That is no limit of the hardware, so the ceiling also tries the order in
+ * which the endpoints of each host are neighbours. Sets that order, or NULL if there is no need.
+ */
+static int place_by_host(const struct weir_job_spec *job, struct weir_rank **placement)
+{
+	*placement = NULL;
+	if (!weir_job_is_collective(job) || weir_job_is_point_to_point(job) ||
+	    job->collective.layout.has_rank != NULL)
+		return 0;
+	*placement = calloc(job->from.count, sizeof(**placement));
+	if (*placement == NULL)
+		return -ENOMEM;
+	memcpy(*placement, job->from.at, job->from.count * sizeof(**placement));
+	qsort(*placement, job->from.count, sizeof(**placement), compare_hosts);
 	return 0;
+}
+
+int weir_graph_least_times(const struct weir_graph *graph, const struct weir_lab *lab,
+			   struct weir_least_time *times)
+{
+	struct host_load *hosts = calloc(lab->node_count, sizeof(*hosts));
+	struct weir_rank *by_host = NULL;
+	const int rc = hosts != NULL ? place_by_host(graph->job, &by_host) : -ENOMEM;
+
+	for (uint32_t phase = 0; rc == 0 && phase < graph->phases; phase++) {
+		times[phase] = least_time(graph, lab, phase, NULL, hosts);
+		if (by_host == NULL)
+			continue;
+
+		const struct weir_least_time other = least_time(graph, lab, phase, by_host, hosts);
+
+		if (other.with_headers_s < times[phase].with_headers_s)
+			times[phase] = other;
+	}
+	free(by_host);
+	free(hosts);
+	return rc;
 }

@@ -54,7 +54,8 @@ static struct weir_traffic *traffic_at(const struct weir_job *job, uint32_t node
 static bool choose_way(struct weir_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
-	const struct weir_way way = weir_way_find(lab, flow->job->spec, ranks[0], ranks[1]);
+	const struct weir_way way = weir_way_find(lab, flow->job->spec, ranks[0], ranks[1],
+						  flow->job->graph.edges[flow->edge].nic_node);
 
 	flow->crosses_server = way.crosses_server;
 	flow->nic_node = way.nic_node;
@@ -88,7 +89,7 @@ static int connect_messages(struct weir_flow *flow, struct weir_rng *rng)
 	    weir_timers_reserve(&job->workload->workers[flow->worker].timers, 1) != 0)
 		return -ENOMEM;
 	if (!on_wire)
-		return 0;
+		return weir_copies_init(flow, most.messages);
 	for (unsigned int side = 0; side < 2; side++) {
 		connection.ends[side] = (struct weir_qp_end){
 			.host = options->hosts[ranks[side].node],

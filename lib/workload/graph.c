@@ -26,7 +26,8 @@ void weir_graph_cut(struct weir_graph *graph, uint32_t parts)
 {
 	const struct weir_collective_spec *spec = &graph->job->collective;
 	/* The channels share each step. */
-	const uint64_t step_bytes = spec->chunk_bytes * graph->job->messages.channels;
+	const uint64_t step_bytes =
+		spec->chunk_bytes * (spec->layout.channels ?: graph->job->messages.channels);
 
 	for (uint32_t phase = 0; phase < graph->phases; phase++) {
 		const uint64_t part_bytes = weir_share(spec->sizes_bytes[phase], parts, 0);
@@ -92,8 +93,10 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab,
 		graph->edges[i] = (struct weir_edge){.from = pair.from,
 						     .to = pair.to,
 						     .sender = pair.sender,
-						     .receiver = pair.receiver};
+						     .receiver = pair.receiver,
+						     .nic_node = pair.nic_node};
 	}
+	graph->channel_edges = graph->edge_count / (job->collective.layout.channels ?: 1);
 	if (add_steps(graph, lab) != 0)
 		return -ENOMEM;
 	weir_graph_add_training(graph);

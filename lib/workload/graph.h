@@ -4,8 +4,9 @@
  * its steps, in each iteration. A step may wait for a time, and for steps of other edges. Steps are
  * worked out when they are needed, so a graph takes memory only for its edges.
  *
- * A graph knows nothing of channels, queue pairs, planes or scale-up links. The workload runs one
- * copy of it for each channel, and shares each step's bytes among them.
+ * A graph knows nothing of queue pairs, planes or scale-up links. The workload runs one copy of it
+ * for each channel, and shares each step's bytes among them. Rings and trees among the GPUs of
+ * servers are the exception: their channels join different ranks, so the graph holds them all.
  */
 #pragma once
 
@@ -19,6 +20,7 @@ struct weir_edge {
 	/* Their places in the job's sets of ranks. */
 	uint32_t sender;
 	uint32_t receiver;
+	uint32_t nic_node; /* of its channel in the sender's server, or 0: see spec/way.h */
 	/* Gates, counted from 1, that each of its steps adds one to. 0 for none. */
 	uint32_t gate_on_arrival;
 	uint32_t gate_on_completion;
@@ -49,6 +51,7 @@ struct weir_graph {
 	uint64_t seed;
 	struct weir_edge *edges;
 	uint32_t edge_count;
+	uint32_t channel_edges; /* in each channel that it holds */
 	uint32_t gate_count;
 	/*
 	 * It runs phases x iterations iterations, each when all of the one before is complete.
@@ -78,11 +81,15 @@ void weir_graph_free(struct weir_graph *graph);
 /* How long a collective's rank computes before an iteration, by its place among the ranks. */
 uint64_t weir_graph_compute_ps(const struct weir_graph *graph, uint32_t place, uint32_t iteration);
 
-/*
- * The least time that one iteration of each phase takes in all, going by the busiest host port or
- * scale-up link, with headers. Returns 0 or -ENOMEM.
- */
-int weir_graph_least_s(const struct weir_graph *graph, const struct weir_lab *lab, double *least_s);
+/* The least time that one iteration takes, if only the hosts' ports and scale-up links limit it. */
+struct weir_least_time {
+	double with_headers_s;
+	double payload_s;
+};
+
+/* Fills in one for each phase. Returns 0 or -ENOMEM. */
+int weir_graph_least_times(const struct weir_graph *graph, const struct weir_lab *lab,
+			   struct weir_least_time *times);
 
 static inline bool weir_graph_has_steps(const struct weir_graph *graph)
 {

@@ -181,6 +181,8 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 void weir_job_free(struct weir_job *job)
 {
 	weir_graph_free(&job->graph);
+	for (uint32_t i = 0; i < job->flow_count; i++)
+		free(job->flows[i].copies);
 	free(job->flows);
 	free(job->legs);
 	free(job->gates);

@@ -2,6 +2,7 @@
 sources += files(
   'ceiling.c',
   'connect.c',
+  'copies.c',
   'divided.c',
   'divided_figures.c',
   'graph.c',

@@ -123,21 +123,6 @@ static bool begin_step(struct weir_flow *flow, const struct weir_step *step, uin
 	return true;
 }
 
-/* When `bytes` that set out now will have reached the GPU `to` of the same server. */
-static uint64_t cross_server(const struct weir_flow *flow, uint32_t to, uint32_t bytes,
-			     uint64_t now_ps)
-{
-	const struct weir_workload *workload = flow->job->workload;
-	const struct weir_scale_up_spec *spec = &workload->lab->scale_up;
-	const uint64_t length_ps = weir_bytes_to_ps(bytes, spec->speed_bps);
-	uint64_t *out_ps = &workload->scale_up[flow->job->graph.edges[flow->edge].from.node].out_ps;
-	uint64_t *in_ps = &workload->scale_up[to].in_ps;
-
-	*out_ps = RTE_MAX(*out_ps, now_ps) + length_ps;
-	*in_ps = RTE_MAX(*in_ps, now_ps) + length_ps;
-	return RTE_MAX(*out_ps, *in_ps) + spec->delay_ps;
-}
-
 /* Returns false if the flow must wait. */
 static bool send(struct weir_flow *flow, struct weir_message *message, uint64_t now_ps)
 {
@@ -145,27 +130,21 @@ static bool send(struct weir_flow *flow, struct weir_message *message, uint64_t 
 
 	if (unlikely(flow->peer != NULL))
 		return weir_peer_flow_post(flow, message, now_ps);
-	if (qp != NULL ? !weir_qp_has_room(qp) : flow->is_copying)
+	if (qp == NULL)
+		return weir_copies_post(flow, message, now_ps);
+	if (!weir_qp_has_room(qp))
 		return false;
-	/* The scale-up link is taken only when the time has come, so as not to hold up others. */
-	if ((qp == NULL || flow->crosses_server) && message->start_ps > now_ps) {
-		weir_flow_set_timer(flow, message->start_ps);
-		return false;
+	if (flow->crosses_server) {
+		/* The scale-up link is taken only when the time has come, so as not to hold up
+		 * others. */
+		if (message->start_ps > now_ps) {
+			weir_flow_set_timer(flow, message->start_ps);
+			return false;
+		}
+		message->start_ps =
+			weir_flow_cross_server(flow, flow->nic_node, message->bytes, now_ps);
 	}
-	if (qp != NULL) {
-		if (flow->crosses_server)
-			message->start_ps =
-				cross_server(flow, flow->nic_node, message->bytes, now_ps);
-		return weir_qp_post(qp, message, now_ps);
-	}
-	flow->is_copying = true;
-	flow->copy = *message;
-	weir_flow_set_timer(flow,
-			    flow->crosses_server
-				    ? cross_server(flow, flow->job->graph.edges[flow->edge].to.node,
-						   message->bytes, now_ps)
-				    : now_ps);
-	return true;
+	return weir_qp_post(qp, message, now_ps);
 }
 
 void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps)
@@ -224,13 +203,12 @@ static void received(void *context, uint32_t bytes, uint64_t now_ps)
 
 void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps)
 {
-	const struct weir_message copy = flow->copy;
+	struct weir_message copy = {0};
 
-	if (!flow->is_copying) {
+	if (flow->copies == NULL || !weir_copies_take(flow, &copy.bytes, now_ps)) {
 		weir_messages_advance(flow, now_ps);
 		return;
 	}
-	flow->is_copying = false;
 	received(flow, copy.bytes, now_ps);
 	completed(flow, &copy, now_ps);
 }

@@ -9,29 +9,33 @@ static uint32_t steps(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge,
 {
 	const uint32_t laps = graph->job->pattern == WEIR_PATTERN_ALLREDUCE ? 2 : 1;
 
-	return laps * (graph->edge_count - 1) * graph->chunks[phase];
+	return laps * (graph->channel_edges - 1) * graph->chunks[phase];
 }
 
 static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				uint32_t step)
 {
 	const uint32_t phase = weir_graph_phase(graph, iteration);
-	const uint32_t ranks = graph->edge_count, chunks = graph->chunks[phase];
+	const uint32_t ranks = graph->channel_edges, chunks = graph->chunks[phase];
+	const uint32_t position = edge < ranks ? edge : edge % ranks;
 	/* A reduce-scatter starts one piece back, so as to leave each rank with its own. */
 	const uint32_t back = step / chunks + (graph->job->pattern == WEIR_PATTERN_REDUCE_SCATTER);
 	const uint64_t piece_bytes = weir_share(graph->job->collective.sizes_bytes[phase], ranks,
-						(edge + 2 * ranks - back) % ranks);
+						(position + 2 * ranks - back) % ranks);
+	const uint64_t chunk_bytes =
+		chunks > 1 ? weir_share(piece_bytes, chunks, step % chunks) : piece_bytes;
 
 	return (struct weir_step){
-		.bytes = chunks > 1 ? weir_share(piece_bytes, chunks, step % chunks) : piece_bytes,
+		.bytes = weir_graph_channel_share(graph, edge, chunk_bytes),
 		.need_count = step >= chunks,
-		.needs = {{WEIR_NEED_ARRIVED, (edge ?: ranks) - 1, step + 1 - chunks}},
+		.needs = {{WEIR_NEED_ARRIVED, position > 0 ? edge - 1 : edge + ranks - 1,
+			   step + 1 - chunks}},
 	};
 }
 
 int weir_pattern_ring(struct weir_graph *graph)
 {
-	weir_graph_cut(graph, graph->edge_count);
+	weir_graph_cut(graph, graph->channel_edges);
 	graph->steps = steps;
 	graph->step = pass_on;
 	return 0;

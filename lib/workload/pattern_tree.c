@@ -5,12 +5,13 @@
  * whose edges nothing feeds. Each of two trees carries half of the buffer.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "workload/patterns.h"
 
 struct feeders {
 	uint32_t count;
-	uint32_t edges[2];
+	uint32_t edges[3]; /* from two other servers, and from the chain within its own */
 };
 
 static uint32_t trees(const struct weir_graph *graph)
@@ -30,59 +31,65 @@ static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, u
 	const uint32_t phase = weir_graph_phase(graph, iteration);
 	const uint64_t tree_bytes =
 		weir_share(graph->job->collective.sizes_bytes[phase], trees(graph),
-			   edge * trees(graph) >= graph->edge_count);
-	struct weir_step step = {.bytes = weir_share(tree_bytes, graph->chunks[phase], chunk)};
+			   edge % graph->channel_edges * trees(graph) >= graph->channel_edges);
+	const uint64_t chunk_bytes = weir_share(tree_bytes, graph->chunks[phase], chunk);
+	struct weir_step step = {.bytes = weir_graph_channel_share(graph, edge, chunk_bytes)};
 
 	for (uint32_t i = 0; i < feeders->count; i++)
 		weir_step_need(&step, WEIR_NEED_ARRIVED, feeders->edges[i], chunk + 1);
 	return step;
 }
 
-static void feed(struct weir_graph *graph, uint32_t edge, uint32_t feeder)
-{
-	struct feeders *feeders = (struct feeders *)graph->data + edge;
-
-	feeders->edges[feeders->count++] = feeder;
-}
-
-/* Sums go up, and turn round at the root, which has one child. */
-static void join_allreduce(struct weir_graph *graph, uint32_t first_edge)
+/* Lists by rank the edges of one pass, up or down a tree, that end at that rank. */
+static void list_arrivals(const struct weir_graph *graph, uint32_t first_edge,
+			  struct feeders *arrivals)
 {
 	const uint32_t ranks = graph->job->from.count;
-	const uint32_t up = first_edge, down = first_edge + ranks - 1;
 
-	for (uint32_t node = 1; node < ranks; node++) {
-		const uint32_t parent = weir_tree_parent(node, ranks);
+	memset(arrivals, 0, ranks * sizeof(*arrivals));
+	for (uint32_t edge = first_edge; edge < first_edge + ranks - 1; edge++) {
+		struct feeders *at = &arrivals[graph->edges[edge].receiver];
 
-		if (parent == 0) {
-			feed(graph, down + node - 1, up + node - 1);
-			continue;
-		}
-		feed(graph, up + parent - 1, up + node - 1);
-		feed(graph, down + node - 1, down + parent - 1);
+		at->edges[at->count++] = edge;
 	}
 }
 
-static void join_broadcast(struct weir_graph *graph, uint32_t first_edge)
+/*
+ * An edge is fed by those of its pass that end where it begins. Nothing comes down to the root of
+ * an all-reduce, where the sums that came up turn round.
+ */
+static int join_edges(struct weir_graph *graph)
 {
-	const uint32_t others = graph->job->from.count - 1;
+	const uint32_t ranks = graph->job->from.count;
+	struct feeders *feeders = graph->data;
+	struct feeders *up = calloc(2 * (size_t)ranks, sizeof(*up));
 
-	for (uint32_t node = 1; node < others; node++)
-		feed(graph, first_edge + node,
-		     first_edge + (trees(graph) > 1 ? weir_tree_parent(node, others) : node - 1));
+	if (up == NULL)
+		return -ENOMEM;
+
+	struct feeders *down = up + ranks;
+
+	for (uint32_t pass = 0, first = 0; first < graph->edge_count; pass++, first += ranks - 1) {
+		const bool goes_up = graph->job->pattern == WEIR_PATTERN_ALLREDUCE && pass % 2 == 0;
+
+		list_arrivals(graph, first, goes_up ? up : down);
+		for (uint32_t edge = first; edge < first + ranks - 1; edge++) {
+			const uint32_t sender = graph->edges[edge].sender;
+
+			feeders[edge] =
+				goes_up || down[sender].count == 0 ? up[sender] : down[sender];
+		}
+	}
+	free(up);
+	return 0;
 }
 
 int weir_pattern_tree(struct weir_graph *graph)
 {
 	graph->data = calloc(graph->edge_count, sizeof(struct feeders));
-	if (graph->data == NULL)
+	if (graph->data == NULL ||
+	    (graph->job->pattern != WEIR_PATTERN_SEND_RECEIVE && join_edges(graph) != 0))
 		return -ENOMEM;
-	for (uint32_t tree = 0; tree < trees(graph); tree++) {
-		if (graph->job->pattern == WEIR_PATTERN_ALLREDUCE)
-			join_allreduce(graph, tree * graph->edge_count / 2);
-		else if (graph->job->pattern == WEIR_PATTERN_BROADCAST)
-			join_broadcast(graph, tree * graph->edge_count / 2);
-	}
 	weir_graph_cut(graph, trees(graph));
 	graph->steps = steps;
 	graph->step = pass_on;

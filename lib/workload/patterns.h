@@ -46,6 +46,15 @@ static inline uint32_t weir_graph_phase(const struct weir_graph *graph, uint32_t
 	return graph->phases > 1 ? iteration / graph->iterations : 0;
 }
 
+/* The share of a step's bytes that an edge carries, where the graph holds several channels. */
+static inline uint64_t weir_graph_channel_share(const struct weir_graph *graph, uint32_t edge,
+						uint64_t bytes)
+{
+	const uint32_t channels = graph->job->collective.layout.channels;
+
+	return channels > 1 ? weir_share(bytes, channels, edge / graph->channel_edges) : bytes;
+}
+
 static inline void weir_step_need(struct weir_step *step, enum weir_need_kind kind, uint32_t of,
 				  uint32_t count)
 {

@@ -33,6 +33,18 @@ struct weir_leg {
 	struct weir_signal completed;
 };
 
+/* A flow's messages that are in flight without a wire, oldest first. */
+struct weir_copies {
+	uint64_t sent_ps; /* when the newest will have left its GPU */
+	uint32_t depth;
+	uint32_t first;
+	uint32_t count;
+	struct weir_copy {
+		uint64_t arrival_ps;
+		uint32_t bytes;
+	} ring[];
+};
+
 /* One queue pair's share of a leg, or one stream, or one storm. */
 struct weir_flow {
 	struct weir_job *job;
@@ -48,8 +60,6 @@ struct weir_flow {
 	struct weir_flow *next_waiter;
 	bool is_waiting;
 	bool crosses_server; /* it takes the scale-up link, before the wire or in place of it */
-	bool is_copying; /* a message that takes no wire is on its way */
-	struct weir_message copy;
 	struct weir_timer timer;
 	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
 	uint64_t began_ps; /* its part of this iteration; WEIR_NEVER between them */
@@ -58,7 +68,8 @@ struct weir_flow {
 	uint64_t lag_ps; /* from their starts until it finished them */
 	/* By the worker of the edge's end. */
 	struct weir_cursor arrived;
-	/* One of these, or none for an edge within a host or a server. */
+	/* One of these. */
+	struct weir_copies *copies; /* of an edge within a host or a server */
 	struct weir_qp *qps[2]; /* where the edge begins and ends */
 	struct weir_stream *stream;
 	struct weir_replay *replay;
@@ -209,6 +220,17 @@ struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration
 void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps);
 /* Its timer has run out. */
 void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps);
+
+/* copies.c */
+/* Takes the scale-up link. Returns when `bytes` that set out now will have reached `to_node`. */
+uint64_t weir_flow_cross_server(const struct weir_flow *flow, uint32_t to_node, uint32_t bytes,
+				uint64_t now_ps);
+/* For a flow without a wire, given the most that it sends in an iteration. Returns 0 or -ENOMEM. */
+int weir_copies_init(struct weir_flow *flow, uint64_t most_messages);
+/* Returns false if the flow must wait. Both of these set the flow's timer. */
+bool weir_copies_post(struct weir_flow *flow, const struct weir_message *message, uint64_t now_ps);
+/* Takes the oldest message, if it has arrived. */
+bool weir_copies_take(struct weir_flow *flow, uint32_t *bytes, uint64_t now_ps);
 
 /* divided.c */
 /* Stands in for the hosts of other processes, in `options` too. */

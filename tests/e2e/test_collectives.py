@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Collectives, training, checkpoints, RPCs and flows from files, against their formulas."""
 
-import json
 import os
 
 import pytest
 
 from conftest import ROOT
+from jobs_support import write_profile
 from shipped import PROFILES, STAR
 
 RAIL = ROOT / "config/rail.cfg"
@@ -37,10 +37,7 @@ def play(weir, tmp_path):
     (tmp_path / "profile").mkdir()
 
     def run(*sets, command=("sim",), lab=STAR, code=0, **jobs):
-        groups = (f"{name} = {{ {' '.join(f'{k} = {json.dumps(v)};' for k, v in keys.items())} }};"
-                  for name, keys in jobs.items())
-        path = tmp_path / "profile/p.cfg"
-        path.write_text(f"format = 1; jobs = {{ {' '.join(groups)} }};")
+        path = write_profile(tmp_path / "profile/p.cfg", jobs)
         outcome = weir(*command, lab, path, "--json", "-", *(f"--set={s}" for s in sets), code=code)
         return outcome.json["jobs"] if code == 0 else outcome.stderr
 
@@ -111,7 +108,9 @@ def test_placement_decides_what_crosses_a_wire(play, placement, share):
     job = play("fabric.hosts=4", "defaults.endpoints=8", j={
         "pattern": "allreduce", "ranks": "all", "size": "2MiB", "placement": placement})["j"]
     assert job["wire_share"] == share
-    assert job["ceiling_bps"] == pytest.approx(GOODPUT_BPS / 8 / share)
+    # The ceiling is the ports', so it shows how much a bad placement wastes.
+    assert job["ceiling_bps"] == pytest.approx(GOODPUT_BPS)
+    assert 0.6 * GOODPUT_BPS < job["busbw_bps"] * 8 * share < GOODPUT_BPS
 
 
 def test_an_incast_has_a_ratio_in_ranks_and_one_in_ports(play):

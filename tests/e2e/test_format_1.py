@@ -91,3 +91,25 @@ def test_no_command_option_view_or_test_has_gone(weir):
 def test_no_metric_or_route_has_gone(weir, tmp_path):
     for kind, names in names_of_the_control_socket(weir, tmp_path).items():
         assert frozen_names(kind) - names == set()
+
+
+def test_correction_rings_and_trees_use_both_nics_of_a_server(weir, tmp_path):
+    """results/collectives.json is wrong: its ceilings are those of one of a server's two NICs."""
+    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
+    old = json.loads((FROZEN / "results/collectives.json").read_text())["jobs"]
+    new = weir("sim", "rail.lab.cfg", "collectives.profile.cfg", "--json", "-", code=0).json["jobs"]
+    nic_bps = 100e9
+    for job in ("gather", "scatter", "weights"):
+        assert old[job]["ceiling_bps"] < nic_bps, job
+        assert 1.5 * nic_bps < new[job]["ceiling_bps"] < 2 * nic_bps, job
+    # Its tree also ignored the servers. Between two, each buffer crosses the wire once each way.
+    iteration_bytes = 2 * 64_000
+    assert new["train"]["offered_bytes"] == 2 * iteration_bytes < old["train"]["offered_bytes"]
+
+
+def test_correction_no_job_beats_its_ideal_time(weir, tmp_path):
+    """results/imported.json is wrong: its ideal is that of a NIC, which the job does not use."""
+    shutil.copytree(FROZEN, tmp_path, dirs_exist_ok=True)
+    old = json.loads((FROZEN / "results/imported.json").read_text())["jobs"]
+    new = weir("sim", "rail.lab.cfg", "imported.profile.cfg", "--json", "-", code=0).json["jobs"]
+    assert old["allreduce"]["completion_ratio"] < 1 < new["allreduce"]["completion_ratio"]

@@ -200,8 +200,13 @@ static void draw_leaf_spine(struct pen *pen)
 
 static void draw_fat_tree(struct pen *pen)
 {
+	const unsigned int gpus = 1U << between(pen, 0, 2);
+
 	pen->hosts = 8;
-	SAY(pen, "};\nfabric = { topology = \"fat-tree\"; k = 4; hosts_per_leaf = 1; };\n");
+	pen->has_servers = gpus > 1;
+	SAY(pen,
+	    "};\nfabric = { topology = \"fat-tree\"; k = 4; hosts_per_leaf = 1; gpus = %u; };\n",
+	    gpus);
 	draw_hosts(pen, 0);
 }
 
@@ -213,7 +218,7 @@ static void draw_rail(struct pen *pen)
 	pen->has_servers = true;
 	SAY(pen, "};\nfabric = { topology = \"rail\"; servers = %u; gpus = %u; spines = 2;",
 	    servers, gpus);
-	SAY(pen, " pxn = %s; };\n", ONE_OF(pen, "true", "false"));
+	SAY(pen, " %s };\n", ONE_OF(pen, "pxn = true;", "pxn = false;", ""));
 	draw_hosts(pen, 0);
 }
 

@@ -173,6 +173,7 @@ static void impossible_shapes_are_refused(void **state UNUSED)
 		{"each spine would have 600 ports", {LEAF_SPINE, NULL, {"fabric.links=200"}}},
 		{"\"hosts_per_leaf\" is missing",
 		 {FABRIC("topology = \"leaf-spine\"; leaves = 2;"), NULL, {NULL}}},
+		{"12 hosts do not divide into servers of 8", {LEAF_SPINE, NULL, {"fabric.gpus=8"}}},
 		{"\"topology\" is missing", {FABRIC("leaves = 2;"), NULL, {NULL}}},
 		{"leave one of the three out",
 		 {LEAF_SPINE, NULL, {"fabric.uplink_speed=1G", "fabric.oversubscription=2"}}},

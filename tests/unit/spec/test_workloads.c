@@ -72,7 +72,8 @@ static void a_tree_has_one_root_and_at_most_two_children_a_node(UNUSED void **st
 		uint8_t children[1030] = {0};
 
 		for (uint32_t node = 1; node < count; node++) {
-			const uint32_t parent = weir_tree_parent(node, count);
+			/* The first pass goes up the first tree. */
+			const uint32_t parent = weir_allreduce_tree_edge(count, node - 1).receiver;
 
 			assert_true(parent < count && parent % 2 == 0);
 			assert_in_range(++children[parent], 1, parent == 0 ? 1 : 2);
