@@ -8,6 +8,7 @@ sources += files(
   'sonic_db.c',
   'sonic_forwarding.c',
   'sonic_lossless.c',
+  'sonic_port_classes.c',
   'sonic_ports.c',
   'sonic_wiring.c',
   'sonic_write.c',

@@ -2,6 +2,7 @@
 /* A SONiC configuration as a lab: the steps, in order. */
 #include "import/sonic.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,46 +26,76 @@ static void check_tables(struct weir_sonic *s)
 				"of a switch with several chips, give one chip's config_db");
 }
 
-/* A lab's classes hold for all its ports. */
-static void note_differences(struct weir_sonic *s, bool wired)
+/* Notes the wired ports, or the idle ones, that differ from the first in any of the aspects. */
+static void note_differences(struct weir_sonic *s, bool wired, unsigned int aspects,
+			     const char *what)
 {
-	static const char *const aspects[WEIR_SONIC_ASPECTS] = {
-		[WEIR_SONIC_PFC] = "PFC priorities",	 [WEIR_SONIC_MAP] = "DSCP map",
-		[WEIR_SONIC_SCHEDULING] = "scheduling",	 [WEIR_SONIC_ECN] = "ECN",
-		[WEIR_SONIC_BUFFER] = "buffer profiles", [WEIR_SONIC_WATCHDOG] = "watchdog",
-	};
-	const struct weir_sonic_port *first = s->wired[0], *end = s->ports + s->port_count;
-	json_t *idle = json_object();
+	json_t *names = json_object();
+
+	for (const struct weir_sonic_port *port = s->ports; port < s->ports + s->port_count;
+	     port++) {
+		if ((port->host != NULL) == wired &&
+		    (weir_sonic_qos_differences(&s->wired[0]->qos, &port->qos) & aspects) != 0)
+			weir_sonic_set(s, names, port->name, json_null());
+	}
+	weir_sonic_note_names(s, what, names);
+}
+
+/* A lab has one DSCP map, and a switch one watchdog. */
+static void warn_of_wired_ports(struct weir_sonic *s, enum weir_sonic_aspect aspect,
+				const char *name)
+{
 	char what[256];
 
-	for (unsigned int aspect = 0; aspect < WEIR_SONIC_ASPECTS; aspect++) {
-		json_t *names = json_object();
+	snprintf(what, sizeof(what),
+		 WEIR_WARNING "the lab has the %s of %s, but these wired ports differ", name,
+		 s->wired[0]->name);
+	note_differences(s, true, 1U << aspect, what);
+}
 
-		for (const struct weir_sonic_port *port = s->ports; port < end; port++) {
-			if ((port->host != NULL) == wired &&
-			    (weir_sonic_qos_differences(&first->qos, &port->qos) >> aspect & 1) !=
-				    0)
-				weir_sonic_set(s, wired ? names : idle, port->name, json_null());
-		}
-		snprintf(what, sizeof(what),
-			 WEIR_WARNING "the lab has the %s of %s, but these wired ports differ",
-			 aspects[aspect], first->name);
-		weir_sonic_note_names(s, what, names);
+static bool has_pfc(const struct weir_sonic_port *port)
+{
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if (port->qos.classes[p].lossless)
+			return true;
 	}
-	snprintf(what, sizeof(what), WEIR_LEFT_OUT "the QoS of idle ports that differ from %s",
-		 first->name);
-	weir_sonic_note_names(s, what, idle);
+	return false;
+}
+
+/* A port without PFC has nothing to watch, so it takes the watchdog of the first that has. */
+static void share_watchdog(struct weir_sonic *s)
+{
+	unsigned int first = 0;
+
+	while (first < s->wired_count && !has_pfc(s->wired[first]))
+		first++;
+	for (unsigned int i = 0; first < s->wired_count && i < s->wired_count; i++) {
+		const struct weir_sonic_qos *watched = &s->wired[first]->qos;
+		struct weir_sonic_qos *qos = &s->wired[i]->qos;
+
+		if (has_pfc(s->wired[i]))
+			continue;
+		qos->action = watched->action;
+		qos->detect_ms = watched->detect_ms;
+		qos->restore_ms = watched->restore_ms;
+	}
 }
 
 static void read_classes(struct weir_sonic *s)
 {
+	char what[256];
+
 	for (unsigned int i = 0; i < s->port_count; i++) {
 		s->quiet = s->ports[i].host == NULL;
 		weir_sonic_read_qos(s, &s->ports[i]);
 	}
 	s->quiet = false;
-	note_differences(s, true);
-	note_differences(s, false);
+	share_watchdog(s);
+	warn_of_wired_ports(s, WEIR_SONIC_MAP, "DSCP map");
+	warn_of_wired_ports(s, WEIR_SONIC_WATCHDOG, "watchdog");
+	snprintf(what, sizeof(what), WEIR_LEFT_OUT "the QoS of idle ports that differ from %s",
+		 s->wired[0]->name);
+	note_differences(s, false, UINT_MAX, what);
 }
 
 static void write_lab(struct weir_sonic *s, const struct weir_import_file *files,
@@ -110,7 +141,7 @@ int weir_import_sonic(struct weir_import *import, const struct weir_import_file 
 	static void (*const once_wired[])(struct weir_sonic *) = {
 		weir_sonic_settle_ports, weir_sonic_plan_forwarding,
 		weir_sonic_read_chip,	 read_classes,
-		weir_sonic_plan_buffer,
+		weir_sonic_plan_buffer,	 weir_sonic_choose_classes,
 	};
 	struct weir_sonic s = {
 		.import = import,

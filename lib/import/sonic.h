@@ -73,9 +73,10 @@ struct weir_sonic {
 	struct weir_sonic_port *ports;
 	unsigned int port_count;
 	json_t *hosts;
-	/* The lab has the first one's classes. */
+	/* The lab has the first one's DSCP map and watchdog. */
 	struct weir_sonic_port *wired[WEIR_MAX_SWITCH_PORTS];
 	unsigned int wired_count;
+	struct weir_sonic_class classes[WEIR_PRIORITIES]; /* the lab's */
 	bool routes;
 	unsigned int cell_bytes;
 	unsigned int spectrum; /* the generation of an NVIDIA chip, or 0 */
@@ -144,18 +145,24 @@ void weir_sonic_plan_forwarding(struct weir_sonic *s);
 void weir_sonic_read_qos(struct weir_sonic *s, struct weir_sonic_port *port);
 
 enum weir_sonic_aspect {
-	WEIR_SONIC_PFC,
 	WEIR_SONIC_MAP,
-	WEIR_SONIC_SCHEDULING,
-	WEIR_SONIC_ECN,
-	WEIR_SONIC_BUFFER,
 	WEIR_SONIC_WATCHDOG,
-	WEIR_SONIC_ASPECTS,
+	WEIR_SONIC_CLASSES, /* PFC, scheduling, ECN and buffer profiles */
 };
 
 /* A mask of aspects. */
 unsigned int weir_sonic_qos_differences(const struct weir_sonic_qos *a,
 					const struct weir_sonic_qos *b);
+
+/* sonic_port_classes.c */
+void weir_sonic_choose_classes(struct weir_sonic *s);
+/* The class that the lab gives a port: its own if it is wired, and otherwise the lab's. */
+const struct weir_sonic_class *weir_sonic_class_at(const struct weir_sonic *s,
+						   const struct weir_sonic_port *port,
+						   unsigned int priority);
+/* A new object of the keys in which that differs from the lab's class. NULL without memory. */
+json_t *weir_sonic_own_class_keys(const struct weir_sonic *s, const struct weir_sonic_port *port,
+				  unsigned int priority);
 
 /* sonic_lossless.c */
 void weir_sonic_add_lookup(struct weir_sonic *s, const struct weir_import_file *file);

@@ -246,8 +246,9 @@ static void fit_to_shared(struct weir_sonic *s, struct weir_sonic_profile *profi
 void weir_sonic_plan_buffer(struct weir_sonic *s)
 {
 	size_pools(s);
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		struct weir_sonic_class *class = &s->wired[0]->qos.classes[p];
+	for (unsigned int i = 0; i < s->wired_count * WEIR_PRIORITIES; i++) {
+		struct weir_sonic_class *class =
+			&s->wired[i / WEIR_PRIORITIES]->qos.classes[i % WEIR_PRIORITIES];
 
 		fit_to_shared(s, &class->buffer);
 		if (class->lossless && class->buffer.xon_offset_bytes < 0)

@@ -326,15 +326,15 @@ unsigned int weir_sonic_qos_differences(const struct weir_sonic_qos *a,
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		const struct weir_sonic_class *x = &a->classes[p], *y = &b->classes[p];
 
-		mask |= (x->lossless != y->lossless) << WEIR_SONIC_PFC;
+		mask |= (x->lossless != y->lossless) << WEIR_SONIC_CLASSES;
 		mask |= (x->dscps != y->dscps) << WEIR_SONIC_MAP;
 		if (!x->used || !y->used)
 			continue;
-		mask |= (x->strict != y->strict || x->weight != y->weight) << WEIR_SONIC_SCHEDULING;
+		mask |= (x->strict != y->strict || x->weight != y->weight) << WEIR_SONIC_CLASSES;
 		mask |= (x->kmin_bytes != y->kmin_bytes || x->kmax_bytes != y->kmax_bytes ||
 			 x->pmax_percent != y->pmax_percent)
-			<< WEIR_SONIC_ECN;
-		mask |= !same_buffer(&x->buffer, &y->buffer) << WEIR_SONIC_BUFFER;
+			<< WEIR_SONIC_CLASSES;
+		mask |= !same_buffer(&x->buffer, &y->buffer) << WEIR_SONIC_CLASSES;
 	}
 	return mask;
 }

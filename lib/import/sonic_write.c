@@ -38,15 +38,29 @@ static void put_whole(FILE *out, const char *key, double value)
 		fprintf(out, "    %-10s = %.0f;\n", key, value);
 }
 
-static void put_class(const struct weir_sonic *s, FILE *out, unsigned int priority, bool is_roce)
+/* Jobs go in the class "roce" unless they name another. Returns `name`. */
+static const char *class_name(const struct weir_sonic *s, unsigned int priority,
+			      char name[WEIR_NAME_BYTES])
 {
-	const struct weir_sonic_class *class = &s->wired[0]->qos.classes[priority];
-	const struct weir_sonic_profile *buffer = &class->buffer;
+	const bool lossless = s->classes[priority].lossless;
+	unsigned int roce = USUAL_PRIORITY;
 
-	if (is_roce)
-		fputs("  roce = {", out);
+	for (unsigned int p = 0; p < WEIR_PRIORITIES && !s->classes[roce].lossless; p++)
+		roce = p;
+	if (lossless && priority == roce)
+		snprintf(name, WEIR_NAME_BYTES, "roce");
 	else
-		fprintf(out, "  %s%u = {", class->lossless ? "lossless" : "lossy", priority);
+		snprintf(name, WEIR_NAME_BYTES, "%s%u", lossless ? "lossless" : "lossy", priority);
+	return name;
+}
+
+static void put_class(const struct weir_sonic *s, FILE *out, unsigned int priority)
+{
+	const struct weir_sonic_class *class = &s->classes[priority];
+	const struct weir_sonic_profile *buffer = &class->buffer;
+	char name[WEIR_NAME_BYTES];
+
+	fprintf(out, "  %s = {", class_name(s, priority, name));
 	fprintf(out, "  # queue %u, priority group %u\n    priority   = %u;\n", class->queue,
 		class->group, priority);
 	if (class->dscps != 0)
@@ -70,34 +84,39 @@ static void put_class(const struct weir_sonic *s, FILE *out, unsigned int priori
 	fputs("  };\n", out);
 }
 
-/* Jobs go in the class "roce" unless they name another. */
 static void put_classes(const struct weir_sonic *s, FILE *out)
 {
-	const struct weir_sonic_class *classes = s->wired[0]->qos.classes;
-	unsigned int roce = USUAL_PRIORITY;
-
-	for (unsigned int p = 0; p < WEIR_PRIORITIES && !classes[roce].lossless; p++)
-		roce = p;
 	fputs("\nclasses = {\n", out);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if (classes[p].used)
-			put_class(s, out, p, p == roce && classes[p].lossless);
+		if (s->classes[p].used)
+			put_class(s, out, p);
 	}
 	fputs("};\n", out);
 }
 
-static void put_buffer(struct weir_sonic *s, FILE *out, const struct weir_sonic_class *classes)
+/* A port's reserves, and its headroom unless a pool holds that. */
+static double set_aside_bytes(const struct weir_sonic *s, const struct weir_sonic_port *port)
 {
 	const bool pooled = s->headroom_pool_bytes > 0;
+	double bytes = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		const struct weir_sonic_class *class = weir_sonic_class_at(s, port, p);
+
+		bytes += whole_cells(s, weir_sonic_reserve_bytes(&class->buffer, pooled));
+		if (class->lossless && !pooled)
+			bytes += whole_cells(s, class->buffer.xoff_bytes);
+	}
+	return bytes;
+}
+
+static void put_buffer(struct weir_sonic *s, FILE *out)
+{
 	double bytes = floor(s->shared_bytes / s->cell_bytes) * s->cell_bytes +
 		       whole_cells(s, s->headroom_pool_bytes);
 
-	for (const struct weir_sonic_class *at = classes; at < classes + WEIR_PRIORITIES; at++) {
-		bytes += s->port_count *
-			 whole_cells(s, weir_sonic_reserve_bytes(&at->buffer, pooled));
-		if (at->lossless && !pooled)
-			bytes += s->port_count * whole_cells(s, at->buffer.xoff_bytes);
-	}
+	for (unsigned int i = 0; i < s->port_count; i++)
+		bytes += set_aside_bytes(s, &s->ports[i]);
 	fprintf(out,
 		"    # %.0f bytes are shared. The rest is the reserves and headroom of %u ports.\n",
 		s->shared_bytes, s->port_count);
@@ -126,6 +145,24 @@ static void put_watchdog(struct weir_sonic *s, FILE *out, const struct weir_soni
 		qos->detect_ms, qos->restore_ms, poll_ms, qos->action);
 }
 
+/* Adds `classes` to a port's keys, if any differs from the lab's. */
+static void add_own_classes(struct weir_sonic *s, const struct weir_sonic_port *port, json_t *keys)
+{
+	json_t *classes = json_object();
+	char name[WEIR_NAME_BYTES];
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		json_t *own = weir_sonic_own_class_keys(s, port, p);
+
+		if (own == NULL || json_object_size(own) > 0)
+			weir_sonic_set(s, classes, class_name(s, p, name), json_incref(own));
+		json_decref(own);
+	}
+	if (json_object_size(classes) > 0)
+		weir_sonic_set(s, keys, "classes", json_incref(classes));
+	json_decref(classes);
+}
+
 /* Writes what differs from the defaults, which are the first wired port's. */
 static void put_port(struct weir_sonic *s, FILE *out, const struct weir_sonic_port *port,
 		     const json_t *defaults, int width)
@@ -139,6 +176,7 @@ static void put_port(struct weir_sonic *s, FILE *out, const struct weir_sonic_po
 	}
 	if (port->qos.trusts_pcp)
 		weir_sonic_set(s, keys, "trust", json_string("pcp"));
+	add_own_classes(s, port, keys);
 	fprintf(out, "      %-*s = ", width, port->lab_name);
 	weir_import_put_value(out, keys);
 	fputs(";  ", out);
@@ -180,8 +218,9 @@ void weir_sonic_write(struct weir_sonic *s, FILE *out)
 		WEIR_SONIC_FAIL(s, "out of memory");
 		return;
 	}
-	weir_import_put_comment(out, "The classes are those of %s, on %s (%s).", first->name,
-				name ?: "a switch with no name", model ?: "of an unknown model");
+	weir_import_put_comment(out, "The DSCP map and the watchdog are those of %s, on %s (%s).",
+				first->name, name ?: "a switch with no name",
+				model ?: "of an unknown model");
 	fputs("format = 1;\n\ndefaults = ", out);
 	weir_import_put_value(out, defaults);
 	fputs(";\n", out);
@@ -190,7 +229,7 @@ void weir_sonic_write(struct weir_sonic *s, FILE *out)
 		"\nswitches = {\n  " WEIR_SONIC_SWITCH " = {\n    external = true;\n"
 		"    mode     = \"%s\";\n",
 		s->routes ? "router" : "bridge");
-	put_buffer(s, out, first->qos.classes);
+	put_buffer(s, out);
 	put_watchdog(s, out, &first->qos);
 	fputs("    ports    = {\n", out);
 	for (unsigned int i = 0; i < s->port_count; i++)

@@ -153,9 +153,52 @@ def test_a_wiring_places_the_hosts_and_the_switch_routes_between_them(convert, d
     assert lab["ports"]["a.p0"]["device"] == "0000:17:00.0"
     assert lab["ports"]["b.p0"]["mtu_bytes"] == 1500
     assert lab["ports"]["dut.Ethernet16"]["headroom_bytes"] == 40960
-    assert "buffer profiles of Ethernet16, but these wired ports differ: Ethernet0, " in notes
+    assert lab["ports"]["dut.Ethernet0"]["headroom_bytes"] == 30720
+    assert lab["switches"]["dut"]["buffer"]["shared_bytes"] == POOL
     assert "speak no LACP" in notes
     assert qualify(weir, "pfc-lossless-stops")["pfc-lossless-stops"]["verdict"] == "pass"
+
+
+def classes_at(lab, port):
+    """By priority, without what a lossy class does not use."""
+    classes = lab["classes"] | lab["ports"][f"dut.{port}"].get("classes", {})
+    unused = ("headroom_bytes", "xon_bytes", "xon_offset_bytes")
+    default_alpha = lab["switches"]["dut"]["buffer"]["alpha"]
+    return {keys["priority"]: {key: value for key, value in keys.items()
+                               if keys["lossless"] or key not in unused}
+            | {"alpha": keys["alpha"] or default_alpha} for keys in classes.values()}
+
+
+@pytest.mark.parametrize("edit", [
+    ("PORT_QOS_MAP", "Ethernet4", "pfc_enable", ""),
+    ("QUEUE", "Ethernet4|3", "wred_profile", "NULL"),
+    ("QUEUE", "Ethernet4|3", "scheduler", "first"),
+    ("QUEUE", "Ethernet4|3", "scheduler", "NULL"),
+    ("QUEUE", "Ethernet4|6", "scheduler", "low"),
+    ("QUEUE", "Ethernet4|6", "wred_profile", "W"),
+    ("CABLE_LENGTH", "C", "Ethernet4", "40m"),
+    ("BUFFER_QUEUE", "Ethernet4|6", "profile", "lossy"),
+], ids=str)
+def test_each_wired_port_keeps_its_own_classes_whichever_comes_first(convert, describe, edit):
+    found = []
+    for ports in (["Ethernet0", "Ethernet4"], ["Ethernet4", "Ethernet0"]):
+        outcome = convert(changed(edit), wires=wiring(*ports))
+        assert "wired ports differ" not in outcome.stderr and 'detect = "300ms"' in outcome.stdout
+        lab = describe()
+        assert lab["switches"]["dut"]["buffer"]["shared_bytes"] == POOL
+        found.append({port: classes_at(lab, port) for port in ports})
+    assert found[0] == found[1]
+    assert found[0]["Ethernet0"] != found[0]["Ethernet4"]
+
+
+@pytest.mark.parametrize("edits, what", [
+    ([("PFC_WD", "Ethernet4", "action", "drop")], "watchdog"),
+    ([("DSCP_TO_TC_MAP", "N", "24", "2"), ("PORT_QOS_MAP", "Ethernet4", "dscp_to_tc_map", "N")],
+     "DSCP map"),
+])
+def test_what_a_port_cannot_have_of_its_own_is_named(convert, edits, what):
+    assert (f"the lab has the {what} of Ethernet0, but these wired ports differ: Ethernet4"
+            in convert(changed(*edits)).stderr)
 
 
 def test_hosts_are_numbered_round_the_addresses_that_the_wiring_gives(convert, describe):

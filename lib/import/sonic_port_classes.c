@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The lab's classes, and what each wired port has of its own. */
+#include "import/sonic.h"
+
+/* What a lab takes for a key that is not given. A port must say so, to undo the lab's value. */
+#define DEFAULT_WEIGHT 16
+#define DEFAULT_ALPHA 0.125
+
+/* A port can only turn PFC off, so a class is lossless in the lab if it is so on any wired port. */
+void weir_sonic_choose_classes(struct weir_sonic *s)
+{
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		const struct weir_sonic_class *first = &s->wired[0]->qos.classes[p];
+
+		s->classes[p] = *first;
+		for (unsigned int i = 1;
+		     first->used && !s->classes[p].lossless && i < s->wired_count; i++) {
+			if (s->wired[i]->qos.classes[p].lossless)
+				s->classes[p] = s->wired[i]->qos.classes[p];
+		}
+		s->classes[p].dscps = first->dscps;
+	}
+}
+
+const struct weir_sonic_class *weir_sonic_class_at(const struct weir_sonic *s,
+						   const struct weir_sonic_port *port,
+						   unsigned int priority)
+{
+	const struct weir_sonic_class *own = &port->qos.classes[priority];
+
+	return port->host != NULL && own->used && s->classes[priority].used ? own
+									    : &s->classes[priority];
+}
+
+static json_t *size_or_auto(double bytes, bool is_given)
+{
+	return is_given ? json_integer((json_int_t)bytes) : json_string("auto");
+}
+
+static json_t *ecn_keys(const struct weir_sonic_class *class)
+{
+	if (class->kmax_bytes == 0)
+		return json_pack("{s:b}", "enabled", false);
+	return json_pack("{s:I, s:I, s:o}", "kmin", (json_int_t) class->kmin_bytes, "kmax",
+			 (json_int_t) class->kmax_bytes, "pmax",
+			 json_sprintf("%.0f%%", class->pmax_percent));
+}
+
+/* Every key that a port may give a class. NULL without memory. */
+static json_t *class_keys(const struct weir_sonic *s, const struct weir_sonic_class *class)
+{
+	const struct weir_sonic_profile *buffer = &class->buffer;
+	json_t *keys = json_pack(
+		"{s:b, s:b, s:i, s:I, s:I, s:f, s:o}", "lossless", class->lossless, "strict",
+		class->strict, "weight", (int)class->weight ?: DEFAULT_WEIGHT, "reserve",
+		(json_int_t)weir_sonic_reserve_bytes(buffer, s->headroom_pool_bytes > 0), "limit",
+		(json_int_t)buffer->limit_bytes, "alpha", buffer->alpha ?: DEFAULT_ALPHA, "ecn",
+		ecn_keys(class));
+
+	if (!class->lossless ||
+	    json_object_update_new(
+		    keys, json_pack("{s:o, s:I, s:o}", "headroom",
+				    size_or_auto(buffer->xoff_bytes, buffer->xoff_bytes > 0), "xon",
+				    (json_int_t)buffer->xon_bytes, "xon_offset",
+				    size_or_auto(buffer->xon_offset_bytes,
+						 buffer->xon_offset_bytes >= 0))) == 0)
+		return keys;
+	json_decref(keys);
+	return NULL;
+}
+
+json_t *weir_sonic_own_class_keys(const struct weir_sonic *s, const struct weir_sonic_port *port,
+				  unsigned int priority)
+{
+	json_t *of_lab = class_keys(s, &s->classes[priority]), *value;
+	json_t *own = of_lab != NULL ? class_keys(s, weir_sonic_class_at(s, port, priority)) : NULL;
+	const char *key;
+
+	json_object_foreach(of_lab, key, value) {
+		if (json_equal(value, json_object_get(own, key)))
+			json_object_del(own, key);
+	}
+	json_decref(of_lab);
+	return own;
+}
