@@ -126,7 +126,7 @@ static json_t *snapshot_json(const struct snapshot *snapshot)
 
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
 		ports += network->watch.ports[i].tracker != NULL;
-		untracked_frames += snapshot->copies[i].unlisted.untracked_frames;
+		untracked_frames += weir_tracker_untracked_frames(&snapshot->copies[i]);
 		if (snapshot->copies[i].flow_count > 0)
 			failed |= add_flows(flows, &network->spec->lab, i, &snapshot->copies[i]);
 	}

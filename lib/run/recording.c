@@ -2,17 +2,39 @@
 #include "run/recording.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "result/output.h"
 #include "run/capture.h"
+#include "run/network.h"
+#include "run/spool.h"
 #include "run/system.h"
 
 /* What a file's name may add to its folder's. */
 #define NAME_BYTES (2 * WEIR_NAME_BYTES + 32)
 #define FOLDER_BYTES (PATH_MAX - NAME_BYTES)
+#define NAP_US 200
+
+/* It has its own copy of everything, since its thread may be left behind on a stalled disk. */
+struct weir_saving {
+	struct weir_recording recording;
+	struct weir_recorder_spec spec;
+	char name[2 * WEIR_NAME_BYTES];
+	uint64_t epoch_ns;
+	pthread_t thread;
+	/* Set by the thread as it ends, or by a caller that gives up. The second to come frees all.
+	 */
+	atomic_bool parted;
+	int status;
+	char path[PATH_MAX];
+	struct weir_error err;
+	_Alignas(uint64_t) uint8_t ring[];
+};
 
 static const char *temporary_path(const char *folder, char path[PATH_MAX])
 {
@@ -73,8 +95,8 @@ static int rename_to_new(const char *from, const char *to)
 	return errno == EINVAL && link(from, to) == 0 ? unlink(from) : -1;
 }
 
-int weir_recording_save(const struct weir_recording *recording, const char *name, uint64_t epoch_ns,
-			char path[PATH_MAX], struct weir_error *err)
+static int save(const struct weir_recording *recording, const char *name, uint64_t epoch_ns,
+		char path[PATH_MAX], struct weir_error *err)
 {
 	const char *folder = recording->spec->folder;
 	char temporary[PATH_MAX];
@@ -91,4 +113,79 @@ int weir_recording_save(const struct weir_recording *recording, const char *name
 	}
 	unlink(temporary);
 	return rc;
+}
+
+static void *save_apart(void *argument)
+{
+	struct weir_saving *saving = argument;
+
+	saving->status = save(&saving->recording, saving->name, saving->epoch_ns, saving->path,
+			      &saving->err);
+	if (atomic_exchange(&saving->parted, true))
+		free(saving);
+	return NULL;
+}
+
+int weir_saving_start(struct weir_saving **saving, const struct weir_recording *recording,
+		      const char *name, uint64_t epoch_ns, struct weir_error *err)
+{
+	const struct weir_recorder_spec *spec = recording->spec;
+	const uint64_t frames =
+		RTE_MIN(recording->frames, (uint64_t)spec->before_frames + spec->after_frames);
+	const size_t ring_bytes = frames * weir_recorded_frame_bytes(spec);
+	struct weir_saving *made = calloc(1, sizeof(*made) + ring_bytes);
+
+	*saving = NULL;
+	if (made == NULL)
+		return WEIR_NO_MEMORY(err);
+	made->spec = *spec;
+	made->recording = (struct weir_recording){
+		.frames = recording->frames,
+		.frames_before = recording->frames_before,
+		.spec = &made->spec,
+		.ring = memcpy(made->ring, recording->ring, ring_bytes),
+	};
+	made->epoch_ns = epoch_ns;
+	snprintf(made->name, sizeof(made->name), "%s", name);
+
+	const int error = pthread_create(&made->thread, NULL, save_apart, made);
+
+	if (error == 0) {
+		*saving = made;
+		return 0;
+	}
+	free(made);
+	return WEIR_FAIL(err, error, "cannot save a recording of %s: %s", name, strerror(error));
+}
+
+bool weir_saving_is_done(const struct weir_saving *saving)
+{
+	return saving->parted;
+}
+
+int weir_saving_finish(struct weir_saving *saving, const volatile sig_atomic_t *stop,
+		       char path[PATH_MAX], struct weir_error *err)
+{
+	const pthread_t thread = saving->thread;
+	double since_s = weir_wall_s();
+
+	while (!saving->parted && weir_wall_s() - since_s < WEIR_SPOOL_PATIENCE_S) {
+		usleep(NAP_US);
+		if (stop == NULL || *stop == 0)
+			since_s = weir_wall_s();
+	}
+	if (!atomic_exchange(&saving->parted, true)) {
+		pthread_detach(thread);
+		return WEIR_FAIL(err, ETIME,
+				 "cannot save a recording: the recorder's folder had stalled when "
+				 "the run ended");
+	}
+	pthread_join(thread, NULL);
+
+	const int status = saving->status;
+
+	memcpy(path, saving->path, PATH_MAX);
+	*err = saving->err;
+	free(saving);
+	return status;
 }

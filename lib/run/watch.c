@@ -23,7 +23,11 @@ int weir_watch_init(struct weir_network *network, bool live)
 void weir_watch_free(struct weir_network *network)
 {
 	struct weir_watch *watch = &network->watch;
+	char path[PATH_MAX];
+	struct weir_error unreported;
 
+	if (watch->saving != NULL)
+		weir_saving_finish(watch->saving, network->run->stop, path, &unreported);
 	for (uint32_t i = 0; watch->ports != NULL && i < network->spec->lab.port_count; i++) {
 		free(watch->ports[i].gauge);
 		json_decref(watch->ports[i].files);
@@ -104,64 +108,94 @@ int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_
 	return rc;
 }
 
-static void announce(struct weir_network *network, uint32_t index,
-		     const struct weir_recording *recording, const char *path)
+static void announce(struct weir_network *network, struct weir_watched_port *port, const char *path)
 {
-	const struct weir_lab *lab = &network->spec->lab;
-	const uint64_t first = weir_recording_first(recording);
-	json_t *entry = weir_log_entry_json(
-		lab,
-		&(struct weir_log_entry){
-			.time_ps = recording->trigger_ps,
-			.port = &lab->ports[index],
-			.detail = recording->cause,
-			.values = {recording->frames - first, recording->frames_before - first},
-			.kind = WEIR_LOG_capture_saved,
-		});
+	json_t *entry = weir_log_entry_json(&network->spec->lab, &network->watch.saved);
 
-	json_array_append_new(network->watch.ports[index].files, json_string(path));
+	json_array_append_new(port->files, json_string(path));
 	json_object_set_new(entry, "file", json_string(path));
 	weir_network_log(network, entry);
 }
 
-/* Returns whether there is a file. A failure is told once, and later recordings are still tried. */
-static bool save(struct weir_network *network, uint32_t index,
-		 const struct weir_recording *recording)
+/* A failure is told once, and later recordings are still tried. */
+static void fail_to_save(struct weir_watch *watch, struct weir_watched_port *port, int status,
+			 const struct weir_error *why)
 {
-	const struct weir_lab *lab = &network->spec->lab;
-	struct weir_watch *watch = &network->watch;
-	char name[2 * WEIR_NAME_BYTES], path[PATH_MAX];
-	struct weir_error why;
-
-	if (watch->files >= lab->watch.recorder.max_files)
-		return false;
-	snprintf(name, sizeof(name), "%s.%s", lab->nodes[lab->ports[index].node].name,
-		 lab->ports[index].name);
-
-	const uint64_t epoch_ns = watch->live != NULL ? watch->live->orders.clock.start_ns : 0;
-	const int rc = weir_recording_save(recording, name, epoch_ns, path, &why);
-
-	if (rc == 0) {
-		watch->files++;
-		announce(network, index, recording, path);
-	} else if (watch->failure == 0) {
-		watch->failure = rc;
-		watch->why = why;
-		if (watch->live != NULL)
-			weir_live_notice(watch->live, "%s", why.text);
-	}
-	return rc == 0;
+	port->unsaved++;
+	if (watch->failure != 0)
+		return;
+	watch->failure = status;
+	watch->why = *why;
+	if (watch->live != NULL)
+		weir_live_notice(watch->live, "%s", why->text);
 }
 
-static void save_recordings(struct weir_network *network, uint32_t index)
+static void start_saving(struct weir_network *network, uint32_t index,
+			 const struct weir_recording *recording)
 {
-	struct weir_watched_port *port = &network->watch.ports[index];
+	const struct weir_lab *lab = &network->spec->lab;
+	const uint64_t first = weir_recording_first(recording);
+	struct weir_watch *watch = &network->watch;
+	char name[2 * WEIR_NAME_BYTES];
+	struct weir_error why;
+
+	if (watch->files >= lab->watch.recorder.max_files || watch->is_stalled) {
+		watch->ports[index].unsaved++;
+		return;
+	}
+	snprintf(name, sizeof(name), "%s.%s", lab->nodes[lab->ports[index].node].name,
+		 lab->ports[index].name);
+	watch->saved = (struct weir_log_entry){
+		.time_ps = recording->trigger_ps,
+		.port = &lab->ports[index],
+		.detail = recording->cause,
+		.values = {recording->frames - first, recording->frames_before - first},
+		.kind = WEIR_LOG_capture_saved,
+	};
+
+	const uint64_t epoch_ns = watch->live != NULL ? watch->live->orders.clock.start_ns : 0;
+	const int rc = weir_saving_start(&watch->saving, recording, name, epoch_ns, &why);
+
+	if (rc != 0)
+		fail_to_save(watch, &watch->ports[index], rc, &why);
+}
+
+/* Returns false if a recording is still being written. */
+static bool finish_saving(struct weir_network *network, bool may_wait)
+{
+	struct weir_watch *watch = &network->watch;
+	char path[PATH_MAX];
+	struct weir_error why;
+
+	if (watch->saving == NULL)
+		return true;
+	if (!may_wait && !weir_saving_is_done(watch->saving))
+		return false;
+
+	struct weir_watched_port *port =
+		&watch->ports[watch->saved.port - network->spec->lab.ports];
+	const int rc = weir_saving_finish(watch->saving, network->run->stop, path, &why);
+
+	watch->saving = NULL;
+	watch->is_stalled = rc == -ETIME;
+	watch->files += rc == 0;
+	if (rc == 0)
+		announce(network, port, path);
+	else
+		fail_to_save(watch, port, rc, &why);
+	return true;
+}
+
+static void save_recordings(struct weir_network *network, uint32_t index, bool may_wait)
+{
+	struct weir_recorder *recorder = network->watch.ports[index].recorder;
 	const struct weir_recording *recording;
 
-	for (unsigned int n = 0;
-	     n < WEIR_RECORDINGS && (recording = weir_recorder_take(port->recorder)) != NULL; n++) {
-		port->unsaved += !save(network, index, recording);
-		weir_recorder_release(port->recorder);
+	for (unsigned int n = 0; finish_saving(network, may_wait) && n < WEIR_RECORDINGS &&
+				 (recording = weir_recorder_take(recorder)) != NULL;
+	     n++) {
+		start_saving(network, index, recording);
+		weir_recorder_release(recorder);
 	}
 }
 
@@ -173,7 +207,7 @@ void weir_watch_poll(struct weir_network *network)
 		weir_sflow_agent_poll(watch->agent, watch->live);
 	for (uint32_t i = 0; watch->recorders > 0 && i < network->spec->lab.port_count; i++) {
 		if (watch->ports[i].recorder != NULL)
-			save_recordings(network, i);
+			save_recordings(network, i, !watch->is_live);
 	}
 }
 
@@ -186,7 +220,7 @@ void weir_watch_finish(struct weir_network *network, uint64_t now_ps)
 			weir_gauge_finish(watch->ports[i].gauge, now_ps);
 		if (watch->ports[i].recorder != NULL) {
 			weir_recorder_finish(watch->ports[i].recorder, now_ps);
-			save_recordings(network, i);
+			save_recordings(network, i, true);
 		}
 	}
 	if (watch->agent != NULL)

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "port/log.h"
 #include "port/port.h"
 
 struct weir_live;
@@ -26,6 +27,9 @@ struct weir_watch {
 	struct weir_sflow_agent *agent; /* or NULL */
 	unsigned int recorders;
 	unsigned int files;
+	struct weir_saving *saving; /* the recording that is being written, or NULL */
+	struct weir_log_entry saved; /* what to log once it is */
+	bool is_stalled; /* its disk is, so no more are tried */
 	int failure; /* the first, of saving a recording */
 	struct weir_error why;
 };
@@ -38,7 +42,7 @@ void weir_watch_free(struct weir_network *network);
 /* Gives a port of ours what the lab asks for. */
 int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_error *err);
 
-/* Saves the recordings that are complete, and sends the samples that wait. */
+/* Saves the recordings that are complete, live without waiting, and sends the samples that wait. */
 void weir_watch_poll(struct weir_network *network);
 /* Once no worker runs, and after a poll: ends what is still open. */
 void weir_watch_finish(struct weir_network *network, uint64_t now_ps);

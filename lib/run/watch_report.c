@@ -96,8 +96,8 @@ static int list_undercounts(json_t *result, const struct weir_lab *lab, uint32_t
 	snprintf(path, sizeof(path), "nodes.%s.ports.%s.qps", lab->nodes[port->node].name,
 		 port->name);
 	return weir_undercount_add(
-		result, path, keys,
-		"the PSNs of %lld frames could not be checked; raise watch.qps.limit", frames);
+		result, path, keys, "the PSNs of %lld frames could not be checked%s", frames,
+		weir_result_count(qps, "aged_flows") > 0 ? "; raise watch.qps.limit" : "");
 }
 
 bool weir_watch_report(const struct weir_network *network, json_t *result)

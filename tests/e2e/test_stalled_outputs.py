@@ -86,3 +86,15 @@ def test_sigterm_ends_the_wait_for_a_first_reader(weir, tmp_path, args):
     process = weir.start(*SIM, *args)
     wait_until(lambda: catches_sigterm(process))
     assert "before anything read the FIFO" in process.stop(3, signal.SIGTERM).stderr
+
+
+def test_a_recording_that_stalls_holds_up_neither_ctl_nor_sigterm(weir, tmp_path):
+    running = control.incast(weir, tmp_path, *sets('watch.recorder={ports="h0"; after=1}'))
+    # Its temporary file is a FIFO without a reader, which stands in for a disk that hangs.
+    os.mkfifo(tmp_path / f".weir-{running.process.popen.pid}.pcap.tmp")
+    running.set("hosts.h0.impair.loss=10%")
+    for _ in range(20):
+        running.wait_for_more("h0", "drops")
+    outcome = running.process.stop(2, signal.SIGTERM)
+    assert "the recorder's folder had stalled" in outcome.stderr
+    assert port_of(outcome.json, "h0.p0")["recorder"]["missed_triggers"] > 0
