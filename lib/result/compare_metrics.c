@@ -5,6 +5,7 @@
 
 #include "result/compare_runs.h"
 #include "result/text.h"
+#include "result/undercount.h"
 #include "result/value.h"
 
 /* How many of the baselines' standard deviations are taken for noise. */
@@ -39,6 +40,7 @@ struct row {
 	json_t *value;
 	json_t *low;
 	json_t *high;
+	const char *undercount; /* why the value may be too low to be held under `high` */
 };
 
 const char *weir_compare_format(const char *path, const json_t *value,
@@ -55,6 +57,9 @@ static json_t *explain(const struct row *row)
 	const bool rose = json_number_value(row->value) > json_number_value(row->baseline);
 	const json_t *limit = rose ? row->high : row->low;
 
+	if (row->change == MISSING && row->undercount != NULL)
+		return weir_json_text("%s is %s, but may be too low: %s", row->path, new,
+				      row->undercount);
 	if (row->change == MISSING)
 		return weir_json_text("%s is missing from the result", row->path);
 	if (row->change != WORSE)
@@ -231,6 +236,10 @@ static void compare_number(struct comparer *c, struct row *row, const struct spr
 	row->baseline = sigma > 0 ? json_real(spread->mean) : json_incref(spread->last);
 	row->low = band->worse & WEIR_WORSE_LOWER ? json_real(spread->mean - width) : NULL;
 	row->high = band->worse & WEIR_WORSE_HIGHER ? json_real(spread->mean + width) : NULL;
+	if (row->high != NULL && row->change != WORSE)
+		row->undercount = weir_undercount_cause(c->candidate->result, row->path);
+	if (row->undercount != NULL)
+		row->change = MISSING;
 	add_row(c, row);
 	json_decref(row->baseline);
 	json_decref(row->low);

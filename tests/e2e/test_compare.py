@@ -202,3 +202,11 @@ def test_parts_of_the_wrong_type_do_no_harm(compare, path):
     for value in (None, 3, "x", [[]]):
         assert compare({path: value}, {}).code in (0, 1)
         assert compare({}, {path: value}).code in (0, 1)
+
+
+def test_a_count_that_may_be_too_low_is_not_within_its_band(weir, tmp_path):
+    undercounts = [{"path": "totals", "keys": ["lossless_drops"], "text": "weir could not see"}]
+    (tmp_path / "old.json").write_text(json.dumps(RESULT))
+    (tmp_path / "new.json").write_text(json.dumps(RESULT | {"undercounts": undercounts}))
+    assert weir("compare", "old.json", "new.json", "--json", "-", code=1).json["reasons"] == [
+        "totals.lossless_drops is 0, but may be too low: weir could not see"]
