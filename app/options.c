@@ -48,7 +48,7 @@ static const struct known_option {
 	 "serve /metrics and / there, as in 127.0.0.1:9100"},
 	{WEIR_OPTION_EVENTS, "events", "FILE", "write the event log as JSON lines, as it grows"},
 	{WEIR_OPTION_INTERVAL, "interval", "TIME", "between two screens (default 1s)"},
-	{WEIR_OPTION_SPEED, "speed", "RATE", "the link's speed, for pause times (default 100G)"},
+	{WEIR_OPTION_SPEED, "speed", "RATE", "the link's speed, for pause times"},
 	{WEIR_OPTION_SWEEP, "sweep", "PATH=A,B,C", "run once for each value of a key; repeatable"},
 	{WEIR_OPTION_CSV, "csv", "FILE", "write a sweep's points as CSV"},
 	{WEIR_OPTION_HOOKS, "before", "COMMAND", "run a shell command first; repeatable"},

@@ -7,8 +7,6 @@
 
 #define ETHER_ROCE_V1 0x8915
 #define PFC_BODY_BYTES 20U /* opcode, vector and eight times */
-#define ASSUMED_SPEED_BPS UINT64_C(100000000000)
-
 WEIR_COUNTER_LIST(weir_analysis_counter_list, WEIR_ANALYSIS_COUNTERS);
 
 int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, uint32_t max_flows,
@@ -25,8 +23,7 @@ int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, ui
 		free(made);
 		return status;
 	}
-	made->speed_assumed = speed_bps == 0;
-	made->pauses.speed_bps = speed_bps ?: ASSUMED_SPEED_BPS;
+	made->pauses.speed_bps = speed_bps;
 	*analysis = made;
 	return 0;
 }

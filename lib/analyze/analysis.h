@@ -47,7 +47,6 @@ struct weir_analysis {
 	uint64_t earliest_ns;
 	uint64_t latest_ns;
 	uint64_t previous_ns;
-	bool speed_assumed;
 	bool cut_off; /* the file ends within a frame */
 	struct weir_tracker tracker;
 	struct weir_pauses pauses;

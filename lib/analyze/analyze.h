@@ -10,7 +10,8 @@
 
 /*
  * Reads a pcap or pcapng file, or standard input for "-". `speed_bps` turns pause quanta into time,
- * and is 0 if the user gave none. The caller owns the report.
+ * and is 0 if the user gave none: a capture does not say, so the times are then null. The caller
+ * owns the report.
  */
 int weir_analyze(const char *path, uint64_t speed_bps, json_t **report, struct weir_error *err);
 

@@ -32,7 +32,7 @@ static void set_timer(struct weir_pause_timer *timer, uint16_t quanta, uint64_t 
 		timer->stretch_ps = 0;
 	}
 	timer->set_ns = time_ns;
-	timer->running_ps = weir_pfc_quanta_to_ps(quanta, speed_bps);
+	timer->running_ps = speed_bps != 0 ? weir_pfc_quanta_to_ps(quanta, speed_bps) : 0;
 	timer->paused_ps += timer->running_ps;
 	timer->stretch_ps += timer->running_ps;
 	timer->counters.frames++;

@@ -38,7 +38,7 @@ struct weir_pause_source {
 
 /* The first field is the caller's, and the rest start as zeros. */
 struct weir_pauses {
-	uint64_t speed_bps;
+	uint64_t speed_bps; /* 0 if it is unknown: no timer then runs */
 	uint32_t source_count;
 	struct weir_pause_source sources[WEIR_MAX_PAUSE_SOURCES];
 };

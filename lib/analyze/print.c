@@ -106,20 +106,26 @@ void weir_analyze_print_notes(const json_t *report, FILE *out)
 			 weir_result_count(capture, "icrc_errors"), out);
 }
 
+static void print_speed(const json_t *speed_bps, FILE *out)
+{
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (json_is_number(speed_bps))
+		fprintf(out, "Pause times are for %s.\n\n",
+			weir_format_rate(json_number_value(speed_bps), text));
+	else
+		fputs("To turn quanta into time, give the link's speed with --speed.\n\n", out);
+}
+
 int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
 {
 	const json_t *capture = json_object_get(report, "capture");
 	const json_t *pauses = json_object_get(report, "pauses");
-	char speed[WEIR_QUANTITY_BYTES];
 	int status = weir_flow_table_write(json_object_get(report, "flows"), out, err);
 
 	status = status ?: print_pauses(pauses, out, err);
 	if (status == 0 && json_array_size(pauses) > 0)
-		fprintf(out, "Pause times are for %s%s.\n\n",
-			weir_format_rate(weir_result_real(capture, "speed_bps"), speed),
-			json_is_true(json_object_get(capture, "speed_assumed"))
-				? ", which is assumed: give the link's speed with --speed"
-				: "");
+		print_speed(json_object_get(capture, "speed_bps"), out);
 	status = status ?: weir_lldp_write_senders(json_object_get(report, "lldp"), out, err);
 	status = status ?: print_totals(capture, out, err);
 	if (status == 0)

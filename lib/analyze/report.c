@@ -8,16 +8,22 @@
 
 #define FORMAT 1
 
-static json_t *pause_json(const struct weir_pause_source *source, unsigned int index)
+static json_t *time_json(const struct weir_pauses *pauses, uint64_t time_ps)
+{
+	return pauses->speed_bps != 0 ? json_real(weir_seconds(time_ps)) : json_null();
+}
+
+static json_t *pause_json(const struct weir_pauses *pauses, const struct weir_pause_source *source,
+			  unsigned int index)
 {
 	const struct weir_pause_timer *timer = &source->timers[index];
 	bool pfc = index != WEIR_LINK_PAUSE_TIMER;
 	char mac[WEIR_MAC_TEXT_BYTES];
 	json_t *json =
-		json_pack("{ss ss so sf sf}", "mac", weir_mac_format(source->mac, mac), "kind",
+		json_pack("{ss ss so so so}", "mac", weir_mac_format(source->mac, mac), "kind",
 			  pfc ? "pfc" : "link", "priority", weir_json_integer_if(pfc, index),
-			  "paused_s", weir_seconds(timer->paused_ps), "longest_pause_s",
-			  weir_seconds(weir_pause_longest_ps(timer)));
+			  "paused_s", time_json(pauses, timer->paused_ps), "longest_pause_s",
+			  time_json(pauses, weir_pause_longest_ps(timer)));
 
 	return weir_json_with_counters(json, &weir_pause_counter_list, &timer->counters);
 }
@@ -32,7 +38,8 @@ static json_t *pauses_json(const struct weir_pauses *pauses)
 
 		for (unsigned int index = 0; index < WEIR_DIM(source->timers); index++) {
 			if (source->timers[index].counters.frames > 0)
-				failed |= json_array_append_new(json, pause_json(source, index));
+				failed |= json_array_append_new(json,
+								pause_json(pauses, source, index));
 		}
 	}
 	return weir_json_unless_failed(json, failed);
@@ -50,17 +57,18 @@ static json_t *frame_list_json(const struct weir_frame_list *list)
 
 static json_t *capture_json(const struct weir_analysis *analysis)
 {
+	const uint64_t speed_bps = analysis->pauses.speed_bps;
 	json_t *json = weir_json_with_counters(json_object(), &weir_analysis_counter_list,
 					       &analysis->counters);
 
 	return weir_json_joined(
 		weir_json_with_flow_totals(json, &analysis->tracker),
-		json_pack("{sf sI sb sb so so}", "duration_s",
+		json_pack("{sf so sb sb so so}", "duration_s",
 			  weir_ns_seconds(analysis->latest_ns - analysis->earliest_ns), "speed_bps",
-			  (json_int_t)analysis->pauses.speed_bps, "speed_assumed",
-			  analysis->speed_assumed, "cut_off", analysis->cut_off,
-			  "first_icrc_errors", frame_list_json(&analysis->icrc_errors),
-			  "first_malformed", frame_list_json(&analysis->malformed)));
+			  weir_json_integer_if(speed_bps != 0, (json_int_t)speed_bps),
+			  "speed_assumed", false, "cut_off", analysis->cut_off, "first_icrc_errors",
+			  frame_list_json(&analysis->icrc_errors), "first_malformed",
+			  frame_list_json(&analysis->malformed)));
 }
 
 static json_t *warnings_json(const struct weir_analysis *analysis)
@@ -79,9 +87,9 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 		{counters->roce_v1_frames, "of RoCEv1, which is only counted"},
 		{counters->backward_time_frames,
 		 "stamped earlier than the one before, so rates and pause times may be off"},
-		{analysis->tracker.unlisted.untracked_frames,
-		 "of flows that may have aged out before, so gaps and retransmissions may be "
-		 "missed"},
+		{weir_tracker_untracked_frames(&analysis->tracker),
+		 "of flows whose earlier PSNs were forgotten, so the counts that depend on PSNs "
+		 "may be short"},
 		{analysis->lldp.unlisted_frames,
 		 "beyond the limit on changes in LLDP, and only in the totals"},
 		{counters->untracked_pause_frames,

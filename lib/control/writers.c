@@ -127,9 +127,7 @@ int weir_write_qps(const struct weir_view *view, json_t *answer, FILE *out, stru
 			       ?: weir_flow_table_write(flows, out, err);
 
 	if (untracked > 0)
-		fprintf(out,
-			"The PSNs of %lld frames could not be checked; raise watch.qps.limit.\n",
-			untracked);
+		fprintf(out, "The PSNs of %lld frames could not be checked.\n", untracked);
 	return rc;
 }
 

@@ -130,6 +130,7 @@ struct weir_flow {
 	uint64_t latest_ns;
 	struct weir_flow_counters counters;
 	struct weir_feedback_counters feedback;
+	uint64_t untracked_frames; /* whose PSN could not be held against all that came before */
 
 	struct weir_open_read read;
 	struct weir_sequence requests;

@@ -118,9 +118,14 @@ static void take_old(struct weir_flow *flow, struct weir_sequence *sequence,
 		flow->counters.retransmitted_frames++;
 		flow->counters.rewinds += weir_psn_diff(packet->psn, sequence->last_psn) <= 0;
 	}
-	if (weir_psn_diff(packet->psn, sequence->next_psn) < 0 &&
-	    weir_sequence_fill(sequence, packet->psn))
+
+	const enum weir_filling filling = weir_psn_diff(packet->psn, sequence->next_psn) < 0
+						  ? weir_sequence_fill(sequence, packet->psn)
+						  : WEIR_SEEN_BEFORE;
+
+	if (filling == WEIR_FILLS_GAP)
 		count_unique(flow, packet);
+	flow->untracked_frames += filling == WEIR_MAY_FILL_GAP;
 	sequence->last_psn = packet->psn;
 	sequence->excused_psns = 0;
 }

@@ -26,7 +26,8 @@ static bool is_at_rest(const struct weir_flow *flow)
 	const struct weir_sequence *requests = &flow->requests;
 
 	return flow->counters.read_requests == 0 && !flow->responses.started &&
-	       requests->unseen_count == 0 && requests->excused_psns == 0 &&
+	       requests->unseen_count + requests->old_gap_count == 0 &&
+	       !requests->has_forgotten_gaps && requests->excused_psns == 0 &&
 	       weir_psn_diff(requests->next_psn, requests->last_psn) == 1;
 }
 

@@ -96,8 +96,8 @@ json_t *weir_json_with_flow_totals(json_t *object, const struct weir_tracker *tr
 	weir_tracker_totals(tracker, &counters, &feedback);
 	object = weir_json_with_counters(object, &weir_flow_counter_list, &counters);
 	object = weir_json_with_counters(object, &weir_feedback_counter_list, &feedback);
-	return weir_json_joined(object, json_pack("{sI sI}", "aged_flows",
-						  (json_int_t)tracker->unlisted.aged_flows,
-						  "untracked_frames",
-						  (json_int_t)tracker->unlisted.untracked_frames));
+	return weir_json_joined(
+		object,
+		json_pack("{sI sI}", "aged_flows", (json_int_t)tracker->unlisted.aged_flows,
+			  "untracked_frames", (json_int_t)weir_tracker_untracked_frames(tracker)));
 }

@@ -5,8 +5,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A frame further back than this is taken to have been seen before. */
+/* This far back, there is a bit for each PSN. Further back, there is a list of the open gaps. */
 #define WEIR_SEQUENCE_MEMORY_PSNS 4096
+#define WEIR_SEQUENCE_OLD_GAPS 16
+
+struct weir_psn_range {
+	uint32_t first;
+	uint32_t count;
+};
 
 /* All zeros is a sequence that has not started. */
 struct weir_sequence {
@@ -17,7 +23,10 @@ struct weir_sequence {
 	uint32_t length_psns; /* from the start to next_psn, up to half of the PSN space */
 	uint32_t excused_psns; /* what damaged frames since the latest good one may have taken */
 	uint32_t unseen_count;
+	uint32_t old_gap_count;
+	bool has_forgotten_gaps; /* for which the list had no room */
 	uint64_t unseen[WEIR_SEQUENCE_MEMORY_PSNS / 64]; /* a ring of bits, by PSN */
+	struct weir_psn_range old_gaps[WEIR_SEQUENCE_OLD_GAPS]; /* in the order of being listed */
 };
 
 /* Forgets everything, and expects `psn`. */
@@ -26,5 +35,11 @@ void weir_sequence_start(struct weir_sequence *sequence, uint32_t psn);
 /* Moves next_psn on by `count` PSNs, which were seen or passed over. */
 void weir_sequence_advance(struct weir_sequence *sequence, uint32_t count, bool seen);
 
-/* Notes a PSN behind next_psn. Returns true if it had been passed over until now. */
-bool weir_sequence_fill(struct weir_sequence *sequence, uint32_t psn);
+enum weir_filling {
+	WEIR_SEEN_BEFORE,
+	WEIR_FILLS_GAP,
+	WEIR_MAY_FILL_GAP, /* one that was forgotten */
+};
+
+/* Notes a PSN behind next_psn. */
+enum weir_filling weir_sequence_fill(struct weir_sequence *sequence, uint32_t psn);

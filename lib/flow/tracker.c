@@ -101,6 +101,7 @@ static void move_to_history(struct weir_tracker *tracker, const struct weir_flow
 {
 	weir_history_remember(&tracker->history, flow);
 	add_counts(&tracker->unlisted.sum.counters, &tracker->unlisted.sum.feedback, flow);
+	tracker->unlisted.sum.untracked_frames += flow->untracked_frames;
 	tracker->unlisted.aged_flows++;
 }
 
@@ -205,13 +206,13 @@ static struct weir_flow *find_or_add(struct weir_tracker *tracker, const struct 
 	}
 	flow = take_place(tracker);
 	if (flow == NULL) {
-		tracker->unlisted.untracked_frames++;
+		tracker->unlisted.sum.untracked_frames++;
 		return NULL;
 	}
 	*flow = (struct weir_flow){.key = *key, .next_in_bucket = *bucket, .transport = -1};
 	*bucket = flow;
 	if (tracker->unlisted.aged_flows > 0 && !weir_history_recall(&tracker->history, flow))
-		tracker->unlisted.untracked_frames++;
+		flow->untracked_frames++;
 	if (flow->requests.started)
 		weir_pairing_offer(tracker, flow);
 	return flow;
@@ -236,6 +237,15 @@ const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 	if (flow->requests.started && !was_requester)
 		weir_pairing_offer(tracker, flow);
 	return flow;
+}
+
+uint64_t weir_tracker_untracked_frames(const struct weir_tracker *tracker)
+{
+	uint64_t frames = tracker->unlisted.sum.untracked_frames;
+
+	for (uint32_t i = 0; i < tracker->flow_count; i++)
+		frames += tracker->flows[i].untracked_frames;
+	return frames;
 }
 
 void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,

@@ -12,10 +12,8 @@
 
 /* The flows that are not in the table: they have aged out, or there was no room for them. */
 struct weir_unlisted_flows {
-	struct weir_flow sum; /* only its counters mean anything */
+	struct weir_flow sum; /* only its counts mean anything */
 	uint64_t aged_flows;
-	/* Frames whose PSN could not be held against the earlier frames of their flow. */
-	uint64_t untracked_frames;
 };
 
 struct weir_tracker {
@@ -69,6 +67,8 @@ uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker 
 /* weir_tracker_settle() for a copy that is complete. */
 void weir_tracker_settle_copy(struct weir_tracker *copy);
 
+/* The sum of all flows' untracked_frames, with the frames for whose flow there was no room. */
+uint64_t weir_tracker_untracked_frames(const struct weir_tracker *tracker);
 /* Sums all flows, the unlisted too. */
 void weir_tracker_totals(const struct weir_tracker *tracker, struct weir_flow_counters *counters,
 			 struct weir_feedback_counters *feedback);

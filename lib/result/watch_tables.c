@@ -75,9 +75,7 @@ static int write_flows(json_t *nodes, FILE *out, struct weir_error *err)
 		fprintf(out, "Flows that aged out, and are only in their ports' sums: %lld\n\n",
 			aged_flows);
 	if (untracked_frames > 0)
-		fprintf(out,
-			"The PSNs of %lld frames could not be checked; raise watch.qps.limit.\n\n",
-			untracked_frames);
+		fprintf(out, "The PSNs of %lld frames could not be checked.\n\n", untracked_frames);
 	return status;
 }
 

@@ -106,11 +106,16 @@ def test_a_loss_and_its_recovery(analyze):
 
 
 def test_the_table_tells_the_same(run):
-    text = run(pcap([*FRAMES, pfc(c3=1000)])).stdout
+    text = run(pcap([*FRAMES, pfc(c3=1000)]), "--speed", "100G").stdout
     assert re.search(rf"^{A} +0x21 +{B} +0x42 +RC +10 +2.56 KB +2 .* 1/0 +1/0 +1/0$", text, re.M)
     assert re.search(rf"^{MAC} +3 +1 +1 +1000 +5.12 us", text, re.M)
-    assert "100 Gb/s, which is assumed" in text
-    assert "assumed" not in run(pcap([pfc(c3=1000)]), "--speed", "100G").stdout
+    assert "Pause times are for 100 Gb/s." in text
+
+
+def test_pause_times_are_not_guessed(run, analyze):
+    capture = pcap([pfc(c3=1000)])
+    check(analyze(capture)["pauses"][0], quanta=1000, paused_s=None, longest_pause_s=None)
+    assert "give the link's speed with --speed" in run(capture).stdout
 
 
 def test_naks_by_kind(analyze):

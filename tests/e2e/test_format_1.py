@@ -47,6 +47,9 @@ def test_old_files_give_the_same_verdicts_and_keys(weir, tmp_path, command):
     for name, code, *args in (run for run in RUNS if run[2] == command):
         baseline = f"results/{name}.json"
         old = json.loads((FROZEN / baseline).read_text())
+        if command == "analyze":
+            # The frozen result guessed this speed. It must now be given.
+            args += ["--speed", "100G"]
         new = weir(*args, "--json", "new.json", code=int(code)).json
         assert verdicts(new)[0] == verdicts(old)[0], name
         assert verdicts(new)[1].items() >= verdicts(old)[1].items(), name

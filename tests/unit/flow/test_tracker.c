@@ -235,7 +235,7 @@ static void flows_beyond_the_limit_reach_the_totals(void **state)
 		SEE(CNP, .qpn = i % (MAX_FLOWS + 3));
 	weir_tracker_totals(tracker, &counters, &feedback);
 	assert_int_equal(tracker->flow_count, MAX_FLOWS);
-	assert_int_equal(tracker->unlisted.untracked_frames, 6);
+	assert_int_equal(weir_tracker_untracked_frames(tracker), 6);
 	assert_int_equal(feedback.cnps, 2 * (MAX_FLOWS + 3));
 }
 
@@ -299,7 +299,7 @@ static void a_cleared_tracker_begins_again(void **state)
 	SEE(SEND_ONLY, .qpn = MAX_FLOWS, .psn = 50);
 	assert_int_equal(flow(state, 0)->counters.frames, 1);
 	assert_psns(0, 0, 0, 0);
-	assert_int_equal(((struct weir_tracker *)*state)->unlisted.untracked_frames, 0);
+	assert_int_equal(weir_tracker_untracked_frames(*state), 0);
 }
 
 static struct weir_flow_counters totals(void **state)
@@ -338,7 +338,7 @@ static void a_flow_that_comes_back_is_held_to_where_it_left_off(void **state)
 	assert_int_equal(totals(state).retransmitted_frames, count / 4);
 	assert_int_equal(totals(state).psn_gaps, count / 4);
 	assert_int_equal(totals(state).messages, 2 * count - count / 4);
-	assert_int_equal(tracker->unlisted.untracked_frames, 0);
+	assert_int_equal(weir_tracker_untracked_frames(tracker), 0);
 }
 
 static void what_aging_forgets_is_counted(void **state)
@@ -349,14 +349,39 @@ static void what_aging_forgets_is_counted(void **state)
 	SEE(SEND_ONLY, .psn = 3);
 	weir_tracker_age_all(tracker);
 	SEE(SEND_ONLY, .psn = 2);
-	assert_int_equal(tracker->unlisted.untracked_frames, 1);
+	assert_int_equal(weir_tracker_untracked_frames(tracker), 1);
 
 	/* Far more flows than the history holds. Each hides a gap or finds it. */
 	weir_tracker_clear(tracker);
 	for (uint32_t i = 0; i < 2000; i++)
 		SEE(SEND_ONLY, .qpn = i % 1000, .psn = i / 1000 * 2);
 	assert_in_range(totals(state).psn_gaps, 1, 999);
-	assert_true(totals(state).psn_gaps + tracker->unlisted.untracked_frames >= 1000);
+	assert_true(totals(state).psn_gaps + weir_tracker_untracked_frames(tracker) >= 1000);
+}
+
+/* Sends 20,000 frames across the wrap, of which `lost` in each `period` are lost, and then all
+ * again. */
+static void go_far_back(void **state, uint32_t period, uint32_t lost)
+{
+	weir_tracker_clear(*state);
+	for (uint32_t i = 0; i < 40000; i++) {
+		if (i >= 20000 || i % period < period - 1 - lost || i % period == period - 1)
+			SEE(SEND_ONLY, .psn = (i % 20000 - 9000) & WEIR_PSN_MASK);
+	}
+}
+
+static void a_gap_is_filled_however_far_back_it_is(void **state)
+{
+	static const uint32_t losses[][2] = {{2000, 1}, {2000, 30}, {10000, 9000}};
+
+	for (size_t i = 0; i < WEIR_DIM(losses); i++) {
+		go_far_back(state, losses[i][0], losses[i][1]);
+		assert_int_equal(totals(state).messages, 20000);
+		assert_int_equal(weir_tracker_untracked_frames(*state), 0);
+	}
+	go_far_back(state, 100, 1);
+	assert_true(totals(state).messages < 20000);
+	assert_true(totals(state).messages + weir_tracker_untracked_frames(*state) >= 20000);
 }
 
 int main(void)
@@ -383,6 +408,7 @@ int main(void)
 		TEST(a_cleared_tracker_begins_again),
 		TEST(a_flow_that_comes_back_is_held_to_where_it_left_off),
 		TEST(what_aging_forgets_is_counted),
+		TEST(a_gap_is_filled_however_far_back_it_is),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
