@@ -79,15 +79,54 @@ uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned
 	return weir_cells(buffer_of(lab, port), class->headroom_bytes);
 }
 
+static bool passes_pauses(const struct weir_node_spec *node)
+{
+	return node->kind == WEIR_NODE_SWITCH && node->sw.mode == WEIR_MODE_WIRE &&
+	       node->sw.pass.pfc;
+}
+
+/*
+ * What a port's pause round trip takes beyond its own link: its peer's impairment and, if that peer
+ * is a wire that passes pauses on, the way through the wire to the port that obeys them, and back.
+ */
+static uint64_t beyond_link_ps(const struct weir_lab *lab, uint32_t index)
+{
+	uint64_t time_ps = 0;
+
+	/* Wires may be joined in a ring. */
+	for (uint32_t hops = 0; hops < lab->node_count && lab->ports[index].peer != WEIR_NO_PORT;
+	     hops++) {
+		const uint32_t near = lab->ports[index].peer;
+		const struct weir_port_spec *peer = &lab->ports[near];
+		const struct weir_node_spec *node = &lab->nodes[peer->node];
+
+		time_ps += peer->impair.delay_ps + peer->impair.jitter_ps;
+		/* The headroom itself allows only for the nearest peer. */
+		if (hops > 0)
+			time_ps += peer->reaction_ps +
+				   (node->kind == WEIR_NODE_HOST ? node->latency_ps : 0);
+		if (!passes_pauses(node))
+			break;
+		index = near == node->first_port ? near + 1 : near - 1;
+
+		const struct weir_port_spec *far = &lab->ports[index];
+		/* The wire stores each frame, and a pause may wait there behind one. */
+		const uint64_t stored_bytes =
+			UINT64_C(2) * (weir_port_max_frame_bytes(far) + WEIR_FRAME_OVERHEAD_BYTES);
+
+		time_ps += weir_impair_longest_ps(&far->impair) +
+			   2 * (far->delay_ps + node->latency_ps) +
+			   weir_bytes_to_ps(stored_bytes, far->speed_bps);
+	}
+	return time_ps;
+}
+
 uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, unsigned int priority)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
 	const struct weir_class_spec *class = &weir_port_classes(lab, index)[priority];
-	uint64_t late_ps = weir_impair_longest_ps(&port->impair);
+	const uint64_t late_ps = weir_impair_longest_ps(&port->impair) + beyond_link_ps(lab, index);
 
-	if (port->peer != WEIR_NO_PORT)
-		late_ps += lab->ports[port->peer].impair.delay_ps +
-			   lab->ports[port->peer].impair.jitter_ps;
 	if (!class->lossless || class->headroom_bytes != WEIR_AUTO || late_ps == 0)
 		return 0;
 	return worst_cells(buffer_of(lab, index), weir_ps_to_bytes(late_ps, port->speed_bps));

@@ -30,8 +30,8 @@ uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index);
 uint64_t weir_headroom_cells(const struct weir_lab *lab, uint32_t port, unsigned int priority);
 
 /*
- * What a priority group whose headroom is "auto" gets beyond the buffer, because impairments make
- * its link longer than its delay says.
+ * What a priority group whose headroom is "auto" gets beyond the buffer, because impairments, or
+ * wires that pass pauses on, make its link longer than its delay says.
  */
 uint64_t weir_impair_slack_cells(const struct weir_lab *lab, uint32_t index, unsigned int priority);
 

@@ -171,6 +171,16 @@ def test_a_wire_ends_pauses_or_passes_them(run):
     assert port(passed, "east")["paused_s"] == port(passed, "west")["pfc_tx_frames"] == 0
 
 
+@pytest.mark.parametrize("far", ['impair.delay="100us"', 'delay="50us"'])
+def test_auto_headroom_reaches_through_a_wire_that_passes_pauses(run, far):
+    flood = """jobs = { j = { pattern = "stream"; from = "h1"; to = "h0"; frame = 128;
+                              duration = "1ms"; }; };
+               events = { slow = { kind = "link-speed"; link = "h0"; speed = "1G"; at = 0; }; };"""
+    result = run(f"format = 1; {flood}", "classes.roce.headroom=auto", "classes.roce.limit=100KB",
+                 "switches.fibre.impair.delay=0", f"switches.fibre.ports.far.{far}", lab=CABLE)
+    assert result["totals"]["drops"] == 0 < result["totals"]["pfc_tx_frames"]
+
+
 def test_a_long_cable_needs_the_headroom_of_its_round_trip(run):
     incast = (ROOT / "traffic-profiles/long-cable.cfg").read_text().split("expect")[0]
     assert run(incast, lab=CABLE)["totals"]["drops"] == 0
