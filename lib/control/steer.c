@@ -2,6 +2,7 @@
 /* The routes that show and change the lab. */
 #include "control/call.h"
 #include "control/outranked.h"
+#include "result/log.h"
 #include "run/change.h"
 
 int weir_get_lab(struct weir_call *call)
@@ -51,5 +52,19 @@ int weir_post_link(struct weir_call *call)
 	int rc = weir_call_unpack(call, "{s:s, s:b}", "port", &name, "up", &up);
 
 	rc = rc ?: weir_call_select_port(call, name);
-	return rc ?: weir_live_set_link(call->live, call->first_port, up, call->err);
+	if (rc != 0)
+		return rc;
+
+	const struct weir_log_entry entry = {
+		.time_ps = weir_clock_now_ps(&call->live->orders.clock),
+		.port = &call->lab->ports[call->first_port],
+		.detail = up ? "up" : "down",
+		.kind = WEIR_LOG_link_set,
+	};
+
+	weir_network_read_logs(&call->live->network);
+	rc = weir_live_set_link(call->live, call->first_port, up, call->err);
+	if (rc == 0)
+		weir_network_log(&call->live->network, weir_log_entry_json(call->lab, &entry));
+	return rc;
 }

@@ -32,6 +32,7 @@
 	X(dcbx_resolved, "they no longer do", NULL) \
 	X(storm_detected, "the watchdog found a pause storm", NULL) \
 	X(storm_restored, "the watchdog saw a pause storm end", NULL) \
+	X(link_set, "a request shut the port, or opened it again", NULL) \
 	X(lab_changed, "a set or a reload changed the running lab", NULL) \
 	X(change_refused, "a set or a reload was refused", NULL)
 

@@ -293,8 +293,8 @@ def test_events_reach_a_file_and_a_follower(weir, tmp_path):
     for event in events:
         validate(event, {"$ref": "#/components/schemas/Event"})
         assert abs(event.pop("unix_time_s") - time.time()) < 600
-    assert [event["kind"] for event in events] == ["link_down", "link_up", "lab_changed",
-                                                   "change_refused"]
+    assert [event["kind"] for event in events] == ["link_set", "link_down", "link_set", "link_up",
+                                                   "lab_changed", "change_refused"]
     assert events == logged
 
 
@@ -303,7 +303,7 @@ def test_a_follower_says_when_its_weir_was_killed(weir, tmp_path):
     running.ctl("link", "down", "s0.p4")
     follower = weir.start("ctl", "events", "--socket", running.path, stdout=subprocess.PIPE)
     with follower.popen.stdout as lines:
-        assert json.loads(lines.readline())["kind"] == "link_down"
+        assert json.loads(lines.readline())["kind"] == "link_set"
         running.process.stop(signum=signal.SIGKILL)
         assert "broke off" in follower.wait(code=2).stderr
 

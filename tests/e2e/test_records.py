@@ -81,6 +81,16 @@ def test_a_change_that_a_reload_undid_is_in_the_result(weir, tmp_path):
         ("reload", {"hosts.h0.impair.loss": {"was": "1%", "value": None}})]
 
 
+def test_a_port_that_was_shut_is_in_the_result_and_its_drops_are_planned(weir, tmp_path):
+    running = control.incast(weir, tmp_path)
+    running.ctl("link", "down", "h0")
+    control.wait_until(lambda: running.get("/v1/status")["totals"]["drops"], timeout=20)
+    result = running.stop()
+    assert [(entry["node"], entry["detail"]) for entry in result["log"]["entries"]
+            if entry["kind"] == "link_set"] == [("h0", "down")]
+    assert result["totals"]["lossless_drops"] > 0 == result["totals"]["unplanned_drops"]
+
+
 def test_no_change_is_left_out_and_compare_tells_of_them(weir, tmp_path):
     for name, changes in ("plain.json", 0), ("changed.json", 300):
         running = control.switch(weir, tmp_path)
