@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A qualification in the HTML report: the ECN curve, and every test. */
 #include "result/html_parts.h"
+#include "result/names.h"
 #include "result/plot.h"
 #include "result/text.h"
 
@@ -119,6 +120,15 @@ static void put_code(const char *title, const json_t *test, const char *key, FIL
 	fputs("</p>", out);
 }
 
+static void put_ports(const char *title, const json_t *test, const char *key, FILE *out)
+{
+	if (json_array_size(json_object_get(test, key)) == 0)
+		return;
+	fprintf(out, "<p>%s ", title);
+	weir_names_write(json_object_get(test, key), weir_put_markup_text, out);
+	fputs("</p>", out);
+}
+
 static void put_test(const char *name, const json_t *test, FILE *out)
 {
 	json_t *priorities = json_object_get(test, "priorities"), *figures;
@@ -133,6 +143,9 @@ static void put_test(const char *name, const json_t *test, FILE *out)
 	fputs("</h3>", out);
 	weir_html_member(test, "reasons", out);
 	fputs("<div class=\"note\">", out);
+	put_ports("Ports:", test, "ports", out);
+	put_ports("Failed at:", test, "failed_ports", out);
+	put_ports("Not tested:", test, "skipped_ports", out);
 	weir_html_member(test, "notes", out);
 	if (strcmp(weir_result_text(test, "verdict"), "pass") != 0) {
 		put_code("Repeat:", test, "repeat", out);

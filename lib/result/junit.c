@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "result/names.h"
 #include "result/text.h"
 #include "result/value.h"
 
@@ -61,12 +62,29 @@ static void put_figures(const char *group, json_t *figures, FILE *out)
 	}
 }
 
+/* The lists of ports that a qualification's test has. */
+static void put_ports(const json_t *test, FILE *out)
+{
+	static const char *const keys[] = {"ports", "failed_ports", "skipped_ports"};
+
+	for (size_t i = 0; i < WEIR_DIM(keys); i++) {
+		const json_t *ports = json_object_get(test, keys[i]);
+
+		if (!json_is_string(json_array_get(ports, 0)))
+			continue;
+		fprintf(out, "%s = ", keys[i]);
+		weir_names_write(ports, weir_put_markup_text, out);
+		fputc('\n', out);
+	}
+}
+
 static void put_output(json_t *figures, FILE *out)
 {
 	const char *group;
 	json_t *inner;
 
 	fputs("      <system-out>", out);
+	put_ports(figures, out);
 	put_figures(NULL, figures, out);
 	json_object_foreach(figures, group, inner)
 		put_figures(group, inner, out);

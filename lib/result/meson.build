@@ -33,6 +33,7 @@ sources += files(
   'lldp.c',
   'lldp_print.c',
   'log.c',
+  'names.c',
   'output.c',
   'parts.c',
   'peer_table.c',
