@@ -4,6 +4,7 @@
 
 #include "result/bottleneck.h"
 #include "result/collector.h"
+#include "result/peer_loss.h"
 #include "result/undercount.h"
 #include "result/uplinks.h"
 #include "result/value.h"
@@ -34,7 +35,9 @@ static void put_totals(struct weir_collector *c, json_t *result)
 		weir_counters_total(&weir_drop_list, c->drops) + c->observed->tester.device_drops;
 	const uint64_t drops = RTE_MAX(counted, c->lost_frames);
 	const uint64_t lossless_drops = RTE_MAX(c->ports.lossless_drops, c->lossless_lost_frames);
-	const bool sees_all = !c->may_hide_loss || runs_every_switch(c->observed);
+	const bool may_hide_loss =
+		c->may_hide_loss || weir_peers_may_have_timed_out(c->observed->peers);
+	const bool sees_all = !may_hide_loss || runs_every_switch(c->observed);
 
 	weir_put_count_if(c, totals, "drops", sees_all || drops > 0, drops);
 	weir_put_count_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0,

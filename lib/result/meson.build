@@ -36,6 +36,7 @@ sources += files(
   'names.c',
   'output.c',
   'parts.c',
+  'peer_loss.c',
   'peer_table.c',
   'plot.c',
   'port_table.c',
