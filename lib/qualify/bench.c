@@ -7,7 +7,8 @@
 
 /* Of the wall clock: most stalls of a process are shorter. */
 #define LIVE_SETTLE_PS (4 * WEIR_MS)
-#define DEVICE_LATENCY_PS (10 * WEIR_US)
+/* For what a device does beyond its stated latency, such as acting on a pause. */
+#define DEVICE_MARGIN_PS (10 * WEIR_US)
 
 int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err)
 {
@@ -57,6 +58,17 @@ void weir_bench_free(struct weir_bench *bench)
 	free(bench->hosts);
 }
 
+struct weir_bench weir_bench_view(struct weir_bench *whole, uint32_t *hosts, unsigned int count)
+{
+	struct weir_bench view = *whole;
+
+	view.whole = whole;
+	view.hosts = hosts;
+	view.port_count = count;
+	view.used_ports = 0;
+	return view;
+}
+
 const char *weir_bench_name(const struct weir_bench *bench, unsigned int port)
 {
 	return bench->lab->nodes[bench->hosts[port]].name;
@@ -76,6 +88,22 @@ const struct weir_port_spec *weir_bench_dut_port(const struct weir_bench *bench,
 uint64_t weir_bench_speed_bps(const struct weir_bench *bench, unsigned int port)
 {
 	return weir_bench_tester_port(bench, port)->speed_bps;
+}
+
+uint64_t weir_bench_host_latency_ps(const struct weir_bench *bench, unsigned int port)
+{
+	return bench->lab->nodes[bench->hosts[port]].latency_ps;
+}
+
+const struct weir_class_spec *weir_bench_class(const struct weir_bench *bench, unsigned int port,
+					       unsigned int priority)
+{
+	return &weir_port_classes(bench->lab, weir_bench_tester_port(bench, port)->peer)[priority];
+}
+
+unsigned int weir_bench_lossless(const struct weir_bench *bench, unsigned int port)
+{
+	return weir_port_lossless(bench->lab, weir_bench_tester_port(bench, port)->peer);
 }
 
 uint32_t weir_bench_l2_bytes(const struct weir_bench *bench, unsigned int port)
@@ -111,8 +139,13 @@ uint32_t weir_bench_max_frame_bytes(const struct weir_bench *bench, unsigned int
 
 bool weir_bench_can_send(const struct weir_bench *bench, unsigned int priority)
 {
-	return weir_bench_dut_port(bench, 0)->trust == WEIR_TRUST_PCP ||
-	       bench->lab->dscp_priority[bench->lab->classes[priority].dscp] == priority;
+	if (bench->lab->dscp_priority[bench->lab->classes[priority].dscp] == priority)
+		return true;
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		if (weir_bench_dut_port(bench, i)->trust != WEIR_TRUST_PCP)
+			return false;
+	}
+	return true;
 }
 
 int weir_bench_lossy_priority(const struct weir_bench *bench)
@@ -120,9 +153,9 @@ int weir_bench_lossy_priority(const struct weir_bench *bench)
 	int found = -1;
 
 	for (int p = WEIR_PRIORITIES - 1; p >= 0; p--) {
-		const struct weir_class_spec *class = &bench->lab->classes[p];
+		const struct weir_class_spec *class = weir_bench_class(bench, 0, p);
 
-		if (!class->lossless && weir_bench_can_send(bench, p) &&
+		if (!bench->lab->classes[p].lossless && weir_bench_can_send(bench, p) &&
 		    (found < 0 || !class->strict))
 			found = p;
 	}
@@ -140,15 +173,15 @@ uint64_t weir_bench_shared_bytes(const struct weir_bench *bench)
 	       bench->dut->sw.buffer.cell_bytes;
 }
 
-double weir_bench_alpha(const struct weir_bench *bench, unsigned int priority)
+double weir_bench_alpha(const struct weir_bench *bench, unsigned int port, unsigned int priority)
 {
-	return weir_class_alpha(&bench->lab->classes[priority], &bench->dut->sw.buffer);
+	return weir_class_alpha(weir_bench_class(bench, port, priority), &bench->dut->sw.buffer);
 }
 
-uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int priority,
-				    unsigned int accounts)
+uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int port,
+				    unsigned int priority, unsigned int accounts)
 {
-	return weir_threshold_bytes(bench->lab, weir_bench_tester_port(bench, 0)->peer, priority,
+	return weir_threshold_bytes(bench->lab, weir_bench_tester_port(bench, port)->peer, priority,
 				    accounts);
 }
 
@@ -182,6 +215,11 @@ uint64_t weir_bench_wire_ps(const struct weir_bench *bench, unsigned int port, u
 				weir_bench_speed_bps(bench, port));
 }
 
+uint64_t weir_bench_stall_ps(const struct weir_bench *bench)
+{
+	return bench->live ? (uint64_t)((double)LIVE_SETTLE_PS / bench->slowdown) : 0;
+}
+
 uint64_t weir_bench_settle_ps(const struct weir_bench *bench)
 {
 	uint64_t link_ps = 0;
@@ -191,9 +229,11 @@ uint64_t weir_bench_settle_ps(const struct weir_bench *bench)
 
 		link_ps = RTE_MAX(
 			link_ps,
-			port->delay_ps + port->reaction_ps +
+			port->delay_ps + port->reaction_ps + weir_bench_host_latency_ps(bench, i) +
+				port->impair.delay_ps +
+				weir_bench_tester_port(bench, i)->impair.delay_ps +
 				weir_bench_wire_ps(bench, i, weir_port_max_frame_bytes(port), 1));
 	}
-	return 2 * link_ps + DEVICE_LATENCY_PS +
-	       (bench->live ? (uint64_t)((double)LIVE_SETTLE_PS / bench->slowdown) : 0);
+	return 2 * (link_ps + bench->dut->latency_ps) + DEVICE_MARGIN_PS +
+	       weir_bench_stall_ps(bench);
 }

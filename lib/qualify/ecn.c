@@ -70,7 +70,7 @@ static int fill_to_pause(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 	const struct weir_bench *bench = rig->c->bench;
 	const unsigned int senders = bench->port_count > 2 ? 2 : 1;
 	const uint64_t xoff_bytes =
-		senders * weir_bench_threshold_bytes(bench, rig->c->priority, senders);
+		senders * weir_bench_threshold_bytes(bench, 1, rig->c->priority, senders);
 
 	for (uint64_t depth_bytes = xoff_bytes + xoff_bytes / 4 + WEIR_MAX_FRAME_BYTES;;
 	     depth_bytes *= 2) {
@@ -144,8 +144,10 @@ static int before_pfc(struct weir_case *c)
 	 WEIR_NEEDS_ORDER)
 
 const struct weir_test weir_ecn_tests[] = {
-	{"ecn-curve", "the marking curve: Kmin, Kmax and Pmax", 2, NEEDS, curve},
-	{"ecn-not-capable", "frames that are not ECN-capable stay unmarked", 2, NEEDS, not_capable},
-	{"ecn-before-pfc", "marking starts before PFC", 2, NEEDS, before_pfc},
+	{"ecn-curve", "the marking curve: Kmin, Kmax and Pmax", 2, NEEDS, curve,
+	 .most_ports = WEIR_ECN_MAX_SENDERS + 1},
+	{"ecn-not-capable", "frames that are not ECN-capable stay unmarked", 2, NEEDS, not_capable,
+	 .most_ports = WEIR_ECN_MAX_SENDERS + 1},
+	{"ecn-before-pfc", "marking starts before PFC", 2, NEEDS, before_pfc, .most_ports = 3},
 	{0},
 };

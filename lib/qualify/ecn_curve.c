@@ -108,12 +108,9 @@ static json_t *make_curve(const struct weir_ecn_tally *tally, const struct weir_
 	return curve;
 }
 
-/* Like the figures, the first priority's are the test's own. */
 static void publish(struct weir_case *c, const char *key, json_t *value)
 {
-	if (json_object_get(c->test, key) == NULL)
-		c->out_of_memory |= json_object_set(c->test, key, value) != 0;
-	c->out_of_memory |= json_object_set_new(c->figures, key, value) != 0;
+	c->out_of_memory |= json_object_set_new(c->test, key, value) != 0;
 }
 
 static void judge_depth(const struct weir_ecn_rig *rig, const char *what, const char *key,
@@ -159,7 +156,7 @@ static void judge_unsaturated(struct weir_case *c, const struct weir_ecn_fit *fi
 static void judge(const struct weir_ecn_rig *rig, const struct weir_ecn_fit *fit)
 {
 	struct weir_case *c = rig->c;
-	const struct weir_ecn_spec *lab = &c->bench->lab->classes[c->priority].ecn;
+	const struct weir_ecn_spec *lab = weir_ecn_lab(c);
 	const double kmax_bytes = (double)lab->kmax_bytes;
 	const double kmin_bytes = lab->pmax > 0 ? (double)lab->kmin_bytes : kmax_bytes;
 

@@ -4,8 +4,6 @@
 #include "base/macros.h"
 #include "base/units.h"
 
-#define RECEIVER 0
-#define MAX_SENDERS 8
 #define FCS_BYTES 4
 #define LEAST_STEP_BYTES 256
 /* Frames grow beyond one step only as far as a round keeps this many. */
@@ -41,7 +39,7 @@ bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c)
 		.c = c,
 		.at_dequeue.step_bytes = step_bytes,
 		.at_enqueue.step_bytes = step_bytes,
-		.one_sender_bytes = weir_bench_threshold_bytes(c->bench, c->priority, 1),
+		.one_sender_bytes = weir_bench_threshold_bytes(c->bench, 1, c->priority, 1),
 	};
 	if (weir_bench_hold_limit_ps(c->bench) > 3 * weir_bench_settle_ps(c->bench))
 		return true;
@@ -64,7 +62,7 @@ const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig)
 
 static unsigned int most_senders(const struct weir_bench *bench)
 {
-	return RTE_MIN(bench->port_count - 1, (unsigned int)MAX_SENDERS);
+	return RTE_MIN(bench->port_count - 1, (unsigned int)WEIR_ECN_MAX_SENDERS);
 }
 
 /* It fills whole cells, whether or not the device stores the FCS. */
@@ -75,7 +73,8 @@ static uint32_t choose_frame_bytes(const struct weir_ecn_rig *rig, uint64_t dept
 	uint64_t most_bytes = UINT64_MAX;
 
 	for (unsigned int from = 1; from <= most_senders(bench); from++)
-		most_bytes = RTE_MIN(most_bytes, weir_bench_max_frame_bytes(bench, from, RECEIVER));
+		most_bytes = RTE_MIN(most_bytes,
+				     weir_bench_max_frame_bytes(bench, from, WEIR_ECN_RECEIVER));
 
 	const uint64_t steps = RTE_MIN(depth_bytes / ROUND_FRAMES, most_bytes) / step_bytes;
 
@@ -106,13 +105,13 @@ static uint64_t plan(const struct weir_ecn_rig *rig, const struct weir_ecn_fill 
 	rounds = RTE_MIN(rounds, RTE_MIN(WEIR_TRIAL_STREAMS / senders, WEIR_TRIAL_STORMS + 0U));
 
 	const uint64_t drain_ps =
-		weir_bench_wire_ps(bench, RECEIVER, frame_bytes, frames * senders);
+		weir_bench_wire_ps(bench, WEIR_ECN_RECEIVER, frame_bytes, frames * senders);
 	const uint64_t period_ps =
 		fill_ps + 2 * settle_ps + ((settle_ps + drain_ps + drain_ps / 4) << rig->patience);
 
 	for (uint64_t start_ps = 0; start_ps < rounds * period_ps; start_ps += period_ps) {
 		weir_trial_add_storm(trial, (struct weir_trial_storm){
-						    .port = RECEIVER,
+						    .port = WEIR_ECN_RECEIVER,
 						    .priorities = 1U << rig->c->priority,
 						    .start_ps = start_ps,
 						    .duration_ps = fill_ps + 2 * settle_ps,
@@ -123,7 +122,7 @@ static uint64_t plan(const struct weir_ecn_rig *rig, const struct weir_ecn_fill 
 		for (unsigned int from = 1; from <= senders; from++)
 			weir_trial_add_stream(trial, (struct weir_trial_stream){
 							     .from = from,
-							     .to = RECEIVER,
+							     .to = WEIR_ECN_RECEIVER,
 							     .priority = rig->c->priority,
 							     .frame_bytes = frame_bytes,
 							     .start_ps = start_ps + settle_ps,
@@ -180,7 +179,7 @@ static const struct weir_arrival_record *take(const struct round *round, uint32_
 static int tally_round(struct weir_ecn_tally *tally, const struct round *round, uint64_t frames,
 		       bool at_dequeue)
 {
-	uint32_t taken[MAX_SENDERS] = {0};
+	uint32_t taken[WEIR_ECN_MAX_SENDERS] = {0};
 
 	if (weir_ecn_tally_reach(tally, (frames - 1) * round->charge_bytes) != 0)
 		return -ENOMEM;
@@ -288,7 +287,7 @@ static int blame(struct weir_case *c, const struct upsets *upsets)
 	else
 		weir_case_fail(
 			c, "frames reached %s while it was pausing them, so no queue can be built",
-			weir_bench_name(c->bench, RECEIVER));
+			weir_bench_name(c->bench, WEIR_ECN_RECEIVER));
 	return WEIR_ECN_JUDGED;
 }
 
@@ -333,7 +332,7 @@ int weir_ecn_play_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit)
 {
 	const struct weir_bench *bench = rig->c->bench;
-	const uint64_t kmax_bytes = bench->lab->classes[rig->c->priority].ecn.kmax_bytes;
+	const uint64_t kmax_bytes = weir_ecn_lab(rig->c)->kmax_bytes;
 	uint64_t depth_bytes = RTE_MAX(kmax_bytes + kmax_bytes / 4,
 				       LEAST_ROUND_FRAMES * rig->at_dequeue.step_bytes);
 
@@ -376,8 +375,7 @@ int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn
 	if (tally->marked_frames > 0)
 		return 0;
 	weir_format_size((double)weir_ecn_tally_deepest_bytes(tally), depth);
-	if (fill->paused_at_bytes == 0 &&
-	    expected_marks(tally, &c->bench->lab->classes[c->priority].ecn) < CONVINCING_MARKS)
+	if (fill->paused_at_bytes == 0 && expected_marks(tally, weir_ecn_lab(c)) < CONVINCING_MARKS)
 		return WEIR_FAIL(c->err, EAGAIN,
 				 "the tester could build a queue of only %s in the time that it "
 				 "may hold one",

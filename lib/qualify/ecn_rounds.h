@@ -10,6 +10,10 @@
 #include "qualify/ecn_fit.h"
 #include "qualify/test.h"
 
+/* Port 0 is under test, and those after it send. */
+#define WEIR_ECN_RECEIVER 0
+#define WEIR_ECN_MAX_SENDERS 8
+
 /* All that a test has seen so far. */
 struct weir_ecn_rig {
 	struct weir_case *c;
@@ -37,6 +41,12 @@ struct weir_ecn_fill {
 	uint64_t lost_frames;
 	uint64_t altered_frames; /* that came with other ECN bits than they were sent with */
 };
+
+/* What the lab says of the port under test. */
+static inline const struct weir_ecn_spec *weir_ecn_lab(const struct weir_case *c)
+{
+	return &weir_bench_class(c->bench, WEIR_ECN_RECEIVER, c->priority)->ecn;
+}
 
 /* Skips the case and returns false if the watchdog leaves no time for a round. */
 bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c);

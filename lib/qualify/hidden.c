@@ -20,6 +20,7 @@ struct weir_abilities weir_bench_abilities(const struct weir_bench *bench, unsig
 		.receives_pfc = nic == NULL || spec->nic.receives_pfc,
 		.hardware_pfc = hardware,
 		.obeys_pfc = nic == NULL || spec->nic.receives_pfc || hardware,
+		.obeys_late = nic != NULL && !hardware,
 		.keeps_order = nic == NULL || nic->queues.lanes == 1,
 	};
 }

@@ -10,6 +10,7 @@ struct weir_abilities {
 	bool receives_pfc;
 	bool hardware_pfc;
 	bool obeys_pfc;
+	bool obeys_late; /* in software, behind a NIC's queue, which may outlast any headroom */
 	bool keeps_order; /* between flows */
 };
 

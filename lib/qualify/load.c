@@ -13,7 +13,7 @@
 #define BUNCH_FRAMES 16
 #define TOLERATED_STALL 0.005
 
-static uint32_t longest_frame_bytes(const struct weir_bench *bench, unsigned int ports)
+uint32_t weir_load_longest_frame_bytes(const struct weir_bench *bench, unsigned int ports)
 {
 	uint32_t bytes = WEIR_MAX_FRAME_BYTES;
 
@@ -25,7 +25,7 @@ static uint32_t longest_frame_bytes(const struct weir_bench *bench, unsigned int
 struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned int ports,
 				       uint32_t least_bytes)
 {
-	const uint32_t longest_bytes = longest_frame_bytes(bench, ports);
+	const uint32_t longest_bytes = weir_load_longest_frame_bytes(bench, ports);
 	const uint32_t shorter_bytes[WEIR_LOAD_SIZES - 1] = {
 		weir_bench_min_frame_bytes(bench, 0), 512 - WEIR_FCS_BYTES, CLASSIC_FRAME_BYTES};
 	struct weir_load_sizes sizes = {0};
@@ -40,7 +40,7 @@ struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned 
 
 uint32_t weir_load_frame_bytes(const struct weir_bench *bench, unsigned int ports)
 {
-	return RTE_MIN(longest_frame_bytes(bench, ports), CLASSIC_FRAME_BYTES);
+	return RTE_MIN(weir_load_longest_frame_bytes(bench, ports), CLASSIC_FRAME_BYTES);
 }
 
 const char *weir_load_key(const char *name, uint32_t frame_bytes, const char *unit,
@@ -92,12 +92,18 @@ bool weir_load_lost_nothing(__rte_unused const struct weir_bench *bench,
 	return true;
 }
 
-bool weir_load_crossed_in(const struct weir_bench *bench, const struct weir_trial_stream *stream,
-			  uint64_t most_ps)
+uint64_t weir_load_latency_ps(const struct weir_bench *bench,
+			      const struct weir_trial_stream *stream)
+{
+	if (stream->latency_ps->count == 0)
+		return WEIR_NEVER;
+	return weir_histogram_quantile(stream->latency_ps, bench->live ? 100000 : 500000);
+}
+
+bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream)
 {
 	return stream->latency_ps->count > 0 &&
-	       weir_histogram_quantile(stream->latency_ps, bench->live ? 100000 : 500000) <=
-		       most_ps;
+	       weir_load_latency_ps(bench, stream) <= stream->most_latency_ps;
 }
 
 double weir_load_quantile(double *values, size_t count, double share)

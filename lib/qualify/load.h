@@ -13,6 +13,8 @@ struct weir_load_sizes {
 	unsigned int count;
 };
 
+/* The longest frame that each of the first `ports` can send to port 0. */
+uint32_t weir_load_longest_frame_bytes(const struct weir_bench *bench, unsigned int ports);
 /* Those of 64, 512, 1518 and the longest that the first `ports` all carry, from `least_bytes` up.
  */
 struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned int ports,
@@ -38,9 +40,14 @@ static inline uint64_t weir_load_lost_frames(const struct weir_trial_stream *str
 }
 
 bool weir_load_lost_nothing(const struct weir_bench *bench, const struct weir_trial *trial);
-/* Whether half of the frames took no longer; or live, where stalls delay many, a tenth. */
-bool weir_load_crossed_in(const struct weir_bench *bench, const struct weir_trial_stream *stream,
-			  uint64_t most_ps);
+/*
+ * The latency that a verdict rests on: the median, or live, where stalls delay many frames, the
+ * first decile. WEIR_NEVER if no frame arrived.
+ */
+uint64_t weir_load_latency_ps(const struct weir_bench *bench,
+			      const struct weir_trial_stream *stream);
+/* Whether frames arrived, and that latency is within the stream's `most_latency_ps`. */
+bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream);
 
 /* Sorts the values, of which there is at least one. */
 double weir_load_quantile(double *values, size_t count, double share);

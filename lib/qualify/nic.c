@@ -171,7 +171,7 @@ static void put_target(struct weir_case *c, const struct weir_nic_trap *trap)
 
 static void put_flag(struct weir_case *c, const char *section, const char *key, bool value)
 {
-	c->out_of_memory |= json_object_set_new(json_object_get(c->figures, section), key,
+	c->out_of_memory |= json_object_set_new(json_object_get(c->test, section), key,
 						json_boolean(value)) != 0;
 }
 
@@ -309,6 +309,8 @@ static void judge_pacing(struct weir_case *c, const struct weir_cnp_reading *see
 		 !(fabs(seen->shared_interval_s - expected_s) <= margin_s))
 		weir_case_fail(c, "CNPs come every %s, and should every %s",
 			       SHOW_TIME(seen->interval_s), SHOW_TIME(expected_s));
+	else if (!shows)
+		weir_case_skip(c, "the traffic was too sparse to show the lab's `cnp_interval`");
 }
 
 static int pace_cnps(struct weir_case *c)
@@ -348,18 +350,18 @@ static int pace_cnps(struct weir_case *c)
 
 const struct weir_test weir_nic_tests[] = {
 	{"nic-middle-loss", "whether a NAK starts go-back-N or selective recovery, and how soon", 2,
-	 WEIR_NEEDS_NICS, lose_middle},
+	 WEIR_NEEDS_NICS, lose_middle, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-bad-icrc", "that a corrupted frame is not acknowledged, and is sent again", 2,
-	 WEIR_NEEDS_NICS, corrupt_middle},
+	 WEIR_NEEDS_NICS, corrupt_middle, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-last-loss", "that a timeout recovers the end of a message", 2, WEIR_NEEDS_NICS,
-	 lose_last},
+	 lose_last, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-ack-loss", "that a lost ACK is asked for again, and given", 2, WEIR_NEEDS_NICS,
-	 lose_ack},
+	 lose_ack, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-nak-loss", "that a gap is mended although its NAK is lost", 2, WEIR_NEEDS_NICS,
-	 lose_nak},
+	 lose_nak, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-timeout", "when the sender times out, three times in a row", 2, WEIR_NEEDS_NICS,
-	 time_out},
+	 time_out, .coverage = WEIR_COVERS_SWITCH},
 	{"nic-cnp", "how soon and how often the receiver answers marks", 2, WEIR_NEEDS_NICS,
-	 pace_cnps},
+	 pace_cnps, .coverage = WEIR_COVERS_SWITCH},
 	{0},
 };

@@ -4,9 +4,13 @@
 
 #include "qualify/stall.h"
 
-/* Port 0 sends, and port 1 receives and pauses. */
+/* Port 0 sends, and port 1 receives and pauses. Either may be the one under test. */
 #define WEIR_PFC_SENDER 0
 #define WEIR_PFC_RECEIVER 1
+
+/* For a test's table: it is of the port that is paused, on `ports` ports and beside other cases. */
+#define WEIR_PFC_OF_RECEIVER(ports) \
+	.coverage = WEIR_COVERS_PORTS_AT_ONCE, .most_ports = (ports), .role = WEIR_PFC_RECEIVER
 
 int weir_pfc_lossless_stops(struct weir_case *c);
 int weir_pfc_lossy_flows(struct weir_case *c);

@@ -9,30 +9,45 @@
 /* The search for a threshold ends at this many times the lab's whole buffer. */
 #define FARTHEST 8
 
-static unsigned int sender_port(unsigned int sender)
+static bool has_same_threshold(const struct weir_class_spec *a, const struct weir_class_spec *b)
 {
-	return sender == 0 ? WEIR_PFC_SENDER : sender + 1;
+	return a->alpha == b->alpha && a->limit_bytes == b->limit_bytes &&
+	       a->reserve_bytes == b->reserve_bytes;
 }
 
-struct weir_fill weir_fill_plan(struct weir_case *c, unsigned int senders)
+static void add_port(struct weir_fill *fill, unsigned int port)
+{
+	const struct weir_bench *bench = fill->c->bench;
+
+	fill->frame_bytes = RTE_MIN(fill->frame_bytes,
+				    weir_bench_max_frame_bytes(bench, port, WEIR_PFC_RECEIVER));
+	fill->trim_frame_bytes =
+		RTE_MAX(fill->trim_frame_bytes, weir_bench_min_frame_bytes(bench, port));
+	if (weir_bench_speed_bps(bench, port) < weir_bench_speed_bps(bench, fill->slowest))
+		fill->slowest = port;
+}
+
+struct weir_fill weir_fill_plan(struct weir_case *c, unsigned int most_senders)
 {
 	const struct weir_bench *bench = c->bench;
 	struct weir_fill fill = {
 		.c = c,
-		.senders = senders,
 		.frame_bytes = WEIR_MAX_FRAME_BYTES,
 		.settle_ps = weir_bench_settle_ps(bench),
 		.hold_ps = RTE_MIN(weir_bench_hold_limit_ps(bench) / 16 * 15, 10 * WEIR_S),
 	};
 
-	for (unsigned int i = 0; i < RTE_MIN(bench->port_count, WEIR_FILL_MAX_SENDERS + 1U); i++) {
-		const uint32_t longest_bytes = weir_bench_max_frame_bytes(bench, i, i);
+	const struct weir_class_spec *class = weir_bench_class(bench, WEIR_PFC_SENDER, c->priority);
 
-		fill.frame_bytes = RTE_MIN(fill.frame_bytes, longest_bytes);
-		fill.trim_frame_bytes =
-			RTE_MAX(fill.trim_frame_bytes, weir_bench_min_frame_bytes(bench, i));
-		if (weir_bench_speed_bps(bench, i) < weir_bench_speed_bps(bench, fill.slowest))
-			fill.slowest = i;
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		const bool sends =
+			i != WEIR_PFC_RECEIVER && fill.senders < most_senders &&
+			has_same_threshold(class, weir_bench_class(bench, i, c->priority));
+
+		if (sends)
+			fill.sender_ports[fill.senders++] = i;
+		if (sends || i <= WEIR_FILL_SECOND_RECEIVER)
+			add_port(&fill, i);
 	}
 	fill.charge_bytes = weir_bench_charge_bytes(bench, fill.frame_bytes);
 	fill.step_bytes = weir_bench_charge_bytes(bench, fill.trim_frame_bytes);
@@ -175,7 +190,8 @@ static int try_level(void *context, struct weir_fill_outcome *outcome, bool *sur
 	weir_fill_add_storm(fill, &trial, WEIR_PFC_RECEIVER,
 			    weir_fill_storm_ps(fill, sent_bytes / fill->charge_bytes, 1));
 	for (unsigned int i = 0; i < fill->senders; i++)
-		weir_fill_add_level(fill, &trial, sender_port(i), WEIR_PFC_RECEIVER, sent_bytes);
+		weir_fill_add_level(fill, &trial, fill->sender_ports[i], WEIR_PFC_RECEIVER,
+				    sent_bytes);
 
 	int rc = weir_fill_run(fill, &trial, outcome);
 
@@ -183,8 +199,8 @@ static int try_level(void *context, struct weir_fill_outcome *outcome, bool *sur
 		return rc;
 	search->paused = false;
 	for (unsigned int i = 0; i < fill->senders; i++)
-		search->paused |= weir_pfc_heard_ps(&trial.ports[sender_port(i)], fill->c->priority,
-						    true, 0) != WEIR_NEVER;
+		search->paused |= weir_pfc_heard_ps(&trial.ports[fill->sender_ports[i]],
+						    fill->c->priority, true, 0) != WEIR_NEVER;
 	search->lost = outcome->lost_frames > 0;
 	/* A stall can hide a pause, so only the lack of one is in doubt. */
 	*sure = search->paused || (outcome->settled && !outcome->leaked &&

@@ -8,11 +8,14 @@
 #include "qualify/pfc.h"
 
 #define WEIR_FILL_MAX_SENDERS 8
+/* The other port that port 0 sends to, in the search for the XON point. */
+#define WEIR_FILL_SECOND_RECEIVER 2
 
 /* Levels are bytes of whole cells: long frames for the bulk, and short ones for the rest. */
 struct weir_fill {
 	struct weir_case *c;
-	unsigned int senders; /* port 0, and those from 2 on */
+	unsigned int senders;
+	unsigned int sender_ports[WEIR_FILL_MAX_SENDERS];
 	uint32_t frame_bytes;
 	uint32_t trim_frame_bytes;
 	uint64_t charge_bytes; /* of a long frame */
@@ -27,7 +30,8 @@ struct weir_fill {
  */
 #define WEIR_FILL_ENDED 1
 
-struct weir_fill weir_fill_plan(struct weir_case *c, unsigned int senders);
+/* The senders are port 0, and then those from 2 on whose thresholds should be the same as its. */
+struct weir_fill weir_fill_plan(struct weir_case *c, unsigned int most_senders);
 
 /* How long a storm should last in which `frames` are sent, with `waits` waits for the device. */
 uint64_t weir_fill_storm_ps(const struct weir_fill *fill, uint64_t frames, unsigned int waits);

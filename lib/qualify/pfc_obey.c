@@ -119,6 +119,10 @@ static int must_flow(struct weir_attempt *attempt)
 
 	if (rc != 0)
 		return rc;
+	if (streams == 0) {
+		weir_case_skip(c, "no DSCP maps to a class that should flow");
+		return 0;
+	}
 	for (unsigned int i = 0; i < streams; i++) {
 		const struct weir_trial_stream *stream = &trial.streams[i];
 		const uint32_t passed = weir_pfc_arrived_before(stream, trial.storms[0].last_ps);
@@ -159,7 +163,8 @@ int weir_pfc_zero_source(struct weir_case *c)
 
 int weir_pfc_lossy_flows(struct weir_case *c)
 {
-	const unsigned int lossy = ALL_PRIORITIES & ~weir_lab_lossless(c->bench->lab);
+	const unsigned int lossy =
+		ALL_PRIORITIES & ~weir_bench_lossless(c->bench, WEIR_PFC_RECEIVER);
 
 	return weir_case_insist(c, must_flow,
 				&(struct scene){.paused = lossy,

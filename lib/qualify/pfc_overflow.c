@@ -109,7 +109,9 @@ int weir_pfc_frames(struct weir_case *c)
 	struct overflow o = {.fill = weir_fill_plan(c, 1)};
 	const struct weir_trial_port *sender = &o.trial.ports[WEIR_PFC_SENDER];
 	const uint64_t xoff_frames =
-		weir_bench_threshold_bytes(c->bench, c->priority, 1) / o.fill.charge_bytes + 2;
+		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1) /
+			o.fill.charge_bytes +
+		2;
 
 	if (xoff_frames > o.fill.limit_frames) {
 		weir_case_skip(c,
@@ -144,6 +146,8 @@ static void judge_headroom(const struct overflow *o, uint64_t xoff_frames, doubl
 
 	weir_case_expected(c, "headroom_bytes", expected_bytes);
 	if (!filled) {
+		if (bytes + frame_bytes >= expected_bytes)
+			weir_case_measured(c, "least_headroom_bytes", bytes, frame_bytes);
 		weir_case_note(c,
 			       "the headroom is at least %.0f bytes, limited by the tester: it "
 			       "could send no more while the queue may be held",
@@ -167,8 +171,9 @@ int weir_pfc_headroom(struct weir_case *c)
 
 	weir_case_measured(c, "headroom_bytes", NAN, NAN);
 
-	int rc = weir_fill_find_xoff(&o.fill, weir_bench_threshold_bytes(c->bench, c->priority, 1),
-				     &xoff_bytes);
+	int rc = weir_fill_find_xoff(
+		&o.fill, weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1),
+		&xoff_bytes);
 
 	if (rc != 0)
 		return RTE_MIN(rc, 0);

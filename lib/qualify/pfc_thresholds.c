@@ -6,7 +6,6 @@
 
 #define TOLERANCE 0.05
 #define TOLERATED_FRAMES 2
-#define SECOND_RECEIVER 2
 /* Live, the probes that watch for stalls pile up in one, and lower a threshold by a few cells. */
 #define LIVE_DOUBT_STEPS 4
 
@@ -46,11 +45,11 @@ static int try_kept(void *context, struct weir_fill_outcome *outcome, bool *sure
 		weir_time_before(long_ps, fill->settle_ps + (frames + freed_frames) * wire_ps);
 	struct weir_trial trial = {.ports[WEIR_PFC_SENDER].ignores_pfc = true};
 
-	weir_fill_add_storm(fill, &trial, SECOND_RECEIVER,
+	weir_fill_add_storm(fill, &trial, WEIR_FILL_SECOND_RECEIVER,
 			    fill->settle_ps + frames * wire_ps + spare_ps / 2);
 	weir_fill_add_storm(fill, &trial, WEIR_PFC_RECEIVER, long_ps);
 	weir_fill_add_level(fill, &trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER, search->kept_bytes);
-	weir_fill_add_level(fill, &trial, WEIR_PFC_SENDER, SECOND_RECEIVER,
+	weir_fill_add_level(fill, &trial, WEIR_PFC_SENDER, WEIR_FILL_SECOND_RECEIVER,
 			    freed_frames * fill->charge_bytes);
 
 	const struct weir_trial_stream *freed = &trial.streams[trial.stream_count - 1];
@@ -88,13 +87,16 @@ static int stays_paused(void *context, uint64_t frames, bool *past)
 static double expected_xon_bytes(const struct weir_case *c)
 {
 	const struct weir_bench *bench = c->bench;
-	const struct weir_class_spec *class = &bench->lab->classes[c->priority];
+	const struct weir_class_spec *class = weir_bench_class(bench, WEIR_PFC_SENDER, c->priority);
 	const uint32_t port = weir_bench_tester_port(bench, WEIR_PFC_SENDER)->peer;
 	const double offset_bytes = (double)(weir_xon_offset_cells(bench->lab, port, c->priority) *
 					     bench->dut->sw.buffer.cell_bytes);
-	const double xoff_bytes = (double)weir_bench_threshold_bytes(bench, c->priority, 1);
+	const double xoff_bytes =
+		(double)weir_bench_threshold_bytes(bench, WEIR_PFC_SENDER, c->priority, 1);
 	/* A dynamic threshold rises as the group drains. */
-	const double slope = class->limit_bytes != 0 ? 1 : 1 + weir_bench_alpha(bench, c->priority);
+	const double slope = class->limit_bytes != 0
+				     ? 1
+				     : 1 + weir_bench_alpha(bench, WEIR_PFC_SENDER, c->priority);
 
 	return fmin(xoff_bytes, fmax(xoff_bytes - offset_bytes / slope, (double)class->xon_bytes));
 }
@@ -105,10 +107,11 @@ static int measure_xon(const struct weir_fill *fill, uint64_t xoff_bytes)
 	struct xon_search search = {.fill = fill, .xoff_bytes = xoff_bytes};
 	const double expected_bytes = expected_xon_bytes(c);
 	const uint64_t gap_bytes =
-		weir_bench_threshold_bytes(c->bench, c->priority, 1) - (uint64_t)expected_bytes;
+		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1) -
+		(uint64_t)expected_bytes;
 	uint64_t frames;
 
-	if (c->bench->port_count <= SECOND_RECEIVER ||
+	if (c->bench->port_count <= WEIR_FILL_SECOND_RECEIVER ||
 	    (xoff_bytes + gap_bytes) / fill->charge_bytes + 8 > fill->limit_frames) {
 		weir_case_note(c, "the XON point needs three ports, and time to fill and drain");
 		return 0;
@@ -147,7 +150,8 @@ static struct sharing solve(const struct weir_fill *fill, double one_bytes, doub
 static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint64_t each_bytes)
 {
 	struct weir_case *c = fill->c;
-	const struct weir_class_spec *class = &c->bench->lab->classes[c->priority];
+	const struct weir_class_spec *class =
+		weir_bench_class(c->bench, WEIR_PFC_SENDER, c->priority);
 	/* Each threshold lies somewhere in the step below its level. */
 	const double half = (double)fill->step_bytes / 2;
 	const double one = (double)one_bytes - (double)class->reserve_bytes - half;
@@ -158,7 +162,7 @@ static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint
 	const struct sharing low = solve(fill, one - doubt, each + doubt);
 	/* The device rounds its threshold to cells too. */
 	const double rounding_bytes = 2 * half * (1 + 1 / found.alpha);
-	const double alpha = weir_bench_alpha(c->bench, c->priority);
+	const double alpha = weir_bench_alpha(c->bench, WEIR_PFC_SENDER, c->priority);
 	const double shared_bytes = (double)weir_bench_shared_bytes(c->bench);
 
 	if (class->limit_bytes != 0 || !(low.alpha > 0 && high.alpha > 0)) {
@@ -176,15 +180,23 @@ static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint
 
 static int measure_sharing(struct weir_case *c, uint64_t one_bytes)
 {
-	const unsigned int senders =
-		RTE_MIN(c->bench->port_count - 1, (unsigned int)WEIR_FILL_MAX_SENDERS);
-	const struct weir_fill fill = weir_fill_plan(c, senders);
-	const uint64_t expected_bytes = weir_bench_threshold_bytes(c->bench, c->priority, senders);
-	const uint64_t alone_bytes = weir_bench_threshold_bytes(c->bench, c->priority, 1);
+	const struct weir_fill fill = weir_fill_plan(c, WEIR_FILL_MAX_SENDERS);
+	const unsigned int senders = fill.senders;
+	const uint64_t expected_bytes =
+		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, senders);
+	const uint64_t alone_bytes =
+		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1);
 	uint64_t each_bytes;
 
 	if (senders < 2) {
-		weir_case_note(c, "alpha and the shared size need three ports");
+		weir_case_note(c, "alpha and the shared size need three ports, two of them with "
+				  "the same thresholds");
+		return 0;
+	}
+	if (expected_bytes / fill.charge_bytes + 4 > fill.limit_frames) {
+		weir_case_note(
+			c,
+			"the other ports cannot reach XOFF in the time that a queue may be held");
 		return 0;
 	}
 
@@ -205,7 +217,8 @@ static int measure(struct weir_attempt *attempt)
 	static const char *const keys[] = {"xoff_bytes", "xon_bytes", "loaded_xoff_bytes", "alpha",
 					   "shared_bytes"};
 	const struct weir_fill fill = weir_fill_plan(c, 1);
-	const uint64_t expected_bytes = weir_bench_threshold_bytes(c->bench, c->priority, 1);
+	const uint64_t expected_bytes =
+		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1);
 	uint64_t xoff_bytes;
 
 	for (size_t i = 0; i < RTE_DIM(keys); i++)

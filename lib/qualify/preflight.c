@@ -55,7 +55,7 @@ static int name_port(const struct weir_bench *bench, const struct weir_trial *tr
 	return 0;
 }
 
-int weir_preflight(struct weir_bench *bench, struct weir_error *err)
+static int check_ring(struct weir_bench *bench, struct weir_error *err)
 {
 	struct weir_trial trial;
 	int rc = send_round(bench, false, true, &trial, err);
@@ -72,6 +72,23 @@ int weir_preflight(struct weir_bench *bench, struct weir_error *err)
 					bench, &trial,
 					"with weir probe that no NIC keeps UDP port 4791 to itself",
 					err);
+	return rc;
+}
+
+int weir_preflight(struct weir_bench *bench, struct weir_error *err)
+{
+	int rc = 0;
+
+	/* A trial has only so many ports, so each ring of them begins with the last of the one
+	 * before. */
+	for (unsigned int first = 0; rc == 0 && first + 1 < bench->port_count;
+	     first += WEIR_TRIAL_PORTS - 1) {
+		struct weir_bench ring =
+			weir_bench_view(bench, &bench->hosts[first],
+					RTE_MIN(bench->port_count - first, WEIR_TRIAL_PORTS + 0U));
+
+		rc = check_ring(&ring, err);
+	}
 	if (rc != 0 && rc != -EINTR)
 		weir_error_prefix(err, "preflight");
 	return rc;

@@ -2,19 +2,11 @@
 /* The QoS tests, and the simplest of them: the MTU. */
 #include "qualify/qos.h"
 
+#include "qualify/load.h"
+
 #define FRAMES 4
-
-static unsigned int next_port(const struct weir_bench *bench, unsigned int port)
-{
-	return port + 1 < bench->port_count ? port + 1 : 0;
-}
-
-/* What the lab says that the device lets through from a port to the next. */
-static uint32_t path_mtu_bytes(const struct weir_bench *bench, unsigned int from)
-{
-	return RTE_MIN(weir_bench_dut_port(bench, from)->mtu_bytes,
-		       weir_bench_dut_port(bench, next_port(bench, from))->mtu_bytes);
-}
+#define PORT 0
+#define PARTNER 1
 
 /* Our own links leave room for a tag, which an untagged packet may use. A device does not. */
 static bool tester_takes(const struct weir_bench *bench, unsigned int port, uint32_t packet_bytes)
@@ -26,92 +18,90 @@ static bool tester_takes(const struct weir_bench *bench, unsigned int port, uint
 	return weir_bench_l2_bytes(bench, port) + packet_bytes <= weir_port_max_frame_bytes(spec);
 }
 
-static void add_probe(const struct weir_bench *bench, struct weir_trial *trial, unsigned int from,
-		      uint32_t frame_bytes)
-{
-	const unsigned int to = next_port(bench, from);
-
-	weir_trial_add_stream(trial, (struct weir_trial_stream){
-					     .from = from,
-					     .to = to,
-					     .frame_bytes = frame_bytes,
-					     .rate_bps = weir_bench_speed_bps(bench, to) / 10,
-					     .frames = FRAMES,
-					     .duration_ps = WEIR_S,
-					     .udp = true,
-				     });
-}
-
-/* Each of its streams should arrive in full, or not at all. Counts those that did otherwise. */
-static int probe(struct weir_case *c, struct weir_trial *trial, bool should_pass,
-		 unsigned int *wrong)
+/* Packets of this length go each way. They should all arrive, or none of them. */
+static int probe(struct weir_case *c, uint32_t packet_bytes, bool should_pass)
 {
 	const struct weir_bench *bench = c->bench;
-	const int rc = weir_case_run(c, trial);
+	struct weir_trial trial = {0};
 
-	for (unsigned int i = 0; rc == 0 && i < trial->stream_count; i++) {
-		const struct weir_trial_stream *stream = &trial->streams[i];
+	for (unsigned int from = PORT; from <= PARTNER; from++)
+		weir_trial_add_stream(
+			&trial,
+			(struct weir_trial_stream){
+				.from = from,
+				.to = PARTNER - from,
+				.frame_bytes = weir_bench_l2_bytes(bench, from) + packet_bytes,
+				.rate_bps = weir_load_line_bps(bench, 2) / 10,
+				.frames = FRAMES,
+				.duration_ps = WEIR_S,
+				.udp = true,
+			});
+
+	const int rc = weir_case_run(c, &trial);
+
+	for (unsigned int i = 0; rc == 0 && !c->failed && i < trial.stream_count; i++) {
+		const struct weir_trial_stream *stream = &trial.streams[i];
 		/* A host counts a packet beyond its own MTU, but takes it no further. */
 		const uint64_t arrived =
 			stream->received_frames +
-			trial->ports[stream->to].counters->drops[WEIR_DROP_oversize];
+			trial.ports[stream->to].counters->drops[WEIR_DROP_oversize];
 
-		if (arrived == (should_pass ? stream->sent_frames : 0) || (*wrong)++ > 0)
-			continue;
-		weir_case_fail(c, "packets of %u bytes from %s %s %s, and the MTU should be %u",
-			       stream->frame_bytes - weir_bench_l2_bytes(bench, stream->from),
-			       weir_bench_name(bench, stream->from),
-			       should_pass ? "do not reach" : "reach",
-			       weir_bench_name(bench, stream->to),
-			       path_mtu_bytes(bench, stream->from));
+		if (arrived != (should_pass ? FRAMES : 0))
+			weir_case_fail(
+				c, "packets of %u bytes from %s %s %s, and the MTU should be %u",
+				packet_bytes, weir_bench_name(bench, stream->from),
+				should_pass ? "do not reach" : "reach",
+				weir_bench_name(bench, stream->to),
+				weir_bench_dut_port(bench, PORT)->mtu_bytes);
 	}
 	return rc;
+}
+
+/* The longest packet that the lab lets through in both directions. */
+static uint32_t longest_packet_bytes(const struct weir_bench *bench)
+{
+	return RTE_MIN(weir_bench_max_frame_bytes(bench, PORT, PARTNER) -
+			       weir_bench_l2_bytes(bench, PORT),
+		       weir_bench_max_frame_bytes(bench, PARTNER, PORT) -
+			       weir_bench_l2_bytes(bench, PARTNER));
 }
 
 static int test_mtu(struct weir_case *c)
 {
 	const struct weir_bench *bench = c->bench;
-	struct weir_trial longest = {0}, longer = {0};
-	uint32_t mtu_bytes = UINT32_MAX;
-	unsigned int wrong = 0;
+	const uint32_t mtu_bytes = weir_bench_dut_port(bench, PORT)->mtu_bytes;
+	const uint32_t longest_bytes = longest_packet_bytes(bench);
+	int rc = probe(c, longest_bytes, true);
 
-	for (unsigned int from = 0; from < bench->port_count; from++) {
-		const unsigned int to = next_port(bench, from);
-		const uint32_t over_bytes = path_mtu_bytes(bench, from) + 1;
-
-		mtu_bytes = RTE_MIN(mtu_bytes, over_bytes - 1);
-		add_probe(bench, &longest, from, weir_bench_max_frame_bytes(bench, from, to));
-		if (tester_takes(bench, from, over_bytes) && tester_takes(bench, to, over_bytes))
-			add_probe(bench, &longer, from,
-				  weir_bench_l2_bytes(bench, from) + over_bytes);
-	}
-
-	int rc = probe(c, &longest, true, &wrong);
-
-	if (rc == 0 && longer.stream_count > 0)
-		rc = probe(c, &longer, false, &wrong);
-	if (rc != 0)
-		return rc;
-
-	const bool exact = longer.stream_count == bench->port_count;
-
-	weir_case_measured(c, "mtu_bytes", exact && wrong == 0 ? (double)mtu_bytes : NAN, NAN);
+	weir_case_measured(c, "mtu_bytes", NAN, NAN);
 	weir_case_expected(c, "mtu_bytes", mtu_bytes);
-	if (!exact && wrong == 0)
-		weir_case_note(c,
-			       "the MTU is at least %u on the first path, limited by the tester: "
-			       "give the hosts a larger mtu to try longer packets",
-			       longest.streams[0].frame_bytes - weir_bench_l2_bytes(bench, 0));
-	return 0;
+	if (rc != 0 || c->failed)
+		return rc;
+	if (weir_bench_dut_port(bench, PARTNER)->mtu_bytes < mtu_bytes) {
+		weir_case_skip(c, "the MTU is at least %u, and no other port takes longer packets",
+			       longest_bytes);
+	} else if (!tester_takes(bench, PORT, mtu_bytes + 1) ||
+		   !tester_takes(bench, PARTNER, mtu_bytes + 1)) {
+		weir_case_skip(
+			c,
+			"the MTU is at least %u, limited by the tester: to try longer packets, "
+			"the hosts need a larger mtu than the switch",
+			longest_bytes);
+	} else if ((rc = probe(c, mtu_bytes + 1, false)) == 0 && !c->failed) {
+		weir_case_measured(c, "mtu_bytes", mtu_bytes, NAN);
+	}
+	return rc;
 }
 
 const struct weir_test weir_qos_tests[] = {
 	{"qos-dscp-map", "the class of each DSCP, or of each PCP", 2,
-	 WEIR_NEEDS_STORMS | WEIR_NEEDS_ORDER, weir_qos_test_map},
+	 WEIR_NEEDS_STORMS | WEIR_NEEDS_ORDER, weir_qos_test_map, .most_ports = WEIR_QOS_MOST_PORTS,
+	 .need_not_obey = true},
 	{"qos-dwrr", "the shares of a congested port that weighted classes get", 3,
-	 WEIR_NEEDS_OBEDIENCE, weir_qos_test_dwrr},
+	 WEIR_NEEDS_OBEDIENCE, weir_qos_test_dwrr, .most_ports = WEIR_QOS_MOST_PORTS},
 	{"qos-strict", "a strict class gets all that it offers", 3, WEIR_NEEDS_OBEDIENCE,
-	 weir_qos_test_strict},
-	{"qos-mtu", "the longest packet passes, and a longer one does not", 2, 0, test_mtu},
+	 weir_qos_test_strict, .most_ports = WEIR_QOS_MOST_PORTS},
+	{"qos-mtu", "the longest packet passes, and a longer one does not", 2, 0, test_mtu,
+	 .coverage = WEIR_COVERS_PORTS_AT_ONCE, .most_ports = 2, .tests_mtu = true},
 	{0},
 };

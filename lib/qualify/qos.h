@@ -4,6 +4,9 @@
 
 #include "qualify/test.h"
 
+/* Enough for a port to be congested by partners that are several times slower, or faster. */
+#define WEIR_QOS_MOST_PORTS 15
+
 int weir_qos_test_map(struct weir_case *c);
 int weir_qos_test_dwrr(struct weir_case *c);
 int weir_qos_test_strict(struct weir_case *c);

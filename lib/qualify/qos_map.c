@@ -8,7 +8,7 @@
 
 #define PROBER 0
 #define RECEIVER 1
-#define HELPER 2
+#define FIRST_HELPER 2
 #define UNKNOWN WEIR_PRIORITIES
 #define FILLER_BYTES 1024U
 /* The probes overtake this much even if their class has a hundredth of the filler's weight. */
@@ -100,15 +100,34 @@ static int find_by_pause(struct map *map, unsigned int priority)
 	return rc;
 }
 
+/* They send no faster than the prober, so that its own frames wait too, whatever its speed. */
+static void add_helpers(const struct weir_bench *bench, struct weir_trial *trial,
+			const struct weir_trial_stream *filler)
+{
+	uint64_t offered_bps = filler->rate_bps;
+
+	for (unsigned int port = FIRST_HELPER;
+	     port < bench->port_count && offered_bps < 2 * weir_bench_speed_bps(bench, RECEIVER);
+	     port++) {
+		struct weir_trial_stream *stream = weir_trial_add_stream(trial, *filler);
+
+		stream->from = port;
+		stream->frame_bytes = RTE_MIN(filler->frame_bytes,
+					      weir_bench_max_frame_bytes(bench, port, RECEIVER));
+		stream->rate_bps = RTE_MIN(filler->rate_bps, weir_bench_speed_bps(bench, port));
+		offered_bps += stream->rate_bps;
+	}
+}
+
 /*
- * Two senders build a backlog. One of them then sends the probes, and more of the class after
+ * Several senders build a backlog. One of them then sends the probes, and more of the class after
  * them, so those of the class arrive between the two. Nothing is shown if no backlog forms.
  */
 static int find_by_order(struct map *map, unsigned int priority)
 {
 	const struct weir_bench *bench = map->c->bench;
-	const uint64_t backlog_bytes =
-		RTE_MIN(weir_bench_threshold_bytes(bench, priority, 1) / 2, MOST_BACKLOG_BYTES);
+	const uint64_t backlog_bytes = RTE_MIN(
+		weir_bench_threshold_bytes(bench, RECEIVER, priority, 1) / 2, MOST_BACKLOG_BYTES);
 	struct weir_trial_stream filler = {
 		.from = PROBER,
 		.to = RECEIVER,
@@ -128,11 +147,11 @@ static int find_by_order(struct map *map, unsigned int priority)
 	filler.duration_ps = fill_ps;
 
 	const struct weir_trial_stream *before = weir_trial_add_stream(&trial, filler);
-	struct weir_trial_stream *beside = weir_trial_add_stream(&trial, filler);
+
+	add_helpers(bench, &trial, &filler);
+
 	struct weir_trial_stream *after = weir_trial_add_stream(&trial, filler);
 
-	beside->from = HELPER;
-	beside->rate_bps = RTE_MIN(filler.rate_bps, weir_bench_speed_bps(bench, HELPER));
 	after->start_ps = fill_ps + 1;
 	after->frames = frames / 2 + 1;
 	after->duration_ps = WEIR_S + fill_ps;
@@ -188,7 +207,7 @@ static int find_class(struct map *map, unsigned int priority)
 	for (unsigned int i = 0; i < LIVE_ATTEMPTS; i++) {
 		tried[i] = *map;
 
-		const int rc = bench->lab->classes[priority].lossless
+		const int rc = weir_bench_class(bench, RECEIVER, priority)->lossless
 				       ? find_by_pause(&tried[i], priority)
 				       : find_by_order(&tried[i], priority);
 
@@ -203,7 +222,7 @@ static int find_class(struct map *map, unsigned int priority)
 static int measure(struct map *map)
 {
 	const struct weir_bench *bench = map->c->bench;
-	const unsigned int lossless = weir_lab_lossless(bench->lab);
+	const unsigned int lossless = weir_bench_lossless(bench, RECEIVER);
 	int rc = 0;
 
 	for (unsigned int code = 0; code < map->count; code++)
@@ -212,7 +231,7 @@ static int measure(struct map *map)
 		if ((lossless >> p & 1) != 0)
 			rc = rc ?: find_class(map, p);
 	}
-	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->port_count > HELPER; p++) {
+	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->port_count > FIRST_HELPER; p++) {
 		if ((lossless >> p & 1) == 0 && weir_bench_can_send(bench, p))
 			rc = rc ?: find_class(map, p);
 	}
@@ -250,7 +269,7 @@ static void explain(const struct map *map, unsigned int code)
 	if (map->found[code] != UNKNOWN)
 		weir_case_fail(map->c, "%s %u is in priority %u, and should be in %u", field, code,
 			       map->found[code], expected);
-	else if (map->c->bench->lab->classes[expected].lossless)
+	else if (weir_bench_class(map->c->bench, RECEIVER, expected)->lossless)
 		weir_case_fail(map->c, "%s %u is not held by a pause of priority %u", field, code,
 			       expected);
 	else
@@ -280,8 +299,8 @@ static void report(const struct map *map)
 	weir_case_measured(c, "misplaced_code_points", count(map, is_misplaced), NAN);
 	weir_case_expected(c, "misplaced_code_points", 0);
 
-	const char *why = c->bench->port_count > HELPER ? "no backlog formed in the device"
-							: "a backlog takes three ports";
+	const char *why = c->bench->port_count > FIRST_HELPER ? "no backlog formed in the device"
+							      : "a backlog takes three ports";
 
 	if (map->shown == 0)
 		weir_case_skip(c, "the lab has no lossless class, and %s", why);

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * qos-dwrr and qos-strict. Classes meet in pairs, each from a sender of its own, so three ports do
- * for any number of classes, and the tester's own scheduler plays no part.
+ * qos-dwrr and qos-strict. Classes meet in pairs at port 0, each from senders of its own, so three
+ * ports do for any number of classes, and the tester's own scheduler plays no part.
  */
 #include "base/macros.h"
+#include "qualify/load.h"
 #include "qualify/qos.h"
 #include "qualify/samples.h"
 
-#define RECEIVER 2
+#define RECEIVER 0
 #define FRAMES 24000
 #define MOST_FRAME_BYTES 4096U
 /*
@@ -27,12 +28,19 @@
 #define SHARE_TOLERANCE 0.02
 /* Short of line rate, a strict class builds no queue, and shuts no other class out for long. */
 #define STRICT_LOAD 0.95
+/* Of the port's speed: what a class must offer beyond its share, and what counts as nothing. */
+#define SPARE_LOAD 0.05
+#define ROUNDING 1e-3
 
 struct duel {
 	unsigned int priorities[2];
 	double load; /* of the first, as a share of the receiver's speed; the second has all of it
 		      */
 	double expected_share;
+
+	unsigned int sides[WEIR_QOS_MOST_PORTS]; /* by port: which of the two classes it sends */
+	uint64_t rates_bps[WEIR_QOS_MOST_PORTS]; /* by port; 0 for those that do not send */
+	unsigned int ports; /* the receiver and the senders */
 
 	/* What happened. */
 	double share; /* the first's, of the frames that arrived */
@@ -76,17 +84,22 @@ static unsigned int find_steady_shares(double frames[2][SLICES], double *shares)
 
 static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_t slice_ps)
 {
-	double frames[2][SLICES] = {0}, shares[SLICES], total = 0;
+	double frames[2][SLICES] = {0}, shares[SLICES], sent[2] = {0}, arrived[2] = {0};
 
-	for (unsigned int side = 0; side < 2; side++) {
-		const struct weir_trial_stream *stream = &trial->streams[side];
-		const double arrived = (double)count_slices(stream->trace, slice_ps, frames[side]);
+	duel->backlogged[0] = duel->backlogged[1] = false;
+	for (unsigned int i = 0; i < trial->stream_count; i++) {
+		const struct weir_trial_stream *stream = &trial->streams[i];
+		const unsigned int side = duel->sides[stream->from];
 
-		duel->backlogged[side] =
-			stream->paused_ps > 0 ||
-			arrived < (1 - BACKLOG_SHARE) * (double)stream->sent_frames;
-		total += arrived;
+		sent[side] += (double)stream->sent_frames;
+		arrived[side] += (double)count_slices(stream->trace, slice_ps, frames[side]);
+		duel->backlogged[side] |= stream->paused_ps > 0;
 	}
+	for (unsigned int side = 0; side < 2; side++)
+		duel->backlogged[side] |= arrived[side] < (1 - BACKLOG_SHARE) * sent[side];
+
+	const double total = arrived[0] + arrived[1];
+
 	duel->port_load = total / FRAMES;
 	duel->share = duel->error = NAN;
 
@@ -103,30 +116,54 @@ static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_
 		      SLICES / total;
 }
 
+/*
+ * Gives each partner to the class that is the further below its share, until both offer their
+ * loads. Returns whether they offer enough for the shares to be the device's doing.
+ */
+static bool choose_senders(const struct weir_bench *bench, struct duel *duel)
+{
+	const double speed_bps = (double)weir_bench_speed_bps(bench, RECEIVER);
+	const double loads[2] = {duel->load, 1};
+	const double shares[2] = {duel->expected_share, 1 - duel->expected_share};
+	double offered[2] = {0};
+
+	for (duel->ports = 1; duel->ports < bench->port_count; duel->ports++) {
+		const bool wants[2] = {offered[0] < loads[0] - ROUNDING,
+				       offered[1] < loads[1] - ROUNDING};
+		const unsigned int side =
+			!wants[0] || (wants[1] && offered[1] / shares[1] < offered[0] / shares[0]);
+
+		if (!wants[side])
+			break;
+		duel->sides[duel->ports] = side;
+		duel->rates_bps[duel->ports] =
+			RTE_MIN((uint64_t)((loads[side] - offered[side]) * speed_bps),
+				weir_bench_speed_bps(bench, duel->ports));
+		offered[side] += (double)duel->rates_bps[duel->ports] / speed_bps;
+	}
+	return offered[0] >= fmin(loads[0], shares[0] + SPARE_LOAD) - ROUNDING &&
+	       offered[1] >= fmin(loads[1], shares[1] + SPARE_LOAD) - ROUNDING;
+}
+
 static int play(struct weir_case *c, struct duel *duel)
 {
 	const struct weir_bench *bench = c->bench;
-	const uint32_t longest_bytes = RTE_MIN(weir_bench_max_frame_bytes(bench, 0, RECEIVER),
-					       weir_bench_max_frame_bytes(bench, 1, RECEIVER));
-	const uint32_t frame_bytes = RTE_MIN(longest_bytes, MOST_FRAME_BYTES);
+	const uint32_t frame_bytes =
+		RTE_MIN(weir_load_longest_frame_bytes(bench, duel->ports), MOST_FRAME_BYTES);
 	const uint64_t length_ps = weir_bench_wire_ps(bench, RECEIVER, frame_bytes, FRAMES);
-	const double speed_bps = (double)weir_bench_speed_bps(bench, RECEIVER);
 	struct weir_trial trial = {0};
 
-	for (unsigned int side = 0; side < 2; side++)
-		weir_trial_add_stream(
-			&trial,
-			(struct weir_trial_stream){
-				.from = side,
-				.to = RECEIVER,
-				.priority = duel->priorities[side],
-				.frame_bytes = frame_bytes,
-				.rate_bps = RTE_MIN(
-					(uint64_t)(speed_bps * (side == 0 ? duel->load : 1)),
-					weir_bench_speed_bps(bench, side)),
-				.duration_ps = length_ps,
-				.traced = true,
-			});
+	for (unsigned int port = 1; port < duel->ports; port++)
+		weir_trial_add_stream(&trial,
+				      (struct weir_trial_stream){
+					      .from = port,
+					      .to = RECEIVER,
+					      .priority = duel->priorities[duel->sides[port]],
+					      .frame_bytes = frame_bytes,
+					      .rate_bps = duel->rates_bps[port],
+					      .duration_ps = length_ps,
+					      .traced = true,
+				      });
 
 	const int rc = weir_case_run(c, &trial);
 
@@ -136,26 +173,12 @@ static int play(struct weir_case *c, struct duel *duel)
 }
 
 /* A class that got less than its due says something of the device only if it was offered more. */
-static bool is_telling(struct weir_case *c, const struct duel *duel)
+static bool is_telling(const struct duel *duel)
 {
 	const double excess = duel->share - duel->expected_share;
 
-	if (duel->port_load > OVER_SPEED) {
-		if (!c->failed)
-			weir_case_fail(c,
-				       "the device sent %s %.0f%% of its port's speed, so classes "
-				       "never compete",
-				       weir_bench_name(c->bench, RECEIVER), 100 * duel->port_load);
-		return false;
-	}
-	if (fabs(excess) <= SHARE_TOLERANCE ? duel->backlogged[0] || duel->backlogged[1]
-					    : duel->backlogged[excess > 0])
-		return true;
-	weir_case_note(c,
-		       "priorities %u and %u did not both offer more than their shares: limited by "
-		       "the tester",
-		       duel->priorities[0], duel->priorities[1]);
-	return false;
+	return fabs(excess) <= SHARE_TOLERANCE ? duel->backlogged[0] || duel->backlogged[1]
+					       : duel->backlogged[excess > 0];
 }
 
 /* A port that runs slow leaves a strict class more of what it does send. */
@@ -164,7 +187,7 @@ static bool is_as_expected(const struct weir_case *c, const struct duel *duel)
 	const double excess = duel->share - duel->expected_share;
 
 	return fabs(excess) <= SHARE_TOLERANCE + duel->error ||
-	       (excess > 0 && c->bench->lab->classes[duel->priorities[0]].strict);
+	       (excess > 0 && weir_bench_class(c->bench, RECEIVER, duel->priorities[0])->strict);
 }
 
 static int play_until_clear(struct weir_case *c, struct duel *duel)
@@ -181,7 +204,7 @@ static int play_until_clear(struct weir_case *c, struct duel *duel)
 			*duel = attempt;
 		/* No stall makes a port faster than it is. */
 		if (attempt.port_load > OVER_SPEED ||
-		    (attempt.error <= VAGUE_ERROR && is_as_expected(c, duel)))
+		    (attempt.error <= VAGUE_ERROR && is_as_expected(c, duel) && is_telling(duel)))
 			break;
 	}
 	return isinf(duel->error)
@@ -193,20 +216,41 @@ static int run_duel(struct weir_case *c, struct duel duel)
 {
 	const unsigned int first = duel.priorities[0], second = duel.priorities[1];
 	char key[32], what[64];
+
+	snprintf(key, sizeof(key), "p%u_against_p%u_share", first, second);
+	snprintf(what, sizeof(what), "the share of priority %u against priority %u", first, second);
+	weir_case_measured(c, key, NAN, NAN);
+	weir_case_expected(c, key, duel.expected_share);
+	if (!choose_senders(c->bench, &duel)) {
+		weir_case_skip(
+			c,
+			"the other ports are too slow for priorities %u and %u both to offer "
+			"more than their shares",
+			first, second);
+		return 0;
+	}
+
 	const int rc = play_until_clear(c, &duel);
 
 	if (rc != 0)
 		return rc;
-	snprintf(key, sizeof(key), "p%u_against_p%u_share", first, second);
-	snprintf(what, sizeof(what), "the share of priority %u against priority %u", first, second);
-	weir_case_expected(c, key, duel.expected_share);
-	if (!is_telling(c, &duel))
-		weir_case_measured(c, key, NAN, NAN);
-	else if (is_as_expected(c, &duel))
+	if (duel.port_load > OVER_SPEED) {
+		if (!c->failed)
+			weir_case_fail(c,
+				       "the device sent %s %.0f%% of its port's speed, so classes "
+				       "never compete",
+				       weir_bench_name(c->bench, RECEIVER), 100 * duel.port_load);
+	} else if (!is_telling(&duel)) {
+		return WEIR_FAIL(
+			c->err, EAGAIN,
+			"the tester did not offer more than the shares of priorities %u and %u",
+			first, second);
+	} else if (is_as_expected(c, &duel)) {
 		weir_case_measured(c, key, duel.share, duel.error);
-	else
+	} else {
 		weir_case_compare(c, what, key, duel.share, duel.error, duel.expected_share,
 				  SHARE_TOLERANCE);
+	}
 	return 0;
 }
 
@@ -216,7 +260,7 @@ static unsigned int find_classes(const struct weir_bench *bench, bool strict)
 	unsigned int mask = 0;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		const struct weir_class_spec *class = &bench->lab->classes[p];
+		const struct weir_class_spec *class = weir_bench_class(bench, RECEIVER, p);
 
 		if ((p == 0 || class->name[0] != '\0') && class->strict == strict &&
 		    weir_bench_can_send(bench, p))
@@ -227,7 +271,6 @@ static unsigned int find_classes(const struct weir_bench *bench, bool strict)
 
 int weir_qos_test_dwrr(struct weir_case *c)
 {
-	const struct weir_class_spec *classes = c->bench->lab->classes;
 	const unsigned int weighted = find_classes(c->bench, false);
 	int rc = 0;
 
@@ -237,18 +280,18 @@ int weir_qos_test_dwrr(struct weir_case *c)
 	}
 
 	const unsigned int lowest = __builtin_ctz(weighted);
+	const double lowest_weight = weir_bench_class(c->bench, RECEIVER, lowest)->weight;
 
 	WEIR_FOR_EACH_BIT(p, weighted & ~(1U << lowest)) {
-		const double weight = classes[p].weight;
+		const double weight = weir_bench_class(c->bench, RECEIVER, p)->weight;
 
 		rc = rc
-			     ?: run_duel(c,
-					 (struct duel){
-						 .priorities = {p, lowest},
-						 .load = 1,
-						 .expected_share =
-							 weight / (weight + classes[lowest].weight),
-					 });
+			     ?: run_duel(c, (struct duel){
+						    .priorities = {p, lowest},
+						    .load = 1,
+						    .expected_share =
+							    weight / (weight + lowest_weight),
+					    });
 	}
 	return rc;
 }

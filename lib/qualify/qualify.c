@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/macros.h"
+#include "qualify/blame.h"
 #include "qualify/catalogue.h"
+#include "qualify/findings.h"
 #include "qualify/hidden.h"
 #include "qualify/nic_bench.h"
 #include "qualify/preflight.h"
@@ -49,7 +51,16 @@ static bool is_among(const struct suite *s, const struct weir_test_group *group,
 	return false;
 }
 
-/* The priorities to run it for. With none, the case has been skipped. */
+static bool marks_anywhere(const struct weir_bench *bench, unsigned int priority)
+{
+	for (unsigned int port = 0; port < bench->port_count; port++) {
+		if (weir_bench_class(bench, port, priority)->ecn.enabled)
+			return true;
+	}
+	return false;
+}
+
+/* The priorities to run it for. With none, the whole test has been skipped. */
 static unsigned int priorities_for(struct weir_case *c, const struct weir_test *test)
 {
 	const struct weir_bench *bench = c->bench;
@@ -57,9 +68,12 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 		(test->needs & WEIR_NEEDS_LOSSLESS) != 0 ? weir_lab_lossless(bench->lab) : 1;
 
 	WEIR_FOR_EACH_BIT(p, priorities) {
-		if ((test->needs & WEIR_NEEDS_ECN) != 0 && !bench->lab->classes[p].ecn.enabled)
+		if ((test->needs & WEIR_NEEDS_ECN) != 0 && bench->nics == NULL &&
+		    !marks_anywhere(bench, p))
 			priorities &= ~(1U << p);
 	}
+	if (test->all_priorities)
+		priorities &= -priorities;
 	if (!suits(bench, test))
 		weir_case_skip(c, bench->nics != NULL
 					  ? "it tests a switch, and the lab has `nics_under_test`"
@@ -79,81 +93,124 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	return c->skipped ? 0 : priorities;
 }
 
-static void keep_capture(struct suite *s, struct weir_case *c, const char *name)
+/* One test, over all its priorities and ports. */
+struct test_run {
+	struct suite *suite;
+	const struct weir_test *test;
+	json_t *entry;
+	enum weir_outcome outcome;
+	enum weir_outcome *port_outcomes; /* the highest of each port's */
+	bool skipped_priority; /* one was tested at no port */
+	bool skipped_port; /* one that the test applies to could not be tested */
+	bool tried_capture;
+};
+
+/* The capture is of the first case that fails, and is kept before the next trial. */
+static void keep_capture(void *context, struct weir_case *c)
 {
+	struct test_run *run = context;
+	struct suite *s = run->suite;
 	const char *folder = s->options->capture_folder;
-	json_t *path = folder != NULL ? json_sprintf("%s/%s.pcap", folder, name) : NULL;
 	struct weir_error why;
+
+	if (run->tried_capture || folder == NULL || s->bench.plays == 0)
+		return;
+	run->tried_capture = true;
+
+	json_t *path = json_sprintf("%s/%s.pcap", folder, run->test->name);
 
 	if (path == NULL)
 		return;
 	mkdir(folder, 0777);
 	if ((s->bench.nics != NULL ? weir_nic_save_capture : weir_trial_save_capture)(
-		    &s->bench, json_string_value(path), &why) == 0)
-		set(s, c->test, "capture", json_incref(path));
+		    c->bench, json_string_value(path), &why) == 0)
+		set(s, run->entry, "capture", json_incref(path));
 	else
 		weir_case_note(c, "no capture was kept: %s", why.text);
 	json_decref(path);
 }
 
-/* The capture is of the first priority that fails, and is kept before the next one's trials. */
-static int run_case(struct suite *s, struct weir_case *c, const struct weir_test *test)
+/* The first priority's figures are the test's own. If there are more, each has its own as well. */
+static void record(struct test_run *run, const struct weir_coverage *coverage)
 {
-	const bool had_failed = c->failed;
-	const int rc = test->run(c);
+	struct suite *s = run->suite;
+	const enum weir_outcome outcome = weir_findings_outcome(coverage);
+	const char key[] = {(char)('0' + coverage->priority), '\0'};
+	json_t *figures = weir_findings_figures(coverage);
 
-	/* The preflight had an answer, so a device that now gives none has failed. */
-	if (rc == -EHOSTUNREACH)
-		weir_case_fail(c, "%s", c->err->text);
-	if (c->failed && !had_failed && s->bench.plays > 0)
-		keep_capture(s, c, test->name);
+	if (run->outcome == WEIR_OUTCOME_NONE)
+		s->out_of_memory |= json_object_update(run->entry, figures) != 0;
+	if (coverage->names_priority)
+		set(s, json_object_get(run->entry, "priorities"), key, json_incref(figures));
+	json_decref(figures);
+	s->out_of_memory |=
+		coverage->out_of_memory || weir_findings_explain(coverage, run->entry) != 0;
+	run->outcome = RTE_MAX(run->outcome, outcome);
+	run->skipped_priority |= outcome == WEIR_OUTCOME_SKIP;
+	for (unsigned int port = 0; port < s->bench.port_count; port++) {
+		const enum weir_outcome own = coverage->findings[port].outcome;
+
+		run->skipped_port |= own == WEIR_OUTCOME_SKIP;
+		run->port_outcomes[port] = RTE_MAX(run->port_outcomes[port], own);
+	}
+}
+
+static int run_priorities(struct test_run *run, struct weir_error *err)
+{
+	struct suite *s = run->suite;
+	struct weir_case whole = {.bench = &s->bench, .test = run->entry};
+	const unsigned int priorities = priorities_for(&whole, run->test);
+	const bool several = __builtin_popcount(priorities) > 1;
+	int rc = 0;
+
+	s->out_of_memory |= whole.out_of_memory;
+	if (several)
+		set(s, run->entry, "priorities", json_object());
+	WEIR_FOR_EACH_BIT(p, priorities) {
+		struct weir_coverage coverage = {
+			.bench = &s->bench,
+			.test = run->test,
+			.priority = p,
+			.names_priority = several,
+			.on_failure = keep_capture,
+			.context = run,
+			.err = err,
+		};
+
+		if (rc != 0)
+			continue;
+		rc = weir_coverage_run(&coverage) ?: weir_coverage_blame(&coverage);
+		if (coverage.findings != NULL)
+			record(run, &coverage);
+		weir_coverage_free(&coverage);
+	}
 	return rc;
 }
 
-/* The first priority's figures are the test's own. If there are more, each has its own as well. */
-static int run_cases(struct suite *s, struct weir_case *c, const struct weir_test *test)
-{
-	const unsigned int priorities = priorities_for(c, test);
-	int rc = 0;
-
-	c->names_priority = __builtin_popcount(priorities) > 1;
-	if (c->names_priority)
-		set(s, c->test, "priorities", json_object());
-	WEIR_FOR_EACH_BIT(p, priorities) {
-		const char key[] = {(char)('0' + p), '\0'};
-		json_t *figures =
-			json_pack("{s:{}, s:{}, s:{}}", "measured", "expected", "error_bounds");
-
-		if (p == (unsigned int)__builtin_ctz(priorities))
-			s->out_of_memory |= json_object_update(c->test, figures) != 0;
-		if (c->names_priority)
-			set(s, json_object_get(c->test, "priorities"), key, json_incref(figures));
-		c->priority = p;
-		c->figures = figures;
-		rc = rc != 0 ? rc : run_case(s, c, test);
-		json_decref(figures);
-	}
-	s->out_of_memory |= c->out_of_memory;
-	return rc == -EHOSTUNREACH ? 0 : rc;
-}
-
 /* A failure stands even if a later trial was spoiled. */
-static const char *judge(struct suite *s, struct weir_case *c, int rc, bool required)
+static const char *judge(struct test_run *run, int rc, bool required)
 {
-	if (rc != 0)
-		add_reason(s, c->test, json_string(c->err->text));
-	if (c->skipped && required)
-		add_reason(s, c->test, json_string("it is required, and cannot be skipped"));
-	if (c->failed || (c->skipped && required)) {
-		s->failed++;
-		return "fail";
+	struct suite *s = run->suite;
+	enum weir_outcome outcome = run->outcome;
+
+	if (rc != 0 && outcome < WEIR_OUTCOME_INVALID) {
+		add_reason(s, run->entry, json_string(s->err->text));
+		outcome = WEIR_OUTCOME_INVALID;
 	}
-	if (rc != 0) {
-		s->invalid++;
-		return "invalid";
+	if (outcome == WEIR_OUTCOME_PASS && run->skipped_priority)
+		outcome = WEIR_OUTCOME_SKIP;
+	if (outcome < WEIR_OUTCOME_PASS && required) {
+		add_reason(s, run->entry, json_string("it is required, and cannot be skipped"));
+		outcome = WEIR_OUTCOME_FAIL;
+	} else if (outcome == WEIR_OUTCOME_PASS && run->skipped_port && required) {
+		add_reason(s, run->entry,
+			   json_string("it is required, and could not test every port"));
+		outcome = WEIR_OUTCOME_FAIL;
 	}
-	s->passed += !c->skipped;
-	return c->skipped ? "skip" : "pass";
+	s->passed += outcome == WEIR_OUTCOME_PASS;
+	s->failed += outcome == WEIR_OUTCOME_FAIL;
+	s->invalid += outcome == WEIR_OUTCOME_INVALID;
+	return weir_outcome_name(outcome);
 }
 
 static int run_test(struct suite *s, const struct weir_test_group *group,
@@ -161,26 +218,31 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 {
 	const struct weir_run_observer *observer = &s->options->stage.run->observer;
 	const double start_s = weir_wall_s();
-	struct weir_case c = {.bench = &s->bench, .err = err};
+	struct test_run run = {.suite = s, .test = test};
 	struct weir_error line;
 
 	/* So that a test does the same whichever others are run. */
 	s->bench.plays = 0;
-	c.test = json_pack("{s:n, s:s, s:[], s:{}, s:{}, s:{}, s:[], s:n}", "verdict", "group",
-			   group->name, "reasons", "measured", "expected", "error_bounds", "notes",
-			   "capture");
-	set(s, json_object_get(s->result, "tests"), test->name, c.test);
-	if (s->out_of_memory)
+	run.entry = json_pack("{s:n, s:s, s:[], s:[], s:[], s:[], s:{}, s:{}, s:{}, s:[], s:n}",
+			      "verdict", "group", group->name, "reasons", "ports", "failed_ports",
+			      "skipped_ports", "measured", "expected", "error_bounds", "notes",
+			      "capture");
+	set(s, json_object_get(s->result, "tests"), test->name, run.entry);
+	if (s->out_of_memory ||
+	    (run.port_outcomes = calloc(s->bench.port_count, sizeof(*run.port_outcomes))) == NULL)
 		return WEIR_NO_MEMORY(err);
 
-	const int rc = run_cases(s, &c, test);
-	const char *verdict = judge(s, &c, rc, required);
+	const int rc = run_priorities(&run, err);
+	const char *verdict = judge(&run, rc, required);
 
-	set(s, c.test, "verdict", json_string(verdict));
-	set(s, c.test, "trials", json_integer((json_int_t)s->bench.plays));
-	set(s, c.test, "wall_s", json_real(weir_wall_s() - start_s));
+	s->out_of_memory |=
+		weir_findings_list_ports(&s->bench, test, run.port_outcomes, run.entry) != 0;
+	free(run.port_outcomes);
+	set(s, run.entry, "verdict", json_string(verdict));
+	set(s, run.entry, "trials", json_integer((json_int_t)s->bench.plays));
+	set(s, run.entry, "wall_s", json_real(weir_wall_s() - start_s));
 	if (s->options->command != NULL)
-		set(s, c.test, "repeat",
+		set(s, run.entry, "repeat",
 		    json_sprintf("%s %s%s", s->options->command, test->name,
 				 s->options->command_ending ?: "")
 			    ?: json_null());
@@ -188,11 +250,11 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 		add_reason(s, s->result,
 			   json_sprintf("%s: %s", test->name,
 					json_string_value(json_array_get(
-						json_object_get(c.test, "reasons"), 0))));
+						json_object_get(run.entry, "reasons"), 0))));
 	weir_error_set(&line, "%s: %s", test->name, verdict);
 	if (observer->notice != NULL && s->bench.live)
 		observer->notice(observer->context, line.text);
-	return rc == -EAGAIN ? 0 : rc;
+	return rc;
 }
 
 static int run_tests(void *context)
@@ -270,7 +332,6 @@ static int set_up(struct suite *s, const struct weir_spec_source *source,
 				 spec->lab.path);
 	if ((rc = weir_bench_find_ports(bench, err)) != 0)
 		return rc;
-	bench->port_count = RTE_MIN(bench->port_count, (unsigned int)WEIR_TRIAL_PORTS);
 	rc = weir_stage_open(&bench->stage, spec, &options->stage, err);
 	return rc != 0 ? rc : weir_preflight(bench, err);
 }

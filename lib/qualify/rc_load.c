@@ -5,6 +5,7 @@
 #include <stdarg.h>
 
 #include "base/units.h"
+#include "qualify/hidden.h"
 #include "wire/roce.h"
 
 #define LEAST_PMTU_BYTES 256
@@ -34,6 +35,28 @@ static uint64_t timeout_ps(const struct weir_bench *bench)
 				    weir_load_line_bps(bench, bench->port_count));
 }
 
+static uint64_t retransmitted_frames(const struct weir_rc_load *load)
+{
+	uint64_t frames = 0;
+
+	for (unsigned int i = 0; i < load->job_count; i++)
+		frames += load->trial.jobs[i].traffic.counters.retransmitted_frames;
+	return frames;
+}
+
+/* A trial's spoiler: the device is not to blame for what a sender sent too long after a pause. */
+static const char *overran_pause(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	if (retransmitted_frames((const struct weir_rc_load *)trial) == 0)
+		return NULL;
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		if (weir_bench_abilities(bench, i).obeys_late && trial->ports[i].pause_count > 0)
+			return "frames were lost, and the tester obeys pauses in software, which "
+			       "may be too late for the headroom: give its NICs pfc = \"hardware\"";
+	}
+	return NULL;
+}
+
 void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job)
 {
 	const struct weir_bench *bench = c->bench;
@@ -57,6 +80,7 @@ void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct we
 	       job.size_bytes, job.start_ps / WEIR_NS, weir_rc_pmtu_bytes(bench),
 	       timeout_ps(bench) / WEIR_NS, job.transport != NULL ? job.transport : "");
 	load->trial.profile = load->profile;
+	load->trial.spoiler = overran_pause;
 }
 
 uint32_t weir_rc_pmtu_bytes(const struct weir_bench *bench)
@@ -133,10 +157,8 @@ bool weir_rc_went_well(const struct weir_bench *bench, const struct weir_trial *
 
 void weir_rc_judge_loss(struct weir_case *c, const struct weir_rc_load *load)
 {
-	uint64_t frames = 0;
+	const uint64_t frames = retransmitted_frames(load);
 
-	for (unsigned int i = 0; i < load->job_count; i++)
-		frames += load->trial.jobs[i].traffic.counters.retransmitted_frames;
 	weir_case_measured(c, "retransmitted_frames", (double)frames, NAN);
 	weir_case_expected(c, "retransmitted_frames", 0);
 	if (frames > 0)
@@ -161,7 +183,7 @@ void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const c
 		return;
 	weir_format_rate(weir_rc_goodput_bps(job) / ranks, found);
 	if (weir_rc_tester_was_late(c->bench, &load->trial))
-		weir_case_note(c, "%s is at least %s, limited by the tester", what, found);
+		weir_case_skip(c, "%s is at least %s, limited by the tester", what, found);
 	else
 		weir_case_fail(c, "%s is %s, and the ports allow %s", what, found,
 			       weir_format_rate(load->ceiling_bps / ranks, wanted));
@@ -174,7 +196,7 @@ uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c
 	const uint64_t egress_bps = RTE_MIN(weir_bench_speed_bps(bench, 0),
 					    count * weir_load_line_bps(bench, first + count));
 	const uint64_t size_bytes =
-		RTE_MAX(4 * weir_bench_threshold_bytes(bench, c->priority, count),
+		RTE_MAX(4 * weir_bench_threshold_bytes(bench, first, c->priority, count),
 			weir_ps_to_bytes(4 * weir_load_span_ps(bench), egress_bps) / count);
 
 	weir_rc_add(load, c,

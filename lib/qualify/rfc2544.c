@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* RFC 2544, section 26, from the first port to the second. Trials are far shorter than its own. */
+/* RFC 2544, section 26, from the port under test to a partner. Trials are far shorter than its own.
+ */
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "qualify/latency.h"
 #include "qualify/load.h"
 
 #define PORTS 2
@@ -106,15 +108,15 @@ static bool kept_up(const struct weir_bench *bench, const struct weir_trial *tri
 	       rates_agree(bench, rates_of(bench, stream));
 }
 
-/* Notes it if the tester sent more slowly than it was asked to, and then returns true. */
-static bool note_if_limited(struct weir_case *c, const struct weir_trial_stream *stream)
+/* A device that was never offered its full rate has not passed. Returns whether that is so. */
+static bool skip_if_limited(struct weir_case *c, const struct weir_trial_stream *stream)
 {
 	const double offered_bps = rates_of(c->bench, stream).offered_bps;
 	char text[WEIR_QUANTITY_BYTES];
 
 	if (offered_bps >= (1 - tolerance(c->bench)) * (double)stream->rate_bps)
 		return false;
-	weir_case_note(c, "frames of %u bytes pass at a rate of at least %s, limited by the tester",
+	weir_case_skip(c, "frames of %u bytes pass at a rate of at least %s, limited by the tester",
 		       stream->frame_bytes + WEIR_FCS_BYTES, weir_format_rate(offered_bps, text));
 	return true;
 }
@@ -138,7 +140,7 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 			weir_search_next(&search, stream.rate_bps, kept_up(c->bench, &trial));
 	} while (stream.rate_bps != 0);
 
-	const bool limited = search.bad == 0 && note_if_limited(c, &trial.streams[0]);
+	const bool limited = search.bad == 0 && skip_if_limited(c, &trial.streams[0]);
 	const double bps =
 		limited ? rates_of(c->bench, &trial.streams[0]).offered_bps : (double)search.good;
 
@@ -157,7 +159,44 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 
 static bool was_prompt(const struct weir_bench *bench, const struct weir_trial *trial)
 {
-	return weir_load_crossed_in(bench, &trial->streams[0], weir_bench_settle_ps(bench));
+	return weir_load_was_prompt(bench, &trial->streams[0]);
+}
+
+static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *when,
+			 uint64_t latency_ps, uint64_t most_ps)
+{
+	char found[WEIR_QUANTITY_BYTES], bound[WEIR_QUANTITY_BYTES];
+
+	if (latency_ps == WEIR_NEVER)
+		weir_case_fail(c, "no frame of %u bytes arrived", frame_bytes + WEIR_FCS_BYTES);
+	else
+		weir_case_fail(
+			c,
+			"frames of %u bytes take %s to cross to %s %s, and should take at most %s",
+			frame_bytes + WEIR_FCS_BYTES,
+			weir_format_time(weir_seconds(latency_ps), found),
+			weir_bench_name(c->bench, 1), when,
+			weir_format_time(weir_seconds(most_ps), bound));
+}
+
+/* Returns whether it is what the lab allows. */
+static bool judge_idle(struct weir_case *c, uint32_t frame_bytes,
+		       const struct weir_idle_latency *idle)
+{
+	const bool arrived = idle->measured_ps != WEIR_NEVER;
+	char key[WEIR_LOAD_KEY_BYTES];
+
+	weir_case_measured(c, weir_load_key("idle_latency", frame_bytes, "s", key),
+			   arrived ? weir_seconds(idle->measured_ps) : NAN,
+			   weir_seconds(idle->error_ps));
+	if (weir_latency_is_stated(c->bench))
+		weir_case_expected(
+			c, key,
+			weir_seconds(weir_latency_expected_ps(c->bench, 0, 1, frame_bytes)));
+	if (arrived && idle->measured_ps <= idle->most_ps)
+		return true;
+	fail_latency(c, frame_bytes, "when the switch is idle", idle->measured_ps, idle->most_ps);
+	return false;
 }
 
 static int latency_of(struct weir_case *c, uint32_t frame_bytes)
@@ -166,37 +205,72 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 		const char *name;
 		uint32_t ppm;
 	} figures[] = {{"latency", 500000}, {"latency_p99", 990000}, {"latency_max", 1000000}};
-	char key[WEIR_LOAD_KEY_BYTES], found[WEIR_QUANTITY_BYTES], bound[WEIR_QUANTITY_BYTES];
+	char key[WEIR_LOAD_KEY_BYTES];
+	struct weir_idle_latency idle;
 	struct weir_trial trial;
-	int rc = send(c, &trial,
-		      (struct weir_trial_stream){.frame_bytes = frame_bytes,
-						 .rate_bps = line_bps(c->bench) / 10 * 9,
-						 .frames = frames_in(c->bench, frame_bytes)},
-		      was_prompt);
+	int rc = weir_latency_measure_idle(c, 0, 1, frame_bytes, &idle);
 
+	if (rc != 0)
+		return rc;
+
+	/* At 90% load, a frame need wait for no more than the end of the one before it. */
+	const uint64_t most_ps = judge_idle(c, frame_bytes, &idle)
+					 ? weir_latency_loaded_limit_ps(
+						   c->bench, &idle, 1, weir_wire_bytes(frame_bytes))
+					 : WEIR_NEVER;
+
+	if (idle.measured_ps == WEIR_NEVER)
+		return 0;
+	rc = send(c, &trial,
+		  (struct weir_trial_stream){.frame_bytes = frame_bytes,
+					     .rate_bps = line_bps(c->bench) / 10 * 9,
+					     .frames = frames_in(c->bench, frame_bytes),
+					     .most_latency_ps = most_ps},
+		  was_prompt);
 	if (rc != 0)
 		return rc;
 
 	const struct weir_histogram *latency_ps = trial.streams[0].latency_ps;
 
-	if (latency_ps->count == 0) {
-		weir_case_fail(c, "no frame of %u bytes arrived", frame_bytes + WEIR_FCS_BYTES);
-		return 0;
-	}
-	for (size_t i = 0; i < RTE_DIM(figures); i++) {
+	for (size_t i = 0; latency_ps->count > 0 && i < RTE_DIM(figures); i++) {
 		const double s = weir_seconds(weir_histogram_quantile(latency_ps, figures[i].ppm));
 
 		weir_case_measured(c, weir_load_key(figures[i].name, frame_bytes, "s", key), s,
 				   s / (1 << WEIR_HISTOGRAM_SUB_BITS));
 	}
+	if (weir_latency_is_stated(c->bench))
+		weir_case_expected(
+			c, weir_load_key("latency", frame_bytes, "s", key),
+			weir_seconds(weir_latency_expected_ps(c->bench, 0, 1, frame_bytes)));
 	if (!was_prompt(c->bench, &trial))
-		weir_case_fail(
-			c, "frames of %u bytes take %s to cross, and should take at most %s",
-			frame_bytes + WEIR_FCS_BYTES,
-			weir_format_time(weir_seconds(weir_histogram_quantile(latency_ps, 500000)),
-					 found),
-			weir_format_time(weir_seconds(weir_bench_settle_ps(c->bench)), bound));
+		fail_latency(c, frame_bytes, "at 90% load",
+			     weir_load_latency_ps(c->bench, &trial.streams[0]), most_ps);
 	return 0;
+}
+
+/*
+ * The share of frames that is lost. A short trial can end before a slow port's buffer is full, so
+ * if frames arrived more slowly than they were sent, it is the share by which they did.
+ */
+static double loss_share(const struct weir_bench *bench, const struct weir_trial_stream *stream)
+{
+	const struct weir_stream_trace *trace = stream->trace;
+	const double lost = (double)weir_load_lost_frames(stream) / (double)stream->sent_frames;
+
+	if (trace->arrival_count < 2 || rates_agree(bench, rates_of(bench, stream)))
+		return lost;
+
+	const double sending_s =
+		weir_seconds(trace->sent_ps[trace->sent_count - 1] - trace->sent_ps[0]);
+	const double arriving_s = weir_seconds(trace->arrivals[trace->arrival_count - 1].at_ps -
+					       trace->arrivals[0].at_ps);
+
+	return fmax(lost, 1 - (1 - lost) * sending_s / arriving_s);
+}
+
+static bool would_lose_nothing(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	return weir_load_lost_nothing(bench, trial) && loss_share(bench, &trial->streams[0]) == 0;
 }
 
 /* From line rate down in steps of 10%, until two loads in a row lose nothing. */
@@ -210,24 +284,25 @@ static int loss_of(struct weir_case *c, uint32_t frame_bytes)
 	for (unsigned int step = LOSS_STEPS, clean = 0; step > 0 && clean < 2; step--) {
 		stream.rate_bps = line_bps(c->bench) * step / LOSS_STEPS;
 
-		int rc = send(c, &trial, stream, weir_load_lost_nothing);
+		int rc = send(c, &trial, stream, would_lose_nothing);
 
 		if (rc != 0)
 			return rc;
 
-		const uint64_t lost_frames = weir_load_lost_frames(&trial.streams[0]);
-		const double share = (double)lost_frames / (double)trial.streams[0].sent_frames;
+		const double share = loss_share(c->bench, &trial.streams[0]);
 		const unsigned int percent = 100 * step / LOSS_STEPS;
 
 		snprintf(name, sizeof(name), "at_%u", percent);
 		weir_case_measured(c, weir_load_key("loss", frame_bytes, name, key), share, NAN);
 		weir_case_expected(c, key, 0);
-		clean = lost_frames == 0 ? clean + 1 : 0;
-		if (lost_frames > 0 && (step == LOSS_STEPS || !c->failed))
-			weir_case_fail(c, "%.3g%% of frames of %u bytes are lost at %u%% load",
-				       100 * share, frame_bytes + WEIR_FCS_BYTES, percent);
+		clean = share == 0 ? clean + 1 : 0;
+		if (share > 0 && (step == LOSS_STEPS || !c->failed))
+			weir_case_fail(
+				c,
+				"%.3g%% of frames of %u bytes are lost at a lasting load of %u%%",
+				100 * share, frame_bytes + WEIR_FCS_BYTES, percent);
 		else if (step == LOSS_STEPS)
-			note_if_limited(c, &trial.streams[0]);
+			skip_if_limited(c, &trial.streams[0]);
 	}
 	return 0;
 }
@@ -257,7 +332,7 @@ static int back_to_back_of(struct weir_case *c, uint32_t frame_bytes)
 		weir_case_fail(c, "a burst of %" PRIu64 " frames of %u bytes does not pass whole",
 			       search.bad, frame_bytes + WEIR_FCS_BYTES);
 	else
-		note_if_limited(c, &trial.streams[0]);
+		skip_if_limited(c, &trial.streams[0]);
 	return 0;
 }
 
@@ -271,33 +346,51 @@ static int for_each_size(struct weir_case *c, int (*measure)(struct weir_case *,
 	return rc;
 }
 
+/* For the tests of line rate, which one partner may be too slow to take. */
+static int at_line_rate(struct weir_case *c, int (*measure)(struct weir_case *, uint32_t))
+{
+	const int rc = for_each_size(c, measure);
+	char rate[WEIR_QUANTITY_BYTES];
+
+	if (rc == 0 && !c->failed && line_bps(c->bench) < weir_bench_speed_bps(c->bench, 0))
+		weir_case_skip(c, "no other port is as fast, so it carried only %s",
+			       weir_format_rate((double)line_bps(c->bench), rate));
+	return rc;
+}
+
 static int throughput(struct weir_case *c)
 {
-	return for_each_size(c, throughput_of);
+	return at_line_rate(c, throughput_of);
 }
 
 static int latency(struct weir_case *c)
 {
-	return for_each_size(c, latency_of);
+	const int rc = for_each_size(c, latency_of);
+
+	if (rc == 0 && !c->failed && !weir_latency_is_stated(c->bench))
+		weir_case_skip(c, "the lab gives %s no `latency` to hold the figures to",
+			       c->bench->dut->name);
+	return rc;
 }
 
 static int loss(struct weir_case *c)
 {
-	return for_each_size(c, loss_of);
+	return at_line_rate(c, loss_of);
 }
 
 static int back_to_back(struct weir_case *c)
 {
-	return for_each_size(c, back_to_back_of);
+	return at_line_rate(c, back_to_back_of);
 }
 
 const struct weir_test weir_rfc2544_tests[] = {
 	{"rfc2544-throughput", "the highest rate that passes without loss or a growing queue",
-	 PORTS, WEIR_NEEDS_LOSSY, throughput},
-	{"rfc2544-latency", "the time to cross at 90% load", PORTS, WEIR_NEEDS_LOSSY, latency},
+	 PORTS, WEIR_NEEDS_LOSSY, throughput, .most_ports = PORTS},
+	{"rfc2544-latency", "the time to cross, when idle and at 90% load", PORTS, WEIR_NEEDS_LOSSY,
+	 latency, .most_ports = PORTS},
 	{"rfc2544-loss", "the share of frames lost, from line rate down", PORTS, WEIR_NEEDS_LOSSY,
-	 loss},
+	 loss, .most_ports = PORTS},
 	{"rfc2544-back-to-back", "the longest burst that passes whole", PORTS, WEIR_NEEDS_LOSSY,
-	 back_to_back},
+	 back_to_back, .most_ports = PORTS},
 	{0},
 };

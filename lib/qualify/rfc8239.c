@@ -3,9 +3,12 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "qualify/latency.h"
 #include "qualify/rc_load.h"
 
-#define MOST_SENDERS 4
+#define BURST_SENDERS 4
+/* Enough for slower partners to overload a port. */
+#define MOST_PORTS 16
 #define LEAST_FRAME_BYTES 256
 #define LEAST_FRAMES 64
 #define SAMPLES 1024
@@ -15,6 +18,8 @@
 #define LEAST_OVERLOAD 1.25
 /* How many times the lab's buffer a search goes up to. */
 #define REACH 16
+/* What a weighted class may send in one turn of the scheduler, for each unit of its weight. */
+#define TURN_BYTES UINT64_C(1024)
 
 /* Bursts from the ports after the first, all of one length in time. */
 struct bursts {
@@ -32,24 +37,31 @@ static double tolerance(const struct weir_bench *bench)
 
 static uint64_t queue_frames(const struct weir_bench *bench, uint32_t frame_bytes)
 {
-	return weir_bench_threshold_bytes(bench, weir_bench_lossy_priority(bench), 1) /
+	return weir_bench_threshold_bytes(bench, 0, weir_bench_lossy_priority(bench), 1) /
 	       weir_bench_charge_bytes(bench, frame_bytes);
 }
 
-/* Returns false, having skipped the test, if the senders cannot overload the port. */
-static bool plan_bursts(struct weir_case *c, struct bursts *b, unsigned int senders,
-			uint32_t frame_bytes)
+/*
+ * Takes this many senders, or more if they are too slow. Returns false, having skipped the case, if
+ * even all of them cannot overload the port.
+ */
+static bool choose_senders(struct weir_case *c, struct bursts *b, unsigned int senders)
 {
-	*b = (struct bursts){.frame_bytes = frame_bytes,
-			     .senders = senders,
-			     .queue_frames = queue_frames(c->bench, frame_bytes)};
-	for (unsigned int i = 1; i <= senders; i++)
-		b->overload += (double)weir_bench_speed_bps(c->bench, i) /
+	*b = (struct bursts){0};
+	while (b->senders + 1 < c->bench->port_count &&
+	       (b->senders < senders || b->overload < LEAST_OVERLOAD))
+		b->overload += (double)weir_bench_speed_bps(c->bench, ++b->senders) /
 			       (double)weir_bench_speed_bps(c->bench, 0);
 	if (b->overload < LEAST_OVERLOAD)
-		weir_case_skip(c, "the next %u ports are too slow to overload %s", senders,
+		weir_case_skip(c, "the other ports are too slow to overload %s",
 			       weir_bench_name(c->bench, 0));
 	return b->overload >= LEAST_OVERLOAD;
+}
+
+static void set_frame_bytes(const struct weir_bench *bench, struct bursts *b, uint32_t frame_bytes)
+{
+	b->frame_bytes = frame_bytes;
+	b->queue_frames = queue_frames(bench, frame_bytes);
 }
 
 /* The frames in all that leave `frames` waiting. */
@@ -152,30 +164,51 @@ static bool held_as_told(const struct weir_bench *bench, const struct weir_trial
 	       fabs(depth.frames - expected) <= tolerance(bench) * expected + trial->stream_count;
 }
 
+static double sent_bps(const struct weir_trial *trial)
+{
+	double sum_bps = 0;
+
+	for (unsigned int i = 0; i < trial->stream_count; i++)
+		sum_bps += trial->streams[i].sent_bps;
+	return sum_bps;
+}
+
+static bool was_paused(const struct weir_trial *trial)
+{
+	for (unsigned int i = 0; i < trial->stream_count; i++) {
+		if (trial->streams[i].paused_ps > 0)
+			return true;
+	}
+	return false;
+}
+
+/* For bursts that lost nothing: fails with -EAGAIN if the tester sent them too slowly. */
+static int check_overload(struct weir_case *c, const struct weir_trial *trial)
+{
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (!c->bench->live || was_paused(trial) ||
+	    sent_bps(trial) >= LEAST_OVERLOAD * (double)weir_bench_speed_bps(c->bench, 0))
+		return 0;
+	return WEIR_FAIL(c->err, EAGAIN, "the tester sent only %s in all, which fills no queue",
+			 weir_format_rate(sent_bps(trial), text));
+}
+
 /* For bursts that lost nothing, however long. */
 static int explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
 {
-	const double egress_bps = (double)weir_bench_speed_bps(c->bench, 0);
 	char text[WEIR_QUANTITY_BYTES];
-	double sent_bps = 0;
-	uint64_t paused_ps = 0;
+	const int rc = check_overload(c, trial);
 
-	for (unsigned int i = 0; i < trial->stream_count; i++) {
-		sent_bps += trial->streams[i].sent_bps;
-		paused_ps += trial->streams[i].paused_ps;
-	}
-	weir_format_rate(sent_bps, text);
-	if (paused_ps > 0)
+	if (was_paused(trial))
 		weir_case_fail(c, "the device paused a lossy class instead of dropping its frames");
-	else if (sent_bps < LEAST_OVERLOAD * egress_bps)
-		return WEIR_FAIL(c->err, EAGAIN,
-				 "the tester sent only %s in all, which fills no queue", text);
-	else
+	else if (rc == 0)
 		weir_case_fail(c,
 			       "%s sent to %s never filled its queue: the port is faster, or its "
 			       "buffer far larger, than the lab says",
-			       text, weir_bench_name(c->bench, 0));
-	return 0;
+			       weir_format_rate(sent_bps(trial), text),
+			       weir_bench_name(c->bench, 0));
+	return rc;
 }
 
 static int buffer_of(struct weir_case *c, struct bursts *b)
@@ -210,24 +243,31 @@ static int buffer_of(struct weir_case *c, struct bursts *b)
 
 static int buffer(struct weir_case *c)
 {
-	const struct weir_load_sizes sizes = weir_load_sizes(c->bench, 3, LEAST_FRAME_BYTES);
 	struct bursts b;
 	int rc = 0;
 
-	for (unsigned int i = 0;
-	     rc == 0 && i < sizes.count && plan_bursts(c, &b, 2, sizes.bytes[i]); i++)
+	if (!choose_senders(c, &b, 2))
+		return 0;
+
+	const struct weir_load_sizes sizes =
+		weir_load_sizes(c->bench, b.senders + 1, LEAST_FRAME_BYTES);
+
+	for (unsigned int i = 0; rc == 0 && i < sizes.count; i++) {
+		set_frame_bytes(c->bench, &b, sizes.bytes[i]);
 		rc = buffer_of(c, &b);
+	}
 	return rc;
 }
 
 static int microburst(struct weir_case *c)
 {
-	const unsigned int senders = RTE_MIN(c->bench->port_count - 1, (unsigned int)MOST_SENDERS);
 	struct bursts b;
 
-	if (!plan_bursts(c, &b, senders, weir_load_frame_bytes(c->bench, senders + 1)))
+	if (!choose_senders(c, &b, BURST_SENDERS))
 		return 0;
+	set_frame_bytes(c->bench, &b, weir_load_frame_bytes(c->bench, b.senders + 1));
 
+	const unsigned int senders = b.senders;
 	const uint64_t expected = frames_to_queue(&b, (double)b.queue_frames);
 	const uint64_t least = (uint64_t)fmax(
 		(1 - tolerance(c->bench)) * (double)expected - 2.0 * senders, senders);
@@ -258,7 +298,7 @@ static int microburst(struct weir_case *c)
 			       senders, search.good, expected);
 	else if (search.bad == 0)
 		weir_case_note(c, "no burst lost a frame, so the figures are lower bounds");
-	return 0;
+	return search.bad == 0 ? check_overload(c, &b.trial) : 0;
 }
 
 /* Whether the trial's first stream, which meets no congestion of its own, came whole and soon. */
@@ -267,7 +307,21 @@ static bool was_spared(const struct weir_bench *bench, const struct weir_trial *
 	const struct weir_trial_stream *stream = &trial->streams[0];
 
 	return stream->received_frames >= stream->frames && stream->paused_ps == 0 &&
-	       weir_load_crossed_in(bench, stream, 2 * weir_bench_settle_ps(bench));
+	       weir_load_was_prompt(bench, stream);
+}
+
+/* Sets the latency that a stream may have if up to `waiting_bytes` are ahead of its frames. */
+static int limit_latency(struct weir_case *c, struct weir_trial_stream *stream,
+			 uint64_t waiting_bytes)
+{
+	struct weir_idle_latency idle;
+	const int rc =
+		weir_latency_measure_idle(c, stream->from, stream->to, stream->frame_bytes, &idle);
+
+	if (rc == 0)
+		stream->most_latency_ps =
+			weir_latency_loaded_limit_ps(c->bench, &idle, stream->to, waiting_bytes);
+	return rc;
 }
 
 static void judge_bystander(struct weir_case *c, const struct weir_trial *trial, const char *what)
@@ -278,7 +332,7 @@ static void judge_bystander(struct weir_case *c, const struct weir_trial *trial,
 		stream->latency_ps->count > 0
 			? weir_seconds(weir_histogram_quantile(stream->latency_ps, 500000))
 			: NAN;
-	char text[WEIR_QUANTITY_BYTES];
+	char text[WEIR_QUANTITY_BYTES], most[WEIR_QUANTITY_BYTES];
 
 	weir_case_measured(c, "lost_frames", (double)lost_frames, NAN);
 	weir_case_expected(c, "lost_frames", 0);
@@ -290,8 +344,9 @@ static void judge_bystander(struct weir_case *c, const struct weir_trial *trial,
 		weir_case_fail(c, "%s was paused for %s", what,
 			       weir_format_time(weir_seconds(stream->paused_ps), text));
 	else if (!was_spared(c->bench, trial))
-		weir_case_fail(c, "%s waited %s in a queue", what,
-			       weir_format_time(latency_s, text));
+		weir_case_fail(c, "%s took %s to cross, and should take at most %s", what,
+			       weir_format_time(latency_s, text),
+			       weir_format_time(weir_seconds(stream->most_latency_ps), most));
 }
 
 /*
@@ -321,7 +376,9 @@ static int head_of_line(struct weir_case *c)
 		weir_load_add(&trial, bench, stream);
 	}
 
-	int rc = weir_load_run(c, &trial, was_spared);
+	const int rc =
+		limit_latency(c, &trial.streams[0], UINT64_C(2) * weir_wire_bytes(frame_bytes))
+			?: weir_load_run(c, &trial, was_spared);
 
 	if (rc != 0)
 		return rc;
@@ -331,9 +388,13 @@ static int head_of_line(struct weir_case *c)
 
 	judge_bystander(c, &trial, "the stream to an idle port");
 	weir_case_measured(c, "overflow_frames", (double)overflow_frames, NAN);
-	if (overflow_frames == 0)
-		weir_case_note(c, "the queue to %s never overflowed, so little could have blocked",
-			       weir_bench_name(bench, 0));
+	if (overflow_frames > 0 || c->failed)
+		return 0;
+	if (trial.streams[1].fell_short || trial.streams[2].fell_short)
+		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to fill the queue to %s",
+				 weir_bench_name(bench, 0));
+	weir_case_skip(c, "the queue to %s never overflowed, so nothing could have blocked",
+		       weir_bench_name(bench, 0));
 	return 0;
 }
 
@@ -350,7 +411,7 @@ static int incast(struct weir_case *c)
 	const uint64_t rate_bps = weir_load_line_bps(bench, 2) / 200;
 	struct weir_rc_load load = {0};
 
-	if (bench->lab->classes[c->priority].strict) {
+	if (weir_bench_class(bench, 0, c->priority)->strict) {
 		weir_case_skip(c, "the lossless class is strict, and may starve the stream");
 		return 0;
 	}
@@ -368,7 +429,12 @@ static int incast(struct weir_case *c)
 	load.ceiling_bps -= weir_rc_efficiency(bench) * (double)rate_bps;
 	weir_rc_watch(&load, bench, length_ps);
 
-	int rc = weir_load_run(c, &load.trial, shared_well);
+	/* A frame of the stream may wait for one turn of the lossless class. */
+	const uint64_t turn_bytes =
+		weir_bench_class(bench, 0, c->priority)->weight * TURN_BYTES +
+		UINT64_C(2) * weir_wire_bytes(weir_bench_max_frame_bytes(bench, 0, 0));
+	const int rc = limit_latency(c, &load.trial.streams[0], turn_bytes)
+			       ?: weir_load_run(c, &load.trial, shared_well);
 
 	if (rc != 0)
 		return rc;
@@ -379,12 +445,13 @@ static int incast(struct weir_case *c)
 
 const struct weir_test weir_rfc8239_tests[] = {
 	{"rfc8239-buffer", "how much one lossy queue holds", 3, WEIR_NEEDS_LOSSY | WEIR_NEEDS_ORDER,
-	 buffer},
+	 buffer, .most_ports = MOST_PORTS},
 	{"rfc8239-microburst", "the largest burst from several ports that loses nothing", 3,
-	 WEIR_NEEDS_LOSSY, microburst},
+	 WEIR_NEEDS_LOSSY, microburst, .most_ports = MOST_PORTS},
 	{"rfc8239-head-of-line", "a full port does not hold up frames for an idle one", 4,
-	 WEIR_NEEDS_LOSSY, head_of_line},
+	 WEIR_NEEDS_LOSSY, head_of_line, .most_ports = 4},
 	{"rfc8239-incast", "the goodput of an incast, and the latency of a stream beside it", 4,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_LOSSY | WEIR_NEEDS_OBEDIENCE, incast},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_LOSSY | WEIR_NEEDS_OBEDIENCE, incast,
+	 .coverage = WEIR_COVERS_PORTS_IN_TURN},
 	{0},
 };

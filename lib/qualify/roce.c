@@ -39,7 +39,7 @@ static int incast(struct weir_case *c)
 	else if (weir_rc_tester_was_late(bench, &load.trial))
 		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to have a sender paused");
 	else
-		weir_case_note(c, "no sender was paused, so the buffer took the whole incast");
+		weir_case_skip(c, "no sender was paused, so the incast did not need PFC");
 	return 0;
 }
 
@@ -72,12 +72,14 @@ static int allreduce(struct weir_case *c)
 
 const struct weir_test weir_roce_tests[] = {
 	{"roce-incast", "all ports write to one, and PFC alone keeps them from loss", 3,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, incast},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, incast, .coverage = WEIR_COVERS_PORTS_IN_TURN},
 	{"roce-dcqcn", "how soon DCQCN shares a port fairly with flows that join", 3,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN | WEIR_NEEDS_OBEDIENCE, weir_roce_dcqcn},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN | WEIR_NEEDS_OBEDIENCE, weir_roce_dcqcn,
+	 .most_ports = WEIR_ROCE_DCQCN_SENDERS + 1},
 	{"roce-allreduce", "the bus bandwidth of a ring of all ports", 2,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, allreduce},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, allreduce, .coverage = WEIR_COVERS_GROUPS},
 	{"roce-next-hops", "how evenly, and in what order, a router uses a route's next hops", 3,
-	 WEIR_NEEDS_LOSSY, weir_roce_next_hops},
+	 WEIR_NEEDS_LOSSY, weir_roce_next_hops, .coverage = WEIR_COVERS_SWITCH,
+	 .most_ports = WEIR_ROCE_MOST_HOPS + 1},
 	{0},
 };

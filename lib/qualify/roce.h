@@ -4,5 +4,8 @@
 
 #include "qualify/test.h"
 
+#define WEIR_ROCE_DCQCN_SENDERS 4
+#define WEIR_ROCE_MOST_HOPS 16
+
 int weir_roce_dcqcn(struct weir_case *c);
 int weir_roce_next_hops(struct weir_case *c);

@@ -4,7 +4,6 @@
 #include "qualify/rc_load.h"
 #include "qualify/roce.h"
 
-#define MOST_SENDERS 4
 /* The trial's length, in the wire's bytes: 50 ms at 100G. */
 #define TRIAL_BYTES UINT64_C(625000000)
 #define LIVE_MOST_PS (2 * WEIR_S)
@@ -48,7 +47,7 @@ static double sent_by(const struct weir_trial_port *port, uint64_t at_ps)
 
 /* Each sender's share of port 0 from one window until another. Returns their sum. */
 static double shares_in(const struct weir_bench *bench, const struct run *run, unsigned int from,
-			unsigned int until, double shares[MOST_SENDERS])
+			unsigned int until, double shares[WEIR_ROCE_DCQCN_SENDERS])
 {
 	const double frame_bytes = weir_rc_pmtu_bytes(bench) / weir_rc_efficiency(bench);
 	const double room_bytes = (double)weir_ps_to_bytes((until - from) * run->window_ps,
@@ -68,7 +67,7 @@ static double shares_in(const struct weir_bench *bench, const struct run *run, u
 
 static bool is_fair(const struct weir_bench *bench, const struct run *run, unsigned int window)
 {
-	double shares[MOST_SENDERS];
+	double shares[WEIR_ROCE_DCQCN_SENDERS];
 	const double fair = shares_in(bench, run, window, window + 1, shares) / run->senders;
 
 	for (unsigned int i = 0; i < run->senders; i++) {
@@ -81,7 +80,7 @@ static bool is_fair(const struct weir_bench *bench, const struct run *run, unsig
 static struct figures figures_of(const struct weir_bench *bench, const struct run *run)
 {
 	struct figures found = {.convergence_s = NAN};
-	double shares[MOST_SENDERS], squares = 0;
+	double shares[WEIR_ROCE_DCQCN_SENDERS], squares = 0;
 
 	for (unsigned int i = WINDOWS; i-- > JOIN_WINDOW;) {
 		if (is_fair(bench, run, i))
@@ -133,7 +132,6 @@ static void plan(struct weir_case *c, struct run *run)
 
 	if (bench->live)
 		length_ps = RTE_MIN(length_ps, (uint64_t)((double)LIVE_MOST_PS / bench->slowdown));
-	run->senders = RTE_MIN(bench->port_count - 1, (unsigned int)MOST_SENDERS);
 	run->window_ps = length_ps / WINDOWS;
 	write_transport(bench, transport, sizeof(transport));
 
@@ -161,9 +159,11 @@ int weir_roce_dcqcn(struct weir_case *c)
 {
 	struct run run = {0};
 
-	if (weir_load_line_bps(c->bench, RTE_MIN(c->bench->port_count, MOST_SENDERS + 1U)) <
-	    weir_bench_speed_bps(c->bench, 0)) {
-		weir_case_skip(c, "it needs senders that are as fast as %s",
+	while (run.senders + 1 < c->bench->port_count &&
+	       weir_bench_speed_bps(c->bench, run.senders + 1) >= weir_bench_speed_bps(c->bench, 0))
+		run.senders++;
+	if (run.senders < 2) {
+		weir_case_skip(c, "it needs two senders that are as fast as %s",
 			       weir_bench_name(c->bench, 0));
 		return 0;
 	}
@@ -198,7 +198,7 @@ int weir_roce_dcqcn(struct weir_case *c)
 		weir_case_fail(c, "the flows' fairness is %.2f, and should be at least %.2f",
 			       found.fairness, LEAST_FAIRNESS);
 	if (found.utilization < LEAST_UTILIZATION && late)
-		weir_case_note(c,
+		weir_case_skip(c,
 			       "the flows fill at least %.0f%% of the port, limited by the tester",
 			       100 * found.utilization);
 	else if (found.utilization < LEAST_UTILIZATION)

@@ -7,7 +7,6 @@
 #include "spec/prefix.h"
 #include "spec/routes.h"
 
-#define MOST_HOPS 16
 #define FRAME_BYTES 256
 #define SCOUT_FRAMES 64
 #define FLOWS 4096
@@ -29,7 +28,7 @@ static struct weir_prefix prefix_for(const struct weir_bench *bench)
 
 static unsigned int hop_count(const struct weir_bench *bench)
 {
-	return RTE_MIN(bench->port_count - 1, (unsigned int)MOST_HOPS);
+	return RTE_MIN(bench->port_count - 1, (unsigned int)WEIR_ROCE_MOST_HOPS);
 }
 
 static const struct weir_ip *address_of(const struct weir_bench *bench, unsigned int port)
@@ -39,7 +38,7 @@ static const struct weir_ip *address_of(const struct weir_bench *bench, unsigned
 
 int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err)
 {
-	struct weir_next_hop hops[MOST_HOPS];
+	struct weir_next_hop hops[WEIR_ROCE_MOST_HOPS];
 	struct weir_bench bench = {.spec = actual, .lab = &actual->lab};
 
 	if (actual->lab.nics != NULL)

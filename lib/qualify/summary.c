@@ -3,6 +3,7 @@
 #include "result/summary.h"
 #include "qualify/catalogue.h"
 #include "qualify/qualify.h"
+#include "result/names.h"
 #include "result/table.h"
 #include "result/value.h"
 
@@ -92,6 +93,32 @@ static void write_remarks(const char *name, const json_t *test, FILE *out)
 	}
 }
 
+/* The most ports that a test covered, and then each test that ran on other ports than those. */
+static void write_coverage(json_t *tests, FILE *out)
+{
+	const json_t *most = NULL;
+	const char *name;
+	json_t *test;
+
+	json_object_foreach(tests, name, test) {
+		if (json_array_size(json_object_get(test, "ports")) > json_array_size(most))
+			most = json_object_get(test, "ports");
+	}
+	if (most == NULL)
+		return;
+	fputs("Ports    ", out);
+	weir_names_write(most, weir_put_text, out);
+	json_object_foreach(tests, name, test) {
+		const json_t *ports = json_object_get(test, "ports");
+
+		if (json_array_size(ports) == 0 || json_equal(ports, most))
+			continue;
+		fprintf(out, "\n         %s covered only ", name);
+		weir_names_write(ports, weir_put_text, out);
+	}
+	fputc('\n', out);
+}
+
 int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err)
 {
 	static const char *const titles[] = {"test",	  "verdict", "figure",
@@ -107,7 +134,9 @@ int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err)
 
 	json_object_foreach(json_object_get(result, "tests"), name, test)
 		write_remarks(name, test, out);
-	fprintf(out, "\nClock    %s\n", weir_result_text(result, "clock"));
+	fputc('\n', out);
+	write_coverage(json_object_get(result, "tests"), out);
+	fprintf(out, "Clock    %s\n", weir_result_text(result, "clock"));
 	weir_summary_write_verdict(result, out);
 	return rc;
 }

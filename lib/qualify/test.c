@@ -6,6 +6,12 @@
 #include "base/key_units.h"
 #include "result/value.h"
 
+json_t *weir_case_new_entry(void)
+{
+	return json_pack("{s:[], s:{}, s:{}, s:{}, s:[]}", "reasons", "measured", "expected",
+			 "error_bounds", "notes");
+}
+
 int weir_case_run(struct weir_case *c, struct weir_trial *trial)
 {
 	return weir_trial_run(c->bench, trial, c->err);
@@ -22,7 +28,7 @@ static json_t *figure(const char *key, double value)
 
 static const json_t *put(struct weir_case *c, const char *section, const char *key, double value)
 {
-	json_t *object = json_object_get(c->figures, section);
+	json_t *object = json_object_get(c->test, section);
 
 	c->out_of_memory |= json_object_set_new(object, key, figure(key, value)) != 0;
 	return json_object_get(object, key);
@@ -51,8 +57,8 @@ bool weir_case_compare(struct weir_case *c, const char *what, const char *key, d
 		return true;
 	weir_case_fail(
 		c, "%s is %s, and should be %s", what,
-		weir_result_format(
-			key, json_object_get(json_object_get(c->figures, "measured"), key), found),
+		weir_result_format(key, json_object_get(json_object_get(c->test, "measured"), key),
+				   found),
 		wanted);
 	return false;
 }
@@ -96,4 +102,41 @@ void weir_case_note(struct weir_case *c, const char *format, ...)
 	va_start(args, format);
 	say(c, "notes", format, args);
 	va_end(args);
+}
+
+static bool has_measured(const struct weir_case *c)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(json_object_get(c->test, "measured"), key, value) {
+		if (!json_is_null(value))
+			return true;
+	}
+	return false;
+}
+
+int weir_case_conclude(struct weir_case *c, int rc)
+{
+	json_t *reasons = json_object_get(c->test, "reasons");
+	json_t *notes = json_object_get(c->test, "notes");
+
+	/* The preflight had an answer, so a device that now gives none has failed. */
+	if (rc == -EHOSTUNREACH) {
+		weir_case_fail(c, "%s", c->err->text);
+		return 0;
+	}
+	if (rc != 0) {
+		c->out_of_memory |= json_array_append_new(reasons, json_string(c->err->text)) != 0;
+		return rc;
+	}
+	if (c->failed || c->skipped || has_measured(c))
+		return 0;
+	/* A note says why each figure is null, and those are the reasons. */
+	c->skipped = true;
+	c->out_of_memory |= json_array_extend(reasons, notes) != 0;
+	json_array_clear(notes);
+	if (json_array_size(reasons) == 0)
+		weir_case_skip(c, "it measured nothing");
+	return 0;
 }

@@ -7,14 +7,14 @@
 
 #include "qualify/trial.h"
 
-/* One run of a test, for one priority if it takes one. */
+/* One run of a test: for one port or group of ports, and for one priority if it takes one. */
 struct weir_case {
 	struct weir_bench *bench;
 	unsigned int priority;
 	struct weir_error *err;
-	json_t *test; /* its entry in the result, for what is neither a number nor a sentence */
+	json_t *test; /* its entry: its figures, its sentences, and whatever else it has to report
+		       */
 
-	json_t *figures; /* where `measured`, `expected` and `errors` are */
 	bool names_priority; /* in its sentences, because there are several */
 	bool failed;
 	bool skipped;
@@ -34,6 +34,15 @@ enum weir_test_needs {
 	WEIR_NEEDS_ORDER = 1 << 8, /* they keep the order between flows */
 };
 
+/* How a test comes to cover every port. */
+enum weir_test_coverage {
+	WEIR_COVERS_PORTS_IN_TURN, /* it loads the shared buffer, or the tester's CPU */
+	WEIR_COVERS_PORTS_AT_ONCE, /* it sends little, so cases that share no port run together */
+	WEIR_COVERS_GROUPS, /* one case covers its ports from `role` up, and the next the next ones
+			     */
+	WEIR_COVERS_SWITCH, /* there is only one case, on the first ports */
+};
+
 struct weir_test {
 	const char *name;
 	const char *summary;
@@ -41,7 +50,20 @@ struct weir_test {
 	unsigned int needs;
 	/* Returns 0 once it has a verdict. Otherwise it returns what weir_case_run() did. */
 	int (*run)(struct weir_case *c);
+	enum weir_test_coverage coverage;
+	unsigned int most_ports; /* that a case can use; 0: as many as a trial has */
+	unsigned int role; /* the number, within a case, of the port under test */
+	bool need_not_obey; /* the test applies to that port even if it ignores pauses */
+	bool tests_mtu; /* its partner's MTU matters, and not its speed */
+	bool all_priorities; /* one case covers every lossless priority */
 };
+
+/* Whether each port has a case, and so a verdict, of its own. */
+static inline bool weir_test_is_by_port(const struct weir_test *test)
+{
+	return test->coverage == WEIR_COVERS_PORTS_IN_TURN ||
+	       test->coverage == WEIR_COVERS_PORTS_AT_ONCE;
+}
 
 /* Each ends with a test that has no name. */
 extern const struct weir_test weir_pfc_tests[];
@@ -53,7 +75,16 @@ extern const struct weir_test weir_rfc8239_tests[];
 extern const struct weir_test weir_roce_tests[];
 extern const struct weir_test weir_nic_tests[];
 
+/* An entry with no figures and no sentences yet. NULL without memory. */
+json_t *weir_case_new_entry(void);
+
 int weir_case_run(struct weir_case *c, struct weir_trial *trial);
+/*
+ * Takes what a test's `run` returned, and settles the case: one that has neither failed nor
+ * measured anything is skipped. Returns 0, -EAGAIN if the case is invalid, or an error that ends
+ * the suite.
+ */
+int weir_case_conclude(struct weir_case *c, int rc);
 
 /*
  * A key ends in its unit, and then the value is rounded if that is bytes or frames. NAN is null:

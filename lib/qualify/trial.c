@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "qualify/hidden.h"
+#include "qualify/parallel_cases.h"
 #include "qualify/trial_state.h"
 
 #define ATTEMPTS 6
@@ -48,20 +49,24 @@ static void read_stream(struct weir_trial_stream *stream, const struct weir_job_
 		trace->arrivals[i].at_ps = weir_time_before(trace->arrivals[i].at_ps, start_ps);
 }
 
+/* The trial's jobs are those of the state from `first` on. */
 static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
+		     struct weir_trial_state *state, uint32_t first,
 		     const struct weir_played *played)
 {
-	struct weir_trial_state *state = bench->latest;
 	const uint64_t start_ps = weir_workload_start_ps(played->workload);
-	const struct weir_job_report *report = state->reports;
+	const struct weir_job_report *report = &state->reports[first];
+	const uint32_t end =
+		first + trial->stream_count + trial->storm_count + state->loaded.profile.job_count;
 
-	for (uint32_t i = 0; i < state->spec.profile.job_count; i++) {
+	for (uint32_t i = first; i < end; i++) {
 		weir_workload_report(played->workload, i, &state->reports[i]);
-		weir_bench_discount_pauses(bench, played, state->jobs[i].priority,
+		weir_bench_discount_pauses(bench, played, state->spec.profile.jobs[i].priority,
 					   &state->reports[i]);
 	}
 	for (unsigned int i = 0; i < trial->stream_count; i++)
-		read_stream(&trial->streams[i], report++, &state->stream_traces[i], start_ps);
+		read_stream(&trial->streams[i], report++, &state->stream_traces[first + i],
+			    start_ps);
 	for (unsigned int i = 0; i < trial->storm_count; i++, report++) {
 		trial->storms[i].frames = report->storm_frames;
 		trial->storms[i].first_ps = weir_time_before(report->storm_first_ps, start_ps);
@@ -87,10 +92,9 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 }
 
 static int check_unspoiled(const struct weir_bench *bench, const struct weir_trial *trial,
-			   const struct weir_played *played, struct weir_error *err)
+			   const struct weir_job_report *reports, const struct weir_played *played,
+			   struct weir_error *err)
 {
-	const struct weir_job_report *reports = bench->latest->reports;
-
 	if (played->own_drops > 0 || played->ran_dry)
 		return WEIR_FAIL(err, EAGAIN,
 				 "the tester itself lost %" PRIu64 " frames, or ran out of mbufs",
@@ -134,33 +138,81 @@ static uint64_t rest_ps(const struct weir_bench *bench, const struct weir_trial 
 	return longest_ps;
 }
 
-int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
+/* The ports that the trial sends from or to. The jobs of a profile may use any. */
+static uint64_t ports_of(const struct weir_trial *trial)
 {
-	struct weir_trial_state *state, *previous = bench->latest;
-	struct weir_played played;
-	int rc = weir_trial_prepare(&state, bench, trial, err);
+	uint64_t ports = trial->profile != NULL ? UINT64_MAX : 0;
+
+	for (unsigned int i = 0; i < trial->stream_count; i++)
+		ports |= UINT64_C(1) << trial->streams[i].from | UINT64_C(1)
+									 << trial->streams[i].to;
+	for (unsigned int i = 0; i < trial->storm_count; i++)
+		ports |= UINT64_C(1) << trial->storms[i].port;
+	return ports;
+}
+
+static int play(struct weir_bench *whole, struct weir_trial_part *const *parts, unsigned int count,
+		struct weir_played *played, struct weir_error *err)
+{
+	const uint64_t limit_ps = parts[0]->trial->limit_ps;
+	struct weir_trial_state *state, *previous = whole->latest;
+	int rc = weir_trial_prepare(&state, parts, count, err);
 
 	if (rc != 0) {
 		weir_trial_state_free(state);
 		return rc;
 	}
-	bench->latest = state;
+	whole->latest = state;
 	rc = weir_stage_play(
-		bench->stage,
+		whole->stage,
 		&(struct weir_play){
 			.spec = &state->spec,
 			.traces = &state->traces,
-			.seed = weir_mix64(bench->seed) + bench->plays++,
-			.duration_ps = trial->limit_ps != 0 ? trial->limit_ps : WEIR_NEVER,
-			.quiet_ps = (uint64_t)((double)LIVE_QUIET_PS / bench->slowdown),
+			.seed = weir_mix64(whole->seed) + whole->plays++,
+			.duration_ps = limit_ps != 0 ? limit_ps : WEIR_NEVER,
+			.quiet_ps = (uint64_t)((double)LIVE_QUIET_PS / whole->slowdown),
 		},
-		&played, err);
+		played, err);
 	weir_trial_state_free(previous);
-	if (rc != 0)
-		return rc;
-	read_all(bench, trial, &played);
-	weir_stage_rest(bench->stage, rest_ps(bench, trial));
-	return check_unspoiled(bench, trial, &played, err);
+	return rc;
+}
+
+void weir_trial_play(struct weir_trial_part *const *parts, unsigned int count)
+{
+	struct weir_bench *whole = parts[0]->bench->whole ?: parts[0]->bench;
+	struct weir_played played;
+	struct weir_error err;
+	const int rc = play(whole, parts, count, &played, &err);
+	uint64_t longest_rest_ps = 0;
+	uint32_t first = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct weir_trial_part *part = parts[i];
+
+		part->bench->used_ports |= ports_of(part->trial);
+		part->rc = rc;
+		if (rc != 0) {
+			*part->err = err;
+			continue;
+		}
+		read_all(part->bench, part->trial, whole->latest, first, &played);
+		part->rc = check_unspoiled(part->bench, part->trial, &whole->latest->reports[first],
+					   &played, part->err);
+		longest_rest_ps = RTE_MAX(longest_rest_ps, rest_ps(part->bench, part->trial));
+		first += part->trial->stream_count + part->trial->storm_count;
+	}
+	weir_stage_rest(whole->stage, longest_rest_ps);
+}
+
+int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
+{
+	struct weir_trial_part part = {.bench = bench, .trial = trial, .err = err};
+
+	if (bench->thread != NULL)
+		weir_parallel_case_play(bench->thread, &part);
+	else
+		weir_trial_play(&(struct weir_trial_part *){&part}, 1);
+	return part.rc;
 }
 
 int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
@@ -187,6 +239,7 @@ int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
 {
 	const struct weir_frame_record **records =
 		calloc((size_t)bench->port_count * WEIR_RECENT_FRAMES, sizeof(void *));
+	const struct weir_trial_state *state = (bench->whole ?: bench)->latest;
 	struct weir_capture *capture;
 	size_t count = 0;
 	int rc = records != NULL ? weir_capture_open(&capture, path, err) : WEIR_NO_MEMORY(err);
@@ -196,7 +249,7 @@ int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
 		return rc;
 	}
 	for (unsigned int i = 0; i < bench->port_count; i++) {
-		const struct weir_host_trace *trace = &bench->latest->host_traces[bench->hosts[i]];
+		const struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
 
 		for (uint64_t n = 0; n < RTE_MIN(trace->frame_count, (uint64_t)WEIR_RECENT_FRAMES);
 		     n++)

@@ -9,7 +9,7 @@
 #include "host/trace.h"
 #include "qualify/bench.h"
 
-#define WEIR_TRIAL_STREAMS 72
+#define WEIR_TRIAL_STREAMS 80
 #define WEIR_TRIAL_STORMS 32
 #define WEIR_TRIAL_JOBS 8
 #define WEIR_TRIAL_PORTS 64
@@ -37,6 +37,7 @@ struct weir_trial_stream {
 	 */
 	struct weir_ip address;
 	bool only_listens;
+	uint64_t most_latency_ps; /* for weir_load_was_prompt() */
 
 	/* What happened. */
 	bool fell_short; /* weir did not keep up with the rate */
@@ -113,6 +114,20 @@ struct weir_trial_storm *weir_trial_add_storm(struct weir_trial *trial,
 int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
 /* Runs it once. If weir spoiled it, it fails in the same way, but what happened can be read. */
 int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
+
+/* One of the trials that are played together. */
+struct weir_trial_part {
+	struct weir_bench *bench;
+	struct weir_trial *trial;
+	struct weir_error *err;
+	int rc; /* what weir_trial_try() returns for it */
+};
+
+/*
+ * Plays these trials once, at the same time. Their benches are views of one bench that share no
+ * port. A trial with a `profile` or a `limit_ps` must be alone.
+ */
+void weir_trial_play(struct weir_trial_part *const *parts, unsigned int count);
 
 /* Writes the last frames that the latest trial's ports sent and received, cut short, as a pcap. */
 int weir_trial_save_capture(const struct weir_bench *bench, const char *path,

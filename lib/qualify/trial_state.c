@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turns a trial into a profile, with room for its traces. */
+/* Turns trials into a profile, with room for their traces. */
 #include "qualify/trial_state.h"
 
 #include "host/stream.h"
@@ -13,13 +13,13 @@
 #define REFRESHES_PER_PAUSE 16
 
 static struct weir_job_spec *add_job(struct weir_trial_state *state, enum weir_pattern pattern,
-				     unsigned int from, uint64_t start_ps)
+				     uint32_t host, uint64_t start_ps)
 {
 	struct weir_profile *profile = &state->spec.profile;
 	struct weir_job_spec *job = &profile->jobs[profile->job_count++];
 
 	*job = (struct weir_job_spec){.pattern = pattern,
-				      .from = {&state->ranks[from], 1},
+				      .from = {&state->ranks[host], 1},
 				      .fanout = 1,
 				      .start_ps = start_ps,
 				      .messages.iterations = 1};
@@ -31,12 +31,12 @@ static int add_stream(struct weir_trial_state *state, const struct weir_bench *b
 {
 	struct weir_stream_trace *trace = &state->stream_traces[state->spec.profile.job_count];
 	struct weir_job_spec *job =
-		add_job(state, WEIR_PATTERN_STREAM, stream->from, stream->start_ps);
+		add_job(state, WEIR_PATTERN_STREAM, bench->hosts[stream->from], stream->start_ps);
 	const bool udp =
 		stream->udp ||
 		stream->frame_bytes > weir_bench_l2_bytes(bench, stream->from) + LONGEST_ROCE_BYTES;
 
-	job->to = (struct weir_ranks){&state->ranks[stream->to], 1};
+	job->to = (struct weir_ranks){&state->ranks[bench->hosts[stream->to]], 1};
 	job->priority = (uint8_t)stream->priority;
 	job->dscp = stream->other_dscp ? stream->dscp : bench->lab->classes[stream->priority].dscp;
 	job->duration_ps = stream->duration_ps != 0 ? stream->duration_ps : WEIR_NEVER;
@@ -71,8 +71,8 @@ static int add_stream(struct weir_trial_state *state, const struct weir_bench *b
 static void add_storm(struct weir_trial_state *state, const struct weir_bench *bench,
 		      const struct weir_trial_storm *storm)
 {
-	struct weir_job_spec *job =
-		add_job(state, WEIR_PATTERN_PAUSE_STORM, storm->port, storm->start_ps);
+	struct weir_job_spec *job = add_job(state, WEIR_PATTERN_PAUSE_STORM,
+					    bench->hosts[storm->port], storm->start_ps);
 	const uint16_t quanta = storm->quanta != 0 ? storm->quanta : WEIR_PFC_MAX_QUANTA;
 
 	job->duration_ps = storm->duration_ps;
@@ -107,7 +107,8 @@ static int add_profile(struct weir_trial_state *state, const struct weir_bench *
 		return rc;
 	assert(state->loaded.profile.job_count <= WEIR_TRIAL_JOBS);
 	for (uint32_t i = 0; i < state->loaded.profile.job_count; i++)
-		state->jobs[state->spec.profile.job_count++] = state->loaded.profile.jobs[i];
+		state->spec.profile.jobs[state->spec.profile.job_count++] =
+			state->loaded.profile.jobs[i];
 	return 0;
 }
 
@@ -116,17 +117,11 @@ static int add_ports(struct weir_trial_state *state, const struct weir_bench *be
 {
 	struct weir_lab *lab = &state->spec.lab;
 
-	*lab = *bench->lab;
-	lab->ports = calloc(lab->port_count, sizeof(*lab->ports));
-	state->host_traces = calloc(lab->node_count, sizeof(*state->host_traces));
-	if (lab->ports == NULL || state->host_traces == NULL)
-		return -ENOMEM;
-	memcpy(lab->ports, bench->lab->ports, lab->port_count * sizeof(*lab->ports));
 	for (unsigned int i = 0; i < bench->port_count; i++) {
 		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
 		struct weir_port_spec *port = &lab->ports[lab->nodes[bench->hosts[i]].first_port];
 
-		state->ranks[i] = (struct weir_rank){.node = bench->hosts[i]};
+		state->ranks[bench->hosts[i]] = (struct weir_rank){.node = bench->hosts[i]};
 		port->obey_pfc = !trial->ports[i].ignores_pfc;
 		/* A device that heard of it by DCBX might stop sending the pauses under test. */
 		port->dcbx.feigns_pfc = trial->ports[i].ignores_pfc;
@@ -141,28 +136,60 @@ static int add_ports(struct weir_trial_state *state, const struct weir_bench *be
 	return 0;
 }
 
-int weir_trial_prepare(struct weir_trial_state **state, const struct weir_bench *bench,
-		       const struct weir_trial *trial, struct weir_error *err)
+static int allocate(struct weir_trial_state *state, const struct weir_lab *lab, size_t jobs)
 {
-	struct weir_trial_state *made = calloc(1, sizeof(*made));
+	struct weir_port_spec *ports = calloc(lab->port_count, sizeof(*ports));
 
-	*state = made;
-	if (made == NULL || add_ports(made, bench, trial) != 0)
+	state->spec.lab = *lab;
+	state->spec.lab.ports = ports;
+	state->spec.profile.jobs = calloc(jobs, sizeof(*state->spec.profile.jobs));
+	state->ranks = calloc(lab->node_count, sizeof(*state->ranks));
+	state->host_traces = calloc(lab->node_count, sizeof(*state->host_traces));
+	state->stream_traces = calloc(jobs, sizeof(*state->stream_traces));
+	state->traces =
+		(struct weir_traces){.hosts = state->host_traces, .streams = state->stream_traces};
+	if (ports == NULL || state->spec.profile.jobs == NULL || state->ranks == NULL ||
+	    state->host_traces == NULL || state->stream_traces == NULL)
+		return -ENOMEM;
+	memcpy(ports, lab->ports, lab->port_count * sizeof(*ports));
+	return 0;
+}
+
+static int add_part(struct weir_trial_state *state, const struct weir_bench *bench,
+		    const struct weir_trial *trial, struct weir_error *err)
+{
+	if (add_ports(state, bench, trial) != 0)
 		return WEIR_NO_MEMORY(err);
-	made->spec.profile.jobs = made->jobs;
-	made->traces =
-		(struct weir_traces){.hosts = made->host_traces, .streams = made->stream_traces};
 	for (unsigned int i = 0; i < trial->stream_count; i++) {
-		if (add_stream(made, bench, &trial->streams[i]) != 0)
+		if (add_stream(state, bench, &trial->streams[i]) != 0)
 			return WEIR_NO_MEMORY(err);
 	}
 	for (unsigned int i = 0; i < trial->storm_count; i++)
-		add_storm(made, bench, &trial->storms[i]);
+		add_storm(state, bench, &trial->storms[i]);
+	return trial->profile != NULL ? add_profile(state, bench, trial->profile, err) : 0;
+}
 
-	int rc = trial->profile != NULL ? add_profile(made, bench, trial->profile, err) : 0;
+int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *const *parts,
+		       unsigned int count, struct weir_error *err)
+{
+	struct weir_trial_state *made = calloc(1, sizeof(*made));
+	size_t jobs = WEIR_TRIAL_JOBS;
 
-	if (rc != 0)
-		return rc;
+	*state = made;
+	for (unsigned int i = 0; i < count; i++) {
+		const struct weir_trial *trial = parts[i]->trial;
+
+		assert(count == 1 || (trial->profile == NULL && trial->limit_ps == 0));
+		jobs += trial->stream_count + trial->storm_count;
+	}
+	if (made == NULL || allocate(made, parts[0]->bench->lab, jobs) != 0)
+		return WEIR_NO_MEMORY(err);
+	for (unsigned int i = 0; i < count; i++) {
+		const int rc = add_part(made, parts[i]->bench, parts[i]->trial, err);
+
+		if (rc != 0)
+			return rc;
+	}
 	made->reports = calloc(made->spec.profile.job_count + 1, sizeof(*made->reports));
 	return made->reports != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
@@ -171,7 +198,7 @@ void weir_trial_state_free(struct weir_trial_state *state)
 {
 	if (state == NULL)
 		return;
-	for (unsigned int i = 0; i < WEIR_TRIAL_ALL_JOBS; i++) {
+	for (uint32_t i = 0; i < state->spec.profile.job_count; i++) {
 		free(state->stream_traces[i].sent_ps);
 		free(state->stream_traces[i].arrivals);
 	}
@@ -181,6 +208,9 @@ void weir_trial_state_free(struct weir_trial_state *state)
 	}
 	if (state->loaded.profile.job_count > 0)
 		weir_spec_free(&state->loaded);
+	free(state->spec.profile.jobs);
+	free(state->ranks);
+	free(state->stream_traces);
 	free(state->host_traces);
 	free(state->spec.lab.ports);
 	free(state->reports);

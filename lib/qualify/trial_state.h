@@ -1,23 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A trial as the stage plays it. */
+/* The trials that are played together, as the stage's one profile. */
 #pragma once
 
 #include "qualify/trial.h"
 
-#define WEIR_TRIAL_ALL_JOBS (WEIR_TRIAL_STREAMS + WEIR_TRIAL_STORMS + WEIR_TRIAL_JOBS)
-
-/* Its jobs are the streams, then the storms, then those of the profile. */
+/* Its jobs are the first part's streams, storms and profile's jobs, and then the next part's. */
 struct weir_trial_state {
 	struct weir_spec spec; /* borrows all of the lab but its ports */
 	struct weir_spec loaded; /* the profile's own */
-	struct weir_job_spec jobs[WEIR_TRIAL_ALL_JOBS];
-	struct weir_rank ranks[WEIR_TRIAL_PORTS];
 	struct weir_traces traces;
-	struct weir_stream_trace stream_traces[WEIR_TRIAL_ALL_JOBS];
+	struct weir_rank *ranks; /* by node */
 	struct weir_host_trace *host_traces; /* by node */
-	struct weir_job_report *reports;
+	struct weir_stream_trace *stream_traces; /* by job */
+	struct weir_job_report *reports; /* by job */
 };
 
 /* Call weir_trial_state_free() even if this fails. */
-int weir_trial_prepare(struct weir_trial_state **state, const struct weir_bench *bench,
-		       const struct weir_trial *trial, struct weir_error *err);
+int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *const *parts,
+		       unsigned int count, struct weir_error *err);

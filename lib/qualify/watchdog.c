@@ -103,7 +103,7 @@ static void add_outbreak(const struct weir_case *c, const struct outbreak *outbr
 	const uint64_t end_ps = storm_ps + weir_watchdog_calm_ps(c);
 	const int lossy = weir_bench_lossy_priority(c->bench);
 	const unsigned int probed =
-		weir_lab_lossless(c->bench->lab) | (lossy >= 0 ? 1U << lossy : 0);
+		weir_bench_lossless(c->bench, WEIR_PFC_SENDER) | (lossy >= 0 ? 1U << lossy : 0);
 
 	for (unsigned int port = 1; port <= outbreak->ports; port++) {
 		struct weir_trial_storm *storm = weir_watchdog_add_storm(c, trial, 0, storm_ps);
@@ -122,9 +122,8 @@ static int try_outbreak(struct weir_attempt *attempt)
 {
 	struct weir_case *c = attempt->c;
 	const struct outbreak *outbreak = attempt->context;
-	const unsigned int stormed = outbreak->priorities & weir_lab_lossless(c->bench->lab);
 	struct weir_trial trial = {0};
-	uint64_t stall_ps, lost = 0;
+	uint64_t stall_ps, lost = 0, stormed_queues = 0;
 	bool sound = true;
 
 	add_outbreak(c, outbreak, &trial);
@@ -136,15 +135,20 @@ static int try_outbreak(struct weir_attempt *attempt)
 		return rc;
 	for (unsigned int i = 0; i < streams; i++) {
 		const struct weir_trial_stream *probes = &trial.streams[i];
+		const unsigned int stormed =
+			probes->to <= outbreak->ports
+				? outbreak->priorities & weir_bench_lossless(c->bench, probes->to)
+				: 0;
 
 		lost += lost_frames(probes);
-		if (probes->to <= outbreak->ports && (stormed >> probes->priority & 1) != 0)
+		stormed_queues += stormed >> probes->priority & 1;
+		if ((stormed >> probes->priority & 1) != 0)
 			sound = sound &&
 				judge_queue(c, probes, &trial.storms[probes->to - 1], stall_ps);
 		else
 			sound = sound && judge_bystander(c, probes);
 	}
-	weir_case_measured(c, "stormed_queues", outbreak->ports * __builtin_popcount(stormed), NAN);
+	weir_case_measured(c, "stormed_queues", (double)stormed_queues, NAN);
 	weir_case_measured(c, "lost_frames", (double)lost, NAN);
 	return 0;
 }
@@ -154,7 +158,8 @@ static struct weir_trial_stream flood(const struct weir_case *c, uint64_t start_
 	const struct weir_bench *bench = c->bench;
 	const uint32_t frame_bytes =
 		weir_bench_max_frame_bytes(bench, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER);
-	const uint64_t xoff_bytes = weir_bench_threshold_bytes(bench, c->priority, 1);
+	const uint64_t xoff_bytes =
+		weir_bench_threshold_bytes(bench, WEIR_PFC_SENDER, c->priority, 1);
 
 	return (struct weir_trial_stream){
 		.from = WEIR_PFC_SENDER,
@@ -195,6 +200,10 @@ static int try_leak(struct weir_attempt *attempt)
 	for (uint64_t at_ps = acted_ps;
 	     (at_ps = weir_pfc_heard_ps(sender, c->priority, true, at_ps + 1)) < storm->last_ps;)
 		leaked++;
+	if (trial.streams[1].sent_frames == 0 && leaked == 0) {
+		weir_case_skip(c, "the sender sent nothing after the watchdog should have acted");
+		return 0;
+	}
 	weir_case_measured(c, "leaked_pfc_frames", (double)leaked, NAN);
 	weir_case_expected(c, "leaked_pfc_frames", 0);
 	if (leaked > 0)
@@ -219,13 +228,8 @@ static int action(struct weir_case *c)
 
 static int all_queues(struct weir_case *c)
 {
-	const struct outbreak outbreak = {RTE_MIN(c->bench->port_count - 1, MAX_STORMED_PORTS),
-					  (1U << WEIR_PRIORITIES) - 1};
+	const struct outbreak outbreak = {c->bench->port_count - 1, (1U << WEIR_PRIORITIES) - 1};
 
-	/* The first case covers every priority. */
-	if (c->priority != (unsigned int)__builtin_ctz(weir_lab_lossless(c->bench->lab)))
-		return 0;
-	c->names_priority = false;
 	return weir_case_insist(c, try_outbreak, &outbreak);
 }
 
@@ -241,13 +245,16 @@ static int no_leak(struct weir_case *c)
 	(WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_WATCHDOG | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN)
 
 const struct weir_test weir_watchdog_tests[] = {
-	{"watchdog-timers", "the detection and restoration times", 2, NEEDS, weir_watchdog_timers},
+	{"watchdog-timers", "the detection and restoration times", 2, NEEDS, weir_watchdog_timers,
+	 WEIR_PFC_OF_RECEIVER(2)},
 	{"watchdog-short-storms", "storms of half the detection time never trip it", 2, NEEDS,
-	 short_storms},
+	 short_storms, WEIR_PFC_OF_RECEIVER(2)},
 	{"watchdog-action", "it drops, forwards or only alerts, in the stormed queue alone", 2,
-	 NEEDS, action},
+	 NEEDS, action, WEIR_PFC_OF_RECEIVER(3)},
 	{"watchdog-all-queues", "it acts on all priorities and several ports at once", 3, NEEDS,
-	 all_queues},
-	{"watchdog-no-leak", "once it has acted, no pause goes upstream", 2, NEEDS, no_leak},
+	 all_queues, .coverage = WEIR_COVERS_GROUPS, .most_ports = MAX_STORMED_PORTS + 1,
+	 .role = WEIR_PFC_RECEIVER, .all_priorities = true},
+	{"watchdog-no-leak", "once it has acted, no pause goes upstream", 2, NEEDS, no_leak,
+	 .most_ports = 2, .role = WEIR_PFC_RECEIVER},
 	{0},
 };

@@ -15,6 +15,12 @@ FROZEN = ROOT / "tests/format-1"
 RUNS = [line.split() for line in (FROZEN / "runs.txt").read_text().splitlines()]
 # Which of these have figures depends on the way that the traffic took.
 NAMED_BY_THE_LAB = ("nodes", "ports", "priorities")
+# By result: the tests that passed without a figure to judge, which was wrong. They are skipped.
+WRONGLY_PASSED = {
+    "qualify": ["qos-mtu",  # tagged hosts cannot exceed the MTU
+                "rfc2544-latency"],  # the lab gives its external switch no latency
+    "nic-tests": ["nic-cnp"],  # the marks are too sparse to show the lab's interval
+}
 
 
 def frozen_names(kind):
@@ -50,6 +56,9 @@ def test_old_files_give_the_same_verdicts_and_keys(weir, tmp_path, command):
         if command == "analyze":
             # The frozen result guessed this speed. It must now be given.
             args += ["--speed", "100G"]
+        for test in WRONGLY_PASSED.get(name, []):
+            # What its notes said is now the reason.
+            old["tests"][test] |= {"verdict": "skip", "notes": []}
         new = weir(*args, "--json", "new.json", code=int(code)).json
         assert verdicts(new)[0] == verdicts(old)[0], name
         assert verdicts(new)[1].items() >= verdicts(old)[1].items(), name

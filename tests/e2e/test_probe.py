@@ -103,6 +103,18 @@ def test_qualify_takes_a_nic_for_what_the_lab_says(
     assert not any(test["verdict"] == "fail" for test in tests.values())
 
 
+@pytest.mark.rig
+def test_qualify_blames_no_switch_for_a_tester_that_obeys_pauses_in_software(
+        weir, tmp_path, with_nics):  # noqa: F811
+    lab = star(tmp_path, 3, host=("software", TRANSPARENT))
+    test = weir("qualify", lab, "roce-incast", "--with-switch",
+                *sets("defaults.nic.receives_pfc=true", "classes.roce.limit=20KB",
+                      "defaults.buffer.size=512KiB"),
+                "--fault", 'defaults.impair={loss="1%"}', "--json", "-", *with_nics,
+                code=3).json["tests"]["roce-incast"]
+    assert 'give its NICs pfc = "hardware"' in test["reasons"][0]
+
+
 def test_qualify_does_not_start_on_a_nic_that_keeps_roce(weir, tmp_path, with_nics):  # noqa: F811
     lab = star(tmp_path, 2, host=("hardware", "takes_roce=1"))
     assert "UDP port 4791" in weir("qualify", lab, "--with-switch", *with_nics, code=2).stderr

@@ -15,9 +15,9 @@ ECN = "classes.roce.ecn"
 
 @pytest.fixture
 def qualify(weir):
-    def run(test, *faults, lab=(), code=None, seed=1):
+    def run(test, *faults, lab=(), ports=3, code=None, seed=1):
         args = [arg for fault in faults for arg in ("--fault", fault)]
-        args += sets(*lab)
+        args += sets(f"fabric.hosts={ports}", *lab)
         outcome = weir("qualify", LAB, "--sim", test, *args, "--seed", seed, "--json", "-",
                        code=code)
         return outcome.json["tests"][test]
@@ -81,12 +81,12 @@ def test_a_step_has_no_pmax(qualify):
 
 
 def test_more_senders_fill_a_queue_that_one_cannot(qualify):
-    found = qualify("ecn-curve", "classes.roce.limit=300KB", code=0)
+    found = qualify("ecn-curve", "classes.roce.limit=300KB", ports=9, code=0)
     assert found["measured"]["kmax_bytes"] == pytest.approx(found["expected"]["kmax_bytes"], 0.01)
 
 
 def test_a_kmax_beyond_pfc_is_null(qualify):
-    lab = *curve("200KB", "1600KB", 0.5), "classes.roce.limit=64KB"
+    lab = *curve("200KB", "1600KB", 0.5), "classes.roce.limit=256KB"
     found = qualify("ecn-curve", lab=lab, code=0)
     assert found["measured"]["kmax_bytes"] is None and "cannot be seen" in found["notes"][0]
     found = qualify("ecn-curve", f"{ECN}.pmax=0.25", lab=lab, code=1)
@@ -113,6 +113,7 @@ def test_marking_must_start_before_pfc(qualify):
 def test_the_report_plots_the_curve_of_each_priority(weir, tmp_path):
     second = ('classes.b={priority=4; dscp=4; lossless=true;'
               ' ecn={kmin="20KB"; kmax="80KB"; pmax=0.5;};}')
-    weir("qualify", LAB, "--sim", "ecn-curve", "--set", second, "--html", "ecn.html", code=0)
+    weir("qualify", LAB, "--sim", "ecn-curve", *sets(second, "fabric.hosts=2"), "--html",
+         "ecn.html", code=0)
     plots = (tmp_path / "ecn.html").read_text().split("<h2>Tests")[0]
     assert "priority 3" in plots and "priority 4" in plots

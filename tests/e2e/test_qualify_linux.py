@@ -82,7 +82,13 @@ def linux(weir, tmp_path):
 @pytest.mark.parametrize("mode", ["bridge", "router"])
 def test_linux_forwards_but_neither_pauses_nor_marks(linux, mode):
     tests = linux(mode).qualify(*FORWARDING, *MISSING)
+    latency = tests.pop("rfc2544-latency")
+    assert latency["verdict"] == "skip" and "no `latency`" in latency["reasons"][0]
+    assert latency["measured"]["idle_latency_64_s"] > 0
     for name, test in tests.items():
+        # On a busy machine the tester may never reach line rate.
+        if test["verdict"] == "skip" and "limited by the tester" in test["reasons"][0]:
+            continue
         assert test["verdict"] == ("fail" if name in MISSING else "pass"), (name, test["reasons"])
     for name, reason in MISSING.items():
         assert reason in tests[name]["reasons"][0]

@@ -9,13 +9,14 @@ from conftest import PATIENCE_S, ROOT
 
 LAB = ROOT / "config/qualify-1g.cfg"
 STOP_S = 0.1
-# What watchdog-timers takes when no trial is spoiled.
-TIMER_TRIALS = 5
+# What watchdog-timers takes for two ports when no trial is spoiled.
+TIMER_TRIALS = 10
 
 
 @pytest.fixture
 def link(tmp_path_factory):
-    return ["--link-socket", tmp_path_factory.mktemp("link") / "socket"]
+    """What both processes are given. Each port is tested, in real time, so there are two."""
+    return ["--link-socket", tmp_path_factory.mktemp("link") / "socket", "--set=fabric.hosts=2"]
 
 
 def start_pair(weir, link, *tests, differences=()):

@@ -85,14 +85,14 @@ def test_a_failure_keeps_what_both_nics_sent(weir, tmp_path):
     assert [frame.psn for frame in frames if frame.opcode == 0x11] == [frames[0].psn]
 
 
-@pytest.mark.parametrize("settings, verdict, why", [
-    (["nics_under_test.congestion=none"], "skip", "no CNP"),
-    (["nics_under_test.cnp_interval=100ns"], "pass", "marks too seldom"),
+@pytest.mark.parametrize("settings, why", [
+    (["nics_under_test.congestion=none"], "no CNP"),
+    (["nics_under_test.cnp_interval=100ns"], "too sparse"),
 ])
-def test_pacing_that_the_wire_cannot_show_is_null(weir, settings, verdict, why):
+def test_pacing_that_the_wire_cannot_show_is_skipped(weir, settings, why):
     test = qualify(weir, *sets(*settings), code=0)["nic-cnp"]
-    assert (test["verdict"], test["measured"]["cnp_interval_s"]) == (verdict, None)
-    assert why in (test["reasons"] + test["notes"])[0]
+    assert (test["verdict"], test["measured"]["cnp_interval_s"]) == ("skip", None)
+    assert why in test["reasons"][0]
 
 
 def test_a_wire_that_loses_frames_itself_blames_no_nic(weir):

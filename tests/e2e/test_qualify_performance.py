@@ -38,7 +38,15 @@ def test_throughput_finds_a_slow_port_that_its_buffer_hides(qualify):
     assert list(found["measured"]) == [f"throughput_{size}_bps" for size in (64, 512, 1518)]
     for key, bps in found["measured"].items():
         assert abs(bps - 970e6) <= found["error_bounds"][key] < 0.01 * SMALL_BPS
-    qualify(STAR_1G, "rfc2544-loss", "defaults.speed=970M", verdict="pass")
+    found = qualify(STAR_1G, "rfc2544-loss", "defaults.speed=970M", verdict="fail")["measured"]
+    assert found["loss_1518_at_100"] == pytest.approx(0.03, abs=0.001)
+    assert found["loss_1518_at_90"] == 0
+
+
+@pytest.mark.parametrize("test", ["rfc2544-throughput", "rfc2544-loss", "rfc2544-back-to-back"])
+def test_a_port_that_was_never_offered_its_line_rate_has_not_passed(qualify, test):
+    found = qualify(STAR_1G, test, told=["hosts.h2.speed=10G"], verdict="pass")
+    assert found["skipped_ports"] == ["p2"] and "only 1 Gb/s" in found["notes"][0]
 
 
 def test_latency_is_two_frame_times_and_two_cables(qualify):
@@ -48,6 +56,41 @@ def test_latency_is_two_frame_times_and_two_cables(qualify):
         assert found[f"latency_{size}_s"] == pytest.approx(truth, rel=0.01)
     found = qualify(STAR_1G, "rfc2544-latency", "defaults.speed=800M", verdict="fail")
     assert "to cross" in found["reasons"][0]
+
+
+@pytest.mark.parametrize("cut_through", [False, True])
+def test_latency_is_held_to_the_labs(qualify, cut_through):
+    told = ["fabric.hosts=2", "defaults.speed=400G", "switches.s0.latency=600ns",
+            f"switches.s0.cut_through={str(cut_through).lower()}"]
+    found = qualify(STAR, "rfc2544-latency", told=told, verdict="pass")
+    truth = (1 if cut_through else 2) * (1518 + 20) * 8 / 400e9 + 600e-9 + 2e-6
+    assert found["expected"]["idle_latency_1518_s"] == pytest.approx(truth, rel=0.001)
+    assert found["measured"]["idle_latency_1518_s"] == pytest.approx(truth, rel=0.008)
+    for fault in "switches.s0.latency=700ns", 'defaults.impair={delay="9us"}':
+        qualify(STAR, "rfc2544-latency", fault, told=told, verdict="fail")
+    qualify(STAR, "rfc2544-latency", "switches.s0.cut_through=false", told=told,
+            verdict="fail" if cut_through else "pass")
+
+
+def test_an_external_switch_without_a_latency_is_measured_but_not_passed(qualify):
+    told = ["switches.dut.latency=0"]
+    found = qualify(ROUTER, "rfc2544-latency", "switches.dut.latency=3us", told=told,
+                    verdict="skip")
+    assert found["measured"]["idle_latency_64_s"] == pytest.approx(3.06e-6, rel=0.01)
+    qualify(ROUTER, "rfc2544-latency", "switches.dut.latency=11us", told=told, verdict="fail")
+
+
+@pytest.mark.parametrize("test", ["rfc8239-head-of-line", "rfc8239-incast"])
+def test_a_bystander_is_held_to_the_labs_latency(qualify, test):
+    told = ["fabric.hosts=4", "switches.s0.latency=20us"]
+    qualify(STAR, test, told=told, verdict="pass")
+    found = qualify(STAR, test, "switches.s0.latency=29us", told=told, verdict="fail")
+    assert "to cross, and should take at most" in " ".join(found["reasons"])
+
+
+def test_an_incast_that_needed_no_pause_has_not_passed(qualify):
+    found = qualify(STAR_1G, "roce-incast", told=["hosts.h2.speed=10G"], verdict="pass")
+    assert found["skipped_ports"] == ["p2"] and "no sender was paused" in found["notes"][0]
 
 
 def test_loss_is_the_excess_over_a_slow_port(qualify):

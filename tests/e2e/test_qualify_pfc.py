@@ -10,6 +10,8 @@ from shipped import STAR, STAR_1G
 
 # What a longest frame takes of the buffer, in cells of 256 bytes.
 FRAME_BYTES = {STAR_1G: 1536, STAR: 4352}
+# Every port is tested, so a test that is run many times takes no more than it needs.
+THREE_PORTS = "fabric.hosts=3"
 TWO_LOSSLESS = "classes.storage.lossless=true"
 
 
@@ -78,7 +80,7 @@ def test_every_lossless_priority_is_tested(weir):
     passed = {priority: figures["measured"]["passed_frames"]
               for priority, figures in tests["pfc-lossless-stops"]["priorities"].items()}
     assert passed == {"1": 0, "3": 16}
-    assert "priority 3 for h1 were never paused" in tests["watchdog-all-queues"]["reasons"][0]
+    assert "priority 3 for h1 were never paused" in str(tests["watchdog-all-queues"]["reasons"])
 
 
 @pytest.mark.parametrize("lab, buffer_bytes, poll_s", [(STAR, 32 << 20, 0.01),
@@ -92,10 +94,11 @@ def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes,
               f"defaults.buffer.size={int(buffer_bytes * draw.uniform(0.75, 1.5))}",
               f"defaults.watchdog.detect={detect_s}s", f"defaults.watchdog.restore={restore_s}s",
               f"defaults.watchdog.action={draw.choice(['drop', 'forward'])}"]
-    tests = qualify(weir, "pfc-thresholds", "watchdog-timers", lab=lab, faults=faults)
+    tests = qualify(weir, "pfc-thresholds", "watchdog-timers", lab=lab, sets=[THREE_PORTS],
+                    faults=faults)
     found = tests["pfc-thresholds"]["measured"] | tests["watchdog-timers"]["measured"]
 
-    shared_bytes = buffer_of(weir, lab, faults)["shared_bytes"]
+    shared_bytes = buffer_of(weir, lab, [THREE_PORTS, *faults])["shared_bytes"]
     truth = {"alpha": alpha, "shared_bytes": shared_bytes,
              "xoff_bytes": shared_bytes * alpha / (1 + alpha)}
     for key, value in truth.items():
@@ -118,16 +121,23 @@ def test_xon_and_headroom_are_recovered(weir, lab):
 
 
 @pytest.mark.parametrize("name, setting, keys, why", [
-    ("watchdog-timers", "defaults.watchdog.action=alert", ["detect_s", "restore_s"], "only alerts"),
     ("pfc-thresholds", "classes.roce.limit=300KB", ["alpha", "shared_bytes"], "free space"),
     ("pfc-thresholds", "fabric.hosts=2", ["alpha", "shared_bytes", "xon_bytes"], "three ports"),
-    ("pfc-headroom", "classes.roce.headroom=4MB defaults.buffer.size=18MB", ["headroom_bytes"],
-     "at least"),
 ])
 def test_what_the_wire_cannot_show_is_null_with_the_reason(weir, name, setting, keys, why):
     test = qualify(weir, name, sets=setting.split(), code=0)[name]
     assert [test["measured"][key] for key in keys] == [None] * len(keys)
     assert any(why in note for note in test["notes"])
+
+
+@pytest.mark.parametrize("name, setting, why", [
+    ("watchdog-timers", "defaults.watchdog.action=alert", "only alerts"),
+    ("pfc-headroom", "classes.roce.headroom=4MB defaults.buffer.size=18MB", "at least"),
+])
+def test_a_test_that_could_measure_nothing_is_skipped(weir, name, setting, why):
+    test = qualify(weir, name, sets=setting.split(), code=1)[name]
+    assert test["verdict"] == "skip" and set(test["measured"].values()) == {None}
+    assert why in test["reasons"][0]
 
 
 def test_a_buffer_that_would_trip_the_watchdog_is_not_filled(weir):

@@ -2,6 +2,7 @@
 """weir qualify's QoS tests, against a modelled switch whose settings they are not told."""
 
 import pathlib
+import re
 
 import pytest
 from live_support import sets
@@ -39,7 +40,7 @@ def test_one_misplaced_dscp_is_named(qualify, fault, dscp, priority):
     found = qualify("qos-dscp-map", fault, code=1)
     assert priorities(found) == MAP[:dscp] + [priority] + MAP[dscp + 1:]
     assert found["reasons"] == [
-        f"DSCP {dscp} is in priority {priority}, and should be in {MAP[dscp]}"]
+        f"p0-p3: DSCP {dscp} is in priority {priority}, and should be in {MAP[dscp]}"]
 
 
 def test_the_field_that_is_trusted_is_the_one_that_counts(qualify):
@@ -73,10 +74,20 @@ def test_a_strict_class_gets_what_it_offers(qualify):
     assert found["measured"]["p6_against_p0_share"] == pytest.approx(16 / 26, abs=0.005)
 
 
-def test_a_port_that_slow_senders_cannot_congest_does_not_fail(qualify):
-    found = qualify("qos-dwrr", lab=["hosts.h2.speed=10G"], code=0)
-    assert set(found["measured"].values()) == {None}
-    assert "limited by the tester" in found["notes"][0]
+@pytest.mark.parametrize("test, fault", [("qos-strict", "classes.cnp.strict=false"),
+                                         ("qos-dwrr", "classes.roce.weight=40")])
+def test_a_slow_port_is_passed_over_as_a_sender(qualify, test, fault):
+    lab = ["fabric.hosts=5", "hosts.h0.speed=250M"]
+    assert len(qualify(test, lab=lab, code=0)["ports"]) == 5
+    assert len(qualify(test, fault, lab=lab, code=1)["failed_ports"]) == 5
+
+
+def test_a_port_that_no_senders_can_congest_is_not_passed(weir):
+    words = "qualify", LAB, "--sim", "qos-dwrr", *sets("hosts.h2.speed=10G"), "--json", "-"
+    found = weir(*words, code=0).json["tests"]["qos-dwrr"]
+    assert found["skipped_ports"] == ["p2"] and "too slow" in found["notes"][0]
+    found = weir(*words, "--require", "qos-dwrr", code=1).json["tests"]["qos-dwrr"]
+    assert found["reasons"] == ["it is required, and could not test every port"]
 
 
 def test_one_byte_over_the_mtu_must_not_pass(qualify):
@@ -84,6 +95,11 @@ def test_one_byte_over_the_mtu_must_not_pass(qualify):
     assert "1501 bytes" in qualify("qos-mtu", "defaults.mtu=1501", code=1)["reasons"][0]
 
 
-def test_tagged_hosts_cannot_exceed_their_own_mtu(qualify):
-    found = qualify("qos-mtu", lab=["defaults.trust=pcp"], code=0)
-    assert found["measured"] == {"mtu_bytes": None} and "at least 1500" in found["notes"][0]
+@pytest.mark.parametrize("setting", ["defaults.trust=pcp", "defaults.mtu={largest}"])
+def test_an_mtu_that_the_tester_cannot_exceed_is_skipped(weir, setting):
+    refusal = weir("check", LAB, *sets("defaults.mtu=100000"), code=2).stderr
+    largest = re.search(r"to (\d+) B", refusal)[1]
+    words = "qualify", LAB, "--sim", "qos", *sets(setting.format(largest=largest)), "--json", "-"
+    found = weir(*words, code=0).json["tests"]["qos-mtu"]
+    assert found["verdict"] == "skip" and "limited by the tester" in found["reasons"][0]
+    weir(*words, "--require", "qos", code=1)

@@ -113,7 +113,10 @@ static void assert_fails(enum quirk quirk, const char *key)
 	json_t *test = qualify("ecn-not-capable", quirk);
 
 	assert_string_equal(weir_result_text(test, "verdict"), "fail");
-	assert_int_equal(json_array_size(json_object_get(test, "reasons")), 1);
+	assert_int_equal(
+		json_array_size(json_object_get(
+			json_object_get(json_object_get(test, "by_port"), "p0"), "reasons")),
+		1);
 	assert_true(measured(test, key) > 0);
 	json_decref(test);
 }

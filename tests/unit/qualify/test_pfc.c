@@ -20,6 +20,7 @@ struct fault {
 	bool (*from_switch)(uint8_t *frame, const struct fault *fault);
 	unsigned int at;
 	uint16_t value;
+	const char *setting; /* of the lab, or NULL */
 	const struct weir_lab *lab;
 };
 
@@ -36,7 +37,9 @@ static bool filter(void *context, uint32_t port, struct rte_mbuf *frame, UNUSED 
 /* Returns the test's entry in the result. */
 static json_t *qualify(const char *name, struct fault fault)
 {
-	const struct weir_spec_source source = {.lab_path = SOURCE_ROOT "/config/qualify-1g.cfg"};
+	const struct weir_spec_source source = {.lab_path = SOURCE_ROOT "/config/qualify-1g.cfg",
+						.overrides = &fault.setting,
+						.override_count = fault.setting != NULL};
 	const struct weir_run_options run = {.seed = 1, .duration_ps = WEIR_NEVER, .slowdown = 1};
 	const struct weir_qualify_options options = {
 		.stage = {.run = &run, .filter = filter, .filter_context = &fault},
@@ -115,7 +118,7 @@ static void pauses_that_are_wrongly_obeyed_or_ignored(UNUSED void **state)
 		     (struct fault){.to_switch = overwrite, .at = VECTOR_AT, .value = 0xff},
 		     "only 0 of 16 frames of priority 3");
 	assert_fails("pfc-zero-source", (struct fault){.to_switch = lose_zero_source},
-		     "16 of 16 frames reached h1");
+		     "p0: 16 of 16 frames reached h0");
 }
 
 /* The bridge floods a pause that it takes for an ordinary broadcast. */
@@ -139,7 +142,7 @@ static void forwarded_pauses(UNUSED void **state)
 {
 	assert_fails("pfc-not-forwarded",
 		     (struct fault){.to_switch = disguise, .from_switch = reveal},
-		     "pause frames reached h0");
+		     "while only h0 was sending any");
 }
 
 static void malformed_pauses(UNUSED void **state)
@@ -212,14 +215,18 @@ static bool flip_class(uint8_t *frame, const struct fault *fault)
 	return true;
 }
 
+/* Only p1 is such a port. As a sender h1 is of no use, and with two ports that is not p1's fault.
+ */
 static void a_watchdog_that_drops_only_at_the_egress(UNUSED void **state)
 {
-	json_t *test = qualify("watchdog-timers",
-			       (struct fault){.to_switch = flip_class, .from_switch = flip_class});
+	json_t *test = qualify("watchdog-timers", (struct fault){.to_switch = flip_class,
+								 .from_switch = flip_class,
+								 .setting = "fabric.hosts=2"});
+	const json_t *port = json_object_get(json_object_get(test, "by_port"), "p1");
 
-	assert_string_equal(weir_result_text(test, "verdict"), "pass");
-	assert_in_range(json_integer_value(json_object_get(test, "trials")), 6, 20);
-	assert_float_equal(measured(test, "detect_s"), 0.0525, 0.0026);
+	assert_string_equal(weir_result_text(port, "verdict"), "pass");
+	assert_in_range(json_integer_value(json_object_get(test, "trials")), 7, 21);
+	assert_float_equal(measured(port, "detect_s"), 0.0525, 0.0026);
 	json_decref(test);
 }
 
