@@ -40,10 +40,15 @@ static struct mismatch mismatch_of(const struct weir_bench *bench, const struct 
 	const struct weir_port_spec *own = weir_bench_dut_port(bench, port);
 	const struct weir_port_spec *other = weir_bench_dut_port(bench, partner);
 	const uint64_t slower_bps = own->speed_bps - RTE_MIN(own->speed_bps, other->speed_bps);
-	const uint64_t shorter_bytes = own->mtu_bytes - RTE_MIN(own->mtu_bytes, other->mtu_bytes);
+	const uint32_t own_bytes = weir_bench_max_frame_bytes(bench, port, port);
+	const uint64_t shorter_bytes =
+		own_bytes - RTE_MIN(own_bytes, weir_bench_max_frame_bytes(bench, port, partner));
 
+	/* To exceed the port's MTU, the partner's host should take as much as it can. */
 	if (test->tests_mtu)
-		return (struct mismatch){{shorter_bytes}};
+		return (struct mismatch){
+			{shorter_bytes,
+			 UINT32_MAX - weir_bench_tester_port(bench, partner)->mtu_bytes}};
 	return (struct mismatch){
 		{slower_bps, shorter_bytes,
 		 weir_bench_lossless(bench, port) != weir_bench_lossless(bench, partner),

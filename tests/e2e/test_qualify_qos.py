@@ -90,6 +90,11 @@ def test_a_port_that_no_senders_can_congest_is_not_passed(weir):
     assert found["reasons"] == ["it is required, and could not test every port"]
 
 
+def test_a_host_with_a_small_mtu_is_passed_over_as_a_partner(qualify):
+    found = qualify("qos-mtu", lab=["hosts.h3.mtu=1000"], code=0)
+    assert found["ports"] == ["p0", "p1", "p2"]
+
+
 def test_one_byte_over_the_mtu_must_not_pass(qualify):
     assert qualify("qos-mtu", code=0)["measured"] == {"mtu_bytes": 1500}
     assert "1501 bytes" in qualify("qos-mtu", "defaults.mtu=1501", code=1)["reasons"][0]
