@@ -11,7 +11,6 @@
 #define DEFAULT_SPEED_MBPS 100000
 #define DEFAULT_CABLE_M 5
 #define DEFAULT_MTU_BYTES 9100
-#define MAX_MTU_BYTES (WEIR_MAX_FRAME_BYTES - WEIR_ETHER_BYTES)
 #define MAX_CABLE_M 1e6
 #define NS_PER_M 5
 
@@ -266,12 +265,13 @@ static void settle_port(struct weir_sonic *s, struct weir_sonic_port *port)
 		port->mtu_bytes = DEFAULT_MTU_BYTES;
 		WEIR_SONIC_ASSUME(s, "SONiC's MTU of %d for ports without one", DEFAULT_MTU_BYTES);
 	}
-	if (port->mtu_bytes > MAX_MTU_BYTES)
+	if (port->mtu_bytes > WEIR_MAX_MTU_BYTES)
 		WEIR_SONIC_LEAVE_OUT(s, "an MTU of %.0f: weir's largest is %d", port->mtu_bytes,
-				     MAX_MTU_BYTES);
+				     WEIR_MAX_MTU_BYTES);
 
-	json_t *mtu = json_integer(port->mtu_bytes > MAX_MTU_BYTES ? MAX_MTU_BYTES
-								   : (json_int_t)port->mtu_bytes);
+	json_t *mtu =
+		json_integer(port->mtu_bytes > WEIR_MAX_MTU_BYTES ? WEIR_MAX_MTU_BYTES
+								  : (json_int_t)port->mtu_bytes);
 
 	weir_sonic_set(s, port->keys, "speed", json_sprintf("%gG", port->speed_mbps / 1000));
 	weir_sonic_set(s, port->keys, "delay",

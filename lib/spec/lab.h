@@ -439,9 +439,7 @@ static inline uint32_t weir_port_endpoints(const struct weir_lab *lab, uint32_t 
 /* The longest frame that a port takes: its MTU, an Ethernet header and one tag. */
 static inline uint32_t weir_port_max_frame_bytes(const struct weir_port_spec *port)
 {
-	uint32_t bytes = port->mtu_bytes + WEIR_ETHER_BYTES + WEIR_VLAN_BYTES;
-
-	return bytes < WEIR_MAX_FRAME_BYTES ? bytes : WEIR_MAX_FRAME_BYTES;
+	return port->mtu_bytes + WEIR_ETHER_BYTES + WEIR_VLAN_BYTES;
 }
 
 /* The same on its link, where MACsec may have made it longer. */

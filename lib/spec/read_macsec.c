@@ -120,9 +120,6 @@ static int check_own(const struct weir_lab_reader *reader, uint32_t index)
 	const struct weir_port_spec *port = &reader->lab->ports[index];
 	const struct weir_macsec_spec *spec = &port->macsec;
 
-	if (weir_port_max_link_bytes(port) > WEIR_MAX_FRAME_BYTES)
-		return refuse(reader, index, "mtu",
-			      "MACsec's 32 bytes leave room for an mtu of at most 9166");
 	if (spec->pfc != WEIR_MACSEC_PFC_CLEAR && port->pfc == WEIR_PFC_HARDWARE)
 		return refuse(reader, index, "macsec.pfc",
 			      "the NIC handles PFC, and can do so only in clear");

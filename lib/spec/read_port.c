@@ -37,12 +37,15 @@ static const struct weir_key nic_keys[] = {
 #undef KEY
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_port_spec, field)
+_Static_assert(WEIR_MAX_MTU_BYTES + WEIR_ETHER_BYTES + WEIR_VLAN_BYTES + WEIR_MACSEC_MAX_BYTES <=
+		       WEIR_MAX_FRAME_BYTES,
+	       "the longest frame of any port must fit");
+
 const struct weir_key weir_port_keys[] = {
 	{KEY("speed", RATE, speed_bps), .preset = "100G", .min = 1000, .max = WEIR_MAX_SPEED_BPS},
 	{KEY("delay", TIME, delay_ps), .preset = "1us", .max = WEIR_S},
-	{KEY("mtu", SIZE, mtu_bytes), .preset = "4200", .min = 68,
-	 .max = WEIR_MAX_FRAME_BYTES - WEIR_ETHER_BYTES,
-	 .hint = "it counts the IP packet, so 9202 makes frames of 9216 bytes"},
+	{KEY("mtu", SIZE, mtu_bytes), .preset = "4200", .min = 68, .max = WEIR_MAX_MTU_BYTES,
+	 .hint = "it counts the IP packet, without the Ethernet header"},
 	{KEY("trust", CHOICE, trust), .preset = "dscp", .choices = WEIR_CHOICES("dscp", "pcp")},
 	{KEY("pfc", CHOICE, pfc), .preset = "software",
 	 .choices = WEIR_CHOICES("software", "hardware")},

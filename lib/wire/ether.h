@@ -16,7 +16,9 @@
 #define WEIR_VLAN_BYTES 4
 #define WEIR_FCS_BYTES 4
 #define WEIR_MIN_FRAME_BYTES 60
-#define WEIR_MAX_FRAME_BYTES 9216
+#define WEIR_MAX_MTU_BYTES 9216
+/* Room for that packet with an Ethernet header, a tag and MACsec, in whole cache lines. */
+#define WEIR_MAX_FRAME_BYTES 9280
 /* What a frame costs on the wire beyond its length: FCS 4, preamble 8, gap 12. */
 #define WEIR_FRAME_OVERHEAD_BYTES 24
 

@@ -116,6 +116,12 @@ def test_a_stream_counts_the_tag_in_its_rate(weir):
     assert result["totals"]["data_rx_frames"] == pytest.approx(expected, abs=2)
 
 
+def test_the_largest_mtu_has_room_for_a_vlan_and_the_tag(weir):
+    result = simulate(weir, "defaults.mtu=9216", "defaults.vlan=7", "jobs.load.frame=9234",
+                      "jobs.load.duration=100us", profile=ROOT / "traffic-profiles/stream.cfg")
+    assert result["totals"]["data_rx_frames"] == result["totals"]["data_tx_frames"] > 0
+
+
 def test_auto_headroom_counts_the_tag(weir):
     def headroom(*overrides):
         result = simulate(weir, *TWO_HOSTS, *overrides)

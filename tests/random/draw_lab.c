@@ -91,7 +91,7 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 		SAY(pen, " delay = \"%uns\";", between(pen, 500, 8000));
 	else
 		SAY(pen, " delay = \"%uns\";", chance(pen, 10) ? 0 : spread(pen, 10, 5000));
-	SAY(pen, " mtu = %s;", ONE_OF(pen, "600", "1500", "4200", "9166"));
+	SAY(pen, " mtu = %s;", ONE_OF(pen, "600", "1500", "4200", "9216"));
 	if (chance(pen, 30))
 		SAY(pen, " reaction = \"%uns\";", spread(pen, 10, 5000));
 	if (chance(pen, 20))

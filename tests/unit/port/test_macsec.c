@@ -326,7 +326,6 @@ static void unsafe_or_impossible_labs_are_refused(void **state UNUSED)
 		{"needs macsec.ssci", WITH(XPN, "hosts.b.macsec.enabled=false",
 					   "hosts.a.macsec.peer_sci=02000000000a0001")},
 		{"a MAC and a port", WITH("hosts.a.macsec.sci=02:00:00:00:00:01/65536")},
-		{"at most 9166", WITH("defaults.mtu=9167")},
 		{"only in clear", WITH("defaults.macsec.pfc=strict", "defaults.pfc=hardware")},
 		{"queues overtake", WITH("hosts.a.pfc=hardware")},
 		{"cannot stand for the SCI", WITH("defaults.macsec.end_station=true")},

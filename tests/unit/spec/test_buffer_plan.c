@@ -34,7 +34,7 @@ static void auto_headroom_holds_every_frame_size(void **state UNUSED)
 		uint64_t quanta;
 	} links[] = {
 		{"defaults.speed=100M", "defaults.delay=0", "defaults.mtu=1500", 2},
-		{"defaults.speed=10G", "defaults.delay=25ns", "defaults.mtu=9202", 67},
+		{"defaults.speed=10G", "defaults.delay=25ns", "defaults.mtu=9216", 67},
 		{"defaults.speed=40G", "defaults.delay=1us", "defaults.mtu=1500", 118},
 		{"defaults.speed=100G", "defaults.delay=1us", "defaults.mtu=4200", 394},
 		{"defaults.speed=400G", "defaults.delay=50us", "defaults.mtu=4200", 905},

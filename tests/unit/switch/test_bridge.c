@@ -245,14 +245,12 @@ static void marks_after_a_push_or_a_pop(void **state UNUSED)
 	rig_finish(rig);
 }
 
-static void a_tag_must_fit_the_longest_frame(void **state UNUSED)
+static void a_tag_may_be_pushed_on_the_longest_packet(void **state UNUSED)
 {
-	struct rig *rig = RIG(.overrides = {VLANS, "defaults.mtu=9202"});
+	struct rig *rig = RIG(.overrides = {VLANS, "defaults.mtu=9216"});
 
-	FEED(rig, 1, .to = 2, .bytes = 9213);
-	assert_int_equal(DROPS(rig, 0, egress_mtu), 1);
-	FEED(rig, 1, .to = 2, .bytes = 9212);
-	EXPECT_FRAME(rig, 2, .to = 2, .bytes = 9216, .tag = TAG(0, 10));
+	FEED(rig, 1, .to = 2, .bytes = 9230);
+	EXPECT_FRAME(rig, 2, .to = 2, .bytes = 9234, .tag = TAG(0, 10));
 	rig_finish(rig);
 }
 
@@ -271,7 +269,7 @@ int main(void)
 		cmocka_unit_test(each_port_gets_its_own_tagging),
 		cmocka_unit_test(pads_what_a_pop_makes_short),
 		cmocka_unit_test(marks_after_a_push_or_a_pop),
-		cmocka_unit_test(a_tag_must_fit_the_longest_frame),
+		cmocka_unit_test(a_tag_may_be_pushed_on_the_longest_packet),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -39,19 +39,19 @@ static void trusts_dscp_or_pcp(void **state UNUSED)
 	rig_finish(rig);
 }
 
-static void takes_frames_of_9216_bytes(void **state UNUSED)
+static void takes_packets_of_9216_bytes(void **state UNUSED)
 {
-	struct rig *rig = RIG(.overrides = {"defaults.mtu=9202"});
+	struct rig *rig = RIG(.overrides = {"defaults.mtu=9216"});
 
-	FEED(rig, 1, .to = 1, .bytes = 9216);
-	FEED(rig, 1, .to = 1, .bytes = 9216, .type = WEIR_ETHER_IPV6);
-	FEED(rig, 1, .to = 1, .bytes = 9217);
+	FEED(rig, 1, .to = 1, .bytes = 9230);
+	FEED(rig, 1, .to = 1, .bytes = 9230, .type = WEIR_ETHER_IPV6);
+	FEED(rig, 1, .to = 1, .bytes = 9231);
 	assert_int_equal(DROPS(rig, 0, oversize), 1);
-	assert_int_equal(queued_cells(rig, 1, BULK), 2 * 36);
-	EXPECT_FRAME(rig, 1, .to = 1, .bytes = 9216);
-	EXPECT_FRAME(rig, 1, .to = 1, .bytes = 9216, .type = WEIR_ETHER_IPV6);
-	assert_int_equal(rig->ports[0]->counters.rx_bytes, 3 * 9216 + 1);
-	assert_int_equal(rig->ports[1]->counters.tx_bytes, 2 * 9216);
+	assert_int_equal(queued_cells(rig, 1, BULK), 2 * 37);
+	EXPECT_FRAME(rig, 1, .to = 1, .bytes = 9230);
+	EXPECT_FRAME(rig, 1, .to = 1, .bytes = 9230, .type = WEIR_ETHER_IPV6);
+	assert_int_equal(rig->ports[0]->counters.rx_bytes, 3 * 9230 + 1);
+	assert_int_equal(rig->ports[1]->counters.tx_bytes, 2 * 9230);
 	rig_finish(rig);
 }
 
@@ -158,7 +158,7 @@ static void garbage_is_accounted_for(void **state UNUSED)
 		struct rig *rig =
 			RIG(.wire = wire, .workers = 1 + seed % 4,
 			    .overrides = {
-				    "defaults={mtu=9202; buffer={size=\"3MB\"; cell=64; alpha=2}}",
+				    "defaults={mtu=9216; buffer={size=\"3MB\"; cell=64; alpha=2}}",
 				    "switches.s.watchdog.detect=50us",
 				    "switches.s.watchdog.restore=5us",
 				    "switches.s.watchdog.poll=5us", "switches.s.mac_entries=16",
@@ -178,7 +178,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(trusts_dscp_or_pcp),
-		cmocka_unit_test(takes_frames_of_9216_bytes),
+		cmocka_unit_test(takes_packets_of_9216_bytes),
 		cmocka_unit_test(an_mtu_limits_the_packet),
 		cmocka_unit_test(a_wire_passes_what_a_bridge_would_not),
 		cmocka_unit_test(a_wire_with_one_link_drops),
