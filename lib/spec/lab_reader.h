@@ -60,6 +60,8 @@ int weir_read_lldp(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
 		    struct weir_error *err);
 /* Stores the keys of a switch that `group` has. Accepts NULL. */
+/* After all nodes and links: enlarges a switch's default `mac_entries` to fit the lab. */
+void weir_fit_mac_entries(const struct weir_lab_reader *reader, struct weir_node_spec *node);
 int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_spec *sw,
 			  struct weir_error *err);
 /* Makes up the addresses of one version that are not given. `room` is for its own use. */

@@ -128,8 +128,10 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)
 		rc = weir_check_hardware_pfc(&reader, i);
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++) {
-		if (lab->nodes[i].kind == WEIR_NODE_SWITCH)
-			rc = weir_check_buffer(&reader, &lab->nodes[i]);
+		if (lab->nodes[i].kind != WEIR_NODE_SWITCH)
+			continue;
+		weir_fit_mac_entries(&reader, &lab->nodes[i]);
+		rc = weir_check_buffer(&reader, &lab->nodes[i]);
 	}
 	rc = rc ?: weir_read_routes(&reader);
 	rc = rc ?: weir_read_watch(&reader);

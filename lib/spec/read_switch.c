@@ -6,6 +6,8 @@
 #include "spec/buffer_plan.h"
 #include "spec/lab_reader.h"
 
+#define MAX_MAC_ENTRIES (1 << 22)
+
 #define LAST_VLAN (WEIR_VLANS - 2)
 #define FIVE_TUPLE \
 	(WEIR_HASH_SRC_IP | WEIR_HASH_DST_IP | WEIR_HASH_PROTOCOL | WEIR_HASH_SRC_PORT | \
@@ -79,7 +81,8 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys},
 	{KEY("mac_ageing", TIME, mac_ageing_ps), .preset = "300s", .min = WEIR_US,
 	 .max = WEIR_MAX_TIME_PS},
-	{KEY("mac_entries", INTEGER, mac_entries), .preset = "16384", .min = 1, .max = 1 << 22},
+	{KEY("mac_entries", INTEGER, mac_entries), .preset = "16384", .min = 1,
+	 .max = MAX_MAC_ENTRIES},
 	{KEY("balance", GROUP, balance), .keys = balance_keys},
 	{KEY("failover", TIME, failover_ps), .preset = "1ms", .max = WEIR_MAX_TIME_PS},
 	{KEY("auto_routes", BOOL, auto_routes), .preset = "true"},
@@ -243,6 +246,45 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 	node->sw.pass = (struct weir_pass_spec){0};
 	return pass == NULL ? 0
 			    : WEIR_REFUSE(pass, err, "only a switch with mode = \"wire\" has it");
+}
+
+/* The addresses that a switch may have to remember at once. */
+static uint64_t count_stations(const struct weir_lab *lab, const struct weir_node_spec *node)
+{
+	bool hears_only_its_peers = true;
+	uint64_t stations = 0;
+
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		const uint32_t peer = lab->ports[i].peer;
+
+		if (peer == WEIR_NO_PORT)
+			continue;
+
+		const struct weir_node_spec *far = &lab->nodes[lab->ports[peer].node];
+
+		hears_only_its_peers &=
+			far->kind == WEIR_NODE_HOST || far->sw.mode == WEIR_MODE_ROUTER;
+		stations += weir_port_endpoints(lab, peer);
+	}
+	if (hears_only_its_peers)
+		return stations;
+
+	/* Any address of the lab may lie beyond a bridge or a wire. */
+	stations = 0;
+	for (uint32_t port = 0; port < lab->port_count; port++)
+		stations += weir_port_endpoints(lab, port);
+	return stations;
+}
+
+void weir_fit_mac_entries(const struct weir_lab_reader *reader, struct weir_node_spec *node)
+{
+	if (weir_port_inherited(reader, node->first_port, "mac_entries") != NULL)
+		return;
+
+	/* Twice as many keeps the table sparse enough for every address to find a slot. */
+	const uint64_t entries = MIN(2 * count_stations(reader->lab, node), MAX_MAC_ENTRIES);
+
+	node->sw.mac_entries = (uint32_t)MAX(node->sw.mac_entries, entries);
 }
 
 int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_node_spec *node)

@@ -233,3 +233,14 @@ def test_ports_of_mixed_speeds(sim, target_gbps, sender_gbps):
     assert (result["totals"]["pfc_tx_frames"] > 0) == (sum(sender_gbps) > target_gbps)
     # A faster sender gains nothing, because each has a queue of its own.
     assert job["slowest_flow_bps"] > 0.99 * job["fastest_flow_bps"]
+
+
+@pytest.mark.parametrize("fabric, endpoints", [
+    ({"topology": "star", "hosts": 18}, 4096),
+    ({"topology": "leaf-spine", "leaves": 2, "hosts_per_leaf": 8}, 4000),
+], ids=["bridge", "router"])
+def test_the_default_table_holds_every_address_of_the_lab(sim, fabric, endpoints):
+    """A bridge floods to an address that it has no room for, and a router drops."""
+    lab = {"fabric": fabric, "classes": {"roce": ROCE}, "defaults": {"endpoints": endpoints}}
+    result = sim(lab, {"jobs": {"j": {"pattern": "permutation", "ranks": "all", "size": 8}}})
+    assert result["totals"]["drops"] == result["totals"]["retransmitted_frames"] == 0
