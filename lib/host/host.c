@@ -70,6 +70,7 @@ int weir_host_create(struct weir_host **created, const struct weir_lab *lab, uin
 	host->index = node;
 	host->verify_every = verify_every(host->spec->verify_icrc, options->live);
 	host->verify_in = 1;
+	host->verifies_exposed = host->spec->verify_icrc == WEIR_VERIFY_AUTO && options->live;
 	weir_port_init(&host->port, &host->node, lab, lab->nodes[node].first_port);
 	weir_resolver_init(host, options->patience_ps);
 	*created = host;

@@ -19,12 +19,24 @@ static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *hea
 	return icrc == weir_icrc_get(ip + bytes - elided_bytes);
 }
 
+/*
+ * A frame that is still in a host's own mbuf has only been passed by pointer. One that has crossed
+ * a device or MACsec, or that an impairment has corrupted, is in an mbuf of another pool.
+ */
+static inline bool was_exposed(const struct weir_host *host, const struct rte_mbuf *frame)
+{
+	return frame->pool != host->node.pool->mempool;
+}
+
 static inline bool finds_damage(struct weir_host *host, struct rte_mbuf *frame,
 				const struct weir_headers *headers)
 {
-	if (host->verify_every == 0 || --host->verify_in != 0)
+	if (host->verify_every == 0)
 		return false;
-	host->verify_in = host->verify_every;
+	if (--host->verify_in == 0)
+		host->verify_in = host->verify_every;
+	else if (!host->verifies_exposed || !was_exposed(host, frame))
+		return false;
 	host->port.counters.icrc_checked_frames++;
 	return !icrc_is_right(frame, headers);
 }

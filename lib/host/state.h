@@ -86,6 +86,7 @@ struct weir_host {
 	bool live;
 	uint32_t verify_every; /* frames; 0 for none */
 	uint32_t verify_in;
+	bool verifies_exposed; /* and also every frame that may have been damaged on its way */
 
 	struct weir_part **parts; /* by QPN, from WEIR_FIRST_QPN */
 	uint32_t part_count;

@@ -310,7 +310,8 @@ struct weir_switch_spec {
 };
 
 enum weir_verify_icrc {
-	WEIR_VERIFY_AUTO, /* sampled live, all in virtual time */
+	WEIR_VERIFY_AUTO, /* all, but live only a sample of the frames that were passed by pointer
+			   */
 	WEIR_VERIFY_ALL,
 	WEIR_VERIFY_SAMPLED,
 	WEIR_VERIFY_OFF,

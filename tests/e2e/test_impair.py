@@ -90,6 +90,14 @@ def test_corruption_is_caught_by_the_icrc(run):
     assert result["totals"]["icrc_errors"] == port(result, "west")["corrupted_frames"]
 
 
+def test_a_live_host_catches_every_corrupted_frame(run):
+    """The verdict is not looked at, since a busy machine may send the stream late."""
+    result = run(STREAM, impair("corrupt=0.02"), command="run", options=["--slowdown", 100],
+                 code=None)
+    assert result["totals"]["icrc_errors"] == port(result, "west")["corrupted_frames"] > 0
+    assert result["totals"]["icrc_checked_frames"] < result["totals"]["data_rx_frames"] / 10
+
+
 def test_corruption_does_not_poison_arp(run):
     result = run(STREAM, impair('corrupt="100%"'), code=1)
     assert result["totals"]["icrc_errors"] == result["jobs"]["j"]["tx_frames"]
