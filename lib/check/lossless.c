@@ -5,6 +5,7 @@
 #include "spec/buffer_plan.h"
 #include "spec/names.h"
 #include "spec/segments.h"
+#include "spec/way.h"
 #include "wire/ip.h"
 
 /* The first fault of a kind, and how many there are. */
@@ -306,6 +307,60 @@ static void find_no_ecn(struct finding *f, uint32_t index)
 		      job->name);
 }
 
+/* The first router that sprays packets over several next hops, or NULL. */
+static const struct weir_node_spec *find_spraying_router(const struct weir_lab *lab)
+{
+	for (const struct weir_node_spec *node = lab->nodes; node < lab->nodes + lab->node_count;
+	     node++) {
+		if (node->kind != WEIR_NODE_SWITCH || node->sw.balance.mode != WEIR_BALANCE_SPRAY)
+			continue;
+		for (uint32_t i = 0; i < node->sw.routes.group_count; i++) {
+			if (node->sw.routes.groups[i].hop_count > 1)
+				return node;
+		}
+	}
+	return NULL;
+}
+
+/* The node that a rank's link leads to, or NULL. */
+static const struct weir_node_spec *first_hop(const struct weir_lab *lab, struct weir_rank rank)
+{
+	const uint32_t peer = weir_rank_port(lab, rank)->peer;
+
+	return peer != WEIR_NO_PORT ? node_of(lab, peer) : NULL;
+}
+
+static bool stays_on_one_switch(const struct weir_lab *lab, const struct weir_job_spec *job)
+{
+	const struct weir_node_spec *first = first_hop(lab, job->from.at[0]);
+	bool stays = true;
+
+	for (uint32_t i = 0; i < job->from.count; i++)
+		stays &= first_hop(lab, job->from.at[i]) == first;
+	for (uint32_t i = 0; i < job->to.count; i++)
+		stays &= first_hop(lab, job->to.at[i]) == first;
+	return stays;
+}
+
+static void find_sprayed_in_order(struct finding *f, uint32_t index)
+{
+	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
+
+	if (job->pattern >= WEIR_PATTERN_STREAM || job->transport.out_of_order ||
+	    stays_on_one_switch(f->lab, job))
+		return;
+
+	const struct weir_node_spec *router = find_spraying_router(f->lab);
+
+	if (router != NULL)
+		FOUND(f,
+		      "%s sprays packets, and job %s takes frames only in order, so each one that "
+		      "is overtaken makes its sender go back; %sset transport.out_of_order = true",
+		      router->name, job->name,
+		      job->messages.verb == WEIR_VERB_READ ? "use another verb than READ, and "
+							   : "");
+}
+
 static void find_no_watchdog(struct finding *f, uint32_t index)
 {
 	const struct weir_node_spec *node = &f->lab->nodes[index];
@@ -348,6 +403,7 @@ int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 		{"dscp_unmapped", find_unmapped_class, WEIR_PRIORITIES},
 		{"pausable_cnps", find_pausable_cnps, WEIR_PRIORITIES},
 		{"no_ecn", find_no_ecn, spec->profile.job_count},
+		{"sprayed_in_order", find_sprayed_in_order, spec->profile.job_count},
 		{"no_watchdog", find_no_watchdog, lab->node_count},
 	};
 

@@ -176,6 +176,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	weir_put(&c, result, "undercounts", json_array());
 	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
 	put_events(&c, weir_put_object(&c, result, "events"));
+	weir_collect_warnings(&c, result);
 	weir_collect_exact(&c, result);
 	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
 	weir_collect_parts(&c, json_object_get(result, "nodes"));

@@ -75,5 +75,7 @@ void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
 void weir_collect_parts(struct weir_collector *collector, json_t *nodes);
 /* After the jobs, the nodes and the parts. */
 uint64_t weir_collect_unplanned_drops(const struct weir_collector *collector);
+/* After the jobs and the events: adds `warnings`. */
+void weir_collect_warnings(struct weir_collector *collector, json_t *result);
 /* After the nodes. */
 void weir_collect_series(struct weir_collector *collector, json_t *object);

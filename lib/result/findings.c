@@ -168,6 +168,14 @@ static void write_exact(struct page *page, const json_t *exact)
 		say(page, "%s %s", i > 0 ? "," : "", json_string_value(json_array_get(never, i)));
 }
 
+static void write_warnings(struct page *page, const json_t *warnings)
+{
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		begin_line(page, "Warning");
+		say(page, "%s", json_string_value(json_array_get(warnings, i)) ?: "");
+	}
+}
+
 int weir_findings_write(json_t *result, FILE *out, struct weir_error *err)
 {
 	static const struct weir_column event_columns[] = {
@@ -187,6 +195,7 @@ int weir_findings_write(json_t *result, FILE *out, struct weir_error *err)
 	write_slowest(&page, json_object_get(result, "jobs"));
 	write_replays(&page, json_object_get(result, "jobs"));
 	write_balance(&page, json_object_get(result, "nodes"));
+	write_warnings(&page, json_object_get(result, "warnings"));
 	if (page.heading != NULL)
 		fputs("\n\n", out);
 	return status;

@@ -10,6 +10,7 @@ sources += files(
   'collect_replay.c',
   'collect_series.c',
   'collect_unplanned.c',
+  'collect_warnings.c',
   'collector.c',
   'columns.c',
   'compare.c',

@@ -216,6 +216,7 @@ int weir_read_transport(const struct weir_job_reader *reader)
 		rc = rc ?: weir_keys_check(layers[i], WEIR_TABLES(transport_keys), reader->err);
 		rc = rc ?: weir_keys_read(layers[i], transport_keys, transport, reader->err);
 	}
+	transport->congestion_is_given = given(reader, "congestion") != NULL;
 	rc = rc ?: read_first_cnp_rate(reader, &transport->dcqcn);
 	return rc ?: read_cnp_class(reader, transport);
 }

@@ -56,6 +56,7 @@ struct weir_transport_spec {
 	uint8_t cnp_priority;
 	uint8_t cnp_dscp;
 	enum weir_congestion congestion;
+	bool congestion_is_given; /* by the profile, and not by default */
 	struct weir_dcqcn_spec dcqcn;
 	struct weir_dctcp_spec dctcp;
 	/* The receiver takes frames in any order, and asks again only for those that are missing.

@@ -257,6 +257,18 @@ def test_congestion_control_needs_marks(warnings):
     assert warnings(STAR, *unmarked, *options("hosts.h0.impair.mark=5%"), profile=job) == {}
 
 
+def test_spraying_needs_out_of_order(warnings):
+    spray = sets("defaults.balance.mode=spray")
+    across = JOB.replace('"h1"', '"h4"')
+    text = warnings(LEAF_SPINE, *spray, profile=across)["sprayed_in_order"]
+    assert "leaf0 sprays packets, and job j" in text and "READ" not in text
+    assert "READ" in warnings(LEAF_SPINE, *spray, *sets("jobs.j.verb=read"),
+                              profile=across)["sprayed_in_order"]
+    for cure in ("transport.out_of_order=true", "jobs.j.from=h1", "fabric.spines=1",
+                 "defaults.balance.mode=flowlet"):
+        assert warnings(LEAF_SPINE, *spray, *sets(cure), profile=across) == {}, cure
+
+
 def test_a_job_may_put_its_cnps_in_a_lossless_class(warnings):
     job = JOB.replace('size', 'class = "roce"; transport = { congestion = "dcqcn"; }; size')
     assert warnings(STAR, profile=job) == {}
