@@ -257,6 +257,17 @@ def test_congestion_control_needs_marks(warnings):
     assert warnings(STAR, *unmarked, *options("hosts.h0.impair.mark=5%"), profile=job) == {}
 
 
+def test_ports_with_classes_of_their_own_are_listed_and_checked(check, warnings):
+    own = sets("switches.spine*.classes.roce.weight=9")
+    ports = check(LEAF_SPINE, *own, "--json", "-").json["ports"]
+    assert {name for name, port in ports.items() if "classes" in port} == {
+        f"spine{spine}.p{leaf}" for spine in range(2) for leaf in range(4)}
+    assert ports["spine1.p3"]["classes"]["roce"]["weight"] == 9
+    assert "roce at spine1.p3" in check(LEAF_SPINE, *own).stdout
+    lossy = warnings(LEAF_SPINE, *sets("hosts.h0.classes.roce.lossless=false"))
+    assert "class roce is lossless at leaf0.p0 but not at its peer h0" in lossy["pfc_mismatch"]
+
+
 def test_spraying_needs_out_of_order(warnings):
     spray = sets("defaults.balance.mode=spray")
     across = JOB.replace('"h1"', '"h4"')

@@ -136,6 +136,18 @@ def test_spraying_needs_a_receiver_that_waits_long_enough(sim):
     assert 0 < resent(ANY_ORDER, "transport.reorder_timeout=20us") < resent()
 
 
+def test_spines_and_leaves_mark_by_their_own_curves(sim):
+    """Three leaves send to a fourth through one spine, whose port to that leaf fills."""
+    def marks(*overrides):
+        result = sim(leaf_spine(4, 1, 1), profile(write("2MB", "h1-h3", "h0")),
+                     'classes.roce.ecn={kmin="10KB"; kmax="10KB"; pmax=1}', *overrides)
+        return result["nodes"]["spine0"]["ports"]["p0"]["ecn_marked_frames"]
+
+    late = '.classes.roce.ecn={kmin="9MB"; kmax="9MB"}'
+    assert marks(f"switches.leaf*{late}") == marks() > 1000
+    assert marks(f"switches.spine*{late}") == 0
+
+
 def dctcp(sim, flows, k_frames, delay):
     """The share of full goodput after the start, and the queue's 95th percentile in frames."""
     charged = 17 * 256
