@@ -145,7 +145,7 @@ static void sent(union weir_congestion_state *state, uint32_t bytes, uint64_t no
 	}
 }
 
-/* The first CNP sets both rates and starts the timers. Its cut comes after one cut interval. */
+/* The first CNP sets both rates and starts the timers. A lower rate starts a cut interval too. */
 static void start_limiting(struct weir_dcqcn *qp, uint64_t now_ps)
 {
 	const struct weir_dcqcn_spec *spec = qp->spec;
@@ -155,7 +155,8 @@ static void start_limiting(struct weir_dcqcn *qp, uint64_t now_ps)
 	qp->rate_bps = MIN(MAX(first_bps, spec->min_rate_bps), qp->line_bps);
 	qp->target_bps = qp->rate_bps;
 	qp->increase_ps = now_ps + spec->increase_period_ps;
-	qp->may_cut_ps = now_ps + spec->cut_interval_ps;
+	if (qp->rate_bps < qp->line_bps)
+		qp->may_cut_ps = now_ps + spec->cut_interval_ps;
 	qp->alpha_ps = now_ps;
 }
 

@@ -76,6 +76,7 @@ static void model_notify(struct model *m)
 	if (!m->awake) {
 		m->rate_bps = m->target_bps = m->spec->first_cnp_share * LINE_BPS;
 		m->bytes = 0;
+		m->since_cut_ps = m->rate_bps < LINE_BPS ? 0 : m->spec->cut_interval_ps;
 	}
 	m->cnp_for_cut = true;
 	model_cut_if_due(m);
@@ -169,8 +170,8 @@ static void the_first_cnp_sets_both_rates_and_its_cut_follows(UNUSED void **stat
 {
 	const char *const overrides[] = {NVIDIA, "transport.dcqcn.first_cnp_rate=40%",
 					 "transport.dcqcn.first_cnp_rate=10G",
-					 "transport.dcqcn.first_cnp_rate=400G"};
-	const double first_gbps[] = {85, 40, 10, 100};
+					 "transport.dcqcn.first_cnp_rate=99G"};
+	const double first_gbps[] = {85, 40, 10, 99};
 	const double alpha = 1023.0 / 1024 * pow(1019.0 / 1024, 4);
 
 	for (size_t i = 0; i < RTE_DIM(overrides); i++) {
@@ -183,6 +184,15 @@ static void the_first_cnp_sets_both_rates_and_its_cut_follows(UNUSED void **stat
 		assert_gbps_at(&reaction, 314, first_gbps[i] * (1 - alpha / 4));
 		rig_destroy(reaction.rig);
 	}
+}
+
+static void a_first_cnp_that_leaves_line_rate_cuts_at_once(UNUSED void **state)
+{
+	struct reaction reaction = reaction_with("transport.dcqcn.first_cnp_rate=400G");
+
+	notify_at(&reaction, 10);
+	assert_gbps_at(&reaction, 10, 100 * (1 - 1023.0 / 1024 / 2));
+	rig_destroy(reaction.rig);
 }
 
 static void alpha_settles_at_the_share_of_periods_with_a_cnp(UNUSED void **state)
@@ -332,6 +342,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lazy_timers_match_periodic_ones),
 		cmocka_unit_test(the_first_cnp_sets_both_rates_and_its_cut_follows),
+		cmocka_unit_test(a_first_cnp_that_leaves_line_rate_cuts_at_once),
 		cmocka_unit_test(alpha_settles_at_the_share_of_periods_with_a_cnp),
 		cmocka_unit_test(cnps_within_the_cut_interval_bring_one_cut_at_its_end),
 		cmocka_unit_test(a_cut_after_an_increase_by_bytes_sets_the_target),
