@@ -20,10 +20,10 @@ switches = { s0 = { external = true; mode = "%s"; buffer = { size = "512KiB"; al
                     ports = { %s }; }; };
 hosts = { %s };
 """
-FORWARDING = ["rfc2544", "rfc8239-microburst", "rfc8239-head-of-line", "roce-allreduce"]
+FORWARDING = ["rfc2544", "rfc8239-microburst", "roce-allreduce"]
 # What each says of a device that has no PFC, no ECN and no queue.
 MISSING = {
-    "pfc-lossless-stops": "frames reached h1",
+    "pfc-lossless-stops": "p0: 16 of 16 frames reached h0",
     "ecn-curve": "no queue can be built",
     "rfc8239-buffer": "never filled its queue",
     "roce-incast": "no sender was paused",
@@ -93,6 +93,11 @@ def test_linux_forwards_but_neither_pauses_nor_marks(linux, mode):
     for name, reason in MISSING.items():
         assert reason in tests[name]["reasons"][0]
     assert tests["rfc8239-buffer"]["measured"]["buffer_1518_bytes"] is None
+
+
+def test_a_device_without_a_queue_does_not_pass_the_test_of_blocking(linux):
+    test = linux("bridge").qualify("rfc8239-head-of-line")["rfc8239-head-of-line"]
+    assert test["verdict"] == "skip" and "never overflowed" in test["reasons"][0]
 
 
 def test_the_printed_route_makes_linux_use_every_next_hop(linux):
