@@ -6,6 +6,7 @@
 #include "notify.h"
 #include "result/judge.h"
 #include "result/summary.h"
+#include "result/switch_process.h"
 #include "run/team.h"
 #include "spec/faults.h"
 #include "stop.h"
@@ -152,7 +153,9 @@ static int on_preview(void *context, const json_t *result, struct weir_error *er
 {
 	const struct driver *driver = context;
 
-	return weir_result_check_paths(result, &driver->spec.profile, err);
+	return weir_switch_process_check(result, driver->options->overrides,
+					 driver->options->override_count, err)
+		       ?: weir_result_check_paths(result, &driver->spec.profile, err);
 }
 
 /* A run may have been long, so each step is taken even if the run (`status`) or a step failed. */
@@ -183,6 +186,8 @@ static int measure(const struct weir_options *options, const void *context, json
 	if (status < 0)
 		return status;
 	run.scope = method->scope;
+	run.faults = options->faults;
+	run.fault_count = options->fault_count;
 	run.serves_metrics = options->socket != NULL || options->listen != NULL;
 	run.stop = weir_stop_on_signal();
 	run.observer = (struct weir_run_observer){
@@ -195,6 +200,7 @@ static int measure(const struct weir_options *options, const void *context, json
 		.context = &driver,
 	};
 	status = weir_hooks_begin(&driver.hooks, &options->hooks, run.stop, err);
+	run.lockstep_s = weir_hooks_lockstep_s(driver.hooks);
 	status = status ?: open_control(&driver, method, err);
 	status = status ?: method->runner(&driver.spec, &run, result, err);
 	if (driver.is_service)

@@ -138,6 +138,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 
 	int status = weir_hooks_begin(&listener.hooks, &options->hooks, run.stop, err);
 
+	run.lockstep_s = weir_hooks_lockstep_s(listener.hooks);
 	status = status ?: weir_qualify(source, spec, &suite, &result, err);
 	weir_keep_error(&status, weir_hooks_finish(listener.hooks, result, &cause), &cause, err);
 	if (result != NULL) {

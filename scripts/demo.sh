@@ -49,8 +49,8 @@ cat <<END
 Eight 100G hosts write to a ninth at once, over RoCEv2. The switch should pause them (PFC), mark
 their frames (ECN) so that the receiver tells them to slow down (CNPs), and lose nothing.
 
-The switch and the hosts are two live DPDK processes. Their clock is slowed down $slowdown times, so
-that a small, busy machine keeps up. Rates and times below are by that clock.
+The switch and the hosts are two live DPDK processes. Their clock is slowed down $slowdown times and
+waits for them, so a small, busy machine gives the same figures. Rates and times are by that clock.
 
 END
 

@@ -6,7 +6,7 @@
 struct weir_call weir_call_begin(struct weir_control *control, const char *list,
 				 struct weir_error *err)
 {
-	const double elapsed_s = weir_seconds(weir_clock_now_ps(&control->live->orders.clock));
+	const double elapsed_s = weir_seconds(weir_live_now_ps(control->live));
 	struct weir_call call = {
 		.control = control,
 		.live = control->live,

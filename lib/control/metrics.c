@@ -50,7 +50,6 @@ static void put_single(struct scrape *s, const char *name, const char *type, con
 static void put_process(struct scrape *s, const struct weir_settings *settings,
 			const char *lab_path)
 {
-	const struct weir_clock *clock = &s->live->orders.clock;
 	const double slowdown = s->live->options->slowdown;
 	const struct weir_mbuf_count mbufs = weir_pools_count(s->live);
 
@@ -60,7 +59,7 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 				      weir_clock_name(true, slowdown)),
 			  1);
 	put_single(s, "weir_elapsed_seconds_total", "counter", "The lab's clock.",
-		   weir_seconds(weir_clock_now_ps(clock)));
+		   weir_seconds(weir_live_now_ps(s->live)));
 	put_single(s, "weir_slowdown_ratio", "gauge",
 		   "How many times slower than the wall clock the lab's runs.", slowdown);
 	put_single(s, "weir_changes_total", "counter", "Reloads and changes that were applied.",
@@ -80,7 +79,7 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 
 		snprintf(worker, sizeof(worker), "%u", w);
 		weir_expose_real(&s->e, "", WEIR_LABELS("worker", worker),
-				 (double)s->now->longest_gap_cycles[w] / clock->hz);
+				 (double)s->now->longest_gap_cycles[w] / s->live->orders.clock.hz);
 	}
 	weir_expose_family(&s->e, "weir_class_info", "gauge", "A class that the lab names.");
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {

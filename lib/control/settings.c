@@ -110,7 +110,7 @@ static int announce(struct weir_control *control, int rc, json_t *overrides, jso
 {
 	json_t *entry =
 		json_pack("{s:f, s:s, s:s, s:O*, s:o*}", "time_s",
-			  weir_seconds(weir_clock_now_ps(&control->live->orders.clock)), "kind",
+			  weir_seconds(weir_live_now_ps(control->live)), "kind",
 			  rc == 0 ? "lab_changed" : "change_refused", "detail",
 			  overrides != NULL ? "set" : "reload", "set", rc == 0 ? overrides : NULL,
 			  "error", rc != 0 ? weir_json_text("%s", err->text) : NULL);

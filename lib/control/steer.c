@@ -56,7 +56,7 @@ int weir_post_link(struct weir_call *call)
 		return rc;
 
 	const struct weir_log_entry entry = {
-		.time_ps = weir_clock_now_ps(&call->live->orders.clock),
+		.time_ps = weir_live_now_ps(call->live),
 		.port = &call->lab->ports[call->first_port],
 		.detail = up ? "up" : "down",
 		.kind = WEIR_LOG_link_set,

@@ -63,7 +63,6 @@ int weir_host_create(struct weir_host **created, const struct weir_lab *lab, uin
 		return WEIR_NO_MEMORY(err);
 	}
 	host->node = (struct weir_node){.ops = &ops, .pool = options->pool, .step_ps = WEIR_NEVER};
-	host->live = options->live;
 	host->trace = options->trace;
 	host->lab = lab;
 	host->spec = &lab->nodes[node].host;

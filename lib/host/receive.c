@@ -82,8 +82,7 @@ static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *fr
 {
 	struct weir_packet packet = {
 		.data = weir_frame_data(frame),
-		.arrival_ps = host->port.attachment.timestamps ? weir_frame_meta(frame)->arrival_ps
-							       : now_ps,
+		.arrival_ps = weir_port_arrival_ps(&host->port, frame, now_ps),
 	};
 	enum weir_frame_kind kind =
 		weir_parse(packet.data, frame->data_len, bytes, &packet.headers);

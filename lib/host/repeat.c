@@ -40,7 +40,7 @@ void weir_repeat_fill(const struct weir_repeat *repeat, struct weir_host *host,
 		model.after_bytes[w] = meta.icrc_at + meta.elided_bytes - at[w] - 4;
 	}
 
-	const uint32_t stamp_step = at[STAMP] != at[PORTS];
+	const uint32_t stamp_step = at[STAMP] != at[PORTS] ? repeat->stamp_step_ps : 0;
 
 	for (unsigned int i = 0; i < count; i++) {
 		weir_frame_prefetch(repeat->frames[i]);

@@ -9,6 +9,7 @@ struct weir_repeat {
 	struct rte_mbuf *model; /* that frame */
 	struct rte_mbuf **frames;
 	unsigned int max; /* at least 1 */
+	uint32_t stamp_step_ps; /* from one frame's stamp to the next's */
 	unsigned int count; /* the sender sets it */
 };
 

@@ -30,7 +30,7 @@ static inline void weir_schedule_start(struct weir_schedule *schedule, const str
 				       uint64_t wire_bytes, uint64_t start_ps)
 {
 	schedule->credit_ps = weir_host_leeway_ps(host);
-	if (host->live)
+	if (host->port.attachment.may_be_late)
 		schedule->credit_ps = RTE_MAX(
 			schedule->credit_ps,
 			weir_bytes_to_ps(WEIR_CATCH_UP_FRAMES * wire_bytes, schedule->rate_bps));
@@ -47,7 +47,7 @@ static inline void weir_schedule_keep(struct weir_schedule *schedule, const stru
 		weir_pacer_limit_credit(&schedule->pacer, now_ps, schedule->credit_ps);
 	const uint64_t late_ps = host->port.late_ps;
 
-	if (unlikely(lost_ps > 0) && host->live)
+	if (unlikely(lost_ps > 0) && host->port.attachment.may_be_late)
 		schedule->shortfall_ps += RTE_MIN(lost_ps, late_ps - schedule->port_late_ps);
 	schedule->port_late_ps = late_ps;
 }

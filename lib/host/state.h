@@ -83,7 +83,6 @@ struct weir_host {
 	struct weir_host_trace *trace; /* or NULL */
 	struct weir_replay_sink *replay_sinks; /* a list of some of its parts */
 	bool stopped;
-	bool live;
 	uint32_t verify_every; /* frames; 0 for none */
 	uint32_t verify_in;
 	bool verifies_exposed; /* and also every frame that may have been damaged on its way */

@@ -96,8 +96,15 @@ static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
 	struct weir_pacer pacer = host->port.pacer;
 
 	weir_pacer_charge(&pacer, wire_bytes);
-	repeat->max = weir_pacer_take(&pacer, wire_bytes,
-				      RTE_MIN(repeat->max, ~(uint32_t)host->stamp_ps), now_ps);
+
+	const uint64_t frame_ps = pacer.byte_time * wire_bytes >> WEIR_PACER_FRACTION_BITS;
+	const uint64_t step_ps = host->port.attachment.wire != NULL ? frame_ps : 1;
+	const uint32_t until_wrap_ps = ~(uint32_t)host->stamp_ps;
+
+	if (unlikely(repeat->max * step_ps > until_wrap_ps))
+		repeat->max = (unsigned int)(until_wrap_ps / step_ps);
+	repeat->stamp_step_ps = (uint32_t)step_ps;
+	repeat->max = weir_pacer_take(&pacer, wire_bytes, repeat->max, now_ps);
 	return repeat->max > 0 ? sender->repeat(sender, repeat, now_ps) : now_ps;
 }
 
@@ -120,7 +127,8 @@ static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 		weir_frame_meta(frames[0])->priority = (uint8_t) class;
 	if (max > 1 && sender == *last && due_ps <= now_ps && count == 1 &&
 	    sender->repeat != NULL) {
-		struct weir_repeat repeat = {frames[0], frames + 1, max - 1, 0};
+		struct weir_repeat repeat = {
+			.model = frames[0], .frames = frames + 1, .max = max - 1};
 
 		due_ps = offer_repeat(host, sender, &repeat, now_ps);
 		count += repeat.count;
@@ -148,6 +156,10 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 	if (!weir_port_begin_tx(port, now_ps))
 		return 0;
 
+	const struct weir_pacer *wire = port->attachment.wire;
+	/* The frames of a burst leave one after another, and each is stamped with its own time. */
+	const uint64_t wire_lag_ps =
+		wire != NULL ? RTE_MAX(wire->free_ps, now_ps) - port->pacer.free_ps : 0;
 	unsigned int count = weir_port_send_xoff(port, frames, now_ps);
 
 	wake_waiting(host, now_ps, now_ps);
@@ -158,6 +170,10 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 			weir_port_idle(port, now_ps);
 			break;
 		}
+
+		if (wire != NULL)
+			host->stamp_ps =
+				RTE_MAX(host->stamp_ps + 1, port->pacer.free_ps + wire_lag_ps) - 1;
 
 		bool control = ready >> WEIR_CONTROL_CLASS != 0;
 		unsigned int class = unlikely(control) ? WEIR_CONTROL_CLASS

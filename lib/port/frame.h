@@ -19,7 +19,10 @@
 
 struct weir_frame_meta {
 	struct rte_mbuf *link; /* in a weir_fifo; mbuf->next is the segment chain */
-	uint64_t arrival_ps; /* on a virtual link, from a NIC, or waiting in a router or a shim */
+	/* When it reaches a node, or leaves a shim that holds it. WEIR_NEVER in a new frame. */
+	uint64_t arrival_ps;
+	uint64_t link_arrival_ps; /* on a live ring or memif link: the same, before any shim */
+	uint64_t held_ps; /* when it began to wait in a router for its next hop's address */
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
 	/* Set by a switch when the frame comes in. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/pool.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -8,6 +9,7 @@
 #include <rte_mbuf_pool_ops.h>
 
 #include "base/built.h"
+#include "port/ring.h"
 
 /* The first slab is small, for small labs. The others are huge pages, which spares the TLB. */
 #define FIRST_SLAB_BYTES ((size_t)256 << 10)
@@ -106,9 +108,7 @@ struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool)
 					 ? rte_pktmbuf_alloc(pool->mempool)
 					 : take(pool, &pool->spare_whole, WEIR_WHOLE_ROOM_BYTES);
 
-	if (unlikely(frame == NULL))
-		pool->ran_dry = true;
-	return frame;
+	return weir_pool_hand_out(pool, frame);
 }
 
 static bool is_whole(const struct weir_pool *pool, const struct rte_mbuf *frame)
@@ -133,6 +133,8 @@ struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *f
 	if (data != weir_frame_data(whole))
 		memcpy(weir_frame_data(whole), data, bytes);
 	weir_frame_set_held(whole, bytes);
+	weir_frame_meta(whole)->arrival_ps = weir_frame_meta(frame)->arrival_ps;
+	weir_frame_meta(whole)->link_arrival_ps = weir_frame_meta(frame)->link_arrival_ps;
 	weir_frame_meta(whole)->priority = weir_frame_meta(frame)->priority;
 	weir_pool_put(pool, frame);
 	return whole;
@@ -147,59 +149,96 @@ static void init_frame(struct rte_mempool *mempool, void *context, void *object,
 	memset(frame->buf_addr, 0, frame->buf_len);
 }
 
-static void unmap(struct rte_mempool_memhdr *chunk, void *context __rte_unused)
+/* Memory for so many of a mempool's objects, which the pool keeps. NULL if there is none. */
+static char *add_slab(struct weir_pool *pool, uint32_t frames, size_t *bytes)
 {
-	munmap(chunk->addr, chunk->len);
-}
+	const struct rte_mempool *mempool = pool->mempool;
 
-static int populate_own(struct rte_mempool *mempool)
-{
-	const size_t bytes = RTE_ALIGN_CEIL(
-		(size_t)(mempool->size + 1) *
-			(mempool->header_size + mempool->elt_size + mempool->trailer_size),
-		(size_t)RTE_PGSIZE_2M);
-	void *memory =
-		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	*bytes =
+		(size_t)frames * (mempool->header_size + mempool->elt_size + mempool->trailer_size);
 
-	if (memory == MAP_FAILED)
-		return -errno;
+	const size_t slab_bytes = RTE_ALIGN_CEIL(sizeof(struct weir_slab) + *bytes, SLAB_BYTES);
+	struct weir_slab *slab = aligned_alloc(SLAB_BYTES, slab_bytes);
+
+	if (slab == NULL)
+		return NULL;
 	/* Small pages do as well, only more slowly. */
-	madvise(memory, bytes, MADV_HUGEPAGE);
-
-	int rc = rte_mempool_populate_iova(mempool, memory, RTE_BAD_IOVA, bytes, unmap, NULL);
-
-	if (rc <= 0)
-		munmap(memory, bytes);
-	return rc != 0 ? rc : -ENOMEM;
+	madvise(slab, slab_bytes, MADV_HUGEPAGE);
+	slab->next = pool->slabs;
+	pool->slabs = slab;
+	return slab->frames;
 }
 
-int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
-		      uint32_t room_bytes, bool eal_memory, int numa_node)
+static int populate_own(struct weir_pool *pool, uint32_t frames)
+{
+	size_t bytes;
+	char *memory = add_slab(pool, frames, &bytes);
+
+	if (memory == NULL)
+		return -ENOMEM;
+	return rte_mempool_populate_iova(pool->mempool, memory, RTE_BAD_IOVA, bytes, NULL, NULL);
+}
+
+int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, const struct weir_pool_plan *plan,
+		      bool eal_memory, int numa_node)
 {
 	struct rte_pktmbuf_pool_private layout = {
-		.mbuf_data_room_size = (uint16_t)(RTE_PKTMBUF_HEADROOM + room_bytes),
+		.mbuf_data_room_size = (uint16_t)(RTE_PKTMBUF_HEADROOM + plan->room_bytes),
 		.mbuf_priv_size = WEIR_FRAME_PRIVATE_BYTES,
 	};
 
-	*pool = (struct weir_pool){.room_bytes = room_bytes};
+	*pool = (struct weir_pool){.room_bytes = plan->room_bytes};
 	pool->mempool = rte_mempool_create_empty(
-		name, frames,
+		name, eal_memory ? plan->frames : plan->most_frames,
 		sizeof(struct rte_mbuf) + layout.mbuf_priv_size + layout.mbuf_data_room_size,
-		RTE_MIN(frames / 2, (uint32_t)MEMPOOL_CACHE_FRAMES), sizeof(layout), numa_node,
-		eal_memory ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+		RTE_MIN(plan->frames / 2, (uint32_t)MEMPOOL_CACHE_FRAMES), sizeof(layout),
+		numa_node, eal_memory ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	if (pool->mempool == NULL)
 		return -rte_errno;
 
-	int rc = rte_mempool_set_ops_byname(pool->mempool, rte_mbuf_best_mempool_ops(), NULL);
+	/* weir_pool_is_low() looks into the ring of a pool that can grow. */
+	int rc = rte_mempool_set_ops_byname(
+		pool->mempool, eal_memory ? rte_mbuf_best_mempool_ops() : "ring_mp_mc", NULL);
 
 	if (rc != 0)
 		return rc;
 	rte_pktmbuf_pool_init(pool->mempool, &layout);
-	rc = eal_memory ? rte_mempool_populate_default(pool->mempool) : populate_own(pool->mempool);
+	rc = eal_memory ? rte_mempool_populate_default(pool->mempool)
+			: populate_own(pool, plan->frames);
 	if (rc < 0)
 		return rc;
-	rte_mempool_obj_iter(pool->mempool, init_frame, NULL);
+	pool->frames = rte_mempool_obj_iter(pool->mempool, init_frame, NULL);
+	pool->low_frames = pool->frames < pool->mempool->size ? plan->low_frames : 0;
 	return 0;
+}
+
+bool weir_pool_is_low(const struct weir_pool *pool, unsigned int times)
+{
+	const uint32_t low_frames = atomic_load_explicit(&pool->low_frames, memory_order_relaxed);
+
+	return low_frames != 0 && weir_ring_count(pool->mempool->pool_data) < times * low_frames;
+}
+
+static void init_added_frame(struct rte_mempool *mempool, void *context, void *object,
+			     rte_iova_t iova)
+{
+	*rte_mempool_get_header(object) = (struct rte_mempool_objhdr){.mp = mempool, .iova = iova};
+	init_frame(mempool, context, object, 0);
+}
+
+/* rte_mempool_populate_iova() would give the workers each object before it had been made an mbuf.
+ */
+void weir_pool_grow(struct weir_pool *pool, uint32_t frames)
+{
+	const uint32_t count = RTE_MIN(frames, pool->mempool->size - pool->frames);
+	size_t bytes;
+	char *memory = count > 0 ? add_slab(pool, count, &bytes) : NULL;
+
+	if (memory != NULL)
+		pool->frames += rte_mempool_op_populate_default(
+			pool->mempool, count, memory, RTE_BAD_IOVA, bytes, init_added_frame, NULL);
+	if (memory == NULL || pool->frames == pool->mempool->size)
+		pool->low_frames = 0;
 }
 
 uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes)

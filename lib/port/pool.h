@@ -14,22 +14,37 @@ struct weir_pool {
 	struct rte_mempool *mempool; /* NULL for a heap pool */
 	uint32_t room_bytes; /* the most that a frame can hold */
 	_Atomic bool ran_dry; /* a frame was asked for, and there was none */
+	uint32_t frames; /* that a mempool has so far */
+	_Atomic uint32_t
+		low_frames; /* a mempool with fewer free ones should grow; 0 if it cannot */
+	struct weir_slab *slabs; /* its memory, unless that is the EAL's */
 	struct rte_mbuf *spare; /* the rest is for a heap pool */
 	struct rte_mbuf *spare_whole;
-	struct weir_slab *slabs;
 	int64_t in_use; /* frames taken, less frames given back */
 };
 
 /* Frames longer than `room_bytes`, which is at least WEIR_FRAME_HEAD_BYTES, are to be elided. */
 struct weir_pool weir_pool_on_heap(uint32_t room_bytes);
+
+struct weir_pool_plan {
+	uint32_t frames; /* at the start */
+	uint32_t most_frames; /* that it may grow to */
+	uint32_t low_frames; /* the fewest free ones with which traffic can safely go on */
+	uint32_t room_bytes;
+};
+
 /*
  * Makes a mempool whose frames start as zeros. Returns 0 or a negative errno; destroy it either
- * way. Without `eal_memory` it maps its own, which no NIC can reach. That gets transparent huge
- * pages, which the EAL's --no-huge memory does not: it starts sooner, and deep queues miss the TLB
- * less. `numa_node` may be SOCKET_ID_ANY.
+ * way. Without `eal_memory` it has memory of its own, which no NIC can reach, and only then can it
+ * grow. That memory gets transparent huge pages, which the EAL's --no-huge memory does not: it
+ * starts sooner, and deep queues miss the TLB less. `numa_node` may be SOCKET_ID_ANY.
  */
-int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, uint32_t frames,
-		      uint32_t room_bytes, bool eal_memory, int numa_node);
+int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, const struct weir_pool_plan *plan,
+		      bool eal_memory, int numa_node);
+/* Whether a mempool that can still grow has fewer than `times` its low_frames free. Any thread. */
+bool weir_pool_is_low(const struct weir_pool *pool, unsigned int times);
+/* Adds about so many frames to such a pool, while workers use it. Given 0, it never grows again. */
+void weir_pool_grow(struct weir_pool *pool, uint32_t frames);
 /* What weir_pool_in_dpdk() takes for each frame. */
 uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes);
 /* Frees every frame that came from the pool, wherever it is. */
@@ -37,15 +52,23 @@ void weir_pool_destroy(struct weir_pool *pool);
 
 struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool);
 
+/* Takes a frame that has just left the pool, or NULL if there was none. */
+static inline struct rte_mbuf *weir_pool_hand_out(struct weir_pool *pool, struct rte_mbuf *frame)
+{
+	if (unlikely(frame == NULL))
+		pool->ran_dry = true;
+	else
+		weir_frame_meta(frame)->arrival_ps = WEIR_NEVER;
+	return frame;
+}
+
 /* An empty frame whose data is as its last user left it, or NULL if there is none. */
 static inline struct rte_mbuf *weir_pool_get(struct weir_pool *pool)
 {
 	struct rte_mbuf *frame = pool->mempool != NULL ? rte_pktmbuf_alloc(pool->mempool)
 						       : weir_pool_get_from_heap(pool);
 
-	if (unlikely(frame == NULL))
-		pool->ran_dry = true;
-	return frame;
+	return weir_pool_hand_out(pool, frame);
 }
 
 /* Gets all `count`, at most WEIR_BURST, or none. */

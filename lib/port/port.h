@@ -4,6 +4,7 @@
 
 #include "port/counters.h"
 #include "port/fault.h"
+#include "port/lateness.h"
 #include "port/log.h"
 #include "port/node.h"
 #include "port/pacer.h"
@@ -25,7 +26,11 @@ struct weir_attachment {
 	bool peer_holds; /* the peer does the same with our pauses */
 	bool on_device; /* its link is one that the lab gave it a `device` for */
 	bool nic_pauses; /* its NIC obeys pause frames, and the runner sets the pauses */
-	bool timestamps; /* each received frame has its arrival_ps, by its NIC's clock */
+	bool timestamps; /* each received frame has its arrival_ps, from its NIC or its sender */
+	bool may_be_late; /* the lab's clock goes on while the port's worker is behind */
+	/* Of a live ring or memif link: the frames that the port has put on it. Otherwise NULL. */
+	const struct weir_pacer *wire;
+	const _Atomic bool *peer_ignores_pauses; /* of such a link too */
 	/* Where weir_port_stir() lists the port; NULL for a runner that polls. */
 	struct weir_port **stirred;
 	struct weir_pool *whole_pool; /* for weir_pool_get_whole() */
@@ -60,6 +65,7 @@ struct weir_port {
 	struct weir_sched sched;
 	struct weir_priority_counters priorities[WEIR_PRIORITIES];
 	uint64_t drops[WEIR_DROPS];
+	struct weir_lateness lateness;
 };
 
 void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,

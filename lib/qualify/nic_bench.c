@@ -140,9 +140,9 @@ static int await(struct weir_nic_bench *nics, enum weir_trap_phase phase, uint64
 		 unsigned int successes, unsigned int failures, struct weir_error *err)
 {
 	struct weir_live *live = &nics->live;
-	const uint64_t until_ps = weir_clock_now_ps(&live->orders.clock) + length_ps;
+	const uint64_t until_ps = weir_live_now_ps(live) + length_ps;
 
-	while (nics->trap.phase < phase && weir_clock_now_ps(&live->orders.clock) < until_ps &&
+	while (nics->trap.phase < phase && weir_live_now_ps(live) < until_ps &&
 	       nics->traffic.successes < successes && nics->traffic.failures < failures) {
 		if (weir_live_is_told_to_stop(live))
 			return WEIR_FAIL(err, EINTR, "the run was interrupted");

@@ -5,6 +5,7 @@
 #include "result/bottleneck.h"
 #include "result/collector.h"
 #include "result/peer_loss.h"
+#include "result/switch_process.h"
 #include "result/undercount.h"
 #include "result/uplinks.h"
 #include "result/value.h"
@@ -100,11 +101,11 @@ static void put_tester(struct weir_collector *c, json_t *object)
 	weir_put(c, object, "links", json_string(tester->links));
 	weir_put_count(c, object, "drops", drops);
 	weir_put_count(c, object, "pause_lapses", c->pause_lapses);
-	weir_put_real(c, object, "lateness_s", tester->live ? weir_seconds(c->late_ps) : 0);
+	weir_collect_lateness(c, object);
 	weir_put_real(c, object, "longest_poll_gap_s", weir_seconds(tester->longest_poll_gap_ps));
 	weir_put_real(c, object, "achieved_load", c->achieved_load);
 	weir_put_count(c, object, "slack_bytes", tester->slack_bytes);
-	weir_put_count(c, object, "min_frame_cells", tester->min_frame_cells);
+	weir_put_count(c, object, "min_frame_cells", 1);
 	weir_put(c, object, "shortfalls", json_incref(c->shortfalls));
 }
 
@@ -193,6 +194,8 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	weir_collect_series(&c, weir_put_object(&c, result, "series"));
 	c.failed |= weir_uplinks_add(result, &observed->spec->lab) != 0;
 	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
+	if (observed->switch_process != NULL)
+		c.failed |= weir_switch_process_describe(result, observed->switch_process) != 0;
 	if (observed->spec->profile_settings != NULL)
 		weir_put(&c, result, "profile", json_incref(observed->spec->profile_settings));
 	put_data_files(&c, weir_put_object(&c, result, "data_files"));

@@ -18,7 +18,9 @@ struct weir_tester {
 	unsigned int workers;
 	const char *links; /* "virtual", "ring", "memif", "device" or "mixed" */
 	uint64_t slack_bytes;
-	uint32_t min_frame_cells;
+	bool lockstep; /* the lab's clock waited for weir, which was therefore never late */
+	double clock_stopped_s; /* for this long, by the wall clock */
+	struct weir_lateness lateness;
 	uint64_t longest_poll_gap_ps; /* of the wall clock */
 	uint64_t device_drops;
 	bool ran_dry; /* a pool had no mbuf when one was needed */
@@ -43,6 +45,7 @@ struct weir_observed {
 	const struct weir_series *series;
 	json_t *log; /* of weir_log_json_new() */
 	json_t *peers; /* or NULL */
+	json_t *switch_process; /* what `weir switch` said: see result/switch_process.h; or NULL */
 	json_t *parts; /* an array of what other processes ran, from result/parts.h; or NULL */
 	uint64_t seed;
 	uint64_t elapsed_ps;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "result/collector.h"
+#include "result/lateness.h"
 
 /* A stream that weir kept from more than this share of its time did not offer its load. */
 #define TOLERATED_SHORTFALL 0.01
@@ -17,8 +18,9 @@ static void put_storm(struct weir_collector *c, json_t *job, const struct weir_j
 	if (report->lapses > 0)
 		weir_add_shortfall(c, "pause_lapse",
 				   "weir was late, and the pause of job %s ran out %" PRIu64
-				   " times; try --slowdown or --lcores",
-				   spec->name, report->lapses);
+				   " times; %s",
+				   spec->name, report->lapses,
+				   weir_lateness_advice(c->observed->tester.links));
 }
 
 void weir_collect_rate(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
@@ -32,8 +34,9 @@ void weir_collect_rate(struct weir_collector *c, json_t *job, const struct weir_
 	if (shortfall > TOLERATED_SHORTFALL)
 		weir_add_shortfall(c, "load",
 				   "weir could not keep up with job %s, and lost %.1f%% of its "
-				   "sending time; try --slowdown or --lcores",
-				   spec->name, 100 * shortfall);
+				   "sending time; %s",
+				   spec->name, 100 * shortfall,
+				   weir_lateness_advice(c->observed->tester.links));
 }
 
 void weir_collect_goodput(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
@@ -100,7 +103,8 @@ static void check_timeouts(struct weir_collector *c, const struct weir_job_spec 
 	const struct weir_tester *tester = &c->observed->tester;
 	const double gap_s = weir_seconds(tester->longest_poll_gap_ps);
 
-	if (timeouts > 0 && gap_s / tester->slowdown > weir_seconds(spec->transport.timeout_ps) / 2)
+	if (timeouts > 0 && !tester->lockstep &&
+	    gap_s / tester->slowdown > weir_seconds(spec->transport.timeout_ps) / 2)
 		weir_add_shortfall(
 			c, "load",
 			"weir lost its CPU for %.3f s, which may be why job %s timed out", gap_s,
@@ -144,6 +148,7 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
 
 	check_timeouts(c, spec, counters->timeouts);
+	weir_collect_job_lateness(c, spec, report);
 	weir_counters_add(&weir_traffic_counter_list, &c->traffic, counters);
 	c->lost_frames += lost_frames;
 	if (classes[spec->priority].lossless)

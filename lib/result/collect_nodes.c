@@ -49,7 +49,6 @@ static void add_to_sums(struct weir_collector *c, const struct weir_port *port)
 	weir_counters_add(&weir_drop_list, c->drops, port->drops);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		c->storms += port->priorities[p].storms_detected;
-	c->late_ps = RTE_MAX(c->late_ps, port->late_ps);
 	c->pause_lapses += lapses;
 	if (lapses > 0 &&
 	    port->drops[WEIR_DROP_headroom_full] + port->drops[WEIR_DROP_headroom_pool_full] > 0)

@@ -18,13 +18,15 @@ struct weir_collector {
 	uint64_t drops[WEIR_DROPS];
 	uint64_t storms;
 	uint64_t pause_lapses;
-	uint64_t late_ps; /* of the port that was latest */
 
 	struct weir_traffic_counters traffic;
 	bool has_unfinished_jobs;
 	uint64_t lost_frames;
 	uint64_t lossless_lost_frames;
 	bool may_hide_loss; /* a job with a peer may have lost frames that no host saw missing */
+	bool sends_messages; /* some job does */
+	double wait_share; /* of a job's mean latency or message time that was a wait for weir */
+	const char *most_waiting_job; /* the job for which that share is greatest */
 	double achieved_load; /* of the stream that was furthest short; NAN without one */
 };
 
@@ -68,6 +70,11 @@ void weir_collect_rate(struct weir_collector *collector, json_t *job,
 		       const struct weir_job_spec *spec, const struct weir_job_report *report);
 void weir_collect_replay(struct weir_collector *collector, json_t *job,
 			 const struct weir_job_spec *spec, const struct weir_job_report *report);
+/* Notes how much of a job's times is weir's own lateness. */
+void weir_collect_job_lateness(struct weir_collector *collector, const struct weir_job_spec *spec,
+			       const struct weir_job_report *report);
+/* After the jobs: adds to `tester` how late weir was, and a shortfall if that distorts figures. */
+void weir_collect_lateness(struct weir_collector *collector, json_t *object);
 /* Adds `exact`, if the lab has such rules. */
 void weir_collect_exact(struct weir_collector *collector, json_t *result);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);

@@ -101,8 +101,8 @@ int weir_flat_add_sizes(json_t *metrics, json_t *result)
 
 json_t *weir_flat_settings(json_t *result)
 {
-	static const char *const groups[] = {"data_files", "faults",   "labels", "version",
-					     "seed",	   "slowdown", "lab",	 "profile"};
+	static const char *const groups[] = {"data_files", "faults", "labels",	"version", "seed",
+					     "slowdown",   "lab",    "profile", "switch"};
 	struct flattener to = {.flat = json_object(), .everything = true};
 	json_t *counts = json_object_get(json_object_get(result, "log"), "counts");
 	json_t *changes = json_object_get(counts, "lab_changed");

@@ -209,7 +209,8 @@ static void warn_of_stalls(const json_t *result, double interval_s, FILE *out)
 	const char *const key = "tester.longest_poll_gap_s";
 	const double slowdown = weir_html_real(json_object_get(result, "slowdown"));
 
-	if (weir_html_real(weir_column_value(result, key)) / slowdown > interval_s) {
+	if (weir_html_real(weir_column_value(result, key)) / slowdown > interval_s &&
+	    !json_is_true(weir_column_value(result, "tester.lockstep"))) {
 		fputs("<p class=\"note\">weir went up to ", out);
 		weir_html_member(result, key, out);
 		fputs(" of the wall clock between two polls, so a gap in these plots may be its "

@@ -6,7 +6,8 @@
 static bool is_share(const char *key)
 {
 	static const char *const keys[] = {"share",	  "wire_share",	   "gpu_idle_share",
-					   "utilization", "achieved_load", "probability"};
+					   "utilization", "achieved_load", "probability",
+					   "distortion"};
 
 	for (size_t i = 0; i < WEIR_DIM(keys); i++) {
 		if (strcmp(key, keys[i]) == 0)

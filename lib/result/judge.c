@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "result/lateness.h"
 #include "result/undercount.h"
 #include "result/value.h"
 
@@ -213,6 +214,14 @@ static bool fails_anyway(const struct judge *judge, const struct test *test, dou
 	       (json_is_number(own) && exceeds(test, value - json_number_value(own)));
 }
 
+/* Whether a test that does not hold might have, had weir not been late. */
+static bool lateness_explains(const struct judge *judge, struct test test, double value)
+{
+	test.tolerance +=
+		weir_lateness_allowance(judge->result, test.path, value, exceeds(&test, value));
+	return holds(&test, value);
+}
+
 static const char *own_doing(enum finding finding)
 {
 	return finding == FOUND_INVALID ? ", which may be weir's own doing" : "";
@@ -292,6 +301,16 @@ static enum finding judge_number(struct judge *judge, const struct weir_expectat
 		add_reason(judge, FOUND_INVALID,
 			   "expected %s, and it is %s, but the count may be too low: %s",
 			   expectation->text, text, cause);
+		return FOUND_INVALID;
+	}
+
+	if (!judge->doubts.any && lateness_explains(judge, test, number)) {
+		add_reason(
+			judge, FOUND_INVALID,
+			"expected %s, but it is %s, and weir was late enough to explain that; %s",
+			expectation->text, text,
+			weir_lateness_advice(weir_result_text(
+				json_object_get(judge->result, "tester"), "links")));
 		return FOUND_INVALID;
 	}
 

@@ -16,7 +16,6 @@ json_t *weir_result_collect_part(const struct weir_observed *observed)
 	weir_put_counters(&c, weir_put_object(&c, part, "drops"), &weir_drop_list, c.drops);
 	weir_collect_exact(&c, part);
 	weir_put_count(&c, part, "pause_lapses", c.pause_lapses);
-	weir_put_count(&c, part, "late_ps", c.late_ps);
 	weir_put(&c, part, "verifies_icrc", json_boolean(c.verifies_icrc));
 	if (!c.failed)
 		return part;
@@ -61,7 +60,6 @@ void weir_collect_parts(struct weir_collector *c, json_t *nodes)
 		add_counters(&weir_port_counter_list, &c->ports, json_object_get(part, "ports"));
 		add_counters(&weir_drop_list, c->drops, json_object_get(part, "drops"));
 		c->pause_lapses += count_of(part, "pause_lapses");
-		c->late_ps = RTE_MAX(c->late_ps, count_of(part, "late_ps"));
 		c->verifies_icrc |= json_is_true(json_object_get(part, "verifies_icrc"));
 	}
 	if (c->observed->parts != NULL)

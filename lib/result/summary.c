@@ -9,6 +9,7 @@
 #include "result/lldp.h"
 #include "result/peer_table.h"
 #include "result/port_table.h"
+#include "result/switch_process.h"
 #include "result/table.h"
 #include "result/uplinks.h"
 #include "result/value.h"
@@ -41,7 +42,16 @@ static const struct figure tester_figures[] = {
 	{"workers", "workers"},
 	{"own drops", "drops"},
 	{"longest poll gap", "longest_poll_gap_s"},
+	{"lateness", "lateness_s"},
+	{"distortion", "distortion"},
 	{"pause lapses", "pause_lapses"},
+	{"achieved load", "achieved_load"},
+};
+/* Where the lab's clock waits for weir, weir is never late. */
+static const struct figure lockstep_figures[] = {
+	{"workers", "workers"},
+	{"own drops", "drops"},
+	{"clock stopped for weir", "clock_stopped_s"},
 	{"achieved load", "achieved_load"},
 };
 static const struct figure mpi_figures[] = {
@@ -152,7 +162,10 @@ static void write_tester(const json_t *tester, FILE *out)
 		return;
 	write_heading("Links", out);
 	fprintf(out, "%s\n", links);
-	write_figures("Tester", tester, tester_figures, WEIR_DIM(tester_figures), out);
+	if (json_is_true(json_object_get(tester, "lockstep")))
+		write_figures("Tester", tester, lockstep_figures, WEIR_DIM(lockstep_figures), out);
+	else
+		write_figures("Tester", tester, tester_figures, WEIR_DIM(tester_figures), out);
 }
 
 static void write_faults(json_t *faults, FILE *out)
@@ -208,6 +221,7 @@ int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 	weir_uplinks_write(result, HEADING_WIDTH, out);
 	write_clock(result, out);
 	write_tester(json_object_get(result, "tester"), out);
+	weir_switch_process_write(json_object_get(result, "switch"), out);
 	write_figures("MPI", json_object_get(result, "mpi"), mpi_figures, WEIR_DIM(mpi_figures),
 		      out);
 	weir_summary_write_verdict(result, out);

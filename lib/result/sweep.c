@@ -18,22 +18,25 @@ json_t *weir_sweep_create(json_t *paths)
 			 "points");
 }
 
-/* Of all that the ports count, a point keeps only the deepest queue. */
+/* Of all that the ports count, a point keeps only the deepest queue: null without a switch. */
 static json_t *choose_metrics(json_t *result)
 {
 	json_t *metrics = weir_flat_metrics(result);
 	json_t *peak = NULL, *value;
 	const char *path;
 	void *next;
+	bool sees_a_switch = false;
 
 	json_object_foreach_safe(metrics, next, path, value) {
+		sees_a_switch |= fnmatch("nodes.*.buffer.size_bytes", path, 0) == 0;
 		if (fnmatch("nodes.*.peak_queue_bytes", path, 0) == 0 && json_is_number(value) &&
 		    (peak == NULL || json_number_value(value) > json_number_value(peak)))
 			peak = value; /* the result holds it too */
 		if (fnmatch("@(nodes.*|jobs.*.error)", path, FNM_EXTMATCH) == 0)
 			json_object_del(metrics, path);
 	}
-	if (peak == NULL || json_object_set(metrics, "peak_queue_bytes", peak) == 0)
+	if (peak == NULL ||
+	    json_object_set(metrics, "peak_queue_bytes", sees_a_switch ? peak : json_null()) == 0)
 		return metrics;
 	json_decref(metrics);
 	return NULL;

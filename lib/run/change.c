@@ -109,6 +109,8 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running, struct w
 		weir_live_ask_together(live, apply, &change);
 		json_decref(running->lab_settings);
 		running->lab_settings = json_incref(wanted->lab_settings);
+		if (weir_memif_describe_switch(live, err) != 0)
+			weir_live_notice(live, "%s", err->text);
 	}
 	for (uint32_t i = 0; change.spares != NULL && i < wanted->lab.port_count; i++)
 		free(change.spares[i]);

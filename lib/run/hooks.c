@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/hooks.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -32,7 +33,7 @@ struct task {
 	pthread_t thread;
 	bool has_thread;
 	bool ran;
-	double started_s;
+	double started_s; /* of the lab's clock; only of an `at` */
 	double wall_s;
 	json_t *collected;
 	int status;
@@ -45,6 +46,7 @@ struct weir_hooks {
 	bool started;
 	double start_s;
 	double slowdown;
+	_Atomic double lockstep_s; /* NAN unless the run is in lockstep */
 	atomic_bool over; /* the traffic has ended */
 	struct task tasks[];
 };
@@ -52,6 +54,19 @@ struct weir_hooks {
 #define FOR_EACH_TASK(task, hooks) \
 	for (struct task * (task) = (hooks)->tasks; \
 	     (task) < (hooks)->tasks + (hooks)->plan->count; (task)++)
+
+/* The lab's time, since the traffic began. */
+static double lab_s(const struct weir_hooks *hooks)
+{
+	const double lockstep_s = hooks->lockstep_s;
+
+	return isnan(lockstep_s) ? (weir_wall_s() - hooks->start_s) / hooks->slowdown : lockstep_s;
+}
+
+_Atomic double *weir_hooks_lockstep_s(struct weir_hooks *hooks)
+{
+	return hooks != NULL ? &hooks->lockstep_s : NULL;
+}
 
 static bool collects(const struct weir_hook_plan *plan, const char *name, size_t length)
 {
@@ -134,11 +149,12 @@ static int run_command(struct task *task, int output_fd)
 	};
 
 	task->ran = true;
-	task->started_s = weir_wall_s();
+	task->started_s = task->hook->kind == WEIR_HOOK_AT ? lab_s(task->owner) : 0;
 
+	const double start_s = weir_wall_s();
 	const int status = weir_shell_run(&command, &task->err);
 
-	task->wall_s = weir_wall_s() - task->started_s;
+	task->wall_s = weir_wall_s() - start_s;
 	return status;
 }
 
@@ -185,10 +201,10 @@ static void *run_on_time(void *argument)
 {
 	struct task *task = argument;
 	const struct weir_hooks *hooks = task->owner;
-	const double due_s = hooks->start_s + weir_seconds(task->hook->at_ps) * hooks->slowdown;
 
 	while (!hooks->over && !is_stopped(hooks)) {
-		const double left_s = due_s - weir_wall_s();
+		const double left_s =
+			(weir_seconds(task->hook->at_ps) - lab_s(hooks)) * hooks->slowdown;
 
 		if (left_s <= 0) {
 			run_plain(task);
@@ -212,6 +228,7 @@ int weir_hooks_begin(struct weir_hooks **hooks, const struct weir_hook_plan *pla
 		return WEIR_NO_MEMORY(err);
 	made->plan = plan;
 	made->stop = stop;
+	made->lockstep_s = NAN;
 	for (unsigned int i = 0; i < plan->count; i++)
 		made->tasks[i] = (struct task){.owner = made, .hook = &plan->hooks[i]};
 	FOR_EACH_TASK(task, made) {
@@ -248,7 +265,6 @@ void weir_hooks_start(struct weir_hooks *hooks, double slowdown)
 /* The command itself is left out: it may hold a password, and results are passed around. */
 static json_t *describe(const struct task *task, unsigned int number)
 {
-	const struct weir_hooks *hooks = task->owner;
 	const struct weir_hook *hook = task->hook;
 	const bool timed = hook->kind == WEIR_HOOK_AT && task->ran;
 	const char *verdict = task->ran ? "pass" : "skip";
@@ -259,10 +275,8 @@ static json_t *describe(const struct task *task, unsigned int number)
 			 "kind", kind_names[hook->kind], "verdict",
 			 task->status < 0 ? "error" : verdict, "reason",
 			 task->status < 0 ? weir_json_text("%s", task->err.text) : json_null(),
-			 "started_s",
-			 timed ? json_real((task->started_s - hooks->start_s) / hooks->slowdown)
-			       : json_null(),
-			 "wall_s", task->wall_s);
+			 "started_s", timed ? json_real(task->started_s) : json_null(), "wall_s",
+			 task->wall_s);
 }
 
 static int record(struct weir_hooks *hooks, json_t *result, struct weir_error *err)

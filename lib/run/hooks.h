@@ -49,6 +49,9 @@ struct weir_hooks;
 int weir_hooks_begin(struct weir_hooks **hooks, const struct weir_hook_plan *plan,
 		     const volatile sig_atomic_t *stop, struct weir_error *err);
 
+/* Where a run in lockstep keeps the lab's time, which `at` hooks then go by. */
+_Atomic double *weir_hooks_lockstep_s(struct weir_hooks *hooks);
+
 /* Starts the clock of the `at` hooks, which run on threads of their own. A second call is idle. */
 void weir_hooks_start(struct weir_hooks *hooks, double slowdown);
 

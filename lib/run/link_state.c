@@ -97,6 +97,7 @@ static void follow(struct weir_live *live, struct weir_link *link, double now_s)
 
 	if (verdict.down != link->down) {
 		state->changed_s = now_s;
+		state->changed_ps = weir_live_now_ps(live);
 		weir_live_notice(live, "the link of %s.%s is %s", node->name, port->name,
 				 verdict.down ? "down" : "up");
 	}
@@ -111,12 +112,12 @@ static void follow(struct weir_live *live, struct weir_link *link, double now_s)
 		weir_live_ask_each(live, count_lost, &verdict);
 	}
 	if (verdict.down != state->down)
-		weir_reroute_schedule(live, now_s);
+		weir_reroute_schedule(live, weir_live_now_ps(live));
 	state->forced = forced;
 	state->down = verdict.down;
 	if (node->kind == WEIR_NODE_SWITCH &&
-	    now_s - state->changed_s >=
-		    weir_seconds(node->sw.failover_ps) * live->options->slowdown)
+	    (state->changed_s == 0 ||
+	     weir_live_now_ps(live) >= state->changed_ps + node->sw.failover_ps))
 		weir_switch_set_failed(live->network.switches[port->node], index - node->first_port,
 				       state->down);
 }
@@ -133,7 +134,7 @@ void weir_links_watch(struct weir_live *live)
 		for (unsigned int i = 0; i < live->workers[w].link_count; i++)
 			follow(live, &live->workers[w].links[i], now_s);
 	}
-	weir_reroute_when_due(live, now_s);
+	weir_reroute_when_due(live, weir_live_now_ps(live));
 }
 
 void weir_links_raise(struct weir_live *live)

@@ -53,11 +53,35 @@ static int open_device(struct weir_live *live, uint32_t index, struct weir_error
 	return rc;
 }
 
+static void time_link(struct weir_live *live, uint32_t index)
+{
+	const struct weir_lab *lab = live->actual != NULL ? live->actual : &live->spec->lab;
+	const struct weir_port_spec *port = &lab->ports[index];
+	struct weir_timed_link *link = &live->timed_links[index];
+	struct weir_attachment *attachment = &live->plan.placements[index].attachment;
+
+	link->cable = weir_cable_from(lab, index);
+	link->of_switch = lab->nodes[port->node].kind == WEIR_NODE_SWITCH;
+	link->ignores_pauses = &link->ring_ignores_pauses;
+	attachment->wire = &link->wire;
+	attachment->peer_ignores_pauses = &live->timed_links[port->peer].ring_ignores_pauses;
+	if (live->plan.kinds[index] != WEIR_LINK_MEMIF)
+		return;
+	link->shared = weir_meeting_link_clock(live->meeting);
+	link->number = memif_number(live, index);
+	link->ignores_pauses = &link->shared->ignores_pauses[link->of_switch][link->number];
+	attachment->peer_ignores_pauses =
+		&link->shared->ignores_pauses[!link->of_switch][link->number];
+	link->lookahead_ps = link->cable.delay_ps + weir_shortest_frame_ps(port->speed_bps);
+}
+
 static int open_link(struct weir_live *live, uint32_t index, struct weir_error *err)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 	const struct weir_device *device = &live->devices[index];
 
+	if (live->plan.kinds[index] != WEIR_LINK_DEVICE)
+		time_link(live, index);
 	if (live->plan.kinds[index] == WEIR_LINK_RING) {
 		live->rings[index] =
 			weir_ring_create(lab->tester.ring_slots, sizeof(struct rte_mbuf *));
@@ -88,9 +112,10 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 	live->devices = calloc(lab->port_count, sizeof(*live->devices));
 	live->rings = calloc(lab->port_count, sizeof(struct rte_ring *));
 	live->link_states = calloc(lab->port_count, sizeof(*live->link_states));
-	live->reroute_s = calloc(lab->node_count, sizeof(*live->reroute_s));
+	live->reroute_ps = calloc(lab->node_count, sizeof(*live->reroute_ps));
+	live->timed_links = weir_alloc_lines(lab->port_count, sizeof(*live->timed_links));
 	if (live->devices == NULL || live->rings == NULL || live->link_states == NULL ||
-	    live->reroute_s == NULL)
+	    live->reroute_ps == NULL || live->timed_links == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		int rc = live->plan.kinds[i] != WEIR_LINK_NONE ? open_link(live, i, err) : 0;
@@ -103,13 +128,14 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 
 static int await_switch(struct weir_live *live, double deadline_s, struct weir_error *err)
 {
-	for (;;) {
+	for (bool joined = false;;) {
 		enum weir_meeting_event event = weir_meeting_poll(live->meeting, err);
 
-		if (event == WEIR_MEETING_JOINED)
-			return 0;
-		if (event != WEIR_MEETING_QUIET)
+		if (event != WEIR_MEETING_QUIET && event != WEIR_MEETING_JOINED)
 			return WEIR_FAIL(err, ECONNRESET, "the switch went away before the run");
+		joined |= event == WEIR_MEETING_JOINED;
+		if (joined && weir_memif_follow_switch(live))
+			return 0;
 		if (weir_live_is_told_to_stop(live))
 			return WEIR_FAIL(err, EINTR, "interrupted while waiting for the switch");
 		if (weir_wall_s() > deadline_s)
@@ -157,6 +183,10 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 	worker->nodes = weir_alloc_lines(lab->node_count, sizeof(struct weir_node *));
 	if (worker->links == NULL || worker->nodes == NULL)
 		return -ENOMEM;
+	if (live->plan.lockstep.on) {
+		worker->lockstep = &live->orders.lockstep;
+		worker->now_ps = worker->lockstep->workers[worker->index].now_ps;
+	}
 	worker->relief_interval_ps = lab->tester.catch_up_ps / 4;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (live->plan.kinds[i] == WEIR_LINK_NONE ||
@@ -170,6 +200,8 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			.index = i,
 			.rx_ring = live->rings[i] != NULL ? live->rings[lab->ports[i].peer] : NULL,
 			.tx_ring = live->rings[i],
+			.timed = live->plan.kinds[i] != WEIR_LINK_DEVICE ? &live->timed_links[i]
+									 : NULL,
 			.ethdev = live->devices[i].id,
 			.adapter = live->adapters[i],
 			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
@@ -188,13 +220,17 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			worker->nodes[worker->node_count++] =
 				weir_host_port(network->hosts[i])->node;
 	}
-	return 0;
+	return worker->lockstep != NULL ? weir_link_events_init(worker, lab) : 0;
 }
 
 int weir_links_assign(struct weir_live *live)
 {
 	int rc = 0;
 
+	live->orders.lockstep.plan = live->plan.lockstep;
+	live->orders.lockstep.worker_count = live->plan.workers;
+	live->orders.lockstep.pools[0] = &live->host_pool;
+	live->orders.lockstep.pools[1] = &live->device_pool;
 	live->workers = weir_alloc_lines(live->plan.workers, sizeof(*live->workers));
 	if (live->workers == NULL)
 		return -ENOMEM;
@@ -232,6 +268,7 @@ void weir_links_unassign(struct weir_live *live)
 		     link < worker->links + worker->link_count; link++)
 			weir_pool_put_burst(&live->device_pool, link->unsent + link->unsent_at,
 					    link->unsent_count);
+		weir_link_events_free(&worker->events);
 		free(worker->links);
 		free(worker->nodes);
 	}
@@ -245,7 +282,7 @@ void weir_links_close(struct weir_live *live)
 	weir_links_unassign(live);
 	weir_links_raise(live);
 	free(live->link_states);
-	free(live->reroute_s);
+	free(live->reroute_ps);
 	for (uint32_t i = 0;
 	     live->devices != NULL && live->rings != NULL && i < live->spec->lab.port_count; i++) {
 		weir_device_close(&live->devices[i]);
@@ -254,4 +291,5 @@ void weir_links_close(struct weir_live *live)
 	weir_adapters_destroy(live);
 	free(live->devices);
 	free(live->rings);
+	free(live->timed_links);
 }

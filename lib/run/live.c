@@ -44,7 +44,8 @@ static int start_dpdk(struct weir_live *live, struct weir_error *err)
 	const bool eal_memory = needs_eal_memory(live);
 	/* A mempool's ring is the EAL's in any case, and has up to two slots for each frame. */
 	const uint64_t ring_bytes =
-		2 * sizeof(void *) * ((uint64_t)plan->host_pool.frames + plan->device_pool.frames);
+		2 * sizeof(void *) *
+		((uint64_t)plan->host_pool.most_frames + plan->device_pool.most_frames);
 	const struct weir_eal_options options = {
 		.lcores = live->options->lcores,
 		.memory_bytes = eal_memory ? weir_pools_bytes(live) : ring_bytes,
@@ -70,7 +71,8 @@ static int meet(struct weir_live *live, struct weir_error *err)
 		return 0;
 	if (options->scope == WEIR_SCOPE_SWITCHES)
 		return weir_meeting_host(&live->meeting, options->link_socket, live->spec->lab.path,
-					 terms, err);
+					 terms, err)
+			       ?: weir_memif_describe_switch(live, err);
 
 	int rc = weir_meeting_join(&live->meeting, options->link_socket, live->spec->lab.path,
 				   terms, 0, options->stop, err);
@@ -85,7 +87,8 @@ static int meet(struct weir_live *live, struct weir_error *err)
 static struct weir_network_options network_options(struct weir_live *live)
 {
 	const uint64_t patience_ps =
-		(uint64_t)((double)NEIGHBOUR_PATIENCE_PS / live->options->slowdown);
+		(uint64_t)((double)NEIGHBOUR_PATIENCE_PS / live->options->slowdown) +
+		8 * weir_longest_pause_ps(live->spec);
 
 	return (struct weir_network_options){
 		.actual = live->actual,
@@ -94,7 +97,6 @@ static struct weir_network_options network_options(struct weir_live *live)
 		.workers = live->plan.workers,
 		.switch_pool = &live->device_pool,
 		.hosts = {.pool = &live->host_pool, .live = true, .patience_ps = patience_ps},
-		.min_frame_cells = live->plan.min_frame_cells,
 	};
 }
 
@@ -115,6 +117,18 @@ int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
 	return rc != 0 || weir_links_assign(live) == 0 ? rc : WEIR_NO_MEMORY(err);
 }
 
+uint64_t weir_live_now_ps(const struct weir_live *live)
+{
+	return live->plan.lockstep.on ? weir_lockstep_now_ps(&live->orders.lockstep)
+				      : weir_clock_now_ps(&live->orders.clock);
+}
+
+void weir_live_tell_time(const struct weir_live *live)
+{
+	if (live->plan.lockstep.on && live->options->lockstep_s != NULL)
+		*live->options->lockstep_s = weir_seconds(weir_live_now_ps(live));
+}
+
 uint64_t weir_live_longest_gap_ps(const struct weir_live *live)
 {
 	uint64_t cycles = 0;
@@ -124,18 +138,35 @@ uint64_t weir_live_longest_gap_ps(const struct weir_live *live)
 	return (uint64_t)((double)cycles / live->orders.clock.hz * (double)WEIR_S);
 }
 
+static struct weir_lateness lateness(const struct weir_live *live)
+{
+	struct weir_lateness sum = {0};
+
+	if (live->plan.lockstep.on)
+		return sum;
+	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
+		if (live->network.ports[i] != NULL)
+			weir_lateness_add(&sum, &live->network.ports[i]->lateness);
+	}
+	weir_memif_add_switch_lateness(live, &sum);
+	return sum;
+}
+
 static struct weir_observed observe(struct weir_live *live)
 {
 	struct weir_observed observed = weir_network_observe(&live->network);
 
 	observed.peers = weir_peers_result(live->peers);
+	if (live->meeting != NULL)
+		observed.switch_process = weir_meeting_switch_description(live->meeting);
 	observed.tester = (struct weir_tester){
 		.live = true,
 		.slowdown = live->options->slowdown,
 		.workers = live->plan.workers,
 		.links = live->plan.links,
 		.slack_bytes = live->slack_bytes,
-		.min_frame_cells = live->plan.min_frame_cells,
+		.lockstep = live->plan.lockstep.on,
+		.lateness = lateness(live),
 		.device_drops = weir_links_losses(live),
 		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
 		.deafened = live->deafened,
@@ -164,11 +195,10 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 	    (rc = weir_team_barrier(live->options->team, err)) != 0 ||
 	    (rc = weir_links_await(live, err)) != 0)
 		return rc;
-	if (live->plan.min_frame_cells > 1)
-		weir_live_notice(
-			live, "to keep within tester.memory, every frame takes at least %u cells",
-			live->plan.min_frame_cells);
-	return weir_links_assign(live) == 0 ? 0 : WEIR_NO_MEMORY(err);
+	if (weir_links_assign(live) != 0)
+		return WEIR_NO_MEMORY(err);
+	weir_live_tell_time(live);
+	return 0;
 }
 
 static int run(struct weir_live *live, json_t **result, struct weir_error *err)
@@ -182,7 +212,11 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	orders->series = &live->network.series;
 	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 
-	int rc = team != NULL ? weir_team_share_clock(team, &orders->clock, err) : 0;
+	int rc = team != NULL
+			 ? weir_team_share_clock(team, &orders->clock,
+						 live->plan.lockstep.on ? &orders->lockstep : NULL,
+						 err)
+			 : 0;
 
 	if (rc != 0)
 		return rc;
@@ -206,7 +240,10 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 		observed.elapsed_ps = weir_workload_end_ps(orders->workload);
 	if (team != NULL && (rc = weir_team_end(team, &observed.elapsed_ps, err)) != 0)
 		return rc;
-	observed.wall_s = weir_seconds(observed.elapsed_ps) * live->options->slowdown;
+	observed.tester.clock_stopped_s =
+		weir_seconds(orders->lockstep.workers[0].stood_ps) * live->options->slowdown;
+	observed.wall_s = weir_seconds(observed.elapsed_ps) * live->options->slowdown +
+			  observed.tester.clock_stopped_s;
 	rc = weir_network_finish(&live->network, &observed, result, err);
 	if (ended != 0)
 		*err = early_end;

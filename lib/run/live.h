@@ -15,6 +15,7 @@ struct weir_link_state {
 	bool shut; /* by the user */
 	bool forced; /* because a port of its span is shut or lost */
 	bool lowered; /* and its device has taken the link down */
+	uint64_t changed_ps;
 	double changed_s; /* these two of the wall clock */
 	double trained_s;
 };
@@ -36,10 +37,11 @@ struct weir_live {
 	/* By port. A ring is the one that the port sends into. */
 	struct weir_device *devices;
 	struct rte_ring **rings;
+	struct weir_timed_link *timed_links; /* in use for rings and memif */
 	struct weir_adapter **adapters; /* NULL for a device with one plain queue each way */
 	double counted_s; /* when their pauses were last counted */
 	struct weir_link_state *link_states;
-	double *reroute_s; /* by node, of the wall clock: when its routes follow the links, or 0 */
+	uint64_t *reroute_ps; /* by node: when its routes follow the links, or 0 */
 	uint64_t slack_bytes;
 	struct weir_network network;
 	struct weir_peers *peers; /* or NULL */
@@ -47,6 +49,8 @@ struct weir_live {
 	struct weir_worker *workers;
 	struct supervisor *supervisor; /* supervise.c's own, while it runs */
 	double switch_stall_s; /* the longest of the other process, by the wall clock */
+	/* Of a generator, by memif link: the switch's, when this generator joined. */
+	struct weir_lateness switch_lateness[RTE_MAX_ETHPORTS];
 	bool deafened;
 	bool interrupted;
 	bool abandoned;
@@ -58,6 +62,10 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err);
 void weir_live_tear_down(struct weir_live *live);
 /* After weir_links_unassign(): makes new hosts and workers for `spec`. */
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err);
+/* The lab's time. Any thread may ask, once the clock has started. */
+uint64_t weir_live_now_ps(const struct weir_live *live);
+/* Brings the options' `lockstep_s` up to date. */
+void weir_live_tell_time(const struct weir_live *live);
 /* Of the wall clock. */
 uint64_t weir_live_longest_gap_ps(const struct weir_live *live);
 /* Gives the observer one line. */
@@ -79,6 +87,17 @@ void weir_links_unassign(struct weir_live *live);
 uint64_t weir_links_losses(struct weir_live *live);
 void weir_links_close(struct weir_live *live);
 
+/* links_memif.c */
+/* Of a switch: tells this and later generators of its lab, as it now is. Does nothing otherwise. */
+int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err);
+/* Of a switch: starts to use the links of a generator that has joined, and says when that was. */
+void weir_memif_admit_generator(struct weir_live *live);
+void weir_memif_forget_generator(struct weir_live *live);
+/* Of a generator that has joined. False until the switch has admitted it. */
+bool weir_memif_follow_switch(struct weir_live *live);
+/* Of a generator: adds how late the switch has been since then. */
+void weir_memif_add_switch_lateness(const struct weir_live *live, struct weir_lateness *sum);
+
 /* link_state.c */
 /* Tells workers and routers of links that go down, or come back. */
 void weir_links_watch(struct weir_live *live);
@@ -87,9 +106,9 @@ void weir_links_raise(struct weir_live *live);
 
 /* reroute.c */
 /* A link has gone down or come back, which each router will learn after its failover time. */
-void weir_reroute_schedule(struct weir_live *live, double now_s);
+void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps);
 /* Gives the routers whose time has come the shortest paths over the links that are up. */
-void weir_reroute_when_due(struct weir_live *live, double now_s);
+void weir_reroute_when_due(struct weir_live *live, uint64_t now_ps);
 
 /* pools.c */
 /* What all the pools will take. Needs no running EAL. */
@@ -101,7 +120,7 @@ struct weir_mbuf_count {
 	uint64_t all;
 	uint64_t free;
 } weir_pools_count(const struct weir_live *live);
-/* Sets `deafened` if the devices are out of mbufs. */
+/* Grows the pools that are running low, and sets `deafened` if the devices' is empty even so. */
 void weir_pools_watch(struct weir_live *live);
 /* Once the workers have stopped: host_pool.ran_dry then speaks for every node. */
 void weir_pools_settle(struct weir_live *live);

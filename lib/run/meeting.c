@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -86,7 +87,7 @@ static int create(struct weir_meeting **meeting, const char *path, const char *l
 	if (*meeting == NULL)
 		return WEIR_NO_MEMORY(err);
 	(*meeting)->terms = *terms;
-	(*meeting)->caller.fd = -1;
+	(*meeting)->caller.fd = (*meeting)->link_clock_fd = (*meeting)->description_fd = -1;
 	return weir_meeting_place_open(&(*meeting)->place, path, lab_path, err);
 }
 
@@ -107,7 +108,8 @@ int weir_meeting_host(struct weir_meeting **meeting, const char *path, const cha
 	if (ret == 0) {
 		(*meeting)->is_switch = true;
 		(*meeting)->link_address = (*meeting)->place.memif_address;
-		ret = weir_meeting_place_listen(&(*meeting)->place, err);
+		ret = weir_meeting_create_link_clock(*meeting, err)
+			      ?: weir_meeting_place_listen(&(*meeting)->place, err);
 	}
 	return close_if_failed(meeting, ret);
 }
@@ -128,8 +130,16 @@ static int try_to_join(struct weir_meeting *meeting, struct weir_error *err)
 		weir_meeting_say(meeting, fd, WEIR_WORD_HELLO, NULL);
 	}
 
-	int ret = weir_meeting_receive(party->fd, &answer, NULL);
+	struct weir_link_sockets files = {0};
+	int ret = weir_meeting_receive(party->fd, &answer, &files);
+	const int mapped =
+		files.count > 0 ? weir_meeting_map_link_clock(meeting, files.fds[0], err) : 0;
 
+	if (files.count > 1)
+		weir_meeting_read_description(meeting, files.fds[1]);
+	weir_system_close_all(files.fds, files.count);
+	if (mapped != 0)
+		return mapped;
 	if (ret == -EPIPE)
 		weir_meeting_hang_up(&party->fd);
 	if (ret == -EPIPE || ret == -EAGAIN)
@@ -138,7 +148,7 @@ static int try_to_join(struct weir_meeting *meeting, struct weir_error *err)
 		return WEIR_FAIL(err, EBUSY, "the switch at %s is serving another generator", path);
 	if (ret == 0 && weir_meeting_compare(&answer.terms, &meeting->terms, err) < 0)
 		return -EINVAL;
-	if (ret < 0 || answer.word != WEIR_WORD_WELCOME)
+	if (ret < 0 || answer.word != WEIR_WORD_WELCOME || meeting->link_clock == NULL)
 		return WEIR_FAIL(err, EPROTO,
 				 "what listens at %s is not this version of weir switch", path);
 	meeting->link_address = answer.memif_address;
@@ -212,9 +222,15 @@ enum weir_meeting_event weir_meeting_hear(struct weir_meeting *meeting,
 {
 	const enum weir_meeting_stage stage = party->stage;
 	struct weir_meeting_message message;
-	int ret =
-		party->fd >= 0 ? weir_meeting_receive(party->fd, &message, &party->held) : -EAGAIN;
+	struct weir_link_sockets files = {0};
+	int ret = party->fd >= 0 ? weir_meeting_receive(party->fd, &message, &files) : -EAGAIN;
 
+	if (ret == 0 && message.word == WEIR_WORD_CHANGED && !meeting->is_switch && files.count > 0)
+		weir_meeting_read_description(meeting, files.fds[0]);
+	if (ret == 0 && message.word == WEIR_WORD_LINKS && party->held.count == 0)
+		party->held = files;
+	else
+		weir_system_close_all(files.fds, files.count);
 	if (ret == -EAGAIN)
 		return WEIR_MEETING_QUIET;
 	if (ret < 0) {
@@ -351,5 +367,10 @@ void weir_meeting_close(struct weir_meeting *meeting)
 		weir_meeting_hang_up(&party->fd);
 	}
 	weir_meeting_hang_up(&meeting->caller.fd);
+	weir_meeting_hang_up(&meeting->link_clock_fd);
+	weir_meeting_hang_up(&meeting->description_fd);
+	json_decref(meeting->switch_description);
+	if (meeting->link_clock != NULL)
+		munmap(meeting->link_clock, sizeof(*meeting->link_clock));
 	free(meeting);
 }

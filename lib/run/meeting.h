@@ -12,12 +12,14 @@
  */
 #pragma once
 
+#include <jansson.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
+#include "run/link_clock.h"
 
 /* What both sides must agree on. */
 struct weir_meeting_terms {
@@ -25,7 +27,8 @@ struct weir_meeting_terms {
 	uint32_t ring_slots;
 	uint32_t max_frame_bytes;
 	uint32_t link_count;
-	uint64_t links_digest; /* of the links' names and speeds */
+	uint64_t links_digest; /* of the links' names, speeds and delays, and of cut-through */
+	bool lockstep;
 	/* Of a generator that is several processes, each of which meets the switch by itself. */
 	uint64_t team; /* the same in all of them, and not 0 */
 	uint32_t absent_links; /* those of link_count that the others have */
@@ -61,6 +64,18 @@ int weir_meeting_join(struct weir_meeting **meeting, const char *path, const cha
 
 /* The memif device of link number `link`, for weir_device_open(). The caller frees it. */
 char *weir_meeting_device(const struct weir_meeting *meeting, uint32_t link);
+
+/* Of a switch: an object for the generator that is there now, and for each that comes later. */
+int weir_meeting_describe_switch(struct weir_meeting *meeting, const json_t *description,
+				 struct weir_error *err);
+/*
+ * Of a generator: lends the switch's latest description, to which `changes` has been added: how
+ * many came after the first. NULL if there has been none.
+ */
+json_t *weir_meeting_switch_description(const struct weir_meeting *meeting);
+
+/* The memory that both sides share. It lasts until the meeting is closed. */
+struct weir_link_clock *weir_meeting_link_clock(const struct weir_meeting *meeting);
 
 /* Never blocks for long, whatever the other side does. */
 enum weir_meeting_event weir_meeting_poll(struct weir_meeting *meeting, struct weir_error *err);

@@ -7,7 +7,7 @@
 #include "run/system.h"
 
 #define MAGIC "weir"
-#define VERSION 3
+#define VERSION 4
 
 union control {
 	struct cmsghdr header;
@@ -99,11 +99,17 @@ int weir_meeting_compare(const struct weir_meeting_terms *of_switch,
 	    differ("the largest frame (from mtu)", of_switch->max_frame_bytes,
 		   of_generator->max_frame_bytes, err))
 		return -EINVAL;
-	if (of_switch->links_digest != of_generator->links_digest)
+	if (of_switch->lockstep != of_generator->lockstep)
 		return WEIR_FAIL(err, EINVAL,
-				 "the links' names or speeds differ (digest %016" PRIx64
-				 " for the switch and %016" PRIx64
-				 " for the generator); give both the same lab and --set options",
-				 of_switch->links_digest, of_generator->links_digest);
+				 "only the %s's lab has a device, so the two cannot keep the same "
+				 "slowed clock; give both the same lab and --set options",
+				 of_switch->lockstep ? "generator" : "switch");
+	if (of_switch->links_digest != of_generator->links_digest)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"the links' names, speeds, delays or cut_through differ (digest %016" PRIx64
+			" for the switch and %016" PRIx64
+			" for the generator); give both the same lab and --set options",
+			of_switch->links_digest, of_generator->links_digest);
 	return 0;
 }

@@ -10,7 +10,11 @@
  *                  <-    LINKS                      once it has that from all of a team
  *   PING           ->                                 while it runs, one at a time
  *                  <-    PONG
+ *                  <-    CHANGED                    whenever the switch's lab has
  *   PART          <->    RELEASE                      either may begin
+ *
+ * WELCOME brings two files: the memory of run/link_clock.h, and the switch's description as JSON.
+ * CHANGED brings a new description.
  */
 #pragma once
 
@@ -30,6 +34,7 @@ enum weir_meeting_word {
 	WEIR_WORD_RELEASE,
 	WEIR_WORD_PING,
 	WEIR_WORD_PONG,
+	WEIR_WORD_CHANGED,
 };
 
 struct weir_meeting_message {

@@ -38,6 +38,10 @@ struct weir_meeting {
 	struct weir_meeting_terms terms;
 	struct weir_meeting_place place;
 	bool is_switch;
+	struct weir_link_clock *link_clock; /* mapped, or NULL */
+	int link_clock_fd; /* the switch's, which it sends with each WEIR_WORD_WELCOME; or -1 */
+	int description_fd; /* likewise */
+	json_t *switch_description; /* as a generator has read it, or NULL */
 	/* The switch's name for memif's socket, which both ends of a link report. */
 	struct sockaddr_un link_address;
 	/* A generator has one. A switch has each process of its generator, until all have gone. */
@@ -66,6 +70,11 @@ void weir_meeting_find_links(const struct weir_meeting *meeting, struct weir_lin
  */
 enum weir_meeting_event weir_meeting_hear(struct weir_meeting *meeting,
 					  struct weir_meeting_party *party, struct weir_error *err);
+
+/* meeting_files.c */
+int weir_meeting_create_link_clock(struct weir_meeting *meeting, struct weir_error *err);
+int weir_meeting_map_link_clock(struct weir_meeting *meeting, int fd, struct weir_error *err);
+void weir_meeting_read_description(struct weir_meeting *meeting, int fd);
 
 /* meeting_switch.c */
 enum weir_meeting_event weir_meeting_serve(struct weir_meeting *meeting, struct weir_error *err);

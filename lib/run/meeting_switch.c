@@ -54,7 +54,11 @@ static enum weir_meeting_event answer_caller(struct weir_meeting *meeting, struc
 		weir_error_set(err, "another generator is being served");
 		answer = WEIR_WORD_BUSY;
 	} else if (weir_meeting_compare(&meeting->terms, terms, err) == 0) {
-		weir_meeting_say(meeting, caller->fd, WEIR_WORD_WELCOME, NULL);
+		const struct weir_link_sockets files = {
+			{meeting->link_clock_fd, meeting->description_fd},
+			meeting->description_fd >= 0 ? 2 : 1};
+
+		weir_meeting_say(meeting, caller->fd, WEIR_WORD_WELCOME, &files);
 		meeting->team = terms->team;
 		meeting->parties[meeting->party_count++] = (struct weir_meeting_party){
 			.fd = caller->fd,

@@ -54,7 +54,6 @@ static int create_switch(struct weir_network *network, uint32_t index,
 		.workers = options->workers,
 		.pools = pools,
 		.ports = ports,
-		.min_frame_cells = options->min_frame_cells,
 	};
 
 	for (unsigned int w = 0; w < options->workers; w++)

@@ -29,7 +29,6 @@ struct weir_network_options {
 	unsigned int workers;
 	struct weir_pool *switch_pool;
 	struct weir_host_options hosts;
-	uint32_t min_frame_cells;
 };
 
 /* Of all the captures of one port that have been closed. */

@@ -6,6 +6,7 @@
 #include "peer/abilities.h"
 #include "run/eal.h"
 #include "run/team.h"
+#include "run/timed_link.h"
 
 /* A weir switch that says nothing for this long on the wall clock has gone. */
 #define HOLD_PS (5 * WEIR_S)
@@ -51,10 +52,19 @@ static bool always_lifts(const struct weir_lab *lab, const struct weir_port_spec
 	       (node->kind != WEIR_NODE_SWITCH || !node->sw.pass.pfc);
 }
 
-static struct weir_attachment attach(const struct weir_lab *lab, const struct weir_port_spec *port,
-				     enum weir_link_kind kind, double slowdown)
+static struct weir_attachment attach(const struct weir_plan *plan, const struct weir_lab *lab,
+				     const struct weir_port_spec *port, enum weir_link_kind kind,
+				     double slowdown)
 {
 	const bool own_link = kind == WEIR_LINK_RING || kind == WEIR_LINK_MEMIF;
+
+	/* A frame that crosses from one worker to another can be late by their skew, each way. */
+	if (plan->lockstep.on)
+		return (struct weir_attachment){
+			.catch_up_ps = 2 * plan->lockstep.skew_ps,
+			.timestamps = own_link,
+		};
+
 	const uint64_t burst_bytes = (uint64_t)CATCH_UP_FRAMES * weir_port_max_frame_bytes(port);
 	const bool holds =
 		own_link && always_lifts(lab, port) && always_lifts(lab, &lab->ports[port->peer]);
@@ -63,11 +73,27 @@ static struct weir_attachment attach(const struct weir_lab *lab, const struct we
 				       weir_bytes_to_ps(burst_bytes, port->speed_bps)),
 		.peer_holds = holds,
 		.on_device = kind == WEIR_LINK_DEVICE,
+		.timestamps = own_link,
+		.may_be_late = true,
 	};
 
 	if (holds && lab->nodes[lab->ports[port->peer].node].kind == WEIR_NODE_SWITCH)
 		attachment.hold_ps = (uint64_t)((double)HOLD_PS / slowdown);
 	return attachment;
+}
+
+/*
+ * A device keeps real time, and so does a NIC that is a peer. The processes of a generator keep
+ * step with each other only by way of their switch.
+ */
+static bool can_wait_for_weir(const struct weir_lab *lab, const struct weir_run_options *options)
+{
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (lab->ports[i].device != NULL)
+			return false;
+	}
+	return options->slowdown > 1 && weir_lab_first_peer(lab) == NULL &&
+	       (options->team == NULL || lab->nodes[0].kind == WEIR_NODE_SWITCH);
 }
 
 /* Both ends of a ring are one link, which is counted at its first port. */
@@ -115,9 +141,11 @@ static void keep_servers_together(struct weir_plan *plan, const struct weir_lab 
 
 static uint64_t digest_port(const struct weir_lab *lab, const struct weir_port_spec *port)
 {
-	uint64_t digest = port->speed_bps;
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+	uint64_t digest = weir_mix64(port->speed_bps) + 2 * port->delay_ps +
+			  (node->kind == WEIR_NODE_SWITCH && node->sw.cut_through);
 
-	for (const char *c = lab->nodes[port->node].name; *c != '\0'; c++)
+	for (const char *c = node->name; *c != '\0'; c++)
 		digest = weir_mix64(digest + (unsigned char)*c);
 	for (const char *c = port->name; *c != '\0'; c++)
 		digest = weir_mix64(digest + (unsigned char)*c);
@@ -129,8 +157,8 @@ static void add_to_terms(struct weir_meeting_terms *terms, const struct weir_lab
 			 const struct weir_port_spec *port)
 {
 	const struct weir_port_spec *peer = &lab->ports[port->peer];
-	uint32_t frame_bytes =
-		RTE_MAX(weir_port_max_link_bytes(port), weir_port_max_link_bytes(peer));
+	uint32_t frame_bytes = WEIR_MEMIF_STAMP_BYTES + RTE_MAX(weir_port_max_link_bytes(port),
+								weir_port_max_link_bytes(peer));
 
 	terms->link_count++;
 	terms->links_digest += weir_mix64(digest_port(lab, port) + digest_port(lab, peer));
@@ -166,7 +194,7 @@ static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32
 		.ours = true,
 		.options = {.linked = kind != WEIR_LINK_NONE,
 			    .knows_peer = kind != WEIR_LINK_DEVICE},
-		.attachment = attach(lab, port, kind, options->slowdown),
+		.attachment = attach(plan, lab, port, kind, options->slowdown),
 	};
 	if (kind == WEIR_LINK_DEVICE)
 		plan->devices[plan->device_count++] = port->device;
@@ -197,6 +225,9 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 	if (plan->kinds == NULL || plan->placements == NULL || plan->meets == NULL ||
 	    plan->devices == NULL)
 		return WEIR_NO_MEMORY(err);
+	if (can_wait_for_weir(lab, options))
+		plan->lockstep = weir_lockstep_plan(lab, plan->workers);
+	plan->terms.lockstep = plan->lockstep.on;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (is_ours(&lab->nodes[lab->ports[i].node], options->scope) &&
 		    (rc = place_port(plan, lab, i, options, err)) != 0)

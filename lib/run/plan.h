@@ -2,6 +2,7 @@
 /* How a live run is laid out: what each port is attached to, its worker, and the memory needed. */
 #pragma once
 
+#include "run/lockstep.h"
 #include "run/meeting.h"
 #include "run/network.h"
 
@@ -10,11 +11,6 @@ enum weir_link_kind {
 	WEIR_LINK_RING, /* to another node of this process */
 	WEIR_LINK_MEMIF, /* to a node of the other weir process */
 	WEIR_LINK_DEVICE,
-};
-
-struct weir_pool_plan {
-	uint32_t frames;
-	uint32_t room_bytes;
 };
 
 struct weir_plan {
@@ -29,8 +25,8 @@ struct weir_plan {
 		terms; /* of no links but absent ones if there is nobody to meet */
 	struct weir_pool_plan host_pool; /* what hosts send */
 	struct weir_pool_plan device_pool; /* what devices receive, and what switches make */
-	uint32_t min_frame_cells;
-	uint64_t memory_bytes;
+	struct weir_lockstep_plan lockstep;
+	uint64_t memory_bytes; /* of both pools, at the start */
 	const char *links; /* their kind, for the result */
 };
 

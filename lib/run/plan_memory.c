@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How many mbufs a live run needs, and how much headroom its polled links need. */
+#include "port/cable.h"
 #include "port/impair.h"
 #include "run/device.h"
 #include "run/plan.h"
@@ -9,6 +10,12 @@
 #define WORKER_FRAMES 2048
 /* For what a switch makes itself: pauses, and flooded copies. */
 #define SWITCH_FRAMES 4096
+/*
+ * What a pool keeps free for the traffic of the few milliseconds that it takes to grow. In lockstep
+ * the clock waits for that, and one pass is all that counts.
+ */
+#define GROWTH_RESERVE_FRAMES 8192
+#define LOCKSTEP_RESERVE_FRAMES 1024
 
 /*
  * After a switch wants a pause, its peer may still send a ringful while it works through the
@@ -19,10 +26,10 @@ static uint32_t slack_frames(uint32_t slots)
 	return 2 * slots + 4 * WEIR_BURST;
 }
 
-static bool has_auto_headroom(const struct weir_lab *lab)
+static bool has_auto_headroom(const struct weir_lab *lab, uint32_t port)
 {
-	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(lab)) {
-		if (lab->classes[p].headroom_bytes == WEIR_AUTO)
+	WEIR_FOR_EACH_BIT(p, weir_port_lossless(lab, port)) {
+		if (weir_port_classes(lab, port)[p].headroom_bytes == WEIR_AUTO)
 			return true;
 	}
 	return false;
@@ -35,23 +42,35 @@ uint64_t weir_plan_slack(struct weir_plan *plan, const struct weir_lab *lab, uin
 	const struct weir_node_spec *node = &lab->nodes[port->node];
 
 	/* On a real wire, a headroom that the user gave is all that there is. */
-	if (node->kind != WEIR_NODE_SWITCH || (!back_pressured && !has_auto_headroom(lab)))
+	if (node->kind != WEIR_NODE_SWITCH || plan->lockstep.on ||
+	    (!back_pressured && !has_auto_headroom(lab, index)))
 		return 0;
 
-	uint64_t frame_cells =
-		RTE_MAX(weir_cells(&node->sw.buffer, weir_port_max_frame_bytes(port)),
-			(uint64_t)plan->min_frame_cells);
-	uint64_t cells =
-		frame_cells * (back_pressured ? slack_frames(slots) : slots + 2 * WEIR_BURST);
+	uint64_t frame_cells = weir_cells(&node->sw.buffer, weir_port_max_frame_bytes(port));
+	uint64_t frames = back_pressured ? slack_frames(slots) : slots + 2 * WEIR_BURST;
 
-	plan->placements[index].options.slack_cells = (uint32_t)cells;
-	return cells * node->sw.buffer.cell_bytes * __builtin_popcount(weir_lab_lossless(lab));
+	/* A port that has made up for lost time has put that much on a timed link in advance. */
+	if (plan->kinds[index] != WEIR_LINK_DEVICE)
+		frames += weir_ps_to_bytes(2 * plan->placements[index].attachment.catch_up_ps,
+					   port->speed_bps) /
+			  weir_port_max_frame_bytes(port);
+
+	const uint64_t cells = frames * frame_cells;
+
+	if (plan->kinds[index] == WEIR_LINK_DEVICE)
+		plan->placements[index].options.slack_cells = (uint32_t)cells;
+	else
+		plan->placements[index].options.late_slack_cells = (uint32_t)cells;
+	return cells * node->sw.buffer.cell_bytes *
+	       __builtin_popcount(weir_port_lossless(lab, index));
 }
 
 /* What the pools must provide for, but for the switches' buffers. */
 struct demand {
 	uint64_t buffer_cells;
-	uint64_t slack_frames;
+	uint64_t link_frames; /* on cables, in nodes' latency and in slack */
+	uint32_t host_links;
+	uint32_t memif_links;
 	bool hosts_feed_switches;
 	bool devices_feed_switches;
 };
@@ -92,15 +111,20 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 	}
 	demand->devices_feed_switches |= weir_exact_does(lab, index, WEIR_EXACT_CORRUPT);
 	demand->devices_feed_switches |= makes_whole_frames(port);
+	demand->link_frames +=
+		((kind != WEIR_LINK_DEVICE ? port->delay_ps : 0) + 2 * node->latency_ps) /
+		weir_shortest_frame_ps(port->speed_bps);
+	demand->memif_links += kind == WEIR_LINK_MEMIF;
 	if (node->kind == WEIR_NODE_HOST) {
+		demand->host_links++;
 		plan->host_pool.room_bytes = RTE_MAX(plan->host_pool.room_bytes, frame_bytes);
 		demand->hosts_feed_switches |= kind == WEIR_LINK_RING;
 		return;
 	}
 	if (index == node->first_port)
 		demand->buffer_cells += weir_buffer_plan(lab, node).total_cells;
-	demand->slack_frames += (uint64_t)slack_frames(RTE_MAX(held, lab->tester.ring_slots)) *
-				__builtin_popcount(weir_lab_lossless(lab));
+	demand->link_frames += (uint64_t)slack_frames(RTE_MAX(held, lab->tester.ring_slots)) *
+			       __builtin_popcount(weir_port_lossless(lab, index));
 	demand->devices_feed_switches |= kind == WEIR_LINK_DEVICE || kind == WEIR_LINK_MEMIF;
 }
 
@@ -118,18 +142,48 @@ static uint64_t cost_bytes(const struct weir_pool_plan *pool, uint64_t frames)
 	return frames * weir_pool_frame_cost_bytes(pool->room_bytes);
 }
 
+static uint32_t capped(uint64_t frames)
+{
+	return (uint32_t)RTE_MIN(frames, (uint64_t)RTE_RING_SZ_MASK / 2);
+}
+
 /*
- * A buffer full of the smallest frames needs an mbuf for each of its cells. Where that would take
- * more than tester.memory, small frames are charged more cells, so that fewer fit.
+ * Completes the plan of a pool, whose `frames` so far are those of its ports, rings and
+ * impairments. `budget_frames` is what tester.memory allows for the switches' buffers.
+ *
+ * A device does not wait for an mbuf, so with one the pool starts with enough for buffers that are
+ * full of the smallest frames. Otherwise it starts small, and grows with the frames in flight.
  */
+static void size_pool(struct weir_pool_plan *pool, const struct weir_plan *plan,
+		      const struct demand *demand, uint64_t budget_frames, bool feeds_switches,
+		      uint64_t pass_frames)
+{
+	const uint64_t fixed_frames = pool->frames + demand->link_frames;
+	const uint64_t reserve_frames = plan->lockstep.on || !feeds_switches
+						? LOCKSTEP_RESERVE_FRAMES
+						: GROWTH_RESERVE_FRAMES;
+
+	pool->most_frames = capped(fixed_frames + budget_frames);
+	pool->low_frames = capped(reserve_frames + pass_frames);
+	if (plan->device_count > 0)
+		pool->frames =
+			capped(fixed_frames +
+			       (feeds_switches ? RTE_MIN(demand->buffer_cells, budget_frames) : 0));
+	else
+		pool->frames = RTE_MIN(pool->most_frames, capped(plan->workers * WORKER_FRAMES +
+								 UINT64_C(3) * pool->low_frames));
+}
+
 void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec)
 {
 	const struct weir_lab *lab = &spec->lab;
 	struct weir_pool_plan *hosts = &plan->host_pool, *devices = &plan->device_pool;
 	struct demand demand = {0};
 
-	*hosts = (struct weir_pool_plan){plan->workers * WORKER_FRAMES, WEIR_FRAME_HEAD_BYTES};
-	*devices = (struct weir_pool_plan){hosts->frames + SWITCH_FRAMES, WEIR_FRAME_HEAD_BYTES};
+	*hosts = (struct weir_pool_plan){.frames = plan->workers * WORKER_FRAMES,
+					 .room_bytes = WEIR_FRAME_HEAD_BYTES};
+	*devices = (struct weir_pool_plan){.frames = hosts->frames + SWITCH_FRAMES,
+					   .room_bytes = WEIR_FRAME_HEAD_BYTES};
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (plan->placements[i].ours)
 			add_port(plan, lab, i, &demand);
@@ -140,19 +194,15 @@ void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec)
 		demand.devices_feed_switches |= demand.hosts_feed_switches;
 	}
 
-	uint64_t wanted_bytes =
-		cost_bytes(hosts, demand.hosts_feed_switches ? demand.buffer_cells : 0) +
-		cost_bytes(devices, demand.devices_feed_switches ? demand.buffer_cells : 0);
+	const uint64_t frame_cost_bytes =
+		cost_bytes(hosts, demand.hosts_feed_switches) +
+		cost_bytes(devices, demand.devices_feed_switches || !demand.hosts_feed_switches);
+	const uint64_t budget_frames = lab->tester.memory_bytes / frame_cost_bytes;
 
-	plan->min_frame_cells = (uint32_t)RTE_MIN(wanted_bytes / (lab->tester.memory_bytes + 1) + 1,
-						  (uint64_t)UINT16_MAX);
-
-	uint32_t buffered =
-		(uint32_t)RTE_MIN(demand.buffer_cells / plan->min_frame_cells + demand.slack_frames,
-				  (uint64_t)INT32_MAX);
-
-	hosts->frames += demand.hosts_feed_switches ? buffered : 0;
-	devices->frames += demand.devices_feed_switches ? buffered : 0;
+	size_pool(hosts, plan, &demand, budget_frames, demand.hosts_feed_switches,
+		  (uint64_t)demand.host_links * WEIR_BURST / (plan->lockstep.on ? 2 : 1));
+	size_pool(devices, plan, &demand, budget_frames, demand.devices_feed_switches,
+		  (uint64_t)demand.memif_links * lab->tester.ring_slots);
 	plan->memory_bytes =
 		cost_bytes(hosts, hosts->frames) + cost_bytes(devices, devices->frames);
 }

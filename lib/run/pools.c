@@ -5,7 +5,11 @@
  */
 #include "base/macros.h"
 #include "run/live.h"
+#include "run/memory.h"
 #include "run/system.h"
+
+/* Making more than this at once would keep the main thread from its other work. */
+#define MOST_GROWTH_FRAMES 32768U
 
 _Static_assert(RTE_MAX_NUMA_NODES <= 32, "nodes are the bits of a word");
 
@@ -47,7 +51,7 @@ static int create(struct weir_pool *pool, const char *use, const struct weir_poo
 	char name[RTE_MEMPOOL_NAMESIZE];
 
 	snprintf(name, sizeof(name), "%s%d", use, node);
-	return weir_pool_in_dpdk(pool, name, plan->frames, plan->room_bytes, eal_memory, node);
+	return weir_pool_in_dpdk(pool, name, plan, eal_memory, node);
 }
 
 static int create_pair(const struct weir_plan *plan, struct weir_pool *hosts,
@@ -107,7 +111,7 @@ static void add_pool(struct weir_mbuf_count *count, const struct weir_pool *pool
 {
 	if (pool->mempool == NULL)
 		return;
-	count->all += pool->mempool->size;
+	count->all += pool->frames;
 	count->free += rte_mempool_avail_count(pool->mempool);
 }
 
@@ -124,11 +128,26 @@ struct weir_mbuf_count weir_pools_count(const struct weir_live *live)
 	return count;
 }
 
+/* Well before the workers need it, so that they seldom wait. */
+static void grow_if_low(struct weir_pool *pool)
+{
+	if (!weir_pool_is_low(pool, 2))
+		return;
+
+	const uint32_t frames = RTE_MIN(pool->frames / 2, MOST_GROWTH_FRAMES);
+	const uint64_t bytes = frames * weir_pool_frame_cost_bytes(pool->room_bytes);
+	struct weir_error unused;
+
+	weir_pool_grow(pool, weir_memory_check(bytes, &unused) == 0 ? frames : 0);
+}
+
 /* memif counts nothing when it has no mbuf: it only leaves frames, and so pauses, in its ring. */
 void weir_pools_watch(struct weir_live *live)
 {
 	const struct rte_mempool *pool = live->device_pool.mempool;
 
+	grow_if_low(&live->host_pool);
+	grow_if_low(&live->device_pool);
 	if (live->deafened || live->meeting == NULL)
 		return;
 
@@ -139,8 +158,8 @@ void weir_pools_watch(struct weir_live *live)
 		return;
 	live->deafened = true;
 	live->device_pool.ran_dry = true;
-	weir_live_notice(live, "the mbufs have run out, so the run is invalid; give an impairment "
-			       "that delays frames at the start, which sets mbufs aside for it");
+	weir_live_notice(live,
+			 "the mbufs have run out, so the run is invalid; raise tester.memory");
 }
 
 void weir_pools_settle(struct weir_live *live)

@@ -18,12 +18,12 @@ struct replacement {
 	struct weir_route_table **by_node; /* the new tables, and after the swap the old ones */
 };
 
-static bool is_due(const struct weir_live *live, uint32_t node, double now_s)
+static bool is_due(const struct weir_live *live, uint32_t node, uint64_t now_ps)
 {
-	return live->reroute_s[node] != 0 && live->reroute_s[node] <= now_s;
+	return live->reroute_ps[node] != 0 && live->reroute_ps[node] <= now_ps;
 }
 
-void weir_reroute_schedule(struct weir_live *live, double now_s)
+void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
@@ -31,10 +31,8 @@ void weir_reroute_schedule(struct weir_live *live, double now_s)
 	 * ever. */
 	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (live->network.switches[node] != NULL &&
-		    weir_node_is_router(&lab->nodes[node]) && live->reroute_s[node] == 0)
-			live->reroute_s[node] =
-				now_s + weir_seconds(lab->nodes[node].sw.failover_ps) *
-						live->options->slowdown;
+		    weir_node_is_router(&lab->nodes[node]) && live->reroute_ps[node] == 0)
+			live->reroute_ps[node] = now_ps + lab->nodes[node].sw.failover_ps + 1;
 	}
 }
 
@@ -61,7 +59,7 @@ static int compute_routes(const struct weir_live *live, uint32_t table, struct w
 	return rc;
 }
 
-static int make_tables(const struct replacement *replacement, double now_s)
+static int make_tables(const struct replacement *replacement, uint64_t now_ps)
 {
 	const struct weir_live *live = replacement->live;
 	const uint32_t nodes = live->spec->lab.node_count;
@@ -69,7 +67,7 @@ static int make_tables(const struct replacement *replacement, double now_s)
 	int rc = routes != NULL ? compute_routes(live, replacement->table, routes) : -ENOMEM;
 
 	for (uint32_t node = 0; routes != NULL && node < nodes; node++) {
-		if (rc == 0 && is_due(live, node, now_s)) {
+		if (rc == 0 && is_due(live, node, now_ps)) {
 			replacement->by_node[node] = weir_switch_make_routes(
 				live->network.switches[node], &routes[node]);
 			rc = replacement->by_node[node] != NULL ? 0 : -ENOMEM;
@@ -93,7 +91,7 @@ static void swap_tables(void *context, __rte_unused struct weir_worker *worker)
 	}
 }
 
-static int replace_table(struct weir_live *live, uint32_t table, double now_s)
+static int replace_table(struct weir_live *live, uint32_t table, uint64_t now_ps)
 {
 	const uint32_t nodes = live->spec->lab.node_count;
 	struct replacement replacement = {live, table,
@@ -102,7 +100,7 @@ static int replace_table(struct weir_live *live, uint32_t table, double now_s)
 	if (replacement.by_node == NULL)
 		return -ENOMEM;
 
-	const int rc = make_tables(&replacement, now_s);
+	const int rc = make_tables(&replacement, now_ps);
 
 	if (rc == 0)
 		weir_live_ask_together(live, swap_tables, &replacement);
@@ -114,23 +112,23 @@ static int replace_table(struct weir_live *live, uint32_t table, double now_s)
 	return rc;
 }
 
-void weir_reroute_when_due(struct weir_live *live, double now_s)
+void weir_reroute_when_due(struct weir_live *live, uint64_t now_ps)
 {
 	const uint32_t nodes = live->spec->lab.node_count;
 	uint32_t tables = 0; /* every router has as many */
 	int rc = 0;
 
 	for (uint32_t node = 0; tables == 0 && node < nodes; node++) {
-		if (is_due(live, node, now_s))
+		if (is_due(live, node, now_ps))
 			tables = weir_switch_route_tables(live->network.switches[node]);
 	}
 	for (uint32_t table = 0; rc == 0 && table < tables; table++)
-		rc = replace_table(live, table, now_s);
+		rc = replace_table(live, table, now_ps);
 	if (rc != 0)
 		weir_live_notice(
 			live, "there is no memory for new routes, so routers keep their old ones");
 	for (uint32_t node = 0; tables > 0 && node < nodes; node++) {
-		if (is_due(live, node, now_s))
-			live->reroute_s[node] = 0;
+		if (is_due(live, node, now_ps))
+			live->reroute_ps[node] = 0;
 	}
 }

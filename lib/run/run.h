@@ -63,6 +63,9 @@ struct weir_run_options {
 	/* So switch ports keep histograms of their queues' depths, and the series a recent past. */
 	bool serves_metrics;
 	double slowdown; /* 1 for real time */
+	_Atomic double *lockstep_s; /* in lockstep, it is kept at the lab's time; may be NULL */
+	const char *const *faults; /* those that the spec was loaded with, to tell a generator of */
+	unsigned int fault_count;
 	const char *lcores; /* or NULL */
 	const char *link_socket; /* or NULL */
 	char *const *eal_arguments;

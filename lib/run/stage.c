@@ -141,17 +141,18 @@ static int play_live(struct weir_stage *stage, const struct weir_play *play,
 	if (rc != 0 || (rc = prepare(play, &live->network, err)) != 0)
 		return rc;
 	live->orders.workload = live->network.workload;
-	live->orders.duration_ps =
-		play->duration_ps == WEIR_NEVER
-			? WEIR_NEVER
-			: weir_clock_now_ps(&live->orders.clock) + play->duration_ps;
+	live->orders.duration_ps = play->duration_ps == WEIR_NEVER
+					   ? WEIR_NEVER
+					   : weir_live_now_ps(live) + play->duration_ps;
 	rc = weir_live_supervise(live, err) ?: check_links(live, start_s, err);
 	*played = (struct weir_played){
 		.workload = live->network.workload,
 		.hosts = live->network.hosts,
 		.own_drops = weir_links_losses(live) - drops_before,
-		.longest_gap_ps =
-			(uint64_t)((double)weir_live_longest_gap_ps(live) / stage->run.slowdown),
+		.longest_gap_ps = live->plan.lockstep.on
+					  ? live->plan.lockstep.skew_ps
+					  : (uint64_t)((double)weir_live_longest_gap_ps(live) /
+						       stage->run.slowdown),
 		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
 	};
 	return rc;
@@ -193,6 +194,8 @@ void weir_stage_rest(struct weir_stage *stage, uint64_t length_ps)
 {
 	const double until_s = weir_wall_s() + weir_seconds(length_ps) * stage->run.slowdown;
 
+	if (stage->options.live && stage->live.plan.lockstep.on)
+		weir_lockstep_skip(&stage->live.orders.lockstep, stage->live.workers, length_ps);
 	while (stage->options.live && weir_wall_s() < until_s && !is_told_to_stop(stage))
 		usleep(REST_NAP_US);
 }

@@ -22,6 +22,10 @@
 #define STALL_S 0.1
 /* Jobs that neither send, receive nor bide their time for this long, beyond any hold, are stuck. */
 #define STUCK_S 60.0
+/* In lockstep no stall can hide a frame, and this covers only the age of the workers' reports. */
+#define LOCKSTEP_QUIET_S 0.1
+/* A frame may instead be held up at each of this many links. */
+#define MOST_HOPS 8
 
 /* The sum of what the workers say. */
 struct status {
@@ -41,6 +45,7 @@ struct supervisor {
 	double looked_s;
 	double secure_s; /* when MACsec next needs attending */
 	double quiet_s; /* since a job's frame was last sent or received, less our own stalls */
+	uint64_t moved_ps; /* the lab's time when that was */
 	bool switch_left;
 	bool switch_stalls;
 	bool told_to_stop;
@@ -84,6 +89,8 @@ static void park(struct weir_live *live)
 {
 	live->orders.park = true;
 	read_fresh_status(live);
+	if (live->options->scope == WEIR_SCOPE_SWITCHES)
+		weir_memif_forget_generator(live);
 }
 
 static void attend_meeting(struct supervisor *s)
@@ -94,7 +101,7 @@ static void attend_meeting(struct supervisor *s)
 	enum weir_meeting_event event = weir_meeting_poll(live->meeting, &why);
 
 	if (event == WEIR_MEETING_JOINED) {
-		live->orders.park = false;
+		weir_memif_admit_generator(live);
 		weir_live_notice(live, "a generator has joined");
 	} else if (event == WEIR_MEETING_REFUSED) {
 		weir_live_notice(live, "a generator was refused: %s", why.text);
@@ -139,7 +146,7 @@ static void report_progress(struct supervisor *s, double now_s)
 	observer->progress(
 		observer->context,
 		&(struct weir_progress){
-			.elapsed_ps = weir_clock_now_ps(&live->orders.clock),
+			.elapsed_ps = weir_live_now_ps(live),
 			.wall_s = now_s - s->start_s,
 			.rx_frames = s->status.port_rx_frames,
 			.done = live->network.workload != NULL
@@ -162,9 +169,23 @@ static bool has_drained(const struct weir_live *live)
 	       second.job_rx_frames == first.job_rx_frames;
 }
 
-static double drain_quiet_s(const struct weir_live *live)
+/* Whether no job's frame has moved for `stall_s`, which weir may stall for, and `lab_ps` besides.
+ */
+static bool has_been_quiet(const struct supervisor *s, double stall_s, uint64_t lab_ps)
 {
+	const struct weir_live *live = s->live;
+
+	if (live->plan.lockstep.on)
+		return s->quiet_s > RTE_MIN(stall_s, LOCKSTEP_QUIET_S) &&
+		       weir_live_now_ps(live) - s->moved_ps > lab_ps;
+	return s->quiet_s > stall_s + weir_seconds(lab_ps) * live->options->slowdown;
+}
+
+static bool has_lost_the_rest(const struct supervisor *s)
+{
+	const struct weir_live *live = s->live;
 	const struct weir_profile *profile = &live->spec->profile;
+	const uint64_t pause_ps = weir_longest_pause_ps(live->spec);
 	double quiet_s = DRAIN_QUIET_S;
 
 	for (uint32_t i = 0; live->plan.terms.link_count > 0 && i < profile->job_count; i++) {
@@ -175,7 +196,7 @@ static double drain_quiet_s(const struct weir_live *live)
 	}
 	if (live->quiet_ps != 0)
 		quiet_s = weir_seconds(live->quiet_ps) * live->options->slowdown;
-	return quiet_s + weir_seconds(weir_longest_pause_ps(live->spec)) * live->options->slowdown;
+	return has_been_quiet(s, quiet_s, live->plan.lockstep.on ? MOST_HOPS * pause_ps : pause_ps);
 }
 
 static bool drain_is_over(const struct supervisor *s)
@@ -185,26 +206,38 @@ static bool drain_is_over(const struct supervisor *s)
 	if (!weir_team_leads(live->options->team) || s->team.sending)
 		return false;
 	if ((live->options->team != NULL ? s->team.drained : has_drained(live)) ||
-	    (s->quiet_s > drain_quiet_s(live) && !s->switch_stalls))
+	    (has_lost_the_rest(s) && !s->switch_stalls))
 		return true;
 	live->abandoned = s->switch_left || (s->told_to_stop && s->quiet_s > 2 * DRAIN_QUIET_S);
 	return live->abandoned;
+}
+
+/* A sender that has lost its last frames is quiet until its timeout, and is not stuck. */
+static bool is_stuck(const struct supervisor *s)
+{
+	const struct weir_spec *spec = s->live->spec;
+	uint64_t timeout_ps = 0;
+
+	if (s->quiet_s < LOCKSTEP_QUIET_S)
+		return false;
+	for (uint32_t i = 0; i < spec->profile.job_count; i++)
+		timeout_ps = RTE_MAX(timeout_ps, spec->profile.jobs[i].transport.timeout_ps);
+	timeout_ps = RTE_MIN(timeout_ps, (uint64_t)(STUCK_S * WEIR_S / s->live->options->slowdown));
+	return has_been_quiet(s, STUCK_S, weir_longest_hold_ps(spec) + timeout_ps);
 }
 
 static bool jobs_are_over(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
 	struct weir_workload *workload = live->network.workload;
-	const double slowdown = live->options->slowdown;
-	const double quiet_s = s->quiet_s;
 
 	if (weir_workload_has_stopped(workload))
 		return drain_is_over(s);
 	if (s->told_to_stop) {
 		live->interrupted = true;
 		weir_workload_stop(workload);
-	} else if (quiet_s > STUCK_S + weir_seconds(weir_longest_hold_ps(live->spec)) * slowdown) {
-		weir_live_notice(live, "no frame has moved for %.0f s: ending the run", quiet_s);
+	} else if (is_stuck(s)) {
+		weir_live_notice(live, "no frame has moved for %.0f s: ending the run", s->quiet_s);
 		weir_workload_give_up(workload);
 	}
 	return false;
@@ -264,8 +297,12 @@ static bool is_over(struct supervisor *s)
 	s->quiet_s += RTE_MIN(now_s - s->looked_s, 4e-6 * NAP_US);
 	s->looked_s = now_s;
 	if (s->status.biding || s->status.job_tx_frames != before.job_tx_frames ||
-	    s->status.job_rx_frames != before.job_rx_frames)
+	    s->status.job_rx_frames != before.job_rx_frames) {
 		s->quiet_s = 0;
+		s->moved_ps = weir_live_now_ps(live);
+	}
+	if (live->network.workload == NULL || !weir_workload_has_stopped(live->network.workload))
+		weir_live_tell_time(live);
 	weir_links_watch(live);
 	if (now_s >= s->secure_s)
 		s->secure_s = weir_secure_attend(live, now_s);
@@ -294,6 +331,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 	struct supervisor s = {.live = live, .start_s = weir_wall_s(), .err = err};
 
 	s.looked_s = s.start_s;
+	s.moved_ps = weir_live_now_ps(live);
 	live->supervisor = &s;
 	live->orders.quit = false;
 	for (unsigned int w = 0; w < live->plan.workers; w++)

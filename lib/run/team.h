@@ -12,6 +12,7 @@
 #pragma once
 
 #include "run/clock.h"
+#include "run/lockstep.h"
 #include "run/network.h"
 
 struct weir_team;
@@ -46,8 +47,10 @@ int weir_team_barrier(struct weir_team *team, struct weir_error *err);
 
 /* team_clock.c */
 
-/* In place of weir_clock_start(): starts one clock in every process. */
-int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock, struct weir_error *err);
+/* In place of weir_clock_start(): starts one clock in every process. `lockstep` is NULL unless it
+ * is on. */
+int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock,
+			  const struct weir_lockstep *lockstep, struct weir_error *err);
 
 /* team_run.c */
 

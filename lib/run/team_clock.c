@@ -100,7 +100,8 @@ static double system_offset_s(const struct weir_clock *clock)
 	       run_s;
 }
 
-int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock, struct weir_error *err)
+int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock,
+			  const struct weir_lockstep *lockstep, struct weir_error *err)
 {
 	if (weir_team_barrier(team, err) != 0)
 		return team->failure;
@@ -114,6 +115,7 @@ int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock, stru
 			team->offset_s = system_offset_s(clock);
 	}
 	team->clock = *clock;
+	team->lockstep = lockstep;
 	team->all.sending = true;
 	team->looked_s = weir_wall_s();
 	return weir_team_check(team, err);

@@ -103,7 +103,7 @@ static void add_tester(struct weir_tester *sum, const struct account *account)
 	if (strncmp(sum->links, account->links, sizeof(account->links)) != 0)
 		sum->links = "mixed";
 	sum->slack_bytes += part->slack_bytes;
-	sum->min_frame_cells = RTE_MAX(sum->min_frame_cells, part->min_frame_cells);
+	weir_lateness_add(&sum->lateness, &part->lateness);
 	sum->longest_poll_gap_ps = RTE_MAX(sum->longest_poll_gap_ps, part->longest_poll_gap_ps);
 	sum->device_drops += part->device_drops;
 	sum->ran_dry |= part->ran_dry;

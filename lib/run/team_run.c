@@ -31,8 +31,10 @@ struct roll_call {
 
 static uint64_t soonest_ps(const struct weir_team *team, double notice_s)
 {
-	return weir_clock_now_ps(&team->clock) +
-	       (uint64_t)((notice_s + 2 * team->trip_s) * (double)WEIR_S / team->slowdown);
+	const uint64_t now_ps = team->lockstep != NULL ? weir_lockstep_now_ps(team->lockstep)
+						       : weir_clock_now_ps(&team->clock);
+
+	return now_ps + (uint64_t)((notice_s + 2 * team->trip_s) * (double)WEIR_S / team->slowdown);
 }
 
 static void count_ready(struct weir_team *team, struct weir_workload *workload)

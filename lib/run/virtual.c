@@ -156,8 +156,7 @@ static int simulate(struct weir_sim *sim, json_t **result, struct weir_error *er
 	struct weir_observed observed = weir_network_observe(&sim->network);
 	struct weir_audit audit = {0};
 
-	observed.tester = (struct weir_tester){
-		.slowdown = 1, .workers = 1, .links = "virtual", .min_frame_cells = 1};
+	observed.tester = (struct weir_tester){.slowdown = 1, .workers = 1, .links = "virtual"};
 	observed.audit = &audit;
 
 	int rc = weir_network_prepare(&sim->network, &observed, err);

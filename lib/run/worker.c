@@ -1,167 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/worker.h"
 
-#include <rte_ethdev.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
-#include "port/lldp.h"
-#include "port/macsec.h"
-#include "port/shim.h"
+#include "run/link_io.h"
 
 /* Of the wall clock. */
 #define STATUS_INTERVAL_S 1e-3
 /* For how many of its intervals relief goes on after a port has last paused its peer. */
 #define RELIEF_INTERVALS 64
-
-/* A thread that moves to another CPU may find its TSC a little behind. */
-static inline uint64_t tick(struct weir_worker *worker, uint64_t cycles)
-{
-	worker->now_ps = RTE_MAX(worker->now_ps, weir_clock_ps(&worker->orders->clock, cycles));
-	return worker->now_ps;
-}
-
-static inline void capture(const struct weir_worker *worker, const struct weir_link *link,
-			   struct rte_mbuf **frames, unsigned int count)
-{
-	if (unlikely(link->capture != NULL))
-		weir_capture_frames(link->capture, frames, count,
-				    worker->orders->clock.start_ns + worker->now_ps / WEIR_NS);
-}
-
-static inline void capture_received(const struct weir_worker *worker, const struct weir_link *link,
-				    struct rte_mbuf **frames, unsigned int count)
-{
-	if (likely(link->capture == NULL) || !link->port->attachment.timestamps) {
-		capture(worker, link, frames, count);
-		return;
-	}
-	for (unsigned int i = 0; i < count; i++)
-		weir_capture_frames(link->capture, &frames[i], 1,
-				    worker->orders->clock.start_ns +
-					    weir_frame_meta(frames[i])->arrival_ps / WEIR_NS);
-}
-
-static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf **frames,
-					unsigned int count)
-{
-	unsigned int kept = 0;
-
-	for (unsigned int i = 0; i < count; i++) {
-		if (likely(frames[i]->nb_segs == 1)) {
-			frames[kept++] = frames[i];
-			continue;
-		}
-		/* Every mbuf has room for the longest frame that the port takes. */
-		bool oversize = frames[i]->pkt_len > weir_port_max_link_bytes(port->spec);
-
-		weir_port_refuse(port, frames[i],
-				 oversize ? WEIR_DROP_oversize : WEIR_DROP_chained);
-	}
-	return kept;
-}
-
-/* Returns whether more frames may be waiting. */
-static inline bool receive_burst(struct weir_worker *worker, struct weir_link *link)
-{
-	struct weir_port *port = link->port;
-	struct rte_mbuf *frames[WEIR_BURST];
-	unsigned int count;
-
-	if (unlikely(port->node->congested))
-		return false;
-	if (link->rx_ring != NULL)
-		count = rte_ring_sc_dequeue_burst(link->rx_ring, (void **)frames, WEIR_BURST, NULL);
-	else if (unlikely(link->adapter != NULL))
-		count = drop_chained(port, frames,
-				     weir_adapter_rx(link->adapter, frames, worker->now_ps));
-	else
-		count = drop_chained(port, frames,
-				     rte_eth_rx_burst(link->ethdev, 0, frames, WEIR_BURST));
-	if (count == 0)
-		return false;
-	tick(worker, rte_rdtsc());
-	capture_received(worker, link, frames, count);
-	weir_port_rx(port, frames, count, worker->now_ps);
-	return count == WEIR_BURST;
-}
-
-/* Returns whether the link has taken everything. */
-static inline bool flush(struct weir_link *link)
-{
-	struct rte_mbuf **frames = link->unsent + link->unsent_at;
-	unsigned int sent;
-
-	if (link->unsent_count == 0)
-		return true;
-	if (link->tx_ring != NULL)
-		sent = rte_ring_sp_enqueue_burst(link->tx_ring, (void **)frames, link->unsent_count,
-						 NULL);
-	else if (unlikely(link->adapter != NULL))
-		sent = weir_adapter_tx(link->adapter, frames, link->unsent_count);
-	else
-		sent = rte_eth_tx_burst(link->ethdev, 0, frames, (uint16_t)link->unsent_count);
-	link->unsent_at += sent;
-	link->unsent_count -= sent;
-	return link->unsent_count == 0;
-}
-
-static inline void pull(const struct weir_worker *worker, struct weir_link *link)
-{
-	link->unsent_at = 0;
-	link->unsent_count = weir_port_tx(link->port, link->unsent, WEIR_BURST, worker->now_ps);
-}
-
-/* Returns whether more frames may be due. */
-static inline bool transmit_burst(struct weir_worker *worker, struct weir_link *link)
-{
-	if (!flush(link))
-		return false;
-	/* Ports that send in one pass do not send at one instant, and a capture should show it. */
-	if (unlikely(link->capture != NULL))
-		tick(worker, rte_rdtsc());
-	pull(worker, link);
-	capture(worker, link, link->unsent, link->unsent_count);
-
-	const bool full = link->unsent_count == WEIR_BURST;
-
-	return flush(link) && full;
-}
-
-static __rte_always_inline void receive(struct weir_worker *worker, struct weir_link *link)
-{
-	for (unsigned int n = link->rx_bursts; receive_burst(worker, link) && --n > 0;)
-		continue;
-}
-
-static __rte_always_inline void transmit(struct weir_worker *worker, struct weir_link *link)
-{
-	for (unsigned int n = link->tx_bursts; transmit_burst(worker, link) && --n > 0;)
-		continue;
-}
-
-/* A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
- * for nobody. */
-static void discard(const struct weir_worker *worker, struct weir_link *link, enum weir_drop reason)
-{
-	for (unsigned int i = 0; i < link->unsent_count; i++) {
-		struct rte_mbuf *frame = link->unsent[link->unsent_at + i];
-		const uint16_t type = weir_macsec_plain_type(link->port, frame);
-
-		if (type != WEIR_ETHER_MAC_CONTROL && type != WEIR_ETHER_LLDP)
-			weir_port_count_drop(link->port, reason, WEIR_NO_PRIORITY);
-		weir_pool_put(link->port->node->pool, frame);
-	}
-	pull(worker, link);
-}
-
-static inline bool is_parked(const struct weir_worker *worker, const struct weir_link *link)
-{
-	return unlikely(worker->parked) && link->parks;
-}
+/* In lockstep, a worker that has waited this long gives up its CPU, which the other may need. */
+#define SPIN_S 20e-6
+#define NAP_US 10
 
 /* A link that has come back is not read out of turn: its shims must hear of that first. */
 static inline bool is_away(const struct weir_worker *worker, const struct weir_link *link)
 {
-	return is_parked(worker, link) || unlikely(link->was_lost);
+	return weir_link_is_parked(worker, link) || unlikely(link->was_lost);
 }
 
 /* After a stall, what has arrived must be seen before any timer concludes that it has not. */
@@ -171,23 +27,10 @@ static void drain(struct weir_worker *worker)
 		struct weir_link *link = &worker->links[i];
 
 		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_away(worker, link) &&
-				     receive_burst(worker, link);
+				     weir_link_receive_burst(worker, link);
 		     n++)
 			continue;
 	}
-}
-
-static void step_shims(const struct weir_worker *worker, struct weir_link *link)
-{
-	const bool lost =
-		is_parked(worker, link) || atomic_load_explicit(&link->down, memory_order_relaxed);
-
-	if (link->was_lost && !lost)
-		weir_lldp_restart(link->port, link->lost_ps, worker->now_ps);
-	if (lost && !link->was_lost)
-		link->lost_ps = worker->now_ps;
-	link->was_lost = lost;
-	weir_shims_step(link->port, worker->now_ps);
 }
 
 /*
@@ -205,42 +48,30 @@ static __rte_noinline uint64_t relieve(struct weir_worker *worker)
 		    atomic_load_explicit(&link->down, memory_order_relaxed))
 			continue;
 		if (link->tx_bursts > link->rx_bursts)
-			transmit(worker, link);
+			weir_link_transmit(worker, link);
 		else
-			receive(worker, link);
+			weir_link_receive(worker, link);
 	}
-	return tick(worker, rte_rdtsc());
+	return weir_worker_tick(worker, rte_rdtsc());
 }
 
 static inline void poll_links(struct weir_worker *worker)
 {
 	uint64_t relieved_ps = worker->now_ps;
 
-	/* At once: another worker may already be passing us frames for the new generator. */
-	if (unlikely(worker->parked))
-		worker->parked = worker->orders->park;
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		if (unlikely(link->adapter != NULL))
-			weir_adapter_poll(link->adapter, link->down, worker->now_ps);
-		if (unlikely(link->port->shims != NULL))
-			step_shims(worker, link);
-		if (is_parked(worker, link)) {
-			discard(worker, link, WEIR_DROP_no_link);
-			continue;
-		}
-		receive(worker, link);
-		if (unlikely(atomic_load_explicit(&link->down, memory_order_relaxed))) {
-			discard(worker, link, WEIR_DROP_link_down);
-			continue;
-		}
-		transmit(worker, link);
+		weir_link_run_timers(worker, link);
+		/* Even a parked link: what was sent before the other process left still arrives. */
+		weir_link_receive(worker, link);
+		weir_link_transmit_or_discard(worker, link);
 		if (unlikely(link->port->xoff.wanted != 0))
 			worker->relief_until_ps =
 				worker->now_ps + RELIEF_INTERVALS * worker->relief_interval_ps;
 		if (unlikely(worker->now_ps < worker->relief_until_ps) &&
-		    tick(worker, rte_rdtsc()) > relieved_ps + worker->relief_interval_ps)
+		    weir_worker_tick(worker, rte_rdtsc()) >
+			    relieved_ps + worker->relief_interval_ps)
 			relieved_ps = relieve(worker);
 	}
 }
@@ -255,6 +86,24 @@ static inline void step_nodes(struct weir_worker *worker, uint64_t now_ps)
 	}
 }
 
+/* What the other end of a timed link must know to tell weir's lateness from the lab's faults. */
+static void tell_far_end(const struct weir_link *link)
+{
+	if (link->timed == NULL)
+		return;
+	*link->timed->ignores_pauses = !link->port->spec->obey_pfc;
+	if (link->timed->shared == NULL || !link->timed->of_switch)
+		return;
+
+	/* A switch that was late has distorted the figures of its generator. */
+	struct weir_shared_lateness *shared = &link->timed->shared->lateness[link->timed->number];
+
+	shared->lost_ps = link->port->lateness.lost_ps;
+	shared->switch_wait_ps = link->port->lateness.switch_wait_ps;
+	shared->late_frames = link->port->lateness.late_frames;
+	shared->overrun_frames = link->port->lateness.overrun_frames;
+}
+
 /* Returns whether to go on. */
 static bool exchange_status(struct weir_worker *worker)
 {
@@ -262,8 +111,10 @@ static bool exchange_status(struct weir_worker *worker)
 	struct weir_worker_status *status = &worker->status;
 	uint64_t rx_frames = 0;
 
-	for (unsigned int i = 0; i < worker->link_count; i++)
+	for (unsigned int i = 0; i < worker->link_count; i++) {
 		rx_frames += worker->links[i].port->counters.rx_frames;
+		tell_far_end(&worker->links[i]);
+	}
 	status->port_rx_frames = rx_frames;
 	if (orders->workload != NULL) {
 		struct weir_workload_tally tally =
@@ -286,6 +137,7 @@ void weir_worker_begin(struct weir_worker *worker)
 
 	worker->pass_cycles = rte_rdtsc();
 	worker->status_cycles = 0;
+	worker->parked = orders->park;
 	worker->stop_ps = orders->duration_ps;
 	worker->sample_ps = orders->series != NULL ? 0 : WEIR_NEVER;
 }
@@ -295,7 +147,9 @@ bool weir_worker_pass(struct weir_worker *worker)
 	struct weir_orders *orders = worker->orders;
 	const uint64_t cycles = rte_rdtsc();
 	const uint64_t gap_cycles = weir_time_before(cycles, worker->pass_cycles);
-	const uint64_t now_ps = tick(worker, cycles);
+	const uint64_t now_ps = unlikely(worker->lockstep != NULL)
+					? weir_lockstep_advance(worker, cycles)
+					: weir_worker_tick(worker, cycles);
 
 	worker->pass_cycles = cycles;
 	worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
@@ -307,16 +161,26 @@ bool weir_worker_pass(struct weir_worker *worker)
 		if (!exchange_status(worker))
 			return false;
 		worker->status_cycles = cycles + interval_cycles;
-		if (gap_cycles > interval_cycles)
+		worker->events.are_stale = true;
+		if (gap_cycles > interval_cycles && worker->lockstep == NULL)
 			drain(worker);
 	}
-	if (unlikely(orders->request.serial != worker->status.served))
+	if (unlikely(orders->request.serial != worker->status.served)) {
 		weir_request_serve(&orders->request, worker);
+		worker->events.are_stale = true;
+	}
 	if (unlikely(now_ps >= worker->stop_ps)) {
 		if (orders->workload == NULL)
 			return false;
 		weir_workload_stop(orders->workload);
 		worker->stop_ps = WEIR_NEVER;
+	}
+	/* At once: another worker may already be passing us frames for the new generator. */
+	if (unlikely(worker->parked))
+		worker->parked = orders->park;
+	if (unlikely(worker->lockstep != NULL)) {
+		weir_lockstep_run(worker);
+		return true;
 	}
 	if (orders->workload != NULL)
 		weir_workload_poll(orders->workload, worker->index, worker->now_ps);
@@ -331,10 +195,17 @@ bool weir_worker_pass(struct weir_worker *worker)
 int weir_worker_main(void *argument)
 {
 	struct weir_worker *worker = argument;
+	const uint64_t spin_cycles = (uint64_t)(worker->orders->clock.hz * SPIN_S);
 
+	/* Linux would add 50 us to each nap. */
+	prctl(PR_SET_TIMERSLACK, 1UL);
 	weir_worker_begin(worker);
-	while (weir_worker_pass(worker))
-		continue;
+	for (uint64_t moved_cycles = worker->pass_cycles; weir_worker_pass(worker);) {
+		if (likely(!worker->is_waiting))
+			moved_cycles = worker->pass_cycles;
+		else if (worker->pass_cycles > moved_cycles + spin_cycles)
+			usleep(NAP_US);
+	}
 	worker->status.exited = true;
 	return 0;
 }

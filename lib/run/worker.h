@@ -8,19 +8,24 @@
 
 #include "run/adapter.h"
 #include "run/clock.h"
+#include "run/link_events.h"
+#include "run/lockstep.h"
 #include "run/network.h"
 #include "run/request.h"
+#include "run/timed_link.h"
 
 /* One port's attachment. */
 struct weir_link {
 	struct weir_port *port;
 	struct rte_ring *rx_ring; /* NULL for an ethdev */
 	struct rte_ring *tx_ring;
+	struct weir_timed_link *timed; /* of a ring or memif; NULL for a port's own device */
 	struct weir_adapter
 		*adapter; /* NULL for a ring, or an ethdev with one plain queue each way */
 	uint16_t ethdev;
 	bool parks; /* it leads to the other weir process, which may be away */
 	atomic_bool down; /* it has no carrier, or is shut */
+	bool was_full; /* its device has refused frames since the port last sent */
 	bool was_lost; /* parked or down, when its shims were last stepped */
 	uint64_t lost_ps; /* since when */
 	uint32_t index; /* of its port, in the lab */
@@ -37,6 +42,7 @@ struct weir_link {
 /* What the main thread tells all workers. */
 struct weir_orders {
 	struct weir_clock clock;
+	struct weir_lockstep lockstep;
 	uint64_t duration_ps;
 
 	struct weir_workload *workload; /* or NULL */
@@ -67,6 +73,9 @@ struct weir_worker {
 	struct weir_node **nodes;
 	unsigned int node_count;
 	struct weir_lane *lanes; /* of any ports, whose driver calls it makes; or NULL */
+	struct weir_lockstep *lockstep; /* NULL if its time is the wall clock's */
+	struct weir_link_events events; /* in lockstep */
+	bool is_waiting; /* in lockstep, for another thread */
 	bool parked;
 	uint64_t now_ps;
 	uint64_t relief_interval_ps; /* how long a pass may leave its egresses alone... */
@@ -79,6 +88,12 @@ struct weir_worker {
 	uint64_t stop_ps;
 	struct weir_worker_status status;
 };
+
+static inline bool weir_link_is_parked(const struct weir_worker *worker,
+				       const struct weir_link *link)
+{
+	return unlikely(worker->parked) && link->parks;
+}
 
 void weir_worker_begin(struct weir_worker *worker);
 /* Goes once round its links. False on `quit`, or without a workload once the duration is over. */

@@ -42,6 +42,25 @@ static const struct weir_buffer_spec *buffer_of(const struct weir_lab *lab, uint
 	return &lab->nodes[lab->ports[port].node].sw.buffer;
 }
 
+/* The time on the link both ways, in the switch before admission, and in a NIC that sends. */
+static uint64_t in_flight_ps(const struct weir_lab *lab, const struct weir_port_spec *port)
+{
+	const struct weir_node_spec *peer =
+		port->peer != WEIR_NO_PORT ? &lab->nodes[lab->ports[port->peer].node] : NULL;
+
+	return 2 * port->delay_ps + lab->nodes[port->node].latency_ps +
+	       (peer != NULL && peer->kind == WEIR_NODE_HOST ? peer->latency_ps : 0);
+}
+
+uint64_t weir_pause_round_trip_ps(const struct weir_lab *lab, uint32_t index)
+{
+	const struct weir_port_spec *port = &lab->ports[index], *peer = &lab->ports[port->peer];
+
+	return weir_bytes_to_ps(WEIR_PFC_FRAME_BYTES + WEIR_FRAME_OVERHEAD_BYTES, port->speed_bps) +
+	       in_flight_ps(lab, port) + peer->reaction_ps + port->impair.delay_ps +
+	       peer->impair.delay_ps;
+}
+
 uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
@@ -62,7 +81,7 @@ uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index)
 		frame_bytes + WEIR_PFC_FRAME_BYTES + UINT64_C(2) * WEIR_FRAME_OVERHEAD_BYTES +
 		(port->macsec.pfc == WEIR_MACSEC_PFC_CLEAR ? 1 : 2) *
 			(uint64_t)weir_port_macsec_bytes(port) +
-		weir_ps_to_bytes(2 * port->delay_ps, port->speed_bps) + reaction_bytes;
+		weir_ps_to_bytes(in_flight_ps(lab, port), port->speed_bps) + reaction_bytes;
 
 	/* Two more frames: the one that crossed the threshold, and the one the peer had begun. */
 	return worst_cells(buffer, wire_bytes) + 2 * weir_cells(buffer, frame_bytes);

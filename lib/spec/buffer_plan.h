@@ -48,3 +48,9 @@ struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
  */
 uint64_t weir_threshold_bytes(const struct weir_lab *lab, uint32_t port, unsigned int priority,
 			      unsigned int accounts);
+
+/*
+ * For a switch port with a link: from the arrival of a frame that calls for a pause, to the latest
+ * arrival of a frame's first bit if the pause goes at once.
+ */
+uint64_t weir_pause_round_trip_ps(const struct weir_lab *lab, uint32_t index);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/admission.h"
 
+#include "switch/slack.h"
+
 /* The deepest queue in which an ingress has frames, or the one that it is adding to. */
 static unsigned int find_culprit(const struct weir_switch_worker *worker,
 				 const struct weir_frame_meta *meta)
@@ -52,14 +54,18 @@ static enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
 	const unsigned int priority = meta->priority;
 	struct weir_xoff *xoff = &in->port.xoff;
 
-	if ((xoff->wanted >> priority & 1) == 0)
+	if ((xoff->wanted >> priority & 1) == 0) {
 		blame(worker, meta);
+		weir_slack_begin_pause(in, meta);
+	}
 	if (xoff->wanted == 0) {
 		in->next_pausing = worker->pausing;
 		worker->pausing = in;
 	}
 	xoff->wanted |= 1U << priority;
 	weir_port_stir(&in->port);
+	if (weir_slack_admit(in, meta))
+		return WEIR_NO_DROP;
 	return weir_group_charge_headroom(&worker->buffer, &in->groups[priority], meta->cells);
 }
 

@@ -31,6 +31,7 @@ struct weir_buffer {
 struct weir_group {
 	uint32_t cells; /* its reserve and its share */
 	uint32_t headroom_cells;
+	uint32_t late_cells; /* outside the buffer: frames that came because weir was late */
 	uint32_t peak_cells;
 	uint32_t peak_headroom_cells;
 	uint32_t slack_cells; /* the first part of its headroom, which no pool pays for */
@@ -117,11 +118,16 @@ static inline enum weir_drop weir_group_charge_headroom(struct weir_buffer *buff
 	return WEIR_NO_DROP;
 }
 
-/* Headroom is freed first, whichever frames they were that used it. */
+/* Slack is freed first and headroom next, whichever frames they were that used them. */
 static inline void weir_group_refund(struct weir_buffer *buffer, const struct weir_limits *limits,
 				     struct weir_group *group, uint32_t cells)
 {
-	if (unlikely(group->headroom_cells > 0)) {
+	if (unlikely((group->headroom_cells | group->late_cells) != 0)) {
+		const uint32_t late = RTE_MIN(cells, group->late_cells);
+
+		group->late_cells -= late;
+		cells -= late;
+
 		uint32_t freed = RTE_MIN(cells, group->headroom_cells);
 		uint32_t pooled = weir_cells_over(group->headroom_cells, group->slack_cells);
 
@@ -141,7 +147,7 @@ static inline bool weir_group_may_resume(const struct weir_buffer *buffer,
 {
 	uint64_t share = weir_cells_over(group->cells, limits->reserve_cells);
 
-	return group->headroom_cells == 0 &&
+	return group->headroom_cells == 0 && group->late_cells == 0 &&
 	       (group->cells <= limits->xon_cells ||
 		share + group->xon_offset_cells <= weir_buffer_threshold_cells(buffer, limits));
 }

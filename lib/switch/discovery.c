@@ -125,9 +125,9 @@ void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *fr
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 
 	if (!arrival->is_retry)
-		meta->arrival_ps = arrival->now_ps;
+		meta->held_ps = arrival->now_ps;
 	if (router->held_count == WEIR_ROUTER_HELD_FRAMES ||
-	    arrival->now_ps - meta->arrival_ps >= HOLD_PS) {
+	    arrival->now_ps - meta->held_ps >= HOLD_PS) {
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_neighbour, meta->priority);
 		return;
 	}
@@ -150,6 +150,7 @@ static void retry_held(struct weir_switch_worker *worker, uint64_t now_ps)
 		const struct weir_parsed parsed = weir_classify(&arrival, frame, meta->bytes);
 
 		meta->lossless = lossless;
+		meta->arrival_ps = now_ps;
 		arrival.is_retry = true;
 		weir_router_send(&arrival, frame, parsed);
 		weir_port_stir(&arrival.in->port);

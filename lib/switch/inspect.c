@@ -128,8 +128,9 @@ static void count_cells(const struct weir_switch *sw, struct census *census)
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 			const struct weir_group *group = &sw->ports[i].groups[p];
 
-			census->agrees &= census->group_cells[i][p] ==
-					  (uint64_t)group->cells + group->headroom_cells;
+			census->agrees &=
+				census->group_cells[i][p] ==
+				(uint64_t)group->cells + group->headroom_cells + group->late_cells;
 			census->shared_cells += weir_cells_over(
 				group->cells, sw->ports[i].classes[p].limits.reserve_cells);
 			if (sw->spec->buffer.headroom_pool_bytes != 0)

@@ -41,6 +41,8 @@ static void set_groups(struct weir_switch_port *port, const struct weir_lab *lab
 	struct weir_buffer *buffer = &weir_switch_worker_of(port->port.node)->buffer;
 	const uint32_t index = (uint32_t)(port->port.spec - lab->ports);
 
+	if (port->late_slack_cells > 0)
+		port->pause_round_trip_ps = weir_pause_round_trip_ps(lab, index);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		struct weir_group *group = &port->groups[p];
 

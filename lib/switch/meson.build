@@ -17,6 +17,7 @@ sources += files(
   'mac_table.c',
   'route_table.c',
   'router.c',
+  'slack.c',
   'switch.c',
   'usage.c',
   'tag.c',

@@ -75,6 +75,7 @@ struct weir_switch_port {
 	uint32_t peak_cells; /* since it was last taken */
 	uint32_t taken_peak_cells; /* before that */
 	uint32_t link_slack_cells; /* as in weir_switch_port_options */
+	uint32_t late_slack_cells; /* likewise */
 	const struct weir_switch_class *classes; /* by priority */
 	struct weir_histogram *depths;
 	struct weir_gauge *gauge; /* or NULL */
@@ -83,6 +84,9 @@ struct weir_switch_port {
 	struct weir_group groups[WEIR_PRIORITIES];
 	struct weir_watermarks cleared[WEIR_PRIORITIES]; /* the most before the last clear */
 	double earlier_fair_bytes; /* its due under route tables that have been replaced */
+	/* Only with late slack. */
+	uint64_t pause_round_trip_ps;
+	uint64_t pause_began_ps[WEIR_PRIORITIES]; /* when the frame arrived that called for it */
 	/* Only with several workers. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
 };

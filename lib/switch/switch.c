@@ -37,8 +37,7 @@ static const struct weir_node_ops ops = {
 	.paused = paused,
 };
 
-static void init_classes(struct weir_switch *sw, const struct weir_lab *lab,
-			 uint32_t min_frame_cells)
+static void init_classes(struct weir_switch *sw, const struct weir_lab *lab)
 {
 	const struct weir_buffer_spec *buffer = &sw->spec->buffer;
 
@@ -46,8 +45,7 @@ static void init_classes(struct weir_switch *sw, const struct weir_lab *lab,
 	sw->lossless = sw->spec->pass.pfc ? 0 : weir_lab_lossless(lab);
 	memcpy(sw->dscp_priority, lab->dscp_priority, sizeof(sw->dscp_priority));
 	for (size_t i = 0; i < WEIR_DIM(sw->cells); i++)
-		sw->cells[i] =
-			(uint16_t)RTE_MAX(weir_cells(buffer, 16 * i), (uint64_t)min_frame_cells);
+		sw->cells[i] = (uint16_t)weir_cells(buffer, 16 * i);
 }
 
 static int init_worker(struct weir_switch *sw, unsigned int index, const struct weir_lab *lab,
@@ -100,6 +98,7 @@ static void init_port(struct weir_switch *sw, unsigned int index, const struct w
 	weir_port_init(&port->port, &sw->workers[options.worker].node, lab, lab_port);
 	port->index = (uint16_t)index;
 	port->link_slack_cells = options.slack_cells;
+	port->late_slack_cells = options.late_slack_cells;
 	port->depths = &sw->depths[index];
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		port->queues[p].voqs =
@@ -128,7 +127,7 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 		return -ENOMEM;
 	sw->port_count = spec->port_count;
 	sw->worker_count = options->workers;
-	init_classes(sw, lab, options->min_frame_cells);
+	init_classes(sw, lab);
 	for (unsigned int i = 0; i < sw->port_count; i++)
 		init_port(sw, i, lab, spec->first_port + i, options->ports[i]);
 	if (spec->sw.mode == WEIR_MODE_ROUTER && weir_switch_add_routes(sw, &spec->sw.routes) < 0)

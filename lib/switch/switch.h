@@ -17,9 +17,9 @@ struct weir_switch_port_options {
 	/* The peer is weir's own, so a router takes its addresses from the lab and need not ask. */
 	bool knows_peer;
 	unsigned int worker;
-	/* Headroom beyond the buffer, for each lossless class: what a polled link holds in flight.
-	 */
-	uint32_t slack_cells;
+	/* These two are room beyond the buffer, for each lossless class. */
+	uint32_t slack_cells; /* for any frame: what a device's ring holds */
+	uint32_t late_slack_cells; /* on a timed link, for frames that weir was too late to pause */
 };
 
 struct weir_switch_options {
@@ -27,8 +27,6 @@ struct weir_switch_options {
 	unsigned int workers;
 	struct weir_pool *const *pools; /* by worker */
 	const struct weir_switch_port_options *ports;
-	/* No frame is charged fewer cells, which bounds the mbufs that the buffer can hold. */
-	uint32_t min_frame_cells;
 };
 
 /* The most that one port and priority has held. */

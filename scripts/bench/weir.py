@@ -61,6 +61,6 @@ def forward(rig: Rig, frame_bytes: int, *options: object) -> float:
 
 
 def incast(rig: Rig) -> float:
-    result = result_of(rig, "run", TOP / "config/star.cfg", TOP / "traffic-profiles/incast.cfg",
-                       "--set", f"jobs.incast.iterations={INCAST_ITERATIONS}")
-    return result["jobs"]["incast"]["goodput_bps"]
+    result = run_weir(rig, "run", TOP / "config/star.cfg", TOP / "traffic-profiles/incast.cfg",
+                      "--set", f"jobs.incast.iterations={INCAST_ITERATIONS}")
+    return without_drops(result)["jobs"]["incast"]["goodput_bps"]

@@ -17,6 +17,9 @@ BINARY = pathlib.Path(os.environ.get("WEIR_BINARY", ROOT / "build/app/weir")).re
 # Only a hang should reach this, even under sanitizers on a busy machine.
 PATIENCE_S = 120
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
+# As an exit status: a run in real time passes, or is invalid only because weir could not keep up.
+PASS_UNLESS_LATE = "0, or 3 for lateness"
+LATENESS = re.compile("; try (--slowdown|a lower speed)")
 
 
 def pytest_configure(config):
@@ -79,9 +82,13 @@ class Process:
             pytest.fail(f"{self} did not end in {timeout} s:\n{self.stderr}")
         self.check_sanitizers()
         stdout = self._stdout.read_text(errors="replace")
+        if code == PASS_UNLESS_LATE:
+            reasons = re.findall("^  - (.*)", stdout + self.stderr, re.MULTILINE)
+            late = reasons and all(LATENESS.search(reason) for reason in reasons)
+            code = 3 if late else 0
         if code is not None and self.popen.returncode != code:
             pytest.fail(f"{self} exited {self.popen.returncode}, not {code}:\n"
-                        f"{stdout[-4000:]}{self.stderr}")
+                        f"{stdout[-2000:]}{self.stderr}")
         return Outcome(self.popen.returncode, stdout, self.stderr, self._json_path)
 
     def stop(self, code=None, signum=signal.SIGINT):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from conftest import ROOT
+from conftest import PASS_UNLESS_LATE, ROOT
 from jobs_support import write_profile
 from shipped import PROFILES, STAR
 
@@ -39,7 +39,7 @@ def play(weir, tmp_path):
     def run(*sets, command=("sim",), lab=STAR, code=0, **jobs):
         path = write_profile(tmp_path / "profile/p.cfg", jobs)
         outcome = weir(*command, lab, path, "--json", "-", *(f"--set={s}" for s in sets), code=code)
-        return outcome.json["jobs"] if code == 0 else outcome.stderr
+        return outcome.json["jobs"] if code in (0, PASS_UNLESS_LATE) else outcome.stderr
 
     return run
 
@@ -75,7 +75,7 @@ def test_so_do_the_gpus_of_servers(play, lab):
 
 def test_so_do_they_live(play):
     check_bytes(play, 5, 20011, "fabric.hosts=5", "transport.timeout=10s", command=("run",),
-                keys={"ranks": "all"})
+                keys={"ranks": "all"}, code=PASS_UNLESS_LATE)
 
 
 @pytest.mark.parametrize("keys", [
@@ -311,4 +311,4 @@ def test_two_workers_move_the_same_bytes_with_pxn_on_two_planes(play):
                 "fabric.pxn=true", "fabric.planes=2", "transport.timeout=1h",
                 "tester.ring_slots=32", "tester.memory=64MiB", "defaults.buffer.size=4MiB",
                 lab=RAIL, command=("run", "--lcores", ",".join(map(str, cpus))),
-                keys={"ranks": "all"})
+                keys={"ranks": "all"}, code=PASS_UNLESS_LATE)

@@ -60,6 +60,8 @@ def test_shows_pfc_ecn_cnps_and_no_loss(demo, scratch):
         assert re.search(rf"^totals\.{expectation} +\d+ +pass$", output, re.MULTILINE)
     assert "\ns0.p0 " in output and "\nh0.p0 " in output
     assert output.count("memif between two processes") == 2
+    assert 80 <= float(re.search(r" ms +([\d.]+) Gb/s", output)[1]) < 100
+    assert float(re.search(r"latency p50.*\nincast +([\d.]+) us", output)[1]) >= 2.67
     assert "slowed down" in output and "The demo passed" in output
 
 

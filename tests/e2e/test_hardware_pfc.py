@@ -4,6 +4,7 @@
 import os
 
 import pytest
+from conftest import PASS_UNLESS_LATE
 from live_support import sets
 from nic_support import TRANSPARENT, looped, star, with_nics  # noqa: F401
 from scapy.utils import RawPcapReader
@@ -14,7 +15,7 @@ HARDWARE = ("hardware", "")
 
 @pytest.fixture
 def run(weir, tmp_path, with_nics):  # noqa: F811
-    def run_jobs(lab, jobs, *options, code=0):
+    def run_jobs(lab, jobs, *options, code=PASS_UNLESS_LATE):
         profile = tmp_path / "profile.cfg"
         profile.write_text(f'format = 1; transport = {{ timeout = "5s"; }}; jobs = {{ {jobs} }};')
         return weir("run", lab, profile, "--json", "-", *options, *with_nics, code=code)
@@ -132,5 +133,6 @@ def test_hardware_pfc_means_nothing_on_a_ring(weir, tmp_path):
     names = [f"{where}{i}.device=none" for where in ("hosts.h", "switches.s0.ports.p")
              for i in range(3)]
     result = weir("run", lab, "profile.cfg", "--json", "-",
-                  *sets(*names, "defaults.speed=1G", "transport.timeout=5s"), code=0).json
+                  *sets(*names, "defaults.speed=1G", "transport.timeout=5s"),
+                  code=PASS_UNLESS_LATE).json
     assert result["totals"]["drops"] == 0 < result["totals"]["pfc_rx_frames"]

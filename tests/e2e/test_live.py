@@ -11,7 +11,7 @@ import tempfile
 import time
 
 import pytest
-from conftest import BINARY, ROOT
+from conftest import BINARY, PASS_UNLESS_LATE, ROOT
 from live_support import SMALL, sets, shortfalls, wait_until
 from scapy.contrib.roce import BTH
 from scapy.layers.l2 import Ether
@@ -93,7 +93,7 @@ def assert_lossless(hosts, switches):
 
 
 def assert_no_faster(live, simulated):
-    """A stall can only make it later. The simulation has the links' delays besides."""
+    """A stall can only make it later."""
     assert live["totals"]["data_rx_frames"] == simulated["totals"]["data_rx_frames"]
     completion_s = live["jobs"]["incast"]["completion_s"]
     assert completion_s >= 8 * len(SENDERS) * SIZE_BYTES / 100e9
@@ -101,7 +101,7 @@ def assert_no_faster(live, simulated):
 
 
 def test_run_is_lossless_in_real_time(weir, simulated):
-    result = run(weir, *PATIENT).wait(0).json
+    result = run(weir, *PATIENT).wait(PASS_UNLESS_LATE).json
     assert (result["clock"], result["tester"]["links"]) == ("wall", "ring")
     assert result["tester"]["slack_bytes"] > 0
     assert result["totals"]["ecn_marked_frames"] > 0
@@ -267,7 +267,7 @@ def test_a_capture_has_true_icrcs_and_wall_clock_times(weir, tmp_path, start):
     began_s = time.time()
     # Each message ends in a short frame, so that mbufs are used again at other lengths.
     result = start(weir, *PATIENT, *sets("jobs.incast.size=150KB", "jobs.incast.message=10001"),
-                   "--capture", "h0.p0=h0.pcap").wait(0).json
+                   "--capture", "h0.p0=h0.pcap").wait(PASS_UNLESS_LATE).json
     with contextlib.closing(RawPcapReader(str(tmp_path / "h0.pcap"))) as reader:
         frames = list(reader)
 

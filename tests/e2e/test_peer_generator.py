@@ -6,7 +6,7 @@ import socket
 import struct
 
 import pytest
-from conftest import ROOT
+from conftest import PASS_UNLESS_LATE, ROOT
 from live_support import sets, wait_until
 from peer_support import TOKEN, ScriptedAgent, Type, text, write_token
 
@@ -174,4 +174,4 @@ def test_other_commands_and_a_peer(weir, lab):
     assert "it needs a device, since h0 is a peer" in lab.start(command="run").wait(2).stderr
     assert "only run and gen" in weir("qualify", ROOT / "config/peer.cfg", code=2).stderr
     weir("run", ROOT / "config/peer.cfg", ROOT / "traffic-profiles/verbs.cfg",
-         *sets("hosts.h0.peer=none", "switches.s0.ports.p0.device=none"), code=0)
+         *sets("hosts.h0.peer=none", "switches.s0.ports.p0.device=none"), code=PASS_UNLESS_LATE)

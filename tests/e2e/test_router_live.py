@@ -9,7 +9,7 @@ import socket
 
 import pytest
 import test_wire
-from conftest import PATIENCE_S
+from conftest import PASS_UNLESS_LATE, PATIENCE_S
 from live_support import wait_until
 from namespaces import veth
 
@@ -177,7 +177,7 @@ def test_events_happen_in_a_live_run(weir, tmp_path, workers):
     (tmp_path / "lab.cfg").write_text(FABRIC)
     (tmp_path / "profile.cfg").write_text(EVENTS)
     result = weir("run", "lab.cfg", "profile.cfg", "--lcores", ",".join(map(str, cpus)),
-                  "--json", "-", code=0).json
+                  "--json", "-", code=PASS_UNLESS_LATE).json
     job, events = result["jobs"]["j"], result["events"]
 
     assert job["delivered_bytes"] == 8_000_000 and job["completion_s"] > 8 * 8e6 / 160e6

@@ -9,7 +9,7 @@ import socket
 import time
 
 import pytest
-from conftest import PATIENCE_S
+from conftest import PASS_UNLESS_LATE, PATIENCE_S
 from live_support import sets, wait_until
 from namespaces import Namespace, Tap, veth
 from scapy.contrib.mac_control import MACControlClassBasedFlowControl as PFC
@@ -274,7 +274,8 @@ def test_hosts_and_a_linux_router_find_each_other(namespace, weir, tmp_path, sub
     (tmp_path / "lab.cfg").write_text(ROUTED_LAB.format(*addresses))
     (tmp_path / "profile.cfg").write_text(ROUTED_PROFILE)
 
-    result = weir("gen", "lab.cfg", "profile.cfg", "--json", "-", prefix=hosts.prefix, code=0).json
+    result = weir("gen", "lab.cfg", "profile.cfg", "--json", "-", prefix=hosts.prefix,
+                  code=PASS_UNLESS_LATE).json
     assert result["jobs"]["write"]["delivered_bytes"] == 32_000
     assert result["totals"]["icrc_errors"] == 0
     [neighbour] = json.loads(router.run(f"ip -json neighbour show {subnets[1][11]}"))

@@ -47,9 +47,10 @@ static void let_it_run(void)
 
 	weir_workload_poll(live.network.workload, 0, worker->now_ps);
 	/* Without a workload among its orders, it returns when the duration is over. */
-	live.orders.duration_ps = weir_clock_now_ps(&live.orders.clock) + TURN_PS;
+	live.orders.duration_ps = weir_live_now_ps(&live) + TURN_PS;
 	weir_worker_main(worker);
 	weir_links_watch(&live);
+	weir_pools_watch(&live);
 	weir_network_read_logs(&live.network);
 }
 

@@ -87,6 +87,8 @@ int scenario_draw(struct scenario *scenario, uint64_t seed, struct weir_error *e
 
 	*scenario = (struct scenario){.seed = seed};
 	scenario->workers = chance(&pen, 50) ? between(&pen, 1, 4) : 0;
+	scenario->lockstep =
+		scenario->workers > 0 && chance(&pen, scenario->workers == 1 ? 70 : 10);
 	pen.squeezes = chance(&pen, 10);
 	pen.faulty = !pen.squeezes && chance(&pen, 65);
 

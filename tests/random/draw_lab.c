@@ -94,6 +94,10 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 	SAY(pen, " mtu = %s;", ONE_OF(pen, "600", "1500", "4200", "9216"));
 	if (chance(pen, 30))
 		SAY(pen, " reaction = \"%uns\";", spread(pen, 10, 5000));
+	if (chance(pen, 25))
+		SAY(pen, " latency = \"%uns\";", spread(pen, 10, 3000));
+	if (chance(pen, 20))
+		SAY(pen, " cut_through = true;");
 	if (chance(pen, 20))
 		SAY(pen, " trust = \"pcp\";");
 	if (chance(pen, 25))

@@ -143,6 +143,9 @@ static int check_wire(const struct hearing *h)
 			      t->late_frames);
 	if (t->unknown_frames != 0 && !has_any(h->scenario, HAZARD_CORRUPTION))
 		return BROKEN(h->err, "%" PRIu64 " frames changed on the way", t->unknown_frames);
+	if (t->early_frames != 0)
+		return BROKEN(h->err, "%" PRIu64 " frames arrived before they could",
+			      t->early_frames);
 	if (t->extra_tries != 0)
 		return BROKEN(h->err, "a request was sent again more often than its retries allow");
 	/* Only loss and disorder give a transport cause to send so much. */

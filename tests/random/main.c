@@ -30,8 +30,27 @@ static void show(const struct scenario *scenario)
 	if (scenario->workers == 0)
 		printf("# As: weir sim lab.cfg profile.cfg --seed %" PRIu64 "\n", scenario->seed);
 	else
-		printf("# Polled by %u workers\n", scenario->workers);
+		printf("# Polled by %u workers%s\n", scenario->workers,
+		       scenario->lockstep ? ", in lockstep" : "");
 	fflush(stdout);
+}
+
+/* One worker in lockstep must give each job exactly the figures of virtual time. */
+static int compare_with_virtual(const struct scenario *scenario, const struct outcome *polled,
+				struct weir_error *err)
+{
+	struct outcome simulated = {0};
+
+	if (!scenario->lockstep || scenario->workers > 1 || polled->cut_short || polled->unfinished)
+		return 0;
+
+	int rc = run_virtual(scenario, &simulated, err);
+
+	if (rc == 0 && !json_equal(json_object_get(polled->result, "jobs"),
+				   json_object_get(simulated.result, "jobs")))
+		rc = WEIR_FAIL(err, EPROTO, "its jobs went otherwise in virtual time");
+	json_decref(simulated.result);
+	return rc;
 }
 
 static int try_seed(uint64_t seed, bool shown, struct tally *tally, struct weir_error *err)
@@ -46,6 +65,7 @@ static int try_seed(uint64_t seed, bool shown, struct tally *tally, struct weir_
 	if (rc == 0 && (first.testimony.digest != second.testimony.digest ||
 			!json_equal(first.result, second.result)))
 		rc = WEIR_FAIL(err, EPROTO, "a second run went differently");
+	rc = rc ?: compare_with_virtual(&scenario, &first, err);
 	if (shown && first.result != NULL) {
 		json_dumpf(first.result, stdout, JSON_COMPACT);
 		putchar('\n');

@@ -17,6 +17,7 @@ simulate = executable(
   'draw_lab.c',
   'draw_profile.c',
   'invariants.c',
+  'least_time.c',
   'main.c',
   'run_polled.c',
   'run_virtual.c',

@@ -74,6 +74,8 @@ static void scatter(struct weir_plan *plan, const struct weir_lab *lab, unsigned
 			plan->placements[i].options.worker =
 				(unsigned int)weir_rng_below(&machine.rng, workers);
 	}
+	if (plan->lockstep.on)
+		plan->lockstep = weir_lockstep_plan(lab, workers);
 }
 
 static int set_up(struct weir_live *live, unsigned int workers, struct weir_error *err)
@@ -103,6 +105,14 @@ static int set_up(struct weir_live *live, unsigned int workers, struct weir_erro
 	return rc;
 }
 
+static uint64_t lab_now_ps(void)
+{
+	const struct weir_live *live = machine.live;
+
+	return live->plan.lockstep.on ? weir_lockstep_now_ps(&live->orders.lockstep)
+				      : machine.now_ps;
+}
+
 /* Changes when a frame is sent that an idle or deadlocked network would not, or a job takes a step.
  */
 static uint64_t movement(const struct weir_network *network)
@@ -122,7 +132,7 @@ static uint64_t movement(const struct weir_network *network)
 static bool is_biding(const struct weir_live *live)
 {
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
-		if (weir_workload_tally(live->network.workload, w, machine.now_ps).biding)
+		if (weir_workload_tally(live->network.workload, w, lab_now_ps()).biding)
 			return true;
 	}
 	return false;
@@ -140,19 +150,19 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 			pass_any();
 		if (movement(&live->network) != moved) {
 			moved = movement(&live->network);
-			moved_ps = active_ps = machine.now_ps;
+			moved_ps = active_ps = lab_now_ps();
 			idle_rounds = 0;
 		} else if (idle_rounds > RESTLESS_ROUNDS) {
-			if (machine.now_ps - active_ps <= patience_ps)
-				machine.now_ps += (machine.now_ps - moved_ps) / 16;
-			active_ps = is_biding(live) ? machine.now_ps : active_ps;
+			if (lab_now_ps() - active_ps <= patience_ps)
+				machine.now_ps += (lab_now_ps() - moved_ps) / 16;
+			active_ps = is_biding(live) ? lab_now_ps() : active_ps;
 		}
 		if (outcome->testimony.sent_frames > MOST_FRAMES &&
 		    !weir_workload_has_stopped(workload)) {
 			outcome->cut_short = true;
 			weir_workload_stop(workload);
 		}
-		if (idle_rounds < QUIET_ROUNDS || machine.now_ps - active_ps <= patience_ps)
+		if (idle_rounds < QUIET_ROUNDS || lab_now_ps() - active_ps <= patience_ps)
 			continue;
 		if (weir_workload_has_stopped(workload))
 			return;
@@ -187,6 +197,9 @@ static struct weir_audit audit(struct weir_live *live)
 			received += link->port->counters.rx_frames;
 			in_flight += link->unsent_count + rte_ring_count(link->tx_ring) +
 				     weir_shims_held_frames(link->port);
+			for (struct rte_mbuf *frame = link->timed->in_flight.head; frame != NULL;
+			     frame = weir_frame_meta(frame)->link)
+				in_flight++;
 		}
 	}
 	audit.frames &= sent == received + in_flight;
@@ -210,13 +223,14 @@ static int run(const struct scenario *scenario, struct weir_live *live, struct o
 					       .workers = live->plan.workers,
 					       .links = live->plan.links,
 					       .interrupted = outcome->cut_short};
-	return check_invariants(scenario, &live->network, &observed, machine.now_ps, outcome, err);
+	return check_invariants(scenario, &live->network, &observed, lab_now_ps(), outcome, err);
 }
 
 int run_polled(const struct scenario *scenario, struct outcome *outcome, struct weir_error *err)
 {
-	const struct weir_run_options options = {
-		.seed = scenario->seed, .scope = WEIR_SCOPE_ALL, .slowdown = 1};
+	const struct weir_run_options options = {.seed = scenario->seed,
+						 .scope = WEIR_SCOPE_ALL,
+						 .slowdown = scenario->lockstep ? 2 : 1};
 	struct weir_live live = {
 		.spec = &scenario->spec,
 		.options = &options,

@@ -31,6 +31,7 @@ struct scenario {
 	struct weir_spec spec;
 	unsigned int hazards;
 	unsigned int workers; /* 0 for virtual time */
+	bool lockstep; /* their clock is slowed down, and waits for them */
 };
 
 /* Fails if weir refuses what was drawn, or without memory. Free it either way. */

@@ -5,6 +5,7 @@
 #include <search.h>
 
 #include "host/qp_state.h"
+#include "least_time.h"
 
 /* More than any drawn queue pair uses. */
 #define PSNS (1 << 18)
@@ -36,6 +37,13 @@ struct tries {
 	bool has_sent;
 };
 
+/* When a frame was first sent. A frame that is sent again has the same key. */
+struct departure {
+	uint64_t key;
+	uint64_t at_ps;
+	bool is_known;
+};
+
 static struct {
 	struct weir_node_ops ops;
 	const struct weir_node_ops *host_ops;
@@ -43,6 +51,7 @@ static struct {
 	struct testimony *testimony;
 	uint32_t **first_psns; /* by node and queue pair: of its own requests */
 	void *flows;
+	void *departures;
 	void *arrivals;
 	void *tries;
 } witness;
@@ -138,6 +147,12 @@ static void follow_request(const struct weir_host *host, const struct sighting *
 	tries->has_sent = true;
 }
 
+static struct departure *departure_of(const struct sighting *s)
+{
+	return entry_of(&witness.departures, s->flow->key ^ s->fingerprint,
+			sizeof(struct departure));
+}
+
 static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
 			     uint64_t now_ps)
 {
@@ -150,7 +165,10 @@ static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, u
 			continue;
 
 		struct flow *flow = s.flow;
+		struct departure *departure = departure_of(&s);
 
+		departure->at_ps = departure->is_known ? departure->at_ps : now_ps;
+		departure->is_known = true;
 		if ((flow->sent_count & (flow->sent_count - 1)) == 0)
 			flow->sent = must(reallocarray(flow->sent, 2 * flow->sent_count + 1,
 						       sizeof(*flow->sent)));
@@ -255,7 +273,18 @@ static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsig
 		    mac - port->spec->mac >= host->spec->endpoints)
 			continue;
 		witness.testimony->arrived_frames++;
-		if (place(s.flow, s.fingerprint) && s.bth != NULL)
+		if (!place(s.flow, s.fingerprint))
+			continue;
+
+		/* The host goes by the frame's stamp, which is no later than the present. */
+		const uint64_t arrival_ps = weir_port_arrival_ps(port, frames[i], now_ps);
+
+		witness.testimony->early_frames +=
+			arrival_ps <
+			departure_of(&s)->at_ps + least_time_ps(&witness.network->spec->lab,
+								s.flow->sender, host->index,
+								s.headers.end_at - s.headers.l3_at);
+		if (s.bth != NULL)
 			follow_transport(host, &s);
 	}
 	witness.host_ops->rx(port, frames, count, now_ps);
@@ -311,5 +340,7 @@ void witness_end(void)
 	tdestroy(witness.flows, free_flow);
 	tdestroy(witness.arrivals, free_arrivals);
 	tdestroy(witness.tries, free);
-	witness.flows = witness.arrivals = witness.tries = NULL;
+	tdestroy(witness.departures, free);
+	least_time_forget();
+	witness.flows = witness.departures = witness.arrivals = witness.tries = NULL;
 }

@@ -12,6 +12,7 @@ struct testimony {
 	uint64_t sent_frames;
 	uint64_t arrived_frames;
 	uint64_t late_frames; /* that arrived again, or after one that their flow sent later */
+	uint64_t early_frames; /* that arrived sooner than the quickest path allows */
 	uint64_t unknown_frames; /* that arrived, but that no host had sent so */
 	uint64_t early_acks; /* of a request that had not arrived */
 	uint64_t extra_tries; /* of a request, beyond its retries, with no answer in between */

@@ -57,7 +57,6 @@ struct rig *rig_create(const struct setup *setup)
 		.workers = rig->worker_count,
 		.pools = pools,
 		.ports = ports,
-		.min_frame_cells = setup->min_frame_cells,
 	};
 
 	if (weir_switch_create(&rig->sw, &rig->spec.lab, 0, &options, &err) != 0)

@@ -30,7 +30,6 @@ struct setup {
 	unsigned int workers; /* they own the ports in turn */
 	unsigned int unlinked; /* a mask of ports */
 	uint32_t slack_cells;
-	uint32_t min_frame_cells;
 	bool strangers; /* do not teach it the stations */
 };
 

@@ -18,12 +18,6 @@ static void frames_take_whole_cells(void **state UNUSED)
 	assert_int_equal(queued_cells(rig, 2, BULK), 1);
 	assert_int_equal(queued_cells(rig, 3, BULK), 2);
 	rig_finish(rig);
-
-	rig = RIG(.min_frame_cells = 3);
-	FEED(rig, 1, .to = 1, .bytes = 60);
-	FEED(rig, 1, .to = 1, .bytes = 1024);
-	assert_int_equal(queued_cells(rig, 1, BULK), 3 + 4);
-	rig_finish(rig);
 }
 
 static void a_queue_stops_at_alpha_times_the_free_space(void **state UNUSED)

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/lateness.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "result/collector.h"
+#include "result/value.h"
+
+/* Jobs of messages have no rate to keep, but a port that loses more than this share slows them. */
+#define TOLERATED_LOSS (WEIR_TOLERATED_DISTORTION / 2)
+
+const char *weir_lateness_advice(const char *links)
+{
+	/* A device keeps real time, whatever the lab's clock does. */
+	return strcmp(links, "ring") == 0 || strcmp(links, "memif") == 0
+		       ? "try --slowdown"
+		       : "try a lower speed, or a CPU of its own for each worker";
+}
+
+/* The mean of some waits, over the frames that hosts received, as a share of a histogram's mean. */
+static double wait_share(const struct weir_lateness *lateness, uint64_t wait_ps,
+			 const struct weir_histogram *times_ps)
+{
+	if (lateness->host_frames == 0 || times_ps->count == 0)
+		return 0;
+
+	const double mean_wait_ps = (double)wait_ps / (double)lateness->host_frames;
+
+	return mean_wait_ps / fmax(mean_wait_ps, (double)weir_histogram_mean(times_ps) + 1);
+}
+
+void weir_collect_job_lateness(struct weir_collector *c, const struct weir_job_spec *spec,
+			       const struct weir_job_report *report)
+{
+	const struct weir_lateness *lateness = &c->observed->tester.lateness;
+	const bool sends_messages = spec->pattern != WEIR_PATTERN_STREAM;
+	/* A frame's latency ends when it arrives, however late its host notices it. */
+	const double latency_share =
+		wait_share(lateness, lateness->switch_wait_ps, &report->traffic.latency_ps);
+	/* A message waits on its way there, and so does its acknowledgement. */
+	const double message_share =
+		sends_messages ? wait_share(lateness,
+					    2 * (lateness->switch_wait_ps + lateness->host_wait_ps),
+					    &report->message_ps)
+			       : 0;
+
+	c->sends_messages |= sends_messages;
+	if (fmax(latency_share, message_share) <= c->wait_share)
+		return;
+	c->wait_share = fmax(latency_share, message_share);
+	c->most_waiting_job = spec->name;
+}
+
+void weir_collect_lateness(struct weir_collector *c, json_t *object)
+{
+	const struct weir_tester *tester = &c->observed->tester;
+	const struct weir_lateness *lateness = &tester->lateness;
+	const char *advice = weir_lateness_advice(tester->links);
+	const double lost_share =
+		fmin((double)lateness->lost_ps / ((double)c->observed->elapsed_ps + 1), 1);
+
+	if (c->sends_messages && lost_share > TOLERATED_LOSS)
+		weir_add_shortfall(
+			c, "load",
+			"weir could not keep up, and a port lost %.1f%% of its sending time; %s",
+			100 * lost_share, advice);
+	if (c->wait_share > WEIR_TOLERATED_DISTORTION)
+		weir_add_shortfall(
+			c, "load",
+			"frames waited for weir, which makes up %.0f%% of the times of job %s; %s",
+			100 * c->wait_share, c->most_waiting_job, advice);
+	if (c->observed->workload != NULL && lateness->overrun_frames > 0)
+		weir_add_shortfall(c, "load",
+				   "weir was late with pauses, and took in %" PRIu64
+				   " frames that the lab's switches have no room for; %s",
+				   lateness->overrun_frames, advice);
+	weir_put(c, object, "lockstep", json_boolean(tester->lockstep));
+	weir_put_real(c, object, "clock_stopped_s", tester->clock_stopped_s);
+	weir_put_real(c, object, "lateness_s", weir_seconds(lateness->lost_ps));
+	weir_put_count(c, object, "late_frames", lateness->late_frames);
+	weir_put_real(c, object, "distortion", fmax(lost_share, c->wait_share));
+}
+
+static bool matches(const char *pattern, const char *path)
+{
+	return fnmatch(pattern, path, FNM_EXTMATCH) == 0;
+}
+
+double weir_lateness_allowance(const json_t *result, const char *path, double value, bool too_high)
+{
+	const json_t *tester = json_object_get(result, "tester");
+	const double late_frames = (double)weir_result_count(tester, "late_frames");
+	const double distortion = json_number_value(json_object_get(tester, "distortion"));
+	const double in_proportion = fabs(value) * distortion;
+
+	if (json_is_true(json_object_get(tester, "lockstep")) ||
+	    matches("@(tester|lab|profile|dut).*", path))
+		return 0;
+	/* Frames that a switch takes in late come in a burst, which fills its queues. */
+	if (too_high && matches("*.peak_*_bytes", path))
+		return in_proportion + late_frames * WEIR_MAX_FRAME_BYTES;
+	if (too_high && matches("*.@(ecn_marked|pfc_?x|xoff_?x|cnp_?x)_frames", path))
+		return in_proportion + late_frames;
+	/* One stall is enough for the slowest few of many times. */
+	if (too_high && matches("*.@(p9*|max|recovery|longest_gap)_s", path))
+		return in_proportion +
+		       json_number_value(json_object_get(tester, "longest_poll_gap_s")) /
+			       json_number_value(json_object_get(result, "slowdown"));
+	/* Otherwise lateness lengthens times, and lowers rates and what is done in a given time. */
+	if (too_high != matches("*@(_s|completion_ratio)", path))
+		return 0;
+	return too_high ? in_proportion : in_proportion / (1 - distortion);
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "switch/slack.h"
+
+static uint64_t serialization_ps(const struct weir_port *port, uint32_t frame_bytes)
+{
+	return port->pacer.byte_time * weir_wire_bytes(frame_bytes) >> WEIR_PACER_FRACTION_BITS;
+}
+
+void weir_slack_begin_pause(struct weir_switch_port *in, const struct weir_frame_meta *meta)
+{
+	if (in->late_slack_cells > 0)
+		in->pause_began_ps[meta->priority] = meta->link_arrival_ps;
+}
+
+static bool is_late(const struct weir_switch_port *in, const struct weir_frame_meta *meta)
+{
+	const uint64_t began_ps = in->pause_began_ps[meta->priority];
+	const uint64_t first_bit_ps =
+		weir_time_before(meta->link_arrival_ps, serialization_ps(&in->port, meta->bytes));
+
+	if (*in->port.attachment.peer_ignores_pauses)
+		return false;
+	/* A burst is admitted egress by egress, so an earlier frame of it can come to this later.
+	 */
+	return meta->link_arrival_ps < began_ps ||
+	       weir_time_before(first_bit_ps, began_ps) > in->pause_round_trip_ps;
+}
+
+bool weir_slack_admit(struct weir_switch_port *in, const struct weir_frame_meta *meta)
+{
+	struct weir_group *group = &in->groups[meta->priority];
+
+	if (group->late_cells + meta->cells > in->late_slack_cells || !is_late(in, meta))
+		return false;
+	group->late_cells += meta->cells;
+
+	const double held_cells = group->cells + group->headroom_cells + group->late_cells;
+	const double allowed_cells = group->cells + group->max_headroom_cells;
+
+	in->port.lateness.overrun_frames +=
+		held_cells > (1 + WEIR_TOLERATED_DISTORTION) * allowed_cells;
+	return true;
+}

@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The result of weir gen describes the weir switch that it really ran against."""
+
+import pytest
+from conftest import ROOT
+from live_support import sets
+from shipped import INCAST
+
+DEMO = ROOT / "config/demo.cfg"
+BOTH = ["--slowdown", 2, "--link-socket", "link"]
+SMALL_JOB = sets("jobs.incast.size=1MB", "expect=[]")
+NO_ECN = "classes.roce.ecn.enabled=false"
+
+
+@pytest.fixture
+def switch(weir):
+    def start(*args):
+        process = weir.start("switch", DEMO, *BOTH, "--socket", "control", *args)
+        process.wait_for("^forwarding")
+        return process
+
+    return start
+
+
+def gen(weir, *args, code=0):
+    return weir("gen", DEMO, INCAST, *BOTH, *SMALL_JOB, "--json", "result.json", *args, code=code)
+
+
+def test_the_result_has_the_settings_of_the_switch(weir, switch):
+    switch(*sets(NO_ECN, "defaults.reaction=1us"), "--fault", "switches.s0.buffer.alpha=1")
+    outcome = gen(weir)
+    result = outcome.json
+    assert result["totals"]["ecn_marked_frames"] == 0
+    assert result["lab"]["classes"]["roce"]["ecn"]["enabled"] is False
+    # Hosts have a reaction too, and theirs was not changed.
+    assert "reaction" not in result["lab"]["defaults"]
+    assert result["switch"] == {
+        "settings": {"classes.roce.ecn.enabled": False, "defaults.reaction": "1us"},
+        "faults": ["switches.s0.buffer.alpha=1"], "changes": 0}
+    assert "Switch   classes.roce.ecn.enabled = false\n" in outcome.stdout
+
+
+def test_a_setting_that_only_the_generator_was_given_is_refused(weir, switch):
+    switch()
+    error = gen(weir, *sets(NO_ECN), code=2).stderr
+    assert "classes.roce.ecn.enabled is a setting of the switch" in error
+    error = gen(weir, "--sweep", "classes.roce.ecn.enabled=true,false", code=2).stderr
+    assert "classes.roce.ecn.enabled is a setting of the switch" in error
+
+    weir("ctl", "--socket", "control", "set", NO_ECN, code=0)
+    assert gen(weir, *sets(NO_ECN)).json["switch"]["settings"] == {}
+
+
+def test_a_sweep_has_no_peak_queue_for_a_switch_that_it_cannot_see(weir, switch):
+    switch()
+    points = gen(weir, "--sweep", "jobs.incast.from=h1-h2,h1-h8").json["sweep"]["points"]
+    assert [point["metrics"]["peak_queue_bytes"] for point in points] == [None, None]
+
+
+def test_a_change_during_the_run_is_in_the_result(weir, switch):
+    forwarder = switch()
+    generator = weir.start("gen", DEMO, INCAST, *BOTH, *sets("jobs.incast.size=100GB"),
+                           "--socket", "hosts", "--json", "-")
+    forwarder.wait_for("a generator has joined")
+    weir("ctl", "--socket", "control", "set", NO_ECN, code=0)
+    # The generator hears its switch between two answers of its own.
+    for _ in range(3):
+        weir("ctl", "--socket", "hosts", "show", "pfc", "counters", code=0)
+    assert generator.stop(3).json["switch"] == {
+        "settings": {"classes.roce.ecn.enabled": False}, "faults": [], "changes": 1}
