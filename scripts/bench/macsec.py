@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 from .rig import PATIENCE_S, TOP, Rig, run
-from .weir import result_of
+from .weir import run_weir, without_drops
 
 PAYLOAD_BITS = 8 * 4096
 # A host encrypts a frame, the switch decrypts and encrypts it, and a host decrypts it.
@@ -30,7 +30,7 @@ def weir(rig: Rig) -> float:
     overrides = (f"defaults.macsec.key_file={keys}", "fabric.hosts=2", "defaults.speed=400G",
                  "jobs.incast.size=100MB", f"jobs.incast.iterations={1 + int(30 * rig.seconds)}")
     with mock.patch.dict(os.environ, WEIR_STATE_DIR=str(rig.folder)):
-        result = result_of(rig, "run", TOP / "config/macsec.cfg",
-                           TOP / "traffic-profiles/incast.cfg",
-                           *(word for override in overrides for word in ("--set", override)))
-    return CALLS_PER_FRAME * result["jobs"]["incast"]["goodput_bps"]
+        result = run_weir(rig, "run", TOP / "config/macsec.cfg",
+                          TOP / "traffic-profiles/incast.cfg",
+                          *(word for override in overrides for word in ("--set", override)))
+    return CALLS_PER_FRAME * without_drops(result)["jobs"]["incast"]["goodput_bps"]

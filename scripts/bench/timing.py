@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from .rig import Failure, Rig, background
-from .weir import FOLDER, result_of, run_weir, sets, without_drops
+from .weir import FOLDER, run_weir, sets, without_drops
 
 FRAME_BYTES = 1082
 WIRE_BITS = 8 * (FRAME_BYTES + 24)
@@ -89,11 +89,11 @@ def burst_times(rig: Rig) -> list[tuple[int, ...]]:
     """For each burst, when each sender made its frame."""
     count = max(2, int(rig.seconds * 1e9 / PERIOD_NS))
     paths = [rig.folder / f"p{port}.pcap" for port in range(SENDERS)]
-    result_of(rig, "run", FOLDER / "star.cfg", FOLDER / "bursts.cfg",
-              *sets("defaults.speed=100G", f"jobs.load.period={PERIOD_NS}ns",
-                    f"jobs.load.iterations={count}"),
-              *(word for port, path in enumerate(paths)
-                for word in ("--capture", f"h{port}.p0={path}")))
+    without_drops(run_weir(
+        rig, "run", FOLDER / "star.cfg", FOLDER / "bursts.cfg",
+        *sets("defaults.speed=100G", f"jobs.load.period={PERIOD_NS}ns",
+              f"jobs.load.iterations={count}"),
+        *(word for port, path in enumerate(paths) for word in ("--capture", f"h{port}.p0={path}"))))
     write_only = 10
     times = [[time_ns for time_ns, frame in read_pcap(path)
               if frame[12:14] == b"\x08\x00" and frame[42] == write_only] for path in paths]
