@@ -26,31 +26,95 @@ static void check_tables(struct weir_sonic *s)
 				"of a switch with several chips, give one chip's config_db");
 }
 
-/* Notes the wired ports, or the idle ones, that differ from the first in any of the aspects. */
-static void note_differences(struct weir_sonic *s, bool wired, unsigned int aspects,
-			     const char *what)
+static void note_idle_ports(struct weir_sonic *s)
 {
 	json_t *names = json_object();
+	char what[256];
 
 	for (const struct weir_sonic_port *port = s->ports; port < s->ports + s->port_count;
 	     port++) {
-		if ((port->host != NULL) == wired &&
-		    (weir_sonic_qos_differences(&s->wired[0]->qos, &port->qos) & aspects) != 0)
+		if (port->host == NULL &&
+		    weir_sonic_qos_differences(&s->wired[0]->qos, &port->qos) != 0)
 			weir_sonic_set(s, names, port->name, json_null());
 	}
+	snprintf(what, sizeof(what), WEIR_LEFT_OUT "the QoS of idle ports that differ from %s",
+		 s->wired[0]->name);
 	weir_sonic_note_names(s, what, names);
 }
 
 /* A lab has one DSCP map, and a switch one watchdog. */
-static void warn_of_wired_ports(struct weir_sonic *s, enum weir_sonic_aspect aspect,
-				const char *name)
+static unsigned int conflicts(const struct weir_sonic_port *a, const struct weir_sonic_port *b)
 {
+	return weir_sonic_qos_differences(&a->qos, &b->qos) &
+	       (1U << WEIR_SONIC_MAP | 1U << WEIR_SONIC_WATCHDOG);
+}
+
+/* The wired ports in sets that agree, as "(a, b), (c)". The caller frees it. NULL without memory.
+ */
+static char *agreeing_sets(const struct weir_sonic *s)
+{
+	bool listed[WEIR_MAX_SWITCH_PORTS] = {false};
+	char *text = NULL;
+	size_t length;
+	FILE *out = open_memstream(&text, &length);
+
+	if (out == NULL)
+		return NULL;
+	for (unsigned int first = 0; first < s->wired_count; first++) {
+		if (listed[first])
+			continue;
+		fprintf(out, "%s(%s", first > 0 ? ", " : "", s->wired[first]->name);
+		for (unsigned int i = first + 1; i < s->wired_count; i++) {
+			if (conflicts(s->wired[first], s->wired[i]) != 0)
+				continue;
+			listed[i] = true;
+			fprintf(out, ", %s", s->wired[i]->name);
+		}
+		fputc(')', out);
+	}
+	fclose(out);
+	return text;
+}
+
+/* Otherwise qualify would hold a port to another's settings, and blame it for its own. */
+static void refuse_conflicts(struct weir_sonic *s)
+{
+	static const char *const names[] = {
+		[1U << WEIR_SONIC_MAP] = "DSCP map",
+		[1U << WEIR_SONIC_WATCHDOG] = "watchdog",
+		[1U << WEIR_SONIC_MAP | 1U << WEIR_SONIC_WATCHDOG] = "DSCP map and watchdog",
+	};
+	unsigned int found = 0;
+
+	for (unsigned int i = 1; i < s->wired_count; i++)
+		found |= conflicts(s->wired[0], s->wired[i]);
+	if (found == 0)
+		return;
+
+	char *sets = agreeing_sets(s);
+
+	WEIR_SONIC_FAIL(s,
+			"the wired ports differ in their %s, and a lab has only one. Import each "
+			"set that agrees by itself, with a --wiring of only its ports: %s",
+			names[found], sets ?: "");
+	free(sets);
+}
+
+/* Without a wiring no real port is tested, and the files may have too few ports that agree. */
+static void note_conflicts(struct weir_sonic *s)
+{
+	json_t *names = json_object();
 	char what[256];
 
+	for (unsigned int i = 1; i < s->wired_count; i++) {
+		if (conflicts(s->wired[0], s->wired[i]) != 0)
+			weir_sonic_set(s, names, s->wired[i]->name, json_null());
+	}
 	snprintf(what, sizeof(what),
-		 WEIR_WARNING "the lab has the %s of %s, but these wired ports differ", name,
+		 WEIR_ASSUMED
+		 "for --sim, the DSCP map and watchdog of %s, in place of their own, on",
 		 s->wired[0]->name);
-	note_differences(s, true, 1U << aspect, what);
+	weir_sonic_note_names(s, what, names);
 }
 
 static bool has_pfc(const struct weir_sonic_port *port)
@@ -83,19 +147,17 @@ static void share_watchdog(struct weir_sonic *s)
 
 static void read_classes(struct weir_sonic *s)
 {
-	char what[256];
-
 	for (unsigned int i = 0; i < s->port_count; i++) {
 		s->quiet = s->ports[i].host == NULL;
 		weir_sonic_read_qos(s, &s->ports[i]);
 	}
 	s->quiet = false;
 	share_watchdog(s);
-	warn_of_wired_ports(s, WEIR_SONIC_MAP, "DSCP map");
-	warn_of_wired_ports(s, WEIR_SONIC_WATCHDOG, "watchdog");
-	snprintf(what, sizeof(what), WEIR_LEFT_OUT "the QoS of idle ports that differ from %s",
-		 s->wired[0]->name);
-	note_differences(s, false, UINT_MAX, what);
+	if (s->has_wiring)
+		refuse_conflicts(s);
+	else
+		note_conflicts(s);
+	note_idle_ports(s);
 }
 
 static void write_lab(struct weir_sonic *s, const struct weir_import_file *files,
@@ -149,6 +211,7 @@ int weir_import_sonic(struct weir_import *import, const struct weir_import_file 
 		.read = json_object(),
 		.lookup = json_object(),
 		.ports = calloc(WEIR_MAX_SWITCH_PORTS, sizeof(*s.ports)),
+		.has_wiring = wiring != NULL,
 		.err = err,
 	};
 

@@ -73,6 +73,7 @@ struct weir_sonic {
 	struct weir_sonic_port *ports;
 	unsigned int port_count;
 	json_t *hosts;
+	bool has_wiring; /* or else the import chose the wired ports itself */
 	/* The lab has the first one's DSCP map and watchdog. */
 	struct weir_sonic_port *wired[WEIR_MAX_SWITCH_PORTS];
 	unsigned int wired_count;

@@ -106,16 +106,23 @@ static bool has_qos(const struct weir_sonic *s, const struct weir_sonic_port *po
 			       weir_sonic_key(port, 3, key)) != NULL;
 }
 
+static bool have_same_entry(const struct weir_sonic *s, const char *table,
+			    const struct weir_sonic_port *a, const struct weir_sonic_port *b)
+{
+	const json_t *entries = json_object_get(s->db, table);
+	const json_t *one = json_object_get(entries, a->name),
+		     *other = json_object_get(entries, b->name);
+
+	return one == other || json_equal(one, other);
+}
+
 static bool is_alike(const struct weir_sonic *s, const struct weir_sonic_port *a,
 		     const struct weir_sonic_port *b)
 {
-	const json_t *maps = json_object_get(s->db, "PORT_QOS_MAP");
-	const json_t *map = json_object_get(maps, a->name), *other = json_object_get(maps, b->name);
-
 	return a->speed_mbps == b->speed_mbps && a->cable_m == b->cable_m && a->down == b->down &&
 	       a->mtu_bytes == b->mtu_bytes && a->vlan == b->vlan &&
 	       (a->channel == NULL) == (b->channel == NULL) && has_qos(s, a) == has_qos(s, b) &&
-	       (map == other || json_equal(map, other));
+	       have_same_entry(s, "PORT_QOS_MAP", a, b) && have_same_entry(s, "PFC_WD", a, b);
 }
 
 /* Ports with PFC are best, then those that are up, then those that are like many, or the first. */

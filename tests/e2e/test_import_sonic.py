@@ -183,7 +183,7 @@ def test_each_wired_port_keeps_its_own_classes_whichever_comes_first(convert, de
     found = []
     for ports in (["Ethernet0", "Ethernet4"], ["Ethernet4", "Ethernet0"]):
         outcome = convert(changed(edit), wires=wiring(*ports))
-        assert "wired ports differ" not in outcome.stderr and 'detect = "300ms"' in outcome.stdout
+        assert 'detect = "300ms"' in outcome.stdout
         lab = describe()
         assert lab["switches"]["dut"]["buffer"]["shared_bytes"] == POOL
         found.append({port: classes_at(lab, port) for port in ports})
@@ -196,9 +196,15 @@ def test_each_wired_port_keeps_its_own_classes_whichever_comes_first(convert, de
     ([("DSCP_TO_TC_MAP", "N", "24", "2"), ("PORT_QOS_MAP", "Ethernet4", "dscp_to_tc_map", "N")],
      "DSCP map"),
 ])
-def test_what_a_port_cannot_have_of_its_own_is_named(convert, edits, what):
-    assert (f"the lab has the {what} of Ethernet0, but these wired ports differ: Ethernet4"
-            in convert(changed(*edits)).stderr)
+def test_wired_ports_that_one_lab_cannot_describe_are_refused(convert, edits, what):
+    db = changed(*edits)
+    error = convert(db, wires=wiring("Ethernet0", "Ethernet4", "Ethernet8"), code=2).stderr
+    assert f"the wired ports differ in their {what}," in error
+    assert error.endswith("its ports: (Ethernet0, Ethernet8), (Ethernet4)\n")
+    one, other = (convert(db, wires=wiring(*ports)).stdout
+                  for ports in (["Ethernet0", "Ethernet8"], ["Ethernet4"]))
+    assert ('"drop"' in other and '"drop"' not in one) == (what == "watchdog")
+    assert "of Ethernet0, in place of their own, on: Ethernet4" in convert(db).stderr
 
 
 def test_hosts_are_numbered_round_the_addresses_that_the_wiring_gives(convert, describe):
