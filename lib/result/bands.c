@@ -152,12 +152,28 @@ static bool fits(const struct weir_band_rule *rule, const char *path, bool on_re
 	return matches || lies_under(path, rule->pattern);
 }
 
+/* A port's figure has the band of the test's figure of that name. Returns that one's path. */
+static const char *without_port(const char *path, char text[PATH_MAX])
+{
+	static const char step[] = ".by_port.";
+	const char *start =
+		strncmp(path, "tests.", strlen("tests.")) == 0 ? strstr(path, step) : NULL;
+	const char *rest = start != NULL ? strchr(start + strlen(step), '.') : NULL;
+
+	if (rest == NULL)
+		return path;
+	snprintf(text, PATH_MAX, "%.*s%s", (int)(start - path), path, rest);
+	return text;
+}
+
 bool weir_bands_find(struct weir_bands *bands, const char *path, bool live, struct weir_band *band)
 {
+	char text[PATH_MAX];
+	const char *general = without_port(path, text);
 	const struct built_in *own = built_in;
 
 	while (own + 1 < built_in + WEIR_DIM(built_in) &&
-	       fnmatch(own->pattern, path, FNM_EXTMATCH) != 0)
+	       fnmatch(own->pattern, general, FNM_EXTMATCH) != 0)
 		own++;
 
 	bool counts = !own->on_request;
@@ -167,7 +183,8 @@ bool weir_bands_find(struct weir_bands *bands, const char *path, bool live, stru
 	for (unsigned int i = 0; i < bands->count; i++) {
 		struct weir_band_rule *rule = &bands->rules[i];
 
-		if (!fits(rule, path, own->on_request))
+		if (!fits(rule, path, own->on_request) &&
+		    (general == path || !fits(rule, general, own->on_request)))
 			continue;
 		rule->used = true;
 		counts = !rule->ignore;

@@ -27,7 +27,8 @@ struct comparer {
 	struct weir_bands *bands;
 	bool live;
 	json_t *seen; /* the paths that have been dealt with */
-	json_t *gone; /* the jobs and tests, by path, whose one row stands for all their metrics */
+	json_t *gone; /* the jobs, tests and ports, by path, whose one row stands for all their
+			 metrics */
 	json_t *rows;
 	bool failed;
 };
@@ -115,44 +116,14 @@ static enum change outcome_change(const json_t *old, const json_t *new)
 	return new == NULL || is_good(old) || is_bad(old) ? MISSING : SAME;
 }
 
-/* `group` is NULL for the run itself. */
-static json_t *outcome_of(const struct weir_compared_run *run, const char *group, const char *name,
-			  const char *key)
+/* What a run has at the first `length` characters of a path, or NULL. */
+static json_t *value_at(const struct weir_compared_run *run, const char *path, size_t length)
 {
-	const json_t *part = group != NULL
-				     ? json_object_get(json_object_get(run->result, group), name)
-				     : run->result;
+	json_t *value = run->result;
 
-	return json_object_get(part, key);
-}
-
-/* The result is held to the best that any baseline did. */
-static void compare_outcome(struct comparer *c, const char *group, const char *name,
-			    const char *key)
-{
-	json_t *path =
-		group != NULL ? json_sprintf("%s.%s.%s", group, name, key) : json_string(key);
-	struct row row = {
-		.path = json_string_value(path),
-		.value = outcome_of(c->candidate, group, name, key),
-	};
-	struct weir_band band;
-
-	for (unsigned int i = 0; i < c->count; i++) {
-		json_t *old = outcome_of(&c->baselines[i], group, name, key);
-
-		if (row.baseline == NULL || is_good(old) || (is_bad(old) && !is_good(row.baseline)))
-			row.baseline = old;
-	}
-	row.change = outcome_change(row.baseline, row.value);
-	c->failed |= path == NULL;
-	if (path != NULL && take_up(c, row.path, &band)) {
-		add_row(c, &row);
-		if (row.change == MISSING)
-			c->failed |= json_object_setn(c->gone, row.path,
-						      strlen(row.path) - strlen(key), path) != 0;
-	}
-	json_decref(path);
+	for (const char *step = path; step < path + length; step += strcspn(step, ".") + 1)
+		value = json_object_getn(value, step, strcspn(step, "."));
+	return value;
 }
 
 static bool is_gone(const struct comparer *c, const char *path)
@@ -164,6 +135,56 @@ static bool is_gone(const struct comparer *c, const char *path)
 	return false;
 }
 
+/* The result is held to the best that any baseline did. Takes the reference to `path`. */
+static void compare_outcome(struct comparer *c, json_t *path)
+{
+	const size_t length = json_string_length(path);
+	struct row row = {.path = json_string_value(path)};
+	struct weir_band band;
+
+	c->failed |= path == NULL;
+	if (path == NULL || !take_up(c, row.path, &band) || is_gone(c, row.path)) {
+		json_decref(path);
+		return;
+	}
+	row.value = value_at(c->candidate, row.path, length);
+	for (unsigned int i = 0; i < c->count; i++) {
+		json_t *old = value_at(&c->baselines[i], row.path, length);
+
+		if (row.baseline == NULL || is_good(old) || (is_bad(old) && !is_good(row.baseline)))
+			row.baseline = old;
+	}
+	row.change = outcome_change(row.baseline, row.value);
+	add_row(c, &row);
+
+	const char *last_dot = strrchr(row.path, '.');
+
+	if (row.change == MISSING && last_dot != NULL)
+		c->failed |= json_object_setn(c->gone, row.path, (size_t)(last_dot + 1 - row.path),
+					      path) != 0;
+	json_decref(path);
+}
+
+/* A test that fails at one port in the baselines must not hide a new failure at another. */
+static void compare_test_outcomes(struct comparer *c, const char *name, json_t *test)
+{
+	bool lowest = true; /* whose ports are the test's own */
+	const char *priority, *port;
+	json_t *figures, *unused;
+
+	compare_outcome(c, json_sprintf("tests.%s.verdict", name));
+	json_object_foreach(json_object_get(test, "by_port"), port, unused)
+		compare_outcome(c, json_sprintf("tests.%s.by_port.%s.verdict", name, port));
+	json_object_foreach(json_object_get(test, "priorities"), priority, figures) {
+		json_t *by_port = lowest ? NULL : json_object_get(figures, "by_port");
+
+		json_object_foreach(by_port, port, unused)
+			compare_outcome(c, json_sprintf("tests.%s.priorities.%s.by_port.%s.verdict",
+							name, priority, port));
+		lowest = false;
+	}
+}
+
 /*
  * The bound that qualify gives for a figure, in the `errors` beside its `measured`; the rounding of
  * an imported bandwidth; or else 0.
@@ -171,15 +192,15 @@ static bool is_gone(const struct comparer *c, const char *path)
 static double error_bound(const struct weir_compared_run *run, const char *path)
 {
 	const char *measured = strstr(path, ".measured.");
-	const json_t *figures = run->result;
 
 	if (strstr(path, "bw_bps") != NULL && measured == NULL)
 		return json_number_value(
-			json_object_get(json_object_get(figures, "imported"), "rounding_bps"));
+			json_object_get(json_object_get(run->result, "imported"), "rounding_bps"));
 	if (strncmp(path, "tests.", strlen("tests.")) != 0 || measured == NULL)
 		return 0;
-	for (const char *step = path; step < measured; step += strcspn(step, ".") + 1)
-		figures = json_object_getn(figures, step, strcspn(step, "."));
+
+	const json_t *figures = value_at(run, path, (size_t)(measured - path));
+
 	return json_number_value(json_object_get(json_object_get(figures, "error_bounds"),
 						 measured + strlen(".measured.")));
 }
@@ -285,14 +306,14 @@ int weir_compare_metrics(const struct weir_compared_run *baselines, unsigned int
 		.rows = rows,
 	};
 	const char *key;
-	json_t *unused;
+	json_t *test, *unused;
 
-	compare_outcome(&c, NULL, NULL, "verdict");
+	compare_outcome(&c, json_string("verdict"));
 	for (const struct weir_compared_run *run = baselines; run < baselines + count; run++) {
 		json_object_foreach(json_object_get(run->result, "jobs"), key, unused)
-			compare_outcome(&c, "jobs", key, "finished");
-		json_object_foreach(json_object_get(run->result, "tests"), key, unused)
-			compare_outcome(&c, "tests", key, "verdict");
+			compare_outcome(&c, json_sprintf("jobs.%s.finished", key));
+		json_object_foreach(json_object_get(run->result, "tests"), key, test)
+			compare_test_outcomes(&c, key, test);
 		json_object_foreach(run->metrics, key, unused)
 			compare_metric(&c, key);
 	}

@@ -52,17 +52,31 @@ static json_t *finish(struct flattener *to)
 	return NULL;
 }
 
+/* The figures of a test or of one of its priorities, and those of each port. */
+static void add_figures(struct flattener *to, json_t *figures, const char *name,
+			const char *priority)
+{
+	const char *step = priority[0] != '\0' ? ".priorities." : "";
+	const char *port;
+	json_t *own;
+
+	add(to, json_object_get(figures, "measured"), "tests.%s%s%s.measured", name, step,
+	    priority);
+	json_object_foreach(json_object_get(figures, "by_port"), port, own)
+		add(to, json_object_get(own, "measured"), "tests.%s%s%s.by_port.%s.measured", name,
+		    step, priority, port);
+}
+
 static void add_test(struct flattener *to, const char *name, json_t *test)
 {
 	bool lowest = true; /* whose figures are the test's own */
 	const char *priority;
 	json_t *figures;
 
-	add(to, json_object_get(test, "measured"), "tests.%s.measured", name);
+	add_figures(to, test, name, "");
 	json_object_foreach(json_object_get(test, "priorities"), priority, figures) {
 		if (!lowest)
-			add(to, json_object_get(figures, "measured"),
-			    "tests.%s.priorities.%s.measured", name, priority);
+			add_figures(to, figures, name, priority);
 		lowest = false;
 	}
 }

@@ -127,6 +127,40 @@ def test_every_lossless_priority_is_compared(weir):
     assert "tests.pfc-thresholds.measured.xoff_bytes" not in changes
 
 
+def test_every_port_is_compared(weir):
+    qualify(weir, "old.json", "pfc-thresholds")
+    qualify(weir, "new.json", "pfc-thresholds",
+            *sets("switches.s0.ports.p2.classes.roce.limit=300KB"))
+    files = "old.json", "new.json", "--json", "-"
+    changes = moved(weir("compare", *files, code=1))
+    assert changes["tests.pfc-thresholds.by_port.p2.measured.xoff_bytes"] == "worse"
+    assert "tests.pfc-thresholds.by_port.p1.measured.xoff_bytes" not in changes
+
+
+def with_ports(p1_verdict, p1_kmin=1000):
+    p1 = {"verdict": p1_verdict, "measured": {"kmin_bytes": p1_kmin},
+          "error_bounds": {"kmin_bytes": 100}}
+    return {"verdict": "fail", "tests.ecn.verdict": "fail",
+            "tests.ecn.by_port": {"p0": {"verdict": "fail"}, "p1": p1}}
+
+
+@pytest.mark.parametrize("verdict, kmin, change", [("fail", 1000, "worse"),
+                                                   ("skip", None, "missing")])
+def test_a_known_failure_at_one_port_hides_none_at_another(compare, verdict, kmin, change):
+    assert moved(compare(with_ports("pass"), with_ports(verdict, kmin))) == {
+        "tests.ecn.by_port.p1.verdict": change}
+
+
+@pytest.mark.parametrize("kmin, bands, code", [
+    (1200, [], 0),
+    (1201, [], 1),
+    (1500, ["tests.ecn.measured.kmin_bytes=50%"], 0),
+    (1500, ["tests.ecn.by_port.p1=ignore"], 0),
+])
+def test_a_port_has_its_own_error_bounds_and_the_tests_band(compare, kmin, bands, code):
+    compare(with_ports("pass"), with_ports("pass", kmin), bands=bands, code=code)
+
+
 @pytest.mark.parametrize("value, code", [(1200, 0), (1201, 1)])
 def test_a_priority_has_its_own_error_bounds(compare, value, code):
     def with_kmin(kmin):
