@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/latency.h"
 
+#include "base/units.h"
 #include "qualify/load.h"
 
 #define PROBES 64
@@ -8,8 +9,8 @@
 #define PROBE_LOAD_DIVISOR 20
 /* Of the wall clock: live, the probes are spread over at least this long, to outlast a stall. */
 #define LIVE_LEAST_PS (10 * WEIR_MS)
-/* Of the wall clock: the tester's own time to hand a frame over and to notice it, live. */
-#define LIVE_ERROR_PS (20 * WEIR_US)
+/* Of the wall clock: the most that the tester takes to hand a device a frame and to notice it. */
+#define DEVICE_DOUBT_PS (20 * WEIR_US)
 /* Of the switch's own latency. */
 #define TOLERANCE_DIVISOR 20
 /* No data centre switch is slower than this, so it holds for one whose latency is not stated. */
@@ -67,10 +68,18 @@ static uint64_t tolerance_ps(const struct weir_bench *bench, unsigned int from, 
 	return sum_ps;
 }
 
-static uint64_t error_ps(const struct weir_bench *bench, uint64_t latency_ps)
+static uint64_t error_ps(uint64_t latency_ps)
 {
-	return (latency_ps >> WEIR_HISTOGRAM_SUB_BITS) +
-	       (bench->live ? (uint64_t)((double)LIVE_ERROR_PS / bench->slowdown) : 0);
+	return latency_ps >> WEIR_HISTOGRAM_SUB_BITS;
+}
+
+/* On rings and memif a frame is stamped with its arrival, so the tester adds nothing. */
+static uint64_t idle_doubt_ps(const struct weir_bench *bench, unsigned int from, unsigned int to)
+{
+	const bool on_device = weir_bench_tester_port(bench, from)->device != NULL ||
+			       weir_bench_tester_port(bench, to)->device != NULL;
+
+	return bench->live && on_device ? (uint64_t)((double)DEVICE_DOUBT_PS / bench->slowdown) : 0;
 }
 
 static bool was_prompt(const struct weir_bench *bench, const struct weir_trial *trial)
@@ -104,27 +113,44 @@ int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned i
 				      .frame_bytes = frame_bytes,
 				      .rate_bps = rate_bps,
 				      .frames = PROBES,
-				      .most_latency_ps = allowed_ps + error_ps(bench, allowed_ps),
+				      .most_latency_ps = allowed_ps + error_ps(allowed_ps),
+				      .latency_doubt_ps = idle_doubt_ps(bench, from, to),
 			      });
 	const int rc = weir_load_run(c, &trial, was_prompt);
 
 	if (rc != 0)
 		return rc;
 	*idle = (struct weir_idle_latency){.measured_ps = weir_load_latency_ps(bench, probes),
-					   .most_ps = probes->most_latency_ps};
+					   .most_ps = probes->most_latency_ps,
+					   .doubt_ps = probes->latency_doubt_ps};
 	if (idle->measured_ps == WEIR_NEVER)
 		return 0;
-	idle->error_ps = error_ps(bench, idle->measured_ps);
-	if (!weir_latency_is_stated(bench) && idle->measured_ps <= idle->most_ps)
+	idle->error_ps = error_ps(idle->measured_ps);
+	if (!weir_latency_is_stated(bench) && weir_load_was_prompt(bench, probes))
 		idle->most_ps = idle->measured_ps + idle->measured_ps / TOLERANCE_DIVISOR +
 				idle->error_ps + tolerance_ps(bench, from, to, frame_bytes);
 	return 0;
 }
 
-uint64_t weir_latency_loaded_limit_ps(const struct weir_bench *bench,
-				      const struct weir_idle_latency *idle, unsigned int to,
-				      uint64_t waiting_bytes)
+void weir_latency_limit_loaded(const struct weir_bench *bench, const struct weir_idle_latency *idle,
+			       uint64_t waiting_bytes, struct weir_trial_stream *stream)
 {
-	return idle->most_ps + weir_bytes_to_ps(waiting_bytes, weir_bench_speed_bps(bench, to)) +
-	       weir_bench_stall_ps(bench);
+	stream->most_latency_ps =
+		idle->most_ps +
+		weir_bytes_to_ps(waiting_bytes, weir_bench_speed_bps(bench, stream->to));
+	stream->latency_doubt_ps = idle->doubt_ps + weir_bench_stall_ps(bench);
+}
+
+void weir_latency_skip_if_over(struct weir_case *c, const char *what, uint64_t latency_ps,
+			       uint64_t most_ps)
+{
+	char found[WEIR_QUANTITY_BYTES], bound[WEIR_QUANTITY_BYTES];
+
+	if (c->failed || c->skipped || latency_ps <= most_ps)
+		return;
+	weir_case_skip(c,
+		       "%s took %s to cross and should take at most %s, but the rest may be the "
+		       "tester's own: give each worker a CPU, and each host on a NIC its `latency`",
+		       what, weir_format_time(weir_seconds(latency_ps), found),
+		       weir_format_time(weir_seconds(most_ps), bound));
 }

@@ -18,6 +18,7 @@ struct weir_idle_latency {
 	/* The most that the lab allows, with the error. If it states none, what a sound switch
 	 * took. */
 	uint64_t most_ps;
+	uint64_t doubt_ps; /* what the tester itself may have added to the measurement */
 };
 
 /* Measures it with probes that are too far apart to wait for each other. */
@@ -25,9 +26,16 @@ int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned i
 			      uint32_t frame_bytes, struct weir_idle_latency *idle);
 
 /*
- * The most that frames may take under load, when `waiting_bytes` may be ahead of each at the egress
- * port. Live, it allows for a queue that a stall of a process has left behind.
+ * Sets the most that a stream's frames may take under load, when `waiting_bytes` may be ahead of
+ * each at the egress port. Live, a queue that a stall of a process has left behind adds to the
+ * doubt.
  */
-uint64_t weir_latency_loaded_limit_ps(const struct weir_bench *bench,
-				      const struct weir_idle_latency *idle, unsigned int to,
-				      uint64_t waiting_bytes);
+void weir_latency_limit_loaded(const struct weir_bench *bench, const struct weir_idle_latency *idle,
+			       uint64_t waiting_bytes, struct weir_trial_stream *stream);
+
+/*
+ * The tester can only add to a latency. So one that is over its limit, by too little to blame the
+ * device, is neither a pass nor a failure. Does nothing to a case that has failed or is skipped.
+ */
+void weir_latency_skip_if_over(struct weir_case *c, const char *what, uint64_t latency_ps,
+			       uint64_t most_ps);

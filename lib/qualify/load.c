@@ -6,6 +6,8 @@
 
 #define CLASSIC_FRAME_BYTES 1514U
 #define ATTEMPTS 8
+/* For a trial whose latency is neither within its limit nor clearly beyond it. */
+#define DOUBTFUL_ATTEMPTS 3
 /* Of the wall clock. */
 #define LIVE_SPAN_PS (40 * WEIR_MS)
 #define POLL_PS (20 * WEIR_US)
@@ -103,7 +105,8 @@ uint64_t weir_load_latency_ps(const struct weir_bench *bench,
 bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream)
 {
 	return stream->latency_ps->count > 0 &&
-	       weir_load_latency_ps(bench, stream) <= stream->most_latency_ps;
+	       weir_time_before(weir_load_latency_ps(bench, stream), stream->latency_doubt_ps) <=
+		       stream->most_latency_ps;
 }
 
 double weir_load_quantile(double *values, size_t count, double share)
@@ -143,6 +146,14 @@ static bool stalled(const struct weir_bench *bench, const struct weir_trial *tri
 	return false;
 }
 
+static bool latency_is_in_doubt(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	const struct weir_trial_stream *stream = &trial->streams[0];
+
+	return trial->stream_count > 0 && stream->latency_doubt_ps > 0 &&
+	       weir_load_latency_ps(bench, stream) > stream->most_latency_ps;
+}
+
 int weir_load_run(struct weir_case *c, struct weir_trial *trial, weir_load_check_fn *is_good)
 {
 	unsigned int unbroken = 0;
@@ -150,9 +161,14 @@ int weir_load_run(struct weir_case *c, struct weir_trial *trial, weir_load_check
 	for (int i = 0; i < ATTEMPTS; i++) {
 		int rc = weir_case_run(c, trial);
 
-		if (rc != 0 || !c->bench->live || is_good(c->bench, trial) ||
-		    (!stalled(c->bench, trial) && ++unbroken == 2))
+		if (rc != 0 || !c->bench->live)
 			return rc;
+		if (is_good(c->bench, trial)) {
+			if (i + 1 >= DOUBTFUL_ATTEMPTS || !latency_is_in_doubt(c->bench, trial))
+				return 0;
+		} else if (!stalled(c->bench, trial) && ++unbroken == 2) {
+			return 0;
+		}
 	}
 	return WEIR_FAIL(c->err, EAGAIN,
 			 "traffic came in fits and starts in trial after trial, as it does when "

@@ -46,7 +46,7 @@ bool weir_load_lost_nothing(const struct weir_bench *bench, const struct weir_tr
  */
 uint64_t weir_load_latency_ps(const struct weir_bench *bench,
 			      const struct weir_trial_stream *stream);
-/* Whether frames arrived, and that latency is within the stream's `most_latency_ps`. */
+/* Whether frames arrived, and that latency is within the stream's limit and its doubt. */
 bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream);
 
 /* Sorts the values, of which there is at least one. */

@@ -179,7 +179,7 @@ static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *
 			weir_format_time(weir_seconds(most_ps), bound));
 }
 
-/* Returns whether it is what the lab allows. */
+/* Returns false if it is surely more than the lab allows. */
 static bool judge_idle(struct weir_case *c, uint32_t frame_bytes,
 		       const struct weir_idle_latency *idle)
 {
@@ -193,7 +193,7 @@ static bool judge_idle(struct weir_case *c, uint32_t frame_bytes,
 		weir_case_expected(
 			c, key,
 			weir_seconds(weir_latency_expected_ps(c->bench, 0, 1, frame_bytes)));
-	if (arrived && idle->measured_ps <= idle->most_ps)
+	if (arrived && idle->measured_ps <= idle->most_ps + idle->doubt_ps)
 		return true;
 	fail_latency(c, frame_bytes, "when the switch is idle", idle->measured_ps, idle->most_ps);
 	return false;
@@ -213,20 +213,20 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 	if (rc != 0)
 		return rc;
 
-	/* At 90% load, a frame need wait for no more than the end of the one before it. */
-	const uint64_t most_ps = judge_idle(c, frame_bytes, &idle)
-					 ? weir_latency_loaded_limit_ps(
-						   c->bench, &idle, 1, weir_wire_bytes(frame_bytes))
-					 : WEIR_NEVER;
+	struct weir_trial_stream loaded = {
+		.to = 1,
+		.frame_bytes = frame_bytes,
+		.rate_bps = line_bps(c->bench) / 10 * 9,
+		.frames = frames_in(c->bench, frame_bytes),
+		.most_latency_ps = WEIR_NEVER,
+	};
 
+	/* At 90% load, a frame need wait for no more than the end of the one before it. */
+	if (judge_idle(c, frame_bytes, &idle))
+		weir_latency_limit_loaded(c->bench, &idle, weir_wire_bytes(frame_bytes), &loaded);
 	if (idle.measured_ps == WEIR_NEVER)
 		return 0;
-	rc = send(c, &trial,
-		  (struct weir_trial_stream){.frame_bytes = frame_bytes,
-					     .rate_bps = line_bps(c->bench) / 10 * 9,
-					     .frames = frames_in(c->bench, frame_bytes),
-					     .most_latency_ps = most_ps},
-		  was_prompt);
+	rc = send(c, &trial, loaded, was_prompt);
 	if (rc != 0)
 		return rc;
 
@@ -242,9 +242,16 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 		weir_case_expected(
 			c, weir_load_key("latency", frame_bytes, "s", key),
 			weir_seconds(weir_latency_expected_ps(c->bench, 0, 1, frame_bytes)));
+
+	const uint64_t loaded_ps = weir_load_latency_ps(c->bench, &trial.streams[0]);
+
 	if (!was_prompt(c->bench, &trial))
-		fail_latency(c, frame_bytes, "at 90% load",
-			     weir_load_latency_ps(c->bench, &trial.streams[0]), most_ps);
+		fail_latency(c, frame_bytes, "at 90% load", loaded_ps, loaded.most_latency_ps);
+	if (weir_latency_is_stated(c->bench)) {
+		weir_latency_skip_if_over(c, "sparse frames", idle.measured_ps, idle.most_ps);
+		weir_latency_skip_if_over(c, "frames at 90% load", loaded_ps,
+					  loaded.most_latency_ps);
+	}
 	return 0;
 }
 

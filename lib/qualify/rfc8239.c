@@ -319,8 +319,7 @@ static int limit_latency(struct weir_case *c, struct weir_trial_stream *stream,
 		weir_latency_measure_idle(c, stream->from, stream->to, stream->frame_bytes, &idle);
 
 	if (rc == 0)
-		stream->most_latency_ps =
-			weir_latency_loaded_limit_ps(c->bench, &idle, stream->to, waiting_bytes);
+		weir_latency_limit_loaded(c->bench, &idle, waiting_bytes, stream);
 	return rc;
 }
 
@@ -347,6 +346,8 @@ static void judge_bystander(struct weir_case *c, const struct weir_trial *trial,
 		weir_case_fail(c, "%s took %s to cross, and should take at most %s", what,
 			       weir_format_time(latency_s, text),
 			       weir_format_time(weir_seconds(stream->most_latency_ps), most));
+	weir_latency_skip_if_over(c, what, weir_load_latency_ps(c->bench, stream),
+				  stream->most_latency_ps);
 }
 
 /*

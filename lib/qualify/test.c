@@ -79,6 +79,14 @@ void weir_case_fail(struct weir_case *c, const char *format, ...)
 {
 	va_list args;
 
+	/* Why a part was skipped is no reason for the failure. */
+	if (c->skipped && !c->failed) {
+		json_t *reasons = json_object_get(c->test, "reasons");
+
+		c->out_of_memory |=
+			json_array_extend(json_object_get(c->test, "notes"), reasons) != 0;
+		json_array_clear(reasons);
+	}
 	c->failed = true;
 	va_start(args, format);
 	say(c, "reasons", format, args);

@@ -38,6 +38,7 @@ struct weir_trial_stream {
 	struct weir_ip address;
 	bool only_listens;
 	uint64_t most_latency_ps; /* for weir_load_was_prompt() */
+	uint64_t latency_doubt_ps; /* so much more than that may be the tester's own doing */
 
 	/* What happened. */
 	bool fell_short; /* weir did not keep up with the rate */

@@ -4,6 +4,7 @@
 import pathlib
 
 import pytest
+from live_support import sets
 from namespaces import Namespace, veth
 
 PORTS = range(4)
@@ -52,11 +53,11 @@ class Linux:
             hosts += f'h{n} = {{ link = "s0.p{n}"; device = "iface:t{n}"; {address} }};'
         self._lab.write_text(LAB % (mode, ports, hosts))
 
-    def qualify(self, *names, **keywords):
+    def qualify(self, *names, options=(), **keywords):
         """The results of these tests, with another try for each that a stall made invalid."""
         tests = {}
         for _ in range(3):
-            outcome = self._weir("qualify", self._lab, *names, "--json", "-",
+            outcome = self._weir("qualify", self._lab, *names, *options, "--json", "-",
                                  prefix=self._tester.prefix, **keywords)
             assert outcome.code in (0, 1, 3) and outcome.stdout, outcome.stderr
             tests |= outcome.json["tests"]
@@ -93,6 +94,16 @@ def test_linux_forwards_but_neither_pauses_nor_marks(linux, mode):
     for name, reason in MISSING.items():
         assert reason in tests[name]["reasons"][0]
     assert tests["rfc8239-buffer"]["measured"]["buffer_1518_bytes"] is None
+
+
+def test_a_latency_that_may_be_the_testers_own_is_no_pass(linux):
+    """Two system calls and a bridge take longer than this lab allows, and less than 20 us more."""
+    lab = ("defaults.speed=1G", "defaults.delay=0", "switches.s0.latency=10ns",
+           "switches.s0.cut_through=true")
+    test = linux("bridge").qualify("rfc2544-latency", options=sets(*lab))["rfc2544-latency"]
+    assert test["measured"]["idle_latency_64_s"] > 1.1 * test["expected"]["idle_latency_64_s"]
+    assert test["verdict"] != "pass"
+    assert test["verdict"] == "fail" or "may be the tester's own" in test["reasons"][0]
 
 
 def test_a_device_without_a_queue_does_not_pass_the_test_of_blocking(linux):

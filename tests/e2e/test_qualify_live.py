@@ -72,3 +72,24 @@ def test_a_switch_with_another_lab_does_not_pass(weir, link):
     assert tests["pfc-thresholds"]["verdict"] in ("fail", "invalid")
     if tests["pfc-thresholds"]["verdict"] == "fail":
         assert tests["pfc-thresholds"]["measured"]["xoff_bytes"] == pytest.approx(412_000, rel=0.05)
+
+
+@pytest.mark.parametrize("slowdown", [1, 2])
+def test_a_switch_that_is_slower_than_its_lab_does_not_pass(weir, slowdown):
+    test = weir("qualify", LAB, "--with-switch", "rfc2544-latency", "--set=fabric.hosts=2",
+                "--slowdown", slowdown, "--fault", "switches.s0.latency=5us",
+                "--json", "-").json["tests"]["rfc2544-latency"]
+    # Only on the wall clock can a busy machine make it invalid.
+    assert test["verdict"] == "fail" or (test["verdict"], slowdown) == ("invalid", 1)
+
+
+@pytest.mark.parametrize("latency, verdict", [("400us", "skip"), ("100us", "fail")])
+def test_a_latency_under_load_that_a_stall_could_explain_is_no_pass(weir, latency, verdict):
+    """A queue grows behind a slow port. Only a short `latency` lets idle frames show the fault."""
+    test = weir("qualify", LAB, "--with-switch", "rfc2544-latency", "--set=fabric.hosts=2",
+                "--slowdown", 10, "--set", f"switches.s0.latency={latency}",
+                "--fault", 'switches.s0.ports.p0.impair={rate="880M"}',
+                "--json", "-").json["tests"]["rfc2544-latency"]
+    slow, sound = test["by_port"]["p0"], test["by_port"]["p1"]
+    assert (slow["verdict"], sound["verdict"]) == (verdict, "pass")
+    assert ("may be the tester's own" in slow["reasons"][0]) == (verdict == "skip")
