@@ -15,6 +15,7 @@
 #include <rte_string_fns.h>
 
 #include "run/driver.h"
+#include "run/offloads.h"
 #include "run/packet_socket.h"
 #include "run/system.h"
 
@@ -33,6 +34,7 @@ struct interface {
 	uint16_t port;
 	const struct rte_eth_rxtx_callback *guard;
 	uint64_t dropped_frames;
+	struct weir_offloads offloads;
 };
 
 /* The rings are locked memory, of which a user or a container may be allowed little. */
@@ -193,7 +195,9 @@ static int attach(void **state, uint16_t port, const struct weir_device_plan *pl
 	getsockopt(interface->socket, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, &size);
 	interface->writable_below_bytes = buffer_bytes / 2 - 1;
 	interface->guard = rte_eth_add_tx_callback(port, 0, guard_transmit, interface);
-	return interface->guard != NULL ? 0 : WEIR_NO_MEMORY(err);
+	if (interface->guard == NULL)
+		return WEIR_NO_MEMORY(err);
+	return weir_offloads_turn_off(interface->name, &interface->offloads, err);
 }
 
 static void detach(void *state)
@@ -205,6 +209,7 @@ static void detach(void *state)
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr): ours to free, yet handed out const. */
 		rte_free((void *)(uintptr_t)interface->guard);
 	}
+	weir_offloads_restore(interface->name, &interface->offloads);
 	if (interface->lock >= 0)
 		close(interface->lock);
 	free(interface);

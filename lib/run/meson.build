@@ -38,6 +38,7 @@ sources += files(
   'meeting_switch.c',
   'memory.c',
   'network.c',
+  'offloads.c',
   'packet_socket.c',
   'pci.c',
   'peers.c',

@@ -103,7 +103,29 @@ def impose(frame, sender, other):
     assert_carried(other.receive(1), [lossy()])
 
 
-def test_carries_ping_and_tcp(bump):
+def test_offloads_are_off_only_while_it_runs(bump):
+    """The far end of weir-west is in another namespace, and that of weir-east in the same."""
+    bump.east.run(f"ip link set eth0 netns {bump.middle.name} up")
+    offloads = [(bump.west, "eth0", "tx", "tx-checksumming"),
+                (bump.middle, "eth0", "tx", "tx-checksumming"),
+                (bump.middle, "weir-west", "gro", "generic-receive-offload")]
+
+    def states():
+        return [f"{shown}: on" in where.run(f"ethtool -k {name}")
+                for where, name, _, shown in offloads]
+
+    for where, name, feature, _ in offloads:
+        where.run(f"ethtool -K {name} {feature} on")
+    bump.start()
+    assert states() == [False] * 3
+    bump.stop()
+    assert states() == [True] * 3
+    assert "generic-receive-offload: off" in bump.middle.run("ethtool -k weir-east")
+
+
+def test_carries_ping_and_tcp_with_the_offloads_that_a_veth_has_by_default(bump):
+    for side in bump.west, bump.east:
+        side.run("ethtool -K eth0 tx on tso on gso on")
     bump.start("switches.s0.speed=100M")
     bump.west.run("ip address add 198.18.0.1/24 dev eth0")
     bump.east.run("ip address add 198.18.0.2/24 dev eth0")
