@@ -15,13 +15,13 @@ struct volume {
 static struct volume edge_volume(const struct weir_graph *graph, uint32_t edge, uint32_t phase)
 {
 	const uint32_t steps = graph->steps(graph, edge, phase);
-	const uint32_t alike = graph->uniform ? steps : 1;
 	struct volume volume = {0};
 
-	for (uint32_t i = 0; i < steps; i += alike) {
+	for (uint32_t i = 0, alike; i < steps; i += alike) {
 		const uint64_t bytes = graph->step(graph, edge, phase * graph->iterations, i).bytes;
 		const uint64_t frames = WEIR_DIV_CEIL(bytes, graph->job->transport.pmtu_bytes) ?: 1;
 
+		alike = graph->equal_steps(graph, edge, phase, i);
 		volume.bytes += (double)alike * (double)bytes;
 		volume.frames += (double)alike * (double)frames;
 	}

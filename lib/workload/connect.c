@@ -24,13 +24,13 @@ static struct survey survey(const struct weir_flow *flow, uint64_t *total_bytes)
 
 	for (uint32_t phase = 0; phase < graph->phases; phase++) {
 		const uint32_t steps = graph->steps(graph, flow->edge, phase);
-		const uint32_t alike = graph->uniform ? steps : 1;
 		uint64_t bytes = 0, messages = 0;
 
-		for (uint32_t i = 0; i < steps; i += alike) {
+		for (uint32_t i = 0, alike; i < steps; i += alike) {
 			uint64_t step_bytes =
 				weir_flow_step(flow, phase * graph->iterations, i).bytes;
 
+			alike = graph->equal_steps(graph, flow->edge, phase, i);
 			most.step_bytes = RTE_MAX(most.step_bytes, step_bytes);
 			bytes += alike * step_bytes;
 			messages += alike * WEIR_DIV_CEIL(RTE_MAX(step_bytes, UINT64_C(1)),

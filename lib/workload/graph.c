@@ -10,6 +10,19 @@ static uint32_t one_step(WEIR_UNUSED const struct weir_graph *graph, WEIR_UNUSED
 	return 1;
 }
 
+static uint32_t only_this_step(WEIR_UNUSED const struct weir_graph *graph,
+			       WEIR_UNUSED uint32_t edge, WEIR_UNUSED uint32_t phase,
+			       WEIR_UNUSED uint32_t step)
+{
+	return 1;
+}
+
+uint32_t weir_graph_remaining_steps(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
+				    uint32_t step)
+{
+	return graph->steps(graph, edge, phase) - step;
+}
+
 int weir_graph_grow(struct weir_graph *graph, uint32_t count)
 {
 	struct weir_edge *edges = reallocarray(graph->edges, (size_t)count + 1, sizeof(*edges));
@@ -84,6 +97,7 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab,
 		.phases = job->collective.size_count ?: 1,
 		.iterations = job->messages.iterations,
 		.steps = one_step,
+		.equal_steps = only_this_step,
 	};
 	if (weir_graph_grow(graph, (uint32_t)weir_pair_count(job)) != 0)
 		return -ENOMEM;

@@ -59,12 +59,17 @@ struct weir_graph {
 	 */
 	uint32_t phases;
 	uint32_t iterations;
-	bool uniform; /* all of an edge's steps have the same bytes, so they need not be added up */
 	/* At least 1. Both are NULL for a stream or a storm, which has only edges. */
 	uint32_t (*steps)(const struct weir_graph *graph, uint32_t edge, uint32_t phase);
 	/* `iteration` counts on through all phases. An edge's steps start in order. */
 	struct weir_step (*step)(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				 uint32_t step);
+	/*
+	 * How many steps in a row, from `step` on, are known to have the same bytes: at least 1.
+	 * Sums over a graph take such a run at once, as a large ring has too many steps to visit.
+	 */
+	uint32_t (*equal_steps)(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
+				uint32_t step);
 	/* Of a collective. */
 	uint32_t chunks[WEIR_MAX_SIZES]; /* by phase: the steps that each transfer is cut into */
 	/* `step` without the ranks' compute time, if they have any. */

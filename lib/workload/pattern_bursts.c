@@ -78,7 +78,7 @@ static struct weir_step burst(const struct weir_graph *graph, uint32_t edge,
 int weir_pattern_bursts(struct weir_graph *graph)
 {
 	graph->iterations = 1;
-	graph->uniform = true;
+	graph->equal_steps = weir_graph_remaining_steps;
 	graph->steps = bursts;
 	graph->step = burst;
 	return 0;

@@ -3,6 +3,8 @@
  * Reduce-scatter and all-gather on a ring, and allreduce as one after the other. In each round a
  * rank passes on the piece that it got in the round before, chunk by chunk.
  */
+#include <sys/param.h>
+
 #include "workload/patterns.h"
 
 static uint32_t steps(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge, uint32_t phase)
@@ -12,16 +14,24 @@ static uint32_t steps(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge,
 	return laps * (graph->channel_edges - 1) * graph->chunks[phase];
 }
 
+/* The piece that the edge at this position of its ring carries in a round. */
+static uint32_t piece_of(const struct weir_graph *graph, uint32_t position, uint32_t round)
+{
+	const uint32_t ranks = graph->channel_edges;
+	/* A reduce-scatter starts one piece back, so as to leave each rank with its own. */
+	const uint32_t back = round + (graph->job->pattern == WEIR_PATTERN_REDUCE_SCATTER);
+
+	return (position + 2 * ranks - back) % ranks;
+}
+
 static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				uint32_t step)
 {
 	const uint32_t phase = weir_graph_phase(graph, iteration);
 	const uint32_t ranks = graph->channel_edges, chunks = graph->chunks[phase];
 	const uint32_t position = edge < ranks ? edge : edge % ranks;
-	/* A reduce-scatter starts one piece back, so as to leave each rank with its own. */
-	const uint32_t back = step / chunks + (graph->job->pattern == WEIR_PATTERN_REDUCE_SCATTER);
 	const uint64_t piece_bytes = weir_share(graph->job->collective.sizes_bytes[phase], ranks,
-						(position + 2 * ranks - back) % ranks);
+						piece_of(graph, position, step / chunks));
 	const uint64_t chunk_bytes =
 		chunks > 1 ? weir_share(piece_bytes, chunks, step % chunks) : piece_bytes;
 
@@ -33,10 +43,35 @@ static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, u
 	};
 }
 
+/*
+ * The first pieces of a buffer are a byte longer than the rest, and so are the first chunks of a
+ * piece. An edge goes backwards through the pieces, and forwards through the chunks of each.
+ */
+static uint32_t equal_steps(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
+			    uint32_t step)
+{
+	const uint32_t ranks = graph->channel_edges, chunks = graph->chunks[phase];
+	const uint64_t size_bytes = graph->job->collective.sizes_bytes[phase];
+	const uint32_t piece = piece_of(graph, edge % ranks, step / chunks);
+
+	if (chunks > 1) {
+		const uint32_t long_chunks = weir_share(size_bytes, ranks, piece) % chunks;
+		const uint32_t chunk = step % chunks;
+
+		return (chunk < long_chunks ? long_chunks : chunks) - chunk;
+	}
+
+	const uint32_t long_pieces = size_bytes % ranks;
+	const uint32_t last_equal_piece = piece < long_pieces ? 0 : long_pieces;
+
+	return MIN(piece - last_equal_piece + 1, steps(graph, edge, phase) - step);
+}
+
 int weir_pattern_ring(struct weir_graph *graph)
 {
 	weir_graph_cut(graph, graph->channel_edges);
 	graph->steps = steps;
 	graph->step = pass_on;
+	graph->equal_steps = equal_steps;
 	return 0;
 }

@@ -74,7 +74,7 @@ int weir_pattern_rpc(struct weir_graph *graph)
 {
 	const struct weir_ranks *clients = &graph->job->from;
 
-	graph->uniform = true;
+	graph->equal_steps = weir_graph_remaining_steps;
 	graph->steps = steps;
 	graph->step = exchange;
 	if (batches(graph) == 1)

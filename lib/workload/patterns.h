@@ -29,6 +29,9 @@ int weir_pattern_matrix(struct weir_graph *graph);
 void weir_graph_add_training(struct weir_graph *graph);
 /* Gives the graph room for `count` edges, of which the new ones are zeros. */
 int weir_graph_grow(struct weir_graph *graph, uint32_t count);
+/* The `equal_steps` of a pattern in which all of an edge's steps have the same bytes. */
+uint32_t weir_graph_remaining_steps(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
+				    uint32_t step);
 /* Sets `chunks` for a collective whose longest transfer is one of `parts` parts of its size. */
 void weir_graph_cut(struct weir_graph *graph, uint32_t parts);
 

@@ -119,9 +119,52 @@ static void every_channel_reaches_every_rank(UNUSED void **state)
 	}
 }
 
+/* Also that the runs are long: a sum over a ring of thousands must not visit every step. */
+static void check_equal_steps(const struct weir_graph *graph, uint32_t edge)
+{
+	const uint32_t steps = graph->steps(graph, edge, 0), chunks = graph->chunks[0];
+	uint32_t runs = 0;
+
+	for (uint32_t first = 0, count; first < steps; first += count, runs++) {
+		count = graph->equal_steps(graph, edge, 0, first);
+		assert_in_range(count, 1, steps - first);
+		for (uint32_t step = first; step < first + count; step++)
+			assert_int_equal(graph->step(graph, edge, 0, step).bytes,
+					 graph->step(graph, edge, 0, first).bytes);
+	}
+	assert_in_range(runs, 1, chunks > 1 ? 2 * steps / chunks : 5);
+}
+
+static void rings_know_their_runs_of_equal_steps(UNUSED void **state)
+{
+	static const char *const patterns[] = {"allreduce", "reduce-scatter", "all-gather"};
+	static const uint32_t sizes[] = {21, 9000, 9001, 9019, 100007, 400013};
+
+	for (size_t i = 0; i < WEIR_DIM(patterns) * WEIR_DIM(sizes); i++) {
+		struct weir_graph graph;
+		char profile[256];
+
+		snprintf(profile, sizeof(profile),
+			 "format = 1; jobs = { j = { pattern = \"%s\"; ranks = \"all\"; size = %u; "
+			 "chunk = 512; }; };",
+			 patterns[i / WEIR_DIM(sizes)], sizes[i % WEIR_DIM(sizes)]);
+
+		struct weir_spec spec = LOAD(RAIL, profile, "hosts.h5.endpoints=2");
+
+		assert_int_equal(weir_graph_build(&graph, &spec.lab, spec.profile.jobs, 1), 0);
+		for (uint32_t edge = 0; edge < graph.edge_count; edge++)
+			check_equal_steps(&graph, edge);
+		weir_graph_free(&graph);
+		weir_spec_free(&spec);
+	}
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(every_channel_reaches_every_rank)};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_channel_reaches_every_rank),
+		cmocka_unit_test(rings_know_their_runs_of_equal_steps),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
