@@ -24,7 +24,7 @@ enum weir_key_type {
 	WEIR_KEY_OTHER, /* known, but read by the section's own code */
 	WEIR_KEY_BOOL,
 	WEIR_KEY_INTEGER,
-	WEIR_KEY_REAL, /* also as a fraction or a percentage */
+	WEIR_KEY_REAL, /* also as a fraction, a ratio such as 2:1, or a percentage */
 	WEIR_KEY_TIME,
 	WEIR_KEY_SIZE,
 	WEIR_KEY_RATE,

@@ -126,7 +126,7 @@ static bool read_real(const char *text, double *value)
 	const char *rest = weir_value_number(text, value);
 	double divisor = 1;
 
-	if (rest != NULL && *rest == '/')
+	if (rest != NULL && (*rest == '/' || *rest == ':'))
 		rest = weir_value_number(rest + 1, &divisor);
 	if (weir_value_percent(text, value))
 		divisor = 100;

@@ -50,5 +50,12 @@ def test_a_leaf_gets_the_fewest_whole_links_that_keep_to_the_ratio(weir, lab, as
     assert ("whole links make that" in outcome.stdout) == (asked in (3, 16))
 
 
+@pytest.mark.parametrize("ratio, uplinks", [("2:1", 4), ("4 : 3", 6), ("1:1", 8), ("1:2", 16)])
+def test_a_ratio_may_be_written_as_the_summary_writes_it(weir, ratio, uplinks):
+    outcome = weir("check", LEAF_SPINE, "--json", "r.json",
+                   *sets(f"fabric.oversubscription={ratio}"), code=0)
+    assert outcome.json["uplinks"]["per_leaf"] == uplinks
+
+
 def test_a_lab_without_the_key_has_no_such_line(weir):
     assert "Uplinks" not in weir("check", LEAF_SPINE, code=0).stdout
