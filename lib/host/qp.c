@@ -125,6 +125,8 @@ static inline void receive_data(struct weir_qp *qp, const struct weir_packet *pa
 				uint64_t now_ps)
 {
 	weir_traffic_count_data(qp->traffic, packet, stamped ? &qp->newest_stamp_ps : NULL, now_ps);
+	if (unlikely(qp->selective != NULL) && stamped)
+		weir_selective_note_latency(qp->selective, packet);
 	if (weir_packet_is_marked(packet) && qp->rate_control != NULL)
 		weir_sender_wake(qp->host, &qp->cnps,
 				 qp->rate_control->cnp_due(&qp->congestion_state), now_ps);

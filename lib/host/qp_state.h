@@ -98,10 +98,12 @@ struct weir_selective {
 	/* The responder's. */
 	struct weir_arrival_note *notes; /* of frames that are ahead of a gap */
 	uint64_t highest_seq; /* after the furthest of those */
-	uint64_t watched_seq; /* highest_seq, when the alarm was set */
+	uint64_t watched_ps; /* when the present wait began */
+	uint64_t watched_seq; /* highest_seq at that time */
 	uint64_t stuck_seq; /* expected_seq, likewise */
 	uint64_t nak_seq; /* the gaps from here to overdue_seq are still to be named */
 	uint64_t overdue_seq;
+	uint64_t longest_latency_ps; /* of the frames of data so far */
 	uint32_t backoff;
 	struct weir_alarm alarm;
 };
@@ -254,6 +256,7 @@ static inline size_t weir_selective_bytes(uint32_t slots)
 }
 
 void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint32_t slots);
+void weir_selective_note_latency(struct weir_selective *state, const struct weir_packet *packet);
 /* For a frame that is ahead of the expected one. Returns whether it was kept. */
 bool weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
 			 uint64_t now_ps);

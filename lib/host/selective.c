@@ -9,19 +9,54 @@
 
 /* While a gap stays, the wait before the next NAKs doubles, up to this many reorder times. */
 #define MAX_BACKOFF 64
+/* The least that an automatic reorder time is. */
+#define MIN_REORDER_PS (100 * WEIR_US)
 
 static struct weir_arrival_note *note_at(const struct weir_selective *state, uint64_t seq)
 {
 	return &state->notes[seq & (state->slots - 1)];
 }
 
+void weir_selective_note_latency(struct weir_selective *state, const struct weir_packet *packet)
+{
+	if (packet->headers.payload_bytes < WEIR_STAMP_BYTES)
+		return;
+
+	const uint64_t sent_ps = weir_get64(packet->data + packet->headers.payload_at);
+
+	state->longest_latency_ps =
+		RTE_MAX(state->longest_latency_ps, weir_time_before(packet->arrival_ps, sent_ps));
+}
+
+/*
+ * A frame is overtaken for no longer than it is on its way, and queues and pauses can make that
+ * milliseconds. So the automatic time follows the latency, with room for queues that still grow.
+ * It stays short enough for a NAK to come before the requester's timeout.
+ */
+static uint64_t reorder_ps(const struct weir_qp *qp)
+{
+	if (qp->spec->reorder_ps != WEIR_REORDER_AUTO)
+		return qp->spec->reorder_ps;
+
+	const uint64_t wanted_ps = 2 * qp->selective->longest_latency_ps;
+	const uint64_t allowed_ps = RTE_MIN(wanted_ps, qp->spec->timeout_ps / 4);
+
+	return RTE_MAX(allowed_ps, MIN_REORDER_PS);
+}
+
+static uint64_t end_of_wait_ps(const struct weir_selective *state)
+{
+	return state->watched_ps + reorder_ps(state->qp) * state->backoff;
+}
+
 static void watch(struct weir_qp *qp, uint64_t now_ps)
 {
 	struct weir_selective *state = qp->selective;
 
+	state->watched_ps = now_ps;
 	state->watched_seq = state->highest_seq;
 	state->stuck_seq = qp->responder.expected_seq;
-	weir_alarm_set(qp->host, &state->alarm, now_ps + qp->spec->reorder_ps * state->backoff);
+	weir_alarm_set(qp->host, &state->alarm, end_of_wait_ps(state));
 }
 
 static void ring(struct weir_alarm *alarm, uint64_t now_ps)
@@ -32,6 +67,11 @@ static void ring(struct weir_alarm *alarm, uint64_t now_ps)
 	const bool asked_before =
 		expected_seq == state->stuck_seq && expected_seq < state->overdue_seq;
 
+	/* The latency may have grown during the wait. */
+	if (expected_seq < state->watched_seq && now_ps < end_of_wait_ps(state)) {
+		weir_alarm_set(qp->host, alarm, end_of_wait_ps(state));
+		return;
+	}
 	state->backoff = asked_before ? RTE_MIN(2 * state->backoff, (uint32_t)MAX_BACKOFF) : 1;
 	if (expected_seq < state->watched_seq) {
 		state->nak_seq = expected_seq;

@@ -102,7 +102,7 @@ static const struct weir_key transport_keys[] = {
 	{KEY("out_of_order", BOOL, out_of_order), .preset = "false"},
 	{KEY("reorder_window", INTEGER, reorder_frames), .preset = "4096", .min = 64,
 	 .max = 1 << 20, .power_of_two = true},
-	{KEY("reorder_timeout", TIME, reorder_ps), .preset = "100us", .min = WEIR_NS,
+	{KEY("reorder_timeout", TIME, reorder_ps), .preset = "auto", .word = "auto", .min = WEIR_NS,
 	 .max = MAX_PERIOD_PS},
 	{KEY("dctcp", GROUP, dctcp), .keys = dctcp_keys},
 	{KEY("dcqcn", GROUP, dcqcn), .keys = dcqcn_keys},

@@ -7,6 +7,8 @@
 
 /* Each QP starts at a PSN drawn from the seed. */
 #define WEIR_PSN_RANDOM UINT32_MAX
+/* Each QP sets its reorder time by the latency that it sees. */
+#define WEIR_REORDER_AUTO UINT64_MAX
 
 /* Names follow Zhu et al., "Congestion Control for Large-Scale RDMA Deployments", SIGCOMM 2015. */
 struct weir_dcqcn_spec {
@@ -63,5 +65,6 @@ struct weir_transport_spec {
 	 */
 	bool out_of_order;
 	uint32_t reorder_frames; /* how far ahead it can take them; a power of two, 64 or more */
-	uint64_t reorder_ps; /* how long a frame may be overtaken before it counts as lost */
+	/* How long a frame may be overtaken before it counts as lost, or WEIR_REORDER_AUTO. */
+	uint64_t reorder_ps;
 };

@@ -136,6 +136,22 @@ def test_spraying_needs_a_receiver_that_waits_long_enough(sim):
     assert 0 < resent(ANY_ORDER, "transport.reorder_timeout=20us") < resent()
 
 
+@pytest.mark.parametrize("job, overrides", [
+    (write("16MB", "h1-h31", "h0"), []),
+    ({"pattern": "permutation", "ranks": "all", "size": "16MB"}, ["fabric.spines=2"]),
+    ({"pattern": "permutation", "ranks": "all", "size": "16MB"},
+     ["switches.spine0.ports.p2.speed=100G"])], ids=["incast", "oversubscribed", "slow link"])
+def test_by_default_frames_that_wait_in_queues_are_not_sent_again(sim, job, overrides):
+    def resent(*more):
+        result = sim(leaf_spine(4, 8, 8, speed="400G", buffer={"size": "64MiB"}), profile(job),
+                     *balance(mode="spray"), ANY_ORDER, *overrides, *more)
+        assert result["totals"]["drops"] == 0
+        return result["totals"]["retransmitted_frames"]
+
+    assert resent("transport.reorder_timeout=100us") > 0
+    assert resent() == 0
+
+
 def test_spines_and_leaves_mark_by_their_own_curves(sim):
     """Three leaves send to a fourth through one spine, whose port to that leaf fills."""
     def marks(*overrides):

@@ -47,7 +47,8 @@ static void dctcp_and_reordering_have_defaults(UNUSED void **state)
 
 	assert_true(transport->congestion == WEIR_CONGESTION_DCTCP && transport->out_of_order);
 	assert_true(transport->dctcp.g == 0.0625 && transport->dctcp.initial_window_frames == 64);
-	assert_true(transport->reorder_frames == 4096 && transport->reorder_ps == 100 * WEIR_US);
+	assert_true(transport->reorder_frames == 4096 &&
+		    transport->reorder_ps == WEIR_REORDER_AUTO);
 	weir_spec_free(&spec);
 }
 
