@@ -9,6 +9,8 @@
 #define DEPTH_TOLERANCE 0.05
 #define PMAX_TOLERANCE 0.10
 #define TOLERATED_FRAMES 2
+/* An error of over this many tolerances leaves a figure too vague to pass. */
+#define MOST_TOLERANCES 2
 
 /* It stops at any of these, with wider errors. */
 #define MOST_FRAMES 24000000
@@ -113,14 +115,27 @@ static void publish(struct weir_case *c, const char *key, json_t *value)
 	c->out_of_memory |= json_object_set_new(c->test, key, value) != 0;
 }
 
+/* A figure is allowed its error, so one with a wide error would agree with almost any lab. */
+static void judge_figure(const struct weir_ecn_rig *rig, const char *what, const char *key,
+			 struct weir_estimate found, double expected, double tolerance)
+{
+	struct weir_case *c = rig->c;
+
+	weir_case_compare(c, what, key, found.value, found.error, expected, tolerance);
+	if (!c->failed && !can_afford(rig) && found.error > MOST_TOLERANCES * tolerance)
+		weir_case_skip(c, "too few frames were marked to tell %s", what);
+}
+
 static void judge_depth(const struct weir_ecn_rig *rig, const char *what, const char *key,
 			const struct weir_estimate *found, double expected_bytes)
 {
 	const double frame_bytes = frame_at(rig, found->value);
 
-	weir_case_compare(rig->c, what, key, found->value, fmax(found->error, frame_bytes),
-			  expected_bytes,
-			  fmax(DEPTH_TOLERANCE * expected_bytes, TOLERATED_FRAMES * frame_bytes));
+	judge_figure(rig, what, key,
+		     (struct weir_estimate){.value = found->value,
+					    .error = fmax(found->error, frame_bytes)},
+		     expected_bytes,
+		     fmax(DEPTH_TOLERANCE * expected_bytes, TOLERATED_FRAMES * frame_bytes));
 }
 
 static void leave_null(struct weir_case *c, const char *key, double expected)
@@ -130,9 +145,10 @@ static void leave_null(struct weir_case *c, const char *key, double expected)
 }
 
 /* The queue ends below Kmax, so the ramp is judged by the height that it has there. */
-static void judge_unsaturated(struct weir_case *c, const struct weir_ecn_fit *fit,
+static void judge_unsaturated(const struct weir_ecn_rig *rig, const struct weir_ecn_fit *fit,
 			      const struct weir_ecn_spec *lab)
 {
+	struct weir_case *c = rig->c;
 	const double end_bytes = fit->kmax_bytes.value, kmax_bytes = (double)lab->kmax_bytes;
 	const double expected =
 		weir_ecn_lab_probability(lab, RTE_MIN((uint64_t)end_bytes, lab->kmax_bytes));
@@ -148,9 +164,8 @@ static void judge_unsaturated(struct weir_case *c, const struct weir_ecn_fit *fi
 			       "frames were left unmarked at a depth of %s, and Kmax should be %s",
 			       end, weir_format_size(kmax_bytes, kmax));
 	else if (fit->ramps)
-		weir_case_compare(c, "the probability of a mark in the deepest queue",
-				  "deepest_probability", fit->pmax.value, fit->pmax.error, expected,
-				  PMAX_TOLERANCE * expected);
+		judge_figure(rig, "the probability of a mark in the deepest queue",
+			     "deepest_probability", fit->pmax, expected, PMAX_TOLERANCE * expected);
 }
 
 static void judge(const struct weir_ecn_rig *rig, const struct weir_ecn_fit *fit)
@@ -162,13 +177,12 @@ static void judge(const struct weir_ecn_rig *rig, const struct weir_ecn_fit *fit
 
 	judge_depth(rig, "Kmin", "kmin_bytes", &fit->kmin_bytes, kmin_bytes);
 	if (!fit->saturates) {
-		judge_unsaturated(c, fit, lab);
+		judge_unsaturated(rig, fit, lab);
 		return;
 	}
 	judge_depth(rig, "Kmax", "kmax_bytes", &fit->kmax_bytes, kmax_bytes);
 	if (fit->ramps && kmax_bytes - kmin_bytes > TOLERATED_FRAMES * frame_at(rig, kmax_bytes)) {
-		weir_case_compare(c, "Pmax", "pmax", fit->pmax.value, fit->pmax.error, lab->pmax,
-				  PMAX_TOLERANCE * lab->pmax);
+		judge_figure(rig, "Pmax", "pmax", fit->pmax, lab->pmax, PMAX_TOLERANCE * lab->pmax);
 		return;
 	}
 	leave_null(c, "pmax", lab->pmax);

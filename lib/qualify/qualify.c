@@ -72,6 +72,14 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 		    !marks_anywhere(bench, p))
 			priorities &= ~(1U << p);
 	}
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if ((test->needs & WEIR_NEEDS_ECN) != 0 && bench->nics == NULL && priorities != 0 &&
+		    (priorities >> p & 1) == 0 && marks_anywhere(bench, p))
+			weir_case_note(c,
+				       "priority %u is not tested: it marks, but is lossy, so no "
+				       "pause can hold its queue",
+				       p);
+	}
 	if (test->all_priorities)
 		priorities &= -priorities;
 	if (!suits(bench, test))

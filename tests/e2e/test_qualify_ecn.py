@@ -74,6 +74,17 @@ def test_a_wrong_curve_fails(qualify, fault, reason):
     assert reason in " ".join(qualify("ecn-curve", fault, lab=lab, code=1)["reasons"])
 
 
+def test_a_curve_with_too_few_marks_to_fit_is_no_pass(qualify):
+    lab = *curve("80KB", "320KB", "0.001%"), f"switches.s0.ports.p1.{ECN}.enabled=false"
+    found = qualify("ecn-curve", f"{ECN}.pmax=0.003%", lab=lab, ports=2)
+    assert found["verdict"] == "skip" and "too few frames were marked" in found["reasons"][0]
+
+
+def test_a_lossy_class_that_marks_is_said_to_be_untested(qualify):
+    lab = ['classes.bulk.ecn={kmin="100KB"; kmax="400KB"; pmax=0.2;}']
+    assert "priority 0 is not tested" in qualify("ecn-before-pfc", lab=lab, code=0)["notes"][0]
+
+
 def test_a_step_has_no_pmax(qualify):
     found = qualify("ecn-curve", lab=curve(500_000, 500_000, 1), code=0)
     assert found["measured"]["kmin_bytes"] == pytest.approx(500_000, abs=512)
