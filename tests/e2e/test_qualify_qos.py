@@ -100,11 +100,18 @@ def test_one_byte_over_the_mtu_must_not_pass(qualify):
     assert "1501 bytes" in qualify("qos-mtu", "defaults.mtu=1501", code=1)["reasons"][0]
 
 
-@pytest.mark.parametrize("setting", ["defaults.trust=pcp", "defaults.mtu={largest}"])
-def test_an_mtu_that_the_tester_cannot_exceed_is_skipped(weir, setting):
+def test_the_largest_mtu_is_measured_too(weir):
     refusal = weir("check", LAB, *sets("defaults.mtu=100000"), code=2).stderr
-    largest = re.search(r"to (\d+) B", refusal)[1]
-    words = "qualify", LAB, "--sim", "qos", *sets(setting.format(largest=largest)), "--json", "-"
+    largest = int(re.search(r"to (\d+) B", refusal)[1])
+    found = weir("qualify", LAB, "--sim", "qos-mtu", *sets(f"defaults.mtu={largest}"),
+                 "--json", "-", code=0).json["tests"]["qos-mtu"]
+    assert found["measured"] == {"mtu_bytes": largest}
+    weir("qualify", LAB, "--sim", "qos-mtu", *sets(f"defaults.mtu={largest - 1}"),
+         "--fault", f"defaults.mtu={largest}", code=1)
+
+
+def test_an_mtu_that_the_tester_cannot_exceed_is_skipped(weir):
+    words = "qualify", LAB, "--sim", "qos", *sets("defaults.trust=pcp"), "--json", "-"
     found = weir(*words, code=0).json["tests"]["qos-mtu"]
     assert found["verdict"] == "skip" and "limited by the tester" in found["reasons"][0]
     weir(*words, "--require", "qos", code=1)
