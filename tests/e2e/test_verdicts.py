@@ -45,6 +45,12 @@ def test_a_job_that_delivers_nothing_fails(sim):
     sim(STREAM + "expect = [];", loss, code=0)
 
 
+def test_a_stream_that_loses_every_frame_fails(sim):
+    """Behind a router, since on a bridge the loss of ARP stops the run before it begins."""
+    outcome = sim(STREAM, "switches.s0.mode=router", "hosts.h0.impair.loss=100%", code=1)
+    assert outcome.json["reasons"] == ["job w delivered nothing"]
+
+
 @pytest.mark.parametrize("profile, setting", [
     (STREAM, "hosts.h0.impair.loss=5%"),
     (STREAM, "hosts.h0.impair.corrupt=5%"),
