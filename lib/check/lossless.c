@@ -342,12 +342,30 @@ static bool stays_on_one_switch(const struct weir_lab *lab, const struct weir_jo
 	return stays;
 }
 
+/* Whether it is a ring or a tree in which no transfer passes a second switch, as on rails. */
+static bool keeps_to_rails(const struct weir_lab *lab, const struct weir_job_spec *job)
+{
+	const struct weir_layout *layout = &job->collective.layout;
+
+	for (uint32_t i = 0; i < layout->edge_count; i++) {
+		const struct weir_layout_edge *edge = &layout->edges[i];
+		const struct weir_rank to = job->from.at[edge->receiver];
+		const struct weir_way way =
+			weir_way_find(lab, job, job->from.at[edge->sender], to, edge->nic_node);
+
+		if (way.on_wire &&
+		    first_hop(lab, (struct weir_rank){.node = way.nic_node}) != first_hop(lab, to))
+			return false;
+	}
+	return layout->edge_count > 0;
+}
+
 static void find_sprayed_in_order(struct finding *f, uint32_t index)
 {
 	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
 
 	if (job->pattern >= WEIR_PATTERN_STREAM || job->transport.out_of_order ||
-	    stays_on_one_switch(f->lab, job))
+	    stays_on_one_switch(f->lab, job) || keeps_to_rails(f->lab, job))
 		return;
 
 	const struct weir_node_spec *router = find_spraying_router(f->lab);

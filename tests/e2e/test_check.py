@@ -280,6 +280,15 @@ def test_spraying_needs_out_of_order(warnings):
         assert warnings(LEAF_SPINE, *spray, *sets(cure), profile=across) == {}, cure
 
 
+def test_a_ring_that_keeps_to_its_rails_is_not_sprayed(weir):
+    def warns(*overrides):
+        return "sprays packets" in weir("check", "rail", "allreduce", code=0, *sets(
+            "defaults.balance.mode=spray", *overrides)).stdout
+
+    assert not warns()
+    assert warns("fabric.servers_per_leaf=4")
+
+
 def test_a_job_may_put_its_cnps_in_a_lossless_class(warnings):
     job = JOB.replace('size', 'class = "roce"; transport = { congestion = "dcqcn"; }; size')
     assert warnings(STAR, profile=job) == {}
