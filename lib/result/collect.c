@@ -184,6 +184,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	if (observed->peers != NULL)
 		weir_put(&c, result, "peers", json_incref(observed->peers));
 	put_totals(&c, result);
+	weir_collect_late_pauses(&c);
 	weir_collect_bottleneck(&c, result);
 	put_tester(&c, weir_put_object(&c, result, "tester"));
 	if (audit != NULL)

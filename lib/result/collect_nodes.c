@@ -39,6 +39,29 @@ static void put_priority(struct weir_collector *c, json_t *priorities, const str
 	weir_put_count(c, object, "peak_headroom_bytes", peaks.headroom_bytes);
 }
 
+static bool headroom_overflowed(const struct weir_port *port)
+{
+	return port->drops[WEIR_DROP_headroom_full] + port->drops[WEIR_DROP_headroom_pool_full] > 0;
+}
+
+/*
+ * Software sees a device's pause frame only at its next poll, and cannot call back what the device
+ * has queued. So the port may have sent more after a pause than the far end's headroom allows for.
+ */
+static bool may_have_overrun(const struct weir_observed *observed, const struct weir_port *port)
+{
+	if (!port->attachment.on_device || port->attachment.nic_pauses || !port->spec->obey_pfc)
+		return false;
+
+	const struct weir_port *far =
+		port->spec->peer != WEIR_NO_PORT ? observed->ports[port->spec->peer] : NULL;
+	uint64_t pauses = 0;
+
+	WEIR_FOR_EACH_BIT(p, port->lossless)
+		pauses += port->priorities[p].xoff_rx_frames;
+	return pauses > 0 && (far == NULL || headroom_overflowed(far));
+}
+
 static void add_to_sums(struct weir_collector *c, const struct weir_port *port)
 {
 	const char *node = c->observed->spec->lab.nodes[port->spec->node].name;
@@ -50,8 +73,8 @@ static void add_to_sums(struct weir_collector *c, const struct weir_port *port)
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		c->storms += port->priorities[p].storms_detected;
 	c->pause_lapses += lapses;
-	if (lapses > 0 &&
-	    port->drops[WEIR_DROP_headroom_full] + port->drops[WEIR_DROP_headroom_pool_full] > 0)
+	c->may_have_overrun |= may_have_overrun(c->observed, port);
+	if (lapses > 0 && headroom_overflowed(port))
 		weir_add_shortfall(c, "pause_lapse",
 				   "weir was late, %" PRIu64
 				   " pauses from %s.%s ran out, and its headroom overflowed",

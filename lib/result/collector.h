@@ -14,6 +14,7 @@ struct weir_collector {
 
 	bool has_switches;
 	bool verifies_icrc;
+	bool may_have_overrun; /* a port obeyed pauses in software, and perhaps not soon enough */
 	struct weir_port_counters ports;
 	uint64_t drops[WEIR_DROPS];
 	uint64_t storms;
@@ -82,6 +83,8 @@ void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
 void weir_collect_parts(struct weir_collector *collector, json_t *nodes);
 /* After the jobs, the nodes and the parts. */
 uint64_t weir_collect_unplanned_drops(const struct weir_collector *collector);
+/* Likewise: adds a shortfall if those drops may come of weir obeying pauses too late. */
+void weir_collect_late_pauses(struct weir_collector *collector);
 /* After the jobs and the events: adds `warnings`. */
 void weir_collect_warnings(struct weir_collector *collector, json_t *result);
 /* After the nodes. */

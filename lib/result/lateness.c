@@ -83,6 +83,17 @@ void weir_collect_lateness(struct weir_collector *c, json_t *object)
 	weir_put_real(c, object, "distortion", fmax(lost_share, c->wait_share));
 }
 
+void weir_collect_late_pauses(struct weir_collector *c)
+{
+	if (c->observed->workload == NULL || !c->may_have_overrun ||
+	    weir_collect_unplanned_drops(c) == 0)
+		return;
+	weir_add_shortfall(c, "pause_lapse",
+			   "lossless frames were lost, and weir obeyed pauses in software, which "
+			   "may be too late for the headroom; give its NICs pfc = \"hardware\", or "
+			   "the switch more headroom");
+}
+
 static bool matches(const char *pattern, const char *path)
 {
 	return fnmatch(pattern, path, FNM_EXTMATCH) == 0;

@@ -17,6 +17,7 @@ json_t *weir_result_collect_part(const struct weir_observed *observed)
 	weir_collect_exact(&c, part);
 	weir_put_count(&c, part, "pause_lapses", c.pause_lapses);
 	weir_put(&c, part, "verifies_icrc", json_boolean(c.verifies_icrc));
+	weir_put(&c, part, "may_have_overrun", json_boolean(c.may_have_overrun));
 	if (!c.failed)
 		return part;
 	json_decref(part);
@@ -61,6 +62,7 @@ void weir_collect_parts(struct weir_collector *c, json_t *nodes)
 		add_counters(&weir_drop_list, c->drops, json_object_get(part, "drops"));
 		c->pause_lapses += count_of(part, "pause_lapses");
 		c->verifies_icrc |= json_is_true(json_object_get(part, "verifies_icrc"));
+		c->may_have_overrun |= json_is_true(json_object_get(part, "may_have_overrun"));
 	}
 	if (c->observed->parts != NULL)
 		put_in_order(c, nodes);
