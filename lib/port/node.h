@@ -27,6 +27,11 @@ struct weir_node_ops {
 	void (*step)(struct weir_node *node, uint64_t now_ps);
 	/* The runner has set a pause on the port, for which no frame came. May be NULL. */
 	void (*paused)(struct weir_port *port, uint64_t now_ps);
+	/*
+	 * Whether a frame that is lost on the port's link is of a lossless class there. It may
+	 * overwrite the frame's weir_frame_meta. May be NULL.
+	 */
+	bool (*is_lossless)(struct weir_port *port, struct rte_mbuf *frame);
 };
 
 struct weir_node {

@@ -46,6 +46,8 @@ void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_dr
 		    unsigned int priority)
 {
 	weir_port_count_drop(port, reason, priority);
+	if (priority == WEIR_NO_PRIORITY && port->node->ops->is_lossless != NULL)
+		port->lossless_link_drops += port->node->ops->is_lossless(port, frame);
 	weir_pool_put(port->node->pool, frame);
 }
 

@@ -65,6 +65,8 @@ struct weir_port {
 	struct weir_sched sched;
 	struct weir_priority_counters priorities[WEIR_PRIORITIES];
 	uint64_t drops[WEIR_DROPS];
+	/* Of the drops without a priority, those of a lossless class. Only a switch counts them. */
+	uint64_t lossless_link_drops;
 	struct weir_lateness lateness;
 };
 

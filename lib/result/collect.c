@@ -35,7 +35,8 @@ static void put_totals(struct weir_collector *c, json_t *result)
 	const uint64_t counted =
 		weir_counters_total(&weir_drop_list, c->drops) + c->observed->tester.device_drops;
 	const uint64_t drops = RTE_MAX(counted, c->lost_frames);
-	const uint64_t lossless_drops = RTE_MAX(c->ports.lossless_drops, c->lossless_lost_frames);
+	const uint64_t lossless_drops =
+		RTE_MAX(c->ports.lossless_drops + c->lossless_link_drops, c->lossless_lost_frames);
 	const bool may_hide_loss =
 		c->may_hide_loss || weir_peers_may_have_timed_out(c->observed->peers);
 	const bool sees_all = !may_hide_loss || runs_every_switch(c->observed);
@@ -49,6 +50,11 @@ static void put_totals(struct weir_collector *c, json_t *result)
 		c->failed |=
 			weir_undercount_add(result, "totals", losses,
 					    "some frames went where weir cannot see a loss") != 0;
+	if (!hosts && c->hides_classes)
+		c->failed |=
+			weir_undercount_add(
+				result, "totals", (const char *const[]){"lossless_drops", NULL},
+				"MACsec hid the class of frames that were lost on a link") != 0;
 	weir_put_count_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
 	weir_put_count_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
 	weir_put_count_if(c, totals, "retransmitted_frames", hosts,

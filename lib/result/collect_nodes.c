@@ -39,6 +39,15 @@ static void put_priority(struct weir_collector *c, json_t *priorities, const str
 	weir_put_count(c, object, "peak_headroom_bytes", peaks.headroom_bytes);
 }
 
+static uint64_t unclassified_drops(const struct weir_port *port)
+{
+	uint64_t drops = weir_counters_total(&weir_drop_list, port->drops);
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		drops -= port->priorities[p].drops;
+	return drops;
+}
+
 static bool headroom_overflowed(const struct weir_port *port)
 {
 	return port->drops[WEIR_DROP_headroom_full] + port->drops[WEIR_DROP_headroom_pool_full] > 0;
@@ -72,6 +81,8 @@ static void add_to_sums(struct weir_collector *c, const struct weir_port *port)
 	weir_counters_add(&weir_drop_list, c->drops, port->drops);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		c->storms += port->priorities[p].storms_detected;
+	c->lossless_link_drops += port->lossless_link_drops;
+	c->hides_classes |= port->spec->macsec.enabled && unclassified_drops(port) > 0;
 	c->pause_lapses += lapses;
 	c->may_have_overrun |= may_have_overrun(c->observed, port);
 	if (lapses > 0 && headroom_overflowed(port))

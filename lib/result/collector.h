@@ -17,6 +17,8 @@ struct weir_collector {
 	bool may_have_overrun; /* a port obeyed pauses in software, and perhaps not soon enough */
 	struct weir_port_counters ports;
 	uint64_t drops[WEIR_DROPS];
+	uint64_t lossless_link_drops;
+	bool hides_classes; /* a port has lost frames on its link, where MACsec hides their class */
 	uint64_t storms;
 	uint64_t pause_lapses;
 

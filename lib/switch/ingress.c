@@ -100,6 +100,18 @@ static __rte_always_inline uint64_t receive(const struct weir_arrival *arrival,
 	return total_bytes;
 }
 
+bool weir_switch_is_lossless(struct weir_port *port, struct rte_mbuf *frame)
+{
+	if (frame->data_len < WEIR_ETHER_BYTES || weir_frame_is_mac_control(frame))
+		return false;
+
+	const struct weir_arrival arrival = weir_arrival_at(weir_switch_worker_of(port->node),
+							    weir_switch_port_of(port)->index, 0);
+
+	weir_classify(&arrival, frame, frame->data_len);
+	return weir_frame_meta(frame)->lossless;
+}
+
 void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		    uint64_t now_ps)
 {

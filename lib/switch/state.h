@@ -175,6 +175,7 @@ static inline struct weir_port_view weir_view_port(const struct weir_switch_work
 }
 
 /* ingress.c */
+bool weir_switch_is_lossless(struct weir_port *port, struct rte_mbuf *frame);
 void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		    uint64_t now_ps);
 

@@ -35,6 +35,7 @@ static const struct weir_node_ops ops = {
 	.next_tx = weir_switch_next_tx,
 	.step = step,
 	.paused = paused,
+	.is_lossless = weir_switch_is_lossless,
 };
 
 static void init_classes(struct weir_switch *sw, const struct weir_lab *lab)

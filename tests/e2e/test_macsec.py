@@ -302,3 +302,13 @@ def test_a_key_that_is_added_takes_over(encryptor):
     result = switch.stop(0).json
     assert result["totals"]["drops"] == 0
     assert result["nodes"]["s0"]["ports"]["west"]["macsec_rekeys"] == 1
+
+
+def test_a_switch_says_that_it_cannot_tell_the_class_of_what_a_link_lost(weir, tmp_path):
+    write_keys(tmp_path / "keys", f"an=0 key={KEYS[0].hex()}\n")
+    both = [*live(tmp_path, "switches.s0.ports.p1.impair.loss=5%"), "--link-socket", "link"]
+    switch = weir.start("switch", LAB, *both, "--json", "-")
+    weir("gen", LAB, INCAST, *both, *sets("jobs.incast.size=400KB", "transport.timeout=100us"),
+         code=1)
+    [undercount] = switch.stop(0).json["undercounts"]
+    assert (undercount["path"], undercount["keys"]) == ("totals", ["lossless_drops"])

@@ -17,13 +17,15 @@ struct end {
 	struct weir_fault_tally tally;
 };
 
+static const struct weir_node_ops no_ops;
+
 static int set_up(void **state)
 {
 	struct end *end = test_calloc(1, sizeof(*end));
 
 	end->spec = LOAD(STAR, NULL, NULL);
 	end->pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
-	end->node.pool = &end->pool;
+	end->node = (struct weir_node){.ops = &no_ops, .pool = &end->pool};
 	weir_port_init(&end->port, &end->node, &end->spec.lab, 0);
 	*state = end;
 	return 0;
