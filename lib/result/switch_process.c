@@ -9,11 +9,14 @@
 #include "result/table.h"
 #include "result/value.h"
 
-/* The groups and keys of a lab that mean nothing to a host, with all that is under them. */
+/*
+ * The groups and keys of a lab that mean nothing to a host, with all that is under them. These are
+ * fnmatch()'s extended patterns: @(a|b) is either, +([^.]) is one name, and ?(.*) is any subkey.
+ */
 #define SWITCH_KEYS \
 	"@(switches|fabric|classes.+([^.]).@(alpha|ecn|headroom|limit|reserve|xon|xon_offset)|" \
-	"defaults.@(balance|buffer|cut_through|failover|mac_ageing|mac_entries|mode|watchdog))?(." \
-	"*)"
+	"defaults.@(balance|buffer|cut_through|failover|mac_ageing|mac_entries|mode|watchdog))" \
+	"?(.*)"
 /* Those for which each process goes by its own lab alone. */
 #define OWN_KEYS "@(hosts|tester|watch).*"
 
@@ -80,13 +83,13 @@ int weir_switch_process_describe(json_t *result, json_t *said)
 {
 	json_t *ours = json_object_get(result, "lab"), *theirs = json_object_get(said, "lab");
 	json_t *lab = json_copy(ours);
-	const int failed = json_object_set_new(result, "switch",
-					       json_pack("{s:o, s:O, s:O}", "settings",
-							 list_differences(ours, theirs), "faults",
-							 json_object_get(said, "faults"), "changes",
-							 json_object_get(said, "changes")));
+	json_t *description = json_copy(said);
+	int failed = json_object_del(description, "lab");
 
-	return failed | take_switch_keys(lab, theirs, "") | json_object_set_new(result, "lab", lab);
+	failed |= json_object_set_new(description, "settings", list_differences(ours, theirs));
+	failed |= json_object_set_new(result, "switch", description);
+	failed |= take_switch_keys(lab, theirs, "");
+	return failed | json_object_set_new(result, "lab", lab);
 }
 
 /* Whether "PATH=VALUE" sets `path`, or a group or a list that has it. */
@@ -146,6 +149,10 @@ void weir_switch_process_write(json_t *description, FILE *out)
 		write_line("has the fault ", out);
 		weir_put_text(json_string_value(value) ?: "", out);
 		fputc('\n', out);
+	}
+	json_array_foreach(json_object_get(description, "shut_ports"), index, value) {
+		write_line(json_string_value(value) ?: "", out);
+		fputs(" is shut\n", out);
 	}
 	if (changes > 0) {
 		write_line("was changed during the run", out);

@@ -154,6 +154,8 @@ int weir_live_set_link(struct weir_live *live, uint32_t port, bool up, struct we
 				 lab->nodes[lab->ports[port].node].name, lab->ports[port].name);
 	live->link_states[port].shut = !up;
 	weir_links_watch(live);
+	if (weir_memif_describe_switch(live, err) != 0)
+		weir_live_notice(live, "%s", err->text);
 	return 0;
 }
 

@@ -8,6 +8,20 @@
 	     (link) < (live)->timed_links + (live)->spec->lab.port_count; (link)++) \
 		if ((link)->shared != NULL)
 
+static json_t *list_shut_ports(const struct weir_live *live)
+{
+	const struct weir_lab *lab = &live->spec->lab;
+	json_t *names = json_array();
+
+	for (uint32_t i = 0; live->link_states != NULL && i < lab->port_count; i++) {
+		if (live->link_states[i].shut)
+			json_array_append_new(
+				names, json_sprintf("%s.%s", lab->nodes[lab->ports[i].node].name,
+						    lab->ports[i].name));
+	}
+	return names;
+}
+
 int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err)
 {
 	if (live->meeting == NULL || live->options->scope != WEIR_SCOPE_SWITCHES)
@@ -18,8 +32,9 @@ int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err)
 	for (unsigned int i = 0; i < live->options->fault_count; i++)
 		json_array_append_new(faults, weir_json_text("%s", live->options->faults[i]));
 
-	json_t *description =
-		json_pack("{s:O, s:o}", "lab", live->spec->lab_settings, "faults", faults);
+	json_t *description = json_pack("{s:O, s:o, s:o, s:I}", "lab", live->spec->lab_settings,
+					"faults", faults, "shut_ports", list_shut_ports(live),
+					"seed", (json_int_t)live->options->seed);
 	const int rc = description != NULL
 			       ? weir_meeting_describe_switch(live->meeting, description, err)
 			       : WEIR_NO_MEMORY(err);

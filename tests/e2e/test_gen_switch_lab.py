@@ -27,7 +27,8 @@ def gen(weir, *args, code=0):
 
 
 def test_the_result_has_the_settings_of_the_switch(weir, switch):
-    switch(*sets(NO_ECN, "defaults.reaction=1us"), "--fault", "switches.s0.buffer.alpha=1")
+    switch(*sets(NO_ECN, "defaults.reaction=1us"), "--fault", "switches.s0.buffer.alpha=1",
+           "--seed", 7)
     outcome = gen(weir)
     result = outcome.json
     assert result["totals"]["ecn_marked_frames"] == 0
@@ -36,7 +37,7 @@ def test_the_result_has_the_settings_of_the_switch(weir, switch):
     assert "reaction" not in result["lab"]["defaults"]
     assert result["switch"] == {
         "settings": {"classes.roce.ecn.enabled": False, "defaults.reaction": "1us"},
-        "faults": ["switches.s0.buffer.alpha=1"], "changes": 0}
+        "faults": ["switches.s0.buffer.alpha=1"], "seed": 7, "shut_ports": [], "changes": 0}
     assert "Switch   classes.roce.ecn.enabled = false\n" in outcome.stdout
 
 
@@ -67,4 +68,30 @@ def test_a_change_during_the_run_is_in_the_result(weir, switch):
     for _ in range(3):
         weir("ctl", "--socket", "hosts", "show", "pfc", "counters", code=0)
     assert generator.stop(3).json["switch"] == {
-        "settings": {"classes.roce.ecn.enabled": False}, "faults": [], "changes": 1}
+        "settings": {"classes.roce.ecn.enabled": False}, "faults": [], "seed": 1, "shut_ports": [],
+        "changes": 1}
+
+
+STREAM = 'pattern="stream"; from="h1"; to="h0"; rate="10G"; duration="200us"'
+STREAMS = f'jobs={{lossless={{{STREAM}; class="roce"}}; lossy={{{STREAM}; class="cnp"}}}}'
+
+
+def streams(weir):
+    return weir("gen", DEMO, INCAST, *BOTH, *sets(STREAMS, "expect=[]"), "--json", "result.json",
+                code=0)
+
+
+def test_the_result_names_a_port_that_is_shut(weir, switch):
+    switch()
+    weir("ctl", "--socket", "control", "link", "down", "s0.p8", code=0)
+    outcome = streams(weir)
+    assert outcome.json["switch"]["shut_ports"] == ["s0.p8"]
+    assert "Switch   s0.p8 is shut\n" in outcome.stdout
+
+
+def test_both_processes_count_the_lossless_frames_that_a_link_loses(weir, switch):
+    forwarder = switch(*sets("switches.s0.ports.p1.impair.loss=20%"), "--json", "-")
+    hosts = streams(weir).json
+    totals = forwarder.stop(0).json["totals"]
+    assert hosts["jobs"]["lossy"]["lost_frames"] > 0
+    assert totals["lossless_drops"] == hosts["jobs"]["lossless"]["lost_frames"] > 0
