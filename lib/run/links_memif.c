@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How the main threads of `weir switch` and `weir gen` use the memory that the two share. */
+#include <unistd.h>
+
 #include "result/text.h"
 #include "run/live.h"
+
+/* Of the wall clock. A switch that takes longer to connect a link has gone, or is stopped. */
+#define CONNECT_PATIENCE_S 2.0
+#define CONNECT_POLL_US 1000
 
 #define FOR_EACH_MEMIF_LINK(link, live) \
 	for (const struct weir_timed_link *(link) = (live)->timed_links; \
@@ -41,6 +47,17 @@ int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err)
 
 	json_decref(description);
 	return rc;
+}
+
+void weir_memif_finish_connecting(struct weir_live *live)
+{
+	const double deadline_s = weir_wall_s() + CONNECT_PATIENCE_S;
+
+	for (uint32_t i = 0; live->devices != NULL && i < live->spec->lab.port_count; i++) {
+		while (live->plan.kinds[i] == WEIR_LINK_MEMIF && live->devices[i].open &&
+		       !weir_device_link_is_up(&live->devices[i]) && weir_wall_s() < deadline_s)
+			usleep(CONNECT_POLL_US);
+	}
 }
 
 /* All workers wait meanwhile, so none gets past the time at which the generator begins. */

@@ -176,7 +176,7 @@ static struct weir_observed observe(struct weir_live *live)
 	return observed;
 }
 
-int weir_live_set_up(struct weir_live *live, struct weir_error *err)
+static int set_up(struct weir_live *live, struct weir_error *err)
 {
 	int rc;
 
@@ -199,6 +199,15 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 		return WEIR_NO_MEMORY(err);
 	weir_live_tell_time(live);
 	return 0;
+}
+
+int weir_live_set_up(struct weir_live *live, struct weir_error *err)
+{
+	const int rc = set_up(live, err);
+
+	if (rc != 0 && live->options->scope == WEIR_SCOPE_HOSTS)
+		weir_memif_finish_connecting(live);
+	return rc;
 }
 
 static int run(struct weir_live *live, json_t **result, struct weir_error *err)

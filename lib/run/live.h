@@ -90,6 +90,11 @@ void weir_links_close(struct weir_live *live);
 /* links_memif.c */
 /* Of a switch: tells this and later generators of its lab, as it now is. Does nothing otherwise. */
 int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err);
+/*
+ * For a generator whose set-up has failed. memif connects on the EAL's own thread, which crashes if
+ * the device is closed meanwhile, so this waits a little for the links that have been opened.
+ */
+void weir_memif_finish_connecting(struct weir_live *live);
 /* Of a switch: starts to use the links of a generator that has joined, and says when that was. */
 void weir_memif_admit_generator(struct weir_live *live);
 void weir_memif_forget_generator(struct weir_live *live);

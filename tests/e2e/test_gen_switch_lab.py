@@ -52,6 +52,13 @@ def test_a_setting_that_only_the_generator_was_given_is_refused(weir, switch):
     assert gen(weir, *sets(NO_ECN)).json["switch"]["settings"] == {}
 
 
+def test_a_generator_that_is_refused_while_its_links_connect_does_not_crash(weir, switch):
+    switch()
+    # Without the wait for its links, about one in twenty died of SIGSEGV.
+    for _ in range(40):
+        gen(weir, *sets(NO_ECN), code=2)
+
+
 def test_a_sweep_has_no_peak_queue_for_a_switch_that_it_cannot_see(weir, switch):
     switch()
     points = gen(weir, "--sweep", "jobs.incast.from=h1-h2,h1-h8").json["sweep"]["points"]
