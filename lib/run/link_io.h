@@ -228,8 +228,9 @@ static inline void discard(const struct weir_worker *worker, struct weir_link *l
 		const uint16_t type = weir_macsec_plain_type(link->port, frame);
 
 		if (type != WEIR_ETHER_MAC_CONTROL && type != WEIR_ETHER_LLDP)
-			weir_port_count_drop(link->port, reason, WEIR_NO_PRIORITY);
-		weir_pool_put(link->port->node->pool, frame);
+			weir_port_drop(link->port, frame, reason, WEIR_NO_PRIORITY);
+		else
+			weir_pool_put(link->port->node->pool, frame);
 	}
 	pull(worker, link);
 }

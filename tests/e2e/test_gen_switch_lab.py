@@ -3,7 +3,7 @@
 
 import pytest
 from conftest import ROOT
-from live_support import sets
+from live_support import sets, wait_until
 from shipped import INCAST
 
 DEMO = ROOT / "config/demo.cfg"
@@ -102,3 +102,19 @@ def test_both_processes_count_the_lossless_frames_that_a_link_loses(weir, switch
     totals = forwarder.stop(0).json["totals"]
     assert hosts["jobs"]["lossy"]["lost_frames"] > 0
     assert totals["lossless_drops"] == hosts["jobs"]["lossless"]["lost_frames"] > 0
+
+
+def test_a_switch_counts_the_lossless_frames_that_it_held_for_a_killed_generator(weir, switch):
+    forwarder = switch("--json", "-")
+    generator = weir.start("gen", DEMO, INCAST, *BOTH, *sets("jobs.incast.size=100GB"))
+
+    def so_far(key):
+        status = weir("ctl", "--socket", "control", "show", "status", "--json", "-", code=0)
+        return status.json["totals"][key]
+
+    wait_until(lambda: so_far("pfc_tx_frames") > 0)
+    generator.popen.kill()
+    forwarder.wait_for("the generator has vanished")
+    wait_until(lambda: so_far("drops") > 0)
+    totals = forwarder.stop(0).json["totals"]
+    assert totals["lossless_drops"] == totals["drops"]
