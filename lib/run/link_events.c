@@ -87,7 +87,7 @@ static uint64_t next_send_ps(const struct weir_worker *worker, const struct weir
 	return port->shims != NULL ? RTE_MIN(due_ps, weir_shims_next_ps(port)) : due_ps;
 }
 
-/* A send that turns out to be early does no harm, so this only ever moves one forward. */
+/* Only ever makes a port's next send earlier: one that comes too early just finds nothing due. */
 static void hasten_send(struct weir_worker *worker, const struct weir_link *link)
 {
 	const uint32_t item = send_item(&worker->events, link->index);

@@ -169,7 +169,9 @@ static bool has_drained(const struct weir_live *live)
 	       second.job_rx_frames == first.job_rx_frames;
 }
 
-/* Whether no job's frame has moved for `stall_s`, which weir may stall for, and `lab_ps` besides.
+/*
+ * Whether no job's frame has moved for `stall_s` of the wall clock, which covers a stall of weir's,
+ * and for `lab_ps` of the lab's clock, which covers what may rightly hold a frame up.
  */
 static bool has_been_quiet(const struct supervisor *s, double stall_s, uint64_t lab_ps)
 {

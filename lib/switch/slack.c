@@ -20,7 +20,10 @@ static bool is_late(const struct weir_switch_port *in, const struct weir_frame_m
 
 	if (*in->port.attachment.peer_ignores_pauses)
 		return false;
-	/* A burst is admitted egress by egress, so an earlier frame of it can come to this later.
+	/*
+	 * A frame is late if it left after a punctual pause would have reached its sender. One that
+	 * arrived before the pause began is also weir's doing: a burst is admitted egress by
+	 * egress, so a later frame of it took this one's room.
 	 */
 	return meta->link_arrival_ps < began_ps ||
 	       weir_time_before(first_bit_ps, began_ps) > in->pause_round_trip_ps;
