@@ -8,6 +8,8 @@
 #include "result/judge.h"
 #include "result/output.h"
 #include "result/text.h"
+#include "run/virtual.h"
+#include "spec/loader.h"
 
 /* A run of more takes gigabytes, or many seconds, to set up. */
 #define MAX_REHEARSED_PORTS 16384

@@ -8,7 +8,9 @@
 #include "result/summary.h"
 #include "result/switch_process.h"
 #include "run/team.h"
+#include "run/virtual.h"
 #include "spec/faults.h"
+#include "spec/loader.h"
 #include "stop.h"
 #include "sweep.h"
 

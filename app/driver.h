@@ -5,6 +5,9 @@
 #include "command.h"
 #include "outputs.h"
 #include "run/run.h"
+#include "run/run_live.h"
+#include "run/virtual.h"
+#include "spec/loader.h"
 
 #define WEIR_LAB_OPTIONS (WEIR_OPTION_SET | WEIR_OPTION_JSON | WEIR_OPTION_QUIET)
 #define WEIR_HOOK_OPTIONS (WEIR_OPTION_HOOKS | WEIR_OPTION_HOOK_TIMEOUT)
@@ -16,10 +19,6 @@
 #define WEIR_LIVE_OPTIONS \
 	(WEIR_RUN_OPTIONS | WEIR_OPTION_AT | WEIR_OPTION_LCORES | WEIR_OPTION_SLOWDOWN | \
 	 WEIR_OPTION_EAL)
-
-/* weir_run_virtual() or weir_run_live(). */
-typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_options *options,
-			json_t **result, struct weir_error *err);
 
 struct weir_spec_source weir_driver_source(const struct weir_options *options);
 /* Checks the output paths, and reads the operands: a lab, and a profile if there is one. */

@@ -5,6 +5,7 @@
 #include "command.h"
 #include "console.h"
 #include "outputs.h"
+#include "spec/loader.h"
 #include "stop.h"
 
 static void on_notice(void *console, const char *text)

@@ -9,7 +9,9 @@
 #include "driver.h"
 #include "outputs.h"
 #include "spec/faults.h"
+#include "spec/loader.h"
 #include "stop.h"
+#include "qualify/roce.h"
 
 #define DEFAULT_CAPTURE_FOLDER "weir-captures"
 #define MAX_REQUIRED 64

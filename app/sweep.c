@@ -15,6 +15,7 @@
 #include "result/value.h"
 #include "run/shell.h"
 #include "run/system.h"
+#include "spec/syntax.h"
 #include "stop.h"
 
 #define MAX_PATHS 8

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/wall_clock.h"
 #include "command.h"
 #include "control/client.h"
 #include "control/screen.h"

@@ -8,6 +8,7 @@
 #include <signal.h>
 
 #include "run/run.h"
+#include "spec/loader.h"
 
 struct weir_control;
 

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/wall_clock.h"
 #include "control/lost.h"
 #include "result/growing.h"
 #include "result/output.h"

@@ -5,6 +5,8 @@
 #include "result/flat.h"
 #include "result/text.h"
 #include "run/change.h"
+#include "spec/loader.h"
+#include "spec/syntax.h"
 
 #define MAX_CHANGED_KEYS 1024
 
@@ -30,7 +32,7 @@ int weir_settings_init(struct weir_settings *settings, const struct weir_spec_so
 		return WEIR_NO_MEMORY(err);
 	return is_stream(source->lab_path)
 		       ? 0
-		       : weir_spec_read_text(source->lab_path, &settings->lab_text, err);
+		       : weir_syntax_read_text(source->lab_path, &settings->lab_text, err);
 }
 
 void weir_settings_free(struct weir_settings *settings)
@@ -170,7 +172,8 @@ int weir_settings_reload(struct weir_control *control, struct weir_error *err)
 	const char *path = settings->source.lab_path;
 	char *text = NULL;
 	json_t *changes = NULL;
-	int rc = is_stream(path) ? refuse_stream(path, err) : weir_spec_read_text(path, &text, err);
+	int rc = is_stream(path) ? refuse_stream(path, err)
+				 : weir_syntax_read_text(path, &text, err);
 
 	rc = rc ?: apply(control, text, NULL, &changes, err);
 	free(rc == 0 ? settings->lab_text : text);

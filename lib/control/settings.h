@@ -7,6 +7,7 @@
 #pragma once
 
 #include "control/control.h"
+#include "spec/loader.h"
 
 struct weir_settings {
 	struct weir_spec_source source;

@@ -8,6 +8,7 @@
 
 #include "base/macros.h"
 #include "result/text.h"
+#include "spec/loader.h"
 #include "spec/spec.h"
 
 static void check_tables(struct weir_sonic *s)

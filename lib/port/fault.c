@@ -2,7 +2,7 @@
 #include "port/fault.h"
 
 #include "base/macros.h"
-#include "port/lldp.h"
+#include "port/shim.h"
 
 void weir_fault_stop_holding(struct weir_port *port, uint64_t now_ps)
 {
@@ -30,7 +30,7 @@ void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_ta
 							    .kind = down ? WEIR_LOG_link_down
 									 : WEIR_LOG_link_up});
 	if (port->fault.down && !down)
-		weir_lldp_restart(port, now_ps, now_ps);
+		weir_shims_link_returned(port, now_ps, now_ps);
 	port->fault.down = down;
 	port->fault.down_tally = tally;
 	update(port, now_ps);

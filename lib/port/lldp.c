@@ -283,11 +283,27 @@ static void destroy(struct weir_shim *shim)
 	free(agent_of(shim));
 }
 
+/* Speaks at once, and forgets the neighbours that it has not heard since the link was lost. */
+static void link_returned(struct weir_shim *shim, uint64_t lost_ps, uint64_t now_ps)
+{
+	struct agent *agent = agent_of(shim);
+
+	for (unsigned int i = agent->status.neighbour_count; i-- > 0;) {
+		if (agent->status.heard_ps[i] <= lost_ps)
+			forget(agent, i, "the link was down", now_ps);
+	}
+	agent->due_ps = now_ps;
+	agent->credit_full_ps = 0;
+	review(agent, now_ps);
+	weir_port_stir(shim->port);
+}
+
 static const struct weir_shim_ops ops = {
 	.kind = WEIR_SHIM_DCBX,
 	.rx = rx,
 	.tx = tx,
 	.step = step,
+	.link_returned = link_returned,
 	.stop = stop,
 	.destroy = destroy,
 };
@@ -353,25 +369,6 @@ const struct weir_lldp_status *weir_lldp_status(const struct weir_port *port)
 	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_DCBX);
 
 	return shim != NULL ? &agent_of(shim)->status : NULL;
-}
-
-void weir_lldp_restart(struct weir_port *port, uint64_t lost_ps, uint64_t now_ps)
-{
-	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_DCBX);
-
-	if (shim == NULL)
-		return;
-
-	struct agent *agent = agent_of(shim);
-
-	for (unsigned int i = agent->status.neighbour_count; i-- > 0;) {
-		if (agent->status.heard_ps[i] <= lost_ps)
-			forget(agent, i, "the link was down", now_ps);
-	}
-	agent->due_ps = now_ps;
-	agent->credit_full_ps = 0;
-	review(agent, now_ps);
-	weir_port_stir(port);
 }
 
 void weir_lldp_follow_lab(struct weir_port *port, uint64_t now_ps)

@@ -34,11 +34,5 @@ int weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_ll
  */
 const struct weir_lldp_status *weir_lldp_status(const struct weir_port *port);
 
-/*
- * The link is back, and may lead elsewhere: speaks, and forgets the neighbours that it has not
- * heard since `lost_ps`. One may be heard before the runner has seen the link return. Takes any
- * port.
- */
-void weir_lldp_restart(struct weir_port *port, uint64_t lost_ps, uint64_t now_ps);
 /* Follows a change in the lab. What was adopted stays in force. Takes any port. */
 void weir_lldp_follow_lab(struct weir_port *port, uint64_t now_ps);

@@ -2,7 +2,7 @@
 #include "port/port.h"
 
 #include "base/macros.h"
-#include "port/recorder.h"
+#include "port/shim.h"
 #include "wire/pfc.h"
 
 WEIR_COUNTER_LIST(weir_port_counter_list, WEIR_PORT_COUNTERS);
@@ -35,7 +35,7 @@ void weir_port_count_drop(struct weir_port *port, enum weir_drop reason, unsigne
 {
 	port->drops[reason]++;
 	if (unlikely(port->shims != NULL))
-		weir_recorder_trigger(port, WEIR_RECORD_ON_DROP, weir_drop_list.info[reason].name);
+		weir_shims_trigger(port, WEIR_RECORD_ON_DROP, weir_drop_list.info[reason].name);
 	if (priority == WEIR_NO_PRIORITY)
 		return;
 	port->priorities[priority].drops++;

@@ -151,10 +151,18 @@ static void destroy(struct weir_shim *shim)
 	free(recorder_of(shim));
 }
 
+static void trigger_if_wanted(struct weir_shim *shim, enum weir_recorder_trigger trigger,
+			      const char *cause)
+{
+	if ((recorder_of(shim)->spec->triggers & trigger) != 0)
+		pull_trigger(recorder_of(shim), cause);
+}
+
 static const struct weir_shim_ops ops = {
 	.kind = WEIR_SHIM_RECORDER,
 	.rx = rx,
 	.tx = tx,
+	.trigger = trigger_if_wanted,
 	.destroy = destroy,
 };
 
@@ -180,15 +188,6 @@ struct weir_recorder *weir_recorder_attach(struct weir_port *port,
 	}
 	weir_shim_insert(&recorder->shim, &ops, port);
 	return recorder;
-}
-
-void weir_recorder_trigger(struct weir_port *port, enum weir_recorder_trigger trigger,
-			   const char *cause)
-{
-	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_RECORDER);
-
-	if (shim != NULL && (recorder_of(shim)->spec->triggers & trigger) != 0)
-		pull_trigger(recorder_of(shim), cause);
 }
 
 const struct weir_recording *weir_recorder_take(struct weir_recorder *recorder)

@@ -37,10 +37,6 @@ struct weir_recorder;
 struct weir_recorder *weir_recorder_attach(struct weir_port *port,
 					   const struct weir_recorder_spec *spec, bool touch);
 
-/* For the port's worker. Does nothing at a port without a recorder. `cause` is a constant. */
-void weir_recorder_trigger(struct weir_port *port, enum weir_recorder_trigger trigger,
-			   const char *cause);
-
 /* For the main thread: the oldest complete recording, or NULL; and then, giving it back. */
 const struct weir_recording *weir_recorder_take(struct weir_recorder *recorder);
 void weir_recorder_release(struct weir_recorder *recorder);

@@ -115,6 +115,23 @@ uint64_t weir_shims_next_ps(const struct weir_port *port)
 	return next_ps;
 }
 
+void weir_shims_link_returned(struct weir_port *port, uint64_t lost_ps, uint64_t now_ps)
+{
+	FOR_EACH_SHIM(shim, port) {
+		if (shim->ops->link_returned != NULL)
+			shim->ops->link_returned(shim, lost_ps, now_ps);
+	}
+}
+
+void weir_shims_trigger(struct weir_port *port, enum weir_recorder_trigger trigger,
+			const char *cause)
+{
+	FOR_EACH_SHIM(shim, port) {
+		if (shim->ops->trigger != NULL)
+			shim->ops->trigger(shim, trigger, cause);
+	}
+}
+
 void weir_shims_stop(struct weir_port *port, uint64_t now_ps)
 {
 	FOR_EACH_SHIM(shim, port) {

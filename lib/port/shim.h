@@ -34,6 +34,11 @@ struct weir_shim_ops {
 			   uint64_t now_ps);
 	/* Runs its timers. It too may call weir_shim_pass() once. */
 	void (*step)(struct weir_shim *shim, uint64_t now_ps);
+	/* As weir_shims_link_returned(). */
+	void (*link_returned)(struct weir_shim *shim, uint64_t lost_ps, uint64_t now_ps);
+	/* As weir_shims_trigger(). */
+	void (*trigger)(struct weir_shim *shim, enum weir_recorder_trigger trigger,
+			const char *cause);
 	/* A simulation's traffic is over: it must cancel any timer that would repeat for ever. */
 	void (*stop)(struct weir_shim *shim, uint64_t now_ps);
 	/* Gives back the frames that it holds, and frees itself. */
@@ -70,6 +75,15 @@ unsigned int weir_shim_pull(struct weir_shim *shim, struct rte_mbuf **frames, un
 void weir_shim_consume(struct weir_shim *shim, struct rte_mbuf *frame);
 /* Drops a frame from weir_shim_pull(), and takes it off the count of those sent. */
 void weir_shim_withhold(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason);
+
+/*
+ * The port's link is back after it was lost at `lost_ps`, and may now lead elsewhere. A frame may
+ * have come over it before the runner saw it return.
+ */
+void weir_shims_link_returned(struct weir_port *port, uint64_t lost_ps, uint64_t now_ps);
+/* Something has happened at the port that a recorder may wait for. `cause` is a constant. */
+void weir_shims_trigger(struct weir_port *port, enum weir_recorder_trigger trigger,
+			const char *cause);
 
 /* For the runners, which call the rest only for a port that has shims. */
 void weir_shims_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,

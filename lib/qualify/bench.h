@@ -8,6 +8,7 @@
 #pragma once
 
 #include "run/stage.h"
+#include "spec/loader.h"
 
 struct weir_bench {
 	const struct weir_spec_source *source; /* the lab, as it was loaded */

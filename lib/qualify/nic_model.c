@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/nic_model.h"
 
+#include "spec/loader.h"
 #include "spec/nics.h"
 
 static void describe(struct weir_transport_spec *transport, const struct weir_nics_spec *nic)

@@ -4,8 +4,10 @@
 
 #include <rte_ether.h>
 
+#include "base/wall_clock.h"
 #include "qualify/probe_state.h"
 #include "qualify/search.h"
+#include "spec/loader.h"
 
 #define FRAMES 16
 #define SPARSE_BPS UINT64_C(10000000)

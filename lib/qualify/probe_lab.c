@@ -2,6 +2,7 @@
 /* The lab that the self-test runs: the user's devices and classes, and nothing between them. */
 #include "qualify/probe_state.h"
 #include "result/text.h"
+#include "spec/loader.h"
 
 static int choose_ports(struct weir_probe *probe, enum weir_node_kind kind)
 {

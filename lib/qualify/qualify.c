@@ -5,12 +5,14 @@
 #include <sys/stat.h>
 
 #include "base/macros.h"
+#include "base/wall_clock.h"
 #include "qualify/blame.h"
 #include "qualify/catalogue.h"
 #include "qualify/findings.h"
 #include "qualify/hidden.h"
 #include "qualify/nic_bench.h"
 #include "qualify/preflight.h"
+#include "spec/loader.h"
 
 struct suite {
 	const struct weir_qualify_options *options;

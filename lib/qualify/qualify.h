@@ -7,6 +7,7 @@
 #pragma once
 
 #include "run/stage.h"
+#include "spec/loader.h"
 
 struct weir_qualify_options {
 	struct weir_stage_options
@@ -30,12 +31,6 @@ struct weir_qualify_options {
 int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *spec,
 		 const struct weir_qualify_options *options, json_t **result,
 		 struct weir_error *err);
-
-/*
- * Gives a lab's switch, if it routes, the route that roce-next-hops needs. A route that it has for
- * that prefix stays.
- */
-int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err);
 
 /* These write the readable forms. */
 int weir_qualify_list(FILE *out, struct weir_error *err);

@@ -9,3 +9,9 @@
 
 int weir_roce_dcqcn(struct weir_case *c);
 int weir_roce_next_hops(struct weir_case *c);
+
+/*
+ * Gives a lab's switch, if it routes, the route that roce-next-hops needs. A route that it has for
+ * that prefix stays.
+ */
+int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err);

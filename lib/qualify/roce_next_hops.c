@@ -2,7 +2,6 @@
 /* A router's balancing: port 0 sends to a prefix, for which the other ports are the next hops. */
 
 #include "qualify/load.h"
-#include "qualify/qualify.h"
 #include "qualify/roce.h"
 #include "spec/prefix.h"
 #include "spec/routes.h"

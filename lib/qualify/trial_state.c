@@ -3,6 +3,7 @@
 #include "qualify/trial_state.h"
 
 #include "host/stream.h"
+#include "spec/loader.h"
 
 #define PAUSE_RECORDS 16384
 #define STEP_RECORDS 16384

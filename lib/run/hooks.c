@@ -9,9 +9,9 @@
 
 #include "base/time.h"
 #include "base/units.h"
+#include "base/wall_clock.h"
 #include "result/text.h"
 #include "result/value.h"
-#include "run/network.h"
 #include "run/shell.h"
 #include "run/system.h"
 

@@ -32,7 +32,8 @@ struct update {
 
 struct weir_keyring {
 	struct weir_macsec macsec; /* the worker's; the rest is the main thread's */
-	const struct weir_run_observer *observer;
+	weir_keyring_notice_fn *notice;
+	void *notice_context;
 	struct weir_macsec_numbers seen;
 	struct slot slots[WEIR_MACSEC_ANS];
 	struct weir_key_file file; /* as last taken in */
@@ -61,8 +62,8 @@ __attribute__((format(printf, 2, 3))) static void tell(const struct weir_keyring
 	va_start(args, format);
 	vsnprintf(line.text, sizeof(line.text), format, args);
 	va_end(args);
-	if (keyring->observer->notice != NULL)
-		keyring->observer->notice(keyring->observer->context, line.text);
+	if (keyring->notice != NULL)
+		keyring->notice(keyring->notice_context, line.text);
 }
 
 /* Records what has been received, once that is more than `slack` beyond the last record. */
@@ -343,7 +344,7 @@ static void release(struct weir_macsec *macsec)
 	munmap(keyring, sizeof(*keyring));
 }
 
-int weir_keyring_attach(struct weir_port *port, const struct weir_run_observer *observer,
+int weir_keyring_attach(struct weir_port *port, weir_keyring_notice_fn *notice, void *context,
 			struct weir_error *err)
 {
 	struct weir_keyring *keyring = mmap(NULL, sizeof(*keyring), PROT_READ | PROT_WRITE,
@@ -354,7 +355,8 @@ int weir_keyring_attach(struct weir_port *port, const struct weir_run_observer *
 	/* Keys stay out of core dumps, and out of swap as far as the user's limit allows. */
 	madvise(keyring, sizeof(*keyring), MADV_DONTDUMP);
 	mlock(keyring, sizeof(*keyring));
-	keyring->observer = observer;
+	keyring->notice = notice;
+	keyring->notice_context = context;
 	weir_macsec_attach(&keyring->macsec, port, release);
 	weir_keyring_look(keyring);
 

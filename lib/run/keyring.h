@@ -5,19 +5,22 @@
  */
 #pragma once
 
-#include "run/run.h"
+#include "base/error.h"
 
 struct weir_keyring;
 struct weir_port;
 
-/* Gives the port its shim, which owns the keyring. The observer outlives it. */
-int weir_keyring_attach(struct weir_port *port, const struct weir_run_observer *observer,
+/* Tells the user of trouble, in one line. */
+typedef void weir_keyring_notice_fn(void *context, const char *text);
+
+/* Gives the port its shim, which owns the keyring. `notice` may be NULL. */
+int weir_keyring_attach(struct weir_port *port, weir_keyring_notice_fn *notice, void *context,
 			struct weir_error *err);
 /* Of a live port; NULL without MACsec. */
 struct weir_keyring *weir_keyring_of(const struct weir_port *port);
 
 /* A round is these three in turn. The first and the last are for the port's worker. */
 void weir_keyring_look(struct weir_keyring *keyring);
-/* Does the I/O. Trouble is told to the observer once, and the port keeps what it has. */
+/* Does the I/O. Trouble is told once, and the port keeps what it has. */
 void weir_keyring_plan(struct weir_keyring *keyring, double now_s);
 void weir_keyring_apply(struct weir_keyring *keyring);

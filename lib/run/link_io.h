@@ -8,7 +8,6 @@
 
 #include <rte_ethdev.h>
 
-#include "port/lldp.h"
 #include "port/macsec.h"
 #include "port/shim.h"
 #include "run/worker.h"
@@ -241,7 +240,7 @@ static inline void step_shims(const struct weir_worker *worker, struct weir_link
 			  atomic_load_explicit(&link->down, memory_order_relaxed);
 
 	if (link->was_lost && !lost)
-		weir_lldp_restart(link->port, link->lost_ps, worker->now_ps);
+		weir_shims_link_returned(link->port, link->lost_ps, worker->now_ps);
 	if (lost && !link->was_lost)
 		link->lost_ps = worker->now_ps;
 	link->was_lost = lost;

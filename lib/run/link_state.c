@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Whether each link of a live run is up: its device's carrier, the user's word, and passed losses.
  */
+#include "base/wall_clock.h"
 #include "run/change.h"
 #include "spec/span.h"
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/wall_clock.h"
 #include "port/ring.h"
 #include "run/live.h"
 

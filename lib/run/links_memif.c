@@ -2,6 +2,7 @@
 /* How the main threads of `weir switch` and `weir gen` use the memory that the two share. */
 #include <unistd.h>
 
+#include "base/wall_clock.h"
 #include "result/text.h"
 #include "run/live.h"
 

@@ -5,8 +5,10 @@
 #include <stdarg.h>
 
 #include "peer/abilities.h"
+#include "run/change.h"
 #include "run/eal.h"
 #include "run/memory.h"
+#include "run/run_live.h"
 #include "run/team.h"
 
 /* Ahead of the clock's wrap, with room for the last interval of the series. */
@@ -188,6 +190,7 @@ static int set_up(struct weir_live *live, struct weir_error *err)
 	    (rc = meet(live, err)) != 0 || (rc = weir_links_open(live, err)) != 0 ||
 	    (rc = create_network(live, err)) != 0)
 		return rc;
+	live->network.collect_team = weir_team_collect;
 
 	struct weir_observed observed = observe(live);
 
@@ -210,6 +213,16 @@ int weir_live_set_up(struct weir_live *live, struct weir_error *err)
 	return rc;
 }
 
+static bool link_is_up(const void *live, uint32_t port)
+{
+	return weir_live_link_is_up(live, port);
+}
+
+static uint64_t lab_time_ps(const void *live)
+{
+	return weir_live_now_ps(live);
+}
+
 static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 {
 	struct weir_orders *orders = &live->orders;
@@ -223,15 +236,15 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 
 	int rc = team != NULL
 			 ? weir_team_share_clock(team, &orders->clock,
-						 live->plan.lockstep.on ? &orders->lockstep : NULL,
-						 err)
+						 (struct weir_lab_time){lab_time_ps, live}, err)
 			 : 0;
 
 	if (rc != 0)
 		return rc;
 	if (team == NULL)
 		weir_clock_start(&orders->clock, live->options->slowdown);
-	live->network.watch.live = live;
+	live->network.watch.epoch_ns = orders->clock.start_ns;
+	live->network.watch.links = (struct weir_link_status){link_is_up, live};
 	weir_peers_start(live->peers);
 
 	int ended = weir_live_supervise(live, &early_end);

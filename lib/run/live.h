@@ -103,6 +103,10 @@ bool weir_memif_follow_switch(struct weir_live *live);
 /* Of a generator: adds how late the switch has been since then. */
 void weir_memif_add_switch_lateness(const struct weir_live *live, struct weir_lateness *sum);
 
+/* key_rounds.c */
+/* For the main thread, while it supervises: serves the keyrings. Returns when to call it next. */
+double weir_live_serve_keyrings(struct weir_live *live, double now_s);
+
 /* link_state.c */
 /* Tells workers and routers of links that go down, or come back. */
 void weir_links_watch(struct weir_live *live);

@@ -20,6 +20,7 @@ sources += files(
   'hooks.c',
   'kernel_dcb.c',
   'key_file.c',
+  'key_rounds.c',
   'keyring.c',
   'lane.c',
   'launcher.c',

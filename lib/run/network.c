@@ -3,7 +3,6 @@
 #include "run/memory.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "peer/abilities.h"
 #include "port/ring.h"
@@ -12,7 +11,6 @@
 #include "run/eal.h"
 #include "run/port_captures.h"
 #include "run/shims.h"
-#include "run/team.h"
 #include "spec/exact.h"
 #include "wire/pfc.h"
 
@@ -307,7 +305,7 @@ static int collect(struct weir_network *network, const struct weir_observed *obs
 		   json_t **result, struct weir_error *err)
 {
 	if (network->run->team != NULL)
-		return weir_team_collect(network->run->team, network, observed, result, err);
+		return network->collect_team(network->run->team, network, observed, result, err);
 	*result = weir_result_collect(observed);
 	if (*result != NULL && weir_network_annotate(network, *result))
 		return 0;
@@ -396,12 +394,4 @@ uint64_t weir_longest_hold_ps(const struct weir_spec *spec)
 							       node->sw.watchdog.poll_ps);
 	}
 	return 2 * (detect_ps + weir_longest_pause_ps(spec));
-}
-
-double weir_wall_s(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }

@@ -42,6 +42,10 @@ struct weir_capture_totals {
 struct weir_network {
 	const struct weir_spec *spec;
 	const struct weir_run_options *run;
+	/* What makes the result if `run` has a team. The live runner sets it. */
+	int (*collect_team)(struct weir_team *team, struct weir_network *network,
+			    const struct weir_observed *observed, json_t **result,
+			    struct weir_error *err);
 	struct weir_switch **switches;
 	struct weir_host **hosts;
 	unsigned int *host_workers;
@@ -95,6 +99,3 @@ void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames,
 uint64_t weir_longest_pause_ps(const struct weir_spec *spec);
 /* A network in which nothing but pauses has moved for this long is deadlocked. */
 uint64_t weir_longest_hold_ps(const struct weir_spec *spec);
-
-/* Seconds on a clock that only goes forward. */
-double weir_wall_s(void);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "run/port_captures.h"
+#include "spec/loader.h"
 
 #include <inttypes.h>
 

@@ -16,26 +16,6 @@ struct snapshot {
 	atomic_bool unfinished;
 };
 
-static void put_unverified(json_t *object)
-{
-	json_object_set_new(object, "icrc_errors", json_null());
-}
-
-json_t *weir_qps_json(const struct weir_tracker *tracker, const struct weir_qps_spec *spec)
-{
-	json_t *json = weir_json_joined(weir_json_with_flow_totals(json_object(), tracker),
-					json_pack("{so}", "flows", weir_flows_json(tracker, 0)));
-	json_t *flow;
-	size_t index;
-
-	if (spec->verify_icrc)
-		return json;
-	put_unverified(json);
-	json_array_foreach(json_object_get(json, "flows"), index, flow)
-		put_unverified(flow);
-	return json;
-}
-
 /* NULL unless the port is watched, and is that worker's. */
 static struct weir_tracker *own_tracker(const struct weir_network *network, uint32_t port,
 					const struct weir_worker *worker)

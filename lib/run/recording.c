@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/wall_clock.h"
 #include "result/output.h"
 #include "run/capture.h"
 #include "run/network.h"

@@ -74,11 +74,10 @@ struct weir_run_options {
 };
 
 /*
- * Both set *result to the measurements, which weir_result_judge() turns into a verdict. They fail
- * for bad set-up. If they fail after the traffic, as when a capture could not be written, *result
- * is set all the same; otherwise it is NULL. Of a team, only the leader gets one.
+ * A runner: live, or in virtual time. It sets *result to the measurements, which
+ * weir_result_judge() turns into a verdict. It fails for bad set-up. If it fails after the traffic,
+ * as when a capture could not be written, *result is set all the same; otherwise it is NULL. Of a
+ * team, only the leader gets one.
  */
-int weir_run_virtual(const struct weir_spec *spec, const struct weir_run_options *options,
-		     json_t **result, struct weir_error *err);
-int weir_run_live(const struct weir_spec *spec, const struct weir_run_options *options,
-		  json_t **result, struct weir_error *err);
+typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_options *options,
+			json_t **result, struct weir_error *err);

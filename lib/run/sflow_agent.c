@@ -9,7 +9,6 @@
 #include "flow/report.h"
 #include "port/ring.h"
 #include "port/sampler.h"
-#include "run/change.h"
 #include "run/system.h"
 
 /* For each worker. The main thread comes every few milliseconds. */
@@ -159,7 +158,7 @@ static bool append(struct weir_sflow_agent *agent, const struct weir_sflow_sampl
 	return weir_sflow_add_interface(datagram, source, &sample->interface, name);
 }
 
-static void add(struct weir_sflow_agent *agent, const struct weir_live *live,
+static void add(struct weir_sflow_agent *agent, const struct weir_link_status *links,
 		struct weir_sflow_sample *sample)
 {
 	const uint32_t index = (uint32_t)(sample->port - agent->lab->ports);
@@ -169,9 +168,8 @@ static void add(struct weir_sflow_agent *agent, const struct weir_live *live,
 		.sequence = sample->of_counters ? ++from->counter_samples : ++from->flow_samples,
 	};
 
-	/* A port does not know of its device's carrier. */
-	if (sample->of_counters && live != NULL)
-		sample->interface.up &= weir_live_link_is_up(live, index);
+	if (sample->of_counters && links->is_up != NULL)
+		sample->interface.up &= links->is_up(links->context, index);
 	agent->counters.counter_samples += sample->of_counters;
 	agent->counters.flow_samples += !sample->of_counters;
 	while (!append(agent, sample, source))
@@ -179,7 +177,7 @@ static void add(struct weir_sflow_agent *agent, const struct weir_live *live,
 	agent->latest_ps = RTE_MAX(agent->latest_ps, sample->time_ps);
 }
 
-void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_live *live)
+void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_link_status *links)
 {
 	struct weir_sflow_sample sample;
 
@@ -189,15 +187,15 @@ void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_liv
 		     n > 0 &&
 		     rte_ring_sc_dequeue_elem(agent->rings[w], &sample, sizeof(sample)) == 0;
 		     n--)
-			add(agent, live, &sample);
+			add(agent, links, &sample);
 	}
 	flush(agent);
 }
 
-void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_live *live,
+void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_link_status *links,
 			     uint64_t now_ps)
 {
-	weir_sflow_agent_poll(agent, live);
+	weir_sflow_agent_poll(agent, links);
 	for (uint32_t i = 0; i < agent->lab->port_count; i++) {
 		if (agent->sources[i].sampler == NULL || agent->lab->watch.sflow.interval_ps == 0)
 			continue;
@@ -205,7 +203,7 @@ void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_l
 		struct weir_sflow_sample sample =
 			weir_sampler_counters(agent->sources[i].sampler, now_ps);
 
-		add(agent, live, &sample);
+		add(agent, links, &sample);
 	}
 	flush(agent);
 }

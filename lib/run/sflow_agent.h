@@ -8,7 +8,12 @@
 #include "base/error.h"
 #include "port/port.h"
 
-struct weir_live;
+/* Says whether a port's link is up, which a port does not know of its device. */
+struct weir_link_status {
+	bool (*is_up)(const void *context, uint32_t port); /* NULL in virtual time */
+	const void *context;
+};
+
 struct weir_sflow_agent;
 
 /* The lab outlives the agent. Destroy it even if this fails. */
@@ -20,10 +25,10 @@ void weir_sflow_agent_destroy(struct weir_sflow_agent *agent);
 /* Gives a port its sampler. Returns 0 or -ENOMEM. */
 int weir_sflow_agent_attach(struct weir_sflow_agent *agent, struct weir_port *port, uint64_t seed);
 
-/* Sends what the workers have sampled. `live` is NULL in virtual time. */
-void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_live *live);
+/* Sends what the workers have sampled. */
+void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_link_status *links);
 /* Once no worker runs: the same, and then every port's last counters. */
-void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_live *live,
+void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_link_status *links,
 			     uint64_t now_ps);
 
 /* While no worker runs. NULL without memory. */

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "run/network.h"
+#include "base/wall_clock.h"
 #include "run/system.h"
 
 #define NAP_US 5000

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "run/network.h"
+#include "base/wall_clock.h"
 
 #define NAP_US 2000
 #define POLL_MS 20

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "base/wall_clock.h"
 #include "peer/abilities.h"
 #include "run/live.h"
 

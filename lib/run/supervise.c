@@ -4,8 +4,8 @@
 
 #include <rte_launch.h>
 
+#include "base/wall_clock.h"
 #include "run/live.h"
-#include "run/secure.h"
 #include "run/team.h"
 #include "workload/divided.h"
 
@@ -307,7 +307,7 @@ static bool is_over(struct supervisor *s)
 		weir_live_tell_time(live);
 	weir_links_watch(live);
 	if (now_s >= s->secure_s)
-		s->secure_s = weir_secure_attend(live, now_s);
+		s->secure_s = weir_live_serve_keyrings(live, now_s);
 	weir_adapters_watch(live, now_s);
 	weir_pools_watch(live);
 	weir_network_read_logs(&live->network);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/wall_clock.h"
 #include "run/launcher.h"
 #include "run/team_state.h"
 

@@ -12,7 +12,6 @@
 #pragma once
 
 #include "run/clock.h"
-#include "run/lockstep.h"
 #include "run/network.h"
 
 struct weir_team;
@@ -47,10 +46,15 @@ int weir_team_barrier(struct weir_team *team, struct weir_error *err);
 
 /* team_clock.c */
 
-/* In place of weir_clock_start(): starts one clock in every process. `lockstep` is NULL unless it
- * is on. */
+/* Tells the lab's time, which in lockstep is not that of the clock. */
+struct weir_lab_time {
+	uint64_t (*now_ps)(const void *context);
+	const void *context;
+};
+
+/* In place of weir_clock_start(): starts one clock in every process. */
 int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock,
-			  const struct weir_lockstep *lockstep, struct weir_error *err);
+			  struct weir_lab_time lab_time, struct weir_error *err);
 
 /* team_run.c */
 

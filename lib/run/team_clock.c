@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/wall_clock.h"
 #include "run/team_state.h"
 
 /* A reading is the quickest of this many round trips, or of as many as there is time for. */
@@ -101,7 +102,7 @@ static double system_offset_s(const struct weir_clock *clock)
 }
 
 int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock,
-			  const struct weir_lockstep *lockstep, struct weir_error *err)
+			  struct weir_lab_time lab_time, struct weir_error *err)
 {
 	if (weir_team_barrier(team, err) != 0)
 		return team->failure;
@@ -115,7 +116,7 @@ int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock,
 			team->offset_s = system_offset_s(clock);
 	}
 	team->clock = *clock;
-	team->lockstep = lockstep;
+	team->lab_time = lab_time;
 	team->all.sending = true;
 	team->looked_s = weir_wall_s();
 	return weir_team_check(team, err);

@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "base/wall_clock.h"
 #include "run/team_state.h"
 
 /* All of the wall clock. A start is set this far ahead, so that all hear of it in time. */
@@ -31,8 +32,7 @@ struct roll_call {
 
 static uint64_t soonest_ps(const struct weir_team *team, double notice_s)
 {
-	const uint64_t now_ps = team->lockstep != NULL ? weir_lockstep_now_ps(team->lockstep)
-						       : weir_clock_now_ps(&team->clock);
+	const uint64_t now_ps = team->lab_time.now_ps(team->lab_time.context);
 
 	return now_ps + (uint64_t)((notice_s + 2 * team->trip_s) * (double)WEIR_S / team->slowdown);
 }

@@ -7,6 +7,7 @@
 #include "run/division.h"
 #include "run/lcores.h"
 #include "run/team_state.h"
+#include "spec/loader.h"
 #include "spec/tape.h"
 
 #define PATH_BYTES 256

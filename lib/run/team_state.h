@@ -78,7 +78,7 @@ struct weir_team {
 	double marked_s;
 	struct weir_clock clock;
 	double slowdown;
-	const struct weir_lockstep *lockstep; /* which then has the lab's time; or NULL */
+	struct weir_lab_time lab_time;
 	double trip_s; /* the longest of the quickest round trips to each process */
 	double offset_s; /* of our system clock from the leader's */
 	bool has_run;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A whole run in virtual time. */
+#include "run/virtual.h"
+#include "base/wall_clock.h"
 #include "run/memory.h"
 #include "run/sim.h"
 

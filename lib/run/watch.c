@@ -5,7 +5,7 @@
 
 #include "port/qps.h"
 #include "result/log.h"
-#include "run/live.h"
+#include "run/network.h"
 #include "run/recording.h"
 #include "run/sflow_agent.h"
 #include "switch/gauge.h"
@@ -121,13 +121,16 @@ static void announce(struct weir_network *network, struct weir_watched_port *por
 static void fail_to_save(struct weir_watch *watch, struct weir_watched_port *port, int status,
 			 const struct weir_error *why)
 {
+	const struct weir_run_observer *observer =
+		&WEIR_CONTAINER(watch, struct weir_network, watch)->run->observer;
+
 	port->unsaved++;
 	if (watch->failure != 0)
 		return;
 	watch->failure = status;
 	watch->why = *why;
-	if (watch->live != NULL)
-		weir_live_notice(watch->live, "%s", why->text);
+	if (watch->is_live && observer->notice != NULL)
+		observer->notice(observer->context, why->text);
 }
 
 static void start_saving(struct weir_network *network, uint32_t index,
@@ -153,8 +156,7 @@ static void start_saving(struct weir_network *network, uint32_t index,
 		.kind = WEIR_LOG_capture_saved,
 	};
 
-	const uint64_t epoch_ns = watch->live != NULL ? watch->live->orders.clock.start_ns : 0;
-	const int rc = weir_saving_start(&watch->saving, recording, name, epoch_ns, &why);
+	const int rc = weir_saving_start(&watch->saving, recording, name, watch->epoch_ns, &why);
 
 	if (rc != 0)
 		fail_to_save(watch, &watch->ports[index], rc, &why);
@@ -204,7 +206,7 @@ void weir_watch_poll(struct weir_network *network)
 	const struct weir_watch *watch = &network->watch;
 
 	if (watch->agent != NULL)
-		weir_sflow_agent_poll(watch->agent, watch->live);
+		weir_sflow_agent_poll(watch->agent, &watch->links);
 	for (uint32_t i = 0; watch->recorders > 0 && i < network->spec->lab.port_count; i++) {
 		if (watch->ports[i].recorder != NULL)
 			save_recordings(network, i, !watch->is_live);
@@ -224,5 +226,5 @@ void weir_watch_finish(struct weir_network *network, uint64_t now_ps)
 		}
 	}
 	if (watch->agent != NULL)
-		weir_sflow_agent_finish(watch->agent, watch->live, now_ps);
+		weir_sflow_agent_finish(watch->agent, &watch->links, now_ps);
 }

@@ -5,10 +5,11 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "flow/tracker.h"
 #include "port/log.h"
 #include "port/port.h"
+#include "run/sflow_agent.h"
 
-struct weir_live;
 struct weir_network;
 
 /* Each is NULL unless the port has it. */
@@ -23,7 +24,9 @@ struct weir_watched_port {
 struct weir_watch {
 	struct weir_watched_port *ports; /* by index in the lab; NULL if the run is unwatched */
 	bool is_live;
-	const struct weir_live *live; /* which sets this once its clock runs */
+	/* A live runner sets these two once its clock runs. */
+	uint64_t epoch_ns; /* the date of time zero */
+	struct weir_link_status links;
 	struct weir_sflow_agent *agent; /* or NULL */
 	unsigned int recorders;
 	unsigned int files;
@@ -49,3 +52,5 @@ void weir_watch_finish(struct weir_network *network, uint64_t now_ps);
 
 /* Adds to a result of weir_result_collect(). Returns false without memory. */
 bool weir_watch_report(const struct weir_network *network, json_t *result);
+/* A port's `qps` in a result, from a settled tracker. NULL without memory. */
+json_t *weir_qps_json(const struct weir_tracker *tracker, const struct weir_qps_spec *spec);

@@ -5,9 +5,28 @@
 #include "result/undercount.h"
 #include "result/value.h"
 #include "run/network.h"
-#include "run/qps.h"
 #include "run/sflow_agent.h"
 #include "switch/gauge.h"
+
+static void put_unverified(json_t *object)
+{
+	json_object_set_new(object, "icrc_errors", json_null());
+}
+
+json_t *weir_qps_json(const struct weir_tracker *tracker, const struct weir_qps_spec *spec)
+{
+	json_t *json = weir_json_joined(weir_json_with_flow_totals(json_object(), tracker),
+					json_pack("{so}", "flows", weir_flows_json(tracker, 0)));
+	json_t *flow;
+	size_t index;
+
+	if (spec->verify_icrc)
+		return json;
+	put_unverified(json);
+	json_array_foreach(json_object_get(json, "flows"), index, flow)
+		put_unverified(flow);
+	return json;
+}
 
 static json_t *recorder_json(const struct weir_watched_port *port)
 {

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "spec/changes.h"
+#include "spec/loader.h"
+#include "spec/syntax.h"
 
 /* Whether an override's path is `group`, or lies under it. `group` may have wildcards. */
 static bool is_under(const char *override, const char *group)

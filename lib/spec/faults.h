@@ -2,6 +2,7 @@
 /* --fault: overrides that make weir's switches differ from the lab that the hosts believe in. */
 #pragma once
 
+#include "spec/loader.h"
 #include "spec/spec.h"
 
 /*

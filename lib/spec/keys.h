@@ -9,8 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/name.h"
 #include "base/time.h"
-#include "spec/lab.h"
 #include "spec/setting.h"
 
 /* Seven such times still add up within 64 bits. */

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/name.h"
 #include "base/time.h"
 #include "spec/watch.h"
 #include "wire/address.h"
@@ -15,7 +16,6 @@
 #include "wire/ip.h"
 #include "wire/sectag.h"
 
-#define WEIR_NAME_BYTES 64
 #define WEIR_MAX_NODES 65536 /* a generated MAC has two bytes for the index */
 #define WEIR_MAX_SWITCH_PORTS 512
 #define WEIR_MAX_ENDPOINTS 4096

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "spec/advice.h"
+#include "spec/loader.h"
 #include "spec/spec.h"
 
 /* Searches `count` structs, `stride` bytes apart, by the name that `first` is in the first. */

@@ -7,7 +7,6 @@
 
 #include "base/text_file.h"
 #include "spec/secrets.h"
-#include "spec/spec.h"
 #include "spec/syntax.h"
 
 static char *trim(char *text)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/units.h"
+#include "spec/loader.h"
 #include "spec/names.h"
 #include "spec/profile_reader.h"
 #include "spec/spec.h"

@@ -4,6 +4,7 @@
 
 #include "spec/exact.h"
 #include "spec/lab_reader.h"
+#include "spec/loader.h"
 #include "spec/spec.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_exact_rule, field)

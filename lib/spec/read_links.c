@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "spec/lab_reader.h"
+#include "spec/loader.h"
 #include "spec/names.h"
 #include "spec/segments.h"
 #include "spec/spec.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "spec/lab_reader.h"
+#include "spec/loader.h"
 #include "spec/names.h"
 #include "spec/prefix.h"
 #include "spec/profile_reader.h"

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "flow/tracker.h"
 #include "spec/lab_reader.h"
+#include "spec/loader.h"
 #include "spec/names.h"
 #include "spec/spec.h"
 

@@ -11,11 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "spec/lab.h"
 #include "spec/syntax.h"
 
 /* Each takes some 200 bytes once it is read. */
 #define MAX_VALUES (1 << 20)
+
+/* In one group. */
+#define MAX_KEYS 65536
 
 struct scanner {
 	const char *at;
@@ -127,8 +129,8 @@ static int scan_word(struct scanner *s)
 				 "found %.*s where a value belongs; text goes in double quotes",
 				 length < 80 ? length : 80, s->at);
 	/* libconfig compares each key with all before it. */
-	if (!is_value && ++s->keys[s->depth] > WEIR_MAX_NODES)
-		return WEIR_FAIL(s->err, EINVAL, "a group has at most %d keys", WEIR_MAX_NODES);
+	if (!is_value && ++s->keys[s->depth] > MAX_KEYS)
+		return WEIR_FAIL(s->err, EINVAL, "a group has at most %d keys", MAX_KEYS);
 	copy(s, length);
 	return 0;
 }

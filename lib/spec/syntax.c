@@ -8,7 +8,6 @@
 
 #include "base/text_file.h"
 #include "spec/secrets.h"
-#include "spec/spec.h"
 
 #define MAX_FILE_BYTES (16 << 20)
 
@@ -132,7 +131,7 @@ int weir_syntax_parse(const char *text, struct weir_origin origin, struct weir_s
 	return rc;
 }
 
-int weir_spec_read_text(const char *path, char **text, struct weir_error *err)
+int weir_syntax_read_text(const char *path, char **text, struct weir_error *err)
 {
 	int rc = weir_text_read_file(path, MAX_FILE_BYTES, text, err);
 
@@ -147,7 +146,7 @@ int weir_spec_read_text(const char *path, char **text, struct weir_error *err)
 int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_error *err)
 {
 	char *text;
-	int rc = weir_spec_read_text(path, &text, err);
+	int rc = weir_syntax_read_text(path, &text, err);
 
 	if (rc == 0)
 		rc = weir_syntax_parse(text, (struct weir_origin){.name = path}, root, err);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From text to settings. Private to lib/spec. */
+/* From text to settings. */
 #pragma once
 
 #include "spec/setting.h"
@@ -23,3 +23,11 @@ int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_e
 
 /* Applies "PATH=VALUE" to a tree, which then borrows that text. */
 int weir_override_apply(struct weir_setting *root, const char *override, struct weir_error *err);
+/*
+ * Errors call every override a --set. If `err` is about one that starts with `start`, this names
+ * `option` instead, and returns true.
+ */
+bool weir_override_blame(const char *start, const char *option, struct weir_error *err);
+
+/* Reads a file of settings as text. Free *text even if this fails. */
+int weir_syntax_read_text(const char *path, char **text, struct weir_error *err);

@@ -4,7 +4,7 @@
  * storm. The storm ends after a restoration time without any PFC frame for its priority. Polls
  * fall on multiples of the poll time, and are skipped while no port is paused.
  */
-#include "port/recorder.h"
+#include "port/shim.h"
 #include "switch/admission.h"
 
 void weir_watchdog_arm(struct weir_switch_worker *worker, uint64_t now_ps)
@@ -32,7 +32,7 @@ static void begin_storm(struct weir_switch_worker *worker, struct weir_switch_po
 	out->stormed |= 1U << priority;
 	out->port.priorities[priority].storms_detected++;
 	log_storm(out, WEIR_LOG_storm_detected, priority, now_ps);
-	weir_recorder_trigger(&out->port, WEIR_RECORD_ON_STORM, "storm");
+	weir_shims_trigger(&out->port, WEIR_RECORD_ON_STORM, "storm");
 	switch (worker->sw->spec->watchdog.action) {
 	case WEIR_WATCHDOG_DROP:
 		out->shut |= 1U << priority;

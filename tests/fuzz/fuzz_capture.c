@@ -7,6 +7,7 @@
 #include "capture/reader.h"
 #include "rehearse.h"
 #include "scene.h"
+#include "spec/loader.h"
 
 #define MAX_FLOWS 8
 #define LINKTYPE_RAW 101

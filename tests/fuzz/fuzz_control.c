@@ -10,6 +10,7 @@
 #include "control/state.h"
 #include "run/change.h"
 #include "scene.h"
+#include "spec/loader.h"
 
 #define MAX_REQUESTS 8
 #define TURN_PS (5 * WEIR_US)

@@ -2,6 +2,7 @@
 /* One part is a log of nccl-tests. More are SONiC's: a config_db, a lookup table and a wiring. */
 #include "import/import.h"
 #include "rehearse.h"
+#include "spec/loader.h"
 
 enum {
 	CONFIG,

@@ -2,6 +2,7 @@
 /* A lab's file. Each further part is a --set. */
 #include "rehearse.h"
 #include "scene.h"
+#include "spec/loader.h"
 
 #define MAX_OVERRIDES 16
 

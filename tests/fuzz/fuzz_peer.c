@@ -12,6 +12,7 @@
 #include "run/network.h"
 #include "run/peers_state.h"
 #include "scene.h"
+#include "spec/loader.h"
 
 #define MAX_PARTS 64
 #define SAY(...) say(&(struct weir_peer_message){__VA_ARGS__})

@@ -6,6 +6,8 @@
 #include "result/judge.h"
 #include "result/summary.h"
 #include "run/sim.h"
+#include "run/virtual.h"
+#include "spec/loader.h"
 
 /* Beyond these, an input would take long and reach nothing new. */
 #define MAX_DESCRIBED_PORTS 256

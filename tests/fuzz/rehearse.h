@@ -4,6 +4,7 @@
 
 #include "fuzz.h"
 #include "run/run.h"
+#include "spec/loader.h"
 
 /*
  * Loads and describes them. Unless they are large it also simulates their first moments, and

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A target as an ordinary test: its seeds, and its files in tests/fuzz/regressions. */
-#include "../unit/unit.h"
+#include "../unit/support/unit.h"
 
 #include <glob.h>
 

@@ -6,6 +6,7 @@
 #include "port/shim.h"
 #include "result/judge.h"
 #include "result/summary.h"
+#include "spec/loader.h"
 #include "wire/icrc.h"
 #include "wire/lldp.h"
 #include "wire/neighbour.h"

@@ -7,6 +7,7 @@
 #include "check/warnings.h"
 #include "result/value.h"
 #include "spec/buffer_plan.h"
+#include "spec/loader.h"
 
 #define AMPLE_BYTES (UINT64_C(1) << 32)
 

@@ -5,27 +5,40 @@ if not cmocka_dep.found()
 endif
 
 source_root = '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root())
+unit_dep = declare_dependency(
+  compile_args: source_root,
+  include_directories: '.',
+  dependencies: [weir_dep.partial_dependency(compile_args: true, includes: true), cmocka_dep],
+)
+shared_support = static_library(
+  'support',
+  'support/folder.c',
+  'support/load.c',
+  'support/secured.c',
+  dependencies: unit_dep,
+)
 
 # Each folder tests the folder of lib/ with its name. It lists its programs in `unit_tests`, and the
-# files that they share in `unit_support`.
+# files that only they share in `unit_support`.
 foreach layer : layers
+  if not import('fs').exists(layer / 'meson.build')
+    continue
+  endif
   unit_tests = []
   unit_support = []
   subdir(layer)
-  support = unit_support.length() == 0 ? [] : static_library(
-    'support_' + layer,
-    unit_support,
-    c_args: source_root,
-    dependencies: [weir_dep.partial_dependency(compile_args: true, includes: true), cmocka_dep],
-  )
+  prefix = layer.underscorify()
+  own_support = []
+  if unit_support.length() > 0
+    own_support = static_library('support_' + prefix, unit_support, dependencies: unit_dep)
+  endif
   foreach name : unit_tests
     program = executable(
-      'test_@0@_@1@'.format(layer, name),
+      'test_@0@_@1@'.format(prefix, name),
       layer / 'test_@0@.c'.format(name),
-      c_args: source_root,
-      link_with: support,
-      dependencies: [weir_dep, cmocka_dep],
+      link_with: [own_support, shared_support],
+      dependencies: [weir_dep, unit_dep],
     )
-    test(layer / name, program, suite: layer, timeout: 300)
+    test(layer / name, program, suite: prefix, timeout: 300)
   endforeach
 endforeach

@@ -1,3 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
 unit_tests = ['shape']
-unit_support = files('../spec/load.c')

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Generated topologies, beside the textbook's figures for them. */
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include <stdlib.h>
 
 #include "check/bisection.h"
 #include "check/tiers.h"
 #include "check/warnings.h"
+#include "spec/loader.h"
 
 #define GBPS UINT64_C(1000000000)
 #define LAB(fabric) \

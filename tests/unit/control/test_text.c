@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the control layer makes of numbers and of others' text. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include <stdlib.h>
 #include <string.h>

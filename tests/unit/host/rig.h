@@ -2,7 +2,7 @@
 /* A lab in virtual time that records what its hosts send, and loses or changes chosen frames. */
 #pragma once
 
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "base/macros.h"
 #include "base/rng.h"

@@ -4,6 +4,7 @@
 
 #include "host/foreign.h"
 #include "host/path.h"
+#include "spec/loader.h"
 
 #define PMTU 1024
 #define FIRST_PSN 100

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "base/rng.h"
 #include "peer/memory.h"

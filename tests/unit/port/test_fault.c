@@ -2,9 +2,10 @@
 /* Links that are down, or that damage frames. */
 #include <math.h>
 
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include "port/port.h"
+#include "spec/loader.h"
 #include "wire/pfc.h"
 
 #define ROCE 3

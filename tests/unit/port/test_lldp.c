@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* An LLDP agent with a scripted neighbour: its timers, and what DCBX puts into force. */
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include "port/lldp.h"
 #include "port/shim.h"
+#include "spec/loader.h"
 #include "wire/roce.h"
 
 #define LOW_MAC UINT64_C(0x000000000002)
@@ -171,7 +172,7 @@ static void of_two_willing_ports_the_lower_address_prevails(void **state UNUSED)
 	start("h0.p0", WILLING, NULL);
 	hear(pfc_from(LOW_MAC, 0x10, true));
 	assert_int_equal(rig.port.lossless, 0x10);
-	weir_lldp_restart(&rig.port, rig.now_ps, rig.now_ps);
+	weir_shims_link_returned(&rig.port, rig.now_ps, rig.now_ps);
 	hear(pfc_from(HIGH_MAC, 0x10, true));
 	assert_int_equal(rig.port.lossless, 0x08);
 	assert_int_equal(state_of(WEIR_DCBX_PFC), WEIR_DCBX_PENDING);
@@ -281,7 +282,7 @@ static void a_changed_lab_is_advertised_but_leaves_what_was_adopted(void **state
 	assert_int_equal(rig.said.pfc, 0);
 	assert_int_equal(logged(WEIR_LOG_dcbx_mismatch), 1);
 	assert_in_range(share_of_3(0x09), 698, 701);
-	weir_lldp_restart(&rig.port, rig.now_ps, rig.now_ps);
+	weir_shims_link_returned(&rig.port, rig.now_ps, rig.now_ps);
 	assert_in_range(share_of_3(0x09), 730, 760);
 }
 
@@ -291,7 +292,7 @@ static void a_neighbour_heard_as_the_link_returns_is_kept(void **state UNUSED)
 	hear(pfc_from(HIGH_MAC, 0x20, false));
 	run_until(WEIR_S);
 	hear(pfc_from(LOW_MAC, 0x10, false));
-	weir_lldp_restart(&rig.port, WEIR_MS, rig.now_ps);
+	weir_shims_link_returned(&rig.port, WEIR_MS, rig.now_ps);
 	assert_int_equal(rig.status->neighbour_count, 1);
 	assert_int_equal(rig.port.lossless, 0x10);
 }

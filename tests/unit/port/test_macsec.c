@@ -4,10 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "secured.h"
+#include "support/secured.h"
 
 #include "base/alloc.h"
 #include "base/rng.h"
+#include "spec/loader.h"
 #include "wire/pfc.h"
 
 #define XPN "defaults.macsec.cipher=gcm-aes-xpn-128"

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Pause timers, and the frames that set them. */
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include "port/port.h"
+#include "spec/loader.h"
 #include "wire/pfc.h"
 
 static void a_timer_runs_out(void **state UNUSED)

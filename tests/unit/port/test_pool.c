@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Heap pools, and the lists and rings that hold their frames. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "port/ring.h"
 

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include "port/qps.h"
 #include "port/recorder.h"
 #include "port/ring.h"
 #include "port/sampler.h"
+#include "spec/loader.h"
 
 struct bench {
 	struct weir_spec spec;

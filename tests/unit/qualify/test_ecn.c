@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Ways of marking that weir's switch does not have, played by its links. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "base/rng.h"
 #include "qualify/qualify.h"
 #include "result/value.h"
+#include "spec/loader.h"
 #include "wire/ip.h"
 
 /* Those of the lab. */

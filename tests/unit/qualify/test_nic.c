@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* NICs that break the transport's rules, made by changing frames beside weir's own hosts. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "qualify/qualify.h"
 #include "result/value.h"
+#include "spec/loader.h"
 #include "wire/parse.h"
 
 /* The ports of config/nic-tests.cfg, by what they send. */

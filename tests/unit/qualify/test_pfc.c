@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Faults that no setting of weir's switch has, made by changing frames on its links. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "base/time.h"
 #include "qualify/qualify.h"
 #include "result/value.h"
+#include "spec/loader.h"
 #include "wire/pfc.h"
 
 #define OPCODE_AT 14

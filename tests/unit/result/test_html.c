@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The report on results that are made up. tests/e2e/test_report.py has those of real runs. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include <stdlib.h>
 #include <string.h>

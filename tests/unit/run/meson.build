@@ -3,4 +3,3 @@ unit_tests = [
   'capture', 'device', 'eal', 'kernel_dcb', 'keyring', 'meeting', 'qps', 'series', 'spool',
   'stamps', 'team',
 ]
-unit_support = files('../port/secured.c', '../spec/load.c', 'folder.c')

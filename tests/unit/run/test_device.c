@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "folder.h"
+#include "support/folder.h"
 
 #include "base/macros.h"
 #include "run/capture.h"

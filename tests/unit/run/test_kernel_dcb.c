@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include <errno.h>
 #include <linux/rtnetlink.h>

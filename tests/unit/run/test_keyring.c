@@ -7,12 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../port/secured.h"
-#include "folder.h"
+#include "support/folder.h"
+#include "support/secured.h"
 
 #include "base/text_file.h"
 #include "run/keyring.h"
 #include "run/ledger.h"
+#include "spec/loader.h"
 
 #define K0 "000102030405060708090a0b0c0d0e0f"
 #define K1 "101112131415161718191a1b1c1d1e1f"
@@ -27,8 +28,6 @@ static void note(void *context UNUSED, const char *text)
 {
 	weir_error_set(&notice, "%s", text);
 }
-
-static const struct weir_run_observer observer = {.notice = note};
 
 static void write_keys(const char *path, const char *text)
 {
@@ -52,7 +51,7 @@ static void start(struct end *end, const struct weir_spec *spec, uint32_t port)
 	struct weir_error err;
 
 	end_open(end, spec, port);
-	if (weir_keyring_attach(&end->port, &observer, &err) != 0)
+	if (weir_keyring_attach(&end->port, note, NULL, &err) != 0)
 		fail_msg("%s", err.text);
 }
 
@@ -62,7 +61,7 @@ static void assert_cannot_start(const struct weir_spec *spec, const char *cause)
 	struct end end;
 
 	end_open(&end, spec, 0);
-	assert_int_not_equal(weir_keyring_attach(&end.port, &observer, &err), 0);
+	assert_int_not_equal(weir_keyring_attach(&end.port, note, NULL, &err), 0);
 	assert_says(&err, cause);
 	end_close(&end);
 }

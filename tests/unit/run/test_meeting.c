@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The switch's side runs in the test, and each generator in a child. Plain sockets stand for
  * memif's. */
-#include "folder.h"
+#include "support/folder.h"
 
 #include <poll.h>
 #include <stdio.h>

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reading the QPs of a live run while its traffic flows. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include <unistd.h>
 
+#include "base/wall_clock.h"
 #include "run/network.h"
 #include "run/qps.h"
+#include "run/run_live.h"
+#include "spec/loader.h"
 
 /* More than a worker copies at once. Each is two flows, at each of two ports. */
 #define CONNECTIONS 100

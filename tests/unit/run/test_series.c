@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ring of the recent past, held to the series of a run that keeps none. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "run/sim.h"
+#include "spec/loader.h"
 
 /* Its intervals are then 16 us. They wrap by the end, when the series' own are 32 us. */
 #define SLOWDOWN 31250

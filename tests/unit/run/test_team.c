@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What several generator processes work out without MPI: their hosts, their CPUs and their clocks.
  */
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -11,6 +11,7 @@
 #include "run/clock_match.h"
 #include "run/division.h"
 #include "run/lcores.h"
+#include "spec/loader.h"
 
 #define RAIL "format = 1; fabric = { topology = \"rail\"; servers = 3; gpus = 2; spines = 1; };"
 #define PLANES \

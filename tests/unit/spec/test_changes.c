@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "load.h"
+#include "support/load.h"
 
 #include "spec/changes.h"
+#include "spec/loader.h"
 #include "spec/span.h"
 
 #define WIRES \

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Classes on switches, hosts and ports, wildcards in their names, and ranges of DSCPs. */
-#include "load.h"
+#include "support/load.h"
 
 #include "spec/buffer_plan.h"
 #include "spec/changes.h"
+#include "spec/loader.h"
 
 #define ROCE 3
 #define CNP 6

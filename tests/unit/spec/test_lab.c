@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "load.h"
+#include "spec/lab.h"
+#include "spec/loader.h"
+#include "support/load.h"
+#include "wire/address.h"
 
 static void assert_ip(const struct weir_spec *spec, const char *host, const char *wanted)
 {

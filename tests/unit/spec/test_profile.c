@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "load.h"
+#include "spec/loader.h"
+#include "support/load.h"
 
 #include <stdio.h>
+#include <string.h>
+
+#include "spec/expect.h"
+#include "spec/profile.h"
+#include "spec/transport.h"
 
 #define JOB(keys) "format = 1; jobs = { j = { " keys " }; };"
 #define STREAM JOB("pattern = \"stream\"; from = \"h1\"; to = \"h0\"; frames = 1000;")

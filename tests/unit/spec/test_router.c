@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A router's keys, the addresses and tags of its links, and who reaches whom. */
-#include "load.h"
+#include "support/load.h"
 
+#include "spec/loader.h"
 #include "spec/prefix.h"
 
 #define ROUTED_STAR STAR "defaults = { mode = \"router\"; };"

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "load.h"
+#include "support/load.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "spec/loader.h"
 #include "spec/prefix.h"
 #include "spec/routes.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "load.h"
+#include "spec/loader.h"
+#include "support/load.h"
 
 #include <glob.h>
 

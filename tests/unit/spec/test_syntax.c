@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "load.h"
+#include "support/load.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/rng.h"
+#include "spec/loader.h"
 
 static void what_editors_and_people_write_is_read(void **state UNUSED)
 {

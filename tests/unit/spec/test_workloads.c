@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Events, transports, and the keys of collectives, checkpoints and RPCs. */
-#include "load.h"
+#include "support/load.h"
 
+#include "spec/loader.h"
 #include "spec/pairs.h"
 
 #define JOB(keys) "format = 1; jobs = { j = { " keys " }; };"

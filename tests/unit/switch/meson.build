@@ -3,4 +3,4 @@ unit_tests = [
   'balance', 'bridge', 'buffer', 'discovery', 'ecn', 'fib', 'gauge', 'ingress', 'pfc', 'port_classes', 'queues',
   'router', 'stress', 'watchdog', 'workers',
 ]
-unit_support = files('../spec/load.c', 'rig.c', 'routed.c')
+unit_support = files('rig.c', 'routed.c')

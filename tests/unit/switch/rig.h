@@ -2,7 +2,7 @@
 /* A real switch with made-up times, and a station on each of its ports. */
 #pragma once
 
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include "switch/switch.h"
 #include "wire/parse.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Longest-prefix match, against a search of every entry. */
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "base/rng.h"
 #include "spec/prefix.h"

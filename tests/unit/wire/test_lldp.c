@@ -2,7 +2,7 @@
 /* LLDP's parser on frames that are wrong. tests/e2e/test_dcbx.py holds it against tshark. */
 #include <stdlib.h>
 
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "base/rng.h"
 #include "wire/lldp.h"

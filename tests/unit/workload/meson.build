@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 unit_tests = ['collectives', 'layout', 'patterns']
-unit_support = files('../host/rig.c', '../spec/load.c')
+unit_support = files('../host/rig.c')

@@ -4,11 +4,12 @@
  * contributed to it, and a step may use only the arrivals that its needs guarantee. Which bytes a
  * step carries is worked out here, from each algorithm's definition.
  */
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "spec/loader.h"
 #include "workload/graph.h"
 
 #define MAX_RANKS 17

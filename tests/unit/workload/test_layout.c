@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Rings and trees among the GPUs of servers: in every channel, the data reaches every rank. */
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include <stdio.h>
 
+#include "spec/loader.h"
 #include "workload/graph.h"
 
 #define RAIL "format = 1; fabric = { topology = \"rail\"; servers = 5; gpus = 4; };"

@@ -2,7 +2,7 @@
 /* A fresh working directory for each test, removed after it. */
 #pragma once
 
-#include "../unit.h"
+#include "support/unit.h"
 
 #include "base/error.h"
 

@@ -2,11 +2,13 @@
 /* Loading labs and profiles from strings, for the tests in this folder. */
 #pragma once
 
-#include "../unit.h"
+#include <stdbool.h>
+
+#include "support/unit.h"
 
 #include "base/macros.h"
 #include "base/time.h"
-#include "spec/spec.h"
+#include "spec/loader.h"
 
 #define STAR \
 	"format = 1;\n" \

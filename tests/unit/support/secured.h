@@ -2,7 +2,7 @@
 /* One end of a link with MACsec, under a node that sends what it is told to. */
 #pragma once
 
-#include "../spec/load.h"
+#include "support/load.h"
 
 #include "port/macsec.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "secured.h"
+#include "support/secured.h"
 
 #include "base/built.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "spec/spec.h"
+#include "spec/loader.h"
 
 #include <ctype.h>
 #include <stdlib.h>

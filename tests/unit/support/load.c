@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "load.h"
+#include "support/load.h"
 
+#include "spec/loader.h"
 #include "spec/names.h"
 #include "spec/routes.h"
 
