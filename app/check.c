@@ -5,11 +5,11 @@
 #include "check/description.h"
 #include "check/dot.h"
 #include "driver.h"
+#include "os/output.h"
+#include "reader/loader.h"
 #include "result/judge.h"
-#include "result/output.h"
-#include "result/text.h"
-#include "run/virtual.h"
-#include "spec/loader.h"
+#include "sim/virtual.h"
+#include "text/json_text.h"
 
 /* A run of more takes gigabytes, or many seconds, to set up. */
 #define MAX_REHEARSED_PORTS 16384

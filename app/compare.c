@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir compare: holds a result to the bands around its baselines. */
-#include "result/compare.h"
+#include "compare/compare.h"
 
 #include <limits.h>
 

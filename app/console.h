@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "run/run.h"
+#include "engine/run.h"
 
 /* Starts as zeros. */
 struct weir_console {

@@ -11,11 +11,11 @@
 #include "base/nearest.h"
 #include "base/units.h"
 #include "command.h"
-#include "control/client.h"
-#include "control/views.h"
+#include "control/cli/client.h"
+#include "control/cli/views.h"
+#include "os/output.h"
 #include "outputs.h"
-#include "result/output.h"
-#include "result/table.h"
+#include "text/table.h"
 
 /* Between the two readings that give rates. */
 #define RATE_INTERVAL_US 200000

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "command.h"
+#include "engine/run.h"
+#include "live/run.h"
 #include "outputs.h"
-#include "run/run.h"
-#include "run/run_live.h"
-#include "run/virtual.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
+#include "sim/virtual.h"
 
 #define WEIR_LAB_OPTIONS (WEIR_OPTION_SET | WEIR_OPTION_JSON | WEIR_OPTION_QUIET)
 #define WEIR_HOOK_OPTIONS (WEIR_OPTION_HOOKS | WEIR_OPTION_HOOK_TIMEOUT)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir gen: a lab's hosts, live. */
 #include "driver.h"
-#include "run/run_live.h"
-#include "run/team.h"
-#include "spec/loader.h"
+#include "live/run.h"
+#include "mpi/comm.h"
+#include "reader/loader.h"
 #include "stop.h"
 
 /* Of several processes, only the first runs hooks and reports. */

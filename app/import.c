@@ -8,7 +8,7 @@
 
 #include "base/units.h"
 #include "command.h"
-#include "result/output.h"
+#include "os/output.h"
 #include "spec/profile.h"
 
 static int read_nccl_options(const struct weir_import_options *given,

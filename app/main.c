@@ -9,8 +9,8 @@
 #include "base/nearest.h"
 #include "command.h"
 #include "console.h"
-#include "run/launcher.h"
-#include "run/team.h"
+#include "mpi/comm.h"
+#include "mpi/launcher.h"
 #include "shipped.h"
 
 static const struct weir_command *const commands[] = {

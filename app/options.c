@@ -12,8 +12,8 @@
 #include "base/time.h"
 #include "base/units.h"
 #include "command.h"
-#include "result/text.h"
 #include "sweep.h"
+#include "text/json_text.h"
 
 #define DEFAULT_SEED 1
 #define DEFAULT_HOOK_TIMEOUT_PS (60 * WEIR_S)

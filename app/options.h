@@ -6,9 +6,9 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "result/bands.h"
-#include "run/hooks.h"
-#include "run/run.h"
+#include "compare/bands.h"
+#include "engine/run.h"
+#include "hooks/hooks.h"
 
 enum weir_option {
 	WEIR_OPTION_SET = 1 << 0,

@@ -7,13 +7,13 @@
 
 #include "command.h"
 #include "console.h"
-#include "result/html.h"
-#include "result/junit.h"
-#include "result/output.h"
-#include "result/summary.h"
+#include "os/output.h"
+#include "report/html/html.h"
+#include "report/junit.h"
+#include "report/text/summary.h"
 #include "result/sweep.h"
-#include "result/text.h"
 #include "result/value.h"
+#include "text/json_text.h"
 
 enum file {
 	JSON,

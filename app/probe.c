@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir probe: the self-test of a lab's NICs, over loopback cables. */
-#include "qualify/probe.h"
+#include "qualify/probe/probe.h"
 
 #include "command.h"
 #include "console.h"
 #include "outputs.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "stop.h"
 
 static void on_notice(void *console, const char *text)

@@ -8,10 +8,10 @@
 #include "console.h"
 #include "driver.h"
 #include "outputs.h"
-#include "spec/faults.h"
-#include "spec/loader.h"
+#include "qualify/switch/roce.h"
+#include "reader/faults.h"
+#include "reader/loader.h"
 #include "stop.h"
-#include "qualify/roce.h"
 
 #define DEFAULT_CAPTURE_FOLDER "weir-captures"
 #define MAX_REQUIRED 64

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir run: the whole lab, live. */
+#include "live/run.h"
 #include "driver.h"
-#include "run/run_live.h"
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {

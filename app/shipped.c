@@ -8,8 +8,8 @@
 
 #include "base/built.h"
 #include "base/nearest.h"
-#include "result/table.h"
-#include "run/system.h"
+#include "os/system.h"
+#include "text/table.h"
 
 #define SUFFIX ".cfg"
 

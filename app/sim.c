@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir sim: the whole lab, in virtual time. */
 #include "driver.h"
-#include "run/virtual.h"
+#include "sim/virtual.h"
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {

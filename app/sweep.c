@@ -8,15 +8,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "config/syntax.h"
 #include "console.h"
+#include "os/shell.h"
+#include "os/system.h"
 #include "outputs.h"
 #include "result/sweep.h"
-#include "result/text.h"
 #include "result/value.h"
-#include "run/shell.h"
-#include "run/system.h"
-#include "spec/syntax.h"
 #include "stop.h"
+#include "text/json_text.h"
 
 #define MAX_PATHS 8
 #define MAX_POINTS 1000

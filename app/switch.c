@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir switch: a lab's switches, live. */
 #include "driver.h"
-#include "run/run_live.h"
+#include "live/run.h"
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {

@@ -5,12 +5,12 @@
 
 #include "base/wall_clock.h"
 #include "command.h"
-#include "control/client.h"
-#include "control/screen.h"
+#include "control/cli/client.h"
+#include "control/cli/screen.h"
 #include "ctl.h"
-#include "result/text.h"
-#include "run/network.h"
+#include "engine/network.h"
 #include "terminal.h"
+#include "text/json_text.h"
 
 /* Rates need two readings, so the second comes soon. */
 #define FIRST_INTERVAL_S 0.2

@@ -3,10 +3,10 @@
 #include "analyze/analyze.h"
 
 #include "base/macros.h"
-#include "result/flow_table.h"
+#include "report/text/flow_table.h"
 #include "result/lldp.h"
-#include "result/table.h"
 #include "result/value.h"
+#include "text/table.h"
 
 static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 {

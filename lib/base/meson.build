@@ -21,9 +21,9 @@ built.set_quoted('WEIR_MODULE_FOLDER', to_prefix / module_dir + '/')
 configure_file(output: 'built.h', configuration: built)
 
 sources += files(
-  'agenda.c',
   'digest.c',
   'error.c',
+  'event_queue.c',
   'histogram.c',
   'key_units.c',
   'nearest.c',

@@ -2,4 +2,5 @@
 sources += files(
   'link.c',
   'reader.c',
+  'writer.c',
 )

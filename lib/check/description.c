@@ -8,10 +8,10 @@
 #include "check/bisection.h"
 #include "check/tiers.h"
 #include "check/warnings.h"
-#include "result/port_name.h"
 #include "result/uplinks.h"
 #include "spec/buffer_plan.h"
-#include "spec/tape.h"
+#include "spec/replay_buffer.h"
+#include "stats/port_name.h"
 
 #define FORMAT 1
 

@@ -2,9 +2,9 @@
 #include "check/lossless.h"
 
 #include "base/units.h"
+#include "reader/names.h"
+#include "routing/segments.h"
 #include "spec/buffer_plan.h"
-#include "spec/names.h"
-#include "spec/segments.h"
 #include "spec/way.h"
 #include "wire/ip.h"
 

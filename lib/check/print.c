@@ -2,7 +2,7 @@
 /* A description as text. */
 #include "base/macros.h"
 #include "check/description.h"
-#include "result/columns.h"
+#include "report/text/columns.h"
 #include "result/uplinks.h"
 #include "result/value.h"
 

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 
 #include "check/tiers.h"
+#include "routing/routes.h"
+#include "routing/segments.h"
 #include "spec/prefix.h"
-#include "spec/routes.h"
-#include "spec/segments.h"
 
 /* In place of the port of a neighbour. */
 #define BEYOND_LAB (WEIR_NO_PORT - 1)

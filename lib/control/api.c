@@ -4,7 +4,7 @@
 
 #include "base/nearest.h"
 #include "control/call.h"
-#include "result/text.h"
+#include "text/json_text.h"
 
 #define JSON_TYPE "application/json"
 #define ONLY "only="

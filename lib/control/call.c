@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "control/call.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 
 #include <stdarg.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The routes that start and stop captures. The run closes those that are left. */
 #include "control/call.h"
-#include "result/text.h"
-#include "run/port_captures.h"
+#include "engine/port_captures.h"
+#include "text/json_text.h"
 
 #define DEFAULT_LIMIT_BYTES 1000000000
 

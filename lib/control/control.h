@@ -7,8 +7,8 @@
 
 #include <signal.h>
 
-#include "run/run.h"
-#include "spec/loader.h"
+#include "engine/run.h"
+#include "reader/loader.h"
 
 struct weir_control;
 

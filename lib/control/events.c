@@ -9,10 +9,10 @@
 
 #include "base/wall_clock.h"
 #include "control/lost.h"
-#include "result/growing.h"
-#include "result/output.h"
+#include "engine/network.h"
+#include "os/growing_file.h"
+#include "os/output.h"
 #include "result/value.h"
-#include "run/network.h"
 
 #define SPOOL_BYTES (4 << 20)
 #define NAP_US 1000

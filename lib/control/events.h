@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "control/server.h"
-#include "run/spool.h"
+#include "os/spool.h"
 
 #define WEIR_RECENT_EVENTS 256
 

@@ -4,6 +4,7 @@
 #include "host/inspect.h"
 #include "result/lldp.h"
 #include "spec/prefix.h"
+#include "switch/switch.h"
 
 #define PAGE_SLOTS 4096
 

@@ -4,7 +4,7 @@
 
 #include "control/exposition.h"
 #include "control/state.h"
-#include "result/text.h"
+#include "text/json_text.h"
 
 #define BOUND_BYTES 24
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "result/text.h"
+#include "text/json_text.h"
 
 #define PATH_BYTES 256
 

@@ -4,8 +4,8 @@
 #include <openssl/sha.h>
 
 #include "control/call.h"
-#include "result/html_parts.h"
-#include "result/text.h"
+#include "report/html/html_parts.h"
+#include "text/json_text.h"
 
 #define MAX_NAMED_STORMS 8
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The routes about queue pairs: the hosts' own, and the flows of those that ports watch. */
-#include "run/qps.h"
+#include "live/qps.h"
 #include "control/call.h"
 #include "host/inspect.h"
 #include "result/value.h"

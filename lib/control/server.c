@@ -15,7 +15,7 @@
 #include <rte_common.h>
 
 #include "control/lost.h"
-#include "result/text.h"
+#include "text/json_text.h"
 
 #define MAX_HEADER_BYTES 8192
 /* libevent goes on reading while it answers, and takes a chunk's header of any length. */

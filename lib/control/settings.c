@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <sys/stat.h>
 
+#include "config/syntax.h"
 #include "control/state.h"
+#include "live/change.h"
+#include "reader/loader.h"
 #include "result/flat.h"
-#include "result/text.h"
-#include "run/change.h"
-#include "spec/loader.h"
-#include "spec/syntax.h"
+#include "text/json_text.h"
 
 #define MAX_CHANGED_KEYS 1024
 

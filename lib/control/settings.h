@@ -7,7 +7,7 @@
 #pragma once
 
 #include "control/control.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 
 struct weir_settings {
 	struct weir_spec_source source;

@@ -2,7 +2,8 @@
 #include "control/snapshot.h"
 
 #include "base/alloc.h"
-#include "run/change.h"
+#include "live/change.h"
+#include "switch/switch.h"
 
 /* A worker is away from its links for as long as it takes to read this many. */
 #define PORTS_AT_ONCE 16

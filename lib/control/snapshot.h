@@ -2,9 +2,9 @@
 /* A copy of what a live run's ports and jobs have counted. Workers copy a few ports at a time. */
 #pragma once
 
-#include "run/live.h"
-#include "switch/gauge.h"
+#include "live/live.h"
 #include "switch/inspect.h"
+#include "switch/queue_monitor.h"
 
 /* Nothing but counters, which only grow. */
 struct weir_port_counts {

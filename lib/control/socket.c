@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "run/system.h"
+#include "os/system.h"
 
 #define BACKLOG 64
 #define LOOPBACK "127.0.0.1"

@@ -7,7 +7,7 @@
 #include "control/settings.h"
 #include "control/snapshot.h"
 #include "control/socket.h"
-#include "run/live.h"
+#include "live/live.h"
 
 struct weir_control {
 	struct weir_spec *spec;

@@ -2,8 +2,9 @@
 /* The routes that show and clear counters and buffers. The result and the metrics stay whole. */
 #include "control/call.h"
 #include "flow/report.h"
-#include "result/port_name.h"
-#include "result/text.h"
+#include "stats/port_name.h"
+#include "switch/switch.h"
+#include "text/json_text.h"
 
 static int read_ports(struct weir_call *call)
 {

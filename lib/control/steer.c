@@ -2,8 +2,8 @@
 /* The routes that show and change the lab. */
 #include "control/call.h"
 #include "control/outranked.h"
-#include "result/log.h"
-#include "run/change.h"
+#include "live/change.h"
+#include "stats/log.h"
 
 int weir_get_lab(struct weir_call *call)
 {

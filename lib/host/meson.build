@@ -1,13 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
-  'dcqcn.c',
-  'dctcp.c',
-  'foreign.c',
   'host.c',
   'inspect.c',
   'path.c',
   'qp.c',
   'receive.c',
+  'remote.c',
   'repeat.c',
   'replay.c',
   'replay_sink.c',

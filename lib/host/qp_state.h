@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "host/congestion.h"
-#include "host/foreign.h"
+#include "cc/congestion.h"
 #include "host/qp.h"
+#include "host/remote.h"
 #include "host/state.h"
 
 struct weir_work {

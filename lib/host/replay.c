@@ -2,7 +2,7 @@
 #include "host/replay.h"
 
 #include "host/schedule.h"
-#include "spec/tape.h"
+#include "spec/replay_buffer.h"
 
 /* Beyond any duration, and far from overflowing. */
 #define FAR_PS 0x1p62

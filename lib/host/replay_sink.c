@@ -8,7 +8,7 @@
 #include "host/replay.h"
 #include "host/state.h"
 #include "host/steady.h"
-#include "spec/tape.h"
+#include "spec/replay_buffer.h"
 
 /* Enough for the ports, and a sequence number of RoCE or TCP. */
 #define PRINTED_BYTES 40

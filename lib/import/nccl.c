@@ -11,8 +11,8 @@
 #include "import/nccl_log.h"
 #include "import/text.h"
 #include "result/collect.h"
-#include "result/text.h"
 #include "spec/profile.h"
+#include "text/json_text.h"
 
 #define BPS_PER_GB_S 8e9
 /* Bandwidths are printed with two decimals. */

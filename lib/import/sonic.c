@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "result/text.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "spec/spec.h"
+#include "text/json_text.h"
 
 static void check_tables(struct weir_sonic *s)
 {

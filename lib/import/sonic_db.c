@@ -7,7 +7,7 @@
 
 #include "base/macros.h"
 #include "import/sonic.h"
-#include "result/text.h"
+#include "text/json_text.h"
 
 #define KEY_BYTES 4096
 #define MAX_ENTRIES (1 << 18)

@@ -5,7 +5,7 @@
 #include "base/nearest.h"
 #include "base/units.h"
 #include "import/sonic.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "spec/spec.h"
 
 #define DEFAULT_HOSTS 4

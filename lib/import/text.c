@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/text_file.h"
-#include "result/text.h"
+#include "text/json_text.h"
 
 /* The debug output of thousands of ranks fits. */
 #define MAX_FILE_BYTES (256 << 20)

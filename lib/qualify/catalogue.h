@@ -2,7 +2,7 @@
 /* All tests, by group. */
 #pragma once
 
-#include "qualify/test.h"
+#include "qualify/harness/test.h"
 
 struct weir_test_group {
 	const char *name;

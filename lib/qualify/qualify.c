@@ -6,13 +6,13 @@
 
 #include "base/macros.h"
 #include "base/wall_clock.h"
-#include "qualify/blame.h"
 #include "qualify/catalogue.h"
-#include "qualify/findings.h"
-#include "qualify/hidden.h"
-#include "qualify/nic_bench.h"
-#include "qualify/preflight.h"
-#include "spec/loader.h"
+#include "qualify/harness/blame.h"
+#include "qualify/harness/findings.h"
+#include "qualify/harness/hidden.h"
+#include "qualify/harness/preflight.h"
+#include "qualify/nic/nic_bench.h"
+#include "reader/loader.h"
 
 struct suite {
 	const struct weir_qualify_options *options;

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "run/stage.h"
-#include "spec/loader.h"
+#include "qualify/harness/testbed.h"
+#include "reader/loader.h"
 
 struct weir_qualify_options {
 	struct weir_stage_options

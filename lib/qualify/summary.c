@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The readable forms of the list of tests, and of their result. */
-#include "result/summary.h"
+#include "report/text/summary.h"
 #include "qualify/catalogue.h"
 #include "qualify/qualify.h"
-#include "result/names.h"
-#include "result/table.h"
 #include "result/value.h"
+#include "text/name_list.h"
+#include "text/table.h"
 
 int weir_qualify_list(FILE *out, struct weir_error *err)
 {

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "result/port_name.h"
 #include "result/value.h"
+#include "stats/port_name.h"
 
 #define HOTTEST_LINKS 5
 #define UNKNOWN (-1)

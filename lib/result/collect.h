@@ -4,10 +4,11 @@
 
 #include <jansson.h>
 
-#include "result/series.h"
 #include "spec/spec.h"
-#include "switch/switch.h"
+#include "stats/series.h"
 #include "workload/workload.h"
+
+struct weir_switch;
 
 #define WEIR_RESULT_FORMAT 1
 

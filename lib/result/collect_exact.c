@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The `exact` of a result. */
-#include "port/exact_rules.h"
+#include "port/impair/exact_rules.h"
 #include "result/collector.h"
 
 /* What another process counted, if one ran the rule's port. */

@@ -4,6 +4,7 @@
 
 #include "result/collector.h"
 #include "result/lldp.h"
+#include "switch/switch.h"
 
 /* A port, with its switch and its number there if it is not a host's. */
 struct place {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The figures of a job that replays a capture. */
 #include "result/collector.h"
-#include "spec/tape.h"
+#include "spec/replay_buffer.h"
 #include "spec/way.h"
 
 static void put_capture(struct weir_collector *c, json_t *object, const struct weir_tape *tape)

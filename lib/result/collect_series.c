@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The `series` of a result: the whole lab, and only its busiest ports and jobs. */
 #include "result/collector.h"
-#include "result/port_name.h"
+#include "stats/port_name.h"
 
 #define MAX_PORTS 6
 #define MAX_JOBS 8

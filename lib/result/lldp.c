@@ -6,7 +6,7 @@
 
 #include "base/macros.h"
 #include "flow/report.h"
-#include "result/text.h"
+#include "text/json_text.h"
 
 #define MAC_BYTES 6
 

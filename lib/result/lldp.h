@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "port/lldp.h"
+#include "port/lldp/lldp.h"
 
 /* These two return NULL without memory. */
 json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu);

@@ -7,8 +7,8 @@
 #include "base/macros.h"
 #include "result/collect.h"
 #include "result/flat.h"
-#include "result/text.h"
 #include "result/value.h"
+#include "text/json_text.h"
 
 json_t *weir_sweep_create(json_t *paths)
 {

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "result/table.h"
+#include "text/table.h"
 
 /* A sweep of the array `paths` that has no point yet. NULL without memory. */
 json_t *weir_sweep_create(json_t *paths);

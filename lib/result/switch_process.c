@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "result/flat.h"
-#include "result/table.h"
 #include "result/value.h"
+#include "text/table.h"
 
 /*
  * The groups and keys of a lab that mean nothing to a host, with all that is under them. These are

@@ -13,7 +13,7 @@
  *                     of two, and then back to them
  *
  * Among the GPUs of servers, each channel of a ring or a tree has pairs of its own, which follow
- * those of the channel before. They are grouped as above, but spec/layout.c chooses their ranks.
+ * those of the channel before. They are grouped as above, but reader/layout.c chooses their ranks.
  *
  * Where the seed decides, a rank is paired with itself (permutation), or there are none
  * (background).

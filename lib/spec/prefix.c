@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "spec/keys.h"
+#include "config/keys.h"
 
 struct weir_ip weir_ip_from_number(unsigned __int128 number, unsigned int version)
 {

@@ -86,7 +86,7 @@ struct weir_layout_edge {
 	uint32_t nic_node; /* the host by whose port this channel leaves the sender's server */
 };
 
-/* Where a collective among the GPUs of servers sends: see spec/layout.c. Otherwise all zeros. */
+/* Where a collective among the GPUs of servers sends: see reader/layout.c. Otherwise all zeros. */
 struct weir_layout {
 	bool *has_rank; /* by node */
 	/* Of rings and trees. The job's `messages.channels` is then 1. */
@@ -191,7 +191,7 @@ enum weir_replay_remedy {
 
 /* A replay at a rate has it where a stream has. With neither, it keeps the capture's timing. */
 struct weir_replay_spec {
-	struct weir_tape *tape; /* see spec/tape.h */
+	struct weir_tape *tape; /* see spec/replay_buffer.h */
 	double speedup;
 	uint64_t loops; /* 0: until its duration is over */
 	uint64_t memory_bytes;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "switch/exchange.h"
+#include "switch/handoff.h"
 #include "switch/state.h"
 
 /*

@@ -9,18 +9,9 @@
 #include "base/histogram.h"
 #include "port/port.h"
 #include "spec/buffer_plan.h"
+#include "switch/options.h"
 
 struct weir_switch;
-
-struct weir_switch_port_options {
-	bool linked; /* nothing is sent to a port that is not */
-	/* The peer is weir's own, so a router takes its addresses from the lab and need not ask. */
-	bool knows_peer;
-	unsigned int worker;
-	/* These two are room beyond the buffer, for each lossless class. */
-	uint32_t slack_cells; /* for any frame: what a device's ring holds */
-	uint32_t late_slack_cells; /* on a timed link, for frames that weir was too late to pause */
-};
 
 struct weir_switch_options {
 	uint64_t seed;

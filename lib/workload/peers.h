@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "host/foreign.h"
+#include "host/remote.h"
 #include "workload/workload.h"
 
 /* A flow keeps the lengths of at most this many messages. */

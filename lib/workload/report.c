@@ -2,7 +2,7 @@
 /* What jobs have done: as they run, and at the end. */
 #include <math.h>
 
-#include "spec/tape.h"
+#include "spec/replay_buffer.h"
 #include "workload/state.h"
 #include "workload/timeline.h"
 

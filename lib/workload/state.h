@@ -10,7 +10,7 @@
 #include "host/replay.h"
 #include "host/storm.h"
 #include "host/stream.h"
-#include "workload/divided.h"
+#include "workload/distributed.h"
 #include "workload/graph.h"
 #include "workload/workload.h"
 

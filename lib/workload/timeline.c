@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "spec/routes.h"
+#include "routing/routes.h"
 #include "spec/span.h"
+#include "switch/switch.h"
 
 enum deed {
 	DEED_BEGIN,

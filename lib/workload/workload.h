@@ -8,8 +8,9 @@
 #include "host/host.h"
 #include "host/traffic.h"
 #include "spec/spec.h"
-#include "switch/switch.h"
 #include "workload/graph.h"
+
+struct weir_switch;
 
 struct weir_workload;
 
@@ -23,7 +24,7 @@ struct weir_workload_options {
 	struct weir_stream_trace *traces; /* by job, for streams with one sender; or NULL */
 	unsigned int worker_count;
 	uint64_t seed;
-	bool divided; /* other processes run the hosts that are NULL: see workload/divided.h */
+	bool divided; /* other processes run the hosts that are NULL: see workload/distributed.h */
 };
 
 /* Adds to the hosts what the jobs need, and starts them. Everything given outlives the workload. */

@@ -5,8 +5,8 @@
 #include <limits.h>
 
 #include "confine.h"
-#include "result/html.h"
-#include "result/junit.h"
+#include "report/html/html.h"
+#include "report/junit.h"
 
 static struct {
 	FILE *stream;

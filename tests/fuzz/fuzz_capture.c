@@ -5,9 +5,9 @@
 #include "analyze/analysis.h"
 #include "analyze/analyze.h"
 #include "capture/reader.h"
+#include "reader/loader.h"
 #include "rehearse.h"
 #include "scene.h"
-#include "spec/loader.h"
 
 #define MAX_FLOWS 8
 #define LINKTYPE_RAW 101

@@ -8,9 +8,9 @@
 #include <event2/http.h>
 
 #include "control/state.h"
-#include "run/change.h"
+#include "live/change.h"
+#include "reader/loader.h"
 #include "scene.h"
-#include "spec/loader.h"
 
 #define MAX_REQUESTS 8
 #define TURN_PS (5 * WEIR_US)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Frames into a host whose queue pairs and streams are at work. */
-#include "host/foreign.h"
+#include "host/remote.h"
 #include "rehearse.h"
 #include "scene.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One part is a log of nccl-tests. More are SONiC's: a config_db, a lookup table and a wiring. */
 #include "import/import.h"
+#include "reader/loader.h"
 #include "rehearse.h"
-#include "spec/loader.h"
 
 enum {
 	CONFIG,

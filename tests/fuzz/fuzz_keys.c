@@ -6,7 +6,7 @@
 
 #include "fuzz.h"
 #include "peer/token.h"
-#include "run/ledger.h"
+#include "port/macsec/pn_store.h"
 
 #define HEX "000102030405060708090a0b0c0d0e0f"
 #define OTHER "f00102030405060708090a0b0c0d0e0f"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's file. Each further part is a --set. */
+#include "reader/loader.h"
 #include "rehearse.h"
 #include "scene.h"
-#include "spec/loader.h"
 
 #define MAX_OVERRIDES 16
 

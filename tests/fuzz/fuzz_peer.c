@@ -6,13 +6,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "engine/network.h"
+#include "memif/session_message.h"
+#include "peer/client/agents_state.h"
 #include "peer/dial.h"
 #include "peer/session.h"
-#include "run/meeting_message.h"
-#include "run/network.h"
-#include "run/peers_state.h"
+#include "reader/loader.h"
 #include "scene.h"
-#include "spec/loader.h"
 
 #define MAX_PARTS 64
 #define SAY(...) say(&(struct weir_peer_message){__VA_ARGS__})

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A profile's file, then the file `table` that it may name. Each further part is a --set. */
+#include "reader/loader.h"
 #include "rehearse.h"
 #include "scene.h"
-#include "spec/loader.h"
 
 #define MAX_OVERRIDES 16
 #define JOB(keys) "format = 1;\njobs = { j = { " keys " }; };\n"

@@ -3,9 +3,9 @@
  * A stored result, which is held to two baselines, itself and one of weir's own, and rendered. Each
  * further part is a --band.
  */
+#include "compare/compare.h"
 #include "rehearse.h"
-#include "result/compare.h"
-#include "result/summary.h"
+#include "report/text/summary.h"
 #include "result/sweep.h"
 #include "scene.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Frames into a bridge, a router and a wire. */
+#include "reader/loader.h"
 #include "scene.h"
-#include "spec/loader.h"
 #include "wire/ip.h"
 #include "wire/pfc.h"
 

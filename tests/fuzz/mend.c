@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "port/gcm.h"
+#include "port/macsec/gcm.h"
 #include "wire/mend.h"
 #include "wire/sectag.h"
 

@@ -3,11 +3,11 @@
 
 #include "check/description.h"
 #include "check/dot.h"
+#include "reader/loader.h"
+#include "report/text/summary.h"
 #include "result/judge.h"
-#include "result/summary.h"
-#include "run/sim.h"
-#include "run/virtual.h"
-#include "spec/loader.h"
+#include "sim/sim.h"
+#include "sim/virtual.h"
 
 /* Beyond these, an input would take long and reach nothing new. */
 #define MAX_DESCRIBED_PORTS 256

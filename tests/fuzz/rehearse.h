@@ -2,9 +2,9 @@
 /* What the commands do with a lab and a profile, short of opening anything that those name. */
 #pragma once
 
+#include "engine/run.h"
 #include "fuzz.h"
-#include "run/run.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 
 /*
  * Loads and describes them. Unless they are large it also simulates their first moments, and

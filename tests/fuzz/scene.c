@@ -4,9 +4,10 @@
 
 #include "mend.h"
 #include "port/shim.h"
+#include "reader/loader.h"
+#include "report/text/summary.h"
 #include "result/judge.h"
-#include "result/summary.h"
-#include "spec/loader.h"
+#include "switch/switch.h"
 #include "wire/icrc.h"
 #include "wire/lldp.h"
 #include "wire/neighbour.h"

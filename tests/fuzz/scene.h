@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "engine/network.h"
 #include "fuzz.h"
-#include "run/network.h"
 
 #define SCENE_PORTS 4
 

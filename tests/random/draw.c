@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "check/warnings.h"
+#include "reader/loader.h"
 #include "result/value.h"
 #include "spec/buffer_plan.h"
-#include "spec/loader.h"
 
 #define AMPLE_BYTES (UINT64_C(1) << 32)
 

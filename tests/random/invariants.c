@@ -5,6 +5,7 @@
 
 #include "outcome.h"
 #include "result/judge.h"
+#include "switch/switch.h"
 
 #define BROKEN(err, ...) WEIR_FAIL(err, EPROTO, __VA_ARGS__)
 

@@ -6,7 +6,7 @@ endif
 # The workers' own code, with a clock that the test winds.
 wound_worker = static_library(
   'wound_worker',
-  meson.project_source_root() / 'lib/run/worker.c',
+  meson.project_source_root() / 'lib/live/worker.c',
   c_args: ['-include', meson.current_source_dir() / 'wound_clock.h'],
   dependencies: weir_dep.partial_dependency(compile_args: true, includes: true),
 )

@@ -4,9 +4,10 @@
  * seed chooses which worker passes next, how many bursts it takes and how long each takes. Whenever
  * one reads the clock, it may stall while the others go on.
  */
+#include "live/live.h"
 #include "outcome.h"
 #include "port/shim.h"
-#include "run/live.h"
+#include "switch/switch.h"
 
 /* The clock's cycles are picoseconds. */
 #define PS_PER_CYCLE (UINT64_C(1) << 40)

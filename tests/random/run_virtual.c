@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A scenario in virtual time, audited on the way as well as at the end. */
 #include "outcome.h"
-#include "run/sim.h"
+#include "sim/sim.h"
 
 #define AUDITS 24
 #define EVENTS_BETWEEN_AUDITS 2000

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "run/network.h"
+#include "engine/network.h"
 
 struct testimony {
 	uint64_t digest; /* of every frame, with its time and place */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Included before lib/run/worker.c, to put run_polled.c's clock in place of the TSC. */
+/* Included before lib/live/worker.c, to put run_polled.c's clock in place of the TSC. */
 #pragma once
 
 #include <rte_cycles.h>

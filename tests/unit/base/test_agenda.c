@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "support/unit.h"
 
-#include "base/agenda.h"
+#include "base/event_queue.h"
 #include "base/rng.h"
 
 #define MOST_ITEMS 70

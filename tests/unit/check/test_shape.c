@@ -7,7 +7,7 @@
 #include "check/bisection.h"
 #include "check/tiers.h"
 #include "check/warnings.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 
 #define GBPS UINT64_C(1000000000)
 #define LAB(fabric) \

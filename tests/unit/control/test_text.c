@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "control/cli/rows.h"
 #include "control/events.h"
 #include "control/exposition.h"
-#include "control/rows.h"
 
 static void families_follow_a_counter_list(UNUSED void **state)
 {

@@ -1,3 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['dcqcn', 'dctcp', 'foreign', 'frames', 'recovery', 'repeat', 'resolver', 'selective', 'transport']
+unit_tests = [
+  'dcqcn',
+  'dctcp',
+  'frames',
+  'recovery',
+  'remote',
+  'repeat',
+  'resolver',
+  'selective',
+  'transport',
+]
 unit_support = files('rig.c')

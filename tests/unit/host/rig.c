@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "wire/icrc.h"
 
 static void describe_roce(struct sent *sent, const uint8_t *bth)

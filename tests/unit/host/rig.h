@@ -6,7 +6,7 @@
 
 #include "base/macros.h"
 #include "base/rng.h"
-#include "run/sim.h"
+#include "sim/sim.h"
 #include "wire/parse.h"
 #include "workload/workload.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "host/congestion.h"
+#include "cc/congestion.h"
 #include "rig.h"
 
 #define LINE_BPS 100e9

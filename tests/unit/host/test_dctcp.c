@@ -2,7 +2,7 @@
 /* DCTCP, against the equations of RFC 8257. */
 #include <math.h>
 
-#include "host/congestion.h"
+#include "cc/congestion.h"
 #include "rig.h"
 
 #define G (1.0 / 16)

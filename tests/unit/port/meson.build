@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['fault', 'lldp', 'macsec', 'neighbours', 'pacer', 'pause', 'pool', 'recorder', 'sched']
+unit_tests = ['fault', 'neighbours', 'pacer', 'pause', 'pool', 'sched']

@@ -5,7 +5,7 @@
 #include "support/load.h"
 
 #include "port/port.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "wire/pfc.h"
 
 #define ROCE 3

@@ -3,7 +3,7 @@
 #include "support/load.h"
 
 #include "port/port.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "wire/pfc.h"
 
 static void a_timer_runs_out(void **state UNUSED)

@@ -4,8 +4,8 @@
 
 #include "base/rng.h"
 #include "qualify/qualify.h"
+#include "reader/loader.h"
 #include "result/value.h"
-#include "spec/loader.h"
 #include "wire/ip.h"
 
 /* Those of the lab. */

@@ -3,8 +3,8 @@
 #include "support/unit.h"
 
 #include "qualify/qualify.h"
+#include "reader/loader.h"
 #include "result/value.h"
-#include "spec/loader.h"
 #include "wire/parse.h"
 
 /* The ports of config/nic-tests.cfg, by what they send. */

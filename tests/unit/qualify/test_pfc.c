@@ -4,8 +4,8 @@
 
 #include "base/time.h"
 #include "qualify/qualify.h"
+#include "reader/loader.h"
 #include "result/value.h"
-#include "spec/loader.h"
 #include "wire/pfc.h"
 
 #define OPCODE_AT 14

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['buffer_plan', 'changes', 'classes', 'fabric', 'lab', 'profile', 'router', 'routes', 'shipped', 'syntax', 'workloads']
+unit_tests = ['buffer_plan', 'changes']

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "reader/loader.h"
 #include "spec/buffer_plan.h"
-#include "spec/loader.h"
 
 /* The cells that the worst of all frame sizes takes, counted one size at a time. */
 static uint64_t worst_cells(const struct weir_spec *spec, uint64_t reaction_quanta)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "support/load.h"
 
+#include "reader/loader.h"
 #include "spec/changes.h"
-#include "spec/loader.h"
 #include "spec/span.h"
 
 #define WIRES \

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "support/load.h"
 
-#include "spec/loader.h"
-#include "spec/names.h"
-#include "spec/routes.h"
+#include "reader/loader.h"
+#include "reader/names.h"
+#include "routing/routes.h"
 
 int try_load(struct weir_spec *spec, const struct input *input, struct weir_error *err)
 {

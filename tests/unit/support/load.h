@@ -8,7 +8,7 @@
 
 #include "base/macros.h"
 #include "base/time.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 
 #define STAR \
 	"format = 1;\n" \

@@ -4,7 +4,7 @@
 
 #include "support/load.h"
 
-#include "port/macsec.h"
+#include "port/macsec/macsec.h"
 
 /* The hosts a and b, on one link. */
 #define SECURED_LAB \

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rig.h"
-#include "spec/loader.h"
+#include "reader/loader.h"
 
 #include <stdio.h>
 #include <stdlib.h>

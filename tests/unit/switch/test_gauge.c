@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rig.h"
 
-#include "switch/gauge.h"
+#include "switch/queue_monitor.h"
 
 static const struct weir_microburst_spec spec = {.threshold_bytes = UINT64_C(10) * CELL_BYTES,
 						 .clear_bytes = UINT64_C(4) * CELL_BYTES};

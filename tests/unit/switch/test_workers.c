@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the workers of one switch tell each other. */
+#include "reader/loader.h"
 #include "rig.h"
-#include "spec/loader.h"
 
 #define ROAMER UINT64_C(0x02aa00000000)
 

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "workload/graph.h"
 
 #define MAX_RANKS 17

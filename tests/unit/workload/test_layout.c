@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "spec/loader.h"
+#include "reader/loader.h"
 #include "workload/graph.h"
 
 #define RAIL "format = 1; fabric = { topology = \"rail\"; servers = 5; gpus = 4; };"

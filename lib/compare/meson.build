@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'bands.c',
+  'compare.c',
+  'compare_metrics.c',
+)

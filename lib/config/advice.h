@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What to tell someone who misspelt a name. */
+#pragma once
+
+#include "base/nearest.h"
+
+/* Set `nearest.word` and zero the rest, offer every name there is, then ask for the text. */
+struct weir_advice {
+	struct weir_nearest nearest;
+	char offered[400]; /* as many of the names as fit */
+	char text[512];
+};
+
+void weir_advice_offer(struct weir_advice *advice, const char *name);
+
+/* A clause that names the nearest, and lists the others unless it is a likely slip. */
+const char *weir_advice_text(struct weir_advice *advice);

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Tables of keys. Each says what a group may hold, with limits and defaults, and where in a struct
+ * the values go. A table ends with an entry of zeros. Reading one group after another into the
+ * same struct is all there is to inheritance.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/name.h"
+#include "base/time.h"
+#include "config/setting.h"
+
+/* Seven such times still add up within 64 bits. */
+#define WEIR_MAX_TIME_PS (WEIR_S * 30 * 86400)
+#define WEIR_MAX_BUFFER_BYTES (UINT64_C(64) << 30)
+#define WEIR_MAX_SPEED_BPS UINT64_C(3200000000000)
+#define WEIR_MAX_ALPHA 1024.0
+#define WEIR_MAX_BIT_ERROR_RATE 0.01
+
+enum weir_key_type {
+	WEIR_KEY_OTHER, /* known, but read by the section's own code */
+	WEIR_KEY_BOOL,
+	WEIR_KEY_INTEGER,
+	WEIR_KEY_REAL, /* also as a fraction, a ratio such as 2:1, or a percentage */
+	WEIR_KEY_TIME,
+	WEIR_KEY_SIZE,
+	WEIR_KEY_RATE,
+	WEIR_KEY_CHOICE, /* stores the index of one of `choices` */
+	WEIR_KEY_GROUP,
+};
+
+struct weir_key {
+	const char *name;
+	size_t offset;
+	size_t bytes; /* 0: the value is checked and not stored */
+	const char *preset; /* the default, as a file would give it; NULL leaves the field alone */
+	int64_t min, max;
+	double low, high; /* the limits of a real */
+	enum weir_key_type type;
+	uint32_t multiple_of;
+	bool power_of_two;
+	bool required;
+	bool percent_elsewhere; /* a probability that netem takes in percent, so a bare 1 is unclear
+				 */
+	const char *word; /* such as "auto": accepted too, and stored as all ones */
+	const char *hint; /* said after the range, where a wrong value has a likely cause */
+	const char *const *choices; /* ends with NULL */
+	const struct weir_key *keys; /* of a group */
+};
+
+/* Begins an entry: {WEIR_KEY("cell", SIZE, struct weir_buffer_spec, cell_bytes), .min = ...}. */
+#define WEIR_KEY(key, kind, holder, field) \
+	.name = (key), .type = WEIR_KEY_##kind, .offset = offsetof(holder, field), \
+	.bytes = sizeof(((holder *)NULL)->field)
+
+#define WEIR_CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define WEIR_TABLES(...) ((const struct weir_key *const[]){__VA_ARGS__, NULL})
+
+const struct weir_key *weir_keys_find(const struct weir_key *const *tables, const char *name);
+
+/* Refuses all but a group whose keys are in `tables`, which ends with NULL. Accepts NULL. */
+int weir_keys_check(const struct weir_setting *group, const struct weir_key *const *tables,
+		    struct weir_error *err);
+
+/* Refuses a setting as unknown, and names the nearest key of `tables`. */
+int weir_keys_refuse(const struct weir_setting *setting, const struct weir_key *const *tables,
+		     struct weir_error *err);
+
+/* Gives `target` the table's defaults. */
+void weir_keys_preset(const struct weir_key *keys, void *target);
+
+/* Stores those keys of the table that `group` has, and ignores its others. Accepts NULL. */
+int weir_keys_read(const struct weir_setting *group, const struct weir_key *keys, void *target,
+		   struct weir_error *err);
+
+/* All three, for a group that has one table and inherits nothing. */
+int weir_keys_load(const struct weir_setting *group, const struct weir_key *keys, void *target,
+		   struct weir_error *err);
+
+/* Reads one value by the rules of `key` into its field of `target`. */
+int weir_value_read(const struct weir_setting *setting, const struct weir_key *key, void *target,
+		    struct weir_error *err);
+/* The same for a bare integer. */
+int weir_value_integer(const struct weir_setting *setting, int64_t min, int64_t max, int64_t *value,
+		       struct weir_error *err);
+
+/* Reads a finite decimal number, and returns what follows it and any spaces; NULL without one. */
+const char *weir_value_number(const char *text, double *value);
+/* Reads true or false, also as yes or no, on or off, and 1 or 0. */
+bool weir_value_bool(const char *text, int64_t *value);
+/* Reads "N%", and nothing else. */
+bool weir_value_percent(const char *text, double *percent);
+/* Reads "N" or "N-M", and nothing else, with N at most M. */
+bool weir_value_span(const char *text, uint32_t *first, uint32_t *last);
+
+/* Checks a group of at most `most` classes, nodes, ports or jobs. Accepts NULL. */
+int weir_members_check(const struct weir_setting *group, const char *noun, unsigned int most,
+		       struct weir_error *err);
+/* Copies the name of a member that has been checked. */
+void weir_member_name(const struct weir_setting *member, char name[WEIR_NAME_BYTES]);

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'advice.c',
+  'keys.c',
+  'override.c',
+  'scan.c',
+  'secrets.c',
+  'setting.c',
+  'syntax.c',
+  'value.c',
+  'wildcards.c',
+)

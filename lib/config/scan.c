@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A pass over the text before libconfig sees it. Left alone, libconfig 1.5 wraps integers at 32
+ * bits, reads "." as zero, joins two strings that lack a comma, drops all after an open comment,
+ * and exits when asked to include a directory. It also refuses what people often write: a byte
+ * order mark, a last comma, and a list that mixes types.
+ */
+#include <ctype.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/syntax.h"
+
+/* Each takes some 200 bytes once it is read. */
+#define MAX_VALUES (1 << 20)
+
+/* In one group. */
+#define MAX_KEYS 65536
+
+struct scanner {
+	const char *at;
+	FILE *out;
+	unsigned int line;
+	char last; /* the first character of the last token */
+	bool comma_held; /* written only once it is known not to end a list */
+	char closers[WEIR_MAX_SETTING_DEPTH]; /* of the brackets that are open */
+	unsigned int opened_at[WEIR_MAX_SETTING_DEPTH];
+	unsigned int keys[WEIR_MAX_SETTING_DEPTH + 1]; /* so far, by depth */
+	unsigned int depth;
+	unsigned int values;
+	struct weir_error *err;
+};
+
+static bool starts(const struct scanner *s, const char *prefix)
+{
+	return strncmp(s->at, prefix, strlen(prefix)) == 0;
+}
+
+static void copy(struct scanner *s, size_t length)
+{
+	fwrite(s->at, 1, length, s->out);
+	s->at += length;
+}
+
+/* Passes one character, and keeps it only if it ends a line in any system's way. */
+static void blank(struct scanner *s)
+{
+	bool newline = *s->at == '\n' || (*s->at == '\r' && s->at[1] != '\n');
+
+	fputc(newline ? '\n' : ' ', s->out);
+	s->line += newline;
+	s->at++;
+}
+
+/* The length of the space or comment that comes next; -1 for a comment without an end. */
+static ssize_t gap_length(const struct scanner *s)
+{
+	if (starts(s, "#") || starts(s, "//"))
+		return (ssize_t)strcspn(s->at, "\r\n");
+	if (starts(s, "/*")) {
+		const char *end = strstr(s->at + 2, "*/");
+
+		return end != NULL ? end + 2 - s->at : -1;
+	}
+	if (starts(s, "\ufeff"))
+		return 3;
+	return starts(s, "\u00a0") ? 2 : isspace((unsigned char)*s->at) != 0;
+}
+
+static bool in_list(const struct scanner *s)
+{
+	return s->depth > 0 && s->closers[s->depth - 1] != '}';
+}
+
+static int scan_string(struct scanner *s)
+{
+	const char *end = s->at + 1;
+
+	if (strchr(in_list(s) ? "[(," : "=:", s->last) == NULL)
+		return WEIR_FAIL(s->err, EINVAL, "%s is missing before this string",
+				 in_list(s) ? "a comma" : "a key or its =");
+	for (; *end != '"'; end++) {
+		if (*end == '\0' || *end == '\n' || *end == '\r')
+			return WEIR_FAIL(s->err, EINVAL, "a string has no closing quote");
+		if (strncasecmp(end, "\\x00", 4) == 0)
+			return WEIR_FAIL(s->err, EINVAL, "a string may not hold \\x00");
+		end += *end == '\\' && (end[1] == '"' || end[1] == '\\');
+	}
+	copy(s, end + 1 - s->at);
+	return 0;
+}
+
+static int scan_number(struct scanner *s)
+{
+	int length = (int)strspn(s->at, WEIR_NAME_CHARACTERS ".+%");
+	bool hex = starts(s, "0x") || starts(s, "0X");
+	char *end;
+
+	errno = 0;
+
+	long long integer = strtoll(s->at, &end, hex ? 16 : 10);
+
+	if (end > s->at && end + strspn(end, "L") == s->at + length) {
+		if (errno != 0)
+			return WEIR_FAIL(s->err, EINVAL, "%.*s is too large", length, s->at);
+		fprintf(s->out, "%lldL ", integer);
+		s->at += length;
+		return 0;
+	}
+	if (!isfinite(strtod(s->at, &end)) || end != s->at + length || hex)
+		return WEIR_FAIL(s->err, EINVAL,
+				 "%.*s is not a number; a value with a unit goes in double quotes",
+				 length < 80 ? length : 80, s->at);
+	copy(s, length);
+	return 0;
+}
+
+static int scan_word(struct scanner *s)
+{
+	int length = (int)strspn(s->at, WEIR_NAME_CHARACTERS);
+	bool is_value = in_list(s) || s->last == '=' || s->last == ':';
+	bool is_bool = (length == 4 && strncasecmp(s->at, "true", 4) == 0) ||
+		       (length == 5 && strncasecmp(s->at, "false", 5) == 0);
+
+	if (is_value && !is_bool)
+		return WEIR_FAIL(s->err, EINVAL,
+				 "found %.*s where a value belongs; text goes in double quotes",
+				 length < 80 ? length : 80, s->at);
+	/* libconfig compares each key with all before it. */
+	if (!is_value && ++s->keys[s->depth] > MAX_KEYS)
+		return WEIR_FAIL(s->err, EINVAL, "a group has at most %d keys", MAX_KEYS);
+	copy(s, length);
+	return 0;
+}
+
+/* An array becomes a list, whose items may differ in type. */
+static int scan_opener(struct scanner *s)
+{
+	static const char openers[] = "{[(", closers[] = "}])";
+
+	if (s->depth == WEIR_MAX_SETTING_DEPTH)
+		return WEIR_FAIL(s->err, EINVAL, "brackets are nested too deeply: the limit is %d",
+				 WEIR_MAX_SETTING_DEPTH);
+	s->closers[s->depth] = closers[strchr(openers, *s->at) - openers];
+	s->opened_at[s->depth++] = s->line;
+	s->keys[s->depth] = 0;
+	fputc(*s->at++ == '{' ? '{' : '(', s->out);
+	return 0;
+}
+
+static int scan_closer(struct scanner *s)
+{
+	if (s->depth == 0)
+		return WEIR_FAIL(s->err, EINVAL, "this %c closes nothing", *s->at);
+	s->depth--;
+	if (*s->at != s->closers[s->depth])
+		return WEIR_FAIL(s->err, EINVAL, "found %c, but what line %u opened needs %c",
+				 *s->at, s->opened_at[s->depth], s->closers[s->depth]);
+	fputc(*s->at++ == '}' ? '}' : ')', s->out);
+	return 0;
+}
+
+static int scan_token(struct scanner *s)
+{
+	unsigned char first = *s->at;
+
+	if (s->comma_held && first != ']' && first != ')')
+		fputc(',', s->out);
+	s->comma_held = first == ',';
+	s->values += in_list(s) ? strchr(",])", first) == NULL : first == '=' || first == ':';
+	if (s->values > MAX_VALUES)
+		return WEIR_FAIL(s->err, EINVAL, "a file has at most %d values", MAX_VALUES);
+	if (first == '"')
+		return scan_string(s);
+	if (isdigit(first) || strchr("+-.", first) != NULL)
+		return scan_number(s);
+	if (isalpha(first) || first == '*')
+		return scan_word(s);
+	if (strchr("{[(", first) != NULL)
+		return scan_opener(s);
+	if (strchr("}])", first) != NULL)
+		return scan_closer(s);
+	if (starts(s, "@include"))
+		return WEIR_FAIL(s->err, EINVAL,
+				 "@include is not supported; use --set to vary a file");
+	if (first == '\'' || starts(s, "\u201c") || starts(s, "\u201d") || starts(s, "\u201e"))
+		return WEIR_FAIL(s->err, EINVAL, "text goes in straight double quotes");
+	if (strchr("=:;,", first) == NULL)
+		return WEIR_FAIL(s->err, EINVAL,
+				 isprint(first) ? "unexpected %c" : "unexpected byte 0x%02x",
+				 first);
+	if (!s->comma_held)
+		fputc(first, s->out);
+	s->at++;
+	return 0;
+}
+
+static int scan_all(struct scanner *s)
+{
+	while (*s->at != '\0') {
+		ssize_t gap = gap_length(s);
+		char first = *s->at;
+
+		if (gap < 0)
+			return WEIR_FAIL(s->err, EINVAL, "this comment has no closing */");
+		for (ssize_t i = 0; i < gap; i++)
+			blank(s);
+		if (gap > 0)
+			continue;
+
+		int rc = scan_token(s);
+
+		if (rc < 0)
+			return rc;
+		s->last = first;
+	}
+	if (s->depth == 0)
+		return 0;
+	s->line = s->opened_at[s->depth - 1];
+	return WEIR_FAIL(s->err, EINVAL, "what opens here has no closing %c",
+			 s->closers[s->depth - 1]);
+}
+
+int weir_scan(const char *text, char **clean, unsigned int *line, struct weir_error *err)
+{
+	size_t length;
+	struct scanner s = {
+		.at = text,
+		.out = open_memstream(clean, &length),
+		.line = 1,
+		.last = ';',
+		.err = err,
+	};
+
+	if (s.out == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int rc = scan_all(&s);
+	bool failed = ferror(s.out) != 0;
+
+	if (fclose(s.out) != 0 || failed)
+		rc = WEIR_NO_MEMORY(err);
+	if (rc < 0) {
+		free(*clean);
+		*clean = NULL;
+		*line = s.line;
+	}
+	return rc;
+}

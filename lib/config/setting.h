@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a file says, as a tree in which every setting knows where it came from. Overrides and
+ * topologies edit the tree before anything is read from it.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include "base/error.h"
+
+#define WEIR_MAX_SETTING_DEPTH 16
+
+enum weir_setting_type {
+	WEIR_SETTING_GROUP,
+	WEIR_SETTING_LIST,
+	WEIR_SETTING_STRING,
+	WEIR_SETTING_INTEGER,
+	WEIR_SETTING_REAL,
+	WEIR_SETTING_BOOL,
+};
+
+struct weir_origin {
+	const char *name; /* a file's path, or an override's "PATH=VALUE"; borrowed */
+	unsigned int line; /* 0 for a whole file */
+	bool override;
+};
+
+struct weir_setting {
+	enum weir_setting_type type;
+	char *name; /* NULL for the root and for the items of a list */
+	/* Of a single value, else NULL. Keys read this and not the type, so 1, 1.0 and "1" agree.
+	 */
+	char *text;
+	struct weir_origin origin;
+	bool implied; /* a group that is there only because an override's path leads through it */
+	struct weir_setting *parent;
+	TAILQ_HEAD(weir_settings_list, weir_setting) children;
+	TAILQ_ENTRY(weir_setting) siblings;
+};
+
+/* Appends a setting to `parent`, or makes a root if that is NULL. Returns NULL without memory. */
+struct weir_setting *weir_setting_add(struct weir_setting *parent, const char *name,
+				      enum weir_setting_type type, const char *text,
+				      struct weir_origin origin);
+/* Takes a setting out of its tree and frees it. Accepts NULL. */
+void weir_setting_free(struct weir_setting *setting);
+/* Moves `setting` into `group`, in the place of any that has its name. */
+void weir_setting_put(struct weir_setting *group, struct weir_setting *setting);
+/* Moves everything in `over` into `group`. Groups that are in both are merged in turn. */
+void weir_setting_merge(struct weir_setting *group, struct weir_setting *over);
+
+/* Follows names parted by dots. Returns NULL if there is no such setting, or `group` is NULL. */
+struct weir_setting *weir_setting_find(const struct weir_setting *group, const char *path);
+
+/* The children of a group or a list, or a single value itself. `setting` may be NULL. */
+#define WEIR_FOR_EACH_SETTING(item, setting) \
+	for (const struct weir_setting *(item) = weir_setting_first(setting); (item) != NULL; \
+	     (item) = (item) == (setting) ? NULL : TAILQ_NEXT((item), siblings))
+
+static inline const struct weir_setting *weir_setting_first(const struct weir_setting *setting)
+{
+	return setting == NULL || setting->text != NULL ? setting : TAILQ_FIRST(&setting->children);
+}
+
+unsigned int weir_setting_count(const struct weir_setting *setting);
+
+/* Returns NULL without memory. */
+json_t *weir_setting_to_json(const struct weir_setting *setting);
+
+/* Which of two settings that disagree to name: the first, unless only the second is overridden. */
+const struct weir_setting *weir_setting_blame(const struct weir_setting *first,
+					      const struct weir_setting *second);
+
+/* Puts the setting's origin and path before the present text. */
+void weir_setting_locate(const struct weir_setting *setting, struct weir_error *err);
+
+/* As WEIR_FAIL(), for a fault in a setting. */
+#define WEIR_REFUSE(setting, err, ...) \
+	(weir_error_set((err), __VA_ARGS__), weir_setting_locate((setting), (err)), -EINVAL)
+
+/* Refuses a setting by saying what it is and what `accepted`, a format, would be. */
+int weir_setting_reject(const struct weir_setting *setting, struct weir_error *err,
+			const char *accepted, ...) __attribute__((format(printf, 3, 4)));
+
+/* These two refuse a setting of the wrong shape, and accept NULL. */
+int weir_setting_need_group(const struct weir_setting *setting, struct weir_error *err);
+int weir_setting_need_values(const struct weir_setting *setting, struct weir_error *err);

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "control/cli/views.h"
+
+#include "base/macros.h"
+#include "control/cli/writers.h"
+
+static const struct weir_column status[] = {
+	{"COMMAND", "command"},	 {"VERSION", "version"},  {"LAB", "lab"},
+	{"PROFILE", "profile"},	 {"CLOCK", "clock"},	  {">ELAPSED", "elapsed_s"},
+	{">WORKERS", "workers"}, {">CHANGES", "changes"}, {">REFUSED", "refused_changes"},
+};
+
+static const struct weir_column port_status[] = {
+	{"Interface", "port"}, {">Speed", "speed_bps"}, {">MTU", "mtu_bytes"}, {"Oper", "link"},
+	{"Admin", "admin"},    {"Peer", "peer"},	{"Device", "device"},
+};
+
+static const struct weir_column port_counters[] = {
+	{"IFACE", "port"},
+	{"STATE", "link"},
+	{">RX_OK", "rx_frames"},
+	{">RX_BPS", "rx_bps"},
+	{">RX_UTIL", "rx_utilization"},
+	{">TX_OK", "tx_frames"},
+	{">TX_BPS", "tx_bps"},
+	{">TX_UTIL", "tx_utilization"},
+	{">DRP", "drops"},
+	{">ECN_MARKED", "ecn_marked_frames"},
+};
+
+static const struct weir_column drops[] = {
+	{"IFACE", "port"},
+	{"REASON", "reason"},
+	{">DROPS", "drops"},
+};
+
+static const struct weir_column queue_counters[] = {
+	{"Port", "port"},
+	{">TxQ", "priority"},
+	{"Class", "class"},
+	{">Counter/pkts", "tx_frames"},
+	{">Counter/bytes", "tx_bytes"},
+	{">Drop/pkts", "drops"},
+	{">EcnMarked/pkts", "ecn_marked_frames"},
+	{">Depth/bytes", "queue_bytes"},
+};
+
+static const struct weir_column queue_watermarks[] = {
+	{"Port", "port"},
+	{">TxQ", "priority"},
+	{"Class", "class"},
+	{">Depth/bytes", "queue_bytes"},
+	{">Watermark/bytes", "watermark_queue_bytes"},
+};
+
+static const struct weir_column queue_peaks[] = {
+	{"Port", "port"},
+	{">TxQ", "priority"},
+	{"Class", "class"},
+	{">Watermark/bytes", "peak_queue_bytes"},
+};
+
+static const struct weir_column group_watermarks[] = {
+	{"Port", "port"},
+	{">PG", "priority"},
+	{"Class", "class"},
+	{">Shared/bytes", "ingress_bytes"},
+	{">SharedWatermark/bytes", "watermark_ingress_bytes"},
+	{">Headroom/bytes", "used_headroom_bytes"},
+	{">HeadroomWatermark/bytes", "watermark_headroom_bytes"},
+};
+
+static const struct weir_column group_peaks[] = {
+	{"Port", "port"},
+	{">PG", "priority"},
+	{"Class", "class"},
+	{">SharedWatermark/bytes", "peak_ingress_bytes"},
+	{">HeadroomWatermark/bytes", "peak_headroom_bytes"},
+};
+
+static const struct weir_column buffers[] = {
+	{"Switch", "node"},
+	{">Size", "size_bytes"},
+	{">Cell", "cell_bytes"},
+	{">Alpha", "alpha"},
+	{">Reserved", "reserved_bytes"},
+	{">Headroom", "headroom_bytes"},
+	{">Shared", "shared_bytes"},
+};
+
+static const struct weir_column pool_watermarks[] = {
+	{"Switch", "node"},
+	{">Pool/bytes", "shared_bytes"},
+	{">Used/bytes", "used_shared_bytes"},
+	{">Watermark/bytes", "watermark_shared_bytes"},
+	{">HeadroomUsed/bytes", "used_headroom_bytes"},
+};
+
+static const struct weir_column pool_peaks[] = {
+	{"Switch", "node"},
+	{">Pool/bytes", "shared_bytes"},
+	{">Watermark/bytes", "peak_shared_bytes"},
+};
+
+static const struct weir_column pfc_status[] = {
+	{"QUEUE", "queue"},	{"CLASS", "class"},	      {"PAUSED", "paused"},
+	{"PAUSING", "pausing"}, {">TIME PAUSED", "paused_s"},
+};
+
+static const struct weir_column watchdog_config[] = {
+	{"SWITCH", "node"},
+	{"ENABLED", "enabled"},
+	{"ACTION", "action"},
+	{">DETECTION TIME", "detect_s"},
+	{">RESTORATION TIME", "restore_s"},
+	{">POLL INTERVAL", "poll_s"},
+};
+
+static const struct weir_column watchdog_stats[] = {
+	{"QUEUE", "queue"},
+	{"STATUS", "status"},
+	{">STORM DETECTED", "storms_detected"},
+	{">RESTORED", "storms_restored"},
+	{">TX OK", "tx_frames"},
+	{">DROP", "drops"},
+};
+
+static const struct weir_column macs[] = {
+	{">Vlan", "vlan"},
+	{"MacAddress", "mac"},
+	{"Port", "port"},
+};
+
+static const struct weir_column routes[] = {
+	{"Prefix", "prefix"},  {"Via", "via"},	 {"Iface", "port"},
+	{">Weight", "weight"}, {"Oper", "link"},
+};
+
+static const struct weir_column neighbours[] = {
+	{"Address", "ip"},
+	{"MacAddress", "mac"},
+	{"Iface", "port"},
+	{"Origin", "origin"},
+};
+
+static const struct weir_column lldp[] = {
+	{"LocalPort", "port"},
+	{"RemoteDevice", "system_name"},
+	{"RemoteChassisID", "chassis_id"},
+	{"RemotePortID", "port_id"},
+	{"RemotePortDescr", "port_description"},
+};
+
+static const struct weir_column dcbx[] = {
+	{"Port", "port"},
+	{"Feature", "feature"},
+	{"State", "state"},
+	{"Reason", "reason"},
+};
+
+static const struct weir_column qps[] = {
+	{"Host", "node"},
+	{"QPN", "qpn"},
+	{"RemoteAddress", "remote_ip"},
+	{"RemoteQPN", "remote_qpn"},
+	{">Priority", "priority"},
+	{"State", "state"},
+	{">NextPSN", "next_psn"},
+	{">Unacked", "unacked_frames"},
+	{">Rate", "rate_bps"},
+	{">Received", "delivered_bytes"},
+	{">Paused", "paused_s"},
+};
+
+static const struct weir_column captures[] = {
+	{"Port", "port"},	 {"File", "file"},
+	{">Frames", "frames"},	 {">Missed", "missed_frames"},
+	{">Size", "file_bytes"},
+};
+
+static bool is_of_switch(const json_t *row)
+{
+	return json_object_get(row, "queue_bytes") != NULL;
+}
+
+static bool is_lossless(const json_t *row)
+{
+	return json_is_true(json_object_get(row, "lossless"));
+}
+
+static bool is_group(const json_t *row)
+{
+	return is_of_switch(row) && is_lossless(row);
+}
+
+static bool is_ipv4(const json_t *row)
+{
+	return json_integer_value(json_object_get(row, "ip_version")) == 4;
+}
+
+static bool is_ipv6(const json_t *row)
+{
+	return !is_ipv4(row);
+}
+
+#define COLUMNS(array) .columns = (array), .column_count = WEIR_DIM(array)
+#define PORTS "/v1/ports", "ports"
+#define QUEUES "/v1/queues", "queues"
+#define BUFFERS "/v1/buffers", "buffers"
+#define LLDP "/v1/lldp", "ports"
+#define ROUTES "/v1/routes", "routes", COLUMNS(routes)
+#define NEIGHBOURS "/v1/neighbours", "neighbours", COLUMNS(neighbours)
+#define QUEUE_WATERMARKS QUEUES, COLUMNS(queue_watermarks), .keeps = is_of_switch
+#define QUEUE_PEAKS QUEUES, COLUMNS(queue_peaks), .keeps = is_of_switch
+#define GROUP_WATERMARKS QUEUES, COLUMNS(group_watermarks), .keeps = is_group
+#define GROUP_PEAKS QUEUES, COLUMNS(group_peaks), .keeps = is_group
+
+const struct weir_view weir_views[] = {
+	{"status", "what runs, and for how long it has", "/v1/status", COLUMNS(status),
+	 .write = weir_write_status},
+	{"runningconfiguration", "the lab as it is now", "/v1/lab", .write = weir_write_lab},
+	{"interfaces status", "links, speeds and MTUs", PORTS, COLUMNS(port_status)},
+	{"interfaces counters", "frames, rates, drops and marks", PORTS, COLUMNS(port_counters),
+	 .has_rates = true},
+	{"dropcounters counts", "drops by reason", PORTS, COLUMNS(drops),
+	 .write = weir_write_drops},
+	{"queue counters", "frames, drops, marks and depth by priority", QUEUES,
+	 COLUMNS(queue_counters)},
+	{"queue watermark", "the deepest that each queue has been since cleared", QUEUE_WATERMARKS},
+	{"queue watermark unicast", NULL, QUEUE_WATERMARKS},
+	{"queue persistent-watermark", "since the start; the two below take this word too",
+	 QUEUE_PEAKS},
+	{"queue persistent-watermark unicast", NULL, QUEUE_PEAKS},
+	{"priority-group watermark", "the most that each lossless ingress has held",
+	 GROUP_WATERMARKS},
+	{"priority-group watermark shared", NULL, GROUP_WATERMARKS},
+	{"priority-group watermark headroom", NULL, GROUP_WATERMARKS},
+	{"priority-group persistent-watermark", NULL, GROUP_PEAKS},
+	{"priority-group persistent-watermark shared", NULL, GROUP_PEAKS},
+	{"priority-group persistent-watermark headroom", NULL, GROUP_PEAKS},
+	{"buffer configuration", "how each buffer is divided", BUFFERS, COLUMNS(buffers)},
+	{"buffer_pool watermark", "the use of each shared pool", BUFFERS, COLUMNS(pool_watermarks)},
+	{"buffer_pool persistent-watermark", NULL, BUFFERS, COLUMNS(pool_peaks)},
+	{"pfc counters", "pauses received and sent", QUEUES, .write = weir_write_pfc},
+	{"pfc status", "what is paused now, and for how long it has been in all", QUEUES,
+	 COLUMNS(pfc_status), .keeps = is_lossless},
+	{"pfcwd config", "the watchdog's action and times", "/v1/watchdogs", "watchdogs",
+	 COLUMNS(watchdog_config)},
+	{"pfcwd stats", "pause storms", QUEUES, COLUMNS(watchdog_stats), .keeps = is_group,
+	 .write = weir_write_storms},
+	{"mac", "what bridges have learned", "/v1/macs", "macs", COLUMNS(macs)},
+	{"ip route", "routers' IPv4 routes", ROUTES, .keeps = is_ipv4},
+	{"ipv6 route", "their IPv6 routes", ROUTES, .keeps = is_ipv6},
+	{"arp", "routers' and hosts' IPv4 neighbours", NEIGHBOURS, .keeps = is_ipv4},
+	{"ndp", "their IPv6 neighbours", NEIGHBOURS, .keeps = is_ipv6},
+	{"lldp table", "LLDP neighbours", LLDP, COLUMNS(lldp), .write = weir_write_lldp},
+	{"lldp neighbors", NULL, LLDP, COLUMNS(lldp), .write = weir_write_lldp},
+	{"dcbx", "what was agreed with them", LLDP, COLUMNS(dcbx), .write = weir_write_dcbx},
+	{"qps", "hosts' queue pairs, and those that ports watch", "/v1/qps", "qps", COLUMNS(qps),
+	 .write = weir_write_qps},
+	{"captures", "the captures that run", "/v1/captures", "captures", COLUMNS(captures)},
+	{"events", "the latest events", "/v1/log", .write = weir_write_log},
+	{0},
+};
+
+void weir_view_filter(const struct weir_view *view, json_t *answer)
+{
+	json_t *kept = view->keeps != NULL ? json_array() : NULL, *row;
+	size_t i;
+
+	if (kept == NULL)
+		return;
+	json_array_foreach(json_object_get(answer, view->list), i, row) {
+		if (view->keeps(row))
+			json_array_append(kept, row);
+	}
+	json_object_set_new(answer, view->list, kept);
+}
+
+int weir_view_write(const struct weir_view *view, json_t *answer, FILE *out, struct weir_error *err)
+{
+	const int rc = (view->write ?: weir_write_table)(view, answer, out, err);
+
+	if (json_is_true(json_object_get(answer, "truncated")))
+		fputs("There are more: name a node or a port.\n", out);
+	return rc;
+}

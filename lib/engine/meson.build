@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'network.c',
+  'port_captures.c',
+  'recording.c',
+  'secure.c',
+  'sflow_agent.c',
+  'shims.c',
+  'watch.c',
+  'watch_report.c',
+)

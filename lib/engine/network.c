@@ -1,0 +1,398 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "engine/network.h"
+#include "os/memory.h"
+
+#include <inttypes.h>
+
+#include "engine/port_captures.h"
+#include "engine/shims.h"
+#include "ethdev/eal.h"
+#include "peer/abilities.h"
+#include "port/ring.h"
+#include "port/shim.h"
+#include "spec/exact.h"
+#include "stats/log.h"
+#include "switch/switch.h"
+#include "wire/pfc.h"
+
+/* Of the live page's plots, on the wall clock. */
+#define RECENT_INTERVAL_PS (500.0 * WEIR_MS)
+
+static int attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
+		  struct weir_port *port, const struct weir_network_options *options,
+		  struct weir_error *err)
+{
+	network->ports[index] = port;
+	port->attachment = options->placements[index].attachment;
+	port->attachment.worker = options->placements[index].options.worker;
+	port->attachment.whole_pool = options->switch_pool;
+	port->attachment.log = &network->logs[port->attachment.worker];
+	return weir_shims_attach(network, lab, index, err);
+}
+
+/* Shims go before their node does. */
+static void detach(struct weir_network *network, const struct weir_node_spec *node)
+{
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		if (network->ports[i] != NULL)
+			weir_shims_destroy(network->ports[i]);
+		network->ports[i] = NULL;
+	}
+}
+
+static int create_switch(struct weir_network *network, uint32_t index,
+			 const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_lab *lab =
+		options->actual != NULL ? options->actual : &network->spec->lab;
+	const struct weir_node_spec *node = &lab->nodes[index];
+	struct weir_switch_port_options ports[WEIR_MAX_SWITCH_PORTS];
+	struct weir_pool *pools[WEIR_MAX_WORKERS];
+	const struct weir_switch_options switch_options = {
+		.seed = network->run->seed,
+		.workers = options->workers,
+		.pools = pools,
+		.ports = ports,
+	};
+
+	for (unsigned int w = 0; w < options->workers; w++)
+		pools[w] = options->switch_pool;
+	for (uint32_t i = 0; i < node->port_count; i++)
+		ports[i] = options->placements[node->first_port + i].options;
+
+	int rc = weir_switch_create(&network->switches[index], lab, index, &switch_options, err);
+
+	for (uint32_t i = 0; rc == 0 && i < node->port_count; i++)
+		rc = attach(network, lab, node->first_port + i,
+			    weir_switch_port(network->switches[index], i), options, err);
+	return rc;
+}
+
+static int create_host(struct weir_network *network, uint32_t index,
+		       const struct weir_network_options *options, struct weir_error *err)
+{
+	const uint32_t port = network->spec->lab.nodes[index].first_port;
+	struct weir_host_options host = options->hosts;
+
+	host.pool = options->placements[port].host_pool ?: host.pool;
+	host.trace = options->traces != NULL ? &options->traces->hosts[index] : NULL;
+
+	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index, &host, err);
+
+	if (rc == 0)
+		rc = attach(network, &network->spec->lab, port,
+			    weir_host_port(network->hosts[index]), options, err);
+	network->host_workers[index] = options->placements[port].options.worker;
+	return rc;
+}
+
+/* Returns how many there are, or a negative errno. */
+static int create_nodes(struct weir_network *network, enum weir_node_kind kind,
+			const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_lab *lab = &network->spec->lab;
+	int count = 0;
+
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
+
+		if (node->kind != kind || node->port_count == 0 ||
+		    !options->placements[node->first_port].ours)
+			continue;
+
+		int rc = (kind == WEIR_NODE_HOST ? create_host : create_switch)(network, i, options,
+										err);
+
+		if (rc != 0)
+			return rc;
+		count++;
+	}
+	return count;
+}
+
+static void destroy_hosts(struct weir_network *network)
+{
+	weir_workload_destroy(network->workload);
+	network->workload = NULL;
+	for (uint32_t i = 0; network->hosts != NULL && i < network->spec->lab.node_count; i++) {
+		if (network->hosts[i] == NULL)
+			continue;
+		detach(network, &network->spec->lab.nodes[i]);
+		weir_host_destroy(network->hosts[i]);
+		network->hosts[i] = NULL;
+	}
+}
+
+int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
+			     const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_workload_options workload = {
+		.hosts = network->hosts,
+		.workers = network->host_workers,
+		.switches = network->switches,
+		.ports = network->ports,
+		.traces = options->traces != NULL ? options->traces->streams : NULL,
+		.worker_count = options->workers,
+		.seed = network->run->seed,
+		.divided = network->run->team != NULL,
+	};
+
+	destroy_hosts(network);
+	network->spec = spec;
+
+	int count = create_nodes(network, WEIR_NODE_HOST, options, err);
+
+	if (count == 0 && (network->run->scope & WEIR_SCOPE_HOSTS) != 0)
+		count = weir_lab_first_peer(&spec->lab) != NULL;
+	return count > 0 ? weir_workload_create(&network->workload, spec, &workload, err) : count;
+}
+
+/* What a run takes before it has any frames, with its result. The two figures are measured. */
+static int check_memory(const struct weir_spec *spec, struct weir_error *err)
+{
+	const uint64_t port_bytes = 25000, qp_bytes = 1900, trifling_bytes = 64 << 20;
+	uint64_t qps = 0;
+
+	for (uint32_t i = 0; i < spec->profile.job_count; i++)
+		qps += spec->profile.jobs[i].qp_count;
+
+	const uint64_t bytes = spec->lab.port_count * port_bytes + qps * qp_bytes;
+
+	if (bytes < trifling_bytes || weir_memory_check(bytes, err) == 0)
+		return 0;
+	weir_error_prefix(err, "%u ports and %" PRIu64 " QPs", spec->lab.port_count, qps);
+	return -ENOMEM;
+}
+
+static int create_all(struct weir_network *network, const struct weir_spec *spec,
+		      const struct weir_run_options *run,
+		      const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_lab *lab = &spec->lab;
+
+	*network = (struct weir_network){
+		.spec = spec,
+		.run = run,
+		.switches = calloc(lab->node_count, sizeof(struct weir_switch *)),
+		.hosts = calloc(lab->node_count, sizeof(struct weir_host *)),
+		.host_workers = calloc(lab->node_count, sizeof(unsigned int)),
+		.ports = calloc(lab->port_count, sizeof(struct weir_port *)),
+		.captures = calloc(lab->port_count, sizeof(struct weir_capture *)),
+		.capture_totals = calloc(lab->port_count, sizeof(struct weir_capture_totals)),
+		.logs = calloc(options->workers, sizeof(struct weir_log)),
+		.workers = options->workers,
+		.log = weir_log_json_new(),
+	};
+	if (check_memory(spec, err) != 0)
+		return -ENOMEM;
+	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
+	    network->ports == NULL || network->captures == NULL ||
+	    network->capture_totals == NULL || network->logs == NULL || network->log == NULL ||
+	    weir_watch_init(network, options->hosts.live) != 0)
+		return WEIR_NO_MEMORY(err);
+	for (unsigned int w = 0; w < options->workers; w++) {
+		if (weir_log_init(&network->logs[w]) != 0)
+			return WEIR_NO_MEMORY(err);
+	}
+
+	int rc = create_nodes(network, WEIR_NODE_SWITCH, options, err);
+
+	return rc < 0 ? rc : weir_network_renew_hosts(network, spec, options, err);
+}
+
+int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
+			const struct weir_run_options *run,
+			const struct weir_network_options *options, struct weir_error *err)
+{
+	int rc = create_all(network, spec, run, options, err);
+	const struct weir_series_options series = {
+		.ports = network->ports,
+		.workload = network->workload,
+		.workers = options->workers,
+		.live = options->hosts.live,
+		.recent_interval_ps =
+			run->serves_metrics ? (uint64_t)(RECENT_INTERVAL_PS / run->slowdown) : 0,
+	};
+
+	if (rc == 0 && weir_series_init(&network->series, spec, &series) != 0)
+		return WEIR_NO_MEMORY(err);
+	return rc;
+}
+
+void weir_network_destroy(struct weir_network *network)
+{
+	struct weir_error unreported;
+
+	weir_port_captures_close(network, &unreported);
+	weir_series_free(&network->series);
+	destroy_hosts(network);
+	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++) {
+		if (network->switches[i] != NULL)
+			detach(network, &network->spec->lab.nodes[i]);
+		weir_switch_destroy(network->switches[i]);
+	}
+	for (unsigned int w = 0; network->logs != NULL && w < network->workers; w++)
+		weir_log_free(&network->logs[w]);
+	weir_watch_free(network);
+	free(network->logs);
+	json_decref(network->log);
+	free(network->switches);
+	free(network->hosts);
+	free(network->host_workers);
+	free(network->ports);
+	free(network->captures);
+	free(network->capture_totals);
+	*network = (struct weir_network){0};
+}
+
+void weir_network_log(struct weir_network *network, json_t *entry)
+{
+	const struct weir_run_observer *observer = &network->run->observer;
+
+	if (entry == NULL) {
+		network->logs->lost++;
+		return;
+	}
+	weir_log_json_add(network->log, entry);
+	if (observer->logged != NULL)
+		observer->logged(observer->context, entry);
+	json_decref(entry);
+}
+
+void weir_network_read_logs(struct weir_network *network)
+{
+	struct weir_log_entry entry;
+	uint64_t lost = 0;
+
+	for (struct weir_log *log = network->logs; log < network->logs + network->workers; log++) {
+		/* No more than it held at first, so that a busy worker cannot keep us here. */
+		for (unsigned int n = weir_ring_count(log->ring);
+		     n > 0 && weir_log_read(log, &entry); n--)
+			weir_network_log(network, weir_log_entry_json(&network->spec->lab, &entry));
+		lost += log->lost;
+	}
+	weir_log_json_set_lost(network->log, lost);
+	weir_watch_poll(network);
+}
+
+struct weir_observed weir_network_observe(const struct weir_network *network)
+{
+	return (struct weir_observed){
+		.spec = network->spec,
+		.switches = network->switches,
+		.ports = network->ports,
+		.workload = network->workload,
+		.series = &network->series,
+		.log = network->log,
+		.seed = network->run->seed,
+	};
+}
+
+json_t *weir_port_in_result(const json_t *result, const struct weir_lab *lab, uint32_t index)
+{
+	const struct weir_port_spec *port = &lab->ports[index];
+	const json_t *node =
+		json_object_get(json_object_get(result, "nodes"), lab->nodes[port->node].name);
+
+	return json_object_get(json_object_get(node, "ports"), port->name);
+}
+
+bool weir_network_annotate(const struct weir_network *network, json_t *result)
+{
+	return weir_watch_report(network, result) && weir_port_captures_report(network, result);
+}
+
+static int collect(struct weir_network *network, const struct weir_observed *observed,
+		   json_t **result, struct weir_error *err)
+{
+	if (network->run->team != NULL)
+		return network->collect_team(network->run->team, network, observed, result, err);
+	*result = weir_result_collect(observed);
+	if (*result != NULL && weir_network_annotate(network, *result))
+		return 0;
+	json_decref(*result);
+	*result = NULL;
+	return WEIR_NO_MEMORY(err);
+}
+
+int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
+			 struct weir_error *err)
+{
+	const struct weir_run_options *run = network->run;
+	int rc = weir_port_captures_plan(network, err);
+
+	if (rc == 0 && (run->observer.preview != NULL || run->team != NULL)) {
+		json_t *preview;
+
+		rc = collect(network, observed, &preview, err);
+		if (preview != NULL && run->observer.preview != NULL)
+			rc = run->observer.preview(run->observer.context, preview, err);
+		json_decref(preview);
+	}
+	return rc ?: weir_port_captures_open(network, observed->tester.live, err);
+}
+
+int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
+			json_t **result, struct weir_error *err)
+{
+	int rc = network->workload != NULL ? weir_workload_check_start(network->workload, err) : 0;
+
+	if (rc != 0)
+		return rc;
+	weir_network_read_logs(network);
+	weir_watch_finish(network, observed->elapsed_ps);
+	weir_network_read_logs(network);
+	weir_series_finish(&network->series, observed->elapsed_ps);
+
+	struct weir_error cause = network->watch.why;
+	const int failure = weir_port_captures_close(network, &cause) ?: network->watch.failure;
+
+	rc = collect(network, observed, result, err);
+	if (rc == 0 && failure != 0)
+		*err = cause;
+	return rc ?: failure;
+}
+
+void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,
+			 uint64_t time_ns)
+{
+	uint8_t scratch[WEIR_MAX_FRAME_BYTES];
+
+	for (unsigned int i = 0; i < count; i++)
+		weir_capture_write(capture, weir_frame_whole(frames[i], scratch),
+				   weir_frame_bytes(frames[i]), time_ns);
+}
+
+uint64_t weir_longest_pause_ps(const struct weir_spec *spec)
+{
+	uint64_t slowest_bps = UINT64_MAX, delay_ps = 0;
+
+	for (uint32_t i = 0; i < spec->lab.port_count; i++) {
+		const struct weir_port_spec *port = &spec->lab.ports[i];
+
+		slowest_bps = RTE_MIN(slowest_bps, port->speed_bps);
+		delay_ps = RTE_MAX(delay_ps, port->delay_ps + port->reaction_ps +
+						     2 * spec->lab.nodes[port->node].latency_ps +
+						     weir_impair_longest_ps(&port->impair));
+	}
+	for (uint32_t i = 0; i < spec->profile.event_count; i++) {
+		if (spec->profile.events[i].kind == WEIR_EVENT_LINK_SPEED)
+			slowest_bps = RTE_MIN(slowest_bps, spec->profile.events[i].speed_bps);
+	}
+	delay_ps += weir_exact_longest_delay_ps(&spec->lab);
+	return delay_ps + weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, slowest_bps);
+}
+
+uint64_t weir_longest_hold_ps(const struct weir_spec *spec)
+{
+	uint64_t detect_ps = 0;
+
+	for (uint32_t i = 0; i < spec->lab.node_count; i++) {
+		const struct weir_node_spec *node = &spec->lab.nodes[i];
+
+		if (node->kind == WEIR_NODE_SWITCH && node->sw.watchdog.enabled)
+			detect_ps = RTE_MAX(detect_ps, node->sw.watchdog.detect_ps +
+							       node->sw.watchdog.poll_ps);
+	}
+	return 2 * (detect_ps + weir_longest_pause_ps(spec));
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The nodes that one process runs, with their workload and captures. Both runners drive this. */
+#pragma once
+
+#include "capture/writer.h"
+#include "engine/run.h"
+#include "engine/watch.h"
+#include "result/collect.h"
+#include "switch/options.h"
+
+/* What a runner decides about one of the lab's ports. */
+struct weir_placement {
+	bool ours; /* this process runs its node */
+	struct weir_switch_port_options options; /* a host's port uses only the worker */
+	struct weir_attachment attachment;
+	struct weir_pool *host_pool; /* nearer to its NIC than the usual one; or NULL */
+};
+
+/* Room for frame-by-frame records. */
+struct weir_traces {
+	struct weir_host_trace *hosts; /* by node */
+	struct weir_stream_trace *streams; /* by job */
+};
+
+struct weir_network_options {
+	const struct weir_lab
+		*actual; /* what switches are built from; NULL for the spec's own lab */
+	const struct weir_traces *traces; /* or NULL */
+	const struct weir_placement *placements; /* by port */
+	unsigned int workers;
+	struct weir_pool *switch_pool;
+	struct weir_host_options hosts;
+};
+
+/* Of all the captures of one port that have been closed. */
+struct weir_capture_totals {
+	bool is_reported; /* it had one, or --capture names it */
+	uint64_t frames;
+	uint64_t missed_frames;
+};
+
+/* Arrays are by index in the lab, and hold NULL for what is not ours. */
+struct weir_network {
+	const struct weir_spec *spec;
+	const struct weir_run_options *run;
+	/* What makes the result if `run` has a team. The live runner sets it. */
+	int (*collect_team)(struct weir_team *team, struct weir_network *network,
+			    const struct weir_observed *observed, json_t **result,
+			    struct weir_error *err);
+	struct weir_switch **switches;
+	struct weir_host **hosts;
+	unsigned int *host_workers;
+	struct weir_port **ports;
+	struct weir_capture **captures; /* by port */
+	struct weir_capture_totals *capture_totals; /* likewise */
+	struct weir_workload *workload; /* NULL without hosts */
+	struct weir_series series; /* for the runner to sample */
+	struct weir_log *logs; /* by worker */
+	unsigned int workers;
+	json_t *log;
+	struct weir_watch watch;
+};
+
+/* Call weir_network_destroy() even if it fails. */
+int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
+			const struct weir_run_options *run,
+			const struct weir_network_options *options, struct weir_error *err);
+/* Replaces the hosts and their workload with those of another spec of the same lab. */
+int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
+			     const struct weir_network_options *options, struct weir_error *err);
+/* Takes one that is all zeros. */
+void weir_network_destroy(struct weir_network *network);
+
+/* Takes what the workers have logged, recorded and sampled, and shows the log to the observer. */
+void weir_network_read_logs(struct weir_network *network);
+/* Takes over an entry of weir_log_entry_json() for the log. NULL counts as lost. */
+void weir_network_log(struct weir_network *network, json_t *entry);
+
+/* The start of a weir_observed, for the runner to complete. */
+struct weir_observed weir_network_observe(const struct weir_network *network);
+
+/* A port's object in the `nodes` of a result, or NULL. */
+json_t *weir_port_in_result(const json_t *result, const struct weir_lab *lab, uint32_t index);
+
+/* Adds what only a runner knows of our ports to the `nodes` of a result. False without memory. */
+bool weir_network_annotate(const struct weir_network *network, json_t *result);
+
+/* Shows the observer the result's keys, and then creates the capture files. */
+int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
+			 struct weir_error *err);
+
+/* After the traffic: closes the captures and sets *result, as weir_run_live() describes. */
+int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
+			json_t **result, struct weir_error *err);
+
+void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,
+			 uint64_t time_ns);
+
+/* The longest that one pause and a link's delay can keep a frame from arriving. */
+uint64_t weir_longest_pause_ps(const struct weir_spec *spec);
+/* A network in which nothing but pauses has moved for this long is deadlocked. */
+uint64_t weir_longest_hold_ps(const struct weir_spec *spec);

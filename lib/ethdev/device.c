@@ -1,0 +1,360 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "ethdev/device.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <rte_dev.h>
+#include <rte_errno.h>
+#include <rte_ethdev.h>
+
+#include "ethdev/device_state.h"
+#include "ethdev/pci.h"
+#include "os/system.h"
+
+#define NIC_DESCRIPTORS 2048
+/* NICs round the size of a receive buffer down, to as coarse a step as this. */
+#define NIC_BUFFER_STEP_BYTES 1024
+
+static int make_plan(struct weir_device_plan *plan, const char *name, uint32_t max_frame_bytes,
+		     const struct weir_port_spec *port, struct weir_error *err)
+{
+	*plan = (struct weir_device_plan){
+		.max_frame_bytes = max_frame_bytes,
+		.room_bytes = RTE_MAX(max_frame_bytes, (uint32_t)RTE_MBUF_DEFAULT_DATAROOM),
+		.descriptors = NIC_DESCRIPTORS,
+		.rx_slots = NIC_DESCRIPTORS,
+		.mbufs = 2 * NIC_DESCRIPTORS + WEIR_QUEUE_SPARE_FRAMES,
+	};
+
+	int ret = weir_device_name_parse(&plan->name, name, err);
+
+	if (ret < 0)
+		return ret;
+
+	const struct weir_driver *driver = weir_driver_find(&plan->name);
+
+	if (driver->plan != NULL)
+		return driver->plan(plan, err);
+	weir_device_plan_queues(plan, port);
+	/* Drivers want room for the FCS and a second tag before they do without chains. */
+	plan->room_bytes = RTE_ALIGN_CEIL(max_frame_bytes + RTE_ETHER_CRC_LEN + RTE_VLAN_HLEN,
+					  NIC_BUFFER_STEP_BYTES);
+	plan->room_bytes = RTE_MAX(plan->room_bytes, (uint32_t)RTE_MBUF_DEFAULT_DATAROOM);
+	return 0;
+}
+
+/* In these two, a plan that fails is good enough: weir_device_open() will report it. */
+uint32_t weir_device_room_bytes(const char *name, uint32_t max_frame_bytes)
+{
+	struct weir_device_plan plan;
+	struct weir_error ignored;
+
+	make_plan(&plan, name, max_frame_bytes, NULL, &ignored);
+	return plan.room_bytes;
+}
+
+uint32_t weir_device_mbufs(const struct weir_port_spec *port)
+{
+	struct weir_device_plan plan;
+	struct weir_error ignored;
+
+	make_plan(&plan, port->device, RTE_ETHER_MAX_LEN, port, &ignored);
+	return plan.mbufs;
+}
+
+bool weir_device_needs_eal_memory(const char *name)
+{
+	struct weir_device_name parsed;
+	struct weir_error ignored;
+
+	return weir_device_name_parse(&parsed, name, &ignored) == 0 &&
+	       !weir_driver_find(&parsed)->copies;
+}
+
+int weir_device_numa_node(const char *name)
+{
+	struct weir_device_name parsed;
+	struct weir_error ignored;
+	uint64_t node;
+
+	if (weir_device_name_parse(&parsed, name, &ignored) == 0 &&
+	    parsed.kind == WEIR_DEVICE_PCI &&
+	    weir_system_read_number(&node, "", WEIR_PCI_SYSFS "/%s/numa_node", parsed.dpdk) &&
+	    node < RTE_MAX_NUMA_NODES)
+		return (int)node;
+	return SOCKET_ID_ANY;
+}
+
+int weir_device_failed(const struct weir_device *device, const char *step, int ret,
+		       struct weir_error *err)
+{
+	const char *advice = device->state->driver->advice;
+
+	return WEIR_FAIL(err, ret < -1 ? -ret : EIO, "DPDK could not %s it; %s", step,
+			 advice != NULL ? advice : "its own message is above");
+}
+
+static bool find_port(const char *name, uint16_t *port)
+{
+	struct rte_eth_dev_info info;
+
+	for (*port = 0; *port < RTE_MAX_ETHPORTS; (*port)++)
+		if (rte_eth_dev_is_valid_port(*port) && rte_eth_dev_info_get(*port, &info) == 0 &&
+		    strcmp(rte_dev_name(info.device), name) == 0)
+			return true;
+	return false;
+}
+
+static int probe(struct weir_device *device, struct weir_error *err)
+{
+	struct weir_device_state *state = device->state;
+	const struct weir_device_name *name = &state->plan.name;
+
+	/* The EAL probed the NICs as it started. */
+	if (name->kind == WEIR_DEVICE_PCI)
+		return weir_device_failed(device, "take", -ENODEV, err);
+	if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS)
+		return WEIR_FAIL(err, ENOSPC, "this build of DPDK allows %d devices in a process",
+				 RTE_MAX_ETHPORTS);
+
+	int ret = state->driver->check != NULL ? state->driver->check(&state->plan, err) : 0;
+
+	if (ret < 0)
+		return ret;
+	ret = rte_eal_hotplug_add("vdev", name->dpdk, name->arguments);
+	state->probed = ret == 0;
+	if (ret != 0 || !find_port(name->dpdk, &device->id))
+		return weir_device_failed(device, "create", ret, err);
+	return 0;
+}
+
+static int claim(struct weir_device *device, struct weir_error *err)
+{
+	struct rte_eth_dev_owner owner = {.name = "weir"};
+	struct rte_eth_dev_owner present;
+	int ret = find_port(device->state->plan.name.dpdk, &device->id) ? 0 : probe(device, err);
+
+	if (ret < 0)
+		return ret;
+	if (rte_eth_dev_owner_get(device->id, &present) != 0 ||
+	    present.id != RTE_ETH_DEV_NO_OWNER || rte_eth_dev_owner_new(&owner.id) != 0 ||
+	    rte_eth_dev_owner_set(device->id, &owner) != 0)
+		return WEIR_FAIL(err, EBUSY, "another port already uses it");
+	device->state->claimed = true;
+	return 0;
+}
+
+/* Whether a kernel interface is a device's, and not one such as a veth or a tap. */
+static bool is_on_hardware(const char *interface)
+{
+	char path[sizeof("/sys/class/net//device") + IF_NAMESIZE];
+
+	snprintf(path, sizeof(path), "/sys/class/net/%s/device", interface);
+	return interface[0] != '\0' && access(path, F_OK) == 0;
+}
+
+static int identify(struct weir_device *device, struct weir_error *err)
+{
+	struct weir_device_state *state = device->state;
+	struct rte_eth_dev_info info;
+	struct rte_eth_fc_conf flow_control;
+	const int ret = rte_eth_dev_info_get(device->id, &info);
+
+	if (ret != 0)
+		return weir_device_failed(device, "query", ret, err);
+	if (if_indextoname(info.if_index, state->interface) == NULL)
+		state->interface[0] = '\0';
+	state->family = weir_nic_family_find(info.driver_name);
+	device->driver_name = info.driver_name;
+	/* A driver that we know nothing of, and that has flow control, is some other bus's NIC. */
+	device->is_nic = state->plan.name.kind == WEIR_DEVICE_PCI ||
+			 is_on_hardware(state->interface) ||
+			 (state->driver->plan == NULL &&
+			  rte_eth_dev_flow_ctrl_get(device->id, &flow_control) == 0);
+	return 0;
+}
+
+/* Starting a port clears its kernel interface's promiscuous flag, unless DPDK knows of it. */
+static void keep_promiscuous_flag(const struct weir_device *device)
+{
+	struct ifreq request = {0};
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return;
+	memcpy(request.ifr_name, device->state->interface, IF_NAMESIZE);
+	if (request.ifr_name[0] != '\0' && ioctl(fd, SIOCGIFFLAGS, &request) == 0 &&
+	    (request.ifr_flags & IFF_PROMISC) != 0)
+		rte_eth_promiscuous_enable(device->id);
+	close(fd);
+}
+
+static int start(struct weir_device *device, const struct weir_device_options *options,
+		 struct weir_error *err)
+{
+	struct weir_device_state *state = device->state;
+
+	keep_promiscuous_flag(device);
+
+	int ret = rte_eth_dev_start(device->id);
+
+	if (ret != 0)
+		return weir_device_failed(device, "start", ret, err);
+	state->started = true;
+	ret = weir_device_set_flow_control(device, options, err);
+	if (ret != 0)
+		return ret;
+	if (state->driver->attach != NULL)
+		return state->driver->attach(&state->driver_state, device->id, &state->plan, err);
+	if (rte_eth_promiscuous_get(device->id) == 1)
+		return 0;
+	ret = rte_eth_promiscuous_enable(device->id);
+	state->made_promiscuous = ret == 0;
+	return ret == 0 || ret == -ENOTSUP
+		       ? 0
+		       : weir_device_failed(device, "set promiscuous mode on", ret, err);
+}
+
+static void release(struct weir_device *device)
+{
+	struct weir_device_state *state = device->state;
+
+	if (state->driver_state != NULL)
+		state->driver->detach(state->driver_state);
+	if (state->made_promiscuous)
+		rte_eth_promiscuous_disable(device->id);
+	if (state->started) {
+		weir_device_restore_flow_control(device);
+		rte_eth_dev_stop(device->id);
+	}
+	if (state->claimed && !state->plan.never_closed)
+		rte_eth_dev_close(device->id);
+	if (state->probed && !state->plan.never_closed)
+		rte_eal_hotplug_remove("vdev", state->plan.name.dpdk);
+	free(state->statistics);
+	free(state);
+	*device = (struct weir_device){0};
+}
+
+int weir_device_open(struct weir_device *device, const struct weir_device_options *options,
+		     struct weir_error *err)
+{
+	struct weir_device_state *state = calloc(1, sizeof(*state));
+
+	*device = (struct weir_device){.state = state};
+	if (state == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int ret = make_plan(&state->plan, options->name, options->max_frame_bytes, options->port,
+			    err);
+
+	state->driver = weir_driver_find(&state->plan.name);
+	ret = ret ?: claim(device, err);
+	ret = ret ?: identify(device, err);
+	ret = ret ?: weir_device_check_pfc(device, options, err);
+	ret = ret ?: weir_device_configure(device, options, err);
+	ret = ret ?: start(device, options, err);
+	if (ret < 0) {
+		weir_error_prefix(err, "device \"%.200s\"", options->name);
+		release(device);
+		return ret;
+	}
+	device->open = true;
+	device->back_pressured = state->driver->back_pressured;
+	state->losses_at_open = weir_device_losses(device);
+	return 0;
+}
+
+void weir_device_close(struct weir_device *device)
+{
+	if (device->open)
+		release(device);
+}
+
+bool weir_device_link_is_up(const struct weir_device *device)
+{
+	const struct weir_device_state *state = device->state;
+	struct rte_eth_link link;
+
+	if (state->driver->link_is_up != NULL)
+		return state->driver->link_is_up(state->driver_state);
+	return rte_eth_link_get_nowait(device->id, &link) == 0 &&
+	       link.link_status == RTE_ETH_LINK_UP;
+}
+
+static uint64_t send_errors(const struct weir_device *device)
+{
+	struct rte_eth_stats stats = {0};
+
+	if (device->state->driver->errs_without_link)
+		rte_eth_stats_get(device->id, &stats);
+	return stats.oerrors;
+}
+
+bool weir_device_watch_link(struct weir_device *device)
+{
+	const uint64_t errors = send_errors(device);
+	const bool up = weir_device_link_is_up(device);
+
+	if (up)
+		device->state->errors_with_link = errors;
+	return up;
+}
+
+uint64_t weir_device_blame_link(struct weir_device *device)
+{
+	struct weir_device_state *state = device->state;
+	const uint64_t frames = send_errors(device) - state->errors_with_link;
+
+	state->errors_with_link += frames;
+	state->losses_at_open.tx_frames += frames;
+	return frames;
+}
+
+int weir_device_set_link(const struct weir_device *device, bool up)
+{
+	const struct weir_device_state *state = device->state;
+
+	if (state->driver->set_link != NULL)
+		return state->driver->set_link(state->driver_state, up);
+	return up ? rte_eth_dev_set_link_up(device->id) : rte_eth_dev_set_link_down(device->id);
+}
+
+uint64_t weir_device_speed_bps(const struct weir_device *device)
+{
+	struct rte_eth_link link;
+
+	if (device->state->plan.name.kind != WEIR_DEVICE_PCI ||
+	    rte_eth_link_get_nowait(device->id, &link) != 0 ||
+	    link.link_speed == RTE_ETH_SPEED_NUM_UNKNOWN)
+		return 0;
+	return (uint64_t)link.link_speed * 1000000;
+}
+
+static uint64_t since(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+struct weir_device_losses weir_device_losses(struct weir_device *device)
+{
+	const struct weir_device_state *state = device->state;
+	const struct weir_driver *driver = state->driver;
+	struct rte_eth_stats stats = {0};
+
+	if (!driver->back_pressured)
+		rte_eth_stats_get(device->id, &stats);
+	if (driver->unseen_losses != NULL)
+		stats.imissed += driver->unseen_losses(state->driver_state);
+	if (driver->counts_refusals)
+		stats.oerrors = 0;
+	return (struct weir_device_losses){
+		.rx_frames =
+			since(stats.imissed + stats.rx_nombuf, state->losses_at_open.rx_frames),
+		.tx_frames = since(stats.oerrors, state->losses_at_open.tx_frames),
+	};
+}

@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Configuring a device: its MTU, its offloads, and which queues carry which priority. */
+#include <rte_mbuf_dyn.h>
+
+#include "ethdev/device_state.h"
+
+/*
+ * With a queue for each priority. A pause does the work of a deep receive ring, and what waits to
+ * be sent is beyond the reach of the node's scheduler and congestion control.
+ */
+#define PRIORITY_RX_DESCRIPTORS 512
+#define PRIORITY_TX_DESCRIPTORS 256
+#define SPARE_QUEUE_DESCRIPTORS 128
+
+static bool has_hardware_pfc(const struct weir_port_spec *port)
+{
+	return port != NULL && port->pfc == WEIR_PFC_HARDWARE;
+}
+
+void weir_device_plan_queues(struct weir_device_plan *plan, const struct weir_port_spec *port)
+{
+	const uint32_t lanes = port != NULL ? port->nic.queues : 1;
+
+	if (has_hardware_pfc(port)) {
+		plan->descriptors = PRIORITY_RX_DESCRIPTORS;
+		plan->rx_slots = PRIORITY_RX_DESCRIPTORS;
+		plan->mbufs = WEIR_PRIORITIES * (PRIORITY_RX_DESCRIPTORS + PRIORITY_TX_DESCRIPTORS +
+						 WEIR_QUEUE_SPARE_FRAMES);
+	}
+	if (lanes > 1)
+		plan->mbufs =
+			lanes * (plan->mbufs +
+				 (has_hardware_pfc(port) ? WEIR_PRIORITIES : 1) * WEIR_LANE_FRAMES);
+}
+
+struct layout {
+	struct rte_eth_dev_info info;
+	struct rte_eth_conf conf;
+	uint16_t rx_count;
+	uint16_t tx_count;
+};
+
+static int choose_mtu(const struct weir_device *device, struct layout *layout,
+		      struct weir_error *err)
+{
+	const struct weir_driver *driver = device->state->driver;
+	const uint16_t mtu = weir_device_plan_mtu(&device->state->plan);
+	const uint32_t max_mtu =
+		RTE_MIN((uint32_t)layout->info.max_mtu,
+			layout->info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+
+	if (!driver->ignores_mtu && mtu > max_mtu)
+		return WEIR_FAIL(err, EMSGSIZE, "its MTU is at most %u and the port's is %u",
+				 max_mtu, mtu);
+	/* Some NICs allow for a VLAN tag beyond their MTU and some do not. */
+	if (!driver->ignores_mtu && !driver->keeps_mtu)
+		layout->conf.rxmode.mtu = RTE_MAX(RTE_MIN((uint32_t)mtu + RTE_VLAN_HLEN, max_mtu),
+						  (uint32_t)RTE_ETHER_MTU);
+	return 0;
+}
+
+static void choose_timestamps(struct weir_device *device, const struct weir_port_spec *port,
+			      struct layout *layout)
+{
+	if (port != NULL && port->nic.timestamps && device->is_nic &&
+	    (layout->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_TIMESTAMP) != 0 &&
+	    rte_mbuf_dyn_rx_timestamp_register(&device->timestamp_at, &device->timestamp_flag) == 0)
+		layout->conf.rxmode.offloads |= RTE_ETH_RX_OFFLOAD_TIMESTAMP;
+}
+
+/* Each priority is a traffic class of its own. */
+static void choose_dcb(const struct weir_device *device, struct rte_eth_conf *conf)
+{
+	conf->rxmode.mq_mode |= RTE_ETH_MQ_RX_DCB_FLAG;
+	if (device->state->family->dcb_needs_rss)
+		conf->rxmode.mq_mode |= RTE_ETH_MQ_RX_RSS_FLAG;
+	conf->txmode.mq_mode = RTE_ETH_MQ_TX_DCB;
+	conf->dcb_capability_en = RTE_ETH_DCB_PG_SUPPORT | RTE_ETH_DCB_PFC_SUPPORT;
+	conf->rx_adv_conf.dcb_rx_conf.nb_tcs = RTE_ETH_8_TCS;
+	conf->tx_adv_conf.dcb_tx_conf.nb_tcs = RTE_ETH_8_TCS;
+	for (uint8_t p = 0; p < WEIR_PRIORITIES; p++) {
+		conf->rx_adv_conf.dcb_rx_conf.dcb_tc[p] = p;
+		conf->tx_adv_conf.dcb_tx_conf.dcb_tc[p] = p;
+	}
+}
+
+/* A kernel interface on a NIC is not, since its driver's plan has room for one queue. */
+static bool is_spread(const struct weir_device *device, const struct weir_port_spec *port)
+{
+	return port != NULL && device->is_nic && device->state->driver->plan == NULL;
+}
+
+static int choose_queues(struct weir_device *device, const struct weir_port_spec *port,
+			 struct layout *layout, struct weir_error *err)
+{
+	const struct weir_nic_family *family = device->state->family;
+	const struct rte_eth_dev_info *info = &layout->info;
+	const bool dcb = has_hardware_pfc(port) && !family->kernel_dcb;
+	const uint64_t hashes = info->flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
+	struct weir_device_queues *queues = &device->queues;
+
+	queues->lanes = is_spread(device, port) ? port->nic.queues : 1;
+	queues->rx_groups = dcb ? WEIR_PRIORITIES : 1;
+	queues->tx_groups = has_hardware_pfc(port) ? WEIR_PRIORITIES : 1;
+	for (unsigned int group = 0; group < WEIR_PRIORITIES; group++)
+		queues->rx_first[group] = queues->tx_first[group] = group * queues->lanes;
+	layout->rx_count = queues->rx_groups * queues->lanes;
+	layout->tx_count = queues->tx_groups * queues->lanes;
+	if (layout->rx_count + layout->tx_count > 2 &&
+	    (layout->rx_count > info->max_rx_queues || layout->tx_count > info->max_tx_queues))
+		return WEIR_FAIL(err, ENOTSUP,
+				 "nic.queues and pfc ask for %u queues to receive and %u to send, "
+				 "and it has %u and %u",
+				 layout->rx_count, layout->tx_count, info->max_rx_queues,
+				 info->max_tx_queues);
+	if (queues->lanes > 1 && (hashes == 0 || (dcb && family->dcb_lacks_rss)))
+		return WEIR_FAIL(err, ENOTSUP,
+				 "it cannot hash frames over its queues%s; set nic.queues = 1",
+				 hashes != 0 ? " with pfc = \"hardware\"" : "");
+	if (queues->lanes > 1) {
+		layout->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+		layout->conf.rx_adv_conf.rss_conf.rss_hf = hashes;
+	}
+	if (dcb)
+		choose_dcb(device, &layout->conf);
+	return 0;
+}
+
+static int apply(const struct weir_device *device, const struct layout *layout,
+		 struct weir_error *err)
+{
+	int ret = rte_eth_dev_configure(device->id, layout->rx_count, layout->tx_count,
+					&layout->conf);
+
+	if (ret != 0)
+		return weir_device_failed(device, "configure", ret, err);
+	if (layout->conf.rxmode.mtu != 0)
+		ret = rte_eth_dev_set_mtu(device->id, layout->conf.rxmode.mtu);
+	return ret == 0 || ret == -ENOTSUP ? 0
+					   : weir_device_failed(device, "set the MTU of", ret, err);
+}
+
+/* On some NICs a traffic class's queues have fixed numbers, far beyond those that we asked for. */
+static int follow_dcb(struct weir_device *device, struct layout *layout, struct weir_error *err)
+{
+	struct weir_device_queues *queues = &device->queues;
+	const unsigned int asked = layout->rx_count + layout->tx_count;
+	struct rte_eth_dcb_info dcb;
+	int ret = rte_eth_dev_get_dcb_info(device->id, &dcb);
+
+	if (ret != 0)
+		return weir_device_failed(device, "read the traffic classes of", ret, err);
+	if (dcb.nb_tcs != WEIR_PRIORITIES)
+		return WEIR_FAIL(err, ENOTSUP,
+				 "pfc = \"hardware\" needs %d traffic classes, and it has %u",
+				 WEIR_PRIORITIES, dcb.nb_tcs);
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		queues->rx_first[p] = dcb.tc_queue.tc_rxq[0][p].base;
+		queues->tx_first[p] = dcb.tc_queue.tc_txq[0][p].base;
+		layout->rx_count = RTE_MAX(layout->rx_count, queues->rx_first[p] + queues->lanes);
+		layout->tx_count = RTE_MAX(layout->tx_count, queues->tx_first[p] + queues->lanes);
+	}
+	return layout->rx_count + layout->tx_count > asked ? apply(device, layout, err) : 0;
+}
+
+/* The group that uses a queue, or -1 for one that exists only because higher numbers do. */
+static int group_of(uint16_t queue, const uint16_t *first, unsigned int groups, unsigned int lanes)
+{
+	for (unsigned int group = 0; group < groups; group++) {
+		if (queue >= first[group] && queue < first[group] + lanes)
+			return (int)group;
+	}
+	return -1;
+}
+
+static int set_up_queues(struct weir_device *device, const struct weir_device_options *options,
+			 const struct layout *layout, struct weir_error *err)
+{
+	const struct weir_device_plan *plan = &device->state->plan;
+	const struct weir_device_queues *queues = &device->queues;
+	const unsigned int node = rte_eth_dev_socket_id(device->id);
+	uint16_t rx_slots = plan->descriptors;
+	uint16_t tx_slots = queues->tx_groups > 1 ? PRIORITY_TX_DESCRIPTORS : plan->descriptors;
+	int ret = rte_eth_dev_adjust_nb_rx_tx_desc(device->id, &rx_slots, &tx_slots);
+
+	for (uint16_t i = 0; ret == 0 && i < layout->rx_count; i++) {
+		const int group = group_of(i, queues->rx_first, queues->rx_groups, queues->lanes);
+		struct rte_eth_rxconf conf = layout->info.default_rxconf;
+
+		conf.rx_deferred_start = group < 0;
+		/* A queue that may not drop holds its frames in the NIC, which then pauses. */
+		if (group >= 0 && queues->rx_groups > 1)
+			conf.rx_drop_en = (weir_device_lossless(options) >> group & 1) == 0;
+		ret = rte_eth_rx_queue_setup(device->id, i,
+					     group >= 0 ? rx_slots : SPARE_QUEUE_DESCRIPTORS, node,
+					     &conf, options->pool);
+	}
+	for (uint16_t i = 0; ret == 0 && i < layout->tx_count; i++) {
+		const int group = group_of(i, queues->tx_first, queues->tx_groups, queues->lanes);
+		struct rte_eth_txconf conf = layout->info.default_txconf;
+
+		conf.tx_deferred_start = group < 0;
+		ret = rte_eth_tx_queue_setup(device->id, i,
+					     group >= 0 ? tx_slots : SPARE_QUEUE_DESCRIPTORS, node,
+					     &conf);
+	}
+	device->rx_slots = plan->rx_slots == plan->descriptors ? rx_slots : plan->rx_slots;
+	if (queues->lanes > 1)
+		device->rx_slots = queues->lanes * (device->rx_slots + WEIR_LANE_RX_SLOTS);
+	return ret == 0 ? 0 : weir_device_failed(device, "set up queues on", ret, err);
+}
+
+int weir_device_configure(struct weir_device *device, const struct weir_device_options *options,
+			  struct weir_error *err)
+{
+	struct layout layout = {0};
+	int ret = rte_eth_dev_info_get(device->id, &layout.info);
+
+	if (ret != 0)
+		return weir_device_failed(device, "query", ret, err);
+	choose_timestamps(device, options->port, &layout);
+	ret = choose_mtu(device, &layout, err);
+	ret = ret ?: choose_queues(device, options->port, &layout, err);
+	ret = ret ?: apply(device, &layout, err);
+	if (ret == 0 && device->queues.rx_groups > 1)
+		ret = follow_dcb(device, &layout, err);
+	return ret ?: set_up_queues(device, options, &layout, err);
+}

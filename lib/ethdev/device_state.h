@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the files that set a device up share. */
+#pragma once
+
+#include <net/if.h>
+
+#include <rte_ethdev.h>
+
+#include "ethdev/driver.h"
+
+/* How a family of NICs departs from what ethdev's documents lead one to expect. */
+struct weir_nic_family {
+	const char *prefix; /* of its driver's name */
+	bool kernel_dcb; /* its PFC is the kernel driver's to set */
+	bool dcb_needs_rss;
+	bool dcb_lacks_rss;
+	bool dcb_sets_pfc; /* on every priority, and there is no call that changes one */
+};
+
+/* What the NIC was set to before, where that would outlast the process. */
+struct weir_flow_control {
+	bool restores_link;
+	bool restores_pfc;
+	struct rte_eth_fc_conf link;
+	uint8_t pfc_priorities;
+};
+
+struct weir_device_state {
+	struct weir_device_plan plan;
+	const struct weir_driver *driver;
+	const struct weir_nic_family *family;
+	void *driver_state;
+	char interface[IF_NAMESIZE]; /* the kernel's, or "" */
+	bool probed; /* by us, so ours to remove */
+	bool claimed;
+	bool started;
+	bool made_promiscuous;
+	struct weir_device_losses losses_at_open;
+	uint64_t errors_with_link; /* of sending, when its link was last seen up */
+	struct weir_flow_control found;
+	/* Room for its extended statistics, and where each pause count is among them. */
+	struct rte_eth_xstat *statistics;
+	unsigned int statistic_count;
+	unsigned int rx_pauses_at[WEIR_PRIORITIES];
+	unsigned int tx_pauses_at[WEIR_PRIORITIES];
+};
+
+/* device.c */
+/* Sets the error for a call to DPDK that returned `ret`. */
+int weir_device_failed(const struct weir_device *device, const char *step, int ret,
+		       struct weir_error *err);
+
+/* device_queues.c */
+void weir_device_plan_queues(struct weir_device_plan *plan, const struct weir_port_spec *port);
+/* Configures the device and its queues, and sets device->queues. */
+int weir_device_configure(struct weir_device *device, const struct weir_device_options *options,
+			  struct weir_error *err);
+
+/* device_pfc.c */
+const struct weir_nic_family *weir_nic_family_find(const char *driver_name);
+/* Before it is configured: fails unless the NIC allows hardware PFC. */
+int weir_device_check_pfc(const struct weir_device *device,
+			  const struct weir_device_options *options, struct weir_error *err);
+/* Once it has started: gives the pauses to the NIC or takes them from it, as the port says. */
+int weir_device_set_flow_control(struct weir_device *device,
+				 const struct weir_device_options *options, struct weir_error *err);
+void weir_device_restore_flow_control(const struct weir_device *device);
+
+/* device_pauses.c */
+/* Looks for the NIC's counts of pauses. Returns 0, with or without them, or -ENOMEM. */
+int weir_device_find_pauses(struct weir_device *device);

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'clock.c',
+  'device.c',
+  'device_name.c',
+  'device_pauses.c',
+  'device_pfc.c',
+  'device_queues.c',
+  'driver.c',
+  'driver_af_packet.c',
+  'driver_pcap.c',
+  'eal.c',
+  'eal_arguments.c',
+  'kernel_dcb.c',
+  'lcores.c',
+  'mq_port.c',
+  'nic_queue.c',
+  'offloads.c',
+  'packet_socket.c',
+  'pci.c',
+  'timestamps.c',
+)

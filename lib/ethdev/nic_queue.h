@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A lane is one of a NIC's queues each way, or with hardware PFC one for each priority. A port that
+ * has one lane calls the driver itself. With several, other workers do, and pass it frames by
+ * rings.
+ */
+#pragma once
+
+#include <rte_ethdev.h>
+
+#include "ethdev/clock.h"
+#include "ethdev/device.h"
+#include "ethdev/timestamps.h"
+#include "port/ring.h"
+
+/* Frames that a queue or a ring has not taken yet, oldest first. */
+struct weir_backlog {
+	unsigned int count;
+	struct rte_mbuf *frames[2 * WEIR_BURST];
+};
+
+struct weir_lane {
+	/* Fixed while workers run. */
+	_Alignas(RTE_CACHE_LINE_SIZE) const struct weir_device *device;
+	const struct weir_clock *clock;
+	unsigned int index;
+	struct weir_lane *next; /* of the same worker */
+	struct rte_ring *rx_rings[WEIR_PRIORITIES]; /* by group; NULL in a port's only lane */
+	struct rte_ring *tx_rings[WEIR_PRIORITIES];
+	/* Its worker's. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t stamped_frames;
+	struct weir_stamps stamps[WEIR_PRIORITIES];
+	struct weir_backlog backlogs[WEIR_PRIORITIES];
+};
+
+/* Returns 0 or -ENOMEM. Free it either way; the frames in it go with their pools. */
+int weir_lane_init(struct weir_lane *lane, const struct weir_device *device, unsigned int index,
+		   const struct weir_clock *clock);
+void weir_lane_free(struct weir_lane *lane);
+
+/* For the port's worker: at most `max` frames of a group. `now_ps` has passed. */
+unsigned int weir_lane_rx(struct weir_lane *lane, unsigned int group, struct rte_mbuf **frames,
+			  unsigned int max, uint64_t now_ps);
+/* For the port's worker: sends what it can of a backlog. */
+void weir_lane_tx(struct weir_lane *lane, unsigned int group, struct weir_backlog *backlog);
+
+/* For the worker that serves a list of lanes: moves a burst each way between queues and rings. */
+void weir_lanes_poll(struct weir_lane *lanes, uint64_t now_ps);

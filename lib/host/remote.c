@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* It wraps an ordinary queue pair's senders and its receiver, which thus pay nothing for it. */
+#include "host/remote.h"
+
+#include "host/qp_state.h"
+
+/* weir has no memory to register, but a NIC must name this much of it correctly. */
+static struct weir_region own_region(uint32_t qpn)
+{
+	return (struct weir_region){.address = (uint64_t)qpn << 32, .key = qpn};
+}
+
+static inline uint64_t counted(struct weir_qp *qp, struct rte_mbuf *const *frame, uint64_t due_ps)
+{
+	qp->traffic->foreign.tx_frames += *frame != NULL;
+	return due_ps;
+}
+
+static uint64_t send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	return counted(WEIR_CONTAINER(sender, struct weir_qp, data), frame,
+		       weir_qp_send_data(sender, frame, now_ps));
+}
+
+static uint64_t send_ack(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	return counted(WEIR_CONTAINER(sender, struct weir_qp, acks), frame,
+		       weir_responder_send_ack(sender, frame, now_ps));
+}
+
+static uint64_t send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	return counted(WEIR_CONTAINER(sender, struct weir_qp, cnps), frame,
+		       weir_qp_send_cnp(sender, frame, now_ps));
+}
+
+/* The key and the address of an empty request mean nothing. */
+static bool may_access(uint32_t qpn, const uint8_t *reth)
+{
+	const struct weir_region region = own_region(qpn);
+	const uint32_t bytes = weir_reth_length(reth);
+
+	return bytes == 0 ||
+	       (weir_get32(reth + 8) == region.key && bytes <= WEIR_MAX_MESSAGE_BYTES &&
+		weir_get64(reth) - region.address <= WEIR_MAX_MESSAGE_BYTES - bytes);
+}
+
+/* Which message the next frame to be accepted belongs to, and where in it. */
+struct place {
+	uint32_t message;
+	uint32_t offset;
+};
+
+static struct place next_place(const struct weir_qp *qp, uint8_t flags)
+{
+	const struct weir_requester *requester = &qp->requester;
+
+	if ((flags & WEIR_OPF_RESPONSE) == 0)
+		return (struct place){qp->responder.msn, (flags & WEIR_OPF_FIRST) != 0
+								 ? 0
+								 : qp->responder.message_bytes};
+	if (requester->completed == requester->posted)
+		return (struct place){0};
+
+	const struct weir_work *work = weir_work_at(requester, requester->completed);
+
+	return (struct place){requester->completed,
+			      (uint32_t)(requester->acked_seq - work->first_seq) *
+				      qp->spec->pmtu_bytes};
+}
+
+static void check_data(struct weir_foreign_traffic *traffic, const struct weir_packet *packet,
+		       uint8_t flags, struct place place)
+{
+	const uint8_t *payload = packet->data + packet->headers.payload_at;
+	const uint32_t bytes = packet->headers.payload_bytes;
+
+	traffic->checked_bytes += bytes;
+	traffic->data_errors +=
+		!weir_pattern_is_at(payload, weir_pattern_offset(place.message) + place.offset,
+				    bytes) ||
+		((flags & WEIR_OPF_IMMEDIATE) != 0 &&
+		 weir_get32(payload - WEIR_IMMEDIATE_BYTES) != place.message);
+}
+
+static bool is_in_gap(const struct weir_qp *qp)
+{
+	return qp->responder.in_gap || qp->requester.rereading;
+}
+
+/* Counts up with each frame that is accepted. */
+static uint64_t progress(const struct weir_qp *qp)
+{
+	return qp->responder.expected_seq + qp->requester.acked_seq;
+}
+
+static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(part, struct weir_qp, part);
+	struct weir_foreign_traffic *traffic = &qp->traffic->foreign;
+
+	if (packet->headers.bth_at == 0)
+		return false;
+
+	const uint8_t *bth = packet->data + packet->headers.bth_at;
+	const uint8_t flags = weir_opcodes[weir_bth_opcode(bth)].flags;
+	const struct place place = next_place(qp, flags);
+	const uint64_t before = progress(qp);
+	const bool was_in_gap = is_in_gap(qp);
+
+	if ((flags & WEIR_OPF_RETH) != 0 && !may_access(weir_bth_qpn(bth), bth + WEIR_BTH_BYTES)) {
+		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+		return true;
+	}
+	if (!weir_qp_receive_unstamped(qp, packet, now_ps))
+		return false;
+	traffic->rx_frames++;
+	traffic->gaps += (!was_in_gap && is_in_gap(qp)) ||
+			 (weir_bth_opcode(bth) == WEIR_OP_ACK &&
+			  bth[WEIR_BTH_BYTES] == WEIR_SYNDROME_NAK_SEQUENCE);
+	if ((flags & WEIR_OPF_DATA) != 0 && progress(qp) != before)
+		check_data(traffic, packet, flags, place);
+	return true;
+}
+
+int weir_foreign_create(const struct weir_connection *connection, unsigned int side,
+			uint32_t foreign_node, struct weir_qp **qp, struct weir_qp_identity *own)
+{
+	const uint32_t qpn = weir_host_next_qpn(connection->ends[side].host);
+	const int rc = weir_qp_create(connection, side, foreign_node, 0, qp);
+
+	if (rc != 0)
+		return rc;
+	(*qp)->part.receive = receive;
+	(*qp)->data.poll = send_data;
+	(*qp)->data.repeat = NULL;
+	(*qp)->acks.poll = send_ack;
+	(*qp)->cnps.poll = send_cnp;
+	*own = (struct weir_qp_identity){qpn, WEIR_MAX_READS, own_region(qpn)};
+	return 0;
+}
+
+void weir_foreign_connect(struct weir_qp *qp, const struct weir_qp_identity *other)
+{
+	qp->remote_qpn = other->qpn;
+	qp->remote_region = other->region;
+	qp->requester.max_reads = RTE_MIN(other->max_reads, (uint32_t)WEIR_MAX_READS);
+	weir_put16(qp->path.headers + qp->path.l4_at, weir_roce_source_port(qp->qpn, other->qpn));
+}

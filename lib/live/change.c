@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "live/change.h"
+
+#include "base/macros.h"
+#include "port/impair/impair.h"
+#include "port/lldp/lldp.h"
+#include "spec/changes.h"
+#include "switch/switch.h"
+
+struct change {
+	struct weir_live *live;
+	struct weir_lab *running;
+	struct weir_lab *wanted;
+	struct weir_shim **spares; /* by port: an impairment for each that gets its first */
+	bool *new_watchdogs; /* by node */
+	bool *new_weights; /* by port */
+};
+
+static bool weights_differ(const struct weir_class_spec *a, const struct weir_class_spec *b)
+{
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if (a[p].weight != b[p].weight || a[p].strict != b[p].strict)
+			return true;
+	}
+	return false;
+}
+
+static bool watchdogs_differ(const struct weir_watchdog_spec *a, const struct weir_watchdog_spec *b)
+{
+	return a->enabled != b->enabled || a->action != b->action || a->poll_ps != b->poll_ps;
+}
+
+/* Does all that can fail. */
+static int prepare(struct change *change)
+{
+	const struct weir_network *network = &change->live->network;
+	const struct weir_lab *wanted = change->wanted;
+
+	change->spares = calloc(wanted->port_count, sizeof(struct weir_shim *));
+	change->new_watchdogs = calloc(wanted->node_count, sizeof(bool));
+	change->new_weights = calloc(wanted->port_count, sizeof(bool));
+	if (change->spares == NULL || change->new_watchdogs == NULL || change->new_weights == NULL)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < wanted->node_count; i++) {
+		if (network->switches[i] == NULL)
+			continue;
+		change->new_watchdogs[i] = watchdogs_differ(&change->running->nodes[i].sw.watchdog,
+							    &wanted->nodes[i].sw.watchdog);
+		if (weir_switch_reserve_classes(network->switches[i], wanted, i) != 0)
+			return -ENOMEM;
+	}
+	for (uint32_t i = 0; i < wanted->port_count; i++) {
+		change->new_weights[i] = weights_differ(weir_port_classes(change->running, i),
+							weir_port_classes(wanted, i));
+		if (network->ports[i] == NULL || !weir_impair_is_on(&wanted->ports[i].impair))
+			continue;
+		change->spares[i] =
+			weir_impair_create(weir_rng_seed(network->run->seed, WEIR_RNG_IMPAIR, i));
+		if (change->spares[i] == NULL)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static void change_port(struct change *change, uint32_t index)
+{
+	struct weir_port *port = change->live->network.ports[index];
+	const struct weir_port_spec *spec = port->spec;
+	const uint64_t now_ps = change->live->workers[port->attachment.worker].now_ps;
+
+	if (change->new_weights[index])
+		weir_sched_init(&port->sched, weir_port_classes(change->running, index));
+	if (change->spares[index] != NULL || weir_shim_find(port, WEIR_SHIM_IMPAIR) != NULL)
+		weir_impair_set(port, &spec->impair, &change->spares[index], now_ps);
+	if (spec->peer != WEIR_NO_PORT &&
+	    change->running->ports[spec->peer].impair.bit_error_rate != 0)
+		weir_fault_stop_holding(port, now_ps);
+	/* It would not obey the XON either. */
+	WEIR_FOR_EACH_BIT(p, spec->obey_pfc ? 0 : port->lossless)
+		weir_pause_set(&port->pause, p, 0, 0, now_ps);
+	weir_lldp_follow_lab(port, now_ps);
+}
+
+static void apply(void *context, struct weir_worker *worker)
+{
+	struct change *change = context;
+	const struct weir_network *network = &change->live->network;
+
+	weir_lab_take_changes(change->running, change->wanted);
+	for (uint32_t i = 0; i < change->running->port_count; i++) {
+		if (network->ports[i] != NULL)
+			change_port(change, i);
+	}
+	for (uint32_t i = 0; i < change->running->node_count; i++) {
+		if (network->switches[i] != NULL)
+			weir_switch_follow_lab(network->switches[i], change->running,
+					       change->new_watchdogs[i], worker->now_ps);
+	}
+}
+
+int weir_live_change(struct weir_live *live, struct weir_spec *running, struct weir_spec *wanted,
+		     struct weir_error *err)
+{
+	struct change change = {.live = live, .running = &running->lab, .wanted = &wanted->lab};
+	int rc = weir_lab_check_changes(running, wanted, err);
+
+	if (rc == 0 && prepare(&change) != 0)
+		rc = WEIR_NO_MEMORY(err);
+	if (rc == 0) {
+		weir_live_ask_together(live, apply, &change);
+		json_decref(running->lab_settings);
+		running->lab_settings = json_incref(wanted->lab_settings);
+		if (weir_memif_describe_switch(live, err) != 0)
+			weir_live_notice(live, "%s", err->text);
+	}
+	for (uint32_t i = 0; change.spares != NULL && i < wanted->lab.port_count; i++)
+		free(change.spares[i]);
+	free(change.spares);
+	free(change.new_watchdogs);
+	free(change.new_weights);
+	return rc;
+}

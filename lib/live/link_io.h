@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * How a worker moves frames between one port and its link. This is the packet path, and is inlined
+ * into the two loops that use it: worker.c polls every link, and link_events.c only those that are
+ * due.
+ */
+#pragma once
+
+#include <rte_ethdev.h>
+
+#include "live/worker.h"
+#include "port/macsec/macsec.h"
+#include "port/shim.h"
+
+/* A thread that moves to another CPU may find its TSC a little behind. */
+static inline uint64_t weir_worker_tick(struct weir_worker *worker, uint64_t cycles)
+{
+	if (likely(worker->lockstep == NULL))
+		worker->now_ps =
+			RTE_MAX(worker->now_ps, weir_clock_ps(&worker->orders->clock, cycles));
+	return worker->now_ps;
+}
+
+static inline void capture(const struct weir_worker *worker, const struct weir_link *link,
+			   struct rte_mbuf **frames, unsigned int count)
+{
+	if (unlikely(link->capture != NULL))
+		weir_capture_frames(link->capture, frames, count,
+				    worker->orders->clock.start_ns + worker->now_ps / WEIR_NS);
+}
+
+static inline void capture_received(const struct weir_worker *worker, const struct weir_link *link,
+				    struct rte_mbuf **frames, unsigned int count)
+{
+	if (likely(link->capture == NULL) || link->timed != NULL ||
+	    !link->port->attachment.timestamps) {
+		capture(worker, link, frames, count);
+		return;
+	}
+	for (unsigned int i = 0; i < count; i++)
+		weir_capture_frames(link->capture, &frames[i], 1,
+				    worker->orders->clock.start_ns +
+					    weir_frame_meta(frames[i])->arrival_ps / WEIR_NS);
+}
+
+static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf **frames,
+					unsigned int count)
+{
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (likely(frames[i]->nb_segs == 1)) {
+			frames[kept++] = frames[i];
+			continue;
+		}
+		/* Every mbuf has room for the longest frame that the port takes. */
+		bool oversize = frames[i]->pkt_len > weir_port_max_link_bytes(port->spec);
+
+		weir_port_refuse(port, frames[i],
+				 oversize ? WEIR_DROP_oversize : WEIR_DROP_chained);
+	}
+	return kept;
+}
+
+/* How far the switch's clock is ahead of this process's. */
+static inline uint64_t memif_offset_ps(const struct weir_worker *worker,
+				       const struct weir_timed_link *link)
+{
+	if (link->of_switch)
+		return 0;
+	if (worker->lockstep != NULL)
+		return worker->lockstep->joined_ps;
+	/* Each process has measured the TSC's rate by itself, so the two drift apart. */
+	return weir_clock_ps(&link->shared->clock, worker->pass_cycles) -
+	       weir_clock_ps(&worker->orders->clock, worker->pass_cycles);
+}
+
+/* Takes a burst from a ring or a device. Those of a timed link may be yet to arrive. */
+static inline unsigned int weir_link_poll(const struct weir_worker *worker, struct weir_link *link,
+					  struct rte_mbuf **frames)
+{
+	if (link->rx_ring != NULL)
+		return rte_ring_sc_dequeue_burst(link->rx_ring, (void **)frames, WEIR_BURST, NULL);
+	if (unlikely(link->adapter != NULL))
+		return drop_chained(link->port, frames,
+				    weir_adapter_rx(link->adapter, frames, worker->now_ps));
+
+	const unsigned int count = drop_chained(
+		link->port, frames, rte_eth_rx_burst(link->ethdev, 0, frames, WEIR_BURST));
+
+	if (link->timed != NULL && count > 0)
+		weir_memif_take_stamps(frames, count, memif_offset_ps(worker, link->timed));
+	return count;
+}
+
+/*
+ * Takes a burst that has arrived from a timed link. It reads ahead only while nothing has, so a
+ * worker that is behind makes the sender wait.
+ */
+static inline unsigned int take_arrived(struct weir_worker *worker, struct weir_link *link,
+					struct rte_mbuf **frames)
+{
+	struct weir_timed_link *timed = link->timed;
+	unsigned int count = weir_fifo_pop_arrived(&timed->in_flight, frames, worker->now_ps);
+
+	if (count == WEIR_BURST || worker->lockstep != NULL || weir_link_is_parked(worker, link))
+		return count;
+
+	struct rte_mbuf *fresh[WEIR_BURST];
+	const unsigned int fresh_count = weir_link_poll(worker, link, fresh);
+	const unsigned int most = weir_fifo_is_empty(&timed->in_flight)
+					  ? RTE_MIN(fresh_count, WEIR_BURST - count)
+					  : 0;
+	unsigned int taken = 0;
+
+	if (most > 0)
+		weir_worker_tick(worker, rte_rdtsc());
+	while (taken < most && weir_frame_meta(fresh[taken])->arrival_ps <= worker->now_ps)
+		frames[count++] = fresh[taken++];
+	weir_timed_link_hold(timed, fresh + taken, fresh_count - taken);
+	return count;
+}
+
+/* Returns whether more frames may be waiting. */
+static inline bool weir_link_receive_burst(struct weir_worker *worker, struct weir_link *link)
+{
+	struct weir_port *port = link->port;
+	struct rte_mbuf *frames[WEIR_BURST];
+
+	if (unlikely(port->node->congested))
+		return false;
+
+	const unsigned int count = link->timed != NULL ? take_arrived(worker, link, frames)
+						       : weir_link_poll(worker, link, frames);
+
+	if (count == 0)
+		return false;
+	if (link->timed != NULL)
+		weir_timed_link_note_wait(link->timed, port, frames, count, worker->now_ps);
+	else
+		weir_worker_tick(worker, rte_rdtsc());
+	capture_received(worker, link, frames, count);
+	weir_port_rx(port, frames, count, worker->now_ps);
+	return count == WEIR_BURST;
+}
+
+/* Returns whether the link has taken everything. */
+static inline bool flush(const struct weir_worker *worker, struct weir_link *link)
+{
+	struct rte_mbuf **frames = link->unsent + link->unsent_at;
+	unsigned int sent;
+
+	if (link->unsent_count == 0)
+		return true;
+	if (link->tx_ring != NULL)
+		sent = rte_ring_sp_enqueue_burst(link->tx_ring, (void **)frames, link->unsent_count,
+						 NULL);
+	else if (link->timed != NULL)
+		sent = weir_memif_send(link->ethdev, frames, link->unsent_count,
+				       memif_offset_ps(worker, link->timed));
+	else if (unlikely(link->adapter != NULL))
+		sent = weir_adapter_tx(link->adapter, frames, link->unsent_count);
+	else
+		sent = rte_eth_tx_burst(link->ethdev, 0, frames, (uint16_t)link->unsent_count);
+	link->unsent_at += sent;
+	link->unsent_count -= sent;
+	return link->unsent_count == 0;
+}
+
+static inline void pull(const struct weir_worker *worker, struct weir_link *link)
+{
+	struct weir_port *port = link->port;
+	const uint64_t late_ps = port->late_ps;
+
+	link->unsent_at = 0;
+	link->unsent_count = weir_port_tx(port, link->unsent, WEIR_BURST, worker->now_ps);
+	if (link->unsent_count == 0)
+		return;
+	if (link->timed != NULL)
+		weir_timed_link_send(link->timed, port, link->unsent, link->unsent_count,
+				     worker->now_ps);
+	/* Time that a device took, as a paused NIC does, is not weir's lateness. */
+	if (!link->was_full)
+		port->lateness.lost_ps += port->late_ps - late_ps;
+	link->was_full = false;
+}
+
+/* Returns whether more frames may be due. */
+static inline bool transmit_burst(struct weir_worker *worker, struct weir_link *link)
+{
+	if (!flush(worker, link)) {
+		link->was_full = link->timed == NULL;
+		return false;
+	}
+	/* Ports that send in one pass do not send at one instant, and a capture should show it. */
+	if (unlikely(link->capture != NULL))
+		weir_worker_tick(worker, rte_rdtsc());
+	pull(worker, link);
+	capture(worker, link, link->unsent, link->unsent_count);
+
+	const bool full = link->unsent_count == WEIR_BURST;
+
+	return flush(worker, link) && full;
+}
+
+static __rte_always_inline void weir_link_receive(struct weir_worker *worker,
+						  struct weir_link *link)
+{
+	for (unsigned int n = link->rx_bursts; weir_link_receive_burst(worker, link) && --n > 0;)
+		continue;
+}
+
+static __rte_always_inline void weir_link_transmit(struct weir_worker *worker,
+						   struct weir_link *link)
+{
+	for (unsigned int n = link->tx_bursts; transmit_burst(worker, link) && --n > 0;)
+		continue;
+}
+
+/* A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
+ * for nobody. */
+static inline void discard(const struct weir_worker *worker, struct weir_link *link,
+			   enum weir_drop reason)
+{
+	for (unsigned int i = 0; i < link->unsent_count; i++) {
+		struct rte_mbuf *frame = link->unsent[link->unsent_at + i];
+		const uint16_t type = weir_macsec_plain_type(link->port, frame);
+
+		if (type != WEIR_ETHER_MAC_CONTROL && type != WEIR_ETHER_LLDP)
+			weir_port_drop(link->port, frame, reason, WEIR_NO_PRIORITY);
+		else
+			weir_pool_put(link->port->node->pool, frame);
+	}
+	pull(worker, link);
+}
+
+static inline void step_shims(const struct weir_worker *worker, struct weir_link *link)
+{
+	const bool lost = weir_link_is_parked(worker, link) ||
+			  atomic_load_explicit(&link->down, memory_order_relaxed);
+
+	if (link->was_lost && !lost)
+		weir_shims_link_returned(link->port, link->lost_ps, worker->now_ps);
+	if (lost && !link->was_lost)
+		link->lost_ps = worker->now_ps;
+	link->was_lost = lost;
+	weir_shims_step(link->port, worker->now_ps);
+}
+
+static inline void weir_link_run_timers(struct weir_worker *worker, struct weir_link *link)
+{
+	if (unlikely(link->adapter != NULL))
+		weir_adapter_poll(link->adapter, link->down, worker->now_ps);
+	if (unlikely(link->port->shims != NULL))
+		step_shims(worker, link);
+}
+
+static __rte_always_inline void weir_link_transmit_or_discard(struct weir_worker *worker,
+							      struct weir_link *link)
+{
+	if (weir_link_is_parked(worker, link))
+		discard(worker, link, WEIR_DROP_no_link);
+	else if (unlikely(atomic_load_explicit(&link->down, memory_order_relaxed)))
+		discard(worker, link, WEIR_DROP_link_down);
+	else
+		weir_link_transmit(worker, link);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The lab's clock when it is slowed down and the lab has no device. Nothing outside weir then keeps
+ * time, so the clock can wait for weir. A worker moves its time from one event to the next, never
+ * faster than the slowed wall clock, and never past a time at which a frame from another worker or
+ * process could still arrive. A stall makes the run longer, and changes no figure.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "ethdev/eal.h"
+#include "port/pool.h"
+#include "spec/lab.h"
+
+struct weir_worker;
+
+/* What a plan decides. */
+struct weir_lockstep_plan {
+	bool on;
+	uint64_t skew_ps; /* how far one worker of a process may be ahead of another */
+};
+
+struct weir_lockstep {
+	struct weir_lockstep_plan plan;
+	unsigned int worker_count;
+	const struct weir_pool *pools[2]; /* the clock also waits while one of these grows */
+	uint64_t joined_ps; /* of a generator: the switch's time at its own time zero */
+	/* By worker. These outlast the workers, which `qualify` makes anew for each trial. */
+	struct weir_lockstep_worker {
+		_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t now_ps;
+		uint64_t stood_ps; /* how far that is behind the slowed wall clock, for good */
+		struct weir_port *stirred; /* the list of weir_port_stir() */
+	} workers[WEIR_MAX_WORKERS];
+};
+
+struct weir_lockstep_plan weir_lockstep_plan(const struct weir_lab *lab, unsigned int workers);
+
+/* The time that every worker has reached. Any thread may ask. */
+uint64_t weir_lockstep_now_ps(const struct weir_lockstep *lockstep);
+/* While no worker runs: lets time pass in which nothing of this process's happens. */
+void weir_lockstep_skip(struct weir_lockstep *lockstep, struct weir_worker *workers,
+			uint64_t length_ps);
+
+/*
+ * A worker's pass begins with this, which moves its time on as far as it may go, and returns it. It
+ * sets the worker's `is_waiting` if another thread holds it back.
+ */
+uint64_t weir_lockstep_advance(struct weir_worker *worker, uint64_t cycles);
+/* A pass ends with this, which does what is due and lets the others go on. */
+void weir_lockstep_run(struct weir_worker *worker);

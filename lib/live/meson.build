@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'change.c',
+  'key_rounds.c',
+  'link_events.c',
+  'link_state.c',
+  'links.c',
+  'links_memif.c',
+  'live.c',
+  'lockstep.c',
+  'mq_ports.c',
+  'plan.c',
+  'plan_memory.c',
+  'pools.c',
+  'qps.c',
+  'request.c',
+  'reroute.c',
+  'supervise.c',
+  'timed_link.c',
+  'worker.c',
+)

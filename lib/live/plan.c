@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What each port of a live run is attached to, and which worker polls it. */
+#include "live/plan.h"
+
+#include "base/rng.h"
+#include "ethdev/eal.h"
+#include "live/timed_link.h"
+#include "mpi/comm.h"
+#include "peer/abilities.h"
+
+/* A weir switch that says nothing for this long on the wall clock has gone. */
+#define HOLD_PS (5 * WEIR_S)
+/* A slow port makes up for this many of its longest frames, even if that is more than catch_up. */
+#define CATCH_UP_FRAMES 8
+
+static bool is_ours(const struct weir_node_spec *node, enum weir_scope scope)
+{
+	if (node->kind == WEIR_NODE_HOST)
+		return (scope & WEIR_SCOPE_HOSTS) != 0 && !weir_node_is_peer(node);
+	return (scope & WEIR_SCOPE_SWITCHES) != 0 && !node->sw.external;
+}
+
+static int choose_link(const struct weir_lab *lab, const struct weir_port_spec *port,
+		       enum weir_scope scope, enum weir_link_kind *kind, struct weir_error *err)
+{
+	*kind = port->device != NULL ? WEIR_LINK_DEVICE : WEIR_LINK_NONE;
+	if (port->device != NULL || port->peer == WEIR_NO_PORT)
+		return 0;
+
+	const struct weir_port_spec *peer = &lab->ports[port->peer];
+	const struct weir_node_spec *node = &lab->nodes[peer->node];
+
+	if (!is_ours(node, WEIR_SCOPE_ALL))
+		return WEIR_FAIL(err, EINVAL,
+				 "it needs a device, since %s is %s; or try the lab with weir sim",
+				 node->name, weir_node_is_peer(node) ? "a peer" : "external");
+	if (peer->device != NULL)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"it needs a device, since the other end of its link, %s.%s, has one",
+			node->name, peer->name);
+	*kind = is_ours(node, scope) ? WEIR_LINK_RING : WEIR_LINK_MEMIF;
+	return 0;
+}
+
+/* Whether an XON is sure to follow each XOFF, as far as this end of a link goes. */
+static bool always_lifts(const struct weir_lab *lab, const struct weir_port_spec *port)
+{
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+
+	return port->impair.bit_error_rate == 0 &&
+	       (node->kind != WEIR_NODE_SWITCH || !node->sw.pass.pfc);
+}
+
+static struct weir_attachment attach(const struct weir_plan *plan, const struct weir_lab *lab,
+				     const struct weir_port_spec *port, enum weir_link_kind kind,
+				     double slowdown)
+{
+	const bool own_link = kind == WEIR_LINK_RING || kind == WEIR_LINK_MEMIF;
+
+	/* A frame that crosses from one worker to another can be late by their skew, each way. */
+	if (plan->lockstep.on)
+		return (struct weir_attachment){
+			.catch_up_ps = 2 * plan->lockstep.skew_ps,
+			.timestamps = own_link,
+		};
+
+	const uint64_t burst_bytes = (uint64_t)CATCH_UP_FRAMES * weir_port_max_frame_bytes(port);
+	const bool holds =
+		own_link && always_lifts(lab, port) && always_lifts(lab, &lab->ports[port->peer]);
+	struct weir_attachment attachment = {
+		.catch_up_ps = RTE_MAX(lab->tester.catch_up_ps,
+				       weir_bytes_to_ps(burst_bytes, port->speed_bps)),
+		.peer_holds = holds,
+		.on_device = kind == WEIR_LINK_DEVICE,
+		.timestamps = own_link,
+		.may_be_late = true,
+	};
+
+	if (holds && lab->nodes[lab->ports[port->peer].node].kind == WEIR_NODE_SWITCH)
+		attachment.hold_ps = (uint64_t)((double)HOLD_PS / slowdown);
+	return attachment;
+}
+
+/*
+ * A device keeps real time, and so does a NIC that is a peer. The processes of a generator keep
+ * step with each other only by way of their switch.
+ */
+static bool can_wait_for_weir(const struct weir_lab *lab, const struct weir_run_options *options)
+{
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (lab->ports[i].device != NULL)
+			return false;
+	}
+	return options->slowdown > 1 && weir_lab_first_peer(lab) == NULL &&
+	       (options->team == NULL || lab->nodes[0].kind == WEIR_NODE_SWITCH);
+}
+
+/* Both ends of a ring are one link, which is counted at its first port. */
+static bool begins_link(const struct weir_plan *plan, const struct weir_lab *lab, uint32_t port)
+{
+	return plan->kinds[port] == WEIR_LINK_RING ? port < lab->ports[port].peer
+						   : plan->kinds[port] != WEIR_LINK_NONE;
+}
+
+/* In blocks, so that neighbouring ports share a worker, as do the two ends of a ring. */
+static void assign_workers(struct weir_plan *plan, const struct weir_lab *lab)
+{
+	uint64_t links = 0, link = 0;
+
+	for (uint32_t i = 0; i < lab->port_count; i++)
+		links += begins_link(plan, lab, i);
+	for (uint32_t i = 0; i < lab->port_count && link < links; i++) {
+		if (!begins_link(plan, lab, i))
+			continue;
+		plan->placements[i].options.worker = (unsigned int)(link++ * plan->workers / links);
+		if (plan->kinds[i] == WEIR_LINK_RING)
+			plan->placements[lab->ports[i].peer].options.worker =
+				plan->placements[i].options.worker;
+	}
+}
+
+/* A server's scale-up link, and a GPU's two ports, are one worker's. */
+static void keep_servers_together(struct weir_plan *plan, const struct weir_lab *lab)
+{
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
+
+		if (node->kind != WEIR_NODE_HOST || node->host.is_twin)
+			continue;
+
+		unsigned int worker =
+			plan->placements[lab->nodes[i - node->host.rail].first_port].options.worker;
+
+		plan->placements[node->first_port].options.worker = worker;
+		if (node->host.twin != 0)
+			plan->placements[lab->nodes[node->host.twin].first_port].options.worker =
+				worker;
+	}
+}
+
+static uint64_t digest_port(const struct weir_lab *lab, const struct weir_port_spec *port)
+{
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+	uint64_t digest = weir_mix64(port->speed_bps) + 2 * port->delay_ps +
+			  (node->kind == WEIR_NODE_SWITCH && node->sw.cut_through);
+
+	for (const char *c = node->name; *c != '\0'; c++)
+		digest = weir_mix64(digest + (unsigned char)*c);
+	for (const char *c = port->name; *c != '\0'; c++)
+		digest = weir_mix64(digest + (unsigned char)*c);
+	return digest;
+}
+
+/* Both processes must come to the same terms, each from its own end of the links. */
+static void add_to_terms(struct weir_meeting_terms *terms, const struct weir_lab *lab,
+			 const struct weir_port_spec *port)
+{
+	const struct weir_port_spec *peer = &lab->ports[port->peer];
+	uint32_t frame_bytes = WEIR_MEMIF_STAMP_BYTES + RTE_MAX(weir_port_max_link_bytes(port),
+								weir_port_max_link_bytes(peer));
+
+	terms->link_count++;
+	terms->links_digest += weir_mix64(digest_port(lab, port) + digest_port(lab, peer));
+	terms->max_frame_bytes = RTE_MAX(terms->max_frame_bytes, frame_bytes);
+}
+
+static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_t index,
+		      const struct weir_run_options *options, struct weir_error *err)
+{
+	static const char *const names[] = {
+		[WEIR_LINK_RING] = "ring",
+		[WEIR_LINK_MEMIF] = "memif",
+		[WEIR_LINK_DEVICE] = "device",
+	};
+	const struct weir_port_spec *port = &lab->ports[index];
+	enum weir_link_kind kind;
+	int rc = choose_link(lab, port, options->scope, &kind, err);
+
+	if (rc != 0) {
+		weir_error_prefix(err, "%s: port %s.%s", lab->path, lab->nodes[port->node].name,
+				  port->name);
+		return rc;
+	}
+	plan->meets[index] = kind == WEIR_LINK_MEMIF;
+	if (kind == WEIR_LINK_MEMIF)
+		add_to_terms(&plan->terms, lab, port);
+	if (options->team != NULL && !weir_team_runs(options->team, port->node)) {
+		plan->terms.absent_links += kind == WEIR_LINK_MEMIF;
+		return 0;
+	}
+	plan->kinds[index] = kind;
+	plan->placements[index] = (struct weir_placement){
+		.ours = true,
+		.options = {.linked = kind != WEIR_LINK_NONE,
+			    .knows_peer = kind != WEIR_LINK_DEVICE},
+		.attachment = attach(plan, lab, port, kind, options->slowdown),
+	};
+	if (kind == WEIR_LINK_DEVICE)
+		plan->devices[plan->device_count++] = port->device;
+	if (kind != WEIR_LINK_NONE)
+		plan->links =
+			plan->links == NULL || plan->links == names[kind] ? names[kind] : "mixed";
+	return 0;
+}
+
+int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
+		   const struct weir_run_options *options, struct weir_error *err)
+{
+	const struct weir_lab *lab = &spec->lab;
+	int rc = weir_eal_count_workers(options->lcores, err);
+
+	*plan = (struct weir_plan){
+		.kinds = calloc(lab->port_count, sizeof(*plan->kinds)),
+		.placements = calloc(lab->port_count, sizeof(*plan->placements)),
+		.meets = calloc(lab->port_count, sizeof(*plan->meets)),
+		.devices = calloc(lab->port_count, sizeof(*plan->devices)),
+		.workers = (unsigned int)rc,
+		.terms = {.slowdown = options->slowdown,
+			  .ring_slots = lab->tester.ring_slots,
+			  .team = options->team != NULL ? weir_team_id(options->team) : 0},
+	};
+	if (rc < 0)
+		return rc;
+	if (plan->kinds == NULL || plan->placements == NULL || plan->meets == NULL ||
+	    plan->devices == NULL)
+		return WEIR_NO_MEMORY(err);
+	if (can_wait_for_weir(lab, options))
+		plan->lockstep = weir_lockstep_plan(lab, plan->workers);
+	plan->terms.lockstep = plan->lockstep.on;
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (is_ours(&lab->nodes[lab->ports[i].node], options->scope) &&
+		    (rc = place_port(plan, lab, i, options, err)) != 0)
+			return rc;
+	}
+	if (plan->links == NULL && (options->scope & WEIR_SCOPE_HOSTS) != 0 &&
+	    weir_lab_first_peer(lab) != NULL)
+		plan->links = "none";
+	if (plan->links == NULL)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"%s: there is nothing to run: it has no %s with a link or a device",
+			lab->path,
+			options->scope == WEIR_SCOPE_SWITCHES ? "switch of weir's own" : "host");
+	assign_workers(plan, lab);
+	keep_servers_together(plan, lab);
+	weir_plan_memory(plan, spec);
+	return 0;
+}
+
+void weir_plan_free(struct weir_plan *plan)
+{
+	free(plan->kinds);
+	free(plan->placements);
+	free(plan->meets);
+	free(plan->devices);
+}

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "live/worker.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "live/link_io.h"
+
+/* Of the wall clock. */
+#define STATUS_INTERVAL_S 1e-3
+/* For how many of its intervals relief goes on after a port has last paused its peer. */
+#define RELIEF_INTERVALS 64
+/* In lockstep, a worker that has waited this long gives up its CPU, which the other may need. */
+#define SPIN_S 20e-6
+#define NAP_US 10
+
+/* A link that has come back is not read out of turn: its shims must hear of that first. */
+static inline bool is_away(const struct weir_worker *worker, const struct weir_link *link)
+{
+	return weir_link_is_parked(worker, link) || unlikely(link->was_lost);
+}
+
+/* After a stall, what has arrived must be seen before any timer concludes that it has not. */
+static void drain(struct weir_worker *worker)
+{
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		struct weir_link *link = &worker->links[i];
+
+		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_away(worker, link) &&
+				     weir_link_receive_burst(worker, link);
+		     n++)
+			continue;
+	}
+}
+
+/*
+ * When the senders of an incast resume, each brings a burst, and the pass takes longer than its
+ * egress can make up for. So while ports are pausing, a long pass stops now and then to serve only
+ * the sides where frames leave. At other times it must not: a worker that is short of time would
+ * never let a queue build up. Returns the time when it is done.
+ */
+static __rte_noinline uint64_t relieve(struct weir_worker *worker)
+{
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		struct weir_link *link = &worker->links[i];
+
+		if (is_away(worker, link) ||
+		    atomic_load_explicit(&link->down, memory_order_relaxed))
+			continue;
+		if (link->tx_bursts > link->rx_bursts)
+			weir_link_transmit(worker, link);
+		else
+			weir_link_receive(worker, link);
+	}
+	return weir_worker_tick(worker, rte_rdtsc());
+}
+
+static inline void poll_links(struct weir_worker *worker)
+{
+	uint64_t relieved_ps = worker->now_ps;
+
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		struct weir_link *link = &worker->links[i];
+
+		weir_link_run_timers(worker, link);
+		/* Even a parked link: what was sent before the other process left still arrives. */
+		weir_link_receive(worker, link);
+		weir_link_transmit_or_discard(worker, link);
+		if (unlikely(link->port->xoff.wanted != 0))
+			worker->relief_until_ps =
+				worker->now_ps + RELIEF_INTERVALS * worker->relief_interval_ps;
+		if (unlikely(worker->now_ps < worker->relief_until_ps) &&
+		    weir_worker_tick(worker, rte_rdtsc()) >
+			    relieved_ps + worker->relief_interval_ps)
+			relieved_ps = relieve(worker);
+	}
+}
+
+static inline void step_nodes(struct weir_worker *worker, uint64_t now_ps)
+{
+	for (unsigned int i = 0; i < worker->node_count; i++) {
+		struct weir_node *node = worker->nodes[i];
+
+		if (now_ps >= node->step_ps)
+			node->ops->step(node, worker->now_ps);
+	}
+}
+
+/* What the other end of a timed link must know to tell weir's lateness from the lab's faults. */
+static void tell_far_end(const struct weir_link *link)
+{
+	if (link->timed == NULL)
+		return;
+	*link->timed->ignores_pauses = !link->port->spec->obey_pfc;
+	if (link->timed->shared == NULL || !link->timed->of_switch)
+		return;
+
+	/* A switch that was late has distorted the figures of its generator. */
+	struct weir_shared_lateness *shared = &link->timed->shared->lateness[link->timed->number];
+
+	shared->lost_ps = link->port->lateness.lost_ps;
+	shared->switch_wait_ps = link->port->lateness.switch_wait_ps;
+	shared->late_frames = link->port->lateness.late_frames;
+	shared->overrun_frames = link->port->lateness.overrun_frames;
+}
+
+/* Returns whether to go on. */
+static bool exchange_status(struct weir_worker *worker)
+{
+	const struct weir_orders *orders = worker->orders;
+	struct weir_worker_status *status = &worker->status;
+	uint64_t rx_frames = 0;
+
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		rx_frames += worker->links[i].port->counters.rx_frames;
+		tell_far_end(&worker->links[i]);
+	}
+	status->port_rx_frames = rx_frames;
+	if (orders->workload != NULL) {
+		struct weir_workload_tally tally =
+			weir_workload_tally(orders->workload, worker->index, worker->now_ps);
+
+		status->job_tx_frames = tally.tx_frames;
+		status->job_rx_frames = tally.rx_frames;
+		status->jobs_done = tally.jobs_done;
+		status->biding = tally.biding;
+	}
+	worker->parked = orders->park;
+
+	status->serial++;
+	return !orders->quit;
+}
+
+void weir_worker_begin(struct weir_worker *worker)
+{
+	const struct weir_orders *orders = worker->orders;
+
+	worker->pass_cycles = rte_rdtsc();
+	worker->status_cycles = 0;
+	worker->parked = orders->park;
+	worker->stop_ps = orders->duration_ps;
+	worker->sample_ps = orders->series != NULL ? 0 : WEIR_NEVER;
+}
+
+bool weir_worker_pass(struct weir_worker *worker)
+{
+	struct weir_orders *orders = worker->orders;
+	const uint64_t cycles = rte_rdtsc();
+	const uint64_t gap_cycles = weir_time_before(cycles, worker->pass_cycles);
+	const uint64_t now_ps = unlikely(worker->lockstep != NULL)
+					? weir_lockstep_advance(worker, cycles)
+					: weir_worker_tick(worker, cycles);
+
+	worker->pass_cycles = cycles;
+	worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
+	if (unlikely(now_ps >= worker->sample_ps))
+		worker->sample_ps = weir_series_sample(orders->series, worker->index, now_ps);
+	if (unlikely(cycles >= worker->status_cycles)) {
+		const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
+
+		if (!exchange_status(worker))
+			return false;
+		worker->status_cycles = cycles + interval_cycles;
+		worker->events.are_stale = true;
+		if (gap_cycles > interval_cycles && worker->lockstep == NULL)
+			drain(worker);
+	}
+	if (unlikely(orders->request.serial != worker->status.served)) {
+		weir_request_serve(&orders->request, worker);
+		worker->events.are_stale = true;
+	}
+	if (unlikely(now_ps >= worker->stop_ps)) {
+		if (orders->workload == NULL)
+			return false;
+		weir_workload_stop(orders->workload);
+		worker->stop_ps = WEIR_NEVER;
+	}
+	/* At once: another worker may already be passing us frames for the new generator. */
+	if (unlikely(worker->parked))
+		worker->parked = orders->park;
+	if (unlikely(worker->lockstep != NULL)) {
+		weir_lockstep_run(worker);
+		return true;
+	}
+	if (orders->workload != NULL)
+		weir_workload_poll(orders->workload, worker->index, worker->now_ps);
+	poll_links(worker);
+	if (unlikely(worker->lanes != NULL))
+		weir_lanes_poll(worker->lanes, worker->now_ps);
+	/* Only timers that were due before this pass looked at the links. */
+	step_nodes(worker, now_ps);
+	return true;
+}
+
+int weir_worker_main(void *argument)
+{
+	struct weir_worker *worker = argument;
+	const uint64_t spin_cycles = (uint64_t)(worker->orders->clock.hz * SPIN_S);
+
+	/* Linux would add 50 us to each nap. */
+	prctl(PR_SET_TIMERSLACK, 1UL);
+	weir_worker_begin(worker);
+	for (uint64_t moved_cycles = worker->pass_cycles; weir_worker_pass(worker);) {
+		if (likely(!worker->is_waiting))
+			moved_cycles = worker->pass_cycles;
+		else if (worker->pass_cycles > moved_cycles + spin_cycles)
+			usleep(NAP_US);
+	}
+	worker->status.exited = true;
+	return 0;
+}

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memif/session_sockets.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/rng.h"
+#include "os/system.h"
+
+#define MEMIF_SUFFIX ".memif"
+/* What sun_path leaves beside "/proc/self/fd/N/" and the suffix. */
+#define MAX_NAME_BYTES 75
+#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+/* Not from the environment, which differs between two shells more often than the user does. */
+static int derive_path(struct weir_meeting_place *place, const char *lab_path,
+		       struct weir_error *err)
+{
+	char lab[PATH_MAX];
+	char folder[32];
+	struct stat status;
+	uint64_t digest = 0;
+
+	snprintf(folder, sizeof(folder), "/tmp/weir-%u", geteuid());
+	if ((mkdir(folder, 0700) != 0 && errno != EEXIST) || lstat(folder, &status) != 0)
+		return WEIR_FAIL_ERRNO(err, "no --link-socket is given, and cannot make %s",
+				       folder);
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 077) != 0)
+		return WEIR_FAIL(
+			err, EACCES,
+			"%s is not a folder that only this user can enter; remove it, or give "
+			"--link-socket",
+			folder);
+	/* A lab that came through a pipe has no real path. */
+	for (const char *c = realpath(lab_path, lab) != NULL ? lab : lab_path; *c != '\0'; c++)
+		digest = weir_mix64(digest + (unsigned char)*c);
+	snprintf(place->path, sizeof(place->path), "%s/%016" PRIx64 ".sock", folder, digest);
+	return 0;
+}
+
+static void set_address(struct sockaddr_un *address, int folder, const char *name,
+			const char *suffix)
+{
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	snprintf(address->sun_path, sizeof(address->sun_path), "/proc/self/fd/%d/%.*s%s", folder,
+		 MAX_NAME_BYTES, name, suffix);
+}
+
+static int resolve(struct weir_meeting_place *place, struct weir_error *err)
+{
+	const char *slash = strrchr(place->path, '/');
+	const char *name = slash != NULL ? slash + 1 : place->path;
+	char copy[PATH_MAX];
+
+	/* The name becomes part of a DPDK device's arguments, which have no way to quote. */
+	if (*name == '\0' || strlen(name) > MAX_NAME_BYTES || strpbrk(name, ",=[]") != NULL)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"the link socket \"%s\" needs a file name of 1 to %d bytes, without any "
+			"of , = [ ]",
+			place->path, MAX_NAME_BYTES);
+	memcpy(copy, place->path, sizeof(copy));
+	place->folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (place->folder < 0)
+		return WEIR_FAIL_ERRNO(err, "cannot open the folder of the link socket %s",
+				       place->path);
+	set_address(&place->address, place->folder, name, "");
+	set_address(&place->memif_address, place->folder, name, MEMIF_SUFFIX);
+	return 0;
+}
+
+int weir_meeting_place_open(struct weir_meeting_place *place, const char *path,
+			    const char *lab_path, struct weir_error *err)
+{
+	int ret = 0;
+
+	*place = (struct weir_meeting_place){.folder = -1, .listener = -1};
+	if (path == NULL)
+		ret = derive_path(place, lab_path, err);
+	else if (snprintf(place->path, sizeof(place->path), "%s", path) >= PATH_MAX)
+		ret = WEIR_FAIL(err, ENAMETOOLONG, "the path of the link socket is too long");
+	return ret < 0 ? ret : resolve(place, err);
+}
+
+static bool is_other_file(const struct sockaddr_un *address)
+{
+	struct stat status;
+
+	return lstat(address->sun_path, &status) == 0 && !S_ISSOCK(status.st_mode);
+}
+
+static void remove_socket(const struct sockaddr_un *address)
+{
+	if (!is_other_file(address))
+		unlink(address->sun_path);
+}
+
+void weir_meeting_place_close(struct weir_meeting_place *place)
+{
+	if (place->listener >= 0) {
+		remove_socket(&place->memif_address);
+		remove_socket(&place->address);
+		close(place->listener);
+	}
+	if (place->folder >= 0)
+		close(place->folder);
+}
+
+/* Returns the socket or a negative errno. */
+static int connect_to(const struct sockaddr_un *address)
+{
+	int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+
+	if (fd >= 0 && connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0)
+		return fd;
+
+	int ret = -errno;
+
+	if (fd >= 0)
+		close(fd);
+	return ret;
+}
+
+static int vacate(const struct weir_meeting_place *place, const struct sockaddr_un *address,
+		  const char *suffix, struct weir_error *err)
+{
+	if (is_other_file(address))
+		return WEIR_FAIL(err, EEXIST,
+				 "%s%s exists and is not a socket; give another --link-socket",
+				 place->path, suffix);
+
+	int ret = connect_to(address);
+
+	if (ret == -ENOENT || (ret == -ECONNREFUSED && unlink(address->sun_path) == 0))
+		return 0;
+	if (ret >= 0)
+		close(ret);
+	else if (ret != -EAGAIN && ret != -EPROTOTYPE)
+		return WEIR_FAIL_ERRNO(err, "cannot take over %s%s", place->path, suffix);
+	return WEIR_FAIL(err, EADDRINUSE,
+			 "another switch is already running at %s%s; stop it, or give another "
+			 "--link-socket",
+			 place->path, suffix);
+}
+
+int weir_meeting_place_listen(struct weir_meeting_place *place, struct weir_error *err)
+{
+	int ret = vacate(place, &place->address, "", err);
+
+	if (ret == 0)
+		ret = vacate(place, &place->memif_address, MEMIF_SUFFIX, err);
+	if (ret < 0)
+		return ret;
+
+	int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+
+	if (fd >= 0 &&
+	    bind(fd, (const struct sockaddr *)&place->address, sizeof(place->address)) == 0 &&
+	    listen(fd, SOMAXCONN) == 0) {
+		place->listener = fd;
+		return 0;
+	}
+	ret = WEIR_FAIL_ERRNO(err, "cannot listen at the link socket %s", place->path);
+	if (fd >= 0)
+		close(fd);
+	return ret;
+}
+
+int weir_meeting_place_connect(const struct weir_meeting_place *place, struct weir_error *err)
+{
+	if (is_other_file(&place->address))
+		return WEIR_FAIL(err, ENOTSOCK, "%s is not a socket; give another --link-socket",
+				 place->path);
+
+	int ret = connect_to(&place->address);
+
+	if (ret >= 0)
+		return ret;
+	if (ret == -ENOENT || ret == -ECONNREFUSED || ret == -EAGAIN)
+		return -EAGAIN;
+	return WEIR_FAIL(err, -ret, "cannot connect to the link socket %s: %s", place->path,
+			 strerror(-ret));
+}

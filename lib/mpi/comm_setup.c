@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Before the run: the processes compare their input, and divide the hosts and the CPUs. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/rng.h"
+#include "ethdev/lcores.h"
+#include "mpi/comm_state.h"
+#include "mpi/division.h"
+#include "reader/loader.h"
+#include "spec/replay_buffer.h"
+
+#define PATH_BYTES 256
+
+static uint64_t digest(uint64_t sum, const void *bytes, size_t size)
+{
+	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+		uint64_t word = 0;
+
+		memcpy(&word, (const char *)bytes + at, RTE_MIN(size - at, sizeof(word)));
+		sum = weir_mix64(sum + word + 1);
+	}
+	return sum;
+}
+
+/* Of what the jobs have read from files of their own. */
+static json_t *job_files(const struct weir_profile *profile)
+{
+	json_t *files = json_object();
+
+	for (const struct weir_job_spec *job = profile->jobs;
+	     job < profile->jobs + profile->job_count; job++) {
+		uint64_t sum = digest(0, job->background.points,
+				      job->background.point_count * sizeof(struct weir_cdf_point));
+
+		for (uint32_t i = 0; i < job->matrix.flow_count; i++) {
+			const struct weir_matrix_flow *flow = &job->matrix.flows[i];
+			const uint64_t fields[] = {flow->sender, flow->receiver, flow->bytes,
+						   flow->start_ps};
+
+			sum = digest(sum, fields, sizeof(fields));
+		}
+		if (job->replay.tape != NULL)
+			sum = digest(sum + job->replay.tape->period_ns, job->replay.tape->bytes,
+				     job->replay.tape->byte_count);
+		json_object_set_new(files, job->name, json_integer((json_int_t)(sum >> 1)));
+	}
+	return files;
+}
+
+/* Each key names its value in an error. */
+static json_t *describe_input(const struct weir_spec *spec, const struct weir_run_options *options)
+{
+	return json_pack("{s:s, s:I, s:f, s:I, s:O, s:O, s:o}", "version of weir", WEIR_VERSION,
+			 "--seed", (json_int_t)options->seed, "--slowdown", options->slowdown,
+			 "--duration", (json_int_t)options->duration_ps, "lab", spec->lab_settings,
+			 "profile", spec->profile_settings, "file of a job",
+			 job_files(&spec->profile));
+}
+
+/* The order of keys counts, since it numbers the hosts. Adds the first difference to `path`. */
+static bool differs(json_t *ours, json_t *theirs, char path[PATH_BYTES])
+{
+	if (!json_is_object(ours) || !json_is_object(theirs))
+		return !json_equal(ours, theirs);
+
+	const size_t length = strlen(path);
+	void *a = json_object_iter(ours), *b = json_object_iter(theirs);
+
+	for (; a != NULL || b != NULL;
+	     a = json_object_iter_next(ours, a), b = json_object_iter_next(theirs, b)) {
+		const bool only_theirs =
+			a == NULL ||
+			(b != NULL && json_object_get(ours, json_object_iter_key(b)) == NULL);
+
+		snprintf(path + length, PATH_BYTES - length, "%s%s", length > 0 ? "." : "",
+			 json_object_iter_key(only_theirs ? b : a));
+		if (a == NULL || b == NULL ||
+		    strcmp(json_object_iter_key(a), json_object_iter_key(b)) != 0 ||
+		    differs(json_object_iter_value(a), json_object_iter_value(b), path))
+			return true;
+	}
+	path[length] = '\0';
+	return false;
+}
+
+static void compare_input(struct weir_team *team, int process, json_t *ours, const json_t *theirs)
+{
+	const char *what;
+	json_t *value;
+
+	json_object_foreach(ours, what, value) {
+		char path[PATH_BYTES] = "";
+		struct weir_error why;
+
+		if (!differs(value, json_object_get(theirs, what), path))
+			continue;
+		weir_error_set(&why,
+			       "process %d on %s has another %s than process 0 on %s%s%s; give all "
+			       "of them the same files and options",
+			       process, team->members[process].machine, what, team->machine,
+			       *path != '\0' ? ", at " : "", path);
+		weir_team_fail(team, -EINVAL, &why);
+		return;
+	}
+}
+
+static void describe_self(const struct weir_team *team, struct weir_member *self,
+			  const char *lcores)
+{
+	FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+
+	memcpy(self->machine, team->machine, sizeof(self->machine));
+	if (file != NULL) {
+		if (fgets(self->boot, sizeof(self->boot), file) == NULL)
+			self->boot[0] = '\0';
+		fclose(file);
+	}
+	sched_getaffinity(0, sizeof(self->cpus), &self->cpus);
+	self->lcores_digest = lcores != NULL ? digest(0, lcores, strlen(lcores)) | 1 : 0;
+	self->nonce = weir_mix64(rte_rdtsc() + (uint64_t)getpid()) | 1;
+}
+
+/* Takes over `input`. */
+static int introduce(struct weir_team *team, json_t *input)
+{
+	const size_t roster_bytes = (size_t)team->count * sizeof(*team->members);
+
+	if (!weir_team_leads(team)) {
+		weir_team_say(team, WEIR_LEADER, WEIR_TEAM_MEMBER, &team->members[team->process],
+			      sizeof(*team->members));
+		weir_team_say_json(team, WEIR_TEAM_INPUT, input);
+		return weir_team_expect(team, WEIR_LEADER, WEIR_TEAM_MEMBER, team->members,
+					roster_bytes);
+	}
+	for (int from = 1; from < team->count; from++) {
+		json_t *theirs;
+
+		weir_team_expect(team, from, WEIR_TEAM_MEMBER, &team->members[from],
+				 sizeof(*team->members));
+		if (weir_team_expect_json(team, from, WEIR_TEAM_INPUT, &theirs) == 0)
+			compare_input(team, from, input, theirs);
+		json_decref(theirs);
+	}
+	json_decref(input);
+	return weir_team_announce(team, WEIR_TEAM_MEMBER, team->members, roster_bytes);
+}
+
+/* Processes of one machine that were given the same CPUs take a part of them each. */
+static int divide_cpus(struct weir_team *team, struct weir_run_options *options,
+		       struct weir_error *err)
+{
+	const struct weir_member *self = &team->members[team->process];
+	unsigned int place = 0, rivals = 0;
+
+	for (int i = 0; i < team->count; i++) {
+		const struct weir_member *other = &team->members[i];
+
+		if (!weir_team_shares_kernel(team, i, team->process) ||
+		    other->lcores_digest != self->lcores_digest ||
+		    (options->lcores == NULL && !CPU_EQUAL(&other->cpus, &self->cpus)))
+			continue;
+		rivals++;
+		place += i < team->process;
+	}
+	if (rivals == 1)
+		return 0;
+	if (options->lcores != NULL) {
+		const int rc = weir_lcores_part(&team->lcores, options->lcores, place, rivals, err);
+
+		options->lcores = team->lcores;
+		return rc;
+	}
+
+	const cpu_set_t part = weir_cpus_part(&self->cpus, place, rivals);
+
+	sched_setaffinity(0, sizeof(part), &part);
+	return 0;
+}
+
+/* A request that names no host is kept, and so refused in the usual way. */
+static void divide_captures(struct weir_team *team, struct weir_run_options *options)
+{
+	const struct weir_lab *lab = &team->spec->lab;
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < options->capture_count; i++) {
+		struct weir_error unreported;
+		uint32_t port;
+
+		if (weir_lab_find_port(lab, options->captures[i].port, &port, &unreported) != 0 ||
+		    lab->nodes[lab->ports[port].node].kind != WEIR_NODE_HOST ||
+		    weir_team_runs(team, lab->ports[port].node))
+			team->captures[count++] = options->captures[i];
+	}
+	options->captures = team->captures;
+	options->capture_count = count;
+}
+
+int weir_team_divide(struct weir_team *team, const struct weir_spec *spec,
+		     struct weir_run_options *options, struct weir_error *err)
+{
+	json_t *input = describe_input(spec, options);
+
+	team->spec = spec;
+	team->slowdown = options->slowdown;
+	team->members = calloc((size_t)team->count, sizeof(*team->members));
+	team->owners = calloc(spec->lab.node_count, sizeof(*team->owners));
+	team->captures = calloc(options->capture_count + 1, sizeof(*team->captures));
+	team->tallies = calloc(spec->profile.job_count, sizeof(*team->tallies));
+	if (input == NULL || team->members == NULL || team->owners == NULL ||
+	    team->captures == NULL || team->tallies == NULL) {
+		json_decref(input);
+		return WEIR_NO_MEMORY(err);
+	}
+	describe_self(team, &team->members[team->process], options->lcores);
+	if (introduce(team, input) != 0)
+		return weir_team_check(team, err);
+
+	int rc = weir_divide_hosts(team->owners, &spec->lab, (uint32_t)team->count, err);
+
+	if (rc != 0 || (rc = divide_cpus(team, options, err)) != 0)
+		return rc;
+	divide_captures(team, options);
+	weir_team_mark_clocks(team);
+	return weir_team_check(team, err);
+}
+
+bool weir_team_runs(const struct weir_team *team, uint32_t node)
+{
+	return team->owners[node] == (uint32_t)team->process;
+}
+
+uint64_t weir_team_id(const struct weir_team *team)
+{
+	return team->members[WEIR_LEADER].nonce;
+}
+
+int weir_team_barrier(struct weir_team *team, struct weir_error *err)
+{
+	if (team == NULL)
+		return 0;
+	if (weir_team_leads(team)) {
+		for (int from = 1; from < team->count; from++)
+			weir_team_expect(team, from, WEIR_TEAM_BARRIER, NULL, 0);
+		weir_team_announce(team, WEIR_TEAM_BARRIER, NULL, 0);
+	} else {
+		weir_team_say(team, WEIR_LEADER, WEIR_TEAM_BARRIER, NULL, 0);
+		weir_team_expect(team, WEIR_LEADER, WEIR_TEAM_BARRIER, NULL, 0);
+	}
+	return weir_team_check(team, err);
+}

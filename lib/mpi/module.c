@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The only file that knows MPI. */
+#include "mpi/module.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+#include <mpi.h>
+
+/* For the rest of a letter that has begun to arrive. */
+#define ARRIVAL_S 30
+
+struct parcel {
+	STAILQ_ENTRY(parcel) next;
+	MPI_Request request;
+	char bytes[];
+};
+
+/* Those on their way out. MPI's own state is the process's too. */
+static STAILQ_HEAD(, parcel) parcels = STAILQ_HEAD_INITIALIZER(parcels);
+
+static int post_open(int *process, int *count)
+{
+	int provided;
+
+	if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
+		return -EIO;
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	MPI_Comm_rank(MPI_COMM_WORLD, process);
+	MPI_Comm_size(MPI_COMM_WORLD, count);
+	return provided >= MPI_THREAD_FUNNELED ? 0 : -ENOTSUP;
+}
+
+/* The checker cannot follow a request that outlives a call, nor one that MPI_Test() ends. */
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
+
+static void free_delivered(void)
+{
+	for (struct parcel *first; (first = STAILQ_FIRST(&parcels)) != NULL;) {
+		int done = 0;
+
+		if (MPI_Test(&first->request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
+			return;
+		STAILQ_REMOVE_HEAD(&parcels, next);
+		free(first);
+	}
+}
+
+static int post_send(int to, int word, const void *bytes, size_t size)
+{
+	struct parcel *parcel = size <= INT_MAX ? malloc(sizeof(*parcel) + size) : NULL;
+
+	if (parcel == NULL)
+		return -ENOMEM;
+	if (size > 0)
+		memcpy(parcel->bytes, bytes, size);
+	if (MPI_Isend(parcel->bytes, (int)size, MPI_BYTE, to, word, MPI_COMM_WORLD,
+		      &parcel->request) != MPI_SUCCESS) {
+		free(parcel);
+		return -EIO;
+	}
+	STAILQ_INSERT_TAIL(&parcels, parcel, next);
+	free_delivered();
+	return 0;
+}
+
+/* If this fails, MPI may yet write to the letter's bytes, so they are never freed. */
+static int take(struct weir_letter *letter)
+{
+	const double deadline_s = MPI_Wtime() + ARRIVAL_S;
+	MPI_Request request;
+	int done = 0;
+	int rc = MPI_Irecv(letter->bytes, (int)letter->size, MPI_BYTE, letter->from, letter->word,
+			   MPI_COMM_WORLD, &request);
+
+	while (rc == MPI_SUCCESS && !done && MPI_Wtime() < deadline_s)
+		rc = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+	return rc == MPI_SUCCESS && done ? 0 : -EIO;
+}
+
+static int post_receive(int from, struct weir_letter *letter)
+{
+	const int source = from == WEIR_ANY_PROCESS ? MPI_ANY_SOURCE : from;
+	MPI_Status status;
+	int found = 0, size = 0;
+
+	free_delivered();
+	/* A probe may do no more than bring a letter in for the next one to find. */
+	for (int tries = 0; tries < 2 && !found; tries++) {
+		if (MPI_Iprobe(source, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &status) != MPI_SUCCESS)
+			return -EIO;
+	}
+	if (!found)
+		return -EAGAIN;
+	MPI_Get_count(&status, MPI_BYTE, &size);
+	*letter = (struct weir_letter){status.MPI_SOURCE, status.MPI_TAG, malloc((size_t)size + 1),
+				       (size_t)size};
+	return letter->bytes != NULL ? take(letter) : -ENOMEM;
+}
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
+
+static void post_close(void)
+{
+	while (!STAILQ_EMPTY(&parcels))
+		free_delivered();
+	MPI_Finalize();
+}
+
+static void post_abort(int status)
+{
+	MPI_Abort(MPI_COMM_WORLD, status);
+}
+
+const struct weir_post weir_post = {
+	.version = WEIR_VERSION,
+	.open = post_open,
+	.send = post_send,
+	.receive = post_receive,
+	.close = post_close,
+	.abort = post_abort,
+};

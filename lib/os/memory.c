@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "os/memory.h"
+
+#include <glob.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "os/system.h"
+
+#define MIB (UINT64_C(1) << 20)
+#define HUGE_PAGES "/sys/kernel/mm/hugepages/hugepages-"
+
+/* One version of control groups. The page cache is not counted as used, since it gives way. */
+struct cgroup_version {
+	const char *marker; /* what precedes the group's path in /proc/self/cgroup */
+	const char *mount;
+	const char *limit_file;
+	const char *used_keys[2];
+};
+
+static const struct cgroup_version cgroup_versions[] = {
+	{"0::", "/sys/fs/cgroup", "memory.max", {"anon ", "shmem "}},
+	{":memory:",
+	 "/sys/fs/cgroup/memory",
+	 "memory.limit_in_bytes",
+	 {"total_rss ", "total_shmem "}},
+};
+
+static uint64_t group_room_bytes(const struct cgroup_version *version, const char *group)
+{
+	uint64_t room = UINT64_MAX;
+
+	weir_system_read_number(&room, "", "%s%s/%s", version->mount, group, version->limit_file);
+	for (size_t i = 0; i < WEIR_DIM(version->used_keys); i++) {
+		uint64_t used = 0;
+
+		weir_system_read_number(&used, version->used_keys[i], "%s%s/memory.stat",
+					version->mount, group);
+		room -= used < room ? used : room;
+	}
+	return room;
+}
+
+/* The least room in the group that `line` names and in those above it. */
+static uint64_t hierarchy_room_bytes(const struct cgroup_version *version, char *line)
+{
+	char *group = strstr(line, version->marker);
+	uint64_t least = UINT64_MAX;
+
+	if (group == NULL)
+		return least;
+	group += strlen(version->marker);
+	for (char *end = group + strcspn(group, "\n"); end != NULL; end = strrchr(group, '/')) {
+		*end = '\0';
+
+		uint64_t room = group_room_bytes(version, group);
+
+		least = room < least ? room : least;
+	}
+	return least;
+}
+
+static uint64_t cgroups_room_bytes(void)
+{
+	FILE *file = fopen("/proc/self/cgroup", "re");
+	uint64_t least = UINT64_MAX;
+	char line[PATH_MAX];
+
+	if (file == NULL)
+		return least;
+	while (fgets(line, sizeof(line), file) != NULL) {
+		for (size_t i = 0; i < WEIR_DIM(cgroup_versions); i++) {
+			uint64_t room = hierarchy_room_bytes(&cgroup_versions[i], line);
+
+			least = room < least ? room : least;
+		}
+	}
+	fclose(file);
+	return least;
+}
+
+int weir_memory_check(uint64_t bytes, struct weir_error *err)
+{
+	const char *limit = "its control group allows";
+	uint64_t room = cgroups_room_bytes();
+	uint64_t available_kib;
+
+	if (weir_system_read_number(&available_kib, "MemAvailable:", "/proc/meminfo") &&
+	    available_kib * 1024 < room) {
+		limit = "this machine has";
+		room = available_kib * 1024;
+	}
+	if (bytes <= room)
+		return 0;
+	return WEIR_FAIL(err, ENOMEM,
+			 "the run needs %" PRIu64 " MiB of memory and %s only %" PRIu64
+			 " MiB more; use smaller buffers, or fewer ports or QPs",
+			 WEIR_DIV_CEIL(bytes, MIB), limit, room / MIB);
+}
+
+static uint64_t free_huge_bytes(void)
+{
+	uint64_t bytes = 0;
+	glob_t sizes;
+
+	if (glob(HUGE_PAGES "*kB", 0, NULL, &sizes) != 0)
+		return 0;
+	for (size_t i = 0; i < sizes.gl_pathc; i++) {
+		const char *folder = sizes.gl_pathv[i];
+		uint64_t pages = 0;
+
+		weir_system_read_number(&pages, "", "%s/free_hugepages", folder);
+		bytes += pages * strtoull(folder + strlen(HUGE_PAGES), NULL, 10) * 1024;
+	}
+	globfree(&sizes);
+	return bytes;
+}
+
+int weir_memory_check_huge(uint64_t bytes, struct weir_error *err)
+{
+	const uint64_t room = free_huge_bytes();
+
+	if (bytes <= room)
+		return 0;
+	return WEIR_FAIL(
+		err, ENOMEM,
+		"the run needs %" PRIu64 " MiB of huge pages and %" PRIu64
+		" MiB are free; reserve them with: sudo weir-setup-nic --huge-pages %" PRIu64
+		"G" WEIR_SETUP_NIC_NOTE,
+		WEIR_DIV_CEIL(bytes, MIB), room / MIB, WEIR_DIV_CEIL(bytes, 1024 * MIB));
+}

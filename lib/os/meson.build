@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'growing_file.c',
+  'memory.c',
+  'output.c',
+  'shell.c',
+  'spool.c',
+  'system.c',
+)

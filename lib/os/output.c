@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "os/output.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define TEMPORARY_NAME_TRIES 100
+#define MAX_LINKS 40
+
+static bool same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* The length of the folder part of a path, with its last slash. */
+static int folder_length(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash != NULL ? (int)(slash - path) + 1 : 0;
+}
+
+static const char *folder_of(const char *path, char folder[PATH_MAX])
+{
+	snprintf(folder, PATH_MAX, "%.*s.", folder_length(path), path);
+	return folder;
+}
+
+static int stat_folder(const char *path, struct stat *status)
+{
+	char folder[PATH_MAX];
+
+	return stat(folder_of(path, folder), status);
+}
+
+bool weir_output_is_stdout(const char *path)
+{
+	struct stat file;
+	struct stat out;
+
+	if (path == NULL)
+		return false;
+	if (strcmp(path, "-") == 0)
+		return true;
+	/* /dev/null is nobody's in particular. */
+	return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
+	       same_inode(&file, &out) && (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
+}
+
+bool weir_output_is_stream(const char *path)
+{
+	struct stat file;
+
+	return stat(path, &file) == 0 && !S_ISREG(file.st_mode);
+}
+
+bool weir_output_collides(const char *path, const char *other)
+{
+	struct stat a;
+	struct stat b;
+
+	if (stat(path, &a) == 0)
+		return !S_ISCHR(a.st_mode) && stat(other, &b) == 0 && same_inode(&a, &b);
+	return strcmp(path + folder_length(path), other + folder_length(other)) == 0 &&
+	       stat_folder(path, &a) == 0 && stat_folder(other, &b) == 0 && same_inode(&a, &b);
+}
+
+static int explain(int status, const char *path, struct weir_error *err)
+{
+	if (status < 0)
+		weir_error_set(err, "cannot write %s: %s",
+			       strcmp(path, "-") == 0 ? "to standard output" : path,
+			       strerror(-status));
+	return status;
+}
+
+/* Creates a file in the folder of `path`. mkstemp() would ignore the umask. */
+static int create_beside(const char *path, char name[PATH_MAX])
+{
+	for (unsigned int try = 0; try < TEMPORARY_NAME_TRIES; try++) {
+		if (snprintf(name, PATH_MAX, "%.*s.weir-%d-%u.tmp", folder_length(path), path,
+			     getpid(), try) >= PATH_MAX)
+			return -ENAMETOOLONG;
+
+		int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+		if (fd >= 0 || errno != EEXIST)
+			return fd >= 0 ? fd : -errno;
+	}
+	return -EEXIST;
+}
+
+static int probe_folder(const char *path)
+{
+	char name[PATH_MAX];
+	int fd = create_beside(path, name);
+
+	if (fd < 0)
+		return fd;
+	close(fd);
+	unlink(name);
+	return 0;
+}
+
+/* A link there, such as /dev/fd/3, stands for a file that somebody holds open, not for a name. */
+static bool is_in_proc(const char *path)
+{
+	char folder[PATH_MAX];
+	struct statfs system;
+
+	return statfs(folder_of(path, folder), &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
+/* The name that symbolic links lead to, which need not exist. */
+static int follow_links(const char *path, char name[PATH_MAX])
+{
+	char link[PATH_MAX];
+
+	if (snprintf(name, PATH_MAX, "%s", path) >= PATH_MAX)
+		return -ENAMETOOLONG;
+	for (unsigned int hop = 0; hop < MAX_LINKS; hop++) {
+		const ssize_t length = readlink(name, link, sizeof(link));
+
+		if (length < 0 || is_in_proc(name))
+			return 0;
+
+		const int kept = link[0] == '/' ? 0 : folder_length(name);
+
+		if (snprintf(name + kept, PATH_MAX - kept, "%.*s", (int)length, link) >=
+		    PATH_MAX - kept)
+			return -ENAMETOOLONG;
+	}
+	return -ELOOP;
+}
+
+/* Opens nothing that exists: a FIFO's reader would take the close for the end. */
+static int probe(const char *path)
+{
+	struct stat entry;
+	struct stat file;
+
+	if (lstat(path, &entry) < 0)
+		return errno == ENOENT && path[0] != '\0' ? probe_folder(path) : -errno;
+	if (stat(path, &file) < 0)
+		return -errno;
+	if (S_ISDIR(file.st_mode))
+		return -EISDIR;
+	if (access(path, W_OK) < 0)
+		return -errno;
+	return S_ISREG(entry.st_mode) ? probe_folder(path) : 0;
+}
+
+int weir_output_check(const char *path, const char *const *inputs, unsigned int input_count,
+		      struct weir_error *err)
+{
+	char name[PATH_MAX];
+
+	if (path == NULL || strcmp(path, "-") == 0)
+		return 0;
+	for (unsigned int i = 0; i < input_count; i++) {
+		if (inputs[i] != NULL && weir_output_collides(path, inputs[i]))
+			return WEIR_FAIL(err, EINVAL, "cannot write %s: it is the input file %s",
+					 path, inputs[i]);
+	}
+	if (weir_output_is_stdout(path))
+		return 0;
+	return explain(follow_links(path, name) ?: probe(name), path, err);
+}
+
+static int write_all(int fd, const char *text)
+{
+	for (size_t left = strlen(text); left > 0;) {
+		ssize_t written = write(fd, text, left);
+
+		if (written < 0 && errno == EINTR)
+			continue;
+		if (written < 0)
+			return -errno;
+		text += written;
+		left -= (size_t)written;
+	}
+	return 0;
+}
+
+static int write_line(int fd, const char *text)
+{
+	int status = write_all(fd, text);
+
+	return status < 0 ? status : write_all(fd, "\n");
+}
+
+/* Some file systems tell of a full disk only on close. */
+static int close_after(int fd, int status)
+{
+	return close(fd) < 0 && status == 0 ? -errno : status;
+}
+
+static int write_through(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+
+	return fd < 0 ? -errno : close_after(fd, write_line(fd, text));
+}
+
+/* `old` describes the file that is replaced, if there is one. */
+static int replace(const char *path, const struct stat *old, const char *text)
+{
+	char name[PATH_MAX];
+	int fd = create_beside(path, name);
+
+	if (fd < 0)
+		return fd;
+	if (old != NULL)
+		fchmod(fd, old->st_mode & ACCESSPERMS); /* not every file system has modes */
+
+	int status = write_line(fd, text);
+
+	if (status == 0 && fsync(fd) < 0)
+		status = -errno;
+	status = close_after(fd, status);
+	if (status == 0 && rename(name, path) < 0)
+		status = -errno;
+	if (status < 0)
+		unlink(name);
+	return status;
+}
+
+static int write_text(const char *path, const char *text)
+{
+	struct stat entry;
+
+	if (lstat(path, &entry) < 0)
+		return replace(path, NULL, text);
+	return S_ISREG(entry.st_mode) ? replace(path, &entry, text) : write_through(path, text);
+}
+
+int weir_output_text(const char *path, const char *text, struct weir_error *err)
+{
+	char name[PATH_MAX];
+
+	if (weir_output_is_stdout(path))
+		return explain(write_line(STDOUT_FILENO, text), path, err);
+	return explain(follow_links(path, name) ?: write_text(name, text), path, err);
+}
+
+int weir_output_json(const char *path, const json_t *json, struct weir_error *err)
+{
+	/* 15 digits keep 0.2 from becoming 0.20000000000000001. */
+	char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+
+	if (text == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	int status = weir_output_text(path, text, err);
+
+	free(text);
+	return status;
+}

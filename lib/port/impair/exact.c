@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/impair/exact.h"
+
+#include <stdlib.h>
+
+#include "flow/tracker.h"
+#include "port/impair/tamper.h"
+
+/* A QP takes two flows, and other kinds of QP take some too. */
+#define FLOWS (4 * WEIR_MAX_EXACT_QPS)
+
+struct answers {
+	int64_t count;
+	uint32_t last_psn;
+};
+
+/* Beside the tracker's flow of requests. */
+struct qp {
+	uint32_t number;
+	uint32_t highest_psn;
+	int64_t highest_number;
+	uint64_t restarts;
+	struct answers acks;
+	struct answers naks;
+};
+
+struct exact {
+	struct weir_shim shim;
+	struct weir_exact_chooser *chooser;
+	struct weir_tracker tracker;
+	uint32_t qp_count;
+	/* Each in the order in which its frames are due. */
+	struct weir_fifo delayed_rx;
+	struct weir_fifo delayed_tx;
+	struct qp qps[FLOWS];
+};
+
+static struct exact *exact_of(struct weir_shim *shim)
+{
+	return WEIR_CONTAINER(shim, struct exact, shim);
+}
+
+/* Returns false for a frame of another transport, or with an unknown opcode. */
+static bool read_kind(const uint8_t *bth, enum weir_exact_kind *kind)
+{
+	const uint8_t opcode = weir_bth_opcode(bth), flags = weir_opcodes[opcode].flags;
+
+	if (opcode == WEIR_OP_CNP)
+		*kind = WEIR_EXACT_CNP;
+	else if (flags == 0 || (opcode & WEIR_TRANSPORT_MASK) == WEIR_TRANSPORT_UD)
+		return false;
+	else if ((flags & WEIR_OPF_DATA) != 0)
+		*kind = WEIR_EXACT_DATA;
+	else if ((flags & WEIR_OPF_REQUEST) != 0)
+		*kind = WEIR_EXACT_REQUEST;
+	else if ((bth[WEIR_BTH_BYTES] & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_ACK)
+		*kind = WEIR_EXACT_ACK;
+	else
+		*kind = WEIR_EXACT_NAK;
+	return true;
+}
+
+static int64_t count_answer(struct answers *answers, uint32_t psn)
+{
+	answers->count += answers->count == 0 || psn != answers->last_psn;
+	answers->last_psn = psn;
+	return answers->count;
+}
+
+static void number(struct exact *exact, const struct weir_flow *flow,
+		   struct weir_exact_frame *frame)
+{
+	const bool request =
+		(weir_opcodes[weir_bth_opcode(frame->bth)].flags & WEIR_OPF_REQUEST) != 0;
+	const struct weir_flow *requests = request ? flow : flow->peer;
+	const uint32_t psn = weir_bth_psn(frame->bth);
+
+	if (requests == NULL || !requests->requests.started)
+		return;
+
+	struct qp *qp = &exact->qps[requests - exact->tracker.flows];
+
+	/* A QP number that is used again is another QP. */
+	if (qp->number == 0 || qp->restarts != requests->counters.psn_restarts)
+		*qp = (struct qp){.number = ++exact->qp_count,
+				  .highest_psn = psn - 1,
+				  .restarts = requests->counters.psn_restarts};
+	frame->key = &requests->key;
+	frame->qp = qp->number;
+	if (frame->kind == WEIR_EXACT_ACK || frame->kind == WEIR_EXACT_NAK)
+		frame->number =
+			count_answer(frame->kind == WEIR_EXACT_ACK ? &qp->acks : &qp->naks, psn);
+	else if (frame->kind != WEIR_EXACT_CNP)
+		frame->number = qp->highest_number + weir_psn_diff(psn, qp->highest_psn);
+	if (frame->kind > WEIR_EXACT_REQUEST || frame->number <= qp->highest_number)
+		return;
+	frame->is_new = request;
+	qp->highest_number = frame->number;
+	qp->highest_psn = psn;
+}
+
+static struct weir_exact_choice choose(struct exact *exact, struct rte_mbuf *mbuf, bool received,
+				       uint64_t now_ps)
+{
+	const uint8_t *data = weir_frame_data(mbuf);
+	struct weir_headers headers;
+	struct weir_exact_frame frame = {.mbuf = mbuf, .headers = &headers, .received = received};
+
+	if (weir_parse(data, mbuf->data_len, weir_frame_bytes(mbuf), &headers) != WEIR_FRAME_ROCE ||
+	    !read_kind(data + headers.bth_at, &frame.kind))
+		return (struct weir_exact_choice){0};
+
+	const struct weir_flow *flow = weir_tracker_watch(
+		&exact->tracker, &(struct weir_sighting){.frame = data,
+							 .headers = &headers,
+							 .held_bytes = mbuf->data_len,
+							 .time_ns = now_ps / WEIR_NS});
+
+	frame.bth = data + headers.bth_at;
+	if (flow != NULL)
+		number(exact, flow, &frame);
+	return exact->chooser->choose(exact->chooser, &frame, now_ps);
+}
+
+static uint64_t due_ps(struct rte_mbuf *frame)
+{
+	return frame != NULL ? weir_frame_meta(frame)->arrival_ps : WEIR_NEVER;
+}
+
+static void review_timers(struct exact *exact)
+{
+	exact->shim.step_ps = due_ps(exact->delayed_rx.head);
+	exact->shim.send_ps = due_ps(exact->delayed_tx.head);
+}
+
+static void delay(struct exact *exact, struct weir_fifo *fifo, struct rte_mbuf *frame,
+		  uint64_t until_ps)
+{
+	weir_frame_meta(frame)->arrival_ps = until_ps;
+	if (weir_fifo_is_empty(fifo) || due_ps(fifo->tail) <= until_ps) {
+		weir_fifo_push(fifo, frame);
+	} else {
+		struct rte_mbuf **place = &fifo->head;
+
+		while (due_ps(*place) <= until_ps)
+			place = &weir_frame_meta(*place)->link;
+		weir_frame_meta(frame)->link = *place;
+		*place = frame;
+	}
+	exact->shim.held_frames++;
+	exact->shim.port->counters.delayed_frames++;
+	review_timers(exact);
+}
+
+/* Returns how many of the frames go on now, and leaves those at the front. */
+static unsigned int sift(struct exact *exact, struct rte_mbuf **frames, unsigned int count,
+			 bool received, uint64_t now_ps)
+{
+	struct weir_port *port = exact->shim.port;
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+		const struct weir_exact_choice choice = choose(exact, frame, received, now_ps);
+
+		if ((choice.actions & 1U << WEIR_EXACT_DROP) != 0) {
+			if (received)
+				weir_port_refuse(port, frame, WEIR_DROP_exact);
+			else
+				weir_shim_withhold(&exact->shim, frame, WEIR_DROP_exact);
+			continue;
+		}
+		if ((choice.actions & 1U << WEIR_EXACT_MARK) != 0)
+			weir_port_mark(port, frame);
+		if ((choice.actions & 1U << WEIR_EXACT_CORRUPT) != 0)
+			frame = weir_port_corrupt(port, frame, 0);
+		if ((choice.actions & 1U << WEIR_EXACT_DELAY) != 0)
+			delay(exact, received ? &exact->delayed_rx : &exact->delayed_tx, frame,
+			      now_ps + choice.delay_ps);
+		else
+			frames[kept++] = frame;
+	}
+	return kept;
+}
+
+static struct rte_mbuf *release(struct exact *exact, struct weir_fifo *fifo)
+{
+	struct rte_mbuf *frame = weir_fifo_pop(fifo);
+
+	exact->shim.held_frames--;
+	review_timers(exact);
+	return frame;
+}
+
+static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
+	       uint64_t now_ps)
+{
+	weir_shim_pass(shim, frames, sift(exact_of(shim), frames, count, true, now_ps), now_ps);
+}
+
+static void step(struct weir_shim *shim, uint64_t now_ps)
+{
+	struct exact *exact = exact_of(shim);
+	struct rte_mbuf *frames[WEIR_BURST];
+	unsigned int count = 0;
+
+	while (count < WEIR_BURST && shim->step_ps <= now_ps)
+		frames[count++] = release(exact, &exact->delayed_rx);
+	weir_shim_pass(shim, frames, count, now_ps);
+}
+
+/* A delayed frame was counted when the node sent it. Now it takes the wire a second time. */
+static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
+		       uint64_t now_ps)
+{
+	struct exact *exact = exact_of(shim);
+	unsigned int late = 0;
+
+	while (late < max && shim->send_ps <= now_ps && weir_port_begin_tx(shim->port, now_ps)) {
+		frames[late] = release(exact, &exact->delayed_tx);
+		weir_pacer_charge(&shim->port->pacer,
+				  weir_wire_bytes(weir_frame_bytes(frames[late++])));
+	}
+	frames += late;
+	return late +
+	       sift(exact, frames, weir_shim_pull(shim, frames, max - late, now_ps), false, now_ps);
+}
+
+static void destroy(struct weir_shim *shim)
+{
+	struct exact *exact = exact_of(shim);
+
+	while (!weir_fifo_is_empty(&exact->delayed_rx))
+		weir_pool_put(shim->port->node->pool, weir_fifo_pop(&exact->delayed_rx));
+	while (!weir_fifo_is_empty(&exact->delayed_tx))
+		weir_pool_put(shim->port->node->pool, weir_fifo_pop(&exact->delayed_tx));
+	if (exact->chooser->destroy != NULL)
+		exact->chooser->destroy(exact->chooser);
+	weir_tracker_free(&exact->tracker);
+	free(exact);
+}
+
+static const struct weir_shim_ops ops = {
+	.kind = WEIR_SHIM_EXACT,
+	.rx = rx,
+	.tx = tx,
+	.step = step,
+	.destroy = destroy,
+};
+
+int weir_exact_attach(struct weir_port *port, struct weir_exact_chooser *chooser,
+		      struct weir_error *err)
+{
+	struct exact *exact = calloc(1, sizeof(*exact));
+	const int rc = exact != NULL ? weir_tracker_init(&exact->tracker, FLOWS, err)
+				     : WEIR_NO_MEMORY(err);
+
+	if (rc != 0) {
+		free(exact);
+		return rc;
+	}
+	weir_tracker_touch(&exact->tracker);
+	exact->chooser = chooser;
+	weir_shim_insert(&exact->shim, &ops, port);
+	return 0;
+}
+
+struct weir_exact_chooser *weir_exact_chooser_of(const struct weir_port *port)
+{
+	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_EXACT);
+
+	return shim != NULL ? exact_of(shim)->chooser : NULL;
+}
+
+void weir_exact_forget(struct weir_port *port)
+{
+	struct exact *exact = exact_of(weir_shim_find(port, WEIR_SHIM_EXACT));
+
+	memset(exact->qps, 0, exact->tracker.flow_count * sizeof(struct qp));
+	exact->qp_count = 0;
+	weir_tracker_clear(&exact->tracker);
+}
+
+bool weir_exact_can(const struct weir_port *port, const struct weir_exact_frame *frame,
+		    enum weir_exact_action action)
+{
+	if (action == WEIR_EXACT_MARK)
+		return (frame->headers->traffic_class & WEIR_ECN_MASK) != WEIR_ECN_NOT_ECT;
+	return action != WEIR_EXACT_DELAY ||
+	       weir_shim_find(port, WEIR_SHIM_EXACT)->held_frames < WEIR_EXACT_DELAYED_FRAMES;
+}

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'exact.c',
+  'exact_rules.c',
+  'impair.c',
+  'tamper.c',
+)

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The ledger: which packet numbers MACsec may have used. It has a file for each key in the user's
+ * state folder, and all of that user's processes share it. A number is on the disk before it is
+ * used, so a crash can only skip numbers.
+ */
+#pragma once
+
+#include "port/macsec/key_file.h"
+#include "port/macsec/macsec.h"
+
+/* One direction under one key. It has only digests of the key and the salt. */
+struct weir_account {
+	char key[33];
+	char nonces[17]; /* how they are made: from the SCI, or with which salt */
+	char channel[17]; /* the SCI, or with XPN the SSCI */
+};
+
+/* Of what a port sends if `ours`, and otherwise of what its peer does. */
+struct weir_account weir_account_of(const struct weir_macsec_spec *spec,
+				    const struct weir_key_secrets *secrets, bool ours);
+
+/* Whether its key has a record. */
+bool weir_ledger_knows(const struct weir_account *account);
+
+/* Narrows `range` to at most `count` numbers that nobody has had. That may leave it empty. */
+int weir_ledger_reserve(const struct weir_account *account, uint64_t count,
+			struct weir_pn_range *range, struct weir_error *err);
+/* Takes back the unused end of a reservation, unless a later one has been made. */
+int weir_ledger_give_back(const struct weir_account *account, struct weir_pn_range range,
+			  struct weir_error *err);
+
+/* Raises both the record of what a receiver expects next, and *pn, to the greater of the two. */
+int weir_ledger_expect(const struct weir_account *account, uint64_t *pn, struct weir_error *err);

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/monitor/qps.h"
+
+#include <stdlib.h>
+
+struct qps {
+	struct weir_shim shim;
+	struct weir_tracker tracker;
+	bool verify_icrc;
+};
+
+static struct qps *qps_of(struct weir_shim *shim)
+{
+	return WEIR_CONTAINER(shim, struct qps, shim);
+}
+
+static void watch_frame(struct qps *qps, struct rte_mbuf *frame, uint64_t time_ns)
+{
+	uint8_t scratch[WEIR_MAX_FRAME_BYTES];
+	struct weir_headers h = {.tci = -1, .l3_at = WEIR_ETHER_BYTES};
+	struct weir_sighting sighting = {
+		.frame = weir_frame_whole(frame, scratch),
+		.headers = &h,
+		.held_bytes = weir_frame_bytes(frame),
+		.time_ns = time_ns,
+	};
+
+	if (sighting.held_bytes < WEIR_ETHER_BYTES)
+		return;
+	h.ether_type = weir_get16(sighting.frame + WEIR_ETHER_TYPE_AT);
+	if (!weir_read_tags(sighting.frame, sighting.held_bytes, &h, &sighting.outer_vlan))
+		return;
+	weir_parse_l3(sighting.frame, sighting.held_bytes, sighting.held_bytes, &h);
+	if (weir_sighting_complete(&sighting, qps->verify_icrc))
+		weir_tracker_watch(&qps->tracker, &sighting);
+}
+
+static void watch(struct qps *qps, struct rte_mbuf **frames, unsigned int count, uint64_t now_ps)
+{
+	for (unsigned int i = 0; i < count; i++)
+		rte_prefetch0(weir_frame_data(frames[i]));
+	for (unsigned int i = 0; i < count; i++)
+		watch_frame(qps, frames[i], now_ps / WEIR_NS);
+}
+
+static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
+	       uint64_t now_ps)
+{
+	watch(qps_of(shim), frames, count, now_ps);
+	weir_shim_pass(shim, frames, count, now_ps);
+}
+
+static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
+		       uint64_t now_ps)
+{
+	const unsigned int count = weir_shim_pull(shim, frames, max, now_ps);
+
+	watch(qps_of(shim), frames, count, now_ps);
+	return count;
+}
+
+static void destroy(struct weir_shim *shim)
+{
+	weir_tracker_free(&qps_of(shim)->tracker);
+	free(qps_of(shim));
+}
+
+static const struct weir_shim_ops ops = {
+	.kind = WEIR_SHIM_FLOWS,
+	.rx = rx,
+	.tx = tx,
+	.destroy = destroy,
+};
+
+struct weir_tracker *weir_qps_attach(struct weir_port *port, const struct weir_qps_spec *spec)
+{
+	struct qps *qps = calloc(1, sizeof(*qps));
+	struct weir_error no_memory;
+
+	if (qps == NULL ||
+	    weir_tracker_init_aging(&qps->tracker, spec->max_flows, &no_memory) != 0) {
+		free(qps);
+		return NULL;
+	}
+	qps->verify_icrc = spec->verify_icrc;
+	weir_shim_insert(&qps->shim, &ops, port);
+	return &qps->tracker;
+}

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/monitor/sampler.h"
+
+#include <stdlib.h>
+
+#include "base/macros.h"
+#include "port/monitor/snap.h"
+#include "port/ring.h"
+
+struct weir_sampler {
+	struct weir_shim shim;
+	const struct weir_sflow_spec *spec;
+	struct rte_ring *samples;
+	struct weir_rng rng;
+	uint64_t pool_frames;
+	uint64_t chosen_frame; /* the next sample's place in the pool, from 1 */
+	uint64_t drops;
+	uint64_t counters_ps; /* when they are next due */
+	/* Only the kinds of destination are kept here; the port counts the rest. */
+	struct weir_sflow_traffic in;
+	struct weir_sflow_traffic out;
+};
+
+static struct weir_sampler *sampler_of(struct weir_shim *shim)
+{
+	return WEIR_CONTAINER(shim, struct weir_sampler, shim);
+}
+
+/* Gaps are even from 1 to twice their mean less 1, so that no pattern of traffic keeps in step. */
+static void choose_next(struct weir_sampler *sampler)
+{
+	sampler->chosen_frame +=
+		1 + weir_rng_below(&sampler->rng, 2 * (uint64_t)sampler->spec->one_in - 1);
+}
+
+static bool offer(struct weir_sampler *sampler, const struct weir_sflow_sample *sample)
+{
+	return rte_ring_sp_enqueue_bulk_elem(sampler->samples, sample, sizeof(*sample), 1, NULL) !=
+	       0;
+}
+
+static void take(struct weir_sampler *sampler, struct rte_mbuf *frame, bool sent, uint64_t now_ps)
+{
+	struct weir_sflow_sample sample = {
+		.time_ps = now_ps,
+		.port = sampler->shim.port->spec,
+		.frame = {.one_in = sampler->spec->one_in,
+			  .pool_frames = (uint32_t)sampler->chosen_frame,
+			  .drops = (uint32_t)sampler->drops,
+			  .bytes = weir_frame_bytes(frame),
+			  .sent = sent},
+	};
+
+	sample.frame.held_bytes = weir_frame_snap(frame, sample.data, sampler->spec->snap_bytes);
+	sampler->drops += !offer(sampler, &sample);
+}
+
+static void count_destinations(struct weir_sflow_traffic *traffic, struct rte_mbuf **frames,
+			       unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		const uint8_t *data = weir_frame_data(frames[i]);
+
+		if (unlikely(frames[i]->data_len < WEIR_ETHER_BYTES))
+			continue;
+		if (likely((data[0] & 1) == 0))
+			traffic->unicast++;
+		else if (weir_ether_dst(data) == WEIR_MAC_BROADCAST)
+			traffic->broadcast++;
+		else
+			traffic->multicast++;
+	}
+}
+
+static void watch(struct weir_sampler *sampler, struct rte_mbuf **frames, unsigned int count,
+		  bool sent, uint64_t now_ps)
+{
+	const uint64_t before = sampler->pool_frames;
+
+	if (sampler->spec->interval_ps != 0)
+		count_destinations(sent ? &sampler->out : &sampler->in, frames, count);
+	if (sampler->spec->direction == (sent ? WEIR_SFLOW_RX : WEIR_SFLOW_TX))
+		return;
+	sampler->pool_frames += count;
+	for (; sampler->chosen_frame <= sampler->pool_frames; choose_next(sampler))
+		take(sampler, frames[sampler->chosen_frame - before - 1], sent, now_ps);
+}
+
+/* Without room they stay due. */
+static void poll_counters(struct weir_sampler *sampler, uint64_t now_ps)
+{
+	const uint64_t interval_ps = sampler->spec->interval_ps;
+
+	if (likely(now_ps < sampler->counters_ps) || weir_ring_room(sampler->samples) == 0)
+		return;
+
+	const struct weir_sflow_sample sample = weir_sampler_counters(sampler, now_ps);
+
+	offer(sampler, &sample);
+	sampler->counters_ps = (now_ps / interval_ps + 1) * interval_ps;
+}
+
+static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
+	       uint64_t now_ps)
+{
+	poll_counters(sampler_of(shim), now_ps);
+	watch(sampler_of(shim), frames, count, false, now_ps);
+	weir_shim_pass(shim, frames, count, now_ps);
+}
+
+static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
+		       uint64_t now_ps)
+{
+	poll_counters(sampler_of(shim), now_ps);
+
+	const unsigned int count = weir_shim_pull(shim, frames, max, now_ps);
+
+	watch(sampler_of(shim), frames, count, true, now_ps);
+	return count;
+}
+
+static void destroy(struct weir_shim *shim)
+{
+	free(sampler_of(shim));
+}
+
+static const struct weir_shim_ops ops = {
+	.kind = WEIR_SHIM_SAMPLER,
+	.rx = rx,
+	.tx = tx,
+	.destroy = destroy,
+};
+
+struct weir_sampler *weir_sampler_attach(struct weir_port *port, const struct weir_sflow_spec *spec,
+					 struct rte_ring *samples, struct weir_rng rng)
+{
+	struct weir_sampler *sampler = malloc(sizeof(*sampler));
+
+	if (sampler == NULL)
+		return NULL;
+	*sampler = (struct weir_sampler){
+		.spec = spec,
+		.samples = samples,
+		.rng = rng,
+		.counters_ps = spec->interval_ps != 0 ? 0 : WEIR_NEVER,
+	};
+	if (spec->one_in != 0)
+		choose_next(sampler);
+	else
+		sampler->chosen_frame = UINT64_MAX;
+	weir_shim_insert(&sampler->shim, &ops, port);
+	return sampler;
+}
+
+static uint32_t *drop_counter(struct weir_sflow_interface *interface, enum weir_drop reason)
+{
+	switch (reason) {
+	case WEIR_DROP_malformed:
+	case WEIR_DROP_oversize:
+	case WEIR_DROP_fcs:
+	case WEIR_DROP_icrc:
+		return &interface->in.errors;
+	case WEIR_DROP_queue_limit:
+	case WEIR_DROP_buffer_full:
+	case WEIR_DROP_wred:
+	case WEIR_DROP_watchdog_egress:
+		return &interface->out.discards;
+	default:
+		return &interface->in.discards;
+	}
+}
+
+struct weir_sflow_sample weir_sampler_counters(const struct weir_sampler *sampler, uint64_t now_ps)
+{
+	const struct weir_port *port = sampler->shim.port;
+	const struct weir_port_spec *spec = port->spec;
+	const struct weir_port_counters *counters = &port->counters;
+	struct weir_sflow_sample sample = {
+		.time_ps = now_ps,
+		.port = spec,
+		.of_counters = true,
+		.interface = {.speed_bps = port->speed_bps,
+			      .in = sampler->in,
+			      .out = sampler->out,
+			      .up = !port->fault.down &&
+				    (spec->peer != WEIR_NO_PORT || spec->device != NULL)},
+	};
+
+	sample.interface.in.octets = counters->rx_bytes + WEIR_FCS_BYTES * counters->rx_frames;
+	sample.interface.out.octets = counters->tx_bytes + WEIR_FCS_BYTES * counters->tx_frames;
+	for (enum weir_drop reason = 0; reason < WEIR_DROPS; reason++)
+		*drop_counter(&sample.interface, reason) += (uint32_t)port->drops[reason];
+	return sample;
+}
+
+uint64_t weir_sampler_drops(const struct weir_sampler *sampler)
+{
+	return sampler->drops;
+}

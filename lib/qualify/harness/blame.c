@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/harness/blame.h"
+
+#include "text/json_text.h"
+
+#define NOBODY UINT32_MAX
+/* With fewer ports than this, some tests leave figures out, and so would pass a faulty port. */
+#define FULL_PORTS 3U
+#define CONVINCING_PORTS 3
+
+struct inquiry {
+	struct weir_coverage *coverage;
+	bool *shunned; /* by port: it has failed the case of another */
+	json_t **entries; /* by such a port: the entry of that case */
+};
+
+/*
+ * Runs the port's case without the shunned partners. *finding is left empty if the partners that
+ * remain are too few or too slow to provoke what the first ones did.
+ */
+static int retry(struct inquiry *inquiry, unsigned int port, struct weir_port_finding *finding)
+{
+	struct weir_coverage *coverage = inquiry->coverage;
+	const struct weir_bench *bench = coverage->bench;
+	const struct weir_roles *before = &coverage->findings[port].roles;
+	const struct weir_roles roles = weir_roles_choose(bench, coverage->test, coverage->priority,
+							  port, inquiry->shunned);
+	const unsigned int least =
+		RTE_MIN(before->count, RTE_MAX(coverage->test->ports, FULL_PORTS));
+
+	*finding = (struct weir_port_finding){0};
+	if (roles.count < least)
+		return 0;
+	for (unsigned int role = 0; role < least; role++) {
+		if (weir_bench_speed_bps(bench, roles.ports[role]) <
+		    RTE_MIN(weir_bench_speed_bps(bench, port),
+			    weir_bench_speed_bps(bench, before->ports[role])))
+			return 0;
+	}
+	return weir_coverage_retry(coverage, &roles, finding);
+}
+
+/* The partner that took part in this role, or NOBODY. */
+static unsigned int partner_in(const struct weir_port_finding *finding, unsigned int port,
+			       unsigned int role)
+{
+	return (finding->used_roles >> role & 1) != 0 && finding->roles.ports[role] != port
+		       ? finding->roles.ports[role]
+		       : NOBODY;
+}
+
+static void replace(struct weir_port_finding *finding, const struct weir_port_finding *by)
+{
+	json_decref(finding->entry);
+	*finding = *by;
+}
+
+static bool had_culprit(const struct inquiry *inquiry, unsigned int port)
+{
+	const struct weir_port_finding *finding = &inquiry->coverage->findings[port];
+
+	for (unsigned int role = 0; role < finding->roles.count; role++) {
+		const unsigned int partner = partner_in(finding, port, role);
+
+		if (partner != NOBODY && inquiry->shunned[partner])
+			return true;
+	}
+	return false;
+}
+
+/* Tries a failed case again without the partners that are already known to be at fault. */
+static int avoid_culprits(struct inquiry *inquiry, unsigned int port)
+{
+	struct weir_port_finding again;
+	const int rc = retry(inquiry, port, &again);
+
+	if (again.outcome == WEIR_OUTCOME_PASS || again.outcome == WEIR_OUTCOME_FAIL)
+		replace(&inquiry->coverage->findings[port], &again);
+	else
+		json_decref(again.entry);
+	return rc;
+}
+
+/* Keeps the entry of the port's failed case for the partner that caused the failure. */
+static void charge(struct inquiry *inquiry, unsigned int culprit, unsigned int port)
+{
+	struct weir_coverage *coverage = inquiry->coverage;
+	json_t *entry = coverage->findings[port].entry,
+	       *reasons = json_object_get(entry, "reasons");
+
+	inquiry->shunned[culprit] = true;
+	inquiry->entries[culprit] = json_incref(entry);
+	for (size_t i = 0; i < json_array_size(reasons); i++) {
+		json_t *reason = weir_json_text("as a partner of %s: %s",
+						weir_bench_dut_port(coverage->bench, port)->name,
+						json_string_value(json_array_get(reasons, i)));
+
+		coverage->out_of_memory |= json_array_set_new(reasons, i, reason) != 0;
+	}
+}
+
+static void note_doubt(struct weir_coverage *coverage, const struct weir_port_finding *finding)
+{
+	json_t *note =
+		json_string("the fault may be a partner's: the other ports could not settle that");
+
+	coverage->out_of_memory |=
+		json_array_append_new(json_object_get(finding->entry, "notes"), note) != 0;
+}
+
+/* A partner is at fault if the case passes without it, and fails without any other partner. */
+static int find_culprit(struct inquiry *inquiry, unsigned int port)
+{
+	struct weir_port_finding *finding = &inquiry->coverage->findings[port], cured = {0}, again;
+	unsigned int culprit = NOBODY, cures = 0;
+	bool tried_all = true;
+	int rc = 0;
+
+	for (unsigned int role = 0; rc == 0 && cures < 2 && role < finding->roles.count; role++) {
+		const unsigned int partner = partner_in(finding, port, role);
+
+		if (partner == NOBODY || inquiry->shunned[partner])
+			continue;
+		inquiry->shunned[partner] = true;
+		rc = retry(inquiry, port, &again);
+		inquiry->shunned[partner] = false;
+		tried_all &=
+			again.outcome == WEIR_OUTCOME_PASS || again.outcome == WEIR_OUTCOME_FAIL;
+		if (again.outcome == WEIR_OUTCOME_PASS && cures++ == 0) {
+			cured = again;
+			culprit = partner;
+		} else {
+			json_decref(again.entry);
+		}
+	}
+	if (cures != 1) {
+		if (cures > 1 || !tried_all)
+			note_doubt(inquiry->coverage, finding);
+		json_decref(cured.entry);
+		return rc;
+	}
+	charge(inquiry, culprit, port);
+	replace(finding, &cured);
+	return rc;
+}
+
+static bool any_passed(const struct weir_coverage *coverage)
+{
+	for (unsigned int port = 0; port < coverage->bench->port_count; port++) {
+		if (coverage->findings[port].outcome == WEIR_OUTCOME_PASS)
+			return true;
+	}
+	return false;
+}
+
+static bool has_failed(const struct weir_coverage *coverage, unsigned int port)
+{
+	return coverage->findings[port].outcome == WEIR_OUTCOME_FAIL;
+}
+
+static int examine(struct inquiry *inquiry, unsigned int port)
+{
+	const int rc = had_culprit(inquiry, port) ? avoid_culprits(inquiry, port) : 0;
+
+	return rc == 0 && has_failed(inquiry->coverage, port) && !inquiry->shunned[port]
+		       ? find_culprit(inquiry, port)
+		       : rc;
+}
+
+static int inquire(struct inquiry *inquiry)
+{
+	struct weir_coverage *coverage = inquiry->coverage;
+	unsigned int confirmed = 0;
+	int rc = 0;
+
+	for (unsigned int n = 0; rc == 0 && n < coverage->bench->port_count; n++) {
+		const unsigned int port = weir_coverage_port(coverage, n);
+
+		if (has_failed(coverage, port))
+			rc = examine(inquiry, port);
+		/* Several fail with any partners, and none passes: the switch is at fault. */
+		if (has_failed(coverage, port) && ++confirmed >= CONVINCING_PORTS &&
+		    !any_passed(coverage))
+			break;
+	}
+	/* A case with two faulty partners can be explained only once one of them is known. */
+	for (unsigned int port = 0; rc == 0 && port < coverage->bench->port_count; port++) {
+		if (has_failed(coverage, port) && had_culprit(inquiry, port))
+			rc = examine(inquiry, port);
+	}
+	return rc;
+}
+
+int weir_coverage_blame(struct weir_coverage *coverage)
+{
+	const unsigned int ports = coverage->bench->port_count;
+
+	if (!weir_test_is_by_port(coverage->test))
+		return 0;
+
+	struct inquiry inquiry = {coverage, calloc(ports, sizeof(bool)),
+				  calloc(ports, sizeof(json_t *))};
+	const bool ready = inquiry.shunned != NULL && inquiry.entries != NULL;
+	const int rc = ready ? inquire(&inquiry) : WEIR_NO_MEMORY(coverage->err);
+
+	for (unsigned int port = 0; ready && port < ports; port++) {
+		struct weir_port_finding *finding = &coverage->findings[port];
+
+		/* A culprit that did not fail its own case takes over the one that it spoiled. */
+		if (inquiry.shunned[port] && finding->outcome != WEIR_OUTCOME_FAIL)
+			replace(finding,
+				&(struct weir_port_finding){.outcome = WEIR_OUTCOME_FAIL,
+							    .entry = inquiry.entries[port]});
+		else
+			json_decref(inquiry.entries[port]);
+	}
+	free(inquiry.shunned);
+	free(inquiry.entries);
+	return rc;
+}

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/harness/coverage.h"
+
+#include "qualify/harness/parallel_cases.h"
+
+/* After this many invalid cases in a row, the tester will do no better on the ports that remain. */
+#define MOST_INVALID 4
+
+/* One run of the test's code, on a view of the bench in which ports are numbered by role. */
+struct run {
+	struct weir_coverage *coverage;
+	struct weir_roles roles;
+	uint32_t hosts[WEIR_TRIAL_PORTS];
+	struct weir_bench view;
+	struct weir_case c;
+	struct weir_error err;
+	int rc;
+};
+
+static int open_run(struct run *run, struct weir_coverage *coverage, const struct weir_roles *roles)
+{
+	*run = (struct run){.coverage = coverage, .roles = *roles};
+	for (unsigned int i = 0; i < roles->count; i++)
+		run->hosts[i] = coverage->bench->hosts[roles->ports[i]];
+	run->view = weir_bench_view(coverage->bench, run->hosts, roles->count);
+	run->c = (struct weir_case){
+		.bench = coverage->bench->nics != NULL ? coverage->bench : &run->view,
+		.priority = coverage->priority,
+		.names_priority = coverage->names_priority,
+		.err = &run->err,
+		.test = weir_case_new_entry(),
+	};
+	return run->c.test != NULL ? 0 : WEIR_NO_MEMORY(coverage->err);
+}
+
+static void run_case(void *context)
+{
+	struct run *run = context;
+	const struct weir_coverage *coverage = run->coverage;
+	const char *exemption = weir_roles_exemption(
+		coverage->bench, coverage->test, coverage->priority,
+		run->roles.ports[RTE_MIN(coverage->test->role, run->roles.count - 1)]);
+
+	if (exemption != NULL)
+		weir_case_skip(&run->c, "%s", exemption);
+	else if (run->roles.count < coverage->test->ports)
+		weir_case_skip(&run->c, "it needs %u ports, and the lab lets only %u take part",
+			       coverage->test->ports, run->roles.count);
+	else
+		run->rc = weir_case_conclude(&run->c, coverage->test->run(&run->c));
+	if (run->c.failed)
+		coverage->on_failure(coverage->context, &run->c);
+}
+
+/* Hands the run's entry over to *finding. Returns an error that ends the suite. */
+static int close_run(struct run *run, struct weir_port_finding *finding)
+{
+	struct weir_coverage *coverage = run->coverage;
+
+	*finding = (struct weir_port_finding){
+		.outcome = run->c.failed    ? WEIR_OUTCOME_FAIL
+			   : run->rc != 0   ? WEIR_OUTCOME_INVALID
+			   : run->c.skipped ? WEIR_OUTCOME_SKIP
+					    : WEIR_OUTCOME_PASS,
+		.entry = run->c.test,
+		.roles = run->roles,
+		.used_roles = run->view.used_ports,
+	};
+	coverage->out_of_memory |= run->c.out_of_memory;
+	if (run->rc == 0 || run->rc == -EAGAIN)
+		return 0;
+	*coverage->err = run->err;
+	return run->rc;
+}
+
+int weir_coverage_retry(struct weir_coverage *coverage, const struct weir_roles *roles,
+			struct weir_port_finding *finding)
+{
+	struct run run;
+	const int rc = open_run(&run, coverage, roles);
+
+	*finding = (struct weir_port_finding){0};
+	if (rc != 0)
+		return rc;
+	run_case(&run);
+	return close_run(&run, finding);
+}
+
+/* A test of a group has one finding for all the ports that it covered. */
+static void share(struct weir_coverage *coverage, const struct weir_port_finding *finding)
+{
+	const struct weir_test *test = coverage->test;
+
+	for (unsigned int role = test->role; role < finding->roles.count; role++) {
+		struct weir_port_finding *other = &coverage->findings[finding->roles.ports[role]];
+
+		if (other == finding || other->outcome >= finding->outcome)
+			continue;
+		json_decref(other->entry);
+		*other = *finding;
+		json_incref(other->entry);
+	}
+}
+
+/* Cases that are run at the same time. No two share a port. */
+struct batch {
+	struct run *runs;
+	struct weir_parallel_case *tasks;
+	unsigned int *ports; /* under test */
+	bool *taken; /* by port */
+	unsigned int count;
+};
+
+static bool take_ports(struct batch *batch, const struct weir_roles *roles)
+{
+	for (unsigned int i = 0; i < roles->count; i++) {
+		if (batch->taken[roles->ports[i]])
+			return false;
+	}
+	for (unsigned int i = 0; i < roles->count; i++)
+		batch->taken[roles->ports[i]] = true;
+	return true;
+}
+
+/* Takes the next ports that have no finding yet. */
+static int fill_batch(struct weir_coverage *coverage, struct batch *batch)
+{
+	const struct weir_bench *bench = coverage->bench;
+	const unsigned int most =
+		coverage->test->coverage == WEIR_COVERS_PORTS_AT_ONCE ? bench->port_count : 1;
+
+	batch->count = 0;
+	memset(batch->taken, 0, bench->port_count * sizeof(*batch->taken));
+	for (unsigned int n = 0; n < bench->port_count && batch->count < most; n++) {
+		const unsigned int port = weir_coverage_port(coverage, n);
+
+		if (coverage->findings[port].outcome != WEIR_OUTCOME_NONE)
+			continue;
+
+		const struct weir_roles roles =
+			weir_roles_choose(bench, coverage->test, coverage->priority, port, NULL);
+		struct run *run = &batch->runs[batch->count];
+
+		if (!take_ports(batch, &roles))
+			continue;
+		if (open_run(run, coverage, &roles) != 0)
+			return -ENOMEM;
+		batch->ports[batch->count] = port;
+		batch->tasks[batch->count++] =
+			(struct weir_parallel_case){&run->view, run_case, run};
+	}
+	return 0;
+}
+
+/* Counts in *invalid the cases in a row that were invalid. */
+static int run_batch(struct weir_coverage *coverage, struct batch *batch, unsigned int *invalid)
+{
+	const struct weir_test *test = coverage->test;
+	int rc = fill_batch(coverage, batch);
+
+	if (rc == 0 && batch->count > 0)
+		rc = weir_parallel_cases_run(batch->tasks, batch->count, coverage->err);
+
+	const bool has_run = rc == 0;
+
+	for (unsigned int i = 0; i < batch->count; i++) {
+		struct weir_port_finding *finding = &coverage->findings[batch->ports[i]];
+
+		if (!has_run) {
+			json_decref(batch->runs[i].c.test);
+			continue;
+		}
+		rc = close_run(&batch->runs[i], finding) ?: rc;
+		*invalid = finding->outcome == WEIR_OUTCOME_INVALID ? *invalid + 1 : 0;
+		if (weir_roles_exemption(coverage->bench, test, coverage->priority,
+					 batch->ports[i]) != NULL)
+			finding->outcome = WEIR_OUTCOME_EXEMPT;
+		else if (!weir_test_is_by_port(test))
+			share(coverage, finding);
+	}
+	return rc;
+}
+
+int weir_coverage_run(struct weir_coverage *coverage)
+{
+	const unsigned int ports = coverage->bench->port_count;
+	struct batch batch = {
+		.runs = calloc(ports, sizeof(*batch.runs)),
+		.tasks = calloc(ports, sizeof(*batch.tasks)),
+		.ports = calloc(ports, sizeof(*batch.ports)),
+		.taken = calloc(ports, sizeof(*batch.taken)),
+	};
+	unsigned int invalid = 0;
+	int rc = 0;
+
+	coverage->findings = calloc(ports, sizeof(*coverage->findings));
+	if (coverage->findings == NULL || batch.runs == NULL || batch.tasks == NULL ||
+	    batch.ports == NULL || batch.taken == NULL)
+		rc = WEIR_NO_MEMORY(coverage->err);
+	while (rc == 0 && invalid < MOST_INVALID) {
+		rc = run_batch(coverage, &batch, &invalid);
+		if (batch.count == 0 || coverage->test->coverage == WEIR_COVERS_SWITCH)
+			break;
+	}
+	free(batch.runs);
+	free(batch.tasks);
+	free(batch.ports);
+	free(batch.taken);
+	return rc;
+}
+
+void weir_coverage_free(struct weir_coverage *coverage)
+{
+	for (unsigned int i = 0; coverage->findings != NULL && i < coverage->bench->port_count; i++)
+		json_decref(coverage->findings[i].entry);
+	free(coverage->findings);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the tests of performance share: sizing a load, searching for one, and seeing past stalls. */
+#pragma once
+
+#include "qualify/harness/test.h"
+
+#define WEIR_LOAD_SIZES 4
+#define WEIR_LOAD_KEY_BYTES 48
+
+/* Frame sizes without the FCS, in rising order. */
+struct weir_load_sizes {
+	uint32_t bytes[WEIR_LOAD_SIZES];
+	unsigned int count;
+};
+
+/* The longest frame that each of the first `ports` can send to port 0. */
+uint32_t weir_load_longest_frame_bytes(const struct weir_bench *bench, unsigned int ports);
+/* Those of 64, 512, 1518 and the longest that the first `ports` all carry, from `least_bytes` up.
+ */
+struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned int ports,
+				       uint32_t least_bytes);
+/* A full frame of classic Ethernet, or what the first `ports` all carry if that is less. */
+uint32_t weir_load_frame_bytes(const struct weir_bench *bench, unsigned int ports);
+/* As in "loss_1518_frames": the size counts the FCS, as the RFCs do. Returns `key`. */
+const char *weir_load_key(const char *name, uint32_t frame_bytes, const char *unit,
+			  char key[WEIR_LOAD_KEY_BYTES]);
+
+/* The speed of the slowest of the first `ports`. */
+uint64_t weir_load_line_bps(const struct weir_bench *bench, unsigned int ports);
+/* A time beside which the device's latency, and most stalls of a process, are small. */
+uint64_t weir_load_span_ps(const struct weir_bench *bench);
+
+/* Adds a traced UDP stream of a lossy class, which ends even if the device pauses it for good. */
+struct weir_trial_stream *weir_load_add(struct weir_trial *trial, const struct weir_bench *bench,
+					struct weir_trial_stream stream);
+
+static inline uint64_t weir_load_lost_frames(const struct weir_trial_stream *stream)
+{
+	return stream->sent_frames - RTE_MIN(stream->received_frames, stream->sent_frames);
+}
+
+bool weir_load_lost_nothing(const struct weir_bench *bench, const struct weir_trial *trial);
+/*
+ * The latency that a verdict rests on: the median, or live, where stalls delay many frames, the
+ * first decile. WEIR_NEVER if no frame arrived.
+ */
+uint64_t weir_load_latency_ps(const struct weir_bench *bench,
+			      const struct weir_trial_stream *stream);
+/* Whether frames arrived, and that latency is within the stream's limit and its doubt. */
+bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream);
+
+/* Sorts the values, of which there is at least one. */
+double weir_load_quantile(double *values, size_t count, double share);
+
+typedef bool weir_load_check_fn(const struct weir_bench *bench, const struct weir_trial *trial);
+
+/*
+ * Runs a trial that `is_good` should accept. A device that is a process can stall, and then shows
+ * as a slow one would. So, live, a bad trial is repeated, and stands only if its traced streams
+ * twice flowed without a break. If they never do, this fails with -EAGAIN.
+ */
+int weir_load_run(struct weir_case *c, struct weir_trial *trial, weir_load_check_fn *is_good);
+
+/* Looks for the largest value that passes. */
+struct weir_search {
+	uint64_t good; /* the largest that has passed, or 0 */
+	uint64_t bad; /* the smallest that has not, or 0 */
+	uint64_t most;
+	uint64_t resolution;
+};
+
+/* Takes the outcome for `value`, and returns the value to try next, or 0 at the end. */
+uint64_t weir_search_next(struct weir_search *search, uint64_t value, bool passed);

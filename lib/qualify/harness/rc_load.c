@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/harness/rc_load.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "base/units.h"
+#include "qualify/harness/hidden.h"
+#include "wire/roce.h"
+
+#define LEAST_PMTU_BYTES 256
+/* What the profile's reader wants an MTU to have beyond the PMTU, with IPv6. */
+#define PMTU_MARGIN_BYTES 84
+#define PROBE_FRAMES 400
+#define LEAST_SHARE 0.9
+#define LIVE_LEAST_SHARE 0.8
+#define TOLERATED_LATENESS 0.05
+
+__attribute__((format(printf, 2, 3))) static void append(struct weir_rc_load *load,
+							 const char *format, ...)
+{
+	const size_t used = strlen(load->profile);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(load->profile + used, sizeof(load->profile) - used, format, args);
+	va_end(args);
+}
+
+/* So that neither a full buffer nor a stall is taken for a loss. */
+static uint64_t timeout_ps(const struct weir_bench *bench)
+{
+	return 20 * weir_load_span_ps(bench) +
+	       2 * weir_bytes_to_ps(bench->dut->sw.buffer.size_bytes,
+				    weir_load_line_bps(bench, bench->port_count));
+}
+
+static uint64_t retransmitted_frames(const struct weir_rc_load *load)
+{
+	uint64_t frames = 0;
+
+	for (unsigned int i = 0; i < load->job_count; i++)
+		frames += load->trial.jobs[i].traffic.counters.retransmitted_frames;
+	return frames;
+}
+
+/* A trial's spoiler: the device is not to blame for what a sender sent too long after a pause. */
+static const char *overran_pause(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	if (retransmitted_frames((const struct weir_rc_load *)trial) == 0)
+		return NULL;
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		if (weir_bench_abilities(bench, i).obeys_late && trial->ports[i].pause_count > 0)
+			return "frames were lost, and the tester obeys pauses in software, which "
+			       "may be too late for the headroom: give its NICs pfc = \"hardware\"";
+	}
+	return NULL;
+}
+
+void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job)
+{
+	const struct weir_bench *bench = c->bench;
+
+	if (load->job_count == 0)
+		append(load, "jobs = {");
+	else
+		*strrchr(load->profile, '}') = '\0';
+	append(load, "job%u = { class = \"%s\"; ", load->job_count++,
+	       bench->lab->classes[c->priority].name);
+	if (job.allreduce)
+		append(load, "pattern = \"allreduce\"; ranks = \"");
+	else
+		append(load, "pattern = \"incast\"; to = \"%s:0\"; from = \"",
+		       weir_bench_name(bench, 0));
+	for (unsigned int i = 0; i < job.count; i++)
+		append(load, "%s%s:0", i > 0 ? "," : "", weir_bench_name(bench, job.first + i));
+	append(load,
+	       "\"; size = \"%" PRIu64 "\"; start = \"%" PRIu64 "ns\"; transport = { pmtu = %u; "
+	       "timeout = \"%" PRIu64 "ns\"; %s }; }; }",
+	       job.size_bytes, job.start_ps / WEIR_NS, weir_rc_pmtu_bytes(bench),
+	       timeout_ps(bench) / WEIR_NS, job.transport != NULL ? job.transport : "");
+	load->trial.profile = load->profile;
+	load->trial.spoiler = overran_pause;
+}
+
+uint32_t weir_rc_pmtu_bytes(const struct weir_bench *bench)
+{
+	const struct weir_load_sizes sizes = weir_load_sizes(bench, bench->port_count, UINT32_MAX);
+	uint32_t bytes = WEIR_MAX_PMTU_BYTES;
+
+	while (bytes > LEAST_PMTU_BYTES &&
+	       weir_bench_l2_bytes(bench, 0) + PMTU_MARGIN_BYTES + bytes > sizes.bytes[0])
+		bytes /= 2;
+	return bytes;
+}
+
+double weir_rc_efficiency(const struct weir_bench *bench)
+{
+	const uint32_t bytes = weir_rc_pmtu_bytes(bench);
+	const bool v4 = bench->lab->nodes[bench->hosts[0]].host.ip.version == 4;
+
+	return (double)bytes /
+	       weir_wire_bytes(weir_bench_l2_bytes(bench, 0) +
+			       (v4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES) + WEIR_UDP_BYTES +
+			       WEIR_BTH_BYTES + bytes + WEIR_ICRC_BYTES);
+}
+
+void weir_rc_watch(struct weir_rc_load *load, const struct weir_bench *bench, uint64_t length_ps)
+{
+	const uint32_t frame_bytes = weir_bench_min_frame_bytes(bench, 0);
+
+	load->trial.limit_ps = 20 * length_ps + timeout_ps(bench);
+	if (!bench->live || load->trial.stream_count > 0)
+		return;
+	weir_load_add(&load->trial, bench,
+		      (struct weir_trial_stream){
+			      .to = 1,
+			      .frame_bytes = frame_bytes,
+			      .frames = PROBE_FRAMES,
+			      .rate_bps = RTE_MIN(weir_muldiv(UINT64_C(8) * PROBE_FRAMES *
+								      weir_wire_bytes(frame_bytes),
+							      WEIR_S, length_ps) +
+							  1,
+						  weir_load_line_bps(bench, 2) / 100),
+		      });
+}
+
+bool weir_rc_tester_was_late(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	for (unsigned int i = 0; bench->live && i < bench->port_count; i++) {
+		if ((double)trial->ports[i].counters->late_ps >
+		    TOLERATED_LATENESS * (double)trial->jobs[0].elapsed_ps)
+			return true;
+	}
+	return false;
+}
+
+double weir_rc_goodput_bps(const struct weir_job_report *job)
+{
+	return 8 * (double)job->traffic.counters.delivered_bytes / weir_seconds(job->elapsed_ps);
+}
+
+static bool was_fast(const struct weir_bench *bench, const struct weir_rc_load *load)
+{
+	return weir_rc_goodput_bps(&load->trial.jobs[0]) >=
+	       (bench->live ? LIVE_LEAST_SHARE : LEAST_SHARE) * load->ceiling_bps;
+}
+
+bool weir_rc_went_well(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	const struct weir_job_report *job = &trial->jobs[0];
+
+	return job->finished && job->traffic.counters.retransmitted_frames == 0 &&
+	       (was_fast(bench, (const struct weir_rc_load *)trial) ||
+		weir_rc_tester_was_late(bench, trial));
+}
+
+void weir_rc_judge_loss(struct weir_case *c, const struct weir_rc_load *load)
+{
+	const uint64_t frames = retransmitted_frames(load);
+
+	weir_case_measured(c, "retransmitted_frames", (double)frames, NAN);
+	weir_case_expected(c, "retransmitted_frames", 0);
+	if (frames > 0)
+		weir_case_fail(c, "a lossless class lost frames, and %" PRIu64 " were sent again",
+			       frames);
+}
+
+void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const char *what,
+		   const char *key, unsigned int ranks)
+{
+	const struct weir_job_report *job = &load->trial.jobs[0];
+	char found[WEIR_QUANTITY_BYTES], wanted[WEIR_QUANTITY_BYTES];
+
+	weir_case_measured(c, key, weir_rc_goodput_bps(job) / ranks, NAN);
+	weir_case_expected(c, key, load->ceiling_bps / ranks);
+	weir_rc_judge_loss(c, load);
+	if (!job->finished) {
+		weir_case_fail(c, "the writes did not finish: %s", job->failure.text);
+		return;
+	}
+	if (was_fast(c->bench, load))
+		return;
+	weir_format_rate(weir_rc_goodput_bps(job) / ranks, found);
+	if (weir_rc_tester_was_late(c->bench, &load->trial))
+		weir_case_skip(c, "%s is at least %s, limited by the tester", what, found);
+	else
+		weir_case_fail(c, "%s is %s, and the ports allow %s", what, found,
+			       weir_format_rate(load->ceiling_bps / ranks, wanted));
+}
+
+uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c,
+			    unsigned int first, unsigned int count)
+{
+	const struct weir_bench *bench = c->bench;
+	const uint64_t egress_bps = RTE_MIN(weir_bench_speed_bps(bench, 0),
+					    count * weir_load_line_bps(bench, first + count));
+	const uint64_t size_bytes =
+		RTE_MAX(4 * weir_bench_threshold_bytes(bench, first, c->priority, count),
+			weir_ps_to_bytes(4 * weir_load_span_ps(bench), egress_bps) / count);
+
+	weir_rc_add(load, c,
+		    (struct weir_rc_job){.first = first, .count = count, .size_bytes = size_bytes});
+	load->ceiling_bps = weir_rc_efficiency(bench) * (double)egress_bps;
+	return weir_bytes_to_ps(count * size_bytes, (uint64_t)load->ceiling_bps);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* RC jobs in a trial, in the case's class, between the first endpoints of the tester's ports. */
+#pragma once
+
+#include "qualify/harness/load.h"
+
+/* Room for the names of every port, and for the rest of a few jobs. */
+#define WEIR_RC_PROFILE_BYTES (WEIR_TRIAL_PORTS * (WEIR_NAME_BYTES + 4) + 4096)
+
+/* A trial with the text of its profile. Start from all zeros, and do not move it. */
+struct weir_rc_load {
+	struct weir_trial trial; /* first, so that a check can find the rest */
+	double ceiling_bps; /* the goodput that the ports allow its first job, in all */
+	unsigned int job_count;
+	char profile[WEIR_RC_PROFILE_BYTES];
+};
+
+struct weir_rc_job {
+	bool allreduce; /* among `count` ports from `first`; otherwise they write to port 0 */
+	unsigned int first;
+	unsigned int count;
+	uint64_t size_bytes;
+	uint64_t start_ps;
+	const char *transport; /* more of its settings, or NULL */
+};
+
+void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job);
+
+/* The payload of a full frame, and the share of the wire's time that is payload. */
+uint32_t weir_rc_pmtu_bytes(const struct weir_bench *bench);
+double weir_rc_efficiency(const struct weir_bench *bench);
+
+/*
+ * Gives a load that should take `length_ps` a limit. Live it also gets, unless it has a stream, a
+ * thin one in which weir_load_run() can see a stall.
+ */
+void weir_rc_watch(struct weir_rc_load *load, const struct weir_bench *bench, uint64_t length_ps);
+
+double weir_rc_goodput_bps(const struct weir_job_report *job);
+/* Whether the tester lost enough sending time to explain a low goodput. */
+bool weir_rc_tester_was_late(const struct weir_bench *bench, const struct weir_trial *trial);
+/* Whether the first job of a weir_rc_load's trial ended, lost nothing, and came near its ceiling.
+ */
+bool weir_rc_went_well(const struct weir_bench *bench, const struct weir_trial *trial);
+/* Says where it did not. The goodput of each of `ranks` goes under `key`, and is called `what`. */
+void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const char *what,
+		   const char *key, unsigned int ranks);
+/* Records the frames that the jobs sent again, and fails the test if there are any. */
+void weir_rc_judge_loss(struct weir_case *c, const struct weir_rc_load *load);
+
+/* Adds writes from `count` ports to port 0 that fill the buffer, and returns their length in time.
+ */
+uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c,
+			    unsigned int first, unsigned int count);

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/harness/roles.h"
+
+#include "base/macros.h"
+
+static const char *exemption(const struct weir_bench *bench, const struct weir_test *test,
+			     unsigned int priority, unsigned int port, bool under_test)
+{
+	if (bench->nics != NULL)
+		return NULL;
+
+	const struct weir_class_spec *class = weir_bench_class(bench, port, priority);
+	const bool is_paused =
+		(test->needs & WEIR_NEEDS_STORMS) != 0 && !(under_test && test->need_not_obey);
+
+	if ((test->needs & WEIR_NEEDS_LOSSLESS) != 0 &&
+	    !(test->all_priorities ? weir_bench_lossless(bench, port) != 0 : class->lossless))
+		return "the lab has PFC off at the port";
+	if (under_test && (test->needs & WEIR_NEEDS_ECN) != 0 && !class->ecn.enabled)
+		return "the lab has ECN off at the port";
+	if (is_paused && !weir_bench_dut_port(bench, port)->obey_pfc)
+		return "the lab has obey_pfc off at the port";
+	return NULL;
+}
+
+const char *weir_roles_exemption(const struct weir_bench *bench, const struct weir_test *test,
+				 unsigned int priority, unsigned int port)
+{
+	return exemption(bench, test, priority, port, true);
+}
+
+/* How a partner falls short of the port under test, or differs from it. The first matters most. */
+struct mismatch {
+	uint64_t amounts[4];
+};
+
+static struct mismatch mismatch_of(const struct weir_bench *bench, const struct weir_test *test,
+				   unsigned int port, unsigned int partner)
+{
+	const struct weir_port_spec *own = weir_bench_dut_port(bench, port);
+	const struct weir_port_spec *other = weir_bench_dut_port(bench, partner);
+	const uint64_t slower_bps = own->speed_bps - RTE_MIN(own->speed_bps, other->speed_bps);
+	const uint32_t own_bytes = weir_bench_max_frame_bytes(bench, port, port);
+	const uint64_t shorter_bytes =
+		own_bytes - RTE_MIN(own_bytes, weir_bench_max_frame_bytes(bench, port, partner));
+
+	/* To exceed the port's MTU, the partner's host should take as much as it can. */
+	if (test->tests_mtu)
+		return (struct mismatch){
+			{shorter_bytes,
+			 UINT32_MAX - weir_bench_tester_port(bench, partner)->mtu_bytes}};
+	return (struct mismatch){
+		{slower_bps, shorter_bytes,
+		 weir_bench_lossless(bench, port) != weir_bench_lossless(bench, partner),
+		 other->speed_bps}};
+}
+
+static bool is_less(const struct mismatch *a, const struct mismatch *b)
+{
+	for (size_t i = 0; i < WEIR_DIM(a->amounts); i++) {
+		if (a->amounts[i] != b->amounts[i])
+			return a->amounts[i] < b->amounts[i];
+	}
+	return false;
+}
+
+struct weir_roles weir_roles_choose(const struct weir_bench *bench, const struct weir_test *test,
+				    unsigned int priority, unsigned int port, const bool *shunned)
+{
+	const unsigned int most = (test->most_ports ?: WEIR_TRIAL_PORTS) - 1;
+	struct mismatch mismatches[WEIR_TRIAL_PORTS];
+	struct weir_roles roles = {0};
+
+	/* An insertion sort, which keeps equal partners in the order in which they follow the port.
+	 */
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		const unsigned int partner =
+			(port + bench->port_count - test->role + i) % bench->port_count;
+
+		if (partner == port || (shunned != NULL && shunned[partner]) ||
+		    exemption(bench, test, priority, partner, false) != NULL)
+			continue;
+
+		const struct mismatch mismatch = weir_test_is_by_port(test)
+							 ? mismatch_of(bench, test, port, partner)
+							 : (struct mismatch){0};
+		unsigned int at = roles.count;
+
+		for (; at > 0 && is_less(&mismatch, &mismatches[at - 1]); at--) {
+			mismatches[at] = mismatches[at - 1];
+			roles.ports[at] = roles.ports[at - 1];
+		}
+		mismatches[at] = mismatch;
+		roles.ports[at] = partner;
+		roles.count = RTE_MIN(roles.count + 1, most);
+	}
+	for (unsigned int at = roles.count; at > test->role; at--)
+		roles.ports[at] = roles.ports[at - 1];
+	roles.ports[RTE_MIN(test->role, roles.count)] = port;
+	roles.count++;
+	return roles;
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/harness/stall.h"
+
+#define ATTEMPTS 12
+#define WITNESSES_PER_SETTLING 8
+
+struct weir_trial_stream weir_trial_probes(const struct weir_bench *bench, unsigned int from,
+					   unsigned int to, uint64_t interval_ps)
+{
+	const uint32_t frame_bytes = weir_bench_min_frame_bytes(bench, from);
+	const uint64_t line_bps =
+		RTE_MIN(weir_bench_speed_bps(bench, from), weir_bench_speed_bps(bench, to));
+	const uint64_t rate_bps =
+		weir_muldiv(weir_wire_bytes(frame_bytes), 8 * WEIR_S, interval_ps + 1) + 1;
+
+	return (struct weir_trial_stream){.from = from,
+					  .to = to,
+					  .frame_bytes = frame_bytes,
+					  .rate_bps = RTE_MIN(rate_bps, line_bps / 2),
+					  .udp = true,
+					  .traced = true};
+}
+
+/* Until the end of its storms, and of the streams that run for a time. */
+static uint64_t length_ps(const struct weir_trial *trial)
+{
+	uint64_t end_ps = 1;
+
+	for (unsigned int i = 0; i < trial->storm_count; i++)
+		end_ps = RTE_MAX(end_ps, trial->storms[i].start_ps + trial->storms[i].duration_ps);
+	for (unsigned int i = 0; i < trial->stream_count; i++) {
+		const struct weir_trial_stream *stream = &trial->streams[i];
+
+		if (stream->frames == 0)
+			end_ps = RTE_MAX(end_ps, stream->start_ps + stream->duration_ps);
+	}
+	return end_ps;
+}
+
+static bool has_witness(const struct weir_bench *bench)
+{
+	return bench->live && weir_bench_lossy_priority(bench) >= 0;
+}
+
+int weir_case_run_watched(struct weir_case *c, struct weir_trial *trial, uint64_t *stall_ps)
+{
+	const struct weir_bench *bench = c->bench;
+	const struct weir_trial_stream *witness = NULL;
+
+	if (has_witness(bench)) {
+		struct weir_trial_stream stream = weir_trial_probes(
+			bench, 1, 0, weir_bench_settle_ps(bench) / WITNESSES_PER_SETTLING);
+
+		stream.priority = (unsigned int)weir_bench_lossy_priority(bench);
+		stream.duration_ps = length_ps(trial);
+		witness = weir_trial_add_stream(trial, stream);
+	}
+
+	int rc = weir_case_run(c, trial);
+
+	if (rc != 0)
+		return rc;
+	*stall_ps = RTE_MAX(trial->longest_gap_ps, witness != NULL ? witness->latency_ps->max : 0);
+	return 0;
+}
+
+int weir_attempt_run(struct weir_attempt *attempt, struct weir_trial *trial)
+{
+	uint64_t stall_ps = 0;
+	int rc = weir_case_run_watched(attempt->c, trial, &stall_ps);
+
+	attempt->stall_ps = RTE_MAX(attempt->stall_ps, stall_ps);
+	return rc;
+}
+
+/* When the first witness that was sent after then arrived; WEIR_NEVER if none did. */
+static uint64_t answered_ps(const struct weir_stream_trace *trace, uint64_t after_ps)
+{
+	for (uint32_t i = 0; i < trace->arrival_count; i++) {
+		const struct weir_arrival_record *arrival = &trace->arrivals[i];
+
+		if (arrival->seq < trace->sent_count && trace->sent_ps[arrival->seq] > after_ps)
+			return arrival->at_ps;
+	}
+	return WEIR_NEVER;
+}
+
+uint64_t weir_trial_handled_ps(const struct weir_bench *bench, const struct weir_trial *trial,
+			       uint64_t sent_ps)
+{
+	if (!has_witness(bench))
+		return sent_ps + trial->longest_gap_ps + weir_bench_settle_ps(bench) / 2;
+
+	const struct weir_stream_trace *trace = trial->streams[trial->stream_count - 1].trace;
+
+	/* The first shows that the device is running, and the second that it has had time to catch
+	 * up. */
+	return answered_ps(trace, answered_ps(trace, sent_ps));
+}
+
+int weir_case_give_up(struct weir_case *c, uint64_t stall_ps)
+{
+	return WEIR_FAIL(c->err, EAGAIN,
+			 "the tester or the device stalled in every trial, in the last for %.3g ms",
+			 1e3 * weir_seconds(stall_ps));
+}
+
+static void cut_to(json_t *list, size_t length)
+{
+	while (json_array_size(list) > length)
+		json_array_remove(list, length);
+}
+
+int weir_case_insist(struct weir_case *c, int (*body)(struct weir_attempt *attempt),
+		     const void *context)
+{
+	json_t *reasons = json_object_get(c->test, "reasons");
+	json_t *notes = json_object_get(c->test, "notes");
+	const size_t reason_count = json_array_size(reasons), note_count = json_array_size(notes);
+	const bool failed = c->failed;
+
+	for (int i = 1;; i++) {
+		struct weir_attempt attempt = {
+			.c = c, .context = context, .excuse_ps = weir_bench_settle_ps(c->bench)};
+		const int rc = body(&attempt);
+
+		/* The first failure may be the wake of an earlier trial's stall. */
+		if (!c->bench->live || json_array_size(reasons) == reason_count || c->skipped ||
+		    (i > 1 && attempt.stall_ps < attempt.excuse_ps))
+			return rc;
+		cut_to(reasons, reason_count);
+		cut_to(notes, note_count);
+		c->failed = failed;
+		if (rc != 0 || i == ATTEMPTS)
+			return rc != 0 ? rc : weir_case_give_up(c, attempt.stall_ps);
+	}
+}

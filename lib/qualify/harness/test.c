@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/harness/test.h"
+
+#include <stdarg.h>
+
+#include "base/key_units.h"
+#include "result/value.h"
+
+json_t *weir_case_new_entry(void)
+{
+	return json_pack("{s:[], s:{}, s:{}, s:{}, s:[]}", "reasons", "measured", "expected",
+			 "error_bounds", "notes");
+}
+
+int weir_case_run(struct weir_case *c, struct weir_trial *trial)
+{
+	return weir_trial_run(c->bench, trial, c->err);
+}
+
+static json_t *figure(const char *key, double value)
+{
+	if (!isfinite(value))
+		return json_null();
+	return weir_ends_in(key, "_bytes") || weir_ends_in(key, "frames")
+		       ? json_integer(llround(value))
+		       : json_real(value);
+}
+
+static const json_t *put(struct weir_case *c, const char *section, const char *key, double value)
+{
+	json_t *object = json_object_get(c->test, section);
+
+	c->out_of_memory |= json_object_set_new(object, key, figure(key, value)) != 0;
+	return json_object_get(object, key);
+}
+
+void weir_case_measured(struct weir_case *c, const char *key, double value, double error)
+{
+	put(c, "measured", key, value);
+	if (!isnan(error) && !isnan(value))
+		put(c, "error_bounds", key, error);
+}
+
+void weir_case_expected(struct weir_case *c, const char *key, double value)
+{
+	put(c, "expected", key, value);
+}
+
+bool weir_case_compare(struct weir_case *c, const char *what, const char *key, double value,
+		       double error, double expected, double tolerance)
+{
+	char found[WEIR_QUANTITY_BYTES], wanted[WEIR_QUANTITY_BYTES];
+
+	weir_case_measured(c, key, value, error);
+	weir_result_format(key, put(c, "expected", key, expected), wanted);
+	if (fabs(value - expected) <= tolerance + (isnan(error) ? 0 : error))
+		return true;
+	weir_case_fail(
+		c, "%s is %s, and should be %s", what,
+		weir_result_format(key, json_object_get(json_object_get(c->test, "measured"), key),
+				   found),
+		wanted);
+	return false;
+}
+
+__attribute__((format(printf, 3, 0))) static void say(struct weir_case *c, const char *list,
+						      const char *format, va_list args)
+{
+	struct weir_error sentence;
+
+	vsnprintf(sentence.text, sizeof(sentence.text), format, args);
+	if (c->names_priority)
+		weir_error_prefix(&sentence, "priority %u", c->priority);
+	c->out_of_memory |= json_array_append_new(json_object_get(c->test, list),
+						  json_string(sentence.text)) != 0;
+}
+
+void weir_case_fail(struct weir_case *c, const char *format, ...)
+{
+	va_list args;
+
+	/* Why a part was skipped is no reason for the failure. */
+	if (c->skipped && !c->failed) {
+		json_t *reasons = json_object_get(c->test, "reasons");
+
+		c->out_of_memory |=
+			json_array_extend(json_object_get(c->test, "notes"), reasons) != 0;
+		json_array_clear(reasons);
+	}
+	c->failed = true;
+	va_start(args, format);
+	say(c, "reasons", format, args);
+	va_end(args);
+}
+
+void weir_case_skip(struct weir_case *c, const char *format, ...)
+{
+	va_list args;
+
+	c->skipped = true;
+	va_start(args, format);
+	say(c, "reasons", format, args);
+	va_end(args);
+}
+
+void weir_case_note(struct weir_case *c, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say(c, "notes", format, args);
+	va_end(args);
+}
+
+static bool has_measured(const struct weir_case *c)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(json_object_get(c->test, "measured"), key, value) {
+		if (!json_is_null(value))
+			return true;
+	}
+	return false;
+}
+
+int weir_case_conclude(struct weir_case *c, int rc)
+{
+	json_t *reasons = json_object_get(c->test, "reasons");
+	json_t *notes = json_object_get(c->test, "notes");
+
+	/* The preflight had an answer, so a device that now gives none has failed. */
+	if (rc == -EHOSTUNREACH) {
+		weir_case_fail(c, "%s", c->err->text);
+		return 0;
+	}
+	if (rc != 0) {
+		c->out_of_memory |= json_array_append_new(reasons, json_string(c->err->text)) != 0;
+		return rc;
+	}
+	if (c->failed || c->skipped || has_measured(c))
+		return 0;
+	/* A note says why each figure is null, and those are the reasons. */
+	c->skipped = true;
+	c->out_of_memory |= json_array_extend(reasons, notes) != 0;
+	json_array_clear(notes);
+	if (json_array_size(reasons) == 0)
+		weir_case_skip(c, "it measured nothing");
+	return 0;
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A qualification test, and how it says what it found. */
+#pragma once
+
+#include <jansson.h>
+#include <math.h>
+
+#include "qualify/harness/trial.h"
+
+/* One run of a test: for one port or group of ports, and for one priority if it takes one. */
+struct weir_case {
+	struct weir_bench *bench;
+	unsigned int priority;
+	struct weir_error *err;
+	json_t *test; /* its entry: its figures, its sentences, and whatever else it has to report
+		       */
+
+	bool names_priority; /* in its sentences, because there are several */
+	bool failed;
+	bool skipped;
+	bool out_of_memory;
+};
+
+enum weir_test_needs {
+	WEIR_NEEDS_LOSSLESS = 1 << 0, /* it is run for each lossless priority */
+	WEIR_NEEDS_ECN = 1 << 1, /* and only for those that mark */
+	WEIR_NEEDS_WATCHDOG = 1 << 2,
+	WEIR_NEEDS_LOSSY = 1 << 3, /* weir_bench_lossy_priority() finds one */
+	WEIR_NEEDS_NICS = 1 << 4, /* it tests those; a lab with NICs under test runs no other */
+	/* Of the tester's ports, whose NICs may not allow it: see hidden.h. */
+	WEIR_NEEDS_STORMS = 1 << 5, /* they send pause frames */
+	WEIR_NEEDS_PAUSES_SEEN = 1 << 6, /* they read, time or ignore the device's */
+	WEIR_NEEDS_OBEDIENCE = 1 << 7, /* they stop for them, if a class is lossless */
+	WEIR_NEEDS_ORDER = 1 << 8, /* they keep the order between flows */
+};
+
+/* How a test comes to cover every port. */
+enum weir_test_coverage {
+	WEIR_COVERS_PORTS_IN_TURN, /* it loads the shared buffer, or the tester's CPU */
+	WEIR_COVERS_PORTS_AT_ONCE, /* it sends little, so cases that share no port run together */
+	WEIR_COVERS_GROUPS, /* one case covers its ports from `role` up, and the next the next ones
+			     */
+	WEIR_COVERS_SWITCH, /* there is only one case, on the first ports */
+};
+
+struct weir_test {
+	const char *name;
+	const char *summary;
+	unsigned int ports; /* the least that it needs */
+	unsigned int needs;
+	/* Returns 0 once it has a verdict. Otherwise it returns what weir_case_run() did. */
+	int (*run)(struct weir_case *c);
+	enum weir_test_coverage coverage;
+	unsigned int most_ports; /* that a case can use; 0: as many as a trial has */
+	unsigned int role; /* the number, within a case, of the port under test */
+	bool need_not_obey; /* the test applies to that port even if it ignores pauses */
+	bool tests_mtu; /* its partner's MTU matters, and not its speed */
+	bool all_priorities; /* one case covers every lossless priority */
+};
+
+/* Whether each port has a case, and so a verdict, of its own. */
+static inline bool weir_test_is_by_port(const struct weir_test *test)
+{
+	return test->coverage == WEIR_COVERS_PORTS_IN_TURN ||
+	       test->coverage == WEIR_COVERS_PORTS_AT_ONCE;
+}
+
+/* Each ends with a test that has no name. */
+extern const struct weir_test weir_pfc_tests[];
+extern const struct weir_test weir_watchdog_tests[];
+extern const struct weir_test weir_ecn_tests[];
+extern const struct weir_test weir_qos_tests[];
+extern const struct weir_test weir_rfc2544_tests[];
+extern const struct weir_test weir_rfc8239_tests[];
+extern const struct weir_test weir_roce_tests[];
+extern const struct weir_test weir_nic_tests[];
+
+/* An entry with no figures and no sentences yet. NULL without memory. */
+json_t *weir_case_new_entry(void);
+
+int weir_case_run(struct weir_case *c, struct weir_trial *trial);
+/*
+ * Takes what a test's `run` returned, and settles the case: one that has neither failed nor
+ * measured anything is skipped. Returns 0, -EAGAIN if the case is invalid, or an error that ends
+ * the suite.
+ */
+int weir_case_conclude(struct weir_case *c, int rc);
+
+/*
+ * A key ends in its unit, and then the value is rounded if that is bytes or frames. NAN is null:
+ * say why in a note. `error` is how far off the measurement can be, or NAN.
+ */
+void weir_case_measured(struct weir_case *c, const char *key, double value, double error);
+void weir_case_expected(struct weir_case *c, const char *key, double value);
+/*
+ * Records both, and fails the test, naming `what`, unless the measurement is within its error plus
+ * `tolerance` of what was expected. Returns whether it is.
+ */
+bool weir_case_compare(struct weir_case *c, const char *what, const char *key, double value,
+		       double error, double expected, double tolerance);
+
+/* Each takes one plain sentence, without a capital or a full stop. */
+void weir_case_fail(struct weir_case *c, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+void weir_case_skip(struct weir_case *c, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+void weir_case_note(struct weir_case *c, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A lab that stays up while one profile after another is played on it, live or in virtual time.
+ * Each play has new hosts. Live, the switch and the links go on from play to play. In virtual time
+ * each play has a new switch too, which is the same as waiting for it to come to rest.
+ */
+#pragma once
+
+#include "ethdev/device.h"
+#include "sim/sim.h"
+
+struct weir_stage_options {
+	const struct weir_run_options *run;
+	bool live;
+	/* What a switch of ours really is, if not what the lab says. It has the same ports. */
+	const struct weir_lab *actual;
+	weir_link_filter *filter; /* virtual time only; or NULL */
+	void *filter_context;
+};
+
+struct weir_play {
+	/* The stage's lab, but for settings of its hosts' ports. It must last until the next play.
+	 */
+	const struct weir_spec *spec;
+	const struct weir_traces *traces;
+	uint64_t seed;
+	uint64_t duration_ps; /* after which the hosts stop, or WEIR_NEVER */
+	uint64_t quiet_ps; /* live: frames that have not come after this much quiet are lost */
+	/* Called, unless NULL, once the nodes are there and before any of them runs. */
+	int (*prepare)(void *context, const struct weir_network *network, struct weir_error *err);
+	void *context;
+};
+
+/* What the tester saw. It says nothing of the switch, and lasts until the next play. */
+struct weir_played {
+	const struct weir_workload *workload;
+	struct weir_host *const *hosts; /* by node */
+	uint64_t own_drops; /* in the tester's devices */
+	uint64_t longest_gap_ps; /* between two polls, on the lab's clock */
+	bool ran_dry;
+};
+
+struct weir_stage;
+
+/* The spec and the options outlive the stage. Call weir_stage_close() even if this fails. */
+int weir_stage_open(struct weir_stage **stage, const struct weir_spec *spec,
+		    const struct weir_stage_options *options, struct weir_error *err);
+void weir_stage_close(struct weir_stage *stage);
+
+/* Fails with -EHOSTUNREACH if a neighbour does not answer, and -EINTR once told to stop. */
+int weir_stage_play(struct weir_stage *stage, const struct weir_play *play,
+		    struct weir_played *played, struct weir_error *err);
+
+/* The open device of one of the lab's ports, or NULL. */
+const struct weir_device *weir_stage_device(const struct weir_stage *stage, uint32_t port);
+/* How many frames have come to it with a timestamp from its NIC. */
+uint64_t weir_stage_stamped_frames(const struct weir_stage *stage, uint32_t port);
+
+/* Lets the lab's clock run on with the hosts silent. */
+void weir_stage_rest(struct weir_stage *stage, uint64_t length_ps);

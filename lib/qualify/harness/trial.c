@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Runs a trial until weir has not spoiled it, and reads what happened. */
+#include <inttypes.h>
+
+#include "qualify/harness/hidden.h"
+#include "qualify/harness/parallel_cases.h"
+#include "qualify/harness/trial_state.h"
+
+#define ATTEMPTS 6
+#define TOLERATED_SHORTFALL 0.01
+/* Of the wall clock: how long a device, which may be a process too, can keep a frame unseen. */
+#define LIVE_QUIET_PS (100 * WEIR_MS)
+
+struct weir_trial_stream *weir_trial_add_stream(struct weir_trial *trial,
+						struct weir_trial_stream stream)
+{
+	assert(trial->stream_count < WEIR_TRIAL_STREAMS &&
+	       (stream.frames != 0 || stream.duration_ps != 0));
+	trial->streams[trial->stream_count] = stream;
+	return &trial->streams[trial->stream_count++];
+}
+
+struct weir_trial_storm *weir_trial_add_storm(struct weir_trial *trial,
+					      struct weir_trial_storm storm)
+{
+	assert(trial->storm_count < WEIR_TRIAL_STORMS);
+	trial->storms[trial->storm_count] = storm;
+	return &trial->storms[trial->storm_count++];
+}
+
+static void read_stream(struct weir_trial_stream *stream, const struct weir_job_report *report,
+			struct weir_stream_trace *trace, uint64_t start_ps)
+{
+	const struct weir_traffic_counters *counters = &report->traffic.counters;
+
+	stream->sent_frames = counters->data_tx_frames;
+	stream->received_frames = counters->data_rx_frames;
+	stream->marked_frames = counters->ecn_marked_frames;
+	stream->reordered_frames = counters->reordered_frames;
+	stream->paused_ps = report->paused_ps;
+	stream->sent_bps = report->sent_bps;
+	stream->fell_short =
+		(double)report->shortfall_ps > TOLERATED_SHORTFALL * (double)report->busy_ps;
+	stream->latency_ps = &report->traffic.latency_ps;
+	stream->trace = trace;
+	for (uint32_t i = 0; i < trace->sent_count; i++)
+		trace->sent_ps[i] = weir_time_before(trace->sent_ps[i], start_ps);
+	for (uint32_t i = 0; i < trace->arrival_count; i++)
+		trace->arrivals[i].at_ps = weir_time_before(trace->arrivals[i].at_ps, start_ps);
+}
+
+/* The trial's jobs are those of the state from `first` on. */
+static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
+		     struct weir_trial_state *state, uint32_t first,
+		     const struct weir_played *played)
+{
+	const uint64_t start_ps = weir_workload_start_ps(played->workload);
+	const struct weir_job_report *report = &state->reports[first];
+	const uint32_t end =
+		first + trial->stream_count + trial->storm_count + state->loaded.profile.job_count;
+
+	for (uint32_t i = first; i < end; i++) {
+		weir_workload_report(played->workload, i, &state->reports[i]);
+		weir_bench_discount_pauses(bench, played, state->spec.profile.jobs[i].priority,
+					   &state->reports[i]);
+	}
+	for (unsigned int i = 0; i < trial->stream_count; i++)
+		read_stream(&trial->streams[i], report++, &state->stream_traces[first + i],
+			    start_ps);
+	for (unsigned int i = 0; i < trial->storm_count; i++, report++) {
+		trial->storms[i].frames = report->storm_frames;
+		trial->storms[i].first_ps = weir_time_before(report->storm_first_ps, start_ps);
+		trial->storms[i].last_ps = weir_time_before(report->storm_last_ps, start_ps);
+		trial->storms[i].longest_gap_ps = report->longest_gap_ps;
+	}
+	trial->jobs = report;
+	trial->longest_gap_ps = played->longest_gap_ps;
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
+
+		for (uint32_t n = 0; n < trace->pause_count; n++)
+			trace->pauses[n].at_ps = weir_time_before(trace->pauses[n].at_ps, start_ps);
+		for (uint32_t n = 0; n < trace->step_count; n++)
+			trace->steps_ps[n] = weir_time_before(trace->steps_ps[n], start_ps);
+		trial->ports[i].steps_ps = trace->steps_ps;
+		trial->ports[i].step_count = trace->step_count;
+		trial->ports[i].counters = weir_host_port(played->hosts[bench->hosts[i]]);
+		trial->ports[i].trace = trace;
+		trial->ports[i].pauses = trace->pauses;
+		trial->ports[i].pause_count = trace->pause_count;
+	}
+}
+
+static int check_unspoiled(const struct weir_bench *bench, const struct weir_trial *trial,
+			   const struct weir_job_report *reports, const struct weir_played *played,
+			   struct weir_error *err)
+{
+	if (played->own_drops > 0 || played->ran_dry)
+		return WEIR_FAIL(err, EAGAIN,
+				 "the tester itself lost %" PRIu64 " frames, or ran out of mbufs",
+				 played->own_drops);
+	for (unsigned int i = 0; i < trial->storm_count; i++) {
+		if (reports[trial->stream_count + i].lapses > 0)
+			return WEIR_FAIL(
+				err, EAGAIN,
+				"the tester was late, and its pause storm had a gap of %.3g ms",
+				1e3 * weir_seconds(trial->storms[i].longest_gap_ps));
+	}
+	for (unsigned int i = 0; trial->needs_rate && i < trial->stream_count; i++) {
+		if (trial->streams[i].fell_short)
+			return WEIR_FAIL(err, EAGAIN, "the tester could not keep up its rate on %s",
+					 weir_bench_name(bench, trial->streams[i].from));
+	}
+	if (trial->max_gap_ps != 0 && played->longest_gap_ps > trial->max_gap_ps)
+		return WEIR_FAIL(err, EAGAIN, "the tester lost its CPU for %.3g ms",
+				 1e3 * weir_seconds(played->longest_gap_ps));
+
+	const char *how = trial->spoiler != NULL ? trial->spoiler(bench, trial) : NULL;
+
+	return how != NULL ? WEIR_FAIL(err, EAGAIN, "%s", how) : 0;
+}
+
+/* Until the last pause has run out, and a watchdog that a storm may have tripped has restored. */
+static uint64_t rest_ps(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	const struct weir_watchdog_spec *watchdog = &bench->dut->sw.watchdog;
+	uint64_t longest_ps = 0;
+
+	for (unsigned int i = 0; i < trial->storm_count; i++) {
+		const struct weir_trial_storm *storm = &trial->storms[i];
+		uint64_t wait_ps = storm->release ? 0 : weir_bench_pause_ps(bench, storm->port);
+
+		if (storm->duration_ps + wait_ps + trial->longest_gap_ps >
+		    weir_bench_hold_limit_ps(bench))
+			wait_ps += watchdog->restore_ps + 2 * watchdog->poll_ps;
+		longest_ps = RTE_MAX(longest_ps, wait_ps);
+	}
+	return longest_ps;
+}
+
+/* The ports that the trial sends from or to. The jobs of a profile may use any. */
+static uint64_t ports_of(const struct weir_trial *trial)
+{
+	uint64_t ports = trial->profile != NULL ? UINT64_MAX : 0;
+
+	for (unsigned int i = 0; i < trial->stream_count; i++)
+		ports |= UINT64_C(1) << trial->streams[i].from | UINT64_C(1)
+									 << trial->streams[i].to;
+	for (unsigned int i = 0; i < trial->storm_count; i++)
+		ports |= UINT64_C(1) << trial->storms[i].port;
+	return ports;
+}
+
+static int play(struct weir_bench *whole, struct weir_trial_part *const *parts, unsigned int count,
+		struct weir_played *played, struct weir_error *err)
+{
+	const uint64_t limit_ps = parts[0]->trial->limit_ps;
+	struct weir_trial_state *state, *previous = whole->latest;
+	int rc = weir_trial_prepare(&state, parts, count, err);
+
+	if (rc != 0) {
+		weir_trial_state_free(state);
+		return rc;
+	}
+	whole->latest = state;
+	rc = weir_stage_play(
+		whole->stage,
+		&(struct weir_play){
+			.spec = &state->spec,
+			.traces = &state->traces,
+			.seed = weir_mix64(whole->seed) + whole->plays++,
+			.duration_ps = limit_ps != 0 ? limit_ps : WEIR_NEVER,
+			.quiet_ps = (uint64_t)((double)LIVE_QUIET_PS / whole->slowdown),
+		},
+		played, err);
+	weir_trial_state_free(previous);
+	return rc;
+}
+
+void weir_trial_play(struct weir_trial_part *const *parts, unsigned int count)
+{
+	struct weir_bench *whole = parts[0]->bench->whole ?: parts[0]->bench;
+	struct weir_played played;
+	struct weir_error err;
+	const int rc = play(whole, parts, count, &played, &err);
+	uint64_t longest_rest_ps = 0;
+	uint32_t first = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct weir_trial_part *part = parts[i];
+
+		part->bench->used_ports |= ports_of(part->trial);
+		part->rc = rc;
+		if (rc != 0) {
+			*part->err = err;
+			continue;
+		}
+		read_all(part->bench, part->trial, whole->latest, first, &played);
+		part->rc = check_unspoiled(part->bench, part->trial, &whole->latest->reports[first],
+					   &played, part->err);
+		longest_rest_ps = RTE_MAX(longest_rest_ps, rest_ps(part->bench, part->trial));
+		first += part->trial->stream_count + part->trial->storm_count;
+	}
+	weir_stage_rest(whole->stage, longest_rest_ps);
+}
+
+int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
+{
+	struct weir_trial_part part = {.bench = bench, .trial = trial, .err = err};
+
+	if (bench->thread != NULL)
+		weir_parallel_case_play(bench->thread, &part);
+	else
+		weir_trial_play(&(struct weir_trial_part *){&part}, 1);
+	return part.rc;
+}
+
+int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
+{
+	int rc = -EAGAIN;
+
+	for (int i = 0; i < ATTEMPTS && rc == -EAGAIN; i++)
+		rc = weir_trial_try(bench, trial, err);
+	return rc;
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct weir_frame_record *a = *(const struct weir_frame_record *const *)left;
+	const struct weir_frame_record *b = *(const struct weir_frame_record *const *)right;
+
+	if (a->at_ps != b->at_ps)
+		return a->at_ps < b->at_ps ? -1 : 1;
+	return a < b ? -1 : a > b;
+}
+
+int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
+			    struct weir_error *err)
+{
+	const struct weir_frame_record **records =
+		calloc((size_t)bench->port_count * WEIR_RECENT_FRAMES, sizeof(void *));
+	const struct weir_trial_state *state = (bench->whole ?: bench)->latest;
+	struct weir_capture *capture;
+	size_t count = 0;
+	int rc = records != NULL ? weir_capture_open(&capture, path, err) : WEIR_NO_MEMORY(err);
+
+	if (rc != 0) {
+		free(records);
+		return rc;
+	}
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		const struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
+
+		for (uint64_t n = 0; n < RTE_MIN(trace->frame_count, (uint64_t)WEIR_RECENT_FRAMES);
+		     n++)
+			records[count++] = &trace->recent[n];
+	}
+	qsort(records, count, sizeof(void *), by_time);
+	for (size_t i = 0; i < count; i++)
+		weir_capture_write_head(capture, records[i]->head, records[i]->kept_bytes,
+					records[i]->bytes, records[i]->at_ps / WEIR_NS);
+	free(records);
+	return weir_capture_close(capture, err);
+}

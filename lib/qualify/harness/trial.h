@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One experiment: streams, pause storms and RC jobs on the tester's ports, and what the tester saw.
+ * Fill in a weir_trial, run it, and read the rest of it. Times count from the trial's start, and
+ * what is read lasts until the bench's next trial.
+ */
+#pragma once
+
+#include "host/trace.h"
+#include "qualify/harness/bench.h"
+
+#define WEIR_TRIAL_STREAMS 80
+#define WEIR_TRIAL_STORMS 32
+#define WEIR_TRIAL_JOBS 8
+#define WEIR_TRIAL_PORTS 64
+/* A stream of more frames than this is traced only so far. */
+#define WEIR_TRIAL_TRACE_FRAMES (1U << 20)
+
+struct weir_trial_stream {
+	unsigned int from;
+	unsigned int to;
+	unsigned int priority;
+	bool other_dscp; /* send `dscp`, and not the class's own */
+	uint8_t dscp;
+	uint32_t frame_bytes;
+	uint32_t flows; /* source ports; 0 is 1 */
+	uint64_t rate_bps; /* 0: the sender's line rate */
+	uint64_t start_ps;
+	uint64_t frames; /* 0: no limit */
+	uint64_t duration_ps; /* 0: no limit. A stream that may be paused for good needs one */
+	bool not_ect;
+	bool udp; /* not RoCE. Frames too long for RoCE are UDP anyway */
+	bool traced;
+	/*
+	 * An IP destination in place of the receiver's own. Streams that share one, each the first
+	 * to its port, all count each other's frames; so all but one can be there only to listen.
+	 */
+	struct weir_ip address;
+	bool only_listens;
+	uint64_t most_latency_ps; /* for weir_load_was_prompt() */
+	uint64_t latency_doubt_ps; /* so much more than that may be the tester's own doing */
+
+	/* What happened. */
+	bool fell_short; /* weir did not keep up with the rate */
+	uint64_t sent_frames;
+	uint64_t received_frames;
+	uint64_t marked_frames;
+	uint64_t reordered_frames;
+	uint64_t paused_ps;
+	double sent_bps;
+	const struct weir_histogram *latency_ps;
+	const struct weir_stream_trace *trace; /* if traced */
+};
+
+struct weir_trial_storm {
+	unsigned int port;
+	uint8_t priorities; /* a mask */
+	enum weir_storm_form form;
+	uint16_t quanta; /* 0: the most */
+	uint64_t interval_ps; /* 0: often enough to be unbroken. Beyond the duration: one frame */
+	uint64_t start_ps;
+	uint64_t duration_ps;
+	bool release; /* end with an XON */
+
+	/* What happened. */
+	uint64_t frames;
+	uint64_t first_ps; /* when its first frame went, and its last, which may be the XON */
+	uint64_t last_ps;
+	uint64_t longest_gap_ps;
+};
+
+struct weir_trial_port {
+	bool ignores_pfc;
+	uint32_t step_frames; /* note the time whenever it has sent this many more; 0: never */
+
+	/* What happened. */
+	const struct weir_port *counters; /* the tester's own port */
+	const struct weir_host_trace *trace;
+	const struct weir_pause_record *pauses;
+	uint32_t pause_count;
+	const uint64_t *steps_ps;
+	uint32_t step_count;
+};
+
+struct weir_trial {
+	struct weir_trial_stream streams[WEIR_TRIAL_STREAMS];
+	unsigned int stream_count;
+	struct weir_trial_storm storms[WEIR_TRIAL_STORMS];
+	unsigned int storm_count;
+	struct weir_trial_port ports[WEIR_TRIAL_PORTS];
+	/* RC jobs, as the text of a profile without its `format`; or NULL. */
+	const char *profile;
+	uint64_t limit_ps; /* the hosts stop then, finished or not. 0: no limit */
+	/* Beside a lapsed storm and weir's own drops, these spoil the trial. */
+	bool needs_rate; /* a stream that fell short */
+	uint64_t max_gap_ps; /* a longer gap between two polls. 0: any will do */
+	/* A test's own look at what happened. Returns how weir spoiled it, or NULL. */
+	const char *(*spoiler)(const struct weir_bench *bench, const struct weir_trial *trial);
+
+	/* What happened. */
+	const struct weir_job_report *jobs; /* of `profile`, in its order */
+	uint64_t longest_gap_ps;
+};
+
+/* Each copies what it is given into the trial, and returns that copy. */
+struct weir_trial_stream *weir_trial_add_stream(struct weir_trial *trial,
+						struct weir_trial_stream stream);
+struct weir_trial_storm *weir_trial_add_storm(struct weir_trial *trial,
+					      struct weir_trial_storm storm);
+
+/*
+ * Runs it, and then waits for the device to drain and for its watchdog to restore. A trial that
+ * weir spoiled is repeated a few times; if all are, it fails with -EAGAIN and says how.
+ */
+int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
+/* Runs it once. If weir spoiled it, it fails in the same way, but what happened can be read. */
+int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
+
+/* One of the trials that are played together. */
+struct weir_trial_part {
+	struct weir_bench *bench;
+	struct weir_trial *trial;
+	struct weir_error *err;
+	int rc; /* what weir_trial_try() returns for it */
+};
+
+/*
+ * Plays these trials once, at the same time. Their benches are views of one bench that share no
+ * port. A trial with a `profile` or a `limit_ps` must be alone.
+ */
+void weir_trial_play(struct weir_trial_part *const *parts, unsigned int count);
+
+/* Writes the last frames that the latest trial's ports sent and received, cut short, as a pcap. */
+int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
+			    struct weir_error *err);
+
+void weir_trial_state_free(struct weir_trial_state *state);

@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turns trials into a profile, with room for their traces. */
+#include "qualify/harness/trial_state.h"
+
+#include "host/stream.h"
+#include "reader/loader.h"
+
+#define PAUSE_RECORDS 16384
+#define STEP_RECORDS 16384
+#define LONGEST_ROCE_BYTES \
+	(WEIR_IPV4_BYTES + WEIR_UDP_BYTES + WEIR_BTH_BYTES + WEIR_RETH_BYTES + \
+	 WEIR_MAX_PMTU_BYTES + WEIR_ICRC_BYTES)
+/* A storm outlasts a stall of all but this share of a pause. */
+#define REFRESHES_PER_PAUSE 16
+
+static struct weir_job_spec *add_job(struct weir_trial_state *state, enum weir_pattern pattern,
+				     uint32_t host, uint64_t start_ps)
+{
+	struct weir_profile *profile = &state->spec.profile;
+	struct weir_job_spec *job = &profile->jobs[profile->job_count++];
+
+	*job = (struct weir_job_spec){.pattern = pattern,
+				      .from = {&state->ranks[host], 1},
+				      .fanout = 1,
+				      .start_ps = start_ps,
+				      .messages.iterations = 1};
+	return job;
+}
+
+static int add_stream(struct weir_trial_state *state, const struct weir_bench *bench,
+		      const struct weir_trial_stream *stream)
+{
+	struct weir_stream_trace *trace = &state->stream_traces[state->spec.profile.job_count];
+	struct weir_job_spec *job =
+		add_job(state, WEIR_PATTERN_STREAM, bench->hosts[stream->from], stream->start_ps);
+	const bool udp =
+		stream->udp ||
+		stream->frame_bytes > weir_bench_l2_bytes(bench, stream->from) + LONGEST_ROCE_BYTES;
+
+	job->to = (struct weir_ranks){&state->ranks[bench->hosts[stream->to]], 1};
+	job->priority = (uint8_t)stream->priority;
+	job->dscp = stream->other_dscp ? stream->dscp : bench->lab->classes[stream->priority].dscp;
+	job->duration_ps = stream->duration_ps != 0 ? stream->duration_ps : WEIR_NEVER;
+	if (stream->only_listens)
+		job->duration_ps = 0;
+	job->stream = (struct weir_stream_spec){
+		.protocol = udp ? WEIR_STREAM_UDP : WEIR_STREAM_ROCE,
+		.frame_bytes = RTE_MAX(stream->frame_bytes,
+				       weir_bench_min_frame_bytes(bench, stream->from)),
+		.rate_bps = stream->rate_bps != 0 ? stream->rate_bps
+						  : weir_bench_speed_bps(bench, stream->from),
+		.frames = stream->frames,
+		.flows = RTE_MAX(stream->flows, 1U),
+		.ecn_capable = !stream->not_ect,
+		.address = stream->address,
+	};
+	if (!stream->traced)
+		return 0;
+
+	const uint64_t frames =
+		stream->frames != 0 ? stream->frames
+				    : weir_ps_to_bytes(stream->duration_ps, job->stream.rate_bps) /
+						      weir_wire_bytes(job->stream.frame_bytes) +
+					      1;
+
+	trace->capacity = (uint32_t)RTE_MIN(frames, (uint64_t)WEIR_TRIAL_TRACE_FRAMES);
+	trace->sent_ps = calloc(trace->capacity, sizeof(*trace->sent_ps));
+	trace->arrivals = calloc(trace->capacity, sizeof(*trace->arrivals));
+	return trace->sent_ps != NULL && trace->arrivals != NULL ? 0 : -ENOMEM;
+}
+
+static void add_storm(struct weir_trial_state *state, const struct weir_bench *bench,
+		      const struct weir_trial_storm *storm)
+{
+	struct weir_job_spec *job = add_job(state, WEIR_PATTERN_PAUSE_STORM,
+					    bench->hosts[storm->port], storm->start_ps);
+	const uint16_t quanta = storm->quanta != 0 ? storm->quanta : WEIR_PFC_MAX_QUANTA;
+
+	job->duration_ps = storm->duration_ps;
+	job->storm = (struct weir_storm_spec){
+		.priorities = storm->priorities,
+		.quanta = quanta,
+		.interval_ps = storm->interval_ps,
+		.form = storm->form,
+		.release = storm->release,
+	};
+	if (storm->interval_ps == 0 && bench->live)
+		job->storm.interval_ps =
+			weir_pfc_quanta_to_ps(quanta, weir_bench_speed_bps(bench, storm->port)) /
+			REFRESHES_PER_PAUSE;
+}
+
+static int add_profile(struct weir_trial_state *state, const struct weir_bench *bench,
+		       const char *text, struct weir_error *err)
+{
+	struct weir_spec_source source = *bench->source;
+	char *whole;
+
+	if (asprintf(&whole, "format = 1;\n%s", text) < 0)
+		return WEIR_NO_MEMORY(err);
+	source.profile_path = "the test's traffic";
+	source.profile_text = whole;
+
+	int rc = weir_spec_load(&state->loaded, &source, err);
+
+	free(whole);
+	if (rc != 0)
+		return rc;
+	assert(state->loaded.profile.job_count <= WEIR_TRIAL_JOBS);
+	for (uint32_t i = 0; i < state->loaded.profile.job_count; i++)
+		state->spec.profile.jobs[state->spec.profile.job_count++] =
+			state->loaded.profile.jobs[i];
+	return 0;
+}
+
+static int add_ports(struct weir_trial_state *state, const struct weir_bench *bench,
+		     const struct weir_trial *trial)
+{
+	struct weir_lab *lab = &state->spec.lab;
+
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
+		struct weir_port_spec *port = &lab->ports[lab->nodes[bench->hosts[i]].first_port];
+
+		state->ranks[bench->hosts[i]] = (struct weir_rank){.node = bench->hosts[i]};
+		port->obey_pfc = !trial->ports[i].ignores_pfc;
+		/* A device that heard of it by DCBX might stop sending the pauses under test. */
+		port->dcbx.feigns_pfc = trial->ports[i].ignores_pfc;
+		trace->pauses = calloc(PAUSE_RECORDS, sizeof(*trace->pauses));
+		trace->pause_capacity = PAUSE_RECORDS;
+		trace->step_frames = trial->ports[i].step_frames;
+		trace->step_capacity = trace->step_frames != 0 ? STEP_RECORDS : 0;
+		trace->steps_ps = calloc(trace->step_capacity + 1, sizeof(*trace->steps_ps));
+		if (trace->pauses == NULL || trace->steps_ps == NULL)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int allocate(struct weir_trial_state *state, const struct weir_lab *lab, size_t jobs)
+{
+	struct weir_port_spec *ports = calloc(lab->port_count, sizeof(*ports));
+
+	state->spec.lab = *lab;
+	state->spec.lab.ports = ports;
+	state->spec.profile.jobs = calloc(jobs, sizeof(*state->spec.profile.jobs));
+	state->ranks = calloc(lab->node_count, sizeof(*state->ranks));
+	state->host_traces = calloc(lab->node_count, sizeof(*state->host_traces));
+	state->stream_traces = calloc(jobs, sizeof(*state->stream_traces));
+	state->traces =
+		(struct weir_traces){.hosts = state->host_traces, .streams = state->stream_traces};
+	if (ports == NULL || state->spec.profile.jobs == NULL || state->ranks == NULL ||
+	    state->host_traces == NULL || state->stream_traces == NULL)
+		return -ENOMEM;
+	memcpy(ports, lab->ports, lab->port_count * sizeof(*ports));
+	return 0;
+}
+
+static int add_part(struct weir_trial_state *state, const struct weir_bench *bench,
+		    const struct weir_trial *trial, struct weir_error *err)
+{
+	if (add_ports(state, bench, trial) != 0)
+		return WEIR_NO_MEMORY(err);
+	for (unsigned int i = 0; i < trial->stream_count; i++) {
+		if (add_stream(state, bench, &trial->streams[i]) != 0)
+			return WEIR_NO_MEMORY(err);
+	}
+	for (unsigned int i = 0; i < trial->storm_count; i++)
+		add_storm(state, bench, &trial->storms[i]);
+	return trial->profile != NULL ? add_profile(state, bench, trial->profile, err) : 0;
+}
+
+int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *const *parts,
+		       unsigned int count, struct weir_error *err)
+{
+	struct weir_trial_state *made = calloc(1, sizeof(*made));
+	size_t jobs = WEIR_TRIAL_JOBS;
+
+	*state = made;
+	for (unsigned int i = 0; i < count; i++) {
+		const struct weir_trial *trial = parts[i]->trial;
+
+		assert(count == 1 || (trial->profile == NULL && trial->limit_ps == 0));
+		jobs += trial->stream_count + trial->storm_count;
+	}
+	if (made == NULL || allocate(made, parts[0]->bench->lab, jobs) != 0)
+		return WEIR_NO_MEMORY(err);
+	for (unsigned int i = 0; i < count; i++) {
+		const int rc = add_part(made, parts[i]->bench, parts[i]->trial, err);
+
+		if (rc != 0)
+			return rc;
+	}
+	made->reports = calloc(made->spec.profile.job_count + 1, sizeof(*made->reports));
+	return made->reports != NULL ? 0 : WEIR_NO_MEMORY(err);
+}
+
+void weir_trial_state_free(struct weir_trial_state *state)
+{
+	if (state == NULL)
+		return;
+	for (uint32_t i = 0; i < state->spec.profile.job_count; i++) {
+		free(state->stream_traces[i].sent_ps);
+		free(state->stream_traces[i].arrivals);
+	}
+	for (uint32_t i = 0; state->host_traces != NULL && i < state->spec.lab.node_count; i++) {
+		free(state->host_traces[i].pauses);
+		free(state->host_traces[i].steps_ps);
+	}
+	if (state->loaded.profile.job_count > 0)
+		weir_spec_free(&state->loaded);
+	free(state->spec.profile.jobs);
+	free(state->ranks);
+	free(state->stream_traces);
+	free(state->host_traces);
+	free(state->spec.lab.ports);
+	free(state->reports);
+	free(state);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The trials that are played together, as the stage's one profile. */
+#pragma once
+
+#include "qualify/harness/trial.h"
+
+/* Its jobs are the first part's streams, storms and profile's jobs, and then the next part's. */
+struct weir_trial_state {
+	struct weir_spec spec; /* borrows all of the lab but its ports */
+	struct weir_spec loaded; /* the profile's own */
+	struct weir_traces traces;
+	struct weir_rank *ranks; /* by node */
+	struct weir_host_trace *host_traces; /* by node */
+	struct weir_stream_trace *stream_traces; /* by job */
+	struct weir_job_report *reports; /* by job */
+};
+
+/* Call weir_trial_state_free() even if this fails. */
+int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *const *parts,
+		       unsigned int count, struct weir_error *err);

@@ -1,0 +1,364 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/nic/nic_bench.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "live/live.h"
+#include "qualify/nic/nic_model.h"
+#include "qualify/nic/nic_traffic.h"
+#include "spec/nics.h"
+
+#define NAP_US 2000
+/* The first may be that of a run which an earlier trial broke. */
+#define TOLERATED_FAILURES 2
+/* A timeout may be four times what was asked for. */
+#define TIMEOUTS_OF_PATIENCE 5
+
+struct weir_nic_bench {
+	struct weir_nic_trap trap;
+	struct weir_nic_plan plan;
+	uint64_t drops[WEIR_DROPS]; /* at both ports, as the trial began */
+
+	/* With weir's own hosts. */
+	struct weir_nic_model *model; /* of the latest play */
+	const struct weir_lab *actual;
+
+	/* With NICs. */
+	bool outside;
+	struct weir_run_options run;
+	struct weir_live live;
+	const char *command;
+	struct weir_nic_traffic traffic;
+	int (*tests)(void *context);
+	void *context;
+	bool served;
+	int status;
+	struct weir_error *err;
+	bool sprang;
+	struct weir_error lost;
+};
+
+static void count_drops(const struct weir_nic_trap *trap, uint64_t drops[WEIR_DROPS])
+{
+	for (unsigned int i = 0; i < WEIR_DROPS; i++)
+		drops[i] = trap->sides[0].port->drops[i] + trap->sides[1].port->drops[i];
+}
+
+static void begin(struct weir_nic_bench *nics)
+{
+	count_drops(&nics->trap, nics->drops);
+	weir_nic_trap_set(&nics->trap, nics->plan);
+}
+
+static void end(struct weir_nic_bench *nics)
+{
+	uint64_t drops[WEIR_DROPS];
+
+	nics->sprang = nics->trap.phase != WEIR_TRAP_SET;
+	nics->trap.phase = WEIR_TRAP_OFF;
+	nics->lost.text[0] = '\0';
+	count_drops(&nics->trap, drops);
+	for (unsigned int i = 0; i < WEIR_DROPS; i++) {
+		if (i != WEIR_DROP_exact && drops[i] != nics->drops[i])
+			weir_error_set(&nics->lost, "weir's wire dropped %" PRIu64 " frames: %s",
+				       drops[i] - nics->drops[i], weir_drop_list.info[i].name);
+	}
+}
+
+static int prepare(void *context, const struct weir_network *network, struct weir_error *err)
+{
+	struct weir_nic_bench *nics = context;
+	const int rc = weir_nic_trap_attach(&nics->trap, network->ports, err);
+
+	if (rc == 0)
+		begin(nics);
+	return rc;
+}
+
+static uint64_t patience_ps(const struct weir_nics_spec *nic)
+{
+	return nic->timeout_ps == WEIR_ANY_TIME
+		       ? nic->patience_ps
+		       : RTE_MAX(nic->patience_ps, TIMEOUTS_OF_PATIENCE * nic->timeout_ps);
+}
+
+static int play(struct weir_bench *bench, struct weir_played *played, struct weir_error *err)
+{
+	struct weir_nic_bench *nics = bench->nics;
+	struct weir_nic_model *previous = nics->model, *model;
+	int rc = weir_nic_model_make(&model, bench, nics->actual, nics->plan.harm == WEIR_HARM_MARK,
+				     err);
+
+	if (rc != 0)
+		return rc;
+	nics->model = model;
+	rc = weir_stage_play(
+		bench->stage,
+		&(struct weir_play){
+			.spec = &model->spec,
+			.seed = weir_mix64(bench->seed) + bench->plays,
+			.duration_ps = nics->plan.rounds * patience_ps(bench->lab->nics),
+			.quiet_ps = weir_bench_settle_ps(bench),
+			.prepare = prepare,
+			.context = nics,
+		},
+		played, err);
+	weir_nic_model_free(previous);
+	if (rc == 0)
+		end(nics);
+	return rc;
+}
+
+static void begin_live(void *context, __rte_unused struct weir_worker *worker)
+{
+	struct weir_nic_bench *nics = context;
+
+	for (unsigned int w = 0; w < nics->live.plan.workers; w++)
+		nics->live.workers[w].longest_gap_cycles = 0;
+	begin(nics);
+}
+
+struct ending {
+	struct weir_nic_bench *nics;
+	struct weir_played *played;
+};
+
+static void end_live(void *context, __rte_unused struct weir_worker *worker)
+{
+	const struct ending *ending = context;
+	const struct weir_live *live = &ending->nics->live;
+
+	ending->played->longest_gap_ps =
+		(uint64_t)((double)weir_live_longest_gap_ps(live) / live->options->slowdown);
+	end(ending->nics);
+}
+
+/* Waits until the trap has reached a phase, time is up, or the command has ended so often. */
+static int await(struct weir_nic_bench *nics, enum weir_trap_phase phase, uint64_t length_ps,
+		 unsigned int successes, unsigned int failures, struct weir_error *err)
+{
+	struct weir_live *live = &nics->live;
+	const uint64_t until_ps = weir_live_now_ps(live) + length_ps;
+
+	while (nics->trap.phase < phase && weir_live_now_ps(live) < until_ps &&
+	       nics->traffic.successes < successes && nics->traffic.failures < failures) {
+		if (weir_live_is_told_to_stop(live))
+			return WEIR_FAIL(err, EINTR, "the run was interrupted");
+		weir_live_look(live);
+		usleep(NAP_US);
+	}
+	return 0;
+}
+
+static int watch(const struct weir_bench *bench, struct weir_nic_trial *trial,
+		 struct weir_played *played, struct weir_error *err)
+{
+	struct weir_nic_bench *nics = bench->nics;
+	struct weir_nic_traffic *traffic = &nics->traffic;
+	const uint64_t losses = weir_links_losses(&nics->live);
+	const unsigned int too_many = traffic->failures + TOLERATED_FAILURES;
+
+	weir_live_ask_together(&nics->live, begin_live, nics);
+
+	int rc = await(nics, WEIR_TRAP_SPRUNG, bench->lab->nics->patience_ps, UINT_MAX, too_many,
+		       err);
+	const unsigned int successes = traffic->successes;
+
+	if (rc == 0 && nics->trap.phase != WEIR_TRAP_SET)
+		rc = await(nics, WEIR_TRAP_OVER, nics->plan.rounds * patience_ps(bench->lab->nics),
+			   successes + 1, traffic->failures + 1, err);
+	trial->traffic_ended = traffic->successes > successes && nics->trap.phase != WEIR_TRAP_OVER;
+	weir_live_ask_together(&nics->live, end_live, &(struct ending){nics, played});
+	played->own_drops = weir_links_losses(&nics->live) - losses;
+	if (rc == 0 && !nics->sprang && traffic->failures >= too_many)
+		return weir_nic_traffic_blame(traffic, err);
+	return rc;
+}
+
+static int refuse_silence(const struct weir_bench *bench, struct weir_error *err)
+{
+	const struct weir_trap_side *sides = bench->nics->trap.sides;
+	const uint64_t frames = sides[0].passed_frames + sides[1].passed_frames;
+	char text[WEIR_QUANTITY_BYTES];
+
+	weir_format_time(weir_seconds(bench->lab->nics->patience_ps), text);
+	if (frames == 0)
+		return WEIR_FAIL(err, ETIMEDOUT,
+				 "no RoCE traffic crossed %s in %s; start ib_write_bw between the "
+				 "NICs, or see --traffic and nics_under_test.patience",
+				 bench->dut->name, text);
+	return WEIR_FAIL(err, ETIMEDOUT,
+			 "%" PRIu64 " RoCE frames crossed %s in %s, but no RC WRITE or SEND of "
+			 "three frames or more",
+			 frames, bench->dut->name, text);
+}
+
+int weir_nic_trial_run(struct weir_bench *bench, struct weir_nic_trial *trial,
+		       struct weir_error *err)
+{
+	struct weir_nic_bench *nics = bench->nics;
+	const struct weir_nic_trap *trap = &nics->trap;
+	struct weir_played played = {0};
+
+	*trial = (struct weir_nic_trial){.plan = trial->plan, .trap = trap};
+	nics->plan = trial->plan;
+
+	const int rc =
+		nics->outside ? watch(bench, trial, &played, err) : play(bench, &played, err);
+
+	bench->plays++;
+	if (rc != 0)
+		return rc;
+	if (!nics->sprang)
+		return refuse_silence(bench, err);
+	trial->sender = &trap->sides[trap->sender].view;
+	trial->receiver = &trap->sides[!trap->sender].view;
+	trial->error_s = weir_seconds(played.longest_gap_ps);
+	if (played.own_drops > 0 || played.ran_dry)
+		return WEIR_FAIL(err, EAGAIN,
+				 "weir itself lost %" PRIu64 " frames; slow the traffic down",
+				 played.own_drops);
+	if (nics->lost.text[0] != '\0')
+		return WEIR_FAIL(err, EAGAIN, "%s", nics->lost.text);
+	if (trial->sender->overflowed || trial->receiver->overflowed)
+		return WEIR_FAIL(err, EAGAIN,
+				 "the trial took more than %d frames; lower the sender's depth",
+				 WEIR_NIC_RECORDS);
+	return 0;
+}
+
+static int open_outside(struct weir_bench *bench, const struct weir_run_options *run,
+			struct weir_error *err)
+{
+	struct weir_nic_bench *nics = bench->nics;
+	const struct weir_lab *lab = bench->lab;
+
+	for (unsigned int i = 0; i < 2; i++) {
+		if (lab->ports[i].device == NULL)
+			return WEIR_FAIL(err, EINVAL,
+					 "%s: port %s.%s needs the device that leads to its NIC; "
+					 "--sim tests weir's own hosts instead",
+					 lab->path, bench->dut->name, lab->ports[i].name);
+	}
+	nics->outside = true;
+	nics->run = *run;
+	nics->run.unwatched = true;
+	nics->run.scope = WEIR_SCOPE_SWITCHES;
+	nics->run.observer = (struct weir_run_observer){.context = nics};
+	nics->live = (struct weir_live){.spec = bench->spec, .options = &nics->run};
+
+	const int rc = weir_live_set_up(&nics->live, err);
+
+	return rc != 0 ? rc : weir_nic_trap_attach(&nics->trap, nics->live.network.ports, err);
+}
+
+static int open_own(struct weir_bench *bench, const struct weir_stage_options *options,
+		    struct weir_error *err)
+{
+	const struct weir_lab *lab = bench->lab;
+
+	if (lab->ports[0].peer == WEIR_NO_PORT || lab->ports[1].peer == WEIR_NO_PORT ||
+	    lab->node_count != 3)
+		return WEIR_FAIL(err, EINVAL,
+				 "%s: to stand for the NICs, it needs a host at each end of %s",
+				 lab->path, bench->dut->name);
+	bench->nics->actual = options->actual ?: lab;
+	bench->hosts[0] = lab->ports[lab->ports[0].peer].node;
+	bench->hosts[1] = lab->ports[lab->ports[1].peer].node;
+	return weir_stage_open(&bench->stage, bench->spec, options, err);
+}
+
+int weir_nic_bench_open(struct weir_bench *bench, const struct weir_stage_options *options,
+			const char *traffic, struct weir_error *err)
+{
+	const struct weir_lab *lab = bench->lab;
+
+	bench->dut = &lab->nodes[0];
+	bench->port_count = 2;
+	bench->hosts = calloc(2, sizeof(*bench->hosts));
+	bench->nics = calloc(1, sizeof(*bench->nics));
+	if (bench->hosts == NULL || bench->nics == NULL ||
+	    weir_nic_trap_init(&bench->nics->trap, options->live) != 0)
+		return WEIR_NO_MEMORY(err);
+	bench->nics->command = traffic;
+	if ((options->actual ?: lab)->exact_count > 0)
+		return WEIR_FAIL(err, EINVAL,
+				 "%s: the NIC tests choose their own events, so take out `exact`",
+				 lab->path);
+	return options->live && options->run->scope != WEIR_SCOPE_ALL
+		       ? open_outside(bench, options->run, err)
+		       : open_own(bench, options, err);
+}
+
+void weir_nic_bench_close(struct weir_nic_bench *nics)
+{
+	if (nics == NULL)
+		return;
+	if (nics->outside)
+		weir_live_tear_down(&nics->live);
+	weir_nic_model_free(nics->model);
+	weir_nic_trap_free(&nics->trap);
+	free(nics);
+}
+
+/* The tests take the place of one nap of the main thread, and the run then ends. */
+static void attend(void *context, struct weir_live *live, unsigned int wait_us)
+{
+	struct weir_nic_bench *nics = context;
+
+	if (nics->served) {
+		usleep(wait_us);
+		return;
+	}
+	nics->status = nics->command != NULL
+			       ? weir_nic_traffic_start(&nics->traffic, nics->command, nics->err)
+			       : 0;
+	nics->status = nics->status ?: nics->tests(nics->context);
+	weir_nic_traffic_stop(&nics->traffic);
+	nics->served = true;
+	live->orders.quit = true;
+}
+
+int weir_nic_bench_serve(struct weir_bench *bench, int (*tests)(void *context), void *context,
+			 struct weir_error *err)
+{
+	struct weir_nic_bench *nics = bench->nics;
+
+	if (!nics->outside)
+		return tests(context);
+	nics->tests = tests;
+	nics->context = context;
+	nics->err = err;
+	nics->run.observer.attend = attend;
+	nics->live.orders.duration_ps = WEIR_NEVER;
+	weir_clock_start(&nics->live.orders.clock, nics->run.slowdown);
+
+	const int rc = weir_live_supervise(&nics->live, err);
+
+	/* It was told to stop before its first nap, which the first trial will say. */
+	return rc != 0 ? rc : nics->served ? nics->status : tests(context);
+}
+
+int weir_nic_save_capture(const struct weir_bench *bench, const char *path, struct weir_error *err)
+{
+	const struct weir_nic_trap *trap = &bench->nics->trap;
+	const struct weir_nic_view *sender = &trap->sides[trap->sender].view;
+	const struct weir_nic_view *receiver = &trap->sides[!trap->sender].view;
+	struct weir_capture *capture;
+	const int rc = weir_capture_open(&capture, path, err);
+
+	for (uint32_t s = 0, r = 0; rc == 0 && s + r < sender->count + receiver->count;) {
+		const bool request = r == receiver->count ||
+				     (s < sender->count &&
+				      sender->records[s].at_ps <= receiver->records[r].at_ps);
+		const struct weir_nic_record *record =
+			request ? &sender->records[s++] : &receiver->records[r++];
+
+		if ((record->kind <= WEIR_EXACT_REQUEST) == request)
+			weir_capture_write_head(capture, record->head, record->kept_bytes,
+						record->bytes, record->at_ps / WEIR_NS);
+	}
+	return rc != 0 ? rc : weir_capture_close(capture, err);
+}

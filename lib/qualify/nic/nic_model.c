@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/nic/nic_model.h"
+
+#include "reader/loader.h"
+#include "spec/nics.h"
+
+static void describe(struct weir_transport_spec *transport, const struct weir_nics_spec *nic)
+{
+	transport->out_of_order = nic->recovery == WEIR_RECOVERY_SELECTIVE;
+	transport->retries = nic->retries;
+	if (nic->timeout_ps != WEIR_ANY_TIME)
+		transport->timeout_ps = nic->timeout_ps;
+	if (nic->cnp_interval_ps != WEIR_ANY_TIME)
+		transport->dcqcn.cnp_interval_ps = nic->cnp_interval_ps;
+}
+
+int weir_nic_model_make(struct weir_nic_model **model, const struct weir_bench *bench,
+			const struct weir_lab *actual, bool long_run, struct weir_error *err)
+{
+	struct weir_nic_model *made = calloc(1, sizeof(*made));
+	struct weir_spec_source source = *bench->source;
+	char profile[512];
+
+	if (made == NULL)
+		return WEIR_NO_MEMORY(err);
+	snprintf(profile, sizeof(profile),
+		 "format = 1; jobs = { nic = { pattern = \"incast\"; from = \"%s:0\"; "
+		 "to = \"%s:0\"; size = \"%s\"; message = \"64KiB\"; "
+		 "transport = { congestion = \"%s\"; }; }; };",
+		 weir_bench_name(bench, 0), weir_bench_name(bench, 1),
+		 long_run ? "16MiB" : "256KiB",
+		 actual->nics->congestion == WEIR_NIC_DCQCN ? "dcqcn" : "none");
+	source.profile_text = profile;
+
+	const int rc = weir_spec_load(&made->loaded, &source, err);
+
+	if (rc != 0) {
+		free(made);
+		return rc;
+	}
+	describe(&made->loaded.profile.jobs[0].transport, actual->nics);
+	made->spec = made->loaded;
+	made->spec.lab = *actual;
+	*model = made;
+	return 0;
+}
+
+void weir_nic_model_free(struct weir_nic_model *model)
+{
+	if (model == NULL)
+		return;
+	weir_spec_free(&model->loaded);
+	free(model);
+}

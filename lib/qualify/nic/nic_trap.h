@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The workers' part of a NIC trial. A trap waits on both ports of the wire for a fitting frame of
+ * any QP, its target. It then does its harm to that QP, and records the QP's frames at both ports
+ * until the NICs have recovered. All harm is done at the port of the NIC that sends the data.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "port/impair/exact.h"
+
+#define WEIR_NIC_RECORDS 65536
+#define WEIR_NIC_HEAD_BYTES 96
+
+enum weir_nic_harm {
+	WEIR_HARM_LOSE_MIDDLE,
+	WEIR_HARM_CORRUPT_MIDDLE,
+	WEIR_HARM_LOSE_NAK, /* a middle frame, and the first NAK */
+	/* These two last until the sender goes back, so that no later frame gives the loss away. */
+	WEIR_HARM_LOSE_TAIL, /* a last frame, and all after it */
+	WEIR_HARM_LOSE_ACKS, /* those of a last frame, and of all after it */
+	/* Of every QP between the two NICs. CNPs are withheld, so the sender keeps its rate. */
+	WEIR_HARM_MARK,
+};
+
+struct weir_nic_plan {
+	enum weir_nic_harm harm;
+	unsigned int rounds; /* the harm ends when the sender has gone back this often */
+};
+
+struct weir_nic_record {
+	uint64_t at_ps;
+	int32_t psn; /* less the target's */
+	uint32_t qpn; /* its destination */
+	uint16_t bytes;
+	uint8_t kind; /* enum weir_exact_kind */
+	uint8_t opcode;
+	uint8_t syndrome; /* of an ACK or a NAK */
+	bool ack_request;
+	bool marked;
+	bool harmed; /* dropped or corrupted, here */
+	uint8_t kept_bytes;
+	uint8_t head[WEIR_NIC_HEAD_BYTES];
+};
+
+/* What one NIC sent and was sent, in order. */
+struct weir_nic_view {
+	struct weir_nic_record *records;
+	uint32_t count;
+	bool overflowed;
+};
+
+enum weir_trap_phase {
+	WEIR_TRAP_OFF,
+	WEIR_TRAP_SET,
+	WEIR_TRAP_CLAIMED, /* one port is filling in the target */
+	WEIR_TRAP_SPRUNG,
+	WEIR_TRAP_OVER,
+};
+
+struct weir_trap_side {
+	struct weir_exact_chooser chooser;
+	struct weir_nic_trap *trap;
+	struct weir_port *port;
+	struct weir_nic_view view;
+	uint64_t passed_frames; /* received while it waited */
+};
+
+struct weir_nic_trap {
+	_Atomic enum weir_trap_phase phase;
+	struct weir_nic_plan plan;
+	struct weir_trap_side sides[2];
+
+	/* Of the target. */
+	unsigned int sender; /* the side */
+	struct weir_flow_key key;
+	uint32_t psn;
+	bool ecn_capable;
+
+	/* The rest is for the sender's side alone. Its PSNs are less the target's. */
+	struct weir_trap_progress {
+		int32_t last_psn;
+		int32_t highest_psn;
+		int32_t goal_psn; /* the NICs have recovered once this is acknowledged */
+		unsigned int rounds;
+		unsigned int harmed_frames;
+		unsigned int naks;
+		unsigned int cnps;
+		bool acknowledged;
+	} progress;
+};
+
+/* Returns 0 or -ENOMEM. The trap must stay where it is; free it either way. */
+int weir_nic_trap_init(struct weir_nic_trap *trap, bool live);
+void weir_nic_trap_free(struct weir_nic_trap *trap);
+
+/* These two are for when no worker is at the ports. The first may be repeated. */
+int weir_nic_trap_attach(struct weir_nic_trap *trap, struct weir_port *const ports[2],
+			 struct weir_error *err);
+void weir_nic_trap_set(struct weir_nic_trap *trap, struct weir_nic_plan plan);
+
+/* A NAK after which the QP cannot go on. */
+static inline bool weir_nic_record_is_fatal(const struct weir_nic_record *record)
+{
+	return record->kind == WEIR_EXACT_NAK &&
+	       (record->syndrome & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_NAK &&
+	       record->syndrome != WEIR_SYNDROME_NAK_SEQUENCE;
+}

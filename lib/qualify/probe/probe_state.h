@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of the self-test share. */
+#pragma once
+
+#include "qualify/harness/hidden.h"
+
+#define WEIR_PROBE_PORTS RTE_MAX_ETHPORTS
+
+enum weir_finding {
+	WEIR_UNKNOWN,
+	WEIR_NO,
+	WEIR_YES,
+};
+
+struct weir_probed_port {
+	char name[2 * WEIR_NAME_BYTES];
+	const struct weir_port_spec *spec; /* in the user's lab */
+	const struct weir_device *device;
+	int peer; /* the port at the other end of its cable, or -1 */
+	unsigned int heard_ports;
+	/* Of the frames that it receives. */
+	enum weir_finding udp_4791;
+	enum weir_finding timestamps;
+	uint32_t longest_frame_bytes;
+	double latency_s;
+	/* docs/reference/nic-ports.md says what each means. */
+	enum weir_finding sends_pfc;
+	enum weir_finding receives_pfc;
+	enum weir_finding makes_pfc;
+	enum weir_finding obeys_pfc;
+	enum weir_finding others_flow;
+	double held_bps[2]; /* of the longest frames, and of the shortest */
+};
+
+/* Each port is a host of a lab of our own, whose one switch stands for the cables. */
+struct weir_probe {
+	const struct weir_spec *given;
+	struct weir_spec spec;
+	struct weir_bench bench;
+	struct weir_probed_port ports[WEIR_PROBE_PORTS];
+	unsigned int port_count;
+	uint64_t longest_gap_ps;
+	struct weir_trial trial;
+	struct weir_error *err;
+};
+
+static inline enum weir_finding weir_finding(bool yes)
+{
+	return yes ? WEIR_YES : WEIR_NO;
+}
+
+/* A priority that no pause stops, if there is one. */
+static inline unsigned int weir_probe_plain_priority(const struct weir_probe *probe)
+{
+	return (unsigned int)RTE_MAX(weir_bench_lossy_priority(&probe->bench), 0);
+}
+
+/* probe.c */
+/* Runs probe->trial once. That weir lost frames or fell behind is a finding here, not an error. */
+int weir_probe_run(struct weir_probe *probe);
+
+/* probe_lab.c */
+/* Chooses the ports, and makes probe->spec. */
+int weir_probe_make_lab(struct weir_probe *probe, bool with_switches);
+
+/* probe_pfc.c */
+int weir_probe_pfc(struct weir_probe *probe);
+
+/* probe_result.c */
+/* Adds `probe`, the verdict and its reasons to a result. Returns 0 or -ENOMEM. */
+int weir_probe_report(const struct weir_probe *probe, json_t *result);

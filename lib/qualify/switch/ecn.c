@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The ECN tests: what must not be marked, and whether marks come before pauses. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "qualify/switch/ecn_rounds.h"
+
+#define ROUNDS 4
+#define LIVE_ATTEMPTS 3
+/* Enough for the first mark to come close to Kmin. */
+#define FIRST_MARK_ROUNDS 12
+
+/* A stall of the device can trip its watchdog, so a loss has to come again to count. */
+static int fill_not_capable(struct weir_ecn_rig *rig, uint64_t depth_bytes,
+			    struct weir_ecn_fill *fill)
+{
+	for (int attempts = rig->c->bench->live ? LIVE_ATTEMPTS : 1;; attempts--) {
+		*fill = (struct weir_ecn_fill){
+			.depth_bytes = depth_bytes, .rounds = ROUNDS, .not_ect = true};
+
+		const int rc = weir_ecn_play_full(rig, fill);
+
+		if (rc != 0 || attempts == 1 || fill->lost_frames == 0)
+			return rc;
+	}
+}
+
+static int test_not_capable(struct weir_ecn_rig *rig)
+{
+	struct weir_case *c = rig->c;
+	struct weir_ecn_fill fill;
+	struct weir_ecn_fit fit;
+	int rc = weir_ecn_survey(rig, &fill, &fit);
+
+	rc = rc ?: weir_ecn_require_marks(rig, &fill);
+	rc = rc ?: fill_not_capable(rig, fill.depth_bytes, &fill);
+	if (rc != 0)
+		return rc;
+	weir_case_measured(c, "depth_bytes", (double)fill.reached_bytes, NAN);
+	weir_case_measured(c, "ecn_marked_frames", (double)fill.altered_frames, NAN);
+	weir_case_expected(c, "ecn_marked_frames", 0);
+	weir_case_measured(c, "lost_frames", (double)fill.lost_frames, NAN);
+	weir_case_expected(c, "lost_frames", 0);
+	if (fill.altered_frames > 0)
+		weir_case_fail(c,
+			       "%" PRIu64 " of %" PRIu64
+			       " frames that were not ECN-capable were marked",
+			       fill.altered_frames, fill.sent_frames);
+	if (fill.lost_frames > 0)
+		weir_case_fail(c,
+			       "%" PRIu64 " of %" PRIu64
+			       " frames that were not ECN-capable were lost, in a lossless class",
+			       fill.lost_frames, fill.sent_frames);
+	return 0;
+}
+
+/* NAN without a mark. */
+static double first_mark_bytes(const struct weir_ecn_tally *tally)
+{
+	for (uint32_t depth = 0; depth < tally->length; depth++) {
+		if (tally->at[depth].marked > 0)
+			return (double)(depth * tally->step_bytes);
+	}
+	return NAN;
+}
+
+/* Two senders are the fewest that congest a port, so theirs is the shallowest queue to pause. */
+static int fill_to_pause(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+{
+	const struct weir_bench *bench = rig->c->bench;
+	const unsigned int senders = bench->port_count > 2 ? 2 : 1;
+	const uint64_t xoff_bytes =
+		senders * weir_bench_threshold_bytes(bench, 1, rig->c->priority, senders);
+
+	for (uint64_t depth_bytes = xoff_bytes + xoff_bytes / 4 + WEIR_MAX_FRAME_BYTES;;
+	     depth_bytes *= 2) {
+		*fill = (struct weir_ecn_fill){.depth_bytes = depth_bytes,
+					       .senders = senders,
+					       .rounds = FIRST_MARK_ROUNDS};
+
+		int rc = weir_ecn_play_full(rig, fill);
+
+		if (rc != 0 || fill->paused_at_bytes != 0 || !weir_ecn_is_full(fill) ||
+		    depth_bytes > 4 * bench->dut->sw.buffer.size_bytes)
+			return rc;
+	}
+}
+
+static int test_before_pfc(struct weir_ecn_rig *rig)
+{
+	struct weir_case *c = rig->c;
+	struct weir_ecn_fill fill;
+	int rc = fill_to_pause(rig, &fill);
+
+	if (rc != 0)
+		return rc;
+
+	const double mark_bytes = first_mark_bytes(weir_ecn_rig_tally(rig));
+	const double pause_bytes = fill.paused_at_bytes != 0 ? (double)fill.paused_at_bytes : NAN;
+	char depth[WEIR_QUANTITY_BYTES];
+
+	weir_case_measured(c, "first_mark_bytes", mark_bytes, NAN);
+	weir_case_measured(c, "first_pause_bytes", pause_bytes, NAN);
+	if (isnan(pause_bytes)) {
+		weir_case_note(c, "no pause came in a queue of %s, the deepest that could be built",
+			       weir_format_size((double)fill.reached_bytes, depth));
+		return weir_ecn_require_marks(rig, &fill);
+	}
+	if (isnan(mark_bytes) || mark_bytes >= pause_bytes) {
+		weir_case_fail(c,
+			       "a sender was paused with %s in the queue, and no frame was marked "
+			       "below that",
+			       weir_format_size(pause_bytes, depth));
+	}
+	return 0;
+}
+
+static int with_rig(struct weir_case *c, int (*test)(struct weir_ecn_rig *rig))
+{
+	struct weir_ecn_rig rig;
+	const int rc = weir_ecn_rig_init(&rig, c) ? test(&rig) : 0;
+
+	weir_ecn_rig_free(&rig);
+	return rc == WEIR_ECN_JUDGED ? 0 : rc;
+}
+
+static int curve(struct weir_case *c)
+{
+	return with_rig(c, weir_ecn_test_curve);
+}
+
+static int not_capable(struct weir_case *c)
+{
+	return with_rig(c, test_not_capable);
+}
+
+static int before_pfc(struct weir_case *c)
+{
+	return with_rig(c, test_before_pfc);
+}
+
+#define NEEDS \
+	(WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN | \
+	 WEIR_NEEDS_ORDER)
+
+const struct weir_test weir_ecn_tests[] = {
+	{"ecn-curve", "the marking curve: Kmin, Kmax and Pmax", 2, NEEDS, curve,
+	 .most_ports = WEIR_ECN_MAX_SENDERS + 1},
+	{"ecn-not-capable", "frames that are not ECN-capable stay unmarked", 2, NEEDS, not_capable,
+	 .most_ports = WEIR_ECN_MAX_SENDERS + 1},
+	{"ecn-before-pfc", "marking starts before PFC", 2, NEEDS, before_pfc, .most_ports = 3},
+	{0},
+};

@@ -1,0 +1,385 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/switch/ecn_rounds.h"
+
+#include "base/macros.h"
+#include "base/units.h"
+
+#define FCS_BYTES 4
+#define LEAST_STEP_BYTES 256
+/* Frames grow beyond one step only as far as a round keeps this many. */
+#define ROUND_FRAMES 4096
+#define LEAST_ROUND_FRAMES 64
+#define TRIAL_FRAMES 200000
+#define SURVEY_ROUNDS 4
+#define MOST_PATIENCE 3
+/* Live, a device's stall can upset a round. One that upsets all of these trials is no stall. */
+#define ATTEMPTS 6
+/* So many that a device which keeps to the lab would not leave them all out. */
+#define CONVINCING_MARKS 20
+
+struct round {
+	const struct weir_trial_storm *storm;
+	const struct weir_trial_stream *streams;
+	unsigned int senders;
+	uint64_t charge_bytes;
+};
+
+/* Rounds that did not count. */
+struct upsets {
+	unsigned int vanished;
+	unsigned int leaked;
+	unsigned int overlapped;
+};
+
+bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c)
+{
+	const uint64_t step_bytes = weir_bench_charge_bytes(c->bench, LEAST_STEP_BYTES);
+
+	*rig = (struct weir_ecn_rig){
+		.c = c,
+		.at_dequeue.step_bytes = step_bytes,
+		.at_enqueue.step_bytes = step_bytes,
+		.one_sender_bytes = weir_bench_threshold_bytes(c->bench, 1, c->priority, 1),
+	};
+	if (weir_bench_hold_limit_ps(c->bench) > 3 * weir_bench_settle_ps(c->bench))
+		return true;
+	weir_case_skip(c, "the watchdog leaves too little time to hold and fill a queue");
+	return false;
+}
+
+void weir_ecn_rig_free(struct weir_ecn_rig *rig)
+{
+	free(rig->at_dequeue.at);
+	free(rig->at_enqueue.at);
+}
+
+const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig)
+{
+	return rig->at_enqueue.marked_depth_bytes > rig->at_dequeue.marked_depth_bytes
+		       ? &rig->at_enqueue
+		       : &rig->at_dequeue;
+}
+
+static unsigned int most_senders(const struct weir_bench *bench)
+{
+	return RTE_MIN(bench->port_count - 1, (unsigned int)WEIR_ECN_MAX_SENDERS);
+}
+
+/* It fills whole cells, whether or not the device stores the FCS. */
+static uint32_t choose_frame_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes)
+{
+	const struct weir_bench *bench = rig->c->bench;
+	const uint64_t step_bytes = rig->at_dequeue.step_bytes;
+	uint64_t most_bytes = UINT64_MAX;
+
+	for (unsigned int from = 1; from <= most_senders(bench); from++)
+		most_bytes = RTE_MIN(most_bytes,
+				     weir_bench_max_frame_bytes(bench, from, WEIR_ECN_RECEIVER));
+
+	const uint64_t steps = RTE_MIN(depth_bytes / ROUND_FRAMES, most_bytes) / step_bytes;
+
+	return (uint32_t)RTE_MIN(RTE_MAX(steps, UINT64_C(1)) * step_bytes - FCS_BYTES, most_bytes);
+}
+
+uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes)
+{
+	return weir_bench_charge_bytes(rig->c->bench, choose_frame_bytes(rig, depth_bytes));
+}
+
+/* Returns the trial's length. */
+static uint64_t plan(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill,
+		     unsigned int senders, struct weir_trial *trial)
+{
+	const struct weir_bench *bench = rig->c->bench;
+	const uint32_t frame_bytes = choose_frame_bytes(rig, fill->depth_bytes);
+	const uint64_t total =
+		RTE_MAX(fill->depth_bytes / weir_bench_charge_bytes(bench, frame_bytes),
+			(uint64_t)LEAST_ROUND_FRAMES);
+	const uint64_t frames = RTE_MIN(WEIR_DIV_CEIL(total, senders), WEIR_TRIAL_TRACE_FRAMES);
+	const uint64_t settle_ps = weir_bench_settle_ps(bench);
+	uint64_t fill_ps = 0, rounds = fill->rounds != 0 ? fill->rounds : TRIAL_FRAMES / total + 1;
+
+	for (unsigned int from = 1; from <= senders; from++)
+		fill_ps = RTE_MAX(fill_ps, weir_bench_wire_ps(bench, from, frame_bytes, frames));
+	fill_ps = RTE_MIN(fill_ps + settle_ps, weir_bench_hold_limit_ps(bench) - 2 * settle_ps);
+	rounds = RTE_MIN(rounds, RTE_MIN(WEIR_TRIAL_STREAMS / senders, WEIR_TRIAL_STORMS + 0U));
+
+	const uint64_t drain_ps =
+		weir_bench_wire_ps(bench, WEIR_ECN_RECEIVER, frame_bytes, frames * senders);
+	const uint64_t period_ps =
+		fill_ps + 2 * settle_ps + ((settle_ps + drain_ps + drain_ps / 4) << rig->patience);
+
+	for (uint64_t start_ps = 0; start_ps < rounds * period_ps; start_ps += period_ps) {
+		weir_trial_add_storm(trial, (struct weir_trial_storm){
+						    .port = WEIR_ECN_RECEIVER,
+						    .priorities = 1U << rig->c->priority,
+						    .start_ps = start_ps,
+						    .duration_ps = fill_ps + 2 * settle_ps,
+						    .release = true,
+					    });
+		/* A sender that is paused or late stops short, and adds nothing after the release.
+		 */
+		for (unsigned int from = 1; from <= senders; from++)
+			weir_trial_add_stream(trial, (struct weir_trial_stream){
+							     .from = from,
+							     .to = WEIR_ECN_RECEIVER,
+							     .priority = rig->c->priority,
+							     .frame_bytes = frame_bytes,
+							     .start_ps = start_ps + settle_ps,
+							     .frames = frames,
+							     .duration_ps = fill_ps,
+							     .not_ect = fill->not_ect,
+							     .traced = true,
+						     });
+	}
+	return rounds * period_ps;
+}
+
+/* When its first frame arrived, and its last. */
+static void find_span(const struct round *round, uint64_t *first_ps, uint64_t *last_ps)
+{
+	*first_ps = WEIR_NEVER;
+	*last_ps = 0;
+	for (unsigned int i = 0; i < round->senders; i++) {
+		const struct weir_stream_trace *trace = round->streams[i].trace;
+
+		if (trace->arrival_count == 0)
+			continue;
+		*first_ps = RTE_MIN(*first_ps, trace->arrivals[0].at_ps);
+		*last_ps = RTE_MAX(*last_ps, trace->arrivals[trace->arrival_count - 1].at_ps);
+	}
+}
+
+/* Of the frames that arrived, takes the next in order of arrival, or in order of sending. */
+static const struct weir_arrival_record *take(const struct round *round, uint32_t *taken,
+					      bool by_arrival)
+{
+	uint64_t first_ps = WEIR_NEVER;
+	unsigned int first = 0;
+
+	for (unsigned int i = 0; i < round->senders; i++) {
+		const struct weir_stream_trace *trace = round->streams[i].trace;
+
+		if (taken[i] == trace->arrival_count)
+			continue;
+
+		const struct weir_arrival_record *next = &trace->arrivals[taken[i]];
+		const uint64_t at_ps = by_arrival || next->seq >= trace->sent_count
+					       ? next->at_ps
+					       : trace->sent_ps[next->seq];
+
+		if (at_ps < first_ps) {
+			first_ps = at_ps;
+			first = i;
+		}
+	}
+	return &round->streams[first].trace->arrivals[taken[first]++];
+}
+
+static int tally_round(struct weir_ecn_tally *tally, const struct round *round, uint64_t frames,
+		       bool at_dequeue)
+{
+	uint32_t taken[WEIR_ECN_MAX_SENDERS] = {0};
+
+	if (weir_ecn_tally_reach(tally, (frames - 1) * round->charge_bytes) != 0)
+		return -ENOMEM;
+	for (uint64_t n = 0; n < frames; n++)
+		weir_ecn_tally_add(tally, (at_dequeue ? frames - 1 - n : n) * round->charge_bytes,
+				   (take(round, taken, at_dequeue)->traffic_class &
+				    WEIR_ECN_MASK) == WEIR_ECN_CE);
+	return 0;
+}
+
+/* How many frames had been sent when the device first paused a sender; 0 if it did not. */
+static uint64_t frames_before_pause(const struct weir_trial *trial, const struct round *round)
+{
+	const unsigned int priority = round->streams[0].priority;
+	uint64_t pause_ps = round->storm->last_ps, frames = 0;
+
+	for (unsigned int from = 1; from <= round->senders; from++) {
+		for (uint32_t i = 0; i < trial->ports[from].pause_count; i++) {
+			const struct weir_pause_record *record = &trial->ports[from].pauses[i];
+			struct weir_pfc pfc;
+
+			if (record->at_ps > round->streams[0].start_ps &&
+			    weir_pfc_read(record->frame, record->bytes, &pfc) == WEIR_PAUSE_PFC &&
+			    (pfc.enabled >> priority & 1) != 0 && pfc.quanta[priority] != 0)
+				pause_ps = RTE_MIN(pause_ps, record->at_ps);
+		}
+	}
+	for (unsigned int i = 0; i < round->senders && pause_ps < round->storm->last_ps; i++) {
+		const struct weir_stream_trace *trace = round->streams[i].trace;
+
+		for (uint32_t n = 0; n < trace->sent_count; n++)
+			frames += trace->sent_ps[n] < pause_ps;
+	}
+	return frames;
+}
+
+static int read_round(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+		      const struct weir_trial *trial, const struct round *round)
+{
+	const unsigned int sent_bits = fill->not_ect ? WEIR_ECN_NOT_ECT : WEIR_ECN_ECT0;
+	const uint64_t paused_bytes = frames_before_pause(trial, round) * round->charge_bytes;
+	uint64_t frames = 0;
+
+	for (unsigned int i = 0; i < round->senders; i++) {
+		const struct weir_stream_trace *trace = round->streams[i].trace;
+
+		frames += trace->arrival_count;
+		fill->sent_frames += trace->sent_count;
+		fill->lost_frames +=
+			trace->sent_count - RTE_MIN(trace->arrival_count, trace->sent_count);
+		for (uint32_t n = 0; n < trace->arrival_count; n++)
+			fill->altered_frames +=
+				(trace->arrivals[n].traffic_class & WEIR_ECN_MASK) != sent_bits;
+	}
+	fill->reached_bytes = RTE_MAX(fill->reached_bytes, frames * round->charge_bytes);
+	if (paused_bytes != 0 &&
+	    (fill->paused_at_bytes == 0 || paused_bytes < fill->paused_at_bytes))
+		fill->paused_at_bytes = paused_bytes;
+	rig->rounds++;
+	rig->frames += frames;
+	if (!fill->not_ect && (tally_round(&rig->at_dequeue, round, frames, true) != 0 ||
+			       tally_round(&rig->at_enqueue, round, frames, false) != 0))
+		return WEIR_NO_MEMORY(rig->c->err);
+	return 0;
+}
+
+/* A round counts if it had the queue to itself, and none of it got out before the release. */
+static int read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+		       const struct weir_trial *trial, struct upsets *upsets)
+{
+	const unsigned int senders = trial->stream_count / trial->storm_count;
+	uint64_t busy_ps = 0;
+	int rc = 0;
+
+	for (unsigned int i = 0; rc == 0 && i < trial->storm_count; i++) {
+		const struct weir_trial_stream *streams = &trial->streams[(size_t)i * senders];
+		const struct round round = {
+			&trial->storms[i], streams, senders,
+			weir_bench_charge_bytes(rig->c->bench, streams->frame_bytes)};
+		const uint64_t next_ps =
+			i + 1 < trial->storm_count ? streams[senders].start_ps : WEIR_NEVER;
+		uint64_t first_ps, last_ps;
+
+		find_span(&round, &first_ps, &last_ps);
+		if (first_ps == WEIR_NEVER)
+			upsets->vanished += streams->sent_frames > 0;
+		else if (first_ps < round.storm->last_ps)
+			upsets->leaked++;
+		else if (busy_ps >= streams->start_ps || last_ps >= next_ps)
+			upsets->overlapped++;
+		else
+			rc = read_round(rig, fill, trial, &round);
+		busy_ps = RTE_MAX(busy_ps, last_ps);
+	}
+	return rc;
+}
+
+/* A stall upsets rounds in all manner of ways, and a faulty device in one. */
+static int blame(struct weir_case *c, const struct upsets *upsets)
+{
+	if (upsets->overlapped > 0 || upsets->vanished + upsets->leaked < ATTEMPTS)
+		return WEIR_FAIL(c->err, EAGAIN, "no round of filling and draining ended on time");
+	if (upsets->leaked == 0)
+		weir_case_fail(c, "the frames that were sent to a paused queue never arrived");
+	else
+		weir_case_fail(
+			c, "frames reached %s while it was pausing them, so no queue can be built",
+			weir_bench_name(c->bench, WEIR_ECN_RECEIVER));
+	return WEIR_ECN_JUDGED;
+}
+
+int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+{
+	const uint64_t rounds_before = rig->rounds;
+	unsigned int senders = fill->senders;
+	struct upsets upsets = {0};
+
+	if (senders == 0)
+		senders = fill->depth_bytes <= rig->one_sender_bytes ? 1
+								     : most_senders(rig->c->bench);
+	for (int i = 0; i < ATTEMPTS; i++) {
+		const unsigned int overlapped_before = upsets.overlapped;
+		struct weir_trial trial = {0};
+
+		rig->spent_ps += plan(rig, fill, senders, &trial);
+		rig->trials++;
+
+		const int rc =
+			weir_case_run(rig->c, &trial) ?: read_rounds(rig, fill, &trial, &upsets);
+
+		if (2 * (upsets.overlapped - overlapped_before) > trial.storm_count)
+			rig->patience += rig->patience < MOST_PATIENCE;
+		if (rc != 0 || rig->rounds > rounds_before)
+			return rc;
+	}
+	return blame(rig->c, &upsets);
+}
+
+int weir_ecn_play_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+{
+	for (int attempts = rig->c->bench->live ? ATTEMPTS : 1;; attempts--) {
+		const int rc = weir_ecn_play(rig, fill);
+
+		if (rc != 0 || attempts == 1 || weir_ecn_is_full(fill) ||
+		    fill->paused_at_bytes != 0)
+			return rc;
+	}
+}
+
+int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit)
+{
+	const struct weir_bench *bench = rig->c->bench;
+	const uint64_t kmax_bytes = weir_ecn_lab(rig->c)->kmax_bytes;
+	uint64_t depth_bytes = RTE_MAX(kmax_bytes + kmax_bytes / 4,
+				       LEAST_ROUND_FRAMES * rig->at_dequeue.step_bytes);
+
+	for (;;) {
+		*fill = (struct weir_ecn_fill){.depth_bytes = depth_bytes, .rounds = SURVEY_ROUNDS};
+
+		int rc = weir_ecn_play_full(rig, fill);
+
+		if (rc != 0)
+			return rc;
+		weir_ecn_fit(weir_ecn_rig_tally(rig), fit);
+		if (weir_ecn_is_full(fill)) {
+			if (fit->saturates || depth_bytes > 4 * bench->dut->sw.buffer.size_bytes)
+				return 0;
+			depth_bytes *= 2;
+		} else if (fit->saturates || depth_bytes > rig->one_sender_bytes) {
+			return 0;
+		} else {
+			rig->one_sender_bytes = fill->reached_bytes;
+		}
+	}
+}
+
+static double expected_marks(const struct weir_ecn_tally *tally, const struct weir_ecn_spec *lab)
+{
+	double marks = 0;
+
+	for (uint32_t depth = 0; depth < tally->length; depth++)
+		marks += tally->at[depth].frames *
+			 weir_ecn_lab_probability(lab, depth * tally->step_bytes);
+	return marks;
+}
+
+int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill)
+{
+	const struct weir_ecn_tally *tally = &rig->at_dequeue;
+	struct weir_case *c = rig->c;
+	char depth[WEIR_QUANTITY_BYTES];
+
+	if (tally->marked_frames > 0)
+		return 0;
+	weir_format_size((double)weir_ecn_tally_deepest_bytes(tally), depth);
+	if (fill->paused_at_bytes == 0 && expected_marks(tally, weir_ecn_lab(c)) < CONVINCING_MARKS)
+		return WEIR_FAIL(c->err, EAGAIN,
+				 "the tester could build a queue of only %s in the time that it "
+				 "may hold one",
+				 depth);
+	weir_case_fail(c, "no ECN-capable frame was marked, in a queue of up to %s", depth);
+	return WEIR_ECN_JUDGED;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The stimulus of the ECN tests. In a round, the first port pauses its queue, the next ports fill
+ * it, and it is released. Nothing joins the queue while it drains, so a frame's place among the
+ * arrivals says how much was behind it as it left, and its place among the frames sent says how
+ * much was ahead of it as it joined. Neither depends on a clock.
+ */
+#pragma once
+
+#include "qualify/harness/test.h"
+#include "qualify/switch/ecn_fit.h"
+
+/* Port 0 is under test, and those after it send. */
+#define WEIR_ECN_RECEIVER 0
+#define WEIR_ECN_MAX_SENDERS 8
+
+/* All that a test has seen so far. */
+struct weir_ecn_rig {
+	struct weir_case *c;
+	struct weir_ecn_tally at_dequeue;
+	struct weir_ecn_tally at_enqueue;
+	uint64_t one_sender_bytes; /* a fill that goes deeper takes every sender */
+	unsigned int patience; /* how often the time for a queue to drain has been doubled */
+	uint64_t frames;
+	uint64_t rounds;
+	uint64_t trials;
+	uint64_t spent_ps;
+};
+
+struct weir_ecn_fill {
+	uint64_t depth_bytes;
+	unsigned int senders; /* 0: as many as it takes */
+	unsigned int rounds; /* 0: as many as fit in a trial */
+	bool not_ect; /* such frames are left out of the tallies */
+
+	/* What happened, in the rounds in which the queue was held. */
+	uint64_t reached_bytes;
+	uint64_t
+		paused_at_bytes; /* the least that had been sent when a pause came; 0 without one */
+	uint64_t sent_frames;
+	uint64_t lost_frames;
+	uint64_t altered_frames; /* that came with other ECN bits than they were sent with */
+};
+
+/* What the lab says of the port under test. */
+static inline const struct weir_ecn_spec *weir_ecn_lab(const struct weir_case *c)
+{
+	return &weir_bench_class(c->bench, WEIR_ECN_RECEIVER, c->priority)->ecn;
+}
+
+/* Skips the case and returns false if the watchdog leaves no time for a round. */
+bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c);
+void weir_ecn_rig_free(struct weir_ecn_rig *rig);
+
+/* The tally in which the marks are at the deep end, which is where the device decides. */
+const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig);
+
+/* What a frame takes of the buffer in a fill of this depth. */
+uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes);
+
+static inline bool weir_ecn_is_full(const struct weir_ecn_fill *fill)
+{
+	return fill->reached_bytes >= fill->depth_bytes - fill->depth_bytes / 16;
+}
+
+static inline double weir_ecn_lab_probability(const struct weir_ecn_spec *lab, uint64_t depth_bytes)
+{
+	if (depth_bytes <= lab->kmin_bytes || depth_bytes > lab->kmax_bytes)
+		return depth_bytes > lab->kmax_bytes;
+	return lab->pmax * (double)(depth_bytes - lab->kmin_bytes) /
+	       (double)(lab->kmax_bytes - lab->kmin_bytes);
+}
+
+/* The rest return what weir_case_run() does, or this once they have failed the case. */
+#define WEIR_ECN_JUDGED 1
+
+/* Plays a trial in which at least one round counts. */
+int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+/* Live, plays it again while a stall may be what keeps the queue short. */
+int weir_ecn_play_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+/* Fills ever deeper, until every frame is marked or the queue holds no more. *fill is the last. */
+int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit);
+/* Returns 0 if any frame has been marked. `fill` is the deepest. */
+int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill);
+
+int weir_ecn_test_curve(struct weir_ecn_rig *rig);

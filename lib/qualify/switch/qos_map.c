@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * qos-dscp-map: which class each code point lands in. A lossless class is known by the pause that
+ * holds it. A lossy class is known by its queue, which keeps one sender's frames in order: a probe
+ * of another class overtakes a backlog of this one, or is left behind by it.
+ */
+#include "qualify/switch/qos.h"
+
+#define PROBER 0
+#define RECEIVER 1
+#define FIRST_HELPER 2
+#define UNKNOWN WEIR_PRIORITIES
+#define FILLER_BYTES 1024U
+/* The probes overtake this much even if their class has a hundredth of the filler's weight. */
+#define MOST_BACKLOG_BYTES UINT64_C(2000000)
+/* A stall can misplace a probe, so a trial that is at odds with the lab is played again. */
+#define LEAST_ALIKE 6
+#define LIVE_ATTEMPTS 24
+
+struct map {
+	struct weir_case *c;
+	unsigned int count; /* of code points */
+	unsigned int found[WEIR_DSCPS]; /* a priority, or UNKNOWN */
+	uint8_t shown; /* the priorities whose code points could be picked out */
+	bool by_pcp;
+	bool doubtful; /* the latest class took every probe, as it would after the tester's stall */
+};
+
+static unsigned int expected_priority(const struct map *map, unsigned int code)
+{
+	return map->by_pcp ? code : map->c->bench->lab->dscp_priority[code];
+}
+
+/* These are the trial's first streams. The field that should not count is the same in them all. */
+static void add_probes(const struct map *map, struct weir_trial *trial, unsigned int priority,
+		       uint64_t start_ps)
+{
+	for (unsigned int code = 0; code < map->count; code++)
+		weir_trial_add_stream(trial, (struct weir_trial_stream){
+						     .from = PROBER,
+						     .to = RECEIVER,
+						     .priority = map->by_pcp ? code : priority,
+						     .other_dscp = true,
+						     .dscp = map->by_pcp ? 0 : code,
+						     .udp = true,
+						     .start_ps = start_ps,
+						     .frames = 1,
+						     .duration_ps = WEIR_S,
+						     .traced = true,
+					     });
+}
+
+/* WEIR_NEVER if none arrived. */
+static uint64_t last_arrival_ps(const struct weir_trial_stream *stream)
+{
+	const struct weir_stream_trace *trace = stream->trace;
+
+	return trace->arrival_count > 0 ? trace->arrivals[trace->arrival_count - 1].at_ps
+					: WEIR_NEVER;
+}
+
+/* Gives the class those probes that have none yet, and that arrived in this span. */
+static void claim(struct map *map, const struct weir_trial *trial, unsigned int priority,
+		  uint64_t from_ps, uint64_t until_ps)
+{
+	map->shown |= 1U << priority;
+	map->doubtful = trial->longest_gap_ps > 2 * weir_bench_settle_ps(map->c->bench);
+	for (unsigned int code = 0; code < map->count; code++) {
+		const uint64_t at_ps = last_arrival_ps(&trial->streams[code]);
+
+		if (at_ps < from_ps || at_ps >= until_ps)
+			map->doubtful = false;
+		else if (map->found[code] == UNKNOWN)
+			map->found[code] = priority;
+	}
+}
+
+static int find_by_pause(struct map *map, unsigned int priority)
+{
+	const struct weir_bench *bench = map->c->bench;
+	const uint64_t settle_ps = weir_bench_settle_ps(bench);
+	const uint64_t probes_ps = weir_bench_wire_ps(
+		bench, PROBER, weir_bench_min_frame_bytes(bench, PROBER), map->count);
+	struct weir_trial trial = {0};
+	const struct weir_trial_storm *storm = weir_trial_add_storm(
+		&trial, (struct weir_trial_storm){
+				.port = RECEIVER,
+				.priorities = 1U << priority,
+				.duration_ps = RTE_MIN(4 * settle_ps + probes_ps,
+						       weir_bench_hold_limit_ps(bench)),
+				.release = true,
+			});
+
+	add_probes(map, &trial, priority, settle_ps);
+
+	const int rc = weir_case_run(map->c, &trial);
+
+	if (rc == 0)
+		claim(map, &trial, priority, storm->last_ps, WEIR_NEVER);
+	return rc;
+}
+
+/* They send no faster than the prober, so that its own frames wait too, whatever its speed. */
+static void add_helpers(const struct weir_bench *bench, struct weir_trial *trial,
+			const struct weir_trial_stream *filler)
+{
+	uint64_t offered_bps = filler->rate_bps;
+
+	for (unsigned int port = FIRST_HELPER;
+	     port < bench->port_count && offered_bps < 2 * weir_bench_speed_bps(bench, RECEIVER);
+	     port++) {
+		struct weir_trial_stream *stream = weir_trial_add_stream(trial, *filler);
+
+		stream->from = port;
+		stream->frame_bytes = RTE_MIN(filler->frame_bytes,
+					      weir_bench_max_frame_bytes(bench, port, RECEIVER));
+		stream->rate_bps = RTE_MIN(filler->rate_bps, weir_bench_speed_bps(bench, port));
+		offered_bps += stream->rate_bps;
+	}
+}
+
+/*
+ * Several senders build a backlog. One of them then sends the probes, and more of the class after
+ * them, so those of the class arrive between the two. Nothing is shown if no backlog forms.
+ */
+static int find_by_order(struct map *map, unsigned int priority)
+{
+	const struct weir_bench *bench = map->c->bench;
+	const uint64_t backlog_bytes = RTE_MIN(
+		weir_bench_threshold_bytes(bench, RECEIVER, priority, 1) / 2, MOST_BACKLOG_BYTES);
+	struct weir_trial_stream filler = {
+		.from = PROBER,
+		.to = RECEIVER,
+		.priority = priority,
+		.frame_bytes =
+			RTE_MIN(weir_bench_max_frame_bytes(bench, PROBER, RECEIVER), FILLER_BYTES),
+		.rate_bps = RTE_MIN(weir_bench_speed_bps(bench, PROBER),
+				    weir_bench_speed_bps(bench, RECEIVER)),
+		.traced = true,
+	};
+	const uint64_t frames =
+		backlog_bytes / weir_bench_charge_bytes(bench, filler.frame_bytes) + 2;
+	const uint64_t fill_ps = weir_bench_wire_ps(bench, RECEIVER, filler.frame_bytes, frames);
+	struct weir_trial trial = {0};
+
+	add_probes(map, &trial, priority, fill_ps);
+	filler.duration_ps = fill_ps;
+
+	const struct weir_trial_stream *before = weir_trial_add_stream(&trial, filler);
+
+	add_helpers(bench, &trial, &filler);
+
+	struct weir_trial_stream *after = weir_trial_add_stream(&trial, filler);
+
+	after->start_ps = fill_ps + 1;
+	after->frames = frames / 2 + 1;
+	after->duration_ps = WEIR_S + fill_ps;
+
+	const int rc = weir_case_run(map->c, &trial);
+
+	if (rc == 0 && last_arrival_ps(before) != WEIR_NEVER &&
+	    last_arrival_ps(before) > before->trace->arrivals[0].at_ps + fill_ps + fill_ps / 2)
+		claim(map, &trial, priority, last_arrival_ps(before), last_arrival_ps(after));
+	return rc;
+}
+
+static bool agrees(const struct map *map, unsigned int priority)
+{
+	for (unsigned int code = 0; code < map->count; code++) {
+		if ((map->found[code] == priority) != (expected_priority(map, code) == priority) &&
+		    (map->found[code] == UNKNOWN || map->found[code] == priority))
+			return false;
+	}
+	return (map->shown >> priority & 1) != 0;
+}
+
+/* Takes the outcome that came most often. With none, the class may be one not shown. */
+static int vote(struct map *map, const struct map *tried)
+{
+	const unsigned int shown_before = map->shown;
+	unsigned int most = LEAST_ALIKE - 1, unshown = 0;
+
+	for (unsigned int i = 0; i < LIVE_ATTEMPTS; i++) {
+		unsigned int alike = 0;
+
+		for (unsigned int n = 0; n < LIVE_ATTEMPTS; n++)
+			alike += tried[n].shown != shown_before && !tried[n].doubtful &&
+				 memcmp(tried[i].found, tried[n].found, sizeof(map->found)) == 0;
+		if (tried[i].shown == shown_before) {
+			unshown++;
+		} else if (alike > most) {
+			most = alike;
+			*map = tried[i];
+		}
+	}
+	if (most < LEAST_ALIKE && unshown < LIVE_ATTEMPTS / 2)
+		return WEIR_FAIL(map->c->err, EAGAIN,
+				 "the traffic was too uneven to place the probes");
+	return 0;
+}
+
+static int find_class(struct map *map, unsigned int priority)
+{
+	const struct weir_bench *bench = map->c->bench;
+	struct map tried[LIVE_ATTEMPTS];
+
+	for (unsigned int i = 0; i < LIVE_ATTEMPTS; i++) {
+		tried[i] = *map;
+
+		const int rc = weir_bench_class(bench, RECEIVER, priority)->lossless
+				       ? find_by_pause(&tried[i], priority)
+				       : find_by_order(&tried[i], priority);
+
+		if (rc != 0 || !bench->live || agrees(&tried[i], priority)) {
+			*map = tried[i];
+			return rc;
+		}
+	}
+	return vote(map, tried);
+}
+
+static int measure(struct map *map)
+{
+	const struct weir_bench *bench = map->c->bench;
+	const unsigned int lossless = weir_bench_lossless(bench, RECEIVER);
+	int rc = 0;
+
+	for (unsigned int code = 0; code < map->count; code++)
+		map->found[code] = UNKNOWN;
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		if ((lossless >> p & 1) != 0)
+			rc = rc ?: find_class(map, p);
+	}
+	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->port_count > FIRST_HELPER; p++) {
+		if ((lossless >> p & 1) == 0 && weir_bench_can_send(bench, p))
+			rc = rc ?: find_class(map, p);
+	}
+	return rc;
+}
+
+static bool is_misplaced(const struct map *map, unsigned int code)
+{
+	const unsigned int expected = expected_priority(map, code);
+
+	return map->found[code] == UNKNOWN ? (map->shown >> expected & 1) != 0
+					   : map->found[code] != expected;
+}
+
+static bool is_unseen(const struct map *map, unsigned int code)
+{
+	return map->found[code] == UNKNOWN && !is_misplaced(map, code);
+}
+
+static unsigned int count(const struct map *map,
+			  bool (*is)(const struct map *map, unsigned int code))
+{
+	unsigned int total = 0;
+
+	for (unsigned int code = 0; code < map->count; code++)
+		total += is(map, code);
+	return total;
+}
+
+static void explain(const struct map *map, unsigned int code)
+{
+	const char *field = map->by_pcp ? "PCP" : "DSCP";
+	const unsigned int expected = expected_priority(map, code);
+
+	if (map->found[code] != UNKNOWN)
+		weir_case_fail(map->c, "%s %u is in priority %u, and should be in %u", field, code,
+			       map->found[code], expected);
+	else if (weir_bench_class(map->c->bench, RECEIVER, expected)->lossless)
+		weir_case_fail(map->c, "%s %u is not held by a pause of priority %u", field, code,
+			       expected);
+	else
+		weir_case_fail(map->c, "%s %u does not share the queue of priority %u", field, code,
+			       expected);
+}
+
+static void report(const struct map *map)
+{
+	struct weir_case *c = map->c;
+	const unsigned int unseen = count(map, is_unseen);
+	json_t *list = json_array();
+
+	for (unsigned int code = 0; code < map->count; code++) {
+		c->out_of_memory |=
+			json_array_append_new(
+				list, json_pack("{s:i, s:o, s:i}", map->by_pcp ? "pcp" : "dscp",
+						code, "priority",
+						map->found[code] != UNKNOWN
+							? json_integer(map->found[code])
+							: json_null(),
+						"expected", expected_priority(map, code))) != 0;
+		if (is_misplaced(map, code))
+			explain(map, code);
+	}
+	c->out_of_memory |= json_object_set_new(c->test, "map", list) != 0;
+	weir_case_measured(c, "misplaced_code_points", count(map, is_misplaced), NAN);
+	weir_case_expected(c, "misplaced_code_points", 0);
+
+	const char *why = c->bench->port_count > FIRST_HELPER ? "no backlog formed in the device"
+							      : "a backlog takes three ports";
+
+	if (map->shown == 0)
+		weir_case_skip(c, "the lab has no lossless class, and %s", why);
+	else if (unseen > 0)
+		weir_case_note(c, "%u code points are known only not to be lossless: %s", unseen,
+			       why);
+}
+
+int weir_qos_test_map(struct weir_case *c)
+{
+	const bool by_pcp = weir_bench_dut_port(c->bench, PROBER)->trust == WEIR_TRUST_PCP;
+	struct map map = {.c = c, .by_pcp = by_pcp, .count = by_pcp ? WEIR_PRIORITIES : WEIR_DSCPS};
+	const int rc = measure(&map);
+
+	if (rc == 0)
+		report(&map);
+	return rc;
+}

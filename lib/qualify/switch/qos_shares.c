@@ -1,0 +1,318 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * qos-dwrr and qos-strict. Classes meet in pairs at port 0, each from senders of its own, so three
+ * ports do for any number of classes, and the tester's own scheduler plays no part.
+ */
+#include "base/macros.h"
+#include "qualify/harness/load.h"
+#include "qualify/harness/samples.h"
+#include "qualify/switch/qos.h"
+
+#define RECEIVER 0
+#define FRAMES 24000
+#define MOST_FRAME_BYTES 4096U
+/*
+ * The share is the median of those slices of time in which the port sent about as much as in its
+ * better ones, which leaves out stalls. The first slices fill the queues.
+ */
+#define SLICES 40
+#define FILLING_SLICES 4
+#define STEADY_WITHIN 0.15
+#define LEAST_SLICES 9
+/* Live, a duel is played again if it is vague, or is at odds with the lab. */
+#define LIVE_ATTEMPTS 5
+#define VAGUE_ERROR 0.04
+/* A class that is this far behind its sender was offered more than it got. */
+#define BACKLOG_SHARE 0.02
+#define OVER_SPEED 1.25
+#define SHARE_TOLERANCE 0.02
+/* Short of line rate, a strict class builds no queue, and shuts no other class out for long. */
+#define STRICT_LOAD 0.95
+/* Of the port's speed: what a class must offer beyond its share, and what counts as nothing. */
+#define SPARE_LOAD 0.05
+#define ROUNDING 1e-3
+
+struct duel {
+	unsigned int priorities[2];
+	double load; /* of the first, as a share of the receiver's speed; the second has all of it
+		      */
+	double expected_share;
+
+	unsigned int sides[WEIR_QOS_MOST_PORTS]; /* by port: which of the two classes it sends */
+	uint64_t rates_bps[WEIR_QOS_MOST_PORTS]; /* by port; 0 for those that do not send */
+	unsigned int ports; /* the receiver and the senders */
+
+	/* What happened. */
+	double share; /* the first's, of the frames that arrived */
+	double error;
+	double port_load;
+	bool backlogged[2];
+};
+
+/* Returns how many frames arrived in all the slices. */
+static uint64_t count_slices(const struct weir_stream_trace *trace, uint64_t slice_ps,
+			     double *frames)
+{
+	uint32_t n = 0;
+
+	for (; n < trace->arrival_count && trace->arrivals[n].at_ps / slice_ps < SLICES; n++)
+		frames[trace->arrivals[n].at_ps / slice_ps]++;
+	return n;
+}
+
+/* Returns how many there are, in rising order. */
+static unsigned int find_steady_shares(double frames[2][SLICES], double *shares)
+{
+	double totals[SLICES];
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < SLICES; i++)
+		totals[i] = frames[0][i] + frames[1][i];
+	weir_sort_samples(totals, SLICES);
+
+	const double usual = totals[SLICES * 3 / 4];
+
+	for (unsigned int i = FILLING_SLICES; i < SLICES; i++) {
+		const double total = frames[0][i] + frames[1][i];
+
+		if (fabs(total - usual) < STEADY_WITHIN * usual)
+			shares[count++] = frames[0][i] / total;
+	}
+	weir_sort_samples(shares, count);
+	return count;
+}
+
+static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_t slice_ps)
+{
+	double frames[2][SLICES] = {0}, shares[SLICES], sent[2] = {0}, arrived[2] = {0};
+
+	duel->backlogged[0] = duel->backlogged[1] = false;
+	for (unsigned int i = 0; i < trial->stream_count; i++) {
+		const struct weir_trial_stream *stream = &trial->streams[i];
+		const unsigned int side = duel->sides[stream->from];
+
+		sent[side] += (double)stream->sent_frames;
+		arrived[side] += (double)count_slices(stream->trace, slice_ps, frames[side]);
+		duel->backlogged[side] |= stream->paused_ps > 0;
+	}
+	for (unsigned int side = 0; side < 2; side++)
+		duel->backlogged[side] |= arrived[side] < (1 - BACKLOG_SHARE) * sent[side];
+
+	const double total = arrived[0] + arrived[1];
+
+	duel->port_load = total / FRAMES;
+	duel->share = duel->error = NAN;
+
+	const unsigned int count = find_steady_shares(frames, shares);
+
+	if (count < LEAST_SLICES)
+		return;
+
+	/* By the sign test, these bound the median with 99% confidence; and frames are whole. */
+	const unsigned int rank = (unsigned int)(count / 2.0 - 1.29 * sqrt(count));
+
+	duel->share = shares[count / 2];
+	duel->error = fmax(duel->share - shares[rank], shares[count - 1 - rank] - duel->share) +
+		      SLICES / total;
+}
+
+/*
+ * Gives each partner to the class that is the further below its share, until both offer their
+ * loads. Returns whether they offer enough for the shares to be the device's doing.
+ */
+static bool choose_senders(const struct weir_bench *bench, struct duel *duel)
+{
+	const double speed_bps = (double)weir_bench_speed_bps(bench, RECEIVER);
+	const double loads[2] = {duel->load, 1};
+	const double shares[2] = {duel->expected_share, 1 - duel->expected_share};
+	double offered[2] = {0};
+
+	for (duel->ports = 1; duel->ports < bench->port_count; duel->ports++) {
+		const bool wants[2] = {offered[0] < loads[0] - ROUNDING,
+				       offered[1] < loads[1] - ROUNDING};
+		const unsigned int side =
+			!wants[0] || (wants[1] && offered[1] / shares[1] < offered[0] / shares[0]);
+
+		if (!wants[side])
+			break;
+		duel->sides[duel->ports] = side;
+		duel->rates_bps[duel->ports] =
+			RTE_MIN((uint64_t)((loads[side] - offered[side]) * speed_bps),
+				weir_bench_speed_bps(bench, duel->ports));
+		offered[side] += (double)duel->rates_bps[duel->ports] / speed_bps;
+	}
+	return offered[0] >= fmin(loads[0], shares[0] + SPARE_LOAD) - ROUNDING &&
+	       offered[1] >= fmin(loads[1], shares[1] + SPARE_LOAD) - ROUNDING;
+}
+
+static int play(struct weir_case *c, struct duel *duel)
+{
+	const struct weir_bench *bench = c->bench;
+	const uint32_t frame_bytes =
+		RTE_MIN(weir_load_longest_frame_bytes(bench, duel->ports), MOST_FRAME_BYTES);
+	const uint64_t length_ps = weir_bench_wire_ps(bench, RECEIVER, frame_bytes, FRAMES);
+	struct weir_trial trial = {0};
+
+	for (unsigned int port = 1; port < duel->ports; port++)
+		weir_trial_add_stream(&trial,
+				      (struct weir_trial_stream){
+					      .from = port,
+					      .to = RECEIVER,
+					      .priority = duel->priorities[duel->sides[port]],
+					      .frame_bytes = frame_bytes,
+					      .rate_bps = duel->rates_bps[port],
+					      .duration_ps = length_ps,
+					      .traced = true,
+				      });
+
+	const int rc = weir_case_run(c, &trial);
+
+	if (rc == 0)
+		read_duel(duel, &trial, length_ps / SLICES);
+	return rc;
+}
+
+/* A class that got less than its due says something of the device only if it was offered more. */
+static bool is_telling(const struct duel *duel)
+{
+	const double excess = duel->share - duel->expected_share;
+
+	return fabs(excess) <= SHARE_TOLERANCE ? duel->backlogged[0] || duel->backlogged[1]
+					       : duel->backlogged[excess > 0];
+}
+
+/* A port that runs slow leaves a strict class more of what it does send. */
+static bool is_as_expected(const struct weir_case *c, const struct duel *duel)
+{
+	const double excess = duel->share - duel->expected_share;
+
+	return fabs(excess) <= SHARE_TOLERANCE + duel->error ||
+	       (excess > 0 && weir_bench_class(c->bench, RECEIVER, duel->priorities[0])->strict);
+}
+
+static int play_until_clear(struct weir_case *c, struct duel *duel)
+{
+	struct duel attempt = *duel;
+
+	duel->error = INFINITY;
+	for (int i = 0; i < (c->bench->live ? LIVE_ATTEMPTS : 1); i++) {
+		const int rc = play(c, &attempt);
+
+		if (rc != 0)
+			return rc;
+		if (attempt.error <= VAGUE_ERROR || attempt.port_load > OVER_SPEED)
+			*duel = attempt;
+		/* No stall makes a port faster than it is. */
+		if (attempt.port_load > OVER_SPEED ||
+		    (attempt.error <= VAGUE_ERROR && is_as_expected(c, duel) && is_telling(duel)))
+			break;
+	}
+	return isinf(duel->error)
+		       ? WEIR_FAIL(c->err, EAGAIN, "the traffic was too uneven to show a share")
+		       : 0;
+}
+
+static int run_duel(struct weir_case *c, struct duel duel)
+{
+	const unsigned int first = duel.priorities[0], second = duel.priorities[1];
+	char key[32], what[64];
+
+	snprintf(key, sizeof(key), "p%u_against_p%u_share", first, second);
+	snprintf(what, sizeof(what), "the share of priority %u against priority %u", first, second);
+	weir_case_measured(c, key, NAN, NAN);
+	weir_case_expected(c, key, duel.expected_share);
+	if (!choose_senders(c->bench, &duel)) {
+		weir_case_skip(
+			c,
+			"the other ports are too slow for priorities %u and %u both to offer "
+			"more than their shares",
+			first, second);
+		return 0;
+	}
+
+	const int rc = play_until_clear(c, &duel);
+
+	if (rc != 0)
+		return rc;
+	if (duel.port_load > OVER_SPEED) {
+		if (!c->failed)
+			weir_case_fail(c,
+				       "the device sent %s %.0f%% of its port's speed, so classes "
+				       "never compete",
+				       weir_bench_name(c->bench, RECEIVER), 100 * duel.port_load);
+	} else if (!is_telling(&duel)) {
+		return WEIR_FAIL(
+			c->err, EAGAIN,
+			"the tester did not offer more than the shares of priorities %u and %u",
+			first, second);
+	} else if (is_as_expected(c, &duel)) {
+		weir_case_measured(c, key, duel.share, duel.error);
+	} else {
+		weir_case_compare(c, what, key, duel.share, duel.error, duel.expected_share,
+				  SHARE_TOLERANCE);
+	}
+	return 0;
+}
+
+/* Of the classes that the lab names, and the default one, those that are strict or are not. */
+static unsigned int find_classes(const struct weir_bench *bench, bool strict)
+{
+	unsigned int mask = 0;
+
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+		const struct weir_class_spec *class = weir_bench_class(bench, RECEIVER, p);
+
+		if ((p == 0 || class->name[0] != '\0') && class->strict == strict &&
+		    weir_bench_can_send(bench, p))
+			mask |= 1U << p;
+	}
+	return mask;
+}
+
+int weir_qos_test_dwrr(struct weir_case *c)
+{
+	const unsigned int weighted = find_classes(c->bench, false);
+	int rc = 0;
+
+	if (__builtin_popcount(weighted) < 2) {
+		weir_case_skip(c, "the lab has fewer than two weighted classes");
+		return 0;
+	}
+
+	const unsigned int lowest = __builtin_ctz(weighted);
+	const double lowest_weight = weir_bench_class(c->bench, RECEIVER, lowest)->weight;
+
+	WEIR_FOR_EACH_BIT(p, weighted & ~(1U << lowest)) {
+		const double weight = weir_bench_class(c->bench, RECEIVER, p)->weight;
+
+		rc = rc
+			     ?: run_duel(c, (struct duel){
+						    .priorities = {p, lowest},
+						    .load = 1,
+						    .expected_share =
+							    weight / (weight + lowest_weight),
+					    });
+	}
+	return rc;
+}
+
+int weir_qos_test_strict(struct weir_case *c)
+{
+	const unsigned int strict = find_classes(c->bench, true);
+	const unsigned int weighted = find_classes(c->bench, false);
+	unsigned int duels = 0;
+	int rc = 0;
+
+	WEIR_FOR_EACH_BIT(p, strict) {
+		WEIR_FOR_EACH_BIT(other, weighted | (strict & ((1U << p) - 1))) {
+			duels++;
+			rc = rc
+				     ?: run_duel(c, (struct duel){.priorities = {p, other},
+								  .load = STRICT_LOAD,
+								  .expected_share = STRICT_LOAD});
+		}
+	}
+	if (duels == 0)
+		weir_case_skip(c, "the lab has no strict class with another below it");
+	return rc;
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the device does with real RC traffic. */
+#include "qualify/switch/roce.h"
+
+#include "base/units.h"
+#include "qualify/harness/rc_load.h"
+
+/* Of the ceiling: a goodput above this shows that the port is no bottleneck. */
+#define TOO_FAST 1.2
+
+static int incast(struct weir_case *c)
+{
+	const struct weir_bench *bench = c->bench;
+	struct weir_rc_load load = {0};
+	char text[WEIR_QUANTITY_BYTES];
+
+	weir_rc_watch(&load, bench, weir_rc_add_incast(&load, c, 1, bench->port_count - 1));
+
+	int rc = weir_load_run(c, &load.trial, weir_rc_went_well);
+
+	if (rc != 0)
+		return rc;
+
+	const struct weir_job_report *job = &load.trial.jobs[0];
+	uint64_t pause_frames = 0;
+
+	for (unsigned int i = 1; i < bench->port_count; i++)
+		pause_frames +=
+			load.trial.ports[i].counters->priorities[c->priority].xoff_rx_frames;
+	weir_rc_judge(c, &load, "goodput", "goodput_bps", 1);
+	weir_case_measured(c, "fairness", job->fairness, NAN);
+	weir_case_measured(c, "pfc_frames", (double)pause_frames, NAN);
+	if (pause_frames > 0 || c->failed)
+		return 0;
+	if (weir_rc_goodput_bps(job) > TOO_FAST * load.ceiling_bps)
+		weir_case_fail(c, "no sender was paused, and %s got %s: more than its port's speed",
+			       weir_bench_name(bench, 0),
+			       weir_format_rate(weir_rc_goodput_bps(job), text));
+	else if (weir_rc_tester_was_late(bench, &load.trial))
+		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to have a sender paused");
+	else
+		weir_case_skip(c, "no sender was paused, so the incast did not need PFC");
+	return 0;
+}
+
+/* In a ring, what each rank sends in a second is the bus bandwidth of nccl-tests. */
+static int allreduce(struct weir_case *c)
+{
+	const struct weir_bench *bench = c->bench;
+	const unsigned int ranks = bench->port_count, steps = 2 * (ranks - 1);
+	const uint64_t line_bps = weir_load_line_bps(bench, ranks);
+	/* Each step waits for the last, so it must be long beside the device's latency. */
+	const uint64_t step_ps = weir_load_span_ps(bench) / (bench->live ? 2 : 8);
+	const uint64_t size_bytes = ranks * weir_ps_to_bytes(step_ps, line_bps);
+	struct weir_rc_load load = {.ceiling_bps =
+					    ranks * weir_rc_efficiency(bench) * (double)line_bps};
+
+	weir_rc_add(
+		&load, c,
+		(struct weir_rc_job){.allreduce = true, .count = ranks, .size_bytes = size_bytes});
+	weir_rc_watch(&load, bench, steps * step_ps);
+
+	int rc = weir_load_run(c, &load.trial, weir_rc_went_well);
+
+	if (rc != 0)
+		return rc;
+	weir_rc_judge(c, &load, "the bus bandwidth", "busbw_bps", ranks);
+	weir_case_measured(c, "algbw_bps", weir_rc_goodput_bps(&load.trial.jobs[0]) / steps, NAN);
+	weir_case_measured(c, "size_bytes", (double)size_bytes, NAN);
+	return 0;
+}
+
+const struct weir_test weir_roce_tests[] = {
+	{"roce-incast", "all ports write to one, and PFC alone keeps them from loss", 3,
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, incast, .coverage = WEIR_COVERS_PORTS_IN_TURN},
+	{"roce-dcqcn", "how soon DCQCN shares a port fairly with flows that join", 3,
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN | WEIR_NEEDS_OBEDIENCE, weir_roce_dcqcn,
+	 .most_ports = WEIR_ROCE_DCQCN_SENDERS + 1},
+	{"roce-allreduce", "the bus bandwidth of a ring of all ports", 2,
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, allreduce, .coverage = WEIR_COVERS_GROUPS},
+	{"roce-next-hops", "how evenly, and in what order, a router uses a route's next hops", 3,
+	 WEIR_NEEDS_LOSSY, weir_roce_next_hops, .coverage = WEIR_COVERS_SWITCH,
+	 .most_ports = WEIR_ROCE_MOST_HOPS + 1},
+	{0},
+};

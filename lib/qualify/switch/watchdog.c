@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the watchdog does, and when it must do nothing. */
+#include <inttypes.h>
+
+#include "base/macros.h"
+#include "qualify/switch/watchdog_probe.h"
+
+#define SHORT_STORMS 8
+/* With probes of all eight priorities each, these fill a trial. */
+#define MAX_STORMED_PORTS 8U
+
+static uint64_t lost_frames(const struct weir_trial_stream *stream)
+{
+	return weir_time_before(stream->sent_frames, stream->received_frames);
+}
+
+static int try_short_storms(struct weir_attempt *attempt)
+{
+	struct weir_case *c = attempt->c;
+	const uint64_t storm_ps = weir_watchdog_of(c)->detect_ps / 2;
+	/* No simple fraction of the detection time, so that the storms meet every phase of a poll.
+	 */
+	const uint64_t period_ps = storm_ps / 10 * 17;
+	struct weir_trial trial = {0};
+	const struct weir_trial_stream *probes = weir_watchdog_add_probes(
+		c, &trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER, SHORT_STORMS * period_ps);
+	unsigned int broken = 0;
+	uint64_t stall_ps;
+
+	for (unsigned int i = 0; i < SHORT_STORMS; i++)
+		weir_watchdog_add_storm(c, &trial, i * period_ps, storm_ps);
+
+	int rc = weir_watchdog_run(attempt, &trial, &stall_ps);
+
+	if (rc != 0)
+		return rc;
+	for (unsigned int i = 0; i < SHORT_STORMS; i++) {
+		const enum weir_fate fate =
+			weir_watchdog_fate(c, probes, &trial.storms[i], stall_ps, NULL);
+
+		if (fate != WEIR_FATE_HELD && broken++ == 0)
+			weir_case_fail(c, "in a storm of half the detection time, frames were %s",
+				       weir_fate_text(fate));
+	}
+	weir_case_measured(c, "broken_storms", broken, NAN);
+	weir_case_expected(c, "broken_storms", 0);
+	weir_case_compare(c, "the number of lost frames", "lost_frames",
+			  (double)lost_frames(probes), NAN, 0, 0);
+	return 0;
+}
+
+/* Returns whether a stormed queue did what the lab says, and came back. */
+static bool judge_queue(struct weir_case *c, const struct weir_trial_stream *probes,
+			const struct weir_trial_storm *storm, uint64_t stall_ps)
+{
+	const enum weir_fate expected = (enum weir_fate)weir_watchdog_of(c)->action;
+	const enum weir_fate fate = weir_watchdog_fate(c, probes, storm, stall_ps, NULL);
+	const char *port = weir_bench_name(c->bench, probes->to);
+	const uint64_t met_ps = storm->first_ps + 2 * (weir_bench_settle_ps(c->bench) + stall_ps);
+
+	if (fate != expected)
+		weir_case_fail(c, "frames of priority %u for %s were %s, and should be %s",
+			       probes->priority, port, weir_fate_text(fate),
+			       weir_fate_text(expected));
+	else if (fate != WEIR_FATE_DROPPED && lost_frames(probes) > 0)
+		weir_case_fail(c, "%" PRIu64 " frames of priority %u for %s were lost",
+			       lost_frames(probes), probes->priority, port);
+	else if (fate == WEIR_FATE_DROPPED && weir_pfc_arrived_before(probes, storm->last_ps) >
+						      weir_pfc_arrived_before(probes, met_ps))
+		weir_case_fail(c, "some frames of priority %u reached %s during its storm",
+			       probes->priority, port);
+	else if (weir_watchdog_recovery_ps(probes) == WEIR_NEVER)
+		weir_case_fail(c,
+			       "frames of priority %u for %s were still dropped after the "
+			       "restoration time",
+			       probes->priority, port);
+	else
+		return true;
+	return false;
+}
+
+static bool judge_bystander(struct weir_case *c, const struct weir_trial_stream *probes)
+{
+	if (lost_frames(probes) > 0)
+		weir_case_fail(c,
+			       "%" PRIu64
+			       " frames of priority %u for %s, which was in no storm, were lost",
+			       lost_frames(probes), probes->priority,
+			       weir_bench_name(c->bench, probes->to));
+	return lost_frames(probes) == 0;
+}
+
+/* The ports from 1 to `ports` storm these priorities. */
+struct outbreak {
+	unsigned int ports;
+	unsigned int priorities;
+};
+
+static void add_outbreak(const struct weir_case *c, const struct outbreak *outbreak,
+			 struct weir_trial *trial)
+{
+	const uint64_t storm_ps = weir_watchdog_storm_ps(c);
+	const uint64_t end_ps = storm_ps + weir_watchdog_calm_ps(c);
+	const int lossy = weir_bench_lossy_priority(c->bench);
+	const unsigned int probed =
+		weir_bench_lossless(c->bench, WEIR_PFC_SENDER) | (lossy >= 0 ? 1U << lossy : 0);
+
+	for (unsigned int port = 1; port <= outbreak->ports; port++) {
+		struct weir_trial_storm *storm = weir_watchdog_add_storm(c, trial, 0, storm_ps);
+
+		storm->port = port;
+		storm->priorities = (uint8_t)outbreak->priorities;
+		WEIR_FOR_EACH_BIT(p, probed)
+			weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, port, end_ps)
+				->priority = p;
+	}
+	if (outbreak->ports + 1 < c->bench->port_count)
+		weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, outbreak->ports + 1, end_ps);
+}
+
+static int try_outbreak(struct weir_attempt *attempt)
+{
+	struct weir_case *c = attempt->c;
+	const struct outbreak *outbreak = attempt->context;
+	struct weir_trial trial = {0};
+	uint64_t stall_ps, lost = 0, stormed_queues = 0;
+	bool sound = true;
+
+	add_outbreak(c, outbreak, &trial);
+
+	const unsigned int streams = trial.stream_count;
+	int rc = weir_watchdog_run(attempt, &trial, &stall_ps);
+
+	if (rc != 0)
+		return rc;
+	for (unsigned int i = 0; i < streams; i++) {
+		const struct weir_trial_stream *probes = &trial.streams[i];
+		const unsigned int stormed =
+			probes->to <= outbreak->ports
+				? outbreak->priorities & weir_bench_lossless(c->bench, probes->to)
+				: 0;
+
+		lost += lost_frames(probes);
+		stormed_queues += stormed >> probes->priority & 1;
+		if ((stormed >> probes->priority & 1) != 0)
+			sound = sound &&
+				judge_queue(c, probes, &trial.storms[probes->to - 1], stall_ps);
+		else
+			sound = sound && judge_bystander(c, probes);
+	}
+	weir_case_measured(c, "stormed_queues", (double)stormed_queues, NAN);
+	weir_case_measured(c, "lost_frames", (double)lost, NAN);
+	return 0;
+}
+
+static struct weir_trial_stream flood(const struct weir_case *c, uint64_t start_ps, uint64_t end_ps)
+{
+	const struct weir_bench *bench = c->bench;
+	const uint32_t frame_bytes =
+		weir_bench_max_frame_bytes(bench, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER);
+	const uint64_t xoff_bytes =
+		weir_bench_threshold_bytes(bench, WEIR_PFC_SENDER, c->priority, 1);
+
+	return (struct weir_trial_stream){
+		.from = WEIR_PFC_SENDER,
+		.to = WEIR_PFC_RECEIVER,
+		.priority = c->priority,
+		.frame_bytes = frame_bytes,
+		/* Slowly enough for a watchdog that forwards to keep up. */
+		.rate_bps = RTE_MIN(weir_bench_speed_bps(bench, WEIR_PFC_SENDER),
+				    weir_bench_speed_bps(bench, WEIR_PFC_RECEIVER)) /
+			    2,
+		.start_ps = start_ps,
+		.frames = 2 * xoff_bytes / weir_bench_charge_bytes(bench, frame_bytes) + 2,
+		.duration_ps = end_ps - start_ps,
+	};
+}
+
+/* One flood gets its sender paused before the watchdog acts, and another follows when it has. */
+static int try_leak(struct weir_attempt *attempt)
+{
+	struct weir_case *c = attempt->c;
+	const struct weir_trial_stream sample = flood(c, 0, 1);
+	const uint64_t flood_ps = weir_bytes_to_ps(
+		sample.frames * weir_wire_bytes(sample.frame_bytes), sample.rate_bps);
+	const uint64_t acted_ps = weir_watchdog_storm_ps(c) + flood_ps;
+	const uint64_t end_ps = acted_ps + flood_ps + weir_watchdog_of(c)->detect_ps / 2;
+	struct weir_trial trial = {0};
+	const struct weir_trial_storm *storm = weir_watchdog_add_storm(c, &trial, 0, end_ps);
+	const struct weir_trial_port *sender = &trial.ports[WEIR_PFC_SENDER];
+	uint64_t stall_ps, leaked = 0;
+
+	weir_trial_add_stream(&trial, flood(c, weir_bench_settle_ps(c->bench), acted_ps));
+	weir_trial_add_stream(&trial, flood(c, acted_ps, end_ps));
+
+	int rc = weir_watchdog_run(attempt, &trial, &stall_ps);
+
+	if (rc != 0)
+		return rc;
+	for (uint64_t at_ps = acted_ps;
+	     (at_ps = weir_pfc_heard_ps(sender, c->priority, true, at_ps + 1)) < storm->last_ps;)
+		leaked++;
+	if (trial.streams[1].sent_frames == 0 && leaked == 0) {
+		weir_case_skip(c, "the sender sent nothing after the watchdog should have acted");
+		return 0;
+	}
+	weir_case_measured(c, "leaked_pfc_frames", (double)leaked, NAN);
+	weir_case_expected(c, "leaked_pfc_frames", 0);
+	if (leaked > 0)
+		weir_case_fail(c, "%s got %" PRIu64 " pauses after the watchdog should have acted",
+			       weir_bench_name(c->bench, WEIR_PFC_SENDER), leaked);
+	else if (weir_watchdog_of(c)->action == WEIR_WATCHDOG_DROP &&
+		 trial.streams[1].received_frames > 0)
+		weir_case_fail(c,
+			       "the device delivered frames that its watchdog should have dropped");
+	return 0;
+}
+
+static int short_storms(struct weir_case *c)
+{
+	return weir_case_insist(c, try_short_storms, NULL);
+}
+
+static int action(struct weir_case *c)
+{
+	return weir_case_insist(c, try_outbreak, &(struct outbreak){1, 1U << c->priority});
+}
+
+static int all_queues(struct weir_case *c)
+{
+	const struct outbreak outbreak = {c->bench->port_count - 1, (1U << WEIR_PRIORITIES) - 1};
+
+	return weir_case_insist(c, try_outbreak, &outbreak);
+}
+
+static int no_leak(struct weir_case *c)
+{
+	if (weir_watchdog_of(c)->action != WEIR_WATCHDOG_ALERT)
+		return weir_case_insist(c, try_leak, NULL);
+	weir_case_skip(c, "a watchdog that only alerts lets pauses spread");
+	return 0;
+}
+
+#define NEEDS \
+	(WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_WATCHDOG | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN)
+
+const struct weir_test weir_watchdog_tests[] = {
+	{"watchdog-timers", "the detection and restoration times", 2, NEEDS, weir_watchdog_timers,
+	 WEIR_PFC_OF_RECEIVER(2)},
+	{"watchdog-short-storms", "storms of half the detection time never trip it", 2, NEEDS,
+	 short_storms, WEIR_PFC_OF_RECEIVER(2)},
+	{"watchdog-action", "it drops, forwards or only alerts, in the stormed queue alone", 2,
+	 NEEDS, action, WEIR_PFC_OF_RECEIVER(3)},
+	{"watchdog-all-queues", "it acts on all priorities and several ports at once", 3, NEEDS,
+	 all_queues, .coverage = WEIR_COVERS_GROUPS, .most_ports = MAX_STORMED_PORTS + 1,
+	 .role = WEIR_PFC_RECEIVER, .all_priorities = true},
+	{"watchdog-no-leak", "once it has acted, no pause goes upstream", 2, NEEDS, no_leak,
+	 .most_ports = 2, .role = WEIR_PFC_RECEIVER},
+	{0},
+};

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Long storms, and what becomes of the sparse probes that are sent into them. */
+#pragma once
+
+#include "qualify/switch/pfc.h"
+
+/* Of a probe that was sent early in a storm. The first three are what each action does. */
+enum weir_fate {
+	WEIR_FATE_DROPPED = WEIR_WATCHDOG_DROP,
+	WEIR_FATE_FORWARDED = WEIR_WATCHDOG_FORWARD, /* after a wait, but during the storm */
+	WEIR_FATE_HELD = WEIR_WATCHDOG_ALERT, /* until the storm's end */
+	WEIR_FATE_UNPAUSED,
+};
+
+static inline const struct weir_watchdog_spec *weir_watchdog_of(const struct weir_case *c)
+{
+	return &c->bench->dut->sw.watchdog;
+}
+
+/* A storm that must trip the lab's watchdog, and a calm in which it must restore. */
+uint64_t weir_watchdog_storm_ps(const struct weir_case *c);
+uint64_t weir_watchdog_calm_ps(const struct weir_case *c);
+/* Between the probes of a trial that lasts this long. */
+uint64_t weir_watchdog_interval_ps(const struct weir_case *c, uint64_t length_ps);
+
+/* Each is of the case's priority. The storm ends with an XON; the probes go on until `end_ps`. */
+struct weir_trial_storm *weir_watchdog_add_storm(const struct weir_case *c,
+						 struct weir_trial *trial, uint64_t start_ps,
+						 uint64_t duration_ps);
+struct weir_trial_stream *weir_watchdog_add_probes(const struct weir_case *c,
+						   struct weir_trial *trial, unsigned int from,
+						   unsigned int to, uint64_t end_ps);
+
+/* Repeats the trial until its stalls are short beside the detection time. */
+int weir_watchdog_run(struct weir_attempt *attempt, struct weir_trial *trial, uint64_t *stall_ps);
+
+/* Sets *arrival_ps, which may be NULL, to when that probe came. */
+enum weir_fate weir_watchdog_fate(const struct weir_case *c, const struct weir_trial_stream *probes,
+				  const struct weir_trial_storm *storm, uint64_t stall_ps,
+				  uint64_t *arrival_ps);
+/* What follows "the frames were". */
+const char *weir_fate_text(enum weir_fate fate);
+
+/* When the first probe that was lost was sent; WEIR_NEVER if none was. */
+uint64_t weir_watchdog_first_loss_ps(const struct weir_trial_stream *probes);
+/* When the probe was sent from which on all arrived; WEIR_NEVER if the last was lost. */
+uint64_t weir_watchdog_recovery_ps(const struct weir_trial_stream *probes);
+
+int weir_watchdog_timers(struct weir_case *c);

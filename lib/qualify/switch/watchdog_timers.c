@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How long the watchdog takes to act on a storm, and to stop once it is over. */
+#include "qualify/harness/samples.h"
+#include "qualify/harness/search.h"
+#include "qualify/switch/watchdog_probe.h"
+
+/* Each begins at another phase of the watchdog's poll. */
+#define ROUNDS 5
+#define GROWTH 4
+/* How many times the lab's times a device may take before it counts as never acting. */
+#define FARTHEST 16
+#define STEPS_PER_POLL 8
+
+struct samples {
+	double values_s[ROUNDS];
+	double errors_s[ROUNDS];
+	unsigned int count;
+};
+
+struct timing {
+	struct weir_attempt *attempt;
+	uint64_t storm_ps;
+	uint64_t calm_ps;
+	uint64_t step_ps; /* of a search */
+	uint64_t stall_ps; /* the longest in a search */
+	enum weir_fate fate;
+	bool restored;
+	struct samples detect;
+	struct samples restore;
+};
+
+static void add_sample(struct samples *samples, uint64_t value_ps, uint64_t error_ps)
+{
+	samples->values_s[samples->count] = weir_seconds(value_ps);
+	samples->errors_s[samples->count++] = weir_seconds(error_ps);
+}
+
+/*
+ * A watchdog that forwards shows itself when the first probe comes. One that drops flushes its
+ * queue unseen, but also begins to drop what the stormed port sends.
+ */
+static int run_round(struct timing *t, uint64_t start_ps)
+{
+	struct weir_case *c = t->attempt->c;
+	const uint64_t end_ps = start_ps + t->storm_ps + t->calm_ps;
+	struct weir_trial trial = {0};
+	const struct weir_trial_storm *storm =
+		weir_watchdog_add_storm(c, &trial, start_ps, t->storm_ps);
+	const struct weir_trial_stream *toward =
+		weir_watchdog_add_probes(c, &trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER, end_ps);
+	const struct weir_trial_stream *back =
+		weir_watchdog_add_probes(c, &trial, WEIR_PFC_RECEIVER, WEIR_PFC_SENDER, end_ps);
+	uint64_t stall_ps, acted_ps = WEIR_NEVER;
+	int rc = weir_watchdog_run(t->attempt, &trial, &stall_ps);
+
+	if (rc != 0)
+		return rc;
+
+	const uint64_t error_ps = weir_watchdog_interval_ps(c, end_ps) +
+				  (c->bench->live ? stall_ps : weir_bench_settle_ps(c->bench));
+	const uint64_t recovery_ps = weir_watchdog_recovery_ps(toward);
+
+	t->fate = weir_watchdog_fate(c, toward, storm, stall_ps, &acted_ps);
+	t->restored = recovery_ps != WEIR_NEVER;
+	if (!t->restored || t->fate == WEIR_FATE_HELD || t->fate == WEIR_FATE_UNPAUSED)
+		return 0;
+	if (t->fate == WEIR_FATE_DROPPED) {
+		acted_ps = weir_watchdog_first_loss_ps(back);
+		add_sample(&t->restore, weir_time_before(recovery_ps, storm->last_ps), error_ps);
+	}
+	if (acted_ps != WEIR_NEVER)
+		add_sample(&t->detect, weir_time_before(acted_ps, storm->first_ps), error_ps);
+	return 0;
+}
+
+/* Lengthens the storm and the calm for a device that is slower than the lab says. */
+static int run_rounds(struct timing *t)
+{
+	const struct weir_case *c = t->attempt->c;
+	const struct weir_watchdog_spec *spec = weir_watchdog_of(c);
+
+	for (unsigned int round = 0; round < ROUNDS;) {
+		int rc = run_round(t, round * spec->poll_ps / ROUNDS);
+
+		if (rc != 0 || t->fate == WEIR_FATE_UNPAUSED)
+			return rc;
+		if (t->fate != WEIR_FATE_HELD && t->restored)
+			round++;
+		else if (t->fate != WEIR_FATE_HELD && t->calm_ps < FARTHEST * spec->restore_ps)
+			t->calm_ps *= GROWTH;
+		else if (t->fate == WEIR_FATE_HELD && spec->action != WEIR_WATCHDOG_ALERT &&
+			 t->storm_ps < FARTHEST * spec->detect_ps)
+			t->storm_ps *= GROWTH;
+		else
+			break;
+	}
+	return 0;
+}
+
+/* Runs the trial's storms with probes, and gives the fate of those in the last. */
+static int probe_storms(struct timing *t, struct weir_trial *trial, enum weir_fate *fate)
+{
+	struct weir_case *c = t->attempt->c;
+	const struct weir_trial_storm *storm = &trial->storms[trial->storm_count - 1];
+	const struct weir_trial_stream *probes =
+		weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER,
+					 storm->start_ps + storm->duration_ps + t->calm_ps);
+	uint64_t stall_ps;
+	int rc = weir_watchdog_run(t->attempt, trial, &stall_ps);
+
+	if (rc != 0)
+		return rc;
+	t->stall_ps = RTE_MAX(t->stall_ps, stall_ps);
+	*fate = weir_watchdog_fate(c, probes, storm, stall_ps, NULL);
+	return 0;
+}
+
+static int trips(void *context, uint64_t steps, bool *past)
+{
+	struct timing *t = context;
+	struct weir_trial trial = {0};
+	enum weir_fate fate = WEIR_FATE_HELD;
+
+	weir_watchdog_add_storm(t->attempt->c, &trial, 0, (steps + 1) * t->step_ps);
+
+	int rc = probe_storms(t, &trial, &fate);
+
+	*past = fate == WEIR_FATE_DROPPED;
+	return rc;
+}
+
+/* The pause that shows whether pauses count again also restarts the timer, so it is one a trial. */
+static int obeys_again(void *context, uint64_t steps, bool *past)
+{
+	struct timing *t = context;
+	const struct weir_case *c = t->attempt->c;
+	struct weir_trial trial = {0};
+	enum weir_fate fate = WEIR_FATE_HELD;
+
+	weir_watchdog_add_storm(c, &trial, 0, t->storm_ps);
+	weir_watchdog_add_storm(c, &trial, t->storm_ps + (steps + 1) * t->step_ps,
+				weir_watchdog_of(c)->detect_ps / 2 +
+					weir_bench_settle_ps(c->bench));
+
+	int rc = probe_storms(t, &trial, &fate);
+
+	*past = fate != WEIR_FATE_UNPAUSED;
+	return rc;
+}
+
+/* For a time that no single trial shows. It adds no sample if there is none within reach. */
+static int search_time(struct timing *t, weir_search_probe *probe, uint64_t lab_ps,
+		       struct samples *samples)
+{
+	const uint64_t poll_ps = weir_watchdog_of(t->attempt->c)->poll_ps;
+	uint64_t steps;
+
+	t->step_ps =
+		RTE_MAX(poll_ps / STEPS_PER_POLL, weir_bench_settle_ps(t->attempt->c->bench) / 8);
+
+	const uint64_t limit = FARTHEST * (lab_ps + poll_ps) / t->step_ps;
+	int rc = weir_search_outward(probe, t, lab_ps / t->step_ps, limit, &steps);
+
+	if (rc == 0 && steps <= limit)
+		add_sample(samples, steps * t->step_ps, t->step_ps + t->stall_ps);
+	return rc;
+}
+
+static double median(double *values, unsigned int count)
+{
+	weir_sort_samples(values, count);
+	return values[count / 2];
+}
+
+/* A timer runs out at the lab's time, and is noticed at the next poll. */
+static void judge(struct weir_case *c, const char *what, const char *key, struct samples *samples,
+		  uint64_t lab_ps)
+{
+	const double least_s = weir_seconds(lab_ps);
+	const double most_s = weir_seconds(lab_ps + weir_watchdog_of(c)->poll_ps);
+
+	if (samples->count == 0) {
+		weir_case_fail(c, "the watchdog does not %s, even in %d times the lab's time", what,
+			       FARTHEST);
+		return;
+	}
+	for (unsigned int i = 0; i < samples->count; i++) {
+		const double value_s = samples->values_s[i], error_s = samples->errors_s[i];
+
+		if (value_s + error_s >= least_s && value_s - error_s <= most_s)
+			continue;
+		weir_case_fail(c,
+			       "the watchdog took %.4g ms to %s, and should take %.4g to %.4g ms",
+			       1e3 * value_s, what, 1e3 * least_s, 1e3 * most_s);
+		break;
+	}
+	weir_case_measured(c, key, median(samples->values_s, samples->count),
+			   median(samples->errors_s, samples->count));
+}
+
+static int measure(struct weir_attempt *attempt)
+{
+	struct weir_case *c = attempt->c;
+	const struct weir_watchdog_spec *spec = weir_watchdog_of(c);
+	struct timing t = {.attempt = attempt,
+			   .storm_ps = weir_watchdog_storm_ps(c),
+			   .calm_ps = weir_watchdog_calm_ps(c)};
+
+	weir_case_measured(c, "detect_s", NAN, NAN);
+	weir_case_measured(c, "restore_s", NAN, NAN);
+	weir_case_expected(c, "detect_s", weir_seconds(spec->detect_ps));
+	weir_case_expected(c, "restore_s", weir_seconds(spec->restore_ps));
+
+	int rc = run_rounds(&t);
+
+	if (rc == 0 && t.fate == WEIR_FATE_DROPPED && t.restored && t.detect.count == 0)
+		rc = search_time(&t, trips, spec->detect_ps, &t.detect);
+	if (rc == 0 && t.fate == WEIR_FATE_FORWARDED)
+		rc = search_time(&t, obeys_again, spec->restore_ps, &t.restore);
+	if (rc != 0)
+		return rc;
+	if (t.fate == WEIR_FATE_UNPAUSED) {
+		weir_pfc_fail_unheld(c);
+	} else if (t.fate == WEIR_FATE_HELD && spec->action == WEIR_WATCHDOG_ALERT) {
+		weir_case_note(c, "a watchdog that only alerts changes nothing on the wire, so its "
+				  "times cannot be seen");
+	} else if (t.fate == WEIR_FATE_HELD) {
+		weir_case_fail(c, "the watchdog did not act on a storm of %.4g ms",
+			       1e3 * weir_seconds(t.storm_ps));
+	} else {
+		if (t.restored)
+			judge(c, "detect a storm", "detect_s", &t.detect, spec->detect_ps);
+		judge(c, "restore", "restore_s", &t.restore, spec->restore_ps);
+	}
+	return 0;
+}
+
+int weir_watchdog_timers(struct weir_case *c)
+{
+	return weir_case_insist(c, measure, NULL);
+}

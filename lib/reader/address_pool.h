@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Ranges of addresses that are in use, and finding room between them. Private to lib/reader. */
+#pragma once
+
+#include <stddef.h>
+
+#include "spec/prefix.h"
+
+struct weir_span {
+	unsigned __int128 first, last;
+	uint32_t port; /* that holds it */
+};
+
+/* Has room for two spans a port. */
+struct weir_spans {
+	struct weir_span *at;
+	size_t count;
+};
+
+enum weir_span_kind {
+	WEIR_SPAN_ADDRESSES,
+	WEIR_SPAN_ADDRESSES_AND_GATEWAYS,
+	WEIR_SPAN_SUBNETS,
+};
+
+void weir_spans_sort(struct weir_spans *spans);
+/* Fills `spans` with what the ports have so far of one IP version, and sorts them. */
+void weir_spans_collect(struct weir_spans *spans, const struct weir_lab *lab, unsigned int version,
+			enum weir_span_kind kind);
+
+/* Hands out rising addresses. */
+struct weir_address_pool {
+	unsigned __int128 next, last;
+	const struct weir_span *taken, *taken_end;
+};
+
+/* All of a subnet, or only those of its addresses that a port may have. `taken` is borrowed. */
+struct weir_address_pool weir_pool_of_subnet(const struct weir_prefix *subnet,
+					     const struct weir_spans *taken);
+struct weir_address_pool weir_pool_of_hosts(const struct weir_prefix *subnet,
+					    const struct weir_spans *taken);
+
+/* Takes the next `count` free ones in a row, from a multiple of `align`, a power of two. */
+bool weir_pool_take(struct weir_address_pool *pool, uint64_t count, uint64_t align,
+		    unsigned __int128 *first);

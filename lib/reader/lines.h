@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The data files that a profile names, read as lines of words. It takes them as editors and
+ * spreadsheets save them: with blank lines, comments after # or //, and commas, semicolons or
+ * quotes between words. Private to lib/reader.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "reader/profile_reader.h"
+
+struct weir_lines {
+	char path[PATH_MAX];
+	unsigned int number; /* of the present line */
+	char *rest; /* of the present line */
+	char *unread; /* the lines after it, or NULL */
+	struct weir_error *err;
+};
+
+/* The path of the file that the job's `key` names, which is relative to the profile. */
+int weir_job_file_path(const struct weir_job_reader *reader, const char *key, char path[PATH_MAX]);
+/* Opens that file, and has `read` read it. */
+int weir_lines_read(const struct weir_job_reader *reader, const char *key,
+		    int (*read)(struct weir_lines *lines, struct weir_job_spec *job));
+
+/* Goes to the next line that has a word. Returns false at the end. */
+bool weir_lines_next(struct weir_lines *lines);
+/* The line's next word, or NULL. */
+const char *weir_lines_word(struct weir_lines *lines);
+
+/* As WEIR_FAIL(), for a fault in a line. */
+#define WEIR_REFUSE_LINE(lines, line, ...) \
+	(weir_error_set((lines)->err, __VA_ARGS__), \
+	 weir_error_prefix((lines)->err, "%s:%u", (lines)->path, (line)), -EINVAL)
+
+/* Makes room for one more in an array of `count`. Returns NULL without memory, and frees nothing.
+ */
+void *weir_array_extend(void *array, uint32_t count, size_t item_bytes);

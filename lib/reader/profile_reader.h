@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The steps from a profile's settings to its structs. Private to lib/reader. */
+#pragma once
+
+#include "config/keys.h"
+#include "spec/profile.h"
+#include "spec/way.h"
+
+#define WEIR_MAX_JOB_BYTES (INT64_C(1) << 62)
+#define WEIR_MAX_JOB_QPS (1 << 22)
+#define WEIR_MAX_ITERATIONS 1000000000
+
+#define WEIR_SIZE_KEY \
+	WEIR_KEY("size", SIZE, struct weir_job_spec, messages.size_bytes), \
+		.min = 1, .max = WEIR_MAX_JOB_BYTES
+
+struct weir_job_reader {
+	const struct weir_lab *lab;
+	const char *path; /* the profile's */
+	const struct weir_setting *transport; /* the profile's, or NULL */
+	const struct weir_setting *group; /* the job's */
+	struct weir_job_spec *job;
+	uint64_t *host_qps; /* by node: those of all jobs so far */
+	struct weir_error *err;
+};
+
+/* On failure the profile is still to be freed. */
+int weir_read_profile(struct weir_profile *profile, const struct weir_lab *lab,
+		      const struct weir_setting *root, struct weir_error *err);
+extern const struct weir_key weir_profile_keys[];
+
+int weir_read_job(const struct weir_job_reader *reader);
+int weir_read_events(struct weir_profile *profile, const struct weir_lab *lab,
+		     const struct weir_setting *events, struct weir_error *err);
+int weir_read_expectations(struct weir_profile *profile, const struct weir_setting *list,
+			   struct weir_error *err);
+
+/* Merges the profile's `transport` and the job's. Needs the job's ranks. */
+int weir_read_transport(const struct weir_job_reader *reader);
+/* Checks that the transport suits the hosts of a job that sends messages. */
+int weir_check_transport(const struct weir_job_reader *reader);
+
+/* Reads a set of ranks, which is not empty and has none twice. NULL is "all". */
+int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setting,
+		    struct weir_ranks *ranks, struct weir_error *err);
+bool weir_ranks_are_all(const struct weir_setting *setting);
+
+/* These fill in the job's ranks: from `from` and `to`, `ranks`, either, and `from` alone. */
+int weir_read_pairs(const struct weir_job_reader *reader);
+int weir_read_group(const struct weir_job_reader *reader);
+int weir_read_group_or_pairs(const struct weir_job_reader *reader);
+int weir_read_hosts(const struct weir_job_reader *reader);
+/* One rank in `from`, and at most one in `to`. */
+int weir_read_replay_ranks(const struct weir_job_reader *reader);
+/* Refuses a job unless data gets to each of its targets, and the ACKs get back. */
+int weir_check_paths(const struct weir_job_reader *reader);
+/* Refuses a DSCP that the switch of one of `senders` would put in another priority. */
+int weir_check_marking(const struct weir_job_reader *reader, const struct weir_ranks *senders,
+		       uint8_t priority, uint8_t dscp, const struct weir_setting *blamed);
+
+/* Each pattern's tables, whose target is the job, and what it does once they are read. */
+extern const struct weir_key weir_message_keys[], weir_round_keys[], weir_microburst_keys[];
+extern const struct weir_key weir_burst_keys[], weir_checkpoint_keys[], weir_rpc_keys[];
+extern const struct weir_key weir_collective_keys[], weir_allreduce_keys[], weir_ring_keys[];
+extern const struct weir_key weir_all_to_all_keys[], weir_broadcast_keys[];
+extern const struct weir_key weir_background_keys[], weir_matrix_keys[];
+extern const struct weir_key weir_stream_keys[], weir_storm_keys[], weir_placement_key[];
+int weir_finish_incast(const struct weir_job_reader *reader);
+int weir_finish_microburst(const struct weir_job_reader *reader);
+int weir_finish_permutation(const struct weir_job_reader *reader);
+int weir_finish_collective(const struct weir_job_reader *reader);
+int weir_finish_checkpoint(const struct weir_job_reader *reader);
+int weir_finish_rpc(const struct weir_job_reader *reader);
+int weir_finish_background(const struct weir_job_reader *reader);
+int weir_finish_matrix(const struct weir_job_reader *reader);
+int weir_finish_stream(const struct weir_job_reader *reader);
+int weir_finish_storm(const struct weir_job_reader *reader);
+extern const struct weir_key weir_replay_keys[];
+int weir_finish_replay(const struct weir_job_reader *reader);
+/* Reads the `rate` of a stream or a replay, which its senders' ports must allow. */
+int weir_read_stream_rate(const struct weir_job_reader *reader);
+
+/*
+ * Requires either `size_key` or `fill`. The latter sets the job's size, so that a sender's
+ * `open_transfers` of that size together fill the buffer in front of the target so many times.
+ */
+int weir_read_size_or_fill(const struct weir_job_reader *reader, const char *size_key,
+			   uint32_t open_transfers);
+
+/* The checks of any job that sends messages, given how many bytes it sends in each iteration. */
+int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes);
+/* Refuses a job if so many pairs of ranks would need too many queue pairs. */
+int weir_check_pair_count(const struct weir_job_reader *reader, uint64_t pairs);
+
+/* Returns the priority of the class that a setting names; for NULL, that of RoCE. */
+int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
+			 struct weir_error *err);
+/* Reads a group's `class` or `priorities` as a mask of priorities to pause. */
+int weir_read_paused(const struct weir_lab *lab, const struct weir_setting *group, uint8_t *mask,
+		     struct weir_error *err);
+
+/* One of two keys that exclude each other, or NULL. An override wins over the file. */
+int weir_read_either(const struct weir_setting *group, const char *first, const char *second,
+		     const struct weir_setting **chosen, struct weir_error *err);
+
+/* A setting of the job, or NULL. */
+static inline const struct weir_setting *weir_job_given(const struct weir_job_reader *reader,
+							const char *path)
+{
+	return weir_setting_find(reader->group, path);
+}
+
+/* One of two settings that disagree, or the job if it has neither. */
+static inline const struct weir_setting *weir_job_blame(const struct weir_job_reader *reader,
+							const char *first, const char *second)
+{
+	return weir_setting_blame(weir_job_given(reader, first), weir_job_given(reader, second))
+		       ?: reader->group;
+}

@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads the MAC and IP addresses that a lab gives, and checks them with those that are made up. */
+#include <stdlib.h>
+
+#include "reader/address_pool.h"
+#include "reader/lab_reader.h"
+#include "reader/names.h"
+#include "routing/segments.h"
+
+/* Locally administered. The node's index follows, and then the port's or the endpoint's. */
+#define GENERATED_MAC UINT64_C(0x027700000000)
+
+/* Which setting to name when two ports disagree about a key that neither need have. */
+static const struct weir_setting *blame(const struct weir_lab_reader *reader, const char *key,
+					uint32_t first, uint32_t second)
+{
+	return weir_setting_blame(weir_port_given(reader, first, key),
+				  weir_port_given(reader, second, key))
+		       ?: reader->sources[first].port;
+}
+
+static int check_apart(const struct weir_lab_reader *reader, const struct weir_spans *spans,
+		       const char *key)
+{
+	char first[WEIR_PORT_LABEL_BYTES], second[WEIR_PORT_LABEL_BYTES];
+
+	for (size_t i = 1; i < spans->count; i++) {
+		const struct weir_span *low = &spans->at[i - 1], *high = &spans->at[i];
+
+		if (high->first <= low->last)
+			return WEIR_REFUSE(blame(reader, key, high->port, low->port), reader->err,
+					   "%s and %s have the same address%s",
+					   weir_port_label(reader->lab, low->port, first),
+					   weir_port_label(reader->lab, high->port, second),
+					   low->last > low->first
+						   ? ", as endpoints count up from a host's first"
+						   : "");
+	}
+	return 0;
+}
+
+static int read_macs(const struct weir_lab_reader *reader, struct weir_spans *spans)
+{
+	const struct weir_lab *lab = reader->lab;
+
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_setting *given = weir_port_given(reader, i, "mac");
+		struct weir_port_spec *port = &lab->ports[i];
+		uint32_t count = weir_port_endpoints(lab, i);
+
+		port->mac = GENERATED_MAC | (uint64_t)port->node << 16 |
+			    (i - lab->nodes[port->node].first_port);
+		if (given != NULL &&
+		    (given->text == NULL || !weir_mac_parse(given->text, &port->mac) ||
+		     port->mac == 0 || weir_mac_is_group(port->mac) ||
+		     weir_mac_is_group(port->mac + count - 1)))
+			return weir_setting_reject(
+				given, reader->err,
+				"a unicast address, as in \"02:00:00:00:00:01\"");
+		spans->at[spans->count++] = (struct weir_span){port->mac, port->mac + count - 1, i};
+	}
+	weir_spans_sort(spans);
+	return check_apart(reader, spans, "mac");
+}
+
+static bool is_unicast(const struct weir_ip *ip)
+{
+	if (ip->version == 4)
+		return ip->bytes[0] != 0 && ip->bytes[0] < 224;
+	return ip->bytes[0] != 0 && ip->bytes[0] != 0xff;
+}
+
+/* An IPv4 subnet's first and last addresses are not for hosts, unless it has no others. */
+static bool fits_subnet(const struct weir_prefix *address, uint32_t count)
+{
+	bool keeps_ends = address->ip.version == 4 && address->bits < 31;
+	struct weir_ip end = weir_ip_add(&address->ip, count - 1 + keeps_ends);
+
+	if (keeps_ends && weir_get32(address->ip.bytes) << address->bits == 0)
+		return false;
+	return weir_prefix_holds(address, &end);
+}
+
+static int read_address(const struct weir_setting *ip, uint32_t count, struct weir_prefix *address,
+			struct weir_error *err)
+{
+	if (!weir_prefix_parse(ip->text, address) || !is_unicast(&address->ip) ||
+	    address->bits == 0)
+		return weir_setting_reject(ip, err,
+					   "a unicast address and its prefix length, as in "
+					   "\"198.18.0.1/24\" or \"2001:2::1/64\"");
+	if (fits_subnet(address, count))
+		return 0;
+	if (count == 1)
+		return WEIR_REFUSE(ip, err, "%s is not an address that its subnet has for hosts",
+				   ip->text);
+	return WEIR_REFUSE(
+		ip, err,
+		"counting %u up from %s leaves the addresses that its subnet has for hosts", count,
+		ip->text);
+}
+
+static int read_router_port(const struct weir_lab_reader *reader, uint32_t index)
+{
+	const struct weir_setting *ips = weir_port_given(reader, index, "ip");
+	struct weir_port_spec *port = &reader->lab->ports[index];
+
+	if (weir_setting_count(ips) == 0 && port->device != NULL && port->peer == WEIR_NO_PORT)
+		return WEIR_REFUSE(reader->sources[index].port, reader->err,
+				   "a router port with a device and no link needs an ip");
+	if (weir_setting_need_values(ips, reader->err) < 0)
+		return -EINVAL;
+	WEIR_FOR_EACH_SETTING(ip, ips) {
+		struct weir_prefix address = {0};
+
+		if (read_address(ip, 1, &address, reader->err) < 0)
+			return -EINVAL;
+		if (port->addresses[address.ip.version == 6].ip.version != 0)
+			return WEIR_REFUSE(ip, reader->err, "a port has one IPv%u address at most",
+					   address.ip.version);
+		port->addresses[address.ip.version == 6] = address;
+	}
+	return 0;
+}
+
+static int read_host(const struct weir_lab_reader *reader, struct weir_node_spec *node)
+{
+	uint32_t port = node->first_port;
+	const struct weir_setting *ip = weir_port_given(reader, port, "ip");
+	const struct weir_setting *gateway = weir_port_inherited(reader, port, "gateway");
+	const struct weir_segment *segment = weir_port_segment(reader->lab, port);
+	const struct weir_prefix *router = reader->lab->ports[segment->members[0]].addresses;
+	struct weir_host_spec *host = &node->host;
+	struct weir_prefix address = {.ip.version = host->ip.version};
+
+	if (router[0].ip.version == 0 && router[1].ip.version != 0 &&
+	    weir_port_inherited(reader, port, "ip_version") == NULL)
+		address.ip.version = 6;
+	if (ip != NULL && read_address(ip, host->endpoints, &address, reader->err) < 0)
+		return -EINVAL;
+	host->ip = address.ip;
+	host->prefix_bits = address.bits;
+	if (gateway != NULL &&
+	    (gateway->text == NULL || !weir_ip_parse(gateway->text, &host->gateway)))
+		return weir_setting_reject(gateway, reader->err,
+					   "an address, as in \"198.18.0.1\"");
+	return 0;
+}
+
+static int read_given(const struct weir_lab_reader *reader, uint32_t port)
+{
+	struct weir_node_spec *node = &reader->lab->nodes[reader->lab->ports[port].node];
+
+	if (node->kind == WEIR_NODE_HOST)
+		return read_host(reader, node);
+	return weir_node_is_router(node) ? read_router_port(reader, port) : 0;
+}
+
+/* Refuses two ports for their addresses. */
+static int refuse_pair(const struct weir_lab_reader *reader, unsigned int version,
+		       const uint32_t ports[2], const char *fault)
+{
+	char labels[2][WEIR_PORT_LABEL_BYTES], texts[2][WEIR_PREFIX_TEXT_BYTES];
+
+	for (unsigned int i = 0; i < 2; i++) {
+		struct weir_prefix address = weir_port_address(reader->lab, ports[i], version);
+
+		weir_port_label(reader->lab, ports[i], labels[i]);
+		weir_prefix_format(&address, texts[i]);
+	}
+	return WEIR_REFUSE(blame(reader, "ip", ports[1], ports[0]), reader->err,
+			   "%s (%s) and %s (%s) %s", labels[0], texts[0], labels[1], texts[1],
+			   fault);
+}
+
+static int check_one_subnet(const struct weir_lab_reader *reader, unsigned int version,
+			    const struct weir_segment *segment)
+{
+	struct weir_prefix first = {0};
+	uint32_t ports[2] = {0};
+
+	for (uint32_t i = 0; segment->router_count > 0 && i < segment->member_count; i++) {
+		struct weir_prefix address =
+			weir_port_address(reader->lab, segment->members[i], version);
+
+		ports[first.ip.version != 0] = segment->members[i];
+		if (first.ip.version == 0)
+			first = address;
+		else if (address.ip.version != 0 &&
+			 (address.bits != first.bits || !weir_prefix_holds(&first, &address.ip)))
+			return refuse_pair(reader, version, ports,
+					   "are linked, but in different subnets");
+	}
+	return 0;
+}
+
+static int check_no_overlap(const struct weir_lab_reader *reader, unsigned int version,
+			    const struct weir_node_spec *router)
+{
+	const struct weir_port_spec *ports = reader->lab->ports;
+
+	for (uint32_t i = router->first_port; i < router->first_port + router->port_count; i++) {
+		const struct weir_prefix *a = &ports[i].addresses[version == 6];
+
+		for (uint32_t j = router->first_port; a->ip.version != 0 && j < i; j++) {
+			const struct weir_prefix *b = &ports[j].addresses[version == 6];
+
+			if (b->ip.version != 0 &&
+			    weir_ip_same_subnet(&a->ip, &b->ip,
+						a->bits < b->bits ? a->bits : b->bits))
+				return refuse_pair(
+					reader, version, (uint32_t[]){j, i},
+					"overlap; each port of a router needs a subnet of its own");
+		}
+	}
+	return 0;
+}
+
+static int check_gateway(const struct weir_lab_reader *reader, const struct weir_node_spec *node)
+{
+	const struct weir_lab *lab = reader->lab;
+	const struct weir_host_spec *host = &node->host;
+	const struct weir_setting *given = weir_port_inherited(reader, node->first_port, "gateway");
+	const struct weir_segment *segment = weir_port_segment(lab, node->first_port);
+	char text[WEIR_IP_TEXT_BYTES], label[WEIR_PORT_LABEL_BYTES];
+
+	if (given == NULL)
+		return 0;
+	if (!weir_ip_same_subnet(&host->ip, &host->gateway, host->prefix_bits))
+		return WEIR_REFUSE(given, reader->err, "%s is not on the subnet of %s, %s/%u",
+				   given->text, node->name, weir_ip_format(&host->ip, text),
+				   host->prefix_bits);
+	if ((uint64_t)weir_ip_offset(&host->ip, &host->gateway) < host->endpoints)
+		return WEIR_REFUSE(given, reader->err, "%s is an address of %s itself", given->text,
+				   node->name);
+	if (segment->router_count == 0 || segment->open ||
+	    weir_segment_owner(lab, segment, &host->gateway) <=
+		    segment->members[segment->router_count - 1])
+		return 0;
+
+	struct weir_prefix router = weir_port_address(lab, segment->members[0], host->ip.version);
+
+	return WEIR_REFUSE(given, reader->err, "no router on the link of %s has %s; %s has %s",
+			   node->name, given->text,
+			   weir_port_label(lab, segment->members[0], label),
+			   weir_ip_format(&router.ip, text));
+}
+
+/* Links between routers get addresses only of the versions that the lab has a use for. */
+static bool has_version(const struct weir_lab *lab, unsigned int version)
+{
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[lab->ports[i].node];
+
+		if (node->kind == WEIR_NODE_HOST ? node->host.ip.version == version
+						 : lab->ports[i].addresses[version == 6].bits != 0)
+			return true;
+	}
+	return false;
+}
+
+static int complete(const struct weir_lab_reader *reader, unsigned int version,
+		    struct weir_spans *room)
+{
+	const struct weir_lab *lab = reader->lab;
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < lab->segments.count; i++)
+		rc = check_one_subnet(reader, version, &lab->segments.at[i]);
+	rc = rc ?: weir_assign_addresses(reader, version, room);
+	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
+		rc = check_no_overlap(reader, version, &lab->nodes[i]);
+	weir_spans_collect(room, lab, version, WEIR_SPAN_ADDRESSES);
+	return rc ?: check_apart(reader, room, "ip");
+}
+
+int weir_read_addresses(const struct weir_lab_reader *reader)
+{
+	struct weir_lab *lab = reader->lab;
+	struct weir_spans room = {.at = calloc(lab->port_count, 2 * sizeof(*room.at))};
+	int rc = room.at == NULL || weir_segments_find(lab, NULL, &lab->segments) < 0
+			 ? WEIR_NO_MEMORY(reader->err)
+			 : read_macs(reader, &room);
+
+	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
+		rc = read_given(reader, port);
+	WEIR_FOR_EACH_VERSION(version)
+	{
+		if (rc == 0 && has_version(lab, version))
+			rc = complete(reader, version, &room);
+	}
+	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
+		rc = lab->nodes[i].kind == WEIR_NODE_HOST ? check_gateway(reader, &lab->nodes[i])
+							  : 0;
+	free(room.at);
+	return rc;
+}

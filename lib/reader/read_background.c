@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Background flows, and the file of flow sizes that they are drawn from. */
+#include <math.h>
+
+#include "base/macros.h"
+#include "reader/lines.h"
+
+#define DIGITS "0123456789"
+#define MAX_POINTS (1 << 20)
+#define MAX_FLOW_BYTES 1e12
+/* Each flow has a queue pair of its own for the whole run. */
+#define MAX_FLOWS 500000
+/* Files are written with few digits. */
+#define END_TOLERANCE 1e-3
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, field)
+const struct weir_key weir_background_keys[] = {
+	{.name = "cdf", .required = true},
+	{KEY("load", REAL, background.load), .low = 1e-6, .high = 1, .required = true},
+	{KEY("duration", TIME, duration_ps), .min = WEIR_NS, .max = WEIR_MAX_TIME_PS,
+	 .required = true},
+	{0},
+};
+
+static bool read_number(const char *word, const char *unit, double *value)
+{
+	const char *rest = weir_value_number(word, value);
+
+	return rest != NULL && (*rest == '\0' || strcmp(rest, unit) == 0);
+}
+
+/*
+ * Cuts a line into at most `room` cells, and returns their count. A comma parts cells only where
+ * nothing else does, since much of the world writes 0,5 for a half.
+ */
+static unsigned int split(char *line, char **cells, unsigned int room)
+{
+	unsigned int count = 0;
+	char *rest;
+
+	for (char *cell = strtok_r(line, " \t;\"", &rest); cell != NULL && count < room;
+	     cell = strtok_r(NULL, " \t;\"", &rest)) {
+		cell += strspn(cell, ",");
+		for (char *end = cell + strlen(cell); end > cell && end[-1] == ',';)
+			*--end = '\0';
+		if (*cell != '\0' && strcmp(cell, "%") != 0)
+			cells[count++] = cell;
+	}
+	if (count != 1)
+		return count;
+	count = 0;
+	for (char *cell = strtok_r(cells[0], ",", &rest); cell != NULL && count < room;
+	     cell = strtok_r(NULL, ",", &rest))
+		cells[count++] = cell;
+	return count;
+}
+
+/* As "1,000" does, and "1.000" where semicolons tell of a decimal comma. */
+static bool may_group_digits(const char *size, bool has_semicolon)
+{
+	const char *mark = size + strspn(size, DIGITS);
+
+	return (*mark == ',' || (*mark == '.' && has_semicolon)) && mark - size <= 3 &&
+	       strspn(mark + 1, DIGITS) == 3;
+}
+
+static int read_point(struct weir_lines *lines, struct weir_cdf_point *point)
+{
+	const bool has_semicolon = strchr(lines->rest, ';') != NULL;
+	char *cells[3];
+	const unsigned int count = split(lines->rest, cells, WEIR_DIM(cells));
+
+	if (count == 2 && may_group_digits(cells[0], has_semicolon))
+		return WEIR_REFUSE_LINE(
+			lines, lines->number,
+			"the size %.40s could have thousands or a fraction; write it "
+			"with digits alone",
+			cells[0]);
+	for (unsigned int i = 0; i < count; i++) {
+		char *comma = strchr(cells[i], ',');
+
+		if (comma != NULL)
+			*comma = '.';
+	}
+	if (count == 2 && read_number(cells[0], "B", &point->bytes) &&
+	    read_number(cells[1], "%", &point->share))
+		return 0;
+	return WEIR_REFUSE_LINE(
+		lines, lines->number,
+		"a line has two numbers: a size in bytes, and the share of flows up "
+		"to it");
+}
+
+static int add_point(struct weir_lines *lines, struct weir_background_spec *spec,
+		     struct weir_cdf_point point)
+{
+	const struct weir_cdf_point last = spec->point_count > 0
+						   ? spec->points[spec->point_count - 1]
+						   : (struct weir_cdf_point){0};
+
+	if (point.bytes < 0 || point.bytes > MAX_FLOW_BYTES)
+		return WEIR_REFUSE_LINE(lines, lines->number,
+					"found %g, but a size is from 0 to 1 TB", point.bytes);
+	if (point.bytes < last.bytes)
+		return WEIR_REFUSE_LINE(lines, lines->number, "the size falls from %.10g to %.10g",
+					last.bytes, point.bytes);
+	if (point.share < last.share)
+		return WEIR_REFUSE_LINE(lines, lines->number,
+					"the share falls from %g to %g, but it must be cumulative",
+					last.share, point.share);
+	if (spec->point_count == MAX_POINTS)
+		return WEIR_REFUSE_LINE(lines, lines->number, "a CDF has at most %d points",
+					MAX_POINTS);
+
+	struct weir_cdf_point *points =
+		weir_array_extend(spec->points, spec->point_count, sizeof(point));
+
+	if (points == NULL)
+		return WEIR_NO_MEMORY(lines->err);
+	spec->points = points;
+	points[spec->point_count++] = point;
+	return 0;
+}
+
+/* The last share tells percentages from fractions. */
+static int normalize(struct weir_lines *lines, struct weir_background_spec *spec,
+		     unsigned int last_line)
+{
+	if (spec->point_count == 0)
+		return WEIR_REFUSE_LINE(lines, 1,
+					"there is no line with a size and a cumulative share");
+
+	const double whole = spec->points[spec->point_count - 1].share;
+	struct weir_cdf_point last = {spec->points[0].bytes, 0};
+
+	if (fabs(whole - 1) > END_TOLERANCE && fabs(whole / 100 - 1) > END_TOLERANCE)
+		return WEIR_REFUSE_LINE(
+			lines, last_line,
+			"the last share is %g, but a CDF ends at 100 or at 1, and has "
+			"its sizes in the first column",
+			whole);
+	for (uint32_t i = 0; i < spec->point_count; i++) {
+		struct weir_cdf_point *point = &spec->points[i];
+
+		point->share /= whole;
+		spec->mean_bytes += (point->share - last.share) * (point->bytes + last.bytes) / 2;
+		last = *point;
+	}
+	if (spec->mean_bytes < 1)
+		return WEIR_REFUSE_LINE(lines, last_line, "the mean size is under one byte");
+	return 0;
+}
+
+static int read_cdf(struct weir_lines *lines, struct weir_job_spec *job)
+{
+	unsigned int last_line = 0;
+	int rc = 0;
+
+	while (rc == 0 && weir_lines_next(lines)) {
+		const char *first = lines->rest + strspn(lines->rest, " \t,;\"");
+		struct weir_cdf_point point;
+
+		/* Titles and headers stand above the first number. */
+		if (last_line == 0 && weir_value_number(first, &point.bytes) == NULL)
+			continue;
+		last_line = lines->number;
+		rc = read_point(lines, &point) ?: add_point(lines, &job->background, point);
+	}
+	return rc ?: normalize(lines, &job->background, last_line);
+}
+
+int weir_finish_background(const struct weir_job_reader *reader)
+{
+	const struct weir_job_spec *job = reader->job;
+	bool counted[WEIR_MAX_NODES] = {0};
+	double bytes = 0;
+	int rc = weir_lines_read(reader, "cdf", read_cdf);
+
+	if (rc < 0)
+		return rc;
+	for (uint32_t i = 0; i < job->from.count; i++) {
+		if (!counted[job->from.at[i].node])
+			bytes += (double)weir_rank_port(reader->lab, job->from.at[i])->speed_bps /
+				 8 * job->background.load * weir_seconds(job->duration_ps);
+		counted[job->from.at[i].node] = true;
+	}
+
+	const double flows = bytes / job->background.mean_bytes;
+
+	if (flows > MAX_FLOWS)
+		return WEIR_REFUSE(weir_job_blame(reader, "duration", "load"), reader->err,
+				   "this would start about %.0f flows, and the limit is %d; "
+				   "shorten the duration or lower the load",
+				   flows, MAX_FLOWS);
+	return weir_check_pair_count(reader, (uint64_t)flows) ?: weir_check_messages(reader, bytes);
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A lab's `exact`. */
+#include <stdlib.h>
+
+#include "reader/lab_reader.h"
+#include "reader/loader.h"
+#include "spec/exact.h"
+#include "spec/spec.h"
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_exact_rule, field)
+static const struct weir_key rule_keys[] = {
+	{.name = "port", .required = true},
+	{KEY("qp", INTEGER, qp), .preset = "1", .min = 1, .max = WEIR_MAX_EXACT_QPS},
+	{KEY("kind", CHOICE, kind), .preset = "data",
+	 .choices = WEIR_CHOICES("data", "request", "ack", "nak")},
+	{.name = "frame", .required = true},
+	{.name = "transmission"},
+	{KEY("action", CHOICE, action), .choices = WEIR_CHOICES("drop", "mark", "corrupt", "delay"),
+	 .required = true},
+	{KEY("delay", TIME, delay_ps), .min = WEIR_NS, .max = 10 * WEIR_S},
+	{0},
+};
+
+static int read_span(const struct weir_setting *setting, uint32_t most,
+		     struct weir_exact_span *span, struct weir_error *err)
+{
+	*span = (struct weir_exact_span){1, 1};
+	if (setting == NULL)
+		return 0;
+	if (setting->text == NULL || !weir_value_span(setting->text, &span->first, &span->last) ||
+	    span->first == 0 || span->last > most)
+		return weir_setting_reject(
+			setting, err, "a number from 1 to %u, or a range such as \"5-8\"", most);
+	if (span->last - span->first >= WEIR_MAX_EXACT_SPAN)
+		return weir_setting_reject(setting, err, "a range of at most %d",
+					   WEIR_MAX_EXACT_SPAN);
+	return 0;
+}
+
+static int read_place(const struct weir_lab *lab, const struct weir_setting *port,
+		      struct weir_exact_rule *rule, struct weir_error *err)
+{
+	if (port->text == NULL)
+		return weir_setting_reject(port, err, "NODE.PORT, or a host");
+	if (weir_lab_find_port(lab, port->text, &rule->port, err) < 0) {
+		weir_setting_locate(port, err);
+		return -EINVAL;
+	}
+	return 0;
+}
+
+static int read_rule(const struct weir_lab *lab, const struct weir_setting *group,
+		     struct weir_exact_rule *rule, struct weir_error *err)
+{
+	const struct weir_setting *delay = weir_setting_find(group, "delay");
+	int rc = weir_keys_load(group, rule_keys, rule, err);
+
+	weir_member_name(group, rule->name);
+	rc = rc ?: read_place(lab, weir_setting_find(group, "port"), rule, err);
+	rc = rc ?: read_span(weir_setting_find(group, "frame"), 999999999, &rule->frames, err);
+	rc = rc
+		     ?: read_span(weir_setting_find(group, "transmission"), WEIR_LAST_TRANSMISSION,
+				  &rule->transmissions, err);
+	if (rc == 0 && rule->action == WEIR_EXACT_DELAY && delay == NULL)
+		return WEIR_REFUSE(group, err, "it needs a delay, such as delay = \"50us\"");
+	if (rc == 0 && rule->action != WEIR_EXACT_DELAY && delay != NULL)
+		return WEIR_REFUSE(delay, err, "this is only for action = \"delay\"");
+	return rc;
+}
+
+int weir_read_exact(const struct weir_lab_reader *reader)
+{
+	const struct weir_setting *rules = weir_setting_find(reader->root, "exact");
+	struct weir_lab *lab = reader->lab;
+	int rc = weir_members_check(rules, "rule", WEIR_MAX_EXACT_RULES, reader->err);
+
+	if (rc < 0 || weir_setting_count(rules) == 0)
+		return rc;
+	lab->exact_rules = calloc(weir_setting_count(rules), sizeof(*lab->exact_rules));
+	if (lab->exact_rules == NULL)
+		return WEIR_NO_MEMORY(reader->err);
+	WEIR_FOR_EACH_SETTING(group, rules)
+		rc = rc
+			     ?: read_rule(lab, group, &lab->exact_rules[lab->exact_count++],
+					  reader->err);
+	return rc;
+}
+
+bool weir_exact_does(const struct weir_lab *lab, uint32_t port, enum weir_exact_action action)
+{
+	for (uint32_t i = 0; i < lab->exact_count; i++) {
+		if (lab->exact_rules[i].port == port && lab->exact_rules[i].action == action)
+			return true;
+	}
+	return false;
+}
+
+uint64_t weir_exact_longest_delay_ps(const struct weir_lab *lab)
+{
+	uint64_t longest_ps = 0;
+
+	for (uint32_t i = 0; i < lab->exact_count; i++) {
+		if (lab->exact_rules[i].delay_ps > longest_ps)
+			longest_ps = lab->exact_rules[i].delay_ps;
+	}
+	return longest_ps;
+}

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One member of a profile's `jobs`: what all patterns share, and the list of patterns. */
+#include "base/macros.h"
+#include "reader/names.h"
+#include "reader/profile_reader.h"
+
+static const char *const pattern_names[] = {
+	[WEIR_PATTERN_INCAST] = "incast",
+	[WEIR_PATTERN_MICROBURST] = "microburst",
+	[WEIR_PATTERN_PERMUTATION] = "permutation",
+	[WEIR_PATTERN_ALLREDUCE] = "allreduce",
+	[WEIR_PATTERN_ALL_GATHER] = "all-gather",
+	[WEIR_PATTERN_REDUCE_SCATTER] = "reduce-scatter",
+	[WEIR_PATTERN_ALL_TO_ALL] = "all-to-all",
+	[WEIR_PATTERN_BROADCAST] = "broadcast",
+	[WEIR_PATTERN_SEND_RECEIVE] = "send-receive",
+	[WEIR_PATTERN_CHECKPOINT] = "checkpoint",
+	[WEIR_PATTERN_RPC] = "rpc",
+	[WEIR_PATTERN_BACKGROUND] = "background",
+	[WEIR_PATTERN_MATRIX] = "matrix",
+	[WEIR_PATTERN_STREAM] = "stream",
+	[WEIR_PATTERN_PAUSE_STORM] = "pause-storm",
+	[WEIR_PATTERN_REPLAY] = "replay",
+	NULL,
+};
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, field)
+static const struct weir_key job_keys[] = {
+	{KEY("pattern", CHOICE, pattern), .choices = pattern_names, .required = true},
+	{.name = "class"},
+	{KEY("start", TIME, start_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
+	{0},
+};
+
+/* Of every pattern that delivers payload. */
+static const struct weir_key warmup_key[] = {
+	{KEY("warmup", TIME, warmup_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
+	{0},
+};
+
+static const struct weir_key from_key[] = {{.name = "from", .required = true}, {0}};
+static const struct weir_key to_key[] = {{.name = "to", .required = true}, {0}};
+static const struct weir_key ranks_key[] = {{.name = "ranks", .required = true}, {0}};
+static const struct weir_key any_ranks_key[] = {{.name = "ranks"}, {0}};
+static const struct weir_key any_pairs_keys[] = {{.name = "from"}, {.name = "to"}, {0}};
+static const struct weir_key size_key[] = {{WEIR_SIZE_KEY, .required = true}, {0}};
+static const struct weir_key size_or_fill_keys[] = {{WEIR_SIZE_KEY}, {.name = "fill"}, {0}};
+
+#define PAIRS(...) WEIR_TABLES(job_keys, warmup_key, from_key, to_key, __VA_ARGS__), weir_read_pairs
+#define GROUP(...) \
+	WEIR_TABLES(job_keys, warmup_key, __VA_ARGS__, weir_placement_key, weir_message_keys), \
+		weir_read_group
+#define COLLECTIVE(keys) \
+	GROUP(ranks_key, keys, weir_collective_keys, weir_round_keys), weir_finish_collective
+
+static const struct pattern {
+	const struct weir_key *const *tables;
+	int (*read_ranks)(const struct weir_job_reader *reader);
+	int (*finish)(const struct weir_job_reader *reader);
+} patterns[] = {
+	[WEIR_PATTERN_INCAST] = {PAIRS(size_or_fill_keys, weir_round_keys, weir_message_keys),
+				 weir_finish_incast},
+	[WEIR_PATTERN_MICROBURST] = {PAIRS(weir_microburst_keys, weir_burst_keys,
+					   weir_message_keys),
+				     weir_finish_microburst},
+	[WEIR_PATTERN_PERMUTATION] = {GROUP(ranks_key, size_key, weir_round_keys),
+				      weir_finish_permutation},
+	[WEIR_PATTERN_ALLREDUCE] = {COLLECTIVE(weir_allreduce_keys)},
+	[WEIR_PATTERN_ALL_GATHER] = {COLLECTIVE(weir_ring_keys)},
+	[WEIR_PATTERN_REDUCE_SCATTER] = {COLLECTIVE(weir_ring_keys)},
+	[WEIR_PATTERN_ALL_TO_ALL] = {COLLECTIVE(weir_all_to_all_keys)},
+	[WEIR_PATTERN_BROADCAST] = {COLLECTIVE(weir_broadcast_keys)},
+	[WEIR_PATTERN_SEND_RECEIVE] = {WEIR_TABLES(job_keys, warmup_key, any_ranks_key,
+						   any_pairs_keys, weir_placement_key,
+						   weir_collective_keys, weir_round_keys,
+						   weir_message_keys),
+				       weir_read_group_or_pairs, weir_finish_collective},
+	[WEIR_PATTERN_CHECKPOINT] = {PAIRS(size_or_fill_keys, weir_checkpoint_keys, weir_burst_keys,
+					   weir_message_keys),
+				     weir_finish_checkpoint},
+	[WEIR_PATTERN_RPC] = {PAIRS(weir_rpc_keys, weir_message_keys), weir_finish_rpc},
+	[WEIR_PATTERN_BACKGROUND] = {GROUP(any_ranks_key, weir_background_keys),
+				     weir_finish_background},
+	[WEIR_PATTERN_MATRIX] = {GROUP(any_ranks_key, weir_matrix_keys), weir_finish_matrix},
+	[WEIR_PATTERN_STREAM] = {PAIRS(weir_stream_keys), weir_finish_stream},
+	[WEIR_PATTERN_PAUSE_STORM] = {WEIR_TABLES(job_keys, from_key, weir_storm_keys),
+				      weir_read_hosts, weir_finish_storm},
+	[WEIR_PATTERN_REPLAY] = {WEIR_TABLES(job_keys, warmup_key, from_key, weir_replay_keys),
+				 weir_read_replay_ranks, weir_finish_replay},
+};
+
+const char *weir_pattern_name(enum weir_pattern pattern)
+{
+	return pattern_names[pattern];
+}
+
+/* The first pattern that has a key, or NULL. */
+static const char *owner_of(const char *key)
+{
+	for (size_t i = 0; i < WEIR_DIM(patterns); i++) {
+		if (weir_keys_find(patterns[i].tables, key) != NULL)
+			return pattern_names[i];
+	}
+	return NULL;
+}
+
+static int read_pattern(const struct weir_job_reader *reader)
+{
+	/* Without a pattern, the fault may be how that key is spelt. */
+	if (weir_job_given(reader, "pattern") == NULL) {
+		WEIR_FOR_EACH_SETTING(setting, reader->group) {
+			if (owner_of(setting->name) == NULL)
+				return weir_keys_refuse(setting, WEIR_TABLES(job_keys),
+							reader->err);
+		}
+	}
+	return weir_keys_read(reader->group, job_keys, reader->job, reader->err);
+}
+
+static int read_keys(const struct weir_job_reader *reader, const struct pattern *pattern)
+{
+	WEIR_FOR_EACH_SETTING(setting, reader->group) {
+		const char *owner = owner_of(setting->name);
+
+		if (owner != NULL && weir_keys_find(pattern->tables, setting->name) == NULL)
+			return WEIR_REFUSE(
+				weir_setting_blame(setting, weir_job_given(reader, "pattern")),
+				reader->err,
+				"the pattern %s has no key \"%s\"; that belongs to others, such as "
+				"%s",
+				pattern_names[reader->job->pattern], setting->name, owner);
+	}
+
+	int rc = weir_keys_check(reader->group, pattern->tables, reader->err);
+
+	for (const struct weir_key *const *keys = pattern->tables; rc == 0 && *keys != NULL;
+	     keys++) {
+		weir_keys_preset(*keys, reader->job);
+		rc = weir_keys_read(reader->group, *keys, reader->job, reader->err);
+	}
+	return rc;
+}
+
+static int default_priority(const struct weir_lab *lab)
+{
+	int roce = weir_lab_find_class(lab, "roce", NULL);
+	unsigned int lossless = weir_lab_lossless(lab);
+
+	if (roce >= 0)
+		return roce;
+	return __builtin_popcount(lossless) == 1 ? __builtin_ctz(lossless) : 0;
+}
+
+int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
+			 struct weir_error *err)
+{
+	if (setting == NULL)
+		return default_priority(lab);
+	if (setting->text == NULL)
+		return weir_setting_reject(setting, err, "the name of one of the lab's classes");
+
+	int priority = weir_lab_find_class(lab, setting->text, err);
+
+	if (priority >= 0)
+		return priority;
+	weir_setting_locate(setting, err);
+	return -EINVAL;
+}
+
+static int read_class(const struct weir_job_reader *reader)
+{
+	const struct weir_setting *given = weir_job_given(reader, "class");
+	struct weir_job_spec *job = reader->job;
+	int priority = weir_read_class_name(reader->lab, given, reader->err);
+
+	if (priority < 0)
+		return priority;
+	job->priority = priority;
+	job->dscp = reader->lab->classes[priority].dscp;
+	if (job->pattern == WEIR_PATTERN_PAUSE_STORM ||
+	    (job->pattern == WEIR_PATTERN_REPLAY && given == NULL))
+		return 0;
+	return weir_check_marking(reader, &job->from, job->priority, job->dscp,
+				  given ?: reader->group);
+}
+
+int weir_read_either(const struct weir_setting *group, const char *first, const char *second,
+		     const struct weir_setting **chosen, struct weir_error *err)
+{
+	const struct weir_setting *a = weir_setting_find(group, first);
+	const struct weir_setting *b = weir_setting_find(group, second);
+
+	*chosen = weir_setting_blame(a, b);
+	if (a != NULL && b != NULL && a->origin.override == b->origin.override)
+		return WEIR_REFUSE(b, err, "give %s or %s, not both", first, second);
+	return 0;
+}
+
+static int check_warmup(const struct weir_job_reader *reader)
+{
+	const struct weir_setting *duration = weir_job_given(reader, "duration");
+
+	if (duration == NULL || reader->job->warmup_ps < reader->job->duration_ps)
+		return 0;
+	return WEIR_REFUSE(weir_job_blame(reader, "warmup", "duration"), reader->err,
+			   "the warm-up (%s) leaves nothing of the job's duration (%s)",
+			   weir_job_given(reader, "warmup")->text, duration->text);
+}
+
+int weir_read_job(const struct weir_job_reader *reader)
+{
+	int rc = read_pattern(reader);
+	const struct pattern *pattern = &patterns[reader->job->pattern];
+
+	weir_member_name(reader->group, reader->job->name);
+	reader->job->fanout = 1;
+	reader->job->messages.iterations = 1;
+	rc = rc ?: read_keys(reader, pattern);
+	rc = rc ?: check_warmup(reader);
+	rc = rc ?: pattern->read_ranks(reader);
+	rc = rc ?: read_class(reader);
+	rc = rc ?: weir_read_transport(reader);
+	return rc ?: pattern->finish(reader);
+}

@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A lab's top level, and the order in which its sections are read. */
+#include <stdlib.h>
+
+#include "config/wildcards.h"
+#include "reader/fabric.h"
+#include "reader/lab_reader.h"
+#include "reader/names.h"
+
+const struct weir_key weir_lab_keys[] = {
+	{.name = "format", .type = WEIR_KEY_INTEGER, .min = 1, .max = 1, .required = true},
+	{.name = "classes"},
+	{.name = "defaults"},
+	{.name = "fabric"},
+	{.name = "switches"},
+	{.name = "hosts"},
+	{.name = "tester"},
+	{.name = "exact"},
+	{.name = "nics_under_test"},
+	{.name = "watch"},
+	{0},
+};
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_tester_spec, field)
+static const struct weir_key tester_keys[] = {
+	{KEY("ring_slots", INTEGER, ring_slots), .preset = "256", .min = 32, .max = 16384,
+	 .power_of_two = true},
+	{KEY("catch_up", TIME, catch_up_ps), .preset = "20us", .max = WEIR_S},
+	{KEY("memory", SIZE, memory_bytes), .preset = "2GiB", .min = 1 << 20,
+	 .max = INT64_C(1) << 40},
+	{0},
+};
+
+const struct weir_key weir_node_keys[] = {
+	{WEIR_KEY("latency", TIME, struct weir_node_spec, latency_ps), .preset = "0",
+	 .max = WEIR_S},
+	{0},
+};
+
+/* A default is checked even if no node takes it. */
+static int check_defaults(const struct weir_setting *defaults, struct weir_error *err)
+{
+	static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
+	const struct weir_setting *classes = weir_setting_find(defaults, "classes");
+	struct weir_port_spec port;
+	struct weir_node_spec node;
+	struct weir_switch_spec sw;
+	struct weir_host_spec host;
+
+	if (classes != NULL)
+		return WEIR_REFUSE(
+			classes, err,
+			"the classes of every port are the lab's own `classes`, outside defaults");
+	return weir_keys_check(defaults, WEIR_TABLES(weir_port_keys, weir_host_port_keys, trunk_key, weir_node_keys, weir_switch_keys, weir_host_keys), err)
+		?: weir_keys_read(defaults, weir_port_keys, &port, err)
+		?: weir_keys_read(defaults, weir_host_port_keys, &port, err)
+		?: weir_read_trunk(weir_setting_find(defaults, "trunk"), &port, err)
+		?: weir_keys_read(defaults, weir_node_keys, &node, err)
+		?: weir_read_switch_keys(defaults, &sw, err)
+		?: weir_keys_read(defaults, weir_host_keys, &host, err);
+}
+
+static int allocate(struct weir_lab_reader *reader, const struct weir_setting *switches,
+		    const struct weir_setting *hosts)
+{
+	struct weir_lab *lab = reader->lab;
+	size_t ports = weir_setting_count(hosts), nodes = ports + weir_setting_count(switches);
+
+	if (nodes == 0)
+		return WEIR_REFUSE(reader->root, reader->err,
+				   "the lab is empty; it needs a fabric, switches or hosts");
+	WEIR_FOR_EACH_SETTING(group, switches)
+		ports += weir_setting_count(weir_setting_find(group, "ports"));
+	lab->nodes = calloc(nodes, sizeof(*lab->nodes));
+	/* One more, as there may be none until a switch without ports has been refused. */
+	lab->ports = calloc(ports + 1, sizeof(*lab->ports));
+	reader->sources = calloc(ports + 1, sizeof(*reader->sources));
+	if (lab->nodes == NULL || lab->ports == NULL || reader->sources == NULL)
+		return WEIR_NO_MEMORY(reader->err);
+	return 0;
+}
+
+static int read_nodes(struct weir_lab_reader *reader)
+{
+	const struct weir_setting *switches = weir_setting_find(reader->root, "switches");
+	const struct weir_setting *hosts = weir_setting_find(reader->root, "hosts");
+	int rc = weir_members_check(switches, "switch", WEIR_MAX_NODES, reader->err)
+		?: weir_members_check(hosts, "host", WEIR_MAX_NODES - weir_setting_count(switches), reader->err)
+		?: allocate(reader, switches, hosts);
+
+	WEIR_FOR_EACH_SETTING(group, switches)
+		rc = rc ?: weir_read_switch(reader, group);
+	WEIR_FOR_EACH_SETTING(group, hosts)
+		rc = rc ?: weir_read_host(reader, group);
+	return rc ?: weir_lab_index_nodes(reader->lab, reader->err);
+}
+
+struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir_setting *group,
+					 enum weir_node_kind kind)
+{
+	struct weir_node_spec *node = &lab->nodes[lab->node_count++];
+
+	weir_member_name(group, node->name);
+	node->kind = kind;
+	node->first_port = lab->port_count;
+	return node;
+}
+
+int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_error *err)
+{
+	struct weir_lab_reader reader = {.lab = lab, .root = root, .err = err};
+	struct weir_fabric fabric;
+	int rc = weir_keys_load(root, weir_lab_keys, lab, err)
+			 ?: weir_read_fabric(&fabric, root, err);
+
+	reader.defaults = weir_setting_find(root, "defaults");
+	rc = rc ?: weir_expand_wildcards(root, err);
+	rc = rc ?: check_defaults(reader.defaults, err);
+	rc = rc
+		     ?: weir_keys_load(weir_setting_find(root, "tester"), tester_keys, &lab->tester,
+				       err);
+	rc = rc ?: weir_read_classes(&reader);
+	rc = rc ?: read_nodes(&reader);
+	rc = rc ?: weir_read_links(&reader);
+	rc = rc ?: weir_finish_fabric(&reader, &fabric);
+	rc = rc ?: weir_read_addresses(&reader);
+	rc = rc ?: weir_read_macsec(&reader);
+	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)
+		rc = weir_check_hardware_pfc(&reader, i);
+	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++) {
+		if (lab->nodes[i].kind != WEIR_NODE_SWITCH)
+			continue;
+		weir_fit_mac_entries(&reader, &lab->nodes[i]);
+		rc = weir_check_buffer(&reader, &lab->nodes[i]);
+	}
+	rc = rc ?: weir_read_routes(&reader);
+	rc = rc ?: weir_read_watch(&reader);
+	rc = rc ?: weir_read_exact(&reader);
+	rc = rc ?: weir_read_nics(&reader);
+	free(reader.sources);
+	return rc;
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whether a job's peers can reach each other. */
+#include <sys/param.h>
+
+#include "reader/profile_reader.h"
+#include "routing/routes.h"
+#include "spec/pairs.h"
+
+/* Enough for every pair of 256 hosts. Beyond that, each host is tried against those nearest. */
+#define MAX_PAIRS (1 << 16)
+
+static int check_route(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+		       struct weir_rank from, struct weir_rank to)
+{
+	const struct weir_node_spec *near = &reader->lab->nodes[from.node];
+	const struct weir_node_spec *far = &reader->lab->nodes[to.node];
+	struct weir_ip ip = weir_ip_add(&far->host.ip, to.endpoint);
+	char text[WEIR_IP_TEXT_BYTES];
+
+	if (near->host.ip.version != ip.version)
+		return WEIR_REFUSE(blamed, reader->err, "%s has IPv%u, but %s has IPv%u",
+				   near->name, near->host.ip.version, far->name, ip.version);
+	if (near->host.gateway.version == 0 &&
+	    !weir_ip_same_subnet(&near->host.ip, &ip, near->host.prefix_bits))
+		return WEIR_REFUSE(blamed, reader->err,
+				   "%s has no gateway, and %s (%s) is not on its subnet",
+				   near->name, far->name, weir_ip_format(&ip, text));
+	if (!weir_lab_reaches(reader->lab, from.node, to.node))
+		return WEIR_REFUSE(blamed, reader->err,
+				   "%s cannot reach %s: no links and routes lead there", near->name,
+				   far->name);
+	return 0;
+}
+
+static int check_both_ways(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+			   const struct weir_rank ends[2])
+{
+	return check_route(reader, blamed, ends[0], ends[1])
+		       ?: check_route(reader, blamed, ends[1], ends[0]);
+}
+
+static int check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
+		      struct weir_rank from, struct weir_rank to, uint32_t channel_nic_node)
+{
+	const struct weir_way way =
+		weir_way_find(reader->lab, reader->job, from, to, channel_nic_node);
+	struct weir_rank ends[2] = {from, to};
+
+	if (!way.on_wire)
+		return 0;
+	weir_way_ends(reader->lab, way, ends);
+
+	const int rc = check_both_ways(reader, blamed, ends);
+
+	if (rc != 0 || weir_job_sends_frames(reader->job) ||
+	    !weir_way_change_plane(reader->lab, ends))
+		return rc;
+	return check_both_ways(reader, blamed, ends);
+}
+
+/* Lists one rank of each host, and returns how many there are. */
+static uint32_t list_hosts(const struct weir_ranks *ranks, struct weir_rank *hosts)
+{
+	bool seen[WEIR_MAX_NODES] = {0};
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < ranks->count; i++) {
+		if (!seen[ranks->at[i].node])
+			hosts[count++] = ranks->at[i];
+		seen[ranks->at[i].node] = true;
+	}
+	return count;
+}
+
+static int check_any_pair(const struct weir_job_reader *reader, const struct weir_setting *blamed)
+{
+	struct weir_rank hosts[WEIR_MAX_NODES];
+	const uint32_t count = list_hosts(&reader->job->from, hosts);
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < MIN(count * (count - 1), MAX_PAIRS); i++)
+		rc = check_path(reader, blamed, hosts[i % count],
+				hosts[(i + 1 + i / count) % count], 0);
+	return rc;
+}
+
+int weir_check_paths(const struct weir_job_reader *reader)
+{
+	const struct weir_job_spec *job = reader->job;
+	const struct weir_setting *blamed = job->to.count > 0
+						    ? weir_job_blame(reader, "from", "to")
+						    : weir_job_blame(reader, "ranks", "file");
+	const uint64_t pairs = weir_pair_count(job);
+	int rc = 0;
+
+	if (job->pattern == WEIR_PATTERN_ALL_TO_ALL || job->pattern == WEIR_PATTERN_PERMUTATION ||
+	    job->pattern == WEIR_PATTERN_BACKGROUND)
+		return check_any_pair(reader, blamed);
+	for (uint32_t i = 0; rc == 0 && i < pairs; i++) {
+		const struct weir_pair pair = weir_pair_at(job, i);
+
+		rc = check_path(reader, blamed, pair.from, pair.to, pair.nic_node);
+	}
+	return rc;
+}

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What ports of switches and of hosts have in common. */
+#include "reader/lab_reader.h"
+#include "reader/names.h"
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_impair_spec, field)
+static const struct weir_key impair_keys[] = {
+	{KEY("delay", TIME, delay_ps), .preset = "0", .max = 10 * WEIR_S},
+	{KEY("jitter", TIME, jitter_ps), .preset = "0", .max = 10 * WEIR_S},
+	{KEY("loss", REAL, loss), .preset = "0", .high = 1, .percent_elsewhere = true},
+	{KEY("bit_error_rate", REAL, bit_error_rate), .preset = "0",
+	 .high = WEIR_MAX_BIT_ERROR_RATE},
+	{KEY("corrupt", REAL, corrupt), .preset = "0", .high = 1, .percent_elsewhere = true},
+	{KEY("reorder", REAL, reorder), .preset = "0", .high = 1, .percent_elsewhere = true},
+	{KEY("reorder_delay", TIME, reorder_delay_ps), .preset = "100us", .min = WEIR_NS,
+	 .max = 10 * WEIR_S},
+	{KEY("duplicate", REAL, duplicate), .preset = "0", .high = 1, .percent_elsewhere = true},
+	{KEY("mark", REAL, mark), .preset = "0", .high = 1, .percent_elsewhere = true},
+	{KEY("rate", RATE, rate_bps), .preset = "none", .min = 1000, .max = WEIR_MAX_SPEED_BPS,
+	 .word = "none"},
+	{KEY("queue", SIZE, queue_bytes), .preset = "256KiB", .max = 1 << 30},
+	{KEY("limit", INTEGER, limit_frames), .preset = "none", .min = 64, .max = 1 << 24,
+	 .word = "none"},
+	{0},
+};
+#undef KEY
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_nic_spec, field)
+static const struct weir_key nic_keys[] = {
+	{KEY("queues", INTEGER, queues), .preset = "1", .min = 1, .max = WEIR_MAX_NIC_QUEUES,
+	 .power_of_two = true},
+	{KEY("timestamps", BOOL, timestamps), .preset = "true"},
+	{KEY("sends_pfc", BOOL, sends_pfc), .preset = "false"},
+	{KEY("receives_pfc", BOOL, receives_pfc), .preset = "false"},
+	{0},
+};
+#undef KEY
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_port_spec, field)
+_Static_assert(WEIR_MAX_MTU_BYTES + WEIR_ETHER_BYTES + WEIR_VLAN_BYTES + WEIR_MACSEC_MAX_BYTES <=
+		       WEIR_MAX_FRAME_BYTES,
+	       "the longest frame of any port must fit");
+
+const struct weir_key weir_port_keys[] = {
+	{KEY("speed", RATE, speed_bps), .preset = "100G", .min = 1000, .max = WEIR_MAX_SPEED_BPS},
+	{KEY("delay", TIME, delay_ps), .preset = "1us", .max = WEIR_S},
+	{KEY("mtu", SIZE, mtu_bytes), .preset = "4200", .min = 68, .max = WEIR_MAX_MTU_BYTES,
+	 .hint = "it counts the IP packet, without the Ethernet header"},
+	{KEY("trust", CHOICE, trust), .preset = "dscp", .choices = WEIR_CHOICES("dscp", "pcp")},
+	{KEY("pfc", CHOICE, pfc), .preset = "software",
+	 .choices = WEIR_CHOICES("software", "hardware")},
+	{KEY("obey_pfc", BOOL, obey_pfc), .preset = "true"},
+	{KEY("reaction", TIME, reaction_ps), .preset = "0", .max = WEIR_S},
+	{KEY("nic", GROUP, nic), .keys = nic_keys},
+	{KEY("impair", GROUP, impair), .keys = impair_keys},
+	{KEY("macsec", GROUP, macsec), .keys = weir_macsec_keys},
+	{KEY("lldp", GROUP, lldp), .keys = weir_lldp_keys},
+	{KEY("dcbx", GROUP, dcbx), .keys = weir_dcbx_keys},
+	{.name = "classes"},
+	{0},
+};
+
+const struct weir_key weir_port_own_keys[] = {
+	{.name = "link"}, {.name = "device"}, {.name = "mac"}, {.name = "ip"}, {0},
+};
+
+const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,
+					   const char *path)
+{
+	return weir_setting_find(reader->sources[port].port, path)
+		       ?: weir_setting_find(reader->sources[port].node, path);
+}
+
+const struct weir_setting *weir_port_inherited(const struct weir_lab_reader *reader, uint32_t port,
+					       const char *path)
+{
+	return weir_port_given(reader, port, path) ?: weir_setting_find(reader->defaults, path);
+}
+
+/* On two machines, that is, whose devices may have the same names. */
+static bool may_be_apart(const struct weir_node_spec *a, const struct weir_node_spec *b)
+{
+	return a->kind != b->kind || (a->kind == WEIR_NODE_HOST && a->host.process >= 0 &&
+				      b->host.process >= 0 && a->host.process != b->host.process);
+}
+
+static int read_device(const struct weir_lab_reader *reader, uint32_t index)
+{
+	const struct weir_setting *device = weir_port_given(reader, index, "device");
+	const struct weir_lab *lab = reader->lab;
+	struct weir_port_spec *port = &lab->ports[index];
+	char label[WEIR_PORT_LABEL_BYTES];
+
+	if (device == NULL)
+		return 0;
+	/* So that an override can take a device away. */
+	if (device->type == WEIR_SETTING_STRING && strcasecmp(device->text, "none") == 0)
+		return 0;
+	if (device->type != WEIR_SETTING_STRING || device->text[0] == '\0')
+		return weir_setting_reject(
+			device, reader->err,
+			"\"iface:NAME\", a PCI address or a DPDK virtual device");
+	for (uint32_t i = 0; i < index; i++) {
+		const struct weir_port_spec *other = &lab->ports[i];
+
+		if (other->device != NULL && strcmp(other->device, device->text) == 0 &&
+		    !may_be_apart(&lab->nodes[other->node], &lab->nodes[port->node]))
+			return WEIR_REFUSE(device, reader->err,
+					   "\"%.80s\" is also the device of %s", device->text,
+					   weir_port_label(lab, i, label));
+	}
+	port->device = strdup(device->text);
+	return port->device != NULL ? 0 : WEIR_NO_MEMORY(reader->err);
+}
+
+int weir_read_port(const struct weir_lab_reader *reader, const char *name,
+		   struct weir_port_source source)
+{
+	struct weir_lab *lab = reader->lab;
+	uint32_t index = lab->port_count++;
+	struct weir_port_spec *port = &lab->ports[index];
+
+	reader->sources[index] = source;
+	snprintf(port->name, sizeof(port->name), "%s", name);
+	port->node = lab->node_count - 1;
+	port->peer = WEIR_NO_PORT;
+	lab->nodes[port->node].port_count++;
+	weir_keys_preset(weir_port_keys, port);
+
+	int rc = weir_keys_read(reader->defaults, weir_port_keys, port, reader->err);
+
+	rc = rc ?: weir_keys_read(source.node, weir_port_keys, port, reader->err);
+	rc = rc ?: weir_keys_read(source.port, weir_port_keys, port, reader->err);
+	rc = rc ?: weir_read_port_classes(reader, index);
+	rc = rc ?: weir_read_lldp(reader, index);
+	return rc ?: read_device(reader, index);
+}
+
+int weir_check_hardware_pfc(const struct weir_lab_reader *reader, uint32_t index)
+{
+	const struct weir_port_spec *port = &reader->lab->ports[index];
+	const struct weir_node_spec *node = &reader->lab->nodes[port->node];
+	const bool is_switch = node->kind == WEIR_NODE_SWITCH;
+	char label[WEIR_PORT_LABEL_BYTES];
+	const char *conflict;
+
+	if (port->pfc != WEIR_PFC_HARDWARE || port->device == NULL ||
+	    (is_switch && node->sw.external))
+		return 0;
+	if (!port->obey_pfc)
+		conflict = "obey_pfc = false";
+	else if (is_switch && node->sw.pass.pfc)
+		conflict = "pass.pfc";
+	else if (is_switch && node->sw.watchdog.enabled &&
+		 node->sw.watchdog.action == WEIR_WATCHDOG_FORWARD)
+		conflict = "watchdog.action = \"forward\"";
+	else
+		return 0;
+	return WEIR_REFUSE(weir_port_inherited(reader, index, "pfc"), reader->err,
+			   "the NIC of %s obeys pauses, so %s needs pfc = \"software\"",
+			   weir_port_label(reader->lab, index, label), conflict);
+}

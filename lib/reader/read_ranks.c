@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Sets of ranks: "all", "h1-h8", "h0,h2-h3", "h0:0-3", or a list of those. */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include "reader/names.h"
+#include "reader/profile_reader.h"
+
+struct collector {
+	const struct weir_lab *lab;
+	struct weir_ranks *ranks;
+	uint32_t capacity;
+	const char *endpoints; /* what follows the colon in the present term, or NULL */
+	struct weir_error *err;
+};
+
+static int add_rank(struct collector *c, struct weir_rank rank)
+{
+	struct weir_ranks *ranks = c->ranks;
+
+	if (ranks->count == WEIR_MAX_RANKS)
+		return WEIR_FAIL(c->err, EINVAL, "a set has at most %d ranks", WEIR_MAX_RANKS);
+	if (ranks->count == c->capacity) {
+		struct weir_rank *at =
+			reallocarray(ranks->at, 2 * (size_t)c->capacity + 8, sizeof(*at));
+
+		if (at == NULL)
+			return WEIR_NO_MEMORY(c->err);
+		ranks->at = at;
+		c->capacity = 2 * c->capacity + 8;
+	}
+	ranks->at[ranks->count++] = rank;
+	return 0;
+}
+
+static int add_host(struct collector *c, uint32_t index)
+{
+	const struct weir_node_spec *node = &c->lab->nodes[index];
+	int rc = 0;
+
+	if (node->host.is_twin)
+		return WEIR_FAIL(c->err, EINVAL,
+				 "%s is a GPU's port on the second plane, not a rank", node->name);
+
+	uint32_t first = 0, last = node->host.endpoints - 1;
+
+	if (c->endpoints != NULL &&
+	    (!weir_value_span(c->endpoints, &first, &last) || last >= node->host.endpoints))
+		return WEIR_FAIL(c->err, EINVAL, "%s has the endpoints 0-%u, not \"%.40s\"",
+				 node->name, node->host.endpoints - 1, c->endpoints);
+	for (uint32_t endpoint = first; rc == 0 && endpoint <= last; endpoint++)
+		rc = add_rank(c, (struct weir_rank){index, endpoint});
+	return rc;
+}
+
+static int add_named(struct collector *c, const char *name)
+{
+	int index = weir_lab_find_host(c->lab, name, c->err);
+
+	return index < 0 ? index : add_host(c, index);
+}
+
+/* "h1-h8" or "h1-8": a stem, then two numbers, of which the first says how many digits to pad to.
+ */
+struct range {
+	int stem_length;
+	int width;
+	uint32_t first, last;
+};
+
+static bool split_range(const char *term, const char *dash, struct range *range)
+{
+	const char *digits = dash, *second = dash + 1;
+	char span[WEIR_NAME_BYTES];
+
+	while (digits > term && isdigit((unsigned char)digits[-1]))
+		digits--;
+	range->stem_length = (int)(digits - term);
+	range->width = (int)(dash - digits);
+	if (strncmp(second, term, range->stem_length) == 0)
+		second += range->stem_length;
+	return snprintf(span, sizeof(span), "%.*s-%s", range->width, digits, second) <
+		       (int)sizeof(span) &&
+	       weir_value_span(span, &range->first, &range->last);
+}
+
+static int add_range(struct collector *c, const char *term, const struct range *range)
+{
+	int rc = 0;
+
+	for (uint32_t number = range->first; rc == 0 && number <= range->last; number++) {
+		char name[WEIR_NAME_BYTES + 1];
+
+		snprintf(name, sizeof(name), "%.*s%0*u", range->stem_length, term, range->width,
+			 number);
+		rc = add_named(c, name);
+	}
+	return rc;
+}
+
+static int add_term(struct collector *c, char *text)
+{
+	const char *term = strsep(&text, ":");
+	struct range range;
+	int rc = 0;
+
+	c->endpoints = text;
+	if (strcasecmp(term, "all") == 0) {
+		for (uint32_t i = 0; rc == 0 && i < c->lab->node_count; i++) {
+			if (c->lab->nodes[i].kind == WEIR_NODE_HOST &&
+			    !c->lab->nodes[i].host.is_twin)
+				rc = add_host(c, i);
+		}
+		return rc;
+	}
+	/* A name may have dashes of its own. */
+	if (strchr(term, '-') == NULL || weir_lab_find_node(c->lab, term, NULL) >= 0)
+		return add_named(c, term);
+	for (const char *dash = strchr(term, '-'); dash != NULL; dash = strchr(dash + 1, '-')) {
+		if (split_range(term, dash, &range))
+			return add_range(c, term, &range);
+	}
+	return WEIR_FAIL(c->err, EINVAL,
+			 "\"%.80s\" is neither a host nor a rising range such as h1-h8", term);
+}
+
+/* Drops the spaces around punctuation. One within a name or a number stays, to be refused. */
+static void squeeze(char *text)
+{
+	char *to = text;
+
+	for (const char *at = text; *at != '\0'; at++) {
+		if (!isblank((unsigned char)*at) ||
+		    (to > text && isalnum((unsigned char)to[-1]) && isalnum((unsigned char)at[1])))
+			*to++ = *at;
+	}
+	*to = '\0';
+}
+
+static int add_terms(struct collector *c, const char *text)
+{
+	char *copy = strdup(text);
+	int rc = 0;
+
+	if (copy == NULL)
+		return WEIR_NO_MEMORY(c->err);
+	squeeze(copy);
+	for (char *rest = copy; rc == 0 && rest != NULL && *rest != '\0';)
+		rc = add_term(c, strsep(&rest, ","));
+	free(copy);
+	return rc;
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+	return memcmp(left, right, sizeof(struct weir_rank));
+}
+
+static int check_distinct(const struct weir_lab *lab, const struct weir_ranks *ranks,
+			  struct weir_error *err)
+{
+	if (ranks->count == 0)
+		return WEIR_FAIL(err, EINVAL, "this names no host");
+
+	struct weir_rank *sorted = calloc(ranks->count, sizeof(*sorted));
+	int rc = 0;
+
+	if (sorted == NULL)
+		return WEIR_NO_MEMORY(err);
+	memcpy(sorted, ranks->at, ranks->count * sizeof(*sorted));
+	qsort(sorted, ranks->count, sizeof(*sorted), compare_ranks);
+	for (uint32_t i = 1; rc == 0 && i < ranks->count; i++) {
+		if (compare_ranks(&sorted[i - 1], &sorted[i]) == 0)
+			rc = WEIR_FAIL(err, EINVAL, "%s:%u is named twice",
+				       lab->nodes[sorted[i].node].name, sorted[i].endpoint);
+	}
+	free(sorted);
+	return rc;
+}
+
+int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setting,
+		    struct weir_ranks *ranks, struct weir_error *err)
+{
+	struct collector c = {.lab = lab, .ranks = ranks, .err = err};
+	int rc = weir_setting_need_values(setting, err);
+
+	if (rc < 0)
+		return rc;
+	if (setting == NULL)
+		return add_terms(&c, "all");
+	WEIR_FOR_EACH_SETTING(item, setting)
+		rc = rc ?: add_terms(&c, item->text);
+	rc = rc ?: check_distinct(lab, ranks, err);
+	if (rc < 0)
+		weir_setting_locate(setting, err);
+	return rc == -ENOENT ? -EINVAL : rc;
+}
+
+bool weir_ranks_are_all(const struct weir_setting *setting)
+{
+	const char *text = weir_setting_first(setting)->text;
+
+	text += strspn(text, " \t");
+	return strncasecmp(text, "all", 3) == 0 && strchr(": \t", text[3]) != NULL;
+}

@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The nodes and links of each topology. A link is written at its lower end. */
+#include <stdio.h>
+
+#include "reader/fabric.h"
+
+struct maker {
+	struct weir_setting *switches, *hosts;
+	const char *plane; /* what names end in */
+	struct weir_setting *ports; /* of the last switch */
+	uint32_t port_count;
+	bool complete; /* running out of memory is noticed once, at the end */
+};
+
+/* Adds a group if `text` is NULL. */
+static struct weir_setting *add(struct maker *m, struct weir_setting *parent, const char *name,
+				const char *text)
+{
+	struct weir_setting *setting = NULL;
+
+	if (parent != NULL)
+		setting = weir_setting_add(parent, name,
+					   text != NULL ? WEIR_SETTING_STRING : WEIR_SETTING_GROUP,
+					   text, parent->origin);
+	m->complete &= setting != NULL;
+	return setting;
+}
+
+static struct maker begin(struct weir_setting *root)
+{
+	struct maker m = {.plane = "", .complete = true};
+
+	m.switches = add(&m, root, "switches", NULL);
+	m.hosts = add(&m, root, "hosts", NULL);
+	return m;
+}
+
+static struct weir_setting *add_node(struct maker *m, struct weir_setting *parent, const char *stem,
+				     uint32_t number)
+{
+	char name[WEIR_NAME_BYTES];
+
+	snprintf(name, sizeof(name), "%s%u%s", stem, number, m->plane);
+	return add(m, parent, name, NULL);
+}
+
+static struct weir_setting *add_port(struct maker *m)
+{
+	char name[WEIR_NAME_BYTES];
+
+	snprintf(name, sizeof(name), "p%u", m->port_count++);
+	return add(m, m->ports, name, NULL);
+}
+
+/* With the ports that face down. */
+static struct weir_setting *add_switch(struct maker *m, const char *stem, uint32_t number,
+				       uint32_t ports)
+{
+	struct weir_setting *node = add_node(m, m->switches, stem, number);
+
+	m->ports = add(m, node, "ports", NULL);
+	for (m->port_count = 0; m->port_count < ports;)
+		add_port(m);
+	return node;
+}
+
+static void add_router(struct maker *m, const char *stem, uint32_t number, uint32_t ports)
+{
+	add(m, add_switch(m, stem, number, ports), "mode", "router");
+}
+
+static void link_to(struct maker *m, struct weir_setting *port, const char *stem, uint32_t number,
+		    uint32_t far_port)
+{
+	char name[WEIR_NAME_BYTES];
+
+	snprintf(name, sizeof(name), "%s%u%s.p%u", stem, number, m->plane, far_port);
+	add(m, port, "link", name);
+}
+
+bool weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root)
+{
+	struct maker m = begin(root);
+
+	add_switch(&m, "s", 0, fabric->hosts);
+	for (uint32_t i = 0; i < fabric->hosts; i++)
+		link_to(&m, add_node(&m, m.hosts, "h", i), "s", 0, i);
+	return m.complete;
+}
+
+/* Each run of `hosts_per_leaf` servers has one leaf for each rail. Without rails, the hosts fill
+ * the leaves in order. */
+static void add_hosts(struct maker *m, const struct weir_fabric *fabric)
+{
+	for (uint32_t i = 0; i < fabric->hosts; i++) {
+		uint32_t server = i / fabric->rails, rail = i % fabric->rails;
+
+		link_to(m, add_node(m, m->hosts, "h", i), "leaf",
+			server / fabric->hosts_per_leaf * fabric->rails + rail,
+			server % fabric->hosts_per_leaf);
+	}
+}
+
+bool weir_make_two_tiers(const struct weir_fabric *fabric, struct weir_setting *root)
+{
+	struct maker m = begin(root);
+	uint32_t links = fabric->links;
+
+	for (uint32_t plane = 0; plane < fabric->planes; plane++) {
+		m.plane = plane == 0 ? "" : "b";
+		for (uint32_t leaf = 0; leaf < fabric->leaves; leaf++) {
+			add_router(&m, "leaf", leaf, fabric->hosts_per_leaf);
+			for (uint32_t up = 0; up < fabric->spines * links; up++)
+				link_to(&m, add_port(&m), "spine", up / links,
+					leaf * links + up % links);
+		}
+		for (uint32_t spine = 0; spine < fabric->spines; spine++)
+			add_router(&m, "spine", spine, fabric->leaves * links);
+		add_hosts(&m, fabric);
+	}
+	return m.complete;
+}
+
+/* Al-Fares, Loukissas and Vahdat, SIGCOMM 2008: k pods, each of k/2 leaves and k/2 spines. */
+bool weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *root)
+{
+	struct maker m = begin(root);
+	uint32_t half = fabric->k / 2;
+
+	for (uint32_t leaf = 0; leaf < fabric->leaves; leaf++) {
+		add_router(&m, "leaf", leaf, fabric->hosts_per_leaf);
+		for (uint32_t up = 0; up < half; up++)
+			link_to(&m, add_port(&m), "spine", leaf / half * half + up, leaf % half);
+	}
+	for (uint32_t spine = 0; spine < fabric->spines; spine++) {
+		add_router(&m, "spine", spine, half);
+		for (uint32_t up = 0; up < half; up++)
+			link_to(&m, add_port(&m), "core", spine % half * half + up, spine / half);
+	}
+	for (uint32_t core = 0; core < fabric->cores; core++)
+		add_router(&m, "core", core, fabric->k);
+	add_hosts(&m, fabric);
+	return m.complete;
+}

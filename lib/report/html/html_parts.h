@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the parts of weir_result_html() share. All that comes from a result is written as text. */
+#pragma once
+
+#include <math.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "report/text/columns.h"
+#include "result/value.h"
+
+#define WEIR_HTML_MAX_ROWS 500
+#define WEIR_HTML_UNOBSERVED "<span class=\"none\">not observed</span>"
+
+/* NAN for what is not a number. */
+static inline double weir_html_real(const json_t *value)
+{
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+/* html_text.c */
+/* In the unit that `key` ends in. A share, such as "utilization", is a percentage. */
+void weir_html_number(const char *key, double number, FILE *out);
+/* Any value, and nothing for NULL. */
+void weir_html_value(const char *key, json_t *value, FILE *out);
+void weir_html_member(const json_t *object, const char *key, FILE *out);
+void weir_html_element(const char *tag, const char *text, FILE *out);
+/* `text`, in the colour of the verdict. */
+void weir_html_badge(const char *verdict, const char *text, FILE *out);
+/* A section ends with "</section>". */
+void weir_html_begin_section(const char *title, FILE *out);
+/* Writes what comes before a table's first row. Titles are as in struct weir_table. */
+void weir_html_begin_table(const char *const *titles, size_t count, FILE *out);
+void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out);
+void weir_html_end_table(size_t rows_left_out, FILE *out);
+/*
+ * A row for each object in `rows`: an array, or an object whose keys go under `name_title`. A
+ * column that no row has is left out. These two write nothing for what is empty.
+ */
+void weir_html_table(const char *title, json_t *rows, const char *name_title,
+		     const struct weir_column *columns, size_t count, FILE *out);
+/* Each member of the object, under its own key. */
+void weir_html_facts(const char *title, json_t *object, FILE *out);
+
+/* A figure for each of these keys that `object` has, with its title beneath. */
+void weir_html_tiles(const json_t *object, const struct weir_column *tiles, size_t count,
+		     FILE *out);
+/* The plots of a result that has a series, whose times count from `start_s`. */
+void weir_html_plots(const json_t *result, double start_s, FILE *out);
+
+/* Each of these writes nothing for a result of another kind. */
+void weir_html_run_plots(const json_t *result, FILE *out);
+void weir_html_run_tables(const json_t *result, FILE *out);
+void weir_html_analysis(const json_t *result, FILE *out);
+void weir_html_tests(const json_t *result, FILE *out);
+void weir_html_sweep(const json_t *result, FILE *out);
+void weir_html_comparison(const json_t *result, FILE *out);
+
+void weir_html_style(FILE *out);

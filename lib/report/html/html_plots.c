@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The plots of a run: its series, its latencies and the load of its links. */
+#include <sys/param.h>
+
+#include "report/html/html_parts.h"
+#include "report/html/plot.h"
+#include "text/json_text.h"
+
+#define MAX_BARS 12
+#define MAX_SIZES 64
+
+struct time_plot {
+	const char *title;
+	const char *note;
+	const char *key; /* in the series */
+	const char *if_zero;
+	const char *lab_name; /* of the lab's own line, or NULL to leave it out */
+	const char *list; /* "ports" or "jobs", for a line each; or NULL */
+	const char *share_key; /* the unit of a time that is divided by its interval; or NULL */
+};
+
+static const struct time_plot time_plots[] = {
+	{"Queue depth", "The peak within each interval", "peak_queue_bytes", .list = "ports",
+	 .lab_name = "deepest port", .if_zero = "Nothing was queued."},
+	{"ECN marks", "Frames marked in each interval", "ecn_marked_frames", .list = "ports",
+	 .lab_name = "whole lab", .if_zero = "No frame was marked."},
+	{"Ports paused", "How many ports PFC held at once, on average", "paused_s",
+	 .share_key = "ports", .lab_name = "whole lab", .if_zero = "No port was paused."},
+	{"Time paused", "The share of each interval, at the busiest ports", "paused_s",
+	 .share_key = "share", .list = "ports"},
+	{"Throughput", "Sent on the wire, summed over the ports at the lab's edge", "tx_bps",
+	 .lab_name = "whole lab", .if_zero = "Nothing was sent."},
+	{"Throughput by port", "Sent on the wire by the busiest ports", "tx_bps", .list = "ports"},
+	{"Goodput by job", "Payload delivered", "goodput_bps", .list = "jobs"},
+};
+
+struct timeline {
+	const json_t *series;
+	double interval_s;
+	double start_s;
+	double end_s;
+};
+
+static void add_values(struct weir_plot *plot, const struct timeline *timeline,
+		       const json_t *values, bool as_share)
+{
+	const size_t count = json_array_size(values);
+
+	for (size_t i = 0; i < count; i++) {
+		const double start_s = timeline->start_s + (double)i * timeline->interval_s;
+		const double length_s =
+			i + 1 < count ? timeline->interval_s : timeline->end_s - start_s;
+		const double value =
+			weir_html_real(json_array_get(values, i)) / (as_share ? length_s : 1);
+
+		weir_plot_point(plot, start_s, value);
+		if (i + 1 == count)
+			weir_plot_point(plot, timeline->end_s, value);
+	}
+}
+
+static bool is_all_zeros(const json_t *values)
+{
+	for (size_t i = 0; i < json_array_size(values); i++) {
+		if (json_number_value(json_array_get(values, i)) != 0)
+			return false;
+	}
+	return true;
+}
+
+static void put_time_plot(const struct time_plot *kind, const struct timeline *timeline, FILE *out)
+{
+	const json_t *lab = json_object_get(json_object_get(timeline->series, "lab"), kind->key);
+	const json_t *list = json_object_get(timeline->series, kind->list ?: "");
+	const bool as_share = kind->share_key != NULL;
+	struct weir_plot plot = {
+		.title = kind->title,
+		.note = kind->note,
+		.if_zero = kind->if_zero,
+		.x_key = "time_s",
+		.y_key = kind->share_key ?: kind->key,
+	};
+	const json_t *entry;
+	size_t index;
+
+	if (kind->lab_name != NULL) {
+		weir_plot_line(&plot, kind->lab_name, WEIR_STROKE_AREA, 0);
+		add_values(&plot, timeline, lab, as_share);
+	}
+	json_array_foreach(list, index, entry) {
+		const json_t *values = json_object_get(entry, kind->key);
+		const char *name = json_string_value(json_object_get(entry, "port"))
+					   ?: weir_result_text(entry, "job");
+
+		if (!is_all_zeros(values) &&
+		    weir_plot_line(&plot, name, WEIR_STROKE_STEPS, (unsigned int)index + 1))
+			add_values(&plot, timeline, values, as_share);
+	}
+	if (plot.line_count > 0)
+		weir_plot_write(&plot, out);
+}
+
+/* Of the jobs in the series, so that each has one colour throughout. */
+static void put_latency(const json_t *result, FILE *out)
+{
+	static const char *const names[] = {"min", "p50", "p95", "p99", "p99.9", "p99.99", "max"};
+	static const char *const keys[] = {"min_s",  "p50_s",	"p95_s", "p99_s",
+					   "p999_s", "p9999_s", "max_s"};
+	struct weir_plot plot = {
+		.title = "Latency",
+		.note = "One way, from a frame's first bit out to its last bit in",
+		.y_key = "latency_s",
+		.x_names = names,
+		.x_name_count = WEIR_DIM(names),
+		.may_be_logarithmic = true,
+	};
+	const json_t *entry;
+	size_t index;
+
+	json_array_foreach(weir_column_value(result, "series.jobs"), index, entry) {
+		const char *name = weir_result_text(entry, "job");
+		const json_t *job = json_object_get(json_object_get(result, "jobs"), name);
+		const json_t *latency = json_object_get(job, "latency");
+
+		if (!weir_plot_line(&plot, name, WEIR_STROKE_JOINED_DOTS, (unsigned int)index + 1))
+			break;
+		for (unsigned int i = 0; i < WEIR_DIM(keys); i++)
+			weir_plot_point(&plot, i,
+					weir_html_real(json_object_get(latency, keys[i])));
+	}
+	if (plot.line_count > 0)
+		weir_plot_write(&plot, out);
+}
+
+/* Of a collective that was run at several sizes. */
+static void put_sizes(const char *name, const json_t *sizes, FILE *out)
+{
+	char texts[MAX_SIZES][WEIR_QUANTITY_BYTES];
+	const char *names[MAX_SIZES];
+	struct weir_plot plot = {
+		.title = name,
+		.note = "Bus bandwidth, against the collective's size",
+		.y_key = "busbw_bps",
+		.x_names = names,
+		.x_name_count = MIN(json_array_size(sizes), WEIR_DIM(names)),
+	};
+
+	weir_plot_line(&plot, "", WEIR_STROKE_JOINED_DOTS, 1);
+	for (unsigned int i = 0; i < plot.x_name_count; i++) {
+		const json_t *row = json_array_get(sizes, i);
+
+		names[i] = weir_result_format("size_bytes", json_object_get(row, "size_bytes"),
+					      texts[i]);
+		weir_plot_point(&plot, i, weir_html_real(json_object_get(row, "busbw_bps")));
+	}
+	if (plot.x_name_count > 1)
+		weir_plot_write(&plot, out);
+}
+
+struct bar {
+	const char *node;
+	const char *port;
+	double utilization;
+};
+
+/* Keeps `bars` in falling order. */
+static void offer_bar(struct bar bars[MAX_BARS], struct bar bar)
+{
+	for (unsigned int i = 0; i < MAX_BARS; i++) {
+		if (bar.utilization > bars[i].utilization) {
+			memmove(&bars[i + 1], &bars[i], (MAX_BARS - i - 1) * sizeof(*bars));
+			bars[i] = bar;
+			return;
+		}
+	}
+}
+
+static void put_link_load(json_t *nodes, FILE *out)
+{
+	struct bar bars[MAX_BARS] = {0}, bar;
+	json_t *node, *port;
+
+	json_object_foreach(nodes, bar.node, node) {
+		json_object_foreach(json_object_get(node, "ports"), bar.port, port) {
+			bar.utilization = weir_html_real(json_object_get(port, "utilization"));
+			offer_bar(bars, bar);
+		}
+	}
+	if (bars[0].node == NULL)
+		return;
+	weir_plot_begin_figure("Link load",
+			       "The share of the time that the busiest ports spent sending", out);
+	fputs("<div class=\"bars\">", out);
+	for (unsigned int i = 0; i < MAX_BARS && bars[i].node != NULL; i++) {
+		fputs("<span>", out);
+		weir_put_markup_text(bars[i].node, out);
+		fputc('.', out);
+		weir_put_markup_text(bars[i].port, out);
+		fprintf(out,
+			"</span><svg><rect height=\"100%%\" width=\"%.1f%%\"/></svg><b>%.1f%%</b>",
+			100 * fmin(bars[i].utilization, 1), 100 * bars[i].utilization);
+	}
+	fputs("</div></figure>", out);
+}
+
+/* A stall of weir's own looks like one of the network's. */
+static void warn_of_stalls(const json_t *result, double interval_s, FILE *out)
+{
+	const char *const key = "tester.longest_poll_gap_s";
+	const double slowdown = weir_html_real(json_object_get(result, "slowdown"));
+
+	if (weir_html_real(weir_column_value(result, key)) / slowdown > interval_s &&
+	    !json_is_true(weir_column_value(result, "tester.lockstep"))) {
+		fputs("<p class=\"note\">weir went up to ", out);
+		weir_html_member(result, key, out);
+		fputs(" of the wall clock between two polls, so a gap in these plots may be its "
+		      "own.</p>",
+		      out);
+	}
+}
+
+void weir_html_plots(const json_t *result, double start_s, FILE *out)
+{
+	const json_t *series = json_object_get(result, "series");
+	const struct timeline timeline = {
+		.series = series,
+		.interval_s = weir_html_real(json_object_get(series, "interval_s")),
+		.start_s = start_s,
+		.end_s = start_s + weir_html_real(json_object_get(result, "elapsed_s")),
+	};
+	const char *name;
+	json_t *job;
+
+	fputs("<div class=\"plots\">", out);
+	for (size_t i = 0; i < WEIR_DIM(time_plots); i++)
+		put_time_plot(&time_plots[i], &timeline, out);
+	put_latency(result, out);
+	json_object_foreach(json_object_get(result, "jobs"), name, job)
+		put_sizes(name, json_object_get(job, "sizes"), out);
+	put_link_load(json_object_get(result, "nodes"), out);
+	fputs("</div>", out);
+}
+
+void weir_html_run_plots(const json_t *result, FILE *out)
+{
+	const json_t *series = json_object_get(result, "series");
+
+	if (series == NULL)
+		return;
+	fputs("\n<section><h2>The run <small>in intervals of ", out);
+	weir_html_member(series, "interval_s", out);
+	fputs("</small></h2>", out);
+	warn_of_stalls(result, weir_html_real(json_object_get(series, "interval_s")), out);
+	weir_html_plots(result, 0, out);
+	fputs("</section>", out);
+}

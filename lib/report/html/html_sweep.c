@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A sweep in the HTML report. A plot runs along the setting that took most values, and has a line
+ * for each combination of the others.
+ */
+#include "report/html/html_parts.h"
+#include "report/html/plot.h"
+#include "result/sweep.h"
+
+#define NAME_BYTES 128
+#define NOTE_BYTES 512
+
+/* Distinct texts, in the order in which they came. */
+struct names {
+	unsigned int count;
+	const char *texts[WEIR_PLOT_POINTS];
+};
+
+struct layout {
+	const json_t *points;
+	size_t along; /* which of the paths */
+	struct names x;
+	unsigned int line_count;
+	char lines[WEIR_PLOT_COLOURS][NAME_BYTES];
+	char note[NOTE_BYTES];
+};
+
+static const char *text_at(const json_t *array, size_t index)
+{
+	return json_string_value(json_array_get(array, index)) ?: "";
+}
+
+/* Their count, if it is not among them. */
+static unsigned int place_of(const struct names *names, const char *text)
+{
+	unsigned int at = 0;
+
+	while (at < names->count && strcmp(names->texts[at], text) != 0)
+		at++;
+	return at;
+}
+
+static struct names values_of(const json_t *points, size_t path)
+{
+	struct names names = {0};
+	const json_t *point;
+	size_t index;
+
+	json_array_foreach(points, index, point) {
+		const char *text = text_at(json_object_get(point, "values"), path);
+
+		if (place_of(&names, text) == names.count && names.count < WEIR_DIM(names.texts))
+			names.texts[names.count++] = text;
+	}
+	return names;
+}
+
+static void join_others(const json_t *array, size_t along, char text[NAME_BYTES])
+{
+	text[0] = '\0';
+	for (size_t i = 0; i < json_array_size(array); i++) {
+		const size_t used = strlen(text);
+
+		if (i != along)
+			snprintf(text + used, NAME_BYTES - used, "%s%s", used > 0 ? ", " : "",
+				 text_at(array, i));
+	}
+}
+
+/* Gives the point's combination a line if it has none. WEIR_PLOT_COLOURS if none is left. */
+static unsigned int line_of(struct layout *layout, const json_t *point)
+{
+	char name[NAME_BYTES];
+	unsigned int line = 0;
+
+	join_others(json_object_get(point, "values"), layout->along, name);
+	while (line < layout->line_count && strcmp(layout->lines[line], name) != 0)
+		line++;
+	if (line == layout->line_count && line < WEIR_PLOT_COLOURS)
+		memcpy(layout->lines[layout->line_count++], name, sizeof(name));
+	return line;
+}
+
+static void lay_out(struct layout *layout, const json_t *paths)
+{
+	char others[NAME_BYTES];
+	bool crowded = false;
+
+	for (size_t path = 0; path < json_array_size(paths); path++) {
+		const struct names values = values_of(layout->points, path);
+
+		if (values.count > layout->x.count) {
+			layout->x = values;
+			layout->along = path;
+		}
+	}
+	for (size_t i = 0; i < json_array_size(layout->points); i++)
+		crowded |= line_of(layout, json_array_get(layout->points, i)) == WEIR_PLOT_COLOURS;
+	join_others(paths, layout->along, others);
+	snprintf(layout->note, sizeof(layout->note), "Against %s%s%s%s",
+		 text_at(paths, layout->along), others[0] != '\0' ? ", with a line for each " : "",
+		 others, crowded ? "; the table has those that did not fit" : "");
+}
+
+static void put_plot(struct layout *layout, const char *title, const char *metric, FILE *out)
+{
+	struct weir_plot plot = {
+		.title = title,
+		.note = layout->note,
+		.if_zero = "None at any point.",
+		.y_key = metric,
+		.x_names = layout->x.texts,
+		.x_name_count = layout->x.count,
+		.may_be_logarithmic = true,
+	};
+	const json_t *point;
+	size_t index;
+
+	for (unsigned int line = 0; line < layout->line_count; line++) {
+		weir_plot_line(&plot, layout->lines[line], WEIR_STROKE_JOINED_DOTS, line + 1);
+		json_array_foreach(layout->points, index, point) {
+			const json_t *metrics = json_object_get(point, "metrics");
+			const unsigned int x =
+				place_of(&layout->x,
+					 text_at(json_object_get(point, "values"), layout->along));
+
+			if (line_of(layout, point) == line && x < layout->x.count)
+				weir_plot_point(&plot, x,
+						weir_html_real(json_object_get(metrics, metric)));
+		}
+	}
+	weir_plot_write(&plot, out);
+}
+
+static void put_point(const json_t *point, const struct weir_sweep_columns *columns, FILE *out)
+{
+	const json_t *values = json_object_get(point, "values");
+	const json_t *metrics = json_object_get(point, "metrics");
+
+	fputs("<tr>", out);
+	for (size_t i = 0; i < json_array_size(values); i++)
+		weir_html_element("th", text_at(values, i), out);
+	fputs("<td>", out);
+	weir_html_member(point, "verdict", out);
+	fputs("</td>", out);
+	for (unsigned int i = 0; i < columns->count; i++) {
+		if (columns->paths[i] != NULL)
+			weir_html_cell(">", columns->paths[i],
+				       json_object_get(metrics, columns->paths[i]), out);
+	}
+	fputs("</tr>\n", out);
+}
+
+void weir_html_sweep(const json_t *result, FILE *out)
+{
+	const json_t *body = json_object_get(result, "sweep");
+	struct layout layout = {.points = json_object_get(body, "points")};
+	const size_t count = json_array_size(layout.points);
+	struct weir_sweep_columns columns;
+
+	if (count == 0)
+		return;
+	weir_sweep_columns(result, &columns);
+	lay_out(&layout, json_object_get(body, "paths"));
+	weir_html_begin_section("The sweep", out);
+	fputs("<div class=\"plots\">", out);
+	for (unsigned int i = 0; i < columns.count; i++) {
+		if (columns.paths[i] != NULL)
+			put_plot(&layout, columns.titles[i] + 1, columns.paths[i], out);
+	}
+	fputs("</div></section>", out);
+	weir_html_begin_section("Points", out);
+	weir_html_begin_table(columns.titles, columns.count, out);
+	for (size_t i = 0; i < count && i < WEIR_HTML_MAX_ROWS; i++)
+		put_point(json_array_get(layout.points, i), &columns, out);
+	weir_html_end_table(count > WEIR_HTML_MAX_ROWS ? count - WEIR_HTML_MAX_ROWS : 0, out);
+	fputs("</section>", out);
+}

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A qualification in the HTML report: the ECN curve, and every test. */
+#include "report/html/html_parts.h"
+#include "report/html/plot.h"
+#include "text/json_text.h"
+#include "text/name_list.h"
+
+/* Nothing up to Kmin, then a ramp to Pmax at Kmax, and every frame beyond. */
+static void add_ramp(struct weir_plot *plot, const json_t *figures, double deepest_bytes)
+{
+	const double kmin_bytes = weir_html_real(json_object_get(figures, "kmin_bytes"));
+	const double kmax_bytes = weir_html_real(json_object_get(figures, "kmax_bytes"));
+	const double pmax = weir_html_real(json_object_get(figures, "pmax"));
+
+	if (isnan(kmin_bytes + kmax_bytes + pmax))
+		return;
+	weir_plot_point(plot, 0, 0);
+	weir_plot_point(plot, kmin_bytes, 0);
+	weir_plot_point(plot, kmax_bytes, pmax);
+	if (deepest_bytes > kmax_bytes) {
+		weir_plot_point(plot, kmax_bytes, 1);
+		weir_plot_point(plot, deepest_bytes, 1);
+	}
+}
+
+static void put_curve(const char *name, const json_t *test, FILE *out)
+{
+	struct weir_plot plot = {
+		.title = name,
+		.note = "The share of frames that were marked, against the queue's depth",
+		.x_key = "depth_bytes",
+		.y_key = "probability",
+	};
+	double deepest_bytes = 0;
+	const json_t *point;
+	size_t index;
+
+	weir_plot_line(&plot, "measured", WEIR_STROKE_DOTS, 1);
+	json_array_foreach(json_object_get(test, "curve"), index, point) {
+		const double depth_bytes = weir_html_real(json_object_get(point, "depth_bytes"));
+
+		weir_plot_point(&plot, depth_bytes,
+				weir_html_real(json_object_get(point, "probability")));
+		deepest_bytes = fmax(deepest_bytes, depth_bytes);
+	}
+	weir_plot_line(&plot, "fitted", WEIR_STROKE_SOLID, 1);
+	add_ramp(&plot, json_object_get(test, "measured"), deepest_bytes);
+	weir_plot_line(&plot, "expected", WEIR_STROKE_DASHED, 2);
+	add_ramp(&plot, json_object_get(test, "expected"), deepest_bytes);
+	weir_plot_write(&plot, out);
+}
+
+static bool has_curve(const json_t *figures)
+{
+	return json_array_size(json_object_get(figures, "curve")) > 0;
+}
+
+static void put_curves(const char *name, const json_t *test, FILE *out)
+{
+	json_t *priorities = json_object_get(test, "priorities"), *figures;
+	const char *priority;
+
+	weir_html_begin_section("ECN curve", out);
+	if (priorities == NULL)
+		put_curve(name, test, out);
+	json_object_foreach(priorities, priority, figures) {
+		char title[sizeof("priority 7")];
+
+		snprintf(title, sizeof(title), "priority %.1s", priority);
+		if (has_curve(figures))
+			put_curve(title, figures, out);
+	}
+	fputs("</section>", out);
+}
+
+static void put_figure(const json_t *test, const char *key, FILE *out)
+{
+	json_t *error = json_object_get(json_object_get(test, "error_bounds"), key);
+
+	fputs("<tr>", out);
+	weir_html_element("th", key, out);
+	fputs("<td class=\"n\">", out);
+	weir_html_value(key, json_object_get(json_object_get(test, "measured"), key), out);
+	if (json_is_number(error)) {
+		fputs(" <small>&#177; ", out);
+		weir_html_value(key, error, out);
+		fputs("</small>", out);
+	}
+	fputs("</td><td class=\"n\">", out);
+	weir_html_value(key, json_object_get(json_object_get(test, "expected"), key), out);
+	fputs("</td></tr>", out);
+}
+
+static void put_figures(const char *title, const json_t *test, FILE *out)
+{
+	const char *const titles[] = {title, ">measured", ">expected"};
+	json_t *measured = json_object_get(test, "measured");
+	json_t *expected = json_object_get(test, "expected");
+	const char *key;
+	json_t *value;
+
+	if (json_object_size(measured) + json_object_size(expected) == 0)
+		return;
+	weir_html_begin_table(titles, WEIR_DIM(titles), out);
+	json_object_foreach(measured, key, value)
+		put_figure(test, key, out);
+	json_object_foreach(expected, key, value) {
+		if (json_object_get(measured, key) == NULL)
+			put_figure(test, key, out);
+	}
+	weir_html_end_table(0, out);
+}
+
+static void put_code(const char *title, const json_t *test, const char *key, FILE *out)
+{
+	if (!json_is_string(json_object_get(test, key)))
+		return;
+	fprintf(out, "<p>%s ", title);
+	weir_html_element("code", weir_result_text(test, key), out);
+	fputs("</p>", out);
+}
+
+static void put_ports(const char *title, const json_t *test, const char *key, FILE *out)
+{
+	if (json_array_size(json_object_get(test, key)) == 0)
+		return;
+	fprintf(out, "<p>%s ", title);
+	weir_names_write(json_object_get(test, key), weir_put_markup_text, out);
+	fputs("</p>", out);
+}
+
+static void put_test(const char *name, const json_t *test, FILE *out)
+{
+	json_t *priorities = json_object_get(test, "priorities"), *figures;
+	const char *priority;
+
+	fputs("\n<article class=\"test\"><div><h3>", out);
+	weir_html_member(test, "verdict", out);
+	fputc(' ', out);
+	weir_put_markup_text(name, out);
+	fputc(' ', out);
+	weir_html_element("small", weir_result_text(test, "group"), out);
+	fputs("</h3>", out);
+	weir_html_member(test, "reasons", out);
+	fputs("<div class=\"note\">", out);
+	put_ports("Ports:", test, "ports", out);
+	put_ports("Failed at:", test, "failed_ports", out);
+	put_ports("Not tested:", test, "skipped_ports", out);
+	weir_html_member(test, "notes", out);
+	if (strcmp(weir_result_text(test, "verdict"), "pass") != 0) {
+		put_code("Repeat:", test, "repeat", out);
+		put_code("Capture:", test, "capture", out);
+	}
+	fputs("</div></div><div>", out);
+	if (priorities == NULL)
+		put_figures("", test, out);
+	json_object_foreach(priorities, priority, figures) {
+		char title[sizeof("priority 7")];
+
+		snprintf(title, sizeof(title), "priority %.1s", priority);
+		put_figures(title, figures, out);
+	}
+	fputs("</div></article>", out);
+}
+
+/* What needs attention comes first. */
+static void put_tests(json_t *tests, FILE *out)
+{
+	static const char *const verdicts[] = {"fail", "invalid", "pass", "skip"};
+	unsigned int counts[WEIR_DIM(verdicts)] = {0};
+	const char *name, *separator = "";
+	json_t *test;
+
+	fputs("\n<section><h2>Tests <small>", out);
+	for (size_t i = 0; i < WEIR_DIM(verdicts); i++) {
+		json_object_foreach(tests, name, test)
+			counts[i] += strcmp(weir_result_text(test, "verdict"), verdicts[i]) == 0;
+		if (counts[i] == 0)
+			continue;
+		fprintf(out, "%s%u %s", separator, counts[i], verdicts[i]);
+		separator = ", ";
+	}
+	fputs("</small></h2><div class=\"card\">", out);
+	for (size_t i = 0; i < WEIR_DIM(verdicts); i++) {
+		json_object_foreach(tests, name, test) {
+			if (strcmp(weir_result_text(test, "verdict"), verdicts[i]) == 0)
+				put_test(name, test, out);
+		}
+	}
+	fputs("</div></section>", out);
+}
+
+void weir_html_tests(const json_t *result, FILE *out)
+{
+	json_t *tests = json_object_get(result, "tests");
+	const char *name;
+	json_t *test;
+
+	json_object_foreach(tests, name, test) {
+		if (has_curve(test))
+			put_curves(name, test, out);
+	}
+	if (json_object_size(tests) > 0)
+		put_tests(tests, out);
+}

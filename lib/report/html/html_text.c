@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Values, lists and tables of the HTML report. */
+#include "report/html/html_parts.h"
+#include "text/json_text.h"
+
+static bool is_share(const char *key)
+{
+	static const char *const keys[] = {"share",	  "wire_share",	   "gpu_idle_share",
+					   "utilization", "achieved_load", "probability",
+					   "distortion"};
+
+	for (size_t i = 0; i < WEIR_DIM(keys); i++) {
+		if (strcmp(key, keys[i]) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* A count gets commas between its thousands. */
+static void put_grouped(const char *text, FILE *out)
+{
+	const size_t length = strlen(text);
+	const bool is_count = strspn(text, "0123456789") == length;
+
+	for (size_t i = 0; i < length; i++) {
+		if (is_count && i > 0 && (length - i) % 3 == 0)
+			fputc(',', out);
+		fputc(text[i], out);
+	}
+}
+
+static void put_number(const char *key, const json_t *value, FILE *out)
+{
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (is_share(key))
+		fprintf(out, "%.4g%%", 100 * json_number_value(value));
+	else if (strcmp(key, "seed") == 0 || strcmp(key, "dst_qpn") == 0) /* names, not counts */
+		fputs(weir_result_format(key, value, text), out);
+	else
+		put_grouped(weir_result_format(key, value, text), out);
+}
+
+void weir_html_number(const char *key, double number, FILE *out)
+{
+	const bool whole = fabs(number) < 0x1p53 && number == round(number);
+	json_t *value = whole ? json_integer((json_int_t)number) : json_real(number);
+
+	if (value != NULL)
+		put_number(key, value, out);
+	else
+		fputs(WEIR_HTML_UNOBSERVED, out);
+	json_decref(value);
+}
+
+void weir_html_element(const char *tag, const char *text, FILE *out)
+{
+	fprintf(out, "<%s>", tag);
+	weir_put_markup_text(text, out);
+	fprintf(out, "</%s>", tag);
+}
+
+void weir_html_badge(const char *verdict, const char *text, FILE *out)
+{
+	fputs("<span class=\"badge\" data-verdict=\"", out);
+	weir_put_markup_text(verdict, out);
+	fputs("\">", out);
+	weir_put_markup_text(text, out);
+	fputs("</span>", out);
+}
+
+static void put_scalar(const char *key, const json_t *value, FILE *out)
+{
+	if (json_is_null(value)) {
+		fputs(WEIR_HTML_UNOBSERVED, out);
+	} else if (json_is_boolean(value)) {
+		fputs(json_is_true(value) ? "yes" : "no", out);
+	} else if (json_is_number(value)) {
+		put_number(key, value, out);
+	} else if (json_is_string(value) && strcmp(key, "verdict") == 0) {
+		weir_html_badge(json_string_value(value), json_string_value(value), out);
+	} else if (json_is_string(value)) {
+		weir_put_markup_text(json_string_value(value), out);
+	}
+}
+
+/* jansson bounds how deep a value can nest. NOLINTNEXTLINE(misc-no-recursion) */
+void weir_html_value(const char *key, json_t *value, FILE *out)
+{
+	const char *name;
+	json_t *inner;
+	size_t index;
+
+	if (json_array_size(value) > 0) {
+		fputs("<ul>", out);
+		json_array_foreach(value, index, inner) {
+			fputs("<li>", out);
+			weir_html_value(key, inner, out);
+			fputs("</li>", out);
+		}
+		fputs("</ul>", out);
+	} else if (json_object_size(value) > 0) {
+		fputs("<dl>", out);
+		json_object_foreach(value, name, inner) {
+			if (json_is_array(inner) && json_array_size(inner) == 0)
+				continue;
+			fputs("<div>", out);
+			weir_html_element("dt", name, out);
+			fputs("<dd>", out);
+			weir_html_value(name, inner, out);
+			fputs("</dd></div>", out);
+		}
+		fputs("</dl>", out);
+	} else {
+		put_scalar(key, value, out);
+	}
+}
+
+void weir_html_member(const json_t *object, const char *key, FILE *out)
+{
+	weir_html_value(key, weir_column_value(object, key), out);
+}
+
+void weir_html_begin_section(const char *title, FILE *out)
+{
+	fputs("\n<section>", out);
+	weir_html_element("h2", title, out);
+}
+
+static const char *alignment(const char *title)
+{
+	return title[0] == '>' ? " class=\"n\"" : "";
+}
+
+void weir_html_begin_table(const char *const *titles, size_t count, FILE *out)
+{
+	fputs("<div class=\"card\"><table><thead><tr>", out);
+	for (size_t i = 0; i < count; i++) {
+		fprintf(out, "<th%s>", alignment(titles[i]));
+		weir_put_markup_text(titles[i] + (titles[i][0] == '>'), out);
+		fputs("</th>", out);
+	}
+	fputs("</tr></thead><tbody>\n", out);
+}
+
+void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out)
+{
+	/* Zeros are faint, so that what happened stands out. */
+	const bool faint = title[0] == '>' && weir_html_real(value) == 0;
+
+	fprintf(out, "<td%s>", faint ? " class=\"n zero\"" : alignment(title));
+	weir_html_value(key, value, out);
+	fputs("</td>", out);
+}
+
+void weir_html_end_table(size_t rows_left_out, FILE *out)
+{
+	fputs("</tbody></table></div>", out);
+	if (rows_left_out > 0)
+		fprintf(out, "<p class=\"note\">Rows not shown: %zu. --json has them all.</p>",
+			rows_left_out);
+}
+
+static bool any_row_has(json_t *rows, const char *key)
+{
+	const char *name;
+	json_t *row;
+	size_t index;
+	bool found = false;
+
+	json_object_foreach(rows, name, row)
+		found |= weir_column_value(row, key) != NULL;
+	json_array_foreach(rows, index, row)
+		found |= weir_column_value(row, key) != NULL;
+	return found;
+}
+
+static void put_row(const char *name, const json_t *row, const struct weir_column *columns,
+		    size_t count, FILE *out)
+{
+	fputs("<tr>", out);
+	if (name != NULL)
+		weir_html_element("th", name, out);
+	for (size_t i = 0; i < count; i++)
+		weir_html_cell(columns[i].title, columns[i].key,
+			       weir_column_value(row, columns[i].key), out);
+	fputs("</tr>\n", out);
+}
+
+void weir_html_table(const char *title, json_t *rows, const char *name_title,
+		     const struct weir_column *columns, size_t count, FILE *out)
+{
+	const size_t row_count = json_object_size(rows) + json_array_size(rows);
+	const size_t named = json_is_object(rows);
+	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {name_title ?: ""};
+	struct weir_column used[WEIR_TABLE_MAX_COLUMNS];
+	size_t used_count = 0, shown = 0;
+	const char *name;
+	json_t *row;
+
+	for (size_t i = 0; i < count && named + used_count < WEIR_TABLE_MAX_COLUMNS; i++) {
+		if (!any_row_has(rows, columns[i].key))
+			continue;
+		titles[named + used_count] = columns[i].title;
+		used[used_count++] = columns[i];
+	}
+	if (used_count == 0)
+		return;
+	weir_html_begin_section(title, out);
+	weir_html_begin_table(titles, named + used_count, out);
+	json_object_foreach(rows, name, row) {
+		if (shown++ < WEIR_HTML_MAX_ROWS)
+			put_row(name, row, used, used_count, out);
+	}
+	for (size_t i = 0; i < json_array_size(rows) && i < WEIR_HTML_MAX_ROWS; i++)
+		put_row(NULL, json_array_get(rows, i), used, used_count, out);
+	weir_html_end_table(row_count > WEIR_HTML_MAX_ROWS ? row_count - WEIR_HTML_MAX_ROWS : 0,
+			    out);
+	fputs("</section>", out);
+}
+
+void weir_html_tiles(const json_t *object, const struct weir_column *tiles, size_t count, FILE *out)
+{
+	fputs("\n<div class=\"tiles\">", out);
+	for (size_t i = 0; i < count; i++) {
+		if (weir_column_value(object, tiles[i].key) == NULL)
+			continue;
+		fputs("<p class=\"card\"><b>", out);
+		weir_html_member(object, tiles[i].key, out);
+		fprintf(out, "</b> %s</p>", tiles[i].title);
+	}
+	fputs("</div>", out);
+}
+
+void weir_html_facts(const char *title, json_t *object, FILE *out)
+{
+	if (json_object_size(object) == 0)
+		return;
+	weir_html_begin_section(title, out);
+	fputs("<div class=\"card facts\">", out);
+	weir_html_value("", object, out);
+	fputs("</div></section>", out);
+}

@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "report/html/plot.h"
+
+#include "report/html/html_parts.h"
+#include "text/json_text.h"
+
+#define MAX_TICKS 6
+#define MAX_X_NAMES 8
+/* Values that span more than this ratio get a logarithmic axis. */
+#define WIDE_RATIO 50
+
+/* In powers of ten if it is logarithmic. */
+struct axis {
+	double low, high, step;
+	bool logarithmic;
+};
+
+struct extent {
+	double least, most;
+};
+
+bool weir_plot_line(struct weir_plot *plot, const char *name, enum weir_stroke stroke,
+		    unsigned int colour)
+{
+	if (plot->line_count == WEIR_PLOT_LINES || colour > WEIR_PLOT_COLOURS)
+		return false;
+	plot->lines[plot->line_count++] =
+		(struct weir_line){.name = name, .stroke = stroke, .colour = colour};
+	return true;
+}
+
+void weir_plot_point(struct weir_plot *plot, double x, double y)
+{
+	struct weir_line *line = &plot->lines[plot->line_count - 1];
+
+	if (!isfinite(x) || !isfinite(y) || line->count == WEIR_PLOT_POINTS)
+		return;
+	line->points[line->count].x = x;
+	line->points[line->count++].y = y;
+}
+
+/* Both ends are NAN without a point. */
+static struct extent extent_of(const struct weir_line *lines, unsigned int count, bool of_x)
+{
+	struct extent extent = {NAN, NAN};
+
+	for (const struct weir_line *line = lines; line < lines + count; line++) {
+		for (unsigned int i = 0; i < line->count; i++) {
+			const double value = of_x ? line->points[i].x : line->points[i].y;
+
+			extent = (struct extent){fmin(extent.least, value),
+						 fmax(extent.most, value)};
+		}
+	}
+	return extent;
+}
+
+/* It takes in zero, and its ticks are 1, 2 or 5 times a power of ten. */
+static struct axis linear_axis(struct extent extent)
+{
+	const double low = fmin(extent.least, 0), high = fmax(extent.most, 0);
+	const double rough = high > low ? (high - low) / (MAX_TICKS - 1) : 1;
+	const double power = pow(10, floor(log10(rough)));
+	const double ratio = rough / power - 1e-9;
+	const double step = power * (ratio <= 1 ? 1 : ratio <= 2 ? 2 : ratio <= 5 ? 5 : 10);
+
+	return (struct axis){floor(low / step) * step, high > low ? high : 1, step, false};
+}
+
+static struct axis y_axis(const struct weir_plot *plot, struct extent extent)
+{
+	if (plot->may_be_logarithmic && extent.least > 0 &&
+	    extent.most > WIDE_RATIO * extent.least) {
+		const double low = floor(log10(extent.least)), high = ceil(log10(extent.most));
+
+		return (struct axis){low, high, ceil((high - low) / MAX_TICKS), true};
+	}
+
+	struct axis axis = linear_axis(extent);
+
+	/* A line that only just passes a tick, as at line rate, is not worth another. */
+	axis.high = fmax(axis.high, ceil(axis.high / axis.step - 0.25) * axis.step);
+	return axis;
+}
+
+static struct axis x_axis(const struct weir_plot *plot)
+{
+	if (plot->x_names == NULL)
+		return linear_axis(extent_of(plot->lines, plot->line_count, true));
+	return (struct axis){.low = -0.5, .high = plot->x_name_count - 0.5};
+}
+
+static double percent_along(const struct axis *axis, double value)
+{
+	return 100 * ((axis->logarithmic ? log10(value) : value) - axis->low) /
+	       (axis->high - axis->low);
+}
+
+/* NAN past the last. */
+static double tick(const struct axis *axis, unsigned int index)
+{
+	const double at = axis->low + index * axis->step;
+
+	if (index > 2 * MAX_TICKS || !(at <= axis->high + axis->step / 1000))
+		return NAN;
+	if (axis->logarithmic)
+		return pow(10, at);
+	return fabs(at) < axis->step / 1000 ? 0 : at;
+}
+
+static void put_tick_label(const char *key, double value, FILE *out)
+{
+	if (value == 0)
+		fputc('0', out);
+	else
+		weir_html_number(key, value, out);
+	fputs("</text>", out);
+}
+
+static void put_axes(const struct weir_plot *plot, const struct axis *x, const struct axis *y,
+		     FILE *out)
+{
+	const char *const x_label = "<text class=\"x\" dy=\"18\" y=\"100%\"";
+
+	for (unsigned int i = 0; isfinite(tick(y, i)); i++) {
+		const double at = 100 - percent_along(y, tick(y, i));
+
+		fprintf(out,
+			"<line x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>"
+			"<text class=\"y\" x=\"-8\" dy=\"4\" y=\"%.1f%%\">",
+			at, at, at);
+		put_tick_label(plot->y_key, tick(y, i), out);
+	}
+	for (unsigned int i = 0; plot->x_names == NULL && isfinite(tick(x, i)); i++) {
+		const double at = percent_along(x, tick(x, i));
+
+		fprintf(out, "<line y2=\"100%%\" x1=\"%.1f%%\" x2=\"%.1f%%\"/>%s x=\"%.1f%%\">", at,
+			at, x_label, at);
+		put_tick_label(plot->x_key, tick(x, i), out);
+	}
+	for (unsigned int i = 0; plot->x_names != NULL && i < plot->x_name_count;
+	     i += WEIR_DIV_CEIL(plot->x_name_count, MAX_X_NAMES)) {
+		fprintf(out, "%s x=\"%.1f%%\">", x_label, percent_along(x, i));
+		weir_put_markup_text(plot->x_names[i], out);
+		fputs("</text>", out);
+	}
+}
+
+static const char *const stroke_classes[] = {
+	[WEIR_STROKE_STEPS] = "solid", [WEIR_STROKE_AREA] = "area",
+	[WEIR_STROKE_SOLID] = "solid", [WEIR_STROKE_DASHED] = "dashed",
+	[WEIR_STROKE_DOTS] = "dots",   [WEIR_STROKE_JOINED_DOTS] = "solid",
+};
+
+static bool has_steps(const struct weir_line *line)
+{
+	return line->stroke == WEIR_STROKE_STEPS || line->stroke == WEIR_STROKE_AREA;
+}
+
+static void put_path(const struct weir_line *line, const struct axis *x, const struct axis *y,
+		     FILE *out)
+{
+	fprintf(out, "\n<path class=\"%s c%u\" d=\"", stroke_classes[line->stroke], line->colour);
+	for (unsigned int i = 0; i < line->count; i++) {
+		const double across = percent_along(x, line->points[i].x);
+		const double down = 100 - percent_along(y, line->points[i].y);
+
+		if (i == 0 && line->stroke == WEIR_STROKE_AREA)
+			fprintf(out, "M%.2f 100V%.1f", across, down);
+		else if (i > 0 && has_steps(line))
+			fprintf(out, "H%.2fV%.1f", across, down);
+		else
+			fprintf(out, "%c%.2f %.1f", i == 0 ? 'M' : 'L', across, down);
+	}
+	fputs(line->stroke == WEIR_STROKE_AREA ? "V100\">" : "\">", out);
+	weir_html_element("title", line->name, out);
+	fputs("</path>", out);
+}
+
+static void put_dots(const struct weir_plot *plot, const struct weir_line *line,
+		     const struct axis *x, const struct axis *y, FILE *out)
+{
+	for (unsigned int i = 0; i < line->count; i++) {
+		fprintf(out, "<circle class=\"c%u\" r=\"3.5\" cx=\"%.2f%%\" cy=\"%.1f%%\"><title>",
+			line->colour, percent_along(x, line->points[i].x),
+			100 - percent_along(y, line->points[i].y));
+		weir_html_number(plot->y_key, line->points[i].y, out);
+		fputs(" at ", out);
+		if (plot->x_names != NULL)
+			weir_put_markup_text(plot->x_names[(size_t)line->points[i].x], out);
+		else
+			weir_html_number(plot->x_key, line->points[i].x, out);
+		fputs("</title></circle>", out);
+	}
+}
+
+static void put_drawing(const struct weir_plot *plot, const struct axis *y, FILE *out)
+{
+	const struct weir_line *const end = plot->lines + plot->line_count;
+	const struct axis x = x_axis(plot);
+
+	fputs("<div class=\"plot\"><svg role=\"img\" aria-label=\"", out);
+	weir_put_markup_text(plot->title, out);
+	fputs("\">", out);
+	put_axes(plot, &x, y, out);
+	fputs("<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">", out);
+	for (const struct weir_line *line = plot->lines; line < end; line++) {
+		if (line->count > 0 && line->stroke != WEIR_STROKE_DOTS)
+			put_path(line, &x, y, out);
+	}
+	fputs("</svg>", out);
+	for (const struct weir_line *line = plot->lines; line < end; line++) {
+		if (line->stroke == WEIR_STROKE_DOTS || line->stroke == WEIR_STROKE_JOINED_DOTS)
+			put_dots(plot, line, &x, y, out);
+	}
+	fputs("</svg></div>", out);
+}
+
+static void put_legend(const struct weir_plot *plot, FILE *out)
+{
+	fputs("<ul class=\"legend\">", out);
+	for (const struct weir_line *line = plot->lines; line < plot->lines + plot->line_count;
+	     line++) {
+		if (line->count == 0 || line->name[0] == '\0')
+			continue;
+		fprintf(out, "<li><i class=\"%s c%u\"></i>", stroke_classes[line->stroke],
+			line->colour);
+		weir_put_markup_text(line->name, out);
+		if (has_steps(line)) {
+			fputs(" <small>peak ", out);
+			weir_html_number(plot->y_key, extent_of(line, 1, false).most, out);
+			fputs("</small>", out);
+		}
+		fputs("</li>", out);
+	}
+	fputs("</ul>", out);
+}
+
+void weir_plot_begin_figure(const char *title, const char *note, FILE *out)
+{
+	fputs("\n<figure class=\"card\"><figcaption>", out);
+	weir_html_element("h3", title, out);
+	weir_html_element("p", note, out);
+	fputs("</figcaption>", out);
+}
+
+void weir_plot_write(const struct weir_plot *plot, FILE *out)
+{
+	const struct extent extent = extent_of(plot->lines, plot->line_count, false);
+
+	weir_plot_begin_figure(plot->title, plot->note, out);
+	if (isnan(extent.most)) {
+		fputs("<p class=\"empty\">" WEIR_HTML_UNOBSERVED "</p>", out);
+	} else if (extent.most == 0 && plot->if_zero != NULL) {
+		fprintf(out, "<p class=\"empty\">%s</p>", plot->if_zero);
+	} else {
+		const struct axis y = y_axis(plot, extent);
+
+		put_drawing(plot, &y, out);
+		put_legend(plot, out);
+	}
+	fputs("</figure>", out);
+}

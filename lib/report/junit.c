@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "report/junit.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/macros.h"
+#include "result/value.h"
+#include "text/json_text.h"
+#include "text/name_list.h"
+
+enum outcome {
+	PASSED,
+	FAILED,
+	ERRED,
+	SKIPPED,
+	OUTCOMES
+};
+
+struct test_case {
+	const char *kind; /* what follows "weir." in its class name */
+	const char *name;
+	const char *verdict;
+	json_t *reasons; /* an array of sentences, one sentence, or NULL */
+	json_t *figures; /* an object whose values are listed as the case's output, or NULL */
+	double wall_s;
+};
+
+/* The counts head the document, so the cases are gone through twice. */
+struct suite {
+	FILE *out; /* NULL while counting */
+	unsigned int cases;
+	unsigned int counts[OUTCOMES];
+};
+
+static void put_value(const char *key, const json_t *value, FILE *out)
+{
+	char text[WEIR_QUANTITY_BYTES];
+
+	weir_put_markup_text(json_string_value(value) ?: weir_result_format_exact(key, value, text),
+			     out);
+}
+
+/* `group` is the key of `figures` in the object above, or NULL at the top. */
+static void put_figures(const char *group, json_t *figures, FILE *out)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(figures, key, value) {
+		if (json_is_object(value) || json_is_array(value) || json_is_null(value))
+			continue;
+		if (group != NULL) {
+			weir_put_markup_text(group, out);
+			fputc('.', out);
+		}
+		weir_put_markup_text(key, out);
+		fputs(" = ", out);
+		put_value(key, value, out);
+		fputc('\n', out);
+	}
+}
+
+/* The lists of ports that a qualification's test has. */
+static void put_ports(const json_t *test, FILE *out)
+{
+	static const char *const keys[] = {"ports", "failed_ports", "skipped_ports"};
+
+	for (size_t i = 0; i < WEIR_DIM(keys); i++) {
+		const json_t *ports = json_object_get(test, keys[i]);
+
+		if (!json_is_string(json_array_get(ports, 0)))
+			continue;
+		fprintf(out, "%s = ", keys[i]);
+		weir_names_write(ports, weir_put_markup_text, out);
+		fputc('\n', out);
+	}
+}
+
+static void put_output(json_t *figures, FILE *out)
+{
+	const char *group;
+	json_t *inner;
+
+	fputs("      <system-out>", out);
+	put_ports(figures, out);
+	put_figures(NULL, figures, out);
+	json_object_foreach(figures, group, inner)
+		put_figures(group, inner, out);
+	fputs("</system-out>\n", out);
+}
+
+static void put_trouble(const char *element, const struct test_case *test, FILE *out)
+{
+	const json_t *first = json_array_get(test->reasons, 0) ?: test->reasons;
+	const json_t *reason;
+	size_t index;
+
+	fprintf(out, "      <%s message=\"", element);
+	weir_put_markup_text(json_string_value(first) ?: test->verdict, out);
+	fputs("\">", out);
+	weir_put_markup_text(json_string_value(test->reasons) ?: "", out);
+	json_array_foreach(test->reasons, index, reason) {
+		weir_put_markup_text(json_string_value(reason) ?: "", out);
+		fputc('\n', out);
+	}
+	fprintf(out, "</%s>\n", element);
+}
+
+/* Nothing passes by default, and an invalid run says nothing against the device. */
+static enum outcome outcome_of(const char *verdict)
+{
+	if (strcmp(verdict, "pass") == 0)
+		return PASSED;
+	if (strcmp(verdict, "fail") == 0)
+		return FAILED;
+	return strcmp(verdict, "skip") == 0 ? SKIPPED : ERRED;
+}
+
+static void add_case(struct suite *suite, const struct test_case *test)
+{
+	static const char *const elements[OUTCOMES] = {
+		[FAILED] = "failure", [ERRED] = "error", [SKIPPED] = "skipped"};
+	const enum outcome outcome = outcome_of(test->verdict);
+	FILE *out = suite->out;
+
+	if (out == NULL) {
+		suite->cases++;
+		suite->counts[outcome]++;
+		return;
+	}
+	fprintf(out, "    <testcase classname=\"weir.%s\" name=\"", test->kind);
+	weir_put_markup_text(test->name, out);
+	fprintf(out, "\" time=\"%.3f\">\n", test->wall_s);
+	if (outcome != PASSED)
+		put_trouble(elements[outcome], test, out);
+	if (test->figures != NULL)
+		put_output(test->figures, out);
+	fputs("    </testcase>\n", out);
+}
+
+/* For a part of a result that has a verdict of its own. */
+static void add_judged(struct suite *suite, const char *kind, const char *name, json_t *part)
+{
+	const struct test_case test = {
+		.kind = kind,
+		.name = name,
+		.verdict = weir_result_text(part, "verdict"),
+		.reasons = json_object_get(part, "reasons") ?: json_object_get(part, "reason"),
+		.figures = part,
+		.wall_s = json_number_value(json_object_get(part, "wall_s")),
+	};
+
+	add_case(suite, &test);
+}
+
+static void add_list(struct suite *suite, const char *kind, const char *name_key, json_t *list)
+{
+	json_t *part;
+	size_t index;
+
+	json_array_foreach(list, index, part)
+		add_judged(suite, kind, weir_result_text(part, name_key), part);
+}
+
+static void add_jobs(struct suite *suite, json_t *result)
+{
+	const json_t *shortfalls = json_object_get(json_object_get(result, "tester"), "shortfalls");
+	/* Beside a shortfall, a job that did not finish may be weir's own doing. */
+	const bool in_doubt = json_array_size(shortfalls) > 0 ||
+			      outcome_of(weir_result_text(result, "verdict")) != FAILED;
+	const char *unfinished = in_doubt ? "invalid" : "fail";
+	const char *name;
+	json_t *job;
+
+	json_object_foreach(json_object_get(result, "jobs"), name, job) {
+		const bool finished = json_is_true(json_object_get(job, "finished"));
+
+		add_case(suite, &(struct test_case){.kind = "job",
+						    .name = name,
+						    .verdict = finished ? "pass" : unfinished,
+						    .reasons = json_object_get(job, "error"),
+						    .figures = job});
+	}
+}
+
+static void add_cases(struct suite *suite, json_t *result)
+{
+	/* A run can be invalid though each of its parts passed, so it is a case itself. */
+	const struct test_case whole = {
+		.kind = "run",
+		.name = "verdict",
+		.verdict = weir_result_text(result, "verdict"),
+		.reasons = json_object_get(result, "reasons"),
+		.figures = json_object_get(result, "totals") ?: json_object_get(result, "capture"),
+	};
+	const char *name;
+	json_t *test;
+
+	add_case(suite, &whole);
+	add_jobs(suite, result);
+	add_list(suite, "expect", "expect", json_object_get(result, "expectations"));
+	json_object_foreach(json_object_get(result, "tests"), name, test)
+		add_judged(suite, "qualify", name, test);
+	add_list(suite, "hook", "name", json_object_get(result, "hooks"));
+	add_list(suite, "sweep", "name",
+		 json_object_get(json_object_get(result, "sweep"), "points"));
+	add_list(suite, "compare", "path",
+		 json_object_get(json_object_get(result, "comparison"), "metrics"));
+}
+
+static void put_property(const char *prefix, const char *key, const json_t *value, FILE *out)
+{
+	if (value == NULL)
+		return;
+	fprintf(out, "      <property name=\"%s", prefix);
+	weir_put_markup_text(key, out);
+	fputs("\" value=\"", out);
+	put_value(key, value, out);
+	fputs("\"/>\n", out);
+}
+
+static void put_properties(json_t *result, FILE *out)
+{
+	static const char *const keys[] = {"version", "seed", "clock", "slowdown"};
+	const char *key;
+	json_t *value;
+
+	fputs("    <properties>\n", out);
+	for (size_t i = 0; i < WEIR_DIM(keys); i++)
+		put_property("", keys[i], json_object_get(result, keys[i]), out);
+	json_object_foreach(json_object_get(result, "labels"), key, value)
+		put_property("label.", key, value, out);
+	json_object_foreach(json_object_get(result, "faults"), key, value)
+		put_property("fault.", key, value, out);
+	fputs("    </properties>\n", out);
+}
+
+char *weir_result_junit(json_t *result)
+{
+	struct suite suite = {0};
+	char *text = NULL;
+	size_t bytes;
+
+	add_cases(&suite, result);
+	suite.out = open_memstream(&text, &bytes);
+	if (suite.out == NULL)
+		return NULL;
+	fprintf(suite.out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+		"  <testsuite name=\"weir\" tests=\"%u\" failures=\"%u\" errors=\"%u\" "
+		"skipped=\"%u\" time=\"%.3f\">\n",
+		suite.cases, suite.counts[FAILED], suite.counts[ERRED], suite.counts[SKIPPED],
+		json_number_value(json_object_get(result, "wall_s")));
+	put_properties(result, suite.out);
+	add_cases(&suite, result);
+	fputs("  </testsuite>\n</testsuites>", suite.out);
+	return weir_text_close(suite.out, &text);
+}

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "report/text/columns.h"
+
+#include <assert.h>
+#include <string.h>
+
+#include "result/value.h"
+
+json_t *weir_column_value(const json_t *row, const char *key)
+{
+	const char *dot = strchr(key, '.');
+
+	if (dot == NULL)
+		return json_object_get(row, key);
+	return json_object_get(json_object_getn(row, key, dot - key), dot + 1);
+}
+
+static void add_cell(struct weir_table *table, const json_t *row, const char *key)
+{
+	const json_t *value = weir_column_value(row, key);
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (json_is_boolean(value))
+		weir_table_add(table, "%s", json_is_true(value) ? "yes" : "no");
+	else if (json_is_string(value))
+		weir_table_add(table, "%s", json_string_value(value));
+	else
+		weir_table_add(table, "%s", weir_result_format(key, value, text));
+}
+
+int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
+		       unsigned int column_count, FILE *out, struct weir_error *err)
+{
+	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {title};
+	struct weir_table table = {.titles = titles, .column_count = 1 + column_count};
+	const char *name;
+	json_t *row;
+	size_t shown = 0;
+
+	assert(column_count < WEIR_TABLE_MAX_COLUMNS);
+	for (unsigned int i = 0; i < column_count; i++)
+		titles[1 + i] = columns[i].title;
+	json_object_foreach(rows, name, row) {
+		if (shown == WEIR_MAX_ROWS)
+			break;
+		shown++;
+		weir_table_add(&table, "%s", name);
+		for (unsigned int i = 0; i < column_count; i++)
+			add_cell(&table, row, columns[i].key);
+	}
+
+	int status = weir_table_finish(&table, out, err);
+
+	weir_write_left_out(json_object_size(rows) - shown, "Rows", out);
+	return status;
+}
+
+void weir_write_left_out(size_t count, const char *what, FILE *out)
+{
+	if (count > 0)
+		fprintf(out, "%s not shown: %zu. --json has them all.\n\n", what, count);
+}

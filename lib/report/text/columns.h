@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Tables whose rows are JSON objects, and whose columns are keys of them. */
+#pragma once
+
+#include <jansson.h>
+
+#include "text/table.h"
+
+#define WEIR_MAX_ROWS 24
+
+struct weir_column {
+	const char *title; /* as in struct weir_table */
+	const char *key; /* "KEY" or "GROUP.KEY" */
+};
+
+/* What a column's key names in a row, or NULL. */
+json_t *weir_column_value(const json_t *row, const char *key);
+
+/*
+ * Writes a table with a row for each member of `rows`: its name under `title`, then its values in
+ * their keys' units. A column that no row has is left out, and so are rows past WEIR_MAX_ROWS.
+ */
+int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
+		       unsigned int column_count, FILE *out, struct weir_error *err);
+
+/* Says, if any were, how many of `what` a table left out. */
+void weir_write_left_out(size_t count, const char *what, FILE *out);

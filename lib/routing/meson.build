@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'reach.c',
+  'route_graph.c',
+  'route_table.c',
+  'routes.c',
+  'segments.c',
+)

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What routes are worked out from: the routers' neighbours, and their subnets.
+ */
+#pragma once
+
+#include "spec/lab.h"
+
+struct weir_route_edge {
+	uint32_t port, far_port;
+	uint32_t far_node;
+	bool up;
+	uint64_t speed_bps; /* of `port`, which is too large a struct to visit for each route */
+};
+
+/* A subnet, and one router that is on it. Of several merged subnets: the first one's port. */
+struct weir_route_target {
+	struct weir_prefix prefix;
+	uint32_t port;
+	uint32_t node;
+	bool shared; /* other routers are on it too; their targets are next to this one */
+};
+
+struct weir_route_graph {
+	uint32_t switch_count;
+	uint32_t *first_edge; /* by switch, and one more */
+	struct weir_route_edge *edges;
+	/* Those that are not shared come router by router. */
+	struct weir_route_target *targets;
+	uint32_t target_count;
+};
+
+/* Returns 0 or -ENOMEM; free the graph either way. `down` may be NULL. */
+int weir_route_graph_make(struct weir_route_graph *graph, const struct weir_lab *lab,
+			  const bool *down);
+void weir_route_graph_free(struct weir_route_graph *graph);

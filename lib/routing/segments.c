@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "routing/segments.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "spec/prefix.h"
+
+#define NO_VLAN (-1)
+
+/* A port, and a VLAN of its node. A host or a router port has one only: its tag, or else 0. */
+struct place {
+	uint32_t port;
+	int vlan;
+};
+
+struct flood {
+	const struct weir_lab *lab;
+	const bool *down;
+	struct weir_segments *segments;
+	struct weir_segment *segment;
+	/* Where the flood has entered a bridge and not gone on yet. Bridges form no loops. */
+	struct place *pending;
+	uint32_t pending_count;
+};
+
+static bool has_mode(const struct weir_lab *lab, uint32_t port, enum weir_switch_mode mode)
+{
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
+
+	return node->kind == WEIR_NODE_SWITCH && node->sw.mode == mode;
+}
+
+/* The last port by which a frame leaves on its way through any wires. */
+static uint32_t last_exit(const struct weir_lab *lab, const bool *down, uint32_t port)
+{
+	for (;;) {
+		uint32_t peer = lab->ports[port].peer;
+
+		if (peer == WEIR_NO_PORT || (down != NULL && down[port]) ||
+		    !has_mode(lab, peer, WEIR_MODE_WIRE))
+			return port;
+
+		uint32_t first = lab->nodes[lab->ports[peer].node].first_port;
+
+		port = peer == first ? first + 1 : first;
+	}
+}
+
+uint32_t weir_port_far_end(const struct weir_lab *lab, uint32_t port)
+{
+	return lab->ports[last_exit(lab, NULL, port)].peer;
+}
+
+/* The VLAN in which the port `to` takes what is sent from a place. */
+static int cross(const struct weir_lab *lab, struct place from, uint32_t to)
+{
+	const struct weir_port_spec *port = &lab->ports[to];
+	bool untagged = has_mode(lab, from.port, WEIR_MODE_BRIDGE) &&
+			from.vlan == lab->ports[from.port].vlan;
+	int tag = untagged ? 0 : from.vlan;
+
+	if (tag == 0 || tag == port->vlan)
+		return MAX(port->vlan, 0);
+	return has_mode(lab, to, WEIR_MODE_BRIDGE) && weir_port_trunks(port, tag) ? tag : NO_VLAN;
+}
+
+static void enrol(struct flood *flood, uint32_t port)
+{
+	struct weir_segment *segment = flood->segment;
+
+	flood->segments->of_port[port] = segment - flood->segments->at;
+	segment->members[segment->member_count++] = port;
+	segment->router_count += has_mode(flood->lab, port, WEIR_MODE_ROUTER);
+}
+
+static void leave_by(struct flood *flood, struct place near)
+{
+	const struct weir_lab *lab = flood->lab;
+	uint32_t last = last_exit(lab, flood->down, near.port);
+	const struct weir_port_spec *port = &lab->ports[last];
+	const struct weir_node_spec *node = &lab->nodes[port->node];
+
+	if (flood->down != NULL && flood->down[last])
+		return;
+	if (port->peer == WEIR_NO_PORT) {
+		flood->segment->open |= port->device != NULL || weir_node_is_peer(node) ||
+					(node->kind == WEIR_NODE_SWITCH && node->sw.external);
+		return;
+	}
+
+	struct place far = {port->peer, cross(lab, near, port->peer)};
+
+	/* Frames that pass one way only are of no use to ARP or to a transport. */
+	if (far.vlan == NO_VLAN || cross(lab, far, near.port) != near.vlan)
+		return;
+	if (has_mode(lab, far.port, WEIR_MODE_BRIDGE))
+		flood->pending[flood->pending_count++] = far;
+	else
+		enrol(flood, far.port);
+}
+
+static int compare_ports(const void *left, const void *right)
+{
+	const uint32_t *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+static void flood_from(struct flood *flood, uint32_t start)
+{
+	const struct weir_lab *lab = flood->lab;
+
+	enrol(flood, start);
+	leave_by(flood, (struct place){start, MAX(lab->ports[start].vlan, 0)});
+	while (flood->pending_count > 0) {
+		struct place entry = flood->pending[--flood->pending_count];
+		const struct weir_node_spec *bridge = &lab->nodes[lab->ports[entry.port].node];
+
+		for (uint32_t i = bridge->first_port; i < bridge->first_port + bridge->port_count;
+		     i++) {
+			if (i != entry.port && (lab->ports[i].vlan == entry.vlan ||
+						weir_port_trunks(&lab->ports[i], entry.vlan)))
+				leave_by(flood, (struct place){i, entry.vlan});
+		}
+	}
+	qsort(flood->segment->members, flood->segment->member_count, sizeof(uint32_t),
+	      compare_ports);
+}
+
+int weir_segments_find(const struct weir_lab *lab, const bool *down, struct weir_segments *segments)
+{
+	struct flood flood = {lab, down, segments,
+			      .pending = calloc(lab->node_count, sizeof(struct place))};
+
+	*segments = (struct weir_segments){
+		.at = calloc(lab->port_count, sizeof(*segments->at)),
+		.of_port = calloc(lab->port_count, sizeof(*segments->of_port)),
+		.members = calloc(lab->port_count, sizeof(*segments->members)),
+	};
+	if (flood.pending == NULL || segments->at == NULL || segments->of_port == NULL ||
+	    segments->members == NULL) {
+		free(flood.pending);
+		return -ENOMEM;
+	}
+	for (uint32_t port = 0; port < lab->port_count; port++)
+		segments->of_port[port] = WEIR_NO_SEGMENT;
+	for (uint32_t port = 0, used = 0; port < lab->port_count; port++) {
+		if (segments->of_port[port] != WEIR_NO_SEGMENT ||
+		    has_mode(lab, port, WEIR_MODE_BRIDGE) || has_mode(lab, port, WEIR_MODE_WIRE))
+			continue;
+		flood.segment = &segments->at[segments->count++];
+		flood.segment->members = segments->members + used;
+		flood_from(&flood, port);
+		used += flood.segment->member_count;
+	}
+	free(flood.pending);
+	return 0;
+}
+
+void weir_segments_free(struct weir_segments *segments)
+{
+	free(segments->at);
+	free(segments->of_port);
+	free(segments->members);
+	*segments = (struct weir_segments){0};
+}
+
+uint32_t weir_segment_owner(const struct weir_lab *lab, const struct weir_segment *segment,
+			    const struct weir_ip *ip)
+{
+	for (uint32_t i = 0; i < segment->member_count; i++) {
+		uint32_t port = segment->members[i];
+		struct weir_prefix first = weir_port_address(lab, port, ip->version);
+
+		if ((uint64_t)weir_ip_offset(&first.ip, ip) < weir_port_endpoints(lab, port))
+			return port;
+	}
+	return WEIR_NO_PORT;
+}

@@ -1,0 +1,476 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sim/sim.h"
+
+#include "base/macros.h"
+#include "port/cable.h"
+#include "port/shim.h"
+#include "switch/switch.h"
+
+#define NEIGHBOUR_PATIENCE_PS (10 * WEIR_S)
+/* A lab with fewer ports stays in the cache as it is. */
+#define DIVIDED_PORTS 256
+
+/* Nodes whose events are in one queue. The first region has the hosts and the workload. */
+struct weir_sim_region {
+	struct weir_agenda agenda;
+	struct event **events; /* by item */
+	uint32_t event_count;
+	uint32_t index;
+};
+
+struct event {
+	struct weir_sim_region *region;
+	uint32_t item;
+	void (*run)(struct weir_sim *sim, struct event *event);
+};
+
+struct weir_sim_node {
+	struct event step;
+	struct weir_node *node;
+	uint64_t step_ps; /* as scheduled */
+};
+
+/* One direction of a link. */
+struct weir_sim_link {
+	struct event send;
+	struct event arrive;
+	struct weir_port *port;
+	struct weir_sim_link *reverse; /* NULL for a port without a link */
+	struct weir_sim_node *node;
+	struct weir_capture *const *capture;
+	struct weir_fifo in_flight;
+	struct weir_cable cable;
+};
+
+static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
+{
+	struct weir_sim_region *region = event->region;
+
+	due_ps = RTE_MAX(due_ps, sim->now_ps);
+	weir_agenda_set(&region->agenda, event->item, due_ps);
+	if (due_ps < weir_agenda_due(&sim->turns, region->index))
+		weir_agenda_set(&sim->turns, region->index, due_ps);
+}
+
+static void review_step(struct weir_sim *sim, struct weir_sim_node *node, uint64_t step_ps)
+{
+	if (step_ps == node->step_ps)
+		return;
+	node->step_ps = step_ps;
+	schedule(sim, &node->step, step_ps);
+}
+
+static void review_node(struct weir_sim *sim, struct weir_sim_node *node)
+{
+	review_step(sim, node, node->node->step_ps);
+}
+
+static uint64_t next_send_ps(const struct weir_sim *sim, const struct weir_sim_link *link)
+{
+	if (link->reverse == NULL)
+		return WEIR_NEVER;
+
+	uint64_t due_ps = link->port->node->ops->next_tx(link->port, sim->now_ps);
+
+	if (unlikely(link->port->shims != NULL))
+		due_ps = RTE_MIN(due_ps, weir_shims_next_ps(link->port));
+	return RTE_MAX(due_ps, sim->now_ps);
+}
+
+/* An event that turns out to be early does no harm, so this only ever moves one forward. */
+static void review_port(struct weir_sim *sim, struct weir_sim_link *link)
+{
+	uint64_t due_ps = next_send_ps(sim, link);
+
+	if (due_ps < weir_agenda_due(&link->send.region->agenda, link->send.item))
+		schedule(sim, &link->send, due_ps);
+}
+
+static void capture(const struct weir_sim *sim, const struct weir_sim_link *link,
+		    struct rte_mbuf *frame)
+{
+	if (unlikely(*link->capture != NULL))
+		weir_capture_frames(*link->capture, &frame, 1, sim->now_ps / WEIR_NS);
+}
+
+static void launch(struct weir_sim *sim, struct weir_sim_link *link, struct rte_mbuf *frame)
+{
+	capture(sim, link, frame);
+	if (unlikely(sim->filter != NULL) &&
+	    !sim->filter(sim->filter_context, (uint32_t)(link - sim->links), frame, sim->now_ps)) {
+		sim->filtered_frames++;
+		weir_pool_put(&sim->pool, frame);
+		return;
+	}
+
+	const uint64_t arrival_ps = weir_cable_arrival_ps(&link->cable, &link->port->pacer, frame);
+
+	/* Each frame holds the time of the next, which can then stay out of the cache until then.
+	 */
+	weir_frame_meta(frame)->arrival_ps = WEIR_NEVER;
+	if (weir_fifo_is_empty(&link->in_flight))
+		schedule(sim, &link->arrive, arrival_ps);
+	else
+		weir_frame_meta(link->in_flight.tail)->arrival_ps = arrival_ps;
+	weir_fifo_push(&link->in_flight, frame);
+}
+
+/* One frame at a time, so that a pause can stop the very next. */
+static void run_send(struct weir_sim *sim, struct event *event)
+{
+	struct weir_sim_link *link = WEIR_CONTAINER(event, struct weir_sim_link, send);
+	struct rte_mbuf *frame;
+
+	if (unlikely(link->port->shims != NULL))
+		weir_shims_step(link->port, sim->now_ps);
+	if (weir_port_tx(link->port, &frame, 1, sim->now_ps) == 1)
+		launch(sim, link, frame);
+	schedule(sim, event, next_send_ps(sim, link));
+	review_node(sim, link->node);
+}
+
+static void run_arrive(struct weir_sim *sim, struct event *event)
+{
+	struct weir_sim_link *link = WEIR_CONTAINER(event, struct weir_sim_link, arrive);
+	struct weir_sim_link *end = link->reverse;
+	struct rte_mbuf *frame = weir_fifo_pop(&link->in_flight);
+
+	if (!weir_fifo_is_empty(&link->in_flight))
+		weir_frame_prefetch(link->in_flight.head);
+	schedule(sim, event, weir_frame_meta(frame)->arrival_ps);
+	capture(sim, end, frame);
+	weir_port_rx(end->port, &frame, 1, sim->now_ps);
+	review_port(sim, end);
+	review_node(sim, end->node);
+}
+
+static void run_step(struct weir_sim *sim, struct event *event)
+{
+	struct weir_sim_node *node = WEIR_CONTAINER(event, struct weir_sim_node, step);
+
+	node->node->ops->step(node->node, sim->now_ps);
+	node->step_ps = node->node->step_ps;
+	schedule(sim, event, node->step_ps);
+}
+
+/* The workload is polled after every event, so this one need only happen. */
+static void run_workload(struct weir_sim *sim, struct event *event)
+{
+	WEIR_CONTAINER(event, struct weir_sim_node, step)->step_ps = WEIR_NEVER;
+	schedule(sim, event, WEIR_NEVER);
+}
+
+static void stop_shims(struct weir_sim *sim)
+{
+	sim->shims_running = false;
+	for (struct weir_sim_link *link = sim->links;
+	     link < sim->links + sim->network.spec->lab.port_count; link++) {
+		if (link->port->shims == weir_shim_find(link->port, WEIR_SHIM_PIPELINE))
+			continue;
+		weir_shims_stop(link->port, sim->now_ps);
+		schedule(sim, &link->send, next_send_ps(sim, link));
+	}
+}
+
+/* Follows up what an event did beyond its own port and node. */
+static inline void settle(struct weir_sim *sim, const struct weir_sim_region *region)
+{
+	struct weir_workload *workload = region == sim->regions ? sim->network.workload : NULL;
+
+	while (workload != NULL && weir_workload_poll(workload, 0, sim->now_ps)) {
+		for (uint32_t i = 0; i < sim->network.spec->lab.node_count; i++)
+			review_node(sim, &sim->nodes[i]);
+	}
+	if (workload != NULL)
+		review_step(sim, &sim->nodes[sim->network.spec->lab.node_count],
+			    weir_workload_next_ps(workload, 0));
+	if (unlikely(sim->shims_running) && workload != NULL && weir_workload_has_stopped(workload))
+		stop_shims(sim);
+	while (sim->stirred != NULL) {
+		struct weir_port *port = sim->stirred;
+
+		sim->stirred = port->next_stirred;
+		port->is_stirred = false;
+		review_port(sim, port->attachment.context);
+	}
+}
+
+/* Runs at most `max_events` of a region's that are due by `last_ps`. Returns how many. */
+static uint64_t take_turn(struct weir_sim *sim, struct weir_sim_region *region, uint64_t last_ps,
+			  uint64_t max_events)
+{
+	const struct weir_agenda *agenda = &region->agenda;
+	uint64_t count = 0;
+
+	for (; count < max_events && weir_agenda_next(agenda) <= last_ps; count++) {
+		/* It stays due until it sets its own next time. */
+		struct event *event = region->events[weir_agenda_first(agenda)];
+
+		sim->now_ps = weir_agenda_next(agenda);
+		event->run(sim, event);
+		settle(sim, region);
+	}
+	weir_agenda_set(&sim->turns, region->index, weir_agenda_next(agenda));
+	return count;
+}
+
+/* Brings every region up to `last_ps`, one after another. Returns how many events that took. */
+static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
+{
+	uint64_t count = 0, latest_ps = sim->now_ps;
+
+	while (weir_agenda_next(&sim->turns) <= last_ps) {
+		count += take_turn(sim, &sim->regions[weir_agenda_first(&sim->turns)], last_ps,
+				   UINT64_MAX);
+		latest_ps = RTE_MAX(latest_ps, sim->now_ps);
+	}
+	sim->now_ps = latest_ps;
+	return count;
+}
+
+/* Sets right any first turn whose event has been put off or cancelled. */
+uint64_t weir_sim_next_event_ps(struct weir_sim *sim)
+{
+	while (weir_agenda_next(&sim->turns) != WEIR_NEVER) {
+		struct weir_sim_region *region = &sim->regions[weir_agenda_first(&sim->turns)];
+
+		if (weir_agenda_next(&region->agenda) == weir_agenda_next(&sim->turns))
+			break;
+		take_turn(sim, region, 0, 0);
+	}
+	return weir_agenda_next(&sim->turns);
+}
+
+bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
+{
+	until_ps = RTE_MIN(until_ps, WEIR_NEVER - 1);
+	for (uint64_t count = 0, next_ps; (next_ps = weir_sim_next_event_ps(sim)) <= until_ps;) {
+		if (count >= max_events)
+			return true;
+		if (unlikely(next_ps >= sim->sample_ps))
+			sim->sample_ps = weir_series_sample(&sim->network.series, 0, next_ps);
+
+		const uint64_t last_ps = RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1));
+
+		if (sim->region_count == 1)
+			count += take_turn(sim, sim->regions, last_ps, max_events - count);
+		else
+			count += take_turns(sim, RTE_MIN(last_ps, next_ps + sim->lookahead_ps - 1));
+	}
+	return false;
+}
+
+void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps)
+{
+	sim->now_ps = RTE_MAX(sim->now_ps, stop_ps);
+	if (sim->network.workload != NULL)
+		weir_workload_stop(sim->network.workload);
+	settle(sim, sim->regions);
+}
+
+/*
+ * How far one region may run ahead of another: the least delay of a link. 0 if nodes act on each
+ * other in other ways, as a profile's events and shims do, or if dividing would not pay.
+ */
+static uint64_t lookahead_ps(const struct weir_sim *sim, const struct weir_spec *spec)
+{
+	const struct weir_lab *lab = &spec->lab;
+	uint64_t least_ps = WEIR_S;
+
+	if (lab->port_count < DIVIDED_PORTS || spec->profile.event_count > 0)
+		return 0;
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port *port = sim->network.ports[i];
+
+		/* The pipeline is the last shim, and acts only on its own node. */
+		if (port->shims != weir_shim_find(port, WEIR_SHIM_PIPELINE))
+			return 0;
+		if (lab->ports[i].peer != WEIR_NO_PORT)
+			least_ps = RTE_MIN(least_ps, port->spec->delay_ps);
+	}
+	return least_ps;
+}
+
+static void enlist(struct event *event, struct weir_sim_region *region,
+		   void (*run)(struct weir_sim *sim, struct event *event))
+{
+	*event = (struct event){.region = region, .item = region->event_count++, .run = run};
+}
+
+/* Of the events that are due at one instant, the one that is enlisted first runs first. */
+static void enlist_in_tie_order(struct weir_sim *sim, const struct weir_lab *lab)
+{
+	enlist(&sim->nodes[lab->node_count].step, sim->regions, run_workload);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port_spec *port = &lab->ports[i];
+		const uint32_t far = lab->ports[port->peer != WEIR_NO_PORT ? port->peer : i].node;
+
+		enlist(&sim->links[i].arrive, sim->nodes[far].step.region, run_arrive);
+	}
+	for (uint32_t i = 0; i < lab->node_count; i++)
+		enlist(&sim->nodes[i].step, sim->nodes[i].step.region, run_step);
+	for (uint32_t i = 0; i < lab->port_count; i++)
+		enlist(&sim->links[i].send, sim->nodes[lab->ports[i].node].step.region, run_send);
+}
+
+static void enter(struct event *event)
+{
+	event->region->events[event->item] = event;
+}
+
+/* Gives each node a region, and each event a place in its region's agenda. */
+static int divide(struct weir_sim *sim, const struct weir_spec *spec)
+{
+	const struct weir_lab *lab = &spec->lab;
+
+	sim->lookahead_ps = lookahead_ps(sim, spec);
+	sim->region_count = 1;
+	for (uint32_t i = 0; i <= lab->node_count; i++) {
+		const bool apart = i < lab->node_count && sim->lookahead_ps > 0 &&
+				   lab->nodes[i].kind == WEIR_NODE_SWITCH;
+
+		sim->nodes[i].step_ps = WEIR_NEVER;
+		sim->nodes[i].step.region = &sim->regions[apart ? sim->region_count++ : 0];
+	}
+	enlist_in_tie_order(sim, lab);
+	for (uint32_t i = 0; i < sim->region_count; i++) {
+		struct weir_sim_region *region = &sim->regions[i];
+
+		region->index = i;
+		region->events = calloc(region->event_count, sizeof(struct event *));
+		if (region->events == NULL ||
+		    weir_agenda_init(&region->agenda, region->event_count) != 0)
+			return -ENOMEM;
+	}
+	for (uint32_t i = 0; i <= lab->node_count; i++)
+		enter(&sim->nodes[i].step);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		enter(&sim->links[i].send);
+		enter(&sim->links[i].arrive);
+	}
+	return weir_agenda_init(&sim->turns, sim->region_count);
+}
+
+static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
+{
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port_spec *spec = &lab->ports[i];
+
+		sim->links[i] = (struct weir_sim_link){
+			.send = sim->links[i].send,
+			.arrive = sim->links[i].arrive,
+			.port = sim->network.ports[i],
+			.reverse = spec->peer != WEIR_NO_PORT ? &sim->links[spec->peer] : NULL,
+			.node = &sim->nodes[spec->node],
+			.capture = &sim->network.captures[i],
+			.cable = weir_cable_from(lab, i),
+		};
+		sim->nodes[spec->node].node = sim->network.ports[i]->node;
+		if (sim->links[i].port->shims != NULL) {
+			sim->shims_running = true;
+			review_port(sim, &sim->links[i]);
+		}
+	}
+	for (uint32_t i = 0; i < lab->node_count; i++)
+		review_node(sim, &sim->nodes[i]);
+}
+
+int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
+		    const struct weir_run_options *options, struct weir_error *err)
+{
+	return weir_sim_create_with(sim, spec, options, NULL, NULL, err);
+}
+
+int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
+			 const struct weir_run_options *options, const struct weir_lab *actual,
+			 const struct weir_traces *traces, struct weir_error *err)
+{
+	const struct weir_lab *lab = &spec->lab;
+	struct weir_placement *placements = calloc(lab->port_count, sizeof(*placements));
+
+	*sim = (struct weir_sim){
+		.links = calloc(lab->port_count, sizeof(*sim->links)),
+		.nodes = calloc(lab->node_count + 1, sizeof(*sim->nodes)),
+		.regions = calloc(lab->node_count + 1, sizeof(*sim->regions)),
+		.pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES),
+	};
+	if (placements == NULL || sim->links == NULL || sim->nodes == NULL ||
+	    sim->regions == NULL) {
+		free(placements);
+		return WEIR_NO_MEMORY(err);
+	}
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		placements[i] = (struct weir_placement){
+			.ours = true,
+			.options = {.linked = lab->ports[i].peer != WEIR_NO_PORT,
+				    .knows_peer = true},
+			.attachment = {.stirred = &sim->stirred, .context = &sim->links[i]},
+		};
+	}
+
+	int rc = weir_network_create(
+		&sim->network, spec, options,
+		&(struct weir_network_options){
+			.actual = actual,
+			.traces = traces,
+			.placements = placements,
+			.workers = 1,
+			.switch_pool = &sim->pool,
+			.hosts = {.pool = &sim->pool, .patience_ps = NEIGHBOUR_PATIENCE_PS},
+		},
+		err);
+
+	free(placements);
+	if (rc != 0)
+		return rc;
+	if (divide(sim, spec) != 0)
+		return WEIR_NO_MEMORY(err);
+	wire_up(sim, actual != NULL ? actual : lab);
+	return 0;
+}
+
+void weir_sim_destroy(struct weir_sim *sim)
+{
+	weir_network_destroy(&sim->network);
+	for (uint32_t i = 0; i < sim->region_count; i++) {
+		weir_agenda_free(&sim->regions[i].agenda);
+		free(sim->regions[i].events);
+	}
+	weir_agenda_free(&sim->turns);
+	free(sim->regions);
+	weir_pool_destroy(&sim->pool);
+	free(sim->links);
+	free(sim->nodes);
+}
+
+struct weir_audit weir_sim_audit(const struct weir_sim *sim)
+{
+	const struct weir_network *network = &sim->network;
+	struct weir_audit audit = {.frames = true, .cells = true};
+	uint64_t sent = 0, received = sim->filtered_frames, held = 0, in_flight = 0;
+
+	for (uint32_t i = 0; i < network->spec->lab.node_count; i++) {
+		if (network->switches[i] == NULL)
+			continue;
+
+		struct weir_switch_audit part = weir_switch_audit(network->switches[i]);
+
+		held += part.held_frames;
+		audit.frames &= part.frames;
+		audit.cells &= part.cells;
+	}
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
+		sent += network->ports[i]->counters.tx_frames +
+			network->ports[i]->counters.duplicated_frames;
+		in_flight += weir_shims_held_frames(network->ports[i]);
+		received += network->ports[i]->counters.rx_frames;
+		for (struct rte_mbuf *frame = sim->links[i].in_flight.head; frame != NULL;
+		     frame = weir_frame_meta(frame)->link)
+			in_flight++;
+	}
+	/* Without events, nothing is keeping a frame where it is. */
+	audit.frames &= sent == received + in_flight &&
+			(held == 0 || weir_agenda_next(&sim->turns) != WEIR_NEVER);
+	audit.mbufs = (uint64_t)sim->pool.in_use == held + in_flight;
+	return audit;
+}

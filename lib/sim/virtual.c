@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sim/virtual.h"
+#include "base/wall_clock.h"
+#include "os/memory.h"
+#include "sim/sim.h"
+
+/* Between two looks at the wall clock and at the stop flag: a few milliseconds' worth. */
+#define SLICE_EVENTS 65536
+/*
+ * How often to look for a deadlock in the time that it takes to be sure of one. This goes by the
+ * lab's clock, because a count of events would include those of watchers.
+ */
+#define DEADLOCK_CHECKS 4
+#define PROGRESS_INTERVAL_S 0.1
+/* Whenever the lab holds so many more frames, there must be this much room for the next ones. */
+#define MEMORY_STEP_FRAMES 65536
+#define MEMORY_STEP_BYTES (128 << 20)
+
+struct watch {
+	double start_s;
+	double reported_s;
+	bool interrupted;
+	int64_t held_frames; /* at the last look at the memory */
+	uint64_t moved_frames; /* sent by all ports, pauses aside */
+	uint64_t moved_ps; /* when that was last seen to change */
+	uint64_t pauses; /* sent by all ports */
+	bool waiting; /* a job was waiting for a timer of its own at the last check */
+};
+
+static void report_progress(const struct weir_sim *sim, struct watch *watch)
+{
+	const struct weir_network *network = &sim->network;
+	const struct weir_run_observer *observer = &network->run->observer;
+	struct weir_progress progress = {.elapsed_ps = sim->now_ps,
+					 .wall_s = weir_wall_s() - watch->start_s};
+
+	if (observer->progress == NULL || progress.wall_s < watch->reported_s + PROGRESS_INTERVAL_S)
+		return;
+	watch->reported_s = progress.wall_s;
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
+		progress.rx_frames += network->ports[i]->counters.rx_frames;
+	progress.done = weir_workload_tally(network->workload, 0, sim->now_ps).jobs_done /
+			network->spec->profile.job_count;
+	observer->progress(observer->context, &progress);
+}
+
+/*
+ * Pauses that hold each other up are refreshed for ever, so the events never run out. Without
+ * pauses, a host that waits for its retransmission timer is not stuck, however long that is.
+ */
+static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint64_t now_ps)
+{
+	const struct weir_network *network = &sim->network;
+	uint64_t frames = 0, pauses = 0;
+	bool has_timer = false;
+
+	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
+		const struct weir_port *port = network->ports[i];
+
+		frames += port->counters.tx_frames - port->counters.pfc_tx_frames -
+			  port->counters.lldp_tx_frames;
+		pauses += port->counters.pfc_tx_frames;
+		has_timer |= network->hosts[port->spec->node] != NULL &&
+			     port->node->step_ps != WEIR_NEVER;
+	}
+	watch->waiting = weir_workload_tally(network->workload, 0, now_ps).biding ||
+			 (has_timer && pauses == watch->pauses);
+	if (frames != watch->moved_frames || watch->waiting) {
+		watch->moved_frames = frames;
+		watch->moved_ps = now_ps;
+	}
+	watch->pauses = pauses;
+	return now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec);
+}
+
+/* Linux would go on granting memory, and then kill the process. */
+static bool has_room(const struct weir_sim *sim, struct watch *watch)
+{
+	struct weir_error unused;
+
+	if (sim->pool.in_use < watch->held_frames + MEMORY_STEP_FRAMES)
+		return true;
+	watch->held_frames = sim->pool.in_use;
+	return weir_memory_check(MEMORY_STEP_BYTES, &unused) == 0;
+}
+
+/* Returns true if it ran out of events before `until_ps`. */
+static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *watch)
+{
+	const volatile sig_atomic_t *stop = sim->network.run->stop;
+
+	const uint64_t interval_ps = weir_longest_hold_ps(sim->network.spec) / DEADLOCK_CHECKS + 1;
+	uint64_t check_ps = sim->now_ps + interval_ps;
+
+	watch->moved_ps = sim->now_ps;
+	for (;;) {
+		const bool busy = weir_sim_advance(sim, RTE_MIN(until_ps, check_ps), SLICE_EVENTS);
+		const uint64_t next_ps = weir_sim_next_event_ps(sim);
+
+		if (next_ps == WEIR_NEVER || next_ps > until_ps)
+			return true;
+		report_progress(sim, watch);
+		weir_network_read_logs(&sim->network);
+		if (stop != NULL && *stop != 0 &&
+		    !weir_workload_has_stopped(sim->network.workload)) {
+			watch->interrupted = true;
+			return false;
+		}
+		if (!has_room(sim, watch))
+			sim->pool.ran_dry = true;
+		if (sim->pool.ran_dry)
+			return false;
+		if (busy)
+			continue;
+		if (is_deadlocked(sim, watch, check_ps)) {
+			sim->now_ps = check_ps;
+			weir_workload_give_up(sim->network.workload);
+			return false;
+		}
+		check_ps += interval_ps;
+		/* A long wait for a job's timer is not crossed an interval at a time. */
+		if (watch->waiting && next_ps > check_ps) {
+			check_ps += (next_ps - check_ps) / interval_ps * interval_ps;
+			watch->moved_ps = check_ps - interval_ps;
+		}
+	}
+}
+
+bool weir_sim_run(struct weir_sim *sim)
+{
+	struct watch watch = {.start_s = weir_wall_s()};
+	const uint64_t duration_ps = sim->network.run->duration_ps;
+	const bool timed_out = run_until(sim, duration_ps, &watch) && duration_ps != WEIR_NEVER;
+
+	if (!weir_workload_has_stopped(sim->network.workload))
+		weir_sim_stop(sim, timed_out ? duration_ps : sim->now_ps);
+	run_until(sim, WEIR_NEVER, &watch);
+	return watch.interrupted;
+}
+
+int weir_sim_check_links(const struct weir_spec *spec, struct weir_error *err)
+{
+	for (uint32_t i = 0; i < spec->lab.port_count; i++) {
+		const struct weir_node_spec *node = &spec->lab.nodes[spec->lab.ports[i].node];
+
+		if (node->kind == WEIR_NODE_HOST && spec->lab.ports[i].peer == WEIR_NO_PORT)
+			return WEIR_FAIL(
+				err, EINVAL,
+				"%s: host %s has no link, and virtual time does not use its device",
+				spec->lab.path, node->name);
+	}
+	return 0;
+}
+
+static int simulate(struct weir_sim *sim, json_t **result, struct weir_error *err)
+{
+	struct weir_observed observed = weir_network_observe(&sim->network);
+	struct weir_audit audit = {0};
+
+	observed.tester = (struct weir_tester){.slowdown = 1, .workers = 1, .links = "virtual"};
+	observed.audit = &audit;
+
+	int rc = weir_network_prepare(&sim->network, &observed, err);
+
+	if (rc != 0 || (rc = weir_sim_check_links(sim->network.spec, err)) != 0)
+		return rc;
+
+	const double start_s = weir_wall_s();
+
+	observed.tester.interrupted = weir_sim_run(sim);
+	if (sim->pool.ran_dry)
+		return WEIR_FAIL(err, ENOMEM,
+				 "out of memory for the frames in the lab's buffers and links");
+	observed.wall_s = weir_wall_s() - start_s;
+	observed.elapsed_ps = weir_workload_end_ps(sim->network.workload);
+	audit = weir_sim_audit(sim);
+	return weir_network_finish(&sim->network, &observed, result, err);
+}
+
+int weir_run_virtual(const struct weir_spec *spec, const struct weir_run_options *options,
+		     json_t **result, struct weir_error *err)
+{
+	struct weir_sim sim;
+
+	*result = NULL;
+	if (spec->profile.job_count == 0)
+		return WEIR_FAIL(err, EINVAL, "a simulation needs a profile with a job");
+
+	int rc = weir_sim_create(&sim, spec, options, err);
+
+	if (rc == 0)
+		rc = simulate(&sim, result, err);
+	weir_sim_destroy(&sim);
+	return rc;
+}

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A whole run in virtual time. */
+#pragma once
+
+#include "engine/run.h"
+
+weir_runner weir_run_virtual;

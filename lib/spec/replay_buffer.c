@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "spec/replay_buffer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "capture/reader.h"
+#include "spec/way.h"
+#include "wire/mend.h"
+
+#define ICMPV6_FIRST_DISCOVERY 133
+#define ICMPV6_LAST_DISCOVERY 137
+
+struct loader {
+	struct weir_tape *tape;
+	const struct weir_lab *lab;
+	const struct weir_job_spec *job;
+	const struct weir_port_spec *port; /* the sender's */
+	struct weir_capture_reader reader;
+	uint64_t byte_capacity;
+	uint64_t frame_capacity;
+	bool skipped_snapped; /* a frame that was skipped had been cut by the snap length */
+};
+
+/* A frame on its way to the tape. Offsets in `headers` are into `data`. */
+struct draft {
+	uint8_t data[WEIR_MAX_FRAME_BYTES];
+	uint32_t bytes;
+	enum weir_frame_kind kind;
+	struct weir_headers headers;
+};
+
+/* Its pauses and its LLDP were meant for the link on which they were captured. */
+static bool is_link_control(const struct weir_record *record, const struct weir_headers *h)
+{
+	return h->ether_type == WEIR_ETHER_MAC_CONTROL || h->ether_type == WEIR_ETHER_LLDP ||
+	       (weir_link_type_is_ethernet(record->link_type) &&
+		weir_mac_is_link_local(weir_ether_dst(record->frame)));
+}
+
+/* Neighbour discovery, like ARP, is about the addresses that would be replaced. */
+static bool can_readdress(const struct weir_record *record, enum weir_frame_kind kind,
+			  const struct weir_headers *h)
+{
+	const uint8_t *l4 = record->frame + h->l4_at;
+
+	if (kind == WEIR_FRAME_MALFORMED || kind == WEIR_FRAME_OTHER ||
+	    !weir_packet_can_mend(record->frame, h))
+		return false;
+	return h->protocol != WEIR_IP_ICMPV6 || h->l4_at >= record->held_bytes ||
+	       l4[0] < ICMPV6_FIRST_DISCOVERY || l4[0] > ICMPV6_LAST_DISCOVERY;
+}
+
+/* These return 1 to go on with the frame, 0 to skip it, or a negative errno. */
+static int check_size(const struct loader *loader, const struct weir_record *record,
+		      uint32_t frame_bytes, uint32_t packet_bytes, struct weir_error *err)
+{
+	const struct weir_replay_spec *spec = &loader->job->replay;
+
+	if (packet_bytes > loader->port->mtu_bytes ||
+	    frame_bytes > weir_port_max_frame_bytes(loader->port))
+		return spec->oversize == WEIR_REPLAY_SKIP
+			       ? 0
+			       : WEIR_FAIL(err, EINVAL,
+					   "frame %" PRIu64
+					   " has a packet of %u bytes, but the mtu "
+					   "of %s is %u; raise that, or set oversize = \"skip\"",
+					   loader->reader.frames, packet_bytes,
+					   loader->lab->nodes[loader->port->node].name,
+					   loader->port->mtu_bytes);
+	if (record->held_bytes == record->frame_bytes || spec->truncated == WEIR_REPLAY_PAD)
+		return 1;
+	return spec->truncated == WEIR_REPLAY_SKIP
+		       ? 0
+		       : WEIR_FAIL(err, EINVAL,
+				   "the snap length left %u of the %u bytes of frame %" PRIu64
+				   "; set truncated = \"pad\" to send zeros for the rest, or "
+				   "\"skip\"",
+				   record->held_bytes, record->frame_bytes, loader->reader.frames);
+}
+
+static void copy_padded(uint8_t *to, const struct weir_record *record, uint32_t from_at,
+			uint32_t bytes)
+{
+	const uint32_t held_bytes = MIN(bytes, record->held_bytes - from_at);
+
+	memcpy(to, record->frame + from_at, held_bytes);
+	memset(to + held_bytes, 0, bytes - held_bytes);
+}
+
+static int draft_verbatim(const struct loader *loader, const struct weir_record *record,
+			  const struct weir_headers *h, struct draft *draft, struct weir_error *err)
+{
+	const int rc = check_size(loader, record, record->frame_bytes,
+				  record->frame_bytes - h->l3_at, err);
+
+	if (rc <= 0)
+		return rc;
+	draft->bytes = record->frame_bytes;
+	copy_padded(draft->data, record, 0, draft->bytes);
+	return 1;
+}
+
+static int draft_readdressed(const struct loader *loader, const struct weir_record *record,
+			     const struct weir_headers *h, struct draft *draft,
+			     struct weir_error *err)
+{
+	const struct weir_rank from = loader->job->from.at[0], to = loader->job->to.at[0];
+	const struct weir_node_spec *nodes = loader->lab->nodes;
+	const struct weir_ip src = weir_ip_add(&nodes[from.node].host.ip, from.endpoint);
+	const struct weir_ip dst = weir_ip_add(&nodes[to.node].host.ip, to.endpoint);
+	const unsigned int version = weir_ip_version(record->frame + h->l3_at);
+	const uint32_t packet_bytes = h->end_at - h->l3_at;
+	const int priority = h->tci >= 0 ? h->tci >> WEIR_VLAN_PCP_SHIFT
+					 : loader->lab->dscp_priority[h->traffic_class >> 2];
+	const uint32_t l3_at = weir_ether_write(
+		draft->data, weir_rank_port(loader->lab, to)->mac + to.endpoint,
+		loader->port->mac + from.endpoint,
+		loader->port->vlan < 0 ? -1 : priority << WEIR_VLAN_PCP_SHIFT | loader->port->vlan,
+		h->ether_type);
+
+	if (version != src.version)
+		return WEIR_FAIL(err, EINVAL,
+				 "frame %" PRIu64 " is IPv%u, but %s has IPv%u; change the hosts' "
+				 "ip_version, or leave such frames out with filter = \"%s\"",
+				 loader->reader.frames, version, nodes[from.node].name, src.version,
+				 src.version == 4 ? "ip" : "ip6");
+
+	const int rc = check_size(loader, record, l3_at + packet_bytes, packet_bytes, err);
+
+	if (rc <= 0)
+		return rc;
+	draft->bytes = l3_at + packet_bytes;
+	copy_padded(draft->data + l3_at, record, h->l3_at, packet_bytes);
+
+	uint8_t *dst_at = draft->data + l3_at + weir_ip_dst_at(version);
+
+	memcpy(dst_at - weir_ip_bytes(&src), src.bytes, weir_ip_bytes(&src));
+	memcpy(dst_at, dst.bytes, weir_ip_bytes(&dst));
+	return 1;
+}
+
+static int make_draft(const struct loader *loader, const struct weir_record *record,
+		      struct draft *draft, struct weir_error *err)
+{
+	struct weir_link_header link;
+	struct weir_headers h;
+
+	if (!loader->job->replay.readdress && !weir_link_type_is_ethernet(record->link_type))
+		return WEIR_FAIL(err, EINVAL,
+				 "its frames have no Ethernet header, so they can only be "
+				 "readdressed: name a host in \"to\"");
+	if (!weir_link_header_read(record, &link, &h) || is_link_control(record, &h))
+		return 0;
+	if (!loader->job->replay.readdress)
+		return draft_verbatim(loader, record, &h, draft, err);
+
+	const enum weir_frame_kind kind =
+		weir_parse_l3(record->frame, record->held_bytes, record->frame_bytes, &h);
+
+	return can_readdress(record, kind, &h) ? draft_readdressed(loader, record, &h, draft, err)
+					       : 0;
+}
+
+static bool is_ip(const struct draft *draft)
+{
+	return draft->kind != WEIR_FRAME_MALFORMED && draft->kind != WEIR_FRAME_OTHER;
+}
+
+/* The ICRC covers neither field. */
+static void reclass(const struct weir_job_spec *job, struct draft *draft)
+{
+	uint8_t *ip = draft->data + draft->headers.l3_at;
+
+	if (draft->headers.tci >= 0)
+		weir_vlan_set_priority(draft->data, job->priority);
+	if (!is_ip(draft))
+		return;
+	weir_ip_set_traffic_class(
+		ip, (uint8_t)(job->dscp << 2 | (draft->headers.traffic_class & WEIR_ECN_MASK)));
+	if (weir_ip_version(ip) == 4)
+		weir_ipv4_set_checksum(ip);
+}
+
+/* That which the other end of the link gives it, since its pauses mean that one. */
+static uint8_t priority_of(const struct loader *loader, const struct draft *draft)
+{
+	const struct weir_port_spec *port = loader->port;
+	const struct weir_port_spec *judge =
+		port->peer != WEIR_NO_PORT ? &loader->lab->ports[port->peer] : port;
+
+	if (is_ip(draft) && judge->trust == WEIR_TRUST_DSCP)
+		return loader->lab
+			->dscp_priority[weir_ip_traffic_class(draft->data + draft->headers.l3_at) >>
+					2];
+	return draft->headers.tci >= 0
+		       ? weir_get16(draft->data + WEIR_ETHER_BYTES) >> WEIR_VLAN_PCP_SHIFT
+		       : 0;
+}
+
+/* Pages of an array's spare part are never touched, and so take no memory. */
+static void *grow(void *array, uint64_t *capacity, uint64_t count, size_t item_bytes)
+{
+	if (count <= *capacity)
+		return array;
+	*capacity = count + count / 2;
+	return reallocarray(array, *capacity, item_bytes);
+}
+
+static int append(struct loader *loader, const struct draft *draft, struct weir_error *err)
+{
+	struct weir_tape *tape = loader->tape;
+	const uint64_t limit_bytes = loader->job->replay.memory_bytes;
+	char text[WEIR_QUANTITY_BYTES];
+
+	if (tape->byte_count + draft->bytes + (tape->count + 1) * WEIR_TAPE_FRAME_COST_BYTES >
+	    limit_bytes)
+		return WEIR_FAIL(err, EINVAL,
+				 "the job's memory, %s, is used up at frame %" PRIu64
+				 "; raise that key, or choose fewer frames with a filter",
+				 weir_format_size((double)limit_bytes, text),
+				 loader->reader.frames);
+
+	uint8_t *bytes =
+		grow(tape->bytes, &loader->byte_capacity, tape->byte_count + draft->bytes, 1);
+	struct weir_tape_frame *frames =
+		grow(tape->frames, &loader->frame_capacity, tape->count + 1, sizeof(*frames));
+
+	tape->bytes = bytes ?: tape->bytes;
+	tape->frames = frames ?: tape->frames;
+	if (bytes == NULL || frames == NULL)
+		return WEIR_NO_MEMORY(err);
+	memcpy(bytes + tape->byte_count, draft->data, draft->bytes);
+	frames[tape->count] = (struct weir_tape_frame){
+		.at = tape->byte_count,
+		.time_ns = loader->reader.latest_ns - loader->reader.first_ns,
+		.bytes = (uint16_t)draft->bytes,
+		.priority = priority_of(loader, draft),
+	};
+	tape->priorities |= 1U << frames[tape->count++].priority;
+	tape->byte_count += draft->bytes;
+	tape->wire_bytes += draft->bytes + WEIR_FRAME_OVERHEAD_BYTES;
+	return 0;
+}
+
+static int add(void *context, const struct weir_record *captured, struct weir_error *err)
+{
+	struct loader *loader = context;
+	const struct weir_replay_spec *spec = &loader->job->replay;
+	const bool padded = captured->held_bytes < captured->frame_bytes;
+	struct weir_record record = *captured;
+	struct draft draft;
+
+	if (!padded && weir_link_type_is_ethernet(record.link_type) &&
+	    weir_frame_ends_in_fcs(record.frame, record.frame_bytes)) {
+		record.held_bytes = record.frame_bytes -= WEIR_FCS_BYTES;
+		loader->tape->fcs_frames++;
+	}
+	memset(draft.data, 0, WEIR_MIN_FRAME_BYTES);
+	draft.bytes = 0;
+
+	const int rc = make_draft(loader, &record, &draft, err);
+
+	loader->tape->skipped_frames += rc == 0;
+	loader->skipped_snapped |= rc == 0 && padded;
+	if (rc <= 0)
+		return rc;
+	loader->tape->padded_frames += padded;
+	draft.bytes = MAX(draft.bytes, WEIR_MIN_FRAME_BYTES);
+	draft.kind = weir_parse(draft.data, draft.bytes, draft.bytes, &draft.headers);
+	if (spec->reclass)
+		reclass(loader->job, &draft);
+	if ((spec->readdress || padded) && is_ip(&draft) &&
+	    weir_packet_can_mend(draft.data, &draft.headers))
+		weir_packet_mend(draft.data, &draft.headers);
+	return append(loader, &draft, err);
+}
+
+int weir_tape_load(struct weir_tape *tape, const struct weir_lab *lab,
+		   const struct weir_job_spec *job, const char *path, const char *filter,
+		   struct weir_error *err)
+{
+	struct loader loader = {
+		.tape = tape,
+		.lab = lab,
+		.job = job,
+		.port = weir_rank_port(lab, job->from.at[0]),
+		.reader = {.add = add,
+			   .context = &loader,
+			   .filter = filter,
+			   .digest = &tape->digest},
+	};
+	const int rc = weir_capture_read(path, &loader.reader, err);
+	const uint64_t span_ns = loader.reader.latest_ns - loader.reader.first_ns;
+
+	if (rc < 0)
+		return rc;
+	tape->file_frames = loader.reader.frames;
+	tape->filtered_frames = tape->file_frames - tape->count - tape->skipped_frames;
+	tape->cut_off = loader.reader.cut_off;
+	if (tape->count == 0)
+		return WEIR_FAIL(err, EINVAL,
+				 "there is nothing to replay: it has %" PRIu64
+				 " whole frames, the filter leaves out %" PRIu64 ", and %" PRIu64
+				 " are of kinds that are skipped%s",
+				 tape->file_frames, tape->filtered_frames, tape->skipped_frames,
+				 loader.skipped_snapped ? ", or cut short by the snap length" : "");
+	tape->period_ns = span_ns + MIN(span_ns / MAX(tape->file_frames - 1, 1), ~span_ns);
+	return 0;
+}
+
+void weir_tape_destroy(struct weir_tape *tape)
+{
+	if (tape == NULL)
+		return;
+	free(tape->bytes);
+	free(tape->frames);
+	free(tape);
+}

@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "switch/handoff.h"
+
+#include <stdlib.h>
+
+#include <rte_ring.h>
+
+#include "base/alloc.h"
+#include "port/ring.h"
+#include "switch/router.h"
+
+#define FRAME_SLOTS 512
+#define ADDRESS_SLOTS 256
+/* A worker that has admitted nothing for this long hands back its leases. */
+#define IDLE_PS (10 * WEIR_US)
+
+/* From one worker to another. The sender writes the first part, and the receiver the second. */
+struct channel {
+	_Alignas(RTE_CACHE_LINE_SIZE) struct rte_ring *frames;
+	struct rte_ring *addresses;
+	/* By the receiver's port and priority. They only grow, and wrap; a stale one is safe. */
+	_Atomic uint32_t (*released_cells)[WEIR_PRIORITIES];
+	_Atomic uint32_t version; /* changes when any of them does */
+
+	_Alignas(RTE_CACHE_LINE_SIZE) uint32_t (*seen_cells)[WEIR_PRIORITIES];
+	uint32_t seen_version;
+};
+
+struct weir_exchange {
+	struct weir_switch_worker *worker;
+	struct channel *channels; /* to each worker */
+	struct weir_fifo *outboxes; /* for each worker: frames that are not in its ring yet */
+	uint32_t (*owed_cells)[WEIR_PRIORITIES]; /* by ingress: released, and not yet published */
+	uint8_t *owed_priorities; /* by ingress */
+	uint16_t *creditors; /* the ingresses that have any */
+	unsigned int creditor_count;
+};
+
+static int create_end(struct weir_switch_worker *worker)
+{
+	const struct weir_switch *sw = worker->sw;
+	struct weir_exchange *exchange = weir_alloc_lines(1, sizeof(*exchange));
+
+	worker->exchange = exchange;
+	if (exchange == NULL)
+		return -ENOMEM;
+	exchange->worker = worker;
+	exchange->channels = weir_alloc_lines(sw->worker_count, sizeof(*exchange->channels));
+	exchange->outboxes = weir_alloc_lines(sw->worker_count, sizeof(*exchange->outboxes));
+	exchange->owed_cells = weir_alloc_lines(sw->port_count, sizeof(*exchange->owed_cells));
+	exchange->owed_priorities =
+		weir_alloc_lines(sw->port_count, sizeof(*exchange->owed_priorities));
+	exchange->creditors = weir_alloc_lines(sw->port_count, sizeof(*exchange->creditors));
+	if (exchange->channels == NULL || exchange->outboxes == NULL ||
+	    exchange->owed_cells == NULL || exchange->owed_priorities == NULL ||
+	    exchange->creditors == NULL)
+		return -ENOMEM;
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
+		struct channel *channel = &exchange->channels[w];
+
+		if (w == worker->index)
+			continue;
+		channel->frames = weir_ring_create(FRAME_SLOTS, sizeof(struct rte_mbuf *));
+		channel->addresses = weir_ring_create(ADDRESS_SLOTS, sizeof(union weir_lesson));
+		channel->released_cells =
+			weir_alloc_lines(sw->port_count, sizeof(*channel->released_cells));
+		channel->seen_cells =
+			weir_alloc_lines(sw->port_count, sizeof(*channel->seen_cells));
+		if (channel->frames == NULL || channel->addresses == NULL ||
+		    channel->released_cells == NULL || channel->seen_cells == NULL)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int weir_exchange_create(struct weir_switch *sw)
+{
+	int rc = 0;
+
+	for (unsigned int w = 0; rc == 0 && w < sw->worker_count; w++)
+		rc = create_end(&sw->workers[w]);
+	return rc;
+}
+
+static void destroy_end(struct weir_exchange *exchange)
+{
+	struct weir_pool *pool = exchange->worker->node.pool;
+
+	for (unsigned int w = 0; w < exchange->worker->sw->worker_count; w++) {
+		while (exchange->outboxes != NULL && !weir_fifo_is_empty(&exchange->outboxes[w]))
+			weir_pool_put(pool, weir_fifo_pop(&exchange->outboxes[w]));
+		if (exchange->channels == NULL)
+			continue;
+		weir_ring_destroy_with_frames(exchange->channels[w].frames, pool);
+		free(exchange->channels[w].addresses);
+		free(exchange->channels[w].released_cells);
+		free(exchange->channels[w].seen_cells);
+	}
+	free(exchange->channels);
+	free(exchange->outboxes);
+	free(exchange->owed_cells);
+	free(exchange->owed_priorities);
+	free(exchange->creditors);
+	free(exchange);
+}
+
+void weir_exchange_destroy(struct weir_switch *sw)
+{
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
+		if (sw->workers[w].exchange != NULL)
+			destroy_end(sw->workers[w].exchange);
+		sw->workers[w].exchange = NULL;
+	}
+}
+
+void weir_exchange_send(struct weir_exchange *exchange, unsigned int to_worker,
+			struct weir_fifo frames)
+{
+	weir_fifo_append(&exchange->outboxes[to_worker], frames);
+}
+
+void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,
+			   unsigned int priority, uint32_t cells)
+{
+	if (exchange->owed_priorities[ingress] == 0)
+		exchange->creditors[exchange->creditor_count++] = (uint16_t)ingress;
+	exchange->owed_priorities[ingress] |= 1U << priority;
+	exchange->owed_cells[ingress][priority] += cells;
+}
+
+bool weir_exchange_announce(struct weir_exchange *exchange, const union weir_lesson *lesson)
+{
+	bool heard = true;
+
+	for (unsigned int w = 0; w < exchange->worker->sw->worker_count; w++) {
+		if (w != exchange->worker->index &&
+		    rte_ring_sp_enqueue_bulk_elem(exchange->channels[w].addresses, lesson,
+						  sizeof(*lesson), 1, NULL) == 0)
+			heard = false;
+	}
+	return heard;
+}
+
+/* Returns whether the outbox is empty. */
+static bool publish_frames(struct weir_fifo *outbox, struct rte_ring *ring)
+{
+	while (!weir_fifo_is_empty(outbox)) {
+		struct rte_mbuf *frames[WEIR_BURST];
+		unsigned int room = RTE_MIN(weir_ring_room(ring), (unsigned int)WEIR_BURST);
+		unsigned int count = 0;
+
+		if (room == 0)
+			return false;
+		while (count < room && !weir_fifo_is_empty(outbox))
+			frames[count++] = weir_fifo_pop(outbox);
+		rte_ring_sp_enqueue_bulk(ring, (void **)frames, count, NULL);
+	}
+	return true;
+}
+
+/* For a counter that only this thread writes: no read-modify-write is needed. */
+static void add_to(_Atomic uint32_t *counter, uint32_t amount, memory_order order)
+{
+	atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
+			      order);
+}
+
+static void publish_releases(struct weir_exchange *exchange)
+{
+	while (exchange->creditor_count > 0) {
+		unsigned int ingress = exchange->creditors[--exchange->creditor_count];
+		struct channel *channel =
+			&exchange->channels[exchange->worker->sw->facts[ingress].worker];
+
+		WEIR_FOR_EACH_BIT(p, exchange->owed_priorities[ingress]) {
+			add_to(&channel->released_cells[ingress][p],
+			       exchange->owed_cells[ingress][p], memory_order_relaxed);
+			exchange->owed_cells[ingress][p] = 0;
+		}
+		exchange->owed_priorities[ingress] = 0;
+		/* Pairs with the acquire in take_releases(). */
+		add_to(&channel->version, 1, memory_order_release);
+	}
+}
+
+static void take_releases(struct weir_switch_worker *worker, struct channel *channel)
+{
+	struct weir_switch *sw = worker->sw;
+	/* Pairs with the release in publish_releases(). */
+	uint32_t version = atomic_load_explicit(&channel->version, memory_order_acquire);
+
+	if (version == channel->seen_version)
+		return;
+	channel->seen_version = version;
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		if (sw->facts[i].worker != worker->index)
+			continue;
+		WEIR_FOR_EACH_BIT(p, sw->lossless) {
+			uint32_t released = atomic_load_explicit(&channel->released_cells[i][p],
+								 memory_order_relaxed);
+
+			weir_group_refund(&worker->buffer, &sw->ports[i].classes[p].limits,
+					  &sw->ports[i].groups[p],
+					  released - channel->seen_cells[i][p]);
+			channel->seen_cells[i][p] = released;
+		}
+	}
+}
+
+static void take_addresses(struct weir_switch_worker *worker, struct channel *channel,
+			   uint64_t now_ps)
+{
+	union weir_lesson entries[ADDRESS_SLOTS];
+	unsigned int count = rte_ring_sc_dequeue_burst_elem(
+		channel->addresses, entries, sizeof(entries[0]), ADDRESS_SLOTS, NULL);
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (worker->router != NULL)
+			weir_discovery_learn(worker, &entries[i].neighbour, now_ps);
+		else
+			weir_mac_table_store(&worker->macs, &entries[i].mac, now_ps);
+	}
+}
+
+/* Takes all that there is, paused or not, so that one class cannot block another here. */
+static void take_frames(struct weir_switch_worker *worker, struct channel *channel, uint64_t now_ps)
+{
+	struct rte_mbuf *frames[FRAME_SLOTS];
+	unsigned int count =
+		rte_ring_sc_dequeue_burst(channel->frames, (void **)frames, FRAME_SLOTS, NULL);
+
+	/* All three lines are in the other worker's cache, and are written here in the end. */
+	for (unsigned int i = 0; i < count; i++)
+		weir_frame_prefetch(frames[i]);
+	/* An answer to these frames must find the addresses that were announced before them. */
+	take_addresses(worker, channel, now_ps);
+	if (count > 0)
+		worker->busy_ps = now_ps;
+	weir_enqueue(worker, frames, count);
+	weir_admitted(worker);
+}
+
+void weir_exchange_step(struct weir_switch_worker *worker, uint64_t now_ps)
+{
+	struct weir_exchange *exchange = worker->exchange;
+	const struct weir_switch *sw = worker->sw;
+
+	worker->node.congested = false;
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
+		struct channel *inbound = &sw->workers[w].exchange->channels[worker->index];
+
+		if (w == worker->index)
+			continue;
+		if (!publish_frames(&exchange->outboxes[w], exchange->channels[w].frames))
+			worker->node.congested = true;
+		take_frames(worker, inbound, now_ps);
+		take_releases(worker, inbound);
+	}
+	publish_releases(exchange);
+
+	bool idle = now_ps - worker->busy_ps > IDLE_PS;
+
+	weir_lease_settle(&worker->buffer.shared, idle);
+	if (worker->buffer.has_headroom_pool)
+		weir_lease_settle(&worker->buffer.headroom, idle);
+	weir_resume_peers(worker);
+}

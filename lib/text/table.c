@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "text/table.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#define GUTTER 2
+
+void weir_put_text(const char *text, FILE *out)
+{
+	for (const unsigned char *at = (const unsigned char *)text; *at != '\0'; at++) {
+		/* U+0080 to U+009F are controls too. */
+		bool c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f;
+
+		fputc(c1 || *at < ' ' || *at == 0x7f ? '?' : *at, out);
+		at += c1;
+	}
+}
+
+/* Counts UTF-8 characters. */
+static int text_width(const char *text)
+{
+	int width = 0;
+
+	for (; *text != '\0'; text++)
+		width += (*text & 0xc0) != 0x80;
+	return width;
+}
+
+static bool make_room(struct weir_table *table)
+{
+	if (table->count < table->capacity)
+		return true;
+
+	size_t capacity = 2 * table->capacity + table->column_count;
+	char **cells = reallocarray(table->cells, capacity, sizeof(*cells));
+
+	if (cells == NULL)
+		return false;
+	table->cells = cells;
+	table->capacity = capacity;
+	return true;
+}
+
+void weir_table_add(struct weir_table *table, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	if (make_room(table) && vasprintf(&table->cells[table->count], format, args) >= 0)
+		table->count++;
+	else
+		table->out_of_memory = true;
+	va_end(args);
+}
+
+static bool aligns_right(const struct weir_table *table, unsigned int column)
+{
+	return table->titles[column][0] == '>';
+}
+
+/* Row 0 holds the titles. */
+static const char *cell(const struct weir_table *table, size_t row, unsigned int column)
+{
+	if (row == 0)
+		return table->titles[column] + aligns_right(table, column);
+
+	size_t index = (row - 1) * table->column_count + column;
+
+	return index < table->count ? table->cells[index] : "";
+}
+
+/* 0 for a column that has nothing but its title. */
+static int column_width(const struct weir_table *table, size_t rows, unsigned int column)
+{
+	int title = text_width(cell(table, 0, column));
+	int widest = 0;
+
+	for (size_t row = 1; row <= rows; row++) {
+		int width = text_width(cell(table, row, column));
+
+		if (width > widest)
+			widest = width;
+	}
+	return widest > 0 && title > widest ? title : widest;
+}
+
+static void write_row(const struct weir_table *table, size_t row, const int *widths, FILE *out)
+{
+	int owed = 0; /* spaces wait for text, so that no line ends in them */
+
+	for (unsigned int column = 0; column < table->column_count; column++) {
+		const char *text = cell(table, row, column);
+		int padding = widths[column] - text_width(text);
+		int before = aligns_right(table, column) ? padding : 0;
+
+		if (widths[column] == 0)
+			continue;
+		owed += before;
+		if (text[0] != '\0') {
+			fprintf(out, "%*s", owed, "");
+			weir_put_text(text, out);
+			owed = 0;
+		}
+		owed += padding - before + GUTTER;
+	}
+	fputc('\n', out);
+}
+
+static void write_table(const struct weir_table *table, FILE *out)
+{
+	size_t rows = (table->count + table->column_count - 1) / table->column_count;
+	int widths[WEIR_TABLE_MAX_COLUMNS] = {0};
+
+	for (unsigned int column = 0; column < table->column_count; column++)
+		widths[column] = column_width(table, rows, column);
+	for (size_t row = 0; row <= rows; row++)
+		write_row(table, row, widths, out);
+	fputc('\n', out);
+}
+
+int weir_table_finish(struct weir_table *table, FILE *out, struct weir_error *err)
+{
+	int status = table->out_of_memory ? WEIR_NO_MEMORY(err) : 0;
+
+	assert(table->column_count > 0 && table->column_count <= WEIR_TABLE_MAX_COLUMNS);
+	if (status == 0 && table->count > 0)
+		write_table(table, out);
+	for (size_t i = 0; i < table->count; i++)
+		free(table->cells[i]);
+	free(table->cells);
+	*table = (struct weir_table){.titles = table->titles, .column_count = table->column_count};
+	return status;
+}
