@@ -122,13 +122,13 @@ static void reload(struct driver *driver, struct weir_live *live)
 	weir_notify_ready(status == 0 ? "forwarding" : "forwarding; the lab was not reloaded");
 }
 
-static void on_attend(void *context, struct weir_live *live, unsigned int wait_us)
+static void on_serve(void *context, struct weir_live *live, unsigned int wait_us)
 {
 	struct driver *driver = context;
 
 	if (weir_reload_is_asked())
 		reload(driver, live);
-	weir_control_attend(driver->control, live, wait_us);
+	weir_control_serve(driver->control, live, wait_us);
 }
 
 static int open_control(struct driver *driver, const struct method *method, struct weir_error *err)
@@ -197,7 +197,7 @@ static int measure(const struct weir_options *options, const void *context, json
 		.started = on_started,
 		.notice = options->quiet ? NULL : on_notice,
 		.logged = on_logged,
-		.attend = on_attend,
+		.serve = on_serve,
 		.preview = on_preview,
 		.context = &driver,
 	};
@@ -228,9 +228,9 @@ int weir_driver_run(const struct weir_options *options, weir_runner *runner, enu
 	if (result != NULL) {
 		/* Another process's failure changes the exit status, so the outputs must know of
 		 * it. */
-		status = weir_team_conclude(options->run.team, status, err);
+		status = weir_comm_conclude(options->run.comm, status, err);
 		status = weir_outputs_write(options, result, weir_summary_write, status, err);
-	} else if (status == -EINTR && (*weir_stop_on_signal() || options->run.team != NULL)) {
+	} else if (status == -EINTR && (*weir_stop_on_signal() || options->run.comm != NULL)) {
 		weir_print_error(err);
 		status = WEIR_EXIT_INVALID;
 	}

@@ -19,7 +19,7 @@ static int follow(const struct weir_options *options, struct weir_error *err)
 		return status;
 	run.scope = WEIR_SCOPE_HOSTS;
 	run.stop = weir_stop_on_signal();
-	weir_team_allow(run.team, options->hooks.count * weir_seconds(options->hooks.timeout_ps));
+	weir_comm_allow(run.comm, options->hooks.count * weir_seconds(options->hooks.timeout_ps));
 	status = weir_run_live(&spec, &run, &result, err);
 	weir_spec_free(&spec);
 	return status;
@@ -27,12 +27,12 @@ static int follow(const struct weir_options *options, struct weir_error *err)
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
-	if (options->run.team != NULL && json_object_size(options->sweeps) > 0)
+	if (options->run.comm != NULL && json_object_size(options->sweeps) > 0)
 		return WEIR_FAIL(
 			err, EINVAL,
 			"--sweep does not work under a launcher; start mpirun once for each "
 			"value, with --set");
-	if (!weir_team_leads(options->run.team))
+	if (!weir_comm_leads(options->run.comm))
 		return follow(options, err);
 	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_HOSTS, err);
 }

@@ -57,11 +57,11 @@ static const struct weir_command *find_command(const char *name, struct weir_err
 
 /* Before the options are read, so that a process with bad ones does not leave the others waiting.
  */
-static int join_team(const struct weir_command *command, struct weir_team **team,
+static int join_comm(const struct weir_command *command, struct weir_comm **comm,
 		     struct weir_error *err)
 {
 	if (command == &weir_gen_command || weir_launcher_count() == 1)
-		return weir_team_join(team, err);
+		return weir_comm_join(comm, err);
 	return WEIR_FAIL(err, EINVAL,
 			 "a launcher has started %u processes, and only weir gen divides its work "
 			 "among them; start weir %s by itself, or set " WEIR_NO_MPI_VARIABLE
@@ -69,18 +69,18 @@ static int join_team(const struct weir_command *command, struct weir_team **team
 			 weir_launcher_count(), command->name);
 }
 
-static int run_command(int argc, char **argv, struct weir_team **team, struct weir_error *err)
+static int run_command(int argc, char **argv, struct weir_comm **comm, struct weir_error *err)
 {
 	const struct weir_command *command = find_command(argv[0], err);
 	struct weir_options options;
 	struct weir_found_paths found;
 
-	if (command == NULL || join_team(command, team, err) != 0)
+	if (command == NULL || join_comm(command, comm, err) != 0)
 		return -EINVAL;
 
 	int status = weir_options_parse(&options, command, argc, argv, err);
 
-	options.run.team = *team;
+	options.run.comm = *comm;
 	if (status == 0 && options.help)
 		weir_options_help(command, stdout);
 	else if (status == 0)
@@ -90,7 +90,7 @@ static int run_command(int argc, char **argv, struct weir_team **team, struct we
 	return status;
 }
 
-static int dispatch(int argc, char **argv, struct weir_team **team, struct weir_error *err)
+static int dispatch(int argc, char **argv, struct weir_comm **comm, struct weir_error *err)
 {
 	if (argc < 2) {
 		print_help(stderr);
@@ -102,7 +102,7 @@ static int dispatch(int argc, char **argv, struct weir_team **team, struct weir_
 	}
 	if (strcmp(argv[1], "--help") != 0 && strcmp(argv[1], "-h") != 0 &&
 	    strcmp(argv[1], "help") != 0)
-		return run_command(argc - 1, argv + 1, team, err);
+		return run_command(argc - 1, argv + 1, comm, err);
 	if (argc == 2) {
 		print_help(stdout);
 		return WEIR_EXIT_PASS;
@@ -129,7 +129,7 @@ static void plug_closed_streams(void)
 int main(int argc, char **argv)
 {
 	struct weir_error err = {0};
-	struct weir_team *team = NULL;
+	struct weir_comm *comm = NULL;
 
 	plug_closed_streams();
 	/* Whole lines, so that those of two processes on one terminal do not mingle. */
@@ -140,16 +140,16 @@ int main(int argc, char **argv)
 	/* If our parent ignored this, the exit status of hooks would be lost. */
 	signal(SIGCHLD, SIG_DFL);
 
-	int status = dispatch(argc, argv, &team, &err);
+	int status = dispatch(argc, argv, &comm, &err);
 
 	if ((fflush(stdout) != 0 || ferror(stdout)) && status >= 0)
 		status = WEIR_FAIL(&err, EIO, "cannot write to standard output: %s",
 				   strerror(errno));
-	status = weir_team_conclude(team, status, &err);
+	status = weir_comm_conclude(comm, status, &err);
 	if (status < 0) {
 		weir_print_error(&err);
 		status = WEIR_EXIT_BAD_INPUT;
 	}
-	weir_team_leave(team, status);
+	weir_comm_leave(comm, status);
 	return status;
 }

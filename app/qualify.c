@@ -117,7 +117,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 	struct weir_run_options run = options->run;
 	char *command = repeat_command(options), *ending = repeat_ending(&run);
 	struct weir_qualify_options suite = {
-		.stage = {.run = &run, .live = !options->sim, .actual = actual},
+		.testbed = {.run = &run, .live = !options->sim, .actual = actual},
 		.names = options->operands + 1,
 		.name_count = options->operand_count - 1,
 		.required = required,

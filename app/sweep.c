@@ -20,7 +20,7 @@
 
 #define MAX_PATHS 8
 #define MAX_POINTS 1000
-#define NAP_US 2000
+#define SLEEP_US 2000
 
 struct point {
 	json_t *values;
@@ -161,7 +161,7 @@ static int await(const struct sweep *sweep, pid_t child, struct weir_error *err)
 	bool told = false;
 	int ending = 0;
 
-	for (; waitpid(child, &ending, WNOHANG) == 0; usleep(NAP_US)) {
+	for (; waitpid(child, &ending, WNOHANG) == 0; usleep(SLEEP_US)) {
 		if (*sweep->stop && !told)
 			told = kill(child, SIGTERM) == 0;
 	}

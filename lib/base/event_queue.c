@@ -5,20 +5,20 @@
 
 #include "base/alloc.h"
 
-int weir_agenda_init(struct weir_agenda *agenda, uint32_t items)
+int weir_event_queue_init(struct weir_event_queue *queue, uint32_t items)
 {
-	*agenda = (struct weir_agenda){.leaves = 1};
-	while (agenda->leaves < items)
-		agenda->leaves *= 2;
-	agenda->tree = weir_alloc_lines(2 * agenda->leaves, sizeof(*agenda->tree));
-	if (agenda->tree == NULL)
+	*queue = (struct weir_event_queue){.leaves = 1};
+	while (queue->leaves < items)
+		queue->leaves *= 2;
+	queue->tree = weir_alloc_lines(2 * queue->leaves, sizeof(*queue->tree));
+	if (queue->tree == NULL)
 		return -ENOMEM;
-	memset(agenda->tree, 0xff, 2 * agenda->leaves * sizeof(*agenda->tree));
+	memset(queue->tree, 0xff, 2 * queue->leaves * sizeof(*queue->tree));
 	return 0;
 }
 
-void weir_agenda_free(struct weir_agenda *agenda)
+void weir_event_queue_free(struct weir_event_queue *queue)
 {
-	free(agenda->tree);
-	*agenda = (struct weir_agenda){0};
+	free(queue->tree);
+	*queue = (struct weir_event_queue){0};
 }

@@ -13,28 +13,29 @@
 #include "base/time.h"
 
 /* The time is in the upper half, and the item in the lower. */
-typedef unsigned __int128 weir_agenda_key;
+typedef unsigned __int128 weir_event_queue_key;
 
-struct weir_agenda {
+struct weir_event_queue {
 	/* The root is 1. Each holds the lesser of its two children, and the items are the leaves.
 	 */
-	weir_agenda_key *tree;
+	weir_event_queue_key *tree;
 	size_t leaves; /* a power of two */
 };
 
 /* None is due. Returns 0 or -ENOMEM. */
-int weir_agenda_init(struct weir_agenda *agenda, uint32_t items);
+int weir_event_queue_init(struct weir_event_queue *queue, uint32_t items);
 /* Takes one that is all zeros. */
-void weir_agenda_free(struct weir_agenda *agenda);
+void weir_event_queue_free(struct weir_event_queue *queue);
 
 /* The time may be WEIR_NEVER. */
-static inline void weir_agenda_set(struct weir_agenda *agenda, uint32_t item, uint64_t due_ps)
+static inline void weir_event_queue_set(struct weir_event_queue *queue, uint32_t item,
+					uint64_t due_ps)
 {
-	weir_agenda_key *tree = agenda->tree;
-	weir_agenda_key key = (weir_agenda_key)due_ps << 64 | item;
+	weir_event_queue_key *tree = queue->tree;
+	weir_event_queue_key key = (weir_event_queue_key)due_ps << 64 | item;
 
-	for (size_t at = agenda->leaves + item; at > 1; at /= 2) {
-		const weir_agenda_key rival = tree[at ^ 1];
+	for (size_t at = queue->leaves + item; at > 1; at /= 2) {
+		const weir_event_queue_key rival = tree[at ^ 1];
 
 		tree[at] = key;
 		key = rival < key ? rival : key;
@@ -42,19 +43,19 @@ static inline void weir_agenda_set(struct weir_agenda *agenda, uint32_t item, ui
 	tree[1] = key;
 }
 
-static inline uint64_t weir_agenda_due(const struct weir_agenda *agenda, uint32_t item)
+static inline uint64_t weir_event_queue_due(const struct weir_event_queue *queue, uint32_t item)
 {
-	return (uint64_t)(agenda->tree[agenda->leaves + item] >> 64);
+	return (uint64_t)(queue->tree[queue->leaves + item] >> 64);
 }
 
 /* When the first item is due, or WEIR_NEVER. */
-static inline uint64_t weir_agenda_next(const struct weir_agenda *agenda)
+static inline uint64_t weir_event_queue_next(const struct weir_event_queue *queue)
 {
-	return (uint64_t)(agenda->tree[1] >> 64);
+	return (uint64_t)(queue->tree[1] >> 64);
 }
 
 /* Which that is. One must be due. */
-static inline uint32_t weir_agenda_first(const struct weir_agenda *agenda)
+static inline uint32_t weir_event_queue_first(const struct weir_event_queue *queue)
 {
-	return (uint32_t)agenda->tree[1];
+	return (uint32_t)queue->tree[1];
 }

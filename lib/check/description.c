@@ -138,7 +138,7 @@ static json_t *describe_job(const struct weir_job_spec *job)
 		return json_pack("{s:s, s:i}", "pattern", pattern, "senders", senders);
 	if (job->pattern == WEIR_PATTERN_REPLAY)
 		return json_pack("{s:s, s:i, s:I}", "pattern", pattern, "senders", senders,
-				 "size_bytes", (json_int_t)job->replay.tape->byte_count);
+				 "size_bytes", (json_int_t)job->replay.buffer->byte_count);
 	if (job->pattern == WEIR_PATTERN_STREAM)
 		return json_pack("{s:s, s:i, s:i, s:i}", "pattern", pattern, "senders", senders,
 				 "priority", job->priority, "frame_bytes",

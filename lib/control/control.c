@@ -60,7 +60,7 @@ const char *weir_control_url(const struct weir_control *control)
 	return control->url;
 }
 
-void weir_control_attend(struct weir_control *control, struct weir_live *live, unsigned int wait_us)
+void weir_control_serve(struct weir_control *control, struct weir_live *live, unsigned int wait_us)
 {
 	control->live = live;
 	if (control->server != NULL)

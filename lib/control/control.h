@@ -32,11 +32,10 @@ int weir_control_close(struct weir_control *control, struct weir_error *err);
 /* Such as "http://127.0.0.1:9100"; empty without a TCP listener. */
 const char *weir_control_url(const struct weir_control *control);
 
-/* The observer's `attend` and `logged`. */
-void weir_control_attend(struct weir_control *control, struct weir_live *live,
-			 unsigned int wait_us);
+/* The observer's `serve` and `logged`. */
+void weir_control_serve(struct weir_control *control, struct weir_live *live, unsigned int wait_us);
 void weir_control_logged(struct weir_control *control, const json_t *entry);
 
-/* Reads the lab's file again. If that fails, nothing has changed. Call it from `attend`. */
+/* Reads the lab's file again. If that fails, nothing has changed. Call it from `serve`. */
 int weir_control_reload(struct weir_control *control, struct weir_live *live,
 			struct weir_error *err);

@@ -15,7 +15,7 @@
 #include "result/value.h"
 
 #define SPOOL_BYTES (4 << 20)
-#define NAP_US 1000
+#define SLEEP_US 1000
 
 static int share_stdout(void)
 {
@@ -70,7 +70,7 @@ static bool tell_of_missed_lines(struct weir_events *events)
 
 	while (events->missed_lines > 0 && !weir_spool_has_failed(events->spool) &&
 	       weir_wall_s() < until_s) {
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 		write_line(events, "");
 	}
 	return events->missed_lines == 0;

@@ -79,7 +79,8 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 
 		snprintf(worker, sizeof(worker), "%u", w);
 		weir_expose_real(&s->e, "", WEIR_LABELS("worker", worker),
-				 (double)s->now->longest_gap_cycles[w] / s->live->orders.clock.hz);
+				 (double)s->now->longest_gap_cycles[w] /
+					 s->live->worker_control.clock.hz);
 	}
 	weir_expose_family(&s->e, "weir_class_info", "gauge", "A class that the lab names.");
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {

@@ -42,7 +42,7 @@ static void read_batch(void *context, struct weir_worker *worker)
 
 	for (uint32_t i = batch->first; i < batch->end; i++) {
 		struct weir_port *port = network->ports[i];
-		const struct weir_gauge *gauge = network->watch.ports[i].gauge;
+		const struct weir_queue_monitor *monitor = network->watch.ports[i].monitor;
 
 		if (port == NULL || port->attachment.worker != worker->index)
 			continue;
@@ -50,8 +50,8 @@ static void read_batch(void *context, struct weir_worker *worker)
 		if (network->switches[lab->ports[i].node] == NULL)
 			continue;
 		weir_switch_read_usage(port, &snapshot->ports[i].usage);
-		for (unsigned int p = 0; gauge != NULL && p < WEIR_PRIORITIES; p++)
-			snapshot->ports[i].depths[p] = *weir_gauge_depths(gauge, p);
+		for (unsigned int p = 0; monitor != NULL && p < WEIR_PRIORITIES; p++)
+			snapshot->ports[i].depths[p] = *weir_queue_monitor_depths(monitor, p);
 	}
 	snapshot->longest_gap_cycles[worker->index] = worker->longest_gap_cycles;
 	for (uint32_t j = 0; batch->is_last && network->workload != NULL && j < jobs; j++)
@@ -63,7 +63,8 @@ static void read_batch(void *context, struct weir_worker *worker)
 static void complete(struct weir_port_reading *reading, const struct weir_live *live, uint32_t port)
 {
 	const struct weir_lab *lab = &live->spec->lab;
-	const bool is_parked = live->plan.kinds[port] == WEIR_LINK_MEMIF && live->orders.park;
+	const bool is_parked =
+		live->plan.kinds[port] == WEIR_LINK_MEMIF && live->worker_control.park;
 
 	reading->ours = true;
 	reading->of_switch = live->network.switches[lab->ports[port].node] != NULL;

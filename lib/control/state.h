@@ -11,7 +11,7 @@
 
 struct weir_control {
 	struct weir_spec *spec;
-	struct weir_live *live; /* from the first weir_control_attend() until the run is over */
+	struct weir_live *live; /* from the first weir_control_serve() until the run is over */
 	struct weir_server *server; /* or NULL */
 	struct weir_socket_file socket;
 	char url[WEIR_URL_BYTES];

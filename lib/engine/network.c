@@ -134,7 +134,7 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 		.traces = options->traces != NULL ? options->traces->streams : NULL,
 		.worker_count = options->workers,
 		.seed = network->run->seed,
-		.divided = network->run->team != NULL,
+		.distributed = network->run->comm != NULL,
 	};
 
 	destroy_hosts(network);
@@ -305,8 +305,8 @@ bool weir_network_annotate(const struct weir_network *network, json_t *result)
 static int collect(struct weir_network *network, const struct weir_observed *observed,
 		   json_t **result, struct weir_error *err)
 {
-	if (network->run->team != NULL)
-		return network->collect_team(network->run->team, network, observed, result, err);
+	if (network->run->comm != NULL)
+		return network->collect_comm(network->run->comm, network, observed, result, err);
 	*result = weir_result_collect(observed);
 	if (*result != NULL && weir_network_annotate(network, *result))
 		return 0;
@@ -321,7 +321,7 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 	const struct weir_run_options *run = network->run;
 	int rc = weir_port_captures_plan(network, err);
 
-	if (rc == 0 && (run->observer.preview != NULL || run->team != NULL)) {
+	if (rc == 0 && (run->observer.preview != NULL || run->comm != NULL)) {
 		json_t *preview;
 
 		rc = collect(network, observed, &preview, err);

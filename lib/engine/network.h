@@ -43,8 +43,8 @@ struct weir_capture_totals {
 struct weir_network {
 	const struct weir_spec *spec;
 	const struct weir_run_options *run;
-	/* What makes the result if `run` has a team. The live runner sets it. */
-	int (*collect_team)(struct weir_team *team, struct weir_network *network,
+	/* What makes the result if `run` has a communicator. The live runner sets it. */
+	int (*collect_comm)(struct weir_comm *comm, struct weir_network *network,
 			    const struct weir_observed *observed, json_t **result,
 			    struct weir_error *err);
 	struct weir_switch **switches;

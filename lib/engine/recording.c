@@ -19,7 +19,7 @@
 /* What a file's name may add to its folder's. */
 #define NAME_BYTES (2 * WEIR_NAME_BYTES + 32)
 #define FOLDER_BYTES (PATH_MAX - NAME_BYTES)
-#define NAP_US 200
+#define SLEEP_US 200
 
 /* It has its own copy of everything, since its thread may be left behind on a stalled disk. */
 struct weir_saving {
@@ -171,7 +171,7 @@ int weir_saving_finish(struct weir_saving *saving, const volatile sig_atomic_t *
 	double since_s = weir_wall_s();
 
 	while (!saving->parted && weir_wall_s() - since_s < WEIR_SPOOL_PATIENCE_S) {
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 		if (stop == NULL || *stop == 0)
 			since_s = weir_wall_s();
 	}

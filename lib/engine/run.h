@@ -28,7 +28,7 @@ struct weir_progress {
 };
 
 struct weir_live;
-struct weir_team;
+struct weir_comm;
 
 /* How a run talks to its user. Each may be NULL, and is called on the caller's thread. */
 struct weir_run_observer {
@@ -41,7 +41,7 @@ struct weir_run_observer {
 	 * Live, this is how the main thread waits between its looks at the workers: for up to
 	 * `wait_us`. It may make the requests of live/request.h and the changes of live/change.h.
 	 */
-	void (*attend)(void *context, struct weir_live *live, unsigned int wait_us);
+	void (*serve)(void *context, struct weir_live *live, unsigned int wait_us);
 	/*
 	 * Called before any traffic, with a result that has every key and no measurement, so that a
 	 * mistaken expectation does not cost a run. A negative errno, with `err` set, ends the run.
@@ -70,14 +70,14 @@ struct weir_run_options {
 	const char *link_socket; /* or NULL */
 	char *const *eal_arguments;
 	unsigned int eal_argument_count;
-	struct weir_team *team; /* the processes that share the hosts, or NULL: see mpi/comm.h */
+	struct weir_comm *comm; /* the processes that share the hosts, or NULL: see mpi/comm.h */
 };
 
 /*
  * A runner: live, or in virtual time. It sets *result to the measurements, which
  * weir_result_judge() turns into a verdict. It fails for bad set-up. If it fails after the traffic,
  * as when a capture could not be written, *result is set all the same; otherwise it is NULL. Of a
- * team, only the leader gets one.
+ * communicator, only the leader gets one.
  */
 typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_options *options,
 			json_t **result, struct weir_error *err);

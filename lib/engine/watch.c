@@ -29,7 +29,7 @@ void weir_watch_free(struct weir_network *network)
 	if (watch->saving != NULL)
 		weir_saving_finish(watch->saving, network->run->stop, path, &unreported);
 	for (uint32_t i = 0; watch->ports != NULL && i < network->spec->lab.port_count; i++) {
-		free(watch->ports[i].gauge);
+		free(watch->ports[i].monitor);
 		json_decref(watch->ports[i].files);
 	}
 	free(watch->ports);
@@ -75,15 +75,15 @@ static int attach_sampler(struct weir_network *network, uint32_t index, struct w
 	return WEIR_NO_MEMORY(err);
 }
 
-static int attach_gauge(struct weir_network *network, uint32_t index, struct weir_error *err)
+static int attach_monitor(struct weir_network *network, uint32_t index, struct weir_error *err)
 {
 	const struct weir_lab *lab = &network->spec->lab;
 	const bool microbursts = (lab->ports[index].watched & WEIR_WATCH_MICROBURSTS) != 0;
-	struct weir_gauge *gauge = weir_gauge_attach(network->ports[index],
-						     microbursts ? &lab->watch.microbursts : NULL);
+	struct weir_queue_monitor *monitor = weir_queue_monitor_attach(
+		network->ports[index], microbursts ? &lab->watch.microbursts : NULL);
 
-	network->watch.ports[index].gauge = gauge;
-	return gauge != NULL ? 0 : WEIR_NO_MEMORY(err);
+	network->watch.ports[index].monitor = monitor;
+	return monitor != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
 
 int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_error *err)
@@ -104,7 +104,7 @@ int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_
 	if (rc == 0 && (watched & WEIR_WATCH_SFLOW) != 0)
 		rc = attach_sampler(network, index, err);
 	if (rc == 0 && (watched & (WEIR_WATCH_MICROBURSTS | WEIR_WATCH_DEPTHS)) != 0)
-		rc = attach_gauge(network, index, err);
+		rc = attach_monitor(network, index, err);
 	return rc;
 }
 
@@ -218,8 +218,8 @@ void weir_watch_finish(struct weir_network *network, uint64_t now_ps)
 	const struct weir_watch *watch = &network->watch;
 
 	for (uint32_t i = 0; watch->ports != NULL && i < network->spec->lab.port_count; i++) {
-		if (watch->ports[i].gauge != NULL)
-			weir_gauge_finish(watch->ports[i].gauge, now_ps);
+		if (watch->ports[i].monitor != NULL)
+			weir_queue_monitor_finish(watch->ports[i].monitor, now_ps);
 		if (watch->ports[i].recorder != NULL) {
 			weir_recorder_finish(watch->ports[i].recorder, now_ps);
 			save_recordings(network, i, true);

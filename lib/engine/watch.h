@@ -16,7 +16,8 @@ struct weir_network;
 struct weir_watched_port {
 	struct weir_tracker *tracker;
 	struct weir_recorder *recorder;
-	struct weir_gauge *gauge; /* every switch port has one in a run that serves metrics */
+	struct weir_queue_monitor
+		*monitor; /* every switch port has one in a run that serves metrics */
 	json_t *files; /* that its recorder has saved */
 	uint64_t unsaved; /* recordings */
 };

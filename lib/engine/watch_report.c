@@ -37,9 +37,9 @@ static json_t *recorder_json(const struct weir_watched_port *port)
 			 (json_int_t)missed, "files", json_copy(port->files));
 }
 
-static json_t *microbursts_json(const struct weir_gauge *gauge)
+static json_t *microbursts_json(const struct weir_queue_monitor *monitor)
 {
-	const struct weir_microburst_totals *totals = weir_gauge_microbursts(gauge);
+	const struct weir_microburst_totals *totals = weir_queue_monitor_microbursts(monitor);
 
 	return json_pack("{sI sf sf}", "count", (json_int_t)totals->count, "total_s",
 			 weir_seconds(totals->total_ps), "longest_s",
@@ -81,14 +81,15 @@ static int add_port(const struct weir_network *network, uint32_t index, json_t *
 	}
 	if (port->recorder != NULL)
 		failed |= json_object_set_new(object, "recorder", recorder_json(port));
-	if (port->gauge != NULL && (watched & WEIR_WATCH_MICROBURSTS) != 0)
-		failed |= json_object_set_new(object, "microbursts", microbursts_json(port->gauge));
-	if (port->gauge == NULL || (watched & WEIR_WATCH_DEPTHS) == 0)
+	if (port->monitor != NULL && (watched & WEIR_WATCH_MICROBURSTS) != 0)
+		failed |=
+			json_object_set_new(object, "microbursts", microbursts_json(port->monitor));
+	if (port->monitor == NULL || (watched & WEIR_WATCH_DEPTHS) == 0)
 		return failed;
 	json_object_foreach(json_object_get(object, "priorities"), key, priority)
 		failed |= json_object_set_new(
 			priority, "depths",
-			depths_json(weir_gauge_depths(port->gauge, key[0] - '0')));
+			depths_json(weir_queue_monitor_depths(port->monitor, key[0] - '0')));
 	return failed;
 }
 

@@ -10,11 +10,11 @@
 #include "base/error.h"
 #include "spec/lab.h"
 
-/* The rings of a lane (ethdev/nic_queue.h), and the most that one holds for a group with its
+/* The rings of a NIC queue (ethdev/nic_queue.h), and the most that one holds for a group with its
  * backlog. */
-#define WEIR_LANE_RX_SLOTS 256
-#define WEIR_LANE_TX_SLOTS 128
-#define WEIR_LANE_FRAMES (WEIR_LANE_RX_SLOTS + WEIR_LANE_TX_SLOTS + 32)
+#define WEIR_NIC_QUEUE_RX_SLOTS 256
+#define WEIR_NIC_QUEUE_TX_SLOTS 128
+#define WEIR_NIC_QUEUE_FRAMES (WEIR_NIC_QUEUE_RX_SLOTS + WEIR_NIC_QUEUE_TX_SLOTS + 32)
 /* Beside a pair of queues: the spares that vector receive routines keep, and a backlog. */
 #define WEIR_QUEUE_SPARE_FRAMES 192
 
@@ -37,7 +37,7 @@ static inline uint8_t weir_device_lossless(const struct weir_device_options *opt
 
 /* A group is one priority's queues, or if there is only one group, all priorities'. */
 struct weir_device_queues {
-	uint8_t lanes; /* how many queues a group has, with numbers in a row */
+	uint8_t nic_queues; /* how many queues a group has, with numbers in a row */
 	uint8_t rx_groups;
 	uint8_t tx_groups; /* several with hardware PFC, and only then */
 	uint16_t rx_first[WEIR_PRIORITIES];

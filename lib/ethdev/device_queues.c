@@ -19,7 +19,7 @@ static bool has_hardware_pfc(const struct weir_port_spec *port)
 
 void weir_device_plan_queues(struct weir_device_plan *plan, const struct weir_port_spec *port)
 {
-	const uint32_t lanes = port != NULL ? port->nic.queues : 1;
+	const uint32_t nic_queues = port != NULL ? port->nic.queues : 1;
 
 	if (has_hardware_pfc(port)) {
 		plan->descriptors = PRIORITY_RX_DESCRIPTORS;
@@ -27,10 +27,10 @@ void weir_device_plan_queues(struct weir_device_plan *plan, const struct weir_po
 		plan->mbufs = WEIR_PRIORITIES * (PRIORITY_RX_DESCRIPTORS + PRIORITY_TX_DESCRIPTORS +
 						 WEIR_QUEUE_SPARE_FRAMES);
 	}
-	if (lanes > 1)
+	if (nic_queues > 1)
 		plan->mbufs =
-			lanes * (plan->mbufs +
-				 (has_hardware_pfc(port) ? WEIR_PRIORITIES : 1) * WEIR_LANE_FRAMES);
+			nic_queues * (plan->mbufs + (has_hardware_pfc(port) ? WEIR_PRIORITIES : 1) *
+							    WEIR_NIC_QUEUE_FRAMES);
 }
 
 struct layout {
@@ -99,13 +99,13 @@ static int choose_queues(struct weir_device *device, const struct weir_port_spec
 	const uint64_t hashes = info->flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
 	struct weir_device_queues *queues = &device->queues;
 
-	queues->lanes = is_spread(device, port) ? port->nic.queues : 1;
+	queues->nic_queues = is_spread(device, port) ? port->nic.queues : 1;
 	queues->rx_groups = dcb ? WEIR_PRIORITIES : 1;
 	queues->tx_groups = has_hardware_pfc(port) ? WEIR_PRIORITIES : 1;
 	for (unsigned int group = 0; group < WEIR_PRIORITIES; group++)
-		queues->rx_first[group] = queues->tx_first[group] = group * queues->lanes;
-	layout->rx_count = queues->rx_groups * queues->lanes;
-	layout->tx_count = queues->tx_groups * queues->lanes;
+		queues->rx_first[group] = queues->tx_first[group] = group * queues->nic_queues;
+	layout->rx_count = queues->rx_groups * queues->nic_queues;
+	layout->tx_count = queues->tx_groups * queues->nic_queues;
 	if (layout->rx_count + layout->tx_count > 2 &&
 	    (layout->rx_count > info->max_rx_queues || layout->tx_count > info->max_tx_queues))
 		return WEIR_FAIL(err, ENOTSUP,
@@ -113,11 +113,11 @@ static int choose_queues(struct weir_device *device, const struct weir_port_spec
 				 "and it has %u and %u",
 				 layout->rx_count, layout->tx_count, info->max_rx_queues,
 				 info->max_tx_queues);
-	if (queues->lanes > 1 && (hashes == 0 || (dcb && family->dcb_lacks_rss)))
+	if (queues->nic_queues > 1 && (hashes == 0 || (dcb && family->dcb_lacks_rss)))
 		return WEIR_FAIL(err, ENOTSUP,
 				 "it cannot hash frames over its queues%s; set nic.queues = 1",
 				 hashes != 0 ? " with pfc = \"hardware\"" : "");
-	if (queues->lanes > 1) {
+	if (queues->nic_queues > 1) {
 		layout->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		layout->conf.rx_adv_conf.rss_conf.rss_hf = hashes;
 	}
@@ -157,17 +157,20 @@ static int follow_dcb(struct weir_device *device, struct layout *layout, struct 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		queues->rx_first[p] = dcb.tc_queue.tc_rxq[0][p].base;
 		queues->tx_first[p] = dcb.tc_queue.tc_txq[0][p].base;
-		layout->rx_count = RTE_MAX(layout->rx_count, queues->rx_first[p] + queues->lanes);
-		layout->tx_count = RTE_MAX(layout->tx_count, queues->tx_first[p] + queues->lanes);
+		layout->rx_count =
+			RTE_MAX(layout->rx_count, queues->rx_first[p] + queues->nic_queues);
+		layout->tx_count =
+			RTE_MAX(layout->tx_count, queues->tx_first[p] + queues->nic_queues);
 	}
 	return layout->rx_count + layout->tx_count > asked ? apply(device, layout, err) : 0;
 }
 
 /* The group that uses a queue, or -1 for one that exists only because higher numbers do. */
-static int group_of(uint16_t queue, const uint16_t *first, unsigned int groups, unsigned int lanes)
+static int group_of(uint16_t queue, const uint16_t *first, unsigned int groups,
+		    unsigned int nic_queues)
 {
 	for (unsigned int group = 0; group < groups; group++) {
-		if (queue >= first[group] && queue < first[group] + lanes)
+		if (queue >= first[group] && queue < first[group] + nic_queues)
 			return (int)group;
 	}
 	return -1;
@@ -184,7 +187,8 @@ static int set_up_queues(struct weir_device *device, const struct weir_device_op
 	int ret = rte_eth_dev_adjust_nb_rx_tx_desc(device->id, &rx_slots, &tx_slots);
 
 	for (uint16_t i = 0; ret == 0 && i < layout->rx_count; i++) {
-		const int group = group_of(i, queues->rx_first, queues->rx_groups, queues->lanes);
+		const int group =
+			group_of(i, queues->rx_first, queues->rx_groups, queues->nic_queues);
 		struct rte_eth_rxconf conf = layout->info.default_rxconf;
 
 		conf.rx_deferred_start = group < 0;
@@ -196,7 +200,8 @@ static int set_up_queues(struct weir_device *device, const struct weir_device_op
 					     &conf, options->pool);
 	}
 	for (uint16_t i = 0; ret == 0 && i < layout->tx_count; i++) {
-		const int group = group_of(i, queues->tx_first, queues->tx_groups, queues->lanes);
+		const int group =
+			group_of(i, queues->tx_first, queues->tx_groups, queues->nic_queues);
 		struct rte_eth_txconf conf = layout->info.default_txconf;
 
 		conf.tx_deferred_start = group < 0;
@@ -205,8 +210,9 @@ static int set_up_queues(struct weir_device *device, const struct weir_device_op
 					     &conf);
 	}
 	device->rx_slots = plan->rx_slots == plan->descriptors ? rx_slots : plan->rx_slots;
-	if (queues->lanes > 1)
-		device->rx_slots = queues->lanes * (device->rx_slots + WEIR_LANE_RX_SLOTS);
+	if (queues->nic_queues > 1)
+		device->rx_slots =
+			queues->nic_queues * (device->rx_slots + WEIR_NIC_QUEUE_RX_SLOTS);
 	return ret == 0 ? 0 : weir_device_failed(device, "set up queues on", ret, err);
 }
 

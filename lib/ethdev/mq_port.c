@@ -16,17 +16,17 @@
 
 _Static_assert(WEIR_MAX_NIC_QUEUES <= 8, "a group's lanes are the bits of a byte");
 
-struct weir_adapter {
+struct weir_mq_port {
 	const struct weir_device *device;
 	struct weir_port *port;
-	struct weir_lane *lanes;
-	unsigned int lane_count;
+	struct weir_nic_queue *nic_queues;
+	unsigned int nic_queue_count;
 	bool hardware_pfc;
 	unsigned int control_group; /* for frames that no pause may stop */
 	uint64_t now_ps;
 	unsigned int next_inlet;
 	uint8_t waiting_groups; /* that have a backlog */
-	uint8_t waiting_lanes[WEIR_PRIORITIES];
+	uint8_t waiting_nic_queues[WEIR_PRIORITIES];
 	uint8_t paused; /* priorities, as the node was last told */
 	struct weir_pause asked; /* what the node's own pause frames say */
 	uint64_t counted_serial;
@@ -39,215 +39,218 @@ struct weir_adapter {
 	struct weir_pause_counts at_attach;
 };
 
-struct weir_adapter *weir_adapter_create(const struct weir_device *device,
+struct weir_mq_port *weir_mq_port_create(const struct weir_device *device,
 					 const struct weir_clock *clock)
 {
-	struct weir_adapter *adapter = weir_alloc_lines(1, sizeof(*adapter));
+	struct weir_mq_port *mq_port = weir_alloc_lines(1, sizeof(*mq_port));
 
-	if (adapter == NULL)
+	if (mq_port == NULL)
 		return NULL;
-	adapter->device = device;
-	adapter->hardware_pfc = device->queues.tx_groups > 1;
-	adapter->lanes = weir_alloc_lines(device->queues.lanes, sizeof(*adapter->lanes));
+	mq_port->device = device;
+	mq_port->hardware_pfc = device->queues.tx_groups > 1;
+	mq_port->nic_queues =
+		weir_alloc_lines(device->queues.nic_queues, sizeof(*mq_port->nic_queues));
 
-	int rc = adapter->lanes != NULL ? 0 : -ENOMEM;
+	int rc = mq_port->nic_queues != NULL ? 0 : -ENOMEM;
 
-	for (; rc == 0 && adapter->lane_count < device->queues.lanes; adapter->lane_count++)
-		rc = weir_lane_init(&adapter->lanes[adapter->lane_count], device,
-				    adapter->lane_count, clock);
+	for (; rc == 0 && mq_port->nic_queue_count < device->queues.nic_queues;
+	     mq_port->nic_queue_count++)
+		rc = weir_nic_queue_init(&mq_port->nic_queues[mq_port->nic_queue_count], device,
+					 mq_port->nic_queue_count, clock);
 	if (rc == 0)
-		return adapter;
-	weir_adapter_destroy(adapter);
+		return mq_port;
+	weir_mq_port_destroy(mq_port);
 	return NULL;
 }
 
-void weir_adapter_destroy(struct weir_adapter *adapter)
+void weir_mq_port_destroy(struct weir_mq_port *mq_port)
 {
-	if (adapter == NULL)
+	if (mq_port == NULL)
 		return;
-	for (unsigned int i = 0; i < adapter->lane_count; i++)
-		weir_lane_free(&adapter->lanes[i]);
-	free(adapter->lanes);
-	free(adapter);
+	for (unsigned int i = 0; i < mq_port->nic_queue_count; i++)
+		weir_nic_queue_free(&mq_port->nic_queues[i]);
+	free(mq_port->nic_queues);
+	free(mq_port);
 }
 
-void weir_adapter_attach(struct weir_adapter *adapter, struct weir_port *port)
+void weir_mq_port_attach(struct weir_mq_port *mq_port, struct weir_port *port)
 {
 	/* A switch's port stays from one play to the next, with its counts and its pauses. */
 	if (port->attachment.nic_pauses)
 		return;
-	port->attachment.nic_pauses = adapter->hardware_pfc;
+	port->attachment.nic_pauses = mq_port->hardware_pfc;
 	/* A queue that is left unread holds its pause however late we are. */
-	port->attachment.peer_holds = adapter->device->queues.rx_groups > 1;
-	port->attachment.timestamps = adapter->device->timestamp_flag != 0;
-	adapter->port = port;
-	adapter->paused = 0;
-	adapter->control_group = (unsigned int)__builtin_ctz(~port->lossless) % WEIR_PRIORITIES;
-	if (adapter->hardware_pfc)
-		weir_device_pauses(adapter->device, &adapter->at_attach);
-	weir_adapter_count_pauses(adapter);
+	port->attachment.peer_holds = mq_port->device->queues.rx_groups > 1;
+	port->attachment.timestamps = mq_port->device->timestamp_flag != 0;
+	mq_port->port = port;
+	mq_port->paused = 0;
+	mq_port->control_group = (unsigned int)__builtin_ctz(~port->lossless) % WEIR_PRIORITIES;
+	if (mq_port->hardware_pfc)
+		weir_device_pauses(mq_port->device, &mq_port->at_attach);
+	weir_mq_port_count_pauses(mq_port);
 }
 
-struct weir_lane *weir_adapter_lane(struct weir_adapter *adapter, unsigned int index)
+struct weir_nic_queue *weir_mq_port_nic_queue(struct weir_mq_port *mq_port, unsigned int index)
 {
-	return &adapter->lanes[index];
+	return &mq_port->nic_queues[index];
 }
 
-uint64_t weir_adapter_stamped_frames(const struct weir_adapter *adapter)
+uint64_t weir_mq_port_stamped_frames(const struct weir_mq_port *mq_port)
 {
 	uint64_t frames = 0;
 
-	for (unsigned int i = 0; i < adapter->lane_count; i++)
-		frames += adapter->lanes[i].stamped_frames;
+	for (unsigned int i = 0; i < mq_port->nic_queue_count; i++)
+		frames += mq_port->nic_queues[i].stamped_frames;
 	return frames;
 }
 
-void weir_adapter_count_pauses(struct weir_adapter *adapter)
+void weir_mq_port_count_pauses(struct weir_mq_port *mq_port)
 {
-	const struct weir_pause_counts *base = &adapter->at_attach;
+	const struct weir_pause_counts *base = &mq_port->at_attach;
 	struct weir_pause_counts counts;
 
-	if (!adapter->hardware_pfc || !weir_device_pauses(adapter->device, &counts))
+	if (!mq_port->hardware_pfc || !weir_device_pauses(mq_port->device, &counts))
 		return;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		adapter->rx_pauses[p] =
+		mq_port->rx_pauses[p] =
 			counts.rx_frames[p] - RTE_MIN(base->rx_frames[p], counts.rx_frames[p]);
-		adapter->tx_pauses[p] =
+		mq_port->tx_pauses[p] =
 			counts.tx_frames[p] - RTE_MIN(base->tx_frames[p], counts.tx_frames[p]);
 	}
-	/* Pairs with the load in weir_adapter_poll(). */
-	adapter->serial++;
+	/* Pairs with the load in weir_mq_port_poll(). */
+	mq_port->serial++;
 }
 
 /* They replace the node's own, since only the NIC knows what crossed the wire. */
-static void put_pause_counts(const struct weir_adapter *adapter)
+static void put_pause_counts(const struct weir_mq_port *mq_port)
 {
-	struct weir_port *port = adapter->port;
+	struct weir_port *port = mq_port->port;
 
 	port->counters.pfc_rx_frames = port->counters.pfc_tx_frames = 0;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		port->priorities[p].xoff_rx_frames = adapter->rx_pauses[p];
-		port->priorities[p].xoff_tx_frames = adapter->tx_pauses[p];
+		port->priorities[p].xoff_rx_frames = mq_port->rx_pauses[p];
+		port->priorities[p].xoff_tx_frames = mq_port->tx_pauses[p];
 		port->counters.pfc_rx_frames += port->priorities[p].xoff_rx_frames;
 		port->counters.pfc_tx_frames += port->priorities[p].xoff_tx_frames;
 	}
 }
 
-void weir_adapter_settle(struct weir_adapter *adapter)
+void weir_mq_port_settle(struct weir_mq_port *mq_port)
 {
-	if (!adapter->hardware_pfc)
+	if (!mq_port->hardware_pfc)
 		return;
-	weir_adapter_count_pauses(adapter);
-	put_pause_counts(adapter);
+	weir_mq_port_count_pauses(mq_port);
+	put_pause_counts(mq_port);
 }
 
-static void tell_node(struct weir_adapter *adapter)
+static void tell_node(struct weir_mq_port *mq_port)
 {
-	struct weir_port *port = adapter->port;
-	const unsigned int begun = adapter->waiting_groups & ~adapter->paused;
+	struct weir_port *port = mq_port->port;
+	const unsigned int begun = mq_port->waiting_groups & ~mq_port->paused;
 
-	WEIR_FOR_EACH_BIT(p, adapter->waiting_groups ^ adapter->paused)
+	WEIR_FOR_EACH_BIT(p, mq_port->waiting_groups ^ mq_port->paused)
 		weir_pause_set(&port->pause, p, (begun >> p & 1) != 0 ? UNTIL_LIFTED_PS : 0, 0,
-			       adapter->now_ps);
-	adapter->paused = adapter->waiting_groups;
+			       mq_port->now_ps);
+	mq_port->paused = mq_port->waiting_groups;
 	if (begun != 0 && port->node->ops->paused != NULL)
-		port->node->ops->paused(port, adapter->now_ps);
+		port->node->ops->paused(port, mq_port->now_ps);
 }
 
-static void drop_backlog(const struct weir_adapter *adapter, struct weir_backlog *backlog)
+static void drop_backlog(const struct weir_mq_port *mq_port, struct weir_backlog *backlog)
 {
 	for (unsigned int i = 0; i < backlog->count; i++)
-		weir_port_drop(adapter->port, backlog->frames[i], WEIR_DROP_link_down,
+		weir_port_drop(mq_port->port, backlog->frames[i], WEIR_DROP_link_down,
 			       WEIR_NO_PRIORITY);
 	backlog->count = 0;
 }
 
-static inline void send_backlogs(struct weir_adapter *adapter, bool down)
+static inline void send_backlogs(struct weir_mq_port *mq_port, bool down)
 {
-	WEIR_FOR_EACH_BIT(group, adapter->waiting_groups) {
-		WEIR_FOR_EACH_BIT(lane, adapter->waiting_lanes[group]) {
-			struct weir_backlog *backlog = &adapter->backlogs[group][lane];
+	WEIR_FOR_EACH_BIT(group, mq_port->waiting_groups) {
+		WEIR_FOR_EACH_BIT(nic_queue, mq_port->waiting_nic_queues[group]) {
+			struct weir_backlog *backlog = &mq_port->backlogs[group][nic_queue];
 
 			if (unlikely(down))
-				drop_backlog(adapter, backlog);
+				drop_backlog(mq_port, backlog);
 			else
-				weir_lane_tx(&adapter->lanes[lane], group, backlog);
+				weir_nic_queue_tx(&mq_port->nic_queues[nic_queue], group, backlog);
 			if (backlog->count == 0)
-				adapter->waiting_lanes[group] &= ~(1U << lane);
+				mq_port->waiting_nic_queues[group] &= ~(1U << nic_queue);
 		}
-		if (adapter->waiting_lanes[group] == 0)
-			adapter->waiting_groups &= ~(1U << group);
+		if (mq_port->waiting_nic_queues[group] == 0)
+			mq_port->waiting_groups &= ~(1U << group);
 	}
-	if (adapter->hardware_pfc && adapter->waiting_groups != adapter->paused)
-		tell_node(adapter);
+	if (mq_port->hardware_pfc && mq_port->waiting_groups != mq_port->paused)
+		tell_node(mq_port);
 }
 
-void weir_adapter_poll(struct weir_adapter *adapter, bool down, uint64_t now_ps)
+void weir_mq_port_poll(struct weir_mq_port *mq_port, bool down, uint64_t now_ps)
 {
-	const uint64_t serial = atomic_load_explicit(&adapter->serial, memory_order_acquire);
+	const uint64_t serial = atomic_load_explicit(&mq_port->serial, memory_order_acquire);
 
-	adapter->now_ps = now_ps;
-	send_backlogs(adapter, down);
-	if (unlikely(serial != adapter->counted_serial)) {
-		adapter->counted_serial = serial;
-		put_pause_counts(adapter);
+	mq_port->now_ps = now_ps;
+	send_backlogs(mq_port, down);
+	if (unlikely(serial != mq_port->counted_serial)) {
+		mq_port->counted_serial = serial;
+		put_pause_counts(mq_port);
 	}
 }
 
-unsigned int weir_adapter_rx(struct weir_adapter *adapter, struct rte_mbuf **frames,
+unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     uint64_t now_ps)
 {
-	const unsigned int groups = adapter->device->queues.rx_groups;
-	const unsigned int inlets = groups * adapter->lane_count; /* a power of two */
+	const unsigned int groups = mq_port->device->queues.rx_groups;
+	const unsigned int inlets = groups * mq_port->nic_queue_count; /* a power of two */
 	/* The node's wish holds through a stall, in which its last frame may have run out. */
 	const unsigned int unread =
 		groups > 1
-			? (adapter->port->xoff.wanted | weir_pause_mask(&adapter->asked, now_ps)) &
-				  adapter->port->lossless
+			? (mq_port->port->xoff.wanted | weir_pause_mask(&mq_port->asked, now_ps)) &
+				  mq_port->port->lossless
 			: 0;
 	unsigned int count = 0;
 
-	adapter->now_ps = now_ps;
+	mq_port->now_ps = now_ps;
 	for (unsigned int i = 0; i < inlets && count + RX_STEP <= WEIR_BURST; i++) {
-		const unsigned int inlet = adapter->next_inlet++ & (inlets - 1);
+		const unsigned int inlet = mq_port->next_inlet++ & (inlets - 1);
 		const unsigned int group = inlet & (groups - 1);
 
 		if ((unread >> group & 1) == 0)
-			count +=
-				weir_lane_rx(&adapter->lanes[inlet / groups], group, frames + count,
-					     RTE_ALIGN_FLOOR(WEIR_BURST - count, RX_STEP), now_ps);
+			count += weir_nic_queue_rx(
+				&mq_port->nic_queues[inlet / groups], group, frames + count,
+				RTE_ALIGN_FLOOR(WEIR_BURST - count, RX_STEP), now_ps);
 	}
 	return count;
 }
 
 /* The frame goes to the NIC as well, for one that lets it out. */
-static void note_pause(struct weir_adapter *adapter, struct rte_mbuf *frame)
+static void note_pause(struct weir_mq_port *mq_port, struct rte_mbuf *frame)
 {
 	struct weir_pfc pfc;
 
 	if (weir_pfc_read(weir_frame_data(frame), frame->data_len, &pfc) != WEIR_PAUSE_PFC)
 		return;
 	WEIR_FOR_EACH_BIT(p, pfc.enabled)
-		weir_pause_set(&adapter->asked, p,
-			       weir_pfc_quanta_to_ps(pfc.quanta[p], adapter->port->speed_bps), 0,
-			       adapter->now_ps);
-	put_pause_counts(adapter);
+		weir_pause_set(&mq_port->asked, p,
+			       weir_pfc_quanta_to_ps(pfc.quanta[p], mq_port->port->speed_bps), 0,
+			       mq_port->now_ps);
+	put_pause_counts(mq_port);
 }
 
-static inline unsigned int choose_group(struct weir_adapter *adapter, struct rte_mbuf *frame)
+static inline unsigned int choose_group(struct weir_mq_port *mq_port, struct rte_mbuf *frame)
 {
 	const unsigned int type = weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT);
 	const unsigned int priority = weir_frame_meta(frame)->priority;
 
 	if (unlikely(type == WEIR_ETHER_MAC_CONTROL))
-		note_pause(adapter, frame);
+		note_pause(mq_port, frame);
 	else if (likely(type != WEIR_ETHER_LLDP && priority < WEIR_PRIORITIES))
 		return priority;
-	return adapter->control_group;
+	return mq_port->control_group;
 }
 
-/* A UDP flow keeps to one lane, and so to its order. Everything else takes the first. */
-static inline unsigned int choose_lane(const struct weir_adapter *adapter, struct rte_mbuf *frame)
+/* A UDP flow keeps to one NIC queue, and so to its order. Everything else takes the first. */
+static inline unsigned int choose_nic_queue(const struct weir_mq_port *mq_port,
+					    struct rte_mbuf *frame)
 {
 	const uint8_t *data = weir_frame_data(frame);
 	struct weir_headers headers;
@@ -258,31 +261,31 @@ static inline unsigned int choose_lane(const struct weir_adapter *adapter, struc
 	/* The end of the destination address lies just before the ports, but for IPv4 options. */
 	const uint64_t flow = weir_get64(data + headers.l4_at - 4);
 
-	return (unsigned int)weir_mix64(flow) & (adapter->lane_count - 1);
+	return (unsigned int)weir_mix64(flow) & (mq_port->nic_queue_count - 1);
 }
 
-unsigned int weir_adapter_tx(struct weir_adapter *adapter, struct rte_mbuf **frames,
+unsigned int weir_mq_port_tx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     unsigned int count)
 {
-	if (!adapter->hardware_pfc && adapter->waiting_groups != 0)
+	if (!mq_port->hardware_pfc && mq_port->waiting_groups != 0)
 		return 0;
 	for (unsigned int i = 0; i < count; i++) {
 		const unsigned int group =
-			adapter->hardware_pfc ? choose_group(adapter, frames[i]) : 0;
-		const unsigned int lane =
-			adapter->lane_count > 1 ? choose_lane(adapter, frames[i]) : 0;
-		struct weir_backlog *backlog = &adapter->backlogs[group][lane];
+			mq_port->hardware_pfc ? choose_group(mq_port, frames[i]) : 0;
+		const unsigned int nic_queue =
+			mq_port->nic_queue_count > 1 ? choose_nic_queue(mq_port, frames[i]) : 0;
+		struct weir_backlog *backlog = &mq_port->backlogs[group][nic_queue];
 
 		/* A backlog pauses its class, so only control frames can come to this. */
 		if (unlikely(backlog->count == WEIR_DIM(backlog->frames))) {
-			weir_port_drop(adapter->port, frames[i], WEIR_DROP_queue_limit,
+			weir_port_drop(mq_port->port, frames[i], WEIR_DROP_queue_limit,
 				       WEIR_NO_PRIORITY);
 			continue;
 		}
 		backlog->frames[backlog->count++] = frames[i];
-		adapter->waiting_lanes[group] |= 1U << lane;
-		adapter->waiting_groups |= 1U << group;
+		mq_port->waiting_nic_queues[group] |= 1U << nic_queue;
+		mq_port->waiting_groups |= 1U << group;
 	}
-	send_backlogs(adapter, false);
+	send_backlogs(mq_port, false);
 	return count;
 }

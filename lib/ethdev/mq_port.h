@@ -1,49 +1,49 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Stands between a port and a NIC that has more than one plain queue each way: hardware PFC,
- * several lanes, or timestamps. With hardware PFC it translates both ways, so that the node need
- * not know: a transmit queue that is full becomes a pause of its priority, and a pause that the
- * node sends becomes a receive queue that is left unread, so that the NIC sends one.
+ * several NIC queues, or timestamps. With hardware PFC it translates both ways, so that the node
+ * need not know: a transmit queue that is full becomes a pause of its priority, and a pause that
+ * the node sends becomes a receive queue that is left unread, so that the NIC sends one.
  */
 #pragma once
 
 #include "ethdev/nic_queue.h"
 #include "port/port.h"
 
-struct weir_adapter;
+struct weir_mq_port;
 
-static inline bool weir_adapter_is_needed(const struct weir_device *device)
+static inline bool weir_mq_port_is_needed(const struct weir_device *device)
 {
-	return device->queues.lanes > 1 || device->queues.tx_groups > 1 ||
+	return device->queues.nic_queues > 1 || device->queues.tx_groups > 1 ||
 	       device->timestamp_flag != 0;
 }
 
 /* For the main thread, while no worker runs. */
 
 /* NULL without memory. */
-struct weir_adapter *weir_adapter_create(const struct weir_device *device,
+struct weir_mq_port *weir_mq_port_create(const struct weir_device *device,
 					 const struct weir_clock *clock);
 /* Takes NULL. The frames in it go with their pools. */
-void weir_adapter_destroy(struct weir_adapter *adapter);
+void weir_mq_port_destroy(struct weir_mq_port *mq_port);
 /* Gives it a port, or a new one. The NIC's pause counts start from here. */
-void weir_adapter_attach(struct weir_adapter *adapter, struct weir_port *port);
-struct weir_lane *weir_adapter_lane(struct weir_adapter *adapter, unsigned int index);
+void weir_mq_port_attach(struct weir_mq_port *mq_port, struct weir_port *port);
+struct weir_nic_queue *weir_mq_port_nic_queue(struct weir_mq_port *mq_port, unsigned int index);
 /* Brings the port's pause counts up to date. */
-void weir_adapter_settle(struct weir_adapter *adapter);
+void weir_mq_port_settle(struct weir_mq_port *mq_port);
 
 /* For the main thread, at any time. */
 
 /* Reads the NIC's pause counts, for the worker to put in the port's. */
-void weir_adapter_count_pauses(struct weir_adapter *adapter);
-uint64_t weir_adapter_stamped_frames(const struct weir_adapter *adapter);
+void weir_mq_port_count_pauses(struct weir_mq_port *mq_port);
+uint64_t weir_mq_port_stamped_frames(const struct weir_mq_port *mq_port);
 
 /* For the port's worker. */
 
 /* Once in a pass, before the other two. What waits for a link that is `down` is dropped. */
-void weir_adapter_poll(struct weir_adapter *adapter, bool down, uint64_t now_ps);
+void weir_mq_port_poll(struct weir_mq_port *mq_port, bool down, uint64_t now_ps);
 /* At most WEIR_BURST frames. */
-unsigned int weir_adapter_rx(struct weir_adapter *adapter, struct rte_mbuf **frames,
+unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     uint64_t now_ps);
 /* Takes all of at most WEIR_BURST frames, or none. Returns how many. */
-unsigned int weir_adapter_tx(struct weir_adapter *adapter, struct rte_mbuf **frames,
+unsigned int weir_mq_port_tx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     unsigned int count);

@@ -5,28 +5,28 @@
 
 #include <rte_mbuf_dyn.h>
 
-int weir_lane_init(struct weir_lane *lane, const struct weir_device *device, unsigned int index,
-		   const struct weir_clock *clock)
+int weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
+			unsigned int index, const struct weir_clock *clock)
 {
 	const struct weir_device_queues *queues = &device->queues;
 
-	*lane = (struct weir_lane){.device = device, .clock = clock, .index = index};
-	for (unsigned int group = 0; queues->lanes > 1 && group < queues->tx_groups; group++) {
-		lane->rx_rings[group] =
-			weir_ring_create(WEIR_LANE_RX_SLOTS, sizeof(struct rte_mbuf *));
-		lane->tx_rings[group] =
-			weir_ring_create(WEIR_LANE_TX_SLOTS, sizeof(struct rte_mbuf *));
-		if (lane->rx_rings[group] == NULL || lane->tx_rings[group] == NULL)
+	*nic_queue = (struct weir_nic_queue){.device = device, .clock = clock, .index = index};
+	for (unsigned int group = 0; queues->nic_queues > 1 && group < queues->tx_groups; group++) {
+		nic_queue->rx_rings[group] =
+			weir_ring_create(WEIR_NIC_QUEUE_RX_SLOTS, sizeof(struct rte_mbuf *));
+		nic_queue->tx_rings[group] =
+			weir_ring_create(WEIR_NIC_QUEUE_TX_SLOTS, sizeof(struct rte_mbuf *));
+		if (nic_queue->rx_rings[group] == NULL || nic_queue->tx_rings[group] == NULL)
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-void weir_lane_free(struct weir_lane *lane)
+void weir_nic_queue_free(struct weir_nic_queue *nic_queue)
 {
 	for (unsigned int group = 0; group < WEIR_PRIORITIES; group++) {
-		free(lane->rx_rings[group]);
-		free(lane->tx_rings[group]);
+		free(nic_queue->rx_rings[group]);
+		free(nic_queue->tx_rings[group]);
 	}
 }
 
@@ -36,12 +36,12 @@ static inline uint64_t ticks_of(const struct weir_device *device, struct rte_mbu
 }
 
 /* A NIC may stamp only some frames. */
-static void set_arrivals(struct weir_lane *lane, struct weir_stamps *stamps,
+static void set_arrivals(struct weir_nic_queue *nic_queue, struct weir_stamps *stamps,
 			 struct rte_mbuf **frames, unsigned int count)
 {
-	const struct weir_device *device = lane->device;
-	const uint64_t now_ps = weir_clock_now_ps(lane->clock);
-	uint64_t stamped = atomic_load_explicit(&lane->stamped_frames, memory_order_relaxed);
+	const struct weir_device *device = nic_queue->device;
+	const uint64_t now_ps = weir_clock_now_ps(nic_queue->clock);
+	uint64_t stamped = atomic_load_explicit(&nic_queue->stamped_frames, memory_order_relaxed);
 
 	if ((frames[count - 1]->ol_flags & device->timestamp_flag) != 0)
 		weir_stamps_note(stamps, ticks_of(device, frames[count - 1]), now_ps);
@@ -54,20 +54,21 @@ static void set_arrivals(struct weir_lane *lane, struct weir_stamps *stamps,
 							   now_ps)
 				  : now_ps;
 	}
-	atomic_store_explicit(&lane->stamped_frames, stamped, memory_order_relaxed);
+	atomic_store_explicit(&nic_queue->stamped_frames, stamped, memory_order_relaxed);
 }
 
-static inline unsigned int read_queue(struct weir_lane *lane, unsigned int group,
+static inline unsigned int read_queue(struct weir_nic_queue *nic_queue, unsigned int group,
 				      struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
 {
-	const struct weir_device *device = lane->device;
-	const unsigned int count = rte_eth_rx_burst(
-		device->id, device->queues.rx_first[group] + lane->index, frames, (uint16_t)max);
+	const struct weir_device *device = nic_queue->device;
+	const unsigned int count =
+		rte_eth_rx_burst(device->id, device->queues.rx_first[group] + nic_queue->index,
+				 frames, (uint16_t)max);
 
 	if (count == 0)
-		lane->stamps[group].empty_ps = now_ps;
+		nic_queue->stamps[group].empty_ps = now_ps;
 	else if (device->timestamp_flag != 0)
-		set_arrivals(lane, &lane->stamps[group], frames, count);
+		set_arrivals(nic_queue, &nic_queue->stamps[group], frames, count);
 	return count;
 }
 
@@ -78,62 +79,66 @@ static inline void take_off(struct weir_backlog *backlog, unsigned int count)
 		memmove(backlog->frames, backlog->frames + count, backlog->count * sizeof(void *));
 }
 
-static inline void write_queue(const struct weir_lane *lane, unsigned int group,
+static inline void write_queue(const struct weir_nic_queue *nic_queue, unsigned int group,
 			       struct weir_backlog *backlog)
 {
-	const struct weir_device *device = lane->device;
+	const struct weir_device *device = nic_queue->device;
 
-	take_off(backlog, rte_eth_tx_burst(device->id, device->queues.tx_first[group] + lane->index,
-					   backlog->frames, (uint16_t)backlog->count));
+	take_off(backlog,
+		 rte_eth_tx_burst(device->id, device->queues.tx_first[group] + nic_queue->index,
+				  backlog->frames, (uint16_t)backlog->count));
 }
 
-unsigned int weir_lane_rx(struct weir_lane *lane, unsigned int group, struct rte_mbuf **frames,
-			  unsigned int max, uint64_t now_ps)
+unsigned int weir_nic_queue_rx(struct weir_nic_queue *nic_queue, unsigned int group,
+			       struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
 {
-	if (lane->rx_rings[group] == NULL)
-		return read_queue(lane, group, frames, max, now_ps);
-	return rte_ring_sc_dequeue_burst(lane->rx_rings[group], (void **)frames, max, NULL);
+	if (nic_queue->rx_rings[group] == NULL)
+		return read_queue(nic_queue, group, frames, max, now_ps);
+	return rte_ring_sc_dequeue_burst(nic_queue->rx_rings[group], (void **)frames, max, NULL);
 }
 
-void weir_lane_tx(struct weir_lane *lane, unsigned int group, struct weir_backlog *backlog)
+void weir_nic_queue_tx(struct weir_nic_queue *nic_queue, unsigned int group,
+		       struct weir_backlog *backlog)
 {
-	if (lane->tx_rings[group] == NULL)
-		write_queue(lane, group, backlog);
+	if (nic_queue->tx_rings[group] == NULL)
+		write_queue(nic_queue, group, backlog);
 	else
 		take_off(backlog,
-			 rte_ring_sp_enqueue_burst(lane->tx_rings[group], (void **)backlog->frames,
-						   backlog->count, NULL));
+			 rte_ring_sp_enqueue_burst(nic_queue->tx_rings[group],
+						   (void **)backlog->frames, backlog->count, NULL));
 }
 
 /* A ring that the port does not empty stops its queue too, so nothing is dropped in between. */
-static void poll_lane(struct weir_lane *lane, uint64_t now_ps)
+static void poll_nic_queue(struct weir_nic_queue *nic_queue, uint64_t now_ps)
 {
-	const struct weir_device_queues *queues = &lane->device->queues;
+	const struct weir_device_queues *queues = &nic_queue->device->queues;
 	struct rte_mbuf *frames[WEIR_BURST];
 
 	for (unsigned int group = 0; group < queues->rx_groups; group++) {
-		if (weir_ring_room(lane->rx_rings[group]) < WEIR_BURST)
+		if (weir_ring_room(nic_queue->rx_rings[group]) < WEIR_BURST)
 			continue;
 
-		const unsigned int count = read_queue(lane, group, frames, WEIR_BURST, now_ps);
+		const unsigned int count = read_queue(nic_queue, group, frames, WEIR_BURST, now_ps);
 
 		if (count > 0)
-			rte_ring_sp_enqueue_burst(lane->rx_rings[group], (void **)frames, count,
-						  NULL);
+			rte_ring_sp_enqueue_burst(nic_queue->rx_rings[group], (void **)frames,
+						  count, NULL);
 	}
 	for (unsigned int group = 0; group < queues->tx_groups; group++) {
-		struct weir_backlog *backlog = &lane->backlogs[group];
+		struct weir_backlog *backlog = &nic_queue->backlogs[group];
 
 		if (backlog->count == 0)
-			backlog->count = rte_ring_sc_dequeue_burst(
-				lane->tx_rings[group], (void **)backlog->frames, WEIR_BURST, NULL);
+			backlog->count = rte_ring_sc_dequeue_burst(nic_queue->tx_rings[group],
+								   (void **)backlog->frames,
+								   WEIR_BURST, NULL);
 		if (backlog->count > 0)
-			write_queue(lane, group, backlog);
+			write_queue(nic_queue, group, backlog);
 	}
 }
 
-void weir_lanes_poll(struct weir_lane *lanes, uint64_t now_ps)
+void weir_nic_queues_poll(struct weir_nic_queue *nic_queues, uint64_t now_ps)
 {
-	for (struct weir_lane *lane = lanes; lane != NULL; lane = lane->next)
-		poll_lane(lane, now_ps);
+	for (struct weir_nic_queue *nic_queue = nic_queues; nic_queue != NULL;
+	     nic_queue = nic_queue->next)
+		poll_nic_queue(nic_queue, now_ps);
 }

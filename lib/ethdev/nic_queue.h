@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A lane is one of a NIC's queues each way, or with hardware PFC one for each priority. A port that
- * has one lane calls the driver itself. With several, other workers do, and pass it frames by
- * rings.
+ * A NIC queue is one of a NIC's queues each way, or with hardware PFC one for each priority. A port
+ * that has one NIC queue calls the driver itself. With several, other workers do, and pass it
+ * frames by rings.
  */
 #pragma once
 
@@ -19,13 +19,13 @@ struct weir_backlog {
 	struct rte_mbuf *frames[2 * WEIR_BURST];
 };
 
-struct weir_lane {
+struct weir_nic_queue {
 	/* Fixed while workers run. */
 	_Alignas(RTE_CACHE_LINE_SIZE) const struct weir_device *device;
 	const struct weir_clock *clock;
 	unsigned int index;
-	struct weir_lane *next; /* of the same worker */
-	struct rte_ring *rx_rings[WEIR_PRIORITIES]; /* by group; NULL in a port's only lane */
+	struct weir_nic_queue *next; /* of the same worker */
+	struct rte_ring *rx_rings[WEIR_PRIORITIES]; /* by group; NULL in a port's only NIC queue */
 	struct rte_ring *tx_rings[WEIR_PRIORITIES];
 	/* Its worker's. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t stamped_frames;
@@ -34,15 +34,17 @@ struct weir_lane {
 };
 
 /* Returns 0 or -ENOMEM. Free it either way; the frames in it go with their pools. */
-int weir_lane_init(struct weir_lane *lane, const struct weir_device *device, unsigned int index,
-		   const struct weir_clock *clock);
-void weir_lane_free(struct weir_lane *lane);
+int weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
+			unsigned int index, const struct weir_clock *clock);
+void weir_nic_queue_free(struct weir_nic_queue *nic_queue);
 
 /* For the port's worker: at most `max` frames of a group. `now_ps` has passed. */
-unsigned int weir_lane_rx(struct weir_lane *lane, unsigned int group, struct rte_mbuf **frames,
-			  unsigned int max, uint64_t now_ps);
+unsigned int weir_nic_queue_rx(struct weir_nic_queue *nic_queue, unsigned int group,
+			       struct rte_mbuf **frames, unsigned int max, uint64_t now_ps);
 /* For the port's worker: sends what it can of a backlog. */
-void weir_lane_tx(struct weir_lane *lane, unsigned int group, struct weir_backlog *backlog);
+void weir_nic_queue_tx(struct weir_nic_queue *nic_queue, unsigned int group,
+		       struct weir_backlog *backlog);
 
-/* For the worker that serves a list of lanes: moves a burst each way between queues and rings. */
-void weir_lanes_poll(struct weir_lane *lanes, uint64_t now_ps);
+/* For the worker that serves a list of NIC queues: moves a burst each way between queues and rings.
+ */
+void weir_nic_queues_poll(struct weir_nic_queue *nic_queues, uint64_t now_ps);

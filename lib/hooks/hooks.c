@@ -15,7 +15,7 @@
 #include "result/value.h"
 #include "text/json_text.h"
 
-#define NAP_S 0.02
+#define SLEEP_S 0.02
 #define DUT "dut"
 #define KEY_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
@@ -210,7 +210,7 @@ static void *run_on_time(void *argument)
 			run_plain(task);
 			return NULL;
 		}
-		usleep((useconds_t)(1e6 * (left_s < NAP_S ? left_s : NAP_S)));
+		usleep((useconds_t)(1e6 * (left_s < SLEEP_S ? left_s : SLEEP_S)));
 	}
 	/* A test of a flap in which nothing flapped must not pass. */
 	weir_error_set(&task->err, "never ran, because the traffic ended first");

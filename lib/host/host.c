@@ -1,33 +1,32 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A host's life: its parts and its alarms. */
+/* A host's life: its parts and its timers. */
 #include "base/alloc.h"
 #include "host/state.h"
 
 #define SENDERS_PER_PART 3
-#define ALARMS_PER_PART 2
+#define TIMERS_PER_PART 2
 #define VERIFY_SAMPLE 64
 
 WEIR_COUNTER_LIST(weir_traffic_counter_list, WEIR_TRAFFIC_COUNTERS);
 
-void weir_alarm_set(struct weir_host *host, struct weir_alarm *alarm, uint64_t due_ps)
+void weir_host_timer_set(struct weir_host *host, struct weir_host_timer *timer, uint64_t due_ps)
 {
 	if (host->stopped)
 		return;
-	weir_timers_set(&host->alarms, &alarm->timer, due_ps);
-	host->node.step_ps = weir_timers_next(&host->alarms);
+	weir_timers_set(&host->timers, &timer->node, due_ps);
+	host->node.step_ps = weir_timers_next(&host->timers);
 }
 
 static void step(struct weir_node *node, uint64_t now_ps)
 {
 	struct weir_host *host = WEIR_CONTAINER(node, struct weir_host, node);
 
-	for (struct weir_timer *timer;
-	     (timer = weir_timers_expire(&host->alarms, now_ps)) != NULL;) {
-		struct weir_alarm *alarm = WEIR_CONTAINER(timer, struct weir_alarm, timer);
+	for (struct weir_timer *due; (due = weir_timers_expire(&host->timers, now_ps)) != NULL;) {
+		struct weir_host_timer *timer = WEIR_CONTAINER(due, struct weir_host_timer, node);
 
-		alarm->ring(alarm, now_ps);
+		timer->expire(timer, now_ps);
 	}
-	node->step_ps = weir_timers_next(&host->alarms);
+	node->step_ps = weir_timers_next(&host->timers);
 }
 
 static const struct weir_node_ops ops = {
@@ -41,7 +40,7 @@ static int reserve_timers(struct weir_host *host)
 {
 	int rc = weir_timers_reserve(&host->waiting, SENDERS_PER_PART);
 
-	return rc != 0 ? rc : weir_timers_reserve(&host->alarms, ALARMS_PER_PART);
+	return rc != 0 ? rc : weir_timers_reserve(&host->timers, TIMERS_PER_PART);
 }
 
 static uint32_t verify_every(enum weir_verify_icrc verify, bool live)
@@ -85,7 +84,7 @@ void weir_host_destroy(struct weir_host *host)
 	free(host->parts);
 	weir_neighbours_free(&host->resolver.neighbours);
 	weir_timers_free(&host->waiting);
-	weir_timers_free(&host->alarms);
+	weir_timers_free(&host->timers);
 	free(host);
 }
 
@@ -127,10 +126,11 @@ void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned
 	}
 }
 
-bool weir_host_is_biding(const struct weir_host *host)
+bool weir_host_is_idle_waiting(const struct weir_host *host)
 {
-	for (uint32_t i = 0; i < host->alarms.count; i++) {
-		if (!WEIR_CONTAINER(host->alarms.slots[i].timer, struct weir_alarm, timer)->repeats)
+	for (uint32_t i = 0; i < host->timers.count; i++) {
+		if (!WEIR_CONTAINER(host->timers.slots[i].timer, struct weir_host_timer, node)
+			     ->repeats)
 			return true;
 	}
 	return host->waiting.count > 0;
@@ -139,7 +139,7 @@ bool weir_host_is_biding(const struct weir_host *host)
 void weir_host_stop(struct weir_host *host, uint64_t now_ps)
 {
 	host->stopped = true;
-	while (weir_timers_expire(&host->alarms, WEIR_NEVER) != NULL)
+	while (weir_timers_expire(&host->timers, WEIR_NEVER) != NULL)
 		continue;
 	host->node.step_ps = WEIR_NEVER;
 	weir_host_silence(host, now_ps);

@@ -38,7 +38,7 @@ void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned
 			 uint64_t now_ps);
 
 /* Whether time alone will give it something new to do. */
-bool weir_host_is_biding(const struct weir_host *host);
+bool weir_host_is_idle_waiting(const struct weir_host *host);
 
 /* From now on it sends only answers, and has no timers. */
 void weir_host_stop(struct weir_host *host, uint64_t now_ps);

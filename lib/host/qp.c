@@ -260,7 +260,7 @@ int weir_qp_create(const struct weir_connection *connection, unsigned int side,
 	qp->data = (struct weir_sender){.poll = weir_qp_send_data,
 					.repeat = send_more,
 					.class = path.priority,
-					.lane = WEIR_LANE_DATA};
+					.subqueue = WEIR_SUBQUEUE_DATA};
 	qp->acks = (struct weir_sender){.poll = weir_responder_send_ack, .class = path.priority};
 	qp->cnps = (struct weir_sender){.poll = weir_qp_send_cnp, .class = spec->cnp_priority};
 	init_congestion(qp);

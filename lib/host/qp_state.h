@@ -42,7 +42,7 @@ struct weir_requester {
 	bool failed;
 	bool echoed; /* the ACK in hand echoes a mark */
 	struct weir_work *queue;
-	struct weir_alarm alarm;
+	struct weir_host_timer timer;
 };
 
 struct weir_read {
@@ -105,7 +105,7 @@ struct weir_selective {
 	uint64_t overdue_seq;
 	uint64_t longest_latency_ps; /* of the frames of data so far */
 	uint32_t backoff;
-	struct weir_alarm alarm;
+	struct weir_host_timer timer;
 };
 
 /* What a frame of data needs comes first: the receiver's up to `data`, the sender's up to `acks`.

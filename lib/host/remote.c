@@ -12,7 +12,7 @@ static struct weir_region own_region(uint32_t qpn)
 
 static inline uint64_t counted(struct weir_qp *qp, struct rte_mbuf *const *frame, uint64_t due_ps)
 {
-	qp->traffic->foreign.tx_frames += *frame != NULL;
+	qp->traffic->remote.tx_frames += *frame != NULL;
 	return due_ps;
 }
 
@@ -69,7 +69,7 @@ static struct place next_place(const struct weir_qp *qp, uint8_t flags)
 				      qp->spec->pmtu_bytes};
 }
 
-static void check_data(struct weir_foreign_traffic *traffic, const struct weir_packet *packet,
+static void check_data(struct weir_remote_traffic *traffic, const struct weir_packet *packet,
 		       uint8_t flags, struct place place)
 {
 	const uint8_t *payload = packet->data + packet->headers.payload_at;
@@ -97,7 +97,7 @@ static uint64_t progress(const struct weir_qp *qp)
 static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(part, struct weir_qp, part);
-	struct weir_foreign_traffic *traffic = &qp->traffic->foreign;
+	struct weir_remote_traffic *traffic = &qp->traffic->remote;
 
 	if (packet->headers.bth_at == 0)
 		return false;
@@ -123,11 +123,11 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 	return true;
 }
 
-int weir_foreign_create(const struct weir_connection *connection, unsigned int side,
-			uint32_t foreign_node, struct weir_qp **qp, struct weir_qp_identity *own)
+int weir_remote_create(const struct weir_connection *connection, unsigned int side,
+		       uint32_t remote_node, struct weir_qp **qp, struct weir_qp_identity *own)
 {
 	const uint32_t qpn = weir_host_next_qpn(connection->ends[side].host);
-	const int rc = weir_qp_create(connection, side, foreign_node, 0, qp);
+	const int rc = weir_qp_create(connection, side, remote_node, 0, qp);
 
 	if (rc != 0)
 		return rc;
@@ -140,7 +140,7 @@ int weir_foreign_create(const struct weir_connection *connection, unsigned int s
 	return 0;
 }
 
-void weir_foreign_connect(struct weir_qp *qp, const struct weir_qp_identity *other)
+void weir_remote_connect(struct weir_qp *qp, const struct weir_qp_identity *other)
 {
 	qp->remote_qpn = other->qpn;
 	qp->remote_region = other->region;

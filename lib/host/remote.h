@@ -20,10 +20,10 @@ struct weir_qp_identity {
 
 /*
  * Makes the queue pair of one side of a connection. The other side is the endpoint of the lab's
- * host `foreign_node`, and has no `host`. Returns 0 or -ENOMEM.
+ * host `remote_node`, and has no `host`. Returns 0 or -ENOMEM.
  */
-int weir_foreign_create(const struct weir_connection *connection, unsigned int side,
-			uint32_t foreign_node, struct weir_qp **qp, struct weir_qp_identity *own);
+int weir_remote_create(const struct weir_connection *connection, unsigned int side,
+		       uint32_t remote_node, struct weir_qp **qp, struct weir_qp_identity *own);
 
 /* Completes it, before its host runs. */
-void weir_foreign_connect(struct weir_qp *qp, const struct weir_qp_identity *other);
+void weir_remote_connect(struct weir_qp *qp, const struct weir_qp_identity *other);

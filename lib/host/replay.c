@@ -18,9 +18,9 @@ struct weir_replay {
 	struct weir_host *host;
 	struct weir_traffic *traffic;
 	const struct weir_job_spec *job;
-	const struct weir_tape *tape;
+	const struct weir_replay_buffer *buffer;
 	bool timed;
-	uint64_t next; /* frame of the tape */
+	uint64_t next; /* frame of the replay buffer */
 	uint64_t loops;
 	uint64_t start_ps;
 	uint64_t due_ps; /* of the next frame */
@@ -29,7 +29,7 @@ struct weir_replay {
 	uint64_t paused_ps; /* once it has finished */
 	struct weir_schedule schedule; /* unless it is timed */
 	struct weir_path path; /* only for its next hop */
-	struct weir_alarm alarm;
+	struct weir_host_timer timer;
 	const struct weir_replay_sink *sink; /* or NULL */
 	void (*finished)(void *context, uint64_t now_ps);
 	void *context;
@@ -43,20 +43,20 @@ static uint64_t next_due_ps(const struct weir_replay *replay)
 
 	const struct weir_replay_spec *spec = &replay->job->replay;
 	const double after_ps =
-		(double)replay->loops * weir_replay_span_ps(spec, replay->tape->period_ns) +
-		weir_replay_span_ps(spec, replay->tape->frames[replay->next].time_ns);
+		(double)replay->loops * weir_replay_span_ps(spec, replay->buffer->period_ns) +
+		weir_replay_span_ps(spec, replay->buffer->frames[replay->next].time_ns);
 
 	return replay->start_ps + (uint64_t)RTE_MIN(after_ps + 0.5, FAR_PS);
 }
 
 static struct weir_sender *next_sender(struct weir_replay *replay)
 {
-	return &replay->voices[replay->tape->frames[replay->next].priority].sender;
+	return &replay->voices[replay->buffer->frames[replay->next].priority].sender;
 }
 
 /* A host's own mbufs must stay zeros beyond their head. */
 static struct rte_mbuf *make_frame(const struct weir_replay *replay,
-				   const struct weir_tape_frame *entry)
+				   const struct weir_replay_buffer_frame *entry)
 {
 	struct weir_host *host = replay->host;
 	struct rte_mbuf *frame = entry->bytes <= WEIR_FRAME_HEAD_BYTES
@@ -65,7 +65,7 @@ static struct rte_mbuf *make_frame(const struct weir_replay *replay,
 
 	if (unlikely(frame == NULL))
 		return NULL;
-	memcpy(weir_frame_data(frame), replay->tape->bytes + entry->at, entry->bytes);
+	memcpy(weir_frame_data(frame), replay->buffer->bytes + entry->at, entry->bytes);
 	if (replay->job->replay.readdress)
 		weir_put_mac(weir_frame_data(frame), weir_get_mac(replay->path.headers));
 	weir_frame_set_held(frame, entry->bytes);
@@ -81,13 +81,13 @@ static void end_after(struct weir_replay *replay, uint32_t wire_bytes, uint64_t 
 	replay->end_ps =
 		RTE_MIN(replay->end_ps,
 			replay->timed ? left_ps : RTE_MAX(replay->schedule.pacer.free_ps, now_ps));
-	weir_alarm_set(replay->host, &replay->alarm, replay->end_ps);
+	weir_host_timer_set(replay->host, &replay->timer, replay->end_ps);
 }
 
 static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_replay *replay = WEIR_CONTAINER(sender, struct voice, sender)->replay;
-	const struct weir_tape_frame *entry = &replay->tape->frames[replay->next];
+	const struct weir_replay_buffer_frame *entry = &replay->buffer->frames[replay->next];
 	const uint32_t wire_bytes =
 		weir_wire_bytes(entry->bytes) + weir_port_macsec_bytes(replay->host->port.spec);
 
@@ -104,7 +104,7 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 		weir_schedule_keep(&replay->schedule, replay->host, now_ps);
 		weir_pacer_charge(&replay->schedule.pacer, wire_bytes);
 	}
-	if (unlikely(++replay->next == replay->tape->count)) {
+	if (unlikely(++replay->next == replay->buffer->count)) {
 		replay->next = 0;
 		if (++replay->loops == replay->job->replay.loops) {
 			end_after(replay, wire_bytes, now_ps);
@@ -127,10 +127,10 @@ static uint64_t paused_ps(const struct weir_replay *replay, uint64_t now_ps)
 	return sum_ps;
 }
 
-/* An alarm ends it, since a paused replay is not polled. */
-static void end(struct weir_alarm *alarm, uint64_t now_ps)
+/* A timer ends it, since a paused replay is not polled. */
+static void end(struct weir_host_timer *timer, uint64_t now_ps)
 {
-	struct weir_replay *replay = WEIR_CONTAINER(alarm, struct weir_replay, alarm);
+	struct weir_replay *replay = WEIR_CONTAINER(timer, struct weir_replay, timer);
 	const uint64_t end_ps = replay->end_ps;
 
 	if (!replay->timed)
@@ -143,12 +143,12 @@ static void end(struct weir_alarm *alarm, uint64_t now_ps)
 void weir_replay_start(struct weir_replay *replay, uint64_t start_ps, uint64_t now_ps)
 {
 	weir_schedule_start(&replay->schedule, replay->host,
-			    replay->tape->wire_bytes / replay->tape->count, start_ps);
+			    replay->buffer->wire_bytes / replay->buffer->count, start_ps);
 	replay->start_ps = start_ps;
 	replay->due_ps = next_due_ps(replay);
 	if (replay->job->duration_ps != WEIR_NEVER) {
 		replay->end_ps = start_ps + replay->job->duration_ps;
-		weir_alarm_set(replay->host, &replay->alarm, replay->end_ps);
+		weir_host_timer_set(replay->host, &replay->timer, replay->end_ps);
 	}
 	weir_sender_wake(replay->host, next_sender(replay), replay->due_ps, now_ps);
 }
@@ -166,22 +166,22 @@ struct weir_replay *weir_replay_create(const struct weir_stream_options *options
 		.host = host,
 		.traffic = options->traffic[0],
 		.job = job,
-		.tape = job->replay.tape,
+		.buffer = job->replay.buffer,
 		.timed = weir_replay_is_timed(job),
 		.end_ps = WEIR_NEVER,
-		.alarm.ring = end,
+		.timer.expire = end,
 		.finished = options->finished,
 		.context = options->context,
 		.lateness_ps = lateness_ps,
 	};
 	for (uint8_t p = 0; p < WEIR_PRIORITIES; p++)
-		replay->voices[p] =
-			(struct voice){{.poll = send, .class = p, .lane = WEIR_LANE_DATA}, replay};
+		replay->voices[p] = (struct voice){
+			{.poll = send, .class = p, .subqueue = WEIR_SUBQUEUE_DATA}, replay};
 	weir_schedule_init(&replay->schedule, host, &job->stream);
 	if (job->to.count == 0)
 		return replay;
 	replay->sink =
-		weir_replay_sink_create(options->hosts[1], replay->tape, options->traffic[1]);
+		weir_replay_sink_create(options->hosts[1], replay->buffer, options->traffic[1]);
 
 	const struct weir_path_spec path = {.from = job->from.at[0], .to = job->to.at[0]};
 

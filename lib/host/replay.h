@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A replay: a tape's frames, sent in their order, and nobody answers them. Each goes in its own
- * class, so one that is paused holds back all that follow it.
+ * A replay: a replay buffer's frames, sent in their order, and nobody answers them. Each goes in
+ * its own class, so one that is paused holds back all that follow it.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ struct weir_replay_sink;
 
 /* NULL without memory. */
 struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
-						 const struct weir_tape *tape,
+						 const struct weir_replay_buffer *buffer,
 						 struct weir_traffic *traffic);
 uint64_t weir_replay_sink_bytes(const struct weir_replay_sink *sink);
 /* Counts and frees the frames of the host's replays. Returns how many others are left. */

@@ -33,7 +33,7 @@ struct sighting {
 	bool marked;
 };
 
-static uint64_t stir(uint64_t hash, const uint8_t *at, uint32_t bytes)
+static uint64_t kick(uint64_t hash, const uint8_t *at, uint32_t bytes)
 {
 	for (uint32_t i = 0; i < bytes; i += sizeof(hash)) {
 		uint64_t word = 0;
@@ -52,7 +52,7 @@ static struct sighting sight(const uint8_t *frame, uint32_t bytes)
 
 	seen.kind = weir_parse(frame, bytes, bytes, &seen.headers);
 	if (seen.kind == WEIR_FRAME_MALFORMED || seen.kind == WEIR_FRAME_OTHER) {
-		seen.fingerprint = stir(h->ether_type, frame + h->l3_at,
+		seen.fingerprint = kick(h->ether_type, frame + h->l3_at,
 					RTE_MIN(bytes - h->l3_at, (uint32_t)PRINTED_BYTES));
 		return seen;
 	}
@@ -60,7 +60,7 @@ static struct sighting sight(const uint8_t *frame, uint32_t bytes)
 	const bool v4 = h->ether_type == WEIR_ETHER_IPV4;
 	const uint32_t l4_bytes = h->end_at - h->l4_at;
 
-	seen.fingerprint = stir(stir(l4_bytes, frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32),
+	seen.fingerprint = kick(kick(l4_bytes, frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32),
 				frame + h->l4_at, RTE_MIN(l4_bytes, (uint32_t)PRINTED_BYTES));
 	seen.marked = (h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
 	return seen;
@@ -77,10 +77,10 @@ static uint64_t *find(struct weir_replay_sink *sink, uint64_t fingerprint)
 }
 
 struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
-						 const struct weir_tape *tape,
+						 const struct weir_replay_buffer *buffer,
 						 struct weir_traffic *traffic)
 {
-	const uint64_t slots = rte_align64pow2(2 * tape->count);
+	const uint64_t slots = rte_align64pow2(2 * buffer->count);
 	struct weir_replay_sink *sink =
 		weir_host_add_part(host, sizeof(*sink) + slots * sizeof(*sink->slots));
 
@@ -90,9 +90,9 @@ struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
 	sink->traffic = traffic;
 	sink->mask = slots - 1;
 	host->replay_sinks = sink;
-	for (uint64_t i = 0; i < tape->count; i++) {
+	for (uint64_t i = 0; i < buffer->count; i++) {
 		const struct sighting seen =
-			sight(tape->bytes + tape->frames[i].at, tape->frames[i].bytes);
+			sight(buffer->bytes + buffer->frames[i].at, buffer->frames[i].bytes);
 
 		*find(sink, seen.fingerprint) |=
 			(seen.fingerprint & ~(uint64_t)FLAGS) | IN_USE | seen.marked * WAS_MARKED;

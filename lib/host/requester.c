@@ -35,14 +35,14 @@ bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64
 	return true;
 }
 
-/* The alarm is left where it is, and put off when it rings, so that an ACK costs no heap work. */
+/* The timer is left where it is, and put off when it expires, so that an ACK costs no heap work. */
 static inline void start_timer(struct weir_qp *qp, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
 
 	requester->timeout_ps = now_ps + qp->spec->timeout_ps;
-	if (!weir_timer_is_set(&requester->alarm.timer))
-		weir_alarm_set(qp->host, &requester->alarm, requester->timeout_ps);
+	if (!weir_timer_is_set(&requester->timer.node))
+		weir_host_timer_set(qp->host, &requester->timer, requester->timeout_ps);
 }
 
 static inline uint8_t data_opcode(const struct weir_message *message, bool first, bool last)
@@ -212,14 +212,14 @@ static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
 	qp->observer->failed(qp->context, why, now_ps);
 }
 
-static void ring(struct weir_alarm *alarm, uint64_t now_ps)
+static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 {
-	struct weir_qp *qp = WEIR_CONTAINER(alarm, struct weir_qp, requester.alarm);
+	struct weir_qp *qp = WEIR_CONTAINER(timer, struct weir_qp, requester.timer);
 	struct weir_requester *requester = &qp->requester;
 
 	if (requester->timeout_ps > now_ps) {
 		if (requester->timeout_ps != WEIR_NEVER)
-			weir_alarm_set(qp->host, alarm, requester->timeout_ps);
+			weir_host_timer_set(qp->host, timer, requester->timeout_ps);
 		return;
 	}
 	qp->traffic->counters.timeouts++;
@@ -398,7 +398,7 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	requester->new_seq = requester->acked_seq;
 	requester->posted_seq = requester->acked_seq;
 	requester->timeout_ps = WEIR_NEVER;
-	requester->alarm.ring = ring;
+	requester->timer.expire = expire;
 	requester->max_reads = WEIR_MAX_READS;
 	/* Asking only when the window is full would stop the sender for a round trip each time. */
 	requester->ask_every =

@@ -84,14 +84,14 @@ static void finish(struct weir_host *host, uint64_t now_ps)
 		}
 	}
 	resolver->ready = NULL;
-	resolver->alarm.repeats = true;
-	weir_alarm_set(host, &resolver->alarm, now_ps + REFRESH_PS);
+	resolver->timer.repeats = true;
+	weir_host_timer_set(host, &resolver->timer, now_ps + REFRESH_PS);
 	ready(resolver->context, host, weir_neighbours_missing(&resolver->neighbours), now_ps);
 }
 
-static void ask(struct weir_alarm *alarm, uint64_t now_ps)
+static void ask(struct weir_host_timer *timer, uint64_t now_ps)
 {
-	struct weir_host *host = WEIR_CONTAINER(alarm, struct weir_host, resolver.alarm);
+	struct weir_host *host = WEIR_CONTAINER(timer, struct weir_host, resolver.timer);
 	struct weir_resolver *resolver = &host->resolver;
 	uint64_t wait_ps = REFRESH_PS;
 
@@ -106,7 +106,7 @@ static void ask(struct weir_alarm *alarm, uint64_t now_ps)
 	}
 	weir_neighbours_ask(&resolver->neighbours);
 	weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
-	weir_alarm_set(host, alarm, now_ps + wait_ps);
+	weir_host_timer_set(host, timer, now_ps + wait_ps);
 }
 
 void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_message *message,
@@ -124,8 +124,8 @@ void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_mess
 void weir_resolver_init(struct weir_host *host, uint64_t patience_ps)
 {
 	host->resolver = (struct weir_resolver){
-		.sender = {.poll = speak, .lane = WEIR_LANE_ANSWERS},
-		.alarm.ring = ask,
+		.sender = {.poll = speak, .subqueue = WEIR_SUBQUEUE_ANSWERS},
+		.timer.expire = ask,
 		.retry_ps = FIRST_RETRY_PS,
 		.patience_ps = patience_ps,
 		.neighbours.own_ip = host->spec->ip,
@@ -139,5 +139,5 @@ void weir_host_start(struct weir_host *host, weir_host_ready_fn *ready, void *co
 	host->resolver.ready = ready;
 	host->resolver.context = context;
 	weir_neighbours_seal(&host->resolver.neighbours);
-	weir_alarm_set(host, &host->resolver.alarm, 0);
+	weir_host_timer_set(host, &host->resolver.timer, 0);
 }

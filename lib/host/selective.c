@@ -56,12 +56,12 @@ static void watch(struct weir_qp *qp, uint64_t now_ps)
 	state->watched_ps = now_ps;
 	state->watched_seq = state->highest_seq;
 	state->stuck_seq = qp->responder.expected_seq;
-	weir_alarm_set(qp->host, &state->alarm, end_of_wait_ps(state));
+	weir_host_timer_set(qp->host, &state->timer, end_of_wait_ps(state));
 }
 
-static void ring(struct weir_alarm *alarm, uint64_t now_ps)
+static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 {
-	struct weir_selective *state = WEIR_CONTAINER(alarm, struct weir_selective, alarm);
+	struct weir_selective *state = WEIR_CONTAINER(timer, struct weir_selective, timer);
 	struct weir_qp *qp = state->qp;
 	const uint64_t expected_seq = qp->responder.expected_seq;
 	const bool asked_before =
@@ -69,7 +69,7 @@ static void ring(struct weir_alarm *alarm, uint64_t now_ps)
 
 	/* The latency may have grown during the wait. */
 	if (expected_seq < state->watched_seq && now_ps < end_of_wait_ps(state)) {
-		weir_alarm_set(qp->host, alarm, end_of_wait_ps(state));
+		weir_host_timer_set(qp->host, timer, end_of_wait_ps(state));
 		return;
 	}
 	state->backoff = asked_before ? RTE_MIN(2 * state->backoff, (uint32_t)MAX_BACKOFF) : 1;
@@ -90,7 +90,7 @@ void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint3
 		.wanted = (uint64_t *)(state + 1),
 		.notes = (struct weir_arrival_note *)((uint64_t *)(state + 1) + slots / 64),
 		.backoff = 1,
-		.alarm = {.ring = ring, .repeats = true},
+		.timer = {.expire = expire, .repeats = true},
 	};
 	qp->selective = state;
 }
@@ -108,7 +108,7 @@ bool weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_n
 		*note_at(state, seq) = note;
 		state->highest_seq = RTE_MAX(state->highest_seq, seq + 1);
 		/* A new gap does not wait out the backoff of one that has closed. */
-		if (!weir_timer_is_set(&state->alarm.timer) ||
+		if (!weir_timer_is_set(&state->timer.node) ||
 		    (state->backoff > 1 && state->stuck_seq != qp->responder.expected_seq)) {
 			state->backoff = 1;
 			watch(qp, now_ps);

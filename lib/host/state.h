@@ -15,10 +15,10 @@
 #define WEIR_CACHED_PARTS 256
 
 /* Within a class, answers go before data. */
-enum weir_lane {
-	WEIR_LANE_ANSWERS,
-	WEIR_LANE_DATA,
-	WEIR_LANES,
+enum weir_subqueue {
+	WEIR_SUBQUEUE_ANSWERS,
+	WEIR_SUBQUEUE_DATA,
+	WEIR_SUBQUEUES,
 };
 
 /* The class of frames that go before all others, and that no pause stops. */
@@ -34,23 +34,23 @@ struct weir_sender;
 typedef uint64_t weir_sender_fn(struct weir_sender *sender, struct rte_mbuf **frame,
 				uint64_t now_ps);
 
-/* Something with frames to send. Those of one lane that are due take turns, frame by frame. */
+/* Something with frames to send. Those of one sub-queue that are due take turns, frame by frame. */
 struct weir_sender {
 	weir_sender_fn *poll;
 	/* Makes just what further polls would, as host/repeat.h says, and returns as they do. Or
 	 * NULL. */
 	uint64_t (*repeat)(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps);
-	struct weir_sender *next; /* in its lane's ring; NULL when it is not due */
+	struct weir_sender *next; /* in its sub-queue's ring; NULL when it is not due */
 	struct weir_timer timer;
 	uint8_t class; /* a priority, or WEIR_CONTROL_CLASS */
-	uint8_t lane;
+	uint8_t subqueue;
 	uint64_t paused_ps; /* how long it was due and paused; see weir_sender_paused_ps() */
 };
 
 /* A timer that runs whether or not the port may send. */
-struct weir_alarm {
-	struct weir_timer timer;
-	void (*ring)(struct weir_alarm *alarm, uint64_t now_ps);
+struct weir_host_timer {
+	struct weir_timer node; /* in its host's heap */
+	void (*expire)(struct weir_host_timer *timer, uint64_t now_ps);
 	bool repeats; /* for as long as nothing changes, so it is no reason to wait */
 };
 
@@ -76,9 +76,10 @@ struct weir_host {
 	struct weir_port port;
 	struct weir_node node;
 	unsigned int due_classes; /* a mask */
-	struct weir_sender *lanes[WEIR_PRIORITIES + 1][WEIR_LANES]; /* the last of each ring */
+	struct weir_sender
+		*subqueues[WEIR_PRIORITIES + 1][WEIR_SUBQUEUES]; /* the last of each ring */
 	struct weir_timers waiting; /* senders that are not due yet */
-	struct weir_timers alarms;
+	struct weir_timers timers;
 	uint64_t stamp_ps; /* the last one given out */
 	struct weir_host_trace *trace; /* or NULL */
 	struct weir_replay_sink *replay_sinks; /* a list of some of its parts */
@@ -97,7 +98,7 @@ struct weir_host {
 
 	struct weir_resolver {
 		struct weir_sender sender;
-		struct weir_alarm alarm;
+		struct weir_host_timer timer;
 		uint64_t retry_ps;
 		uint64_t patience_ps; /* that is left */
 		weir_host_ready_fn *ready; /* NULL once it has been called */
@@ -172,7 +173,7 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 
 /*
  * Allocates a zeroed part of `bytes`, which begins with a weir_part and has at most three senders
- * and two alarms. Its number is the one that weir_host_next_qpn() gave. NULL without memory.
+ * and two timers. Its number is the one that weir_host_next_qpn() gave. NULL without memory.
  */
 void *weir_host_add_part(struct weir_host *host, size_t bytes);
 
@@ -181,7 +182,7 @@ static inline uint32_t weir_host_next_qpn(const struct weir_host *host)
 	return WEIR_FIRST_QPN + host->part_count;
 }
 
-void weir_alarm_set(struct weir_host *host, struct weir_alarm *alarm, uint64_t due_ps);
+void weir_host_timer_set(struct weir_host *host, struct weir_host_timer *timer, uint64_t due_ps);
 
 /* transmit.c */
 

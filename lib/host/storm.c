@@ -79,7 +79,9 @@ struct weir_storm *weir_storm_create(struct weir_host *host, const struct weir_j
 	if (storm == NULL)
 		return NULL;
 	*storm = (struct weir_storm){
-		.sender = {.poll = send, .class = WEIR_CONTROL_CLASS, .lane = WEIR_LANE_DATA},
+		.sender = {.poll = send,
+			   .class = WEIR_CONTROL_CLASS,
+			   .subqueue = WEIR_SUBQUEUE_DATA},
 		.host = host,
 		.job = job,
 		.pause_ps = pause_ps,

@@ -35,7 +35,7 @@ struct weir_stream {
 	uint16_t first_port;
 	uint16_t flow;
 	struct weir_path path;
-	struct weir_alarm alarm;
+	struct weir_host_timer timer;
 	struct sink *sink;
 	void (*finished)(void *context, uint64_t now_ps);
 	void *context;
@@ -140,7 +140,7 @@ static inline uint64_t account(struct weir_stream *stream, unsigned int count, u
 		return stream->schedule.pacer.free_ps;
 	/* The stream lasts until its next frame would have been due. */
 	stream->end_ps = RTE_MIN(stream->end_ps, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
-	weir_alarm_set(stream->host, &stream->alarm, stream->end_ps);
+	weir_host_timer_set(stream->host, &stream->timer, stream->end_ps);
 	return WEIR_NEVER;
 }
 
@@ -188,10 +188,10 @@ static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat
 	return account(stream, count, now_ps);
 }
 
-/* An alarm ends it, since a paused stream is not polled. */
-static void end(struct weir_alarm *alarm, uint64_t now_ps)
+/* A timer ends it, since a paused stream is not polled. */
+static void end(struct weir_host_timer *timer, uint64_t now_ps)
 {
-	struct weir_stream *stream = WEIR_CONTAINER(alarm, struct weir_stream, alarm);
+	struct weir_stream *stream = WEIR_CONTAINER(timer, struct weir_stream, timer);
 	uint64_t end_ps = stream->end_ps;
 
 	weir_schedule_end(&stream->schedule, stream->host, end_ps, now_ps);
@@ -207,7 +207,7 @@ void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t n
 	weir_schedule_start(&stream->schedule, host, wire_bytes(stream), start_ps);
 	if (stream->job->duration_ps != WEIR_NEVER) {
 		stream->end_ps = start_ps + stream->job->duration_ps;
-		weir_alarm_set(host, &stream->alarm, stream->end_ps);
+		weir_host_timer_set(host, &stream->timer, stream->end_ps);
 	}
 	weir_sender_wake(host, &stream->sender, start_ps, now_ps);
 }
@@ -269,7 +269,7 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 		.sender = {.poll = send,
 			   .repeat = spec->protocol == WEIR_STREAM_ROCE ? send_more : NULL,
 			   .class = path.priority,
-			   .lane = WEIR_LANE_DATA},
+			   .subqueue = WEIR_SUBQUEUE_DATA},
 		.host = host,
 		.traffic = options->traffic[0],
 		.job = options->job,
@@ -277,7 +277,7 @@ struct weir_stream *weir_stream_create(const struct weir_stream_options *options
 		.end_ps = WEIR_NEVER,
 		.sink_qpn = sink_qpn,
 		.first_port = weir_roce_source_port(qpn, sink_qpn),
-		.alarm.ring = end,
+		.timer.expire = end,
 		.sink = sink,
 		.finished = options->finished,
 		.context = options->context,

@@ -28,7 +28,7 @@ struct weir_traffic_counters {
 extern const struct weir_counter_list weir_traffic_counter_list;
 
 /* Of the queue pairs whose other end is a real NIC. */
-struct weir_foreign_traffic {
+struct weir_remote_traffic {
 	/* Their part of the job's counters. Nobody counts these frames at the other end. */
 	uint64_t tx_frames;
 	uint64_t rx_frames;
@@ -39,7 +39,7 @@ struct weir_foreign_traffic {
 
 struct weir_traffic {
 	struct weir_traffic_counters counters;
-	struct weir_foreign_traffic foreign;
+	struct weir_remote_traffic remote;
 	uint64_t last_data_ps; /* when the latest frame with payload arrived */
 	/* When the job's warm-up ends: 0 if it has none, and WEIR_NEVER until it has started. */
 	uint64_t steady_from_ps;

@@ -17,9 +17,10 @@ uint64_t weir_sender_paused_ps(const struct weir_host *host, const struct weir_s
 	       (sender->next != NULL ? class_paused_ps(host, sender->class, now_ps) : 0);
 }
 
-static inline void join_lane(struct weir_host *host, struct weir_sender *sender, uint64_t now_ps)
+static inline void join_subqueue(struct weir_host *host, struct weir_sender *sender,
+				 uint64_t now_ps)
 {
-	struct weir_sender **last = &host->lanes[sender->class][sender->lane];
+	struct weir_sender **last = &host->subqueues[sender->class][sender->subqueue];
 	struct weir_sender *before = *last != NULL ? *last : sender;
 
 	sender->next = before->next;
@@ -30,15 +31,16 @@ static inline void join_lane(struct weir_host *host, struct weir_sender *sender,
 }
 
 /* The sender is the one whose turn it is. */
-static inline void leave_lane(struct weir_host *host, struct weir_sender *sender, uint64_t now_ps)
+static inline void leave_subqueue(struct weir_host *host, struct weir_sender *sender,
+				  uint64_t now_ps)
 {
-	struct weir_sender **lanes = host->lanes[sender->class];
+	struct weir_sender **subqueues = host->subqueues[sender->class];
 
-	lanes[sender->lane]->next = sender->next;
-	if (lanes[sender->lane] == sender)
-		lanes[sender->lane] = NULL;
+	subqueues[sender->subqueue]->next = sender->next;
+	if (subqueues[sender->subqueue] == sender)
+		subqueues[sender->subqueue] = NULL;
 	sender->next = NULL;
-	if (lanes[WEIR_LANE_ANSWERS] == NULL && lanes[WEIR_LANE_DATA] == NULL)
+	if (subqueues[WEIR_SUBQUEUE_ANSWERS] == NULL && subqueues[WEIR_SUBQUEUE_DATA] == NULL)
 		host->due_classes &= ~(1U << sender->class);
 	sender->paused_ps += class_paused_ps(host, sender->class, now_ps);
 }
@@ -46,27 +48,27 @@ static inline void leave_lane(struct weir_host *host, struct weir_sender *sender
 void weir_sender_wake(struct weir_host *host, struct weir_sender *sender, uint64_t due_ps,
 		      uint64_t now_ps)
 {
-	if (sender->next != NULL || (host->stopped && sender->lane == WEIR_LANE_DATA))
+	if (sender->next != NULL || (host->stopped && sender->subqueue == WEIR_SUBQUEUE_DATA))
 		return;
 	if (due_ps <= now_ps) {
 		weir_timers_cancel(&host->waiting, &sender->timer);
-		join_lane(host, sender, now_ps);
+		join_subqueue(host, sender, now_ps);
 	} else if (due_ps < weir_timer_due(&host->waiting, &sender->timer)) {
 		weir_timers_set(&host->waiting, &sender->timer, due_ps);
 	}
-	weir_port_stir(&host->port);
+	weir_port_kick(&host->port);
 }
 
 void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, unsigned int class,
 			   uint64_t now_ps)
 {
-	struct weir_sender **last = &host->lanes[sender->class][sender->lane];
+	struct weir_sender **last = &host->subqueues[sender->class][sender->subqueue];
 	const bool due = sender->next != NULL;
 
 	while (due && (*last)->next != sender)
 		*last = (*last)->next;
 	if (due)
-		leave_lane(host, sender, now_ps);
+		leave_subqueue(host, sender, now_ps);
 	sender->class = (uint8_t) class;
 	if (due)
 		weir_sender_wake(host, sender, now_ps, now_ps);
@@ -75,17 +77,18 @@ void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, u
 static inline void wake_waiting(struct weir_host *host, uint64_t by_ps, uint64_t now_ps)
 {
 	for (struct weir_timer *timer; (timer = weir_timers_expire(&host->waiting, by_ps)) != NULL;)
-		join_lane(host, WEIR_CONTAINER(timer, struct weir_sender, timer), now_ps);
+		join_subqueue(host, WEIR_CONTAINER(timer, struct weir_sender, timer), now_ps);
 }
 
 void weir_host_silence(struct weir_host *host, uint64_t now_ps)
 {
 	wake_waiting(host, WEIR_NEVER, now_ps);
 	for (unsigned int class = 0; class <= WEIR_CONTROL_CLASS; class ++) {
-		while (host->lanes[class][WEIR_LANE_DATA] != NULL)
-			leave_lane(host, host->lanes[class][WEIR_LANE_DATA]->next, now_ps);
+		while (host->subqueues[class][WEIR_SUBQUEUE_DATA] != NULL)
+			leave_subqueue(host, host->subqueues[class][WEIR_SUBQUEUE_DATA]->next,
+				       now_ps);
 	}
-	weir_port_stir(&host->port);
+	weir_port_kick(&host->port);
 }
 
 /* Offers a sender that has just made a frame the turns that would follow while the wire is free. */
@@ -113,9 +116,10 @@ static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
 static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 				     struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
 {
-	struct weir_sender **lanes = host->lanes[class];
+	struct weir_sender **subqueues = host->subqueues[class];
 	struct weir_sender **last =
-		&lanes[lanes[WEIR_LANE_ANSWERS] != NULL ? WEIR_LANE_ANSWERS : WEIR_LANE_DATA];
+		&subqueues[subqueues[WEIR_SUBQUEUE_ANSWERS] != NULL ? WEIR_SUBQUEUE_ANSWERS
+								    : WEIR_SUBQUEUE_DATA];
 	struct weir_sender *sender = (*last)->next;
 
 	frames[0] = NULL;
@@ -137,7 +141,7 @@ static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 		*last = sender;
 		return count;
 	}
-	leave_lane(host, sender, now_ps);
+	leave_subqueue(host, sender, now_ps);
 	if (due_ps != WEIR_NEVER)
 		weir_timers_set(&host->waiting, &sender->timer, due_ps);
 	return count;

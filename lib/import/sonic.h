@@ -54,7 +54,7 @@ struct weir_sonic_port {
 	double speed_mbps; /* 0 until it is settled, if the files do not say */
 	double cable_m; /* -1 likewise */
 	double mtu_bytes;
-	unsigned int lanes;
+	unsigned int nic_queues;
 	bool down;
 	unsigned int vlan; /* the untagged one, or 0 */
 	bool tagged[WEIR_VLANS];

@@ -89,7 +89,7 @@ static double chip_kib(struct weir_sonic *s, const char *field, double usual)
 double weir_sonic_pipeline_bytes(struct weir_sonic *s, const struct weir_sonic_port *port)
 {
 	return chip_kib(s, "pipeline_latency", s->spectrum == 6 ? 42 : 19) *
-	       (port->lanes == 8 ? 2 : 1);
+	       (port->nic_queues == 8 ? 2 : 1);
 }
 
 static double reaction_bytes(struct weir_sonic *s, double speed_mbps)
@@ -149,8 +149,8 @@ static struct weir_sonic_profile by_formula(struct weir_sonic *s,
 		profile.xoff_bytes += 2 * KIB;
 	profile.size_bytes = profile.xon_bytes;
 	if (!pooled)
-		profile.size_bytes +=
-			whole_kib(profile.xoff_bytes + (port->lanes == 8 ? port->mtu_bytes : 0));
+		profile.size_bytes += whole_kib(profile.xoff_bytes +
+						(port->nic_queues == 8 ? port->mtu_bytes : 0));
 	WEIR_SONIC_ASSUME(s,
 			  "lossless profiles by SONiC's formula for NVIDIA Spectrum, with %.0f%% "
 			  "small packets, no gearbox, and alpha %g",

@@ -89,7 +89,7 @@ static json_t *find_strangers(struct weir_sonic *s)
 
 static void read_port(struct weir_sonic *s, struct weir_sonic_port *port)
 {
-	const char *name = port->name, *lanes = weir_sonic_text(s, "PORT", name, "lanes");
+	const char *name = port->name, *nic_queues = weir_sonic_text(s, "PORT", name, "lanes");
 	const char *speed = weir_sonic_text(s, "PORT", name, "speed");
 
 	port->alias = weir_sonic_text(s, "PORT", name, "alias");
@@ -99,9 +99,9 @@ static void read_port(struct weir_sonic *s, struct weir_sonic_port *port)
 	port->mtu_bytes = weir_sonic_number(s, "PORT", name, "mtu", WEIR_SONIC_RANGE(68, 65535, 0));
 	/* SONiC leaves a port down unless it is told otherwise. */
 	port->down = speed != NULL && !weir_sonic_is(s, "PORT", name, "admin_status", "up");
-	for (; lanes != NULL; lanes = strchr(lanes + 1, ',')) {
-		port->lanes++;
-		if (*lanes == '\0')
+	for (; nic_queues != NULL; nic_queues = strchr(nic_queues + 1, ',')) {
+		port->nic_queues++;
+		if (*nic_queues == '\0')
 			break;
 	}
 	if (weir_sonic_is(s, "PORT", name, "pfc_asym", "on"))

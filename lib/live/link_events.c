@@ -26,7 +26,7 @@ static struct weir_link *far_end(const struct weir_link_events *events,
 int weir_link_events_init(struct weir_worker *worker, const struct weir_lab *lab)
 {
 	struct weir_link_events *events = &worker->events;
-	struct weir_port **stirred = &worker->lockstep->workers[worker->index].stirred;
+	struct weir_port **kicked = &worker->lockstep->workers[worker->index].kicked;
 	unsigned int outside_count = 0;
 
 	*events = (struct weir_link_events){
@@ -38,12 +38,12 @@ int weir_link_events_init(struct weir_worker *worker, const struct weir_lab *lab
 	};
 	if (events->links == NULL || events->nodes == NULL || events->outside_links == NULL)
 		return -ENOMEM;
-	*stirred = NULL;
+	*kicked = NULL;
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		link->port->is_stirred = false;
-		link->port->attachment.stirred = stirred;
+		link->port->is_kicked = false;
+		link->port->attachment.kicked = kicked;
 		link->port->attachment.context = link;
 		events->links[link->index] = link;
 		events->nodes[lab->ports[link->index].node] = link->port->node;
@@ -52,12 +52,12 @@ int weir_link_events_init(struct weir_worker *worker, const struct weir_lab *lab
 		if (far_end(events, &worker->links[i]) == NULL)
 			events->outside_links[outside_count++] = &worker->links[i];
 	}
-	return weir_agenda_init(&events->agenda, send_item(events, lab->port_count));
+	return weir_event_queue_init(&events->queue, send_item(events, lab->port_count));
 }
 
 void weir_link_events_free(struct weir_link_events *events)
 {
-	weir_agenda_free(&events->agenda);
+	weir_event_queue_free(&events->queue);
 	free(events->links);
 	free(events->nodes);
 	free(events->outside_links);
@@ -66,8 +66,8 @@ void weir_link_events_free(struct weir_link_events *events)
 static void schedule(struct weir_worker *worker, uint32_t item, uint64_t due_ps)
 {
 	due_ps = RTE_MAX(due_ps, worker->now_ps);
-	if (due_ps != weir_agenda_due(&worker->events.agenda, item))
-		weir_agenda_set(&worker->events.agenda, item, due_ps);
+	if (due_ps != weir_event_queue_due(&worker->events.queue, item))
+		weir_event_queue_set(&worker->events.queue, item, due_ps);
 }
 
 static void schedule_arrival(struct weir_worker *worker, const struct weir_link *link)
@@ -92,9 +92,9 @@ static void hasten_send(struct weir_worker *worker, const struct weir_link *link
 {
 	const uint32_t item = send_item(&worker->events, link->index);
 
-	schedule(
-		worker, item,
-		RTE_MIN(next_send_ps(worker, link), weir_agenda_due(&worker->events.agenda, item)));
+	schedule(worker, item,
+		 RTE_MIN(next_send_ps(worker, link),
+			 weir_event_queue_due(&worker->events.queue, item)));
 }
 
 /* A switch that several workers share asks for a step in every pass, and gets that anyway. */
@@ -176,16 +176,16 @@ static void run_timers(struct weir_worker *worker, uint32_t index)
 /* Follows up what an event did beyond its own port and node. */
 static void settle(struct weir_worker *worker)
 {
-	struct weir_workload *workload = worker->orders->workload;
-	struct weir_port **stirred = &worker->lockstep->workers[worker->index].stirred;
+	struct weir_workload *workload = worker->worker_control->workload;
+	struct weir_port **kicked = &worker->lockstep->workers[worker->index].kicked;
 
 	while (workload != NULL && weir_workload_poll(workload, worker->index, worker->now_ps))
 		schedule_all_timers(worker);
-	while (*stirred != NULL) {
-		struct weir_port *port = *stirred;
+	while (*kicked != NULL) {
+		struct weir_port *port = *kicked;
 
-		*stirred = port->next_stirred;
-		port->is_stirred = false;
+		*kicked = port->next_kicked;
+		port->is_kicked = false;
 		hasten_send(worker, port->attachment.context);
 	}
 }
@@ -204,11 +204,11 @@ static void reschedule_all(struct weir_worker *worker)
 uint64_t weir_link_events_next_ps(struct weir_worker *worker)
 {
 	struct weir_link_events *events = &worker->events;
-	struct weir_workload *workload = worker->orders->workload;
+	struct weir_workload *workload = worker->worker_control->workload;
 
 	for (struct weir_link **link = events->outside_links; *link != NULL; link++)
 		fetch(worker, *link);
-	return RTE_MIN(weir_agenda_next(&events->agenda),
+	return RTE_MIN(weir_event_queue_next(&events->queue),
 		       workload != NULL ? weir_workload_next_ps(workload, worker->index)
 					: WEIR_NEVER);
 }
@@ -225,8 +225,9 @@ void weir_link_events_run(struct weir_worker *worker)
 	}
 	if (events->are_stale || events->is_held_up)
 		reschedule_all(worker);
-	for (settle(worker); weir_agenda_next(&events->agenda) <= worker->now_ps; settle(worker)) {
-		const uint32_t item = weir_agenda_first(&events->agenda);
+	for (settle(worker); weir_event_queue_next(&events->queue) <= worker->now_ps;
+	     settle(worker)) {
+		const uint32_t item = weir_event_queue_first(&events->queue);
 
 		if (item < first_timer)
 			run_arrival(worker, events->links[events->lab->ports[item].peer]);

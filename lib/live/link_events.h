@@ -15,7 +15,7 @@ struct weir_worker;
 
 struct weir_link_events {
 	/* Its items are arrivals by sending port, then timers by node, then sends by port. */
-	struct weir_agenda agenda;
+	struct weir_event_queue queue;
 	const struct weir_lab *lab;
 	struct weir_link **links; /* by port; NULL for those that are not this worker's */
 	struct weir_node **nodes; /* by node; likewise */

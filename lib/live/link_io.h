@@ -16,8 +16,8 @@
 static inline uint64_t weir_worker_tick(struct weir_worker *worker, uint64_t cycles)
 {
 	if (likely(worker->lockstep == NULL))
-		worker->now_ps =
-			RTE_MAX(worker->now_ps, weir_clock_ps(&worker->orders->clock, cycles));
+		worker->now_ps = RTE_MAX(worker->now_ps,
+					 weir_clock_ps(&worker->worker_control->clock, cycles));
 	return worker->now_ps;
 }
 
@@ -26,7 +26,8 @@ static inline void capture(const struct weir_worker *worker, const struct weir_l
 {
 	if (unlikely(link->capture != NULL))
 		weir_capture_frames(link->capture, frames, count,
-				    worker->orders->clock.start_ns + worker->now_ps / WEIR_NS);
+				    worker->worker_control->clock.start_ns +
+					    worker->now_ps / WEIR_NS);
 }
 
 static inline void capture_received(const struct weir_worker *worker, const struct weir_link *link,
@@ -39,7 +40,7 @@ static inline void capture_received(const struct weir_worker *worker, const stru
 	}
 	for (unsigned int i = 0; i < count; i++)
 		weir_capture_frames(link->capture, &frames[i], 1,
-				    worker->orders->clock.start_ns +
+				    worker->worker_control->clock.start_ns +
 					    weir_frame_meta(frames[i])->arrival_ps / WEIR_NS);
 }
 
@@ -72,7 +73,7 @@ static inline uint64_t memif_offset_ps(const struct weir_worker *worker,
 		return worker->lockstep->joined_ps;
 	/* Each process has measured the TSC's rate by itself, so the two drift apart. */
 	return weir_clock_ps(&link->shared->clock, worker->pass_cycles) -
-	       weir_clock_ps(&worker->orders->clock, worker->pass_cycles);
+	       weir_clock_ps(&worker->worker_control->clock, worker->pass_cycles);
 }
 
 /* Takes a burst from a ring or a device. Those of a timed link may be yet to arrive. */
@@ -81,9 +82,9 @@ static inline unsigned int weir_link_poll(const struct weir_worker *worker, stru
 {
 	if (link->rx_ring != NULL)
 		return rte_ring_sc_dequeue_burst(link->rx_ring, (void **)frames, WEIR_BURST, NULL);
-	if (unlikely(link->adapter != NULL))
+	if (unlikely(link->mq_port != NULL))
 		return drop_chained(link->port, frames,
-				    weir_adapter_rx(link->adapter, frames, worker->now_ps));
+				    weir_mq_port_rx(link->mq_port, frames, worker->now_ps));
 
 	const unsigned int count = drop_chained(
 		link->port, frames, rte_eth_rx_burst(link->ethdev, 0, frames, WEIR_BURST));
@@ -158,8 +159,8 @@ static inline bool flush(const struct weir_worker *worker, struct weir_link *lin
 	else if (link->timed != NULL)
 		sent = weir_memif_send(link->ethdev, frames, link->unsent_count,
 				       memif_offset_ps(worker, link->timed));
-	else if (unlikely(link->adapter != NULL))
-		sent = weir_adapter_tx(link->adapter, frames, link->unsent_count);
+	else if (unlikely(link->mq_port != NULL))
+		sent = weir_mq_port_tx(link->mq_port, frames, link->unsent_count);
 	else
 		sent = rte_eth_tx_burst(link->ethdev, 0, frames, (uint16_t)link->unsent_count);
 	link->unsent_at += sent;
@@ -249,8 +250,8 @@ static inline void step_shims(const struct weir_worker *worker, struct weir_link
 
 static inline void weir_link_run_timers(struct weir_worker *worker, struct weir_link *link)
 {
-	if (unlikely(link->adapter != NULL))
-		weir_adapter_poll(link->adapter, link->down, worker->now_ps);
+	if (unlikely(link->mq_port != NULL))
+		weir_mq_port_poll(link->mq_port, link->down, worker->now_ps);
 	if (unlikely(link->port->shims != NULL))
 		step_shims(worker, link);
 }

@@ -42,11 +42,11 @@ static int open_device(struct weir_live *live, uint32_t index, struct weir_error
 	char *memif = NULL;
 
 	if (live->plan.kinds[index] == WEIR_LINK_MEMIF) {
-		memif = weir_meeting_device(live->meeting, memif_number(live, index));
+		memif = weir_session_device(live->session, memif_number(live, index));
 		if (memif == NULL)
 			return WEIR_NO_MEMORY(err);
 		options.name = memif;
-		options.max_frame_bytes = live->plan.terms.max_frame_bytes;
+		options.max_frame_bytes = live->plan.parameters.max_frame_bytes;
 	}
 
 	int rc = weir_device_open(&live->devices[index], &options, err);
@@ -69,7 +69,7 @@ static void time_link(struct weir_live *live, uint32_t index)
 	attachment->peer_ignores_pauses = &live->timed_links[port->peer].ring_ignores_pauses;
 	if (live->plan.kinds[index] != WEIR_LINK_MEMIF)
 		return;
-	link->shared = weir_meeting_link_clock(live->meeting);
+	link->shared = weir_session_link_clock(live->session);
 	link->number = memif_number(live, index);
 	link->ignores_pauses = &link->shared->ignores_pauses[link->of_switch][link->number];
 	attachment->peer_ignores_pauses =
@@ -125,17 +125,17 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 		if (rc != 0)
 			return blame(lab, i, rc, err);
 	}
-	return weir_adapters_create(live, err);
+	return weir_mq_ports_create(live, err);
 }
 
 static int await_switch(struct weir_live *live, double deadline_s, struct weir_error *err)
 {
 	for (bool joined = false;;) {
-		enum weir_meeting_event event = weir_meeting_poll(live->meeting, err);
+		enum weir_session_event event = weir_session_poll(live->session, err);
 
-		if (event != WEIR_MEETING_QUIET && event != WEIR_MEETING_JOINED)
+		if (event != WEIR_SESSION_QUIET && event != WEIR_SESSION_JOINED)
 			return WEIR_FAIL(err, ECONNRESET, "the switch went away before the run");
-		joined |= event == WEIR_MEETING_JOINED;
+		joined |= event == WEIR_SESSION_JOINED;
 		if (joined && weir_memif_follow_switch(live))
 			return 0;
 		if (weir_live_is_told_to_stop(live))
@@ -152,7 +152,7 @@ int weir_links_await(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 	const double deadline_s = weir_wall_s() + LINK_PATIENCE_S;
-	int rc = live->meeting != NULL && live->network.workload != NULL
+	int rc = live->session != NULL && live->network.workload != NULL
 			 ? await_switch(live, deadline_s, err)
 			 : 0;
 
@@ -186,7 +186,7 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 	if (worker->links == NULL || worker->nodes == NULL)
 		return -ENOMEM;
 	if (live->plan.lockstep.on) {
-		worker->lockstep = &live->orders.lockstep;
+		worker->lockstep = &live->worker_control.lockstep;
 		worker->now_ps = worker->lockstep->workers[worker->index].now_ps;
 	}
 	worker->relief_interval_ps = lab->tester.catch_up_ps / 4;
@@ -205,7 +205,7 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			.timed = live->plan.kinds[i] != WEIR_LINK_DEVICE ? &live->timed_links[i]
 									 : NULL,
 			.ethdev = live->devices[i].id,
-			.adapter = live->adapters[i],
+			.mq_port = live->mq_ports[i],
 			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
 			.rx_bursts = host ? DRAINING_BURSTS : 1,
 			.tx_bursts = host ? 1 : DRAINING_BURSTS,
@@ -229,21 +229,21 @@ int weir_links_assign(struct weir_live *live)
 {
 	int rc = 0;
 
-	live->orders.lockstep.plan = live->plan.lockstep;
-	live->orders.lockstep.worker_count = live->plan.workers;
-	live->orders.lockstep.pools[0] = &live->host_pool;
-	live->orders.lockstep.pools[1] = &live->device_pool;
+	live->worker_control.lockstep.plan = live->plan.lockstep;
+	live->worker_control.lockstep.worker_count = live->plan.workers;
+	live->worker_control.lockstep.pools[0] = &live->host_pool;
+	live->worker_control.lockstep.pools[1] = &live->device_pool;
 	live->workers = weir_alloc_lines(live->plan.workers, sizeof(*live->workers));
 	if (live->workers == NULL)
 		return -ENOMEM;
 	for (unsigned int w = 0; rc == 0 && w < live->plan.workers; w++) {
-		live->workers[w].orders = &live->orders;
+		live->workers[w].worker_control = &live->worker_control;
 		live->workers[w].index = w;
-		live->workers[w].status.served = live->orders.request.serial;
+		live->workers[w].status.served = live->worker_control.request.serial;
 		rc = assign_to(live, &live->workers[w]);
 	}
 	if (rc == 0)
-		weir_adapters_assign(live);
+		weir_mq_ports_assign(live);
 	return rc;
 }
 
@@ -290,7 +290,7 @@ void weir_links_close(struct weir_live *live)
 		weir_device_close(&live->devices[i]);
 		free(live->rings[i]);
 	}
-	weir_adapters_destroy(live);
+	weir_mq_ports_destroy(live);
 	free(live->devices);
 	free(live->rings);
 	free(live->timed_links);

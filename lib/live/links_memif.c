@@ -31,7 +31,7 @@ static json_t *list_shut_ports(const struct weir_live *live)
 
 int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err)
 {
-	if (live->meeting == NULL || live->options->scope != WEIR_SCOPE_SWITCHES)
+	if (live->session == NULL || live->options->scope != WEIR_SCOPE_SWITCHES)
 		return 0;
 
 	json_t *faults = json_array();
@@ -43,7 +43,7 @@ int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err)
 					"faults", faults, "shut_ports", list_shut_ports(live),
 					"seed", (json_int_t)live->options->seed);
 	const int rc = description != NULL
-			       ? weir_meeting_describe_switch(live->meeting, description, err)
+			       ? weir_session_describe_switch(live->session, description, err)
 			       : WEIR_NO_MEMORY(err);
 
 	json_decref(description);
@@ -65,7 +65,7 @@ void weir_memif_finish_connecting(struct weir_live *live)
 static void admit(void *context, struct weir_worker *caller __rte_unused)
 {
 	struct weir_live *live = context;
-	struct weir_link_clock *shared = weir_meeting_link_clock(live->meeting);
+	struct weir_link_clock *shared = weir_session_link_clock(live->session);
 	uint64_t now_ps = 0;
 
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
@@ -74,8 +74,8 @@ static void admit(void *context, struct weir_worker *caller __rte_unused)
 	}
 	FOR_EACH_MEMIF_LINK(link, live)
 	shared->quiet_until_ps[0][link->number] = now_ps + link->lookahead_ps;
-	live->orders.park = false;
-	shared->clock = live->orders.clock;
+	live->worker_control.park = false;
+	shared->clock = live->worker_control.clock;
 	shared->joined_ps = now_ps;
 }
 
@@ -86,7 +86,7 @@ void weir_memif_admit_generator(struct weir_live *live)
 
 void weir_memif_forget_generator(struct weir_live *live)
 {
-	weir_meeting_link_clock(live->meeting)->joined_ps = WEIR_NEVER;
+	weir_session_link_clock(live->session)->joined_ps = WEIR_NEVER;
 }
 
 static struct weir_lateness read_lateness(const struct weir_timed_link *link)
@@ -101,10 +101,10 @@ static struct weir_lateness read_lateness(const struct weir_timed_link *link)
 
 bool weir_memif_follow_switch(struct weir_live *live)
 {
-	live->orders.lockstep.joined_ps = weir_meeting_link_clock(live->meeting)->joined_ps;
+	live->worker_control.lockstep.joined_ps = weir_session_link_clock(live->session)->joined_ps;
 	FOR_EACH_MEMIF_LINK(link, live)
 	live->switch_lateness[link->number] = read_lateness(link);
-	return live->orders.lockstep.joined_ps != WEIR_NEVER;
+	return live->worker_control.lockstep.joined_ps != WEIR_NEVER;
 }
 
 void weir_memif_add_switch_lateness(const struct weir_live *live, struct weir_lateness *sum)

@@ -67,23 +67,23 @@ static int start_dpdk(struct weir_live *live, struct weir_error *err)
 static int meet(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_run_options *options = live->options;
-	const struct weir_meeting_terms *terms = &live->plan.terms;
+	const struct weir_session_parameters *parameters = &live->plan.parameters;
 
-	if (terms->link_count == terms->absent_links)
+	if (parameters->link_count == parameters->absent_links)
 		return 0;
 	if (options->scope == WEIR_SCOPE_SWITCHES)
-		return weir_meeting_host(&live->meeting, options->link_socket, live->spec->lab.path,
-					 terms, err)
+		return weir_session_listen(&live->session, options->link_socket,
+					   live->spec->lab.path, parameters, err)
 			       ?: weir_memif_describe_switch(live, err);
 
-	int rc = weir_meeting_join(&live->meeting, options->link_socket, live->spec->lab.path,
-				   terms, 0, options->stop, err);
+	int rc = weir_session_join(&live->session, options->link_socket, live->spec->lab.path,
+				   parameters, 0, options->stop, err);
 
 	if (rc != -ETIMEDOUT)
 		return rc;
 	weir_live_notice(live, "waiting for weir switch to run %s", live->spec->lab.path);
-	return weir_meeting_join(&live->meeting, options->link_socket, live->spec->lab.path, terms,
-				 SWITCH_PATIENCE_MS, options->stop, err);
+	return weir_session_join(&live->session, options->link_socket, live->spec->lab.path,
+				 parameters, SWITCH_PATIENCE_MS, options->stop, err);
 }
 
 static struct weir_network_options network_options(struct weir_live *live)
@@ -107,8 +107,8 @@ static int create_network(struct weir_live *live, struct weir_error *err)
 	const struct weir_network_options options = network_options(live);
 
 	return weir_network_create(&live->network, live->spec, live->options, &options, err)
-		       ?: weir_peers_open(&live->peers, &live->spec->lab, live->options,
-					  live->network.workload, err);
+		       ?: weir_agents_open(&live->peers, &live->spec->lab, live->options,
+					   live->network.workload, err);
 }
 
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
@@ -121,8 +121,8 @@ int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
 
 uint64_t weir_live_now_ps(const struct weir_live *live)
 {
-	return live->plan.lockstep.on ? weir_lockstep_now_ps(&live->orders.lockstep)
-				      : weir_clock_now_ps(&live->orders.clock);
+	return live->plan.lockstep.on ? weir_lockstep_now_ps(&live->worker_control.lockstep)
+				      : weir_clock_now_ps(&live->worker_control.clock);
 }
 
 void weir_live_tell_time(const struct weir_live *live)
@@ -137,7 +137,7 @@ uint64_t weir_live_longest_gap_ps(const struct weir_live *live)
 
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		cycles = RTE_MAX(cycles, live->workers[w].longest_gap_cycles);
-	return (uint64_t)((double)cycles / live->orders.clock.hz * (double)WEIR_S);
+	return (uint64_t)((double)cycles / live->worker_control.clock.hz * (double)WEIR_S);
 }
 
 static struct weir_lateness lateness(const struct weir_live *live)
@@ -158,9 +158,9 @@ static struct weir_observed observe(struct weir_live *live)
 {
 	struct weir_observed observed = weir_network_observe(&live->network);
 
-	observed.peers = weir_peers_result(live->peers);
-	if (live->meeting != NULL)
-		observed.switch_process = weir_meeting_switch_description(live->meeting);
+	observed.peers = weir_agents_result(live->peers);
+	if (live->session != NULL)
+		observed.switch_process = weir_session_switch_description(live->session);
 	observed.tester = (struct weir_tester){
 		.live = true,
 		.slowdown = live->options->slowdown,
@@ -171,7 +171,7 @@ static struct weir_observed observe(struct weir_live *live)
 		.lateness = lateness(live),
 		.device_drops = weir_links_losses(live),
 		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
-		.deafened = live->deafened,
+		.rx_nombuf = live->rx_nombuf,
 		.interrupted = live->interrupted,
 		.abandoned = live->abandoned,
 	};
@@ -182,20 +182,20 @@ static int set_up(struct weir_live *live, struct weir_error *err)
 {
 	int rc;
 
-	weir_clock_mark(&live->orders.clock);
-	if ((rc = weir_peers_check(live->spec, err)) != 0 ||
+	weir_clock_mark(&live->worker_control.clock);
+	if ((rc = weir_agents_check(live->spec, err)) != 0 ||
 	    (rc = weir_plan_make(&live->plan, live->spec, live->options, err)) != 0 ||
 	    (rc = start_dpdk(live, err)) != 0 ||
-	    (rc = weir_team_barrier(live->options->team, err)) != 0 ||
+	    (rc = weir_comm_barrier(live->options->comm, err)) != 0 ||
 	    (rc = meet(live, err)) != 0 || (rc = weir_links_open(live, err)) != 0 ||
 	    (rc = create_network(live, err)) != 0)
 		return rc;
-	live->network.collect_team = weir_team_collect;
+	live->network.collect_comm = weir_comm_collect;
 
 	struct weir_observed observed = observe(live);
 
 	if ((rc = weir_network_prepare(&live->network, &observed, err)) != 0 ||
-	    (rc = weir_team_barrier(live->options->team, err)) != 0 ||
+	    (rc = weir_comm_barrier(live->options->comm, err)) != 0 ||
 	    (rc = weir_links_await(live, err)) != 0)
 		return rc;
 	if (weir_links_assign(live) != 0)
@@ -225,31 +225,31 @@ static uint64_t lab_time_ps(const void *live)
 
 static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 {
-	struct weir_orders *orders = &live->orders;
-	struct weir_team *team = live->options->team;
+	struct weir_worker_control *worker_control = &live->worker_control;
+	struct weir_comm *comm = live->options->comm;
 	struct weir_error early_end;
 
-	orders->duration_ps = RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS);
-	orders->workload = live->network.workload;
-	orders->series = &live->network.series;
-	orders->park = live->options->scope == WEIR_SCOPE_SWITCHES;
+	worker_control->duration_ps = RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS);
+	worker_control->workload = live->network.workload;
+	worker_control->series = &live->network.series;
+	worker_control->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 
-	int rc = team != NULL
-			 ? weir_team_share_clock(team, &orders->clock,
+	int rc = comm != NULL
+			 ? weir_comm_share_clock(comm, &worker_control->clock,
 						 (struct weir_lab_time){lab_time_ps, live}, err)
 			 : 0;
 
 	if (rc != 0)
 		return rc;
-	if (team == NULL)
-		weir_clock_start(&orders->clock, live->options->slowdown);
-	live->network.watch.epoch_ns = orders->clock.start_ns;
+	if (comm == NULL)
+		weir_clock_start(&worker_control->clock, live->options->slowdown);
+	live->network.watch.epoch_ns = worker_control->clock.start_ns;
 	live->network.watch.links = (struct weir_link_status){link_is_up, live};
-	weir_peers_start(live->peers);
+	weir_agents_start(live->peers);
 
 	int ended = weir_live_supervise(live, &early_end);
 
-	ended = weir_peers_finish(live->peers, &early_end) ?: ended;
+	ended = weir_agents_finish(live->peers, &early_end) ?: ended;
 	live->interrupted |= ended != 0;
 
 	struct weir_observed observed = observe(live);
@@ -258,12 +258,13 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 		RTE_MAX(weir_live_longest_gap_ps(live), (uint64_t)(live->switch_stall_s * WEIR_S));
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		observed.elapsed_ps = RTE_MAX(observed.elapsed_ps, live->workers[w].now_ps);
-	if (orders->workload != NULL)
-		observed.elapsed_ps = weir_workload_end_ps(orders->workload);
-	if (team != NULL && (rc = weir_team_end(team, &observed.elapsed_ps, err)) != 0)
+	if (worker_control->workload != NULL)
+		observed.elapsed_ps = weir_workload_end_ps(worker_control->workload);
+	if (comm != NULL && (rc = weir_comm_end(comm, &observed.elapsed_ps, err)) != 0)
 		return rc;
 	observed.tester.clock_stopped_s =
-		weir_seconds(orders->lockstep.workers[0].stood_ps) * live->options->slowdown;
+		weir_seconds(worker_control->lockstep.workers[0].stood_ps) *
+		live->options->slowdown;
 	observed.wall_s = weir_seconds(observed.elapsed_ps) * live->options->slowdown +
 			  observed.tester.clock_stopped_s;
 	rc = weir_network_finish(&live->network, &observed, result, err);
@@ -274,11 +275,11 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 
 void weir_live_tear_down(struct weir_live *live)
 {
-	weir_peers_close(live->peers);
-	if (live->meeting != NULL)
-		weir_meeting_part(live->meeting);
+	weir_agents_close(live->peers);
+	if (live->session != NULL)
+		weir_session_disconnect(live->session);
 	weir_links_close(live);
-	weir_meeting_close(live->meeting);
+	weir_session_close(live->session);
 	weir_network_destroy(&live->network);
 	weir_pools_destroy(live);
 	if (live->eal_started)
@@ -291,7 +292,7 @@ int weir_run_live(const struct weir_spec *spec, const struct weir_run_options *o
 {
 	struct weir_run_options own = *options;
 	struct weir_live live = {.spec = spec, .options = &own};
-	int rc = own.team != NULL ? weir_team_divide(own.team, spec, &own, err) : 0;
+	int rc = own.comm != NULL ? weir_comm_divide(own.comm, spec, &own, err) : 0;
 
 	*result = NULL;
 	if (rc != 0)

@@ -28,7 +28,7 @@ struct weir_live {
 	uint64_t quiet_ps; /* after which frames on their way are lost; 0 for the usual */
 	struct weir_plan plan;
 	bool eal_started;
-	struct weir_meeting *meeting; /* or NULL */
+	struct weir_session *session; /* or NULL */
 	struct weir_pool host_pool;
 	struct weir_pool device_pool;
 	/* By NUMA node, for NICs that are not on the node of those two. */
@@ -38,20 +38,20 @@ struct weir_live {
 	struct weir_device *devices;
 	struct rte_ring **rings;
 	struct weir_timed_link *timed_links; /* in use for rings and memif */
-	struct weir_adapter **adapters; /* NULL for a device with one plain queue each way */
+	struct weir_mq_port **mq_ports; /* NULL for a device with one plain queue each way */
 	double counted_s; /* when their pauses were last counted */
 	struct weir_link_state *link_states;
 	uint64_t *reroute_ps; /* by node: when its routes follow the links, or 0 */
 	uint64_t slack_bytes;
 	struct weir_network network;
-	struct weir_peers *peers; /* or NULL */
-	struct weir_orders orders;
+	struct weir_agents *peers; /* or NULL */
+	struct weir_worker_control worker_control;
 	struct weir_worker *workers;
 	struct supervisor *supervisor; /* supervise.c's own, while it runs */
 	double switch_stall_s; /* the longest of the other process, by the wall clock */
 	/* Of a generator, by memif link: the switch's, when this generator joined. */
 	struct weir_lateness switch_lateness[RTE_MAX_ETHPORTS];
-	bool deafened;
+	bool rx_nombuf;
 	bool interrupted;
 	bool abandoned;
 };
@@ -129,23 +129,23 @@ struct weir_mbuf_count {
 	uint64_t all;
 	uint64_t free;
 } weir_pools_count(const struct weir_live *live);
-/* Grows the pools that are running low, and sets `deafened` if the devices' is empty even so. */
+/* Grows the pools that are running low, and sets `rx_nombuf` if the devices' is empty even so. */
 void weir_pools_watch(struct weir_live *live);
 /* Once the workers have stopped: host_pool.ran_dry then speaks for every node. */
 void weir_pools_settle(struct weir_live *live);
 void weir_pools_destroy(struct weir_live *live);
 
 /* adapters.c */
-int weir_adapters_create(struct weir_live *live, struct weir_error *err);
-/* Gives each adapter its port, and each lane a worker. */
-void weir_adapters_assign(struct weir_live *live);
+int weir_mq_ports_create(struct weir_live *live, struct weir_error *err);
+/* Gives each multi-queue port its port, and each NIC queue a worker. */
+void weir_mq_ports_assign(struct weir_live *live);
 /* These bring the ports' pause counts up to date: while the workers run, and after they have. */
-void weir_adapters_watch(struct weir_live *live, double now_s);
-void weir_adapters_settle(struct weir_live *live);
-void weir_adapters_destroy(struct weir_live *live);
+void weir_mq_ports_watch(struct weir_live *live, double now_s);
+void weir_mq_ports_settle(struct weir_live *live);
+void weir_mq_ports_destroy(struct weir_live *live);
 
 /* supervise.c */
 /* Runs the workers until the run is over. Fails if another weir process left too early. */
 int weir_live_supervise(struct weir_live *live, struct weir_error *err);
-/* For an observer's `attend` that stays long: does what the main thread would between two naps. */
+/* For an observer's `serve` that stays long: does what the main thread would between two sleeps. */
 void weir_live_look(struct weir_live *live);

@@ -99,7 +99,7 @@ static uint64_t horizon_ps(const struct weir_worker *worker)
 /* The slowed wall clock, less the time for which the lab's has stood still. */
 static uint64_t pace_ps(const struct weir_worker *worker, uint64_t cycles)
 {
-	const struct weir_clock *clock = &worker->orders->clock;
+	const struct weir_clock *clock = &worker->worker_control->clock;
 	struct weir_lockstep_worker *time = &worker->lockstep->workers[worker->index];
 	const uint64_t wall_ps = weir_clock_ps(clock, cycles);
 	const uint64_t made_up_ps =

@@ -30,7 +30,7 @@ struct weir_lockstep {
 	struct weir_lockstep_worker {
 		_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t now_ps;
 		uint64_t stood_ps; /* how far that is behind the slowed wall clock, for good */
-		struct weir_port *stirred; /* the list of weir_port_stir() */
+		struct weir_port *kicked; /* the list of weir_port_kick() */
 	} workers[WEIR_MAX_WORKERS];
 };
 

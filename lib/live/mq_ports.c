@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The adapters of a live run: which worker serves each lane, and reading the NICs' pause counts. */
+/* The multi-queue ports of a live run: which worker serves each NIC queue, and reading the NICs'
+ * pause counts. */
 #include "ethdev/eal.h"
 #include "live/live.h"
 
 /* Of the wall clock. Reading the counts can take a firmware command. */
 #define COUNT_INTERVAL_S 0.1
-/* A port's node is taken to be this many lanes' work. */
+/* A port's node is taken to be this many NIC queues' work. */
 #define PORT_LOAD 2
 
-int weir_adapters_create(struct weir_live *live, struct weir_error *err)
+int weir_mq_ports_create(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	live->adapters = calloc(lab->port_count, sizeof(struct weir_adapter *));
-	if (live->adapters == NULL)
+	live->mq_ports = calloc(lab->port_count, sizeof(struct weir_mq_port *));
+	if (live->mq_ports == NULL)
 		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (!live->devices[i].open)
@@ -31,10 +32,11 @@ int weir_adapters_create(struct weir_live *live, struct weir_error *err)
 				"%d; a CPU of the same node in --lcores is faster",
 				lab->nodes[lab->ports[i].node].name, lab->ports[i].name, near,
 				node);
-		if (!weir_adapter_is_needed(&live->devices[i]))
+		if (!weir_mq_port_is_needed(&live->devices[i]))
 			continue;
-		live->adapters[i] = weir_adapter_create(&live->devices[i], &live->orders.clock);
-		if (live->adapters[i] == NULL)
+		live->mq_ports[i] =
+			weir_mq_port_create(&live->devices[i], &live->worker_control.clock);
+		if (live->mq_ports[i] == NULL)
 			return WEIR_NO_MEMORY(err);
 	}
 	return 0;
@@ -57,7 +59,7 @@ static unsigned int choose_worker(const struct weir_live *live, const unsigned i
 	return best;
 }
 
-void weir_adapters_assign(struct weir_live *live)
+void weir_mq_ports_assign(struct weir_live *live)
 {
 	unsigned int loads[WEIR_MAX_WORKERS] = {0};
 
@@ -66,45 +68,46 @@ void weir_adapters_assign(struct weir_live *live)
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
 		const struct weir_device *device = &live->devices[i];
 
-		if (live->adapters[i] == NULL)
+		if (live->mq_ports[i] == NULL)
 			continue;
-		weir_adapter_attach(live->adapters[i], live->network.ports[i]);
-		for (unsigned int n = 0; device->queues.lanes > 1 && n < device->queues.lanes;
-		     n++) {
+		weir_mq_port_attach(live->mq_ports[i], live->network.ports[i]);
+		for (unsigned int n = 0;
+		     device->queues.nic_queues > 1 && n < device->queues.nic_queues; n++) {
 			const unsigned int w =
 				choose_worker(live, loads, rte_eth_dev_socket_id(device->id));
-			struct weir_lane *lane = weir_adapter_lane(live->adapters[i], n);
+			struct weir_nic_queue *nic_queue =
+				weir_mq_port_nic_queue(live->mq_ports[i], n);
 
-			lane->next = live->workers[w].lanes;
-			live->workers[w].lanes = lane;
+			nic_queue->next = live->workers[w].nic_queues;
+			live->workers[w].nic_queues = nic_queue;
 			loads[w]++;
 		}
 	}
 }
 
-static void for_each(const struct weir_live *live, void (*call)(struct weir_adapter *adapter))
+static void for_each(const struct weir_live *live, void (*call)(struct weir_mq_port *mq_port))
 {
-	for (uint32_t i = 0; live->adapters != NULL && i < live->spec->lab.port_count; i++) {
-		if (live->adapters[i] != NULL)
-			call(live->adapters[i]);
+	for (uint32_t i = 0; live->mq_ports != NULL && i < live->spec->lab.port_count; i++) {
+		if (live->mq_ports[i] != NULL)
+			call(live->mq_ports[i]);
 	}
 }
 
-void weir_adapters_watch(struct weir_live *live, double now_s)
+void weir_mq_ports_watch(struct weir_live *live, double now_s)
 {
 	if (now_s < live->counted_s + COUNT_INTERVAL_S)
 		return;
 	live->counted_s = now_s;
-	for_each(live, weir_adapter_count_pauses);
+	for_each(live, weir_mq_port_count_pauses);
 }
 
-void weir_adapters_settle(struct weir_live *live)
+void weir_mq_ports_settle(struct weir_live *live)
 {
-	for_each(live, weir_adapter_settle);
+	for_each(live, weir_mq_port_settle);
 }
 
-void weir_adapters_destroy(struct weir_live *live)
+void weir_mq_ports_destroy(struct weir_live *live)
 {
-	for_each(live, weir_adapter_destroy);
-	free(live->adapters);
+	for_each(live, weir_mq_port_destroy);
+	free(live->mq_ports);
 }

@@ -93,7 +93,7 @@ static bool can_wait_for_weir(const struct weir_lab *lab, const struct weir_run_
 			return false;
 	}
 	return options->slowdown > 1 && weir_lab_first_peer(lab) == NULL &&
-	       (options->team == NULL || lab->nodes[0].kind == WEIR_NODE_SWITCH);
+	       (options->comm == NULL || lab->nodes[0].kind == WEIR_NODE_SWITCH);
 }
 
 /* Both ends of a ring are one link, which is counted at its first port. */
@@ -152,17 +152,17 @@ static uint64_t digest_port(const struct weir_lab *lab, const struct weir_port_s
 	return digest;
 }
 
-/* Both processes must come to the same terms, each from its own end of the links. */
-static void add_to_terms(struct weir_meeting_terms *terms, const struct weir_lab *lab,
-			 const struct weir_port_spec *port)
+/* Both processes must come to the same parameters, each from its own end of the links. */
+static void add_to_parameters(struct weir_session_parameters *parameters,
+			      const struct weir_lab *lab, const struct weir_port_spec *port)
 {
 	const struct weir_port_spec *peer = &lab->ports[port->peer];
 	uint32_t frame_bytes = WEIR_MEMIF_STAMP_BYTES + RTE_MAX(weir_port_max_link_bytes(port),
 								weir_port_max_link_bytes(peer));
 
-	terms->link_count++;
-	terms->links_digest += weir_mix64(digest_port(lab, port) + digest_port(lab, peer));
-	terms->max_frame_bytes = RTE_MAX(terms->max_frame_bytes, frame_bytes);
+	parameters->link_count++;
+	parameters->links_digest += weir_mix64(digest_port(lab, port) + digest_port(lab, peer));
+	parameters->max_frame_bytes = RTE_MAX(parameters->max_frame_bytes, frame_bytes);
 }
 
 static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_t index,
@@ -184,9 +184,9 @@ static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32
 	}
 	plan->meets[index] = kind == WEIR_LINK_MEMIF;
 	if (kind == WEIR_LINK_MEMIF)
-		add_to_terms(&plan->terms, lab, port);
-	if (options->team != NULL && !weir_team_runs(options->team, port->node)) {
-		plan->terms.absent_links += kind == WEIR_LINK_MEMIF;
+		add_to_parameters(&plan->parameters, lab, port);
+	if (options->comm != NULL && !weir_comm_runs(options->comm, port->node)) {
+		plan->parameters.absent_links += kind == WEIR_LINK_MEMIF;
 		return 0;
 	}
 	plan->kinds[index] = kind;
@@ -216,9 +216,9 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 		.meets = calloc(lab->port_count, sizeof(*plan->meets)),
 		.devices = calloc(lab->port_count, sizeof(*plan->devices)),
 		.workers = (unsigned int)rc,
-		.terms = {.slowdown = options->slowdown,
-			  .ring_slots = lab->tester.ring_slots,
-			  .team = options->team != NULL ? weir_team_id(options->team) : 0},
+		.parameters = {.slowdown = options->slowdown,
+			       .ring_slots = lab->tester.ring_slots,
+			       .comm = options->comm != NULL ? weir_comm_id(options->comm) : 0},
 	};
 	if (rc < 0)
 		return rc;
@@ -227,7 +227,7 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 		return WEIR_NO_MEMORY(err);
 	if (can_wait_for_weir(lab, options))
 		plan->lockstep = weir_lockstep_plan(lab, plan->workers);
-	plan->terms.lockstep = plan->lockstep.on;
+	plan->parameters.lockstep = plan->lockstep.on;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (is_ours(&lab->nodes[lab->ports[i].node], options->scope) &&
 		    (rc = place_port(plan, lab, i, options, err)) != 0)

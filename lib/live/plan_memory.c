@@ -4,6 +4,7 @@
 #include "live/plan.h"
 #include "port/cable.h"
 #include "port/impair/impair.h"
+#include "spec/buffer_plan.h"
 #include "spec/exact.h"
 
 /* For each worker: its mempool cache, what waits for another worker, and frames in its hands. */
@@ -89,7 +90,8 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 	const enum weir_link_kind kind = plan->kinds[index];
 	const uint32_t frame_bytes = weir_port_max_link_bytes(port);
 	const uint32_t held = kind == WEIR_LINK_DEVICE ? weir_device_mbufs(port) : 0;
-	uint32_t room_bytes = kind == WEIR_LINK_MEMIF ? plan->terms.max_frame_bytes : frame_bytes;
+	uint32_t room_bytes =
+		kind == WEIR_LINK_MEMIF ? plan->parameters.max_frame_bytes : frame_bytes;
 
 	if (kind == WEIR_LINK_DEVICE)
 		room_bytes = weir_device_room_bytes(port->device, frame_bytes);

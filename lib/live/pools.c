@@ -148,7 +148,7 @@ void weir_pools_watch(struct weir_live *live)
 
 	grow_if_low(&live->host_pool);
 	grow_if_low(&live->device_pool);
-	if (live->deafened || live->meeting == NULL)
+	if (live->rx_nombuf || live->session == NULL)
 		return;
 
 	/* What the other workers' caches hold is of no use to one that has none. */
@@ -156,7 +156,7 @@ void weir_pools_watch(struct weir_live *live)
 
 	if (rte_mempool_avail_count(pool) >= cached + WEIR_BURST)
 		return;
-	live->deafened = true;
+	live->rx_nombuf = true;
 	live->device_pool.ran_dry = true;
 	weir_live_notice(live,
 			 "the mbufs have run out, so the run is invalid; raise tester.memory");

@@ -7,7 +7,7 @@
 
 #include "live/live.h"
 
-#define NAP_US 50
+#define SLEEP_US 50
 
 /* Returns whether the request is done, as far as this worker is concerned. */
 static bool arrive(struct weir_request *request, struct weir_worker *worker)
@@ -33,7 +33,7 @@ void weir_request_serve(struct weir_request *request, struct weir_worker *worker
 
 static void ask(struct weir_live *live, weir_request_fn *fn, void *context, unsigned int together)
 {
-	struct weir_request *request = &live->orders.request;
+	struct weir_request *request = &live->worker_control.request;
 
 	request->fn = fn;
 	request->context = context;
@@ -43,7 +43,7 @@ static void ask(struct weir_live *live, weir_request_fn *fn, void *context, unsi
 	const uint64_t serial = ++request->serial;
 
 	for (unsigned int waiting = 1; waiting > 0;) {
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 		waiting = 0;
 		for (struct weir_worker *w = live->workers; w < live->workers + live->plan.workers;
 		     w++) {

@@ -10,6 +10,7 @@
 #include "routing/routes.h"
 #include "spec/span.h"
 #include "switch/route_table.h"
+#include "switch/switch.h"
 
 /* One table of each router that is due. */
 struct replacement {

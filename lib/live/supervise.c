@@ -10,9 +10,9 @@
 #include "workload/distributed.h"
 
 /* All of the wall clock. */
-#define NAP_US 5000
-/* While a job of a team waits for us to carry its news. */
-#define SHORT_NAP_US 50
+#define SLEEP_US 5000
+/* While a job of a communicator waits for us to carry its news. */
+#define SHORT_SLEEP_US 50
 #define PROGRESS_INTERVAL_S 0.1
 /* Frames that have not arrived after this much quiet, beyond any pause, are lost. */
 #define DRAIN_QUIET_S 1.0
@@ -33,7 +33,7 @@ struct status {
 	uint64_t job_tx_frames;
 	uint64_t job_rx_frames;
 	double jobs_done;
-	bool biding;
+	bool idle_waiting;
 	bool exited;
 };
 
@@ -49,9 +49,9 @@ struct supervisor {
 	bool switch_left;
 	bool switch_stalls;
 	bool told_to_stop;
-	/* Of a team, whose sums `status` then holds. */
-	struct weir_team_status team;
-	int team_failure;
+	/* Of a communicator, whose sums `status` then holds. */
+	struct weir_comm_status comm;
+	int comm_failure;
 	struct weir_error *err;
 };
 
@@ -66,7 +66,7 @@ static struct status read_status(const struct weir_live *live)
 		sum.job_tx_frames += status->job_tx_frames;
 		sum.job_rx_frames += status->job_rx_frames;
 		sum.jobs_done += status->jobs_done;
-		sum.biding |= status->biding;
+		sum.idle_waiting |= status->idle_waiting;
 		sum.exited &= status->exited;
 	}
 	return sum;
@@ -80,43 +80,43 @@ static struct status read_fresh_status(const struct weir_live *live)
 		const uint64_t fresh = status->serial + 2;
 
 		while (status->serial < fresh && !status->exited)
-			usleep(NAP_US / 10);
+			usleep(SLEEP_US / 10);
 	}
 	return read_status(live);
 }
 
 static void park(struct weir_live *live)
 {
-	live->orders.park = true;
+	live->worker_control.park = true;
 	read_fresh_status(live);
 	if (live->options->scope == WEIR_SCOPE_SWITCHES)
 		weir_memif_forget_generator(live);
 }
 
-static void attend_meeting(struct supervisor *s)
+static void serve_session(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
 	const bool hosts = live->network.workload != NULL;
 	struct weir_error why;
-	enum weir_meeting_event event = weir_meeting_poll(live->meeting, &why);
+	enum weir_session_event event = weir_session_poll(live->session, &why);
 
-	if (event == WEIR_MEETING_JOINED) {
+	if (event == WEIR_SESSION_JOINED) {
 		weir_memif_admit_generator(live);
 		weir_live_notice(live, "a generator has joined");
-	} else if (event == WEIR_MEETING_REFUSED) {
+	} else if (event == WEIR_SESSION_REFUSED) {
 		weir_live_notice(live, "a generator was refused: %s", why.text);
-	} else if (event != WEIR_MEETING_QUIET) {
+	} else if (event != WEIR_SESSION_QUIET) {
 		park(live);
-		if (event == WEIR_MEETING_PARTING)
-			weir_meeting_release(live->meeting);
+		if (event == WEIR_SESSION_DISCONNECTING)
+			weir_session_release(live->session);
 		if (hosts) {
-			if (event == WEIR_MEETING_LOST)
+			if (event == WEIR_SESSION_LOST)
 				weir_live_notice(live, "%s", why.text);
 			s->switch_left = true;
 			weir_workload_stop(live->network.workload);
 		} else {
 			weir_live_notice(live, "the generator has %s",
-					 event == WEIR_MEETING_PARTING ? "left" : "vanished");
+					 event == WEIR_SESSION_DISCONNECTING ? "left" : "vanished");
 		}
 	}
 }
@@ -125,7 +125,7 @@ static void attend_meeting(struct supervisor *s)
 static void notice_stall(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
-	const double silence_s = weir_meeting_silence_s(live->meeting);
+	const double silence_s = weir_session_silence_s(live->session);
 
 	s->switch_stalls = silence_s > STALL_S;
 	if (!s->switch_stalls)
@@ -190,7 +190,7 @@ static bool has_lost_the_rest(const struct supervisor *s)
 	const uint64_t pause_ps = weir_longest_pause_ps(live->spec);
 	double quiet_s = DRAIN_QUIET_S;
 
-	for (uint32_t i = 0; live->plan.terms.link_count > 0 && i < profile->job_count; i++) {
+	for (uint32_t i = 0; live->plan.parameters.link_count > 0 && i < profile->job_count; i++) {
 		if (profile->jobs[i].pattern == WEIR_PATTERN_STREAM ||
 		    (profile->jobs[i].pattern == WEIR_PATTERN_REPLAY &&
 		     profile->jobs[i].to.count > 0))
@@ -205,9 +205,9 @@ static bool drain_is_over(const struct supervisor *s)
 {
 	struct weir_live *live = s->live;
 
-	if (!weir_team_leads(live->options->team) || s->team.sending)
+	if (!weir_comm_leads(live->options->comm) || s->comm.sending)
 		return false;
-	if ((live->options->team != NULL ? s->team.drained : has_drained(live)) ||
+	if ((live->options->comm != NULL ? s->comm.drained : has_drained(live)) ||
 	    (has_lost_the_rest(s) && !s->switch_stalls))
 		return true;
 	live->abandoned = s->switch_left || (s->told_to_stop && s->quiet_s > 2 * DRAIN_QUIET_S);
@@ -245,8 +245,8 @@ static bool jobs_are_over(struct supervisor *s)
 	return false;
 }
 
-/* Returns whether the team has ended the run. */
-static bool attend_team(struct supervisor *s)
+/* Returns whether the communicator has ended the run. */
+static bool serve_comm(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
 	struct weir_workload *workload = live->network.workload;
@@ -254,34 +254,34 @@ static bool attend_team(struct supervisor *s)
 
 	if (!sending)
 		s->status = read_fresh_status(live);
-	s->team = (struct weir_team_status){
+	s->comm = (struct weir_comm_status){
 		.port_rx_frames = s->status.port_rx_frames,
 		.job_tx_frames = s->status.job_tx_frames,
 		.job_rx_frames = s->status.job_rx_frames,
 		.jobs_done = s->status.jobs_done,
-		.biding = s->status.biding,
+		.idle_waiting = s->status.idle_waiting,
 		.sending = sending,
 		.switch_left = s->switch_left,
 		.told_to_stop = s->told_to_stop,
 	};
-	s->team_failure = weir_team_look(live->options->team, workload, &s->team, s->err);
+	s->comm_failure = weir_comm_look(live->options->comm, workload, &s->comm, s->err);
 	s->status = (struct status){
-		.port_rx_frames = s->team.port_rx_frames,
-		.job_tx_frames = s->team.job_tx_frames,
-		.job_rx_frames = s->team.job_rx_frames,
-		.jobs_done = s->team.jobs_done,
-		.biding = s->team.biding,
+		.port_rx_frames = s->comm.port_rx_frames,
+		.job_tx_frames = s->comm.job_tx_frames,
+		.job_rx_frames = s->comm.job_rx_frames,
+		.jobs_done = s->comm.jobs_done,
+		.idle_waiting = s->comm.idle_waiting,
 	};
-	s->switch_left |= s->team.switch_left;
-	s->told_to_stop |= s->team.told_to_stop;
-	return s->team_failure != 0 || s->team.over;
+	s->switch_left |= s->comm.switch_left;
+	s->told_to_stop |= s->comm.told_to_stop;
+	return s->comm_failure != 0 || s->comm.over;
 }
 
-static unsigned int nap_us(const struct weir_live *live)
+static unsigned int sleep_us(const struct weir_live *live)
 {
-	return live->options->team != NULL && weir_workload_is_pressed(live->network.workload)
-		       ? SHORT_NAP_US
-		       : NAP_US;
+	return live->options->comm != NULL && weir_workload_is_pressed(live->network.workload)
+		       ? SHORT_SLEEP_US
+		       : SLEEP_US;
 }
 
 static bool is_over(struct supervisor *s)
@@ -291,14 +291,14 @@ static bool is_over(struct supervisor *s)
 
 	s->status = read_status(live);
 	s->told_to_stop = weir_live_is_told_to_stop(live);
-	if (live->options->team != NULL && attend_team(s))
+	if (live->options->comm != NULL && serve_comm(s))
 		return true;
 
 	const double now_s = weir_wall_s();
 
-	s->quiet_s += RTE_MIN(now_s - s->looked_s, 4e-6 * NAP_US);
+	s->quiet_s += RTE_MIN(now_s - s->looked_s, 4e-6 * SLEEP_US);
 	s->looked_s = now_s;
-	if (s->status.biding || s->status.job_tx_frames != before.job_tx_frames ||
+	if (s->status.idle_waiting || s->status.job_tx_frames != before.job_tx_frames ||
 	    s->status.job_rx_frames != before.job_rx_frames) {
 		s->quiet_s = 0;
 		s->moved_ps = weir_live_now_ps(live);
@@ -308,11 +308,11 @@ static bool is_over(struct supervisor *s)
 	weir_links_watch(live);
 	if (now_s >= s->secure_s)
 		s->secure_s = weir_live_serve_keyrings(live, now_s);
-	weir_adapters_watch(live, now_s);
+	weir_mq_ports_watch(live, now_s);
 	weir_pools_watch(live);
 	weir_network_read_logs(&live->network);
-	if (live->meeting != NULL) {
-		attend_meeting(s);
+	if (live->session != NULL) {
+		serve_session(s);
 		notice_stall(s);
 	}
 	report_progress(s, now_s);
@@ -335,7 +335,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 	s.looked_s = s.start_s;
 	s.moved_ps = weir_live_now_ps(live);
 	live->supervisor = &s;
-	live->orders.quit = false;
+	live->worker_control.quit = false;
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
 	if (live->network.workload == NULL) {
@@ -347,20 +347,20 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 	if (observer->started != NULL)
 		observer->started(observer->context);
 	while (!is_over(&s)) {
-		if (observer->attend != NULL)
-			observer->attend(observer->context, live, nap_us(live));
+		if (observer->serve != NULL)
+			observer->serve(observer->context, live, sleep_us(live));
 		else
-			usleep(nap_us(live));
+			usleep(sleep_us(live));
 	}
 	live->supervisor = NULL;
-	live->orders.quit = true;
-	if (live->options->team != NULL && weir_team_leads(live->options->team))
-		weir_team_dismiss(live->options->team);
+	live->worker_control.quit = true;
+	if (live->options->comm != NULL && weir_comm_leads(live->options->comm))
+		weir_comm_dismiss(live->options->comm);
 	rte_eal_mp_wait_lcore();
-	weir_adapters_settle(live);
+	weir_mq_ports_settle(live);
 	weir_pools_settle(live);
-	if (s.team_failure != 0)
-		return s.team_failure;
+	if (s.comm_failure != 0)
+		return s.comm_failure;
 	return s.switch_left ? WEIR_FAIL(err, ECONNRESET, "the switch went away during the run")
 			     : 0;
 }

@@ -12,7 +12,7 @@
 #define RELIEF_INTERVALS 64
 /* In lockstep, a worker that has waited this long gives up its CPU, which the other may need. */
 #define SPIN_S 20e-6
-#define NAP_US 10
+#define SLEEP_US 10
 
 /* A link that has come back is not read out of turn: its shims must hear of that first. */
 static inline bool is_away(const struct weir_worker *worker, const struct weir_link *link)
@@ -107,7 +107,7 @@ static void tell_far_end(const struct weir_link *link)
 /* Returns whether to go on. */
 static bool exchange_status(struct weir_worker *worker)
 {
-	const struct weir_orders *orders = worker->orders;
+	const struct weir_worker_control *worker_control = worker->worker_control;
 	struct weir_worker_status *status = &worker->status;
 	uint64_t rx_frames = 0;
 
@@ -116,35 +116,35 @@ static bool exchange_status(struct weir_worker *worker)
 		tell_far_end(&worker->links[i]);
 	}
 	status->port_rx_frames = rx_frames;
-	if (orders->workload != NULL) {
-		struct weir_workload_tally tally =
-			weir_workload_tally(orders->workload, worker->index, worker->now_ps);
+	if (worker_control->workload != NULL) {
+		struct weir_workload_tally tally = weir_workload_tally(
+			worker_control->workload, worker->index, worker->now_ps);
 
 		status->job_tx_frames = tally.tx_frames;
 		status->job_rx_frames = tally.rx_frames;
 		status->jobs_done = tally.jobs_done;
-		status->biding = tally.biding;
+		status->idle_waiting = tally.idle_waiting;
 	}
-	worker->parked = orders->park;
+	worker->parked = worker_control->park;
 
 	status->serial++;
-	return !orders->quit;
+	return !worker_control->quit;
 }
 
 void weir_worker_begin(struct weir_worker *worker)
 {
-	const struct weir_orders *orders = worker->orders;
+	const struct weir_worker_control *worker_control = worker->worker_control;
 
 	worker->pass_cycles = rte_rdtsc();
 	worker->status_cycles = 0;
-	worker->parked = orders->park;
-	worker->stop_ps = orders->duration_ps;
-	worker->sample_ps = orders->series != NULL ? 0 : WEIR_NEVER;
+	worker->parked = worker_control->park;
+	worker->stop_ps = worker_control->duration_ps;
+	worker->sample_ps = worker_control->series != NULL ? 0 : WEIR_NEVER;
 }
 
 bool weir_worker_pass(struct weir_worker *worker)
 {
-	struct weir_orders *orders = worker->orders;
+	struct weir_worker_control *worker_control = worker->worker_control;
 	const uint64_t cycles = rte_rdtsc();
 	const uint64_t gap_cycles = weir_time_before(cycles, worker->pass_cycles);
 	const uint64_t now_ps = unlikely(worker->lockstep != NULL)
@@ -154,9 +154,11 @@ bool weir_worker_pass(struct weir_worker *worker)
 	worker->pass_cycles = cycles;
 	worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
 	if (unlikely(now_ps >= worker->sample_ps))
-		worker->sample_ps = weir_series_sample(orders->series, worker->index, now_ps);
+		worker->sample_ps =
+			weir_series_sample(worker_control->series, worker->index, now_ps);
 	if (unlikely(cycles >= worker->status_cycles)) {
-		const uint64_t interval_cycles = (uint64_t)(orders->clock.hz * STATUS_INTERVAL_S);
+		const uint64_t interval_cycles =
+			(uint64_t)(worker_control->clock.hz * STATUS_INTERVAL_S);
 
 		if (!exchange_status(worker))
 			return false;
@@ -165,28 +167,28 @@ bool weir_worker_pass(struct weir_worker *worker)
 		if (gap_cycles > interval_cycles && worker->lockstep == NULL)
 			drain(worker);
 	}
-	if (unlikely(orders->request.serial != worker->status.served)) {
-		weir_request_serve(&orders->request, worker);
+	if (unlikely(worker_control->request.serial != worker->status.served)) {
+		weir_request_serve(&worker_control->request, worker);
 		worker->events.are_stale = true;
 	}
 	if (unlikely(now_ps >= worker->stop_ps)) {
-		if (orders->workload == NULL)
+		if (worker_control->workload == NULL)
 			return false;
-		weir_workload_stop(orders->workload);
+		weir_workload_stop(worker_control->workload);
 		worker->stop_ps = WEIR_NEVER;
 	}
 	/* At once: another worker may already be passing us frames for the new generator. */
 	if (unlikely(worker->parked))
-		worker->parked = orders->park;
+		worker->parked = worker_control->park;
 	if (unlikely(worker->lockstep != NULL)) {
 		weir_lockstep_run(worker);
 		return true;
 	}
-	if (orders->workload != NULL)
-		weir_workload_poll(orders->workload, worker->index, worker->now_ps);
+	if (worker_control->workload != NULL)
+		weir_workload_poll(worker_control->workload, worker->index, worker->now_ps);
 	poll_links(worker);
-	if (unlikely(worker->lanes != NULL))
-		weir_lanes_poll(worker->lanes, worker->now_ps);
+	if (unlikely(worker->nic_queues != NULL))
+		weir_nic_queues_poll(worker->nic_queues, worker->now_ps);
 	/* Only timers that were due before this pass looked at the links. */
 	step_nodes(worker, now_ps);
 	return true;
@@ -195,16 +197,16 @@ bool weir_worker_pass(struct weir_worker *worker)
 int weir_worker_main(void *argument)
 {
 	struct weir_worker *worker = argument;
-	const uint64_t spin_cycles = (uint64_t)(worker->orders->clock.hz * SPIN_S);
+	const uint64_t spin_cycles = (uint64_t)(worker->worker_control->clock.hz * SPIN_S);
 
-	/* Linux would add 50 us to each nap. */
+	/* Linux would add 50 us to each sleep. */
 	prctl(PR_SET_TIMERSLACK, 1UL);
 	weir_worker_begin(worker);
 	for (uint64_t moved_cycles = worker->pass_cycles; weir_worker_pass(worker);) {
 		if (likely(!worker->is_waiting))
 			moved_cycles = worker->pass_cycles;
 		else if (worker->pass_cycles > moved_cycles + spin_cycles)
-			usleep(NAP_US);
+			usleep(SLEEP_US);
 	}
 	worker->status.exited = true;
 	return 0;

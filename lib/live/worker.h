@@ -20,8 +20,8 @@ struct weir_link {
 	struct rte_ring *rx_ring; /* NULL for an ethdev */
 	struct rte_ring *tx_ring;
 	struct weir_timed_link *timed; /* of a ring or memif; NULL for a port's own device */
-	struct weir_adapter
-		*adapter; /* NULL for a ring, or an ethdev with one plain queue each way */
+	struct weir_mq_port
+		*mq_port; /* NULL for a ring, or an ethdev with one plain queue each way */
 	uint16_t ethdev;
 	bool parks; /* it leads to the other weir process, which may be away */
 	atomic_bool down; /* it has no carrier, or is shut */
@@ -40,7 +40,7 @@ struct weir_link {
 };
 
 /* What the main thread tells all workers. */
-struct weir_orders {
+struct weir_worker_control {
 	struct weir_clock clock;
 	struct weir_lockstep lockstep;
 	uint64_t duration_ps;
@@ -60,19 +60,19 @@ struct weir_worker_status {
 	_Atomic uint64_t job_tx_frames;
 	_Atomic uint64_t job_rx_frames;
 	_Atomic double jobs_done;
-	atomic_bool biding;
+	atomic_bool idle_waiting;
 	_Atomic uint64_t served; /* the serial of the last request; written at once */
 	atomic_bool exited;
 };
 
 struct weir_worker {
-	struct weir_orders *orders;
+	struct weir_worker_control *worker_control;
 	unsigned int index;
 	struct weir_link *links;
 	unsigned int link_count;
 	struct weir_node **nodes;
 	unsigned int node_count;
-	struct weir_lane *lanes; /* of any ports, whose driver calls it makes; or NULL */
+	struct weir_nic_queue *nic_queues; /* of any ports, whose driver calls it makes; or NULL */
 	struct weir_lockstep *lockstep; /* NULL if its time is the wall clock's */
 	struct weir_link_events events; /* in lockstep */
 	bool is_waiting; /* in lockstep, for another thread */

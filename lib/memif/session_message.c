@@ -14,7 +14,7 @@ union control {
 	char bytes[CMSG_SPACE(RTE_MAX_ETHPORTS * sizeof(int))];
 };
 
-bool weir_meeting_send(int fd, struct weir_meeting_message *message,
+bool weir_session_send(int fd, struct weir_session_message *message,
 		       const struct weir_link_sockets *sockets)
 {
 	struct iovec body = {.iov_base = message, .iov_len = sizeof(*message)};
@@ -51,7 +51,7 @@ static void take_sockets(const struct msghdr *packet, struct weir_link_sockets *
 		weir_system_close_all(came.fds, came.count);
 }
 
-int weir_meeting_receive(int fd, struct weir_meeting_message *message,
+int weir_session_receive(int fd, struct weir_session_message *message,
 			 struct weir_link_sockets *sockets)
 {
 	struct iovec body = {.iov_base = message, .iov_len = sizeof(*message)};
@@ -90,8 +90,8 @@ static int differ(const char *term, double of_switch, double of_generator, struc
 		of_switch, of_generator);
 }
 
-int weir_meeting_compare(const struct weir_meeting_terms *of_switch,
-			 const struct weir_meeting_terms *of_generator, struct weir_error *err)
+int weir_session_compare(const struct weir_session_parameters *of_switch,
+			 const struct weir_session_parameters *of_generator, struct weir_error *err)
 {
 	if (differ("--slowdown", of_switch->slowdown, of_generator->slowdown, err) ||
 	    differ("the number of links", of_switch->link_count, of_generator->link_count, err) ||

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the two sides of a meeting say, a message a packet. They share a machine, and so a byte
+ * What the two sides of a session say, a message a packet. They share a machine, and so a byte
  * order.
  *
  *   generator            switch
  *   HELLO          ->
  *                  <-    WELCOME, DIFFERENT or BUSY
  *   LINKS          ->                                 once its memif devices are open
- *                  <-    LINKS                      once it has that from all of a team
+ *                  <-    LINKS                      once it has that from all of a communicator
  *   PING           ->                                 while it runs, one at a time
  *                  <-    PONG
  *                  <-    CHANGED                    whenever the switch's lab has
@@ -24,36 +24,36 @@
 
 #include "memif/session.h"
 
-enum weir_meeting_word {
-	WEIR_WORD_HELLO,
-	WEIR_WORD_WELCOME,
-	WEIR_WORD_DIFFERENT,
-	WEIR_WORD_BUSY,
-	WEIR_WORD_LINKS,
-	WEIR_WORD_PART,
-	WEIR_WORD_RELEASE,
-	WEIR_WORD_PING,
-	WEIR_WORD_PONG,
-	WEIR_WORD_CHANGED,
+enum weir_session_message_type {
+	WEIR_SESSION_MSG_HELLO,
+	WEIR_SESSION_MSG_WELCOME,
+	WEIR_SESSION_MSG_DIFFERENT,
+	WEIR_SESSION_MSG_BUSY,
+	WEIR_SESSION_MSG_LINKS,
+	WEIR_SESSION_MSG_DISCONNECT,
+	WEIR_SESSION_MSG_RELEASE,
+	WEIR_SESSION_MSG_PING,
+	WEIR_SESSION_MSG_PONG,
+	WEIR_SESSION_MSG_CHANGED,
 };
 
-struct weir_meeting_message {
+struct weir_session_message {
 	/* These two lead the message in every version. */
 	char magic[4];
 	uint32_t version;
-	uint64_t word;
-	struct weir_meeting_terms terms; /* the sender's */
+	uint64_t type;
+	struct weir_session_parameters parameters; /* the sender's */
 	struct sockaddr_un memif_address; /* the sender's name for memif's socket */
 };
 
-/* The sockets by which memif controls one side's links. They travel with WEIR_WORD_LINKS. */
+/* The sockets by which memif controls one side's links. They travel with WEIR_SESSION_MSG_LINKS. */
 struct weir_link_sockets {
 	int fds[RTE_MAX_ETHPORTS];
 	unsigned int count;
 };
 
 /* Fills in the magic and the version. `sockets` may be NULL. False if the other side is gone. */
-bool weir_meeting_send(int fd, struct weir_meeting_message *message,
+bool weir_session_send(int fd, struct weir_session_message *message,
 		       const struct weir_link_sockets *sockets);
 
 /*
@@ -61,9 +61,10 @@ bool weir_meeting_send(int fd, struct weir_meeting_message *message,
  * another version or another program. Sockets that came are put in `sockets`, if it is not NULL and
  * holds none, and are closed otherwise.
  */
-int weir_meeting_receive(int fd, struct weir_meeting_message *message,
+int weir_session_receive(int fd, struct weir_session_message *message,
 			 struct weir_link_sockets *sockets);
 
-/* Fails with the first term that differs and both of its values. */
-int weir_meeting_compare(const struct weir_meeting_terms *of_switch,
-			 const struct weir_meeting_terms *of_generator, struct weir_error *err);
+/* Fails with the first parameter that differs and both of its values. */
+int weir_session_compare(const struct weir_session_parameters *of_switch,
+			 const struct weir_session_parameters *of_generator,
+			 struct weir_error *err);

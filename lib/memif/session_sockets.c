@@ -19,7 +19,7 @@
 #define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
 
 /* Not from the environment, which differs between two shells more often than the user does. */
-static int derive_path(struct weir_meeting_place *place, const char *lab_path,
+static int derive_path(struct weir_session_sockets *sockets, const char *lab_path,
 		       struct weir_error *err)
 {
 	char lab[PATH_MAX];
@@ -40,7 +40,7 @@ static int derive_path(struct weir_meeting_place *place, const char *lab_path,
 	/* A lab that came through a pipe has no real path. */
 	for (const char *c = realpath(lab_path, lab) != NULL ? lab : lab_path; *c != '\0'; c++)
 		digest = weir_mix64(digest + (unsigned char)*c);
-	snprintf(place->path, sizeof(place->path), "%s/%016" PRIx64 ".sock", folder, digest);
+	snprintf(sockets->path, sizeof(sockets->path), "%s/%016" PRIx64 ".sock", folder, digest);
 	return 0;
 }
 
@@ -52,10 +52,10 @@ static void set_address(struct sockaddr_un *address, int folder, const char *nam
 		 MAX_NAME_BYTES, name, suffix);
 }
 
-static int resolve(struct weir_meeting_place *place, struct weir_error *err)
+static int resolve(struct weir_session_sockets *sockets, struct weir_error *err)
 {
-	const char *slash = strrchr(place->path, '/');
-	const char *name = slash != NULL ? slash + 1 : place->path;
+	const char *slash = strrchr(sockets->path, '/');
+	const char *name = slash != NULL ? slash + 1 : sockets->path;
 	char copy[PATH_MAX];
 
 	/* The name becomes part of a DPDK device's arguments, which have no way to quote. */
@@ -64,28 +64,28 @@ static int resolve(struct weir_meeting_place *place, struct weir_error *err)
 			err, EINVAL,
 			"the link socket \"%s\" needs a file name of 1 to %d bytes, without any "
 			"of , = [ ]",
-			place->path, MAX_NAME_BYTES);
-	memcpy(copy, place->path, sizeof(copy));
-	place->folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (place->folder < 0)
+			sockets->path, MAX_NAME_BYTES);
+	memcpy(copy, sockets->path, sizeof(copy));
+	sockets->folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (sockets->folder < 0)
 		return WEIR_FAIL_ERRNO(err, "cannot open the folder of the link socket %s",
-				       place->path);
-	set_address(&place->address, place->folder, name, "");
-	set_address(&place->memif_address, place->folder, name, MEMIF_SUFFIX);
+				       sockets->path);
+	set_address(&sockets->address, sockets->folder, name, "");
+	set_address(&sockets->memif_address, sockets->folder, name, MEMIF_SUFFIX);
 	return 0;
 }
 
-int weir_meeting_place_open(struct weir_meeting_place *place, const char *path,
-			    const char *lab_path, struct weir_error *err)
+int weir_session_sockets_open(struct weir_session_sockets *sockets, const char *path,
+			      const char *lab_path, struct weir_error *err)
 {
 	int ret = 0;
 
-	*place = (struct weir_meeting_place){.folder = -1, .listener = -1};
+	*sockets = (struct weir_session_sockets){.folder = -1, .listener = -1};
 	if (path == NULL)
-		ret = derive_path(place, lab_path, err);
-	else if (snprintf(place->path, sizeof(place->path), "%s", path) >= PATH_MAX)
+		ret = derive_path(sockets, lab_path, err);
+	else if (snprintf(sockets->path, sizeof(sockets->path), "%s", path) >= PATH_MAX)
 		ret = WEIR_FAIL(err, ENAMETOOLONG, "the path of the link socket is too long");
-	return ret < 0 ? ret : resolve(place, err);
+	return ret < 0 ? ret : resolve(sockets, err);
 }
 
 static bool is_other_file(const struct sockaddr_un *address)
@@ -101,15 +101,15 @@ static void remove_socket(const struct sockaddr_un *address)
 		unlink(address->sun_path);
 }
 
-void weir_meeting_place_close(struct weir_meeting_place *place)
+void weir_session_sockets_close(struct weir_session_sockets *sockets)
 {
-	if (place->listener >= 0) {
-		remove_socket(&place->memif_address);
-		remove_socket(&place->address);
-		close(place->listener);
+	if (sockets->listener >= 0) {
+		remove_socket(&sockets->memif_address);
+		remove_socket(&sockets->address);
+		close(sockets->listener);
 	}
-	if (place->folder >= 0)
-		close(place->folder);
+	if (sockets->folder >= 0)
+		close(sockets->folder);
 }
 
 /* Returns the socket or a negative errno. */
@@ -127,13 +127,13 @@ static int connect_to(const struct sockaddr_un *address)
 	return ret;
 }
 
-static int vacate(const struct weir_meeting_place *place, const struct sockaddr_un *address,
+static int vacate(const struct weir_session_sockets *sockets, const struct sockaddr_un *address,
 		  const char *suffix, struct weir_error *err)
 {
 	if (is_other_file(address))
 		return WEIR_FAIL(err, EEXIST,
 				 "%s%s exists and is not a socket; give another --link-socket",
-				 place->path, suffix);
+				 sockets->path, suffix);
 
 	int ret = connect_to(address);
 
@@ -142,48 +142,48 @@ static int vacate(const struct weir_meeting_place *place, const struct sockaddr_
 	if (ret >= 0)
 		close(ret);
 	else if (ret != -EAGAIN && ret != -EPROTOTYPE)
-		return WEIR_FAIL_ERRNO(err, "cannot take over %s%s", place->path, suffix);
+		return WEIR_FAIL_ERRNO(err, "cannot take over %s%s", sockets->path, suffix);
 	return WEIR_FAIL(err, EADDRINUSE,
 			 "another switch is already running at %s%s; stop it, or give another "
 			 "--link-socket",
-			 place->path, suffix);
+			 sockets->path, suffix);
 }
 
-int weir_meeting_place_listen(struct weir_meeting_place *place, struct weir_error *err)
+int weir_session_sockets_listen(struct weir_session_sockets *sockets, struct weir_error *err)
 {
-	int ret = vacate(place, &place->address, "", err);
+	int ret = vacate(sockets, &sockets->address, "", err);
 
 	if (ret == 0)
-		ret = vacate(place, &place->memif_address, MEMIF_SUFFIX, err);
+		ret = vacate(sockets, &sockets->memif_address, MEMIF_SUFFIX, err);
 	if (ret < 0)
 		return ret;
 
 	int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
 
 	if (fd >= 0 &&
-	    bind(fd, (const struct sockaddr *)&place->address, sizeof(place->address)) == 0 &&
+	    bind(fd, (const struct sockaddr *)&sockets->address, sizeof(sockets->address)) == 0 &&
 	    listen(fd, SOMAXCONN) == 0) {
-		place->listener = fd;
+		sockets->listener = fd;
 		return 0;
 	}
-	ret = WEIR_FAIL_ERRNO(err, "cannot listen at the link socket %s", place->path);
+	ret = WEIR_FAIL_ERRNO(err, "cannot listen at the link socket %s", sockets->path);
 	if (fd >= 0)
 		close(fd);
 	return ret;
 }
 
-int weir_meeting_place_connect(const struct weir_meeting_place *place, struct weir_error *err)
+int weir_session_sockets_connect(const struct weir_session_sockets *sockets, struct weir_error *err)
 {
-	if (is_other_file(&place->address))
+	if (is_other_file(&sockets->address))
 		return WEIR_FAIL(err, ENOTSOCK, "%s is not a socket; give another --link-socket",
-				 place->path);
+				 sockets->path);
 
-	int ret = connect_to(&place->address);
+	int ret = connect_to(&sockets->address);
 
 	if (ret >= 0)
 		return ret;
 	if (ret == -ENOENT || ret == -ECONNREFUSED || ret == -EAGAIN)
 		return -EAGAIN;
-	return WEIR_FAIL(err, -ret, "cannot connect to the link socket %s: %s", place->path,
+	return WEIR_FAIL(err, -ret, "cannot connect to the link socket %s: %s", sockets->path,
 			 strerror(-ret));
 }

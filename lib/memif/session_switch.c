@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The switch's side of a meeting. The processes of one generator join as one, and leave as one. */
+/* The switch's side of a session. The processes of one generator join as one, and leave as one. */
 #include <sys/socket.h>
 
 #include "memif/session_state.h"
@@ -8,144 +8,144 @@
 /* A generator that was killed takes a moment to die, and the next is not refused meanwhile. */
 #define DYING_MS 500
 
-static bool is_alone(const struct weir_meeting *meeting)
+static bool is_alone(const struct weir_session *session)
 {
-	for (unsigned int i = 0; i < meeting->party_count; i++) {
-		if (meeting->parties[i].fd >= 0)
+	for (unsigned int i = 0; i < session->peer_count; i++) {
+		if (session->peers[i].fd >= 0)
 			return false;
 	}
 	return true;
 }
 
 /* Lets memif see that the last generator has gone. True once it has closed that one's links. */
-static bool drop_links(struct weir_meeting *meeting)
+static bool drop_links(struct weir_session *session)
 {
 	struct weir_link_sockets ours;
 
-	while (meeting->party_count > 0) {
-		const struct weir_link_sockets *held =
-			&meeting->parties[--meeting->party_count].held;
+	while (session->peer_count > 0) {
+		const struct weir_link_sockets *held = &session->peers[--session->peer_count].held;
 
 		weir_system_close_all(held->fds, held->count);
 	}
-	meeting->leaving = false;
-	weir_meeting_find_links(meeting, &ours);
+	session->leaving = false;
+	weir_session_find_links(session, &ours);
 	return ours.count == 0;
 }
 
-static bool is_expected(const struct weir_meeting *meeting)
+static bool is_expected(const struct weir_session *session)
 {
-	const struct weir_meeting_caller *caller = &meeting->caller;
+	const struct weir_session_caller *caller = &session->caller;
 
-	return caller->heard == 0 && caller->hello.terms.team != 0 &&
-	       caller->hello.terms.team == meeting->team && !meeting->joined &&
-	       meeting->party_count < RTE_MAX_ETHPORTS;
+	return caller->heard == 0 && caller->hello.parameters.comm != 0 &&
+	       caller->hello.parameters.comm == session->comm && !session->joined &&
+	       session->peer_count < RTE_MAX_ETHPORTS;
 }
 
-static enum weir_meeting_event answer_caller(struct weir_meeting *meeting, struct weir_error *err)
+static enum weir_session_event answer_caller(struct weir_session *session, struct weir_error *err)
 {
-	struct weir_meeting_caller *caller = &meeting->caller;
-	const struct weir_meeting_terms *terms = &caller->hello.terms;
-	enum weir_meeting_word answer = WEIR_WORD_DIFFERENT;
+	struct weir_session_caller *caller = &session->caller;
+	const struct weir_session_parameters *parameters = &caller->hello.parameters;
+	enum weir_session_message_type answer = WEIR_SESSION_MSG_DIFFERENT;
 
-	if (caller->heard < 0 || caller->hello.word != WEIR_WORD_HELLO) {
+	if (caller->heard < 0 || caller->hello.type != WEIR_SESSION_MSG_HELLO) {
 		weir_error_set(err, "the caller is not this version of weir gen");
-	} else if (!is_alone(meeting) && !is_expected(meeting)) {
+	} else if (!is_alone(session) && !is_expected(session)) {
 		weir_error_set(err, "another generator is being served");
-		answer = WEIR_WORD_BUSY;
-	} else if (weir_meeting_compare(&meeting->terms, terms, err) == 0) {
+		answer = WEIR_SESSION_MSG_BUSY;
+	} else if (weir_session_compare(&session->parameters, parameters, err) == 0) {
 		const struct weir_link_sockets files = {
-			{meeting->link_clock_fd, meeting->description_fd},
-			meeting->description_fd >= 0 ? 2 : 1};
+			{session->link_clock_fd, session->description_fd},
+			session->description_fd >= 0 ? 2 : 1};
 
-		weir_meeting_say(meeting, caller->fd, WEIR_WORD_WELCOME, &files);
-		meeting->team = terms->team;
-		meeting->parties[meeting->party_count++] = (struct weir_meeting_party){
+		weir_session_notify(session, caller->fd, WEIR_SESSION_MSG_WELCOME, &files);
+		session->comm = parameters->comm;
+		session->peers[session->peer_count++] = (struct weir_session_peer){
 			.fd = caller->fd,
-			.stage = WEIR_STAGE_WELCOMED,
-			.links = terms->link_count - terms->absent_links,
+			.state = WEIR_SESSION_STATE_WELCOMED,
+			.links = parameters->link_count - parameters->absent_links,
 		};
 		caller->fd = -1;
-		return WEIR_MEETING_QUIET;
+		return WEIR_SESSION_QUIET;
 	}
-	weir_meeting_say(meeting, caller->fd, answer, NULL);
-	weir_meeting_hang_up(&caller->fd);
-	return WEIR_MEETING_REFUSED;
+	weir_session_notify(session, caller->fd, answer, NULL);
+	weir_session_close_fd(&caller->fd);
+	return WEIR_SESSION_REFUSED;
 }
 
-static enum weir_meeting_event serve_callers(struct weir_meeting *meeting, struct weir_error *err)
+static enum weir_session_event serve_callers(struct weir_session *session, struct weir_error *err)
 {
-	struct weir_meeting_caller *caller = &meeting->caller;
+	struct weir_session_caller *caller = &session->caller;
 
 	if (caller->fd < 0)
-		*caller = (struct weir_meeting_caller){
-			.fd = accept4(meeting->place.listener, NULL, NULL,
+		*caller = (struct weir_session_caller){
+			.fd = accept4(session->sockets.listener, NULL, NULL,
 				      SOCK_NONBLOCK | SOCK_CLOEXEC),
-			.called_ms = weir_meeting_now_ms(),
+			.called_ms = weir_session_now_ms(),
 			.heard = -EAGAIN,
 		};
 	if (caller->fd < 0)
-		return WEIR_MEETING_QUIET;
+		return WEIR_SESSION_QUIET;
 
-	const uint64_t waited_ms = weir_meeting_now_ms() - caller->called_ms;
+	const uint64_t waited_ms = weir_session_now_ms() - caller->called_ms;
 
 	if (caller->heard == -EAGAIN)
-		caller->heard = weir_meeting_receive(caller->fd, &caller->hello, NULL);
+		caller->heard = weir_session_receive(caller->fd, &caller->hello, NULL);
 	/* Such as another switch, finding out whether this one is alive. */
 	if (caller->heard == -EPIPE ||
-	    (caller->heard == -EAGAIN && waited_ms >= WEIR_MEETING_REPLY_MS))
-		weir_meeting_hang_up(&caller->fd);
+	    (caller->heard == -EAGAIN && waited_ms >= WEIR_SESSION_REPLY_MS))
+		weir_session_close_fd(&caller->fd);
 	if (caller->fd < 0 || caller->heard == -EAGAIN)
-		return WEIR_MEETING_QUIET;
+		return WEIR_SESSION_QUIET;
 	/* One who comes while the last generator is leaving waits for its links to be free. */
-	if (is_alone(meeting) ? !drop_links(meeting)
-			      : !is_expected(meeting) && (meeting->leaving || waited_ms < DYING_MS))
-		return WEIR_MEETING_QUIET;
-	return answer_caller(meeting, err);
+	if (is_alone(session) ? !drop_links(session)
+			      : !is_expected(session) && (session->leaving || waited_ms < DYING_MS))
+		return WEIR_SESSION_QUIET;
+	return answer_caller(session, err);
 }
 
-/* Sends our links' sockets to every party, once each has sent its own and memif has them all. */
-static bool offer_links(struct weir_meeting *meeting)
+/* Sends our links' sockets to every peer, once each has sent its own and memif has them all. */
+static bool offer_links(struct weir_session *session)
 {
 	struct weir_link_sockets ours;
 	uint32_t links = 0;
 
-	for (unsigned int i = 0; i < meeting->party_count; i++) {
-		if (meeting->parties[i].stage != WEIR_STAGE_LINKING)
+	for (unsigned int i = 0; i < session->peer_count; i++) {
+		if (session->peers[i].state != WEIR_SESSION_STATE_LINKING)
 			return false;
-		links += meeting->parties[i].links;
+		links += session->peers[i].links;
 	}
-	if (meeting->party_count == 0 || links < meeting->terms.link_count)
+	if (session->peer_count == 0 || links < session->parameters.link_count)
 		return false;
-	weir_meeting_find_links(meeting, &ours);
+	weir_session_find_links(session, &ours);
 	if (ours.count < links)
 		return false;
-	for (unsigned int i = 0; i < meeting->party_count; i++) {
-		weir_meeting_say(meeting, meeting->parties[i].fd, WEIR_WORD_LINKS, &ours);
-		meeting->parties[i].stage = WEIR_STAGE_JOINED;
+	for (unsigned int i = 0; i < session->peer_count; i++) {
+		weir_session_notify(session, session->peers[i].fd, WEIR_SESSION_MSG_LINKS, &ours);
+		session->peers[i].state = WEIR_SESSION_STATE_JOINED;
 	}
 	return true;
 }
 
-enum weir_meeting_event weir_meeting_serve(struct weir_meeting *meeting, struct weir_error *err)
+enum weir_session_event weir_session_serve(struct weir_session *session, struct weir_error *err)
 {
-	for (unsigned int i = 0; i < meeting->party_count; i++) {
-		struct weir_meeting_party *party = &meeting->parties[i];
-		const enum weir_meeting_event event = weir_meeting_hear(meeting, party, err);
+	for (unsigned int i = 0; i < session->peer_count; i++) {
+		struct weir_session_peer *peer = &session->peers[i];
+		const enum weir_session_event event =
+			weir_session_handle_message(session, peer, err);
 
-		meeting->leaving |= party->fd < 0 || party->stage > WEIR_STAGE_JOINED;
-		if (event == WEIR_MEETING_QUIET)
+		session->leaving |= peer->fd < 0 || peer->state > WEIR_SESSION_STATE_JOINED;
+		if (event == WEIR_SESSION_QUIET)
 			continue;
-		if (meeting->joined) {
-			meeting->joined = false;
+		if (session->joined) {
+			session->joined = false;
 			return event;
 		}
 		/* The links have not been polled since the first of them left. */
-		weir_meeting_release(meeting);
+		weir_session_release(session);
 	}
-	if (offer_links(meeting)) {
-		meeting->joined = true;
-		return WEIR_MEETING_JOINED;
+	if (offer_links(session)) {
+		session->joined = true;
+		return WEIR_SESSION_JOINED;
 	}
-	return serve_callers(meeting, err);
+	return serve_callers(session, err);
 }

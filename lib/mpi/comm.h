@@ -4,45 +4,46 @@
  * the others talk only to it. Every wait is bounded, and ends if any process has failed; every
  * later call then fails alike. Main thread only, in this order:
  *
- *   weir_team_join()
+ *   weir_comm_join()
  *   weir_run_live(), which calls the rest of this file
- *   weir_team_conclude()   however far the run got
- *   weir_team_leave()
+ *   weir_comm_conclude()   however far the run got
+ *   weir_comm_leave()
  */
 #pragma once
 
 #include "engine/network.h"
 #include "ethdev/clock.h"
 
-struct weir_team;
+struct weir_comm;
 
 /* Sets NULL, and does not load MPI, unless a launcher has started several processes. */
-int weir_team_join(struct weir_team **joined, struct weir_error *err);
+int weir_comm_join(struct weir_comm **joined, struct weir_error *err);
 
 /* These four take NULL, for a process that is alone. */
 
 /* Whether this process is the one that runs the hooks, and writes the result and the errors. */
-bool weir_team_leads(const struct weir_team *team);
+bool weir_comm_leads(const struct weir_comm *comm);
 /* Allows for this much longer in each wait for the leader. */
-void weir_team_allow(struct weir_team *team, double seconds);
+void weir_comm_allow(struct weir_comm *comm, double seconds);
 /*
- * Takes this process's exit status or negative errno, and returns that of the whole team. Only a
- * process that has an error to print gets a negative one. The leader may call it more than once.
+ * Takes this process's exit status or negative errno, and returns that of the whole communicator.
+ * Only a process that has an error to print gets a negative one. The leader may call it more than
+ * once.
  */
-int weir_team_conclude(struct weir_team *team, int status, struct weir_error *err);
+int weir_comm_conclude(struct weir_comm *comm, int status, struct weir_error *err);
 /* Once all output is written. Does not return if a process was lost and must be ended by force. */
-void weir_team_leave(struct weir_team *team, int exit_status);
+void weir_comm_leave(struct weir_comm *comm, int exit_status);
 
 /* team_setup.c */
 
 /* Checks that all have the same input, and cuts `options` down to our CPUs and our captures. */
-int weir_team_divide(struct weir_team *team, const struct weir_spec *spec,
+int weir_comm_divide(struct weir_comm *comm, const struct weir_spec *spec,
 		     struct weir_run_options *options, struct weir_error *err);
-bool weir_team_runs(const struct weir_team *team, uint32_t node);
+bool weir_comm_runs(const struct weir_comm *comm, uint32_t node);
 /* The same in every process of one launch, and not 0. */
-uint64_t weir_team_id(const struct weir_team *team);
+uint64_t weir_comm_id(const struct weir_comm *comm);
 /* Returns when all have come this far. Takes NULL. */
-int weir_team_barrier(struct weir_team *team, struct weir_error *err);
+int weir_comm_barrier(struct weir_comm *comm, struct weir_error *err);
 
 /* team_clock.c */
 
@@ -53,40 +54,40 @@ struct weir_lab_time {
 };
 
 /* In place of weir_clock_start(): starts one clock in every process. */
-int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock,
+int weir_comm_share_clock(struct weir_comm *comm, struct weir_clock *clock,
 			  struct weir_lab_time lab_time, struct weir_error *err);
 
 /* team_run.c */
 
 /* Of one process, or of all: counts are summed, and a flag holds if it does anywhere. */
-struct weir_team_status {
+struct weir_comm_status {
 	uint64_t port_rx_frames;
 	uint64_t job_tx_frames;
 	uint64_t job_rx_frames;
 	double jobs_done;
-	bool biding;
+	bool idle_waiting;
 	bool sending; /* its hosts had not stopped when the counts were taken */
 	bool switch_left;
 	bool told_to_stop;
-	/* The team's own. */
+	/* The communicator's own. */
 	bool stopping;
 	bool stuck;
 	bool drained; /* nobody sends, and all that was sent has arrived */
-	bool over; /* the leader has called weir_team_dismiss() */
+	bool over; /* the leader has called weir_comm_dismiss() */
 };
 
 /* While the workers run: starts, synchronises and stops the jobs. Turns *status into that of all.
  */
-int weir_team_look(struct weir_team *team, struct weir_workload *workload,
-		   struct weir_team_status *status, struct weir_error *err);
+int weir_comm_look(struct weir_comm *comm, struct weir_workload *workload,
+		   struct weir_comm_status *status, struct weir_error *err);
 /* The leader ends the run. */
-void weir_team_dismiss(struct weir_team *team);
+void weir_comm_dismiss(struct weir_comm *comm);
 
 /* team_result.c */
 
 /* Once the workers have stopped: turns *end_ps into the latest of all, and checks the clocks. */
-int weir_team_end(struct weir_team *team, uint64_t *end_ps, struct weir_error *err);
+int weir_comm_end(struct weir_comm *comm, uint64_t *end_ps, struct weir_error *err);
 /* As weir_result_collect(), of all processes. Only the leader gets a result. */
-int weir_team_collect(struct weir_team *team, struct weir_network *network,
+int weir_comm_collect(struct weir_comm *comm, struct weir_network *network,
 		      const struct weir_observed *observed, json_t **result,
 		      struct weir_error *err);

@@ -14,13 +14,13 @@
 /* Between the two readings that give a clock's rate. */
 #define LEAST_SPAN_S 1.0
 
-static bool shares_tsc(const struct weir_team *team, int process)
+static bool shares_tsc(const struct weir_comm *comm, int process)
 {
-	return weir_team_shares_kernel(team, process, WEIR_LEADER) &&
-	       strcmp(team->members[process].machine, team->members[WEIR_LEADER].machine) == 0;
+	return weir_comm_shares_kernel(comm, process, WEIR_LEADER) &&
+	       strcmp(comm->members[process].machine, comm->members[WEIR_LEADER].machine) == 0;
 }
 
-static struct weir_clock_reading ping(struct weir_team *team, int process)
+static struct weir_clock_reading ping(struct weir_comm *comm, int process)
 {
 	const double deadline_s = weir_wall_s() + PINGS_S;
 	struct weir_clock_reading best = {.trip_cycles = UINT64_MAX};
@@ -33,8 +33,8 @@ static struct weir_clock_reading ping(struct weir_team *team, int process)
 
 		const uint64_t before = rte_rdtsc_precise();
 
-		weir_team_say(team, process, WEIR_TEAM_PING, &more, sizeof(more));
-		if (weir_team_expect(team, process, WEIR_TEAM_PING, &their_cycles,
+		weir_comm_say(comm, process, WEIR_COMM_PING, &more, sizeof(more));
+		if (weir_comm_expect(comm, process, WEIR_COMM_PING, &their_cycles,
 				     sizeof(their_cycles)) != 0)
 			break;
 
@@ -46,46 +46,46 @@ static struct weir_clock_reading ping(struct weir_team *team, int process)
 	return best;
 }
 
-static void answer_pings(struct weir_team *team)
+static void answer_pings(struct weir_comm *comm)
 {
-	bool more = !shares_tsc(team, team->process);
+	bool more = !shares_tsc(comm, comm->process);
 
 	while (more &&
-	       weir_team_expect(team, WEIR_LEADER, WEIR_TEAM_PING, &more, sizeof(more)) == 0) {
+	       weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_PING, &more, sizeof(more)) == 0) {
 		const uint64_t cycles = rte_rdtsc_precise();
 
-		weir_team_say(team, WEIR_LEADER, WEIR_TEAM_PING, &cycles, sizeof(cycles));
+		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_PING, &cycles, sizeof(cycles));
 	}
 }
 
-int weir_team_mark_clocks(struct weir_team *team)
+int weir_comm_mark_clocks(struct weir_comm *comm)
 {
-	if (!weir_team_leads(team))
-		answer_pings(team);
-	for (int i = 1; weir_team_leads(team) && i < team->count; i++) {
-		if (!shares_tsc(team, i))
-			team->followers[i].readings[0] = ping(team, i);
+	if (!weir_comm_leads(comm))
+		answer_pings(comm);
+	for (int i = 1; weir_comm_leads(comm) && i < comm->count; i++) {
+		if (!shares_tsc(comm, i))
+			comm->followers[i].readings[0] = ping(comm, i);
 	}
-	team->marked_s = weir_wall_s();
-	return team->failure;
+	comm->marked_s = weir_wall_s();
+	return comm->failure;
 }
 
-static void lead(struct weir_team *team, struct weir_clock *clock)
+static void lead(struct weir_comm *comm, struct weir_clock *clock)
 {
-	for (int i = 1; i < team->count && team->failure == 0; i++) {
-		if (shares_tsc(team, i))
+	for (int i = 1; i < comm->count && comm->failure == 0; i++) {
+		if (shares_tsc(comm, i))
 			continue;
-		usleep((useconds_t)(1e6 * fmax(team->marked_s + LEAST_SPAN_S - weir_wall_s(), 0)));
-		team->followers[i].readings[1] = ping(team, i);
+		usleep((useconds_t)(1e6 * fmax(comm->marked_s + LEAST_SPAN_S - weir_wall_s(), 0)));
+		comm->followers[i].readings[1] = ping(comm, i);
 	}
-	weir_clock_start(clock, team->slowdown);
-	for (int i = 1; i < team->count && team->failure == 0; i++) {
-		const struct weir_clock_reading *readings = team->followers[i].readings;
+	weir_clock_start(clock, comm->slowdown);
+	for (int i = 1; i < comm->count && comm->failure == 0; i++) {
+		const struct weir_clock_reading *readings = comm->followers[i].readings;
 		const struct weir_clock theirs =
-			shares_tsc(team, i) ? *clock : weir_clock_match(clock, readings);
+			shares_tsc(comm, i) ? *clock : weir_clock_match(clock, readings);
 
-		team->trip_s = fmax(team->trip_s, (double)readings[1].trip_cycles / clock->hz);
-		weir_team_say(team, i, WEIR_TEAM_CLOCK, &theirs, sizeof(theirs));
+		comm->trip_s = fmax(comm->trip_s, (double)readings[1].trip_cycles / clock->hz);
+		weir_comm_say(comm, i, WEIR_COMM_CLOCK, &theirs, sizeof(theirs));
 	}
 }
 
@@ -101,42 +101,42 @@ static double system_offset_s(const struct weir_clock *clock)
 	       run_s;
 }
 
-int weir_team_share_clock(struct weir_team *team, struct weir_clock *clock,
+int weir_comm_share_clock(struct weir_comm *comm, struct weir_clock *clock,
 			  struct weir_lab_time lab_time, struct weir_error *err)
 {
-	if (weir_team_barrier(team, err) != 0)
-		return team->failure;
-	if (weir_team_leads(team)) {
-		lead(team, clock);
+	if (weir_comm_barrier(comm, err) != 0)
+		return comm->failure;
+	if (weir_comm_leads(comm)) {
+		lead(comm, clock);
 	} else {
-		answer_pings(team);
-		if (weir_team_expect(team, WEIR_LEADER, WEIR_TEAM_CLOCK, clock, sizeof(*clock)) ==
+		answer_pings(comm);
+		if (weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_CLOCK, clock, sizeof(*clock)) ==
 			    0 &&
-		    !shares_tsc(team, team->process))
-			team->offset_s = system_offset_s(clock);
+		    !shares_tsc(comm, comm->process))
+			comm->offset_s = system_offset_s(clock);
 	}
-	team->clock = *clock;
-	team->lab_time = lab_time;
-	team->all.sending = true;
-	team->looked_s = weir_wall_s();
-	return weir_team_check(team, err);
+	comm->clock = *clock;
+	comm->lab_time = lab_time;
+	comm->all.sending = true;
+	comm->looked_s = weir_wall_s();
+	return weir_comm_check(comm, err);
 }
 
-int weir_team_check_clocks(struct weir_team *team)
+int weir_comm_check_clocks(struct weir_comm *comm)
 {
-	if (!weir_team_leads(team))
-		answer_pings(team);
-	for (int i = 1; weir_team_leads(team) && i < team->count; i++) {
-		struct weir_follower *follower = &team->followers[i];
+	if (!weir_comm_leads(comm))
+		answer_pings(comm);
+	for (int i = 1; weir_comm_leads(comm) && i < comm->count; i++) {
+		struct weir_follower *follower = &comm->followers[i];
 
-		if (shares_tsc(team, i))
+		if (shares_tsc(comm, i))
 			continue;
 
-		const struct weir_clock_reading last = ping(team, i);
+		const struct weir_clock_reading last = ping(comm, i);
 
-		if (team->failure == 0)
+		if (comm->failure == 0)
 			follower->uncertainty_ps =
-				weir_clock_uncertainty_ps(&team->clock, follower->readings, &last);
+				weir_clock_uncertainty_ps(&comm->clock, follower->readings, &last);
 	}
-	return team->failure;
+	return comm->failure;
 }

@@ -17,78 +17,78 @@ struct account {
 	double offset_s;
 };
 
-int weir_team_end(struct weir_team *team, uint64_t *end_ps, struct weir_error *err)
+int weir_comm_end(struct weir_comm *comm, uint64_t *end_ps, struct weir_error *err)
 {
-	if (weir_team_leads(team)) {
-		for (int from = 1; from < team->count; from++) {
+	if (weir_comm_leads(comm)) {
+		for (int from = 1; from < comm->count; from++) {
 			uint64_t theirs_ps = 0;
 
-			weir_team_expect(team, from, WEIR_TEAM_END, &theirs_ps, sizeof(theirs_ps));
+			weir_comm_expect(comm, from, WEIR_COMM_END, &theirs_ps, sizeof(theirs_ps));
 			*end_ps = RTE_MAX(*end_ps, theirs_ps);
 		}
-		weir_team_announce(team, WEIR_TEAM_END, end_ps, sizeof(*end_ps));
+		weir_comm_announce(comm, WEIR_COMM_END, end_ps, sizeof(*end_ps));
 	} else {
-		weir_team_say(team, WEIR_LEADER, WEIR_TEAM_END, end_ps, sizeof(*end_ps));
-		weir_team_expect(team, WEIR_LEADER, WEIR_TEAM_END, end_ps, sizeof(*end_ps));
+		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_END, end_ps, sizeof(*end_ps));
+		weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_END, end_ps, sizeof(*end_ps));
 	}
-	team->has_run = true;
-	weir_team_check_clocks(team);
-	return weir_team_check(team, err);
+	comm->has_run = true;
+	weir_comm_check_clocks(comm);
+	return weir_comm_check(comm, err);
 }
 
-static struct account own_account(const struct weir_team *team,
+static struct account own_account(const struct weir_comm *comm,
 				  const struct weir_observed *observed)
 {
 	struct account account = {
 		.tester = observed->tester,
 		.punctuality = weir_workload_punctuality(observed->workload),
-		.offset_s = team->offset_s,
+		.offset_s = comm->offset_s,
 	};
 
 	snprintf(account.links, sizeof(account.links), "%s", observed->tester.links);
 	return account;
 }
 
-static void contribute(struct weir_team *team, const struct weir_network *network,
+static void contribute(struct weir_comm *comm, const struct weir_network *network,
 		       const struct weir_observed *observed)
 {
-	const struct account account = own_account(team, observed);
+	const struct account account = own_account(comm, observed);
 	char *bytes = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&bytes, &size);
 
 	if (out == NULL) {
-		weir_team_fail_with(team, -ENOMEM, team->process);
+		weir_comm_fail_with(comm, -ENOMEM, comm->process);
 		return;
 	}
 	fwrite(&account, sizeof(account), 1, out);
-	if (team->has_run) {
+	if (comm->has_run) {
 		weir_workload_export(observed->workload, out);
 		weir_series_export(observed->series, out);
 	}
 	if ((ferror(out) | fclose(out)) != 0)
-		weir_team_fail_with(team, -ENOMEM, team->process);
-	weir_team_say(team, WEIR_LEADER, WEIR_TEAM_FIGURES, bytes, size);
+		weir_comm_fail_with(comm, -ENOMEM, comm->process);
+	weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_FIGURES, bytes, size);
 	free(bytes);
 
 	json_t *part = weir_result_collect_part(observed);
 
 	if (part == NULL || !weir_network_annotate(network, part))
-		weir_team_fail_with(team, -ENOMEM, team->process);
-	weir_team_say_json(team, WEIR_TEAM_NODES, part);
+		weir_comm_fail_with(comm, -ENOMEM, comm->process);
+	weir_comm_say_json(comm, WEIR_COMM_NODES, part);
 }
 
-static int import_figures(const struct weir_team *team, struct weir_network *network,
-			  const struct weir_letter *letter, struct account *account)
+static int import_figures(const struct weir_comm *comm, struct weir_network *network,
+			  const struct weir_mpi_message *message, struct account *account)
 {
-	FILE *in = fmemopen(letter->bytes, letter->size, "r");
+	FILE *in = fmemopen(message->bytes, message->size, "r");
 
 	if (in == NULL)
 		return -ENOMEM;
 
 	int rc = fread(account, sizeof(*account), 1, in) == 1 ? 0 : -EPROTO;
 
-	if (rc == 0 && team->has_run)
+	if (rc == 0 && comm->has_run)
 		rc = weir_workload_import(network->workload, in)
 			     ?: weir_series_import(&network->series, in);
 	fclose(in);
@@ -107,62 +107,62 @@ static void add_tester(struct weir_tester *sum, const struct account *account)
 	sum->longest_poll_gap_ps = RTE_MAX(sum->longest_poll_gap_ps, part->longest_poll_gap_ps);
 	sum->device_drops += part->device_drops;
 	sum->ran_dry |= part->ran_dry;
-	sum->deafened |= part->deafened;
+	sum->rx_nombuf |= part->rx_nombuf;
 	sum->interrupted |= part->interrupted;
 	sum->abandoned |= part->abandoned;
 }
 
-static int take_in(struct weir_team *team, int from, struct weir_network *network,
+static int take_in(struct weir_comm *comm, int from, struct weir_network *network,
 		   struct weir_observed *all, struct account *account)
 {
-	struct weir_letter letter = {0};
+	struct weir_mpi_message message = {0};
 	json_t *part;
 
-	if (weir_team_await(team, from, WEIR_TEAM_FIGURES, &letter) != 0)
-		return team->failure;
+	if (weir_comm_await(comm, from, WEIR_COMM_FIGURES, &message) != 0)
+		return comm->failure;
 
-	const int rc = import_figures(team, network, &letter, account);
+	const int rc = import_figures(comm, network, &message, account);
 
-	free(letter.bytes);
+	free(message.bytes);
 	if (rc != 0)
-		return weir_team_fail_with(team, rc, from);
+		return weir_comm_fail_with(comm, rc, from);
 	add_tester(&all->tester, account);
-	if (weir_team_expect_json(team, from, WEIR_TEAM_NODES, &part) != 0)
-		return team->failure;
-	if (team->has_run)
+	if (weir_comm_expect_json(comm, from, WEIR_COMM_NODES, &part) != 0)
+		return comm->failure;
+	if (comm->has_run)
 		weir_log_json_merge(network->log, json_object_get(part, "log"));
 	return json_array_append_new(all->parts, part) == 0
 		       ? 0
-		       : weir_team_fail_with(team, -ENOMEM, from);
+		       : weir_comm_fail_with(comm, -ENOMEM, from);
 }
 
 /* Of a time that one process takes from another's. */
-static uint64_t between_ps(const struct weir_team *team, uint32_t a, uint32_t b)
+static uint64_t between_ps(const struct weir_comm *comm, uint32_t a, uint32_t b)
 {
-	return a == b ? 0 : team->followers[a].uncertainty_ps + team->followers[b].uncertainty_ps;
+	return a == b ? 0 : comm->followers[a].uncertainty_ps + comm->followers[b].uncertainty_ps;
 }
 
 /* Of the worst edge of a graph, or without one of the worst pair of processes. */
-static uint64_t uncertainty_ps(const struct weir_team *team, const struct weir_graph *graph)
+static uint64_t uncertainty_ps(const struct weir_comm *comm, const struct weir_graph *graph)
 {
 	uint64_t most_ps = 0;
 
 	for (uint32_t i = 0; graph != NULL && i < graph->edge_count; i++)
-		most_ps = RTE_MAX(most_ps, between_ps(team, team->owners[graph->edges[i].from.node],
-						      team->owners[graph->edges[i].to.node]));
-	for (uint32_t a = 0; graph == NULL && a < (uint32_t)team->count; a++) {
+		most_ps = RTE_MAX(most_ps, between_ps(comm, comm->owners[graph->edges[i].from.node],
+						      comm->owners[graph->edges[i].to.node]));
+	for (uint32_t a = 0; graph == NULL && a < (uint32_t)comm->count; a++) {
 		for (uint32_t b = 0; b < a; b++)
-			most_ps = RTE_MAX(most_ps, between_ps(team, a, b));
+			most_ps = RTE_MAX(most_ps, between_ps(comm, a, b));
 	}
 	return most_ps;
 }
 
 /* Returns 0 or -1, as jansson does. */
-static int qualify_job(const struct weir_team *team, const struct weir_workload *workload,
+static int qualify_job(const struct weir_comm *comm, const struct weir_workload *workload,
 		       uint32_t index, json_t *job)
 {
 	const double doubt_s =
-		weir_seconds(uncertainty_ps(team, weir_workload_graph(workload, index)));
+		weir_seconds(uncertainty_ps(comm, weir_workload_graph(workload, index)));
 	json_t *latency = json_object_get(job, "latency"), *value;
 	const char *key;
 
@@ -174,7 +174,7 @@ static int qualify_job(const struct weir_team *team, const struct weir_workload 
 	}
 	return json_object_update_new(
 		job, json_pack("{s:f, s:f}", "latency_uncertainty_s", doubt_s, "barrier_s",
-			       weir_seconds(team->tallies[index].barrier_ps)));
+			       weir_seconds(comm->tallies[index].barrier_ps)));
 }
 
 static json_t *span_json(uint64_t from_ps, uint64_t to_ps)
@@ -184,92 +184,92 @@ static json_t *span_json(uint64_t from_ps, uint64_t to_ps)
 		       : json_null();
 }
 
-static json_t *describe_process(const struct weir_team *team, int process,
+static json_t *describe_process(const struct weir_comm *comm, int process,
 				const struct account *account, uint64_t start_ps)
 {
-	const struct weir_lab *lab = &team->spec->lab;
+	const struct weir_lab *lab = &comm->spec->lab;
 	json_t *hosts = json_array();
 
 	for (uint32_t node = 0; node < lab->node_count; node++) {
-		if (team->owners[node] == (uint32_t)process)
+		if (comm->owners[node] == (uint32_t)process)
 			json_array_append_new(hosts, json_string(lab->nodes[node].name));
 	}
 	return json_pack("{s:i, s:o?, s:o, s:i, s:o, s:f, s:f}", "process", process, "machine",
-			 json_string(team->members[process].machine), "hosts", hosts, "workers",
+			 json_string(comm->members[process].machine), "hosts", hosts, "workers",
 			 (int)account->tester.workers, "start_delay_s",
 			 span_json(start_ps, account->punctuality.last_ps), "clock_offset_s",
 			 account->offset_s, "clock_uncertainty_s",
-			 weir_seconds(team->followers[process].uncertainty_ps));
+			 weir_seconds(comm->followers[process].uncertainty_ps));
 }
 
-static int describe(const struct weir_team *team, const struct weir_workload *workload,
+static int describe(const struct weir_comm *comm, const struct weir_workload *workload,
 		    const struct account *accounts, json_t *result)
 {
-	const struct weir_profile *profile = &team->spec->profile;
+	const struct weir_profile *profile = &comm->spec->profile;
 	struct weir_punctuality all = {.first_ps = WEIR_NEVER};
 	json_t *members = json_array();
 	int rc = 0;
 
-	for (int i = 0; i < team->count; i++) {
+	for (int i = 0; i < comm->count; i++) {
 		all.first_ps = RTE_MIN(all.first_ps, accounts[i].punctuality.first_ps);
 		all.last_ps = RTE_MAX(all.last_ps, accounts[i].punctuality.last_ps);
 		all.late_ps = RTE_MAX(all.late_ps, accounts[i].punctuality.late_ps);
 		rc |= json_array_append_new(
 			members,
-			describe_process(team, i, &accounts[i], weir_workload_start_ps(workload)));
+			describe_process(comm, i, &accounts[i], weir_workload_start_ps(workload)));
 	}
 	for (uint32_t i = 0; i < profile->job_count; i++)
 		rc |= qualify_job(
-			team, workload, i,
+			comm, workload, i,
 			json_object_get(json_object_get(result, "jobs"), profile->jobs[i].name));
 	return rc |
 	       json_object_set_new(result, "mpi",
-				   json_pack("{s:i, s:o, s:f, s:f, s:o}", "processes", team->count,
+				   json_pack("{s:i, s:o, s:f, s:f, s:o}", "processes", comm->count,
 					     "start_skew_s", span_json(all.first_ps, all.last_ps),
 					     "iteration_skew_s", weir_seconds(all.late_ps),
 					     "clock_uncertainty_s",
-					     weir_seconds(uncertainty_ps(team, NULL)), "members",
+					     weir_seconds(uncertainty_ps(comm, NULL)), "members",
 					     members));
 }
 
-static json_t *collect(struct weir_team *team, struct weir_network *network,
+static json_t *collect(struct weir_comm *comm, struct weir_network *network,
 		       struct weir_observed *all, struct account *accounts)
 {
-	accounts[WEIR_LEADER] = own_account(team, all);
-	for (int from = 1; from < team->count; from++) {
-		if (take_in(team, from, network, all, &accounts[from]) != 0)
+	accounts[WEIR_LEADER] = own_account(comm, all);
+	for (int from = 1; from < comm->count; from++) {
+		if (take_in(comm, from, network, all, &accounts[from]) != 0)
 			return NULL;
 	}
-	if (team->has_run)
+	if (comm->has_run)
 		weir_series_align(&network->series, all->elapsed_ps);
 
 	json_t *result = weir_result_collect(all);
 
 	if (result != NULL && weir_network_annotate(network, result) &&
-	    describe(team, all->workload, accounts, result) == 0)
+	    describe(comm, all->workload, accounts, result) == 0)
 		return result;
 	json_decref(result);
 	return NULL;
 }
 
-int weir_team_collect(struct weir_team *team, struct weir_network *network,
+int weir_comm_collect(struct weir_comm *comm, struct weir_network *network,
 		      const struct weir_observed *observed, json_t **result, struct weir_error *err)
 {
 	*result = NULL;
-	if (!weir_team_leads(team)) {
-		contribute(team, network, observed);
-		return weir_team_check(team, err);
+	if (!weir_comm_leads(comm)) {
+		contribute(comm, network, observed);
+		return weir_comm_check(comm, err);
 	}
 
-	struct account *accounts = calloc((size_t)team->count, sizeof(*accounts));
+	struct account *accounts = calloc((size_t)comm->count, sizeof(*accounts));
 	struct weir_observed all = *observed;
 
 	all.parts = json_array();
 	if (accounts != NULL && all.parts != NULL)
-		*result = collect(team, network, &all, accounts);
+		*result = collect(comm, network, &all, accounts);
 	if (*result == NULL)
-		weir_team_fail_with(team, -ENOMEM, team->process);
+		weir_comm_fail_with(comm, -ENOMEM, comm->process);
 	json_decref(all.parts);
 	free(accounts);
-	return weir_team_check(team, err);
+	return weir_comm_check(comm, err);
 }

@@ -15,10 +15,10 @@
 static uint64_t digest(uint64_t sum, const void *bytes, size_t size)
 {
 	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-		uint64_t word = 0;
+		uint64_t tag = 0;
 
-		memcpy(&word, (const char *)bytes + at, RTE_MIN(size - at, sizeof(word)));
-		sum = weir_mix64(sum + word + 1);
+		memcpy(&tag, (const char *)bytes + at, RTE_MIN(size - at, sizeof(tag)));
+		sum = weir_mix64(sum + tag + 1);
 	}
 	return sum;
 }
@@ -40,9 +40,9 @@ static json_t *job_files(const struct weir_profile *profile)
 
 			sum = digest(sum, fields, sizeof(fields));
 		}
-		if (job->replay.tape != NULL)
-			sum = digest(sum + job->replay.tape->period_ns, job->replay.tape->bytes,
-				     job->replay.tape->byte_count);
+		if (job->replay.buffer != NULL)
+			sum = digest(sum + job->replay.buffer->period_ns, job->replay.buffer->bytes,
+				     job->replay.buffer->byte_count);
 		json_object_set_new(files, job->name, json_integer((json_int_t)(sum >> 1)));
 	}
 	return files;
@@ -84,7 +84,7 @@ static bool differs(json_t *ours, json_t *theirs, char path[PATH_BYTES])
 	return false;
 }
 
-static void compare_input(struct weir_team *team, int process, json_t *ours, const json_t *theirs)
+static void compare_input(struct weir_comm *comm, int process, json_t *ours, const json_t *theirs)
 {
 	const char *what;
 	json_t *value;
@@ -98,19 +98,19 @@ static void compare_input(struct weir_team *team, int process, json_t *ours, con
 		weir_error_set(&why,
 			       "process %d on %s has another %s than process 0 on %s%s%s; give all "
 			       "of them the same files and options",
-			       process, team->members[process].machine, what, team->machine,
+			       process, comm->members[process].machine, what, comm->machine,
 			       *path != '\0' ? ", at " : "", path);
-		weir_team_fail(team, -EINVAL, &why);
+		weir_comm_fail(comm, -EINVAL, &why);
 		return;
 	}
 }
 
-static void describe_self(const struct weir_team *team, struct weir_member *self,
+static void describe_self(const struct weir_comm *comm, struct weir_member *self,
 			  const char *lcores)
 {
 	FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
 
-	memcpy(self->machine, team->machine, sizeof(self->machine));
+	memcpy(self->machine, comm->machine, sizeof(self->machine));
 	if (file != NULL) {
 		if (fgets(self->boot, sizeof(self->boot), file) == NULL)
 			self->boot[0] = '\0';
@@ -122,53 +122,53 @@ static void describe_self(const struct weir_team *team, struct weir_member *self
 }
 
 /* Takes over `input`. */
-static int introduce(struct weir_team *team, json_t *input)
+static int introduce(struct weir_comm *comm, json_t *input)
 {
-	const size_t roster_bytes = (size_t)team->count * sizeof(*team->members);
+	const size_t roster_bytes = (size_t)comm->count * sizeof(*comm->members);
 
-	if (!weir_team_leads(team)) {
-		weir_team_say(team, WEIR_LEADER, WEIR_TEAM_MEMBER, &team->members[team->process],
-			      sizeof(*team->members));
-		weir_team_say_json(team, WEIR_TEAM_INPUT, input);
-		return weir_team_expect(team, WEIR_LEADER, WEIR_TEAM_MEMBER, team->members,
+	if (!weir_comm_leads(comm)) {
+		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_MEMBER, &comm->members[comm->process],
+			      sizeof(*comm->members));
+		weir_comm_say_json(comm, WEIR_COMM_INPUT, input);
+		return weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_MEMBER, comm->members,
 					roster_bytes);
 	}
-	for (int from = 1; from < team->count; from++) {
+	for (int from = 1; from < comm->count; from++) {
 		json_t *theirs;
 
-		weir_team_expect(team, from, WEIR_TEAM_MEMBER, &team->members[from],
-				 sizeof(*team->members));
-		if (weir_team_expect_json(team, from, WEIR_TEAM_INPUT, &theirs) == 0)
-			compare_input(team, from, input, theirs);
+		weir_comm_expect(comm, from, WEIR_COMM_MEMBER, &comm->members[from],
+				 sizeof(*comm->members));
+		if (weir_comm_expect_json(comm, from, WEIR_COMM_INPUT, &theirs) == 0)
+			compare_input(comm, from, input, theirs);
 		json_decref(theirs);
 	}
 	json_decref(input);
-	return weir_team_announce(team, WEIR_TEAM_MEMBER, team->members, roster_bytes);
+	return weir_comm_announce(comm, WEIR_COMM_MEMBER, comm->members, roster_bytes);
 }
 
 /* Processes of one machine that were given the same CPUs take a part of them each. */
-static int divide_cpus(struct weir_team *team, struct weir_run_options *options,
+static int divide_cpus(struct weir_comm *comm, struct weir_run_options *options,
 		       struct weir_error *err)
 {
-	const struct weir_member *self = &team->members[team->process];
+	const struct weir_member *self = &comm->members[comm->process];
 	unsigned int place = 0, rivals = 0;
 
-	for (int i = 0; i < team->count; i++) {
-		const struct weir_member *other = &team->members[i];
+	for (int i = 0; i < comm->count; i++) {
+		const struct weir_member *other = &comm->members[i];
 
-		if (!weir_team_shares_kernel(team, i, team->process) ||
+		if (!weir_comm_shares_kernel(comm, i, comm->process) ||
 		    other->lcores_digest != self->lcores_digest ||
 		    (options->lcores == NULL && !CPU_EQUAL(&other->cpus, &self->cpus)))
 			continue;
 		rivals++;
-		place += i < team->process;
+		place += i < comm->process;
 	}
 	if (rivals == 1)
 		return 0;
 	if (options->lcores != NULL) {
-		const int rc = weir_lcores_part(&team->lcores, options->lcores, place, rivals, err);
+		const int rc = weir_lcores_part(&comm->lcores, options->lcores, place, rivals, err);
 
-		options->lcores = team->lcores;
+		options->lcores = comm->lcores;
 		return rc;
 	}
 
@@ -179,9 +179,9 @@ static int divide_cpus(struct weir_team *team, struct weir_run_options *options,
 }
 
 /* A request that names no host is kept, and so refused in the usual way. */
-static void divide_captures(struct weir_team *team, struct weir_run_options *options)
+static void divide_captures(struct weir_comm *comm, struct weir_run_options *options)
 {
-	const struct weir_lab *lab = &team->spec->lab;
+	const struct weir_lab *lab = &comm->spec->lab;
 	unsigned int count = 0;
 
 	for (unsigned int i = 0; i < options->capture_count; i++) {
@@ -190,63 +190,63 @@ static void divide_captures(struct weir_team *team, struct weir_run_options *opt
 
 		if (weir_lab_find_port(lab, options->captures[i].port, &port, &unreported) != 0 ||
 		    lab->nodes[lab->ports[port].node].kind != WEIR_NODE_HOST ||
-		    weir_team_runs(team, lab->ports[port].node))
-			team->captures[count++] = options->captures[i];
+		    weir_comm_runs(comm, lab->ports[port].node))
+			comm->captures[count++] = options->captures[i];
 	}
-	options->captures = team->captures;
+	options->captures = comm->captures;
 	options->capture_count = count;
 }
 
-int weir_team_divide(struct weir_team *team, const struct weir_spec *spec,
+int weir_comm_divide(struct weir_comm *comm, const struct weir_spec *spec,
 		     struct weir_run_options *options, struct weir_error *err)
 {
 	json_t *input = describe_input(spec, options);
 
-	team->spec = spec;
-	team->slowdown = options->slowdown;
-	team->members = calloc((size_t)team->count, sizeof(*team->members));
-	team->owners = calloc(spec->lab.node_count, sizeof(*team->owners));
-	team->captures = calloc(options->capture_count + 1, sizeof(*team->captures));
-	team->tallies = calloc(spec->profile.job_count, sizeof(*team->tallies));
-	if (input == NULL || team->members == NULL || team->owners == NULL ||
-	    team->captures == NULL || team->tallies == NULL) {
+	comm->spec = spec;
+	comm->slowdown = options->slowdown;
+	comm->members = calloc((size_t)comm->count, sizeof(*comm->members));
+	comm->owners = calloc(spec->lab.node_count, sizeof(*comm->owners));
+	comm->captures = calloc(options->capture_count + 1, sizeof(*comm->captures));
+	comm->tallies = calloc(spec->profile.job_count, sizeof(*comm->tallies));
+	if (input == NULL || comm->members == NULL || comm->owners == NULL ||
+	    comm->captures == NULL || comm->tallies == NULL) {
 		json_decref(input);
 		return WEIR_NO_MEMORY(err);
 	}
-	describe_self(team, &team->members[team->process], options->lcores);
-	if (introduce(team, input) != 0)
-		return weir_team_check(team, err);
+	describe_self(comm, &comm->members[comm->process], options->lcores);
+	if (introduce(comm, input) != 0)
+		return weir_comm_check(comm, err);
 
-	int rc = weir_divide_hosts(team->owners, &spec->lab, (uint32_t)team->count, err);
+	int rc = weir_divide_hosts(comm->owners, &spec->lab, (uint32_t)comm->count, err);
 
-	if (rc != 0 || (rc = divide_cpus(team, options, err)) != 0)
+	if (rc != 0 || (rc = divide_cpus(comm, options, err)) != 0)
 		return rc;
-	divide_captures(team, options);
-	weir_team_mark_clocks(team);
-	return weir_team_check(team, err);
+	divide_captures(comm, options);
+	weir_comm_mark_clocks(comm);
+	return weir_comm_check(comm, err);
 }
 
-bool weir_team_runs(const struct weir_team *team, uint32_t node)
+bool weir_comm_runs(const struct weir_comm *comm, uint32_t node)
 {
-	return team->owners[node] == (uint32_t)team->process;
+	return comm->owners[node] == (uint32_t)comm->process;
 }
 
-uint64_t weir_team_id(const struct weir_team *team)
+uint64_t weir_comm_id(const struct weir_comm *comm)
 {
-	return team->members[WEIR_LEADER].nonce;
+	return comm->members[WEIR_LEADER].nonce;
 }
 
-int weir_team_barrier(struct weir_team *team, struct weir_error *err)
+int weir_comm_barrier(struct weir_comm *comm, struct weir_error *err)
 {
-	if (team == NULL)
+	if (comm == NULL)
 		return 0;
-	if (weir_team_leads(team)) {
-		for (int from = 1; from < team->count; from++)
-			weir_team_expect(team, from, WEIR_TEAM_BARRIER, NULL, 0);
-		weir_team_announce(team, WEIR_TEAM_BARRIER, NULL, 0);
+	if (weir_comm_leads(comm)) {
+		for (int from = 1; from < comm->count; from++)
+			weir_comm_expect(comm, from, WEIR_COMM_BARRIER, NULL, 0);
+		weir_comm_announce(comm, WEIR_COMM_BARRIER, NULL, 0);
 	} else {
-		weir_team_say(team, WEIR_LEADER, WEIR_TEAM_BARRIER, NULL, 0);
-		weir_team_expect(team, WEIR_LEADER, WEIR_TEAM_BARRIER, NULL, 0);
+		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_BARRIER, NULL, 0);
+		weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_BARRIER, NULL, 0);
 	}
-	return weir_team_check(team, err);
+	return weir_comm_check(comm, err);
 }

@@ -32,14 +32,14 @@ static void *open_module(void)
 {
 	char path[PATH_MAX];
 
-	weir_system_path_from_program(path, WEIR_POST_MODULE);
+	weir_system_path_from_program(path, WEIR_MPI_MODULE);
 	if (access(path, F_OK) != 0)
-		weir_system_path_from_program(path, WEIR_MODULE_FOLDER WEIR_POST_MODULE);
+		weir_system_path_from_program(path, WEIR_MODULE_FOLDER WEIR_MPI_MODULE);
 	/* An MPI's own plug-ins may count on finding its symbols. */
-	return dlopen(path[0] != '\0' ? path : WEIR_POST_MODULE, RTLD_NOW | RTLD_GLOBAL);
+	return dlopen(path[0] != '\0' ? path : WEIR_MPI_MODULE, RTLD_NOW | RTLD_GLOBAL);
 }
 
-int weir_launcher_load(const struct weir_post **post, struct weir_error *err)
+int weir_launcher_load(const struct weir_mpi **mpi, struct weir_error *err)
 {
 	if (!WEIR_HAS_MPI)
 		return WEIR_FAIL(err, ENOTSUP,
@@ -50,12 +50,11 @@ int weir_launcher_load(const struct weir_post **post, struct weir_error *err)
 
 	void *module = open_module();
 
-	*post = module != NULL ? dlsym(module, WEIR_POST_SYMBOL) : NULL;
-	if (*post == NULL)
+	*mpi = module != NULL ? dlsym(module, WEIR_MPI_SYMBOL) : NULL;
+	if (*mpi == NULL)
 		return WEIR_FAIL(err, ENOENT, "cannot load MPI: %s", dlerror());
-	if (strcmp((*post)->version, WEIR_VERSION) != 0)
-		return WEIR_FAIL(err, EPROTO,
-				 WEIR_POST_MODULE " is of weir %s, and this is weir %s",
-				 (*post)->version, WEIR_VERSION);
+	if (strcmp((*mpi)->version, WEIR_VERSION) != 0)
+		return WEIR_FAIL(err, EPROTO, WEIR_MPI_MODULE " is of weir %s, and this is weir %s",
+				 (*mpi)->version, WEIR_VERSION);
 	return 0;
 }

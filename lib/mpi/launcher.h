@@ -11,4 +11,4 @@
 /* How many processes the launcher has started; 1 without one. Reads only the environment. */
 unsigned int weir_launcher_count(void);
 
-int weir_launcher_load(const struct weir_post **post, struct weir_error *err);
+int weir_launcher_load(const struct weir_mpi **mpi, struct weir_error *err);

@@ -10,7 +10,7 @@
 
 #include <mpi.h>
 
-/* For the rest of a letter that has begun to arrive. */
+/* For the rest of a message that has begun to arrive. */
 #define ARRIVAL_S 30
 
 struct parcel {
@@ -22,7 +22,7 @@ struct parcel {
 /* Those on their way out. MPI's own state is the process's too. */
 static STAILQ_HEAD(, parcel) parcels = STAILQ_HEAD_INITIALIZER(parcels);
 
-static int post_open(int *process, int *count)
+static int mpi_open(int *process, int *count)
 {
 	int provided;
 
@@ -49,7 +49,7 @@ static void free_delivered(void)
 	}
 }
 
-static int post_send(int to, int word, const void *bytes, size_t size)
+static int mpi_send(int to, int tag, const void *bytes, size_t size)
 {
 	struct parcel *parcel = size <= INT_MAX ? malloc(sizeof(*parcel) + size) : NULL;
 
@@ -57,7 +57,7 @@ static int post_send(int to, int word, const void *bytes, size_t size)
 		return -ENOMEM;
 	if (size > 0)
 		memcpy(parcel->bytes, bytes, size);
-	if (MPI_Isend(parcel->bytes, (int)size, MPI_BYTE, to, word, MPI_COMM_WORLD,
+	if (MPI_Isend(parcel->bytes, (int)size, MPI_BYTE, to, tag, MPI_COMM_WORLD,
 		      &parcel->request) != MPI_SUCCESS) {
 		free(parcel);
 		return -EIO;
@@ -67,28 +67,28 @@ static int post_send(int to, int word, const void *bytes, size_t size)
 	return 0;
 }
 
-/* If this fails, MPI may yet write to the letter's bytes, so they are never freed. */
-static int take(struct weir_letter *letter)
+/* If this fails, MPI may yet write to the message's bytes, so they are never freed. */
+static int take(struct weir_mpi_message *message)
 {
 	const double deadline_s = MPI_Wtime() + ARRIVAL_S;
 	MPI_Request request;
 	int done = 0;
-	int rc = MPI_Irecv(letter->bytes, (int)letter->size, MPI_BYTE, letter->from, letter->word,
-			   MPI_COMM_WORLD, &request);
+	int rc = MPI_Irecv(message->bytes, (int)message->size, MPI_BYTE, message->from,
+			   message->tag, MPI_COMM_WORLD, &request);
 
 	while (rc == MPI_SUCCESS && !done && MPI_Wtime() < deadline_s)
 		rc = MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 	return rc == MPI_SUCCESS && done ? 0 : -EIO;
 }
 
-static int post_receive(int from, struct weir_letter *letter)
+static int mpi_receive(int from, struct weir_mpi_message *message)
 {
 	const int source = from == WEIR_ANY_PROCESS ? MPI_ANY_SOURCE : from;
 	MPI_Status status;
 	int found = 0, size = 0;
 
 	free_delivered();
-	/* A probe may do no more than bring a letter in for the next one to find. */
+	/* A probe may do no more than bring a message in for the next one to find. */
 	for (int tries = 0; tries < 2 && !found; tries++) {
 		if (MPI_Iprobe(source, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &status) != MPI_SUCCESS)
 			return -EIO;
@@ -96,30 +96,30 @@ static int post_receive(int from, struct weir_letter *letter)
 	if (!found)
 		return -EAGAIN;
 	MPI_Get_count(&status, MPI_BYTE, &size);
-	*letter = (struct weir_letter){status.MPI_SOURCE, status.MPI_TAG, malloc((size_t)size + 1),
-				       (size_t)size};
-	return letter->bytes != NULL ? take(letter) : -ENOMEM;
+	*message = (struct weir_mpi_message){status.MPI_SOURCE, status.MPI_TAG,
+					     malloc((size_t)size + 1), (size_t)size};
+	return message->bytes != NULL ? take(message) : -ENOMEM;
 }
 
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
-static void post_close(void)
+static void mpi_close(void)
 {
 	while (!STAILQ_EMPTY(&parcels))
 		free_delivered();
 	MPI_Finalize();
 }
 
-static void post_abort(int status)
+static void mpi_abort(int status)
 {
 	MPI_Abort(MPI_COMM_WORLD, status);
 }
 
-const struct weir_post weir_post = {
+const struct weir_mpi weir_mpi = {
 	.version = WEIR_VERSION,
-	.open = post_open,
-	.send = post_send,
-	.receive = post_receive,
-	.close = post_close,
-	.abort = post_abort,
+	.open = mpi_open,
+	.send = mpi_send,
+	.receive = mpi_receive,
+	.close = mpi_close,
+	.abort = mpi_abort,
 };

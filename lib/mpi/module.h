@@ -1,33 +1,33 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * All that weir asks of MPI: letters between processes, in order for each pair. It is a module of
+ * All that weir asks of MPI: messages between processes, in order for each pair. It is a module of
  * its own, so that weir loads MPI only under a launcher. Main thread only.
  */
 #pragma once
 
 #include <stddef.h>
 
-#define WEIR_POST_MODULE "weir-mpi.so"
-#define WEIR_POST_SYMBOL "weir_post"
+#define WEIR_MPI_MODULE "weir-mpi.so"
+#define WEIR_MPI_SYMBOL "weir_post"
 #define WEIR_ANY_PROCESS (-1)
 
-struct weir_letter {
+struct weir_mpi_message {
 	int from;
-	int word; /* what kind of letter it is */
+	int tag; /* what kind of message it is */
 	void *bytes; /* the receiver frees them */
 	size_t size;
 };
 
 /* Each int is 0 or a negative errno. */
-struct weir_post {
+struct weir_mpi {
 	const char *version; /* of the weir that it belongs to */
 	/* Returns once every process has called it. */
 	int (*open)(int *process, int *count);
-	/* Takes a copy, and never waits. The letter may move only during later calls. */
-	int (*send)(int to, int word, const void *bytes, size_t size);
-	/* Does not wait for a letter to begin, but fails with -EAGAIN. */
-	int (*receive)(int from, struct weir_letter *letter);
-	/* Returns once every process has called it. All letters must be awaited. */
+	/* Takes a copy, and never waits. The message may move only during later calls. */
+	int (*send)(int to, int tag, const void *bytes, size_t size);
+	/* Does not wait for a message to begin, but fails with -EAGAIN. */
+	int (*receive)(int from, struct weir_mpi_message *message);
+	/* Returns once every process has called it. All messages must be awaited. */
 	void (*close)(void);
 	/* Has the launcher end every process with this exit status. */
 	void (*abort)(int status);

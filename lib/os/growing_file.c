@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define NAP_US 10000
+#define SLEEP_US 10000
 
 static bool is_regular(int fd)
 {
@@ -45,7 +45,7 @@ static int open_when_read(const char *path, int flags, const volatile sig_atomic
 			return fd >= 0 ? fd : -errno;
 		if (stop != NULL && *stop != 0)
 			return -EINTR;
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 	}
 }
 

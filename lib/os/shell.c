@@ -11,7 +11,7 @@
 #include "base/wall_clock.h"
 #include "os/system.h"
 
-#define NAP_US 5000
+#define SLEEP_US 5000
 /* From SIGTERM to SIGKILL. */
 #define GRACE_S 1.0
 
@@ -78,7 +78,7 @@ static int watch(const struct weir_shell_command *command, pid_t pid, struct wei
 	const double deadline_s = weir_wall_s() + command->timeout_s;
 	char text[WEIR_QUANTITY_BYTES];
 
-	for (;; usleep(NAP_US)) {
+	for (;; usleep(SLEEP_US)) {
 		const bool ended = has_ended(pid);
 
 		if (overflows(command->output_fd))
@@ -100,7 +100,7 @@ static void end_group(pid_t pid, double grace_s)
 
 	kill(-pid, SIGTERM);
 	while (!has_ended(pid) && weir_wall_s() < deadline_s)
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 	kill(-pid, SIGKILL);
 }
 

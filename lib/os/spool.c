@@ -12,7 +12,7 @@
 #include "base/alloc.h"
 #include "base/wall_clock.h"
 
-#define NAP_US 2000
+#define SLEEP_US 2000
 #define POLL_MS 20
 /* So that room comes free while a long backlog is written. */
 #define MAX_WRITE_BYTES ((size_t)256 << 10)
@@ -74,7 +74,7 @@ static void *empty(void *argument)
 			continue;
 		if (closing)
 			break;
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 	}
 	if (atomic_exchange(&spool->parted, true))
 		spool_free(spool);
@@ -135,7 +135,7 @@ bool weir_spool_put(struct weir_spool *spool, const struct weir_spool_part *part
 	while (!has_room_until(spool, end)) {
 		if (!waits(spool) || weir_spool_has_failed(spool))
 			return false;
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 	}
 	for (const struct weir_spool_part *part = parts; part < parts + count; part++) {
 		const size_t at = put & (spool->options.bytes - 1);
@@ -160,7 +160,7 @@ static void await_thread(const struct weir_spool *spool)
 	size_t written = spool->written;
 
 	while (!spool->parted && weir_wall_s() - since_s < spool->options.patience_s) {
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 		if (waits(spool) || (spool->written != written && !is_stopped(spool)))
 			since_s = weir_wall_s();
 		written = spool->written;

@@ -70,7 +70,7 @@ static int check_events(const struct weir_spec *spec, struct weir_error *err)
 	return 0;
 }
 
-int weir_peers_check(const struct weir_spec *spec, struct weir_error *err)
+int weir_agents_check(const struct weir_spec *spec, struct weir_error *err)
 {
 	const struct weir_lab *lab = &spec->lab;
 

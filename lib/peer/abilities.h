@@ -8,4 +8,4 @@
 const struct weir_node_spec *weir_lab_first_peer(const struct weir_lab *lab);
 
 /* Refuses a profile that needs more of a peer than RC verbs. */
-int weir_peers_check(const struct weir_spec *spec, struct weir_error *err);
+int weir_agents_check(const struct weir_spec *spec, struct weir_error *err);

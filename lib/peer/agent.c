@@ -43,7 +43,7 @@ struct agent {
 	int listener;
 	struct caller callers[MAX_CALLERS];
 	struct caller *generator; /* these two, or neither */
-	struct weir_session *session;
+	struct weir_agent_session *session;
 };
 
 __attribute__((format(printf, 2, 3))) static void say(const struct agent *agent, const char *format,
@@ -137,7 +137,7 @@ static void heed_memory_lock(struct agent *agent)
 
 static void end_session(struct agent *agent)
 {
-	weir_session_destroy(agent->session);
+	weir_agent_session_destroy(agent->session);
 	agent->session = NULL;
 	agent->generator = NULL;
 }
@@ -185,7 +185,7 @@ static int admit(struct agent *agent, struct caller *caller, const struct weir_p
 
 	if (rc != 0)
 		return rc;
-	agent->session = weir_session_create(&caller->channel, &agent->limits);
+	agent->session = weir_agent_session_create(&caller->channel, &agent->limits);
 	if (agent->session == NULL)
 		return WEIR_NO_MEMORY(err);
 	agent->generator = caller;
@@ -201,11 +201,11 @@ static int serve(struct agent *agent, struct caller *caller, struct weir_error *
 	struct weir_peer_message request;
 	int rc;
 
-	weir_session_poll(agent->session);
+	weir_agent_session_poll(agent->session);
 	while ((rc = weir_channel_receive(&caller->channel, &request, err)) > 0 &&
-	       (rc = weir_session_handle(agent->session, &request, err)) == 0) {
+	       (rc = weir_agent_session_handle(agent->session, &request, err)) == 0) {
 		if (request.type == WEIR_PEER_POST)
-			weir_session_poll(agent->session);
+			weir_agent_session_poll(agent->session);
 		weir_channel_keep_alive(&caller->channel);
 	}
 	weir_channel_keep_alive(&caller->channel);
@@ -226,7 +226,7 @@ static void part(struct caller *caller)
 		weir_channel_close(&caller->channel);
 }
 
-static void attend(struct agent *agent, struct caller *caller)
+static void serve_caller(struct agent *agent, struct caller *caller)
 {
 	struct weir_peer_message message;
 	struct weir_error why;
@@ -302,7 +302,7 @@ static void take_turn(struct agent *agent)
 {
 	struct pollfd wanted[2 + MAX_CALLERS] = {
 		{.fd = agent->listener, .events = POLLIN},
-		{.fd = agent->session != NULL ? weir_session_descriptor(agent->session) : -1,
+		{.fd = agent->session != NULL ? weir_agent_session_descriptor(agent->session) : -1,
 		 .events = POLLIN},
 	};
 	nfds_t count = 2;
@@ -317,11 +317,11 @@ static void take_turn(struct agent *agent)
 
 	/* The generator first: if it has gone, whoever is next need not find us busy. */
 	if (agent->generator != NULL)
-		attend(agent, agent->generator);
+		serve_caller(agent, agent->generator);
 	for (struct caller *caller = agent->callers; caller < agent->callers + MAX_CALLERS;
 	     caller++) {
 		if (weir_channel_is_open(&caller->channel) && caller != agent->generator)
-			attend(agent, caller);
+			serve_caller(agent, caller);
 	}
 	if (wanted[0].revents != 0)
 		answer_call(agent);

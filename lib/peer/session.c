@@ -11,7 +11,7 @@
 /* Of a second each: about as long as weir's own hosts ask for a neighbour. */
 #define CONNECT_TRIES 5
 
-struct weir_session {
+struct weir_agent_session {
 	struct weir_channel *channel;
 	struct weir_peer_limits limits;
 	uint64_t registered_bytes;
@@ -21,10 +21,10 @@ struct weir_session {
 	struct weir_nic_qp qps[]; /* as many as the limit */
 };
 
-struct weir_session *weir_session_create(struct weir_channel *channel,
-					 const struct weir_peer_limits *limits)
+struct weir_agent_session *weir_agent_session_create(struct weir_channel *channel,
+						     const struct weir_peer_limits *limits)
 {
-	struct weir_session *session =
+	struct weir_agent_session *session =
 		calloc(1, sizeof(*session) + limits->qps * sizeof(*session->qps));
 
 	if (session != NULL) {
@@ -34,7 +34,7 @@ struct weir_session *weir_session_create(struct weir_channel *channel,
 	return session;
 }
 
-void weir_session_destroy(struct weir_session *session)
+void weir_agent_session_destroy(struct weir_agent_session *session)
 {
 	if (session == NULL)
 		return;
@@ -49,7 +49,7 @@ static int out_of_turn(const struct weir_peer_message *request, struct weir_erro
 	return WEIR_FAIL(err, EPROTO, "a request of type %u broke the protocol", request->type);
 }
 
-static int reserve(struct weir_session *session, uint64_t bytes, struct weir_error *err)
+static int reserve(struct weir_agent_session *session, uint64_t bytes, struct weir_error *err)
 {
 	char text[WEIR_QUANTITY_BYTES];
 
@@ -60,7 +60,7 @@ static int reserve(struct weir_session *session, uint64_t bytes, struct weir_err
 	return 0;
 }
 
-static void send_counters(struct weir_session *session, bool changes)
+static void send_counters(struct weir_agent_session *session, bool changes)
 {
 	for (uint32_t i = 0; i < session->nic.counters.count; i++) {
 		struct weir_peer_message answer = {.type = WEIR_PEER_COUNTER};
@@ -72,7 +72,7 @@ static void send_counters(struct weir_session *session, bool changes)
 	}
 }
 
-static int open_nic(struct weir_session *session, const struct weir_peer_open *request,
+static int open_nic(struct weir_agent_session *session, const struct weir_peer_open *request,
 		    struct weir_error *err)
 {
 	int rc = reserve(session, weir_peer_source_bytes(request->longest_sent_bytes), err);
@@ -89,7 +89,7 @@ static int open_nic(struct weir_session *session, const struct weir_peer_open *r
 	return 0;
 }
 
-static int create(struct weir_session *session, const struct weir_peer_message *request,
+static int create(struct weir_agent_session *session, const struct weir_peer_message *request,
 		  struct weir_error *err)
 {
 	const struct weir_peer_create *spec = &request->create;
@@ -117,7 +117,7 @@ static int create(struct weir_session *session, const struct weir_peer_message *
 	return rc;
 }
 
-static int connect_qp(struct weir_session *session, struct weir_nic_qp *qp,
+static int connect_qp(struct weir_agent_session *session, struct weir_nic_qp *qp,
 		      const struct weir_peer_connect *to, struct weir_error *err)
 {
 	int rc = -ETIMEDOUT;
@@ -148,7 +148,7 @@ static int post(struct weir_nic_qp *qp, const struct weir_peer_message *request,
 	return rc;
 }
 
-static void poll_qp(struct weir_session *session, struct weir_nic_qp *qp)
+static void poll_qp(struct weir_agent_session *session, struct weir_nic_qp *qp)
 {
 	struct weir_peer_message news = {.type = WEIR_PEER_COMPLETED, .qp = qp->index};
 	const uint64_t before = qp->completed;
@@ -165,7 +165,7 @@ static void poll_qp(struct weir_session *session, struct weir_nic_qp *qp)
 	weir_channel_send(session->channel, &news);
 }
 
-static void finish(struct weir_session *session)
+static void finish(struct weir_agent_session *session)
 {
 	for (struct weir_nic_qp *qp = session->qps; qp < session->qps + session->qp_count; qp++) {
 		poll_qp(session, qp);
@@ -180,8 +180,8 @@ static void finish(struct weir_session *session)
 			  &(struct weir_peer_message){.type = WEIR_PEER_FINISHED});
 }
 
-static int handle_for_qp(struct weir_session *session, const struct weir_peer_message *request,
-			 struct weir_error *err)
+static int handle_for_qp(struct weir_agent_session *session,
+			 const struct weir_peer_message *request, struct weir_error *err)
 {
 	if (request->qp >= session->qp_count)
 		return out_of_turn(request, err);
@@ -200,8 +200,8 @@ static int handle_for_qp(struct weir_session *session, const struct weir_peer_me
 	return out_of_turn(request, err);
 }
 
-int weir_session_handle(struct weir_session *session, const struct weir_peer_message *request,
-			struct weir_error *err)
+int weir_agent_session_handle(struct weir_agent_session *session,
+			      const struct weir_peer_message *request, struct weir_error *err)
 {
 	if ((request->type == WEIR_PEER_OPEN) == session->is_open)
 		return out_of_turn(request, err);
@@ -222,12 +222,12 @@ int weir_session_handle(struct weir_session *session, const struct weir_peer_mes
 	}
 }
 
-int weir_session_descriptor(const struct weir_session *session)
+int weir_agent_session_descriptor(const struct weir_agent_session *session)
 {
 	return session->is_open ? session->nic.events->fd : -1;
 }
 
-void weir_session_poll(struct weir_session *session)
+void weir_agent_session_poll(struct weir_agent_session *session)
 {
 	struct weir_nic_qp *qp;
 

@@ -4,19 +4,19 @@
 
 #include "peer/channel.h"
 
-struct weir_session;
+struct weir_agent_session;
 
 /* The channel outlives it. NULL without memory. */
-struct weir_session *weir_session_create(struct weir_channel *channel,
-					 const struct weir_peer_limits *limits);
+struct weir_agent_session *weir_agent_session_create(struct weir_channel *channel,
+						     const struct weir_peer_limits *limits);
 /* Gives back all that it had of the NIC. Takes NULL. */
-void weir_session_destroy(struct weir_session *session);
+void weir_agent_session_destroy(struct weir_agent_session *session);
 
 /* Returns 1 once it has answered FINISH. Any failure is the end of the session too. */
-int weir_session_handle(struct weir_session *session, const struct weir_peer_message *request,
-			struct weir_error *err);
+int weir_agent_session_handle(struct weir_agent_session *session,
+			      const struct weir_peer_message *request, struct weir_error *err);
 
 /* What is readable when the NIC has completions, or -1. */
-int weir_session_descriptor(const struct weir_session *session);
+int weir_agent_session_descriptor(const struct weir_agent_session *session);
 /* Tells the generator of them. */
-void weir_session_poll(struct weir_session *session);
+void weir_agent_session_poll(struct weir_agent_session *session);

@@ -20,7 +20,7 @@ struct weir_node_ops {
 			   uint64_t now_ps);
 	/*
 	 * When tx is next worth calling, or WEIR_NEVER. That can get earlier only through a call
-	 * for this port, or with weir_port_stir().
+	 * for this port, or with weir_port_kick().
 	 */
 	uint64_t (*next_tx)(struct weir_port *port, uint64_t now_ps);
 	/* Runs its timers. */

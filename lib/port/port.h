@@ -31,8 +31,8 @@ struct weir_attachment {
 	/* Of a live ring or memif link: the frames that the port has put on it. Otherwise NULL. */
 	const struct weir_pacer *wire;
 	const _Atomic bool *peer_ignores_pauses; /* of such a link too */
-	/* Where weir_port_stir() lists the port; NULL for a runner that polls. */
-	struct weir_port **stirred;
+	/* Where weir_port_kick() lists the port; NULL for a runner that polls. */
+	struct weir_port **kicked;
 	struct weir_pool *whole_pool; /* for weir_pool_get_whole() */
 	struct weir_log *log; /* its worker's, or NULL */
 	void *context; /* the runner's own */
@@ -52,13 +52,13 @@ struct weir_port {
 	struct weir_pacer pacer;
 	struct weir_xoff xoff;
 	uint8_t lossless; /* priorities */
-	bool is_stirred;
+	bool is_kicked;
 	uint32_t mtu_bytes;
 	uint64_t late_ps; /* sending time that was given up because a poll came late */
 	uint64_t speed_bps;
 	struct weir_attachment attachment;
 	struct weir_fault fault;
-	struct weir_port *next_stirred;
+	struct weir_port *next_kicked;
 	const struct weir_port_spec *spec;
 	struct weir_port_counters counters;
 	struct weir_pause pause;
@@ -76,13 +76,13 @@ void weir_port_init(struct weir_port *port, struct weir_node *node, const struct
 void weir_port_set_speed(struct weir_port *port, uint64_t speed_bps);
 
 /* Tells the runner that the port may have something to send sooner than it last said. */
-static inline void weir_port_stir(struct weir_port *port)
+static inline void weir_port_kick(struct weir_port *port)
 {
-	if (port->attachment.stirred == NULL || port->is_stirred)
+	if (port->attachment.kicked == NULL || port->is_kicked)
 		return;
-	port->is_stirred = true;
-	port->next_stirred = *port->attachment.stirred;
-	*port->attachment.stirred = port;
+	port->is_kicked = true;
+	port->next_kicked = *port->attachment.kicked;
+	*port->attachment.kicked = port;
 }
 
 /* When a frame that the port is handed at `now_ps` really came. */

@@ -226,7 +226,7 @@ static const char *judge(struct test_run *run, int rc, bool required)
 static int run_test(struct suite *s, const struct weir_test_group *group,
 		    const struct weir_test *test, bool required, struct weir_error *err)
 {
-	const struct weir_run_observer *observer = &s->options->stage.run->observer;
+	const struct weir_run_observer *observer = &s->options->testbed.run->observer;
 	const double start_s = weir_wall_s();
 	struct test_run run = {.suite = s, .test = test};
 	struct weir_error line;
@@ -271,12 +271,12 @@ static int run_tests(void *context)
 {
 	struct suite *s = context;
 	const struct weir_qualify_options *options = s->options;
-	const struct weir_run_observer *observer = &options->stage.run->observer;
+	const struct weir_run_observer *observer = &options->testbed.run->observer;
 	int rc = 0;
 
 	if (observer->started != NULL)
 		observer->started(observer->context);
-	if (observer->notice != NULL && s->bench.nics != NULL && s->bench.stage == NULL)
+	if (observer->notice != NULL && s->bench.nics != NULL && s->bench.testbed == NULL)
 		observer->notice(observer->context,
 				 "forwarding, and waiting for the NICs' traffic");
 	for (const struct weir_test_group *group = weir_test_groups; group->name != NULL; group++) {
@@ -330,19 +330,19 @@ static int set_up(struct suite *s, const struct weir_spec_source *source,
 		.source = source,
 		.spec = spec,
 		.lab = &spec->lab,
-		.live = options->stage.live,
-		.slowdown = options->stage.live ? options->stage.run->slowdown : 1,
-		.seed = options->stage.run->seed,
+		.live = options->testbed.live,
+		.slowdown = options->testbed.live ? options->testbed.run->slowdown : 1,
+		.seed = options->testbed.run->seed,
 	};
 	if (spec->lab.nics != NULL)
-		return weir_nic_bench_open(bench, &options->stage, options->traffic, err);
+		return weir_nic_bench_open(bench, &options->testbed, options->traffic, err);
 	if (options->traffic != NULL)
 		return WEIR_FAIL(err, EINVAL,
 				 "--traffic is for the NIC tests, and %s has no `nics_under_test`",
 				 spec->lab.path);
 	if ((rc = weir_bench_find_ports(bench, err)) != 0)
 		return rc;
-	rc = weir_stage_open(&bench->stage, spec, &options->stage, err);
+	rc = weir_testbed_open(&bench->testbed, spec, &options->testbed, err);
 	return rc != 0 ? rc : weir_preflight(bench, err);
 }
 

@@ -10,8 +10,8 @@
 #include "reader/loader.h"
 
 struct weir_qualify_options {
-	struct weir_stage_options
-		stage; /* its `run` has the seed, the stop flag and the observer */
+	struct weir_testbed_options
+		testbed; /* its `run` has the seed, the stop flag and the observer */
 	/* Tests or groups. With none, all that are for this kind of lab are run. */
 	const char *const *names;
 	unsigned int name_count;

@@ -5,7 +5,7 @@
 
 static int compare_spans(const void *left, const void *right)
 {
-	const struct weir_span *a = left, *b = right;
+	const struct weir_address_range *a = left, *b = right;
 
 	if (a->first != b->first)
 		return a->first < b->first ? -1 : 1;
@@ -17,9 +17,10 @@ void weir_spans_sort(struct weir_spans *spans)
 	qsort(spans->at, spans->count, sizeof(*spans->at), compare_spans);
 }
 
-static struct weir_span span_of(const struct weir_ip *ip, uint32_t count, uint32_t port)
+static struct weir_address_range span_of(const struct weir_ip *ip, uint32_t count, uint32_t port)
 {
-	return (struct weir_span){weir_ip_number(ip), weir_ip_number(ip) + count - 1, port};
+	return (struct weir_address_range){weir_ip_number(ip), weir_ip_number(ip) + count - 1,
+					   port};
 }
 
 void weir_spans_collect(struct weir_spans *spans, const struct weir_lab *lab, unsigned int version,
@@ -37,7 +38,7 @@ void weir_spans_collect(struct weir_spans *spans, const struct weir_lab *lab, un
 		if (address.ip.version == 0)
 			continue;
 		if (kind == WEIR_SPAN_SUBNETS)
-			spans->at[spans->count++] = (struct weir_span){
+			spans->at[spans->count++] = (struct weir_address_range){
 				weir_ip_number(&subnet.ip), weir_prefix_last(&subnet), port};
 		else
 			spans->at[spans->count++] =

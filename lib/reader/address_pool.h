@@ -6,14 +6,14 @@
 
 #include "spec/prefix.h"
 
-struct weir_span {
+struct weir_address_range {
 	unsigned __int128 first, last;
 	uint32_t port; /* that holds it */
 };
 
 /* Has room for two spans a port. */
 struct weir_spans {
-	struct weir_span *at;
+	struct weir_address_range *at;
 	size_t count;
 };
 
@@ -31,7 +31,7 @@ void weir_spans_collect(struct weir_spans *spans, const struct weir_lab *lab, un
 /* Hands out rising addresses. */
 struct weir_address_pool {
 	unsigned __int128 next, last;
-	const struct weir_span *taken, *taken_end;
+	const struct weir_address_range *taken, *taken_end;
 };
 
 /* All of a subnet, or only those of its addresses that a port may have. `taken` is borrowed. */

@@ -184,7 +184,7 @@ static void free_profile(struct weir_profile *profile)
 		free(profile->jobs[i].training.straggles);
 		free(profile->jobs[i].background.points);
 		free(profile->jobs[i].matrix.flows);
-		weir_tape_destroy(profile->jobs[i].replay.tape);
+		weir_replay_buffer_destroy(profile->jobs[i].replay.buffer);
 	}
 	for (uint32_t i = 0; i < profile->expectation_count; i++) {
 		free(profile->expectations[i].text);

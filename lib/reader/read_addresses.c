@@ -25,7 +25,7 @@ static int check_apart(const struct weir_lab_reader *reader, const struct weir_s
 	char first[WEIR_PORT_LABEL_BYTES], second[WEIR_PORT_LABEL_BYTES];
 
 	for (size_t i = 1; i < spans->count; i++) {
-		const struct weir_span *low = &spans->at[i - 1], *high = &spans->at[i];
+		const struct weir_address_range *low = &spans->at[i - 1], *high = &spans->at[i];
 
 		if (high->first <= low->last)
 			return WEIR_REFUSE(blame(reader, key, high->port, low->port), reader->err,
@@ -57,7 +57,8 @@ static int read_macs(const struct weir_lab_reader *reader, struct weir_spans *sp
 			return weir_setting_reject(
 				given, reader->err,
 				"a unicast address, as in \"02:00:00:00:00:01\"");
-		spans->at[spans->count++] = (struct weir_span){port->mac, port->mac + count - 1, i};
+		spans->at[spans->count++] =
+			(struct weir_address_range){port->mac, port->mac + count - 1, i};
 	}
 	weir_spans_sort(spans);
 	return check_apart(reader, spans, "mac");

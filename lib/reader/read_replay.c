@@ -82,14 +82,14 @@ static int load(const struct weir_job_reader *reader)
 	if (strcmp(path, "-") == 0)
 		return WEIR_REFUSE(weir_job_given(reader, "file"), reader->err,
 				   "a replay cannot read standard input");
-	job->replay.tape = calloc(1, sizeof(*job->replay.tape));
-	if (job->replay.tape == NULL)
+	job->replay.buffer = calloc(1, sizeof(*job->replay.buffer));
+	if (job->replay.buffer == NULL)
 		return WEIR_NO_MEMORY(reader->err);
 
-	const int rc = weir_tape_load(job->replay.tape, reader->lab, job, path,
-				      filter != NULL ? filter->text : NULL, reader->err);
+	const int rc = weir_replay_buffer_load(job->replay.buffer, reader->lab, job, path,
+					       filter != NULL ? filter->text : NULL, reader->err);
 
-	job->data_digest = job->replay.tape->digest;
+	job->data_digest = job->replay.buffer->digest;
 	if (rc < 0) {
 		weir_error_prefix(reader->err, "%.300s", path);
 		weir_setting_locate(weir_job_given(reader, "file"), reader->err);
@@ -100,14 +100,14 @@ static int load(const struct weir_job_reader *reader)
 static int check_length(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
-	const struct weir_tape *tape = job->replay.tape;
+	const struct weir_replay_buffer *buffer = job->replay.buffer;
 	const double speed_bps = (double)weir_rank_port(reader->lab, job->from.at[0])->speed_bps;
 	const double rate_bps = (double)job->stream.rate_bps + job->stream.load * speed_bps;
 	const bool timed = weir_replay_is_timed(job);
 	const double sending_ps =
-		8 * (double)tape->wire_bytes / (timed ? speed_bps : rate_bps) * (double)WEIR_S;
+		8 * (double)buffer->wire_bytes / (timed ? speed_bps : rate_bps) * (double)WEIR_S;
 	const double loop_ps =
-		sending_ps + (timed ? weir_replay_span_ps(&job->replay, tape->period_ns) : 0);
+		sending_ps + (timed ? weir_replay_span_ps(&job->replay, buffer->period_ns) : 0);
 
 	if (job->duration_ps == WEIR_NEVER &&
 	    loop_ps * (double)job->replay.loops > (double)WEIR_MAX_TIME_PS)

@@ -95,7 +95,7 @@ static void put_tester(struct weir_collector *c, json_t *object)
 	if (tester->ran_dry)
 		weir_add_shortfall(c, "load",
 				   "weir ran out of mbufs, which held back what it sent");
-	if (tester->deafened)
+	if (tester->rx_nombuf)
 		weir_add_shortfall(
 			c, "pause_lapse",
 			"weir had no mbufs to receive into, so it may have missed pauses");

@@ -25,7 +25,7 @@ struct weir_tester {
 	uint64_t longest_poll_gap_ps; /* of the wall clock */
 	uint64_t device_drops;
 	bool ran_dry; /* a pool had no mbuf when one was needed */
-	bool deafened; /* a device had none to receive into */
+	bool rx_nombuf; /* a device had none to receive into */
 	bool interrupted;
 	bool abandoned; /* it was ended before its frames had had time to arrive */
 };

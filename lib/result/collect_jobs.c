@@ -115,8 +115,8 @@ static void put_peer_traffic(struct weir_collector *c, json_t *job,
 			     const struct weir_job_report *report)
 {
 	weir_put(c, job, "lost_frames", json_null());
-	weir_put_count(c, job, "checked_bytes", report->traffic.foreign.checked_bytes);
-	weir_put_count(c, job, "data_errors", report->traffic.foreign.data_errors);
+	weir_put_count(c, job, "checked_bytes", report->traffic.remote.checked_bytes);
+	weir_put_count(c, job, "data_errors", report->traffic.remote.data_errors);
 	c->may_hide_loss |= report->unseen_flows > 0 || report->traffic.counters.timeouts > 0;
 }
 
@@ -125,11 +125,11 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 {
 	const struct weir_class_spec *classes = c->observed->spec->lab.classes;
 	const struct weir_traffic_counters *counters = &report->traffic.counters;
-	const struct weir_foreign_traffic *foreign = &report->traffic.foreign;
+	const struct weir_remote_traffic *remote = &report->traffic.remote;
 	/* Of frames to and from a peer we know only that each gap was at least one. */
-	const uint64_t lost_frames = missing(counters->tx_frames - foreign->tx_frames,
-					     counters->rx_frames - foreign->rx_frames) +
-				     foreign->gaps;
+	const uint64_t lost_frames = missing(counters->tx_frames - remote->tx_frames,
+					     counters->rx_frames - remote->rx_frames) +
+				     remote->gaps;
 	const uint64_t lost_cnps =
 		report->peer_flows == 0 ? missing(counters->cnp_tx_frames, counters->cnp_rx_frames)
 					: 0;

@@ -4,15 +4,16 @@
 #include "spec/replay_buffer.h"
 #include "spec/way.h"
 
-static void put_capture(struct weir_collector *c, json_t *object, const struct weir_tape *tape)
+static void put_capture(struct weir_collector *c, json_t *object,
+			const struct weir_replay_buffer *buffer)
 {
-	weir_put_count(c, object, "frames", tape->file_frames);
-	weir_put_count(c, object, "loaded_frames", tape->count);
-	weir_put_count(c, object, "filtered_frames", tape->filtered_frames);
-	weir_put_count(c, object, "skipped_frames", tape->skipped_frames);
-	weir_put_count(c, object, "padded_frames", tape->padded_frames);
-	weir_put_count(c, object, "fcs_frames", tape->fcs_frames);
-	weir_put(c, object, "cut_off", json_boolean(tape->cut_off));
+	weir_put_count(c, object, "frames", buffer->file_frames);
+	weir_put_count(c, object, "loaded_frames", buffer->count);
+	weir_put_count(c, object, "filtered_frames", buffer->filtered_frames);
+	weir_put_count(c, object, "skipped_frames", buffer->skipped_frames);
+	weir_put_count(c, object, "padded_frames", buffer->padded_frames);
+	weir_put_count(c, object, "fcs_frames", buffer->fcs_frames);
+	weir_put(c, object, "cut_off", json_boolean(buffer->cut_off));
 }
 
 static void put_arrivals(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
@@ -34,22 +35,22 @@ static void put_arrivals(struct weir_collector *c, json_t *job, const struct wei
 	c->lost_frames += lost_frames;
 	c->may_hide_loss |= !seen;
 	/* Of a mixture, only the ports can tell which were lost. */
-	if ((spec->replay.tape->priorities & ~weir_lab_lossless(&c->observed->spec->lab)) == 0)
+	if ((spec->replay.buffer->priorities & ~weir_lab_lossless(&c->observed->spec->lab)) == 0)
 		c->lossless_lost_frames += lost_frames;
 }
 
 void weir_collect_replay(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
 			 const struct weir_job_report *report)
 {
-	const struct weir_tape *tape = spec->replay.tape;
+	const struct weir_replay_buffer *buffer = spec->replay.buffer;
 	const struct weir_traffic_counters *counters = &report->traffic.counters;
 
 	weir_put_count(c, job, "tx_frames", counters->tx_frames);
-	weir_put_count(c, job, "loops", counters->tx_frames / tape->count);
+	weir_put_count(c, job, "loops", counters->tx_frames / buffer->count);
 	weir_put_histogram(c, job, "lateness", &report->message_ps, WEIR_SAMPLE_PS);
 	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
 	put_arrivals(c, job, spec, report);
-	put_capture(c, weir_put_object(c, job, "capture"), tape);
+	put_capture(c, weir_put_object(c, job, "capture"), buffer);
 	weir_counters_add(&weir_traffic_counter_list, &c->traffic, counters);
 	if (!weir_replay_is_timed(spec)) {
 		weir_collect_rate(c, job, spec, report);
@@ -59,8 +60,9 @@ void weir_collect_replay(struct weir_collector *c, json_t *job, const struct wei
 	const struct weir_port_spec *port =
 		weir_rank_port(&c->observed->spec->lab, spec->from.at[0]);
 
-	weir_put_real(c, job, "offered_bps",
-		      8 * (double)(tape->wire_bytes + tape->count * weir_port_macsec_bytes(port)) *
-			      (double)WEIR_S / weir_replay_span_ps(&spec->replay, tape->period_ns));
+	weir_put_real(
+		c, job, "offered_bps",
+		8 * (double)(buffer->wire_bytes + buffer->count * weir_port_macsec_bytes(port)) *
+			(double)WEIR_S / weir_replay_span_ps(&spec->replay, buffer->period_ns));
 	weir_put_real(c, job, "sent_bps", report->sent_bps);
 }

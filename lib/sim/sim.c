@@ -12,7 +12,7 @@
 
 /* Nodes whose events are in one queue. The first region has the hosts and the workload. */
 struct weir_sim_region {
-	struct weir_agenda agenda;
+	struct weir_event_queue queue;
 	struct event **events; /* by item */
 	uint32_t event_count;
 	uint32_t index;
@@ -47,9 +47,9 @@ static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
 	struct weir_sim_region *region = event->region;
 
 	due_ps = RTE_MAX(due_ps, sim->now_ps);
-	weir_agenda_set(&region->agenda, event->item, due_ps);
-	if (due_ps < weir_agenda_due(&sim->turns, region->index))
-		weir_agenda_set(&sim->turns, region->index, due_ps);
+	weir_event_queue_set(&region->queue, event->item, due_ps);
+	if (due_ps < weir_event_queue_due(&sim->turns, region->index))
+		weir_event_queue_set(&sim->turns, region->index, due_ps);
 }
 
 static void review_step(struct weir_sim *sim, struct weir_sim_node *node, uint64_t step_ps)
@@ -82,7 +82,7 @@ static void review_port(struct weir_sim *sim, struct weir_sim_link *link)
 {
 	uint64_t due_ps = next_send_ps(sim, link);
 
-	if (due_ps < weir_agenda_due(&link->send.region->agenda, link->send.item))
+	if (due_ps < weir_event_queue_due(&link->send.region->queue, link->send.item))
 		schedule(sim, &link->send, due_ps);
 }
 
@@ -186,11 +186,11 @@ static inline void settle(struct weir_sim *sim, const struct weir_sim_region *re
 			    weir_workload_next_ps(workload, 0));
 	if (unlikely(sim->shims_running) && workload != NULL && weir_workload_has_stopped(workload))
 		stop_shims(sim);
-	while (sim->stirred != NULL) {
-		struct weir_port *port = sim->stirred;
+	while (sim->kicked != NULL) {
+		struct weir_port *port = sim->kicked;
 
-		sim->stirred = port->next_stirred;
-		port->is_stirred = false;
+		sim->kicked = port->next_kicked;
+		port->is_kicked = false;
 		review_port(sim, port->attachment.context);
 	}
 }
@@ -199,18 +199,18 @@ static inline void settle(struct weir_sim *sim, const struct weir_sim_region *re
 static uint64_t take_turn(struct weir_sim *sim, struct weir_sim_region *region, uint64_t last_ps,
 			  uint64_t max_events)
 {
-	const struct weir_agenda *agenda = &region->agenda;
+	const struct weir_event_queue *queue = &region->queue;
 	uint64_t count = 0;
 
-	for (; count < max_events && weir_agenda_next(agenda) <= last_ps; count++) {
+	for (; count < max_events && weir_event_queue_next(queue) <= last_ps; count++) {
 		/* It stays due until it sets its own next time. */
-		struct event *event = region->events[weir_agenda_first(agenda)];
+		struct event *event = region->events[weir_event_queue_first(queue)];
 
-		sim->now_ps = weir_agenda_next(agenda);
+		sim->now_ps = weir_event_queue_next(queue);
 		event->run(sim, event);
 		settle(sim, region);
 	}
-	weir_agenda_set(&sim->turns, region->index, weir_agenda_next(agenda));
+	weir_event_queue_set(&sim->turns, region->index, weir_event_queue_next(queue));
 	return count;
 }
 
@@ -219,8 +219,8 @@ static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
 {
 	uint64_t count = 0, latest_ps = sim->now_ps;
 
-	while (weir_agenda_next(&sim->turns) <= last_ps) {
-		count += take_turn(sim, &sim->regions[weir_agenda_first(&sim->turns)], last_ps,
+	while (weir_event_queue_next(&sim->turns) <= last_ps) {
+		count += take_turn(sim, &sim->regions[weir_event_queue_first(&sim->turns)], last_ps,
 				   UINT64_MAX);
 		latest_ps = RTE_MAX(latest_ps, sim->now_ps);
 	}
@@ -231,14 +231,14 @@ static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
 /* Sets right any first turn whose event has been put off or cancelled. */
 uint64_t weir_sim_next_event_ps(struct weir_sim *sim)
 {
-	while (weir_agenda_next(&sim->turns) != WEIR_NEVER) {
-		struct weir_sim_region *region = &sim->regions[weir_agenda_first(&sim->turns)];
+	while (weir_event_queue_next(&sim->turns) != WEIR_NEVER) {
+		struct weir_sim_region *region = &sim->regions[weir_event_queue_first(&sim->turns)];
 
-		if (weir_agenda_next(&region->agenda) == weir_agenda_next(&sim->turns))
+		if (weir_event_queue_next(&region->queue) == weir_event_queue_next(&sim->turns))
 			break;
 		take_turn(sim, region, 0, 0);
 	}
-	return weir_agenda_next(&sim->turns);
+	return weir_event_queue_next(&sim->turns);
 }
 
 bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
@@ -318,7 +318,7 @@ static void enter(struct event *event)
 	event->region->events[event->item] = event;
 }
 
-/* Gives each node a region, and each event a place in its region's agenda. */
+/* Gives each node a region, and each event a place in its region's event queue. */
 static int divide(struct weir_sim *sim, const struct weir_spec *spec)
 {
 	const struct weir_lab *lab = &spec->lab;
@@ -339,7 +339,7 @@ static int divide(struct weir_sim *sim, const struct weir_spec *spec)
 		region->index = i;
 		region->events = calloc(region->event_count, sizeof(struct event *));
 		if (region->events == NULL ||
-		    weir_agenda_init(&region->agenda, region->event_count) != 0)
+		    weir_event_queue_init(&region->queue, region->event_count) != 0)
 			return -ENOMEM;
 	}
 	for (uint32_t i = 0; i <= lab->node_count; i++)
@@ -348,7 +348,7 @@ static int divide(struct weir_sim *sim, const struct weir_spec *spec)
 		enter(&sim->links[i].send);
 		enter(&sim->links[i].arrive);
 	}
-	return weir_agenda_init(&sim->turns, sim->region_count);
+	return weir_event_queue_init(&sim->turns, sim->region_count);
 }
 
 static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
@@ -404,7 +404,7 @@ int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
 			.ours = true,
 			.options = {.linked = lab->ports[i].peer != WEIR_NO_PORT,
 				    .knows_peer = true},
-			.attachment = {.stirred = &sim->stirred, .context = &sim->links[i]},
+			.attachment = {.kicked = &sim->kicked, .context = &sim->links[i]},
 		};
 	}
 
@@ -433,10 +433,10 @@ void weir_sim_destroy(struct weir_sim *sim)
 {
 	weir_network_destroy(&sim->network);
 	for (uint32_t i = 0; i < sim->region_count; i++) {
-		weir_agenda_free(&sim->regions[i].agenda);
+		weir_event_queue_free(&sim->regions[i].queue);
 		free(sim->regions[i].events);
 	}
-	weir_agenda_free(&sim->turns);
+	weir_event_queue_free(&sim->turns);
 	free(sim->regions);
 	weir_pool_destroy(&sim->pool);
 	free(sim->links);
@@ -470,7 +470,7 @@ struct weir_audit weir_sim_audit(const struct weir_sim *sim)
 	}
 	/* Without events, nothing is keeping a frame where it is. */
 	audit.frames &= sent == received + in_flight &&
-			(held == 0 || weir_agenda_next(&sim->turns) != WEIR_NEVER);
+			(held == 0 || weir_event_queue_next(&sim->turns) != WEIR_NEVER);
 	audit.mbufs = (uint64_t)sim->pool.in_use == held + in_flight;
 	return audit;
 }

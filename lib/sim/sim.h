@@ -29,9 +29,9 @@ struct weir_sim {
 
 	struct weir_sim_region *regions;
 	uint32_t region_count;
-	struct weir_agenda turns; /* by region: no later than its first event */
+	struct weir_event_queue turns; /* by region: no later than its first event */
 	uint64_t lookahead_ps;
-	struct weir_port *stirred;
+	struct weir_port *kicked;
 	struct weir_sim_link *links; /* by the port that sends */
 	struct weir_sim_node *nodes; /* and one more, for the workload */
 	struct weir_pool pool;

@@ -63,7 +63,7 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 		has_timer |= network->hosts[port->spec->node] != NULL &&
 			     port->node->step_ps != WEIR_NEVER;
 	}
-	watch->waiting = weir_workload_tally(network->workload, 0, now_ps).biding ||
+	watch->waiting = weir_workload_tally(network->workload, 0, now_ps).idle_waiting ||
 			 (has_timer && pauses == watch->pauses);
 	if (frames != watch->moved_frames || watch->waiting) {
 		watch->moved_frames = frames;

@@ -191,7 +191,7 @@ enum weir_replay_remedy {
 
 /* A replay at a rate has it where a stream has. With neither, it keeps the capture's timing. */
 struct weir_replay_spec {
-	struct weir_tape *tape; /* see spec/replay_buffer.h */
+	struct weir_replay_buffer *buffer; /* see spec/replay_buffer.h */
 	double speedup;
 	uint64_t loops; /* 0: until its duration is over */
 	uint64_t memory_bytes;

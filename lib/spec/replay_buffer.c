@@ -14,7 +14,7 @@
 #define ICMPV6_LAST_DISCOVERY 137
 
 struct loader {
-	struct weir_tape *tape;
+	struct weir_replay_buffer *buffer;
 	const struct weir_lab *lab;
 	const struct weir_job_spec *job;
 	const struct weir_port_spec *port; /* the sender's */
@@ -24,7 +24,7 @@ struct loader {
 	bool skipped_snapped; /* a frame that was skipped had been cut by the snap length */
 };
 
-/* A frame on its way to the tape. Offsets in `headers` are into `data`. */
+/* A frame on its way to the replay buffer. Offsets in `headers` are into `data`. */
 struct draft {
 	uint8_t data[WEIR_MAX_FRAME_BYTES];
 	uint32_t bytes;
@@ -47,7 +47,7 @@ static bool can_readdress(const struct weir_record *record, enum weir_frame_kind
 	const uint8_t *l4 = record->frame + h->l4_at;
 
 	if (kind == WEIR_FRAME_MALFORMED || kind == WEIR_FRAME_OTHER ||
-	    !weir_packet_can_mend(record->frame, h))
+	    !weir_packet_can_fix_up(record->frame, h))
 		return false;
 	return h->protocol != WEIR_IP_ICMPV6 || h->l4_at >= record->held_bytes ||
 	       l4[0] < ICMPV6_FIRST_DISCOVERY || l4[0] > ICMPV6_LAST_DISCOVERY;
@@ -211,11 +211,12 @@ static void *grow(void *array, uint64_t *capacity, uint64_t count, size_t item_b
 
 static int append(struct loader *loader, const struct draft *draft, struct weir_error *err)
 {
-	struct weir_tape *tape = loader->tape;
+	struct weir_replay_buffer *buffer = loader->buffer;
 	const uint64_t limit_bytes = loader->job->replay.memory_bytes;
 	char text[WEIR_QUANTITY_BYTES];
 
-	if (tape->byte_count + draft->bytes + (tape->count + 1) * WEIR_TAPE_FRAME_COST_BYTES >
+	if (buffer->byte_count + draft->bytes +
+		    (buffer->count + 1) * WEIR_REPLAY_BUFFER_FRAME_COST_BYTES >
 	    limit_bytes)
 		return WEIR_FAIL(err, EINVAL,
 				 "the job's memory, %s, is used up at frame %" PRIu64
@@ -224,24 +225,24 @@ static int append(struct loader *loader, const struct draft *draft, struct weir_
 				 loader->reader.frames);
 
 	uint8_t *bytes =
-		grow(tape->bytes, &loader->byte_capacity, tape->byte_count + draft->bytes, 1);
-	struct weir_tape_frame *frames =
-		grow(tape->frames, &loader->frame_capacity, tape->count + 1, sizeof(*frames));
+		grow(buffer->bytes, &loader->byte_capacity, buffer->byte_count + draft->bytes, 1);
+	struct weir_replay_buffer_frame *frames =
+		grow(buffer->frames, &loader->frame_capacity, buffer->count + 1, sizeof(*frames));
 
-	tape->bytes = bytes ?: tape->bytes;
-	tape->frames = frames ?: tape->frames;
+	buffer->bytes = bytes ?: buffer->bytes;
+	buffer->frames = frames ?: buffer->frames;
 	if (bytes == NULL || frames == NULL)
 		return WEIR_NO_MEMORY(err);
-	memcpy(bytes + tape->byte_count, draft->data, draft->bytes);
-	frames[tape->count] = (struct weir_tape_frame){
-		.at = tape->byte_count,
+	memcpy(bytes + buffer->byte_count, draft->data, draft->bytes);
+	frames[buffer->count] = (struct weir_replay_buffer_frame){
+		.at = buffer->byte_count,
 		.time_ns = loader->reader.latest_ns - loader->reader.first_ns,
 		.bytes = (uint16_t)draft->bytes,
 		.priority = priority_of(loader, draft),
 	};
-	tape->priorities |= 1U << frames[tape->count++].priority;
-	tape->byte_count += draft->bytes;
-	tape->wire_bytes += draft->bytes + WEIR_FRAME_OVERHEAD_BYTES;
+	buffer->priorities |= 1U << frames[buffer->count++].priority;
+	buffer->byte_count += draft->bytes;
+	buffer->wire_bytes += draft->bytes + WEIR_FRAME_OVERHEAD_BYTES;
 	return 0;
 }
 
@@ -256,66 +257,67 @@ static int add(void *context, const struct weir_record *captured, struct weir_er
 	if (!padded && weir_link_type_is_ethernet(record.link_type) &&
 	    weir_frame_ends_in_fcs(record.frame, record.frame_bytes)) {
 		record.held_bytes = record.frame_bytes -= WEIR_FCS_BYTES;
-		loader->tape->fcs_frames++;
+		loader->buffer->fcs_frames++;
 	}
 	memset(draft.data, 0, WEIR_MIN_FRAME_BYTES);
 	draft.bytes = 0;
 
 	const int rc = make_draft(loader, &record, &draft, err);
 
-	loader->tape->skipped_frames += rc == 0;
+	loader->buffer->skipped_frames += rc == 0;
 	loader->skipped_snapped |= rc == 0 && padded;
 	if (rc <= 0)
 		return rc;
-	loader->tape->padded_frames += padded;
+	loader->buffer->padded_frames += padded;
 	draft.bytes = MAX(draft.bytes, WEIR_MIN_FRAME_BYTES);
 	draft.kind = weir_parse(draft.data, draft.bytes, draft.bytes, &draft.headers);
 	if (spec->reclass)
 		reclass(loader->job, &draft);
 	if ((spec->readdress || padded) && is_ip(&draft) &&
-	    weir_packet_can_mend(draft.data, &draft.headers))
-		weir_packet_mend(draft.data, &draft.headers);
+	    weir_packet_can_fix_up(draft.data, &draft.headers))
+		weir_packet_fix_up(draft.data, &draft.headers);
 	return append(loader, &draft, err);
 }
 
-int weir_tape_load(struct weir_tape *tape, const struct weir_lab *lab,
-		   const struct weir_job_spec *job, const char *path, const char *filter,
-		   struct weir_error *err)
+int weir_replay_buffer_load(struct weir_replay_buffer *buffer, const struct weir_lab *lab,
+			    const struct weir_job_spec *job, const char *path, const char *filter,
+			    struct weir_error *err)
 {
 	struct loader loader = {
-		.tape = tape,
+		.buffer = buffer,
 		.lab = lab,
 		.job = job,
 		.port = weir_rank_port(lab, job->from.at[0]),
 		.reader = {.add = add,
 			   .context = &loader,
 			   .filter = filter,
-			   .digest = &tape->digest},
+			   .digest = &buffer->digest},
 	};
 	const int rc = weir_capture_read(path, &loader.reader, err);
 	const uint64_t span_ns = loader.reader.latest_ns - loader.reader.first_ns;
 
 	if (rc < 0)
 		return rc;
-	tape->file_frames = loader.reader.frames;
-	tape->filtered_frames = tape->file_frames - tape->count - tape->skipped_frames;
-	tape->cut_off = loader.reader.cut_off;
-	if (tape->count == 0)
+	buffer->file_frames = loader.reader.frames;
+	buffer->filtered_frames = buffer->file_frames - buffer->count - buffer->skipped_frames;
+	buffer->cut_off = loader.reader.cut_off;
+	if (buffer->count == 0)
 		return WEIR_FAIL(err, EINVAL,
 				 "there is nothing to replay: it has %" PRIu64
 				 " whole frames, the filter leaves out %" PRIu64 ", and %" PRIu64
 				 " are of kinds that are skipped%s",
-				 tape->file_frames, tape->filtered_frames, tape->skipped_frames,
+				 buffer->file_frames, buffer->filtered_frames,
+				 buffer->skipped_frames,
 				 loader.skipped_snapped ? ", or cut short by the snap length" : "");
-	tape->period_ns = span_ns + MIN(span_ns / MAX(tape->file_frames - 1, 1), ~span_ns);
+	buffer->period_ns = span_ns + MIN(span_ns / MAX(buffer->file_frames - 1, 1), ~span_ns);
 	return 0;
 }
 
-void weir_tape_destroy(struct weir_tape *tape)
+void weir_replay_buffer_destroy(struct weir_replay_buffer *buffer)
 {
-	if (tape == NULL)
+	if (buffer == NULL)
 		return;
-	free(tape->bytes);
-	free(tape->frames);
-	free(tape);
+	free(buffer->bytes);
+	free(buffer->frames);
+	free(buffer);
 }

@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A tape: the frames of a capture, in memory and ready for one host to send. */
+/* A replay buffer: the frames of a capture, in memory and ready for one host to send. */
 #pragma once
 
 #include "base/error.h"
 #include "spec/profile.h"
 
 /* What is charged to the job's `memory` beside a frame's bytes: its entry, and its receiver's. */
-#define WEIR_TAPE_FRAME_COST_BYTES 64
+#define WEIR_REPLAY_BUFFER_FRAME_COST_BYTES 64
 
-struct weir_tape_frame {
-	uint64_t at; /* in the tape's bytes */
+struct weir_replay_buffer_frame {
+	uint64_t at; /* in the replay buffer's bytes */
 	uint64_t time_ns; /* after the file's first frame; never before the frame before it */
 	uint16_t bytes;
 	uint8_t priority;
 };
 
-struct weir_tape {
+struct weir_replay_buffer {
 	struct weir_digest digest; /* of the whole file */
 	uint8_t *bytes;
-	struct weir_tape_frame *frames;
+	struct weir_replay_buffer_frame *frames;
 	uint64_t count;
 	uint64_t byte_count;
 	uint64_t wire_bytes; /* with FCS, preamble and gap */
@@ -33,12 +33,12 @@ struct weir_tape {
 	bool cut_off;
 };
 
-/* Fills in a tape of zeros. Free it either way. The error does not name the file. */
-int weir_tape_load(struct weir_tape *tape, const struct weir_lab *lab,
-		   const struct weir_job_spec *job, const char *path, const char *filter,
-		   struct weir_error *err);
+/* Fills in a replay buffer of zeros. Free it either way. The error does not name the file. */
+int weir_replay_buffer_load(struct weir_replay_buffer *buffer, const struct weir_lab *lab,
+			    const struct weir_job_spec *job, const char *path, const char *filter,
+			    struct weir_error *err);
 /* Frees the struct too. Takes NULL. */
-void weir_tape_destroy(struct weir_tape *tape);
+void weir_replay_buffer_destroy(struct weir_replay_buffer *buffer);
 
 static inline bool weir_replay_is_timed(const struct weir_job_spec *job)
 {

@@ -12,12 +12,12 @@ static unsigned int find_culprit(const struct weir_switch_worker *worker,
 	uint32_t deepest_cells = 0;
 
 	/* Another worker's queues cannot be looked into. */
-	if (sw->facts[culprit].worker != worker->index)
+	if (sw->port_config[culprit].worker != worker->index)
 		return culprit;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		const struct weir_queue *queue = &sw->ports[i].queues[meta->priority];
 
-		if (sw->facts[i].worker == worker->index && queue->cells > deepest_cells &&
+		if (sw->port_config[i].worker == worker->index && queue->cells > deepest_cells &&
 		    !weir_fifo_is_empty(&queue->voqs[meta->ingress].frames)) {
 			culprit = i;
 			deepest_cells = queue->cells;
@@ -33,7 +33,7 @@ static void blame(struct weir_switch_worker *worker, const struct weir_frame_met
 	const struct weir_port *out = &worker->sw->ports[culprit].port;
 	bool paused;
 
-	if (worker->sw->facts[culprit].worker == worker->index) {
+	if (worker->sw->port_config[culprit].worker == worker->index) {
 		const uint64_t until_ps = out->pause.spans[meta->priority].until_ps;
 
 		paused = until_ps != 0 && until_ps + out->xoff.length_ps > worker->busy_ps;
@@ -63,7 +63,7 @@ static enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
 		worker->pausing = in;
 	}
 	xoff->wanted |= 1U << priority;
-	weir_port_stir(&in->port);
+	weir_port_kick(&in->port);
 	if (weir_slack_admit(in, meta))
 		return WEIR_NO_DROP;
 	return weir_group_charge_headroom(&worker->buffer, &in->groups[priority], meta->cells);
@@ -87,12 +87,12 @@ static inline void append(struct weir_switch_port *out, unsigned int priority,
 {
 	if (weir_queue_is_empty(&out->queues[priority])) {
 		out->backlog |= 1U << priority;
-		weir_port_stir(&out->port);
+		weir_port_kick(&out->port);
 	}
 	out->queued_cells += cells;
 	weir_queue_append(&out->queues[priority], frames, cells);
-	if (unlikely(out->gauge != NULL))
-		weir_gauge_rise(out->gauge, weir_frame_meta(frames.head), cells);
+	if (unlikely(out->monitor != NULL))
+		weir_queue_monitor_rise(out->monitor, weir_frame_meta(frames.head), cells);
 }
 
 static void enqueue_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
@@ -132,83 +132,83 @@ static void admit_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 			return;
 		}
 	}
-	if (sw->facts[meta->egress].worker == worker->index) {
+	if (sw->port_config[meta->egress].worker == worker->index) {
 		enqueue_one(worker, frame);
 		return;
 	}
 	weir_frame_meta(frame)->link = NULL;
-	weir_exchange_send(worker->exchange, sw->facts[meta->egress].worker,
-			   (struct weir_fifo){frame, frame});
+	weir_handoff_send(worker->handoff, sw->port_config[meta->egress].worker,
+			  (struct weir_fifo){frame, frame});
 }
 
 /* These two return false, having done nothing, if any of the frames might meet a limit. */
-static inline bool enqueue_all(struct weir_switch_worker *worker, struct weir_run run)
+static inline bool enqueue_all(struct weir_switch_worker *worker, struct weir_batch batch)
 {
-	const struct weir_frame_meta *meta = weir_frame_meta(run.frames.head);
+	const struct weir_frame_meta *meta = weir_frame_meta(batch.frames.head);
 	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
 	const struct weir_switch_class *class = &out->classes[meta->priority];
 	struct weir_queue *queue = &out->queues[meta->priority];
 
 	if ((out->shut >> meta->priority & 1) != 0 ||
-	    (!meta->lossless && (queue->cells + run.cells > class->ecn.kmin_cells ||
+	    (!meta->lossless && (queue->cells + batch.cells > class->ecn.kmin_cells ||
 				 !weir_buffer_charge_all(&worker->buffer, &class->limits,
-							 &queue->lossy_cells, run.cells))))
+							 &queue->lossy_cells, batch.cells))))
 		return false;
-	append(out, meta->priority, run.frames, run.cells);
+	append(out, meta->priority, batch.frames, batch.cells);
 	return true;
 }
 
-static inline bool admit_all(struct weir_switch_worker *worker, struct weir_run run)
+static inline bool admit_all(struct weir_switch_worker *worker, struct weir_batch batch)
 {
-	const struct weir_frame_meta *meta = weir_frame_meta(run.frames.head);
+	const struct weir_frame_meta *meta = weir_frame_meta(batch.frames.head);
 	struct weir_switch_port *in = &worker->sw->ports[meta->ingress];
 
 	return !meta->lossless ||
 	       weir_buffer_charge_all(&worker->buffer, &in->classes[meta->priority].limits,
-				      &in->groups[meta->priority].cells, run.cells);
+				      &in->groups[meta->priority].cells, batch.cells);
 }
 
-static inline void enqueue_run(struct weir_switch_worker *worker, struct weir_run run)
+static inline void enqueue_batch(struct weir_switch_worker *worker, struct weir_batch batch)
 {
-	if (likely(enqueue_all(worker, run)))
+	if (likely(enqueue_all(worker, batch)))
 		return;
-	while (!weir_fifo_is_empty(&run.frames))
-		enqueue_one(worker, weir_fifo_pop(&run.frames));
+	while (!weir_fifo_is_empty(&batch.frames))
+		enqueue_one(worker, weir_fifo_pop(&batch.frames));
 }
 
 void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count)
 {
 	for (unsigned int i = 0; i < count;) {
 		struct weir_frame_meta *meta = weir_frame_meta(frames[i]);
-		struct weir_run run = {{frames[i], NULL}, weir_run_key(meta), meta->cells};
+		struct weir_batch batch = {{frames[i], NULL}, weir_batch_key(meta), meta->cells};
 
-		while (++i < count && weir_run_key(weir_frame_meta(frames[i])) == run.key) {
+		while (++i < count && weir_batch_key(weir_frame_meta(frames[i])) == batch.key) {
 			meta->link = frames[i];
 			meta = weir_frame_meta(frames[i]);
-			run.cells += meta->cells;
+			batch.cells += meta->cells;
 		}
 		meta->link = NULL;
-		run.frames.tail = frames[i - 1];
-		enqueue_run(worker, run);
+		batch.frames.tail = frames[i - 1];
+		enqueue_batch(worker, batch);
 	}
 }
 
-void weir_admit_run(struct weir_switch_worker *worker, unsigned int slot)
+void weir_admit_batch(struct weir_switch_worker *worker, unsigned int slot)
 {
-	struct weir_run run = worker->runs[slot];
+	struct weir_batch batch = worker->batches[slot];
 	const unsigned int owner =
-		worker->sw->facts[weir_frame_meta(run.frames.head)->egress].worker;
+		worker->sw->port_config[weir_frame_meta(batch.frames.head)->egress].worker;
 
-	worker->runs[slot].key = 0;
-	worker->open_runs &= ~(1U << slot);
-	weir_frame_meta(run.frames.tail)->link = NULL;
-	if (unlikely(!admit_all(worker, run))) {
-		while (!weir_fifo_is_empty(&run.frames))
-			admit_one(worker, weir_fifo_pop(&run.frames));
+	worker->batches[slot].key = 0;
+	worker->open_batches &= ~(1U << slot);
+	weir_frame_meta(batch.frames.tail)->link = NULL;
+	if (unlikely(!admit_all(worker, batch))) {
+		while (!weir_fifo_is_empty(&batch.frames))
+			admit_one(worker, weir_fifo_pop(&batch.frames));
 	} else if (owner == worker->index) {
-		enqueue_run(worker, run);
+		enqueue_batch(worker, batch);
 	} else {
-		weir_exchange_send(worker->exchange, owner, run.frames);
+		weir_handoff_send(worker->handoff, owner, batch.frames);
 	}
 }
 
@@ -222,7 +222,7 @@ void weir_resume_peers(struct weir_switch_worker *worker)
 			if (weir_group_may_resume(&worker->buffer, &in->classes[p].limits,
 						  &in->groups[p])) {
 				xoff->wanted &= ~(1U << p);
-				weir_port_stir(&in->port);
+				weir_port_kick(&in->port);
 			}
 		}
 		if (xoff->wanted == 0)

@@ -29,20 +29,20 @@ static inline void weir_release(struct weir_switch_worker *worker, struct weir_q
 		weir_buffer_refund(&worker->buffer,
 				   &sw->ports[meta->egress].classes[meta->priority].limits,
 				   &queue->lossy_cells, cells);
-	else if (likely(sw->facts[meta->ingress].worker == worker->index))
+	else if (likely(sw->port_config[meta->ingress].worker == worker->index))
 		weir_group_refund(&worker->buffer, &in->classes[meta->priority].limits,
 				  &in->groups[meta->priority], cells);
 	else
-		weir_exchange_release(worker->exchange, meta->ingress, meta->priority, cells);
+		weir_handoff_release(worker->handoff, meta->ingress, meta->priority, cells);
 }
 
 /* Takes over frames that another worker has admitted, and whose egresses this one owns. */
 void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count);
 
-/* Admits the frames of an open run, and closes it. */
-void weir_admit_run(struct weir_switch_worker *worker, unsigned int slot);
+/* Admits the frames of an open batch, and closes it. */
+void weir_admit_batch(struct weir_switch_worker *worker, unsigned int slot);
 
-static inline uint32_t weir_run_key(const struct weir_frame_meta *meta)
+static inline uint32_t weir_batch_key(const struct weir_frame_meta *meta)
 {
 	return (uint32_t)meta->ingress << 16 | meta->egress << 5 | meta->priority << 2 |
 	       meta->lossless << 1 | 1;
@@ -50,27 +50,27 @@ static inline uint32_t weir_run_key(const struct weir_frame_meta *meta)
 
 /*
  * Takes over a frame with all of its fields set. It joins the burst's other frames that go the same
- * way, so that the buffer and the queue are updated once for all of them. A queue's runs all have
- * one slot, which keeps them in order.
+ * way, so that the buffer and the queue are updated once for all of them. A queue's batches all
+ * have one slot, which keeps them in order.
  */
 static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
 					   struct rte_mbuf *frame)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
-	const uint32_t key = weir_run_key(meta);
-	const unsigned int slot = (meta->egress + 3U * meta->priority) % WEIR_OPEN_RUNS;
-	struct weir_run *run = &worker->runs[slot];
+	const uint32_t key = weir_batch_key(meta);
+	const unsigned int slot = (meta->egress + 3U * meta->priority) % WEIR_OPEN_BATCHES;
+	struct weir_batch *batch = &worker->batches[slot];
 
-	if (likely(key == run->key)) {
-		run->cells += meta->cells;
-		weir_frame_meta(run->frames.tail)->link = frame;
-		run->frames.tail = frame;
+	if (likely(key == batch->key)) {
+		batch->cells += meta->cells;
+		weir_frame_meta(batch->frames.tail)->link = frame;
+		batch->frames.tail = frame;
 		return;
 	}
-	if (run->key != 0)
-		weir_admit_run(worker, slot);
-	*run = (struct weir_run){{frame, frame}, key, meta->cells};
-	worker->open_runs |= 1U << slot;
+	if (batch->key != 0)
+		weir_admit_batch(worker, slot);
+	*batch = (struct weir_batch){{frame, frame}, key, meta->cells};
+	worker->open_batches |= 1U << slot;
 }
 
 /* Must follow weir_admit() and weir_enqueue() before the node returns. */
@@ -78,8 +78,8 @@ static inline void weir_admitted(struct weir_switch_worker *worker)
 {
 	struct weir_buffer *buffer = &worker->buffer;
 
-	while (worker->open_runs != 0)
-		weir_admit_run(worker, __builtin_ctz(worker->open_runs));
+	while (worker->open_batches != 0)
+		weir_admit_batch(worker, __builtin_ctz(worker->open_batches));
 	buffer->least_free_cells =
 		RTE_MIN(buffer->least_free_cells, weir_lease_free_cells(&buffer->shared));
 }

@@ -97,11 +97,12 @@ static inline const struct weir_next_hop *by_hash(const struct choice *c, uint64
 	return among_live(c, hash);
 }
 
-static void fade(struct weir_egress_notes *notes, const struct weir_port_facts *facts,
+static void fade(struct weir_egress_notes *notes, const struct weir_port_config *port_config,
 		 uint64_t now_ps)
 {
-	const uint64_t tick_ps = weir_bytes_to_ps(
-		(uint64_t)LOAD_TICK_FRAMES * facts->max_frame_bytes, facts->spec->speed_bps);
+	const uint64_t tick_ps =
+		weir_bytes_to_ps((uint64_t)LOAD_TICK_FRAMES * port_config->max_frame_bytes,
+				 port_config->spec->speed_bps);
 	const uint64_t ticks = (now_ps - notes->fade_ps) / tick_ps + 1;
 
 	if (ticks >= LOAD_TICKS_TO_NOTHING)
@@ -115,18 +116,18 @@ static void fade(struct weir_egress_notes *notes, const struct weir_port_facts *
 static __rte_noinline void survey(struct weir_switch_worker *worker, unsigned int port,
 				  uint64_t now_ps)
 {
-	const struct weir_port_facts *facts = &worker->sw->facts[port];
+	const struct weir_port_config *port_config = &worker->sw->port_config[port];
 	const struct weir_port_view view = weir_view_port(worker, port, now_ps);
 	struct weir_egress_notes *notes = &worker->egresses[port];
 
 	notes->burst = worker->router->burst;
 	notes->paused = view.paused;
 	notes->backlog_bytes =
-		weir_port_is_usable(facts)
+		weir_port_is_usable(port_config)
 			? (uint64_t)view.queued_cells * worker->sw->spec->buffer.cell_bytes
 			: FAILED_BYTES;
 	if (now_ps >= notes->fade_ps)
-		fade(notes, facts, now_ps);
+		fade(notes, port_config, now_ps);
 }
 
 /* What is the same for all of a burst's flowlets. */
@@ -260,7 +261,7 @@ static uint64_t spray_cost(const struct choice *c, const struct weir_next_hop *h
 
 	return ((uint64_t)view.queued_cells * sw->spec->buffer.cell_bytes +
 		((uint64_t)(view.paused >> c->meta->priority & 1) << PAUSED_SHIFT)) /
-	       ((uint64_t)SPRAY_BAND_FRAMES * sw->facts[hop->port].max_frame_bytes);
+	       ((uint64_t)SPRAY_BAND_FRAMES * sw->port_config[hop->port].max_frame_bytes);
 }
 
 /* The hop with the shortest queue. Of equals, the first from `first` on, which is up. */

@@ -4,12 +4,12 @@
 void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key)
 {
 	struct weir_switch_worker *worker = arrival->worker;
-	const union weir_lesson lesson = {
+	const union weir_learn_event learn_event = {
 		.mac = weir_mac_entry(key, arrival->in->index, arrival->now_ps)};
 
 	/* What the others could not be told is not stored, so that the next frame tries again. */
-	if ((worker->exchange != NULL && !weir_exchange_announce(worker->exchange, &lesson)) ||
-	    !weir_mac_table_store(&worker->macs, &lesson.mac, arrival->now_ps))
+	if ((worker->handoff != NULL && !weir_handoff_announce(worker->handoff, &learn_event)) ||
+	    !weir_mac_table_store(&worker->macs, &learn_event.mac, arrival->now_ps))
 		arrival->in->port.counters.unlearned_frames++;
 }
 
@@ -19,8 +19,9 @@ static unsigned int next_member(const struct weir_arrival *arrival, unsigned int
 {
 	const struct weir_switch *sw = arrival->worker->sw;
 
-	while (port < sw->port_count && (port == arrival->in->index || !sw->facts[port].linked ||
-					 !weir_bridge_is_member(&sw->facts[port], vlan)))
+	while (port < sw->port_count &&
+	       (port == arrival->in->index || !sw->port_config[port].linked ||
+		!weir_bridge_is_member(&sw->port_config[port], vlan)))
 		port++;
 	return port;
 }

@@ -12,7 +12,7 @@ void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key);
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		       struct weir_parsed parsed, unsigned int vlan);
 
-static inline bool weir_bridge_is_member(const struct weir_port_facts *port, unsigned int vlan)
+static inline bool weir_bridge_is_member(const struct weir_port_config *port, unsigned int vlan)
 {
 	return vlan == port->vlan || weir_port_trunks(port->spec, vlan);
 }
@@ -23,7 +23,7 @@ static __rte_always_inline void weir_bridge_send(const struct weir_arrival *arri
 						 unsigned int vlan, unsigned int egress)
 {
 	const struct weir_switch *sw = arrival->worker->sw;
-	const struct weir_port_facts *out = &sw->facts[egress];
+	const struct weir_port_config *out = &sw->port_config[egress];
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	bool tag_is_right = vlan == out->vlan
 				    ? parsed.tci < 0
@@ -46,11 +46,11 @@ static __rte_always_inline void weir_bridge_forward(const struct weir_arrival *a
 	const struct weir_mac_table *macs = &arrival->worker->macs;
 	struct weir_port *port = &arrival->in->port;
 	const uint8_t *data = weir_frame_data(frame);
-	unsigned int vlan = arrival->facts->vlan;
+	unsigned int vlan = arrival->port_config->vlan;
 
 	if (parsed.tci >= 0 && (parsed.tci & WEIR_VLAN_ID_MASK) != 0) {
 		vlan = parsed.tci & WEIR_VLAN_ID_MASK;
-		if (unlikely(!weir_bridge_is_member(arrival->facts, vlan))) {
+		if (unlikely(!weir_bridge_is_member(arrival->port_config, vlan))) {
 			weir_port_drop(port, frame, WEIR_DROP_vlan,
 				       weir_frame_meta(frame)->priority);
 			return;

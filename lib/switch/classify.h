@@ -9,7 +9,7 @@
 struct weir_arrival {
 	struct weir_switch_worker *worker;
 	struct weir_switch_port *in;
-	const struct weir_port_facts *facts;
+	const struct weir_port_config *port_config;
 	bool trusts_dscp;
 	uint8_t lossless; /* the priorities on which its port has PFC */
 	bool is_retry; /* the frame has been waiting for its next hop */
@@ -19,13 +19,13 @@ struct weir_arrival {
 static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *worker,
 						  unsigned int port, uint64_t now_ps)
 {
-	const struct weir_port_facts *facts = &worker->sw->facts[port];
+	const struct weir_port_config *port_config = &worker->sw->port_config[port];
 
 	return (struct weir_arrival){
 		.worker = worker,
 		.in = &worker->sw->ports[port],
-		.facts = facts,
-		.trusts_dscp = facts->spec->trust == WEIR_TRUST_DSCP,
+		.port_config = port_config,
+		.trusts_dscp = port_config->spec->trust == WEIR_TRUST_DSCP,
 		.lossless = worker->sw->ports[port].port.lossless & worker->sw->lossless,
 		.now_ps = now_ps,
 	};

@@ -18,7 +18,7 @@ typedef void neighbour_fn(const struct weir_arrival *arrival,
 static void visit_peer(const struct weir_arrival *arrival, neighbour_fn *visit)
 {
 	const struct weir_lab *lab = arrival->worker->router->lab;
-	const uint32_t peer = arrival->facts->spec->peer;
+	const uint32_t peer = arrival->port_config->spec->peer;
 
 	if (peer == WEIR_NO_PORT)
 		return;
@@ -66,7 +66,7 @@ void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port)
 static void say(const struct weir_arrival *arrival, const struct weir_neighbour_message *message,
 		unsigned int port)
 {
-	const struct weir_port_facts *out = &arrival->worker->sw->facts[port];
+	const struct weir_port_config *out = &arrival->worker->sw->port_config[port];
 	struct rte_mbuf *frame = out->linked ? weir_pool_get(arrival->worker->node.pool) : NULL;
 
 	if (frame == NULL)
@@ -80,7 +80,7 @@ static void say(const struct weir_arrival *arrival, const struct weir_neighbour_
 uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,
 				unsigned int port)
 {
-	const struct weir_port_spec *spec = arrival->worker->sw->facts[port].spec;
+	const struct weir_port_spec *spec = arrival->worker->sw->port_config[port].spec;
 	const struct weir_prefix *own = weir_router_address(spec, ip->version);
 	struct weir_adjacency *slot = weir_adjacencies_claim(&arrival->worker->router->adjacencies,
 							     ip, port, arrival->now_ps);
@@ -153,7 +153,7 @@ static void retry_held(struct weir_switch_worker *worker, uint64_t now_ps)
 		meta->arrival_ps = now_ps;
 		arrival.is_retry = true;
 		weir_router_send(&arrival, frame, parsed);
-		weir_port_stir(&arrival.in->port);
+		weir_port_kick(&arrival.in->port);
 	}
 }
 
@@ -167,7 +167,7 @@ void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_a
 void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *frame)
 {
 	struct weir_switch_worker *worker = arrival->worker;
-	const struct weir_port_spec *port = arrival->facts->spec;
+	const struct weir_port_spec *port = arrival->port_config->spec;
 	const uint8_t *data = weir_frame_data(frame);
 	struct weir_neighbour_message message;
 	struct weir_headers headers;
@@ -178,7 +178,7 @@ void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *fr
 		return;
 
 	const struct weir_prefix *own = weir_router_address(port, message.subject.version);
-	const union weir_lesson lesson = {
+	const union weir_learn_event learn_event = {
 		.neighbour = {
 			.ip = message.is_answer ? message.subject : message.asker,
 			.port = arrival->in->index,
@@ -190,12 +190,13 @@ void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *fr
 		weir_ip_equal(&own->ip, message.is_answer ? &message.asker : &message.subject);
 
 	/* What is not for us may only mend an entry that we have (RFC 826). */
-	if (lesson.neighbour.mac != 0 && !weir_mac_is_group(lesson.neighbour.mac) &&
-	    (for_us || weir_adjacencies_find(&worker->router->adjacencies, &lesson.neighbour.ip,
-					     lesson.neighbour.port) != NULL)) {
-		if (worker->exchange != NULL)
-			weir_exchange_announce(worker->exchange, &lesson);
-		weir_discovery_learn(worker, &lesson.neighbour, arrival->now_ps);
+	if (learn_event.neighbour.mac != 0 && !weir_mac_is_group(learn_event.neighbour.mac) &&
+	    (for_us ||
+	     weir_adjacencies_find(&worker->router->adjacencies, &learn_event.neighbour.ip,
+				   learn_event.neighbour.port) != NULL)) {
+		if (worker->handoff != NULL)
+			weir_handoff_announce(worker->handoff, &learn_event);
+		weir_discovery_learn(worker, &learn_event.neighbour, arrival->now_ps);
 	}
 	if (!for_us || message.is_answer)
 		return;
@@ -215,7 +216,7 @@ void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps)
 	for (unsigned int i = 0; !worker->router->greeted && i < sw->port_count; i++) {
 		const struct weir_arrival arrival = weir_arrival_at(worker, i, now_ps);
 
-		if (sw->facts[i].worker == worker->index)
+		if (sw->port_config[i].worker == worker->index)
 			visit_peer(&arrival, greet);
 	}
 	worker->router->greeted = true;

@@ -68,8 +68,8 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 		out->backlog &= ~(1U << priority);
 	weir_sched_charge(&port->sched, ready, priority, wire_bytes);
 	weir_port_count_tx(port, priority, count, bytes);
-	if (unlikely(out->gauge != NULL))
-		weir_gauge_fall(out->gauge, priority, count, now_ps);
+	if (unlikely(out->monitor != NULL))
+		weir_queue_monitor_fall(out->monitor, priority, count, now_ps);
 	return count;
 }
 
@@ -111,7 +111,7 @@ unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, un
 		if (worker->pausing != NULL)
 			weir_resume_peers(worker);
 	}
-	if (worker->exchange != NULL)
+	if (worker->handoff != NULL)
 		publish_view(worker, out, now_ps);
 	return count;
 }

@@ -26,7 +26,7 @@ struct channel {
 	uint32_t seen_version;
 };
 
-struct weir_exchange {
+struct weir_handoff {
 	struct weir_switch_worker *worker;
 	struct channel *channels; /* to each worker */
 	struct weir_fifo *outboxes; /* for each worker: frames that are not in its ring yet */
@@ -39,29 +39,29 @@ struct weir_exchange {
 static int create_end(struct weir_switch_worker *worker)
 {
 	const struct weir_switch *sw = worker->sw;
-	struct weir_exchange *exchange = weir_alloc_lines(1, sizeof(*exchange));
+	struct weir_handoff *handoff = weir_alloc_lines(1, sizeof(*handoff));
 
-	worker->exchange = exchange;
-	if (exchange == NULL)
+	worker->handoff = handoff;
+	if (handoff == NULL)
 		return -ENOMEM;
-	exchange->worker = worker;
-	exchange->channels = weir_alloc_lines(sw->worker_count, sizeof(*exchange->channels));
-	exchange->outboxes = weir_alloc_lines(sw->worker_count, sizeof(*exchange->outboxes));
-	exchange->owed_cells = weir_alloc_lines(sw->port_count, sizeof(*exchange->owed_cells));
-	exchange->owed_priorities =
-		weir_alloc_lines(sw->port_count, sizeof(*exchange->owed_priorities));
-	exchange->creditors = weir_alloc_lines(sw->port_count, sizeof(*exchange->creditors));
-	if (exchange->channels == NULL || exchange->outboxes == NULL ||
-	    exchange->owed_cells == NULL || exchange->owed_priorities == NULL ||
-	    exchange->creditors == NULL)
+	handoff->worker = worker;
+	handoff->channels = weir_alloc_lines(sw->worker_count, sizeof(*handoff->channels));
+	handoff->outboxes = weir_alloc_lines(sw->worker_count, sizeof(*handoff->outboxes));
+	handoff->owed_cells = weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_cells));
+	handoff->owed_priorities =
+		weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_priorities));
+	handoff->creditors = weir_alloc_lines(sw->port_count, sizeof(*handoff->creditors));
+	if (handoff->channels == NULL || handoff->outboxes == NULL || handoff->owed_cells == NULL ||
+	    handoff->owed_priorities == NULL || handoff->creditors == NULL)
 		return -ENOMEM;
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		struct channel *channel = &exchange->channels[w];
+		struct channel *channel = &handoff->channels[w];
 
 		if (w == worker->index)
 			continue;
 		channel->frames = weir_ring_create(FRAME_SLOTS, sizeof(struct rte_mbuf *));
-		channel->addresses = weir_ring_create(ADDRESS_SLOTS, sizeof(union weir_lesson));
+		channel->addresses =
+			weir_ring_create(ADDRESS_SLOTS, sizeof(union weir_learn_event));
 		channel->released_cells =
 			weir_alloc_lines(sw->port_count, sizeof(*channel->released_cells));
 		channel->seen_cells =
@@ -73,7 +73,7 @@ static int create_end(struct weir_switch_worker *worker)
 	return 0;
 }
 
-int weir_exchange_create(struct weir_switch *sw)
+int weir_handoff_create(struct weir_switch *sw)
 {
 	int rc = 0;
 
@@ -82,60 +82,60 @@ int weir_exchange_create(struct weir_switch *sw)
 	return rc;
 }
 
-static void destroy_end(struct weir_exchange *exchange)
+static void destroy_end(struct weir_handoff *handoff)
 {
-	struct weir_pool *pool = exchange->worker->node.pool;
+	struct weir_pool *pool = handoff->worker->node.pool;
 
-	for (unsigned int w = 0; w < exchange->worker->sw->worker_count; w++) {
-		while (exchange->outboxes != NULL && !weir_fifo_is_empty(&exchange->outboxes[w]))
-			weir_pool_put(pool, weir_fifo_pop(&exchange->outboxes[w]));
-		if (exchange->channels == NULL)
+	for (unsigned int w = 0; w < handoff->worker->sw->worker_count; w++) {
+		while (handoff->outboxes != NULL && !weir_fifo_is_empty(&handoff->outboxes[w]))
+			weir_pool_put(pool, weir_fifo_pop(&handoff->outboxes[w]));
+		if (handoff->channels == NULL)
 			continue;
-		weir_ring_destroy_with_frames(exchange->channels[w].frames, pool);
-		free(exchange->channels[w].addresses);
-		free(exchange->channels[w].released_cells);
-		free(exchange->channels[w].seen_cells);
+		weir_ring_destroy_with_frames(handoff->channels[w].frames, pool);
+		free(handoff->channels[w].addresses);
+		free(handoff->channels[w].released_cells);
+		free(handoff->channels[w].seen_cells);
 	}
-	free(exchange->channels);
-	free(exchange->outboxes);
-	free(exchange->owed_cells);
-	free(exchange->owed_priorities);
-	free(exchange->creditors);
-	free(exchange);
+	free(handoff->channels);
+	free(handoff->outboxes);
+	free(handoff->owed_cells);
+	free(handoff->owed_priorities);
+	free(handoff->creditors);
+	free(handoff);
 }
 
-void weir_exchange_destroy(struct weir_switch *sw)
+void weir_handoff_destroy(struct weir_switch *sw)
 {
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		if (sw->workers[w].exchange != NULL)
-			destroy_end(sw->workers[w].exchange);
-		sw->workers[w].exchange = NULL;
+		if (sw->workers[w].handoff != NULL)
+			destroy_end(sw->workers[w].handoff);
+		sw->workers[w].handoff = NULL;
 	}
 }
 
-void weir_exchange_send(struct weir_exchange *exchange, unsigned int to_worker,
-			struct weir_fifo frames)
+void weir_handoff_send(struct weir_handoff *handoff, unsigned int to_worker,
+		       struct weir_fifo frames)
 {
-	weir_fifo_append(&exchange->outboxes[to_worker], frames);
+	weir_fifo_append(&handoff->outboxes[to_worker], frames);
 }
 
-void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,
-			   unsigned int priority, uint32_t cells)
+void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, unsigned int priority,
+			  uint32_t cells)
 {
-	if (exchange->owed_priorities[ingress] == 0)
-		exchange->creditors[exchange->creditor_count++] = (uint16_t)ingress;
-	exchange->owed_priorities[ingress] |= 1U << priority;
-	exchange->owed_cells[ingress][priority] += cells;
+	if (handoff->owed_priorities[ingress] == 0)
+		handoff->creditors[handoff->creditor_count++] = (uint16_t)ingress;
+	handoff->owed_priorities[ingress] |= 1U << priority;
+	handoff->owed_cells[ingress][priority] += cells;
 }
 
-bool weir_exchange_announce(struct weir_exchange *exchange, const union weir_lesson *lesson)
+bool weir_handoff_announce(struct weir_handoff *handoff, const union weir_learn_event *learn_event)
 {
 	bool heard = true;
 
-	for (unsigned int w = 0; w < exchange->worker->sw->worker_count; w++) {
-		if (w != exchange->worker->index &&
-		    rte_ring_sp_enqueue_bulk_elem(exchange->channels[w].addresses, lesson,
-						  sizeof(*lesson), 1, NULL) == 0)
+	for (unsigned int w = 0; w < handoff->worker->sw->worker_count; w++) {
+		if (w != handoff->worker->index &&
+		    rte_ring_sp_enqueue_bulk_elem(handoff->channels[w].addresses, learn_event,
+						  sizeof(*learn_event), 1, NULL) == 0)
 			heard = false;
 	}
 	return heard;
@@ -165,19 +165,19 @@ static void add_to(_Atomic uint32_t *counter, uint32_t amount, memory_order orde
 			      order);
 }
 
-static void publish_releases(struct weir_exchange *exchange)
+static void publish_releases(struct weir_handoff *handoff)
 {
-	while (exchange->creditor_count > 0) {
-		unsigned int ingress = exchange->creditors[--exchange->creditor_count];
+	while (handoff->creditor_count > 0) {
+		unsigned int ingress = handoff->creditors[--handoff->creditor_count];
 		struct channel *channel =
-			&exchange->channels[exchange->worker->sw->facts[ingress].worker];
+			&handoff->channels[handoff->worker->sw->port_config[ingress].worker];
 
-		WEIR_FOR_EACH_BIT(p, exchange->owed_priorities[ingress]) {
+		WEIR_FOR_EACH_BIT(p, handoff->owed_priorities[ingress]) {
 			add_to(&channel->released_cells[ingress][p],
-			       exchange->owed_cells[ingress][p], memory_order_relaxed);
-			exchange->owed_cells[ingress][p] = 0;
+			       handoff->owed_cells[ingress][p], memory_order_relaxed);
+			handoff->owed_cells[ingress][p] = 0;
 		}
-		exchange->owed_priorities[ingress] = 0;
+		handoff->owed_priorities[ingress] = 0;
 		/* Pairs with the acquire in take_releases(). */
 		add_to(&channel->version, 1, memory_order_release);
 	}
@@ -193,7 +193,7 @@ static void take_releases(struct weir_switch_worker *worker, struct channel *cha
 		return;
 	channel->seen_version = version;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
-		if (sw->facts[i].worker != worker->index)
+		if (sw->port_config[i].worker != worker->index)
 			continue;
 		WEIR_FOR_EACH_BIT(p, sw->lossless) {
 			uint32_t released = atomic_load_explicit(&channel->released_cells[i][p],
@@ -210,7 +210,7 @@ static void take_releases(struct weir_switch_worker *worker, struct channel *cha
 static void take_addresses(struct weir_switch_worker *worker, struct channel *channel,
 			   uint64_t now_ps)
 {
-	union weir_lesson entries[ADDRESS_SLOTS];
+	union weir_learn_event entries[ADDRESS_SLOTS];
 	unsigned int count = rte_ring_sc_dequeue_burst_elem(
 		channel->addresses, entries, sizeof(entries[0]), ADDRESS_SLOTS, NULL);
 
@@ -240,23 +240,23 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 	weir_admitted(worker);
 }
 
-void weir_exchange_step(struct weir_switch_worker *worker, uint64_t now_ps)
+void weir_handoff_step(struct weir_switch_worker *worker, uint64_t now_ps)
 {
-	struct weir_exchange *exchange = worker->exchange;
+	struct weir_handoff *handoff = worker->handoff;
 	const struct weir_switch *sw = worker->sw;
 
 	worker->node.congested = false;
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		struct channel *inbound = &sw->workers[w].exchange->channels[worker->index];
+		struct channel *inbound = &sw->workers[w].handoff->channels[worker->index];
 
 		if (w == worker->index)
 			continue;
-		if (!publish_frames(&exchange->outboxes[w], exchange->channels[w].frames))
+		if (!publish_frames(&handoff->outboxes[w], handoff->channels[w].frames))
 			worker->node.congested = true;
 		take_frames(worker, inbound, now_ps);
 		take_releases(worker, inbound);
 	}
-	publish_releases(exchange);
+	publish_releases(handoff);
 
 	bool idle = now_ps - worker->busy_ps > IDLE_PS;
 

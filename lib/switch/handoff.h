@@ -7,21 +7,21 @@
 
 #include "switch/state.h"
 
-/* Gives each worker its end. Returns 0 or -ENOMEM; call weir_exchange_destroy() either way. */
-int weir_exchange_create(struct weir_switch *sw);
+/* Gives each worker its end. Returns 0 or -ENOMEM; call weir_handoff_destroy() either way. */
+int weir_handoff_create(struct weir_switch *sw);
 /* Gives back the frames that are on their way. */
-void weir_exchange_destroy(struct weir_switch *sw);
+void weir_handoff_destroy(struct weir_switch *sw);
 
 /* Takes over admitted frames. They are never dropped: the worker stops receiving instead. */
-void weir_exchange_send(struct weir_exchange *exchange, unsigned int to_worker,
-			struct weir_fifo frames);
+void weir_handoff_send(struct weir_handoff *handoff, unsigned int to_worker,
+		       struct weir_fifo frames);
 
 /* Tells the owner of `ingress`, at the next step, that cells of one of its groups are free. */
-void weir_exchange_release(struct weir_exchange *exchange, unsigned int ingress,
-			   unsigned int priority, uint32_t cells);
+void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, unsigned int priority,
+			  uint32_t cells);
 
 /* Tells every other worker of an address, or returns false if one has no room to hear it. */
-bool weir_exchange_announce(struct weir_exchange *exchange, const union weir_lesson *lesson);
+bool weir_handoff_announce(struct weir_handoff *handoff, const union weir_learn_event *learn_event);
 
 /* Publishes what this worker has for the others, and takes what they have for it. */
-void weir_exchange_step(struct weir_switch_worker *worker, uint64_t now_ps);
+void weir_handoff_step(struct weir_switch_worker *worker, uint64_t now_ps);

@@ -126,7 +126,8 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 	struct weir_router *router = arrival->worker->router;
 	struct weir_arrival fresh = *arrival;
 	const struct weir_ip src = weir_ip_src(r->ip);
-	const struct weir_prefix *own = weir_router_address(arrival->facts->spec, src.version);
+	const struct weir_prefix *own =
+		weir_router_address(arrival->port_config->spec, src.version);
 
 	if (own == NULL ||
 	    router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS)
@@ -137,7 +138,7 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 		weir_frame_whole(r->frame, scratch) + (r->ip - weir_frame_data(r->frame));
 	const uint32_t header_bytes = src.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES;
 	const uint32_t limit_bytes =
-		RTE_MIN(dialect_of(ip).max_error_bytes, arrival->facts->mtu_bytes);
+		RTE_MIN(dialect_of(ip).max_error_bytes, arrival->port_config->mtu_bytes);
 	const uint32_t quoted_bytes =
 		RTE_MIN(limit_bytes - header_bytes - ICMP_BYTES, r->parsed.packet_bytes);
 

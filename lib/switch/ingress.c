@@ -14,9 +14,9 @@ static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
 	    weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_LLDP) {
 		arrival->in->port.counters.filtered_frames++;
 		weir_pool_put(arrival->in->port.node->pool, frame);
-	} else if (unlikely(parsed.packet_bytes > sw->facts[meta->egress].mtu_bytes))
+	} else if (unlikely(parsed.packet_bytes > sw->port_config[meta->egress].mtu_bytes))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu, meta->priority);
-	else if (unlikely(!sw->facts[meta->egress].linked))
+	else if (unlikely(!sw->port_config[meta->egress].linked))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_link, meta->priority);
 	else
 		weir_admit(arrival->worker, frame);
@@ -46,7 +46,7 @@ static __rte_always_inline bool check(const struct weir_arrival *arrival, struct
 {
 	struct weir_port *port = &arrival->in->port;
 
-	if (unlikely(bytes < WEIR_ETHER_BYTES || bytes > arrival->facts->max_frame_bytes)) {
+	if (unlikely(bytes < WEIR_ETHER_BYTES || bytes > arrival->port_config->max_frame_bytes)) {
 		weir_port_drop(port, frame,
 			       bytes < WEIR_ETHER_BYTES ? WEIR_DROP_malformed : WEIR_DROP_oversize,
 			       WEIR_NO_PRIORITY);
@@ -61,7 +61,7 @@ static __rte_always_inline bool check(const struct weir_arrival *arrival, struct
 
 	const unsigned int priority = weir_frame_meta(frame)->priority;
 
-	if (unlikely(parsed->packet_bytes > arrival->facts->mtu_bytes))
+	if (unlikely(parsed->packet_bytes > arrival->port_config->mtu_bytes))
 		weir_port_drop(port, frame, WEIR_DROP_oversize, priority);
 	else if (unlikely((arrival->in->shut >> priority & 1) != 0))
 		weir_port_drop(port, frame, WEIR_DROP_watchdog_ingress, priority);

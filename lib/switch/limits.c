@@ -72,11 +72,11 @@ int weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *l
 void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab)
 {
 	for (unsigned int i = 0; i < sw->port_count; i++) {
-		const struct weir_port_spec *spec = sw->facts[i].spec;
+		const struct weir_port_spec *spec = sw->port_config[i].spec;
 		const struct weir_class_spec *given = weir_port_classes(lab, spec - lab->ports);
-		struct weir_switch_class *classes = spec->class_set == sw->facts[0].spec->class_set
-							    ? sw->classes
-							    : sw->port_classes[i];
+		struct weir_switch_class *classes =
+			spec->class_set == sw->port_config[0].spec->class_set ? sw->classes
+									      : sw->port_classes[i];
 
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 			classes[p] = make_class(&given[p], &sw->spec->buffer);

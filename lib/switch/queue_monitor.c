@@ -18,7 +18,7 @@ struct tide {
 	uint64_t drops_before;
 };
 
-struct weir_gauge {
+struct weir_queue_monitor {
 	struct weir_switch_port *out;
 	unsigned int port_count;
 	uint32_t cell_bytes;
@@ -30,48 +30,50 @@ struct weir_gauge {
 	struct share shares[];
 };
 
-struct weir_gauge *weir_gauge_attach(struct weir_port *port,
-				     const struct weir_microburst_spec *microbursts)
+struct weir_queue_monitor *weir_queue_monitor_attach(struct weir_port *port,
+						     const struct weir_microburst_spec *microbursts)
 {
 	const struct weir_switch *sw = weir_switch_worker_of(port->node)->sw;
 	const size_t shares = microbursts != NULL ? sw->port_count : 0;
-	struct weir_gauge *gauge =
-		calloc(1, sizeof(*gauge) + WEIR_PRIORITIES * shares * sizeof(struct share));
+	struct weir_queue_monitor *monitor =
+		calloc(1, sizeof(*monitor) + WEIR_PRIORITIES * shares * sizeof(struct share));
 
-	if (gauge == NULL)
+	if (monitor == NULL)
 		return NULL;
-	gauge->out = weir_switch_port_of(port);
-	gauge->port_count = sw->port_count;
-	gauge->cell_bytes = sw->spec->buffer.cell_bytes;
-	gauge->clear_cells = UINT64_MAX;
+	monitor->out = weir_switch_port_of(port);
+	monitor->port_count = sw->port_count;
+	monitor->cell_bytes = sw->spec->buffer.cell_bytes;
+	monitor->clear_cells = UINT64_MAX;
 	if (microbursts != NULL) {
-		gauge->threshold_cells =
+		monitor->threshold_cells =
 			weir_cells(&sw->spec->buffer, microbursts->threshold_bytes);
-		gauge->clear_cells = microbursts->clear_bytes / gauge->cell_bytes;
+		monitor->clear_cells = microbursts->clear_bytes / monitor->cell_bytes;
 	}
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		gauge->tides[p].shares = &gauge->shares[p * shares];
-	gauge->out->gauge = gauge;
-	return gauge;
+		monitor->tides[p].shares = &monitor->shares[p * shares];
+	monitor->out->monitor = monitor;
+	return monitor;
 }
 
-const struct weir_depths *weir_gauge_depths(const struct weir_gauge *gauge, unsigned int priority)
+const struct weir_depths *weir_queue_monitor_depths(const struct weir_queue_monitor *monitor,
+						    unsigned int priority)
 {
-	return &gauge->depths[priority];
+	return &monitor->depths[priority];
 }
 
-const struct weir_microburst_totals *weir_gauge_microbursts(const struct weir_gauge *gauge)
+const struct weir_microburst_totals *
+weir_queue_monitor_microbursts(const struct weir_queue_monitor *monitor)
 {
-	return &gauge->microbursts;
+	return &monitor->microbursts;
 }
 
 /* Lists the ingresses that added most, in falling order. Returns how many added anything. */
-static unsigned int rank(const struct weir_gauge *gauge, const struct tide *tide,
+static unsigned int rank(const struct weir_queue_monitor *monitor, const struct tide *tide,
 			 struct weir_log_entry *entry)
 {
 	unsigned int ingresses = 0;
 
-	for (unsigned int i = 0; i < gauge->port_count; i++) {
+	for (unsigned int i = 0; i < monitor->port_count; i++) {
 		const struct share *share = &tide->shares[i];
 		unsigned int at = entry->port_count;
 
@@ -89,58 +91,59 @@ static unsigned int rank(const struct weir_gauge *gauge, const struct tide *tide
 	return ingresses;
 }
 
-static void end_microburst(struct weir_gauge *gauge, unsigned int priority, const char *detail,
-			   uint64_t now_ps)
+static void end_microburst(struct weir_queue_monitor *monitor, unsigned int priority,
+			   const char *detail, uint64_t now_ps)
 {
-	const struct weir_port *port = &gauge->out->port;
-	struct tide *tide = &gauge->tides[priority];
+	const struct weir_port *port = &monitor->out->port;
+	struct tide *tide = &monitor->tides[priority];
 	const uint64_t length_ps = weir_time_before(now_ps, tide->start_ps);
 	struct weir_log_entry entry = {
 		.time_ps = tide->start_ps,
 		.port = port->spec,
 		.detail = detail,
-		.values = {length_ps, (uint64_t)tide->peak_cells * gauge->cell_bytes,
+		.values = {length_ps, (uint64_t)tide->peak_cells * monitor->cell_bytes,
 			   port->priorities[priority].drops - tide->drops_before},
 		.kind = WEIR_LOG_microburst,
 		.has_priority = true,
 		.priority = (uint8_t)priority,
 	};
 
-	entry.values[3] = rank(gauge, tide, &entry);
+	entry.values[3] = rank(monitor, tide, &entry);
 	weir_log_write_minor(port->attachment.log, &entry);
-	gauge->microbursts.count++;
-	gauge->microbursts.total_ps += length_ps;
-	gauge->microbursts.longest_ps = RTE_MAX(gauge->microbursts.longest_ps, length_ps);
+	monitor->microbursts.count++;
+	monitor->microbursts.total_ps += length_ps;
+	monitor->microbursts.longest_ps = RTE_MAX(monitor->microbursts.longest_ps, length_ps);
 	tide->peak_cells = 0;
 }
 
-void weir_gauge_finish(struct weir_gauge *gauge, uint64_t now_ps)
+void weir_queue_monitor_finish(struct weir_queue_monitor *monitor, uint64_t now_ps)
 {
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if (gauge->tides[p].peak_cells != 0)
-			end_microburst(gauge, p, "unfinished", now_ps);
+		if (monitor->tides[p].peak_cells != 0)
+			end_microburst(monitor, p, "unfinished", now_ps);
 	}
 }
 
-void weir_gauge_rise(struct weir_gauge *gauge, const struct weir_frame_meta *first, uint32_t cells)
+void weir_queue_monitor_rise(struct weir_queue_monitor *monitor,
+			     const struct weir_frame_meta *first, uint32_t cells)
 {
 	const unsigned int priority = first->priority;
-	const uint32_t depth_cells = gauge->out->queues[priority].cells;
+	const uint32_t depth_cells = monitor->out->queues[priority].cells;
 
-	if (depth_cells <= gauge->clear_cells)
+	if (depth_cells <= monitor->clear_cells)
 		return;
 
-	struct tide *tide = &gauge->tides[priority];
+	struct tide *tide = &monitor->tides[priority];
 	struct share *share = &tide->shares[first->ingress];
 
 	if (share->swell != tide->swell)
 		*share = (struct share){.swell = tide->swell};
 	share->cells += cells;
-	if (depth_cells < gauge->threshold_cells)
+	if (depth_cells < monitor->threshold_cells)
 		return;
 	if (tide->peak_cells == 0) {
-		tide->start_ps = weir_switch_worker_of(gauge->out->port.node)->busy_ps;
-		tide->drops_before = gauge->out->port.priorities[priority].drops;
+		tide->start_ps = weir_switch_worker_of(monitor->out->port.node)->busy_ps;
+		tide->drops_before = monitor->out->port.priorities[priority].drops;
 	}
 	tide->peak_cells = RTE_MAX(tide->peak_cells, depth_cells);
 }
@@ -154,18 +157,18 @@ static unsigned int bucket_of(uint64_t bytes)
 	return RTE_MIN(1 + rte_fls_u64((bytes - 1) / first_bytes), WEIR_DEPTH_BUCKETS - 1U);
 }
 
-void weir_gauge_fall(struct weir_gauge *gauge, unsigned int priority, unsigned int sent_frames,
-		     uint64_t now_ps)
+void weir_queue_monitor_fall(struct weir_queue_monitor *monitor, unsigned int priority,
+			     unsigned int sent_frames, uint64_t now_ps)
 {
-	const uint32_t depth_cells = gauge->out->queues[priority].cells;
-	const uint64_t depth_bytes = (uint64_t)depth_cells * gauge->cell_bytes;
-	struct weir_depths *depths = &gauge->depths[priority];
+	const uint32_t depth_cells = monitor->out->queues[priority].cells;
+	const uint64_t depth_bytes = (uint64_t)depth_cells * monitor->cell_bytes;
+	struct weir_depths *depths = &monitor->depths[priority];
 
 	depths->frames[bucket_of(depth_bytes)] += sent_frames;
 	depths->sum_bytes += depth_bytes * sent_frames;
-	if (depth_cells > gauge->clear_cells)
+	if (depth_cells > monitor->clear_cells)
 		return;
-	if (gauge->tides[priority].peak_cells != 0)
-		end_microburst(gauge, priority, NULL, now_ps);
-	gauge->tides[priority].swell++;
+	if (monitor->tides[priority].peak_cells != 0)
+		end_microburst(monitor, priority, NULL, now_ps);
+	monitor->tides[priority].swell++;
 }

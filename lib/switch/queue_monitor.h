@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A gauge watches the queues of one switch port: it keeps a histogram of each one's depth, and logs
- * their microbursts. Only the port's worker touches it while the switch runs.
+ * A queue monitor watches the queues of one switch port: it keeps a histogram of each one's depth,
+ * and logs their microbursts. Only the port's worker touches it while the switch runs.
  */
 #pragma once
 
@@ -27,23 +27,26 @@ struct weir_microburst_totals {
 	uint64_t longest_ps;
 };
 
-struct weir_gauge;
+struct weir_queue_monitor;
 
 /*
  * For a switch's port, before any traffic. `microbursts` is NULL to keep only the histograms. NULL
  * without memory. Give it back with free() once the switch no longer runs.
  */
-struct weir_gauge *weir_gauge_attach(struct weir_port *port,
-				     const struct weir_microburst_spec *microbursts);
+struct weir_queue_monitor *
+weir_queue_monitor_attach(struct weir_port *port, const struct weir_microburst_spec *microbursts);
 
 /* For the port's worker, or while none runs. */
-const struct weir_depths *weir_gauge_depths(const struct weir_gauge *gauge, unsigned int priority);
-const struct weir_microburst_totals *weir_gauge_microbursts(const struct weir_gauge *gauge);
+const struct weir_depths *weir_queue_monitor_depths(const struct weir_queue_monitor *monitor,
+						    unsigned int priority);
+const struct weir_microburst_totals *
+weir_queue_monitor_microbursts(const struct weir_queue_monitor *monitor);
 
 /* After the run: logs the microbursts that have not ended. */
-void weir_gauge_finish(struct weir_gauge *gauge, uint64_t now_ps);
+void weir_queue_monitor_finish(struct weir_queue_monitor *monitor, uint64_t now_ps);
 
 /* The switch calls these once the queue has changed. */
-void weir_gauge_rise(struct weir_gauge *gauge, const struct weir_frame_meta *first, uint32_t cells);
-void weir_gauge_fall(struct weir_gauge *gauge, unsigned int priority, unsigned int sent_frames,
-		     uint64_t now_ps);
+void weir_queue_monitor_rise(struct weir_queue_monitor *monitor,
+			     const struct weir_frame_meta *first, uint32_t cells);
+void weir_queue_monitor_fall(struct weir_queue_monitor *monitor, unsigned int priority,
+			     unsigned int sent_frames, uint64_t now_ps);

@@ -120,7 +120,7 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 {
 	struct weir_switch_worker *worker = arrival->worker;
 	struct weir_egress_notes *notes = &worker->egresses[egress];
-	const struct weir_port_facts *out = &worker->sw->facts[egress];
+	const struct weir_port_config *out = &worker->sw->port_config[egress];
 	const struct weir_adjacency *neighbour =
 		weir_adjacencies_find(&worker->router->adjacencies, via, egress);
 	const uint64_t mac = likely(neighbour != NULL && neighbour->ask_ps > arrival->now_ps)
@@ -159,7 +159,7 @@ static __rte_noinline void send_to_subnet(const struct weir_arrival *arrival,
 	const uint32_t index = r->route & ~WEIR_ROUTE_KIND_MASK;
 
 	if ((r->route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
-	    weir_port_is_usable(&arrival->worker->sw->facts[index])) {
+	    weir_port_is_usable(&arrival->worker->sw->port_config[index])) {
 		const struct weir_ip dst = weir_ip_dst(r->ip);
 
 		send_to(arrival, r, &dst, index);
@@ -281,7 +281,7 @@ static __rte_always_inline bool take_packet(const struct weir_arrival *arrival,
 /* The same for any frame. */
 static __rte_noinline bool take_frame(const struct weir_arrival *arrival, struct weir_routed *r)
 {
-	const struct weir_port_spec *port = arrival->facts->spec;
+	const struct weir_port_spec *port = arrival->port_config->spec;
 	const int vlan = r->parsed.tci < 0 ? 0 : r->parsed.tci & WEIR_VLAN_ID_MASK;
 	uint8_t *ip = ip_of(r->frame, r->parsed);
 	const unsigned int type = weir_get16(ip - 2);
@@ -302,7 +302,7 @@ void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed 
 			 unsigned int count)
 {
 	const struct weir_router *router = arrival->worker->router;
-	const uint64_t mac = arrival->facts->spec->mac;
+	const uint64_t mac = arrival->port_config->spec->mac;
 	struct weir_routed *kept = burst;
 
 	for (struct weir_routed *r = burst; r < burst + count; r++) {

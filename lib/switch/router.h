@@ -47,7 +47,7 @@ struct weir_router {
 
 static inline bool weir_hop_is_up(const struct weir_switch *sw, const struct weir_next_hop *hop)
 {
-	return hop->live_weight != 0 && weir_port_is_usable(&sw->facts[hop->port]);
+	return hop->live_weight != 0 && weir_port_is_usable(&sw->port_config[hop->port]);
 }
 
 /* router.c */

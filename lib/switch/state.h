@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The state that the parts of a switch share. A worker writes only its own weir_switch_worker and
- * the ports that it owns. Of the other ports it reads only their weir_port_facts and
+ * the ports that it owns. Of the other ports it reads only their weir_port_config and
  * weir_port_view.
  */
 #pragma once
@@ -17,7 +17,7 @@
 #include "switch/voq.h"
 
 /* What all workers know of a port. */
-struct weir_port_facts {
+struct weir_port_config {
 	const struct weir_port_spec *spec;
 	uint16_t worker;
 	uint16_t vlan; /* of its untagged frames */
@@ -53,7 +53,7 @@ struct weir_egress_notes {
 };
 
 /* What one worker has learned, and tells the others. */
-union weir_lesson {
+union weir_learn_event {
 	struct weir_mac_entry mac;
 	struct weir_adjacency neighbour;
 };
@@ -78,7 +78,7 @@ struct weir_switch_port {
 	uint32_t late_slack_cells; /* likewise */
 	const struct weir_switch_class *classes; /* by priority */
 	struct weir_histogram *depths;
-	struct weir_gauge *gauge; /* or NULL */
+	struct weir_queue_monitor *monitor; /* or NULL */
 	struct weir_switch_port *next_pausing;
 	struct weir_queue queues[WEIR_PRIORITIES];
 	struct weir_group groups[WEIR_PRIORITIES];
@@ -91,10 +91,10 @@ struct weir_switch_port {
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
 };
 
-#define WEIR_OPEN_RUNS 16
+#define WEIR_OPEN_BATCHES 16
 
 /* Frames of one burst that go from one port to one queue, and have yet to be admitted. */
-struct weir_run {
+struct weir_batch {
 	struct weir_fifo frames; /* its last frame's link is not set */
 	uint32_t key; /* 0 if there are none */
 	uint32_t cells;
@@ -104,15 +104,15 @@ struct weir_switch_worker {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_node node;
 	struct weir_switch *sw;
 	unsigned int index;
-	uint32_t open_runs; /* a mask; 0 between calls to the node */
-	struct weir_run runs[WEIR_OPEN_RUNS];
+	uint32_t open_batches; /* a mask; 0 between calls to the node */
+	struct weir_batch batches[WEIR_OPEN_BATCHES];
 	struct weir_buffer buffer;
 	struct weir_mac_table macs; /* of a bridge */
 	struct weir_router *router; /* or NULL */
 	struct weir_egress_notes *egresses; /* by port */
 	struct weir_rng rng;
 	struct weir_switch_port *pausing; /* its ports that have paused their peers */
-	struct weir_exchange *exchange; /* NULL for a lone worker */
+	struct weir_handoff *handoff; /* NULL for a lone worker */
 	uint64_t watchdog_ps; /* the next poll, or WEIR_NEVER while no port is paused */
 	uint64_t busy_ps; /* when it last admitted a frame */
 	uint64_t made_frames; /* flooded copies, and what a router says itself */
@@ -124,7 +124,7 @@ struct weir_switch {
 	unsigned int port_count;
 	unsigned int worker_count;
 	struct weir_switch_port *ports;
-	struct weir_port_facts *facts;
+	struct weir_port_config *port_config;
 	struct weir_switch_worker *workers;
 	struct weir_route_table **tables;
 	uint32_t table_count;
@@ -158,7 +158,7 @@ static inline uint16_t weir_switch_cells(const struct weir_switch *sw, uint32_t 
 	return sw->cells[(frame_bytes + 15) / 16];
 }
 
-static inline bool weir_port_is_usable(const struct weir_port_facts *port)
+static inline bool weir_port_is_usable(const struct weir_port_config *port)
 {
 	return port->linked && !atomic_load_explicit(&port->failed, memory_order_relaxed);
 }
@@ -168,7 +168,7 @@ static inline struct weir_port_view weir_view_port(const struct weir_switch_work
 {
 	struct weir_switch_port *port = &worker->sw->ports[index];
 
-	if (worker->sw->facts[index].worker != worker->index)
+	if (worker->sw->port_config[index].worker != worker->index)
 		return atomic_load_explicit(&port->view, memory_order_relaxed);
 	return (struct weir_port_view){
 		port->queued_cells, weir_pause_mask(&port->port.pause, now_ps) & ~port->unpausable};

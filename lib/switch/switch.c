@@ -9,8 +9,8 @@ static void step(struct weir_node *node, uint64_t now_ps)
 {
 	struct weir_switch_worker *worker = weir_switch_worker_of(node);
 
-	if (worker->exchange != NULL)
-		weir_exchange_step(worker, now_ps);
+	if (worker->handoff != NULL)
+		weir_handoff_step(worker, now_ps);
 	if (now_ps >= worker->watchdog_ps)
 		weir_watchdog_poll(worker, now_ps);
 	if (worker->router != NULL && now_ps >= worker->router->due_ps) {
@@ -20,7 +20,7 @@ static void step(struct weir_node *node, uint64_t now_ps)
 	node->step_ps = RTE_MIN(worker->watchdog_ps,
 				worker->router != NULL ? worker->router->due_ps : WEIR_NEVER);
 	/* Nothing tells a worker that another has something for it, so it always looks. */
-	if (worker->exchange != NULL)
+	if (worker->handoff != NULL)
 		node->step_ps = 0;
 }
 
@@ -88,7 +88,7 @@ static void init_port(struct weir_switch *sw, unsigned int index, const struct w
 	const struct weir_port_spec *spec = &lab->ports[lab_port];
 	struct weir_switch_port *port = &sw->ports[index];
 
-	sw->facts[index] = (struct weir_port_facts){
+	sw->port_config[index] = (struct weir_port_config){
 		.spec = spec,
 		.linked = options.linked,
 		.worker = (uint16_t)options.worker,
@@ -117,14 +117,14 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 	sw->spec = &spec->sw;
 	sw->plan = weir_buffer_plan(lab, spec);
 	sw->ports = weir_alloc_lines(spec->port_count, sizeof(*sw->ports));
-	sw->facts = weir_alloc_lines(spec->port_count, sizeof(*sw->facts));
+	sw->port_config = weir_alloc_lines(spec->port_count, sizeof(*sw->port_config));
 	sw->workers = weir_alloc_lines(options->workers, sizeof(*sw->workers));
 	/* Most of these two is never touched, and then takes no memory. */
 	sw->voqs = calloc((size_t)spec->port_count * spec->port_count,
 			  WEIR_PRIORITIES * sizeof(*sw->voqs));
 	sw->depths = calloc(spec->port_count, sizeof(*sw->depths));
-	if (sw->ports == NULL || sw->facts == NULL || sw->workers == NULL || sw->voqs == NULL ||
-	    sw->depths == NULL)
+	if (sw->ports == NULL || sw->port_config == NULL || sw->workers == NULL ||
+	    sw->voqs == NULL || sw->depths == NULL)
 		return -ENOMEM;
 	sw->port_count = spec->port_count;
 	sw->worker_count = options->workers;
@@ -140,7 +140,7 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 	if (weir_switch_reserve_classes(sw, lab, node) != 0)
 		return -ENOMEM;
 	weir_switch_set_limits(sw, lab);
-	return sw->worker_count > 1 ? weir_exchange_create(sw) : 0;
+	return sw->worker_count > 1 ? weir_handoff_create(sw) : 0;
 }
 
 int weir_switch_create(struct weir_switch **sw, const struct weir_lab *lab, uint32_t node,
@@ -167,7 +167,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 					      weir_queue_pop(&out->queues[p]));
 		}
 	}
-	weir_exchange_destroy(sw);
+	weir_handoff_destroy(sw);
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
 		weir_mac_table_free(&sw->workers[w].macs);
 		weir_router_destroy(&sw->workers[w]);
@@ -178,7 +178,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 	free(sw->tables);
 	free(sw->ports);
 	free(sw->port_classes);
-	free(sw->facts);
+	free(sw->port_config);
 	free(sw->workers);
 	free(sw->voqs);
 	free(sw->depths);
@@ -188,7 +188,8 @@ void weir_switch_destroy(struct weir_switch *sw)
 struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
 						 const struct weir_routes *routes)
 {
-	return weir_route_table_create(routes, sw->facts[0].spec, sw->port_count, sw->worker_count);
+	return weir_route_table_create(routes, sw->port_config[0].spec, sw->port_count,
+				       sw->worker_count);
 }
 
 int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes)
@@ -210,7 +211,7 @@ uint32_t weir_switch_route_tables(const struct weir_switch *sw)
 
 void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed)
 {
-	atomic_store_explicit(&sw->facts[port].failed, failed, memory_order_relaxed);
+	atomic_store_explicit(&sw->port_config[port].failed, failed, memory_order_relaxed);
 }
 
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker)

@@ -32,7 +32,7 @@ bool weir_retag(const struct weir_switch *sw, struct rte_mbuf *frame, int32_t tc
 		return true;
 	}
 	if (tci < 0) {
-		if (meta->bytes + WEIR_VLAN_BYTES > sw->facts[meta->egress].max_frame_bytes ||
+		if (meta->bytes + WEIR_VLAN_BYTES > sw->port_config[meta->egress].max_frame_bytes ||
 		    frame->data_off < WEIR_VLAN_BYTES)
 			return false;
 		resize(frame, WEIR_VLAN_BYTES);

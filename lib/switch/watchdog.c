@@ -37,12 +37,12 @@ static void begin_storm(struct weir_switch_worker *worker, struct weir_switch_po
 	case WEIR_WATCHDOG_DROP:
 		out->shut |= 1U << priority;
 		weir_flush_queue(worker, out, priority, WEIR_DROP_watchdog_egress);
-		if (out->gauge != NULL)
-			weir_gauge_fall(out->gauge, priority, 0, now_ps);
+		if (out->monitor != NULL)
+			weir_queue_monitor_fall(out->monitor, priority, 0, now_ps);
 		break;
 	case WEIR_WATCHDOG_FORWARD:
 		out->unpausable |= 1U << priority;
-		weir_port_stir(&out->port);
+		weir_port_kick(&out->port);
 		break;
 	case WEIR_WATCHDOG_ALERT:
 		break;
@@ -84,7 +84,7 @@ void weir_watchdog_poll(struct weir_switch_worker *worker, uint64_t now_ps)
 
 	worker->watchdog_ps = WEIR_NEVER;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
-		if (sw->facts[i].worker == worker->index &&
+		if (sw->port_config[i].worker == worker->index &&
 		    poll_port(worker, &sw->ports[i], now_ps))
 			weir_watchdog_arm(worker, now_ps);
 	}
@@ -95,7 +95,7 @@ void weir_watchdog_restart(struct weir_switch_worker *worker, uint64_t now_ps)
 	struct weir_switch *sw = worker->sw;
 
 	for (unsigned int i = 0; i < sw->port_count; i++) {
-		if (sw->facts[i].worker != worker->index)
+		if (sw->port_config[i].worker != worker->index)
 			continue;
 		WEIR_FOR_EACH_BIT(p, sw->ports[i].stormed)
 			end_storm(&sw->ports[i], p, now_ps);

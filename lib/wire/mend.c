@@ -6,7 +6,7 @@
 
 #include "wire/icrc.h"
 
-bool weir_packet_can_mend(const uint8_t *frame, const struct weir_headers *h)
+bool weir_packet_can_fix_up(const uint8_t *frame, const struct weir_headers *h)
 {
 	if (h->protocol == IPPROTO_AH)
 		return false;
@@ -32,7 +32,7 @@ static uint32_t checksum_at(unsigned int protocol)
 	}
 }
 
-static void mend_transport(uint8_t *frame, const struct weir_headers *h)
+static void fix_up_transport(uint8_t *frame, const struct weir_headers *h)
 {
 	const bool v4 = h->ether_type == WEIR_ETHER_IPV4;
 	const uint32_t at = checksum_at(h->protocol), bytes = h->end_at - h->l4_at;
@@ -54,7 +54,7 @@ static void mend_transport(uint8_t *frame, const struct weir_headers *h)
 }
 
 /* The UDP checksum covers the ICRC, and the ICRC takes that checksum as ones. */
-void weir_packet_mend(uint8_t *frame, const struct weir_headers *h)
+void weir_packet_fix_up(uint8_t *frame, const struct weir_headers *h)
 {
 	const uint32_t icrc_at = h->end_at - WEIR_ICRC_BYTES;
 
@@ -62,7 +62,7 @@ void weir_packet_mend(uint8_t *frame, const struct weir_headers *h)
 		weir_ipv4_set_checksum(frame + h->l3_at);
 	if (h->bth_at != 0)
 		weir_icrc_put(frame + icrc_at, weir_icrc(frame + h->l3_at, icrc_at - h->l3_at));
-	mend_transport(frame, h);
+	fix_up_transport(frame, h);
 }
 
 /* It is sent low byte first, as the ICRC is. */

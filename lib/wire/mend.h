@@ -8,13 +8,13 @@
  * Takes a parsed IP packet. False for a fragment, or one with IPv6 extension headers or IPsec's
  * authentication, whose checksums are out of reach.
  */
-bool weir_packet_can_mend(const uint8_t *frame, const struct weir_headers *h);
+bool weir_packet_can_fix_up(const uint8_t *frame, const struct weir_headers *h);
 
 /*
  * Sets the IPv4 checksum, the ICRC, and the checksum of UDP, TCP or ICMP. A UDP checksum of zero,
  * which means none, stays. The frame must hold the whole packet.
  */
-void weir_packet_mend(uint8_t *frame, const struct weir_headers *h);
+void weir_packet_fix_up(uint8_t *frame, const struct weir_headers *h);
 
 /* Whether the last four bytes are the FCS of those before. */
 bool weir_frame_ends_in_fcs(const uint8_t *frame, uint32_t bytes);

@@ -16,7 +16,7 @@ struct survey {
 };
 
 /* Also adds the flow's bytes to *total_bytes. */
-static struct survey survey(const struct weir_flow *flow, uint64_t *total_bytes)
+static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_bytes)
 {
 	const struct weir_job *job = flow->job;
 	const struct weir_graph *graph = &job->graph;
@@ -51,7 +51,7 @@ static struct weir_traffic *traffic_at(const struct weir_job *job, uint32_t node
 }
 
 /* Sets the ranks at whose ports the flow enters and leaves the network. False if it does not. */
-static bool choose_way(struct weir_flow *flow, struct weir_rank ranks[2])
+static bool choose_way(struct weir_job_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
 	const struct weir_way way = weir_way_find(lab, flow->job->spec, ranks[0], ranks[1],
@@ -65,7 +65,7 @@ static bool choose_way(struct weir_flow *flow, struct weir_rank ranks[2])
 	return way.on_wire;
 }
 
-static int connect_messages(struct weir_flow *flow, struct weir_rng *rng)
+static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 {
 	struct weir_job *job = flow->job;
 	const struct weir_workload_options *options = &job->workload->options;
@@ -111,7 +111,7 @@ static int connect_messages(struct weir_flow *flow, struct weir_rng *rng)
 	return weir_qp_connect(&connection, flow->qps);
 }
 
-int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng)
+int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng)
 {
 	const struct weir_job *job = flow->job;
 	const struct weir_edge *edge = &job->graph.edges[flow->edge];

@@ -7,7 +7,7 @@
 /* The most messages of one flow that are in flight on a scale-up link. */
 #define MAX_DEPTH 64
 
-uint64_t weir_flow_cross_server(const struct weir_flow *flow, uint32_t to_node, uint32_t bytes,
+uint64_t weir_flow_cross_server(const struct weir_job_flow *flow, uint32_t to_node, uint32_t bytes,
 				uint64_t now_ps)
 {
 	const struct weir_workload *workload = flow->job->workload;
@@ -21,7 +21,7 @@ uint64_t weir_flow_cross_server(const struct weir_flow *flow, uint32_t to_node, 
 	return RTE_MAX(*out_ps, *in_ps) + spec->delay_ps;
 }
 
-int weir_copies_init(struct weir_flow *flow, uint64_t most_messages)
+int weir_copies_init(struct weir_job_flow *flow, uint64_t most_messages)
 {
 	const uint32_t depth =
 		flow->crosses_server ? (uint32_t)RTE_MIN(most_messages, (uint64_t)MAX_DEPTH) : 1;
@@ -42,7 +42,8 @@ static uint64_t next_arrival_ps(const struct weir_copies *copies)
  * A message takes its turn on the link only when the flow's last one has been sent, so that the
  * flows of a GPU share the link. It need not wait for that one to arrive.
  */
-bool weir_copies_post(struct weir_flow *flow, const struct weir_message *message, uint64_t now_ps)
+bool weir_copies_post(struct weir_job_flow *flow, const struct weir_message *message,
+		      uint64_t now_ps)
 {
 	struct weir_copies *copies = flow->copies;
 	const uint64_t start_ps = RTE_MAX(message->start_ps, copies->sent_ps);
@@ -65,7 +66,7 @@ bool weir_copies_post(struct weir_flow *flow, const struct weir_message *message
 	return true;
 }
 
-bool weir_copies_take(struct weir_flow *flow, uint32_t *bytes, uint64_t now_ps)
+bool weir_copies_take(struct weir_job_flow *flow, uint32_t *bytes, uint64_t now_ps)
 {
 	struct weir_copies *copies = flow->copies;
 	const bool arrived = next_arrival_ps(copies) <= now_ps;

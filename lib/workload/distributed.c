@@ -5,19 +5,19 @@
 #include "workload/state.h"
 
 /* Another process's host is made here too, and given to a worker that does not exist. */
-struct weir_absentees {
+struct weir_remote_hosts {
 	struct weir_host **hosts; /* by node, with our own */
 	unsigned int *workers;
 };
 
-int weir_absentees_create(struct weir_workload *workload, struct weir_error *err)
+int weir_remote_hosts_create(struct weir_workload *workload, struct weir_error *err)
 {
 	const struct weir_lab *lab = workload->lab;
 	struct weir_workload_options *options = &workload->options;
-	struct weir_absentees *all = calloc(1, sizeof(*all));
+	struct weir_remote_hosts *all = calloc(1, sizeof(*all));
 	int rc = 0;
 
-	workload->absentees = all;
+	workload->remote_hosts = all;
 	if (all == NULL)
 		return WEIR_NO_MEMORY(err);
 	all->hosts = calloc(lab->node_count, sizeof(struct weir_host *));
@@ -38,9 +38,9 @@ int weir_absentees_create(struct weir_workload *workload, struct weir_error *err
 	return rc;
 }
 
-void weir_absentees_destroy(struct weir_workload *workload)
+void weir_remote_hosts_destroy(struct weir_workload *workload)
 {
-	struct weir_absentees *all = workload->absentees;
+	struct weir_remote_hosts *all = workload->remote_hosts;
 
 	if (all == NULL)
 		return;
@@ -57,22 +57,22 @@ void weir_absentees_destroy(struct weir_workload *workload)
 
 void weir_job_note_finished(struct weir_job *job, uint64_t now_ps)
 {
-	job->liaison.finished_ps = now_ps;
-	atomic_fetch_add(&job->liaison.finished, 1);
+	job->sync_state.finished_ps = now_ps;
+	atomic_fetch_add(&job->sync_state.finished, 1);
 }
 
-void weir_job_note_failure(const struct weir_flow *flow, const char *why, uint64_t now_ps)
+void weir_job_note_failure(const struct weir_job_flow *flow, const char *why, uint64_t now_ps)
 {
 	struct weir_job *job = flow->job;
-	struct weir_job_news *failure = &job->liaison.failure;
+	struct weir_job_news *failure = &job->sync_state.failure;
 
-	if (atomic_exchange(&job->liaison.failing, true))
+	if (atomic_exchange(&job->sync_state.failing, true))
 		return;
 	failure->job = (uint32_t)(job - job->workload->jobs);
 	failure->failed_flow = (uint32_t)(flow - job->flows);
 	failure->at_ps = now_ps;
 	snprintf(failure->why, sizeof(failure->why), "%s", why);
-	atomic_store(&job->liaison.failed, true);
+	atomic_store(&job->sync_state.failed, true);
 }
 
 bool weir_workload_is_ready(const struct weir_workload *workload)
@@ -83,18 +83,18 @@ bool weir_workload_is_ready(const struct weir_workload *workload)
 bool weir_workload_take_news(struct weir_workload *workload, uint32_t job,
 			     struct weir_job_news *news)
 {
-	struct weir_job_liaison *liaison = &workload->jobs[job].liaison;
+	struct weir_job_sync_state *sync_state = &workload->jobs[job].sync_state;
 
-	if (!liaison->told_failure && atomic_load(&liaison->failed)) {
-		liaison->told_failure = true;
-		*news = liaison->failure;
+	if (!sync_state->told_failure && atomic_load(&sync_state->failed)) {
+		sync_state->told_failure = true;
+		*news = sync_state->failure;
 		return true;
 	}
-	if (liaison->told_finished == atomic_load(&liaison->finished))
+	if (sync_state->told_finished == atomic_load(&sync_state->finished))
 		return false;
-	liaison->told_finished++;
+	sync_state->told_finished++;
 	*news = (struct weir_job_news){
-		.job = job, .failed_flow = WEIR_NO_FLOW, .at_ps = liaison->finished_ps};
+		.job = job, .failed_flow = WEIR_NO_FLOW, .at_ps = sync_state->finished_ps};
 	return true;
 }
 
@@ -106,8 +106,8 @@ uint64_t weir_workload_give_news(struct weir_workload *workload, const struct we
 	if (atomic_load(&job->ended))
 		return 0;
 	if (news->failed_flow < job->flow_count) {
-		memcpy(job->liaison.why, news->why, sizeof(news->why) - 1);
-		weir_job_end(job, &job->flows[news->failed_flow], job->liaison.why, news->at_ps);
+		memcpy(job->sync_state.why, news->why, sizeof(news->why) - 1);
+		weir_job_end(job, &job->flows[news->failed_flow], job->sync_state.why, news->at_ps);
 		return 0;
 	}
 	weir_job_end_iteration(job, news->at_ps, soonest_ps);

@@ -21,7 +21,7 @@ static void export_job(const struct weir_job *job, uint64_t stopped_ps, FILE *ou
 		fwrite(&job->shares[w].message_ps, sizeof(job->shares[w].message_ps), 1, out);
 	}
 	for (uint32_t i = 0; i < job->flow_count; i++) {
-		const struct weir_flow *flow = &job->flows[i];
+		const struct weir_job_flow *flow = &job->flows[i];
 		const struct record record = {i, flow->began_ps,
 					      weir_flow_figures(flow, stopped_ps)};
 
@@ -83,25 +83,25 @@ static void add_figures(struct weir_flow_figures *sum, const struct weir_flow_fi
 static int import_job(struct weir_job *job, uint64_t workers, FILE *in)
 {
 	struct weir_job_share *share = &job->shares[job->workload->options.worker_count];
-	struct weir_job_liaison *liaison = &job->liaison;
+	struct weir_job_sync_state *sync_state = &job->sync_state;
 	struct record record;
 	const int rc = import_shares(share, workers, in);
 
 	if (rc != 0)
 		return rc;
-	if (liaison->elsewhere == NULL)
-		liaison->elsewhere = calloc(job->flow_count, sizeof(*liaison->elsewhere));
-	if (liaison->elsewhere == NULL)
+	if (sync_state->elsewhere == NULL)
+		sync_state->elsewhere = calloc(job->flow_count, sizeof(*sync_state->elsewhere));
+	if (sync_state->elsewhere == NULL)
 		return -ENOMEM;
 	share->start_ps = job->start_ps;
 	while (fread(&record, sizeof(record), 1, in) == 1) {
 		if (record.flow >= job->flow_count)
 			return record.flow == WEIR_NO_FLOW ? 0 : -EPROTO;
 
-		struct weir_flow *flow = &job->flows[record.flow];
+		struct weir_job_flow *flow = &job->flows[record.flow];
 
 		flow->began_ps = RTE_MIN(flow->began_ps, record.began_ps);
-		add_figures(&liaison->elsewhere[record.flow], &record.figures);
+		add_figures(&sync_state->elsewhere[record.flow], &record.figures);
 	}
 	return -EPROTO;
 }

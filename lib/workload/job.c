@@ -14,7 +14,7 @@ void weir_job_release(struct weir_job *job, uint64_t start_ps)
 	weir_workload_announce(job->workload);
 }
 
-void weir_job_end(struct weir_job *job, const struct weir_flow *failed_flow, const char *why,
+void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow, const char *why,
 		  uint64_t now_ps)
 {
 	if (atomic_exchange(&job->ended, true))
@@ -28,9 +28,9 @@ void weir_job_end(struct weir_job *job, const struct weir_flow *failed_flow, con
 
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps)
 {
-	struct weir_flow *flow = context;
+	struct weir_job_flow *flow = context;
 
-	if (flow->job->workload->options.divided)
+	if (flow->job->workload->options.distributed)
 		weir_job_note_failure(flow, why, now_ps);
 	else
 		weir_job_end(flow->job, flow, why, now_ps);
@@ -48,7 +48,7 @@ void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soon
 
 void weir_flow_finished(void *context, uint64_t now_ps)
 {
-	struct weir_flow *flow = context;
+	struct weir_job_flow *flow = context;
 	struct weir_job *job = flow->job;
 
 	/* What completes while a stopped run drains was not done in time. */
@@ -59,7 +59,7 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 	flow->began_ps = WEIR_NEVER;
 	if (atomic_fetch_sub(&job->open_flows, 1) != 1)
 		return;
-	if (job->workload->options.divided)
+	if (job->workload->options.distributed)
 		weir_job_note_finished(job, now_ps);
 	else
 		weir_job_end_iteration(job, now_ps, 0);
@@ -81,7 +81,7 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 	share->begun = released;
 	*late_ps = RTE_MAX(*late_ps, weir_time_before(now_ps, share->start_ps));
 	for (uint32_t i = 0; i < job->flow_count; i++) {
-		struct weir_flow *flow = &job->flows[i];
+		struct weir_job_flow *flow = &job->flows[i];
 
 		if (flow->worker != worker)
 			continue;
@@ -139,9 +139,9 @@ static int allocate(struct weir_job *job)
 static int connect_flows(struct weir_job *job, struct weir_rng *rng)
 {
 	for (uint32_t i = 0; i < job->flow_count; i++) {
-		struct weir_flow *flow = &job->flows[i];
+		struct weir_job_flow *flow = &job->flows[i];
 
-		*flow = (struct weir_flow){
+		*flow = (struct weir_job_flow){
 			.job = job,
 			.edge = i / job->qps / job->channels,
 			.channel = i / job->qps % job->channels,
@@ -171,7 +171,7 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 				 spec->name);
 	if (job->graph.gate_count > 0 && workload->share_count > 1)
 		return WEIR_FAIL(err, EINVAL, "job %s has triggers, which work only with one %s",
-				 spec->name, workload->options.divided ? "process" : "worker");
+				 spec->name, workload->options.distributed ? "process" : "worker");
 	if (allocate(job) != 0 || connect_flows(job, &rng) != 0)
 		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
 				 spec->name);
@@ -188,5 +188,5 @@ void weir_job_free(struct weir_job *job)
 	free(job->gates);
 	free(job->phase_ps);
 	free(job->shares);
-	free(job->liaison.elsewhere);
+	free(job->sync_state.elsewhere);
 }

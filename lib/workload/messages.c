@@ -3,7 +3,8 @@
 #include "workload/state.h"
 #include "workload/timeline.h"
 
-struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration, uint32_t index)
+struct weir_step weir_flow_step(const struct weir_job_flow *flow, uint32_t iteration,
+				uint32_t index)
 {
 	const struct weir_job *job = flow->job;
 	struct weir_step step = job->graph.step(&job->graph, flow->edge, iteration, index);
@@ -14,7 +15,7 @@ struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration
 	return step;
 }
 
-static void next_step(const struct weir_flow *flow, struct weir_cursor *cursor)
+static void next_step(const struct weir_job_flow *flow, struct weir_cursor *cursor)
 {
 	const struct weir_graph *graph = &flow->job->graph;
 
@@ -25,7 +26,7 @@ static void next_step(const struct weir_flow *flow, struct weir_cursor *cursor)
 }
 
 /* Moves a cursor over a message. Returns whether that ends a step. */
-static bool pass(const struct weir_flow *flow, struct weir_cursor *cursor, uint32_t bytes)
+static bool pass(const struct weir_job_flow *flow, struct weir_cursor *cursor, uint32_t bytes)
 {
 	cursor->bytes += bytes;
 	/* Only a step's last message can be shorter than the longest. */
@@ -41,23 +42,23 @@ static uint64_t position(uint32_t iteration, uint32_t steps)
 	return (uint64_t)iteration << 32 | steps;
 }
 
-static struct weir_leg *leg_of(const struct weir_flow *flow, uint32_t edge)
+static struct weir_leg *leg_of(const struct weir_job_flow *flow, uint32_t edge)
 {
 	return &flow->job->legs[(size_t)edge * flow->job->channels + flow->channel];
 }
 
-static struct weir_signal *gate_of(const struct weir_flow *flow, uint32_t gate)
+static struct weir_signal *gate_of(const struct weir_job_flow *flow, uint32_t gate)
 {
 	return &flow->job->gates[(size_t)(gate - 1) * flow->job->channels + flow->channel];
 }
 
 static void raise_to(struct weir_signal *signal, uint64_t count, uint64_t now_ps)
 {
-	struct weir_flow *waiter = signal->waiters;
+	struct weir_job_flow *waiter = signal->waiters;
 
 	*signal = (struct weir_signal){.count = count};
 	while (waiter != NULL) {
-		struct weir_flow *next = waiter->next_waiter;
+		struct weir_job_flow *next = waiter->next_waiter;
 
 		waiter->is_waiting = false;
 		weir_messages_advance(waiter, now_ps);
@@ -66,7 +67,7 @@ static void raise_to(struct weir_signal *signal, uint64_t count, uint64_t now_ps
 }
 
 /* A leg has come as far as the slowest of its queue pairs. */
-static void update_leg(const struct weir_flow *flow, bool arrival, uint64_t now_ps)
+static void update_leg(const struct weir_job_flow *flow, bool arrival, uint64_t now_ps)
 {
 	const struct weir_edge *edge = &flow->job->graph.edges[flow->edge];
 	const uint32_t gate = arrival ? edge->gate_on_arrival : edge->gate_on_completion;
@@ -76,7 +77,7 @@ static void update_leg(const struct weir_flow *flow, bool arrival, uint64_t now_
 
 	/* The one after this is likeliest to be behind, and then nothing has changed. */
 	for (uint32_t i = 1; i <= flow->job->qps && least > signal->count; i++) {
-		const struct weir_flow *other =
+		const struct weir_job_flow *other =
 			flow - flow->share + (flow->share + i) % flow->job->qps;
 		const struct weir_cursor *cursor = arrival ? &other->arrived : &other->completed;
 
@@ -90,7 +91,7 @@ static void update_leg(const struct weir_flow *flow, bool arrival, uint64_t now_
 }
 
 /* Returns true if the need is met. Otherwise the flow is advanced again when it may be. */
-static bool await(struct weir_flow *flow, const struct weir_need *need)
+static bool await(struct weir_job_flow *flow, const struct weir_need *need)
 {
 	struct weir_signal *signal;
 
@@ -108,7 +109,7 @@ static bool await(struct weir_flow *flow, const struct weir_need *need)
 	return false;
 }
 
-static bool begin_step(struct weir_flow *flow, const struct weir_step *step, uint64_t now_ps)
+static bool begin_step(struct weir_job_flow *flow, const struct weir_step *step, uint64_t now_ps)
 {
 	for (uint32_t i = 0; i < step->need_count; i++) {
 		if (!await(flow, &step->needs[i]))
@@ -124,7 +125,7 @@ static bool begin_step(struct weir_flow *flow, const struct weir_step *step, uin
 }
 
 /* Returns false if the flow must wait. */
-static bool send(struct weir_flow *flow, struct weir_message *message, uint64_t now_ps)
+static bool send(struct weir_job_flow *flow, struct weir_message *message, uint64_t now_ps)
 {
 	struct weir_qp *qp = flow->qps[message->verb == WEIR_VERB_READ];
 
@@ -147,7 +148,7 @@ static bool send(struct weir_flow *flow, struct weir_message *message, uint64_t 
 	return weir_qp_post(qp, message, now_ps);
 }
 
-void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps)
+void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps)
 {
 	const struct weir_messages_spec *spec = &flow->job->spec->messages;
 	struct weir_cursor *posted = &flow->posted;
@@ -177,7 +178,7 @@ void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps)
 
 static void completed(void *context, const struct weir_message *message, uint64_t now_ps)
 {
-	struct weir_flow *flow = context;
+	struct weir_job_flow *flow = context;
 
 	if (flow->qps[0] != NULL || flow->peer != NULL)
 		weir_histogram_add(&flow->job->shares[flow->worker].message_ps,
@@ -192,7 +193,7 @@ static void completed(void *context, const struct weir_message *message, uint64_
 
 static void received(void *context, uint32_t bytes, uint64_t now_ps)
 {
-	struct weir_flow *flow = context;
+	struct weir_job_flow *flow = context;
 	const struct weir_graph *graph = &flow->job->graph;
 
 	/* Only a peer that is not ours could send more than the graph has. */
@@ -201,7 +202,7 @@ static void received(void *context, uint32_t bytes, uint64_t now_ps)
 		update_leg(flow, true, now_ps);
 }
 
-void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps)
+void weir_messages_wake(struct weir_job_flow *flow, uint64_t now_ps)
 {
 	struct weir_message copy = {0};
 
@@ -215,7 +216,7 @@ void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps)
 
 static void recovered(void *context, uint64_t noticed_ps, uint64_t now_ps)
 {
-	const struct weir_flow *flow = context;
+	const struct weir_job_flow *flow = context;
 
 	weir_timeline_note_recovery(flow->job->workload->timeline, flow->worker, noticed_ps,
 				    now_ps);

@@ -32,7 +32,7 @@ bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node)
  */
 static void note_arrivals(struct weir_peer_flow *peer, uint64_t now_ps)
 {
-	struct weir_flow *flow = peer->flow;
+	struct weir_job_flow *flow = peer->flow;
 
 	while (peer->arrived < atomic_load_explicit(&peer->retired, memory_order_acquire)) {
 		const struct weir_cursor *at = &flow->arrived;
@@ -48,7 +48,7 @@ static void note_arrivals(struct weir_peer_flow *peer, uint64_t now_ps)
 
 static void completed(void *context, const struct weir_message *message, uint64_t now_ps)
 {
-	struct weir_flow *flow = context;
+	struct weir_job_flow *flow = context;
 	struct weir_peer_flow *peer = flow->peer;
 	struct weir_traffic *traffic = &flow->job->shares[flow->worker].traffic;
 	const bool at_peer = peer->ends[1].qp == NULL;
@@ -71,7 +71,7 @@ static void completed(void *context, const struct weir_message *message, uint64_
 		weir_workload_announce(flow->job->workload);
 }
 
-bool weir_peer_flow_post(struct weir_flow *flow, const struct weir_message *message,
+bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *message,
 			 uint64_t now_ps)
 {
 	struct weir_peer_flow *peer = flow->peer;
@@ -155,11 +155,11 @@ static int create_own_end(struct weir_peer_flow *peer, struct weir_connection *c
 	connection->observer = &peers->observer;
 	if (connection->ends[side].host == NULL)
 		return 0;
-	return weir_foreign_create(connection, side, peer->ends[!side].node, &end->qp,
-				   &end->identity);
+	return weir_remote_create(connection, side, peer->ends[!side].node, &end->qp,
+				  &end->identity);
 }
 
-int weir_peer_flow_connect(struct weir_flow *flow, struct weir_connection *connection,
+int weir_peer_flow_connect(struct weir_job_flow *flow, struct weir_connection *connection,
 			   const struct weir_rank ranks[2], uint64_t messages,
 			   uint32_t longest_bytes)
 {
@@ -223,10 +223,10 @@ void weir_peer_flow_figures(const struct weir_peer_flow *peer, struct weir_flow_
 
 void weir_peers_report(const struct weir_job *job, struct weir_job_report *report)
 {
-	struct weir_foreign_traffic *sum = &report->traffic.foreign;
+	struct weir_remote_traffic *sum = &report->traffic.remote;
 
 	for (unsigned int w = 0; w < job->workload->share_count; w++) {
-		const struct weir_foreign_traffic *part = &job->shares[w].traffic.foreign;
+		const struct weir_remote_traffic *part = &job->shares[w].traffic.remote;
 
 		sum->tx_frames += part->tx_frames;
 		sum->rx_frames += part->rx_frames;

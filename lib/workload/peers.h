@@ -2,7 +2,7 @@
 /*
  * Flows that begin or end at a peer: a host that the workload was not given, because it is a real
  * NIC. The graph unfolds here all the same, and worker 0 stands in for every peer. One other
- * thread, the courier, takes messages to the NICs and brings their completions back.
+ * thread takes messages to the NICs and brings their completions back.
  */
 #pragma once
 
@@ -19,12 +19,12 @@ struct weir_peer_end {
 	struct weir_ip ip;
 	uint32_t first_psn;
 	struct weir_qp *qp; /* NULL at a peer */
-	struct weir_qp_identity identity; /* at a peer, the courier's to fill in */
+	struct weir_qp_identity identity; /* at a peer, the agent thread's to fill in */
 };
 
 struct weir_peer_flow {
 	struct weir_peer_flow *next;
-	struct weir_flow *flow;
+	struct weir_job_flow *flow;
 	const struct weir_job_spec *job;
 	struct weir_peer_end ends[2]; /* where the data comes from, and where it goes */
 	uint64_t messages; /* in the whole job */
@@ -42,7 +42,7 @@ struct weir_peer_flow {
 	/* By worker 0. */
 	uint64_t arrived;
 
-	/* By the courier, which then calls weir_peers_announce(). */
+	/* By the agent thread, which then calls weir_peers_announce(). */
 	_Atomic uint64_t completed; /* where a peer is the requester */
 	_Atomic(const char *) failure;
 	char failure_text[384];
@@ -62,9 +62,9 @@ static inline uint32_t weir_peer_length(const struct weir_peer_flow *peer, uint6
 	return peer->lengths[message & peer->history_mask];
 }
 
-/* The first of a list, or NULL. Each end that is weir's awaits weir_foreign_connect(). */
+/* The first of a list, or NULL. Each end that is weir's awaits weir_remote_connect(). */
 struct weir_peer_flow *weir_peers_flows(const struct weir_workload *workload);
 
-/* For the courier. In a lab with peers, no job starts before the first of these is called. */
+/* For the agent thread. In a lab with peers, no job starts before the first of these is called. */
 void weir_peers_set_ready(struct weir_workload *workload);
 void weir_peers_announce(struct weir_workload *workload);

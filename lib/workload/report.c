@@ -17,8 +17,8 @@ static double part_done(const struct weir_job *job, unsigned int worker, uint64_
 		       fmax((double)job->offered_bytes, 1);
 	if (spec->duration_ps == WEIR_NEVER)
 		return (double)share->traffic.counters.data_tx_frames / job->flow_count /
-		       (spec->replay.tape != NULL
-				? (double)spec->replay.loops * (double)spec->replay.tape->count
+		       (spec->replay.buffer != NULL
+				? (double)spec->replay.loops * (double)spec->replay.buffer->count
 				: (double)spec->stream.frames);
 	if (worker != job->flows[0].worker || share->begun == 0)
 		return 0;
@@ -30,21 +30,22 @@ struct weir_workload_tally weir_workload_tally(const struct weir_workload *workl
 					       unsigned int worker, uint64_t now_ps)
 {
 	const struct weir_workload_options *options = &workload->options;
-	struct weir_workload_tally tally = {.biding = workload->workers[worker].next_ps !=
-						      WEIR_NEVER};
+	struct weir_workload_tally tally = {.idle_waiting = workload->workers[worker].next_ps !=
+							    WEIR_NEVER};
 
-	tally.biding |= weir_peers_are_busy(workload, worker);
-	for (uint32_t node = 0; !tally.biding && node < workload->lab->node_count; node++)
-		tally.biding = options->hosts[node] != NULL && options->workers[node] == worker &&
-			       weir_host_is_biding(options->hosts[node]);
+	tally.idle_waiting |= weir_peers_are_busy(workload, worker);
+	for (uint32_t node = 0; !tally.idle_waiting && node < workload->lab->node_count; node++)
+		tally.idle_waiting = options->hosts[node] != NULL &&
+				     options->workers[node] == worker &&
+				     weir_host_is_idle_waiting(options->hosts[node]);
 
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		const struct weir_job *job = &workload->jobs[i];
 		const struct weir_traffic *traffic = &job->shares[worker].traffic;
 
 		/* Nobody waits for a frame to or from a peer, so each is both sent and received. */
-		tally.tx_frames += traffic->counters.tx_frames + traffic->foreign.rx_frames;
-		tally.rx_frames += traffic->counters.rx_frames + traffic->foreign.tx_frames;
+		tally.tx_frames += traffic->counters.tx_frames + traffic->remote.rx_frames;
+		tally.rx_frames += traffic->counters.rx_frames + traffic->remote.tx_frames;
 		tally.jobs_done += part_done(job, worker, now_ps);
 	}
 	return tally;
@@ -67,7 +68,7 @@ uint64_t weir_workload_stopped_ps(const struct weir_workload *workload)
 	uint64_t last_ps = 0;
 
 	/* The time that the processes took to learn that the jobs had ended is not the run's. */
-	if (workload->options.divided && atomic_load(&workload->open_jobs) == 0) {
+	if (workload->options.distributed && atomic_load(&workload->open_jobs) == 0) {
 		for (uint32_t i = 0; i < workload->job_count; i++)
 			last_ps = RTE_MAX(last_ps, workload->jobs[i].end_ps);
 		return last_ps;
@@ -130,20 +131,20 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 		       nodes[edge->from.node].name, nodes[edge->to.node].name, job->failure);
 }
 
-static bool sends_frames(const struct weir_flow *flow)
+static bool sends_frames(const struct weir_job_flow *flow)
 {
 	return flow->stream != NULL || flow->replay != NULL;
 }
 
-static struct weir_stream_report frames_report(const struct weir_flow *flow, uint64_t now_ps)
+static struct weir_stream_report frames_report(const struct weir_job_flow *flow, uint64_t now_ps)
 {
 	return flow->stream != NULL ? weir_stream_report(flow->stream, now_ps)
 				    : weir_replay_report(flow->replay, now_ps);
 }
 
-struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_t now_ps)
+struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uint64_t now_ps)
 {
-	const struct weir_flow_figures *elsewhere = flow->job->liaison.elsewhere;
+	const struct weir_flow_figures *elsewhere = flow->job->sync_state.elsewhere;
 	struct weir_flow_figures sum = {0};
 
 	if (elsewhere != NULL)
@@ -179,7 +180,7 @@ static void add_storm(struct weir_job_report *report, const struct weir_storm_re
 }
 
 /* Adds a flow to the report, and returns its goodput; NAN if it has none. */
-static double add_flow(struct weir_job_report *report, const struct weir_flow *flow,
+static double add_flow(struct weir_job_report *report, const struct weir_job_flow *flow,
 		       const struct weir_flow_figures *figures, uint64_t end_ps)
 {
 	double busy_s = weir_seconds(figures->busy_ps + weir_time_before(end_ps, flow->began_ps));
@@ -198,7 +199,7 @@ static double add_flow(struct weir_job_report *report, const struct weir_flow *f
 	return busy_s > 0 ? 8 * (double)figures->delivered_bytes / busy_s : NAN;
 }
 
-static void rank_flow(struct weir_job_report *report, const struct weir_flow *flow, double bps,
+static void rank_flow(struct weir_job_report *report, const struct weir_job_flow *flow, double bps,
 		      uint64_t paused_ps)
 {
 	const struct weir_edge *edge = &flow->job->graph.edges[flow->edge];
@@ -220,7 +221,7 @@ static bool is_slower(const struct weir_rank_report *a, const struct weir_rank_r
 }
 
 /* A rank is as slow as the slowest flow that it sends. */
-static void rank_sender(struct weir_job_report *report, const struct weir_flow *flow,
+static void rank_sender(struct weir_job_report *report, const struct weir_job_flow *flow,
 			const struct weir_flow_figures *figures, uint64_t end_ps)
 {
 	const struct weir_job_share *share = &flow->job->shares[flow->worker];

@@ -24,7 +24,7 @@ struct weir_cursor {
 /* A count that only grows, and the flows that wait for it to. One worker uses it. */
 struct weir_signal {
 	uint64_t count;
-	struct weir_flow *waiters;
+	struct weir_job_flow *waiters;
 };
 
 /* An edge in one channel. Its signals count steps, with the iteration in the top 32 bits. */
@@ -46,7 +46,7 @@ struct weir_copies {
 };
 
 /* One queue pair's share of a leg, or one stream, or one storm. */
-struct weir_flow {
+struct weir_job_flow {
 	struct weir_job *job;
 	uint32_t edge;
 	uint32_t channel;
@@ -57,7 +57,7 @@ struct weir_flow {
 	struct weir_cursor completed;
 	uint64_t step_start_ps; /* of the step that it is posting; WEIR_NEVER until its needs are
 				   met */
-	struct weir_flow *next_waiter;
+	struct weir_job_flow *next_waiter;
 	bool is_waiting;
 	bool crosses_server; /* it takes the scale-up link, before the wire or in place of it */
 	struct weir_timer timer;
@@ -90,7 +90,7 @@ struct weir_flow_figures {
 };
 
 /* Of a divided workload: what a job's workers leave for the main thread, and what it brings. */
-struct weir_job_liaison {
+struct weir_job_sync_state {
 	uint64_t finished_ps;
 	_Atomic uint32_t finished; /* iterations in which our flows are done */
 	atomic_bool failing; /* taken by the first flow that fails, which then sets `failed` */
@@ -118,7 +118,7 @@ struct weir_job {
 	struct weir_graph graph;
 	uint32_t channels; /* on all planes together */
 	uint32_t qps;
-	struct weir_flow *flows; /* by edge, channel and share */
+	struct weir_job_flow *flows; /* by edge, channel and share */
 	uint32_t flow_count;
 	uint32_t own_flow_count; /* that this process drives */
 	struct weir_leg *legs; /* by edge and channel */
@@ -137,9 +137,9 @@ struct weir_job {
 	uint32_t iterations;
 	/* By whoever sets `ended`. */
 	uint64_t end_ps;
-	const struct weir_flow *failed_flow;
+	const struct weir_job_flow *failed_flow;
 	const char *failure;
-	struct weir_job_liaison liaison;
+	struct weir_job_sync_state sync_state;
 };
 
 struct weir_workload_worker {
@@ -178,7 +178,7 @@ struct weir_workload {
 	struct weir_workload_peers peers;
 	/* The workers, and in a divided workload one more that stands for all other processes. */
 	unsigned int share_count;
-	struct weir_absentees *absentees; /* or NULL */
+	struct weir_remote_hosts *remote_hosts; /* or NULL */
 
 	_Atomic uint32_t news; /* changes when there is something for workers to do */
 	_Atomic uint32_t unready_hosts;
@@ -202,7 +202,7 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps);
 /* Every flow has done its part. The next iteration, if any, begins no sooner than `soonest_ps`. */
 void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps);
 /* The first call decides. `failed_flow` and `why` are NULL for a job that has finished. */
-void weir_job_end(struct weir_job *job, const struct weir_flow *failed_flow, const char *why,
+void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow, const char *why,
 		  uint64_t now_ps);
 /* A flow has done its part of the iteration. */
 void weir_flow_finished(void *context, uint64_t now_ps);
@@ -210,47 +210,49 @@ void weir_flow_failed(void *context, const char *why, uint64_t now_ps);
 
 /* connect.c */
 /* Decides a flow's way, and gives it what it needs on its hosts. Returns 0 or -ENOMEM. */
-int weir_flow_connect(struct weir_flow *flow, struct weir_rng *rng);
+int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng);
 
 /* messages.c */
 extern const struct weir_qp_observer weir_messages_observer;
 /* The flow's own share of a step. */
-struct weir_step weir_flow_step(const struct weir_flow *flow, uint32_t iteration, uint32_t index);
+struct weir_step weir_flow_step(const struct weir_job_flow *flow, uint32_t iteration,
+				uint32_t index);
 /* Posts as much as the flow can. */
-void weir_messages_advance(struct weir_flow *flow, uint64_t now_ps);
+void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps);
 /* Its timer has run out. */
-void weir_messages_wake(struct weir_flow *flow, uint64_t now_ps);
+void weir_messages_wake(struct weir_job_flow *flow, uint64_t now_ps);
 
 /* copies.c */
 /* Takes the scale-up link. Returns when `bytes` that set out now will have reached `to_node`. */
-uint64_t weir_flow_cross_server(const struct weir_flow *flow, uint32_t to_node, uint32_t bytes,
+uint64_t weir_flow_cross_server(const struct weir_job_flow *flow, uint32_t to_node, uint32_t bytes,
 				uint64_t now_ps);
 /* For a flow without a wire, given the most that it sends in an iteration. Returns 0 or -ENOMEM. */
-int weir_copies_init(struct weir_flow *flow, uint64_t most_messages);
+int weir_copies_init(struct weir_job_flow *flow, uint64_t most_messages);
 /* Returns false if the flow must wait. Both of these set the flow's timer. */
-bool weir_copies_post(struct weir_flow *flow, const struct weir_message *message, uint64_t now_ps);
+bool weir_copies_post(struct weir_job_flow *flow, const struct weir_message *message,
+		      uint64_t now_ps);
 /* Takes the oldest message, if it has arrived. */
-bool weir_copies_take(struct weir_flow *flow, uint32_t *bytes, uint64_t now_ps);
+bool weir_copies_take(struct weir_job_flow *flow, uint32_t *bytes, uint64_t now_ps);
 
 /* divided.c */
 /* Stands in for the hosts of other processes, in `options` too. */
-int weir_absentees_create(struct weir_workload *workload, struct weir_error *err);
-void weir_absentees_destroy(struct weir_workload *workload);
+int weir_remote_hosts_create(struct weir_workload *workload, struct weir_error *err);
+void weir_remote_hosts_destroy(struct weir_workload *workload);
 void weir_job_note_finished(struct weir_job *job, uint64_t now_ps);
-void weir_job_note_failure(const struct weir_flow *flow, const char *why, uint64_t now_ps);
+void weir_job_note_failure(const struct weir_job_flow *flow, const char *why, uint64_t now_ps);
 
 /* peers.c */
 void weir_peers_init(struct weir_workload *workload);
 void weir_peers_free(struct weir_workload *workload);
 bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node);
 /* In place of weir_qp_connect(), where either end has no host. */
-int weir_peer_flow_connect(struct weir_flow *flow, struct weir_connection *connection,
+int weir_peer_flow_connect(struct weir_job_flow *flow, struct weir_connection *connection,
 			   const struct weir_rank ranks[2], uint64_t messages,
 			   uint32_t longest_bytes);
 /* Returns false if the flow must wait. */
-bool weir_peer_flow_post(struct weir_flow *flow, const struct weir_message *message,
+bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *message,
 			 uint64_t now_ps);
-/* Acts on what the courier, or another worker, has announced. */
+/* Acts on what the agent thread, or another worker, has announced. */
 void weir_peers_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
 bool weir_peers_are_busy(const struct weir_workload *workload, unsigned int worker);
 /* Both add to what they are given. */
@@ -260,11 +262,11 @@ void weir_peers_report(const struct weir_job *job, struct weir_job_report *repor
 
 /* report.c */
 /* With those that were imported. `now_ps` is when the hosts stopped. */
-struct weir_flow_figures weir_flow_figures(const struct weir_flow *flow, uint64_t now_ps);
+struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uint64_t now_ps);
 uint64_t weir_workload_stopped_ps(const struct weir_workload *workload);
 
 /* workload.c */
 /* One more host has found its neighbours. */
 void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps);
 void weir_workload_announce(struct weir_workload *workload);
-void weir_flow_set_timer(struct weir_flow *flow, uint64_t due_ps);
+void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps);

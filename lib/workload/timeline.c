@@ -292,7 +292,7 @@ static void apply(struct weir_timeline *timeline, unsigned int worker, const str
 		port->xoff.wanted = stuck_priorities(profile, at, entry->at_ps);
 		break;
 	}
-	weir_port_stir(port);
+	weir_port_kick(port);
 }
 
 static void run_entry(struct weir_timeline *timeline, unsigned int worker,
@@ -337,7 +337,7 @@ void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
 		if (event->kind == WEIR_EVENT_STUCK_PAUSE && port != NULL &&
 		    port->attachment.worker == worker) {
 			port->xoff.wanted = 0;
-			weir_port_stir(port);
+			weir_port_kick(port);
 		}
 	}
 }

@@ -41,7 +41,7 @@ void weir_workload_begin(struct weir_workload *workload, uint64_t start_ps)
 
 void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps)
 {
-	if (atomic_fetch_sub(&workload->unready_hosts, 1) == 1 && !workload->options.divided)
+	if (atomic_fetch_sub(&workload->unready_hosts, 1) == 1 && !workload->options.distributed)
 		weir_workload_begin(workload, now_ps);
 }
 
@@ -74,7 +74,7 @@ static void stop_hosts(struct weir_workload *workload, unsigned int worker, uint
 	atomic_fetch_sub(&workload->running_workers, 1);
 }
 
-void weir_flow_set_timer(struct weir_flow *flow, uint64_t due_ps)
+void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps)
 {
 	struct weir_workload_worker *worker = &flow->job->workload->workers[flow->worker];
 
@@ -94,9 +94,9 @@ static void run_timers(struct weir_workload *workload, unsigned int worker, uint
 			: WEIR_NEVER;
 
 	for (struct weir_timer *timer; (timer = weir_timers_expire(&self->timers, now_ps)) != NULL;)
-		weir_messages_wake(WEIR_CONTAINER(timer, struct weir_flow, timer), now_ps);
+		weir_messages_wake(WEIR_CONTAINER(timer, struct weir_job_flow, timer), now_ps);
 	self->next_ps = RTE_MIN(event_ps, weir_timers_next(&self->timers));
-	if (!workload->options.divided || self->started_ps != WEIR_NEVER)
+	if (!workload->options.distributed || self->started_ps != WEIR_NEVER)
 		return;
 	if (now_ps >= start_ps)
 		self->started_ps = now_ps;
@@ -138,7 +138,7 @@ static int init(struct weir_workload *workload, const struct weir_spec *spec,
 	const struct weir_workload_options *options = &workload->options;
 	const struct weir_profile *profile = &spec->profile;
 
-	workload->share_count = options->worker_count + options->divided;
+	workload->share_count = options->worker_count + options->distributed;
 	workload->jobs = calloc(profile->job_count, sizeof(*workload->jobs));
 	workload->workers = weir_alloc_lines(workload->share_count, sizeof(*workload->workers));
 	workload->scale_up = calloc(spec->lab.node_count, sizeof(*workload->scale_up));
@@ -156,8 +156,8 @@ static int init(struct weir_workload *workload, const struct weir_spec *spec,
 
 	int rc = weir_timeline_create(&workload->timeline, spec, options, err);
 
-	if (rc == 0 && options->divided)
-		rc = weir_absentees_create(workload, err);
+	if (rc == 0 && options->distributed)
+		rc = weir_remote_hosts_create(workload, err);
 	for (uint32_t i = 0; rc == 0 && i < profile->job_count; i++)
 		rc = weir_job_init(&workload->jobs[i], workload, &profile->jobs[i],
 				   weir_rng_seed(options->seed, WEIR_RNG_JOB, i).state, err);
@@ -199,7 +199,7 @@ void weir_workload_destroy(struct weir_workload *workload)
 		weir_timers_free(&workload->workers[w].timers);
 	weir_timeline_destroy(workload->timeline);
 	weir_peers_free(workload);
-	weir_absentees_destroy(workload);
+	weir_remote_hosts_destroy(workload);
 	free(workload->jobs);
 	free(workload->workers);
 	free(workload->scale_up);

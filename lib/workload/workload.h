@@ -24,7 +24,8 @@ struct weir_workload_options {
 	struct weir_stream_trace *traces; /* by job, for streams with one sender; or NULL */
 	unsigned int worker_count;
 	uint64_t seed;
-	bool divided; /* other processes run the hosts that are NULL: see workload/distributed.h */
+	bool distributed; /* other processes run the hosts that are NULL: see workload/distributed.h
+			   */
 };
 
 /* Adds to the hosts what the jobs need, and starts them. Everything given outlives the workload. */
@@ -54,7 +55,7 @@ struct weir_workload_tally {
 	uint64_t tx_frames;
 	uint64_t rx_frames;
 	double jobs_done; /* parts of jobs count as fractions */
-	bool biding; /* time alone will bring more: a job that is silent is not stuck */
+	bool idle_waiting; /* time alone will bring more: a job that is silent is not stuck */
 };
 
 struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,

@@ -15,7 +15,7 @@ struct queue {
 };
 
 /* The queue pair that last had a completion. */
-static struct weir_nic_qp *stirred;
+static struct weir_nic_qp *kicked;
 
 static void complete(struct ibv_qp *verbs, const struct ibv_sge *buffer)
 {
@@ -26,7 +26,7 @@ static void complete(struct ibv_qp *verbs, const struct ibv_sge *buffer)
 	CHECK(buffer->addr >= (uintptr_t)memory->addr &&
 	      buffer->addr - (uintptr_t)memory->addr + buffer->length <= memory->length);
 	CHECK(++queue->pending <= queue->cq.cqe);
-	stirred = qp;
+	kicked = qp;
 }
 
 static int post_send(struct ibv_qp *qp, struct ibv_send_wr *request,
@@ -140,14 +140,14 @@ int weir_nic_open(struct weir_nic *nic, const struct weir_peer_open *request,
 
 void weir_nic_close(struct weir_nic *nic)
 {
-	stirred = NULL;
+	kicked = NULL;
 	weir_nic_release(nic->source);
 }
 
 struct weir_nic_qp *weir_nic_next_event(__attribute__((unused)) const struct weir_nic *nic)
 {
-	struct weir_nic_qp *qp = stirred;
+	struct weir_nic_qp *qp = kicked;
 
-	stirred = NULL;
+	kicked = NULL;
 	return qp;
 }

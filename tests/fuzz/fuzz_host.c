@@ -41,7 +41,7 @@ static void failed(__attribute__((unused)) void *context, const char *why,
 }
 
 /* Each host takes the other for a real NIC, whose frames have a payload and no stamp. */
-static void add_foreign_qps(const struct weir_network *network)
+static void add_remote_qps(const struct weir_network *network)
 {
 	static const struct weir_qp_observer observer = {completed, received, failed, NULL};
 	static const struct {
@@ -69,10 +69,10 @@ static void add_foreign_qps(const struct weir_network *network)
 		struct weir_qp *qps[2];
 
 		for (unsigned int side = 0; side < 2; side++)
-			CHECK(weir_foreign_create(&connection, side, !side, &qps[side],
-						  &identities[side]) == 0);
+			CHECK(weir_remote_create(&connection, side, !side, &qps[side],
+						 &identities[side]) == 0);
 		for (unsigned int side = 0; side < 2; side++)
-			weir_foreign_connect(qps[side], &identities[!side]);
+			weir_remote_connect(qps[side], &identities[!side]);
 		CHECK(weir_qp_post(qps[flows[i].requester], &flows[i].message, 0));
 	}
 }
@@ -100,7 +100,7 @@ static struct scene scenes[] = {
 	{PAIR("resolve = false;"),
 	 SMALL_PROFILE("congestion = \"dcqcn\";", MESSAGES("a", "h1", "h0", "start = \"6us\";")),
 	 {"h0"},
-	 .add_qps = add_foreign_qps},
+	 .add_qps = add_remote_qps},
 	SCENE(PAIR("resolve = false;"), "format = 1;\n"
 					"jobs = { a = { pattern = \"replay\"; file = \"capture\";\n"
 					"  from = \"h1\"; to = \"h0\"; }; };\n"),

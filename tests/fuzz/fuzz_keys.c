@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The files that hold secrets: MACsec's keys, which are also read as a token, and then a ledger. */
+/* The files that hold secrets: MACsec's keys, which are also read as a token, and then a packet
+ * number store. */
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -51,17 +52,17 @@ static bool read_keys(struct bytes text)
 }
 
 /* Whatever the record says, no number is given twice. */
-static bool use_ledger(struct bytes record)
+static bool use_pn_store(struct bytes record)
 {
 	struct weir_pn_range first = {1, UINT64_MAX}, second = first;
 	struct weir_error err = {0};
 	uint64_t expected_pn = 1;
 
 	CHECK(rename(save("record", record), "macsec/record") == 0);
-	succeeded(weir_ledger_expect(&account, &expected_pn, &err), &err);
-	if (!succeeded(weir_ledger_reserve(&account, 64, &first, &err), &err))
+	succeeded(weir_pn_store_expect(&account, &expected_pn, &err), &err);
+	if (!succeeded(weir_pn_store_reserve(&account, 64, &first, &err), &err))
 		return false;
-	must(weir_ledger_reserve(&account, 64, &second, &err), &err);
+	must(weir_pn_store_reserve(&account, 64, &second, &err), &err);
 	CHECK(first.next >= 1 && first.next <= first.end && first.end <= second.next);
 	return true;
 }
@@ -70,7 +71,7 @@ static bool run(struct bytes input)
 {
 	const struct bytes keys = next_part(&input);
 
-	return input.at != NULL ? use_ledger(input) : read_keys(keys);
+	return input.at != NULL ? use_pn_store(input) : read_keys(keys);
 }
 
 static void seed(void)

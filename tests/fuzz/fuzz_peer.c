@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What another weir process says. The first part picks who listens: an agent ("a") or a generator
- * ("g"), both past the handshake, or a side of a meeting ("m"). The others arrive one by one.
+ * ("g"), both past the handshake, or a side of a session ("m"). The others arrive one by one.
  */
 #include <sys/socket.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ static struct {
 	struct bytes input;
 	unsigned int parts;
 	struct weir_network network; /* these two if a generator listens */
-	struct weir_peers *peers;
+	struct weir_agents *peers;
 } other;
 
 static int open_pair(int type)
@@ -77,19 +77,19 @@ static bool be_agent(void)
 	struct weir_channel channel;
 	struct weir_error err = {0};
 	int rc = weir_channel_open(&channel, open_pair(SOCK_STREAM), UINT32_MAX);
-	struct weir_session *session = weir_session_create(&channel, &agent_limits);
+	struct weir_agent_session *session = weir_agent_session_create(&channel, &agent_limits);
 
 	CHECK(rc == 0 && session != NULL);
 	while (rc == 0) {
 		rc = weir_channel_receive(&channel, &message, &err);
 		if (rc > 0)
-			rc = weir_session_handle(session, &message, &err);
+			rc = weir_agent_session_handle(session, &message, &err);
 		else if (rc == 0)
 			speak();
-		weir_session_poll(session);
+		weir_agent_session_poll(session);
 		weir_channel_flush(&channel);
 	}
-	weir_session_destroy(session);
+	weir_agent_session_destroy(session);
 	weir_channel_close(&channel);
 	return succeeded(rc, &err);
 }
@@ -104,7 +104,8 @@ int weir_peer_dial(struct weir_channel *channel,
 	return weir_channel_open(channel, open_pair(SOCK_STREAM), UINT32_MAX);
 }
 
-/* The linker sends the generator's waits here, and the start of its courier: see meson.build. */
+/* The linker sends the generator's waits here, and the start of its agent thread: see meson.build.
+ */
 int fake_ppoll(void) __asm__("__wrap_ppoll");
 int real_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*main)(void *),
 		void *argument) __asm__("__real_pthread_create");
@@ -131,7 +132,7 @@ int fake_ppoll(void)
 int fake_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*main)(void *),
 		void *argument)
 {
-	return main == weir_peers_courier ? 0 : real_create(thread, attributes, main, argument);
+	return main == weir_agents_thread ? 0 : real_create(thread, attributes, main, argument);
 }
 
 static bool be_generator(void)
@@ -148,33 +149,35 @@ static bool be_generator(void)
 		placements[i].ours = !weir_node_is_peer(&bench.lab.nodes[bench.lab.ports[i].node]);
 	must(weir_network_create(&other.network, &bench, &options, &network, &err), &err);
 
-	int rc = weir_peers_open(&other.peers, &bench.lab, &options, other.network.workload, &err);
+	int rc = weir_agents_open(&other.peers, &bench.lab, &options, other.network.workload, &err);
 
-	other.peers->has_courier = false;
+	other.peers->has_agent_thread = false;
 	if (rc == 0) {
-		weir_peers_start(other.peers);
-		weir_peers_courier(other.peers);
-		rc = weir_peers_finish(other.peers, &err);
-		CHECK(json_dumpf(weir_peers_result(other.peers), nowhere(), 0) == 0);
+		weir_agents_start(other.peers);
+		weir_agents_thread(other.peers);
+		rc = weir_agents_finish(other.peers, &err);
+		CHECK(json_dumpf(weir_agents_result(other.peers), nowhere(), 0) == 0);
 	}
-	weir_peers_close(other.peers);
+	weir_agents_close(other.peers);
 	weir_network_destroy(&other.network);
 	weir_pool_destroy(&pool);
 	return succeeded(rc, &err);
 }
 
-static const struct weir_meeting_terms terms = {.slowdown = 1, .ring_slots = 256, .link_count = 2};
+static const struct weir_session_parameters parameters = {
+	.slowdown = 1, .ring_slots = 256, .link_count = 2};
 
 static bool meet(void)
 {
 	const int socket = open_pair(SOCK_SEQPACKET);
-	struct weir_meeting_message message;
+	struct weir_session_message message;
 	struct weir_error err = {0};
 
 	speak();
 
-	const bool agreed = weir_meeting_receive(socket, &message, NULL) == 0 &&
-			    succeeded(weir_meeting_compare(&terms, &message.terms, &err), &err);
+	const bool agreed =
+		weir_session_receive(socket, &message, NULL) == 0 &&
+		succeeded(weir_session_compare(&parameters, &message.parameters, &err), &err);
 
 	close(socket);
 	return agreed;
@@ -267,12 +270,12 @@ static void seed_generator(void)
 	add_seed();
 }
 
-static void seed_meeting(void)
+static void seed_session(void)
 {
 	const int socket = open_pair(SOCK_SEQPACKET);
-	struct weir_meeting_message message = {.terms = terms};
+	struct weir_session_message message = {.parameters = parameters};
 
-	CHECK(weir_meeting_send(socket, &message, NULL));
+	CHECK(weir_session_send(socket, &message, NULL));
 	fputs("m" SEPARATOR, seed_stream());
 	fwrite(&message, sizeof(message), 1, seed_stream());
 	add_seed();
@@ -286,7 +289,7 @@ static void seed(void)
 	seed_agent(WEIR_VERB_SEND, true);
 	seed_agent(WEIR_VERB_READ, true);
 	seed_generator();
-	seed_meeting();
+	seed_session();
 }
 
 const struct target target = {.start = start, .seed = seed, .run = run, .stop = stop};

@@ -29,7 +29,7 @@ static void fit(uint8_t *frame, uint32_t bytes)
 		weir_put16(frame + l4_at + 4, bytes - l4_at);
 }
 
-void mend_frame(uint8_t *frame, uint32_t bytes, bool lengths, bool sums)
+void fix_up_frame(uint8_t *frame, uint32_t bytes, bool lengths, bool sums)
 {
 	struct weir_sectag tag;
 	struct weir_headers h;
@@ -42,8 +42,8 @@ void mend_frame(uint8_t *frame, uint32_t bytes, bool lengths, bool sums)
 	if (lengths)
 		fit(frame, bytes);
 	if (sums && weir_parse(frame, bytes, bytes, &h) >= WEIR_FRAME_IP &&
-	    weir_packet_can_mend(frame, &h))
-		weir_packet_mend(frame, &h);
+	    weir_packet_can_fix_up(frame, &h))
+		weir_packet_fix_up(frame, &h);
 }
 
 void seal_frame(uint8_t *frame, uint32_t bytes, const struct weir_macsec_spec *spec)

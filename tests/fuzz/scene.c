@@ -26,7 +26,7 @@ enum flag {
 	PORT_MASK = SCENE_PORTS - 1,
 	JOIN = 1 << 2, /* the next frame is of the same burst */
 	FIT = 1 << 3,
-	MEND = 1 << 4,
+	FIX_UP = 1 << 4,
 	SEAL = 1 << 5,
 	COPIES_SHIFT = 6, /* 1, 4, 16 or 64 of it */
 };
@@ -241,7 +241,7 @@ static void feed(struct play *play, struct bytes part)
 	for (unsigned int i = 0; wait < LONG_WAIT && i < wait % 64; i++)
 		tick(play, TICK_PS);
 	memcpy(data, part.at, bytes);
-	mend_frame(data, bytes, flags & FIT, flags & MEND);
+	fix_up_frame(data, bytes, flags & FIT, flags & FIX_UP);
 	if ((flags & SEAL) != 0)
 		seal_frame(data, bytes, &port->spec->macsec);
 	read_exactly(data, bytes);
@@ -287,7 +287,7 @@ bool scenes_run(struct bytes input)
 
 static void write_frame(unsigned int flags, unsigned int wait, const uint8_t *frame, uint32_t bytes)
 {
-	fprintf(seed_stream(), SEPARATOR "%c%c", flags | FIT | MEND | SEAL, wait);
+	fprintf(seed_stream(), SEPARATOR "%c%c", flags | FIT | FIX_UP | SEAL, wait);
 	fwrite(frame, 1, bytes, seed_stream());
 }
 

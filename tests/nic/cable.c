@@ -74,7 +74,7 @@ static struct queue *choose_queue(const struct nic *nic, const uint8_t *frame)
 	if (udp && nic->is.takes_roce && get16(ip + 22) == 4791)
 		return NULL;
 	return nic->rx[(nic->has_classes ? priority * QUEUES_PER_CLASS : 0) +
-		       (udp ? get16(ip + 20) % nic->lanes : 0)];
+		       (udp ? get16(ip + 20) % nic->nic_queues : 0)];
 }
 
 static void arrive(struct nic *nic, const uint8_t *data, uint16_t bytes)
@@ -118,8 +118,9 @@ static uint8_t priorities_to_pause(const struct nic *nic)
 	for (unsigned int p = 0; nic->has_classes && p < PRIORITIES; p++) {
 		const unsigned int quarters = (nic->pausing >> p & 1) != 0 ? 1 : 3;
 
-		for (unsigned int lane = 0; (nic->pfc >> p & 1) != 0 && lane < nic->lanes; lane++) {
-			const struct queue *queue = nic->rx[p * QUEUES_PER_CLASS + lane];
+		for (unsigned int nic_queue = 0;
+		     (nic->pfc >> p & 1) != 0 && nic_queue < nic->nic_queues; nic_queue++) {
+			const struct queue *queue = nic->rx[p * QUEUES_PER_CLASS + nic_queue];
 
 			if (!queue->may_drop && 4 * queue->count >= quarters * queue->slots)
 				wanted |= 1U << p;

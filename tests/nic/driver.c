@@ -23,9 +23,9 @@ static int configure(struct port *port)
 	const unsigned int queues = port->data->rx_queue_count;
 
 	nic->has_classes = (conf->rxmode.mq_mode & RTE_ETH_MQ_RX_DCB_FLAG) != 0;
-	nic->lanes = 1;
+	nic->nic_queues = 1;
 	if ((conf->rxmode.mq_mode & RTE_ETH_MQ_RX_RSS_FLAG) != 0)
-		nic->lanes = nic->has_classes ? (queues - 1) % QUEUES_PER_CLASS + 1 : queues;
+		nic->nic_queues = nic->has_classes ? (queues - 1) % QUEUES_PER_CLASS + 1 : queues;
 	if ((conf->rxmode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP) == 0)
 		return 0;
 	return rte_mbuf_dyn_rx_timestamp_register(&nic->timestamp_at, &nic->timestamp_flag);
@@ -36,7 +36,7 @@ static int start(struct port *port)
 	struct nic *nic = nic_of(port);
 
 	if (nic->has_classes && RTE_MIN(port->data->rx_queue_count, port->data->tx_queue_count) <
-					(PRIORITIES - 1) * QUEUES_PER_CLASS + nic->lanes)
+					(PRIORITIES - 1) * QUEUES_PER_CLASS + nic->nic_queues)
 		return -EINVAL;
 	nic->started = true;
 	port->data->link = (struct rte_eth_link){.link_speed = (uint32_t)nic->is.speed,

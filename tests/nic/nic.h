@@ -41,7 +41,7 @@ struct nic {
 	struct nic *peer;
 	bool started;
 	bool has_classes;
-	unsigned int lanes; /* the queues that a class's frames are hashed over */
+	unsigned int nic_queues; /* the queues that a class's frames are hashed over */
 	int timestamp_at;
 	uint64_t timestamp_flag;
 	uint8_t pfc; /* the priorities that it is on for */

@@ -95,10 +95,11 @@ static int set_up(struct weir_live *live, unsigned int workers, struct weir_erro
 			.hosts = {.pool = &live->device_pool, .live = true, .patience_ps = WEIR_S},
 		},
 		err);
-	live->orders.clock = (struct weir_clock){.ps_per_cycle = PS_PER_CYCLE, .hz = WEIR_S};
-	live->orders.duration_ps = WEIR_NEVER;
-	live->orders.workload = live->network.workload;
-	live->orders.series = &live->network.series;
+	live->worker_control.clock =
+		(struct weir_clock){.ps_per_cycle = PS_PER_CYCLE, .hz = WEIR_S};
+	live->worker_control.duration_ps = WEIR_NEVER;
+	live->worker_control.workload = live->network.workload;
+	live->worker_control.series = &live->network.series;
 	if (rc == 0 && weir_links_assign(live) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int w = 0; rc == 0 && w < workers; w++)
@@ -110,7 +111,7 @@ static uint64_t lab_now_ps(void)
 {
 	const struct weir_live *live = machine.live;
 
-	return live->plan.lockstep.on ? weir_lockstep_now_ps(&live->orders.lockstep)
+	return live->plan.lockstep.on ? weir_lockstep_now_ps(&live->worker_control.lockstep)
 				      : machine.now_ps;
 }
 
@@ -130,10 +131,10 @@ static uint64_t movement(const struct weir_network *network)
 	return sum;
 }
 
-static bool is_biding(const struct weir_live *live)
+static bool is_idle_waiting(const struct weir_live *live)
 {
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
-		if (weir_workload_tally(live->network.workload, w, lab_now_ps()).biding)
+		if (weir_workload_tally(live->network.workload, w, lab_now_ps()).idle_waiting)
 			return true;
 	}
 	return false;
@@ -156,7 +157,7 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 		} else if (idle_rounds > RESTLESS_ROUNDS) {
 			if (lab_now_ps() - active_ps <= patience_ps)
 				machine.now_ps += (lab_now_ps() - moved_ps) / 16;
-			active_ps = is_biding(live) ? lab_now_ps() : active_ps;
+			active_ps = is_idle_waiting(live) ? lab_now_ps() : active_ps;
 		}
 		if (outcome->testimony.sent_frames > MOST_FRAMES &&
 		    !weir_workload_has_stopped(workload)) {

@@ -38,7 +38,7 @@ static const struct weir_column queue_columns[] = {
 static const struct {
 	const char *name;
 	const char *key;
-} orders[WEIR_SCREEN_ORDERS] = {
+} worker_control[WEIR_SCREEN_ORDERS] = {
 	{"lab", ""},	    {"rate", "tx_bps"}, {"queue", "queue_bytes"}, {"pause", "paused_share"},
 	{"drops", "drops"},
 };
@@ -69,7 +69,8 @@ static json_t *visible_rows(const struct weir_screen *screen, const json_t *rows
 		const json_t *row = json_array_get(rows, i);
 
 		ranks[i] = (struct rank){
-			json_number_value(json_object_get(row, orders[screen->order].key)), i};
+			json_number_value(json_object_get(row, worker_control[screen->order].key)),
+			i};
 	}
 	qsort(ranks, all, sizeof(*ranks), compare_ranks);
 
@@ -136,6 +137,6 @@ int weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out
 		weir_event_write(json_array_get(entries, i), out);
 	fprintf(out, "%zu-%zu of %zu   q quit   v %s   s order (%s)   space freeze   j k scroll\n",
 		screen->first_row + (count > 0), screen->first_row + count, all,
-		screen->by_priority ? "ports" : "queues", orders[screen->order].name);
+		screen->by_priority ? "ports" : "queues", worker_control[screen->order].name);
 	return rc;
 }

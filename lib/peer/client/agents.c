@@ -9,7 +9,7 @@
 static_assert(WEIR_PEER_MAX_PLACES <= WEIR_PEER_HISTORY, "a place's message must be remembered");
 
 /* Lists the ends that are at the node, or with no room for them only counts them. */
-static uint32_t find_ends(const struct weir_peers *peers, uint32_t node, struct weir_lent_qp *qps)
+static uint32_t find_ends(const struct weir_agents *peers, uint32_t node, struct weir_lent_qp *qps)
 {
 	uint32_t count = 0;
 
@@ -26,7 +26,7 @@ static uint32_t find_ends(const struct weir_peers *peers, uint32_t node, struct 
 	return count;
 }
 
-static int add_agent(struct weir_peers *peers, uint32_t node)
+static int add_agent(struct weir_agents *peers, uint32_t node)
 {
 	const uint32_t count = find_ends(peers, node, NULL);
 
@@ -90,7 +90,7 @@ static int fit_limits(struct weir_agent *agent, uint32_t longest_sent_bytes, str
 	return put_count(agent, "registered_bytes", bytes) == 0 ? 0 : WEIR_NO_MEMORY(err);
 }
 
-static int call(const struct weir_peers *peers, struct weir_agent *agent, struct weir_error *err)
+static int call(const struct weir_agents *peers, struct weir_agent *agent, struct weir_error *err)
 {
 	const struct weir_peer_spec *spec = agent->node->host.peer;
 	struct weir_peer_message request = {
@@ -153,38 +153,38 @@ static int create_qps(struct weir_agent *agent, struct weir_error *err)
 	return rc;
 }
 
-static int set_up(struct weir_peers *peers, struct weir_error *err)
+static int set_up(struct weir_agents *peers, struct weir_error *err)
 {
 	struct weir_agent *const end = peers->agents + peers->agent_count;
 	int rc = 0;
 
 	for (struct weir_agent *agent = peers->agents; rc == 0 && agent < end; agent++) {
 		rc = weir_agent_blame(agent, call(peers, agent, err), err);
-		rc = rc ?: weir_peers_talk(peers, 0, err);
+		rc = rc ?: weir_agents_talk(peers, 0, err);
 	}
-	rc = rc ?: weir_peers_await(peers, err);
+	rc = rc ?: weir_agents_await(peers, err);
 	for (struct weir_agent *agent = peers->agents; rc == 0 && agent < end; agent++)
 		rc = weir_agent_blame(agent, create_qps(agent, err), err);
-	rc = rc ?: weir_peers_await(peers, err);
+	rc = rc ?: weir_agents_await(peers, err);
 	for (struct weir_peer_flow *flow = weir_peers_flows(peers->workload);
 	     rc == 0 && flow != NULL; flow = flow->next) {
 		for (unsigned int side = 0; side < 2; side++) {
 			if (flow->ends[side].qp != NULL)
-				weir_foreign_connect(flow->ends[side].qp,
-						     &flow->ends[!side].identity);
+				weir_remote_connect(flow->ends[side].qp,
+						    &flow->ends[!side].identity);
 		}
 	}
 	return rc;
 }
 
-int weir_peers_open(struct weir_peers **opened, const struct weir_lab *lab,
-		    const struct weir_run_options *options, struct weir_workload *workload,
-		    struct weir_error *err)
+int weir_agents_open(struct weir_agents **opened, const struct weir_lab *lab,
+		     const struct weir_run_options *options, struct weir_workload *workload,
+		     struct weir_error *err)
 {
 	if (workload == NULL || weir_lab_first_peer(lab) == NULL)
 		return 0;
 
-	struct weir_peers *peers = calloc(1, sizeof(*peers));
+	struct weir_agents *peers = calloc(1, sizeof(*peers));
 
 	*opened = peers;
 	if (peers == NULL)
@@ -206,23 +206,23 @@ int weir_peers_open(struct weir_peers **opened, const struct weir_lab *lab,
 
 	if (rc != 0)
 		return rc;
-	rc = pthread_create(&peers->courier, NULL, weir_peers_courier, peers);
-	peers->has_courier = rc == 0;
+	rc = pthread_create(&peers->agent_thread, NULL, weir_agents_thread, peers);
+	peers->has_agent_thread = rc == 0;
 	return rc == 0 ? 0 : WEIR_FAIL(err, rc, "cannot start a thread: %s", strerror(rc));
 }
 
-void weir_peers_start(struct weir_peers *peers)
+void weir_agents_start(struct weir_agents *peers)
 {
 	if (peers != NULL)
 		peers->starting = true;
 }
 
-static void join_courier(struct weir_peers *peers, atomic_bool *order)
+static void join_agent_thread(struct weir_agents *peers, atomic_bool *order)
 {
 	*order = true;
-	if (peers->has_courier)
-		pthread_join(peers->courier, NULL);
-	peers->has_courier = false;
+	if (peers->has_agent_thread)
+		pthread_join(peers->agent_thread, NULL);
+	peers->has_agent_thread = false;
 }
 
 static int put_checks(const struct weir_agent *agent)
@@ -237,11 +237,11 @@ static int put_checks(const struct weir_agent *agent)
 		       ?: put_count(agent, "data_errors", data_errors);
 }
 
-int weir_peers_finish(struct weir_peers *peers, struct weir_error *err)
+int weir_agents_finish(struct weir_agents *peers, struct weir_error *err)
 {
 	if (peers == NULL)
 		return 0;
-	join_courier(peers, &peers->finishing);
+	join_agent_thread(peers, &peers->finishing);
 	if (peers->status != 0) {
 		*err = peers->err;
 		return peers->status;
@@ -253,16 +253,16 @@ int weir_peers_finish(struct weir_peers *peers, struct weir_error *err)
 	return 0;
 }
 
-json_t *weir_peers_result(const struct weir_peers *peers)
+json_t *weir_agents_result(const struct weir_agents *peers)
 {
 	return peers != NULL ? peers->result : NULL;
 }
 
-void weir_peers_close(struct weir_peers *peers)
+void weir_agents_close(struct weir_agents *peers)
 {
 	if (peers == NULL)
 		return;
-	join_courier(peers, &peers->quitting);
+	join_agent_thread(peers, &peers->quitting);
 	for (uint32_t i = 0; i < peers->agent_count; i++) {
 		weir_channel_close(&peers->agents[i].channel);
 		free(peers->agents[i].qps);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the parts of peer/client/agents.h share. It is the main thread's, except while the courier
- * runs. */
+/* What the parts of peer/client/agents.h share. It is the main thread's, except while the agent
+ * thread runs. */
 #pragma once
 
 #include <pthread.h>
@@ -32,7 +32,7 @@ struct weir_agent {
 	json_t *result; /* borrowed */
 };
 
-struct weir_peers {
+struct weir_agents {
 	const struct weir_lab *lab;
 	const struct weir_run_options *options;
 	struct weir_workload *workload;
@@ -41,13 +41,13 @@ struct weir_peers {
 	uint32_t agent_count;
 	json_t *result;
 
-	pthread_t courier;
-	bool has_courier;
-	/* From the main thread to the courier. */
+	pthread_t agent_thread;
+	bool has_agent_thread;
+	/* From the main thread to the agent thread. */
 	atomic_bool starting;
 	atomic_bool finishing;
 	atomic_bool quitting;
-	/* From the courier, once it has been joined. */
+	/* From the agent thread, once it has been joined. */
 	int status;
 	struct weir_error err;
 };
@@ -65,9 +65,9 @@ int weir_agent_blame(const struct weir_agent *agent, int rc, struct weir_error *
 void weir_agent_ask(struct weir_agent *agent, const struct weir_peer_message *request,
 		    enum weir_peer_type answer);
 /* Sends what is queued, waits at most `wait_us` for any agent, and acts on what they have said. */
-int weir_peers_talk(struct weir_peers *peers, unsigned int wait_us, struct weir_error *err);
+int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err);
 /* Talks until every request has been answered. */
-int weir_peers_await(struct weir_peers *peers, struct weir_error *err);
+int weir_agents_await(struct weir_agents *peers, struct weir_error *err);
 
 /* peers_courier.c */
-void *weir_peers_courier(void *argument);
+void *weir_agents_thread(void *argument);

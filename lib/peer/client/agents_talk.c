@@ -73,7 +73,7 @@ static void note_failure(const struct weir_agent *agent, struct weir_peer_flow *
 	flow->failure = flow->failure_text;
 }
 
-static bool hear_of_qp(struct weir_peers *peers, struct weir_agent *agent,
+static bool hear_of_qp(struct weir_agents *peers, struct weir_agent *agent,
 		       const struct weir_peer_message *message)
 {
 	const struct weir_lent_qp *qp = &agent->qps[message->qp];
@@ -104,7 +104,7 @@ static bool hear_of_qp(struct weir_peers *peers, struct weir_agent *agent,
 }
 
 /* Returns false for what it should not have said. */
-static bool hear(struct weir_peers *peers, struct weir_agent *agent,
+static bool hear(struct weir_agents *peers, struct weir_agent *agent,
 		 const struct weir_peer_message *message)
 {
 	switch (message->type) {
@@ -125,7 +125,7 @@ static bool hear(struct weir_peers *peers, struct weir_agent *agent,
 	}
 }
 
-static int listen_to(struct weir_peers *peers, struct weir_agent *agent, struct weir_error *err)
+static int listen_to(struct weir_agents *peers, struct weir_agent *agent, struct weir_error *err)
 {
 	struct weir_peer_message message;
 	int rc = 0;
@@ -142,7 +142,7 @@ static int listen_to(struct weir_peers *peers, struct weir_agent *agent, struct 
 	return RTE_MIN(rc, 0);
 }
 
-int weir_peers_talk(struct weir_peers *peers, unsigned int wait_us, struct weir_error *err)
+int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err)
 {
 	struct weir_agent *const end = peers->agents + peers->agent_count;
 	nfds_t count = 0;
@@ -161,14 +161,14 @@ int weir_peers_talk(struct weir_peers *peers, unsigned int wait_us, struct weir_
 }
 
 /* A signal ends the traffic, and then we still want the results. */
-static bool is_called_off(const struct weir_peers *peers)
+static bool is_called_off(const struct weir_agents *peers)
 {
 	const volatile sig_atomic_t *stop = peers->options->stop;
 
 	return peers->quitting || (!peers->starting && stop != NULL && *stop != 0);
 }
 
-int weir_peers_await(struct weir_peers *peers, struct weir_error *err)
+int weir_agents_await(struct weir_agents *peers, struct weir_error *err)
 {
 	int rc = 0;
 
@@ -179,7 +179,7 @@ int weir_peers_await(struct weir_peers *peers, struct weir_error *err)
 			rc = WEIR_FAIL(err, EINTR, "interrupted while waiting for peer %s",
 				       peers->agents[i].node->name);
 		else
-			rc = weir_peers_talk(peers, AWAIT_US, err);
+			rc = weir_agents_talk(peers, AWAIT_US, err);
 	}
 	return rc;
 }

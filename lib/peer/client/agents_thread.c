@@ -23,7 +23,8 @@ static uint8_t timeout_exponent(uint64_t timeout_ps, double slowdown)
 	return (uint8_t)fmin(fmax(exponent, 1), MAX_TIMEOUT_EXPONENT);
 }
 
-static void ask_to_connect(const struct weir_peers *peers, struct weir_agent *agent, uint32_t index)
+static void ask_to_connect(const struct weir_agents *peers, struct weir_agent *agent,
+			   uint32_t index)
 {
 	const struct weir_lent_qp *qp = &agent->qps[index];
 	const struct weir_job_spec *job = qp->flow->job;
@@ -66,7 +67,7 @@ static void send_runs(struct weir_agent *agent, enum weir_peer_type type, uint32
 }
 
 /* Returns whether any peer is a requester. */
-static bool relay_messages(struct weir_peers *peers)
+static bool relay_messages(struct weir_agents *peers)
 {
 	bool requests = false;
 
@@ -87,31 +88,31 @@ static bool relay_messages(struct weir_peers *peers)
 	return requests;
 }
 
-static int wait_for(struct weir_peers *peers, const atomic_bool *order)
+static int wait_for(struct weir_agents *peers, const atomic_bool *order)
 {
 	int rc = 0;
 
 	while (rc == 0 && !*order)
-		rc = peers->quitting ? -EINTR : weir_peers_talk(peers, IDLE_US, &peers->err);
+		rc = peers->quitting ? -EINTR : weir_agents_talk(peers, IDLE_US, &peers->err);
 	return rc;
 }
 
-static int carry_traffic(struct weir_peers *peers)
+static int carry_traffic(struct weir_agents *peers)
 {
 	FOR_EACH_AGENT(agent, peers) {
 		for (uint32_t i = 0; i < agent->qp_count; i++)
 			ask_to_connect(peers, agent, i);
 	}
 
-	int rc = weir_peers_await(peers, &peers->err);
+	int rc = weir_agents_await(peers, &peers->err);
 
 	if (rc != 0)
 		return rc;
 	weir_peers_set_ready(peers->workload);
 	while (rc == 0 && !weir_workload_has_stopped(peers->workload) && !peers->finishing &&
 	       !peers->quitting)
-		rc = weir_peers_talk(peers, relay_messages(peers) ? RELAY_US : IDLE_US,
-				     &peers->err);
+		rc = weir_agents_talk(peers, relay_messages(peers) ? RELAY_US : IDLE_US,
+				      &peers->err);
 	FOR_EACH_AGENT(agent, peers)
 		weir_channel_send(&agent->channel,
 				  &(struct weir_peer_message){.type = WEIR_PEER_STOP});
@@ -119,7 +120,7 @@ static int carry_traffic(struct weir_peers *peers)
 }
 
 /* A message is checked if it is complete, and no later one can have begun to take its place. */
-static int check_data(struct weir_peers *peers, struct weir_agent *agent, uint32_t index)
+static int check_data(struct weir_agents *peers, struct weir_agent *agent, uint32_t index)
 {
 	const struct weir_peer_flow *flow = agent->qps[index].flow;
 	const uint64_t posted = flow->posted;
@@ -130,11 +131,11 @@ static int check_data(struct weir_peers *peers, struct weir_agent *agent, uint32
 			  posted - RTE_MIN(posted, (uint64_t)agent->specs[index].places),
 			  flow->retired);
 	while (rc == 0 && weir_channel_flush(&agent->channel) > 0)
-		rc = weir_peers_talk(peers, IDLE_US, &peers->err);
+		rc = weir_agents_talk(peers, IDLE_US, &peers->err);
 	return rc;
 }
 
-static int conclude(struct weir_peers *peers)
+static int conclude(struct weir_agents *peers)
 {
 	int rc = 0;
 
@@ -144,12 +145,12 @@ static int conclude(struct weir_peers *peers)
 		weir_agent_ask(agent, &(struct weir_peer_message){.type = WEIR_PEER_FINISH},
 			       WEIR_PEER_CHECKED);
 	}
-	return rc ?: weir_peers_await(peers, &peers->err);
+	return rc ?: weir_agents_await(peers, &peers->err);
 }
 
-void *weir_peers_courier(void *argument)
+void *weir_agents_thread(void *argument)
 {
-	struct weir_peers *peers = argument;
+	struct weir_agents *peers = argument;
 	int rc = wait_for(peers, &peers->starting);
 
 	rc = rc ?: carry_traffic(peers);

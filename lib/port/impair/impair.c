@@ -11,12 +11,12 @@
  */
 #define MIN_PLANNED_FRAMES 16384
 
-/* No frame overtakes another of its lane. */
-enum lane {
+/* No frame overtakes another of its NIC queue. */
+enum nic_queue {
 	PAUSES,
 	IN_ORDER,
 	OVERTAKEN,
-	LANES,
+	NIC_QUEUES,
 };
 
 struct impair {
@@ -25,7 +25,7 @@ struct impair {
 	struct weir_rng rng;
 	struct weir_pacer bottleneck;
 	uint64_t queue_ps; /* how far behind the bottleneck may fall */
-	struct weir_fifo lanes[LANES];
+	struct weir_fifo nic_queues[NIC_QUEUES];
 };
 
 static struct impair *impair_of(struct weir_shim *shim)
@@ -44,9 +44,10 @@ static uint64_t first_ps(const struct weir_fifo *fifo)
 	return weir_fifo_is_empty(fifo) ? WEIR_NEVER : weir_frame_meta(fifo->head)->arrival_ps;
 }
 
-static void hold(struct impair *impair, enum lane lane, struct rte_mbuf *frame, uint64_t until_ps)
+static void hold(struct impair *impair, enum nic_queue nic_queue, struct rte_mbuf *frame,
+		 uint64_t until_ps)
 {
-	struct weir_fifo *fifo = &impair->lanes[lane];
+	struct weir_fifo *fifo = &impair->nic_queues[nic_queue];
 
 	if (!weir_fifo_is_empty(fifo))
 		until_ps = RTE_MAX(until_ps, weir_frame_meta(fifo->tail)->arrival_ps);
@@ -75,7 +76,7 @@ static uint64_t cross_bottleneck(struct impair *impair, uint32_t bytes, uint64_t
 	return impair->bottleneck.free_ps;
 }
 
-static void duplicate(struct impair *impair, enum lane lane, struct rte_mbuf *frame)
+static void duplicate(struct impair *impair, enum nic_queue nic_queue, struct rte_mbuf *frame)
 {
 	struct weir_port *port = impair->shim.port;
 	struct rte_mbuf *copy = weir_pool_copy(port->attachment.whole_pool, frame);
@@ -83,7 +84,7 @@ static void duplicate(struct impair *impair, enum lane lane, struct rte_mbuf *fr
 	if (copy == NULL)
 		return;
 	port->counters.duplicated_frames++;
-	hold(impair, lane, copy, 0);
+	hold(impair, nic_queue, copy, 0);
 }
 
 static void receive_data(struct impair *impair, struct rte_mbuf *frame, uint64_t now_ps)
@@ -97,7 +98,7 @@ static void receive_data(struct impair *impair, struct rte_mbuf *frame, uint64_t
 	}
 
 	uint64_t until_ps = cross_bottleneck(impair, weir_frame_bytes(frame), now_ps);
-	enum lane lane = IN_ORDER;
+	enum nic_queue nic_queue = IN_ORDER;
 
 	if (until_ps == WEIR_NEVER) {
 		weir_port_refuse(port, frame, WEIR_DROP_impair_rate);
@@ -109,12 +110,12 @@ static void receive_data(struct impair *impair, struct rte_mbuf *frame, uint64_t
 		frame = weir_port_corrupt(port, frame, weir_rng_next(&impair->rng));
 	if (happens(impair, spec->reorder)) {
 		port->counters.delayed_frames++;
-		lane = OVERTAKEN;
+		nic_queue = OVERTAKEN;
 		until_ps += spec->reorder_delay_ps;
 	}
-	hold(impair, lane, frame, until_ps + delay_ps(impair));
+	hold(impair, nic_queue, frame, until_ps + delay_ps(impair));
 	if (happens(impair, spec->duplicate))
-		duplicate(impair, lane, frame);
+		duplicate(impair, nic_queue, frame);
 }
 
 static void step(struct weir_shim *shim, uint64_t now_ps)
@@ -124,11 +125,11 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 	unsigned int count = 0;
 
 	for (;;) {
-		struct weir_fifo *fifo = impair->lanes;
+		struct weir_fifo *fifo = impair->nic_queues;
 
-		for (unsigned int lane = 1; lane < LANES; lane++) {
-			if (first_ps(&impair->lanes[lane]) < first_ps(fifo))
-				fifo = &impair->lanes[lane];
+		for (unsigned int nic_queue = 1; nic_queue < NIC_QUEUES; nic_queue++) {
+			if (first_ps(&impair->nic_queues[nic_queue]) < first_ps(fifo))
+				fifo = &impair->nic_queues[nic_queue];
 		}
 		shim->step_ps = first_ps(fifo);
 		if (shim->step_ps > now_ps || count == WEIR_BURST)
@@ -166,7 +167,8 @@ static void destroy(struct weir_shim *shim)
 {
 	struct impair *impair = impair_of(shim);
 
-	for (struct weir_fifo *fifo = impair->lanes; fifo < impair->lanes + LANES; fifo++) {
+	for (struct weir_fifo *fifo = impair->nic_queues; fifo < impair->nic_queues + NIC_QUEUES;
+	     fifo++) {
 		while (!weir_fifo_is_empty(fifo))
 			weir_pool_put(shim->port->node->pool, weir_fifo_pop(fifo));
 	}

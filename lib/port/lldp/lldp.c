@@ -295,7 +295,7 @@ static void link_returned(struct weir_shim *shim, uint64_t lost_ps, uint64_t now
 	agent->due_ps = now_ps;
 	agent->credit_full_ps = 0;
 	review(agent, now_ps);
-	weir_port_stir(shim->port);
+	weir_port_kick(shim->port);
 }
 
 static const struct weir_shim_ops ops = {

@@ -18,7 +18,7 @@ struct slot {
 	struct weir_key_line line;
 	struct weir_account ours;
 	struct weir_account theirs;
-	uint64_t noted_pn; /* what the ledger says to expect */
+	uint64_t noted_pn; /* what the packet number store says to expect */
 };
 
 /* What weir_keyring_apply() is to do. */
@@ -76,7 +76,7 @@ static int note_received(struct weir_keyring *keyring, unsigned int an, uint64_t
 	if (!slot->held || pn - slot->noted_pn <= slack)
 		return 0;
 
-	int rc = weir_ledger_expect(&slot->theirs, &pn, err);
+	int rc = weir_pn_store_expect(&slot->theirs, &pn, err);
 
 	if (rc == 0)
 		slot->noted_pn = keyring->seen.expected_pn[an];
@@ -150,7 +150,7 @@ static int take_in(struct weir_keyring *keyring, double now_s, struct weir_error
 	for (unsigned int i = 0; i < file->count; i++) {
 		const struct weir_account theirs =
 			weir_account_of(spec_of(keyring), &file->lines[i].secrets, false);
-		const int rc = weir_ledger_expect(&theirs, &expected_pn[i], err);
+		const int rc = weir_pn_store_expect(&theirs, &expected_pn[i], err);
 
 		if (rc != 0)
 			return rc;
@@ -226,8 +226,8 @@ static int reserve(struct weir_keyring *keyring, struct weir_error *err)
 	struct update *update = &keyring->update;
 	struct weir_pn_range range = {slot->line.pn,
 				      weir_macsec_end_pn(spec, keyring->turn_count > 1)};
-	const bool known = weir_ledger_knows(&slot->ours);
-	const int rc = weir_ledger_reserve(&slot->ours, spec->reserve, &range, err);
+	const bool known = weir_pn_store_knows(&slot->ours);
+	const int rc = weir_pn_store_reserve(&slot->ours, spec->reserve, &range, err);
 
 	if (rc != 0)
 		return rc;
@@ -236,7 +236,7 @@ static int reserve(struct weir_keyring *keyring, struct weir_error *err)
 		return 0;
 	}
 	if (!known)
-		tell(keyring, "MACsec: the ledger has no earlier use of key %u of %s",
+		tell(keyring, "MACsec: the packet number store has no earlier use of key %u of %s",
 		     slot->line.an, spec->key_file);
 	update->grants[update->grant_count++] = (struct weir_macsec_grant){range, slot->line.an};
 	update->revokes |= keyring->turns_are_new;
@@ -323,7 +323,8 @@ void weir_keyring_apply(struct weir_keyring *keyring)
 	update->revokes = false;
 }
 
-/* No worker is running. A ledger that cannot be written now is only left on the safe side. */
+/* No worker is running. A packet number store that cannot be written now is only left on the safe
+ * side. */
 static void release(struct weir_macsec *macsec)
 {
 	struct weir_keyring *keyring = WEIR_CONTAINER(macsec, struct weir_keyring, macsec);
@@ -334,7 +335,7 @@ static void release(struct weir_macsec *macsec)
 	for (unsigned int i = keyring->seen.grant_count; rc == 0 && i-- > 0;) {
 		const struct weir_macsec_grant *grant = &keyring->seen.grants[i];
 
-		rc = weir_ledger_give_back(&keyring->slots[grant->an].ours, grant->numbers, &err);
+		rc = weir_pn_store_give_back(&keyring->slots[grant->an].ours, grant->numbers, &err);
 	}
 	for (unsigned int an = 0; an < WEIR_MACSEC_ANS; an++)
 		rc = rc ?: note_received(keyring, an, 0, &err);

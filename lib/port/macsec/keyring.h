@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The main thread's part of a live MACsec port. A keyring follows the key file, reserves packet
- * numbers in the ledger ahead of their use, and keeps its shim supplied with both.
+ * numbers in the packet number store ahead of their use, and keeps its shim supplied with both.
  */
 #pragma once
 

@@ -14,7 +14,7 @@
 #define FORMAT 1
 #define PN_DIGITS 16
 #define LOCK_TRIES 5000
-#define LOCK_NAP_US 1000
+#define LOCK_SLEEP_US 1000
 #define NEW_RECORD "new"
 
 /* One number of a key's record, while the folder is locked. */
@@ -32,7 +32,7 @@ static void put_digest(char *text, size_t text_bytes, const uint8_t *secret, siz
 	struct {
 		char purpose[16];
 		uint8_t secret[WEIR_GCM_MAX_KEY_BYTES];
-	} input = {.purpose = "weir ledger"};
+	} input = {.purpose = "weir ledger"}; /* stored files are named by this digest */
 	uint8_t digest[WEIR_SHA256_BYTES];
 
 	memcpy(input.secret, secret, bytes);
@@ -59,7 +59,8 @@ struct weir_account weir_account_of(const struct weir_macsec_spec *spec,
 	return account;
 }
 
-/* Not by HOME or XDG_STATE_HOME: a shell, sudo and a service must all find the same ledger. */
+/* Not by HOME or XDG_STATE_HOME: a shell, sudo and a service must all find the same packet number
+ * store. */
 static int find_folder(char path[PATH_MAX], struct weir_error *err)
 {
 	const char *state = getenv("WEIR_STATE_DIR");
@@ -120,7 +121,7 @@ static int lock(int folder, struct weir_error *err)
 			return 0;
 		if (errno != EWOULDBLOCK)
 			return WEIR_FAIL(err, EIO, "cannot lock it: %s", strerror(errno));
-		usleep(LOCK_NAP_US);
+		usleep(LOCK_SLEEP_US);
 	}
 	return WEIR_FAIL(err, ETIMEDOUT, "another process keeps it locked");
 }
@@ -229,11 +230,11 @@ static int finish(struct entry *entry, int rc, struct weir_error *err)
 	if (entry->folder >= 0)
 		close(entry->folder);
 	if (rc != 0 && entry->path[0] != '\0')
-		weir_error_prefix(err, "the ledger of packet numbers in %.600s", entry->path);
+		weir_error_prefix(err, "the packet number store in %.600s", entry->path);
 	return rc;
 }
 
-bool weir_ledger_knows(const struct weir_account *account)
+bool weir_pn_store_knows(const struct weir_account *account)
 {
 	char folder[PATH_MAX], path[PATH_MAX + sizeof(account->key)];
 	struct weir_error unreported;
@@ -244,8 +245,8 @@ bool weir_ledger_knows(const struct weir_account *account)
 	return access(path, F_OK) == 0;
 }
 
-int weir_ledger_reserve(const struct weir_account *account, uint64_t count,
-			struct weir_pn_range *range, struct weir_error *err)
+int weir_pn_store_reserve(const struct weir_account *account, uint64_t count,
+			  struct weir_pn_range *range, struct weir_error *err)
 {
 	struct entry entry;
 	int rc = begin(&entry, account, "sent", err);
@@ -259,8 +260,8 @@ int weir_ledger_reserve(const struct weir_account *account, uint64_t count,
 	return finish(&entry, rc, err);
 }
 
-int weir_ledger_give_back(const struct weir_account *account, struct weir_pn_range range,
-			  struct weir_error *err)
+int weir_pn_store_give_back(const struct weir_account *account, struct weir_pn_range range,
+			    struct weir_error *err)
 {
 	struct entry entry;
 	int rc = begin(&entry, account, "sent", err);
@@ -270,7 +271,7 @@ int weir_ledger_give_back(const struct weir_account *account, struct weir_pn_ran
 	return finish(&entry, rc, err);
 }
 
-int weir_ledger_expect(const struct weir_account *account, uint64_t *pn, struct weir_error *err)
+int weir_pn_store_expect(const struct weir_account *account, uint64_t *pn, struct weir_error *err)
 {
 	struct entry entry;
 	int rc = begin(&entry, account, "received", err);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The ledger: which packet numbers MACsec may have used. It has a file for each key in the user's
+ * A store of the packet numbers that MACsec may have used. It has a file for each key in the user's
  * state folder, and all of that user's processes share it. A number is on the disk before it is
  * used, so a crash can only skip numbers.
  */
@@ -21,14 +21,14 @@ struct weir_account weir_account_of(const struct weir_macsec_spec *spec,
 				    const struct weir_key_secrets *secrets, bool ours);
 
 /* Whether its key has a record. */
-bool weir_ledger_knows(const struct weir_account *account);
+bool weir_pn_store_knows(const struct weir_account *account);
 
 /* Narrows `range` to at most `count` numbers that nobody has had. That may leave it empty. */
-int weir_ledger_reserve(const struct weir_account *account, uint64_t count,
-			struct weir_pn_range *range, struct weir_error *err);
+int weir_pn_store_reserve(const struct weir_account *account, uint64_t count,
+			  struct weir_pn_range *range, struct weir_error *err);
 /* Takes back the unused end of a reservation, unless a later one has been made. */
-int weir_ledger_give_back(const struct weir_account *account, struct weir_pn_range range,
-			  struct weir_error *err);
+int weir_pn_store_give_back(const struct weir_account *account, struct weir_pn_range range,
+			    struct weir_error *err);
 
 /* Raises both the record of what a receiver expects next, and *pn, to the greater of the two. */
-int weir_ledger_expect(const struct weir_account *account, uint64_t *pn, struct weir_error *err);
+int weir_pn_store_expect(const struct weir_account *account, uint64_t *pn, struct weir_error *err);

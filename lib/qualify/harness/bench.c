@@ -53,7 +53,7 @@ int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err)
 
 void weir_bench_free(struct weir_bench *bench)
 {
-	weir_stage_close(bench->stage);
+	weir_testbed_close(bench->testbed);
 	weir_trial_state_free(bench->latest);
 	free(bench->hosts);
 }

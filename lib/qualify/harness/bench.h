@@ -19,10 +19,10 @@ struct weir_bench {
 	unsigned int port_count;
 	bool live;
 	double slowdown;
-	struct weir_stage *stage;
+	struct weir_testbed *testbed;
 	uint64_t seed;
 	uint64_t plays; /* so far; each gets another seed */
-	/* The latest trial's, which the stage still points to. */
+	/* The latest trial's, which the testbed still points to. */
 	struct weir_trial_state *latest;
 	struct weir_nic_bench *nics; /* NULL unless NICs are under test, and not the switch */
 

@@ -3,8 +3,8 @@
 
 static const struct weir_device *nic_of(const struct weir_bench *bench, unsigned int port)
 {
-	const struct weir_device *device =
-		weir_stage_device(bench->stage, bench->lab->nodes[bench->hosts[port]].first_port);
+	const struct weir_device *device = weir_testbed_device(
+		bench->testbed, bench->lab->nodes[bench->hosts[port]].first_port);
 
 	return device != NULL && device->is_nic ? device : NULL;
 }
@@ -21,7 +21,7 @@ struct weir_abilities weir_bench_abilities(const struct weir_bench *bench, unsig
 		.hardware_pfc = hardware,
 		.obeys_pfc = nic == NULL || spec->nic.receives_pfc || hardware,
 		.obeys_late = nic != NULL && !hardware,
-		.keeps_order = nic == NULL || nic->queues.lanes == 1,
+		.keeps_order = nic == NULL || nic->queues.nic_queues == 1,
 	};
 }
 
@@ -71,13 +71,14 @@ void weir_case_skip_hidden(struct weir_case *c, const struct weir_test *test)
 	}
 }
 
-void weir_bench_discount_pauses(const struct weir_bench *bench, const struct weir_played *played,
-				unsigned int priority, struct weir_job_report *report)
+void weir_bench_discount_pauses(const struct weir_bench *bench,
+				const struct weir_testbed_outcome *outcome, unsigned int priority,
+				struct weir_job_report *report)
 {
 	bool hardware = false;
 
 	for (unsigned int i = 0; i < bench->port_count; i++) {
-		const struct weir_port *port = weir_host_port(played->hosts[bench->hosts[i]]);
+		const struct weir_port *port = weir_host_port(outcome->hosts[bench->hosts[i]]);
 
 		if (port->priorities[priority].xoff_rx_frames > 0)
 			return;

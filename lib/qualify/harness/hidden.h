@@ -28,5 +28,6 @@ void weir_case_skip_hidden(struct weir_case *c, const struct weir_test *test);
  * With hardware PFC, a job is paused whenever its queue is full. If no port counted a pause of its
  * priority, the tester's own NIC was the cause: this moves that time to the job's shortfall.
  */
-void weir_bench_discount_pauses(const struct weir_bench *bench, const struct weir_played *played,
-				unsigned int priority, struct weir_job_report *report);
+void weir_bench_discount_pauses(const struct weir_bench *bench,
+				const struct weir_testbed_outcome *outcome, unsigned int priority,
+				struct weir_job_report *report);

@@ -18,7 +18,7 @@ static void wait_for(sem_t *semaphore)
 		assert(errno == EINTR);
 }
 
-void weir_parallel_case_play(struct weir_case_thread *thread, struct weir_trial_part *part)
+void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_part *part)
 {
 	thread->part = part;
 	sem_post(&thread->stopped);
@@ -63,7 +63,7 @@ static bool step(struct weir_case_thread *threads, unsigned int count,
 	}
 	if (waiting == 0)
 		return false;
-	weir_trial_play(parts, waiting);
+	weir_trial_run_together(parts, waiting);
 	for (unsigned int i = 0; i < count; i++) {
 		if (threads[i].part == NULL)
 			continue;

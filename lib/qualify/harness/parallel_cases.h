@@ -20,4 +20,4 @@ int weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned int
 			    struct weir_error *err);
 
 /* For a task's own thread: waits until its part has been played with those of the others. */
-void weir_parallel_case_play(struct weir_case_thread *thread, struct weir_trial_part *part);
+void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_part *part);

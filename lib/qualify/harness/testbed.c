@@ -7,10 +7,10 @@
 #include "live/live.h"
 #include "peer/abilities.h"
 
-#define REST_NAP_US 2000
+#define REST_SLEEP_US 2000
 
-struct weir_stage {
-	struct weir_stage_options options;
+struct weir_testbed {
+	struct weir_testbed_options options;
 	struct weir_run_options run; /* with the play's seed and duration */
 	struct weir_live live;
 	struct weir_sim sim;
@@ -36,12 +36,12 @@ static int check_speeds(const struct weir_live *live, struct weir_error *err)
 	return 0;
 }
 
-int weir_stage_open(struct weir_stage **stage, const struct weir_spec *spec,
-		    const struct weir_stage_options *options, struct weir_error *err)
+int weir_testbed_open(struct weir_testbed **testbed, const struct weir_spec *spec,
+		      const struct weir_testbed_options *options, struct weir_error *err)
 {
-	struct weir_stage *made = calloc(1, sizeof(*made));
+	struct weir_testbed *made = calloc(1, sizeof(*made));
 
-	*stage = made;
+	*testbed = made;
 	if (made == NULL)
 		return WEIR_NO_MEMORY(err);
 	made->options = *options;
@@ -61,45 +61,45 @@ int weir_stage_open(struct weir_stage **stage, const struct weir_spec *spec,
 
 	if (rc != 0)
 		return rc;
-	weir_clock_start(&made->live.orders.clock, made->run.slowdown);
+	weir_clock_start(&made->live.worker_control.clock, made->run.slowdown);
 	return check_speeds(&made->live, err);
 }
 
-void weir_stage_close(struct weir_stage *stage)
+void weir_testbed_close(struct weir_testbed *testbed)
 {
-	if (stage == NULL)
+	if (testbed == NULL)
 		return;
-	if (stage->options.live)
-		weir_live_tear_down(&stage->live);
+	if (testbed->options.live)
+		weir_live_tear_down(&testbed->live);
 	else
-		weir_sim_destroy(&stage->sim);
-	free(stage);
+		weir_sim_destroy(&testbed->sim);
+	free(testbed);
 }
 
-static int prepare(const struct weir_play *play, const struct weir_network *network,
+static int prepare(const struct weir_testbed_trial *trial, const struct weir_network *network,
 		   struct weir_error *err)
 {
-	return play->prepare != NULL ? play->prepare(play->context, network, err) : 0;
+	return trial->prepare != NULL ? trial->prepare(trial->context, network, err) : 0;
 }
 
-static int play_virtual(struct weir_stage *stage, const struct weir_play *play,
-			struct weir_played *played, struct weir_error *err)
+static int run_virtual(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
+		       struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
-	struct weir_sim *sim = &stage->sim;
+	struct weir_sim *sim = &testbed->sim;
 
 	weir_sim_destroy(sim);
 
-	int rc = weir_sim_create_with(sim, play->spec, &stage->run, stage->options.actual,
-				      play->traces, err);
+	int rc = weir_sim_create_with(sim, trial->spec, &testbed->run, testbed->options.actual,
+				      trial->traces, err);
 
-	if (rc != 0 || (rc = prepare(play, &sim->network, err)) != 0)
+	if (rc != 0 || (rc = prepare(trial, &sim->network, err)) != 0)
 		return rc;
-	sim->filter = stage->options.filter;
-	sim->filter_context = stage->options.filter_context;
+	sim->filter = testbed->options.filter;
+	sim->filter_context = testbed->options.filter_context;
 	weir_sim_run(sim);
-	*played = (struct weir_played){.workload = sim->network.workload,
-				       .hosts = sim->network.hosts,
-				       .ran_dry = sim->pool.ran_dry};
+	*outcome = (struct weir_testbed_outcome){.workload = sim->network.workload,
+						 .hosts = sim->network.hosts,
+						 .ran_dry = sim->pool.ran_dry};
 
 	const struct weir_audit audit = weir_sim_audit(sim);
 
@@ -124,79 +124,81 @@ static int check_links(const struct weir_live *live, double since_s, struct weir
 	return 0;
 }
 
-static int play_live(struct weir_stage *stage, const struct weir_play *play,
-		     struct weir_played *played, struct weir_error *err)
+static int run_live(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
+		    struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
-	struct weir_live *live = &stage->live;
+	struct weir_live *live = &testbed->live;
 	const uint64_t drops_before = weir_links_losses(live);
 	const double start_s = weir_wall_s();
 
 	weir_links_unassign(live);
-	live->spec = play->spec;
-	live->traces = play->traces;
-	live->quiet_ps = play->quiet_ps;
-	live->host_pool.ran_dry = live->device_pool.ran_dry = live->deafened = false;
+	live->spec = trial->spec;
+	live->traces = trial->traces;
+	live->quiet_ps = trial->quiet_ps;
+	live->host_pool.ran_dry = live->device_pool.ran_dry = live->rx_nombuf = false;
 
 	int rc = weir_live_renew_hosts(live, err);
 
-	if (rc != 0 || (rc = prepare(play, &live->network, err)) != 0)
+	if (rc != 0 || (rc = prepare(trial, &live->network, err)) != 0)
 		return rc;
-	live->orders.workload = live->network.workload;
-	live->orders.duration_ps = play->duration_ps == WEIR_NEVER
-					   ? WEIR_NEVER
-					   : weir_live_now_ps(live) + play->duration_ps;
+	live->worker_control.workload = live->network.workload;
+	live->worker_control.duration_ps = trial->duration_ps == WEIR_NEVER
+						   ? WEIR_NEVER
+						   : weir_live_now_ps(live) + trial->duration_ps;
 	rc = weir_live_supervise(live, err) ?: check_links(live, start_s, err);
-	*played = (struct weir_played){
+	*outcome = (struct weir_testbed_outcome){
 		.workload = live->network.workload,
 		.hosts = live->network.hosts,
 		.own_drops = weir_links_losses(live) - drops_before,
 		.longest_gap_ps = live->plan.lockstep.on
 					  ? live->plan.lockstep.skew_ps
 					  : (uint64_t)((double)weir_live_longest_gap_ps(live) /
-						       stage->run.slowdown),
+						       testbed->run.slowdown),
 		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
 	};
 	return rc;
 }
 
-static bool is_told_to_stop(const struct weir_stage *stage)
+static bool is_told_to_stop(const struct weir_testbed *testbed)
 {
-	return stage->run.stop != NULL && *stage->run.stop != 0;
+	return testbed->run.stop != NULL && *testbed->run.stop != 0;
 }
 
-int weir_stage_play(struct weir_stage *stage, const struct weir_play *play,
-		    struct weir_played *played, struct weir_error *err)
+int weir_testbed_run_trial(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
+			   struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
-	stage->run.seed = play->seed;
-	stage->run.duration_ps = play->duration_ps;
+	testbed->run.seed = trial->seed;
+	testbed->run.duration_ps = trial->duration_ps;
 
-	int rc = (stage->options.live ? play_live : play_virtual)(stage, play, played, err);
+	int rc = (testbed->options.live ? run_live : run_virtual)(testbed, trial, outcome, err);
 
-	if (rc == 0 && is_told_to_stop(stage))
+	if (rc == 0 && is_told_to_stop(testbed))
 		return WEIR_FAIL(err, EINTR, "the run was interrupted");
-	return rc != 0 ? rc : weir_workload_check_start(played->workload, err);
+	return rc != 0 ? rc : weir_workload_check_start(outcome->workload, err);
 }
 
-const struct weir_device *weir_stage_device(const struct weir_stage *stage, uint32_t port)
+const struct weir_device *weir_testbed_device(const struct weir_testbed *testbed, uint32_t port)
 {
-	return stage->options.live && stage->live.devices[port].open ? &stage->live.devices[port]
-								     : NULL;
+	return testbed->options.live && testbed->live.devices[port].open
+		       ? &testbed->live.devices[port]
+		       : NULL;
 }
 
-uint64_t weir_stage_stamped_frames(const struct weir_stage *stage, uint32_t port)
+uint64_t weir_testbed_stamped_frames(const struct weir_testbed *testbed, uint32_t port)
 {
-	const struct weir_adapter *adapter =
-		stage->options.live ? stage->live.adapters[port] : NULL;
+	const struct weir_mq_port *mq_port =
+		testbed->options.live ? testbed->live.mq_ports[port] : NULL;
 
-	return adapter != NULL ? weir_adapter_stamped_frames(adapter) : 0;
+	return mq_port != NULL ? weir_mq_port_stamped_frames(mq_port) : 0;
 }
 
-void weir_stage_rest(struct weir_stage *stage, uint64_t length_ps)
+void weir_testbed_idle(struct weir_testbed *testbed, uint64_t length_ps)
 {
-	const double until_s = weir_wall_s() + weir_seconds(length_ps) * stage->run.slowdown;
+	const double until_s = weir_wall_s() + weir_seconds(length_ps) * testbed->run.slowdown;
 
-	if (stage->options.live && stage->live.plan.lockstep.on)
-		weir_lockstep_skip(&stage->live.orders.lockstep, stage->live.workers, length_ps);
-	while (stage->options.live && weir_wall_s() < until_s && !is_told_to_stop(stage))
-		usleep(REST_NAP_US);
+	if (testbed->options.live && testbed->live.plan.lockstep.on)
+		weir_lockstep_skip(&testbed->live.worker_control.lockstep, testbed->live.workers,
+				   length_ps);
+	while (testbed->options.live && weir_wall_s() < until_s && !is_told_to_stop(testbed))
+		usleep(REST_SLEEP_US);
 }

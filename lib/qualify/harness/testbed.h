@@ -9,7 +9,7 @@
 #include "ethdev/device.h"
 #include "sim/sim.h"
 
-struct weir_stage_options {
+struct weir_testbed_options {
 	const struct weir_run_options *run;
 	bool live;
 	/* What a switch of ours really is, if not what the lab says. It has the same ports. */
@@ -18,8 +18,9 @@ struct weir_stage_options {
 	void *filter_context;
 };
 
-struct weir_play {
-	/* The stage's lab, but for settings of its hosts' ports. It must last until the next play.
+struct weir_testbed_trial {
+	/* The testbed's lab, but for settings of its hosts' ports. It must last until the next
+	 * trial.
 	 */
 	const struct weir_spec *spec;
 	const struct weir_traces *traces;
@@ -31,8 +32,8 @@ struct weir_play {
 	void *context;
 };
 
-/* What the tester saw. It says nothing of the switch, and lasts until the next play. */
-struct weir_played {
+/* What the tester saw. It says nothing of the switch, and lasts until the next trial. */
+struct weir_testbed_outcome {
 	const struct weir_workload *workload;
 	struct weir_host *const *hosts; /* by node */
 	uint64_t own_drops; /* in the tester's devices */
@@ -40,21 +41,21 @@ struct weir_played {
 	bool ran_dry;
 };
 
-struct weir_stage;
+struct weir_testbed;
 
-/* The spec and the options outlive the stage. Call weir_stage_close() even if this fails. */
-int weir_stage_open(struct weir_stage **stage, const struct weir_spec *spec,
-		    const struct weir_stage_options *options, struct weir_error *err);
-void weir_stage_close(struct weir_stage *stage);
+/* The spec and the options outlive the testbed. Call weir_testbed_close() even if this fails. */
+int weir_testbed_open(struct weir_testbed **testbed, const struct weir_spec *spec,
+		      const struct weir_testbed_options *options, struct weir_error *err);
+void weir_testbed_close(struct weir_testbed *testbed);
 
 /* Fails with -EHOSTUNREACH if a neighbour does not answer, and -EINTR once told to stop. */
-int weir_stage_play(struct weir_stage *stage, const struct weir_play *play,
-		    struct weir_played *played, struct weir_error *err);
+int weir_testbed_run_trial(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
+			   struct weir_testbed_outcome *outcome, struct weir_error *err);
 
 /* The open device of one of the lab's ports, or NULL. */
-const struct weir_device *weir_stage_device(const struct weir_stage *stage, uint32_t port);
+const struct weir_device *weir_testbed_device(const struct weir_testbed *testbed, uint32_t port);
 /* How many frames have come to it with a timestamp from its NIC. */
-uint64_t weir_stage_stamped_frames(const struct weir_stage *stage, uint32_t port);
+uint64_t weir_testbed_stamped_frames(const struct weir_testbed *testbed, uint32_t port);
 
 /* Lets the lab's clock run on with the hosts silent. */
-void weir_stage_rest(struct weir_stage *stage, uint64_t length_ps);
+void weir_testbed_idle(struct weir_testbed *testbed, uint64_t length_ps);

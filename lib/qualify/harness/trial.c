@@ -52,16 +52,16 @@ static void read_stream(struct weir_trial_stream *stream, const struct weir_job_
 /* The trial's jobs are those of the state from `first` on. */
 static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 		     struct weir_trial_state *state, uint32_t first,
-		     const struct weir_played *played)
+		     const struct weir_testbed_outcome *outcome)
 {
-	const uint64_t start_ps = weir_workload_start_ps(played->workload);
+	const uint64_t start_ps = weir_workload_start_ps(outcome->workload);
 	const struct weir_job_report *report = &state->reports[first];
 	const uint32_t end =
 		first + trial->stream_count + trial->storm_count + state->loaded.profile.job_count;
 
 	for (uint32_t i = first; i < end; i++) {
-		weir_workload_report(played->workload, i, &state->reports[i]);
-		weir_bench_discount_pauses(bench, played, state->spec.profile.jobs[i].priority,
+		weir_workload_report(outcome->workload, i, &state->reports[i]);
+		weir_bench_discount_pauses(bench, outcome, state->spec.profile.jobs[i].priority,
 					   &state->reports[i]);
 	}
 	for (unsigned int i = 0; i < trial->stream_count; i++)
@@ -74,7 +74,7 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 		trial->storms[i].longest_gap_ps = report->longest_gap_ps;
 	}
 	trial->jobs = report;
-	trial->longest_gap_ps = played->longest_gap_ps;
+	trial->longest_gap_ps = outcome->longest_gap_ps;
 	for (unsigned int i = 0; i < bench->port_count; i++) {
 		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
 
@@ -84,7 +84,7 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 			trace->steps_ps[n] = weir_time_before(trace->steps_ps[n], start_ps);
 		trial->ports[i].steps_ps = trace->steps_ps;
 		trial->ports[i].step_count = trace->step_count;
-		trial->ports[i].counters = weir_host_port(played->hosts[bench->hosts[i]]);
+		trial->ports[i].counters = weir_host_port(outcome->hosts[bench->hosts[i]]);
 		trial->ports[i].trace = trace;
 		trial->ports[i].pauses = trace->pauses;
 		trial->ports[i].pause_count = trace->pause_count;
@@ -92,13 +92,13 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 }
 
 static int check_unspoiled(const struct weir_bench *bench, const struct weir_trial *trial,
-			   const struct weir_job_report *reports, const struct weir_played *played,
-			   struct weir_error *err)
+			   const struct weir_job_report *reports,
+			   const struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
-	if (played->own_drops > 0 || played->ran_dry)
+	if (outcome->own_drops > 0 || outcome->ran_dry)
 		return WEIR_FAIL(err, EAGAIN,
 				 "the tester itself lost %" PRIu64 " frames, or ran out of mbufs",
-				 played->own_drops);
+				 outcome->own_drops);
 	for (unsigned int i = 0; i < trial->storm_count; i++) {
 		if (reports[trial->stream_count + i].lapses > 0)
 			return WEIR_FAIL(
@@ -111,9 +111,9 @@ static int check_unspoiled(const struct weir_bench *bench, const struct weir_tri
 			return WEIR_FAIL(err, EAGAIN, "the tester could not keep up its rate on %s",
 					 weir_bench_name(bench, trial->streams[i].from));
 	}
-	if (trial->max_gap_ps != 0 && played->longest_gap_ps > trial->max_gap_ps)
+	if (trial->max_gap_ps != 0 && outcome->longest_gap_ps > trial->max_gap_ps)
 		return WEIR_FAIL(err, EAGAIN, "the tester lost its CPU for %.3g ms",
-				 1e3 * weir_seconds(played->longest_gap_ps));
+				 1e3 * weir_seconds(outcome->longest_gap_ps));
 
 	const char *how = trial->spoiler != NULL ? trial->spoiler(bench, trial) : NULL;
 
@@ -152,7 +152,7 @@ static uint64_t ports_of(const struct weir_trial *trial)
 }
 
 static int play(struct weir_bench *whole, struct weir_trial_part *const *parts, unsigned int count,
-		struct weir_played *played, struct weir_error *err)
+		struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
 	const uint64_t limit_ps = parts[0]->trial->limit_ps;
 	struct weir_trial_state *state, *previous = whole->latest;
@@ -163,26 +163,26 @@ static int play(struct weir_bench *whole, struct weir_trial_part *const *parts, 
 		return rc;
 	}
 	whole->latest = state;
-	rc = weir_stage_play(
-		whole->stage,
-		&(struct weir_play){
+	rc = weir_testbed_run_trial(
+		whole->testbed,
+		&(struct weir_testbed_trial){
 			.spec = &state->spec,
 			.traces = &state->traces,
 			.seed = weir_mix64(whole->seed) + whole->plays++,
 			.duration_ps = limit_ps != 0 ? limit_ps : WEIR_NEVER,
 			.quiet_ps = (uint64_t)((double)LIVE_QUIET_PS / whole->slowdown),
 		},
-		played, err);
+		outcome, err);
 	weir_trial_state_free(previous);
 	return rc;
 }
 
-void weir_trial_play(struct weir_trial_part *const *parts, unsigned int count)
+void weir_trial_run_together(struct weir_trial_part *const *parts, unsigned int count)
 {
 	struct weir_bench *whole = parts[0]->bench->whole ?: parts[0]->bench;
-	struct weir_played played;
+	struct weir_testbed_outcome outcome;
 	struct weir_error err;
-	const int rc = play(whole, parts, count, &played, &err);
+	const int rc = play(whole, parts, count, &outcome, &err);
 	uint64_t longest_rest_ps = 0;
 	uint32_t first = 0;
 
@@ -195,13 +195,13 @@ void weir_trial_play(struct weir_trial_part *const *parts, unsigned int count)
 			*part->err = err;
 			continue;
 		}
-		read_all(part->bench, part->trial, whole->latest, first, &played);
+		read_all(part->bench, part->trial, whole->latest, first, &outcome);
 		part->rc = check_unspoiled(part->bench, part->trial, &whole->latest->reports[first],
-					   &played, part->err);
+					   &outcome, part->err);
 		longest_rest_ps = RTE_MAX(longest_rest_ps, rest_ps(part->bench, part->trial));
 		first += part->trial->stream_count + part->trial->storm_count;
 	}
-	weir_stage_rest(whole->stage, longest_rest_ps);
+	weir_testbed_idle(whole->testbed, longest_rest_ps);
 }
 
 int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
@@ -209,9 +209,9 @@ int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct we
 	struct weir_trial_part part = {.bench = bench, .trial = trial, .err = err};
 
 	if (bench->thread != NULL)
-		weir_parallel_case_play(bench->thread, &part);
+		weir_parallel_case_run(bench->thread, &part);
 	else
-		weir_trial_play(&(struct weir_trial_part *){&part}, 1);
+		weir_trial_run_together(&(struct weir_trial_part *){&part}, 1);
 	return part.rc;
 }
 

@@ -116,7 +116,7 @@ int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct we
 /* Runs it once. If weir spoiled it, it fails in the same way, but what happened can be read. */
 int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
 
-/* One of the trials that are played together. */
+/* One of the trials that run together. */
 struct weir_trial_part {
 	struct weir_bench *bench;
 	struct weir_trial *trial;
@@ -128,7 +128,7 @@ struct weir_trial_part {
  * Plays these trials once, at the same time. Their benches are views of one bench that share no
  * port. A trial with a `profile` or a `limit_ps` must be alone.
  */
-void weir_trial_play(struct weir_trial_part *const *parts, unsigned int count);
+void weir_trial_run_together(struct weir_trial_part *const *parts, unsigned int count);
 
 /* Writes the last frames that the latest trial's ports sent and received, cut short, as a pcap. */
 int weir_trial_save_capture(const struct weir_bench *bench, const char *path,

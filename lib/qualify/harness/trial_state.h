@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The trials that are played together, as the stage's one profile. */
+/* The trials that run together, as the testbed's one profile. */
 #pragma once
 
 #include "qualify/harness/trial.h"

@@ -10,7 +10,7 @@
 #include "qualify/nic/nic_traffic.h"
 #include "spec/nics.h"
 
-#define NAP_US 2000
+#define SLEEP_US 2000
 /* The first may be that of a run which an earlier trial broke. */
 #define TOLERATED_FAILURES 2
 /* A timeout may be four times what was asked for. */
@@ -84,7 +84,8 @@ static uint64_t patience_ps(const struct weir_nics_spec *nic)
 		       : RTE_MAX(nic->patience_ps, TIMEOUTS_OF_PATIENCE * nic->timeout_ps);
 }
 
-static int play(struct weir_bench *bench, struct weir_played *played, struct weir_error *err)
+static int play(struct weir_bench *bench, struct weir_testbed_outcome *outcome,
+		struct weir_error *err)
 {
 	struct weir_nic_bench *nics = bench->nics;
 	struct weir_nic_model *previous = nics->model, *model;
@@ -94,9 +95,9 @@ static int play(struct weir_bench *bench, struct weir_played *played, struct wei
 	if (rc != 0)
 		return rc;
 	nics->model = model;
-	rc = weir_stage_play(
-		bench->stage,
-		&(struct weir_play){
+	rc = weir_testbed_run_trial(
+		bench->testbed,
+		&(struct weir_testbed_trial){
 			.spec = &model->spec,
 			.seed = weir_mix64(bench->seed) + bench->plays,
 			.duration_ps = nics->plan.rounds * patience_ps(bench->lab->nics),
@@ -104,7 +105,7 @@ static int play(struct weir_bench *bench, struct weir_played *played, struct wei
 			.prepare = prepare,
 			.context = nics,
 		},
-		played, err);
+		outcome, err);
 	weir_nic_model_free(previous);
 	if (rc == 0)
 		end(nics);
@@ -122,7 +123,7 @@ static void begin_live(void *context, __rte_unused struct weir_worker *worker)
 
 struct ending {
 	struct weir_nic_bench *nics;
-	struct weir_played *played;
+	struct weir_testbed_outcome *outcome;
 };
 
 static void end_live(void *context, __rte_unused struct weir_worker *worker)
@@ -130,7 +131,7 @@ static void end_live(void *context, __rte_unused struct weir_worker *worker)
 	const struct ending *ending = context;
 	const struct weir_live *live = &ending->nics->live;
 
-	ending->played->longest_gap_ps =
+	ending->outcome->longest_gap_ps =
 		(uint64_t)((double)weir_live_longest_gap_ps(live) / live->options->slowdown);
 	end(ending->nics);
 }
@@ -147,13 +148,13 @@ static int await(struct weir_nic_bench *nics, enum weir_trap_phase phase, uint64
 		if (weir_live_is_told_to_stop(live))
 			return WEIR_FAIL(err, EINTR, "the run was interrupted");
 		weir_live_look(live);
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 	}
 	return 0;
 }
 
 static int watch(const struct weir_bench *bench, struct weir_nic_trial *trial,
-		 struct weir_played *played, struct weir_error *err)
+		 struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
 	struct weir_nic_bench *nics = bench->nics;
 	struct weir_nic_traffic *traffic = &nics->traffic;
@@ -170,8 +171,8 @@ static int watch(const struct weir_bench *bench, struct weir_nic_trial *trial,
 		rc = await(nics, WEIR_TRAP_OVER, nics->plan.rounds * patience_ps(bench->lab->nics),
 			   successes + 1, traffic->failures + 1, err);
 	trial->traffic_ended = traffic->successes > successes && nics->trap.phase != WEIR_TRAP_OVER;
-	weir_live_ask_together(&nics->live, end_live, &(struct ending){nics, played});
-	played->own_drops = weir_links_losses(&nics->live) - losses;
+	weir_live_ask_together(&nics->live, end_live, &(struct ending){nics, outcome});
+	outcome->own_drops = weir_links_losses(&nics->live) - losses;
 	if (rc == 0 && !nics->sprang && traffic->failures >= too_many)
 		return weir_nic_traffic_blame(traffic, err);
 	return rc;
@@ -200,13 +201,13 @@ int weir_nic_trial_run(struct weir_bench *bench, struct weir_nic_trial *trial,
 {
 	struct weir_nic_bench *nics = bench->nics;
 	const struct weir_nic_trap *trap = &nics->trap;
-	struct weir_played played = {0};
+	struct weir_testbed_outcome outcome = {0};
 
 	*trial = (struct weir_nic_trial){.plan = trial->plan, .trap = trap};
 	nics->plan = trial->plan;
 
 	const int rc =
-		nics->outside ? watch(bench, trial, &played, err) : play(bench, &played, err);
+		nics->outside ? watch(bench, trial, &outcome, err) : play(bench, &outcome, err);
 
 	bench->plays++;
 	if (rc != 0)
@@ -215,11 +216,11 @@ int weir_nic_trial_run(struct weir_bench *bench, struct weir_nic_trial *trial,
 		return refuse_silence(bench, err);
 	trial->sender = &trap->sides[trap->sender].view;
 	trial->receiver = &trap->sides[!trap->sender].view;
-	trial->error_s = weir_seconds(played.longest_gap_ps);
-	if (played.own_drops > 0 || played.ran_dry)
+	trial->error_s = weir_seconds(outcome.longest_gap_ps);
+	if (outcome.own_drops > 0 || outcome.ran_dry)
 		return WEIR_FAIL(err, EAGAIN,
 				 "weir itself lost %" PRIu64 " frames; slow the traffic down",
-				 played.own_drops);
+				 outcome.own_drops);
 	if (nics->lost.text[0] != '\0')
 		return WEIR_FAIL(err, EAGAIN, "%s", nics->lost.text);
 	if (trial->sender->overflowed || trial->receiver->overflowed)
@@ -254,7 +255,7 @@ static int open_outside(struct weir_bench *bench, const struct weir_run_options 
 	return rc != 0 ? rc : weir_nic_trap_attach(&nics->trap, nics->live.network.ports, err);
 }
 
-static int open_own(struct weir_bench *bench, const struct weir_stage_options *options,
+static int open_own(struct weir_bench *bench, const struct weir_testbed_options *options,
 		    struct weir_error *err)
 {
 	const struct weir_lab *lab = bench->lab;
@@ -267,10 +268,10 @@ static int open_own(struct weir_bench *bench, const struct weir_stage_options *o
 	bench->nics->actual = options->actual ?: lab;
 	bench->hosts[0] = lab->ports[lab->ports[0].peer].node;
 	bench->hosts[1] = lab->ports[lab->ports[1].peer].node;
-	return weir_stage_open(&bench->stage, bench->spec, options, err);
+	return weir_testbed_open(&bench->testbed, bench->spec, options, err);
 }
 
-int weir_nic_bench_open(struct weir_bench *bench, const struct weir_stage_options *options,
+int weir_nic_bench_open(struct weir_bench *bench, const struct weir_testbed_options *options,
 			const char *traffic, struct weir_error *err)
 {
 	const struct weir_lab *lab = bench->lab;
@@ -303,8 +304,8 @@ void weir_nic_bench_close(struct weir_nic_bench *nics)
 	free(nics);
 }
 
-/* The tests take the place of one nap of the main thread, and the run then ends. */
-static void attend(void *context, struct weir_live *live, unsigned int wait_us)
+/* The tests take the place of one sleep of the main thread, and the run then ends. */
+static void serve(void *context, struct weir_live *live, unsigned int wait_us)
 {
 	struct weir_nic_bench *nics = context;
 
@@ -318,7 +319,7 @@ static void attend(void *context, struct weir_live *live, unsigned int wait_us)
 	nics->status = nics->status ?: nics->tests(nics->context);
 	weir_nic_traffic_stop(&nics->traffic);
 	nics->served = true;
-	live->orders.quit = true;
+	live->worker_control.quit = true;
 }
 
 int weir_nic_bench_serve(struct weir_bench *bench, int (*tests)(void *context), void *context,
@@ -331,13 +332,13 @@ int weir_nic_bench_serve(struct weir_bench *bench, int (*tests)(void *context), 
 	nics->tests = tests;
 	nics->context = context;
 	nics->err = err;
-	nics->run.observer.attend = attend;
-	nics->live.orders.duration_ps = WEIR_NEVER;
-	weir_clock_start(&nics->live.orders.clock, nics->run.slowdown);
+	nics->run.observer.serve = serve;
+	nics->live.worker_control.duration_ps = WEIR_NEVER;
+	weir_clock_start(&nics->live.worker_control.clock, nics->run.slowdown);
 
 	const int rc = weir_live_supervise(&nics->live, err);
 
-	/* It was told to stop before its first nap, which the first trial will say. */
+	/* It was told to stop before its first sleep, which the first trial will say. */
 	return rc != 0 ? rc : nics->served ? nics->status : tests(context);
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A lab with `nics_under_test`: weir is the wire, and what is at its two ends is under test. That
- * is weir's own hosts if the stage runs them, and otherwise NICs whose traffic comes from outside.
+ * is weir's own hosts if the testbed runs them, and otherwise NICs whose traffic comes from
+ * outside.
  */
 #pragma once
 
@@ -20,9 +21,9 @@ struct weir_nic_trial {
 };
 
 /* `traffic` is the user's command, or NULL. Call weir_nic_bench_close() even if this fails. */
-int weir_nic_bench_open(struct weir_bench *bench, const struct weir_stage_options *options,
+int weir_nic_bench_open(struct weir_bench *bench, const struct weir_testbed_options *options,
 			const char *traffic, struct weir_error *err);
-/* Takes NULL. It goes after the stage. */
+/* Takes NULL. It goes after the testbed. */
 void weir_nic_bench_close(struct weir_nic_bench *nics);
 
 /* Calls `tests`, and returns what it does. A wire between NICs forwards all the while. */

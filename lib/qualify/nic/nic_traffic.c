@@ -7,11 +7,11 @@
 
 #include "os/shell.h"
 
-#define NAP_US 10000
+#define SLEEP_US 10000
 /* A server that is cut off may not be there for the user's next run. */
-#define GRACE_NAPS 200
+#define GRACE_SLEEPS 200
 /* Between two runs, for a server to come back. */
-#define REST_NAPS 20
+#define REST_SLEEPS 20
 
 static void *repeat(void *argument)
 {
@@ -33,8 +33,8 @@ static void *repeat(void *argument)
 			pthread_mutex_unlock(&traffic->lock);
 			traffic->failures++;
 		}
-		for (unsigned int i = 0; i < REST_NAPS && !traffic->last; i++)
-			usleep(NAP_US);
+		for (unsigned int i = 0; i < REST_SLEEPS && !traffic->last; i++)
+			usleep(SLEEP_US);
 	}
 	traffic->ended = true;
 	return NULL;
@@ -66,8 +66,8 @@ void weir_nic_traffic_stop(struct weir_nic_traffic *traffic)
 	if (traffic->command == NULL)
 		return;
 	traffic->last = true;
-	for (unsigned int i = 0; i < GRACE_NAPS && !traffic->ended; i++)
-		usleep(NAP_US);
+	for (unsigned int i = 0; i < GRACE_SLEEPS && !traffic->ended; i++)
+		usleep(SLEEP_US);
 	traffic->stop = 1;
 	pthread_join(traffic->thread, NULL);
 	traffic->command = NULL;

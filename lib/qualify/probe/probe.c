@@ -86,8 +86,8 @@ static uint64_t stamped_frames(const struct weir_probe *probe, unsigned int port
 {
 	const struct weir_bench *bench = &probe->bench;
 
-	return weir_stage_stamped_frames(bench->stage,
-					 bench->lab->nodes[bench->hosts[port]].first_port);
+	return weir_testbed_stamped_frames(bench->testbed,
+					   bench->lab->nodes[bench->hosts[port]].first_port);
 }
 
 /* UDP frames and RoCE frames, which differ only in their port to a NIC that reads no further. */
@@ -225,7 +225,7 @@ static int run_trials(struct weir_probe *probe, uint64_t duration_ps)
 	return rc ?: find_rate(probe, true, duration_ps);
 }
 
-static int set_up(struct weir_probe *probe, const struct weir_stage_options *options,
+static int set_up(struct weir_probe *probe, const struct weir_testbed_options *options,
 		  bool with_switches)
 {
 	struct weir_bench *bench = &probe->bench;
@@ -239,10 +239,10 @@ static int set_up(struct weir_probe *probe, const struct weir_stage_options *opt
 	rc = rc ?: weir_bench_find_ports(bench, probe->err);
 	if (rc != 0)
 		return rc;
-	rc = weir_stage_open(&bench->stage, &probe->spec, options, probe->err);
+	rc = weir_testbed_open(&bench->testbed, &probe->spec, options, probe->err);
 	for (unsigned int i = 0; rc == 0 && i < probe->port_count; i++)
-		probe->ports[i].device = weir_stage_device(
-			bench->stage, bench->lab->nodes[bench->hosts[i]].first_port);
+		probe->ports[i].device = weir_testbed_device(
+			bench->testbed, bench->lab->nodes[bench->hosts[i]].first_port);
 	return rc;
 }
 
@@ -259,7 +259,7 @@ int weir_probe(const struct weir_spec *spec, const struct weir_run_options *opti
 	probe->err = err;
 	run.scope = WEIR_SCOPE_HOSTS;
 
-	int rc = set_up(probe, &(struct weir_stage_options){.run = &run, .live = true},
+	int rc = set_up(probe, &(struct weir_testbed_options){.run = &run, .live = true},
 			options->scope == WEIR_SCOPE_ALL);
 	const double start_s = weir_wall_s();
 

@@ -52,7 +52,7 @@ static json_t *describe(struct report *r, const struct weir_probed_port *port)
 	    cabled ? json_string(r->probe->ports[port->peer].name) : json_null());
 	set(r, object, "pfc",
 	    json_string(port->spec->pfc == WEIR_PFC_HARDWARE ? "hardware" : "software"));
-	set(r, object, "queues", json_integer(port->device->queues.lanes));
+	set(r, object, "queues", json_integer(port->device->queues.nic_queues));
 	set(r, object, "sends_pfc", finding(port->sends_pfc));
 	set(r, object, "receives_pfc", finding(port->receives_pfc));
 	set(r, object, "makes_pfc", finding(port->makes_pfc));
@@ -140,7 +140,7 @@ static json_t *obstacle(const struct weir_probe *probe, const struct weir_test *
 			.receives_pfc = port->receives_pfc == WEIR_YES,
 			.hardware_pfc = port->spec->pfc == WEIR_PFC_HARDWARE,
 			.obeys_pfc = port->obeys_pfc == WEIR_YES,
-			.keeps_order = port->device->queues.lanes == 1,
+			.keeps_order = port->device->queues.nic_queues == 1,
 		};
 		const char *why = weir_test_obstacle(test, &probe->given->lab, &abilities);
 

@@ -18,7 +18,7 @@ static int fill_not_capable(struct weir_ecn_rig *rig, uint64_t depth_bytes,
 		*fill = (struct weir_ecn_fill){
 			.depth_bytes = depth_bytes, .rounds = ROUNDS, .not_ect = true};
 
-		const int rc = weir_ecn_play_full(rig, fill);
+		const int rc = weir_ecn_run_full(rig, fill);
 
 		if (rc != 0 || attempts == 1 || fill->lost_frames == 0)
 			return rc;
@@ -78,7 +78,7 @@ static int fill_to_pause(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 					       .senders = senders,
 					       .rounds = FIRST_MARK_ROUNDS};
 
-		int rc = weir_ecn_play_full(rig, fill);
+		int rc = weir_ecn_run_full(rig, fill);
 
 		if (rc != 0 || fill->paused_at_bytes != 0 || !weir_ecn_is_full(fill) ||
 		    depth_bytes > 4 * bench->dut->sw.buffer.size_bytes)

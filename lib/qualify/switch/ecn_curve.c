@@ -49,8 +49,8 @@ static int spend(struct weir_ecn_rig *rig, double depth_bytes, uint64_t *spent_f
 
 	while (rc == 0 && can_afford(rig) &&
 	       rig->frames - before < RTE_MAX(*spent_frames / 2, (uint64_t)BATCH_FRAMES))
-		rc = weir_ecn_play(rig,
-				   &(struct weir_ecn_fill){.depth_bytes = (uint64_t)depth_bytes});
+		rc = weir_ecn_run(rig,
+				  &(struct weir_ecn_fill){.depth_bytes = (uint64_t)depth_bytes});
 	*spent_frames += rig->frames - before;
 	return rc;
 }

@@ -291,7 +291,7 @@ static int blame(struct weir_case *c, const struct upsets *upsets)
 	return WEIR_ECN_JUDGED;
 }
 
-int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+int weir_ecn_run(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 {
 	const uint64_t rounds_before = rig->rounds;
 	unsigned int senders = fill->senders;
@@ -318,10 +318,10 @@ int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 	return blame(rig->c, &upsets);
 }
 
-int weir_ecn_play_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+int weir_ecn_run_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 {
 	for (int attempts = rig->c->bench->live ? ATTEMPTS : 1;; attempts--) {
-		const int rc = weir_ecn_play(rig, fill);
+		const int rc = weir_ecn_run(rig, fill);
 
 		if (rc != 0 || attempts == 1 || weir_ecn_is_full(fill) ||
 		    fill->paused_at_bytes != 0)
@@ -339,7 +339,7 @@ int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct
 	for (;;) {
 		*fill = (struct weir_ecn_fill){.depth_bytes = depth_bytes, .rounds = SURVEY_ROUNDS};
 
-		int rc = weir_ecn_play_full(rig, fill);
+		int rc = weir_ecn_run_full(rig, fill);
 
 		if (rc != 0)
 			return rc;

@@ -75,9 +75,9 @@ static inline double weir_ecn_lab_probability(const struct weir_ecn_spec *lab, u
 #define WEIR_ECN_JUDGED 1
 
 /* Plays a trial in which at least one round counts. */
-int weir_ecn_play(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+int weir_ecn_run(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
 /* Live, plays it again while a stall may be what keeps the queue short. */
-int weir_ecn_play_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+int weir_ecn_run_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
 /* Fills ever deeper, until every frame is marked or the queue holds no more. *fill is the last. */
 int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit);
 /* Returns 0 if any frame has been marked. `fill` is the deepest. */

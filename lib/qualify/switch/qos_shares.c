@@ -190,7 +190,7 @@ static bool is_as_expected(const struct weir_case *c, const struct duel *duel)
 	       (excess > 0 && weir_bench_class(c->bench, RECEIVER, duel->priorities[0])->strict);
 }
 
-static int play_until_clear(struct weir_case *c, struct duel *duel)
+static int run_until_clear(struct weir_case *c, struct duel *duel)
 {
 	struct duel attempt = *duel;
 
@@ -230,7 +230,7 @@ static int run_duel(struct weir_case *c, struct duel duel)
 		return 0;
 	}
 
-	const int rc = play_until_clear(c, &duel);
+	const int rc = run_until_clear(c, &duel);
 
 	if (rc != 0)
 		return rc;

@@ -13,10 +13,10 @@ static void the_first_is_the_earliest_and_of_those_the_lowest_item(void **state 
 
 	for (uint32_t items = 1; items <= MOST_ITEMS; items++) {
 		uint64_t due_ps[MOST_ITEMS];
-		struct weir_agenda agenda;
+		struct weir_event_queue queue;
 
-		assert_int_equal(weir_agenda_init(&agenda, items), 0);
-		assert_int_equal(weir_agenda_next(&agenda), WEIR_NEVER);
+		assert_int_equal(weir_event_queue_init(&queue, items), 0);
+		assert_int_equal(weir_event_queue_next(&queue), WEIR_NEVER);
 		for (uint32_t i = 0; i < items; i++)
 			due_ps[i] = WEIR_NEVER;
 		for (uint64_t step = 0; step < 500; step++) {
@@ -24,17 +24,17 @@ static void the_first_is_the_earliest_and_of_those_the_lowest_item(void **state 
 			uint32_t first = 0;
 
 			due_ps[item] = weir_rng_below(&rng, 8) - 1; /* 0 less 1 is never */
-			weir_agenda_set(&agenda, item, due_ps[item]);
+			weir_event_queue_set(&queue, item, due_ps[item]);
 			for (uint32_t i = 0; i < items; i++) {
-				assert_int_equal(weir_agenda_due(&agenda, i), due_ps[i]);
+				assert_int_equal(weir_event_queue_due(&queue, i), due_ps[i]);
 				if (due_ps[i] < due_ps[first])
 					first = i;
 			}
-			assert_int_equal(weir_agenda_next(&agenda), due_ps[first]);
+			assert_int_equal(weir_event_queue_next(&queue), due_ps[first]);
 			if (due_ps[first] != WEIR_NEVER)
-				assert_int_equal(weir_agenda_first(&agenda), first);
+				assert_int_equal(weir_event_queue_first(&queue), first);
 		}
-		weir_agenda_free(&agenda);
+		weir_event_queue_free(&queue);
 	}
 }
 

@@ -62,8 +62,8 @@ static int set_up(void **state)
 		.context = b,
 	};
 
-	assert_int_equal(weir_foreign_create(&connection, 0, 2, &b->qp, &b->own), 0);
-	weir_foreign_connect(b->qp, &(struct weir_qp_identity){17, 2, {0x7000, 99, 4096, 1}});
+	assert_int_equal(weir_remote_create(&connection, 0, 2, &b->qp, &b->own), 0);
+	weir_remote_connect(b->qp, &(struct weir_qp_identity){17, 2, {0x7000, 99, 4096, 1}});
 	weir_path_init(&b->path, &b->spec.lab,
 		       &(struct weir_path_spec){
 			       .from.node = 2, .to.node = 1, .dst_port = WEIR_ROCE_UDP_PORT});
@@ -104,7 +104,7 @@ static void deliver(struct bench *b, struct frame f)
 static void data_is_checked_once_and_in_its_place(void **state)
 {
 	struct bench *b = *state;
-	const struct weir_foreign_traffic *foreign = &b->traffic.foreign;
+	const struct weir_remote_traffic *remote = &b->traffic.remote;
 
 	deliver(b, (struct frame){.opcode = WEIR_OP_SEND_FIRST, .bytes = PMTU});
 	/* Neither a duplicate nor a frame after a gap is accepted. */
@@ -114,16 +114,16 @@ static void data_is_checked_once_and_in_its_place(void **state)
 		(struct frame){.opcode = WEIR_OP_SEND_LAST, .psn = 1, .bytes = 5, .offset = PMTU});
 	deliver(b, (struct frame){WEIR_OP_WRITE_ONLY_IMM, 2, 9, 8, 1, 0});
 	assert_int_equal(b->messages, 2);
-	assert_int_equal(foreign->checked_bytes, PMTU + 5 + 9);
-	assert_int_equal(foreign->gaps, 1);
-	assert_int_equal(foreign->data_errors, 0);
+	assert_int_equal(remote->checked_bytes, PMTU + 5 + 9);
+	assert_int_equal(remote->gaps, 1);
+	assert_int_equal(remote->data_errors, 0);
 	assert_int_equal(b->traffic.latency_ps.count, 0);
 
 	/* The data of the message before, and then its immediate. */
 	deliver(b, (struct frame){WEIR_OP_SEND_ONLY_IMM, 3, 9, 8, 2, 0});
-	assert_int_equal(foreign->data_errors, 1);
+	assert_int_equal(remote->data_errors, 1);
 	deliver(b, (struct frame){WEIR_OP_SEND_ONLY_IMM, 4, 9, 24, 2, 0});
-	assert_int_equal(foreign->data_errors, 2);
+	assert_int_equal(remote->data_errors, 2);
 }
 
 static void a_wrong_key_is_dropped(void **state)
@@ -161,11 +161,11 @@ static void reads_keep_to_the_nics_limit_and_its_places(void **state)
 	assert_int_equal(next_read(b, 2 * WEIR_US), 0x8000);
 	assert_int_equal(next_read(b, 3 * WEIR_US), 0);
 	deliver(b, (struct frame){.opcode = WEIR_OP_READ_ONLY, .bytes = 10});
-	assert_int_equal(b->traffic.foreign.data_errors, 0);
+	assert_int_equal(b->traffic.remote.data_errors, 0);
 	assert_int_equal(next_read(b, 4 * WEIR_US), 0x7000);
 	deliver(b, (struct frame){.opcode = WEIR_OP_READ_ONLY, .psn = 1, .bytes = 10});
-	assert_int_equal(b->traffic.foreign.data_errors, 1);
-	assert_int_equal(b->traffic.foreign.tx_frames, 3);
+	assert_int_equal(b->traffic.remote.data_errors, 1);
+	assert_int_equal(b->traffic.remote.tx_frames, 3);
 }
 
 int main(void)

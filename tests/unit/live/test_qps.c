@@ -51,7 +51,7 @@ static size_t paired_flows(const json_t *qps)
 	return paired;
 }
 
-static void attend(void *context, struct weir_live *live, unsigned int wait_us)
+static void serve(void *context, struct weir_live *live, unsigned int wait_us)
 {
 	struct reader *reader = context;
 
@@ -84,7 +84,7 @@ static void flows_are_read_and_cleared_between_bursts(void **state UNUSED)
 	const struct weir_run_options options = {
 		.duration_ps = WEIR_NEVER,
 		.stop = &reader.stop,
-		.observer = {.attend = attend, .context = &reader},
+		.observer = {.serve = serve, .context = &reader},
 		.scope = WEIR_SCOPE_ALL,
 		.slowdown = 100,
 	};

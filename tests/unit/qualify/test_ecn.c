@@ -70,10 +70,10 @@ static json_t *qualify(const char *name, enum quirk quirk)
 	struct device device = {.quirk = quirk, .lab = &spec.lab};
 	const struct weir_run_options run = {.seed = 1, .duration_ps = WEIR_NEVER, .slowdown = 1};
 	const struct weir_qualify_options options = {
-		.stage = {.run = &run,
-			  .actual = &actual.lab,
-			  .filter = filter,
-			  .filter_context = &device},
+		.testbed = {.run = &run,
+			    .actual = &actual.lab,
+			    .filter = filter,
+			    .filter_context = &device},
 		.names = &name,
 		.name_count = 1,
 	};

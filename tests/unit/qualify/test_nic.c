@@ -73,7 +73,7 @@ static void expect(const char *verdict, struct fault fault)
 						.override_count = RTE_DIM(overrides)};
 	const struct weir_run_options run = {.seed = 1, .duration_ps = WEIR_NEVER, .slowdown = 1};
 	const struct weir_qualify_options options = {
-		.stage = {.run = &run, .filter = filter, .filter_context = &fault},
+		.testbed = {.run = &run, .filter = filter, .filter_context = &fault},
 		.names = &fault.test,
 		.name_count = 1,
 	};

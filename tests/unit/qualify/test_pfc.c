@@ -43,7 +43,7 @@ static json_t *qualify(const char *name, struct fault fault)
 						.override_count = fault.setting != NULL};
 	const struct weir_run_options run = {.seed = 1, .duration_ps = WEIR_NEVER, .slowdown = 1};
 	const struct weir_qualify_options options = {
-		.stage = {.run = &run, .filter = filter, .filter_context = &fault},
+		.testbed = {.run = &run, .filter = filter, .filter_context = &fault},
 		.names = &name,
 		.name_count = 1,
 	};

@@ -8,7 +8,7 @@ static const struct weir_microburst_spec spec = {.threshold_bytes = UINT64_C(10)
 
 struct bench {
 	struct rig *rig;
-	struct weir_gauge *gauge;
+	struct weir_queue_monitor *monitor;
 	struct weir_log log;
 };
 
@@ -17,14 +17,14 @@ static void set_up(struct bench *bench, unsigned int workers)
 	bench->rig = RIG(.workers = workers);
 	assert_int_equal(weir_log_init(&bench->log), 0);
 	bench->rig->ports[0]->attachment.log = &bench->log;
-	bench->gauge = weir_gauge_attach(bench->rig->ports[0], &spec);
-	assert_non_null(bench->gauge);
+	bench->monitor = weir_queue_monitor_attach(bench->rig->ports[0], &spec);
+	assert_non_null(bench->monitor);
 }
 
 static void tear_down(struct bench *bench)
 {
 	rig_finish(bench->rig);
-	free(bench->gauge);
+	free(bench->monitor);
 	weir_log_free(&bench->log);
 }
 
@@ -72,7 +72,7 @@ static void frames_of_another_worker_count_when_they_are_queued(void **state UNU
 	advance_to(bench.rig, WEIR_MS);
 	FEED(bench.rig, 12, .from = 1, .to = 0, .priority = ROCE);
 	settle(bench.rig);
-	weir_gauge_finish(bench.gauge, 3 * WEIR_MS);
+	weir_queue_monitor_finish(bench.monitor, 3 * WEIR_MS);
 	assert_true(weir_log_read(&bench.log, &entry));
 	assert_int_equal(entry.time_ps, WEIR_MS);
 	assert_int_equal(entry.values[0], 2 * WEIR_MS);
@@ -101,7 +101,7 @@ static void a_flood_leaves_room_for_other_events(void **state UNUSED)
 		counts[entry.kind == WEIR_LOG_microburst]++;
 	assert_int_equal(counts[0], others);
 	assert_int_equal(counts[1] + bench.log.lost, microbursts);
-	assert_int_equal(weir_gauge_microbursts(bench.gauge)->count, microbursts);
+	assert_int_equal(weir_queue_monitor_microbursts(bench.monitor)->count, microbursts);
 	tear_down(&bench);
 }
 
@@ -113,12 +113,12 @@ static void a_bucket_includes_its_bound(void **state UNUSED)
 	FEED(bench.rig, 34, .from = 1, .to = 0, .priority = SILVER);
 	send_frames(bench.rig, 34);
 
-	const struct weir_depths *depths = weir_gauge_depths(bench.gauge, SILVER);
+	const struct weir_depths *depths = weir_queue_monitor_depths(bench.monitor, SILVER);
 	const uint64_t expected[WEIR_DEPTH_BUCKETS] = {1, 16, 16, 1};
 
 	assert_memory_equal(depths->frames, expected, sizeof(expected));
 	assert_int_equal(depths->sum_bytes, 33 * 34 / 2 * CELL_BYTES);
-	assert_int_equal(weir_gauge_depths(bench.gauge, BULK)->sum_bytes, 0);
+	assert_int_equal(weir_queue_monitor_depths(bench.monitor, BULK)->sum_bytes, 0);
 	tear_down(&bench);
 }
 

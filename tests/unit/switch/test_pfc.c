@@ -69,7 +69,7 @@ static void xon_has_a_default_offset_and_a_floor(void **state UNUSED)
 static void another_queue_that_drains_raises_the_threshold(void **state UNUSED)
 {
 	struct rig *rig = RIG(.overrides = {"switches.s.buffer.size=2MB", "classes.bulk.alpha=8"});
-	struct weir_port *stirred = NULL;
+	struct weir_port *kicked = NULL;
 
 	FEED(rig, 500, .from = 2, .to = 3, .bytes = 4096);
 	while (next_tx(rig, 0) == WEIR_NEVER)
@@ -77,9 +77,9 @@ static void another_queue_that_drains_raises_the_threshold(void **state UNUSED)
 	expect_pfc(rig, 0, BIT(ROCE), 0);
 	take_shape(rig, 1);
 	assert_null(take(rig, 0));
-	rig->ports[0]->attachment.stirred = &stirred;
+	rig->ports[0]->attachment.kicked = &kicked;
 	drain(rig, 3);
-	assert_ptr_equal(stirred, rig->ports[0]);
+	assert_ptr_equal(kicked, rig->ports[0]);
 	expect_pfc(rig, 0, 0, BIT(ROCE));
 	rig_finish(rig);
 }

@@ -94,14 +94,14 @@ static void drop_empties_the_queue_and_frees_its_senders(void **state UNUSED)
 static void forward_ignores_the_pause_until_it_restores(void **state UNUSED)
 {
 	struct rig *rig = RIG(.overrides = {"switches.s.watchdog.action=forward"});
-	struct weir_port *stirred = NULL;
+	struct weir_port *kicked = NULL;
 
 	FEED(rig, 10, .to = 1, .priority = ROCE);
-	rig->ports[1]->attachment.stirred = &stirred;
+	rig->ports[1]->attachment.kicked = &kicked;
 	storm_until(rig, 199 * WEIR_MS);
 	assert_null(take(rig, 1));
 	storm_until(rig, 201 * WEIR_MS);
-	assert_ptr_equal(stirred, rig->ports[1]);
+	assert_ptr_equal(kicked, rig->ports[1]);
 	assert_int_equal(drain(rig, 1), 10);
 
 	advance_to(rig, 410 * WEIR_MS);

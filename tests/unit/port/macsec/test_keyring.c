@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* MACsec's key files, its ledger, and rekeying, with the wall clock in the test's hands. */
+/* MACsec's key files, its packet number store, and rekeying, with the wall clock in the test's
+ * hands. */
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -35,7 +36,7 @@ static void write_keys(const char *path, const char *text)
 	assert_int_equal(chmod(path, 0600), 0);
 }
 
-/* The ledger is in the test's folder. */
+/* The packet number store is in the test's folder. */
 static void begin(const char *keys)
 {
 	char folder[PATH_MAX];
@@ -66,7 +67,7 @@ static void assert_cannot_start(const struct weir_spec *spec, const char *cause)
 	end_close(&end);
 }
 
-static void attend(struct end *end, double now_s)
+static void serve(struct end *end, double now_s)
 {
 	struct weir_keyring *keyring = weir_keyring_of(&end->port);
 
@@ -162,7 +163,7 @@ static void a_restart_goes_on_where_it_stopped(void **state UNUSED)
 		assert_int_equal(end_receive(&b, &old), WEIR_NO_DROP);
 		end_close(&a);
 		end_close(&b);
-		/* From now on only the ledger knows the high half. */
+		/* From now on only the packet number store knows the high half. */
 		write_keys("keys", "an=0 key=" K0 SALT);
 	}
 	weir_spec_free(&spec);
@@ -187,7 +188,7 @@ static void two_users_of_a_channel_share_no_number(void **state UNUSED)
 		assert_in_range(pn, 1, WEIR_DIM(used) - 1);
 		assert_false(used[pn]);
 		used[pn] = true;
-		attend(end, i);
+		serve(end, i);
 		if (i % 101 == 100) {
 			end_close(end);
 			start(end, end == ends ? &spec : &other, 0);
@@ -211,13 +212,13 @@ static void processes_that_race_lose_no_reservation(void **state UNUSED)
 		if (fork() != 0)
 			continue;
 		for (unsigned int i = 0; i < 10; i++)
-			weir_ledger_reserve(&account, 100, &(struct weir_pn_range){1, UINT64_MAX},
-					    &err);
+			weir_pn_store_reserve(&account, 100, &(struct weir_pn_range){1, UINT64_MAX},
+					      &err);
 		_exit(0);
 	}
 	while (wait(&status) > 0)
 		assert_int_equal(status, 0);
-	assert_int_equal(weir_ledger_reserve(&account, 1, &range, &err), 0);
+	assert_int_equal(weir_pn_store_reserve(&account, 1, &range, &err), 0);
 	assert_int_equal(range.next, 4001);
 }
 
@@ -236,7 +237,7 @@ static void keys_take_turns_by_packet_number(void **state UNUSED)
 
 		assert_int_equal(tag.tci & WEIR_TCI_AN_MASK, (2 + turn) % 4);
 		assert_int_equal(tag.pn, i - 100 * turn + 1);
-		attend(&a, i);
+		serve(&a, i);
 	}
 	assert_int_equal(a.port.counters.macsec_rekeys, 2);
 	end_close(&a);
@@ -248,9 +249,9 @@ static void keys_take_turns_by_packet_number(void **state UNUSED)
 static void expect_move_to_an_1(struct end *a, struct end *b)
 {
 	for (unsigned int now_s = 10; now_s < 16; now_s++) {
-		attend(a, now_s);
+		serve(a, now_s);
 		if (now_s >= 12)
-			attend(b, now_s);
+			serve(b, now_s);
 		assert_int_equal(an_across(a, b), now_s >= 13);
 		assert_int_equal(an_across(b, a), now_s >= 15);
 	}
@@ -266,21 +267,21 @@ static void a_new_file_takes_over_without_loss(void **state UNUSED)
 	start(&a, &spec, 0);
 	start(&b, &spec, 1);
 	write_keys("keys", "an=1 key=0");
-	attend(&a, 5);
+	serve(&a, 5);
 	assert_says(&notice, "line 1: this cipher needs");
 	write_keys("keys", "an=1 key=" K1);
 	expect_move_to_an_1(&a, &b);
 
 	struct frame late = end_send_any(&b);
 
-	attend(&a, 16);
+	serve(&a, 16);
 	late.data[WEIR_ETHER_BYTES] &= ~WEIR_TCI_AN_MASK;
 	assert_int_equal(end_receive(&a, &late), WEIR_DROP_macsec_no_key);
 
 	/* Under the same association number, the old key and its numbers go at once. */
 	write_keys("keys", "an=1 key=" K2);
-	attend(&a, 20);
-	attend(&b, 20);
+	serve(&a, 20);
+	serve(&b, 20);
 	assert_int_equal(cross(&a, &b).pn, 1);
 	end_close(&a);
 	end_close(&b);
@@ -312,20 +313,20 @@ static void a_spent_key_stops_until_there_is_another(void **state UNUSED)
 
 	start(&a, &spec, 0);
 	assert_int_equal(next_pn(&a), UINT32_MAX);
-	attend(&a, 1);
+	serve(&a, 1);
 	assert_says(&notice, "no packet numbers left");
 	assert_int_equal(end_send_any(&a).bytes, 0);
 	write_keys("keys", "an=0 key=" K0);
 	assert_cannot_start(&spec, "no packet numbers left");
 	write_keys("keys", "an=1 key=" K1);
-	attend(&a, 2);
-	attend(&a, 5);
+	serve(&a, 2);
+	serve(&a, 5);
 	assert_int_equal(next_pn(&a), 1);
 	end_close(&a);
 	weir_spec_free(&spec);
 }
 
-static void without_a_sound_ledger_nothing_is_sent(void **state UNUSED)
+static void without_a_sound_pn_store_nothing_is_sent(void **state UNUSED)
 {
 	begin("an=0 key=" K0 SALT);
 
@@ -337,11 +338,11 @@ static void without_a_sound_ledger_nothing_is_sent(void **state UNUSED)
 	assert_int_equal(mkdir("macsec/new", 0700), 0);
 	for (unsigned int i = 0; i < 70; i++) {
 		assert_int_equal(end_send_any(&a).bytes > 0, i < 64);
-		attend(&a, i);
+		serve(&a, i);
 	}
 	assert_says(&notice, "cannot write it");
 	assert_int_equal(rmdir("macsec/new"), 0);
-	attend(&a, 70);
+	serve(&a, 70);
 	assert_int_equal(next_pn(&a), 65);
 	end_close(&a);
 
@@ -366,7 +367,7 @@ int main(void)
 		test_in_folder(a_new_file_takes_over_without_loss),
 		test_in_folder(two_association_numbers_alternate_without_loss),
 		test_in_folder(a_spent_key_stops_until_there_is_another),
-		test_in_folder(without_a_sound_ledger_nothing_is_sent),
+		test_in_folder(without_a_sound_pn_store_nothing_is_sent),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
