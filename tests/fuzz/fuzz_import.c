@@ -33,7 +33,8 @@ static const char *const samples[FILES] = {
 		   "'BUFFER_PROFILE': {'B': {'pool': 'I', 'size': '1518', 'dynamic_th': '3'}},"
 		   "'BUFFER_QUEUE': {'E0|0': {'profile': 'B'}},"
 		   "'BUFFER_PG': {'E4|3': {'profile': 'NULL'}},"
-		   "'PFC_WD': {'E0': {'action': 'drop', 'detection_time': '200'}}}",
+		   "'PFC_WD': {'E0': {'action': 'drop', 'detection_time': '200'},"
+		   " 'E4': {'action': 'drop', 'detection_time': '200'}}}",
 	[LOOKUP] = "# speed cable\n25000 5m 31744 2048 30720 -2 2560\n",
 	[WIRING] = "hosts = { a = { link = 'E0'; endpoints = 2; }; b = { link = 'E4'; vlan = 10; "
 		   "}; };",
