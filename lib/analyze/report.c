@@ -125,13 +125,31 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 	return weir_json_unless_failed(json, failed);
 }
 
+/* Where the snap length has cut ICRCs off, finding no wrong one does not show that there was none.
+ */
+static void withhold_zero(json_t *counts)
+{
+	if (json_integer_value(json_object_get(counts, "icrc_errors")) == 0)
+		json_object_set_new(counts, "icrc_errors", json_null());
+}
+
 json_t *weir_analysis_report(struct weir_analysis *analysis)
 {
 	weir_tracker_settle(&analysis->tracker);
-	return json_pack("{si ss ss so so so so so}", "format", FORMAT, "version", WEIR_VERSION,
-			 "verdict", analysis->icrc_errors.count > 0 ? "fail" : "pass", "warnings",
-			 warnings_json(analysis), "capture", capture_json(analysis), "flows",
-			 weir_flows_json(&analysis->tracker, analysis->earliest_ns), "pauses",
-			 pauses_json(&analysis->pauses), "lldp",
-			 weir_announcements_json(&analysis->lldp));
+
+	json_t *report = json_pack(
+		"{si ss ss so so so so so}", "format", FORMAT, "version", WEIR_VERSION, "verdict",
+		analysis->icrc_errors.count > 0 ? "fail" : "pass", "warnings",
+		warnings_json(analysis), "capture", capture_json(analysis), "flows",
+		weir_flows_json(&analysis->tracker, analysis->earliest_ns), "pauses",
+		pauses_json(&analysis->pauses), "lldp", weir_announcements_json(&analysis->lldp));
+	json_t *flow;
+	size_t index;
+
+	if (analysis->counters.icrc_checked_frames == analysis->counters.roce_frames)
+		return report;
+	withhold_zero(json_object_get(report, "capture"));
+	json_array_foreach(json_object_get(report, "flows"), index, flow)
+		withhold_zero(flow);
+	return report;
 }

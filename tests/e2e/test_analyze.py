@@ -155,8 +155,9 @@ def test_file_types_from_a_pipe(weir, analyze, file_type):
 @pytest.mark.parametrize("snap_bytes, checked, naks", [(54, 0, 0), (64, 2, 1), (128, 3, 1)])
 def test_a_short_snap_length(analyze, snap_bytes, checked, naks):
     report = analyze(editcap(pcap(FRAMES), "-s", str(snap_bytes)))
-    check(report["flows"][0], **STORY_FLOW)
-    check(report["capture"], icrc_checked_frames=checked, naks=naks, malformed_frames=0)
+    check(report["flows"][0], **STORY_FLOW | {"icrc_errors": None})
+    check(report["capture"], icrc_checked_frames=checked, naks=naks, malformed_frames=0,
+          icrc_errors=None)
     assert "ICRC unchecked" in report["warnings"][0]
 
 
@@ -173,7 +174,7 @@ def test_interfaces_that_differ_can_be_converted(run, analyze, tmp_path):
     (tmp_path / "snapped").write_bytes(editcap(pcap(FRAMES[5:]), "-F", "pcap", "-s", "128"))
     merged = subprocess.check_output(["mergecap", "-a", "-w-", "whole", "snapped"], cwd=tmp_path)
     assert "convert it with editcap -F pcap" in run(merged, code=2).stderr
-    check(analyze(editcap(merged, "-F", "pcap"))["capture"], roce_frames=13, icrc_errors=0)
+    check(analyze(editcap(merged, "-F", "pcap"))["capture"], roce_frames=13, icrc_errors=None)
 
 
 def test_time_that_jumps_by_decades(analyze):
