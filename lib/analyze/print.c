@@ -72,8 +72,11 @@ static int print_totals(const json_t *capture, FILE *out, struct weir_error *err
 		if (!rows[i].always && weir_result_count(capture, rows[i].key) == 0)
 			continue;
 		weir_table_add(&table, "%s", rows[i].label);
-		weir_table_add(&table, "%" JSON_INTEGER_FORMAT,
-			       weir_result_count(capture, rows[i].key));
+		if (json_is_null(json_object_get(capture, rows[i].key)))
+			weir_table_add(&table, "unknown");
+		else
+			weir_table_add(&table, "%" JSON_INTEGER_FORMAT,
+				       weir_result_count(capture, rows[i].key));
 	}
 	return weir_table_finish(&table, out, err);
 }

@@ -161,6 +161,11 @@ def test_a_short_snap_length(analyze, snap_bytes, checked, naks):
     assert "ICRC unchecked" in report["warnings"][0]
 
 
+def test_the_summary_claims_no_icrc_that_was_cut_off(run):
+    lines = run(editcap(pcap(FRAMES), "-s", "128")).stdout.splitlines()
+    assert ["ICRC", "errors", "unknown"] in [line.split() for line in lines]
+
+
 @pytest.mark.parametrize("file_type", ["pcap", "pcapng"])
 @pytest.mark.parametrize("lost_bytes", [1, 70])
 def test_a_cut_off_file(run, file_type, lost_bytes):
