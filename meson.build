@@ -56,6 +56,7 @@ endif
 
 dependencies = [
   dpdk,
+  dependency('glib-2.0', include_type: 'system'),
   dependency('jansson', include_type: 'system'),
   dependency('libconfig', include_type: 'system'),
   dependency('libcrypto', include_type: 'system'),

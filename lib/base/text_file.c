@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/text_file.h"
 
-#include <iconv.h>
+#include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -15,57 +15,39 @@ struct bytes {
 	size_t length;
 };
 
-static bool is_utf16(const char *text, size_t length)
+bool weir_text_is_utf16(const char *bytes, size_t length)
 {
 	return length >= 2 &&
-	       (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);
+	       (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
 }
 
-static size_t narrow_ascii(char *text, size_t length)
+/* Copies the first character of `from`, or its replacement. Returns how many bytes it read. */
+static size_t normalize_character(const char *from, char **to)
 {
-	const size_t low = text[0] == '\xfe', count = length / 2 - 1;
-	const char *units = text + 2;
-
-	for (size_t i = 0; i < count; i++) {
-		if (units[2 * i + !low] != '\0' || (uint8_t)units[2 * i + low] > 0x7f)
-			return length;
-	}
-	for (size_t i = 0; i < count; i++)
-		text[i] = units[2 * i + low];
-	return count;
-}
-
-/* Copies one character, or its plain form, and returns how many bytes it had. */
-static size_t tidy_one(const char *from, size_t left, char **to)
-{
-	/* Files that were joined have a byte order mark each. */
-	static const char *const forms[][2] = {
+	/* A byte order mark may be anywhere: files that were joined bring one each. */
+	static const char *const replacements[][2] = {
 		{"\r\n", "\n"},	 {"\r", "\n"},	  {"\ufeff", ""},  {"\u200b", ""},
 		{"\u00a0", " "}, {"\u2007", " "}, {"\u2009", " "}, {"\u202f", " "},
 	};
 	const bool is_usual = *from != '\r' && (uint8_t)*from <= 0x7f;
 
-	for (size_t i = 0; !is_usual && i < WEIR_DIM(forms); i++) {
-		const size_t bytes = strlen(forms[i][0]);
-
-		if (bytes <= left && memcmp(from, forms[i][0], bytes) == 0) {
-			*to = mempcpy(*to, forms[i][1], strlen(forms[i][1]));
-			return bytes;
+	for (size_t i = 0; !is_usual && i < WEIR_DIM(replacements); i++) {
+		if (g_str_has_prefix(from, replacements[i][0])) {
+			*to = mempcpy(*to, replacements[i][1], strlen(replacements[i][1]));
+			return strlen(replacements[i][0]);
 		}
 	}
 	*(*to)++ = *from;
 	return 1;
 }
 
-size_t weir_text_tidy(char *text, size_t length)
+void weir_text_normalize(char *text)
 {
 	char *to = text;
 
-	if (is_utf16(text, length) && length % 2 == 0)
-		length = narrow_ascii(text, length);
-	for (size_t at = 0; at < length;)
-		at += tidy_one(text + at, length - at, &to);
-	return (size_t)(to - text);
+	while (*text != '\0')
+		text += normalize_character(text, &to);
+	*to = '\0';
 }
 
 static int refuse_binary(struct weir_error *err)
@@ -78,7 +60,7 @@ static int refuse_size(size_t max_bytes, struct weir_error *err)
 	return WEIR_FAIL(err, EFBIG, "it is larger than %zu MiB", max_bytes >> 20);
 }
 
-/* A pipe does not tell its size. */
+/* The buffer grows as it fills, since a pipe does not tell its size. */
 static int read_stream(FILE *in, size_t max_bytes, struct bytes *bytes, struct weir_error *err)
 {
 	struct stat status;
@@ -104,27 +86,16 @@ static int read_stream(FILE *in, size_t max_bytes, struct bytes *bytes, struct w
 	return 0;
 }
 
-/* What PowerShell's redirection writes. */
-static int decode_utf16(struct bytes *bytes, struct weir_error *err)
+/* PowerShell's redirection writes UTF-16. The converter takes the byte order from the mark. */
+static int convert_utf16(struct bytes *bytes, struct weir_error *err)
 {
-	iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	size_t room = 2 * bytes->length;
+	gsize used; /* asking for this lets a log end in the middle of a character */
+	char *utf8 = g_convert(bytes->at, (gssize)bytes->length, "UTF-8", "UTF-16", &used,
+			       &bytes->length, NULL);
 
-	if ((intptr_t)converter == -1)
-		return WEIR_FAIL(err, EINVAL, "it is UTF-16; save it as UTF-8");
-
-	char *decoded = calloc(room + 1, 1), *from = bytes->at, *to = decoded;
-	const bool bad = decoded != NULL &&
-			 iconv(converter, &from, &bytes->length, &to, &room) == SIZE_MAX &&
-			 errno == EILSEQ;
-
-	iconv_close(converter);
 	free(bytes->at);
-	bytes->at = decoded;
-	if (decoded == NULL)
-		return WEIR_NO_MEMORY(err);
-	bytes->length = (size_t)(to - decoded);
-	return bad ? WEIR_FAIL(err, EINVAL, "it starts as UTF-16, but is not") : 0;
+	bytes->at = utf8;
+	return utf8 != NULL ? 0 : WEIR_FAIL(err, EINVAL, "it starts as UTF-16, but is not");
 }
 
 /* `digest` may be NULL. */
@@ -136,8 +107,8 @@ static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text,
 
 	if (rc == 0 && digest != NULL && weir_digest_bytes(bytes.at, bytes.length, digest) != 0)
 		rc = WEIR_NO_MEMORY(err);
-	if (rc == 0 && is_utf16(bytes.at, bytes.length))
-		rc = decode_utf16(&bytes, err);
+	if (rc == 0 && weir_text_is_utf16(bytes.at, bytes.length))
+		rc = convert_utf16(&bytes, err);
 	*text = bytes.at;
 	if (rc != 0)
 		return rc;
@@ -145,7 +116,7 @@ static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text,
 		bytes.length--;
 	if (strlen(bytes.at) < bytes.length)
 		return refuse_binary(err);
-	bytes.at[weir_text_tidy(bytes.at, bytes.length)] = '\0';
+	weir_text_normalize(bytes.at);
 	return 0;
 }
 

@@ -2,9 +2,11 @@
 /*
  * Text as editors, shells and spreadsheets save it, made into one form: UTF-8 without a byte order
  * mark, lines that end in \n, and plain spaces in the place of no-break ones.
+ * Keys and tokens are not read here: they are bytes, and a copy of them could not be wiped.
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/digest.h"
@@ -19,8 +21,7 @@ int weir_text_read_digested(const char *path, size_t max_bytes, char **text,
  * written. */
 int weir_text_read_log(FILE *in, size_t max_bytes, char **text, struct weir_error *err);
 
-/*
- * Gives that form to bytes that are in memory, and returns their new length. It makes no copy, so
- * it suits secrets, and for that reason takes UTF-16 only if all of it is ASCII.
- */
-size_t weir_text_tidy(char *text, size_t length);
+/* Gives that form, in place, to UTF-8 that is not from a file, such as an argument. */
+void weir_text_normalize(char *text);
+/* Whether the bytes begin with a byte order mark of UTF-16. */
+bool weir_text_is_utf16(const char *bytes, size_t length);

@@ -142,7 +142,7 @@ int weir_override_apply(struct weir_setting *root, const char *override, struct 
 
 	if (copy == NULL)
 		return WEIR_NO_MEMORY(err);
-	copy[weir_text_tidy(copy, strlen(copy))] = '\0';
+	weir_text_normalize(copy);
 
 	char *path = trim(strsep(&value, "="));
 	int rc;

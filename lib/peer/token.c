@@ -10,13 +10,14 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
-#include "base/text_file.h"
+#define BYTE_ORDER_MARK "\ufeff"
 
+/* Removes what an editor adds around a token. The bytes between stay as they are. */
 static void trim(struct weir_token *token)
 {
-	size_t first = 0;
+	const size_t mark_bytes = strlen(BYTE_ORDER_MARK);
+	size_t first = memcmp(token->text, BYTE_ORDER_MARK, mark_bytes) == 0 ? mark_bytes : 0;
 
-	token->length = weir_text_tidy(token->text, token->length);
 	while (token->length > first && isspace((unsigned char)token->text[token->length - 1]))
 		token->length--;
 	while (first < token->length && isspace((unsigned char)token->text[first]))

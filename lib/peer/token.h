@@ -25,7 +25,10 @@ enum weir_prover {
 	WEIR_PROVER_AGENT = 'A',
 };
 
-/* Leaves out a byte order mark and white space at either end. No error quotes the file. */
+/*
+ * The token is the file's bytes, less UTF-8's byte order mark and white space at either end.
+ * No error quotes the file.
+ */
 int weir_token_read(struct weir_token *token, const char *path, struct weir_error *err);
 void weir_token_forget(struct weir_token *token);
 

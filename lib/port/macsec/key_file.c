@@ -8,7 +8,8 @@
 
 #include "base/text_file.h"
 
-#define SEPARATORS " \t,;=\""
+/* A set of bytes. It includes those of a byte order mark and of no-break and thin spaces. */
+#define SEPARATORS " \t,;=\"\ufeff\u00a0\u2007\u2009\u200b\u202f"
 
 enum field {
 	AN,
@@ -192,14 +193,17 @@ int weir_key_file_parse(struct weir_key_file *file, const struct weir_macsec_spe
 	struct span rest = {text, bytes};
 
 	memset(file, 0, sizeof(*file));
+	if (weir_text_is_utf16(text, bytes))
+		return WEIR_FAIL(err, EINVAL, "it is UTF-16; save it as UTF-8");
 	for (unsigned int number = 1; rest.bytes > 0; number++) {
-		struct span line = take(&rest, "\n", false);
+		struct span line = take(&rest, "\r\n", false);
 		int rc = add_line(file, spec, take(&line, "#", false), err);
 
 		if (rc != 0) {
 			weir_error_prefix(err, "line %u", number);
 			return rc;
 		}
+		skip_prefix(&rest, "\r");
 		skip_prefix(&rest, "\n");
 	}
 	return file->count > 0 ? 0 : WEIR_FAIL(err, EINVAL, "it holds no key");
@@ -235,8 +239,7 @@ static int read_open_file(struct weir_key_file *file, const struct weir_macsec_s
 	else if (bytes > WEIR_KEY_FILE_MAX_BYTES)
 		rc = WEIR_FAIL(err, EFBIG, "it has more than %d bytes", WEIR_KEY_FILE_MAX_BYTES);
 	else
-		rc = weir_key_file_parse(file, spec, text, weir_text_tidy(text, (size_t)bytes),
-					 err);
+		rc = weir_key_file_parse(file, spec, text, (size_t)bytes, err);
 	explicit_bzero(text, sizeof(text));
 	return rc;
 }

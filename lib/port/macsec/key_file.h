@@ -27,7 +27,7 @@ struct weir_key_file {
 	unsigned int count; /* at least 1 */
 };
 
-/* The text has been through weir_text_tidy(). */
+/* Parses the file's bytes where they are, so that the caller has only one copy to wipe. */
 int weir_key_file_parse(struct weir_key_file *file, const struct weir_macsec_spec *spec,
 			const char *text, size_t bytes, struct weir_error *err);
 /* Reads the spec's key_file, if it belongs to this user and is closed to all others. */

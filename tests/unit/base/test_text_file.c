@@ -9,29 +9,54 @@
 
 #define BYTES(text) text, sizeof(text) - 1
 
-static void secrets_are_tidied_in_place(void **state UNUSED)
+static int read_bytes(const char *bytes, size_t length, char **text, struct weir_error *err)
+{
+	FILE *in = tmpfile();
+
+	assert_int_equal(fwrite(bytes, 1, length, in), length);
+	rewind(in);
+
+	const int rc = weir_text_read_log(in, 1 << 20, text, err);
+
+	fclose(in);
+	return rc;
+}
+
+static void text_is_read_as_people_save_it(void **state UNUSED)
 {
 	static const struct {
 		const char *saved;
 		size_t saved_bytes;
-		const char *tidy;
-		size_t tidy_bytes;
+		const char *text;
 	} cases[] = {
-		{BYTES("\ufeffk\u00a0=\r\nv\rw"), BYTES("k =\nv\nw")},
-		{BYTES("\xff\xfek\0\r\0\n\0"), BYTES("k\n")},
-		{BYTES("\xfe\xff\0k\0v"), BYTES("kv")},
-		/* A token of random bytes that only begins as UTF-16 does. */
-		{BYTES("\xff\xfek\x01\0\xc2"), BYTES("\xff\xfek\x01\0\xc2")},
-		{BYTES(""), BYTES("")},
+		{BYTES("\ufeffk\u00a0=\r\nv\rw"), "k =\nv\nw"},
+		{BYTES("\xff\xfek\0\r\0\n\0\xe9\0"), "k\n\u00e9"},
+		{BYTES("\xfe\xff\0k\xd8\x3d\xde\x00"), "k\U0001f600"},
+		/* Logs that were cut off: in the middle of a character, and by a crash. */
+		{BYTES("\xff\xfek\0v"), "k"},
+		{BYTES("\xff\xfek\0\0\0\0\0"), "k"},
+		{BYTES("\xff\xfe"), ""},
+		{BYTES(""), ""},
 	};
 
 	for (size_t i = 0; i < WEIR_DIM(cases); i++) {
-		char text[32];
+		struct weir_error err;
+		char *text;
 
-		memcpy(text, cases[i].saved, cases[i].saved_bytes);
-		assert_int_equal(weir_text_tidy(text, cases[i].saved_bytes), cases[i].tidy_bytes);
-		assert_memory_equal(text, cases[i].tidy, cases[i].tidy_bytes);
+		assert_int_equal(read_bytes(cases[i].saved, cases[i].saved_bytes, &text, &err), 0);
+		assert_string_equal(text, cases[i].text);
+		free(text);
 	}
+}
+
+static void half_a_surrogate_pair_is_refused(void **state UNUSED)
+{
+	struct weir_error err;
+	char *text;
+
+	assert_int_equal(read_bytes(BYTES("\xfe\xff\xd8\x3d\0k"), &text, &err), -EINVAL);
+	assert_string_equal(err.text, "it starts as UTF-16, but is not");
+	free(text);
 }
 
 static void a_file_may_be_as_large_as_its_limit(void **state UNUSED)
@@ -57,7 +82,8 @@ static void a_file_may_be_as_large_as_its_limit(void **state UNUSED)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(secrets_are_tidied_in_place),
+		cmocka_unit_test(text_is_read_as_people_save_it),
+		cmocka_unit_test(half_a_surrogate_pair_is_refused),
 		cmocka_unit_test(a_file_may_be_as_large_as_its_limit),
 	};
 

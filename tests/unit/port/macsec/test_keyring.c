@@ -11,7 +11,6 @@
 #include "support/folder.h"
 #include "support/secured.h"
 
-#include "base/text_file.h"
 #include "port/macsec/keyring.h"
 #include "port/macsec/pn_store.h"
 #include "reader/loader.h"
@@ -100,16 +99,14 @@ static uint32_t next_pn(struct end *end)
 static void files_are_taken_as_people_save_them(void **state UNUSED)
 {
 	static const char clean[] = "an=2 key=" K0 "\nan=0 key=" K2 " pn=16\n";
-	char saved[] = "\xef\xbb\xbf# keys\r\n\r\nKEY = \"0x" K0 "\";\tAN = 2 # old\r\n"
-		       "an 0, key " K2 ", pn 0x10";
+	static const char saved[] = "\xef\xbb\xbf# keys\r\n\r\nKEY = \"0x" K0 "\";\tAN = 2 # old\r"
+				    "an\u00a00, key\u202f" K2 ", pn 0x10";
 	const struct weir_macsec_spec spec = {0};
 	struct weir_key_file expected, file;
 	struct weir_error err;
 
 	assert_int_equal(weir_key_file_parse(&expected, &spec, clean, strlen(clean), &err), 0);
-	assert_int_equal(weir_key_file_parse(&file, &spec, saved,
-					     weir_text_tidy(saved, strlen(saved)), &err),
-			 0);
+	assert_int_equal(weir_key_file_parse(&file, &spec, saved, strlen(saved), &err), 0);
 	assert_memory_equal(&file, &expected, sizeof(file));
 	assert_int_equal(file.count, 2);
 	assert_int_equal(file.lines[1].secrets.peer_key[15], 0x2f);
@@ -121,6 +118,8 @@ static void a_bad_file_is_refused_and_never_quoted(void **state UNUSED)
 	static const char *const bad[][2] = {
 		{"# none\n", "holds no key"},
 		{K0, "line 1: a line is"},
+		{"#\r\n\r\n#\r" K0, "line 4: a line is"},
+		{"\xff\xfe#", "it is UTF-16; save it as UTF-8"},
 		{"key=" K0, "association number"},
 		{"an=" K0, "association number"},
 		{"an=4 key=" K0, "association number"},
