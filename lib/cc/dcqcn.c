@@ -3,13 +3,118 @@
  * DCQCN (Zhu et al., SIGCOMM 2015, section 3.1), with the options that NVIDIA's NICs add. Its
  * timers are not run: what they would have done is worked out when the queue pair is next used.
  */
-#include "cc/congestion.h"
+#include "cc/dcqcn.h"
 
 #include <sys/param.h>
 
-#include "base/time.h"
-
 #define ONE (UINT32_C(1) << WEIR_DCQCN_BITS)
+#define MAX_PERIOD_PS (3600 * WEIR_S)
+#define MIN_RATE_BPS 1000
+#define MBPS UINT64_C(1000000)
+
+_Static_assert(sizeof(struct weir_dcqcn_spec) <= WEIR_CC_CONFIG_BYTES, "the config must fit");
+
+/* In the order of the choices of `preset`. */
+static const struct weir_dcqcn_spec dcqcn_presets[] = {
+	{
+		.cnp_interval_ps = 4 * WEIR_US,
+		.cut_interval_ps = 4 * WEIR_US,
+		.first_cnp_share = 0.85,
+		.alpha_period_ps = WEIR_US,
+		.periodic_alpha = true,
+		.g = 5.0 / 1024,
+		.initial_alpha = 1023.0 / 1024,
+		.min_cut_factor = 0.5,
+		.increase_period_ps = 300 * WEIR_US,
+		.increase_bytes = UINT64_C(32767) * 64,
+		.fast_recovery_steps = 1,
+		.additive_bps = 5 * MBPS,
+		.hyper_bps = 50 * MBPS,
+		.min_rate_bps = MBPS,
+	},
+	{
+		.cnp_interval_ps = 50 * WEIR_US,
+		.first_cnp_share = 1,
+		.alpha_period_ps = 55 * WEIR_US,
+		.g = 1.0 / 256,
+		.initial_alpha = 1,
+		.min_cut_factor = 0.5,
+		.clamp_target = true,
+		.increase_period_ps = 55 * WEIR_US,
+		.increase_bytes = 10000000,
+		.fast_recovery_steps = 5,
+		.hyper_needs_both = true,
+		.additive_bps = 40 * MBPS,
+		.hyper_bps = 200 * MBPS,
+		.min_rate_bps = MBPS,
+	},
+};
+
+#define PRESET_KEY \
+	.name = "preset", .type = WEIR_KEY_CHOICE, .choices = WEIR_CHOICES("nvidia", "paper")
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dcqcn_spec, field)
+static const struct weir_key dcqcn_keys[] = {
+	{PRESET_KEY},
+	{KEY("cnp_interval", TIME, cnp_interval_ps), .max = MAX_PERIOD_PS},
+	{KEY("cut_interval", TIME, cut_interval_ps), .max = MAX_PERIOD_PS},
+	{.name = "first_cnp_rate"},
+	{KEY("alpha_period", TIME, alpha_period_ps), .min = WEIR_NS, .max = MAX_PERIOD_PS},
+	{KEY("periodic_alpha", BOOL, periodic_alpha)},
+	{KEY("g", REAL, g), .high = 1},
+	{KEY("initial_alpha", REAL, initial_alpha), .high = 1},
+	{KEY("min_cut_factor", REAL, min_cut_factor), .high = 1},
+	{KEY("clamp_target", BOOL, clamp_target)},
+	{KEY("increase_period", TIME, increase_period_ps), .min = WEIR_NS, .max = MAX_PERIOD_PS},
+	{KEY("increase_bytes", SIZE, increase_bytes), .min = 1, .max = INT64_C(1) << 40},
+	{KEY("fast_recovery_steps", INTEGER, fast_recovery_steps), .max = 1000000},
+	{KEY("hyper_needs_both", BOOL, hyper_needs_both)},
+	{KEY("additive", RATE, additive_bps), .max = WEIR_MAX_SPEED_BPS},
+	{KEY("hyper", RATE, hyper_bps), .max = WEIR_MAX_SPEED_BPS},
+	{KEY("min_rate", RATE, min_rate_bps), .min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS},
+	{0},
+};
+#undef KEY
+
+static int read_first_cnp_rate(const struct weir_setting *rate, struct weir_dcqcn_spec *dcqcn,
+			       struct weir_error *err)
+{
+	static const struct weir_key rate_key = {
+		WEIR_KEY("first_cnp_rate", RATE, struct weir_dcqcn_spec, first_cnp_bps),
+		.min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS};
+	double percent;
+
+	if (rate == NULL || weir_value_read(rate, &rate_key, dcqcn, err) == 0)
+		return 0;
+	if (rate->text == NULL || !weir_value_percent(rate->text, &percent) || percent <= 0 ||
+	    percent > 100)
+		return weir_setting_reject(
+			rate, err,
+			"a rate from 1 kb/s to 3.2 Tb/s, or a share of line rate above 0%% and up "
+			"to 100%%, as in \"50G\" or \"85%%\"");
+	dcqcn->first_cnp_share = percent / 100;
+	return 0;
+}
+
+static int read_special_keys(struct weir_cc_settings group, void *config, struct weir_error *err)
+{
+	const struct weir_key preset_key = {PRESET_KEY, .bytes = sizeof(uint32_t)};
+	const struct weir_setting *named = weir_cc_given(group, "preset");
+	struct weir_dcqcn_spec *spec = config;
+	uint32_t preset = 0;
+	const int rc = named != NULL ? weir_value_read(named, &preset_key, &preset, err) : 0;
+
+	*spec = dcqcn_presets[preset];
+	return rc ?: read_first_cnp_rate(weir_cc_given(group, "first_cnp_rate"), spec, err);
+}
+
+static struct weir_cc_feedback feedback(const void *config)
+{
+	const struct weir_dcqcn_spec *spec = config;
+
+	return (struct weir_cc_feedback){.sends_cnps = true,
+					 .cnp_interval_ps = spec->cnp_interval_ps};
+}
 
 static uint32_t to_fraction(double value)
 {
@@ -21,21 +126,18 @@ static uint64_t scale(uint64_t value, uint32_t fraction)
 	return (uint64_t)((unsigned __int128)value * fraction >> WEIR_DCQCN_BITS);
 }
 
-static void init(union weir_congestion_state *state, const struct weir_transport_spec *spec,
-		 uint64_t line_bps)
+static void init(struct weir_cc *cc, const void *config, uint64_t line_bps)
 {
-	state->dcqcn = (struct weir_dcqcn){
-		.spec = &spec->dcqcn,
-		.line_bps = line_bps,
-		.rate_bps = line_bps,
-		.target_bps = line_bps,
-		.increase_ps = WEIR_NEVER,
-		.alpha_ps = WEIR_NEVER,
+	struct weir_dcqcn *qp = (struct weir_dcqcn *)cc;
 
-		.alpha = to_fraction(spec->dcqcn.initial_alpha),
-		.g = to_fraction(spec->dcqcn.g),
-		.min_cut_factor = to_fraction(spec->dcqcn.min_cut_factor),
-	};
+	cc->rate_bps = line_bps;
+	qp->spec = config;
+	qp->line_bps = line_bps;
+	qp->target_bps = line_bps;
+	qp->alpha_ps = WEIR_NEVER;
+	qp->alpha = to_fraction(qp->spec->initial_alpha);
+	qp->g = to_fraction(qp->spec->g);
+	qp->min_cut_factor = to_fraction(qp->spec->min_cut_factor);
 }
 
 /* One increase event. Each counter's first F events are fast recovery, which leaves the target. */
@@ -55,16 +157,16 @@ static void increase(struct weir_dcqcn *qp, uint32_t *stage)
 	else if (most > steps)
 		qp->target_bps += spec->additive_bps;
 	qp->target_bps = MIN(qp->target_bps, qp->line_bps);
-	qp->rate_bps = (qp->rate_bps + qp->target_bps + 1) / 2;
-	if (qp->rate_bps == qp->line_bps)
-		qp->increase_ps = WEIR_NEVER;
+	qp->cc.rate_bps = (qp->cc.rate_bps + qp->target_bps + 1) / 2;
+	if (qp->cc.rate_bps == qp->line_bps)
+		qp->cc.rate_rises_ps = WEIR_NEVER;
 }
 
 /* After a long silence this ends early, on reaching line rate. */
 static void run_increase_timer(struct weir_dcqcn *qp, uint64_t until_ps)
 {
-	while (qp->increase_ps <= until_ps) {
-		qp->increase_ps += qp->spec->increase_period_ps;
+	while (qp->cc.rate_rises_ps <= until_ps) {
+		qp->cc.rate_rises_ps += qp->spec->increase_period_ps;
 		increase(qp, &qp->timer_stage);
 	}
 }
@@ -99,46 +201,43 @@ static void cut(struct weir_dcqcn *qp, uint64_t at_ps)
 	const uint32_t factor = MAX(ONE - qp->alpha / 2, qp->min_cut_factor);
 
 	if (spec->clamp_target || qp->timer_stage > 0 || qp->byte_stage > 0)
-		qp->target_bps = qp->rate_bps;
-	qp->rate_bps = MAX(scale(qp->rate_bps, factor), MIN(spec->min_rate_bps, qp->rate_bps));
+		qp->target_bps = qp->cc.rate_bps;
+	qp->cc.rate_bps =
+		MAX(scale(qp->cc.rate_bps, factor), MIN(spec->min_rate_bps, qp->cc.rate_bps));
 	qp->cut_pending = false;
 	qp->may_cut_ps = at_ps + spec->cut_interval_ps;
-	qp->increase_ps = at_ps + spec->increase_period_ps;
+	qp->cc.rate_rises_ps = at_ps + spec->increase_period_ps;
 	qp->bytes = 0;
 	qp->timer_stage = 0;
 	qp->byte_stage = 0;
 }
 
-static void make_pending_cut(struct weir_dcqcn *qp)
+static void set_timer(struct weir_dcqcn *qp)
 {
-	run_increase_timer(qp, qp->may_cut_ps);
-	update_alpha(qp, qp->may_cut_ps);
-	cut(qp, qp->may_cut_ps);
+	qp->cc.timer_ps = MIN(qp->cc.rate_rises_ps, qp->cut_pending ? qp->may_cut_ps : WEIR_NEVER);
 }
 
-static inline void catch_up(struct weir_dcqcn *qp, uint64_t now_ps)
+static void on_timer(struct weir_cc *cc, uint64_t now_ps)
 {
-	if (qp->cut_pending && qp->may_cut_ps <= now_ps)
-		make_pending_cut(qp);
+	struct weir_dcqcn *qp = (struct weir_dcqcn *)cc;
+
+	if (qp->cut_pending && qp->may_cut_ps <= now_ps) {
+		run_increase_timer(qp, qp->may_cut_ps);
+		update_alpha(qp, qp->may_cut_ps);
+		cut(qp, qp->may_cut_ps);
+	}
 	run_increase_timer(qp, now_ps);
+	set_timer(qp);
 }
 
-static struct weir_rate rate(union weir_congestion_state *state, uint64_t now_ps)
+/* The byte counter runs only while the rate is limited. */
+static void on_sent(struct weir_cc *cc, uint32_t wire_bytes)
 {
-	struct weir_dcqcn *qp = &state->dcqcn;
+	struct weir_dcqcn *qp = (struct weir_dcqcn *)cc;
 
-	catch_up(qp, now_ps);
-	return (struct weir_rate){qp->rate_bps, qp->increase_ps};
-}
-
-static void sent(union weir_congestion_state *state, uint32_t bytes, uint64_t now_ps)
-{
-	struct weir_dcqcn *qp = &state->dcqcn;
-
-	catch_up(qp, now_ps);
-	if (qp->increase_ps == WEIR_NEVER)
+	if (qp->cc.rate_rises_ps == WEIR_NEVER)
 		return;
-	qp->bytes += bytes;
+	qp->bytes += wire_bytes;
 	if (qp->bytes >= qp->spec->increase_bytes) {
 		qp->bytes = 0;
 		increase(qp, &qp->byte_stage);
@@ -152,22 +251,21 @@ static void start_limiting(struct weir_dcqcn *qp, uint64_t now_ps)
 	const uint64_t first_bps =
 		spec->first_cnp_bps ?: (uint64_t)(spec->first_cnp_share * (double)qp->line_bps);
 
-	qp->rate_bps = MIN(MAX(first_bps, spec->min_rate_bps), qp->line_bps);
-	qp->target_bps = qp->rate_bps;
-	qp->increase_ps = now_ps + spec->increase_period_ps;
-	if (qp->rate_bps < qp->line_bps)
+	qp->cc.rate_bps = MIN(MAX(first_bps, spec->min_rate_bps), qp->line_bps);
+	qp->target_bps = qp->cc.rate_bps;
+	qp->cc.rate_rises_ps = now_ps + spec->increase_period_ps;
+	if (qp->cc.rate_bps < qp->line_bps)
 		qp->may_cut_ps = now_ps + spec->cut_interval_ps;
 	qp->alpha_ps = now_ps;
 }
 
-static void notified(union weir_congestion_state *state, uint64_t now_ps)
+static void on_cnp(struct weir_cc *cc, uint64_t now_ps)
 {
-	struct weir_dcqcn *qp = &state->dcqcn;
+	struct weir_dcqcn *qp = (struct weir_dcqcn *)cc;
 	const bool is_first = qp->alpha_ps == WEIR_NEVER;
 
 	if (is_first)
 		start_limiting(qp, now_ps);
-	catch_up(qp, now_ps);
 	update_alpha(qp, now_ps);
 	if (now_ps >= qp->may_cut_ps)
 		cut(qp, now_ps);
@@ -180,24 +278,18 @@ static void notified(union weir_congestion_state *state, uint64_t now_ps)
 		raise_alpha(qp);
 		qp->alpha_ps = now_ps;
 	}
+	set_timer(qp);
 }
 
-/* A mark within the interval after a CNP is answered when that interval ends. */
-static uint64_t cnp_due(const union weir_congestion_state *state)
-{
-	return state->dcqcn.may_notify_ps;
-}
-
-static void cnp_sent(union weir_congestion_state *state, uint64_t now_ps)
-{
-	state->dcqcn.may_notify_ps = now_ps + state->dcqcn.spec->cnp_interval_ps;
-}
-
-const struct weir_congestion_ops weir_dcqcn_ops = {
+const struct weir_cc_algorithm weir_cc_dcqcn = {
+	.name = "dcqcn",
+	.runs_on_nics = true,
+	.state_bytes = sizeof(struct weir_dcqcn),
+	.keys = dcqcn_keys,
+	.read_special_keys = read_special_keys,
+	.feedback = feedback,
 	.init = init,
-	.rate = rate,
-	.sent = sent,
-	.notified = notified,
-	.cnp_due = cnp_due,
-	.cnp_sent = cnp_sent,
+	.on_timer = on_timer,
+	.on_sent = on_sent,
+	.on_cnp = on_cnp,
 };

@@ -3,79 +3,107 @@
  * DCTCP (RFC 8257) on RC: a window of frames, cut once a round trip in proportion to the share of
  * them that were marked. The receiver echoes marks in the BECN bit of its ACKs, and sends no CNPs.
  */
-#include <sys/param.h>
+#include "cc/dctcp.h"
 
-#include "cc/congestion.h"
+#include <sys/param.h>
 
 #define BITS 16
 #define ONE (UINT32_C(1) << BITS)
+#define MAX_FRAMES (1 << 22)
 
-static void init(union weir_congestion_state *state, const struct weir_transport_spec *spec,
-		 uint64_t line_bps)
+_Static_assert(sizeof(struct weir_dctcp_spec) <= WEIR_CC_CONFIG_BYTES, "the config must fit");
+
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dctcp_spec, field)
+static const struct weir_key dctcp_keys[] = {
+	{KEY("g", REAL, g), .preset = "1/16", .high = 1},
+	{KEY("initial_window", INTEGER, initial_window_frames), .preset = "64", .min = 1,
+	 .max = MAX_FRAMES},
+	{0},
+};
+#undef KEY
+
+static struct weir_cc_feedback feedback(const void *config)
 {
-	(void)line_bps;
-	state->dctcp = (struct weir_dctcp){
-		.window = (uint64_t)spec->dctcp.initial_window_frames << BITS,
-		.alpha = ONE,
-		.g = MAX((uint32_t)(spec->dctcp.g * ONE), 1),
-		.round_frames = spec->dctcp.initial_window_frames,
-		.slow_start = true,
-	};
+	(void)config;
+	return (struct weir_cc_feedback){.echoes_marks = true};
 }
 
-static uint32_t window(const union weir_congestion_state *state)
+static void set_window(struct weir_dctcp *qp, uint64_t window)
 {
-	return (uint32_t)MIN(state->dctcp.window >> BITS, UINT32_MAX);
+	qp->window = window;
+	qp->cc.window_frames = (uint32_t)MIN(window >> BITS, UINT32_MAX);
+}
+
+static void init(struct weir_cc *cc, const void *config, uint64_t line_bps)
+{
+	struct weir_dctcp *qp = (struct weir_dctcp *)cc;
+	const struct weir_dctcp_spec *spec = config;
+
+	(void)line_bps;
+	set_window(qp, (uint64_t)spec->initial_window_frames << BITS);
+	qp->alpha = ONE;
+	qp->g = MAX((uint32_t)(spec->g * ONE), 1);
+	qp->round_frames = spec->initial_window_frames;
+	qp->slow_start = true;
 }
 
 static void cut(struct weir_dctcp *qp, uint32_t fraction, uint32_t flight_frames)
 {
-	qp->window = MAX(qp->window - (qp->window * fraction >> BITS), ONE);
+	set_window(qp, MAX(qp->window - (qp->window * fraction >> BITS), ONE));
 	qp->uncut_frames = flight_frames;
 	qp->slow_start = false;
 }
 
 /* Section 3.3: alpha follows the share of marked frames, once for each window of data. */
-static void estimate(struct weir_dctcp *qp, uint32_t frames, bool echoed, uint32_t flight_frames)
+static void estimate(struct weir_dctcp *qp, const struct weir_cc_ack *ack)
 {
-	qp->acked_frames += frames;
-	qp->marked_frames += echoed ? frames : 0;
+	qp->acked_frames += ack->frames;
+	qp->marked_frames += ack->marked_frames;
 	if (qp->acked_frames < qp->round_frames)
 		return;
 
 	uint64_t share = ((uint64_t)qp->marked_frames << BITS) / qp->acked_frames;
 
 	qp->alpha = (uint32_t)(((uint64_t)qp->alpha * (ONE - qp->g) + share * qp->g) >> BITS);
-	qp->round_frames = flight_frames + 1;
+	qp->round_frames = ack->flight_frames + 1;
 	qp->acked_frames = 0;
 	qp->marked_frames = 0;
 }
 
-static void acked(union weir_congestion_state *state, uint32_t frames, bool echoed,
-		  uint32_t flight_frames)
+static void on_ack(struct weir_cc *cc, const struct weir_cc_ack *ack)
 {
-	struct weir_dctcp *qp = &state->dctcp;
-	const bool may_cut = frames > qp->uncut_frames;
+	struct weir_dctcp *qp = (struct weir_dctcp *)cc;
+	const uint64_t frames = ack->frames;
 
-	estimate(qp, frames, echoed, flight_frames);
-	qp->uncut_frames -= MIN(frames, qp->uncut_frames);
-	if (echoed && may_cut)
-		cut(qp, qp->alpha / 2, flight_frames);
-	/* A window that is not used has not been shown to fit. */
-	else if (may_cut && 2 * ((uint64_t)flight_frames + frames) > window(state))
-		qp->window += qp->slow_start ? (uint64_t)frames << BITS
-					     : ((uint64_t)frames << 2 * BITS) / qp->window;
+	estimate(qp, ack);
+	/* Frames that were sent before the last cut say nothing about the new window. */
+	if (ack->frames <= qp->uncut_frames) {
+		qp->uncut_frames -= ack->frames;
+		return;
+	}
+	qp->uncut_frames = 0;
+	if (ack->marked_frames > 0)
+		cut(qp, qp->alpha / 2, ack->flight_frames);
+	/* The window grows only while the sender uses more than half of it. */
+	else if (2 * (ack->flight_frames + frames) > cc->window_frames)
+		set_window(qp, qp->window + (qp->slow_start ? frames << BITS
+							    : (frames << 2 * BITS) / qp->window));
 }
 
-static void lost(union weir_congestion_state *state, uint32_t flight_frames)
+static void on_loss(struct weir_cc *cc, uint32_t flight_frames)
 {
-	if (state->dctcp.uncut_frames == 0)
-		cut(&state->dctcp, ONE / 2, flight_frames);
+	struct weir_dctcp *qp = (struct weir_dctcp *)cc;
+
+	if (qp->uncut_frames == 0)
+		cut(qp, ONE / 2, flight_frames);
 }
 
-const struct weir_congestion_ops weir_dctcp_ops = {
+const struct weir_cc_algorithm weir_cc_dctcp = {
+	.name = "dctcp",
+	.state_bytes = sizeof(struct weir_dctcp),
+	.keys = dctcp_keys,
+	.feedback = feedback,
 	.init = init,
-	.window = window,
-	.acked = acked,
-	.lost = lost,
+	.on_ack = on_ack,
+	.on_loss = on_loss,
 };

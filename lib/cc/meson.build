@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'cc.c',
   'dcqcn.c',
   'dctcp.c',
 )

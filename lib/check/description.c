@@ -126,11 +126,7 @@ static int add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 
 static json_t *describe_job(const struct weir_job_spec *job)
 {
-	static const char *const controls[] = {
-		[WEIR_CONGESTION_NONE] = "none",
-		[WEIR_CONGESTION_DCQCN] = "dcqcn",
-		[WEIR_CONGESTION_DCTCP] = "dctcp",
-	};
+	const struct weir_cc_algorithm *cc = job->transport.cc.algorithm;
 	const char *pattern = weir_pattern_name(job->pattern);
 	int senders = (int)job->from.count;
 
@@ -147,7 +143,7 @@ static json_t *describe_job(const struct weir_job_spec *job)
 			 "priority", job->priority, "size_bytes",
 			 (json_int_t)job->messages.size_bytes, "iterations",
 			 (json_int_t)job->messages.iterations, "congestion",
-			 controls[job->transport.congestion]);
+			 cc != NULL ? cc->name : "none");
 }
 
 static json_t *describe_size(const struct weir_lab *lab)

@@ -267,8 +267,7 @@ static bool carries_cnps(const struct weir_spec *spec, unsigned int priority)
 	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
 		const struct weir_transport_spec *transport = &spec->profile.jobs[i].transport;
 
-		if (transport->congestion == WEIR_CONGESTION_DCQCN &&
-		    transport->cnp_priority == priority)
+		if (transport->cc.feedback.sends_cnps && transport->cnp_priority == priority)
 			return marks;
 	}
 	return marks && weir_lab_cnp_priority(&spec->lab) == priority;
@@ -298,8 +297,7 @@ static void find_no_ecn(struct finding *f, uint32_t index)
 {
 	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
 
-	if (job->pattern < WEIR_PATTERN_STREAM &&
-	    job->transport.congestion != WEIR_CONGESTION_NONE &&
+	if (job->pattern < WEIR_PATTERN_STREAM && job->transport.cc.algorithm != NULL &&
 	    !a_switch_marks(f->lab, job->priority) && !impairs_with_marks(f->lab))
 		FOUND(f,
 		      "job %s has congestion control, but its class marks nothing, so it never "

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "host/inspect.h"
 
+#include <alloca.h>
+
 #include "host/qp_state.h"
 
 static const char *state_of(const struct weir_qp *qp)
@@ -15,11 +17,19 @@ static const char *state_of(const struct weir_qp *qp)
 											 : "idle";
 }
 
+/* Runs the timer on a copy of the state, so that looking changes nothing. */
+static uint64_t rate_bps(const struct weir_cc *cc, uint64_t now_ps)
+{
+	struct weir_cc *copy = alloca(cc->algorithm->state_bytes);
+
+	memcpy(copy, cc, cc->algorithm->state_bytes);
+	weir_cc_run_timer(copy, now_ps);
+	return copy->rate_bps;
+}
+
 static struct weir_qp_status read_qp(const struct weir_qp *qp, uint32_t qpn, uint64_t now_ps)
 {
 	const uint8_t *ip = qp->path.headers + qp->path.l3_at;
-	/* Asking for the rate brings the state up to date, so a copy is asked. */
-	union weir_congestion_state congestion = qp->congestion_state;
 
 	return (struct weir_qp_status){
 		.qpn = qpn,
@@ -33,9 +43,7 @@ static struct weir_qp_status read_qp(const struct weir_qp *qp, uint32_t qpn, uin
 		.unacked_frames = qp->requester.new_seq - qp->requester.acked_seq,
 		.delivered_bytes = qp->delivered_bytes,
 		.paused_ps = weir_qp_paused_ps(qp, now_ps),
-		.rate_bps = qp->rate_control != NULL
-				    ? qp->rate_control->rate(&congestion, now_ps).bps
-				    : 0,
+		.rate_bps = qp->is_paced ? rate_bps(qp->cc, now_ps) : 0,
 	};
 }
 

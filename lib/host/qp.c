@@ -4,13 +4,20 @@
 #include "host/qp_state.h"
 #include "host/repeat.h"
 
-/* When congestion control lets the next frame go. Sets when to look again if that is later. */
+/* Where in a queue pair's allocation the state of its congestion control begins. */
+#define CC_OFFSET RTE_CACHE_LINE_ROUNDUP(sizeof(struct weir_qp))
+
+/*
+ * When the present rate lets the next frame go. Sets *wake_ps to that, or to when the rate will
+ * rise if that is sooner.
+ */
 static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t now_ps)
 {
-	struct weir_rate rate = qp->rate_control->rate(&qp->congestion_state, now_ps);
-	uint64_t due_ps = qp->paced_ps + qp->paced_bytes * (8 * WEIR_S) / rate.bps;
+	weir_cc_run_timer(qp->cc, now_ps);
 
-	*wake_ps = RTE_MIN(due_ps, rate.rises_ps);
+	const uint64_t due_ps = qp->paced_ps + qp->paced_bytes * (8 * WEIR_S) / qp->cc->rate_bps;
+
+	*wake_ps = RTE_MIN(due_ps, qp->cc->rate_rises_ps);
 	return due_ps;
 }
 
@@ -19,19 +26,26 @@ static inline uint64_t work_due_ps(const struct weir_qp *qp)
 	return qp->responder.read_count > 0 ? 0 : weir_requester_due_ps(qp);
 }
 
-/* Tells congestion control of a frame that was due at *due_ps, and sets that for the next. */
+/*
+ * Tells congestion control that the frame due at *due_ps, which paced_ps() has just given, is sent.
+ * Sets *due_ps for the next frame, and returns when to wake for it.
+ */
 static inline uint64_t pace(struct weir_qp *qp, uint64_t *due_ps, uint64_t oldest_ps,
 			    uint64_t now_ps)
 {
 	uint64_t wake_ps;
 
 	qp->paced_ps = RTE_MAX(*due_ps, oldest_ps);
-	qp->rate_control->sent(&qp->congestion_state, qp->paced_bytes, now_ps);
+	if (qp->cc->algorithm->on_sent != NULL)
+		qp->cc->algorithm->on_sent(qp->cc, qp->paced_bytes);
 	*due_ps = paced_ps(qp, &wake_ps, now_ps);
 	return wake_ps;
 }
 
-/* The queue pair after next, and the message of the next, which came two turns ago. */
+/*
+ * Senders take turns. Prefetches the queue pair whose turn is after next, and the message and
+ * congestion state of the next one, whose pointers the previous turn's prefetch brought in.
+ */
 static inline void prefetch_turns(const struct weir_sender *next)
 {
 	const char *later = (const char *)next->next - offsetof(struct weir_qp, data);
@@ -39,13 +53,16 @@ static inline void prefetch_turns(const struct weir_sender *next)
 	if (next->poll != weir_qp_send_data)
 		return;
 
-	const struct weir_requester *requester =
-		(const void *)((const char *)next + (offsetof(struct weir_qp, requester) -
-						     offsetof(struct weir_qp, data)));
+	const struct weir_qp *next_qp =
+		(const void *)((const char *)next - offsetof(struct weir_qp, data));
 
-	rte_prefetch0(weir_work_at(requester, requester->sent));
+	rte_prefetch0(weir_work_at(&next_qp->requester, next_qp->requester.sent));
 	for (size_t at = 0; at < offsetof(struct weir_qp, acks); at += RTE_CACHE_LINE_SIZE)
 		rte_prefetch0(later + at);
+	if (next_qp->cc != NULL) {
+		rte_prefetch0(next_qp->cc);
+		rte_prefetch0((const char *)next_qp->cc + RTE_CACHE_LINE_SIZE);
+	}
 }
 
 uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
@@ -56,7 +73,7 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 
 	if (qp->host->part_count > WEIR_CACHED_PARTS)
 		prefetch_turns(sender->next);
-	if (wake_ps <= now_ps && qp->rate_control != NULL)
+	if (wake_ps <= now_ps && qp->is_paced)
 		due_ps = paced_ps(qp, &wake_ps, now_ps);
 	if (wake_ps > now_ps)
 		return wake_ps;
@@ -67,7 +84,7 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 		weir_responder_send_read(qp, *frame, now_ps);
 	else
 		weir_requester_send(qp, *frame, now_ps);
-	if (qp->rate_control != NULL) {
+	if (qp->is_paced) {
 		qp->paced_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
 		wake_ps = pace(qp, &due_ps, weir_time_before(now_ps, weir_host_leeway_ps(qp->host)),
 			       now_ps);
@@ -86,7 +103,7 @@ static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat
 
 	if (most == 0 || !weir_pool_get_burst(pool, repeat->frames, most))
 		return now_ps;
-	if (qp->rate_control != NULL) {
+	if (qp->is_paced) {
 		const uint64_t oldest_ps = weir_time_before(now_ps, weir_host_leeway_ps(qp->host));
 
 		for (uint64_t due_ps = paced_ps(qp, &wake_ps, now_ps);
@@ -104,10 +121,9 @@ static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat
 uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, cnps);
-	const uint64_t due_ps = qp->rate_control->cnp_due(&qp->congestion_state);
 
-	if (due_ps > now_ps)
-		return due_ps;
+	if (qp->next_cnp_ps > now_ps)
+		return qp->next_cnp_ps;
 
 	*frame = weir_pool_get(qp->host->node.pool);
 	if (*frame == NULL)
@@ -116,7 +132,7 @@ uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, u
 		       weir_qp_begin(qp, *frame, WEIR_OP_CNP, 0, false, 0), now_ps);
 	weir_path_reclass(&qp->path, *frame, qp->spec->cnp_priority,
 			  (uint8_t)(qp->spec->cnp_dscp << 2 | WEIR_ECN_ECT0));
-	qp->rate_control->cnp_sent(&qp->congestion_state, now_ps);
+	qp->next_cnp_ps = now_ps + qp->spec->cc.feedback.cnp_interval_ps;
 	qp->traffic->counters.cnp_tx_frames++;
 	return WEIR_NEVER;
 }
@@ -127,9 +143,8 @@ static inline void receive_data(struct weir_qp *qp, const struct weir_packet *pa
 	weir_traffic_count_data(qp->traffic, packet, stamped ? &qp->newest_stamp_ps : NULL, now_ps);
 	if (unlikely(qp->selective != NULL) && stamped)
 		weir_selective_note_latency(qp->selective, packet);
-	if (weir_packet_is_marked(packet) && qp->rate_control != NULL)
-		weir_sender_wake(qp->host, &qp->cnps,
-				 qp->rate_control->cnp_due(&qp->congestion_state), now_ps);
+	if (weir_packet_is_marked(packet) && qp->spec->cc.feedback.sends_cnps)
+		weir_sender_wake(qp->host, &qp->cnps, qp->next_cnp_ps, now_ps);
 }
 
 static __rte_always_inline bool sort(struct weir_qp *qp, const struct weir_packet *packet,
@@ -149,8 +164,10 @@ static __rte_always_inline bool sort(struct weir_qp *qp, const struct weir_packe
 		receive_data(qp, packet, stamped, now_ps);
 	if (opcode == WEIR_OP_CNP) {
 		qp->traffic->counters.cnp_rx_frames++;
-		if (qp->rate_control != NULL)
-			qp->rate_control->notified(&qp->congestion_state, now_ps);
+		if (qp->cc != NULL && qp->cc->algorithm->on_cnp != NULL) {
+			weir_cc_run_timer(qp->cc, now_ps);
+			qp->cc->algorithm->on_cnp(qp->cc, now_ps);
+		}
 	} else if ((flags & WEIR_OPF_RESPONSE) != 0) {
 		weir_requester_receive(qp, packet, now_ps);
 	} else {
@@ -179,21 +196,24 @@ static uint32_t reorder_slots(const struct weir_connection *connection)
 	return rte_align32pow2((uint32_t)RTE_MAX(frames, UINT64_C(64)));
 }
 
-/* The send queue, the READs and the selective state follow the queue pair in its allocation. */
+/* One allocation holds the queue pair, congestion state, send queue, READs and selective state. */
 static struct weir_qp *allocate(const struct weir_connection *connection,
 				const struct weir_qp_end *end)
 {
 	const uint32_t slots = end->depth > 0 ? rte_align32pow2(end->depth) : 0;
 	const size_t reads = connection->reads ? WEIR_MAX_READS : 0;
 	const bool selective = connection->transport->out_of_order;
+	const struct weir_cc_algorithm *cc = connection->transport->cc.algorithm;
+	const size_t queue_offset =
+		cc != NULL ? CC_OFFSET + cc->state_bytes : sizeof(struct weir_qp);
 	struct weir_qp *qp = weir_host_add_part(
 		end->host,
-		sizeof(*qp) + slots * sizeof(struct weir_work) + reads * sizeof(struct weir_read) +
+		queue_offset + slots * sizeof(struct weir_work) + reads * sizeof(struct weir_read) +
 			(selective ? weir_selective_bytes(reorder_slots(connection)) : 0));
 
 	if (qp == NULL)
 		return NULL;
-	qp->requester.queue = (struct weir_work *)(qp + 1);
+	qp->requester.queue = (void *)((char *)qp + queue_offset);
 	qp->requester.queue_slots = slots;
 
 	struct weir_read *after_queue = (struct weir_read *)(qp->requester.queue + slots);
@@ -207,13 +227,12 @@ static struct weir_qp *allocate(const struct weir_connection *connection,
 
 static void init_congestion(struct weir_qp *qp)
 {
-	const struct weir_congestion_ops *ops = weir_congestion_ops(qp->spec->congestion);
-
-	if (ops == NULL)
+	if (qp->spec->cc.algorithm == NULL)
 		return;
-	ops->init(&qp->congestion_state, qp->spec, qp->host->port.spec->speed_bps);
-	qp->rate_control = ops->rate != NULL ? ops : NULL;
-	qp->window_control = ops->window != NULL ? ops : NULL;
+	qp->cc =
+		weir_cc_init((char *)qp + CC_OFFSET, &qp->spec->cc, qp->host->port.spec->speed_bps);
+	qp->is_paced = qp->cc->rate_bps != 0;
+	qp->cc_takes_acks = qp->cc->algorithm->on_ack != NULL;
 }
 
 static void move(struct weir_part *part, unsigned int priority, unsigned int dscp, uint64_t now_ps)

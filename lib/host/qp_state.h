@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cc/congestion.h"
+#include "cc/cc.h"
 #include "host/qp.h"
 #include "host/remote.h"
 #include "host/state.h"
@@ -108,7 +108,9 @@ struct weir_selective {
 	struct weir_host_timer timer;
 };
 
-/* What a frame of data needs comes first: the receiver's up to `data`, the sender's up to `acks`.
+/*
+ * Ordered for the cache: receiving a frame of data uses the fields before `data`, and sending one
+ * uses those before `acks`.
  */
 struct weir_qp {
 	struct weir_part part;
@@ -121,17 +123,17 @@ struct weir_qp {
 	struct weir_responder responder;
 	struct weir_path path;
 	struct weir_sender data; /* requests, and READ responses */
-	/* The congestion control, under the name of its kind. Either may be NULL. */
-	const struct weir_congestion_ops *rate_control;
-	const struct weir_congestion_ops *window_control;
+	struct weir_cc *cc; /* or NULL without congestion control */
+	bool is_paced; /* congestion control sets a rate */
+	bool cc_takes_acks; /* it has an on_ack */
 	uint32_t remote_qpn;
 	uint32_t paced_bytes; /* the wire bytes of its last frame of data */
 	uint64_t paced_ps; /* when that was due */
 	struct weir_requester requester;
-	union weir_congestion_state congestion_state;
 	struct weir_sender acks;
 	struct weir_echo echo;
 	struct weir_sender cnps;
+	uint64_t next_cnp_ps; /* a mark that arrives before this gets its CNP then */
 	struct weir_region remote_region;
 	uint32_t qpn;
 	const struct weir_qp_observer *observer;
@@ -163,6 +165,14 @@ static inline bool weir_qp_is_resending(const struct weir_qp *qp)
 static inline uint32_t weir_flight_frames(const struct weir_requester *requester)
 {
 	return (uint32_t)(requester->next_seq - requester->acked_seq);
+}
+
+/* Applies the window that congestion control sets, if it sets one. */
+static inline void weir_requester_update_window(struct weir_qp *qp)
+{
+	if (qp->cc->window_frames != 0)
+		qp->requester.window_frames =
+			RTE_MIN(qp->requester.max_window_frames, qp->cc->window_frames);
 }
 
 /* When the requester may send its next frame, but for pacing. */

@@ -150,12 +150,6 @@ void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count)
 	requester->unasked_frames += count;
 }
 
-static void update_window(struct weir_qp *qp)
-{
-	qp->requester.window_frames = RTE_MIN(qp->requester.max_window_frames,
-					      qp->window_control->window(&qp->congestion_state));
-}
-
 /* Frames up to `end_seq` are missing. */
 static void note_loss(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
 {
@@ -164,9 +158,10 @@ static void note_loss(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
 	if (requester->recover_seq == 0)
 		requester->noticed_ps = now_ps;
 	requester->recover_seq = RTE_MAX(requester->recover_seq, end_seq);
-	if (qp->window_control != NULL) {
-		qp->window_control->lost(&qp->congestion_state, weir_flight_frames(requester));
-		update_window(qp);
+	if (qp->cc != NULL && qp->cc->algorithm->on_loss != NULL) {
+		weir_cc_run_timer(qp->cc, now_ps);
+		qp->cc->algorithm->on_loss(qp->cc, weir_flight_frames(requester));
+		weir_requester_update_window(qp);
 	}
 }
 
@@ -231,15 +226,21 @@ static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 		go_back(qp, now_ps);
 }
 
-/* Tells those who follow the requester that `frames` more are acknowledged. */
+/* Tells congestion control and loss recovery that `frames` more are acknowledged. */
 static inline void note_progress(struct weir_qp *qp, uint32_t frames, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
 
-	if (qp->window_control != NULL) {
-		qp->window_control->acked(&qp->congestion_state, frames, requester->echoed,
-					  weir_flight_frames(requester));
-		update_window(qp);
+	if (qp->cc_takes_acks) {
+		const struct weir_cc_ack ack = {
+			.frames = frames,
+			.marked_frames = requester->echoed ? frames : 0,
+			.flight_frames = weir_flight_frames(requester),
+		};
+
+		weir_cc_run_timer(qp->cc, now_ps);
+		qp->cc->algorithm->on_ack(qp->cc, &ack);
+		weir_requester_update_window(qp);
 	}
 	if (likely(requester->recover_seq == 0))
 		return;
@@ -401,12 +402,13 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	requester->timer.expire = expire;
 	requester->max_reads = WEIR_MAX_READS;
 	/* Asking only when the window is full would stop the sender for a round trip each time. */
-	requester->ask_every =
-		qp->window_control != NULL ? 1 : RTE_MIN(qp->spec->ack_every, window_frames / 4);
+	requester->ask_every = qp->spec->cc.feedback.echoes_marks
+				       ? 1
+				       : RTE_MIN(qp->spec->ack_every, window_frames / 4);
 	requester->max_window_frames = qp->selective != NULL
 					       ? RTE_MIN(window_frames, qp->selective->slots)
 					       : window_frames;
 	requester->window_frames = requester->max_window_frames;
-	if (qp->window_control != NULL)
-		update_window(qp);
+	if (qp->cc != NULL)
+		weir_requester_update_window(qp);
 }

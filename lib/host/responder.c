@@ -197,7 +197,8 @@ static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note not
 		  : message_bytes >= responder->write_bytes))
 		return false;
 
-	if (unlikely(note.marked) && qp->window_control != NULL && qp->echo.marked_frames++ == 0)
+	if (unlikely(note.marked) && qp->spec->cc.feedback.echoes_marks &&
+	    qp->echo.marked_frames++ == 0)
 		qp->echo.first_marked_seq = responder->expected_seq;
 	responder->expected_seq++;
 	responder->message_bytes = message_bytes;

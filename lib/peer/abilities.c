@@ -20,7 +20,7 @@ static const struct weir_node_spec *peer_among(const struct weir_lab *lab,
 	return NULL;
 }
 
-/* NULL if a NIC can do the job. */
+/* What a NIC cannot do of the job, congestion control aside, or NULL. */
 static const char *obstacle(const struct weir_job_spec *job)
 {
 	if (job->pattern == WEIR_PATTERN_STREAM)
@@ -29,15 +29,14 @@ static const char *obstacle(const struct weir_job_spec *job)
 		return "take part in a replay";
 	if (job->pattern == WEIR_PATTERN_PAUSE_STORM)
 		return "send a pause-storm";
-	if (job->transport.out_of_order)
-		return "do weir's out_of_order";
-	return job->transport.congestion == WEIR_CONGESTION_DCTCP ? "do weir's dctcp" : NULL;
+	return job->transport.out_of_order ? "do weir's out_of_order" : NULL;
 }
 
 static int check_jobs(const struct weir_spec *spec, struct weir_error *err)
 {
 	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
 		const struct weir_job_spec *job = &spec->profile.jobs[i];
+		const struct weir_cc_algorithm *cc = job->transport.cc.algorithm;
 		const struct weir_node_spec *peer =
 			peer_among(&spec->lab, &job->from) ?: peer_among(&spec->lab, &job->to);
 
@@ -45,6 +44,11 @@ static int check_jobs(const struct weir_spec *spec, struct weir_error *err)
 			return WEIR_FAIL(err, ENOTSUP,
 					 "%s: job %s: %s is a peer, and a real NIC cannot %s",
 					 spec->profile.path, job->name, peer->name, obstacle(job));
+		if (peer != NULL && cc != NULL && !cc->runs_on_nics)
+			return WEIR_FAIL(
+				err, ENOTSUP,
+				"%s: job %s: %s is a peer, and a real NIC cannot do weir's %s",
+				spec->profile.path, job->name, peer->name, cc->name);
 	}
 	return 0;
 }

@@ -12,79 +12,6 @@
 #define MAX_PERIOD_PS (3600 * WEIR_S)
 /* What NICs mark CNPs with, unless told otherwise. */
 #define CNP_DSCP 48
-#define MIN_RATE_BPS 1000
-#define MBPS UINT64_C(1000000)
-
-/* In the order of the choices of `preset`. */
-static const struct weir_dcqcn_spec dcqcn_presets[] = {
-	{
-		.cnp_interval_ps = 4 * WEIR_US,
-		.cut_interval_ps = 4 * WEIR_US,
-		.first_cnp_share = 0.85,
-		.alpha_period_ps = WEIR_US,
-		.periodic_alpha = true,
-		.g = 5.0 / 1024,
-		.initial_alpha = 1023.0 / 1024,
-		.min_cut_factor = 0.5,
-		.increase_period_ps = 300 * WEIR_US,
-		.increase_bytes = UINT64_C(32767) * 64,
-		.fast_recovery_steps = 1,
-		.additive_bps = 5 * MBPS,
-		.hyper_bps = 50 * MBPS,
-		.min_rate_bps = MBPS,
-	},
-	{
-		.cnp_interval_ps = 50 * WEIR_US,
-		.first_cnp_share = 1,
-		.alpha_period_ps = 55 * WEIR_US,
-		.g = 1.0 / 256,
-		.initial_alpha = 1,
-		.min_cut_factor = 0.5,
-		.clamp_target = true,
-		.increase_period_ps = 55 * WEIR_US,
-		.increase_bytes = 10000000,
-		.fast_recovery_steps = 5,
-		.hyper_needs_both = true,
-		.additive_bps = 40 * MBPS,
-		.hyper_bps = 200 * MBPS,
-		.min_rate_bps = MBPS,
-	},
-};
-
-#define PRESET_KEY \
-	.name = "preset", .type = WEIR_KEY_CHOICE, .choices = WEIR_CHOICES("nvidia", "paper")
-
-#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dcqcn_spec, field)
-static const struct weir_key dcqcn_keys[] = {
-	{PRESET_KEY},
-	{KEY("cnp_interval", TIME, cnp_interval_ps), .max = MAX_PERIOD_PS},
-	{KEY("cut_interval", TIME, cut_interval_ps), .max = MAX_PERIOD_PS},
-	{.name = "first_cnp_rate"},
-	{KEY("alpha_period", TIME, alpha_period_ps), .min = WEIR_NS, .max = MAX_PERIOD_PS},
-	{KEY("periodic_alpha", BOOL, periodic_alpha)},
-	{KEY("g", REAL, g), .high = 1},
-	{KEY("initial_alpha", REAL, initial_alpha), .high = 1},
-	{KEY("min_cut_factor", REAL, min_cut_factor), .high = 1},
-	{KEY("clamp_target", BOOL, clamp_target)},
-	{KEY("increase_period", TIME, increase_period_ps), .min = WEIR_NS, .max = MAX_PERIOD_PS},
-	{KEY("increase_bytes", SIZE, increase_bytes), .min = 1, .max = INT64_C(1) << 40},
-	{KEY("fast_recovery_steps", INTEGER, fast_recovery_steps), .max = 1000000},
-	{KEY("hyper_needs_both", BOOL, hyper_needs_both)},
-	{KEY("additive", RATE, additive_bps), .max = WEIR_MAX_SPEED_BPS},
-	{KEY("hyper", RATE, hyper_bps), .max = WEIR_MAX_SPEED_BPS},
-	{KEY("min_rate", RATE, min_rate_bps), .min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS},
-	{0},
-};
-#undef KEY
-
-#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_dctcp_spec, field)
-static const struct weir_key dctcp_keys[] = {
-	{KEY("g", REAL, g), .preset = "1/16", .high = 1},
-	{KEY("initial_window", INTEGER, initial_window_frames), .preset = "64", .min = 1,
-	 .max = MAX_FRAMES},
-	{0},
-};
-#undef KEY
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_transport_spec, field)
 static const struct weir_key transport_keys[] = {
@@ -96,16 +23,12 @@ static const struct weir_key transport_keys[] = {
 	{KEY("retries", INTEGER, retries), .preset = "7", .max = 1000000},
 	{KEY("first_psn", INTEGER, first_psn), .preset = "random", .word = "random",
 	 .max = WEIR_PSN_MASK},
-	{KEY("congestion", CHOICE, congestion), .preset = "none",
-	 .choices = WEIR_CHOICES("none", "dcqcn", "dctcp")},
 	{.name = "cnp_class"},
 	{KEY("out_of_order", BOOL, out_of_order), .preset = "false"},
 	{KEY("reorder_window", INTEGER, reorder_frames), .preset = "4096", .min = 64,
 	 .max = 1 << 20, .power_of_two = true},
 	{KEY("reorder_timeout", TIME, reorder_ps), .preset = "auto", .word = "auto", .min = WEIR_NS,
 	 .max = MAX_PERIOD_PS},
-	{KEY("dctcp", GROUP, dctcp), .keys = dctcp_keys},
-	{KEY("dcqcn", GROUP, dcqcn), .keys = dcqcn_keys},
 	{0},
 };
 
@@ -176,48 +99,29 @@ static int read_cnp_class(const struct weir_job_reader *reader,
 	return 0;
 }
 
-static int read_first_cnp_rate(const struct weir_job_reader *reader, struct weir_dcqcn_spec *dcqcn)
-{
-	static const struct weir_key rate_key = {
-		WEIR_KEY("first_cnp_rate", RATE, struct weir_dcqcn_spec, first_cnp_bps),
-		.min = MIN_RATE_BPS, .max = WEIR_MAX_SPEED_BPS};
-	const struct weir_setting *rate = given(reader, "dcqcn.first_cnp_rate");
-	double percent;
-
-	if (rate == NULL || weir_value_read(rate, &rate_key, dcqcn, reader->err) == 0)
-		return 0;
-	if (rate->text == NULL || !weir_value_percent(rate->text, &percent) || percent <= 0 ||
-	    percent > 100)
-		return weir_setting_reject(
-			rate, reader->err,
-			"a rate from 1 kb/s to 3.2 Tb/s, or a share of line rate above 0%% and up "
-			"to 100%%, as in \"50G\" or \"85%%\"");
-	dcqcn->first_cnp_share = percent / 100;
-	return 0;
-}
-
 int weir_read_transport(const struct weir_job_reader *reader)
 {
-	const struct weir_key preset_key = {PRESET_KEY, .bytes = sizeof(uint32_t)};
 	const struct weir_setting *layers[] = {reader->transport,
 					       weir_job_given(reader, "transport")};
-	const struct weir_setting *named = given(reader, "dcqcn.preset");
 	struct weir_transport_spec *transport = &reader->job->transport;
 	int64_t room = payload_room(reader->lab, tightest_rank(reader->lab, reader->job));
-	uint32_t preset = 0;
-	int rc = named != NULL ? weir_value_read(named, &preset_key, &preset, reader->err) : 0;
+	int rc = 0;
 
 	weir_keys_preset(transport_keys, transport);
-	transport->dcqcn = dcqcn_presets[preset];
 	transport->pmtu_bytes = WEIR_MAX_PMTU_BYTES;
 	while (transport->pmtu_bytes > MAX(room, MIN_PMTU_BYTES))
 		transport->pmtu_bytes /= 2;
 	for (unsigned int i = 0; i < 2; i++) {
-		rc = rc ?: weir_keys_check(layers[i], WEIR_TABLES(transport_keys), reader->err);
+		rc = rc
+			     ?: weir_keys_check(layers[i],
+						WEIR_TABLES(transport_keys, weir_cc_keys),
+						reader->err);
 		rc = rc ?: weir_keys_read(layers[i], transport_keys, transport, reader->err);
 	}
 	transport->congestion_is_given = given(reader, "congestion") != NULL;
-	rc = rc ?: read_first_cnp_rate(reader, &transport->dcqcn);
+	rc = rc
+		     ?: weir_cc_read((struct weir_cc_settings){layers[0], layers[1]},
+				     &transport->cc, reader->err);
 	return rc ?: read_cnp_class(reader, transport);
 }
 
@@ -235,11 +139,12 @@ int weir_check_transport(const struct weir_job_reader *reader)
 				   transport->pmtu_bytes, mtu_bytes + (uint32_t)excess,
 				   reader->lab->nodes[rank.node].name, mtu_bytes);
 	if (job->messages.verb == WEIR_VERB_READ &&
-	    (transport->out_of_order || transport->congestion == WEIR_CONGESTION_DCTCP))
+	    (transport->out_of_order || transport->cc.feedback.echoes_marks))
 		return WEIR_REFUSE(weir_job_given(reader, "verb"), reader->err,
 				   "%s does not work with READ; use \"write\" or \"send\"",
-				   transport->out_of_order ? "out_of_order" : "dctcp");
-	if (transport->congestion != WEIR_CONGESTION_DCQCN)
+				   transport->out_of_order ? "out_of_order"
+							   : transport->cc.algorithm->name);
+	if (!transport->cc.feedback.sends_cnps)
 		return 0;
 	return weir_check_marking(reader, job->to.count > 0 ? &job->to : &job->from,
 				  transport->cnp_priority, transport->cnp_dscp,

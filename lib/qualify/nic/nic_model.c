@@ -11,7 +11,7 @@ static void describe(struct weir_transport_spec *transport, const struct weir_ni
 	if (nic->timeout_ps != WEIR_ANY_TIME)
 		transport->timeout_ps = nic->timeout_ps;
 	if (nic->cnp_interval_ps != WEIR_ANY_TIME)
-		transport->dcqcn.cnp_interval_ps = nic->cnp_interval_ps;
+		transport->cc.feedback.cnp_interval_ps = nic->cnp_interval_ps;
 }
 
 int weir_nic_model_make(struct weir_nic_model **model, const struct weir_bench *bench,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "cc/congestion.h"
+#include "cc/dcqcn.h"
 #include "rig.h"
 
 #define LINE_BPS 100e9
@@ -90,18 +90,18 @@ static void model_notify(struct model *m)
 }
 
 /* Spells of 20 ms, each with its own odds of a CNP and of data; some are silent. */
-static void compare_with_model(const struct weir_transport_spec *spec, uint64_t seed)
+static void compare_with_model(const struct weir_cc_spec *spec, uint64_t seed)
 {
-	const struct weir_congestion_ops *ops = &weir_dcqcn_ops;
+	const struct weir_dcqcn_spec *config = (const void *)spec->config;
 	struct weir_rng rng = weir_rng_seed(seed, WEIR_RNG_TEST, 0);
-	struct model model = {.spec = &spec->dcqcn,
+	struct model model = {.spec = config,
 			      .rate_bps = LINE_BPS,
 			      .target_bps = LINE_BPS,
-			      .alpha = spec->dcqcn.initial_alpha};
-	union weir_congestion_state lazy;
+			      .alpha = config->initial_alpha};
+	struct weir_dcqcn lazy = {0};
+	struct weir_cc *cc = weir_cc_init(&lazy, spec, LINE_BPS);
 	uint64_t cnp_odds = 0, send_odds = 0;
 
-	ops->init(&lazy, spec, LINE_BPS);
 	for (uint64_t now_ps = 0; now_ps < 400 * WEIR_MS; now_ps += WEIR_US) {
 		if (now_ps % (20 * WEIR_MS) == 0) {
 			cnp_odds = UINT64_C(4) << weir_rng_below(&rng, 16);
@@ -110,19 +110,18 @@ static void compare_with_model(const struct weir_transport_spec *spec, uint64_t 
 		model_tick(&model);
 		if (weir_rng_below(&rng, cnp_odds) == 0) {
 			model_notify(&model);
-			ops->notified(&lazy, now_ps);
+			weir_cc_run_timer(cc, now_ps);
+			cc->algorithm->on_cnp(cc, now_ps);
 		}
 		if (weir_rng_below(&rng, send_odds) != 0)
 			continue;
 		model_send(&model, 9000);
-		ops->sent(&lazy, 9000, now_ps);
-
-		const struct weir_rate rate = ops->rate(&lazy, now_ps);
-
-		if (fabs((double)rate.bps / model.rate_bps - 1) > 1e-3)
+		weir_cc_run_timer(cc, now_ps);
+		cc->algorithm->on_sent(cc, 9000);
+		if (fabs((double)cc->rate_bps / model.rate_bps - 1) > 1e-3)
 			fail_msg("seed %" PRIu64 " at %" PRIu64 " us: %" PRIu64 " b/s, not %.0f",
-				 seed, now_ps / WEIR_US, rate.bps, model.rate_bps);
-		assert_true(rate.rises_ps > now_ps);
+				 seed, now_ps / WEIR_US, cc->rate_bps, model.rate_bps);
+		assert_true(cc->rate_rises_ps > now_ps);
 	}
 }
 
@@ -135,7 +134,7 @@ static void lazy_timers_match_periodic_ones(UNUSED void **state)
 						  "transport.dcqcn.cut_interval=90us",
 						  "transport.dcqcn.increase_period=40us");
 
-		compare_with_model(&rig->spec.profile.jobs[0].transport, seed);
+		compare_with_model(&rig->spec.profile.jobs[0].transport.cc, seed);
 		rig_destroy(rig);
 	}
 }
@@ -143,27 +142,31 @@ static void lazy_timers_match_periodic_ones(UNUSED void **state)
 /* A sender's state under the "nvidia" preset, with one key changed. */
 struct reaction {
 	struct rig *rig;
-	union weir_congestion_state state;
+	struct weir_dcqcn state;
 };
 
 static struct reaction reaction_with(const char *override)
 {
 	struct reaction reaction = {.rig = RIG(DCQCN, NVIDIA, override)};
 
-	weir_dcqcn_ops.init(&reaction.state, &reaction.rig->spec.profile.jobs[0].transport,
-			    LINE_BPS);
+	weir_cc_init(&reaction.state, &reaction.rig->spec.profile.jobs[0].transport.cc, LINE_BPS);
 	return reaction;
+}
+
+static struct weir_cc *cc_at(struct reaction *reaction, uint64_t now_us)
+{
+	weir_cc_run_timer(&reaction->state.cc, now_us * WEIR_US);
+	return &reaction->state.cc;
 }
 
 static void notify_at(struct reaction *reaction, uint64_t now_us)
 {
-	weir_dcqcn_ops.notified(&reaction->state, now_us * WEIR_US);
+	reaction->state.cc.algorithm->on_cnp(cc_at(reaction, now_us), now_us * WEIR_US);
 }
 
 static void assert_gbps_at(struct reaction *reaction, uint64_t now_us, double gbps)
 {
-	assert_in_range(weir_dcqcn_ops.rate(&reaction->state, now_us * WEIR_US).bps,
-			gbps * 0.9999e9, gbps * 1.0001e9);
+	assert_in_range(cc_at(reaction, now_us)->rate_bps, gbps * 0.9999e9, gbps * 1.0001e9);
 }
 
 static void the_first_cnp_sets_both_rates_and_its_cut_follows(UNUSED void **state)
@@ -203,7 +206,7 @@ static void alpha_settles_at_the_share_of_periods_with_a_cnp(UNUSED void **state
 		notify_at(&reaction, now_us);
 		notify_at(&reaction, now_us);
 	}
-	assert_float_equal(ldexp(reaction.state.dcqcn.alpha, -WEIR_DCQCN_BITS), 0.25, 0.003);
+	assert_float_equal(ldexp(reaction.state.alpha, -WEIR_DCQCN_BITS), 0.25, 0.003);
 	rig_destroy(reaction.rig);
 }
 
@@ -226,7 +229,7 @@ static void a_cut_after_an_increase_by_bytes_sets_the_target(UNUSED void **state
 	struct reaction reaction = reaction_with("transport.dcqcn={g=0; initial_alpha=1}");
 
 	notify_at(&reaction, 0);
-	weir_dcqcn_ops.sent(&reaction.state, 32767 * 64, 100 * WEIR_US);
+	reaction.state.cc.algorithm->on_sent(cc_at(&reaction, 100), 32767 * 64);
 	assert_gbps_at(&reaction, 100, 63.75);
 	notify_at(&reaction, 101);
 	assert_gbps_at(&reaction, 401, (63.75 / 2 + 63.75) / 2);

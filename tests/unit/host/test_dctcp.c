@@ -2,36 +2,42 @@
 /* DCTCP, against the equations of RFC 8257. */
 #include <math.h>
 
-#include "cc/congestion.h"
+#include "cc/dctcp.h"
 #include "rig.h"
 
 #define G (1.0 / 16)
-#define OPS weir_dctcp_ops
 
-static union weir_congestion_state begin(uint32_t window_frames)
+extern const struct weir_cc_algorithm weir_cc_dctcp;
+
+static struct weir_dctcp begin(uint32_t window_frames)
 {
-	const struct weir_transport_spec spec = {.dctcp = {G, window_frames}};
-	union weir_congestion_state qp;
+	const struct weir_dctcp_spec spec = {G, window_frames};
+	struct weir_dctcp qp = {0};
 
-	OPS.init(&qp, &spec, 0);
+	weir_cc_dctcp.init(&qp.cc, &spec, 0);
 	return qp;
 }
 
-static double alpha_of(const union weir_congestion_state *qp)
+static void ack_one(struct weir_dctcp *qp, bool marked, uint32_t flight_frames)
 {
-	return qp->dctcp.alpha / 65536.0;
+	weir_cc_dctcp.on_ack(&qp->cc, &(struct weir_cc_ack){1, marked, flight_frames});
+}
+
+static double alpha_of(const struct weir_dctcp *qp)
+{
+	return qp->alpha / 65536.0;
 }
 
 /* Acknowledges a full window frame by frame. Its last `marked` are marked. */
-static void round_trip(union weir_congestion_state *qp, uint32_t frames, uint32_t marked)
+static void round_trip(struct weir_dctcp *qp, uint32_t frames, uint32_t marked)
 {
 	for (uint32_t i = 0; i < frames; i++)
-		OPS.acked(qp, 1, i >= frames - marked, frames - 1);
+		ack_one(qp, i >= frames - marked, frames - 1);
 }
 
 static void alpha_follows_the_share_of_marks(UNUSED void **state)
 {
-	union weir_congestion_state qp = begin(40);
+	struct weir_dctcp qp = begin(40);
 	double alpha = 1;
 
 	for (uint32_t i = 0; i < 200; i++) {
@@ -43,47 +49,47 @@ static void alpha_follows_the_share_of_marks(UNUSED void **state)
 	}
 	for (uint32_t i = 0; i < 200; i++)
 		round_trip(&qp, 40, 0);
-	assert_int_equal(qp.dctcp.alpha, 0);
+	assert_int_equal(qp.alpha, 0);
 }
 
 static void a_mark_cuts_by_half_of_alpha_once_a_round_trip(UNUSED void **state)
 {
-	union weir_congestion_state qp = begin(1000);
+	struct weir_dctcp qp = begin(1000);
 
 	/* It sends too little for the window to grow. */
 	for (int i = 0; i < 1000 + 9 * 10; i++)
-		OPS.acked(&qp, 1, false, 9);
-	assert_int_equal(OPS.window(&qp), 1000);
+		ack_one(&qp, false, 9);
+	assert_int_equal(qp.cc.window_frames, 1000);
 
 	const uint32_t cut = (uint32_t)(1000 * (1 - pow(1 - G, 10) / 2));
 
 	for (int i = 0; i < 100; i++) {
-		OPS.acked(&qp, 1, true, 99);
-		assert_int_equal(OPS.window(&qp), cut);
+		ack_one(&qp, true, 99);
+		assert_int_equal(qp.cc.window_frames, cut);
 	}
-	OPS.acked(&qp, 1, true, 99);
-	assert_true(OPS.window(&qp) < cut);
+	ack_one(&qp, true, 99);
+	assert_true(qp.cc.window_frames < cut);
 	for (int i = 0; i < 200; i++)
-		OPS.acked(&qp, 1, true, 0);
-	assert_int_equal(OPS.window(&qp), 1);
+		ack_one(&qp, true, 0);
+	assert_int_equal(qp.cc.window_frames, 1);
 }
 
 static void it_doubles_until_a_loss_and_then_adds_one(UNUSED void **state)
 {
-	union weir_congestion_state qp = begin(10);
+	struct weir_dctcp qp = begin(10);
 
 	for (uint32_t frames = 10; frames < 160; frames *= 2) {
-		assert_int_equal(OPS.window(&qp), frames);
+		assert_int_equal(qp.cc.window_frames, frames);
 		for (uint32_t i = 0; i < frames; i++)
-			OPS.acked(&qp, 1, false, OPS.window(&qp) - 1);
+			ack_one(&qp, false, qp.cc.window_frames - 1);
 	}
-	OPS.lost(&qp, 160);
-	OPS.lost(&qp, 160);
+	weir_cc_dctcp.on_loss(&qp.cc, 160);
+	weir_cc_dctcp.on_loss(&qp.cc, 160);
 	round_trip(&qp, 160, 0);
-	assert_int_equal(OPS.window(&qp), 80);
+	assert_int_equal(qp.cc.window_frames, 80);
 	for (int i = 0; i < 20; i++)
-		round_trip(&qp, OPS.window(&qp), 0);
-	assert_in_range(OPS.window(&qp), 99, 100);
+		round_trip(&qp, qp.cc.window_frames, 0);
+	assert_in_range(qp.cc.window_frames, 99, 100);
 }
 
 static bool mark_and_watch(struct rig *rig, const struct sent *sent, struct rte_mbuf *frame)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "cc/dcqcn.h"
 #include "reader/loader.h"
 #include "support/load.h"
 
@@ -44,7 +45,15 @@ static void a_job_has_the_documented_defaults(void **state UNUSED)
 	assert_int_equal(job->transport.timeout_ps, 67 * WEIR_MS);
 	assert_int_equal(job->transport.first_psn, WEIR_PSN_RANDOM);
 	assert_true(job->transport.cnp_priority == 6 && job->transport.cnp_dscp == 48);
-	assert_int_equal(job->transport.dcqcn.increase_period_ps, 300 * WEIR_US);
+	assert_null(job->transport.cc.algorithm);
+	weir_spec_free(&spec);
+
+	spec = LOAD(STAR, INCAST, "transport.congestion=dcqcn");
+
+	const struct weir_dcqcn_spec *dcqcn =
+		(const void *)spec.profile.jobs[0].transport.cc.config;
+
+	assert_int_equal(dcqcn->increase_period_ps, 300 * WEIR_US);
 	weir_spec_free(&spec);
 }
 
@@ -54,14 +63,15 @@ static void a_jobs_transport_merges_key_by_key(void **state UNUSED)
 		LOAD(STAR, INCAST, "transport={window=8; retries=1; out_of_order=false}",
 		     "transport.dcqcn.g=1/16", "jobs.j.transport.retries=2",
 		     "jobs.j.transport.dcqcn.preset=Paper", "transport.first_psn=0xffffff",
-		     "transport.cnp_class=roce");
+		     "transport.cnp_class=roce", "transport.congestion=dcqcn");
 	const struct weir_transport_spec *transport = &spec.profile.jobs[0].transport;
+	const struct weir_dcqcn_spec *dcqcn = (const void *)transport->cc.config;
 
 	assert_true(transport->window_frames == 8 && transport->retries == 2);
 	assert_int_equal(transport->first_psn, 0xffffff);
 	assert_int_equal(transport->cnp_dscp, 26);
-	assert_true(transport->dcqcn.g == 0.0625);
-	assert_int_equal(transport->dcqcn.cnp_interval_ps, 50 * WEIR_US);
+	assert_true(dcqcn->g == 0.0625);
+	assert_int_equal(transport->cc.feedback.cnp_interval_ps, 50 * WEIR_US);
 	weir_spec_free(&spec);
 }
 

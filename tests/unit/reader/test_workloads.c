@@ -2,6 +2,7 @@
 /* Events, transports, and the keys of collectives, checkpoints and RPCs. */
 #include "support/load.h"
 
+#include "cc/dctcp.h"
 #include "reader/loader.h"
 #include "spec/pairs.h"
 
@@ -45,9 +46,11 @@ static void dctcp_and_reordering_have_defaults(UNUSED void **state)
 	struct weir_spec spec =
 		LOAD(STAR, INCAST, "transport={congestion=\"dctcp\"; out_of_order=true}");
 	const struct weir_transport_spec *transport = &spec.profile.jobs[0].transport;
+	const struct weir_dctcp_spec *dctcp = (const void *)transport->cc.config;
 
-	assert_true(transport->congestion == WEIR_CONGESTION_DCTCP && transport->out_of_order);
-	assert_true(transport->dctcp.g == 0.0625 && transport->dctcp.initial_window_frames == 64);
+	assert_string_equal(transport->cc.algorithm->name, "dctcp");
+	assert_true(transport->out_of_order);
+	assert_true(dctcp->g == 0.0625 && dctcp->initial_window_frames == 64);
 	assert_true(transport->reorder_frames == 4096 &&
 		    transport->reorder_ps == WEIR_REORDER_AUTO);
 	weir_spec_free(&spec);

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Congestion control for one queue pair. The sender tells an algorithm of events, and the algorithm
+ * sets a rate, a window or both. What the receiver does about ECN marks is described apart, as
+ * `feedback`. To add an algorithm, define a weir_cc_algorithm and list it in cc.c.
+ */
+#pragma once
+
+#include "config/keys.h"
+
+#define WEIR_CC_CONFIG_BYTES 256
+
+/* An algorithm's output, and the first member of its state. */
+struct weir_cc {
+	const struct weir_cc_algorithm *algorithm;
+	uint64_t rate_bps; /* counting FCS, preamble and gap; always 0 if it sets no rate */
+	uint64_t rate_rises_ps; /* when a sender that the rate holds back should try again */
+	uint64_t timer_ps; /* when on_timer is due, or WEIR_NEVER */
+	/* Read after init, on_ack and on_loss. At least 1, or always 0 if it sets no window. */
+	uint32_t window_frames;
+};
+
+/* An ACK, or a NAK, that acknowledges new frames. */
+struct weir_cc_ack {
+	uint32_t frames; /* newly acknowledged */
+	uint32_t marked_frames; /* of those, how many the receiver says had an ECN mark */
+	uint32_t flight_frames; /* still unacknowledged */
+};
+
+/* How the receiver tells the sender of ECN marks. */
+struct weir_cc_feedback {
+	bool sends_cnps;
+	bool echoes_marks; /* every frame asks for an ACK, whose BECN bit repeats the mark */
+	uint64_t cnp_interval_ps; /* least time between two CNPs for one queue pair */
+};
+
+/* A group of settings as the profile gives it, and as a job overrides it. Either may be NULL. */
+struct weir_cc_settings {
+	const struct weir_setting *profile, *job;
+};
+
+struct weir_cc_algorithm {
+	const char *name; /* its value of `congestion`, and the name of its group of keys */
+	bool runs_on_nics; /* so a job with real NICs as hosts may ask for it */
+	size_t state_bytes;
+
+	/* The keys fill in its config, which is a struct of at most WEIR_CC_CONFIG_BYTES. */
+	const struct weir_key *keys;
+	/* Optional: reads what a table of keys cannot describe. It runs before the table is read.
+	 */
+	int (*read_special_keys)(struct weir_cc_settings group, void *config,
+				 struct weir_error *err);
+	struct weir_cc_feedback (*feedback)(const void *config);
+
+	/* The state starts as zeros, with no timer set. The config outlives it. */
+	void (*init)(struct weir_cc *cc, const void *config, uint64_t line_bps);
+	/*
+	 * The events, each of which may be NULL. on_timer is lazy: it runs not at timer_ps, but
+	 * just before the next event or use of the rate, and must catch up with all that was due by
+	 * then.
+	 */
+	void (*on_timer)(struct weir_cc *cc, uint64_t now_ps);
+	void (*on_sent)(struct weir_cc *cc, uint32_t wire_bytes); /* only if it sets a rate */
+	void (*on_cnp)(struct weir_cc *cc, uint64_t now_ps);
+	void (*on_ack)(struct weir_cc *cc, const struct weir_cc_ack *ack);
+	void (*on_loss)(struct weir_cc *cc, uint32_t flight_frames);
+};
+
+/* A job's congestion control, as read from the profile. */
+struct weir_cc_spec {
+	const struct weir_cc_algorithm *algorithm; /* NULL for none: line rate, and marks ignored */
+	struct weir_cc_feedback feedback;
+	uint64_t config[WEIR_CC_CONFIG_BYTES / sizeof(uint64_t)];
+};
+
+/* The keys of `transport` that weir_cc_read() reads: `congestion`, and each algorithm's group. */
+extern const struct weir_key weir_cc_keys[];
+
+/* Checks the keys of every algorithm, and keeps those of the chosen one. */
+int weir_cc_read(struct weir_cc_settings transport, struct weir_cc_spec *spec,
+		 struct weir_error *err);
+
+/* Starts the spec's algorithm in `state`, which is its state_bytes of zeros. */
+struct weir_cc *weir_cc_init(void *state, const struct weir_cc_spec *spec, uint64_t line_bps);
+
+/* The job's setting of that name, or else the profile's, or NULL. */
+static inline const struct weir_setting *weir_cc_given(struct weir_cc_settings group,
+						       const char *name)
+{
+	return weir_setting_find(group.job, name) ?: weir_setting_find(group.profile, name);
+}
+
+/* Call this before each event, and before reading the rate. */
+static inline void weir_cc_run_timer(struct weir_cc *cc, uint64_t now_ps)
+{
+	if (cc->timer_ps <= now_ps)
+		cc->algorithm->on_timer(cc, now_ps);
+}
