@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #include "base/key_units.h"
 #include "base/macros.h"
@@ -69,7 +70,7 @@ static const struct built_in {
 	 false},
 
 	{"*_bps", {LOWER, 0, 0}, true},
-	{"*@(_s|drops|.drop_reasons.*|.peak_*_bytes|.queue.*_bytes)", {HIGHER, 0, 0}, true},
+	{"@(*_s|*drops|*.drop_reasons.*|*.peak_*_bytes|*.queue.*_bytes)", {HIGHER, 0, 0}, true},
 	{"*", {EITHER, 0, 0}, true},
 };
 
@@ -140,7 +141,25 @@ static bool lies_under(const char *path, const char *pattern)
 	return fnmatch(inside, path, 0) == 0;
 }
 
-/* So that "*=10%" widens the bands that there are, and does not add one for every counter. */
+/* "*=10%" widens the bands that there are, and does not add one for every counter. */
+static bool can_add_metrics(const struct weir_band_rule *rule)
+{
+	return strcmp(last_step(rule->pattern), "*") != 0;
+}
+
+bool weir_bands_may_name_nodes(const struct weir_bands *bands)
+{
+	for (unsigned int i = 0; i < bands->count; i++) {
+		const char *pattern = bands->rules[i].pattern;
+		const size_t before_wildcard = strcspn(pattern, "*?[\\");
+
+		if (can_add_metrics(&bands->rules[i]) &&
+		    strncmp(pattern, "nodes", MIN(before_wildcard, strlen("nodes"))) == 0)
+			return true;
+	}
+	return false;
+}
+
 static bool fits(const struct weir_band_rule *rule, const char *path, bool on_request)
 {
 	const bool matches = fnmatch(rule->pattern, path, 0) == 0;
@@ -148,7 +167,7 @@ static bool fits(const struct weir_band_rule *rule, const char *path, bool on_re
 	if (rule->unit[0] != '\0' && strcmp(strrchr(path, '_') ?: "", rule->unit) != 0)
 		return false;
 	if (on_request)
-		return matches && strcmp(last_step(rule->pattern), "*") != 0;
+		return matches && can_add_metrics(rule);
 	return matches || lies_under(path, rule->pattern);
 }
 

@@ -38,5 +38,8 @@ struct weir_bands {
 int weir_bands_add(struct weir_bands *bands, const char *pattern, const char *tolerance,
 		   struct weir_error *err);
 
+/* No metric of `nodes` counts unless a rule names it. False if no rule can. */
+bool weir_bands_may_name_nodes(const struct weir_bands *bands);
+
 /* Whether a metric counts, and if so its band. Marks the rules that fit it as used. */
 bool weir_bands_find(struct weir_bands *bands, const char *path, bool live, struct weir_band *band);

@@ -31,12 +31,53 @@ static int check_result(const json_t *result, struct weir_error *err)
 	return 0;
 }
 
-static int read_run(struct weir_compared_run *run, const char *path, struct weir_error *err)
+/* Returns the quote that closes the JSON string that starts at `at`, or the end of the text. */
+static char *find_closing_quote(char *at)
+{
+	for (at++; *at != '\0' && *at != '"'; at++)
+		at += at[0] == '\\' && at[1] != '\0';
+	return at;
+}
+
+/*
+ * Empties the top-level `nodes` object in the text of a result. In a large lab it is over 99% of
+ * the text, and parsing it takes far longer than the comparison. Its line breaks stay, so that an
+ * error names the right line. If it is never closed, the text is left for the parser to refuse.
+ */
+static void empty_nodes(char *text)
+{
+	char *inside = NULL;
+	bool follows_key = false;
+	int depth = 0;
+
+	for (char *at = text; *(at += strcspn(at, "\"{}[]")) != '\0'; at++) {
+		if (*at == '"') {
+			follows_key =
+				depth == 1 && strncmp(at, "\"nodes\"", strlen("\"nodes\"")) == 0;
+			if (*(at = find_closing_quote(at)) == '\0')
+				return;
+		} else if (*at == '{' || *at == '[') {
+			if (++depth == 2 && follows_key)
+				inside = at + 1;
+		} else if (--depth == 1 && inside != NULL) {
+			for (char *from = inside; (from = memchr(from, '\n', at - from)) != NULL;
+			     from++)
+				*inside++ = '\n';
+			memmove(inside, at, strlen(at) + 1);
+			return;
+		}
+	}
+}
+
+static int read_run(struct weir_compared_run *run, const char *path, bool needs_nodes,
+		    struct weir_error *err)
 {
 	char *text;
 	json_error_t error;
 	const int rc = weir_text_read_file(path, MAX_RESULT_BYTES, &text, err);
 
+	if (rc == 0 && !needs_nodes)
+		empty_nodes(text);
 	run->result = rc == 0 ? json_loads(text, JSON_REJECT_DUPLICATES, &error) : NULL;
 	free(text);
 	if (rc != 0)
@@ -54,12 +95,12 @@ static int read_run(struct weir_compared_run *run, const char *path, struct weir
 }
 
 static int read_runs(struct weir_compared_run *runs, const char *const *paths, unsigned int count,
-		     struct weir_error *err)
+		     bool needs_nodes, struct weir_error *err)
 {
 	unsigned int own = count; /* the first that weir ran */
 
 	for (unsigned int i = 0; i < count; i++) {
-		const int status = read_run(&runs[i], paths[i], err);
+		const int status = read_run(&runs[i], paths[i], needs_nodes, err);
 
 		if (status < 0) {
 			weir_error_prefix(err, "%s", paths[i]);
@@ -148,7 +189,9 @@ int weir_compare(const char *const *paths, unsigned int count, struct weir_bands
 		 json_t **comparison, struct weir_error *err)
 {
 	struct weir_compared_run *runs = calloc(count, sizeof(*runs));
-	int status = runs != NULL ? read_runs(runs, paths, count, err) : WEIR_NO_MEMORY(err);
+	int status = runs != NULL
+			     ? read_runs(runs, paths, count, weir_bands_may_name_nodes(bands), err)
+			     : WEIR_NO_MEMORY(err);
 
 	*comparison = NULL;
 	if (status == 0) {

@@ -178,6 +178,24 @@ def test_what_is_missing_fails_once(compare):
     assert moved(compare({}, {P99: None}, {P99: None})) == {}
 
 
+@pytest.mark.parametrize("pattern", [PEAK, "*.peak_queue_bytes", "n?des.*_bytes", "[n]odes.*s"])
+def test_any_pattern_can_name_a_metric_of_the_nodes(compare, pattern):
+    assert moved(compare({}, {PEAK: 2000}, bands=[f"{pattern}=1%"])) == {PEAK: "worse"}
+
+
+def test_passing_over_the_nodes_loses_nothing_else(compare):
+    awkward = {"nodes.s0.note": '}]"{\\', "jobs.a.nodes": {"p99_s": 1}, "tester": "nodes"}
+    outcome = compare(awkward, awkward | {"jobs.a.nodes": {"p99_s": 2}, "dut.x.bfd": "down"})
+    assert moved(outcome) == {"jobs.a.nodes.p99_s": "worse", "dut.x.bfd": "worse"}
+
+
+@pytest.mark.parametrize("last_word", ["peak_queue_bytes", "fec_errors"])
+def test_a_result_cut_off_in_or_after_its_nodes_is_refused_by_line(weir, tmp_path, last_word):
+    text = json.dumps(RESULT, indent=2).partition(last_word)[0]
+    (tmp_path / "cut.json").write_text(text)
+    assert f"line {len(text.splitlines())}:" in weir("compare", *["cut.json"] * 2, code=2).stderr
+
+
 def test_wall_clock_fields_never_count(compare):
     slow = dict.fromkeys(["wall_s", "tester.lateness_s", "tests.ecn.wall_s"], 99)
     assert moved(compare({}, slow, bands=["*_s=0"])) == {}
