@@ -64,14 +64,29 @@ static int load(struct weir_spec *spec, const struct weir_options *options,
 	return status;
 }
 
-static int check(const struct weir_options *options, const void *context, struct weir_error *err)
+/* Whether the run leaves recordings in a folder, or sends sFlow to a collector. */
+static bool has_watcher_with_output(const struct weir_lab *lab)
 {
-	struct weir_spec spec;
-	const int status = load(&spec, options, context, err);
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (lab->ports[i].watched & (WEIR_WATCH_RECORDER | WEIR_WATCH_SFLOW))
+			return true;
+	}
+	return false;
+}
 
-	if (status == 0)
-		weir_spec_free(&spec);
-	return status;
+static int check(const struct weir_options *options, const void *context, bool *is_self_contained,
+		 struct weir_error *err)
+{
+	const struct method *method = context;
+	struct weir_spec spec;
+	const int status = load(&spec, options, method, err);
+
+	if (status < 0)
+		return status;
+	*is_self_contained = method->runner == weir_run_virtual && options->hooks.count == 0 &&
+			     !has_watcher_with_output(&spec.lab);
+	weir_spec_free(&spec);
+	return 0;
 }
 
 static void on_started(void *context)
@@ -193,7 +208,7 @@ static int measure(const struct weir_options *options, const void *context, json
 	run.serves_metrics = options->socket != NULL || options->listen != NULL;
 	run.stop = weir_stop_on_signal();
 	run.observer = (struct weir_run_observer){
-		.progress = options->quiet ? NULL : on_progress,
+		.progress = options->quiet || options->hides_progress ? NULL : on_progress,
 		.started = on_started,
 		.notice = options->quiet ? NULL : on_notice,
 		.logged = on_logged,

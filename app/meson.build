@@ -2,6 +2,7 @@
 app_sources = files(
   'analyze.c',
   'check.c',
+  'child_run.c',
   'compare.c',
   'console.c',
   'ctl.c',

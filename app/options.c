@@ -18,6 +18,7 @@
 #define DEFAULT_SEED 1
 #define DEFAULT_HOOK_TIMEOUT_PS (60 * WEIR_S)
 #define MAX_SLOWDOWN 1e9
+#define MAX_THREADS 1024
 #define MIN_SPEED_BPS UINT64_C(1000000)
 #define MAX_SPEED_BPS UINT64_C(100000000000000)
 /* getopt_long() returns this plus the index in `known`, clear of every letter. */
@@ -51,6 +52,7 @@ static const struct known_option {
 	{WEIR_OPTION_SPEED, "speed", "RATE", "the link's speed, for pause times"},
 	{WEIR_OPTION_SWEEP, "sweep", "PATH=A,B,C", "run once for each value of a key; repeatable"},
 	{WEIR_OPTION_CSV, "csv", "FILE", "write a sweep's points as CSV"},
+	{WEIR_OPTION_THREADS, "threads", "N", "run up to N points at once (default: one a CPU)"},
 	{WEIR_OPTION_HOOKS, "before", "COMMAND", "run a shell command first; repeatable"},
 	{WEIR_OPTION_AT, "at", "TIME=COMMAND", "run one this long into live traffic; repeatable"},
 	{WEIR_OPTION_HOOKS, "collect", "NAME=COMMAND", "keep one's JSON as dut.NAME; repeatable"},
@@ -221,6 +223,29 @@ static const char **text_of(struct weir_options *options, const char *name)
 	return places[i].text;
 }
 
+/* For an option whose value is a number, with or without a unit. */
+static int apply_number(struct weir_options *options, enum weir_option id, const char *value,
+			struct weir_error *err)
+{
+	switch (id) {
+	case WEIR_OPTION_HOOK_TIMEOUT:
+		return parse_duration(value, &options->hooks.timeout_ps, err);
+	case WEIR_OPTION_SEED:
+		/* The limit is that of an integer in JSON. */
+		return weir_options_parse_whole(value, 0, INT64_MAX, &options->run.seed, err);
+	case WEIR_OPTION_THREADS:
+		return weir_options_parse_whole(value, 1, MAX_THREADS, &options->threads, err);
+	case WEIR_OPTION_DURATION:
+		return parse_duration(value, &options->run.duration_ps, err);
+	case WEIR_OPTION_SLOWDOWN:
+		return parse_slowdown(value, &options->run.slowdown, err);
+	case WEIR_OPTION_INTERVAL:
+		return parse_duration(value, &options->interval_ps, err);
+	default:
+		return parse_speed(value, &options->speed_bps, err);
+	}
+}
+
 static int apply(struct weir_options *options, const struct known_option *option, char *value,
 		 struct weir_error *err)
 {
@@ -246,18 +271,9 @@ static int apply(struct weir_options *options, const struct known_option *option
 		return apply_pair(options, option, value, err);
 	case WEIR_OPTION_HOOKS:
 		return add_hook(options, option, value, err);
-	case WEIR_OPTION_HOOK_TIMEOUT:
-		return parse_duration(value, &options->hooks.timeout_ps, err);
-	case WEIR_OPTION_SEED:
-		/* The limit is that of an integer in JSON. */
-		return weir_options_parse_whole(value, 0, INT64_MAX, &options->run.seed, err);
-	case WEIR_OPTION_DURATION:
-		return parse_duration(value, &options->run.duration_ps, err);
 	case WEIR_OPTION_LCORES:
 		options->run.lcores = value;
 		break;
-	case WEIR_OPTION_SLOWDOWN:
-		return parse_slowdown(value, &options->run.slowdown, err);
 	case WEIR_OPTION_LINK_SOCKET:
 		options->run.link_socket = value;
 		break;
@@ -267,10 +283,14 @@ static int apply(struct weir_options *options, const struct known_option *option
 		return set_once(&options->listen, value, err);
 	case WEIR_OPTION_EVENTS:
 		return set_once(&options->events, value, err);
+	case WEIR_OPTION_HOOK_TIMEOUT:
+	case WEIR_OPTION_SEED:
+	case WEIR_OPTION_THREADS:
+	case WEIR_OPTION_DURATION:
+	case WEIR_OPTION_SLOWDOWN:
 	case WEIR_OPTION_INTERVAL:
-		return parse_duration(value, &options->interval_ps, err);
 	case WEIR_OPTION_SPEED:
-		return parse_speed(value, &options->speed_bps, err);
+		return apply_number(options, option->id, value, err);
 	case WEIR_OPTION_SIM:
 		options->sim = true;
 		break;

@@ -40,6 +40,7 @@ enum weir_option {
 	WEIR_OPTION_FAULT = 1 << 26,
 	WEIR_OPTION_KEEP = 1 << 27, /* and --traffic */
 	WEIR_OPTION_PEER = 1 << 28, /* --token-file, --max-memory and --max-qps */
+	WEIR_OPTION_THREADS = 1 << 29,
 	WEIR_OPTION_SOCKET = UINT64_C(1) << 40,
 	WEIR_OPTION_LISTEN = UINT64_C(1) << 41,
 	WEIR_OPTION_EVENTS = UINT64_C(1) << 42,
@@ -75,6 +76,7 @@ struct weir_options {
 	uint64_t interval_ps; /* or 0 */
 	json_t *labels;
 	json_t *sweeps; /* each path's array of values */
+	uint64_t threads; /* or 0 */
 	struct weir_bands bands;
 	struct weir_hook_plan hooks;
 	uint64_t speed_bps; /* or 0 */
@@ -91,6 +93,7 @@ struct weir_options {
 	bool with_switch;
 	bool list;
 	bool quiet;
+	bool hides_progress; /* set for a point of a sweep that shares the terminal with others */
 	bool help;
 	struct weir_run_options run; /* all but the stop flag, the observer and the scope */
 	struct weir_capture_request *captures; /* run.captures, to write to */

@@ -14,6 +14,7 @@ const struct weir_command weir_sim_command = {
 	.summary = "Run the whole lab in virtual time",
 	.min_operands = 2,
 	.max_operands = 2,
-	.options = WEIR_RUN_OPTIONS | WEIR_OPTION_EVENTS | WEIR_SWEEP_OPTIONS | WEIR_OPTION_FAULT,
+	.options = WEIR_RUN_OPTIONS | WEIR_OPTION_EVENTS | WEIR_SWEEP_OPTIONS | WEIR_OPTION_FAULT |
+		   WEIR_OPTION_THREADS,
 	.run = run,
 };

@@ -1,17 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sweep.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "child_run.h"
 #include "config/syntax.h"
 #include "console.h"
-#include "os/shell.h"
-#include "os/system.h"
+#include "os/memory.h"
 #include "outputs.h"
 #include "result/sweep.h"
 #include "result/value.h"
@@ -23,9 +21,21 @@
 #define SLEEP_US 2000
 
 struct point {
+	const struct weir_sweeper *sweeper;
+	bool is_first;
 	json_t *values;
 	json_t *settings; /* each "PATH=VALUE" */
 	struct weir_options options; /* with overrides of its own */
+};
+
+struct point_run {
+	struct weir_child_run child;
+	bool runs_alone;
+	/*
+	 * {summary, error, status}, once the run has ended. It is kept as text until the last point
+	 * has run: a heap of parsed JSON would make each fork() slower than the one before.
+	 */
+	char *reply;
 };
 
 struct sweep {
@@ -33,7 +43,12 @@ struct sweep {
 	const struct weir_sweeper *sweeper;
 	const volatile sig_atomic_t *stop;
 	unsigned int count;
-	json_t *result;
+	struct point_run *runs; /* one for each point */
+	unsigned int started; /* points start in order, so this is also the next one's index */
+	unsigned int running;
+	unsigned int max_running;
+	uint64_t peak_memory_bytes; /* the most that a point has taken; 0 until one has ended */
+	bool has_error;
 };
 
 static size_t count_points(json_t *sweeps)
@@ -101,7 +116,7 @@ static int make_point(struct point *point, const struct sweep *sweep, unsigned i
 	const char *path;
 	json_t *values;
 
-	*point = (struct point){json_array(), json_array(), *options};
+	*point = (struct point){sweep->sweeper, index == 0, json_array(), json_array(), *options};
 	point->options.overrides = overrides;
 	if (overrides == NULL)
 		return WEIR_NO_MEMORY(err);
@@ -127,14 +142,21 @@ static void free_point(struct point *point)
 	free(point->options.overrides);
 }
 
-/* In the child: writes {result, error} to `fd`. */
-static int measure(const struct sweep *sweep, const struct point *point, int fd)
+/* Takes over the summary, which may be NULL. */
+static json_t *make_reply(json_t *summary, int status, const struct weir_error *err)
 {
+	return json_pack("{s:o*, s:o*, s:i}", "summary", summary, "error",
+			 status < 0 ? weir_json_text("%s", err->text) : NULL, "status", status);
+}
+
+/* Runs in the point's own process, which ends without freeing anything. */
+static json_t *measure(const void *context)
+{
+	const struct point *point = context;
 	json_t *result = NULL, *value;
 	struct weir_error err;
 	size_t index;
 
-	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	/* So that a hook can give a real switch the point's settings. */
 	json_array_foreach(point->values, index, value) {
 		char name[WEIR_NAME_BYTES];
@@ -143,81 +165,175 @@ static int measure(const struct sweep *sweep, const struct point *point, int fd)
 		setenv(name, json_string_value(value), 1);
 	}
 
-	const int status =
-		sweep->sweeper->measure(&point->options, sweep->sweeper->context, &result, &err);
-	json_t *reply =
-		json_pack("{s:o?, s:o?, s:i}", "result", result, "error",
-			  status < 0 ? weir_json_text("%s", err.text) : NULL, "status", status);
-	FILE *out = fdopen(fd, "w");
+	int status =
+		point->sweeper->measure(&point->options, point->sweeper->context, &result, &err);
+	json_t *summary = weir_sweep_summarize(result, point->is_first);
 
-	return out != NULL && json_dumpf(reply, out, JSON_COMPACT) == 0 && fclose(out) == 0
-		       ? EXIT_SUCCESS
-		       : EXIT_FAILURE;
+	if (summary == NULL && status >= 0)
+		status = WEIR_NO_MEMORY(&err);
+	return make_reply(summary, status, &err);
 }
 
-/* A signal that was sent to this process alone is passed on. */
-static int await(const struct sweep *sweep, pid_t child, struct weir_error *err)
+/* Cancels or forgets the point at `index` and those after it, so that they are started anew. */
+static void rewind_to(struct sweep *sweep, unsigned int index)
 {
-	bool told = false;
-	int ending = 0;
+	while (sweep->started > index) {
+		struct point_run *run = &sweep->runs[--sweep->started];
 
-	for (; waitpid(child, &ending, WNOHANG) == 0; usleep(SLEEP_US)) {
-		if (*sweep->stop && !told)
-			told = kill(child, SIGTERM) == 0;
+		sweep->running -= run->child.pid != 0;
+		weir_child_run_cancel(&run->child);
+		free(run->reply);
+		run->reply = NULL;
 	}
-	if (WIFSIGNALED(ending))
-		return WEIR_FAIL(err, EIO, "the run was ended by signal %d", WTERMSIG(ending));
-	return 0;
 }
 
-static int read_reply(int fd, json_t **reply, struct weir_error *err)
+/*
+ * Takes over the reply. An error ends the sweep, since it would come again at each point. But a
+ * point that ran beside others may only have lacked the memory that they took: the sweep goes on
+ * from that point, one at a time, and so ends as it would have on one core.
+ */
+static void keep_reply(struct sweep *sweep, unsigned int index, json_t *reply)
 {
-	*reply = weir_read_child_json(fd, 0, NULL);
-	if (*reply == NULL)
-		return WEIR_FAIL(err, EIO, "the run ended without a result");
-	weir_error_set(err, "%s", weir_result_text(*reply, "error"));
-	return (int)json_integer_value(json_object_get(*reply, "status"));
+	struct point_run *run = &sweep->runs[index];
+
+	run->reply = json_dumps(reply, JSON_COMPACT);
+
+	const bool failed = run->reply == NULL || weir_result_count(reply, "status") < 0;
+
+	json_decref(reply);
+	if (failed && (run->runs_alone || *sweep->stop)) {
+		sweep->has_error = true;
+	} else if (failed) {
+		rewind_to(sweep, index);
+		sweep->max_running = 1;
+	}
 }
 
-/* DPDK starts once in a process, so each point has its own. This one has no other thread. */
-static int run_apart(const struct sweep *sweep, const struct point *point, json_t **reply,
+/* Unless --threads says how many to run, the first point runs alone to show the memory it takes. */
+static bool is_learning_memory(const struct sweep *sweep)
+{
+	return sweep->options->threads == 0 && sweep->peak_memory_bytes == 0;
+}
+
+static bool may_start_point(const struct sweep *sweep)
+{
+	struct weir_error unused;
+
+	if (sweep->started == sweep->count || sweep->running >= sweep->max_running ||
+	    sweep->has_error || *sweep->stop)
+		return false;
+	if (sweep->running == 0 || sweep->options->threads > 0)
+		return true;
+	/* Those that are running may not have taken their memory yet. */
+	return !is_learning_memory(sweep) &&
+	       weir_memory_check((sweep->running + 1) * sweep->peak_memory_bytes, &unused) == 0;
+}
+
+static void start_point(struct sweep *sweep)
+{
+	const unsigned int index = sweep->started++;
+	struct point_run *run = &sweep->runs[index];
+	struct weir_error err;
+	struct point point;
+	int status = make_point(&point, sweep, index, &err);
+
+	if (!sweep->options->quiet)
+		fprintf(stderr, "point %u of %u\n", index + 1, sweep->count);
+	run->runs_alone = sweep->max_running == 1 || is_learning_memory(sweep);
+	point.options.hides_progress = !run->runs_alone;
+	status = status ?: weir_child_run_start(&run->child, measure, &point, &err);
+	free_point(&point);
+	if (status == 0)
+		sweep->running++;
+	else
+		keep_reply(sweep, index, make_reply(NULL, status, &err));
+}
+
+/* Returns false if no point has ended. Passes on a signal that was sent to this process alone. */
+static bool finish_a_point(struct sweep *sweep)
+{
+	for (unsigned int i = 0; i < sweep->started; i++) {
+		struct weir_child_run *child = &sweep->runs[i].child;
+		struct weir_error err;
+		json_t *reply;
+
+		if (child->pid == 0 || !weir_child_run_has_ended(child, *sweep->stop))
+			continue;
+
+		const int status = weir_child_run_take_answer(child, &reply, &err);
+
+		sweep->running--;
+		if (child->peak_memory_bytes > sweep->peak_memory_bytes)
+			sweep->peak_memory_bytes = child->peak_memory_bytes;
+		keep_reply(sweep, i, status == 0 ? reply : make_reply(NULL, status, &err));
+		return true;
+	}
+	return false;
+}
+
+static void run_points(struct sweep *sweep)
+{
+	for (;;) {
+		if (may_start_point(sweep))
+			start_point(sweep);
+		else if (sweep->running == 0)
+			return;
+		else if (!finish_a_point(sweep))
+			usleep(SLEEP_US);
+	}
+}
+
+/* Returns the error of the point's run, if it had one. */
+static int add_point(const struct sweep *sweep, unsigned int index, json_t *result,
 		     struct weir_error *err)
 {
-	const int fd = memfd_create("weir-point", MFD_CLOEXEC);
-
-	fflush(NULL);
-
-	const pid_t child = fd >= 0 ? fork() : -1;
-
-	if (child == 0)
-		_exit(measure(sweep, point, fd));
-
-	const int status = child < 0 ? WEIR_FAIL_ERRNO(err, "cannot start a run")
-				     : (await(sweep, child, err) ?: read_reply(fd, reply, err));
-
-	if (fd >= 0)
-		close(fd);
-	return status;
-}
-
-static int run_point(const struct sweep *sweep, const struct point *point, struct weir_error *err)
-{
-	json_t *reply = NULL;
+	json_t *reply = json_loads(sweep->runs[index].reply ?: "", 0, NULL);
+	const char *error = json_string_value(json_object_get(reply, "error"));
+	int status = (int)weir_result_count(reply, "status");
 	struct weir_error cause;
-	int status = run_apart(sweep, point, &reply, err);
-	json_t *result = json_object_get(reply, "result");
-	const int added =
-		weir_sweep_add(sweep->result, point->values, json_is_object(result) ? result : NULL,
-			       status < 0 ? err->text : NULL, &cause);
+	struct point point;
 
+	if (reply == NULL)
+		return WEIR_NO_MEMORY(err);
+
+	const int added =
+		make_point(&point, sweep, index, &cause)
+			?: weir_sweep_add(result, point.values, json_object_get(reply, "summary"),
+					  error, &cause);
+
+	weir_error_set(err, "%s", error ?: "");
 	if (status == -EINTR && *sweep->stop)
 		status = 0;
 	weir_keep_error(&status, added, &cause, err);
+	free_point(&point);
 	json_decref(reply);
 	return status;
 }
 
-static int check_points(const struct sweep *sweep, struct weir_error *err)
+/* Adds the points that ran, in order, up to the first that had an error. */
+static int add_points(const struct sweep *sweep, json_t *result, struct weir_error *err)
+{
+	struct weir_error cause;
+	unsigned int added = 0;
+	int status = 0;
+
+	while (status == 0 && added < sweep->started)
+		status = add_point(sweep, added++, result, err);
+	if (added < sweep->count)
+		weir_keep_error(&status, weir_sweep_cut_short(result, sweep->count, &cause), &cause,
+				err);
+	return status;
+}
+
+static unsigned int count_usable_cpus(void)
+{
+	cpu_set_t allowed;
+
+	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+/* Also decides how many may run at once. */
+static int check_points(struct sweep *sweep, struct weir_error *err)
 {
 	const char *path;
 	json_t *values;
@@ -225,39 +341,22 @@ static int check_points(const struct sweep *sweep, struct weir_error *err)
 
 	if (sweep->options->run.capture_count > 0)
 		return WEIR_FAIL(err, EINVAL, "--capture cannot go with --sweep; use --set");
+	sweep->max_running = sweep->options->threads ?: count_usable_cpus();
 	for (unsigned int i = 0; status == 0 && i < sweep->count; i++) {
+		bool is_self_contained = false;
 		struct point point;
 
 		status = make_point(&point, sweep, i, err)
 				 ?: sweep->sweeper->check(&point.options, sweep->sweeper->context,
-							  err);
+							  &is_self_contained, err);
 		free_point(&point);
+		if (!is_self_contained)
+			sweep->max_running = 1;
 	}
 	if (status < 0) {
 		json_object_foreach(sweep->options->sweeps, path, values)
 			weir_override_blame(path, "--sweep", err);
 	}
-	return status;
-}
-
-/* An error of the set-up would come again at each point, so it ends the sweep. */
-static int run_points(const struct sweep *sweep, struct weir_error *err)
-{
-	struct weir_error cause;
-	unsigned int done = 0;
-	int status = 0;
-
-	for (; status == 0 && done < sweep->count && !*sweep->stop; done++) {
-		struct point point;
-
-		if (!sweep->options->quiet)
-			fprintf(stderr, "point %u of %u\n", done + 1, sweep->count);
-		status = make_point(&point, sweep, done, err) ?: run_point(sweep, &point, err);
-		free_point(&point);
-	}
-	if (done < sweep->count)
-		weir_keep_error(&status, weir_sweep_cut_short(sweep->result, sweep->count, &cause),
-				&cause, err);
 	return status;
 }
 
@@ -288,12 +387,20 @@ int weir_sweep_run(const struct weir_options *options, const struct weir_sweeper
 
 	if (status < 0)
 		return status;
-	sweep.result = create_result(options->sweeps);
-	if (sweep.result == NULL)
-		return WEIR_NO_MEMORY(err);
-	sweep.stop = weir_stop_on_signal();
-	status = run_points(&sweep, err);
-	status = weir_outputs_write(options, sweep.result, weir_sweep_write, status, err);
-	json_decref(sweep.result);
+
+	json_t *result = create_result(options->sweeps);
+
+	sweep.runs = calloc(sweep.count, sizeof(*sweep.runs));
+	if (result != NULL && sweep.runs != NULL) {
+		sweep.stop = weir_stop_on_signal();
+		run_points(&sweep);
+		status = add_points(&sweep, result, err);
+		rewind_to(&sweep, 0);
+		status = weir_outputs_write(options, result, weir_sweep_write, status, err);
+	} else {
+		status = WEIR_NO_MEMORY(err);
+	}
+	free(sweep.runs);
+	json_decref(result);
 	return status;
 }

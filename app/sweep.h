@@ -6,8 +6,10 @@
 
 /* How a command checks and makes one run. Each gets the options with the point's overrides. */
 struct weir_sweeper {
+	/* A run is self-contained if it touches nothing outside its process, so others may run too.
+	 */
 	int (*check)(const struct weir_options *options, const void *context,
-		     struct weir_error *err);
+		     bool *is_self_contained, struct weir_error *err);
 	/* Sets *result to a judged result or to NULL, also when it fails. */
 	int (*measure)(const struct weir_options *options, const void *context, json_t **result,
 		       struct weir_error *err);

@@ -69,39 +69,45 @@ static int object_to(json_t *sweep, const char *verdict, json_t *reason)
 	return failed;
 }
 
-/* What all points share comes from the first. */
-static int adopt(json_t *sweep, json_t *result)
+json_t *weir_sweep_summarize(json_t *result, bool is_first)
 {
 	static const char *const keys[] = {"seed", "clock",   "slowdown",
 					   "lab",  "profile", "data_files"};
-	const double wall_s = json_number_value(json_object_get(sweep, "wall_s")) +
-			      json_number_value(json_object_get(result, "wall_s"));
-	const bool first = result != NULL && json_object_get(sweep, "lab") == NULL;
-	int failed = json_object_set_new(sweep, "wall_s", json_real(wall_s));
+	json_t *shared = json_object();
+	int failed = 0;
 
-	for (size_t i = 0; first && i < WEIR_DIM(keys); i++)
-		failed |= json_object_set(sweep, keys[i],
+	for (size_t i = 0; is_first && result != NULL && i < WEIR_DIM(keys); i++)
+		failed |= json_object_set(shared, keys[i],
 					  json_object_get(result, keys[i]) ?: json_null());
-	return failed;
+	return json_pack("{s:O*, s:O*, s:f, s:o, s:o}", "verdict",
+			 json_object_get(result, "verdict"), "reasons",
+			 json_object_get(result, "reasons"), "wall_s",
+			 weir_result_real(result, "wall_s"), "shared", shared, "metrics",
+			 failed == 0 ? choose_metrics(result) : NULL);
 }
 
-int weir_sweep_add(json_t *sweep, json_t *values, json_t *result, const char *error,
+int weir_sweep_add(json_t *sweep, json_t *values, json_t *summary, const char *error,
 		   struct weir_error *err)
 {
 	json_t *body = json_object_get(sweep, "sweep");
-	json_t *reasons = json_copy(json_object_get(result, "reasons")) ?: json_array();
-	const char *verdict = json_string_value(json_object_get(result, "verdict")) ?: "invalid";
-	int failed = adopt(sweep, result);
+	json_t *reasons = json_copy(json_object_get(summary, "reasons")) ?: json_array();
+	const char *verdict = json_string_value(json_object_get(summary, "verdict")) ?: "invalid";
+	const double wall_s =
+		weir_result_real(sweep, "wall_s") + weir_result_real(summary, "wall_s");
+	int failed = json_object_set_new(sweep, "wall_s", json_real(wall_s));
 
+	if (summary != NULL)
+		failed |= json_object_update(sweep, json_object_get(summary, "shared"));
 	if (error != NULL && json_array_size(reasons) == 0) {
 		verdict = "invalid";
 		failed |= json_array_append_new(reasons, weir_json_text("%s", error));
 	}
 
-	json_t *point = json_pack("{s:o, s:O, s:s, s:o, s:o}", "name",
-				  name_point(json_object_get(body, "paths"), values), "values",
-				  values, "verdict", verdict, "reasons", reasons, "metrics",
-				  choose_metrics(result));
+	json_t *point =
+		json_pack("{s:o, s:O, s:s, s:o, s:o}", "name",
+			  name_point(json_object_get(body, "paths"), values), "values", values,
+			  "verdict", verdict, "reasons", reasons, "metrics",
+			  json_incref(json_object_get(summary, "metrics")) ?: json_object());
 
 	if (json_array_append_new(json_object_get(body, "points"), point) != 0)
 		return WEIR_NO_MEMORY(err);

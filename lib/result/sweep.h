@@ -3,6 +3,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "text/table.h"
@@ -11,10 +12,16 @@
 json_t *weir_sweep_create(json_t *paths);
 
 /*
- * Adds the point at which the paths had the array `values`, and judges the sweep anew. `result` is
- * judged, or NULL if the run gave none. `error` is NULL, or what went wrong with the run.
+ * The little that a sweep keeps of a judged result, which may be NULL. What all points share, such
+ * as the lab, is kept only of the first. NULL without memory.
  */
-int weir_sweep_add(json_t *sweep, json_t *values, json_t *result, const char *error,
+json_t *weir_sweep_summarize(json_t *result, bool is_first);
+
+/*
+ * Adds the point at which the paths had the array `values`, and judges the sweep anew. `summary` is
+ * NULL if the run gave none. `error` is NULL, or what went wrong with the run.
+ */
+int weir_sweep_add(json_t *sweep, json_t *values, json_t *summary, const char *error,
 		   struct weir_error *err);
 
 /* Notes that points were left out, which keeps the sweep from passing. */

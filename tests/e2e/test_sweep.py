@@ -5,6 +5,9 @@ import csv
 import io
 import itertools
 import json
+import os
+import signal
+from pathlib import Path
 
 import pytest
 from live_support import sets
@@ -71,7 +74,49 @@ def test_an_error_keeps_the_points_so_far(weir):
     assert [point["verdict"] for point in result["sweep"]["points"]] == ["pass", "invalid"]
 
 
+def without_wall_time(result):
+    return {key: value for key, value in result.items() if key != "wall_s"}
+
+
+def test_the_result_does_not_depend_on_the_number_of_threads(weir):
+    # The first points take longest, so that later ones end before them. Those at 25G fail.
+    sweep = (*SIM, *sets(f'expect=["{GOODPUT} > 50G"]'), "--sweep", "jobs.incast.size=20MB,2MB,9KB",
+             "--sweep", "defaults.speed=25G,100G", "--json", "-")
+    alone = without_wall_time(weir(*sweep, "--threads", "1", code=1).json)
+    assert len(alone["sweep"]["points"]) == 6
+    for threads in ([], ["--threads", "2"], ["--threads", "64"]):
+        assert without_wall_time(weir(*sweep, *threads, code=1).json) == alone
+
+
+def test_a_signal_stops_every_point_that_is_running(weir):
+    process = weir.start(*SIM, *ENDLESS, "--sweep", "jobs.incast.qps=1,2,3,4", "--threads", "3",
+                         "--json", "-")
+    process.wait_for("^point 3 of 4")
+    result = process.stop(code=3).json
+    assert [point["verdict"] for point in result["sweep"]["points"]] == ["invalid"] * 3
+    assert "3 of 4 points" in result["reasons"][-1]
+
+
+def test_a_point_that_is_killed_beside_others_runs_again_alone(weir):
+    process = weir.start(*SIM, *ENDLESS, "--sweep", "jobs.incast.qps=1,2,3", "--threads", "2",
+                         "--json", "-")
+    process.wait_for("^point 2 of 3")
+    pid = process.popen.pid
+    child = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
+    os.kill(int(child), signal.SIGKILL)  # as Linux does when memory runs out
+    process.wait_for("^point 2 of 3\npoint 1 of 3")
+    result = process.stop(code=3).json
+    assert [point["values"] for point in result["sweep"]["points"]] == [["1"]]
+
+
+def test_points_with_hooks_run_one_at_a_time(weir, tmp_path):
+    weir(*SIM, "--sweep", "jobs.incast.qps=1,2,3", "--threads", "3", "--before",
+         "echo $WEIR_SWEEP_1 >> order", "--after", "echo $WEIR_SWEEP_1 >> order", code=0)
+    assert (tmp_path / "order").read_text().split() == list("112233")
+
+
 @pytest.mark.parametrize("args, message", [
+    (["--sweep", "defaults.speed=1G", "--threads", "0"], "from 1 to 1024"),
     (["--sweep", "defaults.speed=100G,fast"], "fast"),
     (["--sweep", "defaults.sped=100G"], "speed"),
     (["--sweep", "defaults.speed=1G,,2G"], "empty value"),

@@ -52,16 +52,17 @@ static bool compare(const char *const *paths, unsigned int count, struct weir_ba
 static void render_stored(json_t *result)
 {
 	json_t *paths = json_pack("[s]", "seed"), *values = json_pack("[s]", "1");
-	json_t *sweep = weir_sweep_create(paths);
+	json_t *sweep = weir_sweep_create(paths), *summary = weir_sweep_summarize(result, true);
 	struct weir_error err = {0};
 
 	must(weir_summary_write(result, nowhere(), &err), &err);
 	render(result);
-	if (succeeded(weir_sweep_add(sweep, values, result, NULL, &err), &err)) {
+	if (succeeded(weir_sweep_add(sweep, values, summary, NULL, &err), &err)) {
 		must(weir_sweep_write(sweep, nowhere(), &err), &err);
 		free(weir_sweep_csv(sweep));
 		render(sweep);
 	}
+	json_decref(summary);
 	json_decref(sweep);
 	json_decref(values);
 	json_decref(paths);
