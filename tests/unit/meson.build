@@ -8,14 +8,15 @@ source_root = '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root())
 unit_dep = declare_dependency(
   compile_args: source_root,
   include_directories: '.',
-  dependencies: [weir_dep.partial_dependency(compile_args: true, includes: true), cmocka_dep],
+  dependencies: cmocka_dep,
 )
+support_deps = [weir_dep.partial_dependency(compile_args: true, includes: true), unit_dep]
 shared_support = static_library(
   'support',
   'support/folder.c',
   'support/load.c',
   'support/secured.c',
-  dependencies: unit_dep,
+  dependencies: support_deps,
 )
 
 # Each folder tests the folder of lib/ with its name. It lists its programs in `unit_tests`, and the
@@ -30,7 +31,7 @@ foreach layer : layers
   prefix = layer.underscorify()
   own_support = []
   if unit_support.length() > 0
-    own_support = static_library('support_' + prefix, unit_support, dependencies: unit_dep)
+    own_support = static_library('support_' + prefix, unit_support, dependencies: support_deps)
   endif
   foreach name : unit_tests
     program = executable(
