@@ -9,7 +9,7 @@
 
 #include "base/time.h"
 #include "base/units.h"
-#include "text/table.h"
+#include "text/escape.h"
 
 #define SILENCE_S 2
 #define LOG_PERIOD_S 10

@@ -15,7 +15,7 @@
 #include "control/cli/views.h"
 #include "os/output.h"
 #include "outputs.h"
-#include "text/table.h"
+#include "text/escape.h"
 
 /* Between the two readings that give rates. */
 #define RATE_INTERVAL_US 200000

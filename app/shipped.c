@@ -9,7 +9,7 @@
 #include "base/built.h"
 #include "base/nearest.h"
 #include "os/system.h"
-#include "text/table.h"
+#include "text/escape.h"
 
 #define SUFFIX ".cfg"
 

@@ -5,6 +5,7 @@
 #include "report/text/columns.h"
 #include "result/uplinks.h"
 #include "result/value.h"
+#include "text/escape.h"
 
 static const struct weir_column class_columns[] = {
 	{">priority", "priority"},   {">DSCP", "dscp"},	    {"lossless", "lossless"},

@@ -8,6 +8,7 @@
 #include "base/text_file.h"
 #include "config/secrets.h"
 #include "config/syntax.h"
+#include "text/escape.h"
 
 static char *trim(char *text)
 {

@@ -8,19 +8,9 @@
 
 #include "base/text_file.h"
 #include "config/secrets.h"
+#include "text/escape.h"
 
 #define MAX_FILE_BYTES (16 << 20)
-
-bool weir_text_is_plain(const char *text)
-{
-	json_t *utf8 = json_string(text);
-	bool plain = utf8 != NULL;
-
-	json_decref(utf8);
-	for (; plain && *text != '\0'; text++)
-		plain = !iscntrl((unsigned char)*text) || *text == '\t';
-	return plain;
-}
 
 static struct weir_setting *add_copy(struct weir_setting *parent, const config_setting_t *from,
 				     struct weir_origin origin)

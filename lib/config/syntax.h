@@ -13,9 +13,6 @@
  */
 int weir_scan(const char *text, char **clean, unsigned int *line, struct weir_error *err);
 
-/* Whether text is UTF-8 without control characters, and so safe to repeat anywhere. */
-bool weir_text_is_plain(const char *text);
-
 /* These two make a tree whose root is a group. It borrows the origin's name, or the path. */
 int weir_syntax_parse(const char *text, struct weir_origin origin, struct weir_setting **root,
 		      struct weir_error *err);

@@ -5,7 +5,7 @@
 
 #include "control/call.h"
 #include "report/html/html_parts.h"
-#include "text/json_text.h"
+#include "text/escape.h"
 
 #define MAX_NAMED_STORMS 8
 

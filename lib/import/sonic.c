@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "reader/loader.h"
 #include "spec/spec.h"
+#include "text/escape.h"
 #include "text/json_text.h"
 
 static void check_tables(struct weir_sonic *s)
@@ -233,7 +234,7 @@ int weir_import_sonic(struct weir_import *import, const struct weir_import_file 
 	if (s.status == 0)
 		check_lab(&s, wiring);
 	if (s.status < 0)
-		weir_import_make_plain(err->text);
+		weir_text_escape_in_place(err->text, sizeof(err->text));
 	for (unsigned int i = 0; s.ports != NULL && i < s.port_count; i++)
 		json_decref(s.ports[i].keys);
 	free(s.ports);

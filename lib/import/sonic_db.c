@@ -7,6 +7,7 @@
 
 #include "base/macros.h"
 #include "import/sonic.h"
+#include "text/escape.h"
 #include "text/json_text.h"
 
 #define KEY_BYTES 4096
@@ -238,7 +239,7 @@ static bool mark(struct weir_sonic *s, const char *table, char sign, const char 
 	char text[KEY_BYTES];
 
 	snprintf(text, sizeof(text), "%s%c%s", table, sign, name);
-	weir_import_make_plain(text);
+	weir_text_escape_in_place(text, sizeof(text));
 
 	const bool before = json_object_get(s->read, text) != NULL;
 

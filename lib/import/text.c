@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/text_file.h"
-#include "text/json_text.h"
+#include "text/escape.h"
 
 /* The debug output of thousands of ranks fits. */
 #define MAX_FILE_BYTES (256 << 20)
@@ -37,25 +37,17 @@ void weir_import_free(struct weir_import *import)
 	json_decref(import->notes);
 }
 
-char *weir_import_make_plain(char *text)
-{
-	for (char *at = text; *at != '\0';) {
-		uint32_t character = 0;
-		const size_t length = weir_utf8_decode(at, &character);
-
-		if (length == 0 || character < ' ' || (character >= 0x7f && character < 0xa0))
-			*at++ = '?';
-		else
-			at += length;
-	}
-	return text;
-}
-
-__attribute__((format(printf, 1, 0))) static char *format_plain(const char *format, va_list args)
+__attribute__((format(printf, 1, 0))) static char *format_escaped(const char *format, va_list args)
 {
 	char *text;
 
-	return vasprintf(&text, format, args) < 0 ? NULL : weir_import_make_plain(text);
+	if (vasprintf(&text, format, args) < 0)
+		return NULL;
+
+	char *escaped = weir_text_escape(text);
+
+	free(text);
+	return escaped;
 }
 
 void weir_import_note(struct weir_import *import, const char *format, ...)
@@ -64,7 +56,7 @@ void weir_import_note(struct weir_import *import, const char *format, ...)
 
 	va_start(args, format);
 
-	char *text = format_plain(format, args);
+	char *text = format_escaped(format, args);
 
 	va_end(args);
 	if (json_object_set_new(import->notes, text, json_null()) != 0) {
@@ -80,7 +72,7 @@ void weir_import_put_comment(FILE *out, const char *format, ...)
 
 	va_start(args, format);
 
-	char *text = format_plain(format, args);
+	char *text = format_escaped(format, args);
 
 	va_end(args);
 	fprintf(out, "# %s\n", text ?: "");

@@ -14,9 +14,7 @@ void weir_import_note(struct weir_import *import, const char *format, ...)
 #define WEIR_LEFT_OUT "not carried over: "
 #define WEIR_WARNING "warning: "
 
-/* Puts '?' for each control character, and for each byte that is not UTF-8. Returns `text`. */
-char *weir_import_make_plain(char *text);
-/* Writes "# ", the text made plain, and a newline. */
+/* Writes "# ", the text escaped, and a newline. */
 void weir_import_put_comment(FILE *out, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* Writes any JSON in the syntax of a lab. The keys must be names. */

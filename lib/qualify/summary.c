@@ -4,6 +4,7 @@
 #include "qualify/catalogue.h"
 #include "qualify/qualify.h"
 #include "result/value.h"
+#include "text/escape.h"
 #include "text/name_list.h"
 #include "text/table.h"
 

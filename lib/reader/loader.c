@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "reader/loader.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -13,6 +12,7 @@
 #include "routing/routes.h"
 #include "routing/segments.h"
 #include "spec/replay_buffer.h"
+#include "text/escape.h"
 
 struct trees {
 	struct weir_setting *lab;
@@ -98,15 +98,10 @@ static int record(const struct weir_setting *root, char **path, json_t **setting
 }
 
 /* An error may quote a line of a file that could be anything. */
-static void make_plain(struct weir_error *err)
+static void make_safe_to_show(struct weir_error *err)
 {
 	weir_text_hide_secrets(err->text);
-	if (weir_text_is_plain(err->text))
-		return;
-	for (char *at = err->text; *at != '\0'; at++) {
-		if (!isprint((unsigned char)*at))
-			*at = '?';
-	}
+	weir_text_escape_in_place(err->text, sizeof(err->text));
 }
 
 int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source,
@@ -130,7 +125,7 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 	weir_setting_free(trees.profile);
 	if (rc < 0) {
 		weir_spec_free(spec);
-		make_plain(err);
+		make_safe_to_show(err);
 	}
 	return rc;
 }
@@ -144,7 +139,7 @@ int weir_spec_parse_settings(const char *path, const char *text, json_t **settin
 	*settings = rc == 0 ? weir_setting_to_json(root) : NULL;
 	weir_setting_free(root);
 	if (rc < 0)
-		make_plain(err);
+		make_safe_to_show(err);
 	return rc ?: *settings != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/macros.h"
 #include "result/value.h"
+#include "text/escape.h"
 #include "text/json_text.h"
 #include "text/name_list.h"
 

@@ -7,7 +7,7 @@
 
 #include "result/flat.h"
 #include "result/value.h"
-#include "text/table.h"
+#include "text/escape.h"
 
 /*
  * The groups and keys of a lab that mean nothing to a host, with all that is under them. These are

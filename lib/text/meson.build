@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'escape.c',
   'json_text.c',
   'name_list.c',
   'table.c',

@@ -2,30 +2,17 @@
 #include "text/table.h"
 
 #include <assert.h>
+#include <glib.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "text/escape.h"
+
 #define GUTTER 2
 
-void weir_put_text(const char *text, FILE *out)
-{
-	for (const unsigned char *at = (const unsigned char *)text; *at != '\0'; at++) {
-		/* U+0080 to U+009F are controls too. */
-		bool c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f;
-
-		fputc(c1 || *at < ' ' || *at == 0x7f ? '?' : *at, out);
-		at += c1;
-	}
-}
-
-/* Counts UTF-8 characters. */
 static int text_width(const char *text)
 {
-	int width = 0;
-
-	for (; *text != '\0'; text++)
-		width += (*text & 0xc0) != 0x80;
-	return width;
+	return (int)g_utf8_strlen(text, -1);
 }
 
 static bool make_room(struct weir_table *table)
@@ -46,12 +33,16 @@ static bool make_room(struct weir_table *table)
 void weir_table_add(struct weir_table *table, const char *format, ...)
 {
 	va_list args;
+	char *text;
 
 	va_start(args, format);
-	if (make_room(table) && vasprintf(&table->cells[table->count], format, args) >= 0)
-		table->count++;
-	else
+	if (make_room(table) && vasprintf(&text, format, args) >= 0) {
+		/* Escaped now, so that columns are as wide as what is written. */
+		table->cells[table->count++] = weir_text_escape(text);
+		free(text);
+	} else {
 		table->out_of_memory = true;
+	}
 	va_end(args);
 }
 
@@ -99,8 +90,7 @@ static void write_row(const struct weir_table *table, size_t row, const int *wid
 			continue;
 		owed += before;
 		if (text[0] != '\0') {
-			fprintf(out, "%*s", owed, "");
-			weir_put_text(text, out);
+			fprintf(out, "%*s%s", owed, "", text);
 			owed = 0;
 		}
 		owed += padding - before + GUTTER;

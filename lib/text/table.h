@@ -33,6 +33,3 @@ void weir_table_add(struct weir_table *table, const char *format, ...)
  * left out, and a table without rows writes nothing.
  */
 int weir_table_finish(struct weir_table *table, FILE *out, struct weir_error *err);
-
-/* Like fputs(), but with '?' for each control character, so that text cannot drive a terminal. */
-void weir_put_text(const char *text, FILE *out);

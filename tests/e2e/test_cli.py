@@ -47,7 +47,7 @@ def test_version_and_help(weir):
 
 @pytest.mark.parametrize("args, message", [
     (["swtich"], 'did you mean "switch"?'),
-    (["\033[2J"], 'unknown command "?[2J"'),
+    (["\033[2J"], r'unknown command "\x1b[2J"'),
     (["--quiet", *SIM], "a command must come before --quiet"),
     (["sim", "lab.cfg"], "sim needs LAB PROFILE"),
     ([*SIM, "more"], '"more" follows'),

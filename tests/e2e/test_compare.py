@@ -69,7 +69,7 @@ def test_a_slower_lab_fails_and_the_difference_is_shown(weir, tmp_path):
     text = weir("compare", "old.json", "new.json", "--junit", "r.xml", code=1).stdout
     lines = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line}
     assert lines["lab.defaults.speed"] == ["100G", "50G"]
-    assert lines["labels.firmware"] == ["1", "?[2J"]
+    assert lines["labels.firmware"] == ["1", r"\x1b[2J"]
     assert lines["jobs.incast.goodput_bps"][-1] == "worse"
     cases = junit_cases((tmp_path / "r.xml").read_text())
     assert cases["compare", "jobs.incast.goodput_bps"] == "failure"

@@ -247,7 +247,7 @@ def test_a_neighbours_text_stays_text(weir, tmp_path):
     outcome = weir("analyze", "c.pcap", "--json", "r.json", code=0)
     said, = outcome.json["lldp"]
     assert said["system_name"] == "<b>\x1b[2J\ufffd\"\n" and said["cee"]
-    assert "<b>?[2J" in outcome.stdout and "\x1b" not in outcome.stdout
+    assert r"<b>\x1b[2J" in outcome.stdout and "\x1b" not in outcome.stdout
     assert outcome.json["capture"]["first_malformed"] == [2]
 
 

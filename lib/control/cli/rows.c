@@ -6,6 +6,7 @@
 #include "base/key_units.h"
 #include "base/macros.h"
 #include "result/value.h"
+#include "text/escape.h"
 #include "wire/ether.h"
 
 static void add_cell(struct weir_table *table, const json_t *row, const struct weir_column *column)

@@ -6,6 +6,7 @@
 #include <rte_common.h>
 
 #include "result/value.h"
+#include "text/escape.h"
 
 /* The heading's three, the titles, a blank one after the table, and the keys. */
 #define OTHER_LINES 6U

@@ -4,6 +4,7 @@
 #include "qualify/probe/probe.h"
 #include "report/text/summary.h"
 #include "result/value.h"
+#include "text/escape.h"
 #include "text/table.h"
 
 #define LINE_COLUMNS 100

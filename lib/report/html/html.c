@@ -6,6 +6,7 @@
 
 #include "report/html/html_parts.h"
 #include "report/text/summary.h"
+#include "text/escape.h"
 #include "text/json_text.h"
 
 #define OPEN_REASONS 8

@@ -4,7 +4,7 @@
 
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
-#include "text/json_text.h"
+#include "text/escape.h"
 
 #define MAX_BARS 12
 #define MAX_SIZES 64

@@ -5,7 +5,7 @@
 #include "report/text/peer_table.h"
 #include "report/text/port_table.h"
 #include "spec/lab.h"
-#include "text/json_text.h"
+#include "text/escape.h"
 
 #define TABLE(title, rows, name_title, columns) \
 	weir_html_table(title, rows, name_title, columns, WEIR_DIM(columns), out)

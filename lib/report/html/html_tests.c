@@ -2,7 +2,7 @@
 /* A qualification in the HTML report: the ECN curve, and every test. */
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
-#include "text/json_text.h"
+#include "text/escape.h"
 #include "text/name_list.h"
 
 /* Nothing up to Kmin, then a ramp to Pmax at Kmax, and every frame beyond. */

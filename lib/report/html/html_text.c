@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Values, lists and tables of the HTML report. */
 #include "report/html/html_parts.h"
-#include "text/json_text.h"
+#include "text/escape.h"
 
 static bool is_share(const char *key)
 {

@@ -2,7 +2,7 @@
 #include "report/html/plot.h"
 
 #include "report/html/html_parts.h"
-#include "text/json_text.h"
+#include "text/escape.h"
 
 #define MAX_TICKS 6
 #define MAX_X_NAMES 8

@@ -6,6 +6,7 @@
 #include "compare/compare_runs.h"
 #include "report/text/columns.h"
 #include "result/value.h"
+#include "text/escape.h"
 #include "text/table.h"
 
 static void add_value(struct weir_table *table, const char *path, const json_t *value)

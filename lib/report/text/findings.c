@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "report/text/columns.h"
 #include "result/value.h"
+#include "text/escape.h"
 
 #define MAX_LINES 3
 /* A link that was idle for most of the run did not set its pace. */

@@ -7,6 +7,7 @@
 #include "report/text/columns.h"
 #include "result/value.h"
 #include "spec/profile.h"
+#include "text/escape.h"
 
 #define FLOAT_BYTES 4
 #define BPS_PER_GB_S 8e9

@@ -13,6 +13,7 @@
 #include "result/switch_process.h"
 #include "result/uplinks.h"
 #include "result/value.h"
+#include "text/escape.h"
 #include "text/table.h"
 
 /* One figure in a line of them. */

@@ -77,7 +77,7 @@ static void an_event_cannot_drive_the_terminal(UNUSED void **state)
 
 	weir_event_write(entry, out);
 	fclose(out);
-	assert_string_equal(text, "    1.500000 s  k  detail ?[2J?  ports p1,p2\n");
+	assert_string_equal(text, "    1.500000 s  k  detail \\x1b[2J\\x0a  ports p1,p2\n");
 	free(text);
 	json_decref(entry);
 }

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['name_list', 'table']
+unit_tests = ['escape', 'name_list', 'table']

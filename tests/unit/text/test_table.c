@@ -45,7 +45,7 @@ static void control_characters_do_not_reach_the_terminal(void **state UNUSED)
 {
 	static const char *const cells[] = {"\033[2J\n\xc2\x9b", "1"};
 
-	assert_table(cells, WEIR_DIM(cells), "name    n\n?[2J??  1\n\n");
+	assert_table(cells, WEIR_DIM(cells), "name             n\n\\x1b[2J\\x0a\\x9b  1\n\n");
 }
 
 int main(void)

@@ -56,7 +56,7 @@ static void it_shows_what_was_observed_and_ends_with_the_verdict(void **state UN
 		"Links    rings in one process: frames passed by pointer, and were not copied\n"
 		"Tester   own drops 0\n"
 		"Verdict  fail\n"
-		"  - too many ? drops\n");
+		"  - too many \\x1b drops\n");
 	free(text);
 }
 
