@@ -4,41 +4,11 @@
 #include <openssl/sha.h>
 
 #include "control/call.h"
+#include "report/html/assets.h"
 #include "report/html/html_parts.h"
 #include "text/escape.h"
 
 #define MAX_NAMED_STORMS 8
-
-/* clang-format off */
-/*
- * It keeps the reader's place and selection, and the last figures when weir has gone. It has no '<'
- * or '&', so that the page is also XML.
- */
-static const char script[] =
-	"async function renew() {\n"
-	"  const answer = await fetch(location.href, {signal: AbortSignal.timeout(10000)});\n"
-	"  const page = new DOMParser().parseFromString(await answer.text(), 'text/html');\n"
-	"  const main = page.querySelector('main');\n"
-	"  if (main === null)\n"
-	"    return false;\n"
-	"  if (getSelection().isCollapsed)\n"
-	"    document.querySelector('main').replaceWith(main);\n"
-	"  return true;\n"
-	"}\n"
-	"async function tick() {\n"
-	"  if (!document.hidden)\n"
-	"    document.getElementById('stale').hidden = await renew().catch(() => false);\n"
-	"  setTimeout(tick, 1000);\n"
-	"}\n"
-	"setTimeout(tick, 1000);\n";
-
-static const char style[] =
-	"h1 { overflow-wrap: anywhere }\n"
-	"a { color: inherit }\n"
-	".reasons { color: var(--fail) }\n"
-	"#stale { position: sticky; top: 8px; z-index: 1; margin-bottom: 12px; padding: 10px 14px;\n"
-	"  border-color: var(--invalid); color: var(--invalid); font-weight: 600 }\n";
-/* clang-format on */
 
 static const struct weir_column tiles[] = {
 	{"frames sent", "totals.tx_frames"},
@@ -64,9 +34,10 @@ static const struct weir_column columns[] = {
 	{">drops", "drops"},
 };
 
-/* The policy names our script by its hash, so that no other can run. */
+/* The content security policy names our script by its hash, so that no other can run. */
 static void put_head(const json_t *status, FILE *out)
 {
+	static const char script[] = WEIR_LIVE_PAGE_JS;
 	unsigned char hash[SHA256_DIGEST_LENGTH], text[2 * SHA256_DIGEST_LENGTH];
 
 	SHA256((const unsigned char *)script, strlen(script), hash);
@@ -79,9 +50,8 @@ static void put_head(const json_t *status, FILE *out)
 		"img-src data:\"/>\n<link rel=\"icon\" href=\"data:,\"/>\n<title>weir %s: ",
 		text, weir_result_text(status, "command"));
 	weir_html_member(status, "lab", out);
-	fputs("</title>\n<style>\n", out);
-	weir_html_style(out);
-	fprintf(out, "%s</style>\n<script>%s</script></head>\n", style, script);
+	fputs("</title>\n<style>\n" WEIR_REPORT_CSS WEIR_LIVE_PAGE_CSS "</style>\n", out);
+	fprintf(out, "<script>%s</script></head>\n", script);
 }
 
 static void put_storms(const struct weir_control *control, FILE *out)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "report/html/assets.h"
 #include "report/html/html_parts.h"
 #include "report/text/summary.h"
 #include "text/escape.h"
@@ -53,9 +54,7 @@ static void put_head(const json_t *result, FILE *out)
 		"<title>weir %s: ",
 		kind_of(result));
 	weir_put_markup_text(weir_result_text(result, "verdict"), out);
-	fputs("</title>\n<style>\n", out);
-	weir_html_style(out);
-	fputs("</style></head>\n", out);
+	fputs("</title>\n<style>\n" WEIR_REPORT_CSS "</style></head>\n", out);
 }
 
 static void put_fact(const char *before, const json_t *result, const char *key, const char *after,

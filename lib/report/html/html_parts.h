@@ -55,5 +55,3 @@ void weir_html_analysis(const json_t *result, FILE *out);
 void weir_html_tests(const json_t *result, FILE *out);
 void weir_html_sweep(const json_t *result, FILE *out);
 void weir_html_comparison(const json_t *result, FILE *out);
-
-void weir_html_style(FILE *out);
