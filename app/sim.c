@@ -1,10 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir sim: the whole lab, in virtual time. */
+#include <malloc.h>
+
 #include "driver.h"
 #include "sim/virtual.h"
 
+#define MMAP_THRESHOLD_BYTES (128 << 10)
+
 static int run(const struct weir_options *options, struct weir_error *err)
 {
+	/*
+	 * A switch's large tables are mostly never touched, and take no memory if they are mapped
+	 * afresh. Left to itself, malloc raises this threshold, and then clears them on its heap.
+	 */
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
 	return weir_driver_run(options, weir_run_virtual, WEIR_SCOPE_ALL, err);
 }
 

@@ -113,6 +113,24 @@ static double utilization(const struct weir_port *port, uint64_t elapsed_ps)
 	return 8 * (double)wire_bytes / (double)port->spec->speed_bps / weir_seconds(elapsed_ps);
 }
 
+/* The ports that dropped nothing share one object of zeros, which is a third of a port's keys. */
+static void put_drops(struct weir_collector *c, json_t *object, const struct weir_port *port)
+{
+	const uint64_t drops = weir_counters_total(&weir_drop_list, port->drops);
+
+	weir_put_count(c, object, "drops", drops);
+	if (drops == 0 && c->zero_drop_reasons != NULL) {
+		weir_put(c, object, "drop_reasons", json_incref(c->zero_drop_reasons));
+		return;
+	}
+
+	json_t *reasons = weir_put_object(c, object, "drop_reasons");
+
+	weir_put_counters(c, reasons, &weir_drop_list, port->drops);
+	if (drops == 0)
+		c->zero_drop_reasons = reasons;
+}
+
 static void put_port(struct weir_collector *c, json_t *ports, const struct place *place)
 {
 	const struct weir_port *port = place->port;
@@ -132,9 +150,7 @@ static void put_port(struct weir_collector *c, json_t *ports, const struct place
 	weir_put_real(c, object, "utilization", utilization(port, c->observed->elapsed_ps));
 	if (place->sw != NULL)
 		put_egress(c, object, place);
-	weir_put_count(c, object, "drops", weir_counters_total(&weir_drop_list, port->drops));
-	weir_put_counters(c, weir_put_object(c, object, "drop_reasons"), &weir_drop_list,
-			  port->drops);
+	put_drops(c, object, port);
 
 	json_t *priorities = weir_put_object(c, object, "priorities");
 

@@ -11,6 +11,7 @@ struct weir_collector {
 	const struct weir_observed *observed;
 	bool failed; /* something could not be added */
 	json_t *shortfalls;
+	json_t *zero_drop_reasons; /* borrowed from the first port that dropped nothing; or NULL */
 
 	bool has_switches;
 	bool verifies_icrc;
