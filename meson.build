@@ -62,6 +62,7 @@ dependencies = [
   dependency('libcrypto', include_type: 'system'),
   dependency('libevent', include_type: 'system'),
   dependency('libisal', include_type: 'system'),
+  dependency('libmnl', include_type: 'system'),
   dependency('libpcap', include_type: 'system'),
   dependency('threads'),
   cc.find_library('m'),

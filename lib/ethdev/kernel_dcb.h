@@ -6,9 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "ethdev/netlink.h"
 #include "wire/ip.h"
-
-#define WEIR_DCB_REQUEST_BYTES 256
 
 struct weir_kernel_dcb {
 	struct ieee_pfc pfc;
@@ -20,8 +19,8 @@ struct weir_kernel_dcb {
 int weir_kernel_dcb_get(const char *interface, struct weir_kernel_dcb *dcb);
 int weir_kernel_dcb_set_pfc(const char *interface, const struct ieee_pfc *pfc);
 
-/* Writes the request that sets `pfc`, or if that is NULL gets everything. Returns its length. */
-size_t weir_kernel_dcb_request(uint8_t request[WEIR_DCB_REQUEST_BYTES], const char *interface,
-			       const struct ieee_pfc *pfc);
+/* Writes the request that sets `pfc`, or if that is NULL the one that gets every setting. */
+void weir_kernel_dcb_request(union weir_netlink_message *message, const char *interface,
+			     const struct ieee_pfc *pfc);
 /* Reads the answer to a request that gets, or if `dcb` is NULL to one that sets. */
-int weir_kernel_dcb_read(const uint8_t *answer, size_t bytes, struct weir_kernel_dcb *dcb);
+int weir_kernel_dcb_read(const struct nlmsghdr *answer, struct weir_kernel_dcb *dcb);

@@ -15,6 +15,7 @@ sources += files(
   'lcores.c',
   'mq_port.c',
   'nic_queue.c',
+  'netlink.c',
   'offloads.c',
   'packet_socket.c',
   'pci.c',

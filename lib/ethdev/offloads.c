@@ -5,7 +5,6 @@
 #include <glob.h>
 #include <linux/ethtool.h>
 #include <linux/net_namespace.h>
-#include <linux/rtnetlink.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <pthread.h>
@@ -16,9 +15,8 @@
 
 #include <rte_string_fns.h>
 
+#include "ethdev/netlink.h"
 #include "os/system.h"
-
-#define ANSWER_BYTES 16384
 
 /* An interface, and a socket of its namespace through which to ask about it. */
 struct handle {
@@ -46,6 +44,7 @@ static bool turn(const struct handle *handle, uint32_t set, bool on)
 	return ethtool(handle, &(struct ethtool_value){.cmd = set, .data = on});
 }
 
+/* For ioctl(), which works on any socket and acts in that socket's namespace. */
 static int route_socket(void)
 {
 	return socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
@@ -59,67 +58,48 @@ static struct handle open_handle(const char *interface)
 	return handle;
 }
 
-/* An attribute of the kernel's answer, after a header of `header_bytes`; or -1. */
-static int32_t ask_number(int fd, const struct nlmsghdr *request, size_t header_bytes,
-			  uint16_t type)
+/* A 32-bit attribute of the kernel's answer, whose family's header has `header_bytes`; or -1. */
+static int32_t ask_number(const struct nlmsghdr *request, size_t header_bytes, uint16_t type)
 {
-	union {
-		struct nlmsghdr header;
-		uint8_t bytes[ANSWER_BYTES];
-	} answer;
-	int32_t number = -1;
+	union weir_netlink_message answer;
 
-	if (send(fd, request, request->nlmsg_len, 0) < 0)
+	if (weir_netlink_ask(request, &answer) != 0)
 		return -1;
 
-	const ssize_t received = recv(fd, &answer, sizeof(answer), MSG_DONTWAIT);
+	const struct nlattr *number = weir_netlink_find(&answer.header, header_bytes, type);
 
-	if (received < (ssize_t)NLMSG_SPACE(header_bytes) ||
-	    answer.header.nlmsg_type == NLMSG_ERROR)
+	if (number == NULL || mnl_attr_validate(number, MNL_TYPE_U32) != 0)
 		return -1;
-
-	int left = (int)(received - (ssize_t)NLMSG_SPACE(header_bytes));
-
-	for (struct rtattr *attribute = (void *)(answer.bytes + NLMSG_SPACE(header_bytes));
-	     RTA_OK(attribute, left); attribute = RTA_NEXT(attribute, left)) {
-		if (attribute->rta_type == type && RTA_PAYLOAD(attribute) == sizeof(number))
-			memcpy(&number, RTA_DATA(attribute), sizeof(number));
-	}
-	return number;
+	return (int32_t)mnl_attr_get_u32(number);
 }
 
-static int32_t link_attribute(const struct handle *handle, uint16_t type)
+static int32_t link_attribute(const char *interface, uint16_t type)
 {
-	const struct {
-		struct nlmsghdr header;
-		struct ifinfomsg link;
-	} request = {
-		.header = {sizeof(request), RTM_GETLINK, NLM_F_REQUEST},
-		.link.ifi_index = (int)if_nametoindex(handle->name),
-	};
+	union weir_netlink_message message = {.bytes = ""};
+	struct nlmsghdr *request = mnl_nlmsg_put_header(&message);
+	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(request, sizeof(*link));
 
-	return ask_number(handle->socket, &request.header, sizeof(request.link), type);
+	request->nlmsg_type = RTM_GETLINK;
+	request->nlmsg_flags = NLM_F_REQUEST;
+	link->ifi_index = (int)if_nametoindex(interface);
+	return ask_number(request, sizeof(*link), type);
 }
 
-/* The number by which our namespace knows that one, or -1. */
-static int32_t namespace_id(const struct handle *handle, int namespace)
+/* The number by which our namespace knows the one that is open as `namespace`, or -1. */
+static int32_t namespace_id(int namespace)
 {
-	const struct {
-		struct nlmsghdr header;
-		_Alignas(NLMSG_ALIGNTO) struct rtgenmsg family;
-		_Alignas(NLMSG_ALIGNTO) struct rtattr attribute;
-		int32_t fd;
-	} request = {
-		.header = {sizeof(request), RTM_GETNSID, NLM_F_REQUEST},
-		.attribute = {RTA_LENGTH(sizeof(request.fd)), NETNSA_FD},
-		.fd = namespace,
-	};
+	union weir_netlink_message message = {.bytes = ""};
+	struct nlmsghdr *request = mnl_nlmsg_put_header(&message);
 
-	return ask_number(handle->socket, &request.header, sizeof(request.family), NETNSA_NSID);
+	request->nlmsg_type = RTM_GETNSID;
+	request->nlmsg_flags = NLM_F_REQUEST;
+	mnl_nlmsg_put_extra_header(request, sizeof(struct rtgenmsg));
+	mnl_attr_put_u32(request, NETNSA_FD, (uint32_t) namespace);
+	return ask_number(request, sizeof(struct rtgenmsg), NETNSA_NSID);
 }
 
 /* Linux gives only a namespace's number, so look among the named ones and those of processes. */
-static int open_namespace(const struct handle *handle, int32_t id)
+static int open_namespace(int32_t id)
 {
 	glob_t paths = {0};
 	int found = -1;
@@ -128,7 +108,7 @@ static int open_namespace(const struct handle *handle, int32_t id)
 	for (size_t i = 0; found < 0 && i < paths.gl_pathc; i++) {
 		const int namespace = open(paths.gl_pathv[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-		if (namespace >= 0 && namespace_id(handle, namespace) == id)
+		if (namespace >= 0 && namespace_id(namespace) == id)
 			found = namespace;
 		else if (namespace >= 0)
 			close(namespace);
@@ -153,9 +133,9 @@ static void *make_socket_inside(void *context)
 }
 
 /* A thread of its own enters the namespace, so that no other can be left there. */
-static int socket_in_namespace(const struct handle *handle, int32_t id)
+static int socket_in_namespace(int32_t id)
 {
-	struct visit visit = {.namespace = open_namespace(handle, id), .socket = -1};
+	struct visit visit = {.namespace = open_namespace(id), .socket = -1};
 	pthread_t thread;
 
 	if (visit.namespace < 0)
@@ -175,10 +155,10 @@ static struct handle open_veth_peer(const struct handle *handle)
 	if (!ethtool(handle, &driver) || strcmp(driver.driver, "veth") != 0)
 		return peer;
 
-	struct ifreq request = {.ifr_ifindex = link_attribute(handle, IFLA_LINK)};
-	const int32_t id = link_attribute(handle, IFLA_LINK_NETNSID);
+	struct ifreq request = {.ifr_ifindex = link_attribute(handle->name, IFLA_LINK)};
+	const int32_t id = link_attribute(handle->name, IFLA_LINK_NETNSID);
 
-	peer.socket = id < 0 ? route_socket() : socket_in_namespace(handle, id);
+	peer.socket = id < 0 ? route_socket() : socket_in_namespace(id);
 	if (ioctl(peer.socket, SIOCGIFNAME, &request) == 0)
 		rte_strscpy(peer.name, request.ifr_name, sizeof(peer.name));
 	return peer;

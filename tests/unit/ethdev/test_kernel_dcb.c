@@ -52,7 +52,7 @@ static void reads_pfc_its_counts_and_the_dscps(UNUSED void **state)
 	const uint8_t priorities[WEIR_DSCPS] = {[26] = 1 << 3};
 	struct weir_kernel_dcb dcb;
 
-	assert_int_equal(weir_kernel_dcb_read((const uint8_t *)&answer, sizeof(answer), &dcb), 0);
+	assert_int_equal(weir_kernel_dcb_read(&answer.header, &dcb), 0);
 	assert_int_equal(dcb.pfc.pfc_en, 1 << 3);
 	assert_int_equal(dcb.pfc.requests[3], 7);
 	assert_int_equal(dcb.pfc.indications[3], 9);
@@ -62,14 +62,14 @@ static void reads_pfc_its_counts_and_the_dscps(UNUSED void **state)
 /* The copy is on the heap, so that a sanitizer sees a read beyond it. */
 static void an_answer_that_is_cut_short_is_refused(UNUSED void **state)
 {
-	for (uint32_t bytes = 1; bytes < sizeof(struct answer); bytes++) {
+	for (uint32_t bytes = NLMSG_HDRLEN; bytes < sizeof(struct answer); bytes++) {
 		struct answer answer = make_answer();
 		struct weir_kernel_dcb dcb;
-		uint8_t *copy = malloc(bytes);
+		struct nlmsghdr *copy = malloc(bytes);
 
 		answer.header.nlmsg_len = bytes;
 		memcpy(copy, &answer, bytes);
-		assert_true(weir_kernel_dcb_read(copy, bytes, &dcb) < 0);
+		assert_true(weir_kernel_dcb_read(copy, &dcb) < 0);
 		free(copy);
 	}
 }
@@ -84,21 +84,21 @@ static void a_driver_s_refusal_is_one_byte(UNUSED void **state)
 	} answer = {{.nlmsg_len = sizeof(answer), .nlmsg_type = RTM_SETDCB},
 		    .ieee = {NLA_HDRLEN + 1, DCB_ATTR_IEEE}};
 
-	assert_int_equal(weir_kernel_dcb_read((uint8_t *)&answer, sizeof(answer), NULL), 0);
+	assert_int_equal(weir_kernel_dcb_read(&answer.header, NULL), 0);
 	answer.status[0] = -EINVAL;
-	assert_int_equal(weir_kernel_dcb_read((uint8_t *)&answer, sizeof(answer), NULL), -EINVAL);
+	assert_int_equal(weir_kernel_dcb_read(&answer.header, NULL), -EINVAL);
 }
 
 static void a_request_carries_the_setting(UNUSED void **state)
 {
 	const struct ieee_pfc pfc = {.pfc_cap = 8, .pfc_en = 0x18, .delay = 7};
-	uint8_t request[WEIR_DCB_REQUEST_BYTES];
-	const size_t bytes = weir_kernel_dcb_request(request, "fifteen-letters", &pfc);
+	union weir_netlink_message request;
 	struct weir_kernel_dcb dcb;
 
-	assert_int_equal(weir_kernel_dcb_read(request, bytes, &dcb), 0);
+	weir_kernel_dcb_request(&request, "fifteen-letters", &pfc);
+	assert_int_equal(weir_kernel_dcb_read(&request.header, &dcb), 0);
 	assert_int_equal(dcb.pfc.pfc_en, 0x18);
-	assert_string_equal((char *)request + HEADERS_BYTES + NLA_HDRLEN, "fifteen-letters");
+	assert_string_equal(request.bytes + HEADERS_BYTES + NLA_HDRLEN, "fifteen-letters");
 }
 
 /* Linux parses the request and finds the interface before it finds that it has no DCB. */
