@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 #define WEIR_MPI_MODULE "weir-mpi.so"
-#define WEIR_MPI_SYMBOL "weir_post"
+#define WEIR_MPI_SYMBOL "weir_mpi"
 #define WEIR_ANY_PROCESS (-1)
 
 struct weir_mpi_message {
