@@ -2,7 +2,6 @@
 """A switch is not blamed for frames that weir may have sent too long after a pause on a device."""
 
 import pytest
-from conftest import PASS_UNLESS_LATE
 from live_support import sets, shortfalls
 from namespaces import Namespace, veth
 from shipped import INCAST
@@ -32,7 +31,8 @@ def gen(weir, tmp_path):
     switch.wait_for("^forwarding")
     yield lambda *args, code: weir("gen", "lab.cfg", INCAST, *JOB, "--json", "-", *args,
                                    prefix=namespace.prefix, code=code).json
-    switch.stop(PASS_UNLESS_LATE)
+    # Invalid if it was itself too late to refresh a pause.
+    assert switch.stop().code in (0, 3)
     namespace.close()
 
 
