@@ -39,6 +39,14 @@ add_project_arguments(
   language: 'c',
 )
 
+# WEIR_DEBUG_ASSERT is on under a sanitizer, and in builds for tests that are not optimised for
+# speed. The shipped build has tests too, but is what the benchmarks measure.
+if get_option('b_sanitize') != 'none' or (
+  get_option('tests').enabled() and get_option('optimization') in ['0', 'g', '1']
+)
+  add_project_arguments('-DWEIR_DEBUG_ASSERTS', language: 'c')
+endif
+
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 
 # DPDK's headers include every x86 intrinsic, which is most of the time that a file takes to

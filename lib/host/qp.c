@@ -233,6 +233,7 @@ static void init_congestion(struct weir_qp *qp)
 		weir_cc_init((char *)qp + CC_OFFSET, &qp->spec->cc, qp->host->port.spec->speed_bps);
 	qp->is_paced = qp->cc->rate_bps != 0;
 	qp->cc_takes_acks = qp->cc->algorithm->on_ack != NULL;
+	WEIR_ASSERT(qp->is_paced || qp->cc->algorithm->on_sent == NULL);
 }
 
 static void move(struct weir_part *part, unsigned int priority, unsigned int dscp, uint64_t now_ps)

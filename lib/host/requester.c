@@ -71,6 +71,7 @@ static inline void make(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t cou
 	const struct weir_opcode_info info = weir_opcodes[opcode];
 	const struct weir_region *region = &qp->remote_region;
 
+	WEIR_DEBUG_ASSERT(work->first_seq <= seq && seq < work->end_seq);
 	if ((info.flags & WEIR_OPF_RETH) != 0)
 		weir_reth_write(extensions,
 				region->address + weir_region_offset(region, count) + offset,
@@ -106,6 +107,8 @@ void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t no
 		resend(qp, frame, now_ps);
 		return;
 	}
+	WEIR_DEBUG_ASSERT(requester->sent != requester->posted);
+	WEIR_DEBUG_ASSERT(weir_flight_frames(requester) < requester->window_frames);
 	requester->next_seq = work->message.verb == WEIR_VERB_READ ? work->end_seq : seq + 1;
 
 	const bool last = requester->next_seq == work->end_seq;
@@ -260,6 +263,7 @@ static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 	const bool was_blocked = weir_requester_due_ps(qp) == WEIR_NEVER;
 	const uint32_t frames = (uint32_t)(seq - requester->acked_seq);
 
+	WEIR_DEBUG_ASSERT(requester->acked_seq < seq && seq <= requester->new_seq);
 	requester->acked_seq = seq;
 	requester->next_seq = RTE_MAX(requester->next_seq, seq);
 	note_progress(qp, frames, now_ps);
@@ -411,4 +415,5 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	requester->window_frames = requester->max_window_frames;
 	if (qp->cc != NULL)
 		weir_requester_update_window(qp);
+	WEIR_ASSERT(requester->window_frames > 0);
 }

@@ -38,6 +38,9 @@ static struct answer take_echo(struct weir_qp *qp)
 	struct weir_echo *echo = &qp->echo;
 	const bool marks_are_next = echo->answered_seq == echo->first_marked_seq;
 
+	WEIR_DEBUG_ASSERT(echo->answered_seq <= echo->first_marked_seq);
+	WEIR_DEBUG_ASSERT(echo->first_marked_seq + echo->marked_frames <=
+			  qp->responder.expected_seq);
 	echo->answered_seq = echo->first_marked_seq + (marks_are_next ? echo->marked_frames : 0);
 	if (marks_are_next)
 		echo->marked_frames = 0;
@@ -123,6 +126,7 @@ void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64
 	const uint8_t opcode = opcodes[read->next_seq == read->first_seq][bytes == read->bytes];
 	uint8_t *aeth = weir_qp_begin(qp, frame, opcode, bytes, false, read->next_seq);
 
+	WEIR_DEBUG_ASSERT(responder->read_count > 0);
 	if (opcode != WEIR_OP_READ_MIDDLE)
 		weir_aeth_write(aeth, WEIR_SYNDROME_ACK, responder->msn);
 	weir_qp_finish(qp, frame, opcode, bytes, aeth, now_ps);

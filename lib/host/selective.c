@@ -84,6 +84,7 @@ static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 
 void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint32_t slots)
 {
+	WEIR_ASSERT(slots >= 64 && rte_is_power_of_2(slots));
 	*state = (struct weir_selective){
 		.qp = qp,
 		.slots = slots,
@@ -100,6 +101,7 @@ bool weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_n
 {
 	struct weir_selective *state = qp->selective;
 
+	WEIR_DEBUG_ASSERT(seq > qp->responder.expected_seq);
 	if (seq - qp->responder.expected_seq >= state->slots) {
 		qp->traffic->counters.out_of_sequence_frames++;
 	} else if (note_at(state, seq)->present) {
@@ -155,6 +157,7 @@ static bool set_wanted(struct weir_selective *state, uint64_t seq, bool wanted)
 
 void weir_selective_want(struct weir_selective *state, uint64_t first_seq, uint64_t end_seq)
 {
+	WEIR_DEBUG_ASSERT(first_seq < end_seq && end_seq - first_seq <= state->slots);
 	if (state->wanted_count == 0 || first_seq < state->resend_seq)
 		state->resend_seq = first_seq;
 	for (uint64_t seq = first_seq; seq < end_seq; seq++)
@@ -169,6 +172,7 @@ void weir_selective_forget(struct weir_selective *state, uint64_t end_seq)
 
 uint64_t weir_selective_next_wanted(struct weir_selective *state)
 {
+	WEIR_DEBUG_ASSERT(state->wanted_count > 0);
 	while (!set_wanted(state, state->resend_seq++, false))
 		continue;
 	return state->resend_seq - 1;

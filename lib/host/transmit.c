@@ -23,6 +23,7 @@ static inline void join_subqueue(struct weir_host *host, struct weir_sender *sen
 	struct weir_sender **last = &host->subqueues[sender->class][sender->subqueue];
 	struct weir_sender *before = *last != NULL ? *last : sender;
 
+	WEIR_DEBUG_ASSERT(sender->next == NULL);
 	sender->next = before->next;
 	before->next = sender;
 	*last = sender;
@@ -36,6 +37,7 @@ static inline void leave_subqueue(struct weir_host *host, struct weir_sender *se
 {
 	struct weir_sender **subqueues = host->subqueues[sender->class];
 
+	WEIR_DEBUG_ASSERT(subqueues[sender->subqueue]->next == sender);
 	subqueues[sender->subqueue]->next = sender->next;
 	if (subqueues[sender->subqueue] == sender)
 		subqueues[sender->subqueue] = NULL;
@@ -137,6 +139,7 @@ static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 		due_ps = offer_repeat(host, sender, &repeat, now_ps);
 		count += repeat.count;
 	}
+	WEIR_DEBUG_ASSERT(count <= max);
 	if (due_ps <= now_ps) {
 		*last = sender;
 		return count;

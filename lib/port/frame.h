@@ -9,6 +9,7 @@
 
 #include <rte_mbuf.h>
 
+#include "base/assert.h"
 #include "base/time.h"
 #include "wire/ether.h"
 
@@ -105,6 +106,7 @@ static inline bool weir_fifo_is_empty(const struct weir_fifo *fifo)
 /* Moves all of `more`, which is not empty, to the end. */
 static inline void weir_fifo_append(struct weir_fifo *fifo, struct weir_fifo more)
 {
+	WEIR_DEBUG_ASSERT(!weir_fifo_is_empty(&more) && weir_frame_meta(more.tail)->link == NULL);
 	if (fifo->head == NULL)
 		fifo->head = more.head;
 	else
@@ -123,6 +125,7 @@ static inline struct rte_mbuf *weir_fifo_pop(struct weir_fifo *fifo)
 {
 	struct rte_mbuf *frame = fifo->head;
 
+	WEIR_DEBUG_ASSERT(frame != NULL);
 	fifo->head = weir_frame_meta(frame)->link;
 	return frame;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/assert.h"
 #include "base/time.h"
 #include "wire/ether.h"
 
@@ -26,6 +27,7 @@ static inline uint32_t weir_wire_bytes(uint32_t frame_bytes)
 /* The rate is at least WEIR_PACER_MIN_BPS. */
 static inline void weir_pacer_set_rate(struct weir_pacer *pacer, uint64_t rate_bps)
 {
+	WEIR_DEBUG_ASSERT(rate_bps >= WEIR_PACER_MIN_BPS);
 	pacer->byte_time = (((8 * WEIR_S) << WEIR_PACER_FRACTION_BITS) + rate_bps / 2) / rate_bps;
 }
 

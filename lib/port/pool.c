@@ -23,6 +23,7 @@ struct weir_slab {
 
 struct weir_pool weir_pool_on_heap(uint32_t room_bytes)
 {
+	WEIR_ASSERT(room_bytes >= WEIR_FRAME_HEAD_BYTES);
 	return (struct weir_pool){.room_bytes = room_bytes};
 }
 
@@ -90,6 +91,7 @@ struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool)
 
 bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsigned int count)
 {
+	WEIR_DEBUG_ASSERT(count <= WEIR_BURST);
 	if (pool->mempool != NULL)
 		return rte_pktmbuf_alloc_bulk(pool->mempool, frames, count) == 0;
 	for (unsigned int i = 0; i < count; i++) {

@@ -2,6 +2,7 @@
 /* Chooses the class that sends next: strict classes, highest first, then the rest by DWRR. */
 #pragma once
 
+#include "base/assert.h"
 #include "spec/lab.h"
 
 /* A class's quantum is its weight times this. */
@@ -34,6 +35,7 @@ static inline bool weir_sched_is_contended(const struct weir_sched *sched, unsig
 /* `ready` must not be zero. */
 static inline unsigned int weir_sched_pick(struct weir_sched *sched, unsigned int ready)
 {
+	WEIR_DEBUG_ASSERT(ready != 0 && ready >> WEIR_PRIORITIES == 0);
 	if (!weir_sched_is_contended(sched, ready))
 		return 31 -
 		       __builtin_clz((ready & sched->strict) != 0 ? ready & sched->strict : ready);

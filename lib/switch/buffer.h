@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/assert.h"
 #include "base/macros.h"
 #include "port/counters.h"
 #include "switch/lease.h"
@@ -97,6 +98,7 @@ static inline bool weir_buffer_charge_all(struct weir_buffer *buffer,
 static inline void weir_buffer_refund(struct weir_buffer *buffer, const struct weir_limits *limits,
 				      uint32_t *account_cells, uint32_t cells)
 {
+	WEIR_DEBUG_ASSERT(*account_cells >= cells);
 	weir_lease_give(&buffer->shared,
 			RTE_MIN(cells, weir_cells_over(*account_cells, limits->reserve_cells)));
 	*account_cells -= cells;

@@ -39,6 +39,7 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 	uint32_t run_cells = 0, bytes = 0, wire_bytes = 0;
 	unsigned int count = 0;
 
+	WEIR_DEBUG_ASSERT(out->queued_cells >= cells_before);
 	weir_note_peaks(out, queue);
 	do {
 		struct rte_mbuf *frame = weir_queue_pop(queue);

@@ -116,12 +116,15 @@ void weir_handoff_destroy(struct weir_switch *sw)
 void weir_handoff_send(struct weir_handoff *handoff, unsigned int to_worker,
 		       struct weir_fifo frames)
 {
+	WEIR_DEBUG_ASSERT(to_worker != handoff->worker->index);
 	weir_fifo_append(&handoff->outboxes[to_worker], frames);
 }
 
 void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, unsigned int priority,
 			  uint32_t cells)
 {
+	WEIR_DEBUG_ASSERT(handoff->worker->sw->port_config[ingress].worker !=
+			  handoff->worker->index);
 	if (handoff->owed_priorities[ingress] == 0)
 		handoff->creditors[handoff->creditor_count++] = (uint16_t)ingress;
 	handoff->owed_priorities[ingress] |= 1U << priority;

@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/lease.h"
 
+#include "base/assert.h"
+
 /* All the leases together keep back at most a 64th of the pool. */
 #define CHUNKS_PER_WORKER 128
 
 void weir_lease_init(struct weir_lease *lease, struct weir_cell_pool *pool, uint32_t pool_cells,
 		     unsigned int workers)
 {
+	WEIR_ASSERT(workers > 0);
 	*lease = (struct weir_lease){
 		.held_cells = workers == 1 ? pool_cells : 0,
 		.unleased_cells = workers == 1 ? 0 : pool_cells,
@@ -23,6 +26,7 @@ bool weir_lease_extend(struct weir_lease *lease, uint32_t cells)
 		atomic_load_explicit(&lease->pool->unleased_cells, memory_order_relaxed);
 	uint32_t taken;
 
+	WEIR_DEBUG_ASSERT(cells > lease->held_cells);
 	do {
 		lease->unleased_cells = unleased;
 		if (unleased < needed)

@@ -50,16 +50,20 @@ static inline void weir_queue_append(struct weir_queue *queue, struct weir_fifo 
 /* It must not be empty. */
 static inline struct rte_mbuf *weir_queue_pop(struct weir_queue *queue)
 {
+	WEIR_DEBUG_ASSERT(!weir_queue_is_empty(queue));
+
 	struct weir_voq *voq = queue->last->next;
 	struct rte_mbuf *frame = weir_fifo_pop(&voq->frames);
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
 
+	WEIR_DEBUG_ASSERT(queue->cells >= meta->cells);
 	queue->cells -= meta->cells;
 	voq->credit_bytes -= (int32_t)weir_wire_bytes(meta->bytes);
 	if (weir_fifo_is_empty(&voq->frames)) {
 		queue->last->next = voq->next;
 		if (queue->last == voq)
 			queue->last = NULL;
+		WEIR_DEBUG_ASSERT(!weir_queue_is_empty(queue) || queue->cells == 0);
 		return frame;
 	}
 	/* In a deep queue the next frame has left the cache. */

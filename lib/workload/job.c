@@ -22,7 +22,11 @@ void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow,
 	job->end_ps = now_ps;
 	job->failed_flow = failed_flow;
 	job->failure = why;
-	if (atomic_fetch_sub(&job->workload->open_jobs, 1) == 1)
+
+	const uint32_t open_jobs = atomic_fetch_sub(&job->workload->open_jobs, 1);
+
+	WEIR_ASSERT(open_jobs > 0);
+	if (open_jobs == 1)
 		weir_workload_stop(job->workload);
 }
 
@@ -38,6 +42,7 @@ void weir_flow_failed(void *context, const char *why, uint64_t now_ps)
 
 void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps)
 {
+	WEIR_ASSERT(job->iterations / job->graph.iterations < job->graph.phases);
 	job->phase_ps[job->iterations / job->graph.iterations] +=
 		weir_time_before(now_ps, job->start_ps);
 	if (++job->iterations / job->graph.iterations == job->graph.phases)
@@ -57,7 +62,11 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 	flow->busy_ps += weir_time_before(now_ps, flow->began_ps);
 	flow->lag_ps += weir_time_before(now_ps, job->shares[flow->worker].start_ps);
 	flow->began_ps = WEIR_NEVER;
-	if (atomic_fetch_sub(&job->open_flows, 1) != 1)
+
+	const uint32_t open_flows = atomic_fetch_sub(&job->open_flows, 1);
+
+	WEIR_DEBUG_ASSERT(open_flows > 0);
+	if (open_flows != 1)
 		return;
 	if (job->workload->options.distributed)
 		weir_job_note_finished(job, now_ps);
