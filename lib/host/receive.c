@@ -4,7 +4,7 @@
 #include "host/state.h"
 #include "host/stream.h"
 
-/* Of a part, from its start. */
+/* How many cache lines at the start of a queue pair or stream are prefetched to receive a frame. */
 #define RECEIVING_LINES 3
 
 static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)

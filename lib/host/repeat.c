@@ -7,7 +7,10 @@ enum word {
 	STAMP, /* its low half: the host offers no run in which that wraps */
 };
 
-/* Where the words are. One that does not change stands on the ports. */
+/*
+ * Finds the offsets of the 32-bit words that differ between copies of a frame. A payload too short
+ * for a time stamp gets the UDP ports' offset in its place, and no change is made for it.
+ */
 static void find_words(const struct weir_path *path, const uint8_t *data,
 		       uint32_t at[WEIR_ICRC_WORDS])
 {

@@ -127,7 +127,7 @@ static uint64_t paused_ps(const struct weir_replay *replay, uint64_t now_ps)
 	return sum_ps;
 }
 
-/* A timer ends it, since a paused replay is not polled. */
+/* A timer ends the replay, because its sender is not polled while its class is paused. */
 static void end(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_replay *replay = WEIR_CONTAINER(timer, struct weir_replay, timer);

@@ -35,7 +35,10 @@ bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64
 	return true;
 }
 
-/* The timer is left where it is, and put off when it expires, so that an ACK costs no heap work. */
+/*
+ * Restarts the retransmission timeout. A timer that is already set is not moved: when it expires
+ * early it sets itself again, so that an ACK costs no work on the timer heap.
+ */
 static inline void start_timer(struct weir_qp *qp, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
@@ -256,7 +259,7 @@ static inline void note_progress(struct weir_qp *qp, uint32_t frames, uint64_t n
 		qp->observer->recovered(qp->context, requester->noticed_ps, now_ps);
 }
 
-/* Takes every frame before `seq` as done. */
+/* Records that every frame before `seq` is acknowledged, and completes the finished messages. */
 static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
@@ -287,8 +290,8 @@ static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 }
 
 /*
- * Takes a response's word for the frames before `seq`. Only its own responses complete a READ:
- * returns false if some of those are missing.
+ * A response acknowledges all frames before `seq`, but a READ is complete only when its own
+ * responses have arrived. If some of those are missing, asks for them again and returns false.
  */
 static bool acknowledge(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 {

@@ -32,7 +32,10 @@ static void make_answer(struct weir_qp *qp, struct rte_mbuf *frame, struct answe
 	qp->traffic->counters.nak_tx_frames += answer.syndrome != WEIR_SYNDROME_ACK;
 }
 
-/* The ACK of the frames before the marked ones, or if those have had theirs, of the marked ones. */
+/*
+ * The next ACK while marks wait to be echoed: first one without BECN for any unmarked frames before
+ * them, and then one with BECN for the marked frames.
+ */
 static struct answer take_echo(struct weir_qp *qp)
 {
 	struct weir_echo *echo = &qp->echo;
@@ -153,7 +156,7 @@ static void serve_read(struct weir_qp *qp, uint64_t seq, uint32_t bytes, uint64_
 			break;
 		responder->read_count--;
 	}
-	/* The requester opens no more than we keep, so it has had the oldest already. */
+	/* A requester has at most WEIR_MAX_READS open, so the oldest must be complete. */
 	if (responder->read_count == WEIR_MAX_READS)
 		forget_first_read(responder);
 	*read_at(responder, responder->read_count++) = (struct weir_read){seq, seq, bytes};

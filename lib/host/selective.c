@@ -29,9 +29,9 @@ void weir_selective_note_latency(struct weir_selective *state, const struct weir
 }
 
 /*
- * A frame is overtaken for no longer than it is on its way, and queues and pauses can make that
- * milliseconds. So the automatic time follows the latency, with room for queues that still grow.
- * It stays short enough for a NAK to come before the requester's timeout.
+ * How long a gap may stay open before it counts as a loss. A frame cannot be late by more than its
+ * own latency, which queues and pauses can make milliseconds. So the automatic time is twice the
+ * longest latency seen, but short enough for a NAK to arrive before the requester times out.
  */
 static uint64_t reorder_ps(const struct weir_qp *qp)
 {

@@ -171,7 +171,7 @@ static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat
 {
 	struct weir_stream *stream = WEIR_CONTAINER(sender, struct weir_stream, sender);
 	const struct weir_stream_spec *spec = &stream->job->stream;
-	/* A stream without a number of frames has 0 there, and the difference wraps. */
+	/* With no limit, spec->frames is 0 and the subtraction wraps to a huge number. */
 	const uint64_t most = RTE_MIN((uint64_t)repeat->max, spec->frames - stream->sent_frames);
 	struct weir_pacer pacer = stream->schedule.pacer;
 	const unsigned int count =
@@ -188,7 +188,7 @@ static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat
 	return account(stream, count, now_ps);
 }
 
-/* A timer ends it, since a paused stream is not polled. */
+/* A timer ends the stream, because its sender is not polled while its class is paused. */
 static void end(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_stream *stream = WEIR_CONTAINER(timer, struct weir_stream, timer);

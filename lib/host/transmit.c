@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A host's transmit side: whose turn it is. */
+/* A host's transmit side: chooses a class, and serves that class's senders round robin. */
 #include "host/repeat.h"
 
 static inline uint64_t class_paused_ps(const struct weir_host *host, unsigned int class,
@@ -9,7 +9,11 @@ static inline uint64_t class_paused_ps(const struct weir_host *host, unsigned in
 					   : weir_pause_total_ps(&host->port.pause, class, now_ps);
 }
 
-/* While a sender is due, its paused_ps is short by its class's total. */
+/*
+ * A sender counts the time that its class is paused while it has a frame to send. Joining a
+ * subqueue subtracts the class's total pause time from paused_ps, and leaving adds the new total.
+ * For a sender that is still queued, that addition is made here.
+ */
 uint64_t weir_sender_paused_ps(const struct weir_host *host, const struct weir_sender *sender,
 			       uint64_t now_ps)
 {
@@ -31,7 +35,7 @@ static inline void join_subqueue(struct weir_host *host, struct weir_sender *sen
 	sender->paused_ps -= class_paused_ps(host, sender->class, now_ps);
 }
 
-/* The sender is the one whose turn it is. */
+/* The sender must be at the head of its subqueue. */
 static inline void leave_subqueue(struct weir_host *host, struct weir_sender *sender,
 				  uint64_t now_ps)
 {
@@ -93,7 +97,7 @@ void weir_host_silence(struct weir_host *host, uint64_t now_ps)
 	weir_port_kick(&host->port);
 }
 
-/* Offers a sender that has just made a frame the turns that would follow while the wire is free. */
+/* Lets a sender that has just made a frame add copies of it, as many as the port can send now. */
 static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
 			     struct weir_repeat *repeat, uint64_t now_ps)
 {

@@ -32,7 +32,10 @@ struct weir_adjacency *weir_adjacencies_claim(struct weir_adjacencies *table,
 
 	if (found != NULL)
 		return found;
-	/* One that is in use always has its next question ahead of it. */
+	/*
+	 * Take an empty slot, or evict the stalest entry. An entry that is in use has its next ARP
+	 * or neighbour solicitation in the future, and is never evicted.
+	 */
 	found = slot;
 	for (int i = 1; i < WEIR_ADJACENCY_PROBES && found->ip.version != 0; i++) {
 		if (slot[i].ip.version == 0 || slot[i].ask_ps < found->ask_ps)

@@ -3,7 +3,10 @@
 
 #include "switch/slack.h"
 
-/* The deepest queue in which an ingress has frames, or the one that it is adding to. */
+/*
+ * The egress port that is to blame for pausing this frame's ingress: the one with the deepest queue
+ * that holds frames from that ingress, or else the frame's own egress.
+ */
 static unsigned int find_culprit(const struct weir_switch_worker *worker,
 				 const struct weir_frame_meta *meta)
 {
@@ -26,7 +29,10 @@ static unsigned int find_culprit(const struct weir_switch_worker *worker,
 	return culprit;
 }
 
-/* A queue that is deep because it is paused, or lately was, only passes a pause on. */
+/*
+ * Counts a pause against an egress port: as relayed if that port is itself paused, or was a moment
+ * ago, and otherwise as caused by it.
+ */
 static void blame(struct weir_switch_worker *worker, const struct weir_frame_meta *meta)
 {
 	const unsigned int culprit = find_culprit(worker, meta);

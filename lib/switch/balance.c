@@ -6,7 +6,10 @@
 #include "switch/router.h"
 
 #define REHASHES 8
-/* A port's load loses an eighth in the time of this many of its longest frames. */
+/*
+ * A port's load estimate decays by 1/8 each tick. A tick is the time to send this many frames of
+ * the port's largest size.
+ */
 #define LOAD_TICK_FRAMES 24
 #define LOAD_TICKS_TO_NOTHING 128
 /*
@@ -16,7 +19,7 @@
 #define FLOWLET_ADVANCE_FRAMES 32
 /* Spraying takes queues that differ by less than this many of the longest frames as equal. */
 #define SPRAY_BAND_FRAMES 4
-/* A paused port counts as if 2 to the power of this were waiting, and a failed one far more. */
+/* A paused port is treated as having a backlog of 2^PAUSED_SHIFT, and a failed one far more. */
 #define PAUSED_SHIFT 40
 #define FAILED_BYTES (UINT64_C(1) << 52)
 #define HOP_BITS 9
@@ -38,7 +41,7 @@ static inline bool is_up(const struct choice *c, const struct weir_next_hop *hop
 	return weir_hop_is_up(c->worker->sw, hop);
 }
 
-/* The hop that has `place`, below the total weight, when each has as many as its weight. */
+/* Weighted choice: maps `place`, which is below the total weight, to the index of a hop. */
 static inline uint32_t hop_at(const struct weir_route_group *group, uint32_t place)
 {
 	uint32_t i = 0;
@@ -208,8 +211,11 @@ by_flowlet(const struct flowlets *f, const struct weir_routed *r, struct weir_fl
 	if (taken) {
 		const struct weir_next_hop *hop = hop_of(group, slot);
 
-		/* The slot's flow goes elsewhere. This one keeps it taken, so as not to move while
-		 * busy. */
+		/*
+		 * A collision in the flowlet table: the slot belongs to a flow whose port is not on
+		 * this route, so use ECMP. The slot's expiry has been renewed, which keeps this
+		 * flow on its ECMP path for as long as it is busy.
+		 */
 		if (unlikely(hop == NULL))
 			return by_hash_alone(worker, r);
 
@@ -282,7 +288,10 @@ static inline const struct weir_next_hop *shortest(const struct choice *c, uint3
 	return best;
 }
 
-/* Each flow goes round by itself. With one turn for all, flows in step would each keep one hop. */
+/*
+ * Each flow has its own round-robin position. With a shared one, flows that alternate frame by
+ * frame would each always get the same hop.
+ */
 static inline const struct weir_next_hop *by_spraying(const struct choice *c,
 						      struct weir_flow_slot *slot)
 {

@@ -7,7 +7,10 @@ void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key)
 	const union weir_learn_event learn_event = {
 		.mac = weir_mac_entry(key, arrival->in->index, arrival->now_ps)};
 
-	/* What the others could not be told is not stored, so that the next frame tries again. */
+	/*
+	 * If the other workers cannot be told of the address, it is not stored here either, so that
+	 * the next frame from it tries again.
+	 */
 	if ((worker->handoff != NULL && !weir_handoff_announce(worker->handoff, &learn_event)) ||
 	    !weir_mac_table_store(&worker->macs, &learn_event.mac, arrival->now_ps))
 		arrival->in->port.counters.unlearned_frames++;

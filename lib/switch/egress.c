@@ -74,7 +74,10 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 	return count;
 }
 
-/* A store that changes nothing would still take the cache line from its readers. */
+/*
+ * Publishes the port's state to other workers, but only if it has changed: any store would evict
+ * the cache line from their caches.
+ */
 static void publish_view(struct weir_switch_worker *worker, struct weir_switch_port *out,
 			 uint64_t now_ps)
 {

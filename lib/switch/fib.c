@@ -23,7 +23,7 @@ static int add_node(struct weir_fib *fib, uint32_t value)
 	return 0;
 }
 
-/* Every prefix that is in already is no longer, so nothing hangs below the slots that it takes. */
+/* Prefixes are inserted shortest first, so the slots that this one fills have no children yet. */
 static int insert(struct weir_fib *fib, const struct weir_fib_entry *entry)
 {
 	const uint8_t *byte = entry->prefix.ip.bytes;

@@ -24,7 +24,10 @@ static struct weir_switch_class make_class(const struct weir_class_spec *spec,
 	};
 }
 
-/* Slack only grows, since frames may be in it. It takes over what the pool had paid for. */
+/*
+ * Slack never shrinks, since frames may occupy it. Cells that the wider slack now covers are given
+ * back to the headroom pool.
+ */
 static void widen_slack(struct weir_buffer *buffer, struct weir_group *group, uint32_t cells)
 {
 	if (cells <= group->slack_cells)

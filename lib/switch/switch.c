@@ -19,7 +19,7 @@ static void step(struct weir_node *node, uint64_t now_ps)
 	}
 	node->step_ps = RTE_MIN(worker->watchdog_ps,
 				worker->router != NULL ? worker->router->due_ps : WEIR_NEVER);
-	/* Nothing tells a worker that another has something for it, so it always looks. */
+	/* Workers do not wake each other, so each polls its handoff rings on every pass. */
 	if (worker->handoff != NULL)
 		node->step_ps = 0;
 }
@@ -42,7 +42,7 @@ static void init_classes(struct weir_switch *sw, const struct weir_lab *lab)
 {
 	const struct weir_buffer_spec *buffer = &sw->spec->buffer;
 
-	/* Its own XON would end a pause that it had passed on. */
+	/* A switch that forwards PFC frames sends none: its XON would end a forwarded pause. */
 	sw->lossless = sw->spec->pass.pfc ? 0 : weir_lab_lossless(lab);
 	memcpy(sw->dscp_priority, lab->dscp_priority, sizeof(sw->dscp_priority));
 	for (size_t i = 0; i < WEIR_DIM(sw->cells); i++)
@@ -119,7 +119,7 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 	sw->ports = weir_alloc_lines(spec->port_count, sizeof(*sw->ports));
 	sw->port_config = weir_alloc_lines(spec->port_count, sizeof(*sw->port_config));
 	sw->workers = weir_alloc_lines(options->workers, sizeof(*sw->workers));
-	/* Most of these two is never touched, and then takes no memory. */
+	/* These two arrays are large and sparse. Untouched pages from calloc() take no memory. */
 	sw->voqs = calloc((size_t)spec->port_count * spec->port_count,
 			  WEIR_PRIORITIES * sizeof(*sw->voqs));
 	sw->depths = calloc(spec->port_count, sizeof(*sw->depths));

@@ -15,7 +15,7 @@ static struct weir_watermarks since_clear(const struct weir_switch *sw,
 	const struct weir_queue *queue = &port->queues[priority];
 	const struct weir_group *group = &port->groups[priority];
 
-	/* A peak is noted only on the way down, so the present may be higher. */
+	/* A peak is recorded only when usage falls, so the present usage may be higher. */
 	return (struct weir_watermarks){
 		.queue_bytes = to_bytes(sw, RTE_MAX(queue->peak_cells, queue->cells)),
 		.group_bytes = to_bytes(sw, RTE_MAX(group->peak_cells, group->cells)),
