@@ -241,8 +241,10 @@ int weir_driver_run(const struct weir_options *options, weir_runner *runner, enu
 	int status = measure(options, &method, &result, err);
 
 	if (result != NULL) {
-		/* Another process's failure changes the exit status, so the outputs must know of
-		 * it. */
+		/*
+		 * Another process's failure changes the exit status, so the outputs must know of
+		 * it.
+		 */
 		status = weir_comm_conclude(options->run.comm, status, err);
 		status = weir_outputs_write(options, result, weir_summary_write, status, err);
 	} else if (status == -EINTR && (*weir_stop_on_signal() || options->run.comm != NULL)) {

@@ -25,7 +25,8 @@ struct weir_spec_source weir_driver_source(const struct weir_options *options);
 int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 		     struct weir_error *err);
 
-/* Loads, runs with the hooks, judges and reports, once or as a sweep. Returns what a command does.
+/*
+ * Loads, runs with the hooks, judges and reports, once or as a sweep. Returns what a command does.
  */
 int weir_driver_run(const struct weir_options *options, weir_runner *runner, enum weir_scope scope,
 		    struct weir_error *err);

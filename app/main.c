@@ -55,7 +55,8 @@ static const struct weir_command *find_command(const char *name, struct weir_err
 	return NULL;
 }
 
-/* Before the options are read, so that a process with bad ones does not leave the others waiting.
+/*
+ * Before the options are read, so that a process with bad ones does not leave the others waiting.
  */
 static int join_comm(const struct weir_command *command, struct weir_comm **comm,
 		     struct weir_error *err)

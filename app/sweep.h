@@ -6,7 +6,8 @@
 
 /* How a command checks and makes one run. Each gets the options with the point's overrides. */
 struct weir_sweeper {
-	/* A run is self-contained if it touches nothing outside its process, so others may run too.
+	/*
+	 * A run is self-contained if it touches nothing outside its process, so others may run too.
 	 */
 	int (*check)(const struct weir_options *options, const void *context,
 		     bool *is_self_contained, struct weir_error *err);

@@ -125,7 +125,8 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 	return weir_json_unless_failed(json, failed);
 }
 
-/* Where the snap length has cut ICRCs off, finding no wrong one does not show that there was none.
+/*
+ * Where the snap length has cut ICRCs off, finding no wrong one does not show that there was none.
  */
 static void withhold_zero(json_t *counts)
 {

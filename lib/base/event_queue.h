@@ -16,7 +16,8 @@
 typedef unsigned __int128 weir_event_queue_key;
 
 struct weir_event_queue {
-	/* The root is 1. Each holds the lesser of its two children, and the items are the leaves.
+	/*
+	 * The root is 1. Each holds the lesser of its two children, and the items are the leaves.
 	 */
 	weir_event_queue_key *tree;
 	size_t leaves; /* a power of two */

@@ -45,7 +45,8 @@ static int open_capture(FILE *file, pcap_t **pcap, struct weir_error *err)
 
 static uint64_t time_ns_of(const struct pcap_pkthdr *header)
 {
-	/* libpcap takes the 32 bits of a pcap file as signed, so 2038 and later come out negative.
+	/*
+	 * libpcap takes the 32 bits of a pcap file as signed, so 2038 and later come out negative.
 	 */
 	uint64_t seconds = header->ts.tv_sec < 0 ? (uint32_t)header->ts.tv_sec : header->ts.tv_sec;
 

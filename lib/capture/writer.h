@@ -48,10 +48,13 @@ void weir_capture_write(struct weir_capture *capture, const uint8_t *frame, uint
 void weir_capture_write_head(struct weir_capture *capture, const uint8_t *frame,
 			     uint32_t head_bytes, uint32_t bytes, uint64_t time_ns);
 
-/* Frees the capture, and fails if any of it could not be written: the file then ends with its last
- * whole frame. Takes NULL. */
+/*
+ * Frees the capture, and fails if any of it could not be written: the file then ends with its last
+ * whole frame. Takes NULL.
+ */
 int weir_capture_close(struct weir_capture *capture, struct weir_error *err);
-/* The same, with the final tally. Frames that a stalled file never took are missed, and no failure.
+/*
+ * The same, with the final tally. Frames that a stalled file never took are missed, and no failure.
  */
 int weir_capture_finish(struct weir_capture *capture, struct weir_capture_tally *tally,
 			struct weir_error *err);

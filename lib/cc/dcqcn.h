@@ -15,7 +15,8 @@ struct weir_dcqcn_spec {
 	uint64_t first_cnp_bps;
 	double first_cnp_share;
 	uint64_t alpha_period_ps;
-	/* Alpha moves once a period, up or down. If false, each CNP raises it and begins a period.
+	/*
+	 * Alpha moves once a period, up or down. If false, each CNP raises it and begins a period.
 	 */
 	bool periodic_alpha;
 	double g;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Bisection bandwidth: the least that the links can carry from one half of the hosts to the other.
+/*
+ * Bisection bandwidth: the least that the links can carry from one half of the hosts to the other.
  */
 #pragma once
 

@@ -58,7 +58,8 @@ static bool is_among(const json_t *shapes, const json_t *shape)
 	return false;
 }
 
-/* The first of each kind of row, where names and addresses make no difference. NULL without memory.
+/*
+ * The first of each kind of row, where names and addresses make no difference. NULL without memory.
  */
 static json_t *pick_samples(json_t *rows)
 {

@@ -31,7 +31,8 @@ struct weir_origin {
 struct weir_setting {
 	enum weir_setting_type type;
 	char *name; /* NULL for the root and for the items of a list */
-	/* Of a single value, else NULL. Keys read this and not the type, so 1, 1.0 and "1" agree.
+	/*
+	 * Of a single value, else NULL. Keys read this and not the type, so 1, 1.0 and "1" agree.
 	 */
 	char *text;
 	struct weir_origin origin;

@@ -49,7 +49,8 @@ void weir_call_add_at(struct weir_call *call, uint32_t port, json_t *keys);
 struct weir_pages {
 	size_t entry_bytes;
 	unsigned int page_slots;
-	/* On the worker. Returns how many entries it found, or -1 if `first` is beyond the table.
+	/*
+	 * On the worker. Returns how many entries it found, or -1 if `first` is beyond the table.
 	 */
 	int (*read)(const struct weir_network *network, uint32_t port, size_t first,
 		    unsigned int count, void *entries, uint64_t now_ps);

@@ -22,7 +22,8 @@ struct weir_control_options {
 	struct weir_spec_source source; /* of the spec; what it points to outlives the control */
 };
 
-/* `spec` is the run's own, which changes will alter. Call weir_control_close() even if this fails.
+/*
+ * `spec` is the run's own, which changes will alter. Call weir_control_close() even if this fails.
  */
 int weir_control_open(struct weir_control **control, struct weir_spec *spec,
 		      const struct weir_control_options *options, struct weir_error *err);

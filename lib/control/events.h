@@ -26,8 +26,10 @@ struct weir_events {
 	uint64_t missed_lines; /* that the file has yet to be told of */
 };
 
-/* `path` may be NULL. Live, a file that is far behind misses lines; a simulation waits for it,
- * until the run's `stop` is set. */
+/*
+ * `path` may be NULL. Live, a file that is far behind misses lines; a simulation waits for it,
+ * until the run's `stop` is set.
+ */
 int weir_events_init(struct weir_events *events, const char *path, bool live,
 		     const volatile sig_atomic_t *stop, struct weir_error *err);
 int weir_events_close(struct weir_events *events, struct weir_error *err);

@@ -28,7 +28,8 @@ struct weir_saving {
 	char name[2 * WEIR_NAME_BYTES];
 	uint64_t epoch_ns;
 	pthread_t thread;
-	/* Set by the thread as it ends, or by a caller that gives up. The second to come frees all.
+	/*
+	 * Set by the thread as it ends, or by a caller that gives up. The second to come frees all.
 	 */
 	atomic_bool parted;
 	int status;

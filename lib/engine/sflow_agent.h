@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The main thread's part of sFlow: it turns the workers' samples into datagrams, and never waits.
+/*
+ * The main thread's part of sFlow: it turns the workers' samples into datagrams, and never waits.
  */
 #pragma once
 

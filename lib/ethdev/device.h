@@ -10,8 +10,10 @@
 #include "base/error.h"
 #include "spec/lab.h"
 
-/* The rings of a NIC queue (ethdev/nic_queue.h), and the most that one holds for a group with its
- * backlog. */
+/*
+ * The rings of a NIC queue (ethdev/nic_queue.h), and the most that one holds for a group with its
+ * backlog.
+ */
 #define WEIR_NIC_QUEUE_RX_SLOTS 256
 #define WEIR_NIC_QUEUE_TX_SLOTS 128
 #define WEIR_NIC_QUEUE_FRAMES (WEIR_NIC_QUEUE_RX_SLOTS + WEIR_NIC_QUEUE_TX_SLOTS + 32)

@@ -29,7 +29,8 @@ static inline uint16_t weir_device_plan_mtu(const struct weir_device_plan *plan)
 struct weir_driver {
 	const char *prefix; /* of its devices' names */
 	bool back_pressured;
-	/* Only our own CPUs touch its mbufs, so they need not be in memory that the EAL has mapped.
+	/*
+	 * Only our own CPUs touch its mbufs, so they need not be in memory that the EAL has mapped.
 	 */
 	bool copies;
 	/* It takes any frame that fits its buffers, whatever limit it advertises. */

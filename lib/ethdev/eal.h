@@ -13,7 +13,8 @@ struct weir_eal_options {
 	/* CPUs as "2,4-5": one worker is pinned to each. NULL: one worker, which is not pinned. */
 	const char *lcores;
 	uint64_t memory_bytes; /* what pools and rings will take */
-	/* The `device` of every port that will be opened. Only PCI addresses among them are probed.
+	/*
+	 * The `device` of every port that will be opened. Only PCI addresses among them are probed.
 	 */
 	const char *const *devices;
 	unsigned int device_count;

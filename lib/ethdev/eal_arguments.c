@@ -136,7 +136,8 @@ int weir_eal_arguments_make(struct weir_eal_arguments *arguments,
 		.needs_runtime_directory = USER_GAVE(options, "--telemetry", "--file-prefix",
 						     "--proc-type", "--huge-", "--legacy-mem"),
 	};
-	/* Of two log levels the EAL heeds the later, and of two entries for a device the earlier.
+	/*
+	 * Of two log levels the EAL heeds the later, and of two entries for a device the earlier.
 	 */
 	add(arguments, "weir");
 	add(arguments, "--log-level=*:error");

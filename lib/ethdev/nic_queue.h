@@ -45,6 +45,7 @@ unsigned int weir_nic_queue_rx(struct weir_nic_queue *nic_queue, unsigned int gr
 void weir_nic_queue_tx(struct weir_nic_queue *nic_queue, unsigned int group,
 		       struct weir_backlog *backlog);
 
-/* For the worker that serves a list of NIC queues: moves a burst each way between queues and rings.
+/*
+ * For the worker that serves a list of NIC queues: moves a burst each way between queues and rings.
  */
 void weir_nic_queues_poll(struct weir_nic_queue *nic_queues, uint64_t now_ps);

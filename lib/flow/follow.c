@@ -183,7 +183,8 @@ static void follow_request(struct weir_flow *flow, const struct packet *packet)
 	flow->only_reads = flow->only_reads && packet->read.open && ahead == 0;
 }
 
-/* Other requests take PSNs between two READs, so there a jump proves only a missing end or start.
+/*
+ * Other requests take PSNs between two READs, so there a jump proves only a missing end or start.
  */
 static uint32_t missing_responses(const struct weir_flow *flow, const struct packet *packet,
 				  uint32_t ahead)

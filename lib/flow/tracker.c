@@ -9,7 +9,8 @@
 
 /* How many flows are compared to find one to age out, which bounds the cost of a new flow. */
 #define AGING_CANDIDATES 8
-/* A flow that has met loss counts as this much less idle, since it is the one that people look for.
+/*
+ * A flow that has met loss counts as this much less idle, since it is the one that people look for.
  */
 #define TROUBLED_GRACE_NS 1000000000
 

@@ -38,8 +38,10 @@ static inline void weir_schedule_start(struct weir_schedule *schedule, const str
 	schedule->port_late_ps = host->port.late_ps;
 }
 
-/* Gives up the time that can no longer be made good. It is weir's fault as far as the port was
- * late. */
+/*
+ * Gives up the time that can no longer be made good. It is weir's fault as far as the port was
+ * late.
+ */
 static inline void weir_schedule_keep(struct weir_schedule *schedule, const struct weir_host *host,
 				      uint64_t now_ps)
 {

@@ -37,8 +37,10 @@ typedef uint64_t weir_sender_fn(struct weir_sender *sender, struct rte_mbuf **fr
 /* Something with frames to send. Those of one sub-queue that are due take turns, frame by frame. */
 struct weir_sender {
 	weir_sender_fn *poll;
-	/* Makes just what further polls would, as host/repeat.h says, and returns as they do. Or
-	 * NULL. */
+	/*
+	 * Makes just what further polls would, as host/repeat.h says, and returns as they do. Or
+	 * NULL.
+	 */
 	uint64_t (*repeat)(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps);
 	struct weir_sender *next; /* in its sub-queue's ring; NULL when it is not due */
 	struct weir_timer timer;

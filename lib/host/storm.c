@@ -23,8 +23,10 @@ static void note_gap(struct weir_storm *storm, uint64_t until_ps)
 	uint64_t gap_ps = until_ps - storm->last_ps;
 
 	storm->report.longest_gap_ps = RTE_MAX(storm->report.longest_gap_ps, gap_ps);
-	/* Unless weir is late, only a frame on the wire can delay a pause, as it would a real
-	 * NIC's. */
+	/*
+	 * Unless weir is late, only a frame on the wire can delay a pause, as it would a real
+	 * NIC's.
+	 */
 	storm->report.lapses += storm->host->port.attachment.may_be_late &&
 				storm->interval_ps < storm->pause_ps && gap_ps > storm->pause_ps;
 	storm->last_ps = until_ps;

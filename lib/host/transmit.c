@@ -117,7 +117,8 @@ static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
 	return repeat->max > 0 ? sender->repeat(sender, repeat, now_ps) : now_ps;
 }
 
-/* Gives the next sender of the class its turn. Returns how many frames it made, all of one length.
+/*
+ * Gives the next sender of the class its turn. Returns how many frames it made, all of one length.
  */
 static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 				     struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)

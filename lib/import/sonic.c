@@ -51,7 +51,8 @@ static unsigned int conflicts(const struct weir_sonic_port *a, const struct weir
 	       (1U << WEIR_SONIC_MAP | 1U << WEIR_SONIC_WATCHDOG);
 }
 
-/* The wired ports in sets that agree, as "(a, b), (c)". The caller frees it. NULL without memory.
+/*
+ * The wired ports in sets that agree, as "(a, b), (c)". The caller frees it. NULL without memory.
  */
 static char *agreeing_sets(const struct weir_sonic *s)
 {

@@ -218,8 +218,10 @@ static __rte_always_inline void weir_link_transmit(struct weir_worker *worker,
 		continue;
 }
 
-/* A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
- * for nobody. */
+/*
+ * A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
+ * for nobody.
+ */
 static inline void discard(const struct weir_worker *worker, struct weir_link *link,
 			   enum weir_drop reason)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Whether each link of a live run is up: its device's carrier, the user's word, and passed losses.
+/*
+ * Whether each link of a live run is up: its device's carrier, the user's word, and passed losses.
  */
 #include "base/wall_clock.h"
 #include "live/change.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The multi-queue ports of a live run: which worker serves each NIC queue, and reading the NICs'
- * pause counts. */
+/*
+ * The multi-queue ports of a live run: which worker serves each NIC queue, and reading the NICs'
+ * pause counts.
+ */
 #include "ethdev/eal.h"
 #include "live/live.h"
 

@@ -28,8 +28,10 @@ void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	/* A router that is already waiting keeps its time, or a flapping link would put it off for
-	 * ever. */
+	/*
+	 * A router that is already waiting keeps its time, or a flapping link would put it off for
+	 * ever.
+	 */
 	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (live->network.switches[node] != NULL &&
 		    weir_node_is_router(&lab->nodes[node]) && live->reroute_ps[node] == 0)

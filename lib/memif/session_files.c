@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The files in memory that a switch hands to its generator: the links' clock, and its description.
+/*
+ * The files in memory that a switch hands to its generator: the links' clock, and its description.
  */
 #include <sys/mman.h>
 #include <sys/stat.h>

@@ -64,7 +64,8 @@ int weir_session_receive(int fd, struct weir_session_message *message,
 	};
 	ssize_t bytes = recvmsg(fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_TRUNC);
 
-	/* A peer that closed with our words unread is reported once, ahead of its own last words.
+	/*
+	 * A peer that closed with our words unread is reported once, ahead of its own last words.
 	 */
 	if (bytes < 0 && errno == ECONNRESET)
 		bytes = recvmsg(fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_TRUNC);

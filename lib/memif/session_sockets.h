@@ -10,7 +10,8 @@
 
 struct weir_session_sockets {
 	char path[PATH_MAX]; /* for messages */
-	/* Addresses lead through this descriptor, so that the folder's path may be of any length.
+	/*
+	 * Addresses lead through this descriptor, so that the folder's path may be of any length.
 	 */
 	int folder;
 	struct sockaddr_un address;

@@ -69,7 +69,8 @@ bool weir_session_notify(const struct weir_session *session, int fd,
 			 const struct weir_link_sockets *sockets);
 /* The sockets of the links that memif has connected. */
 void weir_session_find_links(const struct weir_session *session, struct weir_link_sockets *ours);
-/* Takes a peer's next message, and tells only of a peer that had joined or, to a generator, of any.
+/*
+ * Takes a peer's next message, and tells only of a peer that had joined or, to a generator, of any.
  */
 enum weir_session_event weir_session_handle_message(struct weir_session *session,
 						    struct weir_session_peer *peer,

@@ -76,7 +76,8 @@ struct weir_comm_status {
 	bool over; /* the leader has called weir_comm_dismiss() */
 };
 
-/* While the workers run: starts, synchronises and stops the jobs. Turns *status into that of all.
+/*
+ * While the workers run: starts, synchronises and stops the jobs. Turns *status into that of all.
  */
 int weir_comm_look(struct weir_comm *comm, struct weir_workload *workload,
 		   struct weir_comm_status *status, struct weir_error *err);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the parts of a communicator share. Its processes are one version of weir on one kind of CPU.
+/*
+ * What the parts of a communicator share. Its processes are one version of weir on one kind of CPU.
  */
 #pragma once
 
@@ -103,7 +104,8 @@ static inline bool weir_comm_shares_kernel(const struct weir_comm *comm, int a, 
 /* comm.c. What fails leaves its cause in the communicator, for weir_comm_check(). */
 
 int weir_comm_check(const struct weir_comm *comm, struct weir_error *err);
-/* Ends the communicator's work, unless something already has. Returns the communicator's failure.
+/*
+ * Ends the communicator's work, unless something already has. Returns the communicator's failure.
  */
 int weir_comm_fail(struct weir_comm *comm, int rc, const struct weir_error *why);
 /* The same, because a process has been silent for too long. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An output that grows while a run goes on, such as a capture, and so cannot be replaced at once.
+/*
+ * An output that grows while a run goes on, such as a capture, and so cannot be replaced at once.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ struct weir_spool {
 	atomic_int status;
 	pthread_t thread;
 	atomic_bool closing;
-	/* Set by the thread as it ends, or by a closer that gives up. The second to come frees all.
+	/*
+	 * Set by the thread as it ends, or by a closer that gives up. The second to come frees all.
 	 */
 	atomic_bool parted;
 	/* Counts of bytes. Each side's release pairs with the other's acquire. */

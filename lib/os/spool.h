@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Writing to a file that must not hold its writer up: a ring of bytes, and a thread that empties
- * it. */
+/*
+ * Writing to a file that must not hold its writer up: a ring of bytes, and a thread that empties
+ * it.
+ */
 #pragma once
 
 #include <signal.h>

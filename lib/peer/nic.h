@@ -63,7 +63,8 @@ struct weir_nic_qp *weir_nic_next_event(const struct weir_nic *nic);
 /* Starts from `nic`, `index` and `spec`. Destroy it even if this fails. */
 int weir_nic_qp_create(struct weir_nic_qp *qp, struct weir_error *err);
 void weir_nic_qp_destroy(struct weir_nic_qp *qp);
-/* Linux looks for the next hop meanwhile. -ETIMEDOUT, after about a second, is worth another try.
+/*
+ * Linux looks for the next hop meanwhile. -ETIMEDOUT, after about a second, is worth another try.
  */
 int weir_nic_qp_connect(struct weir_nic_qp *qp, const struct weir_peer_connect *to,
 			struct weir_error *err);

@@ -83,7 +83,8 @@ const struct weir_ip *weir_neighbours_missing(const struct weir_neighbours *neig
 
 void weir_neighbours_ask(struct weir_neighbours *neighbours)
 {
-	/* Each round doubles the window, so that lost questions cannot hold up the rest for long.
+	/*
+	 * Each round doubles the window, so that lost questions cannot hold up the rest for long.
 	 */
 	neighbours->window = neighbours->window == 0
 				     ? MAX(SEGMENT_QUESTIONS / MAX(neighbours->count, 1), 1)

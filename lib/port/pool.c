@@ -228,7 +228,8 @@ static void init_added_frame(struct rte_mempool *mempool, void *context, void *o
 	init_frame(mempool, context, object, 0);
 }
 
-/* rte_mempool_populate_iova() would give the workers each object before it had been made an mbuf.
+/*
+ * rte_mempool_populate_iova() would give the workers each object before it had been made an mbuf.
  */
 void weir_pool_grow(struct weir_pool *pool, uint32_t frames)
 {
@@ -245,7 +246,8 @@ void weir_pool_grow(struct weir_pool *pool, uint32_t frames)
 
 uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes)
 {
-	/* A mempool adds a header to each object, pads it across memory channels, and has a ring.
+	/*
+	 * A mempool adds a header to each object, pads it across memory channels, and has a ring.
 	 */
 	const uint64_t mempool_bytes = UINT64_C(4) * RTE_CACHE_LINE_SIZE;
 

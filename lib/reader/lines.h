@@ -35,6 +35,7 @@ const char *weir_lines_word(struct weir_lines *lines);
 	(weir_error_set((lines)->err, __VA_ARGS__), \
 	 weir_error_prefix((lines)->err, "%s:%u", (lines)->path, (line)), -EINVAL)
 
-/* Makes room for one more in an array of `count`. Returns NULL without memory, and frees nothing.
+/*
+ * Makes room for one more in an array of `count`. Returns NULL without memory, and frees nothing.
  */
 void *weir_array_extend(void *array, uint32_t count, size_t item_bytes);

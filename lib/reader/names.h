@@ -7,7 +7,8 @@
 
 #define WEIR_PORT_LABEL_BYTES (2 * WEIR_NAME_BYTES)
 
-/* Each returns an index (of a class: its priority), or -ENOENT and, if `err` is not NULL, advice.
+/*
+ * Each returns an index (of a class: its priority), or -ENOENT and, if `err` is not NULL, advice.
  */
 int weir_lab_find_node(const struct weir_lab *lab, const char *name, struct weir_error *err);
 int weir_lab_find_class(const struct weir_lab *lab, const char *name, struct weir_error *err);

@@ -60,7 +60,8 @@ static int add_named(struct collector *c, const char *name)
 	return index < 0 ? index : add_host(c, index);
 }
 
-/* "h1-h8" or "h1-8": a stem, then two numbers, of which the first says how many digits to pad to.
+/*
+ * "h1-h8" or "h1-8": a stem, then two numbers, of which the first says how many digits to pad to.
  */
 struct range {
 	int stem_length;

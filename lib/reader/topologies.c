@@ -88,8 +88,10 @@ bool weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root)
 	return m.complete;
 }
 
-/* Each run of `hosts_per_leaf` servers has one leaf for each rail. Without rails, the hosts fill
- * the leaves in order. */
+/*
+ * Each run of `hosts_per_leaf` servers has one leaf for each rail. Without rails, the hosts fill
+ * the leaves in order.
+ */
 static void add_hosts(struct maker *m, const struct weir_fabric *fabric)
 {
 	for (uint32_t i = 0; i < fabric->hosts; i++) {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The figures of jobs that send messages. Bandwidths are as nccl-tests defines them, but in bits.
+/*
+ * The figures of jobs that send messages. Bandwidths are as nccl-tests defines them, but in bits.
  */
 #include "result/collector.h"
 #include "spec/way.h"

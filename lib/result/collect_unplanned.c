@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Counts the lossless drops that the run's own events, impairments and exact rules did not cause.
+/*
+ * Counts the lossless drops that the run's own events, impairments and exact rules did not cause.
  */
 #include "base/macros.h"
 #include "result/collector.h"

@@ -61,8 +61,10 @@ void weir_add_shortfall(struct weir_collector *collector, const char *kind, cons
 	__attribute__((format(printf, 3, 4)));
 
 void weir_collect_jobs(struct weir_collector *collector, json_t *jobs);
-/* Adds a job's goodput, with and without its warm-up. Both are null unless its arrivals were
- * `seen`. */
+/*
+ * Adds a job's goodput, with and without its warm-up. Both are null unless its arrivals were
+ * `seen`.
+ */
 void weir_collect_goodput(struct weir_collector *collector, json_t *job,
 			  const struct weir_job_spec *spec, const struct weir_job_report *report,
 			  bool seen);

@@ -28,7 +28,8 @@ const char *weir_result_format_exact(const char *key, const json_t *value,
 
 #define WEIR_COMPARED_BYTES (2 * WEIR_QUANTITY_BYTES + sizeof(" against "))
 
-/* Shows the value that an expectation tested and, unless `other` is NULL, what it was held against.
+/*
+ * Shows the value that an expectation tested and, unless `other` is NULL, what it was held against.
  */
 const char *weir_result_format_compared(const char *path, const json_t *value,
 					const char *other_path, const json_t *other,

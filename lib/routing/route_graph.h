@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What routes are worked out from: the routers' neighbours, and their subnets.
+/*
+ * What routes are worked out from: the routers' neighbours, and their subnets.
  */
 #pragma once
 

@@ -18,7 +18,8 @@
 int weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes);
 void weir_routes_free(struct weir_routes *routes);
 
-/* Gives the router of a loaded lab one more route, unless it was given that prefix. 0 or -ENOMEM.
+/*
+ * Gives the router of a loaded lab one more route, unless it was given that prefix. 0 or -ENOMEM.
  */
 int weir_lab_add_route(struct weir_lab *lab, uint32_t node, struct weir_prefix prefix,
 		       const struct weir_next_hop *hops, uint32_t hop_count);

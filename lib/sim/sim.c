@@ -105,7 +105,8 @@ static void launch(struct weir_sim *sim, struct weir_sim_link *link, struct rte_
 
 	const uint64_t arrival_ps = weir_cable_arrival_ps(&link->cable, &link->port->pacer, frame);
 
-	/* Each frame holds the time of the next, which can then stay out of the cache until then.
+	/*
+	 * Each frame holds the time of the next, which can then stay out of the cache until then.
 	 */
 	weir_frame_meta(frame)->arrival_ps = WEIR_NEVER;
 	if (weir_fifo_is_empty(&link->in_flight))

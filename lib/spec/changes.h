@@ -10,6 +10,8 @@ bool weir_labs_have_same_ports(const struct weir_lab *a, const struct weir_lab *
 /* Fails, naming the key, if `wanted` differs from `running` in a way that needs a restart. */
 int weir_lab_check_changes(const struct weir_spec *running, const struct weir_spec *wanted,
 			   struct weir_error *err);
-/* After that check: copies all that may have changed. It moves the classes of ports out of
- * `wanted`, which is then good only to be freed. */
+/*
+ * After that check: copies all that may have changed. It moves the classes of ports out of
+ * `wanted`, which is then good only to be freed.
+ */
 void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted);

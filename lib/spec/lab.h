@@ -189,7 +189,8 @@ struct weir_port_spec {
 	bool obey_pfc;
 	uint8_t watched; /* a mask of enum weir_watcher */
 	uint64_t reaction_ps; /* how long it takes to obey a PFC frame */
-	/* Of a bridge: the VLAN of untagged frames. Of a host or a router: its tag, or -1 for none.
+	/*
+	 * Of a bridge: the VLAN of untagged frames. Of a host or a router: its tag, or -1 for none.
 	 */
 	int32_t vlan;
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */

@@ -37,7 +37,8 @@ static uint32_t tree_parent(uint32_t node, uint32_t count)
 	return parent < count ? parent : node ^ bit;
 }
 
-/* The second tree is the first shifted or mirrored, so that its inner nodes are the first's leaves.
+/*
+ * The second tree is the first shifted or mirrored, so that its inner nodes are the first's leaves.
  */
 static uint32_t tree_place(uint32_t tree, uint32_t node, uint32_t count)
 {

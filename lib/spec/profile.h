@@ -59,7 +59,8 @@ struct weir_messages_spec {
 	/* Data always moves from `from` to `to`; with READ, `to` asks for it. */
 	enum weir_verb verb;
 	bool immediate;
-	/* From each sender in each iteration. Of a collective: nccl-tests' size, a sweep's largest.
+	/*
+	 * From each sender in each iteration. Of a collective: nccl-tests' size, a sweep's largest.
 	 */
 	uint64_t size_bytes;
 	uint64_t message_bytes; /* larger transfers are split into messages of this size */

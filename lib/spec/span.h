@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ports that lose their links together: both ends of a link, and on through wires that pass it.
+/*
+ * The ports that lose their links together: both ends of a link, and on through wires that pass it.
  */
 #pragma once
 

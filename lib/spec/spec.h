@@ -11,7 +11,8 @@
 struct weir_spec {
 	struct weir_lab lab;
 	struct weir_profile profile; /* all zeros without one */
-	/* What the files said, with the overrides applied, for the result. The second may be NULL.
+	/*
+	 * What the files said, with the overrides applied, for the result. The second may be NULL.
 	 */
 	json_t *lab_settings;
 	json_t *profile_settings;

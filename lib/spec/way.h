@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How a job's data gets from one rank to another: by wire, by scale-up link, by both or by neither.
+/*
+ * How a job's data gets from one rank to another: by wire, by scale-up link, by both or by neither.
  */
 #pragma once
 

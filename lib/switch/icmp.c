@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ICMP that a router speaks (RFC 792, RFC 4443): enough for ping, traceroute and path MTU
- * discovery. */
+/*
+ * The ICMP that a router speaks (RFC 792, RFC 4443): enough for ping, traceroute and path MTU
+ * discovery.
+ */
 #include <netinet/in.h>
 
 #include "switch/router.h"

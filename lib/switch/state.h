@@ -41,8 +41,10 @@ struct weir_egress_notes {
 	uint64_t paused; /* priorities */
 	uint64_t load_bytes;
 	uint64_t balanced_bytes;
-	/* The next hop that a router last sent an untagged frame to, how, and until when that
-	 * holds. */
+	/*
+	 * The next hop that a router last sent an untagged frame to, how, and until when that
+	 * holds.
+	 */
 	const struct weir_next_hop *hop;
 	uint64_t hop_until_ps;
 	uint8_t macs[WEIR_ETHER_TYPE_AT];

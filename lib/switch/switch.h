@@ -45,8 +45,10 @@ uint32_t weir_switch_route_tables(const struct weir_switch *sw);
 /* Routes in the form that this router reads. NULL without memory. */
 struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
 						 const struct weir_routes *routes);
-/* While every worker waits: replaces one set of routes. Returns the old one, for the caller to
- * destroy. */
+/*
+ * While every worker waits: replaces one set of routes. Returns the old one, for the caller to
+ * destroy.
+ */
 struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint32_t table,
 						    struct weir_route_table *replacement);
 /* From any thread: a router no longer routes through a port that has failed. */
@@ -79,7 +81,8 @@ const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, un
 struct weir_egress_report {
 	uint64_t balanced_bytes; /* sent to it by a choice among next hops */
 	double fair_bytes; /* what the weights would have given it of those */
-	/* Pauses that the switch began because of its queue, while it was free to send, or paused.
+	/*
+	 * Pauses that the switch began because of its queue, while it was free to send, or paused.
 	 */
 	uint64_t pauses_caused;
 	uint64_t pauses_relayed;

@@ -31,8 +31,10 @@ struct weir_ip weir_ip_read(const uint8_t *at, unsigned int version);
 /* The address `count` places after `ip`. */
 struct weir_ip weir_ip_add(const struct weir_ip *ip, uint32_t count);
 
-/* How many places `ip` comes after `base`; -1 if before it, 2^32 or more after, or of another
- * version. */
+/*
+ * How many places `ip` comes after `base`; -1 if before it, 2^32 or more after, or of another
+ * version.
+ */
 int64_t weir_ip_offset(const struct weir_ip *base, const struct weir_ip *ip);
 
 bool weir_ip_same_subnet(const struct weir_ip *a, const struct weir_ip *b,

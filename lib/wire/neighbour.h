@@ -15,7 +15,8 @@ struct weir_neighbour_message {
 	uint64_t asker_mac;
 };
 
-/* Reads a parsed frame of `bytes`. Returns false if it is not a valid message of either protocol.
+/*
+ * Reads a parsed frame of `bytes`. Returns false if it is not a valid message of either protocol.
  */
 bool weir_neighbour_read(const uint8_t *frame, uint32_t bytes, const struct weir_headers *headers,
 			 struct weir_neighbour_message *message);

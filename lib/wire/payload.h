@@ -6,7 +6,8 @@
 
 #include "wire/bytes.h"
 
-/* A payload of weir's that has room begins with the time at which it was sent. The rest is zeros.
+/*
+ * A payload of weir's that has room begins with the time at which it was sent. The rest is zeros.
  */
 #define WEIR_STAMP_BYTES 8
 

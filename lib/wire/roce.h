@@ -120,7 +120,8 @@ static inline uint32_t weir_bth_psn(const uint8_t *bth)
 	return weir_get32(bth + 8) & WEIR_PSN_MASK;
 }
 
-/* Uses the default partition, and sets MigReq as hardware does: on all but a CNP, which has BECN.
+/*
+ * Uses the default partition, and sets MigReq as hardware does: on all but a CNP, which has BECN.
  */
 static inline void weir_bth_write(uint8_t *bth, uint8_t opcode, unsigned int pad_bytes,
 				  uint32_t qpn, bool ack_request, uint32_t psn)

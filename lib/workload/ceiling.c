@@ -99,7 +99,8 @@ static void add_speeds(const struct weir_graph *graph, const struct weir_lab *la
 		const bool is_port = direction == PORT_TX || direction == PORT_RX;
 		const bool is_idle = own.payload_bits + own.header_bits == 0;
 
-		/* Only an idle NIC could take on a share: the root of a broadcast receives nothing.
+		/*
+		 * Only an idle NIC could take on a share: the root of a broadcast receives nothing.
 		 */
 		if (is_idle && !(pooled && is_port && layout->has_rank[node]))
 			continue;

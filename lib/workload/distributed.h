@@ -49,8 +49,10 @@ const struct weir_graph *weir_workload_graph(const struct weir_workload *workloa
 /* The rest may be called only while no worker runs. */
 
 struct weir_punctuality {
-	/* When the first and the last worker saw that the start had come; WEIR_NEVER if one never
-	 * did. */
+	/*
+	 * When the first and the last worker saw that the start had come; WEIR_NEVER if one never
+	 * did.
+	 */
 	uint64_t first_ps;
 	uint64_t last_ps;
 	uint64_t late_ps; /* the longest that any iteration had begun before a worker heard of it */
@@ -58,7 +60,8 @@ struct weir_punctuality {
 
 struct weir_punctuality weir_workload_punctuality(const struct weir_workload *workload);
 
-/* Writes what this process has measured, for the same build of weir. Check the stream for errors.
+/*
+ * Writes what this process has measured, for the same build of weir. Check the stream for errors.
  */
 void weir_workload_export(const struct weir_workload *workload, FILE *out);
 /* Adds that to what our reports say. Returns 0, -ENOMEM or -EPROTO. */

@@ -136,8 +136,10 @@ static bool send(struct weir_job_flow *flow, struct weir_message *message, uint6
 	if (!weir_qp_has_room(qp))
 		return false;
 	if (flow->crosses_server) {
-		/* The scale-up link is taken only when the time has come, so as not to hold up
-		 * others. */
+		/*
+		 * The scale-up link is taken only when the time has come, so as not to hold up
+		 * others.
+		 */
 		if (message->start_ps > now_ps) {
 			weir_flow_set_timer(flow, message->start_ps);
 			return false;

@@ -35,8 +35,10 @@ static struct weir_step exchange(const struct weir_graph *graph, uint32_t index,
 						  : weir_share(size_bytes, ranks, edge->receiver)};
 
 	if (spec->pairwise && index >= ranks) {
-		/* In the round before, it sent to the rank `distance` ahead, and heard from that
-		 * far behind. */
+		/*
+		 * In the round before, it sent to the rank `distance` ahead, and heard from that
+		 * far behind.
+		 */
 		const uint32_t distance = index / ranks;
 
 		weir_step_need(&step, WEIR_NEED_COMPLETED, index - ranks, 1);

@@ -73,7 +73,8 @@ static struct weir_step burst(const struct weir_graph *graph, uint32_t edge,
 	};
 }
 
-/* Bursts are steps of one iteration, so they keep to the clock whether or not the last is through.
+/*
+ * Bursts are steps of one iteration, so they keep to the clock whether or not the last is through.
  */
 int weir_pattern_bursts(struct weir_graph *graph)
 {

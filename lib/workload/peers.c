@@ -28,7 +28,8 @@ bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node)
 	       weir_node_is_peer(&workload->lab->nodes[node]);
 }
 
-/* A NIC does not tell its owner of a plain WRITE, so its ACK is what shows that a message arrived.
+/*
+ * A NIC does not tell its owner of a plain WRITE, so its ACK is what shows that a message arrived.
  */
 static void note_arrivals(struct weir_peer_flow *peer, uint64_t now_ps)
 {

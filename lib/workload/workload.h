@@ -43,7 +43,8 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 /* When the worker must poll even if its nodes have nothing to do, or WEIR_NEVER. */
 uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker);
 
-/* Any thread may call these three. When all jobs have ended, the workload stops its hosts itself.
+/*
+ * Any thread may call these three. When all jobs have ended, the workload stops its hosts itself.
  */
 void weir_workload_stop(struct weir_workload *workload);
 /* The same, because pauses hold everything up. */
@@ -135,7 +136,8 @@ struct weir_job_report {
 void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report);
 
-/* By port: the links that events have down while routers use this table. NULL if it is no event's.
+/*
+ * By port: the links that events have down while routers use this table. NULL if it is no event's.
  */
 const bool *weir_workload_links_down(const struct weir_workload *workload, uint32_t table);
 

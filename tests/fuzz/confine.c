@@ -38,7 +38,8 @@ void enter_scratch_folder(void)
 	atexit(remove_folder);
 }
 
-/* The kernel sees to sockets, because libraries make them too: libpcap looks up a filter's names.
+/*
+ * The kernel sees to sockets, because libraries make them too: libpcap looks up a filter's names.
  */
 void confine(void)
 {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The files that hold secrets: MACsec's keys, which are also read as a token, and then a packet
- * number store. */
+/*
+ * The files that hold secrets: MACsec's keys, which are also read as a token, and then a packet
+ * number store.
+ */
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -104,7 +104,8 @@ int weir_peer_dial(struct weir_channel *channel,
 	return weir_channel_open(channel, open_pair(SOCK_STREAM), UINT32_MAX);
 }
 
-/* The linker sends the generator's waits here, and the start of its agent thread: see meson.build.
+/*
+ * The linker sends the generator's waits here, and the start of its agent thread: see meson.build.
  */
 int fake_ppoll(void) __asm__("__wrap_ppoll");
 int real_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*main)(void *),

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The test NIC's MAC. Frames cross a cable whenever either end is polled. It uses nothing of weir.
+/*
+ * The test NIC's MAC. Frames cross a cable whenever either end is polled. It uses nothing of weir.
  */
 #include <pthread.h>
 
@@ -160,7 +161,8 @@ static bool is_paused(const struct nic *nic, unsigned int priority)
 	return false;
 }
 
-/* The peer gets its say before each frame, so a pause is never late, whatever the scheduler does.
+/*
+ * The peer gets its say before each frame, so a pause is never late, whatever the scheduler does.
  */
 static void send_queue(struct nic *nic, unsigned int index)
 {

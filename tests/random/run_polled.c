@@ -115,7 +115,8 @@ static uint64_t lab_now_ps(void)
 				      : machine.now_ps;
 }
 
-/* Changes when a frame is sent that an idle or deadlocked network would not, or a job takes a step.
+/*
+ * Changes when a frame is sent that an idle or deadlocked network would not, or a job takes a step.
  */
 static uint64_t movement(const struct weir_network *network)
 {

@@ -8,8 +8,10 @@
 
 #include "base/error.h"
 
-/* If weir refuses, these fail with -EINVAL and its reason. `only` names a node or a port, or is
- * NULL. */
+/*
+ * If weir refuses, these fail with -EINVAL and its reason. `only` names a node or a port, or is
+ * NULL.
+ */
 int weir_client_get(const char *socket_path, const char *route, const char *only, json_t **answer,
 		    struct weir_error *err);
 int weir_client_post(const char *socket_path, const char *route, const json_t *body,

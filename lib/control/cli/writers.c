@@ -73,7 +73,8 @@ static bool are_of_one_port(const json_t *a, const json_t *b)
 	       json_equal(json_object_get(a, "port"), json_object_get(b, "port"));
 }
 
-/* A row for each port, and a column for each priority. One that is not listed has counted nothing.
+/*
+ * A row for each port, and a column for each priority. One that is not listed has counted nothing.
  */
 static int write_pauses(const json_t *queues, const char *title, const char *key, FILE *out,
 			struct weir_error *err)

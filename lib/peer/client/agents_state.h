@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the parts of peer/client/agents.h share. It is the main thread's, except while the agent
- * thread runs. */
+/*
+ * What the parts of peer/client/agents.h share. It is the main thread's, except while the agent
+ * thread runs.
+ */
 #pragma once
 
 #include <pthread.h>
@@ -25,8 +27,10 @@ struct weir_agent {
 	struct weir_lent_qp *qps;
 	struct weir_peer_create *specs;
 	uint32_t qp_count;
-	/* The answer that is due next, and how many more like it. Those for queue pairs come in
-	 * order. */
+	/*
+	 * The answer that is due next, and how many more like it. Those for queue pairs come in
+	 * order.
+	 */
 	enum weir_peer_type awaited;
 	uint32_t awaited_count;
 	json_t *result; /* borrowed */

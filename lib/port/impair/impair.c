@@ -7,7 +7,8 @@
 #include "port/cable.h"
 #include "port/impair/tamper.h"
 
-/* Whatever the delay is, since a virtual device can deliver a burst faster than its port's speed.
+/*
+ * Whatever the delay is, since a virtual device can deliver a burst faster than its port's speed.
  */
 #define MIN_PLANNED_FRAMES 16384
 
@@ -227,7 +228,8 @@ int weir_impair_attach(struct weir_port *port, const struct weir_impair_spec *sp
 	return 0;
 }
 
-/* How many of the shortest frames are in the impairment at once, if they arrive at the line's rate.
+/*
+ * How many of the shortest frames are in the impairment at once, if they arrive at the line's rate.
  */
 static uint64_t most_held_frames(const struct weir_port_spec *port)
 {

@@ -323,8 +323,10 @@ void weir_keyring_apply(struct weir_keyring *keyring)
 	update->revokes = false;
 }
 
-/* No worker is running. A packet number store that cannot be written now is only left on the safe
- * side. */
+/*
+ * No worker is running. A packet number store that cannot be written now is only left on the safe
+ * side.
+ */
 static void release(struct weir_macsec *macsec)
 {
 	struct weir_keyring *keyring = WEIR_CONTAINER(macsec, struct weir_keyring, macsec);

@@ -228,7 +228,8 @@ static inline void wrap(struct weir_macsec *macsec, struct rte_mbuf *plain, stru
 	const uint32_t data_at = weir_sectag_data_at(tag.tci);
 	const uint32_t bytes = data_at + tag.data_bytes + WEIR_ICV_BYTES;
 
-	/* The tag goes in the headroom, which leaves the secure data aligned for GCM at both ends.
+	/*
+	 * The tag goes in the headroom, which leaves the secure data aligned for GCM at both ends.
 	 */
 	secure->data_off -= data_at;
 

@@ -59,8 +59,10 @@ struct weir_account weir_account_of(const struct weir_macsec_spec *spec,
 	return account;
 }
 
-/* Not by HOME or XDG_STATE_HOME: a shell, sudo and a service must all find the same packet number
- * store. */
+/*
+ * Not by HOME or XDG_STATE_HOME: a shell, sudo and a service must all find the same packet number
+ * store.
+ */
 static int find_folder(char path[PATH_MAX], struct weir_error *err)
 {
 	const char *state = getenv("WEIR_STATE_DIR");

@@ -41,7 +41,8 @@ struct weir_recorder *weir_recorder_attach(struct weir_port *port,
 const struct weir_recording *weir_recorder_take(struct weir_recorder *recorder);
 void weir_recorder_release(struct weir_recorder *recorder);
 
-/* These two are for when no worker runs. The first completes a recording that has been triggered.
+/*
+ * These two are for when no worker runs. The first completes a recording that has been triggered.
  */
 void weir_recorder_finish(struct weir_recorder *recorder, uint64_t now_ps);
 struct weir_recorder_counters weir_recorder_counters(const struct weir_recorder *recorder);

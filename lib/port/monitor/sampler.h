@@ -23,7 +23,8 @@ struct weir_sflow_sample {
 
 struct weir_sampler;
 
-/* `spec` and `samples`, a ring of struct weir_sflow_sample, outlive the shim. NULL without memory.
+/*
+ * `spec` and `samples`, a ring of struct weir_sflow_sample, outlive the shim. NULL without memory.
  */
 struct weir_sampler *weir_sampler_attach(struct weir_port *port, const struct weir_sflow_spec *spec,
 					 struct rte_ring *samples, struct weir_rng rng);

@@ -45,7 +45,8 @@ const struct weir_port_spec *weir_bench_tester_port(const struct weir_bench *ben
 const struct weir_port_spec *weir_bench_dut_port(const struct weir_bench *bench, unsigned int port);
 uint64_t weir_bench_speed_bps(const struct weir_bench *bench, unsigned int port);
 uint64_t weir_bench_host_latency_ps(const struct weir_bench *bench, unsigned int port);
-/* A class as the lab has it at the device's port, and the mask of that port's lossless priorities.
+/*
+ * A class as the lab has it at the device's port, and the mask of that port's lossless priorities.
  */
 const struct weir_class_spec *weir_bench_class(const struct weir_bench *bench, unsigned int port,
 					       unsigned int priority);
@@ -76,7 +77,8 @@ uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int
 uint64_t weir_bench_headroom_bytes(const struct weir_bench *bench, unsigned int port,
 				   unsigned int priority);
 
-/* The longest that a test which is not about the watchdog may hold a queue; WEIR_NEVER without one.
+/*
+ * The longest that a test which is not about the watchdog may hold a queue; WEIR_NEVER without one.
  */
 uint64_t weir_bench_hold_limit_ps(const struct weir_bench *bench);
 /* How long a port's longest pause lasts, and how long its wire takes for these frames. */
@@ -85,6 +87,7 @@ uint64_t weir_bench_wire_ps(const struct weir_bench *bench, unsigned int port, u
 			    uint64_t frames);
 /* Live, the length of most stalls of a process, on the lab's clock; 0 in virtual time. */
 uint64_t weir_bench_stall_ps(const struct weir_bench *bench);
-/* Long enough for a frame to cross an idle device and have its effect, with a poll's lateness live.
+/*
+ * Long enough for a frame to cross an idle device and have its effect, with a poll's lateness live.
  */
 uint64_t weir_bench_settle_ps(const struct weir_bench *bench);

@@ -109,7 +109,8 @@ struct selection {
 	const char *rest; /* is said of the ports whose own sentences are left out */
 };
 
-/* Fills `said` with the ports that said each sentence, and `rest` with those that are not quoted.
+/*
+ * Fills `said` with the ports that said each sentence, and `rest` with those that are not quoted.
  */
 static int collect(const struct weir_coverage *coverage, const struct selection *selection,
 		   json_t *said, json_t *rest)

@@ -15,7 +15,8 @@ struct weir_load_sizes {
 
 /* The longest frame that each of the first `ports` can send to port 0. */
 uint32_t weir_load_longest_frame_bytes(const struct weir_bench *bench, unsigned int ports);
-/* Those of 64, 512, 1518 and the longest that the first `ports` all carry, from `least_bytes` up.
+/*
+ * Those of 64, 512, 1518 and the longest that the first `ports` all carry, from `least_bytes` up.
  */
 struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned int ports,
 				       uint32_t least_bytes);

@@ -79,8 +79,10 @@ int weir_preflight(struct weir_bench *bench, struct weir_error *err)
 {
 	int rc = 0;
 
-	/* A trial has only so many ports, so each ring of them begins with the last of the one
-	 * before. */
+	/*
+	 * A trial has only so many ports, so each ring of them begins with the last of the one
+	 * before.
+	 */
 	for (unsigned int first = 0; rc == 0 && first + 1 < bench->port_count;
 	     first += WEIR_TRIAL_PORTS - 1) {
 		struct weir_bench ring =

@@ -39,7 +39,8 @@ void weir_rc_watch(struct weir_rc_load *load, const struct weir_bench *bench, ui
 double weir_rc_goodput_bps(const struct weir_job_report *job);
 /* Whether the tester lost enough sending time to explain a low goodput. */
 bool weir_rc_tester_was_late(const struct weir_bench *bench, const struct weir_trial *trial);
-/* Whether the first job of a weir_rc_load's trial ended, lost nothing, and came near its ceiling.
+/*
+ * Whether the first job of a weir_rc_load's trial ended, lost nothing, and came near its ceiling.
  */
 bool weir_rc_went_well(const struct weir_bench *bench, const struct weir_trial *trial);
 /* Says where it did not. The goodput of each of `ranks` goes under `key`, and is called `what`. */
@@ -48,7 +49,8 @@ void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const c
 /* Records the frames that the jobs sent again, and fails the test if there are any. */
 void weir_rc_judge_loss(struct weir_case *c, const struct weir_rc_load *load);
 
-/* Adds writes from `count` ports to port 0 that fill the buffer, and returns their length in time.
+/*
+ * Adds writes from `count` ports to port 0 that fill the buffer, and returns their length in time.
  */
 uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c,
 			    unsigned int first, unsigned int count);

@@ -71,7 +71,8 @@ struct weir_roles weir_roles_choose(const struct weir_bench *bench, const struct
 	struct mismatch mismatches[WEIR_TRIAL_PORTS];
 	struct weir_roles roles = {0};
 
-	/* An insertion sort, which keeps equal partners in the order in which they follow the port.
+	/*
+	 * An insertion sort, which keeps equal partners in the order in which they follow the port.
 	 */
 	for (unsigned int i = 0; i < bench->port_count; i++) {
 		const unsigned int partner =

@@ -93,8 +93,10 @@ uint64_t weir_trial_handled_ps(const struct weir_bench *bench, const struct weir
 
 	const struct weir_stream_trace *trace = trial->streams[trial->stream_count - 1].trace;
 
-	/* The first shows that the device is running, and the second that it has had time to catch
-	 * up. */
+	/*
+	 * The first shows that the device is running, and the second that it has had time to catch
+	 * up.
+	 */
 	return answered_ps(trace, answered_ps(trace, sent_ps));
 }
 

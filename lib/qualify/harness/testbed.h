@@ -19,7 +19,8 @@ struct weir_testbed_options {
 };
 
 struct weir_testbed_trial {
-	/* The testbed's lab, but for settings of its hosts' ports. It must last until the next
+	/*
+	 * The testbed's lab, but for settings of its hosts' ports. It must last until the next
 	 * trial.
 	 */
 	const struct weir_spec *spec;

@@ -117,7 +117,8 @@ static uint64_t plan(const struct weir_ecn_rig *rig, const struct weir_ecn_fill 
 						    .duration_ps = fill_ps + 2 * settle_ps,
 						    .release = true,
 					    });
-		/* A sender that is paused or late stops short, and adds nothing after the release.
+		/*
+		 * A sender that is paused or late stops short, and adds nothing after the release.
 		 */
 		for (unsigned int from = 1; from <= senders; from++)
 			weir_trial_add_stream(trial, (struct weir_trial_stream){

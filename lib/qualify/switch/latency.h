@@ -7,7 +7,8 @@
 /* Whether the lab gives the switch's latency. For an external switch, 0 means that it does not. */
 bool weir_latency_is_stated(const struct weir_bench *bench);
 
-/* By the lab, across an idle switch: from the sender's first bit out to the receiver's last bit in.
+/*
+ * By the lab, across an idle switch: from the sender's first bit out to the receiver's last bit in.
  */
 uint64_t weir_latency_expected_ps(const struct weir_bench *bench, unsigned int from,
 				  unsigned int to, uint32_t frame_bytes);
@@ -15,8 +16,10 @@ uint64_t weir_latency_expected_ps(const struct weir_bench *bench, unsigned int f
 struct weir_idle_latency {
 	uint64_t measured_ps; /* WEIR_NEVER if no probe arrived */
 	uint64_t error_ps;
-	/* The most that the lab allows, with the error. If it states none, what a sound switch
-	 * took. */
+	/*
+	 * The most that the lab allows, with the error. If it states none, what a sound switch
+	 * took.
+	 */
 	uint64_t most_ps;
 	uint64_t doubt_ps; /* what the tester itself may have added to the measurement */
 };

@@ -26,7 +26,8 @@ struct weir_fill {
 	uint64_t limit_frames; /* long ones, that a sender can send in that storm */
 };
 
-/* What the functions below return, beside 0 and errors, when they have given the test its verdict.
+/*
+ * What the functions below return, beside 0 and errors, when they have given the test its verdict.
  */
 #define WEIR_FILL_ENDED 1
 

@@ -45,7 +45,8 @@ static void add_frames(struct weir_trial *trial, const struct weir_bench *bench,
 				     });
 }
 
-/* Sends the frames at `start_ps`. Sets *streams to how many of the trial's streams are the scene's.
+/*
+ * Sends the frames at `start_ps`. Sets *streams to how many of the trial's streams are the scene's.
  */
 static int play(struct weir_attempt *attempt, uint64_t start_ps, struct weir_trial *trial,
 		unsigned int *streams)

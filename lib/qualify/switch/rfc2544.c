@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* RFC 2544, section 26, from the port under test to a partner. Trials are far shorter than its own.
+/*
+ * RFC 2544, section 26, from the port under test to a partner. Trials are far shorter than its own.
  */
 #include <inttypes.h>
 

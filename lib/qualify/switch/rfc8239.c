@@ -90,8 +90,10 @@ static int send_bursts(struct weir_case *c, struct bursts *b, uint64_t frames,
 	return check != NULL ? weir_load_run(c, &b->trial, check) : weir_case_run(c, &b->trial);
 }
 
-/* Of the frames that arrived in the end, those that were sent before one time and came after
- * another. */
+/*
+ * Of the frames that arrived in the end, those that were sent before one time and came after
+ * another.
+ */
 static double held_frames(const struct weir_trial *trial, uint64_t sent_by_ps, uint64_t came_by_ps)
 {
 	double frames = 0;

@@ -18,7 +18,8 @@ static int try_short_storms(struct weir_attempt *attempt)
 {
 	struct weir_case *c = attempt->c;
 	const uint64_t storm_ps = weir_watchdog_of(c)->detect_ps / 2;
-	/* No simple fraction of the detection time, so that the storms meet every phase of a poll.
+	/*
+	 * No simple fraction of the detection time, so that the storms meet every phase of a poll.
 	 */
 	const uint64_t period_ps = storm_ps / 10 * 17;
 	struct weir_trial trial = {0};

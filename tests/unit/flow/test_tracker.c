@@ -359,8 +359,10 @@ static void what_aging_forgets_is_counted(void **state)
 	assert_true(totals(state).psn_gaps + weir_tracker_untracked_frames(tracker) >= 1000);
 }
 
-/* Sends 20,000 frames across the wrap, of which `lost` in each `period` are lost, and then all
- * again. */
+/*
+ * Sends 20,000 frames across the wrap, of which `lost` in each `period` are lost, and then all
+ * again.
+ */
 static void go_far_back(void **state, uint32_t period, uint32_t lost)
 {
 	weir_tracker_clear(*state);

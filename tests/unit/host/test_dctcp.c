@@ -116,7 +116,8 @@ static void each_frame_has_an_ack_that_echoes_its_mark(UNUSED void **state)
 	rig_destroy(rig);
 }
 
-/* Reads the ACKs on the wire as a sender does. Bit n of `argument` is set if PSN 100 + n is echoed.
+/*
+ * Reads the ACKs on the wire as a sender does. Bit n of `argument` is set if PSN 100 + n is echoed.
  */
 static void note_echoes(struct rig *rig, uint32_t *next_psn, struct rte_mbuf *frame)
 {

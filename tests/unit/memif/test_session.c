@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The switch's side runs in the test, and each generator in a child. Plain sockets stand for
- * memif's. */
+/*
+ * The switch's side runs in the test, and each generator in a child. Plain sockets stand for
+ * memif's.
+ */
 #include "support/folder.h"
 
 #include <poll.h>

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What several generator processes work out without MPI: their hosts, their CPUs and their clocks.
+/*
+ * What several generator processes work out without MPI: their hosts, their CPUs and their clocks.
  */
 #include "support/load.h"
 

@@ -216,7 +216,8 @@ static bool flip_class(uint8_t *frame, const struct fault *fault)
 	return true;
 }
 
-/* Only p1 is such a port. As a sender h1 is of no use, and with two ports that is not p1's fault.
+/*
+ * Only p1 is such a port. As a sender h1 is of no use, and with two ports that is not p1's fault.
  */
 static void a_watchdog_that_drops_only_at_the_egress(UNUSED void **state)
 {

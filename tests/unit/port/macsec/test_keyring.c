@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* MACsec's key files, its packet number store, and rekeying, with the wall clock in the test's
- * hands. */
+/*
+ * MACsec's key files, its packet number store, and rekeying, with the wall clock in the test's
+ * hands.
+ */
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
