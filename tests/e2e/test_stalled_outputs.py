@@ -40,6 +40,11 @@ def catches_sigterm(process):
     return int(mask, 16) >> (signal.SIGTERM - 1) & 1
 
 
+def is_asleep(process):
+    with open(f"/proc/{process.popen.pid}/stat") as stat:
+        return stat.read().rpartition(")")[2].split()[0] == "S"
+
+
 def test_a_switch_goes_on_and_counts_what_its_capture_missed(weir, tmp_path, fifo):
     switch = control.switch(weir, tmp_path, "--slowdown", 100, "--capture", "s0.p0=fifo")
     weir("gen", STAR, INCAST, *SMALL, *LONG_INCAST, "--slowdown", 100, "--link-socket", "link",
@@ -76,7 +81,8 @@ def test_events_that_are_never_read_are_an_error_and_no_hang(weir, fifo):
                          *sets("watch.microbursts.threshold=10KB",
                                "jobs.bursts.iterations=10000000"))
     wait_until(lambda: len(fifo.read(1000)) == 1000)
-    process.wait_for("lab clock")
+    # A simulation waits for a slow reader, and sleeps for no other reason.
+    wait_until(lambda: is_asleep(process))
     assert "it had stalled" in process.stop(2, signal.SIGTERM).stderr
 
 
