@@ -118,11 +118,11 @@ static void announce(struct weir_network *network, struct weir_watched_port *por
 }
 
 /* A failure is told once, and later recordings are still tried. */
-static void fail_to_save(struct weir_watch *watch, struct weir_watched_port *port, int status,
+static void fail_to_save(struct weir_network *network, struct weir_watched_port *port, int status,
 			 const struct weir_error *why)
 {
-	const struct weir_run_observer *observer =
-		&WEIR_CONTAINER(watch, struct weir_network, watch)->run->observer;
+	const struct weir_run_observer *observer = &network->run->observer;
+	struct weir_watch *watch = &network->watch;
 
 	port->unsaved++;
 	if (watch->failure != 0)
@@ -159,7 +159,7 @@ static void start_saving(struct weir_network *network, uint32_t index,
 	const int rc = weir_saving_start(&watch->saving, recording, name, watch->epoch_ns, &why);
 
 	if (rc != 0)
-		fail_to_save(watch, &watch->ports[index], rc, &why);
+		fail_to_save(network, &watch->ports[index], rc, &why);
 }
 
 /* Returns false if a recording is still being written. */
@@ -184,7 +184,7 @@ static bool finish_saving(struct weir_network *network, bool may_wait)
 	if (rc == 0)
 		announce(network, port, path);
 	else
-		fail_to_save(watch, port, rc, &why);
+		fail_to_save(network, port, rc, &why);
 	return true;
 }
 

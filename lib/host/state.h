@@ -139,8 +139,8 @@ static inline uint64_t weir_host_leeway_ps(const struct weir_host *host)
 	const struct weir_port *port = &host->port;
 
 	return port->attachment.catch_up_ps +
-	       (port->pacer.byte_time * weir_wire_bytes(weir_port_max_frame_bytes(port->spec)) >>
-		WEIR_PACER_FRACTION_BITS);
+	       weir_pacer_serialization_ps(&port->pacer,
+					   weir_wire_bytes(weir_port_max_frame_bytes(port->spec)));
 }
 
 static inline bool weir_packet_is_marked(const struct weir_packet *packet)

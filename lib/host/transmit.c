@@ -106,7 +106,7 @@ static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
 
 	weir_pacer_charge(&pacer, wire_bytes);
 
-	const uint64_t frame_ps = pacer.byte_time * wire_bytes >> WEIR_PACER_FRACTION_BITS;
+	const uint64_t frame_ps = weir_pacer_serialization_ps(&pacer, wire_bytes);
 	const uint64_t step_ps = host->port.attachment.wire != NULL ? frame_ps : 1;
 	const uint32_t until_wrap_ps = ~(uint32_t)host->stamp_ps;
 

@@ -79,21 +79,13 @@ static void schedule_arrival(struct weir_worker *worker, const struct weir_link 
 		 waits ? WEIR_NEVER : weir_fifo_next_arrival_ps(&link->timed->in_flight));
 }
 
-static uint64_t next_send_ps(const struct weir_worker *worker, const struct weir_link *link)
-{
-	struct weir_port *port = link->port;
-	const uint64_t due_ps = port->node->ops->next_tx(port, worker->now_ps);
-
-	return port->shims != NULL ? RTE_MIN(due_ps, weir_shims_next_ps(port)) : due_ps;
-}
-
 /* Only ever makes a port's next send earlier: one that comes too early just finds nothing due. */
 static void hasten_send(struct weir_worker *worker, const struct weir_link *link)
 {
 	const uint32_t item = send_item(&worker->events, link->index);
 
 	schedule(worker, item,
-		 RTE_MIN(next_send_ps(worker, link),
+		 RTE_MIN(weir_port_next_tx_ps(link->port, worker->now_ps),
 			 weir_event_queue_due(&worker->events.queue, item)));
 }
 
@@ -149,7 +141,7 @@ static void run_send(struct weir_worker *worker, struct weir_link *link)
 	if (far != NULL)
 		fetch(worker, far);
 
-	uint64_t due_ps = next_send_ps(worker, link);
+	uint64_t due_ps = weir_port_next_tx_ps(link->port, worker->now_ps);
 
 	if (unlikely(link->unsent_count > 0)) {
 		/* A ring to ourselves now has room, and a link that is down discards. */

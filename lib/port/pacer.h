@@ -47,6 +47,13 @@ static inline uint64_t weir_pacer_limit_credit(struct weir_pacer *pacer, uint64_
 	return lost_ps;
 }
 
+/* The serialization time of so many bytes at the pacer's rate, rounded down. */
+static inline uint64_t weir_pacer_serialization_ps(const struct weir_pacer *pacer,
+						   uint32_t wire_bytes)
+{
+	return pacer->byte_time * wire_bytes >> WEIR_PACER_FRACTION_BITS;
+}
+
 static inline bool weir_pacer_allows(const struct weir_pacer *pacer, uint64_t now_ps)
 {
 	return pacer->free_ps <= now_ps;

@@ -116,3 +116,11 @@ static inline unsigned int weir_port_tx(struct weir_port *port, struct rte_mbuf 
 	return unlikely(port->shims != NULL) ? weir_shims_tx(port, frames, max, now_ps)
 					     : port->node->ops->tx(port, frames, max, now_ps);
 }
+
+/* When the port's node or one of its shims next has something to send or to do, or WEIR_NEVER. */
+static inline uint64_t weir_port_next_tx_ps(struct weir_port *port, uint64_t now_ps)
+{
+	const uint64_t due_ps = port->node->ops->next_tx(port, now_ps);
+
+	return unlikely(port->shims != NULL) ? RTE_MIN(due_ps, weir_shims_next_ps(port)) : due_ps;
+}

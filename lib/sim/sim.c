@@ -70,10 +70,8 @@ static uint64_t next_send_ps(const struct weir_sim *sim, const struct weir_sim_l
 	if (link->reverse == NULL)
 		return WEIR_NEVER;
 
-	uint64_t due_ps = link->port->node->ops->next_tx(link->port, sim->now_ps);
+	const uint64_t due_ps = weir_port_next_tx_ps(link->port, sim->now_ps);
 
-	if (unlikely(link->port->shims != NULL))
-		due_ps = RTE_MIN(due_ps, weir_shims_next_ps(link->port));
 	return RTE_MAX(due_ps, sim->now_ps);
 }
 

@@ -1,11 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/slack.h"
 
-static uint64_t serialization_ps(const struct weir_port *port, uint32_t frame_bytes)
-{
-	return port->pacer.byte_time * weir_wire_bytes(frame_bytes) >> WEIR_PACER_FRACTION_BITS;
-}
-
 void weir_slack_begin_pause(struct weir_switch_port *in, const struct weir_frame_meta *meta)
 {
 	if (in->late_slack_cells > 0)
@@ -15,8 +10,9 @@ void weir_slack_begin_pause(struct weir_switch_port *in, const struct weir_frame
 static bool is_late(const struct weir_switch_port *in, const struct weir_frame_meta *meta)
 {
 	const uint64_t began_ps = in->pause_began_ps[meta->priority];
-	const uint64_t first_bit_ps =
-		weir_time_before(meta->link_arrival_ps, serialization_ps(&in->port, meta->bytes));
+	const uint64_t first_bit_ps = weir_time_before(
+		meta->link_arrival_ps,
+		weir_pacer_serialization_ps(&in->port.pacer, weir_wire_bytes(meta->bytes)));
 
 	if (*in->port.attachment.peer_ignores_pauses)
 		return false;
