@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A NIC queue is one of a NIC's queues each way, or with hardware PFC one for each priority. A port
- * that has one NIC queue calls the driver itself. With several, other workers do, and pass it
- * frames by rings.
+ * A weir_nic_queue is one RX queue and one TX queue of a NIC, or with hardware PFC one such pair
+ * for each priority. If a port has only one, its own worker calls the driver. If it has several,
+ * other workers call the driver, and exchange frames with the port's worker over rings.
  */
 #pragma once
 

@@ -25,7 +25,7 @@ static uint32_t memif_number(const struct weir_live *live, uint32_t port)
 	uint32_t number = 0;
 
 	for (uint32_t i = 0; i < lab->port_count; i++)
-		number += live->plan.meets[i] && RTE_MAX(i, lab->ports[i].peer) < host_port;
+		number += live->plan.is_memif[i] && RTE_MAX(i, lab->ports[i].peer) < host_port;
 	return number;
 }
 

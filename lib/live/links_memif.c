@@ -73,7 +73,7 @@ static void admit(void *context, struct weir_worker *caller __rte_unused)
 		live->workers[w].parked = false;
 	}
 	FOR_EACH_MEMIF_LINK(link, live)
-	shared->quiet_until_ps[0][link->number] = now_ps + link->lookahead_ps;
+		shared->quiet_until_ps[0][link->number] = now_ps + link->lookahead_ps;
 	live->worker_control.park = false;
 	shared->clock = live->worker_control.clock;
 	shared->joined_ps = now_ps;
@@ -103,14 +103,13 @@ bool weir_memif_follow_switch(struct weir_live *live)
 {
 	live->worker_control.lockstep.joined_ps = weir_session_link_clock(live->session)->joined_ps;
 	FOR_EACH_MEMIF_LINK(link, live)
-	live->switch_lateness[link->number] = read_lateness(link);
+		live->switch_lateness[link->number] = read_lateness(link);
 	return live->worker_control.lockstep.joined_ps != WEIR_NEVER;
 }
 
 void weir_memif_add_switch_lateness(const struct weir_live *live, struct weir_lateness *sum)
 {
-	FOR_EACH_MEMIF_LINK(link, live)
-	{
+	FOR_EACH_MEMIF_LINK(link, live) {
 		const struct weir_lateness *before = &live->switch_lateness[link->number];
 		struct weir_lateness since = read_lateness(link);
 

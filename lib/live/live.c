@@ -64,7 +64,7 @@ static int start_dpdk(struct weir_live *live, struct weir_error *err)
 	return weir_pools_create(live, eal_memory, err);
 }
 
-static int meet(struct weir_live *live, struct weir_error *err)
+static int open_session(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_run_options *options = live->options;
 	const struct weir_session_parameters *parameters = &live->plan.parameters;
@@ -187,7 +187,7 @@ static int set_up(struct weir_live *live, struct weir_error *err)
 	    (rc = weir_plan_make(&live->plan, live->spec, live->options, err)) != 0 ||
 	    (rc = start_dpdk(live, err)) != 0 ||
 	    (rc = weir_comm_barrier(live->options->comm, err)) != 0 ||
-	    (rc = meet(live, err)) != 0 || (rc = weir_links_open(live, err)) != 0 ||
+	    (rc = open_session(live, err)) != 0 || (rc = weir_links_open(live, err)) != 0 ||
 	    (rc = create_network(live, err)) != 0)
 		return rc;
 	live->network.collect_comm = weir_comm_collect;

@@ -182,7 +182,7 @@ static int place_port(struct weir_plan *plan, const struct weir_lab *lab, uint32
 				  port->name);
 		return rc;
 	}
-	plan->meets[index] = kind == WEIR_LINK_MEMIF;
+	plan->is_memif[index] = kind == WEIR_LINK_MEMIF;
 	if (kind == WEIR_LINK_MEMIF)
 		add_to_parameters(&plan->parameters, lab, port);
 	if (options->comm != NULL && !weir_comm_runs(options->comm, port->node)) {
@@ -213,7 +213,7 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 	*plan = (struct weir_plan){
 		.kinds = calloc(lab->port_count, sizeof(*plan->kinds)),
 		.placements = calloc(lab->port_count, sizeof(*plan->placements)),
-		.meets = calloc(lab->port_count, sizeof(*plan->meets)),
+		.is_memif = calloc(lab->port_count, sizeof(*plan->is_memif)),
 		.devices = calloc(lab->port_count, sizeof(*plan->devices)),
 		.workers = (unsigned int)rc,
 		.parameters = {.slowdown = options->slowdown,
@@ -222,7 +222,7 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 	};
 	if (rc < 0)
 		return rc;
-	if (plan->kinds == NULL || plan->placements == NULL || plan->meets == NULL ||
+	if (plan->kinds == NULL || plan->placements == NULL || plan->is_memif == NULL ||
 	    plan->devices == NULL)
 		return WEIR_NO_MEMORY(err);
 	if (can_wait_for_weir(lab, options))
@@ -252,6 +252,6 @@ void weir_plan_free(struct weir_plan *plan)
 {
 	free(plan->kinds);
 	free(plan->placements);
-	free(plan->meets);
+	free(plan->is_memif);
 	free(plan->devices);
 }

@@ -17,12 +17,12 @@ struct weir_plan {
 	/* By port. */
 	enum weir_link_kind *kinds;
 	struct weir_placement *placements;
-	bool *meets; /* its link is memif, in this process or in another of its communicator */
+	bool *is_memif; /* its link is memif, in this process or in another of its communicator */
 	const char **devices; /* the names that ports give */
 	unsigned int device_count;
 	unsigned int workers;
 	struct weir_session_parameters
-		parameters; /* of no links but absent ones if there is nobody to meet */
+		parameters; /* of the memif session, if this process has such links */
 	struct weir_pool_plan host_pool; /* what hosts send */
 	struct weir_pool_plan device_pool; /* what devices receive, and what switches make */
 	struct weir_lockstep_plan lockstep;

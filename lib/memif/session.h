@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Where `weir switch` and `weir gen` meet. Frames cross by memif. Beside that, the two hold a
- * connection of their own, to start in either order, to refuse parameters that differ, and to
- * disconnect in order: DPDK's memif unmaps its rings on a disconnect, even under a worker that is
- * polling them.
+ * The session between `weir switch` and `weir gen`. Frames cross by memif. Beside that, the two
+ * hold a connection of their own, to start in either order, to refuse parameters that differ, and
+ * to disconnect in order: DPDK's memif unmaps its rings on a disconnect, even under a worker that
+ * is polling them.
  *
- * A process that is killed cannot part. So each side also holds the other's memif sockets open, and
- * memif sees no disconnect until we let go: the switch when the next generator calls, either side
- * on closing. Hence workers may poll the links only from WEIR_SESSION_JOINED until the poll after
- * WEIR_SESSION_DISCONNECTING or WEIR_SESSION_LOST, and a link that is up says nothing of the other
- * side. Main thread only.
+ * A process that is killed cannot disconnect in order. So each side also holds the other's memif
+ * sockets open, and memif sees no disconnect until we let go: the switch when the next generator
+ * calls, either side on closing. Hence workers may poll the links only from WEIR_SESSION_JOINED
+ * until the poll after WEIR_SESSION_DISCONNECTING or WEIR_SESSION_LOST, and a link that is up says
+ * nothing of the other side. Main thread only.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ struct weir_session_parameters {
 	uint32_t link_count;
 	uint64_t links_digest; /* of the links' names, speeds and delays, and of cut-through */
 	bool lockstep;
-	/* Of a generator that is several processes, each of which meets the switch by itself. */
+	/* Of a generator that is several processes, each of which joins the switch by itself. */
 	uint64_t comm; /* the same in all of them, and not 0 */
 	uint32_t absent_links; /* those of link_count that the others have */
 };

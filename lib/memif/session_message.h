@@ -10,8 +10,8 @@
  *                  <-    LINKS                      once it has that from all of a communicator
  *   PING           ->                                 while it runs, one at a time
  *                  <-    PONG
- *                  <-    CHANGED                    whenever the switch's lab has
- *   PART          <->    RELEASE                      either may begin
+ *                  <-    CHANGED                    whenever the switch's lab changes
+ *   DISCONNECT    <->    RELEASE                      either may begin
  *
  * WELCOME brings two files: the memory of memif/link_clock.h, and the switch's description as JSON.
  * CHANGED brings a new description.

@@ -28,7 +28,7 @@ struct weir_bench {
 
 	/* Of a view. */
 	struct weir_bench *whole; /* which keeps `plays` and `latest` for all its views; or NULL */
-	struct weir_case_thread *thread; /* if its trials are played with those of other views */
+	struct weir_case_thread *thread; /* if its trials run with those of other views */
 	uint64_t used_ports; /* a mask of those that have taken part in a trial */
 };
 

@@ -19,5 +19,5 @@ struct weir_parallel_case {
 int weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned int count,
 			    struct weir_error *err);
 
-/* For a task's own thread: waits until its part has been played with those of the others. */
+/* For a task's own thread: waits until its part has run with those of the others. */
 void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_part *part);

@@ -11,7 +11,7 @@
 
 struct weir_testbed {
 	struct weir_testbed_options options;
-	struct weir_run_options run; /* with the play's seed and duration */
+	struct weir_run_options run; /* with the trial's seed and duration */
 	struct weir_live live;
 	struct weir_sim sim;
 };

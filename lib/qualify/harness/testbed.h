@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A lab that stays up while one profile after another is played on it, live or in virtual time.
- * Each play has new hosts. Live, the switch and the links go on from play to play. In virtual time
- * each play has a new switch too, which is the same as waiting for it to come to rest.
+ * A lab that stays up while one trial after another runs on it, live or in virtual time. Each trial
+ * has its own profile and new hosts. Live, the switch and the links are kept between trials. In
+ * virtual time each trial has a new switch too, which is the same as waiting until it is idle.
  */
 #pragma once
 
