@@ -2,6 +2,7 @@
 """Fixtures for the tests that drive the weir binary from outside."""
 
 import dataclasses
+import itertools
 import json
 import os
 import pathlib
@@ -11,6 +12,7 @@ import subprocess
 import time
 
 import pytest
+from jobs_support import libconfig
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BINARY = pathlib.Path(os.environ.get("WEIR_BINARY", ROOT / "build/app/weir")).resolve()
@@ -28,6 +30,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "rig: too heavy to repeat under sanitizers, as a guest is")
 
 
+def sets(*overrides):
+    """--set before each."""
+    return [word for override in overrides for word in ("--set", override)]
+
+
 @dataclasses.dataclass
 class Outcome:
     """How a weir process ended."""
@@ -42,6 +49,12 @@ class Outcome:
         """What it wrote to the file of --json, or to standard output."""
         text = self.json_path.read_text() if self.json_path else self.stdout
         return json.loads(text)
+
+    @property
+    def test(self):
+        """The result of the one test that `weir qualify` ran."""
+        only, = self.json["tests"].values()
+        return only
 
 
 class Process:
@@ -115,6 +128,7 @@ class Weir:
         self._cwd = cwd
         self._logs = logs
         self._processes = []
+        self._result_numbers = itertools.count()
 
     def __call__(self, *args, code=None, timeout=PATIENCE_S, **keywords):
         """Runs it to the end: weir("sim", lab, profile, "--json", "-", code=0).json"""
@@ -125,6 +139,43 @@ class Weir:
         stem = self._logs / str(len(self._processes))
         self._processes.append(Process(stem, args, **({"cwd": self._cwd} | keywords)))
         return self._processes[-1]
+
+    def sim(self, lab, profile, *overrides, options=(), code=0, **keywords):
+        """Runs a profile in virtual time: sim(STAR, INCAST, "fabric.hosts=4").json
+
+        The lab and the profile are each a path, a shipped name, a file's text or a dictionary.
+        Each override goes to --set. The summary is in the outcome's stdout.
+        """
+        outcome = self._play("sim", lab, profile, overrides, options, code, keywords)
+        if outcome.code != 2:
+            assert outcome.json["audit"] == {"frames": True, "cells": True, "mbufs": True}
+        return outcome
+
+    def run(self, lab, profile, *overrides, options=(), code=PASS_UNLESS_LATE, **keywords):
+        """Like sim(), but in real time."""
+        return self._play("run", lab, profile, overrides, options, code, keywords)
+
+    def qualify(self, lab, *tests, overrides=(), faults=(), options=(), code=None):
+        """Runs tests of the suite in virtual time. They know of the overrides, not the faults."""
+        return self("qualify", self._file("lab.cfg", lab), "--sim", *tests, *sets(*overrides),
+                    *(f"--fault={fault}" for fault in faults), *self._json_option(), *options,
+                    code=code)
+
+    def _play(self, command, lab, profile, overrides, options, code, keywords):
+        return self(command, self._file("lab.cfg", lab), self._file("profile.cfg", profile),
+                    *sets(*overrides), *self._json_option(), *options, code=code, **keywords)
+
+    def _file(self, name, source):
+        """What to give weir for a lab or a profile. Settings are first written to `name`."""
+        text = libconfig(source) if isinstance(source, dict) else source
+        if not isinstance(text, str) or "=" not in text:
+            return source
+        (self._cwd / name).write_text(text if "format = " in text else f"format = 1;\n{text}")
+        return name
+
+    def _json_option(self):
+        """Each result has a file of its own, so that a later run does not replace it."""
+        return "--json", self._logs / f"result-{next(self._result_numbers)}.json"
 
     def close(self):
         running = [process for process in self._processes if process.popen.poll() is None]
@@ -147,6 +198,21 @@ def weir(tmp_path, tmp_path_factory):
     runner = Weir(tmp_path, tmp_path_factory.mktemp("logs"))
     yield runner
     runner.close()
+
+
+@pytest.fixture
+def sim(weir):
+    return weir.sim
+
+
+@pytest.fixture
+def run(weir):
+    return weir.run
+
+
+@pytest.fixture
+def qualify(weir):
+    return weir.qualify
 
 
 @pytest.fixture(scope="session")

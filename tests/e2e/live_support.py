@@ -4,7 +4,7 @@
 import time
 
 import pytest
-from conftest import PATIENCE_S
+from conftest import PATIENCE_S, sets
 
 
 def wait_until(condition, timeout=PATIENCE_S):
@@ -15,11 +15,6 @@ def wait_until(condition, timeout=PATIENCE_S):
             pytest.fail(f"the condition did not come true in {timeout} s")
         time.sleep(0.01)
     return value
-
-
-def sets(*overrides):
-    """--set before each."""
-    return [word for override in overrides for word in ("--set", override)]
 
 
 # Touching memory is most of what a short run costs.

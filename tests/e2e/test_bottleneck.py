@@ -4,8 +4,7 @@
 import re
 
 import manual
-import pytest
-
+from jobs_support import profile_of
 
 # h0 to h3 are on leaf0, and h4 to h7 on leaf1. Only the hosts' links can be congested.
 LAB = """format = 1;
@@ -23,20 +22,11 @@ EVENTS = """events = {
     optic = { kind = "bit-errors"; link = "h4"; at = "10us"; duration = "20us";
               bit_error_rate = 1e-5; };
     late = { kind = "link-down"; link = "h3"; at = "10s"; }; };"""
-TWO_SPINES = ("--set", "fabric.spines=2")
-
-
-@pytest.fixture
-def sim(weir, tmp_path):
-    def run(jobs, *args, more=""):
-        (tmp_path / "lab.cfg").write_text(LAB)
-        (tmp_path / "profile.cfg").write_text(f"format = 1; jobs = {{ {jobs} }}; {more}")
-        return weir("sim", "lab.cfg", "profile.cfg", "--json", "result.json", *args, code=0)
-    return run
+TWO_SPINES = "fabric.spines=2"
 
 
 def test_an_incast_is_traced_to_its_port(sim):
-    outcome = sim(INCAST)
+    outcome = sim(LAB, profile_of(INCAST))
     result = outcome.json
     links = result["bottleneck"]["hottest_links"]
     assert (links[0]["port"], links[0]["to"]) == ("leaf0.p0", "h0.p0")
@@ -54,7 +44,7 @@ def test_an_incast_is_traced_to_its_port(sim):
 
 
 def test_a_storm_is_traced_to_its_host(sim):
-    outcome = sim(ONE_FLOW + STORM)
+    outcome = sim(LAB, profile_of(ONE_FLOW + STORM))
     assert outcome.json["bottleneck"]["pause_origins"][0] == {
         "port": "h0.p0", "priority": 3, "kind": "host", "relaying_ports": 3,
         "pauses": outcome.json["jobs"]["storm"]["storm_frames"]}
@@ -62,24 +52,24 @@ def test_a_storm_is_traced_to_its_host(sim):
 
 
 def test_an_easy_run_has_nothing_to_say(sim):
-    outcome = sim(STREAM)
+    outcome = sim(LAB, profile_of(STREAM))
     assert outcome.json["bottleneck"]["pause_origins"] == []
     assert outcome.json["totals"]["max_over_mean"] is None
     assert not re.search(r"^(Hottest|Pauses|Slowest|Balance|event)", outcome.stdout, re.M)
 
 
 def test_one_flow_on_two_paths_is_twice_the_mean(sim):
-    outcome = sim(ONE_FLOW, *TWO_SPINES, more='expect = ["totals.max_over_mean == 2"];')
+    outcome = sim(LAB, profile_of(ONE_FLOW) + 'expect = ["totals.max_over_mean == 2"];', TWO_SPINES)
     assert re.search(r"least even at leaf\d: max over mean 2, fairness 0.5", outcome.stdout)
 
 
 def test_the_slow_sender_is_named(sim):
-    text = sim(INCAST, "--set", "hosts.h6.speed=10G").stdout
+    text = sim(LAB, profile_of(INCAST), "hosts.h6.speed=10G").stdout
     assert re.search(r"Slowest  in: h6 to h0 at 9\.\d+ Gb/s .*; rank h6 took 3\.\d+ ms", text)
 
 
 def test_events_are_listed(sim):
-    outcome = sim(ONE_FLOW, more=EVENTS)
+    outcome = sim(LAB, profile_of(ONE_FLOW) + EVENTS)
     lost = outcome.json["events"]["optic"]["lost_frames"]
     assert lost > 0 and re.search(rf"^optic +10 us +yes +{lost} ", outcome.stdout, re.M)
     assert re.search(r"^late +10 s +no +0 +-", outcome.stdout, re.M)
@@ -98,8 +88,8 @@ def keys_of(value, parent=None):
 
 
 def test_the_manual_names_every_key(sim):
-    result = sim(INCAST + STORM + STREAM + ALLREDUCE, *TWO_SPINES,
-                 more=EVENTS + 'expect = ["totals.icrc_errors == 0"];').json
+    profile = profile_of(INCAST, STORM, STREAM, ALLREDUCE) + EVENTS
+    result = sim(LAB, profile + 'expect = ["totals.icrc_errors == 0"];', TWO_SPINES).json
     keys = set(keys_of(result))
     assert {"xoff_tx_frames", "wred", "recovery_s", "flowlets", "pauses", "rank"} <= keys
     assert keys - manual.names("docs/reference/results.md") == set()

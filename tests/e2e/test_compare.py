@@ -8,8 +8,8 @@ import statistics
 
 import pytest
 from live_support import sets
-from conftest import ROOT
 from nightly_support import SIM, junit_cases
+from shipped import STAR_1G
 
 RESULT = {
     "format": 1, "clock": "virtual", "verdict": "pass", "wall_s": 1,
@@ -107,31 +107,26 @@ def test_a_figure_of_qualify_knows_which_way_is_worse(compare, key, rise, fall):
         assert moved(compare({path: 100}, {path: value})).get(path) == change
 
 
-def qualify(weir, output, *words):
-    weir("qualify", ROOT / "config/qualify-1g.cfg", "--sim", "--json", output, *words)
-
-
-def test_another_seed_is_no_regression(weir):
-    for seed in 1, 2, 3:
-        qualify(weir, f"{seed}.json", "ecn", "--seed", seed)
-    for pair in itertools.permutations(("1.json", "2.json", "3.json"), 2):
+def test_another_seed_is_no_regression(qualify, weir):
+    files = [qualify(STAR_1G, "ecn", options=("--seed", seed)).json_path for seed in (1, 2, 3)]
+    for pair in itertools.permutations(files, 2):
         weir("compare", *pair, code=0)
 
 
-def test_every_lossless_priority_is_compared(weir):
-    for name, limit in ("old.json", "300KB"), ("new.json", "200KB"):
-        qualify(weir, name, "pfc-thresholds", "--set", "classes.storage.lossless=true",
-                "--set", f"classes.roce.limit={limit}")
-    changes = moved(weir("compare", "old.json", "new.json", "--json", "-", code=1))
+def test_every_lossless_priority_is_compared(qualify, weir):
+    old, new = (qualify(STAR_1G, "pfc-thresholds", overrides=[
+        "classes.storage.lossless=true", f"classes.roce.limit={limit}"]).json_path
+        for limit in ("300KB", "200KB"))
+    changes = moved(weir("compare", old, new, "--json", "-", code=1))
     assert changes["tests.pfc-thresholds.priorities.3.measured.xoff_bytes"] == "worse"
     assert "tests.pfc-thresholds.measured.xoff_bytes" not in changes
 
 
-def test_every_port_is_compared(weir):
-    qualify(weir, "old.json", "pfc-thresholds")
-    qualify(weir, "new.json", "pfc-thresholds",
-            *sets("switches.s0.ports.p2.classes.roce.limit=300KB"))
-    files = "old.json", "new.json", "--json", "-"
+def test_every_port_is_compared(qualify, weir):
+    old = qualify(STAR_1G, "pfc-thresholds")
+    new = qualify(STAR_1G, "pfc-thresholds",
+                  overrides=["switches.s0.ports.p2.classes.roce.limit=300KB"])
+    files = old.json_path, new.json_path, "--json", "-"
     changes = moved(weir("compare", *files, code=1))
     assert changes["tests.pfc-thresholds.by_port.p2.measured.xoff_bytes"] == "worse"
     assert "tests.pfc-thresholds.by_port.p1.measured.xoff_bytes" not in changes

@@ -8,6 +8,7 @@ import manual
 import pytest
 from conftest import ROOT
 from control_support import incast
+from jobs_support import profile_of
 from live_support import port_of, sets, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.utils import rdpcap
@@ -23,25 +24,13 @@ SELECTORS = {"ethertype": 1, "tcp": 2, "udp": 3, "port": 4, "dscp": 5}
 HEADER = bytes.fromhex("0180c200000e 020000000001 88cc 0202 0778 0402 0779 0602 0078")
 
 
-@pytest.fixture
-def sim(weir, tmp_path):
-    def run(jobs, *overrides, more="", options=(), code=0):
-        (tmp_path / "p.cfg").write_text(f"format = 1; jobs = {{ {jobs} }}; {more}")
-        outcome = weir("sim", LAB, "p.cfg", "--json", "r.json", *sets(*overrides), *options,
-                       code=code)
-        assert all(outcome.json["audit"].values())
-        return outcome
-
-    return run
-
-
 def events(result, name):
     return [(entry["kind"], entry.get("detail")) for entry in result["log"]["entries"]
             if f"{entry['node']}.{entry['port']}" == name]
 
 
 def test_willing_hosts_learn_pfc_and_lose_nothing(sim):
-    outcome = sim(INCAST % "h1-h7")
+    outcome = sim(LAB, profile_of(INCAST % "h1-h7"))
     result = outcome.json
     host = port_of(result, "h1.p0")
     neighbour, = host["lldp"]["neighbours"]
@@ -57,13 +46,14 @@ def test_willing_hosts_learn_pfc_and_lose_nothing(sim):
 
 
 def test_the_host_that_is_not_willing_ignores_pauses(sim):
-    result = sim(INCAST % "h5-h8", "jobs.j.size=16MB", code=None).json
+    result = sim(LAB, profile_of(INCAST % "h5-h8"), "jobs.j.size=16MB", code=None).json
     assert port_of(result, "h8.p0")["paused_s"] == 0 < port_of(result, "h8.p0")["pfc_rx_frames"]
     assert port_of(result, "s0.p8")["drops"] == result["totals"]["drops"] > 0
 
 
 def test_a_willing_switch_port_stops_pausing_when_told(sim):
-    result = sim(INCAST % "h5-h8", "switches.s0.ports.p8.dcbx={willing=true}", code=None).json
+    result = sim(LAB, profile_of(INCAST % "h5-h8"), "switches.s0.ports.p8.dcbx={willing=true}",
+                 code=None).json
     assert port_of(result, "s0.p8")["lldp"]["dcbx"]["pfc"]["priorities"] == []
     assert port_of(result, "s0.p8")["pfc_tx_frames"] == 0
     assert port_of(result, "s0.p7")["pfc_tx_frames"] > 0
@@ -72,20 +62,21 @@ def test_a_willing_switch_port_stops_pausing_when_told(sim):
 
 @pytest.mark.parametrize("willing, share", [("true", 15 / 95), ("false", 64 / 80)])
 def test_recommended_weights_divide_the_hosts_link(sim, willing, share):
-    jobs = sim(STREAM % ("a", "roce") + STREAM % ("b", "storage"), STORAGE,
+    jobs = sim(LAB, profile_of(STREAM % ("a", "roce") + STREAM % ("b", "storage")), STORAGE,
                "switches.s0.dcbx.weights=[1, 1, 1, 15, 80, 1, strict, 1]",
                f"hosts.h1.dcbx={{willing={willing}}}").json["jobs"]
     frames = jobs["a"]["tx_frames"], jobs["b"]["tx_frames"]
     assert frames[0] / sum(frames) == pytest.approx(share, abs=0.015)
 
 
-def test_roce_moves_to_the_priority_that_the_switch_names_and_back(sim, tmp_path, weir):
+def test_roce_moves_to_the_priority_that_the_switch_names_and_back(sim, tmp_path):
     """The switch falls silent at 1 s, and its last word lasts for 2 s."""
     jobs = ('a = { pattern = "stream"; from = "h1"; to = "h0"; duration = "4s"; rate = "100kbps";};'
             + INCAST % "h1-h3")
-    result = sim(jobs, STORAGE, 'switches.s0.dcbx={roce_class="storage"; pfc=[3, 4]}',
-                 "defaults.vlan=5", 'switches.s0.lldp={interval="1s"; hold=1}', "jobs.j.size=64KB",
-                 more='events = { e = { kind = "link-down"; link = "s0.p1"; at = "0.5s"; }; };',
+    silence = 'events = { e = { kind = "link-down"; link = "s0.p1"; at = "0.5s"; }; };'
+    result = sim(LAB, profile_of(jobs) + silence, STORAGE,
+                 'switches.s0.dcbx={roce_class="storage"; pfc=[3, 4]}', "defaults.vlan=5",
+                 'switches.s0.lldp={interval="1s"; hold=1}', "jobs.j.size=64KB",
                  options=("--capture", "h1.p0=h1.pcap"), code=None).json
     frames = [frame for frame in rdpcap(str(tmp_path / "h1.pcap")) if UDP in frame]
     classes = {(frame.time > 2.001, frame.prio, frame[IP].tos >> 2) for frame in frames}
@@ -100,8 +91,9 @@ def test_roce_moves_to_the_priority_that_the_switch_names_and_back(sim, tmp_path
 
 
 def test_a_link_that_comes_back_starts_afresh(sim):
-    result = sim(STREAM % ("a", "roce"), "jobs.a.rate=1G", code=None, more="""events = {
-        e = { kind = "link-down"; link = "s0.p2"; at = "0.5ms"; duration = "0.5ms"; }; };""").json
+    result = sim(LAB, profile_of(STREAM % ("a", "roce")) + """events = {
+        e = { kind = "link-down"; link = "s0.p2"; at = "0.5ms"; duration = "0.5ms"; }; };""",
+                 "jobs.a.rate=1G", code=None).json
     assert [kind for kind, _ in events(result, "h2.p0")][2:] == [
         "link_down", "link_up", "lldp_neighbour_lost", "dcbx_restored", "lldp_neighbour_found",
         "dcbx_adopted"]
@@ -231,7 +223,8 @@ def test_other_peoples_frames_decode_as_tshark_decodes_them(weir, test_data):
 
 
 def test_our_frames_decode_as_tshark_decodes_them(sim, weir, tmp_path):
-    result = sim(INCAST % "h1", "jobs.j.size=1KB", options=("--capture", "s0.p1=p1.pcap")).json
+    result = sim(LAB, profile_of(INCAST % "h1"), "jobs.j.size=1KB",
+                 options=("--capture", "s0.p1=p1.pcap")).json
     port = port_of(result, "s0.p1")
     assert compare_with_tshark(weir, tmp_path / "p1.pcap") == (
         port["lldp_rx_frames"] + port["lldp_tx_frames"]) >= 3
@@ -257,5 +250,6 @@ def test_the_manual_names_every_key(sim):
             return set(value).union(*map(keys_of, value.values()))
         return set().union(*map(keys_of, value)) if isinstance(value, list) else set()
 
-    keys = keys_of(port_of(sim(INCAST % "h1", "jobs.j.size=1KB").json, "h1.p0")["lldp"])
+    result = sim(LAB, profile_of(INCAST % "h1"), "jobs.j.size=1KB").json
+    keys = keys_of(port_of(result, "h1.p0")["lldp"])
     assert keys <= manual.names("docs/reference/dcbx.md")

@@ -61,14 +61,15 @@ class Run:
 
 
 @pytest.fixture
-def sim(weir, files, tmp_path):
-    def run(*overrides):
-        result = weir("sim", *files, "--json", "-", "--capture", "h0=h0.pcap", "--capture",
-                      "h1=h1.pcap", *sets(*overrides)).json
-        assert all(result["audit"].values()) and result["jobs"]["a"]["delivered_bytes"] == 4096
+def captured(sim, tmp_path):
+    """Runs the job to its end, with a capture at each host."""
+    def simulate(*overrides):
+        result = sim(LAB, PROFILE, *overrides, code=None,
+                     options=("--capture", "h0=h0.pcap", "--capture", "h1=h1.pcap")).json
+        assert result["jobs"]["a"]["delivered_bytes"] == 4096
         return Run(result, tmp_path)
 
-    return run
+    return simulate
 
 
 def numbers(frames):
@@ -76,8 +77,8 @@ def numbers(frames):
 
 
 @PORTS
-def test_a_frame_is_dropped_on_the_transmissions_that_are_named(sim, port):
-    run = sim(rule("twice", port=port, frame=5, transmission="1-2", action="drop"))
+def test_a_frame_is_dropped_on_the_transmissions_that_are_named(captured, port):
+    run = captured(rule("twice", port=port, frame=5, transmission="1-2", action="drop"))
     assert run.fired("twice") == [(5, 1), (5, 2)]
     assert numbers(run.data("h1"))[:6] == [1, 2, 3, 4, 6, 7]
     assert numbers(run.data("h1")).count(5) == 1
@@ -86,17 +87,17 @@ def test_a_frame_is_dropped_on_the_transmissions_that_are_named(sim, port):
     assert run.result["nodes"][node]["ports"][name or "p0"]["drop_reasons"]["exact"] == 2
 
 
-def test_a_later_transmission_alone(sim):
-    run = sim(rule("gap", frame=3, action="drop"),
-              rule("again", frame=4, transmission=2, action="mark"))
+def test_a_later_transmission_alone(captured):
+    run = captured(rule("gap", frame=3, action="drop"),
+                   rule("again", frame=4, transmission=2, action="mark"))
     assert [frame[IP].tos & 3 == CE for frame in run.data("h1") if numbers([frame]) == [4]
             ] == [False, True]
 
 
 @PORTS
-def test_marks_and_corruption_touch_only_their_frames(sim, port):
-    run = sim(rule("marks", port=port, frame="2-4", action="mark"),
-              rule("flip", port=port, frame=16, action="corrupt"))
+def test_marks_and_corruption_touch_only_their_frames(captured, port):
+    run = captured(rule("marks", port=port, frame="2-4", action="mark"),
+                   rule("flip", port=port, frame=16, action="corrupt"))
     arrived = run.data("h1")
 
     def is_damaged(frame):
@@ -110,10 +111,10 @@ def test_marks_and_corruption_touch_only_their_frames(sim, port):
 
 
 @PORTS
-def test_delayed_frames_come_when_they_are_due(sim, port):
-    plain = sim().data("h1")
-    run = sim(rule("long", port=port, frame=15, action="delay", delay="300us"),
-              rule("short", port=port, frame=16, action="delay", delay="10us"))
+def test_delayed_frames_come_when_they_are_due(captured, port):
+    plain = captured().data("h1")
+    run = captured(rule("long", port=port, frame=15, action="delay", delay="300us"),
+                   rule("short", port=port, frame=16, action="delay", delay="10us"))
     for number, delay_s in (15, 300e-6), (16, 10e-6):
         times = [float(frame.time) for frame in run.data("h1") if numbers([frame]) == [number]]
         assert float(plain[number - 1].time) + delay_s in [
@@ -122,10 +123,10 @@ def test_delayed_frames_come_when_they_are_due(sim, port):
 
 
 @PORTS
-def test_acks_and_naks_are_counted_as_they_come(sim, port):
-    run = sim(rule("gap", port=port, frame=2, action="drop"),
-              rule("nak", port=port, kind="nak", frame=1, action="drop"),
-              rule("ack", port=port, kind="ack", frame=3, transmission="1-2", action="drop"))
+def test_acks_and_naks_are_counted_as_they_come(captured, port):
+    run = captured(rule("gap", port=port, frame=2, action="drop"),
+                   rule("nak", port=port, kind="nak", frame=1, action="drop"),
+                   rule("ack", port=port, kind="ack", frame=3, transmission="1-2", action="drop"))
     assert run.fired("nak") == [(1, 1)] and run.fired("ack") == [(3, 1), (3, 2)]
     assert numbers(run.answers("h1", nak=True)) == [2]
     if port != "h0":
@@ -135,20 +136,20 @@ def test_acks_and_naks_are_counted_as_they_come(sim, port):
         assert len(run.answers("h1", nak=False)) - len(run.answers("h0", nak=False)) == 2
 
 
-def test_a_read_is_numbered_by_its_psns(sim):
-    run = sim("jobs.a.verb=read", rule("second", kind="request", frame=9, action="drop"),
-              rule("response", frame=3, action="drop"),
-              rule("no_such", kind="request", frame=2, action="drop"))
+def test_a_read_is_numbered_by_its_psns(captured):
+    run = captured("jobs.a.verb=read", rule("second", kind="request", frame=9, action="drop"),
+                   rule("response", frame=3, action="drop"),
+                   rule("no_such", kind="request", frame=2, action="drop"))
     assert run.fired("second") == [(9, 1)] and run.fired("response") == [(3, 1)]
     assert numbers(run.data("h1"))[:4] == [1, 2, 4, 5]
     assert run.result["exact"]["never_fired"] == ["no_such"]
 
 
 @pytest.mark.parametrize("first_psn", [FIRST_PSN, "random"])
-def test_qps_go_by_their_order_of_appearance(sim, first_psn):
-    run = sim("jobs.a.qps=4", f"transport.first_psn={first_psn}",
-              rule("data", qp=3, frame=2, action="mark"),
-              rule("ack", qp=2, kind="ack", frame=1, action="mark"))
+def test_qps_go_by_their_order_of_appearance(captured, first_psn):
+    run = captured("jobs.a.qps=4", f"transport.first_psn={first_psn}",
+                   rule("data", qp=3, frame=2, action="mark"),
+                   rule("ack", qp=2, kind="ack", frame=1, action="mark"))
     sent = run.data("h0")
     order = list(dict.fromkeys(frame[BTH].dqpn for frame in sent))
     marked, = [frame[BTH] for frame in run.data("h1") if frame[IP].tos & 3 == CE]

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from conftest import ROOT
-from live_support import port_of, sets
+from live_support import port_of
 
 NAMES = sorted(path.stem for path in ROOT.glob("config/failures/*.cfg"))
 LINE_BPS = 100e9
@@ -33,23 +33,13 @@ def cure_options(name):
 
 
 @pytest.fixture
-def sim(weir):
-    def run(name, *options, code=0):
-        result = weir("sim", *files(name), *options, "--json", "-", code=code).json
-        assert all(result["audit"].values())
-        return result
-
-    return run
-
-
-@pytest.fixture
 def both(sim):
     """The failure, which meets its expectations, and its cure, which finishes and does not."""
 
     def run(name):
-        cured = sim(name, *cure_options(name), code=1)
+        cured = sim(*files(name), options=cure_options(name), code=1).json
         assert all(job["finished"] for job in cured["jobs"].values())
-        return sim(name), cured
+        return sim(*files(name)).json, cured
 
     return run
 
@@ -74,7 +64,7 @@ def test_the_manual_gives_the_same_cure(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_failure_needs_no_lucky_seed(sim, name):
-    sim(name, "--seed", 2)
+    sim(*files(name), options=("--seed", 2))
 
 
 def test_two_flows_on_one_uplink_take_twice_as_long(both):
@@ -133,8 +123,8 @@ def test_a_pause_storm_stops_a_bystander_until_it_ends_or_the_watchdog_acts(both
 
 
 def test_a_slow_poll_trips_watchdogs_upstream_too(sim):
-    result = sim("pause-storm", *cure_options("pause-storm"),
-                 *sets("defaults.watchdog.poll=1ms", "expect=[]"))
+    result = sim(*files("pause-storm"), "defaults.watchdog.poll=1ms", "expect=[]",
+                 options=cure_options("pause-storm")).json
     assert storms(result, "leaf1.p0", "spine0.p1") == [1, 1]
     assert result["jobs"]["bystander"]["lost_frames"] > 0
 
@@ -153,7 +143,8 @@ def test_the_watchdog_breaks_a_deadlock_and_a_shorter_route_prevents_it(both):
 
 
 def test_without_the_watchdog_a_deadlock_fails_the_job_and_the_simulation_ends(sim):
-    result = sim("pfc-deadlock", *sets("defaults.watchdog.enabled=false", "expect=[]"), code=1)
+    result = sim(*files("pfc-deadlock"), "defaults.watchdog.enabled=false", "expect=[]",
+                 code=1).json
     assert not result["jobs"]["ring"]["finished"]
     assert result["elapsed_s"] < 2
     for label in RING:
@@ -183,7 +174,7 @@ def test_pfc_holds_the_queue_below_a_kmin_that_is_too_high(both):
 
 
 def test_each_qp_on_a_failed_link_loses_one_failover_time_and_gets_one_nak(sim, both):
-    healthy = sim("link-failure", *sets("events.cut.at=1s", "expect=[]"))
+    healthy = sim(*files("link-failure"), "events.cut.at=1s", "expect=[]").json
     doomed, other = (port_of(healthy, f"leaf0.{name}")["balanced_bytes"] for name in ("p4", "p5"))
     qps = round(16 * doomed / (doomed + other))
     frames_per_s = qps * LINE_BPS / 4 / FRAME_BITS

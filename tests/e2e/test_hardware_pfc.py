@@ -5,6 +5,7 @@ import os
 
 import pytest
 from conftest import PASS_UNLESS_LATE
+from jobs_support import profile_of
 from live_support import sets
 from nic_support import TRANSPARENT, looped, star, with_nics  # noqa: F401
 from scapy.utils import RawPcapReader
@@ -14,11 +15,10 @@ HARDWARE = ("hardware", "")
 
 
 @pytest.fixture
-def run(weir, tmp_path, with_nics):  # noqa: F811
-    def run_jobs(lab, jobs, *options, code=PASS_UNLESS_LATE):
-        profile = tmp_path / "profile.cfg"
-        profile.write_text(f'format = 1; transport = {{ timeout = "5s"; }}; jobs = {{ {jobs} }};')
-        return weir("run", lab, profile, "--json", "-", *options, *with_nics, code=code)
+def run_on_nics(run, with_nics):  # noqa: F811
+    def run_jobs(lab, jobs, *overrides, options=(), code=PASS_UNLESS_LATE):
+        return run(lab, profile_of(jobs), "transport.timeout=5s", *overrides,
+                   options=(*options, *with_nics), code=code)
 
     return run_jobs
 
@@ -38,35 +38,35 @@ def assert_lossless_with_pauses(result):
         assert heard["paused_s"] > 0
 
 
-def test_an_incast_is_lossless_though_the_hosts_never_see_a_pause(run, tmp_path):
+def test_an_incast_is_lossless_though_the_hosts_never_see_a_pause(run_on_nics, tmp_path):
     capture = tmp_path / "h1.pcap"
-    result = run(star(tmp_path, 3), INCAST, "--capture", f"h1.p0={capture}").json
+    result = run_on_nics(star(tmp_path, 3), INCAST, options=("--capture", f"h1.p0={capture}")).json
     assert_lossless_with_pauses(result)
     assert not any(frame[12:14] == b"\x88\x08" for frame, _ in RawPcapReader(str(capture)))
 
 
-def test_the_same_nics_lose_frames_without_hardware_pfc(run, tmp_path):
+def test_the_same_nics_lose_frames_without_hardware_pfc(run_on_nics, tmp_path):
     jobs = ('s = { pattern = "stream"; from = "h1,h2"; to = "h0"; frame = 1502; frames = 5000; };')
-    ports = ports_of(run(star(tmp_path, 3, host=("software", "")), jobs, code=None).json)
+    ports = ports_of(run_on_nics(star(tmp_path, 3, host=("software", "")), jobs, code=None).json)
     assert ports["p1"]["pfc_tx_frames"] > 0 == ports["h1"]["pfc_rx_frames"]
     assert sum(ports[name]["drop_reasons"]["headroom_full"] for name in ("p1", "p2")) > 0
 
 
-def test_a_switch_has_its_nics_make_the_pauses(run, tmp_path):
+def test_a_switch_has_its_nics_make_the_pauses(run_on_nics, tmp_path):
     """The hosts' NICs hand pauses up too, and an XON must not lift the pause of a full queue."""
     lab = star(tmp_path, 3, host=("hardware", TRANSPARENT), switch=HARDWARE)
-    assert_lossless_with_pauses(run(lab, INCAST).json)
+    assert_lossless_with_pauses(run_on_nics(lab, INCAST).json)
 
 
-def test_a_stopped_queue_holds_up_no_other_class_and_trips_the_watchdog(run, tmp_path):
+def test_a_stopped_queue_holds_up_no_other_class_and_trips_the_watchdog(run_on_nics, tmp_path):
     jobs = """
       storm = { pattern = "pause-storm"; from = "h0"; duration = "900ms"; };
       held = { pattern = "stream"; from = "h1"; to = "h0"; frame = 202; frames = 1000; };
       free = { pattern = "stream"; from = "h1"; to = "h0"; class = "bulk"; rate = "1%";
                frame = 202; start = "100ms"; frames = 50; };"""
     lab = star(tmp_path, 2, switch=HARDWARE)
-    result = run(lab, jobs, *sets("switches.s0.watchdog.action=alert",
-                                  "switches.s0.watchdog.detect=50ms"), code=None).json
+    result = run_on_nics(lab, jobs, "switches.s0.watchdog.action=alert",
+                         "switches.s0.watchdog.detect=50ms", code=None).json
     stopped = ports_of(result)["p0"]["priorities"]
     assert result["totals"]["drops"] == 0
     assert stopped["3"]["storms_detected"] >= 1 and stopped["0"]["paused_s"] == 0
@@ -75,16 +75,16 @@ def test_a_stopped_queue_holds_up_no_other_class_and_trips_the_watchdog(run, tmp
 
 
 @pytest.mark.parametrize("pfc", ["software", "hardware"])
-def test_several_queues_on_several_workers_keep_each_flow_in_order(run, tmp_path, pfc):
+def test_several_queues_on_several_workers_keep_each_flow_in_order(run_on_nics, tmp_path, pfc):
     cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     jobs = 'w = { pattern = "incast"; from = "h1"; to = "h0"; qps = 8; size = "1MB"; };'
-    result = run(looped(tmp_path, "", "", pfc=pfc), jobs, "--lcores", cpus,
-                 *sets("defaults.nic.queues=2")).json
+    result = run_on_nics(looped(tmp_path, "", "", pfc=pfc), jobs, "defaults.nic.queues=2",
+                         options=("--lcores", cpus)).json
     assert result["totals"]["drops"] == result["totals"]["retransmitted_frames"] == 0
     assert result["jobs"]["w"]["delivered_bytes"] == 1_000_000
 
 
-def test_a_capture_has_the_times_of_the_nic(run, tmp_path):
+def test_a_capture_has_the_times_of_the_nic(run_on_nics, tmp_path):
     """The receiver leaves these frames in its NIC, for as long as its storm lasts."""
     jobs = """
       early = { pattern = "stream"; from = "h1"; to = "h0"; rate = "0.1%"; frame = 202;
@@ -92,8 +92,8 @@ def test_a_capture_has_the_times_of_the_nic(run, tmp_path):
       storm = { pattern = "pause-storm"; from = "h0"; start = "300ms"; duration = "300ms"; };
       late = { pattern = "stream"; from = "h1"; to = "h0"; start = "400ms"; frame = 302;
                frames = 1; };"""
-    run(looped(tmp_path, "timestamps=1", "", megabits=100), jobs, "--capture", "h0.p0=h0.pcap",
-        "--capture", "h1.p0=h1.pcap", code=None)
+    run_on_nics(looped(tmp_path, "timestamps=1", "", megabits=100), jobs,
+                options=("--capture", "h0.p0=h0.pcap", "--capture", "h1.p0=h1.pcap"), code=None)
     received, sent = ([meta.sec + meta.usec / 1e9 for frame, meta in RawPcapReader(str(path))
                        if len(frame) == 302][0]
                       for path in (tmp_path / "h0.pcap", tmp_path / "h1.pcap"))
@@ -106,14 +106,14 @@ def test_a_capture_has_the_times_of_the_nic(run, tmp_path):
     ({"switch": HARDWARE}, "switches.s0.watchdog.action=forward", 'action = "forward" needs'),
     ({}, "hosts.h0.device=net_null0", "net_null in this DPDK has none"),
 ])
-def test_what_a_nic_cannot_do_is_refused(run, tmp_path, sides, override, message):
-    outcome = run(star(tmp_path, 2, **sides), INCAST.replace(",h2", ""), *sets(override), code=2)
+def test_what_a_nic_cannot_do_is_refused(run_on_nics, tmp_path, sides, override, message):
+    outcome = run_on_nics(star(tmp_path, 2, **sides), INCAST.replace(",h2", ""), override, code=2)
     assert message in outcome.stderr
 
 
-def test_a_wire_cannot_pass_the_pauses_that_its_nics_keep(run, tmp_path):
-    outcome = run(star(tmp_path, 2, switch=HARDWARE), INCAST.replace(",h2", ""),
-                  *sets("switches.s0.mode=wire", "switches.s0.pass.pfc=true"), code=2)
+def test_a_wire_cannot_pass_the_pauses_that_its_nics_keep(run_on_nics, tmp_path):
+    outcome = run_on_nics(star(tmp_path, 2, switch=HARDWARE), INCAST.replace(",h2", ""),
+                          "switches.s0.mode=wire", "switches.s0.pass.pfc=true", code=2)
     assert "pass.pfc needs" in outcome.stderr
 
 

@@ -98,13 +98,10 @@ def describe(weir):
     return lambda: weir("check", "lab.cfg", "--json", "-", code=0).json
 
 
-def qualify(weir, *tests, code=0):
-    return weir("qualify", "lab.cfg", "--sim", *tests, "--json", "-", code=code).json["tests"]
-
-
-def test_the_lab_does_on_the_wire_what_the_tables_say(convert, weir):
+def test_the_lab_does_on_the_wire_what_the_tables_say(qualify, convert):
     convert(DB)
-    tests = qualify(weir, "pfc-thresholds", "pfc-headroom", "ecn-curve", "qos", "watchdog-timers")
+    tests = qualify("lab.cfg", "pfc-thresholds", "pfc-headroom", "ecn-curve", "qos",
+                    "watchdog-timers", code=0).json["tests"]
     thresholds, curve = tests["pfc-thresholds"]["measured"], tests["ecn-curve"]["measured"]
     assert thresholds["xoff_bytes"] == pytest.approx(1024 + POOL / 5, abs=4400)
     assert thresholds["alpha"] == pytest.approx(1 / 4, rel=0.05)
@@ -119,10 +116,10 @@ def test_the_lab_does_on_the_wire_what_the_tables_say(convert, weir):
     assert 0.3 <= timers["detect_s"] <= 0.41 and 0.4 <= timers["restore_s"] <= 0.51
 
 
-def test_marking_that_starts_after_the_pause_fails(convert, weir):
+def test_marking_that_starts_after_the_pause_fails(qualify, convert):
     convert(changed(("WRED_PROFILE", "W", "green_min_threshold", "500000"),
                     ("WRED_PROFILE", "W", "green_max_threshold", "600000")))
-    assert qualify(weir, "ecn-before-pfc", code=1)["ecn-before-pfc"]["verdict"] == "fail"
+    assert qualify("lab.cfg", "ecn-before-pfc", code=1).test["verdict"] == "fail"
 
 
 def test_four_hosts_are_bridged_in_their_vlan(convert, describe):
@@ -140,7 +137,7 @@ def test_four_hosts_are_bridged_in_their_vlan(convert, describe):
                for line in notes.splitlines())
 
 
-def test_a_wiring_places_the_hosts_and_the_switch_routes_between_them(convert, describe, weir):
+def test_a_wiring_places_the_hosts_and_the_switch_routes_between_them(qualify, convert, describe):
     notes = convert(DB, wires="""hosts = {
         a = { link = "etp4"; device = "0000:17:00.0"; };
         b = { link = "Ethernet20"; };
@@ -156,7 +153,7 @@ def test_a_wiring_places_the_hosts_and_the_switch_routes_between_them(convert, d
     assert lab["ports"]["dut.Ethernet0"]["headroom_bytes"] == 30720
     assert lab["switches"]["dut"]["buffer"]["shared_bytes"] == POOL
     assert "speak no LACP" in notes
-    assert qualify(weir, "pfc-lossless-stops")["pfc-lossless-stops"]["verdict"] == "pass"
+    assert qualify("lab.cfg", "pfc-lossless-stops", code=0).test["verdict"] == "pass"
 
 
 def classes_at(lab, port):
@@ -222,7 +219,7 @@ def test_a_forgotten_fragment_draws_a_warning(convert):
     assert "warning: QUEUE names WRED_PROFILE|W, which no file holds" in notes
 
 
-def test_tagged_members_and_pcp(convert, weir):
+def test_tagged_members_and_pcp(qualify, convert):
     db = changed(*(("VLAN_MEMBER", f"Vlan10|{name}", "tagging_mode", "tagged")
                    for name in PORTS[:4]))
     db["DOT1P_TO_TC_MAP"] = {"M": {"3": "2", "1": "1", "6": "6"}}
@@ -230,8 +227,8 @@ def test_tagged_members_and_pcp(convert, weir):
         fields["dot1p_to_tc_map"] = fields.pop("dscp_to_tc_map")
     lab = convert(db).stdout
     assert re.search(r'Ethernet0 += { trunk = \[10\]; trust = "pcp"; }', lab)
-    assert {"pcp": 3, "priority": 3, "expected": 3} in qualify(
-        weir, "qos-dscp-map")["qos-dscp-map"]["map"]
+    found = qualify("lab.cfg", "qos-dscp-map", code=0).test
+    assert {"pcp": 3, "priority": 3, "expected": 3} in found["map"]
 
 
 def test_a_given_lossless_profile_outranks_the_lookup_table(convert, describe):
@@ -383,15 +380,16 @@ def test_a_real_spectrum_from_its_fragments(weir, describe, test_data):
     assert lab["switches"]["dut"]["buffer"]["cell_bytes"] == 144
 
 
-def test_a_real_trident_pauses_where_sonic_expects(weir, test_data, tmp_path):
+def test_a_real_trident_pauses_where_sonic_expects(qualify, weir, test_data, tmp_path):
     """sonic-mgmt's tests/qos/files/qos.yml has this chip pause at 4,898 cells of 208 bytes."""
     (tmp_path / "s6000.ini").write_text("40000 5m 55120 18432 56368 -3 2496\n"
                                         "40000 40m 55120 18432 56368 -3 2496\n")
     import_real(weir, test_data, "config_db_full.json", tmp_path / "s6000.ini")
-    measured = qualify(weir, "pfc-thresholds")["pfc-thresholds"]["measured"]
+    measured = qualify("lab.cfg", "pfc-thresholds", code=0).test["measured"]
     assert measured["xoff_bytes"] == pytest.approx(4898 * 208, rel=0.05)
 
 
-def test_the_full_configuration_passes_pfc_and_ecn(weir, test_data):
+def test_the_full_configuration_passes_pfc_and_ecn(qualify, weir, test_data):
     import_real(weir, test_data, "config_db_full.json")
-    assert {test["verdict"] for test in qualify(weir, "pfc", "ecn").values()} == {"pass"}
+    tests = qualify("lab.cfg", "pfc", "ecn", code=0).json["tests"]
+    assert {test["verdict"] for test in tests.values()} == {"pass"}

@@ -40,24 +40,23 @@ def unprotect(frame, *args, **keywords):
     return sa.decap(sa.decrypt(frame))
 
 
+def captures(*specs):
+    return [f"--capture={spec}" for spec in specs]
+
+
 def frames_in(path):
     with path.open("rb") as file:
         return [data for data, _ in RawPcapReader(file)]
 
 
-def simulate(weir, *overrides, capture=(), profile=INCAST, code=0):
-    captures = [word for each in capture for word in ("--capture", each)]
-    return weir("sim", LAB, profile, "--json", "-", *sets(*overrides), *captures, code=code).json
-
-
 @pytest.mark.parametrize("cipher, encrypt, send_sci", [
     ("gcm-aes-128", True, False), ("gcm-aes-256", False, True),
     ("gcm-aes-xpn-128", False, False), ("gcm-aes-xpn-256", True, True)])
-def test_scapy_reads_a_simulation(weir, tmp_path, cipher, encrypt, send_sci):
-    simulate(weir, *TWO_HOSTS, f"defaults.macsec.cipher={cipher}",
-             f"defaults.macsec.encrypt={encrypt}", f"defaults.macsec.send_sci={send_sci}",
-             f"hosts.h1.macsec.sci=\"{OURS:016x}\"", "hosts.h1.macsec.ssci=77",
-             "hosts.h1.mac=02:00:00:00:00:0a", capture=["h1.p0=a.pcap"])
+def test_scapy_reads_a_simulation(sim, tmp_path, cipher, encrypt, send_sci):
+    sim(LAB, INCAST, *TWO_HOSTS, f"defaults.macsec.cipher={cipher}",
+        f"defaults.macsec.encrypt={encrypt}", f"defaults.macsec.send_sci={send_sci}",
+        f"hosts.h1.macsec.sci=\"{OURS:016x}\"", "hosts.h1.macsec.ssci=77",
+        "hosts.h1.mac=02:00:00:00:00:0a", options=captures("h1.p0=a.pcap")).json
     sent = [Ether(data) for data in frames_in(tmp_path / "a.pcap") if data[11] == 0x0A]
     xpn = {"xpn_en": True, "ssci": 77, "salt": bytes(12)} if "xpn" in cipher else {}
     key = b"\1" * (int(cipher[-3:]) // 8)
@@ -71,10 +70,10 @@ def test_scapy_reads_a_simulation(weir, tmp_path, cipher, encrypt, send_sci):
         assert bytes(frame)[-4:] == frame[BTH].compute_icrc(None)
 
 
-def test_tshark_reads_the_tags_of_a_rekeying(weir, tmp_path):
-    result = simulate(weir, "fabric.hosts=2", "jobs.incast.size=200KB",
-                      "defaults.macsec.rekey_after=10", "defaults.macsec.encrypt=false",
-                      "hosts.h1.macsec.sci=02:00:00:00:00:0a/7", capture=["h1.p0=a.pcap"])
+def test_tshark_reads_the_tags_of_a_rekeying(sim, tmp_path):
+    result = sim(LAB, INCAST, "fabric.hosts=2", "jobs.incast.size=200KB",
+                 "defaults.macsec.rekey_after=10", "defaults.macsec.encrypt=false",
+                 "hosts.h1.macsec.sci=02:00:00:00:00:0a/7", options=captures("h1.p0=a.pcap")).json
     fields = ["macsec.AN", "macsec.PN", "macsec.SCI.system_identifier", "macsec.TCI.E"]
     lines = subprocess.run(
         ["tshark", "-r", tmp_path / "a.pcap", "-Y", "macsec.SCI.port_identifier == 7", "-Tfields",
@@ -89,10 +88,10 @@ def test_tshark_reads_the_tags_of_a_rekeying(weir, tmp_path):
 
 
 @pytest.mark.parametrize("pfc", ["clear", "strict"])
-def test_an_incast_is_lossless_and_marked(weir, tmp_path, pfc):
-    result = simulate(weir, "jobs.incast.size=2MB", "defaults.buffer.size=8MiB",
-                      f"defaults.macsec.pfc={pfc}", "defaults.macsec.rekey_after=200",
-                      capture=["h1.p0=a.pcap"])
+def test_an_incast_is_lossless_and_marked(sim, tmp_path, pfc):
+    result = sim(LAB, INCAST, "jobs.incast.size=2MB", "defaults.buffer.size=8MiB",
+                 f"defaults.macsec.pfc={pfc}", "defaults.macsec.rekey_after=200",
+                 options=captures("h1.p0=a.pcap")).json
     totals = result["totals"]
     assert totals["drops"] == totals["retransmitted_frames"] == 0
     assert totals["pfc_rx_frames"] == totals["pfc_tx_frames"] > 0
@@ -109,22 +108,22 @@ def test_an_incast_is_lossless_and_marked(weir, tmp_path, pfc):
     assert port["rx_bytes"] + port["tx_bytes"] == sum(map(len, frames))
 
 
-def test_a_stream_counts_the_tag_in_its_rate(weir):
-    result = simulate(weir, "jobs.load.frame=62", "jobs.load.duration=100us",
-                      profile=ROOT / "traffic-profiles/stream.cfg")
+def test_a_stream_counts_the_tag_in_its_rate(sim):
+    result = sim(LAB, ROOT / "traffic-profiles/stream.cfg", "jobs.load.frame=62",
+                 "jobs.load.duration=100us").json
     expected = 2 * 0.45 * 100e9 * 100e-6 / (8 * (62 + 32 + 24))
     assert result["totals"]["data_rx_frames"] == pytest.approx(expected, abs=2)
 
 
-def test_the_largest_mtu_has_room_for_a_vlan_and_the_tag(weir):
-    result = simulate(weir, "defaults.mtu=9216", "defaults.vlan=7", "jobs.load.frame=9234",
-                      "jobs.load.duration=100us", profile=ROOT / "traffic-profiles/stream.cfg")
+def test_the_largest_mtu_has_room_for_a_vlan_and_the_tag(sim):
+    result = sim(LAB, ROOT / "traffic-profiles/stream.cfg", "defaults.mtu=9216", "defaults.vlan=7",
+                 "jobs.load.frame=9234", "jobs.load.duration=100us").json
     assert result["totals"]["data_rx_frames"] == result["totals"]["data_tx_frames"] > 0
 
 
-def test_auto_headroom_counts_the_tag(weir):
+def test_auto_headroom_counts_the_tag(sim):
     def headroom(*overrides):
-        result = simulate(weir, *TWO_HOSTS, *overrides)
+        result = sim(LAB, INCAST, *TWO_HOSTS, *overrides).json
         return result["nodes"]["s0"]["buffer"]["headroom_bytes"]
 
     # The port's own frame and its pause take 64 more bytes, in which another frame may begin.
@@ -134,23 +133,24 @@ def test_auto_headroom_counts_the_tag(weir):
     assert set(extra) <= {0, 2 * 256} and max(extra) > 0
 
 
-def test_a_simulation_repeats_and_touches_no_key(weir, tmp_path):
+def test_a_simulation_repeats_and_touches_no_key(sim, tmp_path):
     for name in "ab":
-        simulate(weir, *TWO_HOSTS, "defaults.macsec.key_file=absent", capture=[f"s0.p0={name}"])
+        sim(LAB, INCAST, *TWO_HOSTS, "defaults.macsec.key_file=absent",
+            options=captures(f"s0.p0={name}")).json
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert not (tmp_path / "state").exists()
 
 
-def test_a_damaged_link_shows_as_forgeries_and_replays(weir):
-    result = simulate(weir, "fabric.hosts=2", "jobs.incast.size=400KB", "expect=[]",
-                      "hosts.h0.impair={corrupt=0.05; duplicate=0.05}")
+def test_a_damaged_link_shows_as_forgeries_and_replays(sim):
+    result = sim(LAB, INCAST, "fabric.hosts=2", "jobs.incast.size=400KB", "expect=[]",
+                 "hosts.h0.impair={corrupt=0.05; duplicate=0.05}").json
     port = result["nodes"]["h0"]["ports"]["p0"]
     assert drops(port)["macsec_replayed"] > 0 and drops(port)["macsec_forged"] > 0
     assert "icrc" not in drops(port) and result["jobs"]["incast"]["finished"]
 
 
-def test_lldp_is_protected_and_heard(weir, tmp_path):
-    result = simulate(weir, *TWO_HOSTS, "defaults.dcbx={}", capture=["h1.p0=a.pcap"])
+def test_lldp_is_protected_and_heard(sim, tmp_path):
+    result = sim(LAB, INCAST, *TWO_HOSTS, "defaults.dcbx={}", options=captures("h1.p0=a.pcap")).json
     assert result["nodes"]["h1"]["ports"]["p0"]["lldp_rx_frames"] > 0
     assert {frame[12:14].hex() for frame in frames_in(tmp_path / "a.pcap")} == {"88e5"}
 

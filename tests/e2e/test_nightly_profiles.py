@@ -3,13 +3,10 @@
 
 import pytest
 from conftest import ROOT
+from live_support import sets
 
 PROFILES = sorted((ROOT / "traffic-profiles/nightly").glob("*.cfg"))
 EARLY_ECN = ("classes.roce.ecn.kmin=20KB", "classes.roce.ecn.kmax=200KB")
-
-
-def sets(*overrides):
-    return [word for override in overrides for word in ("--set", override)]
 
 
 def star(hosts, speed, buffer, *more):

@@ -19,14 +19,10 @@ FRAME_S, NAK_S, CABLE_S = (4096 + 82) * 8 / 100e9, 86 * 8 / 100e9, 2e-6
 SMALL = ("defaults.speed=50M", "defaults.mtu=1500", 'switches.s0.buffer={size="4MiB"; alpha=1}')
 
 
-def qualify(weir, *args, lab=LAB, code=None):
-    return weir("qualify", lab, "--sim", "--json", "-", *args, code=code).json["tests"]
-
-
-def test_the_figures_are_those_of_the_model(weir):
-    tests = qualify(weir, "--require", "all",
-                    *sets("nics_under_test.timeout=3ms", "nics_under_test.cnp_interval=20us"),
-                    code=0)
+def test_the_figures_are_those_of_the_model(qualify):
+    tests = qualify(LAB,
+                    overrides=["nics_under_test.timeout=3ms", "nics_under_test.cnp_interval=20us"],
+                    options=["--require", "all"], code=0).json["tests"]
     assert [(name, test["verdict"]) for name, test in tests.items()] == [
         (name, "pass") for name in NAMES]
     for name in NAMES[:2]:
@@ -43,9 +39,10 @@ def test_the_figures_are_those_of_the_model(weir):
     assert tests["nic-cnp"]["measured"]["cnp_interval_s"] == pytest.approx(20e-6)
 
 
-def test_selective_recovery_is_told_from_go_back_n(weir):
-    tests = qualify(weir, *sets("nics_under_test.recovery=selective", "defaults.ip_version=6",
-                                "defaults.vlan=7"), code=0)
+def test_selective_recovery_is_told_from_go_back_n(qualify):
+    tests = qualify(LAB,
+                    overrides=["nics_under_test.recovery=selective", "defaults.ip_version=6",
+                               "defaults.vlan=7"], code=0).json["tests"]
     measured = tests["nic-middle-loss"]["measured"]
     assert (measured["go_back_n"], measured["retransmitted_frames"]) == (False, 1)
     assert tests["nic-nak-loss"]["measured"]["timeout_s"] is None
@@ -72,14 +69,13 @@ def test_selective_recovery_is_told_from_go_back_n(weir):
     ("nic-cnp", None, "nics_under_test.cnp_interval=1s", "one should come every 4 us"),
     ("nic-cnp", None, "nics_under_test.congestion=none", "no CNP"),
 ])
-def test_a_fault_fails_its_test(weir, name, setting, fault, reason):
-    settings = sets(setting) if setting else []
-    test = qualify(weir, name, *settings, "--fault", fault, code=1)[name]
+def test_a_fault_fails_its_test(qualify, name, setting, fault, reason):
+    test = qualify(LAB, name, overrides=[setting] if setting else [], faults=[fault], code=1).test
     assert test["verdict"] == "fail" and reason in test["reasons"][0]
 
 
-def test_a_failure_keeps_what_both_nics_sent(weir, tmp_path):
-    test, = qualify(weir, "nic-nak-loss", "--fault", "nics_under_test.retries=0", code=1).values()
+def test_a_failure_keeps_what_both_nics_sent(qualify, tmp_path):
+    test = qualify(LAB, "nic-nak-loss", faults=["nics_under_test.retries=0"], code=1).test
     frames = [frame[BTH] for frame in rdpcap(str(tmp_path / test["capture"]))]
     assert (frames[0].dqpn, frames[0].psn) == (test["target"]["qpn"], test["target"]["psn"])
     assert [frame.psn for frame in frames if frame.opcode == 0x11] == [frames[0].psn]
@@ -89,22 +85,21 @@ def test_a_failure_keeps_what_both_nics_sent(weir, tmp_path):
     (["nics_under_test.congestion=none"], "no CNP"),
     (["nics_under_test.cnp_interval=100ns"], "too sparse"),
 ])
-def test_pacing_that_the_wire_cannot_show_is_skipped(weir, settings, why):
-    test = qualify(weir, *sets(*settings), code=0)["nic-cnp"]
+def test_pacing_that_the_wire_cannot_show_is_skipped(qualify, settings, why):
+    test = qualify(LAB, overrides=settings, code=0).json["tests"]["nic-cnp"]
     assert (test["verdict"], test["measured"]["cnp_interval_s"]) == ("skip", None)
     assert why in test["reasons"][0]
 
 
-def test_a_wire_that_loses_frames_itself_blames_no_nic(weir):
-    test, = qualify(weir, "nic-middle-loss", "--fault", "switches.s0.impair.loss=0.1",
-                    code=3).values()
+def test_a_wire_that_loses_frames_itself_blames_no_nic(qualify):
+    test = qualify(LAB, "nic-middle-loss", faults=["switches.s0.impair.loss=0.1"], code=3).test
     assert test["trials"] == 6 and "impair_loss" in test["reasons"][0]
 
 
-def test_a_lab_has_either_its_switch_or_its_nics_tested(weir):
-    tests = qualify(weir, "nic-cnp", "roce-allreduce", code=0)
+def test_a_lab_has_either_its_switch_or_its_nics_tested(qualify):
+    tests = qualify(LAB, "nic-cnp", "roce-allreduce", code=0).json["tests"]
     assert "it tests a switch" in tests["roce-allreduce"]["reasons"][0]
-    tests = qualify(weir, "nic", lab=ROOT / "config/star.cfg", code=1)
+    tests = qualify(ROOT / "config/star.cfg", "nic", code=1).json["tests"]
     assert {test["reasons"][0] for test in tests.values()} == {
         "it tests NICs, and the lab has no `nics_under_test`"}
 

@@ -15,11 +15,6 @@ THREE_PORTS = "fabric.hosts=3"
 TWO_LOSSLESS = "classes.storage.lossless=true"
 
 
-def qualify(weir, *tests, lab=STAR_1G, sets=(), faults=(), code=None):
-    options = [f"--set={text}" for text in sets] + [f"--fault={text}" for text in faults]
-    return weir("qualify", lab, "--sim", *tests, *options, "--json", "-", code=code).json["tests"]
-
-
 def buffer_of(weir, lab, sets=()):
     result = weir("check", lab, *(f"--set={text}" for text in sets), "--json", "-", code=0).json
     return result["switches"]["s0"]["buffer"]
@@ -36,8 +31,8 @@ def buffer_of(weir, lab, sets=()):
     (STAR_1G, ["defaults.watchdog.poll=50ms", "defaults.buffer.cell=96"]),
     (STAR_1G, ["hosts.h1.speed=500M", "hosts.h0.speed=2.5G"]),
 ])
-def test_a_switch_that_is_as_its_lab_says_passes(weir, lab, sets):
-    tests = qualify(weir, "pfc", "watchdog", lab=lab, sets=sets, code=0)
+def test_a_switch_that_is_as_its_lab_says_passes(qualify, lab, sets):
+    tests = qualify(lab, "pfc", "watchdog", overrides=sets, code=0).json["tests"]
     assert {test["verdict"] for test in tests.values()} == {"pass"}
     assert None not in tests["pfc-thresholds"]["measured"].values()
 
@@ -68,15 +63,15 @@ def test_a_switch_that_is_as_its_lab_says_passes(weir, lab, sets):
     ("watchdog-all-queues", "switches.s0.ports.p3.obey_pfc=false", "for h3 were never paused"),
     ("watchdog-no-leak", "defaults.watchdog.action=alert", "h0 got"),
 ])
-def test_a_fault_fails_its_test(weir, name, fault, reason):
-    test = qualify(weir, name, faults=[fault], code=1)[name]
+def test_a_fault_fails_its_test(qualify, name, fault, reason):
+    test = qualify(STAR_1G, name, faults=[fault], code=1).test
     assert test["verdict"] == "fail"
     assert any(reason in text for text in test["reasons"]), test["reasons"]
 
 
-def test_every_lossless_priority_is_tested(weir):
-    tests = qualify(weir, "pfc-lossless-stops", "watchdog-all-queues", sets=[TWO_LOSSLESS],
-                    faults=["classes.roce.lossless=false"], code=1)
+def test_every_lossless_priority_is_tested(qualify):
+    tests = qualify(STAR_1G, "pfc-lossless-stops", "watchdog-all-queues", overrides=[TWO_LOSSLESS],
+                    faults=["classes.roce.lossless=false"], code=1).json["tests"]
     passed = {priority: figures["measured"]["passed_frames"]
               for priority, figures in tests["pfc-lossless-stops"]["priorities"].items()}
     assert passed == {"1": 0, "3": 16}
@@ -86,7 +81,8 @@ def test_every_lossless_priority_is_tested(weir):
 @pytest.mark.parametrize("lab, buffer_bytes, poll_s", [(STAR, 32 << 20, 0.01),
                                                        (STAR_1G, 2 << 20, 0.005)])
 @pytest.mark.parametrize("seed", range(20))
-def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes, poll_s, seed):
+def test_hidden_settings_are_recovered(
+        qualify, weir, record_property, lab, buffer_bytes, poll_s, seed):
     draw = random.Random(seed)
     alpha = {0: 1 / 16, 1: 1}.get(seed, 2 ** draw.uniform(-4, 0))
     detect_s, restore_s = (round(draw.uniform(6, 60) * poll_s, 4) for _ in range(2))
@@ -94,8 +90,8 @@ def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes,
               f"defaults.buffer.size={int(buffer_bytes * draw.uniform(0.75, 1.5))}",
               f"defaults.watchdog.detect={detect_s}s", f"defaults.watchdog.restore={restore_s}s",
               f"defaults.watchdog.action={draw.choice(['drop', 'forward'])}"]
-    tests = qualify(weir, "pfc-thresholds", "watchdog-timers", lab=lab, sets=[THREE_PORTS],
-                    faults=faults)
+    tests = qualify(lab, "pfc-thresholds", "watchdog-timers", overrides=[THREE_PORTS],
+                    faults=faults).json["tests"]
     found = tests["pfc-thresholds"]["measured"] | tests["watchdog-timers"]["measured"]
 
     shared_bytes = buffer_of(weir, lab, [THREE_PORTS, *faults])["shared_bytes"]
@@ -111,10 +107,10 @@ def test_hidden_settings_are_recovered(weir, record_property, lab, buffer_bytes,
 
 
 @pytest.mark.parametrize("lab", [STAR, STAR_1G])
-def test_xon_and_headroom_are_recovered(weir, lab):
+def test_xon_and_headroom_are_recovered(qualify, lab):
     faults = ["classes.roce.limit=500KB", "classes.roce.xon_offset=120KB",
               "classes.roce.headroom=300KB"]
-    tests = qualify(weir, "pfc-thresholds", "pfc-headroom", lab=lab, faults=faults, code=1)
+    tests = qualify(lab, "pfc-thresholds", "pfc-headroom", faults=faults, code=1).json["tests"]
     found = tests["pfc-thresholds"]["measured"] | tests["pfc-headroom"]["measured"]
     truth = {"xoff_bytes": 500_000, "xon_bytes": 380_000, "headroom_bytes": 300_000}
     assert {key: found[key] for key in truth} == pytest.approx(truth, abs=FRAME_BYTES[lab])
@@ -124,8 +120,8 @@ def test_xon_and_headroom_are_recovered(weir, lab):
     ("pfc-thresholds", "classes.roce.limit=300KB", ["alpha", "shared_bytes"], "free space"),
     ("pfc-thresholds", "fabric.hosts=2", ["alpha", "shared_bytes", "xon_bytes"], "three ports"),
 ])
-def test_what_the_wire_cannot_show_is_null_with_the_reason(weir, name, setting, keys, why):
-    test = qualify(weir, name, sets=setting.split(), code=0)[name]
+def test_what_the_wire_cannot_show_is_null_with_the_reason(qualify, name, setting, keys, why):
+    test = qualify(STAR_1G, name, overrides=setting.split(), code=0).test
     assert [test["measured"][key] for key in keys] == [None] * len(keys)
     assert any(why in note for note in test["notes"])
 
@@ -134,14 +130,14 @@ def test_what_the_wire_cannot_show_is_null_with_the_reason(weir, name, setting, 
     ("watchdog-timers", "defaults.watchdog.action=alert", "only alerts"),
     ("pfc-headroom", "classes.roce.headroom=4MB defaults.buffer.size=18MB", "at least"),
 ])
-def test_a_test_that_could_measure_nothing_is_skipped(weir, name, setting, why):
-    test = qualify(weir, name, sets=setting.split(), code=1)[name]
+def test_a_test_that_could_measure_nothing_is_skipped(qualify, name, setting, why):
+    test = qualify(STAR_1G, name, overrides=setting.split(), code=1).test
     assert test["verdict"] == "skip" and set(test["measured"].values()) == {None}
     assert why in test["reasons"][0]
 
 
-def test_a_buffer_that_would_trip_the_watchdog_is_not_filled(weir):
-    tests = qualify(weir, "pfc", sets=["defaults.buffer.size=32MiB"], code=0)
+def test_a_buffer_that_would_trip_the_watchdog_is_not_filled(qualify):
+    tests = qualify(STAR_1G, "pfc", overrides=["defaults.buffer.size=32MiB"], code=0).json["tests"]
     skipped = {name for name, test in tests.items() if test["verdict"] == "skip"}
     assert skipped == {"pfc-frames", "pfc-thresholds", "pfc-headroom"}
 
@@ -154,9 +150,10 @@ def test_the_table_shows_every_lossless_priority(weir):
     assert ["priority", "3", "passed_frames", "16", "0"] in rows
 
 
-def test_the_capture_is_of_the_priority_that_failed(weir, tmp_path):
-    test = qualify(weir, "pfc-lossless-stops", sets=[TWO_LOSSLESS],
-                   faults=["classes.storage.lossless=false"], code=1)["pfc-lossless-stops"]
+def test_the_capture_is_of_the_priority_that_failed(qualify, tmp_path):
+    test = qualify(STAR_1G, "pfc-lossless-stops", overrides=[TWO_LOSSLESS],
+                   faults=["classes.storage.lossless=false"],
+                   code=1).json["tests"]["pfc-lossless-stops"]
     frames = rdpcap(str(tmp_path / test["capture"]))
     assert {frame[IP].tos >> 2 for frame in frames if IP in frame} == {10}
 

@@ -10,10 +10,6 @@ from shipped import PROFILES, STAR
 OVERHEAD_BYTES = 24
 
 
-def run(weir, command, profile, *options):
-    return weir(command, STAR, PROFILES / f"{profile}.cfg", "--json", "-", *options).json
-
-
 def total_bytes(result, rates_bps):
     interval_s = result["series"]["interval_s"]
     last_s = result["elapsed_s"] - (len(rates_bps) - 1) * interval_s
@@ -28,7 +24,7 @@ def wire_bytes(port):
 @pytest.mark.parametrize("command, profile", [("sim", "mixed"), ("sim", "incast"),
                                               ("run", "incast")])
 def test_the_intervals_add_up_to_the_counters(weir, command, profile):
-    result = run(weir, command, profile)
+    result = getattr(weir, command)(STAR, PROFILES / f"{profile}.cfg", code=None).json
     series = result["series"]
     ports = {f"{node}.{name}": port for node, about in result["nodes"].items()
              for name, port in about["ports"].items()}
@@ -50,15 +46,15 @@ def test_the_intervals_add_up_to_the_counters(weir, command, profile):
         pytest.approx({name: job["delivered_bytes"] for name, job in result["jobs"].items()}))
 
 
-def test_a_saturated_port_shows_its_line_rate(weir):
-    rates_bps = run(weir, "sim", "incast")["series"]["ports"][0]["tx_bps"]
+def test_a_saturated_port_shows_its_line_rate(sim):
+    rates_bps = sim(STAR, PROFILES / "incast.cfg", code=None).json["series"]["ports"][0]["tx_bps"]
 
     assert sorted(rates_bps)[len(rates_bps) // 2] == pytest.approx(100e9, rel=0.05)
 
 
-def test_a_burst_far_shorter_than_an_interval_shows_with_its_whole_depth(weir):
-    series = run(weir, "sim", "microburst", "--set", "jobs.bursts.period=100ms",
-                 "--set", "jobs.bursts.iterations=5")["series"]
+def test_a_burst_far_shorter_than_an_interval_shows_with_its_whole_depth(sim):
+    series = sim(STAR, PROFILES / "microburst.cfg", "jobs.bursts.period=100ms",
+                 "jobs.bursts.iterations=5", code=None).json["series"]
     peaks = [peak for peak in series["lab"]["peak_queue_bytes"] if peak > 100e3]
 
     assert series["interval_s"] > 50 * 20e-6
@@ -66,13 +62,15 @@ def test_a_burst_far_shorter_than_an_interval_shows_with_its_whole_depth(weir):
     assert peaks == pytest.approx([7 * 100e9 / 8 * 20e-6] * 5, rel=0.08)
 
 
-def test_a_large_lab_has_as_few_lines_as_a_small_one(weir):
-    series = run(weir, "sim", "permutation", "--set", "fabric.hosts=256",
-                 "--set", "defaults.buffer.size=128MiB", "--duration", "20us")["series"]
+def test_a_large_lab_has_as_few_lines_as_a_small_one(sim):
+    series = sim(STAR, PROFILES / "permutation.cfg", "fabric.hosts=256",
+                 "defaults.buffer.size=128MiB", options=("--duration", "20us"),
+                 code=None).json["series"]
 
     assert len(series["ports"]) <= 6
     assert len(json.dumps(series)) < 100e3
 
 
-def test_equal_seeds_give_equal_series(weir):
-    assert run(weir, "sim", "microburst")["series"] == run(weir, "sim", "microburst")["series"]
+def test_equal_seeds_give_equal_series(sim):
+    first, second = (sim(STAR, PROFILES / "microburst.cfg", code=None).json for _ in range(2))
+    assert first["series"] == second["series"]

@@ -30,8 +30,8 @@ class Collector:
         except PermissionError:
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 23)
         self.datagrams = []
-        self.sets = sets(f"watch.sflow.collector={address}",
-                         f"watch.sflow.udp_port={self._socket.getsockname()[1]}")
+        self.overrides = (f"watch.sflow.collector={address}",
+                          f"watch.sflow.udp_port={self._socket.getsockname()[1]}")
         self._thread = threading.Thread(target=self._receive)
         self._thread.start()
 
@@ -90,16 +90,17 @@ def by_interface(samples, sample_type):
     return groups
 
 
-def sim(weir, collector, *overrides, options=()):
-    return weir("sim", STAR, INCAST, *collector.sets, *options, "--json", "-", *sets(
-        "jobs.incast.size=1MB", "jobs.incast.from=h1-h4", "expect=[]", *overrides), code=0).json
+def export(sim, collector, *overrides, options=()):
+    """Simulates a small incast whose switch exports to the collector."""
+    return sim(STAR, INCAST, "jobs.incast.size=1MB", "jobs.incast.from=h1-h4", "expect=[]",
+               *collector.overrides, *overrides, options=options).json
 
 
 @pytest.mark.parametrize("collector", ["127.0.0.1", "::1"], indirect=True)
-def test_each_sample_is_the_frame_that_its_pool_names(weir, collector, tmp_path):
-    result = sim(weir, collector, "watch.sflow.sample=10", "watch.sflow.direction=both",
-                 "watch.sflow.ports=s0.p0", "watch.sflow.snap=131",
-                 options=("--capture", "s0.p0=p0.pcap"))
+def test_each_sample_is_the_frame_that_its_pool_names(sim, collector, tmp_path):
+    result = export(sim, collector, "watch.sflow.sample=10", "watch.sflow.direction=both",
+                    "watch.sflow.ports=s0.p0", "watch.sflow.snap=131",
+                    options=("--capture", "s0.p0=p0.pcap"))
     headers, samples = collector.decode()
     with contextlib.closing(RawPcapReader(str(tmp_path / "p0.pcap"))) as reader:
         frames = [data for data, _ in reader]
@@ -121,12 +122,12 @@ def test_each_sample_is_the_frame_that_its_pool_names(weir, collector, tmp_path)
                 len(frame) + 4, 4, 10, 0, received, not received]
 
 
-def test_counters_agree_with_the_result(weir, collector):
-    result = sim(weir, collector, "watch.sflow.sample=0", "watch.sflow.interval=100us",
-                 "watch.sflow.agent=192.0.2.1", "jobs.incast.class=bulk", "classes.bulk.limit=1MB",
-                 'transport={timeout="50us"; retries=1000}',
-                 "switches.s0.ports.p1.impair.loss=0.01",
-                 "switches.s0.ports.p2.impair.bit_error_rate=1e-6")
+def test_counters_agree_with_the_result(sim, collector):
+    result = export(sim, collector, "watch.sflow.sample=0", "watch.sflow.interval=100us",
+                    "watch.sflow.agent=192.0.2.1", "jobs.incast.class=bulk",
+                    "classes.bulk.limit=1MB", 'transport={timeout="50us"; retries=1000}',
+                    "switches.s0.ports.p1.impair.loss=0.01",
+                    "switches.s0.ports.p2.impair.bit_error_rate=1e-6")
     headers, samples = collector.decode()
     groups = by_interface(samples, 2)
     received = b"".join(collector.datagrams)
@@ -153,17 +154,17 @@ def test_counters_agree_with_the_result(weir, collector):
                for index, key in [(1, "ifoutdisc"), (2, "ifindisc"), (3, "ifinerr")])
 
 
-def test_a_port_whose_link_is_down_says_so(weir, collector):
-    sim(weir, collector, "watch.sflow.sample=0", "switches.s0.ports.idle={}",
-        'events={cut={kind="link-down"; link="h8-s0"; at="10us"}}')
+def test_a_port_whose_link_is_down_says_so(sim, collector):
+    export(sim, collector, "watch.sflow.sample=0", "switches.s0.ports.idle={}",
+           'events={cut={kind="link-down"; link="h8-s0"; at="10us"}}')
     groups = by_interface(collector.decode()[1], 2)
     assert [groups[index][-1]["ifoper_status"] for index in (8, 9, 10)] == ["1", "0", "0"]
 
 
-def test_samples_without_room_are_reported_as_drops(weir, collector):
-    result = sim(weir, collector, "watch.sflow.sample=1", "watch.sflow.interval=0",
-                 "watch.sflow.ports=s0.p0", "watch.sflow.direction=tx", "watch.sflow.snap=14",
-                 "jobs.incast.size=4500KB", "transport.pmtu=1024")
+def test_samples_without_room_are_reported_as_drops(sim, collector):
+    result = export(sim, collector, "watch.sflow.sample=1", "watch.sflow.interval=0",
+                    "watch.sflow.ports=s0.p0", "watch.sflow.direction=tx", "watch.sflow.snap=14",
+                    "jobs.incast.size=4500KB", "transport.pmtu=1024")
     del collector.datagrams[1:-2]
     _, samples = collector.decode()
     sflow = result["sflow"]
@@ -175,7 +176,8 @@ def test_samples_without_room_are_reported_as_drops(weir, collector):
 
 
 def test_a_live_run_exports_as_it_goes_and_outlives_its_collector(weir, collector):
-    process = weir.start("run", STAR, INCAST, "--slowdown", 100, "--json", "-", *collector.sets,
+    process = weir.start("run", STAR, INCAST, "--slowdown", 100, "--json", "-",
+                         *sets(*collector.overrides),
                          *sets("defaults.buffer.size=4MiB", "tester.ring_slots=64",
                                "tester.memory=16MiB", "jobs.incast.size=100GB",
                                'transport={timeout="1h"}', "watch.sflow.sample=50",

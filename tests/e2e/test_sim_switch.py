@@ -1,11 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The switch in virtual time, held against formulas."""
 
-import json
-
 import pytest
-
-from live_support import sets
 from shipped import INCAST, STAR, STORM
 
 # FCS, preamble and gap.
@@ -15,32 +11,6 @@ EFFICIENCY = 4096 / (4096 + 14 + 20 + 8 + 12 + 4 + OVERHEAD)
 # IEEE 802.3 annex 31B: the quanta for which a peer may go on sending, by Gb/s.
 REACTION_QUANTA = {1: 2, 10: 67, 25: 80, 40: 118, 100: 394, 400: 905}
 ROCE = {"priority": 3, "dscp": 26, "lossless": True}
-
-
-def libconfig(settings):
-    return " ".join(
-        f"{key} = {'{' + libconfig(value) + '}' if isinstance(value, dict) else json.dumps(value)};"
-        for key, value in settings.items())
-
-
-@pytest.fixture
-def sim(weir, tmp_path):
-    """Runs a lab and a profile, each a file or a dict. Every run must pass its audit."""
-
-    def as_file(name, source):
-        if not isinstance(source, dict):
-            return source
-        (tmp_path / name).write_text(libconfig({"format": 1} | source))
-        return name
-
-    def run(lab, profile, *overrides, seed=1, code=0):
-        options = sets(*overrides)
-        result = weir("sim", as_file("lab.cfg", lab), as_file("profile.cfg", profile), *options,
-                      "--seed", seed, "--json", "-", code=code).json
-        assert result["audit"] == {"frames": True, "cells": True, "mbufs": True}
-        return result
-
-    return run
 
 
 def star(hosts, classes, **defaults):
@@ -67,7 +37,7 @@ def wire_bytes(result, number, priority):
 
 
 def test_incast_is_lossless_at_line_rate(sim):
-    result = sim(STAR, INCAST)
+    result = sim(STAR, INCAST).json
     totals, job = result["totals"], result["jobs"]["incast"]
     assert totals["drops"] == totals["retransmitted_frames"] == 0
     assert totals["pfc_tx_frames"] == totals["pfc_rx_frames"] > 0
@@ -83,7 +53,8 @@ def test_incast_is_lossless_at_line_rate(sim):
 
 
 def test_lossy_incast_drops_and_recovers(sim):
-    result = sim(STAR, INCAST, "classes.roce.lossless=false", "defaults.buffer.size=4MiB", code=1)
+    result = sim(STAR, INCAST, "classes.roce.lossless=false", "defaults.buffer.size=4MiB",
+                 code=1).json
     totals, job = result["totals"], result["jobs"]["incast"]
     assert totals["retransmitted_frames"] >= totals["drops"] > 0
     assert totals["drops"] == port(result, 0)["drop_reasons"]["queue_limit"]
@@ -93,7 +64,7 @@ def test_lossy_incast_drops_and_recovers(sim):
 
 def test_the_seed_decides_the_result(sim):
     def run(seed):
-        result = sim(STAR, INCAST, "jobs.incast.size=2MB", seed=seed)
+        result = sim(STAR, INCAST, "jobs.incast.size=2MB", options=("--seed", seed)).json
         del result["wall_s"], result["seed"]
         return result
 
@@ -107,7 +78,7 @@ def test_the_seed_decides_the_result(sim):
 def test_saturated_queues_settle_at_the_dynamic_threshold(sim, queues, alpha):
     lab = star(3 * queues, {"bulk": {"priority": 0}}, buffer={"size": "4MiB", "alpha": alpha})
     job = stream(f"h{queues}-h{3 * queues - 1}", f"h0-h{queues - 1}", "bulk", 1024, "1ms")
-    result = sim(lab, {"jobs": {"load": job}})
+    result = sim(lab, {"jobs": {"load": job}}).json
     expected = pytest.approx(alpha * 4 * 2**20 / (1 + queues * alpha), rel=0.02)
     for target in range(queues):
         assert port(result, target)["queue"]["p50_bytes"] == expected
@@ -120,7 +91,7 @@ def contend(sim, classes, frames, rates):
                for p, keys in enumerate(classes)}
     jobs = {name: stream(f"h{p + 1}", "h0", name, frames[p], "10ms", rate=rates[p])
             for p, name in enumerate(classes)}
-    result = sim(star(len(classes) + 1, classes, mtu=9202, speed="40G"), {"jobs": jobs})
+    result = sim(star(len(classes) + 1, classes, mtu=9202, speed="40G"), {"jobs": jobs}).json
     return [wire_bytes(result, 0, p) / (40e9 / 8 * 10e-3) for p in range(len(classes))]
 
 
@@ -175,7 +146,7 @@ def overrun(sim, gbps, delay_us, cell, *overrides):
                                   start=f"{start_ns}ns")
         jobs[f"back{i}"] = stream(f"h{i + len(sizes)}", f"h{i}", "bulk", 9216,
                                   f"{start_ns + busy_ns}ns")
-    result = sim(lab, {"jobs": jobs}, *overrides)
+    result = sim(lab, {"jobs": jobs}, *overrides).json
     headroom = buffer(result)["headroom_bytes"] // (1 + 2 * len(sizes))
     return headroom, [port(result, i + 1) for i in range(len(sizes))]
 
@@ -204,7 +175,7 @@ def test_computed_headroom_is_enough_and_a_tenth_is_not(sim, gbps, delay_us, cel
 
 
 def test_the_watchdog_frees_the_victims_of_a_stuck_receiver(sim):
-    result = sim(STAR, STORM)
+    result = sim(STAR, STORM).json
     stuck = port(result, 0)
     assert stuck["priorities"]["3"]["storms_detected"] == result["totals"]["watchdog_storms"] == 1
     assert stuck["drop_reasons"]["watchdog_egress"] == result["totals"]["drops"] > 0
@@ -216,7 +187,7 @@ def test_the_watchdog_frees_the_victims_of_a_stuck_receiver(sim):
 
 @pytest.mark.parametrize("override", ["enabled=false", "action=alert"])
 def test_without_it_they_wait_for_the_whole_storm(sim, override):
-    result = sim(STAR, STORM, f"defaults.watchdog.{override}", code=1)
+    result = sim(STAR, STORM, f"defaults.watchdog.{override}", code=1).json
     assert result["totals"]["drops"] == 0
     assert result["jobs"]["victim"]["completion_s"] > 0.500 - 0.008
 
@@ -226,7 +197,7 @@ def test_without_it_they_wait_for_the_whole_storm(sim, override):
 def test_ports_of_mixed_speeds(sim, target_gbps, sender_gbps):
     speeds = [f"hosts.h{i}.speed={g}G" for i, g in enumerate([target_gbps, *sender_gbps])]
     result = sim(STAR, INCAST, *speeds, f"jobs.incast.from=h1-h{len(sender_gbps)}",
-                 "jobs.incast.size=8MB")
+                 "jobs.incast.size=8MB").json
     job = result["jobs"]["incast"]
     narrowest_bps = min(target_gbps, sum(sender_gbps)) * 1e9
     assert 0.99 < job["goodput_bps"] / (narrowest_bps * EFFICIENCY) <= 1
@@ -242,5 +213,5 @@ def test_ports_of_mixed_speeds(sim, target_gbps, sender_gbps):
 def test_the_default_table_holds_every_address_of_the_lab(sim, fabric, endpoints):
     """A bridge floods to an address that it has no room for, and a router drops."""
     lab = {"fabric": fabric, "classes": {"roce": ROCE}, "defaults": {"endpoints": endpoints}}
-    result = sim(lab, {"jobs": {"j": {"pattern": "permutation", "ranks": "all", "size": 8}}})
+    result = sim(lab, {"jobs": {"j": {"pattern": "permutation", "ranks": "all", "size": 8}}}).json
     assert result["totals"]["drops"] == result["totals"]["retransmitted_frames"] == 0

@@ -2,7 +2,6 @@
 """The default checks of a profile without `expect`, and expectations that compare two paths."""
 
 import pytest
-from live_support import sets
 from shipped import STAR
 
 INCAST = 'jobs = { w = { pattern = "incast"; from = "h1-h4"; to = "h0"; size = "2MB"; }; };\n'
@@ -16,38 +15,30 @@ NO_HEADROOM = ("classes.roce.headroom=5KB", "defaults.buffer.size=1MB", "transpo
 WATCHDOG = 'defaults.watchdog={enabled=true; detect="1ms"; restore="1ms"; poll="100us"}'
 
 
-@pytest.fixture
-def sim(weir, tmp_path):
-    def run(profile, *settings, code):
-        (tmp_path / "p.cfg").write_text("format = 1;\n" + profile)
-        return weir("sim", STAR, "p.cfg", *sets(*settings), "--json", "r.json", code=code)
-    return run
-
-
 def overflows(result):
     return sum(port["drop_reasons"]["headroom_full"]
                for port in result["nodes"]["s0"]["ports"].values())
 
 
 def test_a_lossless_drop_fails_unless_expect_is_given(sim):
-    result = sim(INCAST, *NO_HEADROOM, code=1).json
+    result = sim(STAR, INCAST, *NO_HEADROOM, code=1).json
     drops = result["totals"]["unplanned_drops"]
     assert drops == overflows(result) > 0
     assert result["reasons"] == [
         f"lossless classes lost {drops} frames that no event or impairment accounts for"]
-    sim(INCAST + "expect = [];", *NO_HEADROOM, code=0)
-    sim(INCAST, *NO_HEADROOM, "expect=[]", code=0)
+    sim(STAR, INCAST + "expect = [];", *NO_HEADROOM)
+    sim(STAR, INCAST, *NO_HEADROOM, "expect=[]")
 
 
 def test_a_job_that_delivers_nothing_fails(sim):
     loss = "hosts.h0.impair.corrupt=100%"
-    assert sim(STREAM, loss, code=1).json["reasons"] == ["job w delivered nothing"]
-    sim(STREAM + "expect = [];", loss, code=0)
+    assert sim(STAR, STREAM, loss, code=1).json["reasons"] == ["job w delivered nothing"]
+    sim(STAR, STREAM + "expect = [];", loss)
 
 
 def test_a_stream_that_loses_every_frame_fails(sim):
     """Behind a router, since on a bridge the loss of ARP stops the run before it begins."""
-    outcome = sim(STREAM, "switches.s0.mode=router", "hosts.h0.impair.loss=100%", code=1)
+    outcome = sim(STAR, STREAM, "switches.s0.mode=router", "hosts.h0.impair.loss=100%", code=1)
     assert outcome.json["reasons"] == ["job w delivered nothing"]
 
 
@@ -61,7 +52,7 @@ def test_a_stream_that_loses_every_frame_fails(sim):
     (STORM, WATCHDOG),
 ])
 def test_drops_that_were_asked_for_pass(sim, profile, setting):
-    totals = sim(profile, setting, code=0).json["totals"]
+    totals = sim(STAR, profile, setting).json["totals"]
     assert totals["lossless_drops"] > 0 == totals["unplanned_drops"]
 
 
@@ -71,7 +62,7 @@ def test_drops_that_were_asked_for_pass(sim, profile, setting):
     'jobs.s={pattern="pause-storm"; from="h8"; duration="100us"}',
 ])
 def test_a_fault_at_one_port_excuses_no_overflow_at_another(sim, setting):
-    result = sim(INCAST, *NO_HEADROOM, setting, code=1).json
+    result = sim(STAR, INCAST, *NO_HEADROOM, setting, code=1).json
     assert result["totals"]["unplanned_drops"] == overflows(result) > 0
 
 
@@ -91,12 +82,13 @@ def test_a_fault_at_one_port_excuses_no_overflow_at_another(sim, setting):
     ("jobs.a.completion_s < elapsed_s", True),
 ])
 def test_two_paths_and_tolerances(sim, expectation, holds):
-    result = sim(f'{PAIR}expect = ["{expectation}"];', code=0 if holds else 1).json
+    result = sim(STAR, f'{PAIR}expect = ["{expectation}"];', code=0 if holds else 1).json
     assert result["expectations"][0]["verdict"] == ("pass" if holds else "fail")
 
 
 def test_a_failed_comparison_shows_both_values(sim):
-    outcome = sim(PAIR + 'expect = ["jobs.a.delivered_bytes == jobs.b.delivered_bytes"];', code=1)
+    outcome = sim(STAR, PAIR + 'expect = ["jobs.a.delivered_bytes == jobs.b.delivered_bytes"];',
+                  code=1)
     assert outcome.json["expectations"][0]["other_value"] == 2000000
     assert "but it is 1000000 against 2000000" in outcome.stdout
 
@@ -112,4 +104,4 @@ def test_a_failed_comparison_shows_both_values(sim):
     ("jobs.a.fairness == tester.achieved_load", "tester.achieved_load is null"),
 ])
 def test_a_comparison_that_cannot_be_made_is_an_error(sim, expectation, error):
-    assert error in sim(f'{PAIR}expect = ["{expectation}"];', code=2).stderr
+    assert error in sim(STAR, f'{PAIR}expect = ["{expectation}"];', code=2).stderr

@@ -2,7 +2,7 @@
 """A job's warm-up, and its goodput after that."""
 
 import pytest
-from jobs_support import write_profile
+from jobs_support import profile_of, write_profile
 from live_support import sets
 from shipped import PROFILES, STAR
 
@@ -13,28 +13,21 @@ STREAM = {"pattern": "stream", "from": "h1", "to": "h0", "frame": 4154, "duratio
 SLOW_START = 'events.slow={kind="link-speed"; link="h1"; speed="10G"; at="0"; duration="200us"}'
 
 
-@pytest.fixture
-def sim(weir, tmp_path):
-    def run(job, *args, code=0, command="sim"):
-        return weir(command, STAR, write_profile(tmp_path / "p.cfg", {"j": job}), *args,
-                    "--json", "r.json", code=code)
-
-    return run
-
-
 def figures(outcome):
     return outcome.json["jobs"]["j"]
 
 
 @pytest.mark.parametrize("verb", ["write", "read", "send"])
 def test_a_slow_start_is_left_out(sim, verb):
-    found = figures(sim(ONE_FLOW | {"verb": verb, "warmup": "210us"}, *sets(SLOW_START)))
+    found = figures(sim(STAR, profile_of(j=ONE_FLOW | {"verb": verb, "warmup": "210us"}),
+                        SLOW_START))
     assert found["goodput_bps"] < 0.7 * GOODPUT_BPS
     assert 0.99 * GOODPUT_BPS < found["steady_goodput_bps"] <= GOODPUT_BPS
 
 
 def test_the_warm_up_counts_from_the_start_of_its_job(sim):
-    found = figures(sim(ONE_FLOW | {"start": "100us", "warmup": "110us"}, *sets(SLOW_START)))
+    found = figures(sim(STAR, profile_of(j=ONE_FLOW | {"start": "100us", "warmup": "110us"}),
+                        SLOW_START))
     assert 0.99 * GOODPUT_BPS < found["steady_goodput_bps"] <= GOODPUT_BPS
 
 
@@ -57,24 +50,26 @@ def test_every_pattern_with_a_goodput_has_a_steady_one(weir, tmp_path):
 @pytest.mark.parametrize("left_ns", [50, 400, 1000])
 def test_a_frame_that_straddles_the_end_of_the_warm_up_counts_in_part(sim, left_ns):
     job = {key: value for key, value in STREAM.items() if key != "duration"} | {"frames": 100}
-    end_ns = round(figures(sim(job))["completion_s"] * 1e9)
-    steady_bps = figures(sim(job | {"warmup": f"{end_ns - left_ns}ns"}))["steady_goodput_bps"]
+    end_ns = round(figures(sim(STAR, profile_of(j=job)))["completion_s"] * 1e9)
+    warmed = job | {"warmup": f"{end_ns - left_ns}ns"}
+    steady_bps = figures(sim(STAR, profile_of(j=warmed)))["steady_goodput_bps"]
     assert 0.99 * GOODPUT_BPS < steady_bps <= GOODPUT_BPS * (1 + 1e-4)
 
 
 def test_frames_that_waited_behind_a_gap_count_when_they_arrived(sim):
     # The lost frame is sent again after the warm-up, and all that followed it are then accepted.
-    loss = sets("transport.out_of_order=true", "defaults.delay=20us",
-                'exact.one={port="h0.p0"; frame=5; action="drop"}', "expect=[]")
-    found = figures(sim(ONE_FLOW | {"warmup": "100us"}, *loss))
+    loss = ("transport.out_of_order=true", "defaults.delay=20us",
+            'exact.one={port="h0.p0"; frame=5; action="drop"}', "expect=[]")
+    found = figures(sim(STAR, profile_of(j=ONE_FLOW | {"warmup": "100us"}), *loss))
     assert found["retransmitted_frames"] == 1
     assert 0.5 * GOODPUT_BPS < found["steady_goodput_bps"] <= GOODPUT_BPS
 
 
 def test_a_job_that_ends_within_its_warm_up_has_no_steady_goodput(sim):
     job = ONE_FLOW | {"warmup": "1s"}
-    assert figures(sim(job))["steady_goodput_bps"] is None
-    assert sim(job, *sets('expect=["jobs.j.steady_goodput_bps >= 1G"]'), code=None).code != 0
+    assert figures(sim(STAR, profile_of(j=job)))["steady_goodput_bps"] is None
+    assert sim(STAR, profile_of(j=job), 'expect=["jobs.j.steady_goodput_bps >= 1G"]',
+               code=None).code != 0
 
 
 @pytest.mark.parametrize("job, cause", [
@@ -83,20 +78,22 @@ def test_a_job_that_ends_within_its_warm_up_has_no_steady_goodput(sim):
      'has no key "warmup"'),
 ])
 def test_a_warm_up_that_can_measure_nothing_is_refused(sim, job, cause):
-    assert cause in sim(job, code=2).stderr
+    assert cause in sim(STAR, profile_of(j=job), code=2).stderr
 
 
 def test_the_summary_the_page_and_compare_have_it(weir, sim, tmp_path):
-    assert "steady goodput" not in sim(ONE_FLOW).stdout
-    assert "steady goodput" in sim(ONE_FLOW | {"warmup": "10us"}, "--html", "r.html").stdout
+    assert "steady goodput" not in sim(STAR, profile_of(j=ONE_FLOW)).stdout
+    warmed = ONE_FLOW | {"warmup": "10us"}
+    before = sim(STAR, profile_of(j=warmed), options=("--html", "r.html"))
+    assert "steady goodput" in before.stdout
     assert "steady goodput" in (tmp_path / "r.html").read_text()
-    (tmp_path / "r.json").rename(tmp_path / "before.json")
-    sim(ONE_FLOW | {"warmup": "10us"}, *sets(SLOW_START))
-    assert "jobs.j.steady_goodput_bps" in weir("compare", "before.json", "r.json", code=1).stdout
+    after = sim(STAR, profile_of(j=warmed), SLOW_START)
+    comparison = weir("compare", before.json_path, after.json_path, code=1)
+    assert "jobs.j.steady_goodput_bps" in comparison.stdout
 
 
-def test_live_it_keeps_within_the_link_too(sim):
+def test_live_it_keeps_within_the_link_too(run):
     job = ONE_FLOW | {"warmup": "100us"}
-    small = sets("fabric.hosts=2", "transport.timeout=10s")
-    live = figures(sim(job, *small, "--slowdown", 1000, command="run", code=None))
+    live = figures(run(STAR, profile_of(j=job), "fabric.hosts=2", "transport.timeout=10s",
+                       options=("--slowdown", 1000), code=None))
     assert 0 < live["steady_goodput_bps"] <= GOODPUT_BPS

@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 from control_support import incast
+from jobs_support import profile_of
 from live_support import port_of, sets, wait_until
 from scapy.utils import RawPcapReader
 from shipped import INCAST, STAR, STORM
@@ -19,20 +20,6 @@ LOSSY = (*SMALL_INCAST, "switches.s0.ports.p1.impair.loss=0.02", 'transport={tim
 SMALL_LIVE = ("defaults.buffer.size=4MiB", "tester.ring_slots=64", "tester.memory=16MiB")
 # Of 1,024 bytes at 100G, with FCS, preamble and gap.
 FRAME_S = (1024 + 24) * 8 / 100e9
-
-
-@pytest.fixture
-def sim(weir, tmp_path):
-    """`profile` is a file, or the text of its jobs."""
-
-    def run(profile, *overrides, options=(), code=0):
-        if isinstance(profile, str):
-            (tmp_path / "profile.cfg").write_text(f"format = 1; jobs = {{ {profile} }};")
-            profile = "profile.cfg"
-        return weir("sim", STAR, profile, *sets(*overrides), *options, "--json", "result.json",
-                    code=code)
-
-    return run
 
 
 def entries(result, kind):
@@ -65,7 +52,7 @@ def assert_as_analyzed(weir, qps, capture):
 @pytest.mark.parametrize("more", [
     (), ("jobs.incast.verb=read",), ("defaults.ip_version=6", "defaults.vlan=7")])
 def test_qps_are_what_analyze_finds_in_a_capture(weir, sim, more):
-    outcome = sim(INCAST, *LOSSY, *more, "switches.s0.ports.p2.impair.corrupt=0.01",
+    outcome = sim(STAR, INCAST, *LOSSY, *more, "switches.s0.ports.p2.impair.corrupt=0.01",
                   "switches.s0.ports.p0.impair.corrupt=0.01", "transport.congestion=dcqcn",
                   "switches.s0.ports.p3.impair.mark=0.1", 'watch.qps.ports=["s0.p0", "h1"]',
                   options=("--capture", "s0.p0=p0.pcap", "--capture", "h1=h1.pcap"), code=None)
@@ -77,7 +64,7 @@ def test_qps_are_what_analyze_finds_in_a_capture(weir, sim, more):
 
 
 def test_qps_show_where_frames_are_lost(weir, sim):
-    result = sim(INCAST, *LOSSY, "switches.s0.ports.p2.impair.corrupt=0.01",
+    result = sim(STAR, INCAST, *LOSSY, "switches.s0.ports.p2.impair.corrupt=0.01",
                  'watch.qps.ports=["s0.p0", "h1"]', 'expect=["nodes.s0.ports.p0.qps.naks > 0"]',
                  options=("--capture", "s0.p0=p0.pcap"), code=None).json
     after, before = port_of(result, "s0.p0")["qps"], port_of(result, "h1.p0")["qps"]
@@ -94,7 +81,7 @@ def sums(qps):
 
 def test_a_table_that_is_too_small_gives_the_same_sums(sim):
     def watch(limit):
-        return sim(INCAST, *SMALL_INCAST, f"watch.qps={{limit={limit}; verify_icrc=false}}")
+        return sim(STAR, INCAST, *SMALL_INCAST, f"watch.qps={{limit={limit}; verify_icrc=false}}")
 
     outcome = watch(2)
     qps = port_of(outcome.json, "s0.p0")["qps"]
@@ -113,8 +100,9 @@ def test_gaps_are_found_among_thousands_of_flows(sim, tmp_path):
     settings = ('events.optic={kind="bit-errors"; link="h1"; at="8ms"; bit_error_rate=1e-6}',
                 "transport.timeout=200us", "watch.qps.ports=s0.p0",
                 'expect=["nodes.s0.ports.p0.qps.psn_gaps == 0"]')
-    qps = port_of(sim(job, *settings, code=1).json, "s0.p0")["qps"]
-    whole = port_of(sim(job, *settings, "watch.qps.limit=65536", code=1).json, "s0.p0")["qps"]
+    qps = port_of(sim(STAR, profile_of(job), *settings, code=1).json, "s0.p0")["qps"]
+    whole = port_of(sim(STAR, profile_of(job), *settings, "watch.qps.limit=65536",
+                        code=1).json, "s0.p0")["qps"]
     assert whole["aged_flows"] == 0 and whole["flows"][1024]["start_s"] < 8e-3
     assert sums(qps) == sums(whole) and qps["psn_gaps"] > 0 == qps["untracked_frames"]
     assert sum(flow["psn_gaps"] for flow in qps["flows"]) == qps["psn_gaps"]
@@ -122,7 +110,7 @@ def test_gaps_are_found_among_thousands_of_flows(sim, tmp_path):
 
 def test_gaps_that_may_have_been_missed_pass_no_upper_bound(sim):
     job = 'j = { pattern = "incast"; from = "h1-h8"; to = "h0"; size = "1MB"; qps = 32; };'
-    result = sim(job, "watch.qps={ports=\"s0.p0\"; limit=1}",
+    result = sim(STAR, profile_of(job), "watch.qps={ports=\"s0.p0\"; limit=1}",
                  'expect=["nodes.s0.ports.p0.qps.psn_gaps == 0",'
                  '"nodes.s0.ports.p0.qps.naks == 0"]', code=3).json
     assert [each["verdict"] for each in result["expectations"]] == ["invalid", "pass"]
@@ -179,15 +167,17 @@ def test_watching_changes_nothing_in_a_fabric_with_many_ties(weir):
 
 
 def test_watching_changes_nothing_in_a_simulation(sim):
-    plain = sim(INCAST, *LOSSY).json
-    watched = sim(INCAST, *LOSSY, "watch={qps={}; recorder={}; microbursts={}; depths={}}").json
+    plain = sim(STAR, INCAST, *LOSSY).json
+    watched = sim(STAR, INCAST, *LOSSY,
+                  "watch={qps={}; recorder={}; microbursts={}; depths={}}").json
     assert {"microburst", "capture_saved"} <= {entry["kind"] for entry in watched["log"]["entries"]}
     assert without_watch(watched) == without_watch(plain)
 
 
 @pytest.mark.parametrize("snap", [60, 130, 4152, 9000])
 def test_a_recording_is_the_slice_of_a_capture_around_a_nak(sim, tmp_path, snap):
-    outcome = sim(INCAST, *LOSSY, "watch.recorder={ports=\"s0.p0\"; triggers=\"nak\"; before=20; "
+    outcome = sim(STAR, INCAST, *LOSSY,
+                  "watch.recorder={ports=\"s0.p0\"; triggers=\"nak\"; before=20; "
                   f'after=7; snap={snap}; folder="kept"}}', options=("--capture", "s0.p0=all.pcap"))
     entry, = entries(outcome.json, "capture_saved")
     whole = frames_of(tmp_path / "all.pcap")
@@ -204,7 +194,7 @@ def test_a_recording_is_the_slice_of_a_capture_around_a_nak(sim, tmp_path, snap)
 
 
 def test_tshark_reads_the_recording_of_a_storm(sim, tmp_path):
-    result = sim(STORM, 'watch.recorder={triggers="storm"; before=10; within="1ms"}').json
+    result = sim(STAR, STORM, 'watch.recorder={triggers="storm"; before=10; within="1ms"}').json
     entry, = entries(result, "capture_saved")
     storm, = entries(result, "storm_detected")
     rows = subprocess.run(
@@ -219,7 +209,8 @@ def test_tshark_reads_the_recording_of_a_storm(sim, tmp_path):
 
 def test_drops_trigger_until_the_files_are_used_up(sim, tmp_path):
     (tmp_path / "s0.p0-2.pcap").write_text("an earlier run's")
-    result = sim(stream("j", "h1-h2", 40000, 'class = "bulk";'), "classes.bulk.limit=64KB",
+    result = sim(STAR, profile_of(stream("j", "h1-h2", 40000, 'class = "bulk";')),
+                 "classes.bulk.limit=64KB",
                  'watch.recorder={triggers="drop"; holdoff="1ms"; files=2}').json
     recorder = port_of(result, "s0.p0")["recorder"]
     first, second = entries(result, "capture_saved")
@@ -259,7 +250,8 @@ def test_a_live_recording_is_saved_while_traffic_runs(weir, tmp_path):
 def test_a_microburst_is_as_the_formula_says(sim, tmp_path, senders, threshold, clear):
     """In each frame time the senders add a frame each, and one leaves."""
     frames = 500
-    outcome = sim(stream("j", f"h1-h{senders}", frames), "watch.depths.ports=s0.p0",
+    outcome = sim(STAR, profile_of(stream("j", f"h1-h{senders}", frames)),
+                  "watch.depths.ports=s0.p0",
                   f"watch.microbursts={{threshold={threshold * 1024}; clear={clear * 1024}}}",
                   options=("--capture", "s0.p0=p0.pcap"))
     first_s = next(time for time, length, _ in frames_of(tmp_path / "p0.pcap")
@@ -290,7 +282,8 @@ def test_a_microburst_is_as_the_formula_says(sim, tmp_path, senders, threshold, 
 def test_the_ports_that_added_most_come_first(sim):
     jobs = "".join(stream(f"j{n}", f"h{n}", 100 + 10 * n) for n in range(1, 12))
     late = stream("late", "h1-h2", 200, 'start = "1ms";')
-    result = sim(jobs + late, "fabric.hosts=12", "watch.microbursts.threshold=64KiB").json
+    result = sim(STAR, profile_of(jobs + late), "fabric.hosts=12",
+                 "watch.microbursts.threshold=64KiB").json
     first, second = entries(result, "microburst")
     assert first["ports"] == [f"p{n}" for n in range(11, 3, -1)]
     assert (first["ingress_ports"], second["ingress_ports"]) == (11, 2)
@@ -298,7 +291,7 @@ def test_the_ports_that_added_most_come_first(sim):
 
 
 def test_the_watchdog_ends_a_microburst_with_its_drops(sim):
-    result = sim(STORM, "watch.microbursts.ports=s0.p0").json
+    result = sim(STAR, STORM, "watch.microbursts.ports=s0.p0").json
     entry, = entries(result, "microburst")
     storm, = entries(result, "storm_detected")
     assert entry["time_s"] + entry["length_s"] == pytest.approx(storm["time_s"])
@@ -319,4 +312,4 @@ def test_the_watchdog_ends_a_microburst_with_its_drops(sim):
     ("watch.sflow.collector=127.0.0.1:6343", "without a port"),
 ])
 def test_bad_settings_are_refused(sim, override, cause):
-    assert cause in sim(INCAST, override, code=2).stderr
+    assert cause in sim(STAR, INCAST, override, code=2).stderr
