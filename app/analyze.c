@@ -3,8 +3,23 @@
 #include <string.h>
 
 #include "analyze/analyze.h"
+#include "base/units.h"
 #include "command.h"
 #include "outputs.h"
+
+#define MIN_SPEED_BPS UINT64_C(1000000)
+#define MAX_SPEED_BPS UINT64_C(100000000000000)
+
+static uint64_t speed_bps; /* 0 unless given */
+
+static int parse_speed(const struct weir_argument *argument, struct weir_error *err)
+{
+	const int status = weir_parse_rate(argument->text, &speed_bps, err);
+
+	if (status == 0 && (speed_bps < MIN_SPEED_BPS || speed_bps > MAX_SPEED_BPS))
+		return WEIR_FAIL(err, EINVAL, "\"%s\" is not from 1M to 100T", argument->text);
+	return status;
+}
 
 static int print(json_t *report, FILE *out, struct weir_error *err)
 {
@@ -22,7 +37,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 
 	int status = weir_outputs_check(&reading, err);
 
-	status = status ?: weir_analyze(path, options->speed_bps, &report, err);
+	status = status ?: weir_analyze(path, speed_bps, &report, err);
 	if (status < 0)
 		return status;
 	status = weir_outputs_write(options, report, print, 0, err);
@@ -33,12 +48,18 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return status;
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OUTPUT_OPTIONS,
+	WEIR_OPTION("speed", "RATE", parse_speed, speed_bps, "the link's speed, for pause times"),
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_analyze_command = {
 	.name = "analyze",
 	.operands = "CAPTURE",
 	.summary = "Explain a pcap or pcapng of RoCE traffic; - is standard input",
 	.min_operands = 1,
 	.max_operands = 1,
-	.options = WEIR_OUTPUT_OPTIONS | WEIR_OPTION_SPEED,
+	.options = option_table,
 	.run = run,
 };

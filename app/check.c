@@ -110,12 +110,21 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return status;
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OPTION_SET,
+	WEIR_OPTION_JSON,
+	WEIR_SHARED_OPTION("dot", "FILE", weir_option_text, dot,
+			   "draw the lab for Graphviz; - is standard output"),
+	WEIR_OPTION_QUIET,
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_check_command = {
 	.name = "check",
 	.operands = "LAB [PROFILE]",
 	.summary = "Validate and describe the files, and warn of bad designs",
 	.min_operands = 1,
 	.max_operands = 2,
-	.options = WEIR_LAB_OPTIONS | WEIR_OPTION_DOT,
+	.options = option_table,
 	.run = run,
 };

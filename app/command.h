@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "options.h"
+#include "shared_options.h"
 
 enum weir_exit {
 	WEIR_EXIT_PASS = 0,
@@ -18,11 +18,15 @@ struct weir_command {
 	const char *summary;
 	unsigned int min_operands;
 	unsigned int max_operands;
-	uint64_t options; /* a mask of enum weir_option */
+	const struct weir_option *options; /* its table: see option_table.h */
+	bool takes_eal_options; /* what follows "--" is for DPDK; otherwise it is operands */
 	/* Returns an exit status, or a negative errno: main() then prints `err` and exits 2. */
 	int (*run)(const struct weir_options *options, struct weir_error *err);
 	void (*help)(FILE *out); /* what follows the options in its help; may be NULL */
 };
+
+/* In the order of weir --help. It ends with NULL. */
+extern const struct weir_command *const weir_commands[];
 
 extern const struct weir_command weir_analyze_command;
 extern const struct weir_command weir_run_command;

@@ -2,14 +2,25 @@
 /* weir compare: holds a result to the bands around its baselines. */
 #include "compare/compare.h"
 
+#include <glib.h>
 #include <limits.h>
 
 #include "command.h"
 #include "outputs.h"
 
+static struct weir_bands bands;
+
+static int parse_band(const struct weir_argument *argument, struct weir_error *err)
+{
+	const char *tolerance;
+
+	bands.rules = g_renew(struct weir_band_rule, bands.rules, bands.count + 1);
+	return weir_option_split(argument, &tolerance, err)
+		       ?: weir_bands_add(&bands, argument->text, tolerance, err);
+}
+
 static int run(const struct weir_options *options, struct weir_error *err)
 {
-	struct weir_bands bands = options->bands;
 	json_t *comparison = NULL;
 	int status = weir_outputs_check(options, err);
 
@@ -21,12 +32,19 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return status;
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OUTPUT_OPTIONS,
+	WEIR_OPTION("band", "PATH=TOLERANCE", parse_band, bands,
+		    "such as 5%, 2us or ignore; repeatable"),
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_compare_command = {
 	.name = "compare",
 	.operands = "BASELINE... RESULT",
 	.summary = "Fail if a result leaves the bands around its baselines",
 	.min_operands = 2,
 	.max_operands = UINT_MAX,
-	.options = WEIR_OUTPUT_OPTIONS | WEIR_OPTION_BAND,
+	.options = option_table,
 	.run = run,
 };

@@ -350,13 +350,20 @@ static void help(FILE *out)
 	}
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OPTION_SOCKET,
+	WEIR_OPTION_JSON,
+	WEIR_OPTION_QUIET,
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_ctl_command = {
 	.name = "ctl",
 	.operands = "ACTION...",
 	.summary = "Show or change a running weir, through its --socket",
 	.min_operands = 1,
 	.max_operands = UINT_MAX,
-	.options = WEIR_OPTION_SOCKET | WEIR_OPTION_JSON | WEIR_OPTION_QUIET,
+	.options = option_table,
 	.run = run,
 	.help = help,
 };

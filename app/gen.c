@@ -37,13 +37,22 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_HOSTS, err);
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_LIVE_OPTIONS,
+	WEIR_OPTION_LINK_SOCKET,
+	WEIR_SWEEP_OPTIONS,
+	WEIR_REFUSED_OPTION("fault", "changes weir's own switch, and gen runs only the hosts; give "
+				     "it to weir switch, run or sim"),
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_gen_command = {
 	.name = "gen",
 	.operands = "LAB PROFILE",
 	.summary = "Run only the hosts, against weir switch or devices",
 	.min_operands = 2,
 	.max_operands = 2,
-	.options = WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_SWEEP_OPTIONS |
-		   WEIR_OPTION_LINK_SOCKET,
+	.options = option_table,
+	.takes_eal_options = true,
 	.run = run,
 };

@@ -6,45 +6,43 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/units.h"
 #include "command.h"
 #include "os/output.h"
 #include "spec/profile.h"
 
-static int read_nccl_options(const struct weir_import_options *given,
-			     struct weir_nccl_options *options, struct weir_error *err)
+/* The values of this command's options: NULL or 0 unless given. */
+static struct {
+	const char *output;
+	const char *wiring;
+	const char *baseline;
+	const char *collective;
+	uint64_t ranks;
+	uint64_t max_size_bytes;
+} given;
+
+static int parse_ranks(const struct weir_argument *argument, struct weir_error *err)
 {
-	uint64_t ranks = 0;
+	return weir_option_whole_number(argument, 2, WEIR_MAX_RANKS, err);
+}
 
-	if (given->ranks != NULL &&
-	    weir_options_parse_whole(given->ranks, 2, WEIR_MAX_RANKS, &ranks, err) != 0) {
-		weir_error_prefix(err, "--ranks");
-		return -EINVAL;
-	}
-	*options = (struct weir_nccl_options){.collective = given->collective,
-					      .ranks = (unsigned int)ranks};
-	if (given->max_size == NULL)
-		return 0;
+static int parse_max_size(const struct weir_argument *argument, struct weir_error *err)
+{
+	const int status = weir_option_size(argument, err);
 
-	int status = weir_parse_size(given->max_size, &options->max_size_bytes, err);
-
-	if (status == 0 && options->max_size_bytes == 0)
-		status = WEIR_FAIL(err, EINVAL, "it must be more than zero");
-	if (status < 0)
-		weir_error_prefix(err, "--max-size");
+	if (status == 0 && given.max_size_bytes == 0)
+		return WEIR_FAIL(err, EINVAL, "it must be more than zero");
 	return status;
 }
 
 static int check_usage(const struct weir_options *options, bool nccl, struct weir_error *err)
 {
-	const struct weir_import_options *given = &options->import;
-
 	if (!nccl && strcmp(options->operands[0], "sonic") != 0)
 		return WEIR_FAIL(err, EINVAL, "import reads sonic or nccl, not \"%s\"",
 				 options->operands[0]);
-	if (nccl && (options->operand_count > 2 || given->wiring != NULL))
+	if (nccl && (options->operand_count > 2 || given.wiring != NULL))
 		return WEIR_FAIL(err, EINVAL, "import nccl takes one log, and no --wiring");
-	if (!nccl && (given->baseline ?: given->collective ?: given->ranks ?: given->max_size) != NULL)
+	if (!nccl && (given.baseline != NULL || given.collective != NULL || given.ranks > 0 ||
+		      given.max_size_bytes > 0))
 		return WEIR_FAIL(
 			err, EINVAL,
 			"--baseline, --collective, --ranks and --max-size are for import nccl");
@@ -54,7 +52,7 @@ static int check_usage(const struct weir_options *options, bool nccl, struct wei
 static int check_outputs(const struct weir_options *options, const char *output,
 			 struct weir_error *err)
 {
-	const char *baseline = options->import.baseline;
+	const char *baseline = given.baseline;
 	const char *const *inputs = options->operands + 1;
 	const unsigned int count = options->operand_count - 1;
 
@@ -64,7 +62,7 @@ static int check_outputs(const struct weir_options *options, const char *output,
 		return WEIR_FAIL(err, EINVAL,
 				 "the profile and --baseline would go to one place; see --output");
 	return weir_output_check(output, inputs, count, err)
-		       ?: weir_output_check(output, &options->import.wiring, 1, err)
+		       ?: weir_output_check(output, &given.wiring, 1, err)
 		       ?: weir_output_check(baseline, inputs, count, err);
 }
 
@@ -73,17 +71,19 @@ static int convert(struct weir_import *import, const struct weir_options *option
 {
 	const unsigned int count = options->operand_count - 1;
 	struct weir_import_file *files = calloc(count, sizeof(*files)), wiring = {0};
-	struct weir_nccl_options nccl_options;
+	const struct weir_nccl_options nccl_options = {
+		.collective = given.collective,
+		.ranks = (unsigned int)given.ranks,
+		.max_size_bytes = given.max_size_bytes,
+	};
+	int status = 0;
 
 	if (files == NULL)
 		return WEIR_NO_MEMORY(err);
-
-	int status = read_nccl_options(&options->import, &nccl_options, err);
-
 	for (unsigned int i = 0; i < count; i++)
 		status = status ?: weir_import_read(&files[i], options->operands[i + 1], err);
-	if (options->import.wiring != NULL)
-		status = status ?: weir_import_read(&wiring, options->import.wiring, err);
+	if (given.wiring != NULL)
+		status = status ?: weir_import_read(&wiring, given.wiring, err);
 	if (status == 0 && nccl)
 		status = weir_import_nccl(import, files, &nccl_options, err);
 	else if (status == 0)
@@ -113,7 +113,7 @@ static void print_notes(json_t *notes)
 static int run(const struct weir_options *options, struct weir_error *err)
 {
 	const bool nccl = strcmp(options->operands[0], "nccl") == 0;
-	const char *output = options->import.output ?: "-", *baseline = options->import.baseline;
+	const char *output = given.output ?: "-", *baseline = given.baseline;
 	struct weir_import import = {0};
 	int status = check_usage(options, nccl, err) ?: check_outputs(options, output, err);
 
@@ -143,13 +143,30 @@ static void help(FILE *out)
 	      out);
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OPTION("output", "FILE", weir_option_text, given.output,
+		    "write the lab or profile there, whole or not at all"),
+	WEIR_OPTION("wiring", "FILE", weir_option_text, given.wiring,
+		    "sonic: which NIC is cabled to which port"),
+	WEIR_OPTION("baseline", "FILE", weir_option_text, given.baseline,
+		    "nccl: write the log's figures for weir compare"),
+	WEIR_OPTION("collective", "PATTERN", weir_option_text, given.collective,
+		    "nccl: which one, if the log does not tell"),
+	WEIR_OPTION("ranks", "N", parse_ranks, given.ranks,
+		    "nccl: how many, if the log does not tell"),
+	WEIR_OPTION("max-size", "SIZE", parse_max_size, given.max_size_bytes,
+		    "nccl: leave out larger sizes"),
+	WEIR_OPTION_QUIET,
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_import_command = {
 	.name = "import",
 	.operands = "KIND FILE...",
 	.summary = "Turn SONiC's files into a lab, or an nccl-tests log into a profile",
 	.min_operands = 2,
 	.max_operands = UINT_MAX,
-	.options = WEIR_OPTION_IMPORT | WEIR_OPTION_QUIET,
+	.options = option_table,
 	.run = run,
 	.help = help,
 };

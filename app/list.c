@@ -26,11 +26,16 @@ static void help(FILE *out)
 	      out);
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_list_command = {
 	.name = "list",
 	.operands = "[KIND]",
 	.summary = "List the labs and profiles that come with weir",
 	.max_operands = 1,
+	.options = option_table,
 	.run = run,
 	.help = help,
 };

@@ -13,7 +13,7 @@
 #include "mpi/launcher.h"
 #include "shipped.h"
 
-static const struct weir_command *const commands[] = {
+const struct weir_command *const weir_commands[] = {
 	&weir_run_command,     &weir_switch_command,  &weir_gen_command,
 	&weir_sim_command,     &weir_qualify_command, &weir_probe_command,
 	&weir_check_command,   &weir_list_command,    &weir_analyze_command,
@@ -29,7 +29,7 @@ static void print_help(FILE *out)
 	      "       weir --version\n\n"
 	      "Commands:\n",
 	      out);
-	for (const struct weir_command *const *at = commands; *at != NULL; at++)
+	for (const struct weir_command *const *at = weir_commands; *at != NULL; at++)
 		fprintf(out, "  %-9s%-20s%s\n", (*at)->name, (*at)->operands, (*at)->summary);
 	fputs("\nExit status: 0 pass, 1 fail, 2 bad input or set-up, 3 invalid (weir fell "
 	      "short).\n",
@@ -40,7 +40,7 @@ static const struct weir_command *find_command(const char *name, struct weir_err
 {
 	struct weir_nearest nearest = {.word = name};
 
-	for (const struct weir_command *const *at = commands; *at != NULL; at++) {
+	for (const struct weir_command *const *at = weir_commands; *at != NULL; at++) {
 		if (strcmp((*at)->name, name) == 0)
 			return *at;
 		weir_nearest_offer(&nearest, (*at)->name);

@@ -6,10 +6,6 @@
 
 #include "options.h"
 
-#define WEIR_OUTPUT_OPTIONS \
-	(WEIR_OPTION_JSON | WEIR_OPTION_JUNIT | WEIR_OPTION_HTML | WEIR_OPTION_LABEL | \
-	 WEIR_OPTION_QUIET)
-
 /* The readable text of a result, such as weir_summary_write(). */
 typedef int weir_text_writer(json_t *result, FILE *out, struct weir_error *err);
 

@@ -1,33 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir peer: lends this machine's RDMA NIC to a generator. */
 #include "base/built.h"
-#include "base/units.h"
 #include "command.h"
 #include "console.h"
 #include "peer/agent.h"
 #include "stop.h"
 
-#define DEFAULT_MEMORY "1GiB"
-#define DEFAULT_QPS "1024"
+static const char *token_file;
+static uint64_t max_memory_bytes = UINT64_C(1) << 30;
+static uint64_t max_qps = 1024;
 
-static int read_limits(const struct weir_options *options, struct weir_peer_limits *limits,
-		       struct weir_error *err)
+static int parse_max_qps(const struct weir_argument *argument, struct weir_error *err)
 {
-	uint64_t qps;
-
-	if (weir_options_parse_whole(options->max_qps ?: DEFAULT_QPS, 1, WEIR_PEER_MAX_QPS, &qps,
-				     err) != 0) {
-		weir_error_prefix(err, "--max-qps");
-		return -EINVAL;
-	}
-	limits->qps = (uint32_t)qps;
-
-	const int rc =
-		weir_parse_size(options->max_memory ?: DEFAULT_MEMORY, &limits->memory_bytes, err);
-
-	if (rc != 0)
-		weir_error_prefix(err, "--max-memory");
-	return rc;
+	return weir_option_whole_number(argument, 1, WEIR_PEER_MAX_QPS, err);
 }
 
 static void notice(const char *text)
@@ -38,7 +23,8 @@ static void notice(const char *text)
 static int run(const struct weir_options *options, struct weir_error *err)
 {
 	struct weir_agent_options agent = {
-		.token_path = options->token_file,
+		.token_path = token_file,
+		.limits = {.memory_bytes = max_memory_bytes, .qps = (uint32_t)max_qps},
 		.stop = weir_stop_on_signal(),
 		.notice = options->quiet ? NULL : notice,
 	};
@@ -48,10 +34,8 @@ static int run(const struct weir_options *options, struct weir_error *err)
 				 "\"%s\" is not an address to listen on, as in 10.0.0.5 or "
 				 "10.0.0.5:%d",
 				 options->operands[0], WEIR_PEER_PORT);
-	if (options->token_file == NULL)
+	if (token_file == NULL)
 		return WEIR_FAIL(err, EINVAL, "peer needs --token-file FILE");
-	if (read_limits(options, &agent.limits, err) != 0)
-		return -EINVAL;
 #if WEIR_HAS_VERBS
 	return weir_agent_serve(&agent, err);
 #else
@@ -61,12 +45,23 @@ static int run(const struct weir_options *options, struct weir_error *err)
 #endif
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OPTION("token-file", "FILE", weir_option_text, token_file,
+		    "the secret that a generator must have; required"),
+	WEIR_OPTION("max-memory", "SIZE", weir_option_size, max_memory_bytes,
+		    "register no more than this (default 1GiB)"),
+	WEIR_OPTION("max-qps", "N", parse_max_qps, max_qps,
+		    "make no more queue pairs than this (default 1024)"),
+	WEIR_OPTION_QUIET,
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_peer_command = {
 	.name = "peer",
 	.operands = "ADDRESS[:PORT]",
 	.summary = "Lend this machine's RDMA NIC to a generator, until a signal",
 	.min_operands = 1,
 	.max_operands = 1,
-	.options = WEIR_OPTION_PEER | WEIR_OPTION_QUIET,
+	.options = option_table,
 	.run = run,
 };

@@ -8,6 +8,8 @@
 #include "reader/loader.h"
 #include "stop.h"
 
+static bool with_switch;
+
 static void on_notice(void *console, const char *text)
 {
 	weir_console_notice(console, text);
@@ -20,7 +22,7 @@ static int probe(const struct weir_options *options, const struct weir_spec *spe
 	struct weir_console console = {0};
 	json_t *result;
 
-	run.scope = options->with_switch ? WEIR_SCOPE_ALL : WEIR_SCOPE_HOSTS;
+	run.scope = with_switch ? WEIR_SCOPE_ALL : WEIR_SCOPE_HOSTS;
 	run.stop = weir_stop_on_signal();
 	run.observer = (struct weir_run_observer){.notice = options->quiet ? NULL : on_notice,
 						  .context = &console};
@@ -54,14 +56,26 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return status;
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OPTION_SET,
+	WEIR_OPTION_JSON,
+	WEIR_OPTION_JUNIT,
+	WEIR_OPTION_LABEL,
+	WEIR_OPTION_QUIET,
+	WEIR_OPTION_DURATION,
+	WEIR_OPTION_LCORES,
+	WEIR_OPTION("with-switch", NULL, weir_option_flag, with_switch,
+		    "run the lab's switch in this process too"),
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_probe_command = {
 	.name = "probe",
 	.operands = "LAB",
 	.summary = "Test the lab's NICs over loopback cables",
 	.min_operands = 1,
 	.max_operands = 1,
-	.options = WEIR_OPTION_JSON | WEIR_OPTION_JUNIT | WEIR_OPTION_LABEL | WEIR_OPTION_QUIET |
-		   WEIR_OPTION_SET | WEIR_OPTION_DURATION | WEIR_OPTION_LCORES |
-		   WEIR_OPTION_WITH_SWITCH | WEIR_OPTION_EAL,
+	.options = option_table,
+	.takes_eal_options = true,
 	.run = run,
 };

@@ -16,6 +16,24 @@
 #define DEFAULT_CAPTURE_FOLDER "weir-captures"
 #define MAX_REQUIRED 64
 
+/* The values of the options that only this command takes. */
+static struct {
+	bool sim;
+	bool with_switch;
+	bool list;
+	char *require;
+	const char *keep;
+	const char *traffic;
+} given;
+
+static int parse_require(const struct weir_argument *argument, struct weir_error *err)
+{
+	if (given.require != NULL)
+		return WEIR_FAIL(err, EINVAL, "give it once, with commas between the names");
+	given.require = argument->text;
+	return 0;
+}
+
 static void put_word(const char *option, const char *word, FILE *out)
 {
 	if (word == NULL)
@@ -44,13 +62,13 @@ static char *repeat_command(const struct weir_options *options)
 	if (out == NULL)
 		return NULL;
 	put_word("weir qualify", options->operands[0], out);
-	fprintf(out, "%s%s --seed %" PRIu64, options->sim ? " --sim" : "",
-		options->with_switch ? " --with-switch" : "", options->run.seed);
+	fprintf(out, "%s%s --seed %" PRIu64, given.sim ? " --sim" : "",
+		given.with_switch ? " --with-switch" : "", options->run.seed);
 	if (options->run.slowdown != 1)
 		fprintf(out, " --slowdown %.17g", options->run.slowdown);
 	put_word(" --lcores", options->run.lcores, out);
 	put_word(" --link-socket", options->run.link_socket, out);
-	put_word(" --traffic", options->traffic, out);
+	put_word(" --traffic", given.traffic, out);
 	for (unsigned int i = 0; i < options->override_count; i++)
 		put_word(" --set", options->overrides[i], out);
 	for (unsigned int i = 0; i < options->fault_count; i++)
@@ -83,7 +101,7 @@ static int load_actual(struct weir_spec *actual, struct weir_spec_source source,
 
 	int status = weir_spec_load(actual, &source, err);
 
-	if (status == 0 && options->with_switch)
+	if (status == 0 && given.with_switch)
 		status = weir_faults_check_live(&actual->lab, &source, err);
 	if (status < 0)
 		weir_spec_free(actual);
@@ -117,12 +135,12 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 	struct weir_run_options run = options->run;
 	char *command = repeat_command(options), *ending = repeat_ending(&run);
 	struct weir_qualify_options suite = {
-		.testbed = {.run = &run, .live = !options->sim, .actual = actual},
+		.testbed = {.run = &run, .live = !given.sim, .actual = actual},
 		.names = options->operands + 1,
 		.name_count = options->operand_count - 1,
 		.required = required,
-		.traffic = options->traffic,
-		.capture_folder = options->keep != NULL ? options->keep : DEFAULT_CAPTURE_FOLDER,
+		.traffic = given.traffic,
+		.capture_folder = given.keep != NULL ? given.keep : DEFAULT_CAPTURE_FOLDER,
 		.command = command,
 		.command_ending = ending,
 	};
@@ -130,9 +148,9 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 	struct weir_error cause;
 	json_t *result = NULL;
 
-	for (char *rest = options->require; rest != NULL && suite.required_count < MAX_REQUIRED;)
+	for (char *rest = given.require; rest != NULL && suite.required_count < MAX_REQUIRED;)
 		required[suite.required_count++] = strsep(&rest, ",");
-	run.scope = options->with_switch ? WEIR_SCOPE_ALL : WEIR_SCOPE_HOSTS;
+	run.scope = given.with_switch ? WEIR_SCOPE_ALL : WEIR_SCOPE_HOSTS;
 	run.stop = weir_stop_on_signal();
 	run.observer = (struct weir_run_observer){.notice = options->quiet ? NULL : on_notice,
 						  .started = on_started,
@@ -160,20 +178,20 @@ static int check_options(const struct weir_options *options, struct weir_error *
 {
 	if (options->operand_count == 0)
 		return WEIR_FAIL(err, EINVAL, "qualify needs LAB");
-	if (options->sim && (options->with_switch || options->run.slowdown != 1 ||
-			     options->run.lcores != NULL || options->run.link_socket != NULL))
+	if (given.sim && (given.with_switch || options->run.slowdown != 1 ||
+			  options->run.lcores != NULL || options->run.link_socket != NULL))
 		return WEIR_FAIL(err, EINVAL,
 				 "--with-switch, --slowdown, --lcores and --link-socket are for "
 				 "live runs, not --sim");
-	for (unsigned int i = 0; options->sim && i < options->hooks.count; i++) {
+	for (unsigned int i = 0; given.sim && i < options->hooks.count; i++) {
 		if (options->hooks.hooks[i].kind == WEIR_HOOK_AT)
 			return WEIR_FAIL(err, EINVAL, "--at is for live runs, not --sim");
 	}
-	if (options->traffic != NULL && (options->sim || options->with_switch))
+	if (given.traffic != NULL && (given.sim || given.with_switch))
 		return WEIR_FAIL(err, EINVAL,
 				 "--traffic is for real NICs; with --sim or --with-switch, weir's "
 				 "own hosts make the traffic");
-	if (options->fault_count > 0 && !options->sim && !options->with_switch)
+	if (options->fault_count > 0 && !given.sim && !given.with_switch)
 		return WEIR_FAIL(
 			err, EINVAL,
 			"--fault changes weir's own switch, so it needs --sim or --with-switch");
@@ -190,14 +208,14 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	};
 	struct weir_spec spec = {0}, actual = {0};
 
-	if (options->list)
+	if (given.list)
 		return weir_qualify_list(stdout, err);
 
 	int status = check_options(options, err) ?: weir_spec_load(&spec, &source, err);
 
 	if (status < 0)
 		return status;
-	if (!options->sim && !options->with_switch) {
+	if (!given.sim && !given.with_switch) {
 		status = qualify(options, &source, &spec, NULL, err);
 	} else if ((status = load_actual(&actual, source, options, err)) == 0) {
 		status = weir_qualify_add_route(&actual, err)
@@ -208,15 +226,36 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return status;
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OPTION_SET,
+	WEIR_OUTPUT_OPTIONS,
+	WEIR_OPTION_SEED,
+	WEIR_HOOK_OPTIONS,
+	WEIR_OPTION_AT,
+	WEIR_OPTION_LCORES,
+	WEIR_OPTION_SLOWDOWN,
+	WEIR_OPTION_LINK_SOCKET,
+	WEIR_OPTION("sim", NULL, weir_option_flag, given.sim,
+		    "test a model of the switch, in virtual time"),
+	WEIR_OPTION("with-switch", NULL, weir_option_flag, given.with_switch,
+		    "run the lab's switch in this process too"),
+	WEIR_OPTION("list", NULL, weir_option_flag, given.list, "list the tests"),
+	WEIR_OPTION("require", "GROUP,...", parse_require, given.require,
+		    "fail if one of these is skipped or not run"),
+	WEIR_OPTION_FAULT,
+	WEIR_OPTION("keep", "FOLDER", weir_option_text, given.keep,
+		    "for the captures of failed tests (default weir-captures)"),
+	WEIR_OPTION("traffic", "COMMAND", weir_option_text, given.traffic,
+		    "makes the NICs send; run again whenever it ends"),
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_qualify_command = {
 	.name = "qualify",
 	.operands = "LAB [TEST...]",
 	.summary = "Test a switch, or two NICs, and hold them to the lab",
 	.max_operands = UINT_MAX,
-	.options = WEIR_OUTPUT_OPTIONS | WEIR_OPTION_SET | WEIR_OPTION_SEED | WEIR_OPTION_LCORES |
-		   WEIR_OPTION_SLOWDOWN | WEIR_OPTION_LINK_SOCKET | WEIR_OPTION_EAL |
-		   WEIR_OPTION_SIM | WEIR_OPTION_WITH_SWITCH | WEIR_OPTION_LIST |
-		   WEIR_OPTION_REQUIRE | WEIR_OPTION_FAULT | WEIR_OPTION_KEEP | WEIR_OPTION_HOOKS |
-		   WEIR_OPTION_AT | WEIR_OPTION_HOOK_TIMEOUT,
+	.options = option_table,
+	.takes_eal_options = true,
 	.run = run,
 };

@@ -8,13 +8,20 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_ALL, err);
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_LIVE_OPTIONS,
+	WEIR_SWEEP_OPTIONS,
+	WEIR_OPTION_FAULT,
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_run_command = {
 	.name = "run",
 	.operands = "LAB PROFILE",
 	.summary = "Run the whole lab live, in one process",
 	.min_operands = 2,
 	.max_operands = 2,
-	.options =
-		WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_SWEEP_OPTIONS | WEIR_OPTION_FAULT,
+	.options = option_table,
+	.takes_eal_options = true,
 	.run = run,
 };

@@ -6,6 +6,12 @@
 #include "sim/virtual.h"
 
 #define MMAP_THRESHOLD_BYTES (128 << 10)
+#define MAX_THREADS 1024
+
+static int parse_threads(const struct weir_argument *argument, struct weir_error *err)
+{
+	return weir_option_whole_number(argument, 1, MAX_THREADS, err);
+}
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
@@ -17,13 +23,23 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return weir_driver_run(options, weir_run_virtual, WEIR_SCOPE_ALL, err);
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_RUN_OPTIONS,
+	WEIR_OPTION_EVENTS,
+	WEIR_SWEEP_OPTIONS,
+	WEIR_SHARED_OPTION("threads", "N", parse_threads, threads,
+			   "run up to N points at once (default: one a CPU)"),
+	WEIR_OPTION_FAULT,
+	WEIR_REFUSED_OPTION("at", "needs a live run; in virtual time, use the profile's events"),
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_sim_command = {
 	.name = "sim",
 	.operands = "LAB PROFILE",
 	.summary = "Run the whole lab in virtual time",
 	.min_operands = 2,
 	.max_operands = 2,
-	.options = WEIR_RUN_OPTIONS | WEIR_OPTION_EVENTS | WEIR_SWEEP_OPTIONS | WEIR_OPTION_FAULT |
-		   WEIR_OPTION_THREADS,
+	.options = option_table,
 	.run = run,
 };

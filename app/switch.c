@@ -8,13 +8,20 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_SWITCHES, err);
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_LIVE_OPTIONS,
+	WEIR_OPTION_LINK_SOCKET,
+	WEIR_OPTION_FAULT,
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_switch_command = {
 	.name = "switch",
 	.operands = "LAB",
 	.summary = "Run only the switches, until a signal or --duration",
 	.min_operands = 1,
 	.max_operands = 1,
-	.options = WEIR_LIVE_OPTIONS | WEIR_CONTROL_OPTIONS | WEIR_OPTION_LINK_SOCKET |
-		   WEIR_OPTION_FAULT,
+	.options = option_table,
+	.takes_eal_options = true,
 	.run = run,
 };

@@ -15,6 +15,8 @@
 /* Rates need two readings, so the second comes soon. */
 #define FIRST_INTERVAL_S 0.2
 
+static uint64_t interval_ps = WEIR_S;
+
 struct top {
 	const char *socket;
 	const char *only;
@@ -114,8 +116,7 @@ static int watch(struct top *top, struct weir_error *err)
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
-	struct top top = {.only = options->operands[0],
-			  .interval_s = weir_seconds(options->interval_ps ?: WEIR_S)};
+	struct top top = {.only = options->operands[0], .interval_s = weir_seconds(interval_ps)};
 	int status = weir_ctl_socket(options, &top.socket, err);
 
 	status = status ?: fetch(&top, err);
@@ -134,11 +135,18 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	return status;
 }
 
+static const struct weir_option option_table[] = {
+	WEIR_OPTION_SOCKET,
+	WEIR_OPTION("interval", "TIME", weir_option_time, interval_ps,
+		    "between two screens (default 1s)"),
+	WEIR_END_OF_OPTIONS,
+};
+
 const struct weir_command weir_top_command = {
 	.name = "top",
 	.operands = "[NAME]",
 	.summary = "Watch a running weir's ports and queues in a terminal",
 	.max_operands = 1,
-	.options = WEIR_OPTION_SOCKET | WEIR_OPTION_INTERVAL,
+	.options = option_table,
 	.run = run,
 };
