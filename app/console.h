@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "engine/run.h"
+#include "engine/options.h"
 
 /* Starts as zeros. */
 struct weir_console {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "command.h"
-#include "engine/run.h"
+#include "engine/options.h"
 #include "live/run.h"
 #include "outputs.h"
 #include "reader/loader.h"

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "engine/run.h"
+#include "engine/options.h"
 #include "hooks/hooks.h"
 
 /*

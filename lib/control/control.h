@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-#include "engine/run.h"
+#include "engine/options.h"
 #include "reader/loader.h"
 
 struct weir_control;

@@ -97,7 +97,7 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 
 static void put_log(struct scrape *s)
 {
-	json_t *log = s->live->network.log;
+	json_t *log = s->live->network.run.log;
 	const char *kind;
 	json_t *count;
 

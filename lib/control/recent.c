@@ -191,7 +191,7 @@ static json_t *collect(struct window *window)
 
 json_t *weir_recent_collect(struct weir_live *live)
 {
-	struct window window = {.live = live, .source = &live->network.series};
+	struct window window = {.live = live, .source = &live->network.run.series};
 	json_t *result = copy(&window) == 0 ? collect(&window) : NULL;
 
 	weir_series_free(&window.copy);

@@ -54,9 +54,9 @@ static void read_batch(void *context, struct weir_worker *worker)
 			snapshot->ports[i].depths[p] = *weir_queue_monitor_depths(monitor, p);
 	}
 	snapshot->longest_gap_cycles[worker->index] = worker->longest_gap_cycles;
-	for (uint32_t j = 0; batch->is_last && network->workload != NULL && j < jobs; j++)
+	for (uint32_t j = 0; batch->is_last && network->run.workload != NULL && j < jobs; j++)
 		snapshot->jobs[worker->index * jobs + j] =
-			*weir_workload_counters(network->workload, j, worker->index);
+			*weir_workload_counters(network->run.workload, j, worker->index);
 }
 
 /* Adds what the main thread knows, or can work out. */
@@ -81,7 +81,7 @@ static void complete(struct weir_port_reading *reading, const struct weir_live *
 static int allocate(struct weir_snapshot *snapshot, const struct weir_live *live)
 {
 	const size_t workers = live->plan.workers;
-	const bool has_jobs = live->network.workload != NULL;
+	const bool has_jobs = live->network.run.workload != NULL;
 
 	snapshot->ports = weir_alloc_lines(live->spec->lab.port_count, sizeof(*snapshot->ports));
 	snapshot->longest_gap_cycles = weir_alloc_lines(workers, sizeof(uint64_t));

@@ -108,7 +108,7 @@ int weir_get_status(struct weir_call *call)
 				"workers", (int)call->live->plan.workers, "changes",
 				weir_json_count(settings->changes), "refused_changes",
 				weir_json_count(settings->refusals), "totals", totals_json(call),
-				"events", json_object_get(call->live->network.log, "counts")));
+				"events", json_object_get(call->live->network.run.log, "counts")));
 	return 0;
 }
 

@@ -49,7 +49,7 @@ static int create_switch(struct weir_network *network, uint32_t index,
 	struct weir_switch_port_options ports[WEIR_MAX_SWITCH_PORTS];
 	struct weir_pool *pools[WEIR_MAX_WORKERS];
 	const struct weir_switch_options switch_options = {
-		.seed = network->run->seed,
+		.seed = network->options->seed,
 		.workers = options->workers,
 		.pools = pools,
 		.ports = ports,
@@ -112,8 +112,8 @@ static int create_nodes(struct weir_network *network, enum weir_node_kind kind,
 
 static void destroy_hosts(struct weir_network *network)
 {
-	weir_workload_destroy(network->workload);
-	network->workload = NULL;
+	weir_workload_destroy(network->run.workload);
+	network->run.workload = NULL;
 	for (uint32_t i = 0; network->hosts != NULL && i < network->spec->lab.node_count; i++) {
 		if (network->hosts[i] == NULL)
 			continue;
@@ -133,8 +133,8 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 		.ports = network->ports,
 		.traces = options->traces != NULL ? options->traces->streams : NULL,
 		.worker_count = options->workers,
-		.seed = network->run->seed,
-		.distributed = network->run->comm != NULL,
+		.seed = network->options->seed,
+		.distributed = network->options->comm != NULL,
 	};
 
 	destroy_hosts(network);
@@ -142,9 +142,10 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 
 	int count = create_nodes(network, WEIR_NODE_HOST, options, err);
 
-	if (count == 0 && (network->run->scope & WEIR_SCOPE_HOSTS) != 0)
+	if (count == 0 && (network->options->scope & WEIR_SCOPE_HOSTS) != 0)
 		count = weir_lab_first_peer(&spec->lab) != NULL;
-	return count > 0 ? weir_workload_create(&network->workload, spec, &workload, err) : count;
+	return count > 0 ? weir_workload_create(&network->run.workload, spec, &workload, err)
+			 : count;
 }
 
 /* What a run takes before it has any frames, with its result. The two figures are measured. */
@@ -172,7 +173,7 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 
 	*network = (struct weir_network){
 		.spec = spec,
-		.run = run,
+		.options = run,
 		.switches = calloc(lab->node_count, sizeof(struct weir_switch *)),
 		.hosts = calloc(lab->node_count, sizeof(struct weir_host *)),
 		.host_workers = calloc(lab->node_count, sizeof(unsigned int)),
@@ -181,13 +182,13 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 		.capture_totals = calloc(lab->port_count, sizeof(struct weir_capture_totals)),
 		.logs = calloc(options->workers, sizeof(struct weir_log)),
 		.workers = options->workers,
-		.log = weir_log_json_new(),
+		.run.log = weir_log_json_new(),
 	};
 	if (check_memory(spec, err) != 0)
 		return -ENOMEM;
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
 	    network->ports == NULL || network->captures == NULL ||
-	    network->capture_totals == NULL || network->logs == NULL || network->log == NULL ||
+	    network->capture_totals == NULL || network->logs == NULL || network->run.log == NULL ||
 	    weir_watch_init(network, options->hosts.live) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int w = 0; w < options->workers; w++) {
@@ -207,14 +208,14 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 	int rc = create_all(network, spec, run, options, err);
 	const struct weir_series_options series = {
 		.ports = network->ports,
-		.workload = network->workload,
+		.workload = network->run.workload,
 		.workers = options->workers,
 		.live = options->hosts.live,
 		.recent_interval_ps =
 			run->serves_metrics ? (uint64_t)(RECENT_INTERVAL_PS / run->slowdown) : 0,
 	};
 
-	if (rc == 0 && weir_series_init(&network->series, spec, &series) != 0)
+	if (rc == 0 && weir_series_init(&network->run.series, spec, &series) != 0)
 		return WEIR_NO_MEMORY(err);
 	return rc;
 }
@@ -224,7 +225,7 @@ void weir_network_destroy(struct weir_network *network)
 	struct weir_error unreported;
 
 	weir_port_captures_close(network, &unreported);
-	weir_series_free(&network->series);
+	weir_series_free(&network->run.series);
 	destroy_hosts(network);
 	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++) {
 		if (network->switches[i] != NULL)
@@ -235,7 +236,7 @@ void weir_network_destroy(struct weir_network *network)
 		weir_log_free(&network->logs[w]);
 	weir_watch_free(network);
 	free(network->logs);
-	json_decref(network->log);
+	json_decref(network->run.log);
 	free(network->switches);
 	free(network->hosts);
 	free(network->host_workers);
@@ -247,13 +248,13 @@ void weir_network_destroy(struct weir_network *network)
 
 void weir_network_log(struct weir_network *network, json_t *entry)
 {
-	const struct weir_run_observer *observer = &network->run->observer;
+	const struct weir_run_observer *observer = &network->options->observer;
 
 	if (entry == NULL) {
 		network->logs->lost++;
 		return;
 	}
-	weir_log_json_add(network->log, entry);
+	weir_log_json_add(network->run.log, entry);
 	if (observer->logged != NULL)
 		observer->logged(observer->context, entry);
 	json_decref(entry);
@@ -271,7 +272,7 @@ void weir_network_read_logs(struct weir_network *network)
 			weir_network_log(network, weir_log_entry_json(&network->spec->lab, &entry));
 		lost += log->lost;
 	}
-	weir_log_json_set_lost(network->log, lost);
+	weir_log_json_set_lost(network->run.log, lost);
 	weir_watch_poll(network);
 }
 
@@ -281,10 +282,10 @@ struct weir_observed weir_network_observe(const struct weir_network *network)
 		.spec = network->spec,
 		.switches = network->switches,
 		.ports = network->ports,
-		.workload = network->workload,
-		.series = &network->series,
-		.log = network->log,
-		.seed = network->run->seed,
+		.workload = network->run.workload,
+		.series = &network->run.series,
+		.log = network->run.log,
+		.seed = network->options->seed,
 	};
 }
 
@@ -305,8 +306,9 @@ bool weir_network_annotate(const struct weir_network *network, json_t *result)
 static int collect(struct weir_network *network, const struct weir_observed *observed,
 		   json_t **result, struct weir_error *err)
 {
-	if (network->run->comm != NULL)
-		return network->collect_comm(network->run->comm, network, observed, result, err);
+	if (network->options->comm != NULL)
+		return network->collect_comm(network->options->comm, network, observed, result,
+					     err);
 	*result = weir_result_collect(observed);
 	if (*result != NULL && weir_network_annotate(network, *result))
 		return 0;
@@ -318,7 +320,7 @@ static int collect(struct weir_network *network, const struct weir_observed *obs
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
 			 struct weir_error *err)
 {
-	const struct weir_run_options *run = network->run;
+	const struct weir_run_options *run = network->options;
 	int rc = weir_port_captures_plan(network, err);
 
 	if (rc == 0 && (run->observer.preview != NULL || run->comm != NULL)) {
@@ -335,14 +337,16 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
 			json_t **result, struct weir_error *err)
 {
-	int rc = network->workload != NULL ? weir_workload_check_start(network->workload, err) : 0;
+	int rc = network->run.workload != NULL
+			 ? weir_workload_check_start(network->run.workload, err)
+			 : 0;
 
 	if (rc != 0)
 		return rc;
 	weir_network_read_logs(network);
 	weir_watch_finish(network, observed->elapsed_ps);
 	weir_network_read_logs(network);
-	weir_series_finish(&network->series, observed->elapsed_ps);
+	weir_series_finish(&network->run.series, observed->elapsed_ps);
 
 	struct weir_error cause = network->watch.why;
 	const int failure = weir_port_captures_close(network, &cause) ?: network->watch.failure;

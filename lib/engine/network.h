@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/writer.h"
+#include "engine/options.h"
 #include "engine/run.h"
 #include "engine/watch.h"
 #include "result/collect.h"
@@ -42,8 +43,8 @@ struct weir_capture_totals {
 /* Arrays are by index in the lab, and hold NULL for what is not ours. */
 struct weir_network {
 	const struct weir_spec *spec;
-	const struct weir_run_options *run;
-	/* What makes the result if `run` has a communicator. The live runner sets it. */
+	const struct weir_run_options *options;
+	/* What makes the result if `options` has a communicator. The live runner sets it. */
 	int (*collect_comm)(struct weir_comm *comm, struct weir_network *network,
 			    const struct weir_observed *observed, json_t **result,
 			    struct weir_error *err);
@@ -53,11 +54,9 @@ struct weir_network {
 	struct weir_port **ports;
 	struct weir_capture **captures; /* by port */
 	struct weir_capture_totals *capture_totals; /* likewise */
-	struct weir_workload *workload; /* NULL without hosts */
-	struct weir_series series; /* for the runner to sample */
+	struct weir_run run; /* of the spec's own profile, from time zero */
 	struct weir_log *logs; /* by worker */
 	unsigned int workers;
-	json_t *log;
 	struct weir_watch watch;
 };
 

@@ -21,7 +21,7 @@ static int plan(struct weir_network *network, const char *name, struct weir_erro
 
 int weir_port_captures_plan(struct weir_network *network, struct weir_error *err)
 {
-	const struct weir_run_options *run = network->run;
+	const struct weir_run_options *run = network->options;
 	int rc = 0;
 
 	for (unsigned int i = 0; rc == 0 && i < run->capture_count; i++) {
@@ -34,7 +34,7 @@ int weir_port_captures_plan(struct weir_network *network, struct weir_error *err
 
 int weir_port_captures_open(struct weir_network *network, bool live, struct weir_error *err)
 {
-	const struct weir_run_options *run = network->run;
+	const struct weir_run_options *run = network->options;
 	const struct weir_capture_options options = {
 		.waits = !live, .limit_bytes = UINT64_MAX, .stop = run->stop};
 	int rc = 0;
@@ -68,7 +68,7 @@ int weir_port_capture_close(struct weir_network *network, uint32_t port,
 
 static int close_and_tell(struct weir_network *network, uint32_t port, struct weir_error *err)
 {
-	const struct weir_run_observer *observer = &network->run->observer;
+	const struct weir_run_observer *observer = &network->options->observer;
 	struct weir_capture_tally tally;
 	struct weir_error name, line;
 

@@ -49,6 +49,6 @@ int weir_secure_port(const struct weir_network *network, struct weir_port *port,
 	/* Only frames from a DPDK mempool can reach a wire. */
 	if (port->attachment.whole_pool->mempool == NULL)
 		return attach_simulated(port, err);
-	return weir_keyring_attach(port, network->run->observer.notice,
-				   network->run->observer.context, err);
+	return weir_keyring_attach(port, network->options->observer.notice,
+				   network->options->observer.context, err);
 }

@@ -11,7 +11,7 @@ static int attach_impair(struct weir_network *network, const struct weir_lab *la
 			 struct weir_error *err)
 {
 	const struct weir_impair_spec *spec = &lab->ports[index].impair;
-	const struct weir_rng rng = weir_rng_seed(network->run->seed, WEIR_RNG_IMPAIR, index);
+	const struct weir_rng rng = weir_rng_seed(network->options->seed, WEIR_RNG_IMPAIR, index);
 
 	if (!weir_impair_is_on(spec) || weir_impair_attach(network->ports[index], spec, rng) == 0)
 		return 0;

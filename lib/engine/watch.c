@@ -12,7 +12,7 @@
 
 int weir_watch_init(struct weir_network *network, bool live)
 {
-	if (network->run->unwatched)
+	if (network->options->unwatched)
 		return 0;
 	network->watch.is_live = live;
 	network->watch.ports =
@@ -27,7 +27,7 @@ void weir_watch_free(struct weir_network *network)
 	struct weir_error unreported;
 
 	if (watch->saving != NULL)
-		weir_saving_finish(watch->saving, network->run->stop, path, &unreported);
+		weir_saving_finish(watch->saving, network->options->stop, path, &unreported);
 	for (uint32_t i = 0; watch->ports != NULL && i < network->spec->lab.port_count; i++) {
 		free(watch->ports[i].monitor);
 		json_decref(watch->ports[i].files);
@@ -70,7 +70,7 @@ static int attach_sampler(struct weir_network *network, uint32_t index, struct w
 								network->workers, err);
 
 	if (rc != 0 ||
-	    weir_sflow_agent_attach(*agent, network->ports[index], network->run->seed) == 0)
+	    weir_sflow_agent_attach(*agent, network->ports[index], network->options->seed) == 0)
 		return rc;
 	return WEIR_NO_MEMORY(err);
 }
@@ -94,7 +94,7 @@ int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_
 
 	if (network->watch.ports == NULL)
 		return 0;
-	if (network->watch.is_live && network->run->serves_metrics &&
+	if (network->watch.is_live && network->options->serves_metrics &&
 	    network->switches[port->node] != NULL)
 		watched |= WEIR_WATCH_DEPTHS;
 	if ((watched & WEIR_WATCH_QPS) != 0)
@@ -121,7 +121,7 @@ static void announce(struct weir_network *network, struct weir_watched_port *por
 static void fail_to_save(struct weir_network *network, struct weir_watched_port *port, int status,
 			 const struct weir_error *why)
 {
-	const struct weir_run_observer *observer = &network->run->observer;
+	const struct weir_run_observer *observer = &network->options->observer;
 	struct weir_watch *watch = &network->watch;
 
 	port->unsaved++;
@@ -176,7 +176,7 @@ static bool finish_saving(struct weir_network *network, bool may_wait)
 
 	struct weir_watched_port *port =
 		&watch->ports[watch->saved.port - network->spec->lab.ports];
-	const int rc = weir_saving_finish(watch->saving, network->run->stop, path, &why);
+	const int rc = weir_saving_finish(watch->saving, network->options->stop, path, &why);
 
 	watch->saving = NULL;
 	watch->is_stalled = rc == -ETIME;

@@ -54,8 +54,8 @@ static int prepare(struct change *change)
 							weir_port_classes(wanted, i));
 		if (network->ports[i] == NULL || !weir_impair_is_on(&wanted->ports[i].impair))
 			continue;
-		change->spares[i] =
-			weir_impair_create(weir_rng_seed(network->run->seed, WEIR_RNG_IMPAIR, i));
+		change->spares[i] = weir_impair_create(
+			weir_rng_seed(network->options->seed, WEIR_RNG_IMPAIR, i));
 		if (change->spares[i] == NULL)
 			return -ENOMEM;
 	}

@@ -152,7 +152,7 @@ int weir_links_await(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 	const double deadline_s = weir_wall_s() + LINK_PATIENCE_S;
-	int rc = live->session != NULL && live->network.workload != NULL
+	int rc = live->session != NULL && live->network.run.workload != NULL
 			 ? await_switch(live, deadline_s, err)
 			 : 0;
 

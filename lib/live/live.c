@@ -108,7 +108,7 @@ static int create_network(struct weir_live *live, struct weir_error *err)
 
 	return weir_network_create(&live->network, live->spec, live->options, &options, err)
 		       ?: weir_agents_open(&live->peers, &live->spec->lab, live->options,
-					   live->network.workload, err);
+					   live->network.run.workload, err);
 }
 
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
@@ -230,8 +230,8 @@ static int run(struct weir_live *live, json_t **result, struct weir_error *err)
 	struct weir_error early_end;
 
 	worker_control->duration_ps = RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS);
-	worker_control->workload = live->network.workload;
-	worker_control->series = &live->network.series;
+	worker_control->workload = live->network.run.workload;
+	worker_control->series = &live->network.run.series;
 	worker_control->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 
 	int rc = comm != NULL

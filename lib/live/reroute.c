@@ -43,7 +43,7 @@ void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps)
 static int compute_routes(const struct weir_live *live, uint32_t table, struct weir_routes *routes)
 {
 	const struct weir_lab *lab = live->actual ?: &live->spec->lab;
-	const struct weir_workload *workload = live->network.workload;
+	const struct weir_workload *workload = live->network.run.workload;
 	const bool *by_events = workload != NULL ? weir_workload_links_down(workload, table) : NULL;
 	bool *down = calloc(lab->port_count, sizeof(*down));
 

@@ -2,6 +2,6 @@
 /* A whole live run. */
 #pragma once
 
-#include "engine/run.h"
+#include "engine/options.h"
 
 weir_runner weir_run_live;

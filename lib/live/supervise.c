@@ -96,7 +96,7 @@ static void park(struct weir_live *live)
 static void serve_session(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
-	const bool hosts = live->network.workload != NULL;
+	const bool hosts = live->network.run.workload != NULL;
 	struct weir_error why;
 	enum weir_session_event event = weir_session_poll(live->session, &why);
 
@@ -113,7 +113,7 @@ static void serve_session(struct supervisor *s)
 			if (event == WEIR_SESSION_LOST)
 				weir_live_notice(live, "%s", why.text);
 			s->switch_left = true;
-			weir_workload_stop(live->network.workload);
+			weir_workload_stop(live->network.run.workload);
 		} else {
 			weir_live_notice(live, "the generator has %s",
 					 event == WEIR_SESSION_DISCONNECTING ? "left" : "vanished");
@@ -149,7 +149,7 @@ static void report_progress(struct supervisor *s, double now_s)
 			.elapsed_ps = weir_live_now_ps(live),
 			.wall_s = now_s - s->start_s,
 			.rx_frames = s->status.port_rx_frames,
-			.done = live->network.workload != NULL
+			.done = live->network.run.workload != NULL
 					? s->status.jobs_done / live->spec->profile.job_count
 					: -1,
 		});
@@ -231,7 +231,7 @@ static bool is_stuck(const struct supervisor *s)
 static bool jobs_are_over(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
-	struct weir_workload *workload = live->network.workload;
+	struct weir_workload *workload = live->network.run.workload;
 
 	if (weir_workload_has_stopped(workload))
 		return drain_is_over(s);
@@ -249,7 +249,7 @@ static bool jobs_are_over(struct supervisor *s)
 static bool serve_comm(struct supervisor *s)
 {
 	struct weir_live *live = s->live;
-	struct weir_workload *workload = live->network.workload;
+	struct weir_workload *workload = live->network.run.workload;
 	const bool sending = !weir_workload_has_stopped(workload);
 
 	if (!sending)
@@ -279,7 +279,7 @@ static bool serve_comm(struct supervisor *s)
 
 static unsigned int sleep_us(const struct weir_live *live)
 {
-	return live->options->comm != NULL && weir_workload_is_pressed(live->network.workload)
+	return live->options->comm != NULL && weir_workload_is_pressed(live->network.run.workload)
 		       ? SHORT_SLEEP_US
 		       : SLEEP_US;
 }
@@ -303,7 +303,8 @@ static bool is_over(struct supervisor *s)
 		s->quiet_s = 0;
 		s->moved_ps = weir_live_now_ps(live);
 	}
-	if (live->network.workload == NULL || !weir_workload_has_stopped(live->network.workload))
+	if (live->network.run.workload == NULL ||
+	    !weir_workload_has_stopped(live->network.run.workload))
 		weir_live_tell_time(live);
 	weir_links_watch(live);
 	if (now_s >= s->secure_s)
@@ -316,7 +317,7 @@ static bool is_over(struct supervisor *s)
 		notice_stall(s);
 	}
 	report_progress(s, now_s);
-	if (live->network.workload != NULL)
+	if (live->network.run.workload != NULL)
 		return jobs_are_over(s);
 	/* A signal is how a switch is meant to end. */
 	return s->status.exited || s->told_to_stop;
@@ -338,7 +339,7 @@ int weir_live_supervise(struct weir_live *live, struct weir_error *err)
 	live->worker_control.quit = false;
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
-	if (live->network.workload == NULL) {
+	if (live->network.run.workload == NULL) {
 		read_fresh_status(live);
 		/* Whoever waits for this word has then been told of links that are still down. */
 		weir_links_watch(live);

@@ -89,8 +89,8 @@ static int import_figures(const struct weir_comm *comm, struct weir_network *net
 	int rc = fread(account, sizeof(*account), 1, in) == 1 ? 0 : -EPROTO;
 
 	if (rc == 0 && comm->has_run)
-		rc = weir_workload_import(network->workload, in)
-			     ?: weir_series_import(&network->series, in);
+		rc = weir_workload_import(network->run.workload, in)
+			     ?: weir_series_import(&network->run.series, in);
 	fclose(in);
 	return rc;
 }
@@ -130,7 +130,7 @@ static int take_in(struct weir_comm *comm, int from, struct weir_network *networ
 	if (weir_comm_expect_json(comm, from, WEIR_COMM_NODES, &part) != 0)
 		return comm->failure;
 	if (comm->has_run)
-		weir_log_json_merge(network->log, json_object_get(part, "log"));
+		weir_log_json_merge(network->run.log, json_object_get(part, "log"));
 	return json_array_append_new(all->parts, part) == 0
 		       ? 0
 		       : weir_comm_fail_with(comm, -ENOMEM, from);
@@ -241,7 +241,7 @@ static json_t *collect(struct weir_comm *comm, struct weir_network *network,
 			return NULL;
 	}
 	if (comm->has_run)
-		weir_series_align(&network->series, all->elapsed_ps);
+		weir_series_align(&network->run.series, all->elapsed_ps);
 
 	json_t *result = weir_result_collect(all);
 

@@ -174,7 +174,7 @@ static void stop_shims(struct weir_sim *sim)
 /* Follows up what an event did beyond its own port and node. */
 static inline void settle(struct weir_sim *sim, const struct weir_sim_region *region)
 {
-	struct weir_workload *workload = region == sim->regions ? sim->network.workload : NULL;
+	struct weir_workload *workload = region == sim->regions ? sim->network.run.workload : NULL;
 
 	while (workload != NULL && weir_workload_poll(workload, 0, sim->now_ps)) {
 		for (uint32_t i = 0; i < sim->network.spec->lab.node_count; i++)
@@ -247,7 +247,7 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 		if (count >= max_events)
 			return true;
 		if (unlikely(next_ps >= sim->sample_ps))
-			sim->sample_ps = weir_series_sample(&sim->network.series, 0, next_ps);
+			sim->sample_ps = weir_series_sample(&sim->network.run.series, 0, next_ps);
 
 		const uint64_t last_ps = RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1));
 
@@ -262,8 +262,8 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps)
 {
 	sim->now_ps = RTE_MAX(sim->now_ps, stop_ps);
-	if (sim->network.workload != NULL)
-		weir_workload_stop(sim->network.workload);
+	if (sim->network.run.workload != NULL)
+		weir_workload_stop(sim->network.run.workload);
 	settle(sim, sim->regions);
 }
 

@@ -30,7 +30,7 @@ struct watch {
 static void report_progress(const struct weir_sim *sim, struct watch *watch)
 {
 	const struct weir_network *network = &sim->network;
-	const struct weir_run_observer *observer = &network->run->observer;
+	const struct weir_run_observer *observer = &network->options->observer;
 	struct weir_progress progress = {.elapsed_ps = sim->now_ps,
 					 .wall_s = weir_wall_s() - watch->start_s};
 
@@ -39,7 +39,7 @@ static void report_progress(const struct weir_sim *sim, struct watch *watch)
 	watch->reported_s = progress.wall_s;
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
 		progress.rx_frames += network->ports[i]->counters.rx_frames;
-	progress.done = weir_workload_tally(network->workload, 0, sim->now_ps).jobs_done /
+	progress.done = weir_workload_tally(network->run.workload, 0, sim->now_ps).jobs_done /
 			network->spec->profile.job_count;
 	observer->progress(observer->context, &progress);
 }
@@ -63,7 +63,7 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 		has_timer |= network->hosts[port->spec->node] != NULL &&
 			     port->node->step_ps != WEIR_NEVER;
 	}
-	watch->waiting = weir_workload_tally(network->workload, 0, now_ps).idle_waiting ||
+	watch->waiting = weir_workload_tally(network->run.workload, 0, now_ps).idle_waiting ||
 			 (has_timer && pauses == watch->pauses);
 	if (frames != watch->moved_frames || watch->waiting) {
 		watch->moved_frames = frames;
@@ -87,7 +87,7 @@ static bool has_room(const struct weir_sim *sim, struct watch *watch)
 /* Returns true if it ran out of events before `until_ps`. */
 static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *watch)
 {
-	const volatile sig_atomic_t *stop = sim->network.run->stop;
+	const volatile sig_atomic_t *stop = sim->network.options->stop;
 
 	const uint64_t interval_ps = weir_longest_hold_ps(sim->network.spec) / DEADLOCK_CHECKS + 1;
 	uint64_t check_ps = sim->now_ps + interval_ps;
@@ -102,7 +102,7 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 		report_progress(sim, watch);
 		weir_network_read_logs(&sim->network);
 		if (stop != NULL && *stop != 0 &&
-		    !weir_workload_has_stopped(sim->network.workload)) {
+		    !weir_workload_has_stopped(sim->network.run.workload)) {
 			watch->interrupted = true;
 			return false;
 		}
@@ -114,7 +114,7 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 			continue;
 		if (is_deadlocked(sim, watch, check_ps)) {
 			sim->now_ps = check_ps;
-			weir_workload_give_up(sim->network.workload);
+			weir_workload_give_up(sim->network.run.workload);
 			return false;
 		}
 		check_ps += interval_ps;
@@ -129,10 +129,10 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 bool weir_sim_run(struct weir_sim *sim)
 {
 	struct watch watch = {.start_s = weir_wall_s()};
-	const uint64_t duration_ps = sim->network.run->duration_ps;
+	const uint64_t duration_ps = sim->network.options->duration_ps;
 	const bool timed_out = run_until(sim, duration_ps, &watch) && duration_ps != WEIR_NEVER;
 
-	if (!weir_workload_has_stopped(sim->network.workload))
+	if (!weir_workload_has_stopped(sim->network.run.workload))
 		weir_sim_stop(sim, timed_out ? duration_ps : sim->now_ps);
 	run_until(sim, WEIR_NEVER, &watch);
 	return watch.interrupted;
@@ -172,7 +172,7 @@ static int simulate(struct weir_sim *sim, json_t **result, struct weir_error *er
 		return WEIR_FAIL(err, ENOMEM,
 				 "out of memory for the frames in the lab's buffers and links");
 	observed.wall_s = weir_wall_s() - start_s;
-	observed.elapsed_ps = weir_workload_end_ps(sim->network.workload);
+	observed.elapsed_ps = weir_workload_end_ps(sim->network.run.workload);
 	audit = weir_sim_audit(sim);
 	return weir_network_finish(&sim->network, &observed, result, err);
 }

@@ -2,6 +2,6 @@
 /* A whole run in virtual time. */
 #pragma once
 
-#include "engine/run.h"
+#include "engine/options.h"
 
 weir_runner weir_run_virtual;

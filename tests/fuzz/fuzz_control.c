@@ -46,7 +46,7 @@ static void let_it_run(void)
 {
 	struct weir_worker *worker = live.workers;
 
-	weir_workload_poll(live.network.workload, 0, worker->now_ps);
+	weir_workload_poll(live.network.run.workload, 0, worker->now_ps);
 	/* Without a workload in its control block, it returns when the duration is over. */
 	live.worker_control.duration_ps = weir_live_now_ps(&live) + TURN_PS;
 	weir_worker_main(worker);
@@ -70,7 +70,7 @@ static void start(void)
 	must(weir_live_set_up(&live, &err), &err);
 	CHECK(live.plan.workers == 1);
 	control->live = &live;
-	live.worker_control.series = &live.network.series;
+	live.worker_control.series = &live.network.run.series;
 	weir_clock_start(&live.worker_control.clock, options.slowdown);
 	for (unsigned int i = 0; i < WARMING_TURNS; i++)
 		let_it_run();

@@ -118,7 +118,7 @@ int fake_ppoll(void)
 {
 	const uint64_t now_ps = other.parts * WEIR_US;
 
-	weir_workload_poll(other.network.workload, 0, now_ps);
+	weir_workload_poll(other.network.run.workload, 0, now_ps);
 	for (uint32_t i = 0; i < bench.lab.port_count; i++) {
 		struct weir_port *port = other.network.ports[i];
 
@@ -150,7 +150,8 @@ static bool be_generator(void)
 		placements[i].ours = !weir_node_is_peer(&bench.lab.nodes[bench.lab.ports[i].node]);
 	must(weir_network_create(&other.network, &bench, &options, &network, &err), &err);
 
-	int rc = weir_agents_open(&other.peers, &bench.lab, &options, other.network.workload, &err);
+	int rc = weir_agents_open(&other.peers, &bench.lab, &options, other.network.run.workload,
+				  &err);
 
 	other.peers->has_agent_thread = false;
 	if (rc == 0) {

@@ -57,7 +57,7 @@ static void run_briefly(struct weir_sim *sim)
 	CHECK(audit.frames && audit.cells && audit.mbufs);
 	observed.tester = (struct weir_tester){.slowdown = 1, .workers = 1, .links = "virtual"};
 	observed.audit = &audit;
-	observed.elapsed_ps = weir_workload_end_ps(sim->network.workload);
+	observed.elapsed_ps = weir_workload_end_ps(sim->network.run.workload);
 	if (succeeded(weir_network_finish(&sim->network, &observed, &result, &err), &err)) {
 		succeeded(weir_result_judge(result, &sim->network.spec->profile, &err), &err);
 		must(weir_summary_write(result, nowhere(), &err), &err);

@@ -2,7 +2,7 @@
 /* What the commands do with a lab and a profile, short of opening anything that those name. */
 #pragma once
 
-#include "engine/run.h"
+#include "engine/options.h"
 #include "fuzz.h"
 #include "reader/loader.h"
 

@@ -117,7 +117,7 @@ static void tick(struct play *play, uint64_t length_ps)
 	play->now_ps += length_ps;
 	for (uint32_t i = 0; i < play->scene->spec.lab.port_count; i++) {
 		poll_port(play, play->network.ports[i]);
-		weir_workload_poll(play->network.workload, 0, play->now_ps);
+		weir_workload_poll(play->network.run.workload, 0, play->now_ps);
 	}
 }
 
@@ -273,10 +273,10 @@ bool scenes_run(struct bytes input)
 		tick(&play, TICK_PS);
 
 	const bool delivered =
-		weir_workload_tally(play.network.workload, 0, play.now_ps).jobs_done >=
+		weir_workload_tally(play.network.run.workload, 0, play.now_ps).jobs_done >=
 		play.scene->spec.profile.job_count;
 
-	weir_workload_stop(play.network.workload);
+	weir_workload_stop(play.network.run.workload);
 	tick(&play, TICK_PS);
 	audit(&play);
 	if ((first & WITH_RESULT) != 0)

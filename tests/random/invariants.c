@@ -183,7 +183,7 @@ static int check_jobs(const struct hearing *h, enum weir_verdict verdict)
 		const char *name = profile->jobs[i].name;
 		struct weir_job_report job;
 
-		weir_workload_report(h->network->workload, i, &job);
+		weir_workload_report(h->network->run.workload, i, &job);
 		finished &= job.finished;
 		if (!job.finished && !may_be_unfinished(h, job.failure.text))
 			return BROKEN(h->err, "job %s did not finish: %.200s", name,

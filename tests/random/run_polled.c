@@ -98,8 +98,8 @@ static int set_up(struct weir_live *live, unsigned int workers, struct weir_erro
 	live->worker_control.clock =
 		(struct weir_clock){.ps_per_cycle = PS_PER_CYCLE, .hz = WEIR_S};
 	live->worker_control.duration_ps = WEIR_NEVER;
-	live->worker_control.workload = live->network.workload;
-	live->worker_control.series = &live->network.series;
+	live->worker_control.workload = live->network.run.workload;
+	live->worker_control.series = &live->network.run.series;
 	if (rc == 0 && weir_links_assign(live) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int w = 0; rc == 0 && w < workers; w++)
@@ -123,7 +123,7 @@ static uint64_t movement(const struct weir_network *network)
 	uint64_t sum = 0;
 
 	for (unsigned int w = 0; w < network->workers; w++)
-		sum += weir_workload_next_ps(network->workload, w);
+		sum += weir_workload_next_ps(network->run.workload, w);
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
 		const struct weir_port_counters *c = &network->ports[i]->counters;
 
@@ -135,7 +135,7 @@ static uint64_t movement(const struct weir_network *network)
 static bool is_idle_waiting(const struct weir_live *live)
 {
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
-		if (weir_workload_tally(live->network.workload, w, lab_now_ps()).idle_waiting)
+		if (weir_workload_tally(live->network.run.workload, w, lab_now_ps()).idle_waiting)
 			return true;
 	}
 	return false;
@@ -144,7 +144,7 @@ static bool is_idle_waiting(const struct weir_live *live)
 /* What the main thread of a live run does: ends it when it has drained, or is stuck. */
 static void supervise(struct weir_live *live, struct outcome *outcome)
 {
-	struct weir_workload *workload = live->network.workload;
+	struct weir_workload *workload = live->network.run.workload;
 	const uint64_t patience_ps = weir_longest_hold_ps(live->spec);
 	uint64_t moved = 0, moved_ps = 0, active_ps = 0;
 
@@ -220,7 +220,7 @@ static int run(const struct scenario *scenario, struct weir_live *live, struct o
 	const struct weir_audit balance = audit(live);
 
 	observed.audit = &balance;
-	observed.elapsed_ps = weir_workload_end_ps(live->network.workload);
+	observed.elapsed_ps = weir_workload_end_ps(live->network.run.workload);
 	observed.tester = (struct weir_tester){.live = true,
 					       .slowdown = 1,
 					       .workers = live->plan.workers,

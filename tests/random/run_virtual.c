@@ -31,7 +31,7 @@ static int run(const struct scenario *scenario, struct weir_sim *sim, struct out
 	}
 	observed.tester = (struct weir_tester){.slowdown = 1, .workers = 1, .links = "virtual"};
 	observed.tester.interrupted = weir_sim_run(sim);
-	observed.elapsed_ps = weir_workload_end_ps(sim->network.workload);
+	observed.elapsed_ps = weir_workload_end_ps(sim->network.run.workload);
 	audit = weir_sim_audit(sim);
 	observed.audit = &audit;
 	return check_invariants(scenario, &sim->network, &observed, sim->now_ps, outcome, err);

@@ -2,7 +2,7 @@
 /* The agents of a live run's peers. Every function takes NULL for a run that has none. */
 #pragma once
 
-#include "engine/run.h"
+#include "engine/options.h"
 #include "workload/workload.h"
 
 struct weir_agents;

@@ -97,7 +97,7 @@ static int run_virtual(struct weir_testbed *testbed, const struct weir_testbed_t
 	sim->filter = testbed->options.filter;
 	sim->filter_context = testbed->options.filter_context;
 	weir_sim_run(sim);
-	*outcome = (struct weir_testbed_outcome){.workload = sim->network.workload,
+	*outcome = (struct weir_testbed_outcome){.workload = sim->network.run.workload,
 						 .hosts = sim->network.hosts,
 						 .ran_dry = sim->pool.ran_dry};
 
@@ -141,13 +141,13 @@ static int run_live(struct weir_testbed *testbed, const struct weir_testbed_tria
 
 	if (rc != 0 || (rc = prepare(trial, &live->network, err)) != 0)
 		return rc;
-	live->worker_control.workload = live->network.workload;
+	live->worker_control.workload = live->network.run.workload;
 	live->worker_control.duration_ps = trial->duration_ps == WEIR_NEVER
 						   ? WEIR_NEVER
 						   : weir_live_now_ps(live) + trial->duration_ps;
 	rc = weir_live_supervise(live, err) ?: check_links(live, start_s, err);
 	*outcome = (struct weir_testbed_outcome){
-		.workload = live->network.workload,
+		.workload = live->network.run.workload,
 		.hosts = live->network.hosts,
 		.own_drops = weir_links_losses(live) - drops_before,
 		.longest_gap_ps = live->plan.lockstep.on

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "engine/run.h"
+#include "engine/options.h"
 
 /*
  * Tests the devices of the lab's hosts, or without any those of its switches; with

@@ -105,7 +105,7 @@ void rig_destroy(struct rig *rig)
 void rig_run_until(struct rig *rig, uint64_t until_ps)
 {
 	weir_sim_advance(&rig->sim, until_ps, UINT64_MAX);
-	if (!weir_workload_has_stopped(rig->sim.network.workload))
+	if (!weir_workload_has_stopped(rig->sim.network.run.workload))
 		weir_sim_stop(&rig->sim, until_ps);
 	weir_sim_advance(&rig->sim, WEIR_NEVER, UINT64_MAX);
 
@@ -114,7 +114,7 @@ void rig_run_until(struct rig *rig, uint64_t until_ps)
 	assert_true(audit.frames);
 	assert_true(audit.cells);
 	assert_true(audit.mbufs);
-	weir_workload_report(rig->sim.network.workload, 0, &rig->report);
+	weir_workload_report(rig->sim.network.run.workload, 0, &rig->report);
 	rig->counters = rig->report.traffic.counters;
 }
 

@@ -67,7 +67,7 @@ static struct outcome run(const char *profile, const char *const *overrides, boo
 
 	ports[1]->attachment.catch_up_ps = 20 * WEIR_US;
 	for (unsigned int pass = 0; pass < PASSES; pass++) {
-		weir_workload_poll(rig->sim.network.workload, 0, now_ps);
+		weir_workload_poll(rig->sim.network.run.workload, 0, now_ps);
 		for (unsigned int side = 0; side < 2; side++) {
 			struct rte_mbuf *frames[WEIR_BURST];
 
@@ -79,7 +79,7 @@ static struct outcome run(const char *profile, const char *const *overrides, boo
 		now_ps = pass == 0 ? START_PS : now_ps + weir_rng_below(&rig->rng, 8 * WEIR_US);
 	}
 	outcome.digest += ports[1]->counters.tx_bytes + ports[1]->pacer.free_ps;
-	weir_workload_report(rig->sim.network.workload, 0, &rig->report);
+	weir_workload_report(rig->sim.network.run.workload, 0, &rig->report);
 	outcome.counters = rig->report.traffic.counters;
 	rig_destroy(rig);
 	return outcome;

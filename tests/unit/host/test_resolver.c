@@ -44,7 +44,7 @@ static void a_neighbour_that_never_answers_is_named(UNUSED void **state)
 		rig->meddle = lose_questions;
 		rig->argument = UINT64_MAX;
 		rig_run_until(rig, 60 * WEIR_S);
-		assert_int_equal(weir_workload_check_start(rig->sim.network.workload, &err),
+		assert_int_equal(weir_workload_check_start(rig->sim.network.run.workload, &err),
 				 -EHOSTUNREACH);
 		assert_non_null(strstr(err.text, errors[i]));
 		assert_false(rig->report.finished);

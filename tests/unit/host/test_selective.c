@@ -200,7 +200,7 @@ static struct weir_traffic_counters wreak(struct havoc *havoc, uint64_t seed)
 		seed / 3 % 2 != 0 ? "jobs.j.verb=send" : "jobs.j.verb=write",
 		seed / 6 % 2 != 0 ? "transport.reorder_window=64" : "transport.ack_every=3",
 		seed / 12 % 2 != 0 ? "transport.congestion=dctcp" : "transport.congestion=none");
-	struct weir_workload *workload = rig->sim.network.workload;
+	struct weir_workload *workload = rig->sim.network.run.workload;
 
 	havoc->rig = rig;
 	havoc->ports[0] = rig_port(rig, "h0");

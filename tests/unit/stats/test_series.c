@@ -41,12 +41,12 @@ static void the_ring_wraps_and_agrees_with_the_series(UNUSED void **state)
 	run(&without, &spec, &plain);
 	run(&with, &spec, &watched);
 
-	const struct weir_series_part *whole = without.network.series.parts;
-	const struct weir_series_part *ring = with.network.series.recent;
-	const uint32_t capacity = with.network.series.capacity;
+	const struct weir_series_part *whole = without.network.run.series.parts;
+	const struct weir_series_part *ring = with.network.run.series.recent;
+	const uint32_t capacity = with.network.run.series.capacity;
 
-	assert_null(without.network.series.recent);
-	assert_memory_equal(with.network.series.parts->samples, whole->samples,
+	assert_null(without.network.run.series.recent);
+	assert_memory_equal(with.network.run.series.parts->samples, whole->samples,
 			    sizeof(*whole->samples) * whole->count * whole->column_count);
 	assert_int_equal(whole->interval_ps, 2 * ring->interval_ps);
 	assert_true(ring->count > capacity);
