@@ -154,7 +154,7 @@ static json_t *describe_size(const struct weir_lab *lab)
 		const struct weir_node_spec *node = &lab->nodes[i];
 
 		hosts += node->kind == WEIR_NODE_HOST;
-		if (node->kind == WEIR_NODE_HOST && !node->host.is_twin)
+		if (node->kind == WEIR_NODE_HOST && !node->host.is_second_plane)
 			ranks += (int)node->host.endpoints;
 	}
 	for (uint32_t i = 0; i < lab->port_count; i++)

@@ -5,7 +5,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/buffer_plan.h"
-#include "spec/way.h"
+#include "spec/rank_path.h"
 #include "wire/ip.h"
 
 /* The first fault of a kind, and how many there are. */
@@ -348,11 +348,11 @@ static bool keeps_to_rails(const struct weir_lab *lab, const struct weir_job_spe
 	for (uint32_t i = 0; i < layout->edge_count; i++) {
 		const struct weir_layout_edge *edge = &layout->edges[i];
 		const struct weir_rank to = job->from.at[edge->receiver];
-		const struct weir_way way =
-			weir_way_find(lab, job, job->from.at[edge->sender], to, edge->nic_node);
+		const struct weir_rank_path path = weir_rank_path_find(
+			lab, job, job->from.at[edge->sender], to, edge->nic_node);
 
-		if (way.on_wire &&
-		    first_hop(lab, (struct weir_rank){.node = way.nic_node}) != first_hop(lab, to))
+		if (path.on_wire &&
+		    first_hop(lab, (struct weir_rank){.node = path.nic_node}) != first_hop(lab, to))
 			return false;
 	}
 	return layout->edge_count > 0;

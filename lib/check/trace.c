@@ -269,7 +269,7 @@ static void trace_to(struct tracer *t, uint32_t to)
 	for (uint32_t from = 0; from < lab->node_count; from++) {
 		/* Each plane keeps to itself. */
 		if (t->stops[from].alike_count == 0 || from == to ||
-		    lab->nodes[from].host.is_twin != lab->nodes[to].host.is_twin)
+		    lab->nodes[from].host.is_second_plane != lab->nodes[to].host.is_second_plane)
 			continue;
 
 		const struct weir_fate fate = send_from(t, from);
@@ -304,7 +304,7 @@ static bool are_alike(const struct weir_lab *lab, const struct weir_host_spec *a
 				return false;
 		}
 	}
-	return a->ip.version == b->ip.version && a->is_twin == b->is_twin;
+	return a->ip.version == b->ip.version && a->is_second_plane == b->is_second_plane;
 }
 
 /* The turns that this leaves out of the graph begin or end at a host, so they are on no cycle. */

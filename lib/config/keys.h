@@ -94,7 +94,7 @@ bool weir_value_bool(const char *text, int64_t *value);
 /* Reads "N%", and nothing else. */
 bool weir_value_percent(const char *text, double *percent);
 /* Reads "N" or "N-M", and nothing else, with N at most M. */
-bool weir_value_span(const char *text, uint32_t *first, uint32_t *last);
+bool weir_value_range(const char *text, uint32_t *first, uint32_t *last);
 
 /* Checks a group of at most `most` classes, nodes, ports or jobs. Accepts NULL. */
 int weir_members_check(const struct weir_setting *group, const char *noun, unsigned int most,

@@ -48,7 +48,7 @@ static const char *read_index(const char *text, uint32_t *index)
 	return value < UINT32_MAX ? skip_spaces(end) : NULL;
 }
 
-bool weir_value_span(const char *text, uint32_t *first, uint32_t *last)
+bool weir_value_range(const char *text, uint32_t *first, uint32_t *last)
 {
 	text = read_index(text, first);
 	if (text == NULL)

@@ -4,7 +4,7 @@
  */
 #include "base/wall_clock.h"
 #include "live/change.h"
-#include "spec/span.h"
+#include "spec/link_group.h"
 #include "switch/switch.h"
 
 /* Of the wall clock: how long a link that we have just raised may take to train. */
@@ -38,8 +38,8 @@ static void look(struct weir_live *live, uint32_t port, double now_s)
 
 static bool is_forced_down(const struct weir_live *live, uint32_t port)
 {
-	WEIR_FOR_EACH_IN_SPAN(span, &live->spec->lab, port) {
-		const struct weir_link_state *state = &live->link_states[span.port];
+	WEIR_FOR_EACH_IN_LINK_GROUP(member, &live->spec->lab, port) {
+		const struct weir_link_state *state = &live->link_states[member.port];
 
 		if (state->shut || (state->lost && !live->link_states[port].lost))
 			return true;

@@ -126,16 +126,16 @@ static void keep_servers_together(struct weir_plan *plan, const struct weir_lab 
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[i];
 
-		if (node->kind != WEIR_NODE_HOST || node->host.is_twin)
+		if (node->kind != WEIR_NODE_HOST || node->host.is_second_plane)
 			continue;
 
 		unsigned int worker =
 			plan->placements[lab->nodes[i - node->host.rail].first_port].options.worker;
 
 		plan->placements[node->first_port].options.worker = worker;
-		if (node->host.twin != 0)
-			plan->placements[lab->nodes[node->host.twin].first_port].options.worker =
-				worker;
+		if (node->host.second_plane_node != 0)
+			plan->placements[lab->nodes[node->host.second_plane_node].first_port]
+				.options.worker = worker;
 	}
 }
 

@@ -8,7 +8,7 @@
 
 #include "live/live.h"
 #include "routing/routes.h"
-#include "spec/span.h"
+#include "spec/link_group.h"
 #include "switch/route_table.h"
 #include "switch/switch.h"
 
@@ -52,8 +52,8 @@ static int compute_routes(const struct weir_live *live, uint32_t table, struct w
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		if (!live->link_states[port].down && (by_events == NULL || !by_events[port]))
 			continue;
-		WEIR_FOR_EACH_IN_SPAN(span, lab, port)
-			down[span.port] = true;
+		WEIR_FOR_EACH_IN_LINK_GROUP(member, lab, port)
+			down[member.port] = true;
 	}
 
 	const int rc = weir_routes_compute(lab, down, routes);

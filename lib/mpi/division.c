@@ -13,10 +13,10 @@ static void find_heads(uint32_t *heads, const struct weir_lab *lab)
 
 		if (node->kind != WEIR_NODE_HOST) {
 			heads[i] = UNDECIDED;
-		} else if (!node->host.is_twin) {
+		} else if (!node->host.is_second_plane) {
 			heads[i] = i - node->host.rail;
-			if (node->host.twin != 0)
-				heads[node->host.twin] = heads[i];
+			if (node->host.second_plane_node != 0)
+				heads[node->host.second_plane_node] = heads[i];
 		}
 	}
 }

@@ -81,7 +81,7 @@ int weir_agents_check(const struct weir_spec *spec, struct weir_error *err)
 	for (const struct weir_node_spec *node = lab->nodes; node < lab->nodes + lab->node_count;
 	     node++) {
 		if (weir_node_is_peer(node) &&
-		    (node->host.twin != 0 || node->host.is_twin ||
+		    (node->host.second_plane_node != 0 || node->host.is_second_plane ||
 		     (node->host.server_size > 1 && lab->scale_up.speed_bps != 0)))
 			return WEIR_FAIL(err, ENOTSUP,
 					 "%s: %s is a peer, which can have neither a scale-up link "

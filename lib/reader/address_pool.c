@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-static int compare_spans(const void *left, const void *right)
+static int compare_ranges(const void *left, const void *right)
 {
 	const struct weir_address_range *a = left, *b = right;
 
@@ -12,43 +12,43 @@ static int compare_spans(const void *left, const void *right)
 	return (a->port > b->port) - (a->port < b->port);
 }
 
-void weir_spans_sort(struct weir_spans *spans)
+void weir_address_ranges_sort(struct weir_address_ranges *ranges)
 {
-	qsort(spans->at, spans->count, sizeof(*spans->at), compare_spans);
+	qsort(ranges->at, ranges->count, sizeof(*ranges->at), compare_ranges);
 }
 
-static struct weir_address_range span_of(const struct weir_ip *ip, uint32_t count, uint32_t port)
+static struct weir_address_range range_of(const struct weir_ip *ip, uint32_t count, uint32_t port)
 {
 	return (struct weir_address_range){weir_ip_number(ip), weir_ip_number(ip) + count - 1,
 					   port};
 }
 
-void weir_spans_collect(struct weir_spans *spans, const struct weir_lab *lab, unsigned int version,
-			enum weir_span_kind kind)
+void weir_address_ranges_collect(struct weir_address_ranges *ranges, const struct weir_lab *lab,
+				 unsigned int version, enum weir_range_kind kind)
 {
-	spans->count = 0;
+	ranges->count = 0;
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
 		struct weir_prefix address = weir_port_address(lab, port, version);
 		struct weir_prefix subnet = weir_prefix_subnet(address);
 
-		if (kind == WEIR_SPAN_ADDRESSES_AND_GATEWAYS && node->kind == WEIR_NODE_HOST &&
+		if (kind == WEIR_RANGE_ADDRESSES_AND_GATEWAYS && node->kind == WEIR_NODE_HOST &&
 		    node->host.gateway.version == version)
-			spans->at[spans->count++] = span_of(&node->host.gateway, 1, port);
+			ranges->at[ranges->count++] = range_of(&node->host.gateway, 1, port);
 		if (address.ip.version == 0)
 			continue;
-		if (kind == WEIR_SPAN_SUBNETS)
-			spans->at[spans->count++] = (struct weir_address_range){
+		if (kind == WEIR_RANGE_SUBNETS)
+			ranges->at[ranges->count++] = (struct weir_address_range){
 				weir_ip_number(&subnet.ip), weir_prefix_last(&subnet), port};
 		else
-			spans->at[spans->count++] =
-				span_of(&address.ip, weir_port_endpoints(lab, port), port);
+			ranges->at[ranges->count++] =
+				range_of(&address.ip, weir_port_endpoints(lab, port), port);
 	}
-	weir_spans_sort(spans);
+	weir_address_ranges_sort(ranges);
 }
 
 struct weir_address_pool weir_pool_of_subnet(const struct weir_prefix *subnet,
-					     const struct weir_spans *taken)
+					     const struct weir_address_ranges *taken)
 {
 	struct weir_prefix base = weir_prefix_subnet(*subnet);
 
@@ -57,7 +57,7 @@ struct weir_address_pool weir_pool_of_subnet(const struct weir_prefix *subnet,
 }
 
 struct weir_address_pool weir_pool_of_hosts(const struct weir_prefix *subnet,
-					    const struct weir_spans *taken)
+					    const struct weir_address_ranges *taken)
 {
 	struct weir_address_pool pool = weir_pool_of_subnet(subnet, taken);
 

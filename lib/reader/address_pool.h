@@ -11,22 +11,22 @@ struct weir_address_range {
 	uint32_t port; /* that holds it */
 };
 
-/* Has room for two spans a port. */
-struct weir_spans {
+/* Has room for two ranges a port. */
+struct weir_address_ranges {
 	struct weir_address_range *at;
 	size_t count;
 };
 
-enum weir_span_kind {
-	WEIR_SPAN_ADDRESSES,
-	WEIR_SPAN_ADDRESSES_AND_GATEWAYS,
-	WEIR_SPAN_SUBNETS,
+enum weir_range_kind {
+	WEIR_RANGE_ADDRESSES,
+	WEIR_RANGE_ADDRESSES_AND_GATEWAYS,
+	WEIR_RANGE_SUBNETS,
 };
 
-void weir_spans_sort(struct weir_spans *spans);
-/* Fills `spans` with what the ports have so far of one IP version, and sorts them. */
-void weir_spans_collect(struct weir_spans *spans, const struct weir_lab *lab, unsigned int version,
-			enum weir_span_kind kind);
+void weir_address_ranges_sort(struct weir_address_ranges *ranges);
+/* Fills `ranges` with what the ports have so far of one IP version, and sorts them. */
+void weir_address_ranges_collect(struct weir_address_ranges *ranges, const struct weir_lab *lab,
+				 unsigned int version, enum weir_range_kind kind);
 
 /* Hands out rising addresses. */
 struct weir_address_pool {
@@ -36,9 +36,9 @@ struct weir_address_pool {
 
 /* All of a subnet, or only those of its addresses that a port may have. `taken` is borrowed. */
 struct weir_address_pool weir_pool_of_subnet(const struct weir_prefix *subnet,
-					     const struct weir_spans *taken);
+					     const struct weir_address_ranges *taken);
 struct weir_address_pool weir_pool_of_hosts(const struct weir_prefix *subnet,
-					    const struct weir_spans *taken);
+					    const struct weir_address_ranges *taken);
 
 /* Takes the next `count` free ones in a row, from a multiple of `align`, a power of two. */
 bool weir_pool_take(struct weir_address_pool *pool, uint64_t count, uint64_t align,

@@ -21,7 +21,7 @@ struct assigner {
 	struct weir_lab *lab;
 	unsigned int version;
 	const struct ranges *ranges;
-	struct weir_spans *taken;
+	struct weir_address_ranges *taken;
 	const struct weir_prefix *range; /* that subnets now come from */
 	struct weir_address_pool subnets;
 };
@@ -96,7 +96,7 @@ static void adopt_gateway(const struct assigner *a, const struct weir_segment *s
 }
 
 static int fill(const struct assigner *a, const struct weir_segment *segment,
-		const struct weir_prefix *subnet, const struct weir_spans *taken)
+		const struct weir_prefix *subnet, const struct weir_address_ranges *taken)
 {
 	struct weir_address_pool pool = weir_pool_of_hosts(subnet, taken);
 	int rc = 0;
@@ -119,7 +119,8 @@ static int fill_given_subnets(const struct assigner *a)
 	const struct weir_segments *segments = &a->lab->segments;
 	int rc = 0;
 
-	weir_spans_collect(a->taken, a->lab, a->version, WEIR_SPAN_ADDRESSES_AND_GATEWAYS);
+	weir_address_ranges_collect(a->taken, a->lab, a->version,
+				    WEIR_RANGE_ADDRESSES_AND_GATEWAYS);
 	for (uint32_t i = 0; rc == 0 && i < segments->count; i++) {
 		const struct weir_segment *segment = &segments->at[i];
 		struct weir_prefix subnet = subnet_of(a, segment);
@@ -139,7 +140,8 @@ static int fill_bridged(const struct assigner *a)
 {
 	int rc = 0;
 
-	weir_spans_collect(a->taken, a->lab, a->version, WEIR_SPAN_ADDRESSES_AND_GATEWAYS);
+	weir_address_ranges_collect(a->taken, a->lab, a->version,
+				    WEIR_RANGE_ADDRESSES_AND_GATEWAYS);
 
 	struct weir_address_pool pool = weir_pool_of_hosts(&a->ranges->bridged, a->taken);
 
@@ -196,7 +198,7 @@ static int make_subnet(struct assigner *a, const struct weir_segment *segment, u
 	for (uint32_t i = segment->router_count; i < segment->member_count; i++)
 		host_at(a, segment->members[i])->subnet_is_generated |=
 			lacks_address(a, segment->members[i]);
-	return fill(a, segment, &subnet, &(struct weir_spans){a->taken->at, 0});
+	return fill(a, segment, &subnet, &(struct weir_address_ranges){a->taken->at, 0});
 }
 
 /* The subnets of a router's hosts make one aligned block, so that few routes cover them. */
@@ -228,7 +230,7 @@ static int make_subnets(struct assigner *a)
 	const struct weir_lab *lab = a->lab;
 	int rc = 0;
 
-	weir_spans_collect(a->taken, lab, a->version, WEIR_SPAN_SUBNETS);
+	weir_address_ranges_collect(a->taken, lab, a->version, WEIR_RANGE_SUBNETS);
 	a->range = &a->ranges->routed[0];
 	a->subnets = weir_pool_of_subnet(a->range, a->taken);
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
@@ -239,7 +241,7 @@ static int make_subnets(struct assigner *a)
 }
 
 int weir_assign_addresses(const struct weir_lab_reader *reader, unsigned int version,
-			  struct weir_spans *room)
+			  struct weir_address_ranges *room)
 {
 	struct assigner a = {reader, reader->lab, version, &ranges[version == 6], .taken = room};
 

@@ -66,7 +66,7 @@ int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_s
 			  struct weir_error *err);
 /* Makes up the addresses of one version that are not given. `room` is for its own use. */
 int weir_assign_addresses(const struct weir_lab_reader *reader, unsigned int version,
-			  struct weir_spans *room);
+			  struct weir_address_ranges *room);
 
 /* A setting of a port or else of its node; the second function looks in `defaults` too. */
 const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,

@@ -271,6 +271,6 @@ int weir_lay_out_collective(const struct weir_job_reader *reader)
 		layout->has_rank[job->from.at[i].node] = true;
 	for (uint32_t i = 0; i < job->to.count; i++)
 		layout->has_rank[job->to.at[i].node] = true;
-	/* PXN chooses the NICs of point-to-point transfers: see spec/way.h. */
+	/* PXN chooses the NICs of point-to-point transfers: see spec/rank_path.h. */
 	return weir_job_is_point_to_point(job) ? 0 : lay_out_by_server(reader);
 }

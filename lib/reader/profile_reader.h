@@ -4,7 +4,7 @@
 
 #include "config/keys.h"
 #include "spec/profile.h"
-#include "spec/way.h"
+#include "spec/rank_path.h"
 
 #define WEIR_MAX_JOB_BYTES (INT64_C(1) << 62)
 #define WEIR_MAX_JOB_QPS (1 << 22)

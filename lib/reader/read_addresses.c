@@ -19,13 +19,13 @@ static const struct weir_setting *blame(const struct weir_lab_reader *reader, co
 		       ?: reader->sources[first].port;
 }
 
-static int check_apart(const struct weir_lab_reader *reader, const struct weir_spans *spans,
-		       const char *key)
+static int check_apart(const struct weir_lab_reader *reader,
+		       const struct weir_address_ranges *ranges, const char *key)
 {
 	char first[WEIR_PORT_LABEL_BYTES], second[WEIR_PORT_LABEL_BYTES];
 
-	for (size_t i = 1; i < spans->count; i++) {
-		const struct weir_address_range *low = &spans->at[i - 1], *high = &spans->at[i];
+	for (size_t i = 1; i < ranges->count; i++) {
+		const struct weir_address_range *low = &ranges->at[i - 1], *high = &ranges->at[i];
 
 		if (high->first <= low->last)
 			return WEIR_REFUSE(blame(reader, key, high->port, low->port), reader->err,
@@ -39,7 +39,7 @@ static int check_apart(const struct weir_lab_reader *reader, const struct weir_s
 	return 0;
 }
 
-static int read_macs(const struct weir_lab_reader *reader, struct weir_spans *spans)
+static int read_macs(const struct weir_lab_reader *reader, struct weir_address_ranges *ranges)
 {
 	const struct weir_lab *lab = reader->lab;
 
@@ -57,11 +57,11 @@ static int read_macs(const struct weir_lab_reader *reader, struct weir_spans *sp
 			return weir_setting_reject(
 				given, reader->err,
 				"a unicast address, as in \"02:00:00:00:00:01\"");
-		spans->at[spans->count++] =
+		ranges->at[ranges->count++] =
 			(struct weir_address_range){port->mac, port->mac + count - 1, i};
 	}
-	weir_spans_sort(spans);
-	return check_apart(reader, spans, "mac");
+	weir_address_ranges_sort(ranges);
+	return check_apart(reader, ranges, "mac");
 }
 
 static bool is_unicast(const struct weir_ip *ip)
@@ -261,7 +261,7 @@ static bool has_version(const struct weir_lab *lab, unsigned int version)
 }
 
 static int complete(const struct weir_lab_reader *reader, unsigned int version,
-		    struct weir_spans *room)
+		    struct weir_address_ranges *room)
 {
 	const struct weir_lab *lab = reader->lab;
 	int rc = 0;
@@ -271,14 +271,14 @@ static int complete(const struct weir_lab_reader *reader, unsigned int version,
 	rc = rc ?: weir_assign_addresses(reader, version, room);
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
 		rc = check_no_overlap(reader, version, &lab->nodes[i]);
-	weir_spans_collect(room, lab, version, WEIR_SPAN_ADDRESSES);
+	weir_address_ranges_collect(room, lab, version, WEIR_RANGE_ADDRESSES);
 	return rc ?: check_apart(reader, room, "ip");
 }
 
 int weir_read_addresses(const struct weir_lab_reader *reader)
 {
 	struct weir_lab *lab = reader->lab;
-	struct weir_spans room = {.at = calloc(lab->port_count, 2 * sizeof(*room.at))};
+	struct weir_address_ranges room = {.at = calloc(lab->port_count, 2 * sizeof(*room.at))};
 	int rc = room.at == NULL || weir_segments_find(lab, NULL, &lab->segments) < 0
 			 ? WEIR_NO_MEMORY(reader->err)
 			 : read_macs(reader, &room);

@@ -122,7 +122,7 @@ static int read_dscp_range(const struct weir_setting *item, uint32_t *first, uin
 {
 	int64_t dscp;
 
-	if (weir_value_span(item->text, first, last) && *last < WEIR_DSCPS)
+	if (weir_value_range(item->text, first, last) && *last < WEIR_DSCPS)
 		return 0;
 	/* One DSCP may be written as any integer is, as in 0x1a. */
 	if (weir_value_integer(item, 0, WEIR_DSCPS - 1, &dscp, err) < 0)

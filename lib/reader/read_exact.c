@@ -21,19 +21,20 @@ static const struct weir_key rule_keys[] = {
 	{0},
 };
 
-static int read_span(const struct weir_setting *setting, uint32_t most,
-		     struct weir_exact_span *span, struct weir_error *err)
+static int read_range(const struct weir_setting *setting, uint32_t most,
+		      struct weir_exact_range *range, struct weir_error *err)
 {
-	*span = (struct weir_exact_span){1, 1};
+	*range = (struct weir_exact_range){1, 1};
 	if (setting == NULL)
 		return 0;
-	if (setting->text == NULL || !weir_value_span(setting->text, &span->first, &span->last) ||
-	    span->first == 0 || span->last > most)
+	if (setting->text == NULL ||
+	    !weir_value_range(setting->text, &range->first, &range->last) || range->first == 0 ||
+	    range->last > most)
 		return weir_setting_reject(
 			setting, err, "a number from 1 to %u, or a range such as \"5-8\"", most);
-	if (span->last - span->first >= WEIR_MAX_EXACT_SPAN)
+	if (range->last - range->first >= WEIR_MAX_EXACT_RANGE)
 		return weir_setting_reject(setting, err, "a range of at most %d",
-					   WEIR_MAX_EXACT_SPAN);
+					   WEIR_MAX_EXACT_RANGE);
 	return 0;
 }
 
@@ -57,10 +58,10 @@ static int read_rule(const struct weir_lab *lab, const struct weir_setting *grou
 
 	weir_member_name(group, rule->name);
 	rc = rc ?: read_place(lab, weir_setting_find(group, "port"), rule, err);
-	rc = rc ?: read_span(weir_setting_find(group, "frame"), 999999999, &rule->frames, err);
+	rc = rc ?: read_range(weir_setting_find(group, "frame"), 999999999, &rule->frames, err);
 	rc = rc
-		     ?: read_span(weir_setting_find(group, "transmission"), WEIR_LAST_TRANSMISSION,
-				  &rule->transmissions, err);
+		     ?: read_range(weir_setting_find(group, "transmission"), WEIR_LAST_TRANSMISSION,
+				   &rule->transmissions, err);
 	if (rc == 0 && rule->action == WEIR_EXACT_DELAY && delay == NULL)
 		return WEIR_REFUSE(group, err, "it needs a delay, such as delay = \"50us\"");
 	if (rc == 0 && rule->action != WEIR_EXACT_DELAY && delay != NULL)

@@ -341,7 +341,7 @@ static void set_uplink_speeds(const struct weir_lab_reader *reader, const struct
 	}
 }
 
-static int pair_twins(const struct weir_lab_reader *reader, uint32_t first, uint32_t second)
+static int pair_planes(const struct weir_lab_reader *reader, uint32_t first, uint32_t second)
 {
 	struct weir_node_spec *node = &reader->lab->nodes[first],
 			      *twin = &reader->lab->nodes[second];
@@ -355,8 +355,8 @@ static int pair_twins(const struct weir_lab_reader *reader, uint32_t first, uint
 	if (weir_port_given(reader, twin->first_port, "ip_version") == NULL)
 		twin->host.ip.version = node->host.ip.version;
 	twin->host.endpoints = node->host.endpoints;
-	twin->host.is_twin = true;
-	node->host.twin = second;
+	twin->host.is_second_plane = true;
+	node->host.second_plane_node = second;
 	return 0;
 }
 
@@ -374,7 +374,7 @@ int weir_finish_fabric(const struct weir_lab_reader *reader, const struct weir_f
 		host->rail = i % fabric->gpus;
 		host->server_size = fabric->gpus;
 		if (i >= fabric->hosts)
-			rc = pair_twins(reader, first + i - fabric->hosts, first + i);
+			rc = pair_planes(reader, first + i - fabric->hosts, first + i);
 	}
 	return rc;
 }

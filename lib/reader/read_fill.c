@@ -22,17 +22,17 @@ static struct senders survey_senders(const struct weir_lab *lab, const struct we
 	struct senders senders = {0};
 
 	for (uint32_t i = 0; i < job->from.count; i++) {
-		const struct weir_way way =
-			weir_way_find(lab, job, job->from.at[i], job->to.at[0], 0);
+		const struct weir_rank_path path =
+			weir_rank_path_find(lab, job, job->from.at[i], job->to.at[0], 0);
 
-		senders.ranks += way.on_wire;
-		if (!way.on_wire || counted[way.nic_node])
+		senders.ranks += path.on_wire;
+		if (!path.on_wire || counted[path.nic_node])
 			continue;
 
 		const double bps =
-			(double)lab->ports[lab->nodes[way.nic_node].first_port].speed_bps;
+			(double)lab->ports[lab->nodes[path.nic_node].first_port].speed_bps;
 
-		counted[way.nic_node] = true;
+		counted[path.nic_node] = true;
 		senders.ports++;
 		senders.total_bps += bps;
 		senders.fastest_bps = fmax(senders.fastest_bps, bps);
@@ -71,7 +71,7 @@ static int find_filling_bytes(const struct weir_job_reader *reader, const struct
 	const struct weir_port_spec *port = weir_rank_port(lab, job->to.at[0]);
 	const struct senders senders = survey_senders(lab, job);
 	const double excess_bps = senders.total_bps - (double)port->speed_bps;
-	const unsigned int planes = target->host.twin != 0 ? 2 : 1;
+	const unsigned int planes = target->host.second_plane_node != 0 ? 2 : 1;
 
 	for (uint32_t i = 1; i < job->to.count; i++) {
 		if (job->to.at[i].node != job->to.at[0].node)

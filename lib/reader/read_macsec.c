@@ -51,7 +51,7 @@ static bool parse_sci(const char *text, uint64_t *sci)
 	}
 	snprintf(mac_text, sizeof(mac_text), "%.*s", (int)mac_length, text);
 	if (!weir_mac_parse(mac_text, &mac) ||
-	    (text[mac_length] == '/' && !weir_value_span(text + mac_length + 1, &port, &last)))
+	    (text[mac_length] == '/' && !weir_value_range(text + mac_length + 1, &port, &last)))
 		return false;
 	*sci = weir_sci(mac, (uint16_t)port);
 	return port == last && port <= UINT16_MAX;

@@ -42,18 +42,18 @@ static int check_both_ways(const struct weir_job_reader *reader, const struct we
 static int check_path(const struct weir_job_reader *reader, const struct weir_setting *blamed,
 		      struct weir_rank from, struct weir_rank to, uint32_t channel_nic_node)
 {
-	const struct weir_way way =
-		weir_way_find(reader->lab, reader->job, from, to, channel_nic_node);
+	const struct weir_rank_path path =
+		weir_rank_path_find(reader->lab, reader->job, from, to, channel_nic_node);
 	struct weir_rank ends[2] = {from, to};
 
-	if (!way.on_wire)
+	if (!path.on_wire)
 		return 0;
-	weir_way_ends(reader->lab, way, ends);
+	weir_rank_path_ends(reader->lab, path, ends);
 
 	const int rc = check_both_ways(reader, blamed, ends);
 
 	if (rc != 0 || weir_job_sends_frames(reader->job) ||
-	    !weir_way_change_plane(reader->lab, ends))
+	    !weir_rank_path_change_plane(reader->lab, ends))
 		return rc;
 	return check_both_ways(reader, blamed, ends);
 }

@@ -38,14 +38,14 @@ static int add_host(struct collector *c, uint32_t index)
 	const struct weir_node_spec *node = &c->lab->nodes[index];
 	int rc = 0;
 
-	if (node->host.is_twin)
+	if (node->host.is_second_plane)
 		return WEIR_FAIL(c->err, EINVAL,
 				 "%s is a GPU's port on the second plane, not a rank", node->name);
 
 	uint32_t first = 0, last = node->host.endpoints - 1;
 
 	if (c->endpoints != NULL &&
-	    (!weir_value_span(c->endpoints, &first, &last) || last >= node->host.endpoints))
+	    (!weir_value_range(c->endpoints, &first, &last) || last >= node->host.endpoints))
 		return WEIR_FAIL(c->err, EINVAL, "%s has the endpoints 0-%u, not \"%.40s\"",
 				 node->name, node->host.endpoints - 1, c->endpoints);
 	for (uint32_t endpoint = first; rc == 0 && endpoint <= last; endpoint++)
@@ -82,7 +82,7 @@ static bool split_range(const char *term, const char *dash, struct range *range)
 		second += range->stem_length;
 	return snprintf(span, sizeof(span), "%.*s-%s", range->width, digits, second) <
 		       (int)sizeof(span) &&
-	       weir_value_span(span, &range->first, &range->last);
+	       weir_value_range(span, &range->first, &range->last);
 }
 
 static int add_range(struct collector *c, const char *term, const struct range *range)
@@ -109,7 +109,7 @@ static int add_term(struct collector *c, char *text)
 	if (strcasecmp(term, "all") == 0) {
 		for (uint32_t i = 0; rc == 0 && i < c->lab->node_count; i++) {
 			if (c->lab->nodes[i].kind == WEIR_NODE_HOST &&
-			    !c->lab->nodes[i].host.is_twin)
+			    !c->lab->nodes[i].host.is_second_plane)
 				rc = add_host(c, i);
 		}
 		return rc;

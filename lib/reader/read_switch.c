@@ -136,7 +136,7 @@ int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *por
 		uint32_t first = 1, last = LAST_VLAN;
 
 		if (strcasecmp(item->text, "all") != 0 &&
-		    (!weir_value_span(item->text, &first, &last) || first < 1 || last > LAST_VLAN))
+		    (!weir_value_range(item->text, &first, &last) || first < 1 || last > LAST_VLAN))
 			return weir_setting_reject(
 				item, err, "\"all\", or VLANs from 1 to %d, as in [10, \"20-29\"]",
 				LAST_VLAN);

@@ -55,8 +55,8 @@ static void tighten(const struct weir_lab *lab, struct weir_rank rank, struct we
 	const uint32_t first = pxn ? rank.node - host->rail : rank.node;
 
 	for (uint32_t node = first; node < first + (pxn ? host->server_size : 1); node++) {
-		const struct weir_rank ports[] = {{.node = node},
-						  {.node = lab->nodes[node].host.twin ?: node}};
+		const struct weir_rank ports[] = {
+			{.node = node}, {.node = lab->nodes[node].host.second_plane_node ?: node}};
 
 		for (unsigned int i = 0; i < 2; i++) {
 			if (payload_room(lab, ports[i]) < payload_room(lab, *tightest))

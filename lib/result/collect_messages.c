@@ -3,7 +3,7 @@
  * The figures of jobs that send messages. Bandwidths are as nccl-tests defines them, but in bits.
  */
 #include "result/collector.h"
-#include "spec/way.h"
+#include "spec/rank_path.h"
 
 /* Some complete iterations of a collective. */
 struct span {

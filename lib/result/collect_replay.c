@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The figures of a job that replays a capture. */
 #include "result/collector.h"
+#include "spec/rank_path.h"
 #include "spec/replay_buffer.h"
-#include "spec/way.h"
 
 static void put_capture(struct weir_collector *c, json_t *object,
 			const struct weir_replay_buffer *buffer)

@@ -6,7 +6,7 @@
 
 #define WEIR_MAX_EXACT_RULES 256
 #define WEIR_MAX_EXACT_QPS 1024
-#define WEIR_MAX_EXACT_SPAN 65536
+#define WEIR_MAX_EXACT_RANGE 65536
 /* This one stands for all later ones too. */
 #define WEIR_LAST_TRANSMISSION UINT8_MAX
 /* At one port at once. */
@@ -28,7 +28,7 @@ enum weir_exact_kind {
 };
 
 /* Both ends belong to it. */
-struct weir_exact_span {
+struct weir_exact_range {
 	uint32_t first;
 	uint32_t last;
 };
@@ -39,8 +39,8 @@ struct weir_exact_rule {
 	uint32_t port;
 	uint32_t qp;
 	enum weir_exact_kind kind;
-	struct weir_exact_span frames;
-	struct weir_exact_span transmissions;
+	struct weir_exact_range frames;
+	struct weir_exact_range transmissions;
 	enum weir_exact_action action;
 	uint64_t delay_ps;
 };

@@ -331,8 +331,8 @@ struct weir_host_spec {
 	uint32_t rail; /* its place in its server */
 	uint32_t server_size; /* 0 or 1 for a host that stands alone */
 	/* The same GPU's port on the second plane, which is no rank itself; 0 for none. */
-	uint32_t twin;
-	bool is_twin;
+	uint32_t second_plane_node;
+	bool is_second_plane;
 	struct weir_peer_spec *peer; /* of spec/peer.h, or NULL */
 };
 

@@ -47,7 +47,7 @@ bool weir_prefix_parse(const char *text, struct weir_prefix *prefix)
 	if (slash == NULL || strchr(slash, '-') != NULL)
 		return false;
 	snprintf(address, sizeof(address), "%.*s", (int)(slash - text), text);
-	if (!weir_ip_parse(address, &prefix->ip) || !weir_value_span(slash + 1, &bits, &last))
+	if (!weir_ip_parse(address, &prefix->ip) || !weir_value_range(slash + 1, &bits, &last))
 		return false;
 	prefix->bits = (uint8_t)bits;
 	return bits <= 8 * weir_ip_bytes(&prefix->ip);

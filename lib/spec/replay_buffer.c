@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 #include "capture/reader.h"
-#include "spec/way.h"
+#include "spec/rank_path.h"
 #include "wire/mend.h"
 
 #define ICMPV6_FIRST_DISCOVERY 133

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "spec/way.h"
+#include "spec/rank_path.h"
 #include "workload/patterns.h"
 
 struct volume {
@@ -60,23 +60,25 @@ static void add_edge(const struct weir_graph *graph, const struct weir_lab *lab,
 	const struct weir_edge *edge = &graph->edges[index];
 	const struct weir_rank from = placement != NULL ? placement[edge->sender] : edge->from;
 	const struct weir_rank to = placement != NULL ? placement[edge->receiver] : edge->to;
-	const struct weir_way way = weir_way_find(lab, graph->job, from, to, edge->nic_node);
+	const struct weir_rank_path path =
+		weir_rank_path_find(lab, graph->job, from, to, edge->nic_node);
 
-	if (!way.on_wire && !way.crosses_server)
+	if (!path.on_wire && !path.crosses_server)
 		return;
 
 	const struct volume volume = edge_volume(graph, index, phase);
 
-	if (way.on_wire) {
-		add_volume(&hosts[way.nic_node].loads[PORT_TX], volume,
-			   weir_rank_overhead_bytes(lab, (struct weir_rank){.node = way.nic_node}));
+	if (path.on_wire) {
+		add_volume(
+			&hosts[path.nic_node].loads[PORT_TX], volume,
+			weir_rank_overhead_bytes(lab, (struct weir_rank){.node = path.nic_node}));
 		add_volume(&hosts[to.node].loads[PORT_RX], volume,
 			   weir_rank_overhead_bytes(lab, to));
 	}
-	if (way.crosses_server) {
+	if (path.crosses_server) {
 		add_volume(&hosts[from.node].loads[SCALE_UP_TX], volume, 0);
-		add_volume(&hosts[way.on_wire ? way.nic_node : to.node].loads[SCALE_UP_RX], volume,
-			   0);
+		add_volume(&hosts[path.on_wire ? path.nic_node : to.node].loads[SCALE_UP_RX],
+			   volume, 0);
 	}
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which way a flow goes, and what it needs on its hosts. */
 #include "base/macros.h"
-#include "spec/way.h"
+#include "spec/rank_path.h"
 #include "workload/state.h"
 
 /* Enough to keep a link busy with small messages. */
@@ -51,18 +51,19 @@ static struct weir_traffic *traffic_at(const struct weir_job *job, uint32_t node
 }
 
 /* Sets the ranks at whose ports the flow enters and leaves the network. False if it does not. */
-static bool choose_way(struct weir_job_flow *flow, struct weir_rank ranks[2])
+static bool choose_path(struct weir_job_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
-	const struct weir_way way = weir_way_find(lab, flow->job->spec, ranks[0], ranks[1],
-						  flow->job->graph.edges[flow->edge].nic_node);
+	const struct weir_rank_path path =
+		weir_rank_path_find(lab, flow->job->spec, ranks[0], ranks[1],
+				    flow->job->graph.edges[flow->edge].nic_node);
 
-	flow->crosses_server = way.crosses_server;
-	flow->nic_node = way.nic_node;
-	weir_way_ends(lab, way, ranks);
-	if (way.on_wire && flow->channel % 2 != 0)
-		weir_way_change_plane(lab, ranks);
-	return way.on_wire;
+	flow->crosses_server = path.crosses_server;
+	flow->nic_node = path.nic_node;
+	weir_rank_path_ends(lab, path, ranks);
+	if (path.on_wire && flow->channel % 2 != 0)
+		weir_rank_path_change_plane(lab, ranks);
+	return path.on_wire;
 }
 
 static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
@@ -72,7 +73,7 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 	const uint32_t first_psn = job->spec->transport.first_psn;
 	struct weir_rank ranks[2] = {job->graph.edges[flow->edge].from,
 				     job->graph.edges[flow->edge].to};
-	const bool on_wire = choose_way(flow, ranks);
+	const bool on_wire = choose_path(flow, ranks);
 	const struct survey most = survey(flow, on_wire ? &job->offered_bytes : &job->local_bytes);
 	struct weir_connection connection = {
 		.transport = &job->spec->transport,

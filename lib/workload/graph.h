@@ -20,7 +20,7 @@ struct weir_edge {
 	/* Their places in the job's sets of ranks. */
 	uint32_t sender;
 	uint32_t receiver;
-	uint32_t nic_node; /* of its channel in the sender's server, or 0: see spec/way.h */
+	uint32_t nic_node; /* of its channel in the sender's server, or 0: see spec/rank_path.h */
 	/* Gates, counted from 1, that each of its steps adds one to. 0 for none. */
 	uint32_t gate_on_arrival;
 	uint32_t gate_on_completion;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One job: its flows, and the barrier between its iterations. */
 #include "base/alloc.h"
-#include "spec/way.h"
+#include "spec/rank_path.h"
 #include "workload/state.h"
 
 void weir_job_release(struct weir_job *job, uint64_t start_ps)
@@ -113,7 +113,7 @@ static uint32_t planes(const struct weir_job *job)
 	for (uint32_t i = 0; i < job->graph.edge_count; i++) {
 		struct weir_rank ends[2] = {job->graph.edges[i].from, job->graph.edges[i].to};
 
-		if (weir_way_change_plane(job->workload->lab, ends))
+		if (weir_rank_path_change_plane(job->workload->lab, ends))
 			return 2;
 	}
 	return 1;
@@ -127,19 +127,19 @@ static int allocate(struct weir_job *job)
 	job->channels = has_steps ? job->spec->messages.channels * planes(job) : 1;
 	job->qps = has_steps ? job->spec->messages.qps : 1;
 
-	const uint64_t legs = (uint64_t)graph->edge_count * job->channels;
+	const uint64_t channel_edges = (uint64_t)graph->edge_count * job->channels;
 
-	if (legs * job->qps > UINT32_MAX)
+	if (channel_edges * job->qps > UINT32_MAX)
 		return -ENOMEM;
-	job->flows = calloc(legs * job->qps, sizeof(*job->flows));
-	job->legs = calloc(legs, sizeof(*job->legs));
+	job->flows = calloc(channel_edges * job->qps, sizeof(*job->flows));
+	job->channel_edges = calloc(channel_edges, sizeof(*job->channel_edges));
 	job->gates = calloc((size_t)graph->gate_count * job->channels + 1, sizeof(*job->gates));
 	job->phase_ps = calloc(graph->phases, sizeof(*job->phase_ps));
 	job->shares = weir_alloc_lines(job->workload->share_count, sizeof(*job->shares));
-	if (job->flows == NULL || job->legs == NULL || job->gates == NULL ||
+	if (job->flows == NULL || job->channel_edges == NULL || job->gates == NULL ||
 	    job->phase_ps == NULL || job->shares == NULL)
 		return -ENOMEM;
-	job->flow_count = (uint32_t)(legs * job->qps);
+	job->flow_count = (uint32_t)(channel_edges * job->qps);
 	for (unsigned int w = 0; job->spec->warmup_ps > 0 && w < job->workload->share_count; w++)
 		job->shares[w].traffic.steady_from_ps = WEIR_NEVER;
 	return 0;
@@ -193,7 +193,7 @@ void weir_job_free(struct weir_job *job)
 	for (uint32_t i = 0; i < job->flow_count; i++)
 		free(job->flows[i].copies);
 	free(job->flows);
-	free(job->legs);
+	free(job->channel_edges);
 	free(job->gates);
 	free(job->phase_ps);
 	free(job->shares);

@@ -42,9 +42,9 @@ static uint64_t position(uint32_t iteration, uint32_t steps)
 	return (uint64_t)iteration << 32 | steps;
 }
 
-static struct weir_leg *leg_of(const struct weir_job_flow *flow, uint32_t edge)
+static struct weir_channel_edge *channel_edge_of(const struct weir_job_flow *flow, uint32_t edge)
 {
-	return &flow->job->legs[(size_t)edge * flow->job->channels + flow->channel];
+	return &flow->job->channel_edges[(size_t)edge * flow->job->channels + flow->channel];
 }
 
 static struct weir_signal *gate_of(const struct weir_job_flow *flow, uint32_t gate)
@@ -66,13 +66,13 @@ static void raise_to(struct weir_signal *signal, uint64_t count, uint64_t now_ps
 	}
 }
 
-/* A leg has come as far as the slowest of its queue pairs. */
-static void update_leg(const struct weir_job_flow *flow, bool arrival, uint64_t now_ps)
+/* A channel edge has come as far as the slowest of its queue pairs. */
+static void update_channel_edge(const struct weir_job_flow *flow, bool arrival, uint64_t now_ps)
 {
 	const struct weir_edge *edge = &flow->job->graph.edges[flow->edge];
 	const uint32_t gate = arrival ? edge->gate_on_arrival : edge->gate_on_completion;
-	struct weir_leg *leg = leg_of(flow, flow->edge);
-	struct weir_signal *signal = arrival ? &leg->arrived : &leg->completed;
+	struct weir_channel_edge *channel_edge = channel_edge_of(flow, flow->edge);
+	struct weir_signal *signal = arrival ? &channel_edge->arrived : &channel_edge->completed;
 	uint64_t least = UINT64_MAX;
 
 	/* The one after this is likeliest to be behind, and then nothing has changed. */
@@ -98,9 +98,9 @@ static bool await(struct weir_job_flow *flow, const struct weir_need *need)
 	if (need->kind == WEIR_NEED_GATE)
 		signal = gate_of(flow, need->of);
 	else if (need->kind == WEIR_NEED_ARRIVED)
-		signal = &leg_of(flow, need->of)->arrived;
+		signal = &channel_edge_of(flow, need->of)->arrived;
 	else
-		signal = &leg_of(flow, need->of)->completed;
+		signal = &channel_edge_of(flow, need->of)->completed;
 	if (signal->count >= position(flow->posted.iteration, need->count))
 		return true;
 	flow->is_waiting = true;
@@ -186,7 +186,7 @@ static void completed(void *context, const struct weir_message *message, uint64_
 		weir_histogram_add(&flow->job->shares[flow->worker].message_ps,
 				   weir_time_before(now_ps, message->start_ps));
 	if (pass(flow, &flow->completed, message->bytes)) {
-		update_leg(flow, false, now_ps);
+		update_channel_edge(flow, false, now_ps);
 		if (flow->completed.step == 0)
 			weir_flow_finished(flow, now_ps);
 	}
@@ -201,7 +201,7 @@ static void received(void *context, uint32_t bytes, uint64_t now_ps)
 	/* Only a peer that is not ours could send more than the graph has. */
 	if (flow->arrived.iteration / graph->iterations < graph->phases &&
 	    pass(flow, &flow->arrived, bytes))
-		update_leg(flow, true, now_ps);
+		update_channel_edge(flow, true, now_ps);
 }
 
 void weir_messages_wake(struct weir_job_flow *flow, uint64_t now_ps)

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/time.h"
-#include "spec/way.h"
+#include "spec/rank_path.h"
 #include "workload/patterns.h"
 
 static struct weir_step whole_flow(const struct weir_graph *graph, uint32_t edge,

@@ -28,7 +28,7 @@ struct weir_signal {
 };
 
 /* An edge in one channel. Its signals count steps, with the iteration in the top 32 bits. */
-struct weir_leg {
+struct weir_channel_edge {
 	struct weir_signal arrived;
 	struct weir_signal completed;
 };
@@ -45,12 +45,12 @@ struct weir_copies {
 	} ring[];
 };
 
-/* One queue pair's share of a leg, or one stream, or one storm. */
+/* One queue pair's share of a channel edge, or one stream, or one storm. */
 struct weir_job_flow {
 	struct weir_job *job;
 	uint32_t edge;
 	uint32_t channel;
-	uint32_t share; /* which of the leg's queue pairs */
+	uint32_t share; /* which of the channel edge's queue pairs */
 	/* By the worker that drives it: its requester's, or its sender's. */
 	unsigned int worker;
 	struct weir_cursor posted;
@@ -121,7 +121,7 @@ struct weir_job {
 	struct weir_job_flow *flows; /* by edge, channel and share */
 	uint32_t flow_count;
 	uint32_t own_flow_count; /* that this process drives */
-	struct weir_leg *legs; /* by edge and channel */
+	struct weir_channel_edge *channel_edges; /* by edge and channel */
 	struct weir_signal *gates; /* by gate and channel */
 	struct weir_job_share *shares;
 	uint64_t offered_bytes;
@@ -209,7 +209,7 @@ void weir_flow_finished(void *context, uint64_t now_ps);
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps);
 
 /* connect.c */
-/* Decides a flow's way, and gives it what it needs on its hosts. Returns 0 or -ENOMEM. */
+/* Decides a flow's path, and gives it what it needs on its hosts. Returns 0 or -ENOMEM. */
 int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng);
 
 /* messages.c */

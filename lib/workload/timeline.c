@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "routing/routes.h"
-#include "spec/span.h"
+#include "spec/link_group.h"
 #include "switch/switch.h"
 
 enum deed {
@@ -81,7 +81,7 @@ static bool lasts_at(const struct weir_event_spec *event, uint64_t at_ps)
 static bool touches(const struct weir_lab *lab, const struct weir_event_spec *event, uint32_t port)
 {
 	if (sets_link_state(event))
-		return weir_span_has(lab, event->port, port);
+		return weir_link_group_has(lab, event->port, port);
 	return port == event->port ||
 	       (event->kind != WEIR_EVENT_STUCK_PAUSE && port == lab->ports[event->port].peer);
 }
@@ -155,8 +155,8 @@ static int plan_routes(struct weir_timeline *timeline)
 		if (!sets_link_state(event) ||
 		    down[event->port] == takes_down(in_force(timeline, entry)))
 			continue;
-		WEIR_FOR_EACH_IN_SPAN(span, lab, event->port)
-			down[span.port] = !down[span.port];
+		WEIR_FOR_EACH_IN_LINK_GROUP(member, lab, event->port)
+			down[member.port] = !down[member.port];
 		rc = add_reroutes(timeline, down, entry->at_ps);
 	}
 	free(down);
@@ -168,9 +168,9 @@ static int add_event(struct weir_timeline *timeline, uint32_t index, struct weir
 	const struct weir_event_spec *event = &timeline->spec->profile.events[index];
 	struct weir_port *const *ports = timeline->options->ports;
 
-	WEIR_FOR_EACH_IN_SPAN(span, &timeline->spec->lab, event->port) {
-		if (event->kind != WEIR_EVENT_STUCK_PAUSE && ports[span.port] == NULL &&
-		    touches(&timeline->spec->lab, event, span.port))
+	WEIR_FOR_EACH_IN_LINK_GROUP(member, &timeline->spec->lab, event->port) {
+		if (event->kind != WEIR_EVENT_STUCK_PAUSE && ports[member.port] == NULL &&
+		    touches(&timeline->spec->lab, event, member.port))
 			return WEIR_FAIL(err, EINVAL,
 					 "%s: event %s needs both ends of its link in one process: "
 					 "use weir run or weir sim",
@@ -309,9 +309,9 @@ static void run_entry(struct weir_timeline *timeline, unsigned int worker,
 
 	if (entry->deed == DEED_BEGIN)
 		record_of(timeline, worker, entry->event)->began_ps = now_ps;
-	WEIR_FOR_EACH_IN_SPAN(span, &timeline->spec->lab, event->port) {
-		if (touches(&timeline->spec->lab, event, span.port))
-			apply(timeline, worker, entry, span.port, now_ps);
+	WEIR_FOR_EACH_IN_LINK_GROUP(member, &timeline->spec->lab, event->port) {
+		if (touches(&timeline->spec->lab, event, member.port))
+			apply(timeline, worker, entry, member.port, now_ps);
 	}
 }
 

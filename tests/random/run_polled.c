@@ -68,7 +68,7 @@ static void scatter(struct weir_plan *plan, const struct weir_lab *lab, unsigned
 	for (const struct weir_node_spec *node = lab->nodes; node < lab->nodes + lab->node_count;
 	     node++)
 		has_servers |= node->kind == WEIR_NODE_HOST &&
-			       (node->host.rail != 0 || node->host.twin != 0);
+			       (node->host.rail != 0 || node->host.second_plane_node != 0);
 	plan->workers = workers;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (!has_servers || lab->nodes[lab->ports[i].node].kind == WEIR_NODE_SWITCH)

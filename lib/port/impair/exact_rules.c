@@ -22,9 +22,9 @@ static struct rules *rules_of(struct weir_exact_chooser *chooser)
 	return WEIR_CONTAINER(chooser, struct rules, chooser);
 }
 
-static bool is_within(struct weir_exact_span span, int64_t number)
+static bool is_within(struct weir_exact_range range, int64_t number)
 {
-	return number >= span.first && number <= span.last;
+	return number >= range.first && number <= range.last;
 }
 
 /* Which transmission of one of the rule's frames this is; 0 if it is none of them. */

@@ -148,8 +148,9 @@ static void two_planes_share_nothing(void **state UNUSED)
 
 	assert_int_equal(spec.lab.node_count, 2 * 17);
 	assert_int_equal(node_of(&spec, "h0b"), node_of(&spec, "h11") + 1);
-	assert_int_equal(host_of(&spec, "h5")->twin, node_of(&spec, "h5b"));
-	assert_true(host_of(&spec, "h5b")->is_twin && !host_of(&spec, "h5")->is_twin);
+	assert_int_equal(host_of(&spec, "h5")->second_plane_node, node_of(&spec, "h5b"));
+	assert_true(host_of(&spec, "h5b")->is_second_plane &&
+		    !host_of(&spec, "h5")->is_second_plane);
 	assert_int_equal(host_of(&spec, "h5b")->endpoints, 3);
 	assert_link(&spec, "h5b", "leaf1b.p1");
 	assert_link(&spec, "leaf1b.p5", "spine1b.p1");

@@ -3,7 +3,7 @@
 
 #include "reader/loader.h"
 #include "spec/changes.h"
-#include "spec/span.h"
+#include "spec/link_group.h"
 
 #define WIRES \
 	"format = 1; defaults = { mode = \"wire\"; pass = { link = true; }; };\n" \
@@ -65,15 +65,15 @@ static unsigned int span_of(struct weir_spec spec, const char *port)
 {
 	unsigned int ports = 0;
 
-	WEIR_FOR_EACH_IN_SPAN(span, &spec.lab, port_of(&spec, port) - spec.lab.ports) {
-		assert_false(ports >> span.port & 1);
-		ports |= 1U << span.port;
+	WEIR_FOR_EACH_IN_LINK_GROUP(member, &spec.lab, port_of(&spec, port) - spec.lab.ports) {
+		assert_false(ports >> member.port & 1);
+		ports |= 1U << member.port;
 	}
 	weir_spec_free(&spec);
 	return ports;
 }
 
-static void a_span_goes_through_wires_that_pass_a_loss(void **state UNUSED)
+static void a_link_group_goes_through_wires_that_pass_a_loss(void **state UNUSED)
 {
 	static const char *const ports[] = {"a.w", "a.e", "b.w", "b.e", "h0", "h1"};
 
@@ -88,7 +88,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(thresholds_and_impairments_are_taken),
 		cmocka_unit_test(the_rest_is_refused_by_name),
-		cmocka_unit_test(a_span_goes_through_wires_that_pass_a_loss),
+		cmocka_unit_test(a_link_group_goes_through_wires_that_pass_a_loss),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,7 @@
 #include "spec/profile.h"
 #include "wire/roce.h"
 
-struct weir_way {
+struct weir_rank_path {
 	bool on_wire;
 	bool crosses_server; /* it takes the scale-up link, before the wire or in place of it */
 	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
@@ -29,8 +29,8 @@ static inline bool weir_job_is_point_to_point(const struct weir_job_spec *job)
  * Whether data for another rail leaves by `relay_node`, the sender's neighbour on that rail. NCCL
  * does so for its point-to-point transfers, but only through GPUs that are ranks of the job.
  */
-static inline bool weir_way_uses_pxn(const struct weir_lab *lab, const struct weir_job_spec *job,
-				     uint32_t relay_node)
+static inline bool weir_rank_path_uses_pxn(const struct weir_lab *lab,
+					   const struct weir_job_spec *job, uint32_t relay_node)
 {
 	const struct weir_layout *layout = &job->collective.layout;
 
@@ -42,9 +42,10 @@ static inline bool weir_way_uses_pxn(const struct weir_lab *lab, const struct we
 }
 
 /* `channel_nic_node` is the NIC of a ring's or a tree's channel in the sender's server, or 0. */
-static inline struct weir_way weir_way_find(const struct weir_lab *lab,
-					    const struct weir_job_spec *job, struct weir_rank from,
-					    struct weir_rank to, uint32_t channel_nic_node)
+static inline struct weir_rank_path weir_rank_path_find(const struct weir_lab *lab,
+							const struct weir_job_spec *job,
+							struct weir_rank from, struct weir_rank to,
+							uint32_t channel_nic_node)
 {
 	const struct weir_host_spec *near = &lab->nodes[from.node].host;
 	const struct weir_host_spec *far = &lab->nodes[to.node].host;
@@ -54,30 +55,31 @@ static inline struct weir_way weir_way_find(const struct weir_lab *lab,
 	/* Only a wire can carry frames. */
 	if (from.node == to.node || weir_job_sends_frames(job) || lab->scale_up.speed_bps == 0 ||
 	    near->server_size <= 1)
-		return (struct weir_way){.on_wire = from.node != to.node, .nic_node = from.node};
+		return (struct weir_rank_path){.on_wire = from.node != to.node,
+					       .nic_node = from.node};
 	if (server == to.node - far->rail)
-		return (struct weir_way){.crosses_server = true, .nic_node = from.node};
+		return (struct weir_rank_path){.crosses_server = true, .nic_node = from.node};
 	if (far->server_size > 1 && far->rail < near->server_size &&
-	    weir_way_uses_pxn(lab, job, server + far->rail))
+	    weir_rank_path_uses_pxn(lab, job, server + far->rail))
 		nic_node = server + far->rail;
-	return (struct weir_way){
+	return (struct weir_rank_path){
 		.on_wire = true, .crosses_server = nic_node != from.node, .nic_node = nic_node};
 }
 
 /* Turns two ranks into the endpoints at which their data enters and leaves the first plane. */
-static inline void weir_way_ends(const struct weir_lab *lab, struct weir_way way,
-				 struct weir_rank ends[2])
+static inline void weir_rank_path_ends(const struct weir_lab *lab, struct weir_rank_path path,
+				       struct weir_rank ends[2])
 {
-	ends[0].node = way.nic_node;
+	ends[0].node = path.nic_node;
 	/* With PXN, that GPU may have fewer endpoints than the sender. */
-	ends[0].endpoint %= lab->nodes[way.nic_node].host.endpoints;
+	ends[0].endpoint %= lab->nodes[path.nic_node].host.endpoints;
 }
 
 /* Moves both ends to the second plane. Returns false, and leaves them, unless both are on it. */
-static inline bool weir_way_change_plane(const struct weir_lab *lab, struct weir_rank ends[2])
+static inline bool weir_rank_path_change_plane(const struct weir_lab *lab, struct weir_rank ends[2])
 {
-	const uint32_t twins[2] = {lab->nodes[ends[0].node].host.twin,
-				   lab->nodes[ends[1].node].host.twin};
+	const uint32_t twins[2] = {lab->nodes[ends[0].node].host.second_plane_node,
+				   lab->nodes[ends[1].node].host.second_plane_node};
 
 	if (twins[0] == 0 || twins[1] == 0)
 		return false;
@@ -116,7 +118,7 @@ static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab, stru
 /* Of its ports on both planes together, where it has two. */
 static inline double weir_rank_speed_bps(const struct weir_lab *lab, struct weir_rank rank)
 {
-	const struct weir_rank twin = {.node = lab->nodes[rank.node].host.twin};
+	const struct weir_rank twin = {.node = lab->nodes[rank.node].host.second_plane_node};
 
 	return (double)(weir_rank_port(lab, rank)->speed_bps +
 			(twin.node != 0 ? weir_rank_port(lab, twin)->speed_bps : 0));
