@@ -43,7 +43,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	status = weir_outputs_write(options, report, print, 0, err);
 	/* The notes come last, where a long table cannot push them out of sight. */
 	fflush(stdout);
-	weir_analyze_print_notes(report, stderr);
+	weir_analyze_print_warnings(report, stderr);
 	json_decref(report);
 	return status;
 }

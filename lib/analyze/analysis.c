@@ -112,13 +112,13 @@ static void add_lldp(struct weir_analysis *analysis, const struct weir_record *r
 	weir_announcements_add(&analysis->lldp, &pdu, analysis->counters.frames);
 }
 
-static void add_roce(struct weir_analysis *analysis, const struct weir_sighting *sighting)
+static void add_roce(struct weir_analysis *analysis, const struct weir_observed_frame *observed)
 {
 	analysis->counters.roce_frames++;
-	analysis->counters.icrc_checked_frames += weir_sighting_holds_icrc(sighting);
-	if (sighting->damaged)
+	analysis->counters.icrc_checked_frames += weir_observed_holds_icrc(observed);
+	if (observed->damaged)
 		list_frame(analysis, &analysis->icrc_errors);
-	weir_tracker_watch(&analysis->tracker, sighting);
+	weir_tracker_watch(&analysis->tracker, observed);
 }
 
 /* How far the parser wanted to read when it gave up. */
@@ -134,7 +134,7 @@ static void add_packet(struct weir_analysis *analysis, const struct weir_record 
 {
 	enum weir_frame_kind kind =
 		weir_parse_l3(record->frame, record->held_bytes, record->frame_bytes, h);
-	struct weir_sighting sighting = {
+	struct weir_observed_frame observed = {
 		.frame = record->frame,
 		.headers = h,
 		.held_bytes = record->held_bytes,
@@ -145,8 +145,8 @@ static void add_packet(struct weir_analysis *analysis, const struct weir_record 
 	/* Segmentation offload leaves odd lengths in TCP frames, which are no concern of ours. */
 	bool not_udp = h->protocol != 0 && h->protocol != WEIR_IP_UDP;
 
-	if (weir_sighting_complete(&sighting, true))
-		add_roce(analysis, &sighting);
+	if (weir_observed_validate(&observed, true))
+		add_roce(analysis, &observed);
 	else if (kind != WEIR_FRAME_MALFORMED || not_udp)
 		analysis->counters.other_frames++;
 	else

@@ -18,4 +18,4 @@ int weir_analyze(const char *path, uint64_t speed_bps, json_t **report, struct w
 int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err);
 
 /* Writes the warnings, and which frames were bad. weir_analyze_print() leaves them out. */
-void weir_analyze_print_notes(const json_t *report, FILE *out);
+void weir_analyze_print_warnings(const json_t *report, FILE *out);

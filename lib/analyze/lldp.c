@@ -3,24 +3,24 @@
 
 #include "result/lldp.h"
 
-static bool repeats(const json_t *item, json_t *said)
+static bool repeats(const json_t *item, json_t *tlvs)
 {
 	const char *key;
 	json_t *value;
 
-	json_object_foreach(said, key, value) {
+	json_object_foreach(tlvs, key, value) {
 		if (!json_equal(value, json_object_get(item, key)))
 			return false;
 	}
 	return true;
 }
 
-static bool list(struct weir_announcements *announcements, const char *station, json_t *said,
+static bool list(struct weir_announcements *announcements, const char *station, json_t *tlvs,
 		 json_int_t number)
 {
 	json_t *item = json_object_get(announcements->latest, station);
 
-	if (repeats(item, said)) {
+	if (repeats(item, tlvs)) {
 		json_t *frames = json_object_get(item, "frames");
 
 		json_integer_set(frames, json_integer_value(frames) + 1);
@@ -29,30 +29,30 @@ static bool list(struct weir_announcements *announcements, const char *station, 
 	}
 	json_object_del(announcements->latest, station);
 	return json_array_size(announcements->list) < WEIR_MAX_ANNOUNCEMENTS &&
-	       json_object_update_new(said, json_pack("{si sI sI}", "frames", 1, "first_frame",
+	       json_object_update_new(tlvs, json_pack("{si sI sI}", "frames", 1, "first_frame",
 						      number, "last_frame", number)) == 0 &&
-	       json_object_set(announcements->latest, station, said) == 0 &&
-	       json_array_append(announcements->list, said) == 0;
+	       json_object_set(announcements->latest, station, tlvs) == 0 &&
+	       json_array_append(announcements->list, tlvs) == 0;
 }
 
 void weir_announcements_add(struct weir_announcements *announcements, const struct weir_lldpdu *pdu,
 			    uint64_t frame_number)
 {
-	json_t *said = weir_lldpdu_json(pdu);
+	json_t *tlvs = weir_lldpdu_json(pdu);
 	/* Some switches send from one address at all of their ports. */
 	json_t *station =
-		said == NULL
+		tlvs == NULL
 			? NULL
-			: json_sprintf("%s %s", json_string_value(json_object_get(said, "mac")),
-				       json_string_value(json_object_get(said, "port_id")));
+			: json_sprintf("%s %s", json_string_value(json_object_get(tlvs, "mac")),
+				       json_string_value(json_object_get(tlvs, "port_id")));
 
 	announcements->list = announcements->list ?: json_array();
 	announcements->latest = announcements->latest ?: json_object();
 	announcements->unlisted_frames +=
 		station == NULL ||
-		!list(announcements, json_string_value(station), said, (json_int_t)frame_number);
+		!list(announcements, json_string_value(station), tlvs, (json_int_t)frame_number);
 	json_decref(station);
-	json_decref(said);
+	json_decref(tlvs);
 }
 
 json_t *weir_announcements_json(const struct weir_announcements *announcements)

@@ -96,7 +96,7 @@ static void print_frame_list(const char *label, const json_t *numbers, json_int_
 	fputc('\n', out);
 }
 
-void weir_analyze_print_notes(const json_t *report, FILE *out)
+void weir_analyze_print_warnings(const json_t *report, FILE *out)
 {
 	const json_t *capture = json_object_get(report, "capture");
 	const json_t *warnings = json_object_get(report, "warnings");

@@ -136,7 +136,7 @@ static void withhold_zero(json_t *counts)
 
 json_t *weir_analysis_report(struct weir_analysis *analysis)
 {
-	weir_tracker_settle(&analysis->tracker);
+	weir_tracker_finish_pairing(&analysis->tracker);
 
 	json_t *report = json_pack(
 		"{si ss ss so so so so so}", "format", FORMAT, "version", WEIR_VERSION, "verdict",

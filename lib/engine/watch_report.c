@@ -75,7 +75,7 @@ static int add_port(const struct weir_network *network, uint32_t index, json_t *
 	int failed = 0;
 
 	if (port->tracker != NULL) {
-		weir_tracker_settle(port->tracker);
+		weir_tracker_finish_pairing(port->tracker);
 		failed |= json_object_set_new(object, "qps",
 					      weir_qps_json(port->tracker, &lab->watch.qps));
 	}

@@ -21,7 +21,7 @@
 #define RUNTIME_VARIABLE "RUNTIME_DIRECTORY"
 
 /* What is changed around rte_eal_init(), and put back after it. */
-struct shelter {
+struct process_state {
 	sigset_t signals;
 	int standard_output;
 	char runtime_directory[sizeof("/tmp/weir-eal-XXXXXX")];
@@ -40,25 +40,25 @@ static void block_signals(sigset_t *before)
 	pthread_sigmask(SIG_BLOCK, &blocked, before);
 }
 
-static void shelter_enter(struct shelter *shelter, bool needs_runtime_directory)
+static void prepare_process(struct process_state *saved, bool needs_runtime_directory)
 {
-	block_signals(&shelter->signals);
+	block_signals(&saved->signals);
 
 	/* The EAL prints its usage on standard output, which may be carrying a result. */
 	fflush(stdout);
-	shelter->standard_output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	saved->standard_output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 
 	/* It makes a runtime directory even with nothing to put there, and never removes it. */
-	*shelter->runtime_directory = '\0';
+	*saved->runtime_directory = '\0';
 	if (needs_runtime_directory || getenv(RUNTIME_VARIABLE) != NULL)
 		return;
-	snprintf(shelter->runtime_directory, sizeof(shelter->runtime_directory),
+	snprintf(saved->runtime_directory, sizeof(saved->runtime_directory),
 		 "/tmp/weir-eal-XXXXXX");
-	if (mkdtemp(shelter->runtime_directory) != NULL)
-		setenv(RUNTIME_VARIABLE, shelter->runtime_directory, 0);
+	if (mkdtemp(saved->runtime_directory) != NULL)
+		setenv(RUNTIME_VARIABLE, saved->runtime_directory, 0);
 	else
-		*shelter->runtime_directory = '\0';
+		*saved->runtime_directory = '\0';
 }
 
 static int remove_folder(const char *path, const struct stat *status __rte_unused,
@@ -67,18 +67,18 @@ static int remove_folder(const char *path, const struct stat *status __rte_unuse
 	return rmdir(path);
 }
 
-static void shelter_leave(const struct shelter *shelter)
+static void restore_process(const struct process_state *saved)
 {
-	if (*shelter->runtime_directory != '\0') {
+	if (*saved->runtime_directory != '\0') {
 		unsetenv(RUNTIME_VARIABLE);
-		nftw(shelter->runtime_directory, remove_folder, 4, FTW_DEPTH | FTW_PHYS);
+		nftw(saved->runtime_directory, remove_folder, 4, FTW_DEPTH | FTW_PHYS);
 	}
 	fflush(stdout);
-	if (shelter->standard_output >= 0) {
-		dup2(shelter->standard_output, STDOUT_FILENO);
-		close(shelter->standard_output);
+	if (saved->standard_output >= 0) {
+		dup2(saved->standard_output, STDOUT_FILENO);
+		close(saved->standard_output);
 	}
-	pthread_sigmask(SIG_SETMASK, &shelter->signals, NULL);
+	pthread_sigmask(SIG_SETMASK, &saved->signals, NULL);
 }
 
 static const char *advice(int code)
@@ -99,20 +99,20 @@ static int initialise(const struct weir_eal_arguments *arguments, struct weir_er
 {
 	/* The EAL reorders and overwrites the array that it is given. */
 	char **values = calloc(arguments->count + 1, sizeof(*values));
-	struct shelter shelter;
+	struct process_state saved;
 
 	if (values == NULL)
 		return WEIR_NO_MEMORY(err);
 	memcpy(values, arguments->values, arguments->count * sizeof(*values));
 	/* Otherwise every message goes to syslog too. */
 	rte_openlog_stream(stderr);
-	shelter_enter(&shelter, arguments->needs_runtime_directory);
+	prepare_process(&saved, arguments->needs_runtime_directory);
 
 	const int last = rte_eal_init(arguments->count, values);
 	const int code = rte_errno > 0 ? rte_errno : EIO;
 	int ret = 0;
 
-	shelter_leave(&shelter);
+	restore_process(&saved);
 	if (last < 0) {
 		ret = WEIR_FAIL(err, code, "DPDK did not start (%s): %s", rte_strerror(code),
 				advice(code));

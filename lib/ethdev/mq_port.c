@@ -24,7 +24,7 @@ struct weir_mq_port {
 	bool hardware_pfc;
 	unsigned int control_group; /* for frames that no pause may stop */
 	uint64_t now_ps;
-	unsigned int next_inlet;
+	unsigned int next_rx_queue;
 	uint8_t waiting_groups; /* that have a backlog */
 	uint8_t waiting_nic_queues[WEIR_PRIORITIES];
 	uint8_t paused; /* priorities, as the node was last told */
@@ -143,7 +143,7 @@ void weir_mq_port_settle(struct weir_mq_port *mq_port)
 	put_pause_counts(mq_port);
 }
 
-static void tell_node(struct weir_mq_port *mq_port)
+static void pause_backlogged_priorities(struct weir_mq_port *mq_port)
 {
 	struct weir_port *port = mq_port->port;
 	const unsigned int begun = mq_port->waiting_groups & ~mq_port->paused;
@@ -181,7 +181,7 @@ static inline void send_backlogs(struct weir_mq_port *mq_port, bool down)
 			mq_port->waiting_groups &= ~(1U << group);
 	}
 	if (mq_port->hardware_pfc && mq_port->waiting_groups != mq_port->paused)
-		tell_node(mq_port);
+		pause_backlogged_priorities(mq_port);
 }
 
 void weir_mq_port_poll(struct weir_mq_port *mq_port, bool down, uint64_t now_ps)
@@ -200,7 +200,7 @@ unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **fra
 			     uint64_t now_ps)
 {
 	const unsigned int groups = mq_port->device->queues.rx_groups;
-	const unsigned int inlets = groups * mq_port->nic_queue_count; /* a power of two */
+	const unsigned int rx_queues = groups * mq_port->nic_queue_count; /* a power of two */
 	/* The node's wish holds through a stall, in which its last frame may have run out. */
 	const unsigned int unread =
 		groups > 1
@@ -210,20 +210,20 @@ unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **fra
 	unsigned int count = 0;
 
 	mq_port->now_ps = now_ps;
-	for (unsigned int i = 0; i < inlets && count + RX_STEP <= WEIR_BURST; i++) {
-		const unsigned int inlet = mq_port->next_inlet++ & (inlets - 1);
-		const unsigned int group = inlet & (groups - 1);
+	for (unsigned int i = 0; i < rx_queues && count + RX_STEP <= WEIR_BURST; i++) {
+		const unsigned int rx_queue = mq_port->next_rx_queue++ & (rx_queues - 1);
+		const unsigned int group = rx_queue & (groups - 1);
 
 		if ((unread >> group & 1) == 0)
 			count += weir_nic_queue_rx(
-				&mq_port->nic_queues[inlet / groups], group, frames + count,
+				&mq_port->nic_queues[rx_queue / groups], group, frames + count,
 				RTE_ALIGN_FLOOR(WEIR_BURST - count, RX_STEP), now_ps);
 	}
 	return count;
 }
 
 /* The frame goes to the NIC as well, for one that lets it out. */
-static void note_pause(struct weir_mq_port *mq_port, struct rte_mbuf *frame)
+static void apply_own_pause(struct weir_mq_port *mq_port, struct rte_mbuf *frame)
 {
 	struct weir_pfc pfc;
 
@@ -242,7 +242,7 @@ static inline unsigned int choose_group(struct weir_mq_port *mq_port, struct rte
 	const unsigned int priority = weir_frame_meta(frame)->priority;
 
 	if (unlikely(type == WEIR_ETHER_MAC_CONTROL))
-		note_pause(mq_port, frame);
+		apply_own_pause(mq_port, frame);
 	else if (likely(type != WEIR_ETHER_LLDP && priority < WEIR_PRIORITIES))
 		return priority;
 	return mq_port->control_group;

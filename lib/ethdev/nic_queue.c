@@ -44,7 +44,7 @@ static void set_arrivals(struct weir_nic_queue *nic_queue, struct weir_stamps *s
 	uint64_t stamped = atomic_load_explicit(&nic_queue->stamped_frames, memory_order_relaxed);
 
 	if ((frames[count - 1]->ol_flags & device->timestamp_flag) != 0)
-		weir_stamps_note(stamps, ticks_of(device, frames[count - 1]), now_ps);
+		weir_stamps_update(stamps, ticks_of(device, frames[count - 1]), now_ps);
 	for (unsigned int i = 0; i < count; i++) {
 		const bool has_stamp = (frames[i]->ol_flags & device->timestamp_flag) != 0;
 

@@ -30,7 +30,7 @@ static void take(struct weir_stamps *stamps, const struct weir_stamp_reading *re
 	stamps->latest = *reading;
 }
 
-void weir_stamps_note(struct weir_stamps *stamps, uint64_t ticks, uint64_t now_ps)
+void weir_stamps_update(struct weir_stamps *stamps, uint64_t ticks, uint64_t now_ps)
 {
 	const struct weir_stamp_reading reading = {ticks, now_ps,
 						   weir_time_before(now_ps, stamps->empty_ps)};

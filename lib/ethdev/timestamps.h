@@ -27,7 +27,7 @@ struct weir_stamps {
 };
 
 /* Notes the newest timestamp of a burst that was in hand by `now_ps`. */
-void weir_stamps_note(struct weir_stamps *stamps, uint64_t ticks, uint64_t now_ps);
+void weir_stamps_update(struct weir_stamps *stamps, uint64_t ticks, uint64_t now_ps);
 
 static inline double weir_stamps_line_ps(const struct weir_stamps *stamps, uint64_t ticks)
 {

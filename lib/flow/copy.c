@@ -43,11 +43,11 @@ uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker 
 	return count;
 }
 
-void weir_tracker_settle_copy(struct weir_tracker *copy)
+void weir_tracker_finish_copy(struct weir_tracker *copy)
 {
 	for (struct weir_flow *flow = copy->flows; flow < copy->flows + copy->flow_count; flow++) {
 		if (flow->peer == NULL && flow->requests.started)
 			weir_pairing_offer(copy, flow);
 	}
-	weir_tracker_settle(copy);
+	weir_tracker_finish_pairing(copy);
 }

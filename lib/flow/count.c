@@ -37,30 +37,30 @@ static void count_syndrome(struct weir_feedback_counters *feedback, unsigned int
 	}
 }
 
-static void count_arrival(struct weir_flow *flow, const struct weir_sighting *sighting)
+static void count_arrival(struct weir_flow *flow, const struct weir_observed_frame *observed)
 {
-	const struct weir_headers *h = sighting->headers;
+	const struct weir_headers *h = observed->headers;
 	bool first = flow->counters.frames++ == 0;
 
-	if (first || sighting->time_ns < flow->earliest_ns) {
-		flow->earliest_ns = sighting->time_ns;
+	if (first || observed->time_ns < flow->earliest_ns) {
+		flow->earliest_ns = observed->time_ns;
 		flow->first_payload_bytes = h->payload_bytes;
 	}
-	if (sighting->time_ns > flow->latest_ns)
-		flow->latest_ns = sighting->time_ns;
+	if (observed->time_ns > flow->latest_ns)
+		flow->latest_ns = observed->time_ns;
 	if (first || h->payload_bytes > 0)
 		flow->dscp = h->traffic_class >> 2;
 	flow->counters.payload_bytes += h->payload_bytes;
 	flow->counters.ecn_marked_frames += (h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
 }
 
-void weir_flow_count(struct weir_flow *flow, const struct weir_sighting *sighting)
+void weir_flow_count(struct weir_flow *flow, const struct weir_observed_frame *observed)
 {
-	uint8_t opcode = weir_bth_opcode(weir_sighting_bth(sighting));
-	int syndrome = weir_sighting_syndrome(sighting);
+	uint8_t opcode = weir_bth_opcode(weir_observed_bth(observed));
+	int syndrome = weir_observed_syndrome(observed);
 
-	count_arrival(flow, sighting);
-	if (sighting->damaged) {
+	count_arrival(flow, observed);
+	if (observed->damaged) {
 		flow->counters.icrc_errors++;
 	} else if (opcode == WEIR_OP_CNP) {
 		flow->feedback.cnps++;
@@ -68,7 +68,7 @@ void weir_flow_count(struct weir_flow *flow, const struct weir_sighting *sightin
 		flow->counters.unknown_opcode_frames++;
 	} else {
 		flow->transport = (int16_t)(opcode & WEIR_TRANSPORT_MASK);
-		flow->source_port = weir_get16(sighting->frame + sighting->headers->l4_at);
+		flow->source_port = weir_get16(observed->frame + observed->headers->l4_at);
 		if (syndrome >= 0)
 			count_syndrome(&flow->feedback, syndrome);
 	}

@@ -51,7 +51,7 @@ extern const struct weir_counter_list weir_flow_counter_list;
 extern const struct weir_counter_list weir_feedback_counter_list;
 
 /* A RoCEv2 frame in passing. */
-struct weir_sighting {
+struct weir_observed_frame {
 	const uint8_t *frame;
 	const struct weir_headers *headers;
 	uint32_t held_bytes; /* reaches at least to the end of the BTH */
@@ -70,8 +70,8 @@ bool weir_read_tags(const uint8_t *frame, uint32_t held_bytes, struct weir_heade
  * Takes any frame that has been through weir_parse_l3(), with all of its held bytes. Sets
  * `damaged`, and returns whether it is a RoCEv2 frame that can be watched.
  */
-bool weir_sighting_complete(struct weir_sighting *sighting, bool verify_icrc);
-bool weir_sighting_holds_icrc(const struct weir_sighting *sighting);
+bool weir_observed_validate(struct weir_observed_frame *observed, bool verify_icrc);
+bool weir_observed_holds_icrc(const struct weir_observed_frame *observed);
 
 /* Has no padding, so it is hashed and compared as bytes. */
 struct weir_flow_key {
@@ -118,7 +118,7 @@ struct weir_flow {
 	struct weir_flow *peer;
 	enum weir_pairing pairing;
 	uint32_t pairing_attempts;
-	uint32_t suitors; /* flows whose feedback could concern only this one */
+	uint32_t claimants; /* flows whose feedback could concern only this one */
 
 	int16_t transport; /* enum weir_transport; -1 until a good frame shows it */
 	uint16_t source_port; /* of the latest good frame other than a CNP, if there is one */
@@ -138,10 +138,10 @@ struct weir_flow {
 };
 
 /* Counts what a frame shows by itself. */
-void weir_flow_count(struct weir_flow *flow, const struct weir_sighting *sighting);
+void weir_flow_count(struct weir_flow *flow, const struct weir_observed_frame *observed);
 
 /* Counts what a frame shows when set beside the flow's earlier ones. */
-void weir_flow_follow(struct weir_flow *flow, const struct weir_sighting *sighting);
+void weir_flow_track_psns(struct weir_flow *flow, const struct weir_observed_frame *observed);
 
 /* The PMTU that either direction has shown, or 0. */
 static inline uint32_t weir_flow_pmtu_bytes(const struct weir_flow *flow)
@@ -153,25 +153,25 @@ static inline uint32_t weir_flow_pmtu_bytes(const struct weir_flow *flow)
 /* Whether a response that names `psn` could be an answer to this flow. */
 bool weir_flow_awaits(const struct weir_flow *flow, uint32_t psn, bool nak);
 
-static inline const uint8_t *weir_sighting_bth(const struct weir_sighting *sighting)
+static inline const uint8_t *weir_observed_bth(const struct weir_observed_frame *observed)
 {
-	return sighting->frame + sighting->headers->bth_at;
+	return observed->frame + observed->headers->bth_at;
 }
 
 /* The first `bytes` after the BTH, or NULL if they are not held. */
-static inline const uint8_t *weir_sighting_extension(const struct weir_sighting *sighting,
+static inline const uint8_t *weir_observed_extension(const struct weir_observed_frame *observed,
 						     uint32_t bytes)
 {
-	uint32_t at = sighting->headers->bth_at + WEIR_BTH_BYTES;
+	uint32_t at = observed->headers->bth_at + WEIR_BTH_BYTES;
 
-	return at + bytes <= sighting->held_bytes ? sighting->frame + at : NULL;
+	return at + bytes <= observed->held_bytes ? observed->frame + at : NULL;
 }
 
 /* The syndrome of an ACK or a NAK; -1 for any other frame, or if it is not held. */
-static inline int weir_sighting_syndrome(const struct weir_sighting *sighting)
+static inline int weir_observed_syndrome(const struct weir_observed_frame *observed)
 {
-	uint8_t flags = weir_opcodes[weir_bth_opcode(weir_sighting_bth(sighting))].flags;
-	const uint8_t *aeth = weir_sighting_extension(sighting, 1);
+	uint8_t flags = weir_opcodes[weir_bth_opcode(weir_observed_bth(observed))].flags;
+	const uint8_t *aeth = weir_observed_extension(observed, 1);
 
 	return (flags & (WEIR_OPF_AETH | WEIR_OPF_DATA)) == WEIR_OPF_AETH && aeth != NULL ? aeth[0]
 											  : -1;

@@ -21,13 +21,13 @@ static struct weir_aged_flow *find(struct weir_history_set *set, uint64_t hash)
 }
 
 /* Whether its next PSN says all: nothing is missing, being sent again, or part of a READ. */
-static bool is_at_rest(const struct weir_flow *flow)
+static bool is_quiescent(const struct weir_flow *flow)
 {
 	const struct weir_sequence *requests = &flow->requests;
 
 	return flow->counters.read_requests == 0 && !flow->responses.started &&
 	       requests->unseen_count + requests->old_gap_count == 0 &&
-	       !requests->has_forgotten_gaps && requests->excused_psns == 0 &&
+	       !requests->has_forgotten_gaps && requests->damaged_psns == 0 &&
 	       weir_psn_diff(requests->next_psn, requests->last_psn) == 1;
 }
 
@@ -47,7 +47,7 @@ void weir_history_remember(struct weir_history *history, const struct weir_flow 
 		.key_hash = hash,
 		.next_psn = flow->requests.next_psn,
 		.has_next_psn = flow->requests.started && !flow->read.open,
-		.is_whole = is_at_rest(flow),
+		.is_complete = is_quiescent(flow),
 		.length_psns = flow->requests.length_psns,
 	};
 }
@@ -66,5 +66,5 @@ bool weir_history_recall(struct weir_history *history, struct weir_flow *flow)
 		flow->requests.length_psns = aged->length_psns;
 	}
 	aged->key_hash = 0;
-	return aged->is_whole;
+	return aged->is_complete;
 }

@@ -15,7 +15,7 @@ struct weir_aged_flow {
 	uint64_t key_hash; /* 0 for a free place */
 	uint32_t next_psn : 24;
 	uint32_t has_next_psn : 1;
-	uint32_t is_whole : 1; /* the flow's later frames can be judged as if it had not left */
+	uint32_t is_complete : 1; /* the flow's later frames can be judged as if it had not left */
 	uint32_t length_psns;
 };
 

@@ -2,11 +2,11 @@
 sources += files(
   'copy.c',
   'count.c',
-  'follow.c',
   'history.c',
+  'observed.c',
   'pairing.c',
+  'psn.c',
   'report.c',
   'sequence.c',
-  'sighting.c',
   'tracker.c',
 )

@@ -58,17 +58,17 @@ static int port_evidence(const struct weir_flow *requester, const struct weir_fl
 	return (names_qps ? PORT_NAMES_QPS : 0) | (port == responder->source_port ? SAME_PORT : 0);
 }
 
-static bool awaits(const struct weir_flow *requester, const struct weir_sighting *response)
+static bool awaits(const struct weir_flow *requester, const struct weir_observed_frame *response)
 {
-	int syndrome = weir_sighting_syndrome(response);
+	int syndrome = weir_observed_syndrome(response);
 	bool nak = syndrome >= 0 && (syndrome & WEIR_SYNDROME_KIND_MASK) != WEIR_SYNDROME_KIND_ACK;
 
-	return weir_flow_awaits(requester, weir_bth_psn(weir_sighting_bth(response)), nak);
+	return weir_flow_awaits(requester, weir_bth_psn(weir_observed_bth(response)), nak);
 }
 
 /* Weighs the requesters that run against `flow`. `response` may be NULL. */
 static struct search search(struct weir_tracker *tracker, const struct weir_flow *flow,
-			    const struct weir_sighting *response)
+			    const struct weir_observed_frame *response)
 {
 	struct weir_flow_key hosts = hosts_of(flow, true);
 	struct weir_flow **link = list_of(tracker, &hosts);
@@ -129,7 +129,7 @@ void weir_pairing_withdraw(struct weir_tracker *tracker, const struct weir_flow 
 }
 
 void weir_pairing_try(struct weir_tracker *tracker, struct weir_flow *flow,
-		      const struct weir_sighting *response)
+		      const struct weir_observed_frame *response)
 {
 	uint32_t attempt = flow->pairing_attempts++;
 
@@ -148,7 +148,7 @@ static bool gives_feedback(const struct weir_flow *flow)
 	return flow->pairing_attempts > 0 || flow->feedback.cnps > 0;
 }
 
-static void settle_by_port(struct weir_tracker *tracker, struct weir_flow *flow)
+static void pair_by_port(struct weir_tracker *tracker, struct weir_flow *flow)
 {
 	struct search found = search(tracker, flow, NULL);
 
@@ -167,26 +167,26 @@ static struct weir_flow *last_requester(struct weir_tracker *tracker, const stru
 	return found.candidates == 1 ? found.best : NULL;
 }
 
-void weir_tracker_settle(struct weir_tracker *tracker)
+void weir_tracker_finish_pairing(struct weir_tracker *tracker)
 {
 	struct weir_flow *end = tracker->flows + tracker->flow_count;
 
 	tracker->search_steps = tracker->earned_steps = 0;
 	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
 		if (flow->peer == NULL && gives_feedback(flow))
-			settle_by_port(tracker, flow);
+			pair_by_port(tracker, flow);
 	}
 	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
 		struct weir_flow *requester = last_requester(tracker, flow);
 
 		if (requester != NULL)
-			requester->suitors++;
+			requester->claimants++;
 	}
 	/* A CNP has no PSN. Responses do, and theirs have already failed to fit. */
 	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
 		struct weir_flow *requester = last_requester(tracker, flow);
 
-		if (requester != NULL && requester->suitors == 1 && flow->pairing_attempts == 0)
+		if (requester != NULL && requester->claimants == 1 && flow->pairing_attempts == 0)
 			pair(flow, requester, WEIR_PAIRED_BY_ELIMINATION);
 	}
 }

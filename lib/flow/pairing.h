@@ -12,4 +12,4 @@ void weir_pairing_withdraw(struct weir_tracker *tracker, const struct weir_flow 
 
 /* Looks for the flow that a response answers. `flow` carried it, and has no peer. */
 void weir_pairing_try(struct weir_tracker *tracker, struct weir_flow *flow,
-		      const struct weir_sighting *response);
+		      const struct weir_observed_frame *response);

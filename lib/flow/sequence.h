@@ -21,7 +21,7 @@ struct weir_sequence {
 	uint32_t next_psn; /* after the highest seen */
 	uint32_t last_psn; /* of the latest frame */
 	uint32_t length_psns; /* from the start to next_psn, up to half of the PSN space */
-	uint32_t excused_psns; /* what damaged frames since the latest good one may have taken */
+	uint32_t damaged_psns; /* what damaged frames since the latest good one may have taken */
 	uint32_t unseen_count;
 	uint32_t old_gap_count;
 	bool has_forgotten_gaps; /* for which the list had no room */

@@ -182,16 +182,16 @@ static struct weir_flow *take_place(struct weir_tracker *tracker)
 	return flow;
 }
 
-static struct weir_flow_key key_of(const struct weir_sighting *sighting)
+static struct weir_flow_key key_of(const struct weir_observed_frame *observed)
 {
-	const struct weir_headers *h = sighting->headers;
+	const struct weir_headers *h = observed->headers;
 
 	return (struct weir_flow_key){
-		.src = weir_ip_src(sighting->frame + h->l3_at),
-		.dst = weir_ip_dst(sighting->frame + h->l3_at),
+		.src = weir_ip_src(observed->frame + h->l3_at),
+		.dst = weir_ip_dst(observed->frame + h->l3_at),
 		.vlan = h->tci < 0 ? 0 : h->tci & WEIR_VLAN_ID_MASK,
-		.outer_vlan = sighting->outer_vlan,
-		.qpn = weir_bth_qpn(weir_sighting_bth(sighting)),
+		.outer_vlan = observed->outer_vlan,
+		.qpn = weir_bth_qpn(weir_observed_bth(observed)),
 	};
 }
 
@@ -220,21 +220,21 @@ static struct weir_flow *find_or_add(struct weir_tracker *tracker, const struct 
 }
 
 const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
-					   const struct weir_sighting *sighting)
+					   const struct weir_observed_frame *observed)
 {
-	struct weir_flow_key key = key_of(sighting);
+	struct weir_flow_key key = key_of(observed);
 	struct weir_flow *flow = find_or_add(tracker, &key);
 
-	weir_flow_count(flow ?: &tracker->unlisted.sum, sighting);
+	weir_flow_count(flow ?: &tracker->unlisted.sum, observed);
 	if (flow == NULL)
 		return NULL;
 
-	uint8_t flags = weir_opcodes[weir_bth_opcode(weir_sighting_bth(sighting))].flags;
+	uint8_t flags = weir_opcodes[weir_bth_opcode(weir_observed_bth(observed))].flags;
 	bool was_requester = flow->requests.started;
 
-	if (flow->peer == NULL && (flags & WEIR_OPF_RESPONSE) && !sighting->damaged)
-		weir_pairing_try(tracker, flow, sighting);
-	weir_flow_follow(flow, sighting);
+	if (flow->peer == NULL && (flags & WEIR_OPF_RESPONSE) && !observed->damaged)
+		weir_pairing_try(tracker, flow, observed);
+	weir_flow_track_psns(flow, observed);
 	if (flow->requests.started && !was_requester)
 		weir_pairing_offer(tracker, flow);
 	return flow;

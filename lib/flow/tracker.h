@@ -53,10 +53,10 @@ void weir_tracker_age_all(struct weir_tracker *tracker);
 
 /* Returns the frame's flow, or NULL if there is no room for it. */
 const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
-					   const struct weir_sighting *sighting);
+					   const struct weir_observed_frame *observed);
 
 /* Pairs what PSNs did not, on weaker evidence. Call it once no more frames will come. */
-void weir_tracker_settle(struct weir_tracker *tracker);
+void weir_tracker_finish_pairing(struct weir_tracker *tracker);
 
 /*
  * Gives `copy`, which started empty, the figures of the next flows that it has room for, but of no
@@ -64,8 +64,8 @@ void weir_tracker_settle(struct weir_tracker *tracker);
  */
 uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker *tracker,
 			   uint32_t most);
-/* weir_tracker_settle() for a copy that is complete. */
-void weir_tracker_settle_copy(struct weir_tracker *copy);
+/* weir_tracker_finish_pairing() for a copy that is complete. */
+void weir_tracker_finish_copy(struct weir_tracker *copy);
 
 /* The sum of all flows' untracked_frames, with the frames for whose flow there was no room. */
 uint64_t weir_tracker_untracked_frames(const struct weir_tracker *tracker);

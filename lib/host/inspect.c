@@ -67,8 +67,8 @@ int weir_host_read_neighbours(const struct weir_host *host, size_t first, unsign
 	int found = 0;
 
 	for (size_t i = first; i < first + count && i < all->count; i++) {
-		if (all->wanted[i].mac != 0)
-			neighbours[found++] = all->wanted[i];
+		if (all->entries[i].mac != 0)
+			neighbours[found++] = all->entries[i];
 	}
 	return first < all->count ? found : -1;
 }

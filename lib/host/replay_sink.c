@@ -26,7 +26,7 @@ struct weir_replay_sink {
 	uint64_t slots[]; /* at most half are in use */
 };
 
-struct sighting {
+struct observed {
 	enum weir_frame_kind kind;
 	struct weir_headers headers;
 	uint64_t fingerprint;
@@ -45,9 +45,9 @@ static uint64_t kick(uint64_t hash, const uint8_t *at, uint32_t bytes)
 }
 
 /* The fingerprint is of what neither a bridge nor a router changes. */
-static struct sighting sight(const uint8_t *frame, uint32_t bytes)
+static struct observed sight(const uint8_t *frame, uint32_t bytes)
 {
-	struct sighting seen = {0};
+	struct observed seen = {0};
 	const struct weir_headers *h = &seen.headers;
 
 	seen.kind = weir_parse(frame, bytes, bytes, &seen.headers);
@@ -91,7 +91,7 @@ struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
 	sink->mask = slots - 1;
 	host->replay_sinks = sink;
 	for (uint64_t i = 0; i < buffer->count; i++) {
-		const struct sighting seen =
+		const struct observed seen =
 			sight(buffer->bytes + buffer->frames[i].at, buffer->frames[i].bytes);
 
 		*find(sink, seen.fingerprint) |=
@@ -105,7 +105,7 @@ uint64_t weir_replay_sink_bytes(const struct weir_replay_sink *sink)
 	return sink->delivered_bytes;
 }
 
-static uint32_t payload_bytes(const struct sighting *seen)
+static uint32_t payload_bytes(const struct observed *seen)
 {
 	if (seen->kind == WEIR_FRAME_ROCE || seen->kind == WEIR_FRAME_UDP)
 		return seen->headers.payload_bytes;
@@ -117,7 +117,7 @@ static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps
 	if (weir_frame_meta(frame)->elided_bytes != 0 || frame->data_len < WEIR_ETHER_BYTES)
 		return false;
 
-	const struct sighting seen = sight(weir_frame_data(frame), frame->data_len);
+	const struct observed seen = sight(weir_frame_data(frame), frame->data_len);
 	struct weir_replay_sink *sink = host->replay_sinks;
 
 	while (sink != NULL && *find(sink, seen.fingerprint) == 0)

@@ -42,7 +42,7 @@ int weir_host_route(struct weir_host *host, struct weir_part *part, struct weir_
 
 	if (host->spec->resolve) {
 		part->path = path;
-		return weir_neighbours_want(&host->resolver.neighbours, &hop);
+		return weir_neighbours_add(&host->resolver.neighbours, &hop);
 	}
 
 	const struct weir_port_spec *router =
@@ -58,7 +58,7 @@ static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint6
 	struct weir_host *host = WEIR_CONTAINER(sender, struct weir_host, resolver.sender);
 	struct weir_neighbour_message message;
 
-	if (!weir_neighbours_speak(&host->resolver.neighbours, &message))
+	if (!weir_neighbours_next_message(&host->resolver.neighbours, &message))
 		return WEIR_NEVER;
 	/* Without an mbuf the message is lost, and the question is asked again. */
 	*frame = weir_pool_get(host->node.pool);
@@ -104,7 +104,7 @@ static void ask(struct weir_host_timer *timer, uint64_t now_ps)
 		resolver->patience_ps -= wait_ps;
 		resolver->retry_ps = RTE_MIN(2 * resolver->retry_ps, LAST_RETRY_PS);
 	}
-	weir_neighbours_ask(&resolver->neighbours);
+	weir_neighbours_start_round(&resolver->neighbours);
 	weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
 	weir_host_timer_set(host, timer, now_ps + wait_ps);
 }
@@ -114,8 +114,9 @@ void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_mess
 {
 	struct weir_resolver *resolver = &host->resolver;
 
-	weir_neighbours_hear(&resolver->neighbours, message);
-	if (resolver->neighbours.answer_count > 0 || weir_neighbours_may_ask(&resolver->neighbours))
+	weir_neighbours_receive(&resolver->neighbours, message);
+	if (resolver->neighbours.reply_count > 0 ||
+	    weir_neighbours_may_request(&resolver->neighbours))
 		weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
 	if (resolver->ready != NULL && resolver->neighbours.unknown == 0)
 		finish(host, now_ps);
@@ -138,6 +139,6 @@ void weir_host_start(struct weir_host *host, weir_host_ready_fn *ready, void *co
 {
 	host->resolver.ready = ready;
 	host->resolver.context = context;
-	weir_neighbours_seal(&host->resolver.neighbours);
+	weir_neighbours_finish_adding(&host->resolver.neighbours);
 	weir_host_timer_set(host, &host->resolver.timer, 0);
 }

@@ -41,7 +41,7 @@ double weir_live_serve_keyrings(struct weir_live *live, double now_s)
 		first++;
 	if (first == port_count)
 		return INFINITY;
-	weir_live_ask_each(live, take_step, &(struct step){weir_keyring_look});
+	weir_live_ask_each(live, take_step, &(struct step){weir_keyring_read_state});
 	for (uint32_t i = first; i < port_count; i++) {
 		if (keyring_at(live, i) != NULL)
 			weir_keyring_plan(keyring_at(live, i), now_s);

@@ -57,8 +57,8 @@ static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf 
 		/* Every mbuf has room for the longest frame that the port takes. */
 		bool oversize = frames[i]->pkt_len > weir_port_max_link_bytes(port->spec);
 
-		weir_port_refuse(port, frames[i],
-				 oversize ? WEIR_DROP_oversize : WEIR_DROP_chained);
+		weir_port_drop_rx(port, frames[i],
+				  oversize ? WEIR_DROP_oversize : WEIR_DROP_chained);
 	}
 	return kept;
 }

@@ -80,7 +80,7 @@ static int add_flows(json_t *flows, const struct weir_lab *lab, uint32_t port,
 {
 	const struct weir_port_spec *spec = &lab->ports[port];
 
-	weir_tracker_settle_copy(copy);
+	weir_tracker_finish_copy(copy);
 
 	json_t *json = weir_qps_json(copy, &lab->watch.qps);
 	int failed = json == NULL;

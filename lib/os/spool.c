@@ -27,7 +27,7 @@ struct weir_spool {
 	/*
 	 * Set by the thread as it ends, or by a closer that gives up. The second to come frees all.
 	 */
-	atomic_bool parted;
+	atomic_bool one_side_left;
 	/* Counts of bytes. Each side's release pairs with the other's acquire. */
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_size_t put;
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_size_t written;
@@ -64,11 +64,11 @@ static bool write_some(struct weir_spool *spool)
 	return true;
 }
 
-static void *empty(void *argument)
+static void *write_until_closed(void *argument)
 {
 	struct weir_spool *spool = argument;
 
-	while (spool->status == 0 && !spool->parted) {
+	while (spool->status == 0 && !spool->one_side_left) {
 		const bool closing = spool->closing;
 
 		if (write_some(spool))
@@ -77,7 +77,7 @@ static void *empty(void *argument)
 			break;
 		usleep(SLEEP_US);
 	}
-	if (atomic_exchange(&spool->parted, true))
+	if (atomic_exchange(&spool->one_side_left, true))
 		spool_free(spool);
 	return NULL;
 }
@@ -100,7 +100,7 @@ int weir_spool_open(struct weir_spool **spool, int fd, const struct weir_spool_o
 
 	const int rc = made->ring == MAP_FAILED || made->fd < 0
 			       ? -errno
-			       : -pthread_create(&made->thread, NULL, empty, made);
+			       : -pthread_create(&made->thread, NULL, write_until_closed, made);
 
 	if (rc == 0)
 		*spool = made;
@@ -160,7 +160,7 @@ static void await_thread(const struct weir_spool *spool)
 	double since_s = weir_wall_s();
 	size_t written = spool->written;
 
-	while (!spool->parted && weir_wall_s() - since_s < spool->options.patience_s) {
+	while (!spool->one_side_left && weir_wall_s() - since_s < spool->options.patience_s) {
 		usleep(SLEEP_US);
 		if (waits(spool) || (spool->written != written && !is_stopped(spool)))
 			since_s = weir_wall_s();
@@ -179,7 +179,7 @@ int weir_spool_close(struct weir_spool *spool, size_t *unwritten_bytes)
 	const int status = spool->status ?: *unwritten_bytes > 0 ? -ETIME : 0;
 
 	/* A thread that is blocked in a write to a stalled disk cannot be woken, so it is left. */
-	if (!atomic_exchange(&spool->parted, true)) {
+	if (!atomic_exchange(&spool->one_side_left, true)) {
 		pthread_detach(thread);
 		return status;
 	}

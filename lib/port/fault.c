@@ -86,7 +86,7 @@ unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames,
 		}
 		if (tally != NULL && !weir_frame_is_mac_control(frames[i]))
 			*tally = (struct weir_fault_tally){tally->frames + 1, now_ps};
-		weir_port_refuse(port, frames[i], down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
+		weir_port_drop_rx(port, frames[i], down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
 	}
 	return kept;
 }

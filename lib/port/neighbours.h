@@ -8,7 +8,7 @@
 #include "wire/neighbour.h"
 
 /* Questions beyond this many unanswered ones are ignored, and their askers try again. */
-#define WEIR_NEIGHBOUR_ANSWERS 32
+#define WEIR_NEIGHBOUR_REPLIES 32
 
 struct weir_neighbour {
 	struct weir_ip ip;
@@ -21,22 +21,22 @@ struct weir_neighbours {
 	uint64_t own_mac;
 	uint32_t own_count;
 
-	struct weir_neighbour *wanted; /* sorted once sealed */
+	struct weir_neighbour *entries; /* sorted once sealed */
 	uint32_t count;
 	uint32_t capacity;
 	uint32_t unknown;
-	uint32_t next_question; /* `count` between rounds */
+	uint32_t next_request; /* `count` between rounds */
 	uint32_t window; /* how many questions may await their answers; 0 before the first round */
 	uint32_t unanswered; /* of this round */
 
-	struct weir_neighbour_message answers[WEIR_NEIGHBOUR_ANSWERS];
-	uint32_t answer_count;
+	struct weir_neighbour_message replies[WEIR_NEIGHBOUR_REPLIES];
+	uint32_t reply_count;
 };
 
 /* Returns 0 or -ENOMEM. An address may be wanted many times. */
-int weir_neighbours_want(struct weir_neighbours *neighbours, const struct weir_ip *ip);
+int weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_ip *ip);
 /* Ends the wanting. */
-void weir_neighbours_seal(struct weir_neighbours *neighbours);
+void weir_neighbours_finish_adding(struct weir_neighbours *neighbours);
 void weir_neighbours_free(struct weir_neighbours *neighbours);
 
 /* 0 if it is not known. */
@@ -45,16 +45,16 @@ uint64_t weir_neighbours_mac(const struct weir_neighbours *neighbours, const str
 const struct weir_ip *weir_neighbours_missing(const struct weir_neighbours *neighbours);
 
 /* Begins a round of questions: for the unknown addresses, or for all once none is unknown. */
-void weir_neighbours_ask(struct weir_neighbours *neighbours);
-void weir_neighbours_hear(struct weir_neighbours *neighbours,
-			  const struct weir_neighbour_message *message);
+void weir_neighbours_start_round(struct weir_neighbours *neighbours);
+void weir_neighbours_receive(struct weir_neighbours *neighbours,
+			     const struct weir_neighbour_message *message);
 
-static inline bool weir_neighbours_may_ask(const struct weir_neighbours *neighbours)
+static inline bool weir_neighbours_may_request(const struct weir_neighbours *neighbours)
 {
-	return neighbours->next_question < neighbours->count &&
+	return neighbours->next_request < neighbours->count &&
 	       neighbours->unanswered < neighbours->window;
 }
 
 /* Takes the next message to send, or returns false. */
-bool weir_neighbours_speak(struct weir_neighbours *neighbours,
-			   struct weir_neighbour_message *message);
+bool weir_neighbours_next_message(struct weir_neighbours *neighbours,
+				  struct weir_neighbour_message *message);

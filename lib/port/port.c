@@ -51,7 +51,7 @@ void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_dr
 	weir_pool_put(port->node->pool, frame);
 }
 
-void weir_port_refuse(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason)
+void weir_port_drop_rx(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason)
 {
 	port->counters.rx_frames++;
 	port->counters.rx_bytes += weir_frame_bytes(frame);

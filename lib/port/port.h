@@ -109,7 +109,7 @@ void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_dr
 		    unsigned int priority);
 
 /* For a frame that never reaches the node: counts it as received, and drops it. */
-void weir_port_refuse(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason);
+void weir_port_drop_rx(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason);
 
 /* Acts on a frame whose EtherType is WEIR_ETHER_MAC_CONTROL. The caller keeps the frame. */
 void weir_port_receive_control(struct weir_port *port, struct rte_mbuf *frame, uint64_t now_ps);

@@ -75,7 +75,7 @@ void weir_shim_consume(struct weir_shim *shim, struct rte_mbuf *frame)
 	weir_pool_put(port->node->pool, frame);
 }
 
-void weir_shim_withhold(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason)
+void weir_shim_drop_tx(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason)
 {
 	struct weir_port *port = shim->port;
 

@@ -70,11 +70,11 @@ unsigned int weir_shim_pull(struct weir_shim *shim, struct rte_mbuf **frames, un
 
 /*
  * Frees a received frame that ends at the shim, and counts it as received. One that is dropped goes
- * to weir_port_refuse() instead, and one that the shim makes to weir_port_charge_control().
+ * to weir_port_drop_rx() instead, and one that the shim makes to weir_port_charge_control().
  */
 void weir_shim_consume(struct weir_shim *shim, struct rte_mbuf *frame);
 /* Drops a frame from weir_shim_pull(), and takes it off the count of those sent. */
-void weir_shim_withhold(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason);
+void weir_shim_drop_tx(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason);
 
 /*
  * The port's link is back after it was lost at `lost_ps`, and may now lead elsewhere. A frame may

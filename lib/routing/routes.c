@@ -31,7 +31,7 @@ struct choice {
 	const struct weir_route_edge *edges[WEIR_MAX_SWITCH_PORTS];
 };
 
-static void measure(const struct search *s, const bool *down, uint32_t *distance)
+static void find_distances(const struct search *s, const bool *down, uint32_t *distance)
 {
 	const struct weir_route_graph *graph = &s->graph;
 	uint32_t queued = 0;
@@ -63,7 +63,7 @@ static void measure(const struct search *s, const bool *down, uint32_t *distance
 }
 
 /* Adds the usual next hops or the detours, with weights of 1 where they are not 0. */
-static void gather(const struct search *s, uint32_t node, bool usual, struct choice *choice)
+static void add_next_hops(const struct search *s, uint32_t node, bool usual, struct choice *choice)
 {
 	const struct weir_route_graph *graph = &s->graph;
 
@@ -118,13 +118,13 @@ static void weigh(struct choice *choice, bool live)
 static void choose(const struct search *s, uint32_t node, struct choice *choice)
 {
 	choice->count = 0;
-	gather(s, node, true, choice);
+	add_next_hops(s, node, true, choice);
 	weigh(choice, false);
 
 	uint32_t usual_count = choice->count;
 
 	if (s->down != NULL)
-		gather(s, node, false, choice);
+		add_next_hops(s, node, false, choice);
 	if (choice->count == usual_count)
 		return;
 	/* A detour's speed may not fit the scale of the usual weights. */
@@ -224,9 +224,9 @@ static int add_all(struct search *s, struct weir_routes *routes)
 	for (uint32_t node = 0; rc == 0 && node < count; node++)
 		rc = add_given(s, node, &routes[node]);
 	for (s->targets_end = s->graph.targets; rc == 0 && next_destination(s);) {
-		measure(s, NULL, s->distance);
+		find_distances(s, NULL, s->distance);
 		if (s->down != NULL)
-			measure(s, s->down, s->live_distance);
+			find_distances(s, s->down, s->live_distance);
 		for (uint32_t node = 0; rc == 0 && node < count; node++)
 			rc = add_computed(s, node, &routes[node]);
 	}

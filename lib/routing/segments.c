@@ -10,7 +10,7 @@
 #define NO_VLAN (-1)
 
 /* A port, and a VLAN of its node. A host or a router port has one only: its tag, or else 0. */
-struct place {
+struct vlan_port {
 	uint32_t port;
 	int vlan;
 };
@@ -21,7 +21,7 @@ struct flood {
 	struct weir_segments *segments;
 	struct weir_segment *segment;
 	/* Where the flood has entered a bridge and not gone on yet. Bridges form no loops. */
-	struct place *pending;
+	struct vlan_port *pending;
 	uint32_t pending_count;
 };
 
@@ -54,7 +54,7 @@ uint32_t weir_port_far_end(const struct weir_lab *lab, uint32_t port)
 }
 
 /* The VLAN in which the port `to` takes what is sent from a place. */
-static int cross(const struct weir_lab *lab, struct place from, uint32_t to)
+static int vlan_across(const struct weir_lab *lab, struct vlan_port from, uint32_t to)
 {
 	const struct weir_port_spec *port = &lab->ports[to];
 	bool untagged = has_mode(lab, from.port, WEIR_MODE_BRIDGE) &&
@@ -66,7 +66,7 @@ static int cross(const struct weir_lab *lab, struct place from, uint32_t to)
 	return has_mode(lab, to, WEIR_MODE_BRIDGE) && weir_port_trunks(port, tag) ? tag : NO_VLAN;
 }
 
-static void enrol(struct flood *flood, uint32_t port)
+static void add_member(struct flood *flood, uint32_t port)
 {
 	struct weir_segment *segment = flood->segment;
 
@@ -75,7 +75,7 @@ static void enrol(struct flood *flood, uint32_t port)
 	segment->router_count += has_mode(flood->lab, port, WEIR_MODE_ROUTER);
 }
 
-static void leave_by(struct flood *flood, struct place near)
+static void leave_by(struct flood *flood, struct vlan_port near)
 {
 	const struct weir_lab *lab = flood->lab;
 	uint32_t last = last_exit(lab, flood->down, near.port);
@@ -90,15 +90,15 @@ static void leave_by(struct flood *flood, struct place near)
 		return;
 	}
 
-	struct place far = {port->peer, cross(lab, near, port->peer)};
+	struct vlan_port far = {port->peer, vlan_across(lab, near, port->peer)};
 
 	/* Frames that pass one way only are of no use to ARP or to a transport. */
-	if (far.vlan == NO_VLAN || cross(lab, far, near.port) != near.vlan)
+	if (far.vlan == NO_VLAN || vlan_across(lab, far, near.port) != near.vlan)
 		return;
 	if (has_mode(lab, far.port, WEIR_MODE_BRIDGE))
 		flood->pending[flood->pending_count++] = far;
 	else
-		enrol(flood, far.port);
+		add_member(flood, far.port);
 }
 
 static int compare_ports(const void *left, const void *right)
@@ -112,17 +112,17 @@ static void flood_from(struct flood *flood, uint32_t start)
 {
 	const struct weir_lab *lab = flood->lab;
 
-	enrol(flood, start);
-	leave_by(flood, (struct place){start, MAX(lab->ports[start].vlan, 0)});
+	add_member(flood, start);
+	leave_by(flood, (struct vlan_port){start, MAX(lab->ports[start].vlan, 0)});
 	while (flood->pending_count > 0) {
-		struct place entry = flood->pending[--flood->pending_count];
+		struct vlan_port entry = flood->pending[--flood->pending_count];
 		const struct weir_node_spec *bridge = &lab->nodes[lab->ports[entry.port].node];
 
 		for (uint32_t i = bridge->first_port; i < bridge->first_port + bridge->port_count;
 		     i++) {
 			if (i != entry.port && (lab->ports[i].vlan == entry.vlan ||
 						weir_port_trunks(&lab->ports[i], entry.vlan)))
-				leave_by(flood, (struct place){i, entry.vlan});
+				leave_by(flood, (struct vlan_port){i, entry.vlan});
 		}
 	}
 	qsort(flood->segment->members, flood->segment->member_count, sizeof(uint32_t),
@@ -132,7 +132,7 @@ static void flood_from(struct flood *flood, uint32_t start)
 int weir_segments_find(const struct weir_lab *lab, const bool *down, struct weir_segments *segments)
 {
 	struct flood flood = {lab, down, segments,
-			      .pending = calloc(lab->node_count, sizeof(struct place))};
+			      .pending = calloc(lab->node_count, sizeof(struct vlan_port))};
 
 	*segments = (struct weir_segments){
 		.at = calloc(lab->port_count, sizeof(*segments->at)),

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "capture/reader.h"
 #include "spec/rank_path.h"
-#include "wire/mend.h"
+#include "wire/fixup.h"
 
 #define ICMPV6_FIRST_DISCOVERY 133
 #define ICMPV6_LAST_DISCOVERY 137
@@ -25,7 +25,7 @@ struct loader {
 };
 
 /* A frame on its way to the replay buffer. Offsets in `headers` are into `data`. */
-struct draft {
+struct staged_frame {
 	uint8_t data[WEIR_MAX_FRAME_BYTES];
 	uint32_t bytes;
 	enum weir_frame_kind kind;
@@ -90,21 +90,22 @@ static void copy_padded(uint8_t *to, const struct weir_record *record, uint32_t 
 	memset(to + held_bytes, 0, bytes - held_bytes);
 }
 
-static int draft_verbatim(const struct loader *loader, const struct weir_record *record,
-			  const struct weir_headers *h, struct draft *draft, struct weir_error *err)
+static int stage_verbatim(const struct loader *loader, const struct weir_record *record,
+			  const struct weir_headers *h, struct staged_frame *staged,
+			  struct weir_error *err)
 {
 	const int rc = check_size(loader, record, record->frame_bytes,
 				  record->frame_bytes - h->l3_at, err);
 
 	if (rc <= 0)
 		return rc;
-	draft->bytes = record->frame_bytes;
-	copy_padded(draft->data, record, 0, draft->bytes);
+	staged->bytes = record->frame_bytes;
+	copy_padded(staged->data, record, 0, staged->bytes);
 	return 1;
 }
 
-static int draft_readdressed(const struct loader *loader, const struct weir_record *record,
-			     const struct weir_headers *h, struct draft *draft,
+static int stage_readdressed(const struct loader *loader, const struct weir_record *record,
+			     const struct weir_headers *h, struct staged_frame *staged,
 			     struct weir_error *err)
 {
 	const struct weir_rank from = loader->job->from.at[0], to = loader->job->to.at[0];
@@ -116,7 +117,7 @@ static int draft_readdressed(const struct loader *loader, const struct weir_reco
 	const int priority = h->tci >= 0 ? h->tci >> WEIR_VLAN_PCP_SHIFT
 					 : loader->lab->dscp_priority[h->traffic_class >> 2];
 	const uint32_t l3_at = weir_ether_write(
-		draft->data, weir_rank_port(loader->lab, to)->mac + to.endpoint,
+		staged->data, weir_rank_port(loader->lab, to)->mac + to.endpoint,
 		loader->port->mac + from.endpoint,
 		loader->port->vlan < 0 ? -1 : priority << WEIR_VLAN_PCP_SHIFT | loader->port->vlan,
 		h->ether_type);
@@ -132,18 +133,18 @@ static int draft_readdressed(const struct loader *loader, const struct weir_reco
 
 	if (rc <= 0)
 		return rc;
-	draft->bytes = l3_at + packet_bytes;
-	copy_padded(draft->data + l3_at, record, h->l3_at, packet_bytes);
+	staged->bytes = l3_at + packet_bytes;
+	copy_padded(staged->data + l3_at, record, h->l3_at, packet_bytes);
 
-	uint8_t *dst_at = draft->data + l3_at + weir_ip_dst_at(version);
+	uint8_t *dst_at = staged->data + l3_at + weir_ip_dst_at(version);
 
 	memcpy(dst_at - weir_ip_bytes(&src), src.bytes, weir_ip_bytes(&src));
 	memcpy(dst_at, dst.bytes, weir_ip_bytes(&dst));
 	return 1;
 }
 
-static int make_draft(const struct loader *loader, const struct weir_record *record,
-		      struct draft *draft, struct weir_error *err)
+static int stage(const struct loader *loader, const struct weir_record *record,
+		 struct staged_frame *staged, struct weir_error *err)
 {
 	struct weir_link_header link;
 	struct weir_headers h;
@@ -155,48 +156,48 @@ static int make_draft(const struct loader *loader, const struct weir_record *rec
 	if (!weir_link_header_read(record, &link, &h) || is_link_control(record, &h))
 		return 0;
 	if (!loader->job->replay.readdress)
-		return draft_verbatim(loader, record, &h, draft, err);
+		return stage_verbatim(loader, record, &h, staged, err);
 
 	const enum weir_frame_kind kind =
 		weir_parse_l3(record->frame, record->held_bytes, record->frame_bytes, &h);
 
-	return can_readdress(record, kind, &h) ? draft_readdressed(loader, record, &h, draft, err)
+	return can_readdress(record, kind, &h) ? stage_readdressed(loader, record, &h, staged, err)
 					       : 0;
 }
 
-static bool is_ip(const struct draft *draft)
+static bool is_ip(const struct staged_frame *staged)
 {
-	return draft->kind != WEIR_FRAME_MALFORMED && draft->kind != WEIR_FRAME_OTHER;
+	return staged->kind != WEIR_FRAME_MALFORMED && staged->kind != WEIR_FRAME_OTHER;
 }
 
 /* The ICRC covers neither field. */
-static void reclass(const struct weir_job_spec *job, struct draft *draft)
+static void reclass(const struct weir_job_spec *job, struct staged_frame *staged)
 {
-	uint8_t *ip = draft->data + draft->headers.l3_at;
+	uint8_t *ip = staged->data + staged->headers.l3_at;
 
-	if (draft->headers.tci >= 0)
-		weir_vlan_set_priority(draft->data, job->priority);
-	if (!is_ip(draft))
+	if (staged->headers.tci >= 0)
+		weir_vlan_set_priority(staged->data, job->priority);
+	if (!is_ip(staged))
 		return;
 	weir_ip_set_traffic_class(
-		ip, (uint8_t)(job->dscp << 2 | (draft->headers.traffic_class & WEIR_ECN_MASK)));
+		ip, (uint8_t)(job->dscp << 2 | (staged->headers.traffic_class & WEIR_ECN_MASK)));
 	if (weir_ip_version(ip) == 4)
 		weir_ipv4_set_checksum(ip);
 }
 
 /* That which the other end of the link gives it, since its pauses mean that one. */
-static uint8_t priority_of(const struct loader *loader, const struct draft *draft)
+static uint8_t priority_of(const struct loader *loader, const struct staged_frame *staged)
 {
 	const struct weir_port_spec *port = loader->port;
 	const struct weir_port_spec *judge =
 		port->peer != WEIR_NO_PORT ? &loader->lab->ports[port->peer] : port;
 
-	if (is_ip(draft) && judge->trust == WEIR_TRUST_DSCP)
-		return loader->lab
-			->dscp_priority[weir_ip_traffic_class(draft->data + draft->headers.l3_at) >>
-					2];
-	return draft->headers.tci >= 0
-		       ? weir_get16(draft->data + WEIR_ETHER_BYTES) >> WEIR_VLAN_PCP_SHIFT
+	if (is_ip(staged) && judge->trust == WEIR_TRUST_DSCP)
+		return loader->lab->dscp_priority[weir_ip_traffic_class(staged->data +
+									staged->headers.l3_at) >>
+						  2];
+	return staged->headers.tci >= 0
+		       ? weir_get16(staged->data + WEIR_ETHER_BYTES) >> WEIR_VLAN_PCP_SHIFT
 		       : 0;
 }
 
@@ -209,13 +210,13 @@ static void *grow(void *array, uint64_t *capacity, uint64_t count, size_t item_b
 	return reallocarray(array, *capacity, item_bytes);
 }
 
-static int append(struct loader *loader, const struct draft *draft, struct weir_error *err)
+static int append(struct loader *loader, const struct staged_frame *staged, struct weir_error *err)
 {
 	struct weir_replay_buffer *buffer = loader->buffer;
 	const uint64_t limit_bytes = loader->job->replay.memory_bytes;
 	char text[WEIR_QUANTITY_BYTES];
 
-	if (buffer->byte_count + draft->bytes +
+	if (buffer->byte_count + staged->bytes +
 		    (buffer->count + 1) * WEIR_REPLAY_BUFFER_FRAME_COST_BYTES >
 	    limit_bytes)
 		return WEIR_FAIL(err, EINVAL,
@@ -225,7 +226,7 @@ static int append(struct loader *loader, const struct draft *draft, struct weir_
 				 loader->reader.frames);
 
 	uint8_t *bytes =
-		grow(buffer->bytes, &loader->byte_capacity, buffer->byte_count + draft->bytes, 1);
+		grow(buffer->bytes, &loader->byte_capacity, buffer->byte_count + staged->bytes, 1);
 	struct weir_replay_buffer_frame *frames =
 		grow(buffer->frames, &loader->frame_capacity, buffer->count + 1, sizeof(*frames));
 
@@ -233,16 +234,16 @@ static int append(struct loader *loader, const struct draft *draft, struct weir_
 	buffer->frames = frames ?: buffer->frames;
 	if (bytes == NULL || frames == NULL)
 		return WEIR_NO_MEMORY(err);
-	memcpy(bytes + buffer->byte_count, draft->data, draft->bytes);
+	memcpy(bytes + buffer->byte_count, staged->data, staged->bytes);
 	frames[buffer->count] = (struct weir_replay_buffer_frame){
 		.at = buffer->byte_count,
 		.time_ns = loader->reader.latest_ns - loader->reader.first_ns,
-		.bytes = (uint16_t)draft->bytes,
-		.priority = priority_of(loader, draft),
+		.bytes = (uint16_t)staged->bytes,
+		.priority = priority_of(loader, staged),
 	};
 	buffer->priorities |= 1U << frames[buffer->count++].priority;
-	buffer->byte_count += draft->bytes;
-	buffer->wire_bytes += draft->bytes + WEIR_FRAME_OVERHEAD_BYTES;
+	buffer->byte_count += staged->bytes;
+	buffer->wire_bytes += staged->bytes + WEIR_FRAME_OVERHEAD_BYTES;
 	return 0;
 }
 
@@ -252,31 +253,31 @@ static int add(void *context, const struct weir_record *captured, struct weir_er
 	const struct weir_replay_spec *spec = &loader->job->replay;
 	const bool padded = captured->held_bytes < captured->frame_bytes;
 	struct weir_record record = *captured;
-	struct draft draft;
+	struct staged_frame staged;
 
 	if (!padded && weir_link_type_is_ethernet(record.link_type) &&
 	    weir_frame_ends_in_fcs(record.frame, record.frame_bytes)) {
 		record.held_bytes = record.frame_bytes -= WEIR_FCS_BYTES;
 		loader->buffer->fcs_frames++;
 	}
-	memset(draft.data, 0, WEIR_MIN_FRAME_BYTES);
-	draft.bytes = 0;
+	memset(staged.data, 0, WEIR_MIN_FRAME_BYTES);
+	staged.bytes = 0;
 
-	const int rc = make_draft(loader, &record, &draft, err);
+	const int rc = stage(loader, &record, &staged, err);
 
 	loader->buffer->skipped_frames += rc == 0;
 	loader->skipped_snapped |= rc == 0 && padded;
 	if (rc <= 0)
 		return rc;
 	loader->buffer->padded_frames += padded;
-	draft.bytes = MAX(draft.bytes, WEIR_MIN_FRAME_BYTES);
-	draft.kind = weir_parse(draft.data, draft.bytes, draft.bytes, &draft.headers);
+	staged.bytes = MAX(staged.bytes, WEIR_MIN_FRAME_BYTES);
+	staged.kind = weir_parse(staged.data, staged.bytes, staged.bytes, &staged.headers);
 	if (spec->reclass)
-		reclass(loader->job, &draft);
-	if ((spec->readdress || padded) && is_ip(&draft) &&
-	    weir_packet_can_fix_up(draft.data, &draft.headers))
-		weir_packet_fix_up(draft.data, &draft.headers);
-	return append(loader, &draft, err);
+		reclass(loader->job, &staged);
+	if ((spec->readdress || padded) && is_ip(&staged) &&
+	    weir_packet_can_fix_up(staged.data, &staged.headers))
+		weir_packet_fix_up(staged.data, &staged.headers);
+	return append(loader, &staged, err);
 }
 
 int weir_replay_buffer_load(struct weir_replay_buffer *buffer, const struct weir_lab *lab,

@@ -7,49 +7,49 @@
  * The egress port that is to blame for pausing this frame's ingress: the one with the deepest queue
  * that holds frames from that ingress, or else the frame's own egress.
  */
-static unsigned int find_culprit(const struct weir_switch_worker *worker,
-				 const struct weir_frame_meta *meta)
+static unsigned int find_congested_egress(const struct weir_switch_worker *worker,
+					  const struct weir_frame_meta *meta)
 {
 	const struct weir_switch *sw = worker->sw;
-	unsigned int culprit = meta->egress;
+	unsigned int congested = meta->egress;
 	uint32_t deepest_cells = 0;
 
 	/* Another worker's queues cannot be looked into. */
-	if (sw->port_config[culprit].worker != worker->index)
-		return culprit;
+	if (sw->port_config[congested].worker != worker->index)
+		return congested;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		const struct weir_queue *queue = &sw->ports[i].queues[meta->priority];
 
 		if (sw->port_config[i].worker == worker->index && queue->cells > deepest_cells &&
 		    !weir_fifo_is_empty(&queue->voqs[meta->ingress].frames)) {
-			culprit = i;
+			congested = i;
 			deepest_cells = queue->cells;
 		}
 	}
-	return culprit;
+	return congested;
 }
 
 /*
  * Counts a pause against an egress port: as relayed if that port is itself paused, or was a moment
  * ago, and otherwise as caused by it.
  */
-static void blame(struct weir_switch_worker *worker, const struct weir_frame_meta *meta)
+static void attribute_pause(struct weir_switch_worker *worker, const struct weir_frame_meta *meta)
 {
-	const unsigned int culprit = find_culprit(worker, meta);
-	const struct weir_port *out = &worker->sw->ports[culprit].port;
+	const unsigned int congested = find_congested_egress(worker, meta);
+	const struct weir_port *out = &worker->sw->ports[congested].port;
 	bool paused;
 
-	if (worker->sw->port_config[culprit].worker == worker->index) {
+	if (worker->sw->port_config[congested].worker == worker->index) {
 		const uint64_t until_ps = out->pause.spans[meta->priority].until_ps;
 
 		paused = until_ps != 0 && until_ps + out->xoff.length_ps > worker->busy_ps;
 	} else {
-		paused =
-			(weir_view_port(worker, culprit, worker->busy_ps).paused >> meta->priority &
-			 1) != 0;
+		paused = (weir_read_egress_status(worker, congested, worker->busy_ps).paused >>
+				  meta->priority &
+			  1) != 0;
 	}
-	worker->egresses[culprit].pauses_relayed += paused;
-	worker->egresses[culprit].pauses_caused += !paused;
+	worker->egresses[congested].pauses_relayed += paused;
+	worker->egresses[congested].pauses_caused += !paused;
 }
 
 /* Pauses the peer and charges the frame to the headroom, or says why not. */
@@ -61,7 +61,7 @@ static enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
 	struct weir_xoff *xoff = &in->port.xoff;
 
 	if ((xoff->wanted >> priority & 1) == 0) {
-		blame(worker, meta);
+		attribute_pause(worker, meta);
 		weir_slack_begin_pause(in, meta);
 	}
 	if (xoff->wanted == 0) {
@@ -243,7 +243,7 @@ void weir_flush_queue(struct weir_switch_worker *worker, struct weir_switch_port
 {
 	struct weir_queue *queue = &out->queues[priority];
 
-	weir_note_peaks(out, queue);
+	weir_update_peaks(out, queue);
 	out->queued_cells -= queue->cells;
 	out->backlog &= ~(1U << priority);
 	while (!weir_queue_is_empty(queue)) {

@@ -74,7 +74,7 @@ static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
 }
 
 /* Must follow weir_admit() and weir_enqueue() before the node returns. */
-static inline void weir_admitted(struct weir_switch_worker *worker)
+static inline void weir_finish_admission(struct weir_switch_worker *worker)
 {
 	struct weir_buffer *buffer = &worker->buffer;
 
@@ -85,7 +85,7 @@ static inline void weir_admitted(struct weir_switch_worker *worker)
 }
 
 /* Call before frames leave a queue: that is when it can have peaked. */
-static inline void weir_note_peaks(struct weir_switch_port *out, struct weir_queue *queue)
+static inline void weir_update_peaks(struct weir_switch_port *out, struct weir_queue *queue)
 {
 	queue->peak_cells = RTE_MAX(queue->peak_cells, queue->cells);
 	out->peak_cells = RTE_MAX(out->peak_cells, out->queued_cells);

@@ -60,7 +60,7 @@ static inline uint32_t scaled(uint64_t hash, uint32_t bound)
  * The last resort, and the only way to a detour. Each hop draws an exponential time with its weight
  * as the rate, and the soonest wins, whichever of the others are there (rendezvous hashing).
  */
-static const struct weir_next_hop *among_live(const struct choice *c, uint64_t hash)
+static const struct weir_next_hop *by_rendezvous_hash(const struct choice *c, uint64_t hash)
 {
 	const struct weir_next_hop *best = NULL;
 	double soonest = INFINITY;
@@ -97,68 +97,68 @@ static inline const struct weir_next_hop *by_hash(const struct choice *c, uint64
 		if (likely(is_up(c, hop)))
 			return hop;
 	}
-	return among_live(c, hash);
+	return by_rendezvous_hash(c, hash);
 }
 
-static void fade(struct weir_egress_notes *notes, const struct weir_port_config *port_config,
-		 uint64_t now_ps)
+static void decay_load(struct weir_egress_cache *cache, const struct weir_port_config *port_config,
+		       uint64_t now_ps)
 {
 	const uint64_t tick_ps =
 		weir_bytes_to_ps((uint64_t)LOAD_TICK_FRAMES * port_config->max_frame_bytes,
 				 port_config->spec->speed_bps);
-	const uint64_t ticks = (now_ps - notes->fade_ps) / tick_ps + 1;
+	const uint64_t ticks = (now_ps - cache->decay_ps) / tick_ps + 1;
 
 	if (ticks >= LOAD_TICKS_TO_NOTHING)
-		notes->load_bytes = 0;
-	for (uint64_t i = 0; i < ticks && notes->load_bytes != 0; i++)
-		notes->load_bytes -= WEIR_DIV_CEIL(notes->load_bytes, 8);
-	notes->fade_ps += ticks * tick_ps;
+		cache->load_bytes = 0;
+	for (uint64_t i = 0; i < ticks && cache->load_bytes != 0; i++)
+		cache->load_bytes -= WEIR_DIV_CEIL(cache->load_bytes, 8);
+	cache->decay_ps += ticks * tick_ps;
 }
 
 /* Queues do not change while a burst is balanced, so each port is looked at once in it. */
-static __rte_noinline void survey(struct weir_switch_worker *worker, unsigned int port,
-				  uint64_t now_ps)
+static __rte_noinline void refresh_cache(struct weir_switch_worker *worker, unsigned int port,
+					 uint64_t now_ps)
 {
 	const struct weir_port_config *port_config = &worker->sw->port_config[port];
-	const struct weir_port_view view = weir_view_port(worker, port, now_ps);
-	struct weir_egress_notes *notes = &worker->egresses[port];
+	const struct weir_egress_status status = weir_read_egress_status(worker, port, now_ps);
+	struct weir_egress_cache *cache = &worker->egresses[port];
 
-	notes->burst = worker->router->burst;
-	notes->paused = view.paused;
-	notes->backlog_bytes =
+	cache->burst = worker->router->burst;
+	cache->paused = status.paused;
+	cache->backlog_bytes =
 		weir_port_is_usable(port_config)
-			? (uint64_t)view.queued_cells * worker->sw->spec->buffer.cell_bytes
+			? (uint64_t)status.queued_cells * worker->sw->spec->buffer.cell_bytes
 			: FAILED_BYTES;
-	if (now_ps >= notes->fade_ps)
-		fade(notes, port_config, now_ps);
+	if (now_ps >= cache->decay_ps)
+		decay_load(cache, port_config, now_ps);
 }
 
 /* What is the same for all of a burst's flowlets. */
 struct flowlets {
 	struct weir_switch_worker *worker;
-	struct weir_egress_notes *egresses;
+	struct weir_egress_cache *egresses;
 	uint64_t burst;
 	uint64_t now_ps;
 	uint64_t until_ps;
 };
 
-static __rte_always_inline struct weir_egress_notes *notes_of(const struct flowlets *f,
+static __rte_always_inline struct weir_egress_cache *cache_of(const struct flowlets *f,
 							      const struct weir_next_hop *hop)
 {
-	struct weir_egress_notes *notes = &f->egresses[hop->port];
+	struct weir_egress_cache *cache = &f->egresses[hop->port];
 
-	if (unlikely(notes->burst != f->burst))
-		survey(f->worker, hop->port, f->now_ps);
-	return notes;
+	if (unlikely(cache->burst != f->burst))
+		refresh_cache(f->worker, hop->port, f->now_ps);
+	return cache;
 }
 
 /*
  * The number of the cheapest hop that is up, or -1. Of equals, the first from `first` on. A cost
  * and that place are one number, so that nothing branches on which is the least.
  */
-static __rte_always_inline int cheapest(const struct flowlets *f,
-					const struct weir_route_group *group,
-					const struct weir_frame_meta *meta, uint32_t first)
+static __rte_always_inline int least_loaded(const struct flowlets *f,
+					    const struct weir_route_group *group,
+					    const struct weir_frame_meta *meta, uint32_t first)
 {
 	const uint64_t advance_bytes = (uint64_t)FLOWLET_ADVANCE_FRAMES * meta->bytes;
 	const unsigned int priority = meta->priority;
@@ -166,9 +166,9 @@ static __rte_always_inline int cheapest(const struct flowlets *f,
 	uint64_t least = FAILED_BYTES << HOP_BITS;
 
 	for (uint32_t place = -first; hop < end; hop++, place++) {
-		const struct weir_egress_notes *notes = notes_of(f, hop);
-		uint64_t cost = notes->backlog_bytes + notes->load_bytes + advance_bytes +
-				((notes->paused >> priority & 1) << PAUSED_SHIFT);
+		const struct weir_egress_cache *cache = cache_of(f, hop);
+		uint64_t cost = cache->backlog_bytes + cache->load_bytes + advance_bytes +
+				((cache->paused >> priority & 1) << PAUSED_SHIFT);
 
 		if (hop->live_weight != 1)
 			cost = hop->live_weight != 0 && cost < FAILED_BYTES
@@ -219,16 +219,16 @@ by_flowlet(const struct flowlets *f, const struct weir_routed *r, struct weir_fl
 		if (unlikely(hop == NULL))
 			return by_hash_alone(worker, r);
 
-		struct weir_egress_notes *notes = notes_of(f, hop);
+		struct weir_egress_cache *cache = cache_of(f, hop);
 
-		if (likely(hop->live_weight != 0 && notes->backlog_bytes != FAILED_BYTES)) {
-			notes->load_bytes += bytes;
+		if (likely(hop->live_weight != 0 && cache->backlog_bytes != FAILED_BYTES)) {
+			cache->load_bytes += bytes;
 			return hop;
 		}
 	}
 
 	const int best =
-		cheapest(f, group, meta, scaled(weir_rng_next(&worker->rng), group->hop_count));
+		least_loaded(f, group, meta, scaled(weir_rng_next(&worker->rng), group->hop_count));
 
 	if (unlikely(best < 0)) {
 		slot->until_ps = 0;
@@ -263,10 +263,11 @@ static __rte_noinline void choose_flowlets(struct weir_switch_worker *worker,
 static uint64_t spray_cost(const struct choice *c, const struct weir_next_hop *hop)
 {
 	const struct weir_switch *sw = c->worker->sw;
-	const struct weir_port_view view = weir_view_port(c->worker, hop->port, c->now_ps);
+	const struct weir_egress_status status =
+		weir_read_egress_status(c->worker, hop->port, c->now_ps);
 
-	return ((uint64_t)view.queued_cells * sw->spec->buffer.cell_bytes +
-		((uint64_t)(view.paused >> c->meta->priority & 1) << PAUSED_SHIFT)) /
+	return ((uint64_t)status.queued_cells * sw->spec->buffer.cell_bytes +
+		((uint64_t)(status.paused >> c->meta->priority & 1) << PAUSED_SHIFT)) /
 	       ((uint64_t)SPRAY_BAND_FRAMES * sw->port_config[hop->port].max_frame_bytes);
 }
 
@@ -310,7 +311,7 @@ static inline const struct weir_next_hop *by_spraying(const struct choice *c,
 			return &group->hops[first];
 		return shortest(c, first);
 	}
-	return among_live(c, weir_rng_next(&c->worker->rng));
+	return by_rendezvous_hash(c, weir_rng_next(&c->worker->rng));
 }
 
 void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,

@@ -63,16 +63,17 @@ void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port)
 	visit_peer(&arrival, seed);
 }
 
-static void say(const struct weir_arrival *arrival, const struct weir_neighbour_message *message,
-		unsigned int port)
+static void send_message(const struct weir_arrival *arrival,
+			 const struct weir_neighbour_message *message, unsigned int port)
 {
 	const struct weir_port_config *out = &arrival->worker->sw->port_config[port];
 	struct rte_mbuf *frame = out->linked ? weir_pool_get(arrival->worker->node.pool) : NULL;
 
 	if (frame == NULL)
 		return;
-	weir_router_adopt(arrival, frame,
-			  weir_neighbour_write(weir_frame_data(frame), message, out->spec->vlan));
+	weir_router_originate(
+		arrival, frame,
+		weir_neighbour_write(weir_frame_data(frame), message, out->spec->vlan));
 	weir_frame_meta(frame)->egress = (uint16_t)port;
 	weir_admit(arrival->worker, frame);
 }
@@ -89,28 +90,29 @@ uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct
 		return 0;
 	if (slot->ask_ps <= arrival->now_ps) {
 		slot->ask_ps = arrival->now_ps + RETRY_PS;
-		say(arrival,
-		    &(struct weir_neighbour_message){
-			    .subject = *ip, .asker = own->ip, .asker_mac = spec->mac},
-		    port);
+		send_message(arrival,
+			     &(struct weir_neighbour_message){.target = *ip,
+							      .requester = own->ip,
+							      .requester_mac = spec->mac},
+			     port);
 	}
 	return slot->mac;
 }
 
-static void greet(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
+static void solicit(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
 {
 	weir_discovery_resolve(arrival, &neighbour->ip, neighbour->port);
 }
 
 /* The peer has shown that it is there, so there is no need to wait for the next retry. */
-static void greet_now(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
+static void solicit_now(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
 {
 	struct weir_adjacency *slot = weir_adjacencies_find(&arrival->worker->router->adjacencies,
 							    &neighbour->ip, neighbour->port);
 
 	if (slot != NULL && slot->mac == 0)
 		slot->ask_ps = 0;
-	greet(arrival, neighbour);
+	solicit(arrival, neighbour);
 }
 
 static void wake_at(struct weir_switch_worker *worker, uint64_t due_ps)
@@ -164,7 +166,7 @@ void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_a
 	retry_held(worker, now_ps);
 }
 
-void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame)
 {
 	struct weir_switch_worker *worker = arrival->worker;
 	const struct weir_port_spec *port = arrival->port_config->spec;
@@ -177,17 +179,17 @@ void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *fr
 	    !weir_neighbour_read(data, frame->data_len, &headers, &message))
 		return;
 
-	const struct weir_prefix *own = weir_router_address(port, message.subject.version);
+	const struct weir_prefix *own = weir_router_address(port, message.target.version);
 	const union weir_learn_event learn_event = {
 		.neighbour = {
-			.ip = message.is_answer ? message.subject : message.asker,
+			.ip = message.is_reply ? message.target : message.requester,
 			.port = arrival->in->index,
-			.mac = message.is_answer ? message.subject_mac : message.asker_mac,
+			.mac = message.is_reply ? message.target_mac : message.requester_mac,
 			.ask_ps = arrival->now_ps + REFRESH_PS,
 		}};
 	const bool for_us =
 		own != NULL &&
-		weir_ip_equal(&own->ip, message.is_answer ? &message.asker : &message.subject);
+		weir_ip_equal(&own->ip, message.is_reply ? &message.requester : &message.target);
 
 	/* What is not for us may only mend an entry that we have (RFC 826). */
 	if (learn_event.neighbour.mac != 0 && !weir_mac_is_group(learn_event.neighbour.mac) &&
@@ -198,14 +200,14 @@ void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *fr
 			weir_handoff_announce(worker->handoff, &learn_event);
 		weir_discovery_learn(worker, &learn_event.neighbour, arrival->now_ps);
 	}
-	if (!for_us || message.is_answer)
+	if (!for_us || message.is_reply)
 		return;
 	/* First, so that a host's endpoints are all known by the time that it hears from us. */
-	visit_peer(arrival, greet_now);
-	message.is_answer = true;
+	visit_peer(arrival, solicit_now);
+	message.is_reply = true;
 	message.from_router = true;
-	message.subject_mac = port->mac;
-	say(arrival, &message, arrival->in->index);
+	message.target_mac = port->mac;
+	send_message(arrival, &message, arrival->in->index);
 }
 
 void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps)
@@ -213,12 +215,12 @@ void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps)
 	const struct weir_switch *sw = worker->sw;
 
 	worker->router->due_ps = WEIR_NEVER;
-	for (unsigned int i = 0; !worker->router->greeted && i < sw->port_count; i++) {
+	for (unsigned int i = 0; !worker->router->solicited && i < sw->port_count; i++) {
 		const struct weir_arrival arrival = weir_arrival_at(worker, i, now_ps);
 
 		if (sw->port_config[i].worker == worker->index)
-			visit_peer(&arrival, greet);
+			visit_peer(&arrival, solicit);
 	}
-	worker->router->greeted = true;
+	worker->router->solicited = true;
 	retry_held(worker, now_ps);
 }

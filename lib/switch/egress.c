@@ -40,7 +40,7 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 	unsigned int count = 0;
 
 	WEIR_DEBUG_ASSERT(out->queued_cells >= cells_before);
-	weir_note_peaks(out, queue);
+	weir_update_peaks(out, queue);
 	do {
 		struct rte_mbuf *frame = weir_queue_pop(queue);
 		const struct weir_frame_meta *meta = weir_frame_meta(frame);
@@ -79,14 +79,16 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
  * Publishes the port's state to other workers, but only if it has changed: any store would evict
  * the cache line from their caches.
  */
-static void publish_view(struct weir_switch_worker *worker, struct weir_switch_port *out,
-			 uint64_t now_ps)
+static void publish_status(struct weir_switch_worker *worker, struct weir_switch_port *out,
+			   uint64_t now_ps)
 {
-	const struct weir_port_view view = weir_view_port(worker, out->index, now_ps);
-	const struct weir_port_view old = atomic_load_explicit(&out->view, memory_order_relaxed);
+	const struct weir_egress_status status =
+		weir_read_egress_status(worker, out->index, now_ps);
+	const struct weir_egress_status old =
+		atomic_load_explicit(&out->status, memory_order_relaxed);
 
-	if (view.queued_cells != old.queued_cells || view.paused != old.paused)
-		atomic_store_explicit(&out->view, view, memory_order_relaxed);
+	if (status.queued_cells != old.queued_cells || status.paused != old.paused)
+		atomic_store_explicit(&out->status, status, memory_order_relaxed);
 }
 
 unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
@@ -117,7 +119,7 @@ unsigned int weir_switch_tx(struct weir_port *port, struct rte_mbuf **frames, un
 			weir_resume_peers(worker);
 	}
 	if (worker->handoff != NULL)
-		publish_view(worker, out, now_ps);
+		publish_status(worker, out, now_ps);
 	return count;
 }
 

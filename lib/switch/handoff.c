@@ -32,8 +32,8 @@ struct weir_handoff {
 	struct weir_fifo *outboxes; /* for each worker: frames that are not in its ring yet */
 	uint32_t (*owed_cells)[WEIR_PRIORITIES]; /* by ingress: released, and not yet published */
 	uint8_t *owed_priorities; /* by ingress */
-	uint16_t *creditors; /* the ingresses that have any */
-	unsigned int creditor_count;
+	uint16_t *owed_ingresses; /* the ingresses that have any */
+	unsigned int owed_count;
 };
 
 static int create_end(struct weir_switch_worker *worker)
@@ -50,9 +50,10 @@ static int create_end(struct weir_switch_worker *worker)
 	handoff->owed_cells = weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_cells));
 	handoff->owed_priorities =
 		weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_priorities));
-	handoff->creditors = weir_alloc_lines(sw->port_count, sizeof(*handoff->creditors));
+	handoff->owed_ingresses =
+		weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_ingresses));
 	if (handoff->channels == NULL || handoff->outboxes == NULL || handoff->owed_cells == NULL ||
-	    handoff->owed_priorities == NULL || handoff->creditors == NULL)
+	    handoff->owed_priorities == NULL || handoff->owed_ingresses == NULL)
 		return -ENOMEM;
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
 		struct channel *channel = &handoff->channels[w];
@@ -100,7 +101,7 @@ static void destroy_end(struct weir_handoff *handoff)
 	free(handoff->outboxes);
 	free(handoff->owed_cells);
 	free(handoff->owed_priorities);
-	free(handoff->creditors);
+	free(handoff->owed_ingresses);
 	free(handoff);
 }
 
@@ -126,7 +127,7 @@ void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, un
 	WEIR_DEBUG_ASSERT(handoff->worker->sw->port_config[ingress].worker !=
 			  handoff->worker->index);
 	if (handoff->owed_priorities[ingress] == 0)
-		handoff->creditors[handoff->creditor_count++] = (uint16_t)ingress;
+		handoff->owed_ingresses[handoff->owed_count++] = (uint16_t)ingress;
 	handoff->owed_priorities[ingress] |= 1U << priority;
 	handoff->owed_cells[ingress][priority] += cells;
 }
@@ -170,8 +171,8 @@ static void add_to(_Atomic uint32_t *counter, uint32_t amount, memory_order orde
 
 static void publish_releases(struct weir_handoff *handoff)
 {
-	while (handoff->creditor_count > 0) {
-		unsigned int ingress = handoff->creditors[--handoff->creditor_count];
+	while (handoff->owed_count > 0) {
+		unsigned int ingress = handoff->owed_ingresses[--handoff->owed_count];
 		struct channel *channel =
 			&handoff->channels[handoff->worker->sw->port_config[ingress].worker];
 
@@ -243,7 +244,7 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 	if (count > 0)
 		worker->busy_ps = now_ps;
 	weir_enqueue(worker, frames, count);
-	weir_admitted(worker);
+	weir_finish_admission(worker);
 }
 
 void weir_handoff_step(struct weir_switch_worker *worker, uint64_t now_ps)

@@ -23,7 +23,7 @@ struct error_kind {
 	uint8_t code;
 };
 
-struct dialect {
+struct icmp_version {
 	uint8_t protocol;
 	uint8_t echo_request;
 	uint8_t echo_reply;
@@ -32,11 +32,12 @@ struct dialect {
 	uint32_t max_error_bytes; /* an error quotes all that fits (RFC 1812, 4.3.2.3) */
 };
 
-static struct dialect dialect_of(const uint8_t *ip)
+static struct icmp_version icmp_version_of(const uint8_t *ip)
 {
 	if (weir_ip_version(ip) == 4)
-		return (struct dialect){WEIR_IP_ICMP, 8, 0, {11, 0}, {3, 4}, 576};
-	return (struct dialect){WEIR_IP_ICMPV6, 128, 129, {3, 0}, {2, 0}, WEIR_IPV6_MIN_MTU_BYTES};
+		return (struct icmp_version){WEIR_IP_ICMP, 8, 0, {11, 0}, {3, 4}, 576};
+	return (struct icmp_version){WEIR_IP_ICMPV6, 128,    129,
+				     {3, 0},	     {2, 0}, WEIR_IPV6_MIN_MTU_BYTES};
 }
 
 /* Zero for a message whose checksum is right. */
@@ -47,8 +48,8 @@ static uint16_t checksum(const uint8_t *ip, const uint8_t *icmp, uint32_t bytes)
 }
 
 /* Writes the IP header before a message of `bytes`, and sets both checksums. */
-static void wrap(uint8_t *ip, const struct weir_ip *src, const struct weir_ip *dst,
-		 uint8_t traffic_class, uint32_t bytes)
+static void add_ip_header(uint8_t *ip, const struct weir_ip *src, const struct weir_ip *dst,
+			  uint8_t traffic_class, uint32_t bytes)
 {
 	uint8_t *icmp =
 		ip + weir_ip_write(ip, src, dst, traffic_class,
@@ -73,17 +74,17 @@ bool weir_icmp_echo(struct rte_mbuf *frame)
 		return false;
 
 	uint8_t *ip = data + headers.l3_at, *icmp = data + headers.l4_at;
-	const struct dialect dialect = dialect_of(ip);
+	const struct icmp_version version = icmp_version_of(ip);
 	const struct weir_ip src = weir_ip_src(ip), dst = weir_ip_dst(ip);
 	const uint32_t bytes = headers.end_at - headers.l4_at;
 
-	if (headers.protocol != dialect.protocol || bytes < ICMP_BYTES ||
-	    icmp[0] != dialect.echo_request ||
+	if (headers.protocol != version.protocol || bytes < ICMP_BYTES ||
+	    icmp[0] != version.echo_request ||
 	    (src.version == 4 && (ip[0] != 0x45 || weir_ipv4_is_fragment(ip))) ||
 	    checksum(ip, icmp, bytes) != 0)
 		return false;
-	icmp[0] = dialect.echo_reply;
-	wrap(ip, &dst, &src, headers.traffic_class, bytes);
+	icmp[0] = version.echo_reply;
+	add_ip_header(ip, &dst, &src, headers.traffic_class, bytes);
 	return true;
 }
 
@@ -140,7 +141,7 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 		weir_frame_whole(r->frame, scratch) + (r->ip - weir_frame_data(r->frame));
 	const uint32_t header_bytes = src.version == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES;
 	const uint32_t limit_bytes =
-		RTE_MIN(dialect_of(ip).max_error_bytes, arrival->port_config->mtu_bytes);
+		RTE_MIN(icmp_version_of(ip).max_error_bytes, arrival->port_config->mtu_bytes);
 	const uint32_t quoted_bytes =
 		RTE_MIN(limit_bytes - header_bytes - ICMP_BYTES, r->parsed.packet_bytes);
 
@@ -164,16 +165,17 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 	icmp[1] = kind.code;
 	weir_put32(icmp + 4, mtu_bytes);
 	memcpy(icmp + ICMP_BYTES, ip, quoted_bytes);
-	wrap(outer, &own->ip, &src, 0, ICMP_BYTES + quoted_bytes);
+	add_ip_header(outer, &own->ip, &src, 0, ICMP_BYTES + quoted_bytes);
 	fresh.is_retry = false;
-	weir_router_send(&fresh, error,
-			 weir_router_adopt(arrival, error,
-					   (uint32_t)(icmp - data) + ICMP_BYTES + quoted_bytes));
+	weir_router_send(
+		&fresh, error,
+		weir_router_originate(arrival, error,
+				      (uint32_t)(icmp - data) + ICMP_BYTES + quoted_bytes));
 }
 
 void weir_icmp_time_exceeded(const struct weir_arrival *arrival, const struct weir_routed *r)
 {
-	send_error(arrival, r, dialect_of(r->ip).time_exceeded, 0);
+	send_error(arrival, r, icmp_version_of(r->ip).time_exceeded, 0);
 }
 
 /* A sender that allows fragments would not know what to do with the error (RFC 1191). */
@@ -181,5 +183,5 @@ void weir_icmp_too_big(const struct weir_arrival *arrival, const struct weir_rou
 		       uint32_t mtu_bytes)
 {
 	if (weir_ip_version(r->ip) != 4 || (weir_get16(r->ip + 6) & DONT_FRAGMENT) != 0)
-		send_error(arrival, r, dialect_of(r->ip).too_big, mtu_bytes);
+		send_error(arrival, r, icmp_version_of(r->ip).too_big, mtu_bytes);
 }

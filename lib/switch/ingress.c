@@ -132,7 +132,7 @@ void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned i
 	else
 		port->counters.rx_bytes += receive(&arrival, frames, count, WEIR_MODE_WIRE);
 	port->counters.rx_frames += count;
-	weir_admitted(worker);
+	weir_finish_admission(worker);
 	/* A frame that was dropped may have asked for a pause that no release will follow. */
 	if (unlikely(port->xoff.wanted != port->xoff.told))
 		weir_resume_peers(worker);

@@ -61,11 +61,11 @@ struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw
 	struct weir_egress_report report = {.fair_bytes = sw->ports[port].earlier_fair_bytes};
 
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		const struct weir_egress_notes *notes = &sw->workers[w].egresses[port];
+		const struct weir_egress_cache *cache = &sw->workers[w].egresses[port];
 
-		report.balanced_bytes += notes->balanced_bytes;
-		report.pauses_caused += notes->pauses_caused;
-		report.pauses_relayed += notes->pauses_relayed;
+		report.balanced_bytes += cache->balanced_bytes;
+		report.pauses_caused += cache->pauses_caused;
+		report.pauses_relayed += cache->pauses_relayed;
 	}
 	for (uint32_t i = 0; i < sw->table_count; i++)
 		report.fair_bytes += weir_route_table_fair_bytes(sw->tables[i], port);

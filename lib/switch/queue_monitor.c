@@ -6,13 +6,13 @@
 
 /* What one ingress has added to a queue since that last rose above the clear level. */
 struct share {
-	uint64_t swell;
+	uint64_t generation;
 	uint64_t cells;
 };
 
-struct tide {
+struct burst {
 	struct share *shares; /* by ingress; those of an earlier swell count as zero */
-	uint64_t swell; /* counts up whenever the queue is at or below the clear level */
+	uint64_t generation; /* counts up whenever the queue is at or below the clear level */
 	uint32_t peak_cells; /* 0 outside a microburst */
 	uint64_t start_ps;
 	uint64_t drops_before;
@@ -25,7 +25,7 @@ struct weir_queue_monitor {
 	uint64_t threshold_cells;
 	uint64_t clear_cells; /* UINT64_MAX if microbursts are not logged */
 	struct weir_microburst_totals microbursts;
-	struct tide tides[WEIR_PRIORITIES];
+	struct burst bursts[WEIR_PRIORITIES];
 	struct weir_depths depths[WEIR_PRIORITIES];
 	struct share shares[];
 };
@@ -50,7 +50,7 @@ struct weir_queue_monitor *weir_queue_monitor_attach(struct weir_port *port,
 		monitor->clear_cells = microbursts->clear_bytes / monitor->cell_bytes;
 	}
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		monitor->tides[p].shares = &monitor->shares[p * shares];
+		monitor->bursts[p].shares = &monitor->shares[p * shares];
 	monitor->out->monitor = monitor;
 	return monitor;
 }
@@ -68,20 +68,20 @@ weir_queue_monitor_microbursts(const struct weir_queue_monitor *monitor)
 }
 
 /* Lists the ingresses that added most, in falling order. Returns how many added anything. */
-static unsigned int rank(const struct weir_queue_monitor *monitor, const struct tide *tide,
-			 struct weir_log_entry *entry)
+static unsigned int list_top_ingresses(const struct weir_queue_monitor *monitor,
+				       const struct burst *burst, struct weir_log_entry *entry)
 {
 	unsigned int ingresses = 0;
 
 	for (unsigned int i = 0; i < monitor->port_count; i++) {
-		const struct share *share = &tide->shares[i];
+		const struct share *share = &burst->shares[i];
 		unsigned int at = entry->port_count;
 
-		if (share->swell != tide->swell || share->cells == 0)
+		if (share->generation != burst->generation || share->cells == 0)
 			continue;
 		ingresses++;
 		entry->port_count += at < WEIR_LOG_PORTS;
-		for (; at > 0 && tide->shares[entry->ports[at - 1]].cells < share->cells; at--) {
+		for (; at > 0 && burst->shares[entry->ports[at - 1]].cells < share->cells; at--) {
 			if (at < WEIR_LOG_PORTS)
 				entry->ports[at] = entry->ports[at - 1];
 		}
@@ -95,31 +95,31 @@ static void end_microburst(struct weir_queue_monitor *monitor, unsigned int prio
 			   const char *detail, uint64_t now_ps)
 {
 	const struct weir_port *port = &monitor->out->port;
-	struct tide *tide = &monitor->tides[priority];
-	const uint64_t length_ps = weir_time_before(now_ps, tide->start_ps);
+	struct burst *burst = &monitor->bursts[priority];
+	const uint64_t length_ps = weir_time_before(now_ps, burst->start_ps);
 	struct weir_log_entry entry = {
-		.time_ps = tide->start_ps,
+		.time_ps = burst->start_ps,
 		.port = port->spec,
 		.detail = detail,
-		.values = {length_ps, (uint64_t)tide->peak_cells * monitor->cell_bytes,
-			   port->priorities[priority].drops - tide->drops_before},
+		.values = {length_ps, (uint64_t)burst->peak_cells * monitor->cell_bytes,
+			   port->priorities[priority].drops - burst->drops_before},
 		.kind = WEIR_LOG_microburst,
 		.has_priority = true,
 		.priority = (uint8_t)priority,
 	};
 
-	entry.values[3] = rank(monitor, tide, &entry);
+	entry.values[3] = list_top_ingresses(monitor, burst, &entry);
 	weir_log_write_minor(port->attachment.log, &entry);
 	monitor->microbursts.count++;
 	monitor->microbursts.total_ps += length_ps;
 	monitor->microbursts.longest_ps = RTE_MAX(monitor->microbursts.longest_ps, length_ps);
-	tide->peak_cells = 0;
+	burst->peak_cells = 0;
 }
 
 void weir_queue_monitor_finish(struct weir_queue_monitor *monitor, uint64_t now_ps)
 {
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if (monitor->tides[p].peak_cells != 0)
+		if (monitor->bursts[p].peak_cells != 0)
 			end_microburst(monitor, p, "unfinished", now_ps);
 	}
 }
@@ -133,19 +133,19 @@ void weir_queue_monitor_rise(struct weir_queue_monitor *monitor,
 	if (depth_cells <= monitor->clear_cells)
 		return;
 
-	struct tide *tide = &monitor->tides[priority];
-	struct share *share = &tide->shares[first->ingress];
+	struct burst *burst = &monitor->bursts[priority];
+	struct share *share = &burst->shares[first->ingress];
 
-	if (share->swell != tide->swell)
-		*share = (struct share){.swell = tide->swell};
+	if (share->generation != burst->generation)
+		*share = (struct share){.generation = burst->generation};
 	share->cells += cells;
 	if (depth_cells < monitor->threshold_cells)
 		return;
-	if (tide->peak_cells == 0) {
-		tide->start_ps = weir_switch_worker_of(monitor->out->port.node)->busy_ps;
-		tide->drops_before = monitor->out->port.priorities[priority].drops;
+	if (burst->peak_cells == 0) {
+		burst->start_ps = weir_switch_worker_of(monitor->out->port.node)->busy_ps;
+		burst->drops_before = monitor->out->port.priorities[priority].drops;
 	}
-	tide->peak_cells = RTE_MAX(tide->peak_cells, depth_cells);
+	burst->peak_cells = RTE_MAX(burst->peak_cells, depth_cells);
 }
 
 static unsigned int bucket_of(uint64_t bytes)
@@ -168,7 +168,7 @@ void weir_queue_monitor_fall(struct weir_queue_monitor *monitor, unsigned int pr
 	depths->sum_bytes += depth_bytes * sent_frames;
 	if (depth_cells > monitor->clear_cells)
 		return;
-	if (monitor->tides[priority].peak_cells != 0)
+	if (monitor->bursts[priority].peak_cells != 0)
 		end_microburst(monitor, priority, NULL, now_ps);
-	monitor->tides[priority].swell++;
+	monitor->bursts[priority].generation++;
 }

@@ -84,9 +84,9 @@ static __rte_always_inline uint32_t look_up(const struct weir_router *router, co
 }
 
 /* Sets the frame's route, and its hop or else what the balancer needs to choose one. */
-static __rte_always_inline void aim(const struct weir_switch_worker *worker,
-				    const struct weir_router *router, struct weir_routed *r,
-				    uint8_t *ip, uint32_t route)
+static __rte_always_inline void set_route(const struct weir_switch_worker *worker,
+					  const struct weir_router *router, struct weir_routed *r,
+					  uint8_t *ip, uint32_t route)
 {
 	const struct weir_route_group *group =
 		weir_route_is_group(route) ? &router->table->groups[route & ~WEIR_ROUTE_KIND_MASK]
@@ -119,7 +119,7 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 		    const struct weir_ip *via, unsigned int egress)
 {
 	struct weir_switch_worker *worker = arrival->worker;
-	struct weir_egress_notes *notes = &worker->egresses[egress];
+	struct weir_egress_cache *cache = &worker->egresses[egress];
 	const struct weir_port_config *out = &worker->sw->port_config[egress];
 	const struct weir_adjacency *neighbour =
 		weir_adjacencies_find(&worker->router->adjacencies, via, egress);
@@ -131,11 +131,11 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 		weir_discovery_hold(arrival, r->frame);
 		return false;
 	}
-	weir_put_mac(notes->macs, mac);
-	weir_put_mac(notes->macs + 6, out->spec->mac);
-	notes->hop = out->spec->vlan < 0 ? r->hop : NULL;
-	notes->hop_until_ps = neighbour != NULL ? neighbour->ask_ps : 0;
-	notes->mtu_bytes = out->mtu_bytes;
+	weir_put_mac(cache->macs, mac);
+	weir_put_mac(cache->macs + 6, out->spec->mac);
+	cache->hop = out->spec->vlan < 0 ? r->hop : NULL;
+	cache->hop_until_ps = neighbour != NULL ? neighbour->ask_ps : 0;
+	cache->mtu_bytes = out->mtu_bytes;
 	weir_put_mac(weir_frame_data(r->frame), mac);
 	weir_put_mac(weir_frame_data(r->frame) + 6, out->spec->mac);
 	weir_frame_meta(r->frame)->egress = (uint16_t)egress;
@@ -169,11 +169,11 @@ static __rte_noinline void send_to_subnet(const struct weir_arrival *arrival,
 }
 
 /* The frames have been aimed. */
-static void follow(const struct weir_arrival *arrival, struct weir_routed *burst,
-		   unsigned int count)
+static void forward(const struct weir_arrival *arrival, struct weir_routed *burst,
+		    unsigned int count)
 {
 	struct weir_switch_worker *worker = arrival->worker;
-	struct weir_egress_notes *egresses = worker->egresses;
+	struct weir_egress_cache *egresses = worker->egresses;
 	uint64_t *group_bytes = worker->router->group_bytes;
 	const uint64_t now_ps = arrival->now_ps;
 
@@ -186,12 +186,12 @@ static void follow(const struct weir_arrival *arrival, struct weir_routed *burst
 
 		struct rte_mbuf *frame = r->frame;
 		const uint16_t egress = r->hop->port;
-		struct weir_egress_notes *notes = &egresses[egress];
+		struct weir_egress_cache *cache = &egresses[egress];
 		const uint32_t bytes = weir_frame_meta(frame)->bytes;
 
-		if (likely(notes->hop == r->hop && now_ps < notes->hop_until_ps &&
-			   r->parsed.tci < 0 && r->parsed.packet_bytes <= notes->mtu_bytes)) {
-			memcpy(r->ip - WEIR_ETHER_BYTES, notes->macs, sizeof(notes->macs));
+		if (likely(cache->hop == r->hop && now_ps < cache->hop_until_ps &&
+			   r->parsed.tci < 0 && r->parsed.packet_bytes <= cache->mtu_bytes)) {
+			memcpy(r->ip - WEIR_ETHER_BYTES, cache->macs, sizeof(cache->macs));
 			weir_frame_meta(frame)->egress = egress;
 			weir_admit(worker, frame);
 		} else if (!send_to(arrival, r, &r->hop->via, egress)) {
@@ -199,7 +199,7 @@ static void follow(const struct weir_arrival *arrival, struct weir_routed *burst
 		}
 		if (r->choices != NULL) {
 			group_bytes[r->route & ~WEIR_ROUTE_KIND_MASK] += bytes;
-			notes->balanced_bytes += bytes;
+			cache->balanced_bytes += bytes;
 		}
 	}
 }
@@ -211,13 +211,13 @@ void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame
 	struct weir_routed routed = {.frame = frame, .parsed = parsed};
 	uint8_t *ip = ip_of(frame, parsed);
 
-	aim(arrival->worker, router, &routed, ip, look_up(router, ip));
-	follow(arrival, &routed, 1);
+	set_route(arrival->worker, router, &routed, ip, look_up(router, ip));
+	forward(arrival, &routed, 1);
 }
 
 /* Takes over a frame that goes no further than this router. */
-static void consume(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-		    struct weir_parsed parsed, bool to_our_address)
+static void deliver_locally(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			    struct weir_parsed parsed, bool to_our_address)
 {
 	struct weir_port *port = &arrival->in->port;
 
@@ -225,12 +225,12 @@ static void consume(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		weir_router_send(arrival, frame, parsed);
 		return;
 	}
-	weir_discovery_hear(arrival, frame);
+	weir_discovery_receive(arrival, frame);
 	port->counters.filtered_frames++;
 	weir_pool_put(port->node->pool, frame);
 }
 
-static inline bool is_sound(const uint8_t *ip, unsigned int ether_type, uint32_t bytes)
+static inline bool is_valid_ip(const uint8_t *ip, unsigned int ether_type, uint32_t bytes)
 {
 	if (ether_type == WEIR_ETHER_IPV6)
 		return bytes >= WEIR_IPV6_BYTES && weir_ip_version(ip) == 6 &&
@@ -254,11 +254,12 @@ static inline bool is_routable(const uint8_t *ip)
 }
 
 /* For a frame to our MAC. Aims it and returns true, or takes it over if it goes no further. */
-static __rte_always_inline bool take_packet(const struct weir_arrival *arrival,
-					    const struct weir_router *router, struct weir_routed *r,
-					    uint8_t *ip, unsigned int ether_type)
+static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
+					     const struct weir_router *router,
+					     struct weir_routed *r, uint8_t *ip,
+					     unsigned int ether_type)
 {
-	if (unlikely(!is_sound(ip, ether_type, r->parsed.packet_bytes))) {
+	if (unlikely(!is_valid_ip(ip, ether_type, r->parsed.packet_bytes))) {
 		drop(arrival, r->frame, WEIR_DROP_malformed);
 		return false;
 	}
@@ -267,10 +268,10 @@ static __rte_always_inline bool take_packet(const struct weir_arrival *arrival,
 	const bool v4 = weir_ip_version(ip) == 4;
 
 	if (unlikely(route == WEIR_ROUTE_OWN || !is_routable(ip))) {
-		consume(arrival, r->frame, r->parsed, is_routable(ip));
+		deliver_locally(arrival, r->frame, r->parsed, is_routable(ip));
 		return false;
 	}
-	aim(arrival->worker, router, r, ip, route);
+	set_route(arrival->worker, router, r, ip, route);
 	if (likely(weir_ip_take_hop(ip, v4)))
 		return true;
 	weir_icmp_time_exceeded(arrival, r);
@@ -279,7 +280,7 @@ static __rte_always_inline bool take_packet(const struct weir_arrival *arrival,
 }
 
 /* The same for any frame. */
-static __rte_noinline bool take_frame(const struct weir_arrival *arrival, struct weir_routed *r)
+static __rte_noinline bool route_frame(const struct weir_arrival *arrival, struct weir_routed *r)
 {
 	const struct weir_port_spec *port = arrival->port_config->spec;
 	const int vlan = r->parsed.tci < 0 ? 0 : r->parsed.tci & WEIR_VLAN_ID_MASK;
@@ -292,10 +293,10 @@ static __rte_noinline bool take_frame(const struct weir_arrival *arrival, struct
 	}
 	if (unlikely(weir_ether_dst(weir_frame_data(r->frame)) != port->mac ||
 		     (type != WEIR_ETHER_IPV4 && type != WEIR_ETHER_IPV6))) {
-		consume(arrival, r->frame, r->parsed, false);
+		deliver_locally(arrival, r->frame, r->parsed, false);
 		return false;
 	}
-	return take_packet(arrival, arrival->worker->router, r, ip, type);
+	return route_packet(arrival, arrival->worker->router, r, ip, type);
 }
 
 void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
@@ -312,12 +313,12 @@ void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed 
 				   weir_ether_dst(data) == mac &&
 				   r->parsed.packet_bytes >= WEIR_IPV4_BYTES && ip[0] == 0x45;
 
-		if (unlikely(likely(plain) ? !take_packet(arrival, router, r, ip, WEIR_ETHER_IPV4)
-					   : !take_frame(arrival, r)))
+		if (unlikely(likely(plain) ? !route_packet(arrival, router, r, ip, WEIR_ETHER_IPV4)
+					   : !route_frame(arrival, r)))
 			continue;
 		if (unlikely(kept != r))
 			*kept = *r;
 		kept++;
 	}
-	follow(arrival, burst, (unsigned int)(kept - burst));
+	forward(arrival, burst, (unsigned int)(kept - burst));
 }

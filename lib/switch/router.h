@@ -41,7 +41,7 @@ struct weir_router {
 	uint64_t icmp_ps; /* when the ICMP errors so far are paid for */
 	uint64_t flowlets;
 	uint64_t burst; /* counts up, to date the egress notes */
-	bool greeted;
+	bool solicited;
 	const struct weir_lab *lab;
 };
 
@@ -80,7 +80,7 @@ uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct
 /* Takes over a frame whose next hop is not known yet. */
 void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *frame);
 /* Acts on ARP or neighbour discovery. The caller keeps the frame. */
-void weir_discovery_hear(const struct weir_arrival *arrival, struct rte_mbuf *frame);
+void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame);
 /* Stores what a worker has heard, and sends what waited for it. */
 void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_adjacency *heard,
 			  uint64_t now_ps);
@@ -105,8 +105,8 @@ static inline const struct weir_prefix *weir_router_address(const struct weir_po
 }
 
 /* Classifies a frame of `bytes` that the router has made. It is charged to its egress queue. */
-static inline struct weir_parsed weir_router_adopt(const struct weir_arrival *arrival,
-						   struct rte_mbuf *frame, uint32_t bytes)
+static inline struct weir_parsed weir_router_originate(const struct weir_arrival *arrival,
+						       struct rte_mbuf *frame, uint32_t bytes)
 {
 	weir_frame_set_held(frame, bytes);
 

@@ -2,7 +2,7 @@
 /*
  * The state that the parts of a switch share. A worker writes only its own weir_switch_worker and
  * the ports that it owns. Of the other ports it reads only their weir_port_config and
- * weir_port_view.
+ * weir_egress_status.
  */
 #pragma once
 
@@ -28,13 +28,13 @@ struct weir_port_config {
 };
 
 /* How a port is doing, as a worker that does not own it last heard. */
-struct weir_port_view {
+struct weir_egress_status {
 	uint32_t queued_cells;
 	uint32_t paused; /* priorities */
 };
 
 /* What one worker has noted of one port as an egress. */
-struct weir_egress_notes {
+struct weir_egress_cache {
 	/* For flowlets: how the port was doing when the router first looked in this burst. */
 	uint64_t burst;
 	uint64_t backlog_bytes; /* or more than any, if it has failed */
@@ -49,7 +49,7 @@ struct weir_egress_notes {
 	uint64_t hop_until_ps;
 	uint8_t macs[WEIR_ETHER_TYPE_AT];
 	uint32_t mtu_bytes;
-	uint64_t fade_ps; /* when the load next fades */
+	uint64_t decay_ps; /* when the load next fades */
 	uint64_t pauses_caused;
 	uint64_t pauses_relayed;
 };
@@ -90,7 +90,7 @@ struct weir_switch_port {
 	uint64_t pause_round_trip_ps;
 	uint64_t pause_began_ps[WEIR_PRIORITIES]; /* when the frame arrived that called for it */
 	/* Only with several workers. */
-	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_port_view view;
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_egress_status status;
 };
 
 #define WEIR_OPEN_BATCHES 16
@@ -111,7 +111,7 @@ struct weir_switch_worker {
 	struct weir_buffer buffer;
 	struct weir_mac_table macs; /* of a bridge */
 	struct weir_router *router; /* or NULL */
-	struct weir_egress_notes *egresses; /* by port */
+	struct weir_egress_cache *egresses; /* by port */
 	struct weir_rng rng;
 	struct weir_switch_port *pausing; /* its ports that have paused their peers */
 	struct weir_handoff *handoff; /* NULL for a lone worker */
@@ -165,14 +165,15 @@ static inline bool weir_port_is_usable(const struct weir_port_config *port)
 	return port->linked && !atomic_load_explicit(&port->failed, memory_order_relaxed);
 }
 
-static inline struct weir_port_view weir_view_port(const struct weir_switch_worker *worker,
-						   unsigned int index, uint64_t now_ps)
+static inline struct weir_egress_status
+weir_read_egress_status(const struct weir_switch_worker *worker, unsigned int index,
+			uint64_t now_ps)
 {
 	struct weir_switch_port *port = &worker->sw->ports[index];
 
 	if (worker->sw->port_config[index].worker != worker->index)
-		return atomic_load_explicit(&port->view, memory_order_relaxed);
-	return (struct weir_port_view){
+		return atomic_load_explicit(&port->status, memory_order_relaxed);
+	return (struct weir_egress_status){
 		port->queued_cells, weir_pause_mask(&port->port.pause, now_ps) & ~port->unpausable};
 }
 

@@ -15,7 +15,7 @@ static void step(struct weir_node *node, uint64_t now_ps)
 		weir_watchdog_poll(worker, now_ps);
 	if (worker->router != NULL && now_ps >= worker->router->due_ps) {
 		weir_discovery_step(worker, now_ps);
-		weir_admitted(worker);
+		weir_finish_admission(worker);
 	}
 	node->step_ps = RTE_MIN(worker->watchdog_ps,
 				worker->router != NULL ? worker->router->due_ps : WEIR_NEVER);

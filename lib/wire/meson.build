@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'address.c',
+  'fixup.c',
   'icrc.c',
   'lldp.c',
-  'mend.c',
   'neighbour.c',
   'payload.c',
   'pfc.c',

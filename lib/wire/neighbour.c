@@ -25,15 +25,15 @@ static bool read_arp(const uint8_t *arp, struct weir_neighbour_message *message)
 {
 	if (weir_get64(arp) != ARP_REQUEST && weir_get64(arp) != ARP_REPLY)
 		return false;
-	message->is_answer = weir_get64(arp) == ARP_REPLY;
+	message->is_reply = weir_get64(arp) == ARP_REPLY;
 
-	const uint8_t *subject = arp + (message->is_answer ? ARP_SENDER_AT : ARP_TARGET_AT);
-	const uint8_t *asker = arp + (message->is_answer ? ARP_TARGET_AT : ARP_SENDER_AT);
+	const uint8_t *target = arp + (message->is_reply ? ARP_SENDER_AT : ARP_TARGET_AT);
+	const uint8_t *requester = arp + (message->is_reply ? ARP_TARGET_AT : ARP_SENDER_AT);
 
-	message->subject_mac = weir_get_mac(subject);
-	message->subject = weir_ip_read(subject + 6, 4);
-	message->asker_mac = weir_get_mac(asker);
-	message->asker = weir_ip_read(asker + 6, 4);
+	message->target_mac = weir_get_mac(target);
+	message->target = weir_ip_read(target + 6, 4);
+	message->requester_mac = weir_get_mac(requester);
+	message->requester = weir_ip_read(requester + 6, 4);
 	return true;
 }
 
@@ -48,18 +48,18 @@ static bool read_nd(const uint8_t *frame, const struct weir_headers *headers,
 	if (bytes < ND_OPTIONS_AT || (icmp[0] != ND_SOLICITATION && icmp[0] != ND_ADVERTISEMENT) ||
 	    icmp[1] != 0 || ip[7] != ND_HOP_LIMIT || weir_icmpv6_checksum(ip, bytes) != 0)
 		return false;
-	message->is_answer = icmp[0] == ND_ADVERTISEMENT;
+	message->is_reply = icmp[0] == ND_ADVERTISEMENT;
 	for (uint32_t at = ND_OPTIONS_AT; at + ND_OPTION_UNIT <= bytes;
 	     at += icmp[at + 1] * ND_OPTION_UNIT) {
 		if (icmp[at + 1] == 0)
 			return false;
-		if (icmp[at] == (message->is_answer ? ND_TARGET_MAC : ND_SOURCE_MAC))
+		if (icmp[at] == (message->is_reply ? ND_TARGET_MAC : ND_SOURCE_MAC))
 			mac = weir_get_mac(icmp + at + 2);
 	}
-	message->subject = weir_ip_read(icmp + ND_TARGET_AT, 6);
-	message->subject_mac = message->is_answer ? mac : 0;
-	message->asker = message->is_answer ? weir_ip_dst(ip) : weir_ip_src(ip);
-	message->asker_mac = message->is_answer ? weir_ether_dst(frame) : mac;
+	message->target = weir_ip_read(icmp + ND_TARGET_AT, 6);
+	message->target_mac = message->is_reply ? mac : 0;
+	message->requester = message->is_reply ? weir_ip_dst(ip) : weir_ip_src(ip);
+	message->requester_mac = message->is_reply ? weir_ether_dst(frame) : mac;
 	return true;
 }
 
@@ -76,19 +76,19 @@ bool weir_neighbour_read(const uint8_t *frame, uint32_t bytes, const struct weir
 
 static uint32_t write_arp(uint8_t *frame, const struct weir_neighbour_message *message, int tci)
 {
-	bool answer = message->is_answer;
+	bool reply = message->is_reply;
 	uint8_t *arp =
-		frame + weir_ether_write(frame, answer ? message->asker_mac : WEIR_MAC_BROADCAST,
-					 answer ? message->subject_mac : message->asker_mac, tci,
+		frame + weir_ether_write(frame, reply ? message->requester_mac : WEIR_MAC_BROADCAST,
+					 reply ? message->target_mac : message->requester_mac, tci,
 					 WEIR_ETHER_ARP);
-	uint8_t *subject = arp + (answer ? ARP_SENDER_AT : ARP_TARGET_AT);
-	uint8_t *asker = arp + (answer ? ARP_TARGET_AT : ARP_SENDER_AT);
+	uint8_t *target = arp + (reply ? ARP_SENDER_AT : ARP_TARGET_AT);
+	uint8_t *requester = arp + (reply ? ARP_TARGET_AT : ARP_SENDER_AT);
 
-	weir_put64(arp, answer ? ARP_REPLY : ARP_REQUEST);
-	weir_put_mac(subject, answer ? message->subject_mac : 0);
-	memcpy(subject + 6, message->subject.bytes, 4);
-	weir_put_mac(asker, message->asker_mac);
-	memcpy(asker + 6, message->asker.bytes, 4);
+	weir_put64(arp, reply ? ARP_REPLY : ARP_REQUEST);
+	weir_put_mac(target, reply ? message->target_mac : 0);
+	memcpy(target + 6, message->target.bytes, 4);
+	weir_put_mac(requester, message->requester_mac);
+	memcpy(requester + 6, message->requester.bytes, 4);
 	return WEIR_MIN_FRAME_BYTES;
 }
 
@@ -98,33 +98,34 @@ static struct weir_ip nd_destination(const struct weir_neighbour_message *messag
 	static const struct weir_ip unspecified = {.version = 6};
 	struct weir_ip group = {.version = 6, .bytes = {0xff, 0x02, [15] = 1}};
 
-	if (message->is_answer)
-		return weir_ip_equal(&message->asker, &unspecified) ? group : message->asker;
+	if (message->is_reply)
+		return weir_ip_equal(&message->requester, &unspecified) ? group
+									: message->requester;
 	group.bytes[11] = 1;
 	group.bytes[12] = 0xff;
-	memcpy(group.bytes + 13, message->subject.bytes + 13, 3);
+	memcpy(group.bytes + 13, message->target.bytes + 13, 3);
 	return group;
 }
 
 static uint32_t write_nd(uint8_t *frame, const struct weir_neighbour_message *message, int tci)
 {
-	bool answer = message->is_answer;
+	bool reply = message->is_reply;
 	struct weir_ip dst = nd_destination(message);
 	bool to_group = dst.bytes[0] == 0xff;
-	uint64_t dst_mac =
-		to_group ? UINT64_C(0x3333) << 32 | weir_get32(dst.bytes + 12) : message->asker_mac;
-	uint64_t src_mac = answer ? message->subject_mac : message->asker_mac;
+	uint64_t dst_mac = to_group ? UINT64_C(0x3333) << 32 | weir_get32(dst.bytes + 12)
+				    : message->requester_mac;
+	uint64_t src_mac = reply ? message->target_mac : message->requester_mac;
 	uint8_t *ip = frame + weir_ether_write(frame, dst_mac, src_mac, tci, WEIR_ETHER_IPV6);
-	uint8_t *icmp = ip + weir_ip_write(ip, answer ? &message->subject : &message->asker, &dst,
+	uint8_t *icmp = ip + weir_ip_write(ip, reply ? &message->target : &message->requester, &dst,
 					   0, WEIR_IP_ICMPV6, ND_HOP_LIMIT);
 
 	weir_put16(ip + 4, ND_BYTES);
-	icmp[0] = answer ? ND_ADVERTISEMENT : ND_SOLICITATION;
-	if (answer)
+	icmp[0] = reply ? ND_ADVERTISEMENT : ND_SOLICITATION;
+	if (reply)
 		icmp[4] = ND_OVERRIDE | (to_group ? 0 : ND_SOLICITED) |
 			  (message->from_router ? ND_ROUTER : 0);
-	memcpy(icmp + ND_TARGET_AT, message->subject.bytes, 16);
-	icmp[ND_OPTIONS_AT] = answer ? ND_TARGET_MAC : ND_SOURCE_MAC;
+	memcpy(icmp + ND_TARGET_AT, message->target.bytes, 16);
+	icmp[ND_OPTIONS_AT] = reply ? ND_TARGET_MAC : ND_SOURCE_MAC;
 	icmp[ND_OPTIONS_AT + 1] = 1;
 	weir_put_mac(icmp + ND_OPTIONS_AT + 2, src_mac);
 	weir_put16(icmp + 2, weir_icmpv6_checksum(ip, ND_BYTES));
@@ -134,6 +135,6 @@ static uint32_t write_nd(uint8_t *frame, const struct weir_neighbour_message *me
 uint32_t weir_neighbour_write(uint8_t *frame, const struct weir_neighbour_message *message, int tci)
 {
 	memset(frame, 0, WEIR_NEIGHBOUR_MAX_FRAME_BYTES);
-	return message->subject.version == 4 ? write_arp(frame, message, tci)
-					     : write_nd(frame, message, tci);
+	return message->target.version == 4 ? write_arp(frame, message, tci)
+					    : write_nd(frame, message, tci);
 }

@@ -7,12 +7,12 @@
 #define WEIR_NEIGHBOUR_MAX_FRAME_BYTES 90
 
 struct weir_neighbour_message {
-	bool is_answer;
+	bool is_reply;
 	bool from_router; /* only written, and only in IPv6 */
-	struct weir_ip subject; /* the address that is asked about */
-	struct weir_ip asker;
-	uint64_t subject_mac; /* of an answer */
-	uint64_t asker_mac;
+	struct weir_ip target; /* the address that is asked about */
+	struct weir_ip requester;
+	uint64_t target_mac; /* of an answer */
+	uint64_t requester_mac;
 };
 
 /*

@@ -65,7 +65,7 @@ static bool analyze(void)
 
 		CHECK(report != NULL);
 		must(weir_analyze_print(report, nowhere(), &err), &err);
-		weir_analyze_print_notes(report, nowhere());
+		weir_analyze_print_warnings(report, nowhere());
 		render(report);
 		json_decref(report);
 	}

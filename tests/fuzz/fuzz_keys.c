@@ -14,7 +14,7 @@
 #define HEX "000102030405060708090a0b0c0d0e0f"
 #define OTHER "f00102030405060708090a0b0c0d0e0f"
 
-static const struct weir_account account = {"record", "sci", "0200000000010001"};
+static const struct weir_sa_id account = {"record", "sci", "0200000000010001"};
 
 static void start(void)
 {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "port/macsec/gcm.h"
-#include "wire/mend.h"
+#include "wire/fixup.h"
 #include "wire/sectag.h"
 
 static void fit(uint8_t *frame, uint32_t bytes)

@@ -84,7 +84,7 @@ static void *entry_of(void **tree, uint64_t key, size_t bytes)
 	return entry;
 }
 
-struct sighting {
+struct observed {
 	struct weir_headers headers;
 	const uint8_t *ip;
 	const uint8_t *bth; /* NULL unless it is of RC */
@@ -93,7 +93,7 @@ struct sighting {
 };
 
 /* False for what is not a job's frame. The sighting holds until the next. */
-static bool sight(struct sighting *s, const struct weir_host *host, struct rte_mbuf *frame,
+static bool sight(struct observed *s, const struct weir_host *host, struct rte_mbuf *frame,
 		  uint64_t now_ps)
 {
 	static uint8_t scratch[WEIR_WHOLE_ROOM_BYTES];
@@ -133,7 +133,7 @@ static struct tries *tries_of(const struct weir_host *host, const uint8_t *ip, u
 }
 
 /* A NAK may send it back once, and then each timeout once. */
-static void follow_request(const struct weir_host *host, const struct sighting *s)
+static void follow_request(const struct weir_host *host, const struct observed *s)
 {
 	struct tries *tries = tries_of(host, s->ip, weir_bth_qpn(s->bth), true);
 	const uint32_t psn = weir_bth_psn(s->bth);
@@ -147,7 +147,7 @@ static void follow_request(const struct weir_host *host, const struct sighting *
 	tries->has_sent = true;
 }
 
-static struct departure *departure_of(const struct sighting *s)
+static struct departure *departure_of(const struct observed *s)
 {
 	return entry_of(&witness.departures, s->flow->key ^ s->fingerprint,
 			sizeof(struct departure));
@@ -158,7 +158,7 @@ static unsigned int see_sent(struct weir_port *port, struct rte_mbuf **frames, u
 {
 	const unsigned int count = witness.host_ops->tx(port, frames, max, now_ps);
 	const struct weir_host *host = weir_host_of(port);
-	struct sighting s;
+	struct observed s;
 
 	for (unsigned int i = 0; i < count; i++) {
 		if (!sight(&s, host, frames[i], now_ps))
@@ -232,7 +232,7 @@ static uint32_t number_of(uint32_t psn, uint32_t requester, uint32_t qpn)
 	return (psn - witness.first_psns[requester][qpn - WEIR_FIRST_QPN]) & WEIR_PSN_MASK;
 }
 
-static void follow_transport(const struct weir_host *host, const struct sighting *s)
+static void follow_transport(const struct weir_host *host, const struct observed *s)
 {
 	const uint32_t qpn = weir_bth_qpn(s->bth), psn = weir_bth_psn(s->bth);
 	const struct weir_qp *qp =
@@ -264,7 +264,7 @@ static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsig
 			 uint64_t now_ps)
 {
 	const struct weir_host *host = weir_host_of(port);
-	struct sighting s;
+	struct observed s;
 
 	for (unsigned int i = 0; i < count; i++) {
 		const uint64_t mac = weir_ether_dst(weir_frame_data(frames[i]));

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "flow/tracker.h"
-#include "port/impair/tamper.h"
+#include "port/impair/mangle.h"
 
 /* A QP takes two flows, and other kinds of QP take some too. */
 #define FLOWS (4 * WEIR_MAX_EXACT_QPS)
@@ -111,10 +111,10 @@ static struct weir_exact_choice choose(struct exact *exact, struct rte_mbuf *mbu
 		return (struct weir_exact_choice){0};
 
 	const struct weir_flow *flow = weir_tracker_watch(
-		&exact->tracker, &(struct weir_sighting){.frame = data,
-							 .headers = &headers,
-							 .held_bytes = mbuf->data_len,
-							 .time_ns = now_ps / WEIR_NS});
+		&exact->tracker, &(struct weir_observed_frame){.frame = data,
+							       .headers = &headers,
+							       .held_bytes = mbuf->data_len,
+							       .time_ns = now_ps / WEIR_NS});
 
 	frame.bth = data + headers.bth_at;
 	if (flow != NULL)
@@ -127,7 +127,7 @@ static uint64_t due_ps(struct rte_mbuf *frame)
 	return frame != NULL ? weir_frame_meta(frame)->arrival_ps : WEIR_NEVER;
 }
 
-static void review_timers(struct exact *exact)
+static void update_timers(struct exact *exact)
 {
 	exact->shim.step_ps = due_ps(exact->delayed_rx.head);
 	exact->shim.send_ps = due_ps(exact->delayed_tx.head);
@@ -149,12 +149,12 @@ static void delay(struct exact *exact, struct weir_fifo *fifo, struct rte_mbuf *
 	}
 	exact->shim.held_frames++;
 	exact->shim.port->counters.delayed_frames++;
-	review_timers(exact);
+	update_timers(exact);
 }
 
 /* Returns how many of the frames go on now, and leaves those at the front. */
-static unsigned int sift(struct exact *exact, struct rte_mbuf **frames, unsigned int count,
-			 bool received, uint64_t now_ps)
+static unsigned int apply_choices(struct exact *exact, struct rte_mbuf **frames, unsigned int count,
+				  bool received, uint64_t now_ps)
 {
 	struct weir_port *port = exact->shim.port;
 	unsigned int kept = 0;
@@ -165,9 +165,9 @@ static unsigned int sift(struct exact *exact, struct rte_mbuf **frames, unsigned
 
 		if ((choice.actions & 1U << WEIR_EXACT_DROP) != 0) {
 			if (received)
-				weir_port_refuse(port, frame, WEIR_DROP_exact);
+				weir_port_drop_rx(port, frame, WEIR_DROP_exact);
 			else
-				weir_shim_withhold(&exact->shim, frame, WEIR_DROP_exact);
+				weir_shim_drop_tx(&exact->shim, frame, WEIR_DROP_exact);
 			continue;
 		}
 		if ((choice.actions & 1U << WEIR_EXACT_MARK) != 0)
@@ -188,14 +188,15 @@ static struct rte_mbuf *release(struct exact *exact, struct weir_fifo *fifo)
 	struct rte_mbuf *frame = weir_fifo_pop(fifo);
 
 	exact->shim.held_frames--;
-	review_timers(exact);
+	update_timers(exact);
 	return frame;
 }
 
 static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
 	       uint64_t now_ps)
 {
-	weir_shim_pass(shim, frames, sift(exact_of(shim), frames, count, true, now_ps), now_ps);
+	weir_shim_pass(shim, frames, apply_choices(exact_of(shim), frames, count, true, now_ps),
+		       now_ps);
 }
 
 static void step(struct weir_shim *shim, uint64_t now_ps)
@@ -222,8 +223,8 @@ static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigne
 				  weir_wire_bytes(weir_frame_bytes(frames[late++])));
 	}
 	frames += late;
-	return late +
-	       sift(exact, frames, weir_shim_pull(shim, frames, max - late, now_ps), false, now_ps);
+	return late + apply_choices(exact, frames, weir_shim_pull(shim, frames, max - late, now_ps),
+				    false, now_ps);
 }
 
 static void destroy(struct weir_shim *shim)

@@ -5,7 +5,7 @@
 
 #include "base/macros.h"
 #include "port/cable.h"
-#include "port/impair/tamper.h"
+#include "port/impair/mangle.h"
 
 /*
  * Whatever the delay is, since a virtual device can deliver a burst faster than its port's speed.
@@ -13,11 +13,11 @@
 #define MIN_PLANNED_FRAMES 16384
 
 /* No frame overtakes another of its NIC queue. */
-enum nic_queue {
+enum delay_queue {
 	PAUSES,
 	IN_ORDER,
 	OVERTAKEN,
-	NIC_QUEUES,
+	DELAY_QUEUES,
 };
 
 struct impair {
@@ -26,7 +26,7 @@ struct impair {
 	struct weir_rng rng;
 	struct weir_pacer bottleneck;
 	uint64_t queue_ps; /* how far behind the bottleneck may fall */
-	struct weir_fifo nic_queues[NIC_QUEUES];
+	struct weir_fifo queues[DELAY_QUEUES];
 };
 
 static struct impair *impair_of(struct weir_shim *shim)
@@ -45,10 +45,10 @@ static uint64_t first_ps(const struct weir_fifo *fifo)
 	return weir_fifo_is_empty(fifo) ? WEIR_NEVER : weir_frame_meta(fifo->head)->arrival_ps;
 }
 
-static void hold(struct impair *impair, enum nic_queue nic_queue, struct rte_mbuf *frame,
+static void hold(struct impair *impair, enum delay_queue queue, struct rte_mbuf *frame,
 		 uint64_t until_ps)
 {
-	struct weir_fifo *fifo = &impair->nic_queues[nic_queue];
+	struct weir_fifo *fifo = &impair->queues[queue];
 
 	if (!weir_fifo_is_empty(fifo))
 		until_ps = RTE_MAX(until_ps, weir_frame_meta(fifo->tail)->arrival_ps);
@@ -77,7 +77,7 @@ static uint64_t cross_bottleneck(struct impair *impair, uint32_t bytes, uint64_t
 	return impair->bottleneck.free_ps;
 }
 
-static void duplicate(struct impair *impair, enum nic_queue nic_queue, struct rte_mbuf *frame)
+static void duplicate(struct impair *impair, enum delay_queue queue, struct rte_mbuf *frame)
 {
 	struct weir_port *port = impair->shim.port;
 	struct rte_mbuf *copy = weir_pool_copy(port->attachment.whole_pool, frame);
@@ -85,7 +85,7 @@ static void duplicate(struct impair *impair, enum nic_queue nic_queue, struct rt
 	if (copy == NULL)
 		return;
 	port->counters.duplicated_frames++;
-	hold(impair, nic_queue, copy, 0);
+	hold(impair, queue, copy, 0);
 }
 
 static void receive_data(struct impair *impair, struct rte_mbuf *frame, uint64_t now_ps)
@@ -94,15 +94,15 @@ static void receive_data(struct impair *impair, struct rte_mbuf *frame, uint64_t
 	struct weir_port *port = impair->shim.port;
 
 	if (happens(impair, spec->loss)) {
-		weir_port_refuse(port, frame, WEIR_DROP_impair_loss);
+		weir_port_drop_rx(port, frame, WEIR_DROP_impair_loss);
 		return;
 	}
 
 	uint64_t until_ps = cross_bottleneck(impair, weir_frame_bytes(frame), now_ps);
-	enum nic_queue nic_queue = IN_ORDER;
+	enum delay_queue queue = IN_ORDER;
 
 	if (until_ps == WEIR_NEVER) {
-		weir_port_refuse(port, frame, WEIR_DROP_impair_rate);
+		weir_port_drop_rx(port, frame, WEIR_DROP_impair_rate);
 		return;
 	}
 	if (happens(impair, spec->mark))
@@ -111,12 +111,12 @@ static void receive_data(struct impair *impair, struct rte_mbuf *frame, uint64_t
 		frame = weir_port_corrupt(port, frame, weir_rng_next(&impair->rng));
 	if (happens(impair, spec->reorder)) {
 		port->counters.delayed_frames++;
-		nic_queue = OVERTAKEN;
+		queue = OVERTAKEN;
 		until_ps += spec->reorder_delay_ps;
 	}
-	hold(impair, nic_queue, frame, until_ps + delay_ps(impair));
+	hold(impair, queue, frame, until_ps + delay_ps(impair));
 	if (happens(impair, spec->duplicate))
-		duplicate(impair, nic_queue, frame);
+		duplicate(impair, queue, frame);
 }
 
 static void step(struct weir_shim *shim, uint64_t now_ps)
@@ -126,11 +126,11 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 	unsigned int count = 0;
 
 	for (;;) {
-		struct weir_fifo *fifo = impair->nic_queues;
+		struct weir_fifo *fifo = impair->queues;
 
-		for (unsigned int nic_queue = 1; nic_queue < NIC_QUEUES; nic_queue++) {
-			if (first_ps(&impair->nic_queues[nic_queue]) < first_ps(fifo))
-				fifo = &impair->nic_queues[nic_queue];
+		for (unsigned int queue = 1; queue < DELAY_QUEUES; queue++) {
+			if (first_ps(&impair->queues[queue]) < first_ps(fifo))
+				fifo = &impair->queues[queue];
 		}
 		shim->step_ps = first_ps(fifo);
 		if (shim->step_ps > now_ps || count == WEIR_BURST)
@@ -153,9 +153,9 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 
 		if (error_rate != 0 &&
 		    weir_fault_damages(error_rate, weir_frame_bytes(frame), &impair->rng))
-			weir_port_refuse(shim->port, frame, WEIR_DROP_fcs);
+			weir_port_drop_rx(shim->port, frame, WEIR_DROP_fcs);
 		else if (shim->held_frames >= impair->spec.limit_frames)
-			weir_port_refuse(shim->port, frame, WEIR_DROP_impair_limit);
+			weir_port_drop_rx(shim->port, frame, WEIR_DROP_impair_limit);
 		else if (weir_frame_is_mac_control(frame))
 			hold(impair, PAUSES, frame, now_ps + delay_ps(impair));
 		else
@@ -168,7 +168,7 @@ static void destroy(struct weir_shim *shim)
 {
 	struct impair *impair = impair_of(shim);
 
-	for (struct weir_fifo *fifo = impair->nic_queues; fifo < impair->nic_queues + NIC_QUEUES;
+	for (struct weir_fifo *fifo = impair->queues; fifo < impair->queues + DELAY_QUEUES;
 	     fifo++) {
 		while (!weir_fifo_is_empty(fifo))
 			weir_pool_put(shim->port->node->pool, weir_fifo_pop(fifo));

@@ -3,5 +3,5 @@ sources += files(
   'exact.c',
   'exact_rules.c',
   'impair.c',
-  'tamper.c',
+  'mangle.c',
 )

@@ -9,7 +9,7 @@
 /* A class with a share of 0% gets what the others leave, and next to nothing besides. */
 #define LEAST_QUANTUM_BYTES 32
 
-struct parties {
+struct ends {
 	const struct weir_lab *lab;
 	const struct weir_port_spec *port;
 	const struct weir_lldpdu *peer;
@@ -131,23 +131,22 @@ static struct weir_dcbx_outcome settled(bool adopted)
 }
 
 /* Of two willing ports, the settings of the one with the lower MAC address prevail. */
-static bool gives_way(const struct parties *parties, bool willing, bool peer_willing)
+static bool adopts_from_peer(const struct ends *ends, bool willing, bool peer_willing)
 {
-	return willing && (!peer_willing || parties->peer->src_mac < parties->port->mac);
+	return willing && (!peer_willing || ends->peer->src_mac < ends->port->mac);
 }
 
-static struct weir_dcbx_outcome negotiate_pfc(const struct parties *parties, uint8_t *pfc)
+static struct weir_dcbx_outcome negotiate_pfc(const struct ends *ends, uint8_t *pfc)
 {
-	const struct weir_lldpdu *peer = parties->peer;
+	const struct weir_lldpdu *peer = ends->peer;
 	const uint8_t own = *pfc;
 
 	if (peer->pfc == own)
 		return settled(false);
-	if (gives_way(parties, pfc_is_willing(parties->lab, parties->port), peer->pfc_willing)) {
+	if (adopts_from_peer(ends, pfc_is_willing(ends->lab, ends->port), peer->pfc_willing)) {
 		*pfc = peer->pfc;
-		if (!is_host(parties->lab, parties->port))
-			*pfc &= weir_port_lossless(parties->lab,
-						   parties->port - parties->lab->ports);
+		if (!is_host(ends->lab, ends->port))
+			*pfc &= weir_port_lossless(ends->lab, ends->port - ends->lab->ports);
 		return *pfc == peer->pfc ? settled(true)
 					 : mismatch("the neighbour has PFC on a priority for which "
 						    "this switch has no headroom");
@@ -156,7 +155,7 @@ static struct weir_dcbx_outcome negotiate_pfc(const struct parties *parties, uin
 		return (struct weir_dcbx_outcome){
 			WEIR_DCBX_PENDING,
 			"the neighbour is willing, but has PFC on other priorities"};
-	return mismatch(parties->port->dcbx.willing
+	return mismatch(ends->port->dcbx.willing
 				? "the neighbour has PFC on other priorities, and this port's "
 				  "cannot be changed"
 				: "the neighbour has PFC on other priorities");
@@ -201,30 +200,30 @@ static bool allows(unsigned int mask, unsigned int priority)
 }
 
 /* The lab's DSCP for the priority, unless the neighbour would put only others there. */
-static uint8_t choose_dscp(const struct parties *parties, unsigned int priority)
+static uint8_t choose_dscp(const struct ends *ends, unsigned int priority)
 {
-	const uint8_t own = parties->lab->classes[priority].dscp;
+	const uint8_t own = ends->lab->classes[priority].dscp;
 
 	for (unsigned int i = 0; i < WEIR_DSCPS; i++) {
 		const unsigned int dscp = (own + i) % WEIR_DSCPS;
 
-		if ((priorities_of(parties->peer, WEIR_SELECTOR_DSCP, dscp) >> priority & 1) != 0)
+		if ((priorities_of(ends->peer, WEIR_SELECTOR_DSCP, dscp) >> priority & 1) != 0)
 			return (uint8_t)dscp;
 	}
 	return own;
 }
 
 /* Without an entry for its port, RoCE goes where the neighbour puts its DSCP. */
-static void follow_roce(const struct parties *parties, struct weir_dcbx *dcbx)
+static void follow_roce(const struct ends *ends, struct weir_dcbx *dcbx)
 {
 	const unsigned int told =
-		roce_priorities(parties->peer)
-			?: priorities_of(parties->peer, WEIR_SELECTOR_DSCP, dcbx->roce_dscp);
+		roce_priorities(ends->peer)
+			?: priorities_of(ends->peer, WEIR_SELECTOR_DSCP, dcbx->roce_dscp);
 
 	if (!allows(told, dcbx->roce_priority))
 		dcbx->roce_priority = (uint8_t)__builtin_ctz(told);
-	if (roce_priorities(parties->peer) != 0)
-		dcbx->roce_dscp = choose_dscp(parties, dcbx->roce_priority);
+	if (roce_priorities(ends->peer) != 0)
+		dcbx->roce_dscp = choose_dscp(ends, dcbx->roce_priority);
 }
 
 /* The priority that the port gives to a DSCP, or -1 if it has no rule for it. */
@@ -237,15 +236,15 @@ static int dscp_priority(const struct weir_lab *lab, const struct weir_port_spec
 }
 
 /* What the neighbour's table contradicts, or NULL. */
-static const char *contradiction(const struct parties *parties, const struct weir_dcbx *dcbx)
+static const char *contradiction(const struct ends *ends, const struct weir_dcbx *dcbx)
 {
-	if (!allows(roce_priorities(parties->peer), dcbx->roce_priority))
+	if (!allows(roce_priorities(ends->peer), dcbx->roce_priority))
 		return "the neighbour gives RoCE another priority";
 	for (unsigned int dscp = 0; dscp < WEIR_DSCPS; dscp++) {
-		const int priority = dscp_priority(parties->lab, parties->port, dcbx, dscp);
+		const int priority = dscp_priority(ends->lab, ends->port, dcbx, dscp);
 
 		if (priority >= 0 &&
-		    !allows(priorities_of(parties->peer, WEIR_SELECTOR_DSCP, dscp), priority))
+		    !allows(priorities_of(ends->peer, WEIR_SELECTOR_DSCP, dscp), priority))
 			return "the neighbour gives a DSCP another priority";
 	}
 	return NULL;
@@ -255,22 +254,20 @@ static const char *contradiction(const struct parties *parties, const struct wei
  * This TLV has no willing bit of its own, so the others' decide. A switch classifies by the lab's
  * map at all of its ports, so only a host can follow; it does so too if a willing switch cannot.
  */
-static struct weir_dcbx_outcome negotiate_roce(const struct parties *parties,
-					       struct weir_dcbx *dcbx)
+static struct weir_dcbx_outcome negotiate_roce(const struct ends *ends, struct weir_dcbx *dcbx)
 {
-	const struct weir_lldpdu *peer = parties->peer;
+	const struct weir_lldpdu *peer = ends->peer;
 	const bool peer_willing =
 		(peer->has_pfc ? peer->pfc_willing : peer->ets_willing) &&
 		(peer->capabilities == 0 || (peer->capabilities & WEIR_LLDP_STATION) != 0);
-	const bool follows = gives_way(
-		parties, parties->port->dcbx.willing && is_host(parties->lab, parties->port),
-		peer_willing);
+	const bool follows = adopts_from_peer(
+		ends, ends->port->dcbx.willing && is_host(ends->lab, ends->port), peer_willing);
 	const struct weir_dcbx own = *dcbx;
 
 	if (follows)
-		follow_roce(parties, dcbx);
+		follow_roce(ends, dcbx);
 
-	const char *reason = contradiction(parties, dcbx);
+	const char *reason = contradiction(ends, dcbx);
 
 	if (reason == NULL)
 		return settled(dcbx->roce_priority != own.roce_priority ||
@@ -288,7 +285,7 @@ static void refuse_all(struct weir_dcbx *dcbx, const char *reason)
 struct weir_dcbx weir_dcbx_negotiate(const struct weir_lab *lab, const struct weir_port_spec *port,
 				     const struct weir_lldpdu *neighbours, unsigned int count)
 {
-	struct parties parties = {lab, port, NULL};
+	struct ends ends = {lab, port, NULL};
 	struct weir_dcbx dcbx = {
 		.pfc = obeys_pfc(lab, port) ? port->dcbx.pfc : 0,
 		.ets = own_ets(&port->dcbx),
@@ -302,7 +299,7 @@ struct weir_dcbx weir_dcbx_negotiate(const struct weir_lab *lab, const struct we
 		cee |= pdu->has_cee;
 		if (pdu->has_pfc || pdu->has_ets || pdu->has_recommendation ||
 		    pdu->has_applications) {
-			parties.peer = pdu;
+			ends.peer = pdu;
 			speakers++;
 		}
 	}
@@ -312,13 +309,12 @@ struct weir_dcbx weir_dcbx_negotiate(const struct weir_lab *lab, const struct we
 		refuse_all(&dcbx, "the neighbour speaks only CEE, not IEEE DCBX");
 	if (speakers != 1)
 		return dcbx;
-	if (parties.peer->has_pfc)
-		dcbx.outcomes[WEIR_DCBX_PFC] = negotiate_pfc(&parties, &dcbx.pfc);
-	if (parties.peer->has_recommendation && port->dcbx.willing)
-		dcbx.outcomes[WEIR_DCBX_ETS] =
-			negotiate_ets(&parties.peer->recommendation, &dcbx.ets);
-	if (parties.peer->application_count > 0)
-		dcbx.outcomes[WEIR_DCBX_APPLICATION] = negotiate_roce(&parties, &dcbx);
+	if (ends.peer->has_pfc)
+		dcbx.outcomes[WEIR_DCBX_PFC] = negotiate_pfc(&ends, &dcbx.pfc);
+	if (ends.peer->has_recommendation && port->dcbx.willing)
+		dcbx.outcomes[WEIR_DCBX_ETS] = negotiate_ets(&ends.peer->recommendation, &dcbx.ets);
+	if (ends.peer->application_count > 0)
+		dcbx.outcomes[WEIR_DCBX_APPLICATION] = negotiate_roce(&ends, &dcbx);
 	return dcbx;
 }
 

@@ -11,7 +11,7 @@
 #define MAX_CREDIT 5
 #define CREDIT_PS WEIR_S
 /* By then a willing neighbour has had all of our fast frames, and a second to answer. */
-#define PATIENCE_PS (FAST_FRAMES * FAST_INTERVAL_PS)
+#define PENDING_TIMEOUT_PS (FAST_FRAMES * FAST_INTERVAL_PS)
 
 struct agent {
 	struct weir_shim shim;
@@ -21,7 +21,7 @@ struct agent {
 	unsigned int fast_frames; /* that are yet to be sent */
 	uint64_t due_ps; /* of the next frame, but for credit */
 	uint64_t credit_full_ps;
-	uint64_t patience_ps[WEIR_DCBX_FEATURES]; /* when what is pending becomes a mismatch */
+	uint64_t pending_until_ps[WEIR_DCBX_FEATURES]; /* when what is pending becomes a mismatch */
 	struct weir_lldpdu own;
 	struct weir_lldp_status status;
 };
@@ -49,7 +49,7 @@ static void set_timers(struct agent *agent)
 		shim->step_ps = RTE_MIN(shim->step_ps, expiry_ps(&agent->status, i));
 	for (unsigned int feature = 0; feature < WEIR_DCBX_FEATURES; feature++) {
 		if (agent->status.dcbx.outcomes[feature].state == WEIR_DCBX_PENDING)
-			shim->step_ps = RTE_MIN(shim->step_ps, agent->patience_ps[feature]);
+			shim->step_ps = RTE_MIN(shim->step_ps, agent->pending_until_ps[feature]);
 	}
 }
 
@@ -95,8 +95,8 @@ static unsigned int enforce(struct agent *agent, const struct weir_dcbx *next, u
 }
 
 /* Makes a mismatch of what has been pending for too long, and logs what is new. */
-static void judge(struct agent *agent, enum weir_dcbx_feature feature,
-		  struct weir_dcbx_outcome *next, bool changed, uint64_t now_ps)
+static void log_outcome(struct agent *agent, enum weir_dcbx_feature feature,
+			struct weir_dcbx_outcome *next, bool changed, uint64_t now_ps)
 {
 	static const char *const names[] = {
 		[WEIR_DCBX_PFC] = "pfc",
@@ -104,13 +104,13 @@ static void judge(struct agent *agent, enum weir_dcbx_feature feature,
 		[WEIR_DCBX_APPLICATION] = "application",
 	};
 	const struct weir_dcbx_outcome *last = &agent->status.dcbx.outcomes[feature];
-	uint64_t *patience_ps = &agent->patience_ps[feature];
+	uint64_t *pending_until_ps = &agent->pending_until_ps[feature];
 	const bool was_mismatch = last->state == WEIR_DCBX_MISMATCH;
 
-	*patience_ps = next->state == WEIR_DCBX_PENDING
-			       ? RTE_MIN(*patience_ps, now_ps + PATIENCE_PS)
-			       : WEIR_NEVER;
-	if (now_ps >= *patience_ps)
+	*pending_until_ps = next->state == WEIR_DCBX_PENDING
+				    ? RTE_MIN(*pending_until_ps, now_ps + PENDING_TIMEOUT_PS)
+				    : WEIR_NEVER;
+	if (now_ps >= *pending_until_ps)
 		next->state = WEIR_DCBX_MISMATCH;
 	if (next->state == WEIR_DCBX_MISMATCH) {
 		if (!was_mismatch || next->reason != last->reason)
@@ -127,7 +127,7 @@ static void judge(struct agent *agent, enum weir_dcbx_feature feature,
 }
 
 /* Follows whatever may have changed among the neighbours. */
-static void review(struct agent *agent, uint64_t now_ps)
+static void renegotiate(struct agent *agent, uint64_t now_ps)
 {
 	struct weir_lldp_status *status = &agent->status;
 	const struct weir_port_spec *spec = agent->shim.port->spec;
@@ -138,7 +138,7 @@ static void review(struct agent *agent, uint64_t now_ps)
 		const unsigned int changed = enforce(agent, &next, now_ps);
 
 		for (unsigned int f = 0; f < WEIR_DCBX_FEATURES; f++)
-			judge(agent, f, &next.outcomes[f], (changed >> f & 1) != 0, now_ps);
+			log_outcome(agent, f, &next.outcomes[f], (changed >> f & 1) != 0, now_ps);
 		status->dcbx = next;
 		if (changed != 0) {
 			weir_dcbx_advertise(agent->lab, spec, &next, &agent->own);
@@ -160,7 +160,7 @@ static void forget(struct agent *agent, unsigned int index, const char *why, uin
 	status->heard_ps[index] = status->heard_ps[last];
 }
 
-static void hear(struct agent *agent, const struct weir_lldpdu *pdu, uint64_t now_ps)
+static void update_neighbour(struct agent *agent, const struct weir_lldpdu *pdu, uint64_t now_ps)
 {
 	struct weir_lldp_status *status = &agent->status;
 	unsigned int index = 0;
@@ -194,13 +194,13 @@ static void receive(struct agent *agent, struct rte_mbuf *frame, uint64_t now_ps
 
 	if (!weir_lldp_read(data + WEIR_ETHER_BYTES, frame->data_len - WEIR_ETHER_BYTES,
 			    weir_ether_src(data), &pdu)) {
-		weir_port_refuse(agent->shim.port, frame, WEIR_DROP_malformed);
+		weir_port_drop_rx(agent->shim.port, frame, WEIR_DROP_malformed);
 		return;
 	}
 	agent->shim.port->counters.lldp_rx_frames++;
 	weir_shim_consume(&agent->shim, frame);
-	hear(agent, &pdu, now_ps);
-	review(agent, now_ps);
+	update_neighbour(agent, &pdu, now_ps);
+	renegotiate(agent, now_ps);
 }
 
 static inline bool is_ours(const struct rte_mbuf *frame)
@@ -229,7 +229,7 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 }
 
 /* NULL without an mbuf. That frame is lost, as on a link. */
-static struct rte_mbuf *speak(struct agent *agent, uint64_t now_ps)
+static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
 {
 	struct weir_port *port = agent->shim.port;
 	struct rte_mbuf *frame = weir_pool_get_whole(port->attachment.whole_pool);
@@ -255,7 +255,7 @@ static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigne
 
 	if (unlikely(now_ps >= shim->send_ps) && weir_xoff_due_ps(&shim->port->xoff) > now_ps &&
 	    weir_port_begin_tx(shim->port, now_ps)) {
-		frames[0] = speak(agent_of(shim), now_ps);
+		frames[0] = make_frame(agent_of(shim), now_ps);
 		count = frames[0] != NULL;
 	}
 	return count + weir_shim_pull(shim, frames + count, max - count, now_ps);
@@ -269,7 +269,7 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 		if (now_ps >= expiry_ps(&agent->status, i))
 			forget(agent, i, "its time to live ran out", now_ps);
 	}
-	review(agent, now_ps);
+	renegotiate(agent, now_ps);
 }
 
 static void stop(struct weir_shim *shim, uint64_t now_ps __rte_unused)
@@ -294,7 +294,7 @@ static void link_returned(struct weir_shim *shim, uint64_t lost_ps, uint64_t now
 	}
 	agent->due_ps = now_ps;
 	agent->credit_full_ps = 0;
-	review(agent, now_ps);
+	renegotiate(agent, now_ps);
 	weir_port_kick(shim->port);
 }
 
@@ -319,8 +319,8 @@ static uint16_t capability_of(const struct weir_node_spec *node)
 	return node->kind == WEIR_NODE_HOST ? WEIR_LLDP_STATION : by_mode[node->sw.mode];
 }
 
-static void introduce(const struct weir_lab *lab, const struct weir_port_spec *port,
-		      struct weir_lldpdu *own)
+static void fill_own_lldpdu(const struct weir_lab *lab, const struct weir_port_spec *port,
+			    struct weir_lldpdu *own)
 {
 	static const char description[] = "weir " WEIR_VERSION;
 	const struct weir_node_spec *node = &lab->nodes[port->node];
@@ -353,8 +353,8 @@ int weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_ll
 	agent->lab = lab;
 	agent->move = move;
 	for (unsigned int feature = 0; feature < WEIR_DCBX_FEATURES; feature++)
-		agent->patience_ps[feature] = WEIR_NEVER;
-	introduce(lab, port->spec, &agent->own);
+		agent->pending_until_ps[feature] = WEIR_NEVER;
+	fill_own_lldpdu(lab, port->spec, &agent->own);
 	status->has_dcbx = port->spec->dcbx.enabled;
 	status->willing = port->spec->dcbx.willing;
 	status->dcbx.roce_priority = port->spec->dcbx.roce_priority;
@@ -389,5 +389,5 @@ void weir_lldp_follow_lab(struct weir_port *port, uint64_t now_ps)
 	weir_dcbx_schedule(&port->sched, &next.ets);
 	weir_dcbx_advertise(agent->lab, port->spec, &next, &agent->own);
 	agent->due_ps = now_ps;
-	review(agent, now_ps);
+	renegotiate(agent, now_ps);
 }

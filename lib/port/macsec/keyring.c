@@ -9,16 +9,16 @@
 #include "port/macsec/pn_store.h"
 
 /* With XPN, a receiver that starts again must know the peer's number to within 2^31. */
-#define NOTE_EVERY_FRAMES (UINT64_C(1) << 29)
+#define STORE_EVERY_FRAMES (UINT64_C(1) << 29)
 
 /* What the shim has under one association number. */
 struct slot {
 	bool held;
 	bool is_new; /* it has come since the port last chose a key to send under */
 	struct weir_key_line line;
-	struct weir_account ours;
-	struct weir_account theirs;
-	uint64_t noted_pn; /* what the packet number store says to expect */
+	struct weir_sa_id ours;
+	struct weir_sa_id theirs;
+	uint64_t stored_pn; /* what the packet number store says to expect */
 };
 
 /* What weir_keyring_apply() is to do. */
@@ -39,13 +39,13 @@ struct weir_keyring {
 	struct weir_key_file file; /* as last taken in */
 	struct weir_key_file latest;
 	/* The keys still to be sent under, in turn. The first is the one to reserve from. */
-	uint8_t turns[WEIR_MACSEC_ANS];
-	unsigned int turn_count;
-	bool turns_are_new; /* and the shim's grants are still of the old ones */
+	uint8_t send_order[WEIR_MACSEC_ANS];
+	unsigned int send_order_count;
+	bool order_is_new; /* and the shim's grants are still of the old ones */
 	double choose_s; /* when to send under what the file now says */
 	double retire_s; /* when to wipe what it no longer says */
 	struct update update;
-	struct weir_error trouble; /* as last told */
+	struct weir_error problem; /* as last told */
 };
 
 static const struct weir_macsec_spec *spec_of(const struct weir_keyring *keyring)
@@ -53,8 +53,8 @@ static const struct weir_macsec_spec *spec_of(const struct weir_keyring *keyring
 	return keyring->macsec.spec;
 }
 
-__attribute__((format(printf, 2, 3))) static void tell(const struct weir_keyring *keyring,
-						       const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void notify(const struct weir_keyring *keyring,
+							 const char *format, ...)
 {
 	struct weir_error line;
 	va_list args;
@@ -67,45 +67,45 @@ __attribute__((format(printf, 2, 3))) static void tell(const struct weir_keyring
 }
 
 /* Records what has been received, once that is more than `slack` beyond the last record. */
-static int note_received(struct weir_keyring *keyring, unsigned int an, uint64_t slack,
-			 struct weir_error *err)
+static int store_received(struct weir_keyring *keyring, unsigned int an, uint64_t slack,
+			  struct weir_error *err)
 {
 	struct slot *slot = &keyring->slots[an];
 	uint64_t pn = keyring->seen.expected_pn[an];
 
-	if (!slot->held || pn - slot->noted_pn <= slack)
+	if (!slot->held || pn - slot->stored_pn <= slack)
 		return 0;
 
 	int rc = weir_pn_store_expect(&slot->theirs, &pn, err);
 
 	if (rc == 0)
-		slot->noted_pn = keyring->seen.expected_pn[an];
+		slot->stored_pn = keyring->seen.expected_pn[an];
 	return rc;
 }
 
 /* Its record only guards against replays if the key should come back, so it may fail. */
-static void let_go(struct weir_keyring *keyring, unsigned int an)
+static void remove_key(struct weir_keyring *keyring, unsigned int an)
 {
 	struct weir_error unreported;
 
-	note_received(keyring, an, 0, &unreported);
+	store_received(keyring, an, 0, &unreported);
 	explicit_bzero(&keyring->slots[an], sizeof(keyring->slots[an]));
 	keyring->update.changed_ans |= 1U << an;
 }
 
-static void hold(struct weir_keyring *keyring, const struct weir_key_line *line,
-		 uint64_t expected_pn)
+static void install_key(struct weir_keyring *keyring, const struct weir_key_line *line,
+			uint64_t expected_pn)
 {
 	const struct weir_macsec_spec *spec = spec_of(keyring);
 	struct weir_macsec_keys *keys = &keyring->update.keys[line->an];
 	struct slot *slot = &keyring->slots[line->an];
 
-	let_go(keyring, line->an);
+	remove_key(keyring, line->an);
 	slot->held = slot->is_new = true;
 	slot->line = *line;
-	slot->ours = weir_account_of(spec, &line->secrets, true);
-	slot->theirs = weir_account_of(spec, &line->secrets, false);
-	slot->noted_pn = keyring->seen.expected_pn[line->an] = expected_pn;
+	slot->ours = weir_sa_id_of(spec, &line->secrets, true);
+	slot->theirs = weir_sa_id_of(spec, &line->secrets, false);
+	slot->stored_pn = keyring->seen.expected_pn[line->an] = expected_pn;
 	weir_gcm_expand(&keys->send, line->secrets.key, weir_macsec_key_bytes(spec));
 	weir_gcm_expand(&keys->receive, line->secrets.peer_key, weir_macsec_key_bytes(spec));
 	memcpy(keys->salt, line->secrets.salt, sizeof(keys->salt));
@@ -140,7 +140,7 @@ static bool relies_on(const struct weir_keyring *keyring, unsigned int an)
 }
 
 /* Takes in the latest file whole, or not at all. */
-static int take_in(struct weir_keyring *keyring, double now_s, struct weir_error *err)
+static int install_file(struct weir_keyring *keyring, double now_s, struct weir_error *err)
 {
 	const struct weir_key_file *file = &keyring->latest;
 	const double delay_s = weir_seconds(spec_of(keyring)->rekey_delay_ps);
@@ -148,8 +148,8 @@ static int take_in(struct weir_keyring *keyring, double now_s, struct weir_error
 	bool at_once = keyring->file.count == 0;
 
 	for (unsigned int i = 0; i < file->count; i++) {
-		const struct weir_account theirs =
-			weir_account_of(spec_of(keyring), &file->lines[i].secrets, false);
+		const struct weir_sa_id theirs =
+			weir_sa_id_of(spec_of(keyring), &file->lines[i].secrets, false);
 		const int rc = weir_pn_store_expect(&theirs, &expected_pn[i], err);
 
 		if (rc != 0)
@@ -162,7 +162,7 @@ static int take_in(struct weir_keyring *keyring, double now_s, struct weir_error
 			continue;
 		/* The key that it replaces cannot be kept for the delay. */
 		at_once |= keyring->slots[line->an].held && relies_on(keyring, line->an);
-		hold(keyring, line, RTE_MAX(expected_pn[i], line->peer_pn));
+		install_key(keyring, line, RTE_MAX(expected_pn[i], line->peer_pn));
 	}
 	keyring->file = *file;
 	keyring->choose_s = at_once ? now_s : now_s + delay_s;
@@ -170,18 +170,18 @@ static int take_in(struct weir_keyring *keyring, double now_s, struct weir_error
 	return 0;
 }
 
-static int follow_file(struct weir_keyring *keyring, double now_s, struct weir_error *err)
+static int reload_file(struct weir_keyring *keyring, double now_s, struct weir_error *err)
 {
 	int rc = weir_key_file_read(&keyring->latest, spec_of(keyring), err);
 
 	if (rc == 0 && has_file_changed(keyring))
-		rc = take_in(keyring, now_s, err);
+		rc = install_file(keyring, now_s, err);
 	explicit_bzero(&keyring->latest, sizeof(keyring->latest));
 	return rc;
 }
 
 /* The turns begin at the first new key, or else at the one in use, or else at the top. */
-static void choose_turns(struct weir_keyring *keyring)
+static void choose_send_order(struct weir_keyring *keyring)
 {
 	const struct weir_key_file *file = &keyring->file;
 	unsigned int first = 0;
@@ -195,10 +195,10 @@ static void choose_turns(struct weir_keyring *keyring)
 			first = i;
 		keyring->slots[file->lines[i].an].is_new = false;
 	}
-	keyring->turn_count = 0;
+	keyring->send_order_count = 0;
 	for (unsigned int i = first; i < file->count; i++)
-		keyring->turns[keyring->turn_count++] = file->lines[i].an;
-	keyring->turns_are_new = true;
+		keyring->send_order[keyring->send_order_count++] = file->lines[i].an;
+	keyring->order_is_new = true;
 	keyring->choose_s = INFINITY;
 }
 
@@ -211,9 +211,9 @@ static void retire_unlisted(struct weir_keyring *keyring)
 	WEIR_FOR_EACH_BIT(an, unlisted) {
 		if (!keyring->slots[an].held)
 			continue;
-		let_go(keyring, an);
-		tell(keyring, "MACsec: key %u, which has left %s, is wiped", an,
-		     spec_of(keyring)->key_file);
+		remove_key(keyring, an);
+		notify(keyring, "MACsec: key %u, which has left %s, is wiped", an,
+		       spec_of(keyring)->key_file);
 	}
 	keyring->retire_s = INFINITY;
 }
@@ -222,25 +222,26 @@ static void retire_unlisted(struct weir_keyring *keyring)
 static int reserve(struct weir_keyring *keyring, struct weir_error *err)
 {
 	const struct weir_macsec_spec *spec = spec_of(keyring);
-	const struct slot *slot = &keyring->slots[keyring->turns[0]];
+	const struct slot *slot = &keyring->slots[keyring->send_order[0]];
 	struct update *update = &keyring->update;
 	struct weir_pn_range range = {slot->line.pn,
-				      weir_macsec_end_pn(spec, keyring->turn_count > 1)};
+				      weir_macsec_end_pn(spec, keyring->send_order_count > 1)};
 	const bool known = weir_pn_store_knows(&slot->ours);
 	const int rc = weir_pn_store_reserve(&slot->ours, spec->reserve, &range, err);
 
 	if (rc != 0)
 		return rc;
 	if (range.next == range.end) {
-		memmove(keyring->turns, keyring->turns + 1, --keyring->turn_count);
+		memmove(keyring->send_order, keyring->send_order + 1, --keyring->send_order_count);
 		return 0;
 	}
 	if (!known)
-		tell(keyring, "MACsec: the packet number store has no earlier use of key %u of %s",
-		     slot->line.an, spec->key_file);
+		notify(keyring,
+		       "MACsec: the packet number store has no earlier use of key %u of %s",
+		       slot->line.an, spec->key_file);
 	update->grants[update->grant_count++] = (struct weir_macsec_grant){range, slot->line.an};
-	update->revokes |= keyring->turns_are_new;
-	keyring->turns_are_new = false;
+	update->revokes |= keyring->order_is_new;
+	keyring->order_is_new = false;
 	return 0;
 }
 
@@ -256,16 +257,16 @@ static uint64_t count_numbers(const struct weir_macsec_grant *grants, unsigned i
 static int top_up(struct weir_keyring *keyring, struct weir_error *err)
 {
 	const struct update *update = &keyring->update;
-	const unsigned int kept = keyring->turns_are_new ? 0 : keyring->seen.grant_count;
+	const unsigned int kept = keyring->order_is_new ? 0 : keyring->seen.grant_count;
 	const uint64_t in_hand = count_numbers(keyring->seen.grants, kept);
 	int rc = 0;
 
-	while (rc == 0 && keyring->turn_count > 0 &&
+	while (rc == 0 && keyring->send_order_count > 0 &&
 	       kept + update->grant_count < WEIR_MACSEC_GRANTS &&
 	       in_hand + count_numbers(update->grants, update->grant_count) <=
 		       spec_of(keyring)->reserve / 2)
 		rc = reserve(keyring, err);
-	if (rc == 0 && keyring->turn_count == 0 && kept + update->grant_count == 0)
+	if (rc == 0 && keyring->send_order_count == 0 && kept + update->grant_count == 0)
 		return WEIR_FAIL(err, ENOSPC,
 				 "the last key of %.600s has no packet numbers left; add a new one",
 				 spec_of(keyring)->key_file);
@@ -275,33 +276,33 @@ static int top_up(struct weir_keyring *keyring, struct weir_error *err)
 static int keep_supplied(struct weir_keyring *keyring, double now_s, struct weir_error *err)
 {
 	if (now_s >= keyring->choose_s)
-		choose_turns(keyring);
+		choose_send_order(keyring);
 	if (now_s >= keyring->retire_s)
 		retire_unlisted(keyring);
 
 	int rc = top_up(keyring, err);
 
 	for (unsigned int an = 0; an < WEIR_MACSEC_ANS; an++)
-		rc = rc ?: note_received(keyring, an, NOTE_EVERY_FRAMES, err);
+		rc = rc ?: store_received(keyring, an, STORE_EVERY_FRAMES, err);
 	return rc;
 }
 
-void weir_keyring_look(struct weir_keyring *keyring)
+void weir_keyring_read_state(struct weir_keyring *keyring)
 {
 	keyring->seen = keyring->macsec.numbers;
 }
 
 void weir_keyring_plan(struct weir_keyring *keyring, double now_s)
 {
-	struct weir_error trouble = {""};
+	struct weir_error problem = {""};
 
 	/* A file that cannot be read must not stop the supply, whose own trouble is the graver. */
-	const int file_rc = follow_file(keyring, now_s, &trouble);
-	const int supply_rc = keep_supplied(keyring, now_s, &trouble);
+	const int file_rc = reload_file(keyring, now_s, &problem);
+	const int supply_rc = keep_supplied(keyring, now_s, &problem);
 
-	if ((file_rc != 0 || supply_rc != 0) && strcmp(trouble.text, keyring->trouble.text) != 0)
-		tell(keyring, "MACsec: %s", trouble.text);
-	keyring->trouble = trouble;
+	if ((file_rc != 0 || supply_rc != 0) && strcmp(problem.text, keyring->problem.text) != 0)
+		notify(keyring, "MACsec: %s", problem.text);
+	keyring->problem = problem;
 }
 
 void weir_keyring_apply(struct weir_keyring *keyring)
@@ -312,7 +313,7 @@ void weir_keyring_apply(struct weir_keyring *keyring)
 		const struct slot *slot = &keyring->slots[an];
 
 		weir_macsec_set_keys(&keyring->macsec, an, slot->held ? &update->keys[an] : NULL,
-				     slot->noted_pn);
+				     slot->stored_pn);
 		explicit_bzero(&update->keys[an], sizeof(update->keys[an]));
 	}
 	if (update->revokes)
@@ -333,16 +334,16 @@ static void release(struct weir_macsec *macsec)
 	struct weir_error err;
 	int rc = 0;
 
-	weir_keyring_look(keyring);
+	weir_keyring_read_state(keyring);
 	for (unsigned int i = keyring->seen.grant_count; rc == 0 && i-- > 0;) {
 		const struct weir_macsec_grant *grant = &keyring->seen.grants[i];
 
 		rc = weir_pn_store_give_back(&keyring->slots[grant->an].ours, grant->numbers, &err);
 	}
 	for (unsigned int an = 0; an < WEIR_MACSEC_ANS; an++)
-		rc = rc ?: note_received(keyring, an, 0, &err);
+		rc = rc ?: store_received(keyring, an, 0, &err);
 	if (rc != 0)
-		tell(keyring, "MACsec: %s", err.text);
+		notify(keyring, "MACsec: %s", err.text);
 	explicit_bzero(keyring, sizeof(*keyring));
 	munmap(keyring, sizeof(*keyring));
 }
@@ -361,9 +362,9 @@ int weir_keyring_attach(struct weir_port *port, weir_keyring_notice_fn *notice, 
 	keyring->notice = notice;
 	keyring->notice_context = context;
 	weir_macsec_attach(&keyring->macsec, port, release);
-	weir_keyring_look(keyring);
+	weir_keyring_read_state(keyring);
 
-	const int rc = follow_file(keyring, 0, err) ?: keep_supplied(keyring, 0, err);
+	const int rc = reload_file(keyring, 0, err) ?: keep_supplied(keyring, 0, err);
 
 	weir_keyring_apply(keyring);
 	return rc;

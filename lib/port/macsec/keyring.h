@@ -20,7 +20,7 @@ int weir_keyring_attach(struct weir_port *port, weir_keyring_notice_fn *notice, 
 struct weir_keyring *weir_keyring_of(const struct weir_port *port);
 
 /* A round is these three in turn. The first and the last are for the port's worker. */
-void weir_keyring_look(struct weir_keyring *keyring);
+void weir_keyring_read_state(struct weir_keyring *keyring);
 /* Does the I/O. Trouble is told once, and the port keeps what it has. */
 void weir_keyring_plan(struct weir_keyring *keyring, double now_s);
 void weir_keyring_apply(struct weir_keyring *keyring);

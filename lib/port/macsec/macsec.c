@@ -24,8 +24,8 @@ static inline void make_nonce(const struct weir_macsec_spec *spec,
 }
 
 /* Says what GCM is to do to a tagged frame in place, but for the key and the nonce. */
-static inline void describe(struct weir_gcm_message *message, uint8_t *frame,
-			    const struct weir_sectag *tag)
+static inline void set_gcm_layout(struct weir_gcm_message *message, uint8_t *frame,
+				  const struct weir_sectag *tag)
 {
 	const uint32_t data_at = weir_sectag_data_at(tag->tci);
 
@@ -115,7 +115,7 @@ static inline enum weir_drop admit(const struct weir_macsec *macsec, struct arri
 	frame = weir_pool_make_whole(macsec->shim.port->attachment.whole_pool, frame);
 	if (unlikely(frame == NULL))
 		return WEIR_DROP_no_mbuf;
-	describe(message, weir_frame_data(frame), &tag);
+	set_gcm_layout(message, weir_frame_data(frame), &tag);
 	message->key = &macsec->keys[arrival->an].receive;
 	make_nonce(macsec->spec, &macsec->keys[arrival->an], false, arrival->pn, message->nonce);
 	arrival->frame = frame;
@@ -124,7 +124,7 @@ static inline enum weir_drop admit(const struct weir_macsec *macsec, struct arri
 }
 
 /* After GCM: makes it the frame that was protected. An earlier one may have moved the window. */
-static inline enum weir_drop unwrap(struct weir_macsec *macsec, const struct arrival *arrival)
+static inline enum weir_drop unprotect(struct weir_macsec *macsec, const struct arrival *arrival)
 {
 	const struct weir_gcm_message *message = arrival->message;
 	struct weir_port_counters *counters = &macsec->shim.port->counters;
@@ -162,17 +162,18 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 		if (likely(drop == WEIR_NO_DROP))
 			secured += arrivals[admitted++].message != NULL;
 		else
-			weir_port_refuse(shim->port, frames[i], drop);
+			weir_port_drop_rx(shim->port, frames[i], drop);
 	}
 	weir_gcm_open(messages, secured);
 	for (const struct arrival *arrival = arrivals; arrival < arrivals + admitted; arrival++) {
-		const enum weir_drop drop =
-			likely(arrival->message != NULL) ? unwrap(macsec, arrival) : WEIR_NO_DROP;
+		const enum weir_drop drop = likely(arrival->message != NULL)
+						    ? unprotect(macsec, arrival)
+						    : WEIR_NO_DROP;
 
 		if (likely(drop == WEIR_NO_DROP))
 			frames[kept++] = arrival->frame;
 		else
-			weir_port_refuse(shim->port, arrival->frame, drop);
+			weir_port_drop_rx(shim->port, arrival->frame, drop);
 	}
 	weir_shim_pass(shim, frames, kept, now_ps);
 }
@@ -214,8 +215,9 @@ static inline uint64_t take_number(struct weir_macsec *macsec, uint64_t now_ps)
  * Does all but GCM. It only reads `plain`: a host counts on getting its mbuf back with the payload
  * still zeros.
  */
-static inline void wrap(struct weir_macsec *macsec, struct rte_mbuf *plain, struct rte_mbuf *secure,
-			struct weir_gcm_message *message, uint64_t now_ps)
+static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
+			   struct rte_mbuf *secure, struct weir_gcm_message *message,
+			   uint64_t now_ps)
 {
 	const uint64_t pn = take_number(macsec, now_ps);
 	const struct weir_macsec_keys *keys = &macsec->keys[macsec->numbers.sending_an];
@@ -236,7 +238,7 @@ static inline void wrap(struct weir_macsec *macsec, struct rte_mbuf *plain, stru
 	uint8_t *data = weir_frame_data(secure);
 	const uint8_t *source = weir_frame_whole(plain, data + data_at - ADDRESS_BYTES);
 
-	describe(message, data, &tag);
+	set_gcm_layout(message, data, &tag);
 	message->key = &keys->send;
 	message->from = source + ADDRESS_BYTES;
 	make_nonce(macsec->spec, keys, true, pn, message->nonce);
@@ -297,10 +299,10 @@ static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigne
 		const uint32_t plain_bytes = weir_frame_bytes(plain);
 
 		if (unlikely(drop != WEIR_NO_DROP)) {
-			weir_shim_withhold(shim, plain, drop);
+			weir_shim_drop_tx(shim, plain, drop);
 			continue;
 		}
-		wrap(macsec, plain, secure, &messages[secured], now_ps);
+		protect(macsec, plain, secure, &messages[secured], now_ps);
 		spent[secured++] = plain;
 		frames[sent++] = secure;
 		port->counters.macsec_tx_frames++;

@@ -19,7 +19,7 @@
 
 /* One number of a key's record, while the folder is locked. */
 struct entry {
-	const struct weir_account *account;
+	const struct weir_sa_id *sa;
 	const char *side; /* "sent" or "received" */
 	char path[PATH_MAX]; /* of the folder */
 	int folder;
@@ -42,21 +42,20 @@ static void put_digest(char *text, size_t text_bytes, const uint8_t *secret, siz
 		snprintf(text + 2 * i, 3, "%02x", digest[i]);
 }
 
-struct weir_account weir_account_of(const struct weir_macsec_spec *spec,
-				    const struct weir_key_secrets *secrets, bool ours)
+struct weir_sa_id weir_sa_id_of(const struct weir_macsec_spec *spec,
+				const struct weir_key_secrets *secrets, bool ours)
 {
-	struct weir_account account = {.nonces = "sci"};
+	struct weir_sa_id sa = {.nonces = "sci"};
 	uint64_t channel = ours ? spec->sci : spec->peer_sci;
 
-	put_digest(account.key, sizeof(account.key), ours ? secrets->key : secrets->peer_key,
+	put_digest(sa.key, sizeof(sa.key), ours ? secrets->key : secrets->peer_key,
 		   weir_macsec_key_bytes(spec));
 	if (weir_macsec_is_xpn(spec)) {
-		put_digest(account.nonces, sizeof(account.nonces), secrets->salt,
-			   sizeof(secrets->salt));
+		put_digest(sa.nonces, sizeof(sa.nonces), secrets->salt, sizeof(secrets->salt));
 		channel = ours ? spec->ssci : spec->peer_ssci;
 	}
-	snprintf(account.channel, sizeof(account.channel), "%016" PRIx64, channel);
-	return account;
+	snprintf(sa.channel, sizeof(sa.channel), "%016" PRIx64, channel);
+	return sa;
 }
 
 /*
@@ -142,7 +141,7 @@ static bool parse_pn(const json_t *value, uint64_t *pn)
 static int read_entry(struct entry *entry, struct weir_error *err)
 {
 	const json_t *side = json_object_get(entry->record, entry->side);
-	const json_t *value = json_object_get(side, entry->account->channel);
+	const json_t *value = json_object_get(side, entry->sa->channel);
 	const char *nonces = json_string_value(json_object_get(entry->record, "nonces"));
 
 	entry->pn = 1;
@@ -152,7 +151,7 @@ static int read_entry(struct entry *entry, struct weir_error *err)
 		return WEIR_FAIL(
 			err, EIO,
 			"this key's record is damaged, so the key is not safe; use a new one");
-	if (strcmp(nonces, entry->account->nonces) != 0)
+	if (strcmp(nonces, entry->sa->nonces) != 0)
 		return WEIR_FAIL(
 			err, EINVAL,
 			"this key has been used with another salt or cipher, and nonces could "
@@ -162,7 +161,7 @@ static int read_entry(struct entry *entry, struct weir_error *err)
 
 static int load(struct entry *entry, struct weir_error *err)
 {
-	const int fd = openat(entry->folder, entry->account->key, O_RDONLY | O_CLOEXEC);
+	const int fd = openat(entry->folder, entry->sa->key, O_RDONLY | O_CLOEXEC);
 	FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
 
 	if (file != NULL) {
@@ -176,15 +175,15 @@ static int load(struct entry *entry, struct weir_error *err)
 		return WEIR_FAIL(err, EIO, "cannot read it: %s", strerror(errno));
 	else
 		entry->record = json_pack("{s:i, s:s, s:{}, s:{}}", "format", FORMAT, "nonces",
-					  entry->account->nonces, "sent", "received");
+					  entry->sa->nonces, "sent", "received");
 	return entry->record != NULL ? read_entry(entry, err) : WEIR_NO_MEMORY(err);
 }
 
 /* Call finish() even if it fails. */
-static int begin(struct entry *entry, const struct weir_account *account, const char *side,
+static int begin(struct entry *entry, const struct weir_sa_id *sa, const char *side,
 		 struct weir_error *err)
 {
-	*entry = (struct entry){.account = account, .side = side, .folder = -1};
+	*entry = (struct entry){.sa = sa, .side = side, .folder = -1};
 
 	int rc = find_folder(entry->path, err);
 
@@ -204,8 +203,8 @@ static int store(struct entry *entry, uint64_t pn, struct weir_error *err)
 {
 	const int folder = entry->folder;
 
-	if (json_object_set_new(json_object_get(entry->record, entry->side),
-				entry->account->channel, json_sprintf("%016" PRIx64, pn)) != 0)
+	if (json_object_set_new(json_object_get(entry->record, entry->side), entry->sa->channel,
+				json_sprintf("%016" PRIx64, pn)) != 0)
 		return WEIR_NO_MEMORY(err);
 
 	const int fd = openat(folder, NEW_RECORD, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
@@ -213,7 +212,7 @@ static int store(struct entry *entry, uint64_t pn, struct weir_error *err)
 	FILE *file = fd >= 0 ? fdopen(fd, "w") : NULL;
 	const bool stored = file != NULL && json_dumpf(entry->record, file, JSON_INDENT(1)) == 0 &&
 			    fflush(file) == 0 && fsync(fd) == 0 &&
-			    renameat(folder, NEW_RECORD, folder, entry->account->key) == 0 &&
+			    renameat(folder, NEW_RECORD, folder, entry->sa->key) == 0 &&
 			    fsync(folder) == 0;
 	const int rc = stored ? 0 : WEIR_FAIL(err, EIO, "cannot write it: %s", strerror(errno));
 
@@ -236,22 +235,22 @@ static int finish(struct entry *entry, int rc, struct weir_error *err)
 	return rc;
 }
 
-bool weir_pn_store_knows(const struct weir_account *account)
+bool weir_pn_store_knows(const struct weir_sa_id *sa)
 {
-	char folder[PATH_MAX], path[PATH_MAX + sizeof(account->key)];
+	char folder[PATH_MAX], path[PATH_MAX + sizeof(sa->key)];
 	struct weir_error unreported;
 
 	if (find_folder(folder, &unreported) != 0)
 		return false;
-	snprintf(path, sizeof(path), "%s/%s", folder, account->key);
+	snprintf(path, sizeof(path), "%s/%s", folder, sa->key);
 	return access(path, F_OK) == 0;
 }
 
-int weir_pn_store_reserve(const struct weir_account *account, uint64_t count,
-			  struct weir_pn_range *range, struct weir_error *err)
+int weir_pn_store_reserve(const struct weir_sa_id *sa, uint64_t count, struct weir_pn_range *range,
+			  struct weir_error *err)
 {
 	struct entry entry;
-	int rc = begin(&entry, account, "sent", err);
+	int rc = begin(&entry, sa, "sent", err);
 
 	range->next = RTE_MIN(RTE_MAX(range->next, entry.pn), range->end);
 	range->end = range->next + RTE_MIN(count, range->end - range->next);
@@ -262,21 +261,21 @@ int weir_pn_store_reserve(const struct weir_account *account, uint64_t count,
 	return finish(&entry, rc, err);
 }
 
-int weir_pn_store_give_back(const struct weir_account *account, struct weir_pn_range range,
+int weir_pn_store_give_back(const struct weir_sa_id *sa, struct weir_pn_range range,
 			    struct weir_error *err)
 {
 	struct entry entry;
-	int rc = begin(&entry, account, "sent", err);
+	int rc = begin(&entry, sa, "sent", err);
 
 	if (rc == 0 && entry.pn == range.end)
 		rc = store(&entry, range.next, err);
 	return finish(&entry, rc, err);
 }
 
-int weir_pn_store_expect(const struct weir_account *account, uint64_t *pn, struct weir_error *err)
+int weir_pn_store_expect(const struct weir_sa_id *sa, uint64_t *pn, struct weir_error *err)
 {
 	struct entry entry;
-	int rc = begin(&entry, account, "received", err);
+	int rc = begin(&entry, sa, "received", err);
 
 	if (rc == 0 && *pn > entry.pn)
 		rc = store(&entry, *pn, err);

@@ -18,21 +18,21 @@ static void watch_frame(struct qps *qps, struct rte_mbuf *frame, uint64_t time_n
 {
 	uint8_t scratch[WEIR_MAX_FRAME_BYTES];
 	struct weir_headers h = {.tci = -1, .l3_at = WEIR_ETHER_BYTES};
-	struct weir_sighting sighting = {
+	struct weir_observed_frame observed = {
 		.frame = weir_frame_whole(frame, scratch),
 		.headers = &h,
 		.held_bytes = weir_frame_bytes(frame),
 		.time_ns = time_ns,
 	};
 
-	if (sighting.held_bytes < WEIR_ETHER_BYTES)
+	if (observed.held_bytes < WEIR_ETHER_BYTES)
 		return;
-	h.ether_type = weir_get16(sighting.frame + WEIR_ETHER_TYPE_AT);
-	if (!weir_read_tags(sighting.frame, sighting.held_bytes, &h, &sighting.outer_vlan))
+	h.ether_type = weir_get16(observed.frame + WEIR_ETHER_TYPE_AT);
+	if (!weir_read_tags(observed.frame, observed.held_bytes, &h, &observed.outer_vlan))
 		return;
-	weir_parse_l3(sighting.frame, sighting.held_bytes, sighting.held_bytes, &h);
-	if (weir_sighting_complete(&sighting, qps->verify_icrc))
-		weir_tracker_watch(&qps->tracker, &sighting);
+	weir_parse_l3(observed.frame, observed.held_bytes, observed.held_bytes, &h);
+	if (weir_observed_validate(&observed, qps->verify_icrc))
+		weir_tracker_watch(&qps->tracker, &observed);
 }
 
 static void watch(struct qps *qps, struct rte_mbuf **frames, unsigned int count, uint64_t now_ps)

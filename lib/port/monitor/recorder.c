@@ -61,7 +61,7 @@ static void begin(struct weir_recorder *recorder, const char *cause, uint64_t no
 	recorder->armed_ps = now_ps + recorder->spec->holdoff_ps;
 }
 
-static void review(struct weir_recorder *recorder, uint64_t now_ps)
+static void check_trigger(struct weir_recorder *recorder, uint64_t now_ps)
 {
 	const struct weir_recording *recording = &recorder->recordings[recorder->filling];
 
@@ -86,14 +86,14 @@ static void pull_trigger(struct weir_recorder *recorder, const char *cause)
 static bool is_nak(struct rte_mbuf *frame)
 {
 	struct weir_headers h;
-	const struct weir_sighting sighting = {
+	const struct weir_observed_frame observed = {
 		.frame = weir_frame_data(frame), .headers = &h, .held_bytes = frame->data_len};
 
-	if (weir_parse(sighting.frame, frame->data_len, weir_frame_bytes(frame), &h) !=
+	if (weir_parse(observed.frame, frame->data_len, weir_frame_bytes(frame), &h) !=
 	    WEIR_FRAME_ROCE)
 		return false;
 
-	const int syndrome = weir_sighting_syndrome(&sighting);
+	const int syndrome = weir_observed_syndrome(&observed);
 
 	return syndrome >= 0 && (syndrome & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_NAK;
 }
@@ -119,12 +119,12 @@ static void keep(struct weir_recorder *recorder, struct rte_mbuf *frame, uint64_
 static void record(struct weir_recorder *recorder, struct rte_mbuf **frames, unsigned int count,
 		   uint64_t now_ps)
 {
-	review(recorder, now_ps);
+	check_trigger(recorder, now_ps);
 	for (unsigned int i = 0; i < count; i++) {
 		keep(recorder, frames[i], now_ps);
 		if ((recorder->spec->triggers & WEIR_RECORD_ON_NAK) != 0 && is_nak(frames[i]))
 			pull_trigger(recorder, "nak");
-		review(recorder, now_ps);
+		check_trigger(recorder, now_ps);
 	}
 }
 
@@ -133,7 +133,7 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 {
 	record(recorder_of(shim), frames, count, now_ps);
 	weir_shim_pass(shim, frames, count, now_ps);
-	review(recorder_of(shim), now_ps);
+	check_trigger(recorder_of(shim), now_ps);
 }
 
 static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
@@ -208,7 +208,7 @@ void weir_recorder_release(struct weir_recorder *recorder)
 
 void weir_recorder_finish(struct weir_recorder *recorder, uint64_t now_ps)
 {
-	review(recorder, now_ps);
+	check_trigger(recorder, now_ps);
 	if (recorder->end_ps != WEIR_NEVER)
 		hand_over(recorder);
 }

@@ -28,7 +28,7 @@ static uint64_t error_ps(struct bench *b, uint64_t gap_ps)
 	const uint64_t at_ps = b->now_ps + weir_mix64(b->now_ps) % gap_ps;
 
 	b->now_ps += gap_ps;
-	weir_stamps_note(&b->stamps, ticks_at(b, at_ps), b->now_ps);
+	weir_stamps_update(&b->stamps, ticks_at(b, at_ps), b->now_ps);
 
 	const uint64_t found_ps = weir_stamps_arrival_ps(&b->stamps, ticks_at(b, at_ps), b->now_ps);
 

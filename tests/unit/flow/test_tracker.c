@@ -28,10 +28,10 @@ static void watch(void **state, struct test_packet packet, bool damaged)
 	struct weir_headers h;
 
 	assert_int_equal(weir_parse(frame, bytes, bytes, &h), WEIR_FRAME_ROCE);
-	weir_tracker_watch(*state, &(struct weir_sighting){.frame = frame,
-							   .headers = &h,
-							   .held_bytes = bytes,
-							   .damaged = damaged});
+	weir_tracker_watch(*state, &(struct weir_observed_frame){.frame = frame,
+								 .headers = &h,
+								 .held_bytes = bytes,
+								 .damaged = damaged});
 }
 
 #define SEE(op, ...) watch(state, (struct test_packet){.opcode = WEIR_OP_##op, __VA_ARGS__}, false)
@@ -209,7 +209,7 @@ static void a_cnp_is_placed_by_port_or_by_elimination(void **state)
 	SEE(SEND_ONLY, .qpn = 2, .source_port = weir_roce_source_port(2, 12));
 	ANSWER(CNP, .qpn = 11);
 	ANSWER(CNP, .qpn = 12);
-	weir_tracker_settle(*state);
+	weir_tracker_finish_pairing(*state);
 	assert_ptr_equal(flow(state, 0)->peer, flow(state, 2));
 	assert_int_equal(flow(state, 0)->pairing, WEIR_PAIRED_BY_ELIMINATION);
 	assert_ptr_equal(flow(state, 1)->peer, flow(state, 3));
@@ -221,7 +221,7 @@ static void rival_cnps_stay_unplaced(void **state)
 	SEE(SEND_ONLY, .qpn = 1);
 	ANSWER(CNP, .qpn = 11);
 	ANSWER(CNP, .qpn = 12);
-	weir_tracker_settle(*state);
+	weir_tracker_finish_pairing(*state);
 	assert_null(flow(state, 0)->peer);
 }
 
@@ -268,7 +268,7 @@ static void a_copy_is_whole_although_flows_come_and_pair_meanwhile(void **state)
 	ANSWER(ACK, .qpn = 11, .psn = 100);
 	ANSWER(ACK, .qpn = 12, .psn = 200);
 	assert_int_equal(weir_tracker_copy(&copy, *state, 8), 3);
-	weir_tracker_settle_copy(&copy);
+	weir_tracker_finish_copy(&copy);
 	assert_ptr_equal(copy.flows[0].peer, &copy.flows[3]);
 	assert_int_equal(copy.flows[0].pairing, WEIR_PAIRED_BY_PSN);
 	assert_int_equal(copy.flows[3].feedback.acks, 1);
@@ -285,7 +285,7 @@ static void settling_a_copy_leaves_the_tracker_alone(void **state)
 	ANSWER(CNP, .qpn = 11);
 	assert_int_equal(weir_tracker_init(&copy, 2, &err), 0);
 	weir_tracker_copy(&copy, *state, 2);
-	weir_tracker_settle_copy(&copy);
+	weir_tracker_finish_copy(&copy);
 	assert_ptr_equal(copy.flows[0].peer, &copy.flows[1]);
 	assert_null(flow(state, 0)->peer);
 	weir_tracker_free(&copy);

@@ -116,9 +116,9 @@ void tell(struct rig *rig, unsigned int port, struct weir_neighbour_message mess
 void introduce(struct rig *rig, unsigned int port, unsigned int version)
 {
 	tell(rig, port,
-	     (struct weir_neighbour_message){.is_answer = true,
-					     .subject = address_at(port, version, 2),
-					     .subject_mac = station(port),
-					     .asker = address_at(port, version, 1),
-					     .asker_mac = rig->ports[port]->spec->mac});
+	     (struct weir_neighbour_message){.is_reply = true,
+					     .target = address_at(port, version, 2),
+					     .target_mac = station(port),
+					     .requester = address_at(port, version, 1),
+					     .requester_mac = rig->ports[port]->spec->mac});
 }

@@ -28,9 +28,10 @@ static void expect_question(struct rig *rig, unsigned int port, unsigned int ver
 	const struct weir_ip own = address_at(port, version, 1),
 			     peer = address_at(port, version, 2);
 
-	assert_false(message.is_answer);
-	assert_true(weir_ip_equal(&message.subject, &peer) && weir_ip_equal(&message.asker, &own));
-	assert_int_equal(message.asker_mac, rig->ports[port]->spec->mac);
+	assert_false(message.is_reply);
+	assert_true(weir_ip_equal(&message.target, &peer) &&
+		    weir_ip_equal(&message.requester, &own));
+	assert_int_equal(message.requester_mac, rig->ports[port]->spec->mac);
 }
 
 static void frames_wait_in_order_for_the_answer(void **state UNUSED)
@@ -100,9 +101,9 @@ static void it_answers_only_for_the_port_that_is_asked(void **state UNUSED)
 
 	WEIR_FOR_EACH_VERSION(version)
 	{
-		struct weir_neighbour_message question = {.subject = address_at(2, version, 1),
-							  .asker = address_at(1, version, 2),
-							  .asker_mac = station(1)};
+		struct weir_neighbour_message question = {.target = address_at(2, version, 1),
+							  .requester = address_at(1, version, 2),
+							  .requester_mac = station(1)};
 
 		tell(rig, 1, question);
 		assert_int_equal(outlets(rig), 0);
@@ -110,13 +111,13 @@ static void it_answers_only_for_the_port_that_is_asked(void **state UNUSED)
 		expect_question(rig, 1, version);
 
 		/* A question that is for it teaches it the asker. */
-		question.subject = address_at(1, version, 1);
+		question.target = address_at(1, version, 1);
 		tell(rig, 1, question);
 
 		const struct weir_neighbour_message answer = take_message(rig, 1);
 
-		assert_true(answer.is_answer);
-		assert_int_equal(answer.subject_mac, rig->ports[1]->spec->mac);
+		assert_true(answer.is_reply);
+		assert_int_equal(answer.target_mac, rig->ports[1]->spec->mac);
 		assert_int_equal(take_shape(rig, 1).priority, ROCE);
 	}
 	rig_finish(rig);
@@ -125,12 +126,12 @@ static void it_answers_only_for_the_port_that_is_asked(void **state UNUSED)
 static void a_neighbour_may_change_its_mac(void **state UNUSED)
 {
 	struct rig *rig = ROUTER("", .workers = 2);
-	struct weir_neighbour_message news = {.subject = address("10.0.1.2"),
-					      .asker = address("10.0.1.2"),
-					      .asker_mac = station(9)};
+	struct weir_neighbour_message news = {.target = address("10.0.1.2"),
+					      .requester = address("10.0.1.2"),
+					      .requester_mac = station(9)};
 
 	tell(rig, 1, news);
-	news.asker_mac = WEIR_MAC_BROADCAST;
+	news.requester_mac = WEIR_MAC_BROADCAST;
 	tell(rig, 1, news);
 	SEND(rig, .dst = "10.0.1.2");
 	assert_int_equal(take_shape(rig, 1).to, 9);
@@ -149,9 +150,9 @@ static void a_gateway_in_use_is_followed_and_asked_again(void **state UNUSED)
 	SEND(rig, .dst = "20.0.0.1");
 	assert_int_equal(take_shape(rig, 1).to, 1);
 	tell(rig, 1,
-	     (struct weir_neighbour_message){.subject = address("10.0.1.2"),
-					     .asker = address("10.0.1.2"),
-					     .asker_mac = station(9)});
+	     (struct weir_neighbour_message){.target = address("10.0.1.2"),
+					     .requester = address("10.0.1.2"),
+					     .requester_mac = station(9)});
 	SEND(rig, .dst = "20.0.0.1");
 	assert_int_equal(take_shape(rig, 1).to, 9);
 

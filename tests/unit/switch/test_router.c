@@ -312,9 +312,9 @@ static struct rte_mbuf *make_garbage(struct rig *rig, struct weir_rng *rng)
 	const struct dialect *d = &dialects[weir_rng_below(rng, 2)];
 	const struct packet packet = {.dst = weir_rng_below(rng, 2) ? d->far : d->own,
 				      .ttl = 1 + weir_rng_below(rng, 2)};
-	const struct weir_neighbour_message question = {.subject = address_at(0, d->version, 1),
-							.asker = address_at(0, d->version, 9),
-							.asker_mac = station(9)};
+	const struct weir_neighbour_message question = {.target = address_at(0, d->version, 1),
+							.requester = address_at(0, d->version, 9),
+							.requester_mac = station(9)};
 	struct rte_mbuf *frame = weir_rng_below(rng, 2) ? make_packet(rig, packet)
 							: make_icmp(rig, d, d->request, packet);
 	uint8_t *data = weir_frame_data(frame);

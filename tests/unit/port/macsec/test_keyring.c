@@ -72,7 +72,7 @@ static void serve(struct end *end, double now_s)
 {
 	struct weir_keyring *keyring = weir_keyring_of(&end->port);
 
-	weir_keyring_look(keyring);
+	weir_keyring_read_state(keyring);
 	weir_keyring_plan(keyring, now_s);
 	weir_keyring_apply(keyring);
 }
@@ -203,7 +203,7 @@ static void two_users_of_a_channel_share_no_number(void **state UNUSED)
 
 static void processes_that_race_lose_no_reservation(void **state UNUSED)
 {
-	const struct weir_account account = {"key", "sci", "channel"};
+	const struct weir_sa_id account = {"key", "sci", "channel"};
 	struct weir_pn_range range = {1, UINT64_MAX};
 	struct weir_error err;
 	int status;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "port/impair/tamper.h"
+#include "port/impair/mangle.h"
 
 #include "wire/parse.h"
 

@@ -14,14 +14,14 @@ struct packet {
 	struct weir_open_read read;
 };
 
-static struct packet read_packet(const struct weir_sighting *sighting)
+static struct packet read_packet(const struct weir_observed_frame *observed)
 {
-	const uint8_t *bth = weir_sighting_bth(sighting);
-	const uint8_t *reth = weir_sighting_extension(sighting, WEIR_RETH_BYTES);
+	const uint8_t *bth = weir_observed_bth(observed);
+	const uint8_t *reth = weir_observed_extension(observed, WEIR_RETH_BYTES);
 	struct packet packet = {
 		.opcode = weir_bth_opcode(bth),
 		.flags = weir_opcodes[weir_bth_opcode(bth)].flags,
-		.payload_bytes = sighting->headers->payload_bytes,
+		.payload_bytes = observed->headers->payload_bytes,
 		.psn = weir_bth_psn(bth),
 	};
 
@@ -127,23 +127,23 @@ static void take_old(struct weir_flow *flow, struct weir_sequence *sequence,
 		count_unique(flow, packet);
 	flow->untracked_frames += filling == WEIR_MAY_FILL_GAP;
 	sequence->last_psn = packet->psn;
-	sequence->excused_psns = 0;
+	sequence->damaged_psns = 0;
 }
 
 /* Takes a packet that is `ahead` of the expected one, where `missing` should have come between. */
 static void take_new(struct weir_flow *flow, struct weir_sequence *sequence,
 		     const struct packet *packet, uint32_t ahead, uint32_t missing)
 {
-	if (missing > sequence->excused_psns) {
+	if (missing > sequence->damaged_psns) {
 		flow->counters.psn_gaps++;
-		flow->counters.missing_frames += missing - sequence->excused_psns;
+		flow->counters.missing_frames += missing - sequence->damaged_psns;
 	}
 	if (ahead > 0)
 		weir_sequence_advance(sequence, ahead, false);
 	weir_sequence_advance(sequence, 1, true);
 	sequence->in_message = !(packet->flags & WEIR_OPF_LAST);
 	sequence->last_psn = packet->psn;
-	sequence->excused_psns = 0;
+	sequence->damaged_psns = 0;
 	count_unique(flow, packet);
 }
 
@@ -157,7 +157,7 @@ static bool unrelated(const struct weir_sequence *sequence, const struct packet 
 	       (ahead < -UNRELATED_PSNS || ahead > UNRELATED_PSNS + slack_psns);
 }
 
-static void follow_request(struct weir_flow *flow, const struct packet *packet)
+static void track_request(struct weir_flow *flow, const struct packet *packet)
 {
 	struct weir_sequence *requests = &flow->requests;
 	int32_t slack_psns = flow->read.open ? (int32_t)most_psns(flow, &flow->read) : 0;
@@ -196,7 +196,7 @@ static uint32_t missing_responses(const struct weir_flow *flow, const struct pac
 	return only_reads || cut_ends == 2 || cut_ends > ahead ? ahead : cut_ends;
 }
 
-static void follow_response(struct weir_flow *flow, const struct packet *packet)
+static void track_response(struct weir_flow *flow, const struct packet *packet)
 {
 	struct weir_sequence *responses = &flow->responses;
 
@@ -212,13 +212,13 @@ static void follow_response(struct weir_flow *flow, const struct packet *packet)
 }
 
 /* The frame was there, so it leaves no gap, but its PSN is not to be relied on. */
-static void excuse(struct weir_flow *flow, const struct packet *packet)
+static void allow_for_damaged(struct weir_flow *flow, const struct packet *packet)
 {
 	struct weir_sequence *sequence =
 		packet->flags & WEIR_OPF_RESPONSE ? &flow->responses : &flow->requests;
 
-	if (sequence->excused_psns < UNRELATED_PSNS)
-		sequence->excused_psns += most_psns(flow, &packet->read);
+	if (sequence->damaged_psns < UNRELATED_PSNS)
+		sequence->damaged_psns += most_psns(flow, &packet->read);
 }
 
 static void learn_pmtu(struct weir_flow *flow, const struct packet *packet)
@@ -230,15 +230,15 @@ static void learn_pmtu(struct weir_flow *flow, const struct packet *packet)
 		flow->pmtu_bytes = bytes;
 }
 
-void weir_flow_follow(struct weir_flow *flow, const struct weir_sighting *sighting)
+void weir_flow_track_psns(struct weir_flow *flow, const struct weir_observed_frame *observed)
 {
-	struct packet packet = read_packet(sighting);
+	struct packet packet = read_packet(observed);
 
 	if (packet.opcode == WEIR_OP_CNP ||
 	    (packet.flags & (WEIR_OPF_RESPONSE | WEIR_OPF_DATA)) == WEIR_OPF_RESPONSE)
 		return;
-	if (sighting->damaged || packet.flags == 0) {
-		excuse(flow, &packet);
+	if (observed->damaged || packet.flags == 0) {
+		allow_for_damaged(flow, &packet);
 		return;
 	}
 	learn_pmtu(flow, &packet);
@@ -246,9 +246,9 @@ void weir_flow_follow(struct weir_flow *flow, const struct weir_sighting *sighti
 		count_unique(flow,
 			     &packet); /* one sender's PSNs are spread over all its receivers */
 	else if (packet.flags & WEIR_OPF_REQUEST)
-		follow_request(flow, &packet);
+		track_request(flow, &packet);
 	else
-		follow_response(flow, &packet);
+		track_response(flow, &packet);
 }
 
 bool weir_flow_awaits(const struct weir_flow *flow, uint32_t psn, bool nak)

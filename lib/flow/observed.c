@@ -28,29 +28,29 @@ bool weir_read_tags(const uint8_t *frame, uint32_t held_bytes, struct weir_heade
 	return true;
 }
 
-bool weir_sighting_holds_icrc(const struct weir_sighting *sighting)
+bool weir_observed_holds_icrc(const struct weir_observed_frame *observed)
 {
-	const struct weir_headers *h = sighting->headers;
+	const struct weir_headers *h = observed->headers;
 
-	return h->end_at <= sighting->held_bytes &&
+	return h->end_at <= observed->held_bytes &&
 	       h->bth_at + WEIR_BTH_BYTES + WEIR_ICRC_BYTES <= h->end_at;
 }
 
-bool weir_sighting_complete(struct weir_sighting *sighting, bool verify_icrc)
+bool weir_observed_validate(struct weir_observed_frame *observed, bool verify_icrc)
 {
-	const struct weir_headers *h = sighting->headers;
-	const uint8_t *frame = sighting->frame;
+	const struct weir_headers *h = observed->headers;
+	const uint8_t *frame = observed->frame;
 
 	if (h->bth_at == 0)
 		return false;
-	if (sighting->held_bytes > h->end_at)
-		sighting->held_bytes = h->end_at;
-	if (verify_icrc && weir_sighting_holds_icrc(sighting)) {
+	if (observed->held_bytes > h->end_at)
+		observed->held_bytes = h->end_at;
+	if (verify_icrc && weir_observed_holds_icrc(observed)) {
 		const uint32_t icrc_at = h->end_at - WEIR_ICRC_BYTES;
 
-		sighting->damaged = weir_icrc(frame + h->l3_at, icrc_at - h->l3_at) !=
+		observed->damaged = weir_icrc(frame + h->l3_at, icrc_at - h->l3_at) !=
 				    weir_icrc_get(frame + icrc_at);
 	}
 	/* A whole BTH is enough to follow PSNs. A damaged opcode can make lengths disagree. */
-	return h->payload_at != 0 || sighting->damaged;
+	return h->payload_at != 0 || observed->damaged;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "wire/mend.h"
+#include "wire/fixup.h"
 
 #include <isa-l/crc.h>
 #include <netinet/in.h>
