@@ -71,7 +71,7 @@ static enum weir_pause_kind read_pause(const struct weir_record *record, uint32_
 
 	weir_pfc_write(frame, 0, &(struct weir_pfc){0});
 	if (record->link_type == DLT_EN10MB)
-		weir_put_mac(frame, weir_ether_dst(record->frame));
+		WEIR_PUT(frame, ether, dst, weir_ether_dst(record->frame));
 	memcpy(frame + WEIR_ETHER_BYTES, record->frame + body_at, body_bytes);
 	return weir_pfc_read(frame, WEIR_ETHER_BYTES + body_bytes, pfc);
 }

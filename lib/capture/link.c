@@ -2,6 +2,7 @@
 #include "capture/link.h"
 
 #include <pcap/dlt.h>
+#include <pcap/sll.h>
 
 #include "base/macros.h"
 #include "flow/flow.h"
@@ -12,9 +13,11 @@ static const struct layout {
 	uint8_t type_at;
 	uint8_t src_mac_at;
 } layouts[] = {
-	{DLT_EN10MB, WEIR_ETHER_BYTES, WEIR_ETHER_TYPE_AT, 6},
-	{DLT_LINUX_SLL, 16, 14, 6},
-	{DLT_LINUX_SLL2, 20, 0, 12},
+	{DLT_EN10MB, WEIR_ETHER_BYTES, WEIR_ETHER_TYPE_AT, WEIR_OFFSET(ether, src)},
+	{DLT_LINUX_SLL, SLL_HDR_LEN, offsetof(struct sll_header, sll_protocol),
+	 offsetof(struct sll_header, sll_addr)},
+	{DLT_LINUX_SLL2, SLL2_HDR_LEN, offsetof(struct sll2_header, sll2_protocol),
+	 offsetof(struct sll2_header, sll2_addr)},
 	{.link_type = DLT_RAW},
 	{.link_type = DLT_IPV4},
 	{.link_type = DLT_IPV6},

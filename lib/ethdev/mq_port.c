@@ -238,7 +238,7 @@ static void apply_own_pause(struct weir_mq_port *mq_port, struct rte_mbuf *frame
 
 static inline unsigned int choose_group(struct weir_mq_port *mq_port, struct rte_mbuf *frame)
 {
-	const unsigned int type = weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT);
+	const unsigned int type = weir_ether_type(weir_frame_data(frame));
 	const unsigned int priority = weir_frame_meta(frame)->priority;
 
 	if (unlikely(type == WEIR_ETHER_MAC_CONTROL))
@@ -258,8 +258,8 @@ static inline unsigned int choose_nic_queue(const struct weir_mq_port *mq_port,
 	if (weir_parse(data, frame->data_len, frame->data_len, &headers) < WEIR_FRAME_UDP)
 		return 0;
 
-	/* The end of the destination address lies just before the ports, but for IPv4 options. */
-	const uint64_t flow = weir_get64(data + headers.l4_at - 4);
+	/* The ports, and the 4 bytes before: the destination address's end, or an IPv4 option. */
+	const uint64_t flow = weir_get64(data + headers.l4_at - sizeof(uint32_t));
 
 	return (unsigned int)weir_mix64(flow) & (mq_port->nic_queue_count - 1);
 }

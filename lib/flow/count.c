@@ -68,7 +68,8 @@ void weir_flow_count(struct weir_flow *flow, const struct weir_observed_frame *o
 		flow->counters.unknown_opcode_frames++;
 	} else {
 		flow->transport = (int16_t)(opcode & WEIR_TRANSPORT_MASK);
-		flow->source_port = weir_get16(observed->frame + observed->headers->l4_at);
+		flow->source_port =
+			WEIR_GET(observed->frame + observed->headers->l4_at, udp, src_port);
 		if (syndrome >= 0)
 			count_syndrome(&flow->feedback, syndrome);
 	}

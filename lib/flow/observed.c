@@ -21,8 +21,8 @@ bool weir_read_tags(const uint8_t *frame, uint32_t held_bytes, struct weir_heade
 			return false;
 		if (tags > 0)
 			*outer_vlan = h->tci & WEIR_VLAN_ID_MASK;
-		h->tci = weir_get16(frame + h->l3_at);
-		h->ether_type = weir_get16(frame + h->l3_at + 2);
+		h->tci = WEIR_GET(frame + h->l3_at, vlan, tci);
+		h->ether_type = WEIR_GET(frame + h->l3_at, vlan, type);
 		h->l3_at += WEIR_VLAN_BYTES;
 	}
 	return true;

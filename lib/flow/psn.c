@@ -31,7 +31,7 @@ static struct packet read_packet(const struct weir_observed_frame *observed)
 	if (reth != NULL) {
 		packet.read.length_known = true;
 		packet.read.length_bytes = weir_reth_length(reth);
-		packet.read.end_address = weir_get64(reth) + packet.read.length_bytes;
+		packet.read.end_address = WEIR_GET(reth, reth, address) + packet.read.length_bytes;
 	}
 	return packet;
 }

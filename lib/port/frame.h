@@ -72,7 +72,7 @@ static inline void weir_frame_set_held(struct rte_mbuf *frame, uint32_t bytes)
 static inline bool weir_frame_is_mac_control(const struct rte_mbuf *frame)
 {
 	return frame->data_len >= WEIR_ETHER_BYTES &&
-	       weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_MAC_CONTROL;
+	       weir_ether_type(weir_frame_data(frame)) == WEIR_ETHER_MAC_CONTROL;
 }
 
 /* The frame as it is on the wire: its own data, or `scratch` filled with weir_frame_bytes(). */

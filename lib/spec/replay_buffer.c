@@ -50,7 +50,8 @@ static bool can_readdress(const struct weir_record *record, enum weir_frame_kind
 	    !weir_packet_can_fix_up(record->frame, h))
 		return false;
 	return h->protocol != WEIR_IP_ICMPV6 || h->l4_at >= record->held_bytes ||
-	       l4[0] < ICMPV6_FIRST_DISCOVERY || l4[0] > ICMPV6_LAST_DISCOVERY;
+	       WEIR_GET(l4, icmp, type) < ICMPV6_FIRST_DISCOVERY ||
+	       WEIR_GET(l4, icmp, type) > ICMPV6_LAST_DISCOVERY;
 }
 
 /* These return 1 to go on with the frame, 0 to skip it, or a negative errno. */
@@ -136,10 +137,10 @@ static int stage_readdressed(const struct loader *loader, const struct weir_reco
 	staged->bytes = l3_at + packet_bytes;
 	copy_padded(staged->data + l3_at, record, h->l3_at, packet_bytes);
 
-	uint8_t *dst_at = staged->data + l3_at + weir_ip_dst_at(version);
+	uint8_t *ip = staged->data + l3_at;
 
-	memcpy(dst_at - weir_ip_bytes(&src), src.bytes, weir_ip_bytes(&src));
-	memcpy(dst_at, dst.bytes, weir_ip_bytes(&dst));
+	memcpy(WEIR_IP_FIELD(ip, version == 4, src), src.bytes, weir_ip_bytes(&src));
+	memcpy(WEIR_IP_FIELD(ip, version == 4, dst), dst.bytes, weir_ip_bytes(&dst));
 	return 1;
 }
 
@@ -197,7 +198,7 @@ static uint8_t priority_of(const struct loader *loader, const struct staged_fram
 									staged->headers.l3_at) >>
 						  2];
 	return staged->headers.tci >= 0
-		       ? weir_get16(staged->data + WEIR_ETHER_BYTES) >> WEIR_VLAN_PCP_SHIFT
+		       ? WEIR_GET(staged->data + WEIR_ETHER_BYTES, vlan, tci) >> WEIR_VLAN_PCP_SHIFT
 		       : 0;
 }
 

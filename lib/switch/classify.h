@@ -44,15 +44,15 @@ static __rte_always_inline struct weir_parsed weir_classify(const struct weir_ar
 	const struct weir_switch *sw = arrival->worker->sw;
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	const uint8_t *data = weir_frame_data(frame);
-	unsigned int type = weir_get16(data + WEIR_ETHER_TYPE_AT);
+	unsigned int type = weir_ether_type(data);
 	unsigned int l3_at = WEIR_ETHER_BYTES;
 	unsigned int priority = 0;
 	unsigned int ect_ip_at = 0;
 	int32_t tci = -1;
 
 	if (type == WEIR_ETHER_VLAN && bytes >= WEIR_ETHER_BYTES + WEIR_VLAN_BYTES) {
-		tci = weir_get16(data + WEIR_ETHER_BYTES);
-		type = weir_get16(data + WEIR_ETHER_BYTES + 2);
+		tci = WEIR_GET(data + WEIR_ETHER_BYTES, vlan, tci);
+		type = WEIR_GET(data + WEIR_ETHER_BYTES, vlan, type);
 		l3_at += WEIR_VLAN_BYTES;
 		priority = tci >> WEIR_VLAN_PCP_SHIFT;
 	}

@@ -56,20 +56,22 @@ static __rte_always_inline uint64_t weir_flow_hash(const struct weir_flow_hasher
 						   const uint8_t *ip, uint32_t bytes)
 {
 	const bool v4 = weir_ip_version(ip) == 4;
-	const uint32_t l4_at = v4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
-	const uint8_t protocol = ip[v4 ? 9 : 6];
+	const uint32_t l4_at = v4 ? weir_ipv4_header_bytes(ip) : WEIR_IPV6_BYTES;
+	const uint8_t protocol =
+		ip[v4 ? WEIR_OFFSET(ipv4, protocol) : WEIR_OFFSET(ipv6, next_header)];
 	const uint8_t *l4 = ip + l4_at;
-	const uint64_t src = weir_address_word(ip + (v4 ? 12 : 8), v4) & hasher->src_ip;
-	const uint64_t dst = weir_address_word(ip + (v4 ? 16 : 24), v4) & hasher->dst_ip;
+	const uint64_t src = weir_address_word(WEIR_IP_FIELD(ip, v4, src), v4) & hasher->src_ip;
+	const uint64_t dst = weir_address_word(WEIR_IP_FIELD(ip, v4, dst), v4) & hasher->dst_ip;
 	uint64_t rest = protocol;
 
 	/* All fragments of a packet must go one way, and only the first has the ports. */
-	if (likely((protocol == WEIR_IP_UDP || protocol == WEIR_IP_TCP) && bytes >= l4_at + 4 &&
+	if (likely((protocol == WEIR_IP_UDP || protocol == WEIR_IP_TCP) &&
+		   bytes >= l4_at + WEIR_OFFSET(udp, length) &&
 		   !(v4 && weir_ipv4_is_fragment(ip)))) {
-		rest |= (uint64_t)weir_get16(l4) << WEIR_SRC_PORT_SHIFT |
-			(uint64_t)weir_get16(l4 + 2) << WEIR_DST_PORT_SHIFT;
+		rest |= (uint64_t)WEIR_GET(l4, udp, src_port) << WEIR_SRC_PORT_SHIFT |
+			(uint64_t)WEIR_GET(l4, udp, dst_port) << WEIR_DST_PORT_SHIFT;
 		if (hasher->rest >> WEIR_QP_SHIFT != 0 && protocol == WEIR_IP_UDP &&
-		    weir_get16(l4 + 2) == WEIR_ROCE_UDP_PORT &&
+		    WEIR_GET(l4, udp, dst_port) == WEIR_ROCE_UDP_PORT &&
 		    bytes >= l4_at + WEIR_UDP_BYTES + WEIR_BTH_BYTES)
 			rest |= (uint64_t)weir_bth_qpn(l4 + WEIR_UDP_BYTES) << WEIR_QP_SHIFT;
 	}

@@ -10,13 +10,18 @@
 
 #define HOP_LIMIT 64
 #define ICMP_BYTES 8
-#define DONT_FRAGMENT 0x4000
 #define ICMP_ERRORS (1U << 3 | 1U << 4 | 1U << 5 | 1U << 11 | 1U << 12)
 #define ICMPV6_FIRST_QUERY 128
 #define ICMPV6_REDIRECT 137
 #define ERROR_INTERVAL_PS (100 * WEIR_US)
 /* traceroute sends its probes in a burst. */
 #define ERROR_BURST 16
+
+/* The start of any IPv6 extension header. */
+struct weir_extension_header {
+	uint8_t next_header, length;
+	uint16_t fragment; /* in a fragment header: the offset, and three bits of flags */
+};
 
 struct error_kind {
 	uint8_t type;
@@ -56,13 +61,13 @@ static void add_ip_header(uint8_t *ip, const struct weir_ip *src, const struct w
 				   src->version == 4 ? WEIR_IP_ICMP : WEIR_IP_ICMPV6, HOP_LIMIT);
 
 	if (src->version == 4) {
-		weir_put16(ip + 2, (uint16_t)(WEIR_IPV4_BYTES + bytes));
-		weir_put16(ip + 10, weir_checksum_finish(weir_checksum_sum(ip, WEIR_IPV4_BYTES)));
+		WEIR_PUT(ip, ipv4, total_length, (uint16_t)(WEIR_IPV4_BYTES + bytes));
+		weir_ipv4_set_checksum(ip);
 	} else {
-		weir_put16(ip + 4, (uint16_t)bytes);
+		WEIR_PUT(ip, ipv6, payload_length, (uint16_t)bytes);
 	}
-	weir_put16(icmp + 2, 0);
-	weir_put16(icmp + 2, checksum(ip, icmp, bytes));
+	WEIR_PUT(icmp, icmp, checksum, 0);
+	WEIR_PUT(icmp, icmp, checksum, checksum(ip, icmp, bytes));
 }
 
 bool weir_icmp_echo(struct rte_mbuf *frame)
@@ -79,11 +84,12 @@ bool weir_icmp_echo(struct rte_mbuf *frame)
 	const uint32_t bytes = headers.end_at - headers.l4_at;
 
 	if (headers.protocol != version.protocol || bytes < ICMP_BYTES ||
-	    icmp[0] != version.echo_request ||
-	    (src.version == 4 && (ip[0] != 0x45 || weir_ipv4_is_fragment(ip))) ||
+	    WEIR_GET(icmp, icmp, type) != version.echo_request ||
+	    (src.version == 4 &&
+	     (weir_ipv4_header_bytes(ip) != WEIR_IPV4_BYTES || weir_ipv4_is_fragment(ip))) ||
 	    checksum(ip, icmp, bytes) != 0)
 		return false;
-	icmp[0] = version.echo_reply;
+	WEIR_PUT(icmp, icmp, type, version.echo_reply);
 	add_ip_header(ip, &dst, &src, headers.traffic_class, bytes);
 	return true;
 }
@@ -91,12 +97,13 @@ bool weir_icmp_echo(struct rte_mbuf *frame)
 /* An error is never answered with another, nor is a later fragment (RFC 1812, 4.3.2.7). */
 static bool ipv4_deserves_error(const uint8_t *ip, uint32_t bytes)
 {
-	const uint32_t at = (ip[0] & 0x0f) * 4;
+	const uint32_t at = weir_ipv4_header_bytes(ip);
 
-	if ((weir_get16(ip + 6) & 0x1fff) != 0)
+	if ((WEIR_GET(ip, ipv4, fragment) & WEIR_IPV4_FRAGMENT_OFFSET) != 0)
 		return false;
-	return ip[9] != WEIR_IP_ICMP ||
-	       (at < bytes && (ip[at] >= 32 || (ICMP_ERRORS >> ip[at] & 1) == 0));
+	return WEIR_GET(ip, ipv4, protocol) != WEIR_IP_ICMP ||
+	       (at < bytes && (WEIR_GET(ip + at, icmp, type) >= 32 ||
+			       (ICMP_ERRORS >> WEIR_GET(ip + at, icmp, type) & 1) == 0));
 }
 
 /* Nor in IPv6, where it may stand behind extension headers (RFC 4443, 2.4 e). */
@@ -104,23 +111,25 @@ static bool ipv6_deserves_error(const uint8_t *ip, uint32_t bytes)
 {
 	uint32_t at = WEIR_IPV6_BYTES;
 
-	for (uint8_t next = ip[6]; next != WEIR_IP_ICMPV6;) {
+	for (uint8_t next = WEIR_GET(ip, ipv6, next_header); next != WEIR_IP_ICMPV6;) {
 		if (at + 8 > bytes)
 			return true;
 
 		const uint8_t *header = ip + at;
 
 		if (next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS)
-			at += (header[1] + 1) * 8;
+			at += (WEIR_GET(header, extension, length) + 1) * 8;
 		else if (next == IPPROTO_AH)
-			at += (header[1] + 2) * 4;
-		else if (next == IPPROTO_FRAGMENT && weir_get16(header + 2) >> 3 == 0)
+			at += (WEIR_GET(header, extension, length) + 2) * 4;
+		else if (next == IPPROTO_FRAGMENT &&
+			 WEIR_GET(header, extension, fragment) >> 3 == 0)
 			at += 8;
 		else
 			return true;
-		next = header[0];
+		next = WEIR_GET(header, extension, next_header);
 	}
-	return at < bytes && ip[at] >= ICMPV6_FIRST_QUERY && ip[at] != ICMPV6_REDIRECT;
+	return at < bytes && WEIR_GET(ip + at, icmp, type) >= ICMPV6_FIRST_QUERY &&
+	       WEIR_GET(ip + at, icmp, type) != ICMPV6_REDIRECT;
 }
 
 static void send_error(const struct weir_arrival *arrival, const struct weir_routed *r,
@@ -161,9 +170,9 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 					src.version == 4 ? WEIR_ETHER_IPV4 : WEIR_ETHER_IPV6);
 	uint8_t *icmp = outer + header_bytes;
 
-	icmp[0] = kind.type;
-	icmp[1] = kind.code;
-	weir_put32(icmp + 4, mtu_bytes);
+	WEIR_PUT(icmp, icmp, type, kind.type);
+	WEIR_PUT(icmp, icmp, code, kind.code);
+	WEIR_PUT(icmp, icmp, mtu, mtu_bytes);
 	memcpy(icmp + ICMP_BYTES, ip, quoted_bytes);
 	add_ip_header(outer, &own->ip, &src, 0, ICMP_BYTES + quoted_bytes);
 	fresh.is_retry = false;
@@ -182,6 +191,7 @@ void weir_icmp_time_exceeded(const struct weir_arrival *arrival, const struct we
 void weir_icmp_too_big(const struct weir_arrival *arrival, const struct weir_routed *r,
 		       uint32_t mtu_bytes)
 {
-	if (weir_ip_version(r->ip) != 4 || (weir_get16(r->ip + 6) & DONT_FRAGMENT) != 0)
+	if (weir_ip_version(r->ip) != 4 ||
+	    (WEIR_GET(r->ip, ipv4, fragment) & WEIR_IPV4_DONT_FRAGMENT) != 0)
 		send_error(arrival, r, icmp_version_of(r->ip).too_big, mtu_bytes);
 }

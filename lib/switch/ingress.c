@@ -11,7 +11,7 @@ static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
 
 	meta->egress = arrival->in->index ^ 1;
 	if (unlikely(!sw->spec->pass.lldp) &&
-	    weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_LLDP) {
+	    weir_ether_type(weir_frame_data(frame)) == WEIR_ETHER_LLDP) {
 		arrival->in->port.counters.filtered_frames++;
 		weir_pool_put(arrival->in->port.node->pool, frame);
 	} else if (unlikely(parsed.packet_bytes > sw->port_config[meta->egress].mtu_bytes))
@@ -52,8 +52,7 @@ static __rte_always_inline bool check(const struct weir_arrival *arrival, struct
 			       WEIR_NO_PRIORITY);
 		return false;
 	}
-	if (unlikely(weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT) ==
-		     WEIR_ETHER_MAC_CONTROL)) {
+	if (unlikely(weir_ether_type(weir_frame_data(frame)) == WEIR_ETHER_MAC_CONTROL)) {
 		receive_control(arrival, frame, bytes);
 		return false;
 	}

@@ -80,7 +80,7 @@ static __rte_always_inline uint32_t look_up(const struct weir_router *router, co
 {
 	const unsigned int version = weir_ip_version(ip);
 
-	return weir_fib_find(&router->table->fib, version, ip + weir_ip_dst_at(version));
+	return weir_fib_find(&router->table->fib, version, WEIR_IP_FIELD(ip, version == 4, dst));
 }
 
 /* Sets the frame's route, and its hop or else what the balancer needs to choose one. */
@@ -131,13 +131,13 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 		weir_discovery_hold(arrival, r->frame);
 		return false;
 	}
-	weir_put_mac(cache->macs, mac);
-	weir_put_mac(cache->macs + 6, out->spec->mac);
+	WEIR_PUT(cache->macs, ether, dst, mac);
+	WEIR_PUT(cache->macs, ether, src, out->spec->mac);
 	cache->hop = out->spec->vlan < 0 ? r->hop : NULL;
 	cache->hop_until_ps = neighbour != NULL ? neighbour->ask_ps : 0;
 	cache->mtu_bytes = out->mtu_bytes;
-	weir_put_mac(weir_frame_data(r->frame), mac);
-	weir_put_mac(weir_frame_data(r->frame) + 6, out->spec->mac);
+	WEIR_PUT(weir_frame_data(r->frame), ether, dst, mac);
+	WEIR_PUT(weir_frame_data(r->frame), ether, src, out->spec->mac);
 	weir_frame_meta(r->frame)->egress = (uint16_t)egress;
 
 	const bool is_too_big = r->parsed.packet_bytes > out->mtu_bytes;
@@ -234,23 +234,22 @@ static inline bool is_valid_ip(const uint8_t *ip, unsigned int ether_type, uint3
 {
 	if (ether_type == WEIR_ETHER_IPV6)
 		return bytes >= WEIR_IPV6_BYTES && weir_ip_version(ip) == 6 &&
-		       weir_get16(ip + 4) <= bytes - WEIR_IPV6_BYTES;
-	if (bytes < WEIR_IPV4_BYTES || ip[0] < 0x45 || ip[0] > 0x4f)
+		       WEIR_GET(ip, ipv6, payload_length) <= bytes - WEIR_IPV6_BYTES;
+	if (bytes < WEIR_IPV4_BYTES || !weir_ipv4_start_is_valid(ip))
 		return false;
 
-	const unsigned int header_bytes = (ip[0] & 0x0f) * 4;
+	const unsigned int header_bytes = weir_ipv4_header_bytes(ip);
 
-	return weir_get16(ip + 2) >= header_bytes && weir_get16(ip + 2) <= bytes &&
-	       weir_ipv4_checksum_is_right(ip);
+	return WEIR_GET(ip, ipv4, total_length) >= header_bytes &&
+	       WEIR_GET(ip, ipv4, total_length) <= bytes && weir_ipv4_checksum_is_right(ip);
 }
 
 /* What is to or from a multicast, broadcast or IPv6 link-local address stays on its link. */
 static inline bool is_routable(const uint8_t *ip)
 {
-	const uint8_t *dst = ip + weir_ip_dst_at(weir_ip_version(ip));
-
-	return weir_ip_version(ip) == 4 ? dst[0] < 224 && ip[12] < 224
-					: dst[0] < 0xfe && ip[8] < 0xfe;
+	if (weir_ip_version(ip) == 4)
+		return *WEIR_FIELD(ip, ipv4, dst) < 224 && *WEIR_FIELD(ip, ipv4, src) < 224;
+	return *WEIR_FIELD(ip, ipv6, dst) < 0xfe && *WEIR_FIELD(ip, ipv6, src) < 0xfe;
 }
 
 /* For a frame to our MAC. Aims it and returns true, or takes it over if it goes no further. */
@@ -285,7 +284,7 @@ static __rte_noinline bool route_frame(const struct weir_arrival *arrival, struc
 	const struct weir_port_spec *port = arrival->port_config->spec;
 	const int vlan = r->parsed.tci < 0 ? 0 : r->parsed.tci & WEIR_VLAN_ID_MASK;
 	uint8_t *ip = ip_of(r->frame, r->parsed);
-	const unsigned int type = weir_get16(ip - 2);
+	const unsigned int type = weir_get16(ip - sizeof(uint16_t)); /* after any tag */
 
 	if (unlikely(vlan != 0 && vlan != port->vlan)) {
 		drop(arrival, r->frame, WEIR_DROP_vlan);
@@ -309,9 +308,10 @@ void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed 
 	for (struct weir_routed *r = burst; r < burst + count; r++) {
 		uint8_t *data = weir_frame_data(r->frame), *ip = data + WEIR_ETHER_BYTES;
 		/* Untagged IPv4 without options gets a copy of the code that knows as much. */
-		const bool plain = weir_get16(data + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_IPV4 &&
+		const bool plain = weir_ether_type(data) == WEIR_ETHER_IPV4 &&
 				   weir_ether_dst(data) == mac &&
-				   r->parsed.packet_bytes >= WEIR_IPV4_BYTES && ip[0] == 0x45;
+				   r->parsed.packet_bytes >= WEIR_IPV4_BYTES &&
+				   WEIR_GET(ip, ipv4, version_ihl) == WEIR_IPV4_PLAIN;
 
 		if (unlikely(likely(plain) ? !route_packet(arrival, router, r, ip, WEIR_ETHER_IPV4)
 					   : !route_frame(arrival, r)))

@@ -47,7 +47,7 @@ struct weir_egress_cache {
 	 */
 	const struct weir_next_hop *hop;
 	uint64_t hop_until_ps;
-	uint8_t macs[WEIR_ETHER_TYPE_AT];
+	uint8_t macs[WEIR_MAC_PAIR_BYTES];
 	uint32_t mtu_bytes;
 	uint64_t decay_ps; /* when the load next fades */
 	uint64_t pauses_caused;

@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/tag.h"
 
-#define MAC_PAIR_BYTES WEIR_ETHER_TYPE_AT
-
 /* Makes the frame `change` bytes longer, just after its addresses. It is charged as it came. */
 static void resize(struct rte_mbuf *frame, int change)
 {
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	uint8_t *data = weir_frame_data(frame);
 
-	memmove(data - change, data, MAC_PAIR_BYTES);
+	memmove(data - change, data, WEIR_MAC_PAIR_BYTES);
 	frame->data_off -= change;
 	weir_frame_set_held(frame, frame->data_len + change);
 	meta->bytes += change;
@@ -38,8 +36,8 @@ bool weir_retag(const struct weir_switch *sw, struct rte_mbuf *frame, int32_t tc
 		resize(frame, WEIR_VLAN_BYTES);
 		tci = meta->priority << WEIR_VLAN_PCP_SHIFT;
 	}
-	weir_put16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT, WEIR_ETHER_VLAN);
-	weir_put16(weir_frame_data(frame) + WEIR_ETHER_BYTES,
-		   (uint16_t)((tci & ~WEIR_VLAN_ID_MASK) | vlan));
+	WEIR_PUT(weir_frame_data(frame), ether, type, WEIR_ETHER_VLAN);
+	WEIR_PUT(weir_frame_data(frame) + WEIR_ETHER_BYTES, vlan, tci,
+		 (uint16_t)((tci & ~WEIR_VLAN_ID_MASK) | vlan));
 	return true;
 }

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Ethernet and 802.1Q. A frame's length never counts its FCS. A MAC address is a 48-bit number
- * whose top byte is sent first.
- */
+/* Ethernet and 802.1Q. Throughout weir, a frame's length does not count its FCS. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +9,8 @@
 #define WEIR_PRIORITIES 8
 
 #define WEIR_ETHER_BYTES 14
-#define WEIR_ETHER_TYPE_AT 12
+#define WEIR_ETHER_TYPE_AT WEIR_OFFSET(ether, type)
+#define WEIR_MAC_PAIR_BYTES 12
 #define WEIR_VLAN_BYTES 4
 #define WEIR_FCS_BYTES 4
 #define WEIR_MIN_FRAME_BYTES 60
@@ -36,25 +34,31 @@
 #define WEIR_MAC_BROADCAST UINT64_C(0xffffffffffff)
 #define WEIR_MAC_TEXT_BYTES sizeof("00:00:00:00:00:00")
 
-static inline uint64_t weir_get_mac(const uint8_t *at)
+struct weir_ether_header {
+	struct weir_mac_field dst, src;
+	uint16_t type;
+} __attribute__((packed));
+
+/* Follows an Ethernet header whose type is WEIR_ETHER_VLAN. */
+struct weir_vlan_header {
+	uint16_t tci;
+	uint16_t type;
+};
+
+static inline uint16_t weir_ether_type(const uint8_t *frame)
 {
-	return (uint64_t)weir_get32(at) << 16 | weir_get16(at + 4);
+	return WEIR_GET(frame, ether, type);
 }
 
-static inline void weir_put_mac(uint8_t *at, uint64_t mac)
-{
-	weir_put32(at, (uint32_t)(mac >> 16));
-	weir_put16(at + 4, (uint16_t)mac);
-}
-
+/* These two read an address with one 8-byte load, which is quicker than WEIR_GET(). */
 static inline uint64_t weir_ether_dst(const uint8_t *frame)
 {
-	return weir_get64(frame) >> 16;
+	return weir_get64(WEIR_FIELD(frame, ether, dst)) >> 16;
 }
 
 static inline uint64_t weir_ether_src(const uint8_t *frame)
 {
-	return weir_get64(frame + 4) & WEIR_MAC_BROADCAST;
+	return weir_get64(frame + WEIR_MAC_PAIR_BYTES - sizeof(uint64_t)) & WEIR_MAC_BROADCAST;
 }
 
 static inline bool weir_mac_is_group(uint64_t mac)
@@ -71,22 +75,21 @@ static inline bool weir_mac_is_link_local(uint64_t mac)
 /* Of a frame that has a tag. */
 static inline void weir_vlan_set_priority(uint8_t *frame, unsigned int priority)
 {
-	frame[WEIR_ETHER_BYTES] = (uint8_t)(priority << 5 | (frame[WEIR_ETHER_BYTES] & 0x1f));
+	uint8_t *tci = WEIR_FIELD(frame + WEIR_ETHER_BYTES, vlan, tci);
+
+	*tci = (uint8_t)(priority << 5 | (*tci & 0x1f));
 }
 
 /* Writes the header, with a tag if `tci` is not negative, and returns its length. */
 static inline unsigned int weir_ether_write(uint8_t *frame, uint64_t dst, uint64_t src, int tci,
 					    uint16_t type)
 {
-	unsigned int at = WEIR_ETHER_TYPE_AT;
-
-	weir_put_mac(frame, dst);
-	weir_put_mac(frame + 6, src);
-	if (tci >= 0) {
-		weir_put16(frame + at, WEIR_ETHER_VLAN);
-		weir_put16(frame + at + 2, (uint16_t)tci);
-		at += WEIR_VLAN_BYTES;
-	}
-	weir_put16(frame + at, type);
-	return at + 2;
+	WEIR_PUT(frame, ether, dst, dst);
+	WEIR_PUT(frame, ether, src, src);
+	WEIR_PUT(frame, ether, type, tci < 0 ? type : WEIR_ETHER_VLAN);
+	if (tci < 0)
+		return WEIR_ETHER_BYTES;
+	WEIR_PUT(frame + WEIR_ETHER_BYTES, vlan, tci, (uint16_t)tci);
+	WEIR_PUT(frame + WEIR_ETHER_BYTES, vlan, type, type);
+	return WEIR_ETHER_BYTES + WEIR_VLAN_BYTES;
 }

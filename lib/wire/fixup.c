@@ -3,6 +3,7 @@
 
 #include <isa-l/crc.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include "wire/icrc.h"
 
@@ -21,12 +22,12 @@ static uint32_t checksum_at(unsigned int protocol)
 {
 	switch (protocol) {
 	case WEIR_IP_UDP:
-		return 6;
+		return WEIR_OFFSET(udp, checksum);
 	case WEIR_IP_TCP:
-		return 16;
+		return offsetof(struct tcphdr, check);
 	case WEIR_IP_ICMP:
 	case WEIR_IP_ICMPV6:
-		return 2;
+		return WEIR_OFFSET(icmp, checksum);
 	default:
 		return 0;
 	}
@@ -46,7 +47,7 @@ static void fix_up_transport(uint8_t *frame, const struct weir_headers *h)
 
 	if (h->protocol != WEIR_IP_ICMP)
 		sum += h->protocol + bytes +
-		       weir_checksum_sum(frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32);
+		       weir_checksum_sum(WEIR_IP_FIELD(frame + h->l3_at, v4, src), v4 ? 8 : 32);
 
 	const uint16_t checksum = weir_checksum_finish(sum);
 

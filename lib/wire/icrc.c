@@ -56,13 +56,16 @@ static uint32_t multiply(uint32_t a, uint32_t b)
 static void set_variant_bits(uint8_t *ip, unsigned int version, unsigned int ip_bytes)
 {
 	if (version == 4) {
-		ip[1] = ip[8] = ip[10] = ip[11] = 0xff; /* TOS, TTL, checksum */
+		WEIR_PUT(ip, ipv4, tos, UINT8_MAX);
+		WEIR_PUT(ip, ipv4, ttl, UINT8_MAX);
+		WEIR_PUT(ip, ipv4, checksum, UINT16_MAX);
 	} else {
-		ip[0] |= 0x0f; /* traffic class, flow label, hop limit */
-		ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
+		WEIR_PUT(ip, ipv6, version_class, WEIR_GET(ip, ipv6, version_class) | 0x0fff);
+		WEIR_PUT(ip, ipv6, flow_label, UINT16_MAX);
+		WEIR_PUT(ip, ipv6, hop_limit, UINT8_MAX);
 	}
-	ip[ip_bytes + 6] = ip[ip_bytes + 7] = 0xff; /* UDP checksum */
-	ip[ip_bytes + WEIR_UDP_BYTES + 4] = 0xff; /* FECN, BECN */
+	WEIR_PUT(ip + ip_bytes, udp, checksum, UINT16_MAX);
+	WEIR_PUT(ip + ip_bytes + WEIR_UDP_BYTES, bth, congestion, UINT8_MAX);
 }
 
 __attribute__((constructor)) static void make_tables(void)
@@ -86,7 +89,7 @@ uint32_t weir_icrc(const uint8_t *ip, uint32_t bytes)
 {
 	uint8_t head[MAX_IPV4_BYTES + WEIR_UDP_BYTES + WEIR_BTH_BYTES];
 	unsigned int version = weir_ip_version(ip);
-	unsigned int ip_bytes = version == 4 ? (ip[0] & 0x0f) * 4 : WEIR_IPV6_BYTES;
+	unsigned int ip_bytes = version == 4 ? weir_ipv4_header_bytes(ip) : WEIR_IPV6_BYTES;
 	unsigned int head_bytes = ip_bytes + WEIR_UDP_BYTES + WEIR_BTH_BYTES;
 
 	assert(bytes >= head_bytes);

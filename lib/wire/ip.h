@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* IPv4, IPv6 and UDP headers. */
+/* IPv4, IPv6, UDP and ICMP headers. */
 #pragma once
 
 #include "wire/address.h"
@@ -15,6 +15,44 @@
 #define WEIR_IP_ICMPV6 58
 #define WEIR_DSCPS 64
 
+/* Values of version_ihl: without options, and with the most. */
+#define WEIR_IPV4_PLAIN 0x45
+#define WEIR_IPV4_LONGEST 0x4f
+/* The parts of `fragment`. */
+#define WEIR_IPV4_DONT_FRAGMENT 0x4000
+#define WEIR_IPV4_MORE_FRAGMENTS 0x2000
+#define WEIR_IPV4_FRAGMENT_OFFSET 0x1fff
+
+struct weir_ipv4_header {
+	uint8_t version_ihl, tos;
+	uint16_t total_length, id, fragment;
+	uint8_t ttl, protocol;
+	uint16_t checksum;
+	uint8_t src[4], dst[4];
+};
+
+struct weir_ipv6_header {
+	uint16_t version_class; /* 4 bits of version, 8 of traffic class, 4 of flow label */
+	uint16_t flow_label, payload_length;
+	uint8_t next_header, hop_limit;
+	uint8_t src[16], dst[16];
+};
+
+struct weir_udp_header {
+	uint16_t src_port, dst_port, length, checksum;
+};
+
+/* ICMP and ICMPv6 alike. Only an error that says "too big" has an MTU. */
+struct weir_icmp_header {
+	uint8_t type, code;
+	uint16_t checksum;
+	uint32_t mtu;
+};
+
+/* The address of a field that both versions have: src or dst. */
+#define WEIR_IP_FIELD(ip, v4, field) \
+	((ip) + ((v4) ? WEIR_OFFSET(ipv4, field) : WEIR_OFFSET(ipv6, field)))
+
 /* The low two bits of the traffic class (RFC 3168). The other six are the DSCP. */
 enum weir_ecn {
 	WEIR_ECN_NOT_ECT = 0,
@@ -26,41 +64,53 @@ enum weir_ecn {
 
 static inline unsigned int weir_ip_version(const uint8_t *ip)
 {
-	return ip[0] >> 4;
+	return WEIR_GET(ip, ipv4, version_ihl) >> 4;
+}
+
+static inline unsigned int weir_ipv4_header_bytes(const uint8_t *ip)
+{
+	return (WEIR_GET(ip, ipv4, version_ihl) & 0x0f) * 4;
+}
+
+/* Whether its version is 4, and its header length is at least the 20 bytes that it must be. */
+static inline bool weir_ipv4_start_is_valid(const uint8_t *ip)
+{
+	const uint8_t version_ihl = WEIR_GET(ip, ipv4, version_ihl);
+
+	return version_ihl >= WEIR_IPV4_PLAIN && version_ihl <= WEIR_IPV4_LONGEST;
 }
 
 static inline uint8_t weir_ip_traffic_class(const uint8_t *ip)
 {
-	return weir_ip_version(ip) == 4 ? ip[1] : (uint8_t)(weir_get16(ip) >> 4);
+	return weir_ip_version(ip) == 4 ? WEIR_GET(ip, ipv4, tos)
+					: (uint8_t)(WEIR_GET(ip, ipv6, version_class) >> 4);
 }
 
 /* It leaves an IPv4 checksum as it was. */
 static inline void weir_ip_set_traffic_class(uint8_t *ip, uint8_t traffic_class)
 {
 	if (weir_ip_version(ip) == 4)
-		ip[1] = traffic_class;
+		WEIR_PUT(ip, ipv4, tos, traffic_class);
 	else
-		weir_put16(ip, (uint16_t)((weir_get16(ip) & 0xf00f) | traffic_class << 4));
+		WEIR_PUT(ip, ipv6, version_class,
+			 (uint16_t)((WEIR_GET(ip, ipv6, version_class) & 0xf00f) | traffic_class
+											   << 4));
 }
 
 static inline struct weir_ip weir_ip_src(const uint8_t *ip)
 {
-	return weir_ip_read(ip + (weir_ip_version(ip) == 4 ? 12 : 8), weir_ip_version(ip));
-}
-
-static inline bool weir_ipv4_is_fragment(const uint8_t *ip)
-{
-	return (weir_get16(ip + 6) & 0x3fff) != 0;
-}
-
-static inline unsigned int weir_ip_dst_at(unsigned int version)
-{
-	return version == 4 ? 16 : 24;
+	return weir_ip_read(WEIR_IP_FIELD(ip, weir_ip_version(ip) == 4, src), weir_ip_version(ip));
 }
 
 static inline struct weir_ip weir_ip_dst(const uint8_t *ip)
 {
-	return weir_ip_read(ip + weir_ip_dst_at(weir_ip_version(ip)), weir_ip_version(ip));
+	return weir_ip_read(WEIR_IP_FIELD(ip, weir_ip_version(ip) == 4, dst), weir_ip_version(ip));
+}
+
+static inline bool weir_ipv4_is_fragment(const uint8_t *ip)
+{
+	return (WEIR_GET(ip, ipv4, fragment) &
+		(WEIR_IPV4_MORE_FRAGMENTS | WEIR_IPV4_FRAGMENT_OFFSET)) != 0;
 }
 
 /* Folds a sum of 16-bit words into an Internet checksum (RFC 1071). */
@@ -82,8 +132,9 @@ static inline uint32_t weir_checksum_sum(const uint8_t *at, unsigned int bytes)
 
 static inline void weir_ipv4_set_checksum(uint8_t *ip)
 {
-	weir_put16(ip + 10, 0);
-	weir_put16(ip + 10, weir_checksum_finish(weir_checksum_sum(ip, (ip[0] & 0x0f) * 4)));
+	WEIR_PUT(ip, ipv4, checksum, 0);
+	WEIR_PUT(ip, ipv4, checksum,
+		 weir_checksum_finish(weir_checksum_sum(ip, weir_ipv4_header_bytes(ip))));
 }
 
 /* The sum is the same in either byte order, and in words of any width. */
@@ -91,8 +142,8 @@ static inline bool weir_ipv4_checksum_is_right(const uint8_t *ip)
 {
 	uint32_t words[WEIR_IPV4_BYTES / 4];
 
-	if (ip[0] != 0x45)
-		return weir_checksum_finish(weir_checksum_sum(ip, (ip[0] & 0x0f) * 4)) == 0;
+	if (WEIR_GET(ip, ipv4, version_ihl) != WEIR_IPV4_PLAIN)
+		return weir_checksum_finish(weir_checksum_sum(ip, weir_ipv4_header_bytes(ip))) == 0;
 	memcpy(words, ip, sizeof(words));
 	return ((uint64_t)words[0] + words[1] + words[2] + words[3] + words[4]) % 0xffff == 0;
 }
@@ -100,17 +151,23 @@ static inline bool weir_ipv4_checksum_is_right(const uint8_t *ip)
 /* Of a message of `bytes` that follows the IPv6 header at once. Zero if its checksum is right. */
 static inline uint16_t weir_icmpv6_checksum(const uint8_t *ip, uint32_t bytes)
 {
-	return weir_checksum_finish(weir_checksum_sum(ip + 8, 32 + bytes) + bytes + WEIR_IP_ICMPV6);
+	return weir_checksum_finish(
+		weir_checksum_sum(WEIR_FIELD(ip, ipv6, src),
+				  WEIR_IPV6_BYTES - WEIR_OFFSET(ipv6, src) + bytes) +
+		bytes + WEIR_IP_ICMPV6);
 }
 
 /* Takes one from the TTL or the hop limit, or returns false if that would leave none. */
 static inline bool weir_ip_take_hop(uint8_t *ip, bool v4)
 {
-	if (ip[v4 ? 8 : 7] <= 1)
+	uint8_t *ttl = ip + (v4 ? WEIR_OFFSET(ipv4, ttl) : WEIR_OFFSET(ipv6, hop_limit));
+
+	if (*ttl <= 1)
 		return false;
-	ip[v4 ? 8 : 7]--;
+	--*ttl;
 	if (v4)
-		weir_put16(ip + 10, weir_checksum_finish((uint16_t)~weir_get16(ip + 10) + 0xfeff));
+		WEIR_PUT(ip, ipv4, checksum,
+			 weir_checksum_finish((uint16_t)~WEIR_GET(ip, ipv4, checksum) + 0xfeff));
 	return true;
 }
 
@@ -118,14 +175,14 @@ static inline bool weir_ip_take_hop(uint8_t *ip, bool v4)
 static inline void weir_ip_mark(uint8_t *ip)
 {
 	if (weir_ip_version(ip) != 4) {
-		ip[1] |= WEIR_ECN_CE << 4;
+		WEIR_FIELD(ip, ipv6, version_class)[1] |= WEIR_ECN_CE << 4;
 		return;
 	}
 
-	uint32_t sum = (uint16_t)~weir_get16(ip + 10) + (uint16_t)~weir_get16(ip);
+	uint32_t sum = (uint16_t)~WEIR_GET(ip, ipv4, checksum) + (uint16_t)~weir_get16(ip);
 
-	ip[1] |= WEIR_ECN_CE;
-	weir_put16(ip + 10, weir_checksum_finish(sum + weir_get16(ip)));
+	*WEIR_FIELD(ip, ipv4, tos) |= WEIR_ECN_CE;
+	WEIR_PUT(ip, ipv4, checksum, weir_checksum_finish(sum + weir_get16(ip)));
 }
 
 /*
@@ -136,17 +193,21 @@ static inline unsigned int weir_ip_write(uint8_t *ip, const struct weir_ip *src,
 					 const struct weir_ip *dst, uint8_t traffic_class,
 					 uint8_t protocol, uint8_t hop_limit)
 {
-	if (src->version == 4) {
-		weir_put32(ip, 0x45000000 | traffic_class << 16);
-		weir_put32(ip + 4, 0x4000);
-		weir_put32(ip + 8, (uint32_t)hop_limit << 24 | protocol << 16);
-		memcpy(ip + 12, src->bytes, 4);
-		memcpy(ip + 16, dst->bytes, 4);
-		return WEIR_IPV4_BYTES;
+	const bool v4 = src->version == 4;
+
+	memset(ip, 0, WEIR_IP_FIELD(ip, v4, src) - ip);
+	if (v4) {
+		WEIR_PUT(ip, ipv4, version_ihl, WEIR_IPV4_PLAIN);
+		WEIR_PUT(ip, ipv4, tos, traffic_class);
+		WEIR_PUT(ip, ipv4, fragment, WEIR_IPV4_DONT_FRAGMENT);
+		WEIR_PUT(ip, ipv4, ttl, hop_limit);
+		WEIR_PUT(ip, ipv4, protocol, protocol);
+	} else {
+		WEIR_PUT(ip, ipv6, version_class, 6 << 12 | traffic_class << 4);
+		WEIR_PUT(ip, ipv6, next_header, protocol);
+		WEIR_PUT(ip, ipv6, hop_limit, hop_limit);
 	}
-	weir_put32(ip, 0x60000000 | traffic_class << 20);
-	weir_put32(ip + 4, protocol << 8 | hop_limit);
-	memcpy(ip + 8, src->bytes, 16);
-	memcpy(ip + 24, dst->bytes, 16);
-	return WEIR_IPV6_BYTES;
+	memcpy(WEIR_IP_FIELD(ip, v4, src), src->bytes, weir_ip_bytes(src));
+	memcpy(WEIR_IP_FIELD(ip, v4, dst), dst->bytes, weir_ip_bytes(src));
+	return v4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES;
 }

@@ -28,9 +28,9 @@ enum tlv_type {
 #define KIND_CIN 0x001b2101
 #define KIND_CEE 0x001b2102
 
-#define ETS_BYTES 21
-#define PFC_BYTES 2
-#define APPLICATION_BYTES 3
+#define ETS_BYTES sizeof(struct weir_ets_header)
+#define PFC_BYTES sizeof(struct weir_dcbx_pfc_header)
+#define APPLICATION_BYTES sizeof(struct weir_application_header)
 #define WILLING 0x80
 #define SECOND_FLAG 0x40
 
@@ -39,6 +39,30 @@ enum tlv_type {
 #define INTERFACE_UNKNOWN 1
 /* After the address: how interfaces are numbered, a number, and the length of an OID. */
 #define MANAGEMENT_TAIL_BYTES 6
+
+/* The values of TLVs. In a DCBX TLV, these follow the OUI and the subtype. */
+struct weir_capabilities_header {
+	uint16_t supported, enabled;
+};
+
+struct weir_management_header {
+	uint8_t length, family, address[]; /* the length counts the family */
+};
+
+struct weir_ets_header {
+	uint8_t flags;
+	uint32_t classes; /* four bits for each priority, from the top */
+	uint8_t percents[WEIR_ETS_CLASSES], algorithms[WEIR_ETS_CLASSES];
+} __attribute__((packed));
+
+struct weir_dcbx_pfc_header {
+	uint8_t flags, enabled;
+};
+
+struct weir_application_header {
+	uint8_t priority_selector;
+	uint16_t protocol;
+} __attribute__((packed));
 
 void weir_lldp_text_set(struct weir_lldp_text *text, const void *bytes, size_t length)
 {
@@ -67,9 +91,9 @@ static bool read_id(const uint8_t *value, uint32_t bytes, struct weir_lldp_id *i
 static void read_ets(const uint8_t *at, struct weir_ets *ets)
 {
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		ets->classes[p] = weir_get32(at) >> (28 - 4 * p) & 0x0f;
-	memcpy(ets->percents, at + 4, WEIR_ETS_CLASSES);
-	memcpy(ets->algorithms, at + 4 + WEIR_ETS_CLASSES, WEIR_ETS_CLASSES);
+		ets->classes[p] = WEIR_GET(at, ets, classes) >> (28 - 4 * p) & 0x0f;
+	memcpy(ets->percents, WEIR_FIELD(at, ets, percents), WEIR_ETS_CLASSES);
+	memcpy(ets->algorithms, WEIR_FIELD(at, ets, algorithms), WEIR_ETS_CLASSES);
 }
 
 static void read_applications(const uint8_t *at, uint32_t bytes, struct weir_lldpdu *pdu)
@@ -78,8 +102,10 @@ static void read_applications(const uint8_t *at, uint32_t bytes, struct weir_lld
 	for (uint32_t i = 0;
 	     i + APPLICATION_BYTES <= bytes && pdu->application_count < WEIR_LLDP_MAX_APPLICATIONS;
 	     i += APPLICATION_BYTES)
-		pdu->applications[pdu->application_count++] =
-			(struct weir_application){at[i] >> 5, at[i] & 0x07, weir_get16(at + i + 1)};
+		pdu->applications[pdu->application_count++] = (struct weir_application){
+			WEIR_GET(at + i, application, priority_selector) >> 5,
+			WEIR_GET(at + i, application, priority_selector) & 0x07,
+			WEIR_GET(at + i, application, protocol)};
 }
 
 /* A TLV may be longer than this version of the standard knows (802.1AB, 6.6.1). */
@@ -87,19 +113,19 @@ static void read_dcbx(uint32_t kind, const uint8_t *at, uint32_t bytes, struct w
 {
 	if (kind == KIND_ETS && bytes >= ETS_BYTES) {
 		pdu->has_ets = true;
-		pdu->ets_willing = (at[0] & WILLING) != 0;
-		pdu->credit_shaper = (at[0] & SECOND_FLAG) != 0;
-		pdu->max_classes = (at[0] & 0x07) ?: WEIR_ETS_CLASSES;
-		read_ets(at + 1, &pdu->ets);
+		pdu->ets_willing = (WEIR_GET(at, ets, flags) & WILLING) != 0;
+		pdu->credit_shaper = (WEIR_GET(at, ets, flags) & SECOND_FLAG) != 0;
+		pdu->max_classes = (WEIR_GET(at, ets, flags) & 0x07) ?: WEIR_ETS_CLASSES;
+		read_ets(at, &pdu->ets);
 	} else if (kind == KIND_RECOMMENDATION && bytes >= ETS_BYTES) {
 		pdu->has_recommendation = true;
-		read_ets(at + 1, &pdu->recommendation);
+		read_ets(at, &pdu->recommendation);
 	} else if (kind == KIND_PFC && bytes >= PFC_BYTES) {
 		pdu->has_pfc = true;
-		pdu->pfc_willing = (at[0] & WILLING) != 0;
-		pdu->macsec_bypass = (at[0] & SECOND_FLAG) != 0;
-		pdu->max_pfc_classes = at[0] & 0x0f;
-		pdu->pfc = at[1];
+		pdu->pfc_willing = (WEIR_GET(at, dcbx_pfc, flags) & WILLING) != 0;
+		pdu->macsec_bypass = (WEIR_GET(at, dcbx_pfc, flags) & SECOND_FLAG) != 0;
+		pdu->max_pfc_classes = WEIR_GET(at, dcbx_pfc, flags) & 0x0f;
+		pdu->pfc = WEIR_GET(at, dcbx_pfc, enabled);
 	} else if (kind == KIND_APPLICATIONS && bytes >= 1) {
 		read_applications(at + 1, bytes - 1, pdu);
 	} else if (kind == KIND_CIN || kind == KIND_CEE) {
@@ -128,12 +154,14 @@ static bool read_tlv(unsigned int type, const uint8_t *value, uint32_t bytes,
 		weir_lldp_text_set(&pdu->system_description, value, bytes);
 		break;
 	case TLV_CAPABILITIES:
-		if (bytes >= 4)
-			pdu->capabilities = weir_get16(value + 2);
+		if (bytes >= sizeof(struct weir_capabilities_header))
+			pdu->capabilities = WEIR_GET(value, capabilities, enabled);
 		break;
 	case TLV_MANAGEMENT:
-		if (pdu->management.version == 0 && bytes > 0 && value[0] < bytes)
-			pdu->management = weir_lldp_address(value + 1, value[0]);
+		if (pdu->management.version == 0 && bytes > 0 &&
+		    WEIR_GET(value, management, length) < bytes)
+			pdu->management = weir_lldp_address(WEIR_FIELD(value, management, family),
+							    WEIR_GET(value, management, length));
 		break;
 	case TLV_ORGANIZATION:
 		if (bytes >= KIND_BYTES)
@@ -202,23 +230,24 @@ static void add_text(uint8_t **end, enum tlv_type type, const struct weir_lldp_t
 static void add_management(uint8_t **end, const struct weir_ip *ip)
 {
 	const uint32_t bytes = weir_ip_bytes(ip);
-	uint8_t *value = add_tlv(end, TLV_MANAGEMENT, 2 + bytes + MANAGEMENT_TAIL_BYTES);
+	uint8_t *value = add_tlv(end, TLV_MANAGEMENT,
+				 WEIR_OFFSET(management, address) + bytes + MANAGEMENT_TAIL_BYTES);
 
-	value[0] = (uint8_t)(1 + bytes);
-	value[1] = ip->version == 4 ? FAMILY_IPV4 : FAMILY_IPV6;
-	memcpy(value + 2, ip->bytes, bytes);
-	value[2 + bytes] = INTERFACE_UNKNOWN;
+	WEIR_PUT(value, management, length, 1 + bytes);
+	WEIR_PUT(value, management, family, ip->version == 4 ? FAMILY_IPV4 : FAMILY_IPV6);
+	memcpy(WEIR_FIELD(value, management, address), ip->bytes, bytes);
+	WEIR_FIELD(value, management, address)[bytes] = INTERFACE_UNKNOWN;
 }
 
 static void add_ets(uint8_t **end, uint32_t kind, unsigned int flags, const struct weir_ets *ets)
 {
 	uint8_t *at = add_dcbx(end, kind, ETS_BYTES);
 
-	at[0] = (uint8_t)flags;
+	WEIR_PUT(at, ets, flags, flags);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		at[1 + p / 2] |= ets->classes[p] << (p % 2 == 0 ? 4 : 0);
-	memcpy(at + 5, ets->percents, WEIR_ETS_CLASSES);
-	memcpy(at + 5 + WEIR_ETS_CLASSES, ets->algorithms, WEIR_ETS_CLASSES);
+		WEIR_FIELD(at, ets, classes)[p / 2] |= ets->classes[p] << (p % 2 == 0 ? 4 : 0);
+	memcpy(WEIR_FIELD(at, ets, percents), ets->percents, WEIR_ETS_CLASSES);
+	memcpy(WEIR_FIELD(at, ets, algorithms), ets->algorithms, WEIR_ETS_CLASSES);
 }
 
 static void add_applications(uint8_t **end, const struct weir_lldpdu *pdu)
@@ -228,9 +257,9 @@ static void add_applications(uint8_t **end, const struct weir_lldpdu *pdu)
 		1;
 
 	for (unsigned int i = 0; i < pdu->application_count; i++, at += APPLICATION_BYTES) {
-		at[0] = (uint8_t)(pdu->applications[i].priority << 5 |
-				  pdu->applications[i].selector);
-		weir_put16(at + 1, pdu->applications[i].protocol);
+		WEIR_PUT(at, application, priority_selector,
+			 pdu->applications[i].priority << 5 | pdu->applications[i].selector);
+		WEIR_PUT(at, application, protocol, pdu->applications[i].protocol);
 	}
 }
 
@@ -248,7 +277,7 @@ uint32_t weir_lldp_write(uint8_t *frame, const struct weir_lldpdu *pdu)
 	add_text(&end, TLV_SYSTEM_NAME, &pdu->system_name);
 	add_text(&end, TLV_SYSTEM_DESCRIPTION, &pdu->system_description);
 	if (pdu->capabilities != 0)
-		weir_put32(add_tlv(&end, TLV_CAPABILITIES, 4),
+		weir_put32(add_tlv(&end, TLV_CAPABILITIES, sizeof(struct weir_capabilities_header)),
 			   (uint32_t)pdu->capabilities << 16 | pdu->capabilities);
 	if (pdu->management.version != 0)
 		add_management(&end, &pdu->management);
@@ -262,9 +291,10 @@ uint32_t weir_lldp_write(uint8_t *frame, const struct weir_lldpdu *pdu)
 	if (pdu->has_pfc) {
 		uint8_t *at = add_dcbx(&end, KIND_PFC, PFC_BYTES);
 
-		at[0] = (uint8_t)(pdu->pfc_willing * WILLING | pdu->macsec_bypass * SECOND_FLAG |
-				  pdu->max_pfc_classes);
-		at[1] = pdu->pfc;
+		WEIR_PUT(at, dcbx_pfc, flags,
+			 pdu->pfc_willing * WILLING | pdu->macsec_bypass * SECOND_FLAG |
+				 pdu->max_pfc_classes);
+		WEIR_PUT(at, dcbx_pfc, enabled, pdu->pfc);
 	}
 	if (pdu->has_applications)
 		add_applications(&end, pdu);

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "wire/neighbour.h"
 
-#define ARP_BYTES 28
 /* Hardware type Ethernet, protocol IPv4, and their addresses' lengths; then the operation. */
 #define ARP_REQUEST UINT64_C(0x0001080006040001)
 #define ARP_REPLY UINT64_C(0x0001080006040002)
-#define ARP_SENDER_AT 8
-#define ARP_TARGET_AT 18
 
 #define ND_SOLICITATION 135
 #define ND_ADVERTISEMENT 136
@@ -14,26 +11,48 @@
 #define ND_SOLICITED 0x40
 #define ND_OVERRIDE 0x20
 #define ND_HOP_LIMIT 255
-#define ND_TARGET_AT 8
-#define ND_OPTIONS_AT 24
 #define ND_OPTION_UNIT 8
 #define ND_SOURCE_MAC 1
 #define ND_TARGET_MAC 2
+#define ND_OPTIONS_AT ((uint32_t)sizeof(struct weir_nd_header))
 #define ND_BYTES (ND_OPTIONS_AT + ND_OPTION_UNIT)
+
+struct weir_station_header {
+	struct weir_mac_field mac;
+	uint8_t ip[4];
+};
+
+struct weir_arp_header {
+	uint64_t kind; /* ARP_REQUEST or ARP_REPLY */
+	struct weir_station_header sender, target;
+} __attribute__((packed));
+
+struct weir_nd_header {
+	uint8_t type, code;
+	uint16_t checksum;
+	uint8_t flags, reserved[3], target[16];
+};
+
+struct weir_nd_option_header {
+	uint8_t type, length; /* in ND_OPTION_UNITs */
+	struct weir_mac_field mac;
+};
 
 static bool read_arp(const uint8_t *arp, struct weir_neighbour_message *message)
 {
-	if (weir_get64(arp) != ARP_REQUEST && weir_get64(arp) != ARP_REPLY)
+	if (WEIR_GET(arp, arp, kind) != ARP_REQUEST && WEIR_GET(arp, arp, kind) != ARP_REPLY)
 		return false;
-	message->is_reply = weir_get64(arp) == ARP_REPLY;
+	message->is_reply = WEIR_GET(arp, arp, kind) == ARP_REPLY;
 
-	const uint8_t *target = arp + (message->is_reply ? ARP_SENDER_AT : ARP_TARGET_AT);
-	const uint8_t *requester = arp + (message->is_reply ? ARP_TARGET_AT : ARP_SENDER_AT);
+	const uint8_t *target =
+		arp + (message->is_reply ? WEIR_OFFSET(arp, sender) : WEIR_OFFSET(arp, target));
+	const uint8_t *requester =
+		arp + (message->is_reply ? WEIR_OFFSET(arp, target) : WEIR_OFFSET(arp, sender));
 
-	message->target_mac = weir_get_mac(target);
-	message->target = weir_ip_read(target + 6, 4);
-	message->requester_mac = weir_get_mac(requester);
-	message->requester = weir_ip_read(requester + 6, 4);
+	message->target_mac = WEIR_GET(target, station, mac);
+	message->target = weir_ip_read(WEIR_FIELD(target, station, ip), 4);
+	message->requester_mac = WEIR_GET(requester, station, mac);
+	message->requester = weir_ip_read(WEIR_FIELD(requester, station, ip), 4);
 	return true;
 }
 
@@ -45,18 +64,22 @@ static bool read_nd(const uint8_t *frame, const struct weir_headers *headers,
 	uint32_t bytes = headers->end_at - headers->l4_at;
 	uint64_t mac = weir_ether_src(frame);
 
-	if (bytes < ND_OPTIONS_AT || (icmp[0] != ND_SOLICITATION && icmp[0] != ND_ADVERTISEMENT) ||
-	    icmp[1] != 0 || ip[7] != ND_HOP_LIMIT || weir_icmpv6_checksum(ip, bytes) != 0)
+	if (bytes < ND_OPTIONS_AT ||
+	    (WEIR_GET(icmp, nd, type) != ND_SOLICITATION &&
+	     WEIR_GET(icmp, nd, type) != ND_ADVERTISEMENT) ||
+	    WEIR_GET(icmp, nd, code) != 0 || WEIR_GET(ip, ipv6, hop_limit) != ND_HOP_LIMIT ||
+	    weir_icmpv6_checksum(ip, bytes) != 0)
 		return false;
-	message->is_reply = icmp[0] == ND_ADVERTISEMENT;
+	message->is_reply = WEIR_GET(icmp, nd, type) == ND_ADVERTISEMENT;
 	for (uint32_t at = ND_OPTIONS_AT; at + ND_OPTION_UNIT <= bytes;
-	     at += icmp[at + 1] * ND_OPTION_UNIT) {
-		if (icmp[at + 1] == 0)
+	     at += WEIR_GET(icmp + at, nd_option, length) * ND_OPTION_UNIT) {
+		if (WEIR_GET(icmp + at, nd_option, length) == 0)
 			return false;
-		if (icmp[at] == (message->is_reply ? ND_TARGET_MAC : ND_SOURCE_MAC))
-			mac = weir_get_mac(icmp + at + 2);
+		if (WEIR_GET(icmp + at, nd_option, type) ==
+		    (message->is_reply ? ND_TARGET_MAC : ND_SOURCE_MAC))
+			mac = WEIR_GET(icmp + at, nd_option, mac);
 	}
-	message->target = weir_ip_read(icmp + ND_TARGET_AT, 6);
+	message->target = weir_ip_read(WEIR_FIELD(icmp, nd, target), 6);
 	message->target_mac = message->is_reply ? mac : 0;
 	message->requester = message->is_reply ? weir_ip_dst(ip) : weir_ip_src(ip);
 	message->requester_mac = message->is_reply ? weir_ether_dst(frame) : mac;
@@ -68,7 +91,7 @@ bool weir_neighbour_read(const uint8_t *frame, uint32_t bytes, const struct weir
 {
 	message->from_router = false;
 	if (headers->ether_type == WEIR_ETHER_ARP)
-		return headers->l3_at + (uint32_t)ARP_BYTES <= bytes &&
+		return headers->l3_at + sizeof(struct weir_arp_header) <= bytes &&
 		       read_arp(frame + headers->l3_at, message);
 	return headers->ether_type == WEIR_ETHER_IPV6 && headers->protocol == WEIR_IP_ICMPV6 &&
 	       headers->end_at <= bytes && read_nd(frame, headers, message);
@@ -81,14 +104,14 @@ static uint32_t write_arp(uint8_t *frame, const struct weir_neighbour_message *m
 		frame + weir_ether_write(frame, reply ? message->requester_mac : WEIR_MAC_BROADCAST,
 					 reply ? message->target_mac : message->requester_mac, tci,
 					 WEIR_ETHER_ARP);
-	uint8_t *target = arp + (reply ? ARP_SENDER_AT : ARP_TARGET_AT);
-	uint8_t *requester = arp + (reply ? ARP_TARGET_AT : ARP_SENDER_AT);
+	uint8_t *target = arp + (reply ? WEIR_OFFSET(arp, sender) : WEIR_OFFSET(arp, target));
+	uint8_t *requester = arp + (reply ? WEIR_OFFSET(arp, target) : WEIR_OFFSET(arp, sender));
 
-	weir_put64(arp, reply ? ARP_REPLY : ARP_REQUEST);
-	weir_put_mac(target, reply ? message->target_mac : 0);
-	memcpy(target + 6, message->target.bytes, 4);
-	weir_put_mac(requester, message->requester_mac);
-	memcpy(requester + 6, message->requester.bytes, 4);
+	WEIR_PUT(arp, arp, kind, reply ? ARP_REPLY : ARP_REQUEST);
+	WEIR_PUT(target, station, mac, reply ? message->target_mac : 0);
+	memcpy(WEIR_FIELD(target, station, ip), message->target.bytes, 4);
+	WEIR_PUT(requester, station, mac, message->requester_mac);
+	memcpy(WEIR_FIELD(requester, station, ip), message->requester.bytes, 4);
 	return WEIR_MIN_FRAME_BYTES;
 }
 
@@ -119,16 +142,17 @@ static uint32_t write_nd(uint8_t *frame, const struct weir_neighbour_message *me
 	uint8_t *icmp = ip + weir_ip_write(ip, reply ? &message->target : &message->requester, &dst,
 					   0, WEIR_IP_ICMPV6, ND_HOP_LIMIT);
 
-	weir_put16(ip + 4, ND_BYTES);
-	icmp[0] = reply ? ND_ADVERTISEMENT : ND_SOLICITATION;
+	WEIR_PUT(ip, ipv6, payload_length, ND_BYTES);
+	WEIR_PUT(icmp, nd, type, reply ? ND_ADVERTISEMENT : ND_SOLICITATION);
 	if (reply)
-		icmp[4] = ND_OVERRIDE | (to_group ? 0 : ND_SOLICITED) |
-			  (message->from_router ? ND_ROUTER : 0);
-	memcpy(icmp + ND_TARGET_AT, message->target.bytes, 16);
-	icmp[ND_OPTIONS_AT] = reply ? ND_TARGET_MAC : ND_SOURCE_MAC;
-	icmp[ND_OPTIONS_AT + 1] = 1;
-	weir_put_mac(icmp + ND_OPTIONS_AT + 2, src_mac);
-	weir_put16(icmp + 2, weir_icmpv6_checksum(ip, ND_BYTES));
+		WEIR_PUT(icmp, nd, flags,
+			 ND_OVERRIDE | (to_group ? 0 : ND_SOLICITED) |
+				 (message->from_router ? ND_ROUTER : 0));
+	memcpy(WEIR_FIELD(icmp, nd, target), message->target.bytes, 16);
+	WEIR_PUT(icmp + ND_OPTIONS_AT, nd_option, type, reply ? ND_TARGET_MAC : ND_SOURCE_MAC);
+	WEIR_PUT(icmp + ND_OPTIONS_AT, nd_option, length, 1);
+	WEIR_PUT(icmp + ND_OPTIONS_AT, nd_option, mac, src_mac);
+	WEIR_PUT(icmp, nd, checksum, weir_icmpv6_checksum(ip, ND_BYTES));
 	return (uint32_t)(icmp + ND_BYTES - frame);
 }
 

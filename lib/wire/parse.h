@@ -35,9 +35,9 @@ static inline enum weir_frame_kind weir_parse_udp(const uint8_t *frame, uint32_t
 	const uint8_t *udp = frame + h->l4_at;
 	uint32_t at = h->l4_at + WEIR_UDP_BYTES;
 
-	if (at > held_bytes || at > h->end_at || weir_get16(udp + 4) != h->end_at - h->l4_at)
+	if (at > held_bytes || at > h->end_at || WEIR_GET(udp, udp, length) != h->end_at - h->l4_at)
 		return WEIR_FRAME_MALFORMED;
-	if (weir_get16(udp + 2) != WEIR_ROCE_UDP_PORT) {
+	if (WEIR_GET(udp, udp, dst_port) != WEIR_ROCE_UDP_PORT) {
 		h->payload_at = at;
 		h->payload_bytes = h->end_at - at;
 		return WEIR_FRAME_UDP;
@@ -70,19 +70,19 @@ static inline enum weir_frame_kind weir_parse_l3(const uint8_t *frame, uint32_t 
 	bool fragment = false;
 
 	if (h->ether_type == WEIR_ETHER_IPV4) {
-		if (h->l3_at + (uint32_t)WEIR_IPV4_BYTES > held_bytes || ip[0] < 0x45 ||
-		    ip[0] > 0x4f)
+		if (h->l3_at + (uint32_t)WEIR_IPV4_BYTES > held_bytes ||
+		    !weir_ipv4_start_is_valid(ip))
 			return WEIR_FRAME_MALFORMED;
-		l4_at = h->l3_at + (ip[0] & 0x0f) * 4;
-		end_at = h->l3_at + weir_get16(ip + 2);
+		l4_at = h->l3_at + weir_ipv4_header_bytes(ip);
+		end_at = h->l3_at + WEIR_GET(ip, ipv4, total_length);
 		fragment = weir_ipv4_is_fragment(ip);
-		h->protocol = ip[9];
+		h->protocol = WEIR_GET(ip, ipv4, protocol);
 	} else if (h->ether_type == WEIR_ETHER_IPV6) {
 		if (h->l3_at + (uint32_t)WEIR_IPV6_BYTES > held_bytes || weir_ip_version(ip) != 6)
 			return WEIR_FRAME_MALFORMED;
 		l4_at = h->l3_at + WEIR_IPV6_BYTES;
-		end_at = l4_at + weir_get16(ip + 4);
-		h->protocol = ip[6];
+		end_at = l4_at + WEIR_GET(ip, ipv6, payload_length);
+		h->protocol = WEIR_GET(ip, ipv6, next_header);
 	} else {
 		return WEIR_FRAME_OTHER;
 	}
@@ -103,10 +103,10 @@ static inline enum weir_frame_kind weir_parse(const uint8_t *frame, uint32_t hel
 	*h = (struct weir_headers){.tci = -1, .l3_at = WEIR_ETHER_BYTES};
 	if (held_bytes < WEIR_ETHER_BYTES + WEIR_VLAN_BYTES)
 		return WEIR_FRAME_MALFORMED;
-	h->ether_type = weir_get16(frame + WEIR_ETHER_TYPE_AT);
+	h->ether_type = weir_ether_type(frame);
 	if (h->ether_type == WEIR_ETHER_VLAN) {
-		h->tci = weir_get16(frame + WEIR_ETHER_BYTES);
-		h->ether_type = weir_get16(frame + WEIR_ETHER_BYTES + 2);
+		h->tci = WEIR_GET(frame + WEIR_ETHER_BYTES, vlan, tci);
+		h->ether_type = WEIR_GET(frame + WEIR_ETHER_BYTES, vlan, type);
 		h->l3_at += WEIR_VLAN_BYTES;
 	}
 	return weir_parse_l3(frame, held_bytes, frame_bytes, h);

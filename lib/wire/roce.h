@@ -15,6 +15,32 @@
 #define WEIR_ICRC_BYTES 4
 #define WEIR_MAX_PMTU_BYTES 4096
 
+/* The base transport header. In its last two words, a byte of flags precedes a 24-bit number. */
+struct weir_bth_header {
+	uint8_t opcode;
+	uint8_t flags; /* solicited event, MigReq, two bits of pad count, four of version */
+	uint16_t partition_key;
+	union {
+		uint8_t congestion; /* FECN and BECN */
+		uint32_t qpn;
+	};
+	union {
+		uint8_t ack_request;
+		uint32_t psn;
+	};
+};
+
+#define WEIR_BTH_MIG_REQ 0x40
+#define WEIR_BTH_PAD_SHIFT 4
+#define WEIR_BTH_DEFAULT_PARTITION 0xffff
+#define WEIR_BTH_BECN 0x40
+#define WEIR_BTH_ACK_REQUEST 0x80
+
+struct weir_reth_header {
+	uint64_t address;
+	uint32_t key, length;
+};
+
 /* The top three bits of an opcode. */
 enum weir_transport {
 	WEIR_TRANSPORT_RC = 0x00,
@@ -87,37 +113,37 @@ static inline int32_t weir_psn_diff(uint32_t a, uint32_t b)
 
 static inline uint8_t weir_bth_opcode(const uint8_t *bth)
 {
-	return bth[0];
+	return WEIR_GET(bth, bth, opcode);
 }
 
 static inline unsigned int weir_bth_pad_bytes(const uint8_t *bth)
 {
-	return bth[1] >> 4 & 3;
+	return WEIR_GET(bth, bth, flags) >> WEIR_BTH_PAD_SHIFT & 3;
 }
 
 static inline uint32_t weir_bth_qpn(const uint8_t *bth)
 {
-	return weir_get32(bth + 4) & WEIR_QPN_MASK;
+	return WEIR_GET(bth, bth, qpn) & WEIR_QPN_MASK;
 }
 
 static inline bool weir_bth_becn(const uint8_t *bth)
 {
-	return (bth[4] & 0x40) != 0;
+	return (WEIR_GET(bth, bth, congestion) & WEIR_BTH_BECN) != 0;
 }
 
 static inline void weir_bth_set_becn(uint8_t *bth)
 {
-	bth[4] |= 0x40;
+	*WEIR_FIELD(bth, bth, congestion) |= WEIR_BTH_BECN;
 }
 
 static inline bool weir_bth_ack_request(const uint8_t *bth)
 {
-	return (bth[8] & 0x80) != 0;
+	return (WEIR_GET(bth, bth, ack_request) & WEIR_BTH_ACK_REQUEST) != 0;
 }
 
 static inline uint32_t weir_bth_psn(const uint8_t *bth)
 {
-	return weir_get32(bth + 8) & WEIR_PSN_MASK;
+	return WEIR_GET(bth, bth, psn) & WEIR_PSN_MASK;
 }
 
 /*
@@ -128,21 +154,24 @@ static inline void weir_bth_write(uint8_t *bth, uint8_t opcode, unsigned int pad
 {
 	bool cnp = opcode == WEIR_OP_CNP;
 
-	weir_put32(bth, (uint32_t)opcode << 24 | (uint32_t)!cnp << 22 | pad_bytes << 20 | 0xffff);
-	weir_put32(bth + 4, (uint32_t)cnp << 30 | qpn);
-	weir_put32(bth + 8, (uint32_t)ack_request << 31 | (psn & WEIR_PSN_MASK));
+	WEIR_PUT(bth, bth, opcode, opcode);
+	WEIR_PUT(bth, bth, flags, !cnp * WEIR_BTH_MIG_REQ | pad_bytes << WEIR_BTH_PAD_SHIFT);
+	WEIR_PUT(bth, bth, partition_key, WEIR_BTH_DEFAULT_PARTITION);
+	WEIR_PUT(bth, bth, qpn, (uint32_t)cnp * WEIR_BTH_BECN << 24 | qpn);
+	WEIR_PUT(bth, bth, psn,
+		 (uint32_t)ack_request * WEIR_BTH_ACK_REQUEST << 24 | (psn & WEIR_PSN_MASK));
 }
 
 static inline uint32_t weir_reth_length(const uint8_t *reth)
 {
-	return weir_get32(reth + 12);
+	return WEIR_GET(reth, reth, length);
 }
 
 static inline void weir_reth_write(uint8_t *reth, uint64_t address, uint32_t key, uint32_t length)
 {
-	weir_put64(reth, address);
-	weir_put32(reth + 8, key);
-	weir_put32(reth + 12, length);
+	WEIR_PUT(reth, reth, address, address);
+	WEIR_PUT(reth, reth, key, key);
+	WEIR_PUT(reth, reth, length, length);
 }
 
 static inline void weir_aeth_write(uint8_t *aeth, uint8_t syndrome, uint32_t msn)

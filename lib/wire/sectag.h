@@ -26,6 +26,14 @@
 /* Secure data shorter than this has its length in the tag, so that padding can be told from it. */
 #define WEIR_SECTAG_SHORT_BYTES 48
 
+/* The start of a protected frame. */
+struct weir_macsec_header {
+	struct weir_ether_header ether;
+	uint8_t tci, short_length;
+	uint32_t pn;
+	uint64_t sci; /* only with WEIR_TCI_SC */
+} __attribute__((packed));
+
 struct weir_sectag {
 	uint64_t sci; /* only with WEIR_TCI_SC or WEIR_TCI_ES */
 	uint32_t pn; /* of an extended packet number, the low half */
@@ -48,21 +56,19 @@ static inline uint64_t weir_sci(uint64_t mac, uint16_t port)
 /* Where the secure data begins. */
 static inline uint32_t weir_sectag_data_at(unsigned int tci)
 {
-	return WEIR_ETHER_TYPE_AT + WEIR_SECTAG_BYTES +
-	       ((tci & WEIR_TCI_SC) != 0 ? WEIR_SCI_BYTES : 0);
+	return WEIR_OFFSET(macsec, sci) + ((tci & WEIR_TCI_SC) != 0 ? WEIR_SCI_BYTES : 0);
 }
 
 /* Writes the tag after the frame's addresses. */
 static inline void weir_sectag_write(uint8_t *frame, const struct weir_sectag *tag)
 {
-	uint8_t *at = frame + WEIR_ETHER_TYPE_AT;
-
-	weir_put16(at, WEIR_ETHER_MACSEC);
-	at[2] = tag->tci;
-	at[3] = tag->data_bytes < WEIR_SECTAG_SHORT_BYTES ? (uint8_t)tag->data_bytes : 0;
-	weir_put32(at + 4, tag->pn);
+	WEIR_PUT(frame, ether, type, WEIR_ETHER_MACSEC);
+	WEIR_PUT(frame, macsec, tci, tag->tci);
+	WEIR_PUT(frame, macsec, short_length,
+		 tag->data_bytes < WEIR_SECTAG_SHORT_BYTES ? (uint8_t)tag->data_bytes : 0);
+	WEIR_PUT(frame, macsec, pn, tag->pn);
 	if ((tag->tci & WEIR_TCI_SC) != 0)
-		weir_put64(at + WEIR_SECTAG_BYTES, tag->sci);
+		WEIR_PUT(frame, macsec, sci, tag->sci);
 }
 
 /* E and C differ only for key agreement, or for an ICV of another length; both are invalid here. */
@@ -77,28 +83,28 @@ static inline bool weir_tci_is_valid(unsigned int tci)
 static inline enum weir_sectag_kind weir_sectag_read(const uint8_t *frame, uint32_t bytes,
 						     struct weir_sectag *tag)
 {
-	const uint8_t *at = frame + WEIR_ETHER_TYPE_AT;
+	const uint8_t *tci = WEIR_FIELD(frame, macsec, tci);
 
-	if (bytes < WEIR_ETHER_BYTES || weir_get16(at) != WEIR_ETHER_MACSEC)
+	if (bytes < WEIR_ETHER_BYTES || weir_ether_type(frame) != WEIR_ETHER_MACSEC)
 		return WEIR_SECTAG_NONE;
-	if (bytes < weir_sectag_data_at(0) || !weir_tci_is_valid(at[2]) ||
-	    bytes < weir_sectag_data_at(at[2]) + WEIR_ICV_BYTES)
+	if (bytes < weir_sectag_data_at(0) || !weir_tci_is_valid(*tci) ||
+	    bytes < weir_sectag_data_at(*tci) + WEIR_ICV_BYTES)
 		return WEIR_SECTAG_INVALID;
 
-	const uint32_t room_bytes = bytes - weir_sectag_data_at(at[2]) - WEIR_ICV_BYTES;
-	const uint32_t short_bytes = at[3];
+	const uint32_t room_bytes = bytes - weir_sectag_data_at(*tci) - WEIR_ICV_BYTES;
+	const uint32_t short_bytes = WEIR_GET(frame, macsec, short_length);
 
 	if (short_bytes == 0
 		    ? room_bytes < WEIR_SECTAG_SHORT_BYTES
-		    : short_bytes < WEIR_ETHER_BYTES - WEIR_ETHER_TYPE_AT ||
+		    : short_bytes < WEIR_ETHER_BYTES - WEIR_MAC_PAIR_BYTES ||
 			      short_bytes >= WEIR_SECTAG_SHORT_BYTES || short_bytes > room_bytes)
 		return WEIR_SECTAG_INVALID;
 	*tag = (struct weir_sectag){
-		.sci = (at[2] & WEIR_TCI_SC) != 0 ? weir_get64(at + WEIR_SECTAG_BYTES)
-						  : weir_sci(weir_ether_src(frame), 1),
-		.pn = weir_get32(at + 4),
+		.sci = (*tci & WEIR_TCI_SC) != 0 ? WEIR_GET(frame, macsec, sci)
+						 : weir_sci(weir_ether_src(frame), 1),
+		.pn = WEIR_GET(frame, macsec, pn),
 		.data_bytes = short_bytes != 0 ? short_bytes : room_bytes,
-		.tci = at[2],
+		.tci = *tci,
 	};
 	return WEIR_SECTAG_VALID;
 }

@@ -93,14 +93,14 @@ void weir_sflow_begin(struct weir_sflow_datagram *datagram, const struct weir_ip
 	put(&w, agent->version == 4 ? ADDRESS_IPV4 : ADDRESS_IPV6);
 	put_padded(&w, agent->bytes, weir_ip_bytes(agent));
 	put(&w, sub_agent);
-	datagram->bytes = w.at + 3 * 4; /* the rest is for weir_sflow_end() */
+	datagram->sequence_at = w.at;
+	datagram->bytes = w.at + 3 * sizeof(uint32_t);
 	datagram->samples = 0;
 }
 
 void weir_sflow_end(struct weir_sflow_datagram *datagram, uint32_t sequence, uint32_t uptime_ms)
 {
-	const uint32_t address_bytes = weir_get32(datagram->data + 4) == ADDRESS_IPV4 ? 4 : 16;
-	struct writer w = {datagram->data, 3 * 4 + address_bytes};
+	struct writer w = {datagram->data, datagram->sequence_at};
 
 	put(&w, sequence);
 	put(&w, uptime_ms);

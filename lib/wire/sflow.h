@@ -9,6 +9,7 @@
 struct weir_sflow_datagram {
 	uint32_t bytes; /* 0 until it has begun */
 	uint32_t samples;
+	uint32_t sequence_at; /* where the header goes on with what weir_sflow_end() fills in */
 	uint8_t data[WEIR_SFLOW_DATAGRAM_BYTES];
 };
 

@@ -207,8 +207,7 @@ static inline bool is_ours(const struct rte_mbuf *frame)
 {
 	const uint8_t *data = weir_frame_data(frame);
 
-	return frame->data_len >= WEIR_ETHER_BYTES &&
-	       weir_get16(data + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_LLDP &&
+	return frame->data_len >= WEIR_ETHER_BYTES && weir_ether_type(data) == WEIR_ETHER_LLDP &&
 	       weir_ether_dst(data) == WEIR_LLDP_MAC;
 }
 

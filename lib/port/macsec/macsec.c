@@ -3,8 +3,6 @@
 
 #include "base/macros.h"
 
-#define ADDRESS_BYTES WEIR_ETHER_TYPE_AT
-
 static struct weir_macsec *macsec_of(struct weir_shim *shim)
 {
 	return WEIR_CONTAINER(shim, struct weir_macsec, shim);
@@ -130,7 +128,7 @@ static inline enum weir_drop unprotect(struct weir_macsec *macsec, const struct 
 	struct weir_port_counters *counters = &macsec->shim.port->counters;
 	uint64_t *expected_pn = &macsec->numbers.expected_pn[arrival->an];
 	struct rte_mbuf *frame = arrival->frame;
-	uint8_t *plain = message->to - ADDRESS_BYTES;
+	uint8_t *plain = message->to - WEIR_MAC_PAIR_BYTES;
 	const uint32_t bytes = (uint32_t)(message->tag - plain);
 
 	if (is_replayed(macsec, arrival))
@@ -224,7 +222,7 @@ static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
 	const struct weir_sectag tag = {
 		.sci = macsec->spec->sci,
 		.pn = (uint32_t)pn,
-		.data_bytes = weir_frame_bytes(plain) - ADDRESS_BYTES,
+		.data_bytes = weir_frame_bytes(plain) - WEIR_MAC_PAIR_BYTES,
 		.tci = (uint8_t)(macsec->tci | macsec->numbers.sending_an),
 	};
 	const uint32_t data_at = weir_sectag_data_at(tag.tci);
@@ -236,11 +234,11 @@ static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
 	secure->data_off -= data_at;
 
 	uint8_t *data = weir_frame_data(secure);
-	const uint8_t *source = weir_frame_whole(plain, data + data_at - ADDRESS_BYTES);
+	const uint8_t *source = weir_frame_whole(plain, data + data_at - WEIR_MAC_PAIR_BYTES);
 
 	set_gcm_layout(message, data, &tag);
 	message->key = &keys->send;
-	message->from = source + ADDRESS_BYTES;
+	message->from = source + WEIR_MAC_PAIR_BYTES;
 	make_nonce(macsec->spec, keys, true, pn, message->nonce);
 	if (message->bytes == 0 && message->from != message->to)
 		memcpy(message->to, message->from, tag.data_bytes);

@@ -59,7 +59,7 @@ void weir_macsec_attach(struct weir_macsec *macsec, struct weir_port *port,
 static inline uint16_t weir_macsec_plain_type(const struct weir_port *port,
 					      const struct rte_mbuf *frame)
 {
-	const uint16_t type = weir_get16(weir_frame_data(frame) + WEIR_ETHER_TYPE_AT);
+	const uint16_t type = weir_ether_type(weir_frame_data(frame));
 
 	return type == WEIR_ETHER_MACSEC && port->spec->macsec.enabled ? (uint16_t)frame->hash.usr
 								       : type;

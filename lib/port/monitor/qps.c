@@ -27,7 +27,7 @@ static void watch_frame(struct qps *qps, struct rte_mbuf *frame, uint64_t time_n
 
 	if (observed.held_bytes < WEIR_ETHER_BYTES)
 		return;
-	h.ether_type = weir_get16(observed.frame + WEIR_ETHER_TYPE_AT);
+	h.ether_type = weir_ether_type(observed.frame);
 	if (!weir_read_tags(observed.frame, observed.held_bytes, &h, &observed.outer_vlan))
 		return;
 	weir_parse_l3(observed.frame, observed.held_bytes, observed.held_bytes, &h);

@@ -63,7 +63,7 @@ static void count_destinations(struct weir_sflow_traffic *traffic, struct rte_mb
 
 		if (unlikely(frames[i]->data_len < WEIR_ETHER_BYTES))
 			continue;
-		if (likely((data[0] & 1) == 0))
+		if (likely((*WEIR_FIELD(data, ether, dst) & 1) == 0))
 			traffic->unicast++;
 		else if (weir_ether_dst(data) == WEIR_MAC_BROADCAST)
 			traffic->broadcast++;
