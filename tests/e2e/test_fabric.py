@@ -6,10 +6,7 @@ import statistics
 import subprocess
 
 import pytest
-import test_sim_switch
 from test_sim_switch import EFFICIENCY, OVERHEAD, ROCE, star
-
-sim = test_sim_switch.sim
 
 SEEDS = range(1, 11)
 ANY_ORDER = "transport.out_of_order=true"
@@ -60,8 +57,8 @@ def drops(result, reason):
 def test_spraying_brings_a_permutation_near_its_ideal(sim, spray):
     lab = leaf_spine(4, 4, 4, speed="400G")
     shuffle = profile({"pattern": "permutation", "ranks": "all", "size": "10MB"}, {"ack_every": 1})
-    hashed = sim(lab, shuffle)
-    sprayed = sim(lab, shuffle, ANY_ORDER, *balance(mode="spray", spray=spray))
+    hashed = sim(lab, shuffle).json
+    sprayed = sim(lab, shuffle, ANY_ORDER, *balance(mode="spray", spray=spray)).json
     ideal_s = 8 * 10e6 / 400e9 / EFFICIENCY
 
     assert ideal_s < sprayed["jobs"]["j"]["completion_s"] < 1.15 * ideal_s
@@ -72,7 +69,7 @@ def test_spraying_brings_a_permutation_near_its_ideal(sim, spray):
 
 
 def test_evenness_is_max_over_mean_and_jains_index(sim):
-    result = sim(leaf_spine(2, 4, 1), profile(stream("200us", flows=20)))
+    result = sim(leaf_spine(2, 4, 1), profile(stream("200us", flows=20))).json
     sent, figures = balanced(result, "leaf0"), result["nodes"]["leaf0"]["balance"]
     assert (figures["ports"], figures["balanced_bytes"]) == (4, 400 * (1000 - OVERHEAD))
     assert figures["max_over_mean"] == pytest.approx(4 * max(sent) / sum(sent))
@@ -87,8 +84,8 @@ def test_equal_hash_seeds_polarize_the_second_tier(sim):
         return sum(any(port["rx_frames"] > 10 for port in node["ports"].values())
                    for name, node in result["nodes"].items() if name.startswith("core"))
 
-    assert cores_used(sim(lab, flows)) == 4
-    assert cores_used(sim(lab, flows, *balance(seed=7))) == 2
+    assert cores_used(sim(lab, flows).json) == 4
+    assert cores_used(sim(lab, flows, *balance(seed=7)).json) == 2
 
 
 def test_flowlets_beat_ecmp_on_bursty_collectives(sim):
@@ -96,7 +93,8 @@ def test_flowlets_beat_ecmp_on_bursty_collectives(sim):
     ring = [f"h{4 * leaf + host}" for host in range(4) for leaf in range(4)]
     bursts = profile({"pattern": "allreduce", "ranks": ring, "size": "1MB", "iterations": 2,
                       "gap": "200us"})
-    jobs = {mode: [sim(leaf_spine(4, 4, 4), bursts, *balance(mode=mode), seed=seed)["jobs"]["j"]
+    jobs = {mode: [sim(leaf_spine(4, 4, 4), bursts, *balance(mode=mode),
+                       options=("--seed", seed)).json["jobs"]["j"]
                    for seed in SEEDS] for mode in ("ecmp", "flowlet")}
     busbw = {mode: [job["busbw_bps"] for job in jobs[mode]] for mode in jobs}
 
@@ -120,7 +118,7 @@ def diamond():
     (32, 31, True, False), (20, 31, False, False), (20, 19, True, True)])
 def test_flowlets_reorder_only_with_too_short_an_idle_time(sim, gap_us, idle_us, moves, reorders):
     frames = profile(stream("4ms", rate=f"{8000 // gap_us}M"))
-    result = sim(diamond(), frames, *balance(mode="flowlet", idle=f"{idle_us}us"))
+    result = sim(diamond(), frames, *balance(mode="flowlet", idle=f"{idle_us}us")).json
     assert len(balanced(result, "a")) == (2 if moves else 1)
     assert (result["jobs"]["j"]["reordered_frames"] > 0) == reorders
 
@@ -128,7 +126,7 @@ def test_flowlets_reorder_only_with_too_short_an_idle_time(sim, gap_us, idle_us,
 def test_spraying_needs_a_receiver_that_waits_long_enough(sim):
     def resent(*overrides):
         result = sim(diamond(), profile(write("200KB"), {"timeout": "1ms"}), *balance(mode="spray"),
-                     *overrides)
+                     *overrides).json
         assert result["totals"]["drops"] == 0
         return result["totals"]["retransmitted_frames"]
 
@@ -144,7 +142,7 @@ def test_spraying_needs_a_receiver_that_waits_long_enough(sim):
 def test_by_default_frames_that_wait_in_queues_are_not_sent_again(sim, job, overrides):
     def resent(*more):
         result = sim(leaf_spine(4, 8, 8, speed="400G", buffer={"size": "64MiB"}), profile(job),
-                     *balance(mode="spray"), ANY_ORDER, *overrides, *more)
+                     *balance(mode="spray"), ANY_ORDER, *overrides, *more).json
         assert result["totals"]["drops"] == 0
         return result["totals"]["retransmitted_frames"]
 
@@ -156,7 +154,7 @@ def test_spines_and_leaves_mark_by_their_own_curves(sim):
     """Three leaves send to a fourth through one spine, whose port to that leaf fills."""
     def marks(*overrides):
         result = sim(leaf_spine(4, 1, 1), profile(write("2MB", "h1-h3", "h0")),
-                     'classes.roce.ecn={kmin="10KB"; kmax="10KB"; pmax=1}', *overrides)
+                     'classes.roce.ecn={kmin="10KB"; kmax="10KB"; pmax=1}', *overrides).json
         return result["nodes"]["spine0"]["ports"]["p0"]["ecn_marked_frames"]
 
     late = '.classes.roce.ecn={kmin="9MB"; kmax="9MB"}'
@@ -171,7 +169,7 @@ def dctcp(sim, flows, k_frames, delay):
     short, long = (
         sim(star(flows + 1, {"roce": ROCE | {"ecn": ecn}}, speed="10G", delay=delay),
             profile(write(size // flows, f"h1-h{flows}", "h0"),
-                    {"congestion": "dctcp", "dctcp": {"initial_window": 2}}))
+            {"congestion": "dctcp", "dctcp": {"initial_window": 2}})).json
         for size in (100_000_000, 200_000_000))
     assert long["totals"]["pfc_tx_frames"] == long["totals"]["cnp_tx_frames"] == 0
     assert long["jobs"]["j"]["fairness"] > 0.99
@@ -202,7 +200,7 @@ HALVES = leaf_spine(2, 2, 1, balance={"mode": "spray", "spray": "round-robin"}, 
 @pytest.mark.parametrize("failover_us", [50, 400])
 def test_a_failure_loses_what_is_sent_until_the_failover(sim, link, failover_us):
     result = sim(HALVES, profile(stream("1ms"), cut=event("link-down", "100us", link)),
-                 f"defaults.failover={failover_us}us")
+                 f"defaults.failover={failover_us}us").json
     cut = result["events"]["cut"]
     assert cut["lost_frames"] == pytest.approx(failover_us, abs=2)
     assert cut["recovery_s"] == pytest.approx(failover_us * 1e-6, abs=2e-6)
@@ -219,7 +217,7 @@ def test_a_failure_loses_what_is_sent_until_the_failover(sim, link, failover_us)
       "short": event("link-down", "150us", "spine0-leaf0", duration="10us")}, 200, 500),
 ], ids=["duration", "link-up", "flap", "adjoining", "nested"])
 def test_a_link_that_comes_back_is_used_again(sim, events, lost, missed):
-    result = sim(HALVES, profile(stream("1ms"), **events))
+    result = sim(HALVES, profile(stream("1ms"), **events)).json
     assert sum(each["lost_frames"] for each in result["events"].values()) == pytest.approx(
         lost, abs=2)
     assert result["nodes"]["spine0"]["ports"]["p1"]["tx_frames"] == pytest.approx(
@@ -229,15 +227,16 @@ def test_a_link_that_comes_back_is_used_again(sim, events, lost, missed):
 def test_a_detour_serves_when_no_shortest_path_is_left(sim):
     result = sim(leaf_spine(3, 2, 1, failover="100us"),
                  profile(stream("1ms", flows=16), a=event("link-down", "0us"),
-                         b=event("link-down", "0us", "leaf1-spine1")))
+                 b=event("link-down", "0us", "leaf1-spine1"))).json
     assert result["jobs"]["j"]["lost_frames"] == pytest.approx(200, abs=5)
     assert sum(port["tx_frames"] for port in result["nodes"]["leaf2"]["ports"].values()) > 1790
 
 
 def test_rc_recovers_with_naks_and_the_result_times_it(sim):
     lab = leaf_spine(2, 2, 1, failover="200us")
-    result = sim(lab, profile(write("10MB", qps=16), {"timeout": "1ms", "ack_every": 1},
-                              cut=event("link-down", "100us"), later=event("link-up", "1s")))
+    result = sim(lab,
+                 profile(write("10MB", qps=16), {"timeout": "1ms", "ack_every": 1},
+                         cut=event("link-down", "100us"), later=event("link-up", "1s"))).json
     job, cut = result["jobs"]["j"], result["events"]["cut"]
     assert job["delivered_bytes"] == 10_000_000 and job["nak_tx_frames"] > 0 == job["timeouts"]
     assert job["retransmitted_frames"] >= job["data_tx_frames"] - job["data_rx_frames"] > 0
@@ -248,17 +247,19 @@ def test_rc_recovers_with_naks_and_the_result_times_it(sim):
 def test_naks_after_a_link_comes_up_are_put_down_to_that(sim):
     """When the flows move back to the short way, they overtake themselves."""
     lab = diamond() | {"defaults": {"failover": "10us"}}
-    result = sim(lab, profile(write("5MB", qps=16), {"ack_every": 1},
-                              cut=event("link-down", "0us", "a-near"),
-                              mend=event("link-up", "250us", "a-near")))
+    result = sim(lab,
+                 profile(write("5MB", qps=16), {"ack_every": 1},
+                         cut=event("link-down", "0us", "a-near"),
+                         mend=event("link-up", "250us", "a-near"))).json
     cut, mend = result["events"]["cut"], result["events"]["mend"]
     assert cut["recovery_s"] < 250e-6
     assert mend["lost_frames"] == 0 and 10e-6 < mend["recovery_s"] < 250e-6
 
 
 def test_a_host_that_is_cut_off_fails_its_job(sim):
-    result = sim(HALVES, profile(write("10MB"), {"timeout": "1ms", "out_of_order": True},
-                                 cut=event("link-down", "100us", "h1")), code=1)
+    result = sim(HALVES,
+                 profile(write("10MB"), {"timeout": "1ms", "out_of_order": True},
+                         cut=event("link-down", "100us", "h1")), code=1).json
     assert "retries" in result["jobs"]["j"]["error"]
     assert result["events"]["cut"]["recovery_s"] is None
 
@@ -266,7 +267,7 @@ def test_a_host_that_is_cut_off_fails_its_job(sim):
 @pytest.mark.parametrize("rate", [1e-5, 1e-4])
 def test_bit_errors_lose_frames_by_their_length(sim, rate):
     optic = event("bit-errors", "1ms", "h1", bit_error_rate=rate, duration="10ms")
-    result = sim(HALVES, profile(stream("12ms"), optic=optic))
+    result = sim(HALVES, profile(stream("12ms"), optic=optic)).json
     chance = 1 - (1 - rate) ** (8 * (1000 - OVERHEAD + 4))
     lost = result["events"]["optic"]["lost_frames"]
     assert lost == pytest.approx(20000 * chance, abs=4 * math.sqrt(20000 * chance * (1 - chance)))
@@ -276,8 +277,8 @@ def test_bit_errors_lose_frames_by_their_length(sim, rate):
 def test_a_bad_optic_costs_selective_recovery_only_what_it_loses(sim):
     lossy = profile(write("20MB"), {"timeout": "200us"},
                     optic=event("bit-errors", "0us", "h1", bit_error_rate=3e-7))
-    going_back = sim(leaf_spine(2, 2, 1), lossy)
-    selective = sim(leaf_spine(2, 2, 1), lossy, ANY_ORDER)
+    going_back = sim(leaf_spine(2, 2, 1), lossy).json
+    selective = sim(leaf_spine(2, 2, 1), lossy, ANY_ORDER).json
     job, lost = selective["jobs"]["j"], selective["events"]["optic"]["lost_frames"]
     assert 20 < lost <= job["retransmitted_frames"] <= lost + 2 * job["timeouts"]
     assert going_back["jobs"]["j"]["retransmitted_frames"] > 10 * lost
@@ -285,7 +286,7 @@ def test_a_bad_optic_costs_selective_recovery_only_what_it_loses(sim):
 
 def test_a_slow_link_holds_traffic_back_for_as_long_as_it_is_slow(sim):
     def completion_s(**events):
-        result = sim(leaf_spine(2, 1, 1), profile(write("20MB"), **events))
+        result = sim(leaf_spine(2, 1, 1), profile(write("20MB"), **events)).json
         assert result["totals"]["drops"] == 0
         return result["jobs"]["j"]["completion_s"]
 
@@ -299,7 +300,7 @@ def test_spraying_by_quality_spares_a_slow_link(sim):
     def goodput_bps(spray):
         return sim(HALVES, profile(write("20MB"), slow=event("link-speed", "0us", speed="10G")),
                    ANY_ORDER, "transport.reorder_timeout=10ms",
-                   *balance(spray=spray))["jobs"]["j"]["goodput_bps"]
+                   *balance(spray=spray)).json["jobs"]["j"]["goodput_bps"]
 
     assert goodput_bps("round-robin") == pytest.approx(20e9 * EFFICIENCY, rel=0.01)
     assert goodput_bps("quality") > 0.97 * 100e9 * EFFICIENCY
@@ -310,9 +311,10 @@ def stuck(at, duration):
 
 
 def test_a_stuck_host_stops_its_traffic_and_loses_nothing(sim):
-    free = sim(leaf_spine(2, 1, 1), profile(write("10MB")))
-    held = sim(leaf_spine(2, 1, 1), profile(write("10MB"), a=stuck("100us", "2ms"),
-                                            b=stuck("200us", "100us")))
+    free = sim(leaf_spine(2, 1, 1), profile(write("10MB"))).json
+    held = sim(leaf_spine(2, 1, 1),
+               profile(write("10MB"), a=stuck("100us", "2ms"),
+               b=stuck("200us", "100us"))).json
     assert held["jobs"]["j"]["completion_s"] - free["jobs"]["j"]["completion_s"] == pytest.approx(
         2e-3, abs=2e-6)
     assert held["totals"]["drops"] == held["totals"]["watchdog_storms"] == 0
@@ -320,7 +322,7 @@ def test_a_stuck_host_stops_its_traffic_and_loses_nothing(sim):
 
 def test_a_stuck_host_trips_the_watchdog(sim):
     lab = leaf_spine(2, 1, 1, watchdog={"detect": "1ms", "restore": "1ms", "poll": "100us"})
-    result = sim(lab, profile(write("10MB"), {"timeout": "2ms"}, nic=stuck("100us", "3ms")))
+    result = sim(lab, profile(write("10MB"), {"timeout": "2ms"}, nic=stuck("100us", "3ms"))).json
     queue = result["nodes"]["leaf1"]["ports"]["p0"]["priorities"]["3"]
     assert queue["storms_detected"] == 1 and drops(result, "watchdog_egress") > 0
     assert 3e-3 < result["events"]["nic"]["recovery_s"] < result["jobs"]["j"]["completion_s"]
@@ -335,14 +337,16 @@ def test_a_run_with_every_event_repeats_from_its_seed(sim, mode):
                     slow=event("link-speed", "50us", "leaf2-spine0", speed="25G"),
                     nic=stuck("30us", "100us"))
     lab = leaf_spine(3, 2, 2, failover="50us", balance={"mode": mode}, ip_version=6)
-    first, again, other = (sim(lab, chaos, seed=seed) | {"wall_s": 0} for seed in (1, 1, 2))
+    first, again, other = (sim(lab, chaos,
+                               options=("--seed", seed)).json | {"wall_s": 0} for seed in (1, 1, 2))
     assert first == again and first["jobs"] != other["jobs"]
     assert first["jobs"]["j"]["delivered_bytes"] == 18_000_000 and first["totals"]["drops"] > 0
 
 
 @pytest.mark.parametrize("version, hops", [(4, "ip.ttl"), (6, "ipv6.hlim")])
 def test_tshark_accepts_routed_frames(weir, sim, tmp_path, version, hops):
-    sim(leaf_spine(2, 2, 1, ip_version=version), profile(write("20KB"), {"congestion": "dctcp"}))
+    sim(leaf_spine(2, 2, 1, ip_version=version),
+        profile(write("20KB"), {"congestion": "dctcp"}))
     weir("sim", "lab.cfg", "profile.cfg", "--capture", "h1=h1.pcap", code=0)
 
     def show(where):
@@ -360,8 +364,8 @@ def test_a_large_lab_runs_in_regions_as_it_does_in_one_queue(sim, verb):
     """An event keeps a lab in one queue. Only the order of ties can differ, and this has none."""
     lab = leaf_spine(16, 4, 4)
     job = write("200KB", "h1", "h63", verb=verb, iterations=3, gap="3us")
-    whole = sim(lab, profile(job, never=event("link-down", "1h")))
-    divided = sim(lab, profile(job))
+    whole = sim(lab, profile(job, never=event("link-down", "1h"))).json
+    divided = sim(lab, profile(job)).json
     assert divided["jobs"] == whole["jobs"]
     assert divided["jobs"]["j"]["delivered_bytes"] == 600_000
 
@@ -369,8 +373,8 @@ def test_a_large_lab_runs_in_regions_as_it_does_in_one_queue(sim, verb):
 def test_regions_keep_pauses_on_time(sim):
     lab = leaf_spine(16, 4, 4, buffer={"size": "4MB"})
     job = write("300KB", "h1-h63", "h0")
-    whole = sim(lab, profile(job, never=event("link-down", "1h")))
-    divided = sim(lab, profile(job))
+    whole = sim(lab, profile(job, never=event("link-down", "1h"))).json
+    divided = sim(lab, profile(job)).json
     assert divided["totals"]["drops"] == 0 < divided["totals"]["pfc_tx_frames"]
     assert divided["jobs"]["j"]["completion_s"] == pytest.approx(whole["jobs"]["j"]["completion_s"],
                                                                  rel=0.001)
