@@ -69,18 +69,11 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	unsigned int priorities =
 		(test->needs & WEIR_NEEDS_LOSSLESS) != 0 ? weir_lab_lossless(bench->lab) : 1;
 
-	WEIR_FOR_EACH_BIT(p, priorities) {
-		if ((test->needs & WEIR_NEEDS_ECN) != 0 && bench->nics == NULL &&
-		    !marks_anywhere(bench, p))
+	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->nics == NULL; p++) {
+		if (test->also_without_pfc && weir_bench_can_send(bench, p))
+			priorities |= 1U << p;
+		if ((test->needs & WEIR_NEEDS_ECN) != 0 && !marks_anywhere(bench, p))
 			priorities &= ~(1U << p);
-	}
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if ((test->needs & WEIR_NEEDS_ECN) != 0 && bench->nics == NULL && priorities != 0 &&
-		    (priorities >> p & 1) == 0 && marks_anywhere(bench, p))
-			weir_case_note(c,
-				       "priority %u is not tested: it marks, but is lossy, so no "
-				       "pause can hold its queue",
-				       p);
 	}
 	if (test->all_priorities)
 		priorities &= -priorities;
@@ -92,7 +85,8 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 		weir_case_skip(c, "it needs %u ports, and the lab has %u", test->ports,
 			       bench->port_count);
 	else if (priorities == 0)
-		weir_case_skip(c, "the lab has no lossless class%s",
+		weir_case_skip(c, "the lab has no %sclass%s",
+			       test->also_without_pfc ? "" : "lossless ",
 			       (test->needs & WEIR_NEEDS_ECN) != 0 ? " with ECN" : "");
 	else if ((test->needs & WEIR_NEEDS_WATCHDOG) != 0 && !bench->dut->sw.watchdog.enabled)
 		weir_case_skip(c, "the lab has the watchdog off");
@@ -170,17 +164,19 @@ static int run_priorities(struct test_run *run, struct weir_error *err)
 	struct suite *s = run->suite;
 	struct weir_case whole = {.bench = &s->bench, .test = run->entry};
 	const unsigned int priorities = priorities_for(&whole, run->test);
+	const unsigned int lossless = priorities & weir_lab_lossless(s->bench.lab);
 	const bool several = __builtin_popcount(priorities) > 1;
 	int rc = 0;
 
 	s->out_of_memory |= whole.out_of_memory;
 	if (several)
 		set(s, run->entry, "priorities", json_object());
-	WEIR_FOR_EACH_BIT(p, priorities) {
+	/* Lossless priorities go first, because the first gives the test its own figures. */
+	WEIR_FOR_EACH_BIT(turn, lossless | (priorities & ~lossless) << WEIR_PRIORITIES) {
 		struct weir_coverage coverage = {
 			.bench = &s->bench,
 			.test = run->test,
-			.priority = p,
+			.priority = turn % WEIR_PRIORITIES,
 			.names_priority = several,
 			.on_failure = keep_capture,
 			.context = run,

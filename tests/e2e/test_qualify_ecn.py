@@ -73,10 +73,74 @@ def test_a_curve_with_too_few_marks_to_fit_is_no_pass(qualify):
     assert found["verdict"] == "skip" and "too few frames were marked" in found["reasons"][0]
 
 
-def test_a_lossy_class_that_marks_is_said_to_be_untested(qualify):
-    lab = ['classes.bulk.ecn={kmin="100KB"; kmax="400KB"; pmax=0.2;}']
-    found = qualify(STAR, "ecn-before-pfc", overrides=[THREE_PORTS, *lab], code=0).test
-    assert "priority 0 is not tested" in found["notes"][0]
+BULK = "classes.bulk.ecn"
+LOSSY = THREE_PORTS, BULK + '={kmin="100KB"; kmax="400KB"; pmax=0.2;}', f"{ECN}.enabled=false"
+PORT = "switches.s0.ports"
+
+
+@pytest.mark.parametrize("settings", [
+    [],
+    [f"{BULK}.pmax=0.02"],
+    [f"{PORT}.p1.delay=20us", "hosts.h2.latency=3us", "defaults.cut_through=true"],
+    ["hosts.h1.vlan=7", f"{PORT}.p0.vlan=7", f"{PORT}.p2.vlan=7"],
+    ["fabric.hosts=7", "defaults.speed=25G", "hosts.h0.speed=100G"],
+])
+def test_the_curve_of_a_lossy_class_is_found_by_overload(qualify, settings):
+    found = qualify(STAR, "ecn-curve", overrides=[*LOSSY, *settings], code=0).test
+    assert found["skipped_ports"] == [] and found["marks_at"] == "dequeue"
+    for port in found["by_port"].values():
+        for key, truth in port["expected"].items():
+            assert abs(port["measured"][key] - truth) <= port["error_bounds"][key] <= 0.06 * truth
+
+
+@pytest.mark.parametrize("fault, reason", [
+    ("kmin=80KB", "Kmin is"),
+    ("kmax=440KB", "Kmax is"),
+    ("pmax=0.25", "Pmax is"),
+    ("enabled=false", "no ECN-capable frame was marked"),
+])
+def test_a_wrong_curve_of_a_lossy_class_fails_its_port(qualify, fault, reason):
+    found = qualify(STAR, "ecn-curve", overrides=LOSSY, faults=[f"{PORT}.p2.{BULK}.{fault}"],
+                    code=1).test
+    assert found["failed_ports"] == ["p2"] and reason in found["reasons"][0]
+
+
+def test_the_lossless_class_still_gives_the_test_its_figures(qualify):
+    lab = *LOSSY[:2], *curve("50KB", "200KB", 0.5)
+    found = qualify(STAR, "ecn-curve", overrides=lab, code=0).test
+    assert found["expected"]["kmax_bytes"] == 200e3
+    assert found["priorities"]["0"]["measured"]["kmax_bytes"] == pytest.approx(400e3, rel=0.01)
+
+
+@pytest.mark.parametrize("setting", ["classes.roce.lossless=false", "obey_pfc=false"])
+def test_a_port_that_no_pause_holds_is_overloaded(qualify, setting):
+    lab = THREE_PORTS, *curve("50KB", "200KB", 0.5), f"{PORT}.p1.{setting}"
+    assert qualify(STAR, "ecn-curve", overrides=lab, code=0).test["ports"] == ["p0", "p1", "p2"]
+    found = qualify(STAR, "ecn-curve", overrides=lab, faults=[f"{PORT}.p1.{ECN}.kmax=250KB"],
+                    code=1).test
+    assert found["failed_ports"] == ["p1"]
+
+
+def test_a_lossy_queue_that_ends_below_kmax_is_judged_as_far_as_it_goes(qualify):
+    lab = *LOSSY, "classes.bulk.limit=300KB"
+    assert qualify(STAR, "ecn-curve", overrides=lab, code=0).test["measured"]["kmax_bytes"] is None
+    found = qualify(STAR, "ecn-curve", overrides=lab, faults=[f"{BULK}.pmax=0.3"], code=1).test
+    assert "deepest queue" in found["reasons"][0]
+
+
+def test_wred_may_drop_what_a_lossy_class_cannot_mark(qualify):
+    measured = qualify(STAR, "ecn-not-capable", overrides=LOSSY, code=0).test["measured"]
+    assert measured["lost_frames"] > 0 and measured["ecn_marked_frames"] == 0
+
+
+@pytest.mark.parametrize("ports, faults, reason", [
+    (2, [], "too few or too slow to overload"),
+    (3, ["defaults.impair.jitter=5us"], "its depth is not known"),
+])
+def test_a_lossy_queue_of_unknown_depth_is_skipped(qualify, ports, faults, reason):
+    found = qualify(STAR, "ecn-curve", overrides=[*LOSSY, f"fabric.hosts={ports}"],
+                    faults=faults).test
+    assert found["verdict"] == "skip" and reason in found["reasons"][0]
 
 
 def test_a_step_has_no_pmax(qualify):

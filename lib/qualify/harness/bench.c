@@ -106,6 +106,13 @@ unsigned int weir_bench_lossless(const struct weir_bench *bench, unsigned int po
 	return weir_port_lossless(bench->lab, weir_bench_tester_port(bench, port)->peer);
 }
 
+bool weir_bench_obeys_pause(const struct weir_bench *bench, unsigned int port,
+			    unsigned int priority)
+{
+	return weir_bench_class(bench, port, priority)->lossless &&
+	       weir_bench_dut_port(bench, port)->obey_pfc;
+}
+
 uint32_t weir_bench_l2_bytes(const struct weir_bench *bench, unsigned int port)
 {
 	return WEIR_ETHER_BYTES +

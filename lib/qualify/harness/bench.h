@@ -51,6 +51,9 @@ uint64_t weir_bench_host_latency_ps(const struct weir_bench *bench, unsigned int
 const struct weir_class_spec *weir_bench_class(const struct weir_bench *bench, unsigned int port,
 					       unsigned int priority);
 unsigned int weir_bench_lossless(const struct weir_bench *bench, unsigned int port);
+/* Whether a pause from the tester should stop the device's queue of this priority at this port. */
+bool weir_bench_obeys_pause(const struct weir_bench *bench, unsigned int port,
+			    unsigned int priority);
 
 /* The bytes before a frame's IP header, as this port sends it. */
 uint32_t weir_bench_l2_bytes(const struct weir_bench *bench, unsigned int port);

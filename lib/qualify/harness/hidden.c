@@ -37,8 +37,9 @@ bool weir_bench_has_nic(const struct weir_bench *bench)
 const char *weir_test_obstacle(const struct weir_test *test, const struct weir_lab *lab,
 			       const struct weir_abilities *abilities)
 {
-	const bool storms = (test->needs & WEIR_NEEDS_STORMS) != 0;
-	const bool reads = (test->needs & WEIR_NEEDS_PAUSES_SEEN) != 0;
+	const unsigned int needs = weir_test_needs(test, weir_lab_lossless(lab) != 0);
+	const bool storms = (needs & WEIR_NEEDS_STORMS) != 0;
+	const bool reads = (needs & WEIR_NEEDS_PAUSES_SEEN) != 0;
 
 	/* A storm from such a port also stops it receiving, which would pass any device. */
 	if ((storms || reads) && abilities->hardware_pfc)
@@ -48,11 +49,11 @@ const char *weir_test_obstacle(const struct weir_test *test, const struct weir_l
 	if (reads && !abilities->receives_pfc)
 		return "has a NIC that is not known to hand pause frames to weir "
 		       "(nic.receives_pfc)";
-	if ((test->needs & WEIR_NEEDS_OBEDIENCE) != 0 && weir_lab_lossless(lab) != 0 &&
+	if ((needs & WEIR_NEEDS_OBEDIENCE) != 0 && weir_lab_lossless(lab) != 0 &&
 	    !abilities->obeys_pfc)
 		return "is not known to obey pauses, for which it needs pfc = \"hardware\" or "
 		       "nic.receives_pfc";
-	if ((test->needs & WEIR_NEEDS_ORDER) != 0 && !abilities->keeps_order)
+	if ((needs & WEIR_NEEDS_ORDER) != 0 && !abilities->keeps_order)
 		return "has several queues (nic.queues), which hide the order of frames";
 	return NULL;
 }

@@ -3,20 +3,24 @@
 
 #include "base/macros.h"
 
+/* Why `port` can take no part in the case in which `tested` is under test; or NULL. */
 static const char *exemption(const struct weir_bench *bench, const struct weir_test *test,
-			     unsigned int priority, unsigned int port, bool under_test)
+			     unsigned int priority, unsigned int tested, unsigned int port)
 {
 	if (bench->nics != NULL)
 		return NULL;
 
 	const struct weir_class_spec *class = weir_bench_class(bench, port, priority);
+	const unsigned int needs =
+		weir_test_needs(test, weir_bench_obeys_pause(bench, tested, priority));
+	const bool under_test = port == tested;
 	const bool is_paused =
-		(test->needs & WEIR_NEEDS_STORMS) != 0 && !(under_test && test->need_not_obey);
+		(needs & WEIR_NEEDS_STORMS) != 0 && !(under_test && test->need_not_obey);
 
-	if ((test->needs & WEIR_NEEDS_LOSSLESS) != 0 &&
+	if ((needs & WEIR_NEEDS_LOSSLESS) != 0 &&
 	    !(test->all_priorities ? weir_bench_lossless(bench, port) != 0 : class->lossless))
 		return "the lab has PFC off at the port";
-	if (under_test && (test->needs & WEIR_NEEDS_ECN) != 0 && !class->ecn.enabled)
+	if (under_test && (needs & WEIR_NEEDS_ECN) != 0 && !class->ecn.enabled)
 		return "the lab has ECN off at the port";
 	if (is_paused && !weir_bench_dut_port(bench, port)->obey_pfc)
 		return "the lab has obey_pfc off at the port";
@@ -26,7 +30,7 @@ static const char *exemption(const struct weir_bench *bench, const struct weir_t
 const char *weir_roles_exemption(const struct weir_bench *bench, const struct weir_test *test,
 				 unsigned int priority, unsigned int port)
 {
-	return exemption(bench, test, priority, port, true);
+	return exemption(bench, test, priority, port, port);
 }
 
 /* How a partner falls short of the port under test, or differs from it. The first matters most. */
@@ -79,7 +83,7 @@ struct weir_roles weir_roles_choose(const struct weir_bench *bench, const struct
 			(port + bench->port_count - test->role + i) % bench->port_count;
 
 		if (partner == port || (shunned != NULL && shunned[partner]) ||
-		    exemption(bench, test, priority, partner, false) != NULL)
+		    exemption(bench, test, priority, port, partner) != NULL)
 			continue;
 
 		const struct mismatch mismatch = weir_test_is_by_port(test)

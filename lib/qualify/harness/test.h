@@ -56,7 +56,16 @@ struct weir_test {
 	bool need_not_obey; /* the test applies to that port even if it ignores pauses */
 	bool tests_mtu; /* its partner's MTU matters, and not its speed */
 	bool all_priorities; /* one case covers every lossless priority */
+	bool also_without_pfc; /* it has another procedure for a queue that no pause holds */
 };
+
+/* What the test needs for a queue that pauses hold, or for one that they do not. */
+static inline unsigned int weir_test_needs(const struct weir_test *test, bool has_pfc)
+{
+	const unsigned int pfc = WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_STORMS | WEIR_NEEDS_PAUSES_SEEN;
+
+	return has_pfc || !test->also_without_pfc ? test->needs : test->needs & ~pfc;
+}
 
 /* Whether each port has a case, and so a verdict, of its own. */
 static inline bool weir_test_is_by_port(const struct weir_test *test)

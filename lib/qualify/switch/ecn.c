@@ -20,7 +20,7 @@ static int fill_not_capable(struct weir_ecn_rig *rig, uint64_t depth_bytes,
 
 		const int rc = weir_ecn_run_full(rig, fill);
 
-		if (rc != 0 || attempts == 1 || fill->lost_frames == 0)
+		if (rc != 0 || attempts == 1 || fill->lost_frames == 0 || !rig->by_pause)
 			return rc;
 	}
 }
@@ -40,12 +40,15 @@ static int test_not_capable(struct weir_ecn_rig *rig)
 	weir_case_measured(c, "ecn_marked_frames", (double)fill.altered_frames, NAN);
 	weir_case_expected(c, "ecn_marked_frames", 0);
 	weir_case_measured(c, "lost_frames", (double)fill.lost_frames, NAN);
-	weir_case_expected(c, "lost_frames", 0);
 	if (fill.altered_frames > 0)
 		weir_case_fail(c,
 			       "%" PRIu64 " of %" PRIu64
 			       " frames that were not ECN-capable were marked",
 			       fill.altered_frames, fill.sent_frames);
+	/* In a lossy queue, WRED drops the frames that it cannot mark. */
+	if (!rig->by_pause)
+		return 0;
+	weir_case_expected(c, "lost_frames", 0);
 	if (fill.lost_frames > 0)
 		weir_case_fail(c,
 			       "%" PRIu64 " of %" PRIu64
@@ -145,9 +148,9 @@ static int before_pfc(struct weir_case *c)
 
 const struct weir_test weir_ecn_tests[] = {
 	{"ecn-curve", "the marking curve: Kmin, Kmax and Pmax", 2, NEEDS, curve,
-	 .most_ports = WEIR_ECN_MAX_SENDERS + 1},
+	 .most_ports = WEIR_ECN_MAX_SENDERS + 1, .also_without_pfc = true},
 	{"ecn-not-capable", "frames that are not ECN-capable stay unmarked", 2, NEEDS, not_capable,
-	 .most_ports = WEIR_ECN_MAX_SENDERS + 1},
+	 .most_ports = WEIR_ECN_MAX_SENDERS + 1, .also_without_pfc = true},
 	{"ecn-before-pfc", "marking starts before PFC", 2, NEEDS, before_pfc, .most_ports = 3},
 	{0},
 };

@@ -130,10 +130,11 @@ static void judge_depth(const struct weir_ecn_rig *rig, const char *what, const 
 			const struct weir_estimate *found, double expected_bytes)
 {
 	const double frame_bytes = frame_at(rig, found->value);
+	const double error_bytes = found->error + (double)rig->at_dequeue.error_bytes;
 
 	judge_figure(rig, what, key,
 		     (struct weir_estimate){.value = found->value,
-					    .error = fmax(found->error, frame_bytes)},
+					    .error = fmax(error_bytes, frame_bytes)},
 		     expected_bytes,
 		     fmax(DEPTH_TOLERANCE * expected_bytes, TOLERATED_FRAMES * frame_bytes));
 }

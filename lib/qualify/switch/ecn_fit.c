@@ -6,9 +6,8 @@
  */
 #include "qualify/switch/ecn_fit.h"
 
-#include <errno.h>
+#include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Half of the 99.9% point of chi-squared with one degree of freedom. */
@@ -43,33 +42,32 @@ struct ramp {
 /* These set one of the ramp's parameters, and return the log-likelihood. */
 typedef double likelihood(struct ramp *ramp, double value);
 
-int weir_ecn_tally_reach(struct weir_ecn_tally *tally, uint64_t depth_bytes)
+void weir_ecn_tally_reach(struct weir_ecn_tally *tally, uint64_t depth_bytes)
 {
-	const uint64_t length = depth_bytes / tally->step_bytes + 1;
+	const uint32_t length = (uint32_t)(depth_bytes / tally->step_bytes + 1);
 
 	if (length <= tally->length)
-		return 0;
-
-	struct weir_ecn_count *at =
-		length <= UINT32_MAX ? reallocarray(tally->at, length, sizeof(*at)) : NULL;
-
-	if (at == NULL)
-		return -ENOMEM;
-	memset(at + tally->length, 0, (length - tally->length) * sizeof(*at));
-	tally->at = at;
-	tally->length = (uint32_t)length;
-	return 0;
+		return;
+	tally->at = g_renew(struct weir_ecn_count, tally->at, length);
+	memset(tally->at + tally->length, 0, (length - tally->length) * sizeof(*tally->at));
+	tally->length = length;
 }
 
+/*
+ * Bins the depths up to Kmax. Those just below it are left out if depths are inexact: they hold
+ * frames that were really beyond Kmax, whose marks would pass for a higher Pmax.
+ */
 static void gather(struct ramp *ramp, const struct weir_ecn_tally *tally)
 {
+	const uint64_t margin = 2 * tally->error_bytes / tally->step_bytes;
+
 	ramp->bin_count = 0;
 	ramp->first_mark = NAN;
-	for (uint64_t depth = 0; depth <= ramp->kmax;) {
+	for (uint64_t depth = 0; depth + margin <= ramp->kmax;) {
 		const uint64_t last = depth + depth / BINS_PER_DEPTH;
 		double frames = 0, marked = 0, depths = 0;
 
-		for (; depth <= last && depth <= ramp->kmax; depth++) {
+		for (; depth <= last && depth + margin <= ramp->kmax; depth++) {
 			frames += tally->at[depth].frames;
 			marked += tally->at[depth].marked;
 			depths += (double)depth * tally->at[depth].frames;

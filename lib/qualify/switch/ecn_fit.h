@@ -10,17 +10,18 @@ struct weir_ecn_count {
 	uint32_t marked;
 };
 
-/* Set `step_bytes` and zero the rest. Free `at`. */
+/* Set `step_bytes` and zero the rest. g_free() `at`. */
 struct weir_ecn_tally {
 	uint64_t step_bytes;
 	struct weir_ecn_count *at; /* by depth, in steps */
 	uint32_t length; /* up to the deepest frame */
+	uint64_t error_bytes; /* how far a frame's true depth may be from where it is counted */
 	uint64_t marked_frames;
 	double marked_depth_bytes; /* summed over them */
 };
 
-/* Makes room for frames up to this depth. Fails only for memory. */
-int weir_ecn_tally_reach(struct weir_ecn_tally *tally, uint64_t depth_bytes);
+/* Makes room for frames up to this depth. */
+void weir_ecn_tally_reach(struct weir_ecn_tally *tally, uint64_t depth_bytes);
 
 static inline void weir_ecn_tally_add(struct weir_ecn_tally *tally, uint64_t depth_bytes,
 				      bool marked)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/switch/ecn_rounds.h"
 
+#include <glib.h>
+
 #include "base/macros.h"
 #include "base/units.h"
 
@@ -16,6 +18,11 @@
 #define ATTEMPTS 6
 /* So many that a device which keeps to the lab would not leave them all out. */
 #define CONVINCING_MARKS 20
+/* A round of overload counts if its depths are right to this share of Kmin, or to a few frames. */
+#define OVERLOAD_ERROR_SHARE 0.05
+#define OVERLOAD_ERROR_FRAMES 2
+/* Live, overload uses frames that last this long on the wall clock, so that the tester keeps up. */
+#define LIVE_FRAME_PS (500 * WEIR_NS)
 
 struct round {
 	const struct weir_trial_storm *storm;
@@ -29,6 +36,7 @@ struct upsets {
 	unsigned int vanished;
 	unsigned int leaked;
 	unsigned int overlapped;
+	unsigned int mistimed; /* in overload, frames did not arrive when predicted */
 };
 
 bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c)
@@ -37,20 +45,25 @@ bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c)
 
 	*rig = (struct weir_ecn_rig){
 		.c = c,
+		.by_pause = weir_bench_obeys_pause(c->bench, WEIR_ECN_RECEIVER, c->priority),
 		.at_dequeue.step_bytes = step_bytes,
 		.at_enqueue.step_bytes = step_bytes,
-		.one_sender_bytes = weir_bench_threshold_bytes(c->bench, 1, c->priority, 1),
 	};
-	if (weir_bench_hold_limit_ps(c->bench) > 3 * weir_bench_settle_ps(c->bench))
-		return true;
-	weir_case_skip(c, "the watchdog leaves too little time to hold and fill a queue");
-	return false;
+	if (rig->by_pause)
+		rig->one_sender_bytes = weir_bench_threshold_bytes(c->bench, 1, c->priority, 1);
+	if (rig->by_pause &&
+	    weir_bench_hold_limit_ps(c->bench) <= 3 * weir_bench_settle_ps(c->bench))
+		weir_case_skip(c, "the watchdog leaves too little time to hold and fill a queue");
+	else if (!rig->by_pause && !weir_overload_init(&rig->overload, c->bench))
+		weir_case_skip(c, "no pause holds the queue, and the other ports are too few or "
+				  "too slow to overload it");
+	return !c->skipped;
 }
 
 void weir_ecn_rig_free(struct weir_ecn_rig *rig)
 {
-	free(rig->at_dequeue.at);
-	free(rig->at_enqueue.at);
+	g_free(rig->at_dequeue.at);
+	g_free(rig->at_enqueue.at);
 }
 
 const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig)
@@ -76,7 +89,13 @@ static uint32_t choose_frame_bytes(const struct weir_ecn_rig *rig, uint64_t dept
 		most_bytes = RTE_MIN(most_bytes,
 				     weir_bench_max_frame_bytes(bench, from, WEIR_ECN_RECEIVER));
 
-	const uint64_t steps = RTE_MIN(depth_bytes / ROUND_FRAMES, most_bytes) / step_bytes;
+	const uint64_t least_bytes =
+		bench->live && !rig->by_pause
+			? weir_ps_to_bytes((uint64_t)((double)LIVE_FRAME_PS / bench->slowdown),
+					   weir_bench_speed_bps(bench, WEIR_ECN_RECEIVER))
+			: 0;
+	const uint64_t wanted_bytes = RTE_MAX(depth_bytes / ROUND_FRAMES, least_bytes);
+	const uint64_t steps = RTE_MIN(wanted_bytes, most_bytes) / step_bytes;
 
 	return (uint32_t)RTE_MIN(RTE_MAX(steps, UINT64_C(1)) * step_bytes - FCS_BYTES, most_bytes);
 }
@@ -86,15 +105,19 @@ uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_rig *rig, uint64_t de
 	return weir_bench_charge_bytes(rig->c->bench, choose_frame_bytes(rig, depth_bytes));
 }
 
+static uint64_t depth_frames(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill)
+{
+	return RTE_MAX(fill->depth_bytes / weir_ecn_frame_charge_bytes(rig, fill->depth_bytes),
+		       (uint64_t)LEAST_ROUND_FRAMES);
+}
+
 /* Returns the trial's length. */
-static uint64_t plan(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill,
-		     unsigned int senders, struct weir_trial *trial)
+static uint64_t plan_pauses(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill,
+			    unsigned int senders, struct weir_trial *trial)
 {
 	const struct weir_bench *bench = rig->c->bench;
 	const uint32_t frame_bytes = choose_frame_bytes(rig, fill->depth_bytes);
-	const uint64_t total =
-		RTE_MAX(fill->depth_bytes / weir_bench_charge_bytes(bench, frame_bytes),
-			(uint64_t)LEAST_ROUND_FRAMES);
+	const uint64_t total = depth_frames(rig, fill);
 	const uint64_t frames = RTE_MIN(WEIR_DIV_CEIL(total, senders), WEIR_TRIAL_TRACE_FRAMES);
 	const uint64_t settle_ps = weir_bench_settle_ps(bench);
 	uint64_t fill_ps = 0, rounds = fill->rounds != 0 ? fill->rounds : TRIAL_FRAMES / total + 1;
@@ -177,18 +200,20 @@ static const struct weir_arrival_record *take(const struct round *round, uint32_
 	return &round->streams[first].trace->arrivals[taken[first]++];
 }
 
-static int tally_round(struct weir_ecn_tally *tally, const struct round *round, uint64_t frames,
-		       bool at_dequeue)
+static bool is_marked(uint8_t traffic_class)
+{
+	return (traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
+}
+
+static void tally_round(struct weir_ecn_tally *tally, const struct round *round, uint64_t frames,
+			bool at_dequeue)
 {
 	uint32_t taken[WEIR_ECN_MAX_SENDERS] = {0};
 
-	if (weir_ecn_tally_reach(tally, (frames - 1) * round->charge_bytes) != 0)
-		return -ENOMEM;
+	weir_ecn_tally_reach(tally, (frames - 1) * round->charge_bytes);
 	for (uint64_t n = 0; n < frames; n++)
 		weir_ecn_tally_add(tally, (at_dequeue ? frames - 1 - n : n) * round->charge_bytes,
-				   (take(round, taken, at_dequeue)->traffic_class &
-				    WEIR_ECN_MASK) == WEIR_ECN_CE);
-	return 0;
+				   is_marked(take(round, taken, at_dequeue)->traffic_class));
 }
 
 /* How many frames had been sent when the device first paused a sender; 0 if it did not. */
@@ -217,17 +242,15 @@ static uint64_t frames_before_pause(const struct weir_trial *trial, const struct
 	return frames;
 }
 
-static int read_round(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
-		      const struct weir_trial *trial, const struct round *round)
+static void count_frames(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+			 const struct weir_trial_stream *streams, unsigned int senders)
 {
 	const unsigned int sent_bits = fill->not_ect ? WEIR_ECN_NOT_ECT : WEIR_ECN_ECT0;
-	const uint64_t paused_bytes = frames_before_pause(trial, round) * round->charge_bytes;
-	uint64_t frames = 0;
 
-	for (unsigned int i = 0; i < round->senders; i++) {
-		const struct weir_stream_trace *trace = round->streams[i].trace;
+	for (unsigned int i = 0; i < senders; i++) {
+		const struct weir_stream_trace *trace = streams[i].trace;
 
-		frames += trace->arrival_count;
+		rig->frames += trace->arrival_count;
 		fill->sent_frames += trace->sent_count;
 		fill->lost_frames +=
 			trace->sent_count - RTE_MIN(trace->arrival_count, trace->sent_count);
@@ -235,27 +258,38 @@ static int read_round(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 			fill->altered_frames +=
 				(trace->arrivals[n].traffic_class & WEIR_ECN_MASK) != sent_bits;
 	}
+	rig->rounds++;
+}
+
+static void read_round(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+		       const struct weir_trial *trial, const struct round *round)
+{
+	const uint64_t paused_bytes = frames_before_pause(trial, round) * round->charge_bytes;
+	const uint64_t frames_before = rig->frames;
+
+	count_frames(rig, fill, round->streams, round->senders);
+
+	const uint64_t frames = rig->frames - frames_before;
+
 	fill->reached_bytes = RTE_MAX(fill->reached_bytes, frames * round->charge_bytes);
+	fill->limited_by_device |= paused_bytes != 0;
 	if (paused_bytes != 0 &&
 	    (fill->paused_at_bytes == 0 || paused_bytes < fill->paused_at_bytes))
 		fill->paused_at_bytes = paused_bytes;
-	rig->rounds++;
-	rig->frames += frames;
-	if (!fill->not_ect && (tally_round(&rig->at_dequeue, round, frames, true) != 0 ||
-			       tally_round(&rig->at_enqueue, round, frames, false) != 0))
-		return WEIR_NO_MEMORY(rig->c->err);
-	return 0;
+	if (!fill->not_ect) {
+		tally_round(&rig->at_dequeue, round, frames, true);
+		tally_round(&rig->at_enqueue, round, frames, false);
+	}
 }
 
 /* A round counts if it had the queue to itself, and none of it got out before the release. */
-static int read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
-		       const struct weir_trial *trial, struct upsets *upsets)
+static void read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+			const struct weir_trial *trial, struct upsets *upsets)
 {
 	const unsigned int senders = trial->stream_count / trial->storm_count;
 	uint64_t busy_ps = 0;
-	int rc = 0;
 
-	for (unsigned int i = 0; rc == 0 && i < trial->storm_count; i++) {
+	for (unsigned int i = 0; i < trial->storm_count; i++) {
 		const struct weir_trial_stream *streams = &trial->streams[(size_t)i * senders];
 		const struct round round = {
 			&trial->storms[i], streams, senders,
@@ -272,19 +306,109 @@ static int read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 		else if (busy_ps >= streams->start_ps || last_ps >= next_ps)
 			upsets->overlapped++;
 		else
-			rc = read_round(rig, fill, trial, &round);
+			read_round(rig, fill, trial, &round);
 		busy_ps = RTE_MAX(busy_ps, last_ps);
 	}
+}
+
+static int run_paused(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct upsets *upsets)
+{
+	const unsigned int overlapped_before = upsets->overlapped;
+	const unsigned int senders = fill->senders
+					     ?: fill->depth_bytes <= rig->one_sender_bytes
+						? 1
+						: most_senders(rig->c->bench);
+	struct weir_trial trial = {0};
+
+	rig->spent_ps += plan_pauses(rig, fill, senders, &trial);
+
+	const int rc = weir_case_run(rig->c, &trial);
+
+	if (rc == 0)
+		read_rounds(rig, fill, &trial, upsets);
+	if (2 * (upsets->overlapped - overlapped_before) > trial.storm_count)
+		rig->patience += rig->patience < MOST_PATIENCE;
 	return rc;
 }
 
-/* A stall upsets rounds in all manner of ways, and a faulty device in one. */
-static int blame(struct weir_case *c, const struct upsets *upsets)
+static void tally_overload(struct weir_ecn_rig *rig, const struct weir_overload_round *round,
+			   uint64_t charge_bytes)
 {
-	if (upsets->overlapped > 0 || upsets->vanished + upsets->leaked < ATTEMPTS)
+	/* A frame that joins just as another leaves may be counted on either side of it. */
+	const uint64_t error_bytes = (round->error_frames + 1) * charge_bytes;
+
+	rig->at_dequeue.error_bytes = RTE_MAX(rig->at_dequeue.error_bytes, error_bytes);
+	rig->at_enqueue.error_bytes = rig->at_dequeue.error_bytes;
+	weir_ecn_tally_reach(&rig->at_dequeue, (round->peak_frames - 1) * charge_bytes);
+	weir_ecn_tally_reach(&rig->at_enqueue, (round->peak_frames - 1) * charge_bytes);
+	for (uint32_t n = 0; n < round->frame_count; n++) {
+		const struct weir_queued_frame *frame = &round->frames[n];
+		const bool marked = is_marked(frame->traffic_class);
+
+		weir_ecn_tally_add(&rig->at_dequeue, frame->frames_behind * charge_bytes, marked);
+		weir_ecn_tally_add(&rig->at_enqueue, frame->frames_ahead * charge_bytes, marked);
+	}
+}
+
+static void read_overload(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+			  const struct weir_trial *trial, unsigned int first, struct upsets *upsets)
+{
+	const struct weir_overload_round round =
+		weir_overload_read(&rig->overload, rig->c->bench, trial, first);
+	const uint64_t charge_bytes = weir_ecn_frame_charge_bytes(rig, fill->depth_bytes);
+
+	if (round.frame_count == 0) {
+		upsets->vanished++;
+	} else if (round.error_frames > OVERLOAD_ERROR_FRAMES &&
+		   (double)(round.error_frames * charge_bytes) >
+			   OVERLOAD_ERROR_SHARE * (double)weir_ecn_lab(rig->c)->kmin_bytes) {
+		upsets->mistimed++;
+	} else {
+		count_frames(rig, fill, &trial->streams[first], rig->overload.senders);
+		fill->reached_bytes =
+			RTE_MAX(fill->reached_bytes, round.peak_frames * charge_bytes);
+		fill->limited_by_device |=
+			fill->lost_frames > 0 || trial->streams[first].paused_ps > 0;
+		if (!fill->not_ect)
+			tally_overload(rig, &round, charge_bytes);
+	}
+	g_free(round.frames);
+}
+
+static int run_overloaded(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+			  struct upsets *upsets)
+{
+	const unsigned int senders = rig->overload.senders;
+	const uint64_t frames = depth_frames(rig, fill);
+	const struct weir_trial_stream stream = {
+		.to = WEIR_ECN_RECEIVER,
+		.priority = rig->c->priority,
+		.frame_bytes = choose_frame_bytes(rig, fill->depth_bytes),
+		.not_ect = fill->not_ect,
+		.traced = true,
+	};
+	struct weir_trial trial = {0};
+
+	rig->spent_ps += weir_overload_plan(&rig->overload, rig->c->bench, stream, frames,
+					    fill->rounds ?: TRIAL_FRAMES / frames + 1, &trial);
+
+	const int rc = weir_case_run(rig->c, &trial);
+
+	for (unsigned int first = senders; rc == 0 && first < trial.stream_count; first += senders)
+		read_overload(rig, fill, &trial, first, upsets);
+	return rc;
+}
+
+/* No round counted. A stall upsets rounds in all manner of ways, and a faulty device in one. */
+static int explain_upsets(struct weir_case *c, const struct upsets *upsets)
+{
+	if (upsets->mistimed > 0)
+		weir_case_skip(c, "frames did not leave the queue steadily at the port's speed, so "
+				  "its depth is not known");
+	else if (upsets->overlapped > 0 || upsets->vanished + upsets->leaked < ATTEMPTS)
 		return WEIR_FAIL(c->err, EAGAIN, "no round of filling and draining ended on time");
-	if (upsets->leaked == 0)
-		weir_case_fail(c, "the frames that were sent to a paused queue never arrived");
+	else if (upsets->leaked == 0)
+		weir_case_fail(c, "the frames that were sent to fill the queue never arrived");
 	else
 		weir_case_fail(
 			c, "frames reached %s while it was pausing them, so no queue can be built",
@@ -295,28 +419,16 @@ static int blame(struct weir_case *c, const struct upsets *upsets)
 int weir_ecn_run(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 {
 	const uint64_t rounds_before = rig->rounds;
-	unsigned int senders = fill->senders;
 	struct upsets upsets = {0};
 
-	if (senders == 0)
-		senders = fill->depth_bytes <= rig->one_sender_bytes ? 1
-								     : most_senders(rig->c->bench);
 	for (int i = 0; i < ATTEMPTS; i++) {
-		const unsigned int overlapped_before = upsets.overlapped;
-		struct weir_trial trial = {0};
+		const int rc = (rig->by_pause ? run_paused : run_overloaded)(rig, fill, &upsets);
 
-		rig->spent_ps += plan(rig, fill, senders, &trial);
 		rig->trials++;
-
-		const int rc =
-			weir_case_run(rig->c, &trial) ?: read_rounds(rig, fill, &trial, &upsets);
-
-		if (2 * (upsets.overlapped - overlapped_before) > trial.storm_count)
-			rig->patience += rig->patience < MOST_PATIENCE;
 		if (rc != 0 || rig->rounds > rounds_before)
 			return rc;
 	}
-	return blame(rig->c, &upsets);
+	return explain_upsets(rig->c, &upsets);
 }
 
 int weir_ecn_run_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
@@ -324,8 +436,7 @@ int weir_ecn_run_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 	for (int attempts = rig->c->bench->live ? ATTEMPTS : 1;; attempts--) {
 		const int rc = weir_ecn_run(rig, fill);
 
-		if (rc != 0 || attempts == 1 || weir_ecn_is_full(fill) ||
-		    fill->paused_at_bytes != 0)
+		if (rc != 0 || attempts == 1 || weir_ecn_is_full(fill) || fill->limited_by_device)
 			return rc;
 	}
 }
@@ -376,11 +487,9 @@ int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn
 	if (tally->marked_frames > 0)
 		return 0;
 	weir_format_size((double)weir_ecn_tally_deepest_bytes(tally), depth);
-	if (fill->paused_at_bytes == 0 && expected_marks(tally, weir_ecn_lab(c)) < CONVINCING_MARKS)
-		return WEIR_FAIL(c->err, EAGAIN,
-				 "the tester could build a queue of only %s in the time that it "
-				 "may hold one",
-				 depth);
+	if (!fill->limited_by_device && expected_marks(tally, weir_ecn_lab(c)) < CONVINCING_MARKS)
+		return WEIR_FAIL(c->err, EAGAIN, "the tester could build a queue of only %s%s",
+				 depth, rig->by_pause ? " in the time that it may hold one" : "");
 	weir_case_fail(c, "no ECN-capable frame was marked, in a queue of up to %s", depth);
 	return WEIR_ECN_JUDGED;
 }

@@ -1,22 +1,27 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The stimulus of the ECN tests. In a round, the first port pauses its queue, the next ports fill
- * it, and it is released. Nothing joins the queue while it drains, so a frame's place among the
- * arrivals says how much was behind it as it left, and its place among the frames sent says how
- * much was ahead of it as it joined. Neither depends on a clock.
+ * The stimulus of the ECN tests: rounds, in each of which port 0's queue is filled and drained.
+ *
+ * Where the port obeys PFC, the tester pauses the queue, the next ports fill it, and it is
+ * released. Nothing joins the queue while it drains, so a frame's place among the arrivals says how
+ * much was behind it as it left, and its place among the frames sent says how much was ahead of it
+ * as it joined. Neither depends on a clock. Any other queue is filled by overload: see overload.h.
  */
 #pragma once
 
 #include "qualify/harness/test.h"
 #include "qualify/switch/ecn_fit.h"
+#include "qualify/switch/overload.h"
 
 /* Port 0 is under test, and those after it send. */
 #define WEIR_ECN_RECEIVER 0
-#define WEIR_ECN_MAX_SENDERS 8
+#define WEIR_ECN_MAX_SENDERS WEIR_OVERLOAD_MAX_SENDERS
 
 /* All that a test has seen so far. */
 struct weir_ecn_rig {
 	struct weir_case *c;
+	bool by_pause; /* if not, queues are filled by `overload` */
+	struct weir_overload overload;
 	struct weir_ecn_tally at_dequeue;
 	struct weir_ecn_tally at_enqueue;
 	uint64_t one_sender_bytes; /* a fill that goes deeper takes every sender */
@@ -33,10 +38,10 @@ struct weir_ecn_fill {
 	unsigned int rounds; /* 0: as many as fit in a trial */
 	bool not_ect; /* such frames are left out of the tallies */
 
-	/* What happened, in the rounds in which the queue was held. */
+	/* What happened, in the rounds that counted. */
 	uint64_t reached_bytes;
-	uint64_t
-		paused_at_bytes; /* the least that had been sent when a pause came; 0 without one */
+	bool limited_by_device; /* it paused a sender or dropped a frame, so the queue was full */
+	uint64_t paused_at_bytes; /* the least that had been sent when a pause came, or 0 */
 	uint64_t sent_frames;
 	uint64_t lost_frames;
 	uint64_t altered_frames; /* that came with other ECN bits than they were sent with */
@@ -48,7 +53,7 @@ static inline const struct weir_ecn_spec *weir_ecn_lab(const struct weir_case *c
 	return &weir_bench_class(c->bench, WEIR_ECN_RECEIVER, c->priority)->ecn;
 }
 
-/* Skips the case and returns false if the watchdog leaves no time for a round. */
+/* Skips the case and returns false if the lab leaves no way to fill the queue. */
 bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c);
 void weir_ecn_rig_free(struct weir_ecn_rig *rig);
 
@@ -71,7 +76,7 @@ static inline double weir_ecn_lab_probability(const struct weir_ecn_spec *lab, u
 	       (double)(lab->kmax_bytes - lab->kmin_bytes);
 }
 
-/* The rest return what weir_case_run() does, or this once they have failed the case. */
+/* The rest return what weir_case_run() does, or this once they have failed or skipped the case. */
 #define WEIR_ECN_JUDGED 1
 
 /* Plays a trial in which at least one round counts. */

@@ -5,6 +5,7 @@ sources += files(
   'ecn_fit.c',
   'ecn_rounds.c',
   'latency.c',
+  'overload.c',
   'pfc.c',
   'pfc_fill.c',
   'pfc_obey.c',

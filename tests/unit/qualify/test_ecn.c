@@ -60,12 +60,16 @@ static bool filter(void *context, uint32_t port, struct rte_mbuf *frame, UNUSED 
 }
 
 /* The switch itself marks nothing. Returns the test's entry in the result. */
-static json_t *qualify(const char *name, enum quirk quirk)
+static json_t *qualify(const char *name, enum quirk quirk, bool lossless)
 {
-	const char *const off = "classes.roce.ecn.enabled=false";
-	const struct weir_spec_source source = {.lab_path = SOURCE_ROOT "/config/qualify-1g.cfg"};
+	const char *const overrides[] = {lossless ? "classes.roce.lossless=true"
+						  : "classes.roce.lossless=false",
+					 "classes.roce.ecn.enabled=false"};
+	const struct weir_spec_source source = {.lab_path = SOURCE_ROOT "/config/qualify-1g.cfg",
+						.overrides = overrides,
+						.override_count = 1};
 	const struct weir_spec_source faulty = {
-		.lab_path = source.lab_path, .overrides = &off, .override_count = 1};
+		.lab_path = source.lab_path, .overrides = overrides, .override_count = 2};
 	struct weir_spec spec, actual;
 	struct device device = {.quirk = quirk, .lab = &spec.lab};
 	const struct weir_run_options run = {.seed = 1, .duration_ps = WEIR_NEVER, .slowdown = 1};
@@ -97,9 +101,9 @@ static double measured(const json_t *test, const char *key)
 	return json_number_value(json_object_get(json_object_get(test, "measured"), key));
 }
 
-static void marking_at_enqueue_is_recognised_and_fitted(UNUSED void **state)
+static void assert_fitted_at_enqueue(bool lossless)
 {
-	json_t *test = qualify("ecn-curve", MARKS_AT_ENQUEUE);
+	json_t *test = qualify("ecn-curve", MARKS_AT_ENQUEUE, lossless);
 
 	assert_string_equal(weir_result_text(test, "verdict"), "pass");
 	assert_string_equal(weir_result_text(test, "marks_at"), "enqueue");
@@ -109,9 +113,15 @@ static void marking_at_enqueue_is_recognised_and_fitted(UNUSED void **state)
 	json_decref(test);
 }
 
-static void assert_fails(enum quirk quirk, const char *key)
+static void marking_at_enqueue_is_recognised_and_fitted(UNUSED void **state)
 {
-	json_t *test = qualify("ecn-not-capable", quirk);
+	assert_fitted_at_enqueue(true);
+	assert_fitted_at_enqueue(false);
+}
+
+static void assert_fails(enum quirk quirk, bool lossless, const char *key)
+{
+	json_t *test = qualify("ecn-not-capable", quirk, lossless);
 
 	assert_string_equal(weir_result_text(test, "verdict"), "fail");
 	assert_int_equal(
@@ -124,8 +134,9 @@ static void assert_fails(enum quirk quirk, const char *key)
 
 static void frames_that_are_not_capable_must_be_left_alone(UNUSED void **state)
 {
-	assert_fails(MARKS_NOT_CAPABLE, "ecn_marked_frames");
-	assert_fails(DROPS_NOT_CAPABLE, "lost_frames");
+	assert_fails(MARKS_NOT_CAPABLE, true, "ecn_marked_frames");
+	assert_fails(MARKS_NOT_CAPABLE, false, "ecn_marked_frames");
+	assert_fails(DROPS_NOT_CAPABLE, true, "lost_frames");
 }
 
 int main(void)
