@@ -32,10 +32,10 @@ static int add_class(json_t *classes, const struct weir_class_spec *traffic, int
 		"limit_bytes", (json_int_t)traffic->limit_bytes, "headroom_bytes",
 		size_or_null(traffic->headroom_bytes), "xon_bytes", (json_int_t)traffic->xon_bytes,
 		"xon_offset_bytes", size_or_null(traffic->xon_offset_bytes));
-	int status = 0;
+	int status = traffic->watchdog ? 0 : json_object_set_new(row, "watchdog", json_false());
 
 	if (traffic->ecn.enabled)
-		status = json_object_set_new(
+		status |= json_object_set_new(
 			row, "ecn",
 			json_pack("{s:I, s:I, s:f}", "kmin_bytes",
 				  (json_int_t)traffic->ecn.kmin_bytes, "kmax_bytes",

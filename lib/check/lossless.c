@@ -387,6 +387,21 @@ static void find_no_watchdog(struct finding *f, uint32_t index)
 		      "%s has no PFC watchdog, so one stuck receiver can stop a lossless class for "
 		      "good; set watchdog.enabled = true",
 		      node->name);
+	for (uint32_t i = 0; node->kind == WEIR_NODE_SWITCH && i < node->port_count; i++) {
+		const struct weir_class_spec *classes =
+			weir_port_classes(f->lab, node->first_port + i);
+
+		WEIR_FOR_EACH_BIT(p, weir_classes_lossless(classes)) {
+			if (node->sw.watchdog.enabled && !classes[p].watchdog) {
+				FOUND(f,
+				      "the PFC watchdog of %s leaves class %s out, so one stuck "
+				      "receiver can stop it for good; set the class's watchdog = "
+				      "true",
+				      node->name, classes[p].name);
+				return;
+			}
+		}
+	}
 }
 
 static int append(json_t *warnings, const char *kind, const struct finding *f)

@@ -21,6 +21,7 @@ struct weir_sonic_profile {
 	double alpha; /* or 0 */
 	double limit_bytes; /* or 0 */
 	double pool_bytes; /* or 0 */
+	bool estimated; /* the files do not give it, so it is a stand-in */
 };
 
 /* A queue, with the priority that pauses it and the priority group that feeds it. */
@@ -31,6 +32,8 @@ struct weir_sonic_class {
 	bool used;
 	bool lossless;
 	bool strict;
+	bool unwatched; /* the port has a watchdog, and pfcwd_sw_enable leaves this priority out */
+	bool pcp_remapped; /* the PCP of its number goes to another class */
 	double weight; /* or 0 */
 	double kmin_bytes;
 	double kmax_bytes; /* 0 without ECN */
@@ -82,6 +85,7 @@ struct weir_sonic {
 	unsigned int cell_bytes;
 	unsigned int spectrum; /* the generation of an NVIDIA chip, or 0 */
 	double shared_bytes;
+	bool shared_is_estimated;
 	double headroom_pool_bytes;
 	int status;
 	struct weir_error *err;

@@ -136,6 +136,7 @@ struct demand {
 	double profile_bytes; /* their reserves, and headroom that is not pooled */
 	double chip_bytes; /* what the dynamic model sets aside besides */
 	double pooled_headroom_bytes; /* before over-subscription */
+	bool estimated; /* some of the profiles are stand-ins */
 };
 
 static void add_demand(struct weir_sonic *s, const struct weir_sonic_port *port,
@@ -160,6 +161,7 @@ static void add_demand(struct weir_sonic *s, const struct weir_sonic_port *port,
 				 : weir_sonic_read_profile(s, group);
 
 		xoff += profile.xoff_bytes;
+		demand->estimated |= profile.estimated;
 		demand->profile_bytes += weir_sonic_reserve_bytes(&profile, pooled) +
 					 weir_sonic_read_profile(s, queue).size_bytes;
 		if (group != NULL && !lossless)
@@ -186,6 +188,7 @@ static void size_shared(struct weir_sonic *s, const char *pool, const struct dem
 
 	if (pool == NULL || (size == 0 && memory == 0)) {
 		s->shared_bytes = DEFAULT_SHARED_BYTES;
+		s->shared_is_estimated = true;
 		WEIR_SONIC_ASSUME(s, "a shared buffer of %d MiB, since BUFFER_POOL gives none",
 				  DEFAULT_SHARED_BYTES >> 20);
 	} else if (size > 0 && (memory == 0 || size < memory)) {
@@ -194,12 +197,14 @@ static void size_shared(struct weir_sonic *s, const char *pool, const struct dem
 				  pool);
 	} else if (left > 0) {
 		s->shared_bytes = left;
+		s->shared_is_estimated = demand->estimated;
 		WEIR_SONIC_ASSUME(s,
 				  "%s %s, so what the ports take comes out of the chip's memory: "
 				  "about %.0f bytes are shared",
 				  pool, size > 0 ? "is as large as the chip" : "has no size", left);
 	} else {
 		s->shared_bytes = size ?: memory;
+		s->shared_is_estimated = true;
 		WEIR_SONIC_WARN(s,
 				"the ports' reserves and headroom leave nothing of %s; the lab "
 				"shares %.0f bytes, and has them on top",
@@ -251,6 +256,7 @@ void weir_sonic_plan_buffer(struct weir_sonic *s)
 			&s->wired[i / WEIR_PRIORITIES]->qos.classes[i % WEIR_PRIORITIES];
 
 		fit_to_shared(s, &class->buffer);
+		class->buffer.estimated |= s->shared_is_estimated && class->buffer.limit_bytes == 0;
 		if (class->lossless && class->buffer.xon_offset_bytes < 0)
 			WEIR_SONIC_ASSUME(s, "without an xon_offset, a port resumes two frames "
 					     "below its threshold");

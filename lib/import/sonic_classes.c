@@ -127,10 +127,12 @@ static void classify(struct weir_sonic *s, struct weir_sonic_qos *qos, const str
 		const struct weir_sonic_class *class =
 			place(s, qos, maps, map(s, "DOT1P_TO_TC_MAP", maps->pcp_to_tc, pcp));
 
-		if (class != &qos->classes[pcp])
-			WEIR_SONIC_LEAVE_OUT(
-				s, "PCP %u going to priority %d: in weir a PCP is its priority",
-				pcp, (int)(class - qos->classes));
+		qos->classes[pcp].pcp_remapped = class != &qos->classes[pcp];
+		if (qos->classes[pcp].pcp_remapped)
+			WEIR_SONIC_LEAVE_OUT(s,
+					     "PCP %u going to priority %d: in weir a PCP is its "
+					     "priority, so qualify does not send it",
+					     pcp, (int)(class - qos->classes));
 	}
 	for (unsigned int dscp = 0; maps->dscp_to_tc != NULL && dscp < WEIR_DSCPS; dscp++)
 		place(s, qos, maps, map(s, "DSCP_TO_TC_MAP", maps->dscp_to_tc, dscp))->dscps |=
@@ -218,6 +220,7 @@ static void read_buffer(struct weir_sonic *s, const struct weir_sonic_port *port
 		class->buffer = weir_sonic_read_profile(s, name);
 	else
 		WEIR_SONIC_ASSUME(s, "weir's default alpha for lossy queues with no profile");
+	class->buffer.estimated |= !class->lossless && name == NULL;
 }
 
 static void read_watchdog(struct weir_sonic *s, struct weir_sonic_port *port, unsigned int lossless)
@@ -253,9 +256,8 @@ static void read_watchdog(struct weir_sonic *s, struct weir_sonic_port *port, un
 		qos->restore_ms = 2 * qos->detect_ms;
 		WEIR_SONIC_ASSUME(s, "a restoration_time of twice the detection_time");
 	}
-	if (watched != lossless)
-		WEIR_SONIC_LEAVE_OUT(
-			s, "pfcwd_sw_enable: weir's watchdog has every lossless priority");
+	WEIR_FOR_EACH_BIT(p, lossless & ~watched)
+		qos->classes[p].unwatched = qos->classes[p].lossless;
 }
 
 void weir_sonic_read_qos(struct weir_sonic *s, struct weir_sonic_port *port)
@@ -313,7 +315,7 @@ static bool same_buffer(const struct weir_sonic_profile *a, const struct weir_so
 	return a->size_bytes == b->size_bytes && a->xon_bytes == b->xon_bytes &&
 	       a->xoff_bytes == b->xoff_bytes && a->xon_offset_bytes == b->xon_offset_bytes &&
 	       a->alpha == b->alpha && a->limit_bytes == b->limit_bytes &&
-	       a->pool_bytes == b->pool_bytes;
+	       a->pool_bytes == b->pool_bytes && a->estimated == b->estimated;
 }
 
 unsigned int weir_sonic_qos_differences(const struct weir_sonic_qos *a,
@@ -326,8 +328,10 @@ unsigned int weir_sonic_qos_differences(const struct weir_sonic_qos *a,
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		const struct weir_sonic_class *x = &a->classes[p], *y = &b->classes[p];
 
-		mask |= (x->lossless != y->lossless) << WEIR_SONIC_CLASSES;
-		mask |= (x->dscps != y->dscps) << WEIR_SONIC_MAP;
+		mask |= (x->lossless != y->lossless || x->unwatched != y->unwatched)
+			<< WEIR_SONIC_CLASSES;
+		mask |= (x->dscps != y->dscps || x->pcp_remapped != y->pcp_remapped)
+			<< WEIR_SONIC_MAP;
 		if (!x->used || !y->used)
 			continue;
 		mask |= (x->strict != y->strict || x->weight != y->weight) << WEIR_SONIC_CLASSES;

@@ -219,6 +219,12 @@ struct weir_sonic_profile weir_sonic_lossless_profile(struct weir_sonic *s,
 
 	struct weir_sonic_profile profile = by_formula(s, port);
 
+	/* The formula is NVIDIA's. A missing row is no estimate: it is a fault for qualify to find.
+	 */
+	profile.estimated =
+		dynamic ? s->spectrum == 0 && strcasestr(weir_sonic_only_key(s, "ASIC_TABLE") ?: "",
+							 "mellanox") == NULL
+			: !has_lookup;
 	if (computed && given.alpha != 0)
 		profile.alpha = given.alpha;
 	return profile;

@@ -51,11 +51,11 @@ static json_t *class_keys(const struct weir_sonic *s, const struct weir_sonic_cl
 {
 	const struct weir_sonic_profile *buffer = &class->buffer;
 	json_t *keys = json_pack(
-		"{s:b, s:b, s:i, s:I, s:I, s:f, s:o}", "lossless", class->lossless, "strict",
-		class->strict, "weight", (int)class->weight ?: DEFAULT_WEIGHT, "reserve",
+		"{s:b, s:b, s:i, s:I, s:I, s:f, s:o, s:b, s:b}", "lossless", class->lossless,
+		"strict", class->strict, "weight", (int)class->weight ?: DEFAULT_WEIGHT, "reserve",
 		(json_int_t)weir_sonic_reserve_bytes(buffer, s->headroom_pool_bytes > 0), "limit",
 		(json_int_t)buffer->limit_bytes, "alpha", buffer->alpha ?: DEFAULT_ALPHA, "ecn",
-		ecn_keys(class));
+		ecn_keys(class), "watchdog", !class->unwatched, "estimated", buffer->estimated);
 
 	if (!class->lossless ||
 	    json_object_update_new(

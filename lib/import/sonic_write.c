@@ -67,6 +67,9 @@ static void put_class(const struct weir_sonic *s, FILE *out, unsigned int priori
 		put_dscps(out, class->dscps, priority);
 	fputs(class->lossless ? "    lossless   = true;\n" : "", out);
 	fputs(class->strict ? "    strict     = true;\n" : "", out);
+	fputs(class->unwatched ? "    watchdog   = false;\n" : "", out);
+	fputs(class->pcp_remapped ? "    pcp_remapped = true;\n" : "", out);
+	fputs(class->used && buffer->estimated ? "    estimated  = true;\n" : "", out);
 	put_whole(out, "weight", class->weight);
 	put_whole(out, "reserve", weir_sonic_reserve_bytes(buffer, s->headroom_pool_bytes > 0));
 	put_whole(out, "limit", buffer->limit_bytes);
@@ -88,7 +91,7 @@ static void put_classes(const struct weir_sonic *s, FILE *out)
 {
 	fputs("\nclasses = {\n", out);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if (s->classes[p].used)
+		if (s->classes[p].used || s->classes[p].pcp_remapped)
 			put_class(s, out, p);
 	}
 	fputs("};\n", out);

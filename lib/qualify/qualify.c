@@ -53,10 +53,15 @@ static bool is_among(const struct suite *s, const struct weir_test_group *group,
 	return false;
 }
 
-static bool marks_anywhere(const struct weir_bench *bench, unsigned int priority)
+/* Whether any port has the ECN or the watchdog that the test needs, for this priority. */
+static bool has_feature(const struct weir_bench *bench, const struct weir_test *test,
+			unsigned int priority)
 {
 	for (unsigned int port = 0; port < bench->port_count; port++) {
-		if (weir_bench_class(bench, port, priority)->ecn.enabled)
+		const struct weir_class_spec *class = weir_bench_class(bench, port, priority);
+
+		if (((test->needs & WEIR_NEEDS_ECN) == 0 || class->ecn.enabled) &&
+		    ((test->needs & WEIR_NEEDS_WATCHDOG) == 0 || class->watchdog))
 			return true;
 	}
 	return false;
@@ -72,7 +77,7 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->nics == NULL; p++) {
 		if (test->also_without_pfc && weir_bench_can_send(bench, p))
 			priorities |= 1U << p;
-		if ((test->needs & WEIR_NEEDS_ECN) != 0 && !marks_anywhere(bench, p))
+		if (!has_feature(bench, test, p))
 			priorities &= ~(1U << p);
 	}
 	if (test->all_priorities)
@@ -87,7 +92,11 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	else if (priorities == 0)
 		weir_case_skip(c, "the lab has no %sclass%s",
 			       test->also_without_pfc ? "" : "lossless ",
-			       (test->needs & WEIR_NEEDS_ECN) != 0 ? " with ECN" : "");
+			       (test->needs & WEIR_NEEDS_ECN) != 0 ? " with ECN"
+			       : (test->needs & WEIR_NEEDS_WATCHDOG) != 0 &&
+					       weir_lab_lossless(bench->lab) != 0
+				       ? " with a watchdog"
+				       : "");
 	else if ((test->needs & WEIR_NEEDS_WATCHDOG) != 0 && !bench->dut->sw.watchdog.enabled)
 		weir_case_skip(c, "the lab has the watchdog off");
 	else if ((test->needs & WEIR_NEEDS_LOSSY) != 0 && weir_bench_lossy_priority(bench) < 0)

@@ -42,6 +42,9 @@ static const struct weir_key buffer_keys[] = {
 	{KEY("xon_offset", SIZE, xon_offset_bytes), .preset = "auto", .word = "auto",
 	 .max = WEIR_MAX_BUFFER_BYTES},
 	{KEY("ecn", GROUP, ecn), .keys = ecn_keys},
+	{KEY("watchdog", BOOL, watchdog), .preset = "true"},
+	{KEY("estimated", BOOL, estimated), .preset = "false"},
+	{KEY("pcp_remapped", BOOL, pcp_remapped), .preset = "false"},
 	{0},
 };
 

@@ -42,6 +42,10 @@ struct weir_class_spec {
 	uint8_t dscp; /* what hosts send: the first that the class claims */
 	bool lossless;
 	bool strict;
+	bool watchdog; /* the switch's PFC watchdog covers it */
+	/* What the lab cannot state of a real switch. Only `weir qualify` reads these. */
+	bool estimated; /* its thresholds and headroom are guesses */
+	bool pcp_remapped; /* the switch puts the PCP of this number in another class */
 	uint32_t weight; /* DWRR, 1 to 100 */
 	uint64_t reserve_bytes;
 	double alpha; /* 0: the buffer's */
@@ -480,8 +484,10 @@ static inline bool weir_class_equal(const struct weir_class_spec *a,
 	       a->reserve_bytes == b->reserve_bytes && a->alpha == b->alpha &&
 	       a->limit_bytes == b->limit_bytes && a->headroom_bytes == b->headroom_bytes &&
 	       a->xon_bytes == b->xon_bytes && a->xon_offset_bytes == b->xon_offset_bytes &&
-	       a->ecn.enabled == b->ecn.enabled && a->ecn.kmin_bytes == b->ecn.kmin_bytes &&
-	       a->ecn.kmax_bytes == b->ecn.kmax_bytes && a->ecn.pmax == b->ecn.pmax;
+	       a->watchdog == b->watchdog && a->estimated == b->estimated &&
+	       a->pcp_remapped == b->pcp_remapped && a->ecn.enabled == b->ecn.enabled &&
+	       a->ecn.kmin_bytes == b->ecn.kmin_bytes && a->ecn.kmax_bytes == b->ecn.kmax_bytes &&
+	       a->ecn.pmax == b->ecn.pmax;
 }
 
 /* The same for all eight classes. */

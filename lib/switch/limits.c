@@ -21,6 +21,7 @@ static struct weir_switch_class make_class(const struct weir_class_spec *spec,
 				: UINT32_MAX,
 		.ecn.kmax_cells = weir_capped_cells(weir_cells(buffer, spec->ecn.kmax_bytes)),
 		.ecn.pmax = (uint64_t)(spec->ecn.pmax * (double)(UINT64_C(1) << 32)),
+		.has_watchdog = spec->watchdog,
 	};
 }
 

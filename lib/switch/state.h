@@ -63,6 +63,7 @@ union weir_learn_event {
 struct weir_switch_class {
 	struct weir_limits limits;
 	struct weir_ecn_curve ecn;
+	bool has_watchdog;
 };
 
 struct weir_switch_port {

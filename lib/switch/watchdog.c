@@ -68,7 +68,8 @@ static bool poll_port(struct weir_switch_worker *worker, struct weir_switch_port
 
 	WEIR_FOR_EACH_BIT(p, paused | out->stormed) {
 		if ((out->stormed >> p & 1) == 0) {
-			if (now_ps - pause->spans[p].from_ps >= spec->detect_ps)
+			if (out->classes[p].has_watchdog &&
+			    now_ps - pause->spans[p].from_ps >= spec->detect_ps)
 				begin_storm(worker, out, p, now_ps);
 		} else if ((paused >> p & 1) == 0 &&
 			   now_ps - pause->spans[p].heard_ps >= spec->restore_ps) {

@@ -231,6 +231,60 @@ def test_tagged_members_and_pcp(qualify, convert):
     assert {"pcp": 3, "priority": 3, "expected": 3} in found["map"]
 
 
+def verdicts(outcome):
+    return {name: test["verdict"] for name, test in outcome.json["tests"].items()}
+
+
+def test_a_switch_that_remaps_a_pcp_is_not_blamed_for_it(convert, qualify):
+    db = changed(*(("VLAN_MEMBER", f"Vlan10|{name}", "tagging_mode", "tagged")
+                   for name in PORTS[:4]))
+    db["DOT1P_TO_TC_MAP"] = {"M": {"3": "2", "5": "2", "1": "1", "6": "6"}}
+    for fields in db["PORT_QOS_MAP"].values():
+        fields["dot1p_to_tc_map"] = fields.pop("dscp_to_tc_map")
+    convert(db)
+    # Hosts send a DSCP of 8 times the PCP, so going by that makes PCP 5 lossless too.
+    remapping = [f"switches.dut.ports.{name}.trust=dscp" for name in PORTS[:4]] + [
+        "classes.roce.dscp=[24, 40]", "classes.lossy1.dscp=8", "classes.lossy6.dscp=48"]
+    qualify("lab.cfg", "pfc-others-flow", "qos-dwrr", faults=remapping, code=0)
+    qualify("lab.cfg", "pfc-others-flow", overrides=["classes.lossy5.pcp_remapped=false"],
+            faults=remapping, code=1)
+    rows = qualify("lab.cfg", "qos-dscp-map", code=0).test["map"]
+    assert [row["expected"] for row in rows] == [0, 1, None, 3, None, None, 6, None]
+    found = qualify("lab.cfg", "pfc-quanta", overrides=["classes.roce.pcp_remapped=true"]).test
+    assert found["verdict"] == "skip" and "remaps its PCP" in found["reasons"][0]
+
+
+def test_the_watchdog_covers_only_the_priorities_of_pfcwd_sw_enable(convert, qualify, describe):
+    db = changed(("TC_TO_PRIORITY_GROUP_MAP", "M", "1", "1"),
+                 *(("PORT_QOS_MAP", name, field, value) for name in PORTS
+                   for field, value in (("pfc_enable", "1,3"), ("pfcwd_sw_enable", "3"))),
+                 ("PORT_QOS_MAP", PORTS[2], "pfcwd_sw_enable", "1,3"))
+    convert(db, wires=wiring(*PORTS[:3]))
+    assert "no_watchdog" in [warning["kind"] for warning in describe()["warnings"]]
+    outcome = qualify("lab.cfg", "watchdog", code=0)
+    assert set(verdicts(outcome).values()) == {"pass"}
+    ports = outcome.json["tests"]["watchdog-timers"]["priorities"]["1"]["by_port"]
+    assert [port["verdict"] for port in ports.values()] == ["skip", "skip", "pass"]
+    for fault, reason in [("classes.lossless1.watchdog=true", "should be held"),
+                          ("classes.roce.watchdog=false", "were held")]:
+        found = qualify("lab.cfg", "watchdog-all-queues", faults=[fault], code=1).test
+        assert reason in found["reasons"][0]
+
+
+@pytest.mark.parametrize("lookup, without, expected", [
+    (LOOKUP, None, ["fail", "fail", "fail"]),
+    (None, None, ["skip", "skip", "fail"]),
+    (LOOKUP, "BUFFER_QUEUE", ["fail", "fail", "skip"]),
+    (LOOKUP, "BUFFER_POOL", ["skip", "skip", "skip"]),
+])
+def test_a_switch_is_not_held_to_a_stand_in(convert, qualify, lookup, without, expected):
+    convert({name: table for name, table in DB.items() if name != without}, lookup=lookup)
+    other_buffer = "classes.roce.headroom=15KB", "classes.roce.alpha=0.1", "classes.lossy0.alpha=.5"
+    outcome = qualify("lab.cfg", "pfc-thresholds", "pfc-headroom", "rfc8239-buffer",
+                      faults=other_buffer)
+    assert list(verdicts(outcome).values()) == expected
+
+
 def test_a_given_lossless_profile_outranks_the_lookup_table(convert, describe):
     db = copy.deepcopy(DB)
     db["BUFFER_PROFILE"]["own"] = {"size": "1024", "xon": "0", "xoff": "51200", "static_th": "9000"}
@@ -392,4 +446,5 @@ def test_a_real_trident_pauses_where_sonic_expects(qualify, weir, test_data, tmp
 def test_the_full_configuration_passes_pfc_and_ecn(qualify, weir, test_data):
     import_real(weir, test_data, "config_db_full.json")
     tests = qualify("lab.cfg", "pfc", "ecn", code=0).json["tests"]
-    assert {test["verdict"] for test in tests.values()} == {"pass"}
+    assert {name for name, test in tests.items() if test["verdict"] != "pass"} == {
+        "pfc-thresholds", "pfc-headroom"}, "without a lookup table, those are only estimated"

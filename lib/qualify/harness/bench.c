@@ -146,10 +146,13 @@ uint32_t weir_bench_max_frame_bytes(const struct weir_bench *bench, unsigned int
 
 bool weir_bench_can_send(const struct weir_bench *bench, unsigned int priority)
 {
-	if (bench->lab->dscp_priority[bench->lab->classes[priority].dscp] == priority)
-		return true;
+	const bool has_dscp =
+		bench->lab->dscp_priority[bench->lab->classes[priority].dscp] == priority;
+
 	for (unsigned int i = 0; i < bench->port_count; i++) {
-		if (weir_bench_dut_port(bench, i)->trust != WEIR_TRUST_PCP)
+		if (weir_bench_dut_port(bench, i)->trust == WEIR_TRUST_PCP
+			    ? weir_bench_class(bench, i, priority)->pcp_remapped
+			    : !has_dscp)
 			return false;
 	}
 	return true;

@@ -33,16 +33,33 @@ static int open_run(struct run *run, struct weir_coverage *coverage, const struc
 	return run->c.test != NULL ? 0 : WEIR_NO_MEMORY(coverage->err);
 }
 
+/* Why the lab does not say enough for this case to judge the device; or NULL. */
+static const char *lab_shortcoming(const struct weir_case *c, const struct weir_test *test)
+{
+	const bool lossless = (test->needs & WEIR_NEEDS_LOSSLESS) != 0;
+	const unsigned int priority =
+		lossless ? c->priority : RTE_MAX(weir_bench_lossy_priority(c->bench), 0) + 0U;
+
+	if (lossless && !test->all_priorities && !weir_bench_can_send(c->bench, priority))
+		return "no DSCP maps to the class, or the device remaps its PCP";
+	if ((test->needs & WEIR_NEEDS_KNOWN_BUFFER) != 0 &&
+	    weir_bench_class(c->bench, test->role, priority)->estimated)
+		return "the lab's buffer settings for the class are only estimated";
+	return NULL;
+}
+
 static void run_case(void *context)
 {
 	struct run *run = context;
 	const struct weir_coverage *coverage = run->coverage;
-	const char *exemption = weir_roles_exemption(
+	const char *obstacle = weir_roles_exemption(
 		coverage->bench, coverage->test, coverage->priority,
 		run->roles.ports[RTE_MIN(coverage->test->role, run->roles.count - 1)]);
 
-	if (exemption != NULL)
-		weir_case_skip(&run->c, "%s", exemption);
+	if (obstacle == NULL && run->roles.count >= coverage->test->ports)
+		obstacle = lab_shortcoming(&run->c, coverage->test);
+	if (obstacle != NULL)
+		weir_case_skip(&run->c, "%s", obstacle);
 	else if (run->roles.count < coverage->test->ports)
 		weir_case_skip(&run->c, "it needs %u ports, and the lab lets only %u take part",
 			       coverage->test->ports, run->roles.count);

@@ -22,6 +22,9 @@ static const char *exemption(const struct weir_bench *bench, const struct weir_t
 		return "the lab has PFC off at the port";
 	if (under_test && (needs & WEIR_NEEDS_ECN) != 0 && !class->ecn.enabled)
 		return "the lab has ECN off at the port";
+	if (under_test && (needs & WEIR_NEEDS_WATCHDOG) != 0 && !test->all_priorities &&
+	    !class->watchdog)
+		return "the lab has the watchdog off for the class at the port";
 	if (is_paused && !weir_bench_dut_port(bench, port)->obey_pfc)
 		return "the lab has obey_pfc off at the port";
 	return NULL;

@@ -27,11 +27,13 @@ enum weir_test_needs {
 	WEIR_NEEDS_WATCHDOG = 1 << 2,
 	WEIR_NEEDS_LOSSY = 1 << 3, /* weir_bench_lossy_priority() finds one */
 	WEIR_NEEDS_NICS = 1 << 4, /* it tests those; a lab with NICs under test runs no other */
+	WEIR_NEEDS_KNOWN_BUFFER = 1
+				  << 5, /* it judges thresholds, so they must not be `estimated` */
 	/* Of the tester's ports, whose NICs may not allow it: see hidden.h. */
-	WEIR_NEEDS_STORMS = 1 << 5, /* they send pause frames */
-	WEIR_NEEDS_PAUSES_SEEN = 1 << 6, /* they read, time or ignore the device's */
-	WEIR_NEEDS_OBEDIENCE = 1 << 7, /* they stop for them, if a class is lossless */
-	WEIR_NEEDS_ORDER = 1 << 8, /* they keep the order between flows */
+	WEIR_NEEDS_STORMS = 1 << 6, /* they send pause frames */
+	WEIR_NEEDS_PAUSES_SEEN = 1 << 7, /* they read, time or ignore the device's */
+	WEIR_NEEDS_OBEDIENCE = 1 << 8, /* they stop for them, if a class is lossless */
+	WEIR_NEEDS_ORDER = 1 << 9, /* they keep the order between flows */
 };
 
 /* How a test comes to cover every port. */

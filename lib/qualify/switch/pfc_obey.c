@@ -90,10 +90,6 @@ static int must_stop(struct weir_attempt *attempt)
 
 	if (rc != 0)
 		return rc;
-	if (streams == 0) {
-		weir_case_skip(c, "no DSCP maps to the class");
-		return 0;
-	}
 
 	const uint32_t passed = weir_pfc_arrived_before(&trial.streams[0], trial.storms[0].last_ps);
 

@@ -31,6 +31,12 @@ static unsigned int expected_priority(const struct map *map, unsigned int code)
 	return map->by_pcp ? code : map->c->bench->lab->dscp_priority[code];
 }
 
+/* The lab cannot say which class a remapped PCP should land in. */
+static bool is_judged(const struct map *map, unsigned int code)
+{
+	return !map->by_pcp || !weir_bench_class(map->c->bench, PROBER, code)->pcp_remapped;
+}
+
 /* These are the trial's first streams. The field that should not count is the same in them all. */
 static void add_probes(const struct map *map, struct weir_trial *trial, unsigned int priority,
 		       uint64_t start_ps)
@@ -167,7 +173,8 @@ static int find_by_order(struct map *map, unsigned int priority)
 static bool agrees(const struct map *map, unsigned int priority)
 {
 	for (unsigned int code = 0; code < map->count; code++) {
-		if ((map->found[code] == priority) != (expected_priority(map, code) == priority) &&
+		if (is_judged(map, code) &&
+		    (map->found[code] == priority) != (expected_priority(map, code) == priority) &&
 		    (map->found[code] == UNKNOWN || map->found[code] == priority))
 			return false;
 	}
@@ -242,13 +249,15 @@ static bool is_misplaced(const struct map *map, unsigned int code)
 {
 	const unsigned int expected = expected_priority(map, code);
 
+	if (!is_judged(map, code))
+		return false;
 	return map->found[code] == UNKNOWN ? (map->shown >> expected & 1) != 0
 					   : map->found[code] != expected;
 }
 
 static bool is_unseen(const struct map *map, unsigned int code)
 {
-	return map->found[code] == UNKNOWN && !is_misplaced(map, code);
+	return is_judged(map, code) && map->found[code] == UNKNOWN && !is_misplaced(map, code);
 }
 
 static unsigned int count(const struct map *map,
@@ -286,12 +295,17 @@ static void report(const struct map *map)
 	for (unsigned int code = 0; code < map->count; code++) {
 		c->out_of_memory |=
 			json_array_append_new(
-				list, json_pack("{s:i, s:o, s:i}", map->by_pcp ? "pcp" : "dscp",
+				list, json_pack("{s:i, s:o, s:o}", map->by_pcp ? "pcp" : "dscp",
 						code, "priority",
 						map->found[code] != UNKNOWN
 							? json_integer(map->found[code])
 							: json_null(),
-						"expected", expected_priority(map, code))) != 0;
+						"expected",
+						is_judged(map, code)
+							? json_integer(expected_priority(map, code))
+							: json_null())) != 0;
+		if (!is_judged(map, code))
+			weir_case_note(c, "PCP %u is not judged: the device remaps it", code);
 		if (is_misplaced(map, code))
 			explain(map, code);
 	}

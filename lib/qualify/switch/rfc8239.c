@@ -447,10 +447,11 @@ static int incast(struct weir_case *c)
 }
 
 const struct weir_test weir_rfc8239_tests[] = {
-	{"rfc8239-buffer", "how much one lossy queue holds", 3, WEIR_NEEDS_LOSSY | WEIR_NEEDS_ORDER,
-	 buffer, .most_ports = MOST_PORTS},
+	{"rfc8239-buffer", "how much one lossy queue holds", 3,
+	 WEIR_NEEDS_LOSSY | WEIR_NEEDS_ORDER | WEIR_NEEDS_KNOWN_BUFFER, buffer,
+	 .most_ports = MOST_PORTS},
 	{"rfc8239-microburst", "the largest burst from several ports that loses nothing", 3,
-	 WEIR_NEEDS_LOSSY, microburst, .most_ports = MOST_PORTS},
+	 WEIR_NEEDS_LOSSY | WEIR_NEEDS_KNOWN_BUFFER, microburst, .most_ports = MOST_PORTS},
 	{"rfc8239-head-of-line", "a full port does not hold up frames for an idle one", 4,
 	 WEIR_NEEDS_LOSSY, head_of_line, .most_ports = 4},
 	{"rfc8239-incast", "the goodput of an incast, and the latency of a stream beside it", 4,

@@ -54,7 +54,10 @@ static int try_short_storms(struct weir_attempt *attempt)
 static bool judge_queue(struct weir_case *c, const struct weir_trial_stream *probes,
 			const struct weir_trial_storm *storm, uint64_t stall_ps)
 {
-	const enum weir_fate expected = (enum weir_fate)weir_watchdog_of(c)->action;
+	const enum weir_fate expected =
+		weir_bench_class(c->bench, probes->to, probes->priority)->watchdog
+			? (enum weir_fate)weir_watchdog_of(c)->action
+			: WEIR_FATE_HELD;
 	const enum weir_fate fate = weir_watchdog_fate(c, probes, storm, stall_ps, NULL);
 	const char *port = weir_bench_name(c->bench, probes->to);
 	const uint64_t met_ps = storm->first_ps + 2 * (weir_bench_settle_ps(c->bench) + stall_ps);
@@ -111,9 +114,11 @@ static void add_outbreak(const struct weir_case *c, const struct outbreak *outbr
 
 		storm->port = port;
 		storm->priorities = (uint8_t)outbreak->priorities;
-		WEIR_FOR_EACH_BIT(p, probed)
-			weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, port, end_ps)
-				->priority = p;
+		WEIR_FOR_EACH_BIT(p, probed) {
+			if (weir_bench_can_send(c->bench, p))
+				weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, port, end_ps)
+					->priority = p;
+		}
 	}
 	if (outbreak->ports + 1 < c->bench->port_count)
 		weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, outbreak->ports + 1, end_ps);
