@@ -23,7 +23,7 @@ struct weir_slab {
 
 struct weir_pool weir_pool_on_heap(uint32_t room_bytes)
 {
-	WEIR_ASSERT(room_bytes >= WEIR_FRAME_HEAD_BYTES);
+	WEIR_ASSERT(room_bytes >= WEIR_FRAME_HEAD_BYTES && room_bytes <= WEIR_MAX_FRAME_BYTES);
 	return (struct weir_pool){.room_bytes = room_bytes};
 }
 
@@ -116,7 +116,7 @@ struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool)
 static bool is_whole(const struct weir_pool *pool, const struct rte_mbuf *frame)
 {
 	return pool->mempool != NULL ? frame->pool == pool->mempool
-				     : frame->buf_len >= WEIR_WHOLE_ROOM_BYTES;
+				     : frame->buf_len >= WEIR_WHOLE_BUFFER_BYTES;
 }
 
 struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *frame)

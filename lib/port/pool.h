@@ -9,6 +9,7 @@
 
 /* A heap pool's whole frames have this much room, and its others have less. */
 #define WEIR_WHOLE_ROOM_BYTES (WEIR_MAX_FRAME_BYTES + 64)
+#define WEIR_WHOLE_BUFFER_BYTES (RTE_PKTMBUF_HEADROOM + WEIR_WHOLE_ROOM_BYTES)
 
 struct weir_pool {
 	struct rte_mempool *mempool; /* NULL for a heap pool */
@@ -83,7 +84,7 @@ static inline void weir_pool_put_burst(struct weir_pool *pool, struct rte_mbuf *
 		return;
 	}
 	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf **spare = unlikely(frames[i]->buf_len >= WEIR_WHOLE_ROOM_BYTES)
+		struct rte_mbuf **spare = unlikely(frames[i]->buf_len >= WEIR_WHOLE_BUFFER_BYTES)
 						  ? &pool->spare_whole
 						  : &pool->spare;
 

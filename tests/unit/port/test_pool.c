@@ -32,6 +32,19 @@ static void a_heap_pool_grows_and_reuses(void **state UNUSED)
 	weir_pool_destroy(&pool);
 }
 
+static void the_largest_frames_are_reused_too(void **state UNUSED)
+{
+	struct weir_pool pool = weir_pool_on_heap(WEIR_MAX_FRAME_BYTES);
+	struct rte_mbuf *frame = weir_pool_get(&pool);
+	struct rte_mbuf *whole = weir_pool_get_whole(&pool);
+
+	weir_pool_put(&pool, frame);
+	weir_pool_put(&pool, whole);
+	assert_ptr_equal(weir_pool_get(&pool), frame);
+	assert_ptr_equal(weir_pool_get_whole(&pool), whole);
+	weir_pool_destroy(&pool);
+}
+
 static void a_copy_keeps_the_elided_zeros(void **state UNUSED)
 {
 	struct weir_pool pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
@@ -71,6 +84,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_heap_pool_grows_and_reuses),
+		cmocka_unit_test(the_largest_frames_are_reused_too),
 		cmocka_unit_test(a_copy_keeps_the_elided_zeros),
 		cmocka_unit_test(a_ring_holds_exactly_its_slots),
 	};

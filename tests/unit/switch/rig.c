@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Room for frames that are too long for any port. */
-#define ROOM_BYTES (WEIR_MAX_FRAME_BYTES + 64)
+#define ROOM_BYTES WEIR_MAX_FRAME_BYTES
 
 static struct weir_spec load_lab(const struct setup *setup, unsigned int ports)
 {
