@@ -20,6 +20,8 @@ layers = [
   'port/monitor',
   'switch',
   'host',
+  'transport',
+  'transport/rc',
   'workload',
   'stats',
   'result',

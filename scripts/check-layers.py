@@ -12,6 +12,7 @@ LIB = pathlib.Path(__file__).resolve().parents[1] / "lib"
 # What a folder may not reach even through other headers, though its place in the order allows it.
 FORBIDDEN = {
     "host": {"switch"},
+    "transport/rc": {"switch"},
     "qualify/switch": {"switch"},  # these tests know a switch only from its ports
 }
 # The options that a switch is made with say nothing of its insides.

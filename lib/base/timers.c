@@ -24,6 +24,18 @@ int weir_timers_reserve(struct weir_timers *timers, uint32_t more)
 	return 0;
 }
 
+void weir_timers_swap_storage(struct weir_timers *timers, struct weir_timers *spare)
+{
+	struct weir_timers moved = *spare;
+
+	assert(timers->count <= spare->reserved);
+	for (; moved.count < timers->count; moved.count++)
+		moved.slots[moved.count] = timers->slots[moved.count];
+	moved.next_order = timers->next_order;
+	*spare = (struct weir_timers){.slots = timers->slots, .capacity = timers->capacity};
+	*timers = moved;
+}
+
 void weir_timers_free(struct weir_timers *timers)
 {
 	free(timers->slots);

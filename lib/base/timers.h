@@ -33,6 +33,8 @@ struct weir_timers {
 
 /* Makes room for `more` timers, so that setting them cannot fail. Returns 0 or -ENOMEM. */
 int weir_timers_reserve(struct weir_timers *timers, uint32_t more);
+/* Moves the timers into the room of `spare`, an empty set, which gets their old room. */
+void weir_timers_swap_storage(struct weir_timers *timers, struct weir_timers *spare);
 void weir_timers_free(struct weir_timers *timers);
 
 /* Sets a timer, or moves one that is set. */

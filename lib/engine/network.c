@@ -144,8 +144,15 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 
 	if (count == 0 && (network->options->scope & WEIR_SCOPE_HOSTS) != 0)
 		count = weir_lab_first_peer(&spec->lab) != NULL;
-	return count > 0 ? weir_workload_create(&network->run.workload, spec, &workload, err)
-			 : count;
+	if (count <= 0)
+		return count;
+
+	const int rc = weir_workload_create(&network->run.workload, &spec->lab, &spec->profile,
+					    &workload, err);
+
+	for (unsigned int w = 0; rc == 0 && w < options->workers; w++)
+		weir_workload_attach(network->run.workload, w, 0);
+	return rc;
 }
 
 /* What a run takes before it has any frames, with its result. The two figures are measured. */

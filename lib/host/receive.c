@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A host's receive side: check each frame, and hand it to the part that it is for. */
+/* A host's receive side: check each frame, and hand it to the flow end that it is for. */
 #include "host/replay.h"
 #include "host/state.h"
 #include "host/stream.h"
@@ -50,10 +50,9 @@ bool weir_host_finds_damage(struct weir_host *host, struct rte_mbuf *frame,
 static inline enum weir_drop deliver(struct weir_host *host, uint32_t qpn,
 				     const struct weir_packet *packet, uint64_t now_ps)
 {
-	struct weir_part *part =
-		qpn - WEIR_FIRST_QPN < host->part_count ? host->parts[qpn - WEIR_FIRST_QPN] : NULL;
+	struct weir_flow_end *end = weir_host_flow_end(host, qpn);
 
-	if (unlikely(part == NULL || part->receive == NULL || !part->receive(part, packet, now_ps)))
+	if (unlikely(end == NULL || end->receive == NULL || !end->receive(end, packet, now_ps)))
 		return WEIR_DROP_unknown_qp;
 	return WEIR_NO_DROP;
 }
@@ -112,7 +111,7 @@ static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *fr
 }
 
 /* This only guesses where the QP number is: a wrong guess costs nothing but the prefetch. */
-static inline void prefetch_part(const struct weir_host *host, const uint8_t *data)
+static inline void prefetch_flow_end(const struct weir_host *host, const uint8_t *data)
 {
 	const uint32_t l3_at = weir_get16(data + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_VLAN
 				       ? WEIR_ETHER_BYTES + WEIR_VLAN_BYTES
@@ -121,8 +120,8 @@ static inline void prefetch_part(const struct weir_host *host, const uint8_t *da
 		l3_at + (weir_ip_version(data + l3_at) == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
 	const uint32_t index = weir_bth_qpn(data + l4_at + WEIR_UDP_BYTES) - WEIR_FIRST_QPN;
 
-	for (size_t line = 0; index < host->part_count && line < RECEIVING_LINES; line++)
-		rte_prefetch0((const char *)host->parts[index] + line * RTE_CACHE_LINE_SIZE);
+	for (size_t line = 0; index < host->flow_end_count && line < RECEIVING_LINES; line++)
+		rte_prefetch0((const char *)host->flow_ends[index] + line * RTE_CACHE_LINE_SIZE);
 }
 
 void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
@@ -135,8 +134,8 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 		rte_prefetch0(weir_frame_data(frames[i]));
 	if (unlikely(host->replay_sinks != NULL))
 		count = weir_replay_take(host, frames, count, now_ps);
-	for (unsigned int i = 0; host->part_count > WEIR_CACHED_PARTS && i < count; i++)
-		prefetch_part(host, weir_frame_data(frames[i]));
+	for (unsigned int i = 0; host->flow_end_count > WEIR_CACHED_FLOW_ENDS && i < count; i++)
+		prefetch_flow_end(host, weir_frame_data(frames[i]));
 	for (unsigned int i = 0; i < count; i++) {
 		uint32_t bytes = weir_frame_bytes(frames[i]);
 		enum weir_drop drop = receive(host, frames[i], bytes, now_ps);

@@ -7,27 +7,22 @@
 
 #include "host/stream.h"
 
-struct weir_replay;
-
 /*
- * Of the options, the receiver's are used only if the job has one. The histogram gets the time from
- * when each frame was due until it began. NULL without memory.
+ * As weir_stream_create(), but there is a receiver only if the job has one. The histogram gets the
+ * time from when each frame was due until it began.
  */
-struct weir_replay *weir_replay_create(const struct weir_stream_options *options,
-				       struct weir_histogram *lateness_ps);
-/* On the sender's worker. */
-void weir_replay_start(struct weir_replay *replay, uint64_t start_ps, uint64_t now_ps);
-/* Only while no worker runs. A timed replay has a rate of 0. */
-struct weir_stream_report weir_replay_report(const struct weir_replay *replay, uint64_t now_ps);
+int weir_replay_create(const struct weir_stream_options *options,
+		       struct weir_histogram *lateness_ps, struct weir_flow_end *ends[2]);
+/* As weir_stream_report(). A timed replay has a rate of 0. */
+struct weir_stream_report weir_replay_report(const struct weir_flow_end *sender, uint64_t now_ps);
 
 /* replay_sink.c: the receiver. It knows a replay's frames by their bytes, which are another's. */
-struct weir_replay_sink;
 
 /* NULL without memory. */
-struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
-						 const struct weir_replay_buffer *buffer,
-						 struct weir_traffic *traffic);
-uint64_t weir_replay_sink_bytes(const struct weir_replay_sink *sink);
+struct weir_flow_end *weir_replay_sink_create(struct weir_host *host,
+					      const struct weir_replay_buffer *buffer,
+					      struct weir_traffic *traffic);
+uint64_t weir_replay_sink_bytes(const struct weir_flow_end *sink);
 /* Counts and frees the frames of the host's replays. Returns how many others are left. */
 unsigned int weir_replay_take(struct weir_host *host, struct rte_mbuf **frames, unsigned int count,
 			      uint64_t now_ps);

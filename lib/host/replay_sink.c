@@ -18,7 +18,7 @@
 #define FLAGS (IN_USE | WAS_MARKED)
 
 struct weir_replay_sink {
-	struct weir_part part;
+	struct weir_flow_end end;
 	struct weir_replay_sink *next;
 	struct weir_traffic *traffic;
 	uint64_t delivered_bytes;
@@ -33,7 +33,7 @@ struct observed {
 	bool marked;
 };
 
-static uint64_t kick(uint64_t hash, const uint8_t *at, uint32_t bytes)
+static uint64_t hash_bytes(uint64_t hash, const uint8_t *at, uint32_t bytes)
 {
 	for (uint32_t i = 0; i < bytes; i += sizeof(hash)) {
 		uint64_t word = 0;
@@ -52,16 +52,17 @@ static struct observed sight(const uint8_t *frame, uint32_t bytes)
 
 	seen.kind = weir_parse(frame, bytes, bytes, &seen.headers);
 	if (seen.kind == WEIR_FRAME_MALFORMED || seen.kind == WEIR_FRAME_OTHER) {
-		seen.fingerprint = kick(h->ether_type, frame + h->l3_at,
-					RTE_MIN(bytes - h->l3_at, (uint32_t)PRINTED_BYTES));
+		seen.fingerprint = hash_bytes(h->ether_type, frame + h->l3_at,
+					      RTE_MIN(bytes - h->l3_at, (uint32_t)PRINTED_BYTES));
 		return seen;
 	}
 
 	const bool v4 = h->ether_type == WEIR_ETHER_IPV4;
 	const uint32_t l4_bytes = h->end_at - h->l4_at;
 
-	seen.fingerprint = kick(kick(l4_bytes, frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32),
-				frame + h->l4_at, RTE_MIN(l4_bytes, (uint32_t)PRINTED_BYTES));
+	seen.fingerprint =
+		hash_bytes(hash_bytes(l4_bytes, frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32),
+			   frame + h->l4_at, RTE_MIN(l4_bytes, (uint32_t)PRINTED_BYTES));
 	seen.marked = (h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
 	return seen;
 }
@@ -76,20 +77,37 @@ static uint64_t *find(struct weir_replay_sink *sink, uint64_t fingerprint)
 	return &sink->slots[index];
 }
 
-struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
-						 const struct weir_replay_buffer *buffer,
-						 struct weir_traffic *traffic)
+static void attach(struct weir_flow_end *end)
+{
+	struct weir_replay_sink *sink = WEIR_CONTAINER(end, struct weir_replay_sink, end);
+
+	sink->next = end->host->replay_sinks;
+	end->host->replay_sinks = sink;
+}
+
+static void detach(struct weir_flow_end *end)
+{
+	struct weir_replay_sink **link = &end->host->replay_sinks;
+
+	while (&(*link)->end != end)
+		link = &(*link)->next;
+	*link = (*link)->next;
+}
+
+static const struct weir_flow_end_ops ops = {.attach = attach, .detach = detach};
+
+struct weir_flow_end *weir_replay_sink_create(struct weir_host *host,
+					      const struct weir_replay_buffer *buffer,
+					      struct weir_traffic *traffic)
 {
 	const uint64_t slots = rte_align64pow2(2 * buffer->count);
 	struct weir_replay_sink *sink =
-		weir_host_add_part(host, sizeof(*sink) + slots * sizeof(*sink->slots));
+		weir_host_add_flow_end(host, &ops, sizeof(*sink) + slots * sizeof(*sink->slots));
 
 	if (sink == NULL)
 		return NULL;
-	sink->next = host->replay_sinks;
 	sink->traffic = traffic;
 	sink->mask = slots - 1;
-	host->replay_sinks = sink;
 	for (uint64_t i = 0; i < buffer->count; i++) {
 		const struct observed seen =
 			sight(buffer->bytes + buffer->frames[i].at, buffer->frames[i].bytes);
@@ -97,12 +115,12 @@ struct weir_replay_sink *weir_replay_sink_create(struct weir_host *host,
 		*find(sink, seen.fingerprint) |=
 			(seen.fingerprint & ~(uint64_t)FLAGS) | IN_USE | seen.marked * WAS_MARKED;
 	}
-	return sink;
+	return &sink->end;
 }
 
-uint64_t weir_replay_sink_bytes(const struct weir_replay_sink *sink)
+uint64_t weir_replay_sink_bytes(const struct weir_flow_end *sink)
 {
-	return sink->delivered_bytes;
+	return ((const struct weir_replay_sink *)sink)->delivered_bytes;
 }
 
 static uint32_t payload_bytes(const struct observed *seen)

@@ -33,24 +33,33 @@ static const struct weir_port_spec *find_router(const struct weir_host *host,
 	return NULL;
 }
 
-int weir_host_route(struct weir_host *host, struct weir_part *part, struct weir_path *path,
-		    const struct weir_path_spec *spec)
+void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
+			 const struct weir_path_spec *spec)
 {
+	const struct weir_host *host = end->host;
+
 	weir_path_init(path, host->lab, spec);
-
-	struct weir_ip hop = next_hop(host, path);
-
 	if (host->spec->resolve) {
-		part->path = path;
-		return weir_neighbours_add(&host->resolver.neighbours, &hop);
+		end->unresolved_path = path;
+		return;
 	}
 
+	const struct weir_ip hop = next_hop(host, path);
 	const struct weir_port_spec *router =
 		weir_ip_equal(&hop, &host->spec->gateway) ? find_router(host, &hop) : NULL;
 
 	if (router != NULL)
 		weir_path_set_next_hop(path, router->mac);
-	return 0;
+}
+
+int weir_resolver_want_next_hop(const struct weir_flow_end *end)
+{
+	if (end->unresolved_path == NULL)
+		return 0;
+
+	const struct weir_ip hop = next_hop(end->host, end->unresolved_path);
+
+	return weir_neighbours_add(&end->host->draft.neighbours, &hop);
 }
 
 static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
@@ -68,25 +77,38 @@ static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint6
 	return now_ps;
 }
 
+/* Keeps the neighbours that answered, and goes over to refreshing them. */
+static void end_search(struct weir_host *host)
+{
+	struct weir_resolver *resolver = &host->resolver;
+
+	resolver->ready = NULL;
+	resolver->timer.repeats = true;
+	weir_neighbours_forget_unknown(&resolver->neighbours);
+}
+
 static void finish(struct weir_host *host, uint64_t now_ps)
 {
 	struct weir_resolver *resolver = &host->resolver;
 	weir_host_ready_fn *ready = resolver->ready;
+	const struct weir_ip *unanswered = weir_neighbours_missing(&resolver->neighbours);
+	const struct weir_ip missing = unanswered != NULL ? *unanswered : (struct weir_ip){0};
 
-	for (uint32_t i = 0; i < host->part_count; i++) {
-		struct weir_path *path = host->parts[i]->path;
+	for (uint32_t i = 0; i < host->flow_end_count; i++) {
+		struct weir_flow_end *end = host->flow_ends[i];
 
-		if (path != NULL) {
-			struct weir_ip hop = next_hop(host, path);
+		if (end == NULL || end->unresolved_path == NULL)
+			continue;
 
-			weir_path_set_next_hop(path,
-					       weir_neighbours_mac(&resolver->neighbours, &hop));
-		}
+		const struct weir_ip hop = next_hop(host, end->unresolved_path);
+
+		weir_path_set_next_hop(end->unresolved_path,
+				       weir_neighbours_mac(&resolver->neighbours, &hop));
+		end->unresolved_path = NULL;
 	}
-	resolver->ready = NULL;
-	resolver->timer.repeats = true;
+	end_search(host);
 	weir_host_timer_set(host, &resolver->timer, now_ps + REFRESH_PS);
-	ready(resolver->context, host, weir_neighbours_missing(&resolver->neighbours), now_ps);
+	ready(resolver->context, host, unanswered != NULL ? &missing : NULL, now_ps);
 }
 
 static void ask(struct weir_host_timer *timer, uint64_t now_ps)
@@ -96,12 +118,12 @@ static void ask(struct weir_host_timer *timer, uint64_t now_ps)
 	uint64_t wait_ps = REFRESH_PS;
 
 	if (resolver->ready != NULL) {
-		if (resolver->neighbours.unknown == 0 || resolver->patience_ps == 0) {
+		if (resolver->neighbours.unknown == 0 || resolver->patience_left_ps == 0) {
 			finish(host, now_ps);
 			return;
 		}
-		wait_ps = RTE_MIN(resolver->retry_ps, resolver->patience_ps);
-		resolver->patience_ps -= wait_ps;
+		wait_ps = RTE_MIN(resolver->retry_ps, resolver->patience_left_ps);
+		resolver->patience_left_ps -= wait_ps;
 		resolver->retry_ps = RTE_MIN(2 * resolver->retry_ps, LAST_RETRY_PS);
 	}
 	weir_neighbours_start_round(&resolver->neighbours);
@@ -127,7 +149,6 @@ void weir_resolver_init(struct weir_host *host, uint64_t patience_ps)
 	host->resolver = (struct weir_resolver){
 		.sender = {.poll = speak, .subqueue = WEIR_SUBQUEUE_ANSWERS},
 		.timer.expire = ask,
-		.retry_ps = FIRST_RETRY_PS,
 		.patience_ps = patience_ps,
 		.neighbours.own_ip = host->spec->ip,
 		.neighbours.own_mac = host->port.spec->mac,
@@ -135,10 +156,26 @@ void weir_resolver_init(struct weir_host *host, uint64_t patience_ps)
 	};
 }
 
-void weir_host_start(struct weir_host *host, weir_host_ready_fn *ready, void *context)
+void weir_host_resolve(struct weir_host *host, weir_host_ready_fn *ready, void *context)
 {
-	host->resolver.ready = ready;
-	host->resolver.context = context;
-	weir_neighbours_finish_adding(&host->resolver.neighbours);
-	weir_host_timer_set(host, &host->resolver.timer, 0);
+	struct weir_resolver *resolver = &host->resolver;
+
+	WEIR_ASSERT(resolver->ready == NULL);
+	resolver->ready = ready;
+	resolver->context = context;
+	resolver->retry_ps = FIRST_RETRY_PS;
+	resolver->patience_left_ps = resolver->patience_ps;
+	resolver->timer.repeats = resolver->timer.is_stopped = false;
+	weir_host_timer_set(host, &resolver->timer, 0);
+}
+
+void weir_host_cancel_resolve(struct weir_host *host, const void *context)
+{
+	if (host->resolver.ready != NULL && host->resolver.context == context)
+		end_search(host);
+}
+
+void weir_host_stop_refreshing(struct weir_host *host)
+{
+	weir_host_timer_stop(host, &host->resolver.timer);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A sender's fixed rate, and the account of the time that weir kept it from sending. */
+/* A sender's rate, and the account of the time that weir kept it from sending. */
 #pragma once
 
 #include "host/state.h"
@@ -15,13 +15,14 @@ struct weir_schedule {
 	uint64_t shortfall_ps;
 };
 
-static inline void weir_schedule_init(struct weir_schedule *schedule, const struct weir_host *host,
-				      const struct weir_stream_spec *spec)
+static inline void weir_schedule_set_rate(struct weir_schedule *schedule,
+					  const struct weir_host *host,
+					  const struct weir_stream_spec *spec)
 {
 	const uint64_t rate_bps =
 		spec->rate_bps ?: (uint64_t)(spec->load * (double)host->port.spec->speed_bps);
 
-	*schedule = (struct weir_schedule){.rate_bps = RTE_MAX(rate_bps, WEIR_PACER_MIN_BPS)};
+	schedule->rate_bps = RTE_MAX(rate_bps, WEIR_PACER_MIN_BPS);
 	weir_pacer_set_rate(&schedule->pacer, schedule->rate_bps);
 }
 

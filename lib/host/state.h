@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The state that the parts of a host share, and how a part joins in. */
+/* The insides of a host, and what it offers its flow ends: senders, timers and paths. */
 #pragma once
+
+#include <glib.h>
 
 #include "base/macros.h"
 #include "base/timers.h"
@@ -11,8 +13,8 @@
 
 /* 0 and 1 are InfiniBand's management QPs. */
 #define WEIR_FIRST_QPN 0x100
-/* With more parts than this, a part has left the cache by its next frame. */
-#define WEIR_CACHED_PARTS 256
+/* With more flow ends than this, each has left the cache by its next frame. */
+#define WEIR_CACHED_FLOW_ENDS 256
 
 /* Within a class, answers go before data. */
 enum weir_subqueue {
@@ -46,6 +48,7 @@ struct weir_sender {
 	struct weir_timer timer;
 	uint8_t class; /* a priority, or WEIR_CONTROL_CLASS */
 	uint8_t subqueue;
+	bool is_stopped; /* for good: waking it does nothing */
 	uint64_t paused_ps; /* how long it was due and paused; see weir_sender_paused_ps() */
 };
 
@@ -54,6 +57,7 @@ struct weir_host_timer {
 	struct weir_timer node; /* in its host's heap */
 	void (*expire)(struct weir_host_timer *timer, uint64_t now_ps);
 	bool repeats; /* for as long as nothing changes, so it is no reason to wait */
+	bool is_stopped; /* for good: setting it does nothing */
 };
 
 /* A frame that has arrived intact. */
@@ -63,15 +67,24 @@ struct weir_packet {
 	uint64_t arrival_ps; /* before now, if its NIC says so */
 };
 
-/* A queue pair, a stream's either end or a storm: one allocation, which the host frees. */
-struct weir_part {
-	/* Returns whether the packet was its own. NULL if it receives nothing. */
-	bool (*receive)(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps);
-	struct weir_path *path; /* whose next hop the host fills in, or NULL */
-	/* Puts what it sends in another class. Only parts that DCBX may move have this. */
-	void (*move)(struct weir_part *part, unsigned int priority, unsigned int dscp,
-		     uint64_t now_ps);
-	bool is_qp;
+/* What the main thread keeps of a host, to change its flow ends while it runs. */
+struct weir_host_draft {
+	GPtrArray *flow_ends; /* by QPN, like the host's own, but with those not attached yet */
+	uint32_t first_free; /* no index below this is free */
+	/* The tables for weir_host_attach() to swap in. After that, the ones that it swapped out.
+	 */
+	struct weir_flow_end **table;
+	uint32_t table_count;
+	struct weir_timers waiting;
+	struct weir_timers timers;
+	struct weir_neighbours neighbours;
+};
+
+/* The traffic class that DCBX has chosen for RoCE. */
+struct weir_roce_class {
+	bool is_chosen;
+	uint8_t priority;
+	uint8_t dscp;
 };
 
 struct weir_host {
@@ -84,15 +97,15 @@ struct weir_host {
 	struct weir_timers timers;
 	uint64_t stamp_ps; /* the last one given out */
 	struct weir_host_trace *trace; /* or NULL */
-	struct weir_replay_sink *replay_sinks; /* a list of some of its parts */
-	bool stopped;
+	struct weir_replay_sink *replay_sinks; /* a list */
+	bool has_stopped_senders; /* that are still in their sub-queues */
 	uint32_t verify_every; /* frames; 0 for none */
 	uint32_t verify_in;
 	bool verifies_exposed; /* and also every frame that may have been damaged on its way */
 
-	struct weir_part **parts; /* by QPN, from WEIR_FIRST_QPN */
-	uint32_t part_count;
-	uint32_t part_capacity;
+	struct weir_flow_end **flow_ends; /* by QPN, from WEIR_FIRST_QPN; NULL for a free one */
+	uint32_t flow_end_count;
+	struct weir_roce_class roce_class;
 
 	const struct weir_lab *lab;
 	const struct weir_host_spec *spec;
@@ -102,12 +115,22 @@ struct weir_host {
 		struct weir_sender sender;
 		struct weir_host_timer timer;
 		uint64_t retry_ps;
-		uint64_t patience_ps; /* that is left */
-		weir_host_ready_fn *ready; /* NULL once it has been called */
+		uint64_t patience_ps; /* how long a search may take */
+		uint64_t patience_left_ps;
+		weir_host_ready_fn *ready; /* NULL between searches */
 		void *context;
 		struct weir_neighbours neighbours;
 	} resolver;
+
+	struct weir_host_draft draft;
 };
+
+/* NULL if no flow end has that number. */
+static inline struct weir_flow_end *weir_host_flow_end(const struct weir_host *host, uint32_t qpn)
+{
+	return qpn - WEIR_FIRST_QPN < host->flow_end_count ? host->flow_ends[qpn - WEIR_FIRST_QPN]
+							   : NULL;
+}
 
 static inline struct weir_host *weir_host_of(struct weir_port *port)
 {
@@ -122,7 +145,7 @@ static inline uint64_t weir_host_stamp(struct weir_host *host, uint64_t now_ps)
 }
 
 /* Whether RoCE traffic of that class goes where DCBX says. */
-static inline bool weir_host_may_move(const struct weir_host *host, unsigned int priority)
+static inline bool weir_host_follows_dcbx(const struct weir_host *host, unsigned int priority)
 {
 	return host->port.spec->dcbx.enabled && host->port.spec->dcbx.roce_priority == priority;
 }
@@ -172,19 +195,12 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 }
 
 /* host.c */
-
-/*
- * Allocates a zeroed part of `bytes`, which begins with a weir_part and has at most three senders
- * and two timers. Its number is the one that weir_host_next_qpn() gave. NULL without memory.
- */
-void *weir_host_add_part(struct weir_host *host, size_t bytes);
-
-static inline uint32_t weir_host_next_qpn(const struct weir_host *host)
-{
-	return WEIR_FIRST_QPN + host->part_count;
-}
-
 void weir_host_timer_set(struct weir_host *host, struct weir_host_timer *timer, uint64_t due_ps);
+void weir_host_timer_stop(struct weir_host *host, struct weir_host_timer *timer);
+
+/* flow_ends.c */
+/* Frees the draft's tables, other than its list of flow ends. */
+void weir_host_free_spare_tables(struct weir_host *host);
 
 /* transmit.c */
 
@@ -195,8 +211,8 @@ uint64_t weir_sender_paused_ps(const struct weir_host *host, const struct weir_s
 			       uint64_t now_ps);
 void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, unsigned int class,
 			   uint64_t now_ps);
-/* Forgets every sender of data. */
-void weir_host_silence(struct weir_host *host, uint64_t now_ps);
+/* One that is due stays in its sub-queue until weir_host_dequeue_stopped(). */
+void weir_sender_stop(struct weir_host *host, struct weir_sender *sender);
 unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
 			  uint64_t now_ps);
 uint64_t weir_host_next_tx(struct weir_port *port, uint64_t now_ps);
@@ -210,8 +226,10 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 
 /* resolver.c */
 void weir_resolver_init(struct weir_host *host, uint64_t patience_ps);
-/* Sets up a part's path, and has its next hop looked for. Returns 0 or -ENOMEM. */
-int weir_host_route(struct weir_host *host, struct weir_part *part, struct weir_path *path,
-		    const struct weir_path_spec *spec);
+/* Sets up a new flow end's path. Its next hop is filled in once the host has found it. */
+void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
+			 const struct weir_path_spec *spec);
+/* Adds a new flow end's next hop to the host's draft of its neighbours. Returns 0 or -ENOMEM. */
+int weir_resolver_want_next_hop(const struct weir_flow_end *end);
 void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_message *message,
 			uint64_t now_ps);

@@ -5,9 +5,8 @@
 #include "wire/pfc.h"
 
 struct weir_storm {
-	struct weir_part part;
+	struct weir_flow_end end;
 	struct weir_sender sender;
-	struct weir_host *host;
 	const struct weir_job_spec *job;
 	uint64_t pause_ps;
 	uint64_t interval_ps;
@@ -27,7 +26,7 @@ static void note_gap(struct weir_storm *storm, uint64_t until_ps)
 	 * Unless weir is late, only a frame on the wire can delay a pause, as it would a real
 	 * NIC's.
 	 */
-	storm->report.lapses += storm->host->port.attachment.may_be_late &&
+	storm->report.lapses += storm->end.host->port.attachment.may_be_late &&
 				storm->interval_ps < storm->pause_ps && gap_ps > storm->pause_ps;
 	storm->last_ps = until_ps;
 }
@@ -35,8 +34,8 @@ static void note_gap(struct weir_storm *storm, uint64_t until_ps)
 static struct rte_mbuf *make(struct weir_storm *storm, uint16_t quanta, uint64_t now_ps)
 {
 	const struct weir_storm_spec *spec = &storm->job->storm;
-	struct rte_mbuf *frame =
-		weir_port_make_pfc(&storm->host->port, spec->priorities, spec->priorities, quanta);
+	struct rte_mbuf *frame = weir_port_make_pfc(&storm->end.host->port, spec->priorities,
+						    spec->priorities, quanta);
 
 	if (frame == NULL)
 		return NULL;
@@ -71,37 +70,59 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 	return WEIR_NEVER;
 }
 
-struct weir_storm *weir_storm_create(struct weir_host *host, const struct weir_job_spec *job,
-				     void (*finished)(void *context, uint64_t now_ps),
-				     void *context)
+static struct weir_storm *storm_of(struct weir_flow_end *end)
 {
-	struct weir_storm *storm = weir_host_add_part(host, sizeof(*storm));
+	return WEIR_CONTAINER(end, struct weir_storm, end);
+}
+
+static void start(struct weir_flow_end *end, uint64_t start_ps, uint64_t now_ps)
+{
+	struct weir_storm *storm = storm_of(end);
+
+	storm->last_ps = start_ps;
+	storm->end_ps = start_ps + storm->job->duration_ps;
+	weir_sender_wake(end->host, &storm->sender, start_ps, now_ps);
+}
+
+static void cut_short(struct weir_flow_end *end, uint64_t now_ps)
+{
+	struct weir_storm *storm = storm_of(end);
+
+	storm->end_ps = RTE_MIN(storm->end_ps, now_ps);
+	weir_sender_wake(end->host, &storm->sender, now_ps, now_ps);
+}
+
+static void stop(struct weir_flow_end *end)
+{
+	weir_sender_stop(end->host, &storm_of(end)->sender);
+}
+
+static const struct weir_flow_end_ops ops = {.start = start, .cut_short = cut_short, .stop = stop};
+
+struct weir_flow_end *weir_storm_create(struct weir_host *host, const struct weir_job_spec *job,
+					void (*finished)(void *context, uint64_t now_ps),
+					void *context)
+{
+	struct weir_storm *storm = weir_host_add_flow_end(host, &ops, sizeof(*storm));
 	uint64_t pause_ps = weir_pfc_quanta_to_ps(job->storm.quanta, host->port.spec->speed_bps);
 
 	if (storm == NULL)
 		return NULL;
 	*storm = (struct weir_storm){
+		.end = storm->end,
 		.sender = {.poll = send,
 			   .class = WEIR_CONTROL_CLASS,
 			   .subqueue = WEIR_SUBQUEUE_DATA},
-		.host = host,
 		.job = job,
 		.pause_ps = pause_ps,
 		.interval_ps = job->storm.interval_ps != 0 ? job->storm.interval_ps : pause_ps / 4,
 		.finished = finished,
 		.context = context,
 	};
-	return storm;
+	return &storm->end;
 }
 
-void weir_storm_start(struct weir_storm *storm, uint64_t start_ps, uint64_t now_ps)
+struct weir_storm_report weir_storm_report(const struct weir_flow_end *storm)
 {
-	storm->last_ps = start_ps;
-	storm->end_ps = start_ps + storm->job->duration_ps;
-	weir_sender_wake(storm->host, &storm->sender, start_ps, now_ps);
-}
-
-struct weir_storm_report weir_storm_report(const struct weir_storm *storm)
-{
-	return storm->report;
+	return ((const struct weir_storm *)storm)->report;
 }

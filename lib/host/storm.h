@@ -5,8 +5,6 @@
 #include "host/host.h"
 #include "spec/profile.h"
 
-struct weir_storm;
-
 struct weir_storm_report {
 	uint64_t frames;
 	uint64_t first_ps; /* when its first frame went, and its last */
@@ -15,10 +13,8 @@ struct weir_storm_report {
 	uint64_t lapses; /* gaps in which a pause that was meant to be unbroken ran out */
 };
 
-/* The job outlives the host. NULL without memory. */
-struct weir_storm *weir_storm_create(struct weir_host *host, const struct weir_job_spec *job,
-				     void (*finished)(void *context, uint64_t now_ps),
-				     void *context);
-/* On the host's worker. */
-void weir_storm_start(struct weir_storm *storm, uint64_t start_ps, uint64_t now_ps);
-struct weir_storm_report weir_storm_report(const struct weir_storm *storm);
+/* The job outlives the storm. NULL without memory. */
+struct weir_flow_end *weir_storm_create(struct weir_host *host, const struct weir_job_spec *job,
+					void (*finished)(void *context, uint64_t now_ps),
+					void *context);
+struct weir_storm_report weir_storm_report(const struct weir_flow_end *storm);

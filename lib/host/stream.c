@@ -9,8 +9,7 @@
 #define UDP_SEQ_AT (WEIR_STAMP_BYTES + 4)
 
 struct sink {
-	struct weir_part part;
-	const struct weir_host *host;
+	struct weir_flow_end end;
 	struct weir_traffic *traffic;
 	struct weir_path back; /* only to recognise the sender */
 	struct weir_stream_trace *trace;
@@ -20,14 +19,14 @@ struct sink {
 };
 
 struct weir_stream {
-	struct weir_part part;
+	struct weir_flow_end end;
 	struct weir_sender sender;
-	struct weir_host *host;
 	struct weir_traffic *traffic;
 	const struct weir_job_spec *job;
 	struct weir_stream_trace *trace;
 	struct weir_schedule schedule;
-	uint64_t end_ps; /* 0 once it has finished */
+	uint64_t end_ps;
+	bool has_finished;
 	uint64_t sent_frames;
 	uint64_t paused_ps; /* once it has finished */
 	uint32_t sink_qpn;
@@ -37,6 +36,10 @@ struct weir_stream {
 	struct weir_path path;
 	struct weir_host_timer timer;
 	struct sink *sink;
+	/* For the mean of a rate that has changed. */
+	uint64_t start_ps; /* WEIR_NEVER until it has one */
+	uint64_t rate_changed_ps; /* 0 if it has not */
+	double earlier_bits; /* that were asked for until then */
 	void (*finished)(void *context, uint64_t now_ps);
 	void *context;
 };
@@ -45,7 +48,7 @@ struct weir_stream {
 static inline uint32_t wire_bytes(const struct weir_stream *stream)
 {
 	return weir_wire_bytes(stream->job->stream.frame_bytes) +
-	       weir_port_macsec_bytes(stream->host->port.spec);
+	       weir_port_macsec_bytes(stream->end.host->port.spec);
 }
 
 static void trace_arrival(struct weir_stream_trace *trace, const struct weir_packet *packet,
@@ -62,9 +65,9 @@ static void trace_arrival(struct weir_stream_trace *trace, const struct weir_pac
 			(struct weir_arrival_record){now_ps, seq, headers->traffic_class};
 }
 
-static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
+static bool receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps)
 {
-	struct sink *sink = WEIR_CONTAINER(part, struct sink, part);
+	struct sink *sink = WEIR_CONTAINER(end, struct sink, end);
 	const struct weir_headers *headers = &packet->headers;
 
 	if (!weir_path_is_reversed_in(&sink->back, packet->data + headers->l3_at))
@@ -84,7 +87,7 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 	sink->traffic->counters.rx_frames++;
 	sink->traffic->counters.delivered_bytes += headers->payload_bytes;
 	sink->delivered_bytes += headers->payload_bytes;
-	weir_host_count_steady(sink->host, sink->traffic, packet);
+	weir_host_count_steady(sink->end.host, sink->traffic, packet);
 	return true;
 }
 
@@ -101,19 +104,20 @@ static inline void write_roce(struct weir_stream *stream, struct rte_mbuf *frame
 	if (write)
 		weir_reth_write(bth + WEIR_BTH_BYTES, 0, stream->sink_qpn, bytes - head_bytes);
 	if (bytes - head_bytes >= WEIR_STAMP_BYTES) {
-		weir_put64(bth + head_bytes, weir_host_stamp(stream->host, now_ps));
+		weir_put64(bth + head_bytes, weir_host_stamp(stream->end.host, now_ps));
 		head_bytes += WEIR_STAMP_BYTES;
 	}
-	weir_path_finish_roce(&stream->path, frame, stream->host->node.pool, head_bytes, bytes);
+	weir_path_finish_roce(&stream->path, frame, stream->end.host->node.pool, head_bytes, bytes);
 }
 
 static inline void write_udp(struct weir_stream *stream, struct rte_mbuf *frame, uint8_t *payload,
 			     uint64_t now_ps)
 {
-	weir_put64(payload, weir_host_stamp(stream->host, now_ps));
+	weir_put64(payload, weir_host_stamp(stream->end.host, now_ps));
 	weir_put32(payload + WEIR_STAMP_BYTES, stream->sink_qpn);
 	weir_put32(payload + UDP_SEQ_AT, (uint32_t)stream->sent_frames);
-	weir_path_finish(&stream->path, frame, stream->host->node.pool, stream->udp_payload_bytes);
+	weir_path_finish(&stream->path, frame, stream->end.host->node.pool,
+			 stream->udp_payload_bytes);
 	weir_path_checksum_udp(&stream->path, frame, WEIR_STREAM_UDP_BYTES);
 }
 
@@ -123,6 +127,19 @@ static inline uint16_t next_source_port(struct weir_stream *stream)
 
 	stream->flow = stream->flow + 1U < stream->job->stream.flows ? stream->flow + 1 : 0;
 	return port;
+}
+
+static struct weir_stream *stream_of(struct weir_flow_end *end)
+{
+	return WEIR_CONTAINER(end, struct weir_stream, end);
+}
+
+static void end_by(struct weir_flow_end *end, uint64_t end_ps)
+{
+	struct weir_stream *stream = stream_of(end);
+
+	stream->end_ps = RTE_MIN(stream->end_ps, end_ps);
+	weir_host_timer_set(end->host, &stream->timer, stream->end_ps);
 }
 
 /* Counts frames that the pacer has been charged for. Returns when the next is due. */
@@ -139,8 +156,7 @@ static inline uint64_t account(struct weir_stream *stream, unsigned int count, u
 	if (likely(stream->sent_frames != stream->job->stream.frames))
 		return stream->schedule.pacer.free_ps;
 	/* The stream lasts until its next frame would have been due. */
-	stream->end_ps = RTE_MIN(stream->end_ps, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
-	weir_host_timer_set(stream->host, &stream->timer, stream->end_ps);
+	end_by(&stream->end, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
 	return WEIR_NEVER;
 }
 
@@ -151,8 +167,8 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 
 	if (unlikely(now_ps >= stream->end_ps))
 		return WEIR_NEVER;
-	weir_schedule_keep(&stream->schedule, stream->host, now_ps);
-	*frame = weir_pool_get(stream->host->node.pool);
+	weir_schedule_keep(&stream->schedule, stream->end.host, now_ps);
+	*frame = weir_pool_get(stream->end.host->node.pool);
 	if (unlikely(*frame == NULL))
 		return weir_starved_until(now_ps);
 
@@ -178,46 +194,92 @@ static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat
 		weir_pacer_take(&pacer, wire_bytes(stream), (unsigned int)most, now_ps);
 	uint16_t ports[WEIR_BURST];
 
-	if (!weir_pool_get_burst(stream->host->node.pool, repeat->frames, count))
+	if (!weir_pool_get_burst(stream->end.host->node.pool, repeat->frames, count))
 		return now_ps;
 	for (unsigned int i = 0; i < count; i++)
 		ports[i] = next_source_port(stream);
 	repeat->count = count;
-	weir_repeat_fill(repeat, stream->host, &stream->path, ports);
+	weir_repeat_fill(repeat, stream->end.host, &stream->path, ports);
 	stream->schedule.pacer = pacer;
 	return account(stream, count, now_ps);
 }
 
 /* A timer ends the stream, because its sender is not polled while its class is paused. */
-static void end(struct weir_host_timer *timer, uint64_t now_ps)
+static void finish(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_stream *stream = WEIR_CONTAINER(timer, struct weir_stream, timer);
-	uint64_t end_ps = stream->end_ps;
 
-	weir_schedule_end(&stream->schedule, stream->host, end_ps, now_ps);
-	stream->paused_ps = weir_sender_paused_ps(stream->host, &stream->sender, now_ps);
-	stream->end_ps = 0;
-	stream->finished(stream->context, end_ps);
+	weir_schedule_end(&stream->schedule, stream->end.host, stream->end_ps, now_ps);
+	stream->paused_ps = weir_sender_paused_ps(stream->end.host, &stream->sender, now_ps);
+	stream->has_finished = true;
+	stream->finished(stream->context, stream->end_ps);
 }
 
-void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t now_ps)
+static void start(struct weir_flow_end *end, uint64_t start_ps, uint64_t now_ps)
 {
-	struct weir_host *host = stream->host;
+	struct weir_stream *stream = stream_of(end);
 
-	weir_schedule_start(&stream->schedule, host, wire_bytes(stream), start_ps);
-	if (stream->job->duration_ps != WEIR_NEVER) {
-		stream->end_ps = start_ps + stream->job->duration_ps;
-		weir_host_timer_set(host, &stream->timer, stream->end_ps);
+	stream->start_ps = start_ps;
+	weir_schedule_start(&stream->schedule, end->host, wire_bytes(stream), start_ps);
+	if (stream->job->duration_ps != WEIR_NEVER)
+		end_by(end, start_ps + stream->job->duration_ps);
+	weir_sender_wake(end->host, &stream->sender, start_ps, now_ps);
+}
+
+static void stop(struct weir_flow_end *end)
+{
+	weir_sender_stop(end->host, &stream_of(end)->sender);
+	weir_host_timer_stop(end->host, &stream_of(end)->timer);
+}
+
+static void set_class(struct weir_flow_end *end, unsigned int priority, unsigned int dscp,
+		      uint64_t now_ps)
+{
+	weir_path_set_class(&stream_of(end)->path, priority, dscp);
+	weir_sender_set_class(end->host, &stream_of(end)->sender, priority, now_ps);
+}
+
+static const struct weir_flow_end_ops sink_ops, sender_ops = {
+							.start = start,
+							.cut_short = end_by,
+							.stop = stop,
+							.set_class = set_class,
+};
+
+/* The bits that the stream was asked to send from its start until `until_ps`. */
+static double offered_bits(const struct weir_stream *stream, uint64_t until_ps)
+{
+	const uint64_t since_ps = stream->rate_changed_ps ?: stream->start_ps;
+
+	return stream->earlier_bits + (double)stream->schedule.rate_bps *
+					      weir_seconds(weir_time_before(until_ps, since_ps));
+}
+
+void weir_stream_set_rate(struct weir_flow_end *sender, const struct weir_stream_spec *spec,
+			  uint64_t now_ps)
+{
+	struct weir_stream *stream = stream_of(sender);
+	struct weir_schedule *schedule = &stream->schedule;
+
+	if (now_ps >= stream->end_ps || stream->sender.is_stopped ||
+	    (stream->sent_frames > 0 && stream->sent_frames == stream->job->stream.frames))
+		return;
+	if (now_ps <= stream->start_ps) {
+		weir_schedule_set_rate(schedule, sender->host, spec);
+		return;
 	}
-	weir_sender_wake(host, &stream->sender, start_ps, now_ps);
-}
+	weir_schedule_keep(schedule, sender->host, now_ps);
+	stream->earlier_bits = offered_bits(stream, now_ps);
+	stream->rate_changed_ps = now_ps;
+	weir_schedule_set_rate(schedule, sender->host, spec);
 
-static void move(struct weir_part *part, unsigned int priority, unsigned int dscp, uint64_t now_ps)
-{
-	struct weir_stream *stream = WEIR_CONTAINER(part, struct weir_stream, part);
+	/* A faster stream does not sit out the rest of the old gap between frames. */
+	const uint64_t next_ps =
+		RTE_MIN(RTE_MAX(schedule->pacer.free_ps, now_ps),
+			now_ps + weir_bytes_to_ps(wire_bytes(stream), schedule->rate_bps));
 
-	weir_path_set_class(&stream->path, priority, dscp);
-	weir_sender_set_class(stream->host, &stream->sender, priority, now_ps);
+	weir_schedule_start(schedule, sender->host, wire_bytes(stream), next_ps);
+	weir_sender_wake(sender->host, &stream->sender, next_ps, now_ps);
 }
 
 static struct weir_path_spec path_from(const struct weir_stream_options *options, unsigned int side)
@@ -238,72 +300,79 @@ static struct weir_path_spec path_from(const struct weir_stream_options *options
 	return path;
 }
 
-static struct sink *create_sink(const struct weir_stream_options *options)
+static void init_sink(struct sink *sink, const struct weir_stream_options *options)
 {
 	const struct weir_path_spec back = path_from(options, 1);
-	struct sink *sink = weir_host_add_part(options->hosts[1], sizeof(*sink));
 
-	if (sink == NULL)
-		return NULL;
-	sink->part.receive = receive;
-	sink->host = options->hosts[1];
+	sink->end.receive = receive;
 	sink->traffic = options->traffic[1];
 	sink->trace = options->trace;
 	weir_path_init(&sink->back, options->hosts[1]->lab, &back);
-	return sink;
 }
 
-struct weir_stream *weir_stream_create(const struct weir_stream_options *options)
+int weir_stream_create(const struct weir_stream_options *options, struct weir_flow_end *ends[2])
 {
 	struct weir_host *host = options->hosts[0];
 	const struct weir_stream_spec *spec = &options->job->stream;
 	const struct weir_path_spec path = path_from(options, 0);
-	const uint32_t qpn = weir_host_next_qpn(host),
-		       sink_qpn = weir_host_next_qpn(options->hosts[1]);
-	struct sink *sink = create_sink(options);
-	struct weir_stream *stream = weir_host_add_part(host, sizeof(*stream));
+	struct sink *sink = weir_host_add_flow_end(options->hosts[1], &sink_ops, sizeof(*sink));
+	struct weir_stream *stream = weir_host_add_flow_end(host, &sender_ops, sizeof(*stream));
 
+	ends[0] = (struct weir_flow_end *)stream;
+	ends[1] = (struct weir_flow_end *)sink;
 	if (sink == NULL || stream == NULL)
-		return NULL;
+		return -ENOMEM;
+	init_sink(sink, options);
 	*stream = (struct weir_stream){
+		.end = stream->end,
 		.sender = {.poll = send,
 			   .repeat = spec->protocol == WEIR_STREAM_ROCE ? send_more : NULL,
 			   .class = path.priority,
 			   .subqueue = WEIR_SUBQUEUE_DATA},
-		.host = host,
 		.traffic = options->traffic[0],
 		.job = options->job,
 		.trace = options->trace,
+		.start_ps = WEIR_NEVER,
 		.end_ps = WEIR_NEVER,
-		.sink_qpn = sink_qpn,
-		.first_port = weir_roce_source_port(qpn, sink_qpn),
-		.timer.expire = end,
+		.sink_qpn = sink->end.qpn,
+		.first_port = weir_roce_source_port(stream->end.qpn, sink->end.qpn),
+		.timer.expire = finish,
 		.sink = sink,
 		.finished = options->finished,
 		.context = options->context,
 	};
-	if (spec->protocol == WEIR_STREAM_ROCE && weir_host_may_move(host, path.priority))
-		stream->part.move = move;
-	weir_schedule_init(&stream->schedule, host, spec);
-	if (weir_host_route(host, &stream->part, &stream->path, &path) != 0)
-		return NULL;
+	stream->end.follows_dcbx =
+		spec->protocol == WEIR_STREAM_ROCE && weir_host_follows_dcbx(host, path.priority);
+	weir_schedule_set_rate(&stream->schedule, host, spec);
+	weir_flow_end_route(&stream->end, &stream->path, &path);
 	stream->udp_payload_bytes = spec->frame_bytes - stream->path.l4_at - WEIR_UDP_BYTES;
 	/* A RoCE packet is whole words, so Ethernet padding makes up a frame that is not. */
 	if (spec->protocol == WEIR_STREAM_ROCE)
 		stream->path.trailer_bytes = stream->udp_payload_bytes % 4;
 	stream->udp_payload_bytes -= stream->path.trailer_bytes;
-	return stream;
+	return 0;
 }
 
-struct weir_stream_report weir_stream_report(const struct weir_stream *stream, uint64_t now_ps)
+static uint64_t mean_rate_bps(const struct weir_stream *stream, uint64_t now_ps)
 {
+	const uint64_t end_ps = RTE_MAX(RTE_MIN(stream->end_ps, now_ps), stream->rate_changed_ps);
+
+	if (stream->rate_changed_ps == 0)
+		return stream->schedule.rate_bps;
+	return (uint64_t)(offered_bits(stream, end_ps) / weir_seconds(end_ps - stream->start_ps));
+}
+
+struct weir_stream_report weir_stream_report(const struct weir_flow_end *sender, uint64_t now_ps)
+{
+	const struct weir_stream *stream = (const struct weir_stream *)sender;
+
 	return (struct weir_stream_report){
-		.rate_bps = stream->schedule.rate_bps,
+		.rate_bps = mean_rate_bps(stream, now_ps),
 		.sent_wire_bytes = stream->sent_frames * wire_bytes(stream),
 		.delivered_bytes = stream->sink->delivered_bytes,
-		.paused_ps = stream->end_ps == 0
+		.paused_ps = stream->has_finished
 				     ? stream->paused_ps
-				     : weir_sender_paused_ps(stream->host, &stream->sender, now_ps),
+				     : weir_sender_paused_ps(sender->host, &stream->sender, now_ps),
 		.shortfall_ps = stream->schedule.shortfall_ps,
 	};
 }

@@ -13,10 +13,8 @@
 #define WEIR_STREAM_UDP_PORT 9
 #define WEIR_STREAM_UDP_BYTES 16
 
-struct weir_stream;
-
 struct weir_stream_options {
-	const struct weir_job_spec *job; /* outlives the hosts */
+	const struct weir_job_spec *job; /* outlives the flow ends */
 	struct weir_host *hosts[2]; /* the sender's and the receiver's, as are the next two */
 	uint32_t endpoints[2];
 	struct weir_traffic *traffic[2];
@@ -26,19 +24,20 @@ struct weir_stream_options {
 };
 
 struct weir_stream_report {
-	uint64_t rate_bps; /* as asked for, with FCS, preamble and gap */
+	uint64_t rate_bps; /* as asked for, with FCS, preamble and gap; the mean if it changed */
 	uint64_t sent_wire_bytes;
 	uint64_t delivered_bytes;
 	uint64_t paused_ps;
 	uint64_t shortfall_ps; /* sending time that was lost because weir was late */
 };
 
-/* NULL without memory. */
-struct weir_stream *weir_stream_create(const struct weir_stream_options *options);
-/* On the sender's worker. */
-void weir_stream_start(struct weir_stream *stream, uint64_t start_ps, uint64_t now_ps);
-/* Only while no worker runs. */
-struct weir_stream_report weir_stream_report(const struct weir_stream *stream, uint64_t now_ps);
+/* Adds the sender, ends[0], and the receiver, ends[1], to their hosts. Returns 0 or -ENOMEM. */
+int weir_stream_create(const struct weir_stream_options *options, struct weir_flow_end *ends[2]);
+/* On the sender's worker: goes on at the rate or load of `spec`. */
+void weir_stream_set_rate(struct weir_flow_end *sender, const struct weir_stream_spec *spec,
+			  uint64_t now_ps);
+/* Only once it is detached, or no worker runs. */
+struct weir_stream_report weir_stream_report(const struct weir_flow_end *sender, uint64_t now_ps);
 
 static inline bool weir_stream_is_udp(const uint8_t *frame, const struct weir_headers *headers)
 {

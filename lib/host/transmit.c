@@ -54,7 +54,7 @@ static inline void leave_subqueue(struct weir_host *host, struct weir_sender *se
 void weir_sender_wake(struct weir_host *host, struct weir_sender *sender, uint64_t due_ps,
 		      uint64_t now_ps)
 {
-	if (sender->next != NULL || (host->stopped && sender->subqueue == WEIR_SUBQUEUE_DATA))
+	if (sender->next != NULL || sender->is_stopped)
 		return;
 	if (due_ps <= now_ps) {
 		weir_timers_cancel(&host->waiting, &sender->timer);
@@ -80,20 +80,41 @@ void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, u
 		weir_sender_wake(host, sender, now_ps, now_ps);
 }
 
-static inline void wake_waiting(struct weir_host *host, uint64_t by_ps, uint64_t now_ps)
+static inline void wake_waiting(struct weir_host *host, uint64_t now_ps)
 {
-	for (struct weir_timer *timer; (timer = weir_timers_expire(&host->waiting, by_ps)) != NULL;)
+	for (struct weir_timer *timer;
+	     (timer = weir_timers_expire(&host->waiting, now_ps)) != NULL;)
 		join_subqueue(host, WEIR_CONTAINER(timer, struct weir_sender, timer), now_ps);
 }
 
-void weir_host_silence(struct weir_host *host, uint64_t now_ps)
+void weir_sender_stop(struct weir_host *host, struct weir_sender *sender)
 {
-	wake_waiting(host, WEIR_NEVER, now_ps);
-	for (unsigned int class = 0; class <= WEIR_CONTROL_CLASS; class ++) {
-		while (host->subqueues[class][WEIR_SUBQUEUE_DATA] != NULL)
-			leave_subqueue(host, host->subqueues[class][WEIR_SUBQUEUE_DATA]->next,
-				       now_ps);
+	sender->is_stopped = true;
+	weir_timers_cancel(&host->waiting, &sender->timer);
+	host->has_stopped_senders |= sender->next != NULL;
+}
+
+/* Goes once round a sub-queue's ring, which leaves the other senders in their order. */
+static void dequeue_stopped(struct weir_host *host, struct weir_sender **last, uint64_t now_ps)
+{
+	const struct weir_sender *final = *last;
+
+	for (struct weir_sender *sender = NULL; sender != final;) {
+		sender = (*last)->next;
+		if (sender->is_stopped)
+			leave_subqueue(host, sender, now_ps);
+		else
+			*last = sender;
 	}
+}
+
+void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps)
+{
+	WEIR_FOR_EACH_BIT(class, host->has_stopped_senders ? host->due_classes : 0) {
+		for (unsigned int subqueue = 0; subqueue < WEIR_SUBQUEUES; subqueue++)
+			dequeue_stopped(host, &host->subqueues[class][subqueue], now_ps);
+	}
+	host->has_stopped_senders = false;
 	weir_port_kick(&host->port);
 }
 
@@ -174,7 +195,7 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 		wire != NULL ? RTE_MAX(wire->free_ps, now_ps) - port->pacer.free_ps : 0;
 	unsigned int count = weir_port_send_xoff(port, frames, now_ps);
 
-	wake_waiting(host, now_ps, now_ps);
+	wake_waiting(host, now_ps);
 	while (count < max && weir_pacer_allows(&port->pacer, now_ps)) {
 		unsigned int ready = ready_classes(host, now_ps);
 

@@ -50,6 +50,45 @@ void weir_neighbours_finish_adding(struct weir_neighbours *neighbours)
 	neighbours->count = neighbours->unknown = neighbours->next_request = kept;
 }
 
+int weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current)
+{
+	int rc = 0;
+
+	for (uint32_t i = 0; rc == 0 && i < current->count; i++)
+		rc = weir_neighbours_add(draft, &current->entries[i].ip);
+	weir_neighbours_finish_adding(draft);
+	return rc;
+}
+
+void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *draft)
+{
+	struct weir_neighbour *old = current->entries;
+
+	/* Both are sorted. */
+	for (uint32_t i = 0, known = 0; known < current->count; i++) {
+		if (compare(&draft->entries[i], &old[known]) == 0)
+			draft->entries[i] = old[known++];
+	}
+	current->entries = draft->entries;
+	current->capacity = draft->capacity;
+	current->unknown = draft->count - current->count;
+	current->count = current->next_request = draft->count;
+	current->window = 0;
+	*draft = (struct weir_neighbours){.entries = old};
+}
+
+void weir_neighbours_forget_unknown(struct weir_neighbours *neighbours)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < neighbours->count; i++) {
+		if (neighbours->entries[i].mac != 0)
+			neighbours->entries[kept++] = neighbours->entries[i];
+	}
+	neighbours->count = neighbours->next_request = kept;
+	neighbours->unknown = 0;
+}
+
 void weir_neighbours_free(struct weir_neighbours *neighbours)
 {
 	free(neighbours->entries);

@@ -37,6 +37,15 @@ struct weir_neighbours {
 int weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_ip *ip);
 /* Ends the wanting. */
 void weir_neighbours_finish_adding(struct weir_neighbours *neighbours);
+/*
+ * To add addresses to a table that is in use, add them to an empty one, `draft`. Extending gives
+ * that the addresses of `current` too, and returns 0 or -ENOMEM. The port's worker then swaps it
+ * in, which keeps what is known and leaves the old entries in `draft`. No address may be unknown.
+ */
+int weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current);
+void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *draft);
+/* Removes the addresses that have not answered. */
+void weir_neighbours_forget_unknown(struct weir_neighbours *neighbours);
 void weir_neighbours_free(struct weir_neighbours *neighbours);
 
 /* 0 if it is not known. */

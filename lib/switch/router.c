@@ -50,6 +50,9 @@ void weir_switch_use_routes(struct weir_node *node, uint32_t table)
 
 	worker->router->table = worker->sw->tables[table];
 	worker->router->group_bytes = worker->router->table->group_bytes[worker->index];
+	/* The cached next hops lie in the old table, which may now be freed. */
+	for (unsigned int port = 0; port < worker->sw->port_count; port++)
+		worker->egresses[port].hop = NULL;
 }
 
 struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint32_t table,
@@ -64,9 +67,6 @@ struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint
 	     worker < sw->workers + sw->worker_count; worker++) {
 		if (worker->router->table == old)
 			weir_switch_use_routes(&worker->node, table);
-		/* The cached next hop may lie in the old table. */
-		for (unsigned int port = 0; port < sw->port_count; port++)
-			worker->egresses[port].hop = NULL;
 	}
 	return old;
 }

@@ -204,6 +204,18 @@ int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *rou
 	return tables[sw->table_count] != NULL ? (int)sw->table_count++ : -ENOMEM;
 }
 
+void weir_switch_remove_added_routes(struct weir_switch *sw)
+{
+	while (sw->table_count > 1) {
+		struct weir_route_table *table = sw->tables[--sw->table_count];
+
+		for (unsigned int port = 0; port < sw->port_count; port++)
+			sw->ports[port].earlier_fair_bytes +=
+				weir_route_table_fair_bytes(table, port);
+		weir_route_table_destroy(table);
+	}
+}
+
 uint32_t weir_switch_route_tables(const struct weir_switch *sw)
 {
 	return sw->table_count;

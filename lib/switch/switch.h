@@ -36,8 +36,10 @@ void weir_switch_destroy(struct weir_switch *sw);
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker);
 struct weir_port *weir_switch_port(struct weir_switch *sw, unsigned int port);
 
-/* At set-up: gives a router another set of routes. Returns its number, or -ENOMEM. Its own is 0. */
+/* Gives a router another set of routes. Returns its number, or -ENOMEM. Its own is 0. */
 int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes);
+/* Frees those again, once no worker uses them. */
+void weir_switch_remove_added_routes(struct weir_switch *sw);
 /* Each worker changes over by itself. */
 void weir_switch_use_routes(struct weir_node *node, uint32_t table);
 /* How many sets of routes a router has. */

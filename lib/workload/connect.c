@@ -66,6 +66,22 @@ static bool choose_path(struct weir_job_flow *flow, struct weir_rank ranks[2])
 	return path.on_wire;
 }
 
+/* Both sides are weir's, so each learns the other's identity without a connection manager. */
+static int connect_own_hosts(struct weir_job_flow *flow, const struct weir_connection *connection)
+{
+	const struct weir_transport_ops *transport = flow->job->transport;
+	struct weir_qp_identity identities[2];
+
+	for (unsigned int side = 0; side < 2; side++) {
+		flow->ends[side] = transport->open(connection, side, &identities[side]);
+		if (flow->ends[side] == NULL)
+			return -ENOMEM;
+	}
+	for (unsigned int side = 0; side < 2; side++)
+		transport->connect(flow->ends[side], &identities[!side]);
+	return 0;
+}
+
 static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 {
 	struct weir_job *job = flow->job;
@@ -92,9 +108,9 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 	if (!on_wire)
 		return weir_copies_init(flow, most.messages);
 	for (unsigned int side = 0; side < 2; side++) {
-		connection.ends[side] = (struct weir_qp_end){
+		connection.sides[side] = (struct weir_connection_side){
 			.host = options->hosts[ranks[side].node],
-			.endpoint = ranks[side].endpoint,
+			.rank = ranks[side],
 			.depth = side == connection.reads
 					 ? (uint32_t)RTE_MIN(most.messages, (uint64_t)MAX_DEPTH)
 					 : 0,
@@ -107,9 +123,9 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 	if (weir_workload_has_peer(job->workload, ranks[0].node) ||
 	    weir_workload_has_peer(job->workload, ranks[1].node))
 		return weir_peer_flow_connect(
-			flow, &connection, ranks, most.all_messages,
+			flow, &connection, most.all_messages,
 			(uint32_t)RTE_MIN(most.step_bytes, job->spec->messages.message_bytes));
-	return weir_qp_connect(&connection, flow->qps);
+	return connect_own_hosts(flow, &connection);
 }
 
 int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng)
@@ -123,9 +139,9 @@ int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng)
 		return connect_messages(flow, rng);
 	flow->worker = job->workload->options.workers[edge->from.node];
 	if (job->spec->pattern == WEIR_PATTERN_PAUSE_STORM) {
-		flow->storm = weir_storm_create(hosts[edge->from.node], job->spec,
-						weir_flow_finished, flow);
-		return flow->storm != NULL ? 0 : -ENOMEM;
+		flow->ends[0] = weir_storm_create(hosts[edge->from.node], job->spec,
+						  weir_flow_finished, flow);
+		return flow->ends[0] != NULL ? 0 : -ENOMEM;
 	}
 
 	const struct weir_stream_options options = {
@@ -138,10 +154,8 @@ int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng)
 		.context = flow,
 	};
 
-	if (job->spec->pattern == WEIR_PATTERN_REPLAY) {
-		flow->replay = weir_replay_create(&options, &job->shares[flow->worker].message_ps);
-		return flow->replay != NULL ? 0 : -ENOMEM;
-	}
-	flow->stream = weir_stream_create(&options);
-	return flow->stream != NULL ? 0 : -ENOMEM;
+	if (job->spec->pattern == WEIR_PATTERN_REPLAY)
+		return weir_replay_create(&options, &job->shares[flow->worker].message_ps,
+					  flow->ends);
+	return weir_stream_create(&options, flow->ends);
 }

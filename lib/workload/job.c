@@ -57,7 +57,7 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 	struct weir_job *job = flow->job;
 
 	/* What completes while a stopped run drains was not done in time. */
-	if (job->workload->workers[flow->worker].stopped_ps != WEIR_NEVER)
+	if (job->shares[flow->worker].is_stopped)
 		return;
 	flow->busy_ps += weir_time_before(now_ps, flow->began_ps);
 	flow->lag_ps += weir_time_before(now_ps, job->shares[flow->worker].start_ps);
@@ -83,7 +83,7 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 	/* A worker that drives no flow may still receive. */
 	if (share->traffic.steady_from_ps == WEIR_NEVER && released > 0)
 		share->traffic.steady_from_ps = job->first_start_ps + job->spec->warmup_ps;
-	if (share->begun == released || !share->drives)
+	if (share->begun == released || !share->drives || share->is_stopped)
 		return;
 	/* This cannot change under us: the iteration needs our flows in order to end. */
 	share->start_ps = job->start_ps;
@@ -94,16 +94,12 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 
 		if (flow->worker != worker)
 			continue;
-		if (!weir_graph_has_steps(&job->graph))
-			flow->began_ps = share->start_ps;
-		if (flow->stream != NULL)
-			weir_stream_start(flow->stream, share->start_ps, now_ps);
-		else if (flow->replay != NULL)
-			weir_replay_start(flow->replay, share->start_ps, now_ps);
-		else if (flow->storm != NULL)
-			weir_storm_start(flow->storm, share->start_ps, now_ps);
-		else
+		if (weir_graph_has_steps(&job->graph)) {
 			weir_messages_advance(flow, now_ps);
+			continue;
+		}
+		flow->began_ps = share->start_ps;
+		flow->ends[0]->ops->start(flow->ends[0], share->start_ps, now_ps);
 	}
 }
 
@@ -173,6 +169,7 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 
 	job->workload = workload;
 	job->spec = spec;
+	job->transport = &weir_rc_transport;
 	if (weir_graph_build(&job->graph, workload->lab, spec, weir_rng_next(&rng)) != 0)
 		return WEIR_NO_MEMORY(err);
 	if (job->graph.edge_count == 0)
@@ -187,11 +184,29 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 	return 0;
 }
 
+void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,
+			   void (*act)(struct weir_flow_end *end))
+{
+	const unsigned int *workers = job->workload->options.workers;
+
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		for (unsigned int side = 0; side < 2; side++) {
+			struct weir_flow_end *end = job->flows[i].ends[side];
+
+			if (end != NULL && workers[weir_host_port(end->host)->spec->node] == worker)
+				act(end);
+		}
+	}
+}
+
 void weir_job_free(struct weir_job *job)
 {
 	weir_graph_free(&job->graph);
-	for (uint32_t i = 0; i < job->flow_count; i++)
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		weir_flow_end_free(job->flows[i].ends[0]);
+		weir_flow_end_free(job->flows[i].ends[1]);
 		free(job->flows[i].copies);
+	}
 	free(job->flows);
 	free(job->channel_edges);
 	free(job->gates);

@@ -127,13 +127,14 @@ static bool begin_step(struct weir_job_flow *flow, const struct weir_step *step,
 /* Returns false if the flow must wait. */
 static bool send(struct weir_job_flow *flow, struct weir_message *message, uint64_t now_ps)
 {
-	struct weir_qp *qp = flow->qps[message->verb == WEIR_VERB_READ];
+	const struct weir_transport_ops *transport = flow->job->transport;
+	struct weir_flow_end *qp = flow->ends[message->verb == WEIR_VERB_READ];
 
 	if (unlikely(flow->peer != NULL))
 		return weir_peer_flow_post(flow, message, now_ps);
 	if (qp == NULL)
 		return weir_copies_post(flow, message, now_ps);
-	if (!weir_qp_has_room(qp))
+	if (!transport->has_room(qp))
 		return false;
 	if (flow->crosses_server) {
 		/*
@@ -147,7 +148,7 @@ static bool send(struct weir_job_flow *flow, struct weir_message *message, uint6
 		message->start_ps =
 			weir_flow_cross_server(flow, flow->nic_node, message->bytes, now_ps);
 	}
-	return weir_qp_post(qp, message, now_ps);
+	return transport->post(qp, message, now_ps);
 }
 
 void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps)
@@ -182,7 +183,7 @@ static void completed(void *context, const struct weir_message *message, uint64_
 {
 	struct weir_job_flow *flow = context;
 
-	if (flow->qps[0] != NULL || flow->peer != NULL)
+	if (flow->copies == NULL)
 		weir_histogram_add(&flow->job->shares[flow->worker].message_ps,
 				   weir_time_before(now_ps, message->start_ps));
 	if (pass(flow, &flow->completed, message->bytes)) {

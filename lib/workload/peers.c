@@ -11,6 +11,17 @@ struct weir_peer_flow *weir_peers_flows(const struct weir_workload *workload)
 	return workload->peers.flows;
 }
 
+void weir_peers_connect(const struct weir_workload *workload)
+{
+	for (struct weir_peer_flow *peer = workload->peers.flows; peer != NULL; peer = peer->next) {
+		for (unsigned int side = 0; side < 2; side++) {
+			if (peer->ends[side].qp != NULL)
+				peer->flow->job->transport->connect(peer->ends[side].qp,
+								    &peer->ends[!side].identity);
+		}
+	}
+}
+
 void weir_peers_announce(struct weir_workload *workload)
 {
 	weir_workload_announce(workload);
@@ -76,7 +87,7 @@ bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *
 			 uint64_t now_ps)
 {
 	struct weir_peer_flow *peer = flow->peer;
-	struct weir_qp *qp = weir_peer_requester(peer)->qp;
+	struct weir_flow_end *qp = weir_peer_requester(peer)->qp;
 	const uint64_t number = peer->posted;
 
 	if (number - peer->retired >= peer->depth)
@@ -85,7 +96,7 @@ bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *
 		weir_flow_set_timer(flow, message->start_ps);
 		return false;
 	}
-	if (qp != NULL && !weir_qp_post(qp, message, now_ps))
+	if (qp != NULL && !flow->job->transport->post(qp, message, now_ps))
 		return false;
 	if (qp == NULL)
 		peer->starts_ps[number % peer->depth] = message->start_ps;
@@ -148,25 +159,26 @@ bool weir_peers_are_busy(const struct weir_workload *workload, unsigned int work
 static int create_own_end(struct weir_peer_flow *peer, struct weir_connection *connection)
 {
 	struct weir_workload_peers *peers = &peer->flow->job->workload->peers;
-	const unsigned int side = connection->ends[0].host == NULL;
+	const unsigned int side = connection->sides[0].host == NULL;
 	struct weir_peer_end *end = &peer->ends[side];
 
 	peers->observer = weir_messages_observer;
 	peers->observer.completed = completed;
 	connection->observer = &peers->observer;
-	if (connection->ends[side].host == NULL)
+	if (connection->sides[side].host == NULL)
 		return 0;
-	return weir_remote_create(connection, side, peer->ends[!side].node, &end->qp,
-				  &end->identity);
+	connection->has_real_nic = true;
+	end->qp = peer->flow->job->transport->open(connection, side, &end->identity);
+	peer->flow->ends[side] = end->qp;
+	return end->qp != NULL ? 0 : -ENOMEM;
 }
 
 int weir_peer_flow_connect(struct weir_job_flow *flow, struct weir_connection *connection,
-			   const struct weir_rank ranks[2], uint64_t messages,
-			   uint32_t longest_bytes)
+			   uint64_t messages, uint32_t longest_bytes)
 {
 	struct weir_workload *workload = flow->job->workload;
 	struct weir_workload_peers *peers = &workload->peers;
-	const uint32_t depth = connection->ends[connection->reads].depth;
+	const uint32_t depth = connection->sides[connection->reads].depth;
 	const uint32_t history =
 		rte_align32pow2((uint32_t)RTE_MIN(messages, (uint64_t)WEIR_PEER_HISTORY));
 	struct weir_peer_flow *peer =
@@ -184,13 +196,15 @@ int weir_peer_flow_connect(struct weir_job_flow *flow, struct weir_connection *c
 	peer->history_mask = history - 1;
 	peer->starts_ps = (uint64_t *)(peer + 1);
 	peer->lengths = (uint32_t *)(peer->starts_ps + depth);
-	for (unsigned int side = 0; side < 2; side++)
+	for (unsigned int side = 0; side < 2; side++) {
+		const struct weir_rank rank = connection->sides[side].rank;
+
 		peer->ends[side] = (struct weir_peer_end){
-			.node = ranks[side].node,
-			.ip = weir_ip_add(&workload->lab->nodes[ranks[side].node].host.ip,
-					  ranks[side].endpoint),
-			.first_psn = connection->ends[side].first_psn,
+			.node = rank.node,
+			.ip = weir_ip_add(&workload->lab->nodes[rank.node].host.ip, rank.endpoint),
+			.first_psn = connection->sides[side].first_psn,
 		};
+	}
 	if (weir_timers_reserve(&workload->workers[flow->worker].timers, 1) != 0)
 		return -ENOMEM;
 	return create_own_end(peer, connection);
@@ -215,10 +229,12 @@ void weir_peers_free(struct weir_workload *workload)
 void weir_peer_flow_figures(const struct weir_peer_flow *peer, struct weir_flow_figures *figures,
 			    uint64_t now_ps)
 {
+	const struct weir_transport_ops *transport = peer->flow->job->transport;
+
 	if (peer->ends[0].qp != NULL)
-		figures->paused_ps += weir_qp_paused_ps(peer->ends[0].qp, now_ps);
+		figures->paused_ps += transport->paused_ps(peer->ends[0].qp, now_ps);
 	figures->delivered_bytes += peer->ends[1].qp != NULL
-					    ? weir_qp_delivered_bytes(peer->ends[1].qp)
+					    ? transport->delivered_bytes(peer->ends[1].qp)
 					    : peer->retired_bytes;
 }
 

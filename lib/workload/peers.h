@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-#include "host/remote.h"
+#include "transport/transport.h"
 #include "workload/workload.h"
 
 /* A flow keeps the lengths of at most this many messages. */
@@ -18,7 +18,7 @@ struct weir_peer_end {
 	uint32_t node;
 	struct weir_ip ip;
 	uint32_t first_psn;
-	struct weir_qp *qp; /* NULL at a peer */
+	struct weir_flow_end *qp; /* NULL at a peer */
 	struct weir_qp_identity identity; /* at a peer, the agent thread's to fill in */
 };
 
@@ -62,8 +62,11 @@ static inline uint32_t weir_peer_length(const struct weir_peer_flow *peer, uint6
 	return peer->lengths[message & peer->history_mask];
 }
 
-/* The first of a list, or NULL. Each end that is weir's awaits weir_remote_connect(). */
+/* The first of a list, or NULL. */
 struct weir_peer_flow *weir_peers_flows(const struct weir_workload *workload);
+
+/* Connects weir's side of each flow, once the agents have filled in their identities. */
+void weir_peers_connect(const struct weir_workload *workload);
 
 /* For the agent thread. In a lab with peers, no job starts before the first of these is called. */
 void weir_peers_set_ready(struct weir_workload *workload);

@@ -30,11 +30,13 @@ struct weir_workload_tally weir_workload_tally(const struct weir_workload *workl
 					       unsigned int worker, uint64_t now_ps)
 {
 	const struct weir_workload_options *options = &workload->options;
+	const bool is_running = workload->workers[worker].stopped_ps == WEIR_NEVER;
 	struct weir_workload_tally tally = {.idle_waiting = workload->workers[worker].next_ps !=
 							    WEIR_NEVER};
 
 	tally.idle_waiting |= weir_peers_are_busy(workload, worker);
-	for (uint32_t node = 0; !tally.idle_waiting && node < workload->lab->node_count; node++)
+	for (uint32_t node = 0;
+	     is_running && !tally.idle_waiting && node < workload->lab->node_count; node++)
 		tally.idle_waiting = options->hosts[node] != NULL &&
 				     options->workers[node] == worker &&
 				     weir_host_is_idle_waiting(options->hosts[node]);
@@ -108,7 +110,11 @@ static uint64_t job_end_ps(const struct weir_job *job, bool finished)
 {
 	if (finished && weir_graph_has_steps(&job->graph))
 		return job->end_ps;
-	return RTE_MAX(finished ? job->end_ps : weir_workload_stopped_ps(job->workload),
+
+	const bool was_stopped = job->failure != NULL && job->failed_flow == NULL;
+
+	return RTE_MAX(finished || was_stopped ? job->end_ps
+					       : weir_workload_stopped_ps(job->workload),
 		       last_data_ps(job));
 }
 
@@ -116,6 +122,10 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 {
 	const struct weir_node_spec *nodes = job->workload->lab->nodes;
 
+	if (job->failed_flow == NULL && job->failure != NULL) {
+		weir_error_set(failure, "%s", job->failure);
+		return;
+	}
 	if (job->failed_flow == NULL) {
 		weir_error_set(failure, "%s",
 			       atomic_load(&job->workload->stuck)
@@ -133,13 +143,21 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 
 static bool sends_frames(const struct weir_job_flow *flow)
 {
-	return flow->stream != NULL || flow->replay != NULL;
+	const enum weir_pattern pattern = flow->job->spec->pattern;
+
+	return pattern == WEIR_PATTERN_STREAM || pattern == WEIR_PATTERN_REPLAY;
+}
+
+static bool is_storm(const struct weir_job_flow *flow)
+{
+	return flow->job->spec->pattern == WEIR_PATTERN_PAUSE_STORM;
 }
 
 static struct weir_stream_report frames_report(const struct weir_job_flow *flow, uint64_t now_ps)
 {
-	return flow->stream != NULL ? weir_stream_report(flow->stream, now_ps)
-				    : weir_replay_report(flow->replay, now_ps);
+	return flow->job->spec->pattern == WEIR_PATTERN_STREAM
+		       ? weir_stream_report(flow->ends[0], now_ps)
+		       : weir_replay_report(flow->ends[0], now_ps);
 }
 
 struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uint64_t now_ps)
@@ -159,13 +177,14 @@ struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uin
 		sum.delivered_bytes += part.delivered_bytes;
 		sum.sent_wire_bytes += part.sent_wire_bytes;
 		sum.shortfall_ps += part.shortfall_ps;
-	} else if (flow->qps[0] != NULL) {
-		sum.paused_ps += weir_qp_paused_ps(flow->qps[0], now_ps);
-		sum.delivered_bytes += weir_qp_delivered_bytes(flow->qps[1]);
+	} else if (is_storm(flow)) {
+		if (sum.storm.frames == 0)
+			sum.storm = weir_storm_report(flow->ends[0]);
 	} else if (flow->peer != NULL) {
 		weir_peer_flow_figures(flow->peer, &sum, now_ps);
-	} else if (flow->storm != NULL && sum.storm.frames == 0) {
-		sum.storm = weir_storm_report(flow->storm);
+	} else if (flow->copies == NULL) {
+		sum.paused_ps += flow->job->transport->paused_ps(flow->ends[0], now_ps);
+		sum.delivered_bytes += flow->job->transport->delivered_bytes(flow->ends[1]);
 	}
 	return sum;
 }
@@ -191,8 +210,8 @@ static double add_flow(struct weir_job_report *report, const struct weir_job_flo
 		report->sent_bps += busy_s > 0 ? 8 * (double)figures->sent_wire_bytes / busy_s : 0;
 		report->shortfall_ps = RTE_MAX(report->shortfall_ps, figures->shortfall_ps);
 		busy_s = weir_seconds(report->elapsed_ps);
-	} else if (flow->qps[0] == NULL && flow->peer == NULL) {
-		if (flow->storm != NULL)
+	} else if (is_storm(flow) || flow->copies != NULL) {
+		if (is_storm(flow))
 			add_storm(report, &figures->storm);
 		return NAN;
 	}
@@ -273,10 +292,11 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report)
 {
 	const struct weir_job *job = &workload->jobs[index];
-	const bool finished = atomic_load(&job->ended) && job->failed_flow == NULL;
+	const bool finished = atomic_load(&job->ended) && job->failure == NULL;
 	const uint64_t end_ps = job_end_ps(job, finished);
 
 	memset(report, 0, sizeof(*report));
+	report->was_started = job->is_started;
 	report->finished = finished;
 	if (!finished)
 		explain(job, &report->failure);

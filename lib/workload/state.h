@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The state that the parts of a workload share. */
+/* The insides of a workload: its jobs, their flows, and what each worker has of them. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "base/rng.h"
 #include "base/timers.h"
-#include "host/qp.h"
 #include "host/replay.h"
 #include "host/storm.h"
 #include "host/stream.h"
+#include "transport/transport.h"
 #include "workload/distributed.h"
 #include "workload/graph.h"
 #include "workload/workload.h"
@@ -68,13 +68,10 @@ struct weir_job_flow {
 	uint64_t lag_ps; /* from their starts until it finished them */
 	/* By the worker of the edge's end. */
 	struct weir_cursor arrived;
-	/* One of these. */
-	struct weir_copies *copies; /* of an edge within a host or a server */
-	struct weir_qp *qps[2]; /* where the edge begins and ends */
-	struct weir_stream *stream;
-	struct weir_replay *replay;
-	struct weir_storm *storm;
-	struct weir_peer_flow *peer;
+	/* What it has on the hosts where the edge begins and ends. Either may be NULL. */
+	struct weir_flow_end *ends[2];
+	struct weir_copies *copies; /* of an edge within a host or a server, which has no ends */
+	struct weir_peer_flow *peer; /* of an edge to or from a real NIC */
 };
 
 /* What one process has measured of a flow. Those of all processes add up. */
@@ -108,6 +105,7 @@ struct weir_job_share {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_traffic traffic;
 	struct weir_histogram message_ps;
 	bool drives; /* whether any flow is its own */
+	bool is_stopped;
 	uint32_t begun; /* iterations that this worker has set going */
 	uint64_t start_ps; /* of the last of those */
 };
@@ -115,6 +113,7 @@ struct weir_job_share {
 struct weir_job {
 	struct weir_workload *workload;
 	const struct weir_job_spec *spec;
+	const struct weir_transport_ops *transport;
 	struct weir_graph graph;
 	uint32_t channels; /* on all planes together */
 	uint32_t qps;
@@ -127,6 +126,7 @@ struct weir_job {
 	uint64_t offered_bytes;
 	uint64_t local_bytes;
 
+	bool is_started; /* it has been told to run; see weir_workload_start_job() */
 	_Atomic uint32_t open_flows; /* in this iteration */
 	_Atomic uint32_t released; /* iterations that may begin */
 	atomic_bool ended;
@@ -137,8 +137,8 @@ struct weir_job {
 	uint32_t iterations;
 	/* By whoever sets `ended`. */
 	uint64_t end_ps;
-	const struct weir_job_flow *failed_flow;
-	const char *failure;
+	const struct weir_job_flow *failed_flow; /* or NULL */
+	const char *failure; /* NULL if it has finished */
 	struct weir_job_sync_state sync_state;
 };
 
@@ -195,13 +195,16 @@ struct weir_workload {
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 		  const struct weir_job_spec *spec, uint64_t seed, struct weir_error *err);
 void weir_job_free(struct weir_job *job);
+/* Calls `act` for each of the job's flow ends whose host the worker runs. */
+void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,
+			   void (*act)(struct weir_flow_end *end));
 /* Lets the next iteration begin. */
 void weir_job_release(struct weir_job *job, uint64_t start_ps);
 /* Sets this worker's flows going if an iteration has been released. */
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps);
 /* Every flow has done its part. The next iteration, if any, begins no sooner than `soonest_ps`. */
 void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps);
-/* The first call decides. `failed_flow` and `why` are NULL for a job that has finished. */
+/* The first call decides. `why` is NULL for a job that has finished. */
 void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow, const char *why,
 		  uint64_t now_ps);
 /* A flow has done its part of the iteration. */
@@ -234,7 +237,7 @@ bool weir_copies_post(struct weir_job_flow *flow, const struct weir_message *mes
 /* Takes the oldest message, if it has arrived. */
 bool weir_copies_take(struct weir_job_flow *flow, uint32_t *bytes, uint64_t now_ps);
 
-/* divided.c */
+/* distributed.c */
 /* Stands in for the hosts of other processes, in `options` too. */
 int weir_remote_hosts_create(struct weir_workload *workload, struct weir_error *err);
 void weir_remote_hosts_destroy(struct weir_workload *workload);
@@ -245,10 +248,9 @@ void weir_job_note_failure(const struct weir_job_flow *flow, const char *why, ui
 void weir_peers_init(struct weir_workload *workload);
 void weir_peers_free(struct weir_workload *workload);
 bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node);
-/* In place of weir_qp_connect(), where either end has no host. */
+/* Opens weir's side, if it has one, of a connection in which a side is a real NIC. */
 int weir_peer_flow_connect(struct weir_job_flow *flow, struct weir_connection *connection,
-			   const struct weir_rank ranks[2], uint64_t messages,
-			   uint32_t longest_bytes);
+			   uint64_t messages, uint32_t longest_bytes);
 /* Returns false if the flow must wait. */
 bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *message,
 			 uint64_t now_ps);

@@ -8,16 +8,16 @@
 #include "spec/link_group.h"
 #include "switch/switch.h"
 
-enum deed {
-	DEED_BEGIN,
-	DEED_UNDO,
-	DEED_REROUTE,
+enum action {
+	ACTION_BEGIN,
+	ACTION_UNDO,
+	ACTION_REROUTE,
 };
 
 struct entry {
 	uint64_t at_ps;
 	uint32_t order; /* among those at one time */
-	enum deed deed;
+	enum action action;
 	uint32_t event;
 	uint32_t node; /* the router to reroute, and its table */
 	uint32_t table;
@@ -37,7 +37,8 @@ struct outage {
 };
 
 struct weir_timeline {
-	const struct weir_spec *spec;
+	const struct weir_lab *lab;
+	const struct weir_profile *profile;
 	const struct weir_workload_options *options;
 	struct entry *entries;
 	uint32_t count;
@@ -65,7 +66,7 @@ static void add(struct weir_timeline *timeline, struct entry entry)
 static bool is_router(const struct weir_timeline *timeline, uint32_t node)
 {
 	return timeline->options->switches[node] != NULL &&
-	       timeline->spec->lab.nodes[node].sw.mode == WEIR_MODE_ROUTER;
+	       timeline->lab->nodes[node].sw.mode == WEIR_MODE_ROUTER;
 }
 
 static bool sets_link_state(const struct weir_event_spec *event)
@@ -73,9 +74,11 @@ static bool sets_link_state(const struct weir_event_spec *event)
 	return event->kind == WEIR_EVENT_LINK_DOWN || event->kind == WEIR_EVENT_LINK_UP;
 }
 
+/* No event lasts at WEIR_NEVER. */
 static bool lasts_at(const struct weir_event_spec *event, uint64_t at_ps)
 {
-	return event->at_ps <= at_ps && at_ps - event->at_ps < event->duration_ps;
+	return at_ps != WEIR_NEVER && event->at_ps <= at_ps &&
+	       at_ps - event->at_ps < event->duration_ps;
 }
 
 static bool touches(const struct weir_lab *lab, const struct weir_event_spec *event, uint32_t port)
@@ -90,7 +93,7 @@ static bool touches(const struct weir_lab *lab, const struct weir_event_spec *ev
 static const struct weir_event_spec *in_force(const struct weir_timeline *timeline,
 					      const struct entry *entry)
 {
-	const struct weir_profile *profile = &timeline->spec->profile;
+	const struct weir_profile *profile = timeline->profile;
 	const struct weir_event_spec *event = &profile->events[entry->event], *latest = NULL;
 
 	for (uint32_t i = 0; i < profile->event_count; i++) {
@@ -98,8 +101,7 @@ static const struct weir_event_spec *in_force(const struct weir_timeline *timeli
 
 		if ((sets_link_state(event) ? sets_link_state(other)
 					    : other->kind == event->kind) &&
-		    touches(&timeline->spec->lab, event, other->port) &&
-		    lasts_at(other, entry->at_ps) &&
+		    touches(timeline->lab, event, other->port) && lasts_at(other, entry->at_ps) &&
 		    (latest == NULL || other->at_ps >= latest->at_ps))
 			latest = other;
 	}
@@ -113,7 +115,7 @@ static bool takes_down(const struct weir_event_spec *event)
 
 static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64_t at_ps)
 {
-	const struct weir_lab *lab = &timeline->spec->lab;
+	const struct weir_lab *lab = timeline->lab;
 	struct weir_routes *routes = calloc(lab->node_count, sizeof(*routes));
 	struct outage *outage = &timeline->outages[timeline->outage_count++];
 	int rc = -ENOMEM;
@@ -130,7 +132,7 @@ static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64
 			outage->table = (uint32_t)rc;
 			add(timeline,
 			    (struct entry){.at_ps = at_ps + lab->nodes[node].sw.failover_ps,
-					   .deed = DEED_REROUTE,
+					   .action = ACTION_REROUTE,
 					   .node = node,
 					   .table = outage->table});
 		}
@@ -143,14 +145,14 @@ static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64
 /* Goes through the links' changes in order, and has the routers follow each. */
 static int plan_routes(struct weir_timeline *timeline)
 {
-	const struct weir_lab *lab = &timeline->spec->lab;
+	const struct weir_lab *lab = timeline->lab;
 	const uint32_t changes = timeline->count;
 	bool *down = calloc(lab->port_count, sizeof(*down));
 	int rc = down != NULL ? 0 : -ENOMEM;
 
 	for (uint32_t i = 0; rc == 0 && i < changes; i++) {
 		const struct entry *entry = &timeline->entries[i];
-		const struct weir_event_spec *event = &timeline->spec->profile.events[entry->event];
+		const struct weir_event_spec *event = &timeline->profile->events[entry->event];
 
 		if (!sets_link_state(event) ||
 		    down[event->port] == takes_down(in_force(timeline, entry)))
@@ -165,37 +167,40 @@ static int plan_routes(struct weir_timeline *timeline)
 
 static int add_event(struct weir_timeline *timeline, uint32_t index, struct weir_error *err)
 {
-	const struct weir_event_spec *event = &timeline->spec->profile.events[index];
+	const struct weir_event_spec *event = &timeline->profile->events[index];
 	struct weir_port *const *ports = timeline->options->ports;
 
-	WEIR_FOR_EACH_IN_LINK_GROUP(member, &timeline->spec->lab, event->port) {
+	WEIR_FOR_EACH_IN_LINK_GROUP(member, timeline->lab, event->port) {
 		if (event->kind != WEIR_EVENT_STUCK_PAUSE && ports[member.port] == NULL &&
-		    touches(&timeline->spec->lab, event, member.port))
+		    touches(timeline->lab, event, member.port))
 			return WEIR_FAIL(err, EINVAL,
 					 "%s: event %s needs both ends of its link in one process: "
 					 "use weir run or weir sim",
-					 timeline->spec->profile.path, event->name);
+					 timeline->profile->path, event->name);
 	}
-	add(timeline, (struct entry){.at_ps = event->at_ps, .deed = DEED_BEGIN, .event = index});
+	add(timeline,
+	    (struct entry){.at_ps = event->at_ps, .action = ACTION_BEGIN, .event = index});
 	if (event->duration_ps != WEIR_NEVER)
 		add(timeline, (struct entry){.at_ps = event->at_ps + event->duration_ps,
-					     .deed = DEED_UNDO,
+					     .action = ACTION_UNDO,
 					     .event = index});
 	return 0;
 }
 
-int weir_timeline_create(struct weir_timeline **timeline, const struct weir_spec *spec,
+int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab *lab,
+			 const struct weir_profile *profile,
 			 const struct weir_workload_options *options, struct weir_error *err)
 {
-	const size_t events = spec->profile.event_count;
+	const size_t events = profile->event_count;
 	struct weir_timeline *made = calloc(1, sizeof(*made));
 
 	*timeline = made;
 	if (made == NULL)
 		return WEIR_NO_MEMORY(err);
-	made->spec = spec;
+	made->lab = lab;
+	made->profile = profile;
 	made->options = options;
-	made->entries = calloc(2 * events * (1 + spec->lab.node_count) + 1, sizeof(*made->entries));
+	made->entries = calloc(2 * events * (1 + lab->node_count) + 1, sizeof(*made->entries));
 	made->outages = calloc(2 * events + 1, sizeof(*made->outages));
 	made->next = calloc(options->worker_count, sizeof(*made->next));
 	made->records = calloc(options->worker_count * events + 1, sizeof(*made->records));
@@ -221,6 +226,11 @@ void weir_timeline_destroy(struct weir_timeline *timeline)
 {
 	if (timeline == NULL)
 		return;
+	for (uint32_t node = 0; timeline->outage_count > 0 && node < timeline->lab->node_count;
+	     node++) {
+		if (is_router(timeline, node))
+			weir_switch_remove_added_routes(timeline->options->switches[node]);
+	}
 	for (uint32_t i = 0; i < timeline->outage_count; i++)
 		free(timeline->outages[i].down);
 	free(timeline->outages);
@@ -242,7 +252,7 @@ const bool *weir_timeline_links_down(const struct weir_timeline *timeline, uint3
 static struct record *record_of(const struct weir_timeline *timeline, unsigned int worker,
 				uint32_t event)
 {
-	return &timeline->records[(size_t)worker * timeline->spec->profile.event_count + event];
+	return &timeline->records[(size_t)worker * timeline->profile->event_count + event];
 }
 
 /* The priorities that a host is stuck on at `at_ps`. */
@@ -264,7 +274,7 @@ static uint8_t stuck_priorities(const struct weir_profile *profile, uint32_t por
 static void apply(struct weir_timeline *timeline, unsigned int worker, const struct entry *entry,
 		  uint32_t at, uint64_t now_ps)
 {
-	const struct weir_profile *profile = &timeline->spec->profile;
+	const struct weir_profile *profile = timeline->profile;
 	const struct weir_event_spec *ruling = in_force(timeline, entry);
 	struct weir_port *port = timeline->options->ports[at];
 	struct weir_fault_tally *tally =
@@ -298,19 +308,19 @@ static void apply(struct weir_timeline *timeline, unsigned int worker, const str
 static void run_entry(struct weir_timeline *timeline, unsigned int worker,
 		      const struct entry *entry, uint64_t now_ps)
 {
-	if (entry->deed == DEED_REROUTE) {
+	if (entry->action == ACTION_REROUTE) {
 		weir_switch_use_routes(
 			weir_switch_worker(timeline->options->switches[entry->node], worker),
 			entry->table);
 		return;
 	}
 
-	const struct weir_event_spec *event = &timeline->spec->profile.events[entry->event];
+	const struct weir_event_spec *event = &timeline->profile->events[entry->event];
 
-	if (entry->deed == DEED_BEGIN)
+	if (entry->action == ACTION_BEGIN)
 		record_of(timeline, worker, entry->event)->began_ps = now_ps;
-	WEIR_FOR_EACH_IN_LINK_GROUP(member, &timeline->spec->lab, event->port) {
-		if (touches(&timeline->spec->lab, event, member.port))
+	WEIR_FOR_EACH_IN_LINK_GROUP(member, timeline->lab, event->port) {
+		if (touches(timeline->lab, event, member.port))
 			apply(timeline, worker, entry, member.port, now_ps);
 	}
 }
@@ -330,8 +340,8 @@ uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, 
 
 void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
 {
-	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
-		const struct weir_event_spec *event = &timeline->spec->profile.events[i];
+	for (uint32_t i = 0; i < timeline->profile->event_count; i++) {
+		const struct weir_event_spec *event = &timeline->profile->events[i];
 		struct weir_port *port = timeline->options->ports[event->port];
 
 		if (event->kind == WEIR_EVENT_STUCK_PAUSE && port != NULL &&
@@ -339,6 +349,19 @@ void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
 			port->xoff.wanted = 0;
 			weir_port_kick(port);
 		}
+	}
+}
+
+void weir_timeline_undo(struct weir_timeline *timeline, unsigned int worker, uint64_t now_ps)
+{
+	for (uint32_t i = 0; i < timeline->next[worker]; i++) {
+		struct entry undo = timeline->entries[i];
+
+		undo.at_ps = WEIR_NEVER;
+		undo.table = 0;
+		if (undo.action == ACTION_BEGIN)
+			undo.action = ACTION_UNDO;
+		run_entry(timeline, worker, &undo, now_ps);
 	}
 }
 
@@ -354,10 +377,10 @@ void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int wo
 {
 	struct record *cause = NULL;
 
-	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
+	for (uint32_t i = 0; i < timeline->profile->event_count; i++) {
 		struct record *record = record_of(timeline, worker, i);
 
-		if (causes_retransmissions(&timeline->spec->profile.events[i]) &&
+		if (causes_retransmissions(&timeline->profile->events[i]) &&
 		    record->began_ps <= noticed_ps &&
 		    (cause == NULL || record->began_ps > cause->began_ps))
 			cause = record;
@@ -387,7 +410,7 @@ struct weir_event_report weir_timeline_report(const struct weir_timeline *timeli
 
 void weir_timeline_export(const struct weir_timeline *timeline, FILE *out)
 {
-	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
+	for (uint32_t i = 0; i < timeline->profile->event_count; i++) {
 		const struct weir_event_report report = weir_timeline_report(timeline, i);
 		const uint64_t figures[] = {report.lost_frames, report.recovery_ps};
 
@@ -397,7 +420,7 @@ void weir_timeline_export(const struct weir_timeline *timeline, FILE *out)
 
 int weir_timeline_import(struct weir_timeline *timeline, FILE *in)
 {
-	for (uint32_t i = 0; i < timeline->spec->profile.event_count; i++) {
+	for (uint32_t i = 0; i < timeline->profile->event_count; i++) {
 		struct record *record = record_of(timeline, 0, i);
 		uint64_t figures[2];
 

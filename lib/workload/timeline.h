@@ -12,7 +12,8 @@
 struct weir_timeline;
 
 /* The options outlive the timeline. Call weir_timeline_destroy() even if this fails. */
-int weir_timeline_create(struct weir_timeline **timeline, const struct weir_spec *spec,
+int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab *lab,
+			 const struct weir_profile *profile,
 			 const struct weir_workload_options *options, struct weir_error *err);
 void weir_timeline_destroy(struct weir_timeline *timeline);
 
@@ -24,6 +25,8 @@ uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, 
 			   uint64_t now_ps);
 /* Lets go of hosts that are stuck, so that the network can drain. */
 void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker);
+/* Leaves the worker's links and routers as they were before any event. */
+void weir_timeline_undo(struct weir_timeline *timeline, unsigned int worker, uint64_t now_ps);
 
 /* A queue pair that found a loss at `noticed_ps` has got over it. */
 void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int worker,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Starting and stopping all jobs together. */
+/* A workload's life: connecting, attaching, starting, stopping and detaching its jobs. */
 #include "base/alloc.h"
 #include "base/macros.h"
 #include "workload/state.h"
@@ -28,15 +28,39 @@ bool weir_workload_has_stopped(const struct weir_workload *workload)
 	return atomic_load(&workload->running_workers) == 0;
 }
 
+static void begin_job(struct weir_job *job, uint64_t now_ps)
+{
+	job->first_start_ps = now_ps + job->spec->start_ps;
+	weir_job_release(job, job->first_start_ps);
+}
+
 void weir_workload_begin(struct weir_workload *workload, uint64_t start_ps)
 {
-	atomic_store(&workload->start_ps, start_ps);
 	for (uint32_t i = 0; i < workload->job_count; i++) {
-		struct weir_job *job = &workload->jobs[i];
-
-		job->first_start_ps = start_ps + job->spec->start_ps;
-		weir_job_release(job, job->first_start_ps);
+		if (workload->jobs[i].is_started)
+			begin_job(&workload->jobs[i], start_ps);
 	}
+	atomic_store(&workload->start_ps, start_ps);
+	weir_workload_announce(workload);
+}
+
+void weir_workload_start_job(struct weir_workload *workload, uint32_t job, uint64_t now_ps)
+{
+	WEIR_ASSERT(!workload->jobs[job].is_started && workload->start_ps != WEIR_NEVER);
+	workload->jobs[job].is_started = true;
+	begin_job(&workload->jobs[job], now_ps);
+}
+
+enum weir_job_state weir_workload_job_state(const struct weir_workload *workload, uint32_t index)
+{
+	const struct weir_job *job = &workload->jobs[index];
+
+	if (!job->is_started)
+		return WEIR_JOB_IDLE;
+	if (atomic_load(&job->ended) || weir_workload_has_stopped(workload))
+		return WEIR_JOB_ENDED;
+	return atomic_load(&workload->start_ps) == WEIR_NEVER ? WEIR_JOB_RESOLVING
+							      : WEIR_JOB_RUNNING;
 }
 
 void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps)
@@ -60,18 +84,98 @@ static void host_is_ready(void *context, struct weir_host *host, const struct we
 	weir_workload_note_ready(workload, now_ps);
 }
 
-static void stop_hosts(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+/* NULL unless the node is a host that this worker runs. */
+static struct weir_host *own_host(const struct weir_workload *workload, uint32_t node,
+				  unsigned int worker)
 {
-	const struct weir_workload_options *options = &workload->options;
+	return workload->options.workers[node] == worker ? workload->options.hosts[node] : NULL;
+}
 
+static void dequeue_stopped(const struct weir_workload *workload, unsigned int worker,
+			    uint64_t now_ps)
+{
 	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
-		if (options->hosts[node] != NULL && options->workers[node] == worker)
-			weir_host_stop(options->hosts[node], now_ps);
+		if (own_host(workload, node, worker) != NULL)
+			weir_host_dequeue_stopped(workload->options.hosts[node], now_ps);
+	}
+}
+
+static void stop_senders(struct weir_job *job, unsigned int worker)
+{
+	job->shares[worker].is_stopped = true;
+	weir_job_for_each_end(job, worker, weir_flow_end_stop);
+}
+
+void weir_workload_stop_job(struct weir_workload *workload, uint32_t index, unsigned int worker,
+			    uint64_t now_ps)
+{
+	struct weir_job *job = &workload->jobs[index];
+	const struct weir_job_share *share = &job->shares[worker];
+	const bool has_begun = share->begun > 0 && now_ps > share->start_ps;
+
+	if (weir_graph_has_steps(&job->graph) || (share->drives && !has_begun)) {
+		stop_senders(job, worker);
+		dequeue_stopped(workload, worker, now_ps);
+		weir_job_end(job, NULL, "it was stopped", now_ps);
+		return;
+	}
+	for (struct weir_job_flow *flow = job->flows; flow < job->flows + job->flow_count; flow++) {
+		if (flow->worker == worker && flow->began_ps != WEIR_NEVER)
+			flow->ends[0]->ops->cut_short(flow->ends[0], now_ps);
+	}
+}
+
+void weir_workload_set_rate(struct weir_workload *workload, uint32_t index,
+			    const struct weir_stream_spec *stream, unsigned int worker,
+			    uint64_t now_ps)
+{
+	const struct weir_job *job = &workload->jobs[index];
+
+	for (struct weir_job_flow *flow = job->flows; flow < job->flows + job->flow_count; flow++) {
+		if (flow->worker == worker)
+			weir_stream_set_rate(flow->ends[0], stream, now_ps);
+	}
+}
+
+static void stop_on_worker(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+{
+	for (uint32_t i = 0; i < workload->job_count; i++)
+		stop_senders(&workload->jobs[i], worker);
+	dequeue_stopped(workload, worker, now_ps);
+	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
+		struct weir_host *host = own_host(workload, node, worker);
+
+		if (host == NULL)
+			continue;
+		weir_host_cancel_resolve(host, workload);
+		if (!workload->options.keeps_neighbours)
+			weir_host_stop_refreshing(host);
 	}
 	weir_timeline_stop(workload->timeline, worker);
 	workload->workers[worker].next_ps = WEIR_NEVER;
 	workload->workers[worker].stopped_ps = now_ps;
 	atomic_fetch_sub(&workload->running_workers, 1);
+}
+
+void weir_workload_attach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+{
+	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
+		struct weir_host *host = own_host(workload, node, worker);
+
+		if (host == NULL)
+			continue;
+		weir_host_attach(host, now_ps);
+		weir_host_resolve(host, host_is_ready, workload);
+	}
+}
+
+void weir_workload_detach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+{
+	WEIR_ASSERT(workload->workers[worker].stopped_ps != WEIR_NEVER);
+	for (uint32_t i = 0; i < workload->job_count; i++)
+		weir_job_for_each_end(&workload->jobs[i], worker, weir_flow_end_detach);
+	dequeue_stopped(workload, worker, now_ps);
+	weir_timeline_undo(workload->timeline, worker, now_ps);
 }
 
 void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps)
@@ -117,7 +221,7 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 		return false;
 	self->seen_news = news;
 	if (atomic_load(&workload->stopping)) {
-		stop_hosts(workload, worker, now_ps);
+		stop_on_worker(workload, worker, now_ps);
 		return true;
 	}
 	weir_peers_poll(workload, worker, now_ps);
@@ -132,16 +236,15 @@ uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned in
 	return workload->workers[worker].next_ps;
 }
 
-static int init(struct weir_workload *workload, const struct weir_spec *spec,
+static int init(struct weir_workload *workload, const struct weir_profile *profile,
 		struct weir_error *err)
 {
 	const struct weir_workload_options *options = &workload->options;
-	const struct weir_profile *profile = &spec->profile;
 
 	workload->share_count = options->worker_count + options->distributed;
 	workload->jobs = calloc(profile->job_count, sizeof(*workload->jobs));
 	workload->workers = weir_alloc_lines(workload->share_count, sizeof(*workload->workers));
-	workload->scale_up = calloc(spec->lab.node_count, sizeof(*workload->scale_up));
+	workload->scale_up = calloc(workload->lab->node_count, sizeof(*workload->scale_up));
 	if (workload->jobs == NULL || workload->workers == NULL || workload->scale_up == NULL)
 		return WEIR_NO_MEMORY(err);
 	workload->job_count = profile->job_count;
@@ -154,33 +257,36 @@ static int init(struct weir_workload *workload, const struct weir_spec *spec,
 
 	weir_peers_init(workload);
 
-	int rc = weir_timeline_create(&workload->timeline, spec, options, err);
+	int rc = weir_timeline_create(&workload->timeline, workload->lab, profile, options, err);
 
 	if (rc == 0 && options->distributed)
 		rc = weir_remote_hosts_create(workload, err);
-	for (uint32_t i = 0; rc == 0 && i < profile->job_count; i++)
+	for (uint32_t i = 0; rc == 0 && i < profile->job_count; i++) {
+		workload->jobs[i].is_started = !options->starts_one_job || i == options->first_job;
 		rc = weir_job_init(&workload->jobs[i], workload, &profile->jobs[i],
 				   weir_rng_seed(options->seed, WEIR_RNG_JOB, i).state, err);
+	}
 	for (uint32_t node = 0; rc == 0 && node < workload->lab->node_count; node++) {
 		if (options->hosts[node] != NULL &&
 		    options->workers[node] < options->worker_count) {
 			workload->unready_hosts++;
-			weir_host_start(options->hosts[node], host_is_ready, workload);
+			rc = weir_host_prepare(options->hosts[node]) == 0 ? 0 : WEIR_NO_MEMORY(err);
 		}
 	}
 	return rc;
 }
 
-int weir_workload_create(struct weir_workload **workload, const struct weir_spec *spec,
+int weir_workload_create(struct weir_workload **workload, const struct weir_lab *lab,
+			 const struct weir_profile *profile,
 			 const struct weir_workload_options *options, struct weir_error *err)
 {
 	*workload = weir_alloc_lines(1, sizeof(**workload));
 	if (*workload == NULL)
 		return WEIR_NO_MEMORY(err);
-	(*workload)->lab = &spec->lab;
+	(*workload)->lab = lab;
 	(*workload)->options = *options;
 
-	int rc = init(*workload, spec, err);
+	int rc = init(*workload, profile, err);
 
 	if (rc != 0) {
 		weir_workload_destroy(*workload);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A profile's jobs, running on a lab's hosts. They start together once every host has found its
- * neighbours. Workers meet only at those starts and at the end of an iteration.
+ * neighbours. Workers synchronize only at that start and at the end of an iteration. Several
+ * workloads can share the hosts, and each can be attached and detached while the others run.
  */
 #pragma once
 
@@ -24,15 +25,54 @@ struct weir_workload_options {
 	struct weir_stream_trace *traces; /* by job, for streams with one sender; or NULL */
 	unsigned int worker_count;
 	uint64_t seed;
-	bool distributed; /* other processes run the hosts that are NULL: see workload/distributed.h
-			   */
+	/* Other processes run the hosts that are NULL: see workload/distributed.h. */
+	bool distributed;
+	/* The hosts will run other workloads, so they go on refreshing neighbours after this one.
+	 */
+	bool keeps_neighbours;
+	/* Only `first_job` starts by itself. The rest wait for weir_workload_start_job(). */
+	bool starts_one_job;
+	uint32_t first_job;
 };
 
-/* Adds to the hosts what the jobs need, and starts them. Everything given outlives the workload. */
-int weir_workload_create(struct weir_workload **workload, const struct weir_spec *spec,
+/*
+ * On the main thread: makes the jobs' flow ends, which the hosts do not use yet. Everything given
+ * outlives the workload. Attach or destroy it before making another for the same hosts, and make
+ * none while another's jobs are WEIR_JOB_RESOLVING.
+ */
+int weir_workload_create(struct weir_workload **workload, const struct weir_lab *lab,
+			 const struct weir_profile *profile,
 			 const struct weir_workload_options *options, struct weir_error *err);
-/* Takes NULL. */
+/* One that was attached must be detached first, unless no worker will run again. Takes NULL. */
 void weir_workload_destroy(struct weir_workload *workload);
+
+/* Each worker calls each of these four for its own hosts and ports. */
+
+/* Gives the hosts their flow ends, and has them look for their neighbours. */
+void weir_workload_attach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
+/* Once it has stopped: takes the flow ends from the hosts, and undoes the profile's events. */
+void weir_workload_detach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
+/*
+ * Ends one job that is running. A stream, a replay or a storm finishes, as if its duration had been
+ * this long. A job of messages is left unfinished.
+ */
+void weir_workload_stop_job(struct weir_workload *workload, uint32_t job, unsigned int worker,
+			    uint64_t now_ps);
+/* Gives a job that is a stream the rate or load of `stream`. */
+void weir_workload_set_rate(struct weir_workload *workload, uint32_t job,
+			    const struct weir_stream_spec *stream, unsigned int worker,
+			    uint64_t now_ps);
+
+enum weir_job_state {
+	WEIR_JOB_IDLE, /* it has not been started */
+	WEIR_JOB_RESOLVING, /* it has, and the hosts are looking for their neighbours */
+	WEIR_JOB_RUNNING,
+	WEIR_JOB_ENDED,
+};
+
+enum weir_job_state weir_workload_job_state(const struct weir_workload *workload, uint32_t job);
+/* Starts an idle job, once the hosts have found their neighbours. Any one thread may call it. */
+void weir_workload_start_job(struct weir_workload *workload, uint32_t job, uint64_t now_ps);
 
 /*
  * Each worker calls this between calls to its nodes. Returns true if it may have changed when any
@@ -43,9 +83,7 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 /* When the worker must poll even if its nodes have nothing to do, or WEIR_NEVER. */
 uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker);
 
-/*
- * Any thread may call these three. When all jobs have ended, the workload stops its hosts itself.
- */
+/* Any thread may call these three. When all jobs have ended, the workload stops by itself. */
 void weir_workload_stop(struct weir_workload *workload);
 /* The same, because pauses hold everything up. */
 void weir_workload_give_up(struct weir_workload *workload);
@@ -68,7 +106,7 @@ const struct weir_traffic_counters *weir_workload_counters(const struct weir_wor
 const struct weir_histogram *weir_workload_latencies(const struct weir_workload *workload,
 						     uint32_t job, unsigned int worker);
 
-/* The rest may be called only while no worker runs. */
+/* The rest may be called only once it is detached, or while no worker runs. */
 
 /* Fails if the jobs never started because a host's neighbour did not answer. */
 int weir_workload_check_start(const struct weir_workload *workload, struct weir_error *err);
@@ -96,6 +134,7 @@ struct weir_rank_report {
 struct weir_job_report {
 	const struct weir_graph *graph;
 	const uint64_t *phase_ps; /* by phase: the time in its complete iterations */
+	bool was_started;
 	bool finished;
 	struct weir_error failure; /* why not */
 	uint32_t flows;

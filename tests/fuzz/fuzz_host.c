@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Frames into a host whose queue pairs and streams are at work. */
-#include "host/remote.h"
 #include "rehearse.h"
 #include "scene.h"
+#include "transport/transport.h"
 
 /* Two hosts on a cable, which is the least that a run can be. */
 #define PAIR(keys) \
@@ -59,21 +59,26 @@ static void add_remote_qps(const struct weir_network *network)
 	memset(&traffic, 0, sizeof(traffic));
 	for (unsigned int i = 0; i < WEIR_DIM(flows); i++) {
 		const struct weir_connection connection = {
-			.ends = {{network->hosts[0], 0, 2, 100, &traffic},
-				 {network->hosts[1], 0, 2, 100, &traffic}},
+			.sides = {{network->hosts[0], {.node = 0}, 2, 100, &traffic},
+				  {network->hosts[1], {.node = 1}, 2, 100, &traffic}},
+			.has_real_nic = true,
 			.transport = &network->spec->profile.jobs[0].transport,
 			.reads = flows[i].message.verb == WEIR_VERB_READ,
 			.observer = &observer,
 		};
 		struct weir_qp_identity identities[2];
-		struct weir_qp *qps[2];
+		struct weir_flow_end *qps[2];
 
-		for (unsigned int side = 0; side < 2; side++)
-			CHECK(weir_remote_create(&connection, side, !side, &qps[side],
-						 &identities[side]) == 0);
-		for (unsigned int side = 0; side < 2; side++)
-			weir_remote_connect(qps[side], &identities[!side]);
-		CHECK(weir_qp_post(qps[flows[i].requester], &flows[i].message, 0));
+		for (unsigned int side = 0; side < 2; side++) {
+			qps[side] = weir_rc_transport.open(&connection, side, &identities[side]);
+			CHECK(qps[side] != NULL);
+		}
+		for (unsigned int side = 0; side < 2; side++) {
+			weir_rc_transport.connect(qps[side], &identities[!side]);
+			CHECK(weir_host_prepare(network->hosts[side]) == 0);
+			weir_host_attach(network->hosts[side], 0);
+		}
+		CHECK(weir_rc_transport.post(qps[flows[i].requester], &flows[i].message, 0));
 	}
 }
 

@@ -4,8 +4,8 @@
 #include <isa-l/crc64.h>
 #include <search.h>
 
-#include "host/qp_state.h"
 #include "least_time.h"
+#include "transport/rc/qp.h"
 
 /* More than any drawn queue pair uses. */
 #define PSNS (1 << 18)
@@ -236,7 +236,7 @@ static void follow_transport(const struct weir_host *host, const struct observed
 {
 	const uint32_t qpn = weir_bth_qpn(s->bth), psn = weir_bth_psn(s->bth);
 	const struct weir_qp *qp =
-		WEIR_CONTAINER(host->parts[qpn - WEIR_FIRST_QPN], struct weir_qp, part);
+		WEIR_CONTAINER(host->flow_ends[qpn - WEIR_FIRST_QPN], struct weir_qp, end);
 	const uint8_t opcode = weir_bth_opcode(s->bth);
 	const bool response = opcode > WEIR_OP_READ_REQUEST;
 	const uint32_t number = response ? number_of(psn, host->index, qpn)
@@ -306,12 +306,12 @@ void witness_begin(const struct weir_network *network, struct testimony *testimo
 		witness.ops.rx = see_received;
 		witness.ops.tx = see_sent;
 		host->node.ops = &witness.ops;
-		witness.first_psns[node] = must(calloc(host->part_count + 1, sizeof(uint32_t)));
-		for (uint32_t i = 0; i < host->part_count; i++) {
+		witness.first_psns[node] = must(calloc(host->flow_end_count + 1, sizeof(uint32_t)));
+		for (uint32_t i = 0; i < host->flow_end_count; i++) {
 			const struct weir_qp *qp =
-				WEIR_CONTAINER(host->parts[i], struct weir_qp, part);
+				WEIR_CONTAINER(host->flow_ends[i], struct weir_qp, end);
 
-			if (!host->parts[i]->is_qp)
+			if (host->flow_ends[i]->ops->read_qp == NULL)
 				continue;
 			witness.first_psns[node][i] = (uint32_t)qp->requester.acked_seq;
 			tries_of(host, qp->path.headers + qp->path.l3_at, qp->remote_qpn, true)

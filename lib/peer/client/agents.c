@@ -166,14 +166,8 @@ static int set_up(struct weir_agents *peers, struct weir_error *err)
 	for (struct weir_agent *agent = peers->agents; rc == 0 && agent < end; agent++)
 		rc = weir_agent_blame(agent, create_qps(agent, err), err);
 	rc = rc ?: weir_agents_await(peers, err);
-	for (struct weir_peer_flow *flow = weir_peers_flows(peers->workload);
-	     rc == 0 && flow != NULL; flow = flow->next) {
-		for (unsigned int side = 0; side < 2; side++) {
-			if (flow->ends[side].qp != NULL)
-				weir_remote_connect(flow->ends[side].qp,
-						    &flow->ends[!side].identity);
-		}
-	}
+	if (rc == 0)
+		weir_peers_connect(peers->workload);
 	return rc;
 }
 

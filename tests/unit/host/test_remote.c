@@ -3,8 +3,8 @@
 #include "rig.h"
 
 #include "host/path.h"
-#include "host/remote.h"
 #include "reader/loader.h"
+#include "transport/transport.h"
 
 #define PMTU 1024
 #define FIRST_PSN 100
@@ -13,7 +13,7 @@ struct bench {
 	struct weir_spec spec;
 	struct weir_pool pool;
 	struct weir_host *host;
-	struct weir_qp *qp;
+	struct weir_flow_end *qp;
 	struct weir_qp_identity own;
 	struct weir_traffic traffic;
 	struct weir_path path;
@@ -56,14 +56,19 @@ static int set_up(void **state)
 			 0);
 
 	const struct weir_connection connection = {
-		.ends = {{b->host, 0, 8, FIRST_PSN, &b->traffic}, {.first_psn = FIRST_PSN}},
+		.sides = {{b->host, {.node = 1}, 8, FIRST_PSN, &b->traffic},
+			  {.rank.node = 2, .first_psn = FIRST_PSN}},
+		.has_real_nic = true,
 		.transport = &b->spec.profile.jobs[0].transport,
 		.observer = &observer,
 		.context = b,
 	};
 
-	assert_int_equal(weir_remote_create(&connection, 0, 2, &b->qp, &b->own), 0);
-	weir_remote_connect(b->qp, &(struct weir_qp_identity){17, 2, {0x7000, 99, 4096, 1}});
+	b->qp = weir_rc_transport.open(&connection, 0, &b->own);
+	assert_non_null(b->qp);
+	weir_rc_transport.connect(b->qp, &(struct weir_qp_identity){17, 2, {0x7000, 99, 4096, 1}});
+	assert_int_equal(weir_host_prepare(b->host), 0);
+	weir_host_attach(b->host, 0);
 	weir_path_init(&b->path, &b->spec.lab,
 		       &(struct weir_path_spec){
 			       .from.node = 2, .to.node = 1, .dst_port = WEIR_ROCE_UDP_PORT});
@@ -156,7 +161,8 @@ static void reads_keep_to_the_nics_limit_and_its_places(void **state)
 	struct bench *b = *state;
 
 	for (unsigned int i = 0; i < 3; i++)
-		weir_qp_post(b->qp, &(struct weir_message){.bytes = 10, .verb = WEIR_VERB_READ}, 0);
+		weir_rc_transport.post(
+			b->qp, &(struct weir_message){.bytes = 10, .verb = WEIR_VERB_READ}, 0);
 	assert_int_equal(next_read(b, WEIR_US), 0x7000);
 	assert_int_equal(next_read(b, 2 * WEIR_US), 0x8000);
 	assert_int_equal(next_read(b, 3 * WEIR_US), 0);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* It wraps an ordinary queue pair's senders and its receiver, which thus pay nothing for it. */
-#include "host/remote.h"
-
-#include "host/qp_state.h"
+/*
+ * A queue pair whose other side is a real NIC. This wraps the senders and the receiver of an
+ * ordinary one, so that those pay nothing for it.
+ */
+#include "transport/rc/qp.h"
 
 /* weir has no memory to register, but a NIC must name this much of it correctly. */
 static struct weir_region own_region(uint32_t qpn)
@@ -94,9 +95,9 @@ static uint64_t progress(const struct weir_qp *qp)
 	return qp->responder.expected_seq + qp->requester.acked_seq;
 }
 
-static bool receive(struct weir_part *part, const struct weir_packet *packet, uint64_t now_ps)
+static bool receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps)
 {
-	struct weir_qp *qp = WEIR_CONTAINER(part, struct weir_qp, part);
+	struct weir_qp *qp = WEIR_CONTAINER(end, struct weir_qp, end);
 	struct weir_remote_traffic *traffic = &qp->traffic->remote;
 
 	if (packet->headers.bth_at == 0)
@@ -109,7 +110,7 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 	const bool was_in_gap = is_in_gap(qp);
 
 	if ((flags & WEIR_OPF_RETH) != 0 && !may_access(weir_bth_qpn(bth), bth + WEIR_BTH_BYTES)) {
-		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+		weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request, qp->data.class);
 		return true;
 	}
 	if (!weir_qp_receive_unstamped(qp, packet, now_ps))
@@ -123,27 +124,12 @@ static bool receive(struct weir_part *part, const struct weir_packet *packet, ui
 	return true;
 }
 
-int weir_remote_create(const struct weir_connection *connection, unsigned int side,
-		       uint32_t remote_node, struct weir_qp **qp, struct weir_qp_identity *own)
+struct weir_region weir_qp_face_real_nic(struct weir_qp *qp)
 {
-	const uint32_t qpn = weir_host_next_qpn(connection->ends[side].host);
-	const int rc = weir_qp_create(connection, side, remote_node, 0, qp);
-
-	if (rc != 0)
-		return rc;
-	(*qp)->part.receive = receive;
-	(*qp)->data.poll = send_data;
-	(*qp)->data.repeat = NULL;
-	(*qp)->acks.poll = send_ack;
-	(*qp)->cnps.poll = send_cnp;
-	*own = (struct weir_qp_identity){qpn, WEIR_MAX_READS, own_region(qpn)};
-	return 0;
-}
-
-void weir_remote_connect(struct weir_qp *qp, const struct weir_qp_identity *other)
-{
-	qp->remote_qpn = other->qpn;
-	qp->remote_region = other->region;
-	qp->requester.max_reads = RTE_MIN(other->max_reads, (uint32_t)WEIR_MAX_READS);
-	weir_put16(qp->path.headers + qp->path.l4_at, weir_roce_source_port(qp->qpn, other->qpn));
+	qp->end.receive = receive;
+	qp->data.poll = send_data;
+	qp->data.repeat = NULL;
+	qp->acks.poll = send_ack;
+	qp->cnps.poll = send_cnp;
+	return own_region(qp->end.qpn);
 }

@@ -6,9 +6,11 @@
 #pragma once
 
 #include "cc/cc.h"
-#include "host/qp.h"
-#include "host/remote.h"
 #include "host/state.h"
+#include "transport/transport.h"
+
+/* How many READs a requester may have open, and a responder keeps. */
+#define WEIR_MAX_READS 16
 
 struct weir_work {
 	struct weir_message message;
@@ -113,8 +115,7 @@ struct weir_selective {
  * uses those before `acks`.
  */
 struct weir_qp {
-	struct weir_part part;
-	struct weir_host *host;
+	struct weir_flow_end end;
 	struct weir_traffic *traffic;
 	const struct weir_transport_spec *spec;
 	struct weir_selective *selective; /* or NULL */
@@ -135,7 +136,6 @@ struct weir_qp {
 	struct weir_sender cnps;
 	uint64_t next_cnp_ps; /* a mark that arrives before this gets its CNP then */
 	struct weir_region remote_region;
-	uint32_t qpn;
 	const struct weir_qp_observer *observer;
 	void *context;
 };
@@ -220,10 +220,10 @@ static inline void weir_qp_finish(struct weir_qp *qp, struct rte_mbuf *frame, ui
 	uint32_t bytes = head_bytes + RTE_ALIGN_CEIL(payload_bytes, 4);
 
 	if (payload_bytes >= WEIR_STAMP_BYTES) {
-		weir_put64(extensions + extension_bytes, weir_host_stamp(qp->host, now_ps));
+		weir_put64(extensions + extension_bytes, weir_host_stamp(qp->end.host, now_ps));
 		head_bytes += WEIR_STAMP_BYTES;
 	}
-	weir_path_finish_roce(&qp->path, frame, qp->host->node.pool, head_bytes, bytes);
+	weir_path_finish_roce(&qp->path, frame, qp->end.host->node.pool, head_bytes, bytes);
 	qp->traffic->counters.tx_frames++;
 	qp->traffic->counters.data_tx_frames += (weir_opcodes[opcode].flags & WEIR_OPF_DATA) != 0;
 }
@@ -234,20 +234,38 @@ static inline void weir_qp_accept(struct weir_qp *qp, uint32_t payload_bytes)
 	qp->traffic->counters.delivered_bytes += payload_bytes;
 }
 
+static inline struct weir_qp *weir_qp_of(struct weir_flow_end *end)
+{
+	return WEIR_CONTAINER(end, struct weir_qp, end);
+}
+
+static inline const struct weir_qp *weir_const_qp_of(const struct weir_flow_end *end)
+{
+	return (const struct weir_qp *)end;
+}
+
 /* qp.c */
-/* Makes one side of a connection. The other is on the lab's host `remote_node`. */
-int weir_qp_create(const struct weir_connection *connection, unsigned int side,
-		   uint32_t remote_node, uint32_t remote_qpn, struct weir_qp **created);
 weir_sender_fn weir_qp_send_data, weir_qp_send_cnp;
-/* As a part's `receive`, for frames that carry no stamp. */
+/* The `repeat` of a QP's data sender. */
+uint64_t weir_qp_send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps);
+/* A flow end's `receive`. The second is for frames that carry no time stamp. */
+bool weir_qp_receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps);
 bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *packet,
 			       uint64_t now_ps);
 
+/* remote.c */
+/* Makes a new QP fit to talk to a real NIC. Returns the memory region that the NIC must name. */
+struct weir_region weir_qp_face_real_nic(struct weir_qp *qp);
+
 /* requester.c */
 void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
+/* The transport's `has_room` and `post`. */
+bool weir_requester_has_room(const struct weir_flow_end *end);
+bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *message,
+			 uint64_t now_ps);
 /* How many of its next frames are like the one that it has just made, but for their PSNs. */
 uint32_t weir_requester_plain_frames(const struct weir_qp *qp, const uint8_t *last_bth);
-/* Does the books for `count` of those, which the caller makes. */
+/* Advances the requester's state by `count` such frames, which the caller makes. */
 void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count);
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
 void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);

@@ -5,7 +5,7 @@
  * NAK for each run of missing frames, with the run's length where the MSN would be. Such a NAK
  * acknowledges nothing, and the requester sends only that run again.
  */
-#include "host/qp_state.h"
+#include "transport/rc/qp.h"
 
 /* While a gap stays, the wait before the next NAKs doubles, up to this many reorder times. */
 #define MAX_BACKOFF 64
@@ -56,7 +56,7 @@ static void watch(struct weir_qp *qp, uint64_t now_ps)
 	state->watched_ps = now_ps;
 	state->watched_seq = state->highest_seq;
 	state->stuck_seq = qp->responder.expected_seq;
-	weir_host_timer_set(qp->host, &state->timer, end_of_wait_ps(state));
+	weir_host_timer_set(qp->end.host, &state->timer, end_of_wait_ps(state));
 }
 
 static void expire(struct weir_host_timer *timer, uint64_t now_ps)
@@ -69,14 +69,14 @@ static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 
 	/* The latency may have grown during the wait. */
 	if (expected_seq < state->watched_seq && now_ps < end_of_wait_ps(state)) {
-		weir_host_timer_set(qp->host, timer, end_of_wait_ps(state));
+		weir_host_timer_set(qp->end.host, timer, end_of_wait_ps(state));
 		return;
 	}
 	state->backoff = asked_before ? RTE_MIN(2 * state->backoff, (uint32_t)MAX_BACKOFF) : 1;
 	if (expected_seq < state->watched_seq) {
 		state->nak_seq = expected_seq;
 		state->overdue_seq = state->watched_seq;
-		weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
+		weir_sender_wake(qp->end.host, &qp->acks, now_ps, now_ps);
 	}
 	if (expected_seq < state->highest_seq)
 		watch(qp, now_ps);

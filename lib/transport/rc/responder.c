@@ -3,13 +3,13 @@
  * The RC responder (IBTA 9.7): accepts requests in order, answers them, and serves READs. An answer
  * is made when its turn to be sent comes, so one ACK may stand for several requests.
  */
-#include "host/qp_state.h"
 #include "host/steady.h"
+#include "transport/rc/qp.h"
 
 static void owe(struct weir_qp *qp, uint8_t syndrome, uint64_t now_ps)
 {
 	qp->responder.syndrome = syndrome;
-	weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
+	weir_sender_wake(qp->end.host, &qp->acks, now_ps, now_ps);
 }
 
 /* The fields of an ACK or a NAK. */
@@ -94,7 +94,7 @@ uint64_t weir_responder_send_ack(struct weir_sender *sender, struct rte_mbuf **f
 	/* An answer that overtook READ responses would say that they were lost. */
 	if (qp->responder.read_count > 0 || !has_answer(qp))
 		return WEIR_NEVER;
-	*frame = weir_pool_get(qp->host->node.pool);
+	*frame = weir_pool_get(qp->end.host->node.pool);
 	if (unlikely(*frame == NULL))
 		return weir_starved_until(now_ps);
 	if (qp->echo.marked_frames > 0)
@@ -141,7 +141,7 @@ void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64
 		return;
 	forget_first_read(responder);
 	if (responder->read_count == 0 && responder->syndrome != 0)
-		weir_sender_wake(qp->host, &qp->acks, now_ps, now_ps);
+		weir_sender_wake(qp->end.host, &qp->acks, now_ps, now_ps);
 }
 
 /* A READ that comes again means that the requester went back: it replaces all from there on. */
@@ -160,7 +160,7 @@ static void serve_read(struct weir_qp *qp, uint64_t seq, uint32_t bytes, uint64_
 	if (responder->read_count == WEIR_MAX_READS)
 		forget_first_read(responder);
 	*read_at(responder, responder->read_count++) = (struct weir_read){seq, seq, bytes};
-	weir_sender_wake(qp->host, &qp->data, now_ps, now_ps);
+	weir_sender_wake(qp->end.host, &qp->data, now_ps, now_ps);
 }
 
 /* Returns false for a request that is not valid here. A repeated one takes no new PSNs. */
@@ -235,7 +235,7 @@ static void receive_unexpected(struct weir_qp *qp, uint64_t seq, const uint8_t *
 	qp->traffic->counters.duplicate_frames++;
 	if (weir_bth_opcode(bth) == WEIR_OP_READ_REQUEST) {
 		if (!execute_read(qp, seq, bth + WEIR_BTH_BYTES, now_ps))
-			weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request,
+			weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request,
 					     qp->data.class);
 	} else if (responder->syndrome == 0) {
 		owe(qp, WEIR_SYNDROME_ACK, now_ps);
@@ -276,7 +276,7 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 
 	if (seq > responder->expected_seq && qp->selective != NULL) {
 		if (weir_selective_keep(qp, seq, note_of(packet), now_ps))
-			weir_host_count_steady(qp->host, qp->traffic, packet);
+			weir_host_count_steady(qp->end.host, qp->traffic, packet);
 		return;
 	}
 	if (unlikely(seq != responder->expected_seq)) {
@@ -288,10 +288,10 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 		responder->syndrome = WEIR_SYNDROME_ACK;
 	responder->in_gap = false;
 	if (likely(execute(qp, packet, now_ps))) {
-		weir_host_count_steady(qp->host, qp->traffic, packet);
+		weir_host_count_steady(qp->end.host, qp->traffic, packet);
 		return;
 	}
-	weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+	weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request, qp->data.class);
 	responder->in_gap = true;
 	owe(qp, WEIR_SYNDROME_NAK_INVALID, now_ps);
 }

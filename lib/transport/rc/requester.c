@@ -3,25 +3,27 @@
  * The RC requester (IBTA 9.7): cuts messages into frames, and goes back N on a NAK or a timeout.
  * The timer runs only while an answer is owed, so a slow sender does not time itself out.
  */
-#include "host/qp_state.h"
 #include "host/steady.h"
+#include "transport/rc/qp.h"
 
 /* A message takes up to 2^22 PSNs, and all that are open must fit in half of the 2^24. */
 #define MAX_WINDOW_FRAMES (UINT32_C(1) << 22)
 
-bool weir_qp_has_room(const struct weir_qp *qp)
+bool weir_requester_has_room(const struct weir_flow_end *end)
 {
-	const struct weir_requester *requester = &qp->requester;
+	const struct weir_requester *requester = &weir_const_qp_of(end)->requester;
 
 	return requester->posted - requester->completed < requester->queue_slots &&
 	       !requester->failed;
 }
 
-bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64_t now_ps)
+bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *message,
+			 uint64_t now_ps)
 {
+	struct weir_qp *qp = weir_qp_of(end);
 	struct weir_requester *requester = &qp->requester;
 
-	if (!weir_qp_has_room(qp))
+	if (!weir_requester_has_room(end))
 		return false;
 
 	struct weir_work *work = weir_work_at(requester, requester->posted++);
@@ -31,7 +33,7 @@ bool weir_qp_post(struct weir_qp *qp, const struct weir_message *message, uint64
 	requester->posted_seq += weir_qp_frames_for(qp, message->bytes);
 	work->end_seq = requester->posted_seq;
 	if (requester->sent + 1 == requester->posted)
-		weir_sender_wake(qp->host, &qp->data, message->start_ps, now_ps);
+		weir_sender_wake(qp->end.host, &qp->data, message->start_ps, now_ps);
 	return true;
 }
 
@@ -45,7 +47,7 @@ static inline void start_timer(struct weir_qp *qp, uint64_t now_ps)
 
 	requester->timeout_ps = now_ps + qp->spec->timeout_ps;
 	if (!weir_timer_is_set(&requester->timer.node))
-		weir_host_timer_set(qp->host, &requester->timer, requester->timeout_ps);
+		weir_host_timer_set(qp->end.host, &requester->timer, requester->timeout_ps);
 }
 
 static inline uint8_t data_opcode(const struct weir_message *message, bool first, bool last)
@@ -183,7 +185,7 @@ static void go_back(struct weir_qp *qp, uint64_t now_ps)
 	requester->sent = requester->completed;
 	requester->unasked_frames = 0;
 	requester->timeout_ps = WEIR_NEVER;
-	weir_sender_wake(qp->host, &qp->data, weir_requester_due_ps(qp), now_ps);
+	weir_sender_wake(qp->end.host, &qp->data, weir_requester_due_ps(qp), now_ps);
 }
 
 /*
@@ -198,7 +200,7 @@ static void probe(struct weir_qp *qp, uint64_t now_ps)
 	weir_selective_want(qp->selective, requester->acked_seq, requester->acked_seq + 1);
 	weir_selective_want(qp->selective, requester->next_seq - 1, requester->next_seq);
 	requester->timeout_ps = WEIR_NEVER;
-	weir_sender_wake(qp->host, &qp->data, now_ps, now_ps);
+	weir_sender_wake(qp->end.host, &qp->data, now_ps, now_ps);
 }
 
 static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
@@ -220,7 +222,7 @@ static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 
 	if (requester->timeout_ps > now_ps) {
 		if (requester->timeout_ps != WEIR_NEVER)
-			weir_host_timer_set(qp->host, timer, requester->timeout_ps);
+			weir_host_timer_set(qp->end.host, timer, requester->timeout_ps);
 		return;
 	}
 	qp->traffic->counters.timeouts++;
@@ -286,7 +288,7 @@ static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 		qp->observer->completed(qp->context, &message, now_ps);
 	}
 	if (was_blocked && requester->sent != requester->posted)
-		weir_sender_wake(qp->host, &qp->data, weir_requester_due_ps(qp), now_ps);
+		weir_sender_wake(qp->end.host, &qp->data, weir_requester_due_ps(qp), now_ps);
 }
 
 /*
@@ -328,11 +330,11 @@ static void receive_read_response(struct weir_qp *qp, uint64_t seq,
 
 	if (work->message.verb != WEIR_VERB_READ ||
 	    payload_bytes != RTE_MIN(left_bytes, qp->spec->pmtu_bytes)) {
-		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+		weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request, qp->data.class);
 		return;
 	}
 	weir_qp_accept(qp, payload_bytes);
-	weir_host_count_steady(qp->host, qp->traffic, packet);
+	weir_host_count_steady(qp->end.host, qp->traffic, packet);
 	advance(qp, seq + 1, now_ps);
 }
 
@@ -369,7 +371,7 @@ static void receive_selective_nak(struct weir_qp *qp, uint64_t seq, const uint8_
 		return;
 	note_loss(qp, end_seq, now_ps);
 	weir_selective_want(qp->selective, first_seq, end_seq);
-	weir_sender_wake(qp->host, &qp->data, now_ps, now_ps);
+	weir_sender_wake(qp->end.host, &qp->data, now_ps, now_ps);
 }
 
 void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)
@@ -385,7 +387,7 @@ void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet
 	else if (seq < requester->acked_seq || requester->failed)
 		qp->traffic->counters.duplicate_frames += data;
 	else if (seq >= requester->new_seq)
-		weir_port_count_drop(&qp->host->port, WEIR_DROP_bad_request, qp->data.class);
+		weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request, qp->data.class);
 	else if (data)
 		receive_read_response(qp, seq, packet, now_ps);
 	else if ((bth[WEIR_BTH_BYTES] & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_ACK)
@@ -407,7 +409,6 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	requester->posted_seq = requester->acked_seq;
 	requester->timeout_ps = WEIR_NEVER;
 	requester->timer.expire = expire;
-	requester->max_reads = WEIR_MAX_READS;
 	/* Asking only when the window is full would stop the sender for a round trip each time. */
 	requester->ask_every = qp->spec->cc.feedback.echoes_marks
 				       ? 1

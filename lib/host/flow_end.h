@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a host has of one flow: a queue pair, the sender or receiver of a stream or a replay, or a
+ * pause storm. Each has a QP number, by which the host finds it for the frames that arrive.
+ *
+ * Flow ends come and go while the host runs, and its worker never allocates:
+ * 1. The main thread adds them, and calls weir_host_prepare().
+ * 2. The worker calls weir_host_attach(). From then on only it touches them.
+ * 3. The worker stops them, and later detaches them.
+ * 4. The main thread reads what they counted, and frees them.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct weir_flow_end;
+struct weir_host;
+struct weir_packet;
+struct weir_qp_status;
+
+/* The host's worker calls these. Any may be NULL. */
+struct weir_flow_end_ops {
+	void (*attach)(struct weir_flow_end *end);
+	/* Of a stream, a replay or a storm: has it send from `start_ps` on. */
+	void (*start)(struct weir_flow_end *end, uint64_t start_ps, uint64_t now_ps);
+	/* Of one of those that is still sending: has it finish as if its duration ended now. */
+	void (*cut_short)(struct weir_flow_end *end, uint64_t now_ps);
+	/* Stops its timers and its senders of data. It goes on receiving and acknowledging. */
+	void (*stop)(struct weir_flow_end *end);
+	/* After `stop`: stops its other senders, and leaves the host with no pointer to it. */
+	void (*detach)(struct weir_flow_end *end);
+	/* Moves what it sends to another traffic class. Needed with `follows_dcbx`. */
+	void (*set_class)(struct weir_flow_end *end, unsigned int priority, unsigned int dscp,
+			  uint64_t now_ps);
+	/* Of a queue pair, for `weir ctl show qps`. */
+	struct weir_qp_status (*read_qp)(const struct weir_flow_end *end, uint64_t now_ps);
+};
+
+struct weir_flow_end {
+	/* Returns whether the packet was its own. NULL if it receives nothing. */
+	bool (*receive)(struct weir_flow_end *end, const struct weir_packet *packet,
+			uint64_t now_ps);
+	struct weir_host *host;
+	const struct weir_flow_end_ops *ops;
+	struct weir_path *unresolved_path; /* whose next hop is still to be filled in, or NULL */
+	uint32_t qpn;
+	bool follows_dcbx; /* it sends in whichever class DCBX has chosen for RoCE */
+};
+
+/*
+ * Allocates a zeroed struct of `bytes` that begins with a flow end, and gives it the host's lowest
+ * free QP number. At most three of its senders and two of its timers may wait at once. Returns NULL
+ * without memory.
+ */
+void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_ops *ops,
+			     size_t bytes);
+/* For one that is detached or was never attached, or whose host will not run again. Takes NULL. */
+void weir_flow_end_free(struct weir_flow_end *end);
+
+/* Builds the tables that the host needs for the flow ends that were added. Returns 0 or -ENOMEM. */
+int weir_host_prepare(struct weir_host *host);
+/* Swaps those tables in. */
+void weir_host_attach(struct weir_host *host, uint64_t now_ps);
+
+/* After any number of these two, call weir_host_dequeue_stopped() before the host next runs. */
+void weir_flow_end_stop(struct weir_flow_end *end);
+void weir_flow_end_detach(struct weir_flow_end *end);
+void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps);

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A host's table of flow ends: adding to it and taking from it while the host runs. */
+#include "base/alloc.h"
+#include "host/state.h"
+
+#define SENDERS_PER_FLOW_END 3
+#define TIMERS_PER_FLOW_END 2
+
+void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_ops *ops,
+			     size_t bytes)
+{
+	GPtrArray *all = host->draft.flow_ends;
+	uint32_t index = host->draft.first_free;
+
+	while (index < all->len && all->pdata[index] != NULL)
+		index++;
+
+	struct weir_flow_end *end =
+		WEIR_FIRST_QPN + index < WEIR_QPN_MASK ? weir_alloc_lines(1, bytes) : NULL;
+
+	if (end == NULL)
+		return NULL;
+	*end = (struct weir_flow_end){.host = host, .ops = ops, .qpn = WEIR_FIRST_QPN + index};
+	if (index == all->len)
+		g_ptr_array_add(all, NULL);
+	all->pdata[index] = end;
+	host->draft.first_free = index + 1;
+	return end;
+}
+
+void weir_flow_end_free(struct weir_flow_end *end)
+{
+	if (end == NULL)
+		return;
+
+	struct weir_host_draft *draft = &end->host->draft;
+	const uint32_t index = end->qpn - WEIR_FIRST_QPN;
+
+	draft->flow_ends->pdata[index] = NULL;
+	draft->first_free = RTE_MIN(draft->first_free, index);
+	free(end);
+}
+
+void weir_host_free_spare_tables(struct weir_host *host)
+{
+	struct weir_host_draft *draft = &host->draft;
+
+	g_clear_pointer(&draft->table, g_free);
+	weir_timers_free(&draft->waiting);
+	weir_timers_free(&draft->timers);
+	weir_neighbours_free(&draft->neighbours);
+}
+
+static bool is_new(const struct weir_host *host, const struct weir_flow_end *end)
+{
+	return end != NULL && weir_host_flow_end(host, end->qpn) == NULL;
+}
+
+int weir_host_prepare(struct weir_host *host)
+{
+	struct weir_host_draft *draft = &host->draft;
+	GPtrArray *all = draft->flow_ends;
+	int rc = 0;
+
+	weir_host_free_spare_tables(host);
+	while (all->len > 0 && all->pdata[all->len - 1] == NULL)
+		g_ptr_array_remove_index(all, all->len - 1);
+	draft->table = g_memdup2(all->pdata, all->len * sizeof(void *));
+	draft->table_count = all->len;
+	for (uint32_t i = 0; rc == 0 && i < all->len; i++) {
+		if (is_new(host, draft->table[i]))
+			rc = weir_resolver_want_next_hop(draft->table[i]);
+	}
+	rc = rc ?: weir_neighbours_extend(&draft->neighbours, &host->resolver.neighbours);
+	/* The resolver counts as one more flow end. */
+	rc = rc ?: weir_timers_reserve(&draft->waiting, SENDERS_PER_FLOW_END * (all->len + 1));
+	return rc ?: weir_timers_reserve(&draft->timers, TIMERS_PER_FLOW_END * (all->len + 1));
+}
+
+static void follow_dcbx(struct weir_flow_end *end, uint64_t now_ps)
+{
+	const struct weir_roce_class *class = &end->host->roce_class;
+
+	if (end->follows_dcbx && class->is_chosen)
+		end->ops->set_class(end, class->priority, class->dscp, now_ps);
+}
+
+void weir_host_attach(struct weir_host *host, uint64_t now_ps)
+{
+	struct weir_host_draft *draft = &host->draft;
+	struct weir_flow_end **table = draft->table;
+
+	weir_timers_swap_storage(&host->waiting, &draft->waiting);
+	weir_timers_swap_storage(&host->timers, &draft->timers);
+	weir_neighbours_swap_table(&host->resolver.neighbours, &draft->neighbours);
+	for (uint32_t i = 0; i < draft->table_count; i++) {
+		if (table[i] == weir_host_flow_end(host, WEIR_FIRST_QPN + i))
+			continue;
+		follow_dcbx(table[i], now_ps);
+		if (table[i]->ops->attach != NULL)
+			table[i]->ops->attach(table[i]);
+	}
+	draft->table = host->flow_ends;
+	host->flow_ends = table;
+	host->flow_end_count = draft->table_count;
+}
+
+void weir_flow_end_stop(struct weir_flow_end *end)
+{
+	if (end->ops->stop != NULL)
+		end->ops->stop(end);
+}
+
+void weir_flow_end_detach(struct weir_flow_end *end)
+{
+	weir_flow_end_stop(end);
+	if (end->ops->detach != NULL)
+		end->ops->detach(end);
+	end->host->flow_ends[end->qpn - WEIR_FIRST_QPN] = NULL;
+}
+
+void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned int dscp,
+			 uint64_t now_ps)
+{
+	struct weir_host *host = weir_host_of(port);
+
+	host->roce_class = (struct weir_roce_class){true, (uint8_t)priority, (uint8_t)dscp};
+	for (uint32_t i = 0; i < host->flow_end_count; i++) {
+		if (host->flow_ends[i] != NULL)
+			follow_dcbx(host->flow_ends[i], now_ps);
+	}
+}

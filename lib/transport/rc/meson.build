@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'qp.c',
+  'remote.c',
+  'requester.c',
+  'responder.c',
+  'selective.c',
+  'transport.c',
+)

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A queue pair on the packet path: pacing its data, and dispatching the frames that arrive. */
+#include "transport/rc/qp.h"
+#include "host/repeat.h"
+
+/*
+ * When the present rate lets the next frame go. Sets *wake_ps to that, or to when the rate will
+ * rise if that is sooner.
+ */
+static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t now_ps)
+{
+	weir_cc_run_timer(qp->cc, now_ps);
+
+	const uint64_t due_ps = qp->paced_ps + qp->paced_bytes * (8 * WEIR_S) / qp->cc->rate_bps;
+
+	*wake_ps = RTE_MIN(due_ps, qp->cc->rate_rises_ps);
+	return due_ps;
+}
+
+static inline uint64_t work_due_ps(const struct weir_qp *qp)
+{
+	return qp->responder.read_count > 0 ? 0 : weir_requester_due_ps(qp);
+}
+
+/*
+ * Tells congestion control that the frame due at *due_ps, which paced_ps() has just given, is sent.
+ * Sets *due_ps for the next frame, and returns when to wake for it.
+ */
+static inline uint64_t pace(struct weir_qp *qp, uint64_t *due_ps, uint64_t oldest_ps,
+			    uint64_t now_ps)
+{
+	uint64_t wake_ps;
+
+	qp->paced_ps = RTE_MAX(*due_ps, oldest_ps);
+	if (qp->cc->algorithm->on_sent != NULL)
+		qp->cc->algorithm->on_sent(qp->cc, qp->paced_bytes);
+	*due_ps = paced_ps(qp, &wake_ps, now_ps);
+	return wake_ps;
+}
+
+/*
+ * Senders take turns. Prefetches the queue pair whose turn is after next, and the message and
+ * congestion state of the next one, whose pointers the previous turn's prefetch brought in.
+ */
+static inline void prefetch_turns(const struct weir_sender *next)
+{
+	const char *later = (const char *)next->next - offsetof(struct weir_qp, data);
+
+	if (next->poll != weir_qp_send_data)
+		return;
+
+	const struct weir_qp *next_qp =
+		(const void *)((const char *)next - offsetof(struct weir_qp, data));
+
+	rte_prefetch0(weir_work_at(&next_qp->requester, next_qp->requester.sent));
+	for (size_t at = 0; at < offsetof(struct weir_qp, acks); at += RTE_CACHE_LINE_SIZE)
+		rte_prefetch0(later + at);
+	if (next_qp->cc != NULL) {
+		rte_prefetch0(next_qp->cc);
+		rte_prefetch0((const char *)next_qp->cc + RTE_CACHE_LINE_SIZE);
+	}
+}
+
+uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
+	uint64_t wake_ps = work_due_ps(qp);
+	uint64_t due_ps = 0;
+
+	if (qp->end.host->flow_end_count > WEIR_CACHED_FLOW_ENDS)
+		prefetch_turns(sender->next);
+	if (wake_ps <= now_ps && qp->is_paced)
+		due_ps = paced_ps(qp, &wake_ps, now_ps);
+	if (wake_ps > now_ps)
+		return wake_ps;
+	*frame = weir_pool_get(qp->end.host->node.pool);
+	if (unlikely(*frame == NULL))
+		return weir_starved_until(now_ps);
+	if (qp->responder.read_count > 0)
+		weir_responder_send_read(qp, *frame, now_ps);
+	else
+		weir_requester_send(qp, *frame, now_ps);
+	if (qp->is_paced) {
+		qp->paced_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
+		wake_ps = pace(qp, &due_ps,
+			       weir_time_before(now_ps, weir_host_leeway_ps(qp->end.host)), now_ps);
+	}
+	return RTE_MAX(wake_ps, work_due_ps(qp));
+}
+
+uint64_t weir_qp_send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
+	struct weir_pool *pool = qp->end.host->node.pool;
+	const uint32_t plain = weir_requester_plain_frames(
+		qp, weir_frame_data(repeat->model) + qp->path.l4_at + WEIR_UDP_BYTES);
+	const unsigned int most = RTE_MIN(repeat->max, plain);
+	uint64_t wake_ps = now_ps;
+
+	if (most == 0 || !weir_pool_get_burst(pool, repeat->frames, most))
+		return now_ps;
+	if (qp->is_paced) {
+		const uint64_t oldest_ps =
+			weir_time_before(now_ps, weir_host_leeway_ps(qp->end.host));
+
+		for (uint64_t due_ps = paced_ps(qp, &wake_ps, now_ps);
+		     repeat->count < most && wake_ps <= now_ps; repeat->count++)
+			wake_ps = pace(qp, &due_ps, oldest_ps, now_ps);
+		weir_pool_put_burst(pool, repeat->frames + repeat->count, most - repeat->count);
+	} else {
+		repeat->count = most;
+	}
+	weir_repeat_fill(repeat, qp->end.host, &qp->path, NULL);
+	weir_requester_sent_plain(qp, repeat->count);
+	return wake_ps;
+}
+
+uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+{
+	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, cnps);
+
+	if (qp->next_cnp_ps > now_ps)
+		return qp->next_cnp_ps;
+
+	*frame = weir_pool_get(qp->end.host->node.pool);
+	if (*frame == NULL)
+		return weir_starved_until(now_ps);
+	weir_qp_finish(qp, *frame, WEIR_OP_CNP, 0,
+		       weir_qp_begin(qp, *frame, WEIR_OP_CNP, 0, false, 0), now_ps);
+	weir_path_reclass(&qp->path, *frame, qp->spec->cnp_priority,
+			  (uint8_t)(qp->spec->cnp_dscp << 2 | WEIR_ECN_ECT0));
+	qp->next_cnp_ps = now_ps + qp->spec->cc.feedback.cnp_interval_ps;
+	qp->traffic->counters.cnp_tx_frames++;
+	return WEIR_NEVER;
+}
+
+static inline void receive_data(struct weir_qp *qp, const struct weir_packet *packet, bool stamped,
+				uint64_t now_ps)
+{
+	weir_traffic_count_data(qp->traffic, packet, stamped ? &qp->newest_stamp_ps : NULL, now_ps);
+	if (unlikely(qp->selective != NULL) && stamped)
+		weir_selective_note_latency(qp->selective, packet);
+	if (weir_packet_is_marked(packet) && qp->spec->cc.feedback.sends_cnps)
+		weir_sender_wake(qp->end.host, &qp->cnps, qp->next_cnp_ps, now_ps);
+}
+
+static __rte_always_inline bool dispatch(struct weir_qp *qp, const struct weir_packet *packet,
+					 bool stamped, uint64_t now_ps)
+{
+	if (packet->headers.bth_at == 0 ||
+	    !weir_path_is_reversed_in(&qp->path, packet->data + packet->headers.l3_at))
+		return false;
+
+	uint8_t opcode = weir_bth_opcode(packet->data + packet->headers.bth_at);
+	uint8_t flags = weir_opcodes[opcode].flags;
+
+	if (opcode != WEIR_OP_CNP && (opcode & WEIR_TRANSPORT_MASK) != WEIR_TRANSPORT_RC)
+		return false;
+	qp->traffic->counters.rx_frames++;
+	if ((flags & WEIR_OPF_DATA) != 0)
+		receive_data(qp, packet, stamped, now_ps);
+	if (opcode == WEIR_OP_CNP) {
+		qp->traffic->counters.cnp_rx_frames++;
+		if (qp->cc != NULL && qp->cc->algorithm->on_cnp != NULL) {
+			weir_cc_run_timer(qp->cc, now_ps);
+			qp->cc->algorithm->on_cnp(qp->cc, now_ps);
+		}
+	} else if ((flags & WEIR_OPF_RESPONSE) != 0) {
+		weir_requester_receive(qp, packet, now_ps);
+	} else {
+		weir_responder_receive(qp, packet, now_ps);
+	}
+	return true;
+}
+
+bool weir_qp_receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps)
+{
+	return dispatch(WEIR_CONTAINER(end, struct weir_qp, end), packet, true, now_ps);
+}
+
+bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *packet,
+			       uint64_t now_ps)
+{
+	return dispatch(qp, packet, false, now_ps);
+}

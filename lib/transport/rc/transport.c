@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* RC behind the transport interface: opening, connecting, reading and stopping a queue pair. */
+#include <alloca.h>
+
+#include <rte_udp.h>
+
+#include "base/compat.h"
+#include "host/inspect.h"
+#include "transport/rc/qp.h"
+
+/* Where in a queue pair's allocation the state of its congestion control begins. */
+#define CC_OFFSET RTE_CACHE_LINE_ROUNDUP(sizeof(struct weir_qp))
+
+static uint64_t delivered_bytes(const struct weir_flow_end *end)
+{
+	return weir_const_qp_of(end)->delivered_bytes;
+}
+
+static uint64_t paused_ps(const struct weir_flow_end *end, uint64_t now_ps)
+{
+	return weir_sender_paused_ps(end->host, &weir_const_qp_of(end)->data, now_ps);
+}
+
+static const char *state_of(const struct weir_qp *qp)
+{
+	const struct weir_requester *requester = &qp->requester;
+
+	if (requester->failed)
+		return "failed";
+	if (requester->recover_seq != 0)
+		return "recovering";
+	return requester->completed != requester->posted || qp->responder.read_count > 0 ? "sending"
+											 : "idle";
+}
+
+/* Runs the timer on a copy of the state, so that looking changes nothing. */
+static uint64_t rate_bps(const struct weir_cc *cc, uint64_t now_ps)
+{
+	struct weir_cc *copy = alloca(cc->algorithm->state_bytes);
+
+	memcpy(copy, cc, cc->algorithm->state_bytes);
+	weir_cc_run_timer(copy, now_ps);
+	return copy->rate_bps;
+}
+
+static struct weir_qp_status read_status(const struct weir_flow_end *end, uint64_t now_ps)
+{
+	const struct weir_qp *qp = weir_const_qp_of(end);
+	const uint8_t *ip = qp->path.headers + qp->path.l3_at;
+
+	return (struct weir_qp_status){
+		.qpn = end->qpn,
+		.remote_qpn = qp->remote_qpn,
+		.ip = weir_ip_src(ip),
+		.remote_ip = weir_ip_dst(ip),
+		.priority = qp->data.class,
+		.state = state_of(qp),
+		.next_psn = qp->requester.next_seq & WEIR_PSN_MASK,
+		.expected_psn = qp->responder.expected_seq & WEIR_PSN_MASK,
+		.unacked_frames = qp->requester.new_seq - qp->requester.acked_seq,
+		.delivered_bytes = qp->delivered_bytes,
+		.paused_ps = paused_ps(end, now_ps),
+		.rate_bps = qp->is_paced ? rate_bps(qp->cc, now_ps) : 0,
+	};
+}
+
+static void set_class(struct weir_flow_end *end, unsigned int priority, unsigned int dscp,
+		      uint64_t now_ps)
+{
+	struct weir_qp *qp = weir_qp_of(end);
+
+	weir_path_set_class(&qp->path, priority, dscp);
+	weir_sender_set_class(end->host, &qp->data, priority, now_ps);
+	weir_sender_set_class(end->host, &qp->acks, priority, now_ps);
+}
+
+static void stop(struct weir_flow_end *end)
+{
+	struct weir_qp *qp = weir_qp_of(end);
+
+	weir_sender_stop(end->host, &qp->data);
+	weir_host_timer_stop(end->host, &qp->requester.timer);
+	if (qp->selective != NULL)
+		weir_host_timer_stop(end->host, &qp->selective->timer);
+}
+
+static void detach(struct weir_flow_end *end)
+{
+	weir_sender_stop(end->host, &weir_qp_of(end)->acks);
+	weir_sender_stop(end->host, &weir_qp_of(end)->cnps);
+}
+
+static const struct weir_flow_end_ops flow_end_ops = {
+	.stop = stop,
+	.detach = detach,
+	.set_class = set_class,
+	.read_qp = read_status,
+};
+
+static uint32_t reorder_slots(const struct weir_connection *connection)
+{
+	uint64_t frames = connection->transport->reorder_frames;
+
+	if (connection->most_frames != 0)
+		frames = RTE_MIN(frames, connection->most_frames);
+	return rte_align32pow2((uint32_t)RTE_MAX(frames, UINT64_C(64)));
+}
+
+/* One allocation holds the queue pair, congestion state, send queue, READs and selective state. */
+static struct weir_qp *allocate(const struct weir_connection *connection,
+				const struct weir_connection_side *side)
+{
+	const uint32_t slots = side->depth > 0 ? rte_align32pow2(side->depth) : 0;
+	const size_t reads = connection->reads ? WEIR_MAX_READS : 0;
+	const bool selective = connection->transport->out_of_order;
+	const struct weir_cc_algorithm *cc = connection->transport->cc.algorithm;
+	const size_t queue_offset =
+		cc != NULL ? CC_OFFSET + cc->state_bytes : sizeof(struct weir_qp);
+	struct weir_qp *qp = weir_host_add_flow_end(
+		side->host, &flow_end_ops,
+		queue_offset + slots * sizeof(struct weir_work) + reads * sizeof(struct weir_read) +
+			(selective ? weir_selective_bytes(reorder_slots(connection)) : 0));
+
+	if (qp == NULL)
+		return NULL;
+	qp->requester.queue = (void *)((char *)qp + queue_offset);
+	qp->requester.queue_slots = slots;
+
+	struct weir_read *after_queue = (struct weir_read *)(qp->requester.queue + slots);
+
+	qp->responder.reads = reads > 0 ? after_queue : NULL;
+	if (selective)
+		weir_selective_init(qp, (struct weir_selective *)(after_queue + reads),
+				    reorder_slots(connection));
+	return qp;
+}
+
+static void init_congestion(struct weir_qp *qp)
+{
+	if (qp->spec->cc.algorithm == NULL)
+		return;
+	qp->cc = weir_cc_init((char *)qp + CC_OFFSET, &qp->spec->cc,
+			      qp->end.host->port.spec->speed_bps);
+	qp->is_paced = qp->cc->rate_bps != 0;
+	qp->cc_takes_acks = qp->cc->algorithm->on_ack != NULL;
+	WEIR_ASSERT(qp->is_paced || qp->cc->algorithm->on_sent == NULL);
+}
+
+static struct weir_flow_end *open_qp(const struct weir_connection *connection, unsigned int side,
+				     struct weir_qp_identity *identity)
+{
+	const struct weir_transport_spec *spec = connection->transport;
+	const struct weir_connection_side *own = &connection->sides[side];
+	const struct weir_connection_side *other = &connection->sides[!side];
+	const struct weir_path_spec path = {
+		.from = own->rank,
+		.to = other->rank,
+		.priority = connection->priority,
+		.traffic_class = (uint8_t)(connection->dscp << 2 | WEIR_ECN_ECT0),
+		.dst_port = WEIR_ROCE_UDP_PORT,
+	};
+	struct weir_qp *qp = allocate(connection, own);
+
+	if (qp == NULL)
+		return NULL;
+	qp->end.receive = weir_qp_receive;
+	qp->end.follows_dcbx = weir_host_follows_dcbx(own->host, connection->priority);
+	qp->traffic = own->traffic;
+	qp->spec = spec;
+	qp->observer = connection->observer;
+	qp->context = connection->context;
+	qp->data = (struct weir_sender){.poll = weir_qp_send_data,
+					.repeat = weir_qp_send_more,
+					.class = path.priority,
+					.subqueue = WEIR_SUBQUEUE_DATA};
+	qp->acks = (struct weir_sender){.poll = weir_responder_send_ack, .class = path.priority};
+	qp->cnps = (struct weir_sender){.poll = weir_qp_send_cnp, .class = spec->cnp_priority};
+	init_congestion(qp);
+	qp->responder.expected_seq = weir_first_seq(other->first_psn);
+	qp->echo.answered_seq = qp->responder.expected_seq;
+	weir_requester_init(qp, own->first_psn);
+	weir_flow_end_route(&qp->end, &qp->path, &path);
+	/* A host of weir's has one memory region, at address 0, whose key is the QP's number. */
+	*identity = (struct weir_qp_identity){qp->end.qpn, WEIR_MAX_READS, {.key = qp->end.qpn}};
+	if (connection->has_real_nic)
+		identity->region = weir_qp_face_real_nic(qp);
+	return &qp->end;
+}
+
+static void connect_qp(struct weir_flow_end *end, const struct weir_qp_identity *other)
+{
+	struct weir_qp *qp = weir_qp_of(end);
+
+	qp->remote_qpn = other->qpn;
+	qp->remote_region = other->region;
+	qp->requester.max_reads = RTE_MIN(other->max_reads, (uint32_t)WEIR_MAX_READS);
+	weir_put16(qp->path.headers + qp->path.l4_at + offsetof(struct rte_udp_hdr, src_port),
+		   weir_roce_source_port(end->qpn, other->qpn));
+}
+
+const struct weir_transport_ops weir_rc_transport = {
+	.open = open_qp,
+	.connect = connect_qp,
+	.has_room = weir_requester_has_room,
+	.post = weir_requester_post,
+	.delivered_bytes = delivered_bytes,
+	.paused_ps = paused_ps,
+};

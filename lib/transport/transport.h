@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The interface between a job and the transport that carries its messages. A connection has a queue
+ * pair (QP) at each end. A transport opens each as a flow end of its host, which gives it the
+ * frames that arrive and polls it for frames to send: see host/flow_end.h.
+ */
+#pragma once
+
+#include "host/host.h"
+#include "host/traffic.h"
+#include "spec/profile.h"
+#include "wire/payload.h"
+
+struct weir_message {
+	uint64_t start_ps; /* it is not sent earlier */
+	uint32_t bytes;
+	uint8_t verb; /* an enum weir_verb */
+	bool immediate;
+};
+
+/* What a QP tells the job that owns it. Each callback may post more messages. */
+struct weir_qp_observer {
+	/* A message of ours is acknowledged, or has been read in full. They complete in order. */
+	void (*completed)(void *context, const struct weir_message *message, uint64_t now_ps);
+	/* A WRITE or a SEND from the peer has arrived in full. */
+	void (*received)(void *context, uint32_t bytes, uint64_t now_ps);
+	/* No more of our messages will complete. */
+	void (*failed)(void *context, const char *why, uint64_t now_ps);
+	/* Frames whose loss was found at `noticed_ps` have now got through. May be NULL. */
+	void (*recovered)(void *context, uint64_t noticed_ps, uint64_t now_ps);
+};
+
+struct weir_connection_side {
+	struct weir_host *host; /* NULL at a real NIC */
+	struct weir_rank rank;
+	uint32_t depth; /* how many of its messages may be incomplete at once; may be 0 */
+	uint32_t first_psn;
+	struct weir_traffic *traffic; /* where its frames are counted */
+};
+
+struct weir_connection {
+	struct weir_connection_side sides[2]; /* on different hosts */
+	const struct weir_transport_spec *transport; /* outlives the QPs */
+	uint8_t priority;
+	uint8_t dscp;
+	bool reads; /* whether either side will READ */
+	/*
+	 * One side is a real NIC. Its frames carry no time stamp, their payload must be the pattern
+	 * of wire/payload.h, and data moves one way only.
+	 */
+	bool has_real_nic;
+	uint64_t most_frames; /* that can be unacknowledged, to save memory; 0 if unknown */
+	const struct weir_qp_observer *observer;
+	void *context;
+};
+
+/* What one side of a connection must learn of the other. */
+struct weir_qp_identity {
+	uint32_t qpn;
+	uint32_t max_reads; /* that it can serve at once */
+	struct weir_region region;
+};
+
+struct weir_transport_ops {
+	/* These two are for the main thread, before the host's worker has the QP. */
+
+	/* Makes the QP of one side, and fills in its identity. Returns NULL without memory. */
+	struct weir_flow_end *(*open)(const struct weir_connection *connection, unsigned int side,
+				      struct weir_qp_identity *own);
+	/* Completes a QP with the identity of the other side. */
+	void (*connect)(struct weir_flow_end *qp, const struct weir_qp_identity *other);
+
+	/* The rest are for the host's worker. */
+
+	/* False if the send queue is full or the QP has failed. */
+	bool (*has_room)(const struct weir_flow_end *qp);
+	/* Queues a message. Returns false, and does nothing, without room. */
+	bool (*post)(struct weir_flow_end *qp, const struct weir_message *message, uint64_t now_ps);
+	/* The payload that this side has accepted, even of messages that are not whole yet. */
+	uint64_t (*delivered_bytes)(const struct weir_flow_end *qp);
+	/* How long it has had data to send while its priority was paused. */
+	uint64_t (*paused_ps)(const struct weir_flow_end *qp, uint64_t now_ps);
+};
+
+/* InfiniBand's reliable connection, as RoCEv2 carries it. */
+extern const struct weir_transport_ops weir_rc_transport;
