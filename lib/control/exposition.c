@@ -2,6 +2,7 @@
 #include "control/exposition.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/time.h"
@@ -26,30 +27,46 @@ void weir_expose_family(struct weir_exposition *e, const char *name, const char 
 			const char *help)
 {
 	snprintf(e->name, sizeof(e->name), "%s", name);
-	e->counts_ps = false;
 	fprintf(e->out, "# HELP %s ", name);
 	put_escaped(help, "\\\n", e->out);
 	fprintf(e->out, "\n# TYPE %s %s\n", name, type);
 }
 
-void weir_expose_counter_family(struct weir_exposition *e, const char *prefix,
-				const struct weir_counter_list *list, size_t index)
+void weir_expose_field_family(struct weir_exposition *e, const char *prefix,
+			      const struct weir_field *field)
 {
-	const struct weir_counter_info *info = &list->info[index];
-	const char *unit = strrchr(info->name, '_');
-	const bool counts_ps = unit != NULL && strcmp(unit, "_ps") == 0;
-	/* The list is written to be read in order, and a family stands alone. */
-	const bool leans = index > 0 && strncmp(info->help, "their ", 6) == 0;
+	const char *unit = field->unit == WEIR_UNIT_PS	  ? "_seconds"
+			   : field->unit == WEIR_UNIT_BPS ? "_bytes_per_second"
+							  : "";
+	const char *stem_end = strrchr(field->name, *unit != '\0' ? '_' : '\0');
+	const bool is_counter = field->kind == WEIR_COUNTER;
 	char name[sizeof(e->name)], help[512];
 
-	snprintf(name, sizeof(name), "%s_%.*s%s_total", prefix,
-		 (int)strlen(info->name) - (counts_ps ? 3 : 0), info->name,
-		 counts_ps ? "_seconds" : "");
-	snprintf(help, sizeof(help), "%s%s%s.", leans ? info[-1].help : "", leans ? ": " : "",
-		 info->help);
-	help[0] = (char)toupper((unsigned char)help[0]);
-	weir_expose_family(e, name, "counter", help);
-	e->counts_ps = counts_ps;
+	snprintf(name, sizeof(name), "%s_%.*s%s%s", prefix, (int)(stem_end - field->name),
+		 field->name, unit, is_counter ? "_total" : "");
+	snprintf(help, sizeof(help), "%c%s.", toupper((unsigned char)field->help[0]),
+		 field->help + 1);
+	weir_expose_family(e, name, is_counter ? "counter" : "gauge", help);
+}
+
+void weir_expose_field(struct weir_exposition *e, const char *const *labels,
+		       const struct weir_field *field, const void *stats)
+{
+	const void *value = weir_field_in(field, stats);
+
+	switch (field->unit) {
+	case WEIR_UNIT_COUNT:
+		return weir_expose_count(e, "", labels, *(const uint64_t *)value);
+	case WEIR_UNIT_PS:
+		return weir_expose_real(e, "", labels, weir_seconds(*(const uint64_t *)value));
+	case WEIR_UNIT_BPS:
+		return weir_expose_count(e, "", labels, *(const uint64_t *)value / 8);
+	case WEIR_UNIT_FLAG:
+		return weir_expose_count(e, "", labels, *(const bool *)value);
+	case WEIR_UNIT_SHARE:
+	case WEIR_UNIT_BYTE_QUANTILES:
+		abort(); /* only a result has these units */
+	}
 }
 
 static void begin_sample(const struct weir_exposition *e, const char *suffix,
@@ -74,10 +91,6 @@ void weir_expose_count(struct weir_exposition *e, const char *suffix, const char
 	char digits[24];
 	char *at = digits + sizeof(digits);
 
-	if (e->counts_ps) {
-		weir_expose_real(e, suffix, labels, weir_seconds(value));
-		return;
-	}
 	*--at = '\n';
 	do {
 		*--at = (char)('0' + value % 10);

@@ -2,16 +2,15 @@
 /* Prometheus's text format, version 0.0.4. */
 #pragma once
 
-#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
-#include "base/counters.h"
+#include "stats/fields.h"
 
 /* A family of metrics is begun, and then given its samples. The caller sets only `out`. */
 struct weir_exposition {
 	FILE *out;
 	char name[128];
-	bool counts_ps; /* of a family from a counter list */
 };
 
 /* Labels for a sample: WEIR_LABELS("node", name, "port", other). The values may be any UTF-8. */
@@ -20,9 +19,15 @@ struct weir_exposition {
 /* `type` is "counter", "gauge" or "histogram". */
 void weir_expose_family(struct weir_exposition *e, const char *name, const char *type,
 			const char *help);
-/* The family of one counter of a list: PREFIX_NAME_total, with picoseconds as seconds. */
-void weir_expose_counter_family(struct weir_exposition *e, const char *prefix,
-				const struct weir_counter_list *list, size_t index);
+/*
+ * Begins the family of a field: PREFIX_NAME, and _total for a counter. As Prometheus asks, a name's
+ * _s becomes _seconds, and its _bps becomes _bytes_per_second.
+ */
+void weir_expose_field_family(struct weir_exposition *e, const char *prefix,
+			      const struct weir_field *field);
+/* A sample of that family, from the struct of the field's owner. */
+void weir_expose_field(struct weir_exposition *e, const char *const *labels,
+		       const struct weir_field *field, const void *stats);
 
 /* `suffix` follows the family's name. `labels` may be NULL. */
 void weir_expose_count(struct weir_exposition *e, const char *suffix, const char *const *labels,

@@ -164,14 +164,12 @@ static void add_routes(struct weir_call *call, const struct weir_node_spec *node
 
 int weir_get_routes(struct weir_call *call)
 {
-	const int rc = weir_snapshot_take(&call->control->now, call->live, call->first_port,
-					  call->end_port);
-
-	for (uint32_t i = 0; rc == 0 && i < call->lab->node_count; i++) {
+	weir_control_read(call->control, call->first_port, call->end_port);
+	for (uint32_t i = 0; i < call->lab->node_count; i++) {
 		const struct weir_node_spec *node = &call->lab->nodes[i];
 
 		if (weir_node_is_router(node) && weir_call_covers(call, node))
 			add_routes(call, node);
 	}
-	return rc;
+	return 0;
 }

@@ -14,7 +14,6 @@ sources += files(
   'recent.c',
   'server.c',
   'settings.c',
-  'snapshot.c',
   'socket.c',
   'status.c',
   'steer.c',

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* /metrics. The counters come from their lists. docs/reference/control.md has every family. */
+/* /metrics. Most families come from the table in stats/fields.c. docs/reference/control.md has
+ * every family. */
 #include <inttypes.h>
 
 #include "control/exposition.h"
@@ -13,8 +14,8 @@ struct scrape {
 	struct weir_live *live;
 	const struct weir_lab *lab;
 	const struct weir_snapshot *now;
-	/* The port in hand. */
-	const struct weir_port_reading *reading;
+	/* The port that next_port() has come to, with the names of its node and itself. */
+	const struct weir_port_stats *reading;
 	const char *node;
 	const char *port;
 };
@@ -26,7 +27,7 @@ static bool next_port(struct scrape *s)
 {
 	uint32_t i = s->reading != NULL ? (uint32_t)(s->reading - s->now->ports) + 1 : 0;
 
-	while (i < s->lab->port_count && !s->now->ports[i].ours)
+	while (i < s->lab->port_count && !s->now->ports[i].is_present)
 		i++;
 	s->reading = NULL;
 	if (i == s->lab->port_count)
@@ -47,12 +48,19 @@ static void put_single(struct scrape *s, const char *name, const char *type, con
 	weir_expose_real(&s->e, "", NULL, value);
 }
 
+static void read_longest_gap(void *gaps_cycles, struct weir_worker *worker)
+{
+	((uint64_t *)gaps_cycles)[worker->index] = worker->longest_gap_cycles;
+}
+
 static void put_process(struct scrape *s, const struct weir_settings *settings,
 			const char *lab_path)
 {
 	const double slowdown = s->live->options->slowdown;
 	const struct weir_mbuf_count mbufs = weir_pools_count(s->live);
+	uint64_t gaps_cycles[WEIR_MAX_WORKERS];
 
+	weir_live_ask_each(s->live, read_longest_gap, gaps_cycles);
 	weir_expose_family(&s->e, "weir_info", "gauge", "The version, the lab and the clock.");
 	weir_expose_count(&s->e, "",
 			  WEIR_LABELS("version", WEIR_VERSION, "lab", lab_path, "clock",
@@ -79,8 +87,7 @@ static void put_process(struct scrape *s, const struct weir_settings *settings,
 
 		snprintf(worker, sizeof(worker), "%u", w);
 		weir_expose_real(&s->e, "", WEIR_LABELS("worker", worker),
-				 (double)s->now->longest_gap_cycles[w] /
-					 s->live->worker_control.clock.hz);
+				 (double)gaps_cycles[w] / s->live->worker_control.clock.hz);
 	}
 	weir_expose_family(&s->e, "weir_class_info", "gauge", "A class that the lab names.");
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
@@ -109,34 +116,66 @@ static void put_log(struct scrape *s)
 		   json_number_value(json_object_get(log, "lost")));
 }
 
-static void put_ports(struct scrape *s)
+static void put_port_samples(struct scrape *s, const struct weir_field *field)
 {
-	weir_expose_family(&s->e, "weir_port_up", "gauge",
-			   "1 if the port has a link, and is not shut.");
-	while (next_port(s))
-		weir_expose_count(&s->e, "", AT_PORT(s), s->reading->up);
-	weir_expose_family(&s->e, "weir_port_speed_bytes_per_second", "gauge",
-			   "What the port can send in a second of the lab's clock.");
-	while (next_port(s))
-		weir_expose_count(&s->e, "", AT_PORT(s), s->reading->speed_bps / 8);
-	for (size_t i = 0; i < weir_port_counter_list.count; i++) {
-		weir_expose_counter_family(&s->e, "weir_port", &weir_port_counter_list, i);
-		while (next_port(s))
-			weir_expose_count(&s->e, "", AT_PORT(s),
-					  weir_counter_get(&s->reading->counts.counters, i));
+	while (next_port(s)) {
+		if (weir_field_is_shown(field, WEIR_IN_METRICS, s->reading->on_switch))
+			weir_expose_field(&s->e, AT_PORT(s), field, s->reading);
 	}
+}
+
+static void put_priority_samples(struct scrape *s, const struct weir_field *field)
+{
+	while (next_port(s)) {
+		if (!weir_field_is_shown(field, WEIR_IN_METRICS, s->reading->on_switch))
+			continue;
+		WEIR_FOR_EACH_BIT(p, s->reading->listed)
+			weir_expose_field(&s->e, AT_PRIORITY(s, p), field,
+					  &s->reading->priorities[p]);
+	}
+}
+
+static void put_buffer_samples(struct scrape *s, const struct weir_field *field)
+{
+	for (uint32_t i = 0; i < s->lab->node_count; i++) {
+		if (s->now->switches[i].is_present)
+			weir_expose_field(&s->e, WEIR_LABELS("node", s->lab->nodes[i].name), field,
+					  &s->now->switches[i]);
+	}
+}
+
+/* The label is `name`, because Prometheus keeps `job` for itself. */
+static void put_job_samples(struct scrape *s, const struct weir_field *field)
+{
+	for (uint32_t i = 0; i < s->now->job_count; i++)
+		weir_expose_field(&s->e, WEIR_LABELS("name", s->now->jobs[i].name), field,
+				  &s->now->jobs[i].counters);
+}
+
+static void put_families(struct scrape *s, enum weir_field_owner owner, const char *prefix,
+			 void (*put_samples)(struct scrape *s, const struct weir_field *field))
+{
+	WEIR_FOR_EACH_FIELD(field, owner) {
+		if ((field->flags & WEIR_IN_METRICS) == 0)
+			continue;
+		weir_expose_field_family(&s->e, prefix, field);
+		put_samples(s, field);
+	}
+}
+
+static void put_drops(struct scrape *s)
+{
 	weir_expose_family(&s->e, "weir_port_drops_total", "counter", "Frames dropped, by reason.");
 	while (next_port(s)) {
-		for (size_t i = 0; i < weir_drop_list.count; i++)
-			weir_expose_count(&s->e, "",
-					  AT_PORT(s, "reason", weir_drop_list.info[i].name),
-					  s->reading->counts.drops[i]);
+		WEIR_FOR_EACH_FIELD(field, WEIR_OF_DROP_REASONS)
+			weir_expose_field(&s->e, AT_PORT(s, "reason", field->name), field,
+					  s->reading->drop_reasons);
 	}
 }
 
 static void put_histogram(struct scrape *s, unsigned int priority, char (*bounds)[BOUND_BYTES])
 {
-	const struct weir_depths *depths = &s->reading->depths[priority];
+	const struct weir_depths *depths = &s->now->depths[s->reading - s->now->ports][priority];
 	uint64_t frames = 0;
 
 	for (unsigned int i = 0; i < WEIR_DEPTH_BUCKETS; i++) {
@@ -158,119 +197,8 @@ static void put_depths(struct scrape *s)
 	weir_expose_family(&s->e, "weir_priority_queue_depth_bytes", "histogram",
 			   "Frames that left a switch's queue, by what was left in it.");
 	while (next_port(s)) {
-		WEIR_FOR_EACH_BIT(p, s->reading->of_switch ? s->reading->shown : 0)
+		WEIR_FOR_EACH_BIT(p, s->reading->on_switch ? s->reading->listed : 0)
 			put_histogram(s, p, bounds);
-	}
-}
-
-#define AT(field) offsetof(struct weir_port_reading, field)
-
-/* A field of a reading: a mask of priorities, or the first priority's count. */
-static const struct priority_gauge {
-	const char *name;
-	const char *help;
-	size_t offset;
-	bool is_mask;
-	bool of_hosts;
-} priority_gauges[] = {
-	{"weir_priority_paused", "1 while the port's peer has it paused.", AT(paused), true, true},
-	{"weir_priority_pausing", "1 while the port pauses its peer.", AT(pausing), true, true},
-	{"weir_priority_stormed", "1 from when the watchdog finds a pause storm until it ends.",
-	 AT(usage.stormed), .is_mask = true},
-	{"weir_priority_queue_bytes", "What waits to leave here.",
-	 .offset = AT(usage.priorities[0].now.queue_bytes)},
-	{"weir_priority_ingress_bytes", "What the priority group holds, headroom aside.",
-	 .offset = AT(usage.priorities[0].now.group_bytes)},
-	{"weir_priority_used_headroom_bytes", "What the priority group holds in its headroom.",
-	 .offset = AT(usage.priorities[0].now.headroom_bytes)},
-	{"weir_priority_peak_queue_bytes", "The most that has waited to leave here.",
-	 .offset = AT(usage.priorities[0].peak.queue_bytes)},
-	{"weir_priority_peak_ingress_bytes", "The most that the priority group has held.",
-	 .offset = AT(usage.priorities[0].peak.group_bytes)},
-	{"weir_priority_peak_headroom_bytes", "The most that it has held in its headroom.",
-	 .offset = AT(usage.priorities[0].peak.headroom_bytes)},
-};
-
-static void put_priority_gauge(struct scrape *s, const struct priority_gauge *gauge)
-{
-	const size_t stride = sizeof(struct weir_priority_usage) / sizeof(uint64_t);
-
-	weir_expose_family(&s->e, gauge->name, "gauge", gauge->help);
-	while (next_port(s)) {
-		const uint8_t *field = (const uint8_t *)s->reading + gauge->offset;
-
-		WEIR_FOR_EACH_BIT(p,
-				  s->reading->of_switch || gauge->of_hosts ? s->reading->shown : 0)
-			weir_expose_count(&s->e, "", AT_PRIORITY(s, p),
-					  gauge->is_mask ? *field >> p & 1U
-							 : weir_counter_get(field, p * stride));
-	}
-}
-
-static void put_priorities(struct scrape *s)
-{
-	for (size_t i = 0; i < weir_priority_counter_list.count; i++) {
-		weir_expose_counter_family(&s->e, "weir_priority", &weir_priority_counter_list, i);
-		while (next_port(s)) {
-			WEIR_FOR_EACH_BIT(p, s->reading->shown)
-				weir_expose_count(
-					&s->e, "", AT_PRIORITY(s, p),
-					weir_counter_get(&s->reading->counts.priorities[p], i));
-		}
-	}
-	weir_expose_family(&s->e, "weir_priority_paused_seconds_total", "counter",
-			   "How long the port's peer has had it paused, on the lab's clock.");
-	while (next_port(s)) {
-		WEIR_FOR_EACH_BIT(p, s->reading->shown)
-			weir_expose_real(&s->e, "", AT_PRIORITY(s, p),
-					 weir_seconds(s->reading->counts.paused_ps[p]));
-	}
-	for (size_t i = 0; i < RTE_DIM(priority_gauges); i++)
-		put_priority_gauge(s, &priority_gauges[i]);
-}
-
-static void put_buffers(struct scrape *s)
-{
-	static const char *const families[][2] = {
-		{"weir_buffer_shared_bytes", "The size of a switch's shared pool."},
-		{"weir_buffer_used_shared_bytes", "What is in use of it."},
-		{"weir_buffer_peak_shared_bytes", "The most that has been in use of it."},
-	};
-
-	for (size_t f = 0; f < RTE_DIM(families); f++) {
-		weir_expose_family(&s->e, families[f][0], "gauge", families[f][1]);
-		for (uint32_t i = 0; i < s->lab->node_count; i++) {
-			const struct weir_node_spec *node = &s->lab->nodes[i];
-
-			if (s->live->network.switches[i] == NULL)
-				continue;
-
-			const struct weir_pool_usage pool = weir_snapshot_pool(s->now, node);
-			const uint64_t values[] = {weir_buffer_plan(s->lab, node).shared_cells *
-							   node->sw.buffer.cell_bytes,
-						   pool.shared_bytes, pool.peak_shared_bytes};
-
-			weir_expose_count(&s->e, "", WEIR_LABELS("node", node->name), values[f]);
-		}
-	}
-}
-
-/* Prometheus keeps the label `job` for itself. */
-static void put_jobs(struct scrape *s)
-{
-	const struct weir_profile *profile = &s->live->spec->profile;
-
-	for (size_t i = 0; s->now->jobs != NULL && i < weir_traffic_counter_list.count; i++) {
-		weir_expose_counter_family(&s->e, "weir_job", &weir_traffic_counter_list, i);
-		for (uint32_t j = 0; j < profile->job_count; j++) {
-			uint64_t sum = 0;
-
-			for (unsigned int w = 0; w < s->live->plan.workers; w++)
-				sum += weir_counter_get(&s->now->jobs[w * profile->job_count + j],
-							i);
-			weir_expose_count(&s->e, "", WEIR_LABELS("name", profile->jobs[j].name),
-					  sum);
-		}
 	}
 }
 
@@ -279,19 +207,19 @@ int weir_metrics_write(struct weir_control *control, FILE *out)
 	const struct weir_lab *lab = &control->spec->lab;
 	struct scrape s = {.e.out = out, .live = control->live, .lab = lab, .now = &control->now};
 	json_t *lab_path = weir_json_text("%s", lab->path);
-	const int rc = lab_path != NULL ? weir_snapshot_take(&control->now, control->live, 0,
-							     lab->port_count)
-					: -ENOMEM;
 
-	if (rc == 0) {
-		put_process(&s, &control->settings, json_string_value(lab_path));
-		put_log(&s);
-		put_ports(&s);
-		put_depths(&s);
-		put_priorities(&s);
-		put_buffers(&s);
-		put_jobs(&s);
-	}
+	if (lab_path == NULL)
+		return -ENOMEM;
+	weir_control_read(control, 0, lab->port_count);
+	put_process(&s, &control->settings, json_string_value(lab_path));
+	put_log(&s);
+	put_families(&s, WEIR_OF_PORT, "weir_port", put_port_samples);
+	put_drops(&s);
+	put_depths(&s);
+	put_families(&s, WEIR_OF_PRIORITY, "weir_priority", put_priority_samples);
+	put_families(&s, WEIR_OF_BUFFER, "weir_buffer", put_buffer_samples);
+	if (s.now->job_count > 0)
+		put_families(&s, WEIR_OF_JOB, "weir_job", put_job_samples);
 	json_decref(lab_path);
-	return rc;
+	return 0;
 }

@@ -61,14 +61,15 @@ static void put_storms(const struct weir_control *control, FILE *out)
 
 	fputs("<div class=\"reasons\">", out);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
-		WEIR_FOR_EACH_BIT(p, control->now.ports[i].usage.stormed) {
-			if (count++ >= MAX_NAMED_STORMS)
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+			if (!control->now.ports[i].priorities[p].stormed ||
+			    count++ >= MAX_NAMED_STORMS)
 				continue;
 			fputs("<p>A pause storm holds ", out);
 			weir_put_markup_text(lab->nodes[lab->ports[i].node].name, out);
 			fputc('.', out);
 			weir_put_markup_text(lab->ports[i].name, out);
-			fprintf(out, ", priority %u.</p>", (unsigned int)p);
+			fprintf(out, ", priority %u.</p>", p);
 		}
 	}
 	if (count > MAX_NAMED_STORMS)

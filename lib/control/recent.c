@@ -145,7 +145,7 @@ static void put_latency(struct weir_collector *c, json_t *job, struct window *wi
 	weir_live_ask_each(window->live, read_latencies, window);
 	for (unsigned int w = 1; w < window->copy.part_count; w++)
 		weir_histogram_merge(&window->latencies[0], &window->latencies[w]);
-	weir_put_histogram(c, job, "latency", &window->latencies[0], WEIR_SAMPLE_PS);
+	weir_put_times(c, job, "latency", &window->latencies[0]);
 	free(window->latencies);
 }
 

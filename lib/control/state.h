@@ -5,9 +5,9 @@
 #include "control/control.h"
 #include "control/events.h"
 #include "control/settings.h"
-#include "control/snapshot.h"
 #include "control/socket.h"
 #include "live/live.h"
+#include "stats/snapshot.h"
 
 struct weir_control {
 	struct weir_spec *spec;
@@ -17,9 +17,12 @@ struct weir_control {
 	char url[WEIR_URL_BYTES];
 	struct weir_settings settings;
 	struct weir_events events;
-	struct weir_snapshot now;
+	struct weir_snapshot now; /* of the last weir_control_read() */
 	struct weir_snapshot cleared; /* what `weir ctl` counts from; all zeros before any clear */
 };
+
+/* status.c. Takes the snapshot `now`, of the jobs and of the ports from `first` to before `end`. */
+void weir_control_read(struct weir_control *control, uint32_t first, uint32_t end);
 
 /* api.c. The context is the control. */
 weir_http_handler weir_api_answer;

@@ -1,26 +1,32 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The routes that show and clear counters and buffers. The result and the metrics stay whole. */
+/* The routes that show and clear counters and buffers. Clearing affects no result or metric. */
 #include "control/call.h"
 #include "flow/report.h"
+#include "live/snapshot.h"
+#include "result/fields_json.h"
 #include "stats/port_name.h"
-#include "switch/switch.h"
 #include "text/json_text.h"
 
-static int read_ports(struct weir_call *call)
+void weir_control_read(struct weir_control *control, uint32_t first, uint32_t end)
 {
-	return weir_snapshot_take(&call->control->now, call->live, call->first_port,
-				  call->end_port);
+	const struct weir_network *network = &control->live->network;
+	const struct weir_snapshot_source source = weir_network_source(network, false);
+
+	weir_snapshot_free(&control->now);
+	weir_snapshot_init(&control->now, &source);
+	weir_snapshot_add_jobs(&control->now, network->run.workload, &network->spec->profile);
+	weir_live_snapshot(control->live, &control->now, first, end, false);
 }
 
-static struct weir_port_counts since_clear(const struct weir_control *control, uint32_t port)
+/* Reads the call's ports, with counters that count from when each was last cleared. */
+static const struct weir_port_stats *read_since_clear(struct weir_call *call)
 {
-	struct weir_port_counts counts = control->now.ports[port].counts;
+	struct weir_control *control = call->control;
 
-	for (size_t i = 0; control->cleared.ports != NULL && i < sizeof(counts) / sizeof(uint64_t);
-	     i++)
-		((uint64_t *)&counts)[i] -=
-			weir_counter_get(&control->cleared.ports[port].counts, i);
-	return counts;
+	weir_control_read(control, call->first_port, call->end_port);
+	if (control->cleared.source.lab != NULL)
+		weir_snapshot_since(&control->now, &control->cleared);
+	return control->now.ports;
 }
 
 static int select_by_body(struct weir_call *call)
@@ -32,9 +38,17 @@ static int select_by_body(struct weir_call *call)
 
 int weir_post_clear_counters(struct weir_call *call)
 {
-	return select_by_body(call)
-		       ?: weir_snapshot_take(&call->control->cleared, call->live, call->first_port,
-					     call->end_port);
+	struct weir_control *control = call->control;
+	const int rc = select_by_body(call);
+
+	if (rc != 0)
+		return rc;
+	weir_control_read(control, call->first_port, call->end_port);
+	if (control->cleared.source.lab == NULL)
+		weir_snapshot_init(&control->cleared, &control->now.source);
+	for (uint32_t i = call->first_port; i < call->end_port; i++)
+		control->cleared.ports[i] = control->now.ports[i];
+	return 0;
 }
 
 static void clear_watermarks(void *context, struct weir_worker *worker)
@@ -76,10 +90,10 @@ static json_t *totals_json(const struct weir_call *call)
 	uint64_t drops = 0;
 
 	for (uint32_t i = 0; i < call->lab->port_count; i++) {
-		const struct weir_port_counts *counts = &call->control->now.ports[i].counts;
+		const struct weir_port_stats *port = &call->control->now.ports[i];
 
-		weir_counters_add(&weir_port_counter_list, &sum, &counts->counters);
-		drops += weir_counters_total(&weir_drop_list, counts->drops);
+		weir_counters_add(&weir_port_counter_list, &sum, &port->counters);
+		drops += port->drops;
 	}
 
 	json_t *totals = weir_json_with_counters(json_object(), &weir_port_counter_list, &sum);
@@ -97,8 +111,7 @@ int weir_get_status(struct weir_call *call)
 	const struct weir_settings *settings = &call->control->settings;
 	const char *profile = call->control->spec->profile.path;
 
-	if (read_ports(call) != 0)
-		return -ENOMEM;
+	weir_control_read(call->control, call->first_port, call->end_port);
 	weir_call_put(call, call->answer,
 		      json_pack("{s:s, s:s, s:o, s:o?, s:s, s:f, s:i, s:I, s:I, s:o, s:O}",
 				"version", WEIR_VERSION, "command", commands[run->scope], "lab",
@@ -112,139 +125,86 @@ int weir_get_status(struct weir_call *call)
 	return 0;
 }
 
-/* The time over which a port's row has counted. */
-static json_t *span_json(const struct weir_control *control, uint32_t port)
+/* Adds a row: `keys`, the fields of `stats`, and the time over which their port has counted. */
+static void add_row(struct weir_call *call, uint32_t index, json_t *keys,
+		    enum weir_field_owner owner, const void *stats)
 {
-	const struct weir_port_reading *cleared = control->cleared.ports;
+	const struct weir_port_stats *port = &call->control->now.ports[index];
 
-	return json_pack("{s:f, s:f}", "cleared_s",
-			 weir_seconds(cleared != NULL ? cleared[port].time_ps : 0), "time_s",
-			 weir_seconds(control->now.ports[port].time_ps));
-}
-
-static void add_port(struct weir_call *call, uint32_t port)
-{
-	const struct weir_control *control = call->control;
-	const struct weir_port_reading *reading = &control->now.ports[port];
-	const struct weir_port_spec *spec = &call->lab->ports[port];
-	const struct weir_port_counts counts = since_clear(control, port);
-	uint64_t paused_ps = 0, queue_bytes = 0;
-
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		paused_ps = RTE_MAX(paused_ps, counts.paused_ps[p]);
-		queue_bytes += reading->usage.priorities[p].now.queue_bytes;
-	}
-
-	json_t *keys = json_pack(
-		"{s:s, s:s, s:I, s:i, s:o, s:s?, s:I, s:f, s:I, s:o}", "admin",
-		call->live->link_states[port].shut ? "down" : "up", "link",
-		reading->up ? "up" : "down", "speed_bps", weir_json_count(reading->speed_bps),
-		"mtu_bytes", (int)spec->mtu_bytes, "peer", weir_port_name(call->lab, spec->peer),
-		"device", spec->device, "queue_bytes", weir_json_count(queue_bytes), "paused_s",
-		weir_seconds(paused_ps), "drops",
-		weir_json_count(weir_counters_total(&weir_drop_list, counts.drops)), "drop_reasons",
-		weir_json_with_counters(json_object(), &weir_drop_list, counts.drops));
-
-	weir_call_put(call, keys, span_json(control, port));
-	weir_call_put(
-		call, keys,
-		weir_json_with_counters(json_object(), &weir_port_counter_list, &counts.counters));
-	weir_call_add_at(call, port, keys);
+	weir_call_put(call, keys,
+		      json_pack("{s:f, s:f}", "cleared_s", weir_seconds(port->since_ps), "time_s",
+				weir_seconds(port->time_ps)));
+	weir_call_add_at(call, index,
+			 weir_json_with_fields(keys, owner, stats, WEIR_IN_CTL, port->on_switch));
 }
 
 int weir_get_ports(struct weir_call *call)
 {
-	const int rc = read_ports(call);
+	const struct weir_port_stats *ports = read_since_clear(call);
 
-	for (uint32_t i = call->first_port; rc == 0 && i < call->end_port; i++) {
-		if (call->control->now.ports[i].ours)
-			add_port(call, i);
+	for (uint32_t i = call->first_port; i < call->end_port; i++) {
+		const struct weir_port_spec *spec = &call->lab->ports[i];
+
+		if (!ports[i].is_present)
+			continue;
+
+		json_t *reasons = weir_json_with_fields(json_object(), WEIR_OF_DROP_REASONS,
+							ports[i].drop_reasons, WEIR_IN_CTL,
+							ports[i].on_switch);
+		json_t *keys =
+			json_pack("{s:s, s:s, s:i, s:o, s:s?, s:o}", "admin",
+				  call->live->link_states[i].shut ? "down" : "up", "link",
+				  ports[i].up ? "up" : "down", "mtu_bytes", (int)spec->mtu_bytes,
+				  "peer", weir_port_name(call->lab, spec->peer), "device",
+				  spec->device, "drop_reasons", reasons);
+
+		add_row(call, i, keys, WEIR_OF_PORT, &ports[i]);
 	}
-	return rc;
+	return 0;
 }
 
-static json_t *usage_json(const struct weir_port_usage *all, unsigned int priority, bool watched)
+/* What the lab says of one priority of a port. */
+static json_t *class_json(const struct weir_lab *lab, uint32_t port, unsigned int priority)
 {
-	const struct weir_priority_usage *usage = &all->priorities[priority];
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
+	const struct weir_class_spec *class = &weir_port_classes(lab, port)[priority];
 
-	return json_pack("{s:b, s:b, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "watchdog",
-			 watched, "stormed", all->stormed >> priority & 1, "queue_bytes",
-			 weir_json_count(usage->now.queue_bytes), "ingress_bytes",
-			 weir_json_count(usage->now.group_bytes), "used_headroom_bytes",
-			 weir_json_count(usage->now.headroom_bytes), "watermark_queue_bytes",
-			 weir_json_count(usage->since_clear.queue_bytes), "watermark_ingress_bytes",
-			 weir_json_count(usage->since_clear.group_bytes),
-			 "watermark_headroom_bytes",
-			 weir_json_count(usage->since_clear.headroom_bytes), "peak_queue_bytes",
-			 weir_json_count(usage->peak.queue_bytes), "peak_ingress_bytes",
-			 weir_json_count(usage->peak.group_bytes), "peak_headroom_bytes",
-			 weir_json_count(usage->peak.headroom_bytes));
-}
-
-static void add_queues(struct weir_call *call, uint32_t port)
-{
-	const struct weir_port_reading *reading = &call->control->now.ports[port];
-	const struct weir_node_spec *node = &call->lab->nodes[call->lab->ports[port].node];
-	const struct weir_port_counts counts = since_clear(call->control, port);
-
-	WEIR_FOR_EACH_BIT(p, reading->shown) {
-		const struct weir_class_spec *class = &weir_port_classes(call->lab, port)[p];
-		json_t *keys = json_pack(
-			"{s:i, s:s?, s:b, s:b, s:b, s:f}", "priority", (int)p, "class",
-			class->name[0] != '\0' ? class->name : NULL, "lossless", class->lossless,
-			"paused", reading->paused >> p & 1, "pausing", reading->pausing >> p & 1,
-			"paused_s", weir_seconds(counts.paused_ps[p]));
-
-		weir_call_put(call, keys, span_json(call->control, port));
-		weir_call_put(call, keys,
-			      weir_json_with_counters(json_object(), &weir_priority_counter_list,
-						      &counts.priorities[p]));
-		if (reading->of_switch)
-			weir_call_put(call, keys,
-				      usage_json(&reading->usage, p,
-						 class->lossless && node->sw.watchdog.enabled));
-		weir_call_add_at(call, port, keys);
-	}
+	return json_pack("{s:i, s:s?, s:b, s:o*}", "priority", (int)priority, "class",
+			 class->name[0] != '\0' ? class->name : NULL, "lossless", class->lossless,
+			 "watchdog",
+			 node->kind == WEIR_NODE_SWITCH
+				 ? json_boolean(class->lossless && node->sw.watchdog.enabled)
+				 : NULL);
 }
 
 int weir_get_queues(struct weir_call *call)
 {
-	const int rc = read_ports(call);
+	const struct weir_port_stats *ports = read_since_clear(call);
 
-	for (uint32_t i = call->first_port; rc == 0 && i < call->end_port; i++)
-		add_queues(call, i);
-	return rc;
-}
-
-static json_t *buffer_json(const struct weir_call *call, const struct weir_node_spec *node)
-{
-	const struct weir_buffer_plan plan = weir_buffer_plan(call->lab, node);
-	const struct weir_pool_usage pool = weir_snapshot_pool(&call->control->now, node);
-	const uint64_t cell_bytes = node->sw.buffer.cell_bytes;
-
-	return json_pack("{s:s, s:I, s:I, s:f, s:I, s:I, s:I, s:I, s:I, s:I, s:I}", "node",
-			 node->name, "size_bytes", weir_json_count(plan.total_cells * cell_bytes),
-			 "cell_bytes", weir_json_count(cell_bytes), "alpha", node->sw.buffer.alpha,
-			 "shared_bytes", weir_json_count(plan.shared_cells * cell_bytes),
-			 "headroom_bytes", weir_json_count(plan.headroom_cells * cell_bytes),
-			 "reserved_bytes", weir_json_count(plan.reserved_cells * cell_bytes),
-			 "used_shared_bytes", weir_json_count(pool.shared_bytes),
-			 "used_headroom_bytes", weir_json_count(pool.headroom_bytes),
-			 "watermark_shared_bytes", weir_json_count(pool.shared_since_clear_bytes),
-			 "peak_shared_bytes", weir_json_count(pool.peak_shared_bytes));
+	for (uint32_t i = call->first_port; i < call->end_port; i++) {
+		WEIR_FOR_EACH_BIT(p, ports[i].listed)
+			add_row(call, i, class_json(call->lab, i, p), WEIR_OF_PRIORITY,
+				&ports[i].priorities[p]);
+	}
+	return 0;
 }
 
 int weir_get_buffers(struct weir_call *call)
 {
+	/* A buffer's use is that of all its ports, even if the call names only one. */
+	weir_control_read(call->control, 0, call->lab->port_count);
 	for (uint32_t i = 0; i < call->lab->node_count; i++) {
 		const struct weir_node_spec *node = &call->lab->nodes[i];
 
 		if (node->kind != WEIR_NODE_SWITCH || !weir_call_covers(call, node))
 			continue;
-		if (weir_snapshot_take(&call->control->now, call->live, node->first_port,
-				       node->first_port + node->port_count) != 0)
-			return -ENOMEM;
-		weir_call_add(call, buffer_json(call, node));
+
+		json_t *keys =
+			json_pack("{s:s, s:f}", "node", node->name, "alpha", node->sw.buffer.alpha);
+
+		weir_call_add(call, weir_json_with_fields(keys, WEIR_OF_BUFFER,
+							  &call->control->now.switches[i],
+							  WEIR_IN_CTL, true));
 	}
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include "port/shim.h"
 #include "spec/exact.h"
 #include "stats/log.h"
+#include "stats/snapshot.h"
 #include "switch/switch.h"
 #include "wire/pfc.h"
 
@@ -283,12 +284,16 @@ void weir_network_read_logs(struct weir_network *network)
 	weir_watch_poll(network);
 }
 
+struct weir_snapshot_source weir_network_source(const struct weir_network *network, bool for_result)
+{
+	return (struct weir_snapshot_source){&network->spec->lab, network->switches, network->ports,
+					     network->workers, for_result};
+}
+
 struct weir_observed weir_network_observe(const struct weir_network *network)
 {
 	return (struct weir_observed){
 		.spec = network->spec,
-		.switches = network->switches,
-		.ports = network->ports,
 		.workload = network->run.workload,
 		.series = &network->run.series,
 		.log = network->run.log,
@@ -310,8 +315,8 @@ bool weir_network_annotate(const struct weir_network *network, json_t *result)
 	return weir_watch_report(network, result) && weir_port_captures_report(network, result);
 }
 
-static int collect(struct weir_network *network, const struct weir_observed *observed,
-		   json_t **result, struct weir_error *err)
+static int collect_from(struct weir_network *network, const struct weir_observed *observed,
+			json_t **result, struct weir_error *err)
 {
 	if (network->options->comm != NULL)
 		return network->collect_comm(network->options->comm, network, observed, result,
@@ -322,6 +327,25 @@ static int collect(struct weir_network *network, const struct weir_observed *obs
 	json_decref(*result);
 	*result = NULL;
 	return WEIR_NO_MEMORY(err);
+}
+
+/* Unless the runner has brought a snapshot, no worker runs, and one can be taken here. */
+static int collect(struct weir_network *network, const struct weir_observed *observed,
+		   json_t **result, struct weir_error *err)
+{
+	const struct weir_snapshot_source source = weir_network_source(network, true);
+	struct weir_observed completed = *observed;
+	struct weir_snapshot snapshot = {0};
+
+	if (observed->snapshot == NULL) {
+		weir_snapshot_take(&snapshot, &source, observed->elapsed_ps);
+		completed.snapshot = &snapshot;
+	}
+
+	const int rc = collect_from(network, &completed, result, err);
+
+	weir_snapshot_free(&snapshot);
+	return rc;
 }
 
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,

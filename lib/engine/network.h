@@ -9,6 +9,8 @@
 #include "result/collect.h"
 #include "switch/options.h"
 
+struct weir_snapshot_source;
+
 /* What a runner decides about one of the lab's ports. */
 struct weir_placement {
 	bool ours; /* this process runs its node */
@@ -75,6 +77,9 @@ void weir_network_read_logs(struct weir_network *network);
 /* Takes over an entry of weir_log_entry_json() for the log. NULL counts as lost. */
 void weir_network_log(struct weir_network *network, json_t *entry);
 
+/* For weir_snapshot_init(). */
+struct weir_snapshot_source weir_network_source(const struct weir_network *network,
+						bool for_result);
 /* The start of a weir_observed, for the runner to complete. */
 struct weir_observed weir_network_observe(const struct weir_network *network);
 

@@ -6,7 +6,6 @@
 #include "port/monitor/recorder.h"
 #include "result/undercount.h"
 #include "result/value.h"
-#include "switch/queue_monitor.h"
 
 static void put_unverified(json_t *object)
 {
@@ -37,41 +36,11 @@ static json_t *recorder_json(const struct weir_watched_port *port)
 			 (json_int_t)missed, "files", json_copy(port->files));
 }
 
-static json_t *microbursts_json(const struct weir_queue_monitor *monitor)
-{
-	const struct weir_microburst_totals *totals = weir_queue_monitor_microbursts(monitor);
-
-	return json_pack("{sI sf sf}", "count", (json_int_t)totals->count, "total_s",
-			 weir_seconds(totals->total_ps), "longest_s",
-			 weir_seconds(totals->longest_ps));
-}
-
-static json_t *depths_json(const struct weir_depths *depths)
-{
-	json_t *buckets = json_array();
-	int failed = 0;
-
-	for (unsigned int i = 0; i < WEIR_DEPTH_BUCKETS; i++) {
-		if (depths->frames[i] == 0)
-			continue;
-		failed |= json_array_append_new(
-			buckets,
-			json_pack("{so sI}", "max_bytes",
-				  weir_json_integer_if(i < WEIR_DEPTH_BUCKETS - 1,
-						       (json_int_t)weir_depth_bound_bytes(i)),
-				  "frames", (json_int_t)depths->frames[i]));
-	}
-	return weir_json_unless_failed(buckets, failed);
-}
-
 /* Returns nonzero without memory, as jansson does. */
 static int add_port(const struct weir_network *network, uint32_t index, json_t *object)
 {
 	const struct weir_watched_port *port = &network->watch.ports[index];
 	const struct weir_lab *lab = &network->spec->lab;
-	const unsigned int watched = lab->ports[index].watched;
-	const char *key;
-	json_t *priority;
 	int failed = 0;
 
 	if (port->tracker != NULL) {
@@ -81,15 +50,6 @@ static int add_port(const struct weir_network *network, uint32_t index, json_t *
 	}
 	if (port->recorder != NULL)
 		failed |= json_object_set_new(object, "recorder", recorder_json(port));
-	if (port->monitor != NULL && (watched & WEIR_WATCH_MICROBURSTS) != 0)
-		failed |=
-			json_object_set_new(object, "microbursts", microbursts_json(port->monitor));
-	if (port->monitor == NULL || (watched & WEIR_WATCH_DEPTHS) == 0)
-		return failed;
-	json_object_foreach(json_object_get(object, "priorities"), key, priority)
-		failed |= json_object_set_new(
-			priority, "depths",
-			depths_json(weir_queue_monitor_depths(port->monitor, key[0] - '0')));
 	return failed;
 }
 

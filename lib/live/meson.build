@@ -15,6 +15,7 @@ sources += files(
   'qps.c',
   'request.c',
   'reroute.c',
+  'snapshot.c',
   'supervise.c',
   'timed_link.c',
   'worker.c',

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 #include "mpi/comm_state.h"
-#include "result/parts.h"
 #include "stats/log.h"
+#include "stats/snapshot.h"
 
 /* A latency is given only if it is at least this many times the uncertainty of its clocks. */
 #define LEAST_CERTAINTY 2
 
-/* What a process says of itself. Its workload and its series follow, once it has run. */
+/* What a process says of itself. Its snapshot follows, and after a run its workload and series. */
 struct account {
 	struct weir_tester tester; /* whose `links` is the next */
 	char links[16];
@@ -62,6 +62,7 @@ static void contribute(struct weir_comm *comm, const struct weir_network *networ
 		return;
 	}
 	fwrite(&account, sizeof(account), 1, out);
+	weir_snapshot_export(observed->snapshot, out);
 	if (comm->has_run) {
 		weir_workload_export(observed->workload, out);
 		weir_series_export(observed->series, out);
@@ -71,22 +72,26 @@ static void contribute(struct weir_comm *comm, const struct weir_network *networ
 	weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_FIGURES, bytes, size);
 	free(bytes);
 
-	json_t *part = weir_result_collect_part(observed);
+	/* The nodes go as JSON too, for what the watchers and LLDP add to them. */
+	json_t *part = weir_result_collect_nodes(observed);
 
-	if (part == NULL || !weir_network_annotate(network, part))
+	if (json_object_set(part, "log", observed->log) != 0 ||
+	    !weir_network_annotate(network, part))
 		weir_comm_fail_with(comm, -ENOMEM, comm->process);
 	weir_comm_say_json(comm, WEIR_COMM_NODES, part);
 }
 
 static int import_figures(const struct weir_comm *comm, struct weir_network *network,
-			  const struct weir_mpi_message *message, struct account *account)
+			  struct weir_snapshot *snapshot, const struct weir_mpi_message *message,
+			  struct account *account)
 {
 	FILE *in = fmemopen(message->bytes, message->size, "r");
 
 	if (in == NULL)
 		return -ENOMEM;
 
-	int rc = fread(account, sizeof(*account), 1, in) == 1 ? 0 : -EPROTO;
+	int rc = fread(account, sizeof(*account), 1, in) == 1 ? weir_snapshot_import(snapshot, in)
+							      : -EPROTO;
 
 	if (rc == 0 && comm->has_run)
 		rc = weir_workload_import(network->run.workload, in)
@@ -112,8 +117,9 @@ static void add_tester(struct weir_tester *sum, const struct account *account)
 	sum->abandoned |= part->abandoned;
 }
 
+/* Adds another process's figures to ours, and its nodes to `nodes`. */
 static int take_in(struct weir_comm *comm, int from, struct weir_network *network,
-		   struct weir_observed *all, struct account *account)
+		   struct weir_observed *all, struct account *account, json_t *nodes)
 {
 	struct weir_mpi_message message = {0};
 	json_t *part;
@@ -121,7 +127,7 @@ static int take_in(struct weir_comm *comm, int from, struct weir_network *networ
 	if (weir_comm_await(comm, from, WEIR_COMM_FIGURES, &message) != 0)
 		return comm->failure;
 
-	const int rc = import_figures(comm, network, &message, account);
+	const int rc = import_figures(comm, network, all->snapshot, &message, account);
 
 	free(message.bytes);
 	if (rc != 0)
@@ -131,9 +137,11 @@ static int take_in(struct weir_comm *comm, int from, struct weir_network *networ
 		return comm->failure;
 	if (comm->has_run)
 		weir_log_json_merge(network->run.log, json_object_get(part, "log"));
-	return json_array_append_new(all->parts, part) == 0
-		       ? 0
-		       : weir_comm_fail_with(comm, -ENOMEM, from);
+
+	const int failed = json_object_update(nodes, json_object_get(part, "nodes"));
+
+	json_decref(part);
+	return failed ? weir_comm_fail_with(comm, -ENOMEM, from) : 0;
 }
 
 /* Of a time that one process takes from another's. */
@@ -233,11 +241,11 @@ static int describe(const struct weir_comm *comm, const struct weir_workload *wo
 }
 
 static json_t *collect(struct weir_comm *comm, struct weir_network *network,
-		       struct weir_observed *all, struct account *accounts)
+		       struct weir_observed *all, struct account *accounts, json_t *nodes)
 {
 	accounts[WEIR_LEADER] = own_account(comm, all);
 	for (int from = 1; from < comm->count; from++) {
-		if (take_in(comm, from, network, all, &accounts[from]) != 0)
+		if (take_in(comm, from, network, all, &accounts[from], nodes) != 0)
 			return NULL;
 	}
 	if (comm->has_run)
@@ -245,7 +253,8 @@ static json_t *collect(struct weir_comm *comm, struct weir_network *network,
 
 	json_t *result = weir_result_collect(all);
 
-	if (result != NULL && weir_network_annotate(network, result) &&
+	if (json_object_update(json_object_get(result, "nodes"), nodes) == 0 &&
+	    weir_network_annotate(network, result) &&
 	    describe(comm, all->workload, accounts, result) == 0)
 		return result;
 	json_decref(result);
@@ -263,13 +272,13 @@ int weir_comm_collect(struct weir_comm *comm, struct weir_network *network,
 
 	struct account *accounts = calloc((size_t)comm->count, sizeof(*accounts));
 	struct weir_observed all = *observed;
+	json_t *nodes = json_object();
 
-	all.parts = json_array();
-	if (accounts != NULL && all.parts != NULL)
-		*result = collect(comm, network, &all, accounts);
+	if (accounts != NULL && nodes != NULL)
+		*result = collect(comm, network, &all, accounts, nodes);
 	if (*result == NULL)
 		weir_comm_fail_with(comm, -ENOMEM, comm->process);
-	json_decref(all.parts);
+	json_decref(nodes);
 	free(accounts);
 	return weir_comm_check(comm, err);
 }

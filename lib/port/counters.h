@@ -6,9 +6,9 @@
 
 #define WEIR_PORT_COUNTERS(X) \
 	X(rx_frames, "frames received, PFC included") \
-	X(rx_bytes, "their bytes, without the FCS") \
+	X(rx_bytes, "bytes received, without the FCS") \
 	X(tx_frames, "frames sent, PFC included") \
-	X(tx_bytes, "their bytes, without the FCS") \
+	X(tx_bytes, "bytes sent, without the FCS") \
 	X(pfc_rx_frames, "PFC frames received") \
 	X(pfc_tx_frames, "PFC frames sent") \
 	X(link_pause_rx_frames, "802.3x frames received, which are ignored") \
@@ -31,13 +31,13 @@
 
 #define WEIR_PRIORITY_COUNTERS(X) \
 	X(tx_frames, "frames sent") \
-	X(tx_bytes, "their bytes, without the FCS") \
+	X(tx_bytes, "bytes sent, without the FCS") \
 	X(drops, "frames dropped") \
 	X(ecn_marked_frames, "frames marked CE") \
 	X(xoff_rx_frames, "PFC frames received that paused this priority") \
 	X(xoff_tx_frames, "PFC frames sent that paused this priority") \
 	X(storms_detected, "pause storms that the watchdog found") \
-	X(storms_restored, "pause storms that it saw end")
+	X(storms_restored, "pause storms that the watchdog saw end")
 
 #define WEIR_DROP_REASONS(X) \
 	X(malformed, "too short for its headers, or its lengths disagree") \

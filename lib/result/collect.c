@@ -2,7 +2,7 @@
 /* A result as a whole: its totals, and what weir says of itself. */
 #include <inttypes.h>
 
-#include "result/bottleneck.h"
+#include "flow/report.h"
 #include "result/collector.h"
 #include "result/peer_loss.h"
 #include "result/switch_process.h"
@@ -17,7 +17,7 @@ static bool runs_every_switch(const struct weir_observed *observed)
 	uint32_t node = 0;
 
 	for (; node < lab->node_count && lab->nodes[node].kind == WEIR_NODE_SWITCH; node++) {
-		if (observed->switches[node] == NULL)
+		if (!observed->snapshot->switches[node].is_present)
 			return false;
 	}
 	return node > 0;
@@ -67,6 +67,7 @@ static void put_totals(struct weir_collector *c, json_t *result)
 		       RTE_MAX(c->ports.ecn_marked_frames, c->traffic.ecn_marked_frames));
 	weir_put_count_if(c, totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
 	weir_put_count_if(c, totals, "watchdog_storms", c->has_switches, c->storms);
+	weir_put_real(c, totals, "max_over_mean", c->worst_balance);
 }
 
 static void put_tester(struct weir_collector *c, json_t *object)
@@ -169,8 +170,10 @@ const char *weir_clock_name(bool live, double slowdown)
 
 json_t *weir_result_collect(const struct weir_observed *observed)
 {
-	struct weir_collector c = {
-		.observed = observed, .shortfalls = json_array(), .achieved_load = NAN};
+	struct weir_collector c = {.observed = observed,
+				   .shortfalls = json_array(),
+				   .achieved_load = NAN,
+				   .worst_balance = NAN};
 	const struct weir_audit *audit = observed->audit;
 	json_t *result =
 		json_pack("{s:i, s:s, s:I, s:s, s:f, s:n, s:f, s:f}", "format", WEIR_RESULT_FORMAT,
@@ -179,6 +182,8 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 			  "slowdown", observed->tester.slowdown, "verdict", "elapsed_s",
 			  weir_seconds(observed->elapsed_ps), "wall_s", observed->wall_s);
 
+	if (observed->baseline != NULL)
+		weir_snapshot_since(observed->snapshot, observed->baseline);
 	weir_put_object(&c, result, "totals");
 	weir_put(&c, result, "undercounts", json_array());
 	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
@@ -186,12 +191,11 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 	weir_collect_warnings(&c, result);
 	weir_collect_exact(&c, result);
 	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
-	weir_collect_parts(&c, json_object_get(result, "nodes"));
 	if (observed->peers != NULL)
 		weir_put(&c, result, "peers", json_incref(observed->peers));
 	put_totals(&c, result);
 	weir_collect_late_pauses(&c);
-	weir_collect_bottleneck(&c, result);
+	weir_collect_bottleneck(&c, weir_put_object(&c, result, "bottleneck"));
 	put_tester(&c, weir_put_object(&c, result, "tester"));
 	if (audit != NULL)
 		weir_put(&c, result, "audit",
@@ -207,8 +211,15 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 		weir_put(&c, result, "profile", json_incref(observed->spec->profile_settings));
 	put_data_files(&c, weir_put_object(&c, result, "data_files"));
 	json_decref(c.shortfalls);
-	if (!c.failed)
-		return result;
-	json_decref(result);
-	return NULL;
+	return weir_json_unless_failed(result, c.failed);
+}
+
+json_t *weir_result_collect_nodes(const struct weir_observed *observed)
+{
+	struct weir_collector c = {.observed = observed, .shortfalls = json_array()};
+	json_t *result = json_object();
+
+	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
+	json_decref(c.shortfalls);
+	return weir_json_unless_failed(result, c.failed);
 }

@@ -8,7 +8,7 @@
 #include "stats/series.h"
 #include "workload/workload.h"
 
-struct weir_switch;
+struct weir_snapshot;
 
 #define WEIR_RESULT_FORMAT 1
 
@@ -39,15 +39,15 @@ struct weir_audit {
 
 struct weir_observed {
 	const struct weir_spec *spec;
-	/* By index in the lab. NULL for what this process does not run. */
-	struct weir_switch *const *switches;
-	struct weir_port *const *ports;
+	/* Of the end of the run, and taken `for_result`. Collection changes it: see the next. */
+	struct weir_snapshot *snapshot;
+	/* One like it of the start, which is subtracted; or NULL if the ports were new then. */
+	const struct weir_snapshot *baseline;
 	const struct weir_workload *workload; /* or NULL */
 	const struct weir_series *series;
 	json_t *log; /* of weir_log_json_new() */
 	json_t *peers; /* or NULL */
 	json_t *switch_process; /* what `weir switch` said: see result/switch_process.h; or NULL */
-	json_t *parts; /* an array of what other processes ran, from result/parts.h; or NULL */
 	uint64_t seed;
 	uint64_t elapsed_ps;
 	double wall_s;
@@ -57,5 +57,10 @@ struct weir_observed {
 
 const char *weir_clock_name(bool live, double slowdown);
 
-/* No worker may be running. The verdict is left null. NULL without memory. */
+/*
+ * The workload must have stopped, and the series be finished. Nothing else of the workers' is read,
+ * so they may go on running. The verdict is left null. NULL without memory.
+ */
 json_t *weir_result_collect(const struct weir_observed *observed);
+/* An object with only the result's `nodes`, for a process that sends those to its MPI leader. */
+json_t *weir_result_collect_nodes(const struct weir_observed *observed);

@@ -139,8 +139,8 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	weir_put_real(c, job, "slowest_flow_bps", report->slowest_bps);
 	weir_put_real(c, job, "fastest_flow_bps", report->fastest_bps);
 	weir_put_real(c, job, "fairness", report->fairness);
-	weir_put_histogram(c, job, "latency", &report->traffic.latency_ps, WEIR_SAMPLE_PS);
-	weir_put_counters(c, job, &weir_traffic_counter_list, counters);
+	weir_put_times(c, job, "latency", &report->traffic.latency_ps);
+	weir_put_fields(c, job, WEIR_OF_JOB, counters, false);
 	put_slowest(c, job, report);
 	weir_put_count(c, job, "lost_frames", lost_frames);
 	if (report->peer_flows > 0)

@@ -197,7 +197,7 @@ void weir_collect_messages(struct weir_collector *c, json_t *job,
 	weir_put_count(c, job, "iterations", report->iterations * bursts);
 	weir_put_count(c, job, "offered_bytes", report->offered_bytes);
 	weir_put_count(c, job, "local_bytes", report->local_bytes);
-	weir_put_histogram(c, job, "message_time", &report->message_ps, WEIR_SAMPLE_PS);
+	weir_put_times(c, job, "message_time", &report->message_ps);
 	put_ceiling(c, job, report, least);
 	if (weir_job_is_collective(spec))
 		put_collective(c, job, report, least);

@@ -1,235 +1,199 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The `nodes` of a result. */
+/* The `nodes` of a result, and the sums over their ports. */
 #include <inttypes.h>
 
+#include "flow/report.h"
 #include "result/collector.h"
 #include "result/lldp.h"
-#include "switch/switch.h"
 
-/* A port, with its switch and its number there if it is not a host's. */
-struct place {
-	const struct weir_port *port;
-	const struct weir_switch *sw;
-	unsigned int index;
-};
-
-static void put_priority(struct weir_collector *c, json_t *priorities, const struct place *place,
-			 unsigned int priority)
+static uint64_t unclassified_drops(const struct weir_port_stats *port)
 {
-	const struct weir_port *port = place->port;
-	const char key[] = {(char)('0' + priority), '\0'};
-
-	/* Those that the lab does not name are listed only if something happened there. */
-	if (priority != 0 && c->observed->spec->lab.classes[priority].name[0] == '\0' &&
-	    weir_counters_total(&weir_priority_counter_list, &port->priorities[priority]) == 0)
-		return;
-
-	json_t *object = weir_put_object(c, priorities, key);
-
-	weir_put_counters(c, object, &weir_priority_counter_list, &port->priorities[priority]);
-	weir_put_real(
-		c, object, "paused_s",
-		weir_seconds(weir_pause_total_ps(&port->pause, priority, c->observed->elapsed_ps)));
-	if (place->sw == NULL)
-		return;
-
-	struct weir_watermarks peaks = weir_switch_watermarks(place->sw, place->index, priority);
-
-	weir_put_count(c, object, "peak_queue_bytes", peaks.queue_bytes);
-	weir_put_count(c, object, "peak_ingress_bytes", peaks.group_bytes);
-	weir_put_count(c, object, "peak_headroom_bytes", peaks.headroom_bytes);
-}
-
-static uint64_t unclassified_drops(const struct weir_port *port)
-{
-	uint64_t drops = weir_counters_total(&weir_drop_list, port->drops);
+	uint64_t drops = port->drops;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		drops -= port->priorities[p].drops;
+		drops -= port->priorities[p].counters.drops;
 	return drops;
 }
 
-static bool headroom_overflowed(const struct weir_port *port)
+static bool headroom_overflowed(const struct weir_port_stats *port)
 {
-	return port->drops[WEIR_DROP_headroom_full] + port->drops[WEIR_DROP_headroom_pool_full] > 0;
+	return port->drop_reasons[WEIR_DROP_headroom_full] > 0 ||
+	       port->drop_reasons[WEIR_DROP_headroom_pool_full] > 0;
 }
 
 /*
  * Software sees a device's pause frame only at its next poll, and cannot call back what the device
  * has queued. So the port may have sent more after a pause than the far end's headroom allows for.
  */
-static bool may_have_overrun(const struct weir_observed *observed, const struct weir_port *port)
+static bool may_have_overrun(const struct weir_snapshot *snapshot, uint32_t index)
 {
-	if (!port->attachment.on_device || port->attachment.nic_pauses || !port->spec->obey_pfc)
-		return false;
-
-	const struct weir_port *far =
-		port->spec->peer != WEIR_NO_PORT ? observed->ports[port->spec->peer] : NULL;
+	const struct weir_port_stats *port = &snapshot->ports[index];
+	const uint32_t peer = snapshot->source.lab->ports[index].peer;
 	uint64_t pauses = 0;
 
-	WEIR_FOR_EACH_BIT(p, port->lossless)
-		pauses += port->priorities[p].xoff_rx_frames;
-	return pauses > 0 && (far == NULL || headroom_overflowed(far));
+	WEIR_FOR_EACH_BIT(p, port->pauses_in_software ? port->lossless : 0)
+		pauses += port->priorities[p].counters.xoff_rx_frames;
+	return pauses > 0 && (peer == WEIR_NO_PORT || !snapshot->ports[peer].is_present ||
+			      headroom_overflowed(&snapshot->ports[peer]));
 }
 
-static void add_to_sums(struct weir_collector *c, const struct weir_port *port)
+static void add_to_sums(struct weir_collector *c, uint32_t index)
 {
-	const char *node = c->observed->spec->lab.nodes[port->spec->node].name;
+	const struct weir_lab *lab = &c->observed->spec->lab;
+	const struct weir_port_spec *spec = &lab->ports[index];
+	const struct weir_port_stats *port = &c->observed->snapshot->ports[index];
 	/* A peer that holds pauses until XON does not notice a late refresh. */
-	uint64_t lapses = port->attachment.peer_holds ? 0 : port->counters.pause_lapses;
+	const uint64_t lapses = port->peer_holds ? 0 : port->counters.pause_lapses;
 
 	weir_counters_add(&weir_port_counter_list, &c->ports, &port->counters);
-	weir_counters_add(&weir_drop_list, c->drops, port->drops);
+	weir_counters_add(&weir_drop_list, c->drops, port->drop_reasons);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		c->storms += port->priorities[p].storms_detected;
+		c->storms += port->priorities[p].counters.storms_detected;
 	c->lossless_link_drops += port->lossless_link_drops;
-	c->hides_classes |= port->spec->macsec.enabled && unclassified_drops(port) > 0;
+	c->hides_classes |= spec->macsec.enabled && unclassified_drops(port) > 0;
 	c->pause_lapses += lapses;
-	c->may_have_overrun |= may_have_overrun(c->observed, port);
+	c->may_have_overrun |= may_have_overrun(c->observed->snapshot, index);
 	if (lapses > 0 && headroom_overflowed(port))
 		weir_add_shortfall(c, "pause_lapse",
 				   "weir was late, %" PRIu64
 				   " pauses from %s.%s ran out, and its headroom overflowed",
-				   lapses, node, port->spec->name);
-}
-
-static void put_egress(struct weir_collector *c, json_t *object, const struct place *place)
-{
-	const struct weir_egress_report report = weir_switch_egress_report(place->sw, place->index);
-
-	weir_put_histogram(c, object, "queue", weir_switch_depths(place->sw, place->index),
-			   WEIR_SAMPLE_BYTES);
-	weir_put_count(c, object, "balanced_bytes", report.balanced_bytes);
-	weir_put_count(c, object, "pauses_caused", report.pauses_caused);
-	weir_put_count(c, object, "pauses_relayed", report.pauses_relayed);
-}
-
-/* Of the time of the whole run, at the speed that the lab gives. */
-static double utilization(const struct weir_port *port, uint64_t elapsed_ps)
-{
-	const uint64_t wire_bytes =
-		port->counters.tx_bytes + WEIR_FRAME_OVERHEAD_BYTES * port->counters.tx_frames;
-
-	return 8 * (double)wire_bytes / (double)port->spec->speed_bps / weir_seconds(elapsed_ps);
+				   lapses, lab->nodes[spec->node].name, spec->name);
 }
 
 /* The ports that dropped nothing share one object of zeros, which is a third of a port's keys. */
-static void put_drops(struct weir_collector *c, json_t *object, const struct weir_port *port)
+static void put_drop_reasons(struct weir_collector *c, json_t *object,
+			     const struct weir_port_stats *port)
 {
-	const uint64_t drops = weir_counters_total(&weir_drop_list, port->drops);
-
-	weir_put_count(c, object, "drops", drops);
-	if (drops == 0 && c->zero_drop_reasons != NULL) {
+	if (port->drops == 0 && c->zero_drop_reasons != NULL) {
 		weir_put(c, object, "drop_reasons", json_incref(c->zero_drop_reasons));
 		return;
 	}
 
 	json_t *reasons = weir_put_object(c, object, "drop_reasons");
 
-	weir_put_counters(c, reasons, &weir_drop_list, port->drops);
-	if (drops == 0)
+	weir_put_fields(c, reasons, WEIR_OF_DROP_REASONS, port->drop_reasons, port->on_switch);
+	if (port->drops == 0)
 		c->zero_drop_reasons = reasons;
 }
 
-static void put_port(struct weir_collector *c, json_t *ports, const struct place *place)
+/* Lists the buckets that are not empty. The last bucket has no bound. */
+static json_t *depths_json(const struct weir_depths *depths)
 {
-	const struct weir_port *port = place->port;
-	json_t *object = weir_put_object(c, ports, port->spec->name);
-	uint64_t paused_ps = 0;
+	json_t *buckets = json_array();
+	int failed = 0;
 
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		paused_ps = RTE_MAX(paused_ps,
-				    weir_pause_total_ps(&port->pause, p, c->observed->elapsed_ps));
-	weir_put_count(c, object, "speed_bps", port->spec->speed_bps);
-	weir_put_counters(c, object, &weir_port_counter_list, &port->counters);
-	weir_put_real(c, object, "paused_s", weir_seconds(paused_ps));
-	/* A host makes a frame when the wire is free for it, and so has no queue. */
-	weir_put_count(c, object, "peak_queue_bytes",
-		       place->sw != NULL ? weir_switch_peak_queue_bytes(place->sw, place->index)
-					 : 0);
-	weir_put_real(c, object, "utilization", utilization(port, c->observed->elapsed_ps));
-	if (place->sw != NULL)
-		put_egress(c, object, place);
-	put_drops(c, object, port);
+	for (unsigned int i = 0; i < WEIR_DEPTH_BUCKETS; i++) {
+		if (depths->frames[i] == 0)
+			continue;
+		failed |= json_array_append_new(
+			buckets,
+			json_pack("{so sI}", "max_bytes",
+				  weir_json_integer_if(i < WEIR_DEPTH_BUCKETS - 1,
+						       (json_int_t)weir_depth_bound_bytes(i)),
+				  "frames", (json_int_t)depths->frames[i]));
+	}
+	return weir_json_unless_failed(buckets, failed);
+}
+
+static void put_port(struct weir_collector *c, json_t *object, uint32_t index)
+{
+	const struct weir_snapshot *snapshot = c->observed->snapshot;
+	struct weir_port_stats *port = &snapshot->ports[index];
+	const unsigned int watched =
+		port->has_monitor ? c->observed->spec->lab.ports[index].watched : 0;
+	const uint64_t wire_bytes =
+		port->counters.tx_bytes + WEIR_FRAME_OVERHEAD_BYTES * port->counters.tx_frames;
+
+	port->utilization = 8 * (double)wire_bytes / (double)port->lab_speed_bps /
+			    weir_seconds(c->observed->elapsed_ps);
+	weir_put_fields(c, object, WEIR_OF_PORT, port, port->on_switch);
+	put_drop_reasons(c, object, port);
 
 	json_t *priorities = weir_put_object(c, object, "priorities");
 
-	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		put_priority(c, priorities, place, p);
-	if (weir_lldp_status(port) != NULL)
-		weir_put(c, object, "lldp", weir_lldp_status_json(weir_lldp_status(port)));
-	add_to_sums(c, port);
-}
+	WEIR_FOR_EACH_BIT(p, port->listed) {
+		json_t *priority = weir_put_object(c, priorities, (char[]){(char)('0' + p), '\0'});
 
-static void put_buffer(struct weir_collector *c, json_t *buffer, const struct weir_node_spec *node,
-		       const struct weir_switch *sw)
-{
-	const struct weir_buffer_plan plan = weir_buffer_plan(&c->observed->spec->lab, node);
-	const uint64_t cell_bytes = node->sw.buffer.cell_bytes;
-
-	weir_put_count(c, buffer, "size_bytes", plan.total_cells * cell_bytes);
-	weir_put_count(c, buffer, "shared_bytes", plan.shared_cells * cell_bytes);
-	weir_put_count(c, buffer, "headroom_bytes", plan.headroom_cells * cell_bytes);
-	weir_put_count(c, buffer, "reserved_bytes", plan.reserved_cells * cell_bytes);
-	weir_put_count(c, buffer, "peak_shared_bytes", weir_switch_peak_shared_bytes(sw));
+		weir_put_fields(c, priority, WEIR_OF_PRIORITY, &port->priorities[p],
+				port->on_switch);
+		if ((watched & WEIR_WATCH_DEPTHS) != 0)
+			weir_put(c, priority, "depths", depths_json(&snapshot->depths[index][p]));
+	}
+	if (port->has_lldp)
+		weir_put(c, object, "lldp", weir_lldp_status_json(&snapshot->lldp[index]));
+	if ((watched & WEIR_WATCH_MICROBURSTS) != 0)
+		weir_put(c, object, "microbursts",
+			 json_pack("{sI sf sf}", "count", (json_int_t)port->microbursts.count,
+				   "total_s", weir_seconds(port->microbursts.total_ps), "longest_s",
+				   weir_seconds(port->microbursts.longest_ps)));
 }
 
 /* Each port's bytes are taken relative to what the weights of its routes would have given it. */
-static void put_balance(struct weir_collector *c, json_t *object, const struct weir_node_spec *node,
-			const struct weir_switch *sw)
+static void put_balance(struct weir_collector *c, json_t *object, uint32_t index)
 {
+	const struct weir_node_spec *node = &c->observed->spec->lab.nodes[index];
+	const struct weir_snapshot *snapshot = c->observed->snapshot;
 	double sum = 0, squares = 0, most = NAN;
 	uint64_t ports = 0, bytes = 0;
 
-	for (uint32_t i = 0; i < node->port_count; i++) {
-		const struct weir_egress_report report = weir_switch_egress_report(sw, i);
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		const struct weir_egress_report *egress = &snapshot->ports[i].egress;
 
-		if (report.fair_bytes == 0)
+		if (egress->fair_bytes == 0)
 			continue;
 
-		const double share = (double)report.balanced_bytes / report.fair_bytes;
+		const double share = (double)egress->balanced_bytes / egress->fair_bytes;
 
 		ports++;
-		bytes += report.balanced_bytes;
+		bytes += egress->balanced_bytes;
 		sum += share;
 		squares += share * share;
 		most = fmax(most, share);
 	}
+
+	const double max_over_mean = ports > 0 ? most * (double)ports / sum : NAN;
+
+	c->worst_balance = fmax(c->worst_balance, max_over_mean);
 	weir_put_count(c, object, "ports", ports);
 	weir_put_count(c, object, "balanced_bytes", bytes);
-	weir_put_real(c, object, "max_over_mean", ports > 0 ? most * (double)ports / sum : NAN);
+	weir_put_real(c, object, "max_over_mean", max_over_mean);
 	weir_put_real(c, object, "fairness",
 		      ports > 0 ? fmin(sum * sum / ((double)ports * squares), 1) : NAN);
-	weir_put_count(c, object, "flowlets", weir_switch_flowlets(sw));
+	weir_put_count(c, object, "flowlets", snapshot->switches[index].flowlets);
 }
 
-static void put_node(struct weir_collector *c, json_t *object, const struct weir_node_spec *node,
-		     const struct weir_switch *sw)
+static void put_node(struct weir_collector *c, json_t *object, uint32_t index)
 {
-	weir_put(c, object, "kind", json_string(sw != NULL ? "switch" : "host"));
-	if (sw != NULL)
-		put_buffer(c, weir_put_object(c, object, "buffer"), node, sw);
-	if (sw != NULL && node->sw.mode == WEIR_MODE_ROUTER)
-		put_balance(c, weir_put_object(c, object, "balance"), node, sw);
-	c->has_switches |= sw != NULL;
-	c->verifies_icrc |= sw == NULL && node->host.verify_icrc != WEIR_VERIFY_OFF;
+	const struct weir_lab *lab = &c->observed->spec->lab;
+	const struct weir_node_spec *node = &lab->nodes[index];
+	const bool is_switch = node->kind == WEIR_NODE_SWITCH;
+
+	weir_put(c, object, "kind", json_string(is_switch ? "switch" : "host"));
+	if (is_switch)
+		weir_put_fields(c, weir_put_object(c, object, "buffer"), WEIR_OF_BUFFER,
+				&c->observed->snapshot->switches[index], true);
+	if (weir_node_is_router(node))
+		put_balance(c, weir_put_object(c, object, "balance"), index);
+	c->has_switches |= is_switch;
+	c->verifies_icrc |= !is_switch && node->host.verify_icrc != WEIR_VERIFY_OFF;
 
 	json_t *ports = weir_put_object(c, object, "ports");
 
-	for (uint32_t i = 0; i < node->port_count; i++)
-		put_port(c, ports,
-			 &(struct place){c->observed->ports[node->first_port + i], sw, i});
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		put_port(c, weir_put_object(c, ports, lab->ports[i].name), i);
+		add_to_sums(c, i);
+	}
 }
 
 void weir_collect_nodes(struct weir_collector *c, json_t *nodes)
 {
-	const struct weir_observed *observed = c->observed;
+	const struct weir_lab *lab = &c->observed->spec->lab;
 
-	for (uint32_t i = 0; i < observed->spec->lab.node_count; i++) {
-		const struct weir_node_spec *node = &observed->spec->lab.nodes[i];
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[i];
 
-		if (node->port_count > 0 && observed->ports[node->first_port] != NULL)
-			put_node(c, weir_put_object(c, nodes, node->name), node,
-				 observed->switches[i]);
+		if (node->port_count > 0 &&
+		    c->observed->snapshot->ports[node->first_port].is_present)
+			put_node(c, weir_put_object(c, nodes, node->name), i);
 	}
 }

@@ -31,7 +31,7 @@ static void put_arrivals(struct weir_collector *c, json_t *job, const struct wei
 	weir_put_count_if(c, job, "delivered_bytes", seen, counters->delivered_bytes);
 	weir_collect_goodput(c, job, spec, report, seen);
 	/* Its frames carry no stamp, so these are all null. */
-	weir_put_histogram(c, job, "latency", &report->traffic.latency_ps, WEIR_SAMPLE_PS);
+	weir_put_times(c, job, "latency", &report->traffic.latency_ps);
 	c->lost_frames += lost_frames;
 	c->may_hide_loss |= !seen;
 	/* Of a mixture, only the ports can tell which were lost. */
@@ -47,7 +47,7 @@ void weir_collect_replay(struct weir_collector *c, json_t *job, const struct wei
 
 	weir_put_count(c, job, "tx_frames", counters->tx_frames);
 	weir_put_count(c, job, "loops", counters->tx_frames / buffer->count);
-	weir_put_histogram(c, job, "lateness", &report->message_ps, WEIR_SAMPLE_PS);
+	weir_put_times(c, job, "lateness", &report->message_ps);
 	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
 	put_arrivals(c, job, spec, report);
 	put_capture(c, weir_put_object(c, job, "capture"), buffer);

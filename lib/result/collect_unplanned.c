@@ -48,24 +48,25 @@ static uint64_t link_failure_drops(const struct plan *plan, const uint64_t drops
 }
 
 /* A storm spreads, so any port's watchdog may fire, but only on a priority that was stormed. */
-static uint64_t watchdog_drops(const struct plan *plan, const struct weir_port *port)
+static uint64_t watchdog_drops(const struct plan *plan, const struct weir_port_stats *port)
 {
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		if (port->priorities[p].storms_detected > 0 &&
+		if (port->priorities[p].counters.storms_detected > 0 &&
 		    (plan->stormed_priorities >> p & 1) == 0)
 			return 0;
 	}
-	return port->drops[WEIR_DROP_watchdog_egress] + port->drops[WEIR_DROP_watchdog_ingress];
+	return port->drop_reasons[WEIR_DROP_watchdog_egress] +
+	       port->drop_reasons[WEIR_DROP_watchdog_ingress];
 }
 
 /* If bit errors destroy a port's pause frames, its peer goes on sending into a full headroom. */
-static bool lost_pauses(const struct weir_observed *observed, const struct weir_port *port)
+static bool lost_pauses(const struct weir_snapshot *snapshot, uint32_t port)
 {
-	const struct weir_port *peer =
-		port->spec->peer != WEIR_NO_PORT ? observed->ports[port->spec->peer] : NULL;
+	const uint32_t peer = snapshot->source.lab->ports[port].peer;
 
-	return peer != NULL && peer->drops[WEIR_DROP_fcs] > 0 &&
-	       peer->counters.pfc_rx_frames < port->counters.pfc_tx_frames;
+	return peer != WEIR_NO_PORT && snapshot->ports[peer].drop_reasons[WEIR_DROP_fcs] > 0 &&
+	       snapshot->ports[peer].counters.pfc_rx_frames <
+		       snapshot->ports[port].counters.pfc_tx_frames;
 }
 
 /* Only an impairment, an exact rule or a bit error event drops a frame for these reasons. */
@@ -107,7 +108,7 @@ static uint64_t unseen_allowance(const struct weir_collector *c, const struct pl
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[lab->ports[i].node];
 
-		if (node->kind != WEIR_NODE_SWITCH || c->observed->ports[i] != NULL)
+		if (node->kind != WEIR_NODE_SWITCH || c->observed->snapshot->ports[i].is_present)
 			continue;
 		if (plan->stormed_priorities != 0 && node->sw.watchdog.enabled &&
 		    node->sw.watchdog.action == WEIR_WATCHDOG_DROP)
@@ -136,20 +137,18 @@ uint64_t weir_collect_unplanned_drops(const struct weir_collector *c)
 			   link_failure_drops(&plan, c->drops) + unseen_allowance(c, &plan);
 
 	for (uint32_t i = 0; i < observed->spec->lab.port_count; i++) {
-		const struct weir_port *port = observed->ports[i];
-
-		if (port == NULL)
-			continue;
-
-		const uint64_t overflows = port->drops[WEIR_DROP_headroom_full] +
-					   port->drops[WEIR_DROP_headroom_pool_full];
-		const uint64_t excused_overflows = lost_pauses(observed, port) ? overflows : 0;
+		const struct weir_port_stats *port = &observed->snapshot->ports[i];
+		const uint64_t overflows = port->drop_reasons[WEIR_DROP_headroom_full] +
+					   port->drop_reasons[WEIR_DROP_headroom_pool_full];
+		const uint64_t excused_overflows =
+			lost_pauses(observed->snapshot, i) ? overflows : 0;
 		const uint64_t by_pauses = watchdog_drops(&plan, port) + excused_overflows;
 
 		planned += by_pauses;
-		at_ports += RTE_MAX(overflows - excused_overflows,
-				    excess(port->counters.lossless_drops,
-					   by_pauses + link_failure_drops(&plan, port->drops)));
+		at_ports +=
+			RTE_MAX(overflows - excused_overflows,
+				excess(port->counters.lossless_drops,
+				       by_pauses + link_failure_drops(&plan, port->drop_reasons)));
 	}
 	return RTE_MAX(at_ports, excess(c->lossless_lost_frames, planned));
 }

@@ -3,8 +3,6 @@
 
 #include <stdarg.h>
 
-#include "base/macros.h"
-
 void weir_put(struct weir_collector *collector, json_t *object, const char *key, json_t *value)
 {
 	collector->failed |= json_object_set_new(object, key, value) != 0;
@@ -33,43 +31,22 @@ json_t *weir_put_object(struct weir_collector *collector, json_t *object, const 
 	return json_object_get(object, key);
 }
 
-void weir_put_counters(struct weir_collector *collector, json_t *object,
-		       const struct weir_counter_list *list, const void *counters)
+void weir_put_fields(struct weir_collector *collector, json_t *object, enum weir_field_owner owner,
+		     const void *stats, bool on_switch)
 {
-	for (size_t i = 0; i < list->count; i++)
-		weir_put_count(collector, object, list->info[i].name,
-			       weir_counter_get(counters, i));
+	json_t *filled =
+		weir_json_with_fields(json_incref(object), owner, stats, WEIR_IN_RESULT, on_switch);
+
+	collector->failed |= filled == NULL;
+	json_decref(filled);
 }
 
-void weir_put_histogram(struct weir_collector *collector, json_t *object, const char *key,
-			const struct weir_histogram *histogram, enum weir_sample_unit unit)
+void weir_put_times(struct weir_collector *collector, json_t *object, const char *key,
+		    const struct weir_histogram *times_ps)
 {
-	static const struct {
-		const char *name;
-		uint32_t ppm;
-	} points[] = {{"min", 0},      {"mean", 0},	 {"p50", 500000},   {"p95", 950000},
-		      {"p99", 990000}, {"p999", 999000}, {"p9999", 999900}, {"max", 1000000}};
-	json_t *summary = weir_put_object(collector, object, key);
+	const struct weir_quantiles quantiles = weir_quantiles_of(times_ps);
 
-	for (size_t i = 0; i < WEIR_DIM(points); i++) {
-		char name[sizeof("p9999_bytes")];
-
-		snprintf(name, sizeof(name), "%s_%s", points[i].name,
-			 unit == WEIR_SAMPLE_PS ? "s" : "bytes");
-		if (histogram->count == 0) {
-			weir_put(collector, summary, name, json_null());
-			continue;
-		}
-
-		uint64_t value = i == 0	  ? weir_histogram_min(histogram)
-				 : i == 1 ? weir_histogram_mean(histogram)
-					  : weir_histogram_quantile(histogram, points[i].ppm);
-
-		if (unit == WEIR_SAMPLE_PS)
-			weir_put_real(collector, summary, name, weir_seconds(value));
-		else
-			weir_put_count(collector, summary, name, value);
-	}
+	weir_put(collector, object, key, weir_quantiles_json(&quantiles, true));
 }
 
 void weir_add_shortfall(struct weir_collector *collector, const char *kind, const char *format, ...)

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "result/collect.h"
+#include "result/fields_json.h"
 
 /* The result so far, and the sums that its totals are made from. */
 struct weir_collector {
@@ -13,6 +14,7 @@ struct weir_collector {
 	json_t *shortfalls;
 	json_t *zero_drop_reasons; /* borrowed from the first port that dropped nothing; or NULL */
 
+	double worst_balance; /* the greatest max_over_mean of any router; or NAN */
 	bool has_switches;
 	bool verifies_icrc;
 	bool may_have_overrun; /* a port obeyed pauses in software, and perhaps not soon enough */
@@ -44,17 +46,12 @@ void weir_put_count_if(struct weir_collector *collector, json_t *object, const c
 		       bool observed, uint64_t count);
 /* Adds an empty object, and lends it. */
 json_t *weir_put_object(struct weir_collector *collector, json_t *object, const char *key);
-void weir_put_counters(struct weir_collector *collector, json_t *object,
-		       const struct weir_counter_list *list, const void *counters);
-
-enum weir_sample_unit {
-	WEIR_SAMPLE_PS,
-	WEIR_SAMPLE_BYTES,
-};
-
-/* The least, the mean, the usual quantiles and the greatest; all null if nothing was recorded. */
-void weir_put_histogram(struct weir_collector *collector, json_t *object, const char *key,
-			const struct weir_histogram *histogram, enum weir_sample_unit unit);
+/* Adds each field of the table that a result shows. */
+void weir_put_fields(struct weir_collector *collector, json_t *object, enum weir_field_owner owner,
+		     const void *stats, bool on_switch);
+/* Adds the least, the mean, the usual quantiles and the greatest of some times. */
+void weir_put_times(struct weir_collector *collector, json_t *object, const char *key,
+		    const struct weir_histogram *times_ps);
 
 /* Notes a way in which weir itself fell short. */
 void weir_add_shortfall(struct weir_collector *collector, const char *kind, const char *format, ...)
@@ -84,13 +81,12 @@ void weir_collect_lateness(struct weir_collector *collector, json_t *object);
 /* Adds `exact`, if the lab has such rules. */
 void weir_collect_exact(struct weir_collector *collector, json_t *result);
 void weir_collect_nodes(struct weir_collector *collector, json_t *nodes);
-/* After the nodes: adds those of other processes. */
-void weir_collect_parts(struct weir_collector *collector, json_t *nodes);
-/* After the jobs, the nodes and the parts. */
+/* After the jobs and the nodes. */
 uint64_t weir_collect_unplanned_drops(const struct weir_collector *collector);
 /* Likewise: adds a shortfall if those drops may come of weir obeying pauses too late. */
 void weir_collect_late_pauses(struct weir_collector *collector);
 /* After the jobs and the events: adds `warnings`. */
 void weir_collect_warnings(struct weir_collector *collector, json_t *result);
 /* After the nodes. */
+void weir_collect_bottleneck(struct weir_collector *collector, json_t *bottleneck);
 void weir_collect_series(struct weir_collector *collector, json_t *object);

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
-  'bottleneck.c',
   'collect.c',
+  'collect_bottleneck.c',
   'collect_exact.c',
   'collect_jobs.c',
   'collect_messages.c',
@@ -11,11 +11,11 @@ sources += files(
   'collect_unplanned.c',
   'collect_warnings.c',
   'collector.c',
+  'fields_json.c',
   'flat.c',
   'judge.c',
   'lateness.c',
   'lldp.c',
-  'parts.c',
   'peer_loss.c',
   'sweep.c',
   'switch_process.c',

@@ -56,29 +56,27 @@ int weir_switch_read_stations(struct weir_node *node, size_t first, unsigned int
 	return read_macs(&worker->macs, first, count, stations, now_ps);
 }
 
-struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw, unsigned int port)
+struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw,
+						    unsigned int worker, unsigned int port)
 {
-	struct weir_egress_report report = {.fair_bytes = sw->ports[port].earlier_fair_bytes};
+	const struct weir_egress_cache *cache = &sw->workers[worker].egresses[port];
+	struct weir_egress_report report = {
+		.balanced_bytes = cache->balanced_bytes,
+		.fair_bytes = worker == 0 ? sw->ports[port].earlier_fair_bytes : 0,
+		.pauses_caused = cache->pauses_caused,
+		.pauses_relayed = cache->pauses_relayed,
+	};
 
-	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		const struct weir_egress_cache *cache = &sw->workers[w].egresses[port];
-
-		report.balanced_bytes += cache->balanced_bytes;
-		report.pauses_caused += cache->pauses_caused;
-		report.pauses_relayed += cache->pauses_relayed;
-	}
 	for (uint32_t i = 0; i < sw->table_count; i++)
-		report.fair_bytes += weir_route_table_fair_bytes(sw->tables[i], port);
+		report.fair_bytes += weir_route_table_fair_bytes(sw->tables[i], worker, port);
 	return report;
 }
 
-uint64_t weir_switch_flowlets(const struct weir_switch *sw)
+uint64_t weir_switch_flowlets(const struct weir_switch *sw, unsigned int worker)
 {
-	uint64_t flowlets = 0;
+	const struct weir_router *router = sw->workers[worker].router;
 
-	for (unsigned int w = 0; w < sw->worker_count; w++)
-		flowlets += sw->workers[w].router != NULL ? sw->workers[w].router->flowlets : 0;
-	return flowlets;
+	return router != NULL ? router->flowlets : 0;
 }
 
 /* What a walk over every queued frame finds. */

@@ -10,17 +10,27 @@ struct weir_priority_usage {
 	struct weir_watermarks peak; /* since the start */
 };
 
+/* The use of a switch's shared pool. */
+struct weir_pool_usage {
+	uint64_t used_bytes;
+	uint64_t since_clear_bytes;
+	uint64_t peak_bytes;
+};
+
 /* What a port holds of its switch's buffer. */
 struct weir_port_usage {
 	struct weir_priority_usage priorities[WEIR_PRIORITIES];
-	uint64_t shared_bytes; /* its groups' and its lossy queues', beyond their reserves */
-	/* Two watermarks of the whole switch, as this port's worker saw it. */
-	uint64_t shared_since_clear_bytes;
-	uint64_t peak_shared_bytes;
+	/* The port's own use, and the whole switch's two watermarks as this worker saw them. */
+	struct weir_pool_usage pool;
+	uint64_t peak_queue_bytes; /* of all its priorities together */
 	uint8_t stormed; /* priorities */
+	const struct weir_histogram *depths; /* bytes left waiting after each burst that it sent */
+	const struct weir_queue_monitor *monitor; /* or NULL */
 };
 
 void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage);
+/* Starts the peaks of the port and of the pool, the depths and the microbursts again from now. */
+void weir_switch_restart_peaks(struct weir_port *port);
 /* What is read `since_clear` starts again from what is held now. The peaks stay. */
 void weir_switch_clear_watermarks(struct weir_port *port);
 void weir_switch_clear_pool_watermark(struct weir_node *node);

@@ -67,6 +67,11 @@ weir_queue_monitor_microbursts(const struct weir_queue_monitor *monitor)
 	return &monitor->microbursts;
 }
 
+void weir_queue_monitor_restart(struct weir_queue_monitor *monitor)
+{
+	monitor->microbursts = (struct weir_microburst_totals){0};
+}
+
 /* Lists the ingresses that added most, in falling order. Returns how many added anything. */
 static unsigned int list_top_ingresses(const struct weir_queue_monitor *monitor,
 				       const struct burst *burst, struct weir_log_entry *entry)

@@ -41,6 +41,8 @@ const struct weir_depths *weir_queue_monitor_depths(const struct weir_queue_moni
 						    unsigned int priority);
 const struct weir_microburst_totals *
 weir_queue_monitor_microbursts(const struct weir_queue_monitor *monitor);
+/* Sets those totals back to zero. */
+void weir_queue_monitor_restart(struct weir_queue_monitor *monitor);
 
 /* After the run: logs the microbursts that have not ended. */
 void weir_queue_monitor_finish(struct weir_queue_monitor *monitor, uint64_t now_ps);

@@ -91,7 +91,8 @@ void weir_route_table_destroy(struct weir_route_table *table)
 	free(table);
 }
 
-double weir_route_table_fair_bytes(const struct weir_route_table *table, unsigned int port)
+double weir_route_table_fair_bytes(const struct weir_route_table *table, unsigned int worker,
+				   unsigned int port)
 {
 	double bytes = 0;
 
@@ -103,8 +104,8 @@ double weir_route_table_fair_bytes(const struct weir_route_table *table, unsigne
 			weight += group->hops[i].port == port ? group->hops[i].live_weight : 0;
 			total_weight += group->hops[i].live_weight;
 		}
-		for (unsigned int w = 0; weight > 0 && w < table->workers; w++)
-			bytes += (double)table->group_bytes[w][g] * weight / total_weight;
+		if (weight > 0)
+			bytes += (double)table->group_bytes[worker][g] * weight / total_weight;
 	}
 	return bytes;
 }

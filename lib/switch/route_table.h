@@ -38,5 +38,6 @@ struct weir_route_table *weir_route_table_create(const struct weir_routes *route
 						 const struct weir_port_spec *ports,
 						 unsigned int port_count, unsigned int workers);
 void weir_route_table_destroy(struct weir_route_table *table);
-/* What a port would have sent of the balanced bytes, had each group been shared by its weights. */
-double weir_route_table_fair_bytes(const struct weir_route_table *table, unsigned int port);
+/* What a port would have sent of the bytes that a worker balanced, had the weights been met. */
+double weir_route_table_fair_bytes(const struct weir_route_table *table, unsigned int worker,
+				   unsigned int port);

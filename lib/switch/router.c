@@ -62,7 +62,9 @@ struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint
 
 	sw->tables[table] = replacement;
 	for (unsigned int port = 0; port < sw->port_count; port++)
-		sw->ports[port].earlier_fair_bytes += weir_route_table_fair_bytes(old, port);
+		for (unsigned int w = 0; w < sw->worker_count; w++)
+			sw->ports[port].earlier_fair_bytes +=
+				weir_route_table_fair_bytes(old, w, port);
 	for (struct weir_switch_worker *worker = sw->workers;
 	     worker < sw->workers + sw->worker_count; worker++) {
 		if (worker->router->table == old)

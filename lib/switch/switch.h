@@ -76,8 +76,6 @@ uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int
 uint64_t weir_switch_peak_shared_bytes(const struct weir_switch *sw);
 uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port,
 				 unsigned int priority);
-/* The bytes left waiting at a port after each burst that it sent. */
-const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port);
 
 /* A port as an egress. */
 struct weir_egress_report {
@@ -90,9 +88,10 @@ struct weir_egress_report {
 	uint64_t pauses_relayed;
 };
 
+/* One worker's part of these. That worker may ask while it runs. */
 struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw,
-						    unsigned int port);
-uint64_t weir_switch_flowlets(const struct weir_switch *sw);
+						    unsigned int worker, unsigned int port);
+uint64_t weir_switch_flowlets(const struct weir_switch *sw, unsigned int worker);
 
 struct weir_switch_audit {
 	uint64_t held_frames;

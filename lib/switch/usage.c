@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How much of its buffer a switch uses, and has used. */
 #include "switch/inspect.h"
+#include "switch/queue_monitor.h"
 #include "switch/state.h"
 
 static uint64_t to_bytes(const struct weir_switch *sw, uint64_t cells)
@@ -105,11 +106,6 @@ uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port
 	return to_bytes(sw, sw->ports[port].queues[priority].cells);
 }
 
-const struct weir_histogram *weir_switch_depths(const struct weir_switch *sw, unsigned int port)
-{
-	return sw->ports[port].depths;
-}
-
 void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage)
 {
 	const struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
@@ -130,8 +126,27 @@ void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usag
 		shared_cells += weir_cells_over(own->groups[p].cells, reserve_cells) +
 				weir_cells_over(own->queues[p].lossy_cells, reserve_cells);
 	}
-	usage->shared_bytes = to_bytes(sw, shared_cells);
-	usage->shared_since_clear_bytes = pool_since_clear_bytes(worker);
-	usage->peak_shared_bytes = pool_peak_bytes(worker);
+	usage->pool.used_bytes = to_bytes(sw, shared_cells);
+	usage->pool.since_clear_bytes = pool_since_clear_bytes(worker);
+	usage->pool.peak_bytes = pool_peak_bytes(worker);
+	usage->peak_queue_bytes = weir_switch_peak_queue_bytes(sw, own->index);
 	usage->stormed = own->stormed;
+	usage->depths = own->depths;
+	usage->monitor = own->monitor;
+}
+
+void weir_switch_restart_peaks(struct weir_port *port)
+{
+	struct weir_switch_port *own = weir_switch_port_of(port);
+
+	weir_switch_clear_watermarks(port);
+	memset(own->cleared, 0, sizeof(own->cleared));
+	weir_switch_clear_pool_watermark(port->node);
+	weir_switch_worker_of(port->node)->cleared_shared_bytes = 0;
+	own->peak_cells = 0;
+	own->taken_peak_cells = 0;
+	if (own->depths->count > 0)
+		memset(own->depths, 0, sizeof(*own->depths));
+	if (own->monitor != NULL)
+		weir_queue_monitor_restart(own->monitor);
 }

@@ -34,6 +34,9 @@ def test_they_agree_with_the_result(weir, tmp_path):
     running.wait_for_more("s0.p1", "drops")
     gen.stop()
     running.process.wait_for("the generator has left")
+    shown = {"port": running.port("s0.p0"),
+             "priority": next(queue for queue in running.get("/v1/queues?only=s0.p0")["queues"]
+                              if queue["priority"] == 3)}
     running.post("/v1/counters/clear")
     metrics = running.metrics()
     assert {port["rx_frames"] for port in running.get("/v1/ports")["ports"]} == {0}
@@ -55,6 +58,15 @@ def test_they_agree_with_the_result(weir, tmp_path):
         for key in "peak_queue_bytes", "peak_ingress_bytes", "peak_headroom_bytes":
             assert metrics(f"weir_priority_{key}", **at, priority="3") == roce[key]
     assert len(generated) > 20 and ports["p1"]["drop_reasons"]["impair_loss"] > 0
+
+    # Every counter is in the result, in ctl and in the metrics, under one name.
+    for prefix, counters in ("port", ports["p0"]), ("priority", ports["p0"]["priorities"]["3"]):
+        keys = {key for key, value in counters.items()
+                if type(value) is int and not key.startswith(("peak_", "speed_"))}
+        assert keys | {"paused_seconds"} == \
+            set(re.findall(rf"^# TYPE weir_{prefix}_(\w+)_total", metrics.text, re.MULTILINE))
+        assert {key: shown[prefix][key] for key in keys} == {key: counters[key] for key in keys}
+    assert shown["port"]["drop_reasons"] == ports["p0"]["drop_reasons"]
 
     roce, frames = ports["p0"]["priorities"]["3"], 0
     depth, at = "weir_priority_queue_depth_bytes", {"port": "p0", "priority": "3"}

@@ -9,31 +9,37 @@
 #include "control/events.h"
 #include "control/exposition.h"
 
-static void families_follow_a_counter_list(UNUSED void **state)
+static void families_follow_their_fields(UNUSED void **state)
 {
-	static const struct weir_counter_info info[] = {
-		{"tx_frames", "frames sent"}, {"tx_bytes", "their \"bytes\""}, {"late_ps", "a\\b"}};
-	const struct weir_counter_list list = {info, 3};
-	const uint64_t values[] = {0, UINT64_MAX, 1500000};
+	static const struct weir_field fields[] = {
+		{"tx_frames", 0, WEIR_COUNTER, WEIR_UNIT_COUNT, .help = "frames sent"},
+		{"tx_bytes", 8, WEIR_COUNTER, WEIR_UNIT_COUNT, .help = "\"bytes\""},
+		{"late_s", 16, WEIR_COUNTER, WEIR_UNIT_PS, .help = "a\\b"},
+		{"speed_bps", 24, WEIR_GAUGE, WEIR_UNIT_BPS, .help = "speed"},
+	};
+	const uint64_t values[] = {0, UINT64_MAX, 1500000, 80};
 	char *text;
 	size_t bytes;
 	struct weir_exposition e = {.out = open_memstream(&text, &bytes)};
 
-	for (size_t i = 0; i < list.count; i++) {
-		weir_expose_counter_family(&e, "x", &list, i);
-		weir_expose_count(&e, "", i == 0 ? WEIR_LABELS("a", "\"\\\n", "b", "") : NULL,
-				  values[i]);
+	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++) {
+		weir_expose_field_family(&e, "x", &fields[i]);
+		weir_expose_field(&e, i == 0 ? WEIR_LABELS("a", "\"\\\n", "b", "") : NULL,
+				  &fields[i], values);
 	}
 	fclose(e.out);
 	assert_string_equal(text, "# HELP x_tx_frames_total Frames sent.\n"
 				  "# TYPE x_tx_frames_total counter\n"
 				  "x_tx_frames_total{a=\"\\\"\\\\\\n\",b=\"\"} 0\n"
-				  "# HELP x_tx_bytes_total Frames sent: their \"bytes\".\n"
+				  "# HELP x_tx_bytes_total \"bytes\".\n"
 				  "# TYPE x_tx_bytes_total counter\n"
 				  "x_tx_bytes_total 18446744073709551615\n"
 				  "# HELP x_late_seconds_total A\\\\b.\n"
 				  "# TYPE x_late_seconds_total counter\n"
-				  "x_late_seconds_total 1.5e-06\n");
+				  "x_late_seconds_total 1.5e-06\n"
+				  "# HELP x_speed_bytes_per_second Speed.\n"
+				  "# TYPE x_speed_bytes_per_second gauge\n"
+				  "x_speed_bytes_per_second 10\n");
 	free(text);
 }
 
@@ -104,7 +110,7 @@ static void a_flood_of_events_leaves_the_rare_ones(UNUSED void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(families_follow_a_counter_list),
+		cmocka_unit_test(families_follow_their_fields),
 		cmocka_unit_test(rates_are_those_of_the_wire),
 		cmocka_unit_test(an_event_cannot_drive_the_terminal),
 		cmocka_unit_test(a_flood_of_events_leaves_the_rare_ones),

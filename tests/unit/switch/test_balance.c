@@ -163,7 +163,7 @@ static void a_flowlet_moves_only_after_its_idle_time(void **state UNUSED)
 		advance_to(rig, time_ps += IDLE_PS - 1);
 		assert_int_equal(ROUTE(rig, .dst = FAR), port);
 	}
-	assert_int_equal(weir_switch_flowlets(rig->sw), 1);
+	assert_int_equal(weir_switch_flowlets(rig->sw, 0), 1);
 	advance_to(rig, time_ps + IDLE_PS);
 
 	const unsigned int second = ROUTE(rig, .dst = FAR);
@@ -171,7 +171,7 @@ static void a_flowlet_moves_only_after_its_idle_time(void **state UNUSED)
 	assert_int_not_equal(second, port);
 	weir_switch_set_failed(rig->sw, second, true);
 	assert_int_not_equal(ROUTE(rig, .dst = FAR), second);
-	assert_int_equal(weir_switch_flowlets(rig->sw), 3);
+	assert_int_equal(weir_switch_flowlets(rig->sw, 0), 3);
 	rig_finish(rig);
 }
 
@@ -212,7 +212,7 @@ static void flows_share_a_full_table_and_stay_put(void **state UNUSED)
 
 	map_flows(rig, before);
 	map_flows(rig, after);
-	assert_int_equal(weir_switch_flowlets(rig->sw), 16);
+	assert_int_equal(weir_switch_flowlets(rig->sw, 0), 16);
 	assert_memory_equal(before, after, FLOWS);
 	rig_finish(rig);
 }

@@ -89,8 +89,8 @@ static void a_frame_that_waits_is_balanced_once(void **state UNUSED)
 	advance_to(rig, 500 * WEIR_MS);
 	introduce(rig, 1, 4);
 	introduce(rig, 2, 4);
-	assert_int_equal(weir_switch_egress_report(rig->sw, 1).balanced_bytes +
-				 weir_switch_egress_report(rig->sw, 2).balanced_bytes,
+	assert_int_equal(weir_switch_egress_report(rig->sw, 0, 1).balanced_bytes +
+				 weir_switch_egress_report(rig->sw, 0, 2).balanced_bytes,
 			 CELL_BYTES);
 	rig_finish(rig);
 }

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "result/bottleneck.h"
+/* The `bottleneck` of a result: the busiest links, and where pauses began. */
+#include <glib.h>
 
-#include <stdlib.h>
-
-#include "result/value.h"
+#include "result/collector.h"
 #include "stats/port_name.h"
 
 #define HOTTEST_LINKS 5
@@ -14,25 +13,20 @@ struct entry {
 	uint32_t port;
 	int priority;
 	double weight;
-	double count;
+	uint64_t count;
 };
 
 struct survey {
 	struct weir_collector *collector;
 	const struct weir_lab *lab;
-	json_t **ports; /* their results, by port; NULL for those that were not observed */
-	bool *relays; /* by port */
+	const struct weir_port_stats *ports;
 	struct entry *entries;
 	size_t entry_count;
-	uint32_t *visits, visit, *queue; /* by node, for count_relays() */
+	/* For the breadth-first search in count_relays(). */
+	uint32_t search; /* its number */
+	uint32_t *last_search; /* by node: the last that reached it */
+	uint32_t *queue; /* of nodes */
 };
-
-static double of_priority(const json_t *port, unsigned int priority, const char *key)
-{
-	const char name[] = {(char)('0' + priority), '\0'};
-
-	return weir_result_real(json_object_get(json_object_get(port, "priorities"), name), key);
-}
 
 static bool is_host(const struct survey *s, uint32_t port)
 {
@@ -56,11 +50,10 @@ static json_t *hottest_links(struct survey *s)
 
 	s->entry_count = 0;
 	for (uint32_t port = 0; port < s->lab->port_count; port++) {
-		const struct entry entry = {port, UNKNOWN,
-					    weir_result_real(s->ports[port], "utilization"),
-					    weir_result_real(s->ports[port], "peak_queue_bytes")};
+		const struct entry entry = {port, UNKNOWN, s->ports[port].utilization,
+					    s->ports[port].peak_queue_bytes};
 
-		if (entry.weight > 0)
+		if (entry.weight > 0 && isfinite(entry.weight))
 			s->entries[s->entry_count++] = entry;
 	}
 	qsort(s->entries, s->entry_count, sizeof(*s->entries), compare);
@@ -81,7 +74,7 @@ static uint32_t count_relays(struct survey *s, uint32_t origin)
 {
 	uint32_t queued = 0, relays = 0;
 
-	s->visits[origin] = ++s->visit;
+	s->last_search[origin] = ++s->search;
 	s->queue[queued++] = origin;
 	for (uint32_t i = 0; i < queued; i++) {
 		const struct weir_node_spec *node = &s->lab->nodes[s->queue[i]];
@@ -89,21 +82,21 @@ static uint32_t count_relays(struct survey *s, uint32_t origin)
 		for (uint32_t p = 0; p < node->port_count; p++) {
 			const uint32_t peer = s->lab->ports[node->first_port + p].peer;
 
-			if (peer == WEIR_NO_PORT || !s->relays[peer])
+			if (peer == WEIR_NO_PORT || s->ports[peer].egress.pauses_relayed == 0)
 				continue;
 
 			const uint32_t far = s->lab->ports[peer].node;
 
 			relays++;
-			if (s->visits[far] != s->visit)
+			if (s->last_search[far] != s->search)
 				s->queue[queued++] = far;
-			s->visits[far] = s->visit;
+			s->last_search[far] = s->search;
 		}
 	}
 	return relays;
 }
 
-static void add_origin(struct survey *s, uint32_t port, int priority, double pauses)
+static void add_origin(struct survey *s, uint32_t port, int priority, uint64_t pauses)
 {
 	if (pauses > 0)
 		s->entries[s->entry_count++] = (struct entry){
@@ -116,19 +109,19 @@ static int sole_lossless_priority(const struct survey *s, uint32_t port)
 	unsigned int queued = 0;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		queued |= (of_priority(s->ports[port], p, "peak_queue_bytes") > 0) << p;
+		queued |= (s->ports[port].priorities[p].usage.peak.queue_bytes > 0) << p;
 	queued &= weir_lab_lossless(s->lab);
 	return __builtin_popcount(queued) == 1 ? __builtin_ctz(queued) : UNKNOWN;
 }
 
 /* Of a host in another process, what its switch received stands for what it sent. */
-static double host_pauses(const struct survey *s, uint32_t port, unsigned int priority)
+static uint64_t host_pauses(const struct survey *s, uint32_t port, unsigned int priority)
 {
 	const uint32_t peer = s->lab->ports[port].peer;
 
-	if (s->ports[port] == NULL && peer != WEIR_NO_PORT)
-		return of_priority(s->ports[peer], priority, "xoff_rx_frames");
-	return of_priority(s->ports[port], priority, "xoff_tx_frames");
+	if (!s->ports[port].is_present && peer != WEIR_NO_PORT)
+		return s->ports[peer].priorities[priority].counters.xoff_rx_frames;
+	return s->ports[port].priorities[priority].counters.xoff_tx_frames;
 }
 
 static json_t *pause_origins(struct survey *s)
@@ -140,7 +133,7 @@ static json_t *pause_origins(struct survey *s)
 		for (int p = 0; is_host(s, port) && p < WEIR_PRIORITIES; p++)
 			add_origin(s, port, p, host_pauses(s, port, p));
 		add_origin(s, port, sole_lossless_priority(s, port),
-			   weir_result_real(s->ports[port], "pauses_caused"));
+			   s->ports[port].egress.pauses_caused);
 	}
 	qsort(s->entries, s->entry_count, sizeof(*s->entries), compare);
 	for (size_t i = 0; i < s->entry_count; i++) {
@@ -157,65 +150,27 @@ static json_t *pause_origins(struct survey *s)
 	return origins;
 }
 
-static void put_bottleneck(struct survey *s, json_t *bottleneck, const json_t *nodes)
+void weir_collect_bottleneck(struct weir_collector *c, json_t *bottleneck)
 {
-	const struct weir_lab *lab = s->lab;
-	const bool blind = lab->nodes[0].kind == WEIR_NODE_SWITCH && !s->collector->has_switches;
+	const struct weir_lab *lab = &c->observed->spec->lab;
+	/* Hosts alone cannot tell where a switch's pauses began. */
+	const bool is_blind = lab->nodes[0].kind == WEIR_NODE_SWITCH && !c->has_switches;
+	struct survey s = {
+		.collector = c,
+		.lab = lab,
+		.ports = c->observed->snapshot->ports,
+		.entries = g_new(struct entry, (size_t)lab->port_count * WEIR_PRIORITIES),
+		.last_search = g_new0(uint32_t, lab->node_count),
+		.queue = g_new(uint32_t, lab->node_count),
+	};
 	uint32_t relays = 0;
 
-	for (uint32_t i = 0; i < lab->port_count; i++) {
-		const json_t *node = json_object_get(nodes, lab->nodes[lab->ports[i].node].name);
-
-		s->ports[i] = json_object_get(json_object_get(node, "ports"), lab->ports[i].name);
-		s->relays[i] = weir_result_real(s->ports[i], "pauses_relayed") > 0;
-		relays += s->relays[i];
-	}
-	weir_put(s->collector, bottleneck, "hottest_links", hottest_links(s));
-	weir_put(s->collector, bottleneck, "pause_origins", blind ? json_null() : pause_origins(s));
-	weir_put(s->collector, bottleneck, "relaying_ports",
-		 blind ? json_null() : json_integer(relays));
-}
-
-static double worst_evenness(json_t *nodes)
-{
-	double worst = NAN;
-	const char *name;
-	json_t *node;
-
-	json_object_foreach(nodes, name, node) {
-		const double ratio =
-			weir_result_real(json_object_get(node, "balance"), "max_over_mean");
-
-		if (ratio > 0)
-			worst = fmax(worst, ratio);
-	}
-	return worst;
-}
-
-void weir_collect_bottleneck(struct weir_collector *collector, json_t *result)
-{
-	const struct weir_lab *lab = &collector->observed->spec->lab;
-	json_t *nodes = json_object_get(result, "nodes");
-	struct survey s = {
-		.collector = collector,
-		.lab = lab,
-		.ports = calloc(lab->port_count, sizeof(json_t *)),
-		.relays = calloc(lab->port_count, sizeof(*s.relays)),
-		.entries = calloc(lab->port_count, WEIR_PRIORITIES * sizeof(*s.entries)),
-		.visits = calloc(lab->node_count, sizeof(*s.visits)),
-		.queue = calloc(lab->node_count, sizeof(*s.queue)),
-	};
-
-	weir_put_real(collector, json_object_get(result, "totals"), "max_over_mean",
-		      worst_evenness(nodes));
-	if (s.ports != NULL && s.relays != NULL && s.entries != NULL && s.visits != NULL &&
-	    s.queue != NULL)
-		put_bottleneck(&s, weir_put_object(collector, result, "bottleneck"), nodes);
-	else
-		collector->failed = true;
-	free(s.ports);
-	free(s.relays);
-	free(s.entries);
-	free(s.visits);
-	free(s.queue);
+	for (uint32_t i = 0; i < lab->port_count; i++)
+		relays += s.ports[i].egress.pauses_relayed > 0;
+	weir_put(c, bottleneck, "hottest_links", hottest_links(&s));
+	weir_put(c, bottleneck, "pause_origins", is_blind ? json_null() : pause_origins(&s));
+	weir_put_count_if(c, bottleneck, "relaying_ports", !is_blind, relays);
+	g_free(s.entries);
+	g_free(s.last_search);
+	g_free(s.queue);
 }
