@@ -210,8 +210,9 @@ void weir_switch_remove_added_routes(struct weir_switch *sw)
 		struct weir_route_table *table = sw->tables[--sw->table_count];
 
 		for (unsigned int port = 0; port < sw->port_count; port++)
-			sw->ports[port].earlier_fair_bytes +=
-				weir_route_table_fair_bytes(table, port);
+			for (unsigned int w = 0; w < sw->worker_count; w++)
+				sw->ports[port].earlier_fair_bytes +=
+					weir_route_table_fair_bytes(table, w, port);
 		weir_route_table_destroy(table);
 	}
 }
