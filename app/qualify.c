@@ -126,9 +126,8 @@ static void on_started(void *context)
 	weir_hooks_start(listener->hooks, listener->slowdown);
 }
 
-static int qualify(const struct weir_options *options, const struct weir_spec_source *source,
-		   const struct weir_spec *spec, const struct weir_lab *actual,
-		   struct weir_error *err)
+static int qualify(const struct weir_options *options, const struct weir_spec *spec,
+		   const struct weir_lab *actual, struct weir_error *err)
 {
 	const char *required[MAX_REQUIRED];
 	struct listener listener = {.slowdown = options->run.slowdown};
@@ -159,7 +158,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec_so
 	int status = weir_hooks_begin(&listener.hooks, &options->hooks, run.stop, err);
 
 	run.lockstep_s = weir_hooks_lockstep_s(listener.hooks);
-	status = status ?: weir_qualify(source, spec, &suite, &result, err);
+	status = status ?: weir_qualify(spec, &suite, &result, err);
 	weir_keep_error(&status, weir_hooks_finish(listener.hooks, result, &cause), &cause, err);
 	if (result != NULL) {
 		weir_keep_error(&status, weir_hooks_judge(result, &cause), &cause, err);
@@ -216,10 +215,10 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	if (status < 0)
 		return status;
 	if (!given.sim && !given.with_switch) {
-		status = qualify(options, &source, &spec, NULL, err);
+		status = qualify(options, &spec, NULL, err);
 	} else if ((status = load_actual(&actual, source, options, err)) == 0) {
 		status = weir_qualify_add_route(&actual, err)
-				 ?: qualify(options, &source, &spec, &actual.lab, err);
+				 ?: qualify(options, &spec, &actual.lab, err);
 		weir_spec_free(&actual);
 	}
 	weir_spec_free(&spec);

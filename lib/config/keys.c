@@ -117,12 +117,29 @@ int weir_keys_read(const struct weir_setting *group, const struct weir_key *keys
 	return rc;
 }
 
+int weir_keys_inherit(const struct weir_setting *defaults, const struct weir_setting *group,
+		      const struct weir_key *keys, void *target, struct weir_error *err)
+{
+	return weir_keys_read(defaults, keys, target, err)
+		       ?: weir_keys_read(group, keys, target, err);
+}
+
+int weir_keys_load_tables(const struct weir_setting *group, const struct weir_key *const *tables,
+			  void *target, struct weir_error *err)
+{
+	int rc = weir_keys_check(group, tables, err);
+
+	for (; *tables != NULL; tables++) {
+		weir_keys_preset(*tables, target);
+		rc = rc ?: weir_keys_read(group, *tables, target, err);
+	}
+	return rc;
+}
+
 int weir_keys_load(const struct weir_setting *group, const struct weir_key *keys, void *target,
 		   struct weir_error *err)
 {
-	weir_keys_preset(keys, target);
-	return weir_keys_check(group, WEIR_TABLES(keys), err)
-		       ?: weir_keys_read(group, keys, target, err);
+	return weir_keys_load_tables(group, WEIR_TABLES(keys), target, err);
 }
 
 /* An override's path that leads through a new name is more likely a slip than a new member. */

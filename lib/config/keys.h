@@ -45,10 +45,14 @@ struct weir_key {
 	bool required;
 	bool percent_elsewhere; /* a probability that netem takes in percent, so a bare 1 is unclear
 				 */
+	bool changeable; /* it may change while the lab runs: see reader/changes.h */
 	const char *word; /* such as "auto": accepted too, and stored as all ones */
 	const char *hint; /* said after the range, where a wrong value has a likely cause */
 	const char *const *choices; /* ends with NULL */
-	const struct weir_key *keys; /* of a group */
+	const struct weir_key *keys; /* of a WEIR_KEY_GROUP */
+	/* For a WEIR_KEY_OTHER with changeable keys in it: its tables, or those of its members. */
+	const struct weir_key *const *tables;
+	bool has_members; /* it holds named groups, as `hosts` does */
 };
 
 /* Begins an entry: {WEIR_KEY("cell", SIZE, struct weir_buffer_spec, cell_bytes), .min = ...}. */
@@ -76,9 +80,17 @@ void weir_keys_preset(const struct weir_key *keys, void *target);
 int weir_keys_read(const struct weir_setting *group, const struct weir_key *keys, void *target,
 		   struct weir_error *err);
 
+/* Reads `defaults` and then `group`, so that the keys of the second win. Accepts NULL. */
+int weir_keys_inherit(const struct weir_setting *defaults, const struct weir_setting *group,
+		      const struct weir_key *keys, void *target, struct weir_error *err);
+
 /* All three, for a group that has one table and inherits nothing. */
 int weir_keys_load(const struct weir_setting *group, const struct weir_key *keys, void *target,
 		   struct weir_error *err);
+
+/* The same for a group that has several tables, which end with NULL. */
+int weir_keys_load_tables(const struct weir_setting *group, const struct weir_key *const *tables,
+			  void *target, struct weir_error *err);
 
 /* Reads one value by the rules of `key` into its field of `target`. */
 int weir_value_read(const struct weir_setting *setting, const struct weir_key *key, void *target,
@@ -86,6 +98,12 @@ int weir_value_read(const struct weir_setting *setting, const struct weir_key *k
 /* The same for a bare integer. */
 int weir_value_integer(const struct weir_setting *setting, int64_t min, int64_t max, int64_t *value,
 		       struct weir_error *err);
+/* Reads a list, each of whose values, by the rules of `key`, numbers a bit. NULL leaves *mask. */
+int weir_value_mask(const struct weir_setting *list, struct weir_key key, uint32_t *mask,
+		    struct weir_error *err);
+/* Reads a path, which is relative to the lab or profile at `file_path`. The caller frees *path. */
+int weir_value_path(const struct weir_setting *setting, const char *file_path, char **path,
+		    struct weir_error *err);
 
 /* Reads a finite decimal number, and returns what follows it and any spaces; NULL without one. */
 const char *weir_value_number(const char *text, double *value);

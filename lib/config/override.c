@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* --set PATH=VALUE. A shell takes quotes away, so a value needs none. */
-#include <ctype.h>
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,15 +9,6 @@
 #include "config/secrets.h"
 #include "config/syntax.h"
 #include "text/escape.h"
-
-static char *trim(char *text)
-{
-	char *end = text + strlen(text);
-
-	while (end > text && isspace((unsigned char)end[-1]))
-		*--end = '\0';
-	return text + strspn(text, " \t");
-}
 
 /* The type matters only to the copy of the settings in the result. */
 static enum weir_setting_type type_of(const char *text)
@@ -43,56 +34,47 @@ static bool is_bare_list(const char *value)
 }
 
 /* Adds a single value, or a list of them, that has no quotes. */
-static int add_bare(struct weir_setting *holder, const char *name, char *value,
-		    struct weir_error *err)
+static void add_bare(struct weir_setting *holder, const char *name, char *value)
 {
-	bool is_list = is_bare_list(value);
-	struct weir_setting *setting =
-		weir_setting_add(holder, name, is_list ? WEIR_SETTING_LIST : type_of(value),
-				 is_list ? NULL : value, holder->origin);
+	if (!is_bare_list(value)) {
+		weir_setting_add(holder, name, type_of(value), value, holder->origin);
+		return;
+	}
 
-	if (setting == NULL)
-		return WEIR_NO_MEMORY(err);
-	if (!is_list)
-		return 0;
+	struct weir_setting *list =
+		weir_setting_add(holder, name, WEIR_SETTING_LIST, NULL, holder->origin);
+
 	value[strlen(value) - 1] = '\0';
 	for (char *rest = value + 1; rest != NULL;) {
-		char *item = trim(strsep(&rest, ","));
+		const char *item = g_strstrip(strsep(&rest, ","));
 
-		if (*item != '\0' &&
-		    weir_setting_add(setting, NULL, type_of(item), item, holder->origin) == NULL)
-			return WEIR_NO_MEMORY(err);
+		if (*item != '\0')
+			weir_setting_add(list, NULL, type_of(item), item, holder->origin);
 	}
-	return 0;
 }
 
-/* Makes a tree that holds `name` = `value`. */
-static int parse_value(const char *name, char *value, struct weir_origin origin,
-		       struct weir_setting **holder, struct weir_error *err)
+/* Adds `name` = `value` to an empty group. */
+static int add_value(struct weir_setting *holder, const char *name, char *value,
+		     struct weir_error *err)
 {
-	char *text;
-
 	if (strchr("\"[({", value[0]) == NULL || is_bare_list(value)) {
-		*holder = weir_setting_add(NULL, NULL, WEIR_SETTING_GROUP, NULL, origin);
-		return *holder != NULL ? add_bare(*holder, name, value, err) : WEIR_NO_MEMORY(err);
+		add_bare(holder, name, value);
+		return 0;
 	}
-	if (asprintf(&text, "%s = %s", name, value) < 0)
-		return WEIR_NO_MEMORY(err);
 
-	int rc = weir_syntax_parse(text, origin, holder, err);
+	g_autofree char *text = g_strdup_printf("%s = %s", name, value);
+	const int rc = weir_syntax_parse(holder, text, err);
 
-	free(text);
-	if (rc == 0 && weir_setting_count(*holder) != 1)
-		return WEIR_REFUSE(*holder, err, "one --set takes one value");
+	if (rc == 0 && weir_setting_count(holder) != 1)
+		return WEIR_REFUSE(holder, err, "one --set takes one value");
 	return rc;
 }
 
 static bool is_path(const char *path)
 {
-	for (unsigned int depth = 0; depth < WEIR_MAX_SETTING_DEPTH; depth++) {
-		if (!isalpha((unsigned char)*path) && *path != '*')
-			return false;
-		path += strspn(path, WEIR_NAME_CHARACTERS);
+	for (unsigned int depth = 0; depth < WEIR_MAX_SETTING_DEPTH && weir_name_length(path) > 0;
+	     depth++) {
+		path += weir_name_length(path);
 		if (*path != '.')
 			return *path == '\0';
 		path++;
@@ -110,8 +92,6 @@ static int set(struct weir_setting *group, char *path, char *value, struct weir_
 
 		if (inner == NULL) {
 			inner = weir_setting_add(group, name, WEIR_SETTING_GROUP, NULL, origin);
-			if (inner == NULL)
-				return WEIR_NO_MEMORY(err);
 			inner->implied = true;
 		}
 		if (inner->type != WEIR_SETTING_GROUP)
@@ -121,8 +101,9 @@ static int set(struct weir_setting *group, char *path, char *value, struct weir_
 		group = inner;
 	}
 
-	struct weir_setting *holder = NULL;
-	int rc = parse_value(name, value, origin, &holder, err);
+	struct weir_setting *holder =
+		weir_setting_add(NULL, NULL, WEIR_SETTING_GROUP, NULL, origin);
+	const int rc = add_value(holder, name, value, err);
 
 	if (rc == 0)
 		weir_setting_put(group, TAILQ_FIRST(&holder->children));
@@ -139,24 +120,19 @@ int weir_override_apply(struct weir_setting *root, const char *override, struct 
 		return WEIR_FAIL(err, EINVAL,
 				 "--set: this seems to hold a key; " WEIR_SECRET_KEY_ADVICE);
 
-	char *copy = strdup(override), *value = copy;
+	g_autofree char *copy = g_strdup(override);
+	char *value = copy;
 
-	if (copy == NULL)
-		return WEIR_NO_MEMORY(err);
 	weir_text_normalize(copy);
 
-	char *path = trim(strsep(&value, "="));
-	int rc;
+	char *path = g_strstrip(strsep(&value, "="));
 
-	if (value == NULL || !is_path(path) || *trim(value) == '\0')
-		rc = WEIR_FAIL(err, EINVAL,
-			       "--set %.200s: write PATH=VALUE, as in classes.roce.ecn.kmin=50KB",
-			       override);
-	else
-		rc = set(root, path, trim(value),
-			 (struct weir_origin){.name = override, .override = true}, err);
-	free(copy);
-	return rc;
+	if (value == NULL || !is_path(path) || *g_strstrip(value) == '\0')
+		return WEIR_FAIL(err, EINVAL,
+				 "--set %.200s: write PATH=VALUE, as in classes.roce.ecn.kmin=50KB",
+				 override);
+	return set(root, path, value, (struct weir_origin){.name = override, .override = true},
+		   err);
 }
 
 bool weir_override_blame(const char *start, const char *option, struct weir_error *err)

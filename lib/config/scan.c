@@ -2,26 +2,23 @@
 /*
  * A pass over the text before libconfig sees it. Left alone, libconfig 1.5 wraps integers at 32
  * bits, reads "." as zero, joins two strings that lack a comma, drops all after an open comment,
- * and exits when asked to include a directory. It also refuses what people often write: a byte
- * order mark, a last comma, and a list that mixes types.
+ * and exits when asked to include a directory. It also refuses what the manual allows: a last
+ * comma, and a list that mixes types.
  */
 #include <ctype.h>
+#include <glib.h>
 #include <math.h>
-#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "config/syntax.h"
 
-/* Each takes some 200 bytes once it is read. */
-#define MAX_VALUES (1 << 20)
-
-/* In one group. */
-#define MAX_KEYS 65536
+#define MAX_VALUES (1 << 20) /* in a file; each takes some 200 bytes once it is read */
+#define MAX_KEYS 65536 /* in a group; libconfig compares each key with all before it */
 
 struct scanner {
 	const char *at;
-	FILE *out;
+	GString *out;
 	unsigned int line;
 	char last; /* the first character of the last token */
 	bool comma_held; /* written only once it is known not to end a list */
@@ -40,33 +37,26 @@ static bool starts(const struct scanner *s, const char *prefix)
 
 static void copy(struct scanner *s, size_t length)
 {
-	fwrite(s->at, 1, length, s->out);
+	g_string_append_len(s->out, s->at, (gssize)length);
 	s->at += length;
 }
 
-/* Passes one character, and keeps it only if it ends a line in any system's way. */
-static void blank(struct scanner *s)
+/* Replaces white space or a comment by spaces, and keeps its line ends. */
+static int scan_gap(struct scanner *s)
 {
-	bool newline = *s->at == '\n' || (*s->at == '\r' && s->at[1] != '\n');
+	const char *end = isspace((unsigned char)*s->at) ? s->at + 1 : strchrnul(s->at, '\n');
 
-	fputc(newline ? '\n' : ' ', s->out);
-	s->line += newline;
-	s->at++;
-}
-
-/* The length of the space or comment that comes next; -1 for a comment without an end. */
-static ssize_t gap_length(const struct scanner *s)
-{
-	if (starts(s, "#") || starts(s, "//"))
-		return (ssize_t)strcspn(s->at, "\r\n");
 	if (starts(s, "/*")) {
-		const char *end = strstr(s->at + 2, "*/");
-
-		return end != NULL ? end + 2 - s->at : -1;
+		end = strstr(s->at + 2, "*/");
+		if (end == NULL)
+			return WEIR_FAIL(s->err, EINVAL, "this comment has no closing */");
+		end += 2;
 	}
-	if (starts(s, "\ufeff"))
-		return 3;
-	return starts(s, "\u00a0") ? 2 : isspace((unsigned char)*s->at) != 0;
+	for (; s->at < end; s->at++) {
+		g_string_append_c(s->out, *s->at == '\n' ? '\n' : ' ');
+		s->line += *s->at == '\n';
+	}
+	return 0;
 }
 
 static bool in_list(const struct scanner *s)
@@ -82,7 +72,7 @@ static int scan_string(struct scanner *s)
 		return WEIR_FAIL(s->err, EINVAL, "%s is missing before this string",
 				 in_list(s) ? "a comma" : "a key or its =");
 	for (; *end != '"'; end++) {
-		if (*end == '\0' || *end == '\n' || *end == '\r')
+		if (*end == '\0' || *end == '\n')
 			return WEIR_FAIL(s->err, EINVAL, "a string has no closing quote");
 		if (strncasecmp(end, "\\x00", 4) == 0)
 			return WEIR_FAIL(s->err, EINVAL, "a string may not hold \\x00");
@@ -105,7 +95,7 @@ static int scan_number(struct scanner *s)
 	if (end > s->at && end + strspn(end, "L") == s->at + length) {
 		if (errno != 0)
 			return WEIR_FAIL(s->err, EINVAL, "%.*s is too large", length, s->at);
-		fprintf(s->out, "%lldL ", integer);
+		g_string_append_printf(s->out, "%lldL ", integer);
 		s->at += length;
 		return 0;
 	}
@@ -128,7 +118,6 @@ static int scan_word(struct scanner *s)
 		return WEIR_FAIL(s->err, EINVAL,
 				 "found %.*s where a value belongs; text goes in double quotes",
 				 length < 80 ? length : 80, s->at);
-	/* libconfig compares each key with all before it. */
 	if (!is_value && ++s->keys[s->depth] > MAX_KEYS)
 		return WEIR_FAIL(s->err, EINVAL, "a group has at most %d keys", MAX_KEYS);
 	copy(s, length);
@@ -146,7 +135,8 @@ static int scan_opener(struct scanner *s)
 	s->closers[s->depth] = closers[strchr(openers, *s->at) - openers];
 	s->opened_at[s->depth++] = s->line;
 	s->keys[s->depth] = 0;
-	fputc(*s->at++ == '{' ? '{' : '(', s->out);
+	g_string_append_c(s->out, *s->at == '{' ? '{' : '(');
+	s->at++;
 	return 0;
 }
 
@@ -158,7 +148,8 @@ static int scan_closer(struct scanner *s)
 	if (*s->at != s->closers[s->depth])
 		return WEIR_FAIL(s->err, EINVAL, "found %c, but what line %u opened needs %c",
 				 *s->at, s->opened_at[s->depth], s->closers[s->depth]);
-	fputc(*s->at++ == '}' ? '}' : ')', s->out);
+	g_string_append_c(s->out, *s->at == '}' ? '}' : ')');
+	s->at++;
 	return 0;
 }
 
@@ -167,7 +158,7 @@ static int scan_token(struct scanner *s)
 	unsigned char first = *s->at;
 
 	if (s->comma_held && first != ']' && first != ')')
-		fputc(',', s->out);
+		g_string_append_c(s->out, ',');
 	s->comma_held = first == ',';
 	s->values += in_list(s) ? strchr(",])", first) == NULL : first == '=' || first == ':';
 	if (s->values > MAX_VALUES)
@@ -192,7 +183,7 @@ static int scan_token(struct scanner *s)
 				 isprint(first) ? "unexpected %c" : "unexpected byte 0x%02x",
 				 first);
 	if (!s->comma_held)
-		fputc(first, s->out);
+		g_string_append_c(s->out, (char)first);
 	s->at++;
 	return 0;
 }
@@ -200,21 +191,14 @@ static int scan_token(struct scanner *s)
 static int scan_all(struct scanner *s)
 {
 	while (*s->at != '\0') {
-		ssize_t gap = gap_length(s);
-		char first = *s->at;
+		const char first = *s->at;
+		const bool is_gap = isspace((unsigned char)first) || first == '#' ||
+				    starts(s, "//") || starts(s, "/*");
 
-		if (gap < 0)
-			return WEIR_FAIL(s->err, EINVAL, "this comment has no closing */");
-		for (ssize_t i = 0; i < gap; i++)
-			blank(s);
-		if (gap > 0)
-			continue;
-
-		int rc = scan_token(s);
-
-		if (rc < 0)
-			return rc;
-		s->last = first;
+		if ((is_gap ? scan_gap(s) : scan_token(s)) < 0)
+			return -EINVAL;
+		if (!is_gap)
+			s->last = first;
 	}
 	if (s->depth == 0)
 		return 0;
@@ -223,29 +207,13 @@ static int scan_all(struct scanner *s)
 			 s->closers[s->depth - 1]);
 }
 
-int weir_scan(const char *text, char **clean, unsigned int *line, struct weir_error *err)
+char *weir_scan(const char *text, unsigned int *line, struct weir_error *err)
 {
-	size_t length;
 	struct scanner s = {
-		.at = text,
-		.out = open_memstream(clean, &length),
-		.line = 1,
-		.last = ';',
-		.err = err,
-	};
+		.at = text, .out = g_string_new(NULL), .line = 1, .last = ';', .err = err};
+	const bool failed = scan_all(&s) < 0;
 
-	if (s.out == NULL)
-		return WEIR_NO_MEMORY(err);
-
-	int rc = scan_all(&s);
-	bool failed = ferror(s.out) != 0;
-
-	if (fclose(s.out) != 0 || failed)
-		rc = WEIR_NO_MEMORY(err);
-	if (rc < 0) {
-		free(*clean);
-		*clean = NULL;
+	if (failed)
 		*line = s.line;
-	}
-	return rc;
+	return g_string_free(s.out, failed);
 }

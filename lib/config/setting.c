@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "config/setting.h"
 
+#include <glib.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,37 +20,31 @@ struct weir_setting *weir_setting_add(struct weir_setting *parent, const char *n
 				      enum weir_setting_type type, const char *text,
 				      struct weir_origin origin)
 {
-	struct weir_setting *setting = malloc(sizeof(*setting));
+	struct weir_setting *setting = g_new(struct weir_setting, 1);
 
-	if (setting == NULL)
-		return NULL;
 	*setting = (struct weir_setting){
 		.type = type,
-		.name = name != NULL ? strdup(name) : NULL,
-		.text = text != NULL ? strdup(text) : NULL,
+		.name = g_strdup(name),
+		.text = g_strdup(text),
 		.origin = origin,
 		.parent = parent,
 	};
 	TAILQ_INIT(&setting->children);
 	if (parent != NULL)
 		TAILQ_INSERT_TAIL(&parent->children, setting, siblings);
-	if ((name != NULL && setting->name == NULL) || (text != NULL && setting->text == NULL)) {
-		weir_setting_free(setting);
-		return NULL;
-	}
 	return setting;
 }
 
-static void destroy(struct weir_setting *setting)
+struct weir_setting *weir_setting_copy(struct weir_setting *parent, const struct weir_setting *from)
 {
-	for (struct weir_setting *child = TAILQ_FIRST(&setting->children), *next; child != NULL;
-	     child = next) {
-		next = TAILQ_NEXT(child, siblings);
-		destroy(child);
-	}
-	free(setting->name);
-	free(setting->text);
-	free(setting);
+	struct weir_setting *copy =
+		weir_setting_add(parent, from->name, from->type, from->text, from->origin);
+	const struct weir_setting *child;
+
+	copy->implied = from->implied;
+	TAILQ_FOREACH(child, &from->children, siblings)
+		weir_setting_copy(copy, child);
+	return copy;
 }
 
 void weir_setting_free(struct weir_setting *setting)
@@ -57,7 +52,14 @@ void weir_setting_free(struct weir_setting *setting)
 	if (setting == NULL)
 		return;
 	detach(setting);
-	destroy(setting);
+	for (struct weir_setting *child = TAILQ_FIRST(&setting->children), *next; child != NULL;
+	     child = next) {
+		next = TAILQ_NEXT(child, siblings);
+		weir_setting_free(child);
+	}
+	g_free(setting->name);
+	g_free(setting->text);
+	g_free(setting);
 }
 
 void weir_setting_put(struct weir_setting *group, struct weir_setting *setting)
@@ -163,7 +165,7 @@ static void append_path(const struct weir_setting *setting, char path[PATH_BYTES
 			 setting->name);
 }
 
-void weir_setting_locate(const struct weir_setting *setting, struct weir_error *err)
+int weir_setting_locate(const struct weir_setting *setting, struct weir_error *err)
 {
 	const struct weir_origin *origin = &setting->origin;
 	char path[PATH_BYTES] = "";
@@ -179,6 +181,7 @@ void weir_setting_locate(const struct weir_setting *setting, struct weir_error *
 		weir_error_prefix(err, "%s:%u", origin->name, origin->line);
 	else
 		weir_error_prefix(err, "%s", origin->name);
+	return -EINVAL;
 }
 
 int weir_setting_reject(const struct weir_setting *setting, struct weir_error *err,

@@ -42,10 +42,13 @@ struct weir_setting {
 	TAILQ_ENTRY(weir_setting) siblings;
 };
 
-/* Appends a setting to `parent`, or makes a root if that is NULL. Returns NULL without memory. */
+/* Appends a setting to `parent`, or makes a root if that is NULL. The strings are copied. */
 struct weir_setting *weir_setting_add(struct weir_setting *parent, const char *name,
 				      enum weir_setting_type type, const char *text,
 				      struct weir_origin origin);
+/* The same for a copy of `from` and of all that it holds. */
+struct weir_setting *weir_setting_copy(struct weir_setting *parent,
+				       const struct weir_setting *from);
 /* Takes a setting out of its tree and frees it. Accepts NULL. */
 void weir_setting_free(struct weir_setting *setting);
 /* Moves `setting` into `group`, in the place of any that has its name. */
@@ -75,8 +78,8 @@ json_t *weir_setting_to_json(const struct weir_setting *setting);
 const struct weir_setting *weir_setting_blame(const struct weir_setting *first,
 					      const struct weir_setting *second);
 
-/* Puts the setting's origin and path before the present text. */
-void weir_setting_locate(const struct weir_setting *setting, struct weir_error *err);
+/* Puts the setting's file, line and path before the error's text. Returns -EINVAL. */
+int weir_setting_locate(const struct weir_setting *setting, struct weir_error *err);
 
 /* As WEIR_FAIL(), for a fault in a setting. */
 #define WEIR_REFUSE(setting, err, ...) \

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "config/syntax.h"
 
-#include <ctype.h>
+#include <glib.h>
 #include <libconfig.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,12 +11,41 @@
 #include "text/escape.h"
 
 #define MAX_FILE_BYTES (16 << 20)
+#define NUMBER_BYTES 32
 
-static struct weir_setting *add_copy(struct weir_setting *parent, const config_setting_t *from,
+static struct weir_setting *add_integer(struct weir_setting *parent, const char *name,
+					long long value, struct weir_origin origin)
+{
+	char text[NUMBER_BYTES];
+
+	snprintf(text, sizeof(text), "%lld", value);
+	return weir_setting_add(parent, name, WEIR_SETTING_INTEGER, text, origin);
+}
+
+static struct weir_setting *add_real(struct weir_setting *parent, const char *name, double value,
 				     struct weir_origin origin)
 {
+	char text[NUMBER_BYTES];
+
+	/* Fifteen digits give back what was written, unless it had more. */
+	snprintf(text, sizeof(text), "%.15g", value);
+	if (strtod(text, NULL) != value)
+		snprintf(text, sizeof(text), "%.17g", value);
+	return weir_setting_add(parent, name, WEIR_SETTING_REAL, text, origin);
+}
+
+static int check_text(const struct weir_setting *setting, struct weir_error *err)
+{
+	if (setting->text == NULL || weir_text_is_plain(setting->text))
+		return 0;
+	return WEIR_REFUSE(setting, err, "text must be UTF-8, without control characters");
+}
+
+/* Adds one of libconfig's settings, without its children. */
+static struct weir_setting *add_parsed(struct weir_setting *parent, const config_setting_t *from,
+				       struct weir_origin origin)
+{
 	const char *name = config_setting_name(from);
-	char text[32];
 
 	switch (config_setting_type(from)) {
 	case CONFIG_TYPE_GROUP:
@@ -29,42 +58,30 @@ static struct weir_setting *add_copy(struct weir_setting *parent, const config_s
 					config_setting_get_bool(from) ? "true" : "false", origin);
 	case CONFIG_TYPE_INT:
 	case CONFIG_TYPE_INT64:
-		snprintf(text, sizeof(text), "%lld", config_setting_get_int64(from));
-		return weir_setting_add(parent, name, WEIR_SETTING_INTEGER, text, origin);
+		return add_integer(parent, name, config_setting_get_int64(from), origin);
 	case CONFIG_TYPE_FLOAT:
-		/* Fifteen digits give back what was written, unless it had more. */
-		snprintf(text, sizeof(text), "%.15g", config_setting_get_float(from));
-		if (strtod(text, NULL) != config_setting_get_float(from))
-			snprintf(text, sizeof(text), "%.17g", config_setting_get_float(from));
-		return weir_setting_add(parent, name, WEIR_SETTING_REAL, text, origin);
+		return add_real(parent, name, config_setting_get_float(from), origin);
 	default:
 		return weir_setting_add(parent, name, WEIR_SETTING_LIST, NULL, origin);
 	}
 }
 
-static int copy_children(struct weir_setting *parent, const config_setting_t *from,
-			 struct weir_error *err)
+static int add_parsed_children(struct weir_setting *parent, const config_setting_t *from,
+			       struct weir_error *err)
 {
-	for (int i = 0; i < config_setting_length(from); i++) {
+	int rc = 0;
+
+	for (int i = 0; rc == 0 && i < config_setting_length(from); i++) {
 		const config_setting_t *child = config_setting_get_elem(from, i);
 		struct weir_origin origin = parent->origin;
 
 		origin.line = config_setting_source_line(child);
 
-		struct weir_setting *copy = add_copy(parent, child, origin);
+		struct weir_setting *copy = add_parsed(parent, child, origin);
 
-		if (copy == NULL)
-			return WEIR_NO_MEMORY(err);
-		if (copy->text != NULL && !weir_text_is_plain(copy->text))
-			return WEIR_REFUSE(copy, err,
-					   "text must be UTF-8, without control characters");
-
-		int rc = copy_children(copy, child, err);
-
-		if (rc < 0)
-			return rc;
+		rc = check_text(copy, err) ?: add_parsed_children(copy, child, err);
 	}
-	return 0;
+	return rc;
 }
 
 /* Names the fault that libconfig found, and quotes its line. */
@@ -75,49 +92,34 @@ static int refuse_line(const config_t *config, const char *text, struct weir_set
 	if (root->origin.override)
 		return WEIR_REFUSE(root, err, "%s", config_error_text(config));
 	for (unsigned int line = 1; line < root->origin.line && *text != '\0'; text++)
-		line += *text == '\n' || (*text == '\r' && text[1] != '\n');
+		line += *text == '\n';
 	text += strspn(text, " \t");
 
-	int length = (int)strcspn(text, "\r\n");
+	int length = (int)strcspn(text, "\n");
 
 	return WEIR_REFUSE(root, err, "%s %s%.*s", config_error_text(config),
 			   length > 0 ? "in: " : "at the end of the file",
 			   length < 160 ? length : 160, text);
 }
 
-static int fill(struct weir_setting *root, const char *text, struct weir_error *err)
+int weir_syntax_parse(struct weir_setting *root, const char *text, struct weir_error *err)
 {
+	g_autofree char *normalized = g_strdup(text);
 	config_t config;
-	char *clean;
-	int rc = weir_scan(text, &clean, &root->origin.line, err);
 
-	if (rc < 0) {
-		weir_setting_locate(root, err);
-		return rc;
-	}
+	weir_text_normalize(normalized);
+
+	g_autofree char *rewritten = weir_scan(normalized, &root->origin.line, err);
+
+	if (rewritten == NULL)
+		return weir_setting_locate(root, err);
 	config_init(&config);
-	if (config_read_string(&config, clean))
-		rc = copy_children(root, config_root_setting(&config), err);
-	else
-		rc = refuse_line(&config, text, root, err);
+
+	const int rc = config_read_string(&config, rewritten)
+			       ? add_parsed_children(root, config_root_setting(&config), err)
+			       : refuse_line(&config, normalized, root, err);
+
 	config_destroy(&config);
-	free(clean);
-	return rc;
-}
-
-int weir_syntax_parse(const char *text, struct weir_origin origin, struct weir_setting **root,
-		      struct weir_error *err)
-{
-	*root = weir_setting_add(NULL, NULL, WEIR_SETTING_GROUP, NULL, origin);
-	if (*root == NULL)
-		return WEIR_NO_MEMORY(err);
-
-	int rc = fill(*root, text, err);
-
-	if (rc < 0) {
-		weir_setting_free(*root);
-		*root = NULL;
-	}
 	return rc;
 }
 
@@ -133,13 +135,67 @@ int weir_syntax_read_text(const char *path, char **text, struct weir_error *err)
 	return rc;
 }
 
-int weir_syntax_read(const char *path, struct weir_setting **root, struct weir_error *err)
-{
-	char *text;
-	int rc = weir_syntax_read_text(path, &text, err);
+static int add_data_children(struct weir_setting *parent, json_t *data, unsigned int depth,
+			     struct weir_error *err);
 
-	if (rc == 0)
-		rc = weir_syntax_parse(text, (struct weir_origin){.name = path}, root, err);
-	free(text);
+static int add_data(struct weir_setting *parent, const char *name, json_t *data, unsigned int depth,
+		    struct weir_error *err)
+{
+	const struct weir_origin origin = parent->origin;
+	const char *text = json_string_value(data);
+
+	if (name != NULL && (name[0] == '\0' || name[weir_name_length(name)] != '\0'))
+		return WEIR_REFUSE(parent, err, "\"%.64s\" cannot be a key or a name", name);
+	if (json_is_null(data) || (text != NULL && strlen(text) != json_string_length(data)))
+		return WEIR_REFUSE(parent, err, "%s is null, or holds a NUL", name ?: "an item");
+	if (text != NULL && weir_text_has_secret_key(text))
+		return WEIR_REFUSE(parent, err,
+				   "this seems to hold a key; " WEIR_SECRET_KEY_ADVICE);
+	if (text != NULL)
+		return check_text(weir_setting_add(parent, name, WEIR_SETTING_STRING, text, origin),
+				  err);
+	if (json_is_integer(data))
+		add_integer(parent, name, json_integer_value(data), origin);
+	else if (json_is_real(data))
+		add_real(parent, name, json_real_value(data), origin);
+	else if (json_is_boolean(data))
+		weir_setting_add(parent, name, WEIR_SETTING_BOOL,
+				 json_is_true(data) ? "true" : "false", origin);
+	else
+		return add_data_children(weir_setting_add(parent, name,
+							  json_is_object(data) ? WEIR_SETTING_GROUP
+									       : WEIR_SETTING_LIST,
+							  NULL, origin),
+					 data, depth + 1, err);
+	return 0;
+}
+
+static int add_data_children(struct weir_setting *parent, json_t *data, unsigned int depth,
+			     struct weir_error *err)
+{
+	const char *name;
+	json_t *child;
+	size_t index;
+	int rc = 0;
+
+	if (depth > WEIR_MAX_SETTING_DEPTH)
+		return WEIR_REFUSE(parent, err, "this is nested too deeply: the limit is %d",
+				   WEIR_MAX_SETTING_DEPTH);
+	json_object_foreach(data, name, child)
+		rc = rc ?: add_data(parent, name, child, depth, err);
+	json_array_foreach(data, index, child)
+		rc = rc ?: add_data(parent, NULL, child, depth, err);
 	return rc;
+}
+
+int weir_syntax_take_data(struct weir_setting *root, json_t *data, struct weir_error *err)
+{
+	if (!json_is_object(data))
+		return WEIR_REFUSE(root, err, "this must be an object of keys and values");
+	return add_data_children(root, data, 0, err);
+}
+
+size_t weir_name_length(const char *text)
+{
+	return g_ascii_isalpha(*text) || *text == '*' ? strspn(text, WEIR_NAME_CHARACTERS) : 0;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Single values, by the rules of their keys. */
 #include <ctype.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,8 +9,6 @@
 
 #include "base/units.h"
 #include "config/keys.h"
-
-#define ACCEPTED_BYTES 256
 
 static const char *skip_spaces(const char *text)
 {
@@ -156,7 +155,7 @@ static const char *format_limit(enum weir_key_type type, int64_t limit,
 	return text;
 }
 
-static void describe_range(const struct weir_key *key, FILE *out)
+static void describe_range(const struct weir_key *key, GString *out)
 {
 	static const char *const nouns[] = {
 		[WEIR_KEY_INTEGER] = "a whole number",
@@ -166,55 +165,50 @@ static void describe_range(const struct weir_key *key, FILE *out)
 	};
 	char min[WEIR_QUANTITY_BYTES], max[WEIR_QUANTITY_BYTES];
 
-	if (key->min == key->max) {
-		fprintf(out, "only %s", format_limit(key->type, key->min, min));
-		return;
-	}
-	if (key->min + key->multiple_of == key->max && key->multiple_of != 0) {
-		fprintf(out, "%s or %s", format_limit(key->type, key->min, min),
-			format_limit(key->type, key->max, max));
-		return;
-	}
-	if (key->multiple_of != 0)
-		fprintf(out, "a multiple of %u", key->multiple_of);
+	format_limit(key->type, key->min, min);
+	format_limit(key->type, key->max, max);
+	if (key->min == key->max)
+		g_string_append_printf(out, "only %s", min);
+	else if (key->multiple_of != 0 && key->min + key->multiple_of == key->max)
+		g_string_append_printf(out, "%s or %s", min, max);
+	else if (key->multiple_of != 0)
+		g_string_append_printf(out, "a multiple of %u from %s to %s", key->multiple_of, min,
+				       max);
 	else
-		fputs(key->power_of_two ? "a power of two" : nouns[key->type], out);
-	fprintf(out, " from %s to %s", format_limit(key->type, key->min, min),
-		format_limit(key->type, key->max, max));
+		g_string_append_printf(out, "%s from %s to %s",
+				       key->power_of_two ? "a power of two" : nouns[key->type], min,
+				       max);
 }
 
-static void describe(const struct weir_key *key, FILE *out)
+static void describe(const struct weir_key *key, GString *out)
 {
 	if (key->type == WEIR_KEY_BOOL) {
-		fputs("true or false", out);
+		g_string_append(out, "true or false");
 	} else if (key->type == WEIR_KEY_REAL) {
-		fprintf(out, "a number from %.10g to %.10g", key->low, key->high);
+		g_string_append_printf(out, "a number from %.10g to %.10g", key->low, key->high);
 	} else if (key->type == WEIR_KEY_CHOICE) {
 		for (const char *const *choice = key->choices; *choice != NULL; choice++) {
 			const char *joint = choice[1] != NULL ? ", " : " or ";
 
-			fprintf(out, "%s\"%s\"", choice == key->choices ? "" : joint, *choice);
+			g_string_append_printf(out, "%s\"%s\"", choice == key->choices ? "" : joint,
+					       *choice);
 		}
 	} else {
 		describe_range(key, out);
 	}
 	if (key->word != NULL)
-		fprintf(out, ", or \"%s\"", key->word);
+		g_string_append_printf(out, ", or \"%s\"", key->word);
 	if (key->hint != NULL)
-		fprintf(out, "; %s", key->hint);
+		g_string_append_printf(out, "; %s", key->hint);
 }
 
 static int reject(const struct weir_setting *setting, const struct weir_key *key,
 		  struct weir_error *err)
 {
-	char accepted[ACCEPTED_BYTES] = "";
-	FILE *out = fmemopen(accepted, sizeof(accepted), "w");
+	g_autoptr(GString) accepted = g_string_new(NULL);
 
-	if (out == NULL)
-		return WEIR_NO_MEMORY(err);
-	describe(key, out);
-	fclose(out);
-	return weir_setting_reject(setting, err, "%s", accepted);
+	describe(key, accepted);
+	return weir_setting_reject(setting, err, "%s", accepted->str);
 }
 
 static bool is_within_limits(const struct weir_key *key, int64_t value)
@@ -332,4 +326,34 @@ int weir_value_integer(const struct weir_setting *setting, int64_t min, int64_t 
 		.type = WEIR_KEY_INTEGER, .bytes = sizeof(*value), .min = min, .max = max};
 
 	return weir_value_read(setting, &key, value, err);
+}
+
+int weir_value_mask(const struct weir_setting *list, struct weir_key key, uint32_t *mask,
+		    struct weir_error *err)
+{
+	uint32_t bit = 0;
+	int rc = weir_setting_need_values(list, err);
+
+	key.bytes = sizeof(bit);
+	if (list != NULL)
+		*mask = 0;
+	WEIR_FOR_EACH_SETTING(item, list) {
+		rc = rc ?: weir_value_read(item, &key, &bit, err);
+		*mask |= 1U << bit;
+	}
+	return rc;
+}
+
+int weir_value_path(const struct weir_setting *setting, const char *file_path, char **path,
+		    struct weir_error *err)
+{
+	if (setting->text == NULL || setting->text[0] == '\0')
+		return weir_setting_reject(setting, err, "the path of a file");
+
+	const char *slash = strrchr(file_path, '/');
+	const int folder_bytes =
+		slash != NULL && setting->text[0] != '/' ? (int)(slash + 1 - file_path) : 0;
+
+	*path = g_strdup_printf("%.*s%s", folder_bytes, file_path, setting->text);
+	return 0;
 }

@@ -13,29 +13,19 @@ static bool is_wildcard(const struct weir_setting *member)
 	return strchr(member->name, '*') != NULL;
 }
 
-/* Gives `target` a copy of whatever `source` has and it lacks. Returns false without memory. */
-static bool fill_in(struct weir_setting *target, const struct weir_setting *source)
+/* Gives the group `target` a copy of whatever the group `source` has and it lacks. */
+static void fill_in(struct weir_setting *target, const struct weir_setting *source)
 {
-	const struct weir_setting *child;
-
-	TAILQ_FOREACH(child, &source->children, siblings) {
-		struct weir_setting *own =
-			child->name != NULL ? weir_setting_find(target, child->name) : NULL;
+	WEIR_FOR_EACH_SETTING(child, source) {
+		struct weir_setting *own = weir_setting_find(target, child->name);
 
 		if (own == NULL) {
-			own = weir_setting_add(target, child->name, child->type, child->text,
-					       child->origin);
-			if (own == NULL)
-				return false;
-			own->implied = true;
-		} else if (own->type != WEIR_SETTING_GROUP || child->type != WEIR_SETTING_GROUP) {
-			continue;
+			weir_setting_copy(target, child);
+		} else if (own->type == WEIR_SETTING_GROUP && child->type == WEIR_SETTING_GROUP) {
+			own->implied &= child->implied;
+			fill_in(own, child);
 		}
-		own->implied &= child->implied;
-		if (!fill_in(own, child))
-			return false;
 	}
-	return true;
 }
 
 static int expand_ports(struct weir_setting *member, struct weir_error *err)
@@ -67,7 +57,8 @@ static int apply(const struct weir_setting *wildcard, const char *noun, struct w
 		    fnmatch(wildcard->name, member->name, 0) != 0)
 			continue;
 		matched = true;
-		rc = fill_in(member, wildcard) ? expand_ports(member, err) : WEIR_NO_MEMORY(err);
+		fill_in(member, wildcard);
+		rc = expand_ports(member, err);
 	}
 	return rc != 0 || matched ? rc : refuse_unmatched(wildcard, noun, err);
 }

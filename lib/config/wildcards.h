@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Names with a `*` in them, which refine many switches, hosts or ports at once. Private to
- * lib/spec.
- */
+/* Names with a `*` in them, which refine many switches, hosts or ports at once. */
 #pragma once
 
 #include "config/setting.h"

@@ -4,7 +4,7 @@
 #include "base/macros.h"
 #include "port/impair/impair.h"
 #include "port/lldp/lldp.h"
-#include "spec/changes.h"
+#include "reader/changes.h"
 #include "switch/switch.h"
 
 struct change {

@@ -317,8 +317,7 @@ static void conclude(struct suite *s)
 						 : "pass"));
 }
 
-static int set_up(struct suite *s, const struct weir_spec_source *source,
-		  const struct weir_spec *spec, struct weir_error *err)
+static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_error *err)
 {
 	const struct weir_qualify_options *options = s->options;
 	struct weir_bench *bench = &s->bench;
@@ -332,7 +331,6 @@ static int set_up(struct suite *s, const struct weir_spec_source *source,
 	if (rc != 0)
 		return rc;
 	*bench = (struct weir_bench){
-		.source = source,
 		.spec = spec,
 		.lab = &spec->lab,
 		.live = options->testbed.live,
@@ -351,12 +349,11 @@ static int set_up(struct suite *s, const struct weir_spec_source *source,
 	return rc != 0 ? rc : weir_preflight(bench, err);
 }
 
-int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *spec,
-		 const struct weir_qualify_options *options, json_t **result,
-		 struct weir_error *err)
+int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options *options,
+		 json_t **result, struct weir_error *err)
 {
 	struct suite s = {.options = options, .err = err};
-	int rc = set_up(&s, source, spec, err);
+	int rc = set_up(&s, spec, err);
 	const double start_s = weir_wall_s();
 
 	if (rc == 0) {

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "qualify/harness/testbed.h"
-#include "reader/loader.h"
 
 struct weir_qualify_options {
 	struct weir_testbed_options
@@ -28,9 +27,8 @@ struct weir_qualify_options {
  * Sets *result, with its verdict. Fails for bad set-up, which includes a preflight that fails. If
  * that comes after tests have run, *result is set all the same; otherwise it is NULL.
  */
-int weir_qualify(const struct weir_spec_source *source, const struct weir_spec *spec,
-		 const struct weir_qualify_options *options, json_t **result,
-		 struct weir_error *err);
+int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options *options,
+		 json_t **result, struct weir_error *err);
 
 /* These write the readable forms. */
 int weir_qualify_list(FILE *out, struct weir_error *err);

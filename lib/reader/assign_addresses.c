@@ -2,10 +2,10 @@
 /* Makes up the IP addresses and gateways that a lab does not give, one version at a time. */
 #include <sys/param.h>
 
-#include "reader/address_pool.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "routing/segments.h"
+#include "spec/address_pool.h"
 
 /* The ranges set aside for benchmarks (RFC 2544, RFC 5180), and shared space (RFC 6598). */
 static const struct ranges {

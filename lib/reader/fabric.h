@@ -26,10 +26,10 @@ struct weir_fabric {
 	struct weir_scale_up_spec scale_up;
 };
 
-/* Each adds to an empty `root`, and returns false without memory. */
-bool weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root);
-bool weir_make_two_tiers(const struct weir_fabric *fabric, struct weir_setting *root);
-bool weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *root);
+/* Each adds `switches` and `hosts` to an empty `root`. */
+void weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root);
+void weir_make_two_tiers(const struct weir_fabric *fabric, struct weir_setting *root);
+void weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *root);
 
 /* Adds to `root` the nodes that its `fabric` stands for. `fabric` is all zeros without one. */
 int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, struct weir_error *err);

@@ -3,12 +3,9 @@
 
 #include <fnmatch.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "config/syntax.h"
-#include "reader/loader.h"
-#include "spec/changes.h"
+#include "reader/changes.h"
 
 /* Whether an override's path is `group`, or lies under it. `group` may have wildcards. */
 static bool is_under(const char *override, const char *group)
@@ -30,8 +27,7 @@ static bool hosts_are_under_test(const struct weir_lab *lab)
 	return lab->nics != NULL;
 }
 
-/* A fault that changed nothing would be reported as one that the run withstood. */
-static int check_target(const struct weir_lab *lab, const char *fault, struct weir_error *err)
+int weir_fault_check(const struct weir_lab *lab, const char *fault, struct weir_error *err)
 {
 	if (weir_override_is_of_profile(fault))
 		return WEIR_FAIL(
@@ -46,32 +42,6 @@ static int check_target(const struct weir_lab *lab, const char *fault, struct we
 				 "host; use --set",
 				 path_length(fault), fault);
 	return 0;
-}
-
-static int load_faulty_lab(struct weir_spec *faulty, const struct weir_spec_source *given,
-			   struct weir_error *err)
-{
-	const char **overrides =
-		calloc(given->override_count + given->fault_count, sizeof(*overrides));
-	struct weir_spec_source source = {
-		.lab_path = given->lab_path, .lab_text = given->lab_text, .overrides = overrides};
-
-	if (overrides == NULL)
-		return WEIR_NO_MEMORY(err);
-	for (unsigned int i = 0; i < given->override_count; i++) {
-		if (!weir_override_is_of_profile(given->overrides[i]))
-			overrides[source.override_count++] = given->overrides[i];
-	}
-	for (unsigned int i = 0; i < given->fault_count; i++)
-		overrides[source.override_count++] = given->faults[i];
-
-	const int rc = weir_spec_load(faulty, &source, err);
-
-	free(overrides);
-	/* The lab has already loaded without the faults, so they are the cause. */
-	if (rc < 0 && !weir_override_blame("", "--fault", err))
-		weir_error_prefix(err, "--fault");
-	return rc;
 }
 
 static int check_shape(const struct weir_lab *lab, const struct weir_lab *faulty,
@@ -116,23 +86,14 @@ static void restore_hosts(struct weir_lab *faulty, struct weir_lab *lab)
 	}
 }
 
-int weir_faults_apply(struct weir_spec *spec, const struct weir_spec_source *source,
-		      struct weir_error *err)
+int weir_faults_adopt(struct weir_lab *lab, struct weir_lab *faulty, struct weir_error *err)
 {
-	struct weir_spec faulty = {0};
-	int rc = 0;
-
-	for (unsigned int i = 0; rc == 0 && i < source->fault_count; i++)
-		rc = check_target(&spec->lab, source->faults[i], err);
-	rc = rc ?: load_faulty_lab(&faulty, source, err);
-	rc = rc ?: check_shape(&spec->lab, &faulty.lab, err);
-	if (rc == 0) {
-		if (!hosts_are_under_test(&spec->lab))
-			restore_hosts(&faulty.lab, &spec->lab);
-		SWAP(spec->lab, faulty.lab);
-	}
-	weir_spec_free(&faulty);
-	return rc;
+	if (check_shape(lab, faulty, err) != 0)
+		return -EINVAL;
+	if (!hosts_are_under_test(lab))
+		restore_hosts(faulty, lab);
+	SWAP(*lab, *faulty);
+	return 0;
 }
 
 int weir_faults_check_live(const struct weir_lab *lab, const struct weir_spec_source *source,

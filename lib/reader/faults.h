@@ -3,14 +3,15 @@
 #pragma once
 
 #include "reader/loader.h"
-#include "spec/spec.h"
+
+/* Refuses a fault, "PATH=VALUE", that is about the profile or a host, and so would do nothing. */
+int weir_fault_check(const struct weir_lab *lab, const char *fault, struct weir_error *err);
 
 /*
- * `spec` was loaded from `source` without its faults. This gives its lab the switches and links
- * that the faults describe, and leaves the hosts, the profile and the recorded settings alone.
+ * `faulty` is the same lab, read with the faults. This gives `lab` its switches and links, and
+ * keeps the hosts of `lab`. Afterwards `faulty` is good only to be freed.
  */
-int weir_faults_apply(struct weir_spec *spec, const struct weir_spec_source *source,
-		      struct weir_error *err);
+int weir_faults_adopt(struct weir_lab *lab, struct weir_lab *faulty, struct weir_error *err);
 
 /* Refuses faults that a live run cannot apply, because the switch is a real device. */
 int weir_faults_check_live(const struct weir_lab *lab, const struct weir_spec_source *source,

@@ -2,8 +2,10 @@
 /* The steps from a lab's settings to its structs, in their order. Private to lib/reader. */
 #pragma once
 
+#include <glib.h>
+
 #include "config/keys.h"
-#include "reader/address_pool.h"
+#include "spec/address_pool.h"
 #include "spec/peer.h"
 
 /* Where a port was described. A host's group serves as both. */
@@ -27,6 +29,9 @@ extern const struct weir_key weir_lldp_keys[], weir_dcbx_keys[];
 extern const struct weir_key weir_node_keys[]; /* of switches and hosts alike */
 extern const struct weir_key weir_switch_keys[];
 extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
+/* All the tables of a class, of a switch and of a host. */
+extern const struct weir_key *const weir_class_tables[], *const weir_switch_tables[],
+								 *const weir_host_tables[];
 
 int weir_read_classes(const struct weir_lab_reader *reader);
 /* These two append a node and its ports to the lab, which has room for them. */
@@ -68,8 +73,17 @@ int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_s
 int weir_assign_addresses(const struct weir_lab_reader *reader, unsigned int version,
 			  struct weir_address_ranges *room);
 
-/* A setting of a port or else of its node; the second function looks in `defaults` too. */
-const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,
-					   const char *path);
-const struct weir_setting *weir_port_inherited(const struct weir_lab_reader *reader, uint32_t port,
-					       const char *path);
+/* A setting of a port, or else of its node, or NULL. */
+static inline const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader,
+							 uint32_t port, const char *path)
+{
+	return weir_setting_find(reader->sources[port].port, path)
+		       ?: weir_setting_find(reader->sources[port].node, path);
+}
+
+/* The same, but it looks in `defaults` too. */
+static inline const struct weir_setting *weir_port_inherited(const struct weir_lab_reader *reader,
+							     uint32_t port, const char *path)
+{
+	return weir_port_given(reader, port, path) ?: weir_setting_find(reader->defaults, path);
+}

@@ -9,11 +9,10 @@
  * So a channel stays on one rail, and the order in which a job names the GPUs of a server does not
  * matter. Servers come in the order of their first ranks.
  */
-#include "reader/layout.h"
-
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "reader/profile_reader.h"
 #include "spec/pairs.h"
 
 /* A rank, with the keys by which it is sorted. */
@@ -227,24 +226,23 @@ static int lay_out_by_server(const struct weir_job_reader *reader)
 	struct weir_job_spec *job = reader->job;
 	struct builder b = {
 		.job = job,
-		.gpus = calloc(job->from.count, sizeof(*b.gpus)),
-		.servers = calloc(job->from.count, sizeof(*b.servers)),
+		.gpus = g_new0(struct gpu, job->from.count),
+		.servers = g_new0(struct server, job->from.count),
 	};
-	int rc = b.gpus != NULL && b.servers != NULL ? 0 : WEIR_NO_MEMORY(reader->err);
+	int rc = 0;
 
-	if (rc == 0) {
-		sort_gpus(&b, reader->lab, job->collective.layout.has_rank);
-		list_servers(&b);
-	}
-	/* In this order the largest swaps stay in a server, and the others on a rail. */
-	if (rc == 0 && job->collective.algorithm == WEIR_ALGORITHM_HALVING_DOUBLING) {
+	sort_gpus(&b, reader->lab, job->collective.layout.has_rank);
+	list_servers(&b);
+	if (job->collective.algorithm == WEIR_ALGORITHM_HALVING_DOUBLING) {
+		/* In this order the largest exchanges stay in a server, and the others on a rail.
+		 */
 		for (uint32_t i = 0; i < job->from.count; i++)
 			job->from.at[i] = b.gpus[i].rank;
-	} else if (rc == 0) {
+	} else {
 		rc = add_channels(&b, reader);
 	}
-	free(b.gpus);
-	free(b.servers);
+	g_free(b.gpus);
+	g_free(b.servers);
 	return rc;
 }
 
@@ -264,9 +262,7 @@ int weir_lay_out_collective(const struct weir_job_reader *reader)
 
 	if (!has_servers(reader->lab, &job->from))
 		return 0;
-	layout->has_rank = calloc(reader->lab->node_count, sizeof(*layout->has_rank));
-	if (layout->has_rank == NULL)
-		return WEIR_NO_MEMORY(reader->err);
+	layout->has_rank = g_new0(bool, reader->lab->node_count);
 	for (uint32_t i = 0; i < job->from.count; i++)
 		layout->has_rank[job->from.at[i].node] = true;
 	for (uint32_t i = 0; i < job->to.count; i++)

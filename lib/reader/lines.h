@@ -6,22 +6,18 @@
  */
 #pragma once
 
-#include <limits.h>
-#include <stdio.h>
-
+#include "base/array.h"
 #include "reader/profile_reader.h"
 
 struct weir_lines {
-	char path[PATH_MAX];
+	const char *path;
 	unsigned int number; /* of the present line */
 	char *rest; /* of the present line */
 	char *unread; /* the lines after it, or NULL */
 	struct weir_error *err;
 };
 
-/* The path of the file that the job's `key` names, which is relative to the profile. */
-int weir_job_file_path(const struct weir_job_reader *reader, const char *key, char path[PATH_MAX]);
-/* Opens that file, and has `read` read it. */
+/* Opens the file that the job's `key` names, and has `read` read it. */
 int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 		    int (*read)(struct weir_lines *lines, struct weir_job_spec *job));
 
@@ -34,8 +30,3 @@ const char *weir_lines_word(struct weir_lines *lines);
 #define WEIR_REFUSE_LINE(lines, line, ...) \
 	(weir_error_set((lines)->err, __VA_ARGS__), \
 	 weir_error_prefix((lines)->err, "%s:%u", (lines)->path, (line)), -EINVAL)
-
-/*
- * Makes room for one more in an array of `count`. Returns NULL without memory, and frees nothing.
- */
-void *weir_array_extend(void *array, uint32_t count, size_t item_bytes);

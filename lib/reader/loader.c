@@ -2,7 +2,6 @@
 #include "reader/loader.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "config/secrets.h"
 #include "config/syntax.h"
@@ -14,133 +13,77 @@
 #include "spec/replay_buffer.h"
 #include "text/escape.h"
 
-struct trees {
-	struct weir_setting *lab;
-	struct weir_setting *profile; /* or NULL */
-};
-
-static int read_tree(const char *path, const char *text, struct weir_setting **root,
+/* Sets *root to the settings of `data`, or else of `text`, or else of the file. Free it either way.
+ */
+static int read_tree(const char *path, const char *text, json_t *data, struct weir_setting **root,
 		     struct weir_error *err)
 {
+	g_autofree char *file_text = NULL;
+
+	*root = weir_setting_add(NULL, NULL, WEIR_SETTING_GROUP, NULL,
+				 (struct weir_origin){.name = path});
+	if (data != NULL)
+		return weir_syntax_take_data(*root, data, err);
 	if (text != NULL)
-		return weir_syntax_parse(text, (struct weir_origin){.name = path}, root, err);
-	return weir_syntax_read(path, root, err);
+		return weir_syntax_parse(*root, text, err);
+	return weir_syntax_read_text(path, &file_text, err)
+		       ?: weir_syntax_parse(*root, file_text, err);
+}
+
+static int read_profile_tree(const struct weir_spec_source *source, struct weir_setting **root,
+			     struct weir_error *err)
+{
+	return read_tree(source->profile_path ?: "profile", source->profile_text,
+			 source->profile_data, root, err);
 }
 
 /* The two files are easily given in the wrong order. */
-static int check_order(const struct trees *trees, struct weir_error *err)
+static int check_is_lab(const struct weir_setting *lab, struct weir_error *err)
 {
-	if (weir_setting_find(trees->lab, "jobs") != NULL &&
-	    weir_setting_find(trees->lab, "fabric") == NULL &&
-	    weir_setting_find(trees->lab, "hosts") == NULL)
-		return WEIR_REFUSE(trees->lab, err, "this is a profile, but the lab comes first");
+	if (weir_setting_find(lab, "jobs") != NULL && weir_setting_find(lab, "fabric") == NULL &&
+	    weir_setting_find(lab, "hosts") == NULL)
+		return WEIR_REFUSE(lab, err, "this is a profile, but the lab comes first");
 	return 0;
 }
 
-static void copy_first_key(const char *override, char key[WEIR_NAME_BYTES])
+/* Applies an override to the tree that its first key belongs to. One of the two may be NULL. */
+static int apply(struct weir_setting *lab, struct weir_setting *profile, const char *override,
+		 struct weir_error *err)
 {
+	const struct weir_key *const *tables = WEIR_TABLES(weir_lab_keys, weir_profile_keys);
 	const char *path = override + strspn(override, " \t");
-	const size_t length = MIN(strspn(path, WEIR_NAME_CHARACTERS), WEIR_NAME_BYTES - 1U);
+	g_autofree char *key = g_strndup(path, weir_name_length(path));
+	const struct weir_setting first = {.name = key,
+					   .origin = {.name = override, .override = true}};
+	struct weir_setting *root = weir_override_is_of_profile(override) ? profile : lab;
 
-	memcpy(key, path, length);
-	key[length] = '\0';
-}
-
-bool weir_override_is_of_profile(const char *override)
-{
-	char key[WEIR_NAME_BYTES];
-
-	copy_first_key(override, key);
-	return weir_keys_find(WEIR_TABLES(weir_lab_keys), key) == NULL &&
-	       weir_keys_find(WEIR_TABLES(weir_profile_keys), key) != NULL;
-}
-
-/* Applies an override to the file that has its first key. */
-static int apply(const struct trees *trees, const char *override, struct weir_error *err)
-{
-	char key[WEIR_NAME_BYTES];
-	struct weir_setting first = {.name = key, .origin = {.name = override, .override = true}};
-
-	copy_first_key(override, key);
 	/* What is not even PATH=VALUE is refused the same by either tree. */
-	if (key[0] == '\0' || strchr(override, '=') == NULL ||
-	    weir_keys_find(WEIR_TABLES(weir_lab_keys), key) != NULL)
-		return weir_override_apply(trees->lab, override, err);
-	if (weir_keys_find(WEIR_TABLES(weir_profile_keys), key) == NULL)
-		return weir_keys_refuse(&first, WEIR_TABLES(weir_lab_keys, weir_profile_keys), err);
-	if (trees->profile == NULL)
-		return WEIR_REFUSE(&first, err, "%s belongs to a profile, and there is none here",
-				   key);
-	return weir_override_apply(trees->profile, override, err);
+	if (key[0] == '\0' || strchr(override, '=') == NULL)
+		return weir_override_apply(lab ?: profile, override, err);
+	if (weir_keys_find(tables, key) == NULL)
+		return weir_keys_refuse(&first, tables, err);
+	if (root == NULL)
+		return WEIR_REFUSE(&first, err, "%s belongs to %s", key,
+				   lab != NULL ? "a profile, and there is none here"
+					       : "the lab, which is loaded already");
+	return weir_override_apply(root, override, err);
 }
 
-static int read_trees(struct trees *trees, const struct weir_spec_source *source,
-		      struct weir_error *err)
+/* Keeps, for the result, what a tree says. Call it before a topology adds its nodes. */
+static int record(const struct weir_setting *root, json_t **settings, struct weir_error *err)
 {
-	int rc = read_tree(source->lab_path ?: "lab", source->lab_text, &trees->lab, err);
-
-	rc = rc ?: check_order(trees, err);
-	if (rc == 0 && (source->profile_path != NULL || source->profile_text != NULL))
-		rc = read_tree(source->profile_path ?: "profile", source->profile_text,
-			       &trees->profile, err);
-	for (unsigned int i = 0; rc == 0 && i < source->override_count; i++)
-		rc = apply(trees, source->overrides[i], err);
-	return rc;
-}
-
-/* Keeps what outlives a tree. */
-static int record(const struct weir_setting *root, char **path, json_t **settings,
-		  struct weir_error *err)
-{
-	*path = strdup(root->origin.name);
 	*settings = weir_setting_to_json(root);
-	return *path != NULL && *settings != NULL ? 0 : WEIR_NO_MEMORY(err);
+	return *settings != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
 
-/* An error may quote a line of a file that could be anything. */
-static void make_safe_to_show(struct weir_error *err)
+/* An error may quote a line of a file, which could hold anything. Returns `rc`. */
+static int make_safe_to_show(int rc, struct weir_error *err)
 {
-	weir_text_hide_secrets(err->text);
-	weir_text_escape_in_place(err->text, sizeof(err->text));
-}
-
-int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source,
-		   struct weir_error *err)
-{
-	struct trees trees = {0};
-	int rc = read_trees(&trees, source, err);
-
-	*spec = (struct weir_spec){0};
-	rc = rc ?: record(trees.lab, &spec->lab.path, &spec->lab_settings, err);
-	rc = rc ?: weir_read_lab(&spec->lab, trees.lab, err);
-	if (source->hosts_stand_alone)
-		spec->lab.scale_up = (struct weir_scale_up_spec){0};
-	if (trees.profile != NULL) {
-		rc = rc ?: record(trees.profile, &spec->profile.path, &spec->profile_settings, err);
-		rc = rc ?: weir_read_profile(&spec->profile, &spec->lab, trees.profile, err);
-	}
-	if (rc == 0 && source->fault_count > 0)
-		rc = weir_faults_apply(spec, source, err);
-	weir_setting_free(trees.lab);
-	weir_setting_free(trees.profile);
 	if (rc < 0) {
-		weir_spec_free(spec);
-		make_safe_to_show(err);
+		weir_text_hide_secrets(err->text);
+		weir_text_escape_in_place(err->text, sizeof(err->text));
 	}
 	return rc;
-}
-
-int weir_spec_parse_settings(const char *path, const char *text, json_t **settings,
-			     struct weir_error *err)
-{
-	struct weir_setting *root = NULL;
-	int rc = read_tree(path, text, &root, err);
-
-	*settings = rc == 0 ? weir_setting_to_json(root) : NULL;
-	weir_setting_free(root);
-	if (rc < 0)
-		make_safe_to_show(err);
-	return rc ?: *settings != NULL ? 0 : WEIR_NO_MEMORY(err);
 }
 
 static void free_lab(struct weir_lab *lab)
@@ -169,7 +112,7 @@ static void free_lab(struct weir_lab *lab)
 	free(lab->path);
 }
 
-static void free_profile(struct weir_profile *profile)
+void weir_profile_free(struct weir_profile *profile)
 {
 	for (uint32_t i = 0; i < profile->job_count; i++) {
 		free(profile->jobs[i].from.at);
@@ -190,13 +133,101 @@ static void free_profile(struct weir_profile *profile)
 	free(profile->events);
 	free(profile->expectations);
 	free(profile->path);
+	*profile = (struct weir_profile){0};
 }
 
 void weir_spec_free(struct weir_spec *spec)
 {
 	free_lab(&spec->lab);
-	free_profile(&spec->profile);
+	weir_profile_free(&spec->profile);
 	json_decref(spec->lab_settings);
 	json_decref(spec->profile_settings);
 	*spec = (struct weir_spec){0};
+}
+
+/* `root` is an unread copy of the tree that `lab` was read from. */
+static int apply_faults(struct weir_lab *lab, struct weir_setting *root,
+			const struct weir_spec_source *source, struct weir_error *err)
+{
+	struct weir_lab faulty = {0};
+	int rc = 0;
+
+	for (unsigned int i = 0; i < source->fault_count; i++) {
+		if (weir_fault_check(lab, source->faults[i], err) != 0)
+			return -EINVAL;
+		rc = rc ?: apply(root, NULL, source->faults[i], err);
+	}
+	rc = rc ?: weir_read_lab(&faulty, root, err);
+	/* The lab has already loaded without the faults, so they are the cause. */
+	if (rc < 0 && !weir_override_blame("", "--fault", err))
+		weir_error_prefix(err, "--fault");
+	rc = rc ?: weir_faults_adopt(lab, &faulty, err);
+	free_lab(&faulty);
+	return rc;
+}
+
+int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source,
+		   struct weir_error *err)
+{
+	struct weir_setting *lab, *profile = NULL;
+	int rc = read_tree(source->lab_path ?: "lab", source->lab_text, source->lab_data, &lab, err)
+			 ?: check_is_lab(lab, err);
+
+	if (source->profile_path != NULL || source->profile_text != NULL ||
+	    source->profile_data != NULL)
+		rc = rc ?: read_profile_tree(source, &profile, err);
+	for (unsigned int i = 0; rc == 0 && i < source->override_count; i++)
+		rc = apply(lab, profile, source->overrides[i], err);
+
+	/* Reading a lab changes its tree, and its file may be a pipe that cannot be read twice. */
+	struct weir_setting *for_faults =
+		source->fault_count > 0 ? weir_setting_copy(NULL, lab) : NULL;
+
+	*spec = (struct weir_spec){0};
+	rc = rc ?: record(lab, &spec->lab_settings, err) ?: weir_read_lab(&spec->lab, lab, err);
+	if (source->hosts_stand_alone)
+		spec->lab.scale_up = (struct weir_scale_up_spec){0};
+	if (profile != NULL) {
+		rc = rc ?: record(profile, &spec->profile_settings, err);
+		rc = rc ?: weir_read_profile(&spec->profile, &spec->lab, profile, err);
+	}
+	if (for_faults != NULL)
+		rc = rc ?: apply_faults(&spec->lab, for_faults, source, err);
+	weir_setting_free(lab);
+	weir_setting_free(profile);
+	weir_setting_free(for_faults);
+	if (rc < 0)
+		weir_spec_free(spec);
+	return make_safe_to_show(rc, err);
+}
+
+int weir_profile_load(struct weir_profile *profile, json_t **settings, const struct weir_lab *lab,
+		      const struct weir_spec_source *source, struct weir_error *err)
+{
+	struct weir_setting *root;
+	int rc = read_profile_tree(source, &root, err);
+
+	*profile = (struct weir_profile){0};
+	for (unsigned int i = 0; rc == 0 && i < source->override_count; i++)
+		rc = apply(NULL, root, source->overrides[i], err);
+	rc = rc ?: weir_read_profile(profile, lab, root, err);
+	if (settings != NULL)
+		rc = rc ?: record(root, settings, err);
+	weir_setting_free(root);
+	if (rc < 0)
+		weir_profile_free(profile);
+	return make_safe_to_show(rc, err);
+}
+
+int weir_spec_parse_settings(const char *path, const char *text, json_t **settings,
+			     struct weir_error *err)
+{
+	struct weir_setting *root;
+
+	*settings = NULL;
+
+	const int rc = read_tree(path, text, NULL, &root, err) ?: record(root, settings, err);
+
+	weir_setting_free(root);
+	return make_safe_to_show(rc, err);
 }

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
-  'address_pool.c',
   'assign_addresses.c',
+  'changes.c',
   'faults.c',
   'layout.c',
   'lines.c',

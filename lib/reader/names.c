@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "reader/names.h"
 
+#include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "config/advice.h"
 #include "reader/loader.h"
-#include "spec/spec.h"
 
 /* Searches `count` structs, `stride` bytes apart, by the name that `first` is in the first. */
 static int find(const char *first, size_t stride, uint32_t count, const char *noun,
@@ -41,16 +41,13 @@ static int compare_nodes(const void *left, const void *right, void *lab_nodes)
 	return strcmp(nodes[a].name, nodes[b].name);
 }
 
-int weir_lab_index_nodes(struct weir_lab *lab, struct weir_error *err)
+void weir_lab_index_nodes(struct weir_lab *lab)
 {
-	lab->nodes_by_name = calloc(lab->node_count, sizeof(*lab->nodes_by_name));
-	if (lab->nodes_by_name == NULL)
-		return WEIR_NO_MEMORY(err);
+	lab->nodes_by_name = g_new0(uint32_t, lab->node_count);
 	for (uint32_t i = 0; i < lab->node_count; i++)
 		lab->nodes_by_name[i] = i;
 	qsort_r(lab->nodes_by_name, lab->node_count, sizeof(*lab->nodes_by_name), compare_nodes,
 		lab->nodes);
-	return 0;
 }
 
 int weir_lab_find_node(const struct weir_lab *lab, const char *name, struct weir_error *err)

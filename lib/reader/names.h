@@ -23,4 +23,4 @@ const char *weir_port_label(const struct weir_lab *lab, uint32_t port,
 unsigned int weir_lab_cnp_priority(const struct weir_lab *lab);
 
 /* Once all nodes have their names, makes finding one quick. */
-int weir_lab_index_nodes(struct weir_lab *lab, struct weir_error *err);
+void weir_lab_index_nodes(struct weir_lab *lab);

@@ -2,6 +2,8 @@
 /* The steps from a profile's settings to its structs. Private to lib/reader. */
 #pragma once
 
+#include <glib.h>
+
 #include "config/keys.h"
 #include "spec/profile.h"
 #include "spec/rank_path.h"
@@ -86,6 +88,12 @@ int weir_read_stream_rate(const struct weir_job_reader *reader);
  */
 int weir_read_size_or_fill(const struct weir_job_reader *reader, const char *size_key,
 			   uint32_t open_transfers);
+
+/*
+ * Lays a collective out over the GPUs of servers as NCCL would, once its ranks, root and algorithm
+ * are known. Without servers it does nothing, and a ring or a tree follows the order of the ranks.
+ */
+int weir_lay_out_collective(const struct weir_job_reader *reader);
 
 /* The checks of any job that sends messages, given how many bytes it sends in each iteration. */
 int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes);

@@ -2,10 +2,10 @@
 /* Reads the MAC and IP addresses that a lab gives, and checks them with those that are made up. */
 #include <stdlib.h>
 
-#include "reader/address_pool.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "routing/segments.h"
+#include "spec/address_pool.h"
 
 /* Locally administered. The node's index follows, and then the port's or the endpoint's. */
 #define GENERATED_MAC UINT64_C(0x027700000000)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host's `peer`: how to reach the `weir peer` that drives its NIC. */
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "reader/lab_reader.h"
 
@@ -44,23 +43,6 @@ static int read_device(const struct weir_setting *given, struct weir_peer_spec *
 	return 0;
 }
 
-static int read_token_path(const struct weir_lab_reader *reader, const struct weir_setting *given,
-			   struct weir_peer_spec *peer)
-{
-	const char *lab_path = reader->root->origin.name, *slash = strrchr(lab_path, '/');
-
-	if (given->text == NULL || given->text[0] == '\0')
-		return weir_setting_reject(given, reader->err, "the path of a file");
-
-	const int folder_bytes =
-		slash != NULL && given->text[0] != '/' ? (int)(slash + 1 - lab_path) : 0;
-
-	if (asprintf(&peer->token_path, "%.*s%s", folder_bytes, lab_path, given->text) >= 0)
-		return 0;
-	peer->token_path = NULL;
-	return WEIR_NO_MEMORY(reader->err);
-}
-
 /* What makes sense only of a port that weir drives. */
 static int check_host(const struct weir_lab_reader *reader, const struct weir_node_spec *node,
 		      const struct weir_setting *group)
@@ -84,17 +66,17 @@ int weir_read_peer(const struct weir_lab_reader *reader, struct weir_node_spec *
 	if (group == NULL || (group->text != NULL && strcasecmp(group->text, "none") == 0))
 		return 0;
 
-	struct weir_peer_spec *peer = calloc(1, sizeof(*peer));
+	struct weir_peer_spec *peer = g_new0(struct weir_peer_spec, 1);
 	struct weir_error *err = reader->err;
 
 	node->host.peer = peer;
-	if (peer == NULL)
-		return WEIR_NO_MEMORY(err);
 
 	int rc = weir_keys_load(group, peer_keys, peer, err);
 
 	rc = rc ?: read_address(weir_setting_find(group, "address"), peer, err);
 	rc = rc ?: read_device(weir_setting_find(group, "device"), peer, err);
-	rc = rc ?: read_token_path(reader, weir_setting_find(group, "token_file"), peer);
+	rc = rc
+		     ?: weir_value_path(weir_setting_find(group, "token_file"), reader->lab->path,
+					&peer->token_path, err);
 	return rc ?: check_host(reader, node, group);
 }

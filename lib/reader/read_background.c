@@ -111,14 +111,7 @@ static int add_point(struct weir_lines *lines, struct weir_background_spec *spec
 	if (spec->point_count == MAX_POINTS)
 		return WEIR_REFUSE_LINE(lines, lines->number, "a CDF has at most %d points",
 					MAX_POINTS);
-
-	struct weir_cdf_point *points =
-		weir_array_extend(spec->points, spec->point_count, sizeof(point));
-
-	if (points == NULL)
-		return WEIR_NO_MEMORY(lines->err);
-	spec->points = points;
-	points[spec->point_count++] = point;
+	WEIR_APPEND(spec->points, spec->point_count, point);
 	return 0;
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's `classes`, the map from DSCP to priority that they make, and each port's own classes. */
-#include <stdlib.h>
-
+#include "base/array.h"
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 
@@ -26,27 +25,32 @@ static const struct weir_key identity_keys[] = {
 /* These apply to any port. */
 static const struct weir_key queue_keys[] = {
 	{KEY("lossless", BOOL, lossless), .preset = "false"},
-	{KEY("strict", BOOL, strict), .preset = "false"},
-	{KEY("weight", INTEGER, weight), .preset = "16", .min = 1, .max = 100},
+	{KEY("strict", BOOL, strict), .preset = "false", .changeable = true},
+	{KEY("weight", INTEGER, weight), .preset = "16", .min = 1, .max = 100, .changeable = true},
 	{0},
 };
 
 /* These apply to a port of a switch. */
 static const struct weir_key buffer_keys[] = {
 	{KEY("reserve", SIZE, reserve_bytes), .preset = "0", .max = WEIR_MAX_BUFFER_BYTES},
-	{KEY("alpha", REAL, alpha), .low = 1 / WEIR_MAX_ALPHA, .high = WEIR_MAX_ALPHA},
-	{KEY("limit", SIZE, limit_bytes), .preset = "0", .max = WEIR_MAX_BUFFER_BYTES},
+	{KEY("alpha", REAL, alpha), .low = 1 / WEIR_MAX_ALPHA, .high = WEIR_MAX_ALPHA,
+	 .changeable = true},
+	{KEY("limit", SIZE, limit_bytes), .preset = "0", .max = WEIR_MAX_BUFFER_BYTES,
+	 .changeable = true},
 	{KEY("headroom", SIZE, headroom_bytes), .preset = "auto", .word = "auto",
 	 .max = WEIR_MAX_BUFFER_BYTES},
-	{KEY("xon", SIZE, xon_bytes), .preset = "0", .max = WEIR_MAX_BUFFER_BYTES},
+	{KEY("xon", SIZE, xon_bytes), .preset = "0", .max = WEIR_MAX_BUFFER_BYTES,
+	 .changeable = true},
 	{KEY("xon_offset", SIZE, xon_offset_bytes), .preset = "auto", .word = "auto",
-	 .max = WEIR_MAX_BUFFER_BYTES},
-	{KEY("ecn", GROUP, ecn), .keys = ecn_keys},
+	 .max = WEIR_MAX_BUFFER_BYTES, .changeable = true},
+	{KEY("ecn", GROUP, ecn), .keys = ecn_keys, .changeable = true},
 	{KEY("watchdog", BOOL, watchdog), .preset = "true"},
 	{KEY("estimated", BOOL, estimated), .preset = "false"},
 	{KEY("pcp_remapped", BOOL, pcp_remapped), .preset = "false"},
 	{0},
 };
+
+const struct weir_key *const weir_class_tables[] = {identity_keys, queue_keys, buffer_keys, NULL};
 
 /* Which setting took each priority and each DSCP. */
 struct claims {
@@ -98,7 +102,7 @@ static void preset_class(struct weir_class_spec *class)
 static int read_class_keys(const struct weir_setting *group, struct weir_class_spec *class,
 			   struct weir_error *err)
 {
-	return weir_keys_check(group, WEIR_TABLES(identity_keys, queue_keys, buffer_keys), err)
+	return weir_keys_check(group, weir_class_tables, err)
 		?: weir_keys_read(group, queue_keys, class, err)
 		?: weir_keys_read(group, buffer_keys, class, err);
 }
@@ -214,10 +218,8 @@ static int merge_class(const struct weir_lab *lab, const struct weir_setting *gr
 {
 	const int priority = weir_lab_find_class(lab, group->name, err);
 
-	if (priority < 0) {
-		weir_setting_locate(group, err);
-		return -EINVAL;
-	}
+	if (priority < 0)
+		return weir_setting_locate(group, err);
 	if (read_class_keys(group, &classes[priority], err) < 0)
 		return -EINVAL;
 	WEIR_FOR_EACH_SETTING(key, group) {
@@ -242,27 +244,15 @@ static int merge_class(const struct weir_lab *lab, const struct weir_setting *gr
 }
 
 /* Gives a port these classes. It shares the lab's, or the latest set, if they are the same. */
-static int keep_set(struct weir_lab *lab, uint32_t index, const struct weir_class_set *set,
-		    struct weir_error *err)
+static void keep_set(struct weir_lab *lab, uint32_t index, const struct weir_class_set *set)
 {
 	const uint32_t count = lab->class_set_count;
 
 	if (weir_classes_equal(set->classes, lab->classes))
-		return 0;
-	if (count == 0 || !weir_classes_equal(set->classes, lab->class_sets[count - 1].classes)) {
-		/* The array is full whenever its length is a power of two. */
-		if ((count & (count - 1)) == 0) {
-			struct weir_class_set *sets = reallocarray(
-				lab->class_sets, 2 * count + (count == 0), sizeof(*sets));
-
-			if (sets == NULL)
-				return WEIR_NO_MEMORY(err);
-			lab->class_sets = sets;
-		}
-		lab->class_sets[lab->class_set_count++] = *set;
-	}
+		return;
+	if (count == 0 || !weir_classes_equal(set->classes, lab->class_sets[count - 1].classes))
+		WEIR_APPEND(lab->class_sets, lab->class_set_count, *set);
 	lab->ports[index].class_set = lab->class_set_count;
-	return 0;
 }
 
 int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index)
@@ -293,5 +283,7 @@ int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index)
 			groups[level] = weir_setting_find(levels[level], set.classes[p].name);
 		rc = finish_ecn(groups, &set.classes[p].ecn, reader->err);
 	}
-	return rc ?: keep_set(lab, index, &set, reader->err);
+	if (rc == 0)
+		keep_set(lab, index, &set);
+	return rc;
 }

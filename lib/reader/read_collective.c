@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "reader/layout.h"
 #include "reader/profile_reader.h"
 
 /* A tree or a chain that passed on whole buffers would use one link at a time. */
@@ -186,9 +185,7 @@ static int read_stragglers(const struct weir_job_reader *reader)
 		return WEIR_REFUSE(
 			given, reader->err,
 			"stragglers compute for longer, so the job needs a compute time");
-	training->straggles = calloc(reader->job->from.count, sizeof(*training->straggles));
-	if (training->straggles == NULL)
-		return WEIR_NO_MEMORY(reader->err);
+	training->straggles = g_new0(bool, reader->job->from.count);
 
 	int rc = weir_read_ranks(reader->lab, given, &named, reader->err);
 

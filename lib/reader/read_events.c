@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A profile's `events`: what happens to links and hosts while the jobs run. */
-#include <stdlib.h>
-
 #include "base/units.h"
 #include "reader/loader.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
-#include "spec/spec.h"
 
 static const char *const kind_names[] = {
 	[WEIR_EVENT_LINK_DOWN] = "link-down",	  [WEIR_EVENT_LINK_UP] = "link-up",
@@ -70,9 +67,7 @@ static int read_keys(const struct weir_setting *group, struct weir_event_spec *e
 				"a %s event has no key \"%s\"", kind_names[event->kind],
 				setting->name);
 	}
-	for (const struct weir_key *const *keys = kind_tables[event->kind]; *keys != NULL; keys++)
-		rc = rc ?: weir_keys_read(group, *keys, event, err);
-	return rc;
+	return rc ?: weir_keys_load_tables(group, kind_tables[event->kind], event, err);
 }
 
 static int find_link_between(const struct weir_lab *lab, uint32_t near, uint32_t far,
@@ -125,10 +120,8 @@ static int read_link(const struct weir_lab *lab, const struct weir_setting *link
 {
 	if (link->text == NULL)
 		return weir_setting_reject(link, err, "NODE.PORT, a host, or NODE-NODE");
-	if (find_link(lab, link->text, &event->port, err) < 0) {
-		weir_setting_locate(link, err);
-		return -EINVAL;
-	}
+	if (find_link(lab, link->text, &event->port, err) < 0)
+		return weir_setting_locate(link, err);
 	if (lab->ports[event->port].peer == WEIR_NO_PORT)
 		return WEIR_REFUSE(link, err, "%s is linked to nothing in the lab", link->text);
 	return 0;
@@ -144,10 +137,8 @@ static int read_pause(const struct weir_lab *lab, const struct weir_setting *gro
 
 	const int node = weir_lab_find_host(lab, host->text, err);
 
-	if (node < 0) {
-		weir_setting_locate(host, err);
-		return -EINVAL;
-	}
+	if (node < 0)
+		return weir_setting_locate(host, err);
 	event->port = lab->nodes[node].first_port;
 	return weir_read_paused(lab, group, &event->priorities, err);
 }
@@ -181,11 +172,7 @@ int weir_read_events(struct weir_profile *profile, const struct weir_lab *lab,
 {
 	int rc = weir_members_check(events, "event", WEIR_MAX_EVENTS, err);
 
-	if (rc < 0 || weir_setting_count(events) == 0)
-		return rc;
-	profile->events = calloc(weir_setting_count(events), sizeof(*profile->events));
-	if (profile->events == NULL)
-		return WEIR_NO_MEMORY(err);
+	profile->events = g_new0(struct weir_event_spec, weir_setting_count(events));
 	WEIR_FOR_EACH_SETTING(group, events)
 		rc = rc ?: read_event(lab, group, &profile->events[profile->event_count++], err);
 	return rc;

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's `exact`. */
-#include <stdlib.h>
-
 #include "reader/lab_reader.h"
 #include "reader/loader.h"
 #include "spec/exact.h"
-#include "spec/spec.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_exact_rule, field)
 static const struct weir_key rule_keys[] = {
@@ -43,10 +40,8 @@ static int read_place(const struct weir_lab *lab, const struct weir_setting *por
 {
 	if (port->text == NULL)
 		return weir_setting_reject(port, err, "NODE.PORT, or a host");
-	if (weir_lab_find_port(lab, port->text, &rule->port, err) < 0) {
-		weir_setting_locate(port, err);
-		return -EINVAL;
-	}
+	if (weir_lab_find_port(lab, port->text, &rule->port, err) < 0)
+		return weir_setting_locate(port, err);
 	return 0;
 }
 
@@ -75,11 +70,7 @@ int weir_read_exact(const struct weir_lab_reader *reader)
 	struct weir_lab *lab = reader->lab;
 	int rc = weir_members_check(rules, "rule", WEIR_MAX_EXACT_RULES, reader->err);
 
-	if (rc < 0 || weir_setting_count(rules) == 0)
-		return rc;
-	lab->exact_rules = calloc(weir_setting_count(rules), sizeof(*lab->exact_rules));
-	if (lab->exact_rules == NULL)
-		return WEIR_NO_MEMORY(reader->err);
+	lab->exact_rules = g_new0(struct weir_exact_rule, weir_setting_count(rules));
 	WEIR_FOR_EACH_SETTING(group, rules)
 		rc = rc
 			     ?: read_rule(lab, group, &lab->exact_rules[lab->exact_count++],

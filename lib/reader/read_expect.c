@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A profile's `expect`: tests of the form "PATH OP BOUND [within TOLERANCE]". */
 #include <ctype.h>
-#include <stdlib.h>
 
 #include "base/key_units.h"
 #include "base/macros.h"
@@ -118,8 +117,8 @@ static int read_bound(char *text, struct weir_expectation *expectation, struct w
 	} else {
 		expectation->value = 1;
 	}
-	expectation->other_path = strdup(other);
-	return expectation->other_path != NULL ? 0 : WEIR_NO_MEMORY(err);
+	expectation->other_path = g_strdup(other);
+	return 0;
 }
 
 static int read_tolerance(const char *text, struct weir_expectation *expectation,
@@ -155,22 +154,15 @@ static char *find_within(char *text)
 static int read_right_side(const char *given, struct weir_expectation *expectation,
 			   struct weir_error *err)
 {
-	char *text = strdup(given + strspn(given, SPACES));
-	int rc = 0;
-
-	if (text == NULL)
-		return WEIR_NO_MEMORY(err);
-	cut(text, text + strlen(text));
-
+	g_autofree char *text = g_strstrip(g_strdup(given));
 	char *within = find_within(text);
+	int rc = 0;
 
 	if (within != NULL) {
 		rc = read_tolerance(skip_spaces(within + strlen(WITHIN)), expectation, err);
 		cut(text, within);
 	}
-	rc = rc ?: read_bound(text, expectation, err);
-	free(text);
-	return rc;
+	return rc ?: read_bound(text, expectation, err);
 }
 
 static int read_expectation(const struct weir_setting *item, struct weir_expectation *expectation,
@@ -180,11 +172,9 @@ static int read_expectation(const struct weir_setting *item, struct weir_expecta
 	size_t length = strspn(path, PATH_CHARACTERS);
 	const char *rest = path + length + strspn(path + length, SPACES);
 
-	expectation->text = strdup(item->text);
+	expectation->text = g_strdup(item->text);
 	expectation->is_override = item->origin.override;
-	expectation->path = strndup(path, length);
-	if (expectation->text == NULL || expectation->path == NULL)
-		return WEIR_NO_MEMORY(err);
+	expectation->path = g_strndup(path, length);
 	for (size_t i = 0; length > 0 && i < WEIR_DIM(operators); i++) {
 		if (strncmp(rest, operators[i].text, strlen(operators[i].text)) != 0)
 			continue;
@@ -192,8 +182,7 @@ static int read_expectation(const struct weir_setting *item, struct weir_expecta
 		if (read_right_side(rest + strlen(operators[i].text), expectation, err) == 0)
 			return 0;
 		weir_error_prefix(err, "%.200s", expectation->path);
-		weir_setting_locate(item, err);
-		return -EINVAL;
+		return weir_setting_locate(item, err);
 	}
 	return weir_setting_reject(
 		item, err,
@@ -203,15 +192,10 @@ static int read_expectation(const struct weir_setting *item, struct weir_expecta
 int weir_read_expectations(struct weir_profile *profile, const struct weir_setting *list,
 			   struct weir_error *err)
 {
-	unsigned int count = weir_setting_count(list);
 	int rc = weir_setting_need_values(list, err);
 
 	profile->has_expect = list != NULL;
-	if (rc < 0 || count == 0)
-		return rc;
-	profile->expectations = calloc(count, sizeof(*profile->expectations));
-	if (profile->expectations == NULL)
-		return WEIR_NO_MEMORY(err);
+	profile->expectations = g_new0(struct weir_expectation, weir_setting_count(list));
 	WEIR_FOR_EACH_SETTING(item, list)
 		rc = rc
 			     ?: read_expectation(

@@ -255,7 +255,7 @@ static const struct topology {
 	/* Works out the counts that are not given, and checks them. May be NULL. */
 	int (*shape)(struct weir_fabric *fabric, const struct weir_setting *group,
 		     struct weir_error *err);
-	bool (*make)(const struct weir_fabric *fabric, struct weir_setting *root);
+	void (*make)(const struct weir_fabric *fabric, struct weir_setting *root);
 } topologies[] = {
 	{{fabric_keys, server_keys, star_keys}, NULL, weir_make_star},
 	{{fabric_keys, server_keys, leaf_spine_keys, two_tier_keys, uplink_keys, plane_keys},
@@ -272,20 +272,18 @@ static const struct topology {
 	 weir_make_two_tiers},
 };
 
-static int generate(const struct weir_fabric *fabric, struct weir_origin origin,
-		    struct weir_setting *root, struct weir_error *err)
+/* Adds the topology's nodes to `root`, under whatever `root` itself says of them. */
+static void generate(const struct weir_fabric *fabric, struct weir_origin origin,
+		     struct weir_setting *root)
 {
 	struct weir_setting *made = weir_setting_add(NULL, NULL, WEIR_SETTING_GROUP, NULL, origin);
-	bool complete = topologies[fabric->topology].make(fabric, made);
 
+	topologies[fabric->topology].make(fabric, made);
 	/* Merging in this direction keeps the generated nodes first and in order. */
-	if (complete) {
-		weir_setting_merge(made, root);
-		while (!TAILQ_EMPTY(&made->children))
-			weir_setting_put(root, TAILQ_FIRST(&made->children));
-	}
+	weir_setting_merge(made, root);
+	while (!TAILQ_EMPTY(&made->children))
+		weir_setting_put(root, TAILQ_FIRST(&made->children));
 	weir_setting_free(made);
-	return complete ? 0 : WEIR_NO_MEMORY(err);
 }
 
 int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, struct weir_error *err)
@@ -314,15 +312,13 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 
 	const struct topology *topology = &topologies[fabric->topology];
 
-	rc = rc ?: weir_keys_check(group, topology->keys, err);
-	for (const struct weir_key *const *keys = topology->keys; rc == 0 && *keys != NULL;
-	     keys++) {
-		weir_keys_preset(*keys, fabric);
-		rc = weir_keys_read(group, *keys, fabric, err);
-	}
+	rc = rc ?: weir_keys_load_tables(group, topology->keys, fabric, err);
 	if (rc == 0 && topology->shape != NULL)
 		rc = topology->shape(fabric, group, err);
-	return rc ?: shape_servers(fabric, group, err) ?: generate(fabric, group->origin, root, err);
+	rc = rc ?: shape_servers(fabric, group, err);
+	if (rc == 0)
+		generate(fabric, group->origin, root);
+	return rc;
 }
 
 /* As a key of the generated ports, this speed would clash with one given at the other end. */

@@ -23,6 +23,11 @@ const struct weir_key weir_host_port_keys[] = {
 
 static const struct weir_key own_keys[] = {{.name = "peer"}, {0}};
 
+const struct weir_key *const weir_host_tables[] = {
+	weir_node_keys, weir_host_keys, weir_port_own_keys, weir_port_keys, weir_host_port_keys,
+	own_keys,	NULL,
+};
+
 static int check_name(const struct weir_lab_reader *reader, const struct weir_setting *group)
 {
 	if (weir_setting_find(weir_setting_find(reader->root, "switches"), group->name) != NULL)
@@ -37,20 +42,14 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	struct weir_node_spec *node = weir_lab_add_node(reader->lab, group, WEIR_NODE_HOST);
 	struct weir_port_spec *port = &reader->lab->ports[node->first_port];
 	struct weir_error *err = reader->err;
-	int rc = weir_keys_check(group,
-				 WEIR_TABLES(weir_node_keys, weir_host_keys, weir_port_own_keys,
-					     weir_port_keys, weir_host_port_keys, own_keys),
-				 err);
+	int rc = weir_keys_check(group, weir_host_tables, err);
 
 	weir_keys_preset(weir_host_keys, &node->host);
 	weir_keys_preset(weir_host_port_keys, port);
 	rc = rc ?: check_name(reader, group);
-	rc = rc ?: weir_keys_read(reader->defaults, weir_node_keys, node, err);
-	rc = rc ?: weir_keys_read(group, weir_node_keys, node, err);
-	rc = rc ?: weir_keys_read(reader->defaults, weir_host_keys, &node->host, err);
-	rc = rc ?: weir_keys_read(group, weir_host_keys, &node->host, err);
-	rc = rc ?: weir_keys_read(reader->defaults, weir_host_port_keys, port, err);
-	rc = rc ?: weir_keys_read(group, weir_host_port_keys, port, err);
+	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_node_keys, node, err);
+	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_host_keys, &node->host, err);
+	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_host_port_keys, port, err);
 	rc = rc ?: weir_read_port(reader, "p0", (struct weir_port_source){group, group});
 	return rc ?: weir_read_peer(reader, node, weir_setting_find(group, "peer"));
 }

@@ -130,15 +130,7 @@ static int read_keys(const struct weir_job_reader *reader, const struct pattern 
 				"%s",
 				pattern_names[reader->job->pattern], setting->name, owner);
 	}
-
-	int rc = weir_keys_check(reader->group, pattern->tables, reader->err);
-
-	for (const struct weir_key *const *keys = pattern->tables; rc == 0 && *keys != NULL;
-	     keys++) {
-		weir_keys_preset(*keys, reader->job);
-		rc = weir_keys_read(reader->group, *keys, reader->job, reader->err);
-	}
-	return rc;
+	return weir_keys_load_tables(reader->group, pattern->tables, reader->job, reader->err);
 }
 
 static int default_priority(const struct weir_lab *lab)
@@ -161,10 +153,7 @@ int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *
 
 	int priority = weir_lab_find_class(lab, setting->text, err);
 
-	if (priority >= 0)
-		return priority;
-	weir_setting_locate(setting, err);
-	return -EINVAL;
+	return priority >= 0 ? priority : weir_setting_locate(setting, err);
 }
 
 static int read_class(const struct weir_job_reader *reader)

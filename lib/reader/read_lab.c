@@ -7,13 +7,19 @@
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 
+static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
+static const struct weir_key *const default_tables[] = {
+	weir_port_keys,	  weir_host_port_keys, trunk_key, weir_node_keys,
+	weir_switch_keys, weir_host_keys,      NULL,
+};
+
 const struct weir_key weir_lab_keys[] = {
 	{.name = "format", .type = WEIR_KEY_INTEGER, .min = 1, .max = 1, .required = true},
-	{.name = "classes"},
-	{.name = "defaults"},
+	{.name = "classes", .tables = weir_class_tables, .has_members = true},
+	{.name = "defaults", .tables = default_tables},
 	{.name = "fabric"},
-	{.name = "switches"},
-	{.name = "hosts"},
+	{.name = "switches", .tables = weir_switch_tables, .has_members = true},
+	{.name = "hosts", .tables = weir_host_tables, .has_members = true},
 	{.name = "tester"},
 	{.name = "exact"},
 	{.name = "nics_under_test"},
@@ -31,16 +37,9 @@ static const struct weir_key tester_keys[] = {
 	{0},
 };
 
-const struct weir_key weir_node_keys[] = {
-	{WEIR_KEY("latency", TIME, struct weir_node_spec, latency_ps), .preset = "0",
-	 .max = WEIR_S},
-	{0},
-};
-
 /* A default is checked even if no node takes it. */
 static int check_defaults(const struct weir_setting *defaults, struct weir_error *err)
 {
-	static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
 	const struct weir_setting *classes = weir_setting_find(defaults, "classes");
 	struct weir_port_spec port;
 	struct weir_node_spec node;
@@ -51,7 +50,7 @@ static int check_defaults(const struct weir_setting *defaults, struct weir_error
 		return WEIR_REFUSE(
 			classes, err,
 			"the classes of every port are the lab's own `classes`, outside defaults");
-	return weir_keys_check(defaults, WEIR_TABLES(weir_port_keys, weir_host_port_keys, trunk_key, weir_node_keys, weir_switch_keys, weir_host_keys), err)
+	return weir_keys_check(defaults, default_tables, err)
 		?: weir_keys_read(defaults, weir_port_keys, &port, err)
 		?: weir_keys_read(defaults, weir_host_port_keys, &port, err)
 		?: weir_read_trunk(weir_setting_find(defaults, "trunk"), &port, err)
@@ -92,18 +91,9 @@ static int read_nodes(struct weir_lab_reader *reader)
 		rc = rc ?: weir_read_switch(reader, group);
 	WEIR_FOR_EACH_SETTING(group, hosts)
 		rc = rc ?: weir_read_host(reader, group);
-	return rc ?: weir_lab_index_nodes(reader->lab, reader->err);
-}
-
-struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir_setting *group,
-					 enum weir_node_kind kind)
-{
-	struct weir_node_spec *node = &lab->nodes[lab->node_count++];
-
-	weir_member_name(group, node->name);
-	node->kind = kind;
-	node->first_port = lab->port_count;
-	return node;
+	if (rc == 0)
+		weir_lab_index_nodes(reader->lab);
+	return rc;
 }
 
 int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_error *err)
@@ -113,6 +103,7 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	int rc = weir_keys_load(root, weir_lab_keys, lab, err)
 			 ?: weir_read_fabric(&fabric, root, err);
 
+	lab->path = g_strdup(root->origin.name);
 	reader.defaults = weir_setting_find(root, "defaults");
 	rc = rc ?: weir_expand_wildcards(root, err);
 	rc = rc ?: check_defaults(reader.defaults, err);

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Joins ports into links, and makes the two ends of each agree. */
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "reader/lab_reader.h"
 #include "reader/loader.h"
 #include "reader/names.h"
 #include "routing/segments.h"
-#include "spec/spec.h"
 
 static bool is_host(const struct weir_lab *lab, uint32_t port)
 {
@@ -85,10 +83,8 @@ static int read_link(const struct weir_lab_reader *reader, uint32_t *joined, uin
 		return 0;
 	if (link->text == NULL)
 		return weir_setting_reject(link, reader->err, "\"SWITCH.PORT\" or a host's name");
-	if (weir_lab_find_port(reader->lab, link->text, &ends[1], reader->err) < 0) {
-		weir_setting_locate(link, reader->err);
-		return -EINVAL;
-	}
+	if (weir_lab_find_port(reader->lab, link->text, &ends[1], reader->err) < 0)
+		return weir_setting_locate(link, reader->err);
 	/* Both ends may name each other. */
 	return reader->lab->ports[port].peer == ends[1] ? 0 : join(reader, joined, link, ends);
 }
@@ -147,17 +143,15 @@ static int finish_port(const struct weir_lab_reader *reader, uint32_t index)
 int weir_read_links(const struct weir_lab_reader *reader)
 {
 	const struct weir_lab *lab = reader->lab;
-	uint32_t *joined = calloc(lab->node_count, sizeof(*joined));
+	uint32_t *joined = g_new(uint32_t, lab->node_count);
 	int rc = 0;
 
-	if (joined == NULL)
-		return WEIR_NO_MEMORY(reader->err);
 	for (uint32_t node = 0; node < lab->node_count; node++)
 		joined[node] = node;
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = read_link(reader, joined, port);
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = finish_port(reader, port);
-	free(joined);
+	g_free(joined);
 	return rc;
 }

@@ -71,27 +71,16 @@ static int read_sci(const struct weir_setting *setting, uint64_t *sci, struct we
 static int read_key_file(const struct weir_lab_reader *reader, const struct weir_setting *setting,
 			 struct weir_macsec_spec *spec)
 {
-	const char *lab_path = reader->lab->path, *slash = strrchr(lab_path, '/');
-
 	if (setting == NULL)
 		return 0;
-	if (setting->text == NULL || setting->text[0] == '\0')
-		return weir_setting_reject(setting, reader->err, "the path of a file");
 	/* The usual refusal would quote it. */
-	if (strlen(setting->text) >= SHORTEST_KEY_DIGITS &&
+	if (setting->text != NULL && strlen(setting->text) >= SHORTEST_KEY_DIGITS &&
 	    setting->text[strspn(setting->text, HEX_DIGITS "x")] == '\0')
 		return WEIR_FAIL(reader->err, EINVAL,
 				 "%s: macsec.key_file looks like a key; it is the path of a file "
 				 "that holds the keys",
-				 lab_path);
-
-	const int folder_bytes =
-		slash != NULL && setting->text[0] != '/' ? (int)(slash + 1 - lab_path) : 0;
-
-	if (asprintf(&spec->key_file, "%.*s%s", folder_bytes, lab_path, setting->text) >= 0)
-		return 0;
-	spec->key_file = NULL;
-	return WEIR_NO_MEMORY(reader->err);
+				 reader->lab->path);
+	return weir_value_path(setting, reader->lab->path, &spec->key_file, reader->err);
 }
 
 /* Refuses a port's MACsec, at the key named or else at the group. */

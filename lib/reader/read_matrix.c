@@ -167,14 +167,7 @@ static int read_flow(struct matrix_reader *r)
 	flow.trigger = (uint32_t)or_zero(values[TRIGGER]);
 	flow.send_done_trigger = (uint32_t)or_zero(values[SEND_DONE]);
 	flow.recv_done_trigger = (uint32_t)or_zero(values[RECV_DONE]);
-
-	struct weir_matrix_flow *flows =
-		weir_array_extend(matrix->flows, matrix->flow_count, sizeof(flow));
-
-	if (flows == NULL)
-		return WEIR_NO_MEMORY(r->lines->err);
-	matrix->flows = flows;
-	flows[matrix->flow_count++] = flow;
+	WEIR_APPEND(matrix->flows, matrix->flow_count, flow);
 	return 0;
 }
 
@@ -194,18 +187,14 @@ static int read_trigger(struct matrix_reader *r)
 	if (barrier && values[COUNT] == ABSENT)
 		return REFUSE(r->lines, "a barrier needs a count");
 
-	struct weir_trigger *triggers =
-		weir_array_extend(r->triggers, r->matrix->trigger_count, sizeof(*triggers));
-
-	if (triggers == NULL)
-		return WEIR_NO_MEMORY(r->lines->err);
-	r->triggers = triggers;
-	triggers[r->matrix->trigger_count++] = (struct weir_trigger){
+	const struct weir_trigger trigger = {
 		.id = (uint32_t)values[TRIGGER_ID],
 		.line = r->lines->number,
 		.count = barrier ? (uint32_t)values[COUNT] : 1,
 		.multishot = multishot,
 	};
+
+	WEIR_APPEND(r->triggers, r->matrix->trigger_count, trigger);
 	return 0;
 }
 

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's `nics_under_test`. */
-#include <stdlib.h>
-
 #include "reader/lab_reader.h"
 #include "spec/nics.h"
 
@@ -35,9 +33,7 @@ int weir_read_nics(const struct weir_lab_reader *reader)
 
 	if (group == NULL)
 		return 0;
-	lab->nics = calloc(1, sizeof(*lab->nics));
-	if (lab->nics == NULL)
-		return WEIR_NO_MEMORY(reader->err);
+	lab->nics = g_new0(struct weir_nics_spec, 1);
 
 	const int rc = weir_keys_load(group, nic_keys, lab->nics, reader->err);
 

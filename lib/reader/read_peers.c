@@ -7,8 +7,7 @@
 #include "spec/pairs.h"
 
 const struct weir_key weir_placement_key[] = {
-	{.name = "placement",
-	 .type = WEIR_KEY_CHOICE,
+	{WEIR_KEY("placement", CHOICE, struct weir_job_spec, is_round_robin),
 	 .choices = WEIR_CHOICES("block", "round-robin")},
 	{0},
 };
@@ -103,13 +102,11 @@ static int compare_seats(const void *left, const void *right)
 }
 
 /* Takes the first rank of each host or server, then the second of each, and so on. */
-static int deal(const struct weir_lab *lab, struct weir_ranks *ranks, struct weir_error *err)
+static void deal(const struct weir_lab *lab, struct weir_ranks *ranks)
 {
-	struct seat *seats = calloc(ranks->count, sizeof(*seats));
+	struct seat *seats = g_new(struct seat, ranks->count);
 	uint32_t turns[WEIR_MAX_NODES] = {0};
 
-	if (seats == NULL)
-		return WEIR_NO_MEMORY(err);
 	for (uint32_t i = 0; i < ranks->count; i++) {
 		const struct weir_rank rank = ranks->at[i];
 		const uint64_t turn = turns[rank.node - lab->nodes[rank.node].host.rail]++;
@@ -119,21 +116,7 @@ static int deal(const struct weir_lab *lab, struct weir_ranks *ranks, struct wei
 	qsort(seats, ranks->count, sizeof(*seats), compare_seats);
 	for (uint32_t i = 0; i < ranks->count; i++)
 		ranks->at[i] = seats[i].rank;
-	free(seats);
-	return 0;
-}
-
-static int place(const struct weir_job_reader *reader)
-{
-	struct weir_key key = weir_placement_key[0];
-	bool round_robin = false;
-
-	key.bytes = sizeof(round_robin);
-
-	int rc = weir_keys_read(reader->group, (const struct weir_key[]){key, {0}}, &round_robin,
-				reader->err);
-
-	return rc == 0 && round_robin ? deal(reader->lab, &reader->job->from, reader->err) : rc;
+	g_free(seats);
 }
 
 int weir_read_group(const struct weir_job_reader *reader)
@@ -144,9 +127,11 @@ int weir_read_group(const struct weir_job_reader *reader)
 
 	if (rc < 0)
 		return rc;
+	if (reader->job->is_round_robin)
+		deal(reader->lab, ranks);
 	for (uint32_t i = 1; i < ranks->count; i++) {
 		if (ranks->at[i].node != ranks->at[0].node)
-			return place(reader);
+			return 0;
 	}
 	return WEIR_REFUSE(given ?: reader->group, reader->err,
 			   "%s needs ranks on at least two hosts",

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What ports of switches and of hosts have in common. */
+/* What switches and hosts have in common, and what their ports have. */
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 
@@ -49,33 +49,26 @@ const struct weir_key weir_port_keys[] = {
 	{KEY("trust", CHOICE, trust), .preset = "dscp", .choices = WEIR_CHOICES("dscp", "pcp")},
 	{KEY("pfc", CHOICE, pfc), .preset = "software",
 	 .choices = WEIR_CHOICES("software", "hardware")},
-	{KEY("obey_pfc", BOOL, obey_pfc), .preset = "true"},
+	{KEY("obey_pfc", BOOL, obey_pfc), .preset = "true", .changeable = true},
 	{KEY("reaction", TIME, reaction_ps), .preset = "0", .max = WEIR_S},
 	{KEY("nic", GROUP, nic), .keys = nic_keys},
-	{KEY("impair", GROUP, impair), .keys = impair_keys},
+	{KEY("impair", GROUP, impair), .keys = impair_keys, .changeable = true},
 	{KEY("macsec", GROUP, macsec), .keys = weir_macsec_keys},
 	{KEY("lldp", GROUP, lldp), .keys = weir_lldp_keys},
 	{KEY("dcbx", GROUP, dcbx), .keys = weir_dcbx_keys},
-	{.name = "classes"},
+	{.name = "classes", .tables = weir_class_tables, .has_members = true},
+	{0},
+};
+
+const struct weir_key weir_node_keys[] = {
+	{WEIR_KEY("latency", TIME, struct weir_node_spec, latency_ps), .preset = "0",
+	 .max = WEIR_S},
 	{0},
 };
 
 const struct weir_key weir_port_own_keys[] = {
 	{.name = "link"}, {.name = "device"}, {.name = "mac"}, {.name = "ip"}, {0},
 };
-
-const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader, uint32_t port,
-					   const char *path)
-{
-	return weir_setting_find(reader->sources[port].port, path)
-		       ?: weir_setting_find(reader->sources[port].node, path);
-}
-
-const struct weir_setting *weir_port_inherited(const struct weir_lab_reader *reader, uint32_t port,
-					       const char *path)
-{
-	return weir_port_given(reader, port, path) ?: weir_setting_find(reader->defaults, path);
-}
 
 /* On two machines, that is, whose devices may have the same names. */
 static bool may_be_apart(const struct weir_node_spec *a, const struct weir_node_spec *b)
@@ -109,8 +102,19 @@ static int read_device(const struct weir_lab_reader *reader, uint32_t index)
 					   "\"%.80s\" is also the device of %s", device->text,
 					   weir_port_label(lab, i, label));
 	}
-	port->device = strdup(device->text);
-	return port->device != NULL ? 0 : WEIR_NO_MEMORY(reader->err);
+	port->device = g_strdup(device->text);
+	return 0;
+}
+
+struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir_setting *group,
+					 enum weir_node_kind kind)
+{
+	struct weir_node_spec *node = &lab->nodes[lab->node_count++];
+
+	weir_member_name(group, node->name);
+	node->kind = kind;
+	node->first_port = lab->port_count;
+	return node;
 }
 
 int weir_read_port(const struct weir_lab_reader *reader, const char *name,

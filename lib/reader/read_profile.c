@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A profile's top level. */
-#include <stdlib.h>
-
+#include "config/syntax.h"
+#include "reader/loader.h"
 #include "reader/profile_reader.h"
 
 const struct weir_key weir_profile_keys[] = {
@@ -29,21 +29,17 @@ static int read_jobs(struct weir_profile *profile, const struct weir_lab *lab,
 		.lab = lab,
 		.path = profile->path,
 		.transport = weir_setting_find(root, "transport"),
-		.host_qps = calloc(lab->node_count, sizeof(*reader.host_qps)),
+		.host_qps = g_new0(uint64_t, lab->node_count),
 		.err = err,
 	};
 
-	profile->jobs = calloc(count, sizeof(*profile->jobs));
-	if (profile->jobs == NULL || reader.host_qps == NULL)
-		rc = WEIR_NO_MEMORY(err);
+	profile->jobs = g_new0(struct weir_job_spec, count);
 	WEIR_FOR_EACH_SETTING(group, jobs) {
-		if (rc < 0)
-			break;
 		reader.group = group;
 		reader.job = &profile->jobs[profile->job_count++];
-		rc = weir_read_job(&reader);
+		rc = rc ?: weir_read_job(&reader);
 	}
-	free(reader.host_qps);
+	g_free(reader.host_qps);
 	return rc;
 }
 
@@ -52,7 +48,18 @@ int weir_read_profile(struct weir_profile *profile, const struct weir_lab *lab,
 {
 	int rc = weir_keys_load(root, weir_profile_keys, profile, err);
 
+	profile->path = g_strdup(root->origin.name);
 	rc = rc ?: read_jobs(profile, lab, root, err);
 	rc = rc ?: weir_read_events(profile, lab, weir_setting_find(root, "events"), err);
 	return rc ?: weir_read_expectations(profile, weir_setting_find(root, "expect"), err);
+}
+
+bool weir_override_is_of_profile(const char *override)
+{
+	const char *path = override + strspn(override, " \t");
+	g_autofree char *key = g_strndup(path, weir_name_length(path));
+
+	/* The one key that both files have is taken for the lab's. */
+	return strcmp(key, "format") != 0 &&
+	       weir_keys_find(WEIR_TABLES(weir_profile_keys), key) != NULL;
 }

@@ -3,40 +3,20 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 
 struct collector {
 	const struct weir_lab *lab;
 	struct weir_ranks *ranks;
-	uint32_t capacity;
 	const char *endpoints; /* what follows the colon in the present term, or NULL */
 	struct weir_error *err;
 };
 
-static int add_rank(struct collector *c, struct weir_rank rank)
-{
-	struct weir_ranks *ranks = c->ranks;
-
-	if (ranks->count == WEIR_MAX_RANKS)
-		return WEIR_FAIL(c->err, EINVAL, "a set has at most %d ranks", WEIR_MAX_RANKS);
-	if (ranks->count == c->capacity) {
-		struct weir_rank *at =
-			reallocarray(ranks->at, 2 * (size_t)c->capacity + 8, sizeof(*at));
-
-		if (at == NULL)
-			return WEIR_NO_MEMORY(c->err);
-		ranks->at = at;
-		c->capacity = 2 * c->capacity + 8;
-	}
-	ranks->at[ranks->count++] = rank;
-	return 0;
-}
-
 static int add_host(struct collector *c, uint32_t index)
 {
 	const struct weir_node_spec *node = &c->lab->nodes[index];
-	int rc = 0;
 
 	if (node->host.is_second_plane)
 		return WEIR_FAIL(c->err, EINVAL,
@@ -48,9 +28,11 @@ static int add_host(struct collector *c, uint32_t index)
 	    (!weir_value_range(c->endpoints, &first, &last) || last >= node->host.endpoints))
 		return WEIR_FAIL(c->err, EINVAL, "%s has the endpoints 0-%u, not \"%.40s\"",
 				 node->name, node->host.endpoints - 1, c->endpoints);
-	for (uint32_t endpoint = first; rc == 0 && endpoint <= last; endpoint++)
-		rc = add_rank(c, (struct weir_rank){index, endpoint});
-	return rc;
+	if (c->ranks->count + last - first >= WEIR_MAX_RANKS)
+		return WEIR_FAIL(c->err, EINVAL, "a set has at most %d ranks", WEIR_MAX_RANKS);
+	for (struct weir_rank rank = {index, first}; rank.endpoint <= last; rank.endpoint++)
+		WEIR_APPEND(c->ranks->at, c->ranks->count, rank);
+	return 0;
 }
 
 static int add_named(struct collector *c, const char *name)
@@ -140,15 +122,12 @@ static void squeeze(char *text)
 
 static int add_terms(struct collector *c, const char *text)
 {
-	char *copy = strdup(text);
+	g_autofree char *copy = g_strdup(text);
 	int rc = 0;
 
-	if (copy == NULL)
-		return WEIR_NO_MEMORY(c->err);
 	squeeze(copy);
 	for (char *rest = copy; rc == 0 && rest != NULL && *rest != '\0';)
 		rc = add_term(c, strsep(&rest, ","));
-	free(copy);
 	return rc;
 }
 
@@ -163,20 +142,15 @@ static int check_distinct(const struct weir_lab *lab, const struct weir_ranks *r
 	if (ranks->count == 0)
 		return WEIR_FAIL(err, EINVAL, "this names no host");
 
-	struct weir_rank *sorted = calloc(ranks->count, sizeof(*sorted));
-	int rc = 0;
+	g_autofree struct weir_rank *sorted = g_memdup2(ranks->at, ranks->count * sizeof(*sorted));
 
-	if (sorted == NULL)
-		return WEIR_NO_MEMORY(err);
-	memcpy(sorted, ranks->at, ranks->count * sizeof(*sorted));
 	qsort(sorted, ranks->count, sizeof(*sorted), compare_ranks);
-	for (uint32_t i = 1; rc == 0 && i < ranks->count; i++) {
+	for (uint32_t i = 1; i < ranks->count; i++) {
 		if (compare_ranks(&sorted[i - 1], &sorted[i]) == 0)
-			rc = WEIR_FAIL(err, EINVAL, "%s:%u is named twice",
-				       lab->nodes[sorted[i].node].name, sorted[i].endpoint);
+			return WEIR_FAIL(err, EINVAL, "%s:%u is named twice",
+					 lab->nodes[sorted[i].node].name, sorted[i].endpoint);
 	}
-	free(sorted);
-	return rc;
+	return 0;
 }
 
 int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setting,
@@ -192,9 +166,7 @@ int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setti
 	WEIR_FOR_EACH_SETTING(item, setting)
 		rc = rc ?: add_terms(&c, item->text);
 	rc = rc ?: check_distinct(lab, ranks, err);
-	if (rc < 0)
-		weir_setting_locate(setting, err);
-	return rc == -ENOENT ? -EINVAL : rc;
+	return rc < 0 ? weir_setting_locate(setting, err) : 0;
 }
 
 bool weir_ranks_are_all(const struct weir_setting *setting)

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The pattern that replays a capture. */
-#include <stdlib.h>
-
-#include "reader/lines.h"
+#include "reader/profile_reader.h"
 #include "spec/replay_buffer.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, field)
@@ -73,18 +71,16 @@ static int load(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *filter = weir_job_given(reader, "filter");
 	struct weir_job_spec *job = reader->job;
-	char path[PATH_MAX];
+	g_autofree char *path = NULL;
 
 	if (filter != NULL && filter->type != WEIR_SETTING_STRING)
 		return weir_setting_reject(filter, reader->err, "a filter as tcpdump takes it");
-	if (weir_job_file_path(reader, "file", path) < 0)
+	if (weir_value_path(weir_job_given(reader, "file"), reader->path, &path, reader->err) < 0)
 		return -EINVAL;
 	if (strcmp(path, "-") == 0)
 		return WEIR_REFUSE(weir_job_given(reader, "file"), reader->err,
 				   "a replay cannot read standard input");
-	job->replay.buffer = calloc(1, sizeof(*job->replay.buffer));
-	if (job->replay.buffer == NULL)
-		return WEIR_NO_MEMORY(reader->err);
+	job->replay.buffer = g_new0(struct weir_replay_buffer, 1);
 
 	const int rc = weir_replay_buffer_load(job->replay.buffer, reader->lab, job, path,
 					       filter != NULL ? filter->text : NULL, reader->err);

@@ -9,7 +9,6 @@
 #include "routing/route_table.h"
 #include "routing/segments.h"
 #include "spec/prefix.h"
-#include "spec/spec.h"
 
 struct route_reader {
 	const struct weir_lab *lab;
@@ -82,10 +81,8 @@ static int place_port(const struct route_reader *r, const struct weir_setting *v
 	uint32_t port;
 
 	snprintf(name, sizeof(name), "%s.%.100s", r->node->name, via->text);
-	if (weir_lab_find_port(r->lab, name, &port, r->err) < 0) {
-		weir_setting_locate(via, r->err);
-		return -EINVAL;
-	}
+	if (weir_lab_find_port(r->lab, name, &port, r->err) < 0)
+		return weir_setting_locate(via, r->err);
 
 	const struct weir_segment *segment = weir_port_segment(r->lab, port);
 

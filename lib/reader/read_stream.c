@@ -128,15 +128,12 @@ int weir_finish_stream(const struct weir_job_reader *reader)
 
 static int read_priorities(const struct weir_setting *list, uint8_t *mask, struct weir_error *err)
 {
-	if (weir_setting_need_values(list, err) < 0)
-		return -EINVAL;
-	WEIR_FOR_EACH_SETTING(item, list) {
-		int64_t priority;
+	const struct weir_key key = {.type = WEIR_KEY_INTEGER, .max = WEIR_PRIORITIES - 1};
+	uint32_t priorities = 0;
 
-		if (weir_value_integer(item, 0, WEIR_PRIORITIES - 1, &priority, err) < 0)
-			return -EINVAL;
-		*mask |= 1U << priority;
-	}
+	if (weir_value_mask(list, key, &priorities, err) < 0)
+		return -EINVAL;
+	*mask = (uint8_t)priorities;
 	return *mask != 0 ? 0 : WEIR_REFUSE(list, err, "this names no priority");
 }
 

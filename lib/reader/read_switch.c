@@ -18,7 +18,7 @@ static const struct weir_key buffer_keys[] = {
 	{KEY("size", SIZE, size_bytes), .preset = "32MiB", .min = 1, .max = WEIR_MAX_BUFFER_BYTES},
 	{KEY("cell", SIZE, cell_bytes), .preset = "256", .min = 64, .max = 4096, .multiple_of = 16},
 	{KEY("alpha", REAL, alpha), .preset = "1/8", .low = 1 / WEIR_MAX_ALPHA,
-	 .high = WEIR_MAX_ALPHA},
+	 .high = WEIR_MAX_ALPHA, .changeable = true},
 	{KEY("headroom_pool", SIZE, headroom_pool_bytes), .preset = "0",
 	 .max = WEIR_MAX_BUFFER_BYTES},
 	{0},
@@ -66,7 +66,6 @@ static const struct weir_key pass_keys[] = {
 /* In the order of the bits of enum weir_hash_field. */
 static const struct weir_key field_key = {
 	.type = WEIR_KEY_CHOICE,
-	.bytes = sizeof(uint32_t),
 	.choices = WEIR_CHOICES("src_ip", "dst_ip", "protocol", "src_port", "dst_port", "qp"),
 };
 
@@ -78,7 +77,7 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("cut_through", BOOL, cut_through), .preset = "false"},
 	{KEY("pass", GROUP, pass), .keys = pass_keys},
 	{KEY("buffer", GROUP, buffer), .keys = buffer_keys},
-	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys},
+	{KEY("watchdog", GROUP, watchdog), .keys = watchdog_keys, .changeable = true},
 	{KEY("mac_ageing", TIME, mac_ageing_ps), .preset = "300s", .min = WEIR_US,
 	 .max = WEIR_MAX_TIME_PS},
 	{KEY("mac_entries", INTEGER, mac_entries), .preset = "16384", .min = 1,
@@ -89,8 +88,6 @@ const struct weir_key weir_switch_keys[] = {
 	{0},
 };
 
-static const struct weir_key own_keys[] = {{.name = "ports"}, {.name = "routes"}, {0}};
-
 static const struct weir_key vlan_keys[] = {
 	{WEIR_KEY("vlan", INTEGER, struct weir_port_spec, vlan), .preset = "1", .min = 1,
 	 .max = LAST_VLAN},
@@ -98,26 +95,29 @@ static const struct weir_key vlan_keys[] = {
 	{0},
 };
 
+static const struct weir_key *const port_tables[] = {weir_port_keys, vlan_keys, weir_port_own_keys,
+						     NULL};
+
+static const struct weir_key own_keys[] = {
+	{.name = "ports", .tables = port_tables, .has_members = true},
+	{.name = "routes"},
+	{0},
+};
+
+const struct weir_key *const weir_switch_tables[] = {
+	own_keys, weir_node_keys, weir_switch_keys, weir_port_keys, vlan_keys, NULL,
+};
+
 int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_spec *sw,
 			  struct weir_error *err)
 {
 	const struct weir_setting *fields = weir_setting_find(group, "balance.fields");
 	int rc = weir_keys_read(group, weir_switch_keys, sw, err)
-			 ?: weir_setting_need_values(fields, err);
+			 ?: weir_value_mask(fields, field_key, &sw->balance.fields, err);
 
-	if (rc < 0 || fields == NULL)
-		return rc;
-	sw->balance.fields = 0;
-	WEIR_FOR_EACH_SETTING(field, fields) {
-		uint32_t bit;
-
-		if (weir_value_read(field, &field_key, &bit, err) < 0)
-			return -EINVAL;
-		sw->balance.fields |= 1U << bit;
-	}
-	return sw->balance.fields != 0
-		       ? 0
-		       : WEIR_REFUSE(fields, err, "the hash needs at least one field");
+	if (rc == 0 && fields != NULL && sw->balance.fields == 0)
+		return WEIR_REFUSE(fields, err, "the hash needs at least one field");
+	return rc;
 }
 
 static void carry(struct weir_port_spec *port, uint32_t first, uint32_t last)
@@ -153,9 +153,8 @@ static int read_vlans(const struct weir_lab_reader *reader, uint32_t index)
 
 	weir_keys_preset(vlan_keys, port);
 
-	int rc = weir_keys_read(source->node, vlan_keys, port, reader->err);
+	int rc = weir_keys_inherit(source->node, source->port, vlan_keys, port, reader->err);
 
-	rc = rc ?: weir_keys_read(source->port, vlan_keys, port, reader->err);
 	rc = rc ?: weir_read_trunk(weir_setting_find(source->node, "trunk"), port, reader->err);
 	rc = rc ?: weir_read_trunk(trunk, port, reader->err);
 	if (trunk == NULL && weir_port_given(reader, index, "vlan") == NULL)
@@ -170,8 +169,8 @@ static int read_tag(const struct weir_lab_reader *reader, uint32_t index)
 	struct weir_port_spec *port = &reader->lab->ports[index];
 
 	weir_keys_preset(weir_host_port_keys, port);
-	return weir_keys_read(source->node, weir_host_port_keys, port, reader->err)
-		       ?: weir_keys_read(source->port, weir_host_port_keys, port, reader->err);
+	return weir_keys_inherit(source->node, source->port, weir_host_port_keys, port,
+				 reader->err);
 }
 
 /* Refuses a key of another mode, unless it is an override of the mode that has made it idle. */
@@ -205,11 +204,7 @@ static int read_ports(const struct weir_lab_reader *reader, const struct weir_se
 	if (rc == 0 && weir_setting_count(ports) == 0)
 		return WEIR_REFUSE(node, reader->err, "a switch needs ports");
 	WEIR_FOR_EACH_SETTING(port, ports) {
-		rc = rc
-			     ?: weir_keys_check(
-					port,
-					WEIR_TABLES(weir_port_keys, vlan_keys, weir_port_own_keys),
-					reader->err);
+		rc = rc ?: weir_keys_check(port, port_tables, reader->err);
 		rc = rc
 			     ?: weir_read_port(reader, port->name,
 					       (struct weir_port_source){node, port});
@@ -222,15 +217,11 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 {
 	struct weir_node_spec *node = weir_lab_add_node(reader->lab, group, WEIR_NODE_SWITCH);
 	struct weir_error *err = reader->err;
-	int rc = weir_keys_check(
-		group,
-		WEIR_TABLES(own_keys, weir_node_keys, weir_switch_keys, weir_port_keys, vlan_keys),
-		err);
+	int rc = weir_keys_check(group, weir_switch_tables, err);
 
 	weir_keys_preset(weir_switch_keys, &node->sw);
 	node->sw.balance.fields = FIVE_TUPLE;
-	rc = rc ?: weir_keys_read(reader->defaults, weir_node_keys, node, err);
-	rc = rc ?: weir_keys_read(group, weir_node_keys, node, err);
+	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_node_keys, node, err);
 	rc = rc ?: weir_read_switch_keys(reader->defaults, &node->sw, err);
 	rc = rc ?: weir_read_switch_keys(group, &node->sw, err);
 	rc = rc ?: read_ports(reader, group);

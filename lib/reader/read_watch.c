@@ -7,7 +7,6 @@
 #include "reader/lab_reader.h"
 #include "reader/loader.h"
 #include "reader/names.h"
-#include "spec/spec.h"
 
 /* Whether a watcher is on, and at how many ports. */
 struct reach {
@@ -52,7 +51,6 @@ static const struct weir_key recorder_keys[] = {
 /* In the order of the bits of enum weir_recorder_trigger. */
 static const struct weir_key trigger_key = {
 	.type = WEIR_KEY_CHOICE,
-	.bytes = sizeof(uint32_t),
 	.choices = WEIR_CHOICES("drop", "nak", "storm"),
 };
 
@@ -100,10 +98,8 @@ static int watch_named(const struct weir_lab_reader *reader, const struct weir_s
 	const int node = weir_lab_find_node(lab, item->text, NULL);
 	uint32_t first = node >= 0 ? lab->nodes[node].first_port : 0;
 
-	if (node < 0 && weir_lab_find_port(lab, item->text, &first, reader->err) != 0) {
-		weir_setting_locate(item, reader->err);
-		return -EINVAL;
-	}
+	if (node < 0 && weir_lab_find_port(lab, item->text, &first, reader->err) != 0)
+		return weir_setting_locate(item, reader->err);
 	if ((watcher & (WEIR_WATCH_MICROBURSTS | WEIR_WATCH_DEPTHS)) != 0 &&
 	    lab->nodes[lab->ports[first].node].kind == WEIR_NODE_HOST)
 		return WEIR_REFUSE(item, reader->err, "%s is a host, and only a switch has queues",
@@ -167,18 +163,9 @@ static int read_qps(const struct weir_lab_reader *reader, const struct weir_sett
 static int read_triggers(const struct weir_setting *triggers, struct weir_recorder_spec *spec,
 			 struct weir_error *err)
 {
-	spec->triggers = triggers == NULL
-				 ? WEIR_RECORD_ON_DROP | WEIR_RECORD_ON_NAK | WEIR_RECORD_ON_STORM
-				 : 0;
-	if (weir_setting_need_values(triggers, err) < 0)
+	spec->triggers = WEIR_RECORD_ON_DROP | WEIR_RECORD_ON_NAK | WEIR_RECORD_ON_STORM;
+	if (weir_value_mask(triggers, trigger_key, &spec->triggers, err) < 0)
 		return -EINVAL;
-	WEIR_FOR_EACH_SETTING(item, triggers) {
-		uint32_t bit;
-
-		if (weir_value_read(item, &trigger_key, &bit, err) < 0)
-			return -EINVAL;
-		spec->triggers |= 1U << bit;
-	}
 	return spec->triggers != 0 ? 0 : WEIR_REFUSE(triggers, err, "a recorder needs a trigger");
 }
 

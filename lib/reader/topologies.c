@@ -9,29 +9,21 @@ struct maker {
 	const char *plane; /* what names end in */
 	struct weir_setting *ports; /* of the last switch */
 	uint32_t port_count;
-	bool complete; /* running out of memory is noticed once, at the end */
 };
 
 /* Adds a group if `text` is NULL. */
-static struct weir_setting *add(struct maker *m, struct weir_setting *parent, const char *name,
-				const char *text)
+static struct weir_setting *add(struct weir_setting *parent, const char *name, const char *text)
 {
-	struct weir_setting *setting = NULL;
-
-	if (parent != NULL)
-		setting = weir_setting_add(parent, name,
-					   text != NULL ? WEIR_SETTING_STRING : WEIR_SETTING_GROUP,
-					   text, parent->origin);
-	m->complete &= setting != NULL;
-	return setting;
+	return weir_setting_add(parent, name,
+				text != NULL ? WEIR_SETTING_STRING : WEIR_SETTING_GROUP, text,
+				parent->origin);
 }
 
 static struct maker begin(struct weir_setting *root)
 {
-	struct maker m = {.plane = "", .complete = true};
+	struct maker m = {.plane = "", .switches = add(root, "switches", NULL)};
 
-	m.switches = add(&m, root, "switches", NULL);
-	m.hosts = add(&m, root, "hosts", NULL);
+	m.hosts = add(root, "hosts", NULL);
 	return m;
 }
 
@@ -41,7 +33,7 @@ static struct weir_setting *add_node(struct maker *m, struct weir_setting *paren
 	char name[WEIR_NAME_BYTES];
 
 	snprintf(name, sizeof(name), "%s%u%s", stem, number, m->plane);
-	return add(m, parent, name, NULL);
+	return add(parent, name, NULL);
 }
 
 static struct weir_setting *add_port(struct maker *m)
@@ -49,7 +41,7 @@ static struct weir_setting *add_port(struct maker *m)
 	char name[WEIR_NAME_BYTES];
 
 	snprintf(name, sizeof(name), "p%u", m->port_count++);
-	return add(m, m->ports, name, NULL);
+	return add(m->ports, name, NULL);
 }
 
 /* With the ports that face down. */
@@ -58,7 +50,7 @@ static struct weir_setting *add_switch(struct maker *m, const char *stem, uint32
 {
 	struct weir_setting *node = add_node(m, m->switches, stem, number);
 
-	m->ports = add(m, node, "ports", NULL);
+	m->ports = add(node, "ports", NULL);
 	for (m->port_count = 0; m->port_count < ports;)
 		add_port(m);
 	return node;
@@ -66,7 +58,7 @@ static struct weir_setting *add_switch(struct maker *m, const char *stem, uint32
 
 static void add_router(struct maker *m, const char *stem, uint32_t number, uint32_t ports)
 {
-	add(m, add_switch(m, stem, number, ports), "mode", "router");
+	add(add_switch(m, stem, number, ports), "mode", "router");
 }
 
 static void link_to(struct maker *m, struct weir_setting *port, const char *stem, uint32_t number,
@@ -75,17 +67,16 @@ static void link_to(struct maker *m, struct weir_setting *port, const char *stem
 	char name[WEIR_NAME_BYTES];
 
 	snprintf(name, sizeof(name), "%s%u%s.p%u", stem, number, m->plane, far_port);
-	add(m, port, "link", name);
+	add(port, "link", name);
 }
 
-bool weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root)
+void weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root)
 {
 	struct maker m = begin(root);
 
 	add_switch(&m, "s", 0, fabric->hosts);
 	for (uint32_t i = 0; i < fabric->hosts; i++)
 		link_to(&m, add_node(&m, m.hosts, "h", i), "s", 0, i);
-	return m.complete;
 }
 
 /*
@@ -103,7 +94,7 @@ static void add_hosts(struct maker *m, const struct weir_fabric *fabric)
 	}
 }
 
-bool weir_make_two_tiers(const struct weir_fabric *fabric, struct weir_setting *root)
+void weir_make_two_tiers(const struct weir_fabric *fabric, struct weir_setting *root)
 {
 	struct maker m = begin(root);
 	uint32_t links = fabric->links;
@@ -120,11 +111,10 @@ bool weir_make_two_tiers(const struct weir_fabric *fabric, struct weir_setting *
 			add_router(&m, "spine", spine, fabric->leaves * links);
 		add_hosts(&m, fabric);
 	}
-	return m.complete;
 }
 
 /* Al-Fares, Loukissas and Vahdat, SIGCOMM 2008: k pods, each of k/2 leaves and k/2 spines. */
-bool weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *root)
+void weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *root)
 {
 	struct maker m = begin(root);
 	uint32_t half = fabric->k / 2;
@@ -142,5 +132,4 @@ bool weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *r
 	for (uint32_t core = 0; core < fabric->cores; core++)
 		add_router(&m, "core", core, fabric->k);
 	add_hosts(&m, fabric);
-	return m.complete;
 }

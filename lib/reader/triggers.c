@@ -118,15 +118,15 @@ int weir_triggers_resolve(const struct weir_lines *lines, struct weir_trigger *t
 		.lines = lines,
 		.triggers = triggers,
 		.matrix = matrix,
-		.next_flow = calloc(matrix->flow_count + 1, sizeof(*r.next_flow)),
-		.started = calloc(matrix->flow_count, sizeof(*r.started)),
+		.next_flow = g_new0(uint32_t, matrix->flow_count + 1),
+		.started = g_new0(uint32_t, matrix->flow_count),
 	};
-	int rc = r.next_flow != NULL && r.started != NULL ? sort(&r) : WEIR_NO_MEMORY(lines->err);
+	int rc = sort(&r);
 
 	for (uint32_t number = 1; rc == 0 && number <= matrix->flow_count; number++)
 		rc = enter(&r, number);
 	rc = rc ?: rehearse(&r);
-	free(r.next_flow);
-	free(r.started);
+	g_free(r.next_flow);
+	g_free(r.started);
 	return rc;
 }

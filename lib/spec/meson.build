@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'address_pool.c',
   'buffer_plan.c',
-  'changes.c',
   'pairs.c',
   'prefix.c',
   'replay_buffer.c',

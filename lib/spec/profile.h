@@ -211,6 +211,7 @@ struct weir_job_spec {
 	 */
 	struct weir_ranks from;
 	struct weir_ranks to;
+	bool is_round_robin; /* `from` has been dealt out over the servers, by `placement` */
 	uint32_t fanout; /* how many of `to` each sender has */
 	uint8_t priority;
 	uint8_t dscp;

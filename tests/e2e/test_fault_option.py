@@ -80,3 +80,10 @@ EXTERNAL = ("--set", "switches.s0.external=true")
 ])
 def test_a_fault_that_cannot_apply_is_refused(weir, command, options, cause):
     assert cause in weir(command, *INCAST, *options, code=2).stderr
+
+
+def test_a_lab_from_a_pipe_takes_a_fault(weir):
+    piped = ["sh", "-c", 'cat "$0" | "$@"', LAB]
+    result = weir("sim", "/dev/stdin", *INCAST[1:], *NO_ECN, "--json", "-", prefix=piped,
+                  code=1).json
+    assert result["faults"] == RECORDED and result["totals"]["ecn_marked_frames"] == 0

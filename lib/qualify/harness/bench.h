@@ -11,7 +11,6 @@
 #include "reader/loader.h"
 
 struct weir_bench {
-	const struct weir_spec_source *source; /* the lab, as it was loaded */
 	const struct weir_spec *spec;
 	const struct weir_lab *lab;
 	const struct weir_node_spec *dut;

@@ -2,8 +2,8 @@
 #include "qualify/harness/rc_load.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 
+#include "base/assert.h"
 #include "base/units.h"
 #include "qualify/harness/hidden.h"
 #include "wire/roce.h"
@@ -15,17 +15,6 @@
 #define LEAST_SHARE 0.9
 #define LIVE_LEAST_SHARE 0.8
 #define TOLERATED_LATENESS 0.05
-
-__attribute__((format(printf, 2, 3))) static void append(struct weir_rc_load *load,
-							 const char *format, ...)
-{
-	const size_t used = strlen(load->profile);
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(load->profile + used, sizeof(load->profile) - used, format, args);
-	va_end(args);
-}
 
 /* So that neither a full buffer nor a stall is taken for a loss. */
 static uint64_t timeout_ps(const struct weir_bench *bench)
@@ -57,29 +46,47 @@ static const char *overran_pause(const struct weir_bench *bench, const struct we
 	return NULL;
 }
 
+static json_t *describe_job(const struct weir_bench *bench, const char *class,
+			    const struct weir_rc_job *job)
+{
+	json_t *senders = json_array();
+	json_t *transport =
+		json_pack("{s:i, s:o}", "pmtu", (int)weir_rc_pmtu_bytes(bench), "timeout",
+			  json_sprintf("%" PRIu64 "ns", timeout_ps(bench) / WEIR_NS));
+
+	for (unsigned int i = job->first; i < job->first + job->count; i++)
+		json_array_append_new(senders, json_sprintf("%s:0", weir_bench_name(bench, i)));
+	if (job->describe_transport != NULL)
+		json_object_update_new(transport, job->describe_transport(bench));
+	return json_pack(
+		"{s:s, s:s, s:o, s:o*, s:I, s:o, s:o}", "class", class, "pattern",
+		job->allreduce ? "allreduce" : "incast", job->allreduce ? "ranks" : "from", senders,
+		"to", job->allreduce ? NULL : json_sprintf("%s:0", weir_bench_name(bench, 0)),
+		"size", (json_int_t)job->size_bytes, "start",
+		json_sprintf("%" PRIu64 "ns", job->start_ps / WEIR_NS), "transport", transport);
+}
+
+static json_t *describe_jobs(const struct weir_bench *bench, const struct weir_trial *trial)
+{
+	const struct weir_rc_load *load = (const struct weir_rc_load *)trial;
+	const char *class = bench->lab->classes[load->priority].name;
+	json_t *jobs = json_object();
+
+	for (unsigned int i = 0; i < load->job_count; i++) {
+		char name[WEIR_NAME_BYTES];
+
+		snprintf(name, sizeof(name), "job%u", i);
+		json_object_set_new(jobs, name, describe_job(bench, class, &load->jobs[i]));
+	}
+	return jobs;
+}
+
 void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job)
 {
-	const struct weir_bench *bench = c->bench;
-
-	if (load->job_count == 0)
-		append(load, "jobs = {");
-	else
-		*strrchr(load->profile, '}') = '\0';
-	append(load, "job%u = { class = \"%s\"; ", load->job_count++,
-	       bench->lab->classes[c->priority].name);
-	if (job.allreduce)
-		append(load, "pattern = \"allreduce\"; ranks = \"");
-	else
-		append(load, "pattern = \"incast\"; to = \"%s:0\"; from = \"",
-		       weir_bench_name(bench, 0));
-	for (unsigned int i = 0; i < job.count; i++)
-		append(load, "%s%s:0", i > 0 ? "," : "", weir_bench_name(bench, job.first + i));
-	append(load,
-	       "\"; size = \"%" PRIu64 "\"; start = \"%" PRIu64 "ns\"; transport = { pmtu = %u; "
-	       "timeout = \"%" PRIu64 "ns\"; %s }; }; }",
-	       job.size_bytes, job.start_ps / WEIR_NS, weir_rc_pmtu_bytes(bench),
-	       timeout_ps(bench) / WEIR_NS, job.transport != NULL ? job.transport : "");
-	load->trial.profile = load->profile;
+	WEIR_ASSERT(load->job_count < WEIR_TRIAL_JOBS);
+	load->jobs[load->job_count++] = job;
+	load->priority = c->priority;
+	load->trial.describe_jobs = describe_jobs;
 	load->trial.spoiler = overran_pause;
 }
 

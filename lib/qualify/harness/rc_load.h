@@ -4,24 +4,23 @@
 
 #include "qualify/harness/load.h"
 
-/* Room for the names of every port, and for the rest of a few jobs. */
-#define WEIR_RC_PROFILE_BYTES (WEIR_TRIAL_PORTS * (WEIR_NAME_BYTES + 4) + 4096)
-
-/* A trial with the text of its profile. Start from all zeros, and do not move it. */
-struct weir_rc_load {
-	struct weir_trial trial; /* first, so that a check can find the rest */
-	double ceiling_bps; /* the goodput that the ports allow its first job, in all */
-	unsigned int job_count;
-	char profile[WEIR_RC_PROFILE_BYTES];
-};
-
 struct weir_rc_job {
 	bool allreduce; /* among `count` ports from `first`; otherwise they write to port 0 */
 	unsigned int first;
 	unsigned int count;
 	uint64_t size_bytes;
 	uint64_t start_ps;
-	const char *transport; /* more of its settings, or NULL */
+	/* Returns a new object with more keys of its `transport`. May be NULL. */
+	json_t *(*describe_transport)(const struct weir_bench *bench);
+};
+
+/* A trial with RC jobs. Start from all zeros. */
+struct weir_rc_load {
+	struct weir_trial trial; /* first, so that a check can find the rest */
+	double ceiling_bps; /* the goodput that the ports allow its first job, in all */
+	unsigned int priority;
+	unsigned int job_count;
+	struct weir_rc_job jobs[WEIR_TRIAL_JOBS];
 };
 
 void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job);

@@ -57,7 +57,7 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 	const uint64_t start_ps = weir_workload_start_ps(outcome->workload);
 	const struct weir_job_report *report = &state->reports[first];
 	const uint32_t end =
-		first + trial->stream_count + trial->storm_count + state->loaded.profile.job_count;
+		first + trial->stream_count + trial->storm_count + state->loaded.job_count;
 
 	for (uint32_t i = first; i < end; i++) {
 		weir_workload_report(outcome->workload, i, &state->reports[i]);
@@ -138,10 +138,10 @@ static uint64_t rest_ps(const struct weir_bench *bench, const struct weir_trial 
 	return longest_ps;
 }
 
-/* The ports that the trial sends from or to. The jobs of a profile may use any. */
+/* The ports that the trial sends from or to. RC jobs may use any. */
 static uint64_t ports_of(const struct weir_trial *trial)
 {
-	uint64_t ports = trial->profile != NULL ? UINT64_MAX : 0;
+	uint64_t ports = trial->describe_jobs != NULL ? UINT64_MAX : 0;
 
 	for (unsigned int i = 0; i < trial->stream_count; i++)
 		ports |= UINT64_C(1) << trial->streams[i].from | UINT64_C(1)

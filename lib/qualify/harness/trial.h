@@ -88,8 +88,8 @@ struct weir_trial {
 	struct weir_trial_storm storms[WEIR_TRIAL_STORMS];
 	unsigned int storm_count;
 	struct weir_trial_port ports[WEIR_TRIAL_PORTS];
-	/* RC jobs, as the text of a profile without its `format`; or NULL. */
-	const char *profile;
+	/* Returns a new object of RC jobs, as a profile's `jobs` has them. May be NULL. */
+	json_t *(*describe_jobs)(const struct weir_bench *bench, const struct weir_trial *trial);
 	uint64_t limit_ps; /* the hosts stop then, finished or not. 0: no limit */
 	/* Beside a lapsed storm and weir's own drops, these spoil the trial. */
 	bool needs_rate; /* a stream that fell short */
@@ -98,7 +98,7 @@ struct weir_trial {
 	const char *(*spoiler)(const struct weir_bench *bench, const struct weir_trial *trial);
 
 	/* What happened. */
-	const struct weir_job_report *jobs; /* of `profile`, in its order */
+	const struct weir_job_report *jobs; /* of the RC jobs, in their order */
 	uint64_t longest_gap_ps;
 };
 
@@ -126,7 +126,7 @@ struct weir_trial_part {
 
 /*
  * Plays these trials once, at the same time. Their benches are views of one bench that share no
- * port. A trial with a `profile` or a `limit_ps` must be alone.
+ * port. A trial with RC jobs or a `limit_ps` must be alone.
  */
 void weir_trial_run_together(struct weir_trial_part *const *parts, unsigned int count);
 

@@ -90,27 +90,25 @@ static void add_storm(struct weir_trial_state *state, const struct weir_bench *b
 			REFRESHES_PER_PAUSE;
 }
 
-static int add_profile(struct weir_trial_state *state, const struct weir_bench *bench,
-		       const char *text, struct weir_error *err)
+static int add_rc_jobs(struct weir_trial_state *state, const struct weir_bench *bench,
+		       const struct weir_trial *trial, struct weir_error *err)
 {
-	struct weir_spec_source source = *bench->source;
-	char *whole;
+	const struct weir_spec_source source = {
+		.profile_path = "the test's traffic",
+		.profile_data = json_pack("{s:i, s:o}", "format", 1, "jobs",
+					  trial->describe_jobs(bench, trial)),
+	};
 
-	if (asprintf(&whole, "format = 1;\n%s", text) < 0)
+	if (source.profile_data == NULL)
 		return WEIR_NO_MEMORY(err);
-	source.profile_path = "the test's traffic";
-	source.profile_text = whole;
 
-	int rc = weir_spec_load(&state->loaded, &source, err);
+	const int rc = weir_profile_load(&state->loaded, NULL, bench->lab, &source, err);
 
-	free(whole);
-	if (rc != 0)
-		return rc;
-	assert(state->loaded.profile.job_count <= WEIR_TRIAL_JOBS);
-	for (uint32_t i = 0; i < state->loaded.profile.job_count; i++)
-		state->spec.profile.jobs[state->spec.profile.job_count++] =
-			state->loaded.profile.jobs[i];
-	return 0;
+	json_decref(source.profile_data);
+	assert(state->loaded.job_count <= WEIR_TRIAL_JOBS);
+	for (uint32_t i = 0; i < state->loaded.job_count; i++)
+		state->spec.profile.jobs[state->spec.profile.job_count++] = state->loaded.jobs[i];
+	return rc;
 }
 
 static int add_ports(struct weir_trial_state *state, const struct weir_bench *bench,
@@ -167,7 +165,7 @@ static int add_part(struct weir_trial_state *state, const struct weir_bench *ben
 	}
 	for (unsigned int i = 0; i < trial->storm_count; i++)
 		add_storm(state, bench, &trial->storms[i]);
-	return trial->profile != NULL ? add_profile(state, bench, trial->profile, err) : 0;
+	return trial->describe_jobs != NULL ? add_rc_jobs(state, bench, trial, err) : 0;
 }
 
 int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *const *parts,
@@ -180,7 +178,7 @@ int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *
 	for (unsigned int i = 0; i < count; i++) {
 		const struct weir_trial *trial = parts[i]->trial;
 
-		assert(count == 1 || (trial->profile == NULL && trial->limit_ps == 0));
+		assert(count == 1 || (trial->describe_jobs == NULL && trial->limit_ps == 0));
 		jobs += trial->stream_count + trial->storm_count;
 	}
 	if (made == NULL || allocate(made, parts[0]->bench->lab, jobs) != 0)
@@ -207,8 +205,7 @@ void weir_trial_state_free(struct weir_trial_state *state)
 		free(state->host_traces[i].pauses);
 		free(state->host_traces[i].steps_ps);
 	}
-	if (state->loaded.profile.job_count > 0)
-		weir_spec_free(&state->loaded);
+	weir_profile_free(&state->loaded);
 	free(state->spec.profile.jobs);
 	free(state->ranks);
 	free(state->stream_traces);

@@ -4,10 +4,10 @@
 
 #include "qualify/harness/trial.h"
 
-/* Its jobs are the first part's streams, storms and profile's jobs, and then the next part's. */
+/* Its jobs are the first part's streams, storms and RC jobs, and then the next part's. */
 struct weir_trial_state {
 	struct weir_spec spec; /* borrows all of the lab but its ports */
-	struct weir_spec loaded; /* the profile's own */
+	struct weir_profile loaded; /* owns the RC jobs */
 	struct weir_traces traces;
 	struct weir_rank *ranks; /* by node */
 	struct weir_host_trace *host_traces; /* by node */

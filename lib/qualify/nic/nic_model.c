@@ -18,28 +18,24 @@ int weir_nic_model_make(struct weir_nic_model **model, const struct weir_bench *
 			const struct weir_lab *actual, bool long_run, struct weir_error *err)
 {
 	struct weir_nic_model *made = calloc(1, sizeof(*made));
-	struct weir_spec_source source = *bench->source;
-	char profile[512];
+	json_t *profile =
+		json_pack("{s:i, s:{s:{s:s, s:s+, s:s+, s:s, s:s, s:{s:s}}}}", "format", 1, "jobs",
+			  "nic", "pattern", "incast", "from", weir_bench_name(bench, 0), ":0", "to",
+			  weir_bench_name(bench, 1), ":0", "size", long_run ? "16MiB" : "256KiB",
+			  "message", "64KiB", "transport", "congestion",
+			  actual->nics->congestion == WEIR_NIC_DCQCN ? "dcqcn" : "none");
+	const struct weir_spec_source source = {.profile_data = profile};
+	const int rc =
+		made != NULL && profile != NULL
+			? weir_profile_load(&made->spec.profile, NULL, bench->lab, &source, err)
+			: WEIR_NO_MEMORY(err);
 
-	if (made == NULL)
-		return WEIR_NO_MEMORY(err);
-	snprintf(profile, sizeof(profile),
-		 "format = 1; jobs = { nic = { pattern = \"incast\"; from = \"%s:0\"; "
-		 "to = \"%s:0\"; size = \"%s\"; message = \"64KiB\"; "
-		 "transport = { congestion = \"%s\"; }; }; };",
-		 weir_bench_name(bench, 0), weir_bench_name(bench, 1),
-		 long_run ? "16MiB" : "256KiB",
-		 actual->nics->congestion == WEIR_NIC_DCQCN ? "dcqcn" : "none");
-	source.profile_text = profile;
-
-	const int rc = weir_spec_load(&made->loaded, &source, err);
-
+	json_decref(profile);
 	if (rc != 0) {
 		free(made);
 		return rc;
 	}
-	describe(&made->loaded.profile.jobs[0].transport, actual->nics);
-	made->spec = made->loaded;
+	describe(&made->spec.profile.jobs[0].transport, actual->nics);
 	made->spec.lab = *actual;
 	*model = made;
 	return 0;
@@ -49,6 +45,6 @@ void weir_nic_model_free(struct weir_nic_model *model)
 {
 	if (model == NULL)
 		return;
-	weir_spec_free(&model->loaded);
+	weir_profile_free(&model->spec.profile);
 	free(model);
 }

@@ -5,8 +5,7 @@
 #include "qualify/harness/bench.h"
 
 struct weir_nic_model {
-	struct weir_spec spec; /* to play. It borrows everything */
-	struct weir_spec loaded;
+	struct weir_spec spec; /* it owns the profile, and borrows the lab */
 };
 
 /* `actual` is the lab with its faults. `long_run` is for marking, which takes many frames. */

@@ -2,7 +2,6 @@
 /* The lab that the self-test runs: the user's devices and classes, and nothing between them. */
 #include "qualify/probe/probe_state.h"
 #include "reader/loader.h"
-#include "text/json_text.h"
 
 static int choose_ports(struct weir_probe *probe, enum weir_node_kind kind)
 {
@@ -33,24 +32,24 @@ static int choose_ports(struct weir_probe *probe, enum weir_node_kind kind)
 	return 0;
 }
 
-static char *skeleton(unsigned int ports)
+/* A host for each port, on a switch that stands for the cables. NULL without memory. */
+static json_t *skeleton(unsigned int count)
 {
-	char *text = NULL;
-	size_t bytes;
-	FILE *out = open_memstream(&text, &bytes);
+	json_t *ports = json_object(), *hosts = json_object();
 
-	if (out == NULL)
-		return NULL;
-	fputs("format = 1; switches = { cables = { external = true; watchdog = { enabled = false; "
-	      "}; ports = {",
-	      out);
-	for (unsigned int i = 0; i < ports; i++)
-		fprintf(out, " p%u = {};", i);
-	fputs(" }; }; }; hosts = {", out);
-	for (unsigned int i = 0; i < ports; i++)
-		fprintf(out, " h%u = { link = \"cables.p%u\"; resolve = false; };", i, i);
-	fputs(" };\n", out);
-	return weir_text_close(out, &text);
+	for (unsigned int i = 0; i < count; i++) {
+		char port[WEIR_NAME_BYTES], host[WEIR_NAME_BYTES];
+
+		snprintf(port, sizeof(port), "p%u", i);
+		snprintf(host, sizeof(host), "h%u", i);
+		json_object_set_new(ports, port, json_object());
+		json_object_set_new(
+			hosts, host,
+			json_pack("{s:s+, s:b}", "link", "cables.", port, "resolve", false));
+	}
+	return json_pack("{s:i, s:{s:{s:b, s:{s:b}, s:o}}, s:o}", "format", 1, "switches", "cables",
+			 "external", true, "watchdog", "enabled", false, "ports", ports, "hosts",
+			 hosts);
 }
 
 /* It keeps the user's names, for errors. Where the lab sends tags, it sends priority tags. */
@@ -89,12 +88,12 @@ int weir_probe_make_lab(struct weir_probe *probe, bool with_switches)
 				 "and the lab has %u",
 				 given->path, probe->port_count);
 
-	char *text = skeleton(probe->port_count);
-	const struct weir_spec_source source = {.lab_path = given->path, .lab_text = text};
+	json_t *data = skeleton(probe->port_count);
+	const struct weir_spec_source source = {.lab_path = given->path, .lab_data = data};
 
-	rc = text != NULL ? weir_spec_load(&probe->spec, &source, probe->err)
+	rc = data != NULL ? weir_spec_load(&probe->spec, &source, probe->err)
 			  : WEIR_NO_MEMORY(probe->err);
-	free(text);
+	json_decref(data);
 	if (rc != 0)
 		return rc;
 	memcpy(lab->classes, given->classes, sizeof(lab->classes));

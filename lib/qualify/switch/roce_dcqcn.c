@@ -111,16 +111,18 @@ static bool converged(const struct weir_bench *bench, const struct weir_trial *t
 }
 
 /* The paper's DCQCN, with its times and rates scaled so that it acts alike at any speed. */
-static void write_transport(const struct weir_bench *bench, char *text, size_t bytes)
+static json_t *describe_transport(const struct weir_bench *bench)
 {
 	const double speed = (double)weir_bench_speed_bps(bench, 0) / PAPER_BPS;
 
-	snprintf(text, bytes,
-		 "congestion = \"dcqcn\"; dcqcn = { preset = \"paper\"; cnp_interval = \"%.0fns\"; "
-		 "alpha_period = \"%.0fns\"; increase_period = \"%.0fns\"; additive = \"%.0fbps\"; "
-		 "hyper = \"%.0fbps\"; min_rate = \"%.0fbps\"; };",
-		 50e3 / speed, 55e3 / speed, 55e3 / speed, 40e6 * speed, 200e6 * speed,
-		 fmax(1e6 * speed, 1e3));
+	return json_pack("{s:s, s:{s:s, s:o, s:o, s:o, s:o, s:o, s:o}}", "congestion", "dcqcn",
+			 "dcqcn", "preset", "paper", "cnp_interval",
+			 json_sprintf("%.0fns", 50e3 / speed), "alpha_period",
+			 json_sprintf("%.0fns", 55e3 / speed), "increase_period",
+			 json_sprintf("%.0fns", 55e3 / speed), "additive",
+			 json_sprintf("%.0fbps", 40e6 * speed), "hyper",
+			 json_sprintf("%.0fbps", 200e6 * speed), "min_rate",
+			 json_sprintf("%.0fbps", fmax(1e6 * speed, 1e3)));
 }
 
 static void plan(struct weir_case *c, struct run *run)
@@ -128,17 +130,15 @@ static void plan(struct weir_case *c, struct run *run)
 	const struct weir_bench *bench = c->bench;
 	const uint64_t speed_bps = weir_bench_speed_bps(bench, 0);
 	uint64_t length_ps = weir_bytes_to_ps(TRIAL_BYTES, speed_bps);
-	char transport[320];
 
 	if (bench->live)
 		length_ps = RTE_MIN(length_ps, (uint64_t)((double)LIVE_MOST_PS / bench->slowdown));
 	run->window_ps = length_ps / WINDOWS;
-	write_transport(bench, transport, sizeof(transport));
 
 	struct weir_rc_job job = {.first = 1,
 				  .count = run->senders / 2,
 				  .size_bytes = 2 * weir_ps_to_bytes(length_ps, speed_bps),
-				  .transport = transport};
+				  .describe_transport = describe_transport};
 
 	weir_rc_add(&run->load, c, job);
 	job.first += job.count;

@@ -86,7 +86,7 @@ static json_t *qualify(const char *name, enum quirk quirk, bool lossless)
 
 	assert_int_equal(weir_spec_load(&spec, &source, &err), 0);
 	assert_int_equal(weir_spec_load(&actual, &faulty, &err), 0);
-	assert_int_equal(weir_qualify(&source, &spec, &options, &result, &err), 0);
+	assert_int_equal(weir_qualify(&spec, &options, &result, &err), 0);
 
 	json_t *test = json_incref(json_object_get(json_object_get(result, "tests"), name));
 

@@ -82,7 +82,7 @@ static void expect(const char *verdict, struct fault fault)
 	json_t *result;
 
 	assert_int_equal(weir_spec_load(&spec, &source, &err), 0);
-	if (weir_qualify(&source, &spec, &options, &result, &err) != 0)
+	if (weir_qualify(&spec, &options, &result, &err) != 0)
 		fail_msg("%s", err.text);
 
 	const json_t *test = json_object_get(json_object_get(result, "tests"), fault.test);

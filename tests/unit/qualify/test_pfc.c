@@ -53,7 +53,7 @@ static json_t *qualify(const char *name, struct fault fault)
 
 	assert_int_equal(weir_spec_load(&spec, &source, &err), 0);
 	fault.lab = &spec.lab;
-	if (weir_qualify(&source, &spec, &options, &result, &err) != 0)
+	if (weir_qualify(&spec, &options, &result, &err) != 0)
 		fail_msg("%s", err.text);
 
 	json_t *test = json_incref(json_object_get(json_object_get(result, "tests"), name));

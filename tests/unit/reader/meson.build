@@ -1,2 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['classes', 'fabric', 'lab', 'profile', 'router', 'shipped', 'workloads']
+unit_tests = [
+  'changes',
+  'classes',
+  'fabric',
+  'lab',
+  'loader',
+  'profile',
+  'router',
+  'shipped',
+  'workloads',
+]

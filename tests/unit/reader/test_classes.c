@@ -2,9 +2,9 @@
 /* Classes on switches, hosts and ports, wildcards in their names, and ranges of DSCPs. */
 #include "support/load.h"
 
+#include "reader/changes.h"
 #include "reader/loader.h"
 #include "spec/buffer_plan.h"
-#include "spec/changes.h"
 
 #define ROCE 3
 #define CNP 6

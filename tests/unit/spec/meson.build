@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['buffer_plan', 'changes']
+unit_tests = ['buffer_plan']

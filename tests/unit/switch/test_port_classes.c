@@ -2,7 +2,7 @@
 /* A switch whose ports have classes of their own. */
 #include "rig.h"
 
-#include "spec/changes.h"
+#include "reader/changes.h"
 
 #define P1 "switches.s.ports.p1.classes."
 #define ALWAYS ".ecn={kmin=0; kmax=0; pmax=1}"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What of a lab may change while it runs. docs/reference/control.md lists the same keys. */
+/*
+ * Changing a lab while it runs. The keys that may change are those marked `changeable` in the
+ * tables of reader/read_*.c. docs/reference/control.md lists them for users.
+ */
 #pragma once
 
 #include "spec/spec.h"

@@ -1,84 +1,41 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "spec/changes.h"
+#include "reader/changes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/macros.h"
+#include "reader/lab_reader.h"
 
 #define PATH_BYTES 320
 
-/* Each stands for all that is under it, and "*" for any one name. */
-static const char *const changeable[] = {
-	"defaults.buffer.alpha",
-	"defaults.impair",
-	"defaults.obey_pfc",
-	"defaults.watchdog",
-	"hosts.*.impair",
-	"hosts.*.obey_pfc",
-	"switches.*.buffer.alpha",
-	"switches.*.impair",
-	"switches.*.obey_pfc",
-	"switches.*.ports.*.impair",
-	"switches.*.ports.*.obey_pfc",
-	"switches.*.watchdog",
-};
+/* Stands for a key in which nothing may change. */
+static const struct weir_key fixed_key;
+static const struct weir_key lab_key = {.keys = weir_lab_keys};
 
-/* Where a class can be described, and which of its keys can change there. */
-static const char *const class_paths[] = {
-	"classes.*.",
-	"hosts.*.classes.*.",
-	"switches.*.classes.*.",
-	"switches.*.ports.*.classes.*.",
-};
-static const char *const changeable_class_keys[] = {
-	"alpha", "ecn", "limit", "strict", "weight", "xon", "xon_offset",
-};
-
-/* Whether `path` is what `pattern` matches, followed by `rest`. */
-static bool matches(const char *pattern, const char *rest, const char *path)
+/*
+ * Whether `other`, which may be NULL, says all that `one` does, but for changeable keys. Both are
+ * the value of `key`. If they differ, `path` is extended to where they do.
+ */
+static bool agrees(json_t *one, json_t *other, const struct weir_key *key, char path[PATH_BYTES])
 {
-	for (; *pattern != '\0'; pattern++) {
-		if (*pattern == '*')
-			path += strcspn(path, ".");
-		else if (*pattern != *path++)
-			return false;
-	}
-	return strcmp(path, rest) == 0;
-}
-
-static bool is_changeable(const char *path)
-{
-	for (size_t i = 0; i < WEIR_DIM(changeable); i++) {
-		if (matches(changeable[i], "", path))
-			return true;
-	}
-	for (size_t i = 0; i < WEIR_DIM(class_paths); i++) {
-		for (size_t key = 0; key < WEIR_DIM(changeable_class_keys); key++) {
-			if (matches(class_paths[i], changeable_class_keys[key], path))
-				return true;
-		}
-	}
-	return false;
-}
-
-/* Whether `other`, which may be NULL, says all that `one` does. If not, `path` is where. */
-static bool agrees(json_t *one, json_t *other, char path[PATH_BYTES])
-{
+	const struct weir_key *const *tables = key->tables ?: WEIR_TABLES(key->keys);
+	const struct weir_key member = {.tables = tables};
 	const size_t length = strlen(path);
-	const char *key;
+	const char *name;
 	json_t *child;
 
-	if (is_changeable(path))
+	if (key->changeable)
 		return true;
 	if (json_is_number(one) && json_is_number(other))
 		return json_number_value(one) == json_number_value(other);
 	if (!json_is_object(one))
 		return json_equal(one, other);
-	json_object_foreach(one, key, child) {
-		snprintf(path + length, PATH_BYTES - length, "%s%s", length > 0 ? "." : "", key);
-		if (!agrees(child, json_object_get(other, key), path))
+	json_object_foreach(one, name, child) {
+		const struct weir_key *inner =
+			key->has_members ? &member : weir_keys_find(tables, name);
+
+		snprintf(path + length, PATH_BYTES - length, "%s%s", length > 0 ? "." : "", name);
+		if (!agrees(child, json_object_get(other, name), inner ?: &fixed_key, path))
 			return false;
 	}
 	return true;
@@ -113,9 +70,9 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 {
 	char changed[PATH_BYTES] = "", removed[PATH_BYTES] = "";
 
-	if (!agrees(wanted->lab_settings, running->lab_settings, changed))
+	if (!agrees(wanted->lab_settings, running->lab_settings, &lab_key, changed))
 		return WEIR_FAIL(err, EINVAL, "%s cannot change without a restart", changed);
-	if (!agrees(running->lab_settings, wanted->lab_settings, removed))
+	if (!agrees(running->lab_settings, wanted->lab_settings, &lab_key, removed))
 		return WEIR_FAIL(err, EINVAL, "%s cannot be removed without a restart", removed);
 	if (!weir_labs_have_same_ports(&running->lab, &wanted->lab))
 		return WEIR_FAIL(err, EINVAL,
@@ -124,6 +81,19 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 	if (!has_same_watchers(&running->lab, &wanted->lab))
 		return WEIR_FAIL(err, EINVAL, "watch cannot change without a restart");
 	return 0;
+}
+
+static void copy_changeable(const struct weir_key *keys, void *to, const void *from)
+{
+	for (const struct weir_key *key = keys; key->name != NULL; key++) {
+		void *field = (char *)to + key->offset;
+		const void *value = (const char *)from + key->offset;
+
+		if (key->changeable)
+			memcpy(field, value, key->bytes);
+		else if (key->type == WEIR_KEY_GROUP)
+			copy_changeable(key->keys, field, value);
+	}
 }
 
 void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted)
@@ -135,16 +105,14 @@ void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted)
 	wanted->class_sets = NULL;
 	wanted->class_set_count = 0;
 	for (uint32_t i = 0; i < running->node_count; i++) {
-		if (running->nodes[i].kind != WEIR_NODE_SWITCH)
-			continue;
-		running->nodes[i].sw.buffer.alpha = wanted->nodes[i].sw.buffer.alpha;
-		running->nodes[i].sw.watchdog = wanted->nodes[i].sw.watchdog;
+		if (running->nodes[i].kind == WEIR_NODE_SWITCH)
+			copy_changeable(weir_switch_keys, &running->nodes[i].sw,
+					&wanted->nodes[i].sw);
 	}
 	for (uint32_t i = 0; i < running->port_count; i++) {
 		running->ports[i].class_set = wanted->ports[i].class_set;
 		wanted->ports[i].class_set = 0;
-		running->ports[i].impair = wanted->ports[i].impair;
-		running->ports[i].obey_pfc = wanted->ports[i].obey_pfc;
+		copy_changeable(weir_port_keys, &running->ports[i], &wanted->ports[i]);
 		running->ports[i].dcbx = wanted->ports[i].dcbx; /* it has the classes' weights */
 	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ranges of addresses that are in use, and finding room between them. Private to lib/reader. */
+/* Ranges of addresses that are in use, and finding room between them. */
 #pragma once
 
 #include <stddef.h>

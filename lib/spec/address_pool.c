@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "reader/address_pool.h"
+#include "spec/address_pool.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "support/load.h"
 
+#include "reader/changes.h"
 #include "reader/loader.h"
-#include "spec/changes.h"
 #include "spec/link_group.h"
 
 #define WIRES \
@@ -61,7 +61,7 @@ static void the_rest_is_refused_by_name(void **state UNUSED)
 			     "watch cannot");
 }
 
-static unsigned int span_of(struct weir_spec spec, const char *port)
+static unsigned int link_group_of(struct weir_spec spec, const char *port)
 {
 	unsigned int ports = 0;
 
@@ -78,9 +78,11 @@ static void a_link_group_goes_through_wires_that_pass_a_loss(void **state UNUSED
 	static const char *const ports[] = {"a.w", "a.e", "b.w", "b.e", "h0", "h1"};
 
 	for (size_t i = 0; i < WEIR_DIM(ports); i++)
-		assert_int_equal(span_of(LOAD(WIRES, NULL, NULL), ports[i]), 0x3f);
-	assert_int_equal(span_of(LOAD(WIRES, NULL, "switches.b.pass.link=false"), "a.e"), 0x17);
-	assert_int_equal(span_of(LOAD(WIRES, NULL, "switches.b.pass.link=false"), "h1"), 0x28);
+		assert_int_equal(link_group_of(LOAD(WIRES, NULL, NULL), ports[i]), 0x3f);
+	assert_int_equal(link_group_of(LOAD(WIRES, NULL, "switches.b.pass.link=false"), "a.e"),
+			 0x17);
+	assert_int_equal(link_group_of(LOAD(WIRES, NULL, "switches.b.pass.link=false"), "h1"),
+			 0x28);
 }
 
 int main(void)
