@@ -103,28 +103,6 @@ void weir_socket_remove(const struct weir_socket_file *file)
 		unlink(file->path);
 }
 
-int weir_socket_connect(const char *path, unsigned int patience_s, struct weir_error *err)
-{
-	const struct timeval patience = {.tv_sec = patience_s};
-	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return WEIR_FAIL_ERRNO(err, "cannot make a socket");
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-
-	const int rc = reach(connect, fd, path);
-
-	if (rc == 0)
-		return fd;
-	close(fd);
-	if (rc == -ENOENT || rc == -ECONNREFUSED)
-		return WEIR_FAIL(err, -rc, "no weir listens at %s; start one with --socket %s",
-				 path, path);
-	return WEIR_FAIL(err, -rc, "cannot connect to %s: %s%s", path, strerror(-rc),
-			 rc == -EACCES ? "; only the user who started weir may" : "");
-}
-
 /* Takes no names, so that it never waits for a resolver. NULL for what is no address. */
 static struct addrinfo *parse_address(const char *text)
 {

@@ -21,8 +21,6 @@ struct weir_socket_file {
 int weir_socket_listen(struct weir_socket_file *file, const char *path, struct weir_error *err);
 /* `address` is IPV4:PORT, [IPV6]:PORT, or a port of the loopback. Port 0 is any that is free. */
 int weir_socket_listen_tcp(const char *address, char url[WEIR_URL_BYTES], struct weir_error *err);
-/* The connection blocks, for up to `patience_s` at a time. */
-int weir_socket_connect(const char *path, unsigned int patience_s, struct weir_error *err);
 
 /* Removes the file, if it is still ours. */
 void weir_socket_remove(const struct weir_socket_file *file);

@@ -1,201 +1,204 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One request a connection. It reads answers only as weir's own server writes them. */
+/* libcurl is loaded at the first request, because linking it would slow every start of weir. */
 #include "control/cli/client.h"
 
-#include <event2/http.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
+#include <curl/curl.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "control/server.h"
-#include "control/socket.h"
-#include "os/system.h"
 
-/* A weir that is setting up does not answer yet. */
-#define PATIENCE_S 60
-#define CONTENT_LENGTH "Content-Length:"
+/* A weir that is still starting up does not answer yet. */
+#define TIMEOUT_S 60L
+#define HTTP_STATUS_OK 200
 
-struct answer {
-	FILE *in; /* at the body */
-	size_t bytes; /* 0 for a stream, which comes in chunks */
+static struct {
+	CURL *(*init)(void);
+	CURLcode (*setopt)(CURL *handle, CURLoption option, ...);
+	CURLcode (*getinfo)(CURL *handle, CURLINFO info, ...);
+	CURLcode (*perform)(CURL *handle);
+	const char *(*strerror)(CURLcode code);
+	void (*cleanup)(CURL *handle);
+} curl;
+
+struct request {
+	const char *socket_path;
+	const char *target;
+	const char *body; /* of a POST; NULL for a GET */
+	bool follows;
+	FILE *out; /* takes the answer line by line, unless it is a refusal; or NULL */
+	GString *answer; /* what has not gone to `out` */
+	CURL *handle;
 };
 
-static int fail_to_read(const char *socket_path, FILE *in, struct weir_error *err)
+static int load_curl(struct weir_error *err)
 {
-	if (!ferror(in) || errno == ECONNRESET)
-		return WEIR_FAIL(err, ECONNRESET, "the weir at %s ended before it had answered",
-				 socket_path);
-	if (errno == EAGAIN)
-		return WEIR_FAIL(err, ETIMEDOUT, "the weir at %s did not answer in %d s",
-				 socket_path, PATIENCE_S);
-	return WEIR_FAIL_ERRNO(err, "cannot read from %s", socket_path);
+	void *library = dlopen("libcurl.so.4", RTLD_LAZY);
+
+	if (library == NULL)
+		return WEIR_FAIL(err, ENOENT, "cannot load libcurl: %s", dlerror());
+	curl.init = dlsym(library, "curl_easy_init");
+	curl.setopt = dlsym(library, "curl_easy_setopt");
+	curl.getinfo = dlsym(library, "curl_easy_getinfo");
+	curl.perform = dlsym(library, "curl_easy_perform");
+	curl.strerror = dlsym(library, "curl_easy_strerror");
+	curl.cleanup = dlsym(library, "curl_easy_cleanup");
+	return 0;
 }
 
-static int read_json(const char *socket_path, FILE *in, json_t **json, struct weir_error *err)
+static long http_status(const struct request *request)
+{
+	long status = 0;
+
+	curl.getinfo(request->handle, CURLINFO_RESPONSE_CODE, &status);
+	return status;
+}
+
+static size_t receive(char *data, G_GNUC_UNUSED size_t one, size_t bytes, void *context)
+{
+	struct request *request = context;
+	GString *answer = g_string_append_len(request->answer, data, (gssize)bytes);
+
+	if (request->out == NULL || http_status(request) != HTTP_STATUS_OK)
+		return bytes;
+
+	const char *newline = strrchr(answer->str, '\n');
+	const size_t whole_lines_bytes = newline != NULL ? newline + 1 - answer->str : 0;
+
+	fwrite(answer->str, 1, whole_lines_bytes, request->out);
+	g_string_erase(answer, 0, (gssize)whole_lines_bytes);
+	return fflush(request->out) == 0 ? bytes : 0;
+}
+
+static CURLcode transfer(struct request *request)
+{
+	char *url = g_strconcat("http://weir", request->target, NULL);
+	/* A path that is too long for a socket's address is reached through a descriptor. */
+	const bool is_long =
+		strlen(request->socket_path) >= sizeof((struct sockaddr_un){0}.sun_path);
+	const int fd = is_long ? open(request->socket_path, O_PATH | O_CLOEXEC) : -1;
+	char *address =
+		is_long ? g_strdup_printf("/proc/self/fd/%d", fd) : g_strdup(request->socket_path);
+	CURL *handle = request->handle;
+
+	curl.setopt(handle, CURLOPT_URL, url);
+	curl.setopt(handle, CURLOPT_UNIX_SOCKET_PATH, address);
+	curl.setopt(handle, CURLOPT_PROXY, ""); /* whatever the environment says */
+	curl.setopt(handle, CURLOPT_WRITEFUNCTION, receive);
+	curl.setopt(handle, CURLOPT_WRITEDATA, request);
+	curl.setopt(handle, CURLOPT_LOW_SPEED_LIMIT, request->follows ? 0L : 1L);
+	curl.setopt(handle, CURLOPT_LOW_SPEED_TIME, TIMEOUT_S);
+	if (request->body != NULL)
+		curl.setopt(handle, CURLOPT_POSTFIELDS, request->body);
+
+	const CURLcode code = curl.perform(handle);
+
+	if (fd >= 0)
+		close(fd);
+	g_free(address);
+	g_free(url);
+	return code;
+}
+
+static int check_transfer(const struct request *request, CURLcode code, struct weir_error *err)
+{
+	const char *path = request->socket_path;
+	long cause = 0;
+
+	/* The caller finds a write error on `out`. */
+	if (code == CURLE_OK || code == CURLE_WRITE_ERROR)
+		return 0;
+	curl.getinfo(request->handle, CURLINFO_OS_ERRNO, &cause);
+	if (code == CURLE_COULDNT_CONNECT && (cause == ENOENT || cause == ECONNREFUSED))
+		return WEIR_FAIL(err, ECONNREFUSED,
+				 "no weir listens at %s; start one with --socket %s", path, path);
+	if (code == CURLE_COULDNT_CONNECT)
+		return WEIR_FAIL(err, EIO, "cannot connect to %s: %s%s", path, strerror((int)cause),
+				 cause == EACCES ? "; only the user who started weir may" : "");
+	if (code == CURLE_OPERATION_TIMEDOUT)
+		return WEIR_FAIL(err, ETIMEDOUT, "the weir at %s did not answer in %ld s", path,
+				 TIMEOUT_S);
+	if (code == CURLE_UNSUPPORTED_PROTOCOL)
+		return WEIR_FAIL(err, EPROTO, "%s is not the control socket of a weir", path);
+	if (request->follows && http_status(request) == HTTP_STATUS_OK)
+		return WEIR_FAIL(err, ECONNRESET,
+				 "the events from %s broke off: that weir was killed, or ended "
+				 "while this reader was far behind",
+				 path);
+	return WEIR_FAIL(err, ECONNRESET, "the weir at %s ended before it had answered: %s", path,
+			 curl.strerror(code));
+}
+
+/* Fails for a refusal. Otherwise it sets *json, unless the answer went to `out`. */
+static int read_answer(const struct request *request, json_t **json, struct weir_error *err)
 {
 	json_error_t error;
+	json_t *answer = json_loads(request->answer->str, 0, &error);
+	const char *why = json_string_value(json_object_get(answer, "error"));
+	int rc = 0;
 
-	*json = json_loadf(in, 0, &error);
-	if (*json != NULL)
-		return 0;
-	if (ferror(in) || json_error_code(&error) == json_error_premature_end_of_input)
-		return fail_to_read(socket_path, in, err);
-	return WEIR_FAIL(err, EPROTO, "the answer from %s is not JSON: %s", socket_path,
-			 error.text);
+	if (http_status(request) != HTTP_STATUS_OK)
+		rc = why != NULL ? WEIR_FAIL(err, EINVAL, "%s", why)
+				 : WEIR_FAIL(err, EINVAL, "%s answered with HTTP status %ld",
+					     request->socket_path, http_status(request));
+	else if (json != NULL && (*json = json_incref(answer)) == NULL)
+		rc = WEIR_FAIL(err, EPROTO, "the answer from %s is not JSON: %s",
+			       request->socket_path, error.text);
+	json_decref(answer);
+	return rc;
 }
 
-/* Fails unless the answer says yes. */
-static int read_head(const char *socket_path, struct answer *answer, struct weir_error *err)
+static int ask(struct request request, json_t **json, struct weir_error *err)
 {
-	FILE *in = answer->in;
-	char line[1024];
-	json_t *refusal;
+	int rc = load_curl(err);
 
-	if (fgets(line, sizeof(line), in) == NULL)
-		return fail_to_read(socket_path, in, err);
-	if (strncmp(line, "HTTP/1.", 7) != 0 || strlen(line) < 12)
-		return WEIR_FAIL(err, EPROTO, "%s is not the control socket of a weir",
-				 socket_path);
-
-	const long status = strtol(line + 8, NULL, 10);
-
-	do {
-		if (fgets(line, sizeof(line), in) == NULL)
-			return fail_to_read(socket_path, in, err);
-		if (strncmp(line, CONTENT_LENGTH, strlen(CONTENT_LENGTH)) == 0)
-			answer->bytes = strtoul(line + strlen(CONTENT_LENGTH), NULL, 10);
-	} while (strcmp(line, "\r\n") != 0);
-	if (status == HTTP_OK)
-		return 0;
-	read_json(socket_path, in, &refusal, err);
-
-	const char *why = json_string_value(json_object_get(refusal, "error"));
-
-	if (why != NULL)
-		weir_error_set(err, "%s", why);
-	else
-		weir_error_set(err, "%s answered with HTTP status %ld", socket_path, status);
-	json_decref(refusal);
-	return -EINVAL;
-}
-
-/* A GET, or with `body` a POST. The caller closes answer->in if it is not NULL. */
-static int ask(const char *socket_path, const char *target, const char *body, struct answer *answer,
-	       struct weir_error *err)
-{
-	const int fd = weir_socket_connect(socket_path, PATIENCE_S, err);
-
-	*answer = (struct answer){.in = fd >= 0 ? fdopen(fd, "r") : NULL};
-	if (fd < 0)
-		return fd;
-	if (answer->in == NULL) {
-		close(fd);
-		return WEIR_NO_MEMORY(err);
-	}
-	/* If this fails, reading says why. */
-	dprintf(fd,
-		"%s %s HTTP/1.1\r\nHost: weir\r\nConnection: close\r\n"
-		"Content-Type: application/json\r\n" CONTENT_LENGTH " %zu\r\n\r\n%s",
-		body != NULL ? "POST" : "GET", target, strlen(body ?: ""), body ?: "");
-	return read_head(socket_path, answer, err);
-}
-
-static int ask_json(const char *socket_path, const char *target, const char *body, json_t **json,
-		    struct weir_error *err)
-{
-	struct answer answer;
-	const int rc = ask(socket_path, target, body, &answer, err)
-			       ?: read_json(socket_path, answer.in, json, err);
-
-	if (answer.in != NULL)
-		fclose(answer.in);
+	if (rc != 0)
+		return rc;
+	request.handle = curl.init();
+	request.answer = g_string_new("");
+	rc = check_transfer(&request, transfer(&request), err) ?: read_answer(&request, json, err);
+	g_string_free(request.answer, true);
+	curl.cleanup(request.handle);
 	return rc;
 }
 
 int weir_client_get(const char *socket_path, const char *route, const char *only, json_t **answer,
 		    struct weir_error *err)
 {
-	char *name = evhttp_encode_uri(only ?: "");
-	char target[1024];
+	GString *target = g_string_new(route);
 
 	*answer = NULL;
-	if (name == NULL)
-		return WEIR_NO_MEMORY(err);
-	snprintf(target, sizeof(target), "%s%s%s", route, only != NULL ? "?only=" : "", name);
-	free(name);
-	return ask_json(socket_path, target, NULL, answer, err);
+	if (only != NULL)
+		g_string_append_uri_escaped(g_string_append(target, "?only="), only, NULL, false);
+
+	const int rc = ask((struct request){socket_path, .target = target->str}, answer, err);
+
+	g_string_free(target, true);
+	return rc;
 }
 
 int weir_client_post(const char *socket_path, const char *route, const json_t *body,
 		     json_t **answer, struct weir_error *err)
 {
 	char *text = json_dumps(body, JSON_COMPACT);
-	int rc;
 
 	*answer = NULL;
-	if (text == NULL)
-		rc = WEIR_NO_MEMORY(err);
-	else if (strlen(text) > WEIR_SERVER_BODY_BYTES)
-		rc = WEIR_FAIL(err, E2BIG, "a request may have at most %d bytes",
-			       WEIR_SERVER_BODY_BYTES);
-	else
-		rc = ask_json(socket_path, route, text, answer, err);
+
+	const int rc =
+		strlen(text) > WEIR_SERVER_BODY_BYTES
+			? WEIR_FAIL(err, E2BIG, "a request may have at most %d bytes",
+				    WEIR_SERVER_BODY_BYTES)
+			: ask((struct request){socket_path, route, .body = text}, answer, err);
+
 	free(text);
 	return rc;
-}
-
-/* Returns whether all the bytes came. They are whole lines, and one that is cut off is left out. */
-static bool copy_lines(FILE *in, size_t bytes, FILE *out)
-{
-	char *line = NULL;
-	size_t room = 0, copied = 0;
-	ssize_t length;
-
-	while (copied < bytes && (length = getline(&line, &room, in)) > 0 &&
-	       line[length - 1] == '\n') {
-		fputs(line, out);
-		copied += (size_t)length;
-	}
-	free(line);
-	return copied == bytes;
-}
-
-/* A run that ends in order sends an empty chunk last. */
-static int follow(const char *socket_path, FILE *in, FILE *out, struct weir_error *err)
-{
-	const struct timeval for_ever = {0};
-	char line[32];
-
-	setsockopt(fileno(in), SOL_SOCKET, SO_RCVTIMEO, &for_ever, sizeof(for_ever));
-	while (fgets(line, sizeof(line), in) != NULL) {
-		const size_t bytes = strtoul(line, NULL, 16);
-
-		if (bytes == 0)
-			return 0;
-		if (!copy_lines(in, bytes, out) || fgets(line, sizeof(line), in) == NULL)
-			break;
-		/* The caller looks at `out`. */
-		if (fflush(out) != 0)
-			return 0;
-	}
-	return WEIR_FAIL(err, ECONNRESET,
-			 "the events from %s broke off: that weir was killed, or ended while this "
-			 "reader was far behind",
-			 socket_path);
 }
 
 int weir_client_copy(const char *socket_path, const char *route, bool follows, FILE *out,
 		     struct weir_error *err)
 {
-	struct answer answer;
-	int rc = ask(socket_path, route, NULL, &answer, err);
-
-	if (rc == 0 && follows)
-		rc = follow(socket_path, answer.in, out, err);
-	else if (rc == 0 && !copy_lines(answer.in, answer.bytes, out))
-		rc = fail_to_read(socket_path, answer.in, err);
-	if (answer.in != NULL)
-		fclose(answer.in);
-	return rc;
+	return ask((struct request){socket_path, route, .follows = follows, .out = out}, NULL, err);
 }
