@@ -56,10 +56,8 @@ static int describe(const struct weir_spec *spec, const struct weir_options *opt
 		    struct weir_error *err)
 {
 	json_t *description = weir_describe(spec);
-	int status = description != NULL ? 0 : WEIR_NO_MEMORY(err);
+	int status = options->json != NULL ? weir_output_json(options->json, description, err) : 0;
 
-	if (status == 0 && options->json != NULL)
-		status = weir_output_json(options->json, description, err);
 	if (status == 0 && weir_options_want_summary(options))
 		status = weir_description_write(description, stdout, err);
 	else if (status == 0 && !options->quiet)
@@ -77,14 +75,13 @@ static int draw(const struct weir_lab *lab, const char *path, struct weir_error 
 	if (out == NULL)
 		return WEIR_NO_MEMORY(err);
 
-	int status = weir_dot_write(lab, out, err);
-
+	weir_dot_write(lab, out);
 	if (weir_text_close(out, &text) == NULL)
 		return WEIR_NO_MEMORY(err);
-	if (status == 0) {
-		text[bytes - 1] = '\0'; /* its newline is added again */
-		status = weir_output_text(path, text, err);
-	}
+	text[bytes - 1] = '\0'; /* its newline is added again */
+
+	const int status = weir_output_text(path, text, err);
+
 	free(text);
 	return status;
 }

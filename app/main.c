@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The weir command: finds the subcommand, and turns its outcome into an exit status. */
 #include <fcntl.h>
+#include <glib.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -133,6 +134,9 @@ int main(int argc, char **argv)
 	struct weir_comm *comm = NULL;
 
 	plug_closed_streams();
+	/* Like GLib's own, JSON's allocations end the process if they fail, so no value goes
+	 * missing. */
+	json_set_alloc_funcs(g_malloc, g_free);
 	/* Whole lines, so that those of two processes on one terminal do not mingle. */
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 	/* A closed pipe or a file size limit is an error to report, after an orderly end. */

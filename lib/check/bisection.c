@@ -2,8 +2,7 @@
 #include "check/bisection.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/param.h>
+#include <glib.h>
 
 #include "check/tiers.h"
 
@@ -184,39 +183,31 @@ static struct weir_bisection bisect_part(struct search *s, uint32_t first_host)
 	return worst;
 }
 
-static void bisect_parts(struct search s, struct weir_bisection *sum)
-{
-	for (uint32_t node = 0; node < s.lab->node_count; node++) {
-		if (s.lab->nodes[node].kind != WEIR_NODE_HOST || s.vertices[node].visit != 0)
-			continue;
-
-		const struct weir_bisection part = bisect_part(&s, node);
-
-		sum->bps += part.bps;
-		sum->full_bps += part.full_bps;
-	}
-}
-
-int weir_bisection_find(const struct weir_lab *lab, struct weir_bisection *bisection)
+struct weir_bisection weir_bisection_find(const struct weir_lab *lab)
 {
 	struct search s = {
 		.lab = lab,
-		.vertices = calloc(lab->node_count, sizeof(*s.vertices)),
-		.spare_bps = calloc(lab->port_count, sizeof(*s.spare_bps)),
-		.nodes = calloc(lab->node_count, sizeof(*s.nodes)),
-		.hosts = calloc(lab->node_count, sizeof(*s.hosts)),
-		.scratch = calloc(lab->node_count, sizeof(*s.scratch)),
+		.vertices = g_new0(struct vertex, lab->node_count),
+		.spare_bps = g_new0(uint64_t, lab->port_count),
+		.nodes = g_new0(uint32_t, lab->node_count),
+		.hosts = g_new0(uint32_t, lab->node_count),
+		.scratch = g_new0(uint32_t, lab->node_count),
 	};
-	const bool ready = s.vertices != NULL && s.spare_bps != NULL && s.nodes != NULL &&
-			   s.hosts != NULL && s.scratch != NULL;
+	struct weir_bisection sum = {0};
 
-	*bisection = (struct weir_bisection){0};
-	if (ready)
-		bisect_parts(s, bisection);
-	free(s.vertices);
-	free(s.spare_bps);
-	free(s.nodes);
-	free(s.hosts);
-	free(s.scratch);
-	return ready ? 0 : -ENOMEM;
+	for (uint32_t node = 0; node < lab->node_count; node++) {
+		if (lab->nodes[node].kind != WEIR_NODE_HOST || s.vertices[node].visit != 0)
+			continue;
+
+		const struct weir_bisection component = bisect_part(&s, node);
+
+		sum.bps += component.bps;
+		sum.full_bps += component.full_bps;
+	}
+	g_free(s.vertices);
+	g_free(s.spare_bps);
+	g_free(s.nodes);
+	g_free(s.hosts);
+	g_free(s.scratch);
+	return sum;
 }

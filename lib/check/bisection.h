@@ -15,6 +15,6 @@ struct weir_bisection {
 /*
  * The flow between two given halves is exact. Finding the worst halves is NP-hard, so only a few
  * likely ones are tried, and the answer is an upper bound. Parts of the lab that no link joins,
- * such as planes, are halved separately and added up. Returns 0 or -ENOMEM.
+ * such as planes, are halved separately and added up.
  */
-int weir_bisection_find(const struct weir_lab *lab, struct weir_bisection *bisection);
+struct weir_bisection weir_bisection_find(const struct weir_lab *lab);

@@ -2,7 +2,7 @@
 #include "check/dependencies.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <glib.h>
 
 #include "check/tiers.h"
 
@@ -37,30 +37,26 @@ static void plant_tree(struct weir_dependencies *graph, uint32_t root, uint32_t 
 	}
 }
 
-int weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab)
+void weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab)
 {
-	uint32_t *queue = calloc(lab->node_count, sizeof(*queue));
+	uint32_t *queue = g_new(uint32_t, lab->node_count);
 
 	*graph = (struct weir_dependencies){
 		.lab = lab,
-		.turns = calloc(lab->port_count, sizeof(*graph->turns)),
-		.places = calloc(lab->node_count, sizeof(*graph->places)),
+		.turns = g_new0(struct weir_port_set, lab->port_count),
+		.places = g_new0(struct weir_tree_place, lab->node_count),
 	};
-
-	const bool ready = queue != NULL && graph->turns != NULL && graph->places != NULL;
-
-	for (uint32_t node = 0; ready && node < lab->node_count; node++) {
+	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (is_transparent(&lab->nodes[node]) && graph->places[node].depth == 0)
 			plant_tree(graph, node, queue);
 	}
-	free(queue);
-	return ready ? 0 : -ENOMEM;
+	g_free(queue);
 }
 
 void weir_dependencies_free(struct weir_dependencies *graph)
 {
-	free(graph->turns);
-	free(graph->places);
+	g_free(graph->turns);
+	g_free(graph->places);
 }
 
 static void add_turn(struct weir_dependencies *graph, uint32_t in, uint32_t out)
@@ -167,10 +163,11 @@ static uint32_t search(const struct weir_dependencies *graph, struct vertex *ver
 	return WEIR_NO_PORT;
 }
 
-static int find_shortest(const struct weir_dependencies *graph, struct vertex *vertices,
-			 uint32_t *queue, uint32_t *ports)
+uint32_t weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports)
 {
 	const struct weir_lab *lab = graph->lab;
+	struct vertex *vertices = g_new0(struct vertex, lab->port_count);
+	uint32_t *queue = g_new(uint32_t, lab->port_count);
 	uint32_t length = 0;
 
 	peel(graph, vertices, queue);
@@ -187,17 +184,7 @@ static int find_shortest(const struct weir_dependencies *graph, struct vertex *v
 		for (; port != start; port = vertices[port].previous)
 			ports[vertices[port].distance - 1] = lab->ports[port].peer;
 	}
-	return (int)length;
-}
-
-int weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports)
-{
-	struct vertex *vertices = calloc(graph->lab->port_count, sizeof(*vertices));
-	uint32_t *queue = calloc(graph->lab->port_count, sizeof(*queue));
-	int rc = vertices != NULL && queue != NULL ? find_shortest(graph, vertices, queue, ports)
-						   : -ENOMEM;
-
-	free(vertices);
-	free(queue);
-	return rc;
+	g_free(vertices);
+	g_free(queue);
+	return length;
 }

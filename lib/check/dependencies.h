@@ -25,7 +25,7 @@ struct weir_dependencies {
 };
 
 /* Starts with none. Returns 0 or -ENOMEM; free them either way. */
-int weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab);
+void weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab);
 void weir_dependencies_free(struct weir_dependencies *graph);
 
 /* Traffic that a router takes in at `port` leaves by each of `egresses`. */
@@ -43,4 +43,4 @@ void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uin
  * Writes the ports that send on the links of one shortest cycle, in the traffic's order. `ports`
  * has room for all of the lab's. Returns how many, 0 if there is no cycle, or -ENOMEM.
  */
-int weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports);
+uint32_t weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "check/description.h"
 
+#include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/time.h"
 #include "check/bisection.h"
@@ -21,8 +21,7 @@ static json_t *size_or_null(uint64_t bytes)
 	return bytes == WEIR_AUTO ? json_null() : json_integer((json_int_t)bytes);
 }
 
-/* The functions that add return 0, or -1 if memory ran out, as jansson's do. */
-static int add_class(json_t *classes, const struct weir_class_spec *traffic, int priority)
+static void add_class(json_t *classes, const struct weir_class_spec *traffic, int priority)
 {
 	json_t *row = json_pack(
 		"{s:i, s:i, s:b, s:b, s:i, s:I, s:o, s:I, s:o, s:I, s:o}", "priority", priority,
@@ -32,33 +31,30 @@ static int add_class(json_t *classes, const struct weir_class_spec *traffic, int
 		"limit_bytes", (json_int_t)traffic->limit_bytes, "headroom_bytes",
 		size_or_null(traffic->headroom_bytes), "xon_bytes", (json_int_t)traffic->xon_bytes,
 		"xon_offset_bytes", size_or_null(traffic->xon_offset_bytes));
-	int status = traffic->watchdog ? 0 : json_object_set_new(row, "watchdog", json_false());
 
+	if (!traffic->watchdog)
+		json_object_set_new(row, "watchdog", json_false());
 	if (traffic->ecn.enabled)
-		status |= json_object_set_new(
-			row, "ecn",
-			json_pack("{s:I, s:I, s:f}", "kmin_bytes",
-				  (json_int_t)traffic->ecn.kmin_bytes, "kmax_bytes",
-				  (json_int_t)traffic->ecn.kmax_bytes, "pmax", traffic->ecn.pmax));
-	return status | json_object_set_new(classes, traffic->name, row);
+		json_object_set_new(row, "ecn",
+				    json_pack("{s:I, s:I, s:f}", "kmin_bytes",
+					      (json_int_t)traffic->ecn.kmin_bytes, "kmax_bytes",
+					      (json_int_t)traffic->ecn.kmax_bytes, "pmax",
+					      traffic->ecn.pmax));
+	json_object_set_new(classes, traffic->name, row);
 }
 
 /* Gives a port's row those of its classes that differ from the lab's. */
-static int add_own_classes(json_t *row, const struct weir_lab *lab, uint32_t port)
+static void add_own_classes(json_t *row, const struct weir_lab *lab, uint32_t port)
 {
 	const struct weir_class_spec *classes = weir_port_classes(lab, port);
 
 	if (classes == lab->classes)
-		return 0;
-
-	int status = json_object_set_new(row, "classes", json_object());
-
+		return;
+	json_object_set_new(row, "classes", json_object());
 	for (int priority = 0; priority < WEIR_PRIORITIES; priority++) {
 		if (!weir_class_equal(&classes[priority], &lab->classes[priority]))
-			status |= add_class(json_object_get(row, "classes"), &classes[priority],
-					    priority);
+			add_class(json_object_get(row, "classes"), &classes[priority], priority);
 	}
-	return status;
 }
 
 static json_t *describe_switch(const struct weir_lab *lab, const struct weir_node_spec *node,
@@ -107,21 +103,20 @@ static json_t *port_headroom(const struct weir_lab *lab, uint32_t index)
 	return json_integer((json_int_t)cells * node->sw.buffer.cell_bytes);
 }
 
-static int add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
+static void add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
 	json_t *name = weir_port_name(lab, index);
-	int status = json_object_set_new(
-		ports, json_string_value(name),
-		json_pack("{s:o, s:I, s:f, s:i, s:o, s:s*}", "peer",
-			  weir_port_name(lab, port->peer), "speed_bps", (json_int_t)port->speed_bps,
-			  "delay_s", weir_seconds(port->delay_ps), "mtu_bytes",
-			  (int)port->mtu_bytes, "headroom_bytes", port_headroom(lab, index),
-			  "device", port->device));
 
-	status |= add_own_classes(json_object_get(ports, json_string_value(name)), lab, index);
+	json_object_set_new(ports, json_string_value(name),
+			    json_pack("{s:o, s:I, s:f, s:i, s:o, s:s*}", "peer",
+				      weir_port_name(lab, port->peer), "speed_bps",
+				      (json_int_t)port->speed_bps, "delay_s",
+				      weir_seconds(port->delay_ps), "mtu_bytes",
+				      (int)port->mtu_bytes, "headroom_bytes",
+				      port_headroom(lab, index), "device", port->device));
+	add_own_classes(json_object_get(ports, json_string_value(name)), lab, index);
 	json_decref(name);
-	return status;
 }
 
 static json_t *describe_job(const struct weir_job_spec *job)
@@ -165,17 +160,15 @@ static json_t *describe_size(const struct weir_lab *lab)
 
 static json_t *describe_bisection(const struct weir_lab *lab)
 {
-	struct weir_bisection bisection;
+	const struct weir_bisection bisection = weir_bisection_find(lab);
 
-	if (weir_bisection_find(lab, &bisection) != 0)
-		return NULL;
 	if (bisection.full_bps == 0)
 		return json_null();
 	return json_pack("{s:I, s:I}", "bandwidth_bps", (json_int_t)bisection.bps, "full_bps",
 			 (json_int_t)bisection.full_bps);
 }
 
-static int add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *tiers)
+static void add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *tiers)
 {
 	for (uint32_t tier = 1;; tier++) {
 		char name[sizeof("4294967295")];
@@ -194,38 +187,35 @@ static int add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *t
 			}
 		}
 		if (switches == 0)
-			return 0;
+			return;
 		snprintf(name, sizeof(name), "%u", tier);
-		if (json_object_set_new(rows, name,
-					json_pack("{s:i, s:o, s:s?}", "switches", switches,
-						  "oversubscription",
-						  worst != NULL ? json_real(most) : json_null(),
-						  "worst_switch", worst)) != 0)
-			return -1;
+		json_object_set_new(rows, name,
+				    json_pack("{s:i, s:o, s:s?}", "switches", switches,
+					      "oversubscription",
+					      worst != NULL ? json_real(most) : json_null(),
+					      "worst_switch", worst));
 	}
 }
 
-static int add_lab(json_t *description, const struct weir_lab *lab, const uint32_t *tiers)
+static void add_lab(json_t *description, const struct weir_lab *lab, const uint32_t *tiers)
 {
-	int status = add_tiers(json_object_get(description, "tiers"), lab, tiers);
-
+	add_tiers(json_object_get(description, "tiers"), lab, tiers);
 	for (int priority = 0; priority < WEIR_PRIORITIES; priority++) {
 		if (lab->classes[priority].name[0] != '\0')
-			status |= add_class(json_object_get(description, "classes"),
-					    &lab->classes[priority], priority);
+			add_class(json_object_get(description, "classes"), &lab->classes[priority],
+				  priority);
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[i];
 		bool is_switch = node->kind == WEIR_NODE_SWITCH;
 
-		status |= json_object_set_new(
-			json_object_get(description, is_switch ? "switches" : "hosts"), node->name,
-			is_switch ? describe_switch(lab, node, tiers[i])
-				  : describe_host(lab, node));
+		json_object_set_new(json_object_get(description, is_switch ? "switches" : "hosts"),
+				    node->name,
+				    is_switch ? describe_switch(lab, node, tiers[i])
+					      : describe_host(lab, node));
 	}
 	for (uint32_t i = 0; i < lab->port_count; i++)
-		status |= add_port(json_object_get(description, "ports"), lab, i);
-	return status;
+		add_port(json_object_get(description, "ports"), lab, i);
 }
 
 json_t *weir_describe(const struct weir_spec *spec)
@@ -236,16 +226,13 @@ json_t *weir_describe(const struct weir_spec *spec)
 		describe_bisection(&spec->lab), "warnings", weir_warnings_find(spec), "classes",
 		"switches", "hosts", "ports", "jobs");
 	uint32_t *tiers = weir_tiers_find(&spec->lab);
-	int status = tiers != NULL ? add_lab(description, &spec->lab, tiers) : -1;
 
-	free(tiers);
-	status |= weir_uplinks_add(description, &spec->lab);
+	add_lab(description, &spec->lab, tiers);
+	g_free(tiers);
+	weir_uplinks_add(description, &spec->lab);
 	for (uint32_t i = 0; i < spec->profile.job_count; i++)
-		status |= json_object_set_new(json_object_get(description, "jobs"),
-					      spec->profile.jobs[i].name,
-					      describe_job(&spec->profile.jobs[i]));
-	if (status == 0)
-		return description;
-	json_decref(description);
-	return NULL;
+		json_object_set_new(json_object_get(description, "jobs"),
+				    spec->profile.jobs[i].name,
+				    describe_job(&spec->profile.jobs[i]));
+	return description;
 }

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "check/dot.h"
 
-#include <stdlib.h>
-#include <sys/param.h>
+#include <glib.h>
 
 #include "base/units.h"
 #include "check/tiers.h"
@@ -49,13 +48,11 @@ static void put_link(const struct weir_lab *lab, const struct weir_port_spec *up
 	fputs("];\n", out);
 }
 
-int weir_dot_write(const struct weir_lab *lab, FILE *out, struct weir_error *err)
+void weir_dot_write(const struct weir_lab *lab, FILE *out)
 {
 	uint32_t *tiers = weir_tiers_find(lab);
 	uint32_t top = 0;
 
-	if (tiers == NULL)
-		return WEIR_NO_MEMORY(err);
 	for (uint32_t node = 0; node < lab->node_count; node++)
 		top = MAX(top, tiers[node]);
 	fputs("graph lab {\n\tranksep = 1.5;\n\tedge [fontsize = 9];\n", out);
@@ -72,6 +69,5 @@ int weir_dot_write(const struct weir_lab *lab, FILE *out, struct weir_error *err
 		}
 	}
 	fputs("}\n", out);
-	free(tiers);
-	return 0;
+	g_free(tiers);
 }

@@ -4,8 +4,7 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
 #include "spec/lab.h"
 
 /* The caller looks for errors on the stream. */
-int weir_dot_write(const struct weir_lab *lab, FILE *out, struct weir_error *err);
+void weir_dot_write(const struct weir_lab *lab, FILE *out);

@@ -404,7 +404,7 @@ static void find_no_watchdog(struct finding *f, uint32_t index)
 	}
 }
 
-static int append(json_t *warnings, const char *kind, const struct finding *f)
+static void append(json_t *warnings, const char *kind, const struct finding *f)
 {
 	json_t *text = f->text;
 
@@ -413,10 +413,10 @@ static int append(json_t *warnings, const char *kind, const struct finding *f)
 				    f->count - 1);
 		json_decref(f->text);
 	}
-	return json_array_append_new(warnings, json_pack("{s:s, s:o}", "kind", kind, "text", text));
+	json_array_append_new(warnings, json_pack("{s:s, s:o}", "kind", kind, "text", text));
 }
 
-int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
+void weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 {
 	const struct weir_lab *lab = &spec->lab;
 	const struct {
@@ -443,8 +443,7 @@ int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 
 		for (uint32_t index = 0; index < rules[i].count; index++)
 			rules[i].find(&f, index);
-		if (f.count > 0 && append(warnings, rules[i].kind, &f) != 0)
-			return -ENOMEM;
+		if (f.count > 0)
+			append(warnings, rules[i].kind, &f);
 	}
-	return 0;
 }

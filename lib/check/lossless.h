@@ -7,4 +7,4 @@
 #include "spec/spec.h"
 
 /* Appends a {kind, text} for each kind of fault, with its first example and its fix; or -ENOMEM. */
-int weir_lossless_warn(const struct weir_spec *spec, json_t *warnings);
+void weir_lossless_warn(const struct weir_spec *spec, json_t *warnings);

@@ -66,23 +66,20 @@ static json_t *pick_samples(json_t *rows)
 	static const char *const identities[] = {"ip", "mac", "peer"};
 	json_t *samples = json_object(), *shapes = json_array(), *row;
 	const char *name;
-	int status = 0;
 
 	json_object_foreach(rows, name, row) {
 		json_t *shape = json_copy(row);
 
 		for (size_t i = 0; i < WEIR_DIM(identities); i++)
 			json_object_del(shape, identities[i]);
-		if (json_object_size(samples) < WEIR_MAX_ROWS && !is_among(shapes, shape))
-			status |= json_array_append(shapes, shape) |
-				  json_object_set(samples, name, row);
+		if (json_object_size(samples) < WEIR_MAX_ROWS && !is_among(shapes, shape)) {
+			json_array_append(shapes, shape);
+			json_object_set(samples, name, row);
+		}
 		json_decref(shape);
 	}
 	json_decref(shapes);
-	if (status == 0)
-		return samples;
-	json_decref(samples);
-	return NULL;
+	return samples;
 }
 
 static int write_table(json_t *rows, const char *title, const struct weir_column *columns,
@@ -90,11 +87,7 @@ static int write_table(json_t *rows, const char *title, const struct weir_column
 {
 	json_t *shown =
 		json_object_size(rows) > WEIR_MAX_ROWS ? pick_samples(rows) : json_incref(rows);
-
-	if (shown == NULL)
-		return WEIR_NO_MEMORY(err);
-
-	int status = weir_columns_write(shown, title, columns, count, out, err);
+	const int status = weir_columns_write(shown, title, columns, count, out, err);
 
 	weir_write_left_out(json_object_size(rows) - json_object_size(shown), "Rows", out);
 	json_decref(shown);
@@ -106,19 +99,19 @@ static int write_port_classes(json_t *ports, FILE *out, struct weir_error *err)
 {
 	json_t *rows = json_object(), *port, *class;
 	const char *port_name, *class_name;
-	int status = rows != NULL ? 0 : -1;
 
 	json_object_foreach(ports, port_name, port) {
 		json_object_foreach(json_object_get(port, "classes"), class_name, class) {
 			char name[4 * WEIR_NAME_BYTES];
 
 			snprintf(name, sizeof(name), "%s at %s", class_name, port_name);
-			status |= json_object_set(rows, name, class);
+			json_object_set(rows, name, class);
 		}
 	}
-	status = status != 0 ? WEIR_NO_MEMORY(err)
-			     : write_table(rows, "class at port", port_class_columns,
-					   WEIR_DIM(port_class_columns), out, err);
+
+	const int status = write_table(rows, "class at port", port_class_columns,
+				       WEIR_DIM(port_class_columns), out, err);
+
 	json_decref(rows);
 	return status;
 }

@@ -1,18 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "check/tiers.h"
 
+#include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 
 uint32_t *weir_tiers_find(const struct weir_lab *lab)
 {
-	uint32_t *tiers = calloc(lab->node_count, 2 * sizeof(*tiers));
-	uint32_t queued = 0;
-
-	if (tiers == NULL)
-		return NULL;
-
-	uint32_t *queue = tiers + lab->node_count;
+	uint32_t *tiers = g_new0(uint32_t, lab->node_count);
+	uint32_t *queue = g_new(uint32_t, lab->node_count), queued = 0;
 
 	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (lab->nodes[node].kind == WEIR_NODE_HOST)
@@ -30,6 +25,7 @@ uint32_t *weir_tiers_find(const struct weir_lab *lab)
 	}
 	for (uint32_t node = 0; node < lab->node_count; node++)
 		tiers[node] += lab->nodes[node].kind == WEIR_NODE_SWITCH && tiers[node] == 0;
+	g_free(queue);
 	return tiers;
 }
 

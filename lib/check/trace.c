@@ -2,7 +2,7 @@
 #include "check/trace.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <glib.h>
 
 #include "check/tiers.h"
 #include "routing/routes.h"
@@ -63,24 +63,21 @@ static uint32_t find_router(const struct tracer *t, uint32_t port, const struct 
 	return weir_node_is_router(&lab->nodes[lab->ports[owner].node]) ? owner : WEIR_NO_PORT;
 }
 
-static int find_neighbours(struct tracer *t, uint32_t index)
+static void find_neighbours(struct tracer *t, uint32_t index)
 {
 	const struct weir_node_spec *node = &t->lab->nodes[index];
 	const struct weir_routes *routes = &t->routes[index];
-	uint32_t *neighbours = calloc(routes->hop_count + 1, sizeof(*neighbours));
+	uint32_t *neighbours = g_new0(uint32_t, routes->hop_count + 1);
 
 	t->stops[index] = (struct stop){.neighbours = neighbours,
 					.alike_count = node->kind == WEIR_NODE_HOST,
 					.next_alike = NO_HOST,
 					.destination = UINT32_MAX};
-	if (neighbours == NULL)
-		return -ENOMEM;
 	if (node->kind == WEIR_NODE_HOST && node->host.gateway.version != 0)
 		neighbours[0] = find_router(t, node->first_port, &node->host.gateway);
 	for (uint32_t i = 0; i < routes->hop_count; i++)
 		neighbours[i] = find_router(t, node->first_port + routes->hops[i].port,
 					    &routes->hops[i].via);
-	return 0;
 }
 
 /* The last step, from a host or a router that has the destination's subnet. */
@@ -341,7 +338,7 @@ static int trace_all(struct tracer *t, const bool *down)
 			t->routes[node] = lab->nodes[node].sw.routes;
 	}
 	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++)
-		rc = find_neighbours(t, node);
+		find_neighbours(t, node);
 	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
 		if (weir_node_is_router(&lab->nodes[node]))
 			chain_alike_hosts(t, node);
@@ -353,7 +350,7 @@ static int trace_all(struct tracer *t, const bool *down)
 	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (down != NULL)
 			weir_routes_free(&t->routes[node]);
-		free(t->stops[node].neighbours);
+		g_free(t->stops[node].neighbours);
 	}
 	weir_segments_free(&t->live);
 	return rc;
@@ -366,15 +363,14 @@ int weir_trace_hosts(const struct weir_lab *lab, const bool *down, struct weir_t
 		.lab = lab,
 		.trace = trace,
 		.graph = graph,
-		.routes = calloc(lab->node_count, sizeof(*t.routes)),
-		.stops = calloc(lab->node_count, sizeof(*t.stops)),
-		.path = calloc(lab->node_count, sizeof(*t.path)),
+		.routes = g_new0(struct weir_routes, lab->node_count),
+		.stops = g_new0(struct stop, lab->node_count),
+		.path = g_new0(uint32_t, lab->node_count),
 	};
-	int rc = t.routes != NULL && t.stops != NULL && t.path != NULL ? trace_all(&t, down)
-								       : -ENOMEM;
+	const int rc = trace_all(&t, down);
 
-	free(t.routes);
-	free(t.stops);
-	free(t.path);
+	g_free(t.routes);
+	g_free(t.stops);
+	g_free(t.path);
 	return rc;
 }

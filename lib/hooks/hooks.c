@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "hooks/hooks.h"
 
+#include <glib.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -221,11 +222,9 @@ static void *run_on_time(void *argument)
 int weir_hooks_begin(struct weir_hooks **hooks, const struct weir_hook_plan *plan,
 		     const volatile sig_atomic_t *stop, struct weir_error *err)
 {
-	struct weir_hooks *made = calloc(1, sizeof(*made) + plan->count * sizeof(made->tasks[0]));
+	struct weir_hooks *made = g_malloc0(sizeof(*made) + plan->count * sizeof(made->tasks[0]));
 
 	*hooks = made;
-	if (made == NULL)
-		return WEIR_NO_MEMORY(err);
 	made->plan = plan;
 	made->stop = stop;
 	made->lockstep_s = NAN;
@@ -279,21 +278,17 @@ static json_t *describe(const struct task *task, unsigned int number)
 			 task->wall_s);
 }
 
-static int record(struct weir_hooks *hooks, json_t *result, struct weir_error *err)
+static void record(struct weir_hooks *hooks, json_t *result)
 {
-	json_t *list = json_array();
-	json_t *dut = json_object();
-	int failed = 0;
+	json_t *list = json_array(), *dut = json_object();
 
 	FOR_EACH_TASK(task, hooks) {
-		failed |= json_array_append_new(list, describe(task, task - hooks->tasks + 1));
+		json_array_append_new(list, describe(task, task - hooks->tasks + 1));
 		if (task->hook->kind == WEIR_HOOK_COLLECT)
-			failed |= json_object_set(dut, task->hook->key,
-						  task->collected ?: json_null());
+			json_object_set(dut, task->hook->key, task->collected ?: json_null());
 	}
-	failed |= json_object_set_new(result, "hooks", list);
-	failed |= json_object_set_new(result, DUT, dut);
-	return failed == 0 ? 0 : WEIR_NO_MEMORY(err);
+	json_object_set_new(result, "hooks", list);
+	json_object_set_new(result, DUT, dut);
 }
 
 int weir_hooks_finish(struct weir_hooks *hooks, json_t *result, struct weir_error *err)
@@ -313,8 +308,10 @@ int weir_hooks_finish(struct weir_hooks *hooks, json_t *result, struct weir_erro
 		if (task->hook->kind == WEIR_HOOK_AFTER)
 			run_plain(task);
 	}
+	if (result != NULL && hooks->plan->count > 0)
+		record(hooks, result);
 
-	int status = result != NULL && hooks->plan->count > 0 ? record(hooks, result, err) : 0;
+	int status = 0;
 
 	FOR_EACH_TASK(task, hooks) {
 		/* An interruption is no fault of the set-up. */
@@ -325,7 +322,7 @@ int weir_hooks_finish(struct weir_hooks *hooks, json_t *result, struct weir_erro
 		}
 		json_decref(task->collected);
 	}
-	free(hooks);
+	g_free(hooks);
 	return status;
 }
 

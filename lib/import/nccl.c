@@ -345,10 +345,9 @@ static json_t *make_baseline(const struct job *job)
 {
 	json_t *sweep = json_array();
 	double time_s = 0, algbw = 0, busbw = 0;
-	int failed = 0;
 
 	for (const struct weir_nccl_row *row = job->rows; row < job->rows + job->row_count; row++) {
-		failed |= json_array_append_new(
+		json_array_append_new(
 			sweep, json_pack("{s:I, s:f, s:f, s:f}", "size_bytes",
 					 (json_int_t)row->size_bytes, "time_s", row->time_s,
 					 "algbw_bps", round(row->algbw_gb_s * BPS_PER_GB_S),
@@ -356,10 +355,6 @@ static json_t *make_baseline(const struct job *job)
 		time_s += row->time_s;
 		algbw += row->algbw_gb_s * row->time_s;
 		busbw += row->busbw_gb_s * row->time_s;
-	}
-	if (failed != 0) {
-		json_decref(sweep);
-		return NULL;
 	}
 	/* The job's own figures are weir's: all its bytes over all its time. */
 	return json_pack(
@@ -392,7 +387,7 @@ int weir_import_nccl(struct weir_import *import, const struct weir_import_file *
 		note_run(&job);
 		import->text = write_profile(&job);
 		import->baseline = make_baseline(&job);
-		if (import->text == NULL || import->baseline == NULL || import->notes == NULL)
+		if (import->text == NULL || import->baseline == NULL)
 			rc = WEIR_NO_MEMORY(err);
 	}
 	if (rc < 0)

@@ -3,6 +3,7 @@
 #include "import/nccl_log.h"
 
 #include <ctype.h>
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,7 @@ static const char *const operations[] = {"sum", "prod", "max", "min", "avg", "mu
 struct parser {
 	struct weir_nccl_log *log;
 	struct weir_nccl_run run;
+	GArray *rows; /* of `run`, until it ends */
 	unsigned int line;
 	char held[LINE_BYTES]; /* the start of a row that one of NCCL's lines broke into */
 	char *words[MAX_WORDS];
@@ -98,14 +100,9 @@ static int end_run(struct parser *p)
 		return 0;
 	if (p->log->run_count == MAX_RUNS)
 		return WEIR_FAIL(p->err, EFBIG, "it holds more than %d runs", MAX_RUNS);
-
-	struct weir_nccl_run *runs =
-		reallocarray(p->log->runs, p->log->run_count + 1, sizeof(*runs));
-
-	if (runs == NULL)
-		return WEIR_NO_MEMORY(p->err);
-	p->log->runs = runs;
-	runs[p->log->run_count++] = p->run;
+	p->run.rows = g_array_steal(p->rows, NULL);
+	p->log->runs = g_renew(struct weir_nccl_run, p->log->runs, p->log->run_count + 1);
+	p->log->runs[p->log->run_count++] = p->run;
 	p->run = (struct weir_nccl_run){.line = p->line};
 	return 0;
 }
@@ -160,15 +157,8 @@ static int read_row(struct parser *p, unsigned int type)
 	}
 	if (run->row_count == MAX_ROWS)
 		return WEIR_FAIL(p->err, EFBIG, "a run has more than %d rows", MAX_ROWS);
-	if ((run->row_count & (run->row_count - 1)) == 0) {
-		struct weir_nccl_row *rows =
-			reallocarray(run->rows, (size_t)2 * run->row_count + 1, sizeof(*rows));
-
-		if (rows == NULL)
-			return WEIR_NO_MEMORY(p->err);
-		run->rows = rows;
-	}
-	run->rows[run->row_count++] = row;
+	g_array_append_val(p->rows, row);
+	run->row_count++;
 	return 0;
 }
 
@@ -304,6 +294,7 @@ int weir_nccl_log_parse(struct weir_nccl_log *log, const char *text, struct weir
 	struct parser p = {.log = log, .run.line = 1, .err = err};
 	int rc = 0;
 
+	p.rows = g_array_new(false, false, sizeof(struct weir_nccl_row));
 	*log = (struct weir_nccl_log){0};
 	while (rc == 0 && *text != '\0') {
 		const size_t length = strcspn(text, "\n");
@@ -315,13 +306,13 @@ int weir_nccl_log_parse(struct weir_nccl_log *log, const char *text, struct weir
 		rc = read_line(&p, line);
 	}
 	rc = rc ?: end_run(&p);
-	free(p.run.rows);
+	g_array_unref(p.rows);
 	return rc;
 }
 
 void weir_nccl_log_free(struct weir_nccl_log *log)
 {
 	for (unsigned int i = 0; i < log->run_count; i++)
-		free(log->runs[i].rows);
-	free(log->runs);
+		g_free(log->runs[i].rows);
+	g_free(log->runs);
 }

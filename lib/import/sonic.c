@@ -2,8 +2,8 @@
 /* A SONiC configuration as a lab: the steps, in order. */
 #include "import/sonic.h"
 
+#include <glib.h>
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -11,6 +11,18 @@
 #include "spec/spec.h"
 #include "text/escape.h"
 #include "text/json_text.h"
+
+static void add_file(struct weir_sonic *s, const struct weir_import_file *file)
+{
+	const char first = file->text[strspn(file->text, " \t\n")];
+
+	if (first == '{' || first == '[' || strcasestr(file->path, ".json") != NULL)
+		weir_sonic_add_json(s, file->text);
+	else
+		weir_sonic_add_lookup(s, file);
+	if (s->status < 0)
+		weir_error_prefix(s->err, "%s", file->path);
+}
 
 static void check_tables(struct weir_sonic *s)
 {
@@ -31,17 +43,15 @@ static void check_tables(struct weir_sonic *s)
 static void note_idle_ports(struct weir_sonic *s)
 {
 	json_t *names = json_object();
-	char what[256];
 
 	for (const struct weir_sonic_port *port = s->ports; port < s->ports + s->port_count;
 	     port++) {
 		if (port->host == NULL &&
 		    weir_sonic_qos_differences(&s->wired[0]->qos, &port->qos) != 0)
-			weir_sonic_set(s, names, port->name, json_null());
+			json_object_set_new(names, port->name, json_null());
 	}
-	snprintf(what, sizeof(what), WEIR_LEFT_OUT "the QoS of idle ports that differ from %s",
-		 s->wired[0]->name);
-	weir_sonic_note_names(s, what, names);
+	weir_sonic_note_names(s, names, WEIR_LEFT_OUT "the QoS of idle ports that differ from %s",
+			      s->wired[0]->name);
 }
 
 /* A lab has one DSCP map, and a switch one watchdog. */
@@ -57,26 +67,21 @@ static unsigned int conflicts(const struct weir_sonic_port *a, const struct weir
 static char *agreeing_sets(const struct weir_sonic *s)
 {
 	bool listed[WEIR_MAX_SWITCH_PORTS] = {false};
-	char *text = NULL;
-	size_t length;
-	FILE *out = open_memstream(&text, &length);
+	GString *text = g_string_new("");
 
-	if (out == NULL)
-		return NULL;
 	for (unsigned int first = 0; first < s->wired_count; first++) {
 		if (listed[first])
 			continue;
-		fprintf(out, "%s(%s", first > 0 ? ", " : "", s->wired[first]->name);
+		g_string_append_printf(text, "%s(%s", first > 0 ? ", " : "", s->wired[first]->name);
 		for (unsigned int i = first + 1; i < s->wired_count; i++) {
 			if (conflicts(s->wired[first], s->wired[i]) != 0)
 				continue;
 			listed[i] = true;
-			fprintf(out, ", %s", s->wired[i]->name);
+			g_string_append_printf(text, ", %s", s->wired[i]->name);
 		}
-		fputc(')', out);
+		g_string_append_c(text, ')');
 	}
-	fclose(out);
-	return text;
+	return g_string_free(text, false);
 }
 
 /* Otherwise qualify would hold a port to another's settings, and blame it for its own. */
@@ -99,25 +104,24 @@ static void refuse_conflicts(struct weir_sonic *s)
 	WEIR_SONIC_FAIL(s,
 			"the wired ports differ in their %s, and a lab has only one. Import each "
 			"set that agrees by itself, with a --wiring of only its ports: %s",
-			names[found], sets ?: "");
-	free(sets);
+			names[found], sets);
+	g_free(sets);
 }
 
 /* Without a wiring no real port is tested, and the files may have too few ports that agree. */
 static void note_conflicts(struct weir_sonic *s)
 {
 	json_t *names = json_object();
-	char what[256];
 
 	for (unsigned int i = 1; i < s->wired_count; i++) {
 		if (conflicts(s->wired[0], s->wired[i]) != 0)
-			weir_sonic_set(s, names, s->wired[i]->name, json_null());
+			json_object_set_new(names, s->wired[i]->name, json_null());
 	}
-	snprintf(what, sizeof(what),
-		 WEIR_ASSUMED
-		 "for --sim, the DSCP map and watchdog of %s, in place of their own, on",
-		 s->wired[0]->name);
-	weir_sonic_note_names(s, what, names);
+	weir_sonic_note_names(
+		s, names,
+		WEIR_ASSUMED
+		"for --sim, the DSCP map and watchdog of %s, in place of their own, on",
+		s->wired[0]->name);
 }
 
 static bool has_pfc(const struct weir_sonic_port *port)
@@ -177,7 +181,7 @@ static void write_lab(struct weir_sonic *s, const struct weir_import_file *files
 		s->import->text = weir_text_close(out, &s->import->text);
 	}
 	weir_sonic_note_unread(s);
-	if (s->import->text == NULL || s->import->notes == NULL)
+	if (s->import->text == NULL)
 		WEIR_SONIC_FAIL(s, "out of memory");
 }
 
@@ -213,16 +217,14 @@ int weir_import_sonic(struct weir_import *import, const struct weir_import_file 
 		.db = json_object(),
 		.read = json_object(),
 		.lookup = json_object(),
-		.ports = calloc(WEIR_MAX_SWITCH_PORTS, sizeof(*s.ports)),
+		.ports = g_new0(struct weir_sonic_port, WEIR_MAX_SWITCH_PORTS),
 		.has_wiring = wiring != NULL,
 		.err = err,
 	};
 
 	*import = (struct weir_import){.notes = json_object()};
-	if (s.ports == NULL)
-		s.status = WEIR_NO_MEMORY(err);
 	for (unsigned int i = 0; i < count && s.status == 0; i++)
-		weir_sonic_add_file(&s, &files[i]);
+		add_file(&s, &files[i]);
 	check_tables(&s);
 	if (s.status == 0)
 		weir_sonic_read_ports(&s);
@@ -236,9 +238,9 @@ int weir_import_sonic(struct weir_import *import, const struct weir_import_file 
 		check_lab(&s, wiring);
 	if (s.status < 0)
 		weir_text_escape_in_place(err->text, sizeof(err->text));
-	for (unsigned int i = 0; s.ports != NULL && i < s.port_count; i++)
+	for (unsigned int i = 0; i < s.port_count; i++)
 		json_decref(s.ports[i].keys);
-	free(s.ports);
+	g_free(s.ports);
 	json_decref(s.hosts);
 	json_decref(s.lookup);
 	json_decref(s.read);

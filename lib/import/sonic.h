@@ -57,7 +57,7 @@ struct weir_sonic_port {
 	double speed_mbps; /* 0 until it is settled, if the files do not say */
 	double cable_m; /* -1 likewise */
 	double mtu_bytes;
-	unsigned int nic_queues;
+	unsigned int lanes;
 	bool down;
 	unsigned int vlan; /* the untagged one, or 0 */
 	bool tagged[WEIR_VLANS];
@@ -99,7 +99,7 @@ struct weir_sonic {
 	((void)((s)->status = (s)->status ?: WEIR_FAIL((s)->err, EINVAL, __VA_ARGS__)))
 
 /* sonic_db.c. A key may be NULL, and then finds nothing. */
-void weir_sonic_add_file(struct weir_sonic *s, const struct weir_import_file *file);
+void weir_sonic_add_json(struct weir_sonic *s, const char *text);
 json_t *weir_sonic_table(struct weir_sonic *s, const char *table);
 /* The key of a table that should have only one, or NULL. */
 const char *weir_sonic_only_key(struct weir_sonic *s, const char *table);
@@ -127,10 +127,9 @@ const char *weir_sonic_key(const struct weir_sonic_port *port, unsigned int inde
 			   char key[WEIR_SONIC_KEY_BYTES]);
 /* Reads "3,4" or "0-2" as a mask. */
 bool weir_sonic_parse_set(const char *text, uint64_t *mask);
-/* Takes the reference to `value`. */
-void weir_sonic_set(struct weir_sonic *s, json_t *object, const char *key, json_t *value);
 /* Notes the keys of `names` as a list after `what`, if it has any, and frees it. */
-void weir_sonic_note_names(struct weir_sonic *s, const char *what, json_t *names);
+void weir_sonic_note_names(struct weir_sonic *s, json_t *names, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 void weir_sonic_note_unread(struct weir_sonic *s);
 
 /* sonic_ports.c */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* SONiC's pools and profiles as weir's one shared buffer. */
+#include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -122,12 +122,12 @@ double weir_sonic_reserve_bytes(const struct weir_sonic_profile *profile, bool p
 
 static double list_bytes(struct weir_sonic *s, const char *table, const char *port)
 {
-	char *list = strdup(weir_sonic_text(s, table, port, "profile_list") ?: "");
+	char *list = g_strdup(weir_sonic_text(s, table, port, "profile_list") ?: "");
 	double bytes = 0;
 
 	for (char *rest = list, *name; (name = strsep(&rest, ",")) != NULL;)
 		bytes += weir_sonic_read_profile(s, name).size_bytes;
-	free(list);
+	g_free(list);
 	return bytes;
 }
 

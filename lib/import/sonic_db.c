@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* SONiC's tables in one form, whatever the age of the files, and a record of what was read. */
 #include <ctype.h>
+#include <glib.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,6 @@
 #include "base/macros.h"
 #include "import/sonic.h"
 #include "text/escape.h"
-#include "text/json_text.h"
 
 #define KEY_BYTES 4096
 #define MAX_ENTRIES (1 << 18)
@@ -42,36 +42,30 @@ static int index_of(const char *name, const char *const *names, size_t count)
 	return -1;
 }
 
-void weir_sonic_set(struct weir_sonic *s, json_t *object, const char *key, json_t *value)
-{
-	if (json_object_set_new(object, key, value) != 0)
-		WEIR_SONIC_FAIL(s, "out of memory");
-}
-
-static json_t *child_of(struct weir_sonic *s, json_t *object, const char *key)
+static json_t *child_of(json_t *object, const char *key)
 {
 	if (json_object_get(object, key) == NULL)
-		weir_sonic_set(s, object, key, json_object());
+		json_object_set_new(object, key, json_object());
 	return json_object_get(object, key);
 }
 
 /* A list becomes "a,b", and "[TABLE|name]" becomes "name". */
-static void put_plain(FILE *out, const json_t *value)
+static void put_plain(GString *out, const json_t *value)
 {
 	const char *text = json_string_value(value);
 	json_t *item;
 	size_t index;
 
 	json_array_foreach(value, index, item) {
-		fputs(index > 0 ? "," : "", out);
+		g_string_append(out, index > 0 ? "," : "");
 		put_plain(out, item);
 	}
 	if (json_is_number(value))
-		fprintf(out, "%.15g", json_number_value(value));
+		g_string_append_printf(out, "%.15g", json_number_value(value));
 	else if (json_is_boolean(value))
-		fputs(json_is_true(value) ? "true" : "false", out);
+		g_string_append(out, json_is_true(value) ? "true" : "false");
 	else if (json_is_null(value))
-		fputs("NULL", out);
+		g_string_append(out, "NULL");
 	while (text != NULL && *text != '\0') {
 		text += strspn(text, " \t");
 
@@ -81,38 +75,33 @@ static void put_plain(FILE *out, const json_t *value)
 		while (length > 0 && isblank((unsigned char)text[length - 1]))
 			length--;
 		if (text[0] == '[' && bar != NULL && text[length - 1] == ']')
-			fwrite(bar + 1, 1, (size_t)(text + length - bar - 2), out);
+			g_string_append_len(out, bar + 1, text + length - bar - 2);
 		else if (length != 2 || strncmp(text, "[]", 2) != 0)
-			fwrite(text, 1, length, out);
-		fputs(*next == ',' ? "," : "", out);
+			g_string_append_len(out, text, (gssize)length);
+		g_string_append(out, *next == ',' ? "," : "");
 		text = next + (*next == ',');
 	}
 }
 
 static void add_entry(struct weir_sonic *s, const char *table, const char *key, json_t *fields)
 {
-	json_t *entries = child_of(s, s->db, table), *entry = child_of(s, entries, key), *value;
+	json_t *entries = child_of(s->db, table), *entry = child_of(entries, key), *value;
 	const char *field;
 
 	if (json_object_size(entries) > MAX_ENTRIES)
 		WEIR_SONIC_FAIL(s, "%s has more than %d entries", table, MAX_ENTRIES);
 	json_object_foreach(fields, field, value) {
 		const char *old = json_string_value(json_object_get(entry, field));
-		char *text = NULL;
-		size_t length;
-		FILE *out = open_memstream(&text, &length);
+		GString *text = g_string_new("");
 
-		if (out != NULL) {
-			put_plain(out, value);
-			text = weir_text_close(out, &text);
-		}
-		if (old != NULL && text != NULL && strcmp(old, text) != 0)
+		put_plain(text, value);
+		if (old != NULL && strcmp(old, text->str) != 0)
 			WEIR_SONIC_ASSUME(s, "where %s is given twice in %s, the later holds",
 					  field, table);
 		/* Redis has no empty entries, so SONiC gives them this field. */
 		if (strcmp(field, "NULL") != 0)
-			weir_sonic_set(s, entry, field, json_string(text));
-		free(text);
+			json_object_set_new(entry, field, json_string(text->str));
+		g_string_free(text, true);
 	}
 }
 
@@ -137,14 +126,13 @@ bool weir_sonic_parse_set(const char *text, uint64_t *mask)
 static void add_port_entries(struct weir_sonic *s, const char *table, bool indexed, const char *key,
 			     json_t *fields)
 {
-	char *copy = strdup(key), *rest;
-	char *bar = copy != NULL ? strrchr(copy, '|') : NULL;
+	char *copy = g_strdup(key), *rest;
+	char *bar = strrchr(copy, '|');
 	uint64_t indexes = 0;
 
-	if (copy == NULL ||
-	    (indexed && (bar == NULL || !weir_sonic_parse_set(bar + 1, &indexes)))) {
+	if (indexed && (bar == NULL || !weir_sonic_parse_set(bar + 1, &indexes))) {
 		WEIR_SONIC_FAIL(s, "the key \"%s\" of %s is not like Ethernet0|3-4", key, table);
-		free(copy);
+		g_free(copy);
 		return;
 	}
 	if (indexed)
@@ -163,7 +151,7 @@ static void add_port_entries(struct weir_sonic *s, const char *table, bool index
 	}
 	if (indexes > UINT8_MAX)
 		WEIR_SONIC_LEAVE_OUT(s, "indexes above 7 in %s", table);
-	free(copy);
+	g_free(copy);
 }
 
 static void add_keyed(struct weir_sonic *s, const char *table, const char *key, json_t *fields)
@@ -171,7 +159,7 @@ static void add_keyed(struct weir_sonic *s, const char *table, const char *key, 
 	const int kind = index_of(table, port_tables, WEIR_DIM(port_tables));
 
 	if (!json_is_object(fields)) {
-		child_of(s, s->db, table);
+		child_of(s->db, table);
 		WEIR_SONIC_LEAVE_OUT(s, "%s|%s, which is not an object", table, key);
 	} else if (kind >= 0) {
 		add_port_entries(s, table, kind < INDEXED_TABLES, key, fields);
@@ -186,12 +174,13 @@ static void add_tables(struct weir_sonic *s, json_t *root)
 	json_t *entries, *fields;
 
 	json_object_foreach(root, name, entries) {
-		const char *bar = strchr(name, '|');
-		char *table = strndup(name, strcspn(name, "|"));
+		if (s->status < 0)
+			return;
 
-		if (table == NULL || s->status < 0) {
-			WEIR_SONIC_FAIL(s, "out of memory");
-		} else if (bar != NULL) { /* as sonic-db-dump has it */
+		const char *bar = strchr(name, '|');
+		char *table = g_strndup(name, strcspn(name, "|"));
+
+		if (bar != NULL) { /* as sonic-db-dump has it */
 			add_keyed(s, table, bar + 1, json_object_get(entries, "value") ?: entries);
 		} else if (!json_is_object(entries)) {
 			WEIR_SONIC_LEAVE_OUT(s, "%s, which is not a table", table);
@@ -199,11 +188,11 @@ static void add_tables(struct weir_sonic *s, json_t *root)
 			json_object_foreach(entries, key, fields)
 				add_keyed(s, table, key, fields);
 		}
-		free(table);
+		g_free(table);
 	}
 }
 
-static void add_json(struct weir_sonic *s, const char *text)
+void weir_sonic_add_json(struct weir_sonic *s, const char *text)
 {
 	json_error_t error;
 	json_t *root = json_loads(text, JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES, &error);
@@ -221,18 +210,6 @@ static void add_json(struct weir_sonic *s, const char *text)
 	json_decref(root);
 }
 
-void weir_sonic_add_file(struct weir_sonic *s, const struct weir_import_file *file)
-{
-	const char first = file->text[strspn(file->text, " \t\n")];
-
-	if (first == '{' || first == '[' || strcasestr(file->path, ".json") != NULL)
-		add_json(s, file->text);
-	else
-		weir_sonic_add_lookup(s, file);
-	if (s->status < 0)
-		weir_error_prefix(s->err, "%s", file->path);
-}
-
 /* Whether this was read before. With `now`, it has been from here on. */
 static bool mark(struct weir_sonic *s, const char *table, char sign, const char *name, bool now)
 {
@@ -244,7 +221,7 @@ static bool mark(struct weir_sonic *s, const char *table, char sign, const char 
 	const bool before = json_object_get(s->read, text) != NULL;
 
 	if (now && !before && !s->quiet)
-		weir_sonic_set(s, s->read, text, json_true());
+		json_object_set_new(s->read, text, json_true());
 	return before;
 }
 
@@ -315,24 +292,27 @@ const char *weir_sonic_key(const struct weir_sonic_port *port, unsigned int inde
 	return key;
 }
 
-void weir_sonic_note_names(struct weir_sonic *s, const char *what, json_t *names)
+void weir_sonic_note_names(struct weir_sonic *s, json_t *names, const char *format, ...)
 {
-	char list[KEY_BYTES] = "";
-	size_t count = 0, length = 0;
+	GString *note = g_string_new("");
+	size_t count = 0;
 	const char *name;
 	json_t *unused;
+	va_list args;
 
+	va_start(args, format);
+	g_string_append_vprintf(note, format, args);
+	va_end(args);
 	json_object_foreach(names, name, unused) {
-		if (count == MAX_LISTED || length + WEIR_NAME_BYTES + 3 > sizeof(list))
-			break;
-		length += (size_t)snprintf(list + length, sizeof(list) - length, "%s%.*s",
-					   count++ > 0 ? ", " : "", WEIR_NAME_BYTES, name);
+		if (count++ < MAX_LISTED)
+			g_string_append_printf(note, "%s%.*s", count == 1 ? ": " : ", ",
+					       WEIR_NAME_BYTES, name);
 	}
-	if (count < json_object_size(names))
-		WEIR_SONIC_NOTE(s, "%s: %s and %zu more", what, list,
-				json_object_size(names) - count);
-	else if (count > 0)
-		WEIR_SONIC_NOTE(s, "%s: %s", what, list);
+	if (count > MAX_LISTED)
+		g_string_append_printf(note, " and %zu more", count - MAX_LISTED);
+	if (count > 0)
+		WEIR_SONIC_NOTE(s, "%s", note->str);
+	g_string_free(note, true);
 	json_decref(names);
 }
 
@@ -341,22 +321,19 @@ static void note_unread_of(struct weir_sonic *s, const char *table, json_t *entr
 	const bool named = index_of(table, named_tables, WEIR_DIM(named_tables)) >= 0;
 	json_t *keys = json_object(), *fields = json_object(), *entry, *unused;
 	const char *key, *field;
-	char what[KEY_BYTES];
 
 	json_object_foreach(entries, key, entry) {
 		if (named && !mark(s, table, '|', key, false)) {
-			weir_sonic_set(s, keys, key, json_null());
+			json_object_set_new(keys, key, json_null());
 			continue;
 		}
 		json_object_foreach(entry, field, unused) {
 			if (!mark(s, table, '.', field, false))
-				weir_sonic_set(s, fields, field, json_null());
+				json_object_set_new(fields, field, json_null());
 		}
 	}
-	snprintf(what, sizeof(what), WEIR_LEFT_OUT "entries of %s that no class uses", table);
-	weir_sonic_note_names(s, what, keys);
-	snprintf(what, sizeof(what), WEIR_LEFT_OUT "fields of %s", table);
-	weir_sonic_note_names(s, what, fields);
+	weir_sonic_note_names(s, keys, WEIR_LEFT_OUT "entries of %s that no class uses", table);
+	weir_sonic_note_names(s, fields, WEIR_LEFT_OUT "fields of %s", table);
 }
 
 void weir_sonic_note_unread(struct weir_sonic *s)
@@ -368,7 +345,7 @@ void weir_sonic_note_unread(struct weir_sonic *s)
 		if (mark(s, table, '\0', "", false))
 			note_unread_of(s, table, entries);
 		else
-			weir_sonic_set(s, tables, table, json_null());
+			json_object_set_new(tables, table, json_null());
 	}
-	weir_sonic_note_names(s, WEIR_LEFT_OUT "the tables", tables);
+	weir_sonic_note_names(s, tables, WEIR_LEFT_OUT "the tables");
 }

@@ -30,10 +30,8 @@ static json_t *addresses_of(struct weir_sonic *s, const char *table, const char 
 			    weir_sonic_is(s, table, key, "secondary", "true"))
 				continue;
 			weir_sonic_text(s, table, key, "family");
-			weir_sonic_set(s, carried, key, json_null());
-			if (json_array_append_new(
-				    list, json_string(weir_prefix_format(&prefix, text))) != 0)
-				WEIR_SONIC_FAIL(s, "out of memory");
+			json_object_set_new(carried, key, json_null());
+			json_array_append_new(list, json_string(weir_prefix_format(&prefix, text)));
 			break;
 		}
 	}
@@ -134,7 +132,7 @@ static void number_hosts(struct weir_sonic *s, const char *own)
 		next = first_free(s, next, endpoints_of(host));
 		prefix.ip = weir_ip_from_number(next, prefix.ip.version);
 		next += endpoints_of(host);
-		weir_sonic_set(s, host, "ip", json_string(weir_prefix_format(&prefix, text)));
+		json_object_set_new(host, "ip", json_string(weir_prefix_format(&prefix, text)));
 		WEIR_SONIC_ASSUME(s, "the hosts' addresses, beside the switch's %s, are free", own);
 	}
 }
@@ -152,15 +150,15 @@ static void plan_bridge(struct weir_sonic *s, unsigned int vlan)
 		json_t *trunk = json_array();
 
 		for (unsigned int id = 1; id < WEIR_VLANS; id++) {
-			if (port->tagged[id] && json_array_append_new(trunk, json_integer(id)) != 0)
-				WEIR_SONIC_FAIL(s, "out of memory");
+			if (port->tagged[id])
+				json_array_append_new(trunk, json_integer(id));
 		}
 		if (port->vlan != 0)
-			weir_sonic_set(s, port->keys, "vlan", json_integer(port->vlan));
+			json_object_set_new(port->keys, "vlan", json_integer(port->vlan));
 		if (json_array_size(trunk) > 0)
-			weir_sonic_set(s, port->keys, "trunk", json_incref(trunk));
+			json_object_set(port->keys, "trunk", trunk);
 		if (port->host != NULL && port->tagged[vlan])
-			weir_sonic_set(s, port->host, "vlan", json_integer(vlan));
+			json_object_set_new(port->host, "vlan", json_integer(vlan));
 		json_decref(trunk);
 	}
 	number_hosts(s, json_string_value(json_array_get(addresses, 0)));
@@ -182,17 +180,18 @@ static bool plan_router_port(struct weir_sonic *s, struct weir_sonic_port *port,
 		snprintf(name, sizeof(name), "Vlan%u", vlan);
 	}
 	if (port->tagged[vlan] && port->host != NULL)
-		weir_sonic_set(s, port->keys, "vlan", json_integer(vlan));
+		json_object_set_new(port->keys, "vlan", json_integer(vlan));
 	if (json_object_get(owners, name) != NULL || (vlan != 0 && port->host == NULL))
 		return false;
-	weir_sonic_set(s, owners, name, json_null());
+	json_object_set_new(owners, name, json_null());
 
 	json_t *addresses = addresses_of(s, table, name, carried);
 	const size_t count = json_array_size(addresses);
 
 	if (count > 0)
-		weir_sonic_set(s, port->keys, "ip",
-			       json_incref(count > 1 ? addresses : json_array_get(addresses, 0)));
+		json_object_set_new(
+			port->keys, "ip",
+			json_incref(count > 1 ? addresses : json_array_get(addresses, 0)));
 	json_decref(addresses);
 	return count > 0;
 }
@@ -207,14 +206,12 @@ static void note_addresses(struct weir_sonic *s, const json_t *carried)
 	for (size_t i = 0; i < WEIR_DIM(tables); i++) {
 		json_object_foreach(weir_sonic_table(s, tables[i]), key, unused) {
 			if (strchr(key, '|') != NULL && json_object_get(carried, key) == NULL)
-				weir_sonic_set(s, left, key, json_null());
+				json_object_set_new(left, key, json_null());
 		}
 	}
-	weir_sonic_note_names(s,
-			      s->routes ? WEIR_LEFT_OUT "addresses that no port of the router has"
-					: WEIR_LEFT_OUT
-				      "the switch's own addresses, since it bridges",
-			      left);
+	weir_sonic_note_names(s, left, WEIR_LEFT_OUT "%s",
+			      s->routes ? "addresses that no port of the router has"
+					: "the switch's own addresses, since it bridges");
 }
 
 void weir_sonic_plan_forwarding(struct weir_sonic *s)
@@ -225,7 +222,7 @@ void weir_sonic_plan_forwarding(struct weir_sonic *s)
 
 	for (unsigned int i = 0; i < s->wired_count && vlan == 0; i++) {
 		if (!plan_router_port(s, s->wired[i], owners, carried))
-			weir_sonic_set(s, made_up, s->wired[i]->name, json_null());
+			json_object_set_new(made_up, s->wired[i]->name, json_null());
 		in_vlan |= vlan_of(s->wired[i]) != 0;
 	}
 	s->routes = in_vlan || json_object_size(carried) > 0;
@@ -239,11 +236,10 @@ void weir_sonic_plan_forwarding(struct weir_sonic *s)
 					s,
 					"bridging within VLANs, since the wired ports share none");
 		}
-		weir_sonic_note_names(s,
+		weir_sonic_note_names(s, json_incref(made_up),
 				      WEIR_WARNING
 				      "a router's port needs a subnet of its own, so one "
-				      "is made up, which the real switch lacks, for",
-				      json_incref(made_up));
+				      "is made up, which the real switch lacks, for");
 	} else {
 		if (vlan == 0)
 			WEIR_SONIC_ASSUME(s, "the switch bridges the wired ports, which have no "

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The lossless profiles that SONiC's buffer managers make at run time, and no file holds. */
+#include <glib.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -46,15 +46,15 @@ static bool add_row(struct weir_sonic *s, char **words, unsigned int count)
 	}
 	if (json_object_get(s->lookup, row_key(row[SPEED], row[CABLE], key)) != NULL)
 		WEIR_SONIC_ASSUME(s, "of two lookup rows for one link, the later holds");
-	weir_sonic_set(s, s->lookup, key,
-		       json_pack("[fffffff]", row[SPEED], row[CABLE], row[SIZE], row[XON],
-				 row[XOFF], row[THRESHOLD], row[XON_OFFSET]));
+	json_object_set_new(s->lookup, key,
+			    json_pack("[fffffff]", row[SPEED], row[CABLE], row[SIZE], row[XON],
+				      row[XOFF], row[THRESHOLD], row[XON_OFFSET]));
 	return true;
 }
 
 void weir_sonic_add_lookup(struct weir_sonic *s, const struct weir_import_file *file)
 {
-	char *copy = strdup(file->text), *rest = copy, *line;
+	char *copy = g_strdup(file->text), *rest = copy, *line;
 	unsigned int rows = 0;
 
 	for (unsigned int number = 1; s->status == 0 && (line = strsep(&rest, "\n")) != NULL;
@@ -77,7 +77,7 @@ void weir_sonic_add_lookup(struct weir_sonic *s, const struct weir_import_file *
 	}
 	if (rows == 0)
 		WEIR_SONIC_FAIL(s, "this is neither JSON nor a pg_profile_lookup.ini");
-	free(copy);
+	g_free(copy);
 }
 
 static double chip_kib(struct weir_sonic *s, const char *field, double usual)
@@ -89,7 +89,7 @@ static double chip_kib(struct weir_sonic *s, const char *field, double usual)
 double weir_sonic_pipeline_bytes(struct weir_sonic *s, const struct weir_sonic_port *port)
 {
 	return chip_kib(s, "pipeline_latency", s->spectrum == 6 ? 42 : 19) *
-	       (port->nic_queues == 8 ? 2 : 1);
+	       (port->lanes == 8 ? 2 : 1);
 }
 
 static double reaction_bytes(struct weir_sonic *s, double speed_mbps)
@@ -149,8 +149,8 @@ static struct weir_sonic_profile by_formula(struct weir_sonic *s,
 		profile.xoff_bytes += 2 * KIB;
 	profile.size_bytes = profile.xon_bytes;
 	if (!pooled)
-		profile.size_bytes += whole_kib(profile.xoff_bytes +
-						(port->nic_queues == 8 ? port->mtu_bytes : 0));
+		profile.size_bytes +=
+			whole_kib(profile.xoff_bytes + (port->lanes == 8 ? port->mtu_bytes : 0));
 	WEIR_SONIC_ASSUME(s,
 			  "lossless profiles by SONiC's formula for NVIDIA Spectrum, with %.0f%% "
 			  "small packets, no gearbox, and alpha %g",

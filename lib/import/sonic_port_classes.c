@@ -57,23 +57,21 @@ static json_t *class_keys(const struct weir_sonic *s, const struct weir_sonic_cl
 		(json_int_t)buffer->limit_bytes, "alpha", buffer->alpha ?: DEFAULT_ALPHA, "ecn",
 		ecn_keys(class), "watchdog", !class->unwatched, "estimated", buffer->estimated);
 
-	if (!class->lossless ||
-	    json_object_update_new(
-		    keys, json_pack("{s:o, s:I, s:o}", "headroom",
-				    size_or_auto(buffer->xoff_bytes, buffer->xoff_bytes > 0), "xon",
-				    (json_int_t)buffer->xon_bytes, "xon_offset",
-				    size_or_auto(buffer->xon_offset_bytes,
-						 buffer->xon_offset_bytes >= 0))) == 0)
-		return keys;
-	json_decref(keys);
-	return NULL;
+	if (class->lossless)
+		json_object_update_new(
+			keys, json_pack("{s:o, s:I, s:o}", "headroom",
+					size_or_auto(buffer->xoff_bytes, buffer->xoff_bytes > 0),
+					"xon", (json_int_t)buffer->xon_bytes, "xon_offset",
+					size_or_auto(buffer->xon_offset_bytes,
+						     buffer->xon_offset_bytes >= 0)));
+	return keys;
 }
 
 json_t *weir_sonic_own_class_keys(const struct weir_sonic *s, const struct weir_sonic_port *port,
 				  unsigned int priority)
 {
 	json_t *of_lab = class_keys(s, &s->classes[priority]), *value;
-	json_t *own = of_lab != NULL ? class_keys(s, weir_sonic_class_at(s, port, priority)) : NULL;
+	json_t *own = class_keys(s, weir_sonic_class_at(s, port, priority));
 	const char *key;
 
 	json_object_foreach(of_lab, key, value) {

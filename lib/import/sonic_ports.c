@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The ports, with their cables, port channels and VLANs. */
 #include <ctype.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,13 +61,11 @@ struct weir_sonic_port *weir_sonic_add_port(struct weir_sonic *s, const char *na
 /* Fragments have no PORT table, and their ports are those that they speak of. */
 static void meet_port(struct weir_sonic *s, const char *key, json_t *strangers)
 {
-	char *name = strndup(key, strcspn(key, "|"));
+	char *name = g_strndup(key, strcspn(key, "|"));
 
-	if (name == NULL)
-		WEIR_SONIC_FAIL(s, "out of memory");
-	else if (strcasecmp(name, "global") != 0 && weir_sonic_find_port(s, name) == NULL)
-		weir_sonic_set(s, strangers, name, json_null());
-	free(name);
+	if (strcasecmp(name, "global") != 0 && weir_sonic_find_port(s, name) == NULL)
+		json_object_set_new(strangers, name, json_null());
+	g_free(name);
 }
 
 static json_t *find_strangers(struct weir_sonic *s)
@@ -89,7 +88,7 @@ static json_t *find_strangers(struct weir_sonic *s)
 
 static void read_port(struct weir_sonic *s, struct weir_sonic_port *port)
 {
-	const char *name = port->name, *nic_queues = weir_sonic_text(s, "PORT", name, "lanes");
+	const char *name = port->name, *lanes = weir_sonic_text(s, "PORT", name, "lanes");
 	const char *speed = weir_sonic_text(s, "PORT", name, "speed");
 
 	port->alias = weir_sonic_text(s, "PORT", name, "alias");
@@ -99,9 +98,9 @@ static void read_port(struct weir_sonic *s, struct weir_sonic_port *port)
 	port->mtu_bytes = weir_sonic_number(s, "PORT", name, "mtu", WEIR_SONIC_RANGE(68, 65535, 0));
 	/* SONiC leaves a port down unless it is told otherwise. */
 	port->down = speed != NULL && !weir_sonic_is(s, "PORT", name, "admin_status", "up");
-	for (; nic_queues != NULL; nic_queues = strchr(nic_queues + 1, ',')) {
-		port->nic_queues++;
-		if (*nic_queues == '\0')
+	for (; lanes != NULL; lanes = strchr(lanes + 1, ',')) {
+		port->lanes++;
+		if (*lanes == '\0')
 			break;
 	}
 	if (weir_sonic_is(s, "PORT", name, "pfc_asym", "on"))
@@ -190,13 +189,13 @@ static void read_members(struct weir_sonic *s, const char *table, const char *me
 	const char *key;
 
 	json_object_foreach(groups, key, unused) {
-		char *list = strdup(weir_sonic_text(s, table, key, "members") ?: "");
+		char *list = g_strdup(weir_sonic_text(s, table, key, "members") ?: "");
 
 		for (char *rest = list, *one; (one = strsep(&rest, ",")) != NULL;) {
 			if (*one != '\0')
 				join(s, key, one);
 		}
-		free(list);
+		g_free(list);
 	}
 	json_object_foreach(weir_sonic_table(s, member_table), key, unused) {
 		const size_t length = strcspn(key, "|");
@@ -231,9 +230,9 @@ void weir_sonic_read_ports(struct weir_sonic *s)
 
 		table = json_object();
 		json_object_foreach(strangers, name, unused)
-			weir_sonic_set(s, table, name, json_object());
+			json_object_set_new(table, name, json_object());
 		json_decref(strangers);
-		weir_sonic_set(s, s->db, "PORT", table);
+		json_object_set_new(s->db, "PORT", table);
 		table = json_object_get(s->db, "PORT");
 	}
 	json_object_foreach(table, name, unused) {
@@ -244,8 +243,8 @@ void weir_sonic_read_ports(struct weir_sonic *s)
 		read_port(s, port);
 	}
 	qsort(s->ports, s->port_count, sizeof(*s->ports), by_name);
-	weir_sonic_note_names(s, WEIR_LEFT_OUT "settings of ports that PORT lacks",
-			      find_strangers(s));
+	weir_sonic_note_names(s, find_strangers(s),
+			      WEIR_LEFT_OUT "settings of ports that PORT lacks");
 	read_cables(s);
 	read_members(s, "PORTCHANNEL", "PORTCHANNEL_MEMBER", join_channel);
 	read_members(s, "VLAN", "VLAN_MEMBER", join_vlan);
@@ -273,11 +272,11 @@ static void settle_port(struct weir_sonic *s, struct weir_sonic_port *port)
 		json_integer(port->mtu_bytes > WEIR_MAX_MTU_BYTES ? WEIR_MAX_MTU_BYTES
 								  : (json_int_t)port->mtu_bytes);
 
-	weir_sonic_set(s, port->keys, "speed", json_sprintf("%gG", port->speed_mbps / 1000));
-	weir_sonic_set(s, port->keys, "delay",
-		       json_incref(json_object_get(port->host, "delay"))
-			       ?: json_sprintf("%.10gns", port->cable_m * NS_PER_M));
-	weir_sonic_set(s, port->keys, "mtu", mtu);
+	json_object_set_new(port->keys, "speed", json_sprintf("%gG", port->speed_mbps / 1000));
+	json_object_set_new(port->keys, "delay",
+			    json_incref(json_object_get(port->host, "delay"))
+				    ?: json_sprintf("%.10gns", port->cable_m * NS_PER_M));
+	json_object_set_new(port->keys, "mtu", mtu);
 }
 
 void weir_sonic_settle_ports(struct weir_sonic *s)

@@ -62,7 +62,7 @@ static void attach(struct weir_sonic *s, struct weir_sonic_port *port, const cha
 	port->host = host;
 	port->host_name = json_object_iter_key(json_object_iter_at(s->hosts, name));
 	s->wired[s->wired_count++] = port;
-	weir_sonic_set(s, host, "link", json_sprintf(WEIR_SONIC_SWITCH ".%s", port->lab_name));
+	json_object_set_new(host, "link", json_sprintf(WEIR_SONIC_SWITCH ".%s", port->lab_name));
 }
 
 static void read_wiring(struct weir_sonic *s, const struct weir_import_file *file)
@@ -160,14 +160,14 @@ static void wire_by_default(struct weir_sonic *s)
 			WEIR_SONIC_ASSUME(s, "spare ports, since the files have too few");
 			port = weir_sonic_add_port(s, spares[i]);
 		}
-		weir_sonic_set(s, s->hosts, names[i], json_object());
+		json_object_set_new(s->hosts, names[i], json_object());
 		if (port != NULL && s->status == 0) {
 			attach(s, port, names[i]);
-			weir_sonic_set(s, chosen, port->name, json_null());
+			json_object_set_new(chosen, port->name, json_null());
 		}
 	}
-	weir_sonic_note_names(
-		s, WEIR_ASSUMED "without --wiring, hosts with no device, for --sim, on", chosen);
+	weir_sonic_note_names(s, chosen,
+			      WEIR_ASSUMED "without --wiring, hosts with no device, for --sim, on");
 }
 
 void weir_sonic_wire(struct weir_sonic *s, const struct weir_import_file *wiring)

@@ -157,12 +157,12 @@ static void add_own_classes(struct weir_sonic *s, const struct weir_sonic_port *
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		json_t *own = weir_sonic_own_class_keys(s, port, p);
 
-		if (own == NULL || json_object_size(own) > 0)
-			weir_sonic_set(s, classes, class_name(s, p, name), json_incref(own));
+		if (json_object_size(own) > 0)
+			json_object_set_new(classes, class_name(s, p, name), json_incref(own));
 		json_decref(own);
 	}
 	if (json_object_size(classes) > 0)
-		weir_sonic_set(s, keys, "classes", json_incref(classes));
+		json_object_set(keys, "classes", classes);
 	json_decref(classes);
 }
 
@@ -175,10 +175,10 @@ static void put_port(struct weir_sonic *s, FILE *out, const struct weir_sonic_po
 
 	json_object_foreach(port->keys, key, value) {
 		if (!json_equal(value, json_object_get(defaults, key)))
-			weir_sonic_set(s, keys, key, json_incref(value));
+			json_object_set(keys, key, value);
 	}
 	if (port->qos.trusts_pcp)
-		weir_sonic_set(s, keys, "trust", json_string("pcp"));
+		json_object_set_new(keys, "trust", json_string("pcp"));
 	add_own_classes(s, port, keys);
 	fprintf(out, "      %-*s = ", width, port->lab_name);
 	weir_import_put_value(out, keys);
@@ -199,7 +199,7 @@ static void put_hosts(struct weir_sonic *s, FILE *out, const json_t *defaults)
 
 		if (json_object_get(port->host, "mtu") == NULL &&
 		    !json_equal(mtu, json_object_get(defaults, "mtu")))
-			weir_sonic_set(s, port->host, "mtu", json_incref(mtu));
+			json_object_set(port->host, "mtu", mtu);
 		fprintf(out, "  %s = ", port->host_name);
 		weir_import_put_value(out, port->host);
 		fputs(";\n", out);
@@ -217,10 +217,6 @@ void weir_sonic_write(struct weir_sonic *s, FILE *out)
 		json_object_get(first->keys, "delay"), "mtu", json_object_get(first->keys, "mtu"));
 	int width = 0;
 
-	if (defaults == NULL) {
-		WEIR_SONIC_FAIL(s, "out of memory");
-		return;
-	}
 	weir_import_put_comment(out, "The DSCP map and the watchdog are those of %s, on %s (%s).",
 				first->name, name ?: "a switch with no name",
 				model ?: "of an unknown model");

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "import/text.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -32,21 +33,17 @@ int weir_import_read(struct weir_import_file *file, const char *path, struct wei
 
 void weir_import_free(struct weir_import *import)
 {
-	free(import->text);
+	g_free(import->text);
 	json_decref(import->baseline);
 	json_decref(import->notes);
 }
 
 __attribute__((format(printf, 1, 0))) static char *format_escaped(const char *format, va_list args)
 {
-	char *text;
-
-	if (vasprintf(&text, format, args) < 0)
-		return NULL;
-
+	char *text = g_strdup_vprintf(format, args);
 	char *escaped = weir_text_escape(text);
 
-	free(text);
+	g_free(text);
 	return escaped;
 }
 
@@ -59,11 +56,8 @@ void weir_import_note(struct weir_import *import, const char *format, ...)
 	char *text = format_escaped(format, args);
 
 	va_end(args);
-	if (json_object_set_new(import->notes, text, json_null()) != 0) {
-		json_decref(import->notes);
-		import->notes = NULL;
-	}
-	free(text);
+	json_object_set_new(import->notes, text, json_null());
+	g_free(text);
 }
 
 void weir_import_put_comment(FILE *out, const char *format, ...)
@@ -75,8 +69,8 @@ void weir_import_put_comment(FILE *out, const char *format, ...)
 	char *text = format_escaped(format, args);
 
 	va_end(args);
-	fprintf(out, "# %s\n", text ?: "");
-	free(text);
+	fprintf(out, "# %s\n", text);
+	g_free(text);
 }
 
 static void put_string(FILE *out, const char *text)

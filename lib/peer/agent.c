@@ -14,11 +14,12 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "base/wall_clock.h"
 #include "peer/session.h"
 #include "peer/token.h"
 
 #define MAX_CALLERS 16
-#define PATIENCE_MS 10000
+#define TIMEOUT_S 10
 #define IDLE_WAIT_MS 200
 
 enum state {
@@ -31,7 +32,7 @@ enum state {
 struct caller {
 	struct weir_channel channel;
 	enum state state;
-	uint64_t deadline_ms; /* unless it is served */
+	double deadline_s; /* unless it is served */
 	struct weir_challenges challenges;
 	char name[WEIR_SERVICE_TEXT_BYTES];
 };
@@ -145,7 +146,7 @@ static void end_session(struct agent *agent)
 static void begin_parting(struct caller *caller)
 {
 	caller->state = PARTING;
-	caller->deadline_ms = weir_channel_now_ms() + PATIENCE_MS;
+	caller->deadline_s = weir_wall_s() + TIMEOUT_S;
 }
 
 static void dismiss(struct agent *agent, struct caller *caller, const struct weir_error *why)
@@ -186,8 +187,6 @@ static int admit(struct agent *agent, struct caller *caller, const struct weir_p
 	if (rc != 0)
 		return rc;
 	agent->session = weir_agent_session_create(&caller->channel, &agent->limits);
-	if (agent->session == NULL)
-		return WEIR_NO_MEMORY(err);
 	agent->generator = caller;
 	caller->state = SERVED;
 	weir_channel_send(&caller->channel, &welcome);
@@ -221,8 +220,7 @@ static void part(struct caller *caller)
 
 	const ssize_t bytes = read(caller->channel.socket, unread, sizeof(unread));
 
-	if (bytes == 0 || (bytes < 0 && errno != EAGAIN) ||
-	    weir_channel_now_ms() > caller->deadline_ms)
+	if (bytes == 0 || (bytes < 0 && errno != EAGAIN) || weir_wall_s() > caller->deadline_s)
 		weir_channel_close(&caller->channel);
 }
 
@@ -237,7 +235,7 @@ static void serve_caller(struct agent *agent, struct caller *caller)
 		rc = weir_channel_receive(&caller->channel, &message, &why);
 		if (rc > 0)
 			rc = admit(agent, caller, &message, &why);
-		else if (rc == 0 && weir_channel_now_ms() > caller->deadline_ms)
+		else if (rc == 0 && weir_wall_s() > caller->deadline_s)
 			rc = WEIR_FAIL(&why, ETIMEDOUT, "no token came in time");
 	}
 	if (caller->state == SERVED)
@@ -262,7 +260,7 @@ static struct caller *make_room(struct agent *agent)
 	     caller++) {
 		if (!weir_channel_is_open(&caller->channel))
 			return caller;
-		if (caller != agent->generator && caller->deadline_ms < oldest->deadline_ms)
+		if (caller != agent->generator && caller->deadline_s < oldest->deadline_s)
 			oldest = caller;
 	}
 	weir_channel_close(&oldest->channel);
@@ -285,9 +283,9 @@ static void answer_call(struct agent *agent)
 
 	struct caller *caller = make_room(agent);
 
-	*caller = (struct caller){.deadline_ms = weir_channel_now_ms() + PATIENCE_MS};
+	*caller = (struct caller){.deadline_s = weir_wall_s() + TIMEOUT_S};
 	name_address(&address, caller->name);
-	if (weir_channel_open(&caller->channel, socket, PATIENCE_MS) != 0)
+	if (weir_channel_open(&caller->channel, socket, TIMEOUT_S) != 0)
 		return;
 	caller->channel.other = "the generator";
 	if (weir_challenge_draw(caller->challenges.agent, &why) != 0) {

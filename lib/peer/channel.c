@@ -5,12 +5,12 @@
 #include <netinet/tcp.h>
 #include <sys/param.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <event2/buffer.h>
 
 #include "base/units.h"
+#include "base/wall_clock.h"
 
 #define READ_BYTES 4096
 /* More than the answers to all that may be asked at once. */
@@ -18,18 +18,10 @@
 #define BEATS_PER_TIMEOUT 5
 #define LONGEST_WAIT_MS 100
 
-uint64_t weir_channel_now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
-int weir_channel_open(struct weir_channel *channel, int socket, uint64_t timeout_ms)
+int weir_channel_open(struct weir_channel *channel, int socket, double timeout_s)
 {
 	struct evbuffer *in = evbuffer_new(), *out = in != NULL ? evbuffer_new() : NULL;
-	const uint64_t now_ms = weir_channel_now_ms();
+	const double now_s = weir_wall_s();
 
 	if (out == NULL) {
 		if (in != NULL)
@@ -42,9 +34,9 @@ int weir_channel_open(struct weir_channel *channel, int socket, uint64_t timeout
 					 .in = in,
 					 .out = out,
 					 .other = "it",
-					 .timeout_ms = timeout_ms,
-					 .heard_ms = now_ms,
-					 .spoke_ms = now_ms};
+					 .timeout_s = timeout_s,
+					 .heard_s = now_s,
+					 .spoke_s = now_s};
 	return 0;
 }
 
@@ -81,7 +73,7 @@ size_t weir_channel_flush(struct weir_channel *channel)
 		/* The other end may have said why it hung up, so reading is what reports this. */
 		evbuffer_drain(channel->out,
 			       sent > 0 ? (size_t)sent : evbuffer_get_length(channel->out));
-		channel->spoke_ms = weir_channel_now_ms();
+		channel->spoke_s = weir_wall_s();
 	}
 	return evbuffer_get_length(channel->out);
 }
@@ -89,7 +81,7 @@ size_t weir_channel_flush(struct weir_channel *channel)
 size_t weir_channel_keep_alive(struct weir_channel *channel)
 {
 	if (evbuffer_get_length(channel->out) == 0 &&
-	    weir_channel_now_ms() - channel->spoke_ms >= channel->timeout_ms / BEATS_PER_TIMEOUT)
+	    weir_wall_s() - channel->spoke_s >= channel->timeout_s / BEATS_PER_TIMEOUT)
 		weir_channel_send(channel, &(struct weir_peer_message){.type = WEIR_PEER_BEAT});
 	return weir_channel_flush(channel);
 }
@@ -97,12 +89,12 @@ size_t weir_channel_keep_alive(struct weir_channel *channel)
 /* Returns 1 if there is more to parse. The time is taken first, so our own stall is no silence. */
 static int read_more(struct weir_channel *channel, struct weir_error *err)
 {
-	const uint64_t now_ms = weir_channel_now_ms();
+	const double now_s = weir_wall_s();
 	const int bytes = evbuffer_read(channel->in, channel->socket, READ_BYTES);
 	char text[WEIR_QUANTITY_BYTES];
 
 	if (bytes > 0) {
-		channel->heard_ms = weir_channel_now_ms();
+		channel->heard_s = weir_wall_s();
 		return 1;
 	}
 	if (bytes == 0 || errno == ECONNRESET)
@@ -110,9 +102,9 @@ static int read_more(struct weir_channel *channel, struct weir_error *err)
 	if (errno != EAGAIN && errno != EINTR)
 		return WEIR_FAIL(err, EIO, "the connection to %s failed: %s", channel->other,
 				 strerror(errno));
-	if (now_ms - channel->heard_ms > channel->timeout_ms)
+	if (now_s - channel->heard_s > channel->timeout_s)
 		return WEIR_FAIL(err, ETIMEDOUT, "%s has been silent for %s", channel->other,
-				 weir_format_time((double)channel->timeout_ms / 1e3, text));
+				 weir_format_time(channel->timeout_s, text));
 	return 0;
 }
 
@@ -153,5 +145,5 @@ struct pollfd weir_channel_poll(const struct weir_channel *channel)
 
 int weir_channel_wait_ms(const struct weir_channel *channel)
 {
-	return (int)MIN(channel->timeout_ms / BEATS_PER_TIMEOUT + 1, LONGEST_WAIT_MS);
+	return (int)MIN(1e3 * channel->timeout_s / BEATS_PER_TIMEOUT + 1, LONGEST_WAIT_MS);
 }

@@ -15,17 +15,14 @@ struct weir_channel {
 	struct evbuffer *in;
 	struct evbuffer *out;
 	const char *other; /* what errors call the other end: "it", unless this is changed */
-	uint64_t timeout_ms;
-	uint64_t heard_ms;
-	uint64_t spoke_ms;
+	double timeout_s;
+	double heard_s;
+	double spoke_s;
 	bool overflowed;
 };
 
-/* Of a clock that only goes forward. */
-uint64_t weir_channel_now_ms(void);
-
 /* Takes over a socket that does not block, even if it fails. Returns 0 or -ENOMEM. */
-int weir_channel_open(struct weir_channel *channel, int socket, uint64_t timeout_ms);
+int weir_channel_open(struct weir_channel *channel, int socket, double timeout_s);
 void weir_channel_close(struct weir_channel *channel);
 
 static inline bool weir_channel_is_open(const struct weir_channel *channel)

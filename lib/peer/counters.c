@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "peer/counters.h"
 
-#include <ctype.h>
 #include <dirent.h>
-#include <stdio.h>
+#include <glib.h>
 #include <stdlib.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 /* No counter, but for how many milliseconds the kernel caches them. */
@@ -17,20 +15,12 @@
 static bool read_number(const struct weir_nic_counters *counters, const char *name,
 			uint64_t *number)
 {
-	char path[sizeof(counters->folder) + WEIR_RDMA_NAME_BYTES], text[32];
+	char *path = g_build_filename(counters->folder, name, NULL), *text = NULL;
+	const bool found = g_file_get_contents(path, &text, NULL, NULL) && g_ascii_isdigit(text[0]);
 
-	snprintf(path, sizeof(path), "%s/%s", counters->folder, name);
-
-	FILE *file = fopen(path, "re");
-
-	if (file == NULL)
-		return false;
-
-	const bool found =
-		fgets(text, sizeof(text), file) != NULL && isdigit((unsigned char)text[0]);
-
-	fclose(file);
 	*number = found ? strtoull(text, NULL, 10) : 0;
+	g_free(text);
+	g_free(path);
 	return found;
 }
 

@@ -5,38 +5,40 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "base/wall_clock.h"
 #include "peer/token.h"
 
 struct call {
 	struct weir_channel *channel;
 	const struct weir_peer_spec *spec;
 	const volatile sig_atomic_t *stop;
-	uint64_t deadline_ms;
+	double deadline_s;
 	struct weir_error *err;
 };
 
 static void set_deadline(struct call *call)
 {
-	call->deadline_ms = weir_channel_now_ms() + call->spec->timeout_ps / WEIR_MS;
+	call->deadline_s = weir_wall_s() + weir_seconds(call->spec->timeout_ps);
 }
 
 /* Returns 1 if the socket is ready, 0 if it is not yet, -ETIMEDOUT or -EINTR. */
 static int await(const struct call *call, struct pollfd wanted)
 {
-	const uint64_t now_ms = weir_channel_now_ms();
+	const double now_s = weir_wall_s();
 
 	if (call->stop != NULL && *call->stop)
 		return -EINTR;
 	if (poll(&wanted, 1, weir_channel_wait_ms(call->channel)) > 0)
 		return 1;
-	return now_ms > call->deadline_ms ? -ETIMEDOUT : 0;
+	return now_s > call->deadline_s ? -ETIMEDOUT : 0;
 }
 
 static int connect_to(struct call *call, const struct addrinfo *address)
 {
 	const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	int rc = fd >= 0 ? weir_channel_open(call->channel, fd, call->spec->timeout_ps / WEIR_MS)
-			 : -errno;
+	int rc =
+		fd >= 0 ? weir_channel_open(call->channel, fd, weir_seconds(call->spec->timeout_ps))
+			: -errno;
 	int failure = 0;
 
 	if (rc != 0)
@@ -85,7 +87,7 @@ static int expect(struct call *call, enum weir_peer_type type, struct weir_peer_
 	set_deadline(call);
 	weir_channel_flush(call->channel);
 	while ((rc = weir_channel_receive(call->channel, message, call->err)) == 0) {
-		const bool is_late = weir_channel_now_ms() > call->deadline_ms;
+		const bool is_late = weir_wall_s() > call->deadline_s;
 
 		if (await(call, weir_channel_poll(call->channel)) == -EINTR)
 			return WEIR_FAIL(call->err, EINTR, "interrupted while waiting for it");

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "peer/session.h"
 
+#include <glib.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/units.h"
 #include "peer/memory.h"
@@ -25,12 +25,10 @@ struct weir_agent_session *weir_agent_session_create(struct weir_channel *channe
 						     const struct weir_peer_limits *limits)
 {
 	struct weir_agent_session *session =
-		calloc(1, sizeof(*session) + limits->qps * sizeof(*session->qps));
+		g_malloc0(sizeof(*session) + limits->qps * sizeof(*session->qps));
 
-	if (session != NULL) {
-		session->channel = channel;
-		session->limits = *limits;
-	}
+	session->channel = channel;
+	session->limits = *limits;
 	return session;
 }
 
@@ -41,7 +39,7 @@ void weir_agent_session_destroy(struct weir_agent_session *session)
 	for (uint32_t i = 0; i < session->qp_count; i++)
 		weir_nic_qp_destroy(&session->qps[i]);
 	weir_nic_close(&session->nic);
-	free(session);
+	g_free(session);
 }
 
 static int out_of_turn(const struct weir_peer_message *request, struct weir_error *err)
@@ -77,7 +75,7 @@ static int open_nic(struct weir_agent_session *session, const struct weir_peer_o
 {
 	int rc = reserve(session, weir_peer_source_bytes(request->longest_sent_bytes), err);
 
-	session->channel->timeout_ms = request->timeout_ms;
+	session->channel->timeout_s = request->timeout_ms / 1e3;
 	rc = rc ?: weir_nic_open(&session->nic, request, err);
 	if (rc != 0)
 		return rc;

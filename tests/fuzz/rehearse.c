@@ -29,7 +29,7 @@ static void describe(const struct weir_spec *spec)
 
 	CHECK(description != NULL);
 	must(weir_description_write(description, nowhere(), &err), &err);
-	succeeded(weir_dot_write(&spec->lab, nowhere(), &err), &err);
+	weir_dot_write(&spec->lab, nowhere());
 	json_decref(description);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "control/cli/rows.h"
 
+#include <glib.h>
 #include <string.h>
 
 #include "base/key_units.h"
@@ -20,8 +21,7 @@ static void add_cell(struct weir_table *table, const json_t *row, const struct w
 	if (strcmp(key, "port") == 0)
 		weir_table_add(table, "%s.%s", node, port);
 	else if (strcmp(key, "queue") == 0)
-		weir_table_add(table, "%s.%s:%.0f", node, port,
-			       json_number_value(json_object_get(row, "priority")));
+		weir_table_add(table, "%s.%s:%.0f", node, port, weir_result_real(row, "priority"));
 	else if (json_is_string(value))
 		weir_table_add(table, "%s", json_string_value(value));
 	else if (json_is_boolean(value))
@@ -80,11 +80,12 @@ static void write_value(const char *key, json_t *value, FILE *out)
 
 void weir_event_write(json_t *entry, FILE *out)
 {
-	static const char *const leading[] = {"unix_time_s", "time_s", "kind", "node", "port"};
+	static const char *const leading[] = {"unix_time_s", "time_s", "kind",
+					      "node",	     "port",   NULL};
 	const char *key;
 	json_t *value;
 
-	fprintf(out, "%12.6f s  ", json_number_value(json_object_get(entry, "time_s")));
+	fprintf(out, "%12.6f s  ", weir_result_real(entry, "time_s"));
 	weir_put_text(weir_result_text(entry, "kind"), out);
 	if (json_object_get(entry, "port") != NULL) {
 		fputs("  ", out);
@@ -93,11 +94,7 @@ void weir_event_write(json_t *entry, FILE *out)
 		weir_put_text(weir_result_text(entry, "port"), out);
 	}
 	json_object_foreach(entry, key, value) {
-		size_t i = 0;
-
-		while (i < WEIR_DIM(leading) && strcmp(key, leading[i]) != 0)
-			i++;
-		if (i < WEIR_DIM(leading))
+		if (g_strv_contains(leading, key))
 			continue;
 		fputs("  ", out);
 		weir_put_text(key, out);
@@ -115,8 +112,7 @@ struct interval {
 
 static double growth(const json_t *later, const json_t *earlier, const char *key)
 {
-	return json_number_value(json_object_get(later, key)) -
-	       json_number_value(json_object_get(earlier, key));
+	return weir_result_real(later, key) - weir_result_real(earlier, key);
 }
 
 /* Counters that were cleared meanwhile give none. */
@@ -136,7 +132,7 @@ static void add_rates(const struct interval *in)
 						{"pfc_tx_frames", "pfc_tx_per_second"},
 						{"xoff_tx_frames", "xoff_tx_per_second"},
 						{"ecn_marked_frames", "ecn_marked_per_second"}};
-	const double speed_bps = json_number_value(json_object_get(in->row, "speed_bps"));
+	const double speed_bps = weir_result_real(in->row, "speed_bps");
 
 	for (size_t i = 0; i < WEIR_DIM(sides); i++) {
 		const double bits =

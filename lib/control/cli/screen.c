@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "control/cli/screen.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 #include <rte_common.h>
@@ -39,7 +40,7 @@ static const struct weir_column queue_columns[] = {
 static const struct {
 	const char *name;
 	const char *key;
-} worker_control[WEIR_SCREEN_ORDERS] = {
+} orders[WEIR_SCREEN_ORDERS] = {
 	{"lab", ""},	    {"rate", "tx_bps"}, {"queue", "queue_bytes"}, {"pause", "paused_share"},
 	{"drops", "drops"},
 };
@@ -62,16 +63,12 @@ static int compare_ranks(const void *left, const void *right)
 static json_t *visible_rows(const struct weir_screen *screen, const json_t *rows, size_t count)
 {
 	const size_t all = json_array_size(rows);
-	struct rank *ranks = calloc(all + 1, sizeof(*ranks));
+	struct rank *ranks = g_new(struct rank, all + 1);
 
-	if (ranks == NULL)
-		return NULL;
 	for (size_t i = 0; i < all; i++) {
 		const json_t *row = json_array_get(rows, i);
 
-		ranks[i] = (struct rank){
-			json_number_value(json_object_get(row, worker_control[screen->order].key)),
-			i};
+		ranks[i] = (struct rank){weir_result_real(row, orders[screen->order].key), i};
 	}
 	qsort(ranks, all, sizeof(*ranks), compare_ranks);
 
@@ -79,7 +76,7 @@ static json_t *visible_rows(const struct weir_screen *screen, const json_t *rows
 
 	for (size_t i = screen->first_row; i < screen->first_row + count; i++)
 		json_array_append(visible, json_array_get(rows, ranks[i].index));
-	free(ranks);
+	g_free(ranks);
 	return visible;
 }
 
@@ -124,8 +121,6 @@ int weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out
 
 	json_t *visible = visible_rows(screen, rows, count);
 
-	if (visible == NULL)
-		return WEIR_NO_MEMORY(err);
 	write_heading(screen, out);
 
 	const int rc =
@@ -138,6 +133,6 @@ int weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out
 		weir_event_write(json_array_get(entries, i), out);
 	fprintf(out, "%zu-%zu of %zu   q quit   v %s   s order (%s)   space freeze   j k scroll\n",
 		screen->first_row + (count > 0), screen->first_row + count, all,
-		screen->by_priority ? "ports" : "queues", worker_control[screen->order].name);
+		screen->by_priority ? "ports" : "queues", orders[screen->order].name);
 	return rc;
 }

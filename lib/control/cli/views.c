@@ -2,7 +2,6 @@
 #include "control/cli/views.h"
 
 #include "base/macros.h"
-#include "control/cli/writers.h"
 
 static const struct weir_column status[] = {
 	{"COMMAND", "command"},	 {"VERSION", "version"},  {"LAB", "lab"},

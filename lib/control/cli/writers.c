@@ -10,9 +10,7 @@
 /* Takes over `rows`. */
 static int write_rows(const struct weir_view *view, json_t *rows, FILE *out, struct weir_error *err)
 {
-	const int rc = rows != NULL
-			       ? weir_rows_write(rows, view->columns, view->column_count, out, err)
-			       : WEIR_NO_MEMORY(err);
+	const int rc = weir_rows_write(rows, view->columns, view->column_count, out, err);
 
 	if (rc == 0 && json_array_size(rows) == 0)
 		fputs("There are none.\n", out);
@@ -88,11 +86,9 @@ static int write_pauses(const json_t *queues, const char *title, const char *key
 		json_int_t counts[WEIR_PRIORITIES] = {0};
 
 		do {
-			const size_t priority =
-				json_integer_value(json_object_get(row, "priority"));
+			const size_t priority = weir_result_count(row, "priority");
 
-			counts[priority % WEIR_PRIORITIES] =
-				json_integer_value(json_object_get(row, key));
+			counts[priority % WEIR_PRIORITIES] = weir_result_count(row, key);
 			row = json_array_get(queues, ++i);
 		} while (are_of_one_port(first, row));
 		weir_table_add(&table, "%s.%s", weir_result_text(first, "node"),
@@ -115,11 +111,10 @@ int weir_write_qps(const struct weir_view *view, json_t *answer, FILE *out, stru
 {
 	const json_t *own = json_object_get(answer, "qps"),
 		     *flows = json_object_get(answer, "flows");
-	const json_int_t untracked =
-		json_integer_value(json_object_get(answer, "untracked_frames"));
+	const json_int_t untracked = weir_result_count(answer, "untracked_frames");
 
 	if (json_array_size(own) + json_array_size(flows) == 0)
-		fputs(json_integer_value(json_object_get(answer, "watched_ports")) > 0
+		fputs(weir_result_count(answer, "watched_ports") > 0
 			      ? "There are none.\n"
 			      : "There are none. To see those that pass, give the lab watch.qps.\n",
 		      out);

@@ -2,7 +2,24 @@
 /* How views make text of an answer. */
 #pragma once
 
-#include "control/cli/views.h"
+#include "control/cli/rows.h"
+
+struct weir_view;
+
+typedef int weir_view_writer(const struct weir_view *view, json_t *answer, FILE *out,
+			     struct weir_error *err);
+
+struct weir_view {
+	const char *words;
+	const char *summary; /* NULL for other words for the view before it */
+	const char *route;
+	const char *list; /* the key of the answer's rows; NULL if it has none to select among */
+	const struct weir_column *columns;
+	unsigned int column_count;
+	bool has_rates; /* it wants weir_rows_add_rates() */
+	bool (*keeps)(const json_t *row); /* NULL for all */
+	weir_view_writer *write; /* NULL for a table of the rows as they are */
+};
 
 /* The rows as they are. */
 weir_view_writer weir_write_table;

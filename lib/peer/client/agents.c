@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Setting the agents up, and what the result says of them. */
+#include <glib.h>
+
 #include "base/units.h"
 #include "peer/abilities.h"
 #include "peer/client/agents_state.h"
@@ -26,26 +28,24 @@ static uint32_t find_ends(const struct weir_agents *peers, uint32_t node, struct
 	return count;
 }
 
-static int add_agent(struct weir_agents *peers, uint32_t node)
+static void add_agent(struct weir_agents *peers, uint32_t node)
 {
 	const uint32_t count = find_ends(peers, node, NULL);
 
 	if (count == 0)
-		return 0;
+		return;
 
 	struct weir_agent *agent = &peers->agents[peers->agent_count++];
 
 	*agent = (struct weir_agent){
 		.node = &peers->lab->nodes[node],
-		.qps = calloc(count, sizeof(*agent->qps)),
-		.specs = calloc(count, sizeof(*agent->specs)),
+		.qps = g_new0(struct weir_lent_qp, count),
+		.specs = g_new0(struct weir_peer_create, count),
 		.result = json_pack("{s:n, s:n, s:n, s:n, s:i, s:n, s:n, s:n, s:{}}", "device",
 				    "port", "gid_index", "firmware", "qps", (int)count,
 				    "registered_bytes", "checked_bytes", "data_errors", "counters"),
 	};
-	if (json_object_set_new(peers->result, agent->node->name, agent->result) != 0 ||
-	    agent->qps == NULL || agent->specs == NULL)
-		return -ENOMEM;
+	json_object_set_new(peers->result, agent->node->name, agent->result);
 	agent->qp_count = find_ends(peers, node, agent->qps);
 	for (uint32_t i = 0; i < agent->qp_count; i++) {
 		const struct weir_peer_flow *flow = agent->qps[i].flow;
@@ -59,12 +59,11 @@ static int add_agent(struct weir_agents *peers, uint32_t node)
 			.messages = flow->messages,
 		};
 	}
-	return 0;
 }
 
-static int put_count(const struct weir_agent *agent, const char *key, uint64_t count)
+static void put_count(const struct weir_agent *agent, const char *key, uint64_t count)
 {
-	return json_object_set_new(agent->result, key, json_integer((json_int_t)count));
+	json_object_set_new(agent->result, key, json_integer((json_int_t)count));
 }
 
 static int fit_limits(struct weir_agent *agent, uint32_t longest_sent_bytes, struct weir_error *err)
@@ -87,7 +86,8 @@ static int fit_limits(struct weir_agent *agent, uint32_t longest_sent_bytes, str
 				 "%s; give the jobs a smaller message, or raise its --max-memory",
 				 weir_format_size((double)bytes, needed),
 				 weir_format_size((double)most_bytes, most));
-	return put_count(agent, "registered_bytes", bytes) == 0 ? 0 : WEIR_NO_MEMORY(err);
+	put_count(agent, "registered_bytes", bytes);
+	return 0;
 }
 
 static int call(const struct weir_agents *peers, struct weir_agent *agent, struct weir_error *err)
@@ -137,11 +137,10 @@ static int create_qps(struct weir_agent *agent, struct weir_error *err)
 	const struct weir_peer_nic *nic = &agent->nic;
 	int rc = 0;
 
-	if (json_object_update_new(agent->result,
-				   json_pack("{s:s, s:i, s:I, s:s}", "device", nic->device, "port",
-					     nic->port, "gid_index", (json_int_t)nic->gid_index,
-					     "firmware", nic->firmware)) != 0)
-		return WEIR_NO_MEMORY(err);
+	json_object_update_new(agent->result,
+			       json_pack("{s:s, s:i, s:I, s:s}", "device", nic->device, "port",
+					 nic->port, "gid_index", (json_int_t)nic->gid_index,
+					 "firmware", nic->firmware));
 	for (uint32_t i = 0; rc == 0 && i < agent->qp_count; i++) {
 		rc = fit_nic(nic, agent->qps[i].flow, err);
 		weir_agent_ask(agent,
@@ -155,16 +154,15 @@ static int create_qps(struct weir_agent *agent, struct weir_error *err)
 
 static int set_up(struct weir_agents *peers, struct weir_error *err)
 {
-	struct weir_agent *const end = peers->agents + peers->agent_count;
 	int rc = 0;
 
-	for (struct weir_agent *agent = peers->agents; rc == 0 && agent < end; agent++) {
-		rc = weir_agent_blame(agent, call(peers, agent, err), err);
+	FOR_EACH_AGENT(agent, peers) {
+		rc = rc ?: weir_agent_blame(agent, call(peers, agent, err), err);
 		rc = rc ?: weir_agents_talk(peers, 0, err);
 	}
 	rc = rc ?: weir_agents_await(peers, err);
-	for (struct weir_agent *agent = peers->agents; rc == 0 && agent < end; agent++)
-		rc = weir_agent_blame(agent, create_qps(agent, err), err);
+	FOR_EACH_AGENT(agent, peers)
+		rc = rc ?: weir_agent_blame(agent, create_qps(agent, err), err);
 	rc = rc ?: weir_agents_await(peers, err);
 	if (rc == 0)
 		weir_peers_connect(peers->workload);
@@ -178,22 +176,18 @@ int weir_agents_open(struct weir_agents **opened, const struct weir_lab *lab,
 	if (workload == NULL || weir_lab_first_peer(lab) == NULL)
 		return 0;
 
-	struct weir_agents *peers = calloc(1, sizeof(*peers));
+	struct weir_agents *peers = g_new0(struct weir_agents, 1);
 
 	*opened = peers;
-	if (peers == NULL)
-		return WEIR_NO_MEMORY(err);
 	peers->lab = lab;
 	peers->options = options;
 	peers->workload = workload;
-	peers->agents = calloc(lab->node_count, sizeof(*peers->agents));
-	peers->sockets = calloc(lab->node_count, sizeof(*peers->sockets));
+	peers->agents = g_new0(struct weir_agent, lab->node_count);
+	peers->sockets = g_new0(struct pollfd, lab->node_count);
 	peers->result = json_object();
-	if (peers->agents == NULL || peers->sockets == NULL || peers->result == NULL)
-		return WEIR_NO_MEMORY(err);
 	for (uint32_t node = 0; node < lab->node_count; node++) {
-		if (weir_node_is_peer(&lab->nodes[node]) && add_agent(peers, node) != 0)
-			return WEIR_NO_MEMORY(err);
+		if (weir_node_is_peer(&lab->nodes[node]))
+			add_agent(peers, node);
 	}
 
 	int rc = set_up(peers, err);
@@ -219,7 +213,7 @@ static void join_agent_thread(struct weir_agents *peers, atomic_bool *order)
 	peers->has_agent_thread = false;
 }
 
-static int put_checks(const struct weir_agent *agent)
+static void put_checks(const struct weir_agent *agent)
 {
 	uint64_t checked_bytes = 0, data_errors = 0;
 
@@ -227,8 +221,8 @@ static int put_checks(const struct weir_agent *agent)
 		checked_bytes += qp->side == 1 ? qp->flow->checked_bytes : 0;
 		data_errors += qp->side == 1 ? qp->flow->data_errors : 0;
 	}
-	return put_count(agent, "checked_bytes", checked_bytes)
-		       ?: put_count(agent, "data_errors", data_errors);
+	put_count(agent, "checked_bytes", checked_bytes);
+	put_count(agent, "data_errors", data_errors);
 }
 
 int weir_agents_finish(struct weir_agents *peers, struct weir_error *err)
@@ -240,10 +234,8 @@ int weir_agents_finish(struct weir_agents *peers, struct weir_error *err)
 		*err = peers->err;
 		return peers->status;
 	}
-	for (uint32_t i = 0; i < peers->agent_count; i++) {
-		if (put_checks(&peers->agents[i]) != 0)
-			return WEIR_NO_MEMORY(err);
-	}
+	FOR_EACH_AGENT(agent, peers)
+		put_checks(agent);
 	return 0;
 }
 
@@ -259,11 +251,11 @@ void weir_agents_close(struct weir_agents *peers)
 	join_agent_thread(peers, &peers->quitting);
 	for (uint32_t i = 0; i < peers->agent_count; i++) {
 		weir_channel_close(&peers->agents[i].channel);
-		free(peers->agents[i].qps);
-		free(peers->agents[i].specs);
+		g_free(peers->agents[i].qps);
+		g_free(peers->agents[i].specs);
 	}
 	json_decref(peers->result);
-	free(peers->agents);
-	free(peers->sockets);
-	free(peers);
+	g_free(peers->agents);
+	g_free(peers->sockets);
+	g_free(peers);
 }

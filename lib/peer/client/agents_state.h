@@ -56,6 +56,10 @@ struct weir_agents {
 	struct weir_error err;
 };
 
+#define FOR_EACH_AGENT(agent, peers) \
+	for (struct weir_agent * (agent) = (peers)->agents; \
+	     (agent) < (peers)->agents + (peers)->agent_count; (agent)++)
+
 static inline bool weir_lent_qp_requests(const struct weir_lent_qp *qp)
 {
 	return &qp->flow->ends[qp->side] == weir_peer_requester(qp->flow);

@@ -144,19 +144,18 @@ static int listen_to(struct weir_agents *peers, struct weir_agent *agent, struct
 
 int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err)
 {
-	struct weir_agent *const end = peers->agents + peers->agent_count;
 	nfds_t count = 0;
 	int rc = 0;
 
-	for (struct weir_agent *agent = peers->agents; agent < end; agent++) {
+	FOR_EACH_AGENT(agent, peers) {
 		if (weir_channel_is_open(&agent->channel)) {
 			weir_channel_keep_alive(&agent->channel);
 			peers->sockets[count++] = weir_channel_poll(&agent->channel);
 		}
 	}
 	ppoll(peers->sockets, count, &(struct timespec){.tv_nsec = 1000L * wait_us}, NULL);
-	for (struct weir_agent *agent = peers->agents; rc == 0 && agent < end; agent++)
-		rc = weir_agent_blame(agent, listen_to(peers, agent, err), err);
+	FOR_EACH_AGENT(agent, peers)
+		rc = rc ?: weir_agent_blame(agent, listen_to(peers, agent, err), err);
 	return rc;
 }
 

@@ -11,10 +11,6 @@
 #define MAX_TIMEOUT_EXPONENT 31
 #define MAX_RETRIES 7
 
-#define FOR_EACH_AGENT(agent, peers) \
-	for (struct weir_agent * (agent) = (peers)->agents; \
-	     (agent) < (peers)->agents + (peers)->agent_count; (agent)++)
-
 /* IBTA 9.7.6.1.3. It is rounded up, and a NIC's clock is not slowed. */
 static uint8_t timeout_exponent(uint64_t timeout_ps, double slowdown)
 {

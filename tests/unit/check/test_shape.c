@@ -43,9 +43,8 @@ static void test_bisection(void **state UNUSED)
 {
 	for (size_t i = 0; i < WEIR_DIM(shapes); i++) {
 		struct weir_spec spec = LOAD(shapes[i].lab, NULL, NULL);
-		struct weir_bisection bisection;
+		const struct weir_bisection bisection = weir_bisection_find(&spec.lab);
 
-		assert_int_equal(weir_bisection_find(&spec.lab, &bisection), 0);
 		assert_int_equal(bisection.bps, shapes[i].bisection_gbps * GBPS);
 		weir_spec_free(&spec);
 	}
