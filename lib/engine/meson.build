@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'network.c',
+  'notice.c',
   'port_captures.c',
   'recording.c',
   'secure.c',
@@ -8,4 +9,5 @@ sources += files(
   'shims.c',
   'watch.c',
   'watch_report.c',
+  'watch_saving.c',
 )

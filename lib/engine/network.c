@@ -312,7 +312,8 @@ json_t *weir_port_in_result(const json_t *result, const struct weir_lab *lab, ui
 
 bool weir_network_annotate(const struct weir_network *network, json_t *result)
 {
-	return weir_watch_report(network, result) && weir_port_captures_report(network, result);
+	return weir_watch_report(network, NULL, result) &&
+	       weir_port_captures_report(network, result);
 }
 
 static int collect_from(struct weir_network *network, const struct weir_observed *observed,

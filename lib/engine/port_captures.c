@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/port_captures.h"
+#include "engine/notice.h"
 #include "reader/loader.h"
 
 #include <inttypes.h>
@@ -68,21 +69,18 @@ int weir_port_capture_close(struct weir_network *network, uint32_t port,
 
 static int close_and_tell(struct weir_network *network, uint32_t port, struct weir_error *err)
 {
-	const struct weir_run_observer *observer = &network->options->observer;
 	struct weir_capture_tally tally;
-	struct weir_error name, line;
+	struct weir_error name;
 
 	weir_error_set(&name, "%s", weir_capture_path(network->captures[port]));
 
 	const int rc = weir_port_capture_close(network, port, &tally, err);
 
-	if (tally.missed_frames == 0 || observer->notice == NULL)
-		return rc;
-	weir_error_set(&line,
-		       "the capture %s lacks %" PRIu64
-		       " frames: it was full, or its disk or its reader was behind",
-		       name.text, tally.missed_frames);
-	observer->notice(observer->context, line.text);
+	if (tally.missed_frames > 0)
+		weir_notice(&network->options->observer,
+			    "the capture %s lacks %" PRIu64
+			    " frames: it was full, or its disk or its reader was behind",
+			    name.text, tally.missed_frames);
 	return rc;
 }
 

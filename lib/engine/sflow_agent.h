@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The main thread's part of sFlow: it turns the workers' samples into datagrams, and never waits.
+ * The main thread's part of sFlow: it turns the workers' samples into datagrams and sends them,
+ * without ever waiting. Once made, an agent lasts as long as the network, so that its sequence
+ * numbers go on when sFlow is turned off and on again.
  */
 #pragma once
 
@@ -17,20 +19,37 @@ struct weir_link_status {
 
 struct weir_sflow_agent;
 
-/* The lab outlives the agent. Destroy it even if this fails. */
-int weir_sflow_agent_create(struct weir_sflow_agent **agent, const struct weir_lab *lab,
-			    unsigned int workers, struct weir_error *err);
-/* Takes NULL. */
+/* Makes an agent that samples nothing yet. `lab` must outlive it. Returns NULL without memory. */
+struct weir_sflow_agent *weir_sflow_agent_create(const struct weir_lab *lab, unsigned int workers,
+						 uint64_t seed);
+/* Takes NULL. A sampler that is on belongs to its port, and is not freed here. */
 void weir_sflow_agent_destroy(struct weir_sflow_agent *agent);
 
-/* Gives a port its sampler. Returns 0 or -ENOMEM. */
-int weir_sflow_agent_attach(struct weir_sflow_agent *agent, struct weir_port *port, uint64_t seed);
+/* Starts to sample a port that has no traffic yet. */
+int weir_sflow_agent_attach(struct weir_sflow_agent *agent, struct weir_port *port,
+			    struct weir_error *err);
+
+/* The three steps of a change, as engine/watch.h describes them. */
+
+/* Makes what it takes to sample a port as `spec` says: a sampler, and a socket. */
+int weir_sflow_agent_prepare(struct weir_sflow_agent *agent, const struct weir_port *port,
+			     const struct weir_sflow_spec *spec, struct weir_error *err);
+/* Starts, restarts or stops each of `ports`, which is by index in the lab, as the lab now says. */
+void weir_sflow_agent_apply(struct weir_sflow_agent *agent, struct weir_port *const *ports,
+			    uint64_t now_ps);
+/*
+ * Sends what was sampled before the change, and the last counters of the ports that it stopped, to
+ * the collector of that time. Then it turns to the new collector.
+ */
+void weir_sflow_agent_settle(struct weir_sflow_agent *agent, const struct weir_link_status *links);
 
 /* Sends what the workers have sampled. */
 void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_link_status *links);
-/* Once no worker runs: the same, and then every port's last counters. */
+/* Once no worker runs: sends what is left, and then every port's last counters. */
 void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_link_status *links,
 			     uint64_t now_ps);
 
-/* While no worker runs. NULL without memory. */
-json_t *weir_sflow_agent_report(const struct weir_sflow_agent *agent);
+/* Makes the report count from now. The numbers in the datagrams go on. */
+void weir_sflow_agent_restart(struct weir_sflow_agent *agent);
+/* Adds `sflow` to a result, if sFlow has been on. Returns nonzero without memory. */
+int weir_sflow_agent_report(const struct weir_sflow_agent *agent, json_t *result);

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the watchers add to a result. docs/reference/watching.md describes the keys. */
 #include "engine/network.h"
-#include "engine/sflow_agent.h"
 #include "flow/report.h"
-#include "port/monitor/recorder.h"
 #include "result/undercount.h"
 #include "result/value.h"
 
@@ -12,14 +10,18 @@ static void put_unverified(json_t *object)
 	json_object_set_new(object, "icrc_errors", json_null());
 }
 
-json_t *weir_qps_json(const struct weir_tracker *tracker, const struct weir_qps_spec *spec)
+json_t *weir_qps_json(const struct weir_watched_qps *qps, const struct weir_tracker *tracker)
 {
-	json_t *json = weir_json_joined(weir_json_with_flow_totals(json_object(), tracker),
+	struct weir_tracker with_earlier = *tracker;
+
+	weir_unlisted_flows_add(&with_earlier.unlisted, &qps->earlier);
+
+	json_t *json = weir_json_joined(weir_json_with_flow_totals(json_object(), &with_earlier),
 					json_pack("{so}", "flows", weir_flows_json(tracker, 0)));
 	json_t *flow;
 	size_t index;
 
-	if (spec->verify_icrc)
+	if (!qps->skipped_icrcs)
 		return json;
 	put_unverified(json);
 	json_array_foreach(json_object_get(json, "flows"), index, flow)
@@ -27,33 +29,41 @@ json_t *weir_qps_json(const struct weir_tracker *tracker, const struct weir_qps_
 	return json;
 }
 
-static json_t *recorder_json(const struct weir_watched_port *port)
+static json_t *recorder_json(const struct weir_watched_recorder *recorder)
 {
-	const struct weir_recorder_counters counters = weir_recorder_counters(port->recorder);
-	const uint64_t missed = counters.missed_triggers + port->unsaved;
+	struct weir_recorder_counters now = {0};
 
-	return json_pack("{sI sI so}", "triggers", (json_int_t)counters.triggers, "missed_triggers",
-			 (json_int_t)missed, "files", json_copy(port->files));
+	if (recorder->active != NULL)
+		now = weir_recorder_counters(recorder->active);
+	return json_pack("{sI sI so}", "triggers",
+			 (json_int_t)now.triggers + (json_int_t)recorder->earlier.triggers,
+			 "missed_triggers",
+			 (json_int_t)now.missed_triggers +
+				 (json_int_t)recorder->earlier.missed_triggers,
+			 "files", json_copy(recorder->files));
 }
 
-/* Returns nonzero without memory, as jansson does. */
-static int add_port(const struct weir_network *network, uint32_t index, json_t *object)
+/* `copy` may be NULL. Returns nonzero without memory, as jansson does. */
+static int add_port(const struct weir_watched_port *port, const struct weir_tracker *copy,
+		    json_t *object)
 {
-	const struct weir_watched_port *port = &network->watch.ports[index];
-	const struct weir_lab *lab = &network->spec->lab;
+	struct weir_qps *table = port->qps.table;
 	int failed = 0;
 
-	if (port->tracker != NULL) {
-		weir_tracker_finish_pairing(port->tracker);
+	if (table != NULL && copy == NULL)
+		weir_tracker_finish_pairing(&table->tracker);
+	if (table != NULL)
 		failed |= json_object_set_new(object, "qps",
-					      weir_qps_json(port->tracker, &lab->watch.qps));
-	}
-	if (port->recorder != NULL)
-		failed |= json_object_set_new(object, "recorder", recorder_json(port));
+					      weir_qps_json(&port->qps, copy ?: &table->tracker));
+	if (port->recorder.is_reported)
+		failed |= json_object_set_new(object, "recorder", recorder_json(&port->recorder));
 	return failed;
 }
 
-/* It goes by the port's object, which may have come from another process. */
+/*
+ * If some PSNs could not be checked at a port, lists its sums that may be too low. This reads the
+ * port's object in the result, since that may have come from another process.
+ */
 static int list_undercounts(json_t *result, const struct weir_lab *lab, uint32_t index)
 {
 	static const char *const keys[] = {"unique_payload_bytes",
@@ -80,28 +90,25 @@ static int list_undercounts(json_t *result, const struct weir_lab *lab, uint32_t
 		weir_result_count(qps, "aged_flows") > 0 ? "; raise watch.qps.limit" : "");
 }
 
-bool weir_watch_report(const struct weir_network *network, json_t *result)
+bool weir_watch_report(const struct weir_network *network, const struct weir_tracker *copies,
+		       json_t *result)
 {
 	const struct weir_watch *watch = &network->watch;
 	const struct weir_lab *lab = &network->spec->lab;
 	int failed = 0;
 
 	for (uint32_t i = 0; watch->ports != NULL && i < lab->port_count; i++) {
-		const struct weir_port_spec *port = &lab->ports[i];
+		const struct weir_watched_port *port = &watch->ports[i];
+		json_t *object = port->qps.table != NULL || port->recorder.is_reported
+					 ? weir_port_in_result(result, lab, i)
+					 : NULL;
 
-		if (port->watched == 0 || network->ports[i] == NULL)
-			continue;
-
-		json_t *object = weir_port_in_result(result, lab, i);
-
-		failed |= object != NULL ? add_port(network, i, object) : 0;
-	}
-	for (uint32_t i = 0; i < lab->port_count; i++) {
-		if ((lab->ports[i].watched & WEIR_WATCH_QPS) != 0)
+		if (object != NULL)
+			failed |= add_port(port, copies != NULL ? &copies[i] : NULL, object);
+		if (port->qps.table != NULL || (lab->ports[i].watched & WEIR_WATCH_QPS) != 0)
 			failed |= list_undercounts(result, lab, i);
 	}
 	if (watch->agent != NULL)
-		failed |=
-			json_object_set_new(result, "sflow", weir_sflow_agent_report(watch->agent));
+		failed |= weir_sflow_agent_report(watch->agent, result);
 	return failed == 0;
 }

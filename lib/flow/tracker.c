@@ -98,6 +98,13 @@ static void add_counts(struct weir_flow_counters *counters, struct weir_feedback
 	weir_counters_add(&weir_feedback_counter_list, feedback, &flow->feedback);
 }
 
+void weir_unlisted_flows_add(struct weir_unlisted_flows *sum,
+			     const struct weir_unlisted_flows *more)
+{
+	add_counts(&sum->sum.counters, &sum->sum.feedback, &more->sum);
+	sum->aged_flows += more->aged_flows;
+}
+
 static void move_to_history(struct weir_tracker *tracker, const struct weir_flow *flow)
 {
 	weir_history_remember(&tracker->history, flow);

@@ -16,6 +16,9 @@ struct weir_unlisted_flows {
 	uint64_t aged_flows;
 };
 
+void weir_unlisted_flows_add(struct weir_unlisted_flows *sum,
+			     const struct weir_unlisted_flows *more);
+
 struct weir_tracker {
 	/* In the order of their first frames, until some age out. A free place has no frames. */
 	struct weir_flow *flows;

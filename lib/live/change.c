@@ -2,6 +2,7 @@
 #include "live/change.h"
 
 #include "base/macros.h"
+#include "port/impair/exact_rules.h"
 #include "port/impair/impair.h"
 #include "port/lldp/lldp.h"
 #include "reader/changes.h"
@@ -11,7 +12,8 @@ struct change {
 	struct weir_live *live;
 	struct weir_lab *running;
 	struct weir_lab *wanted;
-	struct weir_shim **spares; /* by port: an impairment for each that gets its first */
+	struct weir_shim **spares; /* by port: an impairment, in case the port has none yet */
+	struct weir_exact_change *exact; /* by port */
 	bool *new_watchdogs; /* by node */
 	bool *new_weights; /* by port */
 };
@@ -30,16 +32,18 @@ static bool watchdogs_differ(const struct weir_watchdog_spec *a, const struct we
 	return a->enabled != b->enabled || a->action != b->action || a->poll_ps != b->poll_ps;
 }
 
-/* Does all that can fail. */
+/* Allocates what nodes and ports need, apart from their watchers. Returns 0 or -ENOMEM. */
 static int prepare(struct change *change)
 {
 	const struct weir_network *network = &change->live->network;
 	const struct weir_lab *wanted = change->wanted;
 
 	change->spares = calloc(wanted->port_count, sizeof(struct weir_shim *));
+	change->exact = calloc(wanted->port_count, sizeof(*change->exact));
 	change->new_watchdogs = calloc(wanted->node_count, sizeof(bool));
 	change->new_weights = calloc(wanted->port_count, sizeof(bool));
-	if (change->spares == NULL || change->new_watchdogs == NULL || change->new_weights == NULL)
+	if (change->spares == NULL || change->exact == NULL || change->new_watchdogs == NULL ||
+	    change->new_weights == NULL)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < wanted->node_count; i++) {
 		if (network->switches[i] == NULL)
@@ -52,7 +56,11 @@ static int prepare(struct change *change)
 	for (uint32_t i = 0; i < wanted->port_count; i++) {
 		change->new_weights[i] = weights_differ(weir_port_classes(change->running, i),
 							weir_port_classes(wanted, i));
-		if (network->ports[i] == NULL || !weir_impair_is_on(&wanted->ports[i].impair))
+		if (network->ports[i] == NULL)
+			continue;
+		if (weir_exact_change_prepare(&change->exact[i], network->ports[i], wanted, i) != 0)
+			return -ENOMEM;
+		if (!weir_impair_is_on(&wanted->ports[i].impair))
 			continue;
 		change->spares[i] = weir_impair_create(
 			weir_rng_seed(network->options->seed, WEIR_RNG_IMPAIR, i));
@@ -75,16 +83,27 @@ static void change_port(struct change *change, uint32_t index)
 	if (spec->peer != WEIR_NO_PORT &&
 	    change->running->ports[spec->peer].impair.bit_error_rate != 0)
 		weir_fault_stop_holding(port, now_ps);
-	/* It would not obey the XON either. */
+	/* A port that stops obeying PFC would not obey the XON that ends its present pause. */
 	WEIR_FOR_EACH_BIT(p, spec->obey_pfc ? 0 : port->lossless)
 		weir_pause_set(&port->pause, p, 0, 0, now_ps);
 	weir_lldp_follow_lab(port, now_ps);
+	weir_exact_change_apply(&change->exact[index], port, now_ps);
 }
 
+/* A link's `was_lost` is kept up to date only while its port has shims, so it must not stay set. */
+static void forget_lost_links(const struct weir_live *live)
+{
+	for (struct weir_worker *w = live->workers; w < live->workers + live->plan.workers; w++) {
+		for (struct weir_link *link = w->links; link < w->links + w->link_count; link++)
+			link->was_lost &= link->port->shims != NULL;
+	}
+}
+
+/* One worker does this while the others stand still. */
 static void apply(void *context, struct weir_worker *worker)
 {
 	struct change *change = context;
-	const struct weir_network *network = &change->live->network;
+	struct weir_network *network = &change->live->network;
 
 	weir_lab_take_changes(change->running, change->wanted);
 	for (uint32_t i = 0; i < change->running->port_count; i++) {
@@ -96,6 +115,8 @@ static void apply(void *context, struct weir_worker *worker)
 			weir_switch_follow_lab(network->switches[i], change->running,
 					       change->new_watchdogs[i], worker->now_ps);
 	}
+	weir_watch_apply(network, worker->now_ps);
+	forget_lost_links(change->live);
 }
 
 int weir_live_change(struct weir_live *live, struct weir_spec *running, struct weir_spec *wanted,
@@ -106,8 +127,13 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running, struct w
 
 	if (rc == 0 && prepare(&change) != 0)
 		rc = WEIR_NO_MEMORY(err);
-	if (rc == 0) {
+	rc = rc ?: weir_watch_prepare(&live->network, &wanted->lab, err);
+	if (rc == 0)
 		weir_live_ask_together(live, apply, &change);
+	weir_watch_settle(&live->network);
+	if (rc == 0) {
+		/* The workers' logs point to the names of the old exact rules, now in `wanted`. */
+		weir_network_read_logs(&live->network);
 		json_decref(running->lab_settings);
 		running->lab_settings = json_incref(wanted->lab_settings);
 		if (weir_memif_describe_switch(live, err) != 0)
@@ -115,7 +141,10 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running, struct w
 	}
 	for (uint32_t i = 0; change.spares != NULL && i < wanted->lab.port_count; i++)
 		free(change.spares[i]);
+	for (uint32_t i = 0; change.exact != NULL && i < wanted->lab.port_count; i++)
+		weir_exact_change_free(&change.exact[i]);
 	free(change.spares);
+	free(change.exact);
 	free(change.new_watchdogs);
 	free(change.new_weights);
 	return rc;

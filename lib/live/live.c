@@ -2,8 +2,6 @@
 /* A whole live run: setting it up, and taking it down. */
 #include "live/live.h"
 
-#include <stdarg.h>
-
 #include "ethdev/eal.h"
 #include "live/change.h"
 #include "live/run.h"
@@ -16,19 +14,6 @@
 /* Of the wall clock. */
 #define SWITCH_PATIENCE_MS 30000
 #define NEIGHBOUR_PATIENCE_PS (5 * WEIR_S)
-
-void weir_live_notice(const struct weir_live *live, const char *format, ...)
-{
-	const struct weir_run_observer *observer = &live->options->observer;
-	struct weir_error line;
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(line.text, sizeof(line.text), format, args);
-	va_end(args);
-	if (observer->notice != NULL)
-		observer->notice(observer->context, line.text);
-}
 
 /* Whoever gives EAL options may mean to choose the memory too. */
 static bool needs_eal_memory(const struct weir_live *live)

@@ -2,6 +2,7 @@
 /* What the parts of a live run share. */
 #pragma once
 
+#include "engine/notice.h"
 #include "ethdev/device.h"
 #include "live/plan.h"
 #include "live/worker.h"
@@ -69,8 +70,7 @@ void weir_live_tell_time(const struct weir_live *live);
 /* Of the wall clock. */
 uint64_t weir_live_longest_gap_ps(const struct weir_live *live);
 /* Gives the observer one line. */
-void weir_live_notice(const struct weir_live *live, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+#define weir_live_notice(live, ...) weir_notice(&(live)->options->observer, __VA_ARGS__)
 
 static inline bool weir_live_is_told_to_stop(const struct weir_live *live)
 {

@@ -6,83 +6,115 @@
 #include "flow/report.h"
 #include "live/live.h"
 
-/* For one worker in one request: some 50 KB. */
+/* How many a worker copies between two bursts: some 50 KB. */
 #define FLOWS_AT_ONCE 128
 
-struct snapshot {
+struct copying {
 	const struct weir_network *network;
-	uint32_t *flow_counts; /* by port */
-	struct weir_tracker *copies; /* by port; all zeros where there is no flow */
+	uint32_t *flow_counts; /* by port: how many flows to copy */
+	struct weir_tracker *copies; /* by port; all zeros where there is no table */
 	atomic_bool unfinished;
 };
 
-/* NULL unless the port is watched, and is that worker's. */
+/* NULL unless the port has a table, and is that worker's. */
 static struct weir_tracker *own_tracker(const struct weir_network *network, uint32_t port,
 					const struct weir_worker *worker)
 {
-	struct weir_tracker *tracker = network->watch.ports[port].tracker;
+	struct weir_qps *table = network->watch.ports[port].qps.table;
 
-	return tracker != NULL && network->ports[port]->attachment.worker == worker->index ? tracker
-											   : NULL;
+	return table != NULL && network->ports[port]->attachment.worker == worker->index
+		       ? &table->tracker
+		       : NULL;
 }
 
+/* It also takes the sums of the flows that are not listed, since a table may have only those. */
 static void count_flows(void *context, struct weir_worker *worker)
 {
-	struct snapshot *snapshot = context;
+	struct copying *copying = context;
 
-	for (uint32_t i = 0; i < snapshot->network->spec->lab.port_count; i++) {
-		const struct weir_tracker *tracker = own_tracker(snapshot->network, i, worker);
+	for (uint32_t i = 0; i < copying->network->spec->lab.port_count; i++) {
+		const struct weir_tracker *tracker = own_tracker(copying->network, i, worker);
 
-		if (tracker != NULL)
-			snapshot->flow_counts[i] = tracker->flow_count;
+		if (tracker == NULL)
+			continue;
+		copying->flow_counts[i] = tracker->flow_count;
+		copying->copies[i].unlisted = tracker->unlisted;
 	}
 }
 
 static void copy_flows(void *context, struct weir_worker *worker)
 {
-	struct snapshot *snapshot = context;
+	struct copying *copying = context;
 	uint32_t left = FLOWS_AT_ONCE;
 
-	for (uint32_t i = 0; left > 0 && i < snapshot->network->spec->lab.port_count; i++) {
-		const struct weir_tracker *tracker = own_tracker(snapshot->network, i, worker);
+	for (uint32_t i = 0; left > 0 && i < copying->network->spec->lab.port_count; i++) {
+		const struct weir_tracker *tracker = own_tracker(copying->network, i, worker);
 
-		if (tracker != NULL && snapshot->copies[i].flow_count < snapshot->flow_counts[i])
-			left -= weir_tracker_copy(&snapshot->copies[i], tracker, left);
+		if (tracker != NULL && copying->copies[i].flow_count < copying->flow_counts[i])
+			left -= weir_tracker_copy(&copying->copies[i], tracker, left);
 	}
 	if (left == 0)
-		snapshot->unfinished = true;
+		copying->unfinished = true;
 }
 
 /* Returns false without memory. */
-static bool take_snapshot(struct weir_live *live, struct snapshot *snapshot)
+static bool copy_tables(struct weir_live *live, struct copying *copying)
 {
+	const uint32_t port_count = live->spec->lab.port_count;
 	struct weir_error no_memory;
 
-	weir_live_ask_each(live, count_flows, snapshot);
-	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
-		if (snapshot->flow_counts[i] == 0)
+	weir_live_ask_each(live, count_flows, copying);
+	for (uint32_t i = 0; i < port_count; i++) {
+		if (copying->flow_counts[i] == 0)
 			continue;
-		if (weir_tracker_init(&snapshot->copies[i], snapshot->flow_counts[i], &no_memory) !=
+		if (weir_tracker_init(&copying->copies[i], copying->flow_counts[i], &no_memory) !=
 		    0)
 			return false;
-		weir_tracker_touch(&snapshot->copies[i]);
+		weir_tracker_touch(&copying->copies[i]);
 	}
 	do {
-		snapshot->unfinished = false;
-		weir_live_ask_each(live, copy_flows, snapshot);
-	} while (snapshot->unfinished);
+		copying->unfinished = false;
+		weir_live_ask_each(live, copy_flows, copying);
+	} while (copying->unfinished);
+	for (uint32_t i = 0; i < port_count; i++) {
+		if (copying->flow_counts[i] > 0)
+			weir_tracker_finish_copy(&copying->copies[i]);
+	}
 	return true;
 }
 
-/* Returns nonzero without memory, as jansson does. */
-static int add_flows(json_t *flows, const struct weir_lab *lab, uint32_t port,
-		     struct weir_tracker *copy)
+struct weir_tracker *weir_live_copy_qps(struct weir_live *live)
 {
+	const uint32_t port_count = live->spec->lab.port_count;
+	struct copying copying = {
+		.network = &live->network,
+		.flow_counts = calloc(port_count, sizeof(uint32_t)),
+		.copies = calloc(port_count, sizeof(struct weir_tracker)),
+	};
+	const bool is_copied = copying.flow_counts != NULL && copying.copies != NULL &&
+			       (live->network.watch.ports == NULL || copy_tables(live, &copying));
+
+	free(copying.flow_counts);
+	if (is_copied)
+		return copying.copies;
+	weir_live_free_qps(live, copying.copies);
+	return NULL;
+}
+
+void weir_live_free_qps(const struct weir_live *live, struct weir_tracker *copies)
+{
+	for (uint32_t i = 0; copies != NULL && i < live->spec->lab.port_count; i++)
+		weir_tracker_free(&copies[i]);
+	free(copies);
+}
+
+/* Returns nonzero without memory, as jansson does. */
+static int add_flows(json_t *flows, const struct weir_network *network, uint32_t port,
+		     const struct weir_tracker *copy)
+{
+	const struct weir_lab *lab = &network->spec->lab;
 	const struct weir_port_spec *spec = &lab->ports[port];
-
-	weir_tracker_finish_copy(copy);
-
-	json_t *json = weir_qps_json(copy, &lab->watch.qps);
+	json_t *json = weir_qps_json(&network->watch.ports[port].qps, copy);
 	int failed = json == NULL;
 	json_t *flow;
 	size_t index;
@@ -97,42 +129,24 @@ static int add_flows(json_t *flows, const struct weir_lab *lab, uint32_t port,
 	return failed;
 }
 
-static json_t *snapshot_json(const struct snapshot *snapshot)
+json_t *weir_live_qps(struct weir_live *live)
 {
-	const struct weir_network *network = snapshot->network;
+	struct weir_tracker *copies = weir_live_copy_qps(live);
 	json_t *flows = json_array();
 	uint64_t untracked_frames = 0;
-	int ports = 0, failed = 0;
+	int ports = 0, failed = copies == NULL;
 
-	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
-		ports += network->watch.ports[i].tracker != NULL;
-		untracked_frames += weir_tracker_untracked_frames(&snapshot->copies[i]);
-		if (snapshot->copies[i].flow_count > 0)
-			failed |= add_flows(flows, &network->spec->lab, i, &snapshot->copies[i]);
+	for (uint32_t i = 0; copies != NULL && i < live->spec->lab.port_count; i++) {
+		if (!live->network.watch.ports[i].qps.is_on)
+			continue;
+		ports++;
+		untracked_frames += weir_tracker_untracked_frames(&copies[i]);
+		failed |= add_flows(flows, &live->network, i, &copies[i]);
 	}
+	weir_live_free_qps(live, copies);
 	return json_pack("{si sI so}", "ports", ports, "untracked_frames",
 			 (json_int_t)untracked_frames, "flows",
 			 weir_json_unless_failed(flows, failed));
-}
-
-json_t *weir_live_qps(struct weir_live *live)
-{
-	const uint32_t port_count = live->spec->lab.port_count;
-	struct snapshot snapshot = {
-		.network = &live->network,
-		.flow_counts = calloc(port_count, sizeof(uint32_t)),
-		.copies = calloc(port_count, sizeof(struct weir_tracker)),
-	};
-	json_t *json = NULL;
-
-	if (snapshot.flow_counts != NULL && snapshot.copies != NULL &&
-	    take_snapshot(live, &snapshot))
-		json = snapshot_json(&snapshot);
-	for (uint32_t i = 0; snapshot.copies != NULL && i < port_count; i++)
-		weir_tracker_free(&snapshot.copies[i]);
-	free(snapshot.copies);
-	free(snapshot.flow_counts);
-	return json;
 }
 
 struct clearing {
@@ -152,7 +166,7 @@ static void clear_port(void *context, struct weir_worker *worker)
 void weir_live_clear_qps(struct weir_live *live)
 {
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
-		if (live->network.watch.ports[i].tracker != NULL)
+		if (live->network.watch.ports[i].qps.is_on)
 			weir_live_ask_each(live, clear_port, &(struct clearing){&live->network, i});
 	}
 }

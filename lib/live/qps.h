@@ -4,14 +4,26 @@
 
 #include <jansson.h>
 
+#include "flow/tracker.h"
+
 struct weir_live;
 
+/* All of these are for the main thread, while it supervises. */
+
 /*
- * For the main thread, while it supervises: {"ports", "untracked_frames", "flows"}. `ports` counts
- * those that are watched. Each flow has its "node" and "port" beside the keys of weir analyze, and
- * weir_flow_table_write() prints them. A worker copies a few flows at a time between its bursts,
- * so each flow is of one instant, but two may differ. NULL without memory.
+ * Copies the ports' tables of QPs, including those that have been turned off, into an array by
+ * index in the lab. A worker copies a few flows at a time between its bursts, so each flow is of
+ * one instant, but two flows may be of different ones. Returns NULL without memory.
+ */
+struct weir_tracker *weir_live_copy_qps(struct weir_live *live);
+/* Takes NULL. */
+void weir_live_free_qps(const struct weir_live *live, struct weir_tracker *copies);
+
+/*
+ * What `weir ctl show qps` shows: {"ports", "untracked_frames", "flows"}. `ports` counts those that
+ * are watched now. Each flow has its "node" and "port" beside the keys of weir analyze, and
+ * weir_flow_table_write() prints them. Returns NULL without memory.
  */
 json_t *weir_live_qps(struct weir_live *live);
-/* For the same: forgets every flow, which makes room for new ones. */
+/* Has every listed flow age out, which makes room for new ones. */
 void weir_live_clear_qps(struct weir_live *live);

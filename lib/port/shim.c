@@ -21,6 +21,15 @@ void weir_shim_insert(struct weir_shim *shim, const struct weir_shim_ops *ops,
 	*place = shim;
 }
 
+void weir_shim_remove(struct weir_shim *shim)
+{
+	struct weir_shim **place = &shim->port->shims;
+
+	while (*place != shim)
+		place = &(*place)->above;
+	*place = shim->above;
+}
+
 struct weir_shim *weir_shim_find(const struct weir_port *port, enum weir_shim_kind kind)
 {
 	FOR_EACH_SHIM(shim, port) {

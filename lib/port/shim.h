@@ -58,6 +58,8 @@ struct weir_shim {
 /* Sets the shim up, with no timer, and puts it in its place. The port then owns it. */
 void weir_shim_insert(struct weir_shim *shim, const struct weir_shim_ops *ops,
 		      struct weir_port *port);
+/* Takes the shim out of its port. The caller then owns it, and any frames that it holds. */
+void weir_shim_remove(struct weir_shim *shim);
 /* The port's shim of that kind, or NULL. */
 struct weir_shim *weir_shim_find(const struct weir_port *port, enum weir_shim_kind kind);
 

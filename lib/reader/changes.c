@@ -56,15 +56,6 @@ bool weir_labs_have_same_ports(const struct weir_lab *a, const struct weir_lab *
 	return true;
 }
 
-static bool has_same_watchers(const struct weir_lab *a, const struct weir_lab *b)
-{
-	for (uint32_t i = 0; i < a->port_count; i++) {
-		if (a->ports[i].watched != b->ports[i].watched)
-			return false;
-	}
-	return true;
-}
-
 int weir_lab_check_changes(const struct weir_spec *running, const struct weir_spec *wanted,
 			   struct weir_error *err)
 {
@@ -78,8 +69,6 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 		return WEIR_FAIL(err, EINVAL,
 				 "nodes and ports cannot be added, removed or put in another "
 				 "order without a restart");
-	if (!has_same_watchers(&running->lab, &wanted->lab))
-		return WEIR_FAIL(err, EINVAL, "watch cannot change without a restart");
 	return 0;
 }
 
@@ -96,6 +85,17 @@ static void copy_changeable(const struct weir_key *keys, void *to, const void *f
 	}
 }
 
+static void exchange_exact_rules(struct weir_lab *a, struct weir_lab *b)
+{
+	struct weir_exact_rule *rules = a->exact_rules;
+	const uint32_t count = a->exact_count;
+
+	a->exact_rules = b->exact_rules;
+	a->exact_count = b->exact_count;
+	b->exact_rules = rules;
+	b->exact_count = count;
+}
+
 void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted)
 {
 	memcpy(running->classes, wanted->classes, sizeof(running->classes));
@@ -104,6 +104,8 @@ void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted)
 	running->class_set_count = wanted->class_set_count;
 	wanted->class_sets = NULL;
 	wanted->class_set_count = 0;
+	running->watch = wanted->watch;
+	exchange_exact_rules(running, wanted);
 	for (uint32_t i = 0; i < running->node_count; i++) {
 		if (running->nodes[i].kind == WEIR_NODE_SWITCH)
 			copy_changeable(weir_switch_keys, &running->nodes[i].sw,
@@ -113,6 +115,7 @@ void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted)
 		running->ports[i].class_set = wanted->ports[i].class_set;
 		wanted->ports[i].class_set = 0;
 		copy_changeable(weir_port_keys, &running->ports[i], &wanted->ports[i]);
+		running->ports[i].watched = wanted->ports[i].watched;
 		running->ports[i].dcbx = wanted->ports[i].dcbx; /* it has the classes' weights */
 	}
 }

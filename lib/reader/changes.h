@@ -15,6 +15,6 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
 			   struct weir_error *err);
 /*
  * After that check: copies all that may have changed. It moves the classes of ports out of
- * `wanted`, which is then good only to be freed.
+ * `wanted`, and exchanges the two labs' exact rules. `wanted` is then good only to be freed.
  */
 void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted);

@@ -21,9 +21,9 @@ const struct weir_key weir_lab_keys[] = {
 	{.name = "switches", .tables = weir_switch_tables, .has_members = true},
 	{.name = "hosts", .tables = weir_host_tables, .has_members = true},
 	{.name = "tester"},
-	{.name = "exact"},
+	{.name = "exact", .changeable = true},
 	{.name = "nics_under_test"},
-	{.name = "watch"},
+	{.name = "watch", .changeable = true},
 	{0},
 };
 

@@ -99,8 +99,6 @@ static void put_port(struct weir_collector *c, json_t *object, uint32_t index)
 {
 	const struct weir_snapshot *snapshot = c->observed->snapshot;
 	struct weir_port_stats *port = &snapshot->ports[index];
-	const unsigned int watched =
-		port->has_monitor ? c->observed->spec->lab.ports[index].watched : 0;
 	const uint64_t wire_bytes =
 		port->counters.tx_bytes + WEIR_FRAME_OVERHEAD_BYTES * port->counters.tx_frames;
 
@@ -116,12 +114,12 @@ static void put_port(struct weir_collector *c, json_t *object, uint32_t index)
 
 		weir_put_fields(c, priority, WEIR_OF_PRIORITY, &port->priorities[p],
 				port->on_switch);
-		if ((watched & WEIR_WATCH_DEPTHS) != 0)
+		if ((port->watched & WEIR_WATCH_DEPTHS) != 0)
 			weir_put(c, priority, "depths", depths_json(&snapshot->depths[index][p]));
 	}
 	if (port->has_lldp)
 		weir_put(c, object, "lldp", weir_lldp_status_json(&snapshot->lldp[index]));
-	if ((watched & WEIR_WATCH_MICROBURSTS) != 0)
+	if ((port->watched & WEIR_WATCH_MICROBURSTS) != 0)
 		weir_put(c, object, "microbursts",
 			 json_pack("{sI sf sf}", "count", (json_int_t)port->microbursts.count,
 				   "total_s", weir_seconds(port->microbursts.total_ps), "longest_s",

@@ -121,9 +121,13 @@ static void read_queues(struct weir_snapshot *snapshot, uint32_t index, struct w
 	if (usage.monitor == NULL)
 		return;
 	stats->has_monitor = true;
+	stats->watched = (uint8_t)weir_queue_monitor_reported(usage.monitor);
 	stats->microbursts = *weir_queue_monitor_microbursts(usage.monitor);
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
-		snapshot->depths[index][p] = *weir_queue_monitor_depths(usage.monitor, p);
+		snapshot->depths[index][p] =
+			snapshot->source.for_result
+				? weir_queue_monitor_watched_depths(usage.monitor, p)
+				: *weir_queue_monitor_depths(usage.monitor, p);
 }
 
 static void read_shims(struct weir_snapshot *snapshot, uint32_t index, const struct weir_port *port)
@@ -306,9 +310,6 @@ void weir_snapshot_since(struct weir_snapshot *snapshot, const struct weir_snaps
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++)
 		snapshot->switches[i].flowlets -= earlier->switches[i].flowlets;
-	if (snapshot->source.for_result)
-		subtract_all(snapshot->fired_frames, earlier->fired_frames,
-			     lab->exact_count * sizeof(uint64_t));
 }
 
 void weir_restart_peaks(const struct weir_snapshot_source *source, unsigned int worker,

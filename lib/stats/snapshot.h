@@ -47,6 +47,7 @@ struct weir_port_stats {
 	bool peer_holds; /* as in weir_attachment */
 	bool pauses_in_software; /* it is on a device, and weir, not the NIC, obeys its pauses */
 	bool has_monitor; /* so it has `microbursts`, and the snapshot's `depths` */
+	uint8_t watched; /* the watchers that this monitor reports, as a mask */
 	bool has_lldp;
 	uint8_t lossless; /* a mask of priorities */
 	uint8_t listed; /* likewise: 0, those that the lab names, and any that has counted something
@@ -147,7 +148,7 @@ void weir_snapshot_take(struct weir_snapshot *snapshot, const struct weir_snapsh
 
 /*
  * Subtracts an earlier snapshot of the same lab from every counter, so that they count from then.
- * Gauges stay as they are, and so do jobs, which count from their own start.
+ * Gauges stay as they are. So do jobs and exact rules, which count from their own start.
  *
  * Some figures cannot be subtracted, and stay too: the peaks of queues, priority groups, headroom
  * and the shared pool, the quantiles of a queue's depth, and a port's microbursts with the longest

@@ -11,7 +11,7 @@ struct share {
 };
 
 struct burst {
-	struct share *shares; /* by ingress; those of an earlier swell count as zero */
+	struct share *shares; /* by ingress; those of an earlier generation count as zero */
 	uint64_t generation; /* counts up whenever the queue is at or below the clear level */
 	uint32_t peak_cells; /* 0 outside a microburst */
 	uint64_t start_ps;
@@ -22,19 +22,23 @@ struct weir_queue_monitor {
 	struct weir_switch_port *out;
 	unsigned int port_count;
 	uint32_t cell_bytes;
+	unsigned int watched; /* these two are masks of enum weir_watcher */
+	unsigned int reported;
 	uint64_t threshold_cells;
 	uint64_t clear_cells; /* UINT64_MAX if microbursts are not logged */
 	struct weir_microburst_totals microbursts;
 	struct burst bursts[WEIR_PRIORITIES];
 	struct weir_depths depths[WEIR_PRIORITIES];
+	/* While depths are watched, the part of `depths` that was not. Otherwise, the part that
+	 * was. */
+	struct weir_depths set_aside[WEIR_PRIORITIES];
 	struct share shares[];
 };
 
-struct weir_queue_monitor *weir_queue_monitor_attach(struct weir_port *port,
-						     const struct weir_microburst_spec *microbursts)
+struct weir_queue_monitor *weir_queue_monitor_create(struct weir_port *port, bool for_microbursts)
 {
 	const struct weir_switch *sw = weir_switch_worker_of(port->node)->sw;
-	const size_t shares = microbursts != NULL ? sw->port_count : 0;
+	const size_t shares = for_microbursts ? sw->port_count : 0;
 	struct weir_queue_monitor *monitor =
 		calloc(1, sizeof(*monitor) + WEIR_PRIORITIES * shares * sizeof(struct share));
 
@@ -44,15 +48,65 @@ struct weir_queue_monitor *weir_queue_monitor_attach(struct weir_port *port,
 	monitor->port_count = sw->port_count;
 	monitor->cell_bytes = sw->spec->buffer.cell_bytes;
 	monitor->clear_cells = UINT64_MAX;
-	if (microbursts != NULL) {
-		monitor->threshold_cells =
-			weir_cells(&sw->spec->buffer, microbursts->threshold_bytes);
-		monitor->clear_cells = microbursts->clear_bytes / monitor->cell_bytes;
-	}
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		monitor->bursts[p].shares = &monitor->shares[p * shares];
-	monitor->out->monitor = monitor;
 	return monitor;
+}
+
+static struct weir_depths not_set_aside(const struct weir_queue_monitor *monitor,
+					unsigned int priority)
+{
+	struct weir_depths rest = monitor->depths[priority];
+
+	for (unsigned int i = 0; i < WEIR_DEPTH_BUCKETS; i++)
+		rest.frames[i] -= monitor->set_aside[priority].frames[i];
+	rest.sum_bytes -= monitor->set_aside[priority].sum_bytes;
+	return rest;
+}
+
+static void set_levels(struct weir_queue_monitor *monitor, uint64_t threshold_cells,
+		       uint64_t clear_cells, uint64_t now_ps)
+{
+	if (threshold_cells == monitor->threshold_cells && clear_cells == monitor->clear_cells)
+		return;
+	weir_queue_monitor_finish(monitor, now_ps);
+	monitor->threshold_cells = threshold_cells;
+	monitor->clear_cells = clear_cells;
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		monitor->bursts[p].generation++;
+}
+
+void weir_queue_monitor_set(struct weir_queue_monitor *monitor, unsigned int watched,
+			    const struct weir_microburst_spec *microbursts, bool for_metrics,
+			    uint64_t now_ps)
+{
+	const struct weir_switch *sw = weir_switch_worker_of(monitor->out->port.node)->sw;
+
+	if ((watched & WEIR_WATCH_MICROBURSTS) != 0)
+		set_levels(monitor, weir_cells(&sw->spec->buffer, microbursts->threshold_bytes),
+			   microbursts->clear_bytes / monitor->cell_bytes, now_ps);
+	else
+		set_levels(monitor, 0, UINT64_MAX, now_ps);
+	if (((watched ^ monitor->watched) & WEIR_WATCH_DEPTHS) != 0) {
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+			monitor->set_aside[p] = not_set_aside(monitor, p);
+	}
+	monitor->watched = watched & (WEIR_WATCH_MICROBURSTS | WEIR_WATCH_DEPTHS);
+	monitor->reported |= monitor->watched;
+	monitor->out->monitor = monitor->watched != 0 || for_metrics ? monitor : NULL;
+	monitor->out->last_monitor = monitor;
+}
+
+unsigned int weir_queue_monitor_reported(const struct weir_queue_monitor *monitor)
+{
+	return monitor->reported;
+}
+
+struct weir_depths weir_queue_monitor_watched_depths(const struct weir_queue_monitor *monitor,
+						     unsigned int priority)
+{
+	return (monitor->watched & WEIR_WATCH_DEPTHS) != 0 ? not_set_aside(monitor, priority)
+							   : monitor->set_aside[priority];
 }
 
 const struct weir_depths *weir_queue_monitor_depths(const struct weir_queue_monitor *monitor,
@@ -70,6 +124,7 @@ weir_queue_monitor_microbursts(const struct weir_queue_monitor *monitor)
 void weir_queue_monitor_restart(struct weir_queue_monitor *monitor)
 {
 	monitor->microbursts = (struct weir_microburst_totals){0};
+	monitor->reported = monitor->watched;
 }
 
 /* Lists the ingresses that added most, in falling order. Returns how many added anything. */

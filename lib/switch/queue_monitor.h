@@ -30,18 +30,34 @@ struct weir_microburst_totals {
 struct weir_queue_monitor;
 
 /*
- * For a switch's port, before any traffic. `microbursts` is NULL to keep only the histograms. NULL
- * without memory. Give it back with free() once the switch no longer runs.
+ * Makes a monitor for a switch's port, which is off until it is set. It can watch microbursts only
+ * if it is made `for_microbursts`. Returns NULL without memory. Give it back with free() once the
+ * switch no longer runs, or if it was never set.
  */
-struct weir_queue_monitor *
-weir_queue_monitor_attach(struct weir_port *port, const struct weir_microburst_spec *microbursts);
+struct weir_queue_monitor *weir_queue_monitor_create(struct weir_port *port, bool for_microbursts);
 
-/* For the port's worker, or while none runs. */
+/*
+ * For the port's worker, or for while it stands still. `watched` is a mask of enum weir_watcher, of
+ * which this heeds microbursts and depths. `for_metrics` keeps the histograms going even if depths
+ * are not watched. A monitor that is turned off keeps what it has counted.
+ */
+void weir_queue_monitor_set(struct weir_queue_monitor *monitor, unsigned int watched,
+			    const struct weir_microburst_spec *microbursts, bool for_metrics,
+			    uint64_t now_ps);
+
+/* These too are for the port's worker, or for while it stands still. */
+
+/* The watchers that have been on since the start or the last restart, as a mask. */
+unsigned int weir_queue_monitor_reported(const struct weir_queue_monitor *monitor);
+/* A result's histogram, which has only the frames that left while depths were watched. */
+struct weir_depths weir_queue_monitor_watched_depths(const struct weir_queue_monitor *monitor,
+						     unsigned int priority);
+/* The metrics' histogram. */
 const struct weir_depths *weir_queue_monitor_depths(const struct weir_queue_monitor *monitor,
 						    unsigned int priority);
 const struct weir_microburst_totals *
 weir_queue_monitor_microbursts(const struct weir_queue_monitor *monitor);
-/* Sets those totals back to zero. */
+/* Sets those totals back to zero, and forgets the watchers that are off. */
 void weir_queue_monitor_restart(struct weir_queue_monitor *monitor);
 
 /* After the run: logs the microbursts that have not ended. */

@@ -81,7 +81,9 @@ struct weir_switch_port {
 	uint32_t late_slack_cells; /* likewise */
 	const struct weir_switch_class *classes; /* by priority */
 	struct weir_histogram *depths;
-	struct weir_queue_monitor *monitor; /* or NULL */
+	struct weir_queue_monitor *monitor; /* NULL unless it is on */
+	struct weir_queue_monitor
+		*last_monitor; /* the same, but it stays when that is turned off */
 	struct weir_switch_port *next_pausing;
 	struct weir_queue queues[WEIR_PRIORITIES];
 	struct weir_group groups[WEIR_PRIORITIES];

@@ -132,7 +132,7 @@ void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usag
 	usage->peak_queue_bytes = weir_switch_peak_queue_bytes(sw, own->index);
 	usage->stormed = own->stormed;
 	usage->depths = own->depths;
-	usage->monitor = own->monitor;
+	usage->monitor = own->last_monitor;
 }
 
 void weir_switch_restart_peaks(struct weir_port *port)
@@ -147,6 +147,6 @@ void weir_switch_restart_peaks(struct weir_port *port)
 	own->taken_peak_cells = 0;
 	if (own->depths->count > 0)
 		memset(own->depths, 0, sizeof(*own->depths));
-	if (own->monitor != NULL)
-		weir_queue_monitor_restart(own->monitor);
+	if (own->last_monitor != NULL)
+		weir_queue_monitor_restart(own->last_monitor);
 }

@@ -10,6 +10,7 @@ import threading
 import xml.etree.ElementTree
 
 import pytest
+from control_support import incast
 from live_support import sets, wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
@@ -191,3 +192,43 @@ def test_a_live_run_exports_as_it_goes_and_outlives_its_collector(weir, collecto
     assert numbers(headers, "sysuptime") == sorted(numbers(headers, "sysuptime"))
     assert by_interface(samples, 1) and sorted(by_interface(samples, 2)) == list(range(1, 10))
     assert result["sflow"]["datagrams"] > 20 and result["totals"]["drops"] == 0
+
+
+def test_sflow_is_turned_on_and_off_and_moved_while_the_lab_runs(weir, collector, tmp_path):
+    running = incast(weir, tmp_path)
+
+    def wait_for_datagrams(at):
+        count = len(at.datagrams)
+        wait_until(lambda: len(at.datagrams) > count + 3)
+
+    with contextlib.closing(Collector("127.0.0.1", tmp_path)) as second:
+        running.ctl("set", *collector.overrides, "watch.sflow.ports=s0.p1", "watch.sflow.sample=10")
+        wait_for_datagrams(collector)
+        running.set("watch.sflow.enabled=false")
+        running.wait_for_more("s0.p1", "rx_frames")
+        running.set("watch.sflow.enabled=true")
+        wait_for_datagrams(collector)
+        running.set(*second.overrides, "watch.sflow.sample=20")
+        wait_for_datagrams(second)
+        before = running.port("s0.p1")
+        running.ctl("reload")
+        after = running.port("s0.p1")
+        result = running.stop()
+        wait_until(lambda: len(collector.datagrams + second.datagrams)
+                   == result["sflow"]["datagrams"])
+        (headers, samples), (more_headers, more_samples) = collector.decode(), second.decode()
+
+    # Each collector has the samples of its own time, and every sequence goes on without a gap.
+    assert {sample.get("sampling_rate") for sample in samples} == {"10", None}
+    assert {sample.get("sampling_rate") for sample in more_samples} == {"20", None}
+    assert numbers(headers + more_headers, "sequence_number") == list(
+        range(1, result["sflow"]["datagrams"] + 1))
+    [taken] = by_interface(samples + more_samples, 1).values()
+    [counters] = by_interface(samples + more_samples, 2).values()
+    assert len(taken) == result["sflow"]["flow_samples"]
+    assert numbers(taken, "sample_pool") == sorted(set(numbers(taken, "sample_pool")))
+    # Counters are sent at each start and stop, and include the time when sFlow was off.
+    assert len(counters) == result["sflow"]["counter_samples"] == 6
+    assert before["rx_frames"] <= int(counters[-1]["ifinpkt"]) <= after["rx_frames"]
+    assert before["pfc_tx_frames"] <= int(counters[-1]["ifoutmcast"]) <= after["pfc_tx_frames"]
+    assert result["totals"]["drops"] == 0

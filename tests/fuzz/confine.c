@@ -74,6 +74,8 @@ FILE *real_fopen(const char *path, const char *mode) __asm__("__real_fopen64");
 FILE *confined_fopen(const char *path, const char *mode) __asm__("__wrap_fopen64");
 int real_open(const char *path, int flags, ...) __asm__("__real_open64");
 int confined_open(const char *path, int flags, ...) __asm__("__wrap_open64");
+int real_mkdir(const char *path, mode_t mode) __asm__("__real_mkdir");
+int confined_mkdir(const char *path, mode_t mode) __asm__("__wrap_mkdir");
 int confined_spawn(void) __asm__("__wrap_posix_spawn");
 
 FILE *confined_fopen(const char *path, const char *mode)
@@ -91,6 +93,12 @@ int confined_open(const char *path, int flags, ...)
 
 	va_end(arguments);
 	return may_open(path) ? real_open(path, flags, mode) : -1;
+}
+
+/* A request may turn on the recorder, which makes its folder. */
+int confined_mkdir(const char *path, mode_t mode)
+{
+	return may_open(path) ? real_mkdir(path, mode) : -1;
 }
 
 int confined_spawn(void)

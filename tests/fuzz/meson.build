@@ -18,7 +18,7 @@ fuzz_support = static_library(
   c_args: source_root,
   dependencies: weir_dep.partial_dependency(compile_args: true, includes: true),
 )
-confined = ['-Wl,--wrap=fopen64,--wrap=open64,--wrap=posix_spawn']
+confined = ['-Wl,--wrap=fopen64,--wrap=open64,--wrap=mkdir,--wrap=posix_spawn']
 
 # Without libFuzzer, a target is a test of its seeds.
 fuzz_mains = {}

@@ -14,20 +14,22 @@ struct answers {
 	uint32_t last_psn;
 };
 
-/* Beside the tracker's flow of requests. */
+/* What numbers a QP's frames. It has the same index as the tracker's flow of the QP's requests. */
 struct qp {
 	uint32_t number;
 	uint32_t highest_psn;
 	int64_t highest_number;
 	uint64_t restarts;
+	uint32_t generation; /* the shim's, at the QP's latest request */
 	struct answers acks;
 	struct answers naks;
 };
 
 struct exact {
 	struct weir_shim shim;
-	struct weir_exact_chooser *chooser;
+	struct weir_exact_chooser *chooser; /* or NULL */
 	struct weir_tracker tracker;
+	uint32_t generation;
 	uint32_t qp_count;
 	/* Each in the order in which its frames are due. */
 	struct weir_fifo delayed_rx;
@@ -67,6 +69,7 @@ static int64_t count_answer(struct answers *answers, uint32_t psn)
 	return answers->count;
 }
 
+/* Fills in which QP the frame belongs to, and which of that QP's frames it is. */
 static void number(struct exact *exact, const struct weir_flow *flow,
 		   struct weir_exact_frame *frame)
 {
@@ -81,10 +84,19 @@ static void number(struct exact *exact, const struct weir_flow *flow,
 	struct qp *qp = &exact->qps[requests - exact->tracker.flows];
 
 	/* A QP number that is used again is another QP. */
-	if (qp->number == 0 || qp->restarts != requests->counters.psn_restarts)
+	const bool is_new_qp = qp->number == 0 || qp->restarts != requests->counters.psn_restarts;
+
+	if (is_new_qp)
 		*qp = (struct qp){.number = ++exact->qp_count,
 				  .highest_psn = psn - 1,
 				  .restarts = requests->counters.psn_restarts};
+	frame->previous_generation = request || is_new_qp ? qp->generation : UINT32_MAX;
+	if (request || is_new_qp)
+		qp->generation = exact->generation;
+	frame->numbered_before[WEIR_EXACT_DATA] = qp->highest_number;
+	frame->numbered_before[WEIR_EXACT_REQUEST] = qp->highest_number;
+	frame->numbered_before[WEIR_EXACT_ACK] = qp->acks.count;
+	frame->numbered_before[WEIR_EXACT_NAK] = qp->naks.count;
 	frame->key = &requests->key;
 	frame->qp = qp->number;
 	if (frame->kind == WEIR_EXACT_ACK || frame->kind == WEIR_EXACT_NAK)
@@ -159,6 +171,8 @@ static unsigned int apply_choices(struct exact *exact, struct rte_mbuf **frames,
 	struct weir_port *port = exact->shim.port;
 	unsigned int kept = 0;
 
+	if (exact->chooser == NULL)
+		return count;
 	for (unsigned int i = 0; i < count; i++) {
 		struct rte_mbuf *frame = frames[i];
 		const struct weir_exact_choice choice = choose(exact, frame, received, now_ps);
@@ -235,7 +249,7 @@ static void destroy(struct weir_shim *shim)
 		weir_pool_put(shim->port->node->pool, weir_fifo_pop(&exact->delayed_rx));
 	while (!weir_fifo_is_empty(&exact->delayed_tx))
 		weir_pool_put(shim->port->node->pool, weir_fifo_pop(&exact->delayed_tx));
-	if (exact->chooser->destroy != NULL)
+	if (exact->chooser != NULL && exact->chooser->destroy != NULL)
 		exact->chooser->destroy(exact->chooser);
 	weir_tracker_free(&exact->tracker);
 	free(exact);
@@ -249,20 +263,30 @@ static const struct weir_shim_ops ops = {
 	.destroy = destroy,
 };
 
+struct weir_shim *weir_exact_create(void)
+{
+	struct exact *exact = calloc(1, sizeof(*exact));
+	struct weir_error no_memory;
+
+	if (exact == NULL || weir_tracker_init(&exact->tracker, FLOWS, &no_memory) != 0) {
+		free(exact);
+		return NULL;
+	}
+	weir_tracker_touch(&exact->tracker);
+	exact->shim.ops = &ops;
+	exact->generation = 1;
+	return &exact->shim;
+}
+
 int weir_exact_attach(struct weir_port *port, struct weir_exact_chooser *chooser,
 		      struct weir_error *err)
 {
-	struct exact *exact = calloc(1, sizeof(*exact));
-	const int rc = exact != NULL ? weir_tracker_init(&exact->tracker, FLOWS, err)
-				     : WEIR_NO_MEMORY(err);
+	struct weir_shim *shim = weir_exact_create();
 
-	if (rc != 0) {
-		free(exact);
-		return rc;
-	}
-	weir_tracker_touch(&exact->tracker);
-	exact->chooser = chooser;
-	weir_shim_insert(&exact->shim, &ops, port);
+	if (shim == NULL)
+		return WEIR_NO_MEMORY(err);
+	exact_of(shim)->chooser = chooser;
+	weir_shim_insert(shim, &ops, port);
 	return 0;
 }
 
@@ -271,6 +295,37 @@ struct weir_exact_chooser *weir_exact_chooser_of(const struct weir_port *port)
 	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_EXACT);
 
 	return shim != NULL ? exact_of(shim)->chooser : NULL;
+}
+
+void weir_exact_set_chooser(struct weir_port *port, struct weir_exact_chooser *chooser)
+{
+	exact_of(weir_shim_find(port, WEIR_SHIM_EXACT))->chooser = chooser;
+}
+
+uint32_t weir_exact_next_generation(struct weir_port *port)
+{
+	return ++exact_of(weir_shim_find(port, WEIR_SHIM_EXACT))->generation;
+}
+
+static void hasten(struct weir_fifo *fifo, uint64_t time_ps)
+{
+	uint64_t sooner_ps = 0;
+
+	for (struct rte_mbuf *frame = fifo->head; frame != NULL;
+	     frame = weir_frame_meta(frame)->link) {
+		if (sooner_ps == 0)
+			sooner_ps = weir_time_before(due_ps(frame), time_ps);
+		weir_frame_meta(frame)->arrival_ps -= sooner_ps;
+	}
+}
+
+void weir_exact_hasten(struct weir_port *port, uint64_t time_ps)
+{
+	struct exact *exact = exact_of(weir_shim_find(port, WEIR_SHIM_EXACT));
+
+	hasten(&exact->delayed_rx, time_ps);
+	hasten(&exact->delayed_tx, time_ps);
+	update_timers(exact);
 }
 
 void weir_exact_forget(struct weir_port *port)

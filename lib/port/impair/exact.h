@@ -26,6 +26,13 @@ struct weir_exact_frame {
 	 */
 	int64_t number;
 	bool is_new; /* a request with the highest PSN so far */
+	/*
+	 * The next two let a chooser that starts amid the traffic number things from its own start.
+	 * This is the shim's generation at the QP's previous request, and 0 if the QP is new. For
+	 * an answer to a QP that is not new, it is UINT32_MAX.
+	 */
+	uint32_t previous_generation;
+	int64_t numbered_before[WEIR_EXACT_CNP]; /* by kind: the QP's highest, before this frame */
 };
 
 struct weir_exact_choice {
@@ -39,14 +46,30 @@ struct weir_exact_chooser {
 	void (*destroy)(struct weir_exact_chooser *chooser); /* or NULL */
 };
 
-/* The shim takes over the chooser, unless this fails. */
+/* Makes a shim that has no chooser and is in no port. Returns NULL without memory. */
+struct weir_shim *weir_exact_create(void);
+/* Makes a shim and puts it into the port. It takes over the chooser, unless this fails. */
 int weir_exact_attach(struct weir_port *port, struct weir_exact_chooser *chooser,
 		      struct weir_error *err);
-/* NULL if the port has no such shim. */
+/* NULL if the port has no such shim, or that has no chooser. */
 struct weir_exact_chooser *weir_exact_chooser_of(const struct weir_port *port);
 
-/* These two are for a port that has one. After the first, the next QP to appear is number 1. */
+/* The rest are for a port that has the shim, and allocate nothing. */
+
+/* The caller takes back the earlier chooser. With NULL, frames pass untouched. */
+void weir_exact_set_chooser(struct weir_port *port, struct weir_exact_chooser *chooser);
+/* Forgets every QP, so that the next to appear is number 1. */
 void weir_exact_forget(struct weir_port *port);
-/* A frame that is not ECN-capable takes no mark, and only so many can be delayed at once. */
+/* Begins a generation, and returns its number. Each is higher than the last, and none is 0. */
+uint32_t weir_exact_next_generation(struct weir_port *port);
+/*
+ * Brings forward the delayed frames that are due after `time_ps`, so that the first of them is due
+ * then. They keep their order and their spacing, and so make no burst that they did not arrive in.
+ */
+void weir_exact_hasten(struct weir_port *port, uint64_t time_ps);
+/*
+ * Whether the action can be done to this frame now. One that is not ECN-capable takes no mark, and
+ * only so many frames can be delayed at once.
+ */
 bool weir_exact_can(const struct weir_port *port, const struct weir_exact_frame *frame,
 		    enum weir_exact_action action);

@@ -3,11 +3,20 @@
 
 #include <stdlib.h>
 
+/* How far a rule has come since it was given to its port. */
+struct progress {
+	uint32_t generation; /* the shim's at that time */
+	uint32_t seen_qps;
+	uint32_t qp; /* the shim's number for the rule's QP; 0 until that appears */
+	int64_t earlier_frames; /* the shim's number for a frame, less the rule's number for it */
+	uint64_t fired_frames;
+	uint8_t *transmissions; /* so far, of each frame in the rule's range */
+};
+
 struct rule {
 	const struct weir_exact_rule *spec;
 	uint32_t index; /* in the lab */
-	uint8_t *transmissions; /* so far, of each of its frames */
-	uint64_t fired_frames;
+	struct progress progress;
 };
 
 struct rules {
@@ -27,16 +36,42 @@ static bool is_within(struct weir_exact_range range, int64_t number)
 	return number >= range.first && number <= range.last;
 }
 
+static size_t range_length(struct weir_exact_range range)
+{
+	return range.last - range.first + 1;
+}
+
+/* Counts the QPs that send a request after the rule was given, until it comes to the rule's. */
+static void look_for_qp(struct rule *rule, const struct weir_exact_frame *frame)
+{
+	struct progress *progress = &rule->progress;
+	const enum weir_exact_kind kind = rule->spec->kind;
+
+	if (frame->qp == 0 || frame->previous_generation >= progress->generation ||
+	    ++progress->seen_qps != rule->spec->qp)
+		return;
+	progress->qp = frame->qp;
+	progress->earlier_frames = frame->numbered_before[kind];
+	/* The PSNs between two requests belong to the responses of the earlier one, a READ. */
+	if (kind <= WEIR_EXACT_REQUEST && frame->is_new)
+		progress->earlier_frames = frame->number - 1;
+}
+
 /* Which transmission of one of the rule's frames this is; 0 if it is none of them. */
 static unsigned int count_transmission(struct rule *rule, const struct weir_exact_frame *frame)
 {
 	const struct weir_exact_rule *spec = rule->spec;
 
-	if (frame->qp != spec->qp || frame->kind != spec->kind ||
-	    !is_within(spec->frames, frame->number))
+	if (rule->progress.qp == 0)
+		look_for_qp(rule, frame);
+
+	const int64_t number = frame->number - rule->progress.earlier_frames;
+
+	if (frame->qp == 0 || frame->qp != rule->progress.qp || frame->kind != spec->kind ||
+	    !is_within(spec->frames, number))
 		return 0;
 
-	uint8_t *count = &rule->transmissions[frame->number - spec->frames.first];
+	uint8_t *count = &rule->progress.transmissions[number - spec->frames.first];
 
 	*count += *count < WEIR_LAST_TRANSMISSION;
 	return *count;
@@ -55,14 +90,17 @@ static struct weir_exact_choice choose(struct weir_exact_chooser *chooser,
 		if (!is_within(spec->transmissions, transmission) ||
 		    !weir_exact_can(rules->port, frame, spec->action))
 			continue;
-		rule->fired_frames++;
+
+		const int64_t number = frame->number - rule->progress.earlier_frames;
+
+		rule->progress.fired_frames++;
 		choice.actions |= 1U << spec->action;
 		choice.delay_ps = RTE_MAX(choice.delay_ps, spec->delay_ps);
 		weir_port_log(rules->port, (struct weir_log_entry){
 						   .time_ps = now_ps,
 						   .kind = WEIR_LOG_exact,
 						   .detail = spec->name,
-						   .values = {(uint64_t)frame->number, transmission,
+						   .values = {(uint64_t)number, transmission,
 							      weir_bth_qpn(frame->bth),
 							      weir_bth_psn(frame->bth)},
 					   });
@@ -75,39 +113,150 @@ static void destroy(struct weir_exact_chooser *chooser)
 	struct rules *rules = rules_of(chooser);
 
 	for (uint32_t i = 0; i < rules->count; i++)
-		free(rules->at[i].transmissions);
+		free(rules->at[i].progress.transmissions);
 	free(rules);
 }
 
-int weir_exact_rules_attach(struct weir_port *port, const struct weir_lab *lab, uint32_t index,
-			    struct weir_error *err)
+int weir_exact_change_prepare(struct weir_exact_change *change, struct weir_port *port,
+			      const struct weir_lab *lab, uint32_t index)
 {
-	if (lab->exact_count == 0)
+	uint32_t count = 0;
+
+	*change = (struct weir_exact_change){0};
+	for (uint32_t i = 0; i < lab->exact_count; i++)
+		count += lab->exact_rules[i].port == index;
+	if (count == 0)
 		return 0;
 
-	struct rules *rules = calloc(1, sizeof(*rules) + lab->exact_count * sizeof(struct rule));
-	int rc = 0;
+	struct rules *rules = calloc(1, sizeof(*rules) + count * sizeof(struct rule));
 
 	if (rules == NULL)
-		return WEIR_NO_MEMORY(err);
+		return -ENOMEM;
 	rules->chooser = (struct weir_exact_chooser){choose, destroy};
 	rules->port = port;
-	for (uint32_t i = 0; rc == 0 && i < lab->exact_count; i++) {
+	change->rules = &rules->chooser;
+	for (uint32_t i = 0; i < lab->exact_count; i++) {
 		const struct weir_exact_rule *spec = &lab->exact_rules[i];
 
 		if (spec->port != index)
 			continue;
 
-		uint8_t *transmissions = calloc(spec->frames.last - spec->frames.first + 1, 1);
+		uint8_t *transmissions = calloc(range_length(spec->frames), 1);
 
-		rules->at[rules->count++] =
-			(struct rule){.spec = spec, .index = i, .transmissions = transmissions};
-		rc = transmissions != NULL ? 0 : WEIR_NO_MEMORY(err);
+		if (transmissions == NULL)
+			return -ENOMEM;
+		rules->at[rules->count++] = (struct rule){
+			.spec = spec, .index = i, .progress.transmissions = transmissions};
 	}
-	if (rc != 0 || rules->count == 0 ||
-	    (rc = weir_exact_attach(port, &rules->chooser, err)) != 0)
-		destroy(&rules->chooser);
-	return rc;
+	if (weir_shim_find(port, WEIR_SHIM_EXACT) != NULL)
+		return 0;
+	change->shim = weir_exact_create();
+	return change->shim != NULL ? 0 : -ENOMEM;
+}
+
+static bool is_same_range(struct weir_exact_range a, struct weir_exact_range b)
+{
+	return a.first == b.first && a.last == b.last;
+}
+
+static bool is_same_rule(const struct weir_exact_rule *a, const struct weir_exact_rule *b)
+{
+	return a->qp == b->qp && a->kind == b->kind && is_same_range(a->frames, b->frames) &&
+	       is_same_range(a->transmissions, b->transmissions) && a->action == b->action &&
+	       a->delay_ps == b->delay_ps && strcmp(a->name, b->name) == 0;
+}
+
+/* If the same rule is among `old`, which may be NULL, the two exchange their progress. */
+static bool inherit_progress(struct rule *rule, struct weir_exact_chooser *old)
+{
+	for (uint32_t i = 0; old != NULL && i < rules_of(old)->count; i++) {
+		struct rule *earlier = &rules_of(old)->at[i];
+
+		if (!is_same_rule(rule->spec, earlier->spec))
+			continue;
+
+		const struct progress fresh = rule->progress;
+
+		rule->progress = earlier->progress;
+		earlier->progress = fresh;
+		return true;
+	}
+	return false;
+}
+
+/* Returns the longest delay of the rules. */
+static uint64_t start_rules(struct rules *rules, struct weir_exact_chooser *old)
+{
+	const uint32_t generation = weir_exact_next_generation(rules->port);
+	uint64_t longest_ps = 0;
+	bool any_goes_on = false;
+
+	for (struct rule *rule = rules->at; rule < rules->at + rules->count; rule++) {
+		rule->progress.generation = generation;
+		any_goes_on |= inherit_progress(rule, old);
+		longest_ps = RTE_MAX(longest_ps, rule->spec->delay_ps);
+	}
+	/* This makes room for new QPs, since the shim follows only so many. */
+	if (!any_goes_on)
+		weir_exact_forget(rules->port);
+	return longest_ps;
+}
+
+void weir_exact_change_apply(struct weir_exact_change *change, struct weir_port *port,
+			     uint64_t now_ps)
+{
+	if (change->shim != NULL)
+		weir_shim_insert(change->shim, change->shim->ops, port);
+
+	struct weir_shim *shim = weir_shim_find(port, WEIR_SHIM_EXACT);
+	struct weir_exact_chooser *old = weir_exact_chooser_of(port), *new = change->rules;
+
+	if (shim == NULL)
+		return;
+	weir_exact_set_chooser(port, new);
+	weir_exact_hasten(port, now_ps + (new != NULL ? start_rules(rules_of(new), old) : 0));
+	*change = (struct weir_exact_change){.rules = old};
+	/* A shim without rules that still has frames to pass on stays until a later change. */
+	if (new == NULL && shim->held_frames == 0) {
+		weir_shim_remove(shim);
+		change->shim = shim;
+	}
+}
+
+void weir_exact_change_free(struct weir_exact_change *change)
+{
+	if (change->rules != NULL)
+		destroy(change->rules);
+	if (change->shim != NULL)
+		change->shim->ops->destroy(change->shim);
+}
+
+int weir_exact_rules_attach(struct weir_port *port, const struct weir_lab *lab, uint32_t index,
+			    struct weir_error *err)
+{
+	struct weir_exact_change change;
+	const int rc = weir_exact_change_prepare(&change, port, lab, index);
+
+	if (rc == 0)
+		weir_exact_change_apply(&change, port, 0);
+	weir_exact_change_free(&change);
+	return rc == 0 ? 0 : WEIR_NO_MEMORY(err);
+}
+
+void weir_exact_rules_restart(struct weir_port *port)
+{
+	struct weir_exact_chooser *chooser = weir_exact_chooser_of(port);
+
+	if (chooser == NULL)
+		return;
+
+	struct rules *rules = rules_of(chooser);
+
+	for (struct rule *rule = rules->at; rule < rules->at + rules->count; rule++)
+		rule->progress = (struct progress){
+			.transmissions = memset(rule->progress.transmissions, 0,
+						range_length(rule->spec->frames))};
+	start_rules(rules, NULL);
 }
 
 uint64_t weir_exact_rule_fired_frames(const struct weir_port *port, uint32_t rule)
@@ -116,5 +265,5 @@ uint64_t weir_exact_rule_fired_frames(const struct weir_port *port, uint32_t rul
 
 	while (found->index != rule)
 		found++;
-	return found->fired_frames;
+	return found->progress.fired_frames;
 }

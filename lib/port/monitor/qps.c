@@ -3,18 +3,12 @@
 
 #include <stdlib.h>
 
-struct qps {
-	struct weir_shim shim;
-	struct weir_tracker tracker;
-	bool verify_icrc;
-};
-
-static struct qps *qps_of(struct weir_shim *shim)
+static struct weir_qps *qps_of(struct weir_shim *shim)
 {
-	return WEIR_CONTAINER(shim, struct qps, shim);
+	return WEIR_CONTAINER(shim, struct weir_qps, shim);
 }
 
-static void watch_frame(struct qps *qps, struct rte_mbuf *frame, uint64_t time_ns)
+static void watch_frame(struct weir_qps *qps, struct rte_mbuf *frame, uint64_t time_ns)
 {
 	uint8_t scratch[WEIR_MAX_FRAME_BYTES];
 	struct weir_headers h = {.tci = -1, .l3_at = WEIR_ETHER_BYTES};
@@ -35,7 +29,8 @@ static void watch_frame(struct qps *qps, struct rte_mbuf *frame, uint64_t time_n
 		weir_tracker_watch(&qps->tracker, &observed);
 }
 
-static void watch(struct qps *qps, struct rte_mbuf **frames, unsigned int count, uint64_t now_ps)
+static void watch(struct weir_qps *qps, struct rte_mbuf **frames, unsigned int count,
+		  uint64_t now_ps)
 {
 	for (unsigned int i = 0; i < count; i++)
 		rte_prefetch0(weir_frame_data(frames[i]));
@@ -59,10 +54,16 @@ static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigne
 	return count;
 }
 
+void weir_qps_destroy(struct weir_qps *qps)
+{
+	if (qps != NULL)
+		weir_tracker_free(&qps->tracker);
+	free(qps);
+}
+
 static void destroy(struct weir_shim *shim)
 {
-	weir_tracker_free(&qps_of(shim)->tracker);
-	free(qps_of(shim));
+	weir_qps_destroy(qps_of(shim));
 }
 
 static const struct weir_shim_ops ops = {
@@ -72,17 +73,18 @@ static const struct weir_shim_ops ops = {
 	.destroy = destroy,
 };
 
-struct weir_tracker *weir_qps_attach(struct weir_port *port, const struct weir_qps_spec *spec)
+struct weir_qps *weir_qps_create(uint32_t max_flows)
 {
-	struct qps *qps = calloc(1, sizeof(*qps));
+	struct weir_qps *qps = calloc(1, sizeof(*qps));
 	struct weir_error no_memory;
 
-	if (qps == NULL ||
-	    weir_tracker_init_aging(&qps->tracker, spec->max_flows, &no_memory) != 0) {
-		free(qps);
-		return NULL;
-	}
-	qps->verify_icrc = spec->verify_icrc;
+	if (qps != NULL && weir_tracker_init_aging(&qps->tracker, max_flows, &no_memory) == 0)
+		return qps;
+	free(qps);
+	return NULL;
+}
+
+void weir_qps_attach(struct weir_qps *qps, struct weir_port *port)
+{
 	weir_shim_insert(&qps->shim, &ops, port);
-	return &qps->tracker;
 }

@@ -12,20 +12,28 @@ static_assert(sizeof(struct weir_recorded_frame) == 16, "as weir_recorded_frame_
 
 struct weir_recorder {
 	struct weir_shim shim;
-	const struct weir_recorder_spec *spec;
-	struct weir_recorder_counters counters;
-	const char *pending; /* the cause of a trigger that has yet to meet the time */
+	_Atomic uint64_t triggers;
+	_Atomic uint64_t missed_triggers;
+	const char *pending; /* a trigger's cause, until a burst tells us the time */
 	uint64_t end_ps; /* of the wait for the frames after a trigger; WEIR_NEVER without one */
 	uint64_t armed_ps; /* the end of the holdoff */
-	uint64_t next_at; /* in the ring that is being filled */
-	unsigned int filling;
-	unsigned int saving; /* the main thread's */
+	uint64_t next_at; /* where the next frame goes, in bytes from the start of the ring */
+	unsigned int filling; /* the recording that the worker fills */
+	unsigned int saving; /* the one that the main thread takes next */
 	struct weir_recording recordings[WEIR_RECORDINGS];
+	struct weir_recorder_spec spec;
 };
 
 static struct weir_recorder *recorder_of(struct weir_shim *shim)
 {
 	return WEIR_CONTAINER(shim, struct weir_recorder, shim);
+}
+
+/* Only the worker writes a counter, so this needs no locked instruction. */
+static void increment(_Atomic uint64_t *counter)
+{
+	atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+			      memory_order_relaxed);
 }
 
 /* Pairs with the stores in hand_over() and weir_recorder_release(). */
@@ -48,7 +56,7 @@ static void begin(struct weir_recorder *recorder, const char *cause, uint64_t no
 	struct weir_recording *recording = &recorder->recordings[recorder->filling];
 
 	if (is_complete(recording)) {
-		recorder->counters.missed_triggers++;
+		increment(&recorder->missed_triggers);
 		return;
 	}
 	recording->cause = cause;
@@ -57,8 +65,8 @@ static void begin(struct weir_recorder *recorder, const char *cause, uint64_t no
 		recording->frames > 0
 			? weir_recording_frame(recording, recording->frames - 1)->time_ps
 			: now_ps;
-	recorder->end_ps = now_ps + recorder->spec->within_ps;
-	recorder->armed_ps = now_ps + recorder->spec->holdoff_ps;
+	recorder->end_ps = now_ps + recorder->spec.within_ps;
+	recorder->armed_ps = now_ps + recorder->spec.holdoff_ps;
 }
 
 static void check_trigger(struct weir_recorder *recorder, uint64_t now_ps)
@@ -72,13 +80,13 @@ static void check_trigger(struct weir_recorder *recorder, uint64_t now_ps)
 	}
 	if (unlikely(recorder->end_ps != WEIR_NEVER) &&
 	    (now_ps > recorder->end_ps ||
-	     recording->frames - recording->frames_before == recorder->spec->after_frames))
+	     recording->frames - recording->frames_before == recorder->spec.after_frames))
 		hand_over(recorder);
 }
 
 static void pull_trigger(struct weir_recorder *recorder, const char *cause)
 {
-	recorder->counters.triggers++;
+	increment(&recorder->triggers);
 	if (recorder->pending == NULL && recorder->end_ps == WEIR_NEVER)
 		recorder->pending = cause;
 }
@@ -109,10 +117,10 @@ static void keep(struct weir_recorder *recorder, struct rte_mbuf *frame, uint64_
 
 	slot->time_ps = now_ps;
 	slot->bytes = weir_frame_bytes(frame);
-	slot->held_bytes = weir_frame_snap(frame, slot->data, recorder->spec->snap_bytes);
+	slot->held_bytes = weir_frame_snap(frame, slot->data, recorder->spec.snap_bytes);
 	recording->frames++;
-	recorder->next_at += weir_recorded_frame_bytes(recorder->spec);
-	if (recorder->next_at == weir_recording_bytes(recorder->spec))
+	recorder->next_at += weir_recorded_frame_bytes(&recorder->spec);
+	if (recorder->next_at == weir_recording_bytes(&recorder->spec))
 		recorder->next_at = 0;
 }
 
@@ -122,7 +130,7 @@ static void record(struct weir_recorder *recorder, struct rte_mbuf **frames, uns
 	check_trigger(recorder, now_ps);
 	for (unsigned int i = 0; i < count; i++) {
 		keep(recorder, frames[i], now_ps);
-		if ((recorder->spec->triggers & WEIR_RECORD_ON_NAK) != 0 && is_nak(frames[i]))
+		if ((recorder->spec.triggers & WEIR_RECORD_ON_NAK) != 0 && is_nak(frames[i]))
 			pull_trigger(recorder, "nak");
 		check_trigger(recorder, now_ps);
 	}
@@ -145,16 +153,22 @@ static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigne
 	return count;
 }
 
+void weir_recorder_destroy(struct weir_recorder *recorder)
+{
+	if (recorder != NULL)
+		free(recorder->recordings[0].ring);
+	free(recorder);
+}
+
 static void destroy(struct weir_shim *shim)
 {
-	free(recorder_of(shim)->recordings[0].ring);
-	free(recorder_of(shim));
+	weir_recorder_destroy(recorder_of(shim));
 }
 
 static void trigger_if_wanted(struct weir_shim *shim, enum weir_recorder_trigger trigger,
 			      const char *cause)
 {
-	if ((recorder_of(shim)->spec->triggers & trigger) != 0)
+	if ((recorder_of(shim)->spec.triggers & trigger) != 0)
 		pull_trigger(recorder_of(shim), cause);
 }
 
@@ -166,8 +180,7 @@ static const struct weir_shim_ops ops = {
 	.destroy = destroy,
 };
 
-struct weir_recorder *weir_recorder_attach(struct weir_port *port,
-					   const struct weir_recorder_spec *spec, bool touch)
+struct weir_recorder *weir_recorder_create(const struct weir_recorder_spec *spec, bool touch)
 {
 	const size_t bytes = weir_recording_bytes(spec);
 	struct weir_recorder *recorder = calloc(1, sizeof(*recorder));
@@ -180,14 +193,18 @@ struct weir_recorder *weir_recorder_attach(struct weir_port *port,
 	}
 	if (touch)
 		explicit_bzero(rings, WEIR_RECORDINGS * bytes);
-	recorder->spec = spec;
+	recorder->spec = *spec;
 	recorder->end_ps = WEIR_NEVER;
 	for (unsigned int i = 0; i < WEIR_RECORDINGS; i++) {
-		recorder->recordings[i].spec = spec;
+		recorder->recordings[i].spec = &recorder->spec;
 		recorder->recordings[i].ring = rings + i * bytes;
 	}
-	weir_shim_insert(&recorder->shim, &ops, port);
 	return recorder;
+}
+
+void weir_recorder_attach(struct weir_recorder *recorder, struct weir_port *port)
+{
+	weir_shim_insert(&recorder->shim, &ops, port);
 }
 
 const struct weir_recording *weir_recorder_take(struct weir_recorder *recorder)
@@ -213,9 +230,29 @@ void weir_recorder_finish(struct weir_recorder *recorder, uint64_t now_ps)
 		hand_over(recorder);
 }
 
+void weir_recorder_detach(struct weir_recorder *recorder, uint64_t now_ps)
+{
+	weir_recorder_finish(recorder, now_ps);
+	weir_shim_remove(&recorder->shim);
+}
+
+void weir_recorder_restart(struct weir_recorder *recorder)
+{
+	struct weir_recording *recording = &recorder->recordings[recorder->filling];
+
+	if (!is_complete(recording))
+		recording->frames = 0;
+	recorder->next_at = 0;
+	recorder->pending = NULL;
+	recorder->end_ps = WEIR_NEVER;
+	recorder->armed_ps = 0;
+	recorder->triggers = 0;
+	recorder->missed_triggers = 0;
+}
+
 struct weir_recorder_counters weir_recorder_counters(const struct weir_recorder *recorder)
 {
-	return recorder->counters;
+	return (struct weir_recorder_counters){recorder->triggers, recorder->missed_triggers};
 }
 
 const struct weir_recorded_frame *weir_recording_frame(const struct weir_recording *recording,

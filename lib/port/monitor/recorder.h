@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A shim that keeps the latest frames of both directions of a port in a ring. After a trigger it
- * adds some more, and hands the ring to the main thread. It sets no timer, so that a simulation
- * goes exactly as it would without.
+ * A flight recorder: a shim that keeps the latest frames of both directions of a port in a ring.
+ * After a trigger it adds some more frames, and hands the ring to the main thread to be saved. It
+ * sets no timer, so that a simulation goes exactly as it would without a recorder.
  */
 #pragma once
 
@@ -15,15 +15,15 @@ struct weir_recorded_frame {
 	uint8_t data[];
 };
 
-/* Frames are numbered from the first that it took. The oldest have been overwritten. */
+/* One ring. Its frames are numbered from 0, and the newest overwrite the oldest. */
 struct weir_recording {
 	uint64_t frames;
-	uint64_t frames_before; /* the trigger */
-	uint64_t trigger_ps; /* of the last of those */
+	uint64_t frames_before; /* how many of them came up to the trigger */
+	uint64_t trigger_ps; /* the time of the last of those */
 	const char *cause; /* a drop reason, "nak" or "storm" */
 	const struct weir_recorder_spec *spec;
 	uint8_t *ring;
-	_Atomic bool complete; /* it is the main thread's */
+	_Atomic bool complete; /* the worker has handed it to the main thread */
 };
 
 struct weir_recorder_counters {
@@ -33,18 +33,30 @@ struct weir_recorder_counters {
 
 struct weir_recorder;
 
-/* `spec` outlives the shim. `touch` has the kernel back its memory now. NULL without memory. */
-struct weir_recorder *weir_recorder_attach(struct weir_port *port,
-					   const struct weir_recorder_spec *spec, bool touch);
+/*
+ * Makes a recorder with its own copy of `spec`, or returns NULL without memory. `touch` has the
+ * kernel back the rings now, so that no frame waits for a page fault.
+ */
+struct weir_recorder *weir_recorder_create(const struct weir_recorder_spec *spec, bool touch);
+/* For one that is not attached, or NULL. */
+void weir_recorder_destroy(struct weir_recorder *recorder);
 
-/* For the main thread: the oldest complete recording, or NULL; and then, giving it back. */
+/* The next four allocate nothing. They are for the port's worker, or for while it stands still. */
+
+/* Puts the recorder into a port, which then owns it. */
+void weir_recorder_attach(struct weir_recorder *recorder, struct weir_port *port);
+/* Completes a recording that has been triggered, without waiting for more frames. */
+void weir_recorder_finish(struct weir_recorder *recorder, uint64_t now_ps);
+/* Does the same, and takes the recorder out of its port. Its recordings can still be taken. */
+void weir_recorder_detach(struct weir_recorder *recorder, uint64_t now_ps);
+/* Zeroes its counters, ends its holdoff, and forgets the frames that are not handed over yet. */
+void weir_recorder_restart(struct weir_recorder *recorder);
+
+/* The rest are for the main thread, at any time. */
+
+/* The oldest complete recording, or NULL. Release it to let the recorder fill it again. */
 const struct weir_recording *weir_recorder_take(struct weir_recorder *recorder);
 void weir_recorder_release(struct weir_recorder *recorder);
-
-/*
- * These two are for when no worker runs. The first completes a recording that has been triggered.
- */
-void weir_recorder_finish(struct weir_recorder *recorder, uint64_t now_ps);
 struct weir_recorder_counters weir_recorder_counters(const struct weir_recorder *recorder);
 
 /* The number of the first frame to save. */

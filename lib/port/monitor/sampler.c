@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/monitor/sampler.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -9,16 +10,17 @@
 
 struct weir_sampler {
 	struct weir_shim shim;
-	const struct weir_sflow_spec *spec;
+	struct weir_sflow_spec spec;
 	struct rte_ring *samples;
 	struct weir_rng rng;
-	uint64_t pool_frames;
+	uint64_t pool_frames; /* sFlow's sample pool: all frames that could have been chosen */
 	uint64_t chosen_frame; /* the next sample's place in the pool, from 1 */
-	uint64_t drops;
-	uint64_t counters_ps; /* when they are next due */
+	_Atomic uint64_t drops;
+	uint64_t counters_ps; /* when the next sample of the counters is due */
 	/* Only the kinds of destination are kept here; the port counts the rest. */
 	struct weir_sflow_traffic in;
 	struct weir_sflow_traffic out;
+	struct weir_port_counters counted; /* the port's, when those two last stopped counting */
 };
 
 static struct weir_sampler *sampler_of(struct weir_shim *shim)
@@ -26,11 +28,14 @@ static struct weir_sampler *sampler_of(struct weir_shim *shim)
 	return WEIR_CONTAINER(shim, struct weir_sampler, shim);
 }
 
-/* Gaps are even from 1 to twice their mean less 1, so that no pattern of traffic keeps in step. */
+/*
+ * The gap to the next sample is random, from 1 to twice its mean less 1, so that no pattern of
+ * traffic keeps in step with the samples.
+ */
 static void choose_next(struct weir_sampler *sampler)
 {
 	sampler->chosen_frame +=
-		1 + weir_rng_below(&sampler->rng, 2 * (uint64_t)sampler->spec->one_in - 1);
+		1 + weir_rng_below(&sampler->rng, 2 * (uint64_t)sampler->spec.one_in - 1);
 }
 
 static bool offer(struct weir_sampler *sampler, const struct weir_sflow_sample *sample)
@@ -44,15 +49,16 @@ static void take(struct weir_sampler *sampler, struct rte_mbuf *frame, bool sent
 	struct weir_sflow_sample sample = {
 		.time_ps = now_ps,
 		.port = sampler->shim.port->spec,
-		.frame = {.one_in = sampler->spec->one_in,
+		.frame = {.one_in = sampler->spec.one_in,
 			  .pool_frames = (uint32_t)sampler->chosen_frame,
 			  .drops = (uint32_t)sampler->drops,
 			  .bytes = weir_frame_bytes(frame),
 			  .sent = sent},
 	};
 
-	sample.frame.held_bytes = weir_frame_snap(frame, sample.data, sampler->spec->snap_bytes);
-	sampler->drops += !offer(sampler, &sample);
+	sample.frame.held_bytes = weir_frame_snap(frame, sample.data, sampler->spec.snap_bytes);
+	if (!offer(sampler, &sample))
+		atomic_store_explicit(&sampler->drops, sampler->drops + 1, memory_order_relaxed);
 }
 
 static void count_destinations(struct weir_sflow_traffic *traffic, struct rte_mbuf **frames,
@@ -77,19 +83,19 @@ static void watch(struct weir_sampler *sampler, struct rte_mbuf **frames, unsign
 {
 	const uint64_t before = sampler->pool_frames;
 
-	if (sampler->spec->interval_ps != 0)
+	if (sampler->spec.interval_ps != 0)
 		count_destinations(sent ? &sampler->out : &sampler->in, frames, count);
-	if (sampler->spec->direction == (sent ? WEIR_SFLOW_RX : WEIR_SFLOW_TX))
+	if (sampler->spec.direction == (sent ? WEIR_SFLOW_RX : WEIR_SFLOW_TX))
 		return;
 	sampler->pool_frames += count;
 	for (; sampler->chosen_frame <= sampler->pool_frames; choose_next(sampler))
 		take(sampler, frames[sampler->chosen_frame - before - 1], sent, now_ps);
 }
 
-/* Without room they stay due. */
+/* Samples the counters if they are due. If the ring is full, they stay due. */
 static void poll_counters(struct weir_sampler *sampler, uint64_t now_ps)
 {
-	const uint64_t interval_ps = sampler->spec->interval_ps;
+	const uint64_t interval_ps = sampler->spec.interval_ps;
 
 	if (likely(now_ps < sampler->counters_ps) || weir_ring_room(sampler->samples) == 0)
 		return;
@@ -131,25 +137,53 @@ static const struct weir_shim_ops ops = {
 	.destroy = destroy,
 };
 
-struct weir_sampler *weir_sampler_attach(struct weir_port *port, const struct weir_sflow_spec *spec,
-					 struct rte_ring *samples, struct weir_rng rng)
+struct weir_sampler *weir_sampler_create(struct rte_ring *samples, struct weir_rng rng)
 {
 	struct weir_sampler *sampler = malloc(sizeof(*sampler));
 
-	if (sampler == NULL)
-		return NULL;
-	*sampler = (struct weir_sampler){
-		.spec = spec,
-		.samples = samples,
-		.rng = rng,
-		.counters_ps = spec->interval_ps != 0 ? 0 : WEIR_NEVER,
-	};
+	if (sampler != NULL)
+		*sampler = (struct weir_sampler){.samples = samples, .rng = rng};
+	return sampler;
+}
+
+/*
+ * The port's octets count from its start, so its frames must too. Of those that crossed while the
+ * sampler did not look, pause and LLDP frames are multicast, and the rest are taken as unicast.
+ */
+static void count_unseen_frames(struct weir_sampler *sampler)
+{
+	const struct weir_port_counters *now = &sampler->shim.port->counters;
+	const struct weir_port_counters *then = &sampler->counted;
+	const uint64_t multicast_in = now->pfc_rx_frames - then->pfc_rx_frames +
+				      now->link_pause_rx_frames - then->link_pause_rx_frames +
+				      now->lldp_rx_frames - then->lldp_rx_frames;
+	const uint64_t multicast_out = now->pfc_tx_frames - then->pfc_tx_frames +
+				       now->lldp_tx_frames - then->lldp_tx_frames;
+
+	sampler->in.multicast += multicast_in;
+	sampler->in.unicast += now->rx_frames - then->rx_frames - multicast_in;
+	sampler->out.multicast += multicast_out;
+	sampler->out.unicast += now->tx_frames - then->tx_frames - multicast_out;
+}
+
+void weir_sampler_start(struct weir_sampler *sampler, struct weir_port *port,
+			const struct weir_sflow_spec *spec)
+{
+	weir_shim_insert(&sampler->shim, &ops, port);
+	sampler->spec = *spec;
+	sampler->counters_ps = spec->interval_ps != 0 ? 0 : WEIR_NEVER;
+	sampler->chosen_frame = spec->one_in != 0 ? sampler->pool_frames : UINT64_MAX;
 	if (spec->one_in != 0)
 		choose_next(sampler);
-	else
-		sampler->chosen_frame = UINT64_MAX;
-	weir_shim_insert(&sampler->shim, &ops, port);
-	return sampler;
+	if (spec->interval_ps != 0)
+		count_unseen_frames(sampler);
+}
+
+void weir_sampler_stop(struct weir_sampler *sampler)
+{
+	if (sampler->spec.interval_ps != 0)
+		sampler->counted = sampler->shim.port->counters;
+	weir_shim_remove(&sampler->shim);
 }
 
 static uint32_t *drop_counter(struct weir_sflow_interface *interface, enum weir_drop reason)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A shim that samples a port's frames and counters for sFlow, into its worker's ring. It sets no
- * timer, so that a simulation goes exactly as it would without.
+ * A shim that samples a port's frames and counters for sFlow, and puts the samples into its
+ * worker's ring. It sets no timer, so that a simulation goes exactly as it would without a sampler.
  */
 #pragma once
 
@@ -24,12 +24,21 @@ struct weir_sflow_sample {
 struct weir_sampler;
 
 /*
- * `spec` and `samples`, a ring of struct weir_sflow_sample, outlive the shim. NULL without memory.
+ * Makes a sampler that is not started, and that free() frees. `samples` is a ring of struct
+ * weir_sflow_sample, which must outlive it. Returns NULL without memory.
  */
-struct weir_sampler *weir_sampler_attach(struct weir_port *port, const struct weir_sflow_spec *spec,
-					 struct rte_ring *samples, struct weir_rng rng);
+struct weir_sampler *weir_sampler_create(struct rte_ring *samples, struct weir_rng rng);
 
-/* These two are for the port's worker, or for when none runs. */
+/* The next three allocate nothing. They are for the port's worker, or for while it stands still. */
+
+/*
+ * Puts the sampler into a port, which owns it until it is stopped. When it is started again, its
+ * counts go on from where they were, since a collector takes their differences.
+ */
+void weir_sampler_start(struct weir_sampler *sampler, struct weir_port *port,
+			const struct weir_sflow_spec *spec);
+void weir_sampler_stop(struct weir_sampler *sampler);
 struct weir_sflow_sample weir_sampler_counters(const struct weir_sampler *sampler, uint64_t now_ps);
-/* The flow samples for which the ring had no room. */
+
+/* For any thread: how many flow samples found the ring full. */
 uint64_t weir_sampler_drops(const struct weir_sampler *sampler);

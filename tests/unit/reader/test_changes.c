@@ -57,8 +57,6 @@ static void the_rest_is_refused_by_name(void **state UNUSED)
 			     LOAD(STAR, NULL, "classes.ecn={priority=2}"), "classes.ecn.priority");
 	assert_needs_restart(LOAD(STAR, NULL, NULL), LOAD(STAR, NULL, "switches.s0.ports.idle={}"),
 			     "nodes and ports cannot");
-	assert_needs_restart(LOAD(STAR, NULL, NULL), LOAD(STAR, NULL, "watch.qps={}"),
-			     "watch cannot");
 }
 
 static unsigned int link_group_of(struct weir_spec spec, const char *port)

@@ -17,8 +17,9 @@ static void set_up(struct bench *bench, unsigned int workers)
 	bench->rig = RIG(.workers = workers);
 	assert_int_equal(weir_log_init(&bench->log), 0);
 	bench->rig->ports[0]->attachment.log = &bench->log;
-	bench->monitor = weir_queue_monitor_attach(bench->rig->ports[0], &spec);
+	bench->monitor = weir_queue_monitor_create(bench->rig->ports[0], true);
 	assert_non_null(bench->monitor);
+	weir_queue_monitor_set(bench->monitor, WEIR_WATCH_MICROBURSTS, &spec, false, 0);
 }
 
 static void tear_down(struct bench *bench)

@@ -32,9 +32,10 @@ static int set_up(void **state)
 	b->pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
 	b->node = (struct weir_node){.ops = &ops, .pool = &b->pool};
 	weir_port_init(&b->port, &b->node, &b->spec.lab, 0);
-	b->recorder = weir_recorder_attach(&b->port, &b->spec.lab.watch.recorder, true);
+	b->recorder = weir_recorder_create(&b->spec.lab.watch.recorder, true);
+	weir_recorder_attach(b->recorder, &b->port);
 	*state = b;
-	return b->recorder == NULL;
+	return 0;
 }
 
 static int tear_down(void **state)
@@ -133,14 +134,16 @@ static void no_frame_upsets_a_watcher(void **state)
 	struct bench *b = *state;
 	struct weir_rng rng = weir_rng_seed(1, WEIR_RNG_TEST, 0);
 	struct rte_ring *samples = weir_ring_create(8, sizeof(struct weir_sflow_sample));
-	const struct weir_tracker *tracker = weir_qps_attach(&b->port, &b->spec.lab.watch.qps);
-	const struct weir_sampler *sampler =
-		weir_sampler_attach(&b->port, &b->spec.lab.watch.sflow, samples, rng);
+	struct weir_qps *qps = weir_qps_create(b->spec.lab.watch.qps.max_flows);
+	struct weir_sampler *sampler = weir_sampler_create(samples, rng);
 
+	qps->verify_icrc = true;
+	weir_qps_attach(qps, &b->port);
+	weir_sampler_start(sampler, &b->port, &b->spec.lab.watch.sflow);
 	for (unsigned int i = 0; i < count; i++)
 		weir_port_rx(&b->port, (struct rte_mbuf *[]){mangled_frame(b, &rng)}, 1, i);
 	assert_int_equal(b->pool.in_use, 0);
-	assert_in_range(tracker->flows[0].counters.frames, count / 4, count / 2);
+	assert_in_range(qps->tracker.flows[0].counters.frames, count / 4, count / 2);
 	assert_in_range(weir_recorder_counters(b->recorder).triggers, count / 4, count / 2);
 	assert_int_equal(weir_sampler_drops(sampler), count - 7); /* one is of counters */
 	free(samples);
