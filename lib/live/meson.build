@@ -18,5 +18,6 @@ sources += files(
   'snapshot.c',
   'supervise.c',
   'timed_link.c',
+  'watchers.c',
   'worker.c',
 )

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: BSD-3-Clause
-unit_tests = ['qps']
+unit_tests = ['qps', 'watchers']
