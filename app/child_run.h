@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Work that is done in a child process and answered in JSON. Each point of a sweep is run so,
- * because DPDK starts only once in a process. The parent must have no other thread.
+ * because DPDK starts only once in a process. The parent must have no other thread,
+ * but for those of MPI, which the child never calls.
  */
 #pragma once
 

@@ -3,7 +3,7 @@
 
 #include "console.h"
 #include "control/control.h"
-#include "mpi/comm.h"
+#include "mpi/comm_tasks.h"
 #include "notify.h"
 #include "reader/faults.h"
 #include "reader/loader.h"
@@ -85,8 +85,11 @@ static int check(const struct weir_options *options, const void *context, bool *
 		return status;
 	*is_self_contained = method->runner == weir_run_virtual && options->hooks.count == 0 &&
 			     !has_watcher_with_output(&spec.lab);
+
+	const int agreement = weir_comm_agree_on_spec(options->run.comm, &spec, &options->run, err);
+
 	weir_spec_free(&spec);
-	return 0;
+	return agreement;
 }
 
 static void on_started(void *context)

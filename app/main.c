@@ -13,6 +13,7 @@
 #include "mpi/comm.h"
 #include "mpi/launcher.h"
 #include "shipped.h"
+#include "stale_outputs.h"
 
 const struct weir_command *const weir_commands[] = {
 	&weir_run_command,     &weir_switch_command,  &weir_gen_command,
@@ -56,19 +57,24 @@ static const struct weir_command *find_command(const char *name, struct weir_err
 	return NULL;
 }
 
-/*
- * Before the options are read, so that a process with bad ones does not leave the others waiting.
- */
+static int refuse_launcher(const struct weir_command *command, struct weir_error *err)
+{
+	return WEIR_FAIL(
+		err, EINVAL,
+		"a launcher has started %u processes, and only weir gen and weir sim --sweep "
+		"divide their work among them; start weir %s by itself, or "
+		"set " WEIR_NO_MPI_VARIABLE "=1 to run it in each",
+		weir_launcher_count(), command->name);
+}
+
+/* Comes before the options are read, so that a process with bad ones can tell the others. */
 static int join_comm(const struct weir_command *command, struct weir_comm **comm,
 		     struct weir_error *err)
 {
-	if (command == &weir_gen_command || weir_launcher_count() == 1)
+	if (command == &weir_gen_command || command == &weir_sim_command ||
+	    weir_launcher_count() == 1)
 		return weir_comm_join(comm, err);
-	return WEIR_FAIL(err, EINVAL,
-			 "a launcher has started %u processes, and only weir gen divides its work "
-			 "among them; start weir %s by itself, or set " WEIR_NO_MPI_VARIABLE
-			 "=1 to run it in each",
-			 weir_launcher_count(), command->name);
+	return refuse_launcher(command, err);
 }
 
 static int run_command(int argc, char **argv, struct weir_comm **comm, struct weir_error *err)
@@ -81,13 +87,19 @@ static int run_command(int argc, char **argv, struct weir_comm **comm, struct we
 		return -EINVAL;
 
 	int status = weir_options_parse(&options, command, argc, argv, err);
+	const struct weir_earlier_outputs earlier = weir_earlier_outputs_find(&options);
 
 	options.run.comm = *comm;
 	if (status == 0 && options.help)
 		weir_options_help(command, stdout);
+	else if (status == 0 && *comm != NULL && command == &weir_sim_command &&
+		 json_object_size(options.sweeps) == 0)
+		status = refuse_launcher(command, err);
 	else if (status == 0)
 		status = weir_shipped_resolve(&options, command, &found, err)
 				 ?: command->run(&options, err);
+	if (status != WEIR_EXIT_PASS && weir_comm_leads(*comm))
+		weir_earlier_outputs_set_aside(&earlier, &options);
 	weir_options_free(&options);
 	return status;
 }

@@ -105,13 +105,19 @@ static int refuse_option(const struct parser *parser, const char *word, struct w
 	return WEIR_FAIL(err, EINVAL, "unknown option %s; did you mean --%s?", word, nearest.best);
 }
 
-/* Reads up to the end, or up to and including "--". Leaves optind at the first word not read. */
+/*
+ * Reads up to the end, or up to and including "--", and leaves optind at the first word not read.
+ * Returns the first error, but reads on after it, so that the caller still learns the outputs.
+ */
 static int read_words(const struct parser *parser, int argc, char **argv, struct weir_error *err)
 {
 	struct weir_options *options = parser->options;
-	int status = 0;
+	struct weir_error ignored;
+	int first_status = 0;
 
-	while (status == 0 && !options->help) {
+	while (!options->help) {
+		struct weir_error *cause = first_status == 0 ? err : &ignored;
+		int status = 0;
 		const char *word = argv[optind];
 		/* '-' has operands returned in their order, and ':' leaves the messages to us. */
 		const int code = getopt_long(argc, argv, "-:h",
@@ -124,13 +130,14 @@ static int read_words(const struct parser *parser, int argc, char **argv, struct
 		else if (code == 'h')
 			options->help = true;
 		else if (code == ':')
-			status = take_option(parser, optopt, NULL, err);
+			status = take_option(parser, optopt, NULL, cause);
 		else if (code >= FIRST_OPTION_CODE)
-			status = take_option(parser, code, optarg, err);
+			status = take_option(parser, code, optarg, cause);
 		else
-			status = refuse_option(parser, word, err);
+			status = refuse_option(parser, word, cause);
+		first_status = first_status ?: status;
 	}
-	return status;
+	return first_status;
 }
 
 static int read_options(struct weir_options *options, const struct weir_command *command, int argc,
@@ -179,8 +186,6 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 
 	const int status = read_options(options, command, argc, argv, err);
 
-	if (status < 0 || options->help)
-		return status;
 	if (command->takes_eal_options) {
 		options->run.eal_arguments = argv + optind;
 		options->run.eal_argument_count = argc - optind;
@@ -188,7 +193,7 @@ int weir_options_parse(struct weir_options *options, const struct weir_command *
 		for (int i = optind; i < argc; i++)
 			options->operands[options->operand_count++] = argv[i];
 	}
-	return check_operand_count(options, command, err);
+	return status < 0 || options->help ? status : check_operand_count(options, command, err);
 }
 
 void weir_options_free(struct weir_options *options)

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "sweep.h"
+#include "sweep_point.h"
 #include "text/json_text.h"
 
 #define MAX_SLOWDOWN 1e9

@@ -1,35 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sweep.h"
 
+#include <glib.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "child_run.h"
 #include "config/syntax.h"
 #include "console.h"
+#include "mpi/comm_tasks.h"
 #include "os/memory.h"
 #include "outputs.h"
 #include "result/sweep.h"
 #include "result/value.h"
 #include "stop.h"
-#include "text/json_text.h"
+#include "sweep_follower.h"
 
-#define MAX_PATHS 8
-#define MAX_POINTS 1000
 #define SLEEP_US 2000
-
-struct point {
-	const struct weir_sweeper *sweeper;
-	bool is_first;
-	json_t *values;
-	json_t *settings; /* each "PATH=VALUE" */
-	struct weir_options options; /* with overrides of its own */
-};
 
 struct point_run {
 	struct weir_child_run child;
+	int follower; /* the MPI process that is running it; 0 if it is ours, or has ended */
 	bool runs_alone;
 	/*
 	 * {summary, error, status}, once the run has ended. It is kept as text until the last point
@@ -41,7 +32,8 @@ struct point_run {
 struct sweep {
 	const struct weir_options *options;
 	const struct weir_sweeper *sweeper;
-	const volatile sig_atomic_t *stop;
+	const volatile sig_atomic_t *signalled;
+	bool stopping; /* this or another process has had a signal */
 	unsigned int count;
 	struct point_run *runs; /* one for each point */
 	unsigned int started; /* points start in order, so this is also the next one's index */
@@ -49,129 +41,17 @@ struct sweep {
 	unsigned int max_running;
 	uint64_t peak_memory_bytes; /* the most that a point has taken; 0 until one has ended */
 	bool has_error;
+	struct weir_comm *comm; /* NULL without an MPI launcher */
+	bool *is_busy; /* by MPI process: it is running a point */
+	int comm_status; /* negative once a process is lost */
+	struct weir_error comm_error;
 };
 
-static size_t count_points(json_t *sweeps)
+static void note_end(struct sweep *sweep, struct point_run *run)
 {
-	size_t count = 1;
-	const char *path;
-	json_t *values;
-
-	json_object_foreach(sweeps, path, values)
-		count *= json_array_size(values);
-	return count;
-}
-
-/* A comma within brackets or quotes is part of the value. */
-static size_t value_length(const char *text)
-{
-	bool quoted = false;
-	int depth = 0;
-	size_t i = 0;
-
-	for (; text[i] != '\0' && (text[i] != ',' || quoted || depth > 0); i++) {
-		if (quoted && text[i] == '\\' && text[i + 1] != '\0')
-			i++;
-		else if (text[i] == '"')
-			quoted = !quoted;
-		else if (!quoted)
-			depth +=
-				(strchr("[({", text[i]) != NULL) - (strchr("])}", text[i]) != NULL);
-	}
-	return i;
-}
-
-int weir_sweep_parse(json_t *sweeps, const char *path, const char *values, struct weir_error *err)
-{
-	if (json_object_get(sweeps, path) != NULL)
-		return WEIR_FAIL(err, EINVAL, "%s may be given only once", path);
-	if (json_object_size(sweeps) == MAX_PATHS)
-		return WEIR_FAIL(err, EINVAL, "at most %d paths can be swept", MAX_PATHS);
-	if (json_object_set_new(sweeps, path, json_array()) != 0)
-		return WEIR_FAIL(err, EINVAL, "text must be UTF-8");
-	for (const char *at = values;; at++) {
-		const size_t length = value_length(at);
-
-		if (length == 0)
-			return WEIR_FAIL(err, EINVAL, "\"%s\" has an empty value", values);
-		if (json_array_append_new(json_object_get(sweeps, path), json_stringn(at, length)))
-			return WEIR_FAIL(err, EINVAL, "text must be UTF-8");
-		at += length;
-		if (*at == '\0')
-			break;
-	}
-	if (count_points(sweeps) > MAX_POINTS)
-		return WEIR_FAIL(err, EINVAL, "that makes %zu points, and the most is %d",
-				 count_points(sweeps), MAX_POINTS);
-	return 0;
-}
-
-/* The last path changes fastest. Free the point even after a failure. */
-static int make_point(struct point *point, const struct sweep *sweep, unsigned int index,
-		      struct weir_error *err)
-{
-	const struct weir_options *options = sweep->options;
-	const char **overrides = calloc(options->override_count + MAX_PATHS, sizeof(*overrides));
-	size_t stride = sweep->count;
-	const char *path;
-	json_t *values;
-
-	*point = (struct point){sweep->sweeper, index == 0, json_array(), json_array(), *options};
-	point->options.overrides = overrides;
-	if (overrides == NULL)
-		return WEIR_NO_MEMORY(err);
-	memcpy(overrides, options->overrides, options->override_count * sizeof(*overrides));
-	json_object_foreach(options->sweeps, path, values) {
-		stride /= json_array_size(values);
-
-		json_t *value = json_array_get(values, index / stride % json_array_size(values));
-		json_t *setting = json_sprintf("%s=%s", path, json_string_value(value));
-
-		if (json_array_append_new(point->settings, setting) != 0 ||
-		    json_array_append(point->values, value) != 0)
-			return WEIR_NO_MEMORY(err);
-		overrides[point->options.override_count++] = json_string_value(setting);
-	}
-	return 0;
-}
-
-static void free_point(struct point *point)
-{
-	json_decref(point->values);
-	json_decref(point->settings);
-	free(point->options.overrides);
-}
-
-/* Takes over the summary, which may be NULL. */
-static json_t *make_reply(json_t *summary, int status, const struct weir_error *err)
-{
-	return json_pack("{s:o*, s:o*, s:i}", "summary", summary, "error",
-			 status < 0 ? weir_json_text("%s", err->text) : NULL, "status", status);
-}
-
-/* Runs in the point's own process, which ends without freeing anything. */
-static json_t *measure(const void *context)
-{
-	const struct point *point = context;
-	json_t *result = NULL, *value;
-	struct weir_error err;
-	size_t index;
-
-	/* So that a hook can give a real switch the point's settings. */
-	json_array_foreach(point->values, index, value) {
-		char name[WEIR_NAME_BYTES];
-
-		snprintf(name, sizeof(name), "WEIR_SWEEP_%zu", index + 1);
-		setenv(name, json_string_value(value), 1);
-	}
-
-	int status =
-		point->sweeper->measure(&point->options, point->sweeper->context, &result, &err);
-	json_t *summary = weir_sweep_summarize(result, point->is_first);
-
-	if (summary == NULL && status >= 0)
-		status = WEIR_NO_MEMORY(&err);
-	return make_reply(summary, status, &err);
+	sweep->running--;
+	sweep->is_busy[run->follower] = false;
+	run->follower = 0;
 }
 
 /* Cancels or forgets the point at `index` and those after it, so that they are started anew. */
@@ -180,7 +60,11 @@ static void rewind_to(struct sweep *sweep, unsigned int index)
 	while (sweep->started > index) {
 		struct point_run *run = &sweep->runs[--sweep->started];
 
-		sweep->running -= run->child.pid != 0;
+		if (run->follower != 0)
+			weir_comm_send(sweep->comm, run->follower,
+				       json_pack("{s:b}", "cancel", true));
+		if (run->follower != 0 || run->child.pid != 0)
+			note_end(sweep, run);
 		weir_child_run_cancel(&run->child);
 		free(run->reply);
 		run->reply = NULL;
@@ -201,7 +85,7 @@ static void keep_reply(struct sweep *sweep, unsigned int index, json_t *reply)
 	const bool failed = run->reply == NULL || weir_result_count(reply, "status") < 0;
 
 	json_decref(reply);
-	if (failed && (run->runs_alone || *sweep->stop)) {
+	if (failed && (run->runs_alone || sweep->stopping || *sweep->signalled)) {
 		sweep->has_error = true;
 	} else if (failed) {
 		rewind_to(sweep, index);
@@ -209,10 +93,16 @@ static void keep_reply(struct sweep *sweep, unsigned int index, json_t *reply)
 	}
 }
 
-/* Unless --threads says how many to run, the first point runs alone to show the memory it takes. */
+/* With --threads, or with the processes of a launcher, the user has said how many run at once. */
+static bool is_width_given(const struct sweep *sweep)
+{
+	return sweep->options->threads > 0 || sweep->comm != NULL;
+}
+
+/* Otherwise the first point runs alone, to show how much memory a point takes. */
 static bool is_learning_memory(const struct sweep *sweep)
 {
-	return sweep->options->threads == 0 && sweep->peak_memory_bytes == 0;
+	return !is_width_given(sweep) && sweep->peak_memory_bytes == 0;
 }
 
 static bool may_start_point(const struct sweep *sweep)
@@ -220,9 +110,9 @@ static bool may_start_point(const struct sweep *sweep)
 	struct weir_error unused;
 
 	if (sweep->started == sweep->count || sweep->running >= sweep->max_running ||
-	    sweep->has_error || *sweep->stop)
+	    sweep->has_error || sweep->stopping)
 		return false;
-	if (sweep->running == 0 || sweep->options->threads > 0)
+	if (sweep->running == 0 || is_width_given(sweep))
 		return true;
 	/* Those that are running may not have taken their memory yet. */
 	return !is_learning_memory(sweep) &&
@@ -233,52 +123,99 @@ static void start_point(struct sweep *sweep)
 {
 	const unsigned int index = sweep->started++;
 	struct point_run *run = &sweep->runs[index];
-	struct weir_error err;
-	struct point point;
-	int status = make_point(&point, sweep, index, &err);
+	struct weir_options options = *sweep->options;
+	json_t *refusal = NULL;
 
-	if (!sweep->options->quiet)
+	if (!options.quiet)
 		fprintf(stderr, "point %u of %u\n", index + 1, sweep->count);
 	run->runs_alone = sweep->max_running == 1 || is_learning_memory(sweep);
-	point.options.hides_progress = !run->runs_alone;
-	status = status ?: weir_child_run_start(&run->child, measure, &point, &err);
-	free_point(&point);
-	if (status == 0)
-		sweep->running++;
+	options.hides_progress = !run->runs_alone;
+	/* One is free, since no more points run than there are processes. */
+	while (sweep->comm != NULL && sweep->is_busy[run->follower])
+		run->follower++;
+	sweep->running++;
+	sweep->is_busy[run->follower] = true;
+	if (run->follower != 0)
+		weir_comm_send(sweep->comm, run->follower, json_pack("{s:i}", "run", (int)index));
 	else
-		keep_reply(sweep, index, make_reply(NULL, status, &err));
+		refusal = weir_sweep_point_start(&run->child, &options, sweep->sweeper, index);
+	if (refusal != NULL) {
+		note_end(sweep, run);
+		keep_reply(sweep, index, refusal);
+	}
 }
 
-/* Returns false if no point has ended. Passes on a signal that was sent to this process alone. */
-static bool finish_a_point(struct sweep *sweep)
+/* Returns false if none of our own has ended. Passes on a signal that only this process had. */
+static bool finish_own_point(struct sweep *sweep)
 {
 	for (unsigned int i = 0; i < sweep->started; i++) {
 		struct weir_child_run *child = &sweep->runs[i].child;
-		struct weir_error err;
-		json_t *reply;
 
-		if (child->pid == 0 || !weir_child_run_has_ended(child, *sweep->stop))
+		if (child->pid == 0 || !weir_child_run_has_ended(child, sweep->stopping))
 			continue;
-
-		const int status = weir_child_run_take_answer(child, &reply, &err);
-
-		sweep->running--;
 		if (child->peak_memory_bytes > sweep->peak_memory_bytes)
 			sweep->peak_memory_bytes = child->peak_memory_bytes;
-		keep_reply(sweep, i, status == 0 ? reply : make_reply(NULL, status, &err));
+		note_end(sweep, &sweep->runs[i]);
+		keep_reply(sweep, i, weir_sweep_point_reply(child));
 		return true;
 	}
 	return false;
 }
 
+static void stop(struct sweep *sweep)
+{
+	for (int to = 1; !sweep->stopping && to < weir_comm_count(sweep->comm); to++)
+		weir_comm_send(sweep->comm, to, json_pack("{s:b}", "stop", true));
+	sweep->stopping = true;
+}
+
+/* Once a process is lost, no follower can answer. The sweep ends before the first of their points.
+ */
+static void abandon_followers(struct sweep *sweep)
+{
+	unsigned int index = 0;
+
+	while (index < sweep->started && sweep->runs[index].follower == 0)
+		index++;
+	rewind_to(sweep, index);
+	sweep->has_error = true;
+}
+
+/* Returns false if no follower has sent a reply. */
+static bool finish_followers_point(struct sweep *sweep)
+{
+	json_t *message, *reply;
+	int from, index, stopping;
+
+	if (sweep->comm == NULL || sweep->comm_status != 0)
+		return false;
+	sweep->comm_status = weir_comm_receive(sweep->comm, &from, &message, &sweep->comm_error);
+	if (sweep->comm_status != 0)
+		abandon_followers(sweep);
+	if (json_unpack(message, "{s:i, s:o, s:b}", "point", &index, "reply", &reply, "stopping",
+			&stopping) == 0) {
+		if (stopping)
+			stop(sweep);
+		/* The point may have been cancelled while its reply was on the way. */
+		if (sweep->runs[index].follower == from) {
+			note_end(sweep, &sweep->runs[index]);
+			keep_reply(sweep, index, json_incref(reply));
+		}
+	}
+	json_decref(message);
+	return message != NULL;
+}
+
 static void run_points(struct sweep *sweep)
 {
 	for (;;) {
+		if (*sweep->signalled)
+			stop(sweep);
 		if (may_start_point(sweep))
 			start_point(sweep);
 		else if (sweep->running == 0)
 			return;
-		else if (!finish_a_point(sweep))
+		else if (!finish_followers_point(sweep) && !finish_own_point(sweep))
 			usleep(SLEEP_US);
 	}
 }
@@ -291,21 +228,19 @@ static int add_point(const struct sweep *sweep, unsigned int index, json_t *resu
 	const char *error = json_string_value(json_object_get(reply, "error"));
 	int status = (int)weir_result_count(reply, "status");
 	struct weir_error cause;
-	struct point point;
 
 	if (reply == NULL)
 		return WEIR_NO_MEMORY(err);
 
+	json_t *values = weir_sweep_point_values(sweep->options->sweeps, index);
 	const int added =
-		make_point(&point, sweep, index, &cause)
-			?: weir_sweep_add(result, point.values, json_object_get(reply, "summary"),
-					  error, &cause);
+		weir_sweep_add(result, values, json_object_get(reply, "summary"), error, &cause);
 
 	weir_error_set(err, "%s", error ?: "");
-	if (status == -EINTR && *sweep->stop)
+	if (status == -EINTR && (sweep->stopping || *sweep->signalled))
 		status = 0;
 	weir_keep_error(&status, added, &cause, err);
-	free_point(&point);
+	json_decref(values);
 	json_decref(reply);
 	return status;
 }
@@ -332,6 +267,27 @@ static unsigned int count_usable_cpus(void)
 	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
+/* MPI processes must agree on the points here, and on each point's spec as that is checked. */
+static int check_options(const struct weir_options *options, struct weir_error *err)
+{
+	if (options->run.capture_count > 0)
+		return WEIR_FAIL(err, EINVAL, "--capture cannot go with --sweep; use --set");
+	if (options->run.comm == NULL)
+		return 0;
+	if (options->threads > 1)
+		return WEIR_FAIL(err, EINVAL,
+				 "under a launcher each process runs one point at a time; start "
+				 "more processes in place of --threads");
+
+	json_t *faults = json_array();
+
+	for (unsigned int i = 0; i < options->fault_count; i++)
+		json_array_append_new(faults, json_string(options->faults[i]));
+	return weir_comm_agree(
+		options->run.comm,
+		json_pack("{s:O, s:o}", "--sweep", options->sweeps, "--fault", faults), err);
+}
+
 /* Also decides how many may run at once. */
 static int check_points(struct sweep *sweep, struct weir_error *err)
 {
@@ -339,17 +295,12 @@ static int check_points(struct sweep *sweep, struct weir_error *err)
 	json_t *values;
 	int status = 0;
 
-	if (sweep->options->run.capture_count > 0)
-		return WEIR_FAIL(err, EINVAL, "--capture cannot go with --sweep; use --set");
-	sweep->max_running = sweep->options->threads ?: count_usable_cpus();
+	sweep->max_running = sweep->comm != NULL ? (unsigned int)weir_comm_count(sweep->comm) : sweep->options->threads ?: count_usable_cpus();
 	for (unsigned int i = 0; status == 0 && i < sweep->count; i++) {
 		bool is_self_contained = false;
-		struct point point;
 
-		status = make_point(&point, sweep, i, err)
-				 ?: sweep->sweeper->check(&point.options, sweep->sweeper->context,
-							  &is_self_contained, err);
-		free_point(&point);
+		status = weir_sweep_point_check(sweep->options, sweep->sweeper, i,
+						&is_self_contained, err);
 		if (!is_self_contained)
 			sweep->max_running = 1;
 	}
@@ -381,26 +332,32 @@ int weir_sweep_run(const struct weir_options *options, const struct weir_sweeper
 	struct sweep sweep = {
 		.options = options,
 		.sweeper = sweeper,
-		.count = count_points(options->sweeps),
+		.count = weir_sweep_point_count(options->sweeps),
+		.comm = options->run.comm,
 	};
-	int status = check_points(&sweep, err);
+	int status = check_options(options, err) ?: check_points(&sweep, err);
 
 	if (status < 0)
 		return status;
+	if (!weir_comm_leads(sweep.comm))
+		return weir_sweep_follow(options, sweeper, err);
 
 	json_t *result = create_result(options->sweeps);
 
-	sweep.runs = calloc(sweep.count, sizeof(*sweep.runs));
-	if (result != NULL && sweep.runs != NULL) {
-		sweep.stop = weir_stop_on_signal();
-		run_points(&sweep);
-		status = add_points(&sweep, result, err);
-		rewind_to(&sweep, 0);
-		status = weir_outputs_write(options, result, weir_sweep_write, status, err);
-	} else {
-		status = WEIR_NO_MEMORY(err);
-	}
-	free(sweep.runs);
+	if (result == NULL)
+		return WEIR_NO_MEMORY(err);
+	sweep.runs = g_new0(struct point_run, sweep.count);
+	sweep.is_busy = g_new0(bool, weir_comm_count(sweep.comm));
+	sweep.signalled = weir_stop_on_signal();
+	run_points(&sweep);
+	status = add_points(&sweep, result, err);
+	rewind_to(&sweep, 0);
+	weir_keep_error(&status, sweep.comm_status, &sweep.comm_error, err);
+	/* Another process's failure changes the exit status, so the outputs must know of it. */
+	status = weir_comm_conclude(sweep.comm, status, err);
+	status = weir_outputs_write(options, result, weir_sweep_write, status, err);
+	g_free(sweep.runs);
+	g_free(sweep.is_busy);
 	json_decref(result);
 	return status;
 }

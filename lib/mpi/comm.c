@@ -254,10 +254,10 @@ int weir_comm_expect(struct weir_comm *comm, int from, enum weir_comm_tag tag, v
 		       ?: weir_comm_read(comm, &message, bytes, size);
 }
 
-int weir_comm_say_json(struct weir_comm *comm, enum weir_comm_tag tag, json_t *json)
+int weir_comm_say_json(struct weir_comm *comm, int to, enum weir_comm_tag tag, json_t *json)
 {
 	char *text = json_dumps(json, JSON_COMPACT);
-	const int rc = text != NULL ? weir_comm_say(comm, WEIR_LEADER, tag, text, strlen(text))
+	const int rc = text != NULL ? weir_comm_say(comm, to, tag, text, strlen(text))
 				    : weir_comm_fail_with(comm, -ENOMEM, comm->process);
 
 	free(text);

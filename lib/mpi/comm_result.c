@@ -78,7 +78,7 @@ static void contribute(struct weir_comm *comm, const struct weir_network *networ
 	if (json_object_set(part, "log", observed->log) != 0 ||
 	    !weir_network_annotate(network, part))
 		weir_comm_fail_with(comm, -ENOMEM, comm->process);
-	weir_comm_say_json(comm, WEIR_COMM_NODES, part);
+	weir_comm_say_json(comm, WEIR_LEADER, WEIR_COMM_NODES, part);
 }
 
 static int import_figures(const struct weir_comm *comm, struct weir_network *network,

@@ -6,6 +6,7 @@
 #include "base/rng.h"
 #include "ethdev/lcores.h"
 #include "mpi/comm_state.h"
+#include "mpi/comm_tasks.h"
 #include "mpi/division.h"
 #include "reader/loader.h"
 #include "spec/replay_buffer.h"
@@ -129,7 +130,7 @@ static int introduce(struct weir_comm *comm, json_t *input)
 	if (!weir_comm_leads(comm)) {
 		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_MEMBER, &comm->members[comm->process],
 			      sizeof(*comm->members));
-		weir_comm_say_json(comm, WEIR_COMM_INPUT, input);
+		weir_comm_say_json(comm, WEIR_LEADER, WEIR_COMM_INPUT, input);
 		return weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_MEMBER, comm->members,
 					roster_bytes);
 	}
@@ -144,6 +145,25 @@ static int introduce(struct weir_comm *comm, json_t *input)
 	}
 	json_decref(input);
 	return weir_comm_announce(comm, WEIR_COMM_MEMBER, comm->members, roster_bytes);
+}
+
+int weir_comm_agree(struct weir_comm *comm, json_t *input, struct weir_error *err)
+{
+	if (comm != NULL && comm->members == NULL)
+		comm->members = calloc((size_t)comm->count, sizeof(*comm->members));
+	if (comm == NULL || comm->members == NULL) {
+		json_decref(input);
+		return comm == NULL ? 0 : WEIR_NO_MEMORY(err);
+	}
+	describe_self(comm, &comm->members[comm->process], NULL);
+	introduce(comm, input);
+	return weir_comm_check(comm, err);
+}
+
+int weir_comm_agree_on_spec(struct weir_comm *comm, const struct weir_spec *spec,
+			    const struct weir_run_options *options, struct weir_error *err)
+{
+	return comm != NULL ? weir_comm_agree(comm, describe_input(spec, options), err) : 0;
 }
 
 /* Processes of one machine that were given the same CPUs take a part of them each. */

@@ -31,6 +31,7 @@ enum weir_comm_tag {
 	WEIR_COMM_END,
 	WEIR_COMM_FIGURES,
 	WEIR_COMM_NODES,
+	WEIR_COMM_TASK,
 };
 
 /* What all know of each process. */
@@ -46,6 +47,7 @@ struct weir_member {
 struct weir_follower {
 	bool has_left; /* its farewell has come */
 	bool has_answered; /* the latest heartbeat */
+	double silent_s; /* during tasks; the other processes keep it of the leader */
 	struct weir_clock_reading readings[2]; /* as it joined, and before the run */
 	uint64_t uncertainty_ps; /* of its clock against the leader's */
 };
@@ -126,7 +128,7 @@ int weir_comm_read(struct weir_comm *comm, struct weir_mpi_message *message, voi
 int weir_comm_expect(struct weir_comm *comm, int from, enum weir_comm_tag tag, void *bytes,
 		     size_t size);
 /* Takes over `json`, which is NULL if there was no memory for it. */
-int weir_comm_say_json(struct weir_comm *comm, enum weir_comm_tag tag, json_t *json);
+int weir_comm_say_json(struct weir_comm *comm, int to, enum weir_comm_tag tag, json_t *json);
 int weir_comm_expect_json(struct weir_comm *comm, int from, enum weir_comm_tag tag, json_t **json);
 /* Fails the communicator for want of memory, or for a message that makes no sense. */
 int weir_comm_fail_with(struct weir_comm *comm, int rc, int from);

@@ -6,6 +6,7 @@ sources += files(
   'comm_result.c',
   'comm_run.c',
   'comm_setup.c',
+  'comm_tasks.c',
   'division.c',
   'launcher.c',
 )

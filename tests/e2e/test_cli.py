@@ -207,3 +207,27 @@ def test_every_shipped_file_passes_check(weir):
         weir("check", lab, code=0)
     for profile in profiles:
         weir("check", ROOT / "config/star.cfg", profile, code=0)
+
+
+@pytest.mark.parametrize("refused", [
+    [*SIM, "--set", "defaults.sped=1G"], [*SIM, "--colour"], ["sim", "missing", "profile.cfg"],
+    [*SIM, "--before", "false"],
+], ids=["key", "option", "file", "hook"])
+def test_a_refused_run_sets_an_earlier_verdict_aside(weir, tmp_path, refused):
+    outputs = ["--json", "r.json", "--junit", "r.xml", "--html", "link"]
+    (tmp_path / "link").symlink_to("r.html")
+    for number in 1, 2:
+        weir(*SIM, *outputs, code=0)
+        earlier = {name: (tmp_path / name).read_text() for name in ("r.json", "r.xml", "r.html")}
+        assert f"now in r.json.~{number}~" in weir(*refused, *outputs, code=2).stderr
+        for name, text in earlier.items():
+            assert not (tmp_path / name).exists()
+            assert (tmp_path / f"{name}.~{number}~").read_text() == text
+
+
+def test_a_refused_run_moves_no_input_and_no_other_file(weir, tmp_path):
+    weir(*SIM, "--json", "base.json", code=0)
+    weir("compare", "base.json", "missing.json", "--json", "base.json", code=2)
+    weir("sim", "lab.cfg", "--json", "profile.cfg", code=2)
+    weir(*SIM, "--json", "base.json", "--set", 'expect=["totals.drops > 0"]', code=1)
+    assert sorted(os.listdir(tmp_path)) == ["base.json", "lab.cfg", "profile.cfg"]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""weir gen under mpirun, through a weir switch. MPI talks by shared memory and loopback."""
+"""weir gen and sweeps under mpirun. MPI talks by shared memory and loopback."""
 
 import contextlib
 import os
@@ -68,19 +68,19 @@ events = { stuck = { kind = "stuck-pause"; host = "h2"; at = "10us"; duration = 
 
 
 class Launcher:
-    """Starts weir gen under mpirun. A shell around each process notes its exit status."""
+    """Starts weir under mpirun. A shell around each process notes its exit status."""
 
     def __init__(self, weir, folder):
         self._weir = weir
         self._folder = folder
 
-    def start(self, *args, count=2, second="", wrap=True):
+    def start(self, *args, count=2, second="", wrap=True, command="gen"):
         """`second` is a shell command that process 1 runs first, with weir's command in "$@"."""
         script = 'rank=$OMPI_COMM_WORLD_RANK; if [ $rank = 1 ]; then :; ' + second + '\nfi; '
         script += '"$@"; echo $? >status$rank' if wrap else 'echo $$ >pid$rank; exec "$@"'
         prefix = ["mpirun.openmpi", "--oversubscribe", "--bind-to", "none", "-np", str(count),
                   "sh", "-c", script, "sh"]
-        return self._weir.start("gen", *args, prefix=prefix, env=os.environ | OPEN_MPI)
+        return self._weir.start(command, *args, prefix=prefix, env=os.environ | OPEN_MPI)
 
     def __call__(self, *args, code, count=2, **keywords):
         outcome = self.start(*args, count=count, **keywords).wait()
@@ -308,3 +308,69 @@ def test_the_result_knows_of_an_output_that_another_process_lost(mpirun, switch)
     result = mpirun(STAR, ALLREDUCE, *GEN, *BRIEF, code=2,
                     second='mkfifo f; head -c 100 f >head & set -- "$@" --capture h3.p0=f').json
     assert result["verdict"] == "invalid" and "Broken pipe" in result["reasons"][-1]
+
+
+SWEEP = [STAR, ALLREDUCE, "--sweep", "jobs.gradients.size=1MB,100KB,3MB",
+         "--sweep", "defaults.delay=1us,2us,4us", "--set", "expect=[]"]
+
+
+def test_a_sweep_under_a_launcher_gives_the_same_result(weir, mpirun, tmp_path):
+    alone = weir("sim", *SWEEP, "--json", "-", "--csv", "alone.csv", code=0).json
+    divided = mpirun(*SWEEP, "--json", "-", "--csv", "divided.csv", command="sim", count=3,
+                     code=0).json
+    for result in alone, divided:
+        for part in result, *result["sweep"]["points"]:
+            part.pop("wall_s", None)
+    assert divided == alone and len(divided["sweep"]["points"]) == 9
+    assert (tmp_path / "divided.csv").read_text() == (tmp_path / "alone.csv").read_text()
+
+
+def children(folder, rank):
+    """The processes that a rank has started to run its points."""
+    with contextlib.suppress(OSError, ValueError):
+        pid = int((folder / f"pid{rank}").read_text())
+        return pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
+def start_endless_sweep(mpirun, folder, sizes):
+    launcher = mpirun.start(STAR, ALLREDUCE, "--sweep", f"jobs.gradients.size={sizes}", "--json",
+                            "-", command="sim", wrap=False)
+    wait_until(lambda: children(folder, 0) and children(folder, 1))
+    return launcher
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_each_process_runs_a_point_and_a_signal_to_one_ends_the_sweep(mpirun, tmp_path, rank):
+    launcher = start_endless_sweep(mpirun, tmp_path, "100GB,101GB,102GB")
+    os.kill(int((tmp_path / f"pid{rank}").read_text()), signal.SIGINT)
+    points = launcher.wait(3).json["sweep"]["points"]
+    assert [point["verdict"] for point in points] == ["invalid"] * 2
+
+
+def test_a_point_that_is_killed_in_another_process_is_run_again_by_the_first(mpirun, tmp_path):
+    launcher = start_endless_sweep(mpirun, tmp_path, "100GB,101GB")
+    os.kill(int(children(tmp_path, 1)[0]), signal.SIGKILL)
+    wait_until(lambda: not children(tmp_path, 1))
+    first, = children(tmp_path, 0)
+    os.kill(int(first), signal.SIGINT)
+    wait_until(lambda: children(tmp_path, 0) not in ([], [first]))
+    assert not children(tmp_path, 1)
+    os.kill(int(children(tmp_path, 0)[0]), signal.SIGKILL)
+    assert errors(launcher.wait(2)) == ["the run was ended by signal 9"]
+
+
+def test_the_first_process_runs_every_point_that_has_hooks(mpirun, tmp_path):
+    mpirun(*SWEEP, "--before", "echo $OMPI_COMM_WORLD_RANK >>ranks", command="sim", code=0)
+    assert (tmp_path / "ranks").read_text() == "0\n" * 9
+
+
+@pytest.mark.parametrize("args, second, message", [
+    (SWEEP[:2], "", "only weir gen and weir sim --sweep divide"),
+    ([*SWEEP, "--threads", 2], "", "start more processes"),
+    (SWEEP, 'set -- "$@" --sweep defaults.mtu=4200,9000', "has another --sweep"),
+    (SWEEP, 'set -- "$@" --fault defaults.mtu=9000', "has another --fault"),
+    (SWEEP, 'set -- "$@" --set defaults.mtu=9000', "has another lab"),
+])
+def test_a_sweep_is_refused_unless_all_can_share_it(mpirun, args, second, message):
+    error, = errors(mpirun(*args, second=second, command="sim", code=2))
+    assert message in error
