@@ -8,7 +8,7 @@
 #include "os/output.h"
 #include "reader/loader.h"
 #include "result/judge.h"
-#include "sim/virtual.h"
+#include "runtime/runtime.h"
 #include "text/json_text.h"
 
 /* A run of more takes gigabytes, or many seconds, to set up. */
@@ -46,7 +46,7 @@ static int rehearse(struct weir_spec *spec, const struct weir_options *options,
 	run.observer.preview = check_paths_and_stop;
 	run.observer.context = &spec->profile;
 
-	int status = weir_run_virtual(spec, &run, &result, err);
+	int status = weir_runtime_run(spec, &run, &result, err);
 
 	json_decref(result);
 	return status == -ECANCELED ? 0 : status;

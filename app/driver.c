@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "driver.h"
 
+#include <glib.h>
+
 #include "console.h"
 #include "control/control.h"
 #include "mpi/comm_tasks.h"
@@ -10,14 +12,9 @@
 #include "report/text/summary.h"
 #include "result/judge.h"
 #include "result/switch_process.h"
-#include "sim/virtual.h"
+#include "runtime/runtime.h"
 #include "stop.h"
 #include "sweep.h"
-
-struct method {
-	weir_runner *runner;
-	enum weir_scope scope;
-};
 
 struct driver {
 	const struct weir_options *options;
@@ -25,7 +22,10 @@ struct driver {
 	struct weir_console console;
 	struct weir_hooks *hooks;
 	struct weir_control *control;
-	bool is_service; /* weir switch, of which a service manager is told */
+	struct weir_event_loop loop;
+	/* Of weir switch and weir serve: the state that a service manager is told. Otherwise NULL.
+	 */
+	const char *service_state;
 };
 
 struct weir_spec_source weir_driver_source(const struct weir_options *options)
@@ -49,7 +49,7 @@ int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 }
 
 static int load(struct weir_spec *spec, const struct weir_options *options,
-		const struct method *method, struct weir_error *err)
+		const struct weir_run_mode *mode, struct weir_error *err)
 {
 	const struct weir_spec_source source = weir_driver_source(options);
 	int status = weir_driver_load(spec, options, err);
@@ -57,7 +57,7 @@ static int load(struct weir_spec *spec, const struct weir_options *options,
 	if (status < 0)
 		return status;
 	status = weir_hook_plan_check(&options->hooks, &spec->profile, err);
-	if (status == 0 && method->runner != weir_run_virtual)
+	if (status == 0 && mode->is_live)
 		status = weir_faults_check_live(&spec->lab, &source, err);
 	if (status < 0)
 		weir_spec_free(spec);
@@ -77,14 +77,14 @@ static bool has_watcher_with_output(const struct weir_lab *lab)
 static int check(const struct weir_options *options, const void *context, bool *is_self_contained,
 		 struct weir_error *err)
 {
-	const struct method *method = context;
+	const struct weir_run_mode *mode = context;
 	struct weir_spec spec;
-	const int status = load(&spec, options, method, err);
+	const int status = load(&spec, options, mode, err);
 
 	if (status < 0)
 		return status;
-	*is_self_contained = method->runner == weir_run_virtual && options->hooks.count == 0 &&
-			     !has_watcher_with_output(&spec.lab);
+	*is_self_contained =
+		!mode->is_live && options->hooks.count == 0 && !has_watcher_with_output(&spec.lab);
 
 	const int agreement = weir_comm_agree_on_spec(options->run.comm, &spec, &options->run, err);
 
@@ -97,8 +97,8 @@ static void on_started(void *context)
 	struct driver *driver = context;
 
 	weir_hooks_start(driver->hooks, driver->options->run.slowdown);
-	if (driver->is_service)
-		weir_notify_ready("forwarding");
+	if (driver->service_state != NULL)
+		weir_notify_ready(driver->service_state);
 }
 
 static void on_progress(void *context, const struct weir_progress *progress)
@@ -122,13 +122,13 @@ static void on_logged(void *context, const json_t *entry)
 	weir_control_logged(driver->control, entry);
 }
 
-static void reload(struct driver *driver, struct weir_live *live)
+static void reload(struct driver *driver)
 {
 	struct weir_error err;
 
 	weir_notify_reloading();
 
-	const int status = weir_control_reload(driver->control, live, &err);
+	const int status = weir_control_reload(driver->control, &err);
 
 	if (status != 0) {
 		weir_console_clear(&driver->console);
@@ -137,26 +137,32 @@ static void reload(struct driver *driver, struct weir_live *live)
 	} else if (!driver->options->quiet) {
 		on_notice(driver, "the lab was reloaded");
 	}
-	weir_notify_ready(status == 0 ? "forwarding" : "forwarding; the lab was not reloaded");
+
+	g_autofree char *state = g_strconcat(driver->service_state,
+					     status != 0 ? "; the lab was not reloaded" : "", NULL);
+
+	weir_notify_ready(state);
 }
 
-static void on_serve(void *context, struct weir_live *live, unsigned int wait_us)
+static void on_supervised(void *context, struct weir_runtime *runtime)
 {
 	struct driver *driver = context;
 
+	weir_control_attach(driver->control, runtime);
 	if (weir_reload_is_asked())
-		reload(driver, live);
-	weir_control_serve(driver->control, live, wait_us);
+		reload(driver);
 }
 
-static int open_control(struct driver *driver, const struct method *method, struct weir_error *err)
+static int open_control(struct driver *driver, const struct weir_run_mode *mode,
+			struct weir_error *err)
 {
 	const struct weir_options *options = driver->options;
 	const struct weir_control_options control = {
 		.socket_path = options->socket,
 		.listen_address = options->listen,
 		.events_path = options->events,
-		.live = method->runner != weir_run_virtual,
+		.live = mode->is_live,
+		.loop = &driver->loop,
 		.stop = weir_stop_on_signal(),
 		.source = weir_driver_source(options),
 	};
@@ -164,7 +170,7 @@ static int open_control(struct driver *driver, const struct method *method, stru
 
 	if (status == 0 && options->listen != NULL && !options->quiet)
 		fprintf(stderr, "listening at %s\n", weir_control_url(driver->control));
-	if (driver->is_service)
+	if (driver->service_state != NULL)
 		weir_reload_on_signal();
 	return status;
 }
@@ -196,16 +202,21 @@ static int conclude(struct driver *driver, json_t *result, int status, struct we
 static int measure(const struct weir_options *options, const void *context, json_t **result,
 		   struct weir_error *err)
 {
-	const struct method *method = context;
+	const struct weir_run_mode *mode = context;
 	struct driver driver = {.options = options,
-				.is_service = method->scope == WEIR_SCOPE_SWITCHES};
+				.service_state = mode->awaits_profiles		      ? "ready"
+						 : mode->scope == WEIR_SCOPE_SWITCHES ? "forwarding"
+										      : NULL};
 	struct weir_run_options run = options->run;
-	int status = load(&driver.spec, options, method, err);
+	int status = load(&driver.spec, options, mode, err);
 
 	*result = NULL;
 	if (status < 0)
 		return status;
-	run.scope = method->scope;
+	run.is_live = mode->is_live;
+	run.scope = mode->scope;
+	run.awaits_profiles = mode->awaits_profiles;
+	run.loop = &driver.loop;
 	run.faults = options->faults;
 	run.fault_count = options->fault_count;
 	run.serves_metrics = options->socket != NULL || options->listen != NULL;
@@ -215,33 +226,34 @@ static int measure(const struct weir_options *options, const void *context, json
 		.started = on_started,
 		.notice = options->quiet ? NULL : on_notice,
 		.logged = on_logged,
-		.serve = on_serve,
+		.supervised = on_supervised,
 		.preview = on_preview,
 		.context = &driver,
 	};
 	status = weir_hooks_begin(&driver.hooks, &options->hooks, run.stop, err);
 	run.lockstep_s = weir_hooks_lockstep_s(driver.hooks);
-	status = status ?: open_control(&driver, method, err);
-	status = status ?: method->runner(&driver.spec, &run, result, err);
-	if (driver.is_service)
+	if (status == 0 && mode->is_live)
+		status = weir_event_loop_init(&driver.loop, err);
+	status = status ?: open_control(&driver, mode, err);
+	status = status ?: weir_runtime_run(&driver.spec, &run, result, err);
+	if (driver.service_state != NULL)
 		weir_notify_stopping();
 	weir_console_clear(&driver.console);
 	status = conclude(&driver, *result, status, err);
+	weir_event_loop_free(&driver.loop);
 	weir_spec_free(&driver.spec);
 	return status;
 }
 
-int weir_driver_run(const struct weir_options *options, weir_runner *runner, enum weir_scope scope,
+int weir_driver_run(const struct weir_options *options, struct weir_run_mode mode,
 		    struct weir_error *err)
 {
-	const struct method method = {runner, scope};
 	json_t *result;
 
 	if (json_object_size(options->sweeps) > 0)
-		return weir_sweep_run(options, &(struct weir_sweeper){check, measure, &method},
-				      err);
+		return weir_sweep_run(options, &(struct weir_sweeper){check, measure, &mode}, err);
 
-	int status = measure(options, &method, &result, err);
+	int status = measure(options, &mode, &result, err);
 
 	if (result != NULL) {
 		/*

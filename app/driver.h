@@ -4,10 +4,15 @@
 
 #include "command.h"
 #include "engine/options.h"
-#include "live/run.h"
 #include "outputs.h"
 #include "reader/loader.h"
-#include "sim/virtual.h"
+
+/* What a command runs, and under which clock. */
+struct weir_run_mode {
+	bool is_live;
+	enum weir_scope scope;
+	bool awaits_profiles;
+};
 
 struct weir_spec_source weir_driver_source(const struct weir_options *options);
 /* Checks the output paths, and reads the operands: a lab, and a profile if there is one. */
@@ -17,5 +22,5 @@ int weir_driver_load(struct weir_spec *spec, const struct weir_options *options,
 /*
  * Loads, runs with the hooks, judges and reports, once or as a sweep. Returns what a command does.
  */
-int weir_driver_run(const struct weir_options *options, weir_runner *runner, enum weir_scope scope,
+int weir_driver_run(const struct weir_options *options, struct weir_run_mode mode,
 		    struct weir_error *err);

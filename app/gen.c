@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir gen: a lab's hosts, live. */
 #include "driver.h"
-#include "live/run.h"
 #include "mpi/comm.h"
 #include "reader/loader.h"
+#include "runtime/runtime.h"
 #include "stop.h"
 
 /* Of several processes, only the first runs hooks and reports. */
@@ -17,10 +17,11 @@ static int follow(const struct weir_options *options, struct weir_error *err)
 
 	if (status < 0)
 		return status;
+	run.is_live = true;
 	run.scope = WEIR_SCOPE_HOSTS;
 	run.stop = weir_stop_on_signal();
 	weir_comm_allow(run.comm, options->hooks.count * weir_seconds(options->hooks.timeout_ps));
-	status = weir_run_live(&spec, &run, &result, err);
+	status = weir_runtime_run(&spec, &run, &result, err);
 	weir_spec_free(&spec);
 	return status;
 }
@@ -34,7 +35,8 @@ static int run(const struct weir_options *options, struct weir_error *err)
 			"value, with --set");
 	if (!weir_comm_leads(options->run.comm))
 		return follow(options, err);
-	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_HOSTS, err);
+	return weir_driver_run(
+		options, (struct weir_run_mode){.is_live = true, .scope = WEIR_SCOPE_HOSTS}, err);
 }
 
 static const struct weir_option option_table[] = {

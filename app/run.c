@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir run: the whole lab, live. */
-#include "live/run.h"
 #include "driver.h"
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
-	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_ALL, err);
+	return weir_driver_run(
+		options, (struct weir_run_mode){.is_live = true, .scope = WEIR_SCOPE_ALL}, err);
 }
 
 static const struct weir_option option_table[] = {

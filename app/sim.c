@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include "driver.h"
-#include "sim/virtual.h"
 
 #define MMAP_THRESHOLD_BYTES (128 << 10)
 #define MAX_THREADS 1024
@@ -20,7 +19,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	 * afresh. Left to itself, malloc raises this threshold, and then clears them on its heap.
 	 */
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
-	return weir_driver_run(options, weir_run_virtual, WEIR_SCOPE_ALL, err);
+	return weir_driver_run(options, (struct weir_run_mode){.scope = WEIR_SCOPE_ALL}, err);
 }
 
 static const struct weir_option option_table[] = {

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* weir switch: a lab's switches, live. */
 #include "driver.h"
-#include "live/run.h"
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
-	return weir_driver_run(options, weir_run_live, WEIR_SCOPE_SWITCHES, err);
+	return weir_driver_run(
+		options, (struct weir_run_mode){.is_live = true, .scope = WEIR_SCOPE_SWITCHES},
+		err);
 }
 
 static const struct weir_option option_table[] = {

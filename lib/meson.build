@@ -40,6 +40,7 @@ layers = [
   'sim',
   'mpi',
   'live',
+  'runtime',
   'qualify/harness',
   'qualify/switch',
   'qualify/nic',

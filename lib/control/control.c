@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include <unistd.h>
-
 #include "control/socket.h"
 #include "control/state.h"
 
 static int serve(struct weir_control *control, const struct weir_control_options *options,
 		 struct weir_error *err)
 {
-	int rc = weir_server_create(&control->server, weir_api_answer, control, err);
+	int rc = 0;
 
-	if (rc == 0 && options->socket_path != NULL) {
+	control->server = weir_server_create(options->loop, weir_api_answer, control);
+	if (options->socket_path != NULL) {
 		rc = weir_socket_listen(&control->socket, options->socket_path, err);
 		rc = rc < 0 ? rc : weir_server_accept(control->server, rc, true, err);
 	}
@@ -60,13 +59,10 @@ const char *weir_control_url(const struct weir_control *control)
 	return control->url;
 }
 
-void weir_control_serve(struct weir_control *control, struct weir_live *live, unsigned int wait_us)
+void weir_control_attach(struct weir_control *control, struct weir_runtime *runtime)
 {
-	control->live = live;
-	if (control->server != NULL)
-		weir_server_run(control->server, wait_us);
-	else
-		usleep(wait_us);
+	control->runtime = runtime;
+	control->live = &runtime->live;
 }
 
 void weir_control_logged(struct weir_control *control, const json_t *entry)
@@ -74,9 +70,7 @@ void weir_control_logged(struct weir_control *control, const json_t *entry)
 	weir_events_add(&control->events, control->server, entry);
 }
 
-int weir_control_reload(struct weir_control *control, struct weir_live *live,
-			struct weir_error *err)
+int weir_control_reload(struct weir_control *control, struct weir_error *err)
 {
-	control->live = live;
 	return weir_settings_reload(control, err);
 }

@@ -18,6 +18,7 @@ struct weir_control_options {
 	const char *listen_address;
 	const char *events_path; /* "-" is standard output */
 	bool live;
+	struct weir_event_loop *loop; /* needed with a socket or an address */
 	const volatile sig_atomic_t *stop; /* the run's, or NULL */
 	struct weir_spec_source source; /* of the spec; what it points to outlives the control */
 };
@@ -33,10 +34,10 @@ int weir_control_close(struct weir_control *control, struct weir_error *err);
 /* Such as "http://127.0.0.1:9100"; empty without a TCP listener. */
 const char *weir_control_url(const struct weir_control *control);
 
-/* The observer's `serve` and `logged`. */
-void weir_control_serve(struct weir_control *control, struct weir_live *live, unsigned int wait_us);
+/* Gives it the live runtime that requests are about. Call it before the event loop first runs. */
+void weir_control_attach(struct weir_control *control, struct weir_runtime *runtime);
+/* The observer's `logged`. */
 void weir_control_logged(struct weir_control *control, const json_t *entry);
 
-/* Reads the lab's file again. If that fails, nothing has changed. Call it from `serve`. */
-int weir_control_reload(struct weir_control *control, struct weir_live *live,
-			struct weir_error *err);
+/* Once attached: reads the lab's file again. If that fails, nothing has changed. */
+int weir_control_reload(struct weir_control *control, struct weir_error *err);

@@ -6,10 +6,9 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
-#include <math.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -24,9 +23,6 @@
 #define MAX_OUTPUT_BYTES (64 << 20)
 #define MAX_STREAM_BACKLOG_BYTES (1 << 20)
 #define PATIENCE_S 30
-/* Clients get this share of a CPU, which may be a worker's too, and can save up this much of it. */
-#define CPU_SHARE 0.25
-#define MAX_CREDIT_S 0.25
 #define PARTING_PASSES 64
 
 /*
@@ -51,22 +47,11 @@ struct listener {
 };
 
 struct weir_server {
-	struct event_base *base;
-	struct event *timer;
+	struct weir_event_loop *loop;
 	struct listener listeners[2]; /* by whether it is trusted */
 	weir_http_handler *handler;
 	void *context;
-	double credit_s;
-	double credited_s;
 };
-
-static double read_clock_s(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static bool is_gone(const struct client *client)
 {
@@ -248,42 +233,36 @@ static void on_request(struct evhttp_request *request, void *argument)
 	free(text);
 	if (body != NULL)
 		evbuffer_free(body);
-	event_base_loopbreak(server->base);
+	event_base_loopbreak(server->loop->base);
 }
 
-static void on_timer(__rte_unused evutil_socket_t fd, __rte_unused short events,
-		     __rte_unused void *argument)
+static void tidy_listeners(void *context)
 {
+	struct weir_server *server = context;
+
+	tidy(&server->listeners[0]);
+	tidy(&server->listeners[1]);
 }
 
-int weir_server_create(struct weir_server **server, weir_http_handler *handler, void *context,
-		       struct weir_error *err)
+struct weir_server *weir_server_create(struct weir_event_loop *loop, weir_http_handler *handler,
+				       void *context)
 {
-	struct weir_server *made = calloc(1, sizeof(*made));
-	struct event_config *config = event_config_new();
+	struct weir_server *server = g_new0(struct weir_server, 1);
 
-	*server = made;
-	if (made != NULL && config != NULL) {
-		*made = (struct weir_server){.handler = handler, .context = context};
-		event_config_set_flag(config,
-				      EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_IGNORE_ENV);
-		made->base = event_base_new_with_config(config);
-		made->timer = made->base != NULL ? evtimer_new(made->base, on_timer, NULL) : NULL;
-	}
-	if (config != NULL)
-		event_config_free(config);
-	return made != NULL && made->timer != NULL
-		       ? 0
-		       : WEIR_FAIL(err, ENOMEM, "cannot start the HTTP server");
+	*server = (struct weir_server){.loop = loop, .handler = handler, .context = context};
+	loop->after_events = tidy_listeners;
+	loop->context = server;
+	return server;
 }
 
 int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct weir_error *err)
 {
 	struct listener *listener = &server->listeners[trusted];
-	struct evconnlistener *socket = evconnlistener_new(
-		server->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+	struct evconnlistener *socket =
+		evconnlistener_new(server->loop->base, NULL, NULL,
+				   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
 
-	*listener = (struct listener){server, trusted, .http = evhttp_new(server->base)};
+	*listener = (struct listener){server, trusted, .http = evhttp_new(server->loop->base)};
 	if (socket == NULL) {
 		close(fd);
 		return WEIR_NO_MEMORY(err);
@@ -301,31 +280,6 @@ int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct 
 	evhttp_set_bevcb(listener->http, on_connection, listener);
 	evhttp_set_gencb(listener->http, on_request, listener);
 	return 0;
-}
-
-void weir_server_run(struct weir_server *server, unsigned int wait_us)
-{
-	const double now_s = read_clock_s(CLOCK_MONOTONIC);
-
-	server->credit_s =
-		fmin(server->credit_s + CPU_SHARE * (now_s - server->credited_s), MAX_CREDIT_S);
-	server->credited_s = now_s;
-	if (server->credit_s < 0) {
-		usleep(wait_us);
-		return;
-	}
-
-	const double used_s = read_clock_s(CLOCK_THREAD_CPUTIME_ID);
-
-	evtimer_add(server->timer, &(struct timeval){.tv_usec = wait_us});
-	do {
-		event_base_loop(server->base, EVLOOP_ONCE);
-		tidy(&server->listeners[0]);
-		tidy(&server->listeners[1]);
-	} while (evtimer_pending(server->timer, NULL) &&
-		 read_clock_s(CLOCK_MONOTONIC) < now_s + 1e-6 * wait_us);
-	evtimer_del(server->timer);
-	server->credit_s -= read_clock_s(CLOCK_THREAD_CPUTIME_ID) - used_s;
 }
 
 static void send_line(struct client *client, const char *line)
@@ -379,16 +333,13 @@ void weir_server_destroy(struct weir_server *server)
 		return;
 	part(&server->listeners[0]);
 	part(&server->listeners[1]);
-	for (int i = 0; server->base != NULL && i < PARTING_PASSES; i++)
-		event_base_loop(server->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+	for (int i = 0; i < PARTING_PASSES; i++)
+		event_base_loop(server->loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
 	for (int i = 0; i < 2; i++) {
 		if (server->listeners[i].http != NULL)
 			evhttp_free(server->listeners[i].http);
 		forget_the_gone(&server->listeners[i]);
 	}
-	if (server->timer != NULL)
-		event_free(server->timer);
-	if (server->base != NULL)
-		event_base_free(server->base);
-	free(server);
+	server->loop->after_events = NULL;
+	g_free(server);
 }

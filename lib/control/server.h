@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * HTTP on libevent, in slices of the caller's thread. It knows nothing of weir, and bounds what
- * clients can take of time, memory and descriptors.
+ * An HTTP server on the event loop. It knows nothing of weir, and bounds the memory and the
+ * descriptors that clients can take.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/error.h"
+#include "os/event_loop.h"
 
 /* Of each listener. One more closes the one that has gone longest without a request. */
 #define WEIR_SERVER_CLIENTS 32
@@ -38,17 +38,14 @@ struct weir_http_answer {
 typedef void weir_http_handler(void *context, const struct weir_http_request *request,
 			       struct weir_http_answer *answer);
 
-/* Call weir_server_destroy() even if it fails. */
-int weir_server_create(struct weir_server **server, weir_http_handler *handler, void *context,
-		       struct weir_error *err);
+/* The loop outlives the server. */
+struct weir_server *weir_server_create(struct weir_event_loop *loop, weir_http_handler *handler,
+				       void *context);
 /* Sends what can be sent at once, and closes everything. Takes NULL. */
 void weir_server_destroy(struct weir_server *server);
 
 /* Takes over a listening socket: at most one that is trusted, and one that is not. */
 int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct weir_error *err);
-
-/* Serves for `wait_us`, and to the end of the request that is then in hand. */
-void weir_server_run(struct weir_server *server, unsigned int wait_us);
 
 /* Adds a line to every stream. One that is far behind misses it, and is later told how many. */
 void weir_server_broadcast(struct weir_server *server, const char *line);

@@ -6,12 +6,13 @@
 #include "control/events.h"
 #include "control/settings.h"
 #include "control/socket.h"
-#include "live/live.h"
+#include "runtime/runtime.h"
 #include "stats/snapshot.h"
 
 struct weir_control {
 	struct weir_spec *spec;
-	struct weir_live *live; /* from the first weir_control_serve() until the run is over */
+	struct weir_runtime *runtime; /* from weir_control_attach() on */
+	struct weir_live *live; /* the runtime's */
 	struct weir_server *server; /* or NULL */
 	struct weir_socket_file socket;
 	char url[WEIR_URL_BYTES];

@@ -4,6 +4,7 @@ sources += files(
   'notice.c',
   'port_captures.c',
   'recording.c',
+  'run.c',
   'secure.c',
   'sflow_agent.c',
   'shims.c',

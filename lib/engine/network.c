@@ -44,8 +44,7 @@ static void detach(struct weir_network *network, const struct weir_node_spec *no
 static int create_switch(struct weir_network *network, uint32_t index,
 			 const struct weir_network_options *options, struct weir_error *err)
 {
-	const struct weir_lab *lab =
-		options->actual != NULL ? options->actual : &network->spec->lab;
+	const struct weir_lab *lab = network->options->actual ?: &network->spec->lab;
 	const struct weir_node_spec *node = &lab->nodes[index];
 	struct weir_switch_port_options ports[WEIR_MAX_SWITCH_PORTS];
 	struct weir_pool *pools[WEIR_MAX_WORKERS];
@@ -73,10 +72,11 @@ static int create_host(struct weir_network *network, uint32_t index,
 		       const struct weir_network_options *options, struct weir_error *err)
 {
 	const uint32_t port = network->spec->lab.nodes[index].first_port;
+	const struct weir_traces *traces = network->options->traces;
 	struct weir_host_options host = options->hosts;
 
 	host.pool = options->placements[port].host_pool ?: host.pool;
-	host.trace = options->traces != NULL ? &options->traces->hosts[index] : NULL;
+	host.trace = traces != NULL ? &traces->hosts[index] : NULL;
 
 	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index, &host, err);
 
@@ -124,29 +124,39 @@ static void destroy_hosts(struct weir_network *network)
 	}
 }
 
-int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
-			     const struct weir_network_options *options, struct weir_error *err)
+struct weir_workload_options weir_network_workload_options(const struct weir_network *network)
 {
-	const struct weir_workload_options workload = {
+	const struct weir_run_options *options = network->options;
+
+	return (struct weir_workload_options){
 		.hosts = network->hosts,
 		.workers = network->host_workers,
 		.switches = network->switches,
 		.ports = network->ports,
 		.traces = options->traces != NULL ? options->traces->streams : NULL,
-		.worker_count = options->workers,
-		.seed = network->options->seed,
-		.distributed = network->options->comm != NULL,
+		.worker_count = network->workers,
+		.seed = options->seed,
+		.distributed = options->comm != NULL,
+		.keeps_neighbours = options->awaits_profiles,
 	};
+}
+
+int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
+			     const struct weir_network_options *options, struct weir_error *err)
+{
+	const struct weir_workload_options workload = weir_network_workload_options(network);
 
 	destroy_hosts(network);
 	network->spec = spec;
+	network->run.profile = &spec->profile;
+	network->run.profile_settings = spec->profile_settings;
 
 	int count = create_nodes(network, WEIR_NODE_HOST, options, err);
 
 	if (count == 0 && (network->options->scope & WEIR_SCOPE_HOSTS) != 0)
 		count = weir_lab_first_peer(&spec->lab) != NULL;
-	if (count <= 0)
-		return count;
+	if (count <= 0 || network->options->awaits_profiles)
+		return RTE_MIN(count, 0);
 
 	const int rc = weir_workload_create(&network->run.workload, &spec->lab, &spec->profile,
 					    &workload, err);
@@ -190,13 +200,13 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 		.capture_totals = calloc(lab->port_count, sizeof(struct weir_capture_totals)),
 		.logs = calloc(options->workers, sizeof(struct weir_log)),
 		.workers = options->workers,
-		.run.log = weir_log_json_new(),
 	};
 	if (check_memory(spec, err) != 0)
 		return -ENOMEM;
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
 	    network->ports == NULL || network->captures == NULL ||
-	    network->capture_totals == NULL || network->logs == NULL || network->run.log == NULL ||
+	    network->capture_totals == NULL || network->logs == NULL ||
+	    weir_run_init(&network->run, NULL, NULL, options->workers) != 0 ||
 	    weir_watch_init(network, options->hosts.live) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int w = 0; w < options->workers; w++) {
@@ -223,7 +233,8 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 			run->serves_metrics ? (uint64_t)(RECENT_INTERVAL_PS / run->slowdown) : 0,
 	};
 
-	if (rc == 0 && weir_series_init(&network->run.series, spec, &series) != 0)
+	if (rc == 0 &&
+	    weir_series_init(&network->run.series, &spec->lab, &spec->profile, &series) != 0)
 		return WEIR_NO_MEMORY(err);
 	return rc;
 }
@@ -233,7 +244,7 @@ void weir_network_destroy(struct weir_network *network)
 	struct weir_error unreported;
 
 	weir_port_captures_close(network, &unreported);
-	weir_series_free(&network->run.series);
+	weir_run_free(&network->run);
 	destroy_hosts(network);
 	for (uint32_t i = 0; network->switches != NULL && i < network->spec->lab.node_count; i++) {
 		if (network->switches[i] != NULL)
@@ -244,7 +255,6 @@ void weir_network_destroy(struct weir_network *network)
 		weir_log_free(&network->logs[w]);
 	weir_watch_free(network);
 	free(network->logs);
-	json_decref(network->run.log);
 	free(network->switches);
 	free(network->hosts);
 	free(network->host_workers);
@@ -262,7 +272,8 @@ void weir_network_log(struct weir_network *network, json_t *entry)
 		network->logs->lost++;
 		return;
 	}
-	weir_log_json_add(network->run.log, entry);
+	for (struct weir_run *run = &network->run; run != NULL; run = run->next)
+		weir_run_log(run, entry);
 	if (observer->logged != NULL)
 		observer->logged(observer->context, entry);
 	json_decref(entry);
@@ -288,6 +299,12 @@ struct weir_snapshot_source weir_network_source(const struct weir_network *netwo
 {
 	return (struct weir_snapshot_source){&network->spec->lab, network->switches, network->ports,
 					     network->workers, for_result};
+}
+
+struct weir_spec weir_run_spec(const struct weir_network *network, const struct weir_run *run)
+{
+	return (struct weir_spec){network->spec->lab, *run->profile, network->spec->lab_settings,
+				  run->profile_settings};
 }
 
 struct weir_observed weir_network_observe(const struct weir_network *network)

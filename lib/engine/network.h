@@ -26,9 +26,6 @@ struct weir_traces {
 };
 
 struct weir_network_options {
-	const struct weir_lab
-		*actual; /* what switches are built from; NULL for the spec's own lab */
-	const struct weir_traces *traces; /* or NULL */
 	const struct weir_placement *placements; /* by port */
 	unsigned int workers;
 	struct weir_pool *switch_pool;
@@ -56,7 +53,8 @@ struct weir_network {
 	struct weir_port **ports;
 	struct weir_capture **captures; /* by port */
 	struct weir_capture_totals *capture_totals; /* likewise */
-	struct weir_run run; /* of the spec's own profile, from time zero */
+	/* Of the spec's own profile, from time zero. Its `next` leads to the other runs. */
+	struct weir_run run;
 	struct weir_log *logs; /* by worker */
 	unsigned int workers;
 	struct weir_watch watch;
@@ -66,7 +64,9 @@ struct weir_network {
 int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
 			const struct weir_run_options *run,
 			const struct weir_network_options *options, struct weir_error *err);
-/* Replaces the hosts and their workload with those of another spec of the same lab. */
+/* For another workload on the network's hosts. */
+struct weir_workload_options weir_network_workload_options(const struct weir_network *network);
+/* While no worker runs: replaces the hosts and their workload with those of another spec. */
 int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
 			     const struct weir_network_options *options, struct weir_error *err);
 /* Takes one that is all zeros. */
@@ -80,7 +80,10 @@ void weir_network_log(struct weir_network *network, json_t *entry);
 /* For weir_snapshot_init(). */
 struct weir_snapshot_source weir_network_source(const struct weir_network *network,
 						bool for_result);
-/* The start of a weir_observed, for the runner to complete. */
+/* The network's lab as it is now, with the run's profile. It owns nothing, so do not keep it. */
+struct weir_spec weir_run_spec(const struct weir_network *network, const struct weir_run *run);
+
+/* The start of a weir_observed of the network's own run, for the runner to complete. */
 struct weir_observed weir_network_observe(const struct weir_network *network);
 
 /* A port's object in the `nodes` of a result, or NULL. */
@@ -93,7 +96,7 @@ bool weir_network_annotate(const struct weir_network *network, json_t *result);
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
 			 struct weir_error *err);
 
-/* After the traffic: closes the captures and sets *result, as weir_run_live() describes. */
+/* After the traffic: closes the captures and sets *result, as weir_runtime_run() describes. */
 int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
 			json_t **result, struct weir_error *err);
 

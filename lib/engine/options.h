@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Running a lab and a profile to a result, live or in virtual time. */
+/* How a lab is to be run, live or in virtual time, and how its user is told of that. */
 #pragma once
 
 #include <jansson.h>
@@ -27,8 +27,10 @@ struct weir_progress {
 	double done; /* the share of the profile that is finished, 0 to 1; negative without one */
 };
 
-struct weir_live;
 struct weir_comm;
+struct weir_event_loop;
+struct weir_runtime;
+struct weir_traces;
 
 /* How a run talks to its user. Each may be NULL, and is called on the caller's thread. */
 struct weir_run_observer {
@@ -38,10 +40,11 @@ struct weir_run_observer {
 	void (*notice)(void *context, const char *text); /* one line, such as "s0 is forwarding" */
 	void (*logged)(void *context, const json_t *entry); /* an entry of the event log */
 	/*
-	 * Live, this is how the main thread waits between its looks at the workers: for up to
-	 * `wait_us`. It may make the requests of live/request.h and the changes of live/change.h.
+	 * Live, after each of the main thread's looks at the workers, and once before the event
+	 * loop first runs. It may make the requests of live/request.h and the changes of
+	 * live/change.h.
 	 */
-	void (*serve)(void *context, struct weir_live *live, unsigned int wait_us);
+	void (*supervised)(void *context, struct weir_runtime *runtime);
 	/*
 	 * Called before any traffic, with a result that has every key and no measurement, so that a
 	 * mistaken expectation does not cost a run. A negative errno, with `err` set, ends the run.
@@ -51,15 +54,22 @@ struct weir_run_observer {
 };
 
 struct weir_run_options {
+	bool is_live; /* otherwise it is in virtual time */
 	uint64_t seed;
 	uint64_t duration_ps; /* of the lab's clock, or WEIR_NEVER */
 	const struct weir_capture_request *captures;
 	unsigned int capture_count;
 	const volatile sig_atomic_t *stop; /* ends the run early once set; may be NULL */
 	struct weir_run_observer observer;
-	bool unwatched; /* ignore the lab's `watch` */
+	bool unwatched; /* ignore the lab's `watch`, and live, take no time series */
+	/* What weir's switches are built from, if that is not the lab. It has the same ports. */
+	const struct weir_lab *actual;
+	const struct weir_traces *traces; /* or NULL */
 	/* The rest matters only live. */
 	enum weir_scope scope;
+	bool awaits_profiles; /* the spec has none, and they are loaded while the lab runs */
+	uint64_t quiet_ps; /* after this much silence, missing frames are lost; 0 for the default */
+	struct weir_event_loop *loop; /* for the main thread to wait in; NULL for one of its own */
 	/* So switch ports keep histograms of their queues' depths, and the series a recent past. */
 	bool serves_metrics;
 	double slowdown; /* 1 for real time */
@@ -72,12 +82,3 @@ struct weir_run_options {
 	unsigned int eal_argument_count;
 	struct weir_comm *comm; /* the processes that share the hosts, or NULL: see mpi/comm.h */
 };
-
-/*
- * A runner: live, or in virtual time. It sets *result to the measurements, which
- * weir_result_judge() turns into a verdict. It fails for bad set-up. If it fails after the traffic,
- * as when a capture could not be written, *result is set all the same; otherwise it is NULL. Of a
- * communicator, only the leader gets one.
- */
-typedef int weir_runner(const struct weir_spec *spec, const struct weir_run_options *options,
-			json_t **result, struct weir_error *err);

@@ -168,10 +168,9 @@ static void run_timers(struct weir_worker *worker, uint32_t index)
 /* Follows up what an event did beyond its own port and node. */
 static void settle(struct weir_worker *worker)
 {
-	struct weir_workload *workload = worker->worker_control->workload;
 	struct weir_port **kicked = &worker->lockstep->workers[worker->index].kicked;
 
-	while (workload != NULL && weir_workload_poll(workload, worker->index, worker->now_ps))
+	while (weir_worker_poll_workloads(worker))
 		schedule_all_timers(worker);
 	while (*kicked != NULL) {
 		struct weir_port *port = *kicked;
@@ -196,13 +195,16 @@ static void reschedule_all(struct weir_worker *worker)
 uint64_t weir_link_events_next_ps(struct weir_worker *worker)
 {
 	struct weir_link_events *events = &worker->events;
-	struct weir_workload *workload = worker->worker_control->workload;
+	uint64_t next_ps = WEIR_NEVER;
 
 	for (struct weir_link **link = events->outside_links; *link != NULL; link++)
 		fetch(worker, *link);
-	return RTE_MIN(weir_event_queue_next(&events->queue),
-		       workload != NULL ? weir_workload_next_ps(workload, worker->index)
-					: WEIR_NEVER);
+	for (struct weir_run *run = worker->worker_control->runs; run != NULL; run = run->next) {
+		if (run->workload != NULL)
+			next_ps = RTE_MIN(next_ps,
+					  weir_workload_next_ps(run->workload, worker->index));
+	}
+	return RTE_MIN(weir_event_queue_next(&events->queue), next_ps);
 }
 
 void weir_link_events_run(struct weir_worker *worker)

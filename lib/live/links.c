@@ -57,7 +57,7 @@ static int open_device(struct weir_live *live, uint32_t index, struct weir_error
 
 static void time_link(struct weir_live *live, uint32_t index)
 {
-	const struct weir_lab *lab = live->actual != NULL ? live->actual : &live->spec->lab;
+	const struct weir_lab *lab = live->options->actual ?: &live->spec->lab;
 	const struct weir_port_spec *port = &lab->ports[index];
 	struct weir_timed_link *link = &live->timed_links[index];
 	struct weir_attachment *attachment = &live->plan.placements[index].attachment;
@@ -152,7 +152,7 @@ int weir_links_await(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 	const double deadline_s = weir_wall_s() + LINK_PATIENCE_S;
-	int rc = live->session != NULL && live->network.run.workload != NULL
+	int rc = live->session != NULL && weir_live_has_hosts(live)
 			 ? await_switch(live, deadline_s, err)
 			 : 0;
 
@@ -229,6 +229,7 @@ int weir_links_assign(struct weir_live *live)
 {
 	int rc = 0;
 
+	live->worker_control.runs = &live->network.run;
 	live->worker_control.lockstep.plan = live->plan.lockstep;
 	live->worker_control.lockstep.worker_count = live->plan.workers;
 	live->worker_control.lockstep.pools[0] = &live->host_pool;
@@ -240,6 +241,7 @@ int weir_links_assign(struct weir_live *live)
 		live->workers[w].worker_control = &live->worker_control;
 		live->workers[w].index = w;
 		live->workers[w].status.served = live->worker_control.request.serial;
+		live->workers[w].status.exited = true;
 		rc = assign_to(live, &live->workers[w]);
 	}
 	if (rc == 0)

@@ -99,18 +99,25 @@ static struct weir_lateness read_lateness(const struct weir_timed_link *link)
 				      .overrun_frames = shared->overrun_frames};
 }
 
+void weir_memif_read_switch_lateness(const struct weir_live *live, struct weir_live_baseline *into)
+{
+	FOR_EACH_MEMIF_LINK(link, live)
+		into->switch_lateness[link->number] = read_lateness(link);
+}
+
 bool weir_memif_follow_switch(struct weir_live *live)
 {
 	live->worker_control.lockstep.joined_ps = weir_session_link_clock(live->session)->joined_ps;
-	FOR_EACH_MEMIF_LINK(link, live)
-		live->switch_lateness[link->number] = read_lateness(link);
+	weir_memif_read_switch_lateness(live, &live->baseline);
 	return live->worker_control.lockstep.joined_ps != WEIR_NEVER;
 }
 
-void weir_memif_add_switch_lateness(const struct weir_live *live, struct weir_lateness *sum)
+void weir_memif_add_switch_lateness(const struct weir_live *live,
+				    const struct weir_live_baseline *baseline,
+				    struct weir_lateness *sum)
 {
 	FOR_EACH_MEMIF_LINK(link, live) {
-		const struct weir_lateness *before = &live->switch_lateness[link->number];
+		const struct weir_lateness *before = &baseline->switch_lateness[link->number];
 		struct weir_lateness since = read_lateness(link);
 
 		since.lost_ps -= before->lost_ps;

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A whole live run: setting it up, and taking it down. */
+/* The live runner's life: set-up, launching and halting the workers, the result, and tear-down. */
 #include "live/live.h"
+
+#include <rte_launch.h>
 
 #include "ethdev/eal.h"
 #include "live/change.h"
-#include "live/run.h"
-#include "mpi/comm.h"
 #include "os/memory.h"
 #include "peer/abilities.h"
+#include "stats/snapshot.h"
 
 /* Ahead of the clock's wrap, with room for the last interval of the series. */
 #define LONGEST_RUN_PS (WEIR_S * 201 * 24 * 3600)
@@ -78,8 +79,6 @@ static struct weir_network_options network_options(struct weir_live *live)
 		8 * weir_longest_pause_ps(live->spec);
 
 	return (struct weir_network_options){
-		.actual = live->actual,
-		.traces = live->traces,
 		.placements = live->plan.placements,
 		.workers = live->plan.workers,
 		.switch_pool = &live->device_pool,
@@ -99,7 +98,11 @@ static int create_network(struct weir_live *live, struct weir_error *err)
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_network_options options = network_options(live);
-	int rc = weir_network_renew_hosts(&live->network, live->spec, &options, err);
+
+	weir_links_unassign(live);
+	live->host_pool.ran_dry = live->device_pool.ran_dry = live->rx_nombuf = false;
+
+	const int rc = weir_network_renew_hosts(&live->network, live->spec, &options, err);
 
 	return rc != 0 || weir_links_assign(live) == 0 ? rc : WEIR_NO_MEMORY(err);
 }
@@ -116,16 +119,25 @@ void weir_live_tell_time(const struct weir_live *live)
 		*live->options->lockstep_s = weir_seconds(weir_live_now_ps(live));
 }
 
+static uint64_t cycles_to_wall_ps(const struct weir_live *live, uint64_t cycles)
+{
+	return cycles != 0
+		       ? (uint64_t)((double)cycles / live->worker_control.clock.hz * (double)WEIR_S)
+		       : 0;
+}
+
 uint64_t weir_live_longest_gap_ps(const struct weir_live *live)
 {
 	uint64_t cycles = 0;
 
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		cycles = RTE_MAX(cycles, live->workers[w].longest_gap_cycles);
-	return (uint64_t)((double)cycles / live->worker_control.clock.hz * (double)WEIR_S);
+	return cycles_to_wall_ps(live, cycles);
 }
 
-static struct weir_lateness lateness(const struct weir_live *live)
+static struct weir_lateness lateness(const struct weir_live *live,
+				     const struct weir_live_baseline *baseline,
+				     const struct weir_snapshot *ports)
 {
 	struct weir_lateness sum = {0};
 
@@ -133,10 +145,47 @@ static struct weir_lateness lateness(const struct weir_live *live)
 		return sum;
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
 		if (live->network.ports[i] != NULL)
-			weir_lateness_add(&sum, &live->network.ports[i]->lateness);
+			weir_lateness_add(&sum, ports != NULL ? &ports->ports[i].lateness
+							      : &live->network.ports[i]->lateness);
 	}
-	weir_memif_add_switch_lateness(live, &sum);
+	weir_memif_add_switch_lateness(live, baseline, &sum);
 	return sum;
+}
+
+void weir_live_read_baseline(struct weir_live *live, struct weir_live_baseline *baseline)
+{
+	baseline->device_drops = weir_links_losses(live);
+	baseline->clock_stopped_ps = live->worker_control.lockstep.workers[0].stood_ps;
+	weir_memif_read_switch_lateness(live, baseline);
+}
+
+struct weir_tester weir_live_tester(struct weir_live *live, const struct weir_run *run,
+				    const struct weir_live_baseline *baseline,
+				    const struct weir_snapshot *ports)
+{
+	const uint64_t stopped_ps = live->worker_control.lockstep.workers[0].stood_ps;
+	uint64_t gap_cycles = 0;
+
+	for (unsigned int w = 0; w < live->plan.workers; w++)
+		gap_cycles = RTE_MAX(gap_cycles, (uint64_t)run->statuses[w].longest_gap_cycles);
+	return (struct weir_tester){
+		.live = true,
+		.slowdown = live->options->slowdown,
+		.workers = live->plan.workers,
+		.links = live->plan.links,
+		.slack_bytes = live->slack_bytes,
+		.lockstep = live->plan.lockstep.on,
+		.clock_stopped_s = weir_seconds(stopped_ps - baseline->clock_stopped_ps) *
+				   live->options->slowdown,
+		.lateness = lateness(live, baseline, ports),
+		.longest_poll_gap_ps = RTE_MAX(cycles_to_wall_ps(live, gap_cycles),
+					       (uint64_t)(run->switch_stall_s * WEIR_S)),
+		.device_drops = weir_links_losses(live) - baseline->device_drops,
+		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
+		.rx_nombuf = live->rx_nombuf,
+		.interrupted = live->interrupted,
+		.abandoned = live->abandoned,
+	};
 }
 
 static struct weir_observed observe(struct weir_live *live)
@@ -146,20 +195,7 @@ static struct weir_observed observe(struct weir_live *live)
 	observed.peers = weir_agents_result(live->peers);
 	if (live->session != NULL)
 		observed.switch_process = weir_session_switch_description(live->session);
-	observed.tester = (struct weir_tester){
-		.live = true,
-		.slowdown = live->options->slowdown,
-		.workers = live->plan.workers,
-		.links = live->plan.links,
-		.slack_bytes = live->slack_bytes,
-		.lockstep = live->plan.lockstep.on,
-		.lateness = lateness(live),
-		.device_drops = weir_links_losses(live),
-		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
-		.rx_nombuf = live->rx_nombuf,
-		.interrupted = live->interrupted,
-		.abandoned = live->abandoned,
-	};
+	observed.tester = weir_live_tester(live, &live->network.run, &live->baseline, NULL);
 	return observed;
 }
 
@@ -208,54 +244,80 @@ static uint64_t lab_time_ps(const void *live)
 	return weir_live_now_ps(live);
 }
 
-static int run(struct weir_live *live, json_t **result, struct weir_error *err)
+static int start_clock(struct weir_live *live, struct weir_error *err)
+{
+	struct weir_clock *clock = &live->worker_control.clock;
+	struct weir_comm *comm = live->options->comm;
+	int rc = 0;
+
+	if (comm != NULL)
+		rc = weir_comm_share_clock(comm, clock, (struct weir_lab_time){lab_time_ps, live},
+					   err);
+	else
+		weir_clock_start(clock, live->options->slowdown);
+	live->network.watch.epoch_ns = clock->start_ns;
+	live->network.watch.links = (struct weir_link_status){link_is_up, live};
+	return rc;
+}
+
+int weir_live_launch(struct weir_live *live, struct weir_error *err)
 {
 	struct weir_worker_control *worker_control = &live->worker_control;
-	struct weir_comm *comm = live->options->comm;
-	struct weir_error early_end;
-
-	worker_control->duration_ps = RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS);
-	worker_control->workload = live->network.run.workload;
-	worker_control->series = &live->network.run.series;
-	worker_control->park = live->options->scope == WEIR_SCOPE_SWITCHES;
-
-	int rc = comm != NULL
-			 ? weir_comm_share_clock(comm, &worker_control->clock,
-						 (struct weir_lab_time){lab_time_ps, live}, err)
-			 : 0;
+	const uint64_t now_ps = live->has_launched ? weir_live_now_ps(live) : 0;
+	const int rc = live->has_launched ? 0 : start_clock(live, err);
 
 	if (rc != 0)
 		return rc;
-	if (comm == NULL)
-		weir_clock_start(&worker_control->clock, live->options->slowdown);
-	live->network.watch.epoch_ns = worker_control->clock.start_ns;
-	live->network.watch.links = (struct weir_link_status){link_is_up, live};
+	live->has_launched = true;
+	worker_control->duration_ps =
+		now_ps + RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS - now_ps);
+	worker_control->takes_samples = !live->options->unwatched;
+	worker_control->park = live->options->scope == WEIR_SCOPE_SWITCHES;
+	worker_control->quit = false;
 	weir_agents_start(live->peers);
+	for (unsigned int w = 0; w < live->plan.workers; w++) {
+		live->workers[w].status.exited = false;
+		rte_eal_remote_launch(weir_worker_main, &live->workers[w], w + 1);
+	}
+	weir_live_begin_supervising(live);
+	return 0;
+}
 
-	int ended = weir_live_supervise(live, &early_end);
+int weir_live_halt(struct weir_live *live, struct weir_error *err)
+{
+	const struct weir_supervisor *supervisor = &live->supervisor;
+	int rc = supervisor->comm_failure;
 
-	ended = weir_agents_finish(live->peers, &early_end) ?: ended;
-	live->interrupted |= ended != 0;
+	live->worker_control.quit = true;
+	if (live->options->comm != NULL && weir_comm_leads(live->options->comm))
+		weir_comm_dismiss(live->options->comm);
+	rte_eal_mp_wait_lcore();
+	weir_mq_ports_settle(live);
+	weir_pools_settle(live);
+	if (rc != 0)
+		*err = supervisor->comm_error;
+	else if (supervisor->switch_left)
+		rc = WEIR_FAIL(err, ECONNRESET, "the switch went away during the run");
+	rc = weir_agents_finish(live->peers, err) ?: rc;
+	live->interrupted |= rc != 0;
+	return rc;
+}
 
+int weir_live_result(struct weir_live *live, json_t **result, struct weir_error *err)
+{
 	struct weir_observed observed = observe(live);
+	struct weir_comm *comm = live->options->comm;
 
-	observed.tester.longest_poll_gap_ps =
-		RTE_MAX(weir_live_longest_gap_ps(live), (uint64_t)(live->switch_stall_s * WEIR_S));
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		observed.elapsed_ps = RTE_MAX(observed.elapsed_ps, live->workers[w].now_ps);
-	if (worker_control->workload != NULL)
-		observed.elapsed_ps = weir_workload_end_ps(worker_control->workload);
-	if (comm != NULL && (rc = weir_comm_end(comm, &observed.elapsed_ps, err)) != 0)
-		return rc;
-	observed.tester.clock_stopped_s =
-		weir_seconds(worker_control->lockstep.workers[0].stood_ps) *
-		live->options->slowdown;
+	if (observed.workload != NULL)
+		observed.elapsed_ps = weir_workload_end_ps(observed.workload);
+
+	const int rc = comm != NULL ? weir_comm_end(comm, &observed.elapsed_ps, err) : 0;
+
 	observed.wall_s = weir_seconds(observed.elapsed_ps) * live->options->slowdown +
 			  observed.tester.clock_stopped_s;
-	rc = weir_network_finish(&live->network, &observed, result, err);
-	if (ended != 0)
-		*err = early_end;
-	return ended != 0 ? ended : rc;
+	return rc ?: weir_network_finish(&live->network, &observed, result, err);
 }
 
 void weir_live_tear_down(struct weir_live *live)
@@ -270,21 +332,4 @@ void weir_live_tear_down(struct weir_live *live)
 	if (live->eal_started)
 		weir_eal_stop();
 	weir_plan_free(&live->plan);
-}
-
-int weir_run_live(const struct weir_spec *spec, const struct weir_run_options *options,
-		  json_t **result, struct weir_error *err)
-{
-	struct weir_run_options own = *options;
-	struct weir_live live = {.spec = spec, .options = &own};
-	int rc = own.comm != NULL ? weir_comm_divide(own.comm, spec, &own, err) : 0;
-
-	*result = NULL;
-	if (rc != 0)
-		return rc;
-	rc = weir_live_set_up(&live, err);
-	if (rc == 0)
-		rc = run(&live, result, err);
-	weir_live_tear_down(&live);
-	return rc;
 }

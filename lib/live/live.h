@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the parts of a live run share. */
+/* The live runner: a lab on DPDK's workers and links, and what its files share. */
 #pragma once
 
 #include "engine/notice.h"
 #include "ethdev/device.h"
 #include "live/plan.h"
 #include "live/worker.h"
+#include "mpi/comm.h"
 #include "peer/client/agents.h"
 
 /* What the main thread knows of a port's link. */
@@ -21,12 +22,30 @@ struct weir_link_state {
 	double trained_s;
 };
 
+/* Counts of weir's own shortcomings, read when a run starts. Its result has what they grew by. */
+struct weir_live_baseline {
+	uint64_t device_drops;
+	uint64_t clock_stopped_ps;
+	struct weir_lateness switch_lateness[RTE_MAX_ETHPORTS]; /* of a generator, by memif link */
+};
+
+/* What the main thread keeps between its looks at the workers. Times are of the wall clock. */
+struct weir_supervisor {
+	double start_s;
+	double reported_s; /* when it last reported progress */
+	double looked_s;
+	double keyrings_due_s;
+	bool switch_left;
+	bool switch_stalls;
+	bool told_to_stop;
+	struct weir_comm_status comm; /* the sums of all processes of a communicator */
+	int comm_failure;
+	struct weir_error comm_error;
+};
+
 struct weir_live {
 	const struct weir_spec *spec;
 	const struct weir_run_options *options;
-	const struct weir_lab *actual; /* these two as in weir_network_options */
-	const struct weir_traces *traces;
-	uint64_t quiet_ps; /* after which frames on their way are lost; 0 for the usual */
 	struct weir_plan plan;
 	bool eal_started;
 	struct weir_session *session; /* or NULL */
@@ -48,10 +67,9 @@ struct weir_live {
 	struct weir_agents *peers; /* or NULL */
 	struct weir_worker_control worker_control;
 	struct weir_worker *workers;
-	struct supervisor *supervisor; /* supervise.c's own, while it runs */
-	double switch_stall_s; /* the longest of the other process, by the wall clock */
-	/* Of a generator, by memif link: the switch's, when this generator joined. */
-	struct weir_lateness switch_lateness[RTE_MAX_ETHPORTS];
+	bool has_launched; /* its clock runs */
+	struct weir_supervisor supervisor;
+	struct weir_live_baseline baseline; /* of the network's own run */
 	bool rx_nombuf;
 	bool interrupted;
 	bool abandoned;
@@ -61,8 +79,24 @@ struct weir_live {
 /* Starts from `spec` and `options`. Call weir_live_tear_down() even if it fails. */
 int weir_live_set_up(struct weir_live *live, struct weir_error *err);
 void weir_live_tear_down(struct weir_live *live);
-/* After weir_links_unassign(): makes new hosts and workers for `spec`. */
+/* While no worker runs: makes new hosts and workers for `spec`, and forgets what ran dry. */
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err);
+/* Starts the clock, the first time, and the workers. The options' duration counts from now. */
+int weir_live_launch(struct weir_live *live, struct weir_error *err);
+/* Stops the workers. Fails if another weir process or an agent left too early. */
+int weir_live_halt(struct weir_live *live, struct weir_error *err);
+/* After that: sets *result for the network's own run, as weir_runtime_run() describes. */
+int weir_live_result(struct weir_live *live, json_t **result, struct weir_error *err);
+
+void weir_live_read_baseline(struct weir_live *live, struct weir_live_baseline *baseline);
+/*
+ * What weir knows of itself since `baseline`, for a run's result. The lateness of its ports comes
+ * from `ports`, or if that is NULL, from the ports themselves, on which no worker may be running.
+ */
+struct weir_tester weir_live_tester(struct weir_live *live, const struct weir_run *run,
+				    const struct weir_live_baseline *baseline,
+				    const struct weir_snapshot *ports);
+
 /* The lab's time. Any thread may ask, once the clock has started. */
 uint64_t weir_live_now_ps(const struct weir_live *live);
 /* Brings the options' `lockstep_s` up to date. */
@@ -71,6 +105,11 @@ void weir_live_tell_time(const struct weir_live *live);
 uint64_t weir_live_longest_gap_ps(const struct weir_live *live);
 /* Gives the observer one line. */
 #define weir_live_notice(live, ...) weir_notice(&(live)->options->observer, __VA_ARGS__)
+
+static inline bool weir_live_has_hosts(const struct weir_live *live)
+{
+	return (live->options->scope & WEIR_SCOPE_HOSTS) != 0;
+}
 
 static inline bool weir_live_is_told_to_stop(const struct weir_live *live)
 {
@@ -100,8 +139,11 @@ void weir_memif_admit_generator(struct weir_live *live);
 void weir_memif_forget_generator(struct weir_live *live);
 /* Of a generator that has joined. False until the switch has admitted it. */
 bool weir_memif_follow_switch(struct weir_live *live);
-/* Of a generator: adds how late the switch has been since then. */
-void weir_memif_add_switch_lateness(const struct weir_live *live, struct weir_lateness *sum);
+/* Of a generator: reads how late the switch has been, and later adds how much more it has. */
+void weir_memif_read_switch_lateness(const struct weir_live *live, struct weir_live_baseline *into);
+void weir_memif_add_switch_lateness(const struct weir_live *live,
+				    const struct weir_live_baseline *baseline,
+				    struct weir_lateness *sum);
 
 /* key_rounds.c */
 /* For the main thread, while it supervises: serves the keyrings. Returns when to call it next. */
@@ -135,7 +177,7 @@ void weir_pools_watch(struct weir_live *live);
 void weir_pools_settle(struct weir_live *live);
 void weir_pools_destroy(struct weir_live *live);
 
-/* adapters.c */
+/* mq_ports.c */
 int weir_mq_ports_create(struct weir_live *live, struct weir_error *err);
 /* Gives each multi-queue port its port, and each NIC queue a worker. */
 void weir_mq_ports_assign(struct weir_live *live);
@@ -145,7 +187,10 @@ void weir_mq_ports_settle(struct weir_live *live);
 void weir_mq_ports_destroy(struct weir_live *live);
 
 /* supervise.c */
-/* Runs the workers until the run is over. Fails if another weir process left too early. */
-int weir_live_supervise(struct weir_live *live, struct weir_error *err);
-/* For an observer's `serve` that stays long: does what the main thread would between two sleeps. */
-void weir_live_look(struct weir_live *live);
+/* Once the workers have been launched: waits until they run, and begins to supervise them. */
+void weir_live_begin_supervising(struct weir_live *live);
+/*
+ * One look at the workers, links, pools and logs. It sets each run's `is_over` when the time has
+ * come. Returns how many microseconds may pass until the next look.
+ */
+unsigned int weir_live_supervise(struct weir_live *live);

@@ -244,7 +244,7 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 			options->scope == WEIR_SCOPE_SWITCHES ? "switch of weir's own" : "host");
 	assign_workers(plan, lab);
 	keep_servers_together(plan, lab);
-	weir_plan_memory(plan, spec);
+	weir_plan_memory(plan, spec, options->awaits_profiles);
 	return 0;
 }
 

@@ -35,8 +35,8 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 		   const struct weir_run_options *options, struct weir_error *err);
 void weir_plan_free(struct weir_plan *plan);
 
-/* Sizes the pools of a plan whose links are settled. */
-void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec);
+/* Sizes the pools of a plan whose links are settled: for the spec's profile, or for any. */
+void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec, bool awaits_profiles);
 
 /*
  * Gives a switch port the slack for a link in which `slots` frames can wait each way, and returns

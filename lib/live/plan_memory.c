@@ -176,7 +176,7 @@ static void size_pool(struct weir_pool_plan *pool, const struct weir_plan *plan,
 								 UINT64_C(3) * pool->low_frames));
 }
 
-void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec)
+void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec, bool awaits_profiles)
 {
 	const struct weir_lab *lab = &spec->lab;
 	struct weir_pool_plan *hosts = &plan->host_pool, *devices = &plan->device_pool;
@@ -191,7 +191,7 @@ void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec)
 			add_port(plan, lab, i, &demand);
 	}
 	/* A replay's frames are of the devices' pool, and go wherever a host's do. */
-	if (has_replay(&spec->profile)) {
+	if (awaits_profiles || has_replay(&spec->profile)) {
 		devices->frames += hosts->frames;
 		demand.devices_feed_switches |= demand.hosts_feed_switches;
 	}

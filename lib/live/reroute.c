@@ -39,12 +39,21 @@ void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps)
 	}
 }
 
+/* As weir_workload_links_down(). At most one of the runs has events. */
+static const bool *links_down_by_events(const struct weir_live *live, uint32_t table)
+{
+	for (const struct weir_run *run = &live->network.run; run != NULL; run = run->next) {
+		if (run->workload != NULL && run->profile->event_count > 0)
+			return weir_workload_links_down(run->workload, table);
+	}
+	return NULL;
+}
+
 /* Fills in `routes`, by node. Returns 0 or -ENOMEM. */
 static int compute_routes(const struct weir_live *live, uint32_t table, struct weir_routes *routes)
 {
-	const struct weir_lab *lab = live->actual ?: &live->spec->lab;
-	const struct weir_workload *workload = live->network.run.workload;
-	const bool *by_events = workload != NULL ? weir_workload_links_down(workload, table) : NULL;
+	const struct weir_lab *lab = live->options->actual ?: &live->spec->lab;
+	const bool *by_events = links_down_by_events(live, table);
 	bool *down = calloc(lab->port_count, sizeof(*down));
 
 	if (down == NULL)

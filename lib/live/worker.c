@@ -14,7 +14,7 @@
 #define SPIN_S 20e-6
 #define SLEEP_US 10
 
-/* A link that has come back is not read out of turn: its shims must hear of that first. */
+/* Nothing is received from a link that was down until its shims, such as LLDP, have restarted. */
 static inline bool is_away(const struct weir_worker *worker, const struct weir_link *link)
 {
 	return weir_link_is_parked(worker, link) || unlikely(link->was_lost);
@@ -104,7 +104,35 @@ static void tell_far_end(const struct weir_link *link)
 	shared->overrun_frames = link->port->lateness.overrun_frames;
 }
 
-/* Returns whether to go on. */
+static void report_run(const struct weir_worker *worker, const struct weir_run *run)
+{
+	struct weir_run_status *status = &run->statuses[worker->index];
+
+	if (worker->recent_gap_cycles > status->longest_gap_cycles)
+		status->longest_gap_cycles = worker->recent_gap_cycles;
+	if (run->workload == NULL)
+		return;
+
+	const struct weir_workload_tally tally =
+		weir_workload_tally(run->workload, worker->index, worker->now_ps);
+
+	status->tx_frames = tally.tx_frames;
+	status->rx_frames = tally.rx_frames;
+	status->jobs_done = tally.jobs_done;
+	status->idle_waiting = tally.idle_waiting;
+}
+
+/* Closes the intervals of each run's series that have ended. Returns when the next one does. */
+static uint64_t sample_series(const struct weir_worker *worker, uint64_t now_ps)
+{
+	uint64_t next_ps = WEIR_NEVER;
+
+	for (struct weir_run *run = worker->worker_control->runs; run != NULL; run = run->next)
+		next_ps = RTE_MIN(next_ps, weir_series_sample(&run->series, worker->index, now_ps));
+	return next_ps;
+}
+
+/* Tells the main thread how things stand. Returns whether to go on. */
 static bool exchange_status(struct weir_worker *worker)
 {
 	const struct weir_worker_control *worker_control = worker->worker_control;
@@ -116,15 +144,9 @@ static bool exchange_status(struct weir_worker *worker)
 		tell_far_end(&worker->links[i]);
 	}
 	status->port_rx_frames = rx_frames;
-	if (worker_control->workload != NULL) {
-		struct weir_workload_tally tally = weir_workload_tally(
-			worker_control->workload, worker->index, worker->now_ps);
-
-		status->job_tx_frames = tally.tx_frames;
-		status->job_rx_frames = tally.rx_frames;
-		status->jobs_done = tally.jobs_done;
-		status->idle_waiting = tally.idle_waiting;
-	}
+	for (struct weir_run *run = worker_control->runs; run != NULL; run = run->next)
+		report_run(worker, run);
+	worker->recent_gap_cycles = 0;
 	worker->parked = worker_control->park;
 
 	status->serial++;
@@ -139,7 +161,7 @@ void weir_worker_begin(struct weir_worker *worker)
 	worker->status_cycles = 0;
 	worker->parked = worker_control->park;
 	worker->stop_ps = worker_control->duration_ps;
-	worker->sample_ps = worker_control->series != NULL ? 0 : WEIR_NEVER;
+	worker->sample_ps = worker_control->takes_samples ? 0 : WEIR_NEVER;
 }
 
 bool weir_worker_pass(struct weir_worker *worker)
@@ -153,9 +175,9 @@ bool weir_worker_pass(struct weir_worker *worker)
 
 	worker->pass_cycles = cycles;
 	worker->longest_gap_cycles = RTE_MAX(worker->longest_gap_cycles, gap_cycles);
+	worker->recent_gap_cycles = RTE_MAX(worker->recent_gap_cycles, gap_cycles);
 	if (unlikely(now_ps >= worker->sample_ps))
-		worker->sample_ps =
-			weir_series_sample(worker_control->series, worker->index, now_ps);
+		worker->sample_ps = sample_series(worker, now_ps);
 	if (unlikely(cycles >= worker->status_cycles)) {
 		const uint64_t interval_cycles =
 			(uint64_t)(worker_control->clock.hz * STATUS_INTERVAL_S);
@@ -172,9 +194,9 @@ bool weir_worker_pass(struct weir_worker *worker)
 		worker->events.are_stale = true;
 	}
 	if (unlikely(now_ps >= worker->stop_ps)) {
-		if (worker_control->workload == NULL)
+		if (worker_control->runs->workload == NULL)
 			return false;
-		weir_workload_stop(worker_control->workload);
+		weir_workload_stop(worker_control->runs->workload);
 		worker->stop_ps = WEIR_NEVER;
 	}
 	/* At once: another worker may already be passing us frames for the new generator. */
@@ -184,8 +206,7 @@ bool weir_worker_pass(struct weir_worker *worker)
 		weir_lockstep_run(worker);
 		return true;
 	}
-	if (worker_control->workload != NULL)
-		weir_workload_poll(worker_control->workload, worker->index, worker->now_ps);
+	weir_worker_poll_workloads(worker);
 	poll_links(worker);
 	if (unlikely(worker->nic_queues != NULL))
 		weir_nic_queues_poll(worker->nic_queues, worker->now_ps);
@@ -208,6 +229,7 @@ int weir_worker_main(void *argument)
 		else if (worker->pass_cycles > moved_cycles + spin_cycles)
 			usleep(SLEEP_US);
 	}
+	exchange_status(worker);
 	worker->status.exited = true;
 	return 0;
 }

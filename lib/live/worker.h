@@ -43,10 +43,10 @@ struct weir_link {
 struct weir_worker_control {
 	struct weir_clock clock;
 	struct weir_lockstep lockstep;
-	uint64_t duration_ps;
-
-	struct weir_workload *workload; /* or NULL */
-	const struct weir_series *series; /* or NULL */
+	/* The network's own run, and by its `next` the others. */
+	struct weir_run *runs;
+	uint64_t duration_ps; /* the lab's time at which the first of them ends */
+	bool takes_samples; /* for the runs' series */
 	atomic_bool quit;
 	atomic_bool park; /* leave the links that park alone, and drop what is bound for them */
 	struct weir_request request;
@@ -57,12 +57,8 @@ struct weir_worker_status {
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t
 		serial; /* counts up after the rest is written */
 	_Atomic uint64_t port_rx_frames;
-	_Atomic uint64_t job_tx_frames;
-	_Atomic uint64_t job_rx_frames;
-	_Atomic double jobs_done;
-	atomic_bool idle_waiting;
 	_Atomic uint64_t served; /* the serial of the last request; written at once */
-	atomic_bool exited;
+	atomic_bool exited; /* or it has not been launched */
 };
 
 struct weir_worker {
@@ -81,7 +77,8 @@ struct weir_worker {
 	uint64_t relief_interval_ps; /* how long a pass may leave its egresses alone... */
 	uint64_t relief_until_ps; /* ...up to this time */
 	uint64_t pass_cycles; /* when the last pass began */
-	uint64_t longest_gap_cycles;
+	uint64_t longest_gap_cycles; /* between two passes */
+	uint64_t recent_gap_cycles; /* the same, since it last gave its status */
 	/* When it next has each of these to do. */
 	uint64_t status_cycles;
 	uint64_t sample_ps;
@@ -93,6 +90,19 @@ static inline bool weir_link_is_parked(const struct weir_worker *worker,
 				       const struct weir_link *link)
 {
 	return unlikely(worker->parked) && link->parks;
+}
+
+/* Polls every run's workload. Returns as weir_workload_poll() does. */
+static inline bool weir_worker_poll_workloads(const struct weir_worker *worker)
+{
+	bool has_acted = false;
+
+	for (struct weir_run *run = worker->worker_control->runs; run != NULL; run = run->next) {
+		if (run->workload != NULL)
+			has_acted |=
+				weir_workload_poll(run->workload, worker->index, worker->now_ps);
+	}
+	return has_acted;
 }
 
 void weir_worker_begin(struct weir_worker *worker);

@@ -5,7 +5,7 @@
  * later call then fails alike. Main thread only, in this order:
  *
  *   weir_comm_join()
- *   weir_run_live(), which calls the rest of this file
+ *   weir_runtime_run(), which calls the rest of this file
  *   weir_comm_conclude()   however far the run got
  *   weir_comm_leave()
  */

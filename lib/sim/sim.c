@@ -377,13 +377,6 @@ static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 		    const struct weir_run_options *options, struct weir_error *err)
 {
-	return weir_sim_create_with(sim, spec, options, NULL, NULL, err);
-}
-
-int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
-			 const struct weir_run_options *options, const struct weir_lab *actual,
-			 const struct weir_traces *traces, struct weir_error *err)
-{
 	const struct weir_lab *lab = &spec->lab;
 	struct weir_placement *placements = calloc(lab->port_count, sizeof(*placements));
 
@@ -410,8 +403,6 @@ int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
 	int rc = weir_network_create(
 		&sim->network, spec, options,
 		&(struct weir_network_options){
-			.actual = actual,
-			.traces = traces,
 			.placements = placements,
 			.workers = 1,
 			.switch_pool = &sim->pool,
@@ -424,7 +415,7 @@ int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
 		return rc;
 	if (divide(sim, spec) != 0)
 		return WEIR_NO_MEMORY(err);
-	wire_up(sim, actual != NULL ? actual : lab);
+	wire_up(sim, options->actual ?: lab);
 	return 0;
 }
 

@@ -43,15 +43,13 @@ struct weir_sim {
 /* The sim must stay where it is. Call weir_sim_destroy() even if this fails. */
 int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 		    const struct weir_run_options *options, struct weir_error *err);
-/* The same, with those two of weir_network_options. */
-int weir_sim_create_with(struct weir_sim *sim, const struct weir_spec *spec,
-			 const struct weir_run_options *options, const struct weir_lab *actual,
-			 const struct weir_traces *traces, struct weir_error *err);
 /* Takes one that is all zeros. */
 void weir_sim_destroy(struct weir_sim *sim);
 
-/* Devices mean nothing in virtual time, so a host that has only one would be cut off. */
-int weir_sim_check_links(const struct weir_spec *spec, struct weir_error *err);
+/* Shows the observer the result's keys, creates the capture files, and checks the links. */
+int weir_sim_prepare(struct weir_sim *sim, struct weir_error *err);
+/* Runs it, and sets *result as weir_runtime_run() describes. */
+int weir_sim_measure(struct weir_sim *sim, json_t **result, struct weir_error *err);
 /* Runs it as its options say, and drains it. Returns whether it was interrupted. */
 bool weir_sim_run(struct weir_sim *sim);
 

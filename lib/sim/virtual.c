@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "sim/virtual.h"
+/* Running a simulation to its end, with progress, interruption and the detection of deadlock. */
 #include "base/wall_clock.h"
 #include "os/memory.h"
 #include "sim/sim.h"
@@ -138,7 +138,8 @@ bool weir_sim_run(struct weir_sim *sim)
 	return watch.interrupted;
 }
 
-int weir_sim_check_links(const struct weir_spec *spec, struct weir_error *err)
+/* Devices mean nothing in virtual time, so a host that has only one would be cut off. */
+static int check_links(const struct weir_spec *spec, struct weir_error *err)
 {
 	for (uint32_t i = 0; i < spec->lab.port_count; i++) {
 		const struct weir_node_spec *node = &spec->lab.nodes[spec->lab.ports[i].node];
@@ -152,19 +153,27 @@ int weir_sim_check_links(const struct weir_spec *spec, struct weir_error *err)
 	return 0;
 }
 
-static int simulate(struct weir_sim *sim, json_t **result, struct weir_error *err)
+static struct weir_observed observe(const struct weir_sim *sim, const struct weir_audit *audit)
 {
 	struct weir_observed observed = weir_network_observe(&sim->network);
-	struct weir_audit audit = {0};
 
 	observed.tester = (struct weir_tester){.slowdown = 1, .workers = 1, .links = "virtual"};
-	observed.audit = &audit;
+	observed.audit = audit;
+	return observed;
+}
 
-	int rc = weir_network_prepare(&sim->network, &observed, err);
+int weir_sim_prepare(struct weir_sim *sim, struct weir_error *err)
+{
+	const struct weir_observed observed = observe(sim, &(const struct weir_audit){0});
 
-	if (rc != 0 || (rc = weir_sim_check_links(sim->network.spec, err)) != 0)
-		return rc;
+	return weir_network_prepare(&sim->network, &observed, err)
+		       ?: check_links(sim->network.spec, err);
+}
 
+int weir_sim_measure(struct weir_sim *sim, json_t **result, struct weir_error *err)
+{
+	struct weir_audit audit = {0};
+	struct weir_observed observed = observe(sim, &audit);
 	const double start_s = weir_wall_s();
 
 	observed.tester.interrupted = weir_sim_run(sim);
@@ -175,21 +184,4 @@ static int simulate(struct weir_sim *sim, json_t **result, struct weir_error *er
 	observed.elapsed_ps = weir_workload_end_ps(sim->network.run.workload);
 	audit = weir_sim_audit(sim);
 	return weir_network_finish(&sim->network, &observed, result, err);
-}
-
-int weir_run_virtual(const struct weir_spec *spec, const struct weir_run_options *options,
-		     json_t **result, struct weir_error *err)
-{
-	struct weir_sim sim;
-
-	*result = NULL;
-	if (spec->profile.job_count == 0)
-		return WEIR_FAIL(err, EINVAL, "a simulation needs a profile with a job");
-
-	int rc = weir_sim_create(&sim, spec, options, err);
-
-	if (rc == 0)
-		rc = simulate(&sim, result, err);
-	weir_sim_destroy(&sim);
-	return rc;
 }

@@ -69,16 +69,16 @@ static int init_recent(struct weir_series *series, uint32_t job_count,
 	return rc;
 }
 
-int weir_series_init(struct weir_series *series, const struct weir_spec *spec,
-		     const struct weir_series_options *options)
+int weir_series_init(struct weir_series *series, const struct weir_lab *lab,
+		     const struct weir_profile *profile, const struct weir_series_options *options)
 {
-	const uint32_t job_count = options->workload != NULL ? spec->profile.job_count : 0;
+	const uint32_t job_count = options->workload != NULL ? profile->job_count : 0;
 	const uint64_t row_bytes = sizeof(struct weir_sample) *
-				   (spec->lab.port_count + (uint64_t)options->workers * job_count);
+				   (lab->port_count + (uint64_t)options->workers * job_count);
 	int rc = 0;
 
 	*series = (struct weir_series){
-		.lab = &spec->lab,
+		.lab = lab,
 		.workload = options->workload,
 		.capacity = MAX_INTERVALS,
 		.parts = weir_alloc_lines(options->workers, sizeof(*series->parts)),
@@ -111,17 +111,23 @@ void weir_series_free(struct weir_series *series)
 	free_parts(series->recent, series->recent_count);
 }
 
-/* Reading a port's peak resets it, so both tables are told of it. */
-static void note_peak(const struct weir_series *series, unsigned int worker, uint32_t column)
+static void raise_peak(struct weir_series_part *part, uint32_t column, uint64_t bytes)
 {
-	struct weir_series_part *part = &series->parts[worker];
-	const uint64_t bytes = weir_switch_take_peak_bytes(part->ports[column]);
-
 	part->peaks_bytes[column] = RTE_MAX(part->peaks_bytes[column], bytes);
-	if (series->recent != NULL) {
-		part = &series->recent[worker];
-		part->peaks_bytes[column] = RTE_MAX(part->peaks_bytes[column], bytes);
-	}
+}
+
+/* Reading a port's peak resets it, so every table that has the port is told of it. */
+static void note_peak(const struct weir_series *reader, unsigned int worker, uint32_t column)
+{
+	const uint64_t bytes = weir_switch_take_peak_bytes(reader->parts[worker].ports[column]);
+	const struct weir_series *series = reader;
+
+	do {
+		raise_peak(&series->parts[worker], column, bytes);
+		if (series->recent != NULL)
+			raise_peak(&series->recent[worker], column, bytes);
+		series = series->sibling ?: reader;
+	} while (series != reader);
 }
 
 /* Sums since the start of the run, but the peak since this part's last reading. */
@@ -163,7 +169,7 @@ static void close_interval(const struct weir_series *series, unsigned int worker
 		struct weir_sample *recorded = &part->recorded[i];
 		struct weir_sample sample =
 			i < part->port_count
-				? read_port(series, part, i, end_ps)
+				? read_port(series, part, i, series->start_ps + end_ps)
 				: read_job(series->workload, i - part->port_count, worker);
 
 		sample.bytes -= recorded->bytes;
@@ -175,6 +181,31 @@ static void close_interval(const struct weir_series *series, unsigned int worker
 		*weir_series_at(part, row, i) = sample;
 	}
 	part->count++;
+}
+
+void weir_series_join(struct weir_series *series, struct weir_series *first, uint64_t start_ps)
+{
+	series->start_ps = start_ps;
+	series->sibling = first->sibling ?: first;
+	first->sibling = series;
+	for (unsigned int w = 0; w < series->part_count; w++) {
+		struct weir_series_part *part = &series->parts[w];
+
+		for (uint32_t i = 0; i < part->port_count; i++) {
+			part->recorded[i] = read_port(series, part, i, start_ps);
+			part->recorded[i].peak_queue_bytes = 0;
+		}
+	}
+}
+
+void weir_series_leave(struct weir_series *series)
+{
+	struct weir_series *before = series->sibling;
+
+	while (before->sibling != series)
+		before = before->sibling;
+	before->sibling = series->sibling;
+	series->sibling = NULL;
 }
 
 static void merge_pairs(struct weir_series_part *part)
@@ -245,8 +276,8 @@ uint64_t weir_series_sample(const struct weir_series *series, unsigned int worke
 	const uint64_t recent_ps =
 		series->recent != NULL ? advance_recent(series, worker, now_ps) : WEIR_NEVER;
 
-	return advance(series, worker, now_ps, true)
-		       ? RTE_MIN(next_end_ps(&series->parts[worker]), recent_ps)
+	return advance(series, worker, weir_time_before(now_ps, series->start_ps), true)
+		       ? RTE_MIN(series->start_ps + next_end_ps(&series->parts[worker]), recent_ps)
 		       : recent_ps;
 }
 

@@ -40,6 +40,9 @@ struct weir_series {
 	/* By worker, or NULL. These are rings: interval N is at N modulo the capacity. */
 	struct weir_series_part *recent;
 	unsigned int recent_count;
+	uint64_t start_ps; /* when its first interval begins */
+	/* A ring of the series that read the same ports, or NULL. See weir_series_join(). */
+	struct weir_series *sibling;
 };
 
 struct weir_series_options {
@@ -51,9 +54,16 @@ struct weir_series_options {
 };
 
 /* Returns 0 or -ENOMEM. Call weir_series_free() either way. */
-int weir_series_init(struct weir_series *series, const struct weir_spec *spec,
-		     const struct weir_series_options *options);
+int weir_series_init(struct weir_series *series, const struct weir_lab *lab,
+		     const struct weir_profile *profile, const struct weir_series_options *options);
 void weir_series_free(struct weir_series *series);
+
+/*
+ * While no worker runs: begins a new series at `start_ps`, on ports that the series `first` has
+ * been reading. The other function takes it out again.
+ */
+void weir_series_join(struct weir_series *series, struct weir_series *first, uint64_t start_ps);
+void weir_series_leave(struct weir_series *series);
 
 /*
  * Closes the worker's intervals that have ended by `now_ps`, and returns when to call again. Call
@@ -62,8 +72,8 @@ void weir_series_free(struct weir_series *series);
 uint64_t weir_series_sample(const struct weir_series *series, unsigned int worker, uint64_t now_ps);
 
 /*
- * Once no worker runs: gives all parts the same intervals. The last of them lasts until `end_ps`,
- * and takes in what came later.
+ * Once no worker runs: gives all parts the same intervals. The last of them lasts until `end_ps`
+ * after the start, and takes in what came later.
  */
 void weir_series_finish(const struct weir_series *series, uint64_t end_ps);
 

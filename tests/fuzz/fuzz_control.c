@@ -31,6 +31,7 @@ static const char profile[] =
 	"  b = { pattern = \"stream\"; from = \"h1\"; to = \"h0\"; duration = \"1d\"; }; };\n";
 
 static const struct weir_run_options options = {
+	.is_live = true,
 	.seed = 1,
 	.duration_ps = WEIR_NEVER,
 	.scope = WEIR_SCOPE_ALL,
@@ -39,20 +40,21 @@ static const struct weir_run_options options = {
 };
 
 static struct weir_spec spec;
-static struct weir_live live = {.spec = &spec, .options = &options};
+static struct weir_runtime runtime;
 static struct weir_control *control;
 
 static void let_it_run(void)
 {
-	struct weir_worker *worker = live.workers;
+	struct weir_worker *worker = runtime.live.workers;
+	const uint64_t until_ps = weir_live_now_ps(&runtime.live) + TURN_PS;
 
-	weir_workload_poll(live.network.run.workload, 0, worker->now_ps);
-	/* Without a workload in its control block, it returns when the duration is over. */
-	live.worker_control.duration_ps = weir_live_now_ps(&live) + TURN_PS;
-	weir_worker_main(worker);
-	weir_links_watch(&live);
-	weir_pools_watch(&live);
-	weir_network_read_logs(&live.network);
+	/* The worker is never launched, so the main thread also serves the requests to it. */
+	weir_worker_begin(worker);
+	while (worker->now_ps < until_ps)
+		weir_worker_pass(worker);
+	weir_links_watch(&runtime.live);
+	weir_pools_watch(&runtime.live);
+	weir_network_read_logs(&runtime.live.network);
 }
 
 static void start(void)
@@ -67,11 +69,12 @@ static void start(void)
 
 	must(weir_spec_load(&spec, &given.source, &err), &err);
 	must(weir_control_open(&control, &spec, &given, &err), &err);
-	must(weir_live_set_up(&live, &err), &err);
-	CHECK(live.plan.workers == 1);
-	control->live = &live;
-	live.worker_control.series = &live.network.run.series;
-	weir_clock_start(&live.worker_control.clock, options.slowdown);
+	must(weir_runtime_open(&runtime, &spec, &options, &err), &err);
+	CHECK(runtime.live.plan.workers == 1);
+	weir_control_attach(control, &runtime);
+	runtime.live.worker_control.takes_samples = true;
+	runtime.live.worker_control.duration_ps = WEIR_NEVER;
+	weir_clock_start(&runtime.live.worker_control.clock, options.slowdown);
 	for (unsigned int i = 0; i < WARMING_TURNS; i++)
 		let_it_run();
 }
@@ -81,7 +84,7 @@ static void stop(void)
 	struct weir_error err;
 
 	must(weir_control_close(control, &err), &err);
-	weir_live_tear_down(&live);
+	weir_runtime_close(&runtime);
 	weir_spec_free(&spec);
 }
 
@@ -131,21 +134,21 @@ static void undo_changes(void)
 	struct weir_error err = {0};
 
 	for (uint32_t i = 0; i < spec.lab.port_count; i++) {
-		if (live.link_states[i].shut)
-			must(weir_live_set_link(&live, i, true, &err), &err);
-		if (live.network.captures[i] == NULL)
+		if (runtime.live.link_states[i].shut)
+			must(weir_live_set_link(&runtime.live, i, true, &err), &err);
+		if (runtime.live.network.captures[i] == NULL)
 			continue;
-		for (unsigned int n = 0; n < live.workers->link_count; n++)
-			live.workers->links[n].capture = NULL;
-		remove(weir_capture_path(live.network.captures[i]));
-		succeeded(weir_capture_close(live.network.captures[i], &err), &err);
-		live.network.captures[i] = NULL;
+		for (unsigned int n = 0; n < runtime.live.workers->link_count; n++)
+			runtime.live.workers->links[n].capture = NULL;
+		remove(weir_capture_path(runtime.live.network.captures[i]));
+		succeeded(weir_capture_close(runtime.live.network.captures[i], &err), &err);
+		runtime.live.network.captures[i] = NULL;
 	}
 	if (json_array_size(control->settings.changed) == 0)
 		return;
 	/* A capture may have been written over it. */
 	save("lab.cfg", (struct bytes){(const uint8_t *)lab, sizeof(lab) - 1});
-	must(weir_control_reload(control, &live, &err), &err);
+	must(weir_control_reload(control, &err), &err);
 }
 
 static bool run(struct bytes input)

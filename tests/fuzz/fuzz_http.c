@@ -33,23 +33,25 @@ static void answer(__attribute__((unused)) void *context, const struct weir_http
 	answered++;
 }
 
-static void take_turns(struct weir_server *server, unsigned int turns)
+static struct weir_event_loop loop;
+
+static void take_turns(unsigned int turns)
 {
 	while (turns-- > 0)
-		weir_server_run(server, 0);
+		weir_event_loop_run(&loop, 0);
 }
 
-static void check_newcomer(struct weir_server *server)
+static void check_newcomer(void)
 {
 	static const char request[] = "GET / HTTP/1.1\r\n\r\n";
 	const uint8_t hang_up[] = {'0' + NEWCOMER, 'c'};
 	char text[sizeof(GOOD)] = "";
 
-	take_turns(server, CALLERS / DOORS);
+	take_turns(CALLERS / DOORS);
 	callers_act((struct bytes){hang_up, sizeof(hang_up)});
 	caller_say(NEWCOMER, (struct bytes){(const uint8_t *)request, sizeof(request) - 1});
 	for (unsigned int i = 0; i < MAX_TURNS && text[0] == '\0'; i++) {
-		weir_server_run(server, i < CALLERS ? 0 : 1000);
+		weir_event_loop_run(&loop, i < CALLERS ? 0 : 1000);
 		caller_hear(NEWCOMER, text, strlen(GOOD));
 	}
 	CHECK(strcmp(text, GOOD) == 0);
@@ -61,7 +63,8 @@ static bool run(struct bytes input)
 	struct weir_error err;
 
 	answered = 0;
-	must(weir_server_create(&server, answer, NULL, &err), &err);
+	must(weir_event_loop_init(&loop, &err), &err);
+	server = weir_server_create(&loop, answer, NULL);
 	must(weir_server_accept(server, open_door(), true, &err), &err);
 	must(weir_server_accept(server, open_door(), false, &err), &err);
 	for (unsigned int i = 0; i < MAX_PARTS && input.at != NULL; i++) {
@@ -70,10 +73,11 @@ static bool run(struct bytes input)
 		callers_act(part);
 		if (letter_of(part) == 'b')
 			weir_server_broadcast(server, "a line\n");
-		take_turns(server, letter_of(part) == 'w' ? CALLERS / DOORS : TURNS_PER_PART);
+		take_turns(letter_of(part) == 'w' ? CALLERS / DOORS : TURNS_PER_PART);
 	}
-	check_newcomer(server);
+	check_newcomer();
 	weir_server_destroy(server);
+	weir_event_loop_free(&loop);
 	dismiss_callers();
 	return answered > 1;
 }

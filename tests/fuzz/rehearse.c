@@ -6,8 +6,8 @@
 #include "reader/loader.h"
 #include "report/text/summary.h"
 #include "result/judge.h"
+#include "runtime/runtime.h"
 #include "sim/sim.h"
-#include "sim/virtual.h"
 
 /* Beyond these, an input would take long and reach nothing new. */
 #define MAX_DESCRIBED_PORTS 256
@@ -75,7 +75,7 @@ static void try_out(const struct weir_spec *spec)
 	/* `watch` names a collector and a folder. */
 	options.unwatched = true;
 	if (succeeded(weir_sim_create(&sim, spec, &options, &err), &err) &&
-	    succeeded(weir_sim_check_links(spec, &err), &err))
+	    succeeded(weir_sim_prepare(&sim, &err), &err))
 		run_briefly(&sim);
 	weir_sim_destroy(&sim);
 }
@@ -106,7 +106,7 @@ json_t *simulate(const char *lab, const char *profile, const struct weir_capture
 	options.captures = capture;
 	options.capture_count = capture != NULL;
 	must(weir_spec_load(&spec, &source, &err), &err);
-	must(weir_run_virtual(&spec, &options, &result, &err), &err);
+	must(weir_runtime_run(&spec, &options, &result, &err), &err);
 	must(weir_result_judge(result, &spec.profile, &err), &err);
 	weir_spec_free(&spec);
 	return result;

@@ -98,8 +98,7 @@ static int set_up(struct weir_live *live, unsigned int workers, struct weir_erro
 	live->worker_control.clock =
 		(struct weir_clock){.ps_per_cycle = PS_PER_CYCLE, .hz = WEIR_S};
 	live->worker_control.duration_ps = WEIR_NEVER;
-	live->worker_control.workload = live->network.run.workload;
-	live->worker_control.series = &live->network.run.series;
+	live->worker_control.takes_samples = true;
 	if (rc == 0 && weir_links_assign(live) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int w = 0; rc == 0 && w < workers; w++)

@@ -3,17 +3,16 @@
 
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/wall_clock.h"
-#include "live/live.h"
 #include "peer/abilities.h"
+#include "runtime/runtime.h"
 
 #define REST_SLEEP_US 2000
 
 struct weir_testbed {
 	struct weir_testbed_options options;
-	struct weir_run_options run; /* with the trial's seed and duration */
-	struct weir_live live;
-	struct weir_sim sim;
+	struct weir_runtime runtime;
 };
 
 /* Only a NIC has a speed of its own. */
@@ -39,72 +38,46 @@ static int check_speeds(const struct weir_live *live, struct weir_error *err)
 int weir_testbed_open(struct weir_testbed **testbed, const struct weir_spec *spec,
 		      const struct weir_testbed_options *options, struct weir_error *err)
 {
-	struct weir_testbed *made = calloc(1, sizeof(*made));
+	struct weir_testbed *made = weir_alloc_lines(1, sizeof(*made));
+	struct weir_run_options run = *options->run;
 
 	*testbed = made;
 	if (made == NULL)
 		return WEIR_NO_MEMORY(err);
 	made->options = *options;
-	made->run = *options->run;
-	made->run.unwatched = true;
-	made->run.observer = (struct weir_run_observer){.notice = options->run->observer.notice,
-							.context = options->run->observer.context};
-	if (!options->live)
-		return weir_sim_check_links(spec, err);
-	if (weir_lab_first_peer(&spec->lab) != NULL)
+	run.is_live = options->live;
+	run.actual = options->actual;
+	run.unwatched = true;
+	run.observer = (struct weir_run_observer){.notice = run.observer.notice,
+						  .context = run.observer.context};
+	if (run.is_live && weir_lab_first_peer(&spec->lab) != NULL)
 		return WEIR_FAIL(err, ENOTSUP, "%s: %s is a peer, which only run and gen can drive",
 				 spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
-	made->live =
-		(struct weir_live){.spec = spec, .options = &made->run, .actual = options->actual};
-
-	int rc = weir_live_set_up(&made->live, err);
-
-	if (rc != 0)
-		return rc;
-	weir_clock_start(&made->live.worker_control.clock, made->run.slowdown);
-	return check_speeds(&made->live, err);
+	return weir_runtime_open(&made->runtime, spec, &run, err)
+		       ?: (run.is_live ? check_speeds(&made->runtime.live, err) : 0);
 }
 
 void weir_testbed_close(struct weir_testbed *testbed)
 {
-	if (testbed == NULL)
-		return;
-	if (testbed->options.live)
-		weir_live_tear_down(&testbed->live);
-	else
-		weir_sim_destroy(&testbed->sim);
+	if (testbed != NULL)
+		weir_runtime_close(&testbed->runtime);
 	free(testbed);
 }
 
-static int prepare(const struct weir_testbed_trial *trial, const struct weir_network *network,
-		   struct weir_error *err)
+static int run_virtual(struct weir_testbed *testbed, struct weir_testbed_outcome *outcome,
+		       struct weir_error *err)
 {
-	return trial->prepare != NULL ? trial->prepare(trial->context, network, err) : 0;
-}
+	struct weir_sim *sim = &testbed->runtime.sim;
 
-static int run_virtual(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
-		       struct weir_testbed_outcome *outcome, struct weir_error *err)
-{
-	struct weir_sim *sim = &testbed->sim;
-
-	weir_sim_destroy(sim);
-
-	int rc = weir_sim_create_with(sim, trial->spec, &testbed->run, testbed->options.actual,
-				      trial->traces, err);
-
-	if (rc != 0 || (rc = prepare(trial, &sim->network, err)) != 0)
-		return rc;
 	sim->filter = testbed->options.filter;
 	sim->filter_context = testbed->options.filter_context;
-	weir_sim_run(sim);
-	*outcome = (struct weir_testbed_outcome){.workload = sim->network.run.workload,
-						 .hosts = sim->network.hosts,
-						 .ran_dry = sim->pool.ran_dry};
 
+	const int rc = weir_runtime_run_to_end(&testbed->runtime, err);
 	const struct weir_audit audit = weir_sim_audit(sim);
 
+	outcome->ran_dry = sim->pool.ran_dry;
 	return audit.frames && audit.cells && audit.mbufs
-		       ? 0
+		       ? rc
 		       : WEIR_FAIL(err, EIO,
 				   "a simulation failed its audit, which is a bug in weir");
 }
@@ -124,54 +97,47 @@ static int check_links(const struct weir_live *live, double since_s, struct weir
 	return 0;
 }
 
-static int run_live(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
-		    struct weir_testbed_outcome *outcome, struct weir_error *err)
+static int run_live(struct weir_testbed *testbed, struct weir_testbed_outcome *outcome,
+		    struct weir_error *err)
 {
-	struct weir_live *live = &testbed->live;
+	struct weir_live *live = &testbed->runtime.live;
 	const uint64_t drops_before = weir_links_losses(live);
 	const double start_s = weir_wall_s();
+	const int rc = weir_runtime_run_to_end(&testbed->runtime, err);
 
-	weir_links_unassign(live);
-	live->spec = trial->spec;
-	live->traces = trial->traces;
-	live->quiet_ps = trial->quiet_ps;
-	live->host_pool.ran_dry = live->device_pool.ran_dry = live->rx_nombuf = false;
-
-	int rc = weir_live_renew_hosts(live, err);
-
-	if (rc != 0 || (rc = prepare(trial, &live->network, err)) != 0)
-		return rc;
-	live->worker_control.workload = live->network.run.workload;
-	live->worker_control.duration_ps = trial->duration_ps == WEIR_NEVER
-						   ? WEIR_NEVER
-						   : weir_live_now_ps(live) + trial->duration_ps;
-	rc = weir_live_supervise(live, err) ?: check_links(live, start_s, err);
-	*outcome = (struct weir_testbed_outcome){
-		.workload = live->network.run.workload,
-		.hosts = live->network.hosts,
-		.own_drops = weir_links_losses(live) - drops_before,
-		.longest_gap_ps = live->plan.lockstep.on
+	outcome->own_drops = weir_links_losses(live) - drops_before;
+	outcome->longest_gap_ps = live->plan.lockstep.on
 					  ? live->plan.lockstep.skew_ps
 					  : (uint64_t)((double)weir_live_longest_gap_ps(live) /
-						       testbed->run.slowdown),
-		.ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry,
-	};
-	return rc;
+						       live->options->slowdown);
+	outcome->ran_dry = live->host_pool.ran_dry || live->device_pool.ran_dry;
+	return rc ?: check_links(live, start_s, err);
 }
 
 static bool is_told_to_stop(const struct weir_testbed *testbed)
 {
-	return testbed->run.stop != NULL && *testbed->run.stop != 0;
+	return testbed->options.run->stop != NULL && *testbed->options.run->stop != 0;
 }
 
 int weir_testbed_run_trial(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
 			   struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
-	testbed->run.seed = trial->seed;
-	testbed->run.duration_ps = trial->duration_ps;
+	struct weir_runtime *runtime = &testbed->runtime;
 
-	int rc = (testbed->options.live ? run_live : run_virtual)(testbed, trial, outcome, err);
+	runtime->options.seed = trial->seed;
+	runtime->options.duration_ps = trial->duration_ps;
+	runtime->options.traces = trial->traces;
+	runtime->options.quiet_ps = trial->quiet_ps;
 
+	int rc = weir_runtime_reset(runtime, trial->spec, err);
+
+	if (rc == 0 && trial->prepare != NULL)
+		rc = trial->prepare(trial->context, runtime->network, err);
+	if (rc != 0)
+		return rc;
+	*outcome = (struct weir_testbed_outcome){.workload = runtime->network->run.workload,
+						 .hosts = runtime->network->hosts};
+	rc = (testbed->options.live ? run_live : run_virtual)(testbed, outcome, err);
 	if (rc == 0 && is_told_to_stop(testbed))
 		return WEIR_FAIL(err, EINTR, "the run was interrupted");
 	return rc != 0 ? rc : weir_workload_check_start(outcome->workload, err);
@@ -179,26 +145,27 @@ int weir_testbed_run_trial(struct weir_testbed *testbed, const struct weir_testb
 
 const struct weir_device *weir_testbed_device(const struct weir_testbed *testbed, uint32_t port)
 {
-	return testbed->options.live && testbed->live.devices[port].open
-		       ? &testbed->live.devices[port]
+	return testbed->options.live && testbed->runtime.live.devices[port].open
+		       ? &testbed->runtime.live.devices[port]
 		       : NULL;
 }
 
 uint64_t weir_testbed_stamped_frames(const struct weir_testbed *testbed, uint32_t port)
 {
 	const struct weir_mq_port *mq_port =
-		testbed->options.live ? testbed->live.mq_ports[port] : NULL;
+		testbed->options.live ? testbed->runtime.live.mq_ports[port] : NULL;
 
 	return mq_port != NULL ? weir_mq_port_stamped_frames(mq_port) : 0;
 }
 
 void weir_testbed_idle(struct weir_testbed *testbed, uint64_t length_ps)
 {
-	const double until_s = weir_wall_s() + weir_seconds(length_ps) * testbed->run.slowdown;
+	const double until_s =
+		weir_wall_s() + weir_seconds(length_ps) * testbed->runtime.options.slowdown;
 
-	if (testbed->options.live && testbed->live.plan.lockstep.on)
-		weir_lockstep_skip(&testbed->live.worker_control.lockstep, testbed->live.workers,
-				   length_ps);
+	if (testbed->options.live && testbed->runtime.live.plan.lockstep.on)
+		weir_lockstep_skip(&testbed->runtime.live.worker_control.lockstep,
+				   testbed->runtime.live.workers, length_ps);
 	while (testbed->options.live && weir_wall_s() < until_s && !is_told_to_stop(testbed))
 		usleep(REST_SLEEP_US);
 }

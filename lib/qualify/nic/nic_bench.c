@@ -2,15 +2,14 @@
 #include "qualify/nic/nic_bench.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/units.h"
-#include "live/live.h"
 #include "qualify/nic/nic_model.h"
 #include "qualify/nic/nic_traffic.h"
+#include "runtime/runtime.h"
 #include "spec/nics.h"
 
-#define SLEEP_US 2000
 /* The first may be that of a run which an earlier trial broke. */
 #define TOLERATED_FAILURES 2
 /* A timeout may be four times what was asked for. */
@@ -27,15 +26,9 @@ struct weir_nic_bench {
 
 	/* With NICs. */
 	bool outside;
-	struct weir_run_options run;
-	struct weir_live live;
+	struct weir_runtime runtime;
 	const char *command;
 	struct weir_nic_traffic traffic;
-	int (*tests)(void *context);
-	void *context;
-	bool served;
-	int status;
-	struct weir_error *err;
 	bool sprang;
 	struct weir_error lost;
 };
@@ -116,8 +109,8 @@ static void begin_live(void *context, __rte_unused struct weir_worker *worker)
 {
 	struct weir_nic_bench *nics = context;
 
-	for (unsigned int w = 0; w < nics->live.plan.workers; w++)
-		nics->live.workers[w].longest_gap_cycles = 0;
+	for (unsigned int w = 0; w < nics->runtime.live.plan.workers; w++)
+		nics->runtime.live.workers[w].longest_gap_cycles = 0;
 	begin(nics);
 }
 
@@ -129,7 +122,7 @@ struct ending {
 static void end_live(void *context, __rte_unused struct weir_worker *worker)
 {
 	const struct ending *ending = context;
-	const struct weir_live *live = &ending->nics->live;
+	const struct weir_live *live = &ending->nics->runtime.live;
 
 	ending->outcome->longest_gap_ps =
 		(uint64_t)((double)weir_live_longest_gap_ps(live) / live->options->slowdown);
@@ -140,15 +133,14 @@ static void end_live(void *context, __rte_unused struct weir_worker *worker)
 static int await(struct weir_nic_bench *nics, enum weir_trap_phase phase, uint64_t length_ps,
 		 unsigned int successes, unsigned int failures, struct weir_error *err)
 {
-	struct weir_live *live = &nics->live;
+	struct weir_live *live = &nics->runtime.live;
 	const uint64_t until_ps = weir_live_now_ps(live) + length_ps;
 
 	while (nics->trap.phase < phase && weir_live_now_ps(live) < until_ps &&
 	       nics->traffic.successes < successes && nics->traffic.failures < failures) {
 		if (weir_live_is_told_to_stop(live))
 			return WEIR_FAIL(err, EINTR, "the run was interrupted");
-		weir_live_look(live);
-		usleep(SLEEP_US);
+		weir_runtime_turn(&nics->runtime);
 	}
 	return 0;
 }
@@ -158,10 +150,10 @@ static int watch(const struct weir_bench *bench, struct weir_nic_trial *trial,
 {
 	struct weir_nic_bench *nics = bench->nics;
 	struct weir_nic_traffic *traffic = &nics->traffic;
-	const uint64_t losses = weir_links_losses(&nics->live);
+	const uint64_t losses = weir_links_losses(&nics->runtime.live);
 	const unsigned int too_many = traffic->failures + TOLERATED_FAILURES;
 
-	weir_live_ask_together(&nics->live, begin_live, nics);
+	weir_live_ask_together(&nics->runtime.live, begin_live, nics);
 
 	int rc = await(nics, WEIR_TRAP_SPRUNG, bench->lab->nics->patience_ps, UINT_MAX, too_many,
 		       err);
@@ -171,8 +163,8 @@ static int watch(const struct weir_bench *bench, struct weir_nic_trial *trial,
 		rc = await(nics, WEIR_TRAP_OVER, nics->plan.rounds * patience_ps(bench->lab->nics),
 			   successes + 1, traffic->failures + 1, err);
 	trial->traffic_ended = traffic->successes > successes && nics->trap.phase != WEIR_TRAP_OVER;
-	weir_live_ask_together(&nics->live, end_live, &(struct ending){nics, outcome});
-	outcome->own_drops = weir_links_losses(&nics->live) - losses;
+	weir_live_ask_together(&nics->runtime.live, end_live, &(struct ending){nics, outcome});
+	outcome->own_drops = weir_links_losses(&nics->runtime.live) - losses;
 	if (rc == 0 && !nics->sprang && traffic->failures >= too_many)
 		return weir_nic_traffic_blame(traffic, err);
 	return rc;
@@ -244,15 +236,19 @@ static int open_outside(struct weir_bench *bench, const struct weir_run_options 
 					 lab->path, bench->dut->name, lab->ports[i].name);
 	}
 	nics->outside = true;
-	nics->run = *run;
-	nics->run.unwatched = true;
-	nics->run.scope = WEIR_SCOPE_SWITCHES;
-	nics->run.observer = (struct weir_run_observer){.context = nics};
-	nics->live = (struct weir_live){.spec = bench->spec, .options = &nics->run};
 
-	const int rc = weir_live_set_up(&nics->live, err);
+	struct weir_run_options options = *run;
 
-	return rc != 0 ? rc : weir_nic_trap_attach(&nics->trap, nics->live.network.ports, err);
+	options.is_live = true;
+	options.unwatched = true;
+	options.scope = WEIR_SCOPE_SWITCHES;
+	options.duration_ps = WEIR_NEVER;
+	options.observer = (struct weir_run_observer){0};
+
+	const int rc = weir_runtime_open(&nics->runtime, bench->spec, &options, err);
+
+	return rc != 0 ? rc
+		       : weir_nic_trap_attach(&nics->trap, nics->runtime.live.network.ports, err);
 }
 
 static int open_own(struct weir_bench *bench, const struct weir_testbed_options *options,
@@ -279,7 +275,7 @@ int weir_nic_bench_open(struct weir_bench *bench, const struct weir_testbed_opti
 	bench->dut = &lab->nodes[0];
 	bench->port_count = 2;
 	bench->hosts = calloc(2, sizeof(*bench->hosts));
-	bench->nics = calloc(1, sizeof(*bench->nics));
+	bench->nics = weir_alloc_lines(1, sizeof(*bench->nics));
 	if (bench->hosts == NULL || bench->nics == NULL ||
 	    weir_nic_trap_init(&bench->nics->trap, options->live) != 0)
 		return WEIR_NO_MEMORY(err);
@@ -297,29 +293,10 @@ void weir_nic_bench_close(struct weir_nic_bench *nics)
 {
 	if (nics == NULL)
 		return;
-	if (nics->outside)
-		weir_live_tear_down(&nics->live);
+	weir_runtime_close(&nics->runtime);
 	weir_nic_model_free(nics->model);
 	weir_nic_trap_free(&nics->trap);
 	free(nics);
-}
-
-/* The tests take the place of one sleep of the main thread, and the run then ends. */
-static void serve(void *context, struct weir_live *live, unsigned int wait_us)
-{
-	struct weir_nic_bench *nics = context;
-
-	if (nics->served) {
-		usleep(wait_us);
-		return;
-	}
-	nics->status = nics->command != NULL
-			       ? weir_nic_traffic_start(&nics->traffic, nics->command, nics->err)
-			       : 0;
-	nics->status = nics->status ?: nics->tests(nics->context);
-	weir_nic_traffic_stop(&nics->traffic);
-	nics->served = true;
-	live->worker_control.quit = true;
 }
 
 int weir_nic_bench_serve(struct weir_bench *bench, int (*tests)(void *context), void *context,
@@ -329,17 +306,14 @@ int weir_nic_bench_serve(struct weir_bench *bench, int (*tests)(void *context), 
 
 	if (!nics->outside)
 		return tests(context);
-	nics->tests = tests;
-	nics->context = context;
-	nics->err = err;
-	nics->run.observer.serve = serve;
-	nics->live.worker_control.duration_ps = WEIR_NEVER;
-	weir_clock_start(&nics->live.worker_control.clock, nics->run.slowdown);
 
-	const int rc = weir_live_supervise(&nics->live, err);
+	int rc = weir_runtime_launch(&nics->runtime, err);
 
-	/* It was told to stop before its first sleep, which the first trial will say. */
-	return rc != 0 ? rc : nics->served ? nics->status : tests(context);
+	if (rc == 0 && nics->command != NULL)
+		rc = weir_nic_traffic_start(&nics->traffic, nics->command, err);
+	rc = rc ?: tests(context);
+	weir_nic_traffic_stop(&nics->traffic);
+	return rc;
 }
 
 int weir_nic_save_capture(const struct weir_bench *bench, const char *path, struct weir_error *err)

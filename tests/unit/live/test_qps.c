@@ -2,13 +2,11 @@
 /* Reading the QPs of a live run while its traffic flows. */
 #include "support/unit.h"
 
-#include <unistd.h>
-
 #include "base/wall_clock.h"
 #include "engine/network.h"
 #include "live/qps.h"
-#include "live/run.h"
 #include "reader/loader.h"
+#include "runtime/runtime.h"
 
 /* More than a worker copies at once. Each is two flows, at each of two ports. */
 #define CONNECTIONS 100
@@ -51,11 +49,11 @@ static size_t paired_flows(const json_t *qps)
 	return paired;
 }
 
-static void serve(void *context, struct weir_live *live, unsigned int wait_us)
+static void read_qps(void *context, struct weir_runtime *runtime)
 {
 	struct reader *reader = context;
+	struct weir_live *live = &runtime->live;
 
-	usleep(wait_us);
 	if (reader->stop)
 		return;
 
@@ -82,9 +80,10 @@ static void flows_are_read_and_cleared_between_bursts(void **state UNUSED)
 	const struct weir_spec_source source = {.lab_text = lab, .profile_text = profile};
 	struct reader reader = {.deadline_s = weir_wall_s() + PATIENCE_S};
 	const struct weir_run_options options = {
+		.is_live = true,
 		.duration_ps = WEIR_NEVER,
 		.stop = &reader.stop,
-		.observer = {.serve = serve, .context = &reader},
+		.observer = {.supervised = read_qps, .context = &reader},
 		.scope = WEIR_SCOPE_ALL,
 		.slowdown = 100,
 	};
@@ -93,7 +92,7 @@ static void flows_are_read_and_cleared_between_bursts(void **state UNUSED)
 	json_t *result, *last;
 
 	if (weir_spec_load(&spec, &source, &err) != 0 ||
-	    weir_run_live(&spec, &options, &result, &err) != 0) {
+	    weir_runtime_run(&spec, &options, &result, &err) != 0) {
 		fail_msg("%s", err.text);
 		return;
 	}

@@ -3,14 +3,12 @@
 #include "support/unit.h"
 
 #include <netinet/in.h>
-#include <unistd.h>
-
 #include "base/wall_clock.h"
 #include "live/live.h"
-#include "live/run.h"
 #include "live/snapshot.h"
 #include "live/watchers.h"
 #include "reader/loader.h"
+#include "runtime/runtime.h"
 
 #define PATIENCE_S 120
 /* The least that a stretch lasts. */
@@ -77,11 +75,11 @@ static struct stretch look(struct weir_live *live)
 	return stretch;
 }
 
-static void serve(void *context, struct weir_live *live, unsigned int wait_us)
+static void read_watchers(void *context, struct weir_runtime *runtime)
 {
 	struct reader *reader = context;
+	struct weir_live *live = &runtime->live;
 
-	usleep(wait_us);
 	if (reader->stop)
 		return;
 
@@ -144,9 +142,10 @@ static void each_stretch_reports_only_what_happened_in_it(void **state UNUSED)
 	const struct weir_spec_source source = {.lab_text = lab, .profile_text = profile};
 	struct reader reader = {.deadline_s = weir_wall_s() + PATIENCE_S};
 	const struct weir_run_options options = {
+		.is_live = true,
 		.duration_ps = WEIR_NEVER,
 		.stop = &reader.stop,
-		.observer = {.serve = serve, .context = &reader},
+		.observer = {.supervised = read_watchers, .context = &reader},
 		.scope = WEIR_SCOPE_ALL,
 		.slowdown = 100,
 	};
@@ -159,7 +158,7 @@ static void each_stretch_reports_only_what_happened_in_it(void **state UNUSED)
 	assert_non_null(mkdtemp(folder));
 	snprintf(lab, sizeof(lab), lab_format, udp_port, folder);
 	if (weir_spec_load(&spec, &source, &err) != 0 ||
-	    weir_run_live(&spec, &options, &result, &err) != 0) {
+	    weir_runtime_run(&spec, &options, &result, &err) != 0) {
 		fail_msg("%s", err.text);
 		return;
 	}
