@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/digest.h"
 
-#include <errno.h>
+#include <glib.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
@@ -18,14 +18,13 @@ static void write_hex(const unsigned char hash[SHA256_DIGEST_LENGTH], struct wei
 		snprintf(digest->hex + 2 * i, 3, "%02x", hash[i]);
 }
 
-int weir_digest_bytes(const void *bytes, size_t length, struct weir_digest *digest)
+void weir_digest_bytes(const void *bytes, size_t length, struct weir_digest *digest)
 {
 	unsigned char hash[SHA256_DIGEST_LENGTH];
 
 	if (SHA256(bytes, length, hash) == NULL)
-		return -ENOMEM;
+		g_error("out of memory");
 	write_hex(hash, digest);
-	return 0;
 }
 
 static ssize_t read_stream(void *cookie, char *buffer, size_t room)

@@ -8,8 +8,7 @@ struct weir_digest {
 	char hex[65]; /* empty until it is known */
 };
 
-/* Returns 0 or -ENOMEM. */
-int weir_digest_bytes(const void *bytes, size_t length, struct weir_digest *digest);
+void weir_digest_bytes(const void *bytes, size_t length, struct weir_digest *digest);
 
 /*
  * Takes over `in`, and returns a stream that reads it. Closing that stream closes `in`, and sets

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/histogram.h"
 
+#include <sys/param.h>
+
 #include "base/macros.h"
 
 void weir_histogram_merge(struct weir_histogram *sum, const struct weir_histogram *part)
@@ -11,10 +13,8 @@ void weir_histogram_merge(struct weir_histogram *sum, const struct weir_histogra
 		sum->buckets[i] += part->buckets[i];
 	sum->count += part->count;
 	sum->sum += part->sum;
-	if (part->max > sum->max)
-		sum->max = part->max;
-	if (part->inverted_min > sum->inverted_min)
-		sum->inverted_min = part->inverted_min;
+	sum->max = MAX(sum->max, part->max);
+	sum->inverted_min = MAX(sum->inverted_min, part->inverted_min);
 }
 
 uint64_t weir_histogram_min(const struct weir_histogram *histogram)
@@ -44,7 +44,7 @@ uint64_t weir_histogram_quantile(const struct weir_histogram *histogram, uint32_
 	for (unsigned int i = 0; i < WEIR_HISTOGRAM_BUCKETS; i++) {
 		seen += histogram->buckets[i];
 		if (seen > 0 && seen >= rank)
-			return bucket_top(i) < histogram->max ? bucket_top(i) : histogram->max;
+			return MIN(bucket_top(i), histogram->max);
 	}
 	return histogram->max;
 }

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Longer words are told apart by their beginnings. */
 #define MAX_LETTERS 64
@@ -10,11 +11,6 @@
 static bool same(char a, char b)
 {
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
-}
-
-static unsigned int least(unsigned int a, unsigned int b)
-{
-	return a < b ? a : b;
 }
 
 /* The optimal string alignment distance: Levenshtein's, with a swap of neighbours as one edit. */
@@ -28,11 +24,12 @@ static size_t edit_distance(const char *a, const char *b)
 		cost[i][0] = cost[0][i] = i;
 	for (size_t i = 1; i <= a_letters; i++) {
 		for (size_t j = 1; j <= b_letters; j++) {
-			unsigned int best = least(least(cost[i - 1][j], cost[i][j - 1]) + 1,
-						  cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1]));
+			unsigned int best =
+				MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1U,
+				    cost[i - 1][j - 1] + (unsigned int)!same(a[i - 1], b[j - 1]));
 
 			if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
-				best = least(best, cost[i - 2][j - 2] + 1);
+				best = MIN(best, cost[i - 2][j - 2] + 1U);
 			cost[i][j] = best;
 		}
 	}

@@ -10,11 +10,6 @@
 
 #include "base/macros.h"
 
-struct bytes {
-	char *at; /* a NUL follows them */
-	size_t length;
-};
-
 bool weir_text_is_utf16(const char *bytes, size_t length)
 {
 	return length >= 2 &&
@@ -60,41 +55,33 @@ static int refuse_size(size_t max_bytes, struct weir_error *err)
 	return WEIR_FAIL(err, EFBIG, "it is larger than %zu MiB", max_bytes >> 20);
 }
 
-/* The buffer grows as it fills, since a pipe does not tell its size. */
-static int read_stream(FILE *in, size_t max_bytes, struct bytes *bytes, struct weir_error *err)
+static int read_stream(FILE *in, size_t max_bytes, GString *bytes, struct weir_error *err)
 {
 	struct stat status;
+	char block[BUFSIZ];
 
 	if (fstat(fileno(in), &status) == 0 && status.st_size > (off_t)max_bytes)
 		return refuse_size(max_bytes, err);
-	for (size_t room = BUFSIZ; !feof(in);
-	     room = room < max_bytes / 2 ? 2 * room : max_bytes + 1) {
-		char *grown = realloc(bytes->at, room + 1);
-
-		if (grown == NULL)
-			return WEIR_NO_MEMORY(err);
-		bytes->at = grown;
-		bytes->length += fread(grown + bytes->length, 1, room - bytes->length, in);
-		grown[bytes->length] = '\0';
+	while (!feof(in)) {
+		g_string_append_len(bytes, block, (gssize)fread(block, 1, sizeof(block), in));
 		if (ferror(in))
 			return WEIR_FAIL(err, EIO, "%s", strerror(errno));
-		if (bytes->length > 0 && grown[0] == '\0')
+		if (bytes->len > 0 && bytes->str[0] == '\0')
 			return refuse_binary(err);
-		if (bytes->length > max_bytes)
+		if (bytes->len > max_bytes)
 			return refuse_size(max_bytes, err);
 	}
 	return 0;
 }
 
 /* PowerShell's redirection writes UTF-16. The converter takes the byte order from the mark. */
-static int convert_utf16(struct bytes *bytes, struct weir_error *err)
+static int convert_utf16(char **text, size_t *length, struct weir_error *err)
 {
 	gsize used; /* asking for this lets a log end in the middle of a character */
-	char *utf8 = g_convert(bytes->at, (gssize)bytes->length, "UTF-8", "UTF-16", &used,
-			       &bytes->length, NULL);
+	char *utf8 = g_convert(*text, (gssize)*length, "UTF-8", "UTF-16", &used, length, NULL);
 
-	free(bytes->at);
-	bytes->at = utf8;
+	free(*text);
+	*text = utf8;
 	return utf8 != NULL ? 0 : WEIR_FAIL(err, EINVAL, "it starts as UTF-16, but is not");
 }
 
@@ -102,21 +89,22 @@ static int convert_utf16(struct bytes *bytes, struct weir_error *err)
 static int read_text(FILE *in, size_t max_bytes, bool is_log, char **text,
 		     struct weir_digest *digest, struct weir_error *err)
 {
-	struct bytes bytes = {.at = strdup("")};
-	int rc = bytes.at != NULL ? read_stream(in, max_bytes, &bytes, err) : WEIR_NO_MEMORY(err);
+	GString *bytes = g_string_new(NULL);
+	int rc = read_stream(in, max_bytes, bytes, err);
+	size_t length = bytes->len;
 
-	if (rc == 0 && digest != NULL && weir_digest_bytes(bytes.at, bytes.length, digest) != 0)
-		rc = WEIR_NO_MEMORY(err);
-	if (rc == 0 && weir_text_is_utf16(bytes.at, bytes.length))
-		rc = convert_utf16(&bytes, err);
-	*text = bytes.at;
+	*text = g_string_free(bytes, FALSE);
+	if (rc == 0 && digest != NULL)
+		weir_digest_bytes(*text, length, digest);
+	if (rc == 0 && weir_text_is_utf16(*text, length))
+		rc = convert_utf16(text, &length, err);
 	if (rc != 0)
 		return rc;
-	while (is_log && bytes.length > 0 && bytes.at[bytes.length - 1] == '\0')
-		bytes.length--;
-	if (strlen(bytes.at) < bytes.length)
+	while (is_log && length > 0 && (*text)[length - 1] == '\0')
+		length--;
+	if (strlen(*text) < length)
 		return refuse_binary(err);
-	weir_text_normalize(bytes.at);
+	weir_text_normalize(*text);
 	return 0;
 }
 

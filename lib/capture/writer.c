@@ -2,6 +2,7 @@
 #include "capture/writer.h"
 
 #include <fcntl.h>
+#include <glib.h>
 #include <pcap/pcap.h>
 #include <stdio.h>
 #include <stdio_ext.h>
@@ -84,11 +85,11 @@ static int capture_create(struct weir_capture *capture, const char *path, int fd
 			  size_t buffer_bytes, struct weir_error *err)
 {
 	capture->tally.file_bytes = sizeof(struct pcap_file_header);
-	capture->path = strdup(path);
+	capture->path = g_strdup(path);
 	capture->format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, SNAP_BYTES,
 							       PCAP_TSTAMP_PRECISION_NANO);
 
-	FILE *file = capture->path != NULL && capture->format != NULL ? fdopen(fd, "w") : NULL;
+	FILE *file = capture->format != NULL ? fdopen(fd, "w") : NULL;
 
 	if (file == NULL) {
 		close(fd);
@@ -114,9 +115,7 @@ static int start_spool(struct weir_capture *capture, struct weir_error *err)
 		.stop = capture->options.stop,
 	};
 
-	capture->head_bytes = calloc(SPOOLED_FRAMES, sizeof(*capture->head_bytes));
-	if (capture->head_bytes == NULL)
-		return WEIR_NO_MEMORY(err);
+	capture->head_bytes = g_new(uint16_t, SPOOLED_FRAMES);
 	/* So that the worker meets no page fault. */
 	explicit_bzero(capture->head_bytes, SPOOLED_FRAMES * sizeof(*capture->head_bytes));
 
@@ -134,11 +133,9 @@ static int capture_open(struct weir_capture **capture, const char *path,
 {
 	const bool spooled = options != NULL;
 	const size_t buffer_bytes = spooled ? 0 : BUFFER_BYTES;
-	struct weir_capture *made = calloc(1, sizeof(*made) + buffer_bytes);
+	struct weir_capture *made = g_malloc0(sizeof(*made) + buffer_bytes);
 
 	*capture = NULL;
-	if (made == NULL)
-		return WEIR_NO_MEMORY(err);
 	if (spooled)
 		made->options = *options;
 

@@ -329,10 +329,11 @@ static void chain_alike_hosts(struct tracer *t, uint32_t router)
 static int trace_all(struct tracer *t, const bool *down)
 {
 	const struct weir_lab *lab = t->lab;
-	int rc = weir_segments_find(lab, down, &t->live);
+	int rc = 0;
 
-	if (rc == 0 && down != NULL)
-		rc = weir_routes_compute(lab, down, t->routes);
+	weir_segments_find(lab, down, &t->live);
+	if (down != NULL)
+		weir_routes_compute(lab, down, t->routes);
 	for (uint32_t node = 0; down == NULL && node < lab->node_count; node++) {
 		if (weir_node_is_router(&lab->nodes[node]))
 			t->routes[node] = lab->nodes[node].sw.routes;

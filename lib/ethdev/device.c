@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <glib.h>
 #include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
@@ -243,11 +244,9 @@ static void release(struct weir_device *device)
 int weir_device_open(struct weir_device *device, const struct weir_device_options *options,
 		     struct weir_error *err)
 {
-	struct weir_device_state *state = calloc(1, sizeof(*state));
+	struct weir_device_state *state = g_new0(struct weir_device_state, 1);
 
 	*device = (struct weir_device){.state = state};
-	if (state == NULL)
-		return WEIR_NO_MEMORY(err);
 
 	int ret = make_plan(&state->plan, options->name, options->max_frame_bytes, options->port,
 			    err);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The pauses that a NIC has counted, which software may never have seen. */
+#include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -32,7 +33,7 @@ static bool find_all(const struct rte_eth_xstat_name *names, unsigned int count,
 	return true;
 }
 
-int weir_device_find_pauses(struct weir_device *device)
+void weir_device_find_pauses(struct weir_device *device)
 {
 	struct weir_device_state *state = device->state;
 	struct weir_pause_counts counts;
@@ -40,28 +41,24 @@ int weir_device_find_pauses(struct weir_device *device)
 	if (state->family->kernel_dcb) {
 		device->counts_pauses = true;
 		device->counts_pauses = weir_device_pauses(device, &counts);
-		return 0;
+		return;
 	}
 
 	const int count = device->is_nic ? rte_eth_xstats_get_names(device->id, NULL, 0) : 0;
 
 	if (count <= 0)
-		return 0;
+		return;
 
-	struct rte_eth_xstat_name *names = calloc(count, sizeof(*names));
+	struct rte_eth_xstat_name *names = g_new0(struct rte_eth_xstat_name, count);
+	const bool named = rte_eth_xstats_get_names(device->id, names, count) == count;
 
-	state->statistics = calloc(count, sizeof(*state->statistics));
+	state->statistics = g_new0(struct rte_eth_xstat, count);
 	state->statistic_count = count;
-
-	const int ret = names != NULL && state->statistics != NULL ? 0 : -ENOMEM;
-	const bool named = ret == 0 && rte_eth_xstats_get_names(device->id, names, count) == count;
-
 	for (size_t i = 0; named && !device->counts_pauses && i < WEIR_DIM(namings); i++)
 		device->counts_pauses =
 			find_all(names, count, namings[i].rx, state->rx_pauses_at) &&
 			find_all(names, count, namings[i].tx, state->tx_pauses_at);
 	free(names);
-	return ret;
 }
 
 static bool ask_kernel(const char *interface, struct weir_pause_counts *counts)

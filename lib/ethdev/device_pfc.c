@@ -153,8 +153,7 @@ int weir_device_set_flow_control(struct weir_device *device,
 	const bool hardware = device->queues.tx_groups > 1;
 	struct weir_kernel_dcb dcb;
 
-	if (weir_device_find_pauses(device) != 0)
-		return WEIR_NO_MEMORY(err);
+	weir_device_find_pauses(device);
 	if (!hardware || !family->dcb_sets_pfc)
 		stop_link_pauses(device, !hardware);
 	if (!hardware) {

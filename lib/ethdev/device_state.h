@@ -67,5 +67,5 @@ int weir_device_set_flow_control(struct weir_device *device,
 void weir_device_restore_flow_control(const struct weir_device *device);
 
 /* device_pauses.c */
-/* Looks for the NIC's counts of pauses. Returns 0, with or without them, or -ENOMEM. */
-int weir_device_find_pauses(struct weir_device *device);
+/* Looks for PFC counters among the NIC's statistics, and sets device->counts_pauses. */
+void weir_device_find_pauses(struct weir_device *device);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <glib.h>
 #include <rte_ethdev.h>
 #include <rte_kvargs.h>
 
@@ -53,17 +54,17 @@ static int plan_memif(struct weir_device_plan *plan, struct weir_error *err)
 
 /* A server's socket file is ours to remove, since the driver does that only on closing. */
 static int attach_memif(void **state, uint16_t port __rte_unused,
-			const struct weir_device_plan *plan, struct weir_error *err)
+			const struct weir_device_plan *plan, struct weir_error *err __rte_unused)
 {
 	char value[PATH_MAX];
 
 	weir_device_name_get(&plan->name, "socket-abstract", value, sizeof(value));
 	if (!is_memif_server(&plan->name) || strcmp(value, "no") != 0)
 		return 0;
-	*state = strdup(weir_device_name_get(&plan->name, "socket", value, sizeof(value))
-				? value
-				: "/run/memif.sock");
-	return *state != NULL ? 0 : WEIR_NO_MEMORY(err);
+	*state = g_strdup(weir_device_name_get(&plan->name, "socket", value, sizeof(value))
+				  ? value
+				  : "/run/memif.sock");
+	return 0;
 }
 
 static void detach_memif(void *socket_path)
@@ -112,16 +113,13 @@ static int plan_tap(struct weir_device_plan *plan, struct weir_error *err __rte_
 }
 
 static int attach_tap(void **state, uint16_t port, const struct weir_device_plan *plan __rte_unused,
-		      struct weir_error *err)
+		      struct weir_error *err __rte_unused)
 {
 	struct rte_eth_dev_info info;
-	char *interface = calloc(1, IF_NAMESIZE);
 
-	if (interface == NULL)
-		return WEIR_NO_MEMORY(err);
+	*state = g_malloc0(IF_NAMESIZE);
 	if (rte_eth_dev_info_get(port, &info) == 0)
-		if_indextoname(info.if_index, interface);
-	*state = interface;
+		if_indextoname(info.if_index, *state);
 	return 0;
 }
 

@@ -10,6 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <glib.h>
 #include <rte_ethdev.h>
 #include <rte_malloc.h>
 #include <rte_string_fns.h>
@@ -177,13 +178,11 @@ static int lock(struct interface *interface, struct weir_error *err)
 static int attach(void **state, uint16_t port, const struct weir_device_plan *plan,
 		  struct weir_error *err)
 {
-	struct interface *interface = calloc(1, sizeof(*interface));
+	struct interface *interface = g_new0(struct interface, 1);
 	const struct tpacket_req ring = ring_of(plan);
 	int buffer_bytes = 0;
 	socklen_t size = sizeof(buffer_bytes);
 
-	if (interface == NULL)
-		return WEIR_NO_MEMORY(err);
 	*state = interface;
 	interface->port = port;
 	weir_device_name_get(&plan->name, "iface", interface->name, sizeof(interface->name));

@@ -97,18 +97,17 @@ static const char *advice(int code)
 
 static int initialise(const struct weir_eal_arguments *arguments, struct weir_error *err)
 {
-	/* The EAL reorders and overwrites the array that it is given. */
-	char **values = calloc(arguments->count + 1, sizeof(*values));
+	const int count = (int)arguments->values->len;
+	char **values = g_new0(char *, count + 1);
 	struct process_state saved;
 
-	if (values == NULL)
-		return WEIR_NO_MEMORY(err);
-	memcpy(values, arguments->values, arguments->count * sizeof(*values));
+	/* The EAL reorders and overwrites the array that it is given. */
+	memcpy(values, arguments->values->pdata, count * sizeof(*values));
 	/* Otherwise every message goes to syslog too. */
 	rte_openlog_stream(stderr);
 	prepare_process(&saved, arguments->needs_runtime_directory);
 
-	const int last = rte_eal_init(arguments->count, values);
+	const int last = rte_eal_init(count, values);
 	const int code = rte_errno > 0 ? rte_errno : EIO;
 	int ret = 0;
 
@@ -116,7 +115,7 @@ static int initialise(const struct weir_eal_arguments *arguments, struct weir_er
 	if (last < 0) {
 		ret = WEIR_FAIL(err, code, "DPDK did not start (%s): %s", rte_strerror(code),
 				advice(code));
-	} else if (last + 1 < arguments->count) {
+	} else if (last + 1 < count) {
 		ret = WEIR_FAIL(err, EINVAL, "\"%s\" is not an EAL option", values[last + 1]);
 		weir_eal_stop();
 	}

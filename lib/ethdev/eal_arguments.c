@@ -35,21 +35,11 @@ static bool user_gave(const struct weir_eal_options *options, const char *const 
 __attribute__((format(printf, 2, 3))) static void add(struct weir_eal_arguments *arguments,
 						      const char *format, ...)
 {
-	char **values = reallocarray(arguments->values, arguments->count + 2, sizeof(*values));
 	va_list args;
 
-	if (values == NULL) {
-		arguments->out_of_memory = true;
-		return;
-	}
-	arguments->values = values;
 	va_start(args, format);
-	if (vasprintf(&values[arguments->count], format, args) < 0)
-		arguments->out_of_memory = true;
-	else
-		arguments->count++;
+	g_ptr_array_add(arguments->values, g_strdup_vprintf(format, args));
 	va_end(args);
-	values[arguments->count] = NULL;
 }
 
 static int add_lcores(struct weir_eal_arguments *arguments, const struct weir_eal_options *options,
@@ -133,6 +123,7 @@ int weir_eal_arguments_make(struct weir_eal_arguments *arguments,
 			    const struct weir_eal_options *options, struct weir_error *err)
 {
 	*arguments = (struct weir_eal_arguments){
+		.values = g_ptr_array_new_with_free_func(free),
 		.needs_runtime_directory = USER_GAVE(options, "--telemetry", "--file-prefix",
 						     "--proc-type", "--huge-", "--legacy-mem"),
 	};
@@ -152,12 +143,10 @@ int weir_eal_arguments_make(struct weir_eal_arguments *arguments,
 		ret = add_devices(arguments, options, err);
 	if (ret >= 0)
 		ret = add_memory(arguments, options, ret > 0, err);
-	return ret == 0 && arguments->out_of_memory ? WEIR_NO_MEMORY(err) : ret;
+	return ret;
 }
 
 void weir_eal_arguments_free(struct weir_eal_arguments *arguments)
 {
-	for (int i = 0; i < arguments->count; i++)
-		free(arguments->values[i]);
-	free(arguments->values);
+	g_ptr_array_unref(arguments->values);
 }

@@ -4,10 +4,10 @@
 
 #include "ethdev/eal.h"
 
+#include <glib.h>
+
 struct weir_eal_arguments {
-	char **values;
-	int count;
-	bool out_of_memory;
+	GPtrArray *values; /* of strings */
 	/* The user's options rely on DPDK's runtime directory. */
 	bool needs_runtime_directory;
 };

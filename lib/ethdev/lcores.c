@@ -2,9 +2,8 @@
 #include "ethdev/lcores.h"
 
 #include <ctype.h>
-#include <stdio.h>
+#include <glib.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "ethdev/eal.h"
 
@@ -87,12 +86,11 @@ int weir_eal_count_workers(const char *lcores, struct weir_error *err)
 	return lcores == NULL ? 1 : list.count;
 }
 
-/* As "0-3,6". */
-static void format_set(char *text, size_t size, const cpu_set_t *set)
+/* As "0-3,6". The caller frees it. */
+static char *format_set(const cpu_set_t *set)
 {
-	size_t used = 0;
+	GString *text = g_string_new(NULL);
 
-	text[0] = '\0';
 	for (unsigned int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		const unsigned int first = cpu;
 
@@ -100,22 +98,21 @@ static void format_set(char *text, size_t size, const cpu_set_t *set)
 			continue;
 		while (cpu + 1 < CPU_SETSIZE && CPU_ISSET(cpu + 1, set))
 			cpu++;
-		used += snprintf(text + used, size - used, "%s%u", used > 0 ? "," : "", first);
+		g_string_append_printf(text, "%s%u", text->len > 0 ? "," : "", first);
 		if (cpu > first)
-			used += snprintf(text + used, size - used, "-%u", cpu);
+			g_string_append_printf(text, "-%u", cpu);
 	}
+	return g_string_free(text, FALSE);
 }
 
 int weir_lcores_map(char **map, const char *list, const cpu_set_t *allowed, struct weir_error *err)
 {
-	char anywhere[CPU_SETSIZE * sizeof("1023,")];
+	g_autofree char *anywhere = format_set(allowed);
 	struct cpu_list pinned;
-	size_t size;
 	int ret = parse(&pinned, list, err);
 
 	if (ret < 0)
 		return ret;
-	format_set(anywhere, sizeof(anywhere), allowed);
 	for (int i = 0; i < pinned.count; i++)
 		if (!CPU_ISSET(pinned.cpus[i], allowed))
 			return WEIR_FAIL(err, EINVAL,
@@ -123,24 +120,21 @@ int weir_lcores_map(char **map, const char *list, const cpu_set_t *allowed, stru
 					 "to use an isolated CPU, start weir under taskset",
 					 pinned.cpus[i], anywhere);
 
-	FILE *text = open_memstream(map, &size);
+	GString *text = g_string_new(NULL);
 
-	if (text == NULL)
-		return WEIR_NO_MEMORY(err);
-	fprintf(text, "0@(%s)", anywhere);
+	g_string_printf(text, "0@(%s)", anywhere);
 	if (pinned.count == 0)
-		fprintf(text, ",1@(%s)", anywhere);
+		g_string_append_printf(text, ",1@(%s)", anywhere);
 	for (int i = 0; i < pinned.count; i++)
-		fprintf(text, ",%d@%u", i + 1, pinned.cpus[i]);
-	return fclose(text) == 0 ? 0 : WEIR_NO_MEMORY(err);
+		g_string_append_printf(text, ",%d@%u", i + 1, pinned.cpus[i]);
+	*map = g_string_free(text, FALSE);
+	return 0;
 }
 
 int weir_lcores_part(char **part, const char *list, unsigned int place, unsigned int count,
 		     struct weir_error *err)
 {
-	char text[WEIR_MAX_WORKERS * sizeof("1023,")] = "";
 	struct cpu_list all;
-	size_t used = 0;
 	int ret = parse(&all, list, err);
 
 	if (ret < 0)
@@ -150,12 +144,14 @@ int weir_lcores_part(char **part, const char *list, unsigned int place, unsigned
 			err, EINVAL,
 			"--lcores %s names fewer CPUs than the %u processes on this machine", list,
 			count);
+
+	GString *text = g_string_new(NULL);
+
 	for (int i = 0; i < all.count; i++)
 		if (i * count / all.count == place)
-			used += snprintf(text + used, sizeof(text) - used, "%s%u",
-					 used > 0 ? "," : "", all.cpus[i]);
-	*part = strdup(text);
-	return *part != NULL ? 0 : WEIR_NO_MEMORY(err);
+			g_string_append_printf(text, "%s%u", text->len > 0 ? "," : "", all.cpus[i]);
+	*part = g_string_free(text, FALSE);
+	return 0;
 }
 
 cpu_set_t weir_cpus_part(const cpu_set_t *cpus, unsigned int place, unsigned int count)

@@ -14,7 +14,7 @@
 /* Vector receive routines give nothing to a caller that asks for less. */
 #define RX_STEP 8
 
-_Static_assert(WEIR_MAX_NIC_QUEUES <= 8, "a group's lanes are the bits of a byte");
+_Static_assert(WEIR_MAX_NIC_QUEUES <= 8, "a group's NIC queues are the bits of a byte");
 
 struct weir_mq_port {
 	const struct weir_device *device;
@@ -42,25 +42,17 @@ struct weir_mq_port {
 struct weir_mq_port *weir_mq_port_create(const struct weir_device *device,
 					 const struct weir_clock *clock)
 {
-	struct weir_mq_port *mq_port = weir_alloc_lines(1, sizeof(*mq_port));
+	struct weir_mq_port *mq_port = weir_new_lines(1, sizeof(*mq_port));
 
-	if (mq_port == NULL)
-		return NULL;
 	mq_port->device = device;
 	mq_port->hardware_pfc = device->queues.tx_groups > 1;
 	mq_port->nic_queues =
-		weir_alloc_lines(device->queues.nic_queues, sizeof(*mq_port->nic_queues));
+		weir_new_lines(device->queues.nic_queues, sizeof(*mq_port->nic_queues));
 
-	int rc = mq_port->nic_queues != NULL ? 0 : -ENOMEM;
-
-	for (; rc == 0 && mq_port->nic_queue_count < device->queues.nic_queues;
-	     mq_port->nic_queue_count++)
-		rc = weir_nic_queue_init(&mq_port->nic_queues[mq_port->nic_queue_count], device,
-					 mq_port->nic_queue_count, clock);
-	if (rc == 0)
-		return mq_port;
-	weir_mq_port_destroy(mq_port);
-	return NULL;
+	mq_port->nic_queue_count = device->queues.nic_queues;
+	for (unsigned int i = 0; i < mq_port->nic_queue_count; i++)
+		weir_nic_queue_init(&mq_port->nic_queues[i], device, i, clock);
+	return mq_port;
 }
 
 void weir_mq_port_destroy(struct weir_mq_port *mq_port)

@@ -20,7 +20,6 @@ static inline bool weir_mq_port_is_needed(const struct weir_device *device)
 
 /* For the main thread, while no worker runs. */
 
-/* NULL without memory. */
 struct weir_mq_port *weir_mq_port_create(const struct weir_device *device,
 					 const struct weir_clock *clock);
 /* Takes NULL. The frames in it go with their pools. */

@@ -5,8 +5,8 @@
 
 #include <rte_mbuf_dyn.h>
 
-int weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
-			unsigned int index, const struct weir_clock *clock)
+void weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
+			 unsigned int index, const struct weir_clock *clock)
 {
 	const struct weir_device_queues *queues = &device->queues;
 
@@ -16,10 +16,7 @@ int weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_devi
 			weir_ring_create(WEIR_NIC_QUEUE_RX_SLOTS, sizeof(struct rte_mbuf *));
 		nic_queue->tx_rings[group] =
 			weir_ring_create(WEIR_NIC_QUEUE_TX_SLOTS, sizeof(struct rte_mbuf *));
-		if (nic_queue->rx_rings[group] == NULL || nic_queue->tx_rings[group] == NULL)
-			return -ENOMEM;
 	}
-	return 0;
 }
 
 void weir_nic_queue_free(struct weir_nic_queue *nic_queue)

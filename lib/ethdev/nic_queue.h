@@ -33,9 +33,9 @@ struct weir_nic_queue {
 	struct weir_backlog backlogs[WEIR_PRIORITIES];
 };
 
-/* Returns 0 or -ENOMEM. Free it either way; the frames in it go with their pools. */
-int weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
-			unsigned int index, const struct weir_clock *clock);
+void weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
+			 unsigned int index, const struct weir_clock *clock);
+/* The frames in it are freed with their pools. */
 void weir_nic_queue_free(struct weir_nic_queue *nic_queue);
 
 /* For the port's worker: at most `max` frames of a group. `now_ps` has passed. */

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ethdev/pci.h"
 
+#include <glib.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/macros.h"
 #include "os/system.h"
 
 #define NETWORK_CLASS 0x02
@@ -26,12 +26,9 @@ static const char *link_name(const char *folder, const char *link, char target[P
 /* Beside these kernel drivers, DPDK's own runs without the device being unbound. */
 static bool shares_with_dpdk(const char *driver)
 {
-	static const char *const drivers[] = {"mlx5_core", "mlx4_core", "mana"};
+	static const char *const drivers[] = {"mlx5_core", "mlx4_core", "mana", NULL};
 
-	for (size_t i = 0; i < WEIR_DIM(drivers); i++)
-		if (strcmp(driver, drivers[i]) == 0)
-			return true;
-	return false;
+	return g_strv_contains(drivers, driver);
 }
 
 static int check_vfio(const char *folder, const char *address, struct weir_error *err)

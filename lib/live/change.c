@@ -50,8 +50,7 @@ static int prepare(struct change *change)
 			continue;
 		change->new_watchdogs[i] = watchdogs_differ(&change->running->nodes[i].sw.watchdog,
 							    &wanted->nodes[i].sw.watchdog);
-		if (weir_switch_reserve_classes(network->switches[i], wanted, i) != 0)
-			return -ENOMEM;
+		weir_switch_reserve_classes(network->switches[i], wanted, i);
 	}
 	for (uint32_t i = 0; i < wanted->port_count; i++) {
 		change->new_weights[i] = weights_differ(weir_port_classes(change->running, i),

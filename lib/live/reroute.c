@@ -64,11 +64,9 @@ static int compute_routes(const struct weir_live *live, uint32_t table, struct w
 		WEIR_FOR_EACH_IN_LINK_GROUP(member, lab, port)
 			down[member.port] = true;
 	}
-
-	const int rc = weir_routes_compute(lab, down, routes);
-
+	weir_routes_compute(lab, down, routes);
 	free(down);
-	return rc;
+	return 0;
 }
 
 static int make_tables(const struct replacement *replacement, uint64_t now_ps)
@@ -79,11 +77,10 @@ static int make_tables(const struct replacement *replacement, uint64_t now_ps)
 	int rc = routes != NULL ? compute_routes(live, replacement->table, routes) : -ENOMEM;
 
 	for (uint32_t node = 0; routes != NULL && node < nodes; node++) {
-		if (rc == 0 && is_due(live, node, now_ps)) {
+		if (rc == 0 && is_due(live, node, now_ps))
 			replacement->by_node[node] = weir_switch_make_routes(
 				live->network.switches[node], &routes[node]);
-			rc = replacement->by_node[node] != NULL ? 0 : -ENOMEM;
-		}
+
 		weir_routes_free(&routes[node]);
 	}
 	free(routes);

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/macros.h"
 #include "os/system.h"
@@ -39,7 +40,7 @@ static uint64_t group_room_bytes(const struct cgroup_version *version, const cha
 
 		weir_system_read_number(&used, version->used_keys[i], "%s%s/memory.stat",
 					version->mount, group);
-		room -= used < room ? used : room;
+		room -= MIN(used, room);
 	}
 	return room;
 }
@@ -58,7 +59,7 @@ static uint64_t hierarchy_room_bytes(const struct cgroup_version *version, char 
 
 		uint64_t room = group_room_bytes(version, group);
 
-		least = room < least ? room : least;
+		least = MIN(least, room);
 	}
 	return least;
 }
@@ -75,7 +76,7 @@ static uint64_t cgroups_room_bytes(void)
 		for (size_t i = 0; i < WEIR_DIM(cgroup_versions); i++) {
 			uint64_t room = hierarchy_room_bytes(&cgroup_versions[i], line);
 
-			least = room < least ? room : least;
+			least = MIN(least, room);
 		}
 	}
 	fclose(file);

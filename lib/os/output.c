@@ -2,6 +2,7 @@
 #include "os/output.h"
 
 #include <fcntl.h>
+#include <glib.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -11,7 +12,6 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define TEMPORARY_NAME_TRIES 100
 #define MAX_LINKS 40
 
 static bool same_inode(const struct stat *a, const struct stat *b)
@@ -84,17 +84,12 @@ static int explain(int status, const char *path, struct weir_error *err)
 /* Creates a file in the folder of `path`. mkstemp() would ignore the umask. */
 static int create_beside(const char *path, char name[PATH_MAX])
 {
-	for (unsigned int try = 0; try < TEMPORARY_NAME_TRIES; try++) {
-		if (snprintf(name, PATH_MAX, "%.*s.weir-%d-%u.tmp", folder_length(path), path,
-			     getpid(), try) >= PATH_MAX)
-			return -ENAMETOOLONG;
+	if (snprintf(name, PATH_MAX, "%.*s.weir-XXXXXX.tmp", folder_length(path), path) >= PATH_MAX)
+		return -ENAMETOOLONG;
 
-		int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	const int fd = g_mkstemp_full(name, O_WRONLY | O_CLOEXEC, 0666);
 
-		if (fd >= 0 || errno != EEXIST)
-			return fd >= 0 ? fd : -errno;
-	}
-	return -EEXIST;
+	return fd >= 0 ? fd : -errno;
 }
 
 static int probe_folder(const char *path)

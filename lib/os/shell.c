@@ -2,6 +2,7 @@
 #include "os/shell.h"
 
 #include <fcntl.h>
+#include <glib.h>
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -20,15 +21,14 @@ static int spawn_with(const struct weir_shell_command *command, const posix_spaw
 		      pid_t *pid)
 {
 	char name[] = "sh", flag[] = "-c";
-	char *argv[] = {name, flag, strdup(command->text), NULL};
+	char *argv[] = {name, flag, g_strdup(command->text), NULL};
 	posix_spawn_file_actions_t files;
 
 	posix_spawn_file_actions_init(&files);
 
 	/* DPDK's descriptors are not all closed on exec, and a daemon would keep a port open. */
-	int code = argv[2] == NULL ? ENOMEM : 0;
+	int code = posix_spawn_file_actions_adddup2(&files, command->output_fd, STDOUT_FILENO);
 
-	code = code ?: posix_spawn_file_actions_adddup2(&files, command->output_fd, STDOUT_FILENO);
 	code = code ?: posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
 	code = code ?: posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
 	code = code ?: posix_spawn(pid, "/bin/sh", &files, attributes, argv, environ);

@@ -84,11 +84,9 @@ static void *write_until_closed(void *argument)
 
 int weir_spool_open(struct weir_spool **spool, int fd, const struct weir_spool_options *options)
 {
-	struct weir_spool *made = weir_alloc_lines(1, sizeof(*made));
+	struct weir_spool *made = weir_new_lines(1, sizeof(*made));
 
 	*spool = NULL;
-	if (made == NULL)
-		return -ENOMEM;
 	*made = (struct weir_spool){.options = *options};
 	/*
 	 * With every page present, so that the writer meets no page fault. The heap would keep the

@@ -51,11 +51,8 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 
 static void destroy(struct weir_shim *shim)
 {
-	struct pipeline *pipeline = pipeline_of(shim);
-
-	while (!weir_fifo_is_empty(&pipeline->frames))
-		weir_pool_put(shim->port->node->pool, weir_fifo_pop(&pipeline->frames));
-	free(pipeline);
+	weir_pool_put_fifo(shim->port->node->pool, &pipeline_of(shim)->frames);
+	free(pipeline_of(shim));
 }
 
 int weir_pipeline_attach(struct weir_port *port, const struct weir_node_spec *node)

@@ -99,6 +99,12 @@ static inline void weir_pool_put(struct weir_pool *pool, struct rte_mbuf *frame)
 	weir_pool_put_burst(pool, &frame, 1);
 }
 
+static inline void weir_pool_put_fifo(struct weir_pool *pool, struct weir_fifo *fifo)
+{
+	while (!weir_fifo_is_empty(fifo))
+		weir_pool_put(pool, weir_fifo_pop(fifo));
+}
+
 /*
  * Hosts count on their frames being zeros after WEIR_FRAME_HEAD_BYTES, and in virtual time do not
  * even hold those. A whole frame holds every byte, and any of them may be written. These two take a

@@ -6,14 +6,13 @@
 
 struct rte_ring *weir_ring_create(unsigned int slots, unsigned int element_bytes)
 {
-	ssize_t bytes = rte_ring_get_memsize_elem(element_bytes, rte_align32pow2(slots + 1));
-	struct rte_ring *ring = bytes > 0 ? weir_alloc_lines(1, bytes) : NULL;
+	const ssize_t bytes = rte_ring_get_memsize_elem(element_bytes, rte_align32pow2(slots + 1));
 
-	if (ring != NULL && rte_ring_init(ring, "weir", slots,
-					  RING_F_SP_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ) != 0) {
-		free(ring);
-		return NULL;
-	}
+	WEIR_ASSERT(bytes > 0);
+
+	struct rte_ring *ring = weir_new_lines(1, bytes);
+
+	rte_ring_init(ring, "weir", slots, RING_F_SP_ENQ | RING_F_SC_DEQ | RING_F_EXACT_SZ);
 	return ring;
 }
 

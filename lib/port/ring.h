@@ -9,7 +9,7 @@
 
 #include "port/pool.h"
 
-/* Holds exactly `slots` elements. NULL without memory. Give it back with free(). */
+/* Holds exactly `slots` elements, whose size is a multiple of 4. Give it back with free(). */
 struct rte_ring *weir_ring_create(unsigned int slots, unsigned int element_bytes);
 
 /*

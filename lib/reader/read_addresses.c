@@ -279,9 +279,10 @@ int weir_read_addresses(const struct weir_lab_reader *reader)
 {
 	struct weir_lab *lab = reader->lab;
 	struct weir_address_ranges room = {.at = calloc(lab->port_count, 2 * sizeof(*room.at))};
-	int rc = room.at == NULL || weir_segments_find(lab, NULL, &lab->segments) < 0
-			 ? WEIR_NO_MEMORY(reader->err)
-			 : read_macs(reader, &room);
+
+	weir_segments_find(lab, NULL, &lab->segments);
+
+	int rc = room.at == NULL ? WEIR_NO_MEMORY(reader->err) : read_macs(reader, &room);
 
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = read_given(reader, port);

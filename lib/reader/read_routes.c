@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A router's `routes`. */
+#include <glib.h>
 #include <stdlib.h>
 
 #include "reader/lab_reader.h"
@@ -140,10 +141,7 @@ static int read_group(const struct route_reader *r, unsigned int version)
 		(void)WEIR_REFUSE(r->via, r->err, "there is no IPv%u next hop", version);
 		return -ENOENT;
 	}
-
-	int group = weir_routes_add_group(&r->node->sw.given_routes, hops, count);
-
-	return group < 0 ? WEIR_NO_MEMORY(r->err) : group;
+	return (int)weir_routes_add_group(&r->node->sw.given_routes, hops, count);
 }
 
 static int add_route(const struct route_reader *r, struct weir_prefix prefix)
@@ -152,9 +150,8 @@ static int add_route(const struct route_reader *r, struct weir_prefix prefix)
 
 	if (group < 0)
 		return group;
-	return weir_routes_add(&r->node->sw.given_routes, prefix, group) < 0
-		       ? WEIR_NO_MEMORY(r->err)
-		       : 0;
+	weir_routes_add(&r->node->sw.given_routes, prefix, group);
+	return 0;
 }
 
 /* For each version that it has a next hop of. */
@@ -288,20 +285,19 @@ static int read_given(const struct weir_lab_reader *reader, struct weir_node_spe
 	return rc ?: drop_repeats(&r, list);
 }
 
-/* Replaces every router's routes. Returns 0 or -ENOMEM. */
-static int compute_all(struct weir_lab *lab)
+/* Replaces every router's routes. */
+static void compute_all(struct weir_lab *lab)
 {
-	struct weir_routes *routes = calloc(lab->node_count, sizeof(*routes));
-	int rc = routes != NULL ? weir_routes_compute(lab, NULL, routes) : -ENOMEM;
+	struct weir_routes *routes = g_new(struct weir_routes, lab->node_count);
 
-	for (uint32_t i = 0; routes != NULL && i < lab->node_count; i++) {
+	weir_routes_compute(lab, NULL, routes);
+	for (uint32_t i = 0; i < lab->node_count; i++) {
 		if (!weir_node_is_router(&lab->nodes[i]))
 			continue;
 		weir_routes_free(&lab->nodes[i].sw.routes);
 		lab->nodes[i].sw.routes = routes[i];
 	}
 	free(routes);
-	return rc;
 }
 
 int weir_read_routes(const struct weir_lab_reader *reader)
@@ -311,21 +307,19 @@ int weir_read_routes(const struct weir_lab_reader *reader)
 
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
 		rc = weir_node_is_router(&lab->nodes[i]) ? read_given(reader, &lab->nodes[i]) : 0;
-	return rc == 0 && compute_all(lab) < 0 ? WEIR_NO_MEMORY(reader->err) : rc;
+	if (rc == 0)
+		compute_all(lab);
+	return rc;
 }
 
-int weir_lab_add_route(struct weir_lab *lab, uint32_t node, struct weir_prefix prefix,
-		       const struct weir_next_hop *hops, uint32_t hop_count)
+void weir_lab_add_route(struct weir_lab *lab, uint32_t node, struct weir_prefix prefix,
+			const struct weir_next_hop *hops, uint32_t hop_count)
 {
 	struct weir_routes *given = &lab->nodes[node].sw.given_routes;
 
 	if (weir_routes_have(given, &prefix))
-		return 0;
-
-	const int group = weir_routes_add_group(given, hops, hop_count);
-
-	if (group < 0 || weir_routes_add(given, prefix, group) < 0)
-		return -ENOMEM;
+		return;
+	weir_routes_add(given, prefix, weir_routes_add_group(given, hops, hop_count));
 	weir_routes_sort(given);
-	return compute_all(lab);
+	compute_all(lab);
 }

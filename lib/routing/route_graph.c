@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "routing/route_graph.h"
 
-#include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
 
 #include "routing/segments.h"
@@ -26,8 +26,8 @@ static void add_edges(struct weir_route_edge **next, const struct weir_lab *lab,
 	}
 }
 
-static int make_edges(struct weir_route_graph *graph, const struct weir_lab *lab,
-		      const struct weir_segments *live)
+static void make_edges(struct weir_route_graph *graph, const struct weir_lab *lab,
+		       const struct weir_segments *live)
 {
 	size_t count = 1;
 
@@ -36,10 +36,8 @@ static int make_edges(struct weir_route_graph *graph, const struct weir_lab *lab
 
 		count += routers * routers - routers;
 	}
-	graph->first_edge = calloc(graph->switch_count + 1, sizeof(*graph->first_edge));
-	graph->edges = calloc(count, sizeof(*graph->edges));
-	if (graph->first_edge == NULL || graph->edges == NULL)
-		return -ENOMEM;
+	graph->first_edge = g_new0(uint32_t, graph->switch_count + 1);
+	graph->edges = g_new0(struct weir_route_edge, count);
 
 	struct weir_route_edge *next = graph->edges;
 
@@ -50,7 +48,6 @@ static int make_edges(struct weir_route_graph *graph, const struct weir_lab *lab
 			add_edges(&next, lab, live, node->first_port + p);
 		graph->first_edge[i + 1] = next - graph->edges;
 	}
-	return 0;
 }
 
 static bool is_router_link(const struct weir_segment *segment)
@@ -132,24 +129,24 @@ static void merge_targets(struct weir_route_graph *graph)
 	qsort(targets, kept, sizeof(*targets), compare_routers);
 }
 
-int weir_route_graph_make(struct weir_route_graph *graph, const struct weir_lab *lab,
-			  const bool *down)
+void weir_route_graph_make(struct weir_route_graph *graph, const struct weir_lab *lab,
+			   const bool *down)
 {
 	struct weir_segments live = {0};
-	int rc = down != NULL ? weir_segments_find(lab, down, &live) : 0;
+
+	if (down != NULL)
+		weir_segments_find(lab, down, &live);
 
 	*graph = (struct weir_route_graph){
-		.targets = calloc(lab->port_count, 2 * sizeof(*graph->targets))};
+		.targets = g_new0(struct weir_route_target, (size_t)2 * lab->port_count)};
 	while (graph->switch_count < lab->node_count &&
 	       lab->nodes[graph->switch_count].kind == WEIR_NODE_SWITCH)
 		graph->switch_count++;
-	rc = rc ?: make_edges(graph, lab, down != NULL ? &live : &lab->segments);
+	make_edges(graph, lab, down != NULL ? &live : &lab->segments);
 	weir_segments_free(&live);
-	if (rc < 0 || graph->targets == NULL)
-		return -ENOMEM;
+
 	list_targets(graph, lab);
 	merge_targets(graph);
-	return 0;
 }
 
 void weir_route_graph_free(struct weir_route_graph *graph)

@@ -30,7 +30,7 @@ struct weir_route_graph {
 	uint32_t target_count;
 };
 
-/* Returns 0 or -ENOMEM; free the graph either way. `down` may be NULL. */
-int weir_route_graph_make(struct weir_route_graph *graph, const struct weir_lab *lab,
-			  const bool *down);
+/* `down` is as for weir_routes_compute(). */
+void weir_route_graph_make(struct weir_route_graph *graph, const struct weir_lab *lab,
+			   const bool *down);
 void weir_route_graph_free(struct weir_route_graph *graph);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "routing/route_table.h"
 
-#include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
 
 #include "spec/prefix.h"
@@ -11,7 +11,7 @@ static void *grow(void *array, uint32_t count, size_t item_bytes)
 {
 	if ((count & (count - 1)) != 0)
 		return array;
-	return reallocarray(array, count == 0 ? 1 : 2 * (size_t)count, item_bytes);
+	return g_realloc_n(array, count == 0 ? 1 : 2 * (size_t)count, item_bytes);
 }
 
 static bool same_hops(const struct weir_next_hop *a, const struct weir_next_hop *b, uint32_t count)
@@ -24,8 +24,8 @@ static bool same_hops(const struct weir_next_hop *a, const struct weir_next_hop 
 	return true;
 }
 
-int weir_routes_add_group(struct weir_routes *routes, const struct weir_next_hop *hops,
-			  uint32_t count)
+uint32_t weir_routes_add_group(struct weir_routes *routes, const struct weir_next_hop *hops,
+			       uint32_t count)
 {
 	/* From the end, as destinations that are near each other come one after another. */
 	for (uint32_t i = routes->group_count; i-- > 0;) {
@@ -33,35 +33,21 @@ int weir_routes_add_group(struct weir_routes *routes, const struct weir_next_hop
 
 		if (group->hop_count == count &&
 		    same_hops(&routes->hops[group->first_hop], hops, count))
-			return (int)i;
+			return i;
 	}
-
-	struct weir_hop_group *groups = grow(routes->groups, routes->group_count, sizeof(*groups));
-
-	if (groups == NULL)
-		return -ENOMEM;
-	routes->groups = groups;
-	groups[routes->group_count] = (struct weir_hop_group){routes->hop_count, count};
+	routes->groups = grow(routes->groups, routes->group_count, sizeof(*routes->groups));
+	routes->groups[routes->group_count] = (struct weir_hop_group){routes->hop_count, count};
 	for (uint32_t i = 0; i < count; i++) {
-		struct weir_next_hop *all = grow(routes->hops, routes->hop_count, sizeof(*all));
-
-		if (all == NULL)
-			return -ENOMEM;
-		routes->hops = all;
-		all[routes->hop_count++] = hops[i];
+		routes->hops = grow(routes->hops, routes->hop_count, sizeof(*routes->hops));
+		routes->hops[routes->hop_count++] = hops[i];
 	}
-	return (int)routes->group_count++;
+	return routes->group_count++;
 }
 
-int weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group)
+void weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group)
 {
-	struct weir_route *all = grow(routes->routes, routes->route_count, sizeof(*all));
-
-	if (all == NULL)
-		return -ENOMEM;
-	routes->routes = all;
-	all[routes->route_count++] = (struct weir_route){prefix, group};
-	return 0;
+	routes->routes = grow(routes->routes, routes->route_count, sizeof(*routes->routes));
+	routes->routes[routes->route_count++] = (struct weir_route){prefix, group};
 }
 
 static int compare_routes(const void *left, const void *right)

@@ -6,11 +6,10 @@
 
 #define WEIR_MAX_HOP_WEIGHT 255
 
-/* Returns the index of the group with these hops, which is added if it is new, or -ENOMEM. */
-int weir_routes_add_group(struct weir_routes *routes, const struct weir_next_hop *hops,
-			  uint32_t count);
-/* Returns 0 or -ENOMEM. */
-int weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group);
+/* Returns the index of the group with these hops, which is added if it is new. */
+uint32_t weir_routes_add_group(struct weir_routes *routes, const struct weir_next_hop *hops,
+			       uint32_t count);
+void weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group);
 /* Puts the routes in the order of weir_prefix_compare(), which looking one up needs. */
 void weir_routes_sort(struct weir_routes *routes);
 bool weir_routes_have(const struct weir_routes *routes, const struct weir_prefix *prefix);

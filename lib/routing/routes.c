@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "routing/routes.h"
 
-#include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "base/macros.h"
 #include "routing/route_graph.h"
@@ -133,8 +132,8 @@ static void choose(const struct search *s, uint32_t node, struct choice *choice)
 	weigh(choice, true);
 }
 
-static int add_group(const struct weir_lab *lab, struct choice *choice, unsigned int version,
-		     struct weir_routes *routes)
+static uint32_t add_group(const struct weir_lab *lab, struct choice *choice, unsigned int version,
+			  struct weir_routes *routes)
 {
 	for (uint32_t i = 0; i < choice->count; i++)
 		choice->hops[i].via =
@@ -142,16 +141,16 @@ static int add_group(const struct weir_lab *lab, struct choice *choice, unsigned
 	return weir_routes_add_group(routes, choice->hops, choice->count);
 }
 
-static int add_computed(const struct search *s, uint32_t node, struct weir_routes *routes)
+static void add_computed(const struct search *s, uint32_t node, struct weir_routes *routes)
 {
 	const struct weir_switch_spec *sw = &s->lab->nodes[node].sw;
 	const struct weir_route_target *end = s->targets->shared ? s->targets + 1 : s->targets_end;
 	unsigned int version = 0;
 	struct choice choice;
-	int group = 0;
+	uint32_t group = 0;
 
 	if (!sw->auto_routes || s->distance[node] == 0 || s->distance[node] == UNSEEN)
-		return 0;
+		return;
 	choose(s, node, &choice);
 	for (const struct weir_route_target *target = s->targets; target < end; target++) {
 		if (weir_routes_have(&sw->given_routes, &target->prefix))
@@ -160,10 +159,8 @@ static int add_computed(const struct search *s, uint32_t node, struct weir_route
 			version = target->prefix.ip.version;
 			group = add_group(s->lab, &choice, version, routes);
 		}
-		if (group < 0 || weir_routes_add(routes, target->prefix, group) < 0)
-			return -ENOMEM;
+		weir_routes_add(routes, target->prefix, group);
 	}
-	return 0;
 }
 
 static bool is_live(const struct search *s, uint32_t node, const struct weir_next_hop *hop)
@@ -181,25 +178,23 @@ static bool is_live(const struct search *s, uint32_t node, const struct weir_nex
 	return s->down == NULL || !s->down[port];
 }
 
-static int add_given(const struct search *s, uint32_t node, struct weir_routes *routes)
+static void add_given(const struct search *s, uint32_t node, struct weir_routes *routes)
 {
 	const struct weir_routes *given = &s->lab->nodes[node].sw.given_routes;
 	struct weir_next_hop hops[WEIR_MAX_SWITCH_PORTS];
-	int rc = 0;
 
 	/* No two of these are the same, so they keep their indexes. */
-	for (uint32_t g = 0; rc >= 0 && g < given->group_count; g++) {
+	for (uint32_t g = 0; g < given->group_count; g++) {
 		const struct weir_hop_group *group = &given->groups[g];
 
 		for (uint32_t i = 0; i < group->hop_count; i++) {
 			hops[i] = given->hops[group->first_hop + i];
 			hops[i].live_weight = is_live(s, node, &hops[i]) ? hops[i].weight : 0;
 		}
-		rc = weir_routes_add_group(routes, hops, group->hop_count);
+		weir_routes_add_group(routes, hops, group->hop_count);
 	}
-	for (uint32_t i = 0; rc >= 0 && i < given->route_count; i++)
-		rc = weir_routes_add(routes, given->routes[i].prefix, given->routes[i].group);
-	return MIN(rc, 0);
+	for (uint32_t i = 0; i < given->route_count; i++)
+		weir_routes_add(routes, given->routes[i].prefix, given->routes[i].group);
 }
 
 static bool next_destination(struct search *s)
@@ -216,39 +211,33 @@ static bool next_destination(struct search *s)
 	return first < end;
 }
 
-static int add_all(struct search *s, struct weir_routes *routes)
+static void add_all(struct search *s, struct weir_routes *routes)
 {
 	uint32_t count = s->graph.switch_count;
-	int rc = 0;
 
-	for (uint32_t node = 0; rc == 0 && node < count; node++)
-		rc = add_given(s, node, &routes[node]);
-	for (s->targets_end = s->graph.targets; rc == 0 && next_destination(s);) {
+	for (uint32_t node = 0; node < count; node++)
+		add_given(s, node, &routes[node]);
+	for (s->targets_end = s->graph.targets; next_destination(s);) {
 		find_distances(s, NULL, s->distance);
 		if (s->down != NULL)
 			find_distances(s, s->down, s->live_distance);
-		for (uint32_t node = 0; rc == 0 && node < count; node++)
-			rc = add_computed(s, node, &routes[node]);
+		for (uint32_t node = 0; node < count; node++)
+			add_computed(s, node, &routes[node]);
 	}
 	for (uint32_t node = 0; node < count; node++)
 		weir_routes_sort(&routes[node]);
-	return rc;
 }
 
-int weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes)
+void weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes)
 {
-	struct search s = {.lab = lab, .down = down};
-	uint32_t *room = calloc(lab->node_count, 3 * sizeof(*room));
-	int rc = room != NULL ? weir_route_graph_make(&s.graph, lab, down) : -ENOMEM;
+	uint32_t *room = g_new0(uint32_t, (size_t)3 * lab->node_count);
+	struct search s = {.lab = lab, .down = down, .queue = room};
 
+	s.distance = room + lab->node_count;
+	s.live_distance = down != NULL ? s.distance + lab->node_count : s.distance;
 	memset(routes, 0, lab->node_count * sizeof(*routes));
-	if (rc == 0) {
-		s.queue = room;
-		s.distance = room + lab->node_count;
-		s.live_distance = down != NULL ? s.distance + lab->node_count : s.distance;
-		rc = add_all(&s, routes);
-	}
+	weir_route_graph_make(&s.graph, lab, down);
+	add_all(&s, routes);
 	weir_route_graph_free(&s.graph);
 	free(room);
-	return rc;
 }

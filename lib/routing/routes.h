@@ -11,18 +11,14 @@
  * A route keeps the next hops that it has with every link up, in the same order and with the same
  * `weight`, so that a flow moves only if its own next hop has gone. Detours come after them.
  * The routes themselves are always the same ones, sorted by version, address and length; only
- * their groups differ. `down` may be NULL.
- *
- * Returns 0 or -ENOMEM; call weir_routes_free() for each node either way.
+ * their groups differ. `down` may be NULL. Call weir_routes_free() for each node.
  */
-int weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes);
+void weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes);
 void weir_routes_free(struct weir_routes *routes);
 
-/*
- * Gives the router of a loaded lab one more route, unless it was given that prefix. 0 or -ENOMEM.
- */
-int weir_lab_add_route(struct weir_lab *lab, uint32_t node, struct weir_prefix prefix,
-		       const struct weir_next_hop *hops, uint32_t hop_count);
+/* Adds a static route to a router of a loaded lab, unless it has one for that prefix. */
+void weir_lab_add_route(struct weir_lab *lab, uint32_t node, struct weir_prefix prefix,
+			const struct weir_next_hop *hops, uint32_t hop_count);
 
 /* The longest route that holds an address, or NULL. Not for the packet path. */
 const struct weir_route *weir_routes_find(const struct weir_routes *routes,

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "routing/segments.h"
 
-#include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 #include "spec/prefix.h"
 
@@ -129,21 +128,18 @@ static void flood_from(struct flood *flood, uint32_t start)
 	      compare_ports);
 }
 
-int weir_segments_find(const struct weir_lab *lab, const bool *down, struct weir_segments *segments)
+void weir_segments_find(const struct weir_lab *lab, const bool *down,
+			struct weir_segments *segments)
 {
 	struct flood flood = {lab, down, segments,
-			      .pending = calloc(lab->node_count, sizeof(struct vlan_port))};
+			      .pending = g_new(struct vlan_port, lab->node_count)};
 
 	*segments = (struct weir_segments){
-		.at = calloc(lab->port_count, sizeof(*segments->at)),
-		.of_port = calloc(lab->port_count, sizeof(*segments->of_port)),
-		.members = calloc(lab->port_count, sizeof(*segments->members)),
+		.at = g_new0(struct weir_segment, lab->port_count),
+		.of_port = g_new(uint32_t, lab->port_count),
+		.members = g_new0(uint32_t, lab->port_count),
 	};
-	if (flood.pending == NULL || segments->at == NULL || segments->of_port == NULL ||
-	    segments->members == NULL) {
-		free(flood.pending);
-		return -ENOMEM;
-	}
+
 	for (uint32_t port = 0; port < lab->port_count; port++)
 		segments->of_port[port] = WEIR_NO_SEGMENT;
 	for (uint32_t port = 0, used = 0; port < lab->port_count; port++) {
@@ -156,7 +152,6 @@ int weir_segments_find(const struct weir_lab *lab, const bool *down, struct weir
 		used += flood.segment->member_count;
 	}
 	free(flood.pending);
-	return 0;
 }
 
 void weir_segments_free(struct weir_segments *segments)

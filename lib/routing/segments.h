@@ -4,9 +4,9 @@
 
 #include "spec/lab.h"
 
-/* As weir_routes_compute() takes `down`. Returns 0 or -ENOMEM; free the segments either way. */
-int weir_segments_find(const struct weir_lab *lab, const bool *down,
-		       struct weir_segments *segments);
+/* `down` is as for weir_routes_compute(). */
+void weir_segments_find(const struct weir_lab *lab, const bool *down,
+			struct weir_segments *segments);
 void weir_segments_free(struct weir_segments *segments);
 
 /* The port that a link leads to beyond any wires, or WEIR_NO_PORT. */

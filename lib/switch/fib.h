@@ -22,8 +22,8 @@ struct weir_fib_entry {
 	uint32_t value; /* not 0, and below WEIR_FIB_CHILD. Of equal prefixes, the greater wins */
 };
 
-/* Sorts the entries. Returns 0 or -ENOMEM; call weir_fib_free() either way. */
-int weir_fib_build(struct weir_fib *fib, struct weir_fib_entry *entries, size_t count);
+/* Sorts the entries in place. */
+void weir_fib_build(struct weir_fib *fib, struct weir_fib_entry *entries, size_t count);
 void weir_fib_free(struct weir_fib *fib);
 
 static inline uint32_t weir_fib_find(const struct weir_fib *fib, unsigned int version,

@@ -36,25 +36,21 @@ struct weir_handoff {
 	unsigned int owed_count;
 };
 
-static int create_end(struct weir_switch_worker *worker)
+static void create_end(struct weir_switch_worker *worker)
 {
 	const struct weir_switch *sw = worker->sw;
-	struct weir_handoff *handoff = weir_alloc_lines(1, sizeof(*handoff));
+	struct weir_handoff *handoff = weir_new_lines(1, sizeof(*handoff));
 
 	worker->handoff = handoff;
-	if (handoff == NULL)
-		return -ENOMEM;
+
 	handoff->worker = worker;
-	handoff->channels = weir_alloc_lines(sw->worker_count, sizeof(*handoff->channels));
-	handoff->outboxes = weir_alloc_lines(sw->worker_count, sizeof(*handoff->outboxes));
-	handoff->owed_cells = weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_cells));
+	handoff->channels = weir_new_lines(sw->worker_count, sizeof(*handoff->channels));
+	handoff->outboxes = weir_new_lines(sw->worker_count, sizeof(*handoff->outboxes));
+	handoff->owed_cells = weir_new_lines(sw->port_count, sizeof(*handoff->owed_cells));
 	handoff->owed_priorities =
-		weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_priorities));
-	handoff->owed_ingresses =
-		weir_alloc_lines(sw->port_count, sizeof(*handoff->owed_ingresses));
-	if (handoff->channels == NULL || handoff->outboxes == NULL || handoff->owed_cells == NULL ||
-	    handoff->owed_priorities == NULL || handoff->owed_ingresses == NULL)
-		return -ENOMEM;
+		weir_new_lines(sw->port_count, sizeof(*handoff->owed_priorities));
+	handoff->owed_ingresses = weir_new_lines(sw->port_count, sizeof(*handoff->owed_ingresses));
+
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
 		struct channel *channel = &handoff->channels[w];
 
@@ -64,23 +60,15 @@ static int create_end(struct weir_switch_worker *worker)
 		channel->addresses =
 			weir_ring_create(ADDRESS_SLOTS, sizeof(union weir_learn_event));
 		channel->released_cells =
-			weir_alloc_lines(sw->port_count, sizeof(*channel->released_cells));
-		channel->seen_cells =
-			weir_alloc_lines(sw->port_count, sizeof(*channel->seen_cells));
-		if (channel->frames == NULL || channel->addresses == NULL ||
-		    channel->released_cells == NULL || channel->seen_cells == NULL)
-			return -ENOMEM;
+			weir_new_lines(sw->port_count, sizeof(*channel->released_cells));
+		channel->seen_cells = weir_new_lines(sw->port_count, sizeof(*channel->seen_cells));
 	}
-	return 0;
 }
 
-int weir_handoff_create(struct weir_switch *sw)
+void weir_handoff_create(struct weir_switch *sw)
 {
-	int rc = 0;
-
-	for (unsigned int w = 0; rc == 0 && w < sw->worker_count; w++)
-		rc = create_end(&sw->workers[w]);
-	return rc;
+	for (unsigned int w = 0; w < sw->worker_count; w++)
+		create_end(&sw->workers[w]);
 }
 
 static void destroy_end(struct weir_handoff *handoff)
@@ -88,10 +76,7 @@ static void destroy_end(struct weir_handoff *handoff)
 	struct weir_pool *pool = handoff->worker->node.pool;
 
 	for (unsigned int w = 0; w < handoff->worker->sw->worker_count; w++) {
-		while (handoff->outboxes != NULL && !weir_fifo_is_empty(&handoff->outboxes[w]))
-			weir_pool_put(pool, weir_fifo_pop(&handoff->outboxes[w]));
-		if (handoff->channels == NULL)
-			continue;
+		weir_pool_put_fifo(pool, &handoff->outboxes[w]);
 		weir_ring_destroy_with_frames(handoff->channels[w].frames, pool);
 		free(handoff->channels[w].addresses);
 		free(handoff->channels[w].released_cells);

@@ -7,8 +7,8 @@
 
 #include "switch/state.h"
 
-/* Gives each worker its end. Returns 0 or -ENOMEM; call weir_handoff_destroy() either way. */
-int weir_handoff_create(struct weir_switch *sw);
+/* Gives each worker its rings to the others. */
+void weir_handoff_create(struct weir_switch *sw);
 /* Gives back the frames that are on their way. */
 void weir_handoff_destroy(struct weir_switch *sw);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A switch's thresholds, as its lab gives them at the start and after a change. */
+#include <glib.h>
 #include <stdlib.h>
 
 #include "switch/admission.h"
@@ -59,18 +60,14 @@ static void set_groups(struct weir_switch_port *port, const struct weir_lab *lab
 	}
 }
 
-int weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node)
+void weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node)
 {
 	const struct weir_port_spec *ports = &lab->ports[lab->nodes[node].first_port];
 
 	for (unsigned int i = 1; sw->port_classes == NULL && i < sw->port_count; i++) {
-		if (ports[i].class_set == ports[0].class_set)
-			continue;
-		sw->port_classes = calloc(sw->port_count, sizeof(*sw->port_classes));
-		if (sw->port_classes == NULL)
-			return -ENOMEM;
+		if (ports[i].class_set != ports[0].class_set)
+			sw->port_classes = g_malloc0_n(sw->port_count, sizeof(*sw->port_classes));
 	}
-	return 0;
 }
 
 void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab)

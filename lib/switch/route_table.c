@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/route_table.h"
 
-#include <errno.h>
-
 #include "base/alloc.h"
 
-static int build_fib(struct weir_fib *fib, const struct weir_routes *routes,
-		     const struct weir_port_spec *ports, unsigned int port_count)
+static void build_fib(struct weir_fib *fib, const struct weir_routes *routes,
+		      const struct weir_port_spec *ports, unsigned int port_count)
 {
 	struct weir_fib_entry *entries =
-		calloc(routes->route_count + (size_t)4 * port_count, sizeof(*entries));
+		g_new(struct weir_fib_entry, routes->route_count + 4 * port_count);
 	size_t count = 0;
 
-	if (entries == NULL)
-		return -ENOMEM;
 	for (uint32_t i = 0; i < routes->route_count; i++)
 		entries[count++] = (struct weir_fib_entry){
 			routes->routes[i].prefix, WEIR_ROUTE_GROUP | routes->routes[i].group};
@@ -26,11 +22,8 @@ static int build_fib(struct weir_fib *fib, const struct weir_routes *routes,
 		entries[count++] = (struct weir_fib_entry){
 			{address->ip, (uint8_t)(8 * weir_ip_bytes(&address->ip))}, WEIR_ROUTE_OWN};
 	}
-
-	int rc = weir_fib_build(fib, entries, count);
-
+	weir_fib_build(fib, entries, count);
 	free(entries);
-	return rc;
 }
 
 static struct weir_route_group make_group(const struct weir_next_hop *hops, uint32_t count)
@@ -44,14 +37,15 @@ static struct weir_route_group make_group(const struct weir_next_hop *hops, uint
 	return group;
 }
 
-static int init(struct weir_route_table *table, const struct weir_routes *routes,
-		unsigned int workers)
+struct weir_route_table *weir_route_table_create(const struct weir_routes *routes,
+						 const struct weir_port_spec *ports,
+						 unsigned int port_count, unsigned int workers)
 {
-	table->groups = weir_alloc_lines(routes->group_count, sizeof(*table->groups));
-	table->hops = weir_alloc_lines(routes->hop_count, sizeof(*table->hops));
-	table->group_bytes = calloc(workers, sizeof(*table->group_bytes));
-	if (table->groups == NULL || table->hops == NULL || table->group_bytes == NULL)
-		return -ENOMEM;
+	struct weir_route_table *table = g_new0(struct weir_route_table, 1);
+
+	table->groups = weir_new_lines(routes->group_count, sizeof(*table->groups));
+	table->hops = weir_new_lines(routes->hop_count, sizeof(*table->hops));
+	table->group_bytes = g_new(uint64_t *, workers);
 	table->workers = workers;
 	table->group_count = routes->group_count;
 	for (uint32_t i = 0; i < routes->hop_count; i++)
@@ -59,25 +53,10 @@ static int init(struct weir_route_table *table, const struct weir_routes *routes
 	for (uint32_t i = 0; i < routes->group_count; i++)
 		table->groups[i] = make_group(&table->hops[routes->groups[i].first_hop],
 					      routes->groups[i].hop_count);
-	for (unsigned int w = 0; w < workers; w++) {
-		table->group_bytes[w] = weir_alloc_lines(routes->group_count, sizeof(uint64_t));
-		if (table->group_bytes[w] == NULL)
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-struct weir_route_table *weir_route_table_create(const struct weir_routes *routes,
-						 const struct weir_port_spec *ports,
-						 unsigned int port_count, unsigned int workers)
-{
-	struct weir_route_table *table = calloc(1, sizeof(*table));
-
-	if (table == NULL || (init(table, routes, workers) == 0 &&
-			      build_fib(&table->fib, routes, ports, port_count) == 0))
-		return table;
-	weir_route_table_destroy(table);
-	return NULL;
+	for (unsigned int w = 0; w < workers; w++)
+		table->group_bytes[w] = weir_new_lines(routes->group_count, sizeof(uint64_t));
+	build_fib(&table->fib, routes, ports, port_count);
+	return table;
 }
 
 void weir_route_table_destroy(struct weir_route_table *table)

@@ -33,7 +33,6 @@ struct weir_route_table {
 	unsigned int workers;
 };
 
-/* NULL without memory. */
 struct weir_route_table *weir_route_table_create(const struct weir_routes *routes,
 						 const struct weir_port_spec *ports,
 						 unsigned int port_count, unsigned int workers);

@@ -9,11 +9,10 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab 
 		       uint64_t hash_seed, const struct weir_switch_options *options)
 {
 	const struct weir_switch *sw = worker->sw;
-	struct weir_router *router = weir_alloc_lines(1, sizeof(*router));
+	struct weir_router *router = weir_new_lines(1, sizeof(*router));
 
 	worker->router = router;
-	if (router == NULL ||
-	    weir_adjacencies_init(&router->adjacencies, sw->spec->mac_entries) != 0)
+	if (weir_adjacencies_init(&router->adjacencies, sw->spec->mac_entries) != 0)
 		return -ENOMEM;
 	router->lab = lab;
 	router->hasher = weir_flow_hasher(sw->spec->balance.fields, hash_seed);
@@ -37,8 +36,7 @@ void weir_router_destroy(struct weir_switch_worker *worker)
 
 	if (router == NULL)
 		return;
-	while (!weir_fifo_is_empty(&router->held))
-		weir_pool_put(worker->node.pool, weir_fifo_pop(&router->held));
+	weir_pool_put_fifo(worker->node.pool, &router->held);
 	weir_adjacencies_free(&router->adjacencies);
 	free(router->flows);
 	free(router);

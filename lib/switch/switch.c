@@ -66,9 +66,8 @@ static int init_worker(struct weir_switch *sw, unsigned int index, const struct 
 			sw->worker_count);
 	weir_lease_init(&buffer->headroom, &sw->headroom_pool,
 			weir_capped_cells(sw->plan.headroom_cells), sw->worker_count);
-	worker->egresses = weir_alloc_lines(sw->port_count, sizeof(*worker->egresses));
-	if (worker->egresses == NULL)
-		return -ENOMEM;
+	worker->egresses = weir_new_lines(sw->port_count, sizeof(*worker->egresses));
+
 	if (sw->spec->mode != WEIR_MODE_ROUTER)
 		return weir_mac_table_init(&worker->macs, sw->spec->mac_entries,
 					   sw->spec->mac_ageing_ps);
@@ -116,38 +115,38 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 
 	sw->spec = &spec->sw;
 	sw->plan = weir_buffer_plan(lab, spec);
-	sw->ports = weir_alloc_lines(spec->port_count, sizeof(*sw->ports));
-	sw->port_config = weir_alloc_lines(spec->port_count, sizeof(*sw->port_config));
-	sw->workers = weir_alloc_lines(options->workers, sizeof(*sw->workers));
+	sw->ports = weir_new_lines(spec->port_count, sizeof(*sw->ports));
+	sw->port_config = weir_new_lines(spec->port_count, sizeof(*sw->port_config));
+	sw->workers = weir_new_lines(options->workers, sizeof(*sw->workers));
 	/* These two arrays are large and sparse. Untouched pages from calloc() take no memory. */
 	sw->voqs = calloc((size_t)spec->port_count * spec->port_count,
 			  WEIR_PRIORITIES * sizeof(*sw->voqs));
 	sw->depths = calloc(spec->port_count, sizeof(*sw->depths));
-	if (sw->ports == NULL || sw->port_config == NULL || sw->workers == NULL ||
-	    sw->voqs == NULL || sw->depths == NULL)
+	if (sw->voqs == NULL || sw->depths == NULL)
 		return -ENOMEM;
 	sw->port_count = spec->port_count;
 	sw->worker_count = options->workers;
 	init_classes(sw, lab);
 	for (unsigned int i = 0; i < sw->port_count; i++)
 		init_port(sw, i, lab, spec->first_port + i, options->ports[i]);
-	if (spec->sw.mode == WEIR_MODE_ROUTER && weir_switch_add_routes(sw, &spec->sw.routes) < 0)
-		return -ENOMEM;
+	if (spec->sw.mode == WEIR_MODE_ROUTER)
+		weir_switch_add_routes(sw, &spec->sw.routes);
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
 		if (init_worker(sw, w, lab, node, options) != 0)
 			return -ENOMEM;
 	}
-	if (weir_switch_reserve_classes(sw, lab, node) != 0)
-		return -ENOMEM;
+	weir_switch_reserve_classes(sw, lab, node);
 	weir_switch_set_limits(sw, lab);
-	return sw->worker_count > 1 ? weir_handoff_create(sw) : 0;
+	if (sw->worker_count > 1)
+		weir_handoff_create(sw);
+	return 0;
 }
 
 int weir_switch_create(struct weir_switch **sw, const struct weir_lab *lab, uint32_t node,
 		       const struct weir_switch_options *options, struct weir_error *err)
 {
-	*sw = weir_alloc_lines(1, sizeof(**sw));
-	if (*sw != NULL && init(*sw, lab, node, options) == 0)
+	*sw = weir_new_lines(1, sizeof(**sw));
+	if (init(*sw, lab, node, options) == 0)
 		return 0;
 	weir_switch_destroy(*sw);
 	*sw = NULL;
@@ -192,16 +191,11 @@ struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
 				       sw->worker_count);
 }
 
-int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes)
+uint32_t weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes)
 {
-	struct weir_route_table **tables =
-		reallocarray(sw->tables, sw->table_count + 1, sizeof(struct weir_route_table *));
-
-	if (tables == NULL)
-		return -ENOMEM;
-	sw->tables = tables;
-	tables[sw->table_count] = weir_switch_make_routes(sw, routes);
-	return tables[sw->table_count] != NULL ? (int)sw->table_count++ : -ENOMEM;
+	sw->tables = g_renew(struct weir_route_table *, sw->tables, sw->table_count + 1);
+	sw->tables[sw->table_count] = weir_switch_make_routes(sw, routes);
+	return sw->table_count++;
 }
 
 void weir_switch_remove_added_routes(struct weir_switch *sw)

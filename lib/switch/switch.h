@@ -36,15 +36,15 @@ void weir_switch_destroy(struct weir_switch *sw);
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker);
 struct weir_port *weir_switch_port(struct weir_switch *sw, unsigned int port);
 
-/* Gives a router another set of routes. Returns its number, or -ENOMEM. Its own is 0. */
-int weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes);
-/* Frees those again, once no worker uses them. */
+/* Adds a route table to a router, and returns its number. The lab's own table is number 0. */
+uint32_t weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes);
+/* Frees the added tables, once no worker uses them. */
 void weir_switch_remove_added_routes(struct weir_switch *sw);
 /* Each worker changes over by itself. */
 void weir_switch_use_routes(struct weir_node *node, uint32_t table);
 /* How many sets of routes a router has. */
 uint32_t weir_switch_route_tables(const struct weir_switch *sw);
-/* Routes in the form that this router reads. NULL without memory. */
+/* Builds a route table for this router, without installing it. */
 struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
 						 const struct weir_routes *routes);
 /*
@@ -61,11 +61,10 @@ uint64_t weir_switch_take_peak_bytes(struct weir_port *port);
 /* The rest may be called only while no worker runs. */
 
 /*
- * Makes room for the classes that `lab` gives the ports of `node`, which is this switch. It must
- * come before weir_switch_follow_lab(), and may be called while the workers run. Returns -ENOMEM or
- * 0.
+ * Allocates for the classes that `lab` gives the ports of `node`, which is this switch. Call it
+ * before weir_switch_follow_lab(). Unlike the rest, it may be called while the workers run.
  */
-int weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node);
+void weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node);
 /* Takes up the lab's thresholds again, after they have changed in place. */
 void weir_switch_follow_lab(struct weir_switch *sw, const struct weir_lab *lab, bool new_watchdog,
 			    uint64_t now_ps);

@@ -20,15 +20,12 @@ char *weir_text_close(FILE *stream, char **text)
 json_t *weir_json_text(const char *format, ...)
 {
 	va_list args;
-	char *text;
 
 	va_start(args, format);
 
-	const int length = vasprintf(&text, format, args);
+	char *text = g_strdup_vprintf(format, args);
 
 	va_end(args);
-	if (length < 0)
-		return NULL;
 
 	char *valid = g_utf8_make_valid(text, -1);
 	json_t *string = json_string(valid);

@@ -15,35 +15,24 @@ static int text_width(const char *text)
 	return (int)g_utf8_strlen(text, -1);
 }
 
-static bool make_room(struct weir_table *table)
-{
-	if (table->count < table->capacity)
-		return true;
-
-	size_t capacity = 2 * table->capacity + table->column_count;
-	char **cells = reallocarray(table->cells, capacity, sizeof(*cells));
-
-	if (cells == NULL)
-		return false;
-	table->cells = cells;
-	table->capacity = capacity;
-	return true;
-}
-
 void weir_table_add(struct weir_table *table, const char *format, ...)
 {
 	va_list args;
-	char *text;
 
 	va_start(args, format);
-	if (make_room(table) && vasprintf(&text, format, args) >= 0) {
-		/* Escaped now, so that columns are as wide as what is written. */
-		table->cells[table->count++] = weir_text_escape(text);
-		free(text);
-	} else {
-		table->out_of_memory = true;
-	}
+
+	char *text = g_strdup_vprintf(format, args);
+	/* Escaped now, so that columns are as wide as what is written. */
+	char *escaped = weir_text_escape(text);
+
 	va_end(args);
+	if (table->cells == NULL) {
+		table->cells = g_ptr_array_new();
+		table->texts = g_string_chunk_new(BUFSIZ);
+	}
+	g_ptr_array_add(table->cells, g_string_chunk_insert_const(table->texts, escaped));
+	free(escaped);
+	free(text);
 }
 
 static bool aligns_right(const struct weir_table *table, unsigned int column)
@@ -59,7 +48,7 @@ static const char *cell(const struct weir_table *table, size_t row, unsigned int
 
 	size_t index = (row - 1) * table->column_count + column;
 
-	return index < table->count ? table->cells[index] : "";
+	return index < table->cells->len ? table->cells->pdata[index] : "";
 }
 
 /* 0 for a column that has nothing but its title. */
@@ -68,12 +57,8 @@ static int column_width(const struct weir_table *table, size_t rows, unsigned in
 	int title = text_width(cell(table, 0, column));
 	int widest = 0;
 
-	for (size_t row = 1; row <= rows; row++) {
-		int width = text_width(cell(table, row, column));
-
-		if (width > widest)
-			widest = width;
-	}
+	for (size_t row = 1; row <= rows; row++)
+		widest = MAX(widest, text_width(cell(table, row, column)));
 	return widest > 0 && title > widest ? title : widest;
 }
 
@@ -100,7 +85,7 @@ static void write_row(const struct weir_table *table, size_t row, const int *wid
 
 static void write_table(const struct weir_table *table, FILE *out)
 {
-	size_t rows = (table->count + table->column_count - 1) / table->column_count;
+	size_t rows = (table->cells->len + table->column_count - 1) / table->column_count;
 	int widths[WEIR_TABLE_MAX_COLUMNS] = {0};
 
 	for (unsigned int column = 0; column < table->column_count; column++)
@@ -115,11 +100,12 @@ int weir_table_finish(struct weir_table *table, FILE *out, struct weir_error *er
 	int status = table->out_of_memory ? WEIR_NO_MEMORY(err) : 0;
 
 	assert(table->column_count > 0 && table->column_count <= WEIR_TABLE_MAX_COLUMNS);
-	if (status == 0 && table->count > 0)
+	if (table->cells == NULL)
+		return status;
+	if (status == 0)
 		write_table(table, out);
-	for (size_t i = 0; i < table->count; i++)
-		free(table->cells[i]);
-	free(table->cells);
+	g_ptr_array_unref(table->cells);
+	g_string_chunk_free(table->texts);
 	*table = (struct weir_table){.titles = table->titles, .column_count = table->column_count};
 	return status;
 }

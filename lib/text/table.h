@@ -2,6 +2,7 @@
 /* Text for terminals: tables with aligned columns, in which users' text stays text. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -14,17 +15,16 @@
 struct weir_table {
 	const char *const *titles; /* a column is aligned right if its title starts with '>' */
 	unsigned int column_count;
-	char **cells;
-	size_t count;
-	size_t capacity;
-	bool out_of_memory;
+	GPtrArray *cells; /* row by row; NULL until there is one */
+	GStringChunk *texts; /* what they point to. Equal cells share one copy */
+	bool out_of_memory; /* the caller may set this, to have weir_table_finish() fail */
 };
 
 /* An empty table with the titles in an array. */
 #define WEIR_TABLE(array) \
 	((struct weir_table){.titles = (array), .column_count = sizeof(array) / sizeof((array)[0])})
 
-/* Adds the next cell, row by row. A failure is kept for weir_table_finish(). */
+/* Adds the next cell, row by row. */
 void weir_table_add(struct weir_table *table, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 

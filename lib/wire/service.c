@@ -2,18 +2,9 @@
 #include "wire/service.h"
 
 #include <ctype.h>
+#include <glib.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-static bool parse_port(const char *text, uint16_t *port)
-{
-	char *end;
-	const unsigned long number = strtoul(text, &end, 10);
-
-	*port = (uint16_t)number;
-	return isdigit((unsigned char)text[0]) && *end == '\0' && number <= UINT16_MAX;
-}
 
 bool weir_service_parse(const char *text, uint16_t default_port, struct weir_service *service)
 {
@@ -32,8 +23,12 @@ bool weir_service_parse(const char *text, uint16_t default_port, struct weir_ser
 	}
 
 	const char *rest = host + length + bracketed;
+	guint64 port;
 
-	return rest[0] == '\0' || (rest[0] == ':' && parse_port(rest + 1, &service->port));
+	if (rest[0] != ':' || !g_ascii_string_to_unsigned(rest + 1, 10, 0, UINT16_MAX, &port, NULL))
+		return rest[0] == '\0';
+	service->port = (uint16_t)port;
+	return true;
 }
 
 const char *weir_service_format(const struct weir_service *service,

@@ -123,13 +123,14 @@ static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64
 	outage->down = calloc(lab->port_count, sizeof(*down));
 	if (routes != NULL && outage->down != NULL) {
 		memcpy(outage->down, down, lab->port_count * sizeof(*down));
-		rc = weir_routes_compute(lab, down, routes);
+		weir_routes_compute(lab, down, routes);
+		rc = 0;
 	}
 	for (uint32_t node = 0; routes != NULL && node < lab->node_count; node++) {
 		if (rc >= 0 && is_router(timeline, node)) {
-			rc = weir_switch_add_routes(timeline->options->switches[node],
-						    &routes[node]);
-			outage->table = (uint32_t)rc;
+			outage->table = weir_switch_add_routes(timeline->options->switches[node],
+							       &routes[node]);
+
 			add(timeline,
 			    (struct entry){.at_ps = at_ps + lab->nodes[node].sw.failover_ps,
 					   .action = ACTION_REROUTE,
@@ -139,7 +140,7 @@ static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64
 		weir_routes_free(&routes[node]);
 	}
 	free(routes);
-	return rc < 0 ? rc : 0;
+	return rc;
 }
 
 /* Goes through the links' changes in order, and has the routers follow each. */

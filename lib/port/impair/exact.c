@@ -245,10 +245,8 @@ static void destroy(struct weir_shim *shim)
 {
 	struct exact *exact = exact_of(shim);
 
-	while (!weir_fifo_is_empty(&exact->delayed_rx))
-		weir_pool_put(shim->port->node->pool, weir_fifo_pop(&exact->delayed_rx));
-	while (!weir_fifo_is_empty(&exact->delayed_tx))
-		weir_pool_put(shim->port->node->pool, weir_fifo_pop(&exact->delayed_tx));
+	weir_pool_put_fifo(shim->port->node->pool, &exact->delayed_rx);
+	weir_pool_put_fifo(shim->port->node->pool, &exact->delayed_tx);
 	if (exact->chooser != NULL && exact->chooser->destroy != NULL)
 		exact->chooser->destroy(exact->chooser);
 	weir_tracker_free(&exact->tracker);

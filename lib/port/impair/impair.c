@@ -40,11 +40,6 @@ static bool happens(struct impair *impair, double probability)
 	       (double)(weir_rng_next(&impair->rng) >> 11) < probability * 0x1p53;
 }
 
-static uint64_t first_ps(const struct weir_fifo *fifo)
-{
-	return weir_fifo_is_empty(fifo) ? WEIR_NEVER : weir_frame_meta(fifo->head)->arrival_ps;
-}
-
 static void hold(struct impair *impair, enum delay_queue queue, struct rte_mbuf *frame,
 		 uint64_t until_ps)
 {
@@ -129,10 +124,11 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 		struct weir_fifo *fifo = impair->queues;
 
 		for (unsigned int queue = 1; queue < DELAY_QUEUES; queue++) {
-			if (first_ps(&impair->queues[queue]) < first_ps(fifo))
+			if (weir_fifo_next_arrival_ps(&impair->queues[queue]) <
+			    weir_fifo_next_arrival_ps(fifo))
 				fifo = &impair->queues[queue];
 		}
-		shim->step_ps = first_ps(fifo);
+		shim->step_ps = weir_fifo_next_arrival_ps(fifo);
 		if (shim->step_ps > now_ps || count == WEIR_BURST)
 			break;
 		frames[count++] = weir_fifo_pop(fifo);
@@ -168,11 +164,8 @@ static void destroy(struct weir_shim *shim)
 {
 	struct impair *impair = impair_of(shim);
 
-	for (struct weir_fifo *fifo = impair->queues; fifo < impair->queues + DELAY_QUEUES;
-	     fifo++) {
-		while (!weir_fifo_is_empty(fifo))
-			weir_pool_put(shim->port->node->pool, weir_fifo_pop(fifo));
-	}
+	for (unsigned int queue = 0; queue < DELAY_QUEUES; queue++)
+		weir_pool_put_fifo(shim->port->node->pool, &impair->queues[queue]);
 	free(impair);
 }
 

@@ -22,7 +22,7 @@ static struct {
 	aes_gcm_pre_t expand[2]; /* by is_256 */
 	aes_gcm_enc_dec_t encrypt[2];
 	aes_gcm_enc_dec_t decrypt[2];
-	hash_fn_t sha256;
+
 } library;
 
 static void choose_functions(void)
@@ -38,7 +38,7 @@ static void choose_functions(void)
 			.expand = {manager->gcm128_pre, manager->gcm256_pre},
 			.encrypt = {manager->gcm128_enc, manager->gcm256_enc},
 			.decrypt = {manager->gcm128_dec, manager->gcm256_dec},
-			.sha256 = manager->sha256,
+
 		};
 	free_mb_mgr(manager);
 }
@@ -48,7 +48,7 @@ int weir_gcm_start(struct weir_error *err)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, choose_functions);
-	if (library.sha256 == NULL)
+	if (library.expand[0] == NULL)
 		return WEIR_FAIL(
 			err, ENOTSUP,
 			"IPsec-mb did not start; it needs a CPU with AES-NI and PCLMULQDQ");
@@ -90,11 +90,6 @@ void weir_gcm_open(struct weir_gcm_message *messages, unsigned int count)
 	}
 }
 
-void weir_sha256(const void *data, size_t bytes, uint8_t digest[WEIR_SHA256_BYTES])
-{
-	library.sha256(data, bytes, digest);
-}
-
 #else /* Nothing gets past weir_gcm_start(). */
 
 int weir_gcm_start(struct weir_error *err)
@@ -117,12 +112,6 @@ void weir_gcm_seal(const struct weir_gcm_message *messages __rte_unused,
 }
 
 void weir_gcm_open(struct weir_gcm_message *messages __rte_unused, unsigned int count __rte_unused)
-{
-	abort();
-}
-
-void weir_sha256(const void *data __rte_unused, size_t bytes __rte_unused,
-		 uint8_t digest[WEIR_SHA256_BYTES] __rte_unused)
 {
 	abort();
 }

@@ -11,7 +11,6 @@
 #define WEIR_GCM_MAX_KEY_BYTES 32
 #define WEIR_GCM_NONCE_BYTES 12
 #define WEIR_GCM_TAG_BYTES 16
-#define WEIR_SHA256_BYTES 32
 
 /* It is as secret as the key that it was made from, and may be copied. */
 struct weir_gcm_key {
@@ -44,5 +43,3 @@ void weir_gcm_expand(struct weir_gcm_key *key, const uint8_t *secret, size_t byt
  */
 void weir_gcm_seal(const struct weir_gcm_message *messages, unsigned int count);
 void weir_gcm_open(struct weir_gcm_message *messages, unsigned int count);
-
-void weir_sha256(const void *data, size_t bytes, uint8_t digest[WEIR_SHA256_BYTES]);

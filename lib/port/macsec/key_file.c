@@ -2,6 +2,7 @@
 #include "port/macsec/key_file.h"
 
 #include <fcntl.h>
+#include <glib.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,9 +61,7 @@ static struct span take_word(struct span *line)
 /* 16 for a character that is no digit. */
 static unsigned int digit_value(char c)
 {
-	if (c >= '0' && c <= '9')
-		return c - '0';
-	return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : 16;
+	return g_ascii_isxdigit(c) ? g_ascii_xdigit_value(c) : 16;
 }
 
 static int read_secret(const struct span *values, enum field field, uint8_t *secret, size_t bytes,

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/macsec/pn_store.h"
 
+#include "base/digest.h"
+
 #include <fcntl.h>
+#include <glib.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <limits.h>
@@ -33,13 +36,12 @@ static void put_digest(char *text, size_t text_bytes, const uint8_t *secret, siz
 		char purpose[16];
 		uint8_t secret[WEIR_GCM_MAX_KEY_BYTES];
 	} input = {.purpose = "weir ledger"}; /* stored files are named by this digest */
-	uint8_t digest[WEIR_SHA256_BYTES];
+	struct weir_digest digest;
 
 	memcpy(input.secret, secret, bytes);
-	weir_sha256(&input, sizeof(input.purpose) + bytes, digest);
+	weir_digest_bytes(&input, sizeof(input.purpose) + bytes, &digest);
 	explicit_bzero(&input, sizeof(input));
-	for (size_t i = 0; i < text_bytes / 2; i++)
-		snprintf(text + 2 * i, 3, "%02x", digest[i]);
+	g_strlcpy(text, digest.hex, text_bytes);
 }
 
 struct weir_sa_id weir_sa_id_of(const struct weir_macsec_spec *spec,
@@ -162,20 +164,16 @@ static int read_entry(struct entry *entry, struct weir_error *err)
 static int load(struct entry *entry, struct weir_error *err)
 {
 	const int fd = openat(entry->folder, entry->sa->key, O_RDONLY | O_CLOEXEC);
-	FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
 
-	if (file != NULL) {
-		entry->record = json_loadf(file, JSON_REJECT_DUPLICATES, NULL);
-		fclose(file);
+	if (fd >= 0) {
+		entry->record = json_loadfd(fd, JSON_REJECT_DUPLICATES, NULL);
+		close(fd);
 		return read_entry(entry, err);
 	}
-	if (fd >= 0)
-		close(fd);
-	else if (errno != ENOENT)
+	if (errno != ENOENT)
 		return WEIR_FAIL(err, EIO, "cannot read it: %s", strerror(errno));
-	else
-		entry->record = json_pack("{s:i, s:s, s:{}, s:{}}", "format", FORMAT, "nonces",
-					  entry->sa->nonces, "sent", "received");
+	entry->record = json_pack("{s:i, s:s, s:{}, s:{}}", "format", FORMAT, "nonces",
+				  entry->sa->nonces, "sent", "received");
 	return entry->record != NULL ? read_entry(entry, err) : WEIR_NO_MEMORY(err);
 }
 

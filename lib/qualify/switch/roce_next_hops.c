@@ -53,9 +53,8 @@ int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err)
 						   bench.dut->first_port),
 				.weight = 1,
 				.live_weight = 1};
-		if (weir_lab_add_route(&actual->lab, (uint32_t)(bench.dut - actual->lab.nodes),
-				       prefix_for(&bench), hops, hop_count(&bench)) != 0)
-			rc = WEIR_NO_MEMORY(err);
+		weir_lab_add_route(&actual->lab, (uint32_t)(bench.dut - actual->lab.nodes),
+				   prefix_for(&bench), hops, hop_count(&bench));
 	}
 	weir_bench_free(&bench);
 	return rc;

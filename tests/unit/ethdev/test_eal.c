@@ -54,8 +54,8 @@ static int count_starting_with(const struct weir_eal_options *options, const cha
 	int count = 0;
 
 	assert_int_equal(weir_eal_arguments_make(&arguments, options, &err), 0);
-	for (int i = 0; i < arguments.count; i++)
-		count += strncmp(arguments.values[i], start, strlen(start)) == 0;
+	for (guint i = 0; i < arguments.values->len; i++)
+		count += strncmp(arguments.values->pdata[i], start, strlen(start)) == 0;
 	weir_eal_arguments_free(&arguments);
 	return count;
 }

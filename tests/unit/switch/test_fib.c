@@ -46,7 +46,7 @@ static void it_agrees_with_a_search(void **state UNUSED)
 			entries[i] = (struct weir_fib_entry){
 				{ip, weir_rng_below(&rng, 8 * weir_ip_bytes(&ip) + 1)}, i + 1};
 		}
-		assert_int_equal(weir_fib_build(&fib, entries, ENTRIES), 0);
+		weir_fib_build(&fib, entries, ENTRIES);
 		for (uint32_t i = 0; i < 10 * ENTRIES; i++) {
 			const struct weir_ip ip = stray(&rng, entries[i % ENTRIES].prefix.ip);
 
@@ -63,7 +63,7 @@ static void a_default_route_is_of_one_version(void **state UNUSED)
 	const uint8_t bytes[16] = {10};
 	struct weir_fib fib;
 
-	assert_int_equal(weir_fib_build(&fib, &entry, 1), 0);
+	weir_fib_build(&fib, &entry, 1);
 	assert_int_equal(weir_fib_find(&fib, 6, bytes), 7);
 	assert_int_equal(weir_fib_find(&fib, 4, bytes), WEIR_FIB_NONE);
 	weir_fib_free(&fib);

@@ -89,7 +89,7 @@ static void a_running_switch_takes_a_curve_for_one_port(void **state UNUSED)
 	struct rig *rig = RIG(), *wanted = RIG(.overrides = {P1 "roce" ALWAYS});
 
 	assert_int_equal(marks_at(rig, 1), 0);
-	assert_int_equal(weir_switch_reserve_classes(rig->sw, &wanted->spec.lab, 0), 0);
+	weir_switch_reserve_classes(rig->sw, &wanted->spec.lab, 0);
 	weir_lab_take_changes(&rig->spec.lab, &wanted->spec.lab);
 	rig_finish(wanted);
 	weir_switch_follow_lab(rig->sw, &rig->spec.lab, false, rig->now_ps);
