@@ -2,7 +2,7 @@
 /* weir analyze CAPTURE */
 #include <string.h>
 
-#include "analyze/analyze.h"
+#include "analyze/analysis.h"
 #include "base/units.h"
 #include "command.h"
 #include "outputs.h"
@@ -11,6 +11,7 @@
 #define MAX_SPEED_BPS UINT64_C(100000000000000)
 
 static uint64_t speed_bps; /* 0 unless given */
+static struct weir_analysis *analysis;
 
 static int parse_speed(const struct weir_argument *argument, struct weir_error *err)
 {
@@ -21,9 +22,9 @@ static int parse_speed(const struct weir_argument *argument, struct weir_error *
 	return status;
 }
 
-static int print(json_t *report, FILE *out, struct weir_error *err)
+static int print(__attribute__((unused)) json_t *report, FILE *out, struct weir_error *err)
 {
-	return weir_analyze_print(report, out, err);
+	return weir_analysis_print(analysis, out, err);
 }
 
 static int run(const struct weir_options *options, struct weir_error *err)
@@ -31,20 +32,23 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	const char *path = options->operands[0];
 	const char *input = strcmp(path, "-") == 0 ? "/dev/stdin" : path;
 	struct weir_options reading = *options;
-	json_t *report = NULL;
 
 	reading.operands = &input;
 
 	int status = weir_outputs_check(&reading, err);
 
-	status = status ?: weir_analyze(path, speed_bps, &report, err);
+	status = status ?: weir_analysis_create(&analysis, speed_bps, WEIR_ANALYSIS_MAX_FLOWS, err);
 	if (status < 0)
 		return status;
-	status = weir_outputs_write(options, report, print, 0, err);
-	/* The notes come last, where a long table cannot push them out of sight. */
-	fflush(stdout);
-	weir_analyze_print_warnings(report, stderr);
-	json_decref(report);
+	status = weir_analysis_read(analysis, path, err);
+	if (status == 0) {
+		status = weir_outputs_write_rows(options, analysis->report, &analysis->flows, print,
+						 0, err);
+		/* The warnings come last, where a long table cannot push them out of sight. */
+		fflush(stdout);
+		weir_analysis_print_warnings(analysis, stderr);
+	}
+	weir_analysis_free(analysis);
 	return status;
 }
 

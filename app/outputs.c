@@ -87,11 +87,12 @@ static int write_rendering(const char *path, char *text, struct weir_error *err)
 	return status;
 }
 
-static int write_file(enum file file, const char *path, json_t *result, struct weir_error *err)
+static int write_file(enum file file, const char *path, json_t *result,
+		      const struct weir_lazy_rows *rows, struct weir_error *err)
 {
 	switch (file) {
 	case JSON:
-		return weir_output_json(path, result, err);
+		return weir_output_json_rows(path, result, rows, err);
 	case CSV:
 		return write_rendering(path, weir_sweep_csv(result), err);
 	case JUNIT:
@@ -157,6 +158,7 @@ enum destination {
 struct writing {
 	const struct weir_options *options;
 	json_t *result;
+	const struct weir_lazy_rows *rows;
 	int status;
 	struct weir_error *err;
 	unsigned int errors;
@@ -190,7 +192,7 @@ static void write_files(struct writing *writing, enum destination destination)
 		if (path == NULL || destination_of(path) != destination)
 			continue;
 
-		const int status = write_file(file, path, writing->result, &cause);
+		const int status = write_file(file, path, writing->result, writing->rows, &cause);
 
 		note_outcome(writing, status, &cause);
 		writing->is_replaceable[file] = status == 0 && destination == REGULAR_FILE;
@@ -219,7 +221,7 @@ static void correct_files(struct writing *writing)
 
 		if (!writing->is_replaceable[file] ||
 		    writing->errors_told[file] == writing->errors ||
-		    write_file(file, path, writing->result, &cause) == 0)
+		    write_file(file, path, writing->result, writing->rows, &cause) == 0)
 			continue;
 		if (truncate(path, 0) == 0)
 			weir_error_prefix(&cause, "an output is left empty");
@@ -230,8 +232,15 @@ static void correct_files(struct writing *writing)
 int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,
 		       int status, struct weir_error *err)
 {
+	return weir_outputs_write_rows(options, result, NULL, text, status, err);
+}
+
+int weir_outputs_write_rows(const struct weir_options *options, json_t *result,
+			    const struct weir_lazy_rows *rows, weir_text_writer *text, int status,
+			    struct weir_error *err)
+{
 	struct writing writing = {
-		.options = options, .result = result, .status = status, .err = err};
+		.options = options, .result = result, .rows = rows, .status = status, .err = err};
 	struct weir_error cause;
 
 	if (status < 0)

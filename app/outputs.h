@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "options.h"
+#include "text/lazy_rows.h"
 
 /* The readable text of a result, such as weir_summary_write(). */
 typedef int weir_text_writer(json_t *result, FILE *out, struct weir_error *err);
@@ -21,6 +22,10 @@ int weir_outputs_check(const struct weir_options *options, struct weir_error *er
  */
 int weir_outputs_write(const struct weir_options *options, json_t *result, weir_text_writer *text,
 		       int status, struct weir_error *err);
+/* The same for a result in which one member has lazy rows. */
+int weir_outputs_write_rows(const struct weir_options *options, json_t *result,
+			    const struct weir_lazy_rows *rows, weir_text_writer *text, int status,
+			    struct weir_error *err);
 
 /* Whether standard output is to carry the readable text. */
 bool weir_options_want_summary(const struct weir_options *options);

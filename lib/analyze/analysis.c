@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "analyze/analysis.h"
 
+#include "capture/reader.h"
+
+#include <glib.h>
 #include <pcap/dlt.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -12,12 +15,8 @@ WEIR_COUNTER_LIST(weir_analysis_counter_list, WEIR_ANALYSIS_COUNTERS);
 int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, uint32_t max_flows,
 			 struct weir_error *err)
 {
-	struct weir_analysis *made = calloc(1, sizeof(*made));
-
-	if (made == NULL)
-		return WEIR_NO_MEMORY(err);
-
-	int status = weir_tracker_init_aging(&made->tracker, max_flows, err);
+	struct weir_analysis *made = g_new0(struct weir_analysis, 1);
+	const int status = weir_tracker_init_aging(&made->tracker, max_flows, err);
 
 	if (status < 0) {
 		free(made);
@@ -30,6 +29,7 @@ int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, ui
 
 void weir_analysis_free(struct weir_analysis *analysis)
 {
+	json_decref(analysis->report);
 	weir_tracker_free(&analysis->tracker);
 	weir_announcements_free(&analysis->lldp);
 	free(analysis);
@@ -170,4 +170,22 @@ void weir_analysis_add(struct weir_analysis *analysis, const struct weir_record 
 		analysis->counters.roce_v1_frames++;
 	else
 		add_packet(analysis, record, &link, &h);
+}
+
+static int add_record(void *analysis, const struct weir_record *record,
+		      __attribute__((unused)) struct weir_error *err)
+{
+	weir_analysis_add(analysis, record);
+	return 0;
+}
+
+int weir_analysis_read(struct weir_analysis *analysis, const char *path, struct weir_error *err)
+{
+	struct weir_capture_reader reader = {.add = add_record, .context = analysis};
+	const int status = weir_capture_read(path, &reader, err);
+
+	analysis->cut_off = reader.cut_off;
+	if (status < 0)
+		weir_error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+	return status ?: weir_analysis_finish(analysis, err);
 }

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What has been learnt from a capture so far. */
+/* weir analyze: explains a capture of RoCE traffic, frame by frame. */
 #pragma once
 
 #include <jansson.h>
+#include <stdio.h>
 
 #include "analyze/lldp.h"
 #include "analyze/pauses.h"
 #include "capture/link.h"
 #include "flow/tracker.h"
+#include "text/lazy_rows.h"
 
 #define WEIR_ANALYSIS_MAX_FLOWS 65536
 #define WEIR_ANALYSIS_LISTED_FRAMES 20
@@ -51,9 +53,12 @@ struct weir_analysis {
 	struct weir_tracker tracker;
 	struct weir_pauses pauses;
 	struct weir_announcements lldp;
+	/* Set by weir_analysis_finish(). docs/reference/watching.md describes the report. */
+	json_t *report;
+	struct weir_lazy_rows flows; /* the report's */
 };
 
-/* `speed_bps` is as for weir_analyze(). */
+/* `speed_bps` turns pause quanta into time. A capture does not say it; with 0, times are null. */
 int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, uint32_t max_flows,
 			 struct weir_error *err);
 void weir_analysis_free(struct weir_analysis *analysis);
@@ -61,5 +66,12 @@ void weir_analysis_free(struct weir_analysis *analysis);
 /* The record's link type must be a known one. */
 void weir_analysis_add(struct weir_analysis *analysis, const struct weir_record *record);
 
-/* Ends the analysis. Returns NULL when out of memory. */
-json_t *weir_analysis_report(struct weir_analysis *analysis);
+/* After the last frame: makes the report. */
+int weir_analysis_finish(struct weir_analysis *analysis, struct weir_error *err);
+
+/* Adds every frame of a pcap or pcapng file, or of standard input for "-", and finishes. */
+int weir_analysis_read(struct weir_analysis *analysis, const char *path, struct weir_error *err);
+
+/* These write the report for a terminal: its tables, and its warnings with the bad frames. */
+int weir_analysis_print(const struct weir_analysis *analysis, FILE *out, struct weir_error *err);
+void weir_analysis_print_warnings(const struct weir_analysis *analysis, FILE *out);

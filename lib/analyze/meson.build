@@ -4,6 +4,5 @@ sources += files(
   'lldp.c',
   'pauses.c',
   'print.c',
-  'read.c',
   'report.c',
 )

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The report for a terminal. It shows nothing that the JSON does not hold. */
-#include "analyze/analyze.h"
+#include "analyze/analysis.h"
 
 #include "base/macros.h"
 #include "report/text/flow_table.h"
@@ -96,10 +96,10 @@ static void print_frame_list(const char *label, const json_t *numbers, json_int_
 	fputc('\n', out);
 }
 
-void weir_analyze_print_warnings(const json_t *report, FILE *out)
+void weir_analysis_print_warnings(const struct weir_analysis *analysis, FILE *out)
 {
-	const json_t *capture = json_object_get(report, "capture");
-	const json_t *warnings = json_object_get(report, "warnings");
+	const json_t *capture = json_object_get(analysis->report, "capture");
+	const json_t *warnings = json_object_get(analysis->report, "warnings");
 
 	for (size_t i = 0; i < json_array_size(warnings); i++)
 		fprintf(out, "warning: %s\n", json_string_value(json_array_get(warnings, i)));
@@ -120,11 +120,12 @@ static void print_speed(const json_t *speed_bps, FILE *out)
 		fputs("To turn quanta into time, give the link's speed with --speed.\n\n", out);
 }
 
-int weir_analyze_print(const json_t *report, FILE *out, struct weir_error *err)
+int weir_analysis_print(const struct weir_analysis *analysis, FILE *out, struct weir_error *err)
 {
+	const json_t *report = analysis->report;
 	const json_t *capture = json_object_get(report, "capture");
 	const json_t *pauses = json_object_get(report, "pauses");
-	int status = weir_flow_table_write(json_object_get(report, "flows"), out, err);
+	int status = weir_flow_table_write_rows(&analysis->flows, out, err);
 
 	status = status ?: print_pauses(pauses, out, err);
 	if (status == 0 && json_array_size(pauses) > 0)

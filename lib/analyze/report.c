@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "flow/report.h"
+#include "report/html/html_parts.h"
 
 #define FORMAT 1
 
@@ -125,32 +126,50 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 	return weir_json_unless_failed(json, failed);
 }
 
-/*
- * Where the snap length has cut ICRCs off, finding no wrong one does not show that there was none.
- */
-static void withhold_zero(json_t *counts)
+/* Zero ICRC errors become "unknown" if the snap length kept some ICRCs from being checked. */
+static json_t *withhold_unproven_zero(const struct weir_analysis *analysis, json_t *counts)
 {
-	if (json_integer_value(json_object_get(counts, "icrc_errors")) == 0)
+	if (analysis->counters.icrc_checked_frames != analysis->counters.roce_frames &&
+	    json_integer_value(json_object_get(counts, "icrc_errors")) == 0)
 		json_object_set_new(counts, "icrc_errors", json_null());
+	return counts;
 }
 
-json_t *weir_analysis_report(struct weir_analysis *analysis)
+static json_t *flow_json(const void *context, json_int_t index)
+{
+	const struct weir_analysis *analysis = context;
+
+	return withhold_unproven_zero(
+		analysis, weir_flow_json(&analysis->tracker.flows[index], analysis->earliest_ns));
+}
+
+/* The flows that the HTML page shows are whole. The rest are lazy: their index in the tracker. */
+static json_t *flows_json(const struct weir_analysis *analysis)
+{
+	json_t *json = json_array();
+	int failed = 0;
+
+	for (uint32_t i = 0; i < analysis->tracker.flow_count; i++) {
+		const bool is_shown = json_array_size(json) < WEIR_HTML_MAX_ROWS;
+
+		if (analysis->tracker.flows[i].counters.frames > 0)
+			failed |= json_array_append_new(json, is_shown ? flow_json(analysis, i)
+								       : json_integer(i));
+	}
+	return weir_json_unless_failed(json, failed);
+}
+
+int weir_analysis_finish(struct weir_analysis *analysis, struct weir_error *err)
 {
 	weir_tracker_finish_pairing(&analysis->tracker);
-
-	json_t *report = json_pack(
-		"{si ss ss so so so so so}", "format", FORMAT, "version", WEIR_VERSION, "verdict",
-		analysis->icrc_errors.count > 0 ? "fail" : "pass", "warnings",
-		warnings_json(analysis), "capture", capture_json(analysis), "flows",
-		weir_flows_json(&analysis->tracker, analysis->earliest_ns), "pauses",
-		pauses_json(&analysis->pauses), "lldp", weir_announcements_json(&analysis->lldp));
-	json_t *flow;
-	size_t index;
-
-	if (analysis->counters.icrc_checked_frames == analysis->counters.roce_frames)
-		return report;
-	withhold_zero(json_object_get(report, "capture"));
-	json_array_foreach(json_object_get(report, "flows"), index, flow)
-		withhold_zero(flow);
-	return report;
+	analysis->report =
+		json_pack("{si ss ss so so so so so}", "format", FORMAT, "version", WEIR_VERSION,
+			  "verdict", analysis->icrc_errors.count > 0 ? "fail" : "pass", "warnings",
+			  warnings_json(analysis), "capture",
+			  withhold_unproven_zero(analysis, capture_json(analysis)), "flows",
+			  flows_json(analysis), "pauses", pauses_json(&analysis->pauses), "lldp",
+			  weir_announcements_json(&analysis->lldp));
+	analysis->flows = (struct weir_lazy_rows){json_object_get(analysis->report, "flows"),
+						  flow_json, analysis};
+	return analysis->report != NULL ? 0 : WEIR_NO_MEMORY(err);
 }

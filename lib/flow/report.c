@@ -55,7 +55,7 @@ static json_t *peer_json(const struct weir_flow *flow)
 						 &peer->feedback));
 }
 
-static json_t *flow_json(const struct weir_flow *flow, uint64_t origin_ns)
+json_t *weir_flow_json(const struct weir_flow *flow, uint64_t origin_ns)
 {
 	const struct weir_flow_key *key = &flow->key;
 	char src[WEIR_IP_TEXT_BYTES], dst[WEIR_IP_TEXT_BYTES];
@@ -82,8 +82,8 @@ json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns)
 
 	for (uint32_t i = 0; i < tracker->flow_count; i++) {
 		if (tracker->flows[i].counters.frames > 0)
-			failed |= json_array_append_new(flows,
-							flow_json(&tracker->flows[i], origin_ns));
+			failed |= json_array_append_new(
+				flows, weir_flow_json(&tracker->flows[i], origin_ns));
 	}
 	return weir_json_unless_failed(flows, failed);
 }

@@ -9,7 +9,8 @@
 
 #include "flow/tracker.h"
 
-/* An array of the flows of a settled tracker. Their start times count from `origin_ns`. */
+/* One flow, or all of a tracker's, once pairing is finished. Start times count from `origin_ns`. */
+json_t *weir_flow_json(const struct weir_flow *flow, uint64_t origin_ns);
 json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns);
 
 /* Each adds the keys that `object` does not have yet, and returns it. */

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define MAX_LINKS 40
+#define BLOCK_BYTES 65536
 
 static bool same_inode(const struct stat *a, const struct stat *b)
 {
@@ -169,26 +170,96 @@ int weir_output_check(const char *path, const char *const *inputs, unsigned int 
 	return explain(follow_links(path, name) ?: probe(name), path, err);
 }
 
-static int write_all(int fd, const char *text)
-{
-	for (size_t left = strlen(text); left > 0;) {
-		ssize_t written = write(fd, text, left);
+/* What is to be written: text, or else JSON, which is rendered a block at a time. */
+struct content {
+	const char *text;
+	const json_t *json;
+	json_t *object; /* in the place of `json`, if it has lazy rows */
+	const struct weir_lazy_rows *rows;
+};
 
-		if (written < 0 && errno == EINTR)
-			continue;
-		if (written < 0)
-			return -errno;
-		text += written;
-		left -= (size_t)written;
+struct writer {
+	int fd;
+	int status; /* the first failure */
+	int indent; /* spaces to add to each line of the JSON that is being written */
+	GString *block;
+};
+
+static void flush(struct writer *w)
+{
+	for (size_t at = 0; w->status == 0 && at < w->block->len;) {
+		const ssize_t written =
+			TEMP_FAILURE_RETRY(write(w->fd, w->block->str + at, w->block->len - at));
+
+		w->status = written < 0 ? -errno : 0;
+		at += (size_t)written;
 	}
-	return 0;
+	g_string_truncate(w->block, 0);
 }
 
-static int write_line(int fd, const char *text)
+/* jansson hands over each line end by itself. */
+static int put(const char *bytes, size_t length, void *context)
 {
-	int status = write_all(fd, text);
+	struct writer *w = context;
 
-	return status < 0 ? status : write_all(fd, "\n");
+	g_string_append_len(w->block, bytes, (gssize)length);
+	for (int i = 0; length == 1 && bytes[0] == '\n' && i < w->indent; i++)
+		g_string_append_c(w->block, ' ');
+	if (w->block->len >= BLOCK_BYTES)
+		flush(w);
+	return w->status;
+}
+
+static void put_json(struct writer *w, const json_t *json, int depth)
+{
+	/* 15 digits keep 0.2 from becoming 0.20000000000000001. */
+	const size_t flags = JSON_INDENT(2) | JSON_REAL_PRECISION(15) | JSON_ENCODE_ANY;
+
+	w->indent = 2 * depth;
+	if (json_dump_callback(json, put, w, flags) != 0)
+		w->status = w->status ?: -ENOMEM;
+}
+
+static void put_rows(struct writer *w, const struct weir_lazy_rows *rows)
+{
+	for (size_t i = 0; w->status == 0 && i < json_array_size(rows->array); i++) {
+		json_t *row = weir_lazy_row(rows, i);
+
+		g_string_append(w->block, i == 0 ? "[\n    " : ",\n    ");
+		put_json(w, row, 2);
+		json_decref(row);
+	}
+	g_string_append(w->block, "\n  ]");
+}
+
+static void put_object_with_rows(struct writer *w, const struct content *content)
+{
+	const char *separator = "{", *key;
+	json_t *value;
+
+	json_object_foreach(content->object, key, value) {
+		g_string_append_printf(w->block, "%s\n  \"%s\": ", separator, key);
+		if (value == content->rows->array)
+			put_rows(w, content->rows);
+		else
+			put_json(w, value, 1);
+		separator = ",";
+	}
+	g_string_append(w->block, "\n}");
+}
+
+static int write_content(int fd, const struct content *content)
+{
+	struct writer w = {.fd = fd, .block = g_string_new(content->text)};
+
+	if (content->object != NULL)
+		put_object_with_rows(&w, content);
+	else if (content->text == NULL)
+		put_json(&w, content->json, 0);
+	g_string_append_c(w.block, '\n');
+	flush(&w);
+	g_string_free(w.block, TRUE);
+	return w.status;
 }
 
 /* Some file systems tell of a full disk only on close. */
@@ -197,15 +268,15 @@ static int close_after(int fd, int status)
 	return close(fd) < 0 && status == 0 ? -errno : status;
 }
 
-static int write_through(const char *path, const char *text)
+static int write_through(const char *path, const struct content *content)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 
-	return fd < 0 ? -errno : close_after(fd, write_line(fd, text));
+	return fd < 0 ? -errno : close_after(fd, write_content(fd, content));
 }
 
 /* `old` describes the file that is replaced, if there is one. */
-static int replace(const char *path, const struct stat *old, const char *text)
+static int replace(const char *path, const struct stat *old, const struct content *content)
 {
 	char name[PATH_MAX];
 	int fd = create_beside(path, name);
@@ -215,7 +286,7 @@ static int replace(const char *path, const struct stat *old, const char *text)
 	if (old != NULL)
 		fchmod(fd, old->st_mode & ACCESSPERMS); /* not every file system has modes */
 
-	int status = write_line(fd, text);
+	int status = write_content(fd, content);
 
 	if (status == 0 && fsync(fd) < 0)
 		status = -errno;
@@ -227,34 +298,39 @@ static int replace(const char *path, const struct stat *old, const char *text)
 	return status;
 }
 
-static int write_text(const char *path, const char *text)
+static int write_file(const char *path, const struct content *content)
 {
 	struct stat entry;
 
 	if (lstat(path, &entry) < 0)
-		return replace(path, NULL, text);
-	return S_ISREG(entry.st_mode) ? replace(path, &entry, text) : write_through(path, text);
+		return replace(path, NULL, content);
+	return S_ISREG(entry.st_mode) ? replace(path, &entry, content)
+				      : write_through(path, content);
 }
 
-int weir_output_text(const char *path, const char *text, struct weir_error *err)
+static int output(const char *path, struct content content, struct weir_error *err)
 {
 	char name[PATH_MAX];
 
 	if (weir_output_is_stdout(path))
-		return explain(write_line(STDOUT_FILENO, text), path, err);
-	return explain(follow_links(path, name) ?: write_text(name, text), path, err);
+		return explain(write_content(STDOUT_FILENO, &content), path, err);
+	return explain(follow_links(path, name) ?: write_file(name, &content), path, err);
+}
+
+int weir_output_text(const char *path, const char *text, struct weir_error *err)
+{
+	return output(path, (struct content){.text = text}, err);
 }
 
 int weir_output_json(const char *path, const json_t *json, struct weir_error *err)
 {
-	/* 15 digits keep 0.2 from becoming 0.20000000000000001. */
-	char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	return output(path, (struct content){.json = json}, err);
+}
 
-	if (text == NULL)
-		return WEIR_NO_MEMORY(err);
-
-	int status = weir_output_text(path, text, err);
-
-	free(text);
-	return status;
+int weir_output_json_rows(const char *path, json_t *json, const struct weir_lazy_rows *rows,
+			  struct weir_error *err)
+{
+	if (rows == NULL || json_array_size(rows->array) == 0)
+		return weir_output_json(path, json, err);
+	return output(path, (struct content){.object = json, .rows = rows}, err);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "text/lazy_rows.h"
 
 /* True of "-" and of other names for standard output, such as /dev/stdout. False of NULL. */
 bool weir_output_is_stdout(const char *path);
@@ -29,5 +30,8 @@ int weir_output_check(const char *path, const char *const *inputs, unsigned int 
  * closed pipe.
  */
 int weir_output_json(const char *path, const json_t *json, struct weir_error *err);
+/* The same for an object, one of whose members is `rows->array`. `rows` may be NULL. */
+int weir_output_json_rows(const char *path, json_t *json, const struct weir_lazy_rows *rows,
+			  struct weir_error *err);
 /* The same for text, to which a newline is added. */
 int weir_output_text(const char *path, const char *text, struct weir_error *err);

@@ -3,6 +3,7 @@
 
 import collections
 import gzip
+import json
 import re
 import struct
 import subprocess
@@ -164,6 +165,22 @@ def test_a_short_snap_length(analyze, snap_bytes, checked, naks):
 def test_the_summary_claims_no_icrc_that_was_cut_off(run):
     lines = run(editcap(pcap(FRAMES), "-s", "128")).stdout.splitlines()
     assert ["ICRC", "errors", "unknown"] in [line.split() for line in lines]
+
+
+@pytest.mark.rig
+def test_many_flows_are_all_reported_in_little_memory(weir, tmp_path):
+    """The ICRCs are cut off, so one frame serves for every QP. As whole JSON, a flow takes 7 KB."""
+    frame, qpn_at, flows = FRAMES[1], 14 + 20 + 8 + 4, 30_000
+    frames = (frame[:qpn_at] + struct.pack("!I", 1 + i) + frame[qpn_at + 4:] for i in range(flows))
+    (tmp_path / "in.pcap").write_bytes(pcap([]) + b"".join(
+        struct.pack("<IIII", 0, i, 64, len(frame)) + one[:64] for i, one in enumerate(frames)))
+    outcome = weir("analyze", "in.pcap", "--json", "out.json", "--html", "out.html",
+                   prefix=["prlimit", "--data=220000000"])
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert [flow["dst_qpn"] for flow in report["flows"]] == list(range(1, flows + 1))
+    check(report["flows"][-1], frames=1, payload_bytes=256, icrc_errors=None)
+    assert f" {flows:#x} " in outcome.stdout
+    assert f"Rows not shown: {flows - 500}." in (tmp_path / "out.html").read_text()
 
 
 @pytest.mark.parametrize("file_type", ["pcap", "pcapng"])

@@ -3,7 +3,6 @@
 #include <pcap/dlt.h>
 
 #include "analyze/analysis.h"
-#include "analyze/analyze.h"
 #include "capture/reader.h"
 #include "reader/loader.h"
 #include "rehearse.h"
@@ -61,13 +60,10 @@ static bool analyze(void)
 				   n->link_pause_frames + n->other_control_frames + n->lldp_frames +
 				   n->other_frames + n->malformed_frames + n->cut_header_frames);
 	if (accepted) {
-		json_t *report = weir_analysis_report(analysis);
-
-		CHECK(report != NULL);
-		must(weir_analyze_print(report, nowhere(), &err), &err);
-		weir_analyze_print_warnings(report, nowhere());
-		render(report);
-		json_decref(report);
+		must(weir_analysis_finish(analysis, &err), &err);
+		must(weir_analysis_print(analysis, nowhere(), &err), &err);
+		weir_analysis_print_warnings(analysis, nowhere());
+		render(analysis->report);
 	}
 	weir_analysis_free(analysis);
 	return accepted && has_roce;

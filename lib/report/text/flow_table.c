@@ -75,6 +75,12 @@ static void add_flow(struct weir_table *table, const json_t *flow)
 
 int weir_flow_table_write(const json_t *flows, FILE *out, struct weir_error *err)
 {
+	return weir_flow_table_write_rows(&(struct weir_lazy_rows){.array = flows}, out, err);
+}
+
+int weir_flow_table_write_rows(const struct weir_lazy_rows *flows, FILE *out,
+			       struct weir_error *err)
+{
 	static const char *const titles[] = {
 		"port",	       "source",      "QP",	     "destination", "QP",	  ">VLAN",
 		"type",	       ">frames",     ">payload",    ">messages",   ">READs",	  ">rate",
@@ -83,7 +89,12 @@ int weir_flow_table_write(const json_t *flows, FILE *out, struct weir_error *err
 	};
 	struct weir_table table = WEIR_TABLE(titles);
 
-	for (size_t i = 0; i < json_array_size(flows); i++)
-		add_flow(&table, json_array_get(flows, i));
+	for (size_t i = 0; i < json_array_size(flows->array); i++) {
+		json_t *flow = weir_lazy_row(flows, i);
+
+		table.out_of_memory |= flow == NULL;
+		add_flow(&table, flow);
+		json_decref(flow);
+	}
 	return weir_table_finish(&table, out, err);
 }

@@ -124,10 +124,11 @@ static void mangled_frames_each_count_once(void **state UNUSED)
 				 c->malformed_frames + c->cut_header_frames,
 			 100000);
 
-	json_t *report = weir_analysis_report(analysis);
+	struct weir_error err;
 
-	assert_string_equal(json_string_value(json_object_get(report, "verdict")), "fail");
-	json_decref(report);
+	assert_int_equal(weir_analysis_finish(analysis, &err), 0);
+	assert_string_equal(json_string_value(json_object_get(analysis->report, "verdict")),
+			    "fail");
 	weir_analysis_free(analysis);
 }
 
