@@ -10,7 +10,6 @@
 
 #define ETHER_ROCE_V1 0x8915
 #define PFC_BODY_BYTES 20U /* opcode, vector and eight times */
-WEIR_COUNTER_LIST(weir_analysis_counter_list, WEIR_ANALYSIS_COUNTERS);
 
 int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, uint32_t max_flows,
 			 struct weir_error *err)

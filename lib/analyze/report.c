@@ -9,6 +9,8 @@
 
 #define FORMAT 1
 
+WEIR_COUNTER_LIST(weir_analysis_counter_list, WEIR_ANALYSIS_COUNTERS);
+
 static json_t *time_json(const struct weir_pauses *pauses, uint64_t time_ps)
 {
 	return pauses->speed_bps != 0 ? json_real(weir_seconds(time_ps)) : json_null();

@@ -90,15 +90,6 @@ int weir_device_numa_node(const char *name)
 	return SOCKET_ID_ANY;
 }
 
-int weir_device_failed(const struct weir_device *device, const char *step, int ret,
-		       struct weir_error *err)
-{
-	const char *advice = device->state->driver->advice;
-
-	return WEIR_FAIL(err, ret < -1 ? -ret : EIO, "DPDK could not %s it; %s", step,
-			 advice != NULL ? advice : "its own message is above");
-}
-
 static bool find_port(const char *name, uint16_t *port)
 {
 	struct rte_eth_dev_info info;

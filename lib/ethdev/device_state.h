@@ -45,10 +45,15 @@ struct weir_device_state {
 	unsigned int tx_pauses_at[WEIR_PRIORITIES];
 };
 
-/* device.c */
 /* Sets the error for a call to DPDK that returned `ret`. */
-int weir_device_failed(const struct weir_device *device, const char *step, int ret,
-		       struct weir_error *err);
+static inline int weir_device_failed(const struct weir_device *device, const char *step, int ret,
+				     struct weir_error *err)
+{
+	const char *advice = device->state->driver->advice;
+
+	return WEIR_FAIL(err, ret < -1 ? -ret : EIO, "DPDK could not %s it; %s", step,
+			 advice != NULL ? advice : "its own message is above");
+}
 
 /* device_queues.c */
 void weir_device_plan_queues(struct weir_device_plan *plan, const struct weir_port_spec *port);

@@ -84,15 +84,6 @@ void weir_shim_consume(struct weir_shim *shim, struct rte_mbuf *frame)
 	weir_pool_put(port->node->pool, frame);
 }
 
-void weir_shim_drop_tx(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason)
-{
-	struct weir_port *port = shim->port;
-
-	port->counters.tx_frames--;
-	port->counters.tx_bytes -= weir_frame_bytes(frame);
-	weir_port_drop(port, frame, reason, WEIR_NO_PRIORITY);
-}
-
 void weir_shims_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		   uint64_t now_ps)
 {

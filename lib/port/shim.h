@@ -75,8 +75,17 @@ unsigned int weir_shim_pull(struct weir_shim *shim, struct rte_mbuf **frames, un
  * to weir_port_drop_rx() instead, and one that the shim makes to weir_port_charge_control().
  */
 void weir_shim_consume(struct weir_shim *shim, struct rte_mbuf *frame);
+
 /* Drops a frame from weir_shim_pull(), and takes it off the count of those sent. */
-void weir_shim_drop_tx(struct weir_shim *shim, struct rte_mbuf *frame, enum weir_drop reason);
+static inline void weir_shim_drop_tx(struct weir_shim *shim, struct rte_mbuf *frame,
+				     enum weir_drop reason)
+{
+	struct weir_port *port = shim->port;
+
+	port->counters.tx_frames--;
+	port->counters.tx_bytes -= weir_frame_bytes(frame);
+	weir_port_drop(port, frame, reason, WEIR_NO_PRIORITY);
+}
 
 /*
  * The port's link is back after it was lost at `lost_ps`, and may now lead elsewhere. A frame may
