@@ -2,6 +2,7 @@
 /* Runs the chosen tests, and comes to a verdict. */
 #include "qualify/qualify.h"
 
+#include <glib.h>
 #include <sys/stat.h>
 
 #include "base/macros.h"
@@ -13,6 +14,7 @@
 #include "qualify/harness/preflight.h"
 #include "qualify/nic/nic_bench.h"
 #include "reader/loader.h"
+#include "text/json_text.h"
 
 struct suite {
 	const struct weir_qualify_options *options;
@@ -22,18 +24,11 @@ struct suite {
 	unsigned int passed;
 	unsigned int failed;
 	unsigned int invalid;
-	bool out_of_memory;
 };
 
-static void set(struct suite *s, json_t *object, const char *key, json_t *value)
+static void add_reason(json_t *object, json_t *sentence)
 {
-	s->out_of_memory |= json_object_set_new(object, key, value) != 0;
-}
-
-static void add_reason(struct suite *s, json_t *object, json_t *sentence)
-{
-	s->out_of_memory |=
-		json_array_append_new(json_object_get(object, "reasons"), sentence) != 0;
+	json_array_append_new(json_object_get(object, "reasons"), sentence);
 }
 
 /* A lab puts either its switch or its NICs under test. */
@@ -137,7 +132,7 @@ static void keep_capture(void *context, struct weir_case *c)
 	mkdir(folder, 0777);
 	if ((s->bench.nics != NULL ? weir_nic_save_capture : weir_trial_save_capture)(
 		    c->bench, json_string_value(path), &why) == 0)
-		set(s, run->entry, "capture", json_incref(path));
+		json_object_set_new(run->entry, "capture", json_incref(path));
 	else
 		weir_case_note(c, "no capture was kept: %s", why.text);
 	json_decref(path);
@@ -152,12 +147,12 @@ static void record(struct test_run *run, const struct weir_coverage *coverage)
 	json_t *figures = weir_findings_figures(coverage);
 
 	if (run->outcome == WEIR_OUTCOME_NONE)
-		s->out_of_memory |= json_object_update(run->entry, figures) != 0;
+		json_object_update(run->entry, figures);
 	if (coverage->names_priority)
-		set(s, json_object_get(run->entry, "priorities"), key, json_incref(figures));
+		json_object_set_new(json_object_get(run->entry, "priorities"), key,
+				    json_incref(figures));
 	json_decref(figures);
-	s->out_of_memory |=
-		coverage->out_of_memory || weir_findings_explain(coverage, run->entry) != 0;
+	weir_findings_explain(coverage, run->entry);
 	run->outcome = RTE_MAX(run->outcome, outcome);
 	run->skipped_priority |= outcome == WEIR_OUTCOME_SKIP;
 	for (unsigned int port = 0; port < s->bench.port_count; port++) {
@@ -177,9 +172,8 @@ static int run_priorities(struct test_run *run, struct weir_error *err)
 	const bool several = __builtin_popcount(priorities) > 1;
 	int rc = 0;
 
-	s->out_of_memory |= whole.out_of_memory;
 	if (several)
-		set(s, run->entry, "priorities", json_object());
+		json_object_set_new(run->entry, "priorities", json_object());
 	/* Lossless priorities go first, because the first gives the test its own figures. */
 	WEIR_FOR_EACH_BIT(turn, lossless | (priorities & ~lossless) << WEIR_PRIORITIES) {
 		struct weir_coverage coverage = {
@@ -195,8 +189,7 @@ static int run_priorities(struct test_run *run, struct weir_error *err)
 		if (rc != 0)
 			continue;
 		rc = weir_coverage_run(&coverage) ?: weir_coverage_blame(&coverage);
-		if (coverage.findings != NULL)
-			record(run, &coverage);
+		record(run, &coverage);
 		weir_coverage_free(&coverage);
 	}
 	return rc;
@@ -209,16 +202,16 @@ static const char *judge(struct test_run *run, int rc, bool required)
 	enum weir_outcome outcome = run->outcome;
 
 	if (rc != 0 && outcome < WEIR_OUTCOME_INVALID) {
-		add_reason(s, run->entry, json_string(s->err->text));
+		add_reason(run->entry, weir_json_text("%s", s->err->text));
 		outcome = WEIR_OUTCOME_INVALID;
 	}
 	if (outcome == WEIR_OUTCOME_PASS && run->skipped_priority)
 		outcome = WEIR_OUTCOME_SKIP;
 	if (outcome < WEIR_OUTCOME_PASS && required) {
-		add_reason(s, run->entry, json_string("it is required, and cannot be skipped"));
+		add_reason(run->entry, json_string("it is required, and cannot be skipped"));
 		outcome = WEIR_OUTCOME_FAIL;
 	} else if (outcome == WEIR_OUTCOME_PASS && run->skipped_port && required) {
-		add_reason(s, run->entry,
+		add_reason(run->entry,
 			   json_string("it is required, and could not test every port"));
 		outcome = WEIR_OUTCOME_FAIL;
 	}
@@ -242,27 +235,24 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 			      "verdict", "group", group->name, "reasons", "ports", "failed_ports",
 			      "skipped_ports", "measured", "expected", "error_bounds", "notes",
 			      "capture");
-	set(s, json_object_get(s->result, "tests"), test->name, run.entry);
-	if (s->out_of_memory ||
-	    (run.port_outcomes = calloc(s->bench.port_count, sizeof(*run.port_outcomes))) == NULL)
-		return WEIR_NO_MEMORY(err);
+	json_object_set_new(json_object_get(s->result, "tests"), test->name, run.entry);
+	run.port_outcomes = g_new0(enum weir_outcome, s->bench.port_count);
 
 	const int rc = run_priorities(&run, err);
 	const char *verdict = judge(&run, rc, required);
 
-	s->out_of_memory |=
-		weir_findings_list_ports(&s->bench, test, run.port_outcomes, run.entry) != 0;
-	free(run.port_outcomes);
-	set(s, run.entry, "verdict", json_string(verdict));
-	set(s, run.entry, "trials", json_integer((json_int_t)s->bench.plays));
-	set(s, run.entry, "wall_s", json_real(weir_wall_s() - start_s));
+	weir_findings_list_ports(&s->bench, test, run.port_outcomes, run.entry);
+	g_free(run.port_outcomes);
+	json_object_set_new(run.entry, "verdict", json_string(verdict));
+	json_object_set_new(run.entry, "trials", json_integer((json_int_t)s->bench.plays));
+	json_object_set_new(run.entry, "wall_s", json_real(weir_wall_s() - start_s));
 	if (s->options->command != NULL)
-		set(s, run.entry, "repeat",
-		    json_sprintf("%s %s%s", s->options->command, test->name,
-				 s->options->command_ending ?: "")
-			    ?: json_null());
+		json_object_set_new(run.entry, "repeat",
+				    json_sprintf("%s %s%s", s->options->command, test->name,
+						 s->options->command_ending ?: "")
+					    ?: json_null());
 	if (verdict[0] == 'f' || verdict[0] == 'i')
-		add_reason(s, s->result,
+		add_reason(s->result,
 			   json_sprintf("%s: %s", test->name,
 					json_string_value(json_array_get(
 						json_object_get(run.entry, "reasons"), 0))));
@@ -296,7 +286,7 @@ static int run_tests(void *context)
 				rc = run_test(s, group, test, required, s->err);
 			} else if (required) {
 				s->failed++;
-				add_reason(s, s->result,
+				add_reason(s->result,
 					   json_sprintf("%s: it is required, and was not run",
 							test->name));
 			}
@@ -310,11 +300,11 @@ static void conclude(struct suite *s)
 	const bool nothing = s->passed + s->failed + s->invalid == 0;
 
 	if (nothing)
-		add_reason(s, s->result, json_string("every test was skipped"));
-	set(s, s->result, "verdict",
-	    json_string(s->failed > 0 || nothing ? "fail"
-			: s->invalid > 0	 ? "invalid"
-						 : "pass"));
+		add_reason(s->result, json_string("every test was skipped"));
+	json_object_set_new(s->result, "verdict",
+			    json_string(s->failed > 0 || nothing ? "fail"
+					: s->invalid > 0	 ? "invalid"
+								 : "pass"));
 }
 
 static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_error *err)
@@ -365,13 +355,14 @@ int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options
 				     "lab", spec->lab_settings);
 		rc = s.bench.nics != NULL ? weir_nic_bench_serve(&s.bench, run_tests, &s, err)
 					  : run_tests(&s);
-		set(&s, s.result, "wall_s", json_real(weir_wall_s() - start_s));
+		json_object_set_new(s.result, "wall_s", json_real(weir_wall_s() - start_s));
 		conclude(&s);
 		/* The verdict says that it was interrupted. */
 		rc = rc == -EINTR ? 0 : rc;
 	}
 	weir_bench_free(&s.bench);
+	weir_trial_state_free(s.bench.latest);
 	weir_nic_bench_close(s.bench.nics);
 	*result = s.result;
-	return s.out_of_memory ? WEIR_NO_MEMORY(err) : rc;
+	return rc;
 }

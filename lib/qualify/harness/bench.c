@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/harness/bench.h"
 
+#include <glib.h>
+
 #include "host/stream.h"
-#include "qualify/harness/trial.h"
 #include "spec/buffer_plan.h"
 
 /* Of the wall clock: most stalls of a process are shorter. */
@@ -14,9 +15,7 @@ int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err)
 {
 	const struct weir_lab *lab = bench->lab;
 
-	bench->hosts = calloc(lab->node_count, sizeof(uint32_t));
-	if (bench->hosts == NULL)
-		return WEIR_NO_MEMORY(err);
+	bench->hosts = g_new0(uint32_t, lab->node_count);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (lab->ports[i].macsec.enabled)
 			return WEIR_FAIL(
@@ -54,8 +53,7 @@ int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err)
 void weir_bench_free(struct weir_bench *bench)
 {
 	weir_testbed_close(bench->testbed);
-	weir_trial_state_free(bench->latest);
-	free(bench->hosts);
+	g_free(bench->hosts);
 }
 
 struct weir_bench weir_bench_view(struct weir_bench *whole, uint32_t *hosts, unsigned int count)

@@ -36,6 +36,7 @@ struct weir_bench weir_bench_view(struct weir_bench *whole, uint32_t *hosts, uns
 
 /* Finds the device and its ports: the lab must have one switch, with every host linked to it. */
 int weir_bench_find_ports(struct weir_bench *bench, struct weir_error *err);
+/* The caller frees `latest` afterwards. */
 void weir_bench_free(struct weir_bench *bench);
 
 const char *weir_bench_name(const struct weir_bench *bench, unsigned int port);

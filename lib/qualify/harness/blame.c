@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/harness/blame.h"
 
+#include <glib.h>
+
 #include "text/json_text.h"
 
 #define NOBODY UINT32_MAX
@@ -95,17 +97,8 @@ static void charge(struct inquiry *inquiry, unsigned int culprit, unsigned int p
 						weir_bench_dut_port(coverage->bench, port)->name,
 						json_string_value(json_array_get(reasons, i)));
 
-		coverage->out_of_memory |= json_array_set_new(reasons, i, reason) != 0;
+		json_array_set_new(reasons, i, reason);
 	}
-}
-
-static void note_doubt(struct weir_coverage *coverage, const struct weir_port_finding *finding)
-{
-	json_t *note =
-		json_string("the fault may be a partner's: the other ports could not settle that");
-
-	coverage->out_of_memory |=
-		json_array_append_new(json_object_get(finding->entry, "notes"), note) != 0;
 }
 
 /* A partner is at fault if the case passes without it, and fails without any other partner. */
@@ -135,7 +128,9 @@ static int find_culprit(struct inquiry *inquiry, unsigned int port)
 	}
 	if (cures != 1) {
 		if (cures > 1 || !tried_all)
-			note_doubt(inquiry->coverage, finding);
+			json_array_append_new(json_object_get(finding->entry, "notes"),
+					      json_string("the fault may be a partner's: the other "
+							  "ports could not settle that"));
 		json_decref(cured.entry);
 		return rc;
 	}
@@ -198,12 +193,10 @@ int weir_coverage_blame(struct weir_coverage *coverage)
 	if (!weir_test_is_by_port(coverage->test))
 		return 0;
 
-	struct inquiry inquiry = {coverage, calloc(ports, sizeof(bool)),
-				  calloc(ports, sizeof(json_t *))};
-	const bool ready = inquiry.shunned != NULL && inquiry.entries != NULL;
-	const int rc = ready ? inquire(&inquiry) : WEIR_NO_MEMORY(coverage->err);
+	struct inquiry inquiry = {coverage, g_new0(bool, ports), g_new0(json_t *, ports)};
+	const int rc = inquire(&inquiry);
 
-	for (unsigned int port = 0; ready && port < ports; port++) {
+	for (unsigned int port = 0; port < ports; port++) {
 		struct weir_port_finding *finding = &coverage->findings[port];
 
 		/* A culprit that did not fail its own case takes over the one that it spoiled. */
@@ -214,7 +207,7 @@ int weir_coverage_blame(struct weir_coverage *coverage)
 		else
 			json_decref(inquiry.entries[port]);
 	}
-	free(inquiry.shunned);
-	free(inquiry.entries);
+	g_free(inquiry.shunned);
+	g_free(inquiry.entries);
 	return rc;
 }

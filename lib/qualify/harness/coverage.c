@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/harness/coverage.h"
 
+#include <glib.h>
+
 #include "qualify/harness/parallel_cases.h"
 
 /* After this many invalid cases in a row, the tester will do no better on the ports that remain. */
@@ -17,7 +19,8 @@ struct run {
 	int rc;
 };
 
-static int open_run(struct run *run, struct weir_coverage *coverage, const struct weir_roles *roles)
+static void open_run(struct run *run, struct weir_coverage *coverage,
+		     const struct weir_roles *roles)
 {
 	*run = (struct run){.coverage = coverage, .roles = *roles};
 	for (unsigned int i = 0; i < roles->count; i++)
@@ -30,7 +33,6 @@ static int open_run(struct run *run, struct weir_coverage *coverage, const struc
 		.err = &run->err,
 		.test = weir_case_new_entry(),
 	};
-	return run->c.test != NULL ? 0 : WEIR_NO_MEMORY(coverage->err);
 }
 
 /* Why the lab does not say enough for this case to judge the device; or NULL. */
@@ -72,8 +74,6 @@ static void run_case(void *context)
 /* Hands the run's entry over to *finding. Returns an error that ends the suite. */
 static int close_run(struct run *run, struct weir_port_finding *finding)
 {
-	struct weir_coverage *coverage = run->coverage;
-
 	*finding = (struct weir_port_finding){
 		.outcome = run->c.failed    ? WEIR_OUTCOME_FAIL
 			   : run->rc != 0   ? WEIR_OUTCOME_INVALID
@@ -83,10 +83,9 @@ static int close_run(struct run *run, struct weir_port_finding *finding)
 		.roles = run->roles,
 		.used_roles = run->view.used_ports,
 	};
-	coverage->out_of_memory |= run->c.out_of_memory;
 	if (run->rc == 0 || run->rc == -EAGAIN)
 		return 0;
-	*coverage->err = run->err;
+	*run->coverage->err = run->err;
 	return run->rc;
 }
 
@@ -94,11 +93,8 @@ int weir_coverage_retry(struct weir_coverage *coverage, const struct weir_roles 
 			struct weir_port_finding *finding)
 {
 	struct run run;
-	const int rc = open_run(&run, coverage, roles);
 
-	*finding = (struct weir_port_finding){0};
-	if (rc != 0)
-		return rc;
+	open_run(&run, coverage, roles);
 	run_case(&run);
 	return close_run(&run, finding);
 }
@@ -140,7 +136,7 @@ static bool take_ports(struct batch *batch, const struct weir_roles *roles)
 }
 
 /* Takes the next ports that have no finding yet. */
-static int fill_batch(struct weir_coverage *coverage, struct batch *batch)
+static void fill_batch(struct weir_coverage *coverage, struct batch *batch)
 {
 	const struct weir_bench *bench = coverage->bench;
 	const unsigned int most =
@@ -160,33 +156,25 @@ static int fill_batch(struct weir_coverage *coverage, struct batch *batch)
 
 		if (!take_ports(batch, &roles))
 			continue;
-		if (open_run(run, coverage, &roles) != 0)
-			return -ENOMEM;
+		open_run(run, coverage, &roles);
 		batch->ports[batch->count] = port;
 		batch->tasks[batch->count++] =
 			(struct weir_parallel_case){&run->view, run_case, run};
 	}
-	return 0;
 }
 
 /* Counts in *invalid the cases in a row that were invalid. */
 static int run_batch(struct weir_coverage *coverage, struct batch *batch, unsigned int *invalid)
 {
 	const struct weir_test *test = coverage->test;
-	int rc = fill_batch(coverage, batch);
+	int rc = 0;
 
-	if (rc == 0 && batch->count > 0)
-		rc = weir_parallel_cases_run(batch->tasks, batch->count, coverage->err);
-
-	const bool has_run = rc == 0;
+	fill_batch(coverage, batch);
+	weir_parallel_cases_run(batch->tasks, batch->count, weir_trial_run_together);
 
 	for (unsigned int i = 0; i < batch->count; i++) {
 		struct weir_port_finding *finding = &coverage->findings[batch->ports[i]];
 
-		if (!has_run) {
-			json_decref(batch->runs[i].c.test);
-			continue;
-		}
 		rc = close_run(&batch->runs[i], finding) ?: rc;
 		*invalid = finding->outcome == WEIR_OUTCOME_INVALID ? *invalid + 1 : 0;
 		if (weir_roles_exemption(coverage->bench, test, coverage->priority,
@@ -202,33 +190,30 @@ int weir_coverage_run(struct weir_coverage *coverage)
 {
 	const unsigned int ports = coverage->bench->port_count;
 	struct batch batch = {
-		.runs = calloc(ports, sizeof(*batch.runs)),
-		.tasks = calloc(ports, sizeof(*batch.tasks)),
-		.ports = calloc(ports, sizeof(*batch.ports)),
-		.taken = calloc(ports, sizeof(*batch.taken)),
+		.runs = g_new0(struct run, ports),
+		.tasks = g_new0(struct weir_parallel_case, ports),
+		.ports = g_new0(unsigned int, ports),
+		.taken = g_new0(bool, ports),
 	};
 	unsigned int invalid = 0;
 	int rc = 0;
 
-	coverage->findings = calloc(ports, sizeof(*coverage->findings));
-	if (coverage->findings == NULL || batch.runs == NULL || batch.tasks == NULL ||
-	    batch.ports == NULL || batch.taken == NULL)
-		rc = WEIR_NO_MEMORY(coverage->err);
+	coverage->findings = g_new0(struct weir_port_finding, ports);
 	while (rc == 0 && invalid < MOST_INVALID) {
 		rc = run_batch(coverage, &batch, &invalid);
 		if (batch.count == 0 || coverage->test->coverage == WEIR_COVERS_SWITCH)
 			break;
 	}
-	free(batch.runs);
-	free(batch.tasks);
-	free(batch.ports);
-	free(batch.taken);
+	g_free(batch.runs);
+	g_free(batch.tasks);
+	g_free(batch.ports);
+	g_free(batch.taken);
 	return rc;
 }
 
 void weir_coverage_free(struct weir_coverage *coverage)
 {
-	for (unsigned int i = 0; coverage->findings != NULL && i < coverage->bench->port_count; i++)
+	for (unsigned int i = 0; i < coverage->bench->port_count; i++)
 		json_decref(coverage->findings[i].entry);
-	free(coverage->findings);
+	g_free(coverage->findings);
 }

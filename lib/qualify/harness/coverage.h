@@ -33,7 +33,6 @@ struct weir_coverage {
 	struct weir_error *err;
 
 	struct weir_port_finding *findings; /* by port */
-	bool out_of_memory;
 };
 
 /*

@@ -53,13 +53,8 @@ static json_t *port_entry(const struct weir_port_finding *finding)
 					   "notes"};
 	json_t *entry = json_pack("{s:s}", "verdict", weir_outcome_name(finding->outcome));
 
-	for (size_t i = 0; i < WEIR_DIM(keys); i++) {
-		if (json_object_set(entry, keys[i], json_object_get(finding->entry, keys[i])) !=
-		    0) {
-			json_decref(entry);
-			return NULL;
-		}
-	}
+	for (size_t i = 0; i < WEIR_DIM(keys); i++)
+		json_object_set(entry, keys[i], json_object_get(finding->entry, keys[i]));
 	return entry;
 }
 
@@ -71,33 +66,24 @@ json_t *weir_findings_figures(const struct weir_coverage *coverage)
 	json_object_del(figures, "notes");
 	if (!weir_test_is_by_port(coverage->test))
 		return figures;
-
-	int rc = json_object_set_new(figures, "by_port", by_port = json_object());
-
-	for (unsigned int port = 0; rc == 0 && port < coverage->bench->port_count; port++) {
+	json_object_set_new(figures, "by_port", by_port = json_object());
+	for (unsigned int port = 0; port < coverage->bench->port_count; port++) {
 		if (coverage->findings[port].entry != NULL)
-			rc = json_object_set_new(by_port, port_name(coverage->bench, port),
-						 port_entry(&coverage->findings[port]));
+			json_object_set_new(by_port, port_name(coverage->bench, port),
+					    port_entry(&coverage->findings[port]));
 	}
-	if (rc == 0)
-		return figures;
-	json_decref(figures);
-	return NULL;
+	return figures;
 }
 
 /* Adds `sentence` to a list, after the names of the ports that it is about if there are any. */
-static int add_sentence(json_t *list, const json_t *ports, const char *head, const char *sentence)
+static void add_sentence(json_t *list, const json_t *ports, const char *head, const char *sentence)
 {
 	char *names = weir_names_text(ports);
-	const int rc =
-		names == NULL
-			? -1
-			: json_array_append_new(list, weir_json_text("%s%s%s%s", names,
-								     names[0] != '\0' ? ": " : "",
-								     head, sentence));
 
+	json_array_append_new(list, weir_json_text("%s%s%s%s", names ?: "",
+						   json_array_size(ports) > 0 ? ": " : "", head,
+						   sentence));
 	free(names);
-	return rc;
 }
 
 /* Which of the ports' sentences to take, and how to word them. */
@@ -112,11 +98,10 @@ struct selection {
 /*
  * Fills `said` with the ports that said each sentence, and `rest` with those that are not quoted.
  */
-static int collect(const struct weir_coverage *coverage, const struct selection *selection,
-		   json_t *said, json_t *rest)
+static void collect(const struct weir_coverage *coverage, const struct selection *selection,
+		    json_t *said, json_t *rest)
 {
 	unsigned int quoted = 0;
-	int rc = 0;
 
 	for (unsigned int port = 0; port < coverage->bench->port_count; port++) {
 		const struct weir_port_finding *finding = &coverage->findings[port];
@@ -136,78 +121,71 @@ static int collect(const struct weir_coverage *coverage, const struct selection 
 				if (quoted >= MOST_QUOTED_PORTS &&
 				    weir_test_is_by_port(coverage->test))
 					continue;
-				rc |= json_object_set_new(said, text, json_array());
+				json_object_set_new(said, text, json_array());
 			}
-			rc |= json_array_append_new(json_object_get(said, text), json_string(name));
+			json_array_append_new(json_object_get(said, text), json_string(name));
 		}
 		if (is_new && quoted++ >= MOST_QUOTED_PORTS && weir_test_is_by_port(coverage->test))
-			rc |= json_array_append_new(rest, json_string(name));
+			json_array_append_new(rest, json_string(name));
 	}
-	return rc;
 }
 
-static int add_sentences(const struct weir_coverage *coverage, json_t *list,
-			 struct selection selection)
+static void add_sentences(const struct weir_coverage *coverage, json_t *list,
+			  struct selection selection)
 {
 	json_t *said = json_object(), *rest = json_array(), *ports;
 	const char *sentence;
-	int rc = collect(coverage, &selection, said, rest);
 
+	collect(coverage, &selection, said, rest);
 	json_object_foreach(said, sentence, ports) {
 		/* A failure always names its ports. A note that holds for all of them need not. */
 		const bool names_ports = weir_test_is_by_port(coverage->test) &&
 					 (selection.least == WEIR_OUTCOME_FAIL ||
 					  json_array_size(ports) < coverage->bench->port_count);
 
-		rc |= add_sentence(list, names_ports ? ports : NULL, selection.head, sentence);
+		add_sentence(list, names_ports ? ports : NULL, selection.head, sentence);
 	}
 	if (json_array_size(rest) > 0)
-		rc |= add_sentence(list, rest, "", selection.rest);
+		add_sentence(list, rest, "", selection.rest);
 	json_decref(said);
 	json_decref(rest);
-	return rc;
 }
 
-int weir_findings_explain(const struct weir_coverage *coverage, json_t *entry)
+void weir_findings_explain(const struct weir_coverage *coverage, json_t *entry)
 {
 	json_t *reasons = json_object_get(entry, "reasons"),
 	       *notes = json_object_get(entry, "notes");
 	const bool covered = weir_findings_outcome(coverage) >= WEIR_OUTCOME_PASS;
-	int rc = add_sentences(coverage, reasons,
-			       (struct selection){"reasons", WEIR_OUTCOME_FAIL, WEIR_OUTCOME_FAIL,
-						  "", "failed too; the reasons are under by_port"});
 
-	rc |= add_sentences(coverage, reasons,
-			    (struct selection){"reasons", WEIR_OUTCOME_INVALID,
-					       WEIR_OUTCOME_INVALID, "",
-					       "invalid too; the reasons are under by_port"});
-	rc |= add_sentences(coverage, covered ? notes : reasons,
-			    (struct selection){"reasons", WEIR_OUTCOME_EXEMPT, WEIR_OUTCOME_SKIP,
-					       covered ? "not tested: " : "",
-					       "not tested either; the reasons are under by_port"});
-	rc |= add_sentences(coverage, notes,
-			    (struct selection){"notes", WEIR_OUTCOME_EXEMPT, WEIR_OUTCOME_FAIL, "",
-					       "there are more notes under by_port"});
-	return rc != 0 ? -ENOMEM : 0;
+	add_sentences(coverage, reasons,
+		      (struct selection){"reasons", WEIR_OUTCOME_FAIL, WEIR_OUTCOME_FAIL, "",
+					 "failed too; the reasons are under by_port"});
+	add_sentences(coverage, reasons,
+		      (struct selection){"reasons", WEIR_OUTCOME_INVALID, WEIR_OUTCOME_INVALID, "",
+					 "invalid too; the reasons are under by_port"});
+	add_sentences(coverage, covered ? notes : reasons,
+		      (struct selection){"reasons", WEIR_OUTCOME_EXEMPT, WEIR_OUTCOME_SKIP,
+					 covered ? "not tested: " : "",
+					 "not tested either; the reasons are under by_port"});
+	add_sentences(coverage, notes,
+		      (struct selection){"notes", WEIR_OUTCOME_EXEMPT, WEIR_OUTCOME_FAIL, "",
+					 "there are more notes under by_port"});
 }
 
-int weir_findings_list_ports(const struct weir_bench *bench, const struct weir_test *test,
-			     const enum weir_outcome *outcomes, json_t *entry)
+void weir_findings_list_ports(const struct weir_bench *bench, const struct weir_test *test,
+			      const enum weir_outcome *outcomes, json_t *entry)
 {
-	int rc = 0;
 
 	for (unsigned int port = 0; port < bench->port_count; port++) {
 		const bool failed = outcomes[port] == WEIR_OUTCOME_FAIL;
 		const bool covered = failed || outcomes[port] == WEIR_OUTCOME_PASS;
 		const char *name = port_name(bench, port);
 
-		rc |= json_array_append_new(
-			json_object_get(entry, covered ? "ports" : "skipped_ports"),
-			json_string(name));
+		json_array_append_new(json_object_get(entry, covered ? "ports" : "skipped_ports"),
+				      json_string(name));
 		/* A group's failure is not that of each of its ports. */
 		if (failed && weir_test_is_by_port(test))
-			rc |= json_array_append_new(json_object_get(entry, "failed_ports"),
-						    json_string(name));
+			json_array_append_new(json_object_get(entry, "failed_ports"),
+					      json_string(name));
 	}
-	return rc != 0 ? -ENOMEM : 0;
 }

@@ -16,8 +16,8 @@ const char *weir_outcome_name(enum weir_outcome outcome);
 json_t *weir_findings_figures(const struct weir_coverage *coverage);
 
 /* Adds to the entry's `reasons` and `notes`. A sentence that several ports share appears once. */
-int weir_findings_explain(const struct weir_coverage *coverage, json_t *entry);
+void weir_findings_explain(const struct weir_coverage *coverage, json_t *entry);
 
 /* Sets the entry's `ports`, `failed_ports` and `skipped_ports`, from each port's outcome. */
-int weir_findings_list_ports(const struct weir_bench *bench, const struct weir_test *test,
-			     const enum weir_outcome *outcomes, json_t *entry);
+void weir_findings_list_ports(const struct weir_bench *bench, const struct weir_test *test,
+			      const enum weir_outcome *outcomes, json_t *entry);

@@ -71,22 +71,3 @@ void weir_case_skip_hidden(struct weir_case *c, const struct weir_test *test)
 		}
 	}
 }
-
-void weir_bench_discount_pauses(const struct weir_bench *bench,
-				const struct weir_testbed_outcome *outcome, unsigned int priority,
-				struct weir_job_report *report)
-{
-	bool hardware = false;
-
-	for (unsigned int i = 0; i < bench->port_count; i++) {
-		const struct weir_port *port = weir_host_port(outcome->hosts[bench->hosts[i]]);
-
-		if (port->priorities[priority].xoff_rx_frames > 0)
-			return;
-		hardware |= port->attachment.nic_pauses;
-	}
-	if (!hardware)
-		return;
-	report->shortfall_ps += report->paused_ps;
-	report->paused_ps = 0;
-}

@@ -23,11 +23,3 @@ const char *weir_test_obstacle(const struct weir_test *test, const struct weir_l
 			       const struct weir_abilities *abilities);
 /* Skips the case if one of the bench's ports cannot run it. */
 void weir_case_skip_hidden(struct weir_case *c, const struct weir_test *test);
-
-/*
- * With hardware PFC, a job is paused whenever its queue is full. If no port counted a pause of its
- * priority, the tester's own NIC was the cause: this moves that time to the job's shortfall.
- */
-void weir_bench_discount_pauses(const struct weir_bench *bench,
-				const struct weir_testbed_outcome *outcome, unsigned int priority,
-				struct weir_job_report *report);

@@ -2,7 +2,6 @@
 #include "qualify/harness/load.h"
 
 #include "base/macros.h"
-#include "qualify/harness/samples.h"
 
 #define CLASSIC_FRAME_BYTES 1514U
 #define ATTEMPTS 8
@@ -107,12 +106,6 @@ bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_tria
 	return stream->latency_ps->count > 0 &&
 	       weir_time_before(weir_load_latency_ps(bench, stream), stream->latency_doubt_ps) <=
 		       stream->most_latency_ps;
-}
-
-double weir_load_quantile(double *values, size_t count, double share)
-{
-	weir_sort_samples(values, count);
-	return values[(size_t)lround(share * (double)(count - 1))];
 }
 
 /* Whether the arrivals had silences that neither the stream's rate nor its losses explain. */

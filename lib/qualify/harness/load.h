@@ -2,6 +2,7 @@
 /* What the tests of performance share: sizing a load, searching for one, and seeing past stalls. */
 #pragma once
 
+#include "qualify/harness/samples.h"
 #include "qualify/harness/test.h"
 
 #define WEIR_LOAD_SIZES 4
@@ -35,11 +36,6 @@ uint64_t weir_load_span_ps(const struct weir_bench *bench);
 struct weir_trial_stream *weir_load_add(struct weir_trial *trial, const struct weir_bench *bench,
 					struct weir_trial_stream stream);
 
-static inline uint64_t weir_load_lost_frames(const struct weir_trial_stream *stream)
-{
-	return stream->sent_frames - RTE_MIN(stream->received_frames, stream->sent_frames);
-}
-
 bool weir_load_lost_nothing(const struct weir_bench *bench, const struct weir_trial *trial);
 /*
  * The latency that a verdict rests on: the median, or live, where stalls delay many frames, the
@@ -49,9 +45,6 @@ uint64_t weir_load_latency_ps(const struct weir_bench *bench,
 			      const struct weir_trial_stream *stream);
 /* Whether frames arrived, and that latency is within the stream's limit and its doubt. */
 bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream);
-
-/* Sorts the values, of which there is at least one. */
-double weir_load_quantile(double *values, size_t count, double share);
 
 typedef bool weir_load_check_fn(const struct weir_bench *bench, const struct weir_trial *trial);
 

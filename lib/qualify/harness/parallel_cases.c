@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/harness/parallel_cases.h"
 
-#include <pthread.h>
+#include <glib.h>
 #include <semaphore.h>
 
 struct weir_case_thread {
 	const struct weir_parallel_case *task;
-	pthread_t id;
+	GThread *id;
 	sem_t resumed;
 	sem_t stopped;
 	struct weir_trial_part *part; /* that it is waiting for; NULL once it has ended */
@@ -37,23 +37,19 @@ static void *run_task(void *context)
 	return NULL;
 }
 
-/* Lets the task run until it asks for its first trial, or ends. Returns an errno, or 0. */
-static int start(struct weir_case_thread *thread, const struct weir_parallel_case *task)
+/* Lets the task run until it asks for its first trial, or ends. */
+static void start(struct weir_case_thread *thread, const struct weir_parallel_case *task)
 {
 	thread->task = task;
 	sem_init(&thread->resumed, 0, 0);
 	sem_init(&thread->stopped, 0, 0);
-
-	const int code = pthread_create(&thread->id, NULL, run_task, thread);
-
-	if (code == 0)
-		wait_for(&thread->stopped);
-	return code;
+	thread->id = g_thread_new("weir-case", run_task, thread);
+	wait_for(&thread->stopped);
 }
 
 /* Plays the trials that the threads are waiting for. Returns false once all have ended. */
 static bool step(struct weir_case_thread *threads, unsigned int count,
-		 struct weir_trial_part **parts)
+		 struct weir_trial_part **parts, weir_trials_fn *run_together)
 {
 	unsigned int waiting = 0;
 
@@ -63,7 +59,7 @@ static bool step(struct weir_case_thread *threads, unsigned int count,
 	}
 	if (waiting == 0)
 		return false;
-	weir_trial_run_together(parts, waiting);
+	run_together(parts, waiting);
 	for (unsigned int i = 0; i < count; i++) {
 		if (threads[i].part == NULL)
 			continue;
@@ -73,32 +69,26 @@ static bool step(struct weir_case_thread *threads, unsigned int count,
 	return true;
 }
 
-int weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned int count,
-			    struct weir_error *err)
+void weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned int count,
+			     weir_trials_fn *run_together)
 {
 	if (count == 1) {
 		tasks->run(tasks->context);
-		return 0;
+		return;
 	}
 
-	struct weir_case_thread *threads = calloc(count, sizeof(*threads));
-	struct weir_trial_part **parts = calloc(count, sizeof(struct weir_trial_part *));
-	int code = threads == NULL || parts == NULL ? ENOMEM : 0;
-	unsigned int started = 0;
+	struct weir_case_thread *threads = g_new0(struct weir_case_thread, count);
+	struct weir_trial_part **parts = g_new0(struct weir_trial_part *, count);
 
-	while (code == 0 && started < count &&
-	       (code = start(&threads[started], &tasks[started])) == 0)
-		started++;
-	while (step(threads, started, parts))
+	for (unsigned int i = 0; i < count; i++)
+		start(&threads[i], &tasks[i]);
+	while (step(threads, count, parts, run_together))
 		continue;
-	for (unsigned int i = 0; i < started; i++) {
-		pthread_join(threads[i].id, NULL);
+	for (unsigned int i = 0; i < count; i++) {
+		g_thread_join(threads[i].id);
 		sem_destroy(&threads[i].resumed);
 		sem_destroy(&threads[i].stopped);
 	}
-	free(threads);
-	free(parts);
-	return code == 0 ? 0
-			 : WEIR_FAIL(err, ENOMEM, "cannot start a thread for a test: %s",
-				     strerror(code));
+	g_free(threads);
+	g_free(parts);
 }

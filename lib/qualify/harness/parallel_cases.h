@@ -7,7 +7,10 @@
  */
 #pragma once
 
-#include "qualify/harness/trial.h"
+#include "qualify/harness/bench.h"
+
+struct weir_trial_part;
+typedef void weir_trials_fn(struct weir_trial_part *const *parts, unsigned int count);
 
 struct weir_parallel_case {
 	struct weir_bench *bench; /* it shares no port with another task's */
@@ -15,9 +18,9 @@ struct weir_parallel_case {
 	void *context;
 };
 
-/* Returns when every task has ended. Fails only for lack of memory or of threads. */
-int weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned int count,
-			    struct weir_error *err);
+/* Returns when every task has ended.  */
+void weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned int count,
+			     weir_trials_fn *run_together);
 
 /* For a task's own thread: waits until its part has run with those of the others. */
 void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_part *part);

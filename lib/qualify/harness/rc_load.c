@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/assert.h"
-#include "base/units.h"
 #include "qualify/harness/hidden.h"
 #include "wire/roce.h"
 
@@ -166,8 +165,7 @@ void weir_rc_judge_loss(struct weir_case *c, const struct weir_rc_load *load)
 {
 	const uint64_t frames = retransmitted_frames(load);
 
-	weir_case_measured(c, "retransmitted_frames", (double)frames, NAN);
-	weir_case_expected(c, "retransmitted_frames", 0);
+	weir_case_expect_none(c, "retransmitted_frames", frames);
 	if (frames > 0)
 		weir_case_fail(c, "a lossless class lost frames, and %" PRIu64 " were sent again",
 			       frames);
@@ -177,7 +175,6 @@ void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const c
 		   const char *key, unsigned int ranks)
 {
 	const struct weir_job_report *job = &load->trial.jobs[0];
-	char found[WEIR_QUANTITY_BYTES], wanted[WEIR_QUANTITY_BYTES];
 
 	weir_case_measured(c, key, weir_rc_goodput_bps(job) / ranks, NAN);
 	weir_case_expected(c, key, load->ceiling_bps / ranks);
@@ -188,12 +185,14 @@ void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const c
 	}
 	if (was_fast(c->bench, load))
 		return;
-	weir_format_rate(weir_rc_goodput_bps(job) / ranks, found);
+
+	const char *found = WEIR_SHOW_RATE(weir_rc_goodput_bps(job) / ranks);
+
 	if (weir_rc_tester_was_late(c->bench, &load->trial))
 		weir_case_skip(c, "%s is at least %s, limited by the tester", what, found);
 	else
 		weir_case_fail(c, "%s is %s, and the ports allow %s", what, found,
-			       weir_format_rate(load->ceiling_bps / ranks, wanted));
+			       WEIR_SHOW_RATE(load->ceiling_bps / ranks));
 }
 
 uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c,

@@ -2,6 +2,7 @@
 /* Repeated measurements, put in order for their median or another quantile. */
 #pragma once
 
+#include <math.h>
 #include <stdlib.h>
 
 static inline int weir_compare_samples(const void *left, const void *right)
@@ -14,4 +15,11 @@ static inline int weir_compare_samples(const void *left, const void *right)
 static inline void weir_sort_samples(double *values, size_t count)
 {
 	qsort(values, count, sizeof(*values), weir_compare_samples);
+}
+
+/* Sorts the values, of which there must be at least one. `share` is from 0 to 1. */
+static inline double weir_quantile(double *values, size_t count, double share)
+{
+	weir_sort_samples(values, count);
+	return values[lround(share * (double)(count - 1))];
 }

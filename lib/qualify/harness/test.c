@@ -5,6 +5,7 @@
 
 #include "base/key_units.h"
 #include "result/value.h"
+#include "text/json_text.h"
 
 json_t *weir_case_new_entry(void)
 {
@@ -15,6 +16,18 @@ json_t *weir_case_new_entry(void)
 int weir_case_run(struct weir_case *c, struct weir_trial *trial)
 {
 	return weir_trial_run(c->bench, trial, c->err);
+}
+
+struct weir_trial_storm *weir_case_add_storm(const struct weir_case *c, struct weir_trial *trial,
+					     unsigned int port, uint64_t start_ps,
+					     uint64_t duration_ps)
+{
+	return weir_trial_add_storm(trial,
+				    (struct weir_trial_storm){.port = port,
+							      .priorities = 1U << c->priority,
+							      .start_ps = start_ps,
+							      .duration_ps = duration_ps,
+							      .release = true});
 }
 
 static json_t *figure(const char *key, double value)
@@ -30,7 +43,7 @@ static const json_t *put(struct weir_case *c, const char *section, const char *k
 {
 	json_t *object = json_object_get(c->test, section);
 
-	c->out_of_memory |= json_object_set_new(object, key, figure(key, value)) != 0;
+	json_object_set_new(object, key, figure(key, value));
 	return json_object_get(object, key);
 }
 
@@ -44,6 +57,12 @@ void weir_case_measured(struct weir_case *c, const char *key, double value, doub
 void weir_case_expected(struct weir_case *c, const char *key, double value)
 {
 	put(c, "expected", key, value);
+}
+
+void weir_case_expect_none(struct weir_case *c, const char *key, uint64_t count)
+{
+	weir_case_measured(c, key, (double)count, NAN);
+	weir_case_expected(c, key, 0);
 }
 
 bool weir_case_compare(struct weir_case *c, const char *what, const char *key, double value,
@@ -71,8 +90,7 @@ __attribute__((format(printf, 3, 0))) static void say(struct weir_case *c, const
 	vsnprintf(sentence.text, sizeof(sentence.text), format, args);
 	if (c->names_priority)
 		weir_error_prefix(&sentence, "priority %u", c->priority);
-	c->out_of_memory |= json_array_append_new(json_object_get(c->test, list),
-						  json_string(sentence.text)) != 0;
+	json_array_append_new(json_object_get(c->test, list), weir_json_text("%s", sentence.text));
 }
 
 void weir_case_fail(struct weir_case *c, const char *format, ...)
@@ -83,8 +101,7 @@ void weir_case_fail(struct weir_case *c, const char *format, ...)
 	if (c->skipped && !c->failed) {
 		json_t *reasons = json_object_get(c->test, "reasons");
 
-		c->out_of_memory |=
-			json_array_extend(json_object_get(c->test, "notes"), reasons) != 0;
+		json_array_extend(json_object_get(c->test, "notes"), reasons);
 		json_array_clear(reasons);
 	}
 	c->failed = true;
@@ -135,14 +152,14 @@ int weir_case_conclude(struct weir_case *c, int rc)
 		return 0;
 	}
 	if (rc != 0) {
-		c->out_of_memory |= json_array_append_new(reasons, json_string(c->err->text)) != 0;
+		json_array_append_new(reasons, weir_json_text("%s", c->err->text));
 		return rc;
 	}
 	if (c->failed || c->skipped || has_measured(c))
 		return 0;
 	/* A note says why each figure is null, and those are the reasons. */
 	c->skipped = true;
-	c->out_of_memory |= json_array_extend(reasons, notes) != 0;
+	json_array_extend(reasons, notes);
 	json_array_clear(notes);
 	if (json_array_size(reasons) == 0)
 		weir_case_skip(c, "it measured nothing");

@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "base/units.h"
 #include "qualify/harness/trial.h"
 
 /* One run of a test: for one port or group of ports, and for one priority if it takes one. */
@@ -18,7 +19,6 @@ struct weir_case {
 	bool names_priority; /* in its sentences, because there are several */
 	bool failed;
 	bool skipped;
-	bool out_of_memory;
 };
 
 enum weir_test_needs {
@@ -89,6 +89,10 @@ extern const struct weir_test weir_nic_tests[];
 /* An entry with no figures and no sentences yet. NULL without memory. */
 json_t *weir_case_new_entry(void);
 
+/* Adds a storm in which `port` pauses the case's priority, and then ends the pause with an XON. */
+struct weir_trial_storm *weir_case_add_storm(const struct weir_case *c, struct weir_trial *trial,
+					     unsigned int port, uint64_t start_ps,
+					     uint64_t duration_ps);
 int weir_case_run(struct weir_case *c, struct weir_trial *trial);
 /*
  * Takes what a test's `run` returned, and settles the case: one that has neither failed nor
@@ -103,12 +107,19 @@ int weir_case_conclude(struct weir_case *c, int rc);
  */
 void weir_case_measured(struct weir_case *c, const char *key, double value, double error);
 void weir_case_expected(struct weir_case *c, const char *key, double value);
+/* Records a count that should be 0. The caller fails the case if it is not. */
+void weir_case_expect_none(struct weir_case *c, const char *key, uint64_t count);
 /*
  * Records both, and fails the test, naming `what`, unless the measurement is within its error plus
  * `tolerance` of what was expected. Returns whether it is.
  */
 bool weir_case_compare(struct weir_case *c, const char *what, const char *key, double value,
 		       double error, double expected, double tolerance);
+
+/* A quantity with its unit, for use in one of the sentences below. */
+#define WEIR_SHOW_TIME(seconds) weir_format_time(seconds, (char[WEIR_QUANTITY_BYTES]){0})
+#define WEIR_SHOW_RATE(bps) weir_format_rate((double)(bps), (char[WEIR_QUANTITY_BYTES]){0})
+#define WEIR_SHOW_SIZE(bytes) weir_format_size((double)(bytes), (char[WEIR_QUANTITY_BYTES]){0})
 
 /* Each takes one plain sentence, without a capital or a full stop. */
 void weir_case_fail(struct weir_case *c, const char *format, ...)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Runs a trial until weir has not spoiled it, and reads what happened. */
+#include <glib.h>
 #include <inttypes.h>
 
-#include "qualify/harness/hidden.h"
 #include "qualify/harness/parallel_cases.h"
 #include "qualify/harness/trial_state.h"
 
@@ -49,6 +49,29 @@ static void read_stream(struct weir_trial_stream *stream, const struct weir_job_
 		trace->arrivals[i].at_ps = weir_time_before(trace->arrivals[i].at_ps, start_ps);
 }
 
+/*
+ * With hardware PFC, a job is paused whenever its queue is full. If no port counted a pause of its
+ * priority, the tester's own NIC was the cause: this moves that time to the job's shortfall.
+ */
+static void discount_pauses(const struct weir_bench *bench,
+			    const struct weir_testbed_outcome *outcome, unsigned int priority,
+			    struct weir_job_report *report)
+{
+	bool hardware = false;
+
+	for (unsigned int i = 0; i < bench->port_count; i++) {
+		const struct weir_port *port = weir_host_port(outcome->hosts[bench->hosts[i]]);
+
+		if (port->priorities[priority].xoff_rx_frames > 0)
+			return;
+		hardware |= port->attachment.nic_pauses;
+	}
+	if (!hardware)
+		return;
+	report->shortfall_ps += report->paused_ps;
+	report->paused_ps = 0;
+}
+
 /* The trial's jobs are those of the state from `first` on. */
 static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 		     struct weir_trial_state *state, uint32_t first,
@@ -61,8 +84,8 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 
 	for (uint32_t i = first; i < end; i++) {
 		weir_workload_report(outcome->workload, i, &state->reports[i]);
-		weir_bench_discount_pauses(bench, outcome, state->spec.profile.jobs[i].priority,
-					   &state->reports[i]);
+		discount_pauses(bench, outcome, state->spec.profile.jobs[i].priority,
+				&state->reports[i]);
 	}
 	for (unsigned int i = 0; i < trial->stream_count; i++)
 		read_stream(&trial->streams[i], report++, &state->stream_traces[first + i],
@@ -237,17 +260,17 @@ static int by_time(const void *left, const void *right)
 int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
 			    struct weir_error *err)
 {
-	const struct weir_frame_record **records =
-		calloc((size_t)bench->port_count * WEIR_RECENT_FRAMES, sizeof(void *));
 	const struct weir_trial_state *state = (bench->whole ?: bench)->latest;
 	struct weir_capture *capture;
 	size_t count = 0;
-	int rc = records != NULL ? weir_capture_open(&capture, path, err) : WEIR_NO_MEMORY(err);
+	const int rc = weir_capture_open(&capture, path, err);
 
-	if (rc != 0) {
-		free(records);
+	if (rc != 0)
 		return rc;
-	}
+
+	const struct weir_frame_record **records = g_new(
+		const struct weir_frame_record *, (size_t)bench->port_count *WEIR_RECENT_FRAMES);
+
 	for (unsigned int i = 0; i < bench->port_count; i++) {
 		const struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
 
@@ -259,6 +282,6 @@ int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
 	for (size_t i = 0; i < count; i++)
 		weir_capture_write_head(capture, records[i]->head, records[i]->kept_bytes,
 					records[i]->bytes, records[i]->at_ps / WEIR_NS);
-	free(records);
+	g_free(records);
 	return weir_capture_close(capture, err);
 }

@@ -52,6 +52,11 @@ struct weir_trial_stream {
 	const struct weir_stream_trace *trace; /* if traced */
 };
 
+static inline uint64_t weir_trial_lost_frames(const struct weir_trial_stream *stream)
+{
+	return stream->sent_frames - RTE_MIN(stream->received_frames, stream->sent_frames);
+}
+
 struct weir_trial_storm {
 	unsigned int port;
 	uint8_t priorities; /* a mask */

@@ -2,7 +2,6 @@
 /* How a pair of NICs recovers from loss (IBTA 9.7), and how it answers marks. */
 #include <stdarg.h>
 
-#include "base/units.h"
 #include "qualify/harness/test.h"
 #include "qualify/nic/nic_bench.h"
 #include "qualify/nic/nic_reading.h"
@@ -16,8 +15,6 @@
 #define TOLERANCE 0.05
 /* Timeouts that differ by more than this factor are not one fixed timer. */
 #define ADAPTED 1.5
-
-#define SHOW_TIME(seconds) weir_format_time((seconds), (char[WEIR_QUANTITY_BYTES]){0})
 
 struct loss {
 	struct weir_nic_trial trial;
@@ -106,7 +103,7 @@ static void judge_sender(struct loss *loss)
 	else if (timeout_ps != WEIR_ANY_TIME && sender->resend_delay_s - loss->trial.error_s >
 							(1 - TOLERANCE) * weir_seconds(timeout_ps))
 		blame(loss, "the sender took %s to act on the NAK, which is a whole timeout",
-		      SHOW_TIME(sender->resend_delay_s));
+		      WEIR_SHOW_TIME(sender->resend_delay_s));
 	else if (sender->resumed_psn != 0)
 		blame(loss, "after the NAK, the sender resumed %+d frames from the lost one",
 		      sender->resumed_psn);
@@ -130,8 +127,8 @@ static void judge_by_lab(struct loss *loss)
 		if (timeout->most_s + error_s < (1 - TOLERANCE) * timeout_s ||
 		    timeout->least_s - error_s > (1 + TOLERANCE) * LATEST_TIMEOUT * timeout_s)
 			blame(loss, "the sender timed out after %s, and should after %s to %s",
-			      SHOW_TIME(timeout->length_s), SHOW_TIME(timeout_s),
-			      SHOW_TIME(LATEST_TIMEOUT * timeout_s));
+			      WEIR_SHOW_TIME(timeout->length_s), WEIR_SHOW_TIME(timeout_s),
+			      WEIR_SHOW_TIME(LATEST_TIMEOUT * timeout_s));
 	}
 }
 
@@ -161,18 +158,16 @@ static void put_target(struct weir_case *c, const struct weir_nic_trap *trap)
 {
 	char text[WEIR_IP_TEXT_BYTES];
 
-	c->out_of_memory |=
-		json_object_set_new(c->test, "target",
-				    json_pack("{s:s, s:s, s:i, s:i}", "port",
-					      trap->sides[trap->sender].port->spec->name, "src_ip",
-					      weir_ip_format(&trap->key.src, text), "qpn",
-					      (int)trap->key.qpn, "psn", (int)trap->psn)) != 0;
+	json_object_set_new(c->test, "target",
+			    json_pack("{s:s, s:s, s:i, s:i}", "port",
+				      trap->sides[trap->sender].port->spec->name, "src_ip",
+				      weir_ip_format(&trap->key.src, text), "qpn",
+				      (int)trap->key.qpn, "psn", (int)trap->psn));
 }
 
 static void put_flag(struct weir_case *c, const char *section, const char *key, bool value)
 {
-	c->out_of_memory |= json_object_set_new(json_object_get(c->test, section), key,
-						json_boolean(value)) != 0;
+	json_object_set_new(json_object_get(c->test, section), key, json_boolean(value));
 }
 
 static void put_timeouts(struct weir_case *c, const struct loss *loss)
@@ -294,21 +289,22 @@ static void judge_pacing(struct weir_case *c, const struct weir_cnp_reading *see
 	weir_case_measured(c, "cnp_interval_s", shows ? seen->interval_s : NAN, seen->mark_gap_s);
 	if (isnan(seen->interval_s))
 		weir_case_note(c, "%u CNPs in %s of marks are too few to show an interval",
-			       seen->cnps, SHOW_TIME(seen->marked_s));
+			       seen->cnps, WEIR_SHOW_TIME(seen->marked_s));
 	else if (!shows)
 		weir_case_note(c, "CNPs came every %s, and marks too seldom to show the least",
-			       SHOW_TIME(seen->interval_s));
+			       WEIR_SHOW_TIME(seen->interval_s));
 	if (expected_ps == WEIR_ANY_TIME)
 		return;
 	weir_case_expected(c, "cnp_interval_s", expected_s);
 	if (isnan(seen->interval_s) && seen->marked_frames > 4 * seen->cnps &&
 	    seen->marked_s > 4 * expected_s)
 		weir_case_fail(c, "%u CNPs answered %s of marks, and one should come every %s",
-			       seen->cnps, SHOW_TIME(seen->marked_s), SHOW_TIME(expected_s));
+			       seen->cnps, WEIR_SHOW_TIME(seen->marked_s),
+			       WEIR_SHOW_TIME(expected_s));
 	else if (fabs(seen->interval_s - expected_s) > margin_s &&
 		 !(fabs(seen->shared_interval_s - expected_s) <= margin_s))
 		weir_case_fail(c, "CNPs come every %s, and should every %s",
-			       SHOW_TIME(seen->interval_s), SHOW_TIME(expected_s));
+			       WEIR_SHOW_TIME(seen->interval_s), WEIR_SHOW_TIME(expected_s));
 	else if (!shows)
 		weir_case_skip(c, "the traffic was too sparse to show the lab's `cnp_interval`");
 }

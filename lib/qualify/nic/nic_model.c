@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/nic/nic_model.h"
 
+#include <glib.h>
+
 #include "reader/loader.h"
 #include "spec/nics.h"
 
@@ -17,7 +19,7 @@ static void describe(struct weir_transport_spec *transport, const struct weir_ni
 int weir_nic_model_make(struct weir_nic_model **model, const struct weir_bench *bench,
 			const struct weir_lab *actual, bool long_run, struct weir_error *err)
 {
-	struct weir_nic_model *made = calloc(1, sizeof(*made));
+	struct weir_nic_model *made = g_new0(struct weir_nic_model, 1);
 	json_t *profile =
 		json_pack("{s:i, s:{s:{s:s, s:s+, s:s+, s:s, s:s, s:{s:s}}}}", "format", 1, "jobs",
 			  "nic", "pattern", "incast", "from", weir_bench_name(bench, 0), ":0", "to",
@@ -25,14 +27,11 @@ int weir_nic_model_make(struct weir_nic_model **model, const struct weir_bench *
 			  "message", "64KiB", "transport", "congestion",
 			  actual->nics->congestion == WEIR_NIC_DCQCN ? "dcqcn" : "none");
 	const struct weir_spec_source source = {.profile_data = profile};
-	const int rc =
-		made != NULL && profile != NULL
-			? weir_profile_load(&made->spec.profile, NULL, bench->lab, &source, err)
-			: WEIR_NO_MEMORY(err);
+	const int rc = weir_profile_load(&made->spec.profile, NULL, bench->lab, &source, err);
 
 	json_decref(profile);
 	if (rc != 0) {
-		free(made);
+		g_free(made);
 		return rc;
 	}
 	describe(&made->spec.profile.jobs[0].transport, actual->nics);
@@ -46,5 +45,5 @@ void weir_nic_model_free(struct weir_nic_model *model)
 	if (model == NULL)
 		return;
 	weir_profile_free(&model->spec.profile);
-	free(model);
+	g_free(model);
 }

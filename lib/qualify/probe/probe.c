@@ -2,6 +2,7 @@
 /* The self-test's trials, but for those of pauses. */
 #include "qualify/probe/probe.h"
 
+#include <glib.h>
 #include <rte_ether.h>
 
 #include "base/wall_clock.h"
@@ -15,14 +16,6 @@
 #define RATE_TRIALS 8
 /* Of the rate at which frames were lost. */
 #define BACK_OFF 0.7
-
-int weir_probe_run(struct weir_probe *probe)
-{
-	const int rc = weir_trial_try(&probe->bench, &probe->trial, probe->err);
-
-	probe->longest_gap_ps = RTE_MAX(probe->longest_gap_ps, probe->trial.longest_gap_ps);
-	return rc == -EAGAIN ? 0 : rc;
-}
 
 static struct weir_trial_stream *add_few(struct weir_probe *probe, unsigned int from,
 					 unsigned int to, uint32_t frame_bytes, bool udp)
@@ -249,12 +242,10 @@ static int set_up(struct weir_probe *probe, const struct weir_testbed_options *o
 int weir_probe(const struct weir_spec *spec, const struct weir_run_options *options,
 	       json_t **result, struct weir_error *err)
 {
-	struct weir_probe *probe = calloc(1, sizeof(*probe));
+	struct weir_probe *probe = g_new0(struct weir_probe, 1);
 	struct weir_run_options run = *options;
 
 	*result = NULL;
-	if (probe == NULL)
-		return WEIR_NO_MEMORY(err);
 	probe->given = spec;
 	probe->err = err;
 	run.scope = WEIR_SCOPE_HOSTS;
@@ -272,14 +263,11 @@ int weir_probe(const struct weir_spec *spec, const struct weir_run_options *opti
 				    (json_int_t)run.seed, "clock", weir_clock_name(true, 1),
 				    "verdict", "reasons", "wall_s", weir_wall_s() - start_s,
 				    "probe", "lab", spec->lab_settings);
-		if (*result == NULL || weir_probe_report(probe, *result) != 0) {
-			json_decref(*result);
-			*result = NULL;
-			rc = WEIR_NO_MEMORY(err);
-		}
+		weir_probe_report(probe, *result);
 	}
 	weir_bench_free(&probe->bench);
+	weir_trial_state_free(probe->bench.latest);
 	weir_spec_free(&probe->spec);
-	free(probe);
+	g_free(probe);
 	return rc;
 }

@@ -12,22 +12,13 @@ struct report {
 	json_t *notes;
 	bool failed;
 	bool in_doubt;
-	bool out_of_memory;
 };
 
-static void set(struct report *r, json_t *object, const char *key, json_t *value)
-{
-	r->out_of_memory |= json_object_set_new(object, key, value) != 0;
-}
-
-static void add(struct report *r, json_t *list, json_t *sentence)
-{
-	r->out_of_memory |= json_array_append_new(list, sentence) != 0;
-}
-
-#define FAIL(r, ...) ((r)->failed = true, add((r), (r)->reasons, weir_json_text(__VA_ARGS__)))
-#define DOUBT(r, ...) ((r)->in_doubt = true, add((r), (r)->reasons, weir_json_text(__VA_ARGS__)))
-#define NOTE(r, ...) add((r), (r)->notes, weir_json_text(__VA_ARGS__))
+#define FAIL(r, ...) \
+	((r)->failed = true, json_array_append_new((r)->reasons, weir_json_text(__VA_ARGS__)))
+#define DOUBT(r, ...) \
+	((r)->in_doubt = true, json_array_append_new((r)->reasons, weir_json_text(__VA_ARGS__)))
+#define NOTE(r, ...) json_array_append_new((r)->notes, weir_json_text(__VA_ARGS__))
 
 static json_t *finding(enum weir_finding found)
 {
@@ -45,27 +36,28 @@ static json_t *describe(struct report *r, const struct weir_probed_port *port)
 	const bool cabled = port->peer >= 0;
 	json_t *object = json_object();
 
-	set(r, object, "device", weir_json_text("%s", port->spec->device));
-	set(r, object, "driver", weir_json_text("%s", port->device->driver_name));
-	set(r, object, "numa_node", node >= 0 ? json_integer(node) : json_null());
-	set(r, object, "peer",
-	    cabled ? json_string(r->probe->ports[port->peer].name) : json_null());
-	set(r, object, "pfc",
-	    json_string(port->spec->pfc == WEIR_PFC_HARDWARE ? "hardware" : "software"));
-	set(r, object, "queues", json_integer(port->device->queues.nic_queues));
-	set(r, object, "sends_pfc", finding(port->sends_pfc));
-	set(r, object, "receives_pfc", finding(port->receives_pfc));
-	set(r, object, "makes_pfc", finding(port->makes_pfc));
-	set(r, object, "obeys_pfc", finding(port->obeys_pfc));
-	set(r, object, "others_flow", finding(port->others_flow));
-	set(r, object, "counts_pfc", json_boolean(port->device->counts_pauses));
-	set(r, object, "udp_4791", finding(port->udp_4791));
-	set(r, object, "longest_frame_bytes",
-	    cabled ? json_integer(port->longest_frame_bytes) : json_null());
-	set(r, object, "timestamps", finding(port->timestamps));
-	set(r, object, "latency_s", real(port->latency_s));
-	set(r, object, "held_long_bps", real(port->held_bps[0]));
-	set(r, object, "held_short_bps", real(port->held_bps[1]));
+	json_object_set_new(object, "device", weir_json_text("%s", port->spec->device));
+	json_object_set_new(object, "driver", weir_json_text("%s", port->device->driver_name));
+	json_object_set_new(object, "numa_node", node >= 0 ? json_integer(node) : json_null());
+	json_object_set_new(object, "peer",
+			    cabled ? json_string(r->probe->ports[port->peer].name) : json_null());
+	json_object_set_new(
+		object, "pfc",
+		json_string(port->spec->pfc == WEIR_PFC_HARDWARE ? "hardware" : "software"));
+	json_object_set_new(object, "queues", json_integer(port->device->queues.nic_queues));
+	json_object_set_new(object, "sends_pfc", finding(port->sends_pfc));
+	json_object_set_new(object, "receives_pfc", finding(port->receives_pfc));
+	json_object_set_new(object, "makes_pfc", finding(port->makes_pfc));
+	json_object_set_new(object, "obeys_pfc", finding(port->obeys_pfc));
+	json_object_set_new(object, "others_flow", finding(port->others_flow));
+	json_object_set_new(object, "counts_pfc", json_boolean(port->device->counts_pauses));
+	json_object_set_new(object, "udp_4791", finding(port->udp_4791));
+	json_object_set_new(object, "longest_frame_bytes",
+			    cabled ? json_integer(port->longest_frame_bytes) : json_null());
+	json_object_set_new(object, "timestamps", finding(port->timestamps));
+	json_object_set_new(object, "latency_s", real(port->latency_s));
+	json_object_set_new(object, "held_long_bps", real(port->held_bps[0]));
+	json_object_set_new(object, "held_short_bps", real(port->held_bps[1]));
 	return object;
 }
 
@@ -154,7 +146,7 @@ static json_t *obstacle(const struct weir_probe *probe, const struct weir_test *
 	return NULL;
 }
 
-static json_t *list_tests(struct report *r)
+static json_t *list_tests(const struct weir_probe *probe)
 {
 	json_t *tests = json_object();
 
@@ -163,16 +155,17 @@ static json_t *list_tests(struct report *r)
 			if ((test->needs & WEIR_NEEDS_NICS) != 0)
 				continue;
 
-			json_t *why = obstacle(r->probe, test);
+			json_t *why = obstacle(probe, test);
 
-			set(r, tests, test->name,
-			    json_pack("{s:b, s:o?}", "runs", why == NULL, "reason", why));
+			json_object_set_new(
+				tests, test->name,
+				json_pack("{s:b, s:o?}", "runs", why == NULL, "reason", why));
 		}
 	}
 	return tests;
 }
 
-int weir_probe_report(const struct weir_probe *probe, json_t *result)
+void weir_probe_report(const struct weir_probe *probe, json_t *result)
 {
 	struct report r = {.probe = probe,
 			   .reasons = json_object_get(result, "reasons"),
@@ -180,16 +173,15 @@ int weir_probe_report(const struct weir_probe *probe, json_t *result)
 	json_t *ports = json_object();
 
 	for (unsigned int i = 0; i < probe->port_count; i++) {
-		set(&r, ports, probe->ports[i].name, describe(&r, &probe->ports[i]));
+		json_object_set_new(ports, probe->ports[i].name, describe(&r, &probe->ports[i]));
 		judge(&r, i);
 	}
-	set(&r, result, "probe",
-	    json_pack("{s:o, s:f, s:o, s:o}", "ports", ports, "longest_poll_gap_s",
-		      weir_seconds(probe->longest_gap_ps), "qualify", list_tests(&r), "notes",
-		      r.notes));
-	set(&r, result, "verdict",
-	    json_string(r.failed     ? "fail"
-			: r.in_doubt ? "invalid"
-				     : "pass"));
-	return r.out_of_memory ? -ENOMEM : 0;
+	json_object_set_new(result, "probe",
+			    json_pack("{s:o, s:f, s:o, s:o}", "ports", ports, "longest_poll_gap_s",
+				      weir_seconds(probe->longest_gap_ps), "qualify",
+				      list_tests(probe), "notes", r.notes));
+	json_object_set_new(result, "verdict",
+			    json_string(r.failed     ? "fail"
+					: r.in_doubt ? "invalid"
+						     : "pass"));
 }

@@ -55,9 +55,14 @@ static inline unsigned int weir_probe_plain_priority(const struct weir_probe *pr
 	return (unsigned int)RTE_MAX(weir_bench_lossy_priority(&probe->bench), 0);
 }
 
-/* probe.c */
 /* Runs probe->trial once. That weir lost frames or fell behind is a finding here, not an error. */
-int weir_probe_run(struct weir_probe *probe);
+static inline int weir_probe_run(struct weir_probe *probe)
+{
+	const int rc = weir_trial_try(&probe->bench, &probe->trial, probe->err);
+
+	probe->longest_gap_ps = RTE_MAX(probe->longest_gap_ps, probe->trial.longest_gap_ps);
+	return rc == -EAGAIN ? 0 : rc;
+}
 
 /* probe_lab.c */
 /* Chooses the ports, and makes probe->spec. */
@@ -67,5 +72,5 @@ int weir_probe_make_lab(struct weir_probe *probe, bool with_switches);
 int weir_probe_pfc(struct weir_probe *probe);
 
 /* probe_result.c */
-/* Adds `probe`, the verdict and its reasons to a result. Returns 0 or -ENOMEM. */
-int weir_probe_report(const struct weir_probe *probe, json_t *result);
+/* Adds `probe`, the verdict and its reasons to a result.  */
+void weir_probe_report(const struct weir_probe *probe, json_t *result);

@@ -2,7 +2,6 @@
 /* The ECN tests: what must not be marked, and whether marks come before pauses. */
 #include <inttypes.h>
 
-#include "base/units.h"
 #include "qualify/switch/ecn_rounds.h"
 
 #define ROUNDS 4
@@ -37,8 +36,7 @@ static int test_not_capable(struct weir_ecn_rig *rig)
 	if (rc != 0)
 		return rc;
 	weir_case_measured(c, "depth_bytes", (double)fill.reached_bytes, NAN);
-	weir_case_measured(c, "ecn_marked_frames", (double)fill.altered_frames, NAN);
-	weir_case_expected(c, "ecn_marked_frames", 0);
+	weir_case_expect_none(c, "ecn_marked_frames", fill.altered_frames);
 	weir_case_measured(c, "lost_frames", (double)fill.lost_frames, NAN);
 	if (fill.altered_frames > 0)
 		weir_case_fail(c,
@@ -100,20 +98,19 @@ static int test_before_pfc(struct weir_ecn_rig *rig)
 
 	const double mark_bytes = first_mark_bytes(weir_ecn_rig_tally(rig));
 	const double pause_bytes = fill.paused_at_bytes != 0 ? (double)fill.paused_at_bytes : NAN;
-	char depth[WEIR_QUANTITY_BYTES];
 
 	weir_case_measured(c, "first_mark_bytes", mark_bytes, NAN);
 	weir_case_measured(c, "first_pause_bytes", pause_bytes, NAN);
 	if (isnan(pause_bytes)) {
 		weir_case_note(c, "no pause came in a queue of %s, the deepest that could be built",
-			       weir_format_size((double)fill.reached_bytes, depth));
+			       WEIR_SHOW_SIZE(fill.reached_bytes));
 		return weir_ecn_require_marks(rig, &fill);
 	}
 	if (isnan(mark_bytes) || mark_bytes >= pause_bytes) {
 		weir_case_fail(c,
 			       "a sender was paused with %s in the queue, and no frame was marked "
 			       "below that",
-			       weir_format_size(pause_bytes, depth));
+			       WEIR_SHOW_SIZE(pause_bytes));
 	}
 	return 0;
 }

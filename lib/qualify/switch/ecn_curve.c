@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* ecn-curve: the probability of a mark against the queue's depth, and the curve that fits it. */
-#include "base/units.h"
 #include "qualify/switch/ecn_rounds.h"
 
 /* Shares of the figure itself: the errors that it works towards, and what it then tolerates. */
@@ -96,23 +95,14 @@ static json_t *make_curve(const struct weir_ecn_tally *tally, const struct weir_
 		depths += depth * tally->at[depth].frames;
 		if (frames == 0 || (depth % width != kmax % width && depth + 1 < end))
 			continue;
-		if (json_array_append_new(
-			    curve,
-			    json_pack("{s:I, s:f, s:I}", "depth_bytes",
-				      (json_int_t)weir_muldiv(depths, tally->step_bytes, frames),
-				      "probability", (double)marked / (double)frames, "frames",
-				      (json_int_t)frames)) != 0) {
-			json_decref(curve);
-			return NULL;
-		}
+		json_array_append_new(
+			curve, json_pack("{s:I, s:f, s:I}", "depth_bytes",
+					 (json_int_t)weir_muldiv(depths, tally->step_bytes, frames),
+					 "probability", (double)marked / (double)frames, "frames",
+					 (json_int_t)frames));
 		frames = marked = depths = 0;
 	}
 	return curve;
-}
-
-static void publish(struct weir_case *c, const char *key, json_t *value)
-{
-	c->out_of_memory |= json_object_set_new(c->test, key, value) != 0;
 }
 
 /* A figure is allowed its error, so one with a wide error would agree with almost any lab. */
@@ -153,17 +143,16 @@ static void judge_unsaturated(const struct weir_ecn_rig *rig, const struct weir_
 	const double end_bytes = fit->kmax_bytes.value, kmax_bytes = (double)lab->kmax_bytes;
 	const double expected =
 		weir_ecn_lab_probability(lab, RTE_MIN((uint64_t)end_bytes, lab->kmax_bytes));
-	char end[WEIR_QUANTITY_BYTES], kmax[WEIR_QUANTITY_BYTES];
+	const char *end = WEIR_SHOW_SIZE(end_bytes);
 
 	leave_null(c, "kmax_bytes", kmax_bytes);
 	leave_null(c, "pmax", lab->pmax);
-	weir_format_size(end_bytes, end);
 	weir_case_note(
 		c, "Kmax and Pmax cannot be seen: the queue could be filled only to about %s", end);
 	if (end_bytes > (1 + DEPTH_TOLERANCE) * kmax_bytes)
 		weir_case_fail(c,
 			       "frames were left unmarked at a depth of %s, and Kmax should be %s",
-			       end, weir_format_size(kmax_bytes, kmax));
+			       end, WEIR_SHOW_SIZE(kmax_bytes));
 	else if (fit->ramps)
 		judge_figure(rig, "the probability of a mark in the deepest queue",
 			     "deepest_probability", fit->pmax, expected, PMAX_TOLERANCE * expected);
@@ -208,8 +197,9 @@ int weir_ecn_test_curve(struct weir_ecn_rig *rig)
 
 	judge(rig, &fit);
 	weir_case_measured(c, "frames", (double)rig->frames, NAN);
-	publish(c, "marks_at", json_string(tally == &rig->at_dequeue ? "dequeue" : "enqueue"));
-	publish(c, "curve", make_curve(tally, &fit));
+	json_object_set_new(c->test, "marks_at",
+			    json_string(tally == &rig->at_dequeue ? "dequeue" : "enqueue"));
+	json_object_set_new(c->test, "curve", make_curve(tally, &fit));
 	if (tally == &rig->at_enqueue)
 		weir_case_note(c,
 			       "the device marks frames as they join the queue, not as they leave");

@@ -4,7 +4,7 @@
 #include <glib.h>
 
 #include "base/macros.h"
-#include "base/units.h"
+#include "qualify/switch/pfc.h"
 
 #define FCS_BYTES 4
 #define LEAST_STEP_BYTES 256
@@ -133,13 +133,8 @@ static uint64_t plan_pauses(const struct weir_ecn_rig *rig, const struct weir_ec
 		fill_ps + 2 * settle_ps + ((settle_ps + drain_ps + drain_ps / 4) << rig->patience);
 
 	for (uint64_t start_ps = 0; start_ps < rounds * period_ps; start_ps += period_ps) {
-		weir_trial_add_storm(trial, (struct weir_trial_storm){
-						    .port = WEIR_ECN_RECEIVER,
-						    .priorities = 1U << rig->c->priority,
-						    .start_ps = start_ps,
-						    .duration_ps = fill_ps + 2 * settle_ps,
-						    .release = true,
-					    });
+		weir_case_add_storm(rig->c, trial, WEIR_ECN_RECEIVER, start_ps,
+				    fill_ps + 2 * settle_ps);
 		/*
 		 * A sender that is paused or late stops short, and adds nothing after the release.
 		 */
@@ -222,17 +217,9 @@ static uint64_t frames_before_pause(const struct weir_trial *trial, const struct
 	const unsigned int priority = round->streams[0].priority;
 	uint64_t pause_ps = round->storm->last_ps, frames = 0;
 
-	for (unsigned int from = 1; from <= round->senders; from++) {
-		for (uint32_t i = 0; i < trial->ports[from].pause_count; i++) {
-			const struct weir_pause_record *record = &trial->ports[from].pauses[i];
-			struct weir_pfc pfc;
-
-			if (record->at_ps > round->streams[0].start_ps &&
-			    weir_pfc_read(record->frame, record->bytes, &pfc) == WEIR_PAUSE_PFC &&
-			    (pfc.enabled >> priority & 1) != 0 && pfc.quanta[priority] != 0)
-				pause_ps = RTE_MIN(pause_ps, record->at_ps);
-		}
-	}
+	for (unsigned int from = 1; from <= round->senders; from++)
+		pause_ps = RTE_MIN(pause_ps, weir_pfc_heard_ps(&trial->ports[from], priority, true,
+							       round->streams[0].start_ps));
 	for (unsigned int i = 0; i < round->senders && pause_ps < round->storm->last_ps; i++) {
 		const struct weir_stream_trace *trace = round->streams[i].trace;
 
@@ -252,8 +239,7 @@ static void count_frames(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 
 		rig->frames += trace->arrival_count;
 		fill->sent_frames += trace->sent_count;
-		fill->lost_frames +=
-			trace->sent_count - RTE_MIN(trace->arrival_count, trace->sent_count);
+		fill->lost_frames += weir_trial_lost_frames(&streams[i]);
 		for (uint32_t n = 0; n < trace->arrival_count; n++)
 			fill->altered_frames +=
 				(trace->arrivals[n].traffic_class & WEIR_ECN_MASK) != sent_bits;
@@ -482,11 +468,10 @@ int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn
 {
 	const struct weir_ecn_tally *tally = &rig->at_dequeue;
 	struct weir_case *c = rig->c;
-	char depth[WEIR_QUANTITY_BYTES];
+	const char *depth = WEIR_SHOW_SIZE(weir_ecn_tally_deepest_bytes(tally));
 
 	if (tally->marked_frames > 0)
 		return 0;
-	weir_format_size((double)weir_ecn_tally_deepest_bytes(tally), depth);
 	if (!fill->limited_by_device && expected_marks(tally, weir_ecn_lab(c)) < CONVINCING_MARKS)
 		return WEIR_FAIL(c->err, EAGAIN, "the tester could build a queue of only %s%s",
 				 depth, rig->by_pause ? " in the time that it may hold one" : "");

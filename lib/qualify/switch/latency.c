@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/switch/latency.h"
 
-#include "base/units.h"
 #include "qualify/harness/load.h"
 
 #define PROBES 64
@@ -144,13 +143,12 @@ void weir_latency_limit_loaded(const struct weir_bench *bench, const struct weir
 void weir_latency_skip_if_over(struct weir_case *c, const char *what, uint64_t latency_ps,
 			       uint64_t most_ps)
 {
-	char found[WEIR_QUANTITY_BYTES], bound[WEIR_QUANTITY_BYTES];
 
 	if (c->failed || c->skipped || latency_ps <= most_ps)
 		return;
 	weir_case_skip(c,
 		       "%s took %s to cross and should take at most %s, but the rest may be the "
 		       "tester's own: give each worker a CPU, and each host on a NIC its `latency`",
-		       what, weir_format_time(weir_seconds(latency_ps), found),
-		       weir_format_time(weir_seconds(most_ps), bound));
+		       what, WEIR_SHOW_TIME(weir_seconds(latency_ps)),
+		       WEIR_SHOW_TIME(weir_seconds(most_ps)));
 }

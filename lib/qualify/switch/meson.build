@@ -11,6 +11,7 @@ sources += files(
   'pfc_obey.c',
   'pfc_overflow.c',
   'pfc_thresholds.c',
+  'pfc_trace.c',
   'qos.c',
   'qos_map.c',
   'qos_shares.c',

@@ -70,15 +70,6 @@ uint64_t weir_fill_storm_ps(const struct weir_fill *fill, uint64_t frames, unsig
 					      fill->settle_ps);
 }
 
-void weir_fill_add_storm(const struct weir_fill *fill, struct weir_trial *trial, unsigned int port,
-			 uint64_t duration_ps)
-{
-	weir_trial_add_storm(trial, (struct weir_trial_storm){.port = port,
-							      .priorities = 1U << fill->c->priority,
-							      .duration_ps = duration_ps,
-							      .release = true});
-}
-
 void weir_fill_add_level(const struct weir_fill *fill, struct weir_trial *trial, unsigned int from,
 			 unsigned int to, uint64_t level_bytes)
 {
@@ -142,8 +133,7 @@ int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
 				    weir_trial_handled_ps(fill->c->bench, trial,
 							  trace->sent_ps[trace->sent_count - 1]) <
 					    trial->storms[0].last_ps;
-		outcome->lost_frames +=
-			weir_time_before(stream->sent_frames, stream->received_frames);
+		outcome->lost_frames += weir_trial_lost_frames(stream);
 	}
 	return rc;
 }
@@ -187,7 +177,7 @@ static int try_level(void *context, struct weir_fill_outcome *outcome, bool *sur
 	const uint64_t sent_bytes = search->level_bytes + fill->charge_bytes;
 	struct weir_trial trial = {0};
 
-	weir_fill_add_storm(fill, &trial, WEIR_PFC_RECEIVER,
+	weir_case_add_storm(fill->c, &trial, WEIR_PFC_RECEIVER, 0,
 			    weir_fill_storm_ps(fill, sent_bytes / fill->charge_bytes, 1));
 	for (unsigned int i = 0; i < fill->senders; i++)
 		weir_fill_add_level(fill, &trial, fill->sender_ports[i], WEIR_PFC_RECEIVER,

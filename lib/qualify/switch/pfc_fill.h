@@ -36,8 +36,6 @@ struct weir_fill weir_fill_plan(struct weir_case *c, unsigned int most_senders);
 
 /* How long a storm should last in which `frames` are sent, with `waits` waits for the device. */
 uint64_t weir_fill_storm_ps(const struct weir_fill *fill, uint64_t frames, unsigned int waits);
-void weir_fill_add_storm(const struct weir_fill *fill, struct weir_trial *trial, unsigned int port,
-			 uint64_t duration_ps);
 /* Adds the streams that take an ingress to a level, in frames for `to`. The last is a long one. */
 void weir_fill_add_level(const struct weir_fill *fill, struct weir_trial *trial, unsigned int from,
 			 unsigned int to, uint64_t level_bytes);

@@ -93,8 +93,7 @@ static int must_stop(struct weir_attempt *attempt)
 
 	const uint32_t passed = weir_pfc_arrived_before(&trial.streams[0], trial.storms[0].last_ps);
 
-	weir_case_measured(c, "passed_frames", passed, NAN);
-	weir_case_expected(c, "passed_frames", 0);
+	weir_case_expect_none(c, "passed_frames", passed);
 	if (passed > 0)
 		weir_case_fail(c, "%u of %d frames reached %s while it was sending %s", passed,
 			       FRAMES, weir_bench_name(c->bench, WEIR_PFC_RECEIVER), scene->storm);
@@ -225,8 +224,7 @@ int weir_pfc_not_forwarded(struct weir_case *c)
 				       weir_bench_name(c->bench, WEIR_PFC_RECEIVER));
 		forwarded += trial.ports[i].pause_count;
 	}
-	weir_case_measured(c, "forwarded_frames", (double)forwarded, NAN);
-	weir_case_expected(c, "forwarded_frames", 0);
+	weir_case_expect_none(c, "forwarded_frames", forwarded);
 	return 0;
 }
 

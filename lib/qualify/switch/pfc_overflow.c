@@ -41,7 +41,7 @@ static int try_overflow(void *context, struct weir_fill_outcome *outcome, bool *
 	struct overflow *o = context;
 
 	o->trial = (struct weir_trial){.ports[WEIR_PFC_SENDER].ignores_pfc = o->ignores_pfc};
-	weir_fill_add_storm(&o->fill, &o->trial, WEIR_PFC_RECEIVER,
+	weir_case_add_storm(o->fill.c, &o->trial, WEIR_PFC_RECEIVER, 0,
 			    weir_fill_storm_ps(&o->fill, o->frames, 1));
 	weir_fill_add_level(&o->fill, &o->trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER,
 			    o->frames * o->fill.charge_bytes);
@@ -100,8 +100,7 @@ static void judge_frames(struct weir_case *c, const struct weir_trial_port *port
 				       weir_bench_name(c->bench, WEIR_PFC_SENDER), flaw);
 	}
 	weir_case_measured(c, "pfc_frames", port->pause_count, NAN);
-	weir_case_measured(c, "malformed_frames", flawed, NAN);
-	weir_case_expected(c, "malformed_frames", 0);
+	weir_case_expect_none(c, "malformed_frames", flawed);
 }
 
 int weir_pfc_frames(struct weir_case *c)

@@ -45,9 +45,9 @@ static int try_kept(void *context, struct weir_fill_outcome *outcome, bool *sure
 		weir_time_before(long_ps, fill->settle_ps + (frames + freed_frames) * wire_ps);
 	struct weir_trial trial = {.ports[WEIR_PFC_SENDER].ignores_pfc = true};
 
-	weir_fill_add_storm(fill, &trial, WEIR_FILL_SECOND_RECEIVER,
+	weir_case_add_storm(fill->c, &trial, WEIR_FILL_SECOND_RECEIVER, 0,
 			    fill->settle_ps + frames * wire_ps + spare_ps / 2);
-	weir_fill_add_storm(fill, &trial, WEIR_PFC_RECEIVER, long_ps);
+	weir_case_add_storm(fill->c, &trial, WEIR_PFC_RECEIVER, 0, long_ps);
 	weir_fill_add_level(fill, &trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER, search->kept_bytes);
 	weir_fill_add_level(fill, &trial, WEIR_PFC_SENDER, WEIR_FILL_SECOND_RECEIVER,
 			    freed_frames * fill->charge_bytes);

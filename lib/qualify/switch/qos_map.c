@@ -293,25 +293,21 @@ static void report(const struct map *map)
 	json_t *list = json_array();
 
 	for (unsigned int code = 0; code < map->count; code++) {
-		c->out_of_memory |=
-			json_array_append_new(
-				list, json_pack("{s:i, s:o, s:o}", map->by_pcp ? "pcp" : "dscp",
-						code, "priority",
-						map->found[code] != UNKNOWN
-							? json_integer(map->found[code])
-							: json_null(),
-						"expected",
-						is_judged(map, code)
-							? json_integer(expected_priority(map, code))
-							: json_null())) != 0;
+		json_array_append_new(
+			list,
+			json_pack("{s:i, s:o, s:o}", map->by_pcp ? "pcp" : "dscp", code, "priority",
+				  map->found[code] != UNKNOWN ? json_integer(map->found[code])
+							      : json_null(),
+				  "expected",
+				  is_judged(map, code) ? json_integer(expected_priority(map, code))
+						       : json_null()));
 		if (!is_judged(map, code))
 			weir_case_note(c, "PCP %u is not judged: the device remaps it", code);
 		if (is_misplaced(map, code))
 			explain(map, code);
 	}
-	c->out_of_memory |= json_object_set_new(c->test, "map", list) != 0;
-	weir_case_measured(c, "misplaced_code_points", count(map, is_misplaced), NAN);
-	weir_case_expected(c, "misplaced_code_points", 0);
+	json_object_set_new(c->test, "map", list);
+	weir_case_expect_none(c, "misplaced_code_points", count(map, is_misplaced));
 
 	const char *why = c->bench->port_count > FIRST_HELPER ? "no backlog formed in the device"
 							      : "a backlog takes three ports";

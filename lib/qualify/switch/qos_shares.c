@@ -5,7 +5,6 @@
  */
 #include "base/macros.h"
 #include "qualify/harness/load.h"
-#include "qualify/harness/samples.h"
 #include "qualify/switch/qos.h"
 
 #define RECEIVER 0

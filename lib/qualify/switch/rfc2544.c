@@ -4,7 +4,6 @@
  */
 #include <inttypes.h>
 
-#include "base/units.h"
 #include "qualify/harness/load.h"
 #include "qualify/switch/latency.h"
 
@@ -75,8 +74,8 @@ static struct rates median_rates(const struct weir_trial_stream *stream)
 	if (windows == 0)
 		return (struct rates){0};
 	return (struct rates){
-		fmin(bits / weir_load_quantile(sent_s, windows, 0.5), (double)stream->rate_bps),
-		bits / weir_load_quantile(came_s, windows, 0.5)};
+		fmin(bits / weir_quantile(sent_s, windows, 0.5), (double)stream->rate_bps),
+		bits / weir_quantile(came_s, windows, 0.5)};
 }
 
 static bool rates_agree(const struct weir_bench *bench, struct rates rates)
@@ -113,12 +112,11 @@ static bool kept_up(const struct weir_bench *bench, const struct weir_trial *tri
 static bool skip_if_limited(struct weir_case *c, const struct weir_trial_stream *stream)
 {
 	const double offered_bps = rates_of(c->bench, stream).offered_bps;
-	char text[WEIR_QUANTITY_BYTES];
 
 	if (offered_bps >= (1 - tolerance(c->bench)) * (double)stream->rate_bps)
 		return false;
 	weir_case_skip(c, "frames of %u bytes pass at a rate of at least %s, limited by the tester",
-		       stream->frame_bytes + WEIR_FCS_BYTES, weir_format_rate(offered_bps, text));
+		       stream->frame_bytes + WEIR_FCS_BYTES, WEIR_SHOW_RATE(offered_bps));
 	return true;
 }
 
@@ -129,7 +127,7 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 	struct weir_trial_stream stream = {.frame_bytes = frame_bytes,
 					   .rate_bps = most_bps,
 					   .frames = frames_in(c->bench, frame_bytes)};
-	char key[WEIR_LOAD_KEY_BYTES], found[WEIR_QUANTITY_BYTES], wanted[WEIR_QUANTITY_BYTES];
+	char key[WEIR_LOAD_KEY_BYTES];
 	struct weir_trial trial;
 
 	do {
@@ -153,8 +151,8 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 	weir_case_expected(c, key, (double)most_bps);
 	if (search.bad != 0)
 		weir_case_fail(c, "frames of %u bytes pass at up to %s, and should at %s",
-			       frame_bytes + WEIR_FCS_BYTES, weir_format_rate(bps, found),
-			       weir_format_rate((double)most_bps, wanted));
+			       frame_bytes + WEIR_FCS_BYTES, WEIR_SHOW_RATE(bps),
+			       WEIR_SHOW_RATE(most_bps));
 	return 0;
 }
 
@@ -166,7 +164,6 @@ static bool was_prompt(const struct weir_bench *bench, const struct weir_trial *
 static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *when,
 			 uint64_t latency_ps, uint64_t most_ps)
 {
-	char found[WEIR_QUANTITY_BYTES], bound[WEIR_QUANTITY_BYTES];
 
 	if (latency_ps == WEIR_NEVER)
 		weir_case_fail(c, "no frame of %u bytes arrived", frame_bytes + WEIR_FCS_BYTES);
@@ -174,10 +171,8 @@ static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *
 		weir_case_fail(
 			c,
 			"frames of %u bytes take %s to cross to %s %s, and should take at most %s",
-			frame_bytes + WEIR_FCS_BYTES,
-			weir_format_time(weir_seconds(latency_ps), found),
-			weir_bench_name(c->bench, 1), when,
-			weir_format_time(weir_seconds(most_ps), bound));
+			frame_bytes + WEIR_FCS_BYTES, WEIR_SHOW_TIME(weir_seconds(latency_ps)),
+			weir_bench_name(c->bench, 1), when, WEIR_SHOW_TIME(weir_seconds(most_ps)));
 }
 
 /* Returns false if it is surely more than the lab allows. */
@@ -263,7 +258,7 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 static double loss_share(const struct weir_bench *bench, const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;
-	const double lost = (double)weir_load_lost_frames(stream) / (double)stream->sent_frames;
+	const double lost = (double)weir_trial_lost_frames(stream) / (double)stream->sent_frames;
 
 	if (trace->arrival_count < 2 || rates_agree(bench, rates_of(bench, stream)))
 		return lost;
@@ -358,11 +353,10 @@ static int for_each_size(struct weir_case *c, int (*measure)(struct weir_case *,
 static int at_line_rate(struct weir_case *c, int (*measure)(struct weir_case *, uint32_t))
 {
 	const int rc = for_each_size(c, measure);
-	char rate[WEIR_QUANTITY_BYTES];
 
 	if (rc == 0 && !c->failed && line_bps(c->bench) < weir_bench_speed_bps(c->bench, 0))
 		weir_case_skip(c, "no other port is as fast, so it carried only %s",
-			       weir_format_rate((double)line_bps(c->bench), rate));
+			       WEIR_SHOW_RATE(line_bps(c->bench)));
 	return rc;
 }
 

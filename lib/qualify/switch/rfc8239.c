@@ -2,7 +2,6 @@
 /* RFC 8239, sections 3 to 6: what a device does when several ports send to one, here port 0. */
 #include <inttypes.h>
 
-#include "base/units.h"
 #include "qualify/harness/rc_load.h"
 #include "qualify/switch/latency.h"
 
@@ -134,7 +133,7 @@ static struct depth full_depth(const struct weir_trial *trial)
 	for (unsigned int i = 0; i < trial->stream_count; i++) {
 		const struct weir_trial_stream *stream = &trial->streams[i];
 
-		lost_frames += weir_load_lost_frames(stream);
+		lost_frames += weir_trial_lost_frames(stream);
 		if (stream->latency_ps->count > 0)
 			crossing_ps = RTE_MIN(crossing_ps, weir_histogram_min(stream->latency_ps));
 	}
@@ -151,9 +150,9 @@ static struct depth full_depth(const struct weir_trial *trial)
 	}
 	if (count == 0)
 		return (struct depth){NAN, NAN};
-	return (struct depth){weir_load_quantile(samples, count, 0.5),
-			      trial->stream_count + weir_load_quantile(samples, count, 0.75) -
-				      weir_load_quantile(samples, count, 0.25)};
+	return (struct depth){weir_quantile(samples, count, 0.5),
+			      trial->stream_count + weir_quantile(samples, count, 0.75) -
+				      weir_quantile(samples, count, 0.25)};
 }
 
 static bool held_as_told(const struct weir_bench *bench, const struct weir_trial *trial)
@@ -187,19 +186,17 @@ static bool was_paused(const struct weir_trial *trial)
 /* For bursts that lost nothing: fails with -EAGAIN if the tester sent them too slowly. */
 static int check_overload(struct weir_case *c, const struct weir_trial *trial)
 {
-	char text[WEIR_QUANTITY_BYTES];
 
 	if (!c->bench->live || was_paused(trial) ||
 	    sent_bps(trial) >= LEAST_OVERLOAD * (double)weir_bench_speed_bps(c->bench, 0))
 		return 0;
 	return WEIR_FAIL(c->err, EAGAIN, "the tester sent only %s in all, which fills no queue",
-			 weir_format_rate(sent_bps(trial), text));
+			 WEIR_SHOW_RATE(sent_bps(trial)));
 }
 
 /* For bursts that lost nothing, however long. */
 static int explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
 {
-	char text[WEIR_QUANTITY_BYTES];
 	const int rc = check_overload(c, trial);
 
 	if (was_paused(trial))
@@ -208,8 +205,7 @@ static int explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
 		weir_case_fail(c,
 			       "%s sent to %s never filled its queue: the port is faster, or its "
 			       "buffer far larger, than the lab says",
-			       weir_format_rate(sent_bps(trial), text),
-			       weir_bench_name(c->bench, 0));
+			       WEIR_SHOW_RATE(sent_bps(trial)), weir_bench_name(c->bench, 0));
 	return rc;
 }
 
@@ -328,26 +324,24 @@ static int limit_latency(struct weir_case *c, struct weir_trial_stream *stream,
 static void judge_bystander(struct weir_case *c, const struct weir_trial *trial, const char *what)
 {
 	const struct weir_trial_stream *stream = &trial->streams[0];
-	const uint64_t lost_frames = weir_load_lost_frames(stream);
+	const uint64_t lost_frames = weir_trial_lost_frames(stream);
 	const double latency_s =
 		stream->latency_ps->count > 0
 			? weir_seconds(weir_histogram_quantile(stream->latency_ps, 500000))
 			: NAN;
-	char text[WEIR_QUANTITY_BYTES], most[WEIR_QUANTITY_BYTES];
 
-	weir_case_measured(c, "lost_frames", (double)lost_frames, NAN);
-	weir_case_expected(c, "lost_frames", 0);
+	weir_case_expect_none(c, "lost_frames", lost_frames);
 	weir_case_measured(c, "latency_s", latency_s, latency_s / (1 << WEIR_HISTOGRAM_SUB_BITS));
 	if (lost_frames > 0)
 		weir_case_fail(c, "%s lost %" PRIu64 " of %" PRIu64 " frames", what, lost_frames,
 			       stream->sent_frames);
 	else if (stream->paused_ps > 0 || stream->sent_frames < stream->frames)
 		weir_case_fail(c, "%s was paused for %s", what,
-			       weir_format_time(weir_seconds(stream->paused_ps), text));
+			       WEIR_SHOW_TIME(weir_seconds(stream->paused_ps)));
 	else if (!was_spared(c->bench, trial))
 		weir_case_fail(c, "%s took %s to cross, and should take at most %s", what,
-			       weir_format_time(latency_s, text),
-			       weir_format_time(weir_seconds(stream->most_latency_ps), most));
+			       WEIR_SHOW_TIME(latency_s),
+			       WEIR_SHOW_TIME(weir_seconds(stream->most_latency_ps)));
 	weir_latency_skip_if_over(c, what, weir_load_latency_ps(c->bench, stream),
 				  stream->most_latency_ps);
 }
@@ -386,8 +380,8 @@ static int head_of_line(struct weir_case *c)
 	if (rc != 0)
 		return rc;
 
-	const uint64_t overflow_frames =
-		weir_load_lost_frames(&trial.streams[1]) + weir_load_lost_frames(&trial.streams[2]);
+	const uint64_t overflow_frames = weir_trial_lost_frames(&trial.streams[1]) +
+					 weir_trial_lost_frames(&trial.streams[2]);
 
 	judge_bystander(c, &trial, "the stream to an idle port");
 	weir_case_measured(c, "overflow_frames", (double)overflow_frames, NAN);

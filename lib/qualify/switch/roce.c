@@ -2,7 +2,6 @@
 /* What the device does with real RC traffic. */
 #include "qualify/switch/roce.h"
 
-#include "base/units.h"
 #include "qualify/harness/rc_load.h"
 
 /* Of the ceiling: a goodput above this shows that the port is no bottleneck. */
@@ -12,7 +11,6 @@ static int incast(struct weir_case *c)
 {
 	const struct weir_bench *bench = c->bench;
 	struct weir_rc_load load = {0};
-	char text[WEIR_QUANTITY_BYTES];
 
 	weir_rc_watch(&load, bench, weir_rc_add_incast(&load, c, 1, bench->port_count - 1));
 
@@ -34,8 +32,7 @@ static int incast(struct weir_case *c)
 		return 0;
 	if (weir_rc_goodput_bps(job) > TOO_FAST * load.ceiling_bps)
 		weir_case_fail(c, "no sender was paused, and %s got %s: more than its port's speed",
-			       weir_bench_name(bench, 0),
-			       weir_format_rate(weir_rc_goodput_bps(job), text));
+			       weir_bench_name(bench, 0), WEIR_SHOW_RATE(weir_rc_goodput_bps(job)));
 	else if (weir_rc_tester_was_late(bench, &load.trial))
 		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to have a sender paused");
 	else

@@ -9,11 +9,6 @@
 /* With probes of all eight priorities each, these fill a trial. */
 #define MAX_STORMED_PORTS 8U
 
-static uint64_t lost_frames(const struct weir_trial_stream *stream)
-{
-	return weir_time_before(stream->sent_frames, stream->received_frames);
-}
-
 static int try_short_storms(struct weir_attempt *attempt)
 {
 	struct weir_case *c = attempt->c;
@@ -29,7 +24,7 @@ static int try_short_storms(struct weir_attempt *attempt)
 	uint64_t stall_ps;
 
 	for (unsigned int i = 0; i < SHORT_STORMS; i++)
-		weir_watchdog_add_storm(c, &trial, i * period_ps, storm_ps);
+		weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, i * period_ps, storm_ps);
 
 	int rc = weir_watchdog_run(attempt, &trial, &stall_ps);
 
@@ -43,10 +38,9 @@ static int try_short_storms(struct weir_attempt *attempt)
 			weir_case_fail(c, "in a storm of half the detection time, frames were %s",
 				       weir_fate_text(fate));
 	}
-	weir_case_measured(c, "broken_storms", broken, NAN);
-	weir_case_expected(c, "broken_storms", 0);
+	weir_case_expect_none(c, "broken_storms", broken);
 	weir_case_compare(c, "the number of lost frames", "lost_frames",
-			  (double)lost_frames(probes), NAN, 0, 0);
+			  (double)weir_trial_lost_frames(probes), NAN, 0, 0);
 	return 0;
 }
 
@@ -66,9 +60,9 @@ static bool judge_queue(struct weir_case *c, const struct weir_trial_stream *pro
 		weir_case_fail(c, "frames of priority %u for %s were %s, and should be %s",
 			       probes->priority, port, weir_fate_text(fate),
 			       weir_fate_text(expected));
-	else if (fate != WEIR_FATE_DROPPED && lost_frames(probes) > 0)
+	else if (fate != WEIR_FATE_DROPPED && weir_trial_lost_frames(probes) > 0)
 		weir_case_fail(c, "%" PRIu64 " frames of priority %u for %s were lost",
-			       lost_frames(probes), probes->priority, port);
+			       weir_trial_lost_frames(probes), probes->priority, port);
 	else if (fate == WEIR_FATE_DROPPED && weir_pfc_arrived_before(probes, storm->last_ps) >
 						      weir_pfc_arrived_before(probes, met_ps))
 		weir_case_fail(c, "some frames of priority %u reached %s during its storm",
@@ -85,13 +79,13 @@ static bool judge_queue(struct weir_case *c, const struct weir_trial_stream *pro
 
 static bool judge_bystander(struct weir_case *c, const struct weir_trial_stream *probes)
 {
-	if (lost_frames(probes) > 0)
+	if (weir_trial_lost_frames(probes) > 0)
 		weir_case_fail(c,
 			       "%" PRIu64
 			       " frames of priority %u for %s, which was in no storm, were lost",
-			       lost_frames(probes), probes->priority,
+			       weir_trial_lost_frames(probes), probes->priority,
 			       weir_bench_name(c->bench, probes->to));
-	return lost_frames(probes) == 0;
+	return weir_trial_lost_frames(probes) == 0;
 }
 
 /* The ports from 1 to `ports` storm these priorities. */
@@ -110,9 +104,8 @@ static void add_outbreak(const struct weir_case *c, const struct outbreak *outbr
 		weir_bench_lossless(c->bench, WEIR_PFC_SENDER) | (lossy >= 0 ? 1U << lossy : 0);
 
 	for (unsigned int port = 1; port <= outbreak->ports; port++) {
-		struct weir_trial_storm *storm = weir_watchdog_add_storm(c, trial, 0, storm_ps);
+		struct weir_trial_storm *storm = weir_case_add_storm(c, trial, port, 0, storm_ps);
 
-		storm->port = port;
 		storm->priorities = (uint8_t)outbreak->priorities;
 		WEIR_FOR_EACH_BIT(p, probed) {
 			if (weir_bench_can_send(c->bench, p))
@@ -146,7 +139,7 @@ static int try_outbreak(struct weir_attempt *attempt)
 				? outbreak->priorities & weir_bench_lossless(c->bench, probes->to)
 				: 0;
 
-		lost += lost_frames(probes);
+		lost += weir_trial_lost_frames(probes);
 		stormed_queues += stormed >> probes->priority & 1;
 		if ((stormed >> probes->priority & 1) != 0)
 			sound = sound &&
@@ -192,7 +185,8 @@ static int try_leak(struct weir_attempt *attempt)
 	const uint64_t acted_ps = weir_watchdog_storm_ps(c) + flood_ps;
 	const uint64_t end_ps = acted_ps + flood_ps + weir_watchdog_of(c)->detect_ps / 2;
 	struct weir_trial trial = {0};
-	const struct weir_trial_storm *storm = weir_watchdog_add_storm(c, &trial, 0, end_ps);
+	const struct weir_trial_storm *storm =
+		weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, 0, end_ps);
 	const struct weir_trial_port *sender = &trial.ports[WEIR_PFC_SENDER];
 	uint64_t stall_ps, leaked = 0;
 
@@ -210,8 +204,7 @@ static int try_leak(struct weir_attempt *attempt)
 		weir_case_skip(c, "the sender sent nothing after the watchdog should have acted");
 		return 0;
 	}
-	weir_case_measured(c, "leaked_pfc_frames", (double)leaked, NAN);
-	weir_case_expected(c, "leaked_pfc_frames", 0);
+	weir_case_expect_none(c, "leaked_pfc_frames", leaked);
 	if (leaked > 0)
 		weir_case_fail(c, "%s got %" PRIu64 " pauses after the watchdog should have acted",
 			       weir_bench_name(c->bench, WEIR_PFC_SENDER), leaked);

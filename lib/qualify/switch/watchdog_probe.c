@@ -36,18 +36,6 @@ uint64_t weir_watchdog_interval_ps(const struct weir_case *c, uint64_t length_ps
 	return RTE_MAX(finest_ps / PROBES_PER_POLL, length_ps / MAX_PROBES);
 }
 
-struct weir_trial_storm *weir_watchdog_add_storm(const struct weir_case *c,
-						 struct weir_trial *trial, uint64_t start_ps,
-						 uint64_t duration_ps)
-{
-	return weir_trial_add_storm(trial,
-				    (struct weir_trial_storm){.port = WEIR_PFC_RECEIVER,
-							      .priorities = 1U << c->priority,
-							      .start_ps = start_ps,
-							      .duration_ps = duration_ps,
-							      .release = true});
-}
-
 struct weir_trial_stream *weir_watchdog_add_probes(const struct weir_case *c,
 						   struct weir_trial *trial, unsigned int from,
 						   unsigned int to, uint64_t end_ps)

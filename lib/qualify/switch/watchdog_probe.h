@@ -24,9 +24,6 @@ uint64_t weir_watchdog_calm_ps(const struct weir_case *c);
 uint64_t weir_watchdog_interval_ps(const struct weir_case *c, uint64_t length_ps);
 
 /* Each is of the case's priority. The storm ends with an XON; the probes go on until `end_ps`. */
-struct weir_trial_storm *weir_watchdog_add_storm(const struct weir_case *c,
-						 struct weir_trial *trial, uint64_t start_ps,
-						 uint64_t duration_ps);
 struct weir_trial_stream *weir_watchdog_add_probes(const struct weir_case *c,
 						   struct weir_trial *trial, unsigned int from,
 						   unsigned int to, uint64_t end_ps);

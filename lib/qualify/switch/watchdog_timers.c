@@ -45,7 +45,7 @@ static int run_round(struct timing *t, uint64_t start_ps)
 	const uint64_t end_ps = start_ps + t->storm_ps + t->calm_ps;
 	struct weir_trial trial = {0};
 	const struct weir_trial_storm *storm =
-		weir_watchdog_add_storm(c, &trial, start_ps, t->storm_ps);
+		weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, start_ps, t->storm_ps);
 	const struct weir_trial_stream *toward =
 		weir_watchdog_add_probes(c, &trial, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER, end_ps);
 	const struct weir_trial_stream *back =
@@ -121,7 +121,7 @@ static int trips(void *context, uint64_t steps, bool *past)
 	struct weir_trial trial = {0};
 	enum weir_fate fate = WEIR_FATE_HELD;
 
-	weir_watchdog_add_storm(t->attempt->c, &trial, 0, (steps + 1) * t->step_ps);
+	weir_case_add_storm(t->attempt->c, &trial, WEIR_PFC_RECEIVER, 0, (steps + 1) * t->step_ps);
 
 	int rc = probe_storms(t, &trial, &fate);
 
@@ -137,10 +137,9 @@ static int obeys_again(void *context, uint64_t steps, bool *past)
 	struct weir_trial trial = {0};
 	enum weir_fate fate = WEIR_FATE_HELD;
 
-	weir_watchdog_add_storm(c, &trial, 0, t->storm_ps);
-	weir_watchdog_add_storm(c, &trial, t->storm_ps + (steps + 1) * t->step_ps,
-				weir_watchdog_of(c)->detect_ps / 2 +
-					weir_bench_settle_ps(c->bench));
+	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, 0, t->storm_ps);
+	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, t->storm_ps + (steps + 1) * t->step_ps,
+			    weir_watchdog_of(c)->detect_ps / 2 + weir_bench_settle_ps(c->bench));
 
 	int rc = probe_storms(t, &trial, &fate);
 
@@ -166,12 +165,6 @@ static int search_time(struct timing *t, weir_search_probe *probe, uint64_t lab_
 	return rc;
 }
 
-static double median(double *values, unsigned int count)
-{
-	weir_sort_samples(values, count);
-	return values[count / 2];
-}
-
 /* A timer runs out at the lab's time, and is noticed at the next poll. */
 static void judge(struct weir_case *c, const char *what, const char *key, struct samples *samples,
 		  uint64_t lab_ps)
@@ -194,8 +187,8 @@ static void judge(struct weir_case *c, const char *what, const char *key, struct
 			       1e3 * value_s, what, 1e3 * least_s, 1e3 * most_s);
 		break;
 	}
-	weir_case_measured(c, key, median(samples->values_s, samples->count),
-			   median(samples->errors_s, samples->count));
+	weir_case_measured(c, key, weir_quantile(samples->values_s, samples->count, 0.5),
+			   weir_quantile(samples->errors_s, samples->count, 0.5));
 }
 
 static int measure(struct weir_attempt *attempt)
