@@ -6,6 +6,7 @@ import pathlib
 import socket
 import subprocess
 
+import pytest
 from control_support import ENDLESS, Running, incast, switch
 from live_support import SMALL, port_of, sets, wait_until
 from shipped import INCAST, STAR
@@ -215,3 +216,22 @@ def test_a_thousand_times_on_and_off_lose_no_frame_and_no_memory(weir, tmp_path)
     assert (result["totals"]["drops"], result["totals"]["retransmitted_frames"]) == (0, 0)
     qps = port_of(result, "s0.p0")["qps"]
     assert qps["frames"] > 0 and qps["psn_gaps"] == 0
+
+
+def test_the_ports_of_two_workers_change_together(weir, tmp_path):
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    running = incast(weir, tmp_path, "--lcores", f"{cpus[0]},{cpus[1]}")
+    ports = [f"s0.p{n}" for n in range(1, 9)]
+    for turn in range(1, 4):
+        running.set("watch={qps={limit=32}; microbursts={}}",
+                    *(rule(f"r{n}", port, 1, "mark") for n, port in enumerate(ports)))
+        wait_until(lambda: events(running, "exact") == turn * len(ports))
+        running.ctl("reload")
+    result = running.stop()
+    assert result["tester"]["workers"] == 2
+    assert (result["totals"]["drops"], result["totals"]["retransmitted_frames"]) == (0, 0)
+    for port in ports:
+        qps = port_of(result, port)["qps"]
+        assert qps["frames"] >= 3 and qps["psn_gaps"] == 0
