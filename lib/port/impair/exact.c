@@ -261,7 +261,7 @@ static const struct weir_shim_ops ops = {
 	.destroy = destroy,
 };
 
-struct weir_shim *weir_exact_create(void)
+struct weir_shim *weir_exact_create(struct weir_port *port)
 {
 	struct exact *exact = calloc(1, sizeof(*exact));
 	struct weir_error no_memory;
@@ -272,6 +272,7 @@ struct weir_shim *weir_exact_create(void)
 	}
 	weir_tracker_touch(&exact->tracker);
 	exact->shim.ops = &ops;
+	exact->shim.port = port;
 	exact->generation = 1;
 	return &exact->shim;
 }
@@ -279,7 +280,7 @@ struct weir_shim *weir_exact_create(void)
 int weir_exact_attach(struct weir_port *port, struct weir_exact_chooser *chooser,
 		      struct weir_error *err)
 {
-	struct weir_shim *shim = weir_exact_create();
+	struct weir_shim *shim = weir_exact_create(port);
 
 	if (shim == NULL)
 		return WEIR_NO_MEMORY(err);

@@ -46,8 +46,8 @@ struct weir_exact_chooser {
 	void (*destroy)(struct weir_exact_chooser *chooser); /* or NULL */
 };
 
-/* Makes a shim that has no chooser and is in no port. Returns NULL without memory. */
-struct weir_shim *weir_exact_create(void);
+/* Makes a shim for the port, without a chooser, and does not insert it. NULL without memory. */
+struct weir_shim *weir_exact_create(struct weir_port *port);
 /* Makes a shim and puts it into the port. It takes over the chooser, unless this fails. */
 int weir_exact_attach(struct weir_port *port, struct weir_exact_chooser *chooser,
 		      struct weir_error *err);

@@ -150,7 +150,7 @@ int weir_exact_change_prepare(struct weir_exact_change *change, struct weir_port
 	}
 	if (weir_shim_find(port, WEIR_SHIM_EXACT) != NULL)
 		return 0;
-	change->shim = weir_exact_create();
+	change->shim = weir_exact_create(port);
 	return change->shim != NULL ? 0 : -ENOMEM;
 }
 
