@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -19,15 +20,10 @@
 
 /* Between the two readings that give rates. */
 #define RATE_INTERVAL_US 200000
+/* Between the tries of an order that has come too early. */
+#define FIRST_RETRY_US 1000U
+#define LAST_RETRY_US 100000U
 #define WORDS_BYTES 128
-
-struct ctl {
-	const struct weir_options *options;
-	const char *socket;
-	const char *const *operands; /* after the words that name the action */
-	unsigned int count;
-	struct weir_error *err;
-};
 
 struct action {
 	const char *words;
@@ -35,7 +31,7 @@ struct action {
 	const char *summary;
 	unsigned int min_operands;
 	unsigned int max_operands;
-	int (*run)(const struct ctl *ctl);
+	int (*run)(const struct weir_ctl *ctl);
 };
 
 int weir_ctl_socket(const struct weir_options *options, const char **path, struct weir_error *err)
@@ -52,7 +48,7 @@ int weir_ctl_socket(const struct weir_options *options, const char **path, struc
  * Whether the operands begin with `words`, each of which may be cut short. Returns how many words
  * those are, or 0. *whole counts those that were written out.
  */
-static unsigned int match(const char *words, const struct ctl *ctl, unsigned int *whole)
+static unsigned int match(const char *words, const struct weir_ctl *ctl, unsigned int *whole)
 {
 	unsigned int count = 0;
 
@@ -69,7 +65,8 @@ static unsigned int match(const char *words, const struct ctl *ctl, unsigned int
 	return count;
 }
 
-static int refuse_words(const struct ctl *ctl, const char *(*words_of)(size_t), const char *prefix)
+static int refuse_words(const struct weir_ctl *ctl, const char *(*words_of)(size_t),
+			const char *prefix)
 {
 	struct weir_nearest best = {.distance = SIZE_MAX};
 	char given[WORDS_BYTES] = "";
@@ -96,7 +93,7 @@ static int refuse_words(const struct ctl *ctl, const char *(*words_of)(size_t), 
 }
 
 /* Takes from the operands the words of the entry that they fit best, and returns its index. */
-static int choose(struct ctl *ctl, const char *(*words_of)(size_t), const char *prefix)
+static int choose(struct weir_ctl *ctl, const char *(*words_of)(size_t), const char *prefix)
 {
 	unsigned int best_score = 0, taken = 0;
 	int best = -1, rival = -1;
@@ -125,8 +122,8 @@ static int choose(struct ctl *ctl, const char *(*words_of)(size_t), const char *
 	return best;
 }
 
-/* Takes over the answer. `view` is NULL if it is not worth a table. */
-static int report(const struct ctl *ctl, int status, const struct weir_view *view, json_t *answer)
+int weir_ctl_report(const struct weir_ctl *ctl, int status, const struct weir_view *view,
+		    json_t *answer)
 {
 	const json_t *warnings = json_object_get(answer, "warnings");
 
@@ -148,9 +145,9 @@ static const char *view_words(size_t index)
 	return weir_views[index].words;
 }
 
-static int show(const struct ctl *given)
+static int show(const struct weir_ctl *given)
 {
-	struct ctl ctl = *given;
+	struct weir_ctl ctl = *given;
 	const int index = choose(&ctl, view_words, "show ");
 
 	if (index < 0)
@@ -175,79 +172,96 @@ static int show(const struct ctl *given)
 	if (status == 0)
 		weir_view_filter(view, answer);
 	json_decref(earlier);
-	return report(&ctl, status, view, answer);
+	return weir_ctl_report(&ctl, status, view, answer);
 }
 
-/* Takes over the body, which is NULL if an operand could not become JSON. */
-static int post(const struct ctl *ctl, const char *route, json_t *body,
+int weir_ctl_post(const struct weir_ctl *ctl, const char *route, json_t *body, json_t **answer)
+{
+	int status = body != NULL ? -EAGAIN : WEIR_FAIL(ctl->err, EINVAL, "text must be UTF-8");
+
+	*answer = NULL;
+	for (unsigned int wait_us = FIRST_RETRY_US; status == -EAGAIN;
+	     wait_us = MIN(wait_us + wait_us / 2, LAST_RETRY_US)) {
+		status = weir_client_post(ctl->socket, route, body, answer, ctl->err);
+		if (status == -EAGAIN)
+			usleep(wait_us);
+	}
+	json_decref(body);
+	return status;
+}
+
+static int post(const struct weir_ctl *ctl, const char *route, json_t *body,
 		const struct weir_view *view)
 {
-	json_t *answer = NULL;
-	const int status = body != NULL
-				   ? weir_client_post(ctl->socket, route, body, &answer, ctl->err)
-				   : WEIR_FAIL(ctl->err, EINVAL, "text must be UTF-8");
+	json_t *answer;
+	const int status = weir_ctl_post(ctl, route, body, &answer);
 
-	json_decref(body);
-	return report(ctl, status, view, answer);
+	return weir_ctl_report(ctl, status, view, answer);
 }
 
-static int clear(const struct ctl *ctl, const char *route)
+static int clear(const struct weir_ctl *ctl, const char *route)
 {
 	return post(ctl, route,
 		    ctl->count > 0 ? json_pack("{s:s}", "only", ctl->operands[0]) : json_object(),
 		    NULL);
 }
 
-static int clear_counters(const struct ctl *ctl)
+static int clear_counters(const struct weir_ctl *ctl)
 {
 	return clear(ctl, "/v1/counters/clear");
 }
 
-static int clear_watermarks(const struct ctl *ctl)
+static int clear_watermarks(const struct weir_ctl *ctl)
 {
 	return clear(ctl, "/v1/watermarks/clear");
 }
 
-static int clear_qps(const struct ctl *ctl)
+static int clear_qps(const struct weir_ctl *ctl)
 {
 	return post(ctl, "/v1/qps/clear", json_object(), NULL);
 }
 
-static int set(const struct ctl *ctl)
+json_t *weir_ctl_texts(const char *const *texts, unsigned int count)
 {
-	json_t *overrides = json_array();
+	json_t *array = json_array();
 
-	for (unsigned int i = 0; i < ctl->count; i++) {
-		if (json_array_append_new(overrides, json_string(ctl->operands[i])) != 0) {
-			json_decref(overrides);
-			return post(ctl, NULL, NULL, NULL);
+	for (unsigned int i = 0; i < count; i++) {
+		if (json_array_append_new(array, json_string(texts[i])) != 0) {
+			json_decref(array);
+			return NULL;
 		}
 	}
-	return post(ctl, "/v1/set", json_pack("{s:o}", "set", overrides), NULL);
+	return array;
 }
 
-static int reload(const struct ctl *ctl)
+static int set(const struct weir_ctl *ctl)
+{
+	return post(ctl, "/v1/set",
+		    json_pack("{s:o}", "set", weir_ctl_texts(ctl->operands, ctl->count)), NULL);
+}
+
+static int reload(const struct weir_ctl *ctl)
 {
 	return post(ctl, "/v1/reload", json_object(), NULL);
 }
 
-static int set_link(const struct ctl *ctl, bool up)
+static int set_link(const struct weir_ctl *ctl, bool up)
 {
 	return post(ctl, "/v1/link", json_pack("{s:s, s:b}", "port", ctl->operands[0], "up", up),
 		    NULL);
 }
 
-static int link_down(const struct ctl *ctl)
+static int link_down(const struct weir_ctl *ctl)
 {
 	return set_link(ctl, false);
 }
 
-static int link_up(const struct ctl *ctl)
+static int link_up(const struct weir_ctl *ctl)
 {
 	return set_link(ctl, true);
 }
 
-static int start_capture(const struct ctl *ctl)
+static int start_capture(const struct weir_ctl *ctl)
 {
 	const char *file = ctl->operands[1];
 	char folder[PATH_MAX] = "";
@@ -268,7 +282,7 @@ static int start_capture(const struct ctl *ctl)
 		    NULL);
 }
 
-static int stop_capture(const struct ctl *ctl)
+static int stop_capture(const struct weir_ctl *ctl)
 {
 	const struct weir_view *view = weir_views;
 
@@ -277,7 +291,7 @@ static int stop_capture(const struct ctl *ctl)
 	return post(ctl, "/v1/captures/stop", json_pack("{s:s}", "port", ctl->operands[0]), view);
 }
 
-static int copy(const struct ctl *ctl, const char *route, bool follows)
+static int copy(const struct weir_ctl *ctl, const char *route, bool follows)
 {
 	if (ctl->options->json != NULL)
 		return WEIR_FAIL(ctl->err, EINVAL,
@@ -285,12 +299,12 @@ static int copy(const struct ctl *ctl, const char *route, bool follows)
 	return weir_client_copy(ctl->socket, route, follows, stdout, ctl->err);
 }
 
-static int events(const struct ctl *ctl)
+static int events(const struct weir_ctl *ctl)
 {
 	return copy(ctl, "/v1/events", true);
 }
 
-static int metrics(const struct ctl *ctl)
+static int metrics(const struct weir_ctl *ctl)
 {
 	return copy(ctl, "/metrics", false);
 }
@@ -301,13 +315,20 @@ static const struct action actions[] = {
 	{"clear counters", "[NAME]", "count from zero, in the views only", 0, 1, clear_counters},
 	{"clear watermarks", "[NAME]", "start them from what is held now", 0, 1, clear_watermarks},
 	{"clear qps", "", "empty the list of watched flows", 0, 0, clear_qps},
-	{"set", "PATH=VALUE...", "change keys of the lab, all or none", 1, UINT_MAX, set},
+	{"set", "PATH=VALUE...", "change keys of the lab or a profile, all or none", 1, UINT_MAX,
+	 set},
 	{"reload", "", "read the lab's file again, and forget what was set", 0, 0, reload},
 	{"link down", "NODE.PORT", "shut a port", 1, 1, link_down},
 	{"link up", "NODE.PORT", "open it again", 1, 1, link_up},
 	{"capture start", "NODE.PORT FILE [SIZE]", "write a new pcap file, of at most 1GB or SIZE",
 	 2, 3, start_capture},
 	{"capture stop", "NODE.PORT", "finish it", 1, 1, stop_capture},
+	{"load", "PROFILE", "give weir serve a profile; it takes --set", 1, 1, weir_ctl_load},
+	{"start", "[JOB]", "start that job, or all of the profile loaded last", 0, 1,
+	 weir_ctl_start},
+	{"stop", "[JOB]", "stop that job, or all", 0, 1, weir_ctl_stop},
+	{"result", "[JOB]", "wait for a profile's end, then write and exit as a run does", 0, 1,
+	 weir_ctl_result},
 	{"events", "", "follow the events, as JSON lines", 0, 0, events},
 	{"metrics", "", "print what Prometheus would scrape", 0, 0, metrics},
 };
@@ -319,7 +340,7 @@ static const char *action_words(size_t index)
 
 static int run(const struct weir_options *options, struct weir_error *err)
 {
-	struct ctl ctl = {options, NULL, options->operands, options->operand_count, err};
+	struct weir_ctl ctl = {options, NULL, options->operands, options->operand_count, err};
 	const int index = choose(&ctl, action_words, "");
 
 	if (index < 0)
@@ -330,6 +351,12 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	if (ctl.count < action->min_operands || ctl.count > action->max_operands)
 		return WEIR_FAIL(err, EINVAL, "%s takes %s; see weir ctl --help", action->words,
 				 action->max_operands > 0 ? action->operands : "nothing more");
+	if (options->override_count > 0 && action->run != weir_ctl_load)
+		return WEIR_FAIL(err, EINVAL, "--set goes only with load; see also weir ctl set");
+	if ((options->junit != NULL || options->html != NULL ||
+	     json_object_size(options->labels) > 0) &&
+	    action->run != weir_ctl_result)
+		return WEIR_FAIL(err, EINVAL, "--junit, --html and --label go only with result");
 
 	const int status = weir_output_check(options->json, NULL, 0, err)
 				   ?: weir_ctl_socket(options, &ctl.socket, err);
@@ -352,8 +379,8 @@ static void help(FILE *out)
 
 static const struct weir_option option_table[] = {
 	WEIR_OPTION_SOCKET,
-	WEIR_OPTION_JSON,
-	WEIR_OPTION_QUIET,
+	WEIR_OPTION_SET,
+	WEIR_OUTPUT_OPTIONS,
 	WEIR_END_OF_OPTIONS,
 };
 

@@ -16,11 +16,10 @@
 #include "stale_outputs.h"
 
 const struct weir_command *const weir_commands[] = {
-	&weir_run_command,     &weir_switch_command,  &weir_gen_command,
-	&weir_sim_command,     &weir_qualify_command, &weir_probe_command,
-	&weir_check_command,   &weir_list_command,    &weir_analyze_command,
-	&weir_compare_command, &weir_import_command,  &weir_peer_command,
-	&weir_ctl_command,     &weir_top_command,     NULL,
+	&weir_run_command,  &weir_switch_command,  &weir_gen_command,	  &weir_serve_command,
+	&weir_sim_command,  &weir_qualify_command, &weir_probe_command,	  &weir_check_command,
+	&weir_list_command, &weir_analyze_command, &weir_compare_command, &weir_import_command,
+	&weir_peer_command, &weir_ctl_command,	   &weir_top_command,	  NULL,
 };
 
 static void print_help(FILE *out)

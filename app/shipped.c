@@ -141,8 +141,8 @@ static bool is_file(const char *path)
 	return stat(path, &status) == 0 ? !S_ISDIR(status.st_mode) : lstat(path, &status) == 0;
 }
 
-static int resolve(enum weir_shipped_kind kind, const char **operand, char path[PATH_MAX],
-		   bool quiet, struct weir_error *err)
+int weir_shipped_resolve_one(enum weir_shipped_kind kind, const char **operand, char path[PATH_MAX],
+			     bool quiet, struct weir_error *err)
 {
 	const char *given = *operand;
 	struct stat status;
@@ -173,8 +173,8 @@ int weir_shipped_resolve(struct weir_options *options, const struct weir_command
 	for (unsigned int i = 0; status == 0 && i < WEIR_SHIPPED_KINDS; i++) {
 		if (i < options->operand_count &&
 		    strstr(command->operands, kinds[i].operand) != NULL)
-			status = resolve(i, &options->operands[i], found->of[i], options->quiet,
-					 err);
+			status = weir_shipped_resolve_one(i, &options->operands[i], found->of[i],
+							  options->quiet, err);
 	}
 	return status;
 }

@@ -22,6 +22,9 @@ struct weir_found_paths {
  */
 int weir_shipped_resolve(struct weir_options *options, const struct weir_command *command,
 			 struct weir_found_paths *found, struct weir_error *err);
+/* The same for one operand, whose path is kept in `path`. */
+int weir_shipped_resolve_one(enum weir_shipped_kind kind, const char **operand, char path[PATH_MAX],
+			     bool quiet, struct weir_error *err);
 
 /* Writes the folder, and then a name on each line. */
 int weir_shipped_list(enum weir_shipped_kind kind, FILE *out, struct weir_error *err);

@@ -178,7 +178,7 @@ paths:
   /v1/set:
     post:
       operationId: set
-      summary: Changes keys of the lab, all or none.
+      summary: Changes keys of the lab, or of a profile of weir serve, all or none.
       requestBody:
         required: true
         content:
@@ -192,6 +192,7 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Done"}}}}
         "400": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/TooEarly"}
   /v1/reload:
     post:
       operationId: reload
@@ -253,6 +254,68 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Captures"}}}}
         "400": {$ref: "#/components/responses/Refused"}
+  /v1/jobs:
+    get:
+      operationId: getJobs
+      summary: The jobs that are loaded.
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Jobs"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
+  /v1/jobs/load:
+    post:
+      operationId: loadProfile
+      summary: Of weir serve. Loads a profile in place of those that have no job running.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [file]
+              properties:
+                file: {type: string, description: "the profile's path; with text, it only names it, and anchors relative paths"}
+                text: {type: string, description: "the profile itself"}
+                set: {type: array, items: {type: string}, description: "each PATH=VALUE, as for --set"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Jobs"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/TooEarly"}
+  /v1/jobs/start:
+    post:
+      operationId: startJobs
+      summary: Of weir serve. Starts a job, or those of the profile loaded last. They may still be starting.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobName"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Jobs"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/TooEarly"}
+  /v1/jobs/stop:
+    post:
+      operationId: stopJobs
+      summary: Of weir serve. Stops a job, or all.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobName"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Jobs"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/TooEarly"}
+  /v1/jobs/result:
+    post:
+      operationId: takeResult
+      summary: Of weir serve. Ends the run of a job's profile, or of the one started last, once no job of it is running.
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobName"}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/RunResult"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/TooEarly"}
 components:
   parameters:
     Only: {name: only, in: query, description: A node or NODE.PORT., schema: {type: string}}
@@ -260,7 +323,46 @@ components:
     Refused:
       description: The request was refused.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    TooEarly:
+      description: The request cannot be met yet, and should be made again.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
+    JobName:
+      type: object
+      additionalProperties: false
+      properties:
+        job: {type: string}
+    Jobs:
+      type: object
+      additionalProperties: false
+      required: [elapsed_s, jobs]
+      properties:
+        elapsed_s: {type: number, description: "the lab's clock"}
+        truncated: {const: true}
+        jobs:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [name, pattern, state, data_tx_frames, data_rx_frames, delivered_bytes, profile, error]
+            properties:
+              name: {type: string}
+              pattern: {type: string}
+              state: {enum: [loaded, starting, running, ended, failed]}
+              data_tx_frames: {type: integer}
+              data_rx_frames: {type: integer}
+              delivered_bytes: {type: integer}
+              profile: {type: string, description: "its path"}
+              error: {type: [string, "null"], description: "once its run has ended: why it did not finish"}
+    RunResult:
+      type: object
+      additionalProperties: false
+      required: [elapsed_s, result, faults, failure]
+      properties:
+        elapsed_s: {type: number, description: "the lab's clock"}
+        result: {type: object, description: "as results.md describes, with its verdict"}
+        faults: {type: array, items: {type: string}, description: "each --fault of weir serve"}
+        failure: {type: [string, "null"], description: "why an expectation could not be tested"}
     Error:
       type: object
       additionalProperties: false
@@ -292,7 +394,7 @@ components:
       properties:
         elapsed_s: {type: number, description: "the lab's clock"}
         version: {type: string}
-        command: {enum: [run, switch, gen]}
+        command: {enum: [run, switch, gen, serve]}
         lab: {type: string}
         profile: {type: [string, "null"]}
         clock: {enum: [wall, slowed]}

@@ -39,6 +39,7 @@ static const struct route {
 	{"GET", "/v1/lldp", weir_get_lldp, "ports", .selects = true},
 	{"GET", "/v1/qps", weir_get_qps, "qps", .selects = true},
 	{"GET", "/v1/captures", weir_get_captures, "captures", .selects = true},
+	{"GET", "/v1/jobs", weir_get_jobs, .list = "jobs"},
 	{"GET", "/v1/log", get_log, .list = "entries"},
 	{"GET", "/v1/events", .answer = answer_events},
 	{"POST", "/v1/counters/clear", .call = weir_post_clear_counters},
@@ -49,6 +50,10 @@ static const struct route {
 	{"POST", "/v1/link", .call = weir_post_link},
 	{"POST", "/v1/captures/start", weir_post_capture_start, .list = "captures"},
 	{"POST", "/v1/captures/stop", weir_post_capture_stop, .list = "captures"},
+	{"POST", "/v1/jobs/load", weir_post_jobs_load, .list = "jobs"},
+	{"POST", "/v1/jobs/start", weir_post_jobs_start, .list = "jobs"},
+	{"POST", "/v1/jobs/stop", weir_post_jobs_stop, .list = "jobs"},
+	{"POST", "/v1/jobs/result", .call = weir_post_jobs_result},
 };
 
 static void send_json(struct weir_http_answer *answer, int status, const json_t *json)
@@ -154,7 +159,7 @@ static int read_body(struct weir_call *call, const struct weir_http_request *req
 static void answer_call(struct weir_control *control, const struct route *route,
 			const struct weir_http_request *request, struct weir_http_answer *answer)
 {
-	struct weir_error err;
+	struct weir_error err = {0};
 	struct weir_call call = weir_call_begin(control, route->list, &err);
 	int rc = call.out_of_memory ? -ENOMEM : read_query(&call, route, request->query);
 
@@ -162,10 +167,12 @@ static void answer_call(struct weir_control *control, const struct route *route,
 	rc = rc ?: route->call(&call);
 	if (call.truncated)
 		weir_call_put(&call, call.answer, json_pack("{s:b}", "truncated", true));
-	if (rc == -ENOMEM || call.out_of_memory)
+	if (rc == -ENOMEM && err.text[0] != '\0')
+		refuse(answer, HTTP_INTERNAL, err.text);
+	else if (rc == -ENOMEM || call.out_of_memory)
 		conclude(answer, -ENOMEM, JSON_TYPE);
 	else if (rc != 0)
-		refuse(answer, HTTP_BADREQUEST, err.text);
+		refuse(answer, rc == -EAGAIN ? HTTP_SERVUNAVAIL : HTTP_BADREQUEST, err.text);
 	else
 		send_json(answer, HTTP_OK, call.answer);
 	json_decref(call.body);

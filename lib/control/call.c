@@ -70,6 +70,17 @@ int weir_call_unpack(struct weir_call *call, const char *format, ...)
 				   error.text);
 }
 
+int weir_call_check_overrides(const struct weir_call *call, const json_t *overrides, size_t least)
+{
+	size_t texts = 0;
+
+	while (json_is_string(json_array_get(overrides, texts)))
+		texts++;
+	if (!json_is_array(overrides) || texts < least || texts != json_array_size(overrides))
+		return WEIR_FAIL(call->err, EINVAL, "set takes a list of \"PATH=VALUE\"");
+	return 0;
+}
+
 bool weir_call_covers(const struct weir_call *call, const struct weir_node_spec *node)
 {
 	return node->port_count > 0 && node->first_port < call->end_port &&

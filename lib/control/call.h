@@ -35,6 +35,8 @@ int weir_call_select(struct weir_call *call, const char *name);
 int weir_call_select_port(struct weir_call *call, const char *name);
 /* Reads the body as json_unpack() would. A key that `format` does not name is an error. */
 int weir_call_unpack(struct weir_call *call, const char *format, ...);
+/* Fails unless the body's `set` is a list of at least so many texts. */
+int weir_call_check_overrides(const struct weir_call *call, const json_t *overrides, size_t least);
 
 /* Whether the call is about any port of the node, and the node is ours. */
 bool weir_call_covers(const struct weir_call *call, const struct weir_node_spec *node);
@@ -69,6 +71,9 @@ weir_route_fn weir_get_macs, weir_get_routes, weir_get_neighbours, weir_get_lldp
 weir_route_fn weir_get_qps, weir_post_clear_qps;
 /* steer.c */
 weir_route_fn weir_get_lab, weir_post_set, weir_post_reload, weir_post_link;
+/* jobs.c */
+weir_route_fn weir_get_jobs, weir_post_jobs_load, weir_post_jobs_start, weir_post_jobs_stop;
+weir_route_fn weir_post_jobs_result;
 /* captures.c */
 weir_route_fn weir_get_captures, weir_post_capture_start, weir_post_capture_stop;
 

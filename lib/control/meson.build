@@ -7,6 +7,7 @@ sources += files(
   'events.c',
   'exposition.c',
   'forwarding.c',
+  'jobs.c',
   'metrics.c',
   'outranked.c',
   'page.c',

@@ -8,8 +8,6 @@
 #include "result/flat.h"
 #include "text/json_text.h"
 
-#define MAX_CHANGED_KEYS 1024
-
 /* Reading a FIFO could wait for ever. */
 static bool is_stream(const char *path)
 {
@@ -128,35 +126,52 @@ static int announce(struct weir_control *control, int rc, json_t *overrides, jso
 	return rc;
 }
 
-/* A key that is set again moves to the end, so that the list grows only with new keys. */
-static int merge(json_t *changed, json_t *override, struct weir_error *err)
+/* How many of the overrides are of a profile. *first is the first of those. */
+static size_t count_of_profile(const json_t *overrides, const char **first)
 {
-	const char *text = json_string_value(override);
-	const size_t length = strcspn(text, "=") + 1;
+	size_t count = 0;
 
-	if (weir_override_is_of_profile(text))
-		return WEIR_FAIL(err, EINVAL,
-				 "%.*s: a profile cannot change while it runs; only the lab can",
-				 (int)length - 1, text);
-	for (size_t i = json_array_size(changed); i-- > 0;) {
-		if (strncmp(json_string_value(json_array_get(changed, i)), text, length) == 0)
-			json_array_remove(changed, i);
+	for (size_t i = json_array_size(overrides); i-- > 0;) {
+		const char *text = json_string_value(json_array_get(overrides, i));
+
+		if (weir_override_is_of_profile(text)) {
+			*first = text;
+			count++;
+		}
 	}
-	if (json_array_size(changed) == MAX_CHANGED_KEYS)
-		return WEIR_FAIL(err, E2BIG,
-				 "at most %d keys can be set; put them into the lab, and reload it",
-				 MAX_CHANGED_KEYS);
-	return json_array_append(changed, override) == 0 ? 0 : WEIR_NO_MEMORY(err);
+	return count;
+}
+
+static int set_profile(struct weir_control *control, json_t *overrides, struct weir_error *err)
+{
+	const int rc = weir_jobs_set(&control->runtime->jobs, overrides, err);
+
+	if (rc == -EAGAIN)
+		return rc;
+	if (rc != 0)
+		weir_override_blame("", "set", err);
+	return announce(control, rc, overrides, json_object(), err);
 }
 
 int weir_settings_set(struct weir_control *control, json_t *overrides, struct weir_error *err)
 {
 	struct weir_settings *settings = &control->settings;
-	json_t *changed = json_copy(settings->changed), *changes = NULL;
-	int rc = changed != NULL ? 0 : WEIR_NO_MEMORY(err);
+	const bool takes_profiles = control->live->options->awaits_profiles;
+	const char *first = NULL;
+	const size_t of_profile = count_of_profile(overrides, &first);
 
-	for (size_t i = 0; rc == 0 && i < json_array_size(overrides); i++)
-		rc = merge(changed, json_array_get(overrides, i), err);
+	if (takes_profiles && of_profile == json_array_size(overrides))
+		return set_profile(control, overrides, err);
+
+	json_t *changed = json_copy(settings->changed), *changes = NULL;
+	int rc = of_profile == 0
+			 ? weir_overrides_merge(changed, overrides, err)
+			 : WEIR_FAIL(err, EINVAL, "%.*s: %s", (int)strcspn(first, "="), first,
+				     takes_profiles ? "set can change the lab or a profile, but "
+						      "not both at once"
+						    : "a profile cannot change while it runs; only "
+						      "the lab can, or a profile of weir serve");
+
 	rc = rc ?: apply(control, settings->lab_text, changed, &changes, err);
 	if (rc != 0)
 		weir_override_blame("", "set", err);

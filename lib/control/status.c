@@ -11,10 +11,18 @@ void weir_control_read(struct weir_control *control, uint32_t first, uint32_t en
 {
 	const struct weir_network *network = &control->live->network;
 	const struct weir_snapshot_source source = weir_network_source(network, false);
+	const GPtrArray *profiles = control->runtime->jobs.profiles;
 
 	weir_snapshot_free(&control->now);
 	weir_snapshot_init(&control->now, &source);
 	weir_snapshot_add_jobs(&control->now, network->run.workload, &network->spec->profile);
+	for (unsigned int i = 0; i < profiles->len; i++) {
+		const struct weir_loaded_profile *loaded = profiles->pdata[i];
+
+		if (loaded->run != NULL)
+			weir_snapshot_add_jobs(&control->now, loaded->run->run.workload,
+					       &loaded->profile);
+	}
 	weir_live_snapshot(control->live, &control->now, first, end, false);
 }
 
@@ -114,7 +122,8 @@ int weir_get_status(struct weir_call *call)
 	weir_control_read(call->control, call->first_port, call->end_port);
 	weir_call_put(call, call->answer,
 		      json_pack("{s:s, s:s, s:o, s:o?, s:s, s:f, s:i, s:I, s:I, s:o, s:O}",
-				"version", WEIR_VERSION, "command", commands[run->scope], "lab",
+				"version", WEIR_VERSION, "command",
+				run->awaits_profiles ? "serve" : commands[run->scope], "lab",
 				weir_json_text("%s", call->lab->path), "profile",
 				profile != NULL ? weir_json_text("%s", profile) : NULL, "clock",
 				weir_clock_name(true, run->slowdown), "slowdown", run->slowdown,

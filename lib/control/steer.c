@@ -19,21 +19,15 @@ int weir_post_set(struct weir_call *call)
 {
 	json_t *overrides;
 	int rc = weir_call_unpack(call, "{s:o}", "set", &overrides);
-	size_t texts = 0;
 
-	if (rc != 0)
-		return rc;
-	while (json_is_string(json_array_get(overrides, texts)))
-		texts++;
-	if (texts == 0 || texts != json_array_size(overrides))
-		return WEIR_FAIL(call->err, EINVAL, "set takes a list of \"PATH=VALUE\"");
-	rc = weir_settings_set(call->control, overrides, call->err);
+	rc = rc ?: weir_call_check_overrides(call, overrides, 1);
+	rc = rc ?: weir_settings_set(call->control, overrides, call->err);
 	if (rc != 0)
 		return rc;
 
 	json_t *warnings = json_array();
 
-	for (size_t i = 0; i < texts; i++)
+	for (size_t i = 0; i < json_array_size(overrides); i++)
 		weir_warn_if_outranked(warnings, call->control->spec->lab_settings,
 				       json_string_value(json_array_get(overrides, i)));
 	weir_call_put(call, call->answer, json_pack("{s:o}", "warnings", warnings));

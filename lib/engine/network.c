@@ -166,8 +166,8 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 	return rc;
 }
 
-/* What a run takes before it has any frames, with its result. The two figures are measured. */
-static int check_memory(const struct weir_spec *spec, struct weir_error *err)
+/* The bytes for a port and for a QP are measured, and include their part of the result. */
+int weir_network_check_memory(const struct weir_spec *spec, struct weir_error *err)
 {
 	const uint64_t port_bytes = 25000, qp_bytes = 1900, trifling_bytes = 64 << 20;
 	uint64_t qps = 0;
@@ -201,7 +201,7 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 		.logs = calloc(options->workers, sizeof(struct weir_log)),
 		.workers = options->workers,
 	};
-	if (check_memory(spec, err) != 0)
+	if (weir_network_check_memory(spec, err) != 0)
 		return -ENOMEM;
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
 	    network->ports == NULL || network->captures == NULL ||

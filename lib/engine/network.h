@@ -60,6 +60,9 @@ struct weir_network {
 	struct weir_watch watch;
 };
 
+/* Fails if the machine has too little memory for the spec's ports and QPs, frames aside. */
+int weir_network_check_memory(const struct weir_spec *spec, struct weir_error *err);
+
 /* Call weir_network_destroy() even if it fails. */
 int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
 			const struct weir_run_options *run,

@@ -95,12 +95,17 @@ static int create_network(struct weir_live *live, struct weir_error *err)
 					   live->network.run.workload, err);
 }
 
+void weir_live_forget_shortages(struct weir_live *live)
+{
+	live->host_pool.ran_dry = live->device_pool.ran_dry = live->rx_nombuf = false;
+}
+
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_network_options options = network_options(live);
 
 	weir_links_unassign(live);
-	live->host_pool.ran_dry = live->device_pool.ran_dry = live->rx_nombuf = false;
+	weir_live_forget_shortages(live);
 
 	const int rc = weir_network_renew_hosts(&live->network, live->spec, &options, err);
 

@@ -79,7 +79,9 @@ struct weir_live {
 /* Starts from `spec` and `options`. Call weir_live_tear_down() even if it fails. */
 int weir_live_set_up(struct weir_live *live, struct weir_error *err);
 void weir_live_tear_down(struct weir_live *live);
-/* While no worker runs: makes new hosts and workers for `spec`, and forgets what ran dry. */
+/* Forgets that a pool has run out of mbufs, so that the next run is not blamed for it. */
+void weir_live_forget_shortages(struct weir_live *live);
+/* While no worker runs: does that, and makes new hosts and workers for `spec`. */
 int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err);
 /* Starts the clock, the first time, and the workers. The options' duration counts from now. */
 int weir_live_launch(struct weir_live *live, struct weir_error *err);

@@ -219,6 +219,30 @@ int weir_profile_load(struct weir_profile *profile, json_t **settings, const str
 	return make_safe_to_show(rc, err);
 }
 
+int weir_overrides_merge(json_t *overrides, const json_t *more, struct weir_error *err)
+{
+	const size_t most = 1024;
+
+	for (size_t m = 0; m < json_array_size(more); m++) {
+		const char *text = json_string_value(json_array_get(more, m));
+		const size_t length = strcspn(text, "=") + 1;
+
+		for (size_t i = json_array_size(overrides); i-- > 0;) {
+			if (strncmp(json_string_value(json_array_get(overrides, i)), text,
+				    length) == 0)
+				json_array_remove(overrides, i);
+		}
+		if (json_array_size(overrides) >= most)
+			return WEIR_FAIL(err, E2BIG,
+					 "at most %zu keys can be set; put them into the file, and "
+					 "load it again",
+					 most);
+		if (json_array_append(overrides, json_array_get(more, m)) != 0)
+			return WEIR_NO_MEMORY(err);
+	}
+	return 0;
+}
+
 int weir_spec_parse_settings(const char *path, const char *text, json_t **settings,
 			     struct weir_error *err)
 {

@@ -39,6 +39,12 @@ void weir_profile_free(struct weir_profile *profile);
 /* Whether the first key of "PATH=VALUE" is a profile's, and not a lab's. */
 bool weir_override_is_of_profile(const char *override);
 
+/*
+ * Appends one array of "PATH=VALUE" to another. A path that is set again moves to the end, so the
+ * array grows only with new paths. Fails if it would have too many.
+ */
+int weir_overrides_merge(json_t *overrides, const json_t *more, struct weir_error *err);
+
 /* What any text in the syntax of these files says. `path` only names it. */
 int weir_spec_parse_settings(const char *path, const char *text, json_t **settings,
 			     struct weir_error *err);

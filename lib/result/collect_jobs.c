@@ -190,7 +190,8 @@ void weir_collect_jobs(struct weir_collector *c, json_t *jobs)
 		struct weir_job_report report;
 
 		weir_workload_report(c->observed->workload, i, &report);
-		put_job(c, weir_put_object(c, jobs, profile->jobs[i].name), &profile->jobs[i],
-			&report);
+		if (report.was_started)
+			put_job(c, weir_put_object(c, jobs, profile->jobs[i].name),
+				&profile->jobs[i], &report);
 	}
 }

@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'added_run.c',
+  'jobs.c',
   'runtime.c',
 )

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "runtime/runtime.h"
 
+#include "peer/abilities.h"
+
 static int open_virtual(struct weir_runtime *runtime, const struct weir_spec *spec,
 			struct weir_error *err)
 {
@@ -15,6 +17,9 @@ static int open_live(struct weir_runtime *runtime, const struct weir_spec *spec,
 	struct weir_run_options *options = &runtime->options;
 	int rc = options->comm != NULL ? weir_comm_divide(options->comm, spec, options, err) : 0;
 
+	if (options->awaits_profiles && weir_lab_first_peer(&spec->lab) != NULL)
+		return WEIR_FAIL(err, ENOTSUP, "%s: %s is a peer, which only run and gen can drive",
+				 spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
 	if (rc == 0 && options->loop == NULL) {
 		options->loop = &runtime->own_loop;
 		rc = weir_event_loop_init(options->loop, err);
@@ -24,6 +29,7 @@ static int open_live(struct weir_runtime *runtime, const struct weir_spec *spec,
 	runtime->network = &runtime->live.network;
 	runtime->live.spec = spec;
 	runtime->live.options = options;
+	weir_jobs_init(&runtime->jobs, &runtime->live);
 	return weir_live_set_up(&runtime->live, err);
 }
 
@@ -51,7 +57,10 @@ static void supervise(struct weir_runtime *runtime)
 	const struct weir_run_observer *observer = &runtime->options.observer;
 
 	runtime->wait_us = weir_live_supervise(&runtime->live);
-	if (observer->supervised != NULL && !runtime->network->run.is_over)
+	if (runtime->network->run.is_over)
+		return;
+	weir_jobs_supervise(&runtime->jobs);
+	if (observer->supervised != NULL)
 		observer->supervised(observer->context, runtime);
 }
 
@@ -118,6 +127,7 @@ void weir_runtime_close(struct weir_runtime *runtime)
 
 	if (runtime->is_launched)
 		halt(runtime, &unreported);
+	weir_jobs_free(&runtime->jobs);
 	if (runtime->network == &runtime->live.network)
 		weir_live_tear_down(&runtime->live);
 	else

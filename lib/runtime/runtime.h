@@ -10,6 +10,7 @@
 
 #include "live/live.h"
 #include "os/event_loop.h"
+#include "runtime/jobs.h"
 #include "sim/sim.h"
 
 struct weir_runtime {
@@ -17,6 +18,7 @@ struct weir_runtime {
 	struct weir_network *network; /* that of the runner in use, which is one of the next two */
 	struct weir_live live;
 	struct weir_sim sim;
+	struct weir_jobs jobs; /* live: the profiles that have been loaded, if it awaits any */
 	struct weir_event_loop own_loop; /* unless the options have one */
 	bool is_launched;
 	unsigned int wait_us; /* until the next look at the workers */

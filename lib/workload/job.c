@@ -199,15 +199,21 @@ void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,
 	}
 }
 
-void weir_job_free(struct weir_job *job)
+void weir_job_free_flows(struct weir_job *job)
 {
-	weir_graph_free(&job->graph);
 	for (uint32_t i = 0; i < job->flow_count; i++) {
 		weir_flow_end_free(job->flows[i].ends[0]);
 		weir_flow_end_free(job->flows[i].ends[1]);
 		free(job->flows[i].copies);
 	}
 	free(job->flows);
+	job->flows = NULL;
+	job->flow_count = 0;
+}
+
+void weir_job_free(struct weir_job *job)
+{
+	weir_graph_free(&job->graph);
 	free(job->channel_edges);
 	free(job->gates);
 	free(job->phase_ps);

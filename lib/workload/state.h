@@ -194,6 +194,8 @@ struct weir_workload {
 /* job.c */
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 		  const struct weir_job_spec *spec, uint64_t seed, struct weir_error *err);
+void weir_job_free_flows(struct weir_job *job);
+/* After that. */
 void weir_job_free(struct weir_job *job);
 /* Calls `act` for each of the job's flow ends whose host the worker runs. */
 void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A workload's life: connecting, attaching, starting, stopping and detaching its jobs. */
+#include <glib.h>
+
 #include "base/alloc.h"
 #include "base/macros.h"
 #include "workload/state.h"
@@ -295,15 +297,22 @@ int weir_workload_create(struct weir_workload **workload, const struct weir_lab 
 	return rc;
 }
 
+void weir_workload_release(struct weir_workload *workload)
+{
+	for (uint32_t i = 0; i < workload->job_count; i++)
+		weir_job_free_flows(&workload->jobs[i]);
+	g_clear_pointer(&workload->timeline, weir_timeline_destroy);
+}
+
 void weir_workload_destroy(struct weir_workload *workload)
 {
 	if (workload == NULL)
 		return;
+	weir_workload_release(workload);
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_free(&workload->jobs[i]);
 	for (unsigned int w = 0; workload->workers != NULL && w < workload->share_count; w++)
 		weir_timers_free(&workload->workers[w].timers);
-	weir_timeline_destroy(workload->timeline);
 	weir_peers_free(workload);
 	weir_remote_hosts_destroy(workload);
 	free(workload->jobs);

@@ -46,6 +46,12 @@ int weir_workload_create(struct weir_workload **workload, const struct weir_lab 
 /* One that was attached must be detached first, unless no worker will run again. Takes NULL. */
 void weir_workload_destroy(struct weir_workload *workload);
 
+/*
+ * Once it is detached and has been reported: frees its flow ends and events, which gives their QP
+ * numbers and routes back. Afterwards it has only its jobs' states and counters.
+ */
+void weir_workload_release(struct weir_workload *workload);
+
 /* Each worker calls each of these four for its own hosts and ports. */
 
 /* Gives the hosts their flow ends, and has them look for their neighbours. */

@@ -3,7 +3,7 @@
 
 The `sh` blocks of a page are one script, run in a folder that is like a checkout. Each command must
 exit 0, unless its comment ends in "exit N". After a block that ends in `&`, the script waits for
-`forwarding`, as a reader would.
+`forwarding` or `ready`, as a reader would.
 
     <!-- not run: WHY -->          only its commands' options and files are checked
     <!-- run: in a namespace -->   it runs as root, and has the network and /run to itself
@@ -35,7 +35,7 @@ OF_THE_CHECKOUT = re.compile(r"(?<![\w/.])(?:config|traffic-profiles|scripts|con
                              r"|app|tests|docs)/[\w./-]*\.(?:cfg|sh|py|c|h|md|json|ya?ml)\b")
 ADDRESS_OR_PRIVILEGE = re.compile(r"\d+(\.\d+){3}|\w:\w\w:\w|::|iface:|\b(sudo|ssh|ip|mpirun)\b")
 PCI_ADDRESS = re.compile(r"\b[0-9a-f]{2}:[0-9a-f]{2}\.\d")
-LIVE = ("run", "switch", "gen", "probe", "qualify")
+LIVE = ("run", "switch", "gen", "serve", "probe", "qualify")
 IN_A_NAMESPACE = ["unshare", "--net", "--mount", "--propagation", "private"]
 
 
@@ -102,7 +102,8 @@ def script_of(blocks):
     for block in blocks:
         text += re.sub(r"(?m)^(.*) # .*\bexit (\d)$", r"s=0; \1 || s=$?; test $s = \2", block.text)
         if block.text.rstrip().endswith("&"):
-            text += "until grep -qx forwarding log; do kill -0 $!; sleep 0.05; done 2>/dev/null\n"
+            text += "until grep -qxE 'forwarding|ready' log; do kill -0 $!; sleep 0.05; done" \
+                    " 2>/dev/null\n"
     return text
 
 

@@ -14,6 +14,7 @@
 /* A weir that is still starting up does not answer yet. */
 #define TIMEOUT_S 60L
 #define HTTP_STATUS_OK 200
+#define HTTP_STATUS_UNAVAILABLE 503
 
 static struct {
 	CURL *(*init)(void);
@@ -141,9 +142,13 @@ static int read_answer(const struct request *request, json_t **json, struct weir
 	int rc = 0;
 
 	if (http_status(request) != HTTP_STATUS_OK)
-		rc = why != NULL ? WEIR_FAIL(err, EINVAL, "%s", why)
-				 : WEIR_FAIL(err, EINVAL, "%s answered with HTTP status %ld",
-					     request->socket_path, http_status(request));
+		rc = why != NULL
+			     ? WEIR_FAIL(err,
+					 http_status(request) == HTTP_STATUS_UNAVAILABLE ? EAGAIN
+											 : EINVAL,
+					 "%s", why)
+			     : WEIR_FAIL(err, EINVAL, "%s answered with HTTP status %ld",
+					 request->socket_path, http_status(request));
 	else if (json != NULL && (*json = json_incref(answer)) == NULL)
 		rc = WEIR_FAIL(err, EPROTO, "the answer from %s is not JSON: %s",
 			       request->socket_path, error.text);

@@ -9,8 +9,8 @@
 #include "base/error.h"
 
 /*
- * If weir refuses, these fail with -EINVAL and its reason. `only` names a node or a port, or is
- * NULL.
+ * If weir refuses, these fail with -EINVAL and its reason, or with -EAGAIN if it is only too early.
+ * `only` names a node or a port, or is NULL.
  */
 int weir_client_get(const char *socket_path, const char *route, const char *only, json_t **answer,
 		    struct weir_error *err);

@@ -9,6 +9,17 @@ static const struct weir_column status[] = {
 	{">WORKERS", "workers"}, {">CHANGES", "changes"}, {">REFUSED", "refused_changes"},
 };
 
+static const struct weir_column jobs[] = {
+	{"JOB", "name"},
+	{"PATTERN", "pattern"},
+	{"STATE", "state"},
+	{">TX_FRAMES", "data_tx_frames"},
+	{">RX_FRAMES", "data_rx_frames"},
+	{">DELIVERED", "delivered_bytes"},
+	{"PROFILE", "profile"},
+	{"ERROR", "error"},
+};
+
 static const struct weir_column port_status[] = {
 	{"Interface", "port"}, {">Speed", "speed_bps"}, {">MTU", "mtu_bytes"}, {"Oper", "link"},
 	{"Admin", "admin"},    {"Peer", "peer"},	{"Device", "device"},
@@ -218,6 +229,8 @@ const struct weir_view weir_views[] = {
 	{"status", "what runs, and for how long it has", "/v1/status", COLUMNS(status),
 	 .write = weir_write_status},
 	{"runningconfiguration", "the lab as it is now", "/v1/lab", .write = weir_write_lab},
+	{"jobs", "the jobs that are loaded, and how far they have come", "/v1/jobs", "jobs",
+	 COLUMNS(jobs)},
 	{"interfaces status", "links, speeds and MTUs", PORTS, COLUMNS(port_status)},
 	{"interfaces counters", "frames, rates, drops and marks", PORTS, COLUMNS(port_counters),
 	 .has_rates = true},

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* weir serve: a lab that stays up, and runs the profiles that `weir ctl` gives it. */
+#include "driver.h"
+
+static bool with_switch;
+
+static int run(const struct weir_options *options, struct weir_error *err)
+{
+	struct weir_options served = *options;
+
+	served.socket = options->socket ?: getenv("WEIR_SOCKET");
+	if (served.socket == NULL || served.socket[0] == '\0')
+		return WEIR_FAIL(
+			err, EINVAL,
+			"serve takes its orders from weir ctl, so it needs --socket PATH or "
+			"WEIR_SOCKET");
+	if (options->fault_count > 0 && !with_switch)
+		return WEIR_FAIL(err, EINVAL,
+				 "--fault changes weir's own switch, so it needs --with-switch");
+	return weir_driver_run(&served,
+			       (struct weir_run_mode){
+				       .is_live = true,
+				       .scope = with_switch ? WEIR_SCOPE_ALL : WEIR_SCOPE_HOSTS,
+				       .awaits_profiles = true,
+			       },
+			       err);
+}
+
+static const struct weir_option option_table[] = {
+	WEIR_OPTION("with-switch", NULL, weir_option_flag, with_switch,
+		    "run the lab's switches in this process too"),
+	WEIR_LIVE_OPTIONS,
+	WEIR_OPTION_LINK_SOCKET,
+	WEIR_OPTION_FAULT,
+	WEIR_END_OF_OPTIONS,
+};
+
+const struct weir_command weir_serve_command = {
+	.name = "serve",
+	.operands = "LAB",
+	.summary = "Keep the hosts up, and run the profiles that weir ctl loads",
+	.min_operands = 1,
+	.max_operands = 1,
+	.options = option_table,
+	.takes_eal_options = true,
+	.run = run,
+};

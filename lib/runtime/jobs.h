@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The profiles that have been loaded into a live lab, and the orders that users give their jobs by
+ * name. docs/reference/serve.md describes them.
+ *
+ * An order that fails has changed nothing. With -EAGAIN it is only too early: give it again after a
+ * turn of the runtime.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "reader/loader.h"
+#include "runtime/added_run.h"
+
+/* That can run at once. */
+#define WEIR_MAX_PROFILES 64
+
+struct weir_loaded_profile {
+	/* What it was loaded from, so that it can be loaded again with another override. */
+	char *path;
+	char *text;
+	json_t *overrides; /* an array of "PATH=VALUE" */
+	struct weir_profile profile;
+	json_t *settings;
+
+	struct weir_added_run *run; /* the latest, even if it has ended; or NULL */
+	uint64_t start_number; /* that run's, among all starts; 0 before the first */
+	/* How the latest run ended. */
+	json_t *result; /* or NULL */
+	int status;
+	struct weir_error error;
+};
+
+struct weir_jobs {
+	struct weir_live *live;
+	GPtrArray *profiles; /* of weir_loaded_profile, in the order in which they were loaded */
+	uint64_t starts;
+};
+
+void weir_jobs_init(struct weir_jobs *jobs, struct weir_live *live);
+/* Once the workers have stopped. Takes one that is all zeros. */
+void weir_jobs_free(struct weir_jobs *jobs);
+
+/* After each look at the workers: gives each run that is over its result. */
+void weir_jobs_supervise(struct weir_jobs *jobs);
+
+/* Loads a profile in place of all that have no job running. `overrides` may be NULL. */
+int weir_jobs_load(struct weir_jobs *jobs, const char *path, const char *text, json_t *overrides,
+		   struct weir_error *err);
+/* Without a name: the jobs of the profile that was loaded last. */
+int weir_jobs_start(struct weir_jobs *jobs, const char *name, struct weir_error *err);
+/* Without a name: every job. */
+int weir_jobs_stop(struct weir_jobs *jobs, const char *name, struct weir_error *err);
+/* Overrides keys of one profile. While it runs, only the rates of its streams can change. */
+int weir_jobs_set(struct weir_jobs *jobs, json_t *overrides, struct weir_error *err);
+/*
+ * Finds the profile with that job, or without a name the one that was started last, once its run
+ * has ended. Its jobs that have not been started by then are left out of the run.
+ */
+int weir_jobs_find_ended(struct weir_jobs *jobs, const char *name,
+			 const struct weir_loaded_profile **ended, struct weir_error *err);

@@ -1,0 +1,347 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""weir serve: profiles are loaded, started, stopped and freed in a lab that stays up.
+
+Most tests slow the clock down, so that it waits for weir and the figures are those of weir sim.
+"""
+
+import json
+import pathlib
+import random
+import re
+import subprocess
+
+import pytest
+from conftest import BINARY, ROOT
+from control_support import Running, UnixConnection, switch
+from jobs_support import libconfig
+from live_support import SMALL, port_of, sets, wait_until
+from macsec_support import why_not, write_keys
+from shipped import INCAST, STAR
+
+SLOW = ["--slowdown", 2]
+ENDLESS = {"pattern": "stream", "from": "h7", "to": "h8", "rate": "1G", "duration": "1d"}
+BRIEF = {"pattern": "incast", "from": "h1-h3", "to": "h0", "size": "64KB"}
+JOB_FIGURES = ("completion_s", "delivered_bytes", "latency", "paused_s", "ceiling_bps")
+
+
+class Served(Running):
+    def __init__(self, weir, folder, *args, lab=STAR):
+        super().__init__(weir, folder, "serve", lab, *SMALL, *args)
+        self.process.wait_for(r"^ready$")
+        self._folder = folder
+
+    def write(self, name="profile.cfg", **settings):
+        (self._folder / name).write_text(libconfig({"format": 1, **settings}))
+        return name
+
+    def load(self, code=0, **jobs):
+        return self.ctl("load", self.write(jobs=jobs), code=code)
+
+    def start(self, **jobs):
+        self.load(**jobs)
+        self.ctl("start")
+
+    def result(self, *job, code=0):
+        return self.ctl("result", *job, "--json", "-", code=code).json
+
+    def play(self, code=0, **settings):
+        self.ctl("load", self.write(**settings))
+        self.ctl("start")
+        return self.result(code=code)
+
+    def jobs(self):
+        return {job["name"]: job for job in self.get("/v1/jobs")["jobs"]}
+
+    def states(self):
+        return {name: job["state"] for name, job in self.jobs().items()}
+
+    def wait_for_frames(self, job, count=1):
+        before = self.jobs()[job]["data_rx_frames"]
+        wait_until(lambda: self.jobs()[job]["data_rx_frames"] >= before + count)
+
+    def order(self, route, body):
+        """As a script would give it: again, for as long as it is too early."""
+        def post():
+            connection = UnixConnection(self.path)
+            connection.request("POST", f"/v1/jobs/{route}", json.dumps(body))
+            with connection.getresponse() as response:
+                answer = json.load(response)
+            connection.close()
+            assert response.status in (200, 503), answer
+            return response.status == 200 and answer
+        return wait_until(post)
+
+    def resident_bytes(self):
+        status = pathlib.Path(f"/proc/{self.process.popen.pid}/status").read_text()
+        return 1024 * int(re.search(r"RssAnon:\s+(\d+)", status)[1])
+
+
+@pytest.fixture
+def served(weir, tmp_path):
+    running = Served(weir, tmp_path, "--with-switch", *SLOW)
+    yield running
+    assert running.stop(0)["verdict"] == "pass"
+
+
+def figures(result, job):
+    return {key: result["jobs"][job][key] for key in JOB_FIGURES}
+
+
+def test_each_profile_gets_the_figures_of_a_simulation_and_only_the_first_asks_for_neighbours(
+        served, sim):
+    overrides = sets("jobs.incast.size=1MB")
+    simulated = sim(STAR, INCAST, options=[*SMALL, *overrides]).json
+    served.ctl("load", "incast", *overrides)
+    served.ctl("start")
+    first = served.result()
+    served.play(jobs={"other": {**BRIEF, "qps": 3}})
+    served.ctl("load", INCAST, *overrides)
+    served.ctl("start")
+    third = served.result()
+
+    assert figures(first, "incast") == figures(third, "incast") == figures(simulated, "incast")
+    assert first["totals"]["pfc_tx_frames"] == third["totals"]["pfc_tx_frames"] > 0
+    assert port_of(first, "s0.p0")["tx_bytes"] == port_of(simulated, "s0.p0")["tx_bytes"]
+    assert port_of(first, "s0.p1")["flooded_frames"] > 0
+    assert port_of(third, "s0.p1")["flooded_frames"] == 0
+    assert port_of(third, "h0.p0")["rx_frames"] == third["jobs"]["incast"]["data_rx_frames"]
+    assert third["elapsed_s"] == pytest.approx(third["jobs"]["incast"]["completion_s"], rel=0.01)
+    assert max(third["series"]["jobs"][0]["goodput_bps"]) < 100e9 * 1.1
+
+
+def test_peaks_are_those_of_the_run(served):
+    deep = served.play(jobs={"j": {**BRIEF, "size": "1MB"}})
+    shallow = served.play(jobs={"j": {**BRIEF, "from": "h1"}})
+    assert port_of(deep, "s0.p0")["peak_queue_bytes"] > 5e5
+    assert port_of(shallow, "s0.p0")["peak_queue_bytes"] < 1e4
+    assert max(shallow["series"]["lab"]["peak_queue_bytes"]) < 1e4
+
+
+def test_result_writes_and_exits_as_a_run_does(served, tmp_path):
+    served.ctl("load", served.write(jobs={"j": BRIEF}, expect=["jobs.j.completion_s < 1us"]))
+    served.ctl("start")
+    outcome = served.ctl("result", "--json", "r.json", "--junit", "r.xml", "--html", "r.html",
+                         "--label", "firmware=1.2", code=1)
+    result = json.loads((tmp_path / "r.json").read_text())
+    assert re.search(r"^Verdict +fail", outcome.stdout, re.M)
+    assert (result["verdict"], result["labels"]) == ("fail", {"firmware": "1.2"})
+    assert "<failure" in (tmp_path / "r.xml").read_text()
+    assert "<svg" in (tmp_path / "r.html").read_text()
+    assert served.result(code=1)["jobs"] == result["jobs"]
+
+
+@pytest.mark.parametrize("settings, cause", [
+    ({"jobs": {"j": {**BRIEF, "to": "h99"}}}, "h99"),
+    ({"jobs": {"j": {**BRIEF, "sise": 1}}}, "did you mean"),
+    ({"jobs": {"j": BRIEF}, "expect": ["jobs.j.godput_bps > 1"]}, "godput_bps"),
+    ({"jobs": {"load": BRIEF}}, "has a job load too"),
+    ({"fabric": {"topology": "star"}}, "fabric"),
+])
+def test_a_bad_profile_is_refused_and_the_running_one_goes_on(served, settings, cause):
+    served.start(load=ENDLESS)
+    served.load(kept=BRIEF)
+    assert cause in served.ctl("load", served.write("bad.cfg", **settings), code=2).stderr
+    served.wait_for_frames("load")
+    assert served.states() == {"load": "running", "kept": "loaded"}
+    served.ctl("start")
+    assert served.result()["jobs"]["kept"]["finished"]
+
+
+def random_job(rng):
+    senders = f"h1-h{rng.randint(2, 7)}"
+    return rng.choice([
+        {**BRIEF, "from": senders, "size": rng.randint(1, 30000), "qps": rng.randint(1, 8)},
+        {**BRIEF, "from": senders, "size": "1TB", "message": "4KB", "gap": "1us",
+         "transport": {"congestion": "dcqcn", "window": 1}},
+        {**ENDLESS, "from": senders, "to": "h0", "frame": rng.randint(100, 4000)},
+        {"pattern": "all-reduce", "ranks": senders, "size": "16KB"},
+    ])
+
+
+def test_many_profiles_come_and_go_beside_lossless_traffic_with_flat_memory(served):
+    rng = random.Random(1)
+    served.start(steady={**ENDLESS, "to": "h0"})
+    resident = []
+    for turn in range(120):
+        name = f"j{turn}"
+        text = libconfig({"format": 1, "jobs": {name: random_job(rng)}})
+        served.order("load", {"file": "made-up.cfg", "text": text})
+        served.order("start", {})
+        served.order("stop", {"job": name})
+        resident.append(served.resident_bytes())
+    assert set(served.jobs()) == {"steady", "j119"}
+    served.ctl("stop")
+    result = served.result("steady")
+    steady = result["jobs"]["steady"]
+    assert steady["data_rx_frames"] == steady["data_tx_frames"] > 0
+    assert result["totals"]["drops"] == 0 and port_of(result, "s0.p0")["utilization"] <= 1
+    assert served.get("/v1/qps")["qps"] == []
+    # A sanitizer holds on to what is freed, and reports leaks itself.
+    if b"__asan" not in subprocess.run(["nm", "-D", BINARY], capture_output=True).stdout:
+        assert resident[-1] - resident[40] < 1 << 20
+
+
+def test_a_streams_rate_changes_while_it_runs(served):
+    served.start(s={**ENDLESS, "rate": "100kbps"})
+    served.wait_for_frames("s")
+    served.ctl("set", "jobs.s.rate=2G")
+    served.wait_for_frames("s", 500)
+    before = served.port("h7")
+    served.wait_for_frames("s", 2000)
+    after = served.port("h7")
+    wire_bits = 8 * sum((after[key] - before[key]) * size
+                        for key, size in (("tx_bytes", 1), ("tx_frames", 24)))
+    assert wire_bits / (after["time_s"] - before["time_s"]) == pytest.approx(2e9, rel=0.002)
+
+    assert "only the rate of a stream" in served.ctl("set", "jobs.s.frame=64", code=2).stderr
+    assert "100 Gb/s" in served.ctl("set", "jobs.s.rate=200G", code=2).stderr
+    assert "not both" in served.ctl("set", "jobs.s.rate=1G", "classes.roce.weight=2", code=2).stderr
+    served.ctl("stop")
+    result = served.result()
+    job = result["jobs"]["s"]
+    assert job["finished"] and result["profile"]["jobs"]["s"]["rate"] == "2G"
+    assert job["sent_bps"] == pytest.approx(job["offered_bps"], rel=0.002) and job["sent_bps"] < 2e9
+    assert [entry["set"] for entry in result["log"]["entries"]
+            if entry["kind"] == "lab_changed"] == [["jobs.s.rate=2G"]]
+
+
+def test_any_key_of_a_profile_changes_between_runs_and_the_last_result_stays(served):
+    served.play(jobs={"j": BRIEF})
+    served.ctl("set", "jobs.j.size=1KB")
+    assert served.result()["jobs"]["j"]["delivered_bytes"] == 3 * 64000
+    served.ctl("start")
+    assert served.result()["jobs"]["j"]["delivered_bytes"] == 3 * 1000
+
+
+def test_jobs_start_and_stop_one_by_one(served):
+    served.ctl("load", served.write(
+        jobs={"a": ENDLESS, "b": {**BRIEF, "size": "1TB", "transport": {"window": 1}}, "c": BRIEF},
+        expect=["jobs.a.lost_frames == 0", "jobs.c.completion_s < 1ns"]))
+    assert "has not been started" in served.ctl("result", code=2).stderr
+    served.ctl("start", "a")
+    assert "running already" in served.ctl("start", "a", code=2).stderr
+    served.ctl("start", "b")
+    served.wait_for_frames("b")
+    served.ctl("stop", "b")
+    assert served.states() == {"a": "running", "b": "ended", "c": "loaded"}
+    assert "can start again only once" in served.ctl("start", "b", code=2).stderr
+    served.wait_for_frames("a")
+    served.ctl("stop", "a")
+
+    result = served.result(code=1)
+    assert result["reasons"] == ["job b did not finish: it was stopped"]
+    assert list(result["jobs"]) == ["a", "b"] and len(result["expectations"]) == 1
+    assert result["jobs"]["b"]["lost_frames"] == 0
+    assert served.table("jobs")[1]["ERROR"] == "it was stopped"
+    assert served.metrics()("weir_job_delivered_bytes_total", name="a") \
+        == result["jobs"]["a"]["delivered_bytes"]
+
+    served.ctl("start", "c")
+    assert list(served.result(code=1)["jobs"]) == ["c"]
+
+
+def test_a_storm_that_is_stopped_lets_go_and_a_replay_leaves_no_receiver_behind(
+        served, sim, tmp_path):
+    sim(STAR, {"jobs": {"j": BRIEF}}, options=["--capture", "h1.p0=h1.pcap"])
+    served.start(storm={"pattern": "pause-storm", "from": "h4", "duration": "1d"},
+                 again={"pattern": "replay", "file": "h1.pcap", "filter": "udp and greater 100",
+                        "from": "h1", "to": "h0", "rate": "1G", "loops": 1000000000})
+    served.wait_for_frames("again")
+    wait_until(lambda: served.queue("s0.p4")["paused"])
+    served.ctl("stop")
+    assert all(job["finished"] for job in served.result()["jobs"].values())
+    wait_until(lambda: not served.queue("s0.p4")["paused"])
+    assert served.play(jobs={"j": BRIEF})["totals"]["retransmitted_frames"] == 0
+
+
+def test_a_profiles_events_are_undone_when_it_ends(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW,
+                    lab=ROOT / "config/failures/link-failure.cfg")
+    pairs = {"pattern": "incast", "from": "h0-h3", "to": "h4-h7", "size": "256KB", "qps": 8}
+    events = {"cut": {"kind": "link-down", "link": "leaf0-spine0", "at": "1ns"},
+              "slow": {"kind": "link-speed", "link": "h0.p0", "speed": "10G", "at": "1ns"}}
+    served.play(jobs={"j": pairs})
+    before = served.play(jobs={"j": pairs})
+    for _ in range(3):
+        during = served.play(jobs={"j": pairs}, events=events, expect=[])
+        assert during["events"]["cut"]["happened"]
+        assert during["jobs"]["j"]["completion_s"] > 2 * before["jobs"]["j"]["completion_s"]
+    assert figures(served.play(jobs={"j": pairs}), "j") == figures(before, "j")
+
+    served.ctl("load", served.write(jobs={"s": {**ENDLESS, "to": "h0"}}, events=events))
+    served.ctl("start")
+    refused = served.ctl("load", served.write(jobs={"j": pairs}, events=events), code=2)
+    assert "only one profile with events" in refused.stderr
+
+
+def test_a_neighbour_that_does_not_answer_fails_the_start_and_nothing_else(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", "--slowdown", 20)
+    served.ctl("link", "down", "s0.p2")
+    served.load(j=BRIEF)
+    assert "got no answer to ARP" in served.ctl("start", code=2).stderr
+    assert served.states() == {"j": "failed"}
+    assert "got no answer to ARP" in served.ctl("result", code=2).stderr
+    assert served.play(jobs={"k": {**BRIEF, "from": "h1", "size": 1}})["totals"]["drops"] == 0
+
+
+def test_it_serves_the_hosts_of_a_switch_in_another_process(weir, tmp_path):
+    device = switch(weir, tmp_path, *SLOW, name="switch")
+    served = Served(weir, tmp_path, "--link-socket", "link", *SLOW)
+    for size in (1000, 50000):
+        result = served.play(jobs={"j": {**BRIEF, "size": size}})
+        assert result["jobs"]["j"]["delivered_bytes"] == 3 * size and "s0" not in result["nodes"]
+    assert device.process.stderr.count("a generator has joined") == 1
+    assert "only weir serve" in device.ctl("start", code=2).stderr
+    device.stop(0)
+    assert "the switch went away" in served.process.wait(2).stderr
+
+
+def test_later_profiles_use_the_class_that_dcbx_chose_earlier(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW,
+                    *sets("classes.storage={priority=4; dscp=34; lossless=true}",
+                          'switches.s0.dcbx={roce_class="storage"; pfc=[3, 4]}'),
+                    lab=ROOT / "config/dcbx.cfg")
+    wait_until(lambda: served.get("/v1/status")["events"]["dcbx_adopted"] >= 8)
+    priorities = port_of(served.play(jobs={"j": BRIEF}), "h1.p0")["priorities"]
+    assert priorities["4"]["tx_frames"] > 0 == priorities["3"]["tx_frames"]
+
+
+def test_macsec_stays_up_between_profiles(weir, tmp_path, monkeypatch):
+    if why_not():
+        pytest.skip(why_not())
+    monkeypatch.setenv("WEIR_STATE_DIR", str(tmp_path / "state"))
+    keys = write_keys(tmp_path / "keys", "an=0 key=" + "5a" * 32 + "\n")
+    served = Served(weir, tmp_path, "--with-switch", *SLOW,
+                    *sets(f'defaults.macsec.key_file="{keys}"'), lab=ROOT / "config/macsec.cfg")
+    for _ in range(3):
+        result = served.play(jobs={"j": BRIEF})
+        assert result["totals"]["drops"] == 0 < result["jobs"]["j"]["delivered_bytes"]
+
+
+def test_watchers_and_exact_rules_count_for_each_run(served):
+    served.ctl("set", 'watch.qps={ports=["s0.p0"]}')
+    for _ in range(2):
+        result = served.play(jobs={"j": BRIEF}, expect=["nodes.s0.ports.p0.qps.frames > 0"])
+        assert port_of(result, "s0.p0")["qps"]["frames"] == result["jobs"]["j"]["tx_frames"]
+
+
+def test_orders_that_make_no_sense_are_refused(weir, served):
+    assert "no profile is loaded" in served.ctl("start", code=2).stderr
+    served.ctl("stop")
+    served.load(incast=BRIEF)
+    assert "did you mean incast?" in served.ctl("stop", "incats", code=2).stderr
+    assert "missing.cfg" in served.ctl("load", "./missing.cfg", code=2).stderr
+    assert "only with load" in served.ctl("start", "--set", "a=1", code=2).stderr
+    served.post("/v1/jobs/load", {"file": "x.cfg", "set": "jobs.j.size=1"}, status=400)
+    served.post("/v1/jobs/start", {"job": "incast"})
+    served.post("/v1/jobs/stop", {"jobs": 1}, status=400)
+    served.result()
+    assert served.post("/v1/jobs/result", {})["failure"] is None
+    assert "needs --socket" in weir("serve", STAR, code=2).stderr
+
+
+def test_a_profile_may_come_through_a_pipe(served):
+    text = libconfig({"format": 1, "jobs": {"piped": BRIEF}})
+    subprocess.run([BINARY, "ctl", "--socket", served.path, "load", "/dev/stdin"],
+                   input=text.encode(), check=True)
+    assert served.states() == {"piped": "loaded"}
