@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import generating, macsec, ovs, scrape, switching, testpmd, timing, weir
+from . import generating, macsec, ovs, scrape, serving, switching, testpmd, timing, weir
 from .rig import Rig
 
 FRAME_SIZES = (62, 1082)
@@ -52,6 +52,10 @@ MACSEC = (
 SCRAPE = (
     "scrape: weir's forwarding of 62-byte frames without a control socket, and with one whose\n"
     "  /metrics is read every 100 ms. Only the second keeps histograms of the queues' depths."
+)
+SERVE = (
+    "serve: the median time to start the incast on the star under weir serve, until its job runs:\n"
+    "  over the control socket, and as a whole weir ctl process."
 )
 LATENCY = (
     "latency: one way from host to host, of a 1 Gb/s stream through weir switch on another core.\n"
@@ -120,6 +124,8 @@ CASES = [
     Case("macsec/weir", macsec.weir, "bps", MACSEC),
     Case("scrape/none", scrape.unscraped, "pps", SCRAPE),
     Case("scrape/100ms", scrape.scraped, "pps", SCRAPE),
+    Case("serve/start-api", serving.by_api, "s", SERVE),
+    Case("serve/start-ctl", serving.by_ctl, "s", SERVE),
     *(Case(f"latency/{point}", partial(timing.latency, point=point), "s", LATENCY)
       for point in ("p50", "p99", "p9999")),
     Case("pause/delay", timing.pause, "s", PAUSE),
@@ -145,6 +151,8 @@ TARGETS = [
     Target("incast/weir", 90e9),
     Target("macsec/weir", 0.85, over="macsec/ipsec-mb"),
     Target("scrape/100ms", 0.98, over="scrape/none"),
+    Target("serve/start-api", 10e-3, bound="at_most"),
+    Target("serve/start-ctl", 10e-3, bound="at_most"),
     Target("rate/error", 0.001, bound="at_most"),
     Target("bursts/start", 1e-6, bound="at_most"),
     Target("bursts/skew", 1e-6, bound="at_most"),
