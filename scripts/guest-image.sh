@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Makes what the tests' QEMU guests boot, Debian's kernel and an initramfs, and prints their folder.
-# It needs no root and installs nothing. The image is kept in .cache/guest, or in WEIR_GUEST_CACHE.
+# It needs no root and installs nothing. The image is kept in ~/.cache/weir/guest, or in
+# WEIR_GUEST_CACHE.
 # Usage: scripts/guest-image.sh
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -18,7 +19,7 @@ modules=(
 )
 init=scripts/guest-init.sh
 
-cache=$(realpath -m "${WEIR_GUEST_CACHE:-.cache/guest}")
+cache=$(realpath -m "${WEIR_GUEST_CACHE:-$user_cache/guest}")
 image=$cache/$(cat scripts/guest-image.sh "$init" | sha256sum | cut -c 1-12)
 mkdir -p "$cache"
 exec {lock}>"$cache/lock"

@@ -23,23 +23,18 @@ check() {
 	"${@:2}" || failed+=("$1")
 }
 
-# Headers are checked through the files that include them.
-tidy() {
-	find app lib tests -name '*.c' -print0 |
-		xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p build-lint 2>&1 |
-		sed -E '/^[0-9]+ warnings? generated\.$/d'
-}
-
 scripts/install-deps.sh lint
 configure build-lint -Dtests=enabled
 mapfile -t c_files < <(find app lib tests -name '*.[ch]')
+mapfile -t sources < <(find app lib tests -name '*.c')
 mapfile -t shell_files < <(find packaging scripts tests -name '*.sh' -o -name '*.bash')
 
 check clang-format clang-format "${format[@]}" "${c_files[@]}"
 check layers scripts/check-layers.py
 check shellcheck shellcheck .ci/run "${shell_files[@]}"
 check flake8 /usr/bin/python3 -m flake8 packaging scripts tests
-check clang-tidy tidy
+# Headers are checked through the files that include them.
+check clang-tidy scripts/tidy.py build-lint "$user_cache/clang-tidy" "${sources[@]}"
 
 if ((${#failed[@]} > 0)); then
 	echo "lint failed: ${failed[*]}" >&2
