@@ -18,7 +18,7 @@ for group in "$@"; do
 	case $group in
 	build) ;;
 	test)
-		packages+=(libcmocka-dev python3-pytest python3-pytest-xdist python3-scapy tshark)
+		packages+=(ccache libcmocka-dev python3-pytest python3-pytest-xdist python3-scapy tshark)
 		packages+=(python3-cryptography) # for scapy's MACsec
 		packages+=(iproute2 ethtool iputils-ping graphviz)
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests

@@ -28,6 +28,8 @@ def pytest_configure(config):
     # If a service runs the tests, their switches are not to report to its manager.
     os.environ.pop("NOTIFY_SOCKET", None)
     config.addinivalue_line("markers", "rig: too heavy to repeat under sanitizers, as a guest is")
+    config.addinivalue_line("markers", "alone: shows less on a busy machine, so no other test runs "
+                                       "beside it in scripts/test.sh")
 
 
 def sets(*overrides):

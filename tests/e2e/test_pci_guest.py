@@ -30,6 +30,7 @@ def pages(guest, kind):
     return [int(count) for count in guest.run(f"cat {files}").stdout.split()]
 
 
+@pytest.mark.alone
 @pytest.mark.rig
 def test_weir_forwards_between_two_nics_that_the_script_bound(guests):  # noqa: F811
     guest = guests.boot(Nic("west", "198.18.0.1/24", f"{VIRTIO},addr=10"),

@@ -7,6 +7,8 @@ import pytest
 from live_support import sets
 from namespaces import Namespace, veth
 
+pytestmark = pytest.mark.alone
+
 PORTS = range(4)
 LAB = """
 format = 1;

@@ -7,6 +7,8 @@ import time
 import pytest
 from conftest import PATIENCE_S, ROOT
 
+pytestmark = pytest.mark.alone
+
 LAB = ROOT / "config/qualify-1g.cfg"
 STOP_S = 0.1
 # What watchdog-timers takes for two ports when no trial is spoiled.
