@@ -6,7 +6,7 @@
 
 #include "check/tiers.h"
 
-/* How many hosts of a part have a half grown around them. */
+/* Each candidate half is the hosts nearest to some centre. This many centres are tried. */
 #define CENTRES 8
 #define UNREACHED UINT32_MAX
 
@@ -28,7 +28,7 @@ struct search {
 	struct vertex *vertices; /* by node */
 	uint64_t *spare_bps; /* by port */
 	uint32_t visit;
-	/* The part of the lab that is being halved, and its hosts in the lab's order. */
+	/* The connected component that is being halved, and its hosts in the lab's order. */
 	uint32_t *nodes, node_count;
 	uint32_t *hosts, host_count;
 	uint32_t *scratch; /* a queue of nodes, or a path of ports */
@@ -141,7 +141,7 @@ static uint64_t max_flow_bps(struct search *s)
 	return total_bps;
 }
 
-/* From the first half of the hosts among `nodes` to the rest. */
+/* The maximum flow from the first half of the hosts among `nodes` to the rest. */
 static struct weir_bisection halve(struct search *s, const uint32_t *nodes, uint32_t count)
 {
 	uint64_t ports_bps[2] = {0};

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Bisection bandwidth: the least that the links can carry from one half of the hosts to the other.
- */
+/* Bisection bandwidth: the least that the links can carry from half of the hosts to the rest. */
 #pragma once
 
 #include "spec/lab.h"

@@ -117,7 +117,7 @@ struct vertex {
 	uint32_t distance;
 };
 
-/* Kahn's algorithm. It leaves nothing of a sound fabric, which then needs no search. */
+/* Removes ports that nothing waits for, by Kahn's algorithm. Without a cycle, none is left. */
 static void peel(const struct weir_dependencies *graph, struct vertex *vertices, uint32_t *queue)
 {
 	uint32_t awaited[WEIR_MAX_SWITCH_PORTS], queued = 0;
@@ -138,7 +138,7 @@ static void peel(const struct weir_dependencies *graph, struct vertex *vertices,
 	}
 }
 
-/* The last port of a shortest cycle whose lowest is `start`, if that is shorter than `limit`. */
+/* Seeks a cycle shorter than `limit` in which `start` is the lowest port. Returns its last port. */
 static uint32_t search(const struct weir_dependencies *graph, struct vertex *vertices,
 		       uint32_t *queue, uint32_t start, uint32_t limit)
 {

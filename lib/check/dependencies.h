@@ -24,7 +24,7 @@ struct weir_dependencies {
 	struct weir_tree_place *places; /* by node */
 };
 
-/* Starts with none. Returns 0 or -ENOMEM; free them either way. */
+/* Starts a graph with no dependencies. */
 void weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab);
 void weir_dependencies_free(struct weir_dependencies *graph);
 
@@ -41,6 +41,6 @@ void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uin
 
 /*
  * Writes the ports that send on the links of one shortest cycle, in the traffic's order. `ports`
- * has room for all of the lab's. Returns how many, 0 if there is no cycle, or -ENOMEM.
+ * has room for all of the lab's. Returns how many, or 0 if there is no cycle.
  */
 uint32_t weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports);

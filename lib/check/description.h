@@ -7,10 +7,10 @@
 
 #include "spec/spec.h"
 
-/* Returns NULL if memory runs out. docs/reference/commands.md lists the keys. */
+/* Returns a new object. docs/reference/commands.md lists the keys. */
 json_t *weir_describe(const struct weir_spec *spec);
 
-/* The readable rendering. */
+/* Writes it as text. */
 int weir_description_write(json_t *description, FILE *out, struct weir_error *err);
 /* Only its warnings. */
 void weir_description_write_warnings(const json_t *description, FILE *out);

@@ -6,5 +6,5 @@
 
 #include "spec/lab.h"
 
-/* The caller looks for errors on the stream. */
+/* The caller checks the stream for write errors. */
 void weir_dot_write(const struct weir_lab *lab, FILE *out);

@@ -6,5 +6,5 @@
 
 #include "spec/spec.h"
 
-/* Appends a {kind, text} for each kind of fault, with its first example and its fix; or -ENOMEM. */
+/* Appends a {kind, text} for each kind of fault, with its first example and its fix. */
 void weir_lossless_warn(const struct weir_spec *spec, json_t *warnings);

@@ -58,9 +58,7 @@ static bool is_among(const json_t *shapes, const json_t *shape)
 	return false;
 }
 
-/*
- * The first of each kind of row, where names and addresses make no difference. NULL without memory.
- */
+/* Keeps the first of each set of rows that differ only in names and addresses. */
 static json_t *pick_samples(json_t *rows)
 {
 	static const char *const identities[] = {"ip", "mac", "peer"};

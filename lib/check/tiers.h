@@ -5,8 +5,8 @@
 #include "spec/lab.h"
 
 /*
- * By node: how many links lie between it and the nearest host. A switch that no host leads to is
- * in tier 1. Returns NULL without memory; the caller frees it.
+ * By node: how many links lie between it and the nearest host. A switch that no host leads to is in
+ * tier 1. The caller frees the array.
  */
 uint32_t *weir_tiers_find(const struct weir_lab *lab);
 

@@ -9,7 +9,7 @@
 #include "routing/segments.h"
 #include "spec/prefix.h"
 
-/* In place of the port of a neighbour. */
+/* Stands for a neighbour that may exist outside the lab. */
 #define BEYOND_LAB (WEIR_NO_PORT - 1)
 #define NO_HOST UINT32_MAX
 
@@ -19,10 +19,10 @@
 struct stop {
 	/* The router ports that have a host's gateway, or each of a router's next hops. */
 	uint32_t *neighbours;
-	/* Hosts that all routers treat alike are a chain, and only its first is traced. */
+	/* Hosts that every router treats alike form a linked list, and only its first is traced. */
 	uint32_t alike_count; /* of a chain's first host; otherwise 0 */
 	uint32_t next_alike; /* or NO_HOST */
-	/* The rest is of a router, and holds for one destination. */
+	/* The rest is only for routers, and is valid for one destination at a time. */
 	uint32_t destination;
 	struct weir_port_set egresses;
 	struct weir_fate fate;
@@ -287,7 +287,7 @@ static bool serves_one_host(const struct tracer *t, uint32_t port)
 	       t->lab->nodes[far].host.subnet_is_generated && t->stops[far].neighbours[0] == port;
 }
 
-/* Computed routes lead to the router of both, so only a given one can tell them apart. */
+/* Two hosts on one router have the same computed routes, so only a static route can differ. */
 static bool are_alike(const struct weir_lab *lab, const struct weir_host_spec *a,
 		      const struct weir_host_spec *b)
 {
@@ -304,7 +304,7 @@ static bool are_alike(const struct weir_lab *lab, const struct weir_host_spec *a
 	return a->ip.version == b->ip.version && a->is_second_plane == b->is_second_plane;
 }
 
-/* The turns that this leaves out of the graph begin or end at a host, so they are on no cycle. */
+/* Links a router's alike hosts. The dependencies thus left out touch a host, so are on no cycle. */
 static void chain_alike_hosts(struct tracer *t, uint32_t router)
 {
 	const struct weir_node_spec *nodes = t->lab->nodes;

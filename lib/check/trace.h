@@ -5,7 +5,7 @@
 #include "check/dependencies.h"
 
 enum weir_dead_end {
-	WEIR_ARRIVES, /* or leaves what the lab describes */
+	WEIR_ARRIVES, /* or goes beyond the network that the lab describes */
 	WEIR_OTHER_IP_VERSION,
 	WEIR_NO_GATEWAY,
 	WEIR_NO_ROUTE,
@@ -27,8 +27,7 @@ struct weir_trace {
 
 	uint32_t looping_hosts; /* whose traffic can go round in a circle */
 	uint32_t loop_to;
-	uint32_t *loop_ports; /* by which it leaves each router; the caller gives room for a node
-				 each */
+	uint32_t *loop_ports; /* where it leaves each router; the caller gives room for each node */
 	uint32_t loop_length;
 };
 

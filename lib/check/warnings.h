@@ -7,7 +7,7 @@
 #include "spec/spec.h"
 
 /*
- * An array of {kind, text}: of the lab as it is, and then what each link-down event of the profile
- * adds to that. docs/reference/commands.md lists the kinds. NULL without memory.
+ * A new array of {kind, text}: the warnings with every link up, and then those that each link-down
+ * event of the profile adds. docs/reference/commands.md lists the kinds.
  */
 json_t *weir_warnings_find(const struct weir_spec *spec);

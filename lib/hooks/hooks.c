@@ -27,7 +27,7 @@ static const char *const kind_names[] = {
 	[WEIR_HOOK_AFTER] = "after",
 };
 
-/* What became of one hook. That of an `at` is its thread's until the thread is joined. */
+/* One hook's state. That of an `at` hook belongs to its thread until the thread is joined. */
 struct task {
 	const struct weir_hooks *owner;
 	const struct weir_hook *hook;
@@ -140,7 +140,7 @@ static void conclude(struct task *task, int status)
 static int run_command(struct task *task, int output_fd)
 {
 	const struct weir_hook *hook = task->hook;
-	/* A signal is how a switch ends, and the rest is clearing up. */
+	/* `collect` and `after` must run after a signal, which is how a switch normally ends. */
 	const bool stoppable = hook->kind == WEIR_HOOK_BEFORE || hook->kind == WEIR_HOOK_AT;
 	const struct weir_shell_command command = {
 		.text = hook->command,
@@ -213,7 +213,7 @@ static void *run_on_time(void *argument)
 		}
 		usleep((useconds_t)(1e6 * (left_s < SLEEP_S ? left_s : SLEEP_S)));
 	}
-	/* A test of a flap in which nothing flapped must not pass. */
+	/* This is an error, or a link flap test could pass without its flap. */
 	weir_error_set(&task->err, "never ran, because the traffic ended first");
 	conclude(task, is_stopped(hooks) ? -EINTR : -ETIME);
 	return NULL;

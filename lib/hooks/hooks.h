@@ -39,7 +39,7 @@ struct weir_hook_plan {
 /* Reads the key, and adds the hook to a plan that has room for it. The strings are borrowed. */
 int weir_hook_plan_add(struct weir_hook_plan *plan, struct weir_hook hook, struct weir_error *err);
 
-/* Fails unless a `collect` stands behind each expectation of `dut`. */
+/* Fails if the profile expects something of `dut.NAME`, and no `collect` hook has that name. */
 int weir_hook_plan_check(const struct weir_hook_plan *plan, const struct weir_profile *profile,
 			 struct weir_error *err);
 
@@ -52,13 +52,13 @@ int weir_hooks_begin(struct weir_hooks **hooks, const struct weir_hook_plan *pla
 /* Where a run in lockstep keeps the lab's time, which `at` hooks then go by. */
 _Atomic double *weir_hooks_lockstep_s(struct weir_hooks *hooks);
 
-/* Starts the clock of the `at` hooks, which run on threads of their own. A second call is idle. */
+/* Starts the clock of the `at` hooks, which run on threads of their own. Later calls do nothing. */
 void weir_hooks_start(struct weir_hooks *hooks, double slowdown);
 
 /*
  * Waits for any `at` that is running, runs each `collect` if there is a result, runs each `after`,
- * and frees `hooks`. The result gets `hooks` and `dut`. Fails if a hook has since
- * weir_hooks_begin(). Either pointer may be NULL.
+ * and frees `hooks`. The result gets `hooks` and `dut`. Fails if an `at`, `collect` or `after` hook
+ * failed. Either pointer may be NULL.
  */
 int weir_hooks_finish(struct weir_hooks *hooks, json_t *result, struct weir_error *err);
 

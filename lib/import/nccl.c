@@ -26,7 +26,7 @@ enum factor {
 	TWO_ROUNDS, /* twice that */
 };
 
-/* A name that holds another comes before it. */
+/* Names are matched as substrings, so "allreduce" must come before "reduce". */
 static const struct collective {
 	const char *letters; /* of its program's name, and of its pattern */
 	const char *pattern; /* NULL if weir has none */
@@ -140,7 +140,9 @@ static unsigned int ranks_of(const struct weir_nccl_run *run, unsigned int given
 	return given ?: run->ranks ?: run->debug_ranks;
 }
 
-/* How well a run answers to a collective: by its name, by its columns, only by lacking a name. */
+/*
+ * Scores a run for a collective: 3 if its name matches, 2 if its columns do, 1 if it has no name.
+ */
 static unsigned int likeness(const struct weir_nccl_run *run, const struct collective *wanted,
 			     unsigned int ranks)
 {
@@ -356,7 +358,7 @@ static json_t *make_baseline(const struct job *job)
 		algbw += row->algbw_gb_s * row->time_s;
 		busbw += row->busbw_gb_s * row->time_s;
 	}
-	/* The job's own figures are weir's: all its bytes over all its time. */
+	/* The job's overall figures are computed as weir does: all its bytes over all its time. */
 	return json_pack(
 		"{s:i, s:s, s:s, s:s, s:[], s:{s:s, s:o, s:f, s:o?},"
 		" s:{s:{s:b, s:i, s:f, s:f, s:o}}}",

@@ -107,7 +107,7 @@ static int end_run(struct parser *p)
 	return 0;
 }
 
-/* Reads time, algbw, busbw and the errors, and holds them to each other. */
+/* Reads time, algbw, busbw and the errors. Returns false unless they are consistent. */
 static bool read_figures(const struct parser *p, unsigned int at, struct weir_nccl_row *row)
 {
 	const double size = (double)row->size_bytes;
@@ -173,7 +173,7 @@ static void read_rank(struct parser *p)
 		run->other_ranks++;
 		return;
 	}
-	/* The list of an attempt that printed no row is replaced. */
+	/* Rank 0 starts a new list, in place of that of an attempt that printed no row. */
 	if (strcmp(word(p, after(p, "Rank")), "0") == 0)
 		run->ranks = run->ranks_on_first_host = run->other_ranks = 0;
 	if (run->ranks++ == 0)

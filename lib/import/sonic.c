@@ -61,9 +61,7 @@ static unsigned int conflicts(const struct weir_sonic_port *a, const struct weir
 	       (1U << WEIR_SONIC_MAP | 1U << WEIR_SONIC_WATCHDOG);
 }
 
-/*
- * The wired ports in sets that agree, as "(a, b), (c)". The caller frees it. NULL without memory.
- */
+/* The wired ports in sets that agree, as "(a, b), (c)". The caller frees it. */
 static char *agreeing_sets(const struct weir_sonic *s)
 {
 	bool listed[WEIR_MAX_SWITCH_PORTS] = {false};
@@ -84,7 +82,7 @@ static char *agreeing_sets(const struct weir_sonic *s)
 	return g_string_free(text, false);
 }
 
-/* Otherwise qualify would hold a port to another's settings, and blame it for its own. */
+/* Ports that differ would be tested against the first one's settings, and fail wrongly. */
 static void refuse_conflicts(struct weir_sonic *s)
 {
 	static const char *const names[] = {
@@ -108,7 +106,7 @@ static void refuse_conflicts(struct weir_sonic *s)
 	g_free(sets);
 }
 
-/* Without a wiring no real port is tested, and the files may have too few ports that agree. */
+/* Without a wiring no real port is tested, so conflicts are only noted. */
 static void note_conflicts(struct weir_sonic *s)
 {
 	json_t *names = json_object();
@@ -185,7 +183,7 @@ static void write_lab(struct weir_sonic *s, const struct weir_import_file *files
 		WEIR_SONIC_FAIL(s, "out of memory");
 }
 
-/* What is wrong with a wiring's hosts shows here. Nobody sees this text, so its line is no help. */
+/* Loads the new lab, to catch bad keys in the wiring. The user has not seen its line numbers. */
 static void check_lab(struct weir_sonic *s, const struct weir_import_file *wiring)
 {
 	const struct weir_spec_source source = {.lab_path = "", .lab_text = s->import->text};

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the steps of a SONiC import share. The first fault is kept in `status`, and the steps go on
- * with defaults until their end. Private to lib/import.
+ * The state that the steps of a SONiC import share. The first error is kept in `status`, and the
+ * step that met it finishes with defaults. Private to lib/import.
  */
 #pragma once
 
@@ -54,8 +54,8 @@ struct weir_sonic_port {
 	char lab_name[WEIR_NAME_BYTES];
 	const char *alias; /* or NULL */
 	const char *channel; /* the port channel that it is in, or NULL */
-	double speed_mbps; /* 0 until it is settled, if the files do not say */
-	double cable_m; /* -1 likewise */
+	double speed_mbps; /* 0 if the files do not say, until a default is filled in */
+	double cable_m; /* -1 in the same case */
 	double mtu_bytes;
 	unsigned int lanes;
 	bool down;
@@ -64,15 +64,15 @@ struct weir_sonic_port {
 	struct weir_sonic_qos qos;
 	const char *host_name; /* NULL unless it is wired */
 	json_t *host; /* that host's keys, borrowed from `hosts` */
-	json_t *keys; /* its own in the lab */
+	json_t *keys; /* the port's keys in the lab */
 };
 
 struct weir_sonic {
 	struct weir_import *import;
 	json_t *db; /* by table, key and field: strings */
-	json_t *read; /* what of that was looked at: "TABLE", "TABLE|key" and "TABLE.field" */
+	json_t *read; /* the parts of `db` that were used: "TABLE", "TABLE|key", "TABLE.field" */
 	json_t *lookup; /* by "SPEED|CABLE", the numbers of a line of pg_profile_lookup.ini */
-	bool quiet; /* for a port that is not wired: nothing is noted, or counts as read */
+	bool quiet; /* set while reading an unwired port: add no notes, and mark nothing read */
 	struct weir_sonic_port *ports;
 	unsigned int port_count;
 	json_t *hosts;
@@ -127,7 +127,7 @@ const char *weir_sonic_key(const struct weir_sonic_port *port, unsigned int inde
 			   char key[WEIR_SONIC_KEY_BYTES]);
 /* Reads "3,4" or "0-2" as a mask. */
 bool weir_sonic_parse_set(const char *text, uint64_t *mask);
-/* Notes the keys of `names` as a list after `what`, if it has any, and frees it. */
+/* If `names` has any keys, adds a note of the formatted text and a list of them. Frees `names`. */
 void weir_sonic_note_names(struct weir_sonic *s, json_t *names, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 void weir_sonic_note_unread(struct weir_sonic *s);
@@ -164,7 +164,7 @@ void weir_sonic_choose_classes(struct weir_sonic *s);
 const struct weir_sonic_class *weir_sonic_class_at(const struct weir_sonic *s,
 						   const struct weir_sonic_port *port,
 						   unsigned int priority);
-/* A new object of the keys in which that differs from the lab's class. NULL without memory. */
+/* A new object with the keys in which the port's class differs from the lab's. */
 json_t *weir_sonic_own_class_keys(const struct weir_sonic *s, const struct weir_sonic_port *port,
 				  unsigned int priority);
 
@@ -173,7 +173,7 @@ void weir_sonic_add_lookup(struct weir_sonic *s, const struct weir_import_file *
 struct weir_sonic_profile weir_sonic_lossless_profile(struct weir_sonic *s,
 						      const struct weir_sonic_port *port,
 						      unsigned int group);
-/* What the chip holds back for each priority group. */
+/* The pipeline latency in bytes, which the chip reserves for each priority group. */
 double weir_sonic_pipeline_bytes(struct weir_sonic *s, const struct weir_sonic_port *port);
 
 /* sonic_buffer.c */

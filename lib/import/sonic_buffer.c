@@ -66,7 +66,7 @@ static unsigned int spectrum_of(const char *platform)
 void weir_sonic_read_chip(struct weir_sonic *s)
 {
 	static const unsigned int spectrum_cells[] = {0, 96, 144, 144, 192, 192, 256};
-	/* A pool is seldom a multiple of these by chance. */
+	/* If the pool is a multiple of one of these cell sizes, that is unlikely to be chance. */
 	static const unsigned int telling_cells[] = {208, 144};
 	const double pool = pool_bytes(s, weir_sonic_pool(s), "size")
 				    ?: pool_bytes(s, "egress_lossless_pool", "size");

@@ -33,7 +33,7 @@ static const char *find_map(struct weir_sonic *s, const struct weir_sonic_port *
 	return name;
 }
 
-/* Without a map a number stays what it is. One that a map lacks goes to 0. */
+/* Looks a number up in a map. It is unchanged if there is no map, and 0 if the map lacks it. */
 static unsigned int map(struct weir_sonic *s, const char *table, const char *name,
 			unsigned int from)
 {
@@ -94,7 +94,7 @@ static struct weir_sonic_class *class_of(struct weir_sonic_qos *qos, unsigned in
 	return found;
 }
 
-/* Returns the class of a traffic class. */
+/* Finds the class whose queue a SONiC traffic class uses, and marks it as used. */
 static struct weir_sonic_class *place(struct weir_sonic *s, struct weir_sonic_qos *qos,
 				      const struct maps *maps, unsigned int tc)
 {
@@ -212,7 +212,7 @@ static void read_buffer(struct weir_sonic *s, const struct weir_sonic_port *port
 	if (json_object_get(s->db, "BUFFER_PROFILE") != NULL)
 		WEIR_SONIC_LEAVE_OUT(s, "ingress limits of lossy traffic, and egress limits of "
 					"lossless traffic: weir counts a frame once");
-	/* That note stands for a lossy group's profile. */
+	/* The note above covers a lossy group's profile, so mark that as read. */
 	weir_sonic_text(s, "BUFFER_PG", key, "profile");
 	if (class->lossless)
 		class->buffer = weir_sonic_lossless_profile(s, port, class->group);
@@ -279,7 +279,7 @@ void weir_sonic_read_qos(struct weir_sonic *s, struct weir_sonic_port *port)
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		const char field[] = {(char)('0' + p), '\0'};
 
-		/* What no traffic reaches is not lost. */
+		/* Mark these as read: entries that no traffic uses need no note. */
 		map(s, "TC_TO_QUEUE_MAP", maps.tc_to_queue, p);
 		map(s, "TC_TO_PRIORITY_GROUP_MAP", maps.tc_to_group, p);
 		qos->classes[p] = (struct weir_sonic_class){

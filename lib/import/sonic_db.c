@@ -14,7 +14,7 @@
 #define MAX_ENTRIES (1 << 18)
 #define MAX_LISTED 64
 
-/* Their keys are ports, in lists; and then, for the first three, indexes in ranges. */
+/* Tables whose keys are lists of ports. The first three add a range, as in "Ethernet0|3-4". */
 static const char *const port_tables[] = {
 	"BUFFER_PG",
 	"BUFFER_QUEUE",
@@ -26,7 +26,7 @@ static const char *const port_tables[] = {
 };
 #define INDEXED_TABLES 3
 
-/* Their entries count only where something names them. */
+/* Tables whose entries have an effect only if another table refers to them. */
 static const char *const named_tables[] = {
 	"BUFFER_POOL",	   "BUFFER_PROFILE",	       "WRED_PROFILE",
 	"SCHEDULER",	   "DSCP_TO_TC_MAP",	       "DOT1P_TO_TC_MAP",
@@ -210,7 +210,7 @@ void weir_sonic_add_json(struct weir_sonic *s, const char *text)
 	json_decref(root);
 }
 
-/* Whether this was read before. With `now`, it has been from here on. */
+/* Returns whether this table, key or field has been read. With `now`, it also marks it as read. */
 static bool mark(struct weir_sonic *s, const char *table, char sign, const char *name, bool now)
 {
 	char text[KEY_BYTES];

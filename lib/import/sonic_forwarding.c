@@ -166,7 +166,7 @@ static void plan_bridge(struct weir_sonic *s, unsigned int vlan)
 	json_decref(carried);
 }
 
-/* Returns whether the port got an address. `owners` are the interfaces that a port stands for. */
+/* Returns whether the port got an address. `owners` has the interfaces that a port already took. */
 static bool plan_router_port(struct weir_sonic *s, struct weir_sonic_port *port, json_t *owners,
 			     json_t *carried)
 {

@@ -13,7 +13,7 @@
 #define LIGHT_M_PER_S 1.98e8
 #define ROW_KEY_BYTES 64
 
-/* Of pg_profile_lookup.ini. The last may be missing. */
+/* The columns of pg_profile_lookup.ini. The last may be missing. */
 enum column {
 	SPEED,
 	CABLE,
@@ -113,7 +113,7 @@ static double whole_kib(double bytes)
 	return ceil(bytes / KIB) * KIB;
 }
 
-/* That of the dynamic buffer model for NVIDIA's chips, without a gearbox. */
+/* The profile that SONiC's dynamic buffer model computes for NVIDIA's chips, without a gearbox. */
 static struct weir_sonic_profile by_formula(struct weir_sonic *s,
 					    const struct weir_sonic_port *port)
 {

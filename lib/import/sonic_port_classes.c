@@ -2,7 +2,7 @@
 /* The lab's classes, and what each wired port has of its own. */
 #include "import/sonic.h"
 
-/* What a lab takes for a key that is not given. A port must say so, to undo the lab's value. */
+/* The lab's defaults. A port must give them explicitly, to override a value of the lab's class. */
 #define DEFAULT_WEIGHT 16
 #define DEFAULT_ALPHA 0.125
 
@@ -46,7 +46,7 @@ static json_t *ecn_keys(const struct weir_sonic_class *class)
 			 json_sprintf("%.0f%%", class->pmax_percent));
 }
 
-/* Every key that a port may give a class. NULL without memory. */
+/* Every key that a port may give a class. */
 static json_t *class_keys(const struct weir_sonic *s, const struct weir_sonic_class *class)
 {
 	const struct weir_sonic_profile *buffer = &class->buffer;

@@ -58,7 +58,7 @@ struct weir_sonic_port *weir_sonic_add_port(struct weir_sonic *s, const char *na
 	return port;
 }
 
-/* Fragments have no PORT table, and their ports are those that they speak of. */
+/* Adds the port that `key` names to `unknown`, unless it is known. Fragments have no PORT table. */
 static void meet_port(struct weir_sonic *s, const char *key, json_t *strangers)
 {
 	char *name = g_strndup(key, strcspn(key, "|"));

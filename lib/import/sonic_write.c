@@ -15,7 +15,9 @@ static double whole_cells(const struct weir_sonic *s, double bytes)
 	return ceil(bytes / s->cell_bytes) * s->cell_bytes;
 }
 
-/* Hosts send the first, so that is the priority's own number where it can be. */
+/*
+ * Hosts send a class's first DSCP, so the one that equals the priority goes first if it is there.
+ */
 static void put_dscps(FILE *out, uint64_t dscps, unsigned int priority)
 {
 	const unsigned int first =

@@ -7,7 +7,7 @@
 
 #include "import/import.h"
 
-/* A note that is given twice is kept once. Without memory `notes` becomes NULL. */
+/* A note that is given twice is kept once. */
 void weir_import_note(struct weir_import *import, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 #define WEIR_ASSUMED "assumed: "

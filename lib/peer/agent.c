@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Who may come in. A caller that has not proved itself holds up nobody, and touches no NIC. */
+/* Accepts and authenticates clients. One without the token delays nobody, and reaches no NIC. */
 #include "peer/agent.h"
 
 #include <arpa/inet.h>
@@ -25,14 +25,16 @@
 enum state {
 	CHALLENGED,
 	SERVED,
-	/* Closing on unread requests would reset the connection, and might lose our last words. */
+	/*
+	 * Closing with requests unread would reset the connection, and might lose our last message.
+	 */
 	PARTING,
 };
 
 struct caller {
 	struct weir_channel channel;
 	enum state state;
-	double deadline_s; /* unless it is served */
+	double deadline_s; /* for the handshake, or for closing */
 	struct weir_challenges challenges;
 	char name[WEIR_SERVICE_TEXT_BYTES];
 };
@@ -43,7 +45,7 @@ struct agent {
 	struct weir_token token;
 	int listener;
 	struct caller callers[MAX_CALLERS];
-	struct caller *generator; /* these two, or neither */
+	struct caller *generator; /* the client being served; NULL when `session` is */
 	struct weir_agent_session *session;
 };
 
@@ -194,7 +196,7 @@ static int admit(struct agent *agent, struct caller *caller, const struct weir_p
 	return 0;
 }
 
-/* Returns 1 if the session is finished. Requests may be slow, so the beat goes on between them. */
+/* Returns 1 if the session is finished. Keepalives go out between slow requests. */
 static int serve(struct agent *agent, struct caller *caller, struct weir_error *err)
 {
 	struct weir_peer_message request;
@@ -251,7 +253,7 @@ static void serve_caller(struct agent *agent, struct caller *caller)
 		part(caller);
 }
 
-/* When all are taken, the one that has had longest to prove itself makes room. */
+/* Finds a free slot. If there is none, it drops the unserved client whose deadline is first. */
 static struct caller *make_room(struct agent *agent)
 {
 	struct caller *oldest = agent->callers + (agent->generator == agent->callers);
@@ -313,7 +315,7 @@ static void take_turn(struct agent *agent)
 	     agent->generator != NULL ? weir_channel_wait_ms(&agent->generator->channel)
 				      : IDLE_WAIT_MS);
 
-	/* The generator first: if it has gone, whoever is next need not find us busy. */
+	/* Serve the generator first: if it has left, the next client is not refused as busy. */
 	if (agent->generator != NULL)
 		serve_caller(agent, agent->generator);
 	for (struct caller *caller = agent->callers; caller < agent->callers + MAX_CALLERS;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The agent: it lends this machine's RDMA NICs to one generator at a time. It needs libibverbs. */
+/*
+ * The agent: it drives this machine's RDMA NICs for one generator at a time. It needs libibverbs.
+ */
 #pragma once
 
 #include <signal.h>

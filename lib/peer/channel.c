@@ -13,7 +13,7 @@
 #include "base/wall_clock.h"
 
 #define READ_BYTES 4096
-/* More than the answers to all that may be asked at once. */
+/* A limit on unsent bytes, above the answers to all the requests that may be outstanding. */
 #define MAX_QUEUE_BYTES (32 << 20)
 #define BEATS_PER_TIMEOUT 5
 #define LONGEST_WAIT_MS 100
@@ -86,7 +86,7 @@ size_t weir_channel_keep_alive(struct weir_channel *channel)
 	return weir_channel_flush(channel);
 }
 
-/* Returns 1 if there is more to parse. The time is taken first, so our own stall is no silence. */
+/* Returns 1 if it read anything. The clock is read first, so a stall of ours causes no timeout. */
 static int read_more(struct weir_channel *channel, struct weir_error *err)
 {
 	const double now_s = weir_wall_s();
@@ -113,7 +113,7 @@ int weir_channel_receive(struct weir_channel *channel, struct weir_peer_message 
 {
 	if (channel->overflowed)
 		return WEIR_FAIL(err, ENOBUFS, "%s does not read what it is sent", channel->other);
-	/* One read at most, so that a flood of beats cannot keep the caller here. */
+	/* One read at most, so that a flood of keepalives cannot keep the caller here. */
 	for (bool has_read = false;;) {
 		uint8_t data[WEIR_PEER_MAX_BYTES];
 		const ssize_t held = evbuffer_copyout(channel->in, data, sizeof(data));

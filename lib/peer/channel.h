@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Messages over a TCP connection, which never blocks, and notices when the other end is silent. */
+/* Messages over a non-blocking TCP connection, with keepalives and a timeout. */
 #pragma once
 
 #include <poll.h>
@@ -44,7 +44,7 @@ size_t weir_channel_keep_alive(struct weir_channel *channel);
 int weir_channel_receive(struct weir_channel *channel, struct weir_peer_message *message,
 			 struct weir_error *err);
 
-/* What to wait for, once the channel has been read until it had nothing. */
+/* What to poll() for, once weir_channel_receive() has returned 0. */
 struct pollfd weir_channel_poll(const struct weir_channel *channel);
-/* How long that wait may last. */
+/* The longest that such a poll() may wait, for keepalives to be on time. */
 int weir_channel_wait_ms(const struct weir_channel *channel);

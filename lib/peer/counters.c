@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* No counter, but for how many milliseconds the kernel caches them. */
+/* This file is not a counter: it says for how many milliseconds the kernel caches them. */
 #define LIFESPAN "lifespan"
 #define MAX_LIFESPAN_MS 1000
 /* The kernel counts that time in ticks, which may be this long. */

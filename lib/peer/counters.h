@@ -17,6 +17,6 @@ struct weir_nic_counters {
 void weir_nic_counters_begin(struct weir_nic_counters *counters);
 /* Waits until readings are not those that the kernel has cached. */
 void weir_nic_counters_settle(const struct weir_nic_counters *counters);
-/* What one has changed by since. False if it cannot be read any more. */
+/* How much a counter has changed since the first reading. False if it can no longer be read. */
 bool weir_nic_counters_read(const struct weir_nic_counters *counters, uint32_t index,
 			    struct weir_peer_counter *counter);

@@ -79,7 +79,7 @@ static int connect_to_any(struct call *call)
 			 rc == -ECONNREFUSED ? "; is weir peer running there?" : "");
 }
 
-/* Beats do not put the deadline off. */
+/* Waits for a message of this type. Keepalives do not extend the deadline. */
 static int expect(struct call *call, enum weir_peer_type type, struct weir_peer_message *message)
 {
 	int rc;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A generator's way in to an agent. */
+/* Connects a generator to an agent. */
 #pragma once
 
 #include <signal.h>

@@ -6,15 +6,15 @@
 
 /* The one buffer that all of an agent's queue pairs send from. */
 uint64_t weir_peer_source_bytes(uint32_t longest_sent_bytes);
-/* A queue pair's own region: 0 unless it receives. */
+/* The size of a queue pair's receive region, its sink: 0 unless it receives. */
 uint64_t weir_peer_sink_bytes(const struct weir_peer_create *qp);
 /* How its messages are placed there. The address and the key are left 0. */
 struct weir_region weir_peer_sink_layout(const struct weir_peer_create *qp);
 
 /*
- * Sets each queue pair's `places`: one for every message if `room_bytes` allows, and otherwise
- * fewer, for the largest regions first. Returns their bytes, which exceed the room if one place
- * each does.
+ * Sets each queue pair's `places`, the number of messages that its receive region holds. That is
+ * all of its messages if `room_bytes` allows; otherwise the largest regions shrink first. Returns
+ * their total size, which exceeds the room only if one place each does.
  */
 uint64_t weir_peer_share_memory(struct weir_peer_create *qps, uint32_t count, uint64_t room_bytes);
 

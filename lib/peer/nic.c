@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Finding a port by its address, and what its queue pairs share. */
+/* Opens an RDMA port by its IP address, with the resources that its queue pairs share. */
 #include "peer/nic.h"
 
 #include <fcntl.h>
@@ -181,7 +181,7 @@ struct weir_nic_qp *weir_nic_next_event(const struct weir_nic *nic)
 	if (ibv_get_cq_event(nic->events, &queue, &qp) != 0)
 		return NULL;
 	ibv_ack_cq_events(queue, 1);
-	/* Before it is polled, so that no completion comes unannounced. */
+	/* Re-arm before the queue is polled, so that no completion is missed. */
 	ibv_req_notify_cq(queue, 0);
 	return qp;
 }

@@ -44,7 +44,7 @@ static inline bool weir_nic_qp_requests(const struct weir_nic_qp *qp)
 
 /* nic.c */
 
-/* Finds the RoCEv2 GID that is the address. `nic` is zeros, and is to be closed even on failure. */
+/* Opens the port with a RoCEv2 GID for the request's IP. `nic` starts as zeros; always close it. */
 int weir_nic_open(struct weir_nic *nic, const struct weir_peer_open *request,
 		  struct weir_error *err);
 /* After its queue pairs have been destroyed. */
@@ -64,12 +64,13 @@ struct weir_nic_qp *weir_nic_next_event(const struct weir_nic *nic);
 int weir_nic_qp_create(struct weir_nic_qp *qp, struct weir_error *err);
 void weir_nic_qp_destroy(struct weir_nic_qp *qp);
 /*
- * Linux looks for the next hop meanwhile. -ETIMEDOUT, after about a second, is worth another try.
+ * Linux resolves the next hop during this. After about a second it fails with -ETIMEDOUT: try
+ * again.
  */
 int weir_nic_qp_connect(struct weir_nic_qp *qp, const struct weir_peer_connect *to,
 			struct weir_error *err);
-/* The caller has seen that it is a connected requester, with room for a message this long. */
+/* The queue pair must be a connected requester, with room for a message this long. */
 int weir_nic_qp_post(struct weir_nic_qp *qp, uint32_t bytes, struct weir_error *err);
-/* Takes its completions. Fails, once, if the queue pair has. */
+/* Takes its completions. If the queue pair has failed, only the first such call fails. */
 int weir_nic_qp_poll(struct weir_nic_qp *qp, struct weir_error *err);
 void weir_nic_qp_stop(struct weir_nic_qp *qp);

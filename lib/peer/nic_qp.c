@@ -61,7 +61,7 @@ static int make_region(struct weir_nic_qp *qp, struct weir_error *err)
 	return 0;
 }
 
-/* The other end may do only what the job does. */
+/* Moves it to INIT. The remote end gets only the access that the job's verb needs. */
 static int initialise(const struct weir_nic_qp *qp)
 {
 	static const unsigned int access[] = {

@@ -94,7 +94,7 @@ static bool is_printable(uint8_t character)
 	return character >= ' ' && character <= '~';
 }
 
-/* Between the order of the wire and the machine's, either way. */
+/* Converts between network and host byte order, in either direction. */
 static void copy_number(uint8_t *to, const uint8_t *from, size_t bytes)
 {
 	for (size_t i = 0; i < bytes; i++)
@@ -137,7 +137,7 @@ bool weir_peer_is_counter_name(const char *name)
 	return length > 0 && length < WEIR_RDMA_NAME_BYTES && name[length] == '\0';
 }
 
-/* What no single field's limits can say. */
+/* Checks the rules that involve several fields, or that a range cannot express. */
 static bool makes_sense(const struct weir_peer_message *message)
 {
 	const struct weir_peer_create *create = &message->create;

@@ -24,7 +24,9 @@
 #define WEIR_PEER_MAX_REGION_BYTES (UINT32_C(1) << 30)
 #define WEIR_PEER_MAX_COUNTERS 1024
 
-/* The first three are the same in every version. */
+/*
+ * Each says who sends it, where that is not plain. The first three are the same in every version.
+ */
 enum weir_peer_type {
 	WEIR_PEER_HELLO = 1, /* agent: a challenge */
 	WEIR_PEER_PROOF, /* generator: the answer, and a challenge of its own */
@@ -42,8 +44,7 @@ enum weir_peer_type {
 	WEIR_PEER_FAILED, /* agent: a queue pair has failed, and the others go on */
 	WEIR_PEER_STOP, /* no queue pair is to send any more; not answered */
 	WEIR_PEER_CHECK, /* not answered */
-	WEIR_PEER_FINISH, /* answered by a CHECKED for each queue pair, each COUNTER, and FINISHED
-			   */
+	WEIR_PEER_FINISH, /* answered by a CHECKED for each QP, the COUNTERs, and FINISHED */
 	WEIR_PEER_CHECKED,
 	WEIR_PEER_COUNTER,
 	WEIR_PEER_FINISHED,
@@ -91,7 +92,7 @@ struct weir_peer_create {
 	uint64_t messages;
 };
 
-/* Of CREATED, the agent's own end. Of CONNECT, the other. */
+/* In CREATED this is the agent's own queue pair, and in CONNECT the remote one. */
 struct weir_peer_identity {
 	uint32_t qpn;
 	struct weir_region region;
@@ -153,7 +154,7 @@ struct weir_peer_message {
  */
 int weir_peer_parse(const uint8_t *data, size_t bytes, struct weir_peer_message *message);
 
-/* Returns the length. What text has that is not printable becomes '?'. */
+/* Encodes a message, and returns its length. Unprintable characters in text become '?'. */
 size_t weir_peer_write(uint8_t data[WEIR_PEER_MAX_BYTES], const struct weir_peer_message *message);
 
 bool weir_peer_is_counter_name(const char *name);

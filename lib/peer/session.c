@@ -8,7 +8,7 @@
 #include "peer/memory.h"
 #include "peer/nic.h"
 
-/* Of a second each: about as long as weir's own hosts ask for a neighbour. */
+/* Each try takes a second, so this is about as long as weir's own hosts wait for a neighbour. */
 #define CONNECT_TRIES 5
 
 struct weir_agent_session {

@@ -6,17 +6,17 @@
 
 struct weir_agent_session;
 
-/* The channel outlives it. NULL without memory. */
+/* The channel must outlive it. */
 struct weir_agent_session *weir_agent_session_create(struct weir_channel *channel,
 						     const struct weir_peer_limits *limits);
-/* Gives back all that it had of the NIC. Takes NULL. */
+/* Frees its queue pairs, memory and NIC. Takes NULL. */
 void weir_agent_session_destroy(struct weir_agent_session *session);
 
 /* Returns 1 once it has answered FINISH. Any failure is the end of the session too. */
 int weir_agent_session_handle(struct weir_agent_session *session,
 			      const struct weir_peer_message *request, struct weir_error *err);
 
-/* What is readable when the NIC has completions, or -1. */
+/* A descriptor that is readable when the NIC has completions, or -1. */
 int weir_agent_session_descriptor(const struct weir_agent_session *session);
-/* Tells the generator of them. */
+/* Polls for completions, and reports them to the generator. */
 void weir_agent_session_poll(struct weir_agent_session *session);

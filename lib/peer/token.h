@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The secret that a generator and an agent share. Each proves that it has it, and neither sends it.
+ * The secret that a generator and an agent share. Each proves that it has it, without sending it.
  */
 #pragma once
 

@@ -15,5 +15,5 @@ extern const struct weir_test_group weir_test_groups[];
 /* Whether `name` is that of the test, of its group, or "all". */
 bool weir_test_answers_to(const struct weir_test_group *group, const struct weir_test *test,
 			  const char *name);
-/* Fails, with the nearest known name, unless some test answers to it. */
+/* Fails unless `name` selects some test. The error suggests the nearest known name. */
 int weir_test_check_name(const char *name, struct weir_error *err);

@@ -62,7 +62,7 @@ static bool has_feature(const struct weir_bench *bench, const struct weir_test *
 	return false;
 }
 
-/* The priorities to run it for. With none, the whole test has been skipped. */
+/* The mask of priorities to run the test for. If it is empty, the case has been skipped. */
 static unsigned int priorities_for(struct weir_case *c, const struct weir_test *test)
 {
 	const struct weir_bench *bench = c->bench;
@@ -108,12 +108,12 @@ struct test_run {
 	json_t *entry;
 	enum weir_outcome outcome;
 	enum weir_outcome *port_outcomes; /* the highest of each port's */
-	bool skipped_priority; /* one was tested at no port */
-	bool skipped_port; /* one that the test applies to could not be tested */
+	bool skipped_priority; /* some priority could be tested at no port */
+	bool skipped_port; /* some port that the test applies to could not be tested */
 	bool tried_capture;
 };
 
-/* The capture is of the first case that fails, and is kept before the next trial. */
+/* Saves a capture of the first case that fails, before the next trial overwrites its frames. */
 static void keep_capture(void *context, struct weir_case *c)
 {
 	struct test_run *run = context;
@@ -138,7 +138,7 @@ static void keep_capture(void *context, struct weir_case *c)
 	json_decref(path);
 }
 
-/* The first priority's figures are the test's own. If there are more, each has its own as well. */
+/* The first priority's figures become the test's. With several, each is also under `priorities`. */
 static void record(struct test_run *run, const struct weir_coverage *coverage)
 {
 	struct suite *s = run->suite;
@@ -229,7 +229,7 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	struct test_run run = {.suite = s, .test = test};
 	struct weir_error line;
 
-	/* So that a test does the same whichever others are run. */
+	/* Seeds follow this count, so a test repeats exactly whichever others are run. */
 	s->bench.plays = 0;
 	run.entry = json_pack("{s:n, s:s, s:[], s:[], s:[], s:[], s:{}, s:{}, s:{}, s:[], s:n}",
 			      "verdict", "group", group->name, "reasons", "ports", "failed_ports",

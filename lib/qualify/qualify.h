@@ -10,7 +10,7 @@
 
 struct weir_qualify_options {
 	struct weir_testbed_options
-		testbed; /* its `run` has the seed, the stop flag and the observer */
+		testbed; /* `run` has the seed and the stop flag */
 	/* Tests or groups. With none, all that are for this kind of lab are run. */
 	const char *const *names;
 	unsigned int name_count;
@@ -19,7 +19,7 @@ struct weir_qualify_options {
 	unsigned int required_count;
 	const char *traffic; /* a shell command that makes NICs send, or NULL */
 	const char *capture_folder; /* made when a test first fails; or NULL to keep none */
-	const char *command; /* that repeats a test if its name is added; or NULL */
+	const char *command; /* the command line that, with a test's name, repeats it; or NULL */
 	const char *command_ending; /* what follows the test's name in it, or NULL */
 };
 
@@ -30,6 +30,6 @@ struct weir_qualify_options {
 int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options *options,
 		 json_t **result, struct weir_error *err);
 
-/* These write the readable forms. */
+/* These write the list of tests, and a result, as text. */
 int weir_qualify_list(FILE *out, struct weir_error *err);
 int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err);

@@ -115,7 +115,7 @@ static double growth(const json_t *later, const json_t *earlier, const char *key
 	return weir_result_real(later, key) - weir_result_real(earlier, key);
 }
 
-/* Counters that were cleared meanwhile give none. */
+/* Adds no rate if the row lacks the counter, or it was cleared in the interval. */
 static void put_rate(const struct interval *in, const char *rate, const char *counter,
 		     double amount)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The rows of the API's answers as text, and what follows from two answers in a row. */
+/* The rows of the API's answers as text, and rates computed from two successive answers. */
 #pragma once
 
 #include "report/text/columns.h"

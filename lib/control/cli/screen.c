@@ -9,7 +9,7 @@
 #include "result/value.h"
 #include "text/escape.h"
 
-/* The heading's three, the titles, a blank one after the table, and the keys. */
+/* The lines besides rows: three of heading, the titles, a blank line, and the help for keys. */
 #define OTHER_LINES 6U
 #define MAX_EVENT_LINES 5U
 
@@ -59,7 +59,7 @@ static int compare_ranks(const void *left, const void *right)
 	return a->index < b->index ? -1 : 1;
 }
 
-/* `count` rows from the screen's first, in its order. NULL without memory. */
+/* A new array of the `count` rows that are scrolled into view, in the chosen order. */
 static json_t *visible_rows(const struct weir_screen *screen, const json_t *rows, size_t count)
 {
 	const size_t all = json_array_size(rows);

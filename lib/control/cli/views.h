@@ -7,7 +7,7 @@
 /* Ends with one whose words are NULL. */
 extern const struct weir_view weir_views[];
 
-/* Takes from the answer the rows that the view is not about. */
+/* Removes from the answer the rows that the view does not show. */
 void weir_view_filter(const struct weir_view *view, json_t *answer);
 int weir_view_write(const struct weir_view *view, json_t *answer, FILE *out,
 		    struct weir_error *err);

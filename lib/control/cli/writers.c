@@ -18,7 +18,7 @@ static int write_rows(const struct weir_view *view, json_t *rows, FILE *out, str
 	return rc;
 }
 
-/* A row of `keys`, which it takes over, that names the same port as `port`. */
+/* Appends `keys` as a row, with the node and port names of `port`. Takes over `keys`. */
 static void add_at(json_t *rows, const json_t *port, json_t *keys)
 {
 	json_object_set(keys, "node", json_object_get(port, "node"));
@@ -71,9 +71,7 @@ static bool are_of_one_port(const json_t *a, const json_t *b)
 	       json_equal(json_object_get(a, "port"), json_object_get(b, "port"));
 }
 
-/*
- * A row for each port, and a column for each priority. One that is not listed has counted nothing.
- */
+/* A row for each port, and a column for each priority. One that the answer omits shows 0. */
 static int write_pauses(const json_t *queues, const char *title, const char *key, FILE *out,
 			struct weir_error *err)
 {

@@ -11,7 +11,7 @@ typedef int weir_view_writer(const struct weir_view *view, json_t *answer, FILE 
 
 struct weir_view {
 	const char *words;
-	const char *summary; /* NULL for other words for the view before it */
+	const char *summary; /* NULL for an alias, which the help leaves out */
 	const char *route;
 	const char *list; /* the key of the answer's rows; NULL if it has none to select among */
 	const struct weir_column *columns;

@@ -10,7 +10,7 @@
 
 static_assert(WEIR_PEER_MAX_PLACES <= WEIR_PEER_HISTORY, "a place's message must be remembered");
 
-/* Lists the ends that are at the node, or with no room for them only counts them. */
+/* Lists in `qps` the ends of flows that are at this node. If it is NULL, it only counts them. */
 static uint32_t find_ends(const struct weir_agents *peers, uint32_t node, struct weir_lent_qp *qps)
 {
 	uint32_t count = 0;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the parts of peer/client/agents.h share. It is the main thread's, except while the agent
- * thread runs.
+ * The state behind agents.h. It belongs to the agent thread while that runs, else to the main one.
  */
 #pragma once
 
@@ -23,14 +22,11 @@ struct weir_agent {
 	struct weir_channel channel;
 	struct weir_peer_limits limits;
 	struct weir_peer_nic nic;
-	/* By the protocol's number. */
+	/* Both are indexed by the queue pair's number in the protocol. */
 	struct weir_lent_qp *qps;
 	struct weir_peer_create *specs;
 	uint32_t qp_count;
-	/*
-	 * The answer that is due next, and how many more like it. Those for queue pairs come in
-	 * order.
-	 */
+	/* The answer expected next, and how many of it. Those for queue pairs come in order. */
 	enum weir_peer_type awaited;
 	uint32_t awaited_count;
 	json_t *result; /* borrowed */
@@ -65,17 +61,17 @@ static inline bool weir_lent_qp_requests(const struct weir_lent_qp *qp)
 	return &qp->flow->ends[qp->side] == weir_peer_requester(qp->flow);
 }
 
-/* peers_talk.c. Their errors name the peer. */
+/* agents_io.c. The errors of these functions name the peer. */
 
-/* Returns `rc`. */
+/* If `rc` is an error, puts the peer's name and address before its text. Returns `rc`. */
 int weir_agent_blame(const struct weir_agent *agent, int rc, struct weir_error *err);
-/* Queues a request that is to be answered by `answer`, as are all that are open. */
+/* Queues a request. All outstanding requests must have the same type of `answer`. */
 void weir_agent_ask(struct weir_agent *agent, const struct weir_peer_message *request,
 		    enum weir_peer_type answer);
 /* Sends what is queued, waits at most `wait_us` for any agent, and acts on what they have said. */
 int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err);
-/* Talks until every request has been answered. */
+/* Polls until every request has been answered. */
 int weir_agents_await(struct weir_agents *peers, struct weir_error *err);
 
-/* peers_courier.c */
+/* agents_thread.c */
 void *weir_agents_thread(void *argument);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Listening to the agents. Nothing that one says is believed until it fits what it was asked. */
+/* Exchanges messages with the agents. Each answer is checked against what was asked. */
 #include "peer/client/agents_state.h"
 
 #define AWAIT_US 10000
@@ -52,7 +52,7 @@ static void note_checked(struct weir_agent *agent, const struct weir_lent_qp *qp
 	if (qp->side == 1) {
 		flow->checked_bytes = checked->bytes;
 		flow->data_errors = checked->errors;
-		/* Each such message that it acknowledged must have reached its owner too. */
+		/* Each acknowledged SEND or immediate must also have completed a receive. */
 		if ((spec->verb == WEIR_VERB_SEND || spec->immediate) &&
 		    checked->receives < flow->retired)
 			flow->data_errors += flow->retired - checked->receives;
@@ -103,7 +103,7 @@ static bool hear_of_qp(struct weir_agents *peers, struct weir_agent *agent,
 	return true;
 }
 
-/* Returns false for what it should not have said. */
+/* Returns false if the message breaks the protocol. */
 static bool hear(struct weir_agents *peers, struct weir_agent *agent,
 		 const struct weir_peer_message *message)
 {
@@ -159,7 +159,7 @@ int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct wei
 	return rc;
 }
 
-/* A signal ends the traffic, and then we still want the results. */
+/* A signal interrupts set-up. Later it only ends the traffic, and the results are still fetched. */
 static bool is_called_off(const struct weir_agents *peers)
 {
 	const volatile sig_atomic_t *stop = peers->options->stop;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The thread between the workers and the agents, from the connecting of queue pairs to the end. */
+/*
+ * The thread that connects the agents' queue pairs, relays work to them, and fetches their results.
+ */
 #include <math.h>
 
 #include "peer/client/agents_state.h"
@@ -154,7 +156,7 @@ void *weir_agents_thread(void *argument)
 	peers->status = rc ?: conclude(peers);
 	if (peers->status != 0)
 		weir_workload_stop(peers->workload);
-	/* So that the others are free at once. */
+	/* Closing now frees the agents for other generators at once. */
 	FOR_EACH_AGENT(agent, peers)
 		weir_channel_close(&agent->channel);
 	return NULL;

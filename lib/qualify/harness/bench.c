@@ -6,7 +6,7 @@
 #include "host/stream.h"
 #include "spec/buffer_plan.h"
 
-/* Of the wall clock: most stalls of a process are shorter. */
+/* On the wall clock. Most stalls of a process are shorter than this. */
 #define LIVE_SETTLE_PS (4 * WEIR_MS)
 /* For what a device does beyond its stated latency, such as acting on a pause. */
 #define DEVICE_MARGIN_PS (10 * WEIR_US)

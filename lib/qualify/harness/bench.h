@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a test knows of the device under test: what the lab says of it, and which of the tester's
- * ports lead to it. Use this only to size a stimulus and to judge. Tester ports are numbered from
- * 0, in the order of the lab's hosts. A test is given a view, which has some of them in another
- * order: see roles.h.
+ * The tester's ports, and what the lab says of the device under test (DUT) behind them. A test uses
+ * the lab's figures only to size its traffic and to judge what it measures. Ports are numbered from
+ * 0, in the order of the lab's hosts. Each case gets a subset of them, in the order that it needs:
+ * see roles.h.
  */
 #pragma once
 
@@ -20,18 +20,18 @@ struct weir_bench {
 	double slowdown;
 	struct weir_testbed *testbed;
 	uint64_t seed;
-	uint64_t plays; /* so far; each gets another seed */
-	/* The latest trial's, which the testbed still points to. */
+	uint64_t plays; /* run so far; each gets another seed */
+	/* The state of the latest trial, which the testbed still points to. */
 	struct weir_trial_state *latest;
 	struct weir_nic_bench *nics; /* NULL unless NICs are under test, and not the switch */
 
-	/* Of a view. */
-	struct weir_bench *whole; /* which keeps `plays` and `latest` for all its views; or NULL */
-	struct weir_case_thread *thread; /* if its trials run with those of other views */
-	uint64_t used_ports; /* a mask of those that have taken part in a trial */
+	/* Only a subset has these. */
+	struct weir_bench *whole; /* keeps `trials` and `latest` for all its subsets; or NULL */
+	struct weir_case_thread *thread; /* set if its trials run beside those of other subsets */
+	uint64_t used_ports; /* a mask of the ports that have taken part in a trial */
 };
 
-/* The bench with only these hosts as its ports. Both must outlive it, and it is not freed. */
+/* A tester with only these hosts as its ports. It borrows both arguments, and is not freed. */
 struct weir_bench weir_bench_view(struct weir_bench *whole, uint32_t *hosts, unsigned int count);
 
 /* Finds the device and its ports: the lab must have one switch, with every host linked to it. */
@@ -45,9 +45,7 @@ const struct weir_port_spec *weir_bench_tester_port(const struct weir_bench *ben
 const struct weir_port_spec *weir_bench_dut_port(const struct weir_bench *bench, unsigned int port);
 uint64_t weir_bench_speed_bps(const struct weir_bench *bench, unsigned int port);
 uint64_t weir_bench_host_latency_ps(const struct weir_bench *bench, unsigned int port);
-/*
- * A class as the lab has it at the device's port, and the mask of that port's lossless priorities.
- */
+/* A class as the lab has it at the DUT's port, and the mask of that port's lossless priorities. */
 const struct weir_class_spec *weir_bench_class(const struct weir_bench *bench, unsigned int port,
 					       unsigned int priority);
 unsigned int weir_bench_lossless(const struct weir_bench *bench, unsigned int port);
@@ -62,35 +60,34 @@ uint32_t weir_bench_min_frame_bytes(const struct weir_bench *bench, unsigned int
 uint32_t weir_bench_max_frame_bytes(const struct weir_bench *bench, unsigned int from,
 				    unsigned int to);
 
-/* Whether frames that any of the ports sends for this priority should be put in it. */
+/* Whether every port can send frames that the DUT should put in this priority. */
 bool weir_bench_can_send(const struct weir_bench *bench, unsigned int priority);
-/* A priority that is not lossless and not strict, or failing that not lossless; -1 if none. */
+/*
+ * The lowest lossy priority that can be sent, and if possible is not strict; -1 if there is none.
+ */
 int weir_bench_lossy_priority(const struct weir_bench *bench);
 
-/* What a frame takes of the buffer: whole cells. */
+/* The buffer space that a frame takes, in whole cells. */
 uint64_t weir_bench_charge_bytes(const struct weir_bench *bench, uint32_t frame_bytes);
 uint64_t weir_bench_shared_bytes(const struct weir_bench *bench);
 double weir_bench_alpha(const struct weir_bench *bench, unsigned int port, unsigned int priority);
 /*
- * What each of `accounts` saturated accounts of a class should hold, reserve included: the XOFF
- * point of a lossless class at this ingress, or the limit of a lossy queue at this egress.
+ * How much each of `accounts` full queues or priority groups of a class should hold, with its
+ * reserve. That is the XOFF point of a lossless class at this ingress, or the limit of a lossy
+ * queue at this egress.
  */
 uint64_t weir_bench_threshold_bytes(const struct weir_bench *bench, unsigned int port,
 				    unsigned int priority, unsigned int accounts);
 uint64_t weir_bench_headroom_bytes(const struct weir_bench *bench, unsigned int port,
 				   unsigned int priority);
 
-/*
- * The longest that a test which is not about the watchdog may hold a queue; WEIR_NEVER without one.
- */
+/* How long a queue may be paused without tripping the watchdog; WEIR_NEVER without one. */
 uint64_t weir_bench_hold_limit_ps(const struct weir_bench *bench);
 /* How long a port's longest pause lasts, and how long its wire takes for these frames. */
 uint64_t weir_bench_pause_ps(const struct weir_bench *bench, unsigned int port);
 uint64_t weir_bench_wire_ps(const struct weir_bench *bench, unsigned int port, uint32_t frame_bytes,
 			    uint64_t frames);
-/* Live, the length of most stalls of a process, on the lab's clock; 0 in virtual time. */
+/* Live, how long a process may usually lose its CPU for, on the lab's clock; 0 in virtual time. */
 uint64_t weir_bench_stall_ps(const struct weir_bench *bench);
-/*
- * Long enough for a frame to cross an idle device and have its effect, with a poll's lateness live.
- */
+/* Long enough for a frame to cross the idle DUT and take effect. Live, it allows for a stall. */
 uint64_t weir_bench_settle_ps(const struct weir_bench *bench);

@@ -12,13 +12,13 @@
 
 struct inquiry {
 	struct weir_coverage *coverage;
-	bool *shunned; /* by port: it has failed the case of another */
-	json_t **entries; /* by such a port: the entry of that case */
+	bool *shunned; /* by port: it made another port's case fail */
+	json_t **entries; /* by excluded port: the entry of the case that it failed */
 };
 
 /*
- * Runs the port's case without the shunned partners. *finding is left empty if the partners that
- * remain are too few or too slow to provoke what the first ones did.
+ * Runs the port's case without the excluded partners. *finding is left empty if those that remain
+ * are too few or too slow to repeat the load of the first run.
  */
 static int retry(struct inquiry *inquiry, unsigned int port, struct weir_port_finding *finding)
 {
@@ -83,7 +83,7 @@ static int avoid_culprits(struct inquiry *inquiry, unsigned int port)
 	return rc;
 }
 
-/* Keeps the entry of the port's failed case for the partner that caused the failure. */
+/* Excludes the partner that made this port's case fail, and keeps the case's reasons for it. */
 static void charge(struct inquiry *inquiry, unsigned int culprit, unsigned int port)
 {
 	struct weir_coverage *coverage = inquiry->coverage;
@@ -101,7 +101,7 @@ static void charge(struct inquiry *inquiry, unsigned int culprit, unsigned int p
 	}
 }
 
-/* A partner is at fault if the case passes without it, and fails without any other partner. */
+/* A partner is at fault if it is the only one without which the case passes. */
 static int find_culprit(struct inquiry *inquiry, unsigned int port)
 {
 	struct weir_port_finding *finding = &inquiry->coverage->findings[port], cured = {0}, again;
@@ -173,7 +173,9 @@ static int inquire(struct inquiry *inquiry)
 
 		if (has_failed(coverage, port))
 			rc = examine(inquiry, port);
-		/* Several fail with any partners, and none passes: the switch is at fault. */
+		/*
+		 * If several ports fail whatever their partners, and none passes, it is the switch.
+		 */
 		if (has_failed(coverage, port) && ++confirmed >= CONVINCING_PORTS &&
 		    !any_passed(coverage))
 			break;
@@ -199,7 +201,7 @@ int weir_coverage_blame(struct weir_coverage *coverage)
 	for (unsigned int port = 0; port < ports; port++) {
 		struct weir_port_finding *finding = &coverage->findings[port];
 
-		/* A culprit that did not fail its own case takes over the one that it spoiled. */
+		/* A faulty partner that passed its own case is given the failure that it caused. */
 		if (inquiry.shunned[port] && finding->outcome != WEIR_OUTCOME_FAIL)
 			replace(finding,
 				&(struct weir_port_finding){.outcome = WEIR_OUTCOME_FAIL,

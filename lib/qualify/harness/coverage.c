@@ -8,7 +8,7 @@
 /* After this many invalid cases in a row, the tester will do no better on the ports that remain. */
 #define MOST_INVALID 4
 
-/* One run of the test's code, on a view of the bench in which ports are numbered by role. */
+/* One run of the test's code, on a subset of the ports that is numbered by role. */
 struct run {
 	struct weir_coverage *coverage;
 	struct weir_roles roles;
@@ -135,7 +135,7 @@ static bool take_ports(struct batch *batch, const struct weir_roles *roles)
 	return true;
 }
 
-/* Takes the next ports that have no finding yet. */
+/* Plans cases for the next ports that have no finding yet. */
 static void fill_batch(struct weir_coverage *coverage, struct batch *batch)
 {
 	const struct weir_bench *bench = coverage->bench;

@@ -4,7 +4,7 @@
 
 #include "qualify/harness/roles.h"
 
-/* In the order in which one outranks another. */
+/* Where outcomes are combined, the later in this list wins. */
 enum weir_outcome {
 	WEIR_OUTCOME_NONE, /* it was not run */
 	WEIR_OUTCOME_EXEMPT, /* the lab gives the port nothing for this test to check */
@@ -14,12 +14,12 @@ enum weir_outcome {
 	WEIR_OUTCOME_FAIL,
 };
 
-/* What became of one port. */
+/* One port's result. */
 struct weir_port_finding {
 	enum weir_outcome outcome;
-	json_t *entry; /* of its case, which the ports of a group share; NULL if it was not run */
+	json_t *entry; /* of its case; shared by a group's ports; NULL if it was not run */
 	struct weir_roles roles;
-	uint64_t used_roles; /* a mask of those that took part in a trial */
+	uint64_t used_roles; /* a mask of the roles that took part in a trial */
 };
 
 struct weir_coverage {
@@ -42,14 +42,11 @@ struct weir_coverage {
 int weir_coverage_run(struct weir_coverage *coverage);
 void weir_coverage_free(struct weir_coverage *coverage);
 
-/*
- * Tests one port again in these roles, and sets *finding, whose entry the caller then owns. This is
- * for weir_coverage_blame().
- */
+/* Runs one more case with these roles, for fault isolation. The caller owns the finding's entry. */
 int weir_coverage_retry(struct weir_coverage *coverage, const struct weir_roles *roles,
 			struct weir_port_finding *finding);
 
-/* The port that is tested first, with every port in the role of its own number if all are alike. */
+/* The nth port to be tested. The first is the port whose number is the role under test. */
 static inline unsigned int weir_coverage_port(const struct weir_coverage *coverage,
 					      unsigned int nth)
 {

@@ -5,7 +5,7 @@
 #include "text/json_text.h"
 #include "text/name_list.h"
 
-/* A list of sentences gives those of this many ports. The others' are only under `by_port`. */
+/* A test quotes the reasons and notes of this many ports. The rest are only under `by_port`. */
 #define MOST_QUOTED_PORTS 3
 
 const char *weir_outcome_name(enum weir_outcome outcome)
@@ -26,7 +26,7 @@ static const char *port_name(const struct weir_bench *bench, unsigned int port)
 				   : weir_bench_dut_port(bench, port)->name;
 }
 
-/* The first of those with the highest outcome. */
+/* The finding of the first port that has the highest outcome. */
 static const struct weir_port_finding *foremost(const struct weir_coverage *coverage)
 {
 	const struct weir_port_finding *found =
@@ -92,12 +92,10 @@ struct selection {
 	enum weir_outcome least;
 	enum weir_outcome most;
 	const char *head;
-	const char *rest; /* is said of the ports whose own sentences are left out */
+	const char *rest; /* what to say of the ports that are not quoted */
 };
 
-/*
- * Fills `said` with the ports that said each sentence, and `rest` with those that are not quoted.
- */
+/* Maps each sentence in `said` to the ports that it is about. Ports not quoted go in `rest`. */
 static void collect(const struct weir_coverage *coverage, const struct selection *selection,
 		    json_t *said, json_t *rest)
 {
@@ -183,7 +181,7 @@ void weir_findings_list_ports(const struct weir_bench *bench, const struct weir_
 
 		json_array_append_new(json_object_get(entry, covered ? "ports" : "skipped_ports"),
 				      json_string(name));
-		/* A group's failure is not that of each of its ports. */
+		/* When a group of ports fails, it is not known which of them is at fault. */
 		if (failed && weir_test_is_by_port(test))
 			json_array_append_new(json_object_get(entry, "failed_ports"),
 					      json_string(name));

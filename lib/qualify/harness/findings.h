@@ -4,14 +4,14 @@
 
 #include "qualify/harness/coverage.h"
 
-/* That of the test for this priority: the highest of its ports'. */
+/* The test's outcome for this priority: the highest of its ports' outcomes. */
 enum weir_outcome weir_findings_outcome(const struct weir_coverage *coverage);
-/* As a verdict in a result. */
+/* Its word as a verdict: "pass", "fail", "invalid" or "skip". */
 const char *weir_outcome_name(enum weir_outcome outcome);
 
 /*
- * The figures of the first port that failed, or else of the first that passed, and those of every
- * port under `by_port`. NULL without memory.
+ * A new object with the figures of the first port that has the highest outcome, and every port's
+ * under `by_port`.
  */
 json_t *weir_findings_figures(const struct weir_coverage *coverage);
 

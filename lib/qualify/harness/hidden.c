@@ -41,7 +41,7 @@ const char *weir_test_obstacle(const struct weir_test *test, const struct weir_l
 	const bool storms = (needs & WEIR_NEEDS_STORMS) != 0;
 	const bool reads = (needs & WEIR_NEEDS_PAUSES_SEEN) != 0;
 
-	/* A storm from such a port also stops it receiving, which would pass any device. */
+	/* Hardware PFC pauses by not reading frames, so any DUT would seem to obey. */
 	if ((storms || reads) && abilities->hardware_pfc)
 		return "leaves pause frames to its NIC, and the test has to make its own";
 	if (storms && !abilities->sends_pfc)

@@ -7,7 +7,7 @@
 #define ATTEMPTS 8
 /* For a trial whose latency is neither within its limit nor clearly beyond it. */
 #define DOUBTFUL_ATTEMPTS 3
-/* Of the wall clock. */
+/* These two are on the wall clock. */
 #define LIVE_SPAN_PS (40 * WEIR_MS)
 #define POLL_PS (20 * WEIR_US)
 /* Arrivals may bunch up by this many frames without a stall. */
@@ -108,7 +108,9 @@ bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_tria
 		       stream->most_latency_ps;
 }
 
-/* Whether the arrivals had silences that neither the stream's rate nor its losses explain. */
+/*
+ * Whether there were gaps between arrivals that neither the stream's rate nor its losses explain.
+ */
 static bool had_breaks(const struct weir_bench *bench, const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the tests of performance share: sizing a load, searching for one, and seeing past stalls. */
+/* For the performance tests: frame sizes and rates, and retrying trials that a stall upset. */
 #pragma once
 
 #include "qualify/harness/samples.h"
@@ -17,19 +17,21 @@ struct weir_load_sizes {
 /* The longest frame that each of the first `ports` can send to port 0. */
 uint32_t weir_load_longest_frame_bytes(const struct weir_bench *bench, unsigned int ports);
 /*
- * Those of 64, 512, 1518 and the longest that the first `ports` all carry, from `least_bytes` up.
+ * Of 64, 512, 1518 and the longest frame, those from `least_bytes` up that the first `ports` carry.
  */
 struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned int ports,
 				       uint32_t least_bytes);
-/* A full frame of classic Ethernet, or what the first `ports` all carry if that is less. */
+/* 1514 bytes, or the longest frame that the first `ports` all carry if that is less. */
 uint32_t weir_load_frame_bytes(const struct weir_bench *bench, unsigned int ports);
-/* As in "loss_1518_frames": the size counts the FCS, as the RFCs do. Returns `key`. */
+/*
+ * Makes a key such as "loss_1518_frames", whose size counts the FCS as the RFCs do. Returns `key`.
+ */
 const char *weir_load_key(const char *name, uint32_t frame_bytes, const char *unit,
 			  char key[WEIR_LOAD_KEY_BYTES]);
 
 /* The speed of the slowest of the first `ports`. */
 uint64_t weir_load_line_bps(const struct weir_bench *bench, unsigned int ports);
-/* A time beside which the device's latency, and most stalls of a process, are small. */
+/* A trial length that is much longer than the DUT's latency, and than most stalls of a process. */
 uint64_t weir_load_span_ps(const struct weir_bench *bench);
 
 /* Adds a traced UDP stream of a lossy class, which ends even if the device pauses it for good. */
@@ -49,13 +51,13 @@ bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_tria
 typedef bool weir_load_check_fn(const struct weir_bench *bench, const struct weir_trial *trial);
 
 /*
- * Runs a trial that `is_good` should accept. A device that is a process can stall, and then shows
- * as a slow one would. So, live, a bad trial is repeated, and stands only if its traced streams
- * twice flowed without a break. If they never do, this fails with -EAGAIN.
+ * Runs a trial that `is_good` should accept. Live, a software switch that loses its CPU looks like
+ * a slow one. So a bad trial is repeated, and counts only once it has twice been bad with no gaps
+ * in its traffic. If that never happens, this fails with -EAGAIN.
  */
 int weir_load_run(struct weir_case *c, struct weir_trial *trial, weir_load_check_fn *is_good);
 
-/* Looks for the largest value that passes. */
+/* A search for the largest value that passes: it doubles up to `most`, and then bisects. */
 struct weir_search {
 	uint64_t good; /* the largest that has passed, or 0 */
 	uint64_t bad; /* the smallest that has not, or 0 */

@@ -47,7 +47,7 @@ static void start(struct weir_case_thread *thread, const struct weir_parallel_ca
 	wait_for(&thread->stopped);
 }
 
-/* Plays the trials that the threads are waiting for. Returns false once all have ended. */
+/* Runs the trials that the threads are waiting for. Returns false once all have ended. */
 static bool step(struct weir_case_thread *threads, unsigned int count,
 		 struct weir_trial_part **parts, weir_trials_fn *run_together)
 {

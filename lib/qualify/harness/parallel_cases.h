@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Runs one test on several groups of ports at once. A test is sequential code, so each copy gets a
- * thread, and stops whenever it asks for a trial. When all have stopped or ended, the calling
- * thread plays their trials as one. Only one thread runs at a time, and always in the same order,
- * so the copies need no locks and a run repeats exactly.
+ * Runs one test on several groups of ports at once. A test is sequential code, so each case gets a
+ * thread, which blocks whenever it asks for a trial. When all have blocked or ended, the calling
+ * thread runs their trials together. Only one thread runs at a time, and always in the same order,
+ * so cases need no locks and a run repeats exactly.
  */
 #pragma once
 
@@ -22,5 +22,5 @@ struct weir_parallel_case {
 void weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned int count,
 			     weir_trials_fn *run_together);
 
-/* For a task's own thread: waits until its part has run with those of the others. */
+/* Called from a task's thread. Blocks until its trial has run, together with the other tasks'. */
 void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_part *part);

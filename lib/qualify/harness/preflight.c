@@ -79,10 +79,7 @@ int weir_preflight(struct weir_bench *bench, struct weir_error *err)
 {
 	int rc = 0;
 
-	/*
-	 * A trial has only so many ports, so each ring of them begins with the last of the one
-	 * before.
-	 */
+	/* Ports are checked in rings that fit in a trial. Each overlaps the last by a port. */
 	for (unsigned int first = 0; rc == 0 && first + 1 < bench->port_count;
 	     first += WEIR_TRIAL_PORTS - 1) {
 		struct weir_bench ring =

@@ -15,7 +15,7 @@
 #define LIVE_LEAST_SHARE 0.8
 #define TOLERATED_LATENESS 0.05
 
-/* So that neither a full buffer nor a stall is taken for a loss. */
+/* An RC timeout so long that neither a full buffer nor a stall causes a retransmission. */
 static uint64_t timeout_ps(const struct weir_bench *bench)
 {
 	return 20 * weir_load_span_ps(bench) +
@@ -32,7 +32,7 @@ static uint64_t retransmitted_frames(const struct weir_rc_load *load)
 	return frames;
 }
 
-/* A trial's spoiler: the device is not to blame for what a sender sent too long after a pause. */
+/* Losses are not the DUT's fault if the tester may have obeyed its pauses too late. */
 static const char *overran_pause(const struct weir_bench *bench, const struct weir_trial *trial)
 {
 	if (retransmitted_frames((const struct weir_rc_load *)trial) == 0)

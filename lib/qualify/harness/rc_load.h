@@ -16,7 +16,7 @@ struct weir_rc_job {
 
 /* A trial with RC jobs. Start from all zeros. */
 struct weir_rc_load {
-	struct weir_trial trial; /* first, so that a check can find the rest */
+	struct weir_trial trial; /* first, so that a callback can cast the trial to the load */
 	double ceiling_bps; /* the goodput that the ports allow its first job, in all */
 	unsigned int priority;
 	unsigned int job_count;
@@ -25,31 +25,30 @@ struct weir_rc_load {
 
 void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job);
 
-/* The payload of a full frame, and the share of the wire's time that is payload. */
+/* The largest PMTU that all ports carry, and the share of the wire's time that is then payload. */
 uint32_t weir_rc_pmtu_bytes(const struct weir_bench *bench);
 double weir_rc_efficiency(const struct weir_bench *bench);
 
 /*
- * Gives a load that should take `length_ps` a limit. Live it also gets, unless it has a stream, a
- * thin one in which weir_load_run() can see a stall.
+ * Sets a time limit for a load that should take `length_ps`. Live, if the trial has no stream, it
+ * also adds a sparse one, by which weir_load_run() can detect stalls.
  */
 void weir_rc_watch(struct weir_rc_load *load, const struct weir_bench *bench, uint64_t length_ps);
 
 double weir_rc_goodput_bps(const struct weir_job_report *job);
 /* Whether the tester lost enough sending time to explain a low goodput. */
 bool weir_rc_tester_was_late(const struct weir_bench *bench, const struct weir_trial *trial);
-/*
- * Whether the first job of a weir_rc_load's trial ended, lost nothing, and came near its ceiling.
- */
+/* Whether a weir_rc_load's first job finished without loss, and came near its ceiling. */
 bool weir_rc_went_well(const struct weir_bench *bench, const struct weir_trial *trial);
-/* Says where it did not. The goodput of each of `ranks` goes under `key`, and is called `what`. */
+/*
+ * Fails the case unless that is so. Records the goodput of each of `ranks` under `key`, and calls
+ * it `what` in reasons.
+ */
 void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const char *what,
 		   const char *key, unsigned int ranks);
 /* Records the frames that the jobs sent again, and fails the test if there are any. */
 void weir_rc_judge_loss(struct weir_case *c, const struct weir_rc_load *load);
 
-/*
- * Adds writes from `count` ports to port 0 that fill the buffer, and returns their length in time.
- */
+/* Adds writes from `count` ports to port 0, enough to fill the buffer. Returns their duration. */
 uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c,
 			    unsigned int first, unsigned int count);

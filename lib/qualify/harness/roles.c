@@ -36,7 +36,7 @@ const char *weir_roles_exemption(const struct weir_bench *bench, const struct we
 	return exemption(bench, test, priority, port, port);
 }
 
-/* How a partner falls short of the port under test, or differs from it. The first matters most. */
+/* How badly a partner suits the port under test. The amounts are compared in order. */
 struct mismatch {
 	uint64_t amounts[4];
 };
@@ -51,7 +51,7 @@ static struct mismatch mismatch_of(const struct weir_bench *bench, const struct 
 	const uint64_t shorter_bytes =
 		own_bytes - RTE_MIN(own_bytes, weir_bench_max_frame_bytes(bench, port, partner));
 
-	/* To exceed the port's MTU, the partner's host should take as much as it can. */
+	/* To send packets beyond the port's MTU, prefer the host with the largest MTU. */
 	if (test->tests_mtu)
 		return (struct mismatch){
 			{shorter_bytes,
@@ -78,9 +78,7 @@ struct weir_roles weir_roles_choose(const struct weir_bench *bench, const struct
 	struct mismatch mismatches[WEIR_TRIAL_PORTS];
 	struct weir_roles roles = {0};
 
-	/*
-	 * An insertion sort, which keeps equal partners in the order in which they follow the port.
-	 */
+	/* An insertion sort, so equal partners stay in port order. */
 	for (unsigned int i = 0; i < bench->port_count; i++) {
 		const unsigned int partner =
 			(port + bench->port_count - test->role + i) % bench->port_count;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Which tester port plays which role in a test. A test is written for ports 0, 1, 2 and so on, and
+ * Which tester port takes which role in a test. A test is written for ports 0, 1, 2 and so on, and
  * one of those roles is the port under test. The others are its partners.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "qualify/harness/test.h"
 
 struct weir_roles {
-	unsigned int ports[WEIR_TRIAL_PORTS]; /* by role: a port of the whole bench */
+	unsigned int ports[WEIR_TRIAL_PORTS]; /* by role: its port among all of the tester's */
 	unsigned int count;
 };
 
@@ -17,9 +17,9 @@ const char *weir_roles_exemption(const struct weir_bench *bench, const struct we
 				 unsigned int priority, unsigned int port);
 
 /*
- * Puts `port` under test, with the partners that suit it best: those that are as fast as it is come
- * first, and among equals its neighbours. `shunned` is by port, and may be NULL. There may be fewer
- * roles than the test needs.
+ * Puts `port` under test, and chooses its partners: first those that are at least as fast, and
+ * among equals its neighbours. `excluded` is by port, and may be NULL. The result may have fewer
+ * ports than the test needs.
  */
 struct weir_roles weir_roles_choose(const struct weir_bench *bench, const struct weir_test *test,
 				    unsigned int priority, unsigned int port, const bool *shunned);

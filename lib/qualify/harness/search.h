@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Finds where a device's behaviour changes, in few trials if the lab's word for it is right. */
+/*
+ * Finds the value at which the DUT's behaviour changes, in few trials if the first guess is good.
+ */
 #pragma once
 
 #include <stdbool.h>

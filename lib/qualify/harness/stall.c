@@ -21,7 +21,7 @@ struct weir_trial_stream weir_trial_probes(const struct weir_bench *bench, unsig
 					  .traced = true};
 }
 
-/* Until the end of its storms, and of the streams that run for a time. */
+/* When the last of its storms and timed streams ends. */
 static uint64_t length_ps(const struct weir_trial *trial)
 {
 	uint64_t end_ps = 1;
@@ -73,7 +73,7 @@ int weir_attempt_run(struct weir_attempt *attempt, struct weir_trial *trial)
 	return rc;
 }
 
-/* When the first witness that was sent after then arrived; WEIR_NEVER if none did. */
+/* The arrival of the first stall probe that was sent after `after_ps`; WEIR_NEVER without one. */
 static uint64_t answered_ps(const struct weir_stream_trace *trace, uint64_t after_ps)
 {
 	for (uint32_t i = 0; i < trace->arrival_count; i++) {
@@ -93,10 +93,7 @@ uint64_t weir_trial_handled_ps(const struct weir_bench *bench, const struct weir
 
 	const struct weir_stream_trace *trace = trial->streams[trial->stream_count - 1].trace;
 
-	/*
-	 * The first shows that the device is running, and the second that it has had time to catch
-	 * up.
-	 */
+	/* One probe shows that the DUT is running, and the next that it has caught up. */
 	return answered_ps(trace, answered_ps(trace, sent_ps));
 }
 
@@ -126,7 +123,7 @@ int weir_case_insist(struct weir_case *c, int (*body)(struct weir_attempt *attem
 			.c = c, .context = context, .excuse_ps = weir_bench_settle_ps(c->bench)};
 		const int rc = body(&attempt);
 
-		/* The first failure may be the wake of an earlier trial's stall. */
+		/* Always retry once: a stall in an earlier trial may still have had an effect. */
 		if (!c->bench->live || json_array_size(reasons) == reason_count || c->skipped ||
 		    (i > 1 && attempt.stall_ps < attempt.excuse_ps))
 			return rc;

@@ -97,7 +97,7 @@ void weir_case_fail(struct weir_case *c, const char *format, ...)
 {
 	va_list args;
 
-	/* Why a part was skipped is no reason for the failure. */
+	/* An earlier reason for skipping becomes a note: it does not explain the failure. */
 	if (c->skipped && !c->failed) {
 		json_t *reasons = json_object_get(c->test, "reasons");
 
@@ -146,7 +146,7 @@ int weir_case_conclude(struct weir_case *c, int rc)
 	json_t *reasons = json_object_get(c->test, "reasons");
 	json_t *notes = json_object_get(c->test, "notes");
 
-	/* The preflight had an answer, so a device that now gives none has failed. */
+	/* The DUT answered ARP or ND in the preflight, so its silence now is a failure. */
 	if (rc == -EHOSTUNREACH) {
 		weir_case_fail(c, "%s", c->err->text);
 		return 0;
@@ -157,7 +157,7 @@ int weir_case_conclude(struct weir_case *c, int rc)
 	}
 	if (c->failed || c->skipped || has_measured(c))
 		return 0;
-	/* A note says why each figure is null, and those are the reasons. */
+	/* Every figure is null, and the notes that say why become the reasons for the skip. */
 	c->skipped = true;
 	json_array_extend(reasons, notes);
 	json_array_clear(notes);

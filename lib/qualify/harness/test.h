@@ -13,10 +13,9 @@ struct weir_case {
 	struct weir_bench *bench;
 	unsigned int priority;
 	struct weir_error *err;
-	json_t *test; /* its entry: its figures, its sentences, and whatever else it has to report
-		       */
+	json_t *test; /* its entry in the result: figures, reasons, notes and any extras */
 
-	bool names_priority; /* in its sentences, because there are several */
+	bool names_priority; /* its reasons and notes name the priority, as there are several */
 	bool failed;
 	bool skipped;
 };
@@ -29,10 +28,10 @@ enum weir_test_needs {
 	WEIR_NEEDS_NICS = 1 << 4, /* it tests those; a lab with NICs under test runs no other */
 	WEIR_NEEDS_KNOWN_BUFFER = 1
 				  << 5, /* it judges thresholds, so they must not be `estimated` */
-	/* Of the tester's ports, whose NICs may not allow it: see hidden.h. */
+	/* What the tester's ports must be able to do: see nic_limits.h. */
 	WEIR_NEEDS_STORMS = 1 << 6, /* they send pause frames */
-	WEIR_NEEDS_PAUSES_SEEN = 1 << 7, /* they read, time or ignore the device's */
-	WEIR_NEEDS_OBEDIENCE = 1 << 8, /* they stop for them, if a class is lossless */
+	WEIR_NEEDS_PAUSES_SEEN = 1 << 7, /* they read, time or ignore the DUT's pause frames */
+	WEIR_NEEDS_OBEDIENCE = 1 << 8, /* they obey those, if a class is lossless */
 	WEIR_NEEDS_ORDER = 1 << 9, /* they keep the order between flows */
 };
 
@@ -40,8 +39,7 @@ enum weir_test_needs {
 enum weir_test_coverage {
 	WEIR_COVERS_PORTS_IN_TURN, /* it loads the shared buffer, or the tester's CPU */
 	WEIR_COVERS_PORTS_AT_ONCE, /* it sends little, so cases that share no port run together */
-	WEIR_COVERS_GROUPS, /* one case covers its ports from `role` up, and the next the next ones
-			     */
+	WEIR_COVERS_GROUPS, /* one case covers several ports: those from `role` on */
 	WEIR_COVERS_SWITCH, /* there is only one case, on the first ports */
 };
 
@@ -50,7 +48,7 @@ struct weir_test {
 	const char *summary;
 	unsigned int ports; /* the least that it needs */
 	unsigned int needs;
-	/* Returns 0 once it has a verdict. Otherwise it returns what weir_case_run() did. */
+	/* Returns 0 once it has a verdict, or the error of weir_case_run(). */
 	int (*run)(struct weir_case *c);
 	enum weir_test_coverage coverage;
 	unsigned int most_ports; /* that a case can use; 0: as many as a trial has */
@@ -76,7 +74,7 @@ static inline bool weir_test_is_by_port(const struct weir_test *test)
 	       test->coverage == WEIR_COVERS_PORTS_AT_ONCE;
 }
 
-/* Each ends with a test that has no name. */
+/* Each table ends with a test that has no name. */
 extern const struct weir_test weir_pfc_tests[];
 extern const struct weir_test weir_watchdog_tests[];
 extern const struct weir_test weir_ecn_tests[];
@@ -86,7 +84,7 @@ extern const struct weir_test weir_rfc8239_tests[];
 extern const struct weir_test weir_roce_tests[];
 extern const struct weir_test weir_nic_tests[];
 
-/* An entry with no figures and no sentences yet. NULL without memory. */
+/* An empty entry for a case. */
 json_t *weir_case_new_entry(void);
 
 /* Adds a storm in which `port` pauses the case's priority, and then ends the pause with an XON. */
@@ -95,23 +93,22 @@ struct weir_trial_storm *weir_case_add_storm(const struct weir_case *c, struct w
 					     uint64_t duration_ps);
 int weir_case_run(struct weir_case *c, struct weir_trial *trial);
 /*
- * Takes what a test's `run` returned, and settles the case: one that has neither failed nor
- * measured anything is skipped. Returns 0, -EAGAIN if the case is invalid, or an error that ends
- * the suite.
+ * Finishes a case, given what its `run` returned. One that neither failed nor measured anything is
+ * skipped. Returns 0, -EAGAIN if the case is invalid, or an error that ends the suite.
  */
 int weir_case_conclude(struct weir_case *c, int rc);
 
 /*
- * A key ends in its unit, and then the value is rounded if that is bytes or frames. NAN is null:
- * say why in a note. `error` is how far off the measurement can be, or NAN.
+ * A key ends in its unit; bytes and frames are rounded. A NAN becomes null, and a note should say
+ * why. `error` is how far off the measurement can be, or NAN.
  */
 void weir_case_measured(struct weir_case *c, const char *key, double value, double error);
 void weir_case_expected(struct weir_case *c, const char *key, double value);
 /* Records a count that should be 0. The caller fails the case if it is not. */
 void weir_case_expect_none(struct weir_case *c, const char *key, uint64_t count);
 /*
- * Records both, and fails the test, naming `what`, unless the measurement is within its error plus
- * `tolerance` of what was expected. Returns whether it is.
+ * Records a measured and an expected value. If they differ by more than `error` plus `tolerance`,
+ * it fails the case with a reason that names `what`, and returns false.
  */
 bool weir_case_compare(struct weir_case *c, const char *what, const char *key, double value,
 		       double error, double expected, double tolerance);

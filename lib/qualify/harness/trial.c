@@ -8,7 +8,7 @@
 
 #define ATTEMPTS 6
 #define TOLERATED_SHORTFALL 0.01
-/* Of the wall clock: how long a device, which may be a process too, can keep a frame unseen. */
+/* On the wall clock: a frame that has not arrived after this long a silence is taken for lost. */
 #define LIVE_QUIET_PS (100 * WEIR_MS)
 
 struct weir_trial_stream *weir_trial_add_stream(struct weir_trial *trial,
@@ -50,8 +50,8 @@ static void read_stream(struct weir_trial_stream *stream, const struct weir_job_
 }
 
 /*
- * With hardware PFC, a job is paused whenever its queue is full. If no port counted a pause of its
- * priority, the tester's own NIC was the cause: this moves that time to the job's shortfall.
+ * With hardware PFC, a job counts as paused whenever its NIC's queue is full. If no port received a
+ * pause for its priority, the NIC itself was slow, so that time is moved to the job's shortfall.
  */
 static void discount_pauses(const struct weir_bench *bench,
 			    const struct weir_testbed_outcome *outcome, unsigned int priority,
@@ -72,7 +72,7 @@ static void discount_pauses(const struct weir_bench *bench,
 	report->paused_ps = 0;
 }
 
-/* The trial's jobs are those of the state from `first` on. */
+/* Copies the results into the trial, whose jobs are those of `state` from index `first` on. */
 static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 		     struct weir_trial_state *state, uint32_t first,
 		     const struct weir_testbed_outcome *outcome)

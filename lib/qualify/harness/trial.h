@@ -2,7 +2,7 @@
 /*
  * One experiment: streams, pause storms and RC jobs on the tester's ports, and what the tester saw.
  * Fill in a weir_trial, run it, and read the rest of it. Times count from the trial's start, and
- * what is read lasts until the bench's next trial.
+ * the results are valid until the tester's next trial.
  */
 #pragma once
 
@@ -32,13 +32,14 @@ struct weir_trial_stream {
 	bool udp; /* not RoCE. Frames too long for RoCE are UDP anyway */
 	bool traced;
 	/*
-	 * An IP destination in place of the receiver's own. Streams that share one, each the first
-	 * to its port, all count each other's frames; so all but one can be there only to listen.
+	 * An IP destination in place of the receiver's own. Streams with the same one count each
+	 * other's frames, if each is the first stream to its port. So one can send, and the others
+	 * only count what comes to their ports.
 	 */
 	struct weir_ip address;
 	bool only_listens;
 	uint64_t most_latency_ps; /* for weir_load_was_prompt() */
-	uint64_t latency_doubt_ps; /* so much more than that may be the tester's own doing */
+	uint64_t latency_doubt_ps; /* the tester itself may add this much to the latency */
 
 	/* What happened. */
 	bool fell_short; /* weir did not keep up with the rate */
@@ -62,7 +63,7 @@ struct weir_trial_storm {
 	uint8_t priorities; /* a mask */
 	enum weir_storm_form form;
 	uint16_t quanta; /* 0: the most */
-	uint64_t interval_ps; /* 0: often enough to be unbroken. Beyond the duration: one frame */
+	uint64_t interval_ps; /* 0: so the pause never lapses. Over the duration: send once */
 	uint64_t start_ps;
 	uint64_t duration_ps;
 	bool release; /* end with an XON */
@@ -76,7 +77,7 @@ struct weir_trial_storm {
 
 struct weir_trial_port {
 	bool ignores_pfc;
-	uint32_t step_frames; /* note the time whenever it has sent this many more; 0: never */
+	uint32_t step_frames; /* record the time after each so many frames sent; 0: never */
 
 	/* What happened. */
 	const struct weir_port *counters; /* the tester's own port */
@@ -96,10 +97,10 @@ struct weir_trial {
 	/* Returns a new object of RC jobs, as a profile's `jobs` has them. May be NULL. */
 	json_t *(*describe_jobs)(const struct weir_bench *bench, const struct weir_trial *trial);
 	uint64_t limit_ps; /* the hosts stop then, finished or not. 0: no limit */
-	/* Beside a lapsed storm and weir's own drops, these spoil the trial. */
+	/* A trial is spoiled by a gap in a storm, by drops in the tester, and by these. */
 	bool needs_rate; /* a stream that fell short */
 	uint64_t max_gap_ps; /* a longer gap between two polls. 0: any will do */
-	/* A test's own look at what happened. Returns how weir spoiled it, or NULL. */
+	/* The test's own check. Returns how the tester spoiled the trial, or NULL. */
 	const char *(*spoiler)(const struct weir_bench *bench, const struct weir_trial *trial);
 
 	/* What happened. */
@@ -114,14 +115,15 @@ struct weir_trial_storm *weir_trial_add_storm(struct weir_trial *trial,
 					      struct weir_trial_storm storm);
 
 /*
- * Runs it, and then waits for the device to drain and for its watchdog to restore. A trial that
- * weir spoiled is repeated a few times; if all are, it fails with -EAGAIN and says how.
+ * Runs it, and then waits for the DUT to drain and for its watchdog to restore. A trial that the
+ * tester spoiled is repeated a few times. If every attempt is spoiled, it fails with -EAGAIN and
+ * says how.
  */
 int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
-/* Runs it once. If weir spoiled it, it fails in the same way, but what happened can be read. */
+/* Runs it once. A spoiled trial fails with -EAGAIN too, but its results can be read. */
 int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
 
-/* One of the trials that run together. */
+/* A case's request to run its trial. */
 struct weir_trial_part {
 	struct weir_bench *bench;
 	struct weir_trial *trial;
@@ -130,12 +132,12 @@ struct weir_trial_part {
 };
 
 /*
- * Plays these trials once, at the same time. Their benches are views of one bench that share no
- * port. A trial with RC jobs or a `limit_ps` must be alone.
+ * Runs these trials once, at the same time. They are of subsets of one tester that share no port. A
+ * trial with RC jobs or a `limit_ps` must be alone.
  */
 void weir_trial_run_together(struct weir_trial_part *const *parts, unsigned int count);
 
-/* Writes the last frames that the latest trial's ports sent and received, cut short, as a pcap. */
+/* Writes a pcap with the headers of the last frames that the latest trial sent and received. */
 int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
 			    struct weir_error *err);
 

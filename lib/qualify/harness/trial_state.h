@@ -4,7 +4,7 @@
 
 #include "qualify/harness/trial.h"
 
-/* Its jobs are the first part's streams, storms and RC jobs, and then the next part's. */
+/* Its jobs are the first trial's streams, storms and RC jobs, and then the next trial's. */
 struct weir_trial_state {
 	struct weir_spec spec; /* borrows all of the lab but its ports */
 	struct weir_profile loaded; /* owns the RC jobs */

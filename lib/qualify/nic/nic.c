@@ -21,7 +21,7 @@ struct loss {
 	const struct weir_nics_spec *nic;
 	struct weir_sender_reading sender;
 	struct weir_receiver_reading receiver;
-	struct weir_error fault; /* the first; empty without one */
+	struct weir_error fault; /* the first one found; empty if there is none */
 };
 
 __attribute__((format(printf, 2, 3))) static void blame(struct loss *loss, const char *format, ...)
@@ -44,7 +44,7 @@ static bool needs_timeout(enum weir_nic_harm harm)
 	return harm != WEIR_HARM_LOSE_MIDDLE && harm != WEIR_HARM_CORRUPT_MIDDLE;
 }
 
-/* Returns whether the QP is past recovery, which no chance explains. */
+/* Returns whether the QP failed to recover, which counts at once, without another trial. */
 static bool judge_outcome(struct loss *loss)
 {
 	const struct weir_sender_reading *sender = &loss->sender;

@@ -198,7 +198,7 @@ static void add_sample(struct samples *samples, double value)
 		samples->values[samples->count++] = value;
 }
 
-/* One sample could be a stall, and so is not taken for a median. */
+/* NAN for fewer than two samples, since one alone could be a stall. */
 static double median(struct samples *samples)
 {
 	weir_sort_samples(samples->values, samples->count);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What a trial's records show. Each NIC is read at its own port, so no time includes weir's
- * forwarding. PSNs are less the target's, times are in seconds, and what was not seen is NAN.
+ * forwarding. PSNs are relative to the target's, times are in seconds, and what was not seen is
+ * NAN.
  */
 #pragma once
 
@@ -17,20 +18,20 @@ struct weir_nic_timeout {
 };
 
 struct weir_sender_reading {
-	unsigned int rewinds; /* times that it went back, after the first harm */
-	int32_t resumed_psn; /* where to, the first time */
+	unsigned int rewinds; /* how often it went back to an earlier PSN, after the fault */
+	int32_t resumed_psn; /* the PSN that it first went back to */
 	double resend_delay_s; /* from a NAK, if that is why it first went back */
 	unsigned int timeout_count;
 	struct weir_nic_timeout timeouts[WEIR_NIC_TIMEOUTS];
 	uint32_t resent_frames;
 	bool resent_target;
-	bool changed_target; /* it had another opcode or length then */
+	bool changed_target; /* it resent the target with another opcode or length */
 	bool went_back_n; /* it resent every frame that had followed the target */
 	double recovery_s; /* from the target until all that was outstanding is acknowledged */
 };
 
 struct weir_receiver_reading {
-	unsigned int naks; /* for a sequence error, until it had the target */
+	unsigned int naks; /* sequence error NAKs, sent before it got the target */
 	int32_t nak_psn; /* of the first */
 	double nak_delay_s; /* from the first frame beyond the gap */
 	bool saw_gap;
@@ -48,12 +49,12 @@ struct weir_cnp_reading {
 	/* Medians: between the CNPs of one QP, and between any two if several QPs had some. */
 	double interval_s;
 	double shared_interval_s;
-	double mark_gap_s; /* of the longest wait for a mark within each interval */
+	double mark_gap_s; /* the median of each CNP interval's longest gap between marks */
 };
 
 struct weir_sender_reading weir_read_sender(const struct weir_nic_view *view,
 					    struct weir_nic_plan plan);
 struct weir_receiver_reading weir_read_receiver(const struct weir_nic_view *view,
 						struct weir_nic_plan plan);
-/* Of the receiver's view. */
+/* Takes the receiver's records. */
 struct weir_cnp_reading weir_read_cnps(const struct weir_nic_view *view);

@@ -8,7 +8,7 @@
 #include "os/shell.h"
 
 #define SLEEP_US 10000
-/* A server that is cut off may not be there for the user's next run. */
+/* Time for the command to end by itself: killing it may also end the user's perftest server. */
 #define GRACE_SLEEPS 200
 /* Between two runs, for a server to come back. */
 #define REST_SLEEPS 20

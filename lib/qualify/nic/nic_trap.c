@@ -42,7 +42,7 @@ static bool spring(struct weir_trap_side *side, const struct weir_exact_frame *f
 	return true;
 }
 
-/* `forward`: it goes the way of the target. */
+/* Whether to record this frame. `forward` is true if it goes in the target's direction. */
 static bool concerns(const struct weir_nic_trap *trap, const struct weir_exact_frame *frame,
 		     bool forward)
 {

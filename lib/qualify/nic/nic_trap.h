@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The workers' part of a NIC trial. A trap waits on both ports of the wire for a fitting frame of
- * any QP, its target. It then does its harm to that QP, and records the QP's frames at both ports
- * until the NICs have recovered. All harm is done at the port of the NIC that sends the data.
+ * Fault injection, which runs on the workers. It waits at both ports of the wire for a suitable
+ * frame of any QP: the target. It then injects its fault into that QP, and records the QP's frames
+ * at both ports until the NICs have recovered. Faults are injected only at the port of the NIC that
+ * sends the data.
  */
 #pragma once
 
@@ -17,21 +18,21 @@ enum weir_nic_harm {
 	WEIR_HARM_LOSE_MIDDLE,
 	WEIR_HARM_CORRUPT_MIDDLE,
 	WEIR_HARM_LOSE_NAK, /* a middle frame, and the first NAK */
-	/* These two last until the sender goes back, so that no later frame gives the loss away. */
+	/* These two go on until the sender retransmits, so no later frame reveals the loss. */
 	WEIR_HARM_LOSE_TAIL, /* a last frame, and all after it */
-	WEIR_HARM_LOSE_ACKS, /* those of a last frame, and of all after it */
-	/* Of every QP between the two NICs. CNPs are withheld, so the sender keeps its rate. */
+	WEIR_HARM_LOSE_ACKS, /* the ACKs of a last frame, and of all after it */
+	/* Marks every QP between the two NICs, and drops CNPs so that the sender keeps its rate. */
 	WEIR_HARM_MARK,
 };
 
 struct weir_nic_plan {
 	enum weir_nic_harm harm;
-	unsigned int rounds; /* the harm ends when the sender has gone back this often */
+	unsigned int rounds; /* the fault ends once the sender has gone back this often */
 };
 
 struct weir_nic_record {
 	uint64_t at_ps;
-	int32_t psn; /* less the target's */
+	int32_t psn; /* relative to the target's */
 	uint32_t qpn; /* its destination */
 	uint16_t bytes;
 	uint8_t kind; /* enum weir_exact_kind */
@@ -78,7 +79,7 @@ struct weir_nic_trap {
 	uint32_t psn;
 	bool ecn_capable;
 
-	/* The rest is for the sender's side alone. Its PSNs are less the target's. */
+	/* Only the sender's side uses the rest. Its PSNs are relative to the target's. */
 	struct weir_trap_progress {
 		int32_t last_psn;
 		int32_t highest_psn;
@@ -95,7 +96,7 @@ struct weir_nic_trap {
 int weir_nic_trap_init(struct weir_nic_trap *trap, bool live);
 void weir_nic_trap_free(struct weir_nic_trap *trap);
 
-/* These two are for when no worker is at the ports. The first may be repeated. */
+/* Call these two only while no worker serves the ports. Attaching again does no damage. */
 int weir_nic_trap_attach(struct weir_nic_trap *trap, struct weir_port *const ports[2],
 			 struct weir_error *err);
 void weir_nic_trap_set(struct weir_nic_trap *trap, struct weir_nic_plan plan);

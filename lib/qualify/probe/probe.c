@@ -14,7 +14,7 @@
 #define SPARSE_BPS UINT64_C(10000000)
 #define RATE_TRIAL_PS (200 * WEIR_MS)
 #define RATE_TRIALS 8
-/* Of the rate at which frames were lost. */
+/* After a loss, the next trial has this share of the rate. */
 #define BACK_OFF 0.7
 
 static struct weir_trial_stream *add_few(struct weir_probe *probe, unsigned int from,
@@ -83,7 +83,7 @@ static uint64_t stamped_frames(const struct weir_probe *probe, unsigned int port
 					   bench->lab->nodes[bench->hosts[port]].first_port);
 }
 
-/* UDP frames and RoCE frames, which differ only in their port to a NIC that reads no further. */
+/* Sends plain UDP frames and RoCE frames, to see whether the NIC keeps port 4791 for itself. */
 static int try_frames(struct weir_probe *probe, unsigned int to)
 {
 	struct weir_probed_port *port = &probe->ports[to];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The bench's self-test: what its NICs can do, found over cables between its own ports. */
+/* `weir probe`: finds what the tester's NICs can do, over cables between its own ports. */
 #pragma once
 
 #include <stdio.h>

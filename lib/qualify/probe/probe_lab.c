@@ -32,7 +32,7 @@ static int choose_ports(struct weir_probe *probe, enum weir_node_kind kind)
 	return 0;
 }
 
-/* A host for each port, on a switch that stands for the cables. NULL without memory. */
+/* A host for each port, on a switch that stands for the cables. */
 static json_t *skeleton(unsigned int count)
 {
 	json_t *ports = json_object(), *hosts = json_object();

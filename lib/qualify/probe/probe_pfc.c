@@ -58,7 +58,9 @@ static int try_frames(struct weir_probe *probe, unsigned int from)
 						       .interval_ps = settle_ps,
 						       .duration_ps = PAUSE_FRAMES * settle_ps,
 						       .release = true});
-	/* A trial ends when its streams have arrived, and this one follows the pauses. */
+	/*
+	 * A trial ends when its streams have arrived, so this frame keeps it going past the pauses.
+	 */
 	weir_trial_add_stream(&probe->trial, (struct weir_trial_stream){
 						     .from = from,
 						     .to = (unsigned int)sender->peer,
@@ -78,8 +80,9 @@ static int try_frames(struct weir_probe *probe, unsigned int from)
 }
 
 /*
- * A port with hardware PFC leaves a priority unread during its own storm, until its NIC has to
- * pause. The other end sends to it in that priority, and a little in a lossy one.
+ * Plans a trial in which port `at` pauses its peer. With hardware PFC it does so by leaving the
+ * priority unread, until its NIC sends pauses. The peer sends to it in that priority, and a little
+ * in a lossy one.
  */
 static void plan_backlog(struct weir_probe *probe, unsigned int at, unsigned int stretch)
 {

@@ -18,7 +18,7 @@ struct weir_probed_port {
 	const struct weir_device *device;
 	int peer; /* the port at the other end of its cable, or -1 */
 	unsigned int heard_ports;
-	/* Of the frames that it receives. */
+	/* These four are about the frames that it receives. */
 	enum weir_finding udp_4791;
 	enum weir_finding timestamps;
 	uint32_t longest_frame_bytes;
@@ -29,7 +29,8 @@ struct weir_probed_port {
 	enum weir_finding makes_pfc;
 	enum weir_finding obeys_pfc;
 	enum weir_finding others_flow;
-	double held_bps[2]; /* of the longest frames, and of the shortest */
+	/* Its highest loss-free rate with the longest and the shortest frames. */
+	double held_bps[2];
 };
 
 /* Each port is a host of a lab of our own, whose one switch stands for the cables. */

@@ -9,7 +9,7 @@
 /* Enough for the first mark to come close to Kmin. */
 #define FIRST_MARK_ROUNDS 12
 
-/* A stall of the device can trip its watchdog, so a loss has to come again to count. */
+/* Live, a stall can trip the DUT's watchdog, so a loss counts only if every attempt has one. */
 static int fill_not_capable(struct weir_ecn_rig *rig, uint64_t depth_bytes,
 			    struct weir_ecn_fill *fill)
 {

@@ -2,7 +2,7 @@
 /* ecn-curve: the probability of a mark against the queue's depth, and the curve that fits it. */
 #include "qualify/switch/ecn_rounds.h"
 
-/* Shares of the figure itself: the errors that it works towards, and what it then tolerates. */
+/* Relative errors: the goals that sampling continues until, and the tolerances of the verdict. */
 #define DEPTH_GOAL 0.035
 #define PMAX_GOAL 0.06
 #define DEPTH_TOLERANCE 0.05
@@ -11,12 +11,12 @@
 /* An error of over this many tolerances leaves a figure too vague to pass. */
 #define MOST_TOLERANCES 2
 
-/* It stops at any of these, with wider errors. */
+/* Sampling also stops at any of these limits, which leaves wider errors. */
 #define MOST_FRAMES 24000000
 #define MOST_TRIALS 2000
 #define MOST_LIVE_PS (20 * WEIR_S)
 
-/* The least that is spent between two fits, and before a curve is believed to have no ramp. */
+/* The fewest frames between two fits, and before a curve is believed to have no ramp. */
 #define BATCH_FRAMES 20000
 #define NO_RAMP_FRAMES 400000
 #define POINTS_TO_KMAX 40
@@ -40,7 +40,7 @@ static bool is_close(const struct weir_ecn_rig *rig, const struct weir_estimate 
 	       fmax(DEPTH_GOAL * depth->value, TOLERATED_FRAMES * frame_at(rig, depth->value));
 }
 
-/* Adds half as many frames again as have been spent on this kind of round. */
+/* Runs rounds of this depth until *spent_frames has grown by half. */
 static int spend(struct weir_ecn_rig *rig, double depth_bytes, uint64_t *spent_frames)
 {
 	const uint64_t before = rig->frames;
@@ -55,8 +55,9 @@ static int spend(struct weir_ecn_rig *rig, double depth_bytes, uint64_t *spent_f
 }
 
 /*
- * Kmax and Pmax need the whole ramp. What a frame tells of Kmin falls with its height above Kmin,
- * and every round pays for the frames below Kmin, so rounds of about twice Kmin tell the most.
+ * Samples until the errors are small enough. Kmax and Pmax need rounds that cover the whole ramp.
+ * Kmin is best found with rounds of about twice Kmin: frames far above it say little of it, and in
+ * shallower rounds most frames are below it.
  */
 static int refine(struct weir_ecn_rig *rig, struct weir_ecn_fit *fit)
 {
@@ -105,7 +106,7 @@ static json_t *make_curve(const struct weir_ecn_tally *tally, const struct weir_
 	return curve;
 }
 
-/* A figure is allowed its error, so one with a wide error would agree with almost any lab. */
+/* The verdict allows for a figure's error, so a very uncertain figure must not pass. */
 static void judge_figure(const struct weir_ecn_rig *rig, const char *what, const char *key,
 			 struct weir_estimate found, double expected, double tolerance)
 {

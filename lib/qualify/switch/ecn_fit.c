@@ -133,7 +133,7 @@ static double with_log_pmax(struct ramp *ramp, double log_pmax)
 	return log_likelihood(ramp);
 }
 
-/* These two are profiles: the other parameter is at its best. */
+/* Profile likelihoods: each sets one parameter, and maximizes over the other. */
 static double best_with_kmin(struct ramp *ramp, double kmin)
 {
 	ramp->kmin = kmin;
@@ -160,7 +160,10 @@ static double reach(struct ramp *ramp, likelihood *with, double floor, double in
 	return fabs(outside - start);
 }
 
-/* What it adds to the log-likelihood to put these frames below Kmax, with this probability. */
+/*
+ * The change in log-likelihood if these frames are on the ramp, at probability p, and not beyond
+ * it.
+ */
 static double gain_below(const struct weir_ecn_count *count, double p)
 {
 	if (count->frames == 0)
@@ -170,7 +173,9 @@ static double gain_below(const struct weir_ecn_count *count, double p)
 	       (count->frames - count->marked) * log((1 - p) / STRAY);
 }
 
-/* Without a ramp to go by, every depth below Kmax is taken for a toss of a coin. */
+/*
+ * Finds the likeliest Kmax. Without a `ramp`, frames below it are taken to be marked half the time.
+ */
 static uint32_t find_kmax(const struct weir_ecn_tally *tally, const struct ramp *ramp)
 {
 	double gain = 0, best = 0;

@@ -17,7 +17,7 @@ struct weir_ecn_tally {
 	uint32_t length; /* up to the deepest frame */
 	uint64_t error_bytes; /* how far a frame's true depth may be from where it is counted */
 	uint64_t marked_frames;
-	double marked_depth_bytes; /* summed over them */
+	double marked_depth_bytes; /* the sum of the marked frames' depths */
 };
 
 /* Makes room for frames up to this depth. */
@@ -48,7 +48,7 @@ struct weir_estimate {
 };
 
 struct weir_ecn_fit {
-	/* The tally goes on beyond Kmax. If not, `kmax_bytes` and `pmax` are where it ends. */
+	/* The tally reaches beyond Kmax. If not, `kmax_bytes` and `pmax` describe its deep end. */
 	bool saturates;
 	/* There are marks below Kmax. If not, Kmin is Kmax, and `pmax` is NAN. */
 	bool ramps;

@@ -8,15 +8,15 @@
 
 #define FCS_BYTES 4
 #define LEAST_STEP_BYTES 256
-/* Frames grow beyond one step only as far as a round keeps this many. */
+/* Frames are short, for a fine curve, but grow so that a round needs about this many at most. */
 #define ROUND_FRAMES 4096
 #define LEAST_ROUND_FRAMES 64
 #define TRIAL_FRAMES 200000
 #define SURVEY_ROUNDS 4
 #define MOST_PATIENCE 3
-/* Live, a device's stall can upset a round. One that upsets all of these trials is no stall. */
+/* Live, a stall can spoil rounds. If it is all the rounds of this many trials, it is no stall. */
 #define ATTEMPTS 6
-/* So many that a device which keeps to the lab would not leave them all out. */
+/* If the lab's curve predicts this many marks, a sound DUT would not make none. */
 #define CONVINCING_MARKS 20
 /* A round of overload counts if its depths are right to this share of Kmin, or to a few frames. */
 #define OVERLOAD_ERROR_SHARE 0.05
@@ -78,7 +78,7 @@ static unsigned int most_senders(const struct weir_bench *bench)
 	return RTE_MIN(bench->port_count - 1, (unsigned int)WEIR_ECN_MAX_SENDERS);
 }
 
-/* It fills whole cells, whether or not the device stores the FCS. */
+/* A length that takes the same whole cells, whether or not the DUT stores the FCS. */
 static uint32_t choose_frame_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes)
 {
 	const struct weir_bench *bench = rig->c->bench;
@@ -136,7 +136,7 @@ static uint64_t plan_pauses(const struct weir_ecn_rig *rig, const struct weir_ec
 		weir_case_add_storm(rig->c, trial, WEIR_ECN_RECEIVER, start_ps,
 				    fill_ps + 2 * settle_ps);
 		/*
-		 * A sender that is paused or late stops short, and adds nothing after the release.
+		 * Its duration keeps a paused or late sender from adding frames after the release.
 		 */
 		for (unsigned int from = 1; from <= senders; from++)
 			weir_trial_add_stream(trial, (struct weir_trial_stream){
@@ -154,7 +154,7 @@ static uint64_t plan_pauses(const struct weir_ecn_rig *rig, const struct weir_ec
 	return rounds * period_ps;
 }
 
-/* When its first frame arrived, and its last. */
+/* When the round's first and last frames arrived. */
 static void find_span(const struct round *round, uint64_t *first_ps, uint64_t *last_ps)
 {
 	*first_ps = WEIR_NEVER;
@@ -169,7 +169,7 @@ static void find_span(const struct round *round, uint64_t *first_ps, uint64_t *l
 	}
 }
 
-/* Of the frames that arrived, takes the next in order of arrival, or in order of sending. */
+/* Merges the senders' arrivals: returns the next in order of arrival, or of sending. */
 static const struct weir_arrival_record *take(const struct round *round, uint32_t *taken,
 					      bool by_arrival)
 {
@@ -385,7 +385,9 @@ static int run_overloaded(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 	return rc;
 }
 
-/* No round counted. A stall upsets rounds in all manner of ways, and a faulty device in one. */
+/*
+ * Concludes a case in which no round counted. Stalls spoil rounds in many ways, and a fault in one.
+ */
 static int explain_upsets(struct weir_case *c, const struct upsets *upsets)
 {
 	if (upsets->mistimed > 0)

@@ -17,14 +17,14 @@
 #define WEIR_ECN_RECEIVER 0
 #define WEIR_ECN_MAX_SENDERS WEIR_OVERLOAD_MAX_SENDERS
 
-/* All that a test has seen so far. */
+/* The state of one case, with the frames and marks that it has counted so far. */
 struct weir_ecn_rig {
 	struct weir_case *c;
 	bool by_pause; /* if not, queues are filled by `overload` */
 	struct weir_overload overload;
 	struct weir_ecn_tally at_dequeue;
 	struct weir_ecn_tally at_enqueue;
-	uint64_t one_sender_bytes; /* a fill that goes deeper takes every sender */
+	uint64_t one_sender_bytes; /* the deepest queue that one sender can fill */
 	unsigned int patience; /* how often the time for a queue to drain has been doubled */
 	uint64_t frames;
 	uint64_t rounds;
@@ -57,10 +57,10 @@ static inline const struct weir_ecn_spec *weir_ecn_lab(const struct weir_case *c
 bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c);
 void weir_ecn_rig_free(struct weir_ecn_rig *rig);
 
-/* The tally in which the marks are at the deep end, which is where the device decides. */
+/* Of the two tallies, the one that puts the marks deeper. That shows when the DUT marks. */
 const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig);
 
-/* What a frame takes of the buffer in a fill of this depth. */
+/* The buffer space of each frame that is used to fill a queue to this depth. */
 uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes);
 
 static inline bool weir_ecn_is_full(const struct weir_ecn_fill *fill)
@@ -76,16 +76,16 @@ static inline double weir_ecn_lab_probability(const struct weir_ecn_spec *lab, u
 	       (double)(lab->kmax_bytes - lab->kmin_bytes);
 }
 
-/* The rest return what weir_case_run() does, or this once they have failed or skipped the case. */
+/* The functions below return 0, an error, or this if they have failed or skipped the case. */
 #define WEIR_ECN_JUDGED 1
 
-/* Plays a trial in which at least one round counts. */
+/* Runs trials until at least one round counts. */
 int weir_ecn_run(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
-/* Live, plays it again while a stall may be what keeps the queue short. */
+/* The same, but live it tries again if the queue fell short and the DUT did not limit it. */
 int weir_ecn_run_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
 /* Fills ever deeper, until every frame is marked or the queue holds no more. *fill is the last. */
 int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit);
-/* Returns 0 if any frame has been marked. `fill` is the deepest. */
+/* Fails the case if no frame has been marked. `fill` is the deepest so far. */
 int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill);
 
 int weir_ecn_test_curve(struct weir_ecn_rig *rig);

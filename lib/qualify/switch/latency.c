@@ -4,13 +4,13 @@
 #include "qualify/harness/load.h"
 
 #define PROBES 64
-/* The probes take this share of the slower link. */
+/* The probes load the slower link to one part in this many. */
 #define PROBE_LOAD_DIVISOR 20
 /* Of the wall clock: live, the probes are spread over at least this long, to outlast a stall. */
 #define LIVE_LEAST_PS (10 * WEIR_MS)
 /* Of the wall clock: the most that the tester takes to hand a device a frame and to notice it. */
 #define DEVICE_DOUBT_PS (20 * WEIR_US)
-/* Of the switch's own latency. */
+/* The switch's latency may be off by one part in this many. */
 #define TOLERANCE_DIVISOR 20
 /* No data centre switch is slower than this, so it holds for one whose latency is not stated. */
 #define UNSTATED_MOST_PS (10 * WEIR_US)

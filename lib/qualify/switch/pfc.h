@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The tests of the pfc group, and what they and the watchdog's share. */
+/* The tests of the pfc group, and the helpers that they share with the watchdog and ECN tests. */
 #pragma once
 
 #include "qualify/harness/stall.h"
@@ -8,7 +8,9 @@
 #define WEIR_PFC_SENDER 0
 #define WEIR_PFC_RECEIVER 1
 
-/* For a test's table: it is of the port that is paused, on `ports` ports and beside other cases. */
+/*
+ * For a table of tests: the paused port is under test, and cases of `ports` ports run in parallel.
+ */
 #define WEIR_PFC_OF_RECEIVER(ports) \
 	.coverage = WEIR_COVERS_PORTS_AT_ONCE, .most_ports = (ports), .role = WEIR_PFC_RECEIVER
 
@@ -29,7 +31,7 @@ uint32_t weir_pfc_arrived_before(const struct weir_trial_stream *stream, uint64_
 /* How many arrived before the first that was lost. */
 uint32_t weir_pfc_arrived_unbroken(const struct weir_trial_stream *stream);
 
-/* When a port first got an XOFF, or an XON, for a priority from then on; or WEIR_NEVER. */
+/* When a port first got an XOFF, or an XON, for a priority since `from_ps`; or WEIR_NEVER. */
 uint64_t weir_pfc_heard_ps(const struct weir_trial_port *port, unsigned int priority, bool xoff,
 			   uint64_t from_ps);
 

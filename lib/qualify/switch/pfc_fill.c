@@ -150,7 +150,7 @@ int weir_fill_repeat(const struct weir_fill *fill, weir_fill_try *try, void *con
 
 		if (rc != 0 || sure)
 			return rc;
-		/* Once may be a watchdog that a long stall had tripped. */
+		/* One leak may be due to a watchdog that a long stall had tripped. */
 		unheld += outcome.unheld && outcome.stall_ps < fill->hold_ps;
 		if (live ? unheld > 1 : outcome.leaked) {
 			weir_pfc_fail_unheld(fill->c);

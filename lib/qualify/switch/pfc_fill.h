@@ -8,10 +8,12 @@
 #include "qualify/switch/pfc.h"
 
 #define WEIR_FILL_MAX_SENDERS 8
-/* The other port that port 0 sends to, in the search for the XON point. */
+/* The second port that port 0 sends to, in the search for the XON point. */
 #define WEIR_FILL_SECOND_RECEIVER 2
 
-/* Levels are bytes of whole cells: long frames for the bulk, and short ones for the rest. */
+/*
+ * A level is in bytes of whole cells. It is made of long frames, and short ones for the remainder.
+ */
 struct weir_fill {
 	struct weir_case *c;
 	unsigned int senders;
@@ -23,41 +25,39 @@ struct weir_fill {
 	uint64_t settle_ps;
 	uint64_t hold_ps; /* the longest storm */
 	unsigned int slowest; /* port */
-	uint64_t limit_frames; /* long ones, that a sender can send in that storm */
+	uint64_t limit_frames; /* the long frames that a sender can send during that storm */
 };
 
-/*
- * What the functions below return, beside 0 and errors, when they have given the test its verdict.
- */
+/* The functions below return 0, an error, or this if they have failed or skipped the case. */
 #define WEIR_FILL_ENDED 1
 
-/* The senders are port 0, and then those from 2 on whose thresholds should be the same as its. */
+/* The senders are port 0, and those ports from 2 on that should have the same thresholds. */
 struct weir_fill weir_fill_plan(struct weir_case *c, unsigned int most_senders);
 
-/* How long a storm should last in which `frames` are sent, with `waits` waits for the device. */
+/* The length of a storm that covers sending `frames`, and `waits` times for the DUT to settle. */
 uint64_t weir_fill_storm_ps(const struct weir_fill *fill, uint64_t frames, unsigned int waits);
-/* Adds the streams that take an ingress to a level, in frames for `to`. The last is a long one. */
+/* Adds streams to `to` that fill the ingress `from` to a level. The long frames go last. */
 void weir_fill_add_level(const struct weir_fill *fill, struct weir_trial *trial, unsigned int from,
 			 unsigned int to, uint64_t level_bytes);
 
 struct weir_fill_outcome {
-	bool leaked; /* frames passed a storm */
-	bool unheld; /* even those that were sent when the device surely knew of it */
+	bool leaked; /* frames got out during a storm */
+	bool unheld; /* even frames sent after the DUT had surely seen the pause */
 	bool settled; /* every frame was in the device, and had its effect, before a storm ended */
 	uint64_t lost_frames;
 	uint64_t stall_ps;
 };
 
-/* Runs a trial of the above, whose shortest storm is its first. */
+/* Runs a trial of storms and levels. Its first storm must be its shortest. */
 int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
 		  struct weir_fill_outcome *outcome);
 
 /*
- * Repeats `try` until it says that it is sure. A device that lets frames pass with no stall to
- * explain it fails the test.
+ * Repeats `try` until it sets *sure. If frames get out of a paused queue and no stall explains
+ * that, the case fails.
  */
 typedef int weir_fill_try(void *context, struct weir_fill_outcome *outcome, bool *sure);
 int weir_fill_repeat(const struct weir_fill *fill, weir_fill_try *try, void *context);
 
-/* The least level at which one more frame brings an XOFF, when all the senders have it. */
+/* Finds the least level, at every sender, at which one more frame brings an XOFF. */
 int weir_fill_find_xoff(const struct weir_fill *fill, uint64_t guess_bytes, uint64_t *level_bytes);

@@ -15,8 +15,8 @@ struct scene {
 	enum weir_storm_form form;
 	unsigned int paused;
 	unsigned int sent;
-	bool bystander; /* the case's priority is sent to another port too */
-	const char *storm; /* for a sentence */
+	bool bystander; /* also send the case's priority to a port that is not paused */
+	const char *storm; /* its description, for a reason */
 };
 
 /* Live, a longer storm costs little, and outlasts more stalls. */
@@ -45,9 +45,7 @@ static void add_frames(struct weir_trial *trial, const struct weir_bench *bench,
 				     });
 }
 
-/*
- * Sends the frames at `start_ps`. Sets *streams to how many of the trial's streams are the scene's.
- */
+/* Runs the storm, with frames from `start_ps`. *streams leaves out the stall probes. */
 static int play(struct weir_attempt *attempt, uint64_t start_ps, struct weir_trial *trial,
 		unsigned int *streams)
 {
@@ -197,7 +195,7 @@ int weir_pfc_empty_vector(struct weir_case *c)
 						.storm = "pauses that enable no priority"});
 }
 
-/* With no traffic the device has no pause of its own to send, so any that comes is ours. */
+/* Without traffic the DUT has no cause to pause, so any pause that arrives was forwarded. */
 int weir_pfc_not_forwarded(struct weir_case *c)
 {
 	static const enum weir_storm_form forms[] = {WEIR_STORM_PFC, WEIR_STORM_LINK_PAUSE};

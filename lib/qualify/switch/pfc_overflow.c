@@ -13,7 +13,7 @@ struct overflow {
 	struct weir_fill fill;
 	uint64_t frames;
 	bool ignores_pfc;
-	uint64_t enough_frames; /* if it ignores pauses: those of XOFF and the lab's headroom */
+	uint64_t enough_frames; /* the frames that fill XOFF and the lab's headroom */
 	struct weir_trial trial;
 };
 
@@ -61,7 +61,7 @@ static int try_overflow(void *context, struct weir_fill_outcome *outcome, bool *
 	return 0;
 }
 
-/* What is wrong with a pause frame of a device that only `priority` is filling; or NULL. */
+/* What is wrong with a pause frame, given that only `priority` is congested; or NULL. */
 static const char *flaw_of(const struct weir_pause_record *record, unsigned int priority)
 {
 	const uint64_t source = weir_ether_src(record->frame);

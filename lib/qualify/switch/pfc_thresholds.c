@@ -6,7 +6,7 @@
 
 #define TOLERANCE 0.05
 #define TOLERATED_FRAMES 2
-/* Live, the probes that watch for stalls pile up in one, and lower a threshold by a few cells. */
+/* Live, stall probes pile up in the buffer during a stall, and lower a threshold by a few cells. */
 #define LIVE_DOUBT_STEPS 4
 
 /* A device may count a frame before or after it compares, so a level is good to one frame. */
@@ -28,8 +28,8 @@ struct xon_search {
 };
 
 /*
- * The ingress passes XOFF with frames for two paused egresses. One of them is released, which takes
- * it down to the level that the other keeps.
+ * Tests whether the DUT resumes a sender at a given level. The ingress is filled beyond XOFF with
+ * frames for two paused egresses. Releasing one leaves just the other's: `kept_bytes`.
  */
 static int try_kept(void *context, struct weir_fill_outcome *outcome, bool *sure)
 {
@@ -135,8 +135,9 @@ struct sharing {
 };
 
 /*
- * At XOFF a group's share is alpha times the free space. That holds for one group, and for the last
- * of several, which finds the others a frame ahead.
+ * Solves for alpha and the shared size. At XOFF a priority group holds alpha times the free space.
+ * That gives one equation for a lone sender, and one for the last of several to be paused, when
+ * each of the others holds one frame more.
  */
 static struct sharing solve(const struct weir_fill *fill, double one_bytes, double each_bytes)
 {

@@ -13,7 +13,9 @@
 #define FILLER_BYTES 1024U
 /* The probes overtake this much even if their class has a hundredth of the filler's weight. */
 #define MOST_BACKLOG_BYTES UINT64_C(2000000)
-/* A stall can misplace a probe, so a trial that is at odds with the lab is played again. */
+/*
+ * Live, a stall can misplace a probe. A trial at odds with the lab must repeat this often to count.
+ */
 #define LEAST_ALIKE 6
 #define LIVE_ATTEMPTS 24
 
@@ -23,7 +25,7 @@ struct map {
 	unsigned int found[WEIR_DSCPS]; /* a priority, or UNKNOWN */
 	uint8_t shown; /* the priorities whose code points could be picked out */
 	bool by_pcp;
-	bool doubtful; /* the latest class took every probe, as it would after the tester's stall */
+	bool doubtful; /* every probe seemed to be in the class, as after a stall */
 };
 
 static unsigned int expected_priority(const struct map *map, unsigned int code)
@@ -37,7 +39,7 @@ static bool is_judged(const struct map *map, unsigned int code)
 	return !map->by_pcp || !weir_bench_class(map->c->bench, PROBER, code)->pcp_remapped;
 }
 
-/* These are the trial's first streams. The field that should not count is the same in them all. */
+/* Adds a probe for each code point, as the first streams. They differ only in the trusted field. */
 static void add_probes(const struct map *map, struct weir_trial *trial, unsigned int priority,
 		       uint64_t start_ps)
 {
@@ -65,7 +67,7 @@ static uint64_t last_arrival_ps(const struct weir_trial_stream *stream)
 					: WEIR_NEVER;
 }
 
-/* Gives the class those probes that have none yet, and that arrived in this span. */
+/* Assigns to the class each unassigned probe that arrived between these times. */
 static void claim(struct map *map, const struct weir_trial *trial, unsigned int priority,
 		  uint64_t from_ps, uint64_t until_ps)
 {
@@ -106,7 +108,7 @@ static int find_by_pause(struct map *map, unsigned int priority)
 	return rc;
 }
 
-/* They send no faster than the prober, so that its own frames wait too, whatever its speed. */
+/* Adds senders to congest the receiver. None is faster than the prober, so its frames queue too. */
 static void add_helpers(const struct weir_bench *bench, struct weir_trial *trial,
 			const struct weir_trial_stream *filler)
 {
@@ -126,8 +128,9 @@ static void add_helpers(const struct weir_bench *bench, struct weir_trial *trial
 }
 
 /*
- * Several senders build a backlog. One of them then sends the probes, and more of the class after
- * them, so those of the class arrive between the two. Nothing is shown if no backlog forms.
+ * Several senders build a backlog of the class. One of them then sends the probes, and more frames
+ * of the class after them. Probes that share the queue arrive between the two. If no backlog forms,
+ * nothing is learned.
  */
 static int find_by_order(struct map *map, unsigned int priority)
 {
@@ -181,7 +184,9 @@ static bool agrees(const struct map *map, unsigned int priority)
 	return (map->shown >> priority & 1) != 0;
 }
 
-/* Takes the outcome that came most often. With none, the class may be one not shown. */
+/*
+ * Takes the commonest outcome of the attempts. If none is common, most must have shown no backlog.
+ */
 static int vote(struct map *map, const struct map *tried)
 {
 	const unsigned int shown_before = map->shown;

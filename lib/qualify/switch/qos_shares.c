@@ -11,14 +11,14 @@
 #define FRAMES 24000
 #define MOST_FRAME_BYTES 4096U
 /*
- * The share is the median of those slices of time in which the port sent about as much as in its
- * better ones, which leaves out stalls. The first slices fill the queues.
+ * A trial is cut into slices of time, and the share is their median. Slices are left out if the
+ * queues were still filling, or if the port sent less than usual, as in a stall.
  */
 #define SLICES 40
 #define FILLING_SLICES 4
 #define STEADY_WITHIN 0.15
 #define LEAST_SLICES 9
-/* Live, a duel is played again if it is vague, or is at odds with the lab. */
+/* Live, a pair of classes is tried again if its error is large, or it disagrees with the lab. */
 #define LIVE_ATTEMPTS 5
 #define VAGUE_ERROR 0.04
 /* A class that is this far behind its sender was offered more than it got. */
@@ -27,14 +27,13 @@
 #define SHARE_TOLERANCE 0.02
 /* Short of line rate, a strict class builds no queue, and shuts no other class out for long. */
 #define STRICT_LOAD 0.95
-/* Of the port's speed: what a class must offer beyond its share, and what counts as nothing. */
+/* Shares of the port's speed: the load that a class must offer beyond its share, and rounding. */
 #define SPARE_LOAD 0.05
 #define ROUNDING 1e-3
 
 struct duel {
 	unsigned int priorities[2];
-	double load; /* of the first, as a share of the receiver's speed; the second has all of it
-		      */
+	double load; /* that the first offers, as a share of the port; the second offers 1 */
 	double expected_share;
 
 	unsigned int sides[WEIR_QOS_MOST_PORTS]; /* by port: which of the two classes it sends */
@@ -42,7 +41,7 @@ struct duel {
 	unsigned int ports; /* the receiver and the senders */
 
 	/* What happened. */
-	double share; /* the first's, of the frames that arrived */
+	double share; /* the first class's share of the frames that arrived */
 	double error;
 	double port_load;
 	bool backlogged[2];
@@ -59,7 +58,7 @@ static uint64_t count_slices(const struct weir_stream_trace *trace, uint64_t sli
 	return n;
 }
 
-/* Returns how many there are, in rising order. */
+/* Writes the first class's share in each steady slice, in rising order. Returns their number. */
 static unsigned int find_steady_shares(double frames[2][SLICES], double *shares)
 {
 	double totals[SLICES];
@@ -116,8 +115,8 @@ static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_
 }
 
 /*
- * Gives each partner to the class that is the further below its share, until both offer their
- * loads. Returns whether they offer enough for the shares to be the device's doing.
+ * Assigns each partner to the class that is further below its share, until both offer their loads.
+ * Returns whether each offers more than its share, so that the DUT decides the shares.
  */
 static bool choose_senders(const struct weir_bench *bench, struct duel *duel)
 {
@@ -253,7 +252,7 @@ static int run_duel(struct weir_case *c, struct duel duel)
 	return 0;
 }
 
-/* Of the classes that the lab names, and the default one, those that are strict or are not. */
+/* The mask of strict, or of weighted, priorities among priority 0 and the lab's named classes. */
 static unsigned int find_classes(const struct weir_bench *bench, bool strict)
 {
 	unsigned int mask = 0;

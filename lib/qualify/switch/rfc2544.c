@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * RFC 2544, section 26, from the port under test to a partner. Trials are far shorter than its own.
- */
+/* RFC 2544, section 26, from the port under test to a partner, with much shorter trials. */
 #include <inttypes.h>
 
 #include "qualify/harness/load.h"
@@ -40,13 +38,16 @@ static uint64_t frames_in(const struct weir_bench *bench, uint32_t frame_bytes)
 	return RTE_MIN(RTE_MAX(frames, (uint64_t)LEAST_FRAMES), (uint64_t)MOST_FRAMES);
 }
 
-/* Live, what each stall leaves in a queue at line rate stays there, so a long trial would lose. */
+/*
+ * Live it is shorter: at line rate the backlog of each stall never drains, and would add up to
+ * loss.
+ */
 static uint64_t loss_frames_in(const struct weir_bench *bench, uint32_t frame_bytes)
 {
 	return (bench->live ? 1 : 2) * frames_in(bench, frame_bytes);
 }
 
-/* With a check, the trial is one on which the verdict rests. */
+/* Sends one stream to port 1. With a `check`, a trial that a stall made fail is repeated. */
 static int send(struct weir_case *c, struct weir_trial *trial, struct weir_trial_stream stream,
 		weir_load_check_fn *check)
 {
@@ -56,7 +57,7 @@ static int send(struct weir_case *c, struct weir_trial *trial, struct weir_trial
 	return check != NULL ? weir_load_run(c, trial, check) : weir_case_run(c, trial);
 }
 
-/* Medians over windows, which a few stalls do not move. Of a stream that lost nothing. */
+/* The median rates over windows of frames, which a few stalls do not move. No frame may be lost. */
 static struct rates median_rates(const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;
@@ -83,7 +84,7 @@ static bool rates_agree(const struct weir_bench *bench, struct rates rates)
 	return rates.forwarded_bps >= (1 - tolerance(bench)) * rates.offered_bps;
 }
 
-/* A tester that is late all the time upsets the medians too. What is left is the whole trial's. */
+/* A tester that is always late upsets the medians too. Then the whole trial's averages are used. */
 static struct rates rates_of(const struct weir_bench *bench, const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;
@@ -99,7 +100,7 @@ static struct rates rates_of(const struct weir_bench *bench, const struct weir_t
 						  trace->sent_ps[0])};
 }
 
-/* A buffer can hide a slow device for the whole of a short trial, but not its rate. */
+/* In a short trial a slow DUT may buffer all and lose nothing, so its rate is checked too. */
 static bool kept_up(const struct weir_bench *bench, const struct weir_trial *trial)
 {
 	const struct weir_trial_stream *stream = &trial->streams[0];
@@ -108,7 +109,7 @@ static bool kept_up(const struct weir_bench *bench, const struct weir_trial *tri
 	       rates_agree(bench, rates_of(bench, stream));
 }
 
-/* A device that was never offered its full rate has not passed. Returns whether that is so. */
+/* Skips the case, and returns true, if the tester could not offer the full rate. */
 static bool skip_if_limited(struct weir_case *c, const struct weir_trial_stream *stream)
 {
 	const double offered_bps = rates_of(c->bench, stream).offered_bps;
@@ -175,7 +176,7 @@ static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *
 			weir_bench_name(c->bench, 1), when, WEIR_SHOW_TIME(weir_seconds(most_ps)));
 }
 
-/* Returns false if it is surely more than the lab allows. */
+/* Returns false if the idle latency is surely more than the lab allows. */
 static bool judge_idle(struct weir_case *c, uint32_t frame_bytes,
 		       const struct weir_idle_latency *idle)
 {

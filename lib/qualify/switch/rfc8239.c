@@ -15,7 +15,7 @@
 #define LIVE_TOLERANCE 0.15
 /* Senders build no queue worth measuring unless they offer this much of the egress port's speed. */
 #define LEAST_OVERLOAD 1.25
-/* How many times the lab's buffer a search goes up to. */
+/* Bursts grow to this many times what the lab says that the queue holds. */
 #define REACH 16
 /* What a weighted class may send in one turn of the scheduler, for each unit of its weight. */
 #define TURN_BYTES UINT64_C(1024)
@@ -63,7 +63,7 @@ static void set_frame_bytes(const struct weir_bench *bench, struct bursts *b, ui
 	b->queue_frames = queue_frames(bench, frame_bytes);
 }
 
-/* The frames in all that leave `frames` waiting. */
+/* How many frames the senders must send in all, to leave `frames` in the queue. */
 static uint64_t frames_to_queue(const struct bursts *b, double frames)
 {
 	return (uint64_t)(frames * b->overload / (b->overload - 1)) + b->senders;
@@ -89,10 +89,7 @@ static int send_bursts(struct weir_case *c, struct bursts *b, uint64_t frames,
 	return check != NULL ? weir_load_run(c, &b->trial, check) : weir_case_run(c, &b->trial);
 }
 
-/*
- * Of the frames that arrived in the end, those that were sent before one time and came after
- * another.
- */
+/* Counts the frames that were sent by `sent_by_ps`, and arrived, but only after `came_by_ps`. */
 static double held_frames(const struct weir_trial *trial, uint64_t sent_by_ps, uint64_t came_by_ps)
 {
 	double frames = 0;
@@ -160,7 +157,7 @@ static bool held_as_told(const struct weir_bench *bench, const struct weir_trial
 	const double expected = (double)queue_frames(bench, trial->streams[0].frame_bytes);
 	const struct depth depth = full_depth(trial);
 
-	/* What was never full is tried again with more. */
+	/* If the queue never filled, the caller tries again with longer bursts. */
 	return isnan(depth.frames) ||
 	       fabs(depth.frames - expected) <= tolerance(bench) * expected + trial->stream_count;
 }
@@ -299,7 +296,7 @@ static int microburst(struct weir_case *c)
 	return search.bad == 0 ? check_overload(c, &b.trial) : 0;
 }
 
-/* Whether the trial's first stream, which meets no congestion of its own, came whole and soon. */
+/* Whether the trial's first stream, which should meet no congestion, had no loss or delay. */
 static bool was_spared(const struct weir_bench *bench, const struct weir_trial *trial)
 {
 	const struct weir_trial_stream *stream = &trial->streams[0];

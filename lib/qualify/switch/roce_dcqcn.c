@@ -31,7 +31,7 @@ struct figures {
 	uint64_t cnp_frames;
 };
 
-/* The frames that a port had sent by some time, between two of its steps. */
+/* How many frames a port had sent by `at_ps`, interpolated between its recorded steps. */
 static double sent_by(const struct weir_trial_port *port, uint64_t at_ps)
 {
 	uint32_t next = 0;
@@ -146,7 +146,7 @@ static void plan(struct weir_case *c, struct run *run)
 	job.start_ps = JOIN_WINDOW * run->window_ps;
 	weir_rc_add(&run->load, c, job);
 	weir_rc_watch(&run->load, bench, length_ps);
-	/* The limit also counts the search for neighbours. */
+	/* The limit includes the time for ARP or neighbour discovery. */
 	run->load.trial.limit_ps = length_ps + weir_load_span_ps(bench);
 	for (unsigned int i = 1; i <= run->senders; i++)
 		run->load.trial.ports[i].step_frames =

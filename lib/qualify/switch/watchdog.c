@@ -6,16 +6,14 @@
 #include "qualify/switch/watchdog_probe.h"
 
 #define SHORT_STORMS 8
-/* With probes of all eight priorities each, these fill a trial. */
+/* A trial has room for probes of all eight priorities to this many ports. */
 #define MAX_STORMED_PORTS 8U
 
 static int try_short_storms(struct weir_attempt *attempt)
 {
 	struct weir_case *c = attempt->c;
 	const uint64_t storm_ps = weir_watchdog_of(c)->detect_ps / 2;
-	/*
-	 * No simple fraction of the detection time, so that the storms meet every phase of a poll.
-	 */
+	/* An odd period, so that the storms begin at every phase of the watchdog's poll. */
 	const uint64_t period_ps = storm_ps / 10 * 17;
 	struct weir_trial trial = {0};
 	const struct weir_trial_stream *probes = weir_watchdog_add_probes(

@@ -5,7 +5,9 @@
 #define PROBES_PER_POLL 20
 #define MAX_PROBES 4096
 
-/* A trial stands if no stall is this long, and the margins below allow for two of them. */
+/*
+ * A trial counts if every stall is shorter than this. The margin below allows for two such stalls.
+ */
 static uint64_t bearable_ps(const struct weir_case *c)
 {
 	return weir_watchdog_of(c)->detect_ps / 3;

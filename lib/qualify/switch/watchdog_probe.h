@@ -4,7 +4,7 @@
 
 #include "qualify/switch/pfc.h"
 
-/* Of a probe that was sent early in a storm. The first three are what each action does. */
+/* What became of a probe sent early in a storm. The first three match the watchdog's actions. */
 enum weir_fate {
 	WEIR_FATE_DROPPED = WEIR_WATCHDOG_DROP,
 	WEIR_FATE_FORWARDED = WEIR_WATCHDOG_FORWARD, /* after a wait, but during the storm */
@@ -17,13 +17,16 @@ static inline const struct weir_watchdog_spec *weir_watchdog_of(const struct wei
 	return &c->bench->dut->sw.watchdog;
 }
 
-/* A storm that must trip the lab's watchdog, and a calm in which it must restore. */
+/*
+ * The length of a storm that must trip the lab's watchdog, and of a quiet time that must restore
+ * it.
+ */
 uint64_t weir_watchdog_storm_ps(const struct weir_case *c);
 uint64_t weir_watchdog_calm_ps(const struct weir_case *c);
-/* Between the probes of a trial that lasts this long. */
+/* The interval between probes, in a trial of this length. */
 uint64_t weir_watchdog_interval_ps(const struct weir_case *c, uint64_t length_ps);
 
-/* Each is of the case's priority. The storm ends with an XON; the probes go on until `end_ps`. */
+/* Adds probes of the case's priority, from the trial's start until `end_ps`. */
 struct weir_trial_stream *weir_watchdog_add_probes(const struct weir_case *c,
 						   struct weir_trial *trial, unsigned int from,
 						   unsigned int to, uint64_t end_ps);
@@ -31,7 +34,7 @@ struct weir_trial_stream *weir_watchdog_add_probes(const struct weir_case *c,
 /* Repeats the trial until its stalls are short beside the detection time. */
 int weir_watchdog_run(struct weir_attempt *attempt, struct weir_trial *trial, uint64_t *stall_ps);
 
-/* Sets *arrival_ps, which may be NULL, to when that probe came. */
+/* The fate of the first probe to meet the storm. Sets *arrival_ps, unless NULL, if it arrived. */
 enum weir_fate weir_watchdog_fate(const struct weir_case *c, const struct weir_trial_stream *probes,
 				  const struct weir_trial_storm *storm, uint64_t stall_ps,
 				  uint64_t *arrival_ps);
@@ -40,7 +43,7 @@ const char *weir_fate_text(enum weir_fate fate);
 
 /* When the first probe that was lost was sent; WEIR_NEVER if none was. */
 uint64_t weir_watchdog_first_loss_ps(const struct weir_trial_stream *probes);
-/* When the probe was sent from which on all arrived; WEIR_NEVER if the last was lost. */
+/* The send time from which on every probe arrived; WEIR_NEVER if the last one was lost. */
 uint64_t weir_watchdog_recovery_ps(const struct weir_trial_stream *probes);
 
 int weir_watchdog_timers(struct weir_case *c);

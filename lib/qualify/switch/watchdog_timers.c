@@ -4,7 +4,7 @@
 #include "qualify/harness/search.h"
 #include "qualify/switch/watchdog_probe.h"
 
-/* Each begins at another phase of the watchdog's poll. */
+/* Each round begins at another phase of the watchdog's poll. */
 #define ROUNDS 5
 #define GROWTH 4
 /* How many times the lab's times a device may take before it counts as never acting. */
@@ -36,8 +36,8 @@ static void add_sample(struct samples *samples, uint64_t value_ps, uint64_t erro
 }
 
 /*
- * A watchdog that forwards shows itself when the first probe comes. One that drops flushes its
- * queue unseen, but also begins to drop what the stormed port sends.
+ * Times one storm. A watchdog that forwards has acted when the first probe arrives. One that drops
+ * flushes its queue unseen, but also drops what the stormed port sends, so probes go both ways.
  */
 static int run_round(struct timing *t, uint64_t start_ps)
 {
@@ -129,7 +129,7 @@ static int trips(void *context, uint64_t steps, bool *past)
 	return rc;
 }
 
-/* The pause that shows whether pauses count again also restarts the timer, so it is one a trial. */
+/* Whether the DUT obeys a pause again, this long after a storm. Each try restarts its timer. */
 static int obeys_again(void *context, uint64_t steps, bool *past)
 {
 	struct timing *t = context;
@@ -147,7 +147,7 @@ static int obeys_again(void *context, uint64_t steps, bool *past)
 	return rc;
 }
 
-/* For a time that no single trial shows. It adds no sample if there is none within reach. */
+/* Finds a timer's length by a search over trials. It adds no sample if the search finds none. */
 static int search_time(struct timing *t, weir_search_probe *probe, uint64_t lab_ps,
 		       struct samples *samples)
 {
