@@ -182,7 +182,8 @@ static json_t *class_json(const struct weir_lab *lab, uint32_t port, unsigned in
 			 class->name[0] != '\0' ? class->name : NULL, "lossless", class->lossless,
 			 "watchdog",
 			 node->kind == WEIR_NODE_SWITCH
-				 ? json_boolean(class->lossless && node->sw.watchdog.enabled)
+				 ? json_boolean(class->lossless && class->watchdog &&
+						node->sw.watchdog.enabled)
 				 : NULL);
 }
 

@@ -141,6 +141,11 @@ def test_the_views_tell_what_is_switched_off(weir, tmp_path):
         assert {row["STATUS"] for row in running.table("pfcwd", "stats", "s0.p3")} == {status}
 
 
+def test_a_class_that_the_watchdog_leaves_out_shows_as_disabled(weir, tmp_path):
+    running = incast(weir, tmp_path, "--set=classes.roce.watchdog=false")
+    assert {row["STATUS"] for row in running.table("pfcwd", "stats", "s0.p3")} == {"disabled"}
+
+
 def test_clearing_is_only_a_baseline(weir, tmp_path):
     running = incast(weir, tmp_path)
     wait_until(lambda: running.port("h1")["pfc_rx_frames"])
