@@ -35,7 +35,7 @@ struct search {
 };
 
 /* Lists the nodes that links join to `centre`, nearest first. */
-static void spread(struct search *s, uint32_t centre)
+static void list_by_distance(struct search *s, uint32_t centre)
 {
 	s->nodes[0] = centre;
 	s->node_count = 1;
@@ -76,7 +76,7 @@ static void set_levels(struct search *s)
 }
 
 /* A port with capacity to spare that leads one level on, or WEIR_NO_PORT. */
-static uint32_t way_on(struct search *s, uint32_t node)
+static uint32_t next_edge(struct search *s, uint32_t node)
 {
 	const struct weir_node_spec *spec = &s->lab->nodes[node];
 	struct vertex *vertex = &s->vertices[node];
@@ -98,7 +98,7 @@ static uint64_t augment(struct search *s, uint32_t node)
 	uint64_t bps = UINT64_MAX;
 
 	while (s->vertices[node].role != ROLE_SINK) {
-		const uint32_t port = way_on(s, node);
+		const uint32_t port = next_edge(s, node);
 
 		if (port != WEIR_NO_PORT) {
 			path[length++] = port;
@@ -160,9 +160,9 @@ static struct weir_bisection halve(struct search *s, const uint32_t *nodes, uint
 	return (struct weir_bisection){max_flow_bps(s), MIN(ports_bps[0], ports_bps[1])};
 }
 
-static struct weir_bisection bisect_part(struct search *s, uint32_t first_host)
+static struct weir_bisection bisect_component(struct search *s, uint32_t first_host)
 {
-	spread(s, first_host);
+	list_by_distance(s, first_host);
 	s->host_count = 0;
 	for (uint32_t node = first_host; node < s->lab->node_count; node++) {
 		if (s->vertices[node].visit == s->visit)
@@ -173,7 +173,7 @@ static struct weir_bisection bisect_part(struct search *s, uint32_t first_host)
 	struct weir_bisection worst = halve(s, s->hosts, s->host_count);
 
 	for (uint32_t i = 0; i < centres; i++) {
-		spread(s, s->hosts[i * s->host_count / centres]);
+		list_by_distance(s, s->hosts[i * s->host_count / centres]);
 
 		const struct weir_bisection tried = halve(s, s->nodes, s->node_count);
 
@@ -199,7 +199,7 @@ struct weir_bisection weir_bisection_find(const struct weir_lab *lab)
 		if (lab->nodes[node].kind != WEIR_NODE_HOST || s.vertices[node].visit != 0)
 			continue;
 
-		const struct weir_bisection component = bisect_part(&s, node);
+		const struct weir_bisection component = bisect_component(&s, node);
 
 		sum.bps += component.bps;
 		sum.full_bps += component.full_bps;

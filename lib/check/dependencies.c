@@ -17,7 +17,7 @@ static bool is_transparent(const struct weir_node_spec *node)
 	return node->kind == WEIR_NODE_SWITCH && !weir_node_is_router(node);
 }
 
-static void plant_tree(struct weir_dependencies *graph, uint32_t root, uint32_t *queue)
+static void build_tree(struct weir_dependencies *graph, uint32_t root, uint32_t *queue)
 {
 	const struct weir_lab *lab = graph->lab;
 	uint32_t queued = 0;
@@ -48,7 +48,7 @@ void weir_dependencies_init(struct weir_dependencies *graph, const struct weir_l
 	};
 	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (is_transparent(&lab->nodes[node]) && graph->places[node].depth == 0)
-			plant_tree(graph, node, queue);
+			build_tree(graph, node, queue);
 	}
 	g_free(queue);
 }
@@ -118,7 +118,8 @@ struct vertex {
 };
 
 /* Removes ports that nothing waits for, by Kahn's algorithm. Without a cycle, none is left. */
-static void peel(const struct weir_dependencies *graph, struct vertex *vertices, uint32_t *queue)
+static void remove_acyclic(const struct weir_dependencies *graph, struct vertex *vertices,
+			   uint32_t *queue)
 {
 	uint32_t awaited[WEIR_MAX_SWITCH_PORTS], queued = 0;
 
@@ -170,7 +171,7 @@ uint32_t weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t
 	uint32_t *queue = g_new(uint32_t, lab->port_count);
 	uint32_t length = 0;
 
-	peel(graph, vertices, queue);
+	remove_acyclic(graph, vertices, queue);
 	for (uint32_t start = 0; start < lab->port_count; start++) {
 		if (vertices[start].waiters == 0)
 			continue;

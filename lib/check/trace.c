@@ -14,9 +14,9 @@
 #define NO_HOST UINT32_MAX
 
 #define FOR_EACH_ALIKE(host, t, first) \
-	for (uint32_t host = (first); (host) != NO_HOST; (host) = (t)->stops[host].next_alike)
+	for (uint32_t host = (first); (host) != NO_HOST; (host) = (t)->states[host].next_alike)
 
-struct stop {
+struct node_state {
 	/* The router ports that have a host's gateway, or each of a router's next hops. */
 	uint32_t *neighbours;
 	/* Hosts that every router treats alike form a linked list, and only its first is traced. */
@@ -25,7 +25,7 @@ struct stop {
 	/* The rest is only for routers, and is valid for one destination at a time. */
 	uint32_t destination;
 	struct weir_port_set egresses;
-	struct weir_fate fate;
+	struct weir_trace_end fate;
 	uint32_t next_hop, end_hop; /* that are still to be followed */
 	uint32_t port; /* of the hop that is being followed */
 	bool on_path;
@@ -37,7 +37,7 @@ struct tracer {
 	struct weir_dependencies *graph;
 	struct weir_segments live;
 	struct weir_routes *routes; /* by node; those of the lab itself while no link is down */
-	struct stop *stops; /* by node */
+	struct node_state *states; /* by node */
 	uint32_t *path, depth; /* routers */
 	uint32_t to; /* the destination */
 	bool loops;
@@ -69,10 +69,10 @@ static void find_neighbours(struct tracer *t, uint32_t index)
 	const struct weir_routes *routes = &t->routes[index];
 	uint32_t *neighbours = g_new0(uint32_t, routes->hop_count + 1);
 
-	t->stops[index] = (struct stop){.neighbours = neighbours,
-					.alike_count = node->kind == WEIR_NODE_HOST,
-					.next_alike = NO_HOST,
-					.destination = UINT32_MAX};
+	t->states[index] = (struct node_state){.neighbours = neighbours,
+					       .alike_count = node->kind == WEIR_NODE_HOST,
+					       .next_alike = NO_HOST,
+					       .destination = UINT32_MAX};
 	if (node->kind == WEIR_NODE_HOST && node->host.gateway.version != 0)
 		neighbours[0] = find_router(t, node->first_port, &node->host.gateway);
 	for (uint32_t i = 0; i < routes->hop_count; i++)
@@ -81,15 +81,15 @@ static void find_neighbours(struct tracer *t, uint32_t index)
 }
 
 /* The last step, from a host or a router that has the destination's subnet. */
-static struct weir_fate deliver(struct tracer *t, uint32_t port)
+static struct weir_trace_end deliver(struct tracer *t, uint32_t port)
 {
 	const uint32_t last = t->lab->nodes[t->to].first_port;
 
 	if (hears(t, port, last))
 		weir_dependencies_cross(t->graph, port, last);
 	else if (!is_open(t, port) && !is_open(t, last))
-		return (struct weir_fate){WEIR_NO_NEIGHBOUR, t->lab->ports[port].node};
-	return (struct weir_fate){WEIR_ARRIVES, t->to};
+		return (struct weir_trace_end){WEIR_NO_NEIGHBOUR, t->lab->ports[port].node};
+	return (struct weir_trace_end){WEIR_ARRIVES, t->to};
 }
 
 /* A router's port on the destination's subnet, unless `route` is a longer match. */
@@ -116,24 +116,25 @@ static void enter(struct tracer *t, uint32_t router)
 	const struct weir_routes *routes = &t->routes[router];
 	const struct weir_route *route = weir_routes_find(routes, &t->lab->nodes[t->to].host.ip);
 	const uint32_t port = connected_port(t, router, route);
-	struct stop *stop = &t->stops[router];
+	struct node_state *state = &t->states[router];
 
-	*stop = (struct stop){stop->neighbours, .destination = t->to,
-			      .fate = {WEIR_NO_ROUTE, router}, .on_path = true};
+	*state = (struct node_state){state->neighbours, .destination = t->to,
+				     .fate = {WEIR_NO_ROUTE, router}, .on_path = true};
 	t->path[t->depth++] = router;
 	if (port != WEIR_NO_PORT) {
-		stop->fate = deliver(t, port);
-		if (stop->fate.end == WEIR_ARRIVES)
-			weir_port_set_add(&stop->egresses, port - t->lab->nodes[router].first_port);
+		state->fate = deliver(t, port);
+		if (state->fate.end == WEIR_ARRIVES)
+			weir_port_set_add(&state->egresses,
+					  port - t->lab->nodes[router].first_port);
 	} else if (route != NULL) {
-		stop->next_hop = routes->groups[route->group].first_hop;
-		stop->end_hop = stop->next_hop + routes->groups[route->group].hop_count;
+		state->next_hop = routes->groups[route->group].first_hop;
+		state->end_hop = state->next_hop + routes->groups[route->group].hop_count;
 	}
-	for (uint32_t i = stop->next_hop; i < stop->end_hop; i++) {
+	for (uint32_t i = state->next_hop; i < state->end_hop; i++) {
 		if (routes->hops[i].live_weight == 0)
 			continue;
-		stop->fate.end = WEIR_ARRIVES;
-		weir_port_set_add(&stop->egresses, routes->hops[i].port);
+		state->fate.end = WEIR_ARRIVES;
+		weir_port_set_add(&state->egresses, routes->hops[i].port);
 	}
 }
 
@@ -149,31 +150,31 @@ static void note_loop(struct tracer *t, uint32_t router)
 		first++;
 	trace->loop_to = t->to;
 	for (uint32_t i = first; i < t->depth; i++)
-		trace->loop_ports[trace->loop_length++] = t->stops[t->path[i]].port;
+		trace->loop_ports[trace->loop_length++] = t->states[t->path[i]].port;
 }
 
 /* Whether it is the port of a router that has not been entered for this destination. */
 static bool is_new(const struct tracer *t, uint32_t neighbour)
 {
 	return neighbour < BEYOND_LAB &&
-	       t->stops[t->lab->ports[neighbour].node].destination != t->to;
+	       t->states[t->lab->ports[neighbour].node].destination != t->to;
 }
 
 /* Sends from a port to a router that has been entered. */
-static struct weir_fate hand_over(struct tracer *t, uint32_t port, uint32_t neighbour)
+static struct weir_trace_end hand_over(struct tracer *t, uint32_t port, uint32_t neighbour)
 {
 	if (neighbour >= BEYOND_LAB)
-		return (struct weir_fate){neighbour == BEYOND_LAB ? WEIR_ARRIVES
-								  : WEIR_NO_NEIGHBOUR,
-					  t->lab->ports[port].node};
+		return (struct weir_trace_end){neighbour == BEYOND_LAB ? WEIR_ARRIVES
+								       : WEIR_NO_NEIGHBOUR,
+					       t->lab->ports[port].node};
 
 	const uint32_t router = t->lab->ports[neighbour].node;
 
-	if (t->stops[router].on_path)
+	if (t->states[router].on_path)
 		note_loop(t, router);
 	weir_dependencies_cross(t->graph, port, neighbour);
-	weir_dependencies_route(t->graph, neighbour, &t->stops[router].egresses);
-	return t->stops[router].fate;
+	weir_dependencies_route(t->graph, neighbour, &t->states[router].egresses);
+	return t->states[router].fate;
 }
 
 /* Depth first, so that a router is met again on its own path only if there is a loop. */
@@ -181,51 +182,52 @@ static void explore(struct tracer *t, uint32_t first_router)
 {
 	for (enter(t, first_router); t->depth > 0;) {
 		const uint32_t router = t->path[t->depth - 1];
-		struct stop *stop = &t->stops[router];
+		struct node_state *state = &t->states[router];
 
-		if (stop->next_hop == stop->end_hop) {
-			stop->on_path = false;
+		if (state->next_hop == state->end_hop) {
+			state->on_path = false;
 			t->depth--;
 			continue;
 		}
 
-		const struct weir_next_hop *hop = &t->routes[router].hops[stop->next_hop];
-		const uint32_t neighbour = stop->neighbours[stop->next_hop];
+		const struct weir_next_hop *hop = &t->routes[router].hops[state->next_hop];
+		const uint32_t neighbour = state->neighbours[state->next_hop];
 
-		stop->port = t->lab->nodes[router].first_port + hop->port;
+		state->port = t->lab->nodes[router].first_port + hop->port;
 		if (hop->live_weight == 0) {
-			stop->next_hop++;
+			state->next_hop++;
 		} else if (is_new(t, neighbour)) {
 			enter(t, t->lab->ports[neighbour].node);
 		} else {
-			const struct weir_fate fate = hand_over(t, stop->port, neighbour);
+			const struct weir_trace_end fate = hand_over(t, state->port, neighbour);
 
-			if (stop->fate.end == WEIR_ARRIVES)
-				stop->fate = fate;
-			stop->next_hop++;
+			if (state->fate.end == WEIR_ARRIVES)
+				state->fate = fate;
+			state->next_hop++;
 		}
 	}
 }
 
-static struct weir_fate send_from(struct tracer *t, uint32_t from)
+static struct weir_trace_end send_from(struct tracer *t, uint32_t from)
 {
 	const struct weir_node_spec *node = &t->lab->nodes[from], *to = &t->lab->nodes[t->to];
-	const uint32_t gateway = t->stops[from].neighbours[0];
+	const uint32_t gateway = t->states[from].neighbours[0];
 
 	if (node->host.ip.version != to->host.ip.version)
-		return (struct weir_fate){WEIR_OTHER_IP_VERSION, from};
+		return (struct weir_trace_end){WEIR_OTHER_IP_VERSION, from};
 	if (weir_ip_same_subnet(&node->host.ip, &to->host.ip, node->host.prefix_bits))
 		return deliver(t, node->first_port);
 	if (node->host.gateway.version == 0)
-		return (struct weir_fate){WEIR_NO_GATEWAY, from};
+		return (struct weir_trace_end){WEIR_NO_GATEWAY, from};
 	if (is_new(t, gateway))
 		explore(t, t->lab->ports[gateway].node);
 
-	const struct weir_fate fate = hand_over(t, node->first_port, gateway);
+	const struct weir_trace_end fate = hand_over(t, node->first_port, gateway);
 	const struct weir_segment *far = weir_port_segment(t->lab, to->first_port);
 
 	/* The lab does not say what routes to such a host. */
-	return far->open && far->router_count == 0 ? (struct weir_fate){WEIR_ARRIVES, t->to} : fate;
+	return far->open && far->router_count == 0 ? (struct weir_trace_end){WEIR_ARRIVES, t->to}
+						   : fate;
 }
 
 /* Whether the scale-up link takes messages to the receiver, or to its rail. */
@@ -238,7 +240,7 @@ static bool has_bypass(const struct weir_lab *lab, uint32_t from, uint32_t to)
 		(lab->scale_up.pxn && near->rail != far->rail));
 }
 
-static void note_losses(struct tracer *t, uint32_t first_from, struct weir_fate fate)
+static void note_losses(struct tracer *t, uint32_t first_from, struct weir_trace_end fate)
 {
 	struct weir_trace *trace = t->trace;
 
@@ -258,20 +260,20 @@ static void note_losses(struct tracer *t, uint32_t first_from, struct weir_fate 
 static void trace_to(struct tracer *t, uint32_t to)
 {
 	const struct weir_lab *lab = t->lab;
-	const uint64_t count = t->stops[to].alike_count;
+	const uint64_t count = t->states[to].alike_count;
 
 	t->to = to;
 	t->loops = false;
 	t->trace->pairs += count * (count - 1);
 	for (uint32_t from = 0; from < lab->node_count; from++) {
 		/* Each plane keeps to itself. */
-		if (t->stops[from].alike_count == 0 || from == to ||
+		if (t->states[from].alike_count == 0 || from == to ||
 		    lab->nodes[from].host.is_second_plane != lab->nodes[to].host.is_second_plane)
 			continue;
 
-		const struct weir_fate fate = send_from(t, from);
+		const struct weir_trace_end fate = send_from(t, from);
 
-		t->trace->pairs += count * t->stops[from].alike_count;
+		t->trace->pairs += count * t->states[from].alike_count;
 		if (fate.end != WEIR_ARRIVES)
 			note_losses(t, from, fate);
 	}
@@ -284,7 +286,7 @@ static bool serves_one_host(const struct tracer *t, uint32_t port)
 	const uint32_t far = weir_far_node(t->lab, port);
 
 	return t->lab->nodes[far].kind == WEIR_NODE_HOST &&
-	       t->lab->nodes[far].host.subnet_is_generated && t->stops[far].neighbours[0] == port;
+	       t->lab->nodes[far].host.subnet_is_generated && t->states[far].neighbours[0] == port;
 }
 
 /* Two hosts on one router have the same computed routes, so only a static route can differ. */
@@ -316,9 +318,9 @@ static void chain_alike_hosts(struct tracer *t, uint32_t router)
 		if (!serves_one_host(t, port))
 			continue;
 		if (first != NO_HOST && are_alike(t->lab, &nodes[first].host, &nodes[host].host)) {
-			t->stops[host].alike_count = 0;
-			t->stops[first].alike_count++;
-			t->stops[last].next_alike = host;
+			t->states[host].alike_count = 0;
+			t->states[first].alike_count++;
+			t->states[last].next_alike = host;
 		} else {
 			first = host;
 		}
@@ -345,13 +347,13 @@ static int trace_all(struct tracer *t, const bool *down)
 			chain_alike_hosts(t, node);
 	}
 	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
-		if (t->stops[node].alike_count > 0)
+		if (t->states[node].alike_count > 0)
 			trace_to(t, node);
 	}
 	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (down != NULL)
 			weir_routes_free(&t->routes[node]);
-		g_free(t->stops[node].neighbours);
+		g_free(t->states[node].neighbours);
 	}
 	weir_segments_free(&t->live);
 	return rc;
@@ -365,13 +367,13 @@ int weir_trace_hosts(const struct weir_lab *lab, const bool *down, struct weir_t
 		.trace = trace,
 		.graph = graph,
 		.routes = g_new0(struct weir_routes, lab->node_count),
-		.stops = g_new0(struct stop, lab->node_count),
+		.states = g_new0(struct node_state, lab->node_count),
 		.path = g_new0(uint32_t, lab->node_count),
 	};
 	const int rc = trace_all(&t, down);
 
 	g_free(t.routes);
-	g_free(t.stops);
+	g_free(t.states);
 	g_free(t.path);
 	return rc;
 }

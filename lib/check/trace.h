@@ -13,7 +13,7 @@ enum weir_dead_end {
 };
 
 /* What becomes of a packet, on the worst of its paths. */
-struct weir_fate {
+struct weir_trace_end {
 	enum weir_dead_end end;
 	uint32_t node; /* where */
 };
@@ -23,7 +23,7 @@ struct weir_trace {
 	uint64_t pairs; /* of a sender and a receiver */
 	uint64_t lost_pairs;
 	uint32_t lost_from, lost_to;
-	struct weir_fate lost_fate;
+	struct weir_trace_end lost_fate;
 
 	uint32_t looping_hosts; /* whose traffic can go round in a circle */
 	uint32_t loop_to;

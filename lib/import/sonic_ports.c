@@ -59,31 +59,31 @@ struct weir_sonic_port *weir_sonic_add_port(struct weir_sonic *s, const char *na
 }
 
 /* Adds the port that `key` names to `unknown`, unless it is known. Fragments have no PORT table. */
-static void meet_port(struct weir_sonic *s, const char *key, json_t *strangers)
+static void add_if_unknown(struct weir_sonic *s, const char *key, json_t *unknown)
 {
 	char *name = g_strndup(key, strcspn(key, "|"));
 
 	if (strcasecmp(name, "global") != 0 && weir_sonic_find_port(s, name) == NULL)
-		json_object_set_new(strangers, name, json_null());
+		json_object_set_new(unknown, name, json_null());
 	g_free(name);
 }
 
-static json_t *find_strangers(struct weir_sonic *s)
+static json_t *find_unknown_ports(struct weir_sonic *s)
 {
 	static const char *const tables[] = {"PORT_QOS_MAP", "QUEUE",  "BUFFER_PG",
 					     "BUFFER_QUEUE", "PFC_WD", "INTERFACE"};
-	json_t *strangers = json_object(), *entry, *unused;
+	json_t *unknown = json_object(), *entry, *unused;
 	const char *key, *field;
 
 	for (size_t i = 0; i < WEIR_DIM(tables); i++) {
 		json_object_foreach(json_object_get(s->db, tables[i]), key, entry)
-			meet_port(s, key, strangers);
+			add_if_unknown(s, key, unknown);
 	}
 	json_object_foreach(json_object_get(s->db, "CABLE_LENGTH"), key, entry) {
 		json_object_foreach(entry, field, unused)
-			meet_port(s, field, strangers);
+			add_if_unknown(s, field, unknown);
 	}
-	return strangers;
+	return unknown;
 }
 
 static void read_port(struct weir_sonic *s, struct weir_sonic_port *port)
@@ -226,12 +226,12 @@ void weir_sonic_read_ports(struct weir_sonic *s)
 	const char *name;
 
 	if (table == NULL) {
-		json_t *strangers = find_strangers(s);
+		json_t *unknown = find_unknown_ports(s);
 
 		table = json_object();
-		json_object_foreach(strangers, name, unused)
+		json_object_foreach(unknown, name, unused)
 			json_object_set_new(table, name, json_object());
-		json_decref(strangers);
+		json_decref(unknown);
 		json_object_set_new(s->db, "PORT", table);
 		table = json_object_get(s->db, "PORT");
 	}
@@ -243,7 +243,7 @@ void weir_sonic_read_ports(struct weir_sonic *s)
 		read_port(s, port);
 	}
 	qsort(s->ports, s->port_count, sizeof(*s->ports), by_name);
-	weir_sonic_note_names(s, find_strangers(s),
+	weir_sonic_note_names(s, find_unknown_ports(s),
 			      WEIR_LEFT_OUT "settings of ports that PORT lacks");
 	read_cables(s);
 	read_members(s, "PORTCHANNEL", "PORTCHANNEL_MEMBER", join_channel);

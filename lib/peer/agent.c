@@ -18,7 +18,7 @@
 #include "peer/session.h"
 #include "peer/token.h"
 
-#define MAX_CALLERS 16
+#define MAX_CLIENTS 16
 #define TIMEOUT_S 10
 #define IDLE_WAIT_MS 200
 
@@ -28,10 +28,10 @@ enum state {
 	/*
 	 * Closing with requests unread would reset the connection, and might lose our last message.
 	 */
-	PARTING,
+	CLOSING,
 };
 
-struct caller {
+struct client {
 	struct weir_channel channel;
 	enum state state;
 	double deadline_s; /* for the handshake, or for closing */
@@ -44,13 +44,13 @@ struct agent {
 	struct weir_peer_limits limits;
 	struct weir_token token;
 	int listener;
-	struct caller callers[MAX_CALLERS];
-	struct caller *generator; /* the client being served; NULL when `session` is */
+	struct client clients[MAX_CLIENTS];
+	struct client *generator; /* the client being served; NULL when `session` is */
 	struct weir_agent_session *session;
 };
 
-__attribute__((format(printf, 2, 3))) static void say(const struct agent *agent, const char *format,
-						      ...)
+__attribute__((format(printf, 2, 3))) static void log_line(const struct agent *agent,
+							   const char *format, ...)
 {
 	char *line;
 	va_list args;
@@ -85,7 +85,7 @@ static int bind_to(struct agent *agent, const struct addrinfo *address)
 	if ((address->ai_family == AF_INET6 &&
 	     setsockopt(agent->listener, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on)) != 0) ||
 	    bind(agent->listener, address->ai_addr, address->ai_addrlen) != 0 ||
-	    listen(agent->listener, MAX_CALLERS) != 0)
+	    listen(agent->listener, MAX_CLIENTS) != 0)
 		return -errno;
 	return 0;
 }
@@ -118,8 +118,8 @@ static int start_listening(struct agent *agent, struct weir_error *err)
 				 weir_service_format(service, name), strerror(-rc));
 	getsockname(agent->listener, (struct sockaddr *)&bound, &(socklen_t){sizeof(bound)});
 	name_address(&bound, name);
-	say(agent, "listening on %s, with up to %u queue pairs and %s of memory", name,
-	    agent->limits.qps, weir_format_size((double)agent->limits.memory_bytes, size));
+	log_line(agent, "listening on %s, with up to %u queue pairs and %s of memory", name,
+		 agent->limits.qps, weir_format_size((double)agent->limits.memory_bytes, size));
 	return 0;
 }
 
@@ -135,7 +135,7 @@ static void heed_memory_lock(struct agent *agent)
 	if (limit.rlim_cur / 4 * 3 >= agent->limits.memory_bytes)
 		return;
 	agent->limits.memory_bytes = limit.rlim_cur / 4 * 3;
-	say(agent, "ulimit -l allows less memory than --max-memory");
+	log_line(agent, "ulimit -l allows less memory than --max-memory");
 }
 
 static void end_session(struct agent *agent)
@@ -145,27 +145,27 @@ static void end_session(struct agent *agent)
 	agent->generator = NULL;
 }
 
-static void begin_parting(struct caller *caller)
+static void begin_closing(struct client *client)
 {
-	caller->state = PARTING;
-	caller->deadline_s = weir_wall_s() + TIMEOUT_S;
+	client->state = CLOSING;
+	client->deadline_s = weir_wall_s() + TIMEOUT_S;
 }
 
-static void dismiss(struct agent *agent, struct caller *caller, const struct weir_error *why)
+static void disconnect(struct agent *agent, struct client *client, const struct weir_error *why)
 {
 	struct weir_peer_message message = {.type = WEIR_PEER_ERROR};
 
-	if (caller->state == SERVED)
+	if (client->state == SERVED)
 		end_session(agent);
-	say(agent, "%s %s: %s", caller->state == SERVED ? "gave up on" : "refused", caller->name,
-	    why->text);
+	log_line(agent, "%s %s: %s", client->state == SERVED ? "gave up on" : "refused",
+		 client->name, why->text);
 	snprintf(message.text, sizeof(message.text), "%.*s", (int)sizeof(message.text) - 1,
 		 why->text);
-	weir_channel_send(&caller->channel, &message);
-	begin_parting(caller);
+	weir_channel_send(&client->channel, &message);
+	begin_closing(client);
 }
 
-static int admit(struct agent *agent, struct caller *caller, const struct weir_peer_message *proof,
+static int admit(struct agent *agent, struct client *client, const struct weir_peer_message *proof,
 		 struct weir_error *err)
 {
 	struct weir_peer_message welcome = {.type = WEIR_PEER_WELCOME,
@@ -176,100 +176,100 @@ static int admit(struct agent *agent, struct caller *caller, const struct weir_p
 	if (proof->greeting.version != WEIR_PEER_VERSION)
 		return WEIR_FAIL(err, EPROTO, "the agent speaks version %d of the protocol, not %u",
 				 WEIR_PEER_VERSION, proof->greeting.version);
-	memcpy(caller->challenges.generator, proof->greeting.nonce, WEIR_PEER_SECRET_BYTES);
-	if (!weir_token_is_proved(&agent->token, WEIR_PROVER_GENERATOR, &caller->challenges,
+	memcpy(client->challenges.generator, proof->greeting.nonce, WEIR_PEER_SECRET_BYTES);
+	if (!weir_token_is_proved(&agent->token, WEIR_PROVER_GENERATOR, &client->challenges,
 				  proof->greeting.proof))
 		return WEIR_FAIL(err, EACCES, "the token is not the agent's");
 	if (agent->generator != NULL)
 		return WEIR_FAIL(err, EBUSY, "the agent is busy with %s", agent->generator->name);
 
-	const int rc = weir_token_prove(&agent->token, WEIR_PROVER_AGENT, &caller->challenges,
+	const int rc = weir_token_prove(&agent->token, WEIR_PROVER_AGENT, &client->challenges,
 					welcome.greeting.proof, err);
 
 	if (rc != 0)
 		return rc;
-	agent->session = weir_agent_session_create(&caller->channel, &agent->limits);
-	agent->generator = caller;
-	caller->state = SERVED;
-	weir_channel_send(&caller->channel, &welcome);
-	say(agent, "serving %s", caller->name);
+	agent->session = weir_agent_session_create(&client->channel, &agent->limits);
+	agent->generator = client;
+	client->state = SERVED;
+	weir_channel_send(&client->channel, &welcome);
+	log_line(agent, "serving %s", client->name);
 	return 0;
 }
 
 /* Returns 1 if the session is finished. Keepalives go out between slow requests. */
-static int serve(struct agent *agent, struct caller *caller, struct weir_error *err)
+static int serve(struct agent *agent, struct client *client, struct weir_error *err)
 {
 	struct weir_peer_message request;
 	int rc;
 
 	weir_agent_session_poll(agent->session);
-	while ((rc = weir_channel_receive(&caller->channel, &request, err)) > 0 &&
+	while ((rc = weir_channel_receive(&client->channel, &request, err)) > 0 &&
 	       (rc = weir_agent_session_handle(agent->session, &request, err)) == 0) {
 		if (request.type == WEIR_PEER_POST)
 			weir_agent_session_poll(agent->session);
-		weir_channel_keep_alive(&caller->channel);
+		weir_channel_keep_alive(&client->channel);
 	}
-	weir_channel_keep_alive(&caller->channel);
+	weir_channel_keep_alive(&client->channel);
 	return rc;
 }
 
-static void part(struct caller *caller)
+static void close_when_drained(struct client *client)
 {
 	char unread[4096];
 
-	if (weir_channel_flush(&caller->channel) == 0)
-		shutdown(caller->channel.socket, SHUT_WR);
+	if (weir_channel_flush(&client->channel) == 0)
+		shutdown(client->channel.socket, SHUT_WR);
 
-	const ssize_t bytes = read(caller->channel.socket, unread, sizeof(unread));
+	const ssize_t bytes = read(client->channel.socket, unread, sizeof(unread));
 
-	if (bytes == 0 || (bytes < 0 && errno != EAGAIN) || weir_wall_s() > caller->deadline_s)
-		weir_channel_close(&caller->channel);
+	if (bytes == 0 || (bytes < 0 && errno != EAGAIN) || weir_wall_s() > client->deadline_s)
+		weir_channel_close(&client->channel);
 }
 
-static void serve_caller(struct agent *agent, struct caller *caller)
+static void serve_client(struct agent *agent, struct client *client)
 {
 	struct weir_peer_message message;
 	struct weir_error why;
 	int rc = 0;
 
-	if (caller->state == CHALLENGED) {
-		weir_channel_flush(&caller->channel);
-		rc = weir_channel_receive(&caller->channel, &message, &why);
+	if (client->state == CHALLENGED) {
+		weir_channel_flush(&client->channel);
+		rc = weir_channel_receive(&client->channel, &message, &why);
 		if (rc > 0)
-			rc = admit(agent, caller, &message, &why);
-		else if (rc == 0 && weir_wall_s() > caller->deadline_s)
+			rc = admit(agent, client, &message, &why);
+		else if (rc == 0 && weir_wall_s() > client->deadline_s)
 			rc = WEIR_FAIL(&why, ETIMEDOUT, "no token came in time");
 	}
-	if (caller->state == SERVED)
-		rc = serve(agent, caller, &why);
+	if (client->state == SERVED)
+		rc = serve(agent, client, &why);
 	if (rc > 0) {
 		end_session(agent);
-		say(agent, "finished with %s", caller->name);
-		begin_parting(caller);
+		log_line(agent, "finished with %s", client->name);
+		begin_closing(client);
 	} else if (rc < 0) {
-		dismiss(agent, caller, &why);
+		disconnect(agent, client, &why);
 	}
-	if (caller->state == PARTING)
-		part(caller);
+	if (client->state == CLOSING)
+		close_when_drained(client);
 }
 
 /* Finds a free slot. If there is none, it drops the unserved client whose deadline is first. */
-static struct caller *make_room(struct agent *agent)
+static struct client *make_room(struct agent *agent)
 {
-	struct caller *oldest = agent->callers + (agent->generator == agent->callers);
+	struct client *oldest = agent->clients + (agent->generator == agent->clients);
 
-	for (struct caller *caller = agent->callers; caller < agent->callers + MAX_CALLERS;
-	     caller++) {
-		if (!weir_channel_is_open(&caller->channel))
-			return caller;
-		if (caller != agent->generator && caller->deadline_s < oldest->deadline_s)
-			oldest = caller;
+	for (struct client *client = agent->clients; client < agent->clients + MAX_CLIENTS;
+	     client++) {
+		if (!weir_channel_is_open(&client->channel))
+			return client;
+		if (client != agent->generator && client->deadline_s < oldest->deadline_s)
+			oldest = client;
 	}
 	weir_channel_close(&oldest->channel);
 	return oldest;
 }
 
-static void answer_call(struct agent *agent)
+static void accept_client(struct agent *agent)
 {
 	struct weir_peer_message hello = {
 		.type = WEIR_PEER_HELLO,
@@ -283,33 +283,33 @@ static void answer_call(struct agent *agent)
 	if (socket < 0)
 		return;
 
-	struct caller *caller = make_room(agent);
+	struct client *client = make_room(agent);
 
-	*caller = (struct caller){.deadline_s = weir_wall_s() + TIMEOUT_S};
-	name_address(&address, caller->name);
-	if (weir_channel_open(&caller->channel, socket, TIMEOUT_S) != 0)
+	*client = (struct client){.deadline_s = weir_wall_s() + TIMEOUT_S};
+	name_address(&address, client->name);
+	if (weir_channel_open(&client->channel, socket, TIMEOUT_S) != 0)
 		return;
-	caller->channel.other = "the generator";
-	if (weir_challenge_draw(caller->challenges.agent, &why) != 0) {
-		dismiss(agent, caller, &why);
+	client->channel.other = "the generator";
+	if (weir_challenge_draw(client->challenges.agent, &why) != 0) {
+		disconnect(agent, client, &why);
 		return;
 	}
-	memcpy(hello.greeting.nonce, caller->challenges.agent, WEIR_PEER_SECRET_BYTES);
-	weir_channel_send(&caller->channel, &hello);
+	memcpy(hello.greeting.nonce, client->challenges.agent, WEIR_PEER_SECRET_BYTES);
+	weir_channel_send(&client->channel, &hello);
 }
 
-static void take_turn(struct agent *agent)
+static void poll_once(struct agent *agent)
 {
-	struct pollfd wanted[2 + MAX_CALLERS] = {
+	struct pollfd wanted[2 + MAX_CLIENTS] = {
 		{.fd = agent->listener, .events = POLLIN},
 		{.fd = agent->session != NULL ? weir_agent_session_descriptor(agent->session) : -1,
 		 .events = POLLIN},
 	};
 	nfds_t count = 2;
 
-	for (unsigned int i = 0; i < MAX_CALLERS; i++) {
-		if (weir_channel_is_open(&agent->callers[i].channel))
-			wanted[count++] = weir_channel_poll(&agent->callers[i].channel);
+	for (unsigned int i = 0; i < MAX_CLIENTS; i++) {
+		if (weir_channel_is_open(&agent->clients[i].channel))
+			wanted[count++] = weir_channel_poll(&agent->clients[i].channel);
 	}
 	poll(wanted, count,
 	     agent->generator != NULL ? weir_channel_wait_ms(&agent->generator->channel)
@@ -317,14 +317,14 @@ static void take_turn(struct agent *agent)
 
 	/* Serve the generator first: if it has left, the next client is not refused as busy. */
 	if (agent->generator != NULL)
-		serve_caller(agent, agent->generator);
-	for (struct caller *caller = agent->callers; caller < agent->callers + MAX_CALLERS;
-	     caller++) {
-		if (weir_channel_is_open(&caller->channel) && caller != agent->generator)
-			serve_caller(agent, caller);
+		serve_client(agent, agent->generator);
+	for (struct client *client = agent->clients; client < agent->clients + MAX_CLIENTS;
+	     client++) {
+		if (weir_channel_is_open(&client->channel) && client != agent->generator)
+			serve_client(agent, client);
 	}
 	if (wanted[0].revents != 0)
-		answer_call(agent);
+		accept_client(agent);
 }
 
 int weir_agent_serve(const struct weir_agent_options *options, struct weir_error *err)
@@ -337,15 +337,15 @@ int weir_agent_serve(const struct weir_agent_options *options, struct weir_error
 	heed_memory_lock(&agent);
 	rc = start_listening(&agent, err);
 	while (rc == 0 && !*options->stop)
-		take_turn(&agent);
+		poll_once(&agent);
 	if (agent.generator != NULL) {
-		struct caller *generator = agent.generator;
+		struct client *generator = agent.generator;
 
-		dismiss(&agent, generator, &(struct weir_error){"the agent was told to stop"});
-		part(generator);
+		disconnect(&agent, generator, &(struct weir_error){"the agent was told to stop"});
+		close_when_drained(generator);
 	}
-	for (unsigned int i = 0; i < MAX_CALLERS; i++)
-		weir_channel_close(&agent.callers[i].channel);
+	for (unsigned int i = 0; i < MAX_CLIENTS; i++)
+		weir_channel_close(&agent.clients[i].channel);
 	if (agent.listener >= 0)
 		close(agent.listener);
 	weir_token_forget(&agent.token);

@@ -15,7 +15,7 @@
 #define READ_BYTES 4096
 /* A limit on unsent bytes, above the answers to all the requests that may be outstanding. */
 #define MAX_QUEUE_BYTES (32 << 20)
-#define BEATS_PER_TIMEOUT 5
+#define KEEPALIVES_PER_TIMEOUT 5
 #define LONGEST_WAIT_MS 100
 
 int weir_channel_open(struct weir_channel *channel, int socket, double timeout_s)
@@ -35,8 +35,8 @@ int weir_channel_open(struct weir_channel *channel, int socket, double timeout_s
 					 .out = out,
 					 .other = "it",
 					 .timeout_s = timeout_s,
-					 .heard_s = now_s,
-					 .spoke_s = now_s};
+					 .last_rx_s = now_s,
+					 .last_tx_s = now_s};
 	return 0;
 }
 
@@ -73,7 +73,7 @@ size_t weir_channel_flush(struct weir_channel *channel)
 		/* The other end may have said why it hung up, so reading is what reports this. */
 		evbuffer_drain(channel->out,
 			       sent > 0 ? (size_t)sent : evbuffer_get_length(channel->out));
-		channel->spoke_s = weir_wall_s();
+		channel->last_tx_s = weir_wall_s();
 	}
 	return evbuffer_get_length(channel->out);
 }
@@ -81,7 +81,7 @@ size_t weir_channel_flush(struct weir_channel *channel)
 size_t weir_channel_keep_alive(struct weir_channel *channel)
 {
 	if (evbuffer_get_length(channel->out) == 0 &&
-	    weir_wall_s() - channel->spoke_s >= channel->timeout_s / BEATS_PER_TIMEOUT)
+	    weir_wall_s() - channel->last_tx_s >= channel->timeout_s / KEEPALIVES_PER_TIMEOUT)
 		weir_channel_send(channel, &(struct weir_peer_message){.type = WEIR_PEER_BEAT});
 	return weir_channel_flush(channel);
 }
@@ -94,7 +94,7 @@ static int read_more(struct weir_channel *channel, struct weir_error *err)
 	char text[WEIR_QUANTITY_BYTES];
 
 	if (bytes > 0) {
-		channel->heard_s = weir_wall_s();
+		channel->last_rx_s = weir_wall_s();
 		return 1;
 	}
 	if (bytes == 0 || errno == ECONNRESET)
@@ -102,7 +102,7 @@ static int read_more(struct weir_channel *channel, struct weir_error *err)
 	if (errno != EAGAIN && errno != EINTR)
 		return WEIR_FAIL(err, EIO, "the connection to %s failed: %s", channel->other,
 				 strerror(errno));
-	if (now_s - channel->heard_s > channel->timeout_s)
+	if (now_s - channel->last_rx_s > channel->timeout_s)
 		return WEIR_FAIL(err, ETIMEDOUT, "%s has been silent for %s", channel->other,
 				 weir_format_time(channel->timeout_s, text));
 	return 0;
@@ -145,5 +145,5 @@ struct pollfd weir_channel_poll(const struct weir_channel *channel)
 
 int weir_channel_wait_ms(const struct weir_channel *channel)
 {
-	return (int)MIN(1e3 * channel->timeout_s / BEATS_PER_TIMEOUT + 1, LONGEST_WAIT_MS);
+	return (int)MIN(1e3 * channel->timeout_s / KEEPALIVES_PER_TIMEOUT + 1, LONGEST_WAIT_MS);
 }

@@ -16,8 +16,8 @@ struct weir_channel {
 	struct evbuffer *out;
 	const char *other; /* what errors call the other end: "it", unless this is changed */
 	double timeout_s;
-	double heard_s;
-	double spoke_s;
+	double last_rx_s;
+	double last_tx_s;
 	bool overflowed;
 };
 
@@ -38,8 +38,8 @@ size_t weir_channel_flush(struct weir_channel *channel);
 size_t weir_channel_keep_alive(struct weir_channel *channel);
 
 /*
- * Returns 1 with a message other than a BEAT, or 0 if none has come. Fails with -EPIPE if the other
- * end has hung up, -ETIMEDOUT if it is silent, and -EPROTO.
+ * Returns 1 with a message other than a BEAT, or 0 if none has come. Fails with -EPIPE if the
+ * other end has hung up, -ETIMEDOUT if it is silent, and -EPROTO.
  */
 int weir_channel_receive(struct weir_channel *channel, struct weir_peer_message *message,
 			 struct weir_error *err);

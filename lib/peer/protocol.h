@@ -32,7 +32,7 @@ enum weir_peer_type {
 	WEIR_PEER_PROOF, /* generator: the answer, and a challenge of its own */
 	WEIR_PEER_ERROR, /* agent: why it is about to hang up */
 	WEIR_PEER_WELCOME, /* agent: its answer, and its limits */
-	WEIR_PEER_BEAT, /* either, when it has had nothing else to say */
+	WEIR_PEER_BEAT, /* either: a keepalive, when it has had nothing else to send */
 	WEIR_PEER_OPEN, /* answered by a COUNTER of 0 for each that the NIC has, and OPENED */
 	WEIR_PEER_OPENED,
 	WEIR_PEER_CREATE, /* queue pairs are numbered from 0, in the order of these */

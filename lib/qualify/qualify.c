@@ -8,17 +8,17 @@
 #include "base/macros.h"
 #include "base/wall_clock.h"
 #include "qualify/catalogue.h"
-#include "qualify/harness/blame.h"
 #include "qualify/harness/findings.h"
-#include "qualify/harness/hidden.h"
+#include "qualify/harness/isolate.h"
+#include "qualify/harness/nic_limits.h"
 #include "qualify/harness/preflight.h"
-#include "qualify/nic/nic_bench.h"
+#include "qualify/nic/nic_tester.h"
 #include "reader/loader.h"
 #include "text/json_text.h"
 
 struct suite {
 	const struct weir_qualify_options *options;
-	struct weir_bench bench;
+	struct weir_tester_setup tester;
 	json_t *result;
 	struct weir_error *err;
 	unsigned int passed;
@@ -32,9 +32,9 @@ static void add_reason(json_t *object, json_t *sentence)
 }
 
 /* A lab puts either its switch or its NICs under test. */
-static bool suits(const struct weir_bench *bench, const struct weir_test *test)
+static bool suits(const struct weir_tester_setup *tester, const struct weir_test *test)
 {
-	return ((test->needs & WEIR_NEEDS_NICS) != 0) == (bench->nics != NULL);
+	return ((test->needs & WEIR_NEEDS_NICS) != 0) == (tester->nics != NULL);
 }
 
 static bool is_among(const struct suite *s, const struct weir_test_group *group,
@@ -42,18 +42,18 @@ static bool is_among(const struct suite *s, const struct weir_test_group *group,
 {
 	for (unsigned int i = 0; i < count; i++) {
 		if (weir_test_answers_to(group, test, names[i]) &&
-		    (suits(&s->bench, test) || strcmp(names[i], "all") != 0))
+		    (suits(&s->tester, test) || strcmp(names[i], "all") != 0))
 			return true;
 	}
 	return false;
 }
 
 /* Whether any port has the ECN or the watchdog that the test needs, for this priority. */
-static bool has_feature(const struct weir_bench *bench, const struct weir_test *test,
+static bool has_feature(const struct weir_tester_setup *tester, const struct weir_test *test,
 			unsigned int priority)
 {
-	for (unsigned int port = 0; port < bench->port_count; port++) {
-		const struct weir_class_spec *class = weir_bench_class(bench, port, priority);
+	for (unsigned int port = 0; port < tester->port_count; port++) {
+		const struct weir_class_spec *class = weir_dut_class(tester, port, priority);
 
 		if (((test->needs & WEIR_NEEDS_ECN) == 0 || class->ecn.enabled) &&
 		    ((test->needs & WEIR_NEEDS_WATCHDOG) == 0 || class->watchdog))
@@ -65,39 +65,39 @@ static bool has_feature(const struct weir_bench *bench, const struct weir_test *
 /* The mask of priorities to run the test for. If it is empty, the case has been skipped. */
 static unsigned int priorities_for(struct weir_case *c, const struct weir_test *test)
 {
-	const struct weir_bench *bench = c->bench;
+	const struct weir_tester_setup *tester = c->tester;
 	unsigned int priorities =
-		(test->needs & WEIR_NEEDS_LOSSLESS) != 0 ? weir_lab_lossless(bench->lab) : 1;
+		(test->needs & WEIR_NEEDS_LOSSLESS) != 0 ? weir_lab_lossless(tester->lab) : 1;
 
-	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->nics == NULL; p++) {
-		if (test->also_without_pfc && weir_bench_can_send(bench, p))
+	for (unsigned int p = 0; p < WEIR_PRIORITIES && tester->nics == NULL; p++) {
+		if (test->also_without_pfc && weir_tester_can_send(tester, p))
 			priorities |= 1U << p;
-		if (!has_feature(bench, test, p))
+		if (!has_feature(tester, test, p))
 			priorities &= ~(1U << p);
 	}
 	if (test->all_priorities)
 		priorities &= -priorities;
-	if (!suits(bench, test))
-		weir_case_skip(c, bench->nics != NULL
+	if (!suits(tester, test))
+		weir_case_skip(c, tester->nics != NULL
 					  ? "it tests a switch, and the lab has `nics_under_test`"
 					  : "it tests NICs, and the lab has no `nics_under_test`");
-	else if (bench->port_count < test->ports)
+	else if (tester->port_count < test->ports)
 		weir_case_skip(c, "it needs %u ports, and the lab has %u", test->ports,
-			       bench->port_count);
+			       tester->port_count);
 	else if (priorities == 0)
 		weir_case_skip(c, "the lab has no %sclass%s",
 			       test->also_without_pfc ? "" : "lossless ",
 			       (test->needs & WEIR_NEEDS_ECN) != 0 ? " with ECN"
 			       : (test->needs & WEIR_NEEDS_WATCHDOG) != 0 &&
-					       weir_lab_lossless(bench->lab) != 0
+					       weir_lab_lossless(tester->lab) != 0
 				       ? " with a watchdog"
 				       : "");
-	else if ((test->needs & WEIR_NEEDS_WATCHDOG) != 0 && !bench->dut->sw.watchdog.enabled)
+	else if ((test->needs & WEIR_NEEDS_WATCHDOG) != 0 && !tester->dut->sw.watchdog.enabled)
 		weir_case_skip(c, "the lab has the watchdog off");
-	else if ((test->needs & WEIR_NEEDS_LOSSY) != 0 && weir_bench_lossy_priority(bench) < 0)
+	else if ((test->needs & WEIR_NEEDS_LOSSY) != 0 && weir_dut_lossy_priority(tester) < 0)
 		weir_case_skip(c, "the lab has no lossy class");
-	else if (bench->nics == NULL)
-		weir_case_skip_hidden(c, test);
+	else if (tester->nics == NULL)
+		weir_case_skip_if_nic_limited(c, test);
 	return c->skipped ? 0 : priorities;
 }
 
@@ -121,7 +121,7 @@ static void keep_capture(void *context, struct weir_case *c)
 	const char *folder = s->options->capture_folder;
 	struct weir_error why;
 
-	if (run->tried_capture || folder == NULL || s->bench.plays == 0)
+	if (run->tried_capture || folder == NULL || s->tester.trials == 0)
 		return;
 	run->tried_capture = true;
 
@@ -130,8 +130,8 @@ static void keep_capture(void *context, struct weir_case *c)
 	if (path == NULL)
 		return;
 	mkdir(folder, 0777);
-	if ((s->bench.nics != NULL ? weir_nic_save_capture : weir_trial_save_capture)(
-		    c->bench, json_string_value(path), &why) == 0)
+	if ((s->tester.nics != NULL ? weir_nic_save_capture : weir_trial_save_capture)(
+		    c->tester, json_string_value(path), &why) == 0)
 		json_object_set_new(run->entry, "capture", json_incref(path));
 	else
 		weir_case_note(c, "no capture was kept: %s", why.text);
@@ -155,7 +155,7 @@ static void record(struct test_run *run, const struct weir_coverage *coverage)
 	weir_findings_explain(coverage, run->entry);
 	run->outcome = RTE_MAX(run->outcome, outcome);
 	run->skipped_priority |= outcome == WEIR_OUTCOME_SKIP;
-	for (unsigned int port = 0; port < s->bench.port_count; port++) {
+	for (unsigned int port = 0; port < s->tester.port_count; port++) {
 		const enum weir_outcome own = coverage->findings[port].outcome;
 
 		run->skipped_port |= own == WEIR_OUTCOME_SKIP;
@@ -166,9 +166,9 @@ static void record(struct test_run *run, const struct weir_coverage *coverage)
 static int run_priorities(struct test_run *run, struct weir_error *err)
 {
 	struct suite *s = run->suite;
-	struct weir_case whole = {.bench = &s->bench, .test = run->entry};
+	struct weir_case whole = {.tester = &s->tester, .test = run->entry};
 	const unsigned int priorities = priorities_for(&whole, run->test);
-	const unsigned int lossless = priorities & weir_lab_lossless(s->bench.lab);
+	const unsigned int lossless = priorities & weir_lab_lossless(s->tester.lab);
 	const bool several = __builtin_popcount(priorities) > 1;
 	int rc = 0;
 
@@ -177,7 +177,7 @@ static int run_priorities(struct test_run *run, struct weir_error *err)
 	/* Lossless priorities go first, because the first gives the test its own figures. */
 	WEIR_FOR_EACH_BIT(turn, lossless | (priorities & ~lossless) << WEIR_PRIORITIES) {
 		struct weir_coverage coverage = {
-			.bench = &s->bench,
+			.tester = &s->tester,
 			.test = run->test,
 			.priority = turn % WEIR_PRIORITIES,
 			.names_priority = several,
@@ -188,7 +188,7 @@ static int run_priorities(struct test_run *run, struct weir_error *err)
 
 		if (rc != 0)
 			continue;
-		rc = weir_coverage_run(&coverage) ?: weir_coverage_blame(&coverage);
+		rc = weir_coverage_run(&coverage) ?: weir_coverage_isolate_faults(&coverage);
 		record(run, &coverage);
 		weir_coverage_free(&coverage);
 	}
@@ -230,21 +230,21 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	struct weir_error line;
 
 	/* Seeds follow this count, so a test repeats exactly whichever others are run. */
-	s->bench.plays = 0;
+	s->tester.trials = 0;
 	run.entry = json_pack("{s:n, s:s, s:[], s:[], s:[], s:[], s:{}, s:{}, s:{}, s:[], s:n}",
 			      "verdict", "group", group->name, "reasons", "ports", "failed_ports",
 			      "skipped_ports", "measured", "expected", "error_bounds", "notes",
 			      "capture");
 	json_object_set_new(json_object_get(s->result, "tests"), test->name, run.entry);
-	run.port_outcomes = g_new0(enum weir_outcome, s->bench.port_count);
+	run.port_outcomes = g_new0(enum weir_outcome, s->tester.port_count);
 
 	const int rc = run_priorities(&run, err);
 	const char *verdict = judge(&run, rc, required);
 
-	weir_findings_list_ports(&s->bench, test, run.port_outcomes, run.entry);
+	weir_findings_list_ports(&s->tester, test, run.port_outcomes, run.entry);
 	g_free(run.port_outcomes);
 	json_object_set_new(run.entry, "verdict", json_string(verdict));
-	json_object_set_new(run.entry, "trials", json_integer((json_int_t)s->bench.plays));
+	json_object_set_new(run.entry, "trials", json_integer((json_int_t)s->tester.trials));
 	json_object_set_new(run.entry, "wall_s", json_real(weir_wall_s() - start_s));
 	if (s->options->command != NULL)
 		json_object_set_new(run.entry, "repeat",
@@ -257,7 +257,7 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 					json_string_value(json_array_get(
 						json_object_get(run.entry, "reasons"), 0))));
 	weir_error_set(&line, "%s: %s", test->name, verdict);
-	if (observer->notice != NULL && s->bench.live)
+	if (observer->notice != NULL && s->tester.live)
 		observer->notice(observer->context, line.text);
 	return rc;
 }
@@ -271,7 +271,7 @@ static int run_tests(void *context)
 
 	if (observer->started != NULL)
 		observer->started(observer->context);
-	if (observer->notice != NULL && s->bench.nics != NULL && s->bench.testbed == NULL)
+	if (observer->notice != NULL && s->tester.nics != NULL && s->tester.testbed == NULL)
 		observer->notice(observer->context,
 				 "forwarding, and waiting for the NICs' traffic");
 	for (const struct weir_test_group *group = weir_test_groups; group->name != NULL; group++) {
@@ -280,7 +280,7 @@ static int run_tests(void *context)
 			const bool required = is_among(s, group, test, options->required,
 						       options->required_count);
 
-			if (options->name_count == 0 ? suits(&s->bench, test)
+			if (options->name_count == 0 ? suits(&s->tester, test)
 						     : is_among(s, group, test, options->names,
 								options->name_count)) {
 				rc = run_test(s, group, test, required, s->err);
@@ -310,7 +310,7 @@ static void conclude(struct suite *s)
 static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_error *err)
 {
 	const struct weir_qualify_options *options = s->options;
-	struct weir_bench *bench = &s->bench;
+	struct weir_tester_setup *tester = &s->tester;
 	int rc = 0;
 
 	for (unsigned int i = 0; rc == 0 && i < options->name_count + options->required_count; i++)
@@ -320,7 +320,7 @@ static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_err
 					  err);
 	if (rc != 0)
 		return rc;
-	*bench = (struct weir_bench){
+	*tester = (struct weir_tester_setup){
 		.spec = spec,
 		.lab = &spec->lab,
 		.live = options->testbed.live,
@@ -328,15 +328,15 @@ static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_err
 		.seed = options->testbed.run->seed,
 	};
 	if (spec->lab.nics != NULL)
-		return weir_nic_bench_open(bench, &options->testbed, options->traffic, err);
+		return weir_nic_tester_open(tester, &options->testbed, options->traffic, err);
 	if (options->traffic != NULL)
 		return WEIR_FAIL(err, EINVAL,
 				 "--traffic is for the NIC tests, and %s has no `nics_under_test`",
 				 spec->lab.path);
-	if ((rc = weir_bench_find_ports(bench, err)) != 0)
+	if ((rc = weir_tester_find_ports(tester, err)) != 0)
 		return rc;
-	rc = weir_testbed_open(&bench->testbed, spec, &options->testbed, err);
-	return rc != 0 ? rc : weir_preflight(bench, err);
+	rc = weir_testbed_open(&tester->testbed, spec, &options->testbed, err);
+	return rc != 0 ? rc : weir_preflight(tester, err);
 }
 
 int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options *options,
@@ -349,20 +349,20 @@ int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options
 	if (rc == 0) {
 		s.result = json_pack("{s:i, s:s, s:I, s:s, s:f, s:n, s:[], s:n, s:{}, s:O}",
 				     "format", WEIR_RESULT_FORMAT, "version", WEIR_VERSION, "seed",
-				     (json_int_t)s.bench.seed, "clock",
-				     weir_clock_name(s.bench.live, s.bench.slowdown), "slowdown",
-				     s.bench.slowdown, "verdict", "reasons", "wall_s", "tests",
+				     (json_int_t)s.tester.seed, "clock",
+				     weir_clock_name(s.tester.live, s.tester.slowdown), "slowdown",
+				     s.tester.slowdown, "verdict", "reasons", "wall_s", "tests",
 				     "lab", spec->lab_settings);
-		rc = s.bench.nics != NULL ? weir_nic_bench_serve(&s.bench, run_tests, &s, err)
-					  : run_tests(&s);
+		rc = s.tester.nics != NULL ? weir_nic_tester_serve(&s.tester, run_tests, &s, err)
+					   : run_tests(&s);
 		json_object_set_new(s.result, "wall_s", json_real(weir_wall_s() - start_s));
 		conclude(&s);
 		/* The verdict says that it was interrupted. */
 		rc = rc == -EINTR ? 0 : rc;
 	}
-	weir_bench_free(&s.bench);
-	weir_trial_state_free(s.bench.latest);
-	weir_nic_bench_close(s.bench.nics);
+	weir_tester_free(&s.tester);
+	weir_trial_state_free(s.tester.latest);
+	weir_nic_tester_close(s.tester.nics);
 	*result = s.result;
 	return rc;
 }

@@ -11,7 +11,7 @@
 static_assert(WEIR_PEER_MAX_PLACES <= WEIR_PEER_HISTORY, "a place's message must be remembered");
 
 /* Lists in `qps` the ends of flows that are at this node. If it is NULL, it only counts them. */
-static uint32_t find_ends(const struct weir_agents *peers, uint32_t node, struct weir_lent_qp *qps)
+static uint32_t find_ends(const struct weir_agents *peers, uint32_t node, struct weir_agent_qp *qps)
 {
 	uint32_t count = 0;
 
@@ -22,7 +22,7 @@ static uint32_t find_ends(const struct weir_agents *peers, uint32_t node, struct
 		if (flow->ends[side].node != node)
 			continue;
 		if (qps != NULL)
-			qps[count] = (struct weir_lent_qp){.flow = flow, .side = side};
+			qps[count] = (struct weir_agent_qp){.flow = flow, .side = side};
 		count++;
 	}
 	return count;
@@ -39,7 +39,7 @@ static void add_agent(struct weir_agents *peers, uint32_t node)
 
 	*agent = (struct weir_agent){
 		.node = &peers->lab->nodes[node],
-		.qps = g_new0(struct weir_lent_qp, count),
+		.qps = g_new0(struct weir_agent_qp, count),
 		.specs = g_new0(struct weir_peer_create, count),
 		.result = json_pack("{s:n, s:n, s:n, s:n, s:i, s:n, s:n, s:n, s:{}}", "device",
 				    "port", "gid_index", "firmware", "qps", (int)count,
@@ -157,12 +157,12 @@ static int set_up(struct weir_agents *peers, struct weir_error *err)
 	int rc = 0;
 
 	FOR_EACH_AGENT(agent, peers) {
-		rc = rc ?: weir_agent_blame(agent, call(peers, agent, err), err);
-		rc = rc ?: weir_agents_talk(peers, 0, err);
+		rc = rc ?: weir_agent_name_in_error(agent, call(peers, agent, err), err);
+		rc = rc ?: weir_agents_poll(peers, 0, err);
 	}
 	rc = rc ?: weir_agents_await(peers, err);
 	FOR_EACH_AGENT(agent, peers)
-		rc = rc ?: weir_agent_blame(agent, create_qps(agent, err), err);
+		rc = rc ?: weir_agent_name_in_error(agent, create_qps(agent, err), err);
 	rc = rc ?: weir_agents_await(peers, err);
 	if (rc == 0)
 		weir_peers_connect(peers->workload);
@@ -217,7 +217,7 @@ static void put_checks(const struct weir_agent *agent)
 {
 	uint64_t checked_bytes = 0, data_errors = 0;
 
-	for (const struct weir_lent_qp *qp = agent->qps; qp < agent->qps + agent->qp_count; qp++) {
+	for (const struct weir_agent_qp *qp = agent->qps; qp < agent->qps + agent->qp_count; qp++) {
 		checked_bytes += qp->side == 1 ? qp->flow->checked_bytes : 0;
 		data_errors += qp->side == 1 ? qp->flow->data_errors : 0;
 	}

@@ -11,7 +11,7 @@
 #include "workload/peers.h"
 
 /* A queue pair that an agent has. */
-struct weir_lent_qp {
+struct weir_agent_qp {
 	struct weir_peer_flow *flow;
 	unsigned int side;
 	uint64_t relayed; /* messages that the agent has been told to post */
@@ -23,7 +23,7 @@ struct weir_agent {
 	struct weir_peer_limits limits;
 	struct weir_peer_nic nic;
 	/* Both are indexed by the queue pair's number in the protocol. */
-	struct weir_lent_qp *qps;
+	struct weir_agent_qp *qps;
 	struct weir_peer_create *specs;
 	uint32_t qp_count;
 	/* The answer expected next, and how many of it. Those for queue pairs come in order. */
@@ -56,7 +56,7 @@ struct weir_agents {
 	for (struct weir_agent * (agent) = (peers)->agents; \
 	     (agent) < (peers)->agents + (peers)->agent_count; (agent)++)
 
-static inline bool weir_lent_qp_requests(const struct weir_lent_qp *qp)
+static inline bool weir_agent_qp_requests(const struct weir_agent_qp *qp)
 {
 	return &qp->flow->ends[qp->side] == weir_peer_requester(qp->flow);
 }
@@ -64,12 +64,12 @@ static inline bool weir_lent_qp_requests(const struct weir_lent_qp *qp)
 /* agents_io.c. The errors of these functions name the peer. */
 
 /* If `rc` is an error, puts the peer's name and address before its text. Returns `rc`. */
-int weir_agent_blame(const struct weir_agent *agent, int rc, struct weir_error *err);
+int weir_agent_name_in_error(const struct weir_agent *agent, int rc, struct weir_error *err);
 /* Queues a request. All outstanding requests must have the same type of `answer`. */
 void weir_agent_ask(struct weir_agent *agent, const struct weir_peer_message *request,
 		    enum weir_peer_type answer);
 /* Sends what is queued, waits at most `wait_us` for any agent, and acts on what they have said. */
-int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err);
+int weir_agents_poll(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err);
 /* Polls until every request has been answered. */
 int weir_agents_await(struct weir_agents *peers, struct weir_error *err);
 

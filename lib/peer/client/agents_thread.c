@@ -24,7 +24,7 @@ static uint8_t timeout_exponent(uint64_t timeout_ps, double slowdown)
 static void ask_to_connect(const struct weir_agents *peers, struct weir_agent *agent,
 			   uint32_t index)
 {
-	const struct weir_lent_qp *qp = &agent->qps[index];
+	const struct weir_agent_qp *qp = &agent->qps[index];
 	const struct weir_job_spec *job = qp->flow->job;
 	const struct weir_peer_end *other = &qp->flow->ends[!qp->side];
 	const struct weir_peer_connect connect = {
@@ -71,9 +71,9 @@ static bool relay_messages(struct weir_agents *peers)
 
 	FOR_EACH_AGENT(agent, peers) {
 		for (uint32_t i = 0; i < agent->qp_count; i++) {
-			struct weir_lent_qp *qp = &agent->qps[i];
+			struct weir_agent_qp *qp = &agent->qps[i];
 
-			if (!weir_lent_qp_requests(qp))
+			if (!weir_agent_qp_requests(qp))
 				continue;
 
 			const uint64_t posted = qp->flow->posted;
@@ -91,7 +91,7 @@ static int wait_for(struct weir_agents *peers, const atomic_bool *order)
 	int rc = 0;
 
 	while (rc == 0 && !*order)
-		rc = peers->quitting ? -EINTR : weir_agents_talk(peers, IDLE_US, &peers->err);
+		rc = peers->quitting ? -EINTR : weir_agents_poll(peers, IDLE_US, &peers->err);
 	return rc;
 }
 
@@ -109,7 +109,7 @@ static int carry_traffic(struct weir_agents *peers)
 	weir_peers_set_ready(peers->workload);
 	while (rc == 0 && !weir_workload_has_stopped(peers->workload) && !peers->finishing &&
 	       !peers->quitting)
-		rc = weir_agents_talk(peers, relay_messages(peers) ? RELAY_US : IDLE_US,
+		rc = weir_agents_poll(peers, relay_messages(peers) ? RELAY_US : IDLE_US,
 				      &peers->err);
 	FOR_EACH_AGENT(agent, peers)
 		weir_channel_send(&agent->channel,
@@ -129,7 +129,7 @@ static int check_data(struct weir_agents *peers, struct weir_agent *agent, uint3
 			  posted - RTE_MIN(posted, (uint64_t)agent->specs[index].places),
 			  flow->retired);
 	while (rc == 0 && weir_channel_flush(&agent->channel) > 0)
-		rc = weir_agents_talk(peers, IDLE_US, &peers->err);
+		rc = weir_agents_poll(peers, IDLE_US, &peers->err);
 	return rc;
 }
 

@@ -13,7 +13,7 @@ struct run {
 	struct weir_coverage *coverage;
 	struct weir_roles roles;
 	uint32_t hosts[WEIR_TRIAL_PORTS];
-	struct weir_bench view;
+	struct weir_tester_setup subset;
 	struct weir_case c;
 	struct weir_error err;
 	int rc;
@@ -24,10 +24,10 @@ static void open_run(struct run *run, struct weir_coverage *coverage,
 {
 	*run = (struct run){.coverage = coverage, .roles = *roles};
 	for (unsigned int i = 0; i < roles->count; i++)
-		run->hosts[i] = coverage->bench->hosts[roles->ports[i]];
-	run->view = weir_bench_view(coverage->bench, run->hosts, roles->count);
+		run->hosts[i] = coverage->tester->hosts[roles->ports[i]];
+	run->subset = weir_tester_subset(coverage->tester, run->hosts, roles->count);
 	run->c = (struct weir_case){
-		.bench = coverage->bench->nics != NULL ? coverage->bench : &run->view,
+		.tester = coverage->tester->nics != NULL ? coverage->tester : &run->subset,
 		.priority = coverage->priority,
 		.names_priority = coverage->names_priority,
 		.err = &run->err,
@@ -40,12 +40,12 @@ static const char *lab_shortcoming(const struct weir_case *c, const struct weir_
 {
 	const bool lossless = (test->needs & WEIR_NEEDS_LOSSLESS) != 0;
 	const unsigned int priority =
-		lossless ? c->priority : RTE_MAX(weir_bench_lossy_priority(c->bench), 0) + 0U;
+		lossless ? c->priority : RTE_MAX(weir_dut_lossy_priority(c->tester), 0) + 0U;
 
-	if (lossless && !test->all_priorities && !weir_bench_can_send(c->bench, priority))
+	if (lossless && !test->all_priorities && !weir_tester_can_send(c->tester, priority))
 		return "no DSCP maps to the class, or the device remaps its PCP";
 	if ((test->needs & WEIR_NEEDS_KNOWN_BUFFER) != 0 &&
-	    weir_bench_class(c->bench, test->role, priority)->estimated)
+	    weir_dut_class(c->tester, test->role, priority)->estimated)
 		return "the lab's buffer settings for the class are only estimated";
 	return NULL;
 }
@@ -55,7 +55,7 @@ static void run_case(void *context)
 	struct run *run = context;
 	const struct weir_coverage *coverage = run->coverage;
 	const char *obstacle = weir_roles_exemption(
-		coverage->bench, coverage->test, coverage->priority,
+		coverage->tester, coverage->test, coverage->priority,
 		run->roles.ports[RTE_MIN(coverage->test->role, run->roles.count - 1)]);
 
 	if (obstacle == NULL && run->roles.count >= coverage->test->ports)
@@ -81,7 +81,7 @@ static int close_run(struct run *run, struct weir_port_finding *finding)
 					    : WEIR_OUTCOME_PASS,
 		.entry = run->c.test,
 		.roles = run->roles,
-		.used_roles = run->view.used_ports,
+		.used_roles = run->subset.used_ports,
 	};
 	if (run->rc == 0 || run->rc == -EAGAIN)
 		return 0;
@@ -138,20 +138,20 @@ static bool take_ports(struct batch *batch, const struct weir_roles *roles)
 /* Plans cases for the next ports that have no finding yet. */
 static void fill_batch(struct weir_coverage *coverage, struct batch *batch)
 {
-	const struct weir_bench *bench = coverage->bench;
+	const struct weir_tester_setup *tester = coverage->tester;
 	const unsigned int most =
-		coverage->test->coverage == WEIR_COVERS_PORTS_AT_ONCE ? bench->port_count : 1;
+		coverage->test->coverage == WEIR_COVERS_PORTS_AT_ONCE ? tester->port_count : 1;
 
 	batch->count = 0;
-	memset(batch->taken, 0, bench->port_count * sizeof(*batch->taken));
-	for (unsigned int n = 0; n < bench->port_count && batch->count < most; n++) {
+	memset(batch->taken, 0, tester->port_count * sizeof(*batch->taken));
+	for (unsigned int n = 0; n < tester->port_count && batch->count < most; n++) {
 		const unsigned int port = weir_coverage_port(coverage, n);
 
 		if (coverage->findings[port].outcome != WEIR_OUTCOME_NONE)
 			continue;
 
 		const struct weir_roles roles =
-			weir_roles_choose(bench, coverage->test, coverage->priority, port, NULL);
+			weir_roles_choose(tester, coverage->test, coverage->priority, port, NULL);
 		struct run *run = &batch->runs[batch->count];
 
 		if (!take_ports(batch, &roles))
@@ -159,7 +159,7 @@ static void fill_batch(struct weir_coverage *coverage, struct batch *batch)
 		open_run(run, coverage, &roles);
 		batch->ports[batch->count] = port;
 		batch->tasks[batch->count++] =
-			(struct weir_parallel_case){&run->view, run_case, run};
+			(struct weir_parallel_case){&run->subset, run_case, run};
 	}
 }
 
@@ -177,7 +177,7 @@ static int run_batch(struct weir_coverage *coverage, struct batch *batch, unsign
 
 		rc = close_run(&batch->runs[i], finding) ?: rc;
 		*invalid = finding->outcome == WEIR_OUTCOME_INVALID ? *invalid + 1 : 0;
-		if (weir_roles_exemption(coverage->bench, test, coverage->priority,
+		if (weir_roles_exemption(coverage->tester, test, coverage->priority,
 					 batch->ports[i]) != NULL)
 			finding->outcome = WEIR_OUTCOME_EXEMPT;
 		else if (!weir_test_is_by_port(test))
@@ -188,7 +188,7 @@ static int run_batch(struct weir_coverage *coverage, struct batch *batch, unsign
 
 int weir_coverage_run(struct weir_coverage *coverage)
 {
-	const unsigned int ports = coverage->bench->port_count;
+	const unsigned int ports = coverage->tester->port_count;
 	struct batch batch = {
 		.runs = g_new0(struct run, ports),
 		.tasks = g_new0(struct weir_parallel_case, ports),
@@ -213,7 +213,7 @@ int weir_coverage_run(struct weir_coverage *coverage)
 
 void weir_coverage_free(struct weir_coverage *coverage)
 {
-	for (unsigned int i = 0; i < coverage->bench->port_count; i++)
+	for (unsigned int i = 0; i < coverage->tester->port_count; i++)
 		json_decref(coverage->findings[i].entry);
 	g_free(coverage->findings);
 }

@@ -23,7 +23,7 @@ struct weir_port_finding {
 };
 
 struct weir_coverage {
-	struct weir_bench *bench;
+	struct weir_tester_setup *tester;
 	const struct weir_test *test;
 	unsigned int priority;
 	bool names_priority;
@@ -50,5 +50,5 @@ int weir_coverage_retry(struct weir_coverage *coverage, const struct weir_roles 
 static inline unsigned int weir_coverage_port(const struct weir_coverage *coverage,
 					      unsigned int nth)
 {
-	return (coverage->test->role + nth) % coverage->bench->port_count;
+	return (coverage->test->role + nth) % coverage->tester->port_count;
 }

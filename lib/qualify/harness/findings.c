@@ -19,20 +19,20 @@ const char *weir_outcome_name(enum weir_outcome outcome)
 	return names[outcome] ?: "skip";
 }
 
-static const char *port_name(const struct weir_bench *bench, unsigned int port)
+static const char *port_name(const struct weir_tester_setup *tester, unsigned int port)
 {
 	/* NICs under test need not be hosts of the lab, but each has a port of the wire. */
-	return bench->nics != NULL ? bench->lab->ports[bench->dut->first_port + port].name
-				   : weir_bench_dut_port(bench, port)->name;
+	return tester->nics != NULL ? tester->lab->ports[tester->dut->first_port + port].name
+				    : weir_dut_port(tester, port)->name;
 }
 
 /* The finding of the first port that has the highest outcome. */
-static const struct weir_port_finding *foremost(const struct weir_coverage *coverage)
+static const struct weir_port_finding *worst_finding(const struct weir_coverage *coverage)
 {
 	const struct weir_port_finding *found =
 		&coverage->findings[weir_coverage_port(coverage, 0)];
 
-	for (unsigned int n = 1; n < coverage->bench->port_count; n++) {
+	for (unsigned int n = 1; n < coverage->tester->port_count; n++) {
 		const struct weir_port_finding *next =
 			&coverage->findings[weir_coverage_port(coverage, n)];
 
@@ -44,7 +44,7 @@ static const struct weir_port_finding *foremost(const struct weir_coverage *cove
 
 enum weir_outcome weir_findings_outcome(const struct weir_coverage *coverage)
 {
-	return foremost(coverage)->outcome;
+	return worst_finding(coverage)->outcome;
 }
 
 static json_t *port_entry(const struct weir_port_finding *finding)
@@ -60,16 +60,16 @@ static json_t *port_entry(const struct weir_port_finding *finding)
 
 json_t *weir_findings_figures(const struct weir_coverage *coverage)
 {
-	json_t *figures = json_copy(foremost(coverage)->entry), *by_port;
+	json_t *figures = json_copy(worst_finding(coverage)->entry), *by_port;
 
 	json_object_del(figures, "reasons");
 	json_object_del(figures, "notes");
 	if (!weir_test_is_by_port(coverage->test))
 		return figures;
 	json_object_set_new(figures, "by_port", by_port = json_object());
-	for (unsigned int port = 0; port < coverage->bench->port_count; port++) {
+	for (unsigned int port = 0; port < coverage->tester->port_count; port++) {
 		if (coverage->findings[port].entry != NULL)
-			json_object_set_new(by_port, port_name(coverage->bench, port),
+			json_object_set_new(by_port, port_name(coverage->tester, port),
 					    port_entry(&coverage->findings[port]));
 	}
 	return figures;
@@ -101,9 +101,9 @@ static void collect(const struct weir_coverage *coverage, const struct selection
 {
 	unsigned int quoted = 0;
 
-	for (unsigned int port = 0; port < coverage->bench->port_count; port++) {
+	for (unsigned int port = 0; port < coverage->tester->port_count; port++) {
 		const struct weir_port_finding *finding = &coverage->findings[port];
-		const char *name = port_name(coverage->bench, port);
+		const char *name = port_name(coverage->tester, port);
 		bool is_new = false;
 		json_t *sentence;
 		size_t index;
@@ -139,7 +139,7 @@ static void add_sentences(const struct weir_coverage *coverage, json_t *list,
 		/* A failure always names its ports. A note that holds for all of them need not. */
 		const bool names_ports = weir_test_is_by_port(coverage->test) &&
 					 (selection.least == WEIR_OUTCOME_FAIL ||
-					  json_array_size(ports) < coverage->bench->port_count);
+					  json_array_size(ports) < coverage->tester->port_count);
 
 		add_sentence(list, names_ports ? ports : NULL, selection.head, sentence);
 	}
@@ -170,14 +170,14 @@ void weir_findings_explain(const struct weir_coverage *coverage, json_t *entry)
 					 "there are more notes under by_port"});
 }
 
-void weir_findings_list_ports(const struct weir_bench *bench, const struct weir_test *test,
+void weir_findings_list_ports(const struct weir_tester_setup *tester, const struct weir_test *test,
 			      const enum weir_outcome *outcomes, json_t *entry)
 {
 
-	for (unsigned int port = 0; port < bench->port_count; port++) {
+	for (unsigned int port = 0; port < tester->port_count; port++) {
 		const bool failed = outcomes[port] == WEIR_OUTCOME_FAIL;
 		const bool covered = failed || outcomes[port] == WEIR_OUTCOME_PASS;
-		const char *name = port_name(bench, port);
+		const char *name = port_name(tester, port);
 
 		json_array_append_new(json_object_get(entry, covered ? "ports" : "skipped_ports"),
 				      json_string(name));

@@ -19,5 +19,5 @@ json_t *weir_findings_figures(const struct weir_coverage *coverage);
 void weir_findings_explain(const struct weir_coverage *coverage, json_t *entry);
 
 /* Sets the entry's `ports`, `failed_ports` and `skipped_ports`, from each port's outcome. */
-void weir_findings_list_ports(const struct weir_bench *bench, const struct weir_test *test,
+void weir_findings_list_ports(const struct weir_tester_setup *tester, const struct weir_test *test,
 			      const enum weir_outcome *outcomes, json_t *entry);

@@ -14,21 +14,21 @@
 #define BUNCH_FRAMES 16
 #define TOLERATED_STALL 0.005
 
-uint32_t weir_load_longest_frame_bytes(const struct weir_bench *bench, unsigned int ports)
+uint32_t weir_load_longest_frame_bytes(const struct weir_tester_setup *tester, unsigned int ports)
 {
 	uint32_t bytes = WEIR_MAX_FRAME_BYTES;
 
 	for (unsigned int i = 0; i < ports; i++)
-		bytes = RTE_MIN(bytes, weir_bench_max_frame_bytes(bench, i, 0));
+		bytes = RTE_MIN(bytes, weir_tester_max_frame_bytes(tester, i, 0));
 	return bytes;
 }
 
-struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned int ports,
+struct weir_load_sizes weir_load_sizes(const struct weir_tester_setup *tester, unsigned int ports,
 				       uint32_t least_bytes)
 {
-	const uint32_t longest_bytes = weir_load_longest_frame_bytes(bench, ports);
+	const uint32_t longest_bytes = weir_load_longest_frame_bytes(tester, ports);
 	const uint32_t shorter_bytes[WEIR_LOAD_SIZES - 1] = {
-		weir_bench_min_frame_bytes(bench, 0), 512 - WEIR_FCS_BYTES, CLASSIC_FRAME_BYTES};
+		weir_tester_min_frame_bytes(tester, 0), 512 - WEIR_FCS_BYTES, CLASSIC_FRAME_BYTES};
 	struct weir_load_sizes sizes = {0};
 
 	for (size_t i = 0; i < WEIR_DIM(shorter_bytes); i++) {
@@ -39,9 +39,9 @@ struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned 
 	return sizes;
 }
 
-uint32_t weir_load_frame_bytes(const struct weir_bench *bench, unsigned int ports)
+uint32_t weir_load_frame_bytes(const struct weir_tester_setup *tester, unsigned int ports)
 {
-	return RTE_MIN(weir_load_longest_frame_bytes(bench, ports), CLASSIC_FRAME_BYTES);
+	return RTE_MIN(weir_load_longest_frame_bytes(tester, ports), CLASSIC_FRAME_BYTES);
 }
 
 const char *weir_load_key(const char *name, uint32_t frame_bytes, const char *unit,
@@ -51,39 +51,40 @@ const char *weir_load_key(const char *name, uint32_t frame_bytes, const char *un
 	return key;
 }
 
-uint64_t weir_load_line_bps(const struct weir_bench *bench, unsigned int ports)
+uint64_t weir_load_line_bps(const struct weir_tester_setup *tester, unsigned int ports)
 {
 	uint64_t speed_bps = UINT64_MAX;
 
 	for (unsigned int i = 0; i < ports; i++)
-		speed_bps = RTE_MIN(speed_bps, weir_bench_speed_bps(bench, i));
+		speed_bps = RTE_MIN(speed_bps, weir_tester_speed_bps(tester, i));
 	return speed_bps;
 }
 
-uint64_t weir_load_span_ps(const struct weir_bench *bench)
+uint64_t weir_load_span_ps(const struct weir_tester_setup *tester)
 {
-	const uint64_t settle_ps = weir_bench_settle_ps(bench);
+	const uint64_t settle_ps = weir_tester_settle_ps(tester);
 
-	return bench->live
-		       ? RTE_MAX((uint64_t)((double)LIVE_SPAN_PS / bench->slowdown), 10 * settle_ps)
-		       : 100 * settle_ps;
+	return tester->live ? RTE_MAX((uint64_t)((double)LIVE_SPAN_PS / tester->slowdown),
+				      10 * settle_ps)
+			    : 100 * settle_ps;
 }
 
-struct weir_trial_stream *weir_load_add(struct weir_trial *trial, const struct weir_bench *bench,
+struct weir_trial_stream *weir_load_add(struct weir_trial *trial,
+					const struct weir_tester_setup *tester,
 					struct weir_trial_stream stream)
 {
 	if (stream.rate_bps == 0)
-		stream.rate_bps = weir_bench_speed_bps(bench, stream.from);
-	stream.priority = (unsigned int)RTE_MAX(weir_bench_lossy_priority(bench), 0);
+		stream.rate_bps = weir_tester_speed_bps(tester, stream.from);
+	stream.priority = (unsigned int)RTE_MAX(weir_dut_lossy_priority(tester), 0);
 	stream.udp = stream.traced = true;
 	stream.duration_ps =
-		20 * (weir_load_span_ps(bench) +
+		20 * (weir_load_span_ps(tester) +
 		      weir_bytes_to_ps(stream.frames * weir_wire_bytes(stream.frame_bytes),
 				       stream.rate_bps));
 	return weir_trial_add_stream(trial, stream);
 }
 
-bool weir_load_lost_nothing(__rte_unused const struct weir_bench *bench,
+bool weir_load_lost_nothing(__rte_unused const struct weir_tester_setup *tester,
 			    const struct weir_trial *trial)
 {
 	for (unsigned int i = 0; i < trial->stream_count; i++) {
@@ -93,32 +94,34 @@ bool weir_load_lost_nothing(__rte_unused const struct weir_bench *bench,
 	return true;
 }
 
-uint64_t weir_load_latency_ps(const struct weir_bench *bench,
+uint64_t weir_load_latency_ps(const struct weir_tester_setup *tester,
 			      const struct weir_trial_stream *stream)
 {
 	if (stream->latency_ps->count == 0)
 		return WEIR_NEVER;
-	return weir_histogram_quantile(stream->latency_ps, bench->live ? 100000 : 500000);
+	return weir_histogram_quantile(stream->latency_ps, tester->live ? 100000 : 500000);
 }
 
-bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream)
+bool weir_load_was_prompt(const struct weir_tester_setup *tester,
+			  const struct weir_trial_stream *stream)
 {
 	return stream->latency_ps->count > 0 &&
-	       weir_time_before(weir_load_latency_ps(bench, stream), stream->latency_doubt_ps) <=
+	       weir_time_before(weir_load_latency_ps(tester, stream), stream->latency_doubt_ps) <=
 		       stream->most_latency_ps;
 }
 
 /*
  * Whether there were gaps between arrivals that neither the stream's rate nor its losses explain.
  */
-static bool had_breaks(const struct weir_bench *bench, const struct weir_trial_stream *stream)
+static bool had_breaks(const struct weir_tester_setup *tester,
+		       const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;
 	const uint64_t spacing_ps =
 		weir_bytes_to_ps(weir_wire_bytes(stream->frame_bytes), stream->rate_bps);
 	const uint64_t bunch_ps =
-		(uint64_t)((double)POLL_PS / bench->slowdown) +
-		weir_bench_wire_ps(bench, stream->to, stream->frame_bytes, BUNCH_FRAMES);
+		(uint64_t)((double)POLL_PS / tester->slowdown) +
+		weir_tester_wire_ps(tester, stream->to, stream->frame_bytes, BUNCH_FRAMES);
 	uint64_t silent_ps = 0;
 
 	for (uint32_t i = 1; i < trace->arrival_count; i++) {
@@ -132,21 +135,22 @@ static bool had_breaks(const struct weir_bench *bench, const struct weir_trial_s
 	return (double)silent_ps > TOLERATED_STALL * (double)(stream->frames * spacing_ps);
 }
 
-static bool stalled(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool stalled(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
 	for (unsigned int i = 0; i < trial->stream_count; i++) {
-		if (had_breaks(bench, &trial->streams[i]))
+		if (had_breaks(tester, &trial->streams[i]))
 			return true;
 	}
 	return false;
 }
 
-static bool latency_is_in_doubt(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool latency_is_in_doubt(const struct weir_tester_setup *tester,
+				const struct weir_trial *trial)
 {
 	const struct weir_trial_stream *stream = &trial->streams[0];
 
 	return trial->stream_count > 0 && stream->latency_doubt_ps > 0 &&
-	       weir_load_latency_ps(bench, stream) > stream->most_latency_ps;
+	       weir_load_latency_ps(tester, stream) > stream->most_latency_ps;
 }
 
 int weir_load_run(struct weir_case *c, struct weir_trial *trial, weir_load_check_fn *is_good)
@@ -156,12 +160,12 @@ int weir_load_run(struct weir_case *c, struct weir_trial *trial, weir_load_check
 	for (int i = 0; i < ATTEMPTS; i++) {
 		int rc = weir_case_run(c, trial);
 
-		if (rc != 0 || !c->bench->live)
+		if (rc != 0 || !c->tester->live)
 			return rc;
-		if (is_good(c->bench, trial)) {
-			if (i + 1 >= DOUBTFUL_ATTEMPTS || !latency_is_in_doubt(c->bench, trial))
+		if (is_good(c->tester, trial)) {
+			if (i + 1 >= DOUBTFUL_ATTEMPTS || !latency_is_in_doubt(c->tester, trial))
 				return 0;
-		} else if (!stalled(c->bench, trial) && ++unbroken == 2) {
+		} else if (!stalled(c->tester, trial) && ++unbroken == 2) {
 			return 0;
 		}
 	}

@@ -15,14 +15,14 @@ struct weir_load_sizes {
 };
 
 /* The longest frame that each of the first `ports` can send to port 0. */
-uint32_t weir_load_longest_frame_bytes(const struct weir_bench *bench, unsigned int ports);
+uint32_t weir_load_longest_frame_bytes(const struct weir_tester_setup *tester, unsigned int ports);
 /*
  * Of 64, 512, 1518 and the longest frame, those from `least_bytes` up that the first `ports` carry.
  */
-struct weir_load_sizes weir_load_sizes(const struct weir_bench *bench, unsigned int ports,
+struct weir_load_sizes weir_load_sizes(const struct weir_tester_setup *tester, unsigned int ports,
 				       uint32_t least_bytes);
 /* 1514 bytes, or the longest frame that the first `ports` all carry if that is less. */
-uint32_t weir_load_frame_bytes(const struct weir_bench *bench, unsigned int ports);
+uint32_t weir_load_frame_bytes(const struct weir_tester_setup *tester, unsigned int ports);
 /*
  * Makes a key such as "loss_1518_frames", whose size counts the FCS as the RFCs do. Returns `key`.
  */
@@ -30,25 +30,28 @@ const char *weir_load_key(const char *name, uint32_t frame_bytes, const char *un
 			  char key[WEIR_LOAD_KEY_BYTES]);
 
 /* The speed of the slowest of the first `ports`. */
-uint64_t weir_load_line_bps(const struct weir_bench *bench, unsigned int ports);
+uint64_t weir_load_line_bps(const struct weir_tester_setup *tester, unsigned int ports);
 /* A trial length that is much longer than the DUT's latency, and than most stalls of a process. */
-uint64_t weir_load_span_ps(const struct weir_bench *bench);
+uint64_t weir_load_span_ps(const struct weir_tester_setup *tester);
 
 /* Adds a traced UDP stream of a lossy class, which ends even if the device pauses it for good. */
-struct weir_trial_stream *weir_load_add(struct weir_trial *trial, const struct weir_bench *bench,
+struct weir_trial_stream *weir_load_add(struct weir_trial *trial,
+					const struct weir_tester_setup *tester,
 					struct weir_trial_stream stream);
 
-bool weir_load_lost_nothing(const struct weir_bench *bench, const struct weir_trial *trial);
+bool weir_load_lost_nothing(const struct weir_tester_setup *tester, const struct weir_trial *trial);
 /*
  * The latency that a verdict rests on: the median, or live, where stalls delay many frames, the
  * first decile. WEIR_NEVER if no frame arrived.
  */
-uint64_t weir_load_latency_ps(const struct weir_bench *bench,
+uint64_t weir_load_latency_ps(const struct weir_tester_setup *tester,
 			      const struct weir_trial_stream *stream);
 /* Whether frames arrived, and that latency is within the stream's limit and its doubt. */
-bool weir_load_was_prompt(const struct weir_bench *bench, const struct weir_trial_stream *stream);
+bool weir_load_was_prompt(const struct weir_tester_setup *tester,
+			  const struct weir_trial_stream *stream);
 
-typedef bool weir_load_check_fn(const struct weir_bench *bench, const struct weir_trial *trial);
+typedef bool weir_load_check_fn(const struct weir_tester_setup *tester,
+				const struct weir_trial *trial);
 
 /*
  * Runs a trial that `is_good` should accept. Live, a software switch that loses its CPU looks like

@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
-  'bench.c',
-  'blame.c',
   'coverage.c',
   'findings.c',
-  'hidden.c',
+  'isolate.c',
   'load.c',
+  'nic_limits.c',
   'parallel_cases.c',
   'preflight.c',
   'rc_load.c',
@@ -14,6 +13,7 @@ sources += files(
   'stall.c',
   'test.c',
   'testbed.c',
+  'tester.c',
   'trial.c',
   'trial_state.c',
 )

@@ -9,7 +9,7 @@ struct weir_case_thread {
 	GThread *id;
 	sem_t resumed;
 	sem_t stopped;
-	struct weir_trial_part *part; /* that it is waiting for; NULL once it has ended */
+	struct weir_trial_request *request; /* that it is waiting for; NULL once it has ended */
 };
 
 static void wait_for(sem_t *semaphore)
@@ -18,9 +18,9 @@ static void wait_for(sem_t *semaphore)
 		assert(errno == EINTR);
 }
 
-void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_part *part)
+void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_request *request)
 {
-	thread->part = part;
+	thread->request = request;
 	sem_post(&thread->stopped);
 	wait_for(&thread->resumed);
 }
@@ -29,10 +29,10 @@ static void *run_task(void *context)
 {
 	struct weir_case_thread *thread = context;
 
-	thread->task->bench->thread = thread;
+	thread->task->tester->thread = thread;
 	thread->task->run(thread->task->context);
-	thread->task->bench->thread = NULL;
-	thread->part = NULL;
+	thread->task->tester->thread = NULL;
+	thread->request = NULL;
 	sem_post(&thread->stopped);
 	return NULL;
 }
@@ -49,19 +49,19 @@ static void start(struct weir_case_thread *thread, const struct weir_parallel_ca
 
 /* Runs the trials that the threads are waiting for. Returns false once all have ended. */
 static bool step(struct weir_case_thread *threads, unsigned int count,
-		 struct weir_trial_part **parts, weir_trials_fn *run_together)
+		 struct weir_trial_request **requests, weir_trials_fn *run_together)
 {
 	unsigned int waiting = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (threads[i].part != NULL)
-			parts[waiting++] = threads[i].part;
+		if (threads[i].request != NULL)
+			requests[waiting++] = threads[i].request;
 	}
 	if (waiting == 0)
 		return false;
-	run_together(parts, waiting);
+	run_together(requests, waiting);
 	for (unsigned int i = 0; i < count; i++) {
-		if (threads[i].part == NULL)
+		if (threads[i].request == NULL)
 			continue;
 		sem_post(&threads[i].resumed);
 		wait_for(&threads[i].stopped);
@@ -78,11 +78,11 @@ void weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned in
 	}
 
 	struct weir_case_thread *threads = g_new0(struct weir_case_thread, count);
-	struct weir_trial_part **parts = g_new0(struct weir_trial_part *, count);
+	struct weir_trial_request **requests = g_new0(struct weir_trial_request *, count);
 
 	for (unsigned int i = 0; i < count; i++)
 		start(&threads[i], &tasks[i]);
-	while (step(threads, count, parts, run_together))
+	while (step(threads, count, requests, run_together))
 		continue;
 	for (unsigned int i = 0; i < count; i++) {
 		g_thread_join(threads[i].id);
@@ -90,5 +90,5 @@ void weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned in
 		sem_destroy(&threads[i].stopped);
 	}
 	g_free(threads);
-	g_free(parts);
+	g_free(requests);
 }

@@ -7,13 +7,13 @@
  */
 #pragma once
 
-#include "qualify/harness/bench.h"
+#include "qualify/harness/tester.h"
 
-struct weir_trial_part;
-typedef void weir_trials_fn(struct weir_trial_part *const *parts, unsigned int count);
+struct weir_trial_request;
+typedef void weir_trials_fn(struct weir_trial_request *const *requests, unsigned int count);
 
 struct weir_parallel_case {
-	struct weir_bench *bench; /* it shares no port with another task's */
+	struct weir_tester_setup *tester; /* it shares no port with another task's */
 	void (*run)(void *context);
 	void *context;
 };
@@ -23,4 +23,4 @@ void weir_parallel_cases_run(const struct weir_parallel_case *tasks, unsigned in
 			     weir_trials_fn *run_together);
 
 /* Called from a task's thread. Blocks until its trial has run, together with the other tasks'. */
-void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_part *part);
+void weir_parallel_case_run(struct weir_case_thread *thread, struct weir_trial_request *request);

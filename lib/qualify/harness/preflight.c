@@ -1,45 +1,46 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/harness/preflight.h"
 
-#include "qualify/harness/hidden.h"
+#include "qualify/harness/nic_limits.h"
 #include "wire/roce.h"
 
 #define FRAMES 4
 
 /* Each port sends a few frames to the next, and each must get through in full. */
-static int send_round(struct weir_bench *bench, bool longest, bool udp, struct weir_trial *trial,
-		      struct weir_error *err)
+static int send_round(struct weir_tester_setup *tester, bool longest, bool udp,
+		      struct weir_trial *trial, struct weir_error *err)
 {
 	*trial = (struct weir_trial){0};
-	for (unsigned int from = 0; from < bench->port_count; from++) {
-		const unsigned int to = (from + 1) % bench->port_count;
+	for (unsigned int from = 0; from < tester->port_count; from++) {
+		const unsigned int to = (from + 1) % tester->port_count;
 
 		weir_trial_add_stream(
 			trial,
 			(struct weir_trial_stream){
 				.from = from,
 				.to = to,
-				.frame_bytes = longest ? weir_bench_max_frame_bytes(bench, from, to)
-						       : weir_bench_min_frame_bytes(bench, from) +
-								 (udp ? 0 : WEIR_BTH_BYTES),
-				.rate_bps = weir_bench_speed_bps(bench, to) / 10,
+				.frame_bytes =
+					longest ? weir_tester_max_frame_bytes(tester, from, to)
+						: weir_tester_min_frame_bytes(tester, from) +
+							  (udp ? 0 : WEIR_BTH_BYTES),
+				.rate_bps = weir_tester_speed_bps(tester, to) / 10,
 				.frames = FRAMES,
 				.duration_ps = WEIR_S,
 				.udp = udp,
 			});
 	}
-	return weir_trial_run(bench, trial, err);
+	return weir_trial_run(tester, trial, err);
 }
 
 /* A port that is at fault breaks both the stream to it and the stream from it. */
-static int name_port(const struct weir_bench *bench, const struct weir_trial *trial,
+static int name_port(const struct weir_tester_setup *tester, const struct weir_trial *trial,
 		     const char *what, struct weir_error *err)
 {
-	for (unsigned int i = 0; i < bench->port_count; i++) {
+	for (unsigned int i = 0; i < tester->port_count; i++) {
 		const struct weir_trial_stream *stream = &trial->streams[i];
 		const bool next_broken = trial->streams[stream->to].received_frames < FRAMES;
 		const bool last_broken =
-			trial->streams[(i + bench->port_count - 1) % bench->port_count]
+			trial->streams[(i + tester->port_count - 1) % tester->port_count]
 				.received_frames < FRAMES;
 		const unsigned int port = last_broken && !next_broken ? stream->from : stream->to;
 
@@ -47,44 +48,44 @@ static int name_port(const struct weir_bench *bench, const struct weir_trial *tr
 			return WEIR_FAIL(
 				err, EIO,
 				"%s on %s.%s: frames of %u bytes from %s do not reach %s; check %s",
-				weir_bench_name(bench, port), bench->dut->name,
-				weir_bench_dut_port(bench, port)->name, stream->frame_bytes,
-				weir_bench_name(bench, stream->from),
-				weir_bench_name(bench, stream->to), what);
+				weir_tester_name(tester, port), tester->dut->name,
+				weir_dut_port(tester, port)->name, stream->frame_bytes,
+				weir_tester_name(tester, stream->from),
+				weir_tester_name(tester, stream->to), what);
 	}
 	return 0;
 }
 
-static int check_ring(struct weir_bench *bench, struct weir_error *err)
+static int check_ring(struct weir_tester_setup *tester, struct weir_error *err)
 {
 	struct weir_trial trial;
-	int rc = send_round(bench, false, true, &trial, err);
+	int rc = send_round(tester, false, true, &trial, err);
 
 	if (rc == 0)
-		rc = name_port(bench, &trial, "the cables, the VLANs and the routes", err);
+		rc = name_port(tester, &trial, "the cables, the VLANs and the routes", err);
 	if (rc == 0)
-		rc = send_round(bench, true, true, &trial, err);
+		rc = send_round(tester, true, true, &trial, err);
 	if (rc == 0)
-		rc = name_port(bench, &trial, "the MTU", err);
-	if (rc == 0 && weir_bench_has_nic(bench))
-		rc = send_round(bench, false, false, &trial, err)
+		rc = name_port(tester, &trial, "the MTU", err);
+	if (rc == 0 && weir_tester_has_nic(tester))
+		rc = send_round(tester, false, false, &trial, err)
 			     ?: name_port(
-					bench, &trial,
+					tester, &trial,
 					"with weir probe that no NIC keeps UDP port 4791 to itself",
 					err);
 	return rc;
 }
 
-int weir_preflight(struct weir_bench *bench, struct weir_error *err)
+int weir_preflight(struct weir_tester_setup *tester, struct weir_error *err)
 {
 	int rc = 0;
 
 	/* Ports are checked in rings that fit in a trial. Each overlaps the last by a port. */
-	for (unsigned int first = 0; rc == 0 && first + 1 < bench->port_count;
+	for (unsigned int first = 0; rc == 0 && first + 1 < tester->port_count;
 	     first += WEIR_TRIAL_PORTS - 1) {
-		struct weir_bench ring =
-			weir_bench_view(bench, &bench->hosts[first],
-					RTE_MIN(bench->port_count - first, WEIR_TRIAL_PORTS + 0U));
+		struct weir_tester_setup ring = weir_tester_subset(
+			tester, &tester->hosts[first],
+			RTE_MIN(tester->port_count - first, WEIR_TRIAL_PORTS + 0U));
 
 		rc = check_ring(&ring, err);
 	}

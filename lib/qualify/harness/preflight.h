@@ -2,7 +2,7 @@
 /* Checks the cabling before any test, so that a loose cable is not reported as a bad switch. */
 #pragma once
 
-#include "qualify/harness/bench.h"
+#include "qualify/harness/tester.h"
 
 /* The error names the port. */
-int weir_preflight(struct weir_bench *bench, struct weir_error *err);
+int weir_preflight(struct weir_tester_setup *tester, struct weir_error *err);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/assert.h"
-#include "qualify/harness/hidden.h"
+#include "qualify/harness/nic_limits.h"
 #include "wire/roce.h"
 
 #define LEAST_PMTU_BYTES 256
@@ -16,11 +16,11 @@
 #define TOLERATED_LATENESS 0.05
 
 /* An RC timeout so long that neither a full buffer nor a stall causes a retransmission. */
-static uint64_t timeout_ps(const struct weir_bench *bench)
+static uint64_t timeout_ps(const struct weir_tester_setup *tester)
 {
-	return 20 * weir_load_span_ps(bench) +
-	       2 * weir_bytes_to_ps(bench->dut->sw.buffer.size_bytes,
-				    weir_load_line_bps(bench, bench->port_count));
+	return 20 * weir_load_span_ps(tester) +
+	       2 * weir_bytes_to_ps(tester->dut->sw.buffer.size_bytes,
+				    weir_load_line_bps(tester, tester->port_count));
 }
 
 static uint64_t retransmitted_frames(const struct weir_rc_load *load)
@@ -33,49 +33,51 @@ static uint64_t retransmitted_frames(const struct weir_rc_load *load)
 }
 
 /* Losses are not the DUT's fault if the tester may have obeyed its pauses too late. */
-static const char *overran_pause(const struct weir_bench *bench, const struct weir_trial *trial)
+static const char *overran_pause(const struct weir_tester_setup *tester,
+				 const struct weir_trial *trial)
 {
 	if (retransmitted_frames((const struct weir_rc_load *)trial) == 0)
 		return NULL;
-	for (unsigned int i = 0; i < bench->port_count; i++) {
-		if (weir_bench_abilities(bench, i).obeys_late && trial->ports[i].pause_count > 0)
+	for (unsigned int i = 0; i < tester->port_count; i++) {
+		if (weir_tester_capabilities(tester, i).obeys_late &&
+		    trial->ports[i].pause_count > 0)
 			return "frames were lost, and the tester obeys pauses in software, which "
 			       "may be too late for the headroom: give its NICs pfc = \"hardware\"";
 	}
 	return NULL;
 }
 
-static json_t *describe_job(const struct weir_bench *bench, const char *class,
+static json_t *describe_job(const struct weir_tester_setup *tester, const char *class,
 			    const struct weir_rc_job *job)
 {
 	json_t *senders = json_array();
 	json_t *transport =
-		json_pack("{s:i, s:o}", "pmtu", (int)weir_rc_pmtu_bytes(bench), "timeout",
-			  json_sprintf("%" PRIu64 "ns", timeout_ps(bench) / WEIR_NS));
+		json_pack("{s:i, s:o}", "pmtu", (int)weir_rc_pmtu_bytes(tester), "timeout",
+			  json_sprintf("%" PRIu64 "ns", timeout_ps(tester) / WEIR_NS));
 
 	for (unsigned int i = job->first; i < job->first + job->count; i++)
-		json_array_append_new(senders, json_sprintf("%s:0", weir_bench_name(bench, i)));
+		json_array_append_new(senders, json_sprintf("%s:0", weir_tester_name(tester, i)));
 	if (job->describe_transport != NULL)
-		json_object_update_new(transport, job->describe_transport(bench));
+		json_object_update_new(transport, job->describe_transport(tester));
 	return json_pack(
 		"{s:s, s:s, s:o, s:o*, s:I, s:o, s:o}", "class", class, "pattern",
 		job->allreduce ? "allreduce" : "incast", job->allreduce ? "ranks" : "from", senders,
-		"to", job->allreduce ? NULL : json_sprintf("%s:0", weir_bench_name(bench, 0)),
+		"to", job->allreduce ? NULL : json_sprintf("%s:0", weir_tester_name(tester, 0)),
 		"size", (json_int_t)job->size_bytes, "start",
 		json_sprintf("%" PRIu64 "ns", job->start_ps / WEIR_NS), "transport", transport);
 }
 
-static json_t *describe_jobs(const struct weir_bench *bench, const struct weir_trial *trial)
+static json_t *describe_jobs(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
 	const struct weir_rc_load *load = (const struct weir_rc_load *)trial;
-	const char *class = bench->lab->classes[load->priority].name;
+	const char *class = tester->lab->classes[load->priority].name;
 	json_t *jobs = json_object();
 
 	for (unsigned int i = 0; i < load->job_count; i++) {
 		char name[WEIR_NAME_BYTES];
 
 		snprintf(name, sizeof(name), "job%u", i);
-		json_object_set_new(jobs, name, describe_job(bench, class, &load->jobs[i]));
+		json_object_set_new(jobs, name, describe_job(tester, class, &load->jobs[i]));
 	}
 	return jobs;
 }
@@ -86,39 +88,41 @@ void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct we
 	load->jobs[load->job_count++] = job;
 	load->priority = c->priority;
 	load->trial.describe_jobs = describe_jobs;
-	load->trial.spoiler = overran_pause;
+	load->trial.check_spoiled = overran_pause;
 }
 
-uint32_t weir_rc_pmtu_bytes(const struct weir_bench *bench)
+uint32_t weir_rc_pmtu_bytes(const struct weir_tester_setup *tester)
 {
-	const struct weir_load_sizes sizes = weir_load_sizes(bench, bench->port_count, UINT32_MAX);
+	const struct weir_load_sizes sizes =
+		weir_load_sizes(tester, tester->port_count, UINT32_MAX);
 	uint32_t bytes = WEIR_MAX_PMTU_BYTES;
 
 	while (bytes > LEAST_PMTU_BYTES &&
-	       weir_bench_l2_bytes(bench, 0) + PMTU_MARGIN_BYTES + bytes > sizes.bytes[0])
+	       weir_tester_l2_bytes(tester, 0) + PMTU_MARGIN_BYTES + bytes > sizes.bytes[0])
 		bytes /= 2;
 	return bytes;
 }
 
-double weir_rc_efficiency(const struct weir_bench *bench)
+double weir_rc_efficiency(const struct weir_tester_setup *tester)
 {
-	const uint32_t bytes = weir_rc_pmtu_bytes(bench);
-	const bool v4 = bench->lab->nodes[bench->hosts[0]].host.ip.version == 4;
+	const uint32_t bytes = weir_rc_pmtu_bytes(tester);
+	const bool v4 = tester->lab->nodes[tester->hosts[0]].host.ip.version == 4;
 
 	return (double)bytes /
-	       weir_wire_bytes(weir_bench_l2_bytes(bench, 0) +
+	       weir_wire_bytes(weir_tester_l2_bytes(tester, 0) +
 			       (v4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES) + WEIR_UDP_BYTES +
 			       WEIR_BTH_BYTES + bytes + WEIR_ICRC_BYTES);
 }
 
-void weir_rc_watch(struct weir_rc_load *load, const struct weir_bench *bench, uint64_t length_ps)
+void weir_rc_watch(struct weir_rc_load *load, const struct weir_tester_setup *tester,
+		   uint64_t length_ps)
 {
-	const uint32_t frame_bytes = weir_bench_min_frame_bytes(bench, 0);
+	const uint32_t frame_bytes = weir_tester_min_frame_bytes(tester, 0);
 
-	load->trial.limit_ps = 20 * length_ps + timeout_ps(bench);
-	if (!bench->live || load->trial.stream_count > 0)
+	load->trial.limit_ps = 20 * length_ps + timeout_ps(tester);
+	if (!tester->live || load->trial.stream_count > 0)
 		return;
-	weir_load_add(&load->trial, bench,
+	weir_load_add(&load->trial, tester,
 		      (struct weir_trial_stream){
 			      .to = 1,
 			      .frame_bytes = frame_bytes,
@@ -127,13 +131,13 @@ void weir_rc_watch(struct weir_rc_load *load, const struct weir_bench *bench, ui
 								      weir_wire_bytes(frame_bytes),
 							      WEIR_S, length_ps) +
 							  1,
-						  weir_load_line_bps(bench, 2) / 100),
+						  weir_load_line_bps(tester, 2) / 100),
 		      });
 }
 
-bool weir_rc_tester_was_late(const struct weir_bench *bench, const struct weir_trial *trial)
+bool weir_rc_tester_was_late(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
-	for (unsigned int i = 0; bench->live && i < bench->port_count; i++) {
+	for (unsigned int i = 0; tester->live && i < tester->port_count; i++) {
 		if ((double)trial->ports[i].counters->late_ps >
 		    TOLERATED_LATENESS * (double)trial->jobs[0].elapsed_ps)
 			return true;
@@ -146,19 +150,19 @@ double weir_rc_goodput_bps(const struct weir_job_report *job)
 	return 8 * (double)job->traffic.counters.delivered_bytes / weir_seconds(job->elapsed_ps);
 }
 
-static bool was_fast(const struct weir_bench *bench, const struct weir_rc_load *load)
+static bool was_fast(const struct weir_tester_setup *tester, const struct weir_rc_load *load)
 {
 	return weir_rc_goodput_bps(&load->trial.jobs[0]) >=
-	       (bench->live ? LIVE_LEAST_SHARE : LEAST_SHARE) * load->ceiling_bps;
+	       (tester->live ? LIVE_LEAST_SHARE : LEAST_SHARE) * load->ceiling_bps;
 }
 
-bool weir_rc_went_well(const struct weir_bench *bench, const struct weir_trial *trial)
+bool weir_rc_went_well(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
 	const struct weir_job_report *job = &trial->jobs[0];
 
 	return job->finished && job->traffic.counters.retransmitted_frames == 0 &&
-	       (was_fast(bench, (const struct weir_rc_load *)trial) ||
-		weir_rc_tester_was_late(bench, trial));
+	       (was_fast(tester, (const struct weir_rc_load *)trial) ||
+		weir_rc_tester_was_late(tester, trial));
 }
 
 void weir_rc_judge_loss(struct weir_case *c, const struct weir_rc_load *load)
@@ -183,12 +187,12 @@ void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const c
 		weir_case_fail(c, "the writes did not finish: %s", job->failure.text);
 		return;
 	}
-	if (was_fast(c->bench, load))
+	if (was_fast(c->tester, load))
 		return;
 
 	const char *found = WEIR_SHOW_RATE(weir_rc_goodput_bps(job) / ranks);
 
-	if (weir_rc_tester_was_late(c->bench, &load->trial))
+	if (weir_rc_tester_was_late(c->tester, &load->trial))
 		weir_case_skip(c, "%s is at least %s, limited by the tester", what, found);
 	else
 		weir_case_fail(c, "%s is %s, and the ports allow %s", what, found,
@@ -198,15 +202,15 @@ void weir_rc_judge(struct weir_case *c, const struct weir_rc_load *load, const c
 uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c,
 			    unsigned int first, unsigned int count)
 {
-	const struct weir_bench *bench = c->bench;
-	const uint64_t egress_bps = RTE_MIN(weir_bench_speed_bps(bench, 0),
-					    count * weir_load_line_bps(bench, first + count));
+	const struct weir_tester_setup *tester = c->tester;
+	const uint64_t egress_bps = RTE_MIN(weir_tester_speed_bps(tester, 0),
+					    count * weir_load_line_bps(tester, first + count));
 	const uint64_t size_bytes =
-		RTE_MAX(4 * weir_bench_threshold_bytes(bench, first, c->priority, count),
-			weir_ps_to_bytes(4 * weir_load_span_ps(bench), egress_bps) / count);
+		RTE_MAX(4 * weir_dut_threshold_bytes(tester, first, c->priority, count),
+			weir_ps_to_bytes(4 * weir_load_span_ps(tester), egress_bps) / count);
 
 	weir_rc_add(load, c,
 		    (struct weir_rc_job){.first = first, .count = count, .size_bytes = size_bytes});
-	load->ceiling_bps = weir_rc_efficiency(bench) * (double)egress_bps;
+	load->ceiling_bps = weir_rc_efficiency(tester) * (double)egress_bps;
 	return weir_bytes_to_ps(count * size_bytes, (uint64_t)load->ceiling_bps);
 }

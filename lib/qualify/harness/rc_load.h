@@ -11,7 +11,7 @@ struct weir_rc_job {
 	uint64_t size_bytes;
 	uint64_t start_ps;
 	/* Returns a new object with more keys of its `transport`. May be NULL. */
-	json_t *(*describe_transport)(const struct weir_bench *bench);
+	json_t *(*describe_transport)(const struct weir_tester_setup *tester);
 };
 
 /* A trial with RC jobs. Start from all zeros. */
@@ -26,20 +26,22 @@ struct weir_rc_load {
 void weir_rc_add(struct weir_rc_load *load, const struct weir_case *c, struct weir_rc_job job);
 
 /* The largest PMTU that all ports carry, and the share of the wire's time that is then payload. */
-uint32_t weir_rc_pmtu_bytes(const struct weir_bench *bench);
-double weir_rc_efficiency(const struct weir_bench *bench);
+uint32_t weir_rc_pmtu_bytes(const struct weir_tester_setup *tester);
+double weir_rc_efficiency(const struct weir_tester_setup *tester);
 
 /*
  * Sets a time limit for a load that should take `length_ps`. Live, if the trial has no stream, it
  * also adds a sparse one, by which weir_load_run() can detect stalls.
  */
-void weir_rc_watch(struct weir_rc_load *load, const struct weir_bench *bench, uint64_t length_ps);
+void weir_rc_watch(struct weir_rc_load *load, const struct weir_tester_setup *tester,
+		   uint64_t length_ps);
 
 double weir_rc_goodput_bps(const struct weir_job_report *job);
 /* Whether the tester lost enough sending time to explain a low goodput. */
-bool weir_rc_tester_was_late(const struct weir_bench *bench, const struct weir_trial *trial);
+bool weir_rc_tester_was_late(const struct weir_tester_setup *tester,
+			     const struct weir_trial *trial);
 /* Whether a weir_rc_load's first job finished without loss, and came near its ceiling. */
-bool weir_rc_went_well(const struct weir_bench *bench, const struct weir_trial *trial);
+bool weir_rc_went_well(const struct weir_tester_setup *tester, const struct weir_trial *trial);
 /*
  * Fails the case unless that is so. Records the goodput of each of `ranks` under `key`, and calls
  * it `what` in reasons.

@@ -13,13 +13,15 @@ struct weir_roles {
 };
 
 /* Why the lab leaves this port out of a test, as a sentence; or NULL if the test applies to it. */
-const char *weir_roles_exemption(const struct weir_bench *bench, const struct weir_test *test,
-				 unsigned int priority, unsigned int port);
+const char *weir_roles_exemption(const struct weir_tester_setup *tester,
+				 const struct weir_test *test, unsigned int priority,
+				 unsigned int port);
 
 /*
  * Puts `port` under test, and chooses its partners: first those that are at least as fast, and
  * among equals its neighbours. `excluded` is by port, and may be NULL. The result may have fewer
  * ports than the test needs.
  */
-struct weir_roles weir_roles_choose(const struct weir_bench *bench, const struct weir_test *test,
-				    unsigned int priority, unsigned int port, const bool *shunned);
+struct weir_roles weir_roles_choose(const struct weir_tester_setup *tester,
+				    const struct weir_test *test, unsigned int priority,
+				    unsigned int port, const bool *excluded);

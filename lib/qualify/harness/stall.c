@@ -2,14 +2,14 @@
 #include "qualify/harness/stall.h"
 
 #define ATTEMPTS 12
-#define WITNESSES_PER_SETTLING 8
+#define PROBES_PER_SETTLING 8
 
-struct weir_trial_stream weir_trial_probes(const struct weir_bench *bench, unsigned int from,
-					   unsigned int to, uint64_t interval_ps)
+struct weir_trial_stream weir_trial_probes(const struct weir_tester_setup *tester,
+					   unsigned int from, unsigned int to, uint64_t interval_ps)
 {
-	const uint32_t frame_bytes = weir_bench_min_frame_bytes(bench, from);
+	const uint32_t frame_bytes = weir_tester_min_frame_bytes(tester, from);
 	const uint64_t line_bps =
-		RTE_MIN(weir_bench_speed_bps(bench, from), weir_bench_speed_bps(bench, to));
+		RTE_MIN(weir_tester_speed_bps(tester, from), weir_tester_speed_bps(tester, to));
 	const uint64_t rate_bps =
 		weir_muldiv(weir_wire_bytes(frame_bytes), 8 * WEIR_S, interval_ps + 1) + 1;
 
@@ -37,30 +37,31 @@ static uint64_t length_ps(const struct weir_trial *trial)
 	return end_ps;
 }
 
-static bool has_witness(const struct weir_bench *bench)
+static bool has_stall_probes(const struct weir_tester_setup *tester)
 {
-	return bench->live && weir_bench_lossy_priority(bench) >= 0;
+	return tester->live && weir_dut_lossy_priority(tester) >= 0;
 }
 
 int weir_case_run_watched(struct weir_case *c, struct weir_trial *trial, uint64_t *stall_ps)
 {
-	const struct weir_bench *bench = c->bench;
-	const struct weir_trial_stream *witness = NULL;
+	const struct weir_tester_setup *tester = c->tester;
+	const struct weir_trial_stream *stall_probes = NULL;
 
-	if (has_witness(bench)) {
+	if (has_stall_probes(tester)) {
 		struct weir_trial_stream stream = weir_trial_probes(
-			bench, 1, 0, weir_bench_settle_ps(bench) / WITNESSES_PER_SETTLING);
+			tester, 1, 0, weir_tester_settle_ps(tester) / PROBES_PER_SETTLING);
 
-		stream.priority = (unsigned int)weir_bench_lossy_priority(bench);
+		stream.priority = (unsigned int)weir_dut_lossy_priority(tester);
 		stream.duration_ps = length_ps(trial);
-		witness = weir_trial_add_stream(trial, stream);
+		stall_probes = weir_trial_add_stream(trial, stream);
 	}
 
 	int rc = weir_case_run(c, trial);
 
 	if (rc != 0)
 		return rc;
-	*stall_ps = RTE_MAX(trial->longest_gap_ps, witness != NULL ? witness->latency_ps->max : 0);
+	*stall_ps = RTE_MAX(trial->longest_gap_ps,
+			    stall_probes != NULL ? stall_probes->latency_ps->max : 0);
 	return 0;
 }
 
@@ -85,11 +86,11 @@ static uint64_t answered_ps(const struct weir_stream_trace *trace, uint64_t afte
 	return WEIR_NEVER;
 }
 
-uint64_t weir_trial_handled_ps(const struct weir_bench *bench, const struct weir_trial *trial,
-			       uint64_t sent_ps)
+uint64_t weir_trial_handled_ps(const struct weir_tester_setup *tester,
+			       const struct weir_trial *trial, uint64_t sent_ps)
 {
-	if (!has_witness(bench))
-		return sent_ps + trial->longest_gap_ps + weir_bench_settle_ps(bench) / 2;
+	if (!has_stall_probes(tester))
+		return sent_ps + trial->longest_gap_ps + weir_tester_settle_ps(tester) / 2;
 
 	const struct weir_stream_trace *trace = trial->streams[trial->stream_count - 1].trace;
 
@@ -110,8 +111,8 @@ static void cut_to(json_t *list, size_t length)
 		json_array_remove(list, length);
 }
 
-int weir_case_insist(struct weir_case *c, int (*body)(struct weir_attempt *attempt),
-		     const void *context)
+int weir_case_retry_on_stall(struct weir_case *c, int (*body)(struct weir_attempt *attempt),
+			     const void *context)
 {
 	json_t *reasons = json_object_get(c->test, "reasons");
 	json_t *notes = json_object_get(c->test, "notes");
@@ -119,13 +120,15 @@ int weir_case_insist(struct weir_case *c, int (*body)(struct weir_attempt *attem
 	const bool failed = c->failed;
 
 	for (int i = 1;; i++) {
-		struct weir_attempt attempt = {
-			.c = c, .context = context, .excuse_ps = weir_bench_settle_ps(c->bench)};
+		struct weir_attempt attempt = {.c = c,
+					       .context = context,
+					       .relevant_stall_ps =
+						       weir_tester_settle_ps(c->tester)};
 		const int rc = body(&attempt);
 
 		/* Always retry once: a stall in an earlier trial may still have had an effect. */
-		if (!c->bench->live || json_array_size(reasons) == reason_count || c->skipped ||
-		    (i > 1 && attempt.stall_ps < attempt.excuse_ps))
+		if (!c->tester->live || json_array_size(reasons) == reason_count || c->skipped ||
+		    (i > 1 && attempt.stall_ps < attempt.relevant_stall_ps))
 			return rc;
 		cut_to(reasons, reason_count);
 		cut_to(notes, note_count);

@@ -15,7 +15,7 @@ json_t *weir_case_new_entry(void)
 
 int weir_case_run(struct weir_case *c, struct weir_trial *trial)
 {
-	return weir_trial_run(c->bench, trial, c->err);
+	return weir_trial_run(c->tester, trial, c->err);
 }
 
 struct weir_trial_storm *weir_case_add_storm(const struct weir_case *c, struct weir_trial *trial,

@@ -10,7 +10,7 @@
 
 /* One run of a test: for one port or group of ports, and for one priority if it takes one. */
 struct weir_case {
-	struct weir_bench *bench;
+	struct weir_tester_setup *tester;
 	unsigned int priority;
 	struct weir_error *err;
 	json_t *test; /* its entry in the result: figures, reasons, notes and any extras */
@@ -24,7 +24,7 @@ enum weir_test_needs {
 	WEIR_NEEDS_LOSSLESS = 1 << 0, /* it is run for each lossless priority */
 	WEIR_NEEDS_ECN = 1 << 1, /* and only for those that mark */
 	WEIR_NEEDS_WATCHDOG = 1 << 2,
-	WEIR_NEEDS_LOSSY = 1 << 3, /* weir_bench_lossy_priority() finds one */
+	WEIR_NEEDS_LOSSY = 1 << 3, /* weir_dut_lossy_priority() finds one */
 	WEIR_NEEDS_NICS = 1 << 4, /* it tests those; a lab with NICs under test runs no other */
 	WEIR_NEEDS_KNOWN_BUFFER = 1
 				  << 5, /* it judges thresholds, so they must not be `estimated` */

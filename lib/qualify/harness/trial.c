@@ -53,14 +53,14 @@ static void read_stream(struct weir_trial_stream *stream, const struct weir_job_
  * With hardware PFC, a job counts as paused whenever its NIC's queue is full. If no port received a
  * pause for its priority, the NIC itself was slow, so that time is moved to the job's shortfall.
  */
-static void discount_pauses(const struct weir_bench *bench,
+static void discount_pauses(const struct weir_tester_setup *tester,
 			    const struct weir_testbed_outcome *outcome, unsigned int priority,
 			    struct weir_job_report *report)
 {
 	bool hardware = false;
 
-	for (unsigned int i = 0; i < bench->port_count; i++) {
-		const struct weir_port *port = weir_host_port(outcome->hosts[bench->hosts[i]]);
+	for (unsigned int i = 0; i < tester->port_count; i++) {
+		const struct weir_port *port = weir_host_port(outcome->hosts[tester->hosts[i]]);
 
 		if (port->priorities[priority].xoff_rx_frames > 0)
 			return;
@@ -73,7 +73,7 @@ static void discount_pauses(const struct weir_bench *bench,
 }
 
 /* Copies the results into the trial, whose jobs are those of `state` from index `first` on. */
-static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
+static void read_all(const struct weir_tester_setup *tester, struct weir_trial *trial,
 		     struct weir_trial_state *state, uint32_t first,
 		     const struct weir_testbed_outcome *outcome)
 {
@@ -84,7 +84,7 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 
 	for (uint32_t i = first; i < end; i++) {
 		weir_workload_report(outcome->workload, i, &state->reports[i]);
-		discount_pauses(bench, outcome, state->spec.profile.jobs[i].priority,
+		discount_pauses(tester, outcome, state->spec.profile.jobs[i].priority,
 				&state->reports[i]);
 	}
 	for (unsigned int i = 0; i < trial->stream_count; i++)
@@ -98,8 +98,8 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 	}
 	trial->jobs = report;
 	trial->longest_gap_ps = outcome->longest_gap_ps;
-	for (unsigned int i = 0; i < bench->port_count; i++) {
-		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
+	for (unsigned int i = 0; i < tester->port_count; i++) {
+		struct weir_host_trace *trace = &state->host_traces[tester->hosts[i]];
 
 		for (uint32_t n = 0; n < trace->pause_count; n++)
 			trace->pauses[n].at_ps = weir_time_before(trace->pauses[n].at_ps, start_ps);
@@ -107,14 +107,14 @@ static void read_all(const struct weir_bench *bench, struct weir_trial *trial,
 			trace->steps_ps[n] = weir_time_before(trace->steps_ps[n], start_ps);
 		trial->ports[i].steps_ps = trace->steps_ps;
 		trial->ports[i].step_count = trace->step_count;
-		trial->ports[i].counters = weir_host_port(outcome->hosts[bench->hosts[i]]);
+		trial->ports[i].counters = weir_host_port(outcome->hosts[tester->hosts[i]]);
 		trial->ports[i].trace = trace;
 		trial->ports[i].pauses = trace->pauses;
 		trial->ports[i].pause_count = trace->pause_count;
 	}
 }
 
-static int check_unspoiled(const struct weir_bench *bench, const struct weir_trial *trial,
+static int check_unspoiled(const struct weir_tester_setup *tester, const struct weir_trial *trial,
 			   const struct weir_job_report *reports,
 			   const struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
@@ -132,29 +132,29 @@ static int check_unspoiled(const struct weir_bench *bench, const struct weir_tri
 	for (unsigned int i = 0; trial->needs_rate && i < trial->stream_count; i++) {
 		if (trial->streams[i].fell_short)
 			return WEIR_FAIL(err, EAGAIN, "the tester could not keep up its rate on %s",
-					 weir_bench_name(bench, trial->streams[i].from));
+					 weir_tester_name(tester, trial->streams[i].from));
 	}
 	if (trial->max_gap_ps != 0 && outcome->longest_gap_ps > trial->max_gap_ps)
 		return WEIR_FAIL(err, EAGAIN, "the tester lost its CPU for %.3g ms",
 				 1e3 * weir_seconds(outcome->longest_gap_ps));
 
-	const char *how = trial->spoiler != NULL ? trial->spoiler(bench, trial) : NULL;
+	const char *how = trial->check_spoiled != NULL ? trial->check_spoiled(tester, trial) : NULL;
 
 	return how != NULL ? WEIR_FAIL(err, EAGAIN, "%s", how) : 0;
 }
 
 /* Until the last pause has run out, and a watchdog that a storm may have tripped has restored. */
-static uint64_t rest_ps(const struct weir_bench *bench, const struct weir_trial *trial)
+static uint64_t recovery_ps(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
-	const struct weir_watchdog_spec *watchdog = &bench->dut->sw.watchdog;
+	const struct weir_watchdog_spec *watchdog = &tester->dut->sw.watchdog;
 	uint64_t longest_ps = 0;
 
 	for (unsigned int i = 0; i < trial->storm_count; i++) {
 		const struct weir_trial_storm *storm = &trial->storms[i];
-		uint64_t wait_ps = storm->release ? 0 : weir_bench_pause_ps(bench, storm->port);
+		uint64_t wait_ps = storm->release ? 0 : weir_tester_pause_ps(tester, storm->port);
 
 		if (storm->duration_ps + wait_ps + trial->longest_gap_ps >
-		    weir_bench_hold_limit_ps(bench))
+		    weir_dut_hold_limit_ps(tester))
 			wait_ps += watchdog->restore_ps + 2 * watchdog->poll_ps;
 		longest_ps = RTE_MAX(longest_ps, wait_ps);
 	}
@@ -174,76 +174,81 @@ static uint64_t ports_of(const struct weir_trial *trial)
 	return ports;
 }
 
-static int play(struct weir_bench *whole, struct weir_trial_part *const *parts, unsigned int count,
-		struct weir_testbed_outcome *outcome, struct weir_error *err)
+static int run_on_testbed(struct weir_tester_setup *parent,
+			  struct weir_trial_request *const *requests, unsigned int count,
+			  struct weir_testbed_outcome *outcome, struct weir_error *err)
 {
-	const uint64_t limit_ps = parts[0]->trial->limit_ps;
-	struct weir_trial_state *state, *previous = whole->latest;
-	int rc = weir_trial_prepare(&state, parts, count, err);
+	const uint64_t limit_ps = requests[0]->trial->limit_ps;
+	struct weir_trial_state *state, *previous = parent->latest;
+	int rc = weir_trial_prepare(&state, requests, count, err);
 
 	if (rc != 0) {
 		weir_trial_state_free(state);
 		return rc;
 	}
-	whole->latest = state;
+	parent->latest = state;
 	rc = weir_testbed_run_trial(
-		whole->testbed,
+		parent->testbed,
 		&(struct weir_testbed_trial){
 			.spec = &state->spec,
 			.traces = &state->traces,
-			.seed = weir_mix64(whole->seed) + whole->plays++,
+			.seed = weir_mix64(parent->seed) + parent->trials++,
 			.duration_ps = limit_ps != 0 ? limit_ps : WEIR_NEVER,
-			.quiet_ps = (uint64_t)((double)LIVE_QUIET_PS / whole->slowdown),
+			.quiet_ps = (uint64_t)((double)LIVE_QUIET_PS / parent->slowdown),
 		},
 		outcome, err);
 	weir_trial_state_free(previous);
 	return rc;
 }
 
-void weir_trial_run_together(struct weir_trial_part *const *parts, unsigned int count)
+void weir_trial_run_together(struct weir_trial_request *const *requests, unsigned int count)
 {
-	struct weir_bench *whole = parts[0]->bench->whole ?: parts[0]->bench;
+	struct weir_tester_setup *parent = requests[0]->tester->parent ?: requests[0]->tester;
 	struct weir_testbed_outcome outcome;
 	struct weir_error err;
-	const int rc = play(whole, parts, count, &outcome, &err);
-	uint64_t longest_rest_ps = 0;
+	const int rc = run_on_testbed(parent, requests, count, &outcome, &err);
+	uint64_t longest_recovery_ps = 0;
 	uint32_t first = 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		struct weir_trial_part *part = parts[i];
+		struct weir_trial_request *request = requests[i];
 
-		part->bench->used_ports |= ports_of(part->trial);
-		part->rc = rc;
+		request->tester->used_ports |= ports_of(request->trial);
+		request->rc = rc;
 		if (rc != 0) {
-			*part->err = err;
+			*request->err = err;
 			continue;
 		}
-		read_all(part->bench, part->trial, whole->latest, first, &outcome);
-		part->rc = check_unspoiled(part->bench, part->trial, &whole->latest->reports[first],
-					   &outcome, part->err);
-		longest_rest_ps = RTE_MAX(longest_rest_ps, rest_ps(part->bench, part->trial));
-		first += part->trial->stream_count + part->trial->storm_count;
+		read_all(request->tester, request->trial, parent->latest, first, &outcome);
+		request->rc =
+			check_unspoiled(request->tester, request->trial,
+					&parent->latest->reports[first], &outcome, request->err);
+		longest_recovery_ps =
+			RTE_MAX(longest_recovery_ps, recovery_ps(request->tester, request->trial));
+		first += request->trial->stream_count + request->trial->storm_count;
 	}
-	weir_testbed_idle(whole->testbed, longest_rest_ps);
+	weir_testbed_idle(parent->testbed, longest_recovery_ps);
 }
 
-int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
+int weir_trial_try(struct weir_tester_setup *tester, struct weir_trial *trial,
+		   struct weir_error *err)
 {
-	struct weir_trial_part part = {.bench = bench, .trial = trial, .err = err};
+	struct weir_trial_request request = {.tester = tester, .trial = trial, .err = err};
 
-	if (bench->thread != NULL)
-		weir_parallel_case_run(bench->thread, &part);
+	if (tester->thread != NULL)
+		weir_parallel_case_run(tester->thread, &request);
 	else
-		weir_trial_run_together(&(struct weir_trial_part *){&part}, 1);
-	return part.rc;
+		weir_trial_run_together(&(struct weir_trial_request *){&request}, 1);
+	return request.rc;
 }
 
-int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err)
+int weir_trial_run(struct weir_tester_setup *tester, struct weir_trial *trial,
+		   struct weir_error *err)
 {
 	int rc = -EAGAIN;
 
 	for (int i = 0; i < ATTEMPTS && rc == -EAGAIN; i++)
-		rc = weir_trial_try(bench, trial, err);
+		rc = weir_trial_try(tester, trial, err);
 	return rc;
 }
 
@@ -257,10 +262,10 @@ static int by_time(const void *left, const void *right)
 	return a < b ? -1 : a > b;
 }
 
-int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
+int weir_trial_save_capture(const struct weir_tester_setup *tester, const char *path,
 			    struct weir_error *err)
 {
-	const struct weir_trial_state *state = (bench->whole ?: bench)->latest;
+	const struct weir_trial_state *state = (tester->parent ?: tester)->latest;
 	struct weir_capture *capture;
 	size_t count = 0;
 	const int rc = weir_capture_open(&capture, path, err);
@@ -269,10 +274,10 @@ int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
 		return rc;
 
 	const struct weir_frame_record **records = g_new(
-		const struct weir_frame_record *, (size_t)bench->port_count *WEIR_RECENT_FRAMES);
+		const struct weir_frame_record *, (size_t)tester->port_count *WEIR_RECENT_FRAMES);
 
-	for (unsigned int i = 0; i < bench->port_count; i++) {
-		const struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
+	for (unsigned int i = 0; i < tester->port_count; i++) {
+		const struct weir_host_trace *trace = &state->host_traces[tester->hosts[i]];
 
 		for (uint64_t n = 0; n < RTE_MIN(trace->frame_count, (uint64_t)WEIR_RECENT_FRAMES);
 		     n++)

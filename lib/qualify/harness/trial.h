@@ -7,7 +7,7 @@
 #pragma once
 
 #include "host/trace.h"
-#include "qualify/harness/bench.h"
+#include "qualify/harness/tester.h"
 
 #define WEIR_TRIAL_STREAMS 80
 #define WEIR_TRIAL_STORMS 32
@@ -95,13 +95,15 @@ struct weir_trial {
 	unsigned int storm_count;
 	struct weir_trial_port ports[WEIR_TRIAL_PORTS];
 	/* Returns a new object of RC jobs, as a profile's `jobs` has them. May be NULL. */
-	json_t *(*describe_jobs)(const struct weir_bench *bench, const struct weir_trial *trial);
+	json_t *(*describe_jobs)(const struct weir_tester_setup *tester,
+				 const struct weir_trial *trial);
 	uint64_t limit_ps; /* the hosts stop then, finished or not. 0: no limit */
 	/* A trial is spoiled by a gap in a storm, by drops in the tester, and by these. */
 	bool needs_rate; /* a stream that fell short */
 	uint64_t max_gap_ps; /* a longer gap between two polls. 0: any will do */
 	/* The test's own check. Returns how the tester spoiled the trial, or NULL. */
-	const char *(*spoiler)(const struct weir_bench *bench, const struct weir_trial *trial);
+	const char *(*check_spoiled)(const struct weir_tester_setup *tester,
+				     const struct weir_trial *trial);
 
 	/* What happened. */
 	const struct weir_job_report *jobs; /* of the RC jobs, in their order */
@@ -119,13 +121,15 @@ struct weir_trial_storm *weir_trial_add_storm(struct weir_trial *trial,
  * tester spoiled is repeated a few times. If every attempt is spoiled, it fails with -EAGAIN and
  * says how.
  */
-int weir_trial_run(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
+int weir_trial_run(struct weir_tester_setup *tester, struct weir_trial *trial,
+		   struct weir_error *err);
 /* Runs it once. A spoiled trial fails with -EAGAIN too, but its results can be read. */
-int weir_trial_try(struct weir_bench *bench, struct weir_trial *trial, struct weir_error *err);
+int weir_trial_try(struct weir_tester_setup *tester, struct weir_trial *trial,
+		   struct weir_error *err);
 
 /* A case's request to run its trial. */
-struct weir_trial_part {
-	struct weir_bench *bench;
+struct weir_trial_request {
+	struct weir_tester_setup *tester;
 	struct weir_trial *trial;
 	struct weir_error *err;
 	int rc; /* what weir_trial_try() returns for it */
@@ -135,10 +139,10 @@ struct weir_trial_part {
  * Runs these trials once, at the same time. They are of subsets of one tester that share no port. A
  * trial with RC jobs or a `limit_ps` must be alone.
  */
-void weir_trial_run_together(struct weir_trial_part *const *parts, unsigned int count);
+void weir_trial_run_together(struct weir_trial_request *const *requests, unsigned int count);
 
 /* Writes a pcap with the headers of the last frames that the latest trial sent and received. */
-int weir_trial_save_capture(const struct weir_bench *bench, const char *path,
+int weir_trial_save_capture(const struct weir_tester_setup *tester, const char *path,
 			    struct weir_error *err);
 
 void weir_trial_state_free(struct weir_trial_state *state);

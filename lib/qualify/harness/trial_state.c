@@ -27,28 +27,28 @@ static struct weir_job_spec *add_job(struct weir_trial_state *state, enum weir_p
 	return job;
 }
 
-static int add_stream(struct weir_trial_state *state, const struct weir_bench *bench,
+static int add_stream(struct weir_trial_state *state, const struct weir_tester_setup *tester,
 		      const struct weir_trial_stream *stream)
 {
 	struct weir_stream_trace *trace = &state->stream_traces[state->spec.profile.job_count];
 	struct weir_job_spec *job =
-		add_job(state, WEIR_PATTERN_STREAM, bench->hosts[stream->from], stream->start_ps);
-	const bool udp =
-		stream->udp ||
-		stream->frame_bytes > weir_bench_l2_bytes(bench, stream->from) + LONGEST_ROCE_BYTES;
+		add_job(state, WEIR_PATTERN_STREAM, tester->hosts[stream->from], stream->start_ps);
+	const bool udp = stream->udp ||
+			 stream->frame_bytes >
+				 weir_tester_l2_bytes(tester, stream->from) + LONGEST_ROCE_BYTES;
 
-	job->to = (struct weir_ranks){&state->ranks[bench->hosts[stream->to]], 1};
+	job->to = (struct weir_ranks){&state->ranks[tester->hosts[stream->to]], 1};
 	job->priority = (uint8_t)stream->priority;
-	job->dscp = stream->other_dscp ? stream->dscp : bench->lab->classes[stream->priority].dscp;
+	job->dscp = stream->other_dscp ? stream->dscp : tester->lab->classes[stream->priority].dscp;
 	job->duration_ps = stream->duration_ps != 0 ? stream->duration_ps : WEIR_NEVER;
 	if (stream->only_listens)
 		job->duration_ps = 0;
 	job->stream = (struct weir_stream_spec){
 		.protocol = udp ? WEIR_STREAM_UDP : WEIR_STREAM_ROCE,
 		.frame_bytes = RTE_MAX(stream->frame_bytes,
-				       weir_bench_min_frame_bytes(bench, stream->from)),
+				       weir_tester_min_frame_bytes(tester, stream->from)),
 		.rate_bps = stream->rate_bps != 0 ? stream->rate_bps
-						  : weir_bench_speed_bps(bench, stream->from),
+						  : weir_tester_speed_bps(tester, stream->from),
 		.frames = stream->frames,
 		.flows = RTE_MAX(stream->flows, 1U),
 		.ecn_capable = !stream->not_ect,
@@ -69,11 +69,11 @@ static int add_stream(struct weir_trial_state *state, const struct weir_bench *b
 	return trace->sent_ps != NULL && trace->arrivals != NULL ? 0 : -ENOMEM;
 }
 
-static void add_storm(struct weir_trial_state *state, const struct weir_bench *bench,
+static void add_storm(struct weir_trial_state *state, const struct weir_tester_setup *tester,
 		      const struct weir_trial_storm *storm)
 {
 	struct weir_job_spec *job = add_job(state, WEIR_PATTERN_PAUSE_STORM,
-					    bench->hosts[storm->port], storm->start_ps);
+					    tester->hosts[storm->port], storm->start_ps);
 	const uint16_t quanta = storm->quanta != 0 ? storm->quanta : WEIR_PFC_MAX_QUANTA;
 
 	job->duration_ps = storm->duration_ps;
@@ -84,25 +84,25 @@ static void add_storm(struct weir_trial_state *state, const struct weir_bench *b
 		.form = storm->form,
 		.release = storm->release,
 	};
-	if (storm->interval_ps == 0 && bench->live)
+	if (storm->interval_ps == 0 && tester->live)
 		job->storm.interval_ps =
-			weir_pfc_quanta_to_ps(quanta, weir_bench_speed_bps(bench, storm->port)) /
+			weir_pfc_quanta_to_ps(quanta, weir_tester_speed_bps(tester, storm->port)) /
 			REFRESHES_PER_PAUSE;
 }
 
-static int add_rc_jobs(struct weir_trial_state *state, const struct weir_bench *bench,
+static int add_rc_jobs(struct weir_trial_state *state, const struct weir_tester_setup *tester,
 		       const struct weir_trial *trial, struct weir_error *err)
 {
 	const struct weir_spec_source source = {
 		.profile_path = "the test's traffic",
 		.profile_data = json_pack("{s:i, s:o}", "format", 1, "jobs",
-					  trial->describe_jobs(bench, trial)),
+					  trial->describe_jobs(tester, trial)),
 	};
 
 	if (source.profile_data == NULL)
 		return WEIR_NO_MEMORY(err);
 
-	const int rc = weir_profile_load(&state->loaded, NULL, bench->lab, &source, err);
+	const int rc = weir_profile_load(&state->loaded, NULL, tester->lab, &source, err);
 
 	json_decref(source.profile_data);
 	assert(state->loaded.job_count <= WEIR_TRIAL_JOBS);
@@ -111,16 +111,16 @@ static int add_rc_jobs(struct weir_trial_state *state, const struct weir_bench *
 	return rc;
 }
 
-static int add_ports(struct weir_trial_state *state, const struct weir_bench *bench,
+static int add_ports(struct weir_trial_state *state, const struct weir_tester_setup *tester,
 		     const struct weir_trial *trial)
 {
 	struct weir_lab *lab = &state->spec.lab;
 
-	for (unsigned int i = 0; i < bench->port_count; i++) {
-		struct weir_host_trace *trace = &state->host_traces[bench->hosts[i]];
-		struct weir_port_spec *port = &lab->ports[lab->nodes[bench->hosts[i]].first_port];
+	for (unsigned int i = 0; i < tester->port_count; i++) {
+		struct weir_host_trace *trace = &state->host_traces[tester->hosts[i]];
+		struct weir_port_spec *port = &lab->ports[lab->nodes[tester->hosts[i]].first_port];
 
-		state->ranks[bench->hosts[i]] = (struct weir_rank){.node = bench->hosts[i]};
+		state->ranks[tester->hosts[i]] = (struct weir_rank){.node = tester->hosts[i]};
 		port->obey_pfc = !trial->ports[i].ignores_pfc;
 		/* A device that heard of it by DCBX might stop sending the pauses under test. */
 		port->dcbx.feigns_pfc = trial->ports[i].ignores_pfc;
@@ -154,21 +154,21 @@ static int allocate(struct weir_trial_state *state, const struct weir_lab *lab, 
 	return 0;
 }
 
-static int add_part(struct weir_trial_state *state, const struct weir_bench *bench,
-		    const struct weir_trial *trial, struct weir_error *err)
+static int add_trial(struct weir_trial_state *state, const struct weir_tester_setup *tester,
+		     const struct weir_trial *trial, struct weir_error *err)
 {
-	if (add_ports(state, bench, trial) != 0)
+	if (add_ports(state, tester, trial) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int i = 0; i < trial->stream_count; i++) {
-		if (add_stream(state, bench, &trial->streams[i]) != 0)
+		if (add_stream(state, tester, &trial->streams[i]) != 0)
 			return WEIR_NO_MEMORY(err);
 	}
 	for (unsigned int i = 0; i < trial->storm_count; i++)
-		add_storm(state, bench, &trial->storms[i]);
-	return trial->describe_jobs != NULL ? add_rc_jobs(state, bench, trial, err) : 0;
+		add_storm(state, tester, &trial->storms[i]);
+	return trial->describe_jobs != NULL ? add_rc_jobs(state, tester, trial, err) : 0;
 }
 
-int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *const *parts,
+int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_request *const *requests,
 		       unsigned int count, struct weir_error *err)
 {
 	struct weir_trial_state *made = calloc(1, sizeof(*made));
@@ -176,15 +176,15 @@ int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *
 
 	*state = made;
 	for (unsigned int i = 0; i < count; i++) {
-		const struct weir_trial *trial = parts[i]->trial;
+		const struct weir_trial *trial = requests[i]->trial;
 
 		assert(count == 1 || (trial->describe_jobs == NULL && trial->limit_ps == 0));
 		jobs += trial->stream_count + trial->storm_count;
 	}
-	if (made == NULL || allocate(made, parts[0]->bench->lab, jobs) != 0)
+	if (made == NULL || allocate(made, requests[0]->tester->lab, jobs) != 0)
 		return WEIR_NO_MEMORY(err);
 	for (unsigned int i = 0; i < count; i++) {
-		const int rc = add_part(made, parts[i]->bench, parts[i]->trial, err);
+		const int rc = add_trial(made, requests[i]->tester, requests[i]->trial, err);
 
 		if (rc != 0)
 			return rc;

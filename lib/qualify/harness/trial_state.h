@@ -16,5 +16,5 @@ struct weir_trial_state {
 };
 
 /* Call weir_trial_state_free() even if this fails. */
-int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_part *const *parts,
+int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_request *const *requests,
 		       unsigned int count, struct weir_error *err);

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 
 #include "qualify/harness/test.h"
-#include "qualify/nic/nic_bench.h"
 #include "qualify/nic/nic_reading.h"
+#include "qualify/nic/nic_tester.h"
 #include "spec/nics.h"
 
 #define SPOILED_TRIALS 6
@@ -21,72 +21,75 @@ struct loss {
 	const struct weir_nics_spec *nic;
 	struct weir_sender_reading sender;
 	struct weir_receiver_reading receiver;
-	struct weir_error fault; /* the first one found; empty if there is none */
+	struct weir_error failure; /* the first one found; empty if there is none */
 };
 
-__attribute__((format(printf, 2, 3))) static void blame(struct loss *loss, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void note_failure(struct loss *loss,
+							       const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	if (loss->fault.text[0] == '\0')
-		vsnprintf(loss->fault.text, sizeof(loss->fault.text), format, args);
+	if (loss->failure.text[0] == '\0')
+		vsnprintf(loss->failure.text, sizeof(loss->failure.text), format, args);
 	va_end(args);
 }
 
-static bool leaves_gap(enum weir_nic_harm harm)
+static bool leaves_gap(enum weir_nic_fault fault)
 {
-	return harm != WEIR_HARM_LOSE_TAIL && harm != WEIR_HARM_LOSE_ACKS;
+	return fault != WEIR_INJECT_LOSE_TAIL && fault != WEIR_INJECT_LOSE_ACKS;
 }
 
-static bool needs_timeout(enum weir_nic_harm harm)
+static bool needs_timeout(enum weir_nic_fault fault)
 {
-	return harm != WEIR_HARM_LOSE_MIDDLE && harm != WEIR_HARM_CORRUPT_MIDDLE;
+	return fault != WEIR_INJECT_LOSE_MIDDLE && fault != WEIR_INJECT_CORRUPT_MIDDLE;
 }
 
 /* Returns whether the QP failed to recover, which counts at once, without another trial. */
 static bool judge_outcome(struct loss *loss)
 {
 	const struct weir_sender_reading *sender = &loss->sender;
-	const enum weir_nic_harm harm = loss->trial.plan.harm;
+	const enum weir_nic_fault fault = loss->trial.plan.fault;
 
 	if (loss->receiver.fatal_syndrome != 0)
-		blame(loss, "the receiver broke the QP with a NAK of syndrome %#x",
-		      loss->receiver.fatal_syndrome);
+		note_failure(loss, "the receiver broke the QP with a NAK of syndrome %#x",
+			     loss->receiver.fatal_syndrome);
 	else if (!isnan(sender->recovery_s))
 		return false;
 	else if (sender->rewinds == 0)
-		blame(loss, "the sender never sent %s again",
-		      harm == WEIR_HARM_LOSE_ACKS ? "the unacknowledged frames" : "the lost frame");
+		note_failure(loss, "the sender never sent %s again",
+			     fault == WEIR_INJECT_LOSE_ACKS ? "the unacknowledged frames"
+							    : "the lost frame");
 	else if (sender->rewinds < loss->trial.plan.rounds)
-		blame(loss, "the sender gave up after %u of %u timeouts", sender->rewinds,
-		      loss->trial.plan.rounds);
+		note_failure(loss, "the sender gave up after %u of %u timeouts", sender->rewinds,
+			     loss->trial.plan.rounds);
 	else
-		blame(loss, "the sender went back, but its frames were never acknowledged");
+		note_failure(loss, "the sender went back, but its frames were never acknowledged");
 	return true;
 }
 
 static void judge_receiver(struct loss *loss)
 {
 	const struct weir_receiver_reading *receiver = &loss->receiver;
-	const enum weir_nic_harm harm = loss->trial.plan.harm;
+	const enum weir_nic_fault fault = loss->trial.plan.fault;
 
 	if (receiver->acked_missing)
-		blame(loss, "the receiver acknowledged a frame %s",
-		      harm == WEIR_HARM_CORRUPT_MIDDLE ? "whose ICRC was wrong"
-						       : "that it had not been sent");
+		note_failure(loss, "the receiver acknowledged a frame %s",
+			     fault == WEIR_INJECT_CORRUPT_MIDDLE ? "whose ICRC was wrong"
+								 : "that it had not been sent");
 	if (receiver->acks_went_back)
-		blame(loss, "an ACK named an earlier PSN than the one before it");
-	if (harm == WEIR_HARM_LOSE_ACKS && receiver->naks > 0)
-		blame(loss, "the receiver sent a NAK, though it had every frame");
-	if (!leaves_gap(harm))
+		note_failure(loss, "an ACK named an earlier PSN than the one before it");
+	if (fault == WEIR_INJECT_LOSE_ACKS && receiver->naks > 0)
+		note_failure(loss, "the receiver sent a NAK, though it had every frame");
+	if (!leaves_gap(fault))
 		return;
 	if (receiver->naks == 0)
-		blame(loss, "the receiver sent no NAK for the gap");
+		note_failure(loss, "the receiver sent no NAK for the gap");
 	else if (receiver->nak_psn != 0)
-		blame(loss, "the NAK's PSN was %+d from that of the lost frame", receiver->nak_psn);
+		note_failure(loss, "the NAK's PSN was %+d from that of the lost frame",
+			     receiver->nak_psn);
 	else if (receiver->naks > 1 && loss->sender.went_back_n)
-		blame(loss, "the receiver sent %u NAKs for one gap", receiver->naks);
+		note_failure(loss, "the receiver sent %u NAKs for one gap", receiver->naks);
 }
 
 static void judge_sender(struct loss *loss)
@@ -95,18 +98,18 @@ static void judge_sender(struct loss *loss)
 	const uint64_t timeout_ps = loss->nic->timeout_ps;
 
 	if (sender->changed_target)
-		blame(loss, "the frame came again with another opcode or length");
-	if (needs_timeout(loss->trial.plan.harm))
+		note_failure(loss, "the frame came again with another opcode or length");
+	if (needs_timeout(loss->trial.plan.fault))
 		return;
 	if (sender->timeout_count > 0)
-		blame(loss, "the sender timed out, though a NAK should have been enough");
+		note_failure(loss, "the sender timed out, though a NAK should have been enough");
 	else if (timeout_ps != WEIR_ANY_TIME && sender->resend_delay_s - loss->trial.error_s >
 							(1 - TOLERANCE) * weir_seconds(timeout_ps))
-		blame(loss, "the sender took %s to act on the NAK, which is a whole timeout",
-		      WEIR_SHOW_TIME(sender->resend_delay_s));
+		note_failure(loss, "the sender took %s to act on the NAK, which is a whole timeout",
+			     WEIR_SHOW_TIME(sender->resend_delay_s));
 	else if (sender->resumed_psn != 0)
-		blame(loss, "after the NAK, the sender resumed %+d frames from the lost one",
-		      sender->resumed_psn);
+		note_failure(loss, "after the NAK, the sender resumed %+d frames from the lost one",
+			     sender->resumed_psn);
 }
 
 static void judge_by_lab(struct loss *loss)
@@ -115,33 +118,34 @@ static void judge_by_lab(struct loss *loss)
 	const struct weir_nics_spec *nic = loss->nic;
 	const double timeout_s = weir_seconds(nic->timeout_ps), error_s = loss->trial.error_s;
 
-	if (!needs_timeout(loss->trial.plan.harm) && nic->recovery != WEIR_RECOVERY_ANY &&
+	if (!needs_timeout(loss->trial.plan.fault) && nic->recovery != WEIR_RECOVERY_ANY &&
 	    sender->went_back_n != (nic->recovery == WEIR_RECOVERY_GO_BACK_N))
-		blame(loss, "recovery is %s",
-		      sender->went_back_n ? "go-back-N, and should be selective"
-					  : "selective, and should be go-back-N");
+		note_failure(loss, "recovery is %s",
+			     sender->went_back_n ? "go-back-N, and should be selective"
+						 : "selective, and should be go-back-N");
 	for (unsigned int i = 0; nic->timeout_ps != WEIR_ANY_TIME && i < sender->timeout_count;
 	     i++) {
 		const struct weir_nic_timeout *timeout = &sender->timeouts[i];
 
 		if (timeout->most_s + error_s < (1 - TOLERANCE) * timeout_s ||
 		    timeout->least_s - error_s > (1 + TOLERANCE) * LATEST_TIMEOUT * timeout_s)
-			blame(loss, "the sender timed out after %s, and should after %s to %s",
-			      WEIR_SHOW_TIME(timeout->length_s), WEIR_SHOW_TIME(timeout_s),
-			      WEIR_SHOW_TIME(LATEST_TIMEOUT * timeout_s));
+			note_failure(loss,
+				     "the sender timed out after %s, and should after %s to %s",
+				     WEIR_SHOW_TIME(timeout->length_s), WEIR_SHOW_TIME(timeout_s),
+				     WEIR_SHOW_TIME(LATEST_TIMEOUT * timeout_s));
 	}
 }
 
 /* One trial. Fails with -EAGAIN if it shows nothing of the NICs. */
 static int try_loss(struct weir_case *c, struct loss *loss, bool *broken)
 {
-	const int rc = weir_nic_trial_run(c->bench, &loss->trial, c->err);
+	const int rc = weir_nic_trial_run(c->tester, &loss->trial, c->err);
 
 	if (rc != 0)
 		return rc;
 	loss->sender = weir_read_sender(loss->trial.sender, loss->trial.plan);
 	loss->receiver = weir_read_receiver(loss->trial.receiver, loss->trial.plan);
-	loss->fault.text[0] = '\0';
+	loss->failure.text[0] = '\0';
 	if (loss->trial.traffic_ended)
 		return WEIR_FAIL(c->err, EAGAIN, "the traffic ended during the trial");
 	if (loss->receiver.not_ready)
@@ -154,15 +158,15 @@ static int try_loss(struct weir_case *c, struct loss *loss, bool *broken)
 	return 0;
 }
 
-static void put_target(struct weir_case *c, const struct weir_nic_trap *trap)
+static void put_target(struct weir_case *c, const struct weir_nic_injector *injector)
 {
 	char text[WEIR_IP_TEXT_BYTES];
 
 	json_object_set_new(c->test, "target",
 			    json_pack("{s:s, s:s, s:i, s:i}", "port",
-				      trap->sides[trap->sender].port->spec->name, "src_ip",
-				      weir_ip_format(&trap->key.src, text), "qpn",
-				      (int)trap->key.qpn, "psn", (int)trap->psn));
+				      injector->sides[injector->sender].port->spec->name, "src_ip",
+				      weir_ip_format(&injector->key.src, text), "qpn",
+				      (int)injector->key.qpn, "psn", (int)injector->psn));
 }
 
 static void put_flag(struct weir_case *c, const char *section, const char *key, bool value)
@@ -195,21 +199,21 @@ static void put_timeouts(struct weir_case *c, const struct loss *loss)
 
 static void put_figures(struct weir_case *c, const struct loss *loss)
 {
-	const enum weir_nic_harm harm = loss->trial.plan.harm;
+	const enum weir_nic_fault fault = loss->trial.plan.fault;
 	const struct weir_sender_reading *sender = &loss->sender;
 	const double error_s = loss->trial.error_s;
 
-	put_target(c, loss->trial.trap);
-	if (!needs_timeout(harm) && sender->resent_target && !isnan(sender->recovery_s))
+	put_target(c, loss->trial.injector);
+	if (!needs_timeout(fault) && sender->resent_target && !isnan(sender->recovery_s))
 		put_flag(c, "measured", "go_back_n", sender->went_back_n);
-	else if (!needs_timeout(harm))
+	else if (!needs_timeout(fault))
 		weir_case_measured(c, "go_back_n", NAN, NAN);
-	if (!needs_timeout(harm) && loss->nic->recovery != WEIR_RECOVERY_ANY)
+	if (!needs_timeout(fault) && loss->nic->recovery != WEIR_RECOVERY_ANY)
 		put_flag(c, "expected", "go_back_n",
 			 loss->nic->recovery == WEIR_RECOVERY_GO_BACK_N);
-	if (leaves_gap(harm))
+	if (leaves_gap(fault))
 		weir_case_measured(c, "nak_delay_s", loss->receiver.nak_delay_s, error_s);
-	if (needs_timeout(harm))
+	if (needs_timeout(fault))
 		put_timeouts(c, loss);
 	else
 		weir_case_measured(c, "resend_delay_s", sender->resend_delay_s, error_s);
@@ -217,16 +221,16 @@ static void put_figures(struct weir_case *c, const struct loss *loss)
 	weir_case_measured(c, "retransmitted_frames", sender->resent_frames, NAN);
 }
 
-static int lose(struct weir_case *c, enum weir_nic_harm harm, unsigned int rounds)
+static int lose(struct weir_case *c, enum weir_nic_fault fault, unsigned int rounds)
 {
-	struct loss loss = {.nic = c->bench->lab->nics};
+	struct loss loss = {.nic = c->tester->lab->nics};
 	unsigned int spoiled = 0, faulty = 0;
 
-	if (needs_timeout(harm) && loss.nic->retries == 0) {
+	if (needs_timeout(fault) && loss.nic->retries == 0) {
 		weir_case_skip(c, "the lab gives the sender no retries");
 		return 0;
 	}
-	loss.trial.plan = (struct weir_nic_plan){harm, RTE_MIN(rounds, loss.nic->retries ?: 1)};
+	loss.trial.plan = (struct weir_nic_plan){fault, RTE_MIN(rounds, loss.nic->retries ?: 1)};
 	for (;;) {
 		bool broken = false;
 		const int rc = try_loss(c, &loss, &broken);
@@ -235,14 +239,14 @@ static int lose(struct weir_case *c, enum weir_nic_harm harm, unsigned int round
 			continue;
 		if (rc != 0)
 			return rc;
-		if (loss.fault.text[0] == '\0')
+		if (loss.failure.text[0] == '\0')
 			break;
-		if (broken || !c->bench->live || ++faulty == FAULTY_TRIALS) {
-			weir_case_fail(c, "%s", loss.fault.text);
+		if (broken || !c->tester->live || ++faulty == FAULTY_TRIALS) {
+			weir_case_fail(c, "%s", loss.failure.text);
 			break;
 		}
-		weir_case_note(c, "trial %u was repeated: %s", (unsigned int)c->bench->plays,
-			       loss.fault.text);
+		weir_case_note(c, "trial %u was repeated: %s", (unsigned int)c->tester->trials,
+			       loss.failure.text);
 	}
 	put_figures(c, &loss);
 	return 0;
@@ -250,38 +254,38 @@ static int lose(struct weir_case *c, enum weir_nic_harm harm, unsigned int round
 
 static int lose_middle(struct weir_case *c)
 {
-	return lose(c, WEIR_HARM_LOSE_MIDDLE, 1);
+	return lose(c, WEIR_INJECT_LOSE_MIDDLE, 1);
 }
 
 static int corrupt_middle(struct weir_case *c)
 {
-	return lose(c, WEIR_HARM_CORRUPT_MIDDLE, 1);
+	return lose(c, WEIR_INJECT_CORRUPT_MIDDLE, 1);
 }
 
 static int lose_last(struct weir_case *c)
 {
-	return lose(c, WEIR_HARM_LOSE_TAIL, 1);
+	return lose(c, WEIR_INJECT_LOSE_TAIL, 1);
 }
 
 static int lose_ack(struct weir_case *c)
 {
-	return lose(c, WEIR_HARM_LOSE_ACKS, 1);
+	return lose(c, WEIR_INJECT_LOSE_ACKS, 1);
 }
 
 static int lose_nak(struct weir_case *c)
 {
-	return lose(c, WEIR_HARM_LOSE_NAK, 1);
+	return lose(c, WEIR_INJECT_LOSE_NAK, 1);
 }
 
 static int time_out(struct weir_case *c)
 {
-	return lose(c, WEIR_HARM_LOSE_TAIL, WEIR_NIC_TIMEOUTS);
+	return lose(c, WEIR_INJECT_LOSE_TAIL, WEIR_NIC_TIMEOUTS);
 }
 
 /* A NIC may wait for the first mark after its interval, so the gaps in the marks are the error. */
 static void judge_pacing(struct weir_case *c, const struct weir_cnp_reading *seen)
 {
-	const uint64_t expected_ps = c->bench->lab->nics->cnp_interval_ps;
+	const uint64_t expected_ps = c->tester->lab->nics->cnp_interval_ps;
 	const double expected_s = weir_seconds(expected_ps);
 	const double margin_s = seen->mark_gap_s + TOLERANCE * expected_s;
 	const bool shows = seen->interval_s > 2 * seen->mark_gap_s;
@@ -311,31 +315,31 @@ static void judge_pacing(struct weir_case *c, const struct weir_cnp_reading *see
 
 static int pace_cnps(struct weir_case *c)
 {
-	struct weir_nic_trial trial = {.plan = {WEIR_HARM_MARK, 1}};
+	struct weir_nic_trial trial = {.plan = {WEIR_INJECT_MARK, 1}};
 	int rc = -EAGAIN;
 
 	for (unsigned int i = 0; i < SPOILED_TRIALS && rc == -EAGAIN; i++)
-		rc = weir_nic_trial_run(c->bench, &trial, c->err);
+		rc = weir_nic_trial_run(c->tester, &trial, c->err);
 	if (rc != 0)
 		return rc;
 
 	const struct weir_cnp_reading seen = weir_read_cnps(trial.receiver);
 
-	if (trial.trap->ecn_capable && seen.marked_frames == 0)
+	if (trial.injector->ecn_capable && seen.marked_frames == 0)
 		return WEIR_FAIL(c->err, EAGAIN, "no marked frame left weir for the receiver");
-	put_target(c, trial.trap);
+	put_target(c, trial.injector);
 	weir_case_measured(c, "ecn_marked_frames", seen.marked_frames, NAN);
 	weir_case_measured(c, "cnp_frames", seen.cnps, NAN);
 	weir_case_measured(c, "cnp_delay_s", seen.delay_s, trial.error_s);
 	weir_case_measured(c, "cnp_interval_s", NAN, NAN);
 	if (!isnan(seen.shared_interval_s))
 		weir_case_measured(c, "shared_interval_s", seen.shared_interval_s, NAN);
-	if (!trial.trap->ecn_capable)
+	if (!trial.injector->ecn_capable)
 		weir_case_skip(c, "the sender's frames are not ECN-capable, so they cannot be "
 				  "marked; see perftest's --tclass");
 	else if (seen.cnps > 0)
 		judge_pacing(c, &seen);
-	else if (c->bench->lab->nics->congestion == WEIR_NIC_DCQCN)
+	else if (c->tester->lab->nics->congestion == WEIR_NIC_DCQCN)
 		weir_case_fail(c, "the receiver sent no CNP for %u marked frames",
 			       seen.marked_frames);
 	else

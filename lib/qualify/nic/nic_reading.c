@@ -26,7 +26,7 @@ struct sender {
 	struct weir_sender_reading reading;
 	const struct weir_nic_record *target;
 	unsigned int rounds;
-	bool harmed;
+	bool faulted;
 	int32_t last_psn;
 	int32_t highest_psn;
 	int32_t acked_psn;
@@ -65,7 +65,7 @@ static void take_request(struct sender *s, const struct weir_nic_record *frame)
 {
 	struct weir_sender_reading *r = &s->reading;
 
-	if (frame->psn <= s->last_psn && s->harmed)
+	if (frame->psn <= s->last_psn && s->faulted)
 		rewind_to(s, frame);
 	if (frame->psn <= s->highest_psn && r->rewinds > 0) {
 		r->resent_frames++;
@@ -110,13 +110,13 @@ struct weir_sender_reading weir_read_sender(const struct weir_nic_view *view,
 	{
 		if (is_request(frame))
 			take_request(&s, frame);
-		else if (frame->kind == WEIR_EXACT_ACK && !frame->harmed)
+		else if (frame->kind == WEIR_EXACT_ACK && !frame->faulted)
 			take_ack(&s, frame);
-		else if (frame->kind == WEIR_EXACT_NAK && !frame->harmed)
+		else if (frame->kind == WEIR_EXACT_NAK && !frame->faulted)
 			s.nak_ps = RTE_MIN(s.nak_ps, frame->at_ps);
-		if (is_request(frame) || !frame->harmed)
+		if (is_request(frame) || !frame->faulted)
 			s.active_ps = frame->at_ps;
-		s.harmed |= frame->harmed;
+		s.faulted |= frame->faulted;
 	}
 	s.reading.went_back_n = s.next_resent_psn > s.goal_psn;
 	return s.reading;
@@ -166,7 +166,7 @@ struct weir_receiver_reading weir_read_receiver(const struct weir_nic_view *view
 {
 	struct receiver r = {
 		.reading.nak_delay_s = NAN,
-		.awaits_corrupt = plan.harm == WEIR_HARM_CORRUPT_MIDDLE,
+		.awaits_corrupt = plan.fault == WEIR_INJECT_CORRUPT_MIDDLE,
 		.acked_psn = INT32_MIN,
 		.gap_ps = WEIR_NEVER,
 	};

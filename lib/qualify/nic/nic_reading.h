@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "qualify/nic/nic_trap.h"
+#include "qualify/nic/nic_injector.h"
 
 #define WEIR_NIC_TIMEOUTS 3
 

@@ -53,7 +53,7 @@ int weir_nic_traffic_start(struct weir_nic_traffic *traffic, const char *command
 	return WEIR_FAIL(err, ENOMEM, "--traffic: cannot start a thread: %s", strerror(code));
 }
 
-int weir_nic_traffic_blame(struct weir_nic_traffic *traffic, struct weir_error *err)
+int weir_nic_traffic_error(struct weir_nic_traffic *traffic, struct weir_error *err)
 {
 	pthread_mutex_lock(&traffic->lock);
 	weir_error_set(err, "--traffic: the command %s", traffic->why.text);

@@ -26,6 +26,6 @@ struct weir_nic_traffic {
 int weir_nic_traffic_start(struct weir_nic_traffic *traffic, const char *command,
 			   struct weir_error *err);
 /* Fails with the reason of the latest failure. */
-int weir_nic_traffic_blame(struct weir_nic_traffic *traffic, struct weir_error *err);
+int weir_nic_traffic_error(struct weir_nic_traffic *traffic, struct weir_error *err);
 /* Gives the command a little time to end by itself, and then ends it. */
 void weir_nic_traffic_stop(struct weir_nic_traffic *traffic);

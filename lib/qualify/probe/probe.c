@@ -27,7 +27,8 @@ static struct weir_trial_stream *add_few(struct weir_probe *probe, unsigned int 
 			.to = to,
 			.priority = weir_probe_plain_priority(probe),
 			.frame_bytes = frame_bytes,
-			.rate_bps = RTE_MIN(SPARSE_BPS, weir_bench_speed_bps(&probe->bench, from)),
+			.rate_bps =
+				RTE_MIN(SPARSE_BPS, weir_tester_speed_bps(&probe->tester, from)),
 			.frames = FRAMES,
 			.duration_ps = 10 * WEIR_S,
 			.udp = udp,
@@ -44,7 +45,7 @@ static uint64_t heard_at(const struct weir_probe *probe, unsigned int port)
 		for (unsigned int i = 0; i < probe->port_count; i++) {
 			if (i != port && trace->recent[n].kept_bytes >= WEIR_ETHER_BYTES &&
 			    weir_ether_src(trace->recent[n].head) ==
-				    weir_bench_tester_port(&probe->bench, i)->mac)
+				    weir_tester_port(&probe->tester, i)->mac)
 				heard |= UINT64_C(1) << i;
 		}
 	}
@@ -77,10 +78,10 @@ static int find_cables(struct weir_probe *probe)
 
 static uint64_t stamped_frames(const struct weir_probe *probe, unsigned int port)
 {
-	const struct weir_bench *bench = &probe->bench;
+	const struct weir_tester_setup *tester = &probe->tester;
 
-	return weir_testbed_stamped_frames(bench->testbed,
-					   bench->lab->nodes[bench->hosts[port]].first_port);
+	return weir_testbed_stamped_frames(tester->testbed,
+					   tester->lab->nodes[tester->hosts[port]].first_port);
 }
 
 /* Sends plain UDP frames and RoCE frames, to see whether the NIC keeps port 4791 for itself. */
@@ -130,7 +131,8 @@ static int is_too_long(void *context, uint64_t frame_bytes, bool *past)
 static int find_longest(struct weir_probe *probe, unsigned int to)
 {
 	struct length_search search = {probe, to};
-	const uint32_t limit = weir_bench_max_frame_bytes(&probe->bench, probe->ports[to].peer, to);
+	const uint32_t limit =
+		weir_tester_max_frame_bytes(&probe->tester, probe->ports[to].peer, to);
 	uint64_t first = limit + 1;
 	bool past;
 	int rc = is_too_long(&search, limit, &past);
@@ -221,21 +223,21 @@ static int run_trials(struct weir_probe *probe, uint64_t duration_ps)
 static int set_up(struct weir_probe *probe, const struct weir_testbed_options *options,
 		  bool with_switches)
 {
-	struct weir_bench *bench = &probe->bench;
+	struct weir_tester_setup *tester = &probe->tester;
 	int rc = weir_probe_make_lab(probe, with_switches);
 
-	*bench = (struct weir_bench){.spec = &probe->spec,
-				     .lab = &probe->spec.lab,
-				     .live = true,
-				     .slowdown = 1,
-				     .seed = options->run->seed};
-	rc = rc ?: weir_bench_find_ports(bench, probe->err);
+	*tester = (struct weir_tester_setup){.spec = &probe->spec,
+					     .lab = &probe->spec.lab,
+					     .live = true,
+					     .slowdown = 1,
+					     .seed = options->run->seed};
+	rc = rc ?: weir_tester_find_ports(tester, probe->err);
 	if (rc != 0)
 		return rc;
-	rc = weir_testbed_open(&bench->testbed, &probe->spec, options, probe->err);
+	rc = weir_testbed_open(&tester->testbed, &probe->spec, options, probe->err);
 	for (unsigned int i = 0; rc == 0 && i < probe->port_count; i++)
 		probe->ports[i].device = weir_testbed_device(
-			bench->testbed, bench->lab->nodes[bench->hosts[i]].first_port);
+			tester->testbed, tester->lab->nodes[tester->hosts[i]].first_port);
 	return rc;
 }
 
@@ -265,8 +267,8 @@ int weir_probe(const struct weir_spec *spec, const struct weir_run_options *opti
 				    "probe", "lab", spec->lab_settings);
 		weir_probe_report(probe, *result);
 	}
-	weir_bench_free(&probe->bench);
-	weir_trial_state_free(probe->bench.latest);
+	weir_tester_free(&probe->tester);
+	weir_trial_state_free(probe->tester.latest);
 	weir_spec_free(&probe->spec);
 	g_free(probe);
 	return rc;

@@ -19,7 +19,7 @@ struct heard {
 
 static unsigned int paused_priority(const struct weir_probe *probe)
 {
-	const unsigned int lossless = weir_lab_lossless(probe->bench.lab);
+	const unsigned int lossless = weir_lab_lossless(probe->tester.lab);
 
 	return lossless != 0 ? (unsigned int)__builtin_ctz(lossless) : 0;
 }
@@ -48,7 +48,7 @@ static int try_frames(struct weir_probe *probe, unsigned int from)
 {
 	struct weir_probed_port *sender = &probe->ports[from];
 	struct weir_probed_port *receiver = &probe->ports[sender->peer];
-	const uint64_t settle_ps = weir_bench_settle_ps(&probe->bench);
+	const uint64_t settle_ps = weir_tester_settle_ps(&probe->tester);
 	struct heard heard;
 
 	probe->trial = (struct weir_trial){0};
@@ -86,20 +86,20 @@ static int try_frames(struct weir_probe *probe, unsigned int from)
  */
 static void plan_backlog(struct weir_probe *probe, unsigned int at, unsigned int stretch)
 {
-	const struct weir_bench *bench = &probe->bench;
+	const struct weir_tester_setup *tester = &probe->tester;
 	const struct weir_probed_port *port = &probe->ports[at];
 	const unsigned int from = (unsigned int)port->peer;
 	const uint32_t frame_bytes = RTE_MAX(port->longest_frame_bytes, 1U);
 	const uint64_t frames =
 		port->device->rx_slots + ON_CHIP_BYTES / frame_bytes + SENDER_QUEUE_FRAMES;
-	const uint64_t settle_ps = weir_bench_settle_ps(bench);
+	const uint64_t settle_ps = weir_tester_settle_ps(tester);
 	struct weir_trial_stream stream = {
 		.from = from,
 		.to = at,
 		.priority = paused_priority(probe),
 		.frame_bytes = frame_bytes,
 		.start_ps = settle_ps,
-		.duration_ps = stretch * (weir_bench_wire_ps(bench, from, frame_bytes, frames) +
+		.duration_ps = stretch * (weir_tester_wire_ps(tester, from, frame_bytes, frames) +
 					  10 * settle_ps),
 		.udp = true,
 		.traced = true,
@@ -113,8 +113,8 @@ static void plan_backlog(struct weir_probe *probe, unsigned int at, unsigned int
 						    .release = true});
 	weir_trial_add_stream(&probe->trial, stream);
 	stream.priority = weir_probe_plain_priority(probe);
-	stream.rate_bps = RTE_MAX(weir_bench_speed_bps(bench, from) / 100, WEIR_PACER_MIN_BPS);
-	if (weir_bench_lossy_priority(bench) >= 0)
+	stream.rate_bps = RTE_MAX(weir_tester_speed_bps(tester, from) / 100, WEIR_PACER_MIN_BPS);
+	if (weir_dut_lossy_priority(tester) >= 0)
 		weir_trial_add_stream(&probe->trial, stream);
 }
 
@@ -163,7 +163,7 @@ static int try_backlog(struct weir_probe *probe, unsigned int at)
 
 		const int rc = run_listening(probe, (unsigned int)port->peer, &heard);
 		const bool lapsed =
-			trial->storms[0].longest_gap_ps > weir_bench_pause_ps(&probe->bench, at);
+			trial->storms[0].longest_gap_ps > weir_tester_pause_ps(&probe->tester, at);
 
 		if (rc != 0)
 			return rc;
@@ -188,7 +188,7 @@ static bool is_hardware(const struct weir_probed_port *port)
 
 int weir_probe_pfc(struct weir_probe *probe)
 {
-	const bool has_lossless = weir_lab_lossless(probe->bench.lab) != 0;
+	const bool has_lossless = weir_lab_lossless(probe->tester.lab) != 0;
 	int rc = 0;
 
 	for (unsigned int i = 0; i < probe->port_count; i++) {

@@ -107,7 +107,7 @@ static void judge(struct report *r, unsigned int index)
 		return;
 	}
 
-	const uint32_t wanted = weir_bench_max_frame_bytes(&r->probe->bench, port->peer, index);
+	const uint32_t wanted = weir_tester_max_frame_bytes(&r->probe->tester, port->peer, index);
 
 	if (port->udp_4791 == WEIR_NO)
 		FAIL(r,
@@ -122,19 +122,19 @@ static void judge(struct report *r, unsigned int index)
 	judge_pauses(r, port);
 }
 
-/* Why the bench cannot run a test, or NULL if it can. */
+/* Why these ports cannot run a test, or NULL. */
 static json_t *obstacle(const struct weir_probe *probe, const struct weir_test *test)
 {
 	for (unsigned int i = 0; i < probe->port_count; i++) {
 		const struct weir_probed_port *port = &probe->ports[i];
-		const struct weir_abilities abilities = {
+		const struct weir_capabilities capabilities = {
 			.sends_pfc = port->sends_pfc == WEIR_YES,
 			.receives_pfc = port->receives_pfc == WEIR_YES,
 			.hardware_pfc = port->spec->pfc == WEIR_PFC_HARDWARE,
 			.obeys_pfc = port->obeys_pfc == WEIR_YES,
 			.keeps_order = port->device->queues.nic_queues == 1,
 		};
-		const char *why = weir_test_obstacle(test, &probe->given->lab, &abilities);
+		const char *why = weir_test_obstacle(test, &probe->given->lab, &capabilities);
 
 		if (port->peer < 0)
 			why = "could not be tested";

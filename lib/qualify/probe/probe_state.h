@@ -2,7 +2,7 @@
 /* What the parts of the self-test share. */
 #pragma once
 
-#include "qualify/harness/hidden.h"
+#include "qualify/harness/nic_limits.h"
 
 #define WEIR_PROBE_PORTS RTE_MAX_ETHPORTS
 
@@ -37,7 +37,7 @@ struct weir_probed_port {
 struct weir_probe {
 	const struct weir_spec *given;
 	struct weir_spec spec;
-	struct weir_bench bench;
+	struct weir_tester_setup tester;
 	struct weir_probed_port ports[WEIR_PROBE_PORTS];
 	unsigned int port_count;
 	uint64_t longest_gap_ps;
@@ -53,13 +53,13 @@ static inline enum weir_finding weir_finding(bool yes)
 /* A priority that no pause stops, if there is one. */
 static inline unsigned int weir_probe_plain_priority(const struct weir_probe *probe)
 {
-	return (unsigned int)RTE_MAX(weir_bench_lossy_priority(&probe->bench), 0);
+	return (unsigned int)RTE_MAX(weir_dut_lossy_priority(&probe->tester), 0);
 }
 
 /* Runs probe->trial once. That weir lost frames or fell behind is a finding here, not an error. */
 static inline int weir_probe_run(struct weir_probe *probe)
 {
-	const int rc = weir_trial_try(&probe->bench, &probe->trial, probe->err);
+	const int rc = weir_trial_try(&probe->tester, &probe->trial, probe->err);
 
 	probe->longest_gap_ps = RTE_MAX(probe->longest_gap_ps, probe->trial.longest_gap_ps);
 	return rc == -EAGAIN ? 0 : rc;

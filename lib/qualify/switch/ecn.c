@@ -10,29 +10,29 @@
 #define FIRST_MARK_ROUNDS 12
 
 /* Live, a stall can trip the DUT's watchdog, so a loss counts only if every attempt has one. */
-static int fill_not_capable(struct weir_ecn_rig *rig, uint64_t depth_bytes,
+static int fill_not_capable(struct weir_ecn_case *ecn, uint64_t depth_bytes,
 			    struct weir_ecn_fill *fill)
 {
-	for (int attempts = rig->c->bench->live ? LIVE_ATTEMPTS : 1;; attempts--) {
+	for (int attempts = ecn->c->tester->live ? LIVE_ATTEMPTS : 1;; attempts--) {
 		*fill = (struct weir_ecn_fill){
 			.depth_bytes = depth_bytes, .rounds = ROUNDS, .not_ect = true};
 
-		const int rc = weir_ecn_run_full(rig, fill);
+		const int rc = weir_ecn_run_full(ecn, fill);
 
-		if (rc != 0 || attempts == 1 || fill->lost_frames == 0 || !rig->by_pause)
+		if (rc != 0 || attempts == 1 || fill->lost_frames == 0 || !ecn->by_pause)
 			return rc;
 	}
 }
 
-static int test_not_capable(struct weir_ecn_rig *rig)
+static int test_not_capable(struct weir_ecn_case *ecn)
 {
-	struct weir_case *c = rig->c;
+	struct weir_case *c = ecn->c;
 	struct weir_ecn_fill fill;
 	struct weir_ecn_fit fit;
-	int rc = weir_ecn_survey(rig, &fill, &fit);
+	int rc = weir_ecn_survey(ecn, &fill, &fit);
 
-	rc = rc ?: weir_ecn_require_marks(rig, &fill);
-	rc = rc ?: fill_not_capable(rig, fill.depth_bytes, &fill);
+	rc = rc ?: weir_ecn_require_marks(ecn, &fill);
+	rc = rc ?: fill_not_capable(ecn, fill.depth_bytes, &fill);
 	if (rc != 0)
 		return rc;
 	weir_case_measured(c, "depth_bytes", (double)fill.reached_bytes, NAN);
@@ -44,7 +44,7 @@ static int test_not_capable(struct weir_ecn_rig *rig)
 			       " frames that were not ECN-capable were marked",
 			       fill.altered_frames, fill.sent_frames);
 	/* In a lossy queue, WRED drops the frames that it cannot mark. */
-	if (!rig->by_pause)
+	if (!ecn->by_pause)
 		return 0;
 	weir_case_expected(c, "lost_frames", 0);
 	if (fill.lost_frames > 0)
@@ -66,12 +66,12 @@ static double first_mark_bytes(const struct weir_ecn_tally *tally)
 }
 
 /* Two senders are the fewest that congest a port, so theirs is the shallowest queue to pause. */
-static int fill_to_pause(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+static int fill_to_pause(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill)
 {
-	const struct weir_bench *bench = rig->c->bench;
-	const unsigned int senders = bench->port_count > 2 ? 2 : 1;
+	const struct weir_tester_setup *tester = ecn->c->tester;
+	const unsigned int senders = tester->port_count > 2 ? 2 : 1;
 	const uint64_t xoff_bytes =
-		senders * weir_bench_threshold_bytes(bench, 1, rig->c->priority, senders);
+		senders * weir_dut_threshold_bytes(tester, 1, ecn->c->priority, senders);
 
 	for (uint64_t depth_bytes = xoff_bytes + xoff_bytes / 4 + WEIR_MAX_FRAME_BYTES;;
 	     depth_bytes *= 2) {
@@ -79,24 +79,24 @@ static int fill_to_pause(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
 					       .senders = senders,
 					       .rounds = FIRST_MARK_ROUNDS};
 
-		int rc = weir_ecn_run_full(rig, fill);
+		int rc = weir_ecn_run_full(ecn, fill);
 
 		if (rc != 0 || fill->paused_at_bytes != 0 || !weir_ecn_is_full(fill) ||
-		    depth_bytes > 4 * bench->dut->sw.buffer.size_bytes)
+		    depth_bytes > 4 * tester->dut->sw.buffer.size_bytes)
 			return rc;
 	}
 }
 
-static int test_before_pfc(struct weir_ecn_rig *rig)
+static int test_before_pfc(struct weir_ecn_case *ecn)
 {
-	struct weir_case *c = rig->c;
+	struct weir_case *c = ecn->c;
 	struct weir_ecn_fill fill;
-	int rc = fill_to_pause(rig, &fill);
+	int rc = fill_to_pause(ecn, &fill);
 
 	if (rc != 0)
 		return rc;
 
-	const double mark_bytes = first_mark_bytes(weir_ecn_rig_tally(rig));
+	const double mark_bytes = first_mark_bytes(weir_ecn_case_tally(ecn));
 	const double pause_bytes = fill.paused_at_bytes != 0 ? (double)fill.paused_at_bytes : NAN;
 
 	weir_case_measured(c, "first_mark_bytes", mark_bytes, NAN);
@@ -104,7 +104,7 @@ static int test_before_pfc(struct weir_ecn_rig *rig)
 	if (isnan(pause_bytes)) {
 		weir_case_note(c, "no pause came in a queue of %s, the deepest that could be built",
 			       WEIR_SHOW_SIZE(fill.reached_bytes));
-		return weir_ecn_require_marks(rig, &fill);
+		return weir_ecn_require_marks(ecn, &fill);
 	}
 	if (isnan(mark_bytes) || mark_bytes >= pause_bytes) {
 		weir_case_fail(c,
@@ -115,28 +115,28 @@ static int test_before_pfc(struct weir_ecn_rig *rig)
 	return 0;
 }
 
-static int with_rig(struct weir_case *c, int (*test)(struct weir_ecn_rig *rig))
+static int run_ecn_case(struct weir_case *c, int (*test)(struct weir_ecn_case *ecn))
 {
-	struct weir_ecn_rig rig;
-	const int rc = weir_ecn_rig_init(&rig, c) ? test(&rig) : 0;
+	struct weir_ecn_case ecn;
+	const int rc = weir_ecn_case_init(&ecn, c) ? test(&ecn) : 0;
 
-	weir_ecn_rig_free(&rig);
+	weir_ecn_case_free(&ecn);
 	return rc == WEIR_ECN_JUDGED ? 0 : rc;
 }
 
 static int curve(struct weir_case *c)
 {
-	return with_rig(c, weir_ecn_test_curve);
+	return run_ecn_case(c, weir_ecn_test_curve);
 }
 
 static int not_capable(struct weir_case *c)
 {
-	return with_rig(c, test_not_capable);
+	return run_ecn_case(c, test_not_capable);
 }
 
 static int before_pfc(struct weir_case *c)
 {
-	return with_rig(c, test_before_pfc);
+	return run_ecn_case(c, test_before_pfc);
 }
 
 #define NEEDS \

@@ -21,36 +21,36 @@
 #define NO_RAMP_FRAMES 400000
 #define POINTS_TO_KMAX 40
 
-static bool can_afford(const struct weir_ecn_rig *rig)
+static bool can_afford(const struct weir_ecn_case *ecn)
 {
-	const struct weir_bench *bench = rig->c->bench;
+	const struct weir_tester_setup *tester = ecn->c->tester;
 
-	return rig->frames < MOST_FRAMES && rig->trials < MOST_TRIALS &&
-	       (!bench->live || (double)rig->spent_ps * bench->slowdown < (double)MOST_LIVE_PS);
+	return ecn->frames < MOST_FRAMES && ecn->trials < MOST_TRIALS &&
+	       (!tester->live || (double)ecn->spent_ps * tester->slowdown < (double)MOST_LIVE_PS);
 }
 
-static double frame_at(const struct weir_ecn_rig *rig, double depth_bytes)
+static double frame_at(const struct weir_ecn_case *ecn, double depth_bytes)
 {
-	return (double)weir_ecn_frame_charge_bytes(rig, (uint64_t)depth_bytes);
+	return (double)weir_ecn_frame_charge_bytes(ecn, (uint64_t)depth_bytes);
 }
 
-static bool is_close(const struct weir_ecn_rig *rig, const struct weir_estimate *depth)
+static bool is_close(const struct weir_ecn_case *ecn, const struct weir_estimate *depth)
 {
 	return depth->error <=
-	       fmax(DEPTH_GOAL * depth->value, TOLERATED_FRAMES * frame_at(rig, depth->value));
+	       fmax(DEPTH_GOAL * depth->value, TOLERATED_FRAMES * frame_at(ecn, depth->value));
 }
 
 /* Runs rounds of this depth until *spent_frames has grown by half. */
-static int spend(struct weir_ecn_rig *rig, double depth_bytes, uint64_t *spent_frames)
+static int sample_more(struct weir_ecn_case *ecn, double depth_bytes, uint64_t *spent_frames)
 {
-	const uint64_t before = rig->frames;
+	const uint64_t before = ecn->frames;
 	int rc = 0;
 
-	while (rc == 0 && can_afford(rig) &&
-	       rig->frames - before < RTE_MAX(*spent_frames / 2, (uint64_t)BATCH_FRAMES))
-		rc = weir_ecn_run(rig,
+	while (rc == 0 && can_afford(ecn) &&
+	       ecn->frames - before < RTE_MAX(*spent_frames / 2, (uint64_t)BATCH_FRAMES))
+		rc = weir_ecn_run(ecn,
 				  &(struct weir_ecn_fill){.depth_bytes = (uint64_t)depth_bytes});
-	*spent_frames += rig->frames - before;
+	*spent_frames += ecn->frames - before;
 	return rc;
 }
 
@@ -59,24 +59,24 @@ static int spend(struct weir_ecn_rig *rig, double depth_bytes, uint64_t *spent_f
  * Kmin is best found with rounds of about twice Kmin: frames far above it say little of it, and in
  * shallower rounds most frames are below it.
  */
-static int refine(struct weir_ecn_rig *rig, struct weir_ecn_fit *fit)
+static int refine(struct weir_ecn_case *ecn, struct weir_ecn_fit *fit)
 {
 	uint64_t whole_frames = 0, foot_frames = 0;
 	int rc = 0;
 
-	while (rc == 0 && can_afford(rig)) {
+	while (rc == 0 && can_afford(ecn)) {
 		const double top_bytes = 1.05 * (fit->kmax_bytes.value + fit->kmax_bytes.error);
 		const double foot_bytes = 2 * fit->kmin_bytes.value + fit->kmin_bytes.error;
 
 		if (fit->ramps ? fit->pmax.error > PMAX_GOAL * fit->pmax.value ||
-					 !is_close(rig, &fit->kmax_bytes)
+					 !is_close(ecn, &fit->kmax_bytes)
 			       : whole_frames < NO_RAMP_FRAMES)
-			rc = spend(rig, top_bytes, &whole_frames);
-		else if (fit->ramps && !is_close(rig, &fit->kmin_bytes))
-			rc = spend(rig, fmin(foot_bytes, top_bytes), &foot_frames);
+			rc = sample_more(ecn, top_bytes, &whole_frames);
+		else if (fit->ramps && !is_close(ecn, &fit->kmin_bytes))
+			rc = sample_more(ecn, fmin(foot_bytes, top_bytes), &foot_frames);
 		else
 			break;
-		weir_ecn_fit(weir_ecn_rig_tally(rig), fit);
+		weir_ecn_fit(weir_ecn_case_tally(ecn), fit);
 	}
 	return rc;
 }
@@ -107,23 +107,23 @@ static json_t *make_curve(const struct weir_ecn_tally *tally, const struct weir_
 }
 
 /* The verdict allows for a figure's error, so a very uncertain figure must not pass. */
-static void judge_figure(const struct weir_ecn_rig *rig, const char *what, const char *key,
+static void judge_figure(const struct weir_ecn_case *ecn, const char *what, const char *key,
 			 struct weir_estimate found, double expected, double tolerance)
 {
-	struct weir_case *c = rig->c;
+	struct weir_case *c = ecn->c;
 
 	weir_case_compare(c, what, key, found.value, found.error, expected, tolerance);
-	if (!c->failed && !can_afford(rig) && found.error > MOST_TOLERANCES * tolerance)
+	if (!c->failed && !can_afford(ecn) && found.error > MOST_TOLERANCES * tolerance)
 		weir_case_skip(c, "too few frames were marked to tell %s", what);
 }
 
-static void judge_depth(const struct weir_ecn_rig *rig, const char *what, const char *key,
+static void judge_depth(const struct weir_ecn_case *ecn, const char *what, const char *key,
 			const struct weir_estimate *found, double expected_bytes)
 {
-	const double frame_bytes = frame_at(rig, found->value);
-	const double error_bytes = found->error + (double)rig->at_dequeue.error_bytes;
+	const double frame_bytes = frame_at(ecn, found->value);
+	const double error_bytes = found->error + (double)ecn->at_dequeue.error_bytes;
 
-	judge_figure(rig, what, key,
+	judge_figure(ecn, what, key,
 		     (struct weir_estimate){.value = found->value,
 					    .error = fmax(error_bytes, frame_bytes)},
 		     expected_bytes,
@@ -137,10 +137,10 @@ static void leave_null(struct weir_case *c, const char *key, double expected)
 }
 
 /* The queue ends below Kmax, so the ramp is judged by the height that it has there. */
-static void judge_unsaturated(const struct weir_ecn_rig *rig, const struct weir_ecn_fit *fit,
+static void judge_unsaturated(const struct weir_ecn_case *ecn, const struct weir_ecn_fit *fit,
 			      const struct weir_ecn_spec *lab)
 {
-	struct weir_case *c = rig->c;
+	struct weir_case *c = ecn->c;
 	const double end_bytes = fit->kmax_bytes.value, kmax_bytes = (double)lab->kmax_bytes;
 	const double expected =
 		weir_ecn_lab_probability(lab, RTE_MIN((uint64_t)end_bytes, lab->kmax_bytes));
@@ -155,25 +155,25 @@ static void judge_unsaturated(const struct weir_ecn_rig *rig, const struct weir_
 			       "frames were left unmarked at a depth of %s, and Kmax should be %s",
 			       end, WEIR_SHOW_SIZE(kmax_bytes));
 	else if (fit->ramps)
-		judge_figure(rig, "the probability of a mark in the deepest queue",
+		judge_figure(ecn, "the probability of a mark in the deepest queue",
 			     "deepest_probability", fit->pmax, expected, PMAX_TOLERANCE * expected);
 }
 
-static void judge(const struct weir_ecn_rig *rig, const struct weir_ecn_fit *fit)
+static void judge(const struct weir_ecn_case *ecn, const struct weir_ecn_fit *fit)
 {
-	struct weir_case *c = rig->c;
+	struct weir_case *c = ecn->c;
 	const struct weir_ecn_spec *lab = weir_ecn_lab(c);
 	const double kmax_bytes = (double)lab->kmax_bytes;
 	const double kmin_bytes = lab->pmax > 0 ? (double)lab->kmin_bytes : kmax_bytes;
 
-	judge_depth(rig, "Kmin", "kmin_bytes", &fit->kmin_bytes, kmin_bytes);
+	judge_depth(ecn, "Kmin", "kmin_bytes", &fit->kmin_bytes, kmin_bytes);
 	if (!fit->saturates) {
-		judge_unsaturated(rig, fit, lab);
+		judge_unsaturated(ecn, fit, lab);
 		return;
 	}
-	judge_depth(rig, "Kmax", "kmax_bytes", &fit->kmax_bytes, kmax_bytes);
-	if (fit->ramps && kmax_bytes - kmin_bytes > TOLERATED_FRAMES * frame_at(rig, kmax_bytes)) {
-		judge_figure(rig, "Pmax", "pmax", fit->pmax, lab->pmax, PMAX_TOLERANCE * lab->pmax);
+	judge_depth(ecn, "Kmax", "kmax_bytes", &fit->kmax_bytes, kmax_bytes);
+	if (fit->ramps && kmax_bytes - kmin_bytes > TOLERATED_FRAMES * frame_at(ecn, kmax_bytes)) {
+		judge_figure(ecn, "Pmax", "pmax", fit->pmax, lab->pmax, PMAX_TOLERANCE * lab->pmax);
 		return;
 	}
 	leave_null(c, "pmax", lab->pmax);
@@ -182,29 +182,29 @@ static void judge(const struct weir_ecn_rig *rig, const struct weir_ecn_fit *fit
 			      : "Pmax cannot be seen: marking goes from none to all in one step");
 }
 
-int weir_ecn_test_curve(struct weir_ecn_rig *rig)
+int weir_ecn_test_curve(struct weir_ecn_case *ecn)
 {
-	struct weir_case *c = rig->c;
+	struct weir_case *c = ecn->c;
 	struct weir_ecn_fill fill;
 	struct weir_ecn_fit fit;
-	int rc = weir_ecn_survey(rig, &fill, &fit);
+	int rc = weir_ecn_survey(ecn, &fill, &fit);
 
-	rc = rc ?: weir_ecn_require_marks(rig, &fill);
-	rc = rc ?: refine(rig, &fit);
+	rc = rc ?: weir_ecn_require_marks(ecn, &fill);
+	rc = rc ?: refine(ecn, &fit);
 	if (rc != 0)
 		return rc;
 
-	const struct weir_ecn_tally *tally = weir_ecn_rig_tally(rig);
+	const struct weir_ecn_tally *tally = weir_ecn_case_tally(ecn);
 
-	judge(rig, &fit);
-	weir_case_measured(c, "frames", (double)rig->frames, NAN);
+	judge(ecn, &fit);
+	weir_case_measured(c, "frames", (double)ecn->frames, NAN);
 	json_object_set_new(c->test, "marks_at",
-			    json_string(tally == &rig->at_dequeue ? "dequeue" : "enqueue"));
+			    json_string(tally == &ecn->at_dequeue ? "dequeue" : "enqueue"));
 	json_object_set_new(c->test, "curve", make_curve(tally, &fit));
-	if (tally == &rig->at_enqueue)
+	if (tally == &ecn->at_enqueue)
 		weir_case_note(c,
 			       "the device marks frames as they join the queue, not as they leave");
-	if (!can_afford(rig))
+	if (!can_afford(ecn))
 		weir_case_note(c,
 			       "it reached its limit of frames or time, so the errors may be wide");
 	return 0;

@@ -13,7 +13,7 @@
 #define LEAST_ROUND_FRAMES 64
 #define TRIAL_FRAMES 200000
 #define SURVEY_ROUNDS 4
-#define MOST_PATIENCE 3
+#define MOST_DRAIN_DOUBLINGS 3
 /* Live, a stall can spoil rounds. If it is all the rounds of this many trials, it is no stall. */
 #define ATTEMPTS 6
 /* If the lab's curve predicts this many marks, a sound DUT would not make none. */
@@ -32,67 +32,67 @@ struct round {
 };
 
 /* Rounds that did not count. */
-struct upsets {
+struct discards {
 	unsigned int vanished;
 	unsigned int leaked;
 	unsigned int overlapped;
 	unsigned int mistimed; /* in overload, frames did not arrive when predicted */
 };
 
-bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c)
+bool weir_ecn_case_init(struct weir_ecn_case *ecn, struct weir_case *c)
 {
-	const uint64_t step_bytes = weir_bench_charge_bytes(c->bench, LEAST_STEP_BYTES);
+	const uint64_t step_bytes = weir_dut_charge_bytes(c->tester, LEAST_STEP_BYTES);
 
-	*rig = (struct weir_ecn_rig){
+	*ecn = (struct weir_ecn_case){
 		.c = c,
-		.by_pause = weir_bench_obeys_pause(c->bench, WEIR_ECN_RECEIVER, c->priority),
+		.by_pause = weir_dut_obeys_pause(c->tester, WEIR_ECN_RECEIVER, c->priority),
 		.at_dequeue.step_bytes = step_bytes,
 		.at_enqueue.step_bytes = step_bytes,
 	};
-	if (rig->by_pause)
-		rig->one_sender_bytes = weir_bench_threshold_bytes(c->bench, 1, c->priority, 1);
-	if (rig->by_pause &&
-	    weir_bench_hold_limit_ps(c->bench) <= 3 * weir_bench_settle_ps(c->bench))
+	if (ecn->by_pause)
+		ecn->one_sender_bytes = weir_dut_threshold_bytes(c->tester, 1, c->priority, 1);
+	if (ecn->by_pause &&
+	    weir_dut_hold_limit_ps(c->tester) <= 3 * weir_tester_settle_ps(c->tester))
 		weir_case_skip(c, "the watchdog leaves too little time to hold and fill a queue");
-	else if (!rig->by_pause && !weir_overload_init(&rig->overload, c->bench))
+	else if (!ecn->by_pause && !weir_overload_init(&ecn->overload, c->tester))
 		weir_case_skip(c, "no pause holds the queue, and the other ports are too few or "
 				  "too slow to overload it");
 	return !c->skipped;
 }
 
-void weir_ecn_rig_free(struct weir_ecn_rig *rig)
+void weir_ecn_case_free(struct weir_ecn_case *ecn)
 {
-	g_free(rig->at_dequeue.at);
-	g_free(rig->at_enqueue.at);
+	g_free(ecn->at_dequeue.at);
+	g_free(ecn->at_enqueue.at);
 }
 
-const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig)
+const struct weir_ecn_tally *weir_ecn_case_tally(const struct weir_ecn_case *ecn)
 {
-	return rig->at_enqueue.marked_depth_bytes > rig->at_dequeue.marked_depth_bytes
-		       ? &rig->at_enqueue
-		       : &rig->at_dequeue;
+	return ecn->at_enqueue.marked_depth_bytes > ecn->at_dequeue.marked_depth_bytes
+		       ? &ecn->at_enqueue
+		       : &ecn->at_dequeue;
 }
 
-static unsigned int most_senders(const struct weir_bench *bench)
+static unsigned int most_senders(const struct weir_tester_setup *tester)
 {
-	return RTE_MIN(bench->port_count - 1, (unsigned int)WEIR_ECN_MAX_SENDERS);
+	return RTE_MIN(tester->port_count - 1, (unsigned int)WEIR_ECN_MAX_SENDERS);
 }
 
 /* A length that takes the same whole cells, whether or not the DUT stores the FCS. */
-static uint32_t choose_frame_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes)
+static uint32_t choose_frame_bytes(const struct weir_ecn_case *ecn, uint64_t depth_bytes)
 {
-	const struct weir_bench *bench = rig->c->bench;
-	const uint64_t step_bytes = rig->at_dequeue.step_bytes;
+	const struct weir_tester_setup *tester = ecn->c->tester;
+	const uint64_t step_bytes = ecn->at_dequeue.step_bytes;
 	uint64_t most_bytes = UINT64_MAX;
 
-	for (unsigned int from = 1; from <= most_senders(bench); from++)
+	for (unsigned int from = 1; from <= most_senders(tester); from++)
 		most_bytes = RTE_MIN(most_bytes,
-				     weir_bench_max_frame_bytes(bench, from, WEIR_ECN_RECEIVER));
+				     weir_tester_max_frame_bytes(tester, from, WEIR_ECN_RECEIVER));
 
 	const uint64_t least_bytes =
-		bench->live && !rig->by_pause
-			? weir_ps_to_bytes((uint64_t)((double)LIVE_FRAME_PS / bench->slowdown),
-					   weir_bench_speed_bps(bench, WEIR_ECN_RECEIVER))
+		tester->live && !ecn->by_pause
+			? weir_ps_to_bytes((uint64_t)((double)LIVE_FRAME_PS / tester->slowdown),
+					   weir_tester_speed_bps(tester, WEIR_ECN_RECEIVER))
 			: 0;
 	const uint64_t wanted_bytes = RTE_MAX(depth_bytes / ROUND_FRAMES, least_bytes);
 	const uint64_t steps = RTE_MIN(wanted_bytes, most_bytes) / step_bytes;
@@ -100,40 +100,40 @@ static uint32_t choose_frame_bytes(const struct weir_ecn_rig *rig, uint64_t dept
 	return (uint32_t)RTE_MIN(RTE_MAX(steps, UINT64_C(1)) * step_bytes - FCS_BYTES, most_bytes);
 }
 
-uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes)
+uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_case *ecn, uint64_t depth_bytes)
 {
-	return weir_bench_charge_bytes(rig->c->bench, choose_frame_bytes(rig, depth_bytes));
+	return weir_dut_charge_bytes(ecn->c->tester, choose_frame_bytes(ecn, depth_bytes));
 }
 
-static uint64_t depth_frames(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill)
+static uint64_t depth_frames(const struct weir_ecn_case *ecn, const struct weir_ecn_fill *fill)
 {
-	return RTE_MAX(fill->depth_bytes / weir_ecn_frame_charge_bytes(rig, fill->depth_bytes),
+	return RTE_MAX(fill->depth_bytes / weir_ecn_frame_charge_bytes(ecn, fill->depth_bytes),
 		       (uint64_t)LEAST_ROUND_FRAMES);
 }
 
 /* Returns the trial's length. */
-static uint64_t plan_pauses(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill,
+static uint64_t plan_pauses(const struct weir_ecn_case *ecn, const struct weir_ecn_fill *fill,
 			    unsigned int senders, struct weir_trial *trial)
 {
-	const struct weir_bench *bench = rig->c->bench;
-	const uint32_t frame_bytes = choose_frame_bytes(rig, fill->depth_bytes);
-	const uint64_t total = depth_frames(rig, fill);
+	const struct weir_tester_setup *tester = ecn->c->tester;
+	const uint32_t frame_bytes = choose_frame_bytes(ecn, fill->depth_bytes);
+	const uint64_t total = depth_frames(ecn, fill);
 	const uint64_t frames = RTE_MIN(WEIR_DIV_CEIL(total, senders), WEIR_TRIAL_TRACE_FRAMES);
-	const uint64_t settle_ps = weir_bench_settle_ps(bench);
+	const uint64_t settle_ps = weir_tester_settle_ps(tester);
 	uint64_t fill_ps = 0, rounds = fill->rounds != 0 ? fill->rounds : TRIAL_FRAMES / total + 1;
 
 	for (unsigned int from = 1; from <= senders; from++)
-		fill_ps = RTE_MAX(fill_ps, weir_bench_wire_ps(bench, from, frame_bytes, frames));
-	fill_ps = RTE_MIN(fill_ps + settle_ps, weir_bench_hold_limit_ps(bench) - 2 * settle_ps);
+		fill_ps = RTE_MAX(fill_ps, weir_tester_wire_ps(tester, from, frame_bytes, frames));
+	fill_ps = RTE_MIN(fill_ps + settle_ps, weir_dut_hold_limit_ps(tester) - 2 * settle_ps);
 	rounds = RTE_MIN(rounds, RTE_MIN(WEIR_TRIAL_STREAMS / senders, WEIR_TRIAL_STORMS + 0U));
 
 	const uint64_t drain_ps =
-		weir_bench_wire_ps(bench, WEIR_ECN_RECEIVER, frame_bytes, frames * senders);
-	const uint64_t period_ps =
-		fill_ps + 2 * settle_ps + ((settle_ps + drain_ps + drain_ps / 4) << rig->patience);
+		weir_tester_wire_ps(tester, WEIR_ECN_RECEIVER, frame_bytes, frames * senders);
+	const uint64_t period_ps = fill_ps + 2 * settle_ps +
+				   ((settle_ps + drain_ps + drain_ps / 4) << ecn->drain_doublings);
 
 	for (uint64_t start_ps = 0; start_ps < rounds * period_ps; start_ps += period_ps) {
-		weir_case_add_storm(rig->c, trial, WEIR_ECN_RECEIVER, start_ps,
+		weir_case_add_storm(ecn->c, trial, WEIR_ECN_RECEIVER, start_ps,
 				    fill_ps + 2 * settle_ps);
 		/*
 		 * Its duration keeps a paused or late sender from adding frames after the release.
@@ -142,7 +142,7 @@ static uint64_t plan_pauses(const struct weir_ecn_rig *rig, const struct weir_ec
 			weir_trial_add_stream(trial, (struct weir_trial_stream){
 							     .from = from,
 							     .to = WEIR_ECN_RECEIVER,
-							     .priority = rig->c->priority,
+							     .priority = ecn->c->priority,
 							     .frame_bytes = frame_bytes,
 							     .start_ps = start_ps + settle_ps,
 							     .frames = frames,
@@ -229,7 +229,7 @@ static uint64_t frames_before_pause(const struct weir_trial *trial, const struct
 	return frames;
 }
 
-static void count_frames(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+static void count_frames(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
 			 const struct weir_trial_stream *streams, unsigned int senders)
 {
 	const unsigned int sent_bits = fill->not_ect ? WEIR_ECN_NOT_ECT : WEIR_ECN_ECT0;
@@ -237,25 +237,25 @@ static void count_frames(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 	for (unsigned int i = 0; i < senders; i++) {
 		const struct weir_stream_trace *trace = streams[i].trace;
 
-		rig->frames += trace->arrival_count;
+		ecn->frames += trace->arrival_count;
 		fill->sent_frames += trace->sent_count;
 		fill->lost_frames += weir_trial_lost_frames(&streams[i]);
 		for (uint32_t n = 0; n < trace->arrival_count; n++)
 			fill->altered_frames +=
 				(trace->arrivals[n].traffic_class & WEIR_ECN_MASK) != sent_bits;
 	}
-	rig->rounds++;
+	ecn->rounds++;
 }
 
-static void read_round(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
+static void read_round(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
 		       const struct weir_trial *trial, const struct round *round)
 {
 	const uint64_t paused_bytes = frames_before_pause(trial, round) * round->charge_bytes;
-	const uint64_t frames_before = rig->frames;
+	const uint64_t frames_before = ecn->frames;
 
-	count_frames(rig, fill, round->streams, round->senders);
+	count_frames(ecn, fill, round->streams, round->senders);
 
-	const uint64_t frames = rig->frames - frames_before;
+	const uint64_t frames = ecn->frames - frames_before;
 
 	fill->reached_bytes = RTE_MAX(fill->reached_bytes, frames * round->charge_bytes);
 	fill->limited_by_device |= paused_bytes != 0;
@@ -263,14 +263,14 @@ static void read_round(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 	    (fill->paused_at_bytes == 0 || paused_bytes < fill->paused_at_bytes))
 		fill->paused_at_bytes = paused_bytes;
 	if (!fill->not_ect) {
-		tally_round(&rig->at_dequeue, round, frames, true);
-		tally_round(&rig->at_enqueue, round, frames, false);
+		tally_round(&ecn->at_dequeue, round, frames, true);
+		tally_round(&ecn->at_enqueue, round, frames, false);
 	}
 }
 
 /* A round counts if it had the queue to itself, and none of it got out before the release. */
-static void read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
-			const struct weir_trial *trial, struct upsets *upsets)
+static void read_rounds(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
+			const struct weir_trial *trial, struct discards *discards)
 {
 	const unsigned int senders = trial->stream_count / trial->storm_count;
 	uint64_t busy_ps = 0;
@@ -279,179 +279,181 @@ static void read_rounds(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
 		const struct weir_trial_stream *streams = &trial->streams[(size_t)i * senders];
 		const struct round round = {
 			&trial->storms[i], streams, senders,
-			weir_bench_charge_bytes(rig->c->bench, streams->frame_bytes)};
+			weir_dut_charge_bytes(ecn->c->tester, streams->frame_bytes)};
 		const uint64_t next_ps =
 			i + 1 < trial->storm_count ? streams[senders].start_ps : WEIR_NEVER;
 		uint64_t first_ps, last_ps;
 
 		find_span(&round, &first_ps, &last_ps);
 		if (first_ps == WEIR_NEVER)
-			upsets->vanished += streams->sent_frames > 0;
+			discards->vanished += streams->sent_frames > 0;
 		else if (first_ps < round.storm->last_ps)
-			upsets->leaked++;
+			discards->leaked++;
 		else if (busy_ps >= streams->start_ps || last_ps >= next_ps)
-			upsets->overlapped++;
+			discards->overlapped++;
 		else
-			read_round(rig, fill, trial, &round);
+			read_round(ecn, fill, trial, &round);
 		busy_ps = RTE_MAX(busy_ps, last_ps);
 	}
 }
 
-static int run_paused(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct upsets *upsets)
+static int run_paused(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
+		      struct discards *discards)
 {
-	const unsigned int overlapped_before = upsets->overlapped;
+	const unsigned int overlapped_before = discards->overlapped;
 	const unsigned int senders = fill->senders
-					     ?: fill->depth_bytes <= rig->one_sender_bytes
+					     ?: fill->depth_bytes <= ecn->one_sender_bytes
 						? 1
-						: most_senders(rig->c->bench);
+						: most_senders(ecn->c->tester);
 	struct weir_trial trial = {0};
 
-	rig->spent_ps += plan_pauses(rig, fill, senders, &trial);
+	ecn->spent_ps += plan_pauses(ecn, fill, senders, &trial);
 
-	const int rc = weir_case_run(rig->c, &trial);
+	const int rc = weir_case_run(ecn->c, &trial);
 
 	if (rc == 0)
-		read_rounds(rig, fill, &trial, upsets);
-	if (2 * (upsets->overlapped - overlapped_before) > trial.storm_count)
-		rig->patience += rig->patience < MOST_PATIENCE;
+		read_rounds(ecn, fill, &trial, discards);
+	if (2 * (discards->overlapped - overlapped_before) > trial.storm_count)
+		ecn->drain_doublings += ecn->drain_doublings < MOST_DRAIN_DOUBLINGS;
 	return rc;
 }
 
-static void tally_overload(struct weir_ecn_rig *rig, const struct weir_overload_round *round,
+static void tally_overload(struct weir_ecn_case *ecn, const struct weir_overload_round *round,
 			   uint64_t charge_bytes)
 {
 	/* A frame that joins just as another leaves may be counted on either side of it. */
 	const uint64_t error_bytes = (round->error_frames + 1) * charge_bytes;
 
-	rig->at_dequeue.error_bytes = RTE_MAX(rig->at_dequeue.error_bytes, error_bytes);
-	rig->at_enqueue.error_bytes = rig->at_dequeue.error_bytes;
-	weir_ecn_tally_reach(&rig->at_dequeue, (round->peak_frames - 1) * charge_bytes);
-	weir_ecn_tally_reach(&rig->at_enqueue, (round->peak_frames - 1) * charge_bytes);
+	ecn->at_dequeue.error_bytes = RTE_MAX(ecn->at_dequeue.error_bytes, error_bytes);
+	ecn->at_enqueue.error_bytes = ecn->at_dequeue.error_bytes;
+	weir_ecn_tally_reach(&ecn->at_dequeue, (round->peak_frames - 1) * charge_bytes);
+	weir_ecn_tally_reach(&ecn->at_enqueue, (round->peak_frames - 1) * charge_bytes);
 	for (uint32_t n = 0; n < round->frame_count; n++) {
 		const struct weir_queued_frame *frame = &round->frames[n];
 		const bool marked = is_marked(frame->traffic_class);
 
-		weir_ecn_tally_add(&rig->at_dequeue, frame->frames_behind * charge_bytes, marked);
-		weir_ecn_tally_add(&rig->at_enqueue, frame->frames_ahead * charge_bytes, marked);
+		weir_ecn_tally_add(&ecn->at_dequeue, frame->frames_behind * charge_bytes, marked);
+		weir_ecn_tally_add(&ecn->at_enqueue, frame->frames_ahead * charge_bytes, marked);
 	}
 }
 
-static void read_overload(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
-			  const struct weir_trial *trial, unsigned int first, struct upsets *upsets)
+static void read_overload(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
+			  const struct weir_trial *trial, unsigned int first,
+			  struct discards *discards)
 {
 	const struct weir_overload_round round =
-		weir_overload_read(&rig->overload, rig->c->bench, trial, first);
-	const uint64_t charge_bytes = weir_ecn_frame_charge_bytes(rig, fill->depth_bytes);
+		weir_overload_read(&ecn->overload, ecn->c->tester, trial, first);
+	const uint64_t charge_bytes = weir_ecn_frame_charge_bytes(ecn, fill->depth_bytes);
 
 	if (round.frame_count == 0) {
-		upsets->vanished++;
+		discards->vanished++;
 	} else if (round.error_frames > OVERLOAD_ERROR_FRAMES &&
 		   (double)(round.error_frames * charge_bytes) >
-			   OVERLOAD_ERROR_SHARE * (double)weir_ecn_lab(rig->c)->kmin_bytes) {
-		upsets->mistimed++;
+			   OVERLOAD_ERROR_SHARE * (double)weir_ecn_lab(ecn->c)->kmin_bytes) {
+		discards->mistimed++;
 	} else {
-		count_frames(rig, fill, &trial->streams[first], rig->overload.senders);
+		count_frames(ecn, fill, &trial->streams[first], ecn->overload.senders);
 		fill->reached_bytes =
 			RTE_MAX(fill->reached_bytes, round.peak_frames * charge_bytes);
 		fill->limited_by_device |=
 			fill->lost_frames > 0 || trial->streams[first].paused_ps > 0;
 		if (!fill->not_ect)
-			tally_overload(rig, &round, charge_bytes);
+			tally_overload(ecn, &round, charge_bytes);
 	}
 	g_free(round.frames);
 }
 
-static int run_overloaded(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill,
-			  struct upsets *upsets)
+static int run_overloaded(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
+			  struct discards *discards)
 {
-	const unsigned int senders = rig->overload.senders;
-	const uint64_t frames = depth_frames(rig, fill);
+	const unsigned int senders = ecn->overload.senders;
+	const uint64_t frames = depth_frames(ecn, fill);
 	const struct weir_trial_stream stream = {
 		.to = WEIR_ECN_RECEIVER,
-		.priority = rig->c->priority,
-		.frame_bytes = choose_frame_bytes(rig, fill->depth_bytes),
+		.priority = ecn->c->priority,
+		.frame_bytes = choose_frame_bytes(ecn, fill->depth_bytes),
 		.not_ect = fill->not_ect,
 		.traced = true,
 	};
 	struct weir_trial trial = {0};
 
-	rig->spent_ps += weir_overload_plan(&rig->overload, rig->c->bench, stream, frames,
+	ecn->spent_ps += weir_overload_plan(&ecn->overload, ecn->c->tester, stream, frames,
 					    fill->rounds ?: TRIAL_FRAMES / frames + 1, &trial);
 
-	const int rc = weir_case_run(rig->c, &trial);
+	const int rc = weir_case_run(ecn->c, &trial);
 
 	for (unsigned int first = senders; rc == 0 && first < trial.stream_count; first += senders)
-		read_overload(rig, fill, &trial, first, upsets);
+		read_overload(ecn, fill, &trial, first, discards);
 	return rc;
 }
 
 /*
  * Concludes a case in which no round counted. Stalls spoil rounds in many ways, and a fault in one.
  */
-static int explain_upsets(struct weir_case *c, const struct upsets *upsets)
+static int explain_discards(struct weir_case *c, const struct discards *discards)
 {
-	if (upsets->mistimed > 0)
+	if (discards->mistimed > 0)
 		weir_case_skip(c, "frames did not leave the queue steadily at the port's speed, so "
 				  "its depth is not known");
-	else if (upsets->overlapped > 0 || upsets->vanished + upsets->leaked < ATTEMPTS)
+	else if (discards->overlapped > 0 || discards->vanished + discards->leaked < ATTEMPTS)
 		return WEIR_FAIL(c->err, EAGAIN, "no round of filling and draining ended on time");
-	else if (upsets->leaked == 0)
+	else if (discards->leaked == 0)
 		weir_case_fail(c, "the frames that were sent to fill the queue never arrived");
 	else
 		weir_case_fail(
 			c, "frames reached %s while it was pausing them, so no queue can be built",
-			weir_bench_name(c->bench, WEIR_ECN_RECEIVER));
+			weir_tester_name(c->tester, WEIR_ECN_RECEIVER));
 	return WEIR_ECN_JUDGED;
 }
 
-int weir_ecn_run(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+int weir_ecn_run(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill)
 {
-	const uint64_t rounds_before = rig->rounds;
-	struct upsets upsets = {0};
+	const uint64_t rounds_before = ecn->rounds;
+	struct discards discards = {0};
 
 	for (int i = 0; i < ATTEMPTS; i++) {
-		const int rc = (rig->by_pause ? run_paused : run_overloaded)(rig, fill, &upsets);
+		const int rc = (ecn->by_pause ? run_paused : run_overloaded)(ecn, fill, &discards);
 
-		rig->trials++;
-		if (rc != 0 || rig->rounds > rounds_before)
+		ecn->trials++;
+		if (rc != 0 || ecn->rounds > rounds_before)
 			return rc;
 	}
-	return explain_upsets(rig->c, &upsets);
+	return explain_discards(ecn->c, &discards);
 }
 
-int weir_ecn_run_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill)
+int weir_ecn_run_full(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill)
 {
-	for (int attempts = rig->c->bench->live ? ATTEMPTS : 1;; attempts--) {
-		const int rc = weir_ecn_run(rig, fill);
+	for (int attempts = ecn->c->tester->live ? ATTEMPTS : 1;; attempts--) {
+		const int rc = weir_ecn_run(ecn, fill);
 
 		if (rc != 0 || attempts == 1 || weir_ecn_is_full(fill) || fill->limited_by_device)
 			return rc;
 	}
 }
 
-int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit)
+int weir_ecn_survey(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit)
 {
-	const struct weir_bench *bench = rig->c->bench;
-	const uint64_t kmax_bytes = weir_ecn_lab(rig->c)->kmax_bytes;
+	const struct weir_tester_setup *tester = ecn->c->tester;
+	const uint64_t kmax_bytes = weir_ecn_lab(ecn->c)->kmax_bytes;
 	uint64_t depth_bytes = RTE_MAX(kmax_bytes + kmax_bytes / 4,
-				       LEAST_ROUND_FRAMES * rig->at_dequeue.step_bytes);
+				       LEAST_ROUND_FRAMES * ecn->at_dequeue.step_bytes);
 
 	for (;;) {
 		*fill = (struct weir_ecn_fill){.depth_bytes = depth_bytes, .rounds = SURVEY_ROUNDS};
 
-		int rc = weir_ecn_run_full(rig, fill);
+		int rc = weir_ecn_run_full(ecn, fill);
 
 		if (rc != 0)
 			return rc;
-		weir_ecn_fit(weir_ecn_rig_tally(rig), fit);
+		weir_ecn_fit(weir_ecn_case_tally(ecn), fit);
 		if (weir_ecn_is_full(fill)) {
-			if (fit->saturates || depth_bytes > 4 * bench->dut->sw.buffer.size_bytes)
+			if (fit->saturates || depth_bytes > 4 * tester->dut->sw.buffer.size_bytes)
 				return 0;
 			depth_bytes *= 2;
-		} else if (fit->saturates || depth_bytes > rig->one_sender_bytes) {
+		} else if (fit->saturates || depth_bytes > ecn->one_sender_bytes) {
 			return 0;
 		} else {
-			rig->one_sender_bytes = fill->reached_bytes;
+			ecn->one_sender_bytes = fill->reached_bytes;
 		}
 	}
 }
@@ -466,17 +468,17 @@ static double expected_marks(const struct weir_ecn_tally *tally, const struct we
 	return marks;
 }
 
-int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill)
+int weir_ecn_require_marks(const struct weir_ecn_case *ecn, const struct weir_ecn_fill *fill)
 {
-	const struct weir_ecn_tally *tally = &rig->at_dequeue;
-	struct weir_case *c = rig->c;
+	const struct weir_ecn_tally *tally = &ecn->at_dequeue;
+	struct weir_case *c = ecn->c;
 	const char *depth = WEIR_SHOW_SIZE(weir_ecn_tally_deepest_bytes(tally));
 
 	if (tally->marked_frames > 0)
 		return 0;
 	if (!fill->limited_by_device && expected_marks(tally, weir_ecn_lab(c)) < CONVINCING_MARKS)
 		return WEIR_FAIL(c->err, EAGAIN, "the tester could build a queue of only %s%s",
-				 depth, rig->by_pause ? " in the time that it may hold one" : "");
+				 depth, ecn->by_pause ? " in the time that it may hold one" : "");
 	weir_case_fail(c, "no ECN-capable frame was marked, in a queue of up to %s", depth);
 	return WEIR_ECN_JUDGED;
 }

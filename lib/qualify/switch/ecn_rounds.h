@@ -18,14 +18,14 @@
 #define WEIR_ECN_MAX_SENDERS WEIR_OVERLOAD_MAX_SENDERS
 
 /* The state of one case, with the frames and marks that it has counted so far. */
-struct weir_ecn_rig {
+struct weir_ecn_case {
 	struct weir_case *c;
 	bool by_pause; /* if not, queues are filled by `overload` */
 	struct weir_overload overload;
 	struct weir_ecn_tally at_dequeue;
 	struct weir_ecn_tally at_enqueue;
 	uint64_t one_sender_bytes; /* the deepest queue that one sender can fill */
-	unsigned int patience; /* how often the time for a queue to drain has been doubled */
+	unsigned int drain_doublings; /* how often the time for a queue to drain has been doubled */
 	uint64_t frames;
 	uint64_t rounds;
 	uint64_t trials;
@@ -50,18 +50,18 @@ struct weir_ecn_fill {
 /* What the lab says of the port under test. */
 static inline const struct weir_ecn_spec *weir_ecn_lab(const struct weir_case *c)
 {
-	return &weir_bench_class(c->bench, WEIR_ECN_RECEIVER, c->priority)->ecn;
+	return &weir_dut_class(c->tester, WEIR_ECN_RECEIVER, c->priority)->ecn;
 }
 
 /* Skips the case and returns false if the lab leaves no way to fill the queue. */
-bool weir_ecn_rig_init(struct weir_ecn_rig *rig, struct weir_case *c);
-void weir_ecn_rig_free(struct weir_ecn_rig *rig);
+bool weir_ecn_case_init(struct weir_ecn_case *ecn, struct weir_case *c);
+void weir_ecn_case_free(struct weir_ecn_case *ecn);
 
 /* Of the two tallies, the one that puts the marks deeper. That shows when the DUT marks. */
-const struct weir_ecn_tally *weir_ecn_rig_tally(const struct weir_ecn_rig *rig);
+const struct weir_ecn_tally *weir_ecn_case_tally(const struct weir_ecn_case *ecn);
 
 /* The buffer space of each frame that is used to fill a queue to this depth. */
-uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_rig *rig, uint64_t depth_bytes);
+uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_case *ecn, uint64_t depth_bytes);
 
 static inline bool weir_ecn_is_full(const struct weir_ecn_fill *fill)
 {
@@ -80,12 +80,13 @@ static inline double weir_ecn_lab_probability(const struct weir_ecn_spec *lab, u
 #define WEIR_ECN_JUDGED 1
 
 /* Runs trials until at least one round counts. */
-int weir_ecn_run(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+int weir_ecn_run(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill);
 /* The same, but live it tries again if the queue fell short and the DUT did not limit it. */
-int weir_ecn_run_full(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill);
+int weir_ecn_run_full(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill);
 /* Fills ever deeper, until every frame is marked or the queue holds no more. *fill is the last. */
-int weir_ecn_survey(struct weir_ecn_rig *rig, struct weir_ecn_fill *fill, struct weir_ecn_fit *fit);
+int weir_ecn_survey(struct weir_ecn_case *ecn, struct weir_ecn_fill *fill,
+		    struct weir_ecn_fit *fit);
 /* Fails the case if no frame has been marked. `fill` is the deepest so far. */
-int weir_ecn_require_marks(const struct weir_ecn_rig *rig, const struct weir_ecn_fill *fill);
+int weir_ecn_require_marks(const struct weir_ecn_case *ecn, const struct weir_ecn_fill *fill);
 
-int weir_ecn_test_curve(struct weir_ecn_rig *rig);
+int weir_ecn_test_curve(struct weir_ecn_case *ecn);

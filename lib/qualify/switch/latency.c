@@ -17,46 +17,47 @@
 /* A cut-through switch cannot choose a port before it has read the headers. */
 #define HEADER_BYTES 64
 
-bool weir_latency_is_stated(const struct weir_bench *bench)
+bool weir_latency_is_stated(const struct weir_tester_setup *tester)
 {
-	return !bench->dut->sw.external || bench->dut->latency_ps != 0;
+	return !tester->dut->sw.external || tester->dut->latency_ps != 0;
 }
 
 /* A faster egress would run out of bits, so a switch that has one may store the frame first. */
-static bool cuts_through(const struct weir_bench *bench, const struct weir_port_spec *ingress)
+static bool cuts_through(const struct weir_tester_setup *tester,
+			 const struct weir_port_spec *ingress)
 {
-	for (uint32_t i = 0; i < bench->dut->port_count; i++) {
-		if (bench->lab->ports[bench->dut->first_port + i].speed_bps > ingress->speed_bps)
+	for (uint32_t i = 0; i < tester->dut->port_count; i++) {
+		if (tester->lab->ports[tester->dut->first_port + i].speed_bps > ingress->speed_bps)
 			return false;
 	}
-	return bench->dut->sw.cut_through;
+	return tester->dut->sw.cut_through;
 }
 
-uint64_t weir_latency_expected_ps(const struct weir_bench *bench, unsigned int from,
+uint64_t weir_latency_expected_ps(const struct weir_tester_setup *tester, unsigned int from,
 				  unsigned int to, uint32_t frame_bytes)
 {
-	const struct weir_port_spec *ingress = weir_bench_dut_port(bench, from);
-	const struct weir_port_spec *receiver = weir_bench_tester_port(bench, to);
-	const uint32_t sent_bytes = RTE_MAX(frame_bytes - weir_bench_l2_bytes(bench, from) +
-						    weir_bench_l2_bytes(bench, to),
+	const struct weir_port_spec *ingress = weir_dut_port(tester, from);
+	const struct weir_port_spec *receiver = weir_tester_port(tester, to);
+	const uint32_t sent_bytes = RTE_MAX(frame_bytes - weir_tester_l2_bytes(tester, from) +
+						    weir_tester_l2_bytes(tester, to),
 					    (uint32_t)WEIR_MIN_FRAME_BYTES);
-	const uint64_t in_ps = weir_bench_wire_ps(bench, from, frame_bytes, 1);
-	const uint64_t out_ps = weir_bench_wire_ps(bench, to, sent_bytes, 1);
+	const uint64_t in_ps = weir_tester_wire_ps(tester, from, frame_bytes, 1);
+	const uint64_t out_ps = weir_tester_wire_ps(tester, to, sent_bytes, 1);
 
-	return weir_bench_host_latency_ps(bench, from) + ingress->delay_ps +
-	       ingress->impair.delay_ps + (cuts_through(bench, ingress) ? 0 : in_ps) +
-	       bench->dut->latency_ps + out_ps + receiver->delay_ps + receiver->impair.delay_ps +
-	       weir_bench_host_latency_ps(bench, to);
+	return weir_tester_host_latency_ps(tester, from) + ingress->delay_ps +
+	       ingress->impair.delay_ps + (cuts_through(tester, ingress) ? 0 : in_ps) +
+	       tester->dut->latency_ps + out_ps + receiver->delay_ps + receiver->impair.delay_ps +
+	       weir_tester_host_latency_ps(tester, to);
 }
 
 /* What the lab lets a frame take beyond the expected time. */
-static uint64_t tolerance_ps(const struct weir_bench *bench, unsigned int from, unsigned int to,
-			     uint32_t frame_bytes)
+static uint64_t tolerance_ps(const struct weir_tester_setup *tester, unsigned int from,
+			     unsigned int to, uint32_t frame_bytes)
 {
-	const struct weir_impair_spec *impairs[] = {&weir_bench_dut_port(bench, from)->impair,
-						    &weir_bench_tester_port(bench, to)->impair};
-	uint64_t sum_ps = bench->dut->latency_ps / TOLERANCE_DIVISOR +
-			  weir_bench_wire_ps(bench, from, HEADER_BYTES, 1);
+	const struct weir_impair_spec *impairs[] = {&weir_dut_port(tester, from)->impair,
+						    &weir_tester_port(tester, to)->impair};
+	uint64_t sum_ps = tester->dut->latency_ps / TOLERANCE_DIVISOR +
+			  weir_tester_wire_ps(tester, from, HEADER_BYTES, 1);
 
 	for (size_t i = 0; i < RTE_DIM(impairs); i++) {
 		sum_ps += impairs[i]->jitter_ps;
@@ -73,39 +74,42 @@ static uint64_t error_ps(uint64_t latency_ps)
 }
 
 /* On rings and memif a frame is stamped with its arrival, so the tester adds nothing. */
-static uint64_t idle_doubt_ps(const struct weir_bench *bench, unsigned int from, unsigned int to)
+static uint64_t idle_doubt_ps(const struct weir_tester_setup *tester, unsigned int from,
+			      unsigned int to)
 {
-	const bool on_device = weir_bench_tester_port(bench, from)->device != NULL ||
-			       weir_bench_tester_port(bench, to)->device != NULL;
+	const bool on_device = weir_tester_port(tester, from)->device != NULL ||
+			       weir_tester_port(tester, to)->device != NULL;
 
-	return bench->live && on_device ? (uint64_t)((double)DEVICE_DOUBT_PS / bench->slowdown) : 0;
+	return tester->live && on_device ? (uint64_t)((double)DEVICE_DOUBT_PS / tester->slowdown)
+					 : 0;
 }
 
-static bool was_prompt(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool was_prompt(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
-	return weir_load_was_prompt(bench, &trial->streams[0]);
+	return weir_load_was_prompt(tester, &trial->streams[0]);
 }
 
 int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned int to,
 			      uint32_t frame_bytes, struct weir_idle_latency *idle)
 {
-	const struct weir_bench *bench = c->bench;
+	const struct weir_tester_setup *tester = c->tester;
 	const uint64_t allowed_ps =
-		weir_latency_expected_ps(bench, from, to, frame_bytes) +
-		tolerance_ps(bench, from, to, frame_bytes) +
-		(weir_latency_is_stated(bench) ? 0 : UNSTATED_MOST_PS + weir_bench_stall_ps(bench));
+		weir_latency_expected_ps(tester, from, to, frame_bytes) +
+		tolerance_ps(tester, from, to, frame_bytes) +
+		(weir_latency_is_stated(tester) ? 0
+						: UNSTATED_MOST_PS + weir_tester_stall_ps(tester));
 	uint64_t rate_bps =
-		RTE_MIN(weir_bench_speed_bps(bench, from), weir_bench_speed_bps(bench, to)) /
+		RTE_MIN(weir_tester_speed_bps(tester, from), weir_tester_speed_bps(tester, to)) /
 		PROBE_LOAD_DIVISOR;
 	struct weir_trial trial = {0};
 
-	if (bench->live)
+	if (tester->live)
 		rate_bps = RTE_MIN(rate_bps,
 				   (uint64_t)(8.0 * PROBES * weir_wire_bytes(frame_bytes) *
-					      bench->slowdown / weir_seconds(LIVE_LEAST_PS)));
+					      tester->slowdown / weir_seconds(LIVE_LEAST_PS)));
 
 	const struct weir_trial_stream *probes =
-		weir_load_add(&trial, bench,
+		weir_load_add(&trial, tester,
 			      (struct weir_trial_stream){
 				      .from = from,
 				      .to = to,
@@ -113,31 +117,32 @@ int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned i
 				      .rate_bps = rate_bps,
 				      .frames = PROBES,
 				      .most_latency_ps = allowed_ps + error_ps(allowed_ps),
-				      .latency_doubt_ps = idle_doubt_ps(bench, from, to),
+				      .latency_doubt_ps = idle_doubt_ps(tester, from, to),
 			      });
 	const int rc = weir_load_run(c, &trial, was_prompt);
 
 	if (rc != 0)
 		return rc;
-	*idle = (struct weir_idle_latency){.measured_ps = weir_load_latency_ps(bench, probes),
+	*idle = (struct weir_idle_latency){.measured_ps = weir_load_latency_ps(tester, probes),
 					   .most_ps = probes->most_latency_ps,
 					   .doubt_ps = probes->latency_doubt_ps};
 	if (idle->measured_ps == WEIR_NEVER)
 		return 0;
 	idle->error_ps = error_ps(idle->measured_ps);
-	if (!weir_latency_is_stated(bench) && weir_load_was_prompt(bench, probes))
+	if (!weir_latency_is_stated(tester) && weir_load_was_prompt(tester, probes))
 		idle->most_ps = idle->measured_ps + idle->measured_ps / TOLERANCE_DIVISOR +
-				idle->error_ps + tolerance_ps(bench, from, to, frame_bytes);
+				idle->error_ps + tolerance_ps(tester, from, to, frame_bytes);
 	return 0;
 }
 
-void weir_latency_limit_loaded(const struct weir_bench *bench, const struct weir_idle_latency *idle,
-			       uint64_t waiting_bytes, struct weir_trial_stream *stream)
+void weir_latency_limit_loaded(const struct weir_tester_setup *tester,
+			       const struct weir_idle_latency *idle, uint64_t waiting_bytes,
+			       struct weir_trial_stream *stream)
 {
 	stream->most_latency_ps =
 		idle->most_ps +
-		weir_bytes_to_ps(waiting_bytes, weir_bench_speed_bps(bench, stream->to));
-	stream->latency_doubt_ps = idle->doubt_ps + weir_bench_stall_ps(bench);
+		weir_bytes_to_ps(waiting_bytes, weir_tester_speed_bps(tester, stream->to));
+	stream->latency_doubt_ps = idle->doubt_ps + weir_tester_stall_ps(tester);
 }
 
 void weir_latency_skip_if_over(struct weir_case *c, const char *what, uint64_t latency_ps,

@@ -5,10 +5,10 @@
 #include "qualify/harness/test.h"
 
 /* Whether the lab gives the switch's latency. For an external switch, 0 means that it does not. */
-bool weir_latency_is_stated(const struct weir_bench *bench);
+bool weir_latency_is_stated(const struct weir_tester_setup *tester);
 
 /* What the lab predicts across an idle switch, from the first bit sent to the last bit received. */
-uint64_t weir_latency_expected_ps(const struct weir_bench *bench, unsigned int from,
+uint64_t weir_latency_expected_ps(const struct weir_tester_setup *tester, unsigned int from,
 				  unsigned int to, uint32_t frame_bytes);
 
 struct weir_idle_latency {
@@ -29,8 +29,9 @@ int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned i
  * Sets the most that a stream's frames may take under load, when `waiting_bytes` may be ahead of
  * each at the egress port. Live, it allows for a backlog that a stall has left.
  */
-void weir_latency_limit_loaded(const struct weir_bench *bench, const struct weir_idle_latency *idle,
-			       uint64_t waiting_bytes, struct weir_trial_stream *stream);
+void weir_latency_limit_loaded(const struct weir_tester_setup *tester,
+			       const struct weir_idle_latency *idle, uint64_t waiting_bytes,
+			       struct weir_trial_stream *stream);
 
 /*
  * Skips the case if a latency is over its limit by no more than the tester itself may have added.

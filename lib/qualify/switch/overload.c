@@ -9,15 +9,16 @@
 /* Each sender's idle latency is the least of this many frames'. */
 #define LATENCY_PROBES 8
 
-bool weir_overload_init(struct weir_overload *overload, const struct weir_bench *bench)
+bool weir_overload_init(struct weir_overload *overload, const struct weir_tester_setup *tester)
 {
-	const uint64_t egress_bps = weir_bench_speed_bps(bench, RECEIVER);
+	const uint64_t egress_bps = weir_tester_speed_bps(tester, RECEIVER);
 
 	*overload = (struct weir_overload){0};
-	while (overload->senders < RTE_MIN(bench->port_count - 1, WEIR_OVERLOAD_MAX_SENDERS + 0U) &&
+	while (overload->senders <
+		       RTE_MIN(tester->port_count - 1, WEIR_OVERLOAD_MAX_SENDERS + 0U) &&
 	       overload->total_bps < 2 * egress_bps) {
 		const uint64_t rate_bps =
-			RTE_MIN(weir_bench_speed_bps(bench, 1 + overload->senders),
+			RTE_MIN(weir_tester_speed_bps(tester, 1 + overload->senders),
 				2 * egress_bps - overload->total_bps);
 
 		overload->rates_bps[overload->senders++] = rate_bps;
@@ -28,8 +29,8 @@ bool weir_overload_init(struct weir_overload *overload, const struct weir_bench 
 
 /* Has one sender after another cross the idle device. Returns when the last has finished. */
 static uint64_t add_latency_probes(const struct weir_overload *overload,
-				   const struct weir_bench *bench, struct weir_trial_stream stream,
-				   struct weir_trial *trial)
+				   const struct weir_tester_setup *tester,
+				   struct weir_trial_stream stream, struct weir_trial *trial)
 {
 	stream.frames = LATENCY_PROBES;
 	stream.duration_ps = WEIR_S;
@@ -37,23 +38,23 @@ static uint64_t add_latency_probes(const struct weir_overload *overload,
 		stream.rate_bps = overload->rates_bps[stream.from - 1] / 4;
 		weir_trial_add_stream(trial, stream);
 		stream.start_ps +=
-			weir_bench_settle_ps(bench) +
+			weir_tester_settle_ps(tester) +
 			weir_bytes_to_ps(stream.frames * weir_wire_bytes(stream.frame_bytes),
 					 stream.rate_bps);
 	}
 	return stream.start_ps;
 }
 
-uint64_t weir_overload_plan(const struct weir_overload *overload, const struct weir_bench *bench,
-			    struct weir_trial_stream stream, uint64_t depth_frames, uint64_t rounds,
-			    struct weir_trial *trial)
+uint64_t weir_overload_plan(const struct weir_overload *overload,
+			    const struct weir_tester_setup *tester, struct weir_trial_stream stream,
+			    uint64_t depth_frames, uint64_t rounds, struct weir_trial *trial)
 {
-	const uint64_t excess_bps = overload->total_bps - weir_bench_speed_bps(bench, RECEIVER);
+	const uint64_t excess_bps = overload->total_bps - weir_tester_speed_bps(tester, RECEIVER);
 	const uint64_t frames = RTE_MIN(weir_muldiv(depth_frames, overload->total_bps, excess_bps),
 					(uint64_t)WEIR_TRIAL_TRACE_FRAMES);
-	const uint64_t settle_ps = weir_bench_settle_ps(bench);
-	const uint64_t busy_ps = weir_bench_wire_ps(bench, RECEIVER, stream.frame_bytes, frames);
-	uint64_t start_ps = add_latency_probes(overload, bench, stream, trial);
+	const uint64_t settle_ps = weir_tester_settle_ps(tester);
+	const uint64_t busy_ps = weir_tester_wire_ps(tester, RECEIVER, stream.frame_bytes, frames);
+	uint64_t start_ps = add_latency_probes(overload, tester, stream, trial);
 
 	rounds = RTE_MIN(rounds, (uint64_t)WEIR_TRIAL_STREAMS / overload->senders - 1);
 	for (; rounds > 0; rounds--, start_ps += busy_ps + busy_ps / 4 + 2 * settle_ps) {
@@ -65,22 +66,22 @@ uint64_t weir_overload_plan(const struct weir_overload *overload, const struct w
 			/* A sender on a longer cable starts earlier, so that the bursts coincide.
 			 */
 			stream.start_ps = start_ps + settle_ps -
-					  weir_bench_dut_port(bench, stream.from)->delay_ps -
-					  weir_bench_host_latency_ps(bench, stream.from);
+					  weir_dut_port(tester, stream.from)->delay_ps -
+					  weir_tester_host_latency_ps(tester, stream.from);
 			weir_trial_add_stream(trial, stream);
 		}
 	}
 	return start_ps;
 }
 
-static void add_frames(struct weir_overload_round *round, const struct weir_bench *bench,
+static void add_frames(struct weir_overload_round *round, const struct weir_tester_setup *tester,
 		       const struct weir_trial_stream *stream, uint64_t idle_latency_ps)
 {
 	const struct weir_stream_trace *trace = stream->trace;
 	/* The device may add a VLAN tag, or take one off. */
-	const uint32_t egress_bytes = stream->frame_bytes + weir_bench_l2_bytes(bench, RECEIVER) -
-				      weir_bench_l2_bytes(bench, stream->from);
-	const uint64_t wire_ps = weir_bench_wire_ps(bench, RECEIVER, egress_bytes, 1);
+	const uint32_t egress_bytes = stream->frame_bytes + weir_tester_l2_bytes(tester, RECEIVER) -
+				      weir_tester_l2_bytes(tester, stream->from);
+	const uint64_t wire_ps = weir_tester_wire_ps(tester, RECEIVER, egress_bytes, 1);
 
 	round->frames = g_renew(struct weir_queued_frame, round->frames,
 				round->frame_count + trace->arrival_count);
@@ -160,7 +161,7 @@ static uint64_t least_latency_ps(const struct weir_stream_trace *trace)
 }
 
 struct weir_overload_round weir_overload_read(const struct weir_overload *overload,
-					      const struct weir_bench *bench,
+					      const struct weir_tester_setup *tester,
 					      const struct weir_trial *trial, unsigned int first)
 {
 	struct weir_overload_round round = {0};
@@ -168,7 +169,7 @@ struct weir_overload_round weir_overload_read(const struct weir_overload *overlo
 	for (unsigned int i = 0; i < overload->senders; i++) {
 		const struct weir_trial_stream *stream = &trial->streams[first + i];
 
-		add_frames(&round, bench, stream,
+		add_frames(&round, tester, stream,
 			   RTE_MIN(least_latency_ps(trial->streams[i].trace),
 				   least_latency_ps(stream->trace)));
 	}

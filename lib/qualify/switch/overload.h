@@ -37,17 +37,17 @@ struct weir_overload_round {
 };
 
 /* Chooses the senders. Returns false if all of them together are too slow. */
-bool weir_overload_init(struct weir_overload *overload, const struct weir_bench *bench);
+bool weir_overload_init(struct weir_overload *overload, const struct weir_tester_setup *tester);
 
 /*
  * Fills an empty trial with as many as `rounds` rounds, which each take the queue to `depth_frames`
  * frames like those of `stream`. Returns the trial's length.
  */
-uint64_t weir_overload_plan(const struct weir_overload *overload, const struct weir_bench *bench,
-			    struct weir_trial_stream stream, uint64_t depth_frames, uint64_t rounds,
-			    struct weir_trial *trial);
+uint64_t weir_overload_plan(const struct weir_overload *overload,
+			    const struct weir_tester_setup *tester, struct weir_trial_stream stream,
+			    uint64_t depth_frames, uint64_t rounds, struct weir_trial *trial);
 
 /* Reads the round whose streams start at index `first`: a multiple of `senders`, but not 0. */
 struct weir_overload_round weir_overload_read(const struct weir_overload *overload,
-					      const struct weir_bench *bench,
+					      const struct weir_tester_setup *tester,
 					      const struct weir_trial *trial, unsigned int first);

@@ -17,56 +17,56 @@ static bool has_same_threshold(const struct weir_class_spec *a, const struct wei
 
 static void add_port(struct weir_fill *fill, unsigned int port)
 {
-	const struct weir_bench *bench = fill->c->bench;
+	const struct weir_tester_setup *tester = fill->c->tester;
 
 	fill->frame_bytes = RTE_MIN(fill->frame_bytes,
-				    weir_bench_max_frame_bytes(bench, port, WEIR_PFC_RECEIVER));
+				    weir_tester_max_frame_bytes(tester, port, WEIR_PFC_RECEIVER));
 	fill->trim_frame_bytes =
-		RTE_MAX(fill->trim_frame_bytes, weir_bench_min_frame_bytes(bench, port));
-	if (weir_bench_speed_bps(bench, port) < weir_bench_speed_bps(bench, fill->slowest))
+		RTE_MAX(fill->trim_frame_bytes, weir_tester_min_frame_bytes(tester, port));
+	if (weir_tester_speed_bps(tester, port) < weir_tester_speed_bps(tester, fill->slowest))
 		fill->slowest = port;
 }
 
 struct weir_fill weir_fill_plan(struct weir_case *c, unsigned int most_senders)
 {
-	const struct weir_bench *bench = c->bench;
+	const struct weir_tester_setup *tester = c->tester;
 	struct weir_fill fill = {
 		.c = c,
 		.frame_bytes = WEIR_MAX_FRAME_BYTES,
-		.settle_ps = weir_bench_settle_ps(bench),
-		.hold_ps = RTE_MIN(weir_bench_hold_limit_ps(bench) / 16 * 15, 10 * WEIR_S),
+		.settle_ps = weir_tester_settle_ps(tester),
+		.hold_ps = RTE_MIN(weir_dut_hold_limit_ps(tester) / 16 * 15, 10 * WEIR_S),
 	};
 
-	const struct weir_class_spec *class = weir_bench_class(bench, WEIR_PFC_SENDER, c->priority);
+	const struct weir_class_spec *class = weir_dut_class(tester, WEIR_PFC_SENDER, c->priority);
 
-	for (unsigned int i = 0; i < bench->port_count; i++) {
+	for (unsigned int i = 0; i < tester->port_count; i++) {
 		const bool sends =
 			i != WEIR_PFC_RECEIVER && fill.senders < most_senders &&
-			has_same_threshold(class, weir_bench_class(bench, i, c->priority));
+			has_same_threshold(class, weir_dut_class(tester, i, c->priority));
 
 		if (sends)
 			fill.sender_ports[fill.senders++] = i;
 		if (sends || i <= WEIR_FILL_SECOND_RECEIVER)
 			add_port(&fill, i);
 	}
-	fill.charge_bytes = weir_bench_charge_bytes(bench, fill.frame_bytes);
-	fill.step_bytes = weir_bench_charge_bytes(bench, fill.trim_frame_bytes);
+	fill.charge_bytes = weir_dut_charge_bytes(tester, fill.frame_bytes);
+	fill.step_bytes = weir_dut_charge_bytes(tester, fill.trim_frame_bytes);
 	fill.limit_frames =
 		RTE_MIN(weir_time_before(fill.hold_ps, 2 * fill.settle_ps) /
-				weir_bench_wire_ps(bench, fill.slowest, fill.frame_bytes, 1),
-			FARTHEST * bench->dut->sw.buffer.size_bytes / fill.charge_bytes);
+				weir_tester_wire_ps(tester, fill.slowest, fill.frame_bytes, 1),
+			FARTHEST * tester->dut->sw.buffer.size_bytes / fill.charge_bytes);
 	return fill;
 }
 
 uint64_t weir_fill_storm_ps(const struct weir_fill *fill, uint64_t frames, unsigned int waits)
 {
-	const struct weir_bench *bench = fill->c->bench;
+	const struct weir_tester_setup *tester = fill->c->tester;
 	/* The short frames of a level take less time than a few long ones. */
 	const uint64_t wire_ps =
-		weir_bench_wire_ps(bench, fill->slowest, fill->frame_bytes, frames + 4);
+		weir_tester_wire_ps(tester, fill->slowest, fill->frame_bytes, frames + 4);
 
 	/* Live, a longer storm costs little, and outlasts more stalls. */
-	return RTE_MIN(fill->hold_ps, (bench->live ? 4 : 1) * (wire_ps + waits * fill->settle_ps) +
+	return RTE_MIN(fill->hold_ps, (tester->live ? 4 : 1) * (wire_ps + waits * fill->settle_ps) +
 					      fill->settle_ps);
 }
 
@@ -88,7 +88,7 @@ void weir_fill_add_level(const struct weir_fill *fill, struct weir_trial *trial,
 	if (stream.frames > 0)
 		weir_trial_add_stream(trial, stream);
 	stream.start_ps +=
-		weir_bench_wire_ps(fill->c->bench, from, stream.frame_bytes, stream.frames);
+		weir_tester_wire_ps(fill->c->tester, from, stream.frame_bytes, stream.frames);
 	stream.frame_bytes = fill->frame_bytes;
 	stream.frames = level_bytes / fill->charge_bytes;
 	stream.udp = false;
@@ -96,7 +96,7 @@ void weir_fill_add_level(const struct weir_fill *fill, struct weir_trial *trial,
 		weir_trial_add_stream(trial, stream);
 }
 
-static void look_for_leak(const struct weir_bench *bench, const struct weir_trial *trial,
+static void look_for_leak(const struct weir_tester_setup *tester, const struct weir_trial *trial,
 			  const struct weir_trial_stream *stream,
 			  const struct weir_trial_storm *storm, struct weir_fill_outcome *outcome)
 {
@@ -111,7 +111,7 @@ static void look_for_leak(const struct weir_bench *bench, const struct weir_tria
 	outcome->leaked = true;
 	outcome->unheld |=
 		seq < trace->sent_count &&
-		trace->sent_ps[seq] > weir_trial_handled_ps(bench, trial, storm->first_ps);
+		trace->sent_ps[seq] > weir_trial_handled_ps(tester, trial, storm->first_ps);
 }
 
 int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
@@ -128,9 +128,9 @@ int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
 		const struct weir_stream_trace *trace = stream->trace;
 
 		for (unsigned int s = 0; s < trial->storm_count; s++)
-			look_for_leak(fill->c->bench, trial, stream, &trial->storms[s], outcome);
+			look_for_leak(fill->c->tester, trial, stream, &trial->storms[s], outcome);
 		outcome->settled &= stream->sent_frames == stream->frames &&
-				    weir_trial_handled_ps(fill->c->bench, trial,
+				    weir_trial_handled_ps(fill->c->tester, trial,
 							  trace->sent_ps[trace->sent_count - 1]) <
 					    trial->storms[0].last_ps;
 		outcome->lost_frames += weir_trial_lost_frames(stream);
@@ -140,7 +140,7 @@ int weir_fill_run(const struct weir_fill *fill, struct weir_trial *trial,
 
 int weir_fill_repeat(const struct weir_fill *fill, weir_fill_try *try, void *context)
 {
-	const bool live = fill->c->bench->live;
+	const bool live = fill->c->tester->live;
 	struct weir_fill_outcome outcome;
 	unsigned int unheld = 0;
 

@@ -24,7 +24,7 @@ static uint64_t held_frames(const struct overflow *o)
 	uint32_t count = trace->sent_count;
 
 	while (count > 0 &&
-	       weir_trial_handled_ps(o->fill.c->bench, &o->trial, trace->sent_ps[count - 1]) >=
+	       weir_trial_handled_ps(o->fill.c->tester, &o->trial, trace->sent_ps[count - 1]) >=
 		       o->trial.storms[0].last_ps)
 		count--;
 	return count;
@@ -97,7 +97,7 @@ static void judge_frames(struct weir_case *c, const struct weir_trial_port *port
 
 		if (flaw != NULL && flawed++ == 0)
 			weir_case_fail(c, "a pause frame to %s %s",
-				       weir_bench_name(c->bench, WEIR_PFC_SENDER), flaw);
+				       weir_tester_name(c->tester, WEIR_PFC_SENDER), flaw);
 	}
 	weir_case_measured(c, "pfc_frames", port->pause_count, NAN);
 	weir_case_expect_none(c, "malformed_frames", flawed);
@@ -108,7 +108,7 @@ int weir_pfc_frames(struct weir_case *c)
 	struct overflow o = {.fill = weir_fill_plan(c, 1)};
 	const struct weir_trial_port *sender = &o.trial.ports[WEIR_PFC_SENDER];
 	const uint64_t xoff_frames =
-		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1) /
+		weir_dut_threshold_bytes(c->tester, WEIR_PFC_SENDER, c->priority, 1) /
 			o.fill.charge_bytes +
 		2;
 
@@ -165,13 +165,13 @@ int weir_pfc_headroom(struct weir_case *c)
 {
 	struct overflow o = {.fill = weir_fill_plan(c, 1), .ignores_pfc = true};
 	const uint64_t expected_bytes =
-		weir_bench_headroom_bytes(c->bench, WEIR_PFC_SENDER, c->priority);
+		weir_dut_headroom_bytes(c->tester, WEIR_PFC_SENDER, c->priority);
 	uint64_t xoff_bytes, extra_frames = 2 * expected_bytes / o.fill.charge_bytes + 4;
 
 	weir_case_measured(c, "headroom_bytes", NAN, NAN);
 
 	int rc = weir_fill_find_xoff(
-		&o.fill, weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1),
+		&o.fill, weir_dut_threshold_bytes(c->tester, WEIR_PFC_SENDER, c->priority, 1),
 		&xoff_bytes);
 
 	if (rc != 0)

@@ -39,7 +39,7 @@ static int try_kept(void *context, struct weir_fill_outcome *outcome, bool *sure
 		WEIR_DIV_CEIL(search->xoff_bytes - search->kept_bytes, fill->charge_bytes) + 2;
 	const uint64_t frames = search->kept_bytes / fill->charge_bytes + freed_frames;
 	const uint64_t wire_ps =
-		weir_bench_wire_ps(fill->c->bench, fill->slowest, fill->frame_bytes, 1);
+		weir_tester_wire_ps(fill->c->tester, fill->slowest, fill->frame_bytes, 1);
 	const uint64_t long_ps = weir_fill_storm_ps(fill, frames + freed_frames, 3);
 	const uint64_t spare_ps =
 		weir_time_before(long_ps, fill->settle_ps + (frames + freed_frames) * wire_ps);
@@ -68,7 +68,7 @@ static int try_kept(void *context, struct weir_fill_outcome *outcome, bool *sure
 	search->resumed = weir_pfc_heard_ps(sender, fill->c->priority, false, xoff_ps) < end_ps;
 	*sure = outcome->settled && !outcome->leaked && xoff_ps != WEIR_NEVER &&
 		(search->resumed ||
-		 weir_trial_handled_ps(fill->c->bench, &trial, drained_ps) < end_ps);
+		 weir_trial_handled_ps(fill->c->tester, &trial, drained_ps) < end_ps);
 	return 0;
 }
 
@@ -86,17 +86,17 @@ static int stays_paused(void *context, uint64_t frames, bool *past)
 
 static double expected_xon_bytes(const struct weir_case *c)
 {
-	const struct weir_bench *bench = c->bench;
-	const struct weir_class_spec *class = weir_bench_class(bench, WEIR_PFC_SENDER, c->priority);
-	const uint32_t port = weir_bench_tester_port(bench, WEIR_PFC_SENDER)->peer;
-	const double offset_bytes = (double)(weir_xon_offset_cells(bench->lab, port, c->priority) *
-					     bench->dut->sw.buffer.cell_bytes);
+	const struct weir_tester_setup *tester = c->tester;
+	const struct weir_class_spec *class = weir_dut_class(tester, WEIR_PFC_SENDER, c->priority);
+	const uint32_t port = weir_tester_port(tester, WEIR_PFC_SENDER)->peer;
+	const double offset_bytes = (double)(weir_xon_offset_cells(tester->lab, port, c->priority) *
+					     tester->dut->sw.buffer.cell_bytes);
 	const double xoff_bytes =
-		(double)weir_bench_threshold_bytes(bench, WEIR_PFC_SENDER, c->priority, 1);
+		(double)weir_dut_threshold_bytes(tester, WEIR_PFC_SENDER, c->priority, 1);
 	/* A dynamic threshold rises as the group drains. */
 	const double slope = class->limit_bytes != 0
 				     ? 1
-				     : 1 + weir_bench_alpha(bench, WEIR_PFC_SENDER, c->priority);
+				     : 1 + weir_dut_alpha(tester, WEIR_PFC_SENDER, c->priority);
 
 	return fmin(xoff_bytes, fmax(xoff_bytes - offset_bytes / slope, (double)class->xon_bytes));
 }
@@ -107,11 +107,11 @@ static int measure_xon(const struct weir_fill *fill, uint64_t xoff_bytes)
 	struct xon_search search = {.fill = fill, .xoff_bytes = xoff_bytes};
 	const double expected_bytes = expected_xon_bytes(c);
 	const uint64_t gap_bytes =
-		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1) -
+		weir_dut_threshold_bytes(c->tester, WEIR_PFC_SENDER, c->priority, 1) -
 		(uint64_t)expected_bytes;
 	uint64_t frames;
 
-	if (c->bench->port_count <= WEIR_FILL_SECOND_RECEIVER ||
+	if (c->tester->port_count <= WEIR_FILL_SECOND_RECEIVER ||
 	    (xoff_bytes + gap_bytes) / fill->charge_bytes + 8 > fill->limit_frames) {
 		weir_case_note(c, "the XON point needs three ports, and time to fill and drain");
 		return 0;
@@ -152,19 +152,19 @@ static void judge_sharing(const struct weir_fill *fill, uint64_t one_bytes, uint
 {
 	struct weir_case *c = fill->c;
 	const struct weir_class_spec *class =
-		weir_bench_class(c->bench, WEIR_PFC_SENDER, c->priority);
+		weir_dut_class(c->tester, WEIR_PFC_SENDER, c->priority);
 	/* Each threshold lies somewhere in the step below its level. */
 	const double half = (double)fill->step_bytes / 2;
 	const double one = (double)one_bytes - (double)class->reserve_bytes - half;
 	const double each = (double)each_bytes - (double)class->reserve_bytes - half;
-	const double doubt = half + (c->bench->live ? LIVE_DOUBT_STEPS * 2 * half : 0);
+	const double doubt = half + (c->tester->live ? LIVE_DOUBT_STEPS * 2 * half : 0);
 	const struct sharing found = solve(fill, one, each);
 	const struct sharing high = solve(fill, one + doubt, each - doubt);
 	const struct sharing low = solve(fill, one - doubt, each + doubt);
 	/* The device rounds its threshold to cells too. */
 	const double rounding_bytes = 2 * half * (1 + 1 / found.alpha);
-	const double alpha = weir_bench_alpha(c->bench, WEIR_PFC_SENDER, c->priority);
-	const double shared_bytes = (double)weir_bench_shared_bytes(c->bench);
+	const double alpha = weir_dut_alpha(c->tester, WEIR_PFC_SENDER, c->priority);
+	const double shared_bytes = (double)weir_dut_shared_bytes(c->tester);
 
 	if (class->limit_bytes != 0 || !(low.alpha > 0 && high.alpha > 0)) {
 		weir_case_note(c,
@@ -184,9 +184,9 @@ static int measure_sharing(struct weir_case *c, uint64_t one_bytes)
 	const struct weir_fill fill = weir_fill_plan(c, WEIR_FILL_MAX_SENDERS);
 	const unsigned int senders = fill.senders;
 	const uint64_t expected_bytes =
-		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, senders);
+		weir_dut_threshold_bytes(c->tester, WEIR_PFC_SENDER, c->priority, senders);
 	const uint64_t alone_bytes =
-		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1);
+		weir_dut_threshold_bytes(c->tester, WEIR_PFC_SENDER, c->priority, 1);
 	uint64_t each_bytes;
 
 	if (senders < 2) {
@@ -219,7 +219,7 @@ static int measure(struct weir_attempt *attempt)
 					   "shared_bytes"};
 	const struct weir_fill fill = weir_fill_plan(c, 1);
 	const uint64_t expected_bytes =
-		weir_bench_threshold_bytes(c->bench, WEIR_PFC_SENDER, c->priority, 1);
+		weir_dut_threshold_bytes(c->tester, WEIR_PFC_SENDER, c->priority, 1);
 	uint64_t xoff_bytes;
 
 	for (size_t i = 0; i < RTE_DIM(keys); i++)
@@ -239,5 +239,5 @@ static int measure(struct weir_attempt *attempt)
 
 int weir_pfc_thresholds(struct weir_case *c)
 {
-	return weir_case_insist(c, measure, NULL);
+	return weir_case_retry_on_stall(c, measure, NULL);
 }

@@ -9,19 +9,20 @@
 #define PARTNER 1
 
 /* Our own links leave room for a tag, which an untagged packet may use. A device does not. */
-static bool tester_takes(const struct weir_bench *bench, unsigned int port, uint32_t packet_bytes)
+static bool tester_takes(const struct weir_tester_setup *tester, unsigned int port,
+			 uint32_t packet_bytes)
 {
-	const struct weir_port_spec *spec = weir_bench_tester_port(bench, port);
+	const struct weir_port_spec *spec = weir_tester_port(tester, port);
 
-	if (bench->live && spec->device != NULL && packet_bytes > spec->mtu_bytes)
+	if (tester->live && spec->device != NULL && packet_bytes > spec->mtu_bytes)
 		return false;
-	return weir_bench_l2_bytes(bench, port) + packet_bytes <= weir_port_max_frame_bytes(spec);
+	return weir_tester_l2_bytes(tester, port) + packet_bytes <= weir_port_max_frame_bytes(spec);
 }
 
 /* Packets of this length go each way. They should all arrive, or none of them. */
 static int probe(struct weir_case *c, uint32_t packet_bytes, bool should_pass)
 {
-	const struct weir_bench *bench = c->bench;
+	const struct weir_tester_setup *tester = c->tester;
 	struct weir_trial trial = {0};
 
 	for (unsigned int from = PORT; from <= PARTNER; from++)
@@ -30,8 +31,8 @@ static int probe(struct weir_case *c, uint32_t packet_bytes, bool should_pass)
 			(struct weir_trial_stream){
 				.from = from,
 				.to = PARTNER - from,
-				.frame_bytes = weir_bench_l2_bytes(bench, from) + packet_bytes,
-				.rate_bps = weir_load_line_bps(bench, 2) / 10,
+				.frame_bytes = weir_tester_l2_bytes(tester, from) + packet_bytes,
+				.rate_bps = weir_load_line_bps(tester, 2) / 10,
 				.frames = FRAMES,
 				.duration_ps = WEIR_S,
 				.udp = true,
@@ -49,39 +50,39 @@ static int probe(struct weir_case *c, uint32_t packet_bytes, bool should_pass)
 		if (arrived != (should_pass ? FRAMES : 0))
 			weir_case_fail(
 				c, "packets of %u bytes from %s %s %s, and the MTU should be %u",
-				packet_bytes, weir_bench_name(bench, stream->from),
+				packet_bytes, weir_tester_name(tester, stream->from),
 				should_pass ? "do not reach" : "reach",
-				weir_bench_name(bench, stream->to),
-				weir_bench_dut_port(bench, PORT)->mtu_bytes);
+				weir_tester_name(tester, stream->to),
+				weir_dut_port(tester, PORT)->mtu_bytes);
 	}
 	return rc;
 }
 
 /* The longest packet that the lab lets through in both directions. */
-static uint32_t longest_packet_bytes(const struct weir_bench *bench)
+static uint32_t longest_packet_bytes(const struct weir_tester_setup *tester)
 {
-	return RTE_MIN(weir_bench_max_frame_bytes(bench, PORT, PARTNER) -
-			       weir_bench_l2_bytes(bench, PORT),
-		       weir_bench_max_frame_bytes(bench, PARTNER, PORT) -
-			       weir_bench_l2_bytes(bench, PARTNER));
+	return RTE_MIN(weir_tester_max_frame_bytes(tester, PORT, PARTNER) -
+			       weir_tester_l2_bytes(tester, PORT),
+		       weir_tester_max_frame_bytes(tester, PARTNER, PORT) -
+			       weir_tester_l2_bytes(tester, PARTNER));
 }
 
 static int test_mtu(struct weir_case *c)
 {
-	const struct weir_bench *bench = c->bench;
-	const uint32_t mtu_bytes = weir_bench_dut_port(bench, PORT)->mtu_bytes;
-	const uint32_t longest_bytes = longest_packet_bytes(bench);
+	const struct weir_tester_setup *tester = c->tester;
+	const uint32_t mtu_bytes = weir_dut_port(tester, PORT)->mtu_bytes;
+	const uint32_t longest_bytes = longest_packet_bytes(tester);
 	int rc = probe(c, longest_bytes, true);
 
 	weir_case_measured(c, "mtu_bytes", NAN, NAN);
 	weir_case_expected(c, "mtu_bytes", mtu_bytes);
 	if (rc != 0 || c->failed)
 		return rc;
-	if (weir_bench_dut_port(bench, PARTNER)->mtu_bytes < mtu_bytes) {
+	if (weir_dut_port(tester, PARTNER)->mtu_bytes < mtu_bytes) {
 		weir_case_skip(c, "the MTU is at least %u, and no other port takes longer packets",
 			       longest_bytes);
-	} else if (!tester_takes(bench, PORT, mtu_bytes + 1) ||
-		   !tester_takes(bench, PARTNER, mtu_bytes + 1)) {
+	} else if (!tester_takes(tester, PORT, mtu_bytes + 1) ||
+		   !tester_takes(tester, PARTNER, mtu_bytes + 1)) {
 		weir_case_skip(
 			c,
 			"the MTU is at least %u, limited by the tester: to try longer packets, "

@@ -30,13 +30,13 @@ struct map {
 
 static unsigned int expected_priority(const struct map *map, unsigned int code)
 {
-	return map->by_pcp ? code : map->c->bench->lab->dscp_priority[code];
+	return map->by_pcp ? code : map->c->tester->lab->dscp_priority[code];
 }
 
 /* The lab cannot say which class a remapped PCP should land in. */
 static bool is_judged(const struct map *map, unsigned int code)
 {
-	return !map->by_pcp || !weir_bench_class(map->c->bench, PROBER, code)->pcp_remapped;
+	return !map->by_pcp || !weir_dut_class(map->c->tester, PROBER, code)->pcp_remapped;
 }
 
 /* Adds a probe for each code point, as the first streams. They differ only in the trusted field. */
@@ -72,7 +72,7 @@ static void claim(struct map *map, const struct weir_trial *trial, unsigned int 
 		  uint64_t from_ps, uint64_t until_ps)
 {
 	map->shown |= 1U << priority;
-	map->doubtful = trial->longest_gap_ps > 2 * weir_bench_settle_ps(map->c->bench);
+	map->doubtful = trial->longest_gap_ps > 2 * weir_tester_settle_ps(map->c->tester);
 	for (unsigned int code = 0; code < map->count; code++) {
 		const uint64_t at_ps = last_arrival_ps(&trial->streams[code]);
 
@@ -85,17 +85,17 @@ static void claim(struct map *map, const struct weir_trial *trial, unsigned int 
 
 static int find_by_pause(struct map *map, unsigned int priority)
 {
-	const struct weir_bench *bench = map->c->bench;
-	const uint64_t settle_ps = weir_bench_settle_ps(bench);
-	const uint64_t probes_ps = weir_bench_wire_ps(
-		bench, PROBER, weir_bench_min_frame_bytes(bench, PROBER), map->count);
+	const struct weir_tester_setup *tester = map->c->tester;
+	const uint64_t settle_ps = weir_tester_settle_ps(tester);
+	const uint64_t probes_ps = weir_tester_wire_ps(
+		tester, PROBER, weir_tester_min_frame_bytes(tester, PROBER), map->count);
 	struct weir_trial trial = {0};
 	const struct weir_trial_storm *storm = weir_trial_add_storm(
 		&trial, (struct weir_trial_storm){
 				.port = RECEIVER,
 				.priorities = 1U << priority,
 				.duration_ps = RTE_MIN(4 * settle_ps + probes_ps,
-						       weir_bench_hold_limit_ps(bench)),
+						       weir_dut_hold_limit_ps(tester)),
 				.release = true,
 			});
 
@@ -109,20 +109,20 @@ static int find_by_pause(struct map *map, unsigned int priority)
 }
 
 /* Adds senders to congest the receiver. None is faster than the prober, so its frames queue too. */
-static void add_helpers(const struct weir_bench *bench, struct weir_trial *trial,
+static void add_helpers(const struct weir_tester_setup *tester, struct weir_trial *trial,
 			const struct weir_trial_stream *filler)
 {
 	uint64_t offered_bps = filler->rate_bps;
 
 	for (unsigned int port = FIRST_HELPER;
-	     port < bench->port_count && offered_bps < 2 * weir_bench_speed_bps(bench, RECEIVER);
+	     port < tester->port_count && offered_bps < 2 * weir_tester_speed_bps(tester, RECEIVER);
 	     port++) {
 		struct weir_trial_stream *stream = weir_trial_add_stream(trial, *filler);
 
 		stream->from = port;
 		stream->frame_bytes = RTE_MIN(filler->frame_bytes,
-					      weir_bench_max_frame_bytes(bench, port, RECEIVER));
-		stream->rate_bps = RTE_MIN(filler->rate_bps, weir_bench_speed_bps(bench, port));
+					      weir_tester_max_frame_bytes(tester, port, RECEIVER));
+		stream->rate_bps = RTE_MIN(filler->rate_bps, weir_tester_speed_bps(tester, port));
 		offered_bps += stream->rate_bps;
 	}
 }
@@ -134,22 +134,22 @@ static void add_helpers(const struct weir_bench *bench, struct weir_trial *trial
  */
 static int find_by_order(struct map *map, unsigned int priority)
 {
-	const struct weir_bench *bench = map->c->bench;
+	const struct weir_tester_setup *tester = map->c->tester;
 	const uint64_t backlog_bytes = RTE_MIN(
-		weir_bench_threshold_bytes(bench, RECEIVER, priority, 1) / 2, MOST_BACKLOG_BYTES);
+		weir_dut_threshold_bytes(tester, RECEIVER, priority, 1) / 2, MOST_BACKLOG_BYTES);
 	struct weir_trial_stream filler = {
 		.from = PROBER,
 		.to = RECEIVER,
 		.priority = priority,
-		.frame_bytes =
-			RTE_MIN(weir_bench_max_frame_bytes(bench, PROBER, RECEIVER), FILLER_BYTES),
-		.rate_bps = RTE_MIN(weir_bench_speed_bps(bench, PROBER),
-				    weir_bench_speed_bps(bench, RECEIVER)),
+		.frame_bytes = RTE_MIN(weir_tester_max_frame_bytes(tester, PROBER, RECEIVER),
+				       FILLER_BYTES),
+		.rate_bps = RTE_MIN(weir_tester_speed_bps(tester, PROBER),
+				    weir_tester_speed_bps(tester, RECEIVER)),
 		.traced = true,
 	};
 	const uint64_t frames =
-		backlog_bytes / weir_bench_charge_bytes(bench, filler.frame_bytes) + 2;
-	const uint64_t fill_ps = weir_bench_wire_ps(bench, RECEIVER, filler.frame_bytes, frames);
+		backlog_bytes / weir_dut_charge_bytes(tester, filler.frame_bytes) + 2;
+	const uint64_t fill_ps = weir_tester_wire_ps(tester, RECEIVER, filler.frame_bytes, frames);
 	struct weir_trial trial = {0};
 
 	add_probes(map, &trial, priority, fill_ps);
@@ -157,7 +157,7 @@ static int find_by_order(struct map *map, unsigned int priority)
 
 	const struct weir_trial_stream *before = weir_trial_add_stream(&trial, filler);
 
-	add_helpers(bench, &trial, &filler);
+	add_helpers(tester, &trial, &filler);
 
 	struct weir_trial_stream *after = weir_trial_add_stream(&trial, filler);
 
@@ -213,17 +213,17 @@ static int vote(struct map *map, const struct map *tried)
 
 static int find_class(struct map *map, unsigned int priority)
 {
-	const struct weir_bench *bench = map->c->bench;
+	const struct weir_tester_setup *tester = map->c->tester;
 	struct map tried[LIVE_ATTEMPTS];
 
 	for (unsigned int i = 0; i < LIVE_ATTEMPTS; i++) {
 		tried[i] = *map;
 
-		const int rc = weir_bench_class(bench, RECEIVER, priority)->lossless
+		const int rc = weir_dut_class(tester, RECEIVER, priority)->lossless
 				       ? find_by_pause(&tried[i], priority)
 				       : find_by_order(&tried[i], priority);
 
-		if (rc != 0 || !bench->live || agrees(&tried[i], priority)) {
+		if (rc != 0 || !tester->live || agrees(&tried[i], priority)) {
 			*map = tried[i];
 			return rc;
 		}
@@ -233,8 +233,8 @@ static int find_class(struct map *map, unsigned int priority)
 
 static int measure(struct map *map)
 {
-	const struct weir_bench *bench = map->c->bench;
-	const unsigned int lossless = weir_bench_lossless(bench, RECEIVER);
+	const struct weir_tester_setup *tester = map->c->tester;
+	const unsigned int lossless = weir_dut_lossless(tester, RECEIVER);
 	int rc = 0;
 
 	for (unsigned int code = 0; code < map->count; code++)
@@ -243,8 +243,8 @@ static int measure(struct map *map)
 		if ((lossless >> p & 1) != 0)
 			rc = rc ?: find_class(map, p);
 	}
-	for (unsigned int p = 0; p < WEIR_PRIORITIES && bench->port_count > FIRST_HELPER; p++) {
-		if ((lossless >> p & 1) == 0 && weir_bench_can_send(bench, p))
+	for (unsigned int p = 0; p < WEIR_PRIORITIES && tester->port_count > FIRST_HELPER; p++) {
+		if ((lossless >> p & 1) == 0 && weir_tester_can_send(tester, p))
 			rc = rc ?: find_class(map, p);
 	}
 	return rc;
@@ -283,7 +283,7 @@ static void explain(const struct map *map, unsigned int code)
 	if (map->found[code] != UNKNOWN)
 		weir_case_fail(map->c, "%s %u is in priority %u, and should be in %u", field, code,
 			       map->found[code], expected);
-	else if (weir_bench_class(map->c->bench, RECEIVER, expected)->lossless)
+	else if (weir_dut_class(map->c->tester, RECEIVER, expected)->lossless)
 		weir_case_fail(map->c, "%s %u is not held by a pause of priority %u", field, code,
 			       expected);
 	else
@@ -314,8 +314,8 @@ static void report(const struct map *map)
 	json_object_set_new(c->test, "map", list);
 	weir_case_expect_none(c, "misplaced_code_points", count(map, is_misplaced));
 
-	const char *why = c->bench->port_count > FIRST_HELPER ? "no backlog formed in the device"
-							      : "a backlog takes three ports";
+	const char *why = c->tester->port_count > FIRST_HELPER ? "no backlog formed in the device"
+							       : "a backlog takes three ports";
 
 	if (map->shown == 0)
 		weir_case_skip(c, "the lab has no lossless class, and %s", why);
@@ -326,7 +326,7 @@ static void report(const struct map *map)
 
 int weir_qos_test_map(struct weir_case *c)
 {
-	const bool by_pcp = weir_bench_dut_port(c->bench, PROBER)->trust == WEIR_TRUST_PCP;
+	const bool by_pcp = weir_dut_port(c->tester, PROBER)->trust == WEIR_TRUST_PCP;
 	struct map map = {.c = c, .by_pcp = by_pcp, .count = by_pcp ? WEIR_PRIORITIES : WEIR_DSCPS};
 	const int rc = measure(&map);
 

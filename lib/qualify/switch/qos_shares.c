@@ -31,7 +31,7 @@
 #define SPARE_LOAD 0.05
 #define ROUNDING 1e-3
 
-struct duel {
+struct pair {
 	unsigned int priorities[2];
 	double load; /* that the first offers, as a share of the port; the second offers 1 */
 	double expected_share;
@@ -80,26 +80,26 @@ static unsigned int find_steady_shares(double frames[2][SLICES], double *shares)
 	return count;
 }
 
-static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_t slice_ps)
+static void read_pair(struct pair *pair, const struct weir_trial *trial, uint64_t slice_ps)
 {
 	double frames[2][SLICES] = {0}, shares[SLICES], sent[2] = {0}, arrived[2] = {0};
 
-	duel->backlogged[0] = duel->backlogged[1] = false;
+	pair->backlogged[0] = pair->backlogged[1] = false;
 	for (unsigned int i = 0; i < trial->stream_count; i++) {
 		const struct weir_trial_stream *stream = &trial->streams[i];
-		const unsigned int side = duel->sides[stream->from];
+		const unsigned int side = pair->sides[stream->from];
 
 		sent[side] += (double)stream->sent_frames;
 		arrived[side] += (double)count_slices(stream->trace, slice_ps, frames[side]);
-		duel->backlogged[side] |= stream->paused_ps > 0;
+		pair->backlogged[side] |= stream->paused_ps > 0;
 	}
 	for (unsigned int side = 0; side < 2; side++)
-		duel->backlogged[side] |= arrived[side] < (1 - BACKLOG_SHARE) * sent[side];
+		pair->backlogged[side] |= arrived[side] < (1 - BACKLOG_SHARE) * sent[side];
 
 	const double total = arrived[0] + arrived[1];
 
-	duel->port_load = total / FRAMES;
-	duel->share = duel->error = NAN;
+	pair->port_load = total / FRAMES;
+	pair->share = pair->error = NAN;
 
 	const unsigned int count = find_steady_shares(frames, shares);
 
@@ -109,8 +109,8 @@ static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_
 	/* By the sign test, these bound the median with 99% confidence; and frames are whole. */
 	const unsigned int rank = (unsigned int)(count / 2.0 - 1.29 * sqrt(count));
 
-	duel->share = shares[count / 2];
-	duel->error = fmax(duel->share - shares[rank], shares[count - 1 - rank] - duel->share) +
+	pair->share = shares[count / 2];
+	pair->error = fmax(pair->share - shares[rank], shares[count - 1 - rank] - pair->share) +
 		      SLICES / total;
 }
 
@@ -118,14 +118,14 @@ static void read_duel(struct duel *duel, const struct weir_trial *trial, uint64_
  * Assigns each partner to the class that is further below its share, until both offer their loads.
  * Returns whether each offers more than its share, so that the DUT decides the shares.
  */
-static bool choose_senders(const struct weir_bench *bench, struct duel *duel)
+static bool choose_senders(const struct weir_tester_setup *tester, struct pair *pair)
 {
-	const double speed_bps = (double)weir_bench_speed_bps(bench, RECEIVER);
-	const double loads[2] = {duel->load, 1};
-	const double shares[2] = {duel->expected_share, 1 - duel->expected_share};
+	const double speed_bps = (double)weir_tester_speed_bps(tester, RECEIVER);
+	const double loads[2] = {pair->load, 1};
+	const double shares[2] = {pair->expected_share, 1 - pair->expected_share};
 	double offered[2] = {0};
 
-	for (duel->ports = 1; duel->ports < bench->port_count; duel->ports++) {
+	for (pair->ports = 1; pair->ports < tester->port_count; pair->ports++) {
 		const bool wants[2] = {offered[0] < loads[0] - ROUNDING,
 				       offered[1] < loads[1] - ROUNDING};
 		const unsigned int side =
@@ -133,32 +133,32 @@ static bool choose_senders(const struct weir_bench *bench, struct duel *duel)
 
 		if (!wants[side])
 			break;
-		duel->sides[duel->ports] = side;
-		duel->rates_bps[duel->ports] =
+		pair->sides[pair->ports] = side;
+		pair->rates_bps[pair->ports] =
 			RTE_MIN((uint64_t)((loads[side] - offered[side]) * speed_bps),
-				weir_bench_speed_bps(bench, duel->ports));
-		offered[side] += (double)duel->rates_bps[duel->ports] / speed_bps;
+				weir_tester_speed_bps(tester, pair->ports));
+		offered[side] += (double)pair->rates_bps[pair->ports] / speed_bps;
 	}
 	return offered[0] >= fmin(loads[0], shares[0] + SPARE_LOAD) - ROUNDING &&
 	       offered[1] >= fmin(loads[1], shares[1] + SPARE_LOAD) - ROUNDING;
 }
 
-static int play(struct weir_case *c, struct duel *duel)
+static int run_trial(struct weir_case *c, struct pair *pair)
 {
-	const struct weir_bench *bench = c->bench;
+	const struct weir_tester_setup *tester = c->tester;
 	const uint32_t frame_bytes =
-		RTE_MIN(weir_load_longest_frame_bytes(bench, duel->ports), MOST_FRAME_BYTES);
-	const uint64_t length_ps = weir_bench_wire_ps(bench, RECEIVER, frame_bytes, FRAMES);
+		RTE_MIN(weir_load_longest_frame_bytes(tester, pair->ports), MOST_FRAME_BYTES);
+	const uint64_t length_ps = weir_tester_wire_ps(tester, RECEIVER, frame_bytes, FRAMES);
 	struct weir_trial trial = {0};
 
-	for (unsigned int port = 1; port < duel->ports; port++)
+	for (unsigned int port = 1; port < pair->ports; port++)
 		weir_trial_add_stream(&trial,
 				      (struct weir_trial_stream){
 					      .from = port,
 					      .to = RECEIVER,
-					      .priority = duel->priorities[duel->sides[port]],
+					      .priority = pair->priorities[pair->sides[port]],
 					      .frame_bytes = frame_bytes,
-					      .rate_bps = duel->rates_bps[port],
+					      .rate_bps = pair->rates_bps[port],
 					      .duration_ps = length_ps,
 					      .traced = true,
 				      });
@@ -166,60 +166,61 @@ static int play(struct weir_case *c, struct duel *duel)
 	const int rc = weir_case_run(c, &trial);
 
 	if (rc == 0)
-		read_duel(duel, &trial, length_ps / SLICES);
+		read_pair(pair, &trial, length_ps / SLICES);
 	return rc;
 }
 
 /* A class that got less than its due says something of the device only if it was offered more. */
-static bool is_telling(const struct duel *duel)
+static bool is_conclusive(const struct pair *pair)
 {
-	const double excess = duel->share - duel->expected_share;
+	const double excess = pair->share - pair->expected_share;
 
-	return fabs(excess) <= SHARE_TOLERANCE ? duel->backlogged[0] || duel->backlogged[1]
-					       : duel->backlogged[excess > 0];
+	return fabs(excess) <= SHARE_TOLERANCE ? pair->backlogged[0] || pair->backlogged[1]
+					       : pair->backlogged[excess > 0];
 }
 
 /* A port that runs slow leaves a strict class more of what it does send. */
-static bool is_as_expected(const struct weir_case *c, const struct duel *duel)
+static bool is_as_expected(const struct weir_case *c, const struct pair *pair)
 {
-	const double excess = duel->share - duel->expected_share;
+	const double excess = pair->share - pair->expected_share;
 
-	return fabs(excess) <= SHARE_TOLERANCE + duel->error ||
-	       (excess > 0 && weir_bench_class(c->bench, RECEIVER, duel->priorities[0])->strict);
+	return fabs(excess) <= SHARE_TOLERANCE + pair->error ||
+	       (excess > 0 && weir_dut_class(c->tester, RECEIVER, pair->priorities[0])->strict);
 }
 
-static int run_until_clear(struct weir_case *c, struct duel *duel)
+static int run_until_clear(struct weir_case *c, struct pair *pair)
 {
-	struct duel attempt = *duel;
+	struct pair attempt = *pair;
 
-	duel->error = INFINITY;
-	for (int i = 0; i < (c->bench->live ? LIVE_ATTEMPTS : 1); i++) {
-		const int rc = play(c, &attempt);
+	pair->error = INFINITY;
+	for (int i = 0; i < (c->tester->live ? LIVE_ATTEMPTS : 1); i++) {
+		const int rc = run_trial(c, &attempt);
 
 		if (rc != 0)
 			return rc;
 		if (attempt.error <= VAGUE_ERROR || attempt.port_load > OVER_SPEED)
-			*duel = attempt;
+			*pair = attempt;
 		/* No stall makes a port faster than it is. */
 		if (attempt.port_load > OVER_SPEED ||
-		    (attempt.error <= VAGUE_ERROR && is_as_expected(c, duel) && is_telling(duel)))
+		    (attempt.error <= VAGUE_ERROR && is_as_expected(c, pair) &&
+		     is_conclusive(pair)))
 			break;
 	}
-	return isinf(duel->error)
+	return isinf(pair->error)
 		       ? WEIR_FAIL(c->err, EAGAIN, "the traffic was too uneven to show a share")
 		       : 0;
 }
 
-static int run_duel(struct weir_case *c, struct duel duel)
+static int run_pair(struct weir_case *c, struct pair pair)
 {
-	const unsigned int first = duel.priorities[0], second = duel.priorities[1];
+	const unsigned int first = pair.priorities[0], second = pair.priorities[1];
 	char key[32], what[64];
 
 	snprintf(key, sizeof(key), "p%u_against_p%u_share", first, second);
 	snprintf(what, sizeof(what), "the share of priority %u against priority %u", first, second);
 	weir_case_measured(c, key, NAN, NAN);
-	weir_case_expected(c, key, duel.expected_share);
-	if (!choose_senders(c->bench, &duel)) {
+	weir_case_expected(c, key, pair.expected_share);
+	if (!choose_senders(c->tester, &pair)) {
 		weir_case_skip(
 			c,
 			"the other ports are too slow for priorities %u and %u both to offer "
@@ -228,40 +229,40 @@ static int run_duel(struct weir_case *c, struct duel duel)
 		return 0;
 	}
 
-	const int rc = run_until_clear(c, &duel);
+	const int rc = run_until_clear(c, &pair);
 
 	if (rc != 0)
 		return rc;
-	if (duel.port_load > OVER_SPEED) {
+	if (pair.port_load > OVER_SPEED) {
 		if (!c->failed)
 			weir_case_fail(c,
 				       "the device sent %s %.0f%% of its port's speed, so classes "
 				       "never compete",
-				       weir_bench_name(c->bench, RECEIVER), 100 * duel.port_load);
-	} else if (!is_telling(&duel)) {
+				       weir_tester_name(c->tester, RECEIVER), 100 * pair.port_load);
+	} else if (!is_conclusive(&pair)) {
 		return WEIR_FAIL(
 			c->err, EAGAIN,
 			"the tester did not offer more than the shares of priorities %u and %u",
 			first, second);
-	} else if (is_as_expected(c, &duel)) {
-		weir_case_measured(c, key, duel.share, duel.error);
+	} else if (is_as_expected(c, &pair)) {
+		weir_case_measured(c, key, pair.share, pair.error);
 	} else {
-		weir_case_compare(c, what, key, duel.share, duel.error, duel.expected_share,
+		weir_case_compare(c, what, key, pair.share, pair.error, pair.expected_share,
 				  SHARE_TOLERANCE);
 	}
 	return 0;
 }
 
 /* The mask of strict, or of weighted, priorities among priority 0 and the lab's named classes. */
-static unsigned int find_classes(const struct weir_bench *bench, bool strict)
+static unsigned int find_classes(const struct weir_tester_setup *tester, bool strict)
 {
 	unsigned int mask = 0;
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		const struct weir_class_spec *class = weir_bench_class(bench, RECEIVER, p);
+		const struct weir_class_spec *class = weir_dut_class(tester, RECEIVER, p);
 
 		if ((p == 0 || class->name[0] != '\0') && class->strict == strict &&
-		    weir_bench_can_send(bench, p))
+		    weir_tester_can_send(tester, p))
 			mask |= 1U << p;
 	}
 	return mask;
@@ -269,7 +270,7 @@ static unsigned int find_classes(const struct weir_bench *bench, bool strict)
 
 int weir_qos_test_dwrr(struct weir_case *c)
 {
-	const unsigned int weighted = find_classes(c->bench, false);
+	const unsigned int weighted = find_classes(c->tester, false);
 	int rc = 0;
 
 	if (__builtin_popcount(weighted) < 2) {
@@ -278,13 +279,13 @@ int weir_qos_test_dwrr(struct weir_case *c)
 	}
 
 	const unsigned int lowest = __builtin_ctz(weighted);
-	const double lowest_weight = weir_bench_class(c->bench, RECEIVER, lowest)->weight;
+	const double lowest_weight = weir_dut_class(c->tester, RECEIVER, lowest)->weight;
 
 	WEIR_FOR_EACH_BIT(p, weighted & ~(1U << lowest)) {
-		const double weight = weir_bench_class(c->bench, RECEIVER, p)->weight;
+		const double weight = weir_dut_class(c->tester, RECEIVER, p)->weight;
 
 		rc = rc
-			     ?: run_duel(c, (struct duel){
+			     ?: run_pair(c, (struct pair){
 						    .priorities = {p, lowest},
 						    .load = 1,
 						    .expected_share =
@@ -296,21 +297,21 @@ int weir_qos_test_dwrr(struct weir_case *c)
 
 int weir_qos_test_strict(struct weir_case *c)
 {
-	const unsigned int strict = find_classes(c->bench, true);
-	const unsigned int weighted = find_classes(c->bench, false);
-	unsigned int duels = 0;
+	const unsigned int strict = find_classes(c->tester, true);
+	const unsigned int weighted = find_classes(c->tester, false);
+	unsigned int pairs = 0;
 	int rc = 0;
 
 	WEIR_FOR_EACH_BIT(p, strict) {
 		WEIR_FOR_EACH_BIT(other, weighted | (strict & ((1U << p) - 1))) {
-			duels++;
+			pairs++;
 			rc = rc
-				     ?: run_duel(c, (struct duel){.priorities = {p, other},
+				     ?: run_pair(c, (struct pair){.priorities = {p, other},
 								  .load = STRICT_LOAD,
 								  .expected_share = STRICT_LOAD});
 		}
 	}
-	if (duels == 0)
+	if (pairs == 0)
 		weir_case_skip(c, "the lab has no strict class with another below it");
 	return rc;
 }

@@ -20,19 +20,19 @@ struct rates {
 	double forwarded_bps;
 };
 
-static uint64_t line_bps(const struct weir_bench *bench)
+static uint64_t line_bps(const struct weir_tester_setup *tester)
 {
-	return weir_load_line_bps(bench, PORTS);
+	return weir_load_line_bps(tester, PORTS);
 }
 
-static double tolerance(const struct weir_bench *bench)
+static double tolerance(const struct weir_tester_setup *tester)
 {
-	return bench->live ? LIVE_TOLERANCE : TOLERANCE;
+	return tester->live ? LIVE_TOLERANCE : TOLERANCE;
 }
 
-static uint64_t frames_in(const struct weir_bench *bench, uint32_t frame_bytes)
+static uint64_t frames_in(const struct weir_tester_setup *tester, uint32_t frame_bytes)
 {
-	const uint64_t frames = weir_ps_to_bytes(weir_load_span_ps(bench), line_bps(bench)) /
+	const uint64_t frames = weir_ps_to_bytes(weir_load_span_ps(tester), line_bps(tester)) /
 				weir_wire_bytes(frame_bytes);
 
 	return RTE_MIN(RTE_MAX(frames, (uint64_t)LEAST_FRAMES), (uint64_t)MOST_FRAMES);
@@ -42,9 +42,9 @@ static uint64_t frames_in(const struct weir_bench *bench, uint32_t frame_bytes)
  * Live it is shorter: at line rate the backlog of each stall never drains, and would add up to
  * loss.
  */
-static uint64_t loss_frames_in(const struct weir_bench *bench, uint32_t frame_bytes)
+static uint64_t loss_frames_in(const struct weir_tester_setup *tester, uint32_t frame_bytes)
 {
-	return (bench->live ? 1 : 2) * frames_in(bench, frame_bytes);
+	return (tester->live ? 1 : 2) * frames_in(tester, frame_bytes);
 }
 
 /* Sends one stream to port 1. With a `check`, a trial that a stall made fail is repeated. */
@@ -53,7 +53,7 @@ static int send(struct weir_case *c, struct weir_trial *trial, struct weir_trial
 {
 	*trial = (struct weir_trial){0};
 	stream.to = 1;
-	weir_load_add(trial, c->bench, stream);
+	weir_load_add(trial, c->tester, stream);
 	return check != NULL ? weir_load_run(c, trial, check) : weir_case_run(c, trial);
 }
 
@@ -79,18 +79,19 @@ static struct rates median_rates(const struct weir_trial_stream *stream)
 		bits / weir_quantile(came_s, windows, 0.5)};
 }
 
-static bool rates_agree(const struct weir_bench *bench, struct rates rates)
+static bool rates_agree(const struct weir_tester_setup *tester, struct rates rates)
 {
-	return rates.forwarded_bps >= (1 - tolerance(bench)) * rates.offered_bps;
+	return rates.forwarded_bps >= (1 - tolerance(tester)) * rates.offered_bps;
 }
 
 /* A tester that is always late upsets the medians too. Then the whole trial's averages are used. */
-static struct rates rates_of(const struct weir_bench *bench, const struct weir_trial_stream *stream)
+static struct rates rates_of(const struct weir_tester_setup *tester,
+			     const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;
 	const struct rates rates = median_rates(stream);
 
-	if (rates_agree(bench, rates) || !stream->fell_short || trace->arrival_count == 0)
+	if (rates_agree(tester, rates) || !stream->fell_short || trace->arrival_count == 0)
 		return rates;
 
 	const double bits = 8.0 * trace->arrival_count * weir_wire_bytes(stream->frame_bytes);
@@ -101,20 +102,20 @@ static struct rates rates_of(const struct weir_bench *bench, const struct weir_t
 }
 
 /* In a short trial a slow DUT may buffer all and lose nothing, so its rate is checked too. */
-static bool kept_up(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool kept_up(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
 	const struct weir_trial_stream *stream = &trial->streams[0];
 
-	return weir_load_lost_nothing(bench, trial) && stream->paused_ps == 0 &&
-	       rates_agree(bench, rates_of(bench, stream));
+	return weir_load_lost_nothing(tester, trial) && stream->paused_ps == 0 &&
+	       rates_agree(tester, rates_of(tester, stream));
 }
 
 /* Skips the case, and returns true, if the tester could not offer the full rate. */
 static bool skip_if_limited(struct weir_case *c, const struct weir_trial_stream *stream)
 {
-	const double offered_bps = rates_of(c->bench, stream).offered_bps;
+	const double offered_bps = rates_of(c->tester, stream).offered_bps;
 
-	if (offered_bps >= (1 - tolerance(c->bench)) * (double)stream->rate_bps)
+	if (offered_bps >= (1 - tolerance(c->tester)) * (double)stream->rate_bps)
 		return false;
 	weir_case_skip(c, "frames of %u bytes pass at a rate of at least %s, limited by the tester",
 		       stream->frame_bytes + WEIR_FCS_BYTES, WEIR_SHOW_RATE(offered_bps));
@@ -123,11 +124,11 @@ static bool skip_if_limited(struct weir_case *c, const struct weir_trial_stream 
 
 static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 {
-	const uint64_t most_bps = line_bps(c->bench);
+	const uint64_t most_bps = line_bps(c->tester);
 	struct weir_search search = {.most = most_bps, .resolution = most_bps / 200};
 	struct weir_trial_stream stream = {.frame_bytes = frame_bytes,
 					   .rate_bps = most_bps,
-					   .frames = frames_in(c->bench, frame_bytes)};
+					   .frames = frames_in(c->tester, frame_bytes)};
 	char key[WEIR_LOAD_KEY_BYTES];
 	struct weir_trial trial;
 
@@ -137,17 +138,17 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 		if (rc != 0)
 			return rc;
 		stream.rate_bps =
-			weir_search_next(&search, stream.rate_bps, kept_up(c->bench, &trial));
+			weir_search_next(&search, stream.rate_bps, kept_up(c->tester, &trial));
 	} while (stream.rate_bps != 0);
 
 	const bool limited = search.bad == 0 && skip_if_limited(c, &trial.streams[0]);
 	const double bps =
-		limited ? rates_of(c->bench, &trial.streams[0]).offered_bps : (double)search.good;
+		limited ? rates_of(c->tester, &trial.streams[0]).offered_bps : (double)search.good;
 
 	weir_load_key("throughput", frame_bytes, "bps", key);
 	weir_case_measured(c, key, bps,
 			   limited ? NAN
-				   : tolerance(c->bench) * bps +
+				   : tolerance(c->tester) * bps +
 					     (double)weir_time_before(search.bad, search.good));
 	weir_case_expected(c, key, (double)most_bps);
 	if (search.bad != 0)
@@ -157,9 +158,9 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 	return 0;
 }
 
-static bool was_prompt(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool was_prompt(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
-	return weir_load_was_prompt(bench, &trial->streams[0]);
+	return weir_load_was_prompt(tester, &trial->streams[0]);
 }
 
 static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *when,
@@ -173,7 +174,8 @@ static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *
 			c,
 			"frames of %u bytes take %s to cross to %s %s, and should take at most %s",
 			frame_bytes + WEIR_FCS_BYTES, WEIR_SHOW_TIME(weir_seconds(latency_ps)),
-			weir_bench_name(c->bench, 1), when, WEIR_SHOW_TIME(weir_seconds(most_ps)));
+			weir_tester_name(c->tester, 1), when,
+			WEIR_SHOW_TIME(weir_seconds(most_ps)));
 }
 
 /* Returns false if the idle latency is surely more than the lab allows. */
@@ -186,10 +188,10 @@ static bool judge_idle(struct weir_case *c, uint32_t frame_bytes,
 	weir_case_measured(c, weir_load_key("idle_latency", frame_bytes, "s", key),
 			   arrived ? weir_seconds(idle->measured_ps) : NAN,
 			   weir_seconds(idle->error_ps));
-	if (weir_latency_is_stated(c->bench))
+	if (weir_latency_is_stated(c->tester))
 		weir_case_expected(
 			c, key,
-			weir_seconds(weir_latency_expected_ps(c->bench, 0, 1, frame_bytes)));
+			weir_seconds(weir_latency_expected_ps(c->tester, 0, 1, frame_bytes)));
 	if (arrived && idle->measured_ps <= idle->most_ps + idle->doubt_ps)
 		return true;
 	fail_latency(c, frame_bytes, "when the switch is idle", idle->measured_ps, idle->most_ps);
@@ -213,14 +215,14 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 	struct weir_trial_stream loaded = {
 		.to = 1,
 		.frame_bytes = frame_bytes,
-		.rate_bps = line_bps(c->bench) / 10 * 9,
-		.frames = frames_in(c->bench, frame_bytes),
+		.rate_bps = line_bps(c->tester) / 10 * 9,
+		.frames = frames_in(c->tester, frame_bytes),
 		.most_latency_ps = WEIR_NEVER,
 	};
 
 	/* At 90% load, a frame need wait for no more than the end of the one before it. */
 	if (judge_idle(c, frame_bytes, &idle))
-		weir_latency_limit_loaded(c->bench, &idle, weir_wire_bytes(frame_bytes), &loaded);
+		weir_latency_limit_loaded(c->tester, &idle, weir_wire_bytes(frame_bytes), &loaded);
 	if (idle.measured_ps == WEIR_NEVER)
 		return 0;
 	rc = send(c, &trial, loaded, was_prompt);
@@ -235,16 +237,16 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 		weir_case_measured(c, weir_load_key(figures[i].name, frame_bytes, "s", key), s,
 				   s / (1 << WEIR_HISTOGRAM_SUB_BITS));
 	}
-	if (weir_latency_is_stated(c->bench))
+	if (weir_latency_is_stated(c->tester))
 		weir_case_expected(
 			c, weir_load_key("latency", frame_bytes, "s", key),
-			weir_seconds(weir_latency_expected_ps(c->bench, 0, 1, frame_bytes)));
+			weir_seconds(weir_latency_expected_ps(c->tester, 0, 1, frame_bytes)));
 
-	const uint64_t loaded_ps = weir_load_latency_ps(c->bench, &trial.streams[0]);
+	const uint64_t loaded_ps = weir_load_latency_ps(c->tester, &trial.streams[0]);
 
-	if (!was_prompt(c->bench, &trial))
+	if (!was_prompt(c->tester, &trial))
 		fail_latency(c, frame_bytes, "at 90% load", loaded_ps, loaded.most_latency_ps);
-	if (weir_latency_is_stated(c->bench)) {
+	if (weir_latency_is_stated(c->tester)) {
 		weir_latency_skip_if_over(c, "sparse frames", idle.measured_ps, idle.most_ps);
 		weir_latency_skip_if_over(c, "frames at 90% load", loaded_ps,
 					  loaded.most_latency_ps);
@@ -256,12 +258,13 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
  * The share of frames that is lost. A short trial can end before a slow port's buffer is full, so
  * if frames arrived more slowly than they were sent, it is the share by which they did.
  */
-static double loss_share(const struct weir_bench *bench, const struct weir_trial_stream *stream)
+static double loss_share(const struct weir_tester_setup *tester,
+			 const struct weir_trial_stream *stream)
 {
 	const struct weir_stream_trace *trace = stream->trace;
 	const double lost = (double)weir_trial_lost_frames(stream) / (double)stream->sent_frames;
 
-	if (trace->arrival_count < 2 || rates_agree(bench, rates_of(bench, stream)))
+	if (trace->arrival_count < 2 || rates_agree(tester, rates_of(tester, stream)))
 		return lost;
 
 	const double sending_s =
@@ -272,28 +275,29 @@ static double loss_share(const struct weir_bench *bench, const struct weir_trial
 	return fmax(lost, 1 - (1 - lost) * sending_s / arriving_s);
 }
 
-static bool would_lose_nothing(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool would_lose_nothing(const struct weir_tester_setup *tester,
+			       const struct weir_trial *trial)
 {
-	return weir_load_lost_nothing(bench, trial) && loss_share(bench, &trial->streams[0]) == 0;
+	return weir_load_lost_nothing(tester, trial) && loss_share(tester, &trial->streams[0]) == 0;
 }
 
 /* From line rate down in steps of 10%, until two loads in a row lose nothing. */
 static int loss_of(struct weir_case *c, uint32_t frame_bytes)
 {
 	struct weir_trial_stream stream = {.frame_bytes = frame_bytes,
-					   .frames = loss_frames_in(c->bench, frame_bytes)};
+					   .frames = loss_frames_in(c->tester, frame_bytes)};
 	char name[WEIR_LOAD_KEY_BYTES], key[WEIR_LOAD_KEY_BYTES];
 	struct weir_trial trial;
 
 	for (unsigned int step = LOSS_STEPS, clean = 0; step > 0 && clean < 2; step--) {
-		stream.rate_bps = line_bps(c->bench) * step / LOSS_STEPS;
+		stream.rate_bps = line_bps(c->tester) * step / LOSS_STEPS;
 
 		int rc = send(c, &trial, stream, would_lose_nothing);
 
 		if (rc != 0)
 			return rc;
 
-		const double share = loss_share(c->bench, &trial.streams[0]);
+		const double share = loss_share(c->tester, &trial.streams[0]);
 		const unsigned int percent = 100 * step / LOSS_STEPS;
 
 		snprintf(name, sizeof(name), "at_%u", percent);
@@ -313,10 +317,10 @@ static int loss_of(struct weir_case *c, uint32_t frame_bytes)
 
 static int back_to_back_of(struct weir_case *c, uint32_t frame_bytes)
 {
-	const uint64_t most_frames = loss_frames_in(c->bench, frame_bytes);
+	const uint64_t most_frames = loss_frames_in(c->tester, frame_bytes);
 	struct weir_search search = {.most = most_frames, .resolution = most_frames / 1000};
 	struct weir_trial_stream stream = {
-		.frame_bytes = frame_bytes, .rate_bps = line_bps(c->bench), .frames = most_frames};
+		.frame_bytes = frame_bytes, .rate_bps = line_bps(c->tester), .frames = most_frames};
 	char key[WEIR_LOAD_KEY_BYTES];
 	struct weir_trial trial;
 
@@ -326,7 +330,7 @@ static int back_to_back_of(struct weir_case *c, uint32_t frame_bytes)
 		if (rc != 0)
 			return rc;
 		stream.frames = weir_search_next(&search, stream.frames,
-						 weir_load_lost_nothing(c->bench, &trial));
+						 weir_load_lost_nothing(c->tester, &trial));
 	} while (stream.frames != 0);
 	weir_load_key("burst", frame_bytes, "frames", key);
 	weir_case_measured(c, key, (double)search.good,
@@ -342,7 +346,7 @@ static int back_to_back_of(struct weir_case *c, uint32_t frame_bytes)
 
 static int for_each_size(struct weir_case *c, int (*measure)(struct weir_case *, uint32_t))
 {
-	const struct weir_load_sizes sizes = weir_load_sizes(c->bench, PORTS, 0);
+	const struct weir_load_sizes sizes = weir_load_sizes(c->tester, PORTS, 0);
 	int rc = 0;
 
 	for (unsigned int i = 0; rc == 0 && i < sizes.count; i++)
@@ -355,9 +359,9 @@ static int at_line_rate(struct weir_case *c, int (*measure)(struct weir_case *, 
 {
 	const int rc = for_each_size(c, measure);
 
-	if (rc == 0 && !c->failed && line_bps(c->bench) < weir_bench_speed_bps(c->bench, 0))
+	if (rc == 0 && !c->failed && line_bps(c->tester) < weir_tester_speed_bps(c->tester, 0))
 		weir_case_skip(c, "no other port is as fast, so it carried only %s",
-			       WEIR_SHOW_RATE(line_bps(c->bench)));
+			       WEIR_SHOW_RATE(line_bps(c->tester)));
 	return rc;
 }
 
@@ -370,9 +374,9 @@ static int latency(struct weir_case *c)
 {
 	const int rc = for_each_size(c, latency_of);
 
-	if (rc == 0 && !c->failed && !weir_latency_is_stated(c->bench))
+	if (rc == 0 && !c->failed && !weir_latency_is_stated(c->tester))
 		weir_case_skip(c, "the lab gives %s no `latency` to hold the figures to",
-			       c->bench->dut->name);
+			       c->tester->dut->name);
 	return rc;
 }
 

@@ -29,15 +29,15 @@ struct bursts {
 	uint64_t queue_frames; /* that the lab lets one lossy queue hold */
 };
 
-static double tolerance(const struct weir_bench *bench)
+static double tolerance(const struct weir_tester_setup *tester)
 {
-	return bench->live ? LIVE_TOLERANCE : TOLERANCE;
+	return tester->live ? LIVE_TOLERANCE : TOLERANCE;
 }
 
-static uint64_t queue_frames(const struct weir_bench *bench, uint32_t frame_bytes)
+static uint64_t queue_frames(const struct weir_tester_setup *tester, uint32_t frame_bytes)
 {
-	return weir_bench_threshold_bytes(bench, 0, weir_bench_lossy_priority(bench), 1) /
-	       weir_bench_charge_bytes(bench, frame_bytes);
+	return weir_dut_threshold_bytes(tester, 0, weir_dut_lossy_priority(tester), 1) /
+	       weir_dut_charge_bytes(tester, frame_bytes);
 }
 
 /*
@@ -47,20 +47,21 @@ static uint64_t queue_frames(const struct weir_bench *bench, uint32_t frame_byte
 static bool choose_senders(struct weir_case *c, struct bursts *b, unsigned int senders)
 {
 	*b = (struct bursts){0};
-	while (b->senders + 1 < c->bench->port_count &&
+	while (b->senders + 1 < c->tester->port_count &&
 	       (b->senders < senders || b->overload < LEAST_OVERLOAD))
-		b->overload += (double)weir_bench_speed_bps(c->bench, ++b->senders) /
-			       (double)weir_bench_speed_bps(c->bench, 0);
+		b->overload += (double)weir_tester_speed_bps(c->tester, ++b->senders) /
+			       (double)weir_tester_speed_bps(c->tester, 0);
 	if (b->overload < LEAST_OVERLOAD)
 		weir_case_skip(c, "the other ports are too slow to overload %s",
-			       weir_bench_name(c->bench, 0));
+			       weir_tester_name(c->tester, 0));
 	return b->overload >= LEAST_OVERLOAD;
 }
 
-static void set_frame_bytes(const struct weir_bench *bench, struct bursts *b, uint32_t frame_bytes)
+static void set_frame_bytes(const struct weir_tester_setup *tester, struct bursts *b,
+			    uint32_t frame_bytes)
 {
 	b->frame_bytes = frame_bytes;
-	b->queue_frames = queue_frames(bench, frame_bytes);
+	b->queue_frames = queue_frames(tester, frame_bytes);
 }
 
 /* How many frames the senders must send in all, to leave `frames` in the queue. */
@@ -72,14 +73,14 @@ static uint64_t frames_to_queue(const struct bursts *b, double frames)
 static int send_bursts(struct weir_case *c, struct bursts *b, uint64_t frames,
 		       weir_load_check_fn *check)
 {
-	const double egress_bps = (double)weir_bench_speed_bps(c->bench, 0);
+	const double egress_bps = (double)weir_tester_speed_bps(c->tester, 0);
 
 	b->trial = (struct weir_trial){0};
 	for (unsigned int i = 1; i <= b->senders; i++) {
 		const double share =
-			(double)weir_bench_speed_bps(c->bench, i) / egress_bps / b->overload;
+			(double)weir_tester_speed_bps(c->tester, i) / egress_bps / b->overload;
 
-		weir_load_add(&b->trial, c->bench,
+		weir_load_add(&b->trial, c->tester,
 			      (struct weir_trial_stream){
 				      .from = i,
 				      .frame_bytes = b->frame_bytes,
@@ -152,14 +153,14 @@ static struct depth full_depth(const struct weir_trial *trial)
 				      weir_quantile(samples, count, 0.25)};
 }
 
-static bool held_as_told(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool held_as_told(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
-	const double expected = (double)queue_frames(bench, trial->streams[0].frame_bytes);
+	const double expected = (double)queue_frames(tester, trial->streams[0].frame_bytes);
 	const struct depth depth = full_depth(trial);
 
 	/* If the queue never filled, the caller tries again with longer bursts. */
 	return isnan(depth.frames) ||
-	       fabs(depth.frames - expected) <= tolerance(bench) * expected + trial->stream_count;
+	       fabs(depth.frames - expected) <= tolerance(tester) * expected + trial->stream_count;
 }
 
 static double sent_bps(const struct weir_trial *trial)
@@ -184,8 +185,8 @@ static bool was_paused(const struct weir_trial *trial)
 static int check_overload(struct weir_case *c, const struct weir_trial *trial)
 {
 
-	if (!c->bench->live || was_paused(trial) ||
-	    sent_bps(trial) >= LEAST_OVERLOAD * (double)weir_bench_speed_bps(c->bench, 0))
+	if (!c->tester->live || was_paused(trial) ||
+	    sent_bps(trial) >= LEAST_OVERLOAD * (double)weir_tester_speed_bps(c->tester, 0))
 		return 0;
 	return WEIR_FAIL(c->err, EAGAIN, "the tester sent only %s in all, which fills no queue",
 			 WEIR_SHOW_RATE(sent_bps(trial)));
@@ -202,7 +203,7 @@ static int explain_no_loss(struct weir_case *c, const struct weir_trial *trial)
 		weir_case_fail(c,
 			       "%s sent to %s never filled its queue: the port is faster, or its "
 			       "buffer far larger, than the lab says",
-			       WEIR_SHOW_RATE(sent_bps(trial)), weir_bench_name(c->bench, 0));
+			       WEIR_SHOW_RATE(sent_bps(trial)), weir_tester_name(c->tester, 0));
 	return rc;
 }
 
@@ -232,7 +233,7 @@ static int buffer_of(struct weir_case *c, struct bursts *b)
 	}
 	snprintf(what, sizeof(what), "what a lossy queue holds in frames of %.0f bytes", bytes);
 	weir_case_compare(c, what, key, depth.frames * bytes, depth.error_frames * bytes,
-			  expected_bytes, tolerance(c->bench) * expected_bytes);
+			  expected_bytes, tolerance(c->tester) * expected_bytes);
 	return 0;
 }
 
@@ -245,10 +246,10 @@ static int buffer(struct weir_case *c)
 		return 0;
 
 	const struct weir_load_sizes sizes =
-		weir_load_sizes(c->bench, b.senders + 1, LEAST_FRAME_BYTES);
+		weir_load_sizes(c->tester, b.senders + 1, LEAST_FRAME_BYTES);
 
 	for (unsigned int i = 0; rc == 0 && i < sizes.count; i++) {
-		set_frame_bytes(c->bench, &b, sizes.bytes[i]);
+		set_frame_bytes(c->tester, &b, sizes.bytes[i]);
 		rc = buffer_of(c, &b);
 	}
 	return rc;
@@ -260,12 +261,12 @@ static int microburst(struct weir_case *c)
 
 	if (!choose_senders(c, &b, BURST_SENDERS))
 		return 0;
-	set_frame_bytes(c->bench, &b, weir_load_frame_bytes(c->bench, b.senders + 1));
+	set_frame_bytes(c->tester, &b, weir_load_frame_bytes(c->tester, b.senders + 1));
 
 	const unsigned int senders = b.senders;
 	const uint64_t expected = frames_to_queue(&b, (double)b.queue_frames);
 	const uint64_t least = (uint64_t)fmax(
-		(1 - tolerance(c->bench)) * (double)expected - 2.0 * senders, senders);
+		(1 - tolerance(c->tester)) * (double)expected - 2.0 * senders, senders);
 	struct weir_search search = {.most = REACH * expected,
 				     .resolution = RTE_MAX(expected / 100, (uint64_t)senders)};
 
@@ -276,7 +277,7 @@ static int microburst(struct weir_case *c)
 		if (rc != 0)
 			return rc;
 		frames = weir_search_next(&search, frames,
-					  weir_load_lost_nothing(c->bench, &b.trial));
+					  weir_load_lost_nothing(c->tester, &b.trial));
 	}
 
 	const double error = search.bad != 0 ? (double)(search.bad - search.good + senders) : NAN;
@@ -297,12 +298,12 @@ static int microburst(struct weir_case *c)
 }
 
 /* Whether the trial's first stream, which should meet no congestion, had no loss or delay. */
-static bool was_spared(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool was_spared(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
 	const struct weir_trial_stream *stream = &trial->streams[0];
 
 	return stream->received_frames >= stream->frames && stream->paused_ps == 0 &&
-	       weir_load_was_prompt(bench, stream);
+	       weir_load_was_prompt(tester, stream);
 }
 
 /* Sets the latency that a stream may have if up to `waiting_bytes` are ahead of its frames. */
@@ -314,7 +315,7 @@ static int limit_latency(struct weir_case *c, struct weir_trial_stream *stream,
 		weir_latency_measure_idle(c, stream->from, stream->to, stream->frame_bytes, &idle);
 
 	if (rc == 0)
-		weir_latency_limit_loaded(c->bench, &idle, waiting_bytes, stream);
+		weir_latency_limit_loaded(c->tester, &idle, waiting_bytes, stream);
 	return rc;
 }
 
@@ -335,11 +336,11 @@ static void judge_bystander(struct weir_case *c, const struct weir_trial *trial,
 	else if (stream->paused_ps > 0 || stream->sent_frames < stream->frames)
 		weir_case_fail(c, "%s was paused for %s", what,
 			       WEIR_SHOW_TIME(weir_seconds(stream->paused_ps)));
-	else if (!was_spared(c->bench, trial))
+	else if (!was_spared(c->tester, trial))
 		weir_case_fail(c, "%s took %s to cross, and should take at most %s", what,
 			       WEIR_SHOW_TIME(latency_s),
 			       WEIR_SHOW_TIME(weir_seconds(stream->most_latency_ps)));
-	weir_latency_skip_if_over(c, what, weir_load_latency_ps(c->bench, stream),
+	weir_latency_skip_if_over(c, what, weir_load_latency_ps(c->tester, stream),
 				  stream->most_latency_ps);
 }
 
@@ -349,16 +350,16 @@ static void judge_bystander(struct weir_case *c, const struct weir_trial *trial,
  */
 static int head_of_line(struct weir_case *c)
 {
-	const struct weir_bench *bench = c->bench;
-	const uint32_t frame_bytes = weir_load_frame_bytes(bench, 4);
-	const uint64_t frames = 3 * queue_frames(bench, frame_bytes) + LEAST_FRAMES;
-	const uint64_t quarter_bps = weir_load_line_bps(bench, 4) / 4;
+	const struct weir_tester_setup *tester = c->tester;
+	const uint32_t frame_bytes = weir_load_frame_bytes(tester, 4);
+	const uint64_t frames = 3 * queue_frames(tester, frame_bytes) + LEAST_FRAMES;
+	const uint64_t quarter_bps = weir_load_line_bps(tester, 4) / 4;
 	const struct weir_trial_stream streams[] = {
 		{.from = 1, .to = 3, .rate_bps = quarter_bps},
 		{.from = 1, .rate_bps = 3 * quarter_bps},
 		{.from = 2,
-		 .rate_bps =
-			 RTE_MIN(weir_bench_speed_bps(bench, 2), weir_bench_speed_bps(bench, 0))},
+		 .rate_bps = RTE_MIN(weir_tester_speed_bps(tester, 2),
+				     weir_tester_speed_bps(tester, 0))},
 	};
 	struct weir_trial trial = {0};
 
@@ -367,7 +368,7 @@ static int head_of_line(struct weir_case *c)
 
 		stream.frame_bytes = frame_bytes;
 		stream.frames = weir_muldiv(frames, stream.rate_bps, quarter_bps);
-		weir_load_add(&trial, bench, stream);
+		weir_load_add(&trial, tester, stream);
 	}
 
 	const int rc =
@@ -386,33 +387,33 @@ static int head_of_line(struct weir_case *c)
 		return 0;
 	if (trial.streams[1].fell_short || trial.streams[2].fell_short)
 		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to fill the queue to %s",
-				 weir_bench_name(bench, 0));
+				 weir_tester_name(tester, 0));
 	weir_case_skip(c, "the queue to %s never overflowed, so nothing could have blocked",
-		       weir_bench_name(bench, 0));
+		       weir_tester_name(tester, 0));
 	return 0;
 }
 
-static bool shared_well(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool shared_well(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
-	return weir_rc_went_well(bench, trial) && was_spared(bench, trial);
+	return weir_rc_went_well(tester, trial) && was_spared(tester, trial);
 }
 
 /* RC writes stand in for the RFC's TCP. Port 1 sends the stateless stream. */
 static int incast(struct weir_case *c)
 {
-	const struct weir_bench *bench = c->bench;
-	const uint32_t frame_bytes = weir_load_frame_bytes(bench, 2);
-	const uint64_t rate_bps = weir_load_line_bps(bench, 2) / 200;
+	const struct weir_tester_setup *tester = c->tester;
+	const uint32_t frame_bytes = weir_load_frame_bytes(tester, 2);
+	const uint64_t rate_bps = weir_load_line_bps(tester, 2) / 200;
 	struct weir_rc_load load = {0};
 
-	if (weir_bench_class(bench, 0, c->priority)->strict) {
+	if (weir_dut_class(tester, 0, c->priority)->strict) {
 		weir_case_skip(c, "the lossless class is strict, and may starve the stream");
 		return 0;
 	}
 
-	const uint64_t length_ps = weir_rc_add_incast(&load, c, 2, bench->port_count - 2);
+	const uint64_t length_ps = weir_rc_add_incast(&load, c, 2, tester->port_count - 2);
 
-	weir_load_add(&load.trial, bench,
+	weir_load_add(&load.trial, tester,
 		      (struct weir_trial_stream){
 			      .from = 1,
 			      .frame_bytes = frame_bytes,
@@ -420,13 +421,13 @@ static int incast(struct weir_case *c)
 			      .frames = 1 + weir_ps_to_bytes(length_ps, rate_bps) /
 						    weir_wire_bytes(frame_bytes),
 		      });
-	load.ceiling_bps -= weir_rc_efficiency(bench) * (double)rate_bps;
-	weir_rc_watch(&load, bench, length_ps);
+	load.ceiling_bps -= weir_rc_efficiency(tester) * (double)rate_bps;
+	weir_rc_watch(&load, tester, length_ps);
 
 	/* A frame of the stream may wait for one turn of the lossless class. */
 	const uint64_t turn_bytes =
-		weir_bench_class(bench, 0, c->priority)->weight * TURN_BYTES +
-		UINT64_C(2) * weir_wire_bytes(weir_bench_max_frame_bytes(bench, 0, 0));
+		weir_dut_class(tester, 0, c->priority)->weight * TURN_BYTES +
+		UINT64_C(2) * weir_wire_bytes(weir_tester_max_frame_bytes(tester, 0, 0));
 	const int rc = limit_latency(c, &load.trial.streams[0], turn_bytes)
 			       ?: weir_load_run(c, &load.trial, shared_well);
 

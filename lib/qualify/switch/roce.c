@@ -9,10 +9,10 @@
 
 static int incast(struct weir_case *c)
 {
-	const struct weir_bench *bench = c->bench;
+	const struct weir_tester_setup *tester = c->tester;
 	struct weir_rc_load load = {0};
 
-	weir_rc_watch(&load, bench, weir_rc_add_incast(&load, c, 1, bench->port_count - 1));
+	weir_rc_watch(&load, tester, weir_rc_add_incast(&load, c, 1, tester->port_count - 1));
 
 	int rc = weir_load_run(c, &load.trial, weir_rc_went_well);
 
@@ -22,7 +22,7 @@ static int incast(struct weir_case *c)
 	const struct weir_job_report *job = &load.trial.jobs[0];
 	uint64_t pause_frames = 0;
 
-	for (unsigned int i = 1; i < bench->port_count; i++)
+	for (unsigned int i = 1; i < tester->port_count; i++)
 		pause_frames +=
 			load.trial.ports[i].counters->priorities[c->priority].xoff_rx_frames;
 	weir_rc_judge(c, &load, "goodput", "goodput_bps", 1);
@@ -32,8 +32,9 @@ static int incast(struct weir_case *c)
 		return 0;
 	if (weir_rc_goodput_bps(job) > TOO_FAST * load.ceiling_bps)
 		weir_case_fail(c, "no sender was paused, and %s got %s: more than its port's speed",
-			       weir_bench_name(bench, 0), WEIR_SHOW_RATE(weir_rc_goodput_bps(job)));
-	else if (weir_rc_tester_was_late(bench, &load.trial))
+			       weir_tester_name(tester, 0),
+			       WEIR_SHOW_RATE(weir_rc_goodput_bps(job)));
+	else if (weir_rc_tester_was_late(tester, &load.trial))
 		return WEIR_FAIL(c->err, EAGAIN, "the tester was too slow to have a sender paused");
 	else
 		weir_case_skip(c, "no sender was paused, so the incast did not need PFC");
@@ -43,19 +44,19 @@ static int incast(struct weir_case *c)
 /* In a ring, what each rank sends in a second is the bus bandwidth of nccl-tests. */
 static int allreduce(struct weir_case *c)
 {
-	const struct weir_bench *bench = c->bench;
-	const unsigned int ranks = bench->port_count, steps = 2 * (ranks - 1);
-	const uint64_t line_bps = weir_load_line_bps(bench, ranks);
+	const struct weir_tester_setup *tester = c->tester;
+	const unsigned int ranks = tester->port_count, steps = 2 * (ranks - 1);
+	const uint64_t line_bps = weir_load_line_bps(tester, ranks);
 	/* Each step waits for the last, so it must be long beside the device's latency. */
-	const uint64_t step_ps = weir_load_span_ps(bench) / (bench->live ? 2 : 8);
+	const uint64_t step_ps = weir_load_span_ps(tester) / (tester->live ? 2 : 8);
 	const uint64_t size_bytes = ranks * weir_ps_to_bytes(step_ps, line_bps);
 	struct weir_rc_load load = {.ceiling_bps =
-					    ranks * weir_rc_efficiency(bench) * (double)line_bps};
+					    ranks * weir_rc_efficiency(tester) * (double)line_bps};
 
 	weir_rc_add(
 		&load, c,
 		(struct weir_rc_job){.allreduce = true, .count = ranks, .size_bytes = size_bytes});
-	weir_rc_watch(&load, bench, steps * step_ps);
+	weir_rc_watch(&load, tester, steps * step_ps);
 
 	int rc = weir_load_run(c, &load.trial, weir_rc_went_well);
 

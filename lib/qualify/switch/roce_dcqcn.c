@@ -46,12 +46,13 @@ static double sent_by(const struct weir_trial_port *port, uint64_t at_ps)
 }
 
 /* Each sender's share of port 0 from one window until another. Returns their sum. */
-static double shares_in(const struct weir_bench *bench, const struct run *run, unsigned int from,
-			unsigned int until, double shares[WEIR_ROCE_DCQCN_SENDERS])
+static double shares_in(const struct weir_tester_setup *tester, const struct run *run,
+			unsigned int from, unsigned int until,
+			double shares[WEIR_ROCE_DCQCN_SENDERS])
 {
-	const double frame_bytes = weir_rc_pmtu_bytes(bench) / weir_rc_efficiency(bench);
+	const double frame_bytes = weir_rc_pmtu_bytes(tester) / weir_rc_efficiency(tester);
 	const double room_bytes = (double)weir_ps_to_bytes((until - from) * run->window_ps,
-							   weir_bench_speed_bps(bench, 0));
+							   weir_tester_speed_bps(tester, 0));
 	double sum = 0;
 
 	for (unsigned int i = 0; i < run->senders; i++) {
@@ -65,10 +66,11 @@ static double shares_in(const struct weir_bench *bench, const struct run *run, u
 	return sum;
 }
 
-static bool is_fair(const struct weir_bench *bench, const struct run *run, unsigned int window)
+static bool is_fair(const struct weir_tester_setup *tester, const struct run *run,
+		    unsigned int window)
 {
 	double shares[WEIR_ROCE_DCQCN_SENDERS];
-	const double fair = shares_in(bench, run, window, window + 1, shares) / run->senders;
+	const double fair = shares_in(tester, run, window, window + 1, shares) / run->senders;
 
 	for (unsigned int i = 0; i < run->senders; i++) {
 		if (fabs(shares[i] - fair) >= FAIR_BAND * fair)
@@ -77,16 +79,16 @@ static bool is_fair(const struct weir_bench *bench, const struct run *run, unsig
 	return true;
 }
 
-static struct figures figures_of(const struct weir_bench *bench, const struct run *run)
+static struct figures figures_of(const struct weir_tester_setup *tester, const struct run *run)
 {
 	struct figures found = {.convergence_s = NAN};
 	double shares[WEIR_ROCE_DCQCN_SENDERS], squares = 0;
 
 	for (unsigned int i = WINDOWS; i-- > JOIN_WINDOW;) {
-		if (is_fair(bench, run, i))
+		if (is_fair(tester, run, i))
 			found.convergence_s = weir_seconds((i + 1 - JOIN_WINDOW) * run->window_ps);
 	}
-	found.utilization = shares_in(bench, run, WINDOWS / 2, WINDOWS, shares);
+	found.utilization = shares_in(tester, run, WINDOWS / 2, WINDOWS, shares);
 	for (unsigned int i = 0; i < run->senders; i++)
 		squares += shares[i] * shares[i];
 	found.fairness = found.utilization * found.utilization / (run->senders * squares);
@@ -100,20 +102,20 @@ static struct figures figures_of(const struct weir_bench *bench, const struct ru
 	return found;
 }
 
-static bool converged(const struct weir_bench *bench, const struct weir_trial *trial)
+static bool converged(const struct weir_tester_setup *tester, const struct weir_trial *trial)
 {
-	const struct figures found = figures_of(bench, (const struct run *)trial);
+	const struct figures found = figures_of(tester, (const struct run *)trial);
 
 	/* No stall accounts for a device that never marks. */
 	return found.cnp_frames == 0 ||
 	       (found.fairness >= LEAST_FAIRNESS && found.paused <= MOST_PAUSED &&
-		(found.utilization >= LEAST_UTILIZATION || weir_rc_tester_was_late(bench, trial)));
+		(found.utilization >= LEAST_UTILIZATION || weir_rc_tester_was_late(tester, trial)));
 }
 
 /* The paper's DCQCN, with its times and rates scaled so that it acts alike at any speed. */
-static json_t *describe_transport(const struct weir_bench *bench)
+static json_t *describe_transport(const struct weir_tester_setup *tester)
 {
-	const double speed = (double)weir_bench_speed_bps(bench, 0) / PAPER_BPS;
+	const double speed = (double)weir_tester_speed_bps(tester, 0) / PAPER_BPS;
 
 	return json_pack("{s:s, s:{s:s, s:o, s:o, s:o, s:o, s:o, s:o}}", "congestion", "dcqcn",
 			 "dcqcn", "preset", "paper", "cnp_interval",
@@ -127,12 +129,12 @@ static json_t *describe_transport(const struct weir_bench *bench)
 
 static void plan(struct weir_case *c, struct run *run)
 {
-	const struct weir_bench *bench = c->bench;
-	const uint64_t speed_bps = weir_bench_speed_bps(bench, 0);
+	const struct weir_tester_setup *tester = c->tester;
+	const uint64_t speed_bps = weir_tester_speed_bps(tester, 0);
 	uint64_t length_ps = weir_bytes_to_ps(TRIAL_BYTES, speed_bps);
 
-	if (bench->live)
-		length_ps = RTE_MIN(length_ps, (uint64_t)((double)LIVE_MOST_PS / bench->slowdown));
+	if (tester->live)
+		length_ps = RTE_MIN(length_ps, (uint64_t)((double)LIVE_MOST_PS / tester->slowdown));
 	run->window_ps = length_ps / WINDOWS;
 
 	struct weir_rc_job job = {.first = 1,
@@ -145,13 +147,13 @@ static void plan(struct weir_case *c, struct run *run)
 	job.count = run->senders - job.count;
 	job.start_ps = JOIN_WINDOW * run->window_ps;
 	weir_rc_add(&run->load, c, job);
-	weir_rc_watch(&run->load, bench, length_ps);
+	weir_rc_watch(&run->load, tester, length_ps);
 	/* The limit includes the time for ARP or neighbour discovery. */
-	run->load.trial.limit_ps = length_ps + weir_load_span_ps(bench);
+	run->load.trial.limit_ps = length_ps + weir_load_span_ps(tester);
 	for (unsigned int i = 1; i <= run->senders; i++)
 		run->load.trial.ports[i].step_frames =
 			(uint32_t)(weir_ps_to_bytes(run->window_ps, speed_bps) /
-				   weir_rc_pmtu_bytes(bench) / STEPS_PER_WINDOW) +
+				   weir_rc_pmtu_bytes(tester) / STEPS_PER_WINDOW) +
 			1;
 }
 
@@ -159,12 +161,13 @@ int weir_roce_dcqcn(struct weir_case *c)
 {
 	struct run run = {0};
 
-	while (run.senders + 1 < c->bench->port_count &&
-	       weir_bench_speed_bps(c->bench, run.senders + 1) >= weir_bench_speed_bps(c->bench, 0))
+	while (run.senders + 1 < c->tester->port_count &&
+	       weir_tester_speed_bps(c->tester, run.senders + 1) >=
+		       weir_tester_speed_bps(c->tester, 0))
 		run.senders++;
 	if (run.senders < 2) {
 		weir_case_skip(c, "it needs two senders that are as fast as %s",
-			       weir_bench_name(c->bench, 0));
+			       weir_tester_name(c->tester, 0));
 		return 0;
 	}
 	plan(c, &run);
@@ -174,8 +177,8 @@ int weir_roce_dcqcn(struct weir_case *c)
 	if (rc != 0)
 		return rc;
 
-	const struct figures found = figures_of(c->bench, &run);
-	const bool late = weir_rc_tester_was_late(c->bench, &run.load.trial);
+	const struct figures found = figures_of(c->tester, &run);
+	const bool late = weir_rc_tester_was_late(c->tester, &run.load.trial);
 
 	weir_case_measured(c, "convergence_s", found.cnp_frames > 0 ? found.convergence_s : NAN,
 			   weir_seconds(run.window_ps));
@@ -188,7 +191,7 @@ int weir_roce_dcqcn(struct weir_case *c)
 		return WEIR_FAIL(c->err, EAGAIN, "the tester is too slow to congest the port");
 	if (found.cnp_frames == 0) {
 		weir_case_fail(c, "%u ports wrote to %s at once, and no CNP came back", run.senders,
-			       weir_bench_name(c->bench, 0));
+			       weir_tester_name(c->tester, 0));
 		return 0;
 	}
 	if (found.paused > MOST_PAUSED)

@@ -14,49 +14,49 @@
 #define DEVIATIONS 5
 
 /* In the ranges that RFC 2544 and RFC 5180 keep for benchmarks. */
-static struct weir_prefix prefix_for(const struct weir_bench *bench)
+static struct weir_prefix prefix_for(const struct weir_tester_setup *tester)
 {
 	struct weir_prefix prefix;
 
-	weir_prefix_parse(bench->lab->nodes[bench->hosts[0]].host.ip.version == 4
+	weir_prefix_parse(tester->lab->nodes[tester->hosts[0]].host.ip.version == 4
 				  ? "198.19.255.0/24"
 				  : "2001:2:0:ffff::/64",
 			  &prefix);
 	return prefix;
 }
 
-static unsigned int hop_count(const struct weir_bench *bench)
+static unsigned int hop_count(const struct weir_tester_setup *tester)
 {
-	return RTE_MIN(bench->port_count - 1, (unsigned int)WEIR_ROCE_MOST_HOPS);
+	return RTE_MIN(tester->port_count - 1, (unsigned int)WEIR_ROCE_MOST_HOPS);
 }
 
-static const struct weir_ip *address_of(const struct weir_bench *bench, unsigned int port)
+static const struct weir_ip *address_of(const struct weir_tester_setup *tester, unsigned int port)
 {
-	return &bench->lab->nodes[bench->hosts[port]].host.ip;
+	return &tester->lab->nodes[tester->hosts[port]].host.ip;
 }
 
 int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err)
 {
 	struct weir_next_hop hops[WEIR_ROCE_MOST_HOPS];
-	struct weir_bench bench = {.spec = actual, .lab = &actual->lab};
+	struct weir_tester_setup tester = {.spec = actual, .lab = &actual->lab};
 
 	if (actual->lab.nics != NULL)
 		return 0;
 
-	int rc = weir_bench_find_ports(&bench, err);
+	int rc = weir_tester_find_ports(&tester, err);
 
-	if (rc == 0 && weir_node_is_router(bench.dut)) {
-		for (unsigned int i = 0; i < hop_count(&bench); i++)
+	if (rc == 0 && weir_node_is_router(tester.dut)) {
+		for (unsigned int i = 0; i < hop_count(&tester); i++)
 			hops[i] = (struct weir_next_hop){
-				.via = *address_of(&bench, 1 + i),
-				.port = (uint16_t)(weir_bench_tester_port(&bench, 1 + i)->peer -
-						   bench.dut->first_port),
+				.via = *address_of(&tester, 1 + i),
+				.port = (uint16_t)(weir_tester_port(&tester, 1 + i)->peer -
+						   tester.dut->first_port),
 				.weight = 1,
 				.live_weight = 1};
-		weir_lab_add_route(&actual->lab, (uint32_t)(bench.dut - actual->lab.nodes),
-				   prefix_for(&bench), hops, hop_count(&bench));
+		weir_lab_add_route(&actual->lab, (uint32_t)(tester.dut - actual->lab.nodes),
+				   prefix_for(&tester), hops, hop_count(&tester));
 	}
-	weir_bench_free(&bench);
+	weir_tester_free(&tester);
 	return rc;
 }
 
@@ -64,31 +64,31 @@ int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err)
 static void note_route(struct weir_case *c, const char *head, const char *before,
 		       const char *between, const char *end)
 {
-	const struct weir_prefix prefix = prefix_for(c->bench);
+	const struct weir_prefix prefix = prefix_for(c->tester);
 	char text[WEIR_PREFIX_TEXT_BYTES];
 	struct weir_error line = {""};
 
-	for (unsigned int i = 1; i <= hop_count(c->bench); i++) {
+	for (unsigned int i = 1; i <= hop_count(c->tester); i++) {
 		const size_t used = strlen(line.text);
 
 		snprintf(line.text + used, sizeof(line.text) - used, "%s%s",
-			 i == 1 ? before : between, weir_ip_format(address_of(c->bench, i), text));
+			 i == 1 ? before : between, weir_ip_format(address_of(c->tester, i), text));
 	}
 	weir_case_note(c, "%s%s%s%s", head, weir_prefix_format(&prefix, text), line.text, end);
 }
 
 static void note_routes(struct weir_case *c)
 {
-	const struct weir_prefix prefix = prefix_for(c->bench);
+	const struct weir_prefix prefix = prefix_for(c->tester);
 	char text[WEIR_PREFIX_TEXT_BYTES], via[WEIR_IP_TEXT_BYTES];
 
 	note_route(c, "on Linux: ip route add ", " nexthop via ", " nexthop via ",
 		   prefix.ip.version == 4 ? "; sysctl net.ipv4.fib_multipath_hash_policy=1"
 					  : "; sysctl net.ipv6.fib_multipath_hash_policy=1");
-	for (unsigned int i = 1; i <= hop_count(c->bench); i++)
+	for (unsigned int i = 1; i <= hop_count(c->tester); i++)
 		weir_case_note(c, "on SONiC: config route add prefix %s nexthop %s",
 			       weir_prefix_format(&prefix, text),
-			       weir_ip_format(address_of(c->bench, i), via));
+			       weir_ip_format(address_of(c->tester, i), via));
 	note_route(c, "on a weir switch: routes = ({ to = \"", "\"; via = [\"", "\", \"",
 		   "\"]; });");
 }
@@ -97,19 +97,19 @@ static void note_routes(struct weir_case *c)
 static int send(struct weir_case *c, struct weir_trial *trial, uint64_t frames, uint32_t flows,
 		uint64_t *received_frames)
 {
-	const struct weir_bench *bench = c->bench;
-	const struct weir_prefix prefix = prefix_for(bench);
+	const struct weir_tester_setup *tester = c->tester;
+	const struct weir_prefix prefix = prefix_for(tester);
 
 	*trial = (struct weir_trial){0};
-	for (unsigned int i = 1; i <= hop_count(bench); i++)
+	for (unsigned int i = 1; i <= hop_count(tester); i++)
 		weir_load_add(
-			trial, bench,
+			trial, tester,
 			(struct weir_trial_stream){
 				.to = i,
 				.address = weir_ip_add(&prefix.ip, 1),
 				.only_listens = i > 1,
 				.frame_bytes = FRAME_BYTES,
-				.rate_bps = weir_load_line_bps(bench, hop_count(bench) + 1) / 2,
+				.rate_bps = weir_load_line_bps(tester, hop_count(tester) + 1) / 2,
 				.frames = frames,
 				.flows = flows,
 			});
@@ -135,8 +135,8 @@ static void judge_evenness(struct weir_case *c, const struct weir_trial *trial, 
 		squares += got * got;
 		if (fabs(got / mean - 1) > DEVIATIONS * deviation)
 			weir_case_fail(c, "%s got %.1f%% of %d flows, and should get %.1f%%",
-				       weir_bench_name(c->bench, 1 + i), 100 * got / frames, FLOWS,
-				       100 / hops);
+				       weir_tester_name(c->tester, 1 + i), 100 * got / frames,
+				       FLOWS, 100 / hops);
 	}
 	weir_case_measured(c, "max_over_mean", most / mean, DEVIATIONS * deviation);
 	weir_case_expected(c, "max_over_mean", 1);
@@ -172,7 +172,7 @@ static void judge_order(struct weir_case *c, const struct weir_trial *trial)
 
 	for (unsigned int i = 0; i < trial->stream_count; i++)
 		hops += trial->streams[i].received_frames > 0;
-	if (c->bench->dut->sw.balance.mode != WEIR_BALANCE_ECMP) {
+	if (c->tester->dut->sw.balance.mode != WEIR_BALANCE_ECMP) {
 		weir_case_measured(c, "hops_of_one_flow", hops, NAN);
 		weir_case_measured(c, "reordered_frames", reordered, NAN);
 		return;
@@ -185,12 +185,12 @@ static void judge_order(struct weir_case *c, const struct weir_trial *trial)
 
 int weir_roce_next_hops(struct weir_case *c)
 {
-	const struct weir_balance_spec *balance = &c->bench->dut->sw.balance;
+	const struct weir_balance_spec *balance = &c->tester->dut->sw.balance;
 	uint64_t spread_frames, burst_frames;
 	struct weir_trial trial;
 	int rc;
 
-	if (!weir_node_is_router(c->bench->dut)) {
+	if (!weir_node_is_router(c->tester->dut)) {
 		weir_case_skip(c, "the device does not route");
 		return 0;
 	}

@@ -47,12 +47,12 @@ static bool judge_queue(struct weir_case *c, const struct weir_trial_stream *pro
 			const struct weir_trial_storm *storm, uint64_t stall_ps)
 {
 	const enum weir_fate expected =
-		weir_bench_class(c->bench, probes->to, probes->priority)->watchdog
+		weir_dut_class(c->tester, probes->to, probes->priority)->watchdog
 			? (enum weir_fate)weir_watchdog_of(c)->action
 			: WEIR_FATE_HELD;
 	const enum weir_fate fate = weir_watchdog_fate(c, probes, storm, stall_ps, NULL);
-	const char *port = weir_bench_name(c->bench, probes->to);
-	const uint64_t met_ps = storm->first_ps + 2 * (weir_bench_settle_ps(c->bench) + stall_ps);
+	const char *port = weir_tester_name(c->tester, probes->to);
+	const uint64_t met_ps = storm->first_ps + 2 * (weir_tester_settle_ps(c->tester) + stall_ps);
 
 	if (fate != expected)
 		weir_case_fail(c, "frames of priority %u for %s were %s, and should be %s",
@@ -82,48 +82,48 @@ static bool judge_bystander(struct weir_case *c, const struct weir_trial_stream 
 			       "%" PRIu64
 			       " frames of priority %u for %s, which was in no storm, were lost",
 			       weir_trial_lost_frames(probes), probes->priority,
-			       weir_bench_name(c->bench, probes->to));
+			       weir_tester_name(c->tester, probes->to));
 	return weir_trial_lost_frames(probes) == 0;
 }
 
 /* The ports from 1 to `ports` storm these priorities. */
-struct outbreak {
+struct storms {
 	unsigned int ports;
 	unsigned int priorities;
 };
 
-static void add_outbreak(const struct weir_case *c, const struct outbreak *outbreak,
-			 struct weir_trial *trial)
+static void add_storms(const struct weir_case *c, const struct storms *storms,
+		       struct weir_trial *trial)
 {
 	const uint64_t storm_ps = weir_watchdog_storm_ps(c);
 	const uint64_t end_ps = storm_ps + weir_watchdog_calm_ps(c);
-	const int lossy = weir_bench_lossy_priority(c->bench);
+	const int lossy = weir_dut_lossy_priority(c->tester);
 	const unsigned int probed =
-		weir_bench_lossless(c->bench, WEIR_PFC_SENDER) | (lossy >= 0 ? 1U << lossy : 0);
+		weir_dut_lossless(c->tester, WEIR_PFC_SENDER) | (lossy >= 0 ? 1U << lossy : 0);
 
-	for (unsigned int port = 1; port <= outbreak->ports; port++) {
+	for (unsigned int port = 1; port <= storms->ports; port++) {
 		struct weir_trial_storm *storm = weir_case_add_storm(c, trial, port, 0, storm_ps);
 
-		storm->priorities = (uint8_t)outbreak->priorities;
+		storm->priorities = (uint8_t)storms->priorities;
 		WEIR_FOR_EACH_BIT(p, probed) {
-			if (weir_bench_can_send(c->bench, p))
+			if (weir_tester_can_send(c->tester, p))
 				weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, port, end_ps)
 					->priority = p;
 		}
 	}
-	if (outbreak->ports + 1 < c->bench->port_count)
-		weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, outbreak->ports + 1, end_ps);
+	if (storms->ports + 1 < c->tester->port_count)
+		weir_watchdog_add_probes(c, trial, WEIR_PFC_SENDER, storms->ports + 1, end_ps);
 }
 
-static int try_outbreak(struct weir_attempt *attempt)
+static int try_storms(struct weir_attempt *attempt)
 {
 	struct weir_case *c = attempt->c;
-	const struct outbreak *outbreak = attempt->context;
+	const struct storms *storms = attempt->context;
 	struct weir_trial trial = {0};
 	uint64_t stall_ps, lost = 0, stormed_queues = 0;
 	bool sound = true;
 
-	add_outbreak(c, outbreak, &trial);
+	add_storms(c, storms, &trial);
 
 	const unsigned int streams = trial.stream_count;
 	int rc = weir_watchdog_run(attempt, &trial, &stall_ps);
@@ -133,8 +133,8 @@ static int try_outbreak(struct weir_attempt *attempt)
 	for (unsigned int i = 0; i < streams; i++) {
 		const struct weir_trial_stream *probes = &trial.streams[i];
 		const unsigned int stormed =
-			probes->to <= outbreak->ports
-				? outbreak->priorities & weir_bench_lossless(c->bench, probes->to)
+			probes->to <= storms->ports
+				? storms->priorities & weir_dut_lossless(c->tester, probes->to)
 				: 0;
 
 		lost += weir_trial_lost_frames(probes);
@@ -152,11 +152,11 @@ static int try_outbreak(struct weir_attempt *attempt)
 
 static struct weir_trial_stream flood(const struct weir_case *c, uint64_t start_ps, uint64_t end_ps)
 {
-	const struct weir_bench *bench = c->bench;
+	const struct weir_tester_setup *tester = c->tester;
 	const uint32_t frame_bytes =
-		weir_bench_max_frame_bytes(bench, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER);
+		weir_tester_max_frame_bytes(tester, WEIR_PFC_SENDER, WEIR_PFC_RECEIVER);
 	const uint64_t xoff_bytes =
-		weir_bench_threshold_bytes(bench, WEIR_PFC_SENDER, c->priority, 1);
+		weir_dut_threshold_bytes(tester, WEIR_PFC_SENDER, c->priority, 1);
 
 	return (struct weir_trial_stream){
 		.from = WEIR_PFC_SENDER,
@@ -164,11 +164,11 @@ static struct weir_trial_stream flood(const struct weir_case *c, uint64_t start_
 		.priority = c->priority,
 		.frame_bytes = frame_bytes,
 		/* Slowly enough for a watchdog that forwards to keep up. */
-		.rate_bps = RTE_MIN(weir_bench_speed_bps(bench, WEIR_PFC_SENDER),
-				    weir_bench_speed_bps(bench, WEIR_PFC_RECEIVER)) /
+		.rate_bps = RTE_MIN(weir_tester_speed_bps(tester, WEIR_PFC_SENDER),
+				    weir_tester_speed_bps(tester, WEIR_PFC_RECEIVER)) /
 			    2,
 		.start_ps = start_ps,
-		.frames = 2 * xoff_bytes / weir_bench_charge_bytes(bench, frame_bytes) + 2,
+		.frames = 2 * xoff_bytes / weir_dut_charge_bytes(tester, frame_bytes) + 2,
 		.duration_ps = end_ps - start_ps,
 	};
 }
@@ -188,7 +188,7 @@ static int try_leak(struct weir_attempt *attempt)
 	const struct weir_trial_port *sender = &trial.ports[WEIR_PFC_SENDER];
 	uint64_t stall_ps, leaked = 0;
 
-	weir_trial_add_stream(&trial, flood(c, weir_bench_settle_ps(c->bench), acted_ps));
+	weir_trial_add_stream(&trial, flood(c, weir_tester_settle_ps(c->tester), acted_ps));
 	weir_trial_add_stream(&trial, flood(c, acted_ps, end_ps));
 
 	int rc = weir_watchdog_run(attempt, &trial, &stall_ps);
@@ -205,7 +205,7 @@ static int try_leak(struct weir_attempt *attempt)
 	weir_case_expect_none(c, "leaked_pfc_frames", leaked);
 	if (leaked > 0)
 		weir_case_fail(c, "%s got %" PRIu64 " pauses after the watchdog should have acted",
-			       weir_bench_name(c->bench, WEIR_PFC_SENDER), leaked);
+			       weir_tester_name(c->tester, WEIR_PFC_SENDER), leaked);
 	else if (weir_watchdog_of(c)->action == WEIR_WATCHDOG_DROP &&
 		 trial.streams[1].received_frames > 0)
 		weir_case_fail(c,
@@ -215,25 +215,25 @@ static int try_leak(struct weir_attempt *attempt)
 
 static int short_storms(struct weir_case *c)
 {
-	return weir_case_insist(c, try_short_storms, NULL);
+	return weir_case_retry_on_stall(c, try_short_storms, NULL);
 }
 
 static int action(struct weir_case *c)
 {
-	return weir_case_insist(c, try_outbreak, &(struct outbreak){1, 1U << c->priority});
+	return weir_case_retry_on_stall(c, try_storms, &(struct storms){1, 1U << c->priority});
 }
 
 static int all_queues(struct weir_case *c)
 {
-	const struct outbreak outbreak = {c->bench->port_count - 1, (1U << WEIR_PRIORITIES) - 1};
+	const struct storms storms = {c->tester->port_count - 1, (1U << WEIR_PRIORITIES) - 1};
 
-	return weir_case_insist(c, try_outbreak, &outbreak);
+	return weir_case_retry_on_stall(c, try_storms, &storms);
 }
 
 static int no_leak(struct weir_case *c)
 {
 	if (weir_watchdog_of(c)->action != WEIR_WATCHDOG_ALERT)
-		return weir_case_insist(c, try_leak, NULL);
+		return weir_case_retry_on_stall(c, try_leak, NULL);
 	weir_case_skip(c, "a watchdog that only alerts lets pauses spread");
 	return 0;
 }

@@ -16,7 +16,7 @@ static uint64_t bearable_ps(const struct weir_case *c)
 static uint64_t margin_ps(const struct weir_case *c)
 {
 	return weir_watchdog_of(c)->poll_ps + 2 * bearable_ps(c) +
-	       2 * weir_bench_settle_ps(c->bench);
+	       2 * weir_tester_settle_ps(c->tester);
 }
 
 uint64_t weir_watchdog_storm_ps(const struct weir_case *c)
@@ -43,7 +43,7 @@ struct weir_trial_stream *weir_watchdog_add_probes(const struct weir_case *c,
 						   unsigned int to, uint64_t end_ps)
 {
 	struct weir_trial_stream probes =
-		weir_trial_probes(c->bench, from, to, weir_watchdog_interval_ps(c, end_ps));
+		weir_trial_probes(c->tester, from, to, weir_watchdog_interval_ps(c, end_ps));
 
 	probes.priority = c->priority;
 	probes.duration_ps = end_ps;
@@ -64,7 +64,7 @@ int weir_watchdog_run(struct weir_attempt *attempt, struct weir_trial *trial, ui
 		if (*stall_ps < bearable_ps(attempt->c)) {
 			attempt->stall_ps = RTE_MAX(attempt->stall_ps, *stall_ps);
 			/* The tests allow for such stalls themselves. */
-			attempt->excuse_ps = WEIR_NEVER;
+			attempt->relevant_stall_ps = WEIR_NEVER;
 			return 0;
 		}
 	}
@@ -76,7 +76,7 @@ enum weir_fate weir_watchdog_fate(const struct weir_case *c, const struct weir_t
 				  uint64_t *arrival_ps)
 {
 	const struct weir_stream_trace *trace = probes->trace;
-	const uint64_t lag_ps = weir_bench_settle_ps(c->bench) + stall_ps;
+	const uint64_t lag_ps = weir_tester_settle_ps(c->tester) + stall_ps;
 	uint32_t seq = 0;
 
 	/* The first one that is sure to have met the pause. */

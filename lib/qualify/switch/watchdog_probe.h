@@ -14,7 +14,7 @@ enum weir_fate {
 
 static inline const struct weir_watchdog_spec *weir_watchdog_of(const struct weir_case *c)
 {
-	return &c->bench->dut->sw.watchdog;
+	return &c->tester->dut->sw.watchdog;
 }
 
 /*

@@ -57,7 +57,7 @@ static int run_round(struct timing *t, uint64_t start_ps)
 		return rc;
 
 	const uint64_t error_ps = weir_watchdog_interval_ps(c, end_ps) +
-				  (c->bench->live ? stall_ps : weir_bench_settle_ps(c->bench));
+				  (c->tester->live ? stall_ps : weir_tester_settle_ps(c->tester));
 	const uint64_t recovery_ps = weir_watchdog_recovery_ps(toward);
 
 	t->fate = weir_watchdog_fate(c, toward, storm, stall_ps, &acted_ps);
@@ -139,7 +139,7 @@ static int obeys_again(void *context, uint64_t steps, bool *past)
 
 	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, 0, t->storm_ps);
 	weir_case_add_storm(c, &trial, WEIR_PFC_RECEIVER, t->storm_ps + (steps + 1) * t->step_ps,
-			    weir_watchdog_of(c)->detect_ps / 2 + weir_bench_settle_ps(c->bench));
+			    weir_watchdog_of(c)->detect_ps / 2 + weir_tester_settle_ps(c->tester));
 
 	int rc = probe_storms(t, &trial, &fate);
 
@@ -155,7 +155,7 @@ static int search_time(struct timing *t, weir_search_probe *probe, uint64_t lab_
 	uint64_t steps;
 
 	t->step_ps =
-		RTE_MAX(poll_ps / STEPS_PER_POLL, weir_bench_settle_ps(t->attempt->c->bench) / 8);
+		RTE_MAX(poll_ps / STEPS_PER_POLL, weir_tester_settle_ps(t->attempt->c->tester) / 8);
 
 	const uint64_t limit = FARTHEST * (lab_ps + poll_ps) / t->step_ps;
 	int rc = weir_search_outward(probe, t, lab_ps / t->step_ps, limit, &steps);
@@ -230,5 +230,5 @@ static int measure(struct weir_attempt *attempt)
 
 int weir_watchdog_timers(struct weir_case *c)
 {
-	return weir_case_insist(c, measure, NULL);
+	return weir_case_retry_on_stall(c, measure, NULL);
 }

@@ -106,8 +106,8 @@ static void beats_keep_a_channel_from_timing_out(void **state UNUSED)
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
 	assert_int_equal(weir_channel_open(&near, ends[0], 1), 0);
 	assert_int_equal(weir_channel_open(&far, ends[1], 1), 0);
-	near.heard_s -= 2;
-	far.spoke_s -= 2;
+	near.last_rx_s -= 2;
+	far.last_tx_s -= 2;
 	assert_int_equal(weir_channel_receive(&near, &message, &err), -ETIMEDOUT);
 	weir_channel_keep_alive(&far);
 	assert_int_equal(weir_channel_receive(&near, &message, &err), 0);

@@ -7,7 +7,7 @@
 
 #include "qualify/harness/test.h"
 
-struct weir_abilities {
+struct weir_capabilities {
 	bool sends_pfc;
 	bool receives_pfc;
 	bool hardware_pfc;
@@ -17,11 +17,12 @@ struct weir_abilities {
 };
 
 /* Those of a NIC come from the lab's `nic` and `pfc` keys. Any other kind of link can do it all. */
-struct weir_abilities weir_bench_abilities(const struct weir_bench *bench, unsigned int port);
-bool weir_bench_has_nic(const struct weir_bench *bench);
+struct weir_capabilities weir_tester_capabilities(const struct weir_tester_setup *tester,
+						  unsigned int port);
+bool weir_tester_has_nic(const struct weir_tester_setup *tester);
 
 /* Why such a port cannot run the test, as words that follow its name; or NULL if it can. */
 const char *weir_test_obstacle(const struct weir_test *test, const struct weir_lab *lab,
-			       const struct weir_abilities *abilities);
+			       const struct weir_capabilities *capabilities);
 /* Skips the case if any of the tester's ports cannot run the test. */
-void weir_case_skip_hidden(struct weir_case *c, const struct weir_test *test);
+void weir_case_skip_if_nic_limited(struct weir_case *c, const struct weir_test *test);

@@ -4,7 +4,7 @@
 
 #define AWAIT_US 10000
 
-int weir_agent_blame(const struct weir_agent *agent, int rc, struct weir_error *err)
+int weir_agent_name_in_error(const struct weir_agent *agent, int rc, struct weir_error *err)
 {
 	char address[WEIR_SERVICE_TEXT_BYTES];
 
@@ -43,7 +43,7 @@ static bool note_counter(const struct weir_agent *agent, const struct weir_peer_
 	       json_object_size(counters) <= WEIR_PEER_MAX_COUNTERS;
 }
 
-static void note_checked(struct weir_agent *agent, const struct weir_lent_qp *qp,
+static void note_checked(struct weir_agent *agent, const struct weir_agent_qp *qp,
 			 const struct weir_peer_checked *checked)
 {
 	struct weir_peer_flow *flow = qp->flow;
@@ -73,10 +73,10 @@ static void note_failure(const struct weir_agent *agent, struct weir_peer_flow *
 	flow->failure = flow->failure_text;
 }
 
-static bool hear_of_qp(struct weir_agents *peers, struct weir_agent *agent,
-		       const struct weir_peer_message *message)
+static bool handle_for_qp(struct weir_agents *peers, struct weir_agent *agent,
+			  const struct weir_peer_message *message)
 {
-	const struct weir_lent_qp *qp = &agent->qps[message->qp];
+	const struct weir_agent_qp *qp = &agent->qps[message->qp];
 	struct weir_peer_flow *flow = qp->flow;
 
 	switch (message->type) {
@@ -104,8 +104,8 @@ static bool hear_of_qp(struct weir_agents *peers, struct weir_agent *agent,
 }
 
 /* Returns false if the message breaks the protocol. */
-static bool hear(struct weir_agents *peers, struct weir_agent *agent,
-		 const struct weir_peer_message *message)
+static bool handle(struct weir_agents *peers, struct weir_agent *agent,
+		   const struct weir_peer_message *message)
 {
 	switch (message->type) {
 	case WEIR_PEER_COUNTER:
@@ -121,11 +121,11 @@ static bool hear(struct weir_agents *peers, struct weir_agent *agent,
 		weir_channel_close(&agent->channel);
 		return true;
 	default:
-		return message->qp < agent->qp_count && hear_of_qp(peers, agent, message);
+		return message->qp < agent->qp_count && handle_for_qp(peers, agent, message);
 	}
 }
 
-static int listen_to(struct weir_agents *peers, struct weir_agent *agent, struct weir_error *err)
+static int receive_from(struct weir_agents *peers, struct weir_agent *agent, struct weir_error *err)
 {
 	struct weir_peer_message message;
 	int rc = 0;
@@ -134,7 +134,7 @@ static int listen_to(struct weir_agents *peers, struct weir_agent *agent, struct
 	       (rc = weir_channel_receive(&agent->channel, &message, err)) > 0) {
 		if (message.type == WEIR_PEER_ERROR)
 			return WEIR_FAIL(err, ECONNABORTED, "%s", message.text);
-		if (!hear(peers, agent, &message))
+		if (!handle(peers, agent, &message))
 			return WEIR_FAIL(err, EPROTO,
 					 "a message of type %u from it broke the protocol",
 					 message.type);
@@ -142,7 +142,7 @@ static int listen_to(struct weir_agents *peers, struct weir_agent *agent, struct
 	return RTE_MIN(rc, 0);
 }
 
-int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err)
+int weir_agents_poll(struct weir_agents *peers, unsigned int wait_us, struct weir_error *err)
 {
 	nfds_t count = 0;
 	int rc = 0;
@@ -155,7 +155,7 @@ int weir_agents_talk(struct weir_agents *peers, unsigned int wait_us, struct wei
 	}
 	ppoll(peers->sockets, count, &(struct timespec){.tv_nsec = 1000L * wait_us}, NULL);
 	FOR_EACH_AGENT(agent, peers)
-		rc = rc ?: weir_agent_blame(agent, listen_to(peers, agent, err), err);
+		rc = rc ?: weir_agent_name_in_error(agent, receive_from(peers, agent, err), err);
 	return rc;
 }
 
@@ -178,7 +178,7 @@ int weir_agents_await(struct weir_agents *peers, struct weir_error *err)
 			rc = WEIR_FAIL(err, EINTR, "interrupted while waiting for peer %s",
 				       peers->agents[i].node->name);
 		else
-			rc = weir_agents_talk(peers, AWAIT_US, err);
+			rc = weir_agents_poll(peers, AWAIT_US, err);
 	}
 	return rc;
 }

@@ -14,19 +14,19 @@
 #define WEIR_NIC_RECORDS 65536
 #define WEIR_NIC_HEAD_BYTES 96
 
-enum weir_nic_harm {
-	WEIR_HARM_LOSE_MIDDLE,
-	WEIR_HARM_CORRUPT_MIDDLE,
-	WEIR_HARM_LOSE_NAK, /* a middle frame, and the first NAK */
+enum weir_nic_fault {
+	WEIR_INJECT_LOSE_MIDDLE,
+	WEIR_INJECT_CORRUPT_MIDDLE,
+	WEIR_INJECT_LOSE_NAK, /* a middle frame, and the first NAK */
 	/* These two go on until the sender retransmits, so no later frame reveals the loss. */
-	WEIR_HARM_LOSE_TAIL, /* a last frame, and all after it */
-	WEIR_HARM_LOSE_ACKS, /* the ACKs of a last frame, and of all after it */
+	WEIR_INJECT_LOSE_TAIL, /* a last frame, and all after it */
+	WEIR_INJECT_LOSE_ACKS, /* the ACKs of a last frame, and of all after it */
 	/* Marks every QP between the two NICs, and drops CNPs so that the sender keeps its rate. */
-	WEIR_HARM_MARK,
+	WEIR_INJECT_MARK,
 };
 
 struct weir_nic_plan {
-	enum weir_nic_harm harm;
+	enum weir_nic_fault fault;
 	unsigned int rounds; /* the fault ends once the sender has gone back this often */
 };
 
@@ -40,7 +40,7 @@ struct weir_nic_record {
 	uint8_t syndrome; /* of an ACK or a NAK */
 	bool ack_request;
 	bool marked;
-	bool harmed; /* dropped or corrupted, here */
+	bool faulted; /* dropped or corrupted, here */
 	uint8_t kept_bytes;
 	uint8_t head[WEIR_NIC_HEAD_BYTES];
 };
@@ -52,26 +52,26 @@ struct weir_nic_view {
 	bool overflowed;
 };
 
-enum weir_trap_phase {
-	WEIR_TRAP_OFF,
-	WEIR_TRAP_SET,
-	WEIR_TRAP_CLAIMED, /* one port is filling in the target */
-	WEIR_TRAP_SPRUNG,
-	WEIR_TRAP_OVER,
+enum weir_injector_phase {
+	WEIR_INJECTOR_OFF,
+	WEIR_INJECTOR_ARMED,
+	WEIR_INJECTOR_CLAIMED, /* one port is filling in the target */
+	WEIR_INJECTOR_TRIGGERED,
+	WEIR_INJECTOR_DONE,
 };
 
-struct weir_trap_side {
+struct weir_injector_side {
 	struct weir_exact_chooser chooser;
-	struct weir_nic_trap *trap;
+	struct weir_nic_injector *injector;
 	struct weir_port *port;
 	struct weir_nic_view view;
 	uint64_t passed_frames; /* received while it waited */
 };
 
-struct weir_nic_trap {
-	_Atomic enum weir_trap_phase phase;
+struct weir_nic_injector {
+	_Atomic enum weir_injector_phase phase;
 	struct weir_nic_plan plan;
-	struct weir_trap_side sides[2];
+	struct weir_injector_side sides[2];
 
 	/* Of the target. */
 	unsigned int sender; /* the side */
@@ -80,26 +80,26 @@ struct weir_nic_trap {
 	bool ecn_capable;
 
 	/* Only the sender's side uses the rest. Its PSNs are relative to the target's. */
-	struct weir_trap_progress {
+	struct weir_injector_progress {
 		int32_t last_psn;
 		int32_t highest_psn;
 		int32_t goal_psn; /* the NICs have recovered once this is acknowledged */
 		unsigned int rounds;
-		unsigned int harmed_frames;
+		unsigned int faulted_frames;
 		unsigned int naks;
 		unsigned int cnps;
 		bool acknowledged;
 	} progress;
 };
 
-/* Returns 0 or -ENOMEM. The trap must stay where it is; free it either way. */
-int weir_nic_trap_init(struct weir_nic_trap *trap, bool live);
-void weir_nic_trap_free(struct weir_nic_trap *trap);
+/* Returns 0 or -ENOMEM. The injector must not move; free it either way. */
+int weir_nic_injector_init(struct weir_nic_injector *injector, bool live);
+void weir_nic_injector_free(struct weir_nic_injector *injector);
 
 /* Call these two only while no worker serves the ports. Attaching again does no damage. */
-int weir_nic_trap_attach(struct weir_nic_trap *trap, struct weir_port *const ports[2],
-			 struct weir_error *err);
-void weir_nic_trap_set(struct weir_nic_trap *trap, struct weir_nic_plan plan);
+int weir_nic_injector_attach(struct weir_nic_injector *injector, struct weir_port *const ports[2],
+			     struct weir_error *err);
+void weir_nic_injector_arm(struct weir_nic_injector *injector, struct weir_nic_plan plan);
 
 /* A NAK after which the QP cannot go on. */
 static inline bool weir_nic_record_is_fatal(const struct weir_nic_record *record)

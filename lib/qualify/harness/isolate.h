@@ -12,4 +12,4 @@
  * If one partner caused a failure, that partner fails, and the port under test gets the verdict
  * that it has without the partner. Every failure is still reported against some port.
  */
-int weir_coverage_blame(struct weir_coverage *coverage);
+int weir_coverage_isolate_faults(struct weir_coverage *coverage);
