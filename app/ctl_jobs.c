@@ -103,11 +103,13 @@ int weir_ctl_result(const struct weir_ctl *ctl)
 
 	int status =
 		weir_outputs_check(&options, ctl->err) ?: post_job(ctl, "/v1/jobs/result", &answer);
-	const json_t *faults = json_object_get(answer, "faults");
-	g_autofree const char **fault_texts = g_new0(const char *, json_array_size(faults) + 1);
 
 	if (status != 0)
 		return status;
+
+	const json_t *faults = json_object_get(answer, "faults");
+	const char **fault_texts = g_new0(const char *, json_array_size(faults) + 1);
+
 	for (; options.fault_count < json_array_size(faults); options.fault_count++)
 		fault_texts[options.fault_count] =
 			json_string_value(json_array_get(faults, options.fault_count));
@@ -116,6 +118,7 @@ int weir_ctl_result(const struct weir_ctl *ctl)
 		status = WEIR_FAIL(ctl->err, EINVAL, "%s", text_at(answer, "failure"));
 	status = weir_outputs_write(&options, json_object_get(answer, "result"), weir_summary_write,
 				    status, ctl->err);
+	g_free(fault_texts);
 	json_decref(answer);
 	return status;
 }

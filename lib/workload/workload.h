@@ -62,10 +62,10 @@ void weir_workload_detach(struct weir_workload *workload, unsigned int worker, u
  * Ends one job that is running. A stream, a replay or a storm finishes, as if its duration had been
  * this long. A job of messages is left unfinished.
  */
-void weir_workload_stop_job(struct weir_workload *workload, uint32_t job, unsigned int worker,
+void weir_workload_stop_job(struct weir_workload *workload, uint32_t index, unsigned int worker,
 			    uint64_t now_ps);
 /* Gives a job that is a stream the rate or load of `stream`. */
-void weir_workload_set_rate(struct weir_workload *workload, uint32_t job,
+void weir_workload_set_rate(struct weir_workload *workload, uint32_t index,
 			    const struct weir_stream_spec *stream, unsigned int worker,
 			    uint64_t now_ps);
 
@@ -76,7 +76,7 @@ enum weir_job_state {
 	WEIR_JOB_ENDED,
 };
 
-enum weir_job_state weir_workload_job_state(const struct weir_workload *workload, uint32_t job);
+enum weir_job_state weir_workload_job_state(const struct weir_workload *workload, uint32_t index);
 /* Starts an idle job, once the hosts have found their neighbours. Any one thread may call it. */
 void weir_workload_start_job(struct weir_workload *workload, uint32_t job, uint64_t now_ps);
 
