@@ -32,6 +32,12 @@ def pytest_configure(config):
                                        "beside it in scripts/test.sh")
 
 
+def pytest_collection_modifyitems(items):
+    """Files with a rig take longest. They go first, so that no worker is left with one at last."""
+    with_rigs = {item.path for item in items if item.get_closest_marker("rig")}
+    items.sort(key=lambda item: item.path not in with_rigs)
+
+
 def sets(*overrides):
     """--set before each."""
     return [word for override in overrides for word in ("--set", override)]
