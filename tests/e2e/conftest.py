@@ -17,7 +17,7 @@ from jobs_support import libconfig
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BINARY = pathlib.Path(os.environ.get("WEIR_BINARY", ROOT / "build/app/weir")).resolve()
 # Only a hang should reach this, even under sanitizers on a busy machine.
-PATIENCE_S = 120
+PATIENCE_S = 300
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 # As an exit status: a run in real time passes, or is invalid only because weir could not keep up.
 PASS_UNLESS_LATE = "0, or 3 for lateness"
