@@ -227,19 +227,16 @@ static int add_point(const struct sweep *sweep, unsigned int index, json_t *resu
 	json_t *reply = json_loads(sweep->runs[index].reply ?: "", 0, NULL);
 	const char *error = json_string_value(json_object_get(reply, "error"));
 	int status = (int)weir_result_count(reply, "status");
-	struct weir_error cause;
 
 	if (reply == NULL)
 		return WEIR_NO_MEMORY(err);
 
 	json_t *values = weir_sweep_point_values(sweep->options->sweeps, index);
-	const int added =
-		weir_sweep_add(result, values, json_object_get(reply, "summary"), error, &cause);
 
+	weir_sweep_add(result, values, json_object_get(reply, "summary"), error);
 	weir_error_set(err, "%s", error ?: "");
 	if (status == -EINTR && (sweep->stopping || *sweep->signalled))
 		status = 0;
-	weir_keep_error(&status, added, &cause, err);
 	json_decref(values);
 	json_decref(reply);
 	return status;
@@ -248,15 +245,13 @@ static int add_point(const struct sweep *sweep, unsigned int index, json_t *resu
 /* Adds the points that ran, in order, up to the first that had an error. */
 static int add_points(const struct sweep *sweep, json_t *result, struct weir_error *err)
 {
-	struct weir_error cause;
 	unsigned int added = 0;
 	int status = 0;
 
 	while (status == 0 && added < sweep->started)
 		status = add_point(sweep, added++, result, err);
 	if (added < sweep->count)
-		weir_keep_error(&status, weir_sweep_cut_short(result, sweep->count, &cause), &cause,
-				err);
+		weir_sweep_cut_short(result, sweep->count);
 	return status;
 }
 

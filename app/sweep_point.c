@@ -155,11 +155,8 @@ static json_t *measure(const void *context)
 
 	int status =
 		point->sweeper->measure(&point->options, point->sweeper->context, &result, &err);
-	json_t *summary = weir_sweep_summarize(result, point->is_first);
 
-	if (summary == NULL && status >= 0)
-		status = WEIR_NO_MEMORY(&err);
-	return make_reply(summary, status, &err);
+	return make_reply(weir_sweep_summarize(result, point->is_first), status, &err);
 }
 
 json_t *weir_sweep_point_start(struct weir_child_run *child, const struct weir_options *options,

@@ -24,9 +24,8 @@ static size_t normalize_character(const char *from, char **to)
 		{"\r\n", "\n"},	 {"\r", "\n"},	  {"\ufeff", ""},  {"\u200b", ""},
 		{"\u00a0", " "}, {"\u2007", " "}, {"\u2009", " "}, {"\u202f", " "},
 	};
-	const bool is_usual = *from != '\r' && (uint8_t)*from <= 0x7f;
 
-	for (size_t i = 0; !is_usual && i < WEIR_DIM(replacements); i++) {
+	for (size_t i = 0; i < WEIR_DIM(replacements); i++) {
 		if (g_str_has_prefix(from, replacements[i][0])) {
 			*to = mempcpy(*to, replacements[i][1], strlen(replacements[i][1]));
 			return strlen(replacements[i][0]);
@@ -40,8 +39,15 @@ void weir_text_normalize(char *text)
 {
 	char *to = text;
 
-	while (*text != '\0')
-		text += normalize_character(text, &to);
+	while (*text != '\0') {
+		/* Only these bytes begin a character that is replaced. */
+		const size_t plain = strcspn(text, "\r\xc2\xe2\xef");
+
+		to = (char *)memmove(to, text, plain) + plain;
+		text += plain;
+		if (*text != '\0')
+			text += normalize_character(text, &to);
+	}
 	*to = '\0';
 }
 

@@ -3,20 +3,20 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <glib.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/param.h>
 
 #include "base/key_units.h"
 #include "base/macros.h"
 #include "base/time.h"
 #include "base/units.h"
 
-/* A simulation repeats exactly, and a live run does not. */
+/* A live run does not repeat exactly, so its percentages are this many times wider. */
 #define LIVE_FACTOR 3
 
 #define HIGHER WEIR_WORSE_HIGHER
@@ -29,12 +29,15 @@ static const struct built_in {
 	struct weir_band band;
 	bool on_request; /* it counts only if a rule names it */
 } built_in[] = {
-	{"@(verdict|jobs.*.finished|tests.*.verdict)", {LOWER, 0, 0}, false},
+	{"verdict", {LOWER, 0, 0}, false},
+	{"jobs.*.finished", {LOWER, 0, 0}, false},
+	{"tests.*.verdict", {LOWER, 0, 0}, false},
 
 	{"dut.*@(err|drop|discard|uncorrect|fail|flap)*([!.])", {HIGHER, 0.1, 0}, false},
 	{"dut.*", {EITHER, 0.1, 0}, false},
 
-	/* These tell of a test's stimulus, or are one draw of chance with no error bound. */
+	/* These describe the traffic that a test sent, or vary by chance and have no error bound.
+	 */
 	{"tests.*.measured.@(frames|depth_bytes|size_bytes|@(overflow|pause|cnp)_frames)",
 	 {EITHER, 0, 0},
 	 true},
@@ -70,7 +73,11 @@ static const struct built_in {
 	 false},
 
 	{"*_bps", {LOWER, 0, 0}, true},
-	{"@(*_s|*drops|*.drop_reasons.*|*.peak_*_bytes|*.queue.*_bytes)", {HIGHER, 0, 0}, true},
+	{"*_s", {HIGHER, 0, 0}, true},
+	{"*drops", {HIGHER, 0, 0}, true},
+	{"*.drop_reasons.*", {HIGHER, 0, 0}, true},
+	{"*.peak_*_bytes", {HIGHER, 0, 0}, true},
+	{"*.queue.*_bytes", {HIGHER, 0, 0}, true},
 	{"*", {EITHER, 0, 0}, true},
 };
 
@@ -107,9 +114,15 @@ int weir_bands_add(struct weir_bands *bands, const char *pattern, const char *to
 		.pattern = pattern,
 		.unit = "",
 		.ignore = strcasecmp(tolerance, "ignore") == 0,
+		/* "*=10%" widens the bands that there are, and does not add one for every counter.
+		 */
+		.names_metrics = strcmp(pattern, "*") != 0 && !g_str_has_suffix(pattern, ".*"),
+		.ending = pattern + strlen(pattern),
 	};
 	const char *text = tolerance;
 
+	while (rule.ending > pattern && strchr("*?]\\", rule.ending[-1]) == NULL)
+		rule.ending--;
 	if (*text == '+') {
 		rule.band.worse |= HIGHER;
 		text++;
@@ -126,13 +139,6 @@ int weir_bands_add(struct weir_bands *bands, const char *pattern, const char *to
 	return 0;
 }
 
-static const char *last_step(const char *path)
-{
-	const char *dot = strrchr(path, '.');
-
-	return dot != NULL ? dot + 1 : path;
-}
-
 static bool lies_under(const char *path, const char *pattern)
 {
 	char inside[PATH_MAX];
@@ -141,34 +147,24 @@ static bool lies_under(const char *path, const char *pattern)
 	return fnmatch(inside, path, 0) == 0;
 }
 
-/* "*=10%" widens the bands that there are, and does not add one for every counter. */
-static bool can_add_metrics(const struct weir_band_rule *rule)
+static bool fits(const struct weir_band_rule *rule, const char *path, bool on_request)
 {
-	return strcmp(last_step(rule->pattern), "*") != 0;
+	if (rule->unit[0] != '\0' && !g_str_has_suffix(path, rule->unit))
+		return false;
+	if (!on_request)
+		return fnmatch(rule->pattern, path, 0) == 0 || lies_under(path, rule->pattern);
+	/* The ending rules out most of a large lab's million paths, far faster than fnmatch(). */
+	return rule->names_metrics && g_str_has_suffix(path, rule->ending) &&
+	       fnmatch(rule->pattern, path, 0) == 0;
 }
 
-bool weir_bands_may_name_nodes(const struct weir_bands *bands)
+bool weir_bands_name(const struct weir_bands *bands, const char *path)
 {
 	for (unsigned int i = 0; i < bands->count; i++) {
-		const char *pattern = bands->rules[i].pattern;
-		const size_t before_wildcard = strcspn(pattern, "*?[\\");
-
-		if (can_add_metrics(&bands->rules[i]) &&
-		    strncmp(pattern, "nodes", MIN(before_wildcard, strlen("nodes"))) == 0)
+		if (fits(&bands->rules[i], path, true))
 			return true;
 	}
 	return false;
-}
-
-static bool fits(const struct weir_band_rule *rule, const char *path, bool on_request)
-{
-	const bool matches = fnmatch(rule->pattern, path, 0) == 0;
-
-	if (rule->unit[0] != '\0' && strcmp(strrchr(path, '_') ?: "", rule->unit) != 0)
-		return false;
-	if (on_request)
-		return matches && can_add_metrics(rule);
-	return matches || lies_under(path, rule->pattern);
 }
 
 /* A port's figure has the band of the test's figure of that name. Returns that one's path. */
@@ -192,7 +188,8 @@ bool weir_bands_find(struct weir_bands *bands, const char *path, bool live, stru
 	const struct built_in *own = built_in;
 
 	while (own + 1 < built_in + WEIR_DIM(built_in) &&
-	       fnmatch(own->pattern, general, FNM_EXTMATCH) != 0)
+	       (strncmp(own->pattern, general, strcspn(own->pattern, "*@")) != 0 ||
+		fnmatch(own->pattern, general, FNM_EXTMATCH) != 0))
 		own++;
 
 	bool counts = !own->on_request;

@@ -13,7 +13,7 @@ enum weir_worse {
 	WEIR_WORSE_EITHER = WEIR_WORSE_HIGHER | WEIR_WORSE_LOWER,
 };
 
-/* The wider of the two tolerances holds. */
+/* A metric may move by the greater of the two tolerances. */
 struct weir_band {
 	enum weir_worse worse;
 	double share; /* of the baseline */
@@ -27,6 +27,9 @@ struct weir_band_rule {
 	bool ignore;
 	struct weir_band band; /* `worse` is 0 to keep the metric's own */
 	bool used;
+	bool names_metrics; /* its last step is not "*", so it can add metrics that have no band yet
+			     */
+	const char *ending; /* the pattern's text after its last wildcard */
 };
 
 struct weir_bands {
@@ -38,8 +41,8 @@ struct weir_bands {
 int weir_bands_add(struct weir_bands *bands, const char *pattern, const char *tolerance,
 		   struct weir_error *err);
 
-/* No metric of `nodes` counts unless a rule names it. False if no rule can. */
-bool weir_bands_may_name_nodes(const struct weir_bands *bands);
+/* Whether a rule names a metric, as it must for one of `nodes` to count. This is quick. */
+bool weir_bands_name(const struct weir_bands *bands, const char *path);
 
 /* Whether a metric counts, and if so its band. Marks the rules that fit it as used. */
 bool weir_bands_find(struct weir_bands *bands, const char *path, bool live, struct weir_band *band);

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reading the runs, making sure that they can be compared, and putting the comparison together. */
-#include <stdlib.h>
+#include <glib.h>
 #include <string.h>
 
 #include "base/text_file.h"
 #include "compare/compare_runs.h"
 #include "result/collect.h"
 #include "result/flat.h"
+#include "result/put.h"
 #include "result/value.h"
+#include "result/verdict.h"
 #include "text/json_text.h"
 
 #define MAX_RESULT_BYTES (1 << 30)
@@ -15,7 +17,7 @@
 static int check_result(const json_t *result, struct weir_error *err)
 {
 	const json_t *format = json_object_get(result, "format");
-	const char *verdict = weir_result_text(result, "verdict");
+	const enum weir_verdict verdict = weir_verdict_of(result);
 	const char *why = json_string_value(json_array_get(json_object_get(result, "reasons"), 0));
 
 	if (!json_is_number(format) || weir_result_text(result, "clock")[0] == '\0' ||
@@ -25,92 +27,55 @@ static int check_result(const json_t *result, struct weir_error *err)
 	if (json_number_value(format) != WEIR_RESULT_FORMAT)
 		return WEIR_FAIL(err, EINVAL, "its format is %g, and this weir reads %d",
 				 json_number_value(format), WEIR_RESULT_FORMAT);
-	if (strcmp(verdict, "pass") != 0 && strcmp(verdict, "fail") != 0)
+	if (verdict != WEIR_VERDICT_PASS && verdict != WEIR_VERDICT_FAIL)
 		return WEIR_FAIL(err, EINVAL, "an invalid run cannot be compared%s%s",
 				 why != NULL ? ": " : "", why ?: "");
 	return 0;
 }
 
-/* Returns the quote that closes the JSON string that starts at `at`, or the end of the text. */
-static char *find_closing_quote(char *at)
-{
-	for (at++; *at != '\0' && *at != '"'; at++)
-		at += at[0] == '\\' && at[1] != '\0';
-	return at;
-}
-
-/*
- * Empties the top-level `nodes` object in the text of a result. In a large lab it is over 99% of
- * the text, and parsing it takes far longer than the comparison. Its line breaks stay, so that an
- * error names the right line. If it is never closed, the text is left for the parser to refuse.
- */
-static void empty_nodes(char *text)
-{
-	char *inside = NULL;
-	bool follows_key = false;
-	int depth = 0;
-
-	for (char *at = text; *(at += strcspn(at, "\"{}[]")) != '\0'; at++) {
-		if (*at == '"') {
-			follows_key =
-				depth == 1 && strncmp(at, "\"nodes\"", strlen("\"nodes\"")) == 0;
-			if (*(at = find_closing_quote(at)) == '\0')
-				return;
-		} else if (*at == '{' || *at == '[') {
-			if (++depth == 2 && follows_key)
-				inside = at + 1;
-		} else if (--depth == 1 && inside != NULL) {
-			for (char *from = inside; (from = memchr(from, '\n', at - from)) != NULL;
-			     from++)
-				*inside++ = '\n';
-			memmove(inside, at, strlen(at) + 1);
-			return;
-		}
-	}
-}
-
-static int read_run(struct weir_compared_run *run, const char *path, bool needs_nodes,
+static int read_run(struct weir_compared_run *run, const char *path, const struct weir_bands *bands,
 		    struct weir_error *err)
 {
-	char *text;
+	g_autofree char *text = NULL;
 	json_error_t error;
 	const int rc = weir_text_read_file(path, MAX_RESULT_BYTES, &text, err);
 
-	if (rc == 0 && !needs_nodes)
-		empty_nodes(text);
-	run->result = rc == 0 ? json_loads(text, JSON_REJECT_DUPLICATES, &error) : NULL;
-	free(text);
 	if (rc != 0)
 		return rc;
+
+	json_auto_t *of_nodes = weir_pick_nodes(text, bands);
+
+	run->result = json_loads(text, JSON_REJECT_DUPLICATES, &error);
 	if (run->result == NULL)
 		return WEIR_FAIL(err, EINVAL, "this is not JSON: line %d: %s", error.line,
 				 error.text);
-	if (check_result(run->result, err) < 0)
-		return -EINVAL;
-	run->metrics = weir_flat_metrics(run->result);
-	if (run->metrics != NULL && weir_flat_add_sizes(run->metrics, run->result) < 0)
-		return WEIR_NO_MEMORY(err);
+	run->metrics = weir_flat_metrics(run->result, of_nodes);
+	weir_flat_add_sizes(run->metrics, run->result);
 	run->settings = weir_flat_settings(run->result);
-	return run->metrics != NULL && run->settings != NULL ? 0 : WEIR_NO_MEMORY(err);
+	return check_result(run->result, err);
+}
+
+/* Another tool's figures have no settings, and may be held against a run on any clock. */
+static bool is_imported(const struct weir_compared_run *run)
+{
+	return json_object_get(run->result, "imported") != NULL;
 }
 
 static int read_runs(struct weir_compared_run *runs, const char *const *paths, unsigned int count,
-		     bool needs_nodes, struct weir_error *err)
+		     const struct weir_bands *bands, struct weir_error *err)
 {
 	unsigned int own = count; /* the first that weir ran */
 
 	for (unsigned int i = 0; i < count; i++) {
-		const int status = read_run(&runs[i], paths[i], needs_nodes, err);
+		const int status = read_run(&runs[i], paths[i], bands, err);
 
 		if (status < 0) {
 			weir_error_prefix(err, "%s", paths[i]);
 			return status;
 		}
-
-		/* Another tool's figures may be held against a run on any clock. */
-		if (json_object_get(runs[i].result, "imported") != NULL)
+		if (is_imported(&runs[i]))
 			continue;
-		own = own < i ? own : i;
+		own = MIN(own, i);
 
 		const char *first = weir_result_text(runs[own].result, "clock");
 		const char *clock = weir_result_text(runs[i].result, "clock");
@@ -124,26 +89,8 @@ static int read_runs(struct weir_compared_run *runs, const char *const *paths, u
 	return 0;
 }
 
-static int conclude(json_t *comparison, json_t *rows, struct weir_error *err)
-{
-	json_t *reasons = json_object_get(comparison, "reasons");
-	json_t *row;
-	size_t index;
-	int failed = 0;
-
-	json_array_foreach(rows, index, row) {
-		json_t *reason = json_object_get(row, "reason");
-
-		if (json_is_string(reason))
-			failed |= json_array_append(reasons, reason);
-	}
-	failed |= json_object_set_new(comparison, "verdict",
-				      json_string(json_array_size(reasons) > 0 ? "fail" : "pass"));
-	return failed == 0 ? 0 : WEIR_NO_MEMORY(err);
-}
-
-/* A band with wildcards may serve several kinds of run. One without is there for its metric. */
-static int check_rules(const struct weir_bands *bands, json_t *unused, struct weir_error *err)
+/* A band with wildcards may be meant for other runs too. One without must fit, or it is a typo. */
+static int list_unused(const struct weir_bands *bands, json_t *unused, struct weir_error *err)
 {
 	for (unsigned int i = 0; i < bands->count; i++) {
 		const struct weir_band_rule *rule = &bands->rules[i];
@@ -154,65 +101,62 @@ static int check_rules(const struct weir_bands *bands, json_t *unused, struct we
 			return WEIR_FAIL(
 				err, EINVAL, "--band %s fits no metric%s%s of the baseline",
 				rule->pattern, rule->unit[0] != '\0' ? " in " : "", rule->unit);
-		if (json_array_append_new(unused, weir_json_text("%s", rule->pattern)) != 0)
-			return WEIR_NO_MEMORY(err);
+		json_array_append_new(unused, weir_json_text("%s", rule->pattern));
 	}
 	return 0;
 }
 
-static int fill(json_t *comparison, const struct weir_compared_run *runs, const char *const *paths,
-		unsigned int baselines, struct weir_bands *bands, struct weir_error *err)
+static int compare_runs(const struct weir_compared_run *runs, const char *const *paths,
+			unsigned int baselines, struct weir_bands *bands, json_t **comparison,
+			struct weir_error *err)
 {
 	const struct weir_compared_run *candidate = &runs[baselines];
-	json_t *body = json_object_get(comparison, "comparison");
-	json_t *differences = json_object_get(body, "differences");
-	json_t *rows = json_object_get(body, "metrics");
-	int failed = 0;
+	json_auto_t *whole = json_pack("{s:i, s:s, s:s, s:n}", "format", WEIR_RESULT_FORMAT,
+				       "version", WEIR_VERSION, "clock",
+				       weir_result_text(candidate->result, "clock"), "verdict");
+	json_t *reasons = weir_put(whole, "reasons", json_array());
+	json_t *body = weir_put(whole, "comparison",
+				json_pack("{s:[], s:o}", "baselines", "result",
+					  weir_json_text("%s", paths[baselines])));
+	json_t *rows = weir_put(body, "metrics", json_array()), *row;
+	json_t *differences = weir_put_object(body, "differences");
+	size_t index;
 
 	for (unsigned int i = 0; i < baselines; i++) {
-		failed |= json_array_append_new(json_object_get(body, "baselines"),
-						weir_json_text("%s", paths[i]));
-		if (json_object_get(runs[i].result, "imported") != NULL)
-			continue;
-		failed |= weir_flat_differences(differences, "baseline", runs[i].settings,
-						candidate->settings);
+		json_array_append_new(json_object_get(body, "baselines"),
+				      weir_json_text("%s", paths[i]));
+		if (!is_imported(&runs[i]))
+			weir_flat_differences(differences, "baseline", runs[i].settings,
+					      candidate->settings);
 	}
+	weir_compare_metrics(runs, baselines, candidate, bands, rows);
+	json_array_foreach(rows, index, row) {
+		if (json_is_string(json_object_get(row, "reason")))
+			json_array_append(reasons, json_object_get(row, "reason"));
+	}
+	weir_put(whole, "verdict", json_string(json_array_size(reasons) > 0 ? "fail" : "pass"));
 
-	int status = failed == 0 ? 0 : WEIR_NO_MEMORY(err);
+	const int status = list_unused(bands, weir_put(body, "unused_bands", json_array()), err);
 
-	status = status ?: weir_compare_metrics(runs, baselines, candidate, bands, rows, err);
-	status = status ?: check_rules(bands, json_object_get(body, "unused_bands"), err);
-	return status ?: conclude(comparison, rows, err);
+	*comparison = status == 0 ? json_incref(whole) : NULL;
+	return status;
 }
 
 int weir_compare(const char *const *paths, unsigned int count, struct weir_bands *bands,
 		 json_t **comparison, struct weir_error *err)
 {
-	struct weir_compared_run *runs = calloc(count, sizeof(*runs));
-	int status = runs != NULL
-			     ? read_runs(runs, paths, count, weir_bands_may_name_nodes(bands), err)
-			     : WEIR_NO_MEMORY(err);
+	struct weir_compared_run *runs = g_new0(struct weir_compared_run, count);
 
 	*comparison = NULL;
-	if (status == 0) {
-		*comparison = json_pack(
-			"{s:i, s:s, s:s, s:n, s:[], s:{s:[], s:o, s:[], s:{}, s:[]}}", "format",
-			WEIR_RESULT_FORMAT, "version", WEIR_VERSION, "clock",
-			weir_result_text(runs[count - 1].result, "clock"), "verdict", "reasons",
-			"comparison", "baselines", "result", weir_json_text("%s", paths[count - 1]),
-			"metrics", "differences", "unused_bands");
-		status = *comparison != NULL ? fill(*comparison, runs, paths, count - 1, bands, err)
-					     : WEIR_NO_MEMORY(err);
-	}
-	for (unsigned int i = 0; runs != NULL && i < count; i++) {
+
+	const int status = read_runs(runs, paths, count, bands, err)
+				   ?: compare_runs(runs, paths, count - 1, bands, comparison, err);
+
+	for (unsigned int i = 0; i < count; i++) {
 		json_decref(runs[i].result);
 		json_decref(runs[i].metrics);
 		json_decref(runs[i].settings);
 	}
-	free(runs);
-	if (status < 0) {
-		json_decref(*comparison);
-		*comparison = NULL;
-	}
+	g_free(runs);
 	return status;
 }

@@ -27,10 +27,9 @@ struct comparer {
 	struct weir_bands *bands;
 	bool live;
 	json_t *seen; /* the paths that have been dealt with */
-	json_t *gone; /* the jobs, tests and ports, by path, whose one row stands for all their
-			 metrics */
+	json_t *gone; /* by path: missing jobs, tests and ports, whose metrics get no rows of their
+			 own */
 	json_t *rows;
-	bool failed;
 };
 
 /* The values are borrowed, and NULL where there is none. */
@@ -79,15 +78,15 @@ static void add_row(struct comparer *c, const struct row *row)
 				  "high", row->high, "change", names[row->change], "verdict",
 				  row->change >= WORSE ? "fail" : "pass", "reason", explain(row));
 
-	c->failed |= json_array_append_new(c->rows, entry) != 0;
+	json_array_append_new(c->rows, entry);
 }
 
-/* Whether a path is met for the first time, and counts. */
+/* Whether a path is to be compared: it has not been yet, and it has a band. */
 static bool take_up(struct comparer *c, const char *path, struct weir_band *band)
 {
 	if (json_object_get(c->seen, path) != NULL)
 		return false;
-	c->failed |= json_object_set(c->seen, path, json_true()) != 0;
+	json_object_set(c->seen, path, json_true());
 	return weir_bands_find(c->bands, path, c->live, band);
 }
 
@@ -135,18 +134,16 @@ static bool is_gone(const struct comparer *c, const char *path)
 	return false;
 }
 
-/* The result is held to the best that any baseline did. Takes the reference to `path`. */
-static void compare_outcome(struct comparer *c, json_t *path)
+/* The result is held to the best that any baseline did. Takes over the path. */
+static void compare_outcome(struct comparer *c, json_t *given_path)
 {
+	json_auto_t *path = given_path;
 	const size_t length = json_string_length(path);
 	struct row row = {.path = json_string_value(path)};
 	struct weir_band band;
 
-	c->failed |= path == NULL;
-	if (path == NULL || !take_up(c, row.path, &band) || is_gone(c, row.path)) {
-		json_decref(path);
+	if (!take_up(c, row.path, &band) || is_gone(c, row.path))
 		return;
-	}
 	row.value = value_at(c->candidate, row.path, length);
 	for (unsigned int i = 0; i < c->count; i++) {
 		json_t *old = value_at(&c->baselines[i], row.path, length);
@@ -160,15 +157,13 @@ static void compare_outcome(struct comparer *c, json_t *path)
 	const char *last_dot = strrchr(row.path, '.');
 
 	if (row.change == MISSING && last_dot != NULL)
-		c->failed |= json_object_setn(c->gone, row.path, (size_t)(last_dot + 1 - row.path),
-					      path) != 0;
-	json_decref(path);
+		json_object_setn(c->gone, row.path, (size_t)(last_dot + 1 - row.path), path);
 }
 
 /* A test that fails at one port in the baselines must not hide a new failure at another. */
 static void compare_test_outcomes(struct comparer *c, const char *name, json_t *test)
 {
-	bool lowest = true; /* whose ports are the test's own */
+	bool is_first = true; /* the first priority's ports are the test's own */
 	const char *priority, *port;
 	json_t *figures, *unused;
 
@@ -176,18 +171,18 @@ static void compare_test_outcomes(struct comparer *c, const char *name, json_t *
 	json_object_foreach(json_object_get(test, "by_port"), port, unused)
 		compare_outcome(c, json_sprintf("tests.%s.by_port.%s.verdict", name, port));
 	json_object_foreach(json_object_get(test, "priorities"), priority, figures) {
-		json_t *by_port = lowest ? NULL : json_object_get(figures, "by_port");
+		json_t *by_port = is_first ? NULL : json_object_get(figures, "by_port");
 
 		json_object_foreach(by_port, port, unused)
 			compare_outcome(c, json_sprintf("tests.%s.priorities.%s.by_port.%s.verdict",
 							name, priority, port));
-		lowest = false;
+		is_first = false;
 	}
 }
 
 /*
- * The bound that qualify gives for a figure, in the `errors` beside its `measured`; the rounding of
- * an imported bandwidth; or else 0.
+ * How far a figure may be off: what qualify gives in `error_bounds`, the rounding of an imported
+ * bandwidth, or else 0.
  */
 static double error_bound(const struct weir_compared_run *run, const char *path)
 {
@@ -216,7 +211,7 @@ struct spread {
 	bool has_equal; /* one of them has the result's value */
 };
 
-static struct spread survey(const struct comparer *c, const char *path, const json_t *value)
+static struct spread spread_of(const struct comparer *c, const char *path, const json_t *value)
 {
 	struct spread spread = {0};
 
@@ -275,7 +270,7 @@ static void compare_metric(struct comparer *c, const char *path)
 	if (!take_up(c, path, &band) || is_gone(c, path))
 		return;
 
-	const struct spread spread = survey(c, path, row.value);
+	const struct spread spread = spread_of(c, path, row.value);
 	const bool absent = row.value == NULL || json_is_null(row.value);
 
 	/* What a baseline could not observe either is not demanded of the result. */
@@ -291,9 +286,9 @@ static void compare_metric(struct comparer *c, const char *path)
 	add_row(c, &row);
 }
 
-int weir_compare_metrics(const struct weir_compared_run *baselines, unsigned int count,
-			 const struct weir_compared_run *candidate, struct weir_bands *bands,
-			 json_t *rows, struct weir_error *err)
+void weir_compare_metrics(const struct weir_compared_run *baselines, unsigned int count,
+			  const struct weir_compared_run *candidate, struct weir_bands *bands,
+			  json_t *rows)
 {
 	struct comparer c = {
 		.baselines = baselines,
@@ -319,5 +314,4 @@ int weir_compare_metrics(const struct weir_compared_run *baselines, unsigned int
 	}
 	json_decref(c.seen);
 	json_decref(c.gone);
-	return c.failed ? WEIR_NO_MEMORY(err) : 0;
 }

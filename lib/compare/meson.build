@@ -3,4 +3,5 @@ sources += files(
   'bands.c',
   'compare.c',
   'compare_metrics.c',
+  'pick_nodes.c',
 )

@@ -46,6 +46,9 @@ struct weir_key {
 	bool percent_elsewhere; /* a probability that netem takes in percent, so a bare 1 is unclear
 				 */
 	bool changeable; /* it may change while the lab runs: see reader/changes.h */
+	/* When `weir switch` and `weir gen` each read a lab: see weir_lab_find_process_key(). */
+	bool switch_decides; /* it means nothing to a host, so only the switch's value counts */
+	bool each_decides; /* each process goes by its own value */
 	const char *word; /* such as "auto": accepted too, and stored as all ones */
 	const char *hint; /* said after the range, where a wrong value has a likely cause */
 	const char *const *choices; /* ends with NULL */

@@ -100,31 +100,30 @@ static void put_header(const struct weir_control *control, const json_t *status,
 	weir_html_tiles(status, tiles, RTE_DIM(tiles), out);
 }
 
-/* The present is 0. */
-static void put_plots(const json_t *recent, FILE *out)
+static void put_plots(struct weir_live *live, FILE *out)
 {
-	const double length_s = json_number_value(json_object_get(recent, "elapsed_s"));
+	const struct weir_run_plots recent = weir_recent_plots(live);
 
-	if (length_s == 0)
-		return;
-	fputs("\n<section><h2>The last ", out);
-	weir_html_member(recent, "elapsed_s", out);
-	fputs(" <small>in intervals of ", out);
-	weir_html_member(recent, "series.interval_s", out);
-	if (json_object_size(json_object_get(recent, "jobs")) > 0)
-		fputs("; latency is since the start", out);
-	fputs("</small></h2>", out);
-	weir_html_plots(recent, -length_s, out);
-	fputs("</section>", out);
+	if (recent.start_s < 0) {
+		fputs("\n<section><h2>The last ", out);
+		weir_html_number("length_s", -recent.start_s, out);
+		fputs(" <small>in intervals of ", out);
+		weir_html_member(recent.series, "interval_s", out);
+		if (json_object_size(recent.jobs) > 0)
+			fputs("; latency is since the start", out);
+		fputs("</small></h2>", out);
+		weir_run_plots_write(&recent, out);
+		fputs("</section>", out);
+	}
+	weir_run_plots_free(&recent);
 }
 
 int weir_page_write(struct weir_control *control, FILE *out)
 {
 	struct weir_error err;
 	struct weir_call call = weir_call_begin(control, "ports", &err);
-	json_t *recent = weir_recent_collect(control->live);
-	const bool whole = recent != NULL && weir_get_status(&call) == 0 &&
-			   weir_get_ports(&call) == 0 && !call.out_of_memory;
+	const bool whole =
+		weir_get_status(&call) == 0 && weir_get_ports(&call) == 0 && !call.out_of_memory;
 
 	if (whole) {
 		put_head(call.answer, out);
@@ -132,11 +131,10 @@ int weir_page_write(struct weir_control *control, FILE *out)
 		      "weir does not answer. This is the last that it said.</p>\n<main>",
 		      out);
 		put_header(control, call.answer, out);
-		put_plots(recent, out);
+		put_plots(control->live, out);
 		weir_html_table("Ports", call.rows, NULL, columns, RTE_DIM(columns), out);
 		fputs("\n</main></body></html>\n", out);
 	}
-	json_decref(recent);
 	json_decref(call.answer);
 	return whole ? 0 : -ENOMEM;
 }

@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The recent past of a live run, copied from the workers and put in the form of a result. */
-#include "base/alloc.h"
-#include "control/state.h"
-#include "result/collector.h"
+/* The recent past of a live run, copied from the workers for the plots of the live page. */
+#include <glib.h>
 
-/* Of every 32 intervals in the workers' rings. The rest may be overwritten while we copy. */
+#include "control/state.h"
+#include "result/fields_json.h"
+#include "result/put.h"
+#include "result/series_json.h"
+#include "result/value.h"
+#include "stats/port_name.h"
+
+/* Only this much of each worker's ring is shown, since the rest may be overwritten as we copy. */
 #define SHOWN_OF_32 25
 /* A worker is away from its links for as long as it takes to copy this much, or one interval. */
 #define BYTES_AT_ONCE 32768
@@ -15,7 +20,7 @@ struct window {
 	struct weir_series copy; /* as if the run had been no longer than the window */
 	uint32_t first; /* the workers' number for its first interval */
 	uint32_t count;
-	/* What the request in hand is about. */
+	/* What the workers are now asked to copy. */
 	uint32_t from, to;
 	uint32_t job;
 	struct weir_histogram *latencies; /* by worker */
@@ -28,8 +33,8 @@ static void read_count(void *context, struct weir_worker *worker)
 	window->copy.parts[worker->index].count = window->source->recent[worker->index].count;
 }
 
-/* It ends with the last interval that every worker has closed. */
-static void place(struct window *window)
+/* The window ends with the last interval that every worker has closed. */
+static void choose_intervals(struct window *window)
 {
 	uint32_t end = UINT32_MAX;
 
@@ -40,23 +45,17 @@ static void place(struct window *window)
 	window->first = end - window->count;
 }
 
-static int allocate_part(struct weir_series_part *part, const struct weir_series_part *ring,
-			 uint32_t count)
+static struct weir_series_part empty_copy(const struct weir_series_part *ring, uint32_t count)
 {
-	*part = (struct weir_series_part){
+	return (struct weir_series_part){
 		.interval_ps = ring->interval_ps,
 		.count = count,
 		.port_count = ring->port_count,
 		.column_count = ring->column_count,
-		.places = weir_alloc_lines(ring->port_count, sizeof(*part->places)),
-		.recorded = weir_alloc_lines(ring->column_count, sizeof(*part->recorded)),
-		.samples = weir_alloc_lines((size_t)count * ring->column_count,
-					    sizeof(*part->samples)),
+		.places = g_memdup2(ring->places, ring->port_count * sizeof(*ring->places)),
+		.recorded = g_new0(struct weir_sample, ring->column_count),
+		.samples = g_new0(struct weir_sample, (size_t)count * ring->column_count + 1),
 	};
-	if (part->places == NULL || part->recorded == NULL || part->samples == NULL)
-		return -ENOMEM;
-	memcpy(part->places, ring->places, ring->port_count * sizeof(*part->places));
-	return 0;
 }
 
 static void read_intervals(void *context, struct weir_worker *worker)
@@ -78,20 +77,18 @@ static void add_up(const struct weir_series_part *part)
 	}
 }
 
-static int copy(struct window *window)
+static void copy(struct window *window)
 {
 	const struct weir_series *source = window->source;
-	struct weir_series_part *parts = weir_alloc_lines(source->recent_count, sizeof(*parts));
+	struct weir_series_part *parts =
+		g_aligned_alloc0(source->recent_count, sizeof(*parts), RTE_CACHE_LINE_SIZE);
 	uint32_t columns = 1;
 
-	if (parts == NULL)
-		return -ENOMEM;
 	window->copy = (struct weir_series){source->lab, source->workload, source->capacity,
 					    .part_count = source->recent_count, .parts = parts};
-	place(window);
+	choose_intervals(window);
 	for (unsigned int w = 0; w < source->recent_count; w++) {
-		if (allocate_part(&parts[w], &source->recent[w], window->count) != 0)
-			return -ENOMEM;
+		parts[w] = empty_copy(&source->recent[w], window->count);
 		columns = RTE_MAX(columns, parts[w].column_count);
 	}
 
@@ -103,26 +100,19 @@ static int copy(struct window *window)
 	}
 	for (unsigned int w = 0; w < source->recent_count; w++)
 		add_up(&parts[w]);
-	return 0;
 }
 
-static json_t *member(struct weir_collector *c, json_t *object, const char *key)
+/* Adds the share of the time that each port of a part was sending, by "NODE.PORT". */
+static void put_loads(json_t *loads, const struct weir_lab *lab,
+		      const struct weir_series_part *part)
 {
-	return json_object_get(object, key) ?: weir_put_object(c, object, key);
-}
-
-static void put_loads(struct weir_collector *c, json_t *nodes, const struct weir_series_part *part)
-{
-	const struct weir_lab *lab = &c->observed->spec->lab;
-
 	for (uint32_t i = 0; i < part->port_count; i++) {
-		const struct weir_port_spec *port = &lab->ports[part->places[i]];
-		json_t *ports = member(c, member(c, nodes, lab->nodes[port->node].name), "ports");
+		json_auto_t *name = weir_port_name(lab, part->places[i]);
+		const double speed_bps = (double)lab->ports[part->places[i]].speed_bps;
 
-		weir_put_real(c, weir_put_object(c, ports, port->name), "utilization",
-			      8 * (double)part->recorded[i].bytes / (double)port->speed_bps /
-				      weir_seconds(c->observed->elapsed_ps));
-		c->has_switches |= lab->nodes[port->node].kind == WEIR_NODE_SWITCH;
+		weir_put_real(loads, json_string_value(name),
+			      8 * (double)part->recorded[i].bytes / speed_bps /
+				      weir_seconds(part->count * part->interval_ps));
 	}
 }
 
@@ -134,66 +124,44 @@ static void read_latencies(void *context, struct weir_worker *worker)
 		*weir_workload_latencies(window->source->workload, window->job, worker->index);
 }
 
-/* Since the start, as workers keep nothing else. */
-static void put_latency(struct weir_collector *c, json_t *job, struct window *window)
+/* Adds each job that the series shows, with its latency. That is since the start of the run. */
+static void put_jobs(json_t *jobs, const json_t *series, struct window *window)
 {
-	window->latencies = weir_alloc_lines(window->copy.part_count, sizeof(*window->latencies));
-	if (window->latencies == NULL) {
-		c->failed = true;
-		return;
-	}
-	weir_live_ask_each(window->live, read_latencies, window);
-	for (unsigned int w = 1; w < window->copy.part_count; w++)
-		weir_histogram_merge(&window->latencies[0], &window->latencies[w]);
-	weir_put_times(c, job, "latency", &window->latencies[0]);
-	free(window->latencies);
-}
-
-/* Those that the series names. */
-static void put_jobs(struct weir_collector *c, json_t *jobs, const json_t *series,
-		     struct window *window)
-{
-	const struct weir_profile *profile = &c->observed->spec->profile;
+	const struct weir_profile *profile = &window->live->spec->profile;
 	const json_t *entry;
 	size_t index;
 
+	window->latencies = g_new(struct weir_histogram, window->copy.part_count);
 	json_array_foreach(json_object_get(series, "jobs"), index, entry) {
-		const char *name = json_string_value(json_object_get(entry, "job")) ?: "";
+		const char *name = weir_result_text(entry, "job");
 
-		for (window->job = 0; window->job < profile->job_count; window->job++) {
-			if (strcmp(profile->jobs[window->job].name, name) == 0)
-				put_latency(c, weir_put_object(c, jobs, name), window);
-		}
+		for (window->job = 0; strcmp(profile->jobs[window->job].name, name) != 0;)
+			window->job++;
+		weir_live_ask_each(window->live, read_latencies, window);
+		for (unsigned int w = 1; w < window->copy.part_count; w++)
+			weir_histogram_merge(&window->latencies[0], &window->latencies[w]);
+		weir_put_times(weir_put_object(jobs, name), "latency", &window->latencies[0]);
 	}
+	g_free(window->latencies);
 }
 
-static json_t *collect(struct window *window)
-{
-	const struct weir_observed observed = {
-		.spec = window->live->spec,
-		.series = &window->copy,
-		.elapsed_ps = window->count * window->copy.parts[0].interval_ps,
-	};
-	struct weir_collector c = {.observed = &observed};
-	json_t *result = json_pack("{s:f}", "elapsed_s", weir_seconds(observed.elapsed_ps));
-	json_t *nodes = weir_put_object(&c, result, "nodes");
-	json_t *series = weir_put_object(&c, result, "series");
-
-	for (unsigned int w = 0; w < window->copy.part_count; w++)
-		put_loads(&c, nodes, &window->copy.parts[w]);
-	weir_collect_series(&c, series);
-	put_jobs(&c, weir_put_object(&c, result, "jobs"), series, window);
-	if (!c.failed)
-		return result;
-	json_decref(result);
-	return NULL;
-}
-
-json_t *weir_recent_collect(struct weir_live *live)
+struct weir_run_plots weir_recent_plots(struct weir_live *live)
 {
 	struct window window = {.live = live, .source = &live->network.run.series};
-	json_t *result = copy(&window) == 0 ? collect(&window) : NULL;
 
+	copy(&window);
+
+	const uint64_t length_ps = window.count * window.copy.parts[0].interval_ps;
+	const struct weir_run_plots plots = {
+		.start_s = -weir_seconds(length_ps),
+		.series = weir_series_json(&window.copy, &live->spec->profile, length_ps),
+		.jobs = json_object(),
+		.loads = json_object(),
+	};
+
+	put_jobs(plots.jobs, plots.series, &window);
+	for (unsigned int w = 0; w < window.copy.part_count; w++)
+		put_loads(plots.loads, &live->spec->lab, &window.copy.parts[w]);
 	weir_series_free(&window.copy);
-	return result;
+	return plots;
 }

@@ -73,18 +73,13 @@ static int load(struct weir_spec *spec, const struct weir_settings *settings, co
 	return rc;
 }
 
-/* By path, each setting that differs. NULL without memory. */
+/* By path, each setting that differs. */
 static json_t *describe_changes(json_t *old_settings, json_t *new_settings)
 {
-	json_t *old = weir_flat_lab(old_settings), *new = weir_flat_lab(new_settings);
-	json_t *changes = old != NULL && new != NULL ? json_object() : NULL;
+	json_auto_t *old = weir_flat_lab(old_settings), *new = weir_flat_lab(new_settings);
+	json_t *changes = json_object();
 
-	if (changes != NULL && weir_flat_differences(changes, "was", old, new) != 0) {
-		json_decref(changes);
-		changes = NULL;
-	}
-	json_decref(old);
-	json_decref(new);
+	weir_flat_differences(changes, "was", old, new);
 	return changes;
 }
 

@@ -6,6 +6,7 @@
 #include "control/events.h"
 #include "control/settings.h"
 #include "control/socket.h"
+#include "report/html/run_plots.h"
 #include "runtime/runtime.h"
 #include "stats/snapshot.h"
 
@@ -32,5 +33,5 @@ weir_http_handler weir_api_answer;
 int weir_metrics_write(struct weir_control *control, FILE *out);
 int weir_page_write(struct weir_control *control, FILE *out);
 
-/* recent.c. What weir_html_plots() reads of a result, for the recent past. NULL without memory. */
-json_t *weir_recent_collect(struct weir_live *live);
+/* recent.c. The recent past, up to the present at time 0. Give it to weir_run_plots_free(). */
+struct weir_run_plots weir_recent_plots(struct weir_live *live);

@@ -64,7 +64,7 @@ static int add_port(const struct weir_watched_port *port, const struct weir_trac
  * If some PSNs could not be checked at a port, lists its sums that may be too low. This reads the
  * port's object in the result, since that may have come from another process.
  */
-static int list_undercounts(json_t *result, const struct weir_lab *lab, uint32_t index)
+static void list_undercounts(json_t *result, const struct weir_lab *lab, uint32_t index)
 {
 	static const char *const keys[] = {"unique_payload_bytes",
 					   "messages",
@@ -82,10 +82,10 @@ static int list_undercounts(json_t *result, const struct weir_lab *lab, uint32_t
 	char path[2 * WEIR_NAME_BYTES + sizeof("nodes..ports..qps")];
 
 	if (frames == 0 || json_object_get(result, "undercounts") == NULL)
-		return 0;
+		return;
 	snprintf(path, sizeof(path), "nodes.%s.ports.%s.qps", lab->nodes[port->node].name,
 		 port->name);
-	return weir_undercount_add(
+	weir_undercount_add(
 		result, path, keys, "the PSNs of %lld frames could not be checked%s", frames,
 		weir_result_count(qps, "aged_flows") > 0 ? "; raise watch.qps.limit" : "");
 }
@@ -106,7 +106,7 @@ bool weir_watch_report(const struct weir_network *network, const struct weir_tra
 		if (object != NULL)
 			failed |= add_port(port, copies != NULL ? &copies[i] : NULL, object);
 		if (port->qps.table != NULL || (lab->ports[i].watched & WEIR_WATCH_QPS) != 0)
-			failed |= list_undercounts(result, lab, i);
+			list_undercounts(result, lab, i);
 	}
 	if (watch->agent != NULL)
 		failed |= weir_sflow_agent_report(watch->agent, result);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "reader/changes.h"
 
+#include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -39,6 +40,20 @@ static bool agrees(json_t *one, json_t *other, const struct weir_key *key, char 
 			return false;
 	}
 	return true;
+}
+
+const struct weir_key *weir_lab_find_process_key(const char *path)
+{
+	g_auto(GStrv) steps = g_strsplit(path, ".", 0);
+	const struct weir_key *key = &lab_key;
+
+	for (char **step = steps; *step != NULL && !key->switch_decides && !key->each_decides;
+	     step++) {
+		if (key->has_members && *++step == NULL)
+			break;
+		key = weir_keys_find(key->tables ?: WEIR_TABLES(key->keys), *step) ?: &fixed_key;
+	}
+	return key;
 }
 
 /* An empty group has no key that could differ, and the order of groups is not in the keys. */

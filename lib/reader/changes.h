@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "config/keys.h"
 #include "spec/spec.h"
 
 /* Whether they have the same nodes and ports, by name and in order. */
@@ -18,3 +19,9 @@ int weir_lab_check_changes(const struct weir_spec *running, const struct weir_sp
  * `wanted`, and exchanges the two labs' exact rules. `wanted` is then good only to be freed.
  */
 void weir_lab_take_changes(struct weir_lab *running, struct weir_lab *wanted);
+
+/*
+ * The first key on a path such as "classes.roce.ecn.kmin" that has `switch_decides` or
+ * `each_decides`. If there is none, it is a key that has neither.
+ */
+const struct weir_key *weir_lab_find_process_key(const char *path);

@@ -2,27 +2,19 @@
 #include "report/junit.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/macros.h"
+#include "result/findings.h"
+#include "result/judge.h"
 #include "result/value.h"
 #include "text/escape.h"
 #include "text/json_text.h"
 #include "text/name_list.h"
 
-enum outcome {
-	PASSED,
-	FAILED,
-	ERRED,
-	SKIPPED,
-	OUTCOMES
-};
-
 struct test_case {
 	const char *kind; /* what follows "weir." in its class name */
 	const char *name;
-	const char *verdict;
+	enum weir_verdict verdict;
 	json_t *reasons; /* an array of sentences, one sentence, or NULL */
 	json_t *figures; /* an object whose values are listed as the case's output, or NULL */
 	double wall_s;
@@ -32,7 +24,7 @@ struct test_case {
 struct suite {
 	FILE *out; /* NULL while counting */
 	unsigned int cases;
-	unsigned int counts[OUTCOMES];
+	unsigned int counts[WEIR_VERDICTS];
 };
 
 static void put_value(const char *key, const json_t *value, FILE *out)
@@ -99,7 +91,7 @@ static void put_trouble(const char *element, const struct test_case *test, FILE 
 	size_t index;
 
 	fprintf(out, "      <%s message=\"", element);
-	weir_put_markup_text(json_string_value(first) ?: test->verdict, out);
+	weir_put_markup_text(json_string_value(first) ?: weir_verdict_names[test->verdict], out);
 	fputs("\">", out);
 	weir_put_markup_text(json_string_value(test->reasons) ?: "", out);
 	json_array_foreach(test->reasons, index, reason) {
@@ -109,33 +101,25 @@ static void put_trouble(const char *element, const struct test_case *test, FILE 
 	fprintf(out, "</%s>\n", element);
 }
 
-/* Nothing passes by default, and an invalid run says nothing against the device. */
-static enum outcome outcome_of(const char *verdict)
-{
-	if (strcmp(verdict, "pass") == 0)
-		return PASSED;
-	if (strcmp(verdict, "fail") == 0)
-		return FAILED;
-	return strcmp(verdict, "skip") == 0 ? SKIPPED : ERRED;
-}
-
 static void add_case(struct suite *suite, const struct test_case *test)
 {
-	static const char *const elements[OUTCOMES] = {
-		[FAILED] = "failure", [ERRED] = "error", [SKIPPED] = "skipped"};
-	const enum outcome outcome = outcome_of(test->verdict);
+	/* An invalid run says nothing against the device, so it is an error and not a failure. */
+	static const char *const elements[] = {[WEIR_VERDICT_FAIL] = "failure",
+					       [WEIR_VERDICT_INVALID] = "error",
+					       [WEIR_VERDICT_SKIP] = "skipped",
+					       [WEIR_VERDICT_ERROR] = "error"};
 	FILE *out = suite->out;
 
 	if (out == NULL) {
 		suite->cases++;
-		suite->counts[outcome]++;
+		suite->counts[test->verdict]++;
 		return;
 	}
 	fprintf(out, "    <testcase classname=\"weir.%s\" name=\"", test->kind);
 	weir_put_markup_text(test->name, out);
 	fprintf(out, "\" time=\"%.3f\">\n", test->wall_s);
-	if (outcome != PASSED)
-		put_trouble(elements[outcome], test, out);
+	if (test->verdict != WEIR_VERDICT_PASS)
+		put_trouble(elements[test->verdict], test, out);
 	if (test->figures != NULL)
 		put_output(test->figures, out);
 	fputs("    </testcase>\n", out);
@@ -147,10 +131,10 @@ static void add_judged(struct suite *suite, const char *kind, const char *name, 
 	const struct test_case test = {
 		.kind = kind,
 		.name = name,
-		.verdict = weir_result_text(part, "verdict"),
+		.verdict = weir_verdict_of(part),
 		.reasons = json_object_get(part, "reasons") ?: json_object_get(part, "reason"),
 		.figures = part,
-		.wall_s = json_number_value(json_object_get(part, "wall_s")),
+		.wall_s = weir_result_real(part, "wall_s"),
 	};
 
 	add_case(suite, &test);
@@ -165,42 +149,23 @@ static void add_list(struct suite *suite, const char *kind, const char *name_key
 		add_judged(suite, kind, weir_result_text(part, name_key), part);
 }
 
-static void add_jobs(struct suite *suite, json_t *result)
-{
-	const json_t *shortfalls = json_object_get(json_object_get(result, "tester"), "shortfalls");
-	/* Beside a shortfall, a job that did not finish may be weir's own doing. */
-	const bool in_doubt = json_array_size(shortfalls) > 0 ||
-			      outcome_of(weir_result_text(result, "verdict")) != FAILED;
-	const char *unfinished = in_doubt ? "invalid" : "fail";
-	const char *name;
-	json_t *job;
-
-	json_object_foreach(json_object_get(result, "jobs"), name, job) {
-		const bool finished = json_is_true(json_object_get(job, "finished"));
-
-		add_case(suite, &(struct test_case){.kind = "job",
-						    .name = name,
-						    .verdict = finished ? "pass" : unfinished,
-						    .reasons = json_object_get(job, "error"),
-						    .figures = job});
-	}
-}
-
 static void add_cases(struct suite *suite, json_t *result)
 {
 	/* A run can be invalid though each of its parts passed, so it is a case itself. */
 	const struct test_case whole = {
 		.kind = "run",
 		.name = "verdict",
-		.verdict = weir_result_text(result, "verdict"),
+		.verdict = weir_verdict_of(result),
 		.reasons = json_object_get(result, "reasons"),
 		.figures = json_object_get(result, "totals") ?: json_object_get(result, "capture"),
 	};
 	const char *name;
-	json_t *test;
+	json_t *job, *test;
 
 	add_case(suite, &whole);
-	add_jobs(suite, result);
+	json_object_foreach(json_object_get(result, "jobs"), name, job)
+		add_case(suite, &(struct test_case){"job", name, weir_job_verdict(result, job),
+						    json_object_get(job, "error"), .figures = job});
 	add_list(suite, "expect", "expect", json_object_get(result, "expectations"));
 	json_object_foreach(json_object_get(result, "tests"), name, test)
 		add_judged(suite, "qualify", name, test);
@@ -238,6 +203,21 @@ static void put_properties(json_t *result, FILE *out)
 	fputs("    </properties>\n", out);
 }
 
+static void put_findings(json_t *result, FILE *out)
+{
+	json_auto_t *findings = weir_findings(result);
+	const json_t *finding;
+	size_t index;
+
+	fputs("    <system-out>", out);
+	json_array_foreach(findings, index, finding) {
+		fprintf(out, "%s: ", weir_result_text(finding, "topic"));
+		weir_put_markup_text(weir_result_text(finding, "text"), out);
+		fputc('\n', out);
+	}
+	fputs("</system-out>\n", out);
+}
+
 char *weir_result_junit(json_t *result)
 {
 	struct suite suite = {0};
@@ -252,10 +232,12 @@ char *weir_result_junit(json_t *result)
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
 		"  <testsuite name=\"weir\" tests=\"%u\" failures=\"%u\" errors=\"%u\" "
 		"skipped=\"%u\" time=\"%.3f\">\n",
-		suite.cases, suite.counts[FAILED], suite.counts[ERRED], suite.counts[SKIPPED],
-		json_number_value(json_object_get(result, "wall_s")));
+		suite.cases, suite.counts[WEIR_VERDICT_FAIL],
+		suite.counts[WEIR_VERDICT_INVALID] + suite.counts[WEIR_VERDICT_ERROR],
+		suite.counts[WEIR_VERDICT_SKIP], weir_result_real(result, "wall_s"));
 	put_properties(result, suite.out);
 	add_cases(&suite, result);
+	put_findings(result, suite.out);
 	fputs("  </testsuite>\n</testsuites>", suite.out);
 	return weir_text_close(suite.out, &text);
 }

@@ -1,16 +1,28 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A result as a whole: its totals, and what weir says of itself. */
+/* A result as a whole: its totals, events and warnings, and what weir says of itself. */
 #include <inttypes.h>
 
-#include "flow/report.h"
 #include "result/collector.h"
 #include "result/peer_loss.h"
+#include "result/series_json.h"
 #include "result/switch_process.h"
 #include "result/undercount.h"
 #include "result/uplinks.h"
 #include "result/value.h"
+#include "spec/exact.h"
 
-/* False too if the lab has no switch. */
+void weir_add_shortfall(struct weir_collector *c, enum weir_shortfall kind, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	json_array_append_new(c->shortfalls,
+			      json_pack("{s:s, s:o}", "kind", weir_shortfall_names[kind], "text",
+					json_vsprintf(format, args)));
+	va_end(args);
+}
+
+/* Whether this process runs all of the lab's switches, and there is at least one. */
 static bool runs_every_switch(const struct weir_observed *observed)
 {
 	const struct weir_lab *lab = &observed->spec->lab;
@@ -25,7 +37,7 @@ static bool runs_every_switch(const struct weir_observed *observed)
 
 /*
  * A frame that a switch of ours drops is also missed by its receiver, and one that another switch
- * drops is only missed. So a total is the greater of the two counts. Marks are alike.
+ * drops is only missed. So a total is the greater of the two counts. The same goes for ECN marks.
  */
 static void put_totals(struct weir_collector *c, json_t *result)
 {
@@ -41,33 +53,28 @@ static void put_totals(struct weir_collector *c, json_t *result)
 		c->may_hide_loss || weir_peers_may_have_timed_out(c->observed->peers);
 	const bool sees_all = !may_hide_loss || runs_every_switch(c->observed);
 
-	weir_put_count_if(c, totals, "drops", sees_all || drops > 0, drops);
-	weir_put_count_if(c, totals, "lossless_drops", sees_all || lossless_drops > 0,
-			  lossless_drops);
-	weir_put_count_if(c, totals, "unplanned_drops", hosts && (sees_all || lossless_drops > 0),
+	weir_put_count_if(totals, "drops", sees_all || drops > 0, drops);
+	weir_put_count_if(totals, "lossless_drops", sees_all || lossless_drops > 0, lossless_drops);
+	weir_put_count_if(totals, "unplanned_drops", hosts && (sees_all || lossless_drops > 0),
 			  weir_collect_unplanned_drops(c));
 	if (!sees_all && drops > 0)
-		c->failed |=
-			weir_undercount_add(result, "totals", losses,
-					    "some frames went where weir cannot see a loss") != 0;
+		weir_undercount_add(result, "totals", losses,
+				    "some frames went where weir cannot see a loss");
 	if (!hosts && c->hides_classes)
-		c->failed |=
-			weir_undercount_add(
-				result, "totals", (const char *const[]){"lossless_drops", NULL},
-				"MACsec hid the class of frames that were lost on a link") != 0;
-	weir_put_count_if(c, totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
-	weir_put_count_if(c, totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
-	weir_put_count_if(c, totals, "retransmitted_frames", hosts,
-			  c->traffic.retransmitted_frames);
-	weir_put_count(c, totals, "icrc_checked_frames", c->ports.icrc_checked_frames);
-	weir_put_count_if(c, totals, "icrc_errors", c->verifies_icrc, c->drops[WEIR_DROP_icrc]);
-	weir_put_count(c, totals, "pfc_tx_frames", c->ports.pfc_tx_frames);
-	weir_put_count(c, totals, "pfc_rx_frames", c->ports.pfc_rx_frames);
-	weir_put_count(c, totals, "ecn_marked_frames",
+		weir_undercount_add(result, "totals", (const char *const[]){"lossless_drops", NULL},
+				    "MACsec hid the class of frames that were lost on a link");
+	weir_put_count_if(totals, "data_tx_frames", hosts, c->traffic.data_tx_frames);
+	weir_put_count_if(totals, "data_rx_frames", hosts, c->traffic.data_rx_frames);
+	weir_put_count_if(totals, "retransmitted_frames", hosts, c->traffic.retransmitted_frames);
+	weir_put_count(totals, "icrc_checked_frames", c->ports.icrc_checked_frames);
+	weir_put_count_if(totals, "icrc_errors", c->verifies_icrc, c->drops[WEIR_DROP_icrc]);
+	weir_put_count(totals, "pfc_tx_frames", c->ports.pfc_tx_frames);
+	weir_put_count(totals, "pfc_rx_frames", c->ports.pfc_rx_frames);
+	weir_put_count(totals, "ecn_marked_frames",
 		       RTE_MAX(c->ports.ecn_marked_frames, c->traffic.ecn_marked_frames));
-	weir_put_count_if(c, totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
-	weir_put_count_if(c, totals, "watchdog_storms", c->has_switches, c->storms);
-	weir_put_real(c, totals, "max_over_mean", c->worst_balance);
+	weir_put_count_if(totals, "cnp_tx_frames", hosts, c->traffic.cnp_tx_frames);
+	weir_put_count_if(totals, "watchdog_storms", c->has_switches, c->storms);
+	weir_put_real(totals, "max_over_mean", c->worst_balance);
 }
 
 static void put_tester(struct weir_collector *c, json_t *object)
@@ -79,41 +86,42 @@ static void put_tester(struct weir_collector *c, json_t *object)
 		io_drops + c->drops[WEIR_DROP_macsec_no_number] + c->drops[WEIR_DROP_impair_limit];
 
 	if (io_drops > 0)
-		weir_add_shortfall(c, "drops",
+		weir_add_shortfall(c, WEIR_SHORTFALL_DROPS,
 				   "weir itself lost %" PRIu64
 				   " frames, in its devices or for want of mbufs",
 				   io_drops);
 	if (c->drops[WEIR_DROP_impair_limit] > 0)
-		weir_add_shortfall(c, "drops",
+		weir_add_shortfall(c, WEIR_SHORTFALL_DROPS,
 				   "an impairment had no room for %" PRIu64
 				   " frames; raise impair.limit, or remove it",
 				   c->drops[WEIR_DROP_impair_limit]);
 	if (c->drops[WEIR_DROP_macsec_no_number] > 0)
-		weir_add_shortfall(c, "drops",
+		weir_add_shortfall(c, WEIR_SHORTFALL_DROPS,
 				   "MACsec had no packet numbers for %" PRIu64
 				   " frames; add a key, or raise macsec.reserve",
 				   c->drops[WEIR_DROP_macsec_no_number]);
 	if (tester->ran_dry)
-		weir_add_shortfall(c, "load",
+		weir_add_shortfall(c, WEIR_SHORTFALL_LOAD,
 				   "weir ran out of mbufs, which held back what it sent");
 	if (tester->rx_nombuf)
 		weir_add_shortfall(
-			c, "pause_lapse",
+			c, WEIR_SHORTFALL_PAUSE_LAPSE,
 			"weir had no mbufs to receive into, so it may have missed pauses");
 	if (tester->interrupted)
-		weir_add_shortfall(c, "interrupted", "the run was interrupted");
+		weir_add_shortfall(c, WEIR_SHORTFALL_INTERRUPTED, "the run was interrupted");
 	if (tester->abandoned)
-		weir_add_shortfall(c, "abandoned", "the run ended with frames still on their way");
-	weir_put_count(c, object, "workers", tester->workers);
-	weir_put(c, object, "links", json_string(tester->links));
-	weir_put_count(c, object, "drops", drops);
-	weir_put_count(c, object, "pause_lapses", c->pause_lapses);
+		weir_add_shortfall(c, WEIR_SHORTFALL_ABANDONED,
+				   "the run ended with frames still on their way");
+	weir_put_count(object, "workers", tester->workers);
+	weir_put(object, "links", json_string(tester->links));
+	weir_put_count(object, "drops", drops);
+	weir_put_count(object, "pause_lapses", c->pause_lapses);
 	weir_collect_lateness(c, object);
-	weir_put_real(c, object, "longest_poll_gap_s", weir_seconds(tester->longest_poll_gap_ps));
-	weir_put_real(c, object, "achieved_load", c->achieved_load);
-	weir_put_count(c, object, "slack_bytes", tester->slack_bytes);
-	weir_put_count(c, object, "min_frame_cells", 1);
-	weir_put(c, object, "shortfalls", json_incref(c->shortfalls));
+	weir_put_real(object, "longest_poll_gap_s", weir_seconds(tester->longest_poll_gap_ps));
+	weir_put_real(object, "achieved_load", c->achieved_load);
+	weir_put_count(object, "slack_bytes", tester->slack_bytes);
+	weir_put_count(object, "min_frame_cells", 1);
+	weir_put(object, "shortfalls", c->shortfalls);
 }
 
 static void put_events(struct weir_collector *c, json_t *events)
@@ -123,18 +131,40 @@ static void put_events(struct weir_collector *c, json_t *events)
 	for (uint32_t i = 0; c->observed->workload != NULL && i < profile->event_count; i++) {
 		const struct weir_event_report report =
 			weir_workload_event_report(c->observed->workload, i);
-		/* A stuck host holds traffic up without losing it, so zero would mislead. */
+		/* A stuck host holds traffic up without losing any, so a recovery of 0 would
+		 * mislead. */
 		const bool recovers =
 			profile->events[i].kind != WEIR_EVENT_STUCK_PAUSE || report.recovery_ps > 0;
-		json_t *event = weir_put_object(c, events, profile->events[i].name);
+		json_t *event = weir_put_object(events, profile->events[i].name);
 
-		weir_put(c, event, "happened", json_boolean(report.happened));
-		weir_put_real(c, event, "at_s", weir_seconds(profile->events[i].at_ps));
-		weir_put_count(c, event, "lost_frames", report.lost_frames);
-		weir_put_real(c, event, "recovery_s",
+		if (!report.happened)
+			json_array_append_new(c->warnings,
+					      json_sprintf("the run ended before event %s; make it "
+							   "earlier, or the jobs longer",
+							   profile->events[i].name));
+		weir_put(event, "happened", json_boolean(report.happened));
+		weir_put_real(event, "at_s", weir_seconds(profile->events[i].at_ps));
+		weir_put_count(event, "lost_frames", report.lost_frames);
+		weir_put_real(event, "recovery_s",
 			      recovers && report.happened && !c->has_unfinished_jobs
 				      ? weir_seconds(report.recovery_ps)
 				      : NAN);
+	}
+}
+
+static void put_exact(const struct weir_snapshot *snapshot, json_t *exact)
+{
+	const struct weir_lab *lab = snapshot->source.lab;
+	json_t *fired = weir_put_object(exact, "fired_frames");
+	json_t *never_fired = weir_put(exact, "never_fired", json_array());
+
+	for (uint32_t i = 0; i < lab->exact_count; i++) {
+		const struct weir_exact_rule *rule = &lab->exact_rules[i];
+		const bool is_ours = snapshot->ports[rule->port].is_present;
+
+		weir_put_count_if(fired, rule->name, is_ours, snapshot->fired_frames[i]);
+		if (is_ours && snapshot->fired_frames[i] == 0)
+			json_array_append_new(never_fired, json_string(rule->name));
 	}
 }
 
@@ -142,10 +172,10 @@ static void put_log(struct weir_collector *c, json_t *result)
 {
 	const json_int_t lost = weir_result_count(c->observed->log, "lost");
 
-	weir_put(c, result, "log", json_incref(c->observed->log));
+	weir_put(result, "log", json_incref(c->observed->log));
 	if (lost > 0)
-		c->failed |= weir_undercount_add(result, "log.counts", NULL,
-						 "the event log lost %lld entries", lost) != 0;
+		weir_undercount_add(result, "log.counts", NULL, "the event log lost %lld entries",
+				    lost);
 }
 
 static void put_data_files(struct weir_collector *c, json_t *files)
@@ -156,7 +186,7 @@ static void put_data_files(struct weir_collector *c, json_t *files)
 		const struct weir_job_spec *job = &profile->jobs[i];
 
 		if (job->data_digest.hex[0] != '\0')
-			weir_put(c, files, job->name,
+			weir_put(files, job->name,
 				 json_pack("{s:s}", "sha256", job->data_digest.hex));
 	}
 }
@@ -172,6 +202,7 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 {
 	struct weir_collector c = {.observed = observed,
 				   .shortfalls = json_array(),
+				   .warnings = json_array(),
 				   .achieved_load = NAN,
 				   .worst_balance = NAN};
 	const struct weir_audit *audit = observed->audit;
@@ -184,34 +215,36 @@ json_t *weir_result_collect(const struct weir_observed *observed)
 
 	if (observed->baseline != NULL)
 		weir_snapshot_since(observed->snapshot, observed->baseline);
-	weir_put_object(&c, result, "totals");
-	weir_put(&c, result, "undercounts", json_array());
-	weir_collect_jobs(&c, weir_put_object(&c, result, "jobs"));
-	put_events(&c, weir_put_object(&c, result, "events"));
-	weir_collect_warnings(&c, result);
-	weir_collect_exact(&c, result);
-	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
+	weir_put_object(result, "totals");
+	weir_put(result, "undercounts", json_array());
+	weir_collect_jobs(&c, weir_put_object(result, "jobs"));
+	put_events(&c, weir_put_object(result, "events"));
+	weir_put(result, "warnings", c.warnings);
+	if (observed->spec->lab.exact_count > 0)
+		put_exact(observed->snapshot, weir_put_object(result, "exact"));
+	weir_collect_nodes(&c, weir_put_object(result, "nodes"));
 	if (observed->peers != NULL)
-		weir_put(&c, result, "peers", json_incref(observed->peers));
+		weir_put(result, "peers", json_incref(observed->peers));
 	put_totals(&c, result);
 	weir_collect_late_pauses(&c);
-	weir_collect_bottleneck(&c, weir_put_object(&c, result, "bottleneck"));
-	put_tester(&c, weir_put_object(&c, result, "tester"));
+	weir_collect_bottleneck(&c, weir_put_object(result, "bottleneck"));
+	put_tester(&c, weir_put_object(result, "tester"));
 	if (audit != NULL)
-		weir_put(&c, result, "audit",
+		weir_put(result, "audit",
 			 json_pack("{s:b, s:b, s:b}", "frames", audit->frames, "cells",
 				   audit->cells, "mbufs", audit->mbufs));
 	put_log(&c, result);
-	weir_collect_series(&c, weir_put_object(&c, result, "series"));
-	c.failed |= weir_uplinks_add(result, &observed->spec->lab) != 0;
-	weir_put(&c, result, "lab", json_incref(observed->spec->lab_settings));
+	weir_put(
+		result, "series",
+		weir_series_json(observed->series, &observed->spec->profile, observed->elapsed_ps));
+	weir_uplinks_add(result, &observed->spec->lab);
+	weir_put(result, "lab", json_incref(observed->spec->lab_settings));
 	if (observed->switch_process != NULL)
-		c.failed |= weir_switch_process_describe(result, observed->switch_process) != 0;
+		weir_switch_process_describe(result, observed->switch_process);
 	if (observed->spec->profile_settings != NULL)
-		weir_put(&c, result, "profile", json_incref(observed->spec->profile_settings));
-	put_data_files(&c, weir_put_object(&c, result, "data_files"));
-	json_decref(c.shortfalls);
-	return weir_json_unless_failed(result, c.failed);
+		weir_put(result, "profile", json_incref(observed->spec->profile_settings));
+	put_data_files(&c, weir_put_object(result, "data_files"));
+	return result;
 }
 
 json_t *weir_result_collect_nodes(const struct weir_observed *observed)
@@ -219,7 +252,7 @@ json_t *weir_result_collect_nodes(const struct weir_observed *observed)
 	struct weir_collector c = {.observed = observed, .shortfalls = json_array()};
 	json_t *result = json_object();
 
-	weir_collect_nodes(&c, weir_put_object(&c, result, "nodes"));
+	weir_collect_nodes(&c, weir_put_object(result, "nodes"));
 	json_decref(c.shortfalls);
-	return weir_json_unless_failed(result, c.failed);
+	return result;
 }

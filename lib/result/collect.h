@@ -30,13 +30,14 @@ struct weir_tester {
 	bool abandoned; /* it was ended before its frames had had time to arrive */
 };
 
-/* Of a simulation, once it has drained. */
+/* Whether a simulation's books balance, once it has drained. */
 struct weir_audit {
 	bool frames;
 	bool cells;
 	bool mbufs;
 };
 
+/* All that a result is made from. */
 struct weir_observed {
 	const struct weir_spec *spec;
 	/* Of the end of the run, and taken `for_result`. Collection changes it: see the next. */
@@ -59,7 +60,7 @@ const char *weir_clock_name(bool live, double slowdown);
 
 /*
  * The workload must have stopped, and the series be finished. Nothing else of the workers' is read,
- * so they may go on running. The verdict is left null. NULL without memory.
+ * so they may go on running. The verdict is left null.
  */
 json_t *weir_result_collect(const struct weir_observed *observed);
 /* An object with only the result's `nodes`, for a process that sends those to its MPI leader. */

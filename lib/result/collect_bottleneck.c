@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The `bottleneck` of a result: the busiest links, and where pauses began. */
-#include <glib.h>
-
 #include "result/collector.h"
 #include "stats/port_name.h"
 
@@ -17,7 +15,6 @@ struct entry {
 };
 
 struct survey {
-	struct weir_collector *collector;
 	const struct weir_lab *lab;
 	const struct weir_port_stats *ports;
 	struct entry *entries;
@@ -64,12 +61,12 @@ static json_t *hottest_links(struct survey *s)
 			weir_port_name(s->lab, s->lab->ports[entry->port].peer), "utilization",
 			entry->weight, "peak_queue_bytes", (json_int_t)entry->count);
 
-		s->collector->failed |= json_array_append_new(links, link) != 0;
+		json_array_append_new(links, link);
 	}
 	return links;
 }
 
-/* The ports that relayed pauses, and lead to a node by an unbroken chain of such ports. */
+/* Counts the ports that relayed pauses and lead to a node by an unbroken chain of such ports. */
 static uint32_t count_relays(struct survey *s, uint32_t origin)
 {
 	uint32_t queued = 0, relays = 0;
@@ -103,7 +100,7 @@ static void add_origin(struct survey *s, uint32_t port, int priority, uint64_t p
 			port, priority, count_relays(s, s->lab->ports[port].node), pauses};
 }
 
-/* A switch does not count its pauses by priority, but often only one can have caused them. */
+/* A switch does not count pauses_caused by priority, but often only one lossless one has queued. */
 static int sole_lossless_priority(const struct survey *s, uint32_t port)
 {
 	unsigned int queued = 0;
@@ -145,18 +142,17 @@ static json_t *pause_origins(struct survey *s)
 			"kind", is_host(s, entry->port) ? "host" : "congestion", "pauses",
 			(json_int_t)entry->count, "relaying_ports", (json_int_t)entry->weight);
 
-		s->collector->failed |= json_array_append_new(origins, origin) != 0;
+		json_array_append_new(origins, origin);
 	}
 	return origins;
 }
 
-void weir_collect_bottleneck(struct weir_collector *c, json_t *bottleneck)
+void weir_collect_bottleneck(const struct weir_collector *c, json_t *bottleneck)
 {
 	const struct weir_lab *lab = &c->observed->spec->lab;
 	/* Hosts alone cannot tell where a switch's pauses began. */
 	const bool is_blind = lab->nodes[0].kind == WEIR_NODE_SWITCH && !c->has_switches;
 	struct survey s = {
-		.collector = c,
 		.lab = lab,
 		.ports = c->observed->snapshot->ports,
 		.entries = g_new(struct entry, (size_t)lab->port_count * WEIR_PRIORITIES),
@@ -167,9 +163,9 @@ void weir_collect_bottleneck(struct weir_collector *c, json_t *bottleneck)
 
 	for (uint32_t i = 0; i < lab->port_count; i++)
 		relays += s.ports[i].egress.pauses_relayed > 0;
-	weir_put(c, bottleneck, "hottest_links", hottest_links(&s));
-	weir_put(c, bottleneck, "pause_origins", is_blind ? json_null() : pause_origins(&s));
-	weir_put_count_if(c, bottleneck, "relaying_ports", !is_blind, relays);
+	weir_put(bottleneck, "hottest_links", hottest_links(&s));
+	weir_put(bottleneck, "pause_origins", is_blind ? json_null() : pause_origins(&s));
+	weir_put_count_if(bottleneck, "relaying_ports", !is_blind, relays);
 	g_free(s.entries);
 	g_free(s.last_search);
 	g_free(s.queue);

@@ -5,18 +5,18 @@
 #include "result/collector.h"
 #include "result/lateness.h"
 
-/* A stream that weir kept from more than this share of its time did not offer its load. */
+/* A stream has not offered its load if weir's lateness cost it more than this share of its time. */
 #define TOLERATED_SHORTFALL 0.01
 
 static void put_storm(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
 		      const struct weir_job_report *report)
 {
-	weir_put_count(c, job, "storm_frames", report->storm_frames);
-	weir_put_real(c, job, "longest_gap_s", weir_seconds(report->longest_gap_ps));
-	weir_put_count(c, job, "pause_lapses", report->lapses);
+	weir_put_count(job, "storm_frames", report->storm_frames);
+	weir_put_real(job, "longest_gap_s", weir_seconds(report->longest_gap_ps));
+	weir_put_count(job, "pause_lapses", report->lapses);
 	c->pause_lapses += report->lapses;
 	if (report->lapses > 0)
-		weir_add_shortfall(c, "pause_lapse",
+		weir_add_shortfall(c, WEIR_SHORTFALL_PAUSE_LAPSE,
 				   "weir was late, and the pause of job %s ran out %" PRIu64
 				   " times; %s",
 				   spec->name, report->lapses,
@@ -28,32 +28,32 @@ void weir_collect_rate(struct weir_collector *c, json_t *job, const struct weir_
 {
 	double shortfall = (double)report->shortfall_ps / (double)report->elapsed_ps;
 
-	weir_put_real(c, job, "offered_bps", report->offered_bps);
-	weir_put_real(c, job, "sent_bps", report->sent_bps);
+	weir_put_real(job, "offered_bps", report->offered_bps);
+	weir_put_real(job, "sent_bps", report->sent_bps);
 	c->achieved_load = fmin(c->achieved_load, report->sent_bps / report->offered_bps);
 	if (shortfall > TOLERATED_SHORTFALL)
-		weir_add_shortfall(c, "load",
+		weir_add_shortfall(c, WEIR_SHORTFALL_LOAD,
 				   "weir could not keep up with job %s, and lost %.1f%% of its "
 				   "sending time; %s",
 				   spec->name, 100 * shortfall,
 				   weir_lateness_advice(c->observed->tester.links));
 }
 
-void weir_collect_goodput(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
+void weir_collect_goodput(json_t *job, const struct weir_job_spec *spec,
 			  const struct weir_job_report *report, bool seen)
 {
 	const uint64_t bytes = report->traffic.counters.delivered_bytes;
 	const uint64_t steady_bytes = spec->warmup_ps > 0 ? report->traffic.steady_bytes : bytes;
 	const uint64_t steady_ps = weir_time_before(report->elapsed_ps, spec->warmup_ps);
 
-	weir_put_real(c, job, "goodput_bps",
+	weir_put_real(job, "goodput_bps",
 		      seen ? 8 * (double)bytes / weir_seconds(report->elapsed_ps) : NAN);
-	/* A job that ended within its warm-up has none. */
-	weir_put_real(c, job, "steady_goodput_bps",
+	/* A job that ended within its warm-up has no steady goodput. */
+	weir_put_real(job, "steady_goodput_bps",
 		      seen && steady_ps > 0 ? 8 * (double)steady_bytes / weir_seconds(steady_ps)
 					    : NAN);
 	if (spec->warmup_ps > 0)
-		weir_put_real(c, job, "warmup_s", weir_seconds(spec->warmup_ps));
+		weir_put_real(job, "warmup_s", weir_seconds(spec->warmup_ps));
 }
 
 static uint64_t missing(uint64_t sent, uint64_t arrived)
@@ -76,24 +76,22 @@ static void put_slowest(struct weir_collector *c, json_t *job, const struct weir
 	for (uint32_t i = 0; i < report->slowest_flow_count; i++) {
 		const struct weir_flow_report *flow = &report->slowest_flows[i];
 
-		c->failed |= json_array_append_new(flows,
-						   json_pack("{s:o, s:o, s:f, s:f}", "from",
-							     rank_name(c, flow->from), "to",
-							     rank_name(c, flow->to), "goodput_bps",
-							     flow->goodput_bps, "paused_s",
-							     weir_seconds(flow->paused_ps))) != 0;
+		json_array_append_new(flows, json_pack("{s:o, s:o, s:f, s:f}", "from",
+						       rank_name(c, flow->from), "to",
+						       rank_name(c, flow->to), "goodput_bps",
+						       flow->goodput_bps, "paused_s",
+						       weir_seconds(flow->paused_ps)));
 	}
 	for (uint32_t i = 0; i < report->slowest_rank_count; i++) {
 		const struct weir_rank_report *rank = &report->slowest_ranks[i];
 
-		c->failed |= json_array_append_new(
-				     ranks,
-				     json_pack("{s:o, s:f, s:f}", "rank", rank_name(c, rank->rank),
-					       "compute_s", weir_seconds(rank->compute_ps),
-					       "time_s", weir_seconds(rank->time_ps))) != 0;
+		json_array_append_new(ranks,
+				      json_pack("{s:o, s:f, s:f}", "rank", rank_name(c, rank->rank),
+						"compute_s", weir_seconds(rank->compute_ps),
+						"time_s", weir_seconds(rank->time_ps)));
 	}
-	weir_put(c, job, "slowest_flows", flows);
-	weir_put(c, job, "slowest_ranks", ranks);
+	weir_put(job, "slowest_flows", flows);
+	weir_put(job, "slowest_ranks", ranks);
 }
 
 /* Frames that wait in weir while it is off its CPU time out as if they were lost. */
@@ -106,7 +104,7 @@ static void check_timeouts(struct weir_collector *c, const struct weir_job_spec 
 	if (timeouts > 0 && !tester->lockstep &&
 	    gap_s / tester->slowdown > weir_seconds(spec->transport.timeout_ps) / 2)
 		weir_add_shortfall(
-			c, "load",
+			c, WEIR_SHORTFALL_LOAD,
 			"weir lost its CPU for %.3f s, which may be why job %s timed out", gap_s,
 			spec->name);
 }
@@ -114,9 +112,9 @@ static void check_timeouts(struct weir_collector *c, const struct weir_job_spec 
 static void put_peer_traffic(struct weir_collector *c, json_t *job,
 			     const struct weir_job_report *report)
 {
-	weir_put(c, job, "lost_frames", json_null());
-	weir_put_count(c, job, "checked_bytes", report->traffic.remote.checked_bytes);
-	weir_put_count(c, job, "data_errors", report->traffic.remote.data_errors);
+	weir_put(job, "lost_frames", json_null());
+	weir_put_count(job, "checked_bytes", report->traffic.remote.checked_bytes);
+	weir_put_count(job, "data_errors", report->traffic.remote.data_errors);
 	c->may_hide_loss |= report->unseen_flows > 0 || report->traffic.counters.timeouts > 0;
 }
 
@@ -126,7 +124,7 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 	const struct weir_class_spec *classes = c->observed->spec->lab.classes;
 	const struct weir_traffic_counters *counters = &report->traffic.counters;
 	const struct weir_remote_traffic *remote = &report->traffic.remote;
-	/* Of frames to and from a peer we know only that each gap was at least one. */
+	/* Frames to and from a real NIC cannot be matched up, but each gap is at least one lost. */
 	const uint64_t lost_frames = missing(counters->tx_frames - remote->tx_frames,
 					     counters->rx_frames - remote->rx_frames) +
 				     remote->gaps;
@@ -134,19 +132,26 @@ static void put_traffic(struct weir_collector *c, json_t *job, const struct weir
 		report->peer_flows == 0 ? missing(counters->cnp_tx_frames, counters->cnp_rx_frames)
 					: 0;
 
-	weir_put_count(c, job, "flows", report->flows);
-	weir_collect_goodput(c, job, spec, report, true);
-	weir_put_real(c, job, "slowest_flow_bps", report->slowest_bps);
-	weir_put_real(c, job, "fastest_flow_bps", report->fastest_bps);
-	weir_put_real(c, job, "fairness", report->fairness);
-	weir_put_times(c, job, "latency", &report->traffic.latency_ps);
-	weir_put_fields(c, job, WEIR_OF_JOB, counters, false);
+	weir_put_count(job, "flows", report->flows);
+	weir_collect_goodput(job, spec, report, true);
+	weir_put_real(job, "slowest_flow_bps", report->slowest_bps);
+	weir_put_real(job, "fastest_flow_bps", report->fastest_bps);
+	weir_put_real(job, "fairness", report->fairness);
+	weir_put_times(job, "latency", &report->traffic.latency_ps);
+	weir_json_with_fields(job, WEIR_OF_JOB, counters, WEIR_IN_RESULT, false);
 	put_slowest(c, job, report);
-	weir_put_count(c, job, "lost_frames", lost_frames);
+	weir_put_count(job, "lost_frames", lost_frames);
 	if (report->peer_flows > 0)
 		put_peer_traffic(c, job, report);
-	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
+	weir_put_real(job, "paused_s", weir_seconds(report->paused_ps));
 
+	/* A profile that itself says congestion = "none" means its marks to be ignored. */
+	if (counters->ecn_marked_frames > 0 && spec->pattern != WEIR_PATTERN_STREAM &&
+	    !spec->transport.congestion_is_given) {
+		c->ignored_marks.first_job = c->ignored_marks.first_job ?: spec->name;
+		c->ignored_marks.jobs++;
+		c->ignored_marks.frames += counters->ecn_marked_frames;
+	}
 	check_timeouts(c, spec, counters->timeouts);
 	weir_collect_job_lateness(c, spec, report);
 	weir_counters_add(&weir_traffic_counter_list, &c->traffic, counters);
@@ -161,11 +166,10 @@ static void put_job(struct weir_collector *c, json_t *job, const struct weir_job
 		    const struct weir_job_report *report)
 {
 	c->has_unfinished_jobs |= !report->finished;
-	weir_put(c, job, "pattern", json_string(weir_pattern_name(spec->pattern)));
-	weir_put(c, job, "finished", json_boolean(report->finished));
-	weir_put(c, job, "error",
-		 report->finished ? json_null() : json_string(report->failure.text));
-	weir_put_real(c, job, "completion_s",
+	weir_put(job, "pattern", json_string(weir_pattern_name(spec->pattern)));
+	weir_put(job, "finished", json_boolean(report->finished));
+	weir_put(job, "error", report->finished ? json_null() : json_string(report->failure.text));
+	weir_put_real(job, "completion_s",
 		      report->finished ? weir_seconds(report->elapsed_ps) : NAN);
 	if (spec->pattern == WEIR_PATTERN_PAUSE_STORM) {
 		put_storm(c, job, spec, report);
@@ -179,7 +183,7 @@ static void put_job(struct weir_collector *c, json_t *job, const struct weir_job
 	if (spec->pattern == WEIR_PATTERN_STREAM)
 		weir_collect_rate(c, job, spec, report);
 	else
-		weir_collect_messages(c, job, report);
+		weir_collect_messages(&c->observed->spec->lab, job, report);
 }
 
 void weir_collect_jobs(struct weir_collector *c, json_t *jobs)
@@ -191,7 +195,15 @@ void weir_collect_jobs(struct weir_collector *c, json_t *jobs)
 
 		weir_workload_report(c->observed->workload, i, &report);
 		if (report.was_started)
-			put_job(c, weir_put_object(c, jobs, profile->jobs[i].name),
-				&profile->jobs[i], &report);
+			put_job(c, weir_put_object(jobs, profile->jobs[i].name), &profile->jobs[i],
+				&report);
 	}
+	if (c->ignored_marks.jobs > 0)
+		json_array_append_new(
+			c->warnings,
+			json_sprintf("no sender slowed down for the %" PRIu64
+				     " ECN marks of job %s%s; set transport.congestion to "
+				     "\"dcqcn\", or to \"none\" if that is meant",
+				     c->ignored_marks.frames, c->ignored_marks.first_job,
+				     c->ignored_marks.jobs > 1 ? " and others" : ""));
 }

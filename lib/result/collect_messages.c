@@ -57,16 +57,14 @@ static struct span measure_phase(const struct weir_job_report *report, uint32_t 
 	};
 }
 
-static void put_bandwidth(struct weir_collector *c, json_t *object,
-			  const struct weir_job_spec *spec, struct span span)
+static void put_bandwidth(json_t *object, const struct weir_job_spec *spec, struct span span)
 {
-	weir_put_real(c, object, "algbw_bps", span.bits / span.exchange_s);
-	weir_put_real(c, object, "busbw_bps", bus_factor(spec) * span.bits / span.exchange_s);
+	weir_put_real(object, "algbw_bps", span.bits / span.exchange_s);
+	weir_put_real(object, "busbw_bps", bus_factor(spec) * span.bits / span.exchange_s);
 }
 
 /* Lists each size that has a complete iteration, if the job sweeps. Returns the sum of them all. */
-static struct span put_sweep(struct weir_collector *c, json_t *job,
-			     const struct weir_job_report *report,
+static struct span put_sweep(json_t *job, const struct weir_job_report *report,
 			     const struct weir_least_time *least)
 {
 	const struct weir_job_spec *spec = report->graph->job;
@@ -77,16 +75,16 @@ static struct span put_sweep(struct weir_collector *c, json_t *job,
 		const struct span span = measure_phase(report, phase, least);
 		json_t *row = json_object();
 
-		weir_put_count(c, row, "size_bytes", spec->collective.sizes_bytes[phase]);
-		weir_put_real(c, row, "time_s", span.exchange_s / span.iterations);
-		put_bandwidth(c, row, spec, span);
-		c->failed |= json_array_append_new(sweep, row) != 0;
+		weir_put_count(row, "size_bytes", spec->collective.sizes_bytes[phase]);
+		weir_put_real(row, "time_s", span.exchange_s / span.iterations);
+		put_bandwidth(row, spec, span);
+		json_array_append_new(sweep, row);
 		whole.bits += span.bits;
 		whole.exchange_s += span.exchange_s;
 		whole.compute_s += span.compute_s;
 	}
 	if (spec->collective.sweeps)
-		weir_put(c, job, "sizes", sweep);
+		weir_put(job, "sizes", sweep);
 	else
 		json_decref(sweep);
 	return whole;
@@ -101,7 +99,7 @@ static double line_rate_bps(const struct weir_lab *lab, const struct weir_job_sp
 	return slowest_bps;
 }
 
-/* Of one iteration of each size. */
+/* The bits that bus bandwidth counts, in one iteration of each size. */
 static double bus_bits(const struct weir_job_spec *spec)
 {
 	double bytes = 0;
@@ -112,8 +110,8 @@ static double bus_bits(const struct weir_job_spec *spec)
 }
 
 /*
- * Of one iteration of each size, without headers: each rank moves its bytes at its line rate. Ranks
- * that exchange data within a host or a server need less.
+ * The time of one iteration of each size, without headers: each rank moves its bytes at its line
+ * rate. Ranks that exchange data within a host or a server need less.
  */
 static double ideal_exchange_s(const struct weir_lab *lab, const struct weir_job_spec *spec,
 			       const struct weir_least_time *least)
@@ -125,29 +123,29 @@ static double ideal_exchange_s(const struct weir_lab *lab, const struct weir_job
 	return fmin(bus_bits(spec) / line_rate_bps(lab, spec), least_s);
 }
 
-static void put_collective(struct weir_collector *c, json_t *job,
+static void put_collective(const struct weir_lab *lab, json_t *job,
 			   const struct weir_job_report *report,
 			   const struct weir_least_time *least)
 {
 	const struct weir_job_spec *spec = report->graph->job;
-	const struct span whole = put_sweep(c, job, report, least);
+	const struct span whole = put_sweep(job, report, least);
 	const double completion_s = report->finished ? weir_seconds(report->elapsed_ps) : NAN;
 	const double ideal_s =
 		spec->messages.iterations *
 		(spec->collective.size_count * weir_seconds(spec->training.compute_ps) +
-		 ideal_exchange_s(&c->observed->spec->lab, spec, least));
+		 ideal_exchange_s(lab, spec, least));
 
-	weir_put_count(c, job, "ranks", (uint64_t)spec->from.count + spec->to.count);
+	weir_put_count(job, "ranks", (uint64_t)spec->from.count + spec->to.count);
 	if (spec->pattern == WEIR_PATTERN_BROADCAST)
-		weir_put_count(c, job, "root", spec->collective.root);
-	put_bandwidth(c, job, spec, whole);
-	weir_put_real(c, job, "ideal_s", ideal_s);
-	weir_put_real(c, job, "completion_ratio", completion_s / ideal_s);
+		weir_put_count(job, "root", spec->collective.root);
+	put_bandwidth(job, spec, whole);
+	weir_put_real(job, "ideal_s", ideal_s);
+	weir_put_real(job, "completion_ratio", completion_s / ideal_s);
 	if (report->graph->bare_step != NULL)
-		weir_put_real(c, job, "gpu_idle_share", 1 - whole.compute_s / completion_s);
+		weir_put_real(job, "gpu_idle_share", 1 - whole.compute_s / completion_s);
 }
 
-static void put_ceiling(struct weir_collector *c, json_t *job, const struct weir_job_report *report,
+static void put_ceiling(json_t *job, const struct weir_job_report *report,
 			const struct weir_least_time *least)
 {
 	const struct weir_graph *graph = report->graph;
@@ -158,9 +156,8 @@ static void put_ceiling(struct weir_collector *c, json_t *job, const struct weir
 
 	for (uint32_t phase = 0; phase < graph->phases; phase++)
 		least_s += least[phase].with_headers_s;
-	weir_put_real(c, job, "wire_share",
-		      wire_bytes / (wire_bytes + (double)report->local_bytes));
-	weir_put_real(c, job, "ceiling_bps", bits / least_s);
+	weir_put_real(job, "wire_share", wire_bytes / (wire_bytes + (double)report->local_bytes));
+	weir_put_real(job, "ceiling_bps", bits / least_s);
 }
 
 static double count_hosts(const struct weir_rank *ranks, uint32_t count)
@@ -175,36 +172,37 @@ static double count_hosts(const struct weir_rank *ranks, uint32_t count)
 	return hosts;
 }
 
-static void put_incast(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec)
+static void put_incast(json_t *job, const struct weir_job_spec *spec)
 {
 	const uint32_t targets = RTE_MIN(spec->to.count, spec->from.count);
 
-	weir_put_real(c, job, "ranks_ratio", (double)spec->from.count / targets);
-	weir_put_real(c, job, "ports_ratio",
+	weir_put_real(job, "ranks_ratio", (double)spec->from.count / targets);
+	weir_put_real(job, "ports_ratio",
 		      count_hosts(spec->from.at, spec->from.count) /
 			      count_hosts(spec->to.at, targets));
 }
 
-void weir_collect_messages(struct weir_collector *c, json_t *job,
+void weir_collect_messages(const struct weir_lab *lab, json_t *job,
 			   const struct weir_job_report *report)
 {
 	const struct weir_job_spec *spec = report->graph->job;
-	/* Bursts are steps of one iteration of the graph. */
+	/* The graph of a job of bursts has them all in one iteration. The user counts each. */
 	const uint64_t bursts = spec->messages.iterations / report->graph->iterations;
 	struct weir_least_time least[WEIR_MAX_SIZES] = {0};
 
-	c->failed |= weir_graph_least_times(report->graph, &c->observed->spec->lab, least) != 0;
-	weir_put_count(c, job, "iterations", report->iterations * bursts);
-	weir_put_count(c, job, "offered_bytes", report->offered_bytes);
-	weir_put_count(c, job, "local_bytes", report->local_bytes);
-	weir_put_times(c, job, "message_time", &report->message_ps);
-	put_ceiling(c, job, report, least);
+	if (weir_graph_least_times(report->graph, lab, least) != 0)
+		g_error("out of memory");
+	weir_put_count(job, "iterations", report->iterations * bursts);
+	weir_put_count(job, "offered_bytes", report->offered_bytes);
+	weir_put_count(job, "local_bytes", report->local_bytes);
+	weir_put_times(job, "message_time", &report->message_ps);
+	put_ceiling(job, report, least);
 	if (weir_job_is_collective(spec))
-		put_collective(c, job, report, least);
+		put_collective(lab, job, report, least);
 	if (spec->pattern == WEIR_PATTERN_INCAST || spec->pattern == WEIR_PATTERN_MICROBURST)
-		put_incast(c, job, spec);
+		put_incast(job, spec);
 	if (spec->pattern == WEIR_PATTERN_RPC)
-		weir_put_real(c, job, "calls_per_second",
+		weir_put_real(job, "calls_per_second",
 			      report->finished ? (double)spec->rpc.calls * spec->from.count /
 							 weir_seconds(report->elapsed_ps)
 					       : NAN);

@@ -2,7 +2,6 @@
 /* The `nodes` of a result, and the sums over their ports. */
 #include <inttypes.h>
 
-#include "flow/report.h"
 #include "result/collector.h"
 #include "result/lldp.h"
 
@@ -54,45 +53,48 @@ static void add_to_sums(struct weir_collector *c, uint32_t index)
 	c->pause_lapses += lapses;
 	c->may_have_overrun |= may_have_overrun(c->observed->snapshot, index);
 	if (lapses > 0 && headroom_overflowed(port))
-		weir_add_shortfall(c, "pause_lapse",
+		weir_add_shortfall(c, WEIR_SHORTFALL_PAUSE_LAPSE,
 				   "weir was late, %" PRIu64
 				   " pauses from %s.%s ran out, and its headroom overflowed",
 				   lapses, lab->nodes[spec->node].name, spec->name);
 }
 
-/* The ports that dropped nothing share one object of zeros, which is a third of a port's keys. */
-static void put_drop_reasons(struct weir_collector *c, json_t *object,
-			     const struct weir_port_stats *port)
+/*
+ * The fields of `stats` as a new reference to an object, which must not be changed: all that have
+ * the same figures share it. In a large lab most priorities and drop reasons are all zeros.
+ */
+static json_t *shared_fields(struct weir_collector *c, enum weir_field_owner owner,
+			     const void *stats, size_t bytes, bool on_switch)
 {
-	if (port->drops == 0 && c->zero_drop_reasons != NULL) {
-		weir_put(c, object, "drop_reasons", json_incref(c->zero_drop_reasons));
-		return;
-	}
+	GByteArray *figures = g_byte_array_append(g_byte_array_new(), stats, (guint)bytes);
+	g_autoptr(GBytes) key =
+		g_byte_array_free_to_bytes(g_byte_array_append(figures, &(guint8){on_switch}, 1));
+	json_t *object = g_hash_table_lookup(c->shared_objects, key);
 
-	json_t *reasons = weir_put_object(c, object, "drop_reasons");
-
-	weir_put_fields(c, reasons, WEIR_OF_DROP_REASONS, port->drop_reasons, port->on_switch);
-	if (port->drops == 0)
-		c->zero_drop_reasons = reasons;
+	if (object != NULL)
+		return json_incref(object);
+	object = weir_json_with_fields(json_object(), owner, stats, WEIR_IN_RESULT, on_switch);
+	g_hash_table_insert(c->shared_objects, g_bytes_ref(key), json_incref(object));
+	return object;
 }
 
 /* Lists the buckets that are not empty. The last bucket has no bound. */
 static json_t *depths_json(const struct weir_depths *depths)
 {
 	json_t *buckets = json_array();
-	int failed = 0;
 
 	for (unsigned int i = 0; i < WEIR_DEPTH_BUCKETS; i++) {
 		if (depths->frames[i] == 0)
 			continue;
-		failed |= json_array_append_new(
-			buckets,
-			json_pack("{so sI}", "max_bytes",
-				  weir_json_integer_if(i < WEIR_DEPTH_BUCKETS - 1,
-						       (json_int_t)weir_depth_bound_bytes(i)),
-				  "frames", (json_int_t)depths->frames[i]));
+
+		json_t *bucket = json_object();
+
+		weir_put_count_if(bucket, "max_bytes", i < WEIR_DEPTH_BUCKETS - 1,
+				  weir_depth_bound_bytes(i));
+		weir_put_count(bucket, "frames", depths->frames[i]);
+		json_array_append_new(buckets, bucket);
 	}
-	return weir_json_unless_failed(buckets, failed);
+	return buckets;
 }
 
 static void put_port(struct weir_collector *c, json_t *object, uint32_t index)
@@ -104,23 +106,27 @@ static void put_port(struct weir_collector *c, json_t *object, uint32_t index)
 
 	port->utilization = 8 * (double)wire_bytes / (double)port->lab_speed_bps /
 			    weir_seconds(c->observed->elapsed_ps);
-	weir_put_fields(c, object, WEIR_OF_PORT, port, port->on_switch);
-	put_drop_reasons(c, object, port);
+	weir_json_with_fields(object, WEIR_OF_PORT, port, WEIR_IN_RESULT, port->on_switch);
+	weir_put(object, "drop_reasons",
+		 shared_fields(c, WEIR_OF_DROP_REASONS, port->drop_reasons,
+			       sizeof(port->drop_reasons), false));
 
-	json_t *priorities = weir_put_object(c, object, "priorities");
+	json_t *priorities = weir_put_object(object, "priorities");
 
 	WEIR_FOR_EACH_BIT(p, port->listed) {
-		json_t *priority = weir_put_object(c, priorities, (char[]){(char)('0' + p), '\0'});
+		const char key[] = {(char)('0' + p), '\0'};
+		json_auto_t *priority = shared_fields(c, WEIR_OF_PRIORITY, &port->priorities[p],
+						      sizeof(port->priorities[p]), port->on_switch);
 
-		weir_put_fields(c, priority, WEIR_OF_PRIORITY, &port->priorities[p],
-				port->on_switch);
+		json_object_set(priorities, key, priority);
 		if ((port->watched & WEIR_WATCH_DEPTHS) != 0)
-			weir_put(c, priority, "depths", depths_json(&snapshot->depths[index][p]));
+			weir_put(weir_put(priorities, key, json_copy(priority)), "depths",
+				 depths_json(&snapshot->depths[index][p]));
 	}
 	if (port->has_lldp)
-		weir_put(c, object, "lldp", weir_lldp_status_json(&snapshot->lldp[index]));
+		weir_put(object, "lldp", weir_lldp_status_json(&snapshot->lldp[index]));
 	if ((port->watched & WEIR_WATCH_MICROBURSTS) != 0)
-		weir_put(c, object, "microbursts",
+		weir_put(object, "microbursts",
 			 json_pack("{sI sf sf}", "count", (json_int_t)port->microbursts.count,
 				   "total_s", weir_seconds(port->microbursts.total_ps), "longest_s",
 				   weir_seconds(port->microbursts.longest_ps)));
@@ -152,12 +158,12 @@ static void put_balance(struct weir_collector *c, json_t *object, uint32_t index
 	const double max_over_mean = ports > 0 ? most * (double)ports / sum : NAN;
 
 	c->worst_balance = fmax(c->worst_balance, max_over_mean);
-	weir_put_count(c, object, "ports", ports);
-	weir_put_count(c, object, "balanced_bytes", bytes);
-	weir_put_real(c, object, "max_over_mean", max_over_mean);
-	weir_put_real(c, object, "fairness",
+	weir_put_count(object, "ports", ports);
+	weir_put_count(object, "balanced_bytes", bytes);
+	weir_put_real(object, "max_over_mean", max_over_mean);
+	weir_put_real(object, "fairness",
 		      ports > 0 ? fmin(sum * sum / ((double)ports * squares), 1) : NAN);
-	weir_put_count(c, object, "flowlets", snapshot->switches[index].flowlets);
+	weir_put_count(object, "flowlets", snapshot->switches[index].flowlets);
 }
 
 static void put_node(struct weir_collector *c, json_t *object, uint32_t index)
@@ -166,19 +172,20 @@ static void put_node(struct weir_collector *c, json_t *object, uint32_t index)
 	const struct weir_node_spec *node = &lab->nodes[index];
 	const bool is_switch = node->kind == WEIR_NODE_SWITCH;
 
-	weir_put(c, object, "kind", json_string(is_switch ? "switch" : "host"));
+	weir_put(object, "kind", json_string(is_switch ? "switch" : "host"));
 	if (is_switch)
-		weir_put_fields(c, weir_put_object(c, object, "buffer"), WEIR_OF_BUFFER,
-				&c->observed->snapshot->switches[index], true);
+		weir_json_with_fields(weir_put_object(object, "buffer"), WEIR_OF_BUFFER,
+				      &c->observed->snapshot->switches[index], WEIR_IN_RESULT,
+				      true);
 	if (weir_node_is_router(node))
-		put_balance(c, weir_put_object(c, object, "balance"), index);
+		put_balance(c, weir_put_object(object, "balance"), index);
 	c->has_switches |= is_switch;
 	c->verifies_icrc |= !is_switch && node->host.verify_icrc != WEIR_VERIFY_OFF;
 
-	json_t *ports = weir_put_object(c, object, "ports");
+	json_t *ports = weir_put_object(object, "ports");
 
 	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
-		put_port(c, weir_put_object(c, ports, lab->ports[i].name), i);
+		put_port(c, weir_put_object(ports, lab->ports[i].name), i);
 		add_to_sums(c, i);
 	}
 }
@@ -187,11 +194,15 @@ void weir_collect_nodes(struct weir_collector *c, json_t *nodes)
 {
 	const struct weir_lab *lab = &c->observed->spec->lab;
 
+	c->shared_objects =
+		g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
+				      (GDestroyNotify)json_decref);
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[i];
 
 		if (node->port_count > 0 &&
 		    c->observed->snapshot->ports[node->first_port].is_present)
-			put_node(c, weir_put_object(c, nodes, node->name), i);
+			put_node(c, weir_put_object(nodes, node->name), i);
 	}
+	g_hash_table_destroy(c->shared_objects);
 }

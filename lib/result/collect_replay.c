@@ -4,16 +4,15 @@
 #include "spec/rank_path.h"
 #include "spec/replay_buffer.h"
 
-static void put_capture(struct weir_collector *c, json_t *object,
-			const struct weir_replay_buffer *buffer)
+static void put_capture(json_t *object, const struct weir_replay_buffer *buffer)
 {
-	weir_put_count(c, object, "frames", buffer->file_frames);
-	weir_put_count(c, object, "loaded_frames", buffer->count);
-	weir_put_count(c, object, "filtered_frames", buffer->filtered_frames);
-	weir_put_count(c, object, "skipped_frames", buffer->skipped_frames);
-	weir_put_count(c, object, "padded_frames", buffer->padded_frames);
-	weir_put_count(c, object, "fcs_frames", buffer->fcs_frames);
-	weir_put(c, object, "cut_off", json_boolean(buffer->cut_off));
+	weir_put_count(object, "frames", buffer->file_frames);
+	weir_put_count(object, "loaded_frames", buffer->count);
+	weir_put_count(object, "filtered_frames", buffer->filtered_frames);
+	weir_put_count(object, "skipped_frames", buffer->skipped_frames);
+	weir_put_count(object, "padded_frames", buffer->padded_frames);
+	weir_put_count(object, "fcs_frames", buffer->fcs_frames);
+	weir_put(object, "cut_off", json_boolean(buffer->cut_off));
 }
 
 static void put_arrivals(struct weir_collector *c, json_t *job, const struct weir_job_spec *spec,
@@ -25,16 +24,16 @@ static void put_arrivals(struct weir_collector *c, json_t *job, const struct wei
 	const uint64_t lost_frames =
 		seen ? counters->tx_frames - RTE_MIN(counters->rx_frames, counters->tx_frames) : 0;
 
-	weir_put_count_if(c, job, "rx_frames", seen, counters->rx_frames);
-	weir_put_count_if(c, job, "lost_frames", seen, lost_frames);
-	weir_put_count_if(c, job, "ecn_marked_frames", seen, counters->ecn_marked_frames);
-	weir_put_count_if(c, job, "delivered_bytes", seen, counters->delivered_bytes);
-	weir_collect_goodput(c, job, spec, report, seen);
-	/* Its frames carry no stamp, so these are all null. */
-	weir_put_times(c, job, "latency", &report->traffic.latency_ps);
+	weir_put_count_if(job, "rx_frames", seen, counters->rx_frames);
+	weir_put_count_if(job, "lost_frames", seen, lost_frames);
+	weir_put_count_if(job, "ecn_marked_frames", seen, counters->ecn_marked_frames);
+	weir_put_count_if(job, "delivered_bytes", seen, counters->delivered_bytes);
+	weir_collect_goodput(job, spec, report, seen);
+	/* Replayed frames carry no time stamp, so these are all null. */
+	weir_put_times(job, "latency", &report->traffic.latency_ps);
 	c->lost_frames += lost_frames;
 	c->may_hide_loss |= !seen;
-	/* Of a mixture, only the ports can tell which were lost. */
+	/* If lossy frames were sent too, only the ports can tell which kind was lost. */
 	if ((spec->replay.buffer->priorities & ~weir_lab_lossless(&c->observed->spec->lab)) == 0)
 		c->lossless_lost_frames += lost_frames;
 }
@@ -45,12 +44,12 @@ void weir_collect_replay(struct weir_collector *c, json_t *job, const struct wei
 	const struct weir_replay_buffer *buffer = spec->replay.buffer;
 	const struct weir_traffic_counters *counters = &report->traffic.counters;
 
-	weir_put_count(c, job, "tx_frames", counters->tx_frames);
-	weir_put_count(c, job, "loops", counters->tx_frames / buffer->count);
-	weir_put_times(c, job, "lateness", &report->message_ps);
-	weir_put_real(c, job, "paused_s", weir_seconds(report->paused_ps));
+	weir_put_count(job, "tx_frames", counters->tx_frames);
+	weir_put_count(job, "loops", counters->tx_frames / buffer->count);
+	weir_put_times(job, "lateness", &report->message_ps);
+	weir_put_real(job, "paused_s", weir_seconds(report->paused_ps));
 	put_arrivals(c, job, spec, report);
-	put_capture(c, weir_put_object(c, job, "capture"), buffer);
+	put_capture(weir_put_object(job, "capture"), buffer);
 	weir_counters_add(&weir_traffic_counter_list, &c->traffic, counters);
 	if (!weir_replay_is_timed(spec)) {
 		weir_collect_rate(c, job, spec, report);
@@ -61,8 +60,8 @@ void weir_collect_replay(struct weir_collector *c, json_t *job, const struct wei
 		weir_rank_port(&c->observed->spec->lab, spec->from.at[0]);
 
 	weir_put_real(
-		c, job, "offered_bps",
+		job, "offered_bps",
 		8 * (double)(buffer->wire_bytes + buffer->count * weir_port_macsec_bytes(port)) *
 			(double)WEIR_S / weir_replay_span_ps(&spec->replay, buffer->period_ns));
-	weir_put_real(c, job, "sent_bps", report->sent_bps);
+	weir_put_real(job, "sent_bps", report->sent_bps);
 }

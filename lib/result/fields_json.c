@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "result/fields_json.h"
 
-#include <math.h>
+#include "result/put.h"
 
-#include "flow/report.h"
-
-json_t *weir_quantiles_json(const struct weir_quantiles *quantiles, bool of_times)
+static json_t *quantiles_json(const struct weir_quantiles *quantiles, bool of_times)
 {
 	json_t *object = json_object();
-	int failed = 0;
 
 	for (unsigned int i = 0; i < WEIR_QUANTILES; i++) {
 		const uint64_t value = quantiles->values[i];
@@ -16,29 +13,38 @@ json_t *weir_quantiles_json(const struct weir_quantiles *quantiles, bool of_time
 
 		snprintf(key, sizeof(key), "%s_%s", weir_quantile_names[i],
 			 of_times ? "s" : "bytes");
-		failed |= json_object_set_new(object, key,
-					      quantiles->samples == 0 ? json_null()
-					      : of_times ? json_real(weir_seconds(value))
-							 : json_integer((json_int_t)value));
+		if (of_times)
+			weir_put_real(object, key,
+				      quantiles->samples > 0 ? weir_seconds(value) : NAN);
+		else
+			weir_put_count_if(object, key, quantiles->samples > 0, value);
 	}
-	return weir_json_unless_failed(object, failed);
+	return object;
 }
 
-static json_t *value_json(enum weir_field_unit unit, const void *value)
+void weir_put_times(json_t *object, const char *key, const struct weir_histogram *times_ps)
+{
+	const struct weir_quantiles quantiles = weir_quantiles_of(times_ps);
+
+	weir_put(object, key, quantiles_json(&quantiles, true));
+}
+
+static json_t *value_json(enum weir_field_unit unit, const void *value, json_t *zero)
 {
 	switch (unit) {
 	case WEIR_UNIT_COUNT:
 	case WEIR_UNIT_BPS:
-		return json_integer((json_int_t)weir_counter_get(value, 0));
+		return weir_counter_get(value, 0) == 0
+			       ? json_incref(zero)
+			       : json_integer((json_int_t)weir_counter_get(value, 0));
 	case WEIR_UNIT_PS:
 		return json_real(weir_seconds(weir_counter_get(value, 0)));
 	case WEIR_UNIT_FLAG:
 		return json_boolean(*(const bool *)value);
 	case WEIR_UNIT_SHARE:
-		return isfinite(*(const double *)value) ? json_real(*(const double *)value)
-							: json_null();
+		return json_real(*(const double *)value);
 	case WEIR_UNIT_BYTE_QUANTILES:
-		return weir_quantiles_json(value, false);
+		return quantiles_json(value, false);
 	}
 	return NULL;
 }
@@ -46,13 +52,13 @@ static json_t *value_json(enum weir_field_unit unit, const void *value)
 json_t *weir_json_with_fields(json_t *object, enum weir_field_owner owner, const void *stats,
 			      unsigned int place, bool on_switch)
 {
-	int failed = 0;
+	/* Most counts are zero, and sharing one value among them saves memory. */
+	json_auto_t *zero = json_integer(0);
 
 	WEIR_FOR_EACH_FIELD(field, owner) {
 		if (weir_field_is_shown(field, place, on_switch))
-			failed |= json_object_set_new_nocheck(
-				object, field->name,
-				value_json(field->unit, weir_field_in(field, stats)));
+			weir_put(object, field->name,
+				 value_json(field->unit, weir_field_in(field, stats), zero));
 	}
-	return weir_json_unless_failed(object, failed);
+	return object;
 }

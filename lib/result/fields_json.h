@@ -9,10 +9,10 @@
 
 /*
  * Adds to `object` those fields of `stats` that are shown in `place`, which is WEIR_IN_RESULT or
- * WEIR_IN_CTL. Takes over the object, and returns it. NULL without memory.
+ * WEIR_IN_CTL. Returns the object.
  */
 json_t *weir_json_with_fields(json_t *object, enum weir_field_owner owner, const void *stats,
 			      unsigned int place, bool on_switch);
 
-/* An object of "min_s", "p50_s" and so on, or of "min_bytes". All are null without samples. */
-json_t *weir_quantiles_json(const struct weir_quantiles *quantiles, bool of_times);
+/* Adds an object of "min_s", "mean_s", "p50_s" and so on. All are null without samples. */
+void weir_put_times(json_t *object, const char *key, const struct weir_histogram *times_ps);

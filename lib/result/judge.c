@@ -1,30 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "result/judge.h"
 
-#include <math.h>
+#include <glib.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "result/lateness.h"
+#include "result/put.h"
 #include "result/undercount.h"
 #include "result/value.h"
 
-/* What one job, expectation or shortfall amounts to. The gravest decides the run. */
-enum finding {
-	FOUND_PASS,
-	FOUND_INVALID,
-	FOUND_FAIL,
-	FOUND_ERROR,
-};
-
-static const char *const finding_names[] = {"pass", "invalid", "fail", "error"};
-
-/* How weir itself fell short. */
+/* How weir itself fell short, which decides whether a failure can be blamed on the device. */
 struct doubts {
 	bool any;
 	bool interrupted;
-	bool own_drops; /* which explain as many lost frames as there were of them */
-	bool any_loss; /* something that could explain any loss at all, such as a lapsed pause */
+	bool own_drops; /* weir lost frames, which explains that many losses and no more */
+	bool any_loss; /* something could explain any loss at all, such as a lapsed pause */
 	bool audit; /* no count can be trusted */
 };
 
@@ -33,75 +24,52 @@ struct judge {
 	json_t *expectations;
 	json_t *reasons;
 	struct doubts doubts;
-	enum finding gravest;
+	bool found[WEIR_VERDICTS]; /* whether some reason amounts to that verdict */
 	int status; /* of the first error, which `err` describes */
 	struct weir_error *err;
 };
 
-static void keep_error(struct judge *judge, int status, const struct weir_error *cause)
-{
-	if (judge->status == 0) {
-		judge->status = status;
-		*judge->err = *cause;
-	}
-	judge->gravest = FOUND_ERROR;
-}
-
-/* Takes what a function of jansson returned. */
-static void check_stored(struct judge *judge, int status)
-{
-	struct weir_error cause;
-
-	if (status != 0)
-		keep_error(judge, WEIR_NO_MEMORY(&cause), &cause);
-}
-
-__attribute__((format(printf, 3, 4))) static void
-add_reason(struct judge *judge, enum finding finding, const char *format, ...)
+/* Returns the verdict. */
+__attribute__((format(printf, 3, 4))) static enum weir_verdict
+add_reason(struct judge *judge, enum weir_verdict verdict, const char *format, ...)
 {
 	va_list args;
 
-	if (finding > judge->gravest)
-		judge->gravest = finding;
+	judge->found[verdict] = true;
 	va_start(args, format);
-	check_stored(judge, json_array_append_new(judge->reasons, json_vsprintf(format, args)));
+	json_array_append_new(judge->reasons, json_vsprintf(format, args));
 	va_end(args);
+	return verdict;
 }
 
-static void judge_shortfalls(struct judge *judge)
+/* Finds the doubts, and gives a reason for each unless the judge has no `reasons`. */
+static void judge_tester(struct judge *judge, const json_t *result)
 {
-	json_t *shortfalls =
-		json_object_get(json_object_get(judge->result, "tester"), "shortfalls");
-	json_t *shortfall;
+	struct doubts *doubts = &judge->doubts;
+	const char *name;
+	json_t *entry;
 	size_t index;
 
-	json_array_foreach(shortfalls, index, shortfall) {
-		const char *kind = weir_result_text(shortfall, "kind");
+	json_array_foreach(json_object_get(json_object_get(result, "tester"), "shortfalls"), index,
+			   entry) {
+		const enum weir_shortfall kind = weir_shortfall_of(entry);
 
-		judge->doubts.any = true;
-		if (strcmp(kind, "interrupted") == 0)
-			judge->doubts.interrupted = true;
-		else if (strcmp(kind, "drops") == 0)
-			judge->doubts.own_drops = true;
-		else if (strcmp(kind, "load") != 0)
-			judge->doubts.any_loss = true;
-		add_reason(judge, FOUND_INVALID, "%s", weir_result_text(shortfall, "text"));
+		if (kind == WEIR_SHORTFALL_INTERRUPTED)
+			doubts->interrupted = true;
+		else if (kind == WEIR_SHORTFALL_DROPS)
+			doubts->own_drops = true;
+		else if (kind != WEIR_SHORTFALL_LOAD)
+			doubts->any_loss = true;
+		add_reason(judge, WEIR_VERDICT_INVALID, "%s", weir_result_text(entry, "text"));
 	}
-}
-
-static void judge_audit(struct judge *judge)
-{
-	json_t *audit = json_object_get(judge->result, "audit");
-	const char *name;
-	json_t *balanced;
-
-	json_object_foreach(audit, name, balanced) {
-		if (!json_is_false(balanced))
+	json_object_foreach(json_object_get(result, "audit"), name, entry) {
+		if (!json_is_false(entry))
 			continue;
-		judge->doubts.any = judge->doubts.audit = true;
-		add_reason(judge, FOUND_INVALID,
+		doubts->audit = true;
+		add_reason(judge, WEIR_VERDICT_INVALID,
 			   "the audit of %s did not balance, which is a fault in weir", name);
 	}
+	doubts->any = judge->found[WEIR_VERDICT_INVALID];
 }
 
 static bool is_unfinished(const json_t *job)
@@ -109,10 +77,20 @@ static bool is_unfinished(const json_t *job)
 	return job != NULL && !json_is_true(json_object_get(job, "finished"));
 }
 
-/* What a failure amounts to, if any shortfall could explain it. */
-static enum finding fail_unless_in_doubt(const struct judge *judge)
+/* The verdict for a failure that any shortfall of weir's could explain. */
+static enum weir_verdict fail_unless_in_doubt(const struct judge *judge)
 {
-	return judge->doubts.any ? FOUND_INVALID : FOUND_FAIL;
+	return judge->doubts.any ? WEIR_VERDICT_INVALID : WEIR_VERDICT_FAIL;
+}
+
+enum weir_verdict weir_job_verdict(const json_t *result, const json_t *job)
+{
+	struct judge judge = {0};
+
+	judge_tester(&judge, result);
+	if (weir_result_count(job, "data_errors") > 0)
+		return WEIR_VERDICT_FAIL;
+	return is_unfinished(job) ? fail_unless_in_doubt(&judge) : WEIR_VERDICT_PASS;
 }
 
 static void judge_jobs(struct judge *judge)
@@ -124,8 +102,8 @@ static void judge_jobs(struct judge *judge)
 	json_object_foreach(jobs, name, job) {
 		const char *cause = weir_result_text(job, "error");
 
-		if (json_integer_value(json_object_get(job, "data_errors")) > 0)
-			add_reason(judge, FOUND_FAIL, "job %s delivered wrong data", name);
+		if (weir_result_count(job, "data_errors") > 0)
+			add_reason(judge, WEIR_VERDICT_FAIL, "job %s delivered wrong data", name);
 		if (is_unfinished(job))
 			add_reason(judge, fail_unless_in_doubt(judge), "job %s did not finish%s%s",
 				   name, cause[0] != '\0' ? ": " : "", cause);
@@ -177,38 +155,18 @@ static bool is_settled(const struct test *test, double value)
 	return holds(test, INFINITY) && (test->comparison != WEIR_NOT_EQUAL || value > test->bound);
 }
 
-/* The rest of `path` after `prefix`, or NULL. */
-static const char *under(const char *path, const char *prefix)
-{
-	return strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
-}
-
-static bool has_key(const char *path, const char *key)
-{
-	const char *dot = strrchr(path, '.');
-
-	return dot != NULL && strcmp(dot + 1, key) == 0;
-}
-
-static bool counts_loss(const char *path)
-{
-	return under(path, "tester.") == NULL &&
-	       (has_key(path, "drops") || has_key(path, "lossless_drops") ||
-		has_key(path, "unplanned_drops") || has_key(path, "lost_frames") ||
-		strstr(path, ".drop_reasons.") != NULL);
-}
-
 /* Whether a test that does not hold would have failed without weir's shortfalls too. */
 static bool fails_anyway(const struct judge *judge, const struct test *test, double value)
 {
 	const json_t *own = json_object_get(json_object_get(judge->result, "tester"), "drops");
+	const enum weir_meaning meaning = weir_result_meaning(test->path);
 
-	if (judge->doubts.audit || !exceeds(test, value))
+	if (judge->doubts.audit || !exceeds(test, value) || g_str_has_prefix(test->path, "tester."))
 		return false;
 	/* A tester that is late or loses frames does not corrupt them. */
-	if (has_key(test->path, "icrc_errors"))
+	if (meaning == WEIR_MEANS_CORRUPTION)
 		return true;
-	if (!counts_loss(test->path) || judge->doubts.any_loss)
+	if (meaning != WEIR_MEANS_LOSS || judge->doubts.any_loss)
 		return false;
 	return !judge->doubts.own_drops ||
 	       (json_is_number(own) && exceeds(test, value - json_number_value(own)));
@@ -222,12 +180,12 @@ static bool lateness_explains(const struct judge *judge, struct test test, doubl
 	return holds(&test, value);
 }
 
-static const char *own_doing(enum finding finding)
+static const char *own_doing(enum weir_verdict verdict)
 {
-	return finding == FOUND_INVALID ? ", which may be weir's own doing" : "";
+	return verdict == WEIR_VERDICT_INVALID ? ", which may be weir's own doing" : "";
 }
 
-/* The first check of a profile without `expect`. */
+/* A profile without `expect` has two default checks. This is the first. */
 static void judge_unplanned_drops(struct judge *judge)
 {
 	const struct test none = {.path = "totals.unplanned_drops", .comparison = WEIR_EQUAL};
@@ -237,16 +195,17 @@ static void judge_unplanned_drops(struct judge *judge)
 	if (drops == 0)
 		return;
 
-	const enum finding finding = fails_anyway(judge, &none, (double)drops)
-					     ? FOUND_FAIL
-					     : fail_unless_in_doubt(judge);
+	const enum weir_verdict verdict = fails_anyway(judge, &none, (double)drops)
+						  ? WEIR_VERDICT_FAIL
+						  : fail_unless_in_doubt(judge);
 
-	add_reason(judge, finding,
+	add_reason(judge, verdict,
 		   "lossless classes lost %lld frame%s that no event or impairment accounts for%s",
-		   drops, drops == 1 ? "" : "s", own_doing(finding));
+		   drops, drops == 1 ? "" : "s", own_doing(verdict));
 }
 
-/* The second. A storm has no `delivered_bytes`, and that of a replay without receivers is null. */
+/* The second default check. A storm has no `delivered_bytes`, and that of a replay without
+ * receivers is null. */
 static void judge_deliveries(struct judge *judge)
 {
 	json_t *jobs = json_object_get(judge->result, "jobs");
@@ -279,8 +238,9 @@ static const char *undercount(const struct judge *judge, const struct weir_expec
 }
 
 /* `other` is the value at the expectation's other path, or NULL if it has none. */
-static enum finding judge_number(struct judge *judge, const struct weir_expectation *expectation,
-				 const json_t *value, const json_t *other)
+static enum weir_verdict judge_number(struct judge *judge,
+				      const struct weir_expectation *expectation,
+				      const json_t *value, const json_t *other)
 {
 	const double number = weir_result_number(value);
 	const double bound = expectation->value * (other != NULL ? weir_result_number(other) : 1);
@@ -295,63 +255,55 @@ static enum finding judge_number(struct judge *judge, const struct weir_expectat
 	char text[WEIR_COMPARED_BYTES];
 
 	if (cause == NULL && holds(&test, number))
-		return FOUND_PASS;
+		return WEIR_VERDICT_PASS;
 	weir_result_format_compared(expectation->path, value, expectation->other_path, other, text);
-	if (cause != NULL) {
-		add_reason(judge, FOUND_INVALID,
-			   "expected %s, and it is %s, but the count may be too low: %s",
-			   expectation->text, text, cause);
-		return FOUND_INVALID;
-	}
-
-	if (!judge->doubts.any && lateness_explains(judge, test, number)) {
-		add_reason(
-			judge, FOUND_INVALID,
+	if (cause != NULL)
+		return add_reason(judge, WEIR_VERDICT_INVALID,
+				  "expected %s, and it is %s, but the count may be too low: %s",
+				  expectation->text, text, cause);
+	if (!judge->doubts.any && lateness_explains(judge, test, number))
+		return add_reason(
+			judge, WEIR_VERDICT_INVALID,
 			"expected %s, but it is %s, and weir was late enough to explain that; %s",
 			expectation->text, text,
 			weir_lateness_advice(weir_result_text(
 				json_object_get(judge->result, "tester"), "links")));
-		return FOUND_INVALID;
-	}
 
 	/* A shortfall may also have moved a bound that was measured. */
-	const enum finding finding = other == NULL && fails_anyway(judge, &test, number)
-					     ? FOUND_FAIL
-					     : fail_unless_in_doubt(judge);
+	const enum weir_verdict verdict = other == NULL && fails_anyway(judge, &test, number)
+						  ? WEIR_VERDICT_FAIL
+						  : fail_unless_in_doubt(judge);
 
-	add_reason(judge, finding, "expected %s, but it is %s%s", expectation->text, text,
-		   own_doing(finding));
-	return finding;
+	return add_reason(judge, verdict, "expected %s, but it is %s%s", expectation->text, text,
+			  own_doing(verdict));
 }
 
-static enum finding cannot_test(struct judge *judge, const struct weir_expectation *expectation,
-				int status, struct weir_error *cause)
+static enum weir_verdict cannot_test(struct judge *judge,
+				     const struct weir_expectation *expectation, int status,
+				     struct weir_error *cause)
 {
 	weir_error_prefix(cause, "expect \"%s\"", expectation->text);
-	keep_error(judge, status, cause);
-	add_reason(judge, FOUND_ERROR, "%s", cause->text);
-	return FOUND_ERROR;
+	if (judge->status == 0) {
+		judge->status = status;
+		*judge->err = *cause;
+	}
+	return add_reason(judge, WEIR_VERDICT_ERROR, "%s", cause->text);
 }
 
-/* Where the job or the interruption is the cause, it already has its reason. */
-static enum finding judge_null(struct judge *judge, const struct weir_expectation *expectation,
-			       const char *path)
+/* Judges an expectation of a null. An unfinished job or an interruption has its reason already. */
+static enum weir_verdict judge_null(struct judge *judge, const struct weir_expectation *expectation,
+				    const char *path)
 {
 	const json_t *jobs = json_object_get(judge->result, "jobs");
-	const char *job = under(path, "jobs.");
+	const char *job = g_str_has_prefix(path, "jobs.") ? path + strlen("jobs.") : NULL;
 	struct weir_error cause;
 
 	if (judge->doubts.interrupted)
-		return FOUND_INVALID;
+		return WEIR_VERDICT_INVALID;
 	if (job != NULL && is_unfinished(json_object_getn(jobs, job, strcspn(job, "."))))
 		return fail_unless_in_doubt(judge);
 	weir_error_set(&cause, "%s is null: this run could not observe it", path);
 	return cannot_test(judge, expectation, -ENODATA, &cause);
-}
-
-static json_t *copy_or_null(const json_t *value)
-{
-	return value != NULL ? json_deep_copy(value) : json_null();
 }
 
 /* As weir_result_find(), but *value is NULL after a failure, and for a path that is NULL. */
@@ -369,26 +321,27 @@ static void judge_expectation(struct judge *judge, const struct weir_expectation
 {
 	const json_t *value, *other = NULL;
 	struct weir_error cause;
-	enum finding finding;
+	enum weir_verdict verdict;
 	const int status = find(judge->result, expectation->path, &value, &cause)
 				   ?: find(judge->result, expectation->other_path, &other, &cause);
 
 	if (status < 0)
-		finding = cannot_test(judge, expectation, status, &cause);
+		verdict = cannot_test(judge, expectation, status, &cause);
 	else if (json_is_null(value))
-		finding = judge_null(judge, expectation, expectation->path);
+		verdict = judge_null(judge, expectation, expectation->path);
 	else if (json_is_null(other))
-		finding = judge_null(judge, expectation, expectation->other_path);
+		verdict = judge_null(judge, expectation, expectation->other_path);
 	else
-		finding = judge_number(judge, expectation, value, other);
+		verdict = judge_number(judge, expectation, value, other);
 
-	json_t *entry = json_pack("{s:s, s:s, s:o, s:s*, s:o*, s:s}", "expect", expectation->text,
-				  "path", expectation->path, "value", copy_or_null(value),
-				  "other_path", expectation->other_path, "other_value",
-				  expectation->other_path != NULL ? copy_or_null(other) : NULL,
-				  "verdict", finding_names[finding]);
+	json_t *entry = json_pack(
+		"{s:s, s:s, s:o?, s:s*, s:o*, s:s}", "expect", expectation->text, "path",
+		expectation->path, "value", json_deep_copy(value), "other_path",
+		expectation->other_path, "other_value",
+		expectation->other_path != NULL ? json_deep_copy(other) ?: json_null() : NULL,
+		"verdict", weir_verdict_names[verdict]);
 
-	check_stored(judge, json_array_append_new(judge->expectations, entry));
+	json_array_append_new(judge->expectations, entry);
 }
 
 int weir_result_judge(json_t *result, const struct weir_profile *profile, struct weir_error *err)
@@ -401,8 +354,7 @@ int weir_result_judge(json_t *result, const struct weir_profile *profile, struct
 	};
 
 	/* The doubts come first, because they decide what a failure amounts to. */
-	judge_shortfalls(&judge);
-	judge_audit(&judge);
+	judge_tester(&judge, result);
 	judge_jobs(&judge);
 	if (!profile->has_expect) {
 		judge_unplanned_drops(&judge);
@@ -410,18 +362,18 @@ int weir_result_judge(json_t *result, const struct weir_profile *profile, struct
 	}
 	for (uint32_t i = 0; i < profile->expectation_count; i++)
 		judge_expectation(&judge, &profile->expectations[i]);
-	check_stored(&judge, json_object_set_new(result, "expectations", judge.expectations));
-	check_stored(&judge, json_object_set_new(result, "reasons", judge.reasons));
+	weir_put(result, "expectations", judge.expectations);
+	weir_put(result, "reasons", judge.reasons);
 
-	enum finding verdict = judge.gravest == FOUND_ERROR ? FOUND_INVALID : judge.gravest;
+	/* A failure that weir did not cause makes the verdict fail, even if the run was also
+	 * invalid. */
+	enum weir_verdict verdict =
+		judge.found[WEIR_VERDICT_FAIL] ? WEIR_VERDICT_FAIL : WEIR_VERDICT_PASS;
 
-	check_stored(&judge,
-		     json_object_set_new(result, "verdict", json_string(finding_names[verdict])));
-	if (judge.status < 0)
-		return judge.status;
-	if (verdict == FOUND_PASS)
-		return WEIR_VERDICT_PASS;
-	return verdict == FOUND_FAIL ? WEIR_VERDICT_FAIL : WEIR_VERDICT_INVALID;
+	if (judge.status < 0 || (verdict == WEIR_VERDICT_PASS && judge.found[WEIR_VERDICT_INVALID]))
+		verdict = WEIR_VERDICT_INVALID;
+	weir_put(result, "verdict", json_string(weir_verdict_names[verdict]));
+	return judge.status ?: (int)verdict;
 }
 
 /* `path` may be NULL. Hooks fill `dut` only after the traffic. */
@@ -429,7 +381,7 @@ static int check_path(const json_t *result, const char *path, struct weir_error 
 {
 	const json_t *value;
 
-	return path != NULL && under(path, "dut.") == NULL
+	return path != NULL && !g_str_has_prefix(path, "dut.")
 		       ? weir_result_find(result, path, &value, err)
 		       : 0;
 }

@@ -5,15 +5,11 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "result/verdict.h"
 #include "spec/profile.h"
 
-enum weir_verdict {
-	WEIR_VERDICT_PASS,
-	WEIR_VERDICT_FAIL,
-	WEIR_VERDICT_INVALID, /* weir itself fell short, or was interrupted */
-};
-
-/* Fails unless each expectation's path leads to a number, a boolean or null. For a preview. */
+/* Before a run, on its empty result: fails unless each expectation names a value that it will have.
+ */
 int weir_result_check_paths(const json_t *result, const struct weir_profile *profile,
 			    struct weir_error *err);
 
@@ -23,3 +19,6 @@ int weir_result_check_paths(const json_t *result, const struct weir_profile *pro
  * a negative errno.
  */
 int weir_result_judge(json_t *result, const struct weir_profile *profile, struct weir_error *err);
+
+/* What became of one of a result's `jobs`: whether it finished, and delivered the right data. */
+enum weir_verdict weir_job_verdict(const json_t *result, const json_t *job);

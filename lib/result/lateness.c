@@ -63,24 +63,24 @@ void weir_collect_lateness(struct weir_collector *c, json_t *object)
 
 	if (c->sends_messages && lost_share > TOLERATED_LOSS)
 		weir_add_shortfall(
-			c, "load",
+			c, WEIR_SHORTFALL_LOAD,
 			"weir could not keep up, and a port lost %.1f%% of its sending time; %s",
 			100 * lost_share, advice);
 	if (c->wait_share > WEIR_TOLERATED_DISTORTION)
 		weir_add_shortfall(
-			c, "load",
+			c, WEIR_SHORTFALL_LOAD,
 			"frames waited for weir, which makes up %.0f%% of the times of job %s; %s",
 			100 * c->wait_share, c->most_waiting_job, advice);
 	if (c->observed->workload != NULL && lateness->overrun_frames > 0)
-		weir_add_shortfall(c, "load",
+		weir_add_shortfall(c, WEIR_SHORTFALL_LOAD,
 				   "weir was late with pauses, and took in %" PRIu64
 				   " frames that the lab's switches have no room for; %s",
 				   lateness->overrun_frames, advice);
-	weir_put(c, object, "lockstep", json_boolean(tester->lockstep));
-	weir_put_real(c, object, "clock_stopped_s", tester->clock_stopped_s);
-	weir_put_real(c, object, "lateness_s", weir_seconds(lateness->lost_ps));
-	weir_put_count(c, object, "late_frames", lateness->late_frames);
-	weir_put_real(c, object, "distortion", fmax(lost_share, c->wait_share));
+	weir_put(object, "lockstep", json_boolean(tester->lockstep));
+	weir_put_real(object, "clock_stopped_s", tester->clock_stopped_s);
+	weir_put_real(object, "lateness_s", weir_seconds(lateness->lost_ps));
+	weir_put_count(object, "late_frames", lateness->late_frames);
+	weir_put_real(object, "distortion", fmax(lost_share, c->wait_share));
 }
 
 void weir_collect_late_pauses(struct weir_collector *c)
@@ -88,39 +88,40 @@ void weir_collect_late_pauses(struct weir_collector *c)
 	if (c->observed->workload == NULL || !c->may_have_overrun ||
 	    weir_collect_unplanned_drops(c) == 0)
 		return;
-	weir_add_shortfall(c, "pause_lapse",
+	weir_add_shortfall(c, WEIR_SHORTFALL_PAUSE_LAPSE,
 			   "lossless frames were lost, and weir obeyed pauses in software, which "
 			   "may be too late for the headroom; give its NICs pfc = \"hardware\", or "
 			   "the switch more headroom");
-}
-
-static bool matches(const char *pattern, const char *path)
-{
-	return fnmatch(pattern, path, FNM_EXTMATCH) == 0;
 }
 
 double weir_lateness_allowance(const json_t *result, const char *path, double value, bool too_high)
 {
 	const json_t *tester = json_object_get(result, "tester");
 	const double late_frames = (double)weir_result_count(tester, "late_frames");
-	const double distortion = json_number_value(json_object_get(tester, "distortion"));
+	const double distortion = weir_result_real(tester, "distortion");
 	const double in_proportion = fabs(value) * distortion;
+	const enum weir_meaning meaning = weir_result_meaning(path);
 
+	/* These groups hold no measurement of the traffic. */
 	if (json_is_true(json_object_get(tester, "lockstep")) ||
-	    matches("@(tester|lab|profile|dut).*", path))
+	    fnmatch("@(tester|lab|profile|dut).*", path, FNM_EXTMATCH) == 0)
 		return 0;
-	/* Frames that a switch takes in late come in a burst, which fills its queues. */
-	if (too_high && matches("*.peak_*_bytes", path))
+	/* Lateness shortens no time, but it lowers rates and what is done in a given time. */
+	if (!too_high)
+		return meaning == WEIR_MEANS_TIME || meaning == WEIR_MEANS_WORST_TIME
+			       ? 0
+			       : in_proportion / (1 - distortion);
+	switch (meaning) {
+	case WEIR_MEANS_PEAK_DEPTH: /* frames that a switch takes in late come in a burst */
 		return in_proportion + late_frames * WEIR_MAX_FRAME_BYTES;
-	if (too_high && matches("*.@(ecn_marked|pfc_?x|xoff_?x|cnp_?x)_frames", path))
+	case WEIR_MEANS_CONGESTION:
 		return in_proportion + late_frames;
-	/* One stall is enough for the slowest few of many times. */
-	if (too_high && matches("*.@(p9*|max|recovery|longest_gap)_s", path))
-		return in_proportion +
-		       json_number_value(json_object_get(tester, "longest_poll_gap_s")) /
-			       json_number_value(json_object_get(result, "slowdown"));
-	/* Otherwise lateness lengthens times, and lowers rates and what is done in a given time. */
-	if (too_high != matches("*@(_s|completion_ratio)", path))
+	case WEIR_MEANS_WORST_TIME: /* one stall is enough for that */
+		return in_proportion + weir_result_real(tester, "longest_poll_gap_s") /
+					       weir_result_real(result, "slowdown");
+	case WEIR_MEANS_TIME:
+		return in_proportion;
+	default:
 		return 0;
-	return too_high ? in_proportion : in_proportion / (1 - distortion);
+	}
 }

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* In jansson a NULL part makes the call that takes it fail, and that call releases the others. */
 #include "result/lldp.h"
 
 #include <ctype.h>
@@ -9,12 +8,6 @@
 #include "text/json_text.h"
 
 #define MAC_BYTES 6
-
-/* Returns the array, or NULL once anything has failed. */
-static json_t *append(json_t *array, json_t *item)
-{
-	return weir_json_unless_failed(array, json_array_append_new(array, item));
-}
 
 static json_t *mac_json(uint64_t mac)
 {
@@ -30,7 +23,7 @@ static json_t *ip_json(struct weir_ip ip)
 	return ip.version != 0 ? json_string(weir_ip_format(&ip, text)) : json_null();
 }
 
-/* It ends at a NUL, as some senders mean it to. */
+/* Some senders end a text with a NUL, so it is cut there. */
 static json_t *text_json(const struct weir_lldp_text *text)
 {
 	return text->length > 0 ? weir_json_text("%.*s", text->length, (const char *)text->bytes)
@@ -65,7 +58,7 @@ static json_t *capabilities_json(unsigned int mask)
 	json_t *array = json_array();
 
 	WEIR_FOR_EACH_BIT(bit, mask % (1U << WEIR_DIM(names)))
-		array = append(array, json_string(names[bit]));
+		json_array_append_new(array, json_string(names[bit]));
 	return array;
 }
 
@@ -74,7 +67,7 @@ static json_t *priorities_json(unsigned int mask)
 	json_t *array = json_array();
 
 	WEIR_FOR_EACH_BIT(p, mask)
-		array = append(array, json_integer(p));
+		json_array_append_new(array, json_integer(p));
 	return array;
 }
 
@@ -83,7 +76,7 @@ static json_t *numbers_json(const uint8_t numbers[WEIR_ETS_CLASSES])
 	json_t *array = json_array();
 
 	for (unsigned int i = 0; i < WEIR_ETS_CLASSES; i++)
-		array = append(array, json_integer(numbers[i]));
+		json_array_append_new(array, json_integer(numbers[i]));
 	return array;
 }
 
@@ -104,8 +97,8 @@ static json_t *tables_json(const struct weir_ets *ets)
 	json_t *algorithms = json_array();
 
 	for (unsigned int i = 0; i < WEIR_ETS_CLASSES; i++)
-		algorithms =
-			append(algorithms, name_json(names, WEIR_DIM(names), ets->algorithms[i]));
+		json_array_append_new(algorithms,
+				      name_json(names, WEIR_DIM(names), ets->algorithms[i]));
 	return json_pack("{so so so}", "traffic_classes", numbers_json(ets->classes), "percents",
 			 numbers_json(ets->percents), "algorithms", algorithms);
 }
@@ -143,8 +136,8 @@ static json_t *applications_json(const struct weir_lldpdu *pdu)
 	for (unsigned int i = 0; i < pdu->application_count; i++) {
 		const struct weir_application *entry = &pdu->applications[i];
 
-		array = append(array,
-			       json_pack("{so si si}", "selector",
+		json_array_append_new(
+			array, json_pack("{so si si}", "selector",
 					 name_json(names, WEIR_DIM(names), entry->selector),
 					 "protocol", entry->protocol, "priority", entry->priority));
 	}
@@ -211,8 +204,8 @@ json_t *weir_lldp_status_json(const struct weir_lldp_status *status)
 	json_t *neighbours = json_array();
 
 	for (unsigned int i = 0; i < status->neighbour_count; i++)
-		neighbours = append(neighbours,
-				    weir_json_joined(weir_lldpdu_json(&status->neighbours[i]),
+		json_array_append_new(
+			neighbours, weir_json_joined(weir_lldpdu_json(&status->neighbours[i]),
 						     json_pack("{sf}", "heard_s",
 							       weir_seconds(status->heard_ps[i]))));
 	return json_pack("{si so sI so}", "neighbour_count", (int)status->neighbour_count,

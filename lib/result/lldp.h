@@ -8,12 +8,9 @@
 #include "base/error.h"
 #include "port/lldp/lldp.h"
 
-/* These two return NULL without memory. */
 json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu);
 /* A port's `lldp` in a result. */
 json_t *weir_lldp_status_json(const struct weir_lldp_status *status);
 
-/* Of a result's `nodes`: each port's neighbours, and the mismatches. Nothing without LLDP. */
-int weir_lldp_write_ports(json_t *nodes, FILE *out, struct weir_error *err);
-/* Of a list of what weir_lldpdu_json() gives, each with its `frames`. */
+/* A table for a terminal, of a list of what weir_lldpdu_json() gives, each with its `frames`. */
 int weir_lldp_write_senders(const json_t *senders, FILE *out, struct weir_error *err);

@@ -6,14 +6,14 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "text/table.h"
+#include "base/error.h"
 
-/* A sweep of the array `paths` that has no point yet. NULL without memory. */
+/* A sweep of the array `paths` that has no point yet. */
 json_t *weir_sweep_create(json_t *paths);
 
 /*
  * The little that a sweep keeps of a judged result, which may be NULL. What all points share, such
- * as the lab, is kept only of the first. NULL without memory.
+ * as the lab, is kept only of the first.
  */
 json_t *weir_sweep_summarize(json_t *result, bool is_first);
 
@@ -21,22 +21,10 @@ json_t *weir_sweep_summarize(json_t *result, bool is_first);
  * Adds the point at which the paths had the array `values`, and judges the sweep anew. `summary` is
  * NULL if the run gave none. `error` is NULL, or what went wrong with the run.
  */
-int weir_sweep_add(json_t *sweep, json_t *values, json_t *summary, const char *error,
-		   struct weir_error *err);
+void weir_sweep_add(json_t *sweep, json_t *values, json_t *summary, const char *error);
 
 /* Notes that points were left out, which keeps the sweep from passing. */
-int weir_sweep_cut_short(json_t *sweep, unsigned int planned, struct weir_error *err);
-
-/* Of a sweep's table: each swept path, the verdict, and the chief metrics. */
-struct weir_sweep_columns {
-	unsigned int count;
-	const char *paths[WEIR_TABLE_MAX_COLUMNS]; /* of the metric; NULL for the other columns */
-	const char *titles[WEIR_TABLE_MAX_COLUMNS]; /* as in struct weir_table */
-	char texts[WEIR_TABLE_MAX_COLUMNS][80];
-};
-
-/* The columns point into the sweep, and into themselves. */
-void weir_sweep_columns(const json_t *sweep, struct weir_sweep_columns *columns);
+void weir_sweep_cut_short(json_t *sweep, unsigned int planned);
 
 /* The readable rendering. */
 int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err);

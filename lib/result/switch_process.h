@@ -6,20 +6,16 @@
 #pragma once
 
 #include <jansson.h>
-#include <stdio.h>
 
 #include "base/error.h"
 
 /*
  * Takes what the switch said of itself: its `lab`, its `faults` and its number of `changes`. Adds
  * `switch` to the result, and gives the result's `lab` the switch's values for the keys that only
- * switches use. Returns nonzero without memory.
+ * switches use.
  */
-int weir_switch_process_describe(json_t *result, json_t *said);
+void weir_switch_process_describe(json_t *result, json_t *said);
 
 /* Fails if one of the generator's overrides is for switches, and the switch has another value. */
 int weir_switch_process_check(const json_t *result, const char *const *overrides,
 			      unsigned int override_count, struct weir_error *err);
-
-/* Writes a line for each way in which the switch differs. Takes a result's `switch`, or NULL. */
-void weir_switch_process_write(json_t *description, FILE *out);

@@ -7,21 +7,19 @@
 
 #include "result/value.h"
 
-int weir_undercount_add(json_t *result, const char *path, const char *const *keys,
-			const char *format, ...)
+void weir_undercount_add(json_t *result, const char *path, const char *const *keys,
+			 const char *format, ...)
 {
 	json_t *names = keys != NULL ? json_array() : json_null();
-	int failed = 0;
 	va_list args;
 
 	for (; keys != NULL && *keys != NULL; keys++)
-		failed |= json_array_append_new(names, json_string(*keys));
+		json_array_append_new(names, json_string(*keys));
 	va_start(args, format);
-	failed |= json_array_append_new(json_object_get(result, "undercounts"),
-					json_pack("{s:s, s:o, s:o}", "path", path, "keys", names,
-						  "text", json_vsprintf(format, args)));
+	json_array_append_new(json_object_get(result, "undercounts"),
+			      json_pack("{s:s, s:o, s:o}", "path", path, "keys", names, "text",
+					json_vsprintf(format, args)));
 	va_end(args);
-	return failed;
 }
 
 static bool lists(const json_t *keys, const char *key)

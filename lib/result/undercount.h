@@ -6,10 +6,10 @@
 
 /*
  * Lists the keys of the object at `path` whose counts may be too low, and the cause. `keys` ends
- * with NULL; if it is NULL itself, every key is meant. Returns nonzero without memory.
+ * with NULL; if it is NULL itself, every key is meant.
  */
-int weir_undercount_add(json_t *result, const char *path, const char *const *keys,
-			const char *format, ...) __attribute__((format(printf, 4, 5)));
+void weir_undercount_add(json_t *result, const char *path, const char *const *keys,
+			 const char *format, ...) __attribute__((format(printf, 4, 5)));
 
 /* Why the count at `path` may be too low, or NULL if it is exact. */
 const char *weir_undercount_cause(const json_t *result, const char *path);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "result/value.h"
 
+#include <fnmatch.h>
+#include <glib.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/key_units.h"
@@ -35,8 +36,12 @@ static int refuse_key(const json_t *parent, const char *path, int offset, const 
 			 path, key, offset, path, nearest);
 }
 
-static int walk(const json_t **value, const char *path, char *steps, struct weir_error *err)
+int weir_result_find(const json_t *result, const char *path, const json_t **value,
+		     struct weir_error *err)
 {
+	g_autofree char *steps = g_strdup(path);
+
+	*value = result;
 	for (char *rest = steps; rest != NULL && !json_is_null(*value);) {
 		const char *key = strsep(&rest, ".");
 		const json_t *child = json_object_get(*value, key);
@@ -45,23 +50,8 @@ static int walk(const json_t **value, const char *path, char *steps, struct weir
 			return refuse_key(*value, path, (int)(key - steps), key, err);
 		*value = child;
 	}
-	return 0;
-}
-
-int weir_result_find(const json_t *result, const char *path, const json_t **value,
-		     struct weir_error *err)
-{
-	char *steps = strdup(path);
-
-	if (steps == NULL)
-		return WEIR_NO_MEMORY(err);
-	*value = result;
-
-	int status = walk(value, path, steps, err);
-
-	free(steps);
-	if (status < 0 || json_is_number(*value) || json_is_boolean(*value) || json_is_null(*value))
-		return status;
+	if (json_is_number(*value) || json_is_boolean(*value) || json_is_null(*value))
+		return 0;
 	if (json_object_size(*value) > 0)
 		return WEIR_FAIL(err, EINVAL,
 				 "%s is not a number, but a group of keys such as %s.%s", path,
@@ -124,6 +114,30 @@ const char *weir_result_format_expectation(const json_t *entry, char text[WEIR_C
 	return weir_result_format_compared(
 		weir_result_text(entry, "path"), json_object_get(entry, "value"),
 		weir_result_text(entry, "other_path"), json_object_get(entry, "other_value"), text);
+}
+
+enum weir_meaning weir_result_meaning(const char *path)
+{
+	/* The first that fits decides. In FNM_EXTMATCH, @(a|b) is either, and +([!.]) is one name.
+	 */
+	static const struct {
+		const char *pattern;
+		enum weir_meaning meaning;
+	} keys[] = {
+		{"*.@(drops|lossless_drops|unplanned_drops|lost_frames)", WEIR_MEANS_LOSS},
+		{"*.drop_reasons.*", WEIR_MEANS_LOSS},
+		{"*.icrc_errors", WEIR_MEANS_CORRUPTION},
+		{"*.peak_+([!.])_bytes", WEIR_MEANS_PEAK_DEPTH},
+		{"*.@(ecn_marked|pfc_?x|xoff_?x|cnp_?x)_frames", WEIR_MEANS_CONGESTION},
+		{"*.@(p9+([!.])|max|recovery|longest_gap)_s", WEIR_MEANS_WORST_TIME},
+		{"*@(_s|completion_ratio)", WEIR_MEANS_TIME},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+		if (fnmatch(keys[i].pattern, path, FNM_EXTMATCH) == 0)
+			return keys[i].meaning;
+	}
+	return WEIR_MEANS_AMOUNT;
 }
 
 const char *weir_result_text(const json_t *object, const char *key)

@@ -22,20 +22,35 @@ double weir_result_number(const json_t *value);
 const char *weir_result_format(const char *key, const json_t *value,
 			       char text[WEIR_QUANTITY_BYTES]);
 
-/* The same, except that a whole number of bytes is not rounded: for setting beside a bound. */
+/* Shows an object's member in that way. The text lasts until the end of the block. */
+#define WEIR_SHOW(object, key) \
+	weir_result_format((key), json_object_get((object), (key)), (char[WEIR_QUANTITY_BYTES]){0})
+
+/* As weir_result_format(), but bytes are not rounded, so that they can be set beside a bound. */
 const char *weir_result_format_exact(const char *key, const json_t *value,
 				     char text[WEIR_QUANTITY_BYTES]);
 
 #define WEIR_COMPARED_BYTES (2 * WEIR_QUANTITY_BYTES + sizeof(" against "))
 
-/*
- * Shows the value that an expectation tested and, unless `other` is NULL, what it was held against.
- */
+/* Shows the value that an expectation tested, and what it was held against unless that is NULL. */
 const char *weir_result_format_compared(const char *path, const json_t *value,
 					const char *other_path, const json_t *other,
 					char text[WEIR_COMPARED_BYTES]);
 /* The same for an entry of a result's `expectations`. */
 const char *weir_result_format_expectation(const json_t *entry, char text[WEIR_COMPARED_BYTES]);
+
+/* What a number of a result tells, which decides how weir's own shortfalls can have moved it. */
+enum weir_meaning {
+	WEIR_MEANS_LOSS, /* a count of lost frames */
+	WEIR_MEANS_CORRUPTION, /* a count of damaged frames */
+	WEIR_MEANS_PEAK_DEPTH, /* the most that a queue or a buffer held */
+	WEIR_MEANS_CONGESTION, /* a count of marks, pauses or CNPs */
+	WEIR_MEANS_WORST_TIME, /* the longest, or nearly the longest, of many times */
+	WEIR_MEANS_TIME,
+	WEIR_MEANS_AMOUNT, /* anything else: a rate, or what was done in the run's time */
+};
+
+enum weir_meaning weir_result_meaning(const char *path);
 
 /* The string at `key`, or "" if there is none. */
 const char *weir_result_text(const json_t *object, const char *key);

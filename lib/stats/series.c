@@ -46,9 +46,13 @@ static int init_part(const struct weir_series *series, struct weir_series_part *
 	}
 	part->column_count = part->port_count + job_count;
 	part->recorded = weir_alloc_lines(part->column_count, sizeof(*part->recorded));
+
 	/* One more for the interval that is open at the end. */
-	part->samples = weir_alloc_lines((size_t)(series->capacity + 1) * part->column_count,
-					 sizeof(*part->samples));
+	const size_t samples = (size_t)(series->capacity + 1) * part->column_count;
+
+	/* A live worker must not wait for pages. A simulation pays only for those that it uses. */
+	part->samples =
+		(options->live ? weir_alloc_lines : calloc)(samples, sizeof(*part->samples));
 	return part->recorded != NULL && part->samples != NULL ? 0 : -ENOMEM;
 }
 

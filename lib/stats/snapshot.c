@@ -7,6 +7,9 @@
 #include "port/impair/exact_rules.h"
 #include "stats/fields.h"
 
+/* Two sums of doubles that differ by less than this share are the same sum in another order. */
+#define ROUNDING 1e-12
+
 const char *const weir_quantile_names[WEIR_QUANTILES] = {"min", "mean", "p50",	 "p95",
 							 "p99", "p999", "p9999", "max"};
 
@@ -301,6 +304,8 @@ void weir_snapshot_since(struct weir_snapshot *snapshot, const struct weir_snaps
 		/* The counters that are not fields, since only the result's analysis reads them. */
 		port->lossless_link_drops -= before->lossless_link_drops;
 		port->egress.fair_bytes -= before->egress.fair_bytes;
+		if (port->egress.fair_bytes < ROUNDING * before->egress.fair_bytes)
+			port->egress.fair_bytes = 0;
 		subtract_all(&port->lateness, &before->lateness, sizeof(port->lateness));
 		if (port->has_monitor && before->has_monitor)
 			subtract_all(snapshot->depths[i], earlier->depths[i],

@@ -173,7 +173,8 @@ def test_what_is_missing_fails_once(compare):
     assert moved(compare({}, {P99: None}, {P99: None})) == {}
 
 
-@pytest.mark.parametrize("pattern", [PEAK, "*.peak_queue_bytes", "n?des.*_bytes", "[n]odes.*s"])
+@pytest.mark.parametrize("pattern", [PEAK, "*.peak_queue_bytes", "n?des.*_bytes", "[n]odes.*s",
+                                     "*.peak_*", "nodes.*byte[a-z]", "*_byte?"])
 def test_any_pattern_can_name_a_metric_of_the_nodes(compare, pattern):
     assert moved(compare({}, {PEAK: 2000}, bands=[f"{pattern}=1%"])) == {PEAK: "worse"}
 

@@ -38,7 +38,7 @@ def test_the_result_has_the_settings_of_the_switch(weir, switch):
     assert result["switch"] == {
         "settings": {"classes.roce.ecn.enabled": False, "defaults.reaction": "1us"},
         "faults": ["switches.s0.buffer.alpha=1"], "seed": 7, "shut_ports": [], "changes": 0}
-    assert "Switch   classes.roce.ecn.enabled = false\n" in outcome.stdout
+    assert "   classes.roce.ecn.enabled = false\n" in outcome.stdout
 
 
 def test_a_setting_that_only_the_generator_was_given_is_refused(weir, switch):

@@ -63,7 +63,7 @@ def test_what_crosses_the_protocol(lab, tmp_path):
         "device": "mock_0", "port": 1, "gid_index": 3, "firmware": "1", "qps": 1,
         "registered_bytes": 4 * 4096, "checked_bytes": 10000, "data_errors": 0,
         "counters": {"np_cnp_sent": 42}}
-    assert "np_cnp_sent" in done.stdout and "NIC counters of h1" in (tmp_path / "page").read_text()
+    assert "np_cnp_sent" in done.stdout and "np_cnp_sent" in (tmp_path / "page").read_text()
     job = done.json["jobs"]["j"]
     assert job["delivered_bytes"] == job["checked_bytes"] == 10000
     assert job["lost_frames"] is job["latency"]["max_s"] is done.json["totals"]["drops"] is None

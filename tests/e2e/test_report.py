@@ -79,6 +79,23 @@ def test_a_run_has_its_verdict_first_then_every_plot(report):
             ] == [result["lab"], result["profile"]]
 
 
+@pytest.mark.parametrize("lab, profile, setting, topics", [
+    (STAR, INCAST, "transport={}", {"Hottest", "Pauses", "Warning"}),
+    (ROOT / "config/leaf-spine.cfg", ROOT / "traffic-profiles/permutation.cfg",
+     "jobs.pairs.size=1MB", {"Slowest", "Balance"}),
+])
+def test_every_rendering_has_the_same_findings(weir, tmp_path, lab, profile, setting, topics):
+    summary = weir("sim", lab, profile, "--set", setting, "--html", "page",
+                   "--junit", "junit").stdout
+    findings = Page((tmp_path / "page").read_text()).table("Findings")
+    junit = ElementTree.parse(tmp_path / "junit").find("testsuite/system-out").text
+
+    assert {row["about"] for row in findings} >= topics
+    assert junit.splitlines() == [f"{row['about']}: {row['finding']}" for row in findings]
+    printed = summary.partition("\n\nFrames ")[0].rpartition("\n\n")[2]
+    assert [line[9:] for line in printed.splitlines()] == [row["finding"] for row in findings]
+
+
 def test_the_queue_read_off_the_axes_is_that_of_the_result(report):
     result, page = report("sim", STAR, MIXED)
     figure = page.figures["Queue depth"]

@@ -57,11 +57,10 @@ static void render_stored(json_t *result)
 
 	must(weir_summary_write(result, nowhere(), &err), &err);
 	render(result);
-	if (succeeded(weir_sweep_add(sweep, values, summary, NULL, &err), &err)) {
-		must(weir_sweep_write(sweep, nowhere(), &err), &err);
-		free(weir_sweep_csv(sweep));
-		render(sweep);
-	}
+	weir_sweep_add(sweep, values, summary, NULL);
+	must(weir_sweep_write(sweep, nowhere(), &err), &err);
+	free(weir_sweep_csv(sweep));
+	render(sweep);
 	json_decref(summary);
 	json_decref(sweep);
 	json_decref(values);

@@ -2,11 +2,13 @@
 /* The HTML report as a whole: its head, its verdict, and the order of its parts. */
 #include "report/html/html.h"
 
-#include <stdlib.h>
+#include <glib.h>
 
 #include "report/html/assets.h"
 #include "report/html/html_parts.h"
 #include "report/text/summary.h"
+#include "result/findings.h"
+#include "result/verdict.h"
 #include "text/escape.h"
 #include "text/json_text.h"
 
@@ -110,10 +112,9 @@ static void put_verdict(const json_t *result, FILE *out)
 	fputs("\"><h1>", out);
 	weir_html_element("strong", verdict, out);
 	fprintf(out, " weir %s</h1><div class=\"reasons\">", kind_of(result));
-	if (strcmp(verdict, "invalid") == 0)
+	if (weir_verdict_of(result) == WEIR_VERDICT_INVALID)
 		fputs("<p>An invalid result says nothing against the device.</p>", out);
 	put_reasons(json_object_get(result, "reasons"), out);
-	weir_html_member(result, "warnings", out);
 	fputs("</div>", out);
 	put_circumstances(result, out);
 	fputs("</header>", out);
@@ -131,31 +132,29 @@ static void put_tester(json_t *tester, FILE *out)
 		fprintf(out, "<p class=\"note\">The links were %s.</p>", links);
 }
 
-/* Returns false without memory. */
-static bool put_settings(const char *title, const json_t *settings, FILE *out)
+static void put_settings(const char *title, const json_t *settings, FILE *out)
 {
 	if (!json_is_object(settings))
-		return true;
+		return;
 
-	char *text = json_dumps(settings, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+	g_autofree char *text = json_dumps(settings, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
 
-	if (text == NULL)
-		return false;
 	fprintf(out, "\n<details class=\"card\"><summary>%s</summary>", title);
 	weir_html_element("pre", text, out);
 	fputs("</details>", out);
-	free(text);
-	return true;
 }
 
-static bool put_body(const json_t *result, FILE *out)
+static void put_body(json_t *result, FILE *out)
 {
 	static const struct weir_column hooks[] = {
 		{"verdict", "verdict"}, {"hook", "name"}, {">took", "wall_s"}};
+	static const struct weir_column sentences[] = {{"about", "topic"}, {"finding", "text"}};
+	json_auto_t *findings = weir_findings(result);
 
 	fputs("<body>", out);
 	put_verdict(result, out);
 	weir_html_tiles(result, headlines, WEIR_DIM(headlines), out);
+	weir_html_table("Findings", findings, NULL, sentences, WEIR_DIM(sentences), out);
 	weir_html_comparison(result, out);
 	weir_html_sweep(result, out);
 	weir_html_run_plots(result, out);
@@ -167,17 +166,15 @@ static bool put_body(const json_t *result, FILE *out)
 	weir_html_facts("Uplinks", json_object_get(result, "uplinks"), out);
 	weir_html_facts("Device under test", json_object_get(result, "dut"), out);
 	put_tester(json_object_get(result, "tester"), out);
+	weir_html_facts("MPI", json_object_get(result, "mpi"), out);
 	weir_html_facts("Faults given to the switch", json_object_get(result, "faults"), out);
 	weir_html_facts("Labels", json_object_get(result, "labels"), out);
-
-	const bool whole = put_settings("Lab", json_object_get(result, "lab"), out) &&
-			   put_settings("Profile", json_object_get(result, "profile"), out);
-
+	put_settings("Lab", json_object_get(result, "lab"), out);
+	put_settings("Profile", json_object_get(result, "profile"), out);
 	fputs("\n</body></html>", out);
-	return whole;
 }
 
-char *weir_result_html(const json_t *result)
+char *weir_result_html(json_t *result)
 {
 	char *text = NULL;
 	size_t bytes;
@@ -186,12 +183,6 @@ char *weir_result_html(const json_t *result)
 	if (out == NULL)
 		return NULL;
 	put_head(result, out);
-
-	const bool whole = put_body(result, out);
-	char *page = weir_text_close(out, &text);
-
-	if (whole)
-		return page;
-	free(page);
-	return NULL;
+	put_body(result, out);
+	return weir_text_close(out, &text);
 }

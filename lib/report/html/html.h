@@ -8,4 +8,4 @@
  * Takes any judged result: of a run, a qualification, a sweep, a comparison or an analysis. What
  * it lacks is left out. Returns text to free(), without a last newline, or NULL without memory.
  */
-char *weir_result_html(const json_t *result);
+char *weir_result_html(json_t *result);

@@ -33,6 +33,8 @@ void weir_html_begin_section(const char *title, FILE *out);
 void weir_html_begin_table(const char *const *titles, size_t count, FILE *out);
 void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out);
 void weir_html_end_table(size_t rows_left_out, FILE *out);
+/* Says, if any were, how many rows a table left out. */
+void weir_html_left_out(size_t rows, FILE *out);
 /*
  * A row for each object in `rows`: an array, or an object whose keys go under `name_title`. A
  * column that no row has is left out. These two write nothing for what is empty.
@@ -45,12 +47,10 @@ void weir_html_facts(const char *title, json_t *object, FILE *out);
 /* A figure for each of these keys that `object` has, with its title beneath. */
 void weir_html_tiles(const json_t *object, const struct weir_column *tiles, size_t count,
 		     FILE *out);
-/* The plots of a result that has a series, whose times count from `start_s`. */
-void weir_html_plots(const json_t *result, double start_s, FILE *out);
 
 /* Each of these writes nothing for a result of another kind. */
 void weir_html_run_plots(const json_t *result, FILE *out);
-void weir_html_run_tables(const json_t *result, FILE *out);
+void weir_html_run_tables(json_t *result, FILE *out);
 void weir_html_analysis(const json_t *result, FILE *out);
 void weir_html_tests(const json_t *result, FILE *out);
 void weir_html_sweep(const json_t *result, FILE *out);

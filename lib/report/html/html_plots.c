@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The plots of a run: its series, its latencies and the load of its links. */
-#include <sys/param.h>
+#include <glib.h>
 
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
-#include "text/escape.h"
+#include "report/html/run_plots.h"
 
 #define MAX_BARS 12
 #define MAX_SIZES 64
@@ -34,28 +34,21 @@ static const struct time_plot time_plots[] = {
 	{"Goodput by job", "Payload delivered", "goodput_bps", .list = "jobs"},
 };
 
-struct timeline {
-	const json_t *series;
-	double interval_s;
-	double start_s;
-	double end_s;
-};
-
-static void add_values(struct weir_plot *plot, const struct timeline *timeline,
+static void add_values(struct weir_plot *plot, const struct weir_run_plots *plots,
 		       const json_t *values, bool as_share)
 {
 	const size_t count = json_array_size(values);
+	const double interval_s = weir_html_real(json_object_get(plots->series, "interval_s"));
 
 	for (size_t i = 0; i < count; i++) {
-		const double start_s = timeline->start_s + (double)i * timeline->interval_s;
-		const double length_s =
-			i + 1 < count ? timeline->interval_s : timeline->end_s - start_s;
+		const double start_s = plots->start_s + (double)i * interval_s;
+		const double length_s = i + 1 < count ? interval_s : plots->end_s - start_s;
 		const double value =
 			weir_html_real(json_array_get(values, i)) / (as_share ? length_s : 1);
 
 		weir_plot_point(plot, start_s, value);
 		if (i + 1 == count)
-			weir_plot_point(plot, timeline->end_s, value);
+			weir_plot_point(plot, plots->end_s, value);
 	}
 }
 
@@ -68,10 +61,11 @@ static bool is_all_zeros(const json_t *values)
 	return true;
 }
 
-static void put_time_plot(const struct time_plot *kind, const struct timeline *timeline, FILE *out)
+static void put_time_plot(const struct time_plot *kind, const struct weir_run_plots *plots,
+			  FILE *out)
 {
-	const json_t *lab = json_object_get(json_object_get(timeline->series, "lab"), kind->key);
-	const json_t *list = json_object_get(timeline->series, kind->list ?: "");
+	const json_t *lab = json_object_get(json_object_get(plots->series, "lab"), kind->key);
+	const json_t *list = json_object_get(plots->series, kind->list ?: "");
 	const bool as_share = kind->share_key != NULL;
 	struct weir_plot plot = {
 		.title = kind->title,
@@ -85,7 +79,7 @@ static void put_time_plot(const struct time_plot *kind, const struct timeline *t
 
 	if (kind->lab_name != NULL) {
 		weir_plot_line(&plot, kind->lab_name, WEIR_STROKE_AREA, 0);
-		add_values(&plot, timeline, lab, as_share);
+		add_values(&plot, plots, lab, as_share);
 	}
 	json_array_foreach(list, index, entry) {
 		const json_t *values = json_object_get(entry, kind->key);
@@ -94,14 +88,14 @@ static void put_time_plot(const struct time_plot *kind, const struct timeline *t
 
 		if (!is_all_zeros(values) &&
 		    weir_plot_line(&plot, name, WEIR_STROKE_STEPS, (unsigned int)index + 1))
-			add_values(&plot, timeline, values, as_share);
+			add_values(&plot, plots, values, as_share);
 	}
 	if (plot.line_count > 0)
 		weir_plot_write(&plot, out);
 }
 
-/* Of the jobs in the series, so that each has one colour throughout. */
-static void put_latency(const json_t *result, FILE *out)
+/* It shows the same jobs as the series, in the same order, so that each keeps its colour. */
+static void put_latency(const struct weir_run_plots *plots, FILE *out)
 {
 	static const char *const names[] = {"min", "p50", "p95", "p99", "p99.9", "p99.99", "max"};
 	static const char *const keys[] = {"min_s",  "p50_s",	"p95_s", "p99_s",
@@ -117,9 +111,9 @@ static void put_latency(const json_t *result, FILE *out)
 	const json_t *entry;
 	size_t index;
 
-	json_array_foreach(weir_column_value(result, "series.jobs"), index, entry) {
+	json_array_foreach(json_object_get(plots->series, "jobs"), index, entry) {
 		const char *name = weir_result_text(entry, "job");
-		const json_t *job = json_object_get(json_object_get(result, "jobs"), name);
+		const json_t *job = json_object_get(plots->jobs, name);
 		const json_t *latency = json_object_get(job, "latency");
 
 		if (!weir_plot_line(&plot, name, WEIR_STROKE_JOINED_DOTS, (unsigned int)index + 1))
@@ -158,16 +152,15 @@ static void put_sizes(const char *name, const json_t *sizes, FILE *out)
 }
 
 struct bar {
-	const char *node;
 	const char *port;
-	double utilization;
+	double load;
 };
 
 /* Keeps `bars` in falling order. */
 static void offer_bar(struct bar bars[MAX_BARS], struct bar bar)
 {
 	for (unsigned int i = 0; i < MAX_BARS; i++) {
-		if (bar.utilization > bars[i].utilization) {
+		if (bar.load > bars[i].load) {
 			memmove(&bars[i + 1], &bars[i], (MAX_BARS - i - 1) * sizeof(*bars));
 			bars[i] = bar;
 			return;
@@ -175,30 +168,23 @@ static void offer_bar(struct bar bars[MAX_BARS], struct bar bar)
 	}
 }
 
-static void put_link_load(json_t *nodes, FILE *out)
+static void put_link_load(json_t *loads, FILE *out)
 {
-	struct bar bars[MAX_BARS] = {0}, bar;
-	json_t *node, *port;
+	struct bar bars[MAX_BARS] = {0};
+	const char *port;
+	json_t *load;
 
-	json_object_foreach(nodes, bar.node, node) {
-		json_object_foreach(json_object_get(node, "ports"), bar.port, port) {
-			bar.utilization = weir_html_real(json_object_get(port, "utilization"));
-			offer_bar(bars, bar);
-		}
-	}
-	if (bars[0].node == NULL)
+	json_object_foreach(loads, port, load)
+		offer_bar(bars, (struct bar){port, json_number_value(load)});
+	if (bars[0].port == NULL)
 		return;
 	weir_plot_begin_figure("Link load",
 			       "The share of the time that the busiest ports spent sending", out);
 	fputs("<div class=\"bars\">", out);
-	for (unsigned int i = 0; i < MAX_BARS && bars[i].node != NULL; i++) {
-		fputs("<span>", out);
-		weir_put_markup_text(bars[i].node, out);
-		fputc('.', out);
-		weir_put_markup_text(bars[i].port, out);
-		fprintf(out,
-			"</span><svg><rect height=\"100%%\" width=\"%.1f%%\"/></svg><b>%.1f%%</b>",
-			100 * fmin(bars[i].utilization, 1), 100 * bars[i].utilization);
+	for (unsigned int i = 0; i < MAX_BARS && bars[i].port != NULL; i++) {
+		weir_html_element("span", bars[i].port, out);
+		fprintf(out, "<svg><rect height=\"100%%\" width=\"%.1f%%\"/></svg><b>%.1f%%</b>",
+			100 * fmin(bars[i].load, 1), 100 * bars[i].load);
 	}
 	fputs("</div></figure>", out);
 }
@@ -219,38 +205,43 @@ static void warn_of_stalls(const json_t *result, double interval_s, FILE *out)
 	}
 }
 
-void weir_html_plots(const json_t *result, double start_s, FILE *out)
+void weir_run_plots_write(const struct weir_run_plots *plots, FILE *out)
 {
-	const json_t *series = json_object_get(result, "series");
-	const struct timeline timeline = {
-		.series = series,
-		.interval_s = weir_html_real(json_object_get(series, "interval_s")),
-		.start_s = start_s,
-		.end_s = start_s + weir_html_real(json_object_get(result, "elapsed_s")),
-	};
 	const char *name;
 	json_t *job;
 
 	fputs("<div class=\"plots\">", out);
 	for (size_t i = 0; i < WEIR_DIM(time_plots); i++)
-		put_time_plot(&time_plots[i], &timeline, out);
-	put_latency(result, out);
-	json_object_foreach(json_object_get(result, "jobs"), name, job)
+		put_time_plot(&time_plots[i], plots, out);
+	put_latency(plots, out);
+	json_object_foreach(plots->jobs, name, job)
 		put_sizes(name, json_object_get(job, "sizes"), out);
-	put_link_load(json_object_get(result, "nodes"), out);
+	put_link_load(plots->loads, out);
 	fputs("</div>", out);
 }
 
 void weir_html_run_plots(const json_t *result, FILE *out)
 {
-	const json_t *series = json_object_get(result, "series");
+	json_t *series = json_object_get(result, "series"), *node, *port;
+	json_auto_t *loads = json_object();
+	const char *node_name, *port_name;
 
 	if (series == NULL)
 		return;
+	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
+		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
+			g_autofree char *name = g_strconcat(node_name, ".", port_name, NULL);
+
+			json_object_set(loads, name, json_object_get(port, "utilization"));
+		}
+	}
 	fputs("\n<section><h2>The run <small>in intervals of ", out);
 	weir_html_member(series, "interval_s", out);
 	fputs("</small></h2>", out);
 	warn_of_stalls(result, weir_html_real(json_object_get(series, "interval_s")), out);
-	weir_html_plots(result, 0, out);
+	weir_run_plots_write(
+		&(struct weir_run_plots){0, weir_html_real(json_object_get(result, "elapsed_s")),
+					 series, json_object_get(result, "jobs"), loads},
+		out);
 	fputs("</section>", out);
 }

@@ -5,7 +5,7 @@
  */
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
-#include "result/sweep.h"
+#include "report/text/sweep_columns.h"
 
 #define NAME_BYTES 128
 #define NOTE_BYTES 512
@@ -30,7 +30,7 @@ static const char *text_at(const json_t *array, size_t index)
 	return json_string_value(json_array_get(array, index)) ?: "";
 }
 
-/* Their count, if it is not among them. */
+/* The index of a text among the names, or their count if it is not there. */
 static unsigned int place_of(const struct names *names, const char *text)
 {
 	unsigned int at = 0;
@@ -119,60 +119,35 @@ static void put_plot(struct layout *layout, const char *title, const char *metri
 	for (unsigned int line = 0; line < layout->line_count; line++) {
 		weir_plot_line(&plot, layout->lines[line], WEIR_STROKE_JOINED_DOTS, line + 1);
 		json_array_foreach(layout->points, index, point) {
-			const json_t *metrics = json_object_get(point, "metrics");
 			const unsigned int x =
 				place_of(&layout->x,
 					 text_at(json_object_get(point, "values"), layout->along));
 
 			if (line_of(layout, point) == line && x < layout->x.count)
 				weir_plot_point(&plot, x,
-						weir_html_real(json_object_get(metrics, metric)));
+						weir_html_real(weir_column_value(point, metric)));
 		}
 	}
 	weir_plot_write(&plot, out);
 }
 
-static void put_point(const json_t *point, const struct weir_sweep_columns *columns, FILE *out)
-{
-	const json_t *values = json_object_get(point, "values");
-	const json_t *metrics = json_object_get(point, "metrics");
-
-	fputs("<tr>", out);
-	for (size_t i = 0; i < json_array_size(values); i++)
-		weir_html_element("th", text_at(values, i), out);
-	fputs("<td>", out);
-	weir_html_member(point, "verdict", out);
-	fputs("</td>", out);
-	for (unsigned int i = 0; i < columns->count; i++) {
-		if (columns->paths[i] != NULL)
-			weir_html_cell(">", columns->paths[i],
-				       json_object_get(metrics, columns->paths[i]), out);
-	}
-	fputs("</tr>\n", out);
-}
-
 void weir_html_sweep(const json_t *result, FILE *out)
 {
 	const json_t *body = json_object_get(result, "sweep");
-	struct layout layout = {.points = json_object_get(body, "points")};
-	const size_t count = json_array_size(layout.points);
-	struct weir_sweep_columns columns;
+	json_t *points = json_object_get(body, "points");
+	struct layout layout = {.points = points};
 
-	if (count == 0)
+	if (json_array_size(points) == 0)
 		return;
-	weir_sweep_columns(result, &columns);
+
+	const struct weir_sweep_columns columns = weir_sweep_columns(result);
+
 	lay_out(&layout, json_object_get(body, "paths"));
 	weir_html_begin_section("The sweep", out);
 	fputs("<div class=\"plots\">", out);
-	for (unsigned int i = 0; i < columns.count; i++) {
-		if (columns.paths[i] != NULL)
-			put_plot(&layout, columns.titles[i] + 1, columns.paths[i], out);
-	}
+	for (unsigned int i = columns.first_metric; i < columns.count; i++)
+		put_plot(&layout, columns.at[i].title + 1, columns.at[i].key, out);
 	fputs("</div></section>", out);
-	weir_html_begin_section("Points", out);
-	weir_html_begin_table(columns.titles, columns.count, out);
-	for (size_t i = 0; i < count && i < WEIR_HTML_MAX_ROWS; i++)
-		put_point(json_array_get(layout.points, i), &columns, out);
-	weir_html_end_table(count > WEIR_HTML_MAX_ROWS ? count - WEIR_HTML_MAX_ROWS : 0, out);
-	fputs("</section>", out);
+	weir_html_table("Points", points, NULL, columns.at, columns.count, out);
+	g_string_chunk_free(columns.texts);
 }

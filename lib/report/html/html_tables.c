@@ -1,21 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The tables of a run, and of the analysis of a capture. */
 #include "report/html/html_parts.h"
-#include "report/text/job_tables.h"
-#include "report/text/peer_table.h"
-#include "report/text/port_table.h"
-#include "spec/lab.h"
-#include "text/escape.h"
+#include "report/text/run_tables.h"
 
 #define TABLE(title, rows, name_title, columns) \
 	weir_html_table(title, rows, name_title, columns, WEIR_DIM(columns), out)
 
-static const struct weir_column events[] = {
-	{">at", "at_s"},
-	{"happened", "happened"},
-	{">lost", "lost_frames"},
-	{">recovery", "recovery_s"},
-};
 static const struct weir_column hottest_links[] = {
 	{"port", "port"},
 	{"to", "to"},
@@ -30,6 +20,8 @@ static const struct weir_column pause_origins[] = {
 	{">ports that relayed them", "relaying_ports"},
 };
 static const struct weir_column flows[] = {
+	{"node", "node"},
+	{"port", "port"},
 	{"from", "src_ip"},
 	{"to", "dst_ip"},
 	{">QP", "dst_qpn"},
@@ -50,103 +42,32 @@ static const struct weir_column pauses[] = {
 	{">frames", "frames"}, {">paused", "paused_s"}, {">longest", "longest_pause_s"},
 };
 
-static void put_port(const struct weir_port_row *row, FILE *out)
+static void put_table(const struct weir_run_table *table, json_t *result, FILE *out)
 {
-	const char *reason, *separator = "";
-	json_t *count;
+	const struct weir_rows rows = table->rows(result);
 
-	fputs("<tr><th>", out);
-	weir_put_markup_text(row->node, out);
-	fputc('.', out);
-	weir_put_markup_text(row->name, out);
-	fputs("</th>", out);
-	for (size_t i = 0; i < WEIR_PORT_FIGURES; i++)
-		weir_html_cell(">", weir_port_table_keys[i],
-			       json_object_get(row->port, weir_port_table_keys[i]), out);
-	fputs("<td>", out);
-	json_object_foreach(json_object_get(row->port, "drop_reasons"), reason, count) {
-		if (json_integer_value(count) == 0)
-			continue;
-		fputs(separator, out);
-		weir_put_markup_text(reason, out);
-		fprintf(out, " %" JSON_INTEGER_FORMAT, json_integer_value(count));
-		separator = ", ";
-	}
-	fputs("</td></tr>\n", out);
+	weir_html_table(table->title, rows.rows, table->name_title, table->columns,
+			weir_run_table_width(table), out);
+	weir_html_left_out(rows.left_out, out);
+	json_decref(rows.rows);
 }
 
-static void put_ports(json_t *nodes, FILE *out)
+void weir_html_run_tables(json_t *result, FILE *out)
 {
-	const struct weir_port_selection selection = weir_port_select(nodes);
+	const struct weir_rows watched = weir_watched_flows(result);
 
-	if (selection.count == 0)
-		return;
-	weir_html_begin_section("Ports", out);
-	weir_html_begin_table(weir_port_table_titles, WEIR_DIM(weir_port_table_titles), out);
-	for (size_t i = 0; i < selection.count; i++)
-		put_port(&selection.rows[i], out);
-	weir_html_end_table(selection.left_out, out);
-	fputs("</section>", out);
-}
-
-static void put_peers(json_t *peers, FILE *out)
-{
-	const char *name;
-	json_t *peer;
-
-	weir_html_table("Peers", peers, "peer", weir_peer_columns, WEIR_PEER_COLUMNS, out);
-	json_object_foreach(peers, name, peer) {
-		char title[WEIR_NAME_BYTES + sizeof("NIC counters of ")];
-
-		snprintf(title, sizeof(title), "NIC counters of %s", name);
-		weir_html_facts(title, json_object_get(peer, "counters"), out);
-	}
-}
-
-/* A size is not rounded here, so that it can be set beside its bound. */
-static void put_expectations(const json_t *expectations, FILE *out)
-{
-	static const char *const titles[] = {"verdict", "expect", ">value"};
-	const json_t *entry;
-	size_t index;
-
-	if (json_array_size(expectations) == 0)
-		return;
-	weir_html_begin_section("Expectations", out);
-	weir_html_begin_table(titles, WEIR_DIM(titles), out);
-	json_array_foreach(expectations, index, entry) {
-		const json_t *value = json_object_get(entry, "value");
-		char text[WEIR_COMPARED_BYTES];
-
-		fputs("<tr><td>", out);
-		weir_html_member(entry, "verdict", out);
-		fputs("</td><td class=\"wide\">", out);
-		weir_html_element("code", weir_result_text(entry, "expect"), out);
-		fprintf(out, "</td><td class=\"n\">%s</td></tr>\n",
-			json_is_null(value) ? WEIR_HTML_UNOBSERVED
-					    : weir_result_format_expectation(entry, text));
-	}
-	weir_html_end_table(0, out);
-	fputs("</section>", out);
-}
-
-void weir_html_run_tables(const json_t *result, FILE *out)
-{
-	put_expectations(json_object_get(result, "expectations"), out);
-	for (size_t i = 0; i < WEIR_JOB_TABLES; i++) {
-		const struct weir_job_table *table = &weir_job_tables[i];
-		json_t *rows = weir_job_table_rows(table, json_object_get(result, "jobs"));
-
-		weir_html_table(table->title, rows, "job", table->columns, table->count, out);
-		json_decref(rows);
-	}
-	TABLE("Events", json_object_get(result, "events"), "event", events);
+	put_table(&weir_expectation_table, result, out);
+	for (const struct weir_run_table *table = weir_job_tables; table->title != NULL; table++)
+		put_table(table, result, out);
 	TABLE("Hottest links", weir_column_value(result, "bottleneck.hottest_links"), NULL,
 	      hottest_links);
 	TABLE("Where pauses began", weir_column_value(result, "bottleneck.pause_origins"), NULL,
 	      pause_origins);
-	put_ports(json_object_get(result, "nodes"), out);
-	put_peers(json_object_get(result, "peers"), out);
+	for (const struct weir_run_table *table = weir_port_tables; table->title != NULL; table++)
+		put_table(table, result, out);
+	TABLE("Watched flows", watched.rows, NULL, flows);
+	weir_html_left_out(watched.left_out, out);
+	json_decref(watched.rows);
 	weir_html_facts("Totals", json_object_get(result, "totals"), out);
 }
 

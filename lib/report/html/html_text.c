@@ -153,12 +153,17 @@ void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out
 	fputs("</td>", out);
 }
 
+void weir_html_left_out(size_t rows, FILE *out)
+{
+	if (rows > 0)
+		fprintf(out, "<p class=\"note\">Rows not shown: %zu. --json has them all.</p>",
+			rows);
+}
+
 void weir_html_end_table(size_t rows_left_out, FILE *out)
 {
 	fputs("</tbody></table></div>", out);
-	if (rows_left_out > 0)
-		fprintf(out, "<p class=\"note\">Rows not shown: %zu. --json has them all.</p>",
-			rows_left_out);
+	weir_html_left_out(rows_left_out, out);
 }
 
 static bool any_row_has(json_t *rows, const char *key)

@@ -2,6 +2,7 @@
 #include "report/text/columns.h"
 
 #include <assert.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "result/value.h"
@@ -12,7 +13,11 @@ json_t *weir_column_value(const json_t *row, const char *key)
 
 	if (dot == NULL)
 		return json_object_get(row, key);
-	return json_object_get(json_object_getn(row, key, dot - key), dot + 1);
+
+	const json_t *group = json_object_getn(row, key, dot - key);
+
+	return json_is_array(group) ? json_array_get(group, strtoul(dot + 1, NULL, 10))
+				    : json_object_get(group, dot + 1);
 }
 
 static void add_cell(struct weir_table *table, const json_t *row, const char *key)
@@ -32,19 +37,23 @@ int weir_columns_write(json_t *rows, const char *title, const struct weir_column
 		       unsigned int column_count, FILE *out, struct weir_error *err)
 {
 	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {title};
-	struct weir_table table = {.titles = titles, .column_count = 1 + column_count};
+	struct weir_table table = {.titles = titles, .column_count = title != NULL};
 	const char *name;
 	json_t *row;
-	size_t shown = 0;
+	size_t shown = 0, index;
 
-	assert(column_count < WEIR_TABLE_MAX_COLUMNS);
+	assert(table.column_count + column_count <= WEIR_TABLE_MAX_COLUMNS);
 	for (unsigned int i = 0; i < column_count; i++)
-		titles[1 + i] = columns[i].title;
-	json_object_foreach(rows, name, row) {
+		titles[table.column_count++] = columns[i].title;
+	json_object_foreach(title != NULL ? rows : NULL, name, row) {
 		if (shown == WEIR_MAX_ROWS)
 			break;
 		shown++;
 		weir_table_add(&table, "%s", name);
+		for (unsigned int i = 0; i < column_count; i++)
+			add_cell(&table, row, columns[i].key);
+	}
+	json_array_foreach(title == NULL ? rows : NULL, index, row) {
 		for (unsigned int i = 0; i < column_count; i++)
 			add_cell(&table, row, columns[i].key);
 	}

@@ -10,15 +10,16 @@
 
 struct weir_column {
 	const char *title; /* as in struct weir_table */
-	const char *key; /* "KEY" or "GROUP.KEY" */
+	const char *key; /* "KEY", "GROUP.KEY" or "ARRAY.INDEX" */
 };
 
 /* What a column's key names in a row, or NULL. */
 json_t *weir_column_value(const json_t *row, const char *key);
 
 /*
- * Writes a table with a row for each member of `rows`: its name under `title`, then its values in
- * their keys' units. A column that no row has is left out, and so are rows past WEIR_MAX_ROWS.
+ * Writes a table of values in their keys' units, without the columns that no row has. If `rows` is
+ * an object, its first WEIR_MAX_ROWS members are shown, with their names under `title`. If it is an
+ * array, all its items are, and `title` is NULL.
  */
 int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
 		       unsigned int column_count, FILE *out, struct weir_error *err);

@@ -2,13 +2,10 @@
 sources += files(
   'columns.c',
   'compare_print.c',
-  'findings.c',
   'flow_table.c',
-  'job_tables.c',
   'lldp_print.c',
-  'peer_table.c',
-  'port_table.c',
+  'nccl_table.c',
+  'run_tables.c',
   'summary.c',
   'sweep_print.c',
-  'watch_tables.c',
 )

@@ -4,42 +4,31 @@
 #include <string.h>
 
 #include "base/macros.h"
-#include "report/text/findings.h"
-#include "report/text/job_tables.h"
-#include "report/text/peer_table.h"
-#include "report/text/port_table.h"
-#include "report/text/watch_tables.h"
-#include "result/lldp.h"
-#include "result/switch_process.h"
+#include "report/text/flow_table.h"
+#include "report/text/run_tables.h"
+#include "result/findings.h"
 #include "result/uplinks.h"
 #include "result/value.h"
 #include "text/escape.h"
-#include "text/table.h"
 
-/* One figure in a line of them. */
 #define HEADING_WIDTH 9
 
-struct figure {
-	const char *label;
-	const char *key;
-};
-
-static const struct figure frame_totals[] = {
+static const struct weir_column frame_totals[] = {
 	{"data received", "data_rx_frames"},
 	{"resent", "retransmitted_frames"},
 	{"dropped", "drops"},
 	{"of them lossless", "lossless_drops"},
 };
-static const struct figure control_totals[] = {
+static const struct weir_column control_totals[] = {
 	{"PFC sent", "pfc_tx_frames"},		{"PFC received", "pfc_rx_frames"},
 	{"ECN marks", "ecn_marked_frames"},	{"CNPs", "cnp_tx_frames"},
 	{"watchdog storms", "watchdog_storms"},
 };
-static const struct figure icrc_totals[] = {
+static const struct weir_column icrc_totals[] = {
 	{"checked", "icrc_checked_frames"},
 	{"errors", "icrc_errors"},
 };
-static const struct figure tester_figures[] = {
+static const struct weir_column tester_figures[] = {
 	{"workers", "workers"},
 	{"own drops", "drops"},
 	{"longest poll gap", "longest_poll_gap_s"},
@@ -49,13 +38,13 @@ static const struct figure tester_figures[] = {
 	{"achieved load", "achieved_load"},
 };
 /* Where the lab's clock waits for weir, weir is never late. */
-static const struct figure lockstep_figures[] = {
+static const struct weir_column lockstep_figures[] = {
 	{"workers", "workers"},
 	{"own drops", "drops"},
 	{"clock stopped for weir", "clock_stopped_s"},
 	{"achieved load", "achieved_load"},
 };
-static const struct figure mpi_figures[] = {
+static const struct weir_column mpi_figures[] = {
 	{"processes", "processes"},
 	{"start skew", "start_skew_s"},
 	{"clock uncertainty", "clock_uncertainty_s"},
@@ -66,9 +55,9 @@ static void write_heading(const char *heading, FILE *out)
 	fprintf(out, "%-*s", HEADING_WIDTH, heading);
 }
 
-/* Leaves out what was not observed, and the whole line if nothing was. */
-static void write_figures(const char *heading, const json_t *object, const struct figure *figures,
-			  size_t count, FILE *out)
+/* Writes a line of figures. It leaves out those that were not observed, or the line if none was. */
+static void write_figures(const char *heading, const json_t *object,
+			  const struct weir_column *figures, size_t count, FILE *out)
 {
 	bool started = false;
 
@@ -80,7 +69,7 @@ static void write_figures(const char *heading, const json_t *object, const struc
 			continue;
 		if (!started)
 			write_heading(heading, out);
-		fprintf(out, "%s%s %s", started ? ", " : "", figures[i].label,
+		fprintf(out, "%s%s %s", started ? ", " : "", figures[i].title,
 			weir_result_format(figures[i].key, value, text));
 		started = true;
 	}
@@ -96,43 +85,65 @@ static void write_totals(const json_t *totals, FILE *out)
 	fputc('\n', out);
 }
 
-static int write_expectations(const json_t *expectations, FILE *out, struct weir_error *err)
+static int write_table(const struct weir_run_table *table, json_t *result, FILE *out,
+		       struct weir_error *err)
 {
-	static const char *const titles[] = {"expect", ">value", "verdict"};
-	struct weir_table table = WEIR_TABLE(titles);
-	const json_t *entry;
+	const struct weir_rows rows = table->rows(result);
+	const int status = weir_columns_write(rows.rows, table->name_title, table->columns,
+					      weir_run_table_width(table), out, err);
+
+	weir_write_left_out(rows.left_out, table->title, out);
+	json_decref(rows.rows);
+	return status;
+}
+
+static int write_tables(json_t *result, FILE *out, struct weir_error *err)
+{
+	const struct weir_rows flows = weir_watched_flows(result);
+	int status = 0;
+
+	for (const struct weir_run_table *table = weir_job_tables; table->title != NULL; table++)
+		status = status ?: write_table(table, result, out, err);
+	weir_nccl_tables_write(json_object_get(result, "jobs"), out);
+	for (const struct weir_run_table *table = weir_port_tables; table->title != NULL; table++)
+		status = status ?: write_table(table, result, out, err);
+	status = status ?: weir_flow_table_write(flows.rows, out, err);
+	weir_write_left_out(flows.left_out, "Flows", out);
+	json_decref(flows.rows);
+	return status;
+}
+
+static void write_findings(json_t *result, FILE *out)
+{
+	json_auto_t *findings = weir_findings(result);
+	const char *last_topic = "";
+	const json_t *finding;
 	size_t index;
 
-	json_array_foreach(expectations, index, entry) {
-		char text[WEIR_COMPARED_BYTES];
+	json_array_foreach(findings, index, finding) {
+		const char *topic = weir_result_text(finding, "topic");
 
-		weir_table_add(&table, "%s", weir_result_text(entry, "expect"));
-		weir_table_add(&table, "%s", weir_result_format_expectation(entry, text));
-		weir_table_add(&table, "%s", weir_result_text(entry, "verdict"));
+		write_heading(strcmp(topic, last_topic) != 0 ? topic : "", out);
+		weir_put_text(weir_result_text(finding, "text"), out);
+		fputs(index + 1 < json_array_size(findings) ? "\n" : "\n\n", out);
+		last_topic = topic;
 	}
-	return weir_table_finish(&table, out, err);
 }
 
 static void write_clock(const json_t *result, FILE *out)
 {
 	const char *clock = weir_result_text(result, "clock");
-	char elapsed_text[WEIR_QUANTITY_BYTES];
-	char wall_text[WEIR_QUANTITY_BYTES];
-	const char *elapsed =
-		weir_result_format("elapsed_s", json_object_get(result, "elapsed_s"), elapsed_text);
-	const char *wall =
-		weir_result_format("wall_s", json_object_get(result, "wall_s"), wall_text);
+	const char *elapsed = WEIR_SHOW(result, "elapsed_s"), *wall = WEIR_SHOW(result, "wall_s");
 
 	write_heading("Clock", out);
 	if (strcmp(clock, "virtual") == 0)
 		fprintf(out, "%s of virtual time, simulated in %s", elapsed, wall);
 	else if (strcmp(clock, "slowed") == 0)
 		fprintf(out, "%s live, slowed %g times to %s of wall-clock time", elapsed,
-			json_number_value(json_object_get(result, "slowdown")), wall);
+			weir_result_real(result, "slowdown"), wall);
 	else
 		fprintf(out, "%s live, in wall-clock time", elapsed);
-	fprintf(out, "; seed %" JSON_INTEGER_FORMAT "\n",
-		json_integer_value(json_object_get(result, "seed")));
+	fprintf(out, "; seed %lld\n", weir_result_count(result, "seed"));
 }
 
 /* A rate over rings says nothing of a wire or of memory bandwidth, so the reader must be told. */
@@ -203,26 +214,14 @@ void weir_summary_write_verdict(json_t *result, FILE *out)
 
 int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
 {
-	int status = weir_job_tables_write(json_object_get(result, "jobs"), out, err);
+	int status = write_tables(result, out, err);
 
-	if (status == 0)
-		status = weir_port_table_write(json_object_get(result, "nodes"), out, err);
-	if (status == 0)
-		status = weir_watch_tables_write(result, out, err);
-	if (status == 0)
-		status = weir_lldp_write_ports(json_object_get(result, "nodes"), out, err);
-	if (status == 0)
-		status = weir_peer_table_write(json_object_get(result, "peers"), out, err);
-	if (status == 0)
-		status = weir_findings_write(result, out, err);
-	if (status < 0)
-		return status;
+	write_findings(result, out);
 	write_totals(json_object_get(result, "totals"), out);
-	status = write_expectations(json_object_get(result, "expectations"), out, err);
+	status = status ?: write_table(&weir_expectation_table, result, out, err);
 	weir_uplinks_write(result, HEADING_WIDTH, out);
 	write_clock(result, out);
 	write_tester(json_object_get(result, "tester"), out);
-	weir_switch_process_write(json_object_get(result, "switch"), out);
 	write_figures("MPI", json_object_get(result, "mpi"), mpi_figures, WEIR_DIM(mpi_figures),
 		      out);
 	weir_summary_write_verdict(result, out);

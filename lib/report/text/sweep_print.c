@@ -1,16 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A sweep as a table and as CSV. */
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "base/macros.h"
 #include "report/text/summary.h"
+#include "report/text/sweep_columns.h"
 #include "result/sweep.h"
 #include "result/value.h"
 #include "text/json_text.h"
-#include "text/table.h"
 
 /* The table has room for two jobs. CSV and JSON have all. */
 #define MAX_MATCHES 2
@@ -24,108 +21,70 @@ static const struct {
 	{"totals.pfc_rx_frames", "pauses"},	 {"totals.ecn_marked_frames", "marks"},
 };
 
-/* An object with the metrics' paths as its keys. A point that went wrong has none. */
-static json_t *all_metrics(const json_t *points)
+/* A new object whose keys are the paths of the metrics that any point has. */
+static json_t *all_metrics(const json_t *body)
 {
 	json_t *all = json_object(), *point;
 	size_t index;
 
-	json_array_foreach(points, index, point) {
-		if (json_object_update_missing(all, json_object_get(point, "metrics")) != 0) {
-			json_decref(all);
-			return NULL;
-		}
-	}
+	json_array_foreach(json_object_get(body, "points"), index, point)
+		json_object_update_missing(all, json_object_get(point, "metrics"));
 	return all;
 }
 
-static bool has_column(const struct weir_sweep_columns *columns, const char *path)
+/* Takes over both texts. */
+static void add_column(struct weir_sweep_columns *columns, char *title, char *key)
 {
-	for (unsigned int i = 0; i < columns->count; i++) {
-		if (columns->paths[i] != NULL && strcmp(columns->paths[i], path) == 0)
-			return true;
-	}
-	return false;
+	if (columns->count < WEIR_TABLE_MAX_COLUMNS)
+		columns->at[columns->count++] =
+			(struct weir_column){g_string_chunk_insert(columns->texts, title),
+					     g_string_chunk_insert(columns->texts, key)};
+	g_free(title);
+	g_free(key);
 }
 
-static void add_column(struct weir_sweep_columns *columns, const char *path, const char *figure)
+static void add_figure(struct weir_sweep_columns *columns, size_t figure, json_t *metrics)
 {
-	const bool of_job = strncmp(path, "jobs.", strlen("jobs.")) == 0;
-	const char *job = of_job ? path + strlen("jobs.") : "";
-	char *title = columns->texts[columns->count];
-
-	snprintf(title, sizeof(columns->texts[0]), ">%.*s%s%s", (int)strcspn(job, "."), job,
-		 of_job ? " " : "", figure);
-	columns->titles[columns->count] = title;
-	columns->paths[columns->count++] = path;
-}
-
-static void add_figure(struct weir_sweep_columns *columns, size_t figure, const json_t *points)
-{
-	const unsigned int limit = MIN(columns->count + MAX_MATCHES, WEIR_TABLE_MAX_COLUMNS);
+	unsigned int matches = 0;
 	const char *path;
-	json_t *point, *unused;
-	size_t index;
+	json_t *unused;
 
-	json_array_foreach(points, index, point) {
-		json_object_foreach(json_object_get(point, "metrics"), path, unused) {
-			if (columns->count < limit &&
-			    fnmatch(figures[figure].pattern, path, FNM_EXTMATCH) == 0 &&
-			    !has_column(columns, path))
-				add_column(columns, path, figures[figure].title);
-		}
+	json_object_foreach(metrics, path, unused) {
+		const char *job = g_str_has_prefix(path, "jobs.") ? path + strlen("jobs.") : "";
+
+		if (fnmatch(figures[figure].pattern, path, FNM_EXTMATCH) == 0 &&
+		    matches++ < MAX_MATCHES)
+			add_column(columns,
+				   g_strdup_printf(">%.*s%s%s", (int)strcspn(job, "."), job,
+						   *job != '\0' ? " " : "", figures[figure].title),
+				   g_strconcat("metrics.", path, NULL));
 	}
 }
 
-void weir_sweep_columns(const json_t *sweep, struct weir_sweep_columns *columns)
+struct weir_sweep_columns weir_sweep_columns(const json_t *sweep)
 {
 	const json_t *body = json_object_get(sweep, "sweep"), *path;
+	struct weir_sweep_columns columns = {.texts = g_string_chunk_new(BUFSIZ)};
+	json_auto_t *metrics = all_metrics(body);
 	size_t index;
 
-	*columns = (struct weir_sweep_columns){0};
 	json_array_foreach(json_object_get(body, "paths"), index, path)
-		columns->titles[columns->count++] = json_string_value(path);
-	columns->titles[columns->count++] = "verdict";
-	for (size_t i = 0; i < WEIR_DIM(figures); i++)
-		add_figure(columns, i, json_object_get(body, "points"));
-}
-
-static void add_point(struct weir_table *table, const struct weir_sweep_columns *columns,
-		      const json_t *point)
-{
-	const json_t *metrics = json_object_get(point, "metrics"), *value;
-	char text[WEIR_QUANTITY_BYTES];
-	size_t index;
-
-	json_array_foreach(json_object_get(point, "values"), index, value)
-		weir_table_add(table, "%s", json_string_value(value));
-	weir_table_add(table, "%s", weir_result_text(point, "verdict"));
-	for (unsigned int i = 0; i < columns->count; i++) {
-		const char *path = columns->paths[i];
-
-		if (path != NULL)
-			weir_table_add(
-				table, "%s",
-				weir_result_format(path, json_object_get(metrics, path), text));
-	}
+		add_column(&columns, g_strdup(json_string_value(path) ?: ""),
+			   g_strdup_printf("values.%zu", index));
+	add_column(&columns, g_strdup("verdict"), g_strdup("verdict"));
+	columns.first_metric = columns.count;
+	for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
+		add_figure(&columns, i, metrics);
+	return columns;
 }
 
 int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err)
 {
-	const json_t *body = json_object_get(sweep, "sweep");
-	const json_t *points = json_object_get(body, "points"), *item;
-	struct weir_sweep_columns columns;
-	size_t index;
+	const struct weir_sweep_columns columns = weir_sweep_columns(sweep);
+	const int status = weir_columns_write(weir_column_value(sweep, "sweep.points"), NULL,
+					      columns.at, columns.count, out, err);
 
-	weir_sweep_columns(sweep, &columns);
-
-	struct weir_table table = {.titles = columns.titles, .column_count = columns.count};
-
-	json_array_foreach(points, index, item)
-		add_point(&table, &columns, item);
-
-	const int status = weir_table_finish(&table, out, err);
-
+	g_string_chunk_free(columns.texts);
 	if (json_is_string(json_object_get(sweep, "clock")))
 		fprintf(out, "Clock    %s\n", weir_result_text(sweep, "clock"));
 	weir_summary_write_verdict(sweep, out);
@@ -198,13 +157,13 @@ static void put_csv(const json_t *body, json_t *metrics, FILE *out)
 char *weir_sweep_csv(json_t *sweep)
 {
 	const json_t *body = json_object_get(sweep, "sweep");
-	json_t *metrics = all_metrics(json_object_get(body, "points"));
+	json_auto_t *metrics = all_metrics(body);
 	char *text = NULL;
 	size_t bytes;
-	FILE *out = metrics != NULL ? open_memstream(&text, &bytes) : NULL;
+	FILE *out = open_memstream(&text, &bytes);
 
-	if (out != NULL)
-		put_csv(body, metrics, out);
-	json_decref(metrics);
-	return out != NULL ? weir_text_close(out, &text) : NULL;
+	if (out == NULL)
+		return NULL;
+	put_csv(body, metrics, out);
+	return weir_text_close(out, &text);
 }

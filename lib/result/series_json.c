@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The `series` of a result: the whole lab, and only its busiest ports and jobs. */
-#include "result/collector.h"
+#include "result/series_json.h"
+
+#include <glib.h>
+
+#include "result/put.h"
 #include "stats/port_name.h"
 
 #define MAX_PORTS 6
@@ -13,15 +16,17 @@ enum measure {
 	MARKS,
 };
 
+/* One port, or one worker's part of a job. */
 struct column {
 	const struct weir_series_part *part;
 	uint32_t index;
 };
 
+/* Adds up columns of the series, to make one line of a plot. */
 struct gatherer {
-	struct weir_collector *collector;
 	const struct weir_series *series;
-	uint32_t count;
+	uint64_t end_ps;
+	uint32_t count; /* of intervals */
 	uint64_t interval_ps;
 	struct weir_sample *sums; /* by interval: the line that is being gathered */
 };
@@ -53,8 +58,7 @@ static json_t *value_at(const struct gatherer *g, uint32_t t, enum measure measu
 {
 	const uint64_t value = measure_of(&g->sums[t], measure);
 	const uint64_t length_ps =
-		t + 1 < g->count ? g->interval_ps
-				 : g->collector->observed->elapsed_ps - t * g->interval_ps;
+		t + 1 < g->count ? g->interval_ps : g->end_ps - t * g->interval_ps;
 
 	if (measure == PAUSED)
 		return json_real(weir_seconds(value));
@@ -69,8 +73,8 @@ static void put_line(const struct gatherer *g, json_t *object, const char *key,
 	json_t *line = observed ? json_array() : json_null();
 
 	for (uint32_t t = 0; observed && t < g->count; t++)
-		g->collector->failed |= json_array_append_new(line, value_at(g, t, measure)) != 0;
-	weir_put(g->collector, object, key, line);
+		json_array_append_new(line, value_at(g, t, measure));
+	weir_put(object, key, line);
 }
 
 static bool is_on_switch(const struct weir_lab *lab, uint32_t port)
@@ -83,7 +87,7 @@ static uint32_t port_of(struct column column)
 	return column.part->places[column.index];
 }
 
-/* The ports that between them send each frame once, however many hops it takes. */
+/* Summing over these ports counts each frame once, however many hops it takes. */
 static bool is_at_edge(const struct gatherer *g, uint32_t port)
 {
 	const struct weir_lab *lab = g->series->lab;
@@ -91,16 +95,21 @@ static bool is_at_edge(const struct gatherer *g, uint32_t port)
 	return !is_on_switch(lab, g->series->workload != NULL ? port : lab->ports[port].peer);
 }
 
-static void gather_ports(const struct gatherer *g, bool only_edge)
+/* Returns whether the series has any port of a switch. */
+static bool gather_ports(const struct gatherer *g, bool only_edge)
 {
+	bool has_switches = false;
+
 	clear(g);
 	for (unsigned int w = 0; w < g->series->part_count; w++) {
 		for (struct column column = {&g->series->parts[w], 0};
 		     column.index < column.part->port_count; column.index++) {
 			if (!only_edge || is_at_edge(g, port_of(column)))
 				gather(g, column);
+			has_switches |= is_on_switch(g->series->lab, port_of(column));
 		}
 	}
+	return has_switches;
 }
 
 static void gather_jobs(const struct gatherer *g, uint32_t first, uint32_t count)
@@ -123,16 +132,18 @@ static void put_lab(const struct gatherer *g, json_t *lab)
 {
 	gather_ports(g, true);
 	put_line(g, lab, "tx_bps", BYTES, true);
-	gather_ports(g, false);
-	put_line(g, lab, "peak_queue_bytes", PEAK_QUEUE, g->collector->has_switches);
+
+	const bool has_switches = gather_ports(g, false);
+
+	put_line(g, lab, "peak_queue_bytes", PEAK_QUEUE, has_switches);
 	put_line(g, lab, "paused_s", PAUSED, true);
 	/* The marks of somebody else's switch show where they arrive. */
-	if (!g->collector->has_switches)
+	if (!has_switches)
 		gather_jobs(g, 0, job_count(g));
 	put_line(g, lab, "ecn_marked_frames", MARKS, true);
 }
 
-/* Of the ports that are not in `chosen`. Its part is NULL if none has any of the measure. */
+/* The port outside `chosen` with the most of a measure. Its part is NULL if all have none. */
 static struct column busiest_port(const struct gatherer *g, enum measure measure,
 				  const struct column *chosen, unsigned int chosen_count)
 {
@@ -168,7 +179,7 @@ static void put_port(const struct gatherer *g, json_t *ports, struct column colu
 	put_line(g, object, "peak_queue_bytes", PEAK_QUEUE, on_switch);
 	put_line(g, object, "paused_s", PAUSED, true);
 	put_line(g, object, "ecn_marked_frames", MARKS, on_switch);
-	g->collector->failed |= json_array_append_new(ports, object) != 0;
+	json_array_append_new(ports, object);
 }
 
 /* The measures take turns, since the ports that queue are seldom those that are paused. */
@@ -207,9 +218,8 @@ static bool is_among_busiest(const struct gatherer *g, uint32_t job)
 	return bytes > 0 && ahead < MAX_JOBS;
 }
 
-static json_t *busiest_jobs(const struct gatherer *g)
+static json_t *busiest_jobs(const struct gatherer *g, const struct weir_job_spec *specs)
 {
-	const struct weir_job_spec *specs = g->collector->observed->spec->profile.jobs;
 	json_t *jobs = json_array();
 
 	for (uint32_t job = 0; job < job_count(g); job++) {
@@ -220,29 +230,22 @@ static json_t *busiest_jobs(const struct gatherer *g)
 
 		gather_jobs(g, job, 1);
 		put_line(g, object, "goodput_bps", BYTES, true);
-		g->collector->failed |= json_array_append_new(jobs, object) != 0;
+		json_array_append_new(jobs, object);
 	}
 	return jobs;
 }
 
-void weir_collect_series(struct weir_collector *collector, json_t *object)
+json_t *weir_series_json(const struct weir_series *series, const struct weir_profile *profile,
+			 uint64_t end_ps)
 {
-	const struct weir_series *series = collector->observed->series;
-	const struct gatherer g = {
-		.collector = collector,
-		.series = series,
-		.count = series->parts[0].count,
-		.interval_ps = series->parts[0].interval_ps,
-		.sums = calloc(series->capacity, sizeof(*g.sums)),
-	};
+	g_autofree struct weir_sample *sums = g_new(struct weir_sample, series->capacity);
+	const struct gatherer g = {series, end_ps, series->parts[0].count,
+				   series->parts[0].interval_ps, sums};
+	json_t *object = json_object();
 
-	if (g.sums == NULL) {
-		collector->failed = true;
-		return;
-	}
-	weir_put_real(collector, object, "interval_s", weir_seconds(g.interval_ps));
-	put_lab(&g, weir_put_object(collector, object, "lab"));
-	weir_put(collector, object, "ports", busiest_ports(&g));
-	weir_put(collector, object, "jobs", busiest_jobs(&g));
-	free(g.sums);
+	weir_put_real(object, "interval_s", weir_seconds(g.interval_ps));
+	put_lab(&g, weir_put_object(object, "lab"));
+	weir_put(object, "ports", busiest_ports(&g));
+	weir_put(object, "jobs", busiest_jobs(&g, profile->jobs));
+	return object;
 }

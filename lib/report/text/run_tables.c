@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "report/text/run_tables.h"
+
+#include <glib.h>
+
+#include "result/put.h"
+#include "result/value.h"
+
+#define MAX_MICROBURSTS 8
+
+typedef bool outranks_fn(const json_t *row, const json_t *other);
+
+/* Takes over a row. Of more than `most`, the lowest in rank goes, and the rest keep their order. */
+static void offer(struct weir_rows *best, json_t *row, size_t most, outranks_fn *outranks)
+{
+	size_t least = 0;
+
+	json_array_append_new(best->rows, row);
+	if (json_array_size(best->rows) <= most)
+		return;
+	for (size_t i = 1; i <= most; i++) {
+		if (!outranks(json_array_get(best->rows, i), json_array_get(best->rows, least)))
+			least = i;
+	}
+	json_array_remove(best->rows, least);
+	best->left_out++;
+}
+
+/* The same, but the rows are kept in falling order of rank. Equals stay in the order of coming. */
+static void offer_sorted(struct weir_rows *best, json_t *row, size_t most, outranks_fn *outranks)
+{
+	size_t at = json_array_size(best->rows);
+
+	while (at > 0 && outranks(row, json_array_get(best->rows, at - 1)))
+		at--;
+	json_array_insert_new(best->rows, at, row);
+	best->left_out += json_array_remove(best->rows, most) == 0;
+}
+
+/* A shallow copy of an object, with "NODE.PORT" added as its `place`. */
+static json_t *placed(json_t *object, const char *node, const char *port)
+{
+	json_t *row = json_copy(object);
+
+	json_object_set_new(row, "place", json_sprintf("%s.%s", node, port));
+	return row;
+}
+
+static struct weir_rows jobs_with(json_t *result, const char *key)
+{
+	json_t *rows = json_object(), *job;
+	const char *name;
+
+	json_object_foreach(json_object_get(result, "jobs"), name, job) {
+		if (key == NULL || json_object_get(job, key) != NULL)
+			json_object_set(rows, name, job);
+	}
+	return (struct weir_rows){.rows = rows};
+}
+
+static struct weir_rows all_jobs(json_t *result)
+{
+	return jobs_with(result, NULL);
+}
+
+static struct weir_rows jobs_with_warmup(json_t *result)
+{
+	return jobs_with(result, "warmup_s");
+}
+
+static struct weir_rows jobs_with_bounds(json_t *result)
+{
+	return jobs_with(result, "ceiling_bps");
+}
+
+static bool port_outranks(const json_t *port, const json_t *other)
+{
+	/* The most telling comes first. A port with none of these is idle. */
+	static const char *const keys[] = {
+		"drops",	 "ecn_marked_frames", "peak_queue_bytes", "pfc_tx_frames",
+		"pfc_rx_frames", "tx_frames",	      "rx_frames",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+		const double ours = weir_result_real(port, keys[i]);
+		const double theirs = weir_result_real(other, keys[i]);
+
+		if (ours != theirs)
+			return ours > theirs;
+	}
+	return false;
+}
+
+/* Such as "queue_limit 4, wred 1". */
+static json_t *list_drops(json_t *reasons)
+{
+	g_autoptr(GString) text = g_string_new("");
+	const char *reason;
+	json_t *count;
+
+	json_object_foreach(reasons, reason, count) {
+		if (json_integer_value(count) > 0)
+			g_string_append_printf(text, "%s%s %lld", text->len > 0 ? ", " : "", reason,
+					       json_integer_value(count));
+	}
+	return json_string(text->str);
+}
+
+static struct weir_rows busy_ports(json_t *result)
+{
+	struct weir_rows best = {.rows = json_array()};
+	const char *node_name, *port_name;
+	json_t *node, *port;
+	size_t index;
+
+	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
+		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
+			if (port_outranks(port, NULL))
+				offer(&best, placed(port, node_name, port_name), WEIR_MAX_ROWS,
+				      port_outranks);
+		}
+	}
+	json_array_foreach(best.rows, index, port)
+		weir_put(port, "drop_reasons", list_drops(json_object_get(port, "drop_reasons")));
+	return best;
+}
+
+static bool is_in_trouble(const json_t *flow)
+{
+	return weir_result_count(flow, "icrc_errors") > 0 ||
+	       weir_result_count(flow, "psn_gaps") > 0 ||
+	       weir_result_count(flow, "retransmitted_frames") > 0 ||
+	       weir_result_count(flow, "naks") > 0;
+}
+
+static bool flow_outranks(const json_t *flow, const json_t *other)
+{
+	if (is_in_trouble(flow) != is_in_trouble(other))
+		return is_in_trouble(flow);
+	return weir_result_count(flow, "frames") > weir_result_count(other, "frames");
+}
+
+struct weir_rows weir_watched_flows(json_t *result)
+{
+	struct weir_rows best = {.rows = json_array()};
+	const char *node_name, *port_name;
+	json_t *node, *port, *flow;
+	size_t index;
+
+	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
+		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
+			json_array_foreach(weir_column_value(port, "qps.flows"), index, flow) {
+				json_t *row =
+					json_pack("{ss ss}", "node", node_name, "port", port_name);
+
+				json_object_update(row, flow);
+				offer_sorted(&best, row, WEIR_MAX_ROWS, flow_outranks);
+			}
+		}
+	}
+	return best;
+}
+
+/* The row for an entry of the log, or NULL if it is of another kind. */
+static json_t *log_row(json_t *entry, const char *kind)
+{
+	if (strcmp(weir_result_text(entry, "kind"), kind) != 0)
+		return NULL;
+	return placed(entry, weir_result_text(entry, "node"), weir_result_text(entry, "port"));
+}
+
+static bool is_deeper(const json_t *burst, const json_t *other)
+{
+	return weir_result_count(burst, "peak_queue_bytes") >
+	       weir_result_count(other, "peak_queue_bytes");
+}
+
+/* The ports that fed a microburst, and dots if there were more than the log names. */
+static json_t *list_ingresses(const json_t *burst)
+{
+	const json_t *ports = json_object_get(burst, "ports"), *port;
+	g_autoptr(GString) text = g_string_new("");
+	size_t index;
+
+	json_array_foreach(ports, index, port)
+		g_string_append_printf(text, "%s%s", index > 0 ? " " : "",
+				       json_string_value(port) ?: "");
+	if (weir_result_count(burst, "ingress_ports") > (json_int_t)json_array_size(ports))
+		g_string_append(text, " ...");
+	return json_string(text->str);
+}
+
+static struct weir_rows microbursts(json_t *result)
+{
+	const json_int_t logged =
+		weir_result_count(weir_column_value(result, "log.counts"), "microburst");
+	struct weir_rows best = {.rows = json_array()};
+	json_t *entry;
+	size_t index;
+
+	json_array_foreach(weir_column_value(result, "log.entries"), index, entry) {
+		json_t *row = log_row(entry, "microburst");
+
+		if (row == NULL)
+			continue;
+		weir_put(row, "ports", list_ingresses(entry));
+		if (weir_result_count(row, "drops") == 0)
+			json_object_del(row, "drops");
+		offer_sorted(&best, row, MAX_MICROBURSTS, is_deeper);
+	}
+	/* The log itself keeps only the first of very many. */
+	best.left_out = logged > MAX_MICROBURSTS ? (size_t)logged - MAX_MICROBURSTS : 0;
+	return best;
+}
+
+static struct weir_rows recordings(json_t *result)
+{
+	json_t *rows = json_array(), *entry;
+	size_t index;
+
+	json_array_foreach(weir_column_value(result, "log.entries"), index, entry)
+		json_array_append_new(rows, log_row(entry, "capture_saved"));
+	return (struct weir_rows){.rows = rows};
+}
+
+static struct weir_rows peers(json_t *result)
+{
+	return (struct weir_rows){.rows = json_incref(json_object_get(result, "peers"))};
+}
+
+static struct weir_rows changed_nic_counters(json_t *result)
+{
+	json_t *rows = json_array(), *peer, *change;
+	const char *name, *counter;
+
+	json_object_foreach(json_object_get(result, "peers"), name, peer) {
+		json_object_foreach(json_object_get(peer, "counters"), counter, change) {
+			if (json_integer_value(change) != 0)
+				json_array_append_new(rows, json_pack("{ss ss sO}", "peer", name,
+								      "counter", counter, "change",
+								      change));
+		}
+	}
+	return (struct weir_rows){.rows = rows};
+}
+
+static struct weir_rows events(json_t *result)
+{
+	return (struct weir_rows){.rows = json_incref(json_object_get(result, "events"))};
+}
+
+static struct weir_rows expectations(json_t *result)
+{
+	json_t *rows = json_array(), *entry;
+	size_t index;
+
+	json_array_foreach(json_object_get(result, "expectations"), index, entry) {
+		json_t *row = json_copy(entry);
+		char text[WEIR_COMPARED_BYTES];
+
+		if (!json_is_null(json_object_get(entry, "value")))
+			weir_put(row, "value",
+				 json_string(weir_result_format_expectation(entry, text)));
+		json_array_append_new(rows, row);
+	}
+	return (struct weir_rows){.rows = rows};
+}
+
+/* clang-format off */
+
+/* The jobs have several tables, so that each fits a terminal. */
+const struct weir_run_table weir_job_tables[] = {
+	{"Jobs", all_jobs, "job", {
+		{"pattern", "pattern"}, {">delivered", "delivered_bytes"}, {">time", "completion_s"},
+		{">sent", "sent_bps"}, {">goodput", "goodput_bps"}, {">algbw", "algbw_bps"},
+		{">busbw", "busbw_bps"}, {">fairness", "fairness"}, {">storm frames", "storm_frames"}}},
+	{"Jobs after their warm-up", jobs_with_warmup, "job", {
+		{">warm-up", "warmup_s"}, {">steady goodput", "steady_goodput_bps"}}},
+	{"Jobs beside their bounds", jobs_with_bounds, "job", {
+		{">ceiling", "ceiling_bps"}, {">wire share", "wire_share"}, {">ideal time", "ideal_s"},
+		{">time/ideal", "completion_ratio"}, {">GPU idle", "gpu_idle_share"},
+		{">ranks to one", "ranks_ratio"}, {">ports to one", "ports_ratio"},
+		{">RPCs/s", "calls_per_second"}}},
+	{"Latency, loss and congestion", all_jobs, "job", {
+		{">latency p50", "latency.p50_s"}, {">p99", "latency.p99_s"}, {">max", "latency.max_s"},
+		{">lost", "lost_frames"}, {">resent", "retransmitted_frames"},
+		{">reordered", "reordered_frames"}, {">marked", "ecn_marked_frames"},
+		{">CNPs", "cnp_rx_frames"}, {">paused", "paused_s"}, {">checked", "checked_bytes"},
+		{">data errors", "data_errors"}, {">late by", "lateness.max_s"}}},
+	{0},
+};
+
+const struct weir_run_table weir_port_tables[] = {
+	{"Busy ports", busy_ports, NULL, {
+		{"port", "place"}, {">rx frames", "rx_frames"}, {">tx frames", "tx_frames"},
+		{">PFC rx", "pfc_rx_frames"}, {">PFC tx", "pfc_tx_frames"}, {">paused", "paused_s"},
+		{">marked", "ecn_marked_frames"}, {">peak queue", "peak_queue_bytes"},
+		{">drops", "drops"}, {"drop reasons", "drop_reasons"}}},
+	{"Microbursts", microbursts, NULL, {
+		{"microburst at", "place"}, {">start", "time_s"}, {">priority", "priority"},
+		{">length", "length_s"}, {">peak", "peak_queue_bytes"}, {">drops", "drops"},
+		{"from", "ports"}}},
+	{"Recordings", recordings, NULL, {
+		{"recorded at", "place"}, {">time", "time_s"}, {"trigger", "detail"},
+		{">frames", "frames"}, {"file", "file"}}},
+	{"Ports with LLDP", weir_lldp_neighbour_rows, NULL, {
+		{"LLDP", "place"}, {"neighbour", "name"}, {"its port", "port"}, {"PFC", "pfc"},
+		{"ETS", "ets"}, {"RoCE", "roce"}}},
+	{"DCBX mismatches", weir_dcbx_mismatch_rows, NULL, {
+		{"DCBX mismatch", "place"}, {"in", "feature"}, {"because", "reason"}}},
+	{"Peers", peers, "peer", {
+		{"device", "device"}, {">QPs", "qps"}, {">registered", "registered_bytes"},
+		{">checked there", "checked_bytes"}, {">data errors", "data_errors"}}},
+	{"NIC counters", changed_nic_counters, NULL, {
+		{"peer", "peer"}, {"NIC counter", "counter"}, {">change", "change"}}},
+	{"Events", events, "event", {
+		{">at", "at_s"}, {"happened", "happened"}, {">lost", "lost_frames"},
+		{">recovery", "recovery_s"}}},
+	{0},
+};
+
+const struct weir_run_table weir_expectation_table = {
+	"Expectations", expectations, NULL, {
+		{"expect", "expect"}, {">value", "value"}, {"verdict", "verdict"}},
+};
+/* clang-format on */

@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "result/findings.h"
+
+#include <glib.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "result/put.h"
+#include "result/value.h"
+
+#define MAX_PORTS 3
+#define MAX_JOBS 24
+/* A link that was idle for most of the run did not set its pace. */
+#define HOT_UTILIZATION 0.5
+/* A flow is slow below this share of its job's fastest. */
+#define SLOW_SHARE 0.9
+
+/* Adds to the text of the last finding. If `topic` is not NULL, it begins a new one first. */
+__attribute__((format(printf, 3, 4))) static void say(json_t *findings, const char *topic,
+						      const char *format, ...)
+{
+	va_list args;
+
+	if (topic != NULL)
+		json_array_append_new(findings, json_pack("{s:s}", "topic", topic));
+	va_start(args, format);
+
+	g_autofree char *more = g_strdup_vprintf(format, args);
+	json_t *last = json_array_get(findings, json_array_size(findings) - 1);
+
+	va_end(args);
+	weir_put(last, "text", json_sprintf("%s%s", weir_result_text(last, "text"), more));
+}
+
+static void find_links(json_t *findings, const json_t *links)
+{
+	for (size_t i = 0; i < MAX_PORTS; i++) {
+		const json_t *link = json_array_get(links, i);
+
+		if (weir_result_real(link, "utilization") < HOT_UTILIZATION)
+			return;
+		say(findings, "Hottest", "%s", weir_result_text(link, "port"));
+		if (json_is_string(json_object_get(link, "to")))
+			say(findings, NULL, " to %s", weir_result_text(link, "to"));
+		say(findings, NULL, ": %.1f%% busy", 100 * weir_result_real(link, "utilization"));
+		if (weir_result_real(link, "peak_queue_bytes") > 0)
+			say(findings, NULL, ", peak queue %s", WEIR_SHOW(link, "peak_queue_bytes"));
+	}
+}
+
+static void find_origins(json_t *findings, const json_t *origins)
+{
+	const size_t count = json_array_size(origins);
+
+	for (size_t i = 0; i < count && i < MAX_PORTS; i++) {
+		const json_t *origin = json_array_get(origins, i);
+		const bool host = strcmp(weir_result_text(origin, "kind"), "host") == 0;
+
+		say(findings, "Pauses", "%s %s %s", WEIR_SHOW(origin, "pauses"),
+		    host ? "sent by host" : "from congestion at", weir_result_text(origin, "port"));
+		if (json_is_number(json_object_get(origin, "priority")))
+			say(findings, NULL, ", priority %s", WEIR_SHOW(origin, "priority"));
+		if (weir_result_real(origin, "relaying_ports") > 0)
+			say(findings, NULL, ", relayed by %s port%s",
+			    WEIR_SHOW(origin, "relaying_ports"),
+			    weir_result_real(origin, "relaying_ports") > 1 ? "s" : "");
+	}
+	if (count > MAX_PORTS)
+		say(findings, NULL, "; other origins: %zu", count - MAX_PORTS);
+}
+
+static void find_slowest(json_t *findings, json_t *jobs)
+{
+	size_t lines = 0;
+	const char *name;
+	json_t *job;
+
+	json_object_foreach(jobs, name, job) {
+		const json_t *flow = json_array_get(json_object_get(job, "slowest_flows"), 0);
+		const json_t *rank = json_array_get(json_object_get(job, "slowest_ranks"), 0);
+
+		/* Requests and responses are not meant to be alike. */
+		if (flow == NULL || strcmp(weir_result_text(job, "pattern"), "rpc") == 0 ||
+		    weir_result_real(flow, "goodput_bps") >=
+			    SLOW_SHARE * weir_result_real(job, "fastest_flow_bps") ||
+		    lines++ >= MAX_JOBS)
+			continue;
+		say(findings, "Slowest", "%s: %s to %s at %s (fastest %s)", name,
+		    weir_result_text(flow, "from"), weir_result_text(flow, "to"),
+		    WEIR_SHOW(flow, "goodput_bps"), WEIR_SHOW(job, "fastest_flow_bps"));
+		if (weir_result_real(flow, "paused_s") > 0)
+			say(findings, NULL, ", paused %s", WEIR_SHOW(flow, "paused_s"));
+		if (rank != NULL)
+			say(findings, NULL, "; rank %s took %s", weir_result_text(rank, "rank"),
+			    WEIR_SHOW(rank, "time_s"));
+	}
+}
+
+/* What a replay did not send as it was captured. */
+static void find_replays(json_t *findings, json_t *jobs)
+{
+	const char *name;
+	json_t *job;
+
+	json_object_foreach(jobs, name, job) {
+		const json_t *capture = json_object_get(job, "capture");
+
+		if (capture == NULL)
+			continue;
+		say(findings, "Replay", "%s: %s of the capture's %s frames", name,
+		    WEIR_SHOW(capture, "loaded_frames"), WEIR_SHOW(capture, "frames"));
+		if (weir_result_real(capture, "skipped_frames") > 0)
+			say(findings, NULL, ", %s skipped", WEIR_SHOW(capture, "skipped_frames"));
+		if (weir_result_real(capture, "padded_frames") > 0)
+			say(findings, NULL, ", %s padded with zeros",
+			    WEIR_SHOW(capture, "padded_frames"));
+		if (json_is_true(json_object_get(capture, "cut_off")))
+			say(findings, NULL, "; the file is cut off after them");
+	}
+}
+
+static void find_balance(json_t *findings, json_t *nodes)
+{
+	const json_t *worst = NULL;
+	const char *name, *worst_name = NULL;
+	json_t *node;
+
+	json_object_foreach(nodes, name, node) {
+		const json_t *balance = json_object_get(node, "balance");
+
+		if (weir_result_real(balance, "ports") > 1 &&
+		    weir_result_real(balance, "max_over_mean") >
+			    weir_result_real(worst, "max_over_mean")) {
+			worst = balance;
+			worst_name = name;
+		}
+	}
+	if (worst == NULL)
+		return;
+	say(findings, "Balance", "least even at %s: max over mean %s, fairness %s", worst_name,
+	    WEIR_SHOW(worst, "max_over_mean"), WEIR_SHOW(worst, "fairness"));
+	if (weir_result_real(worst, "flowlets") > 0)
+		say(findings, NULL, ", flowlets %s", WEIR_SHOW(worst, "flowlets"));
+}
+
+static void find_exact(json_t *findings, const json_t *exact)
+{
+	const json_t *never = json_object_get(exact, "never_fired");
+
+	if (exact == NULL)
+		return;
+	say(findings, "Exact",
+	    json_array_size(never) == 0 ? "every rule at these ports fired" : "never fired:");
+	for (size_t i = 0; i < json_array_size(never); i++)
+		say(findings, NULL, "%s %s", i > 0 ? "," : "",
+		    json_string_value(json_array_get(never, i)) ?: "");
+}
+
+static void find_warnings(json_t *findings, const json_t *warnings)
+{
+	for (size_t i = 0; i < json_array_size(warnings); i++) {
+		say(findings, "Warning", "%s",
+		    json_string_value(json_array_get(warnings, i)) ?: "");
+	}
+}
+
+/* What the watchers' tables leave out. */
+static void find_unwatched(json_t *findings, json_t *nodes)
+{
+	json_int_t aged_flows = 0, untracked_frames = 0;
+	const char *name;
+	json_t *node, *port;
+
+	json_object_foreach(nodes, name, node) {
+		json_object_foreach(json_object_get(node, "ports"), name, port) {
+			const json_t *qps = json_object_get(port, "qps");
+
+			aged_flows += weir_result_count(qps, "aged_flows");
+			untracked_frames += weir_result_count(qps, "untracked_frames");
+		}
+	}
+	if (aged_flows > 0)
+		say(findings, "Flows", "%lld aged out, and are only in their ports' sums",
+		    aged_flows);
+	if (untracked_frames > 0)
+		say(findings, "Flows", "the PSNs of %lld frames could not be checked",
+		    untracked_frames);
+}
+
+/* How the `weir switch` that a `weir gen` ran against differed from the generator's own lab. */
+static void find_other_switch(json_t *findings, const json_t *description)
+{
+	const json_int_t changes = weir_result_count(description, "changes");
+	const char *path;
+	json_t *value;
+	size_t index;
+
+	json_object_foreach(json_object_get(description, "settings"), path, value) {
+		g_autofree char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
+
+		if (json_is_null(value))
+			say(findings, "Switch", "%s is not set", path);
+		else
+			say(findings, "Switch", "%s = %s", path, text);
+	}
+	json_array_foreach(json_object_get(description, "faults"), index, value)
+		say(findings, "Switch", "has the fault %s", json_string_value(value) ?: "");
+	json_array_foreach(json_object_get(description, "shut_ports"), index, value)
+		say(findings, "Switch", "%s is shut", json_string_value(value) ?: "");
+	if (changes > 0)
+		say(findings, "Switch", "was changed during the run, %lld time%s", changes,
+		    changes == 1 ? "" : "s");
+}
+
+json_t *weir_findings(json_t *result)
+{
+	const json_t *bottleneck = json_object_get(result, "bottleneck");
+	json_t *findings = json_array();
+
+	find_exact(findings, json_object_get(result, "exact"));
+	find_links(findings, json_object_get(bottleneck, "hottest_links"));
+	find_origins(findings, json_object_get(bottleneck, "pause_origins"));
+	find_slowest(findings, json_object_get(result, "jobs"));
+	find_replays(findings, json_object_get(result, "jobs"));
+	find_balance(findings, json_object_get(result, "nodes"));
+	find_unwatched(findings, json_object_get(result, "nodes"));
+	find_other_switch(findings, json_object_get(result, "switch"));
+	find_warnings(findings, json_object_get(result, "warnings"));
+	return findings;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Verdicts and shortfalls as types, and the names that they have in a result. */
+#pragma once
+
+#include <jansson.h>
+
+enum weir_verdict {
+	WEIR_VERDICT_PASS,
+	WEIR_VERDICT_FAIL,
+	WEIR_VERDICT_INVALID, /* weir itself fell short, or was interrupted */
+	WEIR_VERDICT_SKIP, /* only of a qualification's test */
+	WEIR_VERDICT_ERROR, /* only of an expectation, which could not be tested */
+	WEIR_VERDICTS
+};
+
+extern const char *const weir_verdict_names[WEIR_VERDICTS];
+
+/* The `verdict` of a result or of a part of one. One that is missing or unknown is an error. */
+enum weir_verdict weir_verdict_of(const json_t *object);
+
+/* The ways in which weir itself can fall short. */
+enum weir_shortfall {
+	WEIR_SHORTFALL_LOAD, /* it sent too slowly, or kept frames waiting */
+	WEIR_SHORTFALL_DROPS, /* it lost frames, and counted them in `tester.drops` */
+	WEIR_SHORTFALL_PAUSE_LAPSE, /* it was late to send or to obey a pause */
+	WEIR_SHORTFALL_INTERRUPTED,
+	WEIR_SHORTFALL_ABANDONED, /* it ended the run with frames still on their way */
+	WEIR_SHORTFALLS
+};
+
+extern const char *const weir_shortfall_names[WEIR_SHORTFALLS];
+
+/* The `kind` of an entry of `tester.shortfalls`. WEIR_SHORTFALLS if it is unknown. */
+enum weir_shortfall weir_shortfall_of(const json_t *entry);
