@@ -195,7 +195,7 @@ static int conclude(struct driver *driver, json_t *result, int status, struct we
 		return status;
 	weir_keep_error(&status, weir_result_judge(result, &driver->spec.profile, &cause), &cause,
 			err);
-	weir_keep_error(&status, weir_hooks_judge(result, &cause), &cause, err);
+	weir_hooks_judge(result);
 	return status;
 }
 

@@ -161,7 +161,7 @@ static int qualify(const struct weir_options *options, const struct weir_spec *s
 	status = status ?: weir_qualify(spec, &suite, &result, err);
 	weir_keep_error(&status, weir_hooks_finish(listener.hooks, result, &cause), &cause, err);
 	if (result != NULL) {
-		weir_keep_error(&status, weir_hooks_judge(result, &cause), &cause, err);
+		weir_hooks_judge(result);
 		status = weir_outputs_write(options, result, weir_qualify_summary, status, err);
 	} else if (status == -EINTR || status == -EAGAIN) {
 		weir_print_error(err);

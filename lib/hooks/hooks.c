@@ -326,20 +326,18 @@ int weir_hooks_finish(struct weir_hooks *hooks, json_t *result, struct weir_erro
 	return status;
 }
 
-int weir_hooks_judge(json_t *result, struct weir_error *err)
+void weir_hooks_judge(json_t *result)
 {
 	json_t *hook;
 	size_t index;
-	int failed = 0;
 
 	json_array_foreach(json_object_get(result, "hooks"), index, hook) {
 		json_t *reason = json_object_get(hook, "reason");
 
 		if (!json_is_string(reason))
 			continue;
-		failed |= json_array_append(json_object_get(result, "reasons"), reason);
+		json_array_append(json_object_get(result, "reasons"), reason);
 		if (strcmp(weir_result_text(result, "verdict"), "pass") == 0)
-			failed |= json_object_set_new(result, "verdict", json_string("invalid"));
+			json_object_set_new(result, "verdict", json_string("invalid"));
 	}
-	return failed == 0 ? 0 : WEIR_NO_MEMORY(err);
 }

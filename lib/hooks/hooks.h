@@ -63,4 +63,4 @@ void weir_hooks_start(struct weir_hooks *hooks, double slowdown);
 int weir_hooks_finish(struct weir_hooks *hooks, json_t *result, struct weir_error *err);
 
 /* Adds a reason for each hook that failed or was cut short, and turns a pass into "invalid". */
-int weir_hooks_judge(json_t *result, struct weir_error *err);
+void weir_hooks_judge(json_t *result);

@@ -14,33 +14,23 @@
 #define MAX_ENTRIES (1 << 18)
 #define MAX_LISTED 64
 
-/* Tables whose keys are lists of ports. The first three add a range, as in "Ethernet0|3-4". */
-static const char *const port_tables[] = {
-	"BUFFER_PG",
-	"BUFFER_QUEUE",
-	"QUEUE",
-	"PORT_QOS_MAP",
-	"PFC_WD",
-	"BUFFER_PORT_INGRESS_PROFILE_LIST",
-	"BUFFER_PORT_EGRESS_PROFILE_LIST",
-};
-#define INDEXED_TABLES 3
+/* Tables with keys like "Ethernet0,Ethernet4|3-4", and tables whose keys are only the ports. */
+static const char *const indexed_tables[] = {"BUFFER_PG", "BUFFER_QUEUE", "QUEUE", NULL};
+static const char *const port_tables[] = {"PORT_QOS_MAP", "PFC_WD",
+					  "BUFFER_PORT_INGRESS_PROFILE_LIST",
+					  "BUFFER_PORT_EGRESS_PROFILE_LIST", NULL};
 
 /* Tables whose entries have an effect only if another table refers to them. */
-static const char *const named_tables[] = {
-	"BUFFER_POOL",	   "BUFFER_PROFILE",	       "WRED_PROFILE",
-	"SCHEDULER",	   "DSCP_TO_TC_MAP",	       "DOT1P_TO_TC_MAP",
-	"TC_TO_QUEUE_MAP", "TC_TO_PRIORITY_GROUP_MAP", "MAP_PFC_PRIORITY_TO_QUEUE",
-};
-
-static int index_of(const char *name, const char *const *names, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		if (strcmp(name, names[i]) == 0)
-			return (int)i;
-	}
-	return -1;
-}
+static const char *const named_tables[] = {"BUFFER_POOL",
+					   "BUFFER_PROFILE",
+					   "WRED_PROFILE",
+					   "SCHEDULER",
+					   "DSCP_TO_TC_MAP",
+					   "DOT1P_TO_TC_MAP",
+					   "TC_TO_QUEUE_MAP",
+					   "TC_TO_PRIORITY_GROUP_MAP",
+					   "MAP_PFC_PRIORITY_TO_QUEUE",
+					   NULL};
 
 static json_t *child_of(json_t *object, const char *key)
 {
@@ -156,13 +146,13 @@ static void add_port_entries(struct weir_sonic *s, const char *table, bool index
 
 static void add_keyed(struct weir_sonic *s, const char *table, const char *key, json_t *fields)
 {
-	const int kind = index_of(table, port_tables, WEIR_DIM(port_tables));
+	const bool indexed = g_strv_contains(indexed_tables, table);
 
 	if (!json_is_object(fields)) {
 		child_of(s->db, table);
 		WEIR_SONIC_LEAVE_OUT(s, "%s|%s, which is not an object", table, key);
-	} else if (kind >= 0) {
-		add_port_entries(s, table, kind < INDEXED_TABLES, key, fields);
+	} else if (indexed || g_strv_contains(port_tables, table)) {
+		add_port_entries(s, table, indexed, key, fields);
 	} else {
 		add_entry(s, table, key, fields);
 	}
@@ -318,7 +308,7 @@ void weir_sonic_note_names(struct weir_sonic *s, json_t *names, const char *form
 
 static void note_unread_of(struct weir_sonic *s, const char *table, json_t *entries)
 {
-	const bool named = index_of(table, named_tables, WEIR_DIM(named_tables)) >= 0;
+	const bool named = g_strv_contains(named_tables, table);
 	json_t *keys = json_object(), *fields = json_object(), *entry, *unused;
 	const char *key, *field;
 

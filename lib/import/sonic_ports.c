@@ -64,7 +64,7 @@ static void add_if_unknown(struct weir_sonic *s, const char *key, json_t *unknow
 	char *name = g_strndup(key, strcspn(key, "|"));
 
 	if (strcasecmp(name, "global") != 0 && weir_sonic_find_port(s, name) == NULL)
-		json_object_set_new(unknown, name, json_null());
+		json_object_set_new(unknown, name, json_object());
 	g_free(name);
 }
 
@@ -226,14 +226,8 @@ void weir_sonic_read_ports(struct weir_sonic *s)
 	const char *name;
 
 	if (table == NULL) {
-		json_t *unknown = find_unknown_ports(s);
-
-		table = json_object();
-		json_object_foreach(unknown, name, unused)
-			json_object_set_new(table, name, json_object());
-		json_decref(unknown);
+		table = find_unknown_ports(s);
 		json_object_set_new(s->db, "PORT", table);
-		table = json_object_get(s->db, "PORT");
 	}
 	json_object_foreach(table, name, unused) {
 		struct weir_sonic_port *port = weir_sonic_add_port(s, name);

@@ -249,10 +249,10 @@ void weir_agents_close(struct weir_agents *peers)
 	if (peers == NULL)
 		return;
 	join_agent_thread(peers, &peers->quitting);
-	for (uint32_t i = 0; i < peers->agent_count; i++) {
-		weir_channel_close(&peers->agents[i].channel);
-		g_free(peers->agents[i].qps);
-		g_free(peers->agents[i].specs);
+	FOR_EACH_AGENT(agent, peers) {
+		weir_channel_close(&agent->channel);
+		g_free(agent->qps);
+		g_free(agent->specs);
 	}
 	json_decref(peers->result);
 	g_free(peers->agents);

@@ -110,6 +110,12 @@ bool weir_load_was_prompt(const struct weir_tester_setup *tester,
 		       stream->most_latency_ps;
 }
 
+bool weir_load_first_was_prompt(const struct weir_tester_setup *tester,
+				const struct weir_trial *trial)
+{
+	return weir_load_was_prompt(tester, &trial->streams[0]);
+}
+
 /*
  * Whether there were gaps between arrivals that neither the stream's rate nor its losses explain.
  */

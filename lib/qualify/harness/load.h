@@ -53,6 +53,9 @@ bool weir_load_was_prompt(const struct weir_tester_setup *tester,
 typedef bool weir_load_check_fn(const struct weir_tester_setup *tester,
 				const struct weir_trial *trial);
 
+/* Applies weir_load_was_prompt() to a trial's first stream. */
+weir_load_check_fn weir_load_first_was_prompt;
+
 /*
  * Runs a trial that `is_good` should accept. Live, a software switch that loses its CPU looks like
  * a slow one. So a bad trial is repeated, and counts only once it has twice been bad with no gaps

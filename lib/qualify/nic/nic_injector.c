@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/nic/nic_injector.h"
 
-#include <stdlib.h>
+#include <glib.h>
 
 /* Marking ends at the first of these. */
 #define ENOUGH_CNPS 33
@@ -191,28 +191,25 @@ static struct weir_exact_choice choose(struct weir_exact_chooser *chooser,
 	return choice;
 }
 
-int weir_nic_injector_init(struct weir_nic_injector *injector, bool live)
+void weir_nic_injector_init(struct weir_nic_injector *injector, bool live)
 {
 	*injector = (struct weir_nic_injector){0};
 	for (struct weir_injector_side *side = injector->sides; side < injector->sides + 2;
 	     side++) {
 		side->chooser.choose = choose;
 		side->injector = injector;
-		side->view.records = calloc(WEIR_NIC_RECORDS, sizeof(struct weir_nic_record));
-		if (side->view.records == NULL)
-			return -ENOMEM;
+		side->view.records = g_new0(struct weir_nic_record, WEIR_NIC_RECORDS);
 		/* So that no frame waits for the kernel to find a page. */
 		if (live)
 			explicit_bzero(side->view.records,
 				       WEIR_NIC_RECORDS * sizeof(struct weir_nic_record));
 	}
-	return 0;
 }
 
 void weir_nic_injector_free(struct weir_nic_injector *injector)
 {
-	free(injector->sides[0].view.records);
-	free(injector->sides[1].view.records);
+	g_free(injector->sides[0].view.records);
+	g_free(injector->sides[1].view.records);
 }
 
 int weir_nic_injector_attach(struct weir_nic_injector *injector, struct weir_port *const ports[2],

@@ -92,8 +92,8 @@ struct weir_nic_injector {
 	} progress;
 };
 
-/* Returns 0 or -ENOMEM. The injector must not move; free it either way. */
-int weir_nic_injector_init(struct weir_nic_injector *injector, bool live);
+/* The injector must not move afterwards. */
+void weir_nic_injector_init(struct weir_nic_injector *injector, bool live);
 void weir_nic_injector_free(struct weir_nic_injector *injector);
 
 /* Call these two only while no worker serves the ports. Attaching again does no damage. */

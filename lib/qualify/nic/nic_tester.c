@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/nic/nic_tester.h"
 
+#include <glib.h>
 #include <inttypes.h>
 
 #include "base/alloc.h"
@@ -278,11 +279,11 @@ int weir_nic_tester_open(struct weir_tester_setup *tester,
 
 	tester->dut = &lab->nodes[0];
 	tester->port_count = 2;
-	tester->hosts = calloc(2, sizeof(*tester->hosts));
+	tester->hosts = g_new0(uint32_t, 2);
 	tester->nics = weir_alloc_lines(1, sizeof(*tester->nics));
-	if (tester->hosts == NULL || tester->nics == NULL ||
-	    weir_nic_injector_init(&tester->nics->injector, options->live) != 0)
+	if (tester->nics == NULL)
 		return WEIR_NO_MEMORY(err);
+	weir_nic_injector_init(&tester->nics->injector, options->live);
 	tester->nics->command = traffic;
 	if ((options->actual ?: lab)->exact_count > 0)
 		return WEIR_FAIL(err, EINVAL,

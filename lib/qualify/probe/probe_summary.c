@@ -2,17 +2,12 @@
 /* The readable form of the self-test's result. */
 #include "base/macros.h"
 #include "qualify/probe/probe.h"
+#include "report/text/columns.h"
 #include "report/text/summary.h"
 #include "result/value.h"
 #include "text/escape.h"
-#include "text/table.h"
 
 #define LINE_COLUMNS 100
-
-struct column {
-	const char *title;
-	const char *key;
-};
 
 static void add_cell(struct weir_table *table, const char *key, const json_t *value)
 {
@@ -26,8 +21,8 @@ static void add_cell(struct weir_table *table, const char *key, const json_t *va
 		weir_table_add(table, "%s", weir_result_format_exact(key, value, text));
 }
 
-static int write_ports(json_t *ports, const struct column *columns, unsigned int count, FILE *out,
-		       struct weir_error *err)
+static int write_ports(json_t *ports, const struct weir_column *columns, unsigned int count,
+		       FILE *out, struct weir_error *err)
 {
 	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {"port"}, *name;
 	struct weir_table table = {.titles = titles, .column_count = count + 1};
@@ -77,7 +72,7 @@ static bool is_first_with_reason(json_t *tests, const json_t *one)
 
 int weir_probe_summary(json_t *result, FILE *out, struct weir_error *err)
 {
-	static const struct column frames[] = {
+	static const struct weir_column frames[] = {
 		{"driver", "driver"},
 		{"cabled to", "peer"},
 		{"UDP 4791", "udp_4791"},
@@ -87,7 +82,7 @@ int weir_probe_summary(json_t *result, FILE *out, struct weir_error *err)
 		{">long frames", "held_long_bps"},
 		{">short frames", "held_short_bps"},
 	};
-	static const struct column pauses[] = {
+	static const struct weir_column pauses[] = {
 		{"pfc", "pfc"},
 		{"sends weir's", "sends_pfc"},
 		{"makes its own", "makes_pfc"},

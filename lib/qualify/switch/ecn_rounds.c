@@ -6,7 +6,6 @@
 #include "base/macros.h"
 #include "qualify/switch/pfc.h"
 
-#define FCS_BYTES 4
 #define LEAST_STEP_BYTES 256
 /* Frames are short, for a fine curve, but grow so that a round needs about this many at most. */
 #define ROUND_FRAMES 4096
@@ -97,7 +96,8 @@ static uint32_t choose_frame_bytes(const struct weir_ecn_case *ecn, uint64_t dep
 	const uint64_t wanted_bytes = RTE_MAX(depth_bytes / ROUND_FRAMES, least_bytes);
 	const uint64_t steps = RTE_MIN(wanted_bytes, most_bytes) / step_bytes;
 
-	return (uint32_t)RTE_MIN(RTE_MAX(steps, UINT64_C(1)) * step_bytes - FCS_BYTES, most_bytes);
+	return (uint32_t)RTE_MIN(RTE_MAX(steps, UINT64_C(1)) * step_bytes - WEIR_FCS_BYTES,
+				 most_bytes);
 }
 
 uint64_t weir_ecn_frame_charge_bytes(const struct weir_ecn_case *ecn, uint64_t depth_bytes)

@@ -84,11 +84,6 @@ static uint64_t idle_doubt_ps(const struct weir_tester_setup *tester, unsigned i
 					 : 0;
 }
 
-static bool was_prompt(const struct weir_tester_setup *tester, const struct weir_trial *trial)
-{
-	return weir_load_was_prompt(tester, &trial->streams[0]);
-}
-
 int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned int to,
 			      uint32_t frame_bytes, struct weir_idle_latency *idle)
 {
@@ -119,7 +114,7 @@ int weir_latency_measure_idle(struct weir_case *c, unsigned int from, unsigned i
 				      .most_latency_ps = allowed_ps + error_ps(allowed_ps),
 				      .latency_doubt_ps = idle_doubt_ps(tester, from, to),
 			      });
-	const int rc = weir_load_run(c, &trial, was_prompt);
+	const int rc = weir_load_run(c, &trial, weir_load_first_was_prompt);
 
 	if (rc != 0)
 		return rc;

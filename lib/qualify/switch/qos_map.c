@@ -90,15 +90,11 @@ static int find_by_pause(struct map *map, unsigned int priority)
 	const uint64_t probes_ps = weir_tester_wire_ps(
 		tester, PROBER, weir_tester_min_frame_bytes(tester, PROBER), map->count);
 	struct weir_trial trial = {0};
-	const struct weir_trial_storm *storm = weir_trial_add_storm(
-		&trial, (struct weir_trial_storm){
-				.port = RECEIVER,
-				.priorities = 1U << priority,
-				.duration_ps = RTE_MIN(4 * settle_ps + probes_ps,
-						       weir_dut_hold_limit_ps(tester)),
-				.release = true,
-			});
+	struct weir_trial_storm *storm = weir_case_add_storm(
+		map->c, &trial, RECEIVER, 0,
+		RTE_MIN(4 * settle_ps + probes_ps, weir_dut_hold_limit_ps(tester)));
 
+	storm->priorities = 1U << priority;
 	add_probes(map, &trial, priority, settle_ps);
 
 	const int rc = weir_case_run(map->c, &trial);

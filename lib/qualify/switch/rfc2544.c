@@ -158,11 +158,6 @@ static int throughput_of(struct weir_case *c, uint32_t frame_bytes)
 	return 0;
 }
 
-static bool was_prompt(const struct weir_tester_setup *tester, const struct weir_trial *trial)
-{
-	return weir_load_was_prompt(tester, &trial->streams[0]);
-}
-
 static void fail_latency(struct weir_case *c, uint32_t frame_bytes, const char *when,
 			 uint64_t latency_ps, uint64_t most_ps)
 {
@@ -225,7 +220,7 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 		weir_latency_limit_loaded(c->tester, &idle, weir_wire_bytes(frame_bytes), &loaded);
 	if (idle.measured_ps == WEIR_NEVER)
 		return 0;
-	rc = send(c, &trial, loaded, was_prompt);
+	rc = send(c, &trial, loaded, weir_load_first_was_prompt);
 	if (rc != 0)
 		return rc;
 
@@ -244,7 +239,7 @@ static int latency_of(struct weir_case *c, uint32_t frame_bytes)
 
 	const uint64_t loaded_ps = weir_load_latency_ps(c->tester, &trial.streams[0]);
 
-	if (!was_prompt(c->tester, &trial))
+	if (!weir_load_first_was_prompt(c->tester, &trial))
 		fail_latency(c, frame_bytes, "at 90% load", loaded_ps, loaded.most_latency_ps);
 	if (weir_latency_is_stated(c->tester)) {
 		weir_latency_skip_if_over(c, "sparse frames", idle.measured_ps, idle.most_ps);
