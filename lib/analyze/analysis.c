@@ -49,7 +49,7 @@ static void add_time(struct weir_analysis *analysis, uint64_t time_ns)
 	analysis->previous_ns = time_ns;
 }
 
-/* `needed_bytes` is the most that the headers could have taken. */
+/* Counts a frame as cut short if the capture lacks some of `needed_bytes`, or else as malformed. */
 static void add_unreadable(struct weir_analysis *analysis, const struct weir_record *record,
 			   uint32_t needed_bytes)
 {
@@ -61,7 +61,7 @@ static void add_unreadable(struct weir_analysis *analysis, const struct weir_rec
 	list_frame(analysis, &analysis->malformed);
 }
 
-/* Rebuilds the frame as it was on the wire: a mirror may tag it, and Linux drops its header. */
+/* Rebuilds the original frame: a mirror port may add a tag, and a cooked capture has no header. */
 static enum weir_pause_kind read_pause(const struct weir_record *record, uint32_t body_at,
 				       struct weir_pfc *pfc)
 {
@@ -95,7 +95,7 @@ static void add_control(struct weir_analysis *analysis, const struct weir_record
 		counters->untracked_pause_frames++;
 }
 
-/* Of a frame that the snap length has cut, any TLV may be missing. */
+/* A frame cut by the snap length is not read, since any of its TLVs may be missing. */
 static void add_lldp(struct weir_analysis *analysis, const struct weir_record *record,
 		     const struct weir_link_header *link, const struct weir_headers *h)
 {

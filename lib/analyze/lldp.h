@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The LLDP of a capture: what each station said, once for each time that it changed. */
+/* The LLDP frames of a capture: one entry for each sender, and another whenever its TLVs change. */
 #pragma once
 
 #include <jansson.h>

@@ -21,7 +21,7 @@ struct weir_pause_counters {
 
 extern const struct weir_counter_list weir_pause_counter_list;
 
-/* The sums assume that the running timer expires, and are put right if it is replaced. */
+/* One priority's pause timer. The sums count a pause in full, until a later frame cuts it short. */
 struct weir_pause_timer {
 	struct weir_pause_counters counters;
 	uint64_t set_ns;
@@ -36,7 +36,7 @@ struct weir_pause_source {
 	struct weir_pause_timer timers[WEIR_LINK_PAUSE_TIMER + 1];
 };
 
-/* The first field is the caller's, and the rest start as zeros. */
+/* The caller sets speed_bps, and the rest starts as zeros. */
 struct weir_pauses {
 	uint64_t speed_bps; /* 0 if it is unknown: no timer then runs */
 	uint32_t source_count;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-/* rte_log2_u64() and rte_align32pow2() are in the second up to 22.11, and then in the first. */
+/* rte_log2_u64() and rte_align32pow2() moved from rte_common.h to rte_bitops.h after 22.11. */
 #include <rte_bitops.h>
 #include <rte_common.h>
 

@@ -16,19 +16,17 @@
 typedef unsigned __int128 weir_event_queue_key;
 
 struct weir_event_queue {
-	/*
-	 * The root is 1. Each holds the lesser of its two children, and the items are the leaves.
-	 */
+	/* A binary tree with its root at index 1. Each node is the lesser of its children. */
 	weir_event_queue_key *tree;
 	size_t leaves; /* a power of two */
 };
 
-/* None is due. Returns 0 or -ENOMEM. */
+/* Starts with no item due. Returns 0 or -ENOMEM. */
 int weir_event_queue_init(struct weir_event_queue *queue, uint32_t items);
-/* Takes one that is all zeros. */
+/* Also takes a queue that is all zeros. */
 void weir_event_queue_free(struct weir_event_queue *queue);
 
-/* The time may be WEIR_NEVER. */
+/* Sets when an item is due, or with WEIR_NEVER cancels it. */
 static inline void weir_event_queue_set(struct weir_event_queue *queue, uint32_t item,
 					uint64_t due_ps)
 {
@@ -55,7 +53,7 @@ static inline uint64_t weir_event_queue_next(const struct weir_event_queue *queu
 	return (uint64_t)(queue->tree[1] >> 64);
 }
 
-/* Which that is. One must be due. */
+/* The item that is due first. There must be one. */
 static inline uint32_t weir_event_queue_first(const struct weir_event_queue *queue)
 {
 	return (uint32_t)queue->tree[1];

@@ -12,7 +12,7 @@
 struct weir_key_unit {
 	const char *ending;
 	int (*parse)(const char *text, uint64_t *value, struct weir_error *err);
-	double divisor; /* of what `parse` gives */
+	double divisor; /* from the unit that `parse` gives to the result's */
 };
 
 extern const struct weir_key_unit weir_key_units[WEIR_KEY_UNITS];

@@ -14,5 +14,5 @@ struct weir_nearest {
 
 void weir_nearest_offer(struct weir_nearest *nearest, const char *known);
 
-/* Whether `best` is near enough to be a likely slip, and not only the least unlike. */
+/* Whether `best` is close enough to suggest: at most one edit for every three letters. */
 bool weir_nearest_is_close(const struct weir_nearest *nearest);

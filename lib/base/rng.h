@@ -8,7 +8,7 @@ struct weir_rng {
 	uint64_t state;
 };
 
-/* Who draws. With an index, it keeps the sequences of one seed apart. */
+/* The kind of component. With an index, it gives each generator its own sequence from one seed. */
 enum weir_rng_user {
 	WEIR_RNG_SWITCH,
 	WEIR_RNG_JOB,

@@ -17,13 +17,10 @@ int weir_text_read_file(const char *path, size_t max_bytes, char **text, struct 
 /* The same, with the digest of the bytes as they are in the file. */
 int weir_text_read_digested(const char *path, size_t max_bytes, char **text,
 			    struct weir_digest *digest, struct weir_error *err);
-/*
- * As weir_text_read_file() for a log, which may end in zeros if its machine stopped while it was
- * written.
- */
+/* The same for a log file, which may end in NUL bytes if its machine crashed. */
 int weir_text_read_log(FILE *in, size_t max_bytes, char **text, struct weir_error *err);
 
-/* Gives that form, in place, to UTF-8 that is not from a file, such as an argument. */
+/* Normalizes UTF-8 that is not from a file, such as an argument, in place. */
 void weir_text_normalize(char *text);
 /* Whether the bytes begin with a byte order mark of UTF-16. */
 bool weir_text_is_utf16(const char *bytes, size_t length);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Time and rates. Time is 64-bit picoseconds from the start of a run, which lasts 213 days. */
+/* Time and rates. Time is picoseconds from the start of a run; 64 bits hold 213 days of them. */
 #pragma once
 
 #include <stdint.h>
@@ -15,7 +15,7 @@ static inline double weir_seconds(uint64_t time_ps)
 	return (double)time_ps / (double)WEIR_S;
 }
 
-/* time_ps - span_ps, or the start of the run if that is later. */
+/* time_ps - span_ps, or 0 if that would be negative. */
 static inline uint64_t weir_time_before(uint64_t time_ps, uint64_t span_ps)
 {
 	return time_ps > span_ps ? time_ps - span_ps : 0;

@@ -103,7 +103,7 @@ static uint64_t power_of(uint64_t base, unsigned int power)
 	return result;
 }
 
-/* These three set the scale of a unit, or leave it 0. They may return a better reason for that. */
+/* These three set a unit's scale, or leave it 0 if it is unknown. They return NULL or an error. */
 static const char *time_scale(const char *unit, uint64_t *scale)
 {
 	static const struct unit units[] = {

@@ -4,7 +4,7 @@
 
 #include "wire/parse.h"
 
-/* One frame as the capture holds it. */
+/* One frame of a capture file. */
 struct weir_record {
 	int link_type; /* a DLT_ of libpcap */
 	const uint8_t *frame;

@@ -11,7 +11,7 @@
 #define GZIP_FIRST_BYTE 0x1f
 #define GZIP_SECOND_BYTE 0x8b
 
-/* libpcap's own message for these would name neither cause. */
+/* Explains an empty or a gzipped file, for which libpcap's own message is unhelpful. */
 static int check_start(FILE *file, struct weir_error *err)
 {
 	int first = getc(file);
@@ -45,9 +45,7 @@ static int open_capture(FILE *file, pcap_t **pcap, struct weir_error *err)
 
 static uint64_t time_ns_of(const struct pcap_pkthdr *header)
 {
-	/*
-	 * libpcap takes the 32 bits of a pcap file as signed, so 2038 and later come out negative.
-	 */
+	/* libpcap reads a pcap file's seconds as signed, so 2038 and later come out negative. */
 	uint64_t seconds = header->ts.tv_sec < 0 ? (uint32_t)header->ts.tv_sec : header->ts.tv_sec;
 
 	return MIN(seconds, INT64_MAX / NS_PER_S) * NS_PER_S + (uint32_t)header->ts.tv_usec;

@@ -7,11 +7,11 @@
 #include "capture/link.h"
 
 struct weir_capture_reader {
-	/* Is given each frame in turn. A negative errno, with `err` set, ends the reading. */
+	/* Called for each frame. A negative errno, with `err` set, ends the reading. */
 	int (*add)(void *context, const struct weir_record *record, struct weir_error *err);
 	void *context;
 	const char *filter; /* in tcpdump's language, or NULL */
-	struct weir_digest *digest; /* to be set to the file's, or NULL */
+	struct weir_digest *digest; /* receives the file's SHA-256; may be NULL */
 	/* The rest is filled in as it reads. Frames that the filter leaves out count too. */
 	uint64_t frames;
 	uint64_t first_ns;

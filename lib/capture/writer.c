@@ -21,7 +21,7 @@
 /* Large, so that the writer seldom makes a system call. */
 #define BUFFER_BYTES (1 << 20)
 
-/* What stands before each frame in the file. */
+/* The pcap record header before each frame. */
 struct record {
 	uint32_t s;
 	uint32_t ns;
@@ -36,7 +36,7 @@ struct weir_capture {
 	int first_errno;
 	struct weir_spool *spool; /* or NULL */
 	struct weir_capture_options options; /* if it is spooled */
-	uint16_t *head_bytes; /* of the latest SPOOLED_FRAMES frames, likewise */
+	uint16_t *head_bytes; /* if spooled: the saved length of each of the latest frames */
 	struct weir_capture_tally tally;
 	char buffer[]; /* of BUFFER_BYTES, unless it is spooled */
 };
@@ -116,7 +116,7 @@ static int start_spool(struct weir_capture *capture, struct weir_error *err)
 	};
 
 	capture->head_bytes = g_new(uint16_t, SPOOLED_FRAMES);
-	/* So that the worker meets no page fault. */
+	/* Touch the pages now, so that the worker takes no page fault. */
 	explicit_bzero(capture->head_bytes, SPOOLED_FRAMES * sizeof(*capture->head_bytes));
 
 	const int ret = weir_spool_open(&capture->spool, fileno(pcap_dump_file(capture->dumper)),
@@ -151,7 +151,7 @@ static int capture_open(struct weir_capture **capture, const char *path,
 		*capture = made;
 		return 0;
 	}
-	/* It is ours, and would be in the way of the next try. */
+	/* We created the file, and it would block the next try, which may not overwrite it. */
 	if (fd >= 0 && made->options.on_request)
 		unlink(path);
 	capture_free(made);
@@ -191,7 +191,7 @@ static bool spool_frame(struct weir_capture *capture, const struct pcap_pkthdr *
 				      header->caplen, header->len};
 	const struct weir_spool_part parts[] = {{&record, sizeof(record)}, {frame, header->caplen}};
 
-	/* A full file takes no shorter frame either, so that it has no gaps near its end. */
+	/* Once one frame exceeds the limit, so do all later ones: the file has no gaps. */
 	if (capture->tally.file_bytes + sizeof(record) + header->caplen >
 		    capture->options.limit_bytes ||
 	    weir_spool_has_failed(capture->spool))
@@ -238,7 +238,7 @@ void weir_capture_write_head(struct weir_capture *capture, const uint8_t *frame,
 	}
 }
 
-/* Counts as missed the latest frames, of which the file lacks `unwritten_bytes`. */
+/* Moves the last frames, whose `unwritten_bytes` never reached the file, to the missed count. */
 static void take_back_frames(struct weir_capture *capture, size_t unwritten_bytes)
 {
 	struct weir_capture_tally *tally = &capture->tally;

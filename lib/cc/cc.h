@@ -46,9 +46,7 @@ struct weir_cc_algorithm {
 
 	/* The keys fill in its config, which is a struct of at most WEIR_CC_CONFIG_BYTES. */
 	const struct weir_key *keys;
-	/*
-	 * Optional: reads what a table of keys cannot describe. It runs before the table is read.
-	 */
+	/* Optional: reads keys that the table cannot describe, before the table is read. */
 	int (*read_special_keys)(struct weir_cc_settings group, void *config,
 				 struct weir_error *err);
 	struct weir_cc_feedback (*feedback)(const void *config);

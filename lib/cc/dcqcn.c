@@ -140,7 +140,7 @@ static void init(struct weir_cc *cc, const void *config, uint64_t line_bps)
 	qp->min_cut_factor = to_fraction(qp->spec->min_cut_factor);
 }
 
-/* One increase event. Each counter's first F events are fast recovery, which leaves the target. */
+/* One increase event. The first F of each counter are fast recovery, with the target unchanged. */
 static void increase(struct weir_dcqcn *qp, uint32_t *stage)
 {
 	const struct weir_dcqcn_spec *spec = qp->spec;
@@ -162,7 +162,7 @@ static void increase(struct weir_dcqcn *qp, uint32_t *stage)
 		qp->cc.rate_rises_ps = WEIR_NEVER;
 }
 
-/* After a long silence this ends early, on reaching line rate. */
+/* Applies the timer's increases up to `until_ps`. The loop ends once the rate is line rate. */
 static void run_increase_timer(struct weir_dcqcn *qp, uint64_t until_ps)
 {
 	while (qp->cc.rate_rises_ps <= until_ps) {

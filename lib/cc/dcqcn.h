@@ -15,9 +15,7 @@ struct weir_dcqcn_spec {
 	uint64_t first_cnp_bps;
 	double first_cnp_share;
 	uint64_t alpha_period_ps;
-	/*
-	 * Alpha moves once a period, up or down. If false, each CNP raises it and begins a period.
-	 */
+	/* Alpha is updated once a period. If false, each CNP raises it and restarts the period. */
 	bool periodic_alpha;
 	double g;
 	double initial_alpha;

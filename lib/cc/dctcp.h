@@ -15,10 +15,10 @@ struct weir_dctcp {
 	uint64_t window; /* frames, with 16 bits of fraction */
 	uint32_t alpha; /* with 16 bits of fraction, as is g */
 	uint32_t g;
-	/* The round trip that is being watched. */
+	/* The current observation window, of one round trip. */
 	uint32_t round_frames;
 	uint32_t acked_frames;
 	uint32_t marked_frames;
-	uint32_t uncut_frames; /* that were in flight at the last cut, and cannot cause another */
+	uint32_t uncut_frames; /* frames in flight at the last cut, which cannot cause another */
 	bool slow_start;
 };

@@ -15,7 +15,7 @@ static uint64_t read_ns(clockid_t id)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* Reads both clocks at one instant: the quickest of several tries was not interrupted. */
+/* Reads the TSC and CLOCK_MONOTONIC together. The quickest of several tries was not interrupted. */
 static void read_both(uint64_t *cycles, uint64_t *ns)
 {
 	uint64_t quickest = UINT64_MAX;

@@ -11,12 +11,12 @@ struct weir_clock {
 	uint64_t ps_per_cycle; /* with 40 bits of fraction */
 	uint64_t start_ns; /* from the Unix epoch */
 	double hz;
-	/* A reading of both clocks, from which to measure the TSC. */
+	/* The TSC and CLOCK_MONOTONIC at weir_clock_mark(). */
 	uint64_t mark_cycles;
 	uint64_t mark_ns;
 };
 
-/* Call early in the set-up. DPDK rounds the TSC's rate to 10 MHz, so we measure it meanwhile. */
+/* Starts measuring the TSC's rate, which DPDK rounds to 10 MHz. Call it early in the set-up. */
 void weir_clock_mark(struct weir_clock *clock);
 /* Makes this instant time zero. */
 void weir_clock_start(struct weir_clock *clock, double slowdown);

@@ -41,14 +41,14 @@ static int make_plan(struct weir_device_plan *plan, const char *name, uint32_t m
 	if (driver->plan != NULL)
 		return driver->plan(plan, err);
 	weir_device_plan_queues(plan, port);
-	/* Drivers want room for the FCS and a second tag before they do without chains. */
+	/* Drivers chain mbufs unless one has room for the FCS and a second VLAN tag too. */
 	plan->room_bytes = RTE_ALIGN_CEIL(max_frame_bytes + RTE_ETHER_CRC_LEN + RTE_VLAN_HLEN,
 					  NIC_BUFFER_STEP_BYTES);
 	plan->room_bytes = RTE_MAX(plan->room_bytes, (uint32_t)RTE_MBUF_DEFAULT_DATAROOM);
 	return 0;
 }
 
-/* In these two, a plan that fails is good enough: weir_device_open() will report it. */
+/* These two ignore an error in the plan, since weir_device_open() will report it. */
 uint32_t weir_device_room_bytes(const char *name, uint32_t max_frame_bytes)
 {
 	struct weir_device_plan plan;
@@ -162,7 +162,7 @@ static int identify(struct weir_device *device, struct weir_error *err)
 		state->interface[0] = '\0';
 	state->family = weir_nic_family_find(info.driver_name);
 	device->driver_name = info.driver_name;
-	/* A driver that we know nothing of, and that has flow control, is some other bus's NIC. */
+	/* An unknown driver that supports flow control is taken for a NIC on another bus. */
 	device->is_nic = state->plan.name.kind == WEIR_DEVICE_PCI ||
 			 is_on_hardware(state->interface) ||
 			 (state->driver->plan == NULL &&

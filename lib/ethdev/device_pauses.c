@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The pauses that a NIC has counted, which software may never have seen. */
+/* Reading a NIC's own PFC counters. It may consume pause frames, so software cannot count them. */
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -7,7 +7,7 @@
 #include "ethdev/kernel_dcb.h"
 #include "wire/pfc.h"
 
-/* docs/reference/nics has a page for each, which says where in the driver this was read. */
+/* docs/reference/nics has a page for each family, which cites the driver's source for these. */
 const struct weir_nic_family *weir_nic_family_find(const char *driver_name)
 {
 	static const struct weir_nic_family families[] = {
@@ -42,7 +42,7 @@ int weir_device_check_pfc(const struct weir_device *device,
 	return 0;
 }
 
-/* Without autoneg off, what the link negotiated would override this. Not every NIC can do it. */
+/* Turns off 802.3x pause, and autonegotiation, which would override that. Not every NIC can. */
 static void stop_link_pauses(const struct weir_device *device, bool passes_control_frames)
 {
 	struct weir_flow_control *found = &device->state->found;
@@ -70,7 +70,7 @@ static void stop_link_pauses(const struct weir_device *device, bool passes_contr
 	found->restores_link = ret == 0 && device->state->interface[0] != '\0';
 }
 
-/* The watermarks are the driver's own: each has its own unit, and one without any takes zero. */
+/* Turns PFC on through DPDK, keeping the driver's own watermarks, whose unit differs by NIC. */
 static int set_by_ethdev(const struct weir_device *device, uint8_t priorities,
 			 struct weir_error *err)
 {
@@ -93,7 +93,7 @@ static int set_by_ethdev(const struct weir_device *device, uint8_t priorities,
 	return 0;
 }
 
-/* Reads it back, since firmware that runs DCBX itself may keep its own setting. */
+/* Turns PFC on through the kernel, and reads it back: firmware that runs DCBX may override it. */
 static int set_by_kernel(const struct weir_device *device, uint8_t priorities,
 			 struct weir_kernel_dcb *dcb)
 {
@@ -110,7 +110,7 @@ static int set_by_kernel(const struct weir_device *device, uint8_t priorities,
 	return ret != 0 || dcb->pfc.pfc_en == priorities ? ret : -EBUSY;
 }
 
-/* Such a NIC takes a frame's priority from its headers, whichever queue it is sent on. */
+/* Checks the NIC's DSCP map, which sets a frame's priority whichever queue it is sent on. */
 static int check_dscps(const char *interface, const struct weir_device_options *options,
 		       const struct weir_kernel_dcb *dcb, struct weir_error *err)
 {

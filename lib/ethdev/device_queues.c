@@ -5,8 +5,8 @@
 #include "ethdev/device_state.h"
 
 /*
- * With a queue for each priority. A pause does the work of a deep receive ring, and what waits to
- * be sent is beyond the reach of the node's scheduler and congestion control.
+ * Rings are short with hardware PFC. Pauses prevent receive overflow, and frames in a transmit ring
+ * are beyond the reach of the node's scheduler and congestion control.
  */
 #define PRIORITY_RX_DESCRIPTORS 512
 #define PRIORITY_TX_DESCRIPTORS 256
@@ -84,7 +84,7 @@ static void choose_dcb(const struct weir_device *device, struct rte_eth_conf *co
 	}
 }
 
-/* A kernel interface on a NIC is not, since its driver's plan has room for one queue. */
+/* Whether nic.queues applies. A kernel interface always has one queue, even on a real NIC. */
 static bool is_spread(const struct weir_device *device, const struct weir_port_spec *port)
 {
 	return port != NULL && device->is_nic && device->state->driver->plan == NULL;

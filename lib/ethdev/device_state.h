@@ -8,16 +8,16 @@
 
 #include "ethdev/driver.h"
 
-/* How a family of NICs departs from what ethdev's documents lead one to expect. */
+/* The quirks of a family of NICs. */
 struct weir_nic_family {
 	const char *prefix; /* of its driver's name */
-	bool kernel_dcb; /* its PFC is the kernel driver's to set */
+	bool kernel_dcb; /* PFC is set through the kernel driver, not through DPDK */
 	bool dcb_needs_rss;
 	bool dcb_lacks_rss;
-	bool dcb_sets_pfc; /* on every priority, and there is no call that changes one */
+	bool dcb_sets_pfc; /* DCB turns PFC on for every priority, and nothing can change one */
 };
 
-/* What the NIC was set to before, where that would outlast the process. */
+/* The NIC's original flow control settings, to restore on closing. */
 struct weir_flow_control {
 	bool restores_link;
 	bool restores_pfc;
@@ -31,12 +31,12 @@ struct weir_device_state {
 	const struct weir_nic_family *family;
 	void *driver_state;
 	char interface[IF_NAMESIZE]; /* the kernel's, or "" */
-	bool probed; /* by us, so ours to remove */
+	bool probed; /* we created the device, so we must remove it */
 	bool claimed;
 	bool started;
 	bool made_promiscuous;
 	struct weir_device_losses losses_at_open;
-	uint64_t errors_with_link; /* of sending, when its link was last seen up */
+	uint64_t errors_with_link; /* its count of send errors when its link was last seen up */
 	struct weir_flow_control found;
 	/* Room for its extended statistics, and where each pause count is among them. */
 	struct rte_eth_xstat *statistics;
@@ -66,7 +66,7 @@ const struct weir_nic_family *weir_nic_family_find(const char *driver_name);
 /* Before it is configured: fails unless the NIC allows hardware PFC. */
 int weir_device_check_pfc(const struct weir_device *device,
 			  const struct weir_device_options *options, struct weir_error *err);
-/* Once it has started: gives the pauses to the NIC or takes them from it, as the port says. */
+/* Once it has started: turns the NIC's own PFC on or off, as the port's `pfc` says. */
 int weir_device_set_flow_control(struct weir_device *device,
 				 const struct weir_device_options *options, struct weir_error *err);
 void weir_device_restore_flow_control(const struct weir_device *device);

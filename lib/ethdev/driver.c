@@ -123,7 +123,7 @@ static int attach_tap(void **state, uint16_t port, const struct weir_device_plan
 	return 0;
 }
 
-/* What the kernel could not send to a tap is what we did not receive. */
+/* The kernel's transmit drops on a tap are our receive losses. */
 static uint64_t tap_losses(void *interface)
 {
 	struct ifaddrs *all;

@@ -29,26 +29,24 @@ static inline uint16_t weir_device_plan_mtu(const struct weir_device_plan *plan)
 struct weir_driver {
 	const char *prefix; /* of its devices' names */
 	bool back_pressured;
-	/*
-	 * Only our own CPUs touch its mbufs, so they need not be in memory that the EAL has mapped.
-	 */
+	/* It copies frames and does no DMA, so its mbufs need not be in the EAL's memory. */
 	bool copies;
 	/* It takes any frame that fits its buffers, whatever limit it advertises. */
 	bool ignores_mtu;
 	/* The MTU is that of a kernel interface which is not ours to change. */
 	bool keeps_mtu;
-	/* It counts frames that it hands back to the caller as errors, though they are not lost. */
+	/* It counts frames that a full TX queue refuses as errors, though they are not lost. */
 	bool counts_refusals;
-	/* It counts what it is given without a link as errors, and is quick to tell how many. */
+	/* It counts frames sent without a link as errors, and its statistics are cheap to read. */
 	bool errs_without_link;
 	const char *advice; /* for when it does not start */
 
-	/* Amends a plan that suits a NIC. Needs no running EAL, and must be repeatable. */
+	/* Adjusts the default plan, which is for a NIC. Needs no EAL, and may be called often. */
 	int (*plan)(struct weir_device_plan *plan, struct weir_error *err);
-	/* Just before the device is created. */
+	/* Called just before the device is created. */
 	int (*check)(const struct weir_device_plan *plan, struct weir_error *err);
 
-	/* Once it has started. A driver with this sees to promiscuous mode itself. */
+	/* Called once it has started. A driver that has this must set promiscuous mode itself. */
 	int (*attach)(void **state, uint16_t port, const struct weir_device_plan *plan,
 		      struct weir_error *err);
 	void (*detach)(void *state);

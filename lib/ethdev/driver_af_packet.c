@@ -49,7 +49,7 @@ static bool can_lock(size_t bytes)
 	return true;
 }
 
-/* Of each direction. */
+/* The layout of the receive ring, and of the transmit ring. */
 static struct tpacket_req ring_of(const struct weir_device_plan *plan)
 {
 	const uint32_t slot_bytes =
@@ -158,8 +158,8 @@ static uint16_t guard_transmit(uint16_t port __rte_unused, uint16_t queue __rte_
 }
 
 /*
- * Two processes would each take every frame. An abstract socket's name is of the network namespace,
- * as an interface's is, and is free again however we exit.
+ * Keeps a second weir off the interface. The lock is an abstract socket, whose name is per network
+ * namespace like the interface's, and is released however we exit.
  */
 static int lock(struct interface *interface, struct weir_error *err)
 {
@@ -214,7 +214,7 @@ static void detach(void *state)
 	free(interface);
 }
 
-/* Of the Ethernet interface that has the name now, or 0. */
+/* The ifindex of the Ethernet interface that now has our name, or 0. */
 static unsigned int present_index(const struct interface *interface)
 {
 	struct ifreq answer;
@@ -226,7 +226,7 @@ static unsigned int present_index(const struct interface *interface)
 		       : 0;
 }
 
-/* Takes up with an interface that was deleted and made again. */
+/* Whether the socket is bound. It binds again if the interface was deleted and recreated. */
 static bool is_attached(const struct interface *interface)
 {
 	const unsigned int index = present_index(interface);

@@ -158,7 +158,7 @@ int weir_eal_start(const struct weir_eal_options *options, struct weir_error *er
 
 void weir_eal_stop(void)
 {
-	/* The clean-up would close the devices that weir_device_close() knew better than to. */
+	/* The clean-up would close memif servers, which crashes (see never_closed). */
 	if (rte_eth_dev_count_total() == 0)
 		rte_eal_cleanup();
 }

@@ -14,7 +14,8 @@ struct weir_eal_options {
 	const char *lcores;
 	uint64_t memory_bytes; /* what pools and rings will take */
 	/*
-	 * The `device` of every port that will be opened. Only PCI addresses among them are probed.
+	 * The `device` of every port to be opened. The EAL probes only the PCI addresses among
+	 * them.
 	 */
 	const char *const *devices;
 	unsigned int device_count;

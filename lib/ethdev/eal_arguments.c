@@ -127,9 +127,7 @@ int weir_eal_arguments_make(struct weir_eal_arguments *arguments,
 		.needs_runtime_directory = USER_GAVE(options, "--telemetry", "--file-prefix",
 						     "--proc-type", "--huge-", "--legacy-mem"),
 	};
-	/*
-	 * Of two log levels the EAL heeds the later, and of two entries for a device the earlier.
-	 */
+	/* The user's options must win: the EAL takes the last log level, but the first --allow. */
 	add(arguments, "weir");
 	add(arguments, "--log-level=*:error");
 	for (unsigned int i = 0; i < options->argument_count; i++)

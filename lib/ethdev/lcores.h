@@ -13,8 +13,8 @@
  */
 int weir_lcores_map(char **map, const char *list, const cpu_set_t *allowed, struct weir_error *err);
 
-/* Part `place` of `count` of a list of CPUs, as another list that the caller frees. */
+/* Splits a list of CPUs into `count` parts, and gives number `place`. The caller frees it. */
 int weir_lcores_part(char **part, const char *list, unsigned int place, unsigned int count,
 		     struct weir_error *err);
-/* The same of a set, or all of it if it has too few. */
+/* The same for a set of CPUs. If there are fewer than `count`, each part is the whole set. */
 cpu_set_t weir_cpus_part(const cpu_set_t *cpus, unsigned int place, unsigned int count);

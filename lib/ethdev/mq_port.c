@@ -9,7 +9,7 @@
 #include "wire/parse.h"
 #include "wire/pfc.h"
 
-/* A pause for a full queue lasts until we lift it. */
+/* The length of the pause that stands for a full transmit queue. We end it ourselves. */
 #define UNTIL_LIFTED_PS (1000000 * WEIR_S)
 /* Vector receive routines give nothing to a caller that asks for less. */
 #define RX_STEP 8
@@ -25,15 +25,15 @@ struct weir_mq_port {
 	unsigned int control_group; /* for frames that no pause may stop */
 	uint64_t now_ps;
 	unsigned int next_rx_queue;
-	uint8_t waiting_groups; /* that have a backlog */
+	uint8_t waiting_groups; /* a mask of the groups that have a backlog */
 	uint8_t waiting_nic_queues[WEIR_PRIORITIES];
-	uint8_t paused; /* priorities, as the node was last told */
-	struct weir_pause asked; /* what the node's own pause frames say */
+	uint8_t paused; /* the priorities that we have paused at the node */
+	struct weir_pause asked; /* the pauses that the node has sent */
 	uint64_t counted_serial;
 	struct weir_backlog backlogs[WEIR_PRIORITIES][WEIR_MAX_NIC_QUEUES];
 
-	/* The main thread's. */
-	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t serial; /* counts up after the next two */
+	/* Written by the main thread, which increments `serial` after it changes the counts. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t serial;
 	_Atomic uint64_t rx_pauses[WEIR_PRIORITIES];
 	_Atomic uint64_t tx_pauses[WEIR_PRIORITIES];
 	struct weir_pause_counts at_attach;
@@ -67,7 +67,7 @@ void weir_mq_port_destroy(struct weir_mq_port *mq_port)
 
 void weir_mq_port_attach(struct weir_mq_port *mq_port, struct weir_port *port)
 {
-	/* A switch's port stays from one play to the next, with its counts and its pauses. */
+	/* A switch's port is kept from one trial to the next, with its counts and its pauses. */
 	if (port->attachment.nic_pauses)
 		return;
 	port->attachment.nic_pauses = mq_port->hardware_pfc;
@@ -113,7 +113,7 @@ void weir_mq_port_count_pauses(struct weir_mq_port *mq_port)
 	mq_port->serial++;
 }
 
-/* They replace the node's own, since only the NIC knows what crossed the wire. */
+/* Overwrites the port's PFC counters with the NIC's, which alone knows what crossed the wire. */
 static void put_pause_counts(const struct weir_mq_port *mq_port)
 {
 	struct weir_port *port = mq_port->port;
@@ -193,7 +193,7 @@ unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **fra
 {
 	const unsigned int groups = mq_port->device->queues.rx_groups;
 	const unsigned int rx_queues = groups * mq_port->nic_queue_count; /* a power of two */
-	/* The node's wish holds through a stall, in which its last frame may have run out. */
+	/* Use xoff.wanted too: if we were stalled, the node's last pause may have expired. */
 	const unsigned int unread =
 		groups > 1
 			? (mq_port->port->xoff.wanted | weir_pause_mask(&mq_port->asked, now_ps)) &
@@ -214,7 +214,7 @@ unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **fra
 	return count;
 }
 
-/* The frame goes to the NIC as well, for one that lets it out. */
+/* Notes a PFC frame from the node. It is still sent, in case the NIC lets it out. */
 static void apply_own_pause(struct weir_mq_port *mq_port, struct rte_mbuf *frame)
 {
 	struct weir_pfc pfc;

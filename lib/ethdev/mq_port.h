@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Stands between a port and a NIC that has more than one plain queue each way: hardware PFC,
- * several NIC queues, or timestamps. With hardware PFC it translates both ways, so that the node
- * need not know: a transmit queue that is full becomes a pause of its priority, and a pause that
- * the node sends becomes a receive queue that is left unread, so that the NIC sends one.
+ * Connects a port to a NIC that has several queues, hardware PFC or timestamps. It hides hardware
+ * PFC from the node: a full transmit queue looks like a received pause, and when the node sends a
+ * pause, that priority's receive queue is left unread until the NIC sends one.
  */
 #pragma once
 
@@ -22,9 +21,9 @@ static inline bool weir_mq_port_is_needed(const struct weir_device *device)
 
 struct weir_mq_port *weir_mq_port_create(const struct weir_device *device,
 					 const struct weir_clock *clock);
-/* Takes NULL. The frames in it go with their pools. */
+/* Takes NULL. The frames in it are freed with their pools. */
 void weir_mq_port_destroy(struct weir_mq_port *mq_port);
-/* Gives it a port, or a new one. The NIC's pause counts start from here. */
+/* Connects it to a port, or to a new one. The NIC's pause counts start from zero here. */
 void weir_mq_port_attach(struct weir_mq_port *mq_port, struct weir_port *port);
 struct weir_nic_queue *weir_mq_port_nic_queue(struct weir_mq_port *mq_port, unsigned int index);
 /* Brings the port's pause counts up to date. */
@@ -38,9 +37,9 @@ uint64_t weir_mq_port_stamped_frames(const struct weir_mq_port *mq_port);
 
 /* For the port's worker. */
 
-/* Once in a pass, before the other two. What waits for a link that is `down` is dropped. */
+/* Call once a pass, before rx and tx. Retries the backlog, or drops it if the link is `down`. */
 void weir_mq_port_poll(struct weir_mq_port *mq_port, bool down, uint64_t now_ps);
-/* At most WEIR_BURST frames. */
+/* Receives at most WEIR_BURST frames. */
 unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     uint64_t now_ps);
 /* Takes all of at most WEIR_BURST frames, or none. Returns how many. */

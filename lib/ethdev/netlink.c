@@ -5,9 +5,7 @@
 
 int weir_netlink_ask(const struct nlmsghdr *request, union weir_netlink_message *answer)
 {
-	/*
-	 * The kernel has answered by the time that the request is sent, so we never need to wait.
-	 */
+	/* The kernel answers while the request is being sent, so the socket need not block. */
 	struct mnl_socket *netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	if (netlink == NULL)
@@ -32,9 +30,7 @@ const struct nlattr *weir_netlink_find(const struct nlmsghdr *message, size_t he
 {
 	const struct nlattr *attribute;
 
-	/*
-	 * libmnl rounds the length up, and would read past a message that was cut in its last word.
-	 */
+	/* libmnl rounds the length up, and would read past a message cut in its last word. */
 	if (message->nlmsg_len % MNL_ALIGNTO != 0)
 		return NULL;
 	mnl_attr_for_each(attribute, message, header_bytes) {

@@ -27,7 +27,7 @@ struct weir_nic_queue {
 	struct weir_nic_queue *next; /* of the same worker */
 	struct rte_ring *rx_rings[WEIR_PRIORITIES]; /* by group; NULL in a port's only NIC queue */
 	struct rte_ring *tx_rings[WEIR_PRIORITIES];
-	/* Its worker's. */
+	/* Written by the worker that calls the driver. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t stamped_frames;
 	struct weir_stamps stamps[WEIR_PRIORITIES];
 	struct weir_backlog backlogs[WEIR_PRIORITIES];
@@ -38,14 +38,12 @@ void weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_dev
 /* The frames in it are freed with their pools. */
 void weir_nic_queue_free(struct weir_nic_queue *nic_queue);
 
-/* For the port's worker: at most `max` frames of a group. `now_ps` has passed. */
+/* For the port's worker: receives up to `max` frames from one group. */
 unsigned int weir_nic_queue_rx(struct weir_nic_queue *nic_queue, unsigned int group,
 			       struct rte_mbuf **frames, unsigned int max, uint64_t now_ps);
 /* For the port's worker: sends what it can of a backlog. */
 void weir_nic_queue_tx(struct weir_nic_queue *nic_queue, unsigned int group,
 		       struct weir_backlog *backlog);
 
-/*
- * For the worker that serves a list of NIC queues: moves a burst each way between queues and rings.
- */
+/* For the worker that serves a list of NIC queues: moves a burst each way through their rings. */
 void weir_nic_queues_poll(struct weir_nic_queue *nic_queues, uint64_t now_ps);

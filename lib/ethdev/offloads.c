@@ -172,7 +172,7 @@ static void close_handles(const struct handle *own, const struct handle *peer)
 		close(peer->socket);
 }
 
-/* Without checksum offload, Linux also cuts segments itself. */
+/* Turning checksum offload off turns TSO off too. */
 int weir_offloads_turn_off(const char *interface, struct weir_offloads *offloads,
 			   struct weir_error *err)
 {

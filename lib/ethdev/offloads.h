@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The offloads with which Linux hands a packet socket what no wire could carry. With GRO, an
- * interface merges frames into one that is larger than the MTU. With checksum offload, the far end
- * of a veth pair leaves checksums unfinished, and TCP's segments uncut.
+ * Turning off the kernel offloads that would give a packet socket invalid frames. GRO merges frames
+ * into one above the MTU. With checksum offload, the far end of a veth pair leaves checksums unset
+ * and TCP segments uncut.
  */
 #pragma once
 

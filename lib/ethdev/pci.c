@@ -23,7 +23,7 @@ static const char *link_name(const char *folder, const char *link, char target[P
 	return basename(target);
 }
 
-/* Beside these kernel drivers, DPDK's own runs without the device being unbound. */
+/* Whether it is a bifurcated driver, beside which DPDK runs without unbinding the device. */
 static bool shares_with_dpdk(const char *driver)
 {
 	static const char *const drivers[] = {"mlx5_core", "mlx4_core", "mana", NULL};

@@ -5,7 +5,7 @@
 
 #define WINDOW_PS (10 * WEIR_MS)
 #define WORST_READING_PS (WINDOW_PS / 100)
-/* A reading this far off the line means that the NIC's clock was set. */
+/* A reading this far from the prediction means that the NIC's clock was stepped. */
 #define STEP_PS WEIR_MS
 
 static bool has_stepped(const struct weir_stamps *stamps, const struct weir_stamp_reading *reading)

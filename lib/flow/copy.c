@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A copy of a tracker's figures, taken a little at a time while it goes on watching. */
+/* Copying a tracker's counters a few flows at a time, while it goes on watching traffic. */
 #include "flow/pairing.h"
 
-/* The bits of a sequence are most of a flow, and only following PSNs needs them. */
+/* A copy leaves out the PSN bitmaps, which are most of a flow and which no report needs. */
 #define FIGURES_BYTES offsetof(struct weir_flow, requests.unseen)
 
-/*
- * The later of two flows to be copied links them. They may have been paired since the first was
- * copied, and its place may have gone to another flow.
- */
+/* Pairs two copies when the second is made. The key check guards against a reused table entry. */
 static void link_to_peer(struct weir_tracker *copy, struct weir_flow *to,
 			 const struct weir_tracker *tracker, const struct weir_flow *from)
 {

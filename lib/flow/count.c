@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a frame shows by itself. */
 #include "flow/flow.h"
 
 #define SYNDROME_CODE_MASK 0x1f

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A flow is all that one address sends to one QP: its own requests, and its answers to the
- * requests of the opposite flow, its peer. The two kinds have separate PSNs.
+ * A flow is everything that one IP address sends to one QP. Its peer is the flow in the opposite
+ * direction. A flow holds its own requests and its responses to the peer's, with separate PSNs.
  */
 #pragma once
 
@@ -42,7 +42,7 @@ struct weir_flow_counters {
 	WEIR_FLOW_COUNTERS(WEIR_COUNTER_FIELD)
 };
 
-/* What a flow says about its peer. */
+/* The ACKs, NAKs and CNPs that a flow carries. They are about its peer's traffic. */
 struct weir_feedback_counters {
 	WEIR_FEEDBACK_COUNTERS(WEIR_COUNTER_FIELD)
 };
@@ -50,7 +50,7 @@ struct weir_feedback_counters {
 extern const struct weir_counter_list weir_flow_counter_list;
 extern const struct weir_counter_list weir_feedback_counter_list;
 
-/* A RoCEv2 frame in passing. */
+/* A RoCEv2 frame that was seen on a port or in a capture. */
 struct weir_observed_frame {
 	const uint8_t *frame;
 	const struct weir_headers *headers;
@@ -60,16 +60,10 @@ struct weir_observed_frame {
 	uint64_t time_ns; /* from any origin: picoseconds would not span a long capture */
 };
 
-/*
- * Reads up to two tags at h->l3_at, if h->ether_type announces one, and moves both on. Returns
- * false if they are not held.
- */
+/* Reads up to two VLAN tags, and moves h->l3_at and h->ether_type past them. False if cut short. */
 bool weir_read_tags(const uint8_t *frame, uint32_t held_bytes, struct weir_headers *h,
 		    uint16_t *outer_vlan);
-/*
- * Takes any frame that has been through weir_parse_l3(), with all of its held bytes. Sets
- * `damaged`, and returns whether it is a RoCEv2 frame that can be watched.
- */
+/* Call after weir_parse_l3(). Sets `damaged`, and returns whether the frame can be tracked. */
 bool weir_observed_validate(struct weir_observed_frame *observed, bool verify_icrc);
 bool weir_observed_holds_icrc(const struct weir_observed_frame *observed);
 
@@ -102,7 +96,7 @@ enum weir_pairing {
 	WEIR_PAIRED_BY_ELIMINATION,
 };
 
-/* The newest request, if it is a READ. Where it ends depends on the PMTU. */
+/* The flow's latest request, if it is a READ. How many PSNs it takes depends on the PMTU. */
 struct weir_open_read {
 	bool open;
 	bool length_known;
@@ -118,10 +112,10 @@ struct weir_flow {
 	struct weir_flow *peer;
 	enum weir_pairing pairing;
 	uint32_t pairing_attempts;
-	uint32_t claimants; /* flows whose feedback could concern only this one */
+	uint32_t claimants; /* unpaired flows whose feedback can only be about this one */
 
 	int16_t transport; /* enum weir_transport; -1 until a good frame shows it */
-	uint16_t source_port; /* of the latest good frame other than a CNP, if there is one */
+	uint16_t source_port; /* of the latest good frame that is no CNP */
 	uint16_t pmtu_bytes; /* 0 until a First or Middle frame shows it */
 	uint8_t dscp; /* of the latest frame with payload, or else of the first frame */
 	bool only_reads; /* every request so far was a READ, and none was missed */
@@ -130,17 +124,17 @@ struct weir_flow {
 	uint64_t latest_ns;
 	struct weir_flow_counters counters;
 	struct weir_feedback_counters feedback;
-	uint64_t untracked_frames; /* whose PSN could not be held against all that came before */
+	uint64_t untracked_frames; /* frames whose PSN was checked against a partial history */
 
 	struct weir_open_read read;
 	struct weir_sequence requests;
 	struct weir_sequence responses; /* to READs */
 };
 
-/* Counts what a frame shows by itself. */
+/* Updates the counters that need only this frame: bytes, marks, ACKs, NAKs and CNPs. */
 void weir_flow_count(struct weir_flow *flow, const struct weir_observed_frame *observed);
 
-/* Counts what a frame shows when set beside the flow's earlier ones. */
+/* Compares the frame's PSN with earlier ones, and counts gaps, retransmissions and messages. */
 void weir_flow_track_psns(struct weir_flow *flow, const struct weir_observed_frame *observed);
 
 /* The PMTU that either direction has shown, or 0. */

@@ -20,7 +20,7 @@ static struct weir_aged_flow *find(struct weir_history_set *set, uint64_t hash)
 	return NULL;
 }
 
-/* Whether its next PSN says all: nothing is missing, being sent again, or part of a READ. */
+/* Whether the next PSN is all of its state: no open gap, no retransmission under way, no READ. */
 static bool is_quiescent(const struct weir_flow *flow)
 {
 	const struct weir_sequence *requests = &flow->requests;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* From a frame to a sighting. */
+/* Deciding whether a frame is RoCEv2 that the tracker can take. */
 #include "flow/flow.h"
 #include "wire/icrc.h"
 

@@ -2,13 +2,12 @@
 #include "flow/pairing.h"
 
 /*
- * A search visits every unpaired requester between two hosts, so all of them together are rationed:
- * a first allowance, which pairs some 10,000 QPs that start at once, and a little for each
- * response.
+ * A search visits every unpaired requester between two hosts, so all searches share a budget of
+ * steps. The first part pairs some 10,000 QPs that start at once, and each response adds a little.
  */
 #define FIRST_STEPS (UINT64_C(1) << 26)
 #define STEPS_PER_RESPONSE 16
-/* After this many, a flow tries only once in this many. */
+/* A flow searches on each of its first 64 responses, and then on every 64th. */
 #define EAGER_ATTEMPTS 64
 
 /* Each kind of evidence outweighs all those before it. */
@@ -48,7 +47,7 @@ static bool runs_between(const struct weir_flow *flow, const struct weir_flow_ke
 	return memcmp(&own, hosts, sizeof(own)) == 0;
 }
 
-/* Linux derives the source port from both QPs, or from a shared label. Some NICs use their QP. */
+/* Linux derives the UDP port from both QPNs, or a shared flow label. Some NICs use their QPN. */
 static int port_evidence(const struct weir_flow *requester, const struct weir_flow *responder)
 {
 	uint16_t port = requester->source_port;
@@ -66,7 +65,10 @@ static bool awaits(const struct weir_flow *requester, const struct weir_observed
 	return weir_flow_awaits(requester, weir_bth_psn(weir_observed_bth(response)), nak);
 }
 
-/* Weighs the requesters that run against `flow`. `response` may be NULL. */
+/*
+ * Finds the best of the unpaired requesters in the direction opposite to `flow`. `response` may be
+ * NULL.
+ */
 static struct search search(struct weir_tracker *tracker, const struct weir_flow *flow,
 			    const struct weir_observed_frame *response)
 {
@@ -182,7 +184,7 @@ void weir_tracker_finish_pairing(struct weir_tracker *tracker)
 		if (requester != NULL)
 			requester->claimants++;
 	}
-	/* A CNP has no PSN. Responses do, and theirs have already failed to fit. */
+	/* Pair only flows of CNPs by elimination: a response's PSN has already failed to match. */
 	for (struct weir_flow *flow = tracker->flows; flow < end; flow++) {
 		struct weir_flow *requester = last_requester(tracker, flow);
 

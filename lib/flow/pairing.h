@@ -4,12 +4,12 @@
 
 #include "flow/tracker.h"
 
-/* Makes a flow that has sent its first request a candidate. */
+/* Lists a flow that has sent its first request, so that a flow of responses can find it. */
 void weir_pairing_offer(struct weir_tracker *tracker, struct weir_flow *flow);
 
-/* Makes sure that a flow which is about to age out is no candidate. */
+/* Takes a flow off that list, if it is there, before it ages out. */
 void weir_pairing_withdraw(struct weir_tracker *tracker, const struct weir_flow *flow);
 
-/* Looks for the flow that a response answers. `flow` carried it, and has no peer. */
+/* Tries to pair `flow`, which has no peer, with the requester that `response` answers. */
 void weir_pairing_try(struct weir_tracker *tracker, struct weir_flow *flow,
 		      const struct weir_observed_frame *response);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Follows a flow's PSNs (IBTA volume 1, 9.7). */
+/* Finds gaps, retransmissions and restarts in a flow's PSNs (IBTA volume 1, 9.7). */
 #include "flow/flow.h"
 
 #define MIN_PMTU_BYTES 256
@@ -69,7 +69,7 @@ static uint32_t open_read_psns(const struct weir_flow *flow, uint32_t distance)
 	return read_psns(&flow->read, pmtu_bytes);
 }
 
-/* A requester that lost a response asks again for the rest of the READ. */
+/* Whether `read` asks again for the rest of `earlier`, as it does after a lost response. */
 static bool resumes(const struct weir_open_read *read, const struct weir_open_read *earlier)
 {
 	uint32_t distance = (read->psn - earlier->psn) & WEIR_PSN_MASK;
@@ -91,7 +91,7 @@ static bool close_read(struct weir_flow *flow, const struct packet *packet)
 
 	uint32_t psns = open_read_psns(flow, distance);
 
-	/* Only a READ can go back into a READ, so anything else proves that it was shorter. */
+	/* Only a resumed READ can have a PSN inside a READ. Anything else shows that it ended. */
 	if (psns > (uint32_t)distance && packet->read.open)
 		return false;
 	weir_sequence_advance(&flow->requests,
@@ -130,7 +130,7 @@ static void take_old(struct weir_flow *flow, struct weir_sequence *sequence,
 	sequence->damaged_psns = 0;
 }
 
-/* Takes a packet that is `ahead` of the expected one, where `missing` should have come between. */
+/* Accepts a packet `ahead` PSNs past the expected one. `missing` of those PSNs are real losses. */
 static void take_new(struct weir_flow *flow, struct weir_sequence *sequence,
 		     const struct packet *packet, uint32_t ahead, uint32_t missing)
 {
@@ -147,7 +147,7 @@ static void take_new(struct weir_flow *flow, struct weir_sequence *sequence,
 	count_unique(flow, packet);
 }
 
-/* Whether a message begins too far from the expected PSN, give or take `slack_psns`, to belong. */
+/* Whether a message starts so far from the expected PSN that the QP must have been reset. */
 static bool unrelated(const struct weir_sequence *sequence, const struct packet *packet,
 		      int32_t slack_psns)
 {
@@ -184,7 +184,8 @@ static void track_request(struct weir_flow *flow, const struct packet *packet)
 }
 
 /*
- * Other requests take PSNs between two READs, so there a jump proves only a missing end or start.
+ * How many READ responses a jump in PSN shows to be lost. Other requests may have used the PSNs
+ * between two READs, so in general only a missing Last or First frame is certain.
  */
 static uint32_t missing_responses(const struct weir_flow *flow, const struct packet *packet,
 				  uint32_t ahead)
@@ -211,7 +212,7 @@ static void track_response(struct weir_flow *flow, const struct packet *packet)
 		take_new(flow, responses, packet, ahead, missing_responses(flow, packet, ahead));
 }
 
-/* The frame was there, so it leaves no gap, but its PSN is not to be relied on. */
+/* A damaged frame's PSN cannot be trusted, but the PSNs that it used are not a gap. */
 static void allow_for_damaged(struct weir_flow *flow, const struct packet *packet)
 {
 	struct weir_sequence *sequence =
@@ -243,8 +244,7 @@ void weir_flow_track_psns(struct weir_flow *flow, const struct weir_observed_fra
 	}
 	learn_pmtu(flow, &packet);
 	if (flow->transport == WEIR_TRANSPORT_UD)
-		count_unique(flow,
-			     &packet); /* one sender's PSNs are spread over all its receivers */
+		count_unique(flow, &packet); /* one PSN space for all receivers */
 	else if (packet.flags & WEIR_OPF_REQUEST)
 		track_request(flow, &packet);
 	else

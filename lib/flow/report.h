@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Flows as JSON. jansson passes a failure upwards: a NULL part makes the call that takes it fail,
- * and that call releases the other parts. So these take NULL, and return it without memory.
- */
+/* A tracker's flows and totals as JSON. */
 #pragma once
 
 #include <jansson.h>

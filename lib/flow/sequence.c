@@ -48,7 +48,7 @@ static void add_old_gap(struct weir_sequence *sequence, uint32_t first, uint32_t
 		(struct weir_psn_range){first & WEIR_PSN_MASK, count};
 }
 
-/* A gap that is never filled, as a stream's, must be gone before its PSNs come round again. */
+/* Drops gaps before the PSN wraps round to them. A stream's gaps are never filled. */
 static void expire_old_gaps(struct weir_sequence *sequence)
 {
 	for (uint32_t i = sequence->old_gap_count; i-- > 0;) {
@@ -62,7 +62,7 @@ void weir_sequence_advance(struct weir_sequence *sequence, uint32_t count, bool 
 	const uint32_t next_psn = sequence->next_psn;
 	const uint32_t bits = count < WEIR_SEQUENCE_MEMORY_PSNS ? count : WEIR_SEQUENCE_MEMORY_PSNS;
 
-	/* Each new PSN takes the bit of the one that is a whole ring behind it. */
+	/* The bitmap is a ring. A gap whose bit is about to be reused moves to old_gaps. */
 	for (uint32_t i = 0; i < bits && (!seen || sequence->unseen_count > 0); i++) {
 		if (set_unseen(sequence, next_psn + i, !seen))
 			add_old_gap(sequence, next_psn + i - WEIR_SEQUENCE_MEMORY_PSNS, 1);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One run of PSNs as an observer sees it: how far it has come, and which were passed over. */
+/* One sequence of PSNs as an observer sees it: the highest so far, and the gaps behind it. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,12 +21,12 @@ struct weir_sequence {
 	uint32_t next_psn; /* after the highest seen */
 	uint32_t last_psn; /* of the latest frame */
 	uint32_t length_psns; /* from the start to next_psn, up to half of the PSN space */
-	uint32_t damaged_psns; /* what damaged frames since the latest good one may have taken */
+	uint32_t damaged_psns; /* PSNs that damaged frames since the last good one may have used */
 	uint32_t unseen_count;
 	uint32_t old_gap_count;
-	bool has_forgotten_gaps; /* for which the list had no room */
+	bool has_forgotten_gaps; /* old_gaps overflowed */
 	uint64_t unseen[WEIR_SEQUENCE_MEMORY_PSNS / 64]; /* a ring of bits, by PSN */
-	struct weir_psn_range old_gaps[WEIR_SEQUENCE_OLD_GAPS]; /* in the order of being listed */
+	struct weir_psn_range old_gaps[WEIR_SEQUENCE_OLD_GAPS];
 };
 
 /* Forgets everything, and expects `psn`. */
@@ -38,8 +38,8 @@ void weir_sequence_advance(struct weir_sequence *sequence, uint32_t count, bool 
 enum weir_filling {
 	WEIR_SEEN_BEFORE,
 	WEIR_FILLS_GAP,
-	WEIR_MAY_FILL_GAP, /* one that was forgotten */
+	WEIR_MAY_FILL_GAP, /* unknown, since some gaps were forgotten */
 };
 
-/* Notes a PSN behind next_psn. */
+/* Records a PSN behind next_psn, and says whether it is a duplicate or fills a gap. */
 enum weir_filling weir_sequence_fill(struct weir_sequence *sequence, uint32_t psn);

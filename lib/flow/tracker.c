@@ -9,9 +9,7 @@
 
 /* How many flows are compared to find one to age out, which bounds the cost of a new flow. */
 #define AGING_CANDIDATES 8
-/*
- * A flow that has met loss counts as this much less idle, since it is the one that people look for.
- */
+/* A flow with losses or errors ages out a second later, since people will look for it. */
 #define TROUBLED_GRACE_NS 1000000000
 
 static_assert(sizeof(struct weir_flow_key) == 2 * sizeof(struct weir_ip) + 10, "a key has padding");

@@ -20,14 +20,14 @@ void weir_unlisted_flows_add(struct weir_unlisted_flows *sum,
 			     const struct weir_unlisted_flows *more);
 
 struct weir_tracker {
-	/* In the order of their first frames, until some age out. A free place has no frames. */
+	/* In order of first appearance, until some age out. A free entry has a frame count of 0. */
 	struct weir_flow *flows;
 	uint32_t flow_count;
 	uint32_t max_flows;
 	uint32_t bucket_mask;
 	struct weir_flow **buckets; /* by key */
 	struct weir_flow **unpaired; /* RC and UC requesters, by key without the QP */
-	uint64_t search_steps; /* spent on pairing */
+	uint64_t search_steps; /* spent on pairing, out of a budget */
 	uint64_t earned_steps;
 	uint64_t skipped_searches; /* for lack of steps */
 	struct weir_history history;
@@ -37,33 +37,30 @@ struct weir_tracker {
 };
 
 int weir_tracker_init(struct weir_tracker *tracker, uint32_t max_flows, struct weir_error *err);
-/*
- * The same for a tracker that makes room for a new flow when it is full, by letting an idle one age
- * out. Its counts stay in the totals. A flow's place in `flows` is then its own only for a while.
- */
+/* The same, but a full table ages an idle flow out to make room. Its counts stay in the totals. */
 int weir_tracker_init_aging(struct weir_tracker *tracker, uint32_t max_flows,
 			    struct weir_error *err);
-/* What such a tracker takes for each of max_flows. */
+/* The memory that an aging tracker takes for each of max_flows. */
 #define WEIR_AGING_FLOW_BYTES \
 	(sizeof(struct weir_flow) + WEIR_HISTORY_SETS_PER_FLOW * sizeof(struct weir_history_set))
 void weir_tracker_free(struct weir_tracker *tracker);
-/* Has the kernel back all of its memory now, so that no frame waits for that. */
+/* Touches all of its memory now, so that no frame waits for a page fault. */
 void weir_tracker_touch(struct weir_tracker *tracker);
 /* Forgets every flow, with its counts. */
 void weir_tracker_clear(struct weir_tracker *tracker);
-/* Has every flow of an aging tracker age out now. */
+/* Ages out every flow of an aging tracker. */
 void weir_tracker_age_all(struct weir_tracker *tracker);
 
-/* Returns the frame's flow, or NULL if there is no room for it. */
+/* Counts a frame. Returns its flow, or NULL if the table has no room for that. */
 const struct weir_flow *weir_tracker_watch(struct weir_tracker *tracker,
 					   const struct weir_observed_frame *observed);
 
-/* Pairs what PSNs did not, on weaker evidence. Call it once no more frames will come. */
+/* After the last frame: pairs the remaining flows by UDP source port, or by elimination. */
 void weir_tracker_finish_pairing(struct weir_tracker *tracker);
 
 /*
- * Gives `copy`, which started empty, the figures of the next flows that it has room for, but of no
- * more than `most`. Returns how many. `tracker` may watch frames between the calls.
+ * Copies the counters of up to `most` more flows into `copy`, which started empty, and returns how
+ * many. `tracker` may watch frames between the calls.
  */
 uint32_t weir_tracker_copy(struct weir_tracker *copy, const struct weir_tracker *tracker,
 			   uint32_t most);

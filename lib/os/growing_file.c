@@ -18,7 +18,7 @@ static bool is_regular(int fd)
 	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* On a file system without locks, it goes without. */
+/* Locks the file and empties it. On a file system without locks, it only empties it. */
 static int claim(int fd)
 {
 	if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * An output that grows while a run goes on, such as a capture, and so cannot be replaced at once.
- */
+/* An output file that grows during a run, such as a capture. */
 #pragma once
 
 #include <signal.h>
@@ -16,7 +14,7 @@
  * to it does not block.
  */
 int weir_growing_open(const char *path, int flags, const volatile sig_atomic_t *stop);
-/* As strerror(), of what that or weir_spool_close() returned. */
+/* Like strerror(), for the result of weir_growing_open() or weir_spool_close(). */
 const char *weir_growing_cause(int status);
 
 /* After a failed write: cuts a regular file back to as many bytes as `whole_bytes` finds in it. */

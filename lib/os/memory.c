@@ -14,7 +14,7 @@
 #define MIB (UINT64_C(1) << 20)
 #define HUGE_PAGES "/sys/kernel/mm/hugepages/hugepages-"
 
-/* One version of control groups. The page cache is not counted as used, since it gives way. */
+/* Where cgroup v1 or v2 keeps its figures. The page cache is reclaimable, so counts as free. */
 struct cgroup_version {
 	const char *marker; /* what precedes the group's path in /proc/self/cgroup */
 	const char *mount;

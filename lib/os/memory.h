@@ -6,6 +6,6 @@
 
 #include "base/error.h"
 
-/* Ordinary pages, within the limits of the process's control groups. */
+/* Fails unless that much memory is available, within the limits of the process's cgroups. */
 int weir_memory_check(uint64_t bytes, struct weir_error *err);
 int weir_memory_check_huge(uint64_t bytes, struct weir_error *err);

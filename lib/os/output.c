@@ -50,7 +50,7 @@ bool weir_output_is_stdout(const char *path)
 		return false;
 	if (strcmp(path, "-") == 0)
 		return true;
-	/* /dev/null is nobody's in particular. */
+	/* /dev/null does not count, even if standard output goes there too. */
 	return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
 	       same_inode(&file, &out) && (!S_ISCHR(out.st_mode) || isatty(STDOUT_FILENO));
 }
@@ -105,7 +105,7 @@ static int probe_folder(const char *path)
 	return 0;
 }
 
-/* A link there, such as /dev/fd/3, stands for a file that somebody holds open, not for a name. */
+/* A link in /proc, such as /dev/fd/3, refers to an open file and must not be followed by name. */
 static bool is_in_proc(const char *path)
 {
 	char folder[PATH_MAX];
@@ -136,7 +136,7 @@ static int follow_links(const char *path, char name[PATH_MAX])
 	return -ELOOP;
 }
 
-/* Opens nothing that exists: a FIFO's reader would take the close for the end. */
+/* Checks that a path is writable without opening it: closing a FIFO would give its reader EOF. */
 static int probe(const char *path)
 {
 	struct stat entry;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where a rendering of a result goes: a file, or standard output for the path "-". */
+/* Writing a result to a file, or to standard output for the path "-". */
 #pragma once
 
 #include <jansson.h>
@@ -11,7 +11,7 @@
 /* True of "-" and of other names for standard output, such as /dev/stdout. False of NULL. */
 bool weir_output_is_stdout(const char *path);
 
-/* Whether it is written through, as a device or a FIFO is, and so cannot be replaced later. */
+/* Whether the path is a device or a FIFO, so that what is written to it cannot be taken back. */
 bool weir_output_is_stream(const char *path);
 
 /* Whether writing to one path would destroy the other's contents. Neither need exist yet. */
@@ -25,9 +25,8 @@ int weir_output_check(const char *path, const char *const *inputs, unsigned int 
 		      struct weir_error *err);
 
 /*
- * A regular file is replaced at once, also behind a symbolic link, so a reader sees the old
- * contents or all of the new. A device or a FIFO is written through. Ignore SIGPIPE to hear of a
- * closed pipe.
+ * Replaces a regular file atomically, also behind a symbolic link. A device or a FIFO is written
+ * directly. The caller must ignore SIGPIPE to get an error from a closed pipe.
  */
 int weir_output_json(const char *path, const json_t *json, struct weir_error *err);
 /* The same for an object, one of whose members is `rows->array`. `rows` may be NULL. */

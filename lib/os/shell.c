@@ -57,7 +57,7 @@ static int spawn(const struct weir_shell_command *command, pid_t *pid)
 	return code;
 }
 
-/* Leaves it unreaped, so that nothing else can get the id of its group. */
+/* Does not reap the process, so that the id of its group cannot be reused before we signal it. */
 static bool has_ended(pid_t pid)
 {
 	siginfo_t info = {0};

@@ -14,7 +14,7 @@
 
 #define SLEEP_US 2000
 #define POLL_MS 20
-/* So that room comes free while a long backlog is written. */
+/* Writes are limited, so that the ring frees up while a long backlog is written. */
 #define MAX_WRITE_BYTES ((size_t)256 << 10)
 
 struct weir_spool {
@@ -25,7 +25,8 @@ struct weir_spool {
 	pthread_t thread;
 	atomic_bool closing;
 	/*
-	 * Set by the thread as it ends, or by a closer that gives up. The second to come frees all.
+	 * Set by the exiting thread, or a closer that gives up. Whichever is second frees the
+	 * spool.
 	 */
 	atomic_bool one_side_left;
 	/* Counts of bytes. Each side's release pairs with the other's acquire. */

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Writing to a file that must not hold its writer up: a ring of bytes, and a thread that empties
- * it.
- */
+/* Writing to a file without blocking the caller: a ring of bytes, and a thread that drains it. */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
-/* How long a spool that is being closed waits for a file that takes nothing. */
+/* How long weir_spool_close() waits for a file that makes no progress. */
 #define WEIR_SPOOL_PATIENCE_S 5.0
 
 struct weir_spool;
@@ -31,8 +28,8 @@ struct weir_spool_part {
 int weir_spool_open(struct weir_spool **spool, int fd, const struct weir_spool_options *options);
 
 /*
- * Takes all of the parts, or without room none. Unless the spool waits, it makes no system call.
- * One thread at a time calls it. Once the file has failed, nothing more is written.
+ * Queues all of the parts, or returns false and queues none if the ring is full. It makes no system
+ * call unless `waits` is set. One thread at a time may call it.
  */
 bool weir_spool_put(struct weir_spool *spool, const struct weir_spool_part *parts,
 		    unsigned int count);

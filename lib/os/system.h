@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Small dealings with Linux that the set-up code shares. */
+/* Small helpers for /proc, /sys, sockets and errno. */
 #pragma once
 
 #include <limits.h>
@@ -28,12 +28,12 @@
 bool weir_system_read_number(uint64_t *number, const char *key, const char *path_format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* Takes a relative `name` from the folder of the running program. Empty if that cannot be done. */
+/* Resolves a relative `name` against the running program's folder. `path` is "" on failure. */
 void weir_system_path_from_program(char path[PATH_MAX], const char *name);
 
 /*
- * DPDK's drivers keep their sockets to themselves. This finds up to `max` sockets of the process
- * that `matches` accepts, and returns how many. They remain their owners'.
+ * Finds up to `max` of the process's sockets that `matches` accepts, and returns how many. DPDK's
+ * drivers do not expose theirs. The caller must not close them.
  */
 unsigned int weir_system_find_sockets(bool (*matches)(int fd, const void *context),
 				      const void *context, int *fds, unsigned int max);

@@ -8,23 +8,23 @@
 
 struct weir_cable {
 	uint64_t delay_ps; /* the link's, and the time that a sending host's NIC takes */
-	/* If the far end cuts through: its fastest port's byte time, as in a pacer. Otherwise 0. */
+	/* If the far end is a cut-through switch, its fastest port's byte_time. Otherwise 0. */
 	uint64_t cut_through_byte_time;
 };
 
-/* The direction in which `port` sends. */
+/* The cable on which `port` sends. */
 struct weir_cable weir_cable_from(const struct weir_lab *lab, uint32_t port);
 
-/* How long a shortest frame takes at a speed. No frame can be acted on sooner after its start. */
+/* The serialization time of a minimum-size frame, which is the least time to receive any header. */
 static inline uint64_t weir_shortest_frame_ps(uint64_t speed_bps)
 {
 	return weir_bytes_to_ps(weir_wire_bytes(WEIR_MIN_FRAME_BYTES), speed_bps);
 }
 
 /*
- * When the far end may take the frame that `wire` has just been charged for. That is when its last
- * bit arrives. A switch that cuts through takes it once it has as much as a shortest frame, but no
- * sooner than its fastest port could send it on without running out of bits.
+ * When the far end receives the frame that the pacer `wire` has just been charged for: at its last
+ * bit. A cut-through switch receives it after a minimum-size frame's time, or later if its fastest
+ * port would otherwise run out of bits to send.
  */
 static inline uint64_t weir_cable_arrival_ps(const struct weir_cable *cable,
 					     const struct weir_pacer *wire, struct rte_mbuf *frame)

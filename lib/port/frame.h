@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A frame is one single-segment mbuf, with weir's own fields in its private area.
- *
- * In virtual time a frame may leave out a run of zeros just before its last eight bytes. Its mbuf
- * lengths stay true to what it holds, and weir_frame_bytes() is its length on the wire.
+ * A frame is one single-segment mbuf, with weir's own fields in its private area. To save memory, a
+ * simulated frame may elide (not store) the zeros of its payload, up to its last eight bytes. The
+ * mbuf's lengths count only the stored bytes; weir_frame_bytes() is the length on the wire.
  */
 #pragma once
 
@@ -19,10 +18,11 @@
 #define WEIR_FRAME_TAIL_BYTES 8
 
 struct weir_frame_meta {
-	struct rte_mbuf *link; /* in a weir_fifo; mbuf->next is the segment chain */
+	struct rte_mbuf *link; /* the next frame in a weir_fifo; mbuf->next is for segments */
 	/* When it reaches a node, or leaves a shim that holds it. WEIR_NEVER in a new frame. */
 	uint64_t arrival_ps;
-	uint64_t link_arrival_ps; /* on a live ring or memif link: the same, before any shim */
+	/* When it arrived on a live ring or memif link, before any shim delayed it. */
+	uint64_t link_arrival_ps;
 	uint64_t held_ps; /* when it began to wait in a router for its next hop's address */
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
@@ -48,7 +48,7 @@ static inline uint8_t *weir_frame_data(const struct rte_mbuf *frame)
 	return rte_pktmbuf_mtod(frame, uint8_t *);
 }
 
-/* Its mbuf, its fields and the start of its data, without waiting for the mbuf to say where. */
+/* Prefetches the mbuf, the metadata and the first data, without reading the mbuf first. */
 static inline void weir_frame_prefetch(struct rte_mbuf *frame)
 {
 	const uint8_t *meta = (const uint8_t *)weir_frame_meta(frame);
@@ -75,7 +75,7 @@ static inline bool weir_frame_is_mac_control(const struct rte_mbuf *frame)
 	       weir_ether_type(weir_frame_data(frame)) == WEIR_ETHER_MAC_CONTROL;
 }
 
-/* The frame as it is on the wire: its own data, or `scratch` filled with weir_frame_bytes(). */
+/* All of the frame's bytes: its own data, or if some are elided, a full copy in `scratch`. */
 static inline const uint8_t *weir_frame_whole(struct rte_mbuf *frame, uint8_t *scratch)
 {
 	const uint8_t *data = weir_frame_data(frame);
@@ -92,7 +92,7 @@ static inline const uint8_t *weir_frame_whole(struct rte_mbuf *frame, uint8_t *s
 	return scratch;
 }
 
-/* Frames in order, linked through themselves. All zeros is an empty one. */
+/* A queue of frames, linked through their metadata. All zeros is an empty one. */
 struct weir_fifo {
 	struct rte_mbuf *head;
 	struct rte_mbuf *tail; /* only while there is a head */
@@ -120,7 +120,6 @@ static inline void weir_fifo_push(struct weir_fifo *fifo, struct rte_mbuf *frame
 	weir_fifo_append(fifo, (struct weir_fifo){frame, frame});
 }
 
-/* It must not be empty. */
 static inline struct rte_mbuf *weir_fifo_pop(struct weir_fifo *fifo)
 {
 	struct rte_mbuf *frame = fifo->head;
@@ -130,13 +129,13 @@ static inline struct rte_mbuf *weir_fifo_pop(struct weir_fifo *fifo)
 	return frame;
 }
 
-/* Of a fifo in which each frame waits until its arrival_ps. WEIR_NEVER if it is empty. */
+/* For a fifo used as a delay line: when its first frame is due, or WEIR_NEVER if it is empty. */
 static inline uint64_t weir_fifo_next_arrival_ps(const struct weir_fifo *fifo)
 {
 	return weir_fifo_is_empty(fifo) ? WEIR_NEVER : weir_frame_meta(fifo->head)->arrival_ps;
 }
 
-/* Takes at most WEIR_BURST frames whose wait is over from such a fifo. Returns how many. */
+/* Takes up to WEIR_BURST frames that are due from a delay line. Returns how many. */
 static inline unsigned int weir_fifo_pop_arrived(struct weir_fifo *fifo, struct rte_mbuf **frames,
 						 uint64_t now_ps)
 {

@@ -1,25 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a live port's traffic has suffered because weir polled it late. */
+/* How much a live port's traffic was distorted because weir polled the port late. */
 #pragma once
 
 #include <rte_common.h>
 
 #include "base/time.h"
 
-/* Lateness that has moved a time or a depth by more than this share of it makes a run invalid. */
+/* A run is invalid if lateness changed a time or a queue depth by more than this fraction. */
 #define WEIR_TOLERATED_DISTORTION 0.1
 
 struct weir_lateness {
 	uint64_t lost_ps; /* sending time that it lost while it had frames to send */
 	/* The rest is known only on rings and memif, where each frame says when it arrived. */
-	uint64_t host_frames; /* that a host received */
-	uint64_t host_wait_ps; /* the sum of their waits to be noticed */
-	uint64_t switch_wait_ps; /* the same at a switch, but for what it could make up */
-	uint64_t late_frames; /* those that waited at a switch for longer than it could make up */
-	uint64_t overrun_frames; /* that late pauses let in well beyond what the lab has room for */
+	uint64_t host_frames; /* frames that a host received */
+	uint64_t host_wait_ps; /* the total time from their arrival until weir polled them */
+	uint64_t switch_wait_ps; /* the same at a switch, less what the egress caught up on */
+	uint64_t late_frames; /* frames that waited at a switch too long to catch up on */
+	uint64_t overrun_frames; /* frames that a late pause let in, far beyond the headroom */
 };
 
-/* Ports lose time side by side, so the worst one counts. The rest adds up. */
+/* Ports lose time in parallel, so lost_ps is the maximum. The other fields are sums. */
 static inline void weir_lateness_add(struct weir_lateness *sum, const struct weir_lateness *part)
 {
 	sum->lost_ps = RTE_MAX(sum->lost_ps, part->lost_ps);

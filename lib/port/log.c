@@ -6,7 +6,7 @@
 #include "base/built.h"
 #include "port/ring.h"
 
-/* The reader comes every few milliseconds. A fuzzer makes a log for each input. */
+/* The log is read every few milliseconds. A fuzzer makes one for each input, so keep that small. */
 #define SLOTS (WEIR_FUZZING ? 64U : 4096U)
 
 #define KIND_INFO(name, help, ...) {#name, help, {__VA_ARGS__}},

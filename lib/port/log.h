@@ -55,7 +55,7 @@ struct weir_log_entry {
 	const struct weir_port_spec *port;
 	const char *detail; /* a string constant, or NULL */
 	uint64_t values[WEIR_LOG_VALUES];
-	uint16_t ports[WEIR_LOG_PORTS]; /* others of the same node that had a part in it */
+	uint16_t ports[WEIR_LOG_PORTS]; /* other ports of the node that were involved */
 	uint8_t port_count;
 	uint8_t kind;
 	bool has_priority;
@@ -72,9 +72,9 @@ struct weir_log {
 int weir_log_init(struct weir_log *log);
 void weir_log_free(struct weir_log *log);
 
-/* Takes NULL, and then does nothing. */
+/* Does nothing if `log` is NULL. */
 void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry);
-/* The same for a kind that can come in floods: it leaves half of the ring to the others. */
+/* The same for events that can come in floods. They may fill only half of the ring. */
 void weir_log_write_minor(struct weir_log *log, const struct weir_log_entry *entry);
-/* Returns false if there is none. */
+/* Takes the oldest entry, or returns false if the log is empty. */
 bool weir_log_read(struct weir_log *log, struct weir_log_entry *entry);

@@ -6,9 +6,9 @@
 #include <sys/param.h>
 
 /*
- * A bridge floods each question to every port. If each of n hosts asked for all the others at once,
- * n x n questions would overflow its queues. A host with n neighbours therefore leaves only this
- * many divided by n unanswered, which keeps about this many in each queue.
+ * A bridge floods each request to every port, so n hosts that each asked for n addresses at once
+ * would overflow its queues. Each host keeps this many divided by n outstanding, which puts about
+ * this many in each queue.
  */
 #define SEGMENT_REQUESTS 128
 
@@ -122,9 +122,7 @@ const struct weir_ip *weir_neighbours_missing(const struct weir_neighbours *neig
 
 void weir_neighbours_start_round(struct weir_neighbours *neighbours)
 {
-	/*
-	 * Each round doubles the window, so that lost questions cannot hold up the rest for long.
-	 */
+	/* Each round doubles the window, so that lost requests cannot hold up the rest for long. */
 	neighbours->window = neighbours->window == 0
 				     ? MAX(SEGMENT_REQUESTS / MAX(neighbours->count, 1), 1)
 				     : MIN(2 * neighbours->window, neighbours->count);
@@ -132,7 +130,7 @@ void weir_neighbours_start_round(struct weir_neighbours *neighbours)
 	neighbours->next_request = 0;
 }
 
-/* Only answers teach: a bridge has then seen frames from the address that we will send to. */
+/* Learns only from replies: by then a bridge has learned the address that we will send to. */
 void weir_neighbours_receive(struct weir_neighbours *neighbours,
 			     const struct weir_neighbour_message *message)
 {
@@ -144,7 +142,7 @@ void weir_neighbours_receive(struct weir_neighbours *neighbours,
 			return;
 		neighbours->unanswered -= neighbour->mac == 0 && neighbours->unanswered > 0;
 		neighbours->unknown -= neighbour->mac == 0;
-		/* The round is over, and must not go on as if it were one that refreshes. */
+		/* All are known. End the round, or it would go on to refresh the known ones. */
 		if (neighbour->mac == 0 && neighbours->unknown == 0)
 			neighbours->next_request = neighbours->count;
 		neighbour->mac = message->target_mac;

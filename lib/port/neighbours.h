@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A port's side of ARP and neighbour discovery. It answers for its own addresses, and asks for
- * those that it was told at set-up to want. It makes messages, and leaves the sending to its node.
+ * A port's ARP and neighbour discovery. It replies for its own addresses, and resolves a list of
+ * others. It only makes the messages: its node sends them.
  */
 #pragma once
 
 #include "wire/neighbour.h"
 
-/* Questions beyond this many unanswered ones are ignored, and their askers try again. */
+/* The most replies that can wait to be sent. Further requests are ignored, and will be repeated. */
 #define WEIR_NEIGHBOUR_REPLIES 32
 
 struct weir_neighbour {
@@ -16,26 +16,26 @@ struct weir_neighbour {
 };
 
 struct weir_neighbours {
-	/* Ours: `own_count` of each, counting up. */
+	/* The port's own addresses: `own_count` consecutive IP and MAC addresses, from these. */
 	struct weir_ip own_ip;
 	uint64_t own_mac;
 	uint32_t own_count;
 
-	struct weir_neighbour *entries; /* sorted once sealed */
+	struct weir_neighbour *entries; /* sorted by weir_neighbours_finish_adding() */
 	uint32_t count;
 	uint32_t capacity;
 	uint32_t unknown;
-	uint32_t next_request; /* `count` between rounds */
-	uint32_t window; /* how many questions may await their answers; 0 before the first round */
-	uint32_t unanswered; /* of this round */
+	uint32_t next_request; /* an index in `entries`; `count` between rounds */
+	uint32_t window; /* the most requests outstanding at once; 0 before the first round */
+	uint32_t unanswered; /* requests outstanding in this round */
 
 	struct weir_neighbour_message replies[WEIR_NEIGHBOUR_REPLIES];
 	uint32_t reply_count;
 };
 
-/* Returns 0 or -ENOMEM. An address may be wanted many times. */
+/* Adds an address to resolve, which may be a duplicate. Returns 0 or -ENOMEM. */
 int weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_ip *ip);
-/* Ends the wanting. */
+/* Sorts the addresses and removes duplicates. Call it before any lookup. */
 void weir_neighbours_finish_adding(struct weir_neighbours *neighbours);
 /*
  * To add addresses to a table that is in use, add them to an empty one, `draft`. Extending gives
@@ -53,7 +53,7 @@ uint64_t weir_neighbours_mac(const struct weir_neighbours *neighbours, const str
 /* The first address that is still unknown, or NULL. */
 const struct weir_ip *weir_neighbours_missing(const struct weir_neighbours *neighbours);
 
-/* Begins a round of questions: for the unknown addresses, or for all once none is unknown. */
+/* Starts a round of requests for the unknown addresses, or for all of them if none is unknown. */
 void weir_neighbours_start_round(struct weir_neighbours *neighbours);
 void weir_neighbours_receive(struct weir_neighbours *neighbours,
 			     const struct weir_neighbour_message *message);

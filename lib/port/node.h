@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a runner drives. A node does no I/O and reads no clock: it is handed frames and the time,
- * and is asked for frames. All calls for one node come from one thread, and time never goes back.
- * A switch that several workers share is one node to each of them.
+ * A node is a switch or a host, as a runner sees it. It does no I/O and reads no clock: it is given
+ * frames and the time, and is asked for frames. One thread makes all calls for a node, and time
+ * never goes back. A switch with several workers has a node for each.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ struct weir_node_ops {
 	/* Takes over `count` frames, at most WEIR_BURST, that have arrived whole. */
 	void (*rx)(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		   uint64_t now_ps);
-	/* Hands over the frames, at most `max`, that the port may have begun to send by now. */
+	/* Returns up to `max` frames whose transmission may have started by now. */
 	unsigned int (*tx)(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
 			   uint64_t now_ps);
 	/*
@@ -25,11 +25,11 @@ struct weir_node_ops {
 	uint64_t (*next_tx)(struct weir_port *port, uint64_t now_ps);
 	/* Runs its timers. */
 	void (*step)(struct weir_node *node, uint64_t now_ps);
-	/* The runner has set a pause on the port, for which no frame came. May be NULL. */
+	/* The runner has paused the port itself, without a PFC frame. May be NULL. */
 	void (*paused)(struct weir_port *port, uint64_t now_ps);
 	/*
-	 * Whether a frame that is lost on the port's link is of a lossless class there. It may
-	 * overwrite the frame's weir_frame_meta. May be NULL.
+	 * Whether a frame that was dropped before classification would have been in a lossless
+	 * class. It may overwrite the frame's weir_frame_meta. May be NULL.
 	 */
 	bool (*is_lossless)(struct weir_port *port, struct rte_mbuf *frame);
 };

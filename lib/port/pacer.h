@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Holds a sequence of frames to a rate, with FCS, preamble and gap counted. */
+/* A pacer limits frames to a bit rate, counting their FCS, preamble and inter-frame gap. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,18 +13,17 @@
 
 struct weir_pacer {
 	uint64_t free_ps; /* when the next frame may start */
-	uint64_t byte_time; /* picoseconds, with WEIR_PACER_FRACTION_BITS */
+	uint64_t byte_time; /* picoseconds a byte, with WEIR_PACER_FRACTION_BITS of fraction */
 	uint64_t fraction; /* carried from frame to frame, so that no error builds up */
 };
 
-/* The wire's time that a frame takes, in bytes. A runt is padded. */
+/* The byte times that a frame occupies on the wire, with padding, FCS, preamble and gap. */
 static inline uint32_t weir_wire_bytes(uint32_t frame_bytes)
 {
 	return (frame_bytes < WEIR_MIN_FRAME_BYTES ? WEIR_MIN_FRAME_BYTES : frame_bytes) +
 	       WEIR_FRAME_OVERHEAD_BYTES;
 }
 
-/* The rate is at least WEIR_PACER_MIN_BPS. */
 static inline void weir_pacer_set_rate(struct weir_pacer *pacer, uint64_t rate_bps)
 {
 	WEIR_DEBUG_ASSERT(rate_bps >= WEIR_PACER_MIN_BPS);
@@ -32,8 +31,8 @@ static inline void weir_pacer_set_rate(struct weir_pacer *pacer, uint64_t rate_b
 }
 
 /*
- * Lets frames make up for at most `credit_ps` of the time before `now_ps`, so that a stall does not
- * become a burst. Returns the time that is given up.
+ * Limits how far the pacer may lag behind `now_ps`, so that a stall is not followed by a long
+ * burst. Returns the sending time that is lost.
  */
 static inline uint64_t weir_pacer_limit_credit(struct weir_pacer *pacer, uint64_t now_ps,
 					       uint64_t credit_ps)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The pauses that a port's peer has asked of it. */
+/* The PFC pause timers of a port: which priorities its peer has paused, and for how long. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,12 +17,12 @@ struct weir_pause_span {
 
 /* All zeros is a port that has not been paused. */
 struct weir_pause {
-	uint64_t change_ps; /* `paused` holds until then */
+	uint64_t change_ps; /* `paused` is valid until then */
 	uint8_t paused;
 	struct weir_pause_span spans[WEIR_PRIORITIES];
 };
 
-/* Replaces the priority's timer: from `reaction_ps` on, it is paused for `length_ps`. */
+/* Applies a PFC frame: after `reaction_ps`, the priority is paused for `length_ps` (0 is XON). */
 void weir_pause_set(struct weir_pause *pause, unsigned int priority, uint64_t length_ps,
 		    uint64_t reaction_ps, uint64_t now_ps);
 

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * A node's own `latency`, as a shim that holds each received frame for that long. Pause frames do
- * not wait, because a MAC acts on them itself.
- */
+/* A shim that models a node's `latency` by delaying each received frame, except pause frames. */
 #pragma once
 
 #include "port/shim.h"

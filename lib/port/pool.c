@@ -151,7 +151,7 @@ static void init_frame(struct rte_mempool *mempool, void *context, void *object,
 	memset(frame->buf_addr, 0, frame->buf_len);
 }
 
-/* Memory for so many of a mempool's objects, which the pool keeps. NULL if there is none. */
+/* Allocates memory for that many more objects of the mempool. NULL if there is none. */
 static char *add_slab(struct weir_pool *pool, uint32_t frames, size_t *bytes)
 {
 	const struct rte_mempool *mempool = pool->mempool;
@@ -228,9 +228,7 @@ static void init_added_frame(struct rte_mempool *mempool, void *context, void *o
 	init_frame(mempool, context, object, 0);
 }
 
-/*
- * rte_mempool_populate_iova() would give the workers each object before it had been made an mbuf.
- */
+/* Not rte_mempool_populate_iova(), which lets workers get an object before it is an mbuf. */
 void weir_pool_grow(struct weir_pool *pool, uint32_t frames)
 {
 	const uint32_t count = RTE_MIN(frames, pool->mempool->size - pool->frames);
@@ -246,9 +244,7 @@ void weir_pool_grow(struct weir_pool *pool, uint32_t frames)
 
 uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes)
 {
-	/*
-	 * A mempool adds a header to each object, pads it across memory channels, and has a ring.
-	 */
+	/* A mempool adds a header and padding to each object, and a slot in its ring. */
 	const uint64_t mempool_bytes = UINT64_C(4) * RTE_CACHE_LINE_SIZE;
 
 	return sizeof(struct rte_mbuf) + WEIR_FRAME_PRIVATE_BYTES + RTE_PKTMBUF_HEADROOM +
@@ -280,7 +276,7 @@ struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame)
 		return NULL;
 	}
 
-	/* That field describes the mbuf, not the frame in it. */
+	/* icrc_at describes the mbuf's buffer, not the frame in it, so it is not copied. */
 	uint16_t icrc_at = weir_frame_meta(copy)->icrc_at;
 
 	memcpy(weir_frame_data(copy), weir_frame_data(frame), frame->data_len);

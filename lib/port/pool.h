@@ -7,7 +7,7 @@
 
 #include "port/frame.h"
 
-/* A heap pool's whole frames have this much room, and its others have less. */
+/* The room of a heap pool's whole frames (see weir_pool_get_whole()). Its others are smaller. */
 #define WEIR_WHOLE_ROOM_BYTES (WEIR_MAX_FRAME_BYTES + 64)
 #define WEIR_WHOLE_BUFFER_BYTES (RTE_PKTMBUF_HEADROOM + WEIR_WHOLE_ROOM_BYTES)
 
@@ -15,16 +15,15 @@ struct weir_pool {
 	struct rte_mempool *mempool; /* NULL for a heap pool */
 	uint32_t room_bytes; /* the most that a frame can hold */
 	_Atomic bool ran_dry; /* a frame was asked for, and there was none */
-	uint32_t frames; /* that a mempool has so far */
-	_Atomic uint32_t
-		low_frames; /* a mempool with fewer free ones should grow; 0 if it cannot */
+	uint32_t frames; /* how many a mempool has so far */
+	_Atomic uint32_t low_frames; /* grow below this; 0 if it cannot */
 	struct weir_slab *slabs; /* its memory, unless that is the EAL's */
 	struct rte_mbuf *spare; /* the rest is for a heap pool */
 	struct rte_mbuf *spare_whole;
 	int64_t in_use; /* frames taken, less frames given back */
 };
 
-/* Frames longer than `room_bytes`, which is at least WEIR_FRAME_HEAD_BYTES, are to be elided. */
+/* `room_bytes` is at least WEIR_FRAME_HEAD_BYTES. Hosts elide the zeros of longer frames. */
 struct weir_pool weir_pool_on_heap(uint32_t room_bytes);
 
 struct weir_pool_plan {
@@ -42,18 +41,18 @@ struct weir_pool_plan {
  */
 int weir_pool_in_dpdk(struct weir_pool *pool, const char *name, const struct weir_pool_plan *plan,
 		      bool eal_memory, int numa_node);
-/* Whether a mempool that can still grow has fewer than `times` its low_frames free. Any thread. */
+/* Whether a mempool can grow, and has fewer than `times` x low_frames free. For any thread. */
 bool weir_pool_is_low(const struct weir_pool *pool, unsigned int times);
-/* Adds about so many frames to such a pool, while workers use it. Given 0, it never grows again. */
+/* Adds about that many frames to a mempool that workers may be using. 0 stops all growth. */
 void weir_pool_grow(struct weir_pool *pool, uint32_t frames);
-/* What weir_pool_in_dpdk() takes for each frame. */
+/* The memory that weir_pool_in_dpdk() needs for each frame. */
 uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes);
 /* Frees every frame that came from the pool, wherever it is. */
 void weir_pool_destroy(struct weir_pool *pool);
 
 struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool);
 
-/* Takes a frame that has just left the pool, or NULL if there was none. */
+/* Initializes a frame that was just allocated and returns it. Given NULL, notes the failure. */
 static inline struct rte_mbuf *weir_pool_hand_out(struct weir_pool *pool, struct rte_mbuf *frame)
 {
 	if (unlikely(frame == NULL))
@@ -63,7 +62,7 @@ static inline struct rte_mbuf *weir_pool_hand_out(struct weir_pool *pool, struct
 	return frame;
 }
 
-/* An empty frame whose data is as its last user left it, or NULL if there is none. */
+/* Allocates a frame of length 0, whose buffer is not cleared. NULL if the pool is empty. */
 static inline struct rte_mbuf *weir_pool_get(struct weir_pool *pool)
 {
 	struct rte_mbuf *frame = pool->mempool != NULL ? rte_pktmbuf_alloc(pool->mempool)
@@ -106,12 +105,12 @@ static inline void weir_pool_put_fifo(struct weir_pool *pool, struct weir_fifo *
 }
 
 /*
- * Hosts count on their frames being zeros after WEIR_FRAME_HEAD_BYTES, and in virtual time do not
- * even hold those. A whole frame holds every byte, and any of them may be written. These two take a
- * port's whole_pool, and return NULL if it is empty.
+ * An ordinary frame must stay zeros after WEIR_FRAME_HEAD_BYTES, because hosts reuse its buffer
+ * without clearing it. A whole frame stores every byte, and any of them may be written. These two
+ * take a port's whole_pool, and return NULL if it is empty.
  */
 struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool);
-/* The frame itself if it is whole. Otherwise a whole copy, and the frame is given back. */
+/* Returns the frame if it is whole. Otherwise frees it, and returns a whole copy. */
 struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *frame);
 
 /* A frame with the same bytes and fields, or NULL if there is none. */

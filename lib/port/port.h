@@ -15,33 +15,33 @@
 /* How a port is attached. The runner fills this in before any traffic. */
 struct weir_attachment {
 	unsigned int worker;
-	/* How much lost time the pacer makes up for. Zero in virtual time, where none is lost. */
+	/* How far the pacer may catch up after a late poll. 0 in virtual time. */
 	uint64_t catch_up_ps;
 	/*
-	 * Added to a longest pause. It is for a peer that is a weir switch on a link that loses
-	 * nothing: that peer always sends XON, but may lose its CPU for longer than any pause
-	 * lasts.
+	 * Added to a received pause of the maximum length, if the peer is a weir switch on a
+	 * reliable link. That peer always sends XON, but may lose its CPU and fail to refresh the
+	 * pause.
 	 */
 	uint64_t hold_ps;
-	bool peer_holds; /* the peer does the same with our pauses */
-	bool on_device; /* its link is one that the lab gave it a `device` for */
+	bool peer_holds; /* the peer extends our pauses in that way */
+	bool on_device; /* the lab gives its link a `device` */
 	bool nic_pauses; /* its NIC obeys pause frames, and the runner sets the pauses */
 	bool timestamps; /* each received frame has its arrival_ps, from its NIC or its sender */
-	bool may_be_late; /* the lab's clock goes on while the port's worker is behind */
-	/* Of a live ring or memif link: the frames that the port has put on it. Otherwise NULL. */
+	bool may_be_late; /* time does not wait for the port's worker */
+	/* On a live ring or memif link, the pacer that times its frames. Otherwise NULL. */
 	const struct weir_pacer *wire;
-	const _Atomic bool *peer_ignores_pauses; /* of such a link too */
-	/* Where weir_port_kick() lists the port; NULL for a runner that polls. */
+	const _Atomic bool *peer_ignores_pauses; /* on such a link only */
+	/* The list to which weir_port_kick() adds the port; NULL for a runner that polls. */
 	struct weir_port **kicked;
 	struct weir_pool *whole_pool; /* for weir_pool_get_whole() */
 	struct weir_log *log; /* its worker's, or NULL */
 	void *context; /* the runner's own */
 };
 
-/* The pauses that a port asks of its peer. */
+/* The PFC pauses that a port sends to its peer. */
 struct weir_xoff {
-	uint8_t wanted; /* priorities; the node sets these */
-	uint8_t told; /* those that our last frame paused */
+	uint8_t wanted; /* the priorities that the node wants paused */
+	uint8_t told; /* the priorities that our last PFC frame paused */
 	uint64_t sent_ps;
 	uint64_t length_ps; /* of the longest pause at this speed */
 };
@@ -65,7 +65,7 @@ struct weir_port {
 	struct weir_sched sched;
 	struct weir_priority_counters priorities[WEIR_PRIORITIES];
 	uint64_t drops[WEIR_DROPS];
-	/* Of the drops without a priority, those of a lossless class. Only a switch counts them. */
+	/* Drops before classification that would have been in a lossless class. Switches only. */
 	uint64_t lossless_link_drops;
 	struct weir_lateness lateness;
 };
@@ -85,7 +85,7 @@ static inline void weir_port_kick(struct weir_port *port)
 	*port->attachment.kicked = port;
 }
 
-/* When a frame that the port is handed at `now_ps` really came. */
+/* The frame's real time of arrival if the link gives one, and otherwise `now_ps`. */
 static inline uint64_t weir_port_arrival_ps(const struct weir_port *port, struct rte_mbuf *frame,
 					    uint64_t now_ps)
 {
@@ -104,21 +104,21 @@ static inline void weir_port_log(const struct weir_port *port, struct weir_log_e
 #define WEIR_NO_PRIORITY WEIR_PRIORITIES
 
 void weir_port_count_drop(struct weir_port *port, enum weir_drop reason, unsigned int priority);
-/* Counts the frame and frees it. */
+/* Counts a drop, and frees the frame. */
 void weir_port_drop(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason,
 		    unsigned int priority);
 
-/* For a frame that never reaches the node: counts it as received, and drops it. */
+/* Drops a frame before it reaches the node, and counts it as received as the node would have. */
 void weir_port_drop_rx(struct weir_port *port, struct rte_mbuf *frame, enum weir_drop reason);
 
-/* Acts on a frame whose EtherType is WEIR_ETHER_MAC_CONTROL. The caller keeps the frame. */
+/* Counts a received MAC control frame, and obeys it if it is PFC. The caller keeps the frame. */
 void weir_port_receive_control(struct weir_port *port, struct rte_mbuf *frame, uint64_t now_ps);
 
-/* A PFC frame from this port, counted as such; NULL if the pool is empty. */
+/* Makes and counts a PFC frame with `quanta` for the `paused` priorities. NULL without an mbuf. */
 struct rte_mbuf *weir_port_make_pfc(struct weir_port *port, unsigned int enabled,
 				    unsigned int paused, uint16_t quanta);
 
-/* When a PFC frame is next due. Refreshing after a quarter of a pause leaves room to be late. */
+/* When the next PFC frame is due. A pause is refreshed after a quarter of its length. */
 static inline uint64_t weir_xoff_due_ps(const struct weir_xoff *xoff)
 {
 	if (xoff->wanted != xoff->told)
@@ -126,10 +126,10 @@ static inline uint64_t weir_xoff_due_ps(const struct weir_xoff *xoff)
 	return xoff->wanted != 0 ? xoff->sent_ps + xoff->length_ps / 4 : WEIR_NEVER;
 }
 
-/* The PFC frame that is due; NULL if the pool is empty, and then it stays due. */
+/* Makes the PFC frame that is due. Without an mbuf it returns NULL, and the frame stays due. */
 struct rte_mbuf *weir_port_make_xoff(struct weir_port *port, uint64_t now_ps);
 
-/* Begins a node's tx. Returns whether the wire is free. */
+/* Call at the start of a node's tx. Returns whether the pacer allows a frame now. */
 static inline bool weir_port_begin_tx(struct weir_port *port, uint64_t now_ps)
 {
 	port->late_ps +=
@@ -137,13 +137,13 @@ static inline bool weir_port_begin_tx(struct weir_port *port, uint64_t now_ps)
 	return weir_pacer_allows(&port->pacer, now_ps);
 }
 
-/* Says that nothing more may be sent now. An idle wire saves up no time. */
+/* Call when there is nothing to send, so that the idle time does not become credit for a burst. */
 static inline void weir_port_idle(struct weir_port *port, uint64_t now_ps)
 {
 	weir_pacer_limit_credit(&port->pacer, now_ps, 0);
 }
 
-/* Accounts for a frame that goes outside the classes, and that no pause stops. */
+/* Paces and counts a control frame, such as PFC or LLDP, which has no class and is never paused. */
 static inline void weir_port_charge_control(struct weir_port *port, struct rte_mbuf *frame)
 {
 	weir_pacer_charge(&port->pacer, weir_wire_bytes(frame->pkt_len));
@@ -164,7 +164,7 @@ static inline unsigned int weir_port_send_xoff(struct weir_port *port, struct rt
 	return 1;
 }
 
-/* Accounts for a run of frames of one class, which the pacer has been charged for. */
+/* Counts frames of one class as sent. The caller has charged the pacer for them. */
 static inline void weir_port_count_tx(struct weir_port *port, unsigned int priority,
 				      uint64_t frames, uint64_t bytes)
 {
@@ -174,7 +174,7 @@ static inline void weir_port_count_tx(struct weir_port *port, unsigned int prior
 	port->priorities[priority].tx_bytes += bytes;
 }
 
-/* The earliest time at which the wire is free and `work_ps` has come. */
+/* When a frame that is ready at `work_ps` can start on the wire. */
 static inline uint64_t weir_port_when_free(const struct weir_port *port, uint64_t work_ps)
 {
 	return RTE_MAX(work_ps, port->pacer.free_ps);

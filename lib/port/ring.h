@@ -12,10 +12,7 @@
 /* Holds exactly `slots` elements, whose size is a multiple of 4. Give it back with free(). */
 struct rte_ring *weir_ring_create(unsigned int slots, unsigned int element_bytes);
 
-/*
- * For the producer or the consumer. rte_ring_count() reads the other's index with a plain load,
- * which is a data race. These order nothing: enqueueing and dequeueing do.
- */
+/* Like rte_ring_count(), whose plain loads would be a data race. It orders no other access. */
 static inline unsigned int weir_ring_count(const struct rte_ring *ring)
 {
 	return __atomic_load_n(&ring->prod.tail, __ATOMIC_RELAXED) -

@@ -11,10 +11,10 @@
 struct weir_sched {
 	uint8_t strict; /* a mask of priorities, like `ready` below */
 	uint8_t turn;
-	/* A class sends while it has credit, and repays what its last frame overdrew. */
+	/* A class sends while its credit is positive. Any overdraft is carried over. */
 	int32_t credit_bytes[WEIR_PRIORITIES];
 	int32_t quantum_bytes[WEIR_PRIORITIES];
-	/* The other priorities of its ETS traffic class. Those that are ready split one quantum. */
+	/* By priority: the others in its ETS traffic class. The ready ones share one quantum. */
 	uint8_t sharers[WEIR_PRIORITIES];
 };
 
@@ -32,7 +32,7 @@ static inline bool weir_sched_is_contended(const struct weir_sched *sched, unsig
 	return (ready & (ready - 1)) != 0 && (ready & sched->strict) == 0;
 }
 
-/* `ready` must not be zero. */
+/* Picks one of `ready`, a mask of the priorities that have frames and are not paused. */
 static inline unsigned int weir_sched_pick(struct weir_sched *sched, unsigned int ready)
 {
 	WEIR_DEBUG_ASSERT(ready != 0 && ready >> WEIR_PRIORITIES == 0);
@@ -55,14 +55,14 @@ static inline unsigned int weir_sched_pick(struct weir_sched *sched, unsigned in
 	}
 }
 
-/* How many wire bytes the class that was picked may begin before the next pick. */
+/* The picked class may start frames until it has sent this many wire bytes. */
 static inline int32_t weir_sched_credit_bytes(const struct weir_sched *sched, unsigned int ready,
 					      unsigned int priority)
 {
 	return weir_sched_is_contended(sched, ready) ? sched->credit_bytes[priority] : INT32_MAX;
 }
 
-/* Follows each pick, with the same `ready`. A class that is alone runs up no debt. */
+/* Call after each pick, with the same `ready`. Only a class with DWRR rivals is charged. */
 static inline void weir_sched_charge(struct weir_sched *sched, unsigned int ready,
 				     unsigned int priority, uint32_t wire_bytes)
 {

@@ -29,7 +29,7 @@ struct weir_shim_ops {
 	/* Takes over at most WEIR_BURST frames, and calls weir_shim_pass() at most once. */
 	void (*rx)(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
 		   uint64_t now_ps);
-	/* Hands over at most `max` frames: its own, and those of weir_shim_pull(). */
+	/* Returns up to `max` frames to send: the shim's own, and those from weir_shim_pull(). */
 	unsigned int (*tx)(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
 			   uint64_t now_ps);
 	/* Runs its timers. It too may call weir_shim_pass() once. */
@@ -51,11 +51,11 @@ struct weir_shim {
 	struct weir_shim *above; /* NULL next to the node */
 	/* Only calls for this port change these two. Each may be WEIR_NEVER. */
 	uint64_t step_ps; /* when to call step */
-	uint64_t send_ps; /* when it has a frame of its own to send */
+	uint64_t send_ps; /* when it will have a frame of its own to send */
 	uint32_t held_frames; /* received, and not yet passed on or counted */
 };
 
-/* Sets the shim up, with no timer, and puts it in its place. The port then owns it. */
+/* Initializes the shim, and inserts it among the port's in order of kind. The port then owns it. */
 void weir_shim_insert(struct weir_shim *shim, const struct weir_shim_ops *ops,
 		      struct weir_port *port);
 /* Takes the shim out of its port. The caller then owns it, and any frames that it holds. */
@@ -63,17 +63,14 @@ void weir_shim_remove(struct weir_shim *shim);
 /* The port's shim of that kind, or NULL. */
 struct weir_shim *weir_shim_find(const struct weir_port *port, enum weir_shim_kind kind);
 
-/* Gives at most WEIR_BURST received frames, or none, to what is above the shim. */
+/* Passes up to WEIR_BURST received frames on towards the node. */
 void weir_shim_pass(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
 		    uint64_t now_ps);
-/* Asks what is above the shim for frames to send. The pacer has been charged for them. */
+/* Gets frames to send from the node's side of the shim. They have been paced and counted. */
 unsigned int weir_shim_pull(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
 			    uint64_t now_ps);
 
-/*
- * Frees a received frame that ends at the shim, and counts it as received. One that is dropped goes
- * to weir_port_drop_rx() instead, and one that the shim makes to weir_port_charge_control().
- */
+/* Frees a frame that was addressed to the shim itself, such as LLDP, and counts it as received. */
 void weir_shim_consume(struct weir_shim *shim, struct rte_mbuf *frame);
 
 /* Drops a frame from weir_shim_pull(), and takes it off the count of those sent. */
@@ -92,11 +89,11 @@ static inline void weir_shim_drop_tx(struct weir_shim *shim, struct rte_mbuf *fr
  * have come over it before the runner saw it return.
  */
 void weir_shims_link_returned(struct weir_port *port, uint64_t lost_ps, uint64_t now_ps);
-/* Something has happened at the port that a recorder may wait for. `cause` is a constant. */
+/* Tells the port's recorder of a drop or a storm. `cause` must be a string constant. */
 void weir_shims_trigger(struct weir_port *port, enum weir_recorder_trigger trigger,
 			const char *cause);
 
-/* For the runners, which call the rest only for a port that has shims. */
+/* The rest is for the runners. They call weir_shims_*() only for a port that has shims. */
 void weir_shims_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		   uint64_t now_ps);
 unsigned int weir_shims_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,

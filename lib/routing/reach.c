@@ -12,7 +12,7 @@ struct walk {
 	uint16_t *pending; /* routers that have been reached, and not asked for their route yet */
 };
 
-/* Hands a packet to a neighbour. Returns true if it may have left what the lab describes. */
+/* Visits the next hop `via`. Returns true if it may be outside the lab, beyond a device. */
 static bool hand_to(struct walk *walk, uint32_t port, const struct weir_ip *via)
 {
 	const struct weir_segment *segment = weir_port_segment(walk->lab, port);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * What routes are worked out from: the routers' neighbours, and their subnets.
- */
+/* The graph for computing routes: routers, the links between them, and their subnets. */
 #pragma once
 
 #include "spec/lab.h"
@@ -10,10 +8,10 @@ struct weir_route_edge {
 	uint32_t port, far_port;
 	uint32_t far_node;
 	bool up;
-	uint64_t speed_bps; /* of `port`, which is too large a struct to visit for each route */
+	uint64_t speed_bps; /* of `port`, copied here to save a cache miss */
 };
 
-/* A subnet, and one router that is on it. Of several merged subnets: the first one's port. */
+/* A destination subnet, and one router on it. For merged subnets, `port` is that of the first. */
 struct weir_route_target {
 	struct weir_prefix prefix;
 	uint32_t port;
@@ -23,9 +21,9 @@ struct weir_route_target {
 
 struct weir_route_graph {
 	uint32_t switch_count;
-	uint32_t *first_edge; /* by switch, and one more */
+	uint32_t *first_edge; /* by switch: its first index in `edges`; then the total */
 	struct weir_route_edge *edges;
-	/* Those that are not shared come router by router. */
+	/* First the subnets that have one router, grouped by router, then the shared ones. */
 	struct weir_route_target *targets;
 	uint32_t target_count;
 };

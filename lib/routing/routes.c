@@ -9,7 +9,7 @@
 #include "routing/route_table.h"
 #include "spec/prefix.h"
 
-/* Distances in router hops. Neither of these is one more or less than any other. */
+/* Special distances, in router hops. They are far apart, so that neither is another plus one. */
 #define UNSEEN (2 * WEIR_MAX_NODES)
 #define BARRED (3 * WEIR_MAX_NODES)
 

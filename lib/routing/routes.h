@@ -5,13 +5,11 @@
 #include "spec/lab.h"
 
 /*
- * Works out every router's routes for a time when the links whose ports are set in `down` (by
- * port, at both ends) are gone. `routes` is by node, and stays all zeros for what is no router.
- *
- * A route keeps the next hops that it has with every link up, in the same order and with the same
- * `weight`, so that a flow moves only if its own next hop has gone. Detours come after them.
- * The routes themselves are always the same ones, sorted by version, address and length; only
- * their groups differ. `down` may be NULL. Call weir_routes_free() for each node.
+ * Computes every router's routes into `routes`, which is indexed by node. `down`, which may be
+ * NULL, marks both ports of each failed link. Call weir_routes_free() for each node afterwards. A
+ * route keeps the next hops that it has with every link up, in the same order and with the same
+ * `weight`, so that a flow moves only if its own next hop fails. Detours come after those. The list
+ * of prefixes does not depend on `down`.
  */
 void weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes);
 void weir_routes_free(struct weir_routes *routes);
@@ -20,7 +18,7 @@ void weir_routes_free(struct weir_routes *routes);
 void weir_lab_add_route(struct weir_lab *lab, uint32_t node, struct weir_prefix prefix,
 			const struct weir_next_hop *hops, uint32_t hop_count);
 
-/* The longest route that holds an address, or NULL. Not for the packet path. */
+/* Longest-prefix match, or NULL. It is too slow for the packet path. */
 const struct weir_route *weir_routes_find(const struct weir_routes *routes,
 					  const struct weir_ip *ip);
 

@@ -31,7 +31,7 @@ static bool has_mode(const struct weir_lab *lab, uint32_t port, enum weir_switch
 	return node->kind == WEIR_NODE_SWITCH && node->sw.mode == mode;
 }
 
-/* The last port by which a frame leaves on its way through any wires. */
+/* Follows a frame through any switches in wire mode, and returns the last port that sends it. */
 static uint32_t last_exit(const struct weir_lab *lab, const bool *down, uint32_t port)
 {
 	for (;;) {
@@ -52,7 +52,7 @@ uint32_t weir_port_far_end(const struct weir_lab *lab, uint32_t port)
 	return lab->ports[last_exit(lab, NULL, port)].peer;
 }
 
-/* The VLAN in which the port `to` takes what is sent from a place. */
+/* The VLAN in which port `to` puts a frame sent by `from`, or NO_VLAN if it drops the frame. */
 static int vlan_across(const struct weir_lab *lab, struct vlan_port from, uint32_t to)
 {
 	const struct weir_port_spec *port = &lab->ports[to];

@@ -11,8 +11,8 @@
 struct weir_adjacency {
 	struct weir_ip ip; /* version 0: the slot was never used */
 	uint16_t port;
-	uint64_t mac; /* 0 while it is being asked for */
-	uint64_t ask_ps; /* when to ask for it next, if it is in use then */
+	uint64_t mac; /* 0 until it is resolved */
+	uint64_t ask_ps; /* a frame for it after this time sends a new ARP or ND request */
 };
 
 struct weir_adjacencies {
@@ -24,7 +24,10 @@ struct weir_adjacencies {
 int weir_adjacencies_init(struct weir_adjacencies *table, uint32_t entries);
 void weir_adjacencies_free(struct weir_adjacencies *table);
 
-/* Finds an entry, or makes an unknown one in place of the one longest unused. NULL without room. */
+/*
+ * Finds an entry, or makes an unresolved one, evicting the stalest if need be. NULL if all are in
+ * use.
+ */
 struct weir_adjacency *weir_adjacencies_claim(struct weir_adjacencies *table,
 					      const struct weir_ip *ip, unsigned int port,
 					      uint64_t now_ps);
@@ -41,7 +44,6 @@ static inline struct weir_adjacency *weir_adjacencies_home(const struct weir_adj
 	return &table->slots[weir_adjacency_hash(ip, port) >> table->shift];
 }
 
-/* NULL if there is none. */
 static inline struct weir_adjacency *weir_adjacencies_find(const struct weir_adjacencies *table,
 							   const struct weir_ip *ip,
 							   unsigned int port)

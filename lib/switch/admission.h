@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A frame's way into the buffer and out of it. The ingress's worker admits a lossless frame and
- * asks for pauses; the egress's worker queues every frame, and admits a lossy one.
+ * Admission of frames to the buffer, and their release. The ingress port's worker admits a lossless
+ * frame and sends the pauses. The egress port's worker admits a lossy frame, and queues both kinds.
  */
 #pragma once
 
@@ -9,8 +9,8 @@
 #include "switch/state.h"
 
 /*
- * Lets paused peers go on where there is room again. It looks at all of them, because any release
- * raises every dynamic threshold, and a paused port receives nothing that would prompt a look.
+ * Ends the pauses of every priority group that is below its XON level. All are checked, because any
+ * release raises every dynamic threshold, and a paused port gets no frame to prompt a check.
  */
 void weir_resume_peers(struct weir_switch_worker *worker);
 
@@ -18,7 +18,7 @@ void weir_resume_peers(struct weir_switch_worker *worker);
 void weir_flush_queue(struct weir_switch_worker *worker, struct weir_switch_port *out,
 		      unsigned int priority, enum weir_drop reason);
 
-/* Frees the cells of `cells` worth of frames that were charged as `meta` was. */
+/* Gives back the buffer cells of frames that were all charged to the same account as `meta`. */
 static inline void weir_release(struct weir_switch_worker *worker, struct weir_queue *queue,
 				const struct weir_frame_meta *meta, uint32_t cells)
 {
@@ -36,10 +36,10 @@ static inline void weir_release(struct weir_switch_worker *worker, struct weir_q
 		weir_handoff_release(worker->handoff, meta->ingress, meta->priority, cells);
 }
 
-/* Takes over frames that another worker has admitted, and whose egresses this one owns. */
+/* Queues frames that another worker has admitted, and whose egress ports this worker owns. */
 void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count);
 
-/* Admits the frames of an open batch, and closes it. */
+/* Admits and queues the frames of one batch, and empties it. */
 void weir_admit_batch(struct weir_switch_worker *worker, unsigned int slot);
 
 static inline uint32_t weir_batch_key(const struct weir_frame_meta *meta)
@@ -49,9 +49,9 @@ static inline uint32_t weir_batch_key(const struct weir_frame_meta *meta)
 }
 
 /*
- * Takes over a frame with all of its fields set. It joins the burst's other frames that go the same
- * way, so that the buffer and the queue are updated once for all of them. A queue's batches all
- * have one slot, which keeps them in order.
+ * Takes over a frame whose egress is set, and adds it to a batch of frames with the same ingress,
+ * egress and priority, so that the buffer and the queue are updated once for all of them. Batches
+ * for one queue always use the same slot, which keeps their frames in order.
  */
 static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
 					   struct rte_mbuf *frame)
@@ -73,7 +73,7 @@ static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
 	worker->open_batches |= 1U << slot;
 }
 
-/* Must follow weir_admit() and weir_enqueue() before the node returns. */
+/* Admits all open batches. A node must call it after weir_admit() or weir_enqueue(). */
 static inline void weir_finish_admission(struct weir_switch_worker *worker)
 {
 	struct weir_buffer *buffer = &worker->buffer;
@@ -84,7 +84,7 @@ static inline void weir_finish_admission(struct weir_switch_worker *worker)
 		RTE_MIN(buffer->least_free_cells, weir_lease_free_cells(&buffer->shared));
 }
 
-/* Call before frames leave a queue: that is when it can have peaked. */
+/* Call before frames leave a queue. Depth peaks just then, so enqueueing need not check. */
 static inline void weir_update_peaks(struct weir_switch_port *out, struct weir_queue *queue)
 {
 	queue->peak_cells = RTE_MAX(queue->peak_cells, queue->cells);

@@ -47,10 +47,7 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 	for (unsigned int next;
 	     (next = next_member(arrival, vlan, egress + 1)) < worker->sw->port_count;
 	     egress = next) {
-		/*
-		 * Headroom is sized for one copy of each frame, so copies are charged to their
-		 * queues.
-		 */
+		/* Headroom is sized for one copy of a frame, so flooded copies count as lossy. */
 		meta->lossless = false;
 
 		struct rte_mbuf *copy = weir_pool_copy(port->node->pool, frame);

@@ -8,7 +8,7 @@
 
 void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key);
 
-/* Takes over a frame that has no one port to go to. */
+/* Takes over a broadcast, multicast or unknown unicast frame, and sends it to its whole VLAN. */
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		       struct weir_parsed parsed, unsigned int vlan);
 
@@ -17,7 +17,7 @@ static inline bool weir_bridge_is_member(const struct weir_port_config *port, un
 	return vlan == port->vlan || weir_port_trunks(port->spec, vlan);
 }
 
-/* Takes over a frame for one port of its VLAN. */
+/* Takes over a frame, tags or untags it as `egress` needs, and admits it. */
 static __rte_always_inline void weir_bridge_send(const struct weir_arrival *arrival,
 						 struct rte_mbuf *frame, struct weir_parsed parsed,
 						 unsigned int vlan, unsigned int egress)
@@ -38,7 +38,7 @@ static __rte_always_inline void weir_bridge_send(const struct weir_arrival *arri
 		weir_admit(arrival->worker, frame);
 }
 
-/* Takes over a classified frame. */
+/* Takes over a classified frame: learns its source, and forwards it by its destination. */
 static __rte_always_inline void weir_bridge_forward(const struct weir_arrival *arrival,
 						    struct rte_mbuf *frame,
 						    struct weir_parsed parsed)
@@ -60,7 +60,7 @@ static __rte_always_inline void weir_bridge_forward(const struct weir_arrival *a
 	uint64_t src = weir_mac_key(vlan, weir_ether_src(data));
 	uint64_t dst = weir_mac_key(vlan, weir_ether_dst(data));
 
-	/* A group address is never learned, so it is never found. */
+	/* A group address is never learned, so it too gets here, and is dropped. */
 	if (unlikely(weir_mac_table_find(macs, src, macs->fresh_ps, arrival->now_ps) !=
 		     arrival->in->index)) {
 		if (weir_mac_is_group(src)) {

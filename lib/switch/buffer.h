@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Admission to the shared buffer, as one worker sees it. An account is a lossless priority group at
- * its ingress, or a lossy queue at its egress. It fills its reserve first, and may then grow while
- * its share is under its threshold: alpha times the free space (Choudhury and Hahne, 1998), or a
- * static limit. A priority group that can grow no further pauses its peer and uses its headroom.
+ * Accounting of the shared buffer. Each frame is charged to an account: a lossless frame to the
+ * priority group of its ingress port, and a lossy one to its egress queue. An account fills its
+ * reserve first. It may then take shared cells up to its threshold, which is alpha times the free
+ * space (Choudhury and Hahne, 1998) or a static limit. A priority group that reaches its threshold
+ * pauses its peer, and takes further frames into its headroom.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 
 #define WEIR_ALPHA_BITS 20
 
-/* One class's rules. */
+/* The thresholds of one traffic class. */
 struct weir_limits {
 	uint32_t reserve_cells;
 	uint32_t alpha; /* with WEIR_ALPHA_BITS of fraction; 0 with a static threshold */
@@ -30,17 +31,17 @@ struct weir_buffer {
 };
 
 struct weir_group {
-	uint32_t cells; /* its reserve and its share */
+	uint32_t cells; /* used of its reserve and of the shared pool */
 	uint32_t headroom_cells;
 	uint32_t late_cells; /* outside the buffer: frames that came because weir was late */
 	uint32_t peak_cells;
 	uint32_t peak_headroom_cells;
-	uint32_t slack_cells; /* the first part of its headroom, which no pool pays for */
+	uint32_t slack_cells; /* extra headroom for weir's own delays, outside the pool */
 	uint32_t max_headroom_cells; /* with the slack */
 	uint32_t xon_offset_cells;
 };
 
-/* A threshold beyond any buffer stays so, and leaves room to be added to. */
+/* Caps a huge threshold at a value that is still above any buffer, and safe to add to. */
 static inline uint32_t weir_capped_cells(uint64_t cells)
 {
 	return (uint32_t)RTE_MIN(cells, (uint64_t)INT32_MAX);
@@ -51,7 +52,7 @@ static inline uint32_t weir_cells_over(uint32_t cells, uint32_t floor_cells)
 	return cells > floor_cells ? cells - floor_cells : 0;
 }
 
-/* Rounded up: an empty account is under any threshold, even one of less than a cell. */
+/* How many shared cells an account may use. Rounded up, so that an empty one can take a frame. */
 static inline uint64_t weir_buffer_threshold_cells(const struct weir_buffer *buffer,
 						   const struct weir_limits *limits)
 {
@@ -77,7 +78,7 @@ static inline enum weir_drop weir_buffer_charge(struct weir_buffer *buffer,
 	return WEIR_NO_DROP;
 }
 
-/* Charges for several frames at once, if that is sure to be what charging each in turn would do. */
+/* Charges several frames at once. False, with nothing charged, if any might reach a limit. */
 static inline bool weir_buffer_charge_all(struct weir_buffer *buffer,
 					  const struct weir_limits *limits, uint32_t *account_cells,
 					  uint32_t cells)
@@ -104,7 +105,7 @@ static inline void weir_buffer_refund(struct weir_buffer *buffer, const struct w
 	*account_cells -= cells;
 }
 
-/* For a frame that its priority group could not be charged for. */
+/* Charges a frame to the headroom, when its priority group is at its threshold. */
 static inline enum weir_drop weir_group_charge_headroom(struct weir_buffer *buffer,
 							struct weir_group *group, uint32_t cells)
 {
@@ -120,7 +121,7 @@ static inline enum weir_drop weir_group_charge_headroom(struct weir_buffer *buff
 	return WEIR_NO_DROP;
 }
 
-/* Slack is freed first and headroom next, whichever frames they were that used them. */
+/* Gives back cells, whichever frames used them: late cells first, then headroom, then the rest. */
 static inline void weir_group_refund(struct weir_buffer *buffer, const struct weir_limits *limits,
 				     struct weir_group *group, uint32_t cells)
 {
@@ -142,7 +143,7 @@ static inline void weir_group_refund(struct weir_buffer *buffer, const struct we
 	weir_buffer_refund(buffer, limits, &group->cells, cells);
 }
 
-/* Whether a group that has paused its peer may let it go on. */
+/* The XON test: whether a group that has paused its peer has drained enough to end the pause. */
 static inline bool weir_group_may_resume(const struct weir_buffer *buffer,
 					 const struct weir_limits *limits,
 					 const struct weir_group *group)

@@ -5,7 +5,7 @@
 #include "switch/state.h"
 #include "wire/ip.h"
 
-/* What one burst's frames have in common. */
+/* The port, worker and time at which a burst arrived. */
 struct weir_arrival {
 	struct weir_switch_worker *worker;
 	struct weir_switch_port *in;
@@ -37,7 +37,7 @@ struct weir_parsed {
 	uint32_t packet_bytes; /* after the Ethernet header and its tag: what an MTU limits */
 };
 
-/* The frame has at least an Ethernet header, and is no longer than its port takes. */
+/* Sets the frame's priority, cells and ingress. The caller has checked the frame's length. */
 static __rte_always_inline struct weir_parsed weir_classify(const struct weir_arrival *arrival,
 							    struct rte_mbuf *frame, uint32_t bytes)
 {

@@ -191,7 +191,7 @@ void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf 
 		own != NULL &&
 		weir_ip_equal(&own->ip, message.is_reply ? &message.requester : &message.target);
 
-	/* What is not for us may only mend an entry that we have (RFC 826). */
+	/* A message that is not for us may only update an existing entry (RFC 826). */
 	if (learn_event.neighbour.mac != 0 && !weir_mac_is_group(learn_event.neighbour.mac) &&
 	    (for_us ||
 	     weir_adjacencies_find(&worker->router->adjacencies, &learn_event.neighbour.ip,
@@ -202,7 +202,7 @@ void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf 
 	}
 	if (!for_us || message.is_reply)
 		return;
-	/* First, so that a host's endpoints are all known by the time that it hears from us. */
+	/* Ask before replying, so that we know all of a host's addresses before it sends. */
 	visit_peer(arrival, solicit_now);
 	message.is_reply = true;
 	message.from_router = true;

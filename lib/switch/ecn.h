@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The marking curve: never up to Kmin, rising in a line to Pmax at Kmax, and always above it. */
+/* RED marking: the probability is 0 up to Kmin, rises linearly to Pmax at Kmax, and is 1 above. */
 #pragma once
 
 #include <stdbool.h>

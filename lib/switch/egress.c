@@ -45,9 +45,7 @@ static inline unsigned int serve(struct weir_switch_worker *worker, struct weir_
 		struct rte_mbuf *frame = weir_queue_pop(queue);
 		const struct weir_frame_meta *meta = weir_frame_meta(frame);
 
-		/*
-		 * The depth is what waits behind the frame, so that a lone frame is never marked.
-		 */
+		/* The depth is what waits behind this frame, so a lone frame is never marked. */
 		if (weir_ecn_chooses(curve, queue->cells, &worker->rng) && meta->ect_ip_at != 0)
 			mark(port, frame);
 		if (meta->ingress != run->ingress || meta->lossless != run->lossless) {

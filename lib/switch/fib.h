@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Longest-prefix match for IPv4 and IPv6: a trie with a byte to each level, in which a shorter
- * prefix is copied into all that it covers. DPDK's tables need an EAL, and take tens of megabytes
- * each, where a simulation may have hundreds of routers.
+ * Longest-prefix match for IPv4 and IPv6: a trie with a stride of 8 bits, and prefix expansion.
+ * DPDK's tables need an EAL and tens of megabytes each, and a lab may have hundreds of routers.
  */
 #pragma once
 
@@ -12,7 +11,7 @@
 #define WEIR_FIB_CHILD (UINT32_C(1) << 31)
 
 struct weir_fib {
-	uint32_t (*nodes)[256]; /* the first two are the roots */
+	uint32_t (*nodes)[256]; /* the first two are the roots for IPv4 and IPv6 */
 	uint32_t count;
 	uint32_t capacity;
 };

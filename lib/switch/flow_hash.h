@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What tells a router's flows apart. */
+/* The flow hash, with which a router chooses among next hops. */
 #pragma once
 
 #include <rte_branch_prediction.h>
@@ -13,14 +13,14 @@
 /* 2^64 over the golden ratio. Any run of its multiples is spread evenly. */
 #define WEIR_GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 
-/* Where each of the small fields lies in one word. The protocol is at the bottom. */
+/* The protocol, the ports and the QPN are packed into one word, with the protocol lowest. */
 enum {
 	WEIR_SRC_PORT_SHIFT = 8,
 	WEIR_DST_PORT_SHIFT = 24,
 	WEIR_QP_SHIFT = 40,
 };
 
-/* The fields that count, as masks. */
+/* A mask for each input of the hash: ones for the fields that the lab says to use. */
 struct weir_flow_hasher {
 	uint64_t seed;
 	uint64_t src_ip;
@@ -51,7 +51,7 @@ static inline uint64_t weir_address_word(const uint8_t *at, bool v4)
 	return v4 ? weir_get32(at) : weir_mix64(weir_get64(at)) + weir_get64(at + 8);
 }
 
-/* Of a packet of `bytes` with a sound IP header. */
+/* Hashes a packet of `bytes`, whose IP header has been validated. */
 static __rte_always_inline uint64_t weir_flow_hash(const struct weir_flow_hasher *hasher,
 						   const uint8_t *ip, uint32_t bytes)
 {

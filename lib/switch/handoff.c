@@ -218,10 +218,7 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 	unsigned int count =
 		rte_ring_sc_dequeue_burst(channel->frames, (void **)frames, FRAME_SLOTS, NULL);
 
-	/*
-	 * Each frame's cache lines were last written by the other worker, and we will write them
-	 * too.
-	 */
+	/* The other worker last wrote these frames' cache lines, and we will write them too. */
 	for (unsigned int i = 0; i < count; i++)
 		weir_frame_prefetch(frames[i]);
 	/* An answer to these frames must find the addresses that were announced before them. */

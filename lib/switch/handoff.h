@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * All that passes between the workers of one switch, but for the leases: frames on their way to
- * their egress, the cells that were released for them there, and learned addresses.
+ * The rings between the workers of one switch. They carry frames to the egress port's worker,
+ * released cells back to the ingress port's worker, and learned addresses to all.
  */
 #pragma once
 
@@ -9,18 +9,18 @@
 
 /* Gives each worker its rings to the others. */
 void weir_handoff_create(struct weir_switch *sw);
-/* Gives back the frames that are on their way. */
+/* Also frees the frames in the rings. */
 void weir_handoff_destroy(struct weir_switch *sw);
 
-/* Takes over admitted frames. They are never dropped: the worker stops receiving instead. */
+/* Takes over admitted frames. If the ring is full they wait, and this worker stops receiving. */
 void weir_handoff_send(struct weir_handoff *handoff, unsigned int to_worker,
 		       struct weir_fifo frames);
 
-/* Tells the owner of `ingress`, at the next step, that cells of one of its groups are free. */
+/* Records freed cells of a priority group. The next step reports them to the ingress's worker. */
 void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, unsigned int priority,
 			  uint32_t cells);
 
-/* Tells every other worker of an address, or returns false if one has no room to hear it. */
+/* Sends a learned address to every other worker. Returns false if one's ring is full. */
 bool weir_handoff_announce(struct weir_handoff *handoff, const union weir_learn_event *learn_event);
 
 /* Publishes what this worker has for the others, and takes what they have for it. */

@@ -45,8 +45,8 @@ struct weir_station {
 };
 
 /*
- * Looks at `count` slots of the worker's table from `first`, and copies the stations that are
- * there. Returns how many it found, or -1 if `first` is beyond the table.
+ * Copies the entries in `count` slots of the worker's MAC or neighbour table, from slot `first`.
+ * Returns how many it found, or -1 if `first` is beyond the table.
  */
 int weir_switch_read_stations(struct weir_node *node, size_t first, unsigned int count,
 			      struct weir_station *stations, uint64_t now_ps);

@@ -30,10 +30,10 @@ struct weir_lease {
 void weir_lease_init(struct weir_lease *lease, struct weir_cell_pool *pool, uint32_t pool_cells,
 		     unsigned int workers);
 
-/* Leases enough to hold `cells`, if the pool has that. */
+/* Takes more from the pool, so that the lease holds `cells`. False if the pool is short. */
 bool weir_lease_extend(struct weir_lease *lease, uint32_t cells);
 
-/* Between bursts: hands back what is over two chunks, or all when idle, and looks at the pool. */
+/* Between bursts: returns surplus cells, or all of them if idle, and rereads the pool's level. */
 void weir_lease_settle(struct weir_lease *lease, bool idle);
 
 static inline uint32_t weir_lease_free_cells(const struct weir_lease *lease)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Which port each (VLAN, MAC address) was last seen on. Each worker has its own copy. Entries age
- * when they are looked at, so there is no sweep, and a slot is reused but never emptied.
+ * A bridge's MAC table: the port on which each VLAN and MAC address was last seen. Each worker has
+ * its own copy. A lookup ignores an entry that has aged out, so nothing has to sweep the table.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #include <rte_branch_prediction.h>
 
 #define WEIR_MAC_UNKNOWN 0xffff
-/* How far an entry may be from its home slot. The table is kept sparse enough for that. */
+/* The most slots that linear probing tries. The table is sparse enough for that. */
 #define WEIR_MAC_PROBES 32
 
 struct weir_mac_entry {

@@ -7,10 +7,10 @@
 
 struct weir_switch_port_options {
 	bool linked; /* nothing is sent to a port that is not */
-	/* The peer is weir's own, so a router takes its addresses from the lab and need not ask. */
+	/* The peer is a weir node, so a router takes its MAC from the lab without ARP or ND. */
 	bool knows_peer;
 	unsigned int worker;
-	/* These two are room beyond the buffer, for each lossless class. */
-	uint32_t slack_cells; /* for any frame: what a device's ring holds */
+	/* Slack is extra room for each lossless class, for frames that weir itself delayed. */
+	uint32_t slack_cells; /* for the frames that can wait in a device's receive ring */
 	uint32_t late_slack_cells; /* on a timed link, for frames that weir was too late to pause */
 };

@@ -9,13 +9,13 @@
 
 #define WEIR_DEPTH_BUCKETS 16
 
-/* The frames that left a queue, by how much was left in it after them and those sent with them. */
+/* A histogram of the frames sent from a queue, by its depth after the burst that they were in. */
 struct weir_depths {
-	uint64_t frames[WEIR_DEPTH_BUCKETS]; /* each frame is in one: they do not add up */
+	uint64_t frames[WEIR_DEPTH_BUCKETS]; /* not cumulative */
 	uint64_t sum_bytes;
 };
 
-/* The most that a bucket takes: 0, then 4 KiB to 32 MiB by doubling. The last has no bound. */
+/* A bucket's upper bound: 0, then 4 KiB to 32 MiB by doubling. The last has none. */
 static inline uint64_t weir_depth_bound_bytes(unsigned int bucket)
 {
 	return bucket == 0 ? 0 : UINT64_C(2048) << bucket;
@@ -63,7 +63,7 @@ void weir_queue_monitor_restart(struct weir_queue_monitor *monitor);
 /* After the run: logs the microbursts that have not ended. */
 void weir_queue_monitor_finish(struct weir_queue_monitor *monitor, uint64_t now_ps);
 
-/* The switch calls these once the queue has changed. */
+/* The switch calls these after it has added frames to a queue, or taken some out. */
 void weir_queue_monitor_rise(struct weir_queue_monitor *monitor,
 			     const struct weir_frame_meta *first, uint32_t cells);
 void weir_queue_monitor_fall(struct weir_queue_monitor *monitor, unsigned int priority,

@@ -4,10 +4,10 @@
 
 #include "switch/fib.h"
 
-/* What a value in the FIB means. Its low 24 bits are an index. A later kind wins a tie. */
+/* A FIB value is one of these kinds, ORed with an index. For equal prefixes, a later kind wins. */
 enum weir_route_kind {
 	WEIR_ROUTE_GROUP = 1 << 24,
-	WEIR_ROUTE_SUBNET = 2 << 24, /* of the port with that index */
+	WEIR_ROUTE_SUBNET = 2 << 24, /* directly connected, on the port with that index */
 	WEIR_ROUTE_OWN = 3 << 24,
 	WEIR_ROUTE_KIND_MASK = 3 << 24,
 };
@@ -29,7 +29,7 @@ struct weir_route_table {
 	struct weir_route_group *groups;
 	uint32_t group_count;
 	struct weir_next_hop *hops;
-	uint64_t **group_bytes; /* by worker and group: what was balanced */
+	uint64_t **group_bytes; /* by worker and group: the bytes that were balanced */
 	unsigned int workers;
 };
 

@@ -114,7 +114,7 @@ static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *fra
 	weir_port_drop(&arrival->in->port, frame, reason, weir_frame_meta(frame)->priority);
 }
 
-/* Returns false if the frame has to wait, after which its hop is chosen again. */
+/* Rewrites and admits a frame, or holds it and returns false if the next hop's MAC is unknown. */
 static bool send_to(const struct weir_arrival *arrival, const struct weir_routed *r,
 		    const struct weir_ip *via, unsigned int egress)
 {
@@ -168,7 +168,7 @@ static __rte_noinline void send_to_subnet(const struct weir_arrival *arrival,
 	}
 }
 
-/* The frames have been aimed. */
+/* After set_route(): chooses each frame's next hop, rewrites its MAC addresses and admits it. */
 static void forward(const struct weir_arrival *arrival, struct weir_routed *burst,
 		    unsigned int count)
 {
@@ -215,7 +215,7 @@ void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame
 	forward(arrival, &routed, 1);
 }
 
-/* Takes over a frame that goes no further than this router. */
+/* Takes over a frame that is not to be routed: answers ping, ARP or ND, and frees anything else. */
 static void deliver_locally(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 			    struct weir_parsed parsed, bool to_our_address)
 {
@@ -252,7 +252,7 @@ static inline bool is_routable(const uint8_t *ip)
 	return *WEIR_FIELD(ip, ipv6, dst) < 0xfe && *WEIR_FIELD(ip, ipv6, src) < 0xfe;
 }
 
-/* For a frame to our MAC. Aims it and returns true, or takes it over if it goes no further. */
+/* For a frame to our MAC. Sets its route and returns true, or takes it over if it ends here. */
 static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
 					     const struct weir_router *router,
 					     struct weir_routed *r, uint8_t *ip,

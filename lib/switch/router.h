@@ -6,17 +6,17 @@
 #include "switch/classify.h"
 #include "switch/flow_hash.h"
 
-/* How many frames a worker keeps while it asks for their next hops. */
+/* The most frames that a worker holds while it resolves their next hops. */
 #define WEIR_ROUTER_HELD_FRAMES 256
 
-/* Flows that hash alike share one of these. */
+/* An entry of the flowlet or spraying table. Flows whose hashes collide share one. */
 struct weir_flow_slot {
 	uint64_t until_ps; /* when its flowlet ends, if no frame comes */
-	uint32_t turn; /* spraying: frames so far. Flowlets: where in its group its hop was */
+	uint32_t turn; /* spraying: frames so far. Flowlets: the hop's index in its group */
 	uint16_t port;
 };
 
-/* A frame on its way through a router, which takes a burst through one stage after another. */
+/* The state of one frame while its burst goes through lookup, balancing and rewriting. */
 struct weir_routed {
 	struct rte_mbuf *frame;
 	struct weir_parsed parsed;
@@ -27,7 +27,7 @@ struct weir_routed {
 	const struct weir_next_hop *hop; /* of a route with a group; NULL if none is up */
 };
 
-/* One worker's own. */
+/* The routing state of one worker. */
 struct weir_router {
 	const struct weir_route_table *table;
 	uint64_t *group_bytes;
@@ -37,10 +37,10 @@ struct weir_router {
 	struct weir_adjacencies adjacencies;
 	struct weir_fifo held;
 	uint32_t held_count;
-	uint64_t due_ps; /* when to look at those again, or to greet the neighbours */
-	uint64_t icmp_ps; /* when the ICMP errors so far are paid for */
+	uint64_t due_ps; /* when to retry the held frames, or to send the first requests */
+	uint64_t icmp_ps; /* the rate limiter of ICMP errors: when its bucket is full again */
 	uint64_t flowlets;
-	uint64_t burst; /* counts up, to date the egress notes */
+	uint64_t burst; /* the present burst's number, to tell a stale weir_egress_cache */
 	bool solicited;
 	const struct weir_lab *lab;
 };
@@ -57,31 +57,31 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab 
 		       uint64_t hash_seed, const struct weir_switch_options *options);
 void weir_router_destroy(struct weir_switch_worker *worker);
 
-/* Takes over classified frames that have come in. Only `frame` and `parsed` are set. */
+/* Takes over a burst of classified frames and routes it. The caller sets `frame` and `parsed`. */
 void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
 			 unsigned int count);
-/* Takes over a frame with a sound IP header, and sends it on without touching its TTL. */
+/* Takes over a frame with a valid IP header, and routes it without changing its TTL. */
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed);
 
 /* balance.c */
 
-/* Sets the hop of each frame that has choices. */
+/* Chooses the next hop of each frame whose route has several. */
 void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
 		  uint64_t now_ps);
 
 /* discovery.c */
 
-/* Enters the neighbours that the lab says are at the other end of a port. */
+/* Adds the addresses that the lab has at the other end of a port, as static neighbours. */
 void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port);
-/* The neighbour's MAC, after asking for it if it is time to; 0 if it is not known. */
+/* Returns a neighbour's MAC, or 0 if it is unknown. Sends an ARP or ND request if one is due. */
 uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,
 				unsigned int port);
-/* Takes over a frame whose next hop is not known yet. */
+/* Takes over a frame whose next hop is unresolved, and holds it for up to a second. */
 void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *frame);
-/* Acts on ARP or neighbour discovery. The caller keeps the frame. */
+/* Learns from an ARP or ND frame, and replies if it is for us. The caller keeps the frame. */
 void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame);
-/* Stores what a worker has heard, and sends what waited for it. */
+/* Stores a neighbour that any worker has learned, and retries the held frames. */
 void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_adjacency *heard,
 			  uint64_t now_ps);
 void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps);
@@ -90,7 +90,7 @@ void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps);
 
 /* Turns an echo request into its reply and returns true, or leaves any other frame as it is. */
 bool weir_icmp_echo(struct rte_mbuf *frame);
-/* These tell the sender of an aimed frame why it goes no further. The caller keeps the frame. */
+/* These send an ICMP error to the source of a routed frame. The caller keeps the frame. */
 void weir_icmp_time_exceeded(const struct weir_arrival *arrival, const struct weir_routed *r);
 void weir_icmp_too_big(const struct weir_arrival *arrival, const struct weir_routed *r,
 		       uint32_t mtu_bytes);
@@ -104,7 +104,7 @@ static inline const struct weir_prefix *weir_router_address(const struct weir_po
 	return address->ip.version != 0 ? address : NULL;
 }
 
-/* Classifies a frame of `bytes` that the router has made. It is charged to its egress queue. */
+/* Classifies and counts a frame that the router itself has made. Such a frame is lossy. */
 static inline struct weir_parsed weir_router_originate(const struct weir_arrival *arrival,
 						       struct rte_mbuf *frame, uint32_t bytes)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Slack on a timed link. A frame's stamp tells whether its sender began it before a pause could
- * have stopped it. Such a frame is the lab's business, and needs real headroom. A later one came
- * only because weir was late with the pause, so it is kept outside the buffer.
+ * Slack for late pauses, on a link whose frames carry their time of arrival. A frame that its
+ * sender began before a punctual pause could have stopped it needs real headroom. One that came
+ * only because weir sent the pause late is held in the slack, outside the modelled buffer.
  */
 #pragma once
 

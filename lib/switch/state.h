@@ -16,7 +16,7 @@
 #include "switch/switch.h"
 #include "switch/voq.h"
 
-/* What all workers know of a port. */
+/* The settings of a port, which any worker may read. */
 struct weir_port_config {
 	const struct weir_port_spec *spec;
 	uint16_t worker;
@@ -27,34 +27,31 @@ struct weir_port_config {
 	atomic_bool failed; /* its device has lost its link: the one thing here that changes */
 };
 
-/* How a port is doing, as a worker that does not own it last heard. */
+/* A port's backlog and pauses. Its worker publishes them for the other workers' balancers. */
 struct weir_egress_status {
 	uint32_t queued_cells;
 	uint32_t paused; /* priorities */
 };
 
-/* What one worker has noted of one port as an egress. */
+/* What one worker caches and counts about one egress port. */
 struct weir_egress_cache {
-	/* For flowlets: how the port was doing when the router first looked in this burst. */
+	/* For flowlets: the port's status, read once in the burst with this number. */
 	uint64_t burst;
-	uint64_t backlog_bytes; /* or more than any, if it has failed */
+	uint64_t backlog_bytes; /* a huge value if the port has failed */
 	uint64_t paused; /* priorities */
 	uint64_t load_bytes;
 	uint64_t balanced_bytes;
-	/*
-	 * The next hop that a router last sent an untagged frame to, how, and until when that
-	 * holds.
-	 */
+	/* The last next hop of an untagged frame, its MAC addresses, and when those expire. */
 	const struct weir_next_hop *hop;
 	uint64_t hop_until_ps;
 	uint8_t macs[WEIR_MAC_PAIR_BYTES];
 	uint32_t mtu_bytes;
-	uint64_t decay_ps; /* when the load next fades */
+	uint64_t decay_ps; /* when load_bytes next decays */
 	uint64_t pauses_caused;
 	uint64_t pauses_relayed;
 };
 
-/* What one worker has learned, and tells the others. */
+/* An address that one worker has learned, and sends to the others. */
 union weir_learn_event {
 	struct weir_mac_entry mac;
 	struct weir_adjacency neighbour;
@@ -72,10 +69,10 @@ struct weir_switch_port {
 	/* Masks of priorities. */
 	uint8_t backlog;
 	uint8_t stormed;
-	uint8_t shut; /* stormed, and dropping */
-	uint8_t unpausable; /* stormed, and ignoring pauses */
+	uint8_t shut; /* in a pause storm, with the watchdog dropping */
+	uint8_t unpausable; /* in a pause storm, with the watchdog ignoring pauses */
 	uint32_t queued_cells;
-	uint32_t peak_cells; /* since it was last taken */
+	uint32_t peak_cells; /* since the last weir_switch_take_peak_bytes() */
 	uint32_t taken_peak_cells; /* before that */
 	uint32_t link_slack_cells; /* as in weir_switch_port_options */
 	uint32_t late_slack_cells; /* likewise */

@@ -20,17 +20,17 @@ struct weir_switch_options {
 	const struct weir_switch_port_options *ports;
 };
 
-/* The most that one port and priority has held. */
+/* The peak buffer use of one port and priority. */
 struct weir_watermarks {
-	uint64_t queue_bytes; /* waiting to leave here */
-	uint64_t group_bytes; /* having come in here, headroom aside; lossless only */
+	uint64_t queue_bytes; /* in its egress queue */
+	uint64_t group_bytes; /* in its ingress priority group, without headroom; lossless only */
 	uint64_t headroom_bytes;
 };
 
 /* The lab must outlive the switch. */
 int weir_switch_create(struct weir_switch **sw, const struct weir_lab *lab, uint32_t node,
 		       const struct weir_switch_options *options, struct weir_error *err);
-/* Gives back the frames that it still holds. Takes NULL. */
+/* Also frees the frames that it still holds. Takes NULL. */
 void weir_switch_destroy(struct weir_switch *sw);
 
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker);
@@ -40,22 +40,18 @@ struct weir_port *weir_switch_port(struct weir_switch *sw, unsigned int port);
 uint32_t weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes);
 /* Frees the added tables, once no worker uses them. */
 void weir_switch_remove_added_routes(struct weir_switch *sw);
-/* Each worker changes over by itself. */
+/* Switches one worker to another route table. Each worker calls this for itself. */
 void weir_switch_use_routes(struct weir_node *node, uint32_t table);
-/* How many sets of routes a router has. */
 uint32_t weir_switch_route_tables(const struct weir_switch *sw);
 /* Builds a route table for this router, without installing it. */
 struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
 						 const struct weir_routes *routes);
-/*
- * While every worker waits: replaces one set of routes. Returns the old one, for the caller to
- * destroy.
- */
+/* While all workers are stopped: replaces a route table. The caller destroys the one returned. */
 struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint32_t table,
 						    struct weir_route_table *replacement);
 /* From any thread: a router no longer routes through a port that has failed. */
 void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed);
-/* By the worker of a switch's port: the most that has waited there since the last call. */
+/* For the port's worker: the peak depth of the port's queues since the last call. */
 uint64_t weir_switch_take_peak_bytes(struct weir_port *port);
 
 /* The rest may be called only while no worker runs. */
@@ -65,7 +61,7 @@ uint64_t weir_switch_take_peak_bytes(struct weir_port *port);
  * before weir_switch_follow_lab(). Unlike the rest, it may be called while the workers run.
  */
 void weir_switch_reserve_classes(struct weir_switch *sw, const struct weir_lab *lab, uint32_t node);
-/* Takes up the lab's thresholds again, after they have changed in place. */
+/* Reloads the buffer and ECN thresholds, after the lab has been changed in place. */
 void weir_switch_follow_lab(struct weir_switch *sw, const struct weir_lab *lab, bool new_watchdog,
 			    uint64_t now_ps);
 
@@ -80,9 +76,7 @@ uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port
 struct weir_egress_report {
 	uint64_t balanced_bytes; /* sent to it by a choice among next hops */
 	double fair_bytes; /* what the weights would have given it of those */
-	/*
-	 * Pauses that the switch began because of its queue, while it was free to send, or paused.
-	 */
+	/* Pauses sent because of its queue. They are relayed if the port itself was paused. */
 	uint64_t pauses_caused;
 	uint64_t pauses_relayed;
 };
@@ -98,5 +92,5 @@ struct weir_switch_audit {
 	bool cells; /* every account, and the pools, agree with the frames that are held */
 };
 
-/* With several workers, first step them all until nothing is on its way between them. */
+/* Checks the accounting. With several workers, first step them until their rings are empty. */
 struct weir_switch_audit weir_switch_audit(const struct weir_switch *sw);

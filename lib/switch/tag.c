@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/tag.h"
 
-/* Makes the frame `change` bytes longer, just after its addresses. It is charged as it came. */
+/* Inserts or removes `change` bytes after the MAC addresses. The frame keeps its buffer cells. */
 static void resize(struct rte_mbuf *frame, int change)
 {
 	struct weir_frame_meta *meta = weir_frame_meta(frame);

@@ -5,7 +5,7 @@
 #include "switch/state.h"
 
 /*
- * Gives a frame whose tag is `tci`, or negative for none, a tag for `vlan`, or none if that is
- * negative. A new tag gets the frame's priority. False if the frame's egress cannot take it then.
+ * Adds, changes or removes a tag, so that the frame is in `vlan`. A negative `tci` or `vlan` means
+ * untagged. A new tag gets the frame's priority. Returns false if there is no room for the tag.
  */
 bool weir_retag(const struct weir_switch *sw, struct rte_mbuf *frame, int32_t tci, int32_t vlan);

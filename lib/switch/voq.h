@@ -16,10 +16,10 @@ struct weir_voq {
 
 struct weir_queue {
 	struct weir_voq *voqs; /* by ingress */
-	struct weir_voq *last; /* of the busy ring, whose next has the turn; NULL when empty */
+	struct weir_voq *last; /* in the ring of busy VOQs; its `next` sends. NULL when empty */
 	uint32_t cells; /* in all of its VOQs */
 	uint32_t peak_cells;
-	uint32_t lossy_cells; /* its account: those that are not charged to an ingress */
+	uint32_t lossy_cells; /* the cells of lossy frames, which are charged to this queue */
 	int32_t quantum_bytes; /* at least the wire bytes of any frame */
 };
 
@@ -40,14 +40,13 @@ static inline void weir_queue_append(struct weir_queue *queue, struct weir_fifo 
 		voq->next = last->next;
 		last->next = voq;
 		queue->last = voq;
-		/* A debt is kept, so that an ingress gains nothing by running dry. */
+		/* A deficit is kept, so that an ingress gains nothing by emptying its VOQ. */
 		voq->credit_bytes = RTE_MIN(voq->credit_bytes, 0) + queue->quantum_bytes;
 	}
 	queue->cells += cells;
 	weir_fifo_append(&voq->frames, frames);
 }
 
-/* It must not be empty. */
 static inline struct rte_mbuf *weir_queue_pop(struct weir_queue *queue)
 {
 	WEIR_DEBUG_ASSERT(!weir_queue_is_empty(queue));

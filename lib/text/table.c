@@ -64,7 +64,7 @@ static int column_width(const struct weir_table *table, size_t rows, unsigned in
 
 static void write_row(const struct weir_table *table, size_t row, const int *widths, FILE *out)
 {
-	int owed = 0; /* spaces wait for text, so that no line ends in them */
+	int owed = 0; /* padding is written only before text, so no line ends in it */
 
 	for (unsigned int column = 0; column < table->column_count; column++) {
 		const char *text = cell(table, row, column);

@@ -11,7 +11,7 @@
 
 #define WEIR_TABLE_MAX_COLUMNS 24
 
-/* The first two fields are the caller's, and the rest start as zeros. */
+/* The caller sets the first two fields, and the rest start as zeros. */
 struct weir_table {
 	const char *const *titles; /* a column is aligned right if its title starts with '>' */
 	unsigned int column_count;

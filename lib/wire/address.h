@@ -25,16 +25,12 @@ static inline bool weir_ip_equal(const struct weir_ip *a, const struct weir_ip *
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
-/* Reads an address from a header. */
 struct weir_ip weir_ip_read(const uint8_t *at, unsigned int version);
 
-/* The address `count` places after `ip`. */
+/* Adds a number to an address: 10.0.0.255 plus 1 is 10.0.1.0. */
 struct weir_ip weir_ip_add(const struct weir_ip *ip, uint32_t count);
 
-/*
- * How many places `ip` comes after `base`; -1 if before it, 2^32 or more after, or of another
- * version.
- */
+/* The inverse of weir_ip_add(), or -1 if no 32-bit count leads from `base` to `ip`. */
 int64_t weir_ip_offset(const struct weir_ip *base, const struct weir_ip *ip);
 
 bool weir_ip_same_subnet(const struct weir_ip *a, const struct weir_ip *b,

@@ -15,7 +15,7 @@
 #define WEIR_FCS_BYTES 4
 #define WEIR_MIN_FRAME_BYTES 60
 #define WEIR_MAX_MTU_BYTES 9216
-/* Room for that packet with an Ethernet header, a tag and MACsec, in whole cache lines. */
+/* The largest MTU with an Ethernet header, a VLAN tag and MACsec, rounded up to cache lines. */
 #define WEIR_MAX_FRAME_BYTES 9280
 /* What a frame costs on the wire beyond its length: FCS 4, preamble 8, gap 12. */
 #define WEIR_FRAME_OVERHEAD_BYTES 24
@@ -72,7 +72,7 @@ static inline bool weir_mac_is_link_local(uint64_t mac)
 	return mac >> 4 == UINT64_C(0x0180c200000);
 }
 
-/* Of a frame that has a tag. */
+/* Sets the PCP bits. The frame must have a VLAN tag. */
 static inline void weir_vlan_set_priority(uint8_t *frame, unsigned int priority)
 {
 	uint8_t *tci = WEIR_FIELD(frame + WEIR_ETHER_BYTES, vlan, tci);

@@ -17,7 +17,7 @@ bool weir_packet_can_fix_up(const uint8_t *frame, const struct weir_headers *h)
 	       h->protocol != IPPROTO_FRAGMENT && h->protocol != IPPROTO_DSTOPTS;
 }
 
-/* 0 for a protocol that has none that we know. */
+/* Where the checksum is in a transport header, or 0 for a protocol that we do not know. */
 static uint32_t checksum_at(unsigned int protocol)
 {
 	switch (protocol) {
@@ -54,7 +54,7 @@ static void fix_up_transport(uint8_t *frame, const struct weir_headers *h)
 	weir_put16(l4 + at, checksum == 0 && h->protocol == WEIR_IP_UDP ? 0xffff : checksum);
 }
 
-/* The UDP checksum covers the ICRC, and the ICRC takes that checksum as ones. */
+/* The ICRC comes before the UDP checksum, which covers it. */
 void weir_packet_fix_up(uint8_t *frame, const struct weir_headers *h)
 {
 	const uint32_t icrc_at = h->end_at - WEIR_ICRC_BYTES;
@@ -66,7 +66,7 @@ void weir_packet_fix_up(uint8_t *frame, const struct weir_headers *h)
 	fix_up_transport(frame, h);
 }
 
-/* It is sent low byte first, as the ICRC is. */
+/* The FCS is sent low byte first, like the ICRC. */
 bool weir_frame_ends_in_fcs(const uint8_t *frame, uint32_t bytes)
 {
 	return bytes >= WEIR_ETHER_BYTES + WEIR_FCS_BYTES &&

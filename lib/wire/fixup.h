@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The checksums of a packet that someone else made, and that has been changed since. */
+/* Recomputing the checksums of a captured packet after weir has changed it. */
 #pragma once
 
 #include "wire/parse.h"
 
-/*
- * Takes a parsed IP packet. False for a fragment, or one with IPv6 extension headers or IPsec's
- * authentication, whose checksums are out of reach.
- */
+/* False for a fragment, or a packet with IPv6 extension headers or IPsec AH. */
 bool weir_packet_can_fix_up(const uint8_t *frame, const struct weir_headers *h);
 
 /*

@@ -21,7 +21,7 @@
 #define START 0xdebb20e3U
 #define MAX_IPV4_BYTES 60
 #define HEAD_WORDS (WEIR_ICRC_HEAD_BYTES / 8)
-/* The vector code gains x^64 and two x on its way, where the CRC wants x^32. */
+/* The PCLMUL code multiplies by x^66 where a CRC needs x^32, so the tables divide by x^34. */
 #define EXCESS_POWER 34
 
 /* Written once, before main(). */
@@ -34,7 +34,7 @@ static struct {
 	uint8_t window[2 * WEIR_ICRC_HEAD_BYTES]; /* ones, then zeros */
 } tables;
 
-/* a x^power. The power may be negative: x has an inverse, since the polynomial ends in 1. */
+/* Multiplies by x^power. A negative power works too: x has an inverse modulo the polynomial. */
 static uint32_t times_x(uint32_t a, int power)
 {
 	for (; power > 0; power--)
@@ -106,7 +106,7 @@ uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint3
 	return ~multiply(~weir_icrc(ip, head_bytes), zeros);
 }
 
-/* x^(8 (after_bytes + 4) + power): what a word is multiplied by on its way to the end. */
+/* The weight in the CRC of a word that has `after_bytes` behind it, times x^power. */
 static uint32_t word_weight(uint32_t after_bytes, int power)
 {
 	return times_x(tables.length_weight[after_bytes + 8], EXCESS_POWER - 32 + power);
@@ -157,7 +157,10 @@ CLMUL static inline uint32_t reduce(__m128i a)
 					   1);
 }
 
-/* Weighs each word of the head by its distance from the start, and their sum by the length. */
+/*
+ * Multiplies each 8 bytes of the head by a power of x for their place, and the sum by one for
+ * `bytes`.
+ */
 CLMUL static uint32_t sparse_clmul(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes)
 {
 	const uint8_t *variant = tables.variant[weir_ip_version(ip) != 4];
@@ -177,7 +180,7 @@ CLMUL static uint32_t sparse_clmul(const uint8_t *ip, uint32_t head_bytes, uint3
 	return ~reduce(fold(times(fold(sum), tables.length_weight[bytes])));
 }
 
-/* A reflected product gains one x. */
+/* A carry-less product of reflected operands has an extra factor x, hence the power of -1. */
 CLMUL static void patch_clmul(const struct weir_icrc_model *model,
 			      uint32_t (*changes)[WEIR_ICRC_WORDS], uint32_t *icrcs,
 			      unsigned int count)

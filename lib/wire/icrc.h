@@ -17,15 +17,15 @@
 uint32_t weir_icrc(const uint8_t *ip, uint32_t bytes);
 
 /*
- * The same for a packet of `bytes` that is all zeros after its first `head_bytes`. The cost does
- * not depend on `bytes`. The IP header has no options, and WEIR_ICRC_HEAD_BYTES must be readable.
+ * The same for a packet that is all zeros after its first `head_bytes`, at a cost that does not
+ * depend on `bytes`. The IP header must have no options, and WEIR_ICRC_HEAD_BYTES must be readable.
  */
 uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
 
 /* What weir_icrc_sparse() does on a processor without carry-less multiplication. */
 uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
 
-/* Packets that differ from one model in a few words of four bytes, none of them a variant field. */
+/* The ICRC of a copy of a packet can be patched, if only this many 4-byte words differ. */
 #define WEIR_ICRC_WORDS 3
 
 struct weir_icrc_model {
@@ -33,7 +33,10 @@ struct weir_icrc_model {
 	uint32_t after_bytes[WEIR_ICRC_WORDS]; /* from the end of each word to the ICRC */
 };
 
-/* Sets icrcs[i] for the packet whose words, read as big-endian, are the model's XOR changes[i]. */
+/*
+ * Sets icrcs[i] to the ICRC of the model packet with changes[i] XORed into its words, which are
+ * read as big-endian. No change may touch a field that the ICRC takes as ones.
+ */
 void weir_icrc_patch(const struct weir_icrc_model *model, uint32_t (*changes)[WEIR_ICRC_WORDS],
 		     uint32_t *icrcs, unsigned int count);
 void weir_icrc_patch_portable(const struct weir_icrc_model *model,

@@ -86,7 +86,7 @@ static inline uint8_t weir_ip_traffic_class(const uint8_t *ip)
 					: (uint8_t)(WEIR_GET(ip, ipv6, version_class) >> 4);
 }
 
-/* It leaves an IPv4 checksum as it was. */
+/* This does not update the IPv4 checksum. */
 static inline void weir_ip_set_traffic_class(uint8_t *ip, uint8_t traffic_class)
 {
 	if (weir_ip_version(ip) == 4)
@@ -137,7 +137,7 @@ static inline void weir_ipv4_set_checksum(uint8_t *ip)
 		 weir_checksum_finish(weir_checksum_sum(ip, weir_ipv4_header_bytes(ip))));
 }
 
-/* The sum is the same in either byte order, and in words of any width. */
+/* A ones' complement sum may be taken in 32-bit words, and in either byte order (RFC 1071). */
 static inline bool weir_ipv4_checksum_is_right(const uint8_t *ip)
 {
 	uint32_t words[WEIR_IPV4_BYTES / 4];
@@ -148,7 +148,7 @@ static inline bool weir_ipv4_checksum_is_right(const uint8_t *ip)
 	return ((uint64_t)words[0] + words[1] + words[2] + words[3] + words[4]) % 0xffff == 0;
 }
 
-/* Of a message of `bytes` that follows the IPv6 header at once. Zero if its checksum is right. */
+/* The checksum of an ICMPv6 message right after the IPv6 header. A correct message gives 0. */
 static inline uint16_t weir_icmpv6_checksum(const uint8_t *ip, uint32_t bytes)
 {
 	return weir_checksum_finish(
@@ -157,7 +157,7 @@ static inline uint16_t weir_icmpv6_checksum(const uint8_t *ip, uint32_t bytes)
 		bytes + WEIR_IP_ICMPV6);
 }
 
-/* Takes one from the TTL or the hop limit, or returns false if that would leave none. */
+/* Decrements the TTL or hop limit and updates the checksum, or returns false if it runs out. */
 static inline bool weir_ip_take_hop(uint8_t *ip, bool v4)
 {
 	uint8_t *ttl = ip + (v4 ? WEIR_OFFSET(ipv4, ttl) : WEIR_OFFSET(ipv6, hop_limit));
@@ -171,7 +171,7 @@ static inline bool weir_ip_take_hop(uint8_t *ip, bool v4)
 	return true;
 }
 
-/* Sets the ECN field to CE, and mends an IPv4 checksum (RFC 1624, equation 3). */
+/* Sets the ECN field to CE, and updates an IPv4 checksum (RFC 1624, equation 3). */
 static inline void weir_ip_mark(uint8_t *ip)
 {
 	if (weir_ip_version(ip) != 4) {
@@ -185,10 +185,7 @@ static inline void weir_ip_mark(uint8_t *ip)
 	WEIR_PUT(ip, ipv4, checksum, weir_checksum_finish(sum + weir_get16(ip)));
 }
 
-/*
- * Writes a header for an empty packet, and returns its length. IPv4 has DF set, an ID of zero and
- * no checksum yet.
- */
+/* Writes an IP header and returns its size. Length, ID and checksum are 0, and IPv4 has DF set. */
 static inline unsigned int weir_ip_write(uint8_t *ip, const struct weir_ip *src,
 					 const struct weir_ip *dst, uint8_t traffic_class,
 					 uint8_t protocol, uint8_t hop_limit)

@@ -4,10 +4,9 @@
 
 #include "wire/address.h"
 
-/* The nearest bridge, which is the only scope that DCBX runs in. */
+/* The "nearest bridge" group address, which is the only one that DCBX uses. */
 #define WEIR_LLDP_MAC UINT64_C(0x0180c200000e)
 #define WEIR_LLDP_TEXT_BYTES 255
-/* As many as fit a TLV. */
 #define WEIR_LLDP_MAX_APPLICATIONS 168
 
 #define WEIR_LLDP_CHASSIS_MAC 4
@@ -42,7 +41,7 @@ enum weir_ets_algorithm {
 };
 
 #define WEIR_ETS_CLASSES 8
-/* Reserved, but switches still send it as they did before the standard: for strict priority. */
+/* A reserved traffic class. Switches still use it for strict priority, as they did in CEE. */
 #define WEIR_ETS_UNLIMITED_CLASS 15
 
 struct weir_ets {
@@ -65,7 +64,7 @@ struct weir_application {
 	uint16_t protocol;
 };
 
-/* What one LLDP frame says. What it leaves out is zeros. */
+/* The contents of one LLDP frame. The fields of a TLV that it lacks are zeros. */
 struct weir_lldpdu {
 	uint64_t src_mac;
 	struct weir_lldp_id chassis;
@@ -103,7 +102,7 @@ static inline bool weir_lldp_same_sender(const struct weir_lldpdu *a, const stru
 	       weir_lldp_text_equal(&a->port.text, &b->port.text);
 }
 
-/* Keeps as many bytes as fit. */
+/* Copies the bytes, and cuts off what does not fit. */
 void weir_lldp_text_set(struct weir_lldp_text *text, const void *bytes, size_t length);
 
 /*

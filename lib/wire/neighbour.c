@@ -115,7 +115,7 @@ static uint32_t write_arp(uint8_t *frame, const struct weir_neighbour_message *m
 	return WEIR_MIN_FRAME_BYTES;
 }
 
-/* A question goes to the subject's group, and an answer to a node without an address to all. */
+/* A request goes to the solicited-node group. A reply to :: goes to all nodes. */
 static struct weir_ip nd_destination(const struct weir_neighbour_message *message)
 {
 	static const struct weir_ip unspecified = {.version = 6};

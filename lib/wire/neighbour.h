@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ARP (RFC 826) and IPv6 neighbour discovery (RFC 4861), as one question and one answer. */
+/* ARP (RFC 826) and IPv6 neighbour discovery (RFC 4861), in one form: a request or a reply. */
 #pragma once
 
 #include "wire/parse.h"
@@ -11,13 +11,11 @@ struct weir_neighbour_message {
 	bool from_router; /* only written, and only in IPv6 */
 	struct weir_ip target; /* the address that is asked about */
 	struct weir_ip requester;
-	uint64_t target_mac; /* of an answer */
+	uint64_t target_mac; /* only in a reply */
 	uint64_t requester_mac;
 };
 
-/*
- * Reads a parsed frame of `bytes`. Returns false if it is not a valid message of either protocol.
- */
+/* Reads a parsed frame of `bytes`. Returns false unless it is a valid ARP or ND message. */
 bool weir_neighbour_read(const uint8_t *frame, uint32_t bytes, const struct weir_headers *headers,
 			 struct weir_neighbour_message *message);
 

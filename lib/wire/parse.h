@@ -6,7 +6,7 @@
 #include "wire/ip.h"
 #include "wire/roce.h"
 
-/* The innermost thing that was recognised. */
+/* The innermost header that was recognised. */
 enum weir_frame_kind {
 	WEIR_FRAME_MALFORMED, /* a header is cut short, or lengths contradict each other */
 	WEIR_FRAME_OTHER, /* not IP: see ether_type */
@@ -54,7 +54,7 @@ static inline enum weir_frame_kind weir_parse_udp(const uint8_t *frame, uint32_t
 		return WEIR_FRAME_MALFORMED;
 	h->payload_at = at;
 	h->payload_bytes = h->end_at - at - trailer_bytes;
-	/* Last, so that a capture cut within the extension headers still yields the offsets. */
+	/* Checked last, so that the offsets are set even if a capture cut the extension headers. */
 	return at > held_bytes ? WEIR_FRAME_MALFORMED : WEIR_FRAME_ROCE;
 }
 

@@ -1,22 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What messages between weir and a real NIC hold, and where in memory they are. */
+/* The payloads of weir's frames and of real NICs' messages, which let each end check the other. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "wire/bytes.h"
 
-/*
- * A payload of weir's that has room begins with the time at which it was sent. The rest is zeros.
- */
+/* weir starts each payload with its send time, if that fits. The rest is zeros. */
 #define WEIR_STAMP_BYTES 8
 
-/* Registered memory, in which successive messages take turns at a number of places. */
+/* An RDMA memory region, divided into slots that successive messages use in rotation. */
 struct weir_region {
 	uint64_t address;
 	uint32_t key;
-	uint32_t stride_bytes; /* between places */
-	uint32_t place_mask; /* their number is a power of two; this is one less */
+	uint32_t stride_bytes; /* from one slot to the next */
+	uint32_t place_mask; /* the number of slots, a power of two, less one */
 };
 
 static inline uint64_t weir_region_offset(const struct weir_region *region, uint64_t message)
@@ -25,8 +23,8 @@ static inline uint64_t weir_region_offset(const struct weir_region *region, uint
 }
 
 /*
- * A NIC sends from a buffer that holds the pattern, in which no two words are alike. Each message
- * begins one word further in than the last, so data in the wrong place or message shows.
+ * A real NIC sends from a buffer filled with a test pattern, in which no two words are alike. Each
+ * message starts one word further in than the last, so that misplaced data is detected.
  */
 #define WEIR_PATTERN_WORD_BYTES 8
 #define WEIR_PATTERN_PLACES 256
@@ -41,8 +39,8 @@ static inline uint64_t weir_pattern_offset(uint64_t message)
 void weir_pattern_write(uint8_t *data, uint64_t offset, uint64_t bytes);
 bool weir_pattern_is_at(const uint8_t *data, uint64_t offset, uint64_t bytes);
 
-/* What a NIC's memory holds before data arrives. No stamp can be eight of these. */
+/* Fills a NIC's receive buffer before data arrives. No time stamp is eight of these bytes. */
 #define WEIR_POISON 0xa5
 
-/* Whether the payload of one of weir's frames has been put over poison. */
+/* Whether the poison has been overwritten by one of weir's payloads: a time stamp and zeros. */
 bool weir_stamped_is_at(const uint8_t *data, uint32_t bytes);

@@ -16,7 +16,7 @@ enum weir_pause_kind {
 };
 
 struct weir_pfc {
-	uint8_t enabled; /* bit p: quanta[p] counts */
+	uint8_t enabled; /* the class-enable vector: quanta[p] is valid if bit p is set */
 	uint16_t quanta[WEIR_PRIORITIES];
 };
 
@@ -32,5 +32,5 @@ enum weir_pause_kind weir_pfc_read(const uint8_t *frame, uint32_t bytes, struct 
 void weir_pfc_make_link_pause(uint8_t *frame, uint16_t quanta);
 void weir_pfc_clear_vector(uint8_t *frame);
 
-/* Writes WEIR_PFC_FRAME_BYTES. */
+/* Writes a whole frame of WEIR_PFC_FRAME_BYTES. */
 void weir_pfc_write(uint8_t *frame, uint64_t src_mac, const struct weir_pfc *pfc);

@@ -45,9 +45,7 @@ const struct weir_opcode_info weir_opcodes[256] = {
 	[WEIR_OP_READ_LAST] = INFO(RESPONSE | LAST | AETH, 0),
 	[WEIR_OP_READ_ONLY] = INFO(RESPONSE | ONLY | AETH, 0),
 	[WEIR_OP_ACK] = INFO(WEIR_OPF_RESPONSE | AETH, 0),
-	/*
-	 * Known so that captures can be read: atomic ACK, two atomics, two SENDs with invalidate.
-	 */
+	/* Only for reading captures: atomic ACK, two atomics, and two SENDs with invalidate. */
 	[0x12] = INFO(WEIR_OPF_RESPONSE | AETH, ATOMIC_ACK_BYTES),
 	[0x13] = INFO(WEIR_OPF_REQUEST | ONLY, ATOMIC_ETH_BYTES),
 	[0x14] = INFO(WEIR_OPF_REQUEST | ONLY, ATOMIC_ETH_BYTES),

@@ -146,9 +146,7 @@ static inline uint32_t weir_bth_psn(const uint8_t *bth)
 	return WEIR_GET(bth, bth, psn) & WEIR_PSN_MASK;
 }
 
-/*
- * Uses the default partition, and sets MigReq as hardware does: on all but a CNP, which has BECN.
- */
+/* Writes a BTH as NICs do: the default partition, BECN set in a CNP, and MigReq in all else. */
 static inline void weir_bth_write(uint8_t *bth, uint8_t opcode, unsigned int pad_bytes,
 				  uint32_t qpn, bool ack_request, uint32_t psn)
 {

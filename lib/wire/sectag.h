@@ -23,7 +23,7 @@
 #define WEIR_TCI_C 0x04
 #define WEIR_TCI_AN_MASK 0x03
 
-/* Secure data shorter than this has its length in the tag, so that padding can be told from it. */
+/* Below this length the SecTAG gives the data's length, to tell it from Ethernet padding. */
 #define WEIR_SECTAG_SHORT_BYTES 48
 
 /* The start of a protected frame. */
@@ -71,7 +71,7 @@ static inline void weir_sectag_write(uint8_t *frame, const struct weir_sectag *t
 		WEIR_PUT(frame, macsec, sci, tag->sci);
 }
 
-/* E and C differ only for key agreement, or for an ICV of another length; both are invalid here. */
+/* The E and C bits differ only for key agreement or another ICV length, and weir has neither. */
 static inline bool weir_tci_is_valid(unsigned int tci)
 {
 	return (tci & WEIR_TCI_VERSION) == 0 &&
@@ -79,7 +79,7 @@ static inline bool weir_tci_is_valid(unsigned int tci)
 	       ((tci & WEIR_TCI_E) != 0) == ((tci & WEIR_TCI_C) != 0);
 }
 
-/* The secure data of a valid frame has at least an EtherType. It and the ICV are within `bytes`. */
+/* If the tag is valid, the secure data has at least an EtherType, and the ICV is within `bytes`. */
 static inline enum weir_sectag_kind weir_sectag_read(const uint8_t *frame, uint32_t bytes,
 						     struct weir_sectag *tag)
 {
@@ -109,7 +109,7 @@ static inline enum weir_sectag_kind weir_sectag_read(const uint8_t *frame, uint3
 	return WEIR_SECTAG_VALID;
 }
 
-/* The extended packet number with this low half, given the lowest that is acceptable (10.6.2). */
+/* Recovers a 64-bit packet number from its low half and the lowest acceptable number (10.6.2). */
 static inline uint64_t weir_xpn_recover(uint32_t pn, uint64_t lowest_pn)
 {
 	const bool wrapped = (lowest_pn >> 31 & 1) != 0 && pn >> 31 == 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where something listens on TCP, as text. */
+/* A TCP server's host and port, to and from text. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,6 +15,5 @@ struct weir_service {
 
 /* Reads HOST, HOST:PORT, an IPv6 address, or [ADDRESS]:PORT. Returns false for anything else. */
 bool weir_service_parse(const char *text, uint16_t default_port, struct weir_service *service);
-/* Returns `text`. */
 const char *weir_service_format(const struct weir_service *service,
 				char text[WEIR_SERVICE_TEXT_BYTES]);

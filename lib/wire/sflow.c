@@ -21,7 +21,7 @@
 #define UNKNOWN_COUNT UINT32_MAX
 #define NOT_PROMISCUOUS 0
 
-/* Past the end of the datagram it only counts, so that a sample can be tried. */
+/* Writes XDR words. Past the datagram's end it only counts, so that overflow is checked once. */
 struct writer {
 	uint8_t *data;
 	uint32_t at;
@@ -158,7 +158,7 @@ bool weir_sflow_add_interface(struct weir_sflow_datagram *datagram, struct weir_
 	put(&w, FULL_DUPLEX);
 	put(&w, ADMIN_UP | (interface->up ? OPER_UP : 0));
 	put_traffic(&w, &interface->in);
-	put(&w, UNKNOWN_COUNT); /* of unknown protocols */
+	put(&w, UNKNOWN_COUNT); /* ifInUnknownProtos */
 	put_traffic(&w, &interface->out);
 	put(&w, NOT_PROMISCUOUS);
 	end_block(&w, record_at);

@@ -7,13 +7,13 @@
 #define WEIR_SFLOW_DATAGRAM_BYTES 1400
 
 struct weir_sflow_datagram {
-	uint32_t bytes; /* 0 until it has begun */
+	uint32_t bytes; /* 0 before weir_sflow_begin() */
 	uint32_t samples;
 	uint32_t sequence_at; /* where the header goes on with what weir_sflow_end() fills in */
 	uint8_t data[WEIR_SFLOW_DATAGRAM_BYTES];
 };
 
-/* An interface, and how many samples of one kind it has given, this one included. */
+/* The interface that a sample is from, and the sample's sequence number among its kind there. */
 struct weir_sflow_source {
 	uint32_t if_index; /* from 1, and below 2^24 */
 	uint32_t sequence;
@@ -21,11 +21,11 @@ struct weir_sflow_source {
 
 struct weir_sflow_frame {
 	uint32_t one_in;
-	uint32_t pool_frames; /* that could have been sampled so far */
-	uint32_t drops; /* of samples so far, for want of room */
+	uint32_t pool_frames; /* the sample pool: frames that could have been sampled so far */
+	uint32_t drops; /* samples lost so far because the ring was full */
 	uint32_t bytes; /* without the FCS */
 	uint32_t held_bytes;
-	bool sent; /* by the interface, and not received */
+	bool sent; /* sampled on egress, not on ingress */
 };
 
 /* One direction of an interface, as IF-MIB counts it. */

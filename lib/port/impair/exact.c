@@ -31,7 +31,7 @@ struct exact {
 	struct weir_tracker tracker;
 	uint32_t generation;
 	uint32_t qp_count;
-	/* Each in the order in which its frames are due. */
+	/* Both are sorted by the time at which a frame is due. */
 	struct weir_fifo delayed_rx;
 	struct weir_fifo delayed_tx;
 	struct qp qps[FLOWS];
@@ -164,7 +164,7 @@ static void delay(struct exact *exact, struct weir_fifo *fifo, struct rte_mbuf *
 	update_timers(exact);
 }
 
-/* Returns how many of the frames go on now, and leaves those at the front. */
+/* Does to each frame what the chooser says. Returns how many go on now, moved to the front. */
 static unsigned int apply_choices(struct exact *exact, struct rte_mbuf **frames, unsigned int count,
 				  bool received, uint64_t now_ps)
 {
@@ -224,7 +224,7 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 	weir_shim_pass(shim, frames, count, now_ps);
 }
 
-/* A delayed frame was counted when the node sent it. Now it takes the wire a second time. */
+/* A delayed frame was counted when the node sent it, but the pacer is charged for it again. */
 static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
 		       uint64_t now_ps)
 {

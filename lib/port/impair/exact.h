@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A shim for exact events. It numbers the QPs that cross its port, and their frames in both
- * directions. It shows each frame to a chooser, and does to it what that says.
+ * A shim that drops, marks, corrupts or delays chosen RoCE frames. It numbers the QPs that cross
+ * its port and their frames, and asks a chooser what to do to each frame.
  */
 #pragma once
 
@@ -10,14 +10,14 @@
 #include "port/shim.h"
 #include "spec/exact.h"
 
-/* A frame of an RC or UC QP. A QP is one sender of requests, with the answers that it gets. */
+/* A frame of an RC or UC connection. Here a QP is one requester, and the responses to it. */
 struct weir_exact_frame {
 	struct rte_mbuf *mbuf;
 	const struct weir_headers *headers;
 	const uint8_t *bth;
 	enum weir_exact_kind kind;
 	bool received; /* it comes from the link */
-	/* The rest is zeros for an answer that no known QP awaits. */
+	/* The rest is zeros for a response that matches no known QP. */
 	const struct weir_flow_key *key; /* of the QP's requests */
 	uint32_t qp; /* from 1, in order of appearance */
 	/*

@@ -7,12 +7,10 @@
 #include "port/cable.h"
 #include "port/impair/mangle.h"
 
-/*
- * Whatever the delay is, since a virtual device can deliver a burst faster than its port's speed.
- */
+/* Even for a short delay: a virtual device can deliver a burst faster than its port's speed. */
 #define MIN_PLANNED_FRAMES 16384
 
-/* No frame overtakes another of its NIC queue. */
+/* The delay lines. Frames keep their order within one, so reordered frames have their own. */
 enum delay_queue {
 	PAUSES,
 	IN_ORDER,
@@ -25,7 +23,7 @@ struct impair {
 	struct weir_impair_spec spec;
 	struct weir_rng rng;
 	struct weir_pacer bottleneck;
-	uint64_t queue_ps; /* how far behind the bottleneck may fall */
+	uint64_t queue_ps; /* the rate limiter's queue, as a time */
 	struct weir_fifo queues[DELAY_QUEUES];
 };
 
@@ -60,7 +58,7 @@ static uint64_t delay_ps(struct impair *impair)
 	       (spec->jitter_ps != 0 ? weir_rng_below(&impair->rng, spec->jitter_ps + 1) : 0);
 }
 
-/* When the frame has crossed the bottleneck, or WEIR_NEVER if its queue is full. */
+/* When the frame leaves the rate limiter, or WEIR_NEVER if the limiter's queue is full. */
 static uint64_t cross_bottleneck(struct impair *impair, uint32_t bytes, uint64_t now_ps)
 {
 	if (impair->spec.rate_bps == WEIR_NO_LIMIT)
@@ -137,7 +135,7 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 	weir_shim_pass(shim, frames, count, now_ps);
 }
 
-/* Pause frames feel only what a cable does, so that a lossless link stays one. */
+/* Pause frames suffer only delay, jitter and bit errors, so a lossless link stays lossless. */
 static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int count,
 	       uint64_t now_ps)
 {
@@ -221,9 +219,7 @@ int weir_impair_attach(struct weir_port *port, const struct weir_impair_spec *sp
 	return 0;
 }
 
-/*
- * How many of the shortest frames are in the impairment at once, if they arrive at the line's rate.
- */
+/* How many minimum-size frames are in the impairment at once, if they arrive at line rate. */
 static uint64_t most_held_frames(const struct weir_port_spec *port)
 {
 	const uint64_t frame_ps = weir_shortest_frame_ps(port->speed_bps);
@@ -233,9 +229,8 @@ static uint64_t most_held_frames(const struct weir_port_spec *port)
 }
 
 /*
- * Without a limit, it plans for a delay that is full of the shortest frames, as far as half of the
- * port's share of tester.memory goes. More frames than that take the mbufs of the switches'
- * buffers.
+ * Without a `limit`, plans for line rate with minimum-size frames, up to half of the port's share
+ * of tester.memory. Any further frames use mbufs that were meant for the switches' buffers.
  */
 uint32_t weir_impair_planned_frames(const struct weir_lab *lab, const struct weir_port_spec *port)
 {

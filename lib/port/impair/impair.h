@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A shim that makes a port's link worse than it is, for the frames that the port receives. */
+/* A shim like Linux's netem: it delays, loses, reorders or corrupts what a port receives. */
 #pragma once
 
 #include "port/shim.h"
@@ -17,5 +17,5 @@ struct weir_shim *weir_impair_create(struct weir_rng rng);
 void weir_impair_set(struct weir_port *port, const struct weir_impair_spec *spec,
 		     struct weir_shim **spare, uint64_t now_ps);
 
-/* How many frames a live run sets mbufs aside for, to wait in the impairment of a port. */
+/* How many mbufs a live run should reserve for the frames that wait in a port's impairment. */
 uint32_t weir_impair_planned_frames(const struct weir_lab *lab, const struct weir_port_spec *port);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What shims do to a frame on purpose. Each counts it at the port. */
+/* Marking and corrupting frames on purpose. Each change is counted at the port. */
 #pragma once
 
 #include "port/port.h"
@@ -7,8 +7,5 @@
 /* Marks the frame CE if it is ECN-capable. */
 void weir_port_mark(struct weir_port *port, struct rte_mbuf *frame);
 
-/*
- * Flips one bit, which `choice` picks, after the frame's headers, so that it still finds its
- * receiver. Takes over the frame, and returns it or a copy of it.
- */
+/* Flips one payload bit, which `choice` picks. Takes over the frame, and returns it or a copy. */
 struct rte_mbuf *weir_port_corrupt(struct weir_port *port, struct rte_mbuf *frame, uint64_t choice);

@@ -38,7 +38,7 @@ static bool pfc_is_willing(const struct weir_lab *lab, const struct weir_port_sp
 	return port->dcbx.willing && weir_dcbx_owns_pfc(lab, port);
 }
 
-/* Each priority is a class. Each percent goes to the class that is furthest below its weight. */
+/* Turns the port's weights into ETS shares that add up to 100%, with a class for each priority. */
 static struct weir_ets own_ets(const struct weir_dcbx_spec *spec)
 {
 	struct weir_ets ets = {0};
@@ -193,13 +193,13 @@ static unsigned int roce_priorities(const struct weir_lldpdu *peer)
 	       priorities_of(peer, WEIR_SELECTOR_PORT, WEIR_ROCE_UDP_PORT);
 }
 
-/* An empty mask says nothing against it. */
+/* Whether `mask` has the priority. An empty mask, from a neighbour with no entry, allows any. */
 static bool allows(unsigned int mask, unsigned int priority)
 {
 	return mask == 0 || (mask >> priority & 1) != 0;
 }
 
-/* The lab's DSCP for the priority, unless the neighbour would put only others there. */
+/* A DSCP that the neighbour maps to the priority. The lab's own is preferred, and the fallback. */
 static uint8_t choose_dscp(const struct ends *ends, unsigned int priority)
 {
 	const uint8_t own = ends->lab->classes[priority].dscp;
@@ -213,7 +213,7 @@ static uint8_t choose_dscp(const struct ends *ends, unsigned int priority)
 	return own;
 }
 
-/* Without an entry for its port, RoCE goes where the neighbour puts its DSCP. */
+/* Adopts the neighbour's priority for UDP port 4791, or failing that its priority for our DSCP. */
 static void follow_roce(const struct ends *ends, struct weir_dcbx *dcbx)
 {
 	const unsigned int told =
@@ -251,8 +251,8 @@ static const char *contradiction(const struct ends *ends, const struct weir_dcbx
 }
 
 /*
- * This TLV has no willing bit of its own, so the others' decide. A switch classifies by the lab's
- * map at all of its ports, so only a host can follow; it does so too if a willing switch cannot.
+ * The application TLV has no willing bit, so that of PFC or ETS is used. Only a host can adopt a
+ * priority, since a switch has one DSCP map for all ports. So a switch never counts as willing.
  */
 static struct weir_dcbx_outcome negotiate_roce(const struct ends *ends, struct weir_dcbx *dcbx)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* DCBX (802.1Q, clause 38): what a port's settings are, given its own and its neighbour's. */
+/* DCBX (802.1Q, clause 38): negotiates a port's PFC, ETS and RoCE priority with its neighbour. */
 #pragma once
 
 #include "port/sched.h"
@@ -13,10 +13,10 @@ enum weir_dcbx_feature {
 };
 
 enum weir_dcbx_state {
-	WEIR_DCBX_OWN, /* no neighbour has a say in it */
+	WEIR_DCBX_OWN, /* nothing to negotiate: the port uses its own setting */
 	WEIR_DCBX_AGREED,
 	WEIR_DCBX_ADOPTED,
-	WEIR_DCBX_PENDING, /* the neighbour differs, and is the one to give way */
+	WEIR_DCBX_PENDING, /* the neighbour differs, and should adopt our setting */
 	WEIR_DCBX_MISMATCH,
 };
 
@@ -36,7 +36,7 @@ struct weir_dcbx {
 /* Whether weir itself obeys the port's pauses, and so can change which it obeys. */
 bool weir_dcbx_owns_pfc(const struct weir_lab *lab, const struct weir_port_spec *port);
 
-/* It depends on nothing but its arguments. */
+/* The port's settings, given its neighbours' LLDP frames. It keeps no state. */
 struct weir_dcbx weir_dcbx_negotiate(const struct weir_lab *lab, const struct weir_port_spec *port,
 				     const struct weir_lldpdu *neighbours, unsigned int count);
 
@@ -44,5 +44,5 @@ struct weir_dcbx weir_dcbx_negotiate(const struct weir_lab *lab, const struct we
 void weir_dcbx_advertise(const struct weir_lab *lab, const struct weir_port_spec *port,
 			 const struct weir_dcbx *dcbx, struct weir_lldpdu *pdu);
 
-/* Takes tables that weir_dcbx_negotiate() gave. */
+/* Programs the scheduler with ETS tables from weir_dcbx_negotiate(). */
 void weir_dcbx_schedule(struct weir_sched *sched, const struct weir_ets *ets);

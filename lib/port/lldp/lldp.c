@@ -10,7 +10,7 @@
 #define FAST_FRAMES 4
 #define MAX_CREDIT 5
 #define CREDIT_PS WEIR_S
-/* By then a willing neighbour has had all of our fast frames, and a second to answer. */
+/* How long a willing neighbour has to adopt our settings: all fast frames, and a second more. */
 #define PENDING_TIMEOUT_PS (FAST_FRAMES * FAST_INTERVAL_PS)
 
 struct agent {
@@ -19,7 +19,7 @@ struct agent {
 	weir_lldp_move_fn *move;
 	bool stopped;
 	unsigned int fast_frames; /* that are yet to be sent */
-	uint64_t due_ps; /* of the next frame, but for credit */
+	uint64_t due_ps; /* when the next frame is due, if there is transmit credit */
 	uint64_t credit_full_ps;
 	uint64_t pending_until_ps[WEIR_DCBX_FEATURES]; /* when what is pending becomes a mismatch */
 	struct weir_lldpdu own;
@@ -73,7 +73,7 @@ static void set_pfc(struct agent *agent, uint8_t pfc, uint64_t now_ps)
 	port->lossless = pfc;
 }
 
-/* Returns the mask of the features whose settings have changed. */
+/* Applies the new settings to the port. Returns the mask of the features that changed. */
 static unsigned int enforce(struct agent *agent, const struct weir_dcbx *next, uint64_t now_ps)
 {
 	const struct weir_dcbx *last = &agent->status.dcbx;
@@ -126,7 +126,7 @@ static void log_outcome(struct agent *agent, enum weir_dcbx_feature feature,
 		report(agent, WEIR_LOG_dcbx_resolved, names[feature], 0, now_ps);
 }
 
-/* Follows whatever may have changed among the neighbours. */
+/* Call whenever the neighbours may have changed. */
 static void renegotiate(struct agent *agent, uint64_t now_ps)
 {
 	struct weir_lldp_status *status = &agent->status;
@@ -227,7 +227,7 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 	weir_shim_pass(shim, frames, kept, now_ps);
 }
 
-/* NULL without an mbuf. That frame is lost, as on a link. */
+/* Makes our LLDP frame, and schedules the next. Without an mbuf this one is skipped: NULL. */
 static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
 {
 	struct weir_port *port = agent->shim.port;
@@ -246,7 +246,7 @@ static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
 	return frame;
 }
 
-/* A pause that is due goes first: the headroom allows for only one frame ahead of it. */
+/* A PFC frame that is due goes before LLDP: headroom allows for only one frame ahead of it. */
 static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
 		       uint64_t now_ps)
 {
@@ -282,7 +282,7 @@ static void destroy(struct weir_shim *shim)
 	free(agent_of(shim));
 }
 
-/* Speaks at once, and forgets the neighbours that it has not heard since the link was lost. */
+/* Sends a frame at once, and forgets the neighbours not heard from since the link was lost. */
 static void link_returned(struct weir_shim *shim, uint64_t lost_ps, uint64_t now_ps)
 {
 	struct agent *agent = agent_of(shim);

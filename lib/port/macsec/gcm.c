@@ -84,13 +84,13 @@ void weir_gcm_open(struct weir_gcm_message *messages, unsigned int count)
 		uint8_t right[WEIR_GCM_TAG_BYTES];
 
 		run(library.decrypt, message, right);
-		/* It takes the same time wherever they differ. */
+		/* A comparison in constant time. */
 		message->is_genuine = ((weir_get64(right) ^ weir_get64(message->tag)) |
 				       (weir_get64(right + 8) ^ weir_get64(message->tag + 8))) == 0;
 	}
 }
 
-#else /* Nothing gets past weir_gcm_start(). */
+#else /* weir_gcm_start() fails, so the rest is never called. */
 
 int weir_gcm_start(struct weir_error *err)
 {

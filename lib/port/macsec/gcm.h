@@ -12,7 +12,7 @@
 #define WEIR_GCM_NONCE_BYTES 12
 #define WEIR_GCM_TAG_BYTES 16
 
-/* It is as secret as the key that it was made from, and may be copied. */
+/* An expanded AES key. It may be copied, and is as secret as the key itself. */
 struct weir_gcm_key {
 	_Alignas(64) uint8_t schedule[1536];
 	bool is_256;
@@ -37,9 +37,8 @@ int weir_gcm_start(struct weir_error *err);
 void weir_gcm_expand(struct weir_gcm_key *key, const uint8_t *secret, size_t bytes);
 
 /*
- * These take a burst, because GCM's wide loads stall on a nonce or a header that has only just been
- * stored: that costs 8% of a 4 KB message. What is written for one that is not genuine is not to be
- * used.
+ * Encrypt or decrypt a burst. One message at a time is 8% slower at 4 KB, because GCM's wide loads
+ * stall on a nonce that was only just stored. Discard the output of a message that is not genuine.
  */
 void weir_gcm_seal(const struct weir_gcm_message *messages, unsigned int count);
 void weir_gcm_open(struct weir_gcm_message *messages, unsigned int count);

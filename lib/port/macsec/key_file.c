@@ -40,7 +40,7 @@ static bool skip_prefix(struct span *span, const char *prefix)
 	return true;
 }
 
-/* Takes from the front for as long as the characters are, or are not, among `set`. */
+/* Like strspn() if `among`, and else strcspn(): removes the matching prefix, and returns it. */
 static struct span take(struct span *span, const char *set, bool among)
 {
 	struct span front = {span->at, 0};

@@ -16,12 +16,12 @@ struct weir_key_secrets {
 
 struct weir_key_line {
 	struct weir_key_secrets secrets;
-	uint64_t pn; /* the least to send under */
-	uint64_t peer_pn; /* the least to expect */
+	uint64_t pn; /* the first packet number that may be sent */
+	uint64_t peer_pn; /* the first that is expected from the peer */
 	uint8_t an;
 };
 
-/* Whoever holds one wipes it, also after a failure. */
+/* It holds secrets: its owner must wipe it, even after a failure. */
 struct weir_key_file {
 	struct weir_key_line lines[WEIR_MACSEC_ANS];
 	unsigned int count; /* at least 1 */

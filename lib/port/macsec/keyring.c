@@ -8,24 +8,24 @@
 #include "base/macros.h"
 #include "port/macsec/pn_store.h"
 
-/* With XPN, a receiver that starts again must know the peer's number to within 2^31. */
+/* How often the received number is saved. With XPN, a restarted receiver must know it to 2^31. */
 #define STORE_EVERY_FRAMES (UINT64_C(1) << 29)
 
-/* What the shim has under one association number. */
+/* The key that the shim has for one association number (AN). */
 struct slot {
 	bool held;
-	bool is_new; /* it has come since the port last chose a key to send under */
+	bool is_new; /* installed since the order of sending was last chosen */
 	struct weir_key_line line;
 	struct weir_sa_id ours;
 	struct weir_sa_id theirs;
-	uint64_t stored_pn; /* what the packet number store says to expect */
+	uint64_t stored_pn; /* the next number to receive, as last saved */
 };
 
 /* What weir_keyring_apply() is to do. */
 struct update {
 	struct weir_macsec_keys keys[WEIR_MACSEC_ANS];
 	uint8_t changed_ans;
-	bool revokes; /* the grants replace the shim's */
+	bool revokes; /* the new grants replace those that the shim has */
 	struct weir_macsec_grant grants[WEIR_MACSEC_GRANTS];
 	unsigned int grant_count;
 };
@@ -36,16 +36,16 @@ struct weir_keyring {
 	void *notice_context;
 	struct weir_macsec_numbers seen;
 	struct slot slots[WEIR_MACSEC_ANS];
-	struct weir_key_file file; /* as last taken in */
+	struct weir_key_file file; /* the version whose keys are installed */
 	struct weir_key_file latest;
-	/* The keys still to be sent under, in turn. The first is the one to reserve from. */
+	/* The ANs to send with, in order. Packet numbers are reserved for the first. */
 	uint8_t send_order[WEIR_MACSEC_ANS];
 	unsigned int send_order_count;
-	bool order_is_new; /* and the shim's grants are still of the old ones */
-	double choose_s; /* when to send under what the file now says */
-	double retire_s; /* when to wipe what it no longer says */
+	bool order_is_new; /* the shim's grants still follow the old order */
+	double choose_s; /* when to start sending with the file's new keys */
+	double retire_s; /* when to wipe the keys that have left the file */
 	struct update update;
-	struct weir_error problem; /* as last told */
+	struct weir_error problem; /* the last one reported */
 };
 
 static const struct weir_macsec_spec *spec_of(const struct weir_keyring *keyring)
@@ -66,7 +66,7 @@ __attribute__((format(printf, 2, 3))) static void notify(const struct weir_keyri
 		keyring->notice(keyring->notice_context, line.text);
 }
 
-/* Records what has been received, once that is more than `slack` beyond the last record. */
+/* Saves the next packet number to receive, once it is more than `slack` past the saved one. */
 static int store_received(struct weir_keyring *keyring, unsigned int an, uint64_t slack,
 			  struct weir_error *err)
 {
@@ -83,7 +83,7 @@ static int store_received(struct weir_keyring *keyring, unsigned int an, uint64_
 	return rc;
 }
 
-/* Its record only guards against replays if the key should come back, so it may fail. */
+/* A failure to save is ignored: the record matters only if the key is installed again. */
 static void remove_key(struct weir_keyring *keyring, unsigned int an)
 {
 	struct weir_error unreported;
@@ -129,7 +129,7 @@ static bool has_file_changed(const struct weir_keyring *keyring)
 	return changed;
 }
 
-/* Whether the port has numbers in hand under this key, or under none at all. */
+/* Whether the port has unused packet numbers for this AN, or has none for any. */
 static bool relies_on(const struct weir_keyring *keyring, unsigned int an)
 {
 	bool relies = keyring->seen.grant_count == 0;
@@ -139,7 +139,7 @@ static bool relies_on(const struct weir_keyring *keyring, unsigned int an)
 	return relies;
 }
 
-/* Takes in the latest file whole, or not at all. */
+/* Installs the new keys of the file that was just read: all of them, or on an error none. */
 static int install_file(struct weir_keyring *keyring, double now_s, struct weir_error *err)
 {
 	const struct weir_key_file *file = &keyring->latest;
@@ -160,7 +160,7 @@ static int install_file(struct weir_keyring *keyring, double now_s, struct weir_
 
 		if (holds(keyring, line))
 			continue;
-		/* The key that it replaces cannot be kept for the delay. */
+		/* A key in use that is overwritten cannot serve through the rekey delay. */
 		at_once |= keyring->slots[line->an].held && relies_on(keyring, line->an);
 		install_key(keyring, line, RTE_MAX(expected_pn[i], line->peer_pn));
 	}
@@ -180,7 +180,7 @@ static int reload_file(struct weir_keyring *keyring, double now_s, struct weir_e
 	return rc;
 }
 
-/* The turns begin at the first new key, or else at the one in use, or else at the top. */
+/* Keys are used in the file's order, from the first new one, or else the one in use, or the top. */
 static void choose_send_order(struct weir_keyring *keyring)
 {
 	const struct weir_key_file *file = &keyring->file;
@@ -218,7 +218,7 @@ static void retire_unlisted(struct weir_keyring *keyring)
 	keyring->retire_s = INFINITY;
 }
 
-/* Adds a grant to the update, or else ends the first key's turn. */
+/* Reserves packet numbers for the first key in the order, or moves on if it has none left. */
 static int reserve(struct weir_keyring *keyring, struct weir_error *err)
 {
 	const struct weir_macsec_spec *spec = spec_of(keyring);
@@ -296,7 +296,7 @@ void weir_keyring_plan(struct weir_keyring *keyring, double now_s)
 {
 	struct weir_error problem = {""};
 
-	/* A file that cannot be read must not stop the supply, whose own trouble is the graver. */
+	/* Reserve numbers even if the file is unreadable. Of two errors, the second is reported. */
 	const int file_rc = reload_file(keyring, now_s, &problem);
 	const int supply_rc = keep_supplied(keyring, now_s, &problem);
 
@@ -324,10 +324,7 @@ void weir_keyring_apply(struct weir_keyring *keyring)
 	update->revokes = false;
 }
 
-/*
- * No worker is running. A packet number store that cannot be written now is only left on the safe
- * side.
- */
+/* Gives back unused packet numbers once the workers stop. If that fails, they are skipped. */
 static void release(struct weir_macsec *macsec)
 {
 	struct weir_keyring *keyring = WEIR_CONTAINER(macsec, struct weir_keyring, macsec);

@@ -21,7 +21,7 @@ static inline void make_nonce(const struct weir_macsec_spec *spec,
 	}
 }
 
-/* Says what GCM is to do to a tagged frame in place, but for the key and the nonce. */
+/* Tells GCM which bytes of a tagged frame to authenticate, and which to encrypt in place. */
 static inline void set_gcm_layout(struct weir_gcm_message *message, uint8_t *frame,
 				  const struct weir_sectag *tag)
 {
@@ -52,7 +52,7 @@ struct arrival {
 	unsigned int an;
 };
 
-/* Without replay protection this still serves to tell an extended number's high half. */
+/* The bottom of the replay window. XPN needs it even without replay protection. */
 static inline uint64_t lowest_pn(const struct weir_macsec *macsec, unsigned int an)
 {
 	const uint64_t expected_pn = macsec->numbers.expected_pn[an];
@@ -61,7 +61,7 @@ static inline uint64_t lowest_pn(const struct weir_macsec *macsec, unsigned int 
 	       RTE_MIN(expected_pn, RTE_MIN(macsec->spec->replay_window, WEIR_XPN_MAX_WINDOW));
 }
 
-/* Nothing could be expected after the very last number, so it could be replayed for ever. */
+/* The very last number is refused too: the window cannot move past it. */
 static inline bool is_replayed(const struct weir_macsec *macsec, const struct arrival *arrival)
 {
 	return unlikely(arrival->pn < lowest_pn(macsec, arrival->an) ||
@@ -87,7 +87,7 @@ static inline enum weir_drop check_tag(const struct weir_macsec *macsec,
 	return is_replayed(macsec, arrival) ? WEIR_DROP_macsec_replayed : WEIR_NO_DROP;
 }
 
-/* If the frame needs GCM, this fills `message` in and gives it to the arrival. */
+/* Makes the checks that come before decryption, and fills in `message` if the frame needs that. */
 static inline enum weir_drop admit(const struct weir_macsec *macsec, struct arrival *arrival,
 				   struct weir_gcm_message *message)
 {
@@ -121,7 +121,7 @@ static inline enum weir_drop admit(const struct weir_macsec *macsec, struct arri
 	return WEIR_NO_DROP;
 }
 
-/* After GCM: makes it the frame that was protected. An earlier one may have moved the window. */
+/* After decryption: strips the SecTAG and ICV. The replay window may have moved meanwhile. */
 static inline enum weir_drop unprotect(struct weir_macsec *macsec, const struct arrival *arrival)
 {
 	const struct weir_gcm_message *message = arrival->message;
@@ -196,7 +196,7 @@ static void change_key(struct weir_macsec *macsec, unsigned int an, uint64_t now
 	macsec->numbers.sending_an = (int)an;
 }
 
-/* There must be a grant. Its association number becomes sending_an. */
+/* Takes the next packet number from the first grant, which must exist, and sets sending_an. */
 static inline uint64_t take_number(struct weir_macsec *macsec, uint64_t now_ps)
 {
 	struct weir_macsec_grant *grant = macsec->numbers.grants;
@@ -209,10 +209,7 @@ static inline uint64_t take_number(struct weir_macsec *macsec, uint64_t now_ps)
 	return pn;
 }
 
-/*
- * Does all but GCM. It only reads `plain`: a host counts on getting its mbuf back with the payload
- * still zeros.
- */
+/* Builds the protected frame in `secure`, ready for GCM. `plain` must keep its payload of zeros. */
 static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
 			   struct rte_mbuf *secure, struct weir_gcm_message *message,
 			   uint64_t now_ps)
@@ -228,9 +225,7 @@ static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
 	const uint32_t data_at = weir_sectag_data_at(tag.tci);
 	const uint32_t bytes = data_at + tag.data_bytes + WEIR_ICV_BYTES;
 
-	/*
-	 * The tag goes in the headroom, which leaves the secure data aligned for GCM at both ends.
-	 */
+	/* The tag goes in the headroom, which keeps GCM's source and destination aligned. */
 	secure->data_off -= data_at;
 
 	uint8_t *data = weir_frame_data(secure);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * MACsec (802.1AE) as a shim. It sends only under the packet numbers that its owner has granted it,
- * each once and in order, and it is the owner who makes sure that no number is granted twice.
+ * MACsec (802.1AE) as a shim. GCM must never reuse a packet number, so the shim sends only with the
+ * ranges that its owner grants it, and the owner never grants a number twice.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ struct weir_macsec_keys {
 	bool present;
 };
 
-/* What changes with the traffic. It holds no secret. */
+/* The packet numbers of both directions. Nothing here is secret. */
 struct weir_macsec_numbers {
 	struct weir_macsec_grant grants[WEIR_MACSEC_GRANTS]; /* in the order of their use */
 	unsigned int grant_count;
@@ -48,14 +48,11 @@ struct weir_macsec {
 	struct weir_macsec_keys keys[WEIR_MACSEC_ANS];
 };
 
-/*
- * Puts a shim that is all zeros on a port, as the port's spec describes it. When the port is done
- * with it, it calls `release`, which must wipe it.
- */
+/* Attaches a zeroed shim to a port. When the port is destroyed, `release` must wipe and free it. */
 void weir_macsec_attach(struct weir_macsec *macsec, struct weir_port *port,
 			void (*release)(struct weir_macsec *macsec));
 
-/* The EtherType that a frame had before the port that is sending it protected it, if it did. */
+/* The EtherType of a frame that this port is sending, as it was before any encryption. */
 static inline uint16_t weir_macsec_plain_type(const struct weir_port *port,
 					      const struct rte_mbuf *frame)
 {
@@ -67,8 +64,8 @@ static inline uint16_t weir_macsec_plain_type(const struct weir_port *port,
 
 /* The rest is for the port's worker, or for anyone while none runs. */
 
-/* Copies the keys, or wipes them if `keys` is NULL. Grants under the old ones go with them. */
+/* Installs an AN's keys, or wipes them if `keys` is NULL. Its unused grants are dropped. */
 void weir_macsec_set_keys(struct weir_macsec *macsec, unsigned int an,
 			  const struct weir_macsec_keys *keys, uint64_t expected_pn);
-/* Adds numbers after those that it has, which are fewer than WEIR_MACSEC_GRANTS. */
+/* Queues a range of packet numbers. The shim must hold fewer than WEIR_MACSEC_GRANTS. */
 void weir_macsec_grant(struct weir_macsec *macsec, struct weir_macsec_grant grant);

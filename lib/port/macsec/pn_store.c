@@ -20,7 +20,7 @@
 #define LOCK_SLEEP_US 1000
 #define NEW_RECORD "new"
 
-/* One number of a key's record, while the folder is locked. */
+/* One packet number in a key's file, between begin() and finish(), while the folder is locked. */
 struct entry {
 	const struct weir_sa_id *sa;
 	const char *side; /* "sent" or "received" */
@@ -60,10 +60,7 @@ struct weir_sa_id weir_sa_id_of(const struct weir_macsec_spec *spec,
 	return sa;
 }
 
-/*
- * Not by HOME or XDG_STATE_HOME: a shell, sudo and a service must all find the same packet number
- * store.
- */
+/* Ignores HOME and XDG_STATE_HOME: a shell, sudo and a service must all find the same store. */
 static int find_folder(char path[PATH_MAX], struct weir_error *err)
 {
 	const char *state = getenv("WEIR_STATE_DIR");

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The first bytes of a frame, as they are on the wire. */
+/* Copying the first bytes of a frame, with any elided zeros put back. */
 #pragma once
 
 #include "port/frame.h"
