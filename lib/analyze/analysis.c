@@ -22,6 +22,7 @@ int weir_analysis_create(struct weir_analysis **analysis, uint64_t speed_bps, ui
 		return status;
 	}
 	made->pauses.speed_bps = speed_bps;
+	made->lldp = (struct weir_announcements){.list = json_array(), .latest = json_object()};
 	*analysis = made;
 	return 0;
 }
@@ -186,5 +187,7 @@ int weir_analysis_read(struct weir_analysis *analysis, const char *path, struct 
 	analysis->cut_off = reader.cut_off;
 	if (status < 0)
 		weir_error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
-	return status ?: weir_analysis_finish(analysis, err);
+	else
+		weir_analysis_finish(analysis);
+	return status;
 }

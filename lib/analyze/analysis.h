@@ -67,7 +67,7 @@ void weir_analysis_free(struct weir_analysis *analysis);
 void weir_analysis_add(struct weir_analysis *analysis, const struct weir_record *record);
 
 /* After the last frame: makes the report. */
-int weir_analysis_finish(struct weir_analysis *analysis, struct weir_error *err);
+void weir_analysis_finish(struct weir_analysis *analysis);
 
 /* Adds every frame of a pcap or pcapng file, or of standard input for "-", and finishes. */
 int weir_analysis_read(struct weir_analysis *analysis, const char *path, struct weir_error *err);

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "analyze/lldp.h"
 
+#include <glib.h>
+#include <stdlib.h>
+
 #include "result/lldp.h"
+#include "result/value.h"
 
 static bool repeats(const json_t *item, json_t *tlvs)
 {
@@ -40,24 +44,13 @@ void weir_announcements_add(struct weir_announcements *announcements, const stru
 {
 	json_t *tlvs = weir_lldpdu_json(pdu);
 	/* Some switches send from one address at all of their ports. */
-	json_t *station =
-		tlvs == NULL
-			? NULL
-			: json_sprintf("%s %s", json_string_value(json_object_get(tlvs, "mac")),
-				       json_string_value(json_object_get(tlvs, "port_id")));
+	char *station = g_strdup_printf("%s %s", weir_result_text(tlvs, "mac"),
+					weir_result_text(tlvs, "port_id"));
 
-	announcements->list = announcements->list ?: json_array();
-	announcements->latest = announcements->latest ?: json_object();
 	announcements->unlisted_frames +=
-		station == NULL ||
-		!list(announcements, json_string_value(station), tlvs, (json_int_t)frame_number);
-	json_decref(station);
+		!list(announcements, station, tlvs, (json_int_t)frame_number);
+	free(station);
 	json_decref(tlvs);
-}
-
-json_t *weir_announcements_json(const struct weir_announcements *announcements)
-{
-	return json_incref(announcements->list) ?: json_array();
 }
 
 void weir_announcements_free(struct weir_announcements *announcements)

@@ -34,28 +34,25 @@ static json_t *pause_json(const struct weir_pauses *pauses, const struct weir_pa
 static json_t *pauses_json(const struct weir_pauses *pauses)
 {
 	json_t *json = json_array();
-	int failed = 0;
 
 	for (uint32_t i = 0; i < pauses->source_count; i++) {
 		const struct weir_pause_source *source = &pauses->sources[i];
 
 		for (unsigned int index = 0; index < WEIR_DIM(source->timers); index++) {
 			if (source->timers[index].counters.frames > 0)
-				failed |= json_array_append_new(json,
-								pause_json(pauses, source, index));
+				json_array_append_new(json, pause_json(pauses, source, index));
 		}
 	}
-	return weir_json_unless_failed(json, failed);
+	return json;
 }
 
 static json_t *frame_list_json(const struct weir_frame_list *list)
 {
 	json_t *json = json_array();
-	int failed = 0;
 
 	for (uint32_t i = 0; i < list->count; i++)
-		failed |= json_array_append_new(json, json_integer((json_int_t)list->numbers[i]));
-	return weir_json_unless_failed(json, failed);
+		json_array_append_new(json, json_integer((json_int_t)list->numbers[i]));
+	return json;
 }
 
 static json_t *capture_json(const struct weir_analysis *analysis)
@@ -99,33 +96,31 @@ static json_t *warnings_json(const struct weir_analysis *analysis)
 		 "beyond the limit on pausing stations, and only in the totals"},
 	};
 	json_t *json = json_array();
-	int failed = 0;
 
 	if (analysis->cut_off)
-		failed |= json_array_append_new(
-			json,
-			json_sprintf("the file is cut off after frame %" PRIu64, counters->frames));
+		json_array_append_new(json, json_sprintf("the file is cut off after frame %" PRIu64,
+							 counters->frames));
 	if (analysis->tracker.skipped_searches > 0)
-		failed |= json_array_append_new(
+		json_array_append_new(
 			json,
 			json_string("two hosts have so many QPs that some may be left unpaired"));
 	if (analysis->tracker.unlisted.aged_flows > 0)
-		failed |= json_array_append_new(
+		json_array_append_new(
 			json,
 			json_sprintf("%" PRIu64
 				     " idle flows made room for others, and are only in the totals",
 				     analysis->tracker.unlisted.aged_flows));
 	if (counters->roce_frames == 0)
-		failed |= json_array_append_new(json, json_string("no RoCEv2 frame was found"));
+		json_array_append_new(json, json_string("no RoCEv2 frame was found"));
 	for (size_t i = 0; i < WEIR_DIM(causes); i++) {
 		if (causes[i].frames > 0)
-			failed |= json_array_append_new(
+			json_array_append_new(
 				json,
 				json_sprintf("%" PRIu64 " %s %s", causes[i].frames,
 					     causes[i].frames == 1 ? "frame is" : "frames are",
 					     causes[i].text));
 	}
-	return weir_json_unless_failed(json, failed);
+	return json;
 }
 
 /* Zero ICRC errors become "unknown" if the snap length kept some ICRCs from being checked. */
@@ -149,19 +144,18 @@ static json_t *flow_json(const void *context, json_int_t index)
 static json_t *flows_json(const struct weir_analysis *analysis)
 {
 	json_t *json = json_array();
-	int failed = 0;
 
 	for (uint32_t i = 0; i < analysis->tracker.flow_count; i++) {
 		const bool is_shown = json_array_size(json) < WEIR_HTML_MAX_ROWS;
 
 		if (analysis->tracker.flows[i].counters.frames > 0)
-			failed |= json_array_append_new(json, is_shown ? flow_json(analysis, i)
-								       : json_integer(i));
+			json_array_append_new(json,
+					      is_shown ? flow_json(analysis, i) : json_integer(i));
 	}
-	return weir_json_unless_failed(json, failed);
+	return json;
 }
 
-int weir_analysis_finish(struct weir_analysis *analysis, struct weir_error *err)
+void weir_analysis_finish(struct weir_analysis *analysis)
 {
 	weir_tracker_finish_pairing(&analysis->tracker);
 	analysis->report =
@@ -170,8 +164,7 @@ int weir_analysis_finish(struct weir_analysis *analysis, struct weir_error *err)
 			  warnings_json(analysis), "capture",
 			  withhold_unproven_zero(analysis, capture_json(analysis)), "flows",
 			  flows_json(analysis), "pauses", pauses_json(&analysis->pauses), "lldp",
-			  weir_announcements_json(&analysis->lldp));
+			  json_incref(analysis->lldp.list));
 	analysis->flows = (struct weir_lazy_rows){json_object_get(analysis->report, "flows"),
 						  flow_json, analysis};
-	return analysis->report != NULL ? 0 : WEIR_NO_MEMORY(err);
 }

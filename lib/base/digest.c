@@ -53,11 +53,11 @@ static int close_stream(void *cookie)
 FILE *weir_digest_stream(FILE *in, struct weir_digest *digest)
 {
 	const cookie_io_functions_t functions = {.read = read_stream, .close = close_stream};
-	struct digesting_stream *stream = malloc(sizeof(*stream));
+	struct digesting_stream *stream = g_new(struct digesting_stream, 1);
 	EVP_MD_CTX *state = EVP_MD_CTX_new();
 	FILE *digesting = NULL;
 
-	if (stream != NULL && state != NULL && EVP_DigestInit_ex(state, EVP_sha256(), NULL)) {
+	if (state != NULL && EVP_DigestInit_ex(state, EVP_sha256(), NULL)) {
 		*stream = (struct digesting_stream){in, state, digest};
 		digesting = fopencookie(stream, "r", functions);
 	}

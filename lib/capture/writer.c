@@ -127,9 +127,8 @@ static int start_spool(struct weir_capture *capture, struct weir_error *err)
 				    strerror(-ret));
 }
 
-/* `options` is NULL for one that is not spooled. */
-static int capture_open(struct weir_capture **capture, const char *path,
-			const struct weir_capture_options *options, struct weir_error *err)
+int weir_capture_open(struct weir_capture **capture, const char *path,
+		      const struct weir_capture_options *options, struct weir_error *err)
 {
 	const bool spooled = options != NULL;
 	const size_t buffer_bytes = spooled ? 0 : BUFFER_BYTES;
@@ -156,17 +155,6 @@ static int capture_open(struct weir_capture **capture, const char *path,
 		unlink(path);
 	capture_free(made);
 	return ret;
-}
-
-int weir_capture_open(struct weir_capture **capture, const char *path, struct weir_error *err)
-{
-	return capture_open(capture, path, NULL, err);
-}
-
-int weir_capture_open_spooled(struct weir_capture **capture, const char *path,
-			      const struct weir_capture_options *options, struct weir_error *err)
-{
-	return capture_open(capture, path, options, err);
 }
 
 struct weir_capture_tally weir_capture_tally(const struct weir_capture *capture)

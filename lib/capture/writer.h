@@ -10,9 +10,6 @@
 
 struct weir_capture;
 
-/* Opens a capture that the caller's own thread writes, for frames that are already in memory. */
-int weir_capture_open(struct weir_capture **capture, const char *path, struct weir_error *err);
-
 struct weir_capture_options {
 	/* Started by `weir ctl` during the run: it never overwrites a file, and can be stopped. */
 	bool on_request;
@@ -21,9 +18,12 @@ struct weir_capture_options {
 	const volatile sig_atomic_t *stop; /* once set, ends every wait; may be NULL */
 };
 
-/* Opens a capture for a running port: frames go into a ring, and another thread writes the file. */
-int weir_capture_open_spooled(struct weir_capture **capture, const char *path,
-			      const struct weir_capture_options *options, struct weir_error *err);
+/*
+ * Creates the file. With `options` the capture is spooled, as a running port needs: frames go into
+ * a ring, and another thread writes them. With NULL, the caller's own thread writes the file.
+ */
+int weir_capture_open(struct weir_capture **capture, const char *path,
+		      const struct weir_capture_options *options, struct weir_error *err);
 
 struct weir_capture_tally {
 	uint64_t frames;

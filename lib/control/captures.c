@@ -85,7 +85,7 @@ int weir_post_capture_start(struct weir_call *call)
 						     .limit_bytes = (uint64_t)limit_bytes,
 						     .stop = call->live->options->stop};
 
-	rc = weir_capture_open_spooled(capture, file, &options, call->err);
+	rc = weir_capture_open(capture, file, &options, call->err);
 	if (rc == 0)
 		exchange(call, (struct swap){.port = port, .replaces = true, .capture = *capture});
 	return rc;

@@ -209,10 +209,8 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 	    weir_run_init(&network->run, NULL, NULL, options->workers) != 0 ||
 	    weir_watch_init(network, options->hosts.live) != 0)
 		return WEIR_NO_MEMORY(err);
-	for (unsigned int w = 0; w < options->workers; w++) {
-		if (weir_log_init(&network->logs[w]) != 0)
-			return WEIR_NO_MEMORY(err);
-	}
+	for (unsigned int w = 0; w < options->workers; w++)
+		weir_log_init(&network->logs[w]);
 
 	int rc = create_nodes(network, WEIR_NODE_SWITCH, options, err);
 

@@ -46,8 +46,8 @@ int weir_port_captures_open(struct weir_network *network, bool live, struct weir
 
 		rc = weir_lab_find_port(&network->spec->lab, request->port, &port, err);
 		rc = rc
-			     ?: weir_capture_open_spooled(&network->captures[port], request->path,
-							  &options, err);
+			     ?: weir_capture_open(&network->captures[port], request->path, &options,
+						  err);
 		if (rc != 0)
 			weir_error_prefix(err, "--capture %s", request->port);
 	}

@@ -64,7 +64,7 @@ static int write_frames(const struct weir_recording *recording, const char *path
 			struct weir_error *err)
 {
 	struct weir_capture *capture;
-	const int rc = weir_capture_open(&capture, path, err);
+	const int rc = weir_capture_open(&capture, path, NULL, err);
 
 	if (rc != 0)
 		return rc;

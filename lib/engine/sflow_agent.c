@@ -122,14 +122,10 @@ struct weir_sflow_agent *weir_sflow_agent_create(const struct weir_lab *lab, uns
 	agent->worker_count = workers;
 	agent->sources = calloc(lab->port_count, sizeof(*agent->sources));
 
-	bool is_whole = agent->sources != NULL;
-
-	for (unsigned int w = 0; w < workers; w++) {
+	for (unsigned int w = 0; w < workers; w++)
 		agent->workers[w].samples =
 			weir_ring_create(SLOTS, sizeof(struct weir_sflow_sample));
-		is_whole &= agent->workers[w].samples != NULL;
-	}
-	if (is_whole)
+	if (agent->sources != NULL)
 		return agent;
 	weir_sflow_agent_destroy(agent);
 	return NULL;
@@ -173,8 +169,7 @@ int weir_sflow_agent_prepare(struct weir_sflow_agent *agent, const struct weir_p
 		source->sampler =
 			weir_sampler_create(agent->workers[port->attachment.worker].samples,
 					    weir_rng_seed(agent->seed, WEIR_RNG_SAMPLER, index));
-	if (source->sampler == NULL)
-		return WEIR_NO_MEMORY(err);
+
 	if (agent->prepared.fd >= 0 || (agent->is_on && has_same_collector(&agent->spec, spec)))
 		return 0;
 	return open_connection(&agent->prepared, spec, err);

@@ -54,10 +54,7 @@ struct weir_device {
 	int timestamp_at; /* the offset of the timestamp in an mbuf */
 	/* A peer that sends faster than we receive is made to wait, and loses nothing: memif. */
 	bool back_pressured;
-	/*
-	 * How many frames its receive rings hold. 0 for a driver that generates them, like
-	 * net_null.
-	 */
+	/* How many frames its receive rings hold. 0 for a generator such as net_null. */
 	uint32_t rx_slots;
 	struct weir_device_state *state;
 };

@@ -13,10 +13,7 @@ struct weir_eal_options {
 	/* CPUs as "2,4-5": one worker is pinned to each. NULL: one worker, which is not pinned. */
 	const char *lcores;
 	uint64_t memory_bytes; /* what pools and rings will take */
-	/*
-	 * The `device` of every port to be opened. The EAL probes only the PCI addresses among
-	 * them.
-	 */
+	/* The `device` of every port to be opened. The EAL probes only their PCI addresses. */
 	const char *const *devices;
 	unsigned int device_count;
 	/* The user's own EAL options, which take precedence over ours. */

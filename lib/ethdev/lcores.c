@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ethdev/lcores.h"
 
-#include <ctype.h>
 #include <glib.h>
-#include <stdlib.h>
 
 #include "ethdev/eal.h"
 
@@ -12,31 +10,15 @@ struct cpu_list {
 	int count;
 };
 
-static bool read_cpu(const char **text, unsigned int *cpu)
+/* Reads "2" or "4-5". */
+static bool read_range(const char *text, guint64 *first, guint64 *last)
 {
-	char *end;
+	g_auto(GStrv) ends = g_strsplit(text, "-", 2);
 
-	if (!isdigit((unsigned char)**text))
-		return false;
-
-	unsigned long value = strtoul(*text, &end, 10);
-
-	*text = end;
-	*cpu = (unsigned int)value;
-	return value < CPU_SETSIZE;
-}
-
-static bool read_range(const char **text, unsigned int *first, unsigned int *last)
-{
-	if (!read_cpu(text, first))
-		return false;
-	*last = *first;
-	if (**text == '-') {
-		(*text)++;
-		if (!read_cpu(text, last))
-			return false;
-	}
-	return *first <= *last && (**text == ',' || **text == '\0');
+	return ends[0] != NULL &&
+	       g_ascii_string_to_unsigned(ends[0], 10, 0, CPU_SETSIZE - 1, first, NULL) &&
+	       g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, *first, CPU_SETSIZE - 1, last,
+					  NULL);
 }
 
 static int add_cpu(struct cpu_list *list, unsigned int cpu, struct weir_error *err)
@@ -52,28 +34,21 @@ static int add_cpu(struct cpu_list *list, unsigned int cpu, struct weir_error *e
 
 static int parse(struct cpu_list *list, const char *text, struct weir_error *err)
 {
-	const char *next = text;
+	g_auto(GStrv) ranges = g_strsplit(text ?: "", ",", 0);
+	guint64 first, last;
+	int ret = 0;
 
 	list->count = 0;
-	if (text == NULL)
-		return 0;
-	do {
-		unsigned int first;
-		unsigned int last;
-
-		if (!read_range(&next, &first, &last))
+	for (guint i = 0; text != NULL && ret == 0 && (i == 0 || ranges[i] != NULL); i++) {
+		if (!read_range(ranges[i] ?: "", &first, &last))
 			return WEIR_FAIL(
 				err, EINVAL,
 				"--lcores takes a list of CPUs such as \"2,4-5\", not \"%s\"",
 				text);
-		for (unsigned int cpu = first; cpu <= last; cpu++) {
-			int ret = add_cpu(list, cpu, err);
-
-			if (ret < 0)
-				return ret;
-		}
-	} while (*next++ == ',');
-	return 0;
+		for (guint64 cpu = first; ret == 0 && cpu <= last; cpu++)
+			ret = add_cpu(list, (unsigned int)cpu, err);
+	}
+	return ret;
 }
 
 int weir_eal_count_workers(const char *lcores, struct weir_error *err)

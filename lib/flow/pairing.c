@@ -65,10 +65,7 @@ static bool awaits(const struct weir_flow *requester, const struct weir_observed
 	return weir_flow_awaits(requester, weir_bth_psn(weir_observed_bth(response)), nak);
 }
 
-/*
- * Finds the best of the unpaired requesters in the direction opposite to `flow`. `response` may be
- * NULL.
- */
+/* Finds the likeliest peer of `flow` among the unpaired requesters. `response` may be NULL. */
 static struct search search(struct weir_tracker *tracker, const struct weir_flow *flow,
 			    const struct weir_observed_frame *response)
 {

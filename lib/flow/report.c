@@ -4,15 +4,14 @@
 json_t *weir_json_with_counters(json_t *object, const struct weir_counter_list *list,
 				const void *counters)
 {
-	int failed = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
 		if (json_object_get(object, list->info[i].name) == NULL)
-			failed |= json_object_set_new(
+			json_object_set_new(
 				object, list->info[i].name,
 				json_integer((json_int_t)weir_counter_get(counters, i)));
 	}
-	return weir_json_unless_failed(object, failed);
+	return object;
 }
 
 static const char *transport_name(int transport)
@@ -78,14 +77,12 @@ json_t *weir_flow_json(const struct weir_flow *flow, uint64_t origin_ns)
 json_t *weir_flows_json(const struct weir_tracker *tracker, uint64_t origin_ns)
 {
 	json_t *flows = json_array();
-	int failed = 0;
 
 	for (uint32_t i = 0; i < tracker->flow_count; i++) {
 		if (tracker->flows[i].counters.frames > 0)
-			failed |= json_array_append_new(
-				flows, weir_flow_json(&tracker->flows[i], origin_ns));
+			json_array_append_new(flows, weir_flow_json(&tracker->flows[i], origin_ns));
 	}
-	return weir_json_unless_failed(flows, failed);
+	return flows;
 }
 
 json_t *weir_json_with_flow_totals(json_t *object, const struct weir_tracker *tracker)

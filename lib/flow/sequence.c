@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "flow/sequence.h"
 
+#include <sys/param.h>
+
 #include "wire/roce.h"
 
 #define MAX_LENGTH_PSNS (WEIR_PSN_MASK / 2)
@@ -60,7 +62,7 @@ static void expire_old_gaps(struct weir_sequence *sequence)
 void weir_sequence_advance(struct weir_sequence *sequence, uint32_t count, bool seen)
 {
 	const uint32_t next_psn = sequence->next_psn;
-	const uint32_t bits = count < WEIR_SEQUENCE_MEMORY_PSNS ? count : WEIR_SEQUENCE_MEMORY_PSNS;
+	const uint32_t bits = MIN(count, WEIR_SEQUENCE_MEMORY_PSNS);
 
 	/* The bitmap is a ring. A gap whose bit is about to be reused moves to old_gaps. */
 	for (uint32_t i = 0; i < bits && (!seen || sequence->unseen_count > 0); i++) {
@@ -71,9 +73,7 @@ void weir_sequence_advance(struct weir_sequence *sequence, uint32_t count, bool 
 		add_old_gap(sequence, next_psn, count - bits);
 	expire_old_gaps(sequence);
 	sequence->next_psn = (sequence->next_psn + count) & WEIR_PSN_MASK;
-	sequence->length_psns += count;
-	if (sequence->length_psns > MAX_LENGTH_PSNS)
-		sequence->length_psns = MAX_LENGTH_PSNS;
+	sequence->length_psns = MIN(sequence->length_psns + count, MAX_LENGTH_PSNS);
 }
 
 static bool fill_old_gap(struct weir_sequence *sequence, uint32_t psn)

@@ -2,6 +2,7 @@
 #include "flow/tracker.h"
 
 #include <assert.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -16,11 +17,9 @@ static_assert(sizeof(struct weir_flow_key) == 2 * sizeof(struct weir_ip) + 10, "
 
 int weir_tracker_init(struct weir_tracker *tracker, uint32_t max_flows, struct weir_error *err)
 {
-	uint32_t bucket_count = 1;
+	const uint32_t bucket_count = 1U << g_bit_storage(max_flows - 1);
 
 	assert(max_flows > 0 && max_flows <= WEIR_TRACKER_MAX_FLOWS);
-	while (bucket_count < max_flows)
-		bucket_count *= 2;
 	*tracker = (struct weir_tracker){
 		.flows = calloc(max_flows, sizeof(struct weir_flow)),
 		.max_flows = max_flows,

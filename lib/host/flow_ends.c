@@ -60,21 +60,20 @@ int weir_host_prepare(struct weir_host *host)
 {
 	struct weir_host_draft *draft = &host->draft;
 	GPtrArray *all = draft->flow_ends;
-	int rc = 0;
 
 	weir_host_free_spare_tables(host);
 	while (all->len > 0 && all->pdata[all->len - 1] == NULL)
 		g_ptr_array_remove_index(all, all->len - 1);
 	draft->table = g_memdup2(all->pdata, all->len * sizeof(void *));
 	draft->table_count = all->len;
-	for (uint32_t i = 0; rc == 0 && i < all->len; i++) {
+	for (uint32_t i = 0; i < all->len; i++) {
 		if (is_new(host, draft->table[i]))
-			rc = weir_resolver_want_next_hop(draft->table[i]);
+			weir_resolver_want_next_hop(draft->table[i]);
 	}
-	rc = rc ?: weir_neighbours_extend(&draft->neighbours, &host->resolver.neighbours);
+	weir_neighbours_extend(&draft->neighbours, &host->resolver.neighbours);
 	/* The resolver counts as one more flow end. */
-	rc = rc ?: weir_timers_reserve(&draft->waiting, SENDERS_PER_FLOW_END * (all->len + 1));
-	return rc ?: weir_timers_reserve(&draft->timers, TIMERS_PER_FLOW_END * (all->len + 1));
+	return weir_timers_reserve(&draft->waiting, SENDERS_PER_FLOW_END * (all->len + 1))
+		       ?: weir_timers_reserve(&draft->timers, TIMERS_PER_FLOW_END * (all->len + 1));
 }
 
 static void follow_dcbx(struct weir_flow_end *end, uint64_t now_ps)

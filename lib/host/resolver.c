@@ -52,14 +52,14 @@ void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
 		weir_path_set_next_hop(path, router->mac);
 }
 
-int weir_resolver_want_next_hop(const struct weir_flow_end *end)
+void weir_resolver_want_next_hop(const struct weir_flow_end *end)
 {
 	if (end->unresolved_path == NULL)
-		return 0;
+		return;
 
 	const struct weir_ip hop = next_hop(end->host, end->unresolved_path);
 
-	return weir_neighbours_add(&end->host->draft.neighbours, &hop);
+	weir_neighbours_add(&end->host->draft.neighbours, &hop);
 }
 
 static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)

@@ -229,7 +229,7 @@ void weir_resolver_init(struct weir_host *host, uint64_t patience_ps);
 /* Sets up a new flow end's path. Its next hop is filled in once the host has found it. */
 void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
 			 const struct weir_path_spec *spec);
-/* Adds a new flow end's next hop to the host's draft of its neighbours. Returns 0 or -ENOMEM. */
-int weir_resolver_want_next_hop(const struct weir_flow_end *end);
+/* Adds a new flow end's next hop to the host's draft of its neighbours. */
+void weir_resolver_want_next_hop(const struct weir_flow_end *end);
 void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_message *message,
 			uint64_t now_ps);

@@ -63,8 +63,6 @@ static int prepare(struct change *change)
 			continue;
 		change->spares[i] = weir_impair_create(
 			weir_rng_seed(network->options->seed, WEIR_RNG_IMPAIR, i));
-		if (change->spares[i] == NULL)
-			return -ENOMEM;
 	}
 	return 0;
 }

@@ -89,7 +89,7 @@ static int open_link(struct weir_live *live, uint32_t index, struct weir_error *
 			weir_ring_create(lab->tester.ring_slots, sizeof(struct rte_mbuf *));
 		live->slack_bytes +=
 			weir_plan_slack(&live->plan, lab, index, lab->tester.ring_slots, true);
-		return live->rings[index] != NULL ? 0 : WEIR_NO_MEMORY(err);
+		return 0;
 	}
 
 	int rc = open_device(live, index, err);

@@ -38,8 +38,6 @@ int weir_mq_ports_create(struct weir_live *live, struct weir_error *err)
 			continue;
 		live->mq_ports[i] =
 			weir_mq_port_create(&live->devices[i], &live->worker_control.clock);
-		if (live->mq_ports[i] == NULL)
-			return WEIR_NO_MEMORY(err);
 	}
 	return 0;
 }

@@ -24,10 +24,7 @@ struct weir_spool {
 	atomic_int status;
 	pthread_t thread;
 	atomic_bool closing;
-	/*
-	 * Set by the exiting thread, or a closer that gives up. Whichever is second frees the
-	 * spool.
-	 */
+	/* Set by the exiting thread, or a closer that gives up. The second frees the spool. */
 	atomic_bool one_side_left;
 	/* Counts of bytes. Each side's release pairs with the other's acquire. */
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_size_t put;

@@ -2,6 +2,7 @@
 #include "os/system.h"
 
 #include <dirent.h>
+#include <glib.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,33 +11,27 @@
 
 bool weir_system_read_number(uint64_t *number, const char *key, const char *path_format, ...)
 {
-	const size_t key_length = strlen(key);
+	g_autofree char *text = NULL;
 	char path[PATH_MAX];
-	char line[256];
-	bool found = false;
 	va_list args;
 
 	va_start(args, path_format);
 	vsnprintf(path, sizeof(path), path_format, args);
 	va_end(args);
-
-	FILE *file = fopen(path, "re");
-
-	if (file == NULL)
+	if (!g_file_get_contents(path, &text, NULL, NULL))
 		return false;
-	while (!found && fgets(line, sizeof(line), file) != NULL) {
-		char *end;
-
-		if (strncmp(line, key, key_length) != 0)
+	for (char *rest = text, *line, *end; (line = strsep(&rest, "\n")) != NULL;) {
+		if (!g_str_has_prefix(line, key))
 			continue;
-		uint64_t value = strtoull(line + key_length, &end, 0);
 
-		found = end != line + key_length;
-		if (found)
+		const uint64_t value = strtoull(line + strlen(key), &end, 0);
+
+		if (end != line + strlen(key)) {
 			*number = value;
+			return true;
+		}
 	}
-	fclose(file);
-	return found;
+	return false;
 }
 
 void weir_system_path_from_program(char path[PATH_MAX], const char *name)

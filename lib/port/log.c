@@ -13,10 +13,9 @@
 
 const struct weir_log_kind_info weir_log_kinds[] = {WEIR_LOG_KINDS(KIND_INFO)};
 
-int weir_log_init(struct weir_log *log)
+void weir_log_init(struct weir_log *log)
 {
 	*log = (struct weir_log){.ring = weir_ring_create(SLOTS, sizeof(struct weir_log_entry))};
-	return log->ring != NULL ? 0 : -ENOMEM;
 }
 
 void weir_log_free(struct weir_log *log)

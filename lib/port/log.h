@@ -68,8 +68,7 @@ struct weir_log {
 	_Atomic uint64_t lost; /* entries for which the ring had no room */
 };
 
-/* Returns 0 or -ENOMEM. */
-int weir_log_init(struct weir_log *log);
+void weir_log_init(struct weir_log *log);
 void weir_log_free(struct weir_log *log);
 
 /* Does nothing if `log` is NULL. */

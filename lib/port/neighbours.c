@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/neighbours.h"
 
-#include <errno.h>
+#include <glib.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 /*
  * A bridge floods each request to every port, so n hosts that each asked for n addresses at once
@@ -17,23 +16,17 @@ static int compare(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct weir_ip));
 }
 
-int weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_ip *ip)
+void weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_ip *ip)
 {
 	if (neighbours->count > 0 &&
 	    weir_ip_equal(&neighbours->entries[neighbours->count - 1].ip, ip))
-		return 0;
+		return;
 	if (neighbours->count == neighbours->capacity) {
-		uint32_t capacity = 2 * neighbours->capacity + 4;
-		struct weir_neighbour *entries =
-			reallocarray(neighbours->entries, capacity, sizeof(*entries));
-
-		if (entries == NULL)
-			return -ENOMEM;
-		neighbours->entries = entries;
-		neighbours->capacity = capacity;
+		neighbours->capacity = 2 * neighbours->capacity + 4;
+		neighbours->entries =
+			g_renew(struct weir_neighbour, neighbours->entries, neighbours->capacity);
 	}
 	neighbours->entries[neighbours->count++] = (struct weir_neighbour){.ip = *ip};
-	return 0;
 }
 
 void weir_neighbours_finish_adding(struct weir_neighbours *neighbours)
@@ -50,14 +43,11 @@ void weir_neighbours_finish_adding(struct weir_neighbours *neighbours)
 	neighbours->count = neighbours->unknown = neighbours->next_request = kept;
 }
 
-int weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current)
+void weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current)
 {
-	int rc = 0;
-
-	for (uint32_t i = 0; rc == 0 && i < current->count; i++)
-		rc = weir_neighbours_add(draft, &current->entries[i].ip);
+	for (uint32_t i = 0; i < current->count; i++)
+		weir_neighbours_add(draft, &current->entries[i].ip);
 	weir_neighbours_finish_adding(draft);
-	return rc;
 }
 
 void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *draft)

@@ -33,16 +33,16 @@ struct weir_neighbours {
 	uint32_t reply_count;
 };
 
-/* Adds an address to resolve, which may be a duplicate. Returns 0 or -ENOMEM. */
-int weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_ip *ip);
+/* Adds an address to resolve, which may be a duplicate. */
+void weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_ip *ip);
 /* Sorts the addresses and removes duplicates. Call it before any lookup. */
 void weir_neighbours_finish_adding(struct weir_neighbours *neighbours);
 /*
  * To add addresses to a table that is in use, add them to an empty one, `draft`. Extending gives
- * that the addresses of `current` too, and returns 0 or -ENOMEM. The port's worker then swaps it
- * in, which keeps what is known and leaves the old entries in `draft`. No address may be unknown.
+ * that the addresses of `current` too. The port's worker then swaps it in, which keeps what is
+ * known and leaves the old entries in `draft`. No address may be unknown.
  */
-int weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current);
+void weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current);
 void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *draft);
 /* Removes the addresses that have not answered. */
 void weir_neighbours_forget_unknown(struct weir_neighbours *neighbours);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/pipeline.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -55,7 +56,7 @@ static void destroy(struct weir_shim *shim)
 	free(pipeline_of(shim));
 }
 
-int weir_pipeline_attach(struct weir_port *port, const struct weir_node_spec *node)
+void weir_pipeline_attach(struct weir_port *port, const struct weir_node_spec *node)
 {
 	static const struct weir_shim_ops ops = {
 		.kind = WEIR_SHIM_PIPELINE, .rx = receive, .step = step, .destroy = destroy};
@@ -65,13 +66,10 @@ int weir_pipeline_attach(struct weir_port *port, const struct weir_node_spec *no
 	if (node->kind == WEIR_NODE_SWITCH && node->sw.cut_through)
 		latency_ps = weir_time_before(latency_ps, weir_shortest_frame_ps(port->speed_bps));
 	if (latency_ps == 0)
-		return 0;
+		return;
 
-	struct pipeline *pipeline = calloc(1, sizeof(*pipeline));
+	struct pipeline *pipeline = g_new0(struct pipeline, 1);
 
-	if (pipeline == NULL)
-		return -ENOMEM;
 	pipeline->latency_ps = latency_ps;
 	weir_shim_insert(&pipeline->shim, &ops, port);
-	return 0;
 }

@@ -4,5 +4,5 @@
 
 #include "port/shim.h"
 
-/* Does nothing to a port whose node has no latency. Returns 0 or -ENOMEM. */
-int weir_pipeline_attach(struct weir_port *port, const struct weir_node_spec *node);
+/* Does nothing to a port whose node has no latency. */
+void weir_pipeline_attach(struct weir_port *port, const struct weir_node_spec *node);

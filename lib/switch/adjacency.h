@@ -24,10 +24,7 @@ struct weir_adjacencies {
 int weir_adjacencies_init(struct weir_adjacencies *table, uint32_t entries);
 void weir_adjacencies_free(struct weir_adjacencies *table);
 
-/*
- * Finds an entry, or makes an unresolved one, evicting the stalest if need be. NULL if all are in
- * use.
- */
+/* Finds an entry, or makes an unresolved one in place of the stalest. NULL if all are in use. */
 struct weir_adjacency *weir_adjacencies_claim(struct weir_adjacencies *table,
 					      const struct weir_ip *ip, unsigned int port,
 					      uint64_t now_ps);

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The ICMP that a router speaks (RFC 792, RFC 4443): enough for ping, traceroute and path MTU
- * discovery.
- */
+/* A router's ICMP (RFC 792, RFC 4443), for ping, traceroute and path MTU discovery. */
 #include <netinet/in.h>
 
 #include "switch/router.h"

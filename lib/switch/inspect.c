@@ -2,8 +2,6 @@
 /* Reading a switch: what it has learned and balanced, and the audit. */
 #include "switch/inspect.h"
 
-#include <stdlib.h>
-
 #include "switch/router.h"
 
 static int read_macs(const struct weir_mac_table *table, size_t first, unsigned int count,

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A switch's thresholds, as its lab gives them at the start and after a change. */
 #include <glib.h>
-#include <stdlib.h>
 
 #include "switch/admission.h"
 

@@ -50,8 +50,6 @@ static inline bool weir_hop_is_up(const struct weir_switch *sw, const struct wei
 	return hop->live_weight != 0 && weir_port_is_usable(&sw->port_config[hop->port]);
 }
 
-/* router.c */
-
 /* Returns 0 or -ENOMEM. The switch has its ports and its first routes. */
 int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab *lab,
 		       uint64_t hash_seed, const struct weir_switch_options *options);
@@ -64,13 +62,9 @@ void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed 
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed);
 
-/* balance.c */
-
 /* Chooses the next hop of each frame whose route has several. */
 void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
 		  uint64_t now_ps);
-
-/* discovery.c */
 
 /* Adds the addresses that the lab has at the other end of a port, as static neighbours. */
 void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port);
@@ -85,8 +79,6 @@ void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf 
 void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_adjacency *heard,
 			  uint64_t now_ps);
 void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps);
-
-/* icmp.c */
 
 /* Turns an echo request into its reply and returns true, or leaves any other frame as it is. */
 bool weir_icmp_echo(struct rte_mbuf *frame);

@@ -190,7 +190,6 @@ uint64_t weir_switch_next_tx(struct weir_port *port, uint64_t now_ps);
 /* limits.c */
 void weir_switch_set_limits(struct weir_switch *sw, const struct weir_lab *lab);
 
-/* watchdog.c */
 /* Ends the worker's storms, and looks for them afresh. */
 void weir_watchdog_restart(struct weir_switch_worker *worker, uint64_t now_ps);
 void weir_watchdog_arm(struct weir_switch_worker *worker, uint64_t now_ps);

@@ -68,9 +68,6 @@ void weir_switch_follow_lab(struct weir_switch *sw, const struct weir_lab *lab, 
 struct weir_watermarks weir_switch_watermarks(const struct weir_switch *sw, unsigned int port,
 					      unsigned int priority);
 uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int port);
-uint64_t weir_switch_peak_shared_bytes(const struct weir_switch *sw);
-uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port,
-				 unsigned int priority);
 
 /* A port as an egress. */
 struct weir_egress_report {

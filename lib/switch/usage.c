@@ -91,21 +91,6 @@ uint64_t weir_switch_peak_queue_bytes(const struct weir_switch *sw, unsigned int
 	return to_bytes(sw, RTE_MAX(out->taken_peak_cells, recent_peak_cells(out)));
 }
 
-uint64_t weir_switch_peak_shared_bytes(const struct weir_switch *sw)
-{
-	uint64_t bytes = 0;
-
-	for (unsigned int w = 0; w < sw->worker_count; w++)
-		bytes = RTE_MAX(bytes, pool_peak_bytes(&sw->workers[w]));
-	return bytes;
-}
-
-uint64_t weir_switch_queue_bytes(const struct weir_switch *sw, unsigned int port,
-				 unsigned int priority)
-{
-	return to_bytes(sw, sw->ports[port].queues[priority].cells);
-}
-
 void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage)
 {
 	const struct weir_switch_worker *worker = weir_switch_worker_of(port->node);

@@ -8,7 +8,7 @@
 /* Not g_markup_escape_text(): it writes controls as references, which XML 1.0 forbids. */
 static char *escape(const char *text, bool for_markup)
 {
-	char *valid = g_utf8_make_valid(text, -1);
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
 	GString *escaped = g_string_new(NULL);
 
 	for (const char *at = valid; *at != '\0'; at += g_utf8_skip[(guchar)*at]) {
@@ -23,7 +23,7 @@ static char *escape(const char *text, bool for_markup)
 		else
 			g_string_append_unichar(escaped, character);
 	}
-	free(valid);
+
 	return g_string_free(escaped, FALSE);
 }
 
@@ -34,21 +34,19 @@ char *weir_text_escape(const char *text)
 
 void weir_text_escape_in_place(char *text, size_t size)
 {
-	char *escaped = weir_text_escape(text);
+	g_autofree char *escaped = weir_text_escape(text);
 	const char *end;
 
 	/* This finds the end of the last whole character that fits. */
 	g_utf8_validate_len(escaped, strnlen(escaped, size - 1), &end);
 	g_strlcpy(text, escaped, (size_t)(end - escaped) + 1);
-	free(escaped);
 }
 
 static void put_escaped(const char *text, bool for_markup, FILE *out)
 {
-	char *escaped = escape(text, for_markup);
+	g_autofree char *escaped = escape(text, for_markup);
 
 	fputs(escaped, out);
-	free(escaped);
 }
 
 void weir_put_text(const char *text, FILE *out)

@@ -23,14 +23,9 @@ json_t *weir_json_text(const char *format, ...)
 
 	va_start(args, format);
 
-	char *text = g_strdup_vprintf(format, args);
+	g_autofree char *text = g_strdup_vprintf(format, args);
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
 
 	va_end(args);
-
-	char *valid = g_utf8_make_valid(text, -1);
-	json_t *string = json_string(valid);
-
-	free(valid);
-	free(text);
-	return string;
+	return json_string(valid);
 }

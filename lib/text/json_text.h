@@ -8,5 +8,5 @@
 /* Closes a stream of open_memstream(), and returns its text, or NULL if memory ran out. */
 char *weir_text_close(FILE *stream, char **text);
 
-/* Like json_sprintf(), but each byte that is not UTF-8 becomes U+FFFD. NULL without memory. */
+/* Like json_sprintf(), but each byte that is not UTF-8 becomes U+FFFD. */
 json_t *weir_json_text(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -9,7 +9,7 @@
 
 struct weir_lazy_rows {
 	const json_t *array;
-	/* Optional. Returns a new row for that integer, or NULL without memory. */
+	/* Optional. Returns a new row for that integer. */
 	json_t *(*make)(const void *context, json_int_t number);
 	const void *context;
 };

@@ -21,9 +21,9 @@ void weir_table_add(struct weir_table *table, const char *format, ...)
 
 	va_start(args, format);
 
-	char *text = g_strdup_vprintf(format, args);
+	g_autofree char *text = g_strdup_vprintf(format, args);
 	/* Escaped now, so that columns are as wide as what is written. */
-	char *escaped = weir_text_escape(text);
+	g_autofree char *escaped = weir_text_escape(text);
 
 	va_end(args);
 	if (table->cells == NULL) {
@@ -31,8 +31,6 @@ void weir_table_add(struct weir_table *table, const char *format, ...)
 		table->texts = g_string_chunk_new(BUFSIZ);
 	}
 	g_ptr_array_add(table->cells, g_string_chunk_insert_const(table->texts, escaped));
-	free(escaped);
-	free(text);
 }
 
 static bool aligns_right(const struct weir_table *table, unsigned int column)

@@ -157,10 +157,7 @@ CLMUL static inline uint32_t reduce(__m128i a)
 					   1);
 }
 
-/*
- * Multiplies each 8 bytes of the head by a power of x for their place, and the sum by one for
- * `bytes`.
- */
+/* Scales each 8 bytes of the head by a power of x for its offset, and the sum for the length. */
 CLMUL static uint32_t sparse_clmul(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes)
 {
 	const uint8_t *variant = tables.variant[weir_ip_version(ip) != 4];

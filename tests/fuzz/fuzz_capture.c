@@ -60,7 +60,7 @@ static bool analyze(void)
 				   n->link_pause_frames + n->other_control_frames + n->lldp_frames +
 				   n->other_frames + n->malformed_frames + n->cut_header_frames);
 	if (accepted) {
-		must(weir_analysis_finish(analysis, &err), &err);
+		weir_analysis_finish(analysis);
 		must(weir_analysis_print(analysis, nowhere(), &err), &err);
 		weir_analysis_print_warnings(analysis, nowhere());
 		render(analysis->report);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/impair/exact_rules.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 /* How far a rule has come since it was given to its port. */
@@ -128,25 +129,19 @@ int weir_exact_change_prepare(struct weir_exact_change *change, struct weir_port
 	if (count == 0)
 		return 0;
 
-	struct rules *rules = calloc(1, sizeof(*rules) + count * sizeof(struct rule));
+	struct rules *rules = g_malloc0(sizeof(*rules) + count * sizeof(struct rule));
 
-	if (rules == NULL)
-		return -ENOMEM;
 	rules->chooser = (struct weir_exact_chooser){choose, destroy};
 	rules->port = port;
 	change->rules = &rules->chooser;
 	for (uint32_t i = 0; i < lab->exact_count; i++) {
 		const struct weir_exact_rule *spec = &lab->exact_rules[i];
 
-		if (spec->port != index)
-			continue;
-
-		uint8_t *transmissions = calloc(range_length(spec->frames), 1);
-
-		if (transmissions == NULL)
-			return -ENOMEM;
-		rules->at[rules->count++] = (struct rule){
-			.spec = spec, .index = i, .progress.transmissions = transmissions};
+		if (spec->port == index)
+			rules->at[rules->count++] = (struct rule){
+				.spec = spec,
+				.index = i,
+				.progress.transmissions = g_malloc0(range_length(spec->frames))};
 	}
 	if (weir_shim_find(port, WEIR_SHIM_EXACT) != NULL)
 		return 0;

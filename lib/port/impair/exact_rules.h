@@ -17,8 +17,8 @@ struct weir_exact_change {
  * A port's rules change in three steps, of which only the second holds up its worker:
  *
  * 1. Prepare, which allocates, from the rules that `lab` has for the port of that index. Those must
- *    stay in memory until the port has other rules, and its log has been read. Returns 0 or
- * -ENOMEM.
+ *    stay in memory until the port has other rules, and its log has been read. It may return
+ *    -ENOMEM.
  * 2. Apply, which cannot fail. A rule that the port already had keeps its state and its count. The
  *    frames that a removed rule delays wait no longer than the remaining rules could make them.
  * 3. Free, also after a preparation that failed or is not applied.

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/impair/impair.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 #include "base/macros.h"
@@ -176,10 +177,8 @@ static const struct weir_shim_ops ops = {
 
 struct weir_shim *weir_impair_create(struct weir_rng rng)
 {
-	struct impair *impair = calloc(1, sizeof(*impair));
+	struct impair *impair = g_new0(struct impair, 1);
 
-	if (impair == NULL)
-		return NULL;
 	impair->shim.ops = &ops;
 	impair->rng = rng;
 	return &impair->shim;
@@ -205,18 +204,6 @@ void weir_impair_set(struct weir_port *port, const struct weir_impair_spec *spec
 	}
 	if (spec->bit_error_rate != 0)
 		weir_fault_stop_holding(port, now_ps);
-}
-
-int weir_impair_attach(struct weir_port *port, const struct weir_impair_spec *spec,
-		       struct weir_rng rng)
-{
-	struct weir_shim *shim = weir_impair_create(rng);
-
-	if (shim == NULL)
-		return -ENOMEM;
-	weir_impair_set(port, spec, &shim, 0);
-	free(shim);
-	return 0;
 }
 
 /* How many minimum-size frames are in the impairment at once, if they arrive at line rate. */

@@ -4,15 +4,11 @@
 
 #include "port/shim.h"
 
-/* Copies the spec. Returns 0 or -ENOMEM. */
-int weir_impair_attach(struct weir_port *port, const struct weir_impair_spec *spec,
-		       struct weir_rng rng);
-
-/* The same in two steps, of which only the first allocates. NULL without memory. */
+/* Allocates a shim for weir_impair_set(). */
 struct weir_shim *weir_impair_create(struct weir_rng rng);
 /*
- * Changes a port's impairments; frames that are held keep their times. If the port has no such
- * shim, it takes *spare, which is then set to NULL.
+ * Sets a port's impairments from a copy of `spec`, and allocates nothing. Delayed frames keep their
+ * times. If the port has no such shim yet, it takes *spare, which is then set to NULL.
  */
 void weir_impair_set(struct weir_port *port, const struct weir_impair_spec *spec,
 		     struct weir_shim **spare, uint64_t now_ps);

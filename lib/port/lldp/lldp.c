@@ -339,13 +339,9 @@ static void fill_own_lldpdu(const struct weir_lab *lab, const struct weir_port_s
 				  : port->addresses[port->addresses[0].ip.version == 0].ip;
 }
 
-int weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_lldp_move_fn *move)
+void weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_lldp_move_fn *move)
 {
-	struct agent *agent = weir_alloc_lines(1, sizeof(*agent));
-
-	if (agent == NULL)
-		return -ENOMEM;
-
+	struct agent *agent = weir_new_lines(1, sizeof(*agent));
 	struct weir_lldp_status *status = &agent->status;
 
 	weir_shim_insert(&agent->shim, &ops, port);
@@ -360,7 +356,6 @@ int weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_ll
 	status->dcbx.roce_dscp = lab->classes[status->dcbx.roce_priority].dscp;
 	weir_lldp_follow_lab(port, 0);
 	set_timers(agent);
-	return 0;
 }
 
 const struct weir_lldp_status *weir_lldp_status(const struct weir_port *port)

@@ -25,8 +25,8 @@ struct weir_lldp_status {
 typedef void weir_lldp_move_fn(struct weir_port *port, unsigned int priority, unsigned int dscp,
 			       uint64_t now_ps);
 
-/* The lab outlives the port. `move` is NULL for a switch. Returns 0 or -ENOMEM. */
-int weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_lldp_move_fn *move);
+/* The lab outlives the port. `move` is NULL for a switch. */
+void weir_lldp_attach(struct weir_port *port, const struct weir_lab *lab, weir_lldp_move_fn *move);
 
 /* NULL for a port without LLDP. During a run, only the port's worker may read it. */
 const struct weir_lldp_status *weir_lldp_status(const struct weir_port *port);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/monitor/sampler.h"
 
+#include <glib.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -139,11 +140,8 @@ static const struct weir_shim_ops ops = {
 
 struct weir_sampler *weir_sampler_create(struct rte_ring *samples, struct weir_rng rng)
 {
-	struct weir_sampler *sampler = malloc(sizeof(*sampler));
-
-	if (sampler != NULL)
-		*sampler = (struct weir_sampler){.samples = samples, .rng = rng};
-	return sampler;
+	return g_memdup2(&(struct weir_sampler){.samples = samples, .rng = rng},
+			 sizeof(struct weir_sampler));
 }
 
 /*

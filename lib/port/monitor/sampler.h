@@ -25,7 +25,7 @@ struct weir_sampler;
 
 /*
  * Makes a sampler that is not started, and that free() frees. `samples` is a ring of struct
- * weir_sflow_sample, which must outlive it. Returns NULL without memory.
+ * weir_sflow_sample, which must outlive it.
  */
 struct weir_sampler *weir_sampler_create(struct rte_ring *samples, struct weir_rng rng);
 

@@ -268,7 +268,7 @@ int weir_trial_save_capture(const struct weir_tester_setup *tester, const char *
 	const struct weir_trial_state *state = (tester->parent ?: tester)->latest;
 	struct weir_capture *capture;
 	size_t count = 0;
-	const int rc = weir_capture_open(&capture, path, err);
+	const int rc = weir_capture_open(&capture, path, NULL, err);
 
 	if (rc != 0)
 		return rc;

@@ -328,7 +328,7 @@ int weir_nic_save_capture(const struct weir_tester_setup *tester, const char *pa
 	const struct weir_nic_view *sender = &injector->sides[injector->sender].view;
 	const struct weir_nic_view *receiver = &injector->sides[!injector->sender].view;
 	struct weir_capture *capture;
-	const int rc = weir_capture_open(&capture, path, err);
+	const int rc = weir_capture_open(&capture, path, NULL, err);
 
 	for (uint32_t s = 0, r = 0; rc == 0 && s + r < sender->count + receiver->count;) {
 		const bool request = r == receiver->count ||

@@ -92,7 +92,6 @@ int weir_flow_table_write_rows(const struct weir_lazy_rows *flows, FILE *out,
 	for (size_t i = 0; i < json_array_size(flows->array); i++) {
 		json_t *flow = weir_lazy_row(flows, i);
 
-		table.out_of_memory |= flow == NULL;
 		add_flow(&table, flow);
 		json_decref(flow);
 	}

@@ -124,9 +124,7 @@ static void mangled_frames_each_count_once(void **state UNUSED)
 				 c->malformed_frames + c->cut_header_frames,
 			 100000);
 
-	struct weir_error err;
-
-	assert_int_equal(weir_analysis_finish(analysis, &err), 0);
+	weir_analysis_finish(analysis);
 	assert_string_equal(json_string_value(json_object_get(analysis->report, "verdict")),
 			    "fail");
 	weir_analysis_free(analysis);

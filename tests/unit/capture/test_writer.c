@@ -19,7 +19,7 @@ static void keeps_nanoseconds_and_whole_frames(UNUSED void **state)
 		uint8_t frame[sizeof(frame)];
 	} content;
 
-	assert_int_equal(weir_capture_open(&capture, "a.pcap", &err), 0);
+	assert_int_equal(weir_capture_open(&capture, "a.pcap", NULL, &err), 0);
 	weir_capture_write(capture, frame, sizeof(frame), UINT64_C(1700000000999999999));
 	assert_int_equal(weir_capture_close(capture, &err), 0);
 
@@ -42,7 +42,7 @@ static void a_bad_path_fails_at_once(UNUSED void **state)
 	struct weir_capture *capture;
 	struct weir_error err;
 
-	assert_int_equal(weir_capture_open(&capture, "none/a.pcap", &err), -ENOENT);
+	assert_int_equal(weir_capture_open(&capture, "none/a.pcap", NULL, &err), -ENOENT);
 	assert_says(&err, "none/a.pcap: No such file");
 	assert_int_equal(weir_capture_close(capture, &err), 0);
 }
@@ -54,7 +54,7 @@ static void a_failed_write_is_kept_for_the_close(UNUSED void **state)
 	struct weir_error err;
 	struct rlimit limit;
 
-	assert_int_equal(weir_capture_open(&capture, "a.pcap", &err), 0);
+	assert_int_equal(weir_capture_open(&capture, "a.pcap", NULL, &err), 0);
 	signal(SIGXFSZ, SIG_IGN);
 	getrlimit(RLIMIT_FSIZE, &limit);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){10000, limit.rlim_max});

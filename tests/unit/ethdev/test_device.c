@@ -48,7 +48,7 @@ static void write_frames(const char *path, unsigned int count, uint32_t bytes)
 	struct weir_capture *capture;
 	struct weir_error err;
 
-	assert_int_equal(weir_capture_open(&capture, path, &err), 0);
+	assert_int_equal(weir_capture_open(&capture, path, NULL, &err), 0);
 	for (unsigned int i = 0; i < count; i++)
 		weir_capture_write(capture, frame, bytes, i);
 	assert_int_equal(weir_capture_close(capture, &err), 0);

@@ -26,7 +26,7 @@ static struct weir_neighbours make_neighbours(void)
 	for (size_t i = 0; i < WEIR_DIM(wanted); i++) {
 		struct weir_ip address = ip(wanted[i]);
 
-		assert_int_equal(weir_neighbours_add(&n, &address), 0);
+		weir_neighbours_add(&n, &address);
 	}
 	weir_neighbours_finish_adding(&n);
 	return n;
@@ -108,7 +108,7 @@ static void asks_for_many_a_few_at_a_time(void **state UNUSED)
 	for (uint32_t i = 0; i < 64; i++) {
 		const struct weir_ip address = weir_ip_add(&first, i);
 
-		assert_int_equal(weir_neighbours_add(&n, &address), 0);
+		weir_neighbours_add(&n, &address);
 	}
 	weir_neighbours_finish_adding(&n);
 	weir_neighbours_start_round(&n);

@@ -4,7 +4,7 @@
 
 #include "support/load.h"
 
-#include "switch/switch.h"
+#include "switch/inspect.h"
 #include "wire/parse.h"
 #include "wire/pfc.h"
 
@@ -101,9 +101,17 @@ unsigned int drain(struct rig *rig, unsigned int port);
 /* Drains every port, and returns a mask of those that sent data. */
 unsigned int outlets(struct rig *rig);
 
+static inline struct weir_port_usage usage_of(struct rig *rig, unsigned int port)
+{
+	struct weir_port_usage usage;
+
+	weir_switch_read_usage(rig->ports[port], &usage);
+	return usage;
+}
+
 static inline uint64_t queued_cells(struct rig *rig, unsigned int port, unsigned int priority)
 {
-	return weir_switch_queue_bytes(rig->sw, port, priority) / CELL_BYTES;
+	return usage_of(rig, port).priorities[priority].now.queue_bytes / CELL_BYTES;
 }
 
 #define DROPS(rig, port, reason) ((rig)->ports[port]->drops[WEIR_DROP_##reason])

@@ -40,7 +40,7 @@ static void a_queue_stops_at_alpha_times_the_free_space(void **state UNUSED)
 	assert_int_equal(queued_cells(rig, 2, SILVER), SHARED_CELLS / 5);
 	assert_int_equal(weir_switch_watermarks(rig->sw, 1, BULK).queue_bytes, 460 * CELL_BYTES);
 	assert_int_equal(weir_switch_peak_queue_bytes(rig->sw, 1), (460 + 92) * CELL_BYTES);
-	assert_int_equal(weir_switch_peak_shared_bytes(rig->sw), (460 + 92) * CELL_BYTES);
+	assert_int_equal(usage_of(rig, 0).pool.peak_bytes, (460 + 92) * CELL_BYTES);
 	rig_finish(rig);
 }
 
@@ -103,7 +103,7 @@ static void a_threshold_comes_on_top_of_the_reserve(void **state UNUSED)
 
 	FEED(rig, 20, .to = 1, .bytes = 3 * CELL_BYTES);
 	assert_int_equal(queued_cells(rig, 1, BULK), 10 + 20);
-	assert_int_equal(weir_switch_peak_shared_bytes(rig->sw), 20 * CELL_BYTES);
+	assert_int_equal(usage_of(rig, 0).pool.peak_bytes, 20 * CELL_BYTES);
 	for (int i = 0; i < 10; i++) {
 		take_shape(rig, 1);
 		assert_audit(rig);

@@ -15,7 +15,7 @@ struct bench {
 static void set_up(struct bench *bench, unsigned int workers)
 {
 	bench->rig = RIG(.workers = workers);
-	assert_int_equal(weir_log_init(&bench->log), 0);
+	weir_log_init(&bench->log);
 	bench->rig->ports[0]->attachment.log = &bench->log;
 	bench->monitor = weir_queue_monitor_create(bench->rig->ports[0], true);
 	assert_non_null(bench->monitor);

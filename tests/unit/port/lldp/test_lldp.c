@@ -49,9 +49,9 @@ static void start(const char *port, const char *override, const char *another)
 	rig.node = (struct weir_node){.ops = &ops, .pool = &rig.pool};
 	weir_port_init(&rig.port, &rig.node, &rig.spec.lab,
 		       (uint32_t)(port_of(&rig.spec, port) - rig.spec.lab.ports));
-	assert_int_equal(weir_log_init(&rig.log), 0);
+	weir_log_init(&rig.log);
 	rig.port.attachment = (struct weir_attachment){.whole_pool = &rig.pool, .log = &rig.log};
-	assert_int_equal(weir_lldp_attach(&rig.port, &rig.spec.lab, move), 0);
+	weir_lldp_attach(&rig.port, &rig.spec.lab, move);
 	rig.status = weir_lldp_status(&rig.port);
 }
 
