@@ -12,16 +12,16 @@ struct weir_console {
 	bool line_open; /* the cursor stands after a progress line that will be rewritten */
 };
 
-/* Silent at first. Then one rewritten line on a terminal, and elsewhere a line now and then. */
+/* After the first 2 s, shows one rewritten line on a terminal, and elsewhere one every 10 s. */
 void weir_console_progress(struct weir_console *console, const struct weir_progress *progress);
 void weir_console_notice(struct weir_console *console, const char *text);
-/* Call before anything else is printed. */
+/* Erases the progress line. Call it before anything else is printed. */
 void weir_console_clear(struct weir_console *console);
 
 void weir_print_error(const struct weir_error *err);
 /*
- * The first error is the command's: it goes to *status and `err`. A later one is printed at once,
- * so that none goes unsaid.
+ * For steps that go on after a failure. If `latest` is the first error, it and its `cause` are kept
+ * in *status and `err`. A later error is printed at once, so that none is lost.
  */
 void weir_keep_error(int *status, int latest, const struct weir_error *cause,
 		     struct weir_error *err);

@@ -52,7 +52,7 @@ static void put_word(const char *option, const char *word, FILE *out)
 	fputc('\'', out);
 }
 
-/* For a shell, with all that bears on a test's outcome. NULL without memory. */
+/* The shell command that repeats a test, up to the test's name. NULL without memory. */
 static char *repeat_command(const struct weir_options *options)
 {
 	char *command = NULL;
@@ -77,7 +77,7 @@ static char *repeat_command(const struct weir_options *options)
 	return command;
 }
 
-/* What follows the test's name in that command. NULL without memory. */
+/* The rest of that command: the EAL options. NULL without memory. */
 static char *repeat_ending(const struct weir_run_options *run)
 {
 	char *ending = NULL;

@@ -23,6 +23,7 @@ static const struct kind {
 	[WEIR_SHIPPED_PROFILE] = {"PROFILE", "profile", "Profiles", "traffic-profiles/"},
 };
 
+/* The labs or the profiles that are installed. */
 struct shelf {
 	char folder[PATH_MAX];
 	json_t *paths; /* by name, such as "failures/pause-storm"; NULL if the folder is missing */
@@ -133,7 +134,7 @@ static int look_up(enum weir_shipped_kind kind, const char *given, char path[PAT
 	return status;
 }
 
-/* A broken link counts: it was meant to be read. */
+/* A broken symbolic link counts as a file, so that the user hears that it is broken. */
 static bool is_file(const char *path)
 {
 	struct stat status;

@@ -130,7 +130,7 @@ int weir_sweep_point_check(const struct weir_options *options, const struct weir
 	return status;
 }
 
-/* Takes over the summary, which may be NULL. */
+/* Takes over the summary, which is NULL if the run gave none. */
 static json_t *make_reply(json_t *summary, int status, const struct weir_error *err)
 {
 	return json_pack("{s:o*, s:o*, s:i}", "summary", summary, "error",

@@ -13,7 +13,7 @@
 
 #include "base/macros.h"
 
-/* The other screen, no cursor, and long lines cut off; and the reverse. */
+/* ENTER selects the alternate screen, hides the cursor and stops line wrap. LEAVE undoes it. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE "\033[?7h\033[?25h\033[?1049l"
 #define USUAL_HEIGHT 24

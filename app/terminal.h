@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The terminal as a whole screen, with single keys. */
+/* Full-screen drawing and single key presses, for weir top. */
 #pragma once
 
 #include "base/error.h"

@@ -13,5 +13,5 @@ struct weir_advice {
 
 void weir_advice_offer(struct weir_advice *advice, const char *name);
 
-/* A clause that names the nearest, and lists the others unless it is a likely slip. */
+/* Returns "did you mean X?" for a likely typo, and otherwise the nearest name and a list. */
 const char *weir_advice_text(struct weir_advice *advice);

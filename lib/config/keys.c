@@ -54,7 +54,7 @@ int weir_keys_refuse(const struct weir_setting *setting, const struct weir_key *
 			weir_advice_offer(&advice, key->name);
 	}
 	if (setting->origin.override) {
-		/* Its value could be a password. */
+		/* The value of an unknown key could be a password, so the error leaves it out. */
 		snprintf(path, sizeof(path), "%.*s=...", (int)strcspn(setting->origin.name, "="),
 			 setting->origin.name);
 		shown.origin.name = path;
@@ -120,6 +120,7 @@ int weir_keys_read(const struct weir_setting *group, const struct weir_key *keys
 int weir_keys_inherit(const struct weir_setting *defaults, const struct weir_setting *group,
 		      const struct weir_key *keys, void *target, struct weir_error *err)
 {
+	weir_keys_preset(keys, target);
 	return weir_keys_read(defaults, keys, target, err)
 		       ?: weir_keys_read(group, keys, target, err);
 }
@@ -142,7 +143,7 @@ int weir_keys_load(const struct weir_setting *group, const struct weir_key *keys
 	return weir_keys_load_tables(group, WEIR_TABLES(keys), target, err);
 }
 
-/* An override's path that leads through a new name is more likely a slip than a new member. */
+/* An override of a member that does not exist is more likely a typo than a new member. */
 static int refuse_implied(const struct weir_setting *member, const char *noun,
 			  struct weir_error *err)
 {
@@ -177,9 +178,4 @@ int weir_members_check(const struct weir_setting *group, const char *noun, unsig
 					   most);
 	}
 	return 0;
-}
-
-void weir_member_name(const struct weir_setting *member, char name[WEIR_NAME_BYTES])
-{
-	snprintf(name, WEIR_NAME_BYTES, "%s", member->name);
 }

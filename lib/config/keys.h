@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Tables of keys. Each says what a group may hold, with limits and defaults, and where in a struct
- * the values go. A table ends with an entry of zeros. Reading one group after another into the
- * same struct is all there is to inheritance.
+ * Tables of keys. A table says what a group of settings may hold, with limits and defaults, and in
+ * which field of a struct each value goes. It ends with an entry of zeros. Settings are inherited
+ * by reading one group after another, such as `defaults` and then a host, into the same struct.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 #include "base/time.h"
 #include "config/setting.h"
 
-/* Seven such times still add up within 64 bits. */
+/* 30 days. A sum of up to seven such times still fits in 64 bits. */
 #define WEIR_MAX_TIME_PS (WEIR_S * 30 * 86400)
 #define WEIR_MAX_BUFFER_BYTES (UINT64_C(64) << 30)
 #define WEIR_MAX_SPEED_BPS UINT64_C(3200000000000)
@@ -43,8 +43,7 @@ struct weir_key {
 	uint32_t multiple_of;
 	bool power_of_two;
 	bool required;
-	bool percent_elsewhere; /* a probability that netem takes in percent, so a bare 1 is unclear
-				 */
+	bool percent_elsewhere; /* netem takes it in percent, so a bare 1 is refused as unclear */
 	bool changeable; /* it may change while the lab runs: see reader/changes.h */
 	/* When `weir switch` and `weir gen` each read a lab: see weir_lab_find_process_key(). */
 	bool switch_decides; /* it means nothing to a host, so only the switch's value counts */
@@ -68,7 +67,7 @@ struct weir_key {
 
 const struct weir_key *weir_keys_find(const struct weir_key *const *tables, const char *name);
 
-/* Refuses all but a group whose keys are in `tables`, which ends with NULL. Accepts NULL. */
+/* Refuses a group that has a key which is in none of `tables`. The group may be NULL. */
 int weir_keys_check(const struct weir_setting *group, const struct weir_key *const *tables,
 		    struct weir_error *err);
 
@@ -79,15 +78,15 @@ int weir_keys_refuse(const struct weir_setting *setting, const struct weir_key *
 /* Gives `target` the table's defaults. */
 void weir_keys_preset(const struct weir_key *keys, void *target);
 
-/* Stores those keys of the table that `group` has, and ignores its others. Accepts NULL. */
+/* Stores the values that `group` gives for the table's keys, and ignores its other keys. */
 int weir_keys_read(const struct weir_setting *group, const struct weir_key *keys, void *target,
 		   struct weir_error *err);
 
-/* Reads `defaults` and then `group`, so that the keys of the second win. Accepts NULL. */
+/* Presets `target`, and reads `defaults` and then `group` into it. Either may be NULL. */
 int weir_keys_inherit(const struct weir_setting *defaults, const struct weir_setting *group,
 		      const struct weir_key *keys, void *target, struct weir_error *err);
 
-/* All three, for a group that has one table and inherits nothing. */
+/* Checks, presets and reads a group that inherits nothing. */
 int weir_keys_load(const struct weir_setting *group, const struct weir_key *keys, void *target,
 		   struct weir_error *err);
 
@@ -101,14 +100,14 @@ int weir_value_read(const struct weir_setting *setting, const struct weir_key *k
 /* The same for a bare integer. */
 int weir_value_integer(const struct weir_setting *setting, int64_t min, int64_t max, int64_t *value,
 		       struct weir_error *err);
-/* Reads a list, each of whose values, by the rules of `key`, numbers a bit. NULL leaves *mask. */
+/* Reads each value of a list by the rules of `key`, and sets that bit. A NULL list is ignored. */
 int weir_value_mask(const struct weir_setting *list, struct weir_key key, uint32_t *mask,
 		    struct weir_error *err);
 /* Reads a path, which is relative to the lab or profile at `file_path`. The caller frees *path. */
 int weir_value_path(const struct weir_setting *setting, const char *file_path, char **path,
 		    struct weir_error *err);
 
-/* Reads a finite decimal number, and returns what follows it and any spaces; NULL without one. */
+/* Reads a finite decimal number. Returns the text after it, less spaces; NULL without one. */
 const char *weir_value_number(const char *text, double *value);
 /* Reads true or false, also as yes or no, on or off, and 1 or 0. */
 bool weir_value_bool(const char *text, int64_t *value);
@@ -117,8 +116,6 @@ bool weir_value_percent(const char *text, double *percent);
 /* Reads "N" or "N-M", and nothing else, with N at most M. */
 bool weir_value_range(const char *text, uint32_t *first, uint32_t *last);
 
-/* Checks a group of at most `most` classes, nodes, ports or jobs. Accepts NULL. */
+/* Checks the count, names and shapes of the members of a group such as `hosts`. Accepts NULL. */
 int weir_members_check(const struct weir_setting *group, const char *noun, unsigned int most,
 		       struct weir_error *err);
-/* Copies the name of a member that has been checked. */
-void weir_member_name(const struct weir_setting *member, char name[WEIR_NAME_BYTES]);

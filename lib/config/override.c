@@ -10,7 +10,7 @@
 #include "config/syntax.h"
 #include "text/escape.h"
 
-/* The type matters only to the copy of the settings in the result. */
+/* Keys parse the text whatever its type, so this decides only how the result records it. */
 static enum weir_setting_type type_of(const char *text)
 {
 	char *end;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Keys that were put into a lab by mistake, which no error may quote and no result may record. */
+/* Keeps a MACsec key that was put into a lab by mistake out of errors and results. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 #define WEIR_SECRET_KEY_ADVICE \
 	"keys go in a file of their own, which a lab names as macsec.key_file"
 
-/* Whether text gives a MACsec key under that name. */
+/* Whether the text has the word "key" before as many hexadecimal digits as a key has. */
 bool weir_text_has_secret_key(const char *text);
 /* Puts "..." for each long run of hexadecimal digits that is not part of a path. */
 void weir_text_hide_secrets(char *text);

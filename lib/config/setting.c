@@ -216,3 +216,15 @@ int weir_setting_need_values(const struct weir_setting *setting, struct weir_err
 	}
 	return 0;
 }
+
+int weir_setting_either(const struct weir_setting *group, const char *first, const char *second,
+			const struct weir_setting **chosen, struct weir_error *err)
+{
+	const struct weir_setting *a = weir_setting_find(group, first);
+	const struct weir_setting *b = weir_setting_find(group, second);
+
+	*chosen = weir_setting_blame(a, b);
+	if (a != NULL && b != NULL && a->origin.override == b->origin.override)
+		return WEIR_REFUSE(b, err, "give %s or %s, not both", first, second);
+	return 0;
+}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a file says, as a tree in which every setting knows where it came from. Overrides and
- * topologies edit the tree before anything is read from it.
+ * A lab or a profile as a tree of settings, each of which knows its file and line, for errors.
+ * Overrides, topologies and wildcards edit the tree before its keys are read.
  */
 #pragma once
 
@@ -31,10 +31,7 @@ struct weir_origin {
 struct weir_setting {
 	enum weir_setting_type type;
 	char *name; /* NULL for the root and for the items of a list */
-	/*
-	 * Of a single value, else NULL. Keys read this and not the type, so 1, 1.0 and "1" agree.
-	 */
-	char *text;
+	char *text; /* NULL for a group or a list. Keys parse this, so 1, 1.0 and "1" agree */
 	struct weir_origin origin;
 	bool implied; /* a group that is there only because an override's path leads through it */
 	struct weir_setting *parent;
@@ -56,10 +53,10 @@ void weir_setting_put(struct weir_setting *group, struct weir_setting *setting);
 /* Moves everything in `over` into `group`. Groups that are in both are merged in turn. */
 void weir_setting_merge(struct weir_setting *group, struct weir_setting *over);
 
-/* Follows names parted by dots. Returns NULL if there is no such setting, or `group` is NULL. */
+/* Finds a path such as "ecn.kmin". Returns NULL if there is none, or if `group` is NULL. */
 struct weir_setting *weir_setting_find(const struct weir_setting *group, const char *path);
 
-/* The children of a group or a list, or a single value itself. `setting` may be NULL. */
+/* Visits the children of a group or a list. A single value is a list of one, and NULL is empty. */
 #define WEIR_FOR_EACH_SETTING(item, setting) \
 	for (const struct weir_setting *(item) = weir_setting_first(setting); (item) != NULL; \
 	     (item) = (item) == (setting) ? NULL : TAILQ_NEXT((item), siblings))
@@ -74,21 +71,25 @@ unsigned int weir_setting_count(const struct weir_setting *setting);
 /* Returns NULL without memory. */
 json_t *weir_setting_to_json(const struct weir_setting *setting);
 
-/* Which of two settings that disagree to name: the first, unless only the second is overridden. */
+/* Which of two conflicting settings an error is to name: an override, or else the first. */
 const struct weir_setting *weir_setting_blame(const struct weir_setting *first,
 					      const struct weir_setting *second);
+
+/* Sets *chosen to the one of two keys that a group has, or NULL. An override may displace one. */
+int weir_setting_either(const struct weir_setting *group, const char *first, const char *second,
+			const struct weir_setting **chosen, struct weir_error *err);
 
 /* Puts the setting's file, line and path before the error's text. Returns -EINVAL. */
 int weir_setting_locate(const struct weir_setting *setting, struct weir_error *err);
 
-/* As WEIR_FAIL(), for a fault in a setting. */
+/* As WEIR_FAIL(), with the setting's file, line and path before the text. */
 #define WEIR_REFUSE(setting, err, ...) \
 	(weir_error_set((err), __VA_ARGS__), weir_setting_locate((setting), (err)), -EINVAL)
 
-/* Refuses a setting by saying what it is and what `accepted`, a format, would be. */
+/* Refuses a setting with "found VALUE, but weir accepts ...". `accepted` is a printf format. */
 int weir_setting_reject(const struct weir_setting *setting, struct weir_error *err,
 			const char *accepted, ...) __attribute__((format(printf, 3, 4)));
 
-/* These two refuse a setting of the wrong shape, and accept NULL. */
+/* These refuse all but a group, and all but a value or a flat list. Both accept NULL. */
 int weir_setting_need_group(const struct weir_setting *setting, struct weir_error *err);
 int weir_setting_need_values(const struct weir_setting *setting, struct weir_error *err);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Single values, by the rules of their keys. */
+/* Parses a single value, and checks it against its key's limits. */
 #include <ctype.h>
 #include <glib.h>
 #include <inttypes.h>
@@ -58,14 +58,7 @@ bool weir_value_range(const char *text, uint32_t *first, uint32_t *last)
 	return text != NULL && *text == '\0' && *first <= *last;
 }
 
-static bool is_word(const char *text, const char *word)
-{
-	text = skip_spaces(text);
-	return strncasecmp(text, word, strlen(word)) == 0 &&
-	       *skip_spaces(text + strlen(word)) == '\0';
-}
-
-/* Past a hyphen or an underscore within a word. */
+/* Steps over a hyphen or an underscore that stands within a word. */
 static const char *skip_joint(const char *at, const char *start)
 {
 	return at > start && (*at == '-' || *at == '_') && isalnum((unsigned char)at[1]) ? at + 1
@@ -246,7 +239,7 @@ static int read_whole(const struct weir_setting *setting, const struct weir_key 
 	bool good;
 
 	*value = -1;
-	if (key->word != NULL && is_word(setting->text, key->word))
+	if (key->word != NULL && is_spelling_of(setting->text, key->word))
 		return 0;
 	if (key->type == WEIR_KEY_BOOL)
 		good = weir_value_bool(setting->text, value);
@@ -271,7 +264,7 @@ static void store(void *field, size_t bytes, uint64_t value)
 		*(uint64_t *)field = value;
 }
 
-/* Of a share from 0 to 1, a bare number that is likely meant in percent. */
+/* For a key that takes 0 to 1: refuses a bare number that was probably meant as a percentage. */
 static int check_share(const struct weir_setting *setting, const struct weir_key *key, double value,
 		       struct weir_error *err)
 {

@@ -63,7 +63,7 @@ static int apply(const struct weir_setting *wildcard, const char *noun, struct w
 	return rc != 0 || matched ? rc : refuse_unmatched(wildcard, noun, err);
 }
 
-/* The last wildcard is applied first, because a key that is already there stays. */
+/* Later wildcards win. They are applied first, since fill_in() never replaces a key. */
 static int expand(struct weir_setting *members, const char *noun, struct weir_error *err)
 {
 	struct weir_setting *member, *earlier;

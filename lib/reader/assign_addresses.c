@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Makes up the IP addresses and gateways that a lab does not give, one version at a time. */
+/* Generates the IP addresses and gateways that a lab omits, for one IP version at a time. */
 #include <sys/param.h>
 
 #include "reader/lab_reader.h"

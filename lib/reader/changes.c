@@ -56,7 +56,7 @@ const struct weir_key *weir_lab_find_process_key(const char *path)
 	return key;
 }
 
-/* An empty group has no key that could differ, and the order of groups is not in the keys. */
+/* Comparing settings is not enough: it misses an added empty group, and a change of order. */
 bool weir_labs_have_same_ports(const struct weir_lab *a, const struct weir_lab *b)
 {
 	if (a->node_count != b->node_count || a->port_count != b->port_count)

@@ -8,7 +8,7 @@
 #include "config/keys.h"
 #include "spec/spec.h"
 
-/* Whether they have the same nodes and ports, by name and in order. */
+/* Whether two labs have the same nodes and ports, by name and in order. */
 bool weir_labs_have_same_ports(const struct weir_lab *a, const struct weir_lab *b);
 
 /* Fails, naming the key, if `wanted` differs from `running` in a way that needs a restart. */

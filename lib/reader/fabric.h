@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Topologies. Each writes the `switches` and `hosts` that a file could have spelt out, and what
- * the file does say of them is merged over that. Private to lib/reader.
+ * A lab's `fabric`. Its topology generates `switches` and `hosts` as ordinary settings, and the
+ * file's own are merged over them. Private to lib/reader.
  */
 #pragma once
 
@@ -10,13 +10,11 @@
 struct weir_fabric {
 	uint32_t topology;
 	uint32_t planes;
-	/* Of one plane. */
-	uint32_t hosts, leaves, spines, cores;
-	uint32_t k;
+	uint32_t hosts, leaves, spines, cores; /* in one plane */
+	uint32_t k; /* of a fat tree: the ports of each switch */
 	uint32_t servers; /* of a rail fabric */
 	uint32_t gpus; /* consecutive hosts that form a server */
-	uint32_t rails; /* leaves among which a server's GPUs are dealt; 1 unless it is a rail
-			   fabric */
+	uint32_t rails; /* how many leaves a server's GPUs are spread over; 1 without rails */
 	uint32_t hosts_per_leaf;
 	uint32_t links; /* from each leaf to each spine */
 	uint64_t host_speed_bps;
@@ -33,5 +31,5 @@ void weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *r
 
 /* Adds to `root` the nodes that its `fabric` stands for. `fabric` is all zeros without one. */
 int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, struct weir_error *err);
-/* Once the links are known, sets what those nodes have and no key could give them. */
+/* Once the links are known, sets what no key can: uplink speeds, rails and second planes. */
 int weir_finish_fabric(const struct weir_lab_reader *reader, const struct weir_fabric *fabric);

@@ -67,7 +67,7 @@ static int check_shape(const struct weir_lab *lab, const struct weir_lab *faulty
 		(b) = swapped; \
 	} while (0)
 
-/* Keys in `defaults` reach the hosts too, so `faulty` trades its hosts for those of `lab`. */
+/* Keys in `defaults` reach the hosts too, so this gives `faulty` the hosts of `lab`. */
 static void restore_hosts(struct weir_lab *faulty, struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->node_count; i++) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The steps from a lab's settings to its structs, in their order. Private to lib/reader. */
+/* The steps by which weir_read_lab() turns settings into a lab. Private to lib/reader. */
 #pragma once
 
 #include <glib.h>
@@ -8,7 +8,7 @@
 #include "spec/address_pool.h"
 #include "spec/peer.h"
 
-/* Where a port was described. A host's group serves as both. */
+/* The groups of settings that describe a port. For a host, both are the host's own group. */
 struct weir_port_source {
 	const struct weir_setting *node;
 	const struct weir_setting *port;
@@ -22,7 +22,7 @@ struct weir_lab_reader {
 	struct weir_error *err;
 };
 
-/* Keys that `defaults` and nodes hand down, and those that only a port itself may have. */
+/* The keys that a port inherits from `defaults` and its node, and those that it does not. */
 extern const struct weir_key weir_port_keys[], weir_port_own_keys[];
 extern const struct weir_key weir_macsec_keys[];
 extern const struct weir_key weir_lldp_keys[], weir_dcbx_keys[];
@@ -30,8 +30,9 @@ extern const struct weir_key weir_node_keys[]; /* of switches and hosts alike */
 extern const struct weir_key weir_switch_keys[];
 extern const struct weir_key weir_host_keys[], weir_host_port_keys[];
 /* All the tables of a class, of a switch and of a host. */
-extern const struct weir_key *const weir_class_tables[], *const weir_switch_tables[],
-								 *const weir_host_tables[];
+extern const struct weir_key *const weir_class_tables[];
+extern const struct weir_key *const weir_switch_tables[];
+extern const struct weir_key *const weir_host_tables[];
 
 int weir_read_classes(const struct weir_lab_reader *reader);
 /* These two append a node and its ports to the lab, which has room for them. */
@@ -39,7 +40,7 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_links(const struct weir_lab_reader *reader);
 int weir_read_addresses(const struct weir_lab_reader *reader);
-/* Refuses what a NIC that handles pauses would not let its port do. */
+/* Refuses settings that conflict with pfc = "hardware" at a port. */
 int weir_check_hardware_pfc(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_macsec(const struct weir_lab_reader *reader);
 int weir_read_routes(const struct weir_lab_reader *reader);
@@ -48,28 +49,28 @@ int weir_read_exact(const struct weir_lab_reader *reader);
 int weir_read_nics(const struct weir_lab_reader *reader);
 int weir_check_buffer(const struct weir_lab_reader *reader, const struct weir_node_spec *node);
 
-/* All of the above. On failure the lab is still to be freed. */
+/* Takes all those steps in that order. The lab must be freed even if this fails. */
 int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_error *err);
 extern const struct weir_key weir_lab_keys[];
 
-/* For the steps: appends a node, and a port to the last node with the keys that all ports have. */
+/* The first appends a node. The second appends a port to it, and reads the keys of any port. */
 struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir_setting *group,
 					 enum weir_node_kind kind);
 int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 		   struct weir_port_source source);
-/* A host's `peer`, which may be NULL. After its port. */
+/* Reads a host's `peer`, which may be NULL, once its port has been read. */
 int weir_read_peer(const struct weir_lab_reader *reader, struct weir_node_spec *node,
 		   const struct weir_setting *group);
 int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_lldp(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *port,
 		    struct weir_error *err);
-/* Stores the keys of a switch that `group` has. Accepts NULL. */
 /* After all nodes and links: enlarges a switch's default `mac_entries` to fit the lab. */
 void weir_fit_mac_entries(const struct weir_lab_reader *reader, struct weir_node_spec *node);
+/* Stores the keys of a switch that `group` has. Accepts NULL. */
 int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_spec *sw,
 			  struct weir_error *err);
-/* Makes up the addresses of one version that are not given. `room` is for its own use. */
+/* Generates the addresses of one IP version that the lab omits. `room` is scratch space. */
 int weir_assign_addresses(const struct weir_lab_reader *reader, unsigned int version,
 			  struct weir_address_ranges *room);
 

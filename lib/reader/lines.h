@@ -26,7 +26,7 @@ bool weir_lines_next(struct weir_lines *lines);
 /* The line's next word, or NULL. */
 const char *weir_lines_word(struct weir_lines *lines);
 
-/* As WEIR_FAIL(), for a fault in a line. */
+/* As WEIR_FAIL(), with the file and the line's number before the text. */
 #define WEIR_REFUSE_LINE(lines, line, ...) \
 	(weir_error_set((lines)->err, __VA_ARGS__), \
 	 weir_error_prefix((lines)->err, "%s:%u", (lines)->path, (line)), -EINVAL)

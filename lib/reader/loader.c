@@ -108,7 +108,7 @@ static void free_lab(struct weir_lab *lab)
 	free(lab->nics);
 	free(lab->ports);
 	free(lab->nodes);
-	free(lab->nodes_by_name);
+	json_decref(lab->nodes_by_name);
 	free(lab->path);
 }
 

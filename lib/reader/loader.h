@@ -2,6 +2,7 @@
 /* Loads a lab and a profile: from files, from text or from data, all through the same checks. */
 #pragma once
 
+#include "reader/names.h"
 #include "spec/spec.h"
 
 /*
@@ -48,7 +49,3 @@ int weir_overrides_merge(json_t *overrides, const json_t *more, struct weir_erro
 /* What any text in the syntax of these files says. `path` only names it. */
 int weir_spec_parse_settings(const char *path, const char *text, json_t **settings,
 			     struct weir_error *err);
-
-/* Finds "NODE.PORT", or a host's port by the host's name alone. Sets an index into lab->ports. */
-int weir_lab_find_port(const struct weir_lab *lab, const char *name, uint32_t *port,
-		       struct weir_error *err);

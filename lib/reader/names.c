@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "reader/names.h"
 
-#include <glib.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "config/advice.h"
-#include "reader/loader.h"
 
-/* Searches `count` structs, `stride` bytes apart, by the name that `first` is in the first. */
+/* Searches an array of `count` structs of `stride` bytes. `first` is the name in its first. */
 static int find(const char *first, size_t stride, uint32_t count, const char *noun,
 		const char *name, struct weir_error *err)
 {
@@ -33,58 +30,28 @@ static int find(const char *first, size_t stride, uint32_t count, const char *no
 	find((const char *)(array) + offsetof(typeof(*(array)), name), sizeof(*(array)), (count), \
 	     (noun), (wanted), (err))
 
-static int compare_nodes(const void *left, const void *right, void *lab_nodes)
-{
-	const struct weir_node_spec *nodes = lab_nodes;
-	const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-
-	return strcmp(nodes[a].name, nodes[b].name);
-}
-
-void weir_lab_index_nodes(struct weir_lab *lab)
-{
-	lab->nodes_by_name = g_new0(uint32_t, lab->node_count);
-	for (uint32_t i = 0; i < lab->node_count; i++)
-		lab->nodes_by_name[i] = i;
-	qsort_r(lab->nodes_by_name, lab->node_count, sizeof(*lab->nodes_by_name), compare_nodes,
-		lab->nodes);
-}
-
 int weir_lab_find_node(const struct weir_lab *lab, const char *name, struct weir_error *err)
 {
-	for (uint32_t low = 0, high = lab->node_count; lab->nodes_by_name != NULL && low < high;) {
-		const uint32_t middle = low + (high - low) / 2, node = lab->nodes_by_name[middle];
-		const int order = strcmp(name, lab->nodes[node].name);
+	const json_t *index = json_object_get(lab->nodes_by_name, name);
 
-		if (order == 0)
-			return (int)node;
-		if (order < 0)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	if (lab->nodes_by_name != NULL && err == NULL)
-		return -ENOENT;
-	return FIND(lab->nodes, lab->node_count, "node", name, err);
+	if (index != NULL)
+		return (int)json_integer_value(index);
+	/* The slow search is only for its advice. */
+	return err != NULL ? FIND(lab->nodes, lab->node_count, "node", name, err) : -ENOENT;
 }
 
 int weir_lab_find_host(const struct weir_lab *lab, const char *name, struct weir_error *err)
 {
 	const int node = weir_lab_find_node(lab, name, NULL);
+	uint32_t switches = 0;
 
+	if (node >= 0 && lab->nodes[node].kind == WEIR_NODE_SWITCH)
+		return WEIR_FAIL(err, ENOENT, "%s is a switch, not a host", name);
 	if (node >= 0)
-		return lab->nodes[node].kind == WEIR_NODE_HOST
-			       ? node
-			       : WEIR_FAIL(err, ENOENT, "%s is a switch, not a host", name);
-
-	struct weir_advice advice = {.nearest.word = name};
-
-	for (uint32_t i = 0; i < lab->node_count; i++) {
-		if (lab->nodes[i].kind == WEIR_NODE_HOST)
-			weir_advice_offer(&advice, lab->nodes[i].name);
-	}
-	return WEIR_FAIL(err, ENOENT, "there is no host \"%.64s\"; %s", name,
-			 weir_advice_text(&advice));
+		return node;
+	while (switches < lab->node_count && lab->nodes[switches].kind == WEIR_NODE_SWITCH)
+		switches++;
+	return FIND(lab->nodes + switches, lab->node_count - switches, "host", name, err);
 }
 
 int weir_lab_find_class(const struct weir_lab *lab, const char *name, struct weir_error *err)
@@ -130,4 +97,37 @@ const char *weir_port_label(const struct weir_lab *lab, uint32_t port,
 	else
 		snprintf(text, WEIR_PORT_LABEL_BYTES, "%s.%s", node->name, lab->ports[port].name);
 	return text;
+}
+
+static int default_priority(const struct weir_lab *lab)
+{
+	int roce = weir_lab_find_class(lab, "roce", NULL);
+	unsigned int lossless = weir_lab_lossless(lab);
+
+	if (roce >= 0)
+		return roce;
+	return __builtin_popcount(lossless) == 1 ? __builtin_ctz(lossless) : 0;
+}
+
+int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
+			 struct weir_error *err)
+{
+	if (setting == NULL)
+		return default_priority(lab);
+	if (setting->text == NULL)
+		return weir_setting_reject(setting, err, "the name of one of the lab's classes");
+
+	int priority = weir_lab_find_class(lab, setting->text, err);
+
+	return priority >= 0 ? priority : weir_setting_locate(setting, err);
+}
+
+int weir_read_port_name(const struct weir_lab *lab, const struct weir_setting *setting,
+			const char *accepted, uint32_t *port, struct weir_error *err)
+{
+	if (setting->text == NULL)
+		return weir_setting_reject(setting, err, "%s", accepted);
+	return weir_lab_find_port(lab, setting->text, port, err) < 0
+		       ? weir_setting_locate(setting, err)
+		       : 0;
 }

@@ -1,26 +1,31 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Looking up a lab's parts by name. Private to lib/reader. */
+/* Looks up a lab's nodes, ports and classes by name. An error suggests the nearest name. */
 #pragma once
 
-#include "base/error.h"
+#include "config/setting.h"
 #include "spec/lab.h"
 
 #define WEIR_PORT_LABEL_BYTES (2 * WEIR_NAME_BYTES)
 
-/*
- * Each returns an index (of a class: its priority), or -ENOENT and, if `err` is not NULL, advice.
- */
+/* Each returns an index or a priority, or -ENOENT. For the first two, `err` may be NULL. */
 int weir_lab_find_node(const struct weir_lab *lab, const char *name, struct weir_error *err);
 int weir_lab_find_class(const struct weir_lab *lab, const char *name, struct weir_error *err);
-/* The same for a node that must be a host. It needs `err`. */
 int weir_lab_find_host(const struct weir_lab *lab, const char *name, struct weir_error *err);
 
-/* "NODE.PORT", or a host's name. Returns `text`. */
+/* Finds "NODE.PORT", or a host's port by the host's name alone. Sets an index into lab->ports. */
+int weir_lab_find_port(const struct weir_lab *lab, const char *name, uint32_t *port,
+		       struct weir_error *err);
+/* The same for a setting. If that is a group or a list, the error says what is `accepted`. */
+int weir_read_port_name(const struct weir_lab *lab, const struct weir_setting *setting,
+			const char *accepted, uint32_t *port, struct weir_error *err);
+
+/* Returns the priority of the class that a setting names; for NULL, that of RoCE. */
+int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
+			 struct weir_error *err);
+
+/* Writes "NODE.PORT", or a host's name, to `text`, and returns that. */
 const char *weir_port_label(const struct weir_lab *lab, uint32_t port,
 			    char text[WEIR_PORT_LABEL_BYTES]);
 
-/* Where CNPs go unless a job says otherwise: the class "cnp", or that of the NICs' usual DSCP. */
+/* The priority of CNPs unless a job names one: that of the class "cnp", or else of DSCP 48. */
 unsigned int weir_lab_cnp_priority(const struct weir_lab *lab);
-
-/* Once all nodes have their names, makes finding one quick. */
-void weir_lab_index_nodes(struct weir_lab *lab);

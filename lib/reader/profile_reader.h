@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The steps from a profile's settings to its structs. Private to lib/reader. */
+/* The steps that turn settings into a profile. Private to lib/reader. */
 #pragma once
 
 #include <glib.h>
@@ -26,7 +26,7 @@ struct weir_job_reader {
 	struct weir_error *err;
 };
 
-/* On failure the profile is still to be freed. */
+/* The profile must be freed even if this fails. */
 int weir_read_profile(struct weir_profile *profile, const struct weir_lab *lab,
 		      const struct weir_setting *root, struct weir_error *err);
 extern const struct weir_key weir_profile_keys[];
@@ -42,25 +42,26 @@ int weir_read_transport(const struct weir_job_reader *reader);
 /* Checks that the transport suits the hosts of a job that sends messages. */
 int weir_check_transport(const struct weir_job_reader *reader);
 
-/* Reads a set of ranks, which is not empty and has none twice. NULL is "all". */
+/* Reads a set of ranks, and refuses one that is empty or has a rank twice. NULL means "all". */
 int weir_read_ranks(const struct weir_lab *lab, const struct weir_setting *setting,
 		    struct weir_ranks *ranks, struct weir_error *err);
 bool weir_ranks_are_all(const struct weir_setting *setting);
+/* Copies the first rank of each host to `hosts`, which may be ranks->at. Returns their count. */
+uint32_t weir_ranks_list_hosts(const struct weir_ranks *ranks, struct weir_rank *hosts);
 
-/* These fill in the job's ranks: from `from` and `to`, `ranks`, either, and `from` alone. */
-int weir_read_pairs(const struct weir_job_reader *reader);
-int weir_read_group(const struct weir_job_reader *reader);
-int weir_read_group_or_pairs(const struct weir_job_reader *reader);
-int weir_read_hosts(const struct weir_job_reader *reader);
-/* One rank in `from`, and at most one in `to`. */
-int weir_read_replay_ranks(const struct weir_job_reader *reader);
+/* These read the job's ranks, from the keys that each comment names. */
+int weir_read_pairs(const struct weir_job_reader *reader); /* from, to */
+int weir_read_group(const struct weir_job_reader *reader); /* ranks */
+int weir_read_group_or_pairs(const struct weir_job_reader *reader); /* either of those */
+int weir_read_hosts(const struct weir_job_reader *reader); /* from: one rank a host */
+int weir_read_replay_ranks(const struct weir_job_reader *reader); /* from, and optionally to */
 /* Refuses a job unless data gets to each of its targets, and the ACKs get back. */
 int weir_check_paths(const struct weir_job_reader *reader);
 /* Refuses a DSCP that the switch of one of `senders` would put in another priority. */
 int weir_check_marking(const struct weir_job_reader *reader, const struct weir_ranks *senders,
 		       uint8_t priority, uint8_t dscp, const struct weir_setting *blamed);
 
-/* Each pattern's tables, whose target is the job, and what it does once they are read. */
+/* Each pattern's tables of keys, and the function that checks and completes its job. */
 extern const struct weir_key weir_message_keys[], weir_round_keys[], weir_microburst_keys[];
 extern const struct weir_key weir_burst_keys[], weir_checkpoint_keys[], weir_rpc_keys[];
 extern const struct weir_key weir_collective_keys[], weir_allreduce_keys[], weir_ring_keys[];
@@ -95,21 +96,14 @@ int weir_read_size_or_fill(const struct weir_job_reader *reader, const char *siz
  */
 int weir_lay_out_collective(const struct weir_job_reader *reader);
 
-/* The checks of any job that sends messages, given how many bytes it sends in each iteration. */
+/* Checks the limits, paths and transport of a job that sends so many bytes in each iteration. */
 int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes);
 /* Refuses a job if so many pairs of ranks would need too many queue pairs. */
 int weir_check_pair_count(const struct weir_job_reader *reader, uint64_t pairs);
 
-/* Returns the priority of the class that a setting names; for NULL, that of RoCE. */
-int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
-			 struct weir_error *err);
 /* Reads a group's `class` or `priorities` as a mask of priorities to pause. */
 int weir_read_paused(const struct weir_lab *lab, const struct weir_setting *group, uint8_t *mask,
 		     struct weir_error *err);
-
-/* One of two keys that exclude each other, or NULL. An override wins over the file. */
-int weir_read_either(const struct weir_setting *group, const char *first, const char *second,
-		     const struct weir_setting **chosen, struct weir_error *err);
 
 /* A setting of the job, or NULL. */
 static inline const struct weir_setting *weir_job_given(const struct weir_job_reader *reader,
@@ -118,7 +112,7 @@ static inline const struct weir_setting *weir_job_given(const struct weir_job_re
 	return weir_setting_find(reader->group, path);
 }
 
-/* One of two settings that disagree, or the job if it has neither. */
+/* The setting that an error about two keys is to name; the job itself if it has neither. */
 static inline const struct weir_setting *weir_job_blame(const struct weir_job_reader *reader,
 							const char *first, const char *second)
 {

@@ -10,7 +10,7 @@
 #define MAX_FLOW_BYTES 1e12
 /* Each flow has a queue pair of its own for the whole run. */
 #define MAX_FLOWS 500000
-/* Files are written with few digits. */
+/* How far a CDF's last share may be from 100%, since files round their numbers. */
 #define END_TOLERANCE 1e-3
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, field)
@@ -55,7 +55,7 @@ static unsigned int split(char *line, char **cells, unsigned int room)
 	return count;
 }
 
-/* As "1,000" does, and "1.000" where semicolons tell of a decimal comma. */
+/* Whether a size may have a thousands separator: "1,000", or "1.000" in a file with semicolons. */
 static bool may_group_digits(const char *size, bool has_semicolon)
 {
 	const char *mark = size + strspn(size, DIGITS);
@@ -115,7 +115,7 @@ static int add_point(struct weir_lines *lines, struct weir_background_spec *spec
 	return 0;
 }
 
-/* The last share tells percentages from fractions. */
+/* Scales the shares, which may be percentages, to end at 1, and works out the mean size. */
 static int normalize(struct weir_lines *lines, struct weir_background_spec *spec,
 		     unsigned int last_line)
 {
@@ -165,18 +165,16 @@ static int read_cdf(struct weir_lines *lines, struct weir_job_spec *job)
 int weir_finish_background(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
-	bool counted[WEIR_MAX_NODES] = {0};
+	struct weir_rank hosts[WEIR_MAX_NODES];
+	const uint32_t host_count = weir_ranks_list_hosts(&job->from, hosts);
 	double bytes = 0;
 	int rc = weir_lines_read(reader, "cdf", read_cdf);
 
 	if (rc < 0)
 		return rc;
-	for (uint32_t i = 0; i < job->from.count; i++) {
-		if (!counted[job->from.at[i].node])
-			bytes += (double)weir_rank_port(reader->lab, job->from.at[i])->speed_bps /
-				 8 * job->background.load * weir_seconds(job->duration_ps);
-		counted[job->from.at[i].node] = true;
-	}
+	for (uint32_t i = 0; i < host_count; i++)
+		bytes += (double)weir_rank_port(reader->lab, hosts[i])->speed_bps / 8 *
+			 job->background.load * weir_seconds(job->duration_ps);
 
 	const double flows = bytes / job->background.mean_bytes;
 

@@ -182,12 +182,12 @@ static int read_class(struct weir_lab *lab, struct claims *claims, const struct 
 				   "priority %d is claimed twice, by %s and by %s", (int)priority,
 				   lab->classes[priority].name, group->name);
 	claims->priority[priority] = given;
-	weir_member_name(group, class.name);
+	g_strlcpy(class.name, group->name, WEIR_NAME_BYTES);
 	lab->classes[priority] = class;
 	return claim_dscps(lab, claims, priority, weir_setting_find(group, "dscp"), err);
 }
 
-/* For a class that claims none: one that maps to it, or else its class selector (RFC 2474). */
+/* For a class without `dscp`: one that maps to its priority, or its class selector (RFC 2474). */
 static uint8_t fallback_dscp(const struct weir_lab *lab, unsigned int priority)
 {
 	const uint8_t *found = memchr(lab->dscp_priority, (int)priority, WEIR_DSCPS);
@@ -213,7 +213,7 @@ int weir_read_classes(const struct weir_lab_reader *reader)
 	return rc;
 }
 
-/* Merges one class of a node or a port over `classes`. */
+/* Merges one member of a node's or a port's own `classes` over the array `classes`. */
 static int merge_class(const struct weir_lab *lab, const struct weir_setting *group, bool of_host,
 		       struct weir_class_spec *classes, struct weir_error *err)
 {

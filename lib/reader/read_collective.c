@@ -89,7 +89,7 @@ static int read_sizes(const struct weir_job_reader *reader)
 	struct sweep sweep = {messages->size_bytes, messages->size_bytes, 2};
 	const struct weir_setting *given;
 
-	if (weir_read_either(reader->group, "size", "sizes", &given, reader->err) < 0)
+	if (weir_setting_either(reader->group, "size", "sizes", &given, reader->err) < 0)
 		return -EINVAL;
 	if (given == NULL)
 		return WEIR_REFUSE(reader->group, reader->err,

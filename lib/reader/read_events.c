@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A profile's `events`: what happens to links and hosts while the jobs run. */
 #include "base/units.h"
-#include "reader/loader.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 
@@ -148,7 +147,7 @@ static int read_event(const struct weir_lab *lab, const struct weir_setting *gro
 {
 	char text[WEIR_QUANTITY_BYTES];
 
-	weir_member_name(group, event->name);
+	g_strlcpy(event->name, group->name, WEIR_NAME_BYTES);
 	event->duration_ps = WEIR_NEVER;
 	if (read_keys(group, event, err) < 0)
 		return -EINVAL;

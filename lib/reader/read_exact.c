@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A lab's `exact`. */
 #include "reader/lab_reader.h"
-#include "reader/loader.h"
+#include "reader/names.h"
 #include "spec/exact.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_exact_rule, field)
@@ -35,24 +35,16 @@ static int read_range(const struct weir_setting *setting, uint32_t most,
 	return 0;
 }
 
-static int read_place(const struct weir_lab *lab, const struct weir_setting *port,
-		      struct weir_exact_rule *rule, struct weir_error *err)
-{
-	if (port->text == NULL)
-		return weir_setting_reject(port, err, "NODE.PORT, or a host");
-	if (weir_lab_find_port(lab, port->text, &rule->port, err) < 0)
-		return weir_setting_locate(port, err);
-	return 0;
-}
-
 static int read_rule(const struct weir_lab *lab, const struct weir_setting *group,
 		     struct weir_exact_rule *rule, struct weir_error *err)
 {
 	const struct weir_setting *delay = weir_setting_find(group, "delay");
 	int rc = weir_keys_load(group, rule_keys, rule, err);
 
-	weir_member_name(group, rule->name);
-	rc = rc ?: read_place(lab, weir_setting_find(group, "port"), rule, err);
+	g_strlcpy(rule->name, group->name, WEIR_NAME_BYTES);
+	rc = rc
+		     ?: weir_read_port_name(lab, weir_setting_find(group, "port"),
+					    "NODE.PORT, or a host", &rule->port, err);
 	rc = rc ?: read_range(weir_setting_find(group, "frame"), 999999999, &rule->frames, err);
 	rc = rc
 		     ?: read_range(weir_setting_find(group, "transmission"), WEIR_LAST_TRANSMISSION,

@@ -8,7 +8,7 @@
 #include "config/syntax.h"
 #include "reader/profile_reader.h"
 
-/* One that begins another comes after it. */
+/* They are tried in order, so "<=" must come before "<". */
 static const struct {
 	const char *text;
 	enum weir_comparison comparison;
@@ -22,12 +22,7 @@ static const struct {
 #define PATH_CHARACTERS WEIR_NAME_CHARACTERS "."
 #define WITHIN "within"
 
-static char *skip_spaces(char *text)
-{
-	return text + strspn(text, SPACES);
-}
-
-/* NULL for a count or a share. */
+/* The unit that a path's ending implies; NULL for a count or a share. */
 static const struct weir_key_unit *unit_of(const char *path)
 {
 	for (size_t i = 0; i < WEIR_KEY_UNITS; i++) {
@@ -35,6 +30,19 @@ static const struct weir_key_unit *unit_of(const char *path)
 			return &weir_key_units[i];
 	}
 	return NULL;
+}
+
+/* A plain number, or a percentage as a share. */
+static bool read_factor(const char *text, double *factor)
+{
+	const char *rest = weir_value_number(text, factor);
+
+	if (rest != NULL && *rest == '\0')
+		return true;
+	if (!weir_value_percent(text, factor))
+		return false;
+	*factor /= 100;
+	return true;
 }
 
 static int read_value(const char *text, const char *path, double *value, struct weir_error *err)
@@ -52,16 +60,15 @@ static int read_value(const char *text, const char *path, double *value, struct 
 		*value = (double)quantity / unit->divisor;
 		return rc;
 	}
-	if (weir_value_percent(text, value))
-		*value /= 100;
-	else if (weir_value_bool(text, &truth))
-		*value = (double)truth;
-	else
+	if (read_factor(text, value))
+		return 0;
+	if (!weir_value_bool(text, &truth))
 		return WEIR_FAIL(
 			err, EINVAL,
 			"\"%.80s\" is not a number, a percentage, true, false or a path; only a "
 			"path that ends in _bps, _bytes or _s takes a unit",
 			text);
+	*value = (double)truth;
 	return 0;
 }
 
@@ -73,26 +80,6 @@ static bool is_path(const char *text)
 		strcmp(text, "slowdown") == 0);
 }
 
-/* Ends `text` at `end`, or before the spaces that lead up to it. */
-static void cut(const char *text, char *end)
-{
-	while (end > text && strchr(SPACES, end[-1]) != NULL)
-		end--;
-	*end = '\0';
-}
-
-static bool read_factor(const char *text, double *factor)
-{
-	const char *rest = weir_value_number(text, factor);
-
-	if (rest != NULL && *rest == '\0')
-		return true;
-	if (!weir_value_percent(text, factor))
-		return false;
-	*factor /= 100;
-	return true;
-}
-
 /* "VALUE", "PATH", "FACTOR * PATH" or "PATH * FACTOR". */
 static int read_bound(char *text, struct weir_expectation *expectation, struct weir_error *err)
 {
@@ -100,9 +87,10 @@ static int read_bound(char *text, struct weir_expectation *expectation, struct w
 	const char *other = text;
 
 	if (star != NULL) {
-		const char *after = skip_spaces(star + 1);
+		const char *after = g_strchug(star + 1);
 
-		cut(text, star);
+		*star = '\0';
+		g_strchomp(text);
 		other = is_path(text) ? text : after;
 		if (!is_path(other) ||
 		    !read_factor(other == text ? after : text, &expectation->value))
@@ -159,10 +147,10 @@ static int read_right_side(const char *given, struct weir_expectation *expectati
 	int rc = 0;
 
 	if (within != NULL) {
-		rc = read_tolerance(skip_spaces(within + strlen(WITHIN)), expectation, err);
-		cut(text, within);
+		rc = read_tolerance(g_strchug(within + strlen(WITHIN)), expectation, err);
+		*within = '\0';
 	}
-	return rc ?: read_bound(text, expectation, err);
+	return rc ?: read_bound(g_strchomp(text), expectation, err);
 }
 
 static int read_expectation(const struct weir_setting *item, struct weir_expectation *expectation,

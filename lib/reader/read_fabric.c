@@ -321,7 +321,7 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 	return rc;
 }
 
-/* As a key of the generated ports, this speed would clash with one given at the other end. */
+/* Not generated as a setting, which would conflict with a speed that the user gives one end. */
 static void set_uplink_speeds(const struct weir_lab_reader *reader, const struct weir_fabric *f)
 {
 	uint32_t switches = f->planes * (f->leaves + f->spines + f->cores);

@@ -117,7 +117,7 @@ int weir_read_size_or_fill(const struct weir_job_reader *reader, const char *siz
 {
 	const struct weir_setting *given;
 
-	if (weir_read_either(reader->group, size_key, "fill", &given, reader->err) < 0)
+	if (weir_setting_either(reader->group, size_key, "fill", &given, reader->err) < 0)
 		return -EINVAL;
 	if (given == NULL)
 		return WEIR_REFUSE(reader->group, reader->err,

@@ -44,8 +44,6 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	struct weir_error *err = reader->err;
 	int rc = weir_keys_check(group, weir_host_tables, err);
 
-	weir_keys_preset(weir_host_keys, &node->host);
-	weir_keys_preset(weir_host_port_keys, port);
 	rc = rc ?: check_name(reader, group);
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_node_keys, node, err);
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_host_keys, &node->host, err);

@@ -4,29 +4,9 @@
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 
-static const char *const pattern_names[] = {
-	[WEIR_PATTERN_INCAST] = "incast",
-	[WEIR_PATTERN_MICROBURST] = "microburst",
-	[WEIR_PATTERN_PERMUTATION] = "permutation",
-	[WEIR_PATTERN_ALLREDUCE] = "allreduce",
-	[WEIR_PATTERN_ALL_GATHER] = "all-gather",
-	[WEIR_PATTERN_REDUCE_SCATTER] = "reduce-scatter",
-	[WEIR_PATTERN_ALL_TO_ALL] = "all-to-all",
-	[WEIR_PATTERN_BROADCAST] = "broadcast",
-	[WEIR_PATTERN_SEND_RECEIVE] = "send-receive",
-	[WEIR_PATTERN_CHECKPOINT] = "checkpoint",
-	[WEIR_PATTERN_RPC] = "rpc",
-	[WEIR_PATTERN_BACKGROUND] = "background",
-	[WEIR_PATTERN_MATRIX] = "matrix",
-	[WEIR_PATTERN_STREAM] = "stream",
-	[WEIR_PATTERN_PAUSE_STORM] = "pause-storm",
-	[WEIR_PATTERN_REPLAY] = "replay",
-	NULL,
-};
-
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_job_spec, field)
 static const struct weir_key job_keys[] = {
-	{KEY("pattern", CHOICE, pattern), .choices = pattern_names, .required = true},
+	{KEY("pattern", CHOICE, pattern), .choices = weir_pattern_names, .required = true},
 	{.name = "class"},
 	{KEY("start", TIME, start_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
 	{0},
@@ -89,17 +69,12 @@ static const struct pattern {
 				 weir_read_replay_ranks, weir_finish_replay},
 };
 
-const char *weir_pattern_name(enum weir_pattern pattern)
-{
-	return pattern_names[pattern];
-}
-
 /* The first pattern that has a key, or NULL. */
 static const char *owner_of(const char *key)
 {
 	for (size_t i = 0; i < WEIR_DIM(patterns); i++) {
 		if (weir_keys_find(patterns[i].tables, key) != NULL)
-			return pattern_names[i];
+			return weir_pattern_names[i];
 	}
 	return NULL;
 }
@@ -128,32 +103,9 @@ static int read_keys(const struct weir_job_reader *reader, const struct pattern 
 				reader->err,
 				"the pattern %s has no key \"%s\"; that belongs to others, such as "
 				"%s",
-				pattern_names[reader->job->pattern], setting->name, owner);
+				weir_pattern_names[reader->job->pattern], setting->name, owner);
 	}
 	return weir_keys_load_tables(reader->group, pattern->tables, reader->job, reader->err);
-}
-
-static int default_priority(const struct weir_lab *lab)
-{
-	int roce = weir_lab_find_class(lab, "roce", NULL);
-	unsigned int lossless = weir_lab_lossless(lab);
-
-	if (roce >= 0)
-		return roce;
-	return __builtin_popcount(lossless) == 1 ? __builtin_ctz(lossless) : 0;
-}
-
-int weir_read_class_name(const struct weir_lab *lab, const struct weir_setting *setting,
-			 struct weir_error *err)
-{
-	if (setting == NULL)
-		return default_priority(lab);
-	if (setting->text == NULL)
-		return weir_setting_reject(setting, err, "the name of one of the lab's classes");
-
-	int priority = weir_lab_find_class(lab, setting->text, err);
-
-	return priority >= 0 ? priority : weir_setting_locate(setting, err);
 }
 
 static int read_class(const struct weir_job_reader *reader)
@@ -173,18 +125,6 @@ static int read_class(const struct weir_job_reader *reader)
 				  given ?: reader->group);
 }
 
-int weir_read_either(const struct weir_setting *group, const char *first, const char *second,
-		     const struct weir_setting **chosen, struct weir_error *err)
-{
-	const struct weir_setting *a = weir_setting_find(group, first);
-	const struct weir_setting *b = weir_setting_find(group, second);
-
-	*chosen = weir_setting_blame(a, b);
-	if (a != NULL && b != NULL && a->origin.override == b->origin.override)
-		return WEIR_REFUSE(b, err, "give %s or %s, not both", first, second);
-	return 0;
-}
-
 static int check_warmup(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *duration = weir_job_given(reader, "duration");
@@ -201,7 +141,7 @@ int weir_read_job(const struct weir_job_reader *reader)
 	int rc = read_pattern(reader);
 	const struct pattern *pattern = &patterns[reader->job->pattern];
 
-	weir_member_name(reader->group, reader->job->name);
+	g_strlcpy(reader->job->name, reader->group->name, WEIR_NAME_BYTES);
 	reader->job->fanout = 1;
 	reader->job->messages.iterations = 1;
 	rc = rc ?: read_keys(reader, pattern);

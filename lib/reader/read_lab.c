@@ -5,7 +5,6 @@
 #include "config/wildcards.h"
 #include "reader/fabric.h"
 #include "reader/lab_reader.h"
-#include "reader/names.h"
 
 static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
 static const struct weir_key *const default_tables[] = {
@@ -73,6 +72,7 @@ static int allocate(struct weir_lab_reader *reader, const struct weir_setting *s
 				   "the lab is empty; it needs a fabric, switches or hosts");
 	WEIR_FOR_EACH_SETTING(group, switches)
 		ports += weir_setting_count(weir_setting_find(group, "ports"));
+	lab->nodes_by_name = json_object();
 	lab->nodes = calloc(nodes, sizeof(*lab->nodes));
 	/* One more, as there may be none until a switch without ports has been refused. */
 	lab->ports = calloc(ports + 1, sizeof(*lab->ports));
@@ -94,8 +94,6 @@ static int read_nodes(struct weir_lab_reader *reader)
 		rc = rc ?: weir_read_switch(reader, group);
 	WEIR_FOR_EACH_SETTING(group, hosts)
 		rc = rc ?: weir_read_host(reader, group);
-	if (rc == 0)
-		weir_lab_index_nodes(reader->lab);
 	return rc;
 }
 

@@ -3,7 +3,6 @@
 #include <sys/param.h>
 
 #include "reader/lab_reader.h"
-#include "reader/loader.h"
 #include "reader/names.h"
 #include "routing/segments.h"
 
@@ -17,7 +16,7 @@ static bool is_router(const struct weir_lab *lab, uint32_t port)
 	return weir_node_is_router(&lab->nodes[lab->ports[port].node]);
 }
 
-/* A value that one end gives holds for both. */
+/* Gives both ends of a link the value that one states, and refuses two different ones. */
 static int agree(const struct weir_lab_reader *reader, const char *key, const uint32_t ends[2],
 		 uint64_t *near_value, uint64_t *far_value)
 {
@@ -37,7 +36,7 @@ static int agree(const struct weir_lab_reader *reader, const char *key, const ui
 	return 0;
 }
 
-/* `joined` is a forest over the nodes, in which those that are bridged together share a root. */
+/* `joined` is a union-find forest, for finding loops: bridged nodes have the same root. */
 static uint32_t root_of(uint32_t *joined, uint32_t node)
 {
 	while (joined[node] != node)
@@ -81,10 +80,9 @@ static int read_link(const struct weir_lab_reader *reader, uint32_t *joined, uin
 
 	if (link == NULL)
 		return 0;
-	if (link->text == NULL)
-		return weir_setting_reject(link, reader->err, "\"SWITCH.PORT\" or a host's name");
-	if (weir_lab_find_port(reader->lab, link->text, &ends[1], reader->err) < 0)
-		return weir_setting_locate(link, reader->err);
+	if (weir_read_port_name(reader->lab, link, "\"SWITCH.PORT\" or a host's name", &ends[1],
+				reader->err) < 0)
+		return -EINVAL;
 	/* Both ends may name each other. */
 	return reader->lab->ports[port].peer == ends[1] ? 0 : join(reader, joined, link, ends);
 }
@@ -96,7 +94,7 @@ static const struct weir_setting *given_tag(const struct weir_lab_reader *reader
 					  : weir_port_given(reader, port, "vlan");
 }
 
-/* Of a host or a router port. Where one faces the other, or two routers meet, they share a tag. */
+/* Sets the VLAN tag of a host's or a router's port. A router shares its tag with the far end. */
 static int settle_tag(const struct weir_lab_reader *reader, uint32_t index)
 {
 	const struct weir_lab *lab = reader->lab;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A port's `lldp` and `dcbx`. */
 #include "reader/lab_reader.h"
-#include "reader/profile_reader.h"
+#include "reader/names.h"
 
 /* The longest LLDP frame that a port makes fits this. */
 #define LEAST_MTU_BYTES 576
@@ -24,7 +24,6 @@ const struct weir_key weir_dcbx_keys[] = {
 	{.name = "roce_class"},
 	{0},
 };
-#undef KEY
 
 static int read_pfc(const struct weir_lab_reader *reader, uint32_t index)
 {
@@ -32,22 +31,17 @@ static int read_pfc(const struct weir_lab_reader *reader, uint32_t index)
 	struct weir_port_spec *port = &reader->lab->ports[index];
 	const bool is_switch = reader->lab->nodes[port->node].kind == WEIR_NODE_SWITCH;
 	const uint8_t lossless = weir_port_lossless(reader->lab, index);
+	const struct weir_key key = {.type = WEIR_KEY_INTEGER, .max = WEIR_PRIORITIES - 1};
+	uint32_t pfc = lossless;
 
-	port->dcbx.pfc = list != NULL ? 0 : lossless;
-	if (weir_setting_need_values(list, reader->err) < 0)
+	if (weir_value_mask(list, key, &pfc, reader->err) < 0)
 		return -EINVAL;
-	WEIR_FOR_EACH_SETTING(item, list) {
-		int64_t priority;
-
-		if (weir_value_integer(item, 0, WEIR_PRIORITIES - 1, &priority, reader->err) < 0)
-			return -EINVAL;
-		if (is_switch && (lossless >> priority & 1) == 0)
-			return WEIR_REFUSE(item, reader->err,
-					   "a switch has no headroom for priority %d; give it a "
-					   "class with lossless = true",
-					   (int)priority);
-		port->dcbx.pfc |= 1U << priority;
-	}
+	if (is_switch && (pfc & ~lossless) != 0)
+		return WEIR_REFUSE(list, reader->err,
+				   "a switch has no headroom for priority %d; give it a "
+				   "class with lossless = true",
+				   __builtin_ctz(pfc & ~lossless));
+	port->dcbx.pfc = (uint8_t)pfc;
 	if (port->dcbx.pfc != lossless && port->pfc == WEIR_PFC_HARDWARE)
 		return WEIR_REFUSE(list, reader->err,
 				   "with pfc = \"hardware\" the NIC pauses the lossless classes, "

@@ -73,7 +73,7 @@ static int read_key_file(const struct weir_lab_reader *reader, const struct weir
 {
 	if (setting == NULL)
 		return 0;
-	/* The usual refusal would quote it. */
+	/* An error that the file cannot be opened would quote the key. */
 	if (setting->text != NULL && strlen(setting->text) >= SHORTEST_KEY_DIGITS &&
 	    setting->text[strspn(setting->text, HEX_DIGITS "x")] == '\0')
 		return WEIR_FAIL(reader->err, EINVAL,
@@ -150,7 +150,7 @@ static int settle_own(const struct weir_lab_reader *reader, uint32_t index)
 	return rc ?: check_own(reader, index);
 }
 
-/* Of the port at the link's other end, or else of the one beyond any wires. NULL without one. */
+/* The MACsec settings of the link's other end, or of the port beyond any wires; else NULL. */
 static const struct weir_macsec_spec *find_peer(const struct weir_lab *lab, uint32_t index)
 {
 	uint32_t peer = lab->ports[index].peer;

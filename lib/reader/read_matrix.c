@@ -78,7 +78,7 @@ struct matrix_reader {
 
 #define REFUSE(lines, ...) WEIR_REFUSE_LINE(lines, (lines)->number, __VA_ARGS__)
 
-/* Scripts write these as reals too. Only a time may have a fraction. */
+/* Accepts "9e3" and "500.0", which scripts write. Only a start time may have a fraction. */
 static int read_number(struct weir_lines *lines, const struct field *field, uint64_t *value)
 {
 	const char *word = weir_lines_word(lines);
@@ -198,7 +198,7 @@ static int read_trigger(struct matrix_reader *r)
 	return 0;
 }
 
-/* Text above all that the matrix says. */
+/* Whether a line is free text above the header. */
 static bool is_title(const struct matrix_reader *r, const char *word)
 {
 	return r->header[NODES] == ABSENT && r->header[CONNECTIONS] == ABSENT &&

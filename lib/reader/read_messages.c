@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What all patterns of RC messages share, and those that are no more than pairs of ranks. */
+/* The keys and checks of all jobs of RC messages, and the simple patterns, such as incast. */
 #include <sys/param.h>
 
 #include "reader/profile_reader.h"
@@ -196,7 +196,7 @@ static int read_length(const struct weir_job_reader *reader, const struct weir_s
 int weir_finish_microburst(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *extent;
-	int rc = weir_read_either(reader->group, "size", "length", &extent, reader->err);
+	int rc = weir_setting_either(reader->group, "size", "length", &extent, reader->err);
 
 	if (rc < 0)
 		return rc;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Whether a job's peers can reach each other. */
+/* Checks that the ranks of a job can reach each other, by the lab's addresses and routes. */
 #include <sys/param.h>
 
 #include "reader/profile_reader.h"
@@ -58,24 +58,10 @@ static int check_path(const struct weir_job_reader *reader, const struct weir_se
 	return check_both_ways(reader, blamed, ends);
 }
 
-/* Lists one rank of each host, and returns how many there are. */
-static uint32_t list_hosts(const struct weir_ranks *ranks, struct weir_rank *hosts)
-{
-	bool seen[WEIR_MAX_NODES] = {0};
-	uint32_t count = 0;
-
-	for (uint32_t i = 0; i < ranks->count; i++) {
-		if (!seen[ranks->at[i].node])
-			hosts[count++] = ranks->at[i];
-		seen[ranks->at[i].node] = true;
-	}
-	return count;
-}
-
 static int check_any_pair(const struct weir_job_reader *reader, const struct weir_setting *blamed)
 {
 	struct weir_rank hosts[WEIR_MAX_NODES];
-	const uint32_t count = list_hosts(&reader->job->from, hosts);
+	const uint32_t count = weir_ranks_list_hosts(&reader->job->from, hosts);
 	int rc = 0;
 
 	for (uint32_t i = 0; rc == 0 && i < MIN(count * (count - 1), MAX_PAIRS); i++)

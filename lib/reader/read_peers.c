@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Who sends to whom in a job. */
+/* A job's `from`, `to`, `ranks` and `placement`: who sends to whom. */
 #include <stdlib.h>
 
 #include "reader/names.h"
@@ -12,32 +12,26 @@ const struct weir_key weir_placement_key[] = {
 	{0},
 };
 
-/* Marks nodes. */
-struct node_set {
-	bool has[WEIR_MAX_NODES];
-};
-
-/* Takes out the ranks of the hosts in `hosts`. If `once`, each rank that stays adds its own. */
-static void leave_out(struct weir_ranks *ranks, struct node_set *hosts, bool once)
+/* Takes out of `from` every rank on a host that has a rank of `to`. */
+static void leave_out_targets(struct weir_ranks *from, const struct weir_ranks *to)
 {
+	bool is_target[WEIR_MAX_NODES] = {0};
 	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < ranks->count; i++) {
-		struct weir_rank rank = ranks->at[i];
-
-		if (hosts->has[rank.node])
-			continue;
-		ranks->at[kept++] = rank;
-		hosts->has[rank.node] = once;
+	for (uint32_t i = 0; i < to->count; i++)
+		is_target[to->at[i].node] = true;
+	for (uint32_t i = 0; i < from->count; i++) {
+		if (!is_target[from->at[i].node])
+			from->at[kept++] = from->at[i];
 	}
-	ranks->count = kept;
+	from->count = kept;
 }
 
 static int check_pairs(const struct weir_job_reader *reader, const struct weir_setting *blamed)
 {
 	const struct weir_job_spec *job = reader->job;
 	const uint64_t pairs = (uint64_t)job->from.count * job->fanout;
-	struct node_set reached = {0};
+	bool reached[WEIR_MAX_NODES] = {0};
 
 	if (weir_check_pair_count(reader, pairs) < 0)
 		return -EINVAL;
@@ -47,10 +41,10 @@ static int check_pairs(const struct weir_job_reader *reader, const struct weir_s
 		if (pair.from.node == pair.to.node)
 			return WEIR_REFUSE(blamed, reader->err, "%s would send to itself",
 					   reader->lab->nodes[pair.to.node].name);
-		reached.has[pair.to.node] = true;
+		reached[pair.to.node] = true;
 	}
 	for (uint32_t i = 0; i < job->to.count; i++) {
-		if (!reached.has[job->to.at[i].node])
+		if (!reached[job->to.at[i].node])
 			return WEIR_REFUSE(blamed, reader->err,
 					   "no sender is left for %s; each sender has %u target%s",
 					   reader->lab->nodes[job->to.at[i].node].name, job->fanout,
@@ -79,13 +73,8 @@ int weir_read_pairs(const struct weir_job_reader *reader)
 	int rc = weir_read_ranks(reader->lab, from, &job->from, reader->err);
 
 	rc = rc ?: weir_read_ranks(reader->lab, to, &job->to, reader->err);
-	if (rc == 0 && weir_ranks_are_all(from)) {
-		struct node_set targets = {0};
-
-		for (uint32_t i = 0; i < job->to.count; i++)
-			targets.has[job->to.at[i].node] = true;
-		leave_out(&job->from, &targets, false);
-	}
+	if (rc == 0 && weir_ranks_are_all(from))
+		leave_out_targets(&job->from, &job->to);
 	return rc ?: settle_fanout(reader) ?: check_pairs(reader, weir_setting_blame(from, to));
 }
 
@@ -160,7 +149,7 @@ int weir_read_hosts(const struct weir_job_reader *reader)
 	struct weir_ranks *ranks = &reader->job->from;
 	int rc = weir_read_ranks(reader->lab, weir_job_given(reader, "from"), ranks, reader->err);
 
-	leave_out(ranks, &(struct node_set){0}, true);
+	ranks->count = weir_ranks_list_hosts(ranks, ranks->at);
 	return rc;
 }
 

@@ -70,7 +70,7 @@ const struct weir_key weir_port_own_keys[] = {
 	{.name = "link"}, {.name = "device"}, {.name = "mac"}, {.name = "ip"}, {0},
 };
 
-/* On two machines, that is, whose devices may have the same names. */
+/* Whether two nodes may run on different machines, where their devices can have one name. */
 static bool may_be_apart(const struct weir_node_spec *a, const struct weir_node_spec *b)
 {
 	return a->kind != b->kind || (a->kind == WEIR_NODE_HOST && a->host.process >= 0 &&
@@ -111,7 +111,8 @@ struct weir_node_spec *weir_lab_add_node(struct weir_lab *lab, const struct weir
 {
 	struct weir_node_spec *node = &lab->nodes[lab->node_count++];
 
-	weir_member_name(group, node->name);
+	g_strlcpy(node->name, group->name, WEIR_NAME_BYTES);
+	json_object_set_new(lab->nodes_by_name, node->name, json_integer(node - lab->nodes));
 	node->kind = kind;
 	node->first_port = lab->port_count;
 	return node;
@@ -129,11 +130,10 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 	port->node = lab->node_count - 1;
 	port->peer = WEIR_NO_PORT;
 	lab->nodes[port->node].port_count++;
-	weir_keys_preset(weir_port_keys, port);
 
-	int rc = weir_keys_read(reader->defaults, weir_port_keys, port, reader->err);
+	int rc =
+		weir_keys_inherit(reader->defaults, source.node, weir_port_keys, port, reader->err);
 
-	rc = rc ?: weir_keys_read(source.node, weir_port_keys, port, reader->err);
 	rc = rc ?: weir_keys_read(source.port, weir_port_keys, port, reader->err);
 	rc = rc ?: weir_read_port_classes(reader, index);
 	rc = rc ?: weir_read_lldp(reader, index);

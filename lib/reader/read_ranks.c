@@ -42,9 +42,7 @@ static int add_named(struct collector *c, const char *name)
 	return index < 0 ? index : add_host(c, index);
 }
 
-/*
- * "h1-h8" or "h1-8": a stem, then two numbers, of which the first says how many digits to pad to.
- */
+/* "h1-h8" or "h1-8": a stem and two numbers. Names are padded to the width of the first. */
 struct range {
 	int stem_length;
 	int width;
@@ -54,7 +52,7 @@ struct range {
 static bool split_range(const char *term, const char *dash, struct range *range)
 {
 	const char *digits = dash, *second = dash + 1;
-	char span[WEIR_NAME_BYTES];
+	char numbers[WEIR_NAME_BYTES];
 
 	while (digits > term && isdigit((unsigned char)digits[-1]))
 		digits--;
@@ -62,9 +60,9 @@ static bool split_range(const char *term, const char *dash, struct range *range)
 	range->width = (int)(dash - digits);
 	if (strncmp(second, term, range->stem_length) == 0)
 		second += range->stem_length;
-	return snprintf(span, sizeof(span), "%.*s-%s", range->width, digits, second) <
-		       (int)sizeof(span) &&
-	       weir_value_range(span, &range->first, &range->last);
+	return snprintf(numbers, sizeof(numbers), "%.*s-%s", range->width, digits, second) <
+		       (int)sizeof(numbers) &&
+	       weir_value_range(numbers, &range->first, &range->last);
 }
 
 static int add_range(struct collector *c, const char *term, const struct range *range)
@@ -175,4 +173,17 @@ bool weir_ranks_are_all(const struct weir_setting *setting)
 
 	text += strspn(text, " \t");
 	return strncasecmp(text, "all", 3) == 0 && strchr(": \t", text[3]) != NULL;
+}
+
+uint32_t weir_ranks_list_hosts(const struct weir_ranks *ranks, struct weir_rank *hosts)
+{
+	bool seen[WEIR_MAX_NODES] = {0};
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < ranks->count; i++) {
+		if (!seen[ranks->at[i].node])
+			hosts[count++] = ranks->at[i];
+		seen[ranks->at[i].node] = true;
+	}
+	return count;
 }

@@ -56,7 +56,7 @@ static int settle_pace(const struct weir_job_reader *reader)
 	struct weir_job_spec *job = reader->job;
 	const struct weir_setting *chosen;
 
-	if (weir_read_either(reader->group, "rate", "speedup", &chosen, reader->err) < 0)
+	if (weir_setting_either(reader->group, "rate", "speedup", &chosen, reader->err) < 0)
 		return -EINVAL;
 	if (job->duration_ps == 0) {
 		job->duration_ps = WEIR_NEVER;

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "reader/lab_reader.h"
-#include "reader/loader.h"
 #include "reader/names.h"
 #include "reader/profile_reader.h"
 #include "routing/route_table.h"

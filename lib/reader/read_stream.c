@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "reader/names.h"
 #include "reader/profile_reader.h"
 #include "wire/pfc.h"
 #include "wire/roce.h"
@@ -142,7 +143,7 @@ int weir_read_paused(const struct weir_lab *lab, const struct weir_setting *grou
 {
 	const struct weir_setting *chosen;
 
-	if (weir_read_either(group, "class", "priorities", &chosen, err) < 0)
+	if (weir_setting_either(group, "class", "priorities", &chosen, err) < 0)
 		return -EINVAL;
 	if (chosen != weir_setting_find(group, "class"))
 		return read_priorities(chosen, mask, err);

@@ -152,9 +152,6 @@ static int read_vlans(const struct weir_lab_reader *reader, uint32_t index)
 	const struct weir_port_source *source = &reader->sources[index];
 	const struct weir_setting *trunk = weir_port_inherited(reader, index, "trunk");
 	struct weir_port_spec *port = &reader->lab->ports[index];
-
-	weir_keys_preset(vlan_keys, port);
-
 	int rc = weir_keys_inherit(source->node, source->port, vlan_keys, port, reader->err);
 
 	rc = rc ?: weir_read_trunk(weir_setting_find(source->node, "trunk"), port, reader->err);
@@ -170,12 +167,11 @@ static int read_tag(const struct weir_lab_reader *reader, uint32_t index)
 	const struct weir_port_source *source = &reader->sources[index];
 	struct weir_port_spec *port = &reader->lab->ports[index];
 
-	weir_keys_preset(weir_host_port_keys, port);
 	return weir_keys_inherit(source->node, source->port, weir_host_port_keys, port,
 				 reader->err);
 }
 
-/* Refuses a key of another mode, unless it is an override of the mode that has made it idle. */
+/* Refuses a key that the switch's mode has no use for, unless --set has changed that mode. */
 static int refuse_idle(const struct weir_lab_reader *reader, uint32_t port, const char *key,
 		       const char *cause)
 {
@@ -241,7 +237,7 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 			    : WEIR_REFUSE(pass, err, "only a switch with mode = \"wire\" has it");
 }
 
-/* The addresses that a switch may have to remember at once. */
+/* How many MAC addresses a switch may have to remember at once. */
 static uint64_t count_stations(const struct weir_lab *lab, const struct weir_node_spec *node)
 {
 	bool hears_only_its_peers = true;

@@ -47,7 +47,7 @@ static int64_t payload_room(const struct weir_lab *lab, struct weir_rank rank)
 	       WEIR_RETH_BYTES - WEIR_IMMEDIATE_BYTES - WEIR_ICRC_BYTES;
 }
 
-/* Takes in a rank's port, and the others that may carry its data: by PXN, or on a second plane. */
+/* Lowers *tightest to any port with less room that may carry a rank's data, by PXN or plane. */
 static void tighten(const struct weir_lab *lab, struct weir_rank rank, struct weir_rank *tightest)
 {
 	const struct weir_host_spec *host = &lab->nodes[rank.node].host;

@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "flow/tracker.h"
 #include "reader/lab_reader.h"
-#include "reader/loader.h"
 #include "reader/names.h"
 
 /* Whether a watcher is on, and at how many ports. */

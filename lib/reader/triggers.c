@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* A run of the matrix in which flows take no time. */
+/* A dry run of the matrix, in which flows take no time, to find any that can never start. */
 struct rehearsal {
 	const struct weir_lines *lines;
 	struct weir_trigger *triggers;

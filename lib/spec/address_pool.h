@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ranges of addresses that are in use, and finding room between them. */
+/* Lists the addresses that are in use, and hands out free ones from between them. */
 #pragma once
 
 #include <stddef.h>
@@ -34,7 +34,7 @@ struct weir_address_pool {
 	const struct weir_address_range *taken, *taken_end;
 };
 
-/* All of a subnet, or only those of its addresses that a port may have. `taken` is borrowed. */
+/* A pool of a whole subnet, or of only its host addresses. `taken` is sorted, and borrowed. */
 struct weir_address_pool weir_pool_of_subnet(const struct weir_prefix *subnet,
 					     const struct weir_address_ranges *taken);
 struct weir_address_pool weir_pool_of_hosts(const struct weir_prefix *subnet,

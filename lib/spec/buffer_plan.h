@@ -23,7 +23,7 @@ static inline double weir_class_alpha(const struct weir_class_spec *class,
 	return class->alpha != 0 ? class->alpha : buffer->alpha;
 }
 
-/* What a priority group of a switch port needs to lose nothing at any frame size: "auto". */
+/* The "auto" headroom of a switch port: enough to lose nothing at any frame size. */
 uint64_t weir_needed_headroom_cells(const struct weir_lab *lab, uint32_t index);
 
 /* The headroom of one priority group of a switch port; 0 for a lossy class. */
@@ -42,9 +42,8 @@ struct weir_buffer_plan weir_buffer_plan(const struct weir_lab *lab,
 					 const struct weir_node_spec *node);
 
 /*
- * What each of `accounts` saturated accounts of a class holds, its reserve included, if all have
- * the settings of this switch port: the ingress for a lossless class, and the egress for a lossy
- * one.
+ * How much a port of a switch may hold in a class, with its reserve, while `accounts` such ports
+ * are full. A lossless class is counted at ingress ports, and a lossy one at egress queues.
  */
 uint64_t weir_threshold_bytes(const struct weir_lab *lab, uint32_t port, unsigned int priority,
 			      unsigned int accounts);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A lab's `exact`: rules that do something to chosen frames of a QP. */
+/* A lab's `exact`: rules that drop, mark, corrupt or delay chosen frames of a QP. */
 #pragma once
 
 #include "spec/lab.h"
@@ -7,9 +7,9 @@
 #define WEIR_MAX_EXACT_RULES 256
 #define WEIR_MAX_EXACT_QPS 1024
 #define WEIR_MAX_EXACT_RANGE 65536
-/* This one stands for all later ones too. */
+/* A frame's transmissions are counted up to here, and all later ones count as this one. */
 #define WEIR_LAST_TRANSMISSION UINT8_MAX
-/* At one port at once. */
+/* How many frames the rules of one port can hold back at once. */
 #define WEIR_EXACT_DELAYED_FRAMES 1024
 
 enum weir_exact_action {
@@ -27,7 +27,7 @@ enum weir_exact_kind {
 	WEIR_EXACT_CNP, /* no rule chooses these */
 };
 
-/* Both ends belong to it. */
+/* Inclusive at both ends. */
 struct weir_exact_range {
 	uint32_t first;
 	uint32_t last;
@@ -45,6 +45,6 @@ struct weir_exact_rule {
 	uint64_t delay_ps;
 };
 
-/* Whether any rule at the port does that. */
+/* Whether any rule at the port has this action. */
 bool weir_exact_does(const struct weir_lab *lab, uint32_t port, enum weir_exact_action action);
 uint64_t weir_exact_longest_delay_ps(const struct weir_lab *lab);

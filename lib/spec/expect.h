@@ -23,9 +23,7 @@ struct weir_expectation {
 	char *path;
 	enum weir_comparison comparison;
 	char *other_path; /* NULL if the bound is a value */
-	/*
-	 * The factor of `other_path`, or the bound in the path's unit: "97G" is 97e9, "2ms" 0.002.
-	 */
+	/* The factor of `other_path`, or else the bound in the path's unit: "2ms" is 0.002. */
 	double value;
 	double tolerance; /* in the path's unit, or a share of the bound */
 	bool tolerance_is_share;

@@ -22,7 +22,7 @@
 #define WEIR_MAX_GPUS 512 /* in one server */
 #define WEIR_NO_PORT UINT32_MAX
 #define WEIR_NO_SEGMENT UINT32_MAX
-/* A size that is worked out for each port: see spec/buffer_plan.h. */
+/* "auto": weir works the value out. For sizes in the buffer, see spec/buffer_plan.h. */
 #define WEIR_AUTO UINT64_MAX
 #define WEIR_NO_LIMIT UINT64_MAX
 
@@ -80,9 +80,9 @@ struct weir_prefix {
 /* What is done to the frames that a port receives. The doubles are probabilities. */
 struct weir_impair_spec {
 	uint64_t delay_ps;
-	uint64_t jitter_ps; /* at most this much more, in order */
+	uint64_t jitter_ps; /* a random further delay, which keeps frames in order */
 	uint64_t rate_bps; /* or WEIR_NO_LIMIT */
-	uint64_t queue_bytes; /* before that rate */
+	uint64_t queue_bytes; /* that may wait to be sent at that rate */
 	uint64_t reorder_delay_ps;
 	uint32_t limit_frames; /* that may be held at once; all ones for no limit */
 	double loss;
@@ -93,14 +93,14 @@ struct weir_impair_spec {
 	double mark;
 };
 
-/* Whether frames wait in it. */
+/* Whether the impairment delays any frame. */
 static inline bool weir_impair_holds(const struct weir_impair_spec *spec)
 {
 	return spec->delay_ps + spec->jitter_ps != 0 || spec->rate_bps != WEIR_NO_LIMIT ||
 	       spec->reorder != 0;
 }
 
-/* The longest that a frame waits in it, but for its own time at a limited rate. */
+/* The longest that it delays a frame, not counting that frame's own time at a limited rate. */
 static inline uint64_t weir_impair_longest_ps(const struct weir_impair_spec *spec)
 {
 	return spec->delay_ps + spec->jitter_ps +
@@ -146,14 +146,14 @@ struct weir_macsec_spec {
 	uint64_t replay_window; /* or WEIR_NO_LIMIT */
 	uint64_t rekey_after; /* the last packet number under a key that has a successor */
 	uint64_t rekey_delay_ps; /* of the wall clock */
-	uint32_t reserve; /* packet numbers at a time */
+	uint32_t reserve; /* how many packet numbers are reserved on disk at a time */
 };
 
 #define WEIR_MAX_NIC_QUEUES 8
 
 /* How a port's NIC is used, and what `weir probe` found of it. Other devices ignore this. */
 struct weir_nic_spec {
-	uint32_t queues; /* that share its frames each way; a power of two */
+	uint32_t queues; /* receive and transmit queue pairs; a power of two */
 	bool timestamps;
 	bool sends_pfc; /* it lets weir's own pause frames out */
 	bool receives_pfc; /* it hands pause frames to weir */
@@ -167,7 +167,7 @@ struct weir_lldp_spec {
 
 #define WEIR_DCBX_STRICT UINT8_MAX
 
-/* A port's own settings: those that are in force until a neighbour's are adopted. */
+/* A port's own DCBX settings, which hold until it adopts a neighbour's. */
 struct weir_dcbx_spec {
 	bool enabled; /* only with LLDP */
 	bool willing;
@@ -186,16 +186,13 @@ struct weir_port_spec {
 	uint64_t speed_bps; /* the same at both ends of a link */
 	uint64_t delay_ps; /* one way; the same at both ends */
 	uint32_t mtu_bytes; /* of the IP packet */
-	uint32_t class_set; /* 0: it has the lab's classes; else 1 + its index in
-			       weir_lab.class_sets */
+	uint32_t class_set; /* 0 for the lab's classes; else 1 + an index into lab->class_sets */
 	enum weir_trust trust;
 	enum weir_pfc_owner pfc;
 	bool obey_pfc;
 	uint8_t watched; /* a mask of enum weir_watcher */
 	uint64_t reaction_ps; /* how long it takes to obey a PFC frame */
-	/*
-	 * Of a bridge: the VLAN of untagged frames. Of a host or a router: its tag, or -1 for none.
-	 */
+	/* On a bridge, the VLAN of untagged frames. On a host or router, its tag; -1 for none. */
 	int32_t vlan;
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */
 	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
@@ -239,7 +236,7 @@ enum weir_balance_mode {
 	WEIR_BALANCE_SPRAY,
 };
 
-/* What tells one flow from another. */
+/* The header fields that the ECMP hash may cover. */
 enum weir_hash_field {
 	WEIR_HASH_SRC_IP = 1 << 0,
 	WEIR_HASH_DST_IP = 1 << 1,
@@ -267,7 +264,7 @@ struct weir_balance_spec {
 struct weir_next_hop {
 	struct weir_ip via;
 	uint16_t port; /* among the switch's own */
-	uint32_t weight; /* with every link up; 0 for a detour */
+	uint32_t weight; /* while every link is up; 0 if it is used only after a failure */
 	uint32_t live_weight; /* with the links that are up; 0 if it then leads nowhere */
 };
 
@@ -281,7 +278,7 @@ struct weir_route {
 	uint32_t group;
 };
 
-/* A router's routes, but for its ports' own subnets. Routes with equal next hops share a group. */
+/* A router's routes, without its connected subnets. Routes with equal next hops share a group. */
 struct weir_routes {
 	struct weir_route *routes;
 	struct weir_hop_group *groups;
@@ -291,7 +288,7 @@ struct weir_routes {
 	uint32_t hop_count;
 };
 
-/* What a wire hands on to its other side. */
+/* What a wire-mode switch passes on to its other port, and does not handle itself. */
 struct weir_pass_spec {
 	bool pfc;
 	bool lldp;
@@ -306,17 +303,16 @@ struct weir_switch_spec {
 	struct weir_buffer_spec buffer;
 	struct weir_watchdog_spec watchdog;
 	uint64_t mac_ageing_ps;
-	uint32_t mac_entries; /* of a router: its neighbours */
+	uint32_t mac_entries; /* the MAC table's size; on a router, the neighbour table's */
 	struct weir_balance_spec balance;
 	uint64_t failover_ps; /* from a link's change until this router's routes follow it */
-	bool auto_routes; /* it has shortest paths, beside the given routes */
+	bool auto_routes; /* it gets shortest-path routes as well as the given ones */
 	struct weir_routes given_routes;
 	struct weir_routes routes; /* all of them, with every link up */
 };
 
 enum weir_verify_icrc {
-	WEIR_VERIFY_AUTO, /* all, but live only a sample of the frames that were passed by pointer
-			   */
+	WEIR_VERIFY_AUTO, /* every frame; but live, only a sample of those passed by pointer */
 	WEIR_VERIFY_ALL,
 	WEIR_VERIFY_SAMPLED,
 	WEIR_VERIFY_OFF,
@@ -326,17 +322,16 @@ struct weir_host_spec {
 	uint32_t endpoints;
 	struct weir_ip ip; /* the first endpoint's, from which the others count up */
 	uint32_t prefix_bits;
-	bool subnet_is_generated; /* for a router's port, and so it overlaps no other */
+	bool subnet_is_generated; /* weir made it for a router's port, so it overlaps no other */
 	struct weir_ip gateway; /* version 0 without one */
 	bool resolve; /* ask with ARP or ND; if false, take the other hosts' MACs from the lab */
 	enum weir_verify_icrc verify_icrc;
-	int32_t process; /* which of an MPI launcher's runs it; -1 leaves that to weir */
+	int32_t process; /* the MPI process that runs it; -1 leaves the choice to weir */
 	/* GPUs of one server are consecutive hosts, one on each rail, joined by a scale-up link. */
 	uint32_t rail; /* its place in its server */
 	uint32_t server_size; /* 0 or 1 for a host that stands alone */
-	/* The same GPU's port on the second plane, which is no rank itself; 0 for none. */
-	uint32_t second_plane_node;
-	bool is_second_plane;
+	uint32_t second_plane_node; /* the host that is this GPU's other port; 0 for none */
+	bool is_second_plane; /* it is such a host, a "twin" in the manual, and is no rank */
 	struct weir_peer_spec *peer; /* of spec/peer.h, or NULL */
 };
 
@@ -385,13 +380,12 @@ struct weir_oversubscription_spec {
 	uint64_t downlinks_bps; /* all together */
 };
 
-/* Hosts and router ports that hear each other: the ends of a link, or a VLAN of some bridges. */
+/* A broadcast domain: the hosts and router ports on one link, or in one VLAN of some bridges. */
 struct weir_segment {
 	uint32_t *members; /* ports, in rising order, so that routers come first */
 	uint32_t member_count;
 	uint32_t router_count;
-	bool open; /* it goes on, through a device or an external switch, beyond what is described
-		    */
+	bool open; /* it may have more members, behind a device or an external switch */
 };
 
 struct weir_segments {
@@ -414,7 +408,7 @@ struct weir_lab {
 	struct weir_oversubscription_spec oversubscription;
 	struct weir_node_spec *nodes; /* switches, then hosts */
 	uint32_t node_count;
-	uint32_t *nodes_by_name; /* indexes, sorted */
+	struct json_t *nodes_by_name; /* an object, used as a hash table of indexes into `nodes` */
 	struct weir_port_spec *ports;
 	uint32_t port_count;
 	struct weir_segments segments;
@@ -428,13 +422,13 @@ static inline bool weir_node_is_router(const struct weir_node_spec *node)
 	return node->kind == WEIR_NODE_SWITCH && node->sw.mode == WEIR_MODE_ROUTER;
 }
 
-/* Live, it is a real NIC, and no port of weir's. */
+/* Whether, in a live run, the host is a real NIC behind `weir peer`. */
 static inline bool weir_node_is_peer(const struct weir_node_spec *node)
 {
 	return node->kind == WEIR_NODE_HOST && node->host.peer != NULL;
 }
 
-/* How many addresses in a row a port has. */
+/* How many consecutive MAC and IP addresses a port has. */
 static inline uint32_t weir_port_endpoints(const struct weir_lab *lab, uint32_t port)
 {
 	const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
@@ -516,7 +510,7 @@ static inline uint8_t weir_lab_lossless(const struct weir_lab *lab)
 	return weir_classes_lossless(lab->classes);
 }
 
-/* The priorities on which a port has PFC: the lab's lossless ones, or some of them. */
+/* The priorities on which a port has PFC, as a mask. A port may have fewer than the lab. */
 static inline uint8_t weir_port_lossless(const struct weir_lab *lab, uint32_t port)
 {
 	return weir_classes_lossless(weir_port_classes(lab, port));

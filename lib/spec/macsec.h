@@ -4,7 +4,7 @@
 
 #include "spec/lab.h"
 
-/* Beyond this, the high half of an extended packet number could not be told. */
+/* With a larger replay window, a receiver could not recover the high half of a 64-bit PN. */
 #define WEIR_XPN_MAX_WINDOW ((UINT64_C(1) << 30) - 1)
 
 static inline bool weir_macsec_is_xpn(const struct weir_macsec_spec *spec)
@@ -17,7 +17,7 @@ static inline size_t weir_macsec_key_bytes(const struct weir_macsec_spec *spec)
 	return spec->cipher == WEIR_GCM_AES_256 || spec->cipher == WEIR_GCM_AES_XPN_256 ? 32 : 16;
 }
 
-/* Where a key's numbers end. */
+/* The first packet number that a key may not use. */
 static inline uint64_t weir_macsec_end_pn(const struct weir_macsec_spec *spec, bool has_successor)
 {
 	if (has_successor)

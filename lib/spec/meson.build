@@ -4,5 +4,6 @@ sources += files(
   'buffer_plan.c',
   'pairs.c',
   'prefix.c',
+  'profile.c',
   'replay_buffer.c',
 )

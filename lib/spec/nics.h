@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* A time that is measured, and held to nothing. */
+/* "any": the time is measured, but no value of it fails a test. */
 #define WEIR_ANY_TIME UINT64_MAX
 
 enum weir_nic_recovery {

@@ -37,9 +37,7 @@ static uint32_t tree_parent(uint32_t node, uint32_t count)
 	return parent < count ? parent : node ^ bit;
 }
 
-/*
- * The second tree is the first shifted or mirrored, so that its inner nodes are the first's leaves.
- */
+/* The second tree is the first, shifted or mirrored so that its leaves become inner nodes. */
 static uint32_t tree_place(uint32_t tree, uint32_t node, uint32_t count)
 {
 	if (tree == 0)

@@ -25,7 +25,7 @@
 struct weir_pair {
 	struct weir_rank from;
 	struct weir_rank to;
-	/* Their places in the job's sets of ranks. */
+	/* Their indexes in the job's sets of ranks. */
 	uint32_t sender;
 	uint32_t receiver;
 	uint32_t nic_node; /* as in weir_layout_edge, or 0 */

@@ -54,17 +54,15 @@ enum weir_stream_protocol {
 	WEIR_STREAM_UDP,
 };
 
-/* What all patterns but streams and storms have. */
+/* The settings of every pattern that sends RC messages. */
 struct weir_messages_spec {
 	/* Data always moves from `from` to `to`; with READ, `to` asks for it. */
 	enum weir_verb verb;
 	bool immediate;
-	/*
-	 * From each sender in each iteration. Of a collective: nccl-tests' size, a sweep's largest.
-	 */
+	/* From each sender in each iteration. For a collective, its largest nccl-tests size. */
 	uint64_t size_bytes;
 	uint64_t message_bytes; /* larger transfers are split into messages of this size */
-	/* Copies of the pattern that share the bytes, and wait only for themselves. */
+	/* Independent copies of the pattern, among which the bytes are divided, as in NCCL. */
 	uint32_t channels;
 	uint32_t qps; /* between two ranks in each channel, sharing each transfer */
 	uint32_t iterations;
@@ -82,7 +80,7 @@ enum weir_algorithm {
 };
 
 struct weir_layout_edge {
-	uint32_t sender; /* places among the ranks */
+	uint32_t sender; /* indexes into the job's ranks */
 	uint32_t receiver;
 	uint32_t nic_node; /* the host by whose port this channel leaves the sender's server */
 };
@@ -99,7 +97,7 @@ struct weir_layout {
 struct weir_collective_spec {
 	enum weir_algorithm algorithm;
 	uint64_t chunk_bytes; /* the longest step in one channel; 0: no limit */
-	uint32_t root; /* broadcast: its place among the ranks */
+	uint32_t root; /* broadcast: its index among the ranks */
 	bool pairwise; /* all-to-all: one peer at a time */
 	double skew; /* all-to-all: the exponent of Zipf's law; 0 is even */
 	bool sweeps;
@@ -113,7 +111,7 @@ struct weir_training_spec {
 	uint64_t compute_ps;
 	uint64_t jitter_ps; /* it takes up to this much longer */
 	double straggler_factor;
-	bool *straggles; /* by place among the ranks; NULL if none does */
+	bool *straggles; /* by index among the ranks; NULL if none does */
 };
 
 struct weir_rpc_spec {
@@ -136,7 +134,7 @@ struct weir_background_spec {
 };
 
 struct weir_matrix_flow {
-	uint32_t sender; /* places among the ranks */
+	uint32_t sender; /* indexes into the job's ranks */
 	uint32_t receiver;
 	uint64_t bytes;
 	uint64_t start_ps;
@@ -167,7 +165,7 @@ struct weir_stream_spec {
 	struct weir_ip address;
 };
 
-/* What a storm's frames are. Only a test of a switch sends any but the first. */
+/* The kind of pause frame that a storm sends. Only `weir qualify` uses any but the first. */
 enum weir_storm_form {
 	WEIR_STORM_PFC,
 	WEIR_STORM_LINK_PAUSE, /* 802.3x */
@@ -190,7 +188,7 @@ enum weir_replay_remedy {
 	WEIR_REPLAY_PAD,
 };
 
-/* A replay at a rate has it where a stream has. With neither, it keeps the capture's timing. */
+/* A replay's rate is in the job's `stream`. Without one, it keeps the capture's timing. */
 struct weir_replay_spec {
 	struct weir_replay_buffer *buffer; /* see spec/replay_buffer.h */
 	double speedup;
@@ -263,14 +261,15 @@ struct weir_profile {
 	bool has_expect; /* even an empty `expect` replaces the default checks */
 };
 
-/* What an error about it is to blame. */
+/* Where an expectation came from, for an error about it. */
 static inline const char *weir_expectation_source(const struct weir_profile *profile,
 						  const struct weir_expectation *expectation)
 {
 	return expectation->is_override ? "--set" : profile->path;
 }
 
-/* The pattern's name in files and results. */
+/* By pattern, its name in files and results. It ends with NULL. */
+extern const char *const weir_pattern_names[];
 const char *weir_pattern_name(enum weir_pattern pattern);
 
 static inline bool weir_job_is_collective(const struct weir_job_spec *job)

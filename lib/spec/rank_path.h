@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * How a job's data gets from one rank to another: by wire, by scale-up link, by both or by neither.
- */
+/* How data gets from one rank to another: by wire, by scale-up link, by both or by neither. */
 #pragma once
 
 #include "spec/profile.h"
@@ -13,13 +11,13 @@ struct weir_rank_path {
 	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
 };
 
-/* Whether it sends frames that nobody acknowledges, in place of messages. */
+/* Whether a job sends raw frames that nobody acknowledges, and not RC messages. */
 static inline bool weir_job_sends_frames(const struct weir_job_spec *job)
 {
 	return job->pattern == WEIR_PATTERN_STREAM || job->pattern == WEIR_PATTERN_REPLAY;
 }
 
-/* Of a collective: it is transfers between given ranks, and has no ring or tree to lay out. */
+/* Whether a collective is made of direct transfers, and has no ring or tree to lay out. */
 static inline bool weir_job_is_point_to_point(const struct weir_job_spec *job)
 {
 	return job->pattern == WEIR_PATTERN_ALL_TO_ALL || job->pattern == WEIR_PATTERN_SEND_RECEIVE;
@@ -115,7 +113,7 @@ static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab, stru
 	       weir_port_macsec_bytes(weir_rank_port(lab, rank));
 }
 
-/* Of its ports on both planes together, where it has two. */
+/* A rank's port speed; in a dual-plane fabric, the sum of its two ports'. */
 static inline double weir_rank_speed_bps(const struct weir_lab *lab, struct weir_rank rank)
 {
 	const struct weir_rank twin = {.node = lab->nodes[rank.node].host.second_plane_node};

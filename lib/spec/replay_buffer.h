@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "spec/profile.h"
 
-/* What is charged to the job's `memory` beside a frame's bytes: its entry, and its receiver's. */
+/* The bookkeeping for each frame, at both ends, that counts against the job's `memory`. */
 #define WEIR_REPLAY_BUFFER_FRAME_COST_BYTES 64
 
 struct weir_replay_buffer_frame {

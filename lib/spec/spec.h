@@ -11,9 +11,7 @@
 struct weir_spec {
 	struct weir_lab lab;
 	struct weir_profile profile; /* all zeros without one */
-	/*
-	 * What the files said, with the overrides applied, for the result. The second may be NULL.
-	 */
+	/* What the files said, with the overrides applied. The result records these. */
 	json_t *lab_settings;
-	json_t *profile_settings;
+	json_t *profile_settings; /* NULL without a profile */
 };

@@ -22,10 +22,7 @@ struct weir_transport_spec {
 	uint8_t cnp_priority;
 	uint8_t cnp_dscp;
 	bool congestion_is_given; /* by the profile, and not by default */
-	/*
-	 * The receiver takes frames in any order, and asks again only for those that are missing.
-	 */
-	bool out_of_order;
+	bool out_of_order; /* frames may arrive in any order, and only missing ones are resent */
 	uint32_t reorder_frames; /* how far ahead it can take them; a power of two, 64 or more */
 	/* How long a frame may be overtaken before it counts as lost, or WEIR_REORDER_AUTO. */
 	uint64_t reorder_ps;

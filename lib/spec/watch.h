@@ -39,10 +39,10 @@ struct weir_recorder_spec {
 	char folder[PATH_MAX];
 };
 
-/* A port records into one while the other is saved. */
+/* Each port has two buffers, and records into one while the other is being saved. */
 #define WEIR_RECORDINGS 2
 
-/* Each frame has its time and its length, and then its first bytes. */
+/* A recorded frame is 16 bytes of time and length, and then its first `snap_bytes`. */
 static inline uint64_t weir_recorded_frame_bytes(const struct weir_recorder_spec *spec)
 {
 	return 16 + (spec->snap_bytes + 7) / 8 * 8;
@@ -74,7 +74,7 @@ struct weir_microburst_spec {
 	uint64_t clear_bytes; /* below the threshold */
 };
 
-/* A part means something only if some port has its bit. */
+/* Each watcher's settings apply at the ports whose `watched` has its bit. */
 struct weir_watch_spec {
 	struct weir_qps_spec qps;
 	struct weir_recorder_spec recorder;
