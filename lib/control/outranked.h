@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Where a key that was set has no effect, because a node or a port has that key itself. */
+/* Warning of a `ctl set` that does not reach a node or a port, because that has the key itself. */
 #pragma once
 
 #include <jansson.h>

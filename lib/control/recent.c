@@ -103,14 +103,14 @@ static void copy(struct window *window)
 }
 
 /* Adds the share of the time that each port of a part was sending, by "NODE.PORT". */
-static void put_loads(json_t *loads, const struct weir_lab *lab,
+static void put_loads(json_t *ports, const struct weir_lab *lab,
 		      const struct weir_series_part *part)
 {
 	for (uint32_t i = 0; i < part->port_count; i++) {
 		json_auto_t *name = weir_port_name(lab, part->places[i]);
 		const double speed_bps = (double)lab->ports[part->places[i]].speed_bps;
 
-		weir_put_real(loads, json_string_value(name),
+		weir_put_real(weir_put_object(ports, json_string_value(name)), "utilization",
 			      8 * (double)part->recorded[i].bytes / speed_bps /
 				      weir_seconds(part->count * part->interval_ps));
 	}
@@ -156,12 +156,12 @@ struct weir_run_plots weir_recent_plots(struct weir_live *live)
 		.start_s = -weir_seconds(length_ps),
 		.series = weir_series_json(&window.copy, &live->spec->profile, length_ps),
 		.jobs = json_object(),
-		.loads = json_object(),
+		.ports = json_object(),
 	};
 
 	put_jobs(plots.jobs, plots.series, &window);
 	for (unsigned int w = 0; w < window.copy.part_count; w++)
-		put_loads(plots.loads, &live->spec->lab, &window.copy.parts[w]);
+		put_loads(plots.ports, &live->spec->lab, &window.copy.parts[w]);
 	weir_series_free(&window.copy);
 	return plots;
 }

@@ -5,8 +5,10 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "result/flat.h"
 #include "result/put.h"
 #include "result/value.h"
+#include "stats/log.h"
 
 #define MAX_PORTS 3
 #define MAX_JOBS 24
@@ -164,21 +166,24 @@ static void find_warnings(json_t *findings, const json_t *warnings)
 	}
 }
 
-/* What the watchers' tables leave out. */
-static void find_unwatched(json_t *findings, json_t *nodes)
+/* What the watchers could not keep. */
+static void find_unwatched(json_t *findings, const json_t *result)
 {
+	const json_t *counts = json_object_get(json_object_get(result, "log"), "counts");
+	json_auto_t *ports = weir_flat_ports(result);
 	json_int_t aged_flows = 0, untracked_frames = 0;
 	const char *name;
-	json_t *node, *port;
+	json_t *port;
 
-	json_object_foreach(nodes, name, node) {
-		json_object_foreach(json_object_get(node, "ports"), name, port) {
-			const json_t *qps = json_object_get(port, "qps");
-
-			aged_flows += weir_result_count(qps, "aged_flows");
-			untracked_frames += weir_result_count(qps, "untracked_frames");
-		}
+	json_object_foreach(ports, name, port) {
+		aged_flows += weir_result_count(json_object_get(port, "qps"), "aged_flows");
+		untracked_frames +=
+			weir_result_count(json_object_get(port, "qps"), "untracked_frames");
 	}
+	if (weir_result_count(counts, "microburst") > WEIR_LOG_KEPT)
+		say(findings, "Bursts",
+		    "the log counts %s microbursts, and keeps only the first %d",
+		    WEIR_SHOW(counts, "microburst"), WEIR_LOG_KEPT);
 	if (aged_flows > 0)
 		say(findings, "Flows", "%lld aged out, and are only in their ports' sums",
 		    aged_flows);
@@ -223,7 +228,7 @@ json_t *weir_findings(json_t *result)
 	find_slowest(findings, json_object_get(result, "jobs"));
 	find_replays(findings, json_object_get(result, "jobs"));
 	find_balance(findings, json_object_get(result, "nodes"));
-	find_unwatched(findings, json_object_get(result, "nodes"));
+	find_unwatched(findings, result);
 	find_other_switch(findings, json_object_get(result, "switch"));
 	find_warnings(findings, json_object_get(result, "warnings"));
 	return findings;

@@ -101,6 +101,21 @@ json_t *weir_flat_settings(json_t *result)
 	return flat;
 }
 
+json_t *weir_flat_ports(const json_t *result)
+{
+	json_t *ports = json_object(), *node, *port;
+	const char *node_name, *port_name;
+
+	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
+		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
+			g_autofree char *name = g_strconcat(node_name, ".", port_name, NULL);
+
+			json_object_set(ports, name, port);
+		}
+	}
+	return ports;
+}
+
 json_t *weir_flat_lab(json_t *lab_settings)
 {
 	json_t *flat = json_object(), *value;

@@ -18,6 +18,8 @@ void weir_flat_add_sizes(json_t *metrics, json_t *result);
 
 /* What was run: `lab`, `profile`, `labels`, `version`, `seed` and so on. */
 json_t *weir_flat_settings(json_t *result);
+/* The object of each port in the `nodes` of a result, by "NODE.PORT". */
+json_t *weir_flat_ports(const json_t *result);
 /* Every value of a lab's settings, by the paths that --set takes. */
 json_t *weir_flat_lab(json_t *lab_settings);
 

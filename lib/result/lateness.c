@@ -8,7 +8,7 @@
 #include "result/collector.h"
 #include "result/value.h"
 
-/* Jobs of messages have no rate to keep, but a port that loses more than this share slows them. */
+/* A port that loses more than this share of its sending time has slowed the jobs of messages. */
 #define TOLERATED_LOSS (WEIR_TOLERATED_DISTORTION / 2)
 
 const char *weir_lateness_advice(const char *links)
@@ -19,7 +19,7 @@ const char *weir_lateness_advice(const char *links)
 		       : "try a lower speed, or a CPU of its own for each worker";
 }
 
-/* The mean of some waits, over the frames that hosts received, as a share of a histogram's mean. */
+/* What share of the mean of `times_ps` is a wait, given the sum of all received frames' waits. */
 static double wait_share(const struct weir_lateness *lateness, uint64_t wait_ps,
 			 const struct weir_histogram *times_ps)
 {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /*
- * A lost last frame leaves no gap, and only the sender's timer mends it. This is whether that may
- * have happened at one of the result's `peers`: its NIC counted a timeout, or does not count them.
+ * If the last frame of a message is lost, the receiver sees no gap, and only the sender's timer
+ * notices. Returns whether one of a result's `peers` counted such a timeout, or cannot count them.
  */
 bool weir_peers_may_have_timed_out(json_t *peers);

@@ -9,11 +9,12 @@
 #define MAX_PORTS 6
 #define MAX_JOBS 8
 
+/* Which member of a sample a line shows, by its offset. */
 enum measure {
-	PEAK_QUEUE,
-	PAUSED,
-	BYTES,
-	MARKS,
+	PEAK_QUEUE = offsetof(struct weir_sample, peak_queue_bytes),
+	PAUSED = offsetof(struct weir_sample, paused_ps),
+	BYTES = offsetof(struct weir_sample, bytes),
+	MARKS = offsetof(struct weir_sample, marked_frames),
 };
 
 /* One port, or one worker's part of a job. */
@@ -33,14 +34,7 @@ struct gatherer {
 
 static uint64_t measure_of(const struct weir_sample *sample, enum measure measure)
 {
-	const uint64_t values[] = {
-		[PEAK_QUEUE] = sample->peak_queue_bytes,
-		[PAUSED] = sample->paused_ps,
-		[BYTES] = sample->bytes,
-		[MARKS] = sample->marked_frames,
-	};
-
-	return values[measure];
+	return weir_counter_get(sample, measure / sizeof(uint64_t));
 }
 
 static void clear(const struct gatherer *g)

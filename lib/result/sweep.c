@@ -23,10 +23,9 @@ json_t *weir_sweep_create(json_t *paths)
 /* Of all that the ports count, a point keeps only the deepest queue: null without a switch. */
 static json_t *choose_metrics(json_t *result)
 {
-	json_t *metrics = weir_flat_metrics(result, NULL),
-	       *nodes = json_object_get(result, "nodes");
-	json_t *node, *value;
-	const char *name, *key;
+	json_t *metrics = weir_flat_metrics(result, NULL), *value;
+	json_auto_t *ports = weir_flat_ports(result);
+	const char *key;
 	json_int_t peak_bytes = 0;
 	bool sees_a_switch = false;
 	void *next;
@@ -35,12 +34,11 @@ static json_t *choose_metrics(json_t *result)
 		if (fnmatch("jobs.*.error", key, 0) == 0)
 			json_object_del(metrics, key);
 	}
-	json_object_foreach(nodes, name, node) {
-		sees_a_switch |= json_object_get(node, "buffer") != NULL;
-		json_object_foreach(json_object_get(node, "ports"), key, value)
-			peak_bytes = MAX(peak_bytes, weir_result_count(value, "peak_queue_bytes"));
+	json_object_foreach(ports, key, value) {
+		sees_a_switch |= json_object_get(value, "queue") != NULL;
+		peak_bytes = MAX(peak_bytes, weir_result_count(value, "peak_queue_bytes"));
 	}
-	if (json_object_size(nodes) > 0)
+	if (json_object_size(ports) > 0)
 		weir_put_count_if(metrics, "peak_queue_bytes", sees_a_switch, (uint64_t)peak_bytes);
 	return metrics;
 }

@@ -9,10 +9,10 @@
 
 /* A result keeps this many entries of each kind, and counts the rest. */
 #define WEIR_LOG_KEPT 256
-/* But this many changes of the lab, without which its figures cannot be explained. */
+/* It keeps far more changes of the lab, since its figures cannot be explained without them. */
 #define WEIR_LOG_KEPT_CHANGES 65536
 
-/* The `log` of a result that has no entry yet. NULL without memory, like the next. */
+/* The `log` of a result that has no entry yet. */
 json_t *weir_log_json_new(void);
 json_t *weir_log_entry_json(const struct weir_lab *lab, const struct weir_log_entry *entry);
 

@@ -9,7 +9,7 @@
 #define MIN_INTERVALS 8
 /* A lab with more ports than this holds gets fewer intervals. */
 #define MAX_TABLE_BYTES (UINT64_C(64) << 20)
-/* An interval of fewer frames than this shows them, and not a rate. */
+/* In an interval shorter than this many frames, a plot would show single frames and not a rate. */
 #define MIN_INTERVAL_FRAMES 8
 /* The interval grows with the lab, so that reading every port stays a small part of the work. */
 #define LIVE_PS_PER_PORT (200 * WEIR_NS)
@@ -134,7 +134,7 @@ static void note_peak(const struct weir_series *reader, unsigned int worker, uin
 	} while (series != reader);
 }
 
-/* Sums since the start of the run, but the peak since this part's last reading. */
+/* The sums are since the start of the run, and the peak is since this part's last reading. */
 static struct weir_sample read_port(const struct weir_series *series, struct weir_series_part *part,
 				    uint32_t column, uint64_t now_ps)
 {
@@ -246,7 +246,7 @@ static bool traffic_is_over(const struct weir_series *series, const struct weir_
 	return true;
 }
 
-/* Returns false if it has stopped short. */
+/* Closes the intervals up to `now_ps`. Returns false if it stopped because the traffic is over. */
 static bool advance(const struct weir_series *series, unsigned int worker, uint64_t now_ps,
 		    bool may_stop)
 {
@@ -285,7 +285,7 @@ uint64_t weir_series_sample(const struct weir_series *series, unsigned int worke
 		       : recent_ps;
 }
 
-/* The last interval is from half to one and a half as long as the rest: a sliver has no rate. */
+/* Ends a part at `end_ps`. A last interval of under half the usual length joins the one before. */
 static void cut(struct weir_series_part *part, uint64_t end_ps)
 {
 	const uint32_t count = RTE_MAX((end_ps + part->interval_ps / 2) / part->interval_ps, 1U);

@@ -10,7 +10,7 @@
 
 #include "workload/workload.h"
 
-/* One port or one job in one interval. A job has only bytes and marks. */
+/* What one port or one job did in one interval. A job has only bytes and marks. */
 struct weir_sample {
 	uint64_t bytes; /* that a port sent, as on the wire; a job's payload that was delivered */
 	uint64_t marked_frames;
@@ -25,7 +25,7 @@ struct weir_series_part {
 	uint32_t port_count;
 	uint32_t column_count;
 	struct weir_port **ports; /* NULL in a part that was imported */
-	uint32_t *places; /* of those ports, in the lab */
+	uint32_t *places; /* the index of each of those ports in the lab */
 	struct weir_sample *recorded; /* by column: the sums of the closed intervals */
 	struct weir_sample *samples; /* by interval and column */
 	uint64_t *peaks_bytes; /* by port: the open interval's, as far as it has been read */
@@ -77,10 +77,11 @@ uint64_t weir_series_sample(const struct weir_series *series, unsigned int worke
  */
 void weir_series_finish(const struct weir_series *series, uint64_t end_ps);
 
-/* For a finished series of the same jobs and the same end, in another process. */
+/* Writes a finished series for another process, whose own has the same jobs and the same end. */
 void weir_series_export(const struct weir_series *series, FILE *out);
-/* Returns 0, -ENOMEM or -EPROTO. After the last, give all parts the same intervals again. */
+/* Adds another process's parts. Returns 0, -ENOMEM or -EPROTO. */
 int weir_series_import(struct weir_series *series, FILE *in);
+/* After the last import: gives all parts the same intervals again. */
 void weir_series_align(const struct weir_series *series, uint64_t end_ps);
 
 static inline struct weir_sample *weir_series_at(const struct weir_series_part *part,

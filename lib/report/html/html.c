@@ -124,7 +124,7 @@ static void put_tester(json_t *tester, FILE *out)
 {
 	const char *links = weir_summary_links(tester);
 
-	/* One that has only an empty list of shortfalls has nothing to say. */
+	/* A `tester` that has only an empty list of shortfalls is left out. */
 	if (json_object_size(tester) > 1 ||
 	    json_array_size(json_object_get(tester, "shortfalls")) > 0)
 		weir_html_facts("Tester", tester, out);

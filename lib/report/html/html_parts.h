@@ -10,6 +10,7 @@
 #include "result/value.h"
 
 #define WEIR_HTML_MAX_ROWS 500
+#define WEIR_HTML_TABLE_END "</tbody></table></div>"
 #define WEIR_HTML_UNOBSERVED "<span class=\"none\">not observed</span>"
 
 /* NAN for what is not a number. */
@@ -18,21 +19,16 @@ static inline double weir_html_real(const json_t *value)
 	return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-/* html_text.c */
-/* In the unit that `key` ends in. A share, such as "utilization", is a percentage. */
+/* A number in the unit that `key` ends in. A share, such as "utilization", is a percentage. */
 void weir_html_number(const char *key, double number, FILE *out);
-/* Any value, and nothing for NULL. */
+/* Any value, with arrays and objects as lists. Nothing for NULL. */
 void weir_html_value(const char *key, json_t *value, FILE *out);
 void weir_html_member(const json_t *object, const char *key, FILE *out);
 void weir_html_element(const char *tag, const char *text, FILE *out);
-/* `text`, in the colour of the verdict. */
-void weir_html_badge(const char *verdict, const char *text, FILE *out);
 /* A section ends with "</section>". */
 void weir_html_begin_section(const char *title, FILE *out);
-/* Writes what comes before a table's first row. Titles are as in struct weir_table. */
+/* A table's start, up to its first row. Titles are as in struct weir_table. */
 void weir_html_begin_table(const char *const *titles, size_t count, FILE *out);
-void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out);
-void weir_html_end_table(size_t rows_left_out, FILE *out);
 /* Says, if any were, how many rows a table left out. */
 void weir_html_left_out(size_t rows, FILE *out);
 /*

@@ -5,6 +5,7 @@
 #include "report/html/html_parts.h"
 #include "report/html/plot.h"
 #include "report/html/run_plots.h"
+#include "result/flat.h"
 
 #define MAX_BARS 12
 #define MAX_SIZES 64
@@ -168,14 +169,14 @@ static void offer_bar(struct bar bars[MAX_BARS], struct bar bar)
 	}
 }
 
-static void put_link_load(json_t *loads, FILE *out)
+static void put_link_load(json_t *ports, FILE *out)
 {
 	struct bar bars[MAX_BARS] = {0};
-	const char *port;
-	json_t *load;
+	const char *name;
+	json_t *port;
 
-	json_object_foreach(loads, port, load)
-		offer_bar(bars, (struct bar){port, json_number_value(load)});
+	json_object_foreach(ports, name, port)
+		offer_bar(bars, (struct bar){name, weir_result_real(port, "utilization")});
 	if (bars[0].port == NULL)
 		return;
 	weir_plot_begin_figure("Link load",
@@ -216,32 +217,24 @@ void weir_run_plots_write(const struct weir_run_plots *plots, FILE *out)
 	put_latency(plots, out);
 	json_object_foreach(plots->jobs, name, job)
 		put_sizes(name, json_object_get(job, "sizes"), out);
-	put_link_load(plots->loads, out);
+	put_link_load(plots->ports, out);
 	fputs("</div>", out);
 }
 
 void weir_html_run_plots(const json_t *result, FILE *out)
 {
-	json_t *series = json_object_get(result, "series"), *node, *port;
-	json_auto_t *loads = json_object();
-	const char *node_name, *port_name;
+	json_t *series = json_object_get(result, "series");
+	json_auto_t *ports = weir_flat_ports(result);
 
 	if (series == NULL)
 		return;
-	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
-		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
-			g_autofree char *name = g_strconcat(node_name, ".", port_name, NULL);
-
-			json_object_set(loads, name, json_object_get(port, "utilization"));
-		}
-	}
 	fputs("\n<section><h2>The run <small>in intervals of ", out);
 	weir_html_member(series, "interval_s", out);
 	fputs("</small></h2>", out);
 	warn_of_stalls(result, weir_html_real(json_object_get(series, "interval_s")), out);
 	weir_run_plots_write(
 		&(struct weir_run_plots){0, weir_html_real(json_object_get(result, "elapsed_s")),
-					 series, json_object_get(result, "jobs"), loads},
+					 series, json_object_get(result, "jobs"), ports},
 		out);
 	fputs("</section>", out);
 }

@@ -20,7 +20,6 @@ static const struct weir_column pause_origins[] = {
 	{">ports that relayed them", "relaying_ports"},
 };
 static const struct weir_column flows[] = {
-	{"node", "node"},
 	{"port", "port"},
 	{"from", "src_ip"},
 	{"to", "dst_ip"},

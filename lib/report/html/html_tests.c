@@ -108,7 +108,7 @@ static void put_figures(const char *title, const json_t *test, FILE *out)
 		if (json_object_get(measured, key) == NULL)
 			put_figure(test, key, out);
 	}
-	weir_html_end_table(0, out);
+	fputs(WEIR_HTML_TABLE_END, out);
 }
 
 static void put_code(const char *title, const json_t *test, const char *key, FILE *out)

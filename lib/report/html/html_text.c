@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Values, lists and tables of the HTML report. */
+#include <glib.h>
+
 #include "report/html/html_parts.h"
 #include "text/escape.h"
 
 static bool is_share(const char *key)
 {
-	static const char *const keys[] = {"share",	  "wire_share",	   "gpu_idle_share",
-					   "utilization", "achieved_load", "probability",
-					   "distortion"};
+	static const char *const keys[] = {
+		"share",	 "wire_share",	"gpu_idle_share", "utilization",
+		"achieved_load", "probability", "distortion",	  NULL};
 
-	for (size_t i = 0; i < WEIR_DIM(keys); i++) {
-		if (strcmp(key, keys[i]) == 0)
-			return true;
-	}
-	return false;
+	return g_strv_contains(keys, key);
 }
 
 /* A count gets commas between its thousands. */
@@ -60,12 +58,12 @@ void weir_html_element(const char *tag, const char *text, FILE *out)
 	fprintf(out, "</%s>", tag);
 }
 
-void weir_html_badge(const char *verdict, const char *text, FILE *out)
+static void put_badge(const char *verdict, FILE *out)
 {
 	fputs("<span class=\"badge\" data-verdict=\"", out);
 	weir_put_markup_text(verdict, out);
 	fputs("\">", out);
-	weir_put_markup_text(text, out);
+	weir_put_markup_text(verdict, out);
 	fputs("</span>", out);
 }
 
@@ -78,7 +76,7 @@ static void put_scalar(const char *key, const json_t *value, FILE *out)
 	} else if (json_is_number(value)) {
 		put_number(key, value, out);
 	} else if (json_is_string(value) && strcmp(key, "verdict") == 0) {
-		weir_html_badge(json_string_value(value), json_string_value(value), out);
+		put_badge(json_string_value(value), out);
 	} else if (json_is_string(value)) {
 		weir_put_markup_text(json_string_value(value), out);
 	}
@@ -143,7 +141,7 @@ void weir_html_begin_table(const char *const *titles, size_t count, FILE *out)
 	fputs("</tr></thead><tbody>\n", out);
 }
 
-void weir_html_cell(const char *title, const char *key, json_t *value, FILE *out)
+static void put_cell(const char *title, const char *key, json_t *value, FILE *out)
 {
 	/* Zeros are faint, so that what happened stands out. */
 	const bool faint = title[0] == '>' && weir_html_real(value) == 0;
@@ -158,12 +156,6 @@ void weir_html_left_out(size_t rows, FILE *out)
 	if (rows > 0)
 		fprintf(out, "<p class=\"note\">Rows not shown: %zu. --json has them all.</p>",
 			rows);
-}
-
-void weir_html_end_table(size_t rows_left_out, FILE *out)
-{
-	fputs("</tbody></table></div>", out);
-	weir_html_left_out(rows_left_out, out);
 }
 
 static bool any_row_has(json_t *rows, const char *key)
@@ -187,8 +179,8 @@ static void put_row(const char *name, const json_t *row, const struct weir_colum
 	if (name != NULL)
 		weir_html_element("th", name, out);
 	for (size_t i = 0; i < count; i++)
-		weir_html_cell(columns[i].title, columns[i].key,
-			       weir_column_value(row, columns[i].key), out);
+		put_cell(columns[i].title, columns[i].key, weir_column_value(row, columns[i].key),
+			 out);
 	fputs("</tr>\n", out);
 }
 
@@ -219,8 +211,9 @@ void weir_html_table(const char *title, json_t *rows, const char *name_title,
 	}
 	for (size_t i = 0; i < json_array_size(rows) && i < WEIR_HTML_MAX_ROWS; i++)
 		put_row(NULL, json_array_get(rows, i), used, used_count, out);
-	weir_html_end_table(row_count > WEIR_HTML_MAX_ROWS ? row_count - WEIR_HTML_MAX_ROWS : 0,
-			    out);
+	fputs(WEIR_HTML_TABLE_END, out);
+	weir_html_left_out(row_count > WEIR_HTML_MAX_ROWS ? row_count - WEIR_HTML_MAX_ROWS : 0,
+			   out);
 	fputs("</section>", out);
 }
 

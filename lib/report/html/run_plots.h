@@ -11,7 +11,7 @@ struct weir_run_plots {
 	double end_s;
 	json_t *series; /* as in a result */
 	json_t *jobs; /* by name. Each may have a `latency` and `sizes`, as in a result */
-	json_t *loads; /* by "NODE.PORT": the share of the time that the port was sending */
+	json_t *ports; /* by "NODE.PORT". Each has its `utilization` */
 };
 
 void weir_run_plots_write(const struct weir_run_plots *plots, FILE *out);
@@ -20,5 +20,5 @@ static inline void weir_run_plots_free(const struct weir_run_plots *plots)
 {
 	json_decref(plots->series);
 	json_decref(plots->jobs);
-	json_decref(plots->loads);
+	json_decref(plots->ports);
 }

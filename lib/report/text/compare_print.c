@@ -4,111 +4,99 @@
 #include <string.h>
 
 #include "compare/compare_runs.h"
-#include "report/text/columns.h"
+#include "report/text/compare_tables.h"
 #include "result/value.h"
+#include "result/verdict.h"
 #include "text/escape.h"
-#include "text/table.h"
 
-static void add_value(struct weir_table *table, const char *path, const json_t *value)
+const struct weir_column weir_metric_columns[] = {
+	{"metric", "path"},  {">baseline", "baseline"}, {">result", "value"},
+	{">moved", "moved"}, {"band", "band"},		{"change", "change"},
+};
+const struct weir_column weir_setting_columns[] = {{"baseline", "baseline"}, {"result", "value"}};
+
+/* A member of a metric's entry in the metric's unit. The text lasts until the end of the block. */
+#define SHOW(metric, key) \
+	weir_compare_format(weir_result_text(metric, "path"), json_object_get(metric, key), \
+			    (char[WEIR_QUANTITY_BYTES]){0})
+
+static json_t *band_text(const json_t *metric)
 {
-	char text[WEIR_QUANTITY_BYTES];
+	const bool has_low = json_is_number(json_object_get(metric, "low"));
+	const bool has_high = json_is_number(json_object_get(metric, "high"));
 
-	weir_table_add(table, "%s", weir_compare_format(path, value, text));
+	if (has_low && has_high)
+		return json_sprintf("%s to %s", SHOW(metric, "low"), SHOW(metric, "high"));
+	if (has_low)
+		return json_sprintf(">= %s", SHOW(metric, "low"));
+	return has_high ? json_sprintf("<= %s", SHOW(metric, "high")) : NULL;
 }
 
-static int write_differences(json_t *differences, FILE *out, struct weir_error *err)
+json_t *weir_metric_row(const json_t *metric)
 {
-	static const char *const titles[] = {"setting", "baseline", "result"};
-	struct weir_table table = WEIR_TABLE(titles);
-	size_t count = 0;
-	const char *path;
-	json_t *sides;
+	const double old = weir_result_real(metric, "baseline");
+	const json_t *value = json_object_get(metric, "value");
+	json_t *moved = old != 0 && json_is_number(value)
+				? json_sprintf("%+.1f%%",
+					       100 * (json_number_value(value) - old) / fabs(old))
+				: NULL;
 
-	json_object_foreach(differences, path, sides) {
-		if (++count > WEIR_MAX_ROWS)
-			continue;
-		weir_table_add(&table, "%s", path);
-		add_value(&table, "", json_object_get(sides, "baseline"));
-		add_value(&table, "", json_object_get(sides, "value"));
+	return json_pack("{ss ss ss so* so* ss}", "path", weir_result_text(metric, "path"),
+			 "baseline", SHOW(metric, "baseline"), "value", SHOW(metric, "value"),
+			 "moved", moved, "band", band_text(metric), "change",
+			 weir_result_text(metric, "change"));
+}
+
+json_t *weir_setting_rows(const json_t *body)
+{
+	json_t *rows = json_deep_copy(json_object_get(body, "differences")), *sides, *value;
+	const char *path, *side;
+
+	/* Settings are shown as a file would give them, and not as measurements. */
+	json_object_foreach(rows, path, sides) {
+		json_object_foreach(sides, side, value) {
+			if (json_is_null(value) || json_is_boolean(value))
+				json_object_set_new(sides, side,
+						    json_string(json_is_null(value)
+									? "not set"
+									: WEIR_SHOW(sides, side)));
+		}
 	}
-
-	const int status = weir_table_finish(&table, out, err);
-
-	weir_write_left_out(count > WEIR_MAX_ROWS ? count - WEIR_MAX_ROWS : 0, "settings", out);
-	return status;
+	return rows;
 }
 
-static void add_band(struct weir_table *table, const char *path, const json_t *row)
+bool weir_metric_has_moved(const json_t *metric)
 {
-	const json_t *low = json_object_get(row, "low"), *high = json_object_get(row, "high");
-	char low_text[WEIR_QUANTITY_BYTES], high_text[WEIR_QUANTITY_BYTES];
-	const char *least = weir_compare_format(path, low, low_text);
-	const char *most = weir_compare_format(path, high, high_text);
-
-	if (json_is_number(low) && json_is_number(high))
-		weir_table_add(table, "%s to %s", least, most);
-	else if (json_is_number(low))
-		weir_table_add(table, ">= %s", least);
-	else if (json_is_number(high))
-		weir_table_add(table, "<= %s", most);
-	else
-		weir_table_add(table, "%s", "");
-}
-
-static void add_metric(struct weir_table *table, const json_t *row)
-{
-	const char *path = weir_result_text(row, "path");
-	const json_t *baseline = json_object_get(row, "baseline");
-	const json_t *value = json_object_get(row, "value");
-	const double old = json_number_value(baseline);
-
-	weir_table_add(table, "%s", path);
-	add_value(table, path, baseline);
-	add_value(table, path, value);
-	if (old != 0 && json_is_number(value))
-		weir_table_add(table, "%+.1f%%",
-			       100 * (json_number_value(value) - old) / fabs(old));
-	else
-		weir_table_add(table, "%s", "");
-	add_band(table, path, row);
-	weir_table_add(table, "%s", weir_result_text(row, "change"));
-}
-
-static void write_unused(const json_t *patterns, FILE *out)
-{
-	const json_t *pattern;
-	size_t index;
-
-	json_array_foreach(patterns, index, pattern) {
-		fputs("Note     --band ", out);
-		weir_put_text(json_string_value(pattern), out);
-		fputs(" fits no metric\n", out);
-	}
+	return strcmp(weir_result_text(metric, "change"), "same") != 0;
 }
 
 int weir_comparison_write(json_t *comparison, FILE *out, struct weir_error *err)
 {
-	static const char *const titles[] = {"metric", ">baseline", ">result",
-					     ">moved", "band",	    "change"};
-	json_t *body = json_object_get(comparison, "comparison");
-	const json_t *rows = json_object_get(body, "metrics");
+	const json_t *body = json_object_get(comparison, "comparison");
+	const json_t *metrics = json_object_get(body, "metrics"), *item;
 	const size_t baselines = json_array_size(json_object_get(body, "baselines"));
-	struct weir_table table = WEIR_TABLE(titles);
-	size_t moved = 0, worse = 0, index;
-	const json_t *row;
-	int status = write_differences(json_object_get(body, "differences"), out, err);
+	json_auto_t *moved = json_array(), *settings = weir_setting_rows(body);
+	size_t worse = 0, index;
 
-	json_array_foreach(rows, index, row) {
-		if (strcmp(weir_result_text(row, "change"), "same") == 0)
-			continue;
-		add_metric(&table, row);
-		moved++;
-		worse += strcmp(weir_result_text(row, "verdict"), "fail") == 0;
+	json_array_foreach(metrics, index, item) {
+		if (weir_metric_has_moved(item))
+			json_array_append_new(moved, weir_metric_row(item));
+		worse += weir_verdict_of(item) == WEIR_VERDICT_FAIL;
 	}
-	status = weir_table_finish(&table, out, err) ?: status;
-	write_unused(json_object_get(body, "unused_bands"), out);
+
+	const int status =
+		weir_columns_write(settings, "setting", weir_setting_columns, 2, out, err)
+			?: weir_columns_write(moved, NULL, weir_metric_columns, WEIR_METRIC_COLUMNS,
+					      out, err);
+
+	json_array_foreach(json_object_get(body, "unused_bands"), index, item) {
+		fputs("Note     --band ", out);
+		weir_put_text(json_string_value(item), out);
+		fputs(" fits no metric\n", out);
+	}
 	fprintf(out, "Metrics  %zu held to %zu baseline%s: %zu worse or missing, %zu better\n",
-		json_array_size(rows), baselines, baselines == 1 ? "" : "s", worse, moved - worse);
+		json_array_size(metrics), baselines, baselines == 1 ? "" : "s", worse,
+		json_array_size(moved) - worse);
 	fprintf(out, "Verdict  %s\n", weir_result_text(comparison, "verdict"));
 	return status;
 }

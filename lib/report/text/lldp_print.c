@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "report/text/run_tables.h"
+#include "result/flat.h"
 #include "result/lldp.h"
 #include "result/put.h"
 #include "result/value.h"
@@ -76,18 +77,18 @@ static json_t *ets_cell(const json_t *ets)
 	return with_state(cell, ets);
 }
 
-/* A new row with the sender's `name` and `port`. NULL stands for no neighbour. */
+/* A new row with the sender's `name` and `port_id`. NULL stands for no neighbour. */
 static json_t *sender_row(const json_t *sender)
 {
 	const char *name = json_string_value(json_object_get(sender, "system_name"))
 				   ?: weir_result_text(sender, "chassis_id");
 
 	return json_pack("{so so}", "name",
-			 shortened(sender != NULL ? name : "-", NAME_COLUMNS, ""), "port",
+			 shortened(sender != NULL ? name : "-", NAME_COLUMNS, ""), "port_id",
 			 shortened(weir_result_text(sender, "port_id"), NAME_COLUMNS, ""));
 }
 
-static void add_neighbours(json_t *rows, json_t *place, const json_t *lldp)
+static void add_neighbours(json_t *rows, const char *port, const json_t *lldp)
 {
 	const json_t *application = weir_column_value(lldp, "dcbx.application");
 
@@ -98,7 +99,7 @@ static void add_neighbours(json_t *rows, json_t *place, const json_t *lldp)
 		if (application != NULL)
 			g_string_printf(roce, "%lld",
 					weir_result_count(application, "roce_priority"));
-		json_object_set(row, "place", place);
+		weir_put(row, "port", json_string(port));
 		weir_put(row, "pfc", pfc_cell(weir_column_value(lldp, "dcbx.pfc")));
 		json_object_set(row, "ets",
 				json_object_get(weir_column_value(lldp, "dcbx.ets"), "state"));
@@ -107,35 +108,32 @@ static void add_neighbours(json_t *rows, json_t *place, const json_t *lldp)
 	}
 }
 
-static void add_mismatches(json_t *rows, json_t *place, const json_t *lldp)
+static void add_mismatches(json_t *rows, const char *port, const json_t *lldp)
 {
 	const char *name;
 	json_t *feature;
 
 	json_object_foreach(json_object_get(lldp, "dcbx"), name, feature) {
 		if (strcmp(weir_result_text(feature, "state"), "mismatch") == 0)
-			json_array_append_new(rows, json_pack("{sO ss ss}", "place", place,
-							      "feature", name, "reason",
+			json_array_append_new(rows, json_pack("{ss ss ss}", "port", port, "feature",
+							      name, "reason",
 							      weir_result_text(feature, "reason")));
 	}
 }
 
-static struct weir_rows rows_of_ports(json_t *result,
-				      void (*add)(json_t *rows, json_t *place, const json_t *lldp))
+static struct weir_rows rows_of_ports(json_t *result, void (*add)(json_t *rows, const char *port,
+								  const json_t *lldp))
 {
 	struct weir_rows first = {.rows = json_array()};
-	const char *node_name, *port_name;
-	json_t *node, *port;
+	json_auto_t *ports = weir_flat_ports(result);
+	const char *name;
+	json_t *port;
 
-	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
-		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
-			json_auto_t *place = json_sprintf("%s.%s", node_name, port_name);
-
-			if (json_object_get(port, "lldp") != NULL)
-				add(first.rows, place, json_object_get(port, "lldp"));
-			while (json_array_remove(first.rows, MAX_ROWS) == 0)
-				first.left_out++;
-		}
+	json_object_foreach(ports, name, port) {
+		if (json_object_get(port, "lldp") != NULL)
+			add(first.rows, name, json_object_get(port, "lldp"));
+		while (json_array_remove(first.rows, MAX_ROWS) == 0)
+			first.left_out++;
 	}
 	return first;
 }
@@ -171,7 +169,7 @@ int weir_lldp_write_senders(const json_t *senders, FILE *out, struct weir_error 
 	static const struct weir_column columns[] = {
 		{"LLDP sender", "sender.mac"},
 		{"name", "name"},
-		{"port", "port"},
+		{"port", "port_id"},
 		{">from frame", "sender.first_frame"},
 		{">frames", "sender.frames"},
 		{">TTL", "ttl"},

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "result/flat.h"
 #include "result/put.h"
 #include "result/value.h"
 
@@ -37,12 +38,12 @@ static void offer_sorted(struct weir_rows *best, json_t *row, size_t most, outra
 	best->left_out += json_array_remove(best->rows, most) == 0;
 }
 
-/* A shallow copy of an object, with "NODE.PORT" added as its `place`. */
-static json_t *placed(json_t *object, const char *node, const char *port)
+/* A shallow copy of an object, with the name of a port added. Takes over the name. */
+static json_t *at_port(json_t *object, json_t *name)
 {
 	json_t *row = json_copy(object);
 
-	json_object_set_new(row, "place", json_sprintf("%s.%s", node, port));
+	json_object_set_new(row, "port", name);
 	return row;
 }
 
@@ -109,16 +110,15 @@ static json_t *list_drops(json_t *reasons)
 static struct weir_rows busy_ports(json_t *result)
 {
 	struct weir_rows best = {.rows = json_array()};
-	const char *node_name, *port_name;
-	json_t *node, *port;
+	json_auto_t *ports = weir_flat_ports(result);
+	const char *name;
+	json_t *port;
 	size_t index;
 
-	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
-		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
-			if (port_outranks(port, NULL))
-				offer(&best, placed(port, node_name, port_name), WEIR_MAX_ROWS,
-				      port_outranks);
-		}
+	json_object_foreach(ports, name, port) {
+		if (port_outranks(port, NULL))
+			offer(&best, at_port(port, json_string(name)), WEIR_MAX_ROWS,
+			      port_outranks);
 	}
 	json_array_foreach(best.rows, index, port)
 		weir_put(port, "drop_reasons", list_drops(json_object_get(port, "drop_reasons")));
@@ -143,20 +143,15 @@ static bool flow_outranks(const json_t *flow, const json_t *other)
 struct weir_rows weir_watched_flows(json_t *result)
 {
 	struct weir_rows best = {.rows = json_array()};
-	const char *node_name, *port_name;
-	json_t *node, *port, *flow;
+	json_auto_t *ports = weir_flat_ports(result);
+	const char *name;
+	json_t *port, *flow;
 	size_t index;
 
-	json_object_foreach(json_object_get(result, "nodes"), node_name, node) {
-		json_object_foreach(json_object_get(node, "ports"), port_name, port) {
-			json_array_foreach(weir_column_value(port, "qps.flows"), index, flow) {
-				json_t *row =
-					json_pack("{ss ss}", "node", node_name, "port", port_name);
-
-				json_object_update(row, flow);
-				offer_sorted(&best, row, WEIR_MAX_ROWS, flow_outranks);
-			}
-		}
+	json_object_foreach(ports, name, port) {
+		json_array_foreach(weir_column_value(port, "qps.flows"), index, flow)
+			offer_sorted(&best, at_port(flow, json_string(name)), WEIR_MAX_ROWS,
+				     flow_outranks);
 	}
 	return best;
 }
@@ -166,7 +161,8 @@ static json_t *log_row(json_t *entry, const char *kind)
 {
 	if (strcmp(weir_result_text(entry, "kind"), kind) != 0)
 		return NULL;
-	return placed(entry, weir_result_text(entry, "node"), weir_result_text(entry, "port"));
+	return at_port(entry, json_sprintf("%s.%s", weir_result_text(entry, "node"),
+					   weir_result_text(entry, "port")));
 }
 
 static bool is_deeper(const json_t *burst, const json_t *other)
@@ -192,8 +188,6 @@ static json_t *list_ingresses(const json_t *burst)
 
 static struct weir_rows microbursts(json_t *result)
 {
-	const json_int_t logged =
-		weir_result_count(weir_column_value(result, "log.counts"), "microburst");
 	struct weir_rows best = {.rows = json_array()};
 	json_t *entry;
 	size_t index;
@@ -208,8 +202,6 @@ static struct weir_rows microbursts(json_t *result)
 			json_object_del(row, "drops");
 		offer_sorted(&best, row, MAX_MICROBURSTS, is_deeper);
 	}
-	/* The log itself keeps only the first of very many. */
-	best.left_out = logged > MAX_MICROBURSTS ? (size_t)logged - MAX_MICROBURSTS : 0;
 	return best;
 }
 
@@ -292,22 +284,22 @@ const struct weir_run_table weir_job_tables[] = {
 
 const struct weir_run_table weir_port_tables[] = {
 	{"Busy ports", busy_ports, NULL, {
-		{"port", "place"}, {">rx frames", "rx_frames"}, {">tx frames", "tx_frames"},
+		{"port", "port"}, {">rx frames", "rx_frames"}, {">tx frames", "tx_frames"},
 		{">PFC rx", "pfc_rx_frames"}, {">PFC tx", "pfc_tx_frames"}, {">paused", "paused_s"},
 		{">marked", "ecn_marked_frames"}, {">peak queue", "peak_queue_bytes"},
 		{">drops", "drops"}, {"drop reasons", "drop_reasons"}}},
 	{"Microbursts", microbursts, NULL, {
-		{"microburst at", "place"}, {">start", "time_s"}, {">priority", "priority"},
+		{"microburst at", "port"}, {">start", "time_s"}, {">priority", "priority"},
 		{">length", "length_s"}, {">peak", "peak_queue_bytes"}, {">drops", "drops"},
 		{"from", "ports"}}},
 	{"Recordings", recordings, NULL, {
-		{"recorded at", "place"}, {">time", "time_s"}, {"trigger", "detail"},
+		{"recorded at", "port"}, {">time", "time_s"}, {"trigger", "detail"},
 		{">frames", "frames"}, {"file", "file"}}},
 	{"Ports with LLDP", weir_lldp_neighbour_rows, NULL, {
-		{"LLDP", "place"}, {"neighbour", "name"}, {"its port", "port"}, {"PFC", "pfc"},
+		{"LLDP", "port"}, {"neighbour", "name"}, {"its port", "port_id"}, {"PFC", "pfc"},
 		{"ETS", "ets"}, {"RoCE", "roce"}}},
 	{"DCBX mismatches", weir_dcbx_mismatch_rows, NULL, {
-		{"DCBX mismatch", "place"}, {"in", "feature"}, {"because", "reason"}}},
+		{"DCBX mismatch", "port"}, {"in", "feature"}, {"because", "reason"}}},
 	{"Peers", peers, "peer", {
 		{"device", "device"}, {">QPs", "qps"}, {">registered", "registered_bytes"},
 		{">checked there", "checked_bytes"}, {">data errors", "data_errors"}}},

@@ -30,7 +30,7 @@ static inline unsigned int weir_run_table_width(const struct weir_run_table *tab
 	return count;
 }
 
-/* The watched queue pairs with most to tell: flows of weir_flows_json(), with `node` and `port`. */
+/* The watched queue pairs with most to tell: flows of weir_flows_json(), each with its `port`. */
 struct weir_rows weir_watched_flows(json_t *result);
 
 /* lldp_print.c: each port's neighbours, and each DCBX feature on which they disagree. */
