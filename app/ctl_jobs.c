@@ -93,16 +93,31 @@ int weir_ctl_stop(const struct weir_ctl *ctl)
 	return weir_ctl_report(ctl, status, NULL, answer);
 }
 
+/* As in a run, an output may not take the place of a profile. */
+static int check_outputs(const struct weir_ctl *ctl)
+{
+	struct weir_options options = *ctl->options;
+	json_t *answer = NULL;
+	int status = weir_client_get(ctl->socket, "/v1/jobs", NULL, &answer, ctl->err);
+	const json_t *rows = json_object_get(answer, "jobs");
+	const char **profiles = g_new0(const char *, json_array_size(rows) + 1);
+
+	options.operands = profiles;
+	for (options.operand_count = 0; options.operand_count < json_array_size(rows);
+	     options.operand_count++)
+		profiles[options.operand_count] =
+			text_at(json_array_get(rows, options.operand_count), "profile");
+	status = status ?: weir_outputs_check(&options, ctl->err);
+	g_free(profiles);
+	json_decref(answer);
+	return status;
+}
+
 int weir_ctl_result(const struct weir_ctl *ctl)
 {
 	struct weir_options options = *ctl->options;
 	json_t *answer = NULL;
-
-	/* The operands are words, not files that an output could spoil. */
-	options.operand_count = 0;
-
-	int status =
-		weir_outputs_check(&options, ctl->err) ?: post_job(ctl, "/v1/jobs/result", &answer);
+	int status = check_outputs(ctl) ?: post_job(ctl, "/v1/jobs/result", &answer);
 
 	if (status != 0)
 		return status;

@@ -264,7 +264,7 @@ paths:
   /v1/jobs/load:
     post:
       operationId: loadProfile
-      summary: Of weir serve. Loads a profile in place of those that have no job running.
+      summary: Of weir serve. Loads a profile in place of those that have no job running and no result to be read.
       requestBody:
         content:
           application/json:
@@ -353,7 +353,7 @@ components:
               data_rx_frames: {type: integer}
               delivered_bytes: {type: integer}
               profile: {type: string, description: "its path"}
-              error: {type: [string, "null"], description: "once its run has ended: why it did not finish"}
+              error: {type: [string, "null"], description: "why it did not finish, once its run has ended; or why that run cannot end yet"}
     RunResult:
       type: object
       additionalProperties: false

@@ -27,11 +27,13 @@ static const char *state_name(const struct weir_loaded_profile *loaded,
 	return loaded->result == NULL ? "failed" : names[state];
 }
 
-/* Why a job of a run that has ended did not finish, or NULL. */
+/* Why a job of a run that has ended did not finish, or why its run cannot end; or NULL. */
 static json_t *error_of(const struct weir_loaded_profile *loaded, const char *name)
 {
-	if (loaded == NULL || loaded->run == NULL || loaded->run->is_attached)
+	if (loaded == NULL || loaded->run == NULL)
 		return NULL;
+	if (loaded->run->is_attached)
+		return loaded->run->is_held ? json_string(WEIR_HELD_TEXT) : NULL;
 	if (loaded->result == NULL)
 		return weir_json_text("%s", loaded->error.text);
 	return json_incref(json_object_get(

@@ -133,6 +133,7 @@ struct weir_workload_options weir_network_workload_options(const struct weir_net
 		.workers = network->host_workers,
 		.switches = network->switches,
 		.ports = network->ports,
+		.scale_up = network->scale_up,
 		.traces = options->traces != NULL ? options->traces->streams : NULL,
 		.worker_count = network->workers,
 		.seed = options->seed,
@@ -195,6 +196,7 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 		.switches = calloc(lab->node_count, sizeof(struct weir_switch *)),
 		.hosts = calloc(lab->node_count, sizeof(struct weir_host *)),
 		.host_workers = calloc(lab->node_count, sizeof(unsigned int)),
+		.scale_up = calloc(lab->node_count, sizeof(struct weir_scale_up_port)),
 		.ports = calloc(lab->port_count, sizeof(struct weir_port *)),
 		.captures = calloc(lab->port_count, sizeof(struct weir_capture *)),
 		.capture_totals = calloc(lab->port_count, sizeof(struct weir_capture_totals)),
@@ -204,7 +206,7 @@ static int create_all(struct weir_network *network, const struct weir_spec *spec
 	if (weir_network_check_memory(spec, err) != 0)
 		return -ENOMEM;
 	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
-	    network->ports == NULL || network->captures == NULL ||
+	    network->scale_up == NULL || network->ports == NULL || network->captures == NULL ||
 	    network->capture_totals == NULL || network->logs == NULL ||
 	    weir_run_init(&network->run, NULL, NULL, options->workers) != 0 ||
 	    weir_watch_init(network, options->hosts.live) != 0)
@@ -256,6 +258,7 @@ void weir_network_destroy(struct weir_network *network)
 	free(network->switches);
 	free(network->hosts);
 	free(network->host_workers);
+	free(network->scale_up);
 	free(network->ports);
 	free(network->captures);
 	free(network->capture_totals);
@@ -270,8 +273,11 @@ void weir_network_log(struct weir_network *network, json_t *entry)
 		network->logs->lost++;
 		return;
 	}
-	for (struct weir_run *run = &network->run; run != NULL; run = run->next)
-		weir_run_log(run, entry);
+	/* `weir serve` may be up for months, and the runs that it is given have their own logs. */
+	weir_run_log(&network->run, entry,
+		     network->options->awaits_profiles ? WEIR_LOG_KEPT : WEIR_LOG_KEPT_CHANGES);
+	for (struct weir_run *run = network->run.next; run != NULL; run = run->next)
+		weir_run_log(run, entry, WEIR_LOG_KEPT_CHANGES);
 	if (observer->logged != NULL)
 		observer->logged(observer->context, entry);
 	json_decref(entry);

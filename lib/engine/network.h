@@ -50,6 +50,7 @@ struct weir_network {
 	struct weir_switch **switches;
 	struct weir_host **hosts;
 	unsigned int *host_workers;
+	struct weir_scale_up_port *scale_up; /* by node */
 	struct weir_port **ports;
 	struct weir_capture **captures; /* by port */
 	struct weir_capture_totals *capture_totals; /* likewise */

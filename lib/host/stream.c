@@ -28,6 +28,7 @@ struct weir_stream {
 	uint64_t end_ps;
 	bool has_finished;
 	uint64_t sent_frames;
+	uint64_t frame_limit; /* it ends when it has sent this many in all; 0 for no limit */
 	uint64_t paused_ps; /* once it has finished */
 	uint32_t sink_qpn;
 	uint32_t udp_payload_bytes;
@@ -153,7 +154,7 @@ static inline uint64_t account(struct weir_stream *stream, unsigned int count, u
 	stream->traffic->counters.tx_frames += count;
 	stream->traffic->counters.data_tx_frames += count;
 	stream->sent_frames += count;
-	if (likely(stream->sent_frames != stream->job->stream.frames))
+	if (likely(stream->sent_frames != stream->frame_limit))
 		return stream->schedule.pacer.free_ps;
 	/* The stream lasts until its next frame would have been due. */
 	end_by(&stream->end, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
@@ -186,9 +187,9 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 static uint64_t send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps)
 {
 	struct weir_stream *stream = WEIR_CONTAINER(sender, struct weir_stream, sender);
-	const struct weir_stream_spec *spec = &stream->job->stream;
-	/* With no limit, spec->frames is 0 and the subtraction wraps to a huge number. */
-	const uint64_t most = RTE_MIN((uint64_t)repeat->max, spec->frames - stream->sent_frames);
+	/* With no limit, frame_limit is 0 and the subtraction wraps to a huge number. */
+	const uint64_t most =
+		RTE_MIN((uint64_t)repeat->max, stream->frame_limit - stream->sent_frames);
 	struct weir_pacer pacer = stream->schedule.pacer;
 	const unsigned int count =
 		weir_pacer_take(&pacer, wire_bytes(stream), (unsigned int)most, now_ps);
@@ -215,11 +216,31 @@ static void finish(struct weir_host_timer *timer, uint64_t now_ps)
 	stream->finished(stream->context, stream->end_ps);
 }
 
+/* For a stream that starts again: its mean rate and its paused time leave out the time between. */
+static void skip_break(struct weir_stream *stream, uint64_t start_ps, uint64_t now_ps)
+{
+	const uint64_t break_ps = weir_time_before(start_ps, stream->end_ps);
+
+	stream->start_ps += break_ps;
+	if (stream->rate_changed_ps != 0)
+		stream->rate_changed_ps += break_ps;
+	stream->sender.paused_ps -=
+		weir_sender_paused_ps(stream->end.host, &stream->sender, now_ps) -
+		stream->paused_ps;
+	stream->end_ps = WEIR_NEVER;
+	stream->has_finished = false;
+}
+
 static void start(struct weir_flow_end *end, uint64_t start_ps, uint64_t now_ps)
 {
 	struct weir_stream *stream = stream_of(end);
 
-	stream->start_ps = start_ps;
+	if (stream->has_finished)
+		skip_break(stream, start_ps, now_ps);
+	else
+		stream->start_ps = start_ps;
+	if (stream->job->stream.frames != 0)
+		stream->frame_limit = stream->sent_frames + stream->job->stream.frames;
 	weir_schedule_start(&stream->schedule, end->host, wire_bytes(stream), start_ps);
 	if (stream->job->duration_ps != WEIR_NEVER)
 		end_by(end, start_ps + stream->job->duration_ps);
@@ -261,9 +282,18 @@ void weir_stream_set_rate(struct weir_flow_end *sender, const struct weir_stream
 	struct weir_stream *stream = stream_of(sender);
 	struct weir_schedule *schedule = &stream->schedule;
 
-	if (now_ps >= stream->end_ps || stream->sender.is_stopped ||
-	    (stream->sent_frames > 0 && stream->sent_frames == stream->job->stream.frames))
+	const bool has_sent_all =
+		stream->frame_limit != 0 && stream->sent_frames == stream->frame_limit;
+
+	if (stream->sender.is_stopped)
 		return;
+	/* The new rate is for when it starts again. */
+	if (now_ps >= stream->end_ps || has_sent_all) {
+		stream->earlier_bits = offered_bits(stream, stream->end_ps);
+		stream->rate_changed_ps = stream->end_ps;
+		weir_schedule_set_rate(schedule, sender->host, spec);
+		return;
+	}
 	if (now_ps <= stream->start_ps) {
 		weir_schedule_set_rate(schedule, sender->host, spec);
 		return;

@@ -122,13 +122,35 @@ static void report_run(const struct weir_worker *worker, const struct weir_run *
 	status->idle_waiting = tally.idle_waiting;
 }
 
+/* Reads the ports of a run with `ports_at_end` once it has drained. Returns when to look again. */
+static uint64_t look_for_end(const struct weir_worker *worker, struct weir_run *run,
+			     uint64_t now_ps)
+{
+	bool has_drained = weir_workload_has_stopped(run->workload);
+
+	if (has_drained) {
+		report_run(worker, run);
+		run->statuses[worker->index].is_after_stop = true;
+	}
+	for (unsigned int w = 0; w < run->series.part_count; w++)
+		has_drained &= run->statuses[w].is_after_stop;
+	if (has_drained && !weir_run_misses_frames(run, run->series.part_count))
+		weir_run_read_end(run, worker->index, now_ps);
+	return now_ps + run->series.parts[worker->index].interval_ps;
+}
+
 /* Closes the intervals of each run's series that have ended. Returns when the next one does. */
 static uint64_t sample_series(const struct weir_worker *worker, uint64_t now_ps)
 {
 	uint64_t next_ps = WEIR_NEVER;
 
-	for (struct weir_run *run = worker->worker_control->runs; run != NULL; run = run->next)
+	for (struct weir_run *run = worker->worker_control->runs; run != NULL; run = run->next) {
+		if (run->statuses[worker->index].read_end_ps != 0)
+			continue;
 		next_ps = RTE_MIN(next_ps, weir_series_sample(&run->series, worker->index, now_ps));
+		if (run->ports_at_end != NULL)
+			next_ps = RTE_MIN(next_ps, look_for_end(worker, run, now_ps));
+	}
 	return next_ps;
 }
 

@@ -12,6 +12,12 @@ struct weir_snapshot;
 
 #define WEIR_RESULT_FORMAT 1
 
+/* What the user asked to happen in a run. The drops that follow from it are not unplanned. */
+struct weir_planned_faults {
+	bool takes_links_down;
+	uint8_t stormed_priorities; /* a mask */
+};
+
 /* What a runner knows of itself. */
 struct weir_tester {
 	bool live;
@@ -53,8 +59,13 @@ struct weir_observed {
 	uint64_t elapsed_ps;
 	double wall_s;
 	struct weir_tester tester;
+	struct weir_planned_faults planned; /* besides those of the profile and of the log */
 	const struct weir_audit *audit; /* or NULL */
 };
+
+/* Adds the storms of a profile, and those of its events that begin by `until_ps`. */
+void weir_planned_faults_add(struct weir_planned_faults *plan, const struct weir_profile *profile,
+			     uint64_t until_ps);
 
 const char *weir_clock_name(bool live, double slowdown);
 

@@ -8,36 +8,37 @@
 /* A random loss that weir cannot see is allowed its mean and this many standard deviations. */
 #define DEVIATIONS 6
 
-/* What the user asked to happen in this run. */
-struct plan {
-	bool takes_links_down;
-	uint8_t stormed_priorities; /* a mask */
-};
-
-static struct plan read_plan(const struct weir_observed *observed)
+void weir_planned_faults_add(struct weir_planned_faults *plan, const struct weir_profile *profile,
+			     uint64_t until_ps)
 {
-	const struct weir_profile *profile = &observed->spec->profile;
-	const json_t *logged = json_object_get(observed->log, "counts");
-	struct plan plan = {.takes_links_down = weir_result_count(logged, "link_set") > 0};
-
 	for (uint32_t i = 0; i < profile->job_count; i++) {
 		if (profile->jobs[i].pattern == WEIR_PATTERN_PAUSE_STORM)
-			plan.stormed_priorities |= profile->jobs[i].storm.priorities;
+			plan->stormed_priorities |= profile->jobs[i].storm.priorities;
 	}
 	for (uint32_t i = 0; i < profile->event_count; i++) {
 		const struct weir_event_spec *event = &profile->events[i];
 
-		if (event->at_ps > observed->elapsed_ps)
+		if (event->at_ps > until_ps)
 			continue;
-		plan.takes_links_down |= event->kind == WEIR_EVENT_LINK_DOWN;
+		plan->takes_links_down |= event->kind == WEIR_EVENT_LINK_DOWN;
 		if (event->kind == WEIR_EVENT_STUCK_PAUSE)
-			plan.stormed_priorities |= event->priorities;
+			plan->stormed_priorities |= event->priorities;
 	}
+}
+
+static struct weir_planned_faults read_plan(const struct weir_observed *observed)
+{
+	const json_t *logged = json_object_get(observed->log, "counts");
+	struct weir_planned_faults plan = observed->planned;
+
+	plan.takes_links_down |= weir_result_count(logged, "link_set") > 0;
+	weir_planned_faults_add(&plan, &observed->spec->profile, observed->elapsed_ps);
 	return plan;
 }
 
 /* Frames are lost on a link that is down, and at the routers until their routes have converged. */
-static uint64_t link_failure_drops(const struct plan *plan, const uint64_t drops[WEIR_DROPS])
+static uint64_t link_failure_drops(const struct weir_planned_faults *plan,
+				   const uint64_t drops[WEIR_DROPS])
 {
 	if (!plan->takes_links_down)
 		return 0;
@@ -46,7 +47,8 @@ static uint64_t link_failure_drops(const struct plan *plan, const uint64_t drops
 }
 
 /* A storm spreads, so any port's watchdog may fire, but only on a priority that was stormed. */
-static uint64_t watchdog_drops(const struct plan *plan, const struct weir_port_stats *port)
+static uint64_t watchdog_drops(const struct weir_planned_faults *plan,
+			       const struct weir_port_stats *port)
 {
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		if (port->priorities[p].counters.storms_detected > 0 &&
@@ -97,7 +99,8 @@ static double unseen_port_allowance(const struct weir_lab *lab, uint32_t index, 
 }
 
 /* weir gen sees no switch's counters, so it allows for what the lab tells the switches to lose. */
-static uint64_t unseen_allowance(const struct weir_collector *c, const struct plan *plan)
+static uint64_t unseen_allowance(const struct weir_collector *c,
+				 const struct weir_planned_faults *plan)
 {
 	const struct weir_lab *lab = &c->observed->spec->lab;
 	const double frames = (double)c->traffic.tx_frames;
@@ -129,7 +132,7 @@ static uint64_t excess(uint64_t count, uint64_t allowed)
 uint64_t weir_collect_unplanned_drops(const struct weir_collector *c)
 {
 	const struct weir_observed *observed = c->observed;
-	const struct plan plan = read_plan(observed);
+	const struct weir_planned_faults plan = read_plan(observed);
 	uint64_t at_ports = 0;
 	uint64_t planned = impairment_drops(c->drops) + c->ports.corrupted_frames +
 			   link_failure_drops(&plan, c->drops) + unseen_allowance(c, &plan);

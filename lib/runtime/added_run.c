@@ -15,7 +15,12 @@ struct request {
 	struct weir_live *live;
 	struct weir_run *run;
 	uint64_t elapsed_ps;
+	struct weir_snapshot *ports; /* to be read as the run joins; or NULL */
 };
+
+#define FOR_EACH_ATTACHED(other, live) \
+	for (struct weir_added_run * (other) = (void *)(live)->network.run.next; (other) != NULL; \
+	     (other) = (void *)(other)->run.next)
 
 int weir_added_run_create(struct weir_added_run **added, struct weir_live *live,
 			  const struct weir_profile *profile, json_t *settings, uint32_t first_job,
@@ -53,10 +58,12 @@ void weir_added_run_free(struct weir_added_run *added)
 		return;
 	weir_run_free(&added->run);
 	weir_snapshot_free(&added->ports_before);
+	weir_snapshot_free(&added->ports_after);
+	g_free(added->kept_peaks);
 	g_free(added);
 }
 
-static void read_ports(struct weir_live *live, struct weir_snapshot *snapshot, bool restart_peaks)
+static void prepare_snapshot(struct weir_live *live, struct weir_snapshot *snapshot)
 {
 	const struct weir_snapshot_source source = weir_network_source(&live->network, true);
 
@@ -64,6 +71,11 @@ static void read_ports(struct weir_live *live, struct weir_snapshot *snapshot, b
 	live->counted_s = 0;
 	weir_mq_ports_watch(live, weir_wall_s());
 	weir_snapshot_init(snapshot, &source);
+}
+
+static void read_ports(struct weir_live *live, struct weir_snapshot *snapshot, bool restart_peaks)
+{
+	prepare_snapshot(live, snapshot);
 	weir_live_snapshot(live, snapshot, 0, live->spec->lab.port_count, restart_peaks);
 }
 
@@ -84,6 +96,7 @@ static json_t *collect(const struct weir_added_run *added, struct weir_live *liv
 					  : NULL,
 		.seed = live->options->seed,
 		.elapsed_ps = elapsed_ps,
+		.planned = added->planned,
 		.tester = weir_live_tester(live, run, &added->tester_before, ports),
 	};
 
@@ -94,6 +107,10 @@ static json_t *collect(const struct weir_added_run *added, struct weir_live *liv
 
 	if (result != NULL && !weir_live_annotate(live, result))
 		g_clear_pointer(&result, json_decref);
+	if (added->is_overlapped)
+		json_array_append_new(json_object_get(result, "warnings"),
+				      json_string("another profile ran at the same time, and the "
+						  "ports' figures include its frames and drops"));
 	return result;
 }
 
@@ -123,46 +140,94 @@ static void join(void *context, __rte_unused struct weir_worker *caller)
 
 	run->next = own->next;
 	own->next = run;
-	run->start_ps = run->start_ps ?: weir_live_now_ps(live);
-	run->moved_ps = run->start_ps;
+	run->start_ps = WEIR_NEVER;
+	for (unsigned int w = 0; w < live->plan.workers; w++)
+		run->start_ps = RTE_MIN(run->start_ps, live->workers[w].now_ps);
+	run->moved_ps = weir_live_now_ps(live);
 	weir_series_join(&run->series, &own->series, run->start_ps);
 	for (struct weir_worker *worker = live->workers;
 	     worker < live->workers + live->plan.workers; worker++) {
 		worker->sample_ps = worker->recent_gap_cycles = 0;
+		if (request->ports != NULL)
+			weir_snapshot_read_ports(request->ports, worker->index, 0,
+						 live->spec->lab.port_count, worker->now_ps);
 		weir_workload_attach(run->workload, worker->index, worker->now_ps);
 	}
 }
 
-static bool has_link_down(const struct weir_live *live)
+/* Whether a NIC obeys pauses itself. Only the main thread can ask it for its counts. */
+static bool has_nic_counts(const struct weir_live *live)
 {
-	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
-		if (live->link_states[i].down)
+	for (uint32_t i = 0; live->mq_ports != NULL && i < live->spec->lab.port_count; i++) {
+		if (live->mq_ports[i] != NULL)
 			return true;
 	}
 	return false;
 }
 
+static void have_workers_read_ends(void *context, __rte_unused struct weir_worker *caller)
+{
+	FOR_EACH_ATTACHED(added, (struct weir_live *)context)
+	added->run.ports_at_end = &added->ports_after;
+}
+
+static void note_overlap(struct weir_added_run *added, const struct weir_added_run *other,
+			 struct weir_live *live)
+{
+	weir_planned_faults_add(&added->planned, other->run.profile, WEIR_NEVER);
+	if (!added->is_overlapped)
+		prepare_snapshot(live, &added->ports_after);
+	added->is_overlapped = true;
+}
+
+/* With traffic on the ports, a run's counts must begin and end just when it does. */
+static void join_others(struct weir_added_run *added, struct weir_live *live)
+{
+	g_autoptr(GPtrArray) keepers = g_ptr_array_new();
+
+	FOR_EACH_ATTACHED(other, live)
+	{
+		note_overlap(added, other, live);
+		note_overlap(other, added, live);
+		if (other->kept_peaks == NULL)
+			other->kept_peaks =
+				g_new0(struct weir_kept_peaks, live->spec->lab.port_count);
+		g_ptr_array_add(keepers, other->kept_peaks);
+	}
+	weir_peaks_keep(live, (void *)keepers->pdata, keepers->len, true);
+	prepare_snapshot(live, &added->ports_before);
+	if (!has_nic_counts(live)) {
+		weir_live_ask_together(live, have_workers_read_ends, live);
+		added->run.ports_at_end = &added->ports_after;
+	}
+	weir_live_ask_together(live, join,
+			       &(struct request){live, &added->run, .ports = &added->ports_before});
+	weir_snapshot_finish(&added->ports_before);
+}
+
 void weir_added_run_attach(struct weir_added_run *added, struct weir_live *live)
 {
 	struct weir_run *own = &live->network.run;
+	bool has_link_down = false;
 
-	for (struct weir_run *other = own->next; other != NULL; other = other->next)
-		added->is_overlapped = ((struct weir_added_run *)other)->is_overlapped = true;
-	/* What cannot be subtracted starts again, unless another run's result still needs it. */
-	if (added->is_overlapped) {
-		added->run.start_ps = weir_live_now_ps(live);
-	} else {
-		weir_live_forget_shortages(live);
-		weir_live_restart_watchers(live);
+	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
+		has_link_down |= live->link_states[i].down;
+		added->planned.takes_links_down |= live->link_states[i].shut;
 	}
 	weir_network_read_logs(&live->network);
 	added->lost_log_entries_before = weir_result_count(own->log, "lost");
 	weir_live_read_baseline(live, &added->tester_before);
-	read_ports(live, &added->ports_before, !added->is_overlapped);
-	weir_live_ask_together(live, join, &(struct request){live, .run = &added->run});
+	if (own->next != NULL) {
+		join_others(added, live);
+	} else {
+		weir_live_forget_shortages(live);
+		weir_live_restart_watchers(live);
+		read_ports(live, &added->ports_before, true);
+		weir_live_ask_together(live, join, &(struct request){live, .run = &added->run});
+	}
 	added->is_attached = true;
 	/* The routes for its events were worked out as if every link were up. */
-	if (added->run.profile->event_count > 0 && has_link_down(live))
+	if (added->run.profile->event_count > 0 && has_link_down)
 		weir_reroute_schedule(live, weir_live_now_ps(live));
 }
 
@@ -218,15 +283,132 @@ static int judge(const struct weir_run *run, json_t *result, struct weir_error *
 	return RTE_MIN(weir_result_judge(result, &tested, err), 0);
 }
 
-bool weir_added_run_can_finish(const struct weir_added_run *added, struct weir_live *live)
+/* Whether a host is sending a pause storm for some run, or may be stuck in a pause. */
+static bool has_storm(const struct weir_live *live)
 {
-	if (!added->is_attached || !added->run.is_over)
+	FOR_EACH_ATTACHED(other, live)
+	{
+		const struct weir_run *run = &other->run;
+
+		for (uint32_t i = 0; i < run->profile->job_count; i++) {
+			if (run->profile->jobs[i].pattern == WEIR_PATTERN_PAUSE_STORM &&
+			    weir_workload_job_state(run->workload, i) == WEIR_JOB_RUNNING)
+				return true;
+		}
+		for (uint32_t i = 0; i < run->profile->event_count; i++) {
+			if (run->profile->events[i].kind == WEIR_EVENT_STUCK_PAUSE &&
+			    !weir_workload_has_stopped(run->workload))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The queues of somebody else's switch cannot be seen, so they may hold anything. */
+static bool may_have_paused_frames(struct weir_live *live)
+{
+	struct weir_snapshot ports;
+	bool found = live->options->scope != WEIR_SCOPE_ALL;
+
+	read_ports(live, &ports, false);
+	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
+		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
+			const struct weir_priority_stats *priority = &ports.ports[i].priorities[p];
+
+			found |= priority->paused && priority->usage.now.queue_bytes > 0;
+		}
+	}
+	weir_snapshot_free(&ports);
+	return found;
+}
+
+/*
+ * Frames that wait behind another run's storm are not lost, and once it ends they would reach
+ * whoever had their QP numbers next. So the run goes on waiting, and once more after the storm.
+ */
+static bool must_wait_for_frames(struct weir_added_run *added, struct weir_live *live)
+{
+	const bool was_held = added->is_held;
+	const bool misses_frames = weir_run_misses_frames(&added->run, live->plan.workers);
+
+	added->is_held = misses_frames && has_storm(live) && may_have_paused_frames(live);
+	return added->is_held || (was_held && misses_frames);
+}
+
+/* Until a watchdog restores a queue, it would drop the next run's frames. */
+static bool must_wait_for_watchdog(const struct weir_run *run, const struct weir_live *live)
+{
+	const struct weir_spec spec = weir_run_spec(&live->network, run);
+	const json_t *logged = json_object_get(run->log, "counts");
+	uint64_t longest_ps = 0;
+
+	if (weir_result_count(logged, "storm_detected") <=
+		    weir_result_count(logged, "storm_restored") ||
+	    has_storm(live))
+		return false;
+	for (uint32_t i = 0; i < spec.lab.node_count; i++) {
+		const struct weir_watchdog_spec *watchdog = &spec.lab.nodes[i].sw.watchdog;
+
+		if (live->network.switches[i] != NULL && watchdog->enabled)
+			longest_ps =
+				RTE_MAX(longest_ps, watchdog->restore_ps + 2 * watchdog->poll_ps);
+	}
+	return weir_live_now_ps(live) <
+	       weir_workload_end_ps(run->workload) + weir_longest_pause_ps(&spec) + longest_ps;
+}
+
+bool weir_added_run_can_finish(struct weir_added_run *added, struct weir_live *live)
+{
+	struct weir_run *run = &added->run;
+
+	if (!added->is_attached || !run->is_over)
+		return false;
+	if (must_wait_for_frames(added, live)) {
+		run->is_over = false;
+		run->quiet_s = 0;
+		run->moved_ps = weir_live_now_ps(live);
+		return false;
+	}
+	if (must_wait_for_watchdog(run, live))
 		return false;
 	/* Another run may go on triggering the recorders. */
 	if (live->network.run.next != &added->run || added->run.next != NULL)
 		return true;
 	weir_live_finish_recordings(live);
 	return weir_live_recordings_are_saved(live);
+}
+
+static void read_end(void *context, struct weir_worker *worker)
+{
+	weir_run_read_end(context, worker->index, worker->now_ps);
+}
+
+/* Sets *ports to what the ports counted in the run. Returns the lab's time at which it ended. */
+static uint64_t read_counts(struct weir_added_run *added, struct weir_live *live,
+			    struct weir_snapshot *ports)
+{
+	struct weir_run *run = &added->run;
+	uint64_t end_ps = weir_workload_end_ps(run->workload);
+
+	if (run->ports_at_end != NULL) {
+		weir_live_ask_each(live, read_end, run);
+		for (unsigned int w = 0; w < live->plan.workers; w++)
+			end_ps = RTE_MAX(end_ps, run->statuses[w].read_end_ps);
+		*ports = added->ports_after;
+		added->ports_after = (struct weir_snapshot){0};
+		weir_snapshot_finish(ports);
+	} else {
+		read_ports(live, ports, false);
+		/* The ports have counted another run's frames until now. */
+		if (added->is_overlapped)
+			end_ps = weir_live_now_ps(live);
+	}
+	weir_snapshot_since(ports, &added->ports_before);
+	if (added->kept_peaks != NULL) {
+		weir_peaks_keep(live, &added->kept_peaks, 1, false);
+		weir_peaks_put(added->kept_peaks, ports);
+	}
+	return end_ps;
 }
 
 int weir_added_run_finish(struct weir_added_run *added, struct weir_live *live, json_t **result,
@@ -237,16 +419,11 @@ int weir_added_run_finish(struct weir_added_run *added, struct weir_live *live, 
 	struct weir_snapshot ports;
 
 	weir_pools_settle(live);
-	read_ports(live, &ports, false);
-	weir_snapshot_since(&ports, &added->ports_before);
+	request.elapsed_ps = weir_time_before(read_counts(added, live, &ports), run->start_ps);
 	weir_live_ask_each(live, detach, &request);
 	weir_network_read_logs(&live->network);
 	weir_log_json_set_lost(run->log, weir_result_count(live->network.run.log, "lost") -
 						 added->lost_log_entries_before);
-	/* The ports have counted another run's frames until now, so that is how long they took. */
-	request.elapsed_ps = weir_time_before(
-		added->is_overlapped ? weir_live_now_ps(live) : weir_workload_end_ps(run->workload),
-		run->start_ps);
 	weir_live_ask_together(live, leave, &request);
 	added->is_attached = false;
 

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "live/live.h"
-#include "stats/snapshot.h"
+#include "runtime/peaks.h"
 
 /* In place of a job's index. */
 #define WEIR_ALL_JOBS UINT32_MAX
@@ -15,6 +14,11 @@ struct weir_added_run {
 	struct weir_run run; /* first, so that one in the network's list leads to the rest */
 	bool is_attached; /* the workers have it */
 	bool is_overlapped; /* another run has been attached at the same time */
+	bool is_held; /* its jobs have ended, and another run's pauses may hold its last frames */
+	/* What those runs do to the lab, and links that were shut before it began. */
+	struct weir_planned_faults planned;
+	struct weir_kept_peaks *kept_peaks; /* by port; NULL until a later run restarts the peaks */
+	struct weir_snapshot ports_after; /* what the run's `ports_at_end` points to */
 	/* As it was attached. */
 	struct weir_snapshot ports_before;
 	struct weir_live_baseline tester_before;
@@ -37,8 +41,11 @@ int weir_added_run_check_expectations(struct weir_added_run *added, struct weir_
 
 void weir_added_run_attach(struct weir_added_run *added, struct weir_live *live);
 
-/* Whether it is attached and over, and the recordings that its result will name are saved. */
-bool weir_added_run_can_finish(const struct weir_added_run *added, struct weir_live *live);
+/*
+ * Whether it is attached and over, it has left nothing behind that would spoil the next run, and
+ * the recordings that its result will name are saved. This brings `is_held` up to date.
+ */
+bool weir_added_run_can_finish(struct weir_added_run *added, struct weir_live *live);
 /*
  * Once it can finish: takes it from the workers, frees its connections, and sets *result to its
  * judged result. That is NULL if its jobs could not start. It fails then, and if an expectation

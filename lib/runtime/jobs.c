@@ -4,10 +4,14 @@
 #include "base/nearest.h"
 #include "workload/distributed.h"
 
+/* A load leaves this many of the latest profiles in place whose results nobody has asked for. */
+#define MAX_UNREAD_RESULTS 8
+
 /* What a request to the workers is about. */
 struct order {
 	const struct weir_loaded_profile *loaded;
 	uint32_t job; /* or WEIR_ALL_JOBS */
+	bool is_done; /* of a start: some job has started */
 };
 
 #define FOR_EACH_PROFILE(loaded, jobs) \
@@ -71,10 +75,20 @@ static bool is_running(const struct weir_loaded_profile *loaded)
 	       has_job_in(loaded, WEIR_ALL_JOBS, WEIR_JOB_RUNNING);
 }
 
+/* Whether a `load` leaves it in place. */
+static bool is_in_use(const struct weir_loaded_profile *loaded)
+{
+	return is_running(loaded) || (is_attached(loaded) && loaded->run->is_held);
+}
+
 /* Ends an attached run in which no job is running. Its last frames may still be on their way. */
 static int await_end(const struct weir_loaded_profile *loaded, struct weir_error *err)
 {
 	weir_workload_stop(workload_of(loaded));
+	if (loaded->run->is_held)
+		return WEIR_FAIL(err, EBUSY,
+				 "%s has not ended: " WEIR_HELD_TEXT "; stop that first",
+				 loaded->path);
 	return WEIR_FAIL(err, EAGAIN, "the last frames of %s are still on their way", loaded->path);
 }
 
@@ -186,8 +200,11 @@ static int try_out(const struct weir_jobs *jobs, const struct weir_loaded_profil
 		for (uint32_t i = 0; other != replaced && i < loaded->profile.job_count; i++) {
 			const char *name = loaded->profile.jobs[i].name;
 
-			if ((replaced != NULL || is_running(other)) &&
-			    index_of(&other->profile, name) != WEIR_ALL_JOBS)
+			if (index_of(&other->profile, name) == WEIR_ALL_JOBS)
+				continue;
+			if (replaced == NULL && is_attached(other) && other->run->is_held)
+				return await_end(other, err);
+			if (replaced != NULL || is_running(other))
 				return WEIR_FAIL(
 					err, EEXIST,
 					"%s: %s has a job %s too; stop that profile's jobs "
@@ -203,21 +220,37 @@ static int try_out(const struct weir_jobs *jobs, const struct weir_loaded_profil
 	return rc;
 }
 
-static int unload_idle_profiles(struct weir_jobs *jobs, struct weir_error *err)
+static bool shares_a_name(const struct weir_profile *a, const struct weir_profile *b)
 {
-	unsigned int running = 0;
+	for (uint32_t i = 0; i < a->job_count; i++) {
+		if (index_of(b, a->jobs[i].name) != WEIR_ALL_JOBS)
+			return true;
+	}
+	return false;
+}
+
+/* Unloads the profiles that `loading` takes the place of. */
+static int make_room(struct weir_jobs *jobs, const struct weir_profile *loading,
+		     struct weir_error *err)
+{
+	unsigned int running = 0, unread = 0;
 
 	FOR_EACH_PROFILE(loaded, jobs)
 	{
-		if (is_attached(loaded) && !is_running(loaded))
+		if (is_attached(loaded) && !is_in_use(loaded))
 			return await_end(loaded, err);
 		running += is_attached(loaded);
 	}
-	if (running == WEIR_MAX_PROFILES)
+	if (running >= WEIR_MAX_PROFILES)
 		return WEIR_FAIL(err, E2BIG, "%d profiles are running, which is the most; stop one",
 				 WEIR_MAX_PROFILES);
 	for (unsigned int i = jobs->profiles->len; i-- > 0;) {
-		if (!is_attached(jobs->profiles->pdata[i]))
+		const struct weir_loaded_profile *loaded = jobs->profiles->pdata[i];
+
+		if (is_attached(loaded))
+			continue;
+		if (loaded->result == NULL || loaded->result_was_read ||
+		    shares_a_name(&loaded->profile, loading) || ++unread > MAX_UNREAD_RESULTS)
 			g_ptr_array_remove_index(jobs->profiles, i);
 	}
 	return 0;
@@ -232,7 +265,7 @@ int weir_jobs_load(struct weir_jobs *jobs, const char *path, const char *text, j
 
 	if (rc != 0)
 		return rc;
-	rc = try_out(jobs, loaded, NULL, err) ?: unload_idle_profiles(jobs, err);
+	rc = try_out(jobs, loaded, NULL, err) ?: make_room(jobs, &loaded->profile, err);
 	if (rc == 0)
 		g_ptr_array_add(jobs->profiles, loaded);
 	else
@@ -240,14 +273,16 @@ int weir_jobs_load(struct weir_jobs *jobs, const char *path, const char *text, j
 	return rc;
 }
 
-static void start_idle_jobs(void *context, struct weir_worker *worker)
+static void start_jobs(void *context, struct weir_worker *worker)
 {
-	const struct order *order = context;
+	struct order *order = context;
 
 	for (uint32_t i = 0; i < order->loaded->profile.job_count; i++) {
 		if ((order->job == WEIR_ALL_JOBS || order->job == i) &&
-		    has_job_in(order->loaded, i, WEIR_JOB_IDLE))
+		    weir_workload_can_start_job(workload_of(order->loaded), i)) {
 			weir_workload_start_job(workload_of(order->loaded), i, worker->now_ps);
+			order->is_done = true;
+		}
 	}
 }
 
@@ -259,11 +294,13 @@ static int start_in_run(struct weir_jobs *jobs, struct weir_loaded_profile *load
 
 	if (has_job_in(loaded, WEIR_ALL_JOBS, WEIR_JOB_RESOLVING))
 		return WEIR_FAIL(err, EAGAIN, "the hosts are looking for their neighbours");
-	if (has_job_in(loaded, job, WEIR_JOB_IDLE) &&
-	    !weir_workload_is_stopping(workload_of(loaded)) &&
-	    (name != NULL || is_running(loaded))) {
-		weir_live_ask_together(jobs->live, start_idle_jobs, &(struct order){loaded, job});
-		return 0;
+	if (is_running(loaded) || (name != NULL && has_job_in(loaded, job, WEIR_JOB_IDLE))) {
+		struct order order = {loaded, .job = job};
+
+		/* Only while the workers wait can the run not end under our hands. */
+		weir_live_ask_together(jobs->live, start_jobs, &order);
+		if (order.is_done)
+			return 0;
 	}
 	if (!is_running(loaded) || weir_workload_is_stopping(workload_of(loaded)))
 		return await_end(loaded, err);
@@ -273,7 +310,7 @@ static int start_in_run(struct weir_jobs *jobs, struct weir_loaded_profile *load
 		return WEIR_FAIL(err, EALREADY, "job %s is running already", name);
 	return WEIR_FAIL(err, EBUSY,
 			 "job %s has run, and can start again only once the other jobs of %s have "
-			 "ended; a job in a profile of its own can start at any time",
+			 "ended; a stream, or a job in a profile of its own, can start at any time",
 			 name, loaded->path);
 }
 
@@ -300,6 +337,7 @@ int weir_jobs_start(struct weir_jobs *jobs, const char *name, struct weir_error 
 	g_clear_pointer(&loaded->result, json_decref);
 	loaded->run = run;
 	loaded->status = 0;
+	loaded->result_was_read = false;
 	return 0;
 }
 
@@ -318,7 +356,7 @@ static void stop_running(struct weir_jobs *jobs, const struct weir_loaded_profil
 		weir_workload_stop(workload_of(loaded));
 	for (uint32_t i = 0; i < loaded->profile.job_count; i++) {
 		if ((job == WEIR_ALL_JOBS || job == i) && has_job_in(loaded, i, WEIR_JOB_RUNNING))
-			weir_live_ask_each(jobs->live, stop_job, &(struct order){loaded, i});
+			weir_live_ask_each(jobs->live, stop_job, &(struct order){loaded, .job = i});
 	}
 }
 
@@ -389,7 +427,7 @@ static int take_rates(struct weir_jobs *jobs, struct weir_loaded_profile *runnin
 			continue;
 		stream->rate_bps = new->rate_bps;
 		stream->load = new->load;
-		weir_live_ask_each(jobs->live, set_rate, &(struct order){running, i});
+		weir_live_ask_each(jobs->live, set_rate, &(struct order){running, .job = i});
 	}
 	json_decref(running->settings);
 	running->settings = running->run->run.profile_settings = json_incref(wanted->settings);
@@ -411,6 +449,7 @@ static int replace(struct weir_jobs *jobs, struct weir_loaded_profile *old,
 	*wanted = kept;
 	old->start_number = kept.start_number;
 	old->result = json_incref(kept.result);
+	old->result_was_read = kept.result_was_read;
 	old->status = kept.status;
 	old->error = kept.error;
 	return 0;
@@ -465,7 +504,7 @@ int weir_jobs_find_ended(struct weir_jobs *jobs, const char *name,
 			 const struct weir_loaded_profile **ended, struct weir_error *err)
 {
 	uint32_t job;
-	const struct weir_loaded_profile *found = find(jobs, name, &job, err);
+	struct weir_loaded_profile *found = find(jobs, name, &job, err);
 
 	if (found == NULL)
 		return -ENOENT;
@@ -478,7 +517,10 @@ int weir_jobs_find_ended(struct weir_jobs *jobs, const char *name,
 	if (found->start_number == 0)
 		return WEIR_FAIL(err, ENODATA, "%s has not been started, so it has no result",
 				 found->path);
-	if (is_running(found))
+	if (is_in_use(found))
 		return WEIR_FAIL(err, EAGAIN, "%s is still running", found->path);
-	return is_attached(found) ? await_end(found, err) : 0;
+	if (is_attached(found))
+		return await_end(found, err);
+	found->result_was_read = true;
+	return 0;
 }

@@ -15,6 +15,8 @@
 
 /* That can run at once. */
 #define WEIR_MAX_PROFILES 64
+/* What users are told of a run that `is_held`. */
+#define WEIR_HELD_TEXT "its last frames may be waiting behind another profile's pause storm"
 
 struct weir_loaded_profile {
 	/* What it was loaded from, so that it can be loaded again with another override. */
@@ -28,6 +30,7 @@ struct weir_loaded_profile {
 	uint64_t start_number; /* that run's, among all starts; 0 before the first */
 	/* How the latest run ended. */
 	json_t *result; /* or NULL */
+	bool result_was_read;
 	int status;
 	struct weir_error error;
 };
@@ -45,7 +48,7 @@ void weir_jobs_free(struct weir_jobs *jobs);
 /* After each look at the workers: gives each run that is over its result. */
 void weir_jobs_supervise(struct weir_jobs *jobs);
 
-/* Loads a profile in place of all that have no job running. `overrides` may be NULL. */
+/* Loads a profile in place of those that are done with. `overrides` may be NULL. */
 int weir_jobs_load(struct weir_jobs *jobs, const char *path, const char *text, json_t *overrides,
 		   struct weir_error *err);
 /* Without a name: the jobs of the profile that was loaded last. */

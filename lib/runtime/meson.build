@@ -2,5 +2,6 @@
 sources += files(
   'added_run.c',
   'jobs.c',
+  'peaks.c',
   'runtime.c',
 )

@@ -48,13 +48,13 @@ json_t *weir_log_entry_json(const struct weir_lab *lab, const struct weir_log_en
 	return object;
 }
 
-void weir_log_json_add(json_t *log, json_t *entry)
+void weir_log_json_add(json_t *log, json_t *entry, unsigned int kept_changes)
 {
 	const char *kind = json_string_value(json_object_get(entry, "kind"));
 	const bool is_change = strcmp(kind, weir_log_kinds[WEIR_LOG_lab_changed].name) == 0;
 	json_t *count = json_object_get(json_object_get(log, "counts"), kind);
 
-	if (json_integer_value(count) < (is_change ? WEIR_LOG_KEPT_CHANGES : WEIR_LOG_KEPT))
+	if (json_integer_value(count) < (is_change ? kept_changes : WEIR_LOG_KEPT))
 		json_array_append(json_object_get(log, "entries"), entry);
 	json_integer_set(count, json_integer_value(count) + 1);
 }

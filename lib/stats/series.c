@@ -176,6 +176,10 @@ static void close_interval(const struct weir_series *series, unsigned int worker
 				? read_port(series, part, i, series->start_ps + end_ps)
 				: read_job(series->workload, i - part->port_count, worker);
 
+		if (part->has_left_ports && i < part->port_count) {
+			*weir_series_at(part, row, i) = (struct weir_sample){0};
+			continue;
+		}
 		sample.bytes -= recorded->bytes;
 		sample.marked_frames -= recorded->marked_frames;
 		/* A late worker may have counted a pause beyond `end_ps`. That is carried over. */

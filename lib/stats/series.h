@@ -24,6 +24,7 @@ struct weir_series_part {
 	uint32_t count; /* of closed intervals */
 	uint32_t port_count;
 	uint32_t column_count;
+	bool has_left_ports; /* what they do from now on is not recorded */
 	struct weir_port **ports; /* NULL in a part that was imported */
 	uint32_t *places; /* the index of each of those ports in the lab */
 	struct weir_sample *recorded; /* by column: the sums of the closed intervals */

@@ -13,8 +13,9 @@ uint64_t weir_flow_cross_server(const struct weir_job_flow *flow, uint32_t to_no
 	const struct weir_workload *workload = flow->job->workload;
 	const struct weir_scale_up_spec *spec = &workload->lab->scale_up;
 	const uint64_t length_ps = weir_bytes_to_ps(bytes, spec->speed_bps);
-	uint64_t *out_ps = &workload->scale_up[flow->job->graph.edges[flow->edge].from.node].out_ps;
-	uint64_t *in_ps = &workload->scale_up[to_node].in_ps;
+	uint64_t *out_ps =
+		&workload->options.scale_up[flow->job->graph.edges[flow->edge].from.node].out_ps;
+	uint64_t *in_ps = &workload->options.scale_up[to_node].in_ps;
 
 	*out_ps = RTE_MAX(*out_ps, now_ps) + length_ps;
 	*in_ps = RTE_MAX(*in_ps, now_ps) + length_ps;

@@ -96,15 +96,6 @@ uint64_t weir_workload_start_ps(const struct weir_workload *workload)
 	return atomic_load(&workload->start_ps);
 }
 
-uint64_t weir_workload_end_ps(const struct weir_workload *workload)
-{
-	uint64_t end_ps = weir_workload_stopped_ps(workload);
-
-	for (uint32_t i = 0; i < workload->job_count; i++)
-		end_ps = RTE_MAX(end_ps, last_data_ps(&workload->jobs[i]));
-	return end_ps;
-}
-
 /* Only a finished job of messages has nothing left on its way. The rest must count that time. */
 static uint64_t job_end_ps(const struct weir_job *job, bool finished)
 {
@@ -116,6 +107,28 @@ static uint64_t job_end_ps(const struct weir_job *job, bool finished)
 	return RTE_MAX(finished || was_stopped ? job->end_ps
 					       : weir_workload_stopped_ps(job->workload),
 		       last_data_ps(job));
+}
+
+uint64_t weir_workload_end_ps(const struct weir_workload *workload)
+{
+	uint64_t end_ps = 0;
+	bool has_idle_job = false;
+
+	for (const struct weir_job *job = workload->jobs;
+	     job < workload->jobs + workload->job_count; job++) {
+		has_idle_job |= !job->is_started;
+		end_ps = RTE_MAX(end_ps, last_data_ps(job));
+	}
+	if (!has_idle_job)
+		return RTE_MAX(end_ps, weir_workload_stopped_ps(workload));
+	/* The time spent waiting for a job that was never started is not the run's. */
+	for (const struct weir_job *job = workload->jobs;
+	     job < workload->jobs + workload->job_count; job++) {
+		if (job->is_started)
+			end_ps = RTE_MAX(end_ps,
+					 job_end_ps(job, job->ended && job->failure == NULL));
+	}
+	return end_ps;
 }
 
 static void explain(const struct weir_job *job, struct weir_error *failure)

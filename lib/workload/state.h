@@ -152,12 +152,6 @@ struct weir_workload_worker {
 	uint64_t late_ps; /* the longest that an iteration had begun before it heard of that */
 };
 
-/* When a GPU's scale-up link is next free. A server's GPUs share a worker. */
-struct weir_scale_up_port {
-	uint64_t out_ps;
-	uint64_t in_ps;
-};
-
 /* See workload/peers.h. */
 struct weir_workload_peers {
 	struct weir_peer_flow *flows;
@@ -173,7 +167,6 @@ struct weir_workload {
 	struct weir_job *jobs;
 	uint32_t job_count;
 	struct weir_workload_worker *workers;
-	struct weir_scale_up_port *scale_up; /* by node */
 	struct weir_timeline *timeline;
 	struct weir_workload_peers peers;
 	/* The workers, and in a divided workload one more that stands for all other processes. */

@@ -46,11 +46,35 @@ void weir_workload_begin(struct weir_workload *workload, uint64_t start_ps)
 	weir_workload_announce(workload);
 }
 
-void weir_workload_start_job(struct weir_workload *workload, uint32_t job, uint64_t now_ps)
+bool weir_workload_can_start_job(const struct weir_workload *workload, uint32_t index)
 {
-	WEIR_ASSERT(!workload->jobs[job].is_started && workload->start_ps != WEIR_NEVER);
-	workload->jobs[job].is_started = true;
-	begin_job(&workload->jobs[job], now_ps);
+	const struct weir_job *job = &workload->jobs[index];
+
+	return !atomic_load(&workload->stopping) &&
+	       (!job->is_started || (job->spec->pattern == WEIR_PATTERN_STREAM &&
+				     atomic_load(&job->ended) && job->failure == NULL));
+}
+
+void weir_workload_start_job(struct weir_workload *workload, uint32_t index, uint64_t now_ps)
+{
+	struct weir_job *job = &workload->jobs[index];
+
+	WEIR_ASSERT(weir_workload_can_start_job(workload, index) &&
+		    workload->start_ps != WEIR_NEVER);
+	if (!job->is_started) {
+		job->is_started = true;
+		begin_job(job, now_ps);
+		return;
+	}
+
+	/* Another worker's clock, by which it ended, may be a little ahead. */
+	const uint64_t start_ps = RTE_MAX(now_ps, job->end_ps);
+
+	job->first_start_ps += start_ps - job->end_ps;
+	job->iterations = 0;
+	atomic_store(&job->ended, false);
+	atomic_fetch_add(&workload->open_jobs, 1);
+	weir_job_release(job, start_ps);
 }
 
 enum weir_job_state weir_workload_job_state(const struct weir_workload *workload, uint32_t index)
@@ -246,8 +270,7 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 	workload->share_count = options->worker_count + options->distributed;
 	workload->jobs = calloc(profile->job_count, sizeof(*workload->jobs));
 	workload->workers = weir_alloc_lines(workload->share_count, sizeof(*workload->workers));
-	workload->scale_up = calloc(workload->lab->node_count, sizeof(*workload->scale_up));
-	if (workload->jobs == NULL || workload->workers == NULL || workload->scale_up == NULL)
+	if (workload->jobs == NULL || workload->workers == NULL)
 		return WEIR_NO_MEMORY(err);
 	workload->job_count = profile->job_count;
 	workload->open_jobs = profile->job_count;
@@ -317,7 +340,6 @@ void weir_workload_destroy(struct weir_workload *workload)
 	weir_remote_hosts_destroy(workload);
 	free(workload->jobs);
 	free(workload->workers);
-	free(workload->scale_up);
 	free(workload);
 }
 

@@ -15,6 +15,12 @@ struct weir_switch;
 
 struct weir_workload;
 
+/* When a GPU's scale-up link is next free. A server's GPUs share a worker. */
+struct weir_scale_up_port {
+	uint64_t out_ps;
+	uint64_t in_ps;
+};
+
 struct weir_workload_options {
 	struct weir_host *const *hosts; /* by node; NULL for a switch */
 	/* By node: which worker runs the host. All hosts of a server, and twins, share one. */
@@ -22,6 +28,7 @@ struct weir_workload_options {
 	/* For events: by node and by port, with NULL for what is not ours. */
 	struct weir_switch *const *switches;
 	struct weir_port *const *ports;
+	struct weir_scale_up_port *scale_up; /* by node; workloads that run at once share it */
 	struct weir_stream_trace *traces; /* by job, for streams with one sender; or NULL */
 	unsigned int worker_count;
 	uint64_t seed;
@@ -77,8 +84,13 @@ enum weir_job_state {
 };
 
 enum weir_job_state weir_workload_job_state(const struct weir_workload *workload, uint32_t index);
-/* Starts an idle job, once the hosts have found their neighbours. Any one thread may call it. */
-void weir_workload_start_job(struct weir_workload *workload, uint32_t job, uint64_t now_ps);
+/* Whether the job is idle, or a stream that has finished, in a workload that is not stopping. */
+bool weir_workload_can_start_job(const struct weir_workload *workload, uint32_t index);
+/*
+ * Starts such a job, once the hosts have found their neighbours and while all workers wait. A
+ * stream that starts again goes on counting, and the time between is left out of its figures.
+ */
+void weir_workload_start_job(struct weir_workload *workload, uint32_t index, uint64_t now_ps);
 
 /*
  * Each worker calls this between calls to its nodes. Returns true if it may have changed when any

@@ -117,6 +117,113 @@ def test_peaks_are_those_of_the_run(served):
     assert max(shallow["series"]["lab"]["peak_queue_bytes"]) < 1e4
 
 
+def test_a_run_beside_another_has_its_own_peaks_and_length(served):
+    deep, shallow = {**BRIEF, "size": "1MB"}, {**BRIEF, "from": "h1", "size": "1MB"}
+    served.play(jobs={"j": deep})
+    alone = served.play(jobs={"j": deep})
+    served.start(load={**ENDLESS, "rate": "10G"})
+    beside = served.play(jobs={"j": deep})
+    after = served.play(jobs={"j": shallow})
+    served.ctl("stop")
+    load = served.result("load")
+
+    for key in ("peak_queue_bytes", "queue"):
+        assert port_of(beside, "s0.p0")[key] == port_of(alone, "s0.p0")[key]
+    assert port_of(load, "s0.p0")["peak_queue_bytes"] == port_of(alone, "s0.p0")["peak_queue_bytes"]
+    assert port_of(load, "s0.p0")["queue"]["max_bytes"] > 5e5
+    assert load["nodes"]["s0"]["buffer"]["peak_shared_bytes"] > 5e5
+    assert port_of(after, "s0.p0")["peak_queue_bytes"] < 1e4
+
+    assert beside["elapsed_s"] == pytest.approx(alone["elapsed_s"], rel=0.05)
+    assert port_of(beside, "s0.p0")["tx_frames"] == beside["jobs"]["j"]["data_rx_frames"]
+    assert port_of(beside, "s0.p8")["utilization"] == pytest.approx(0.1, rel=0.01)
+    assert max(beside["series"]["lab"]["tx_bps"]) < 310e9 * 1.1
+    assert any("another profile ran" in warning for warning in beside["warnings"])
+
+
+def test_drops_that_another_order_planned_are_not_unplanned(served):
+    stream = {**ENDLESS, "duration": "1ms"}
+    served.start(load=ENDLESS)
+    served.play(jobs={"j": {**stream, "from": "h1", "to": "h0"}},
+                events={"cut": {"kind": "link-down", "link": "h8.p0", "at": "1us",
+                                "duration": "100us"}})
+    served.ctl("stop")
+    load = served.result("load")
+    assert load["jobs"]["load"]["lost_frames"] > 0 == load["totals"]["unplanned_drops"]
+
+    served.ctl("link", "down", "s0.p8")
+    totals = served.play(jobs={"j": stream}, expect=[])["totals"]
+    assert totals["lossless_drops"] > 0 == totals["unplanned_drops"]
+
+
+def test_frames_behind_another_profiles_storm_are_waited_for(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW,
+                    *sets("defaults.watchdog.enabled=false"))
+    served.start(storm={"pattern": "pause-storm", "from": "h8", "duration": "1d"})
+    wait_until(lambda: served.queue("s0.p8")["paused"])
+    served.start(held={**ENDLESS, "duration": "100us"})
+    wait_until(lambda: "pause storm" in (served.jobs()["held"]["error"] or ""))
+    assert "pause storm" in served.ctl("start", "held", code=2).stderr
+    assert served.play(jobs={"j": BRIEF})["jobs"]["j"]["finished"]
+    served.ctl("stop", "storm")
+    job = served.result("held")["jobs"]["held"]
+    assert job["data_rx_frames"] == job["data_tx_frames"] > 0
+
+
+def test_a_watchdog_that_one_run_set_off_drops_nothing_of_the_next(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW,
+                    *sets('defaults.watchdog={detect="1ms"; poll="1ms"; restore="200ms"}'))
+    storm = served.play(jobs={"storm": {"pattern": "pause-storm", "from": "h0", "duration": "5ms"}})
+    assert storm["totals"]["watchdog_storms"] == 1
+    assert served.play(jobs={"j": BRIEF})["totals"]["drops"] == 0
+
+
+def test_profiles_share_a_servers_scale_up_link(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW,
+                    *sets("fabric.scale_up.speed=10G", "defaults.buffer.size=12MiB"),
+                    lab=ROOT / "config/rail.cfg")
+    copy = {"pattern": "incast", "from": "h1", "to": "h0", "message": "64KB"}
+    alone = served.play(jobs={"j": {**copy, "size": "6400KB"}})["jobs"]["j"]
+    served.start(other={**copy, "size": "1TB"})
+    beside = served.play(jobs={"j": {**copy, "size": "6400KB"}})["jobs"]["j"]
+    assert alone["local_bytes"] == 6400000
+    assert beside["completion_s"] == pytest.approx(2 * alone["completion_s"], rel=0.05)
+
+
+def test_a_stream_starts_again_while_the_rest_of_its_profile_runs(served):
+    counted = {"pattern": "stream", "from": "h1", "to": "h0", "rate": "1G", "frames": 100}
+    served.start(steady={**ENDLESS, "from": "h5", "to": "h6"}, s=ENDLESS, counted=counted)
+    served.wait_for_frames("s", 100)
+    served.ctl("stop", "s")
+    served.wait_for_frames("steady", 2000)
+    assert served.states() == {"steady": "running", "s": "ended", "counted": "ended"}
+    served.ctl("set", "jobs.counted.rate=4G")
+    served.ctl("start", "s")
+    served.wait_for_frames("s", 100)
+    served.ctl("start")
+    wait_until(lambda: served.jobs()["counted"]["data_rx_frames"] == 200)
+    served.ctl("stop")
+
+    jobs = served.result()["jobs"]
+    assert jobs["s"]["sent_bps"] == pytest.approx(1e9, rel=0.01) and jobs["s"]["lost_frames"] == 0
+    assert jobs["s"]["goodput_bps"] == pytest.approx(jobs["steady"]["goodput_bps"], rel=0.01)
+    assert jobs["s"]["completion_s"] < jobs["steady"]["completion_s"] - 0.016
+    # Equal numbers of frames at 1G and at 4G.
+    for key in ("offered_bps", "sent_bps"):
+        assert jobs["counted"][key] == pytest.approx(2 / (1 / 1e9 + 1 / 4e9), rel=0.001)
+
+
+def test_its_own_log_keeps_only_the_first_changes(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW)
+    served.start(s={**ENDLESS, "rate": "1M"})
+    for rate in range(1, 261):
+        served.post("/v1/set", {"set": [f"jobs.s.rate={rate}M"]})
+    served.ctl("stop")
+    logs = [served.result()["log"], served.stop(0)["log"]]
+    assert [log["counts"]["lab_changed"] for log in logs] == [260, 260]
+    assert [len(log["entries"]) for log in logs] == [260, 256]
+
+
 def test_result_writes_and_exits_as_a_run_does(served, tmp_path):
     served.ctl("load", served.write(jobs={"j": BRIEF}, expect=["jobs.j.completion_s < 1us"]))
     served.ctl("start")
@@ -128,6 +235,19 @@ def test_result_writes_and_exits_as_a_run_does(served, tmp_path):
     assert "<failure" in (tmp_path / "r.xml").read_text()
     assert "<svg" in (tmp_path / "r.html").read_text()
     assert served.result(code=1)["jobs"] == result["jobs"]
+    served.ctl("result", "--json", "profile.cfg", code=2)
+    assert "verdict" not in (tmp_path / "profile.cfg").read_text()
+
+
+def test_a_result_outlasts_later_loads_until_it_has_been_read(served):
+    for name in ("first", "second"):
+        served.start(**{name: BRIEF})
+        wait_until(lambda name=name: served.states()[name] == "ended")
+    assert served.result("first")["jobs"]["first"]["finished"]
+    served.load(third=BRIEF)
+    assert served.states() == {"second": "ended", "third": "loaded"}
+    served.load(second=BRIEF)
+    assert served.states() == {"second": "loaded"}
 
 
 @pytest.mark.parametrize("settings, cause", [
@@ -169,7 +289,7 @@ def test_many_profiles_come_and_go_beside_lossless_traffic_with_flat_memory(serv
         served.order("start", {})
         served.order("stop", {"job": name})
         resident.append(served.resident_bytes())
-    assert set(served.jobs()) == {"steady", "j119"}
+    assert set(served.jobs()) == {"steady", *(f"j{turn}" for turn in range(111, 120))}
     served.ctl("stop")
     result = served.result("steady")
     steady = result["jobs"]["steady"]
@@ -237,7 +357,10 @@ def test_jobs_start_and_stop_one_by_one(served):
         == result["jobs"]["a"]["delivered_bytes"]
 
     served.ctl("start", "c")
-    assert list(served.result(code=1)["jobs"]) == ["c"]
+    wait_until(lambda: served.states()["c"] == "ended")
+    result = served.result(code=1)
+    assert list(result["jobs"]) == ["c"]
+    assert result["elapsed_s"] == pytest.approx(result["jobs"]["c"]["completion_s"], rel=0.5)
 
 
 def test_a_storm_that_is_stopped_lets_go_and_a_replay_leaves_no_receiver_behind(
