@@ -100,9 +100,9 @@ static void put_header(const struct weir_control *control, const json_t *status,
 	weir_html_tiles(status, tiles, RTE_DIM(tiles), out);
 }
 
-static void put_plots(struct weir_live *live, FILE *out)
+static void put_plots(struct weir_control *control, FILE *out)
 {
-	const struct weir_run_plots recent = weir_recent_plots(live);
+	const struct weir_run_plots recent = weir_recent_plots(control);
 
 	if (recent.start_s < 0) {
 		fputs("\n<section><h2>The last ", out);
@@ -131,7 +131,7 @@ int weir_page_write(struct weir_control *control, FILE *out)
 		      "weir does not answer. This is the last that it said.</p>\n<main>",
 		      out);
 		put_header(control, call.answer, out);
-		put_plots(control->live, out);
+		put_plots(control, out);
 		weir_html_table("Ports", call.rows, NULL, columns, RTE_DIM(columns), out);
 		fputs("\n</main></body></html>\n", out);
 	}

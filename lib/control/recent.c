@@ -14,15 +14,23 @@
 /* A worker is away from its links for as long as it takes to copy this much, or one interval. */
 #define BYTES_AT_ONCE 32768
 
+/* Where the workers record one job. */
+struct job_column {
+	const struct weir_series *series;
+	uint32_t job;
+};
+
 struct window {
 	struct weir_live *live;
-	const struct weir_series *source;
+	const struct weir_series *source; /* of the ports */
+	GArray *columns; /* of job_column: the jobs of every run */
+	GArray *specs; /* of weir_job_spec, in the same order */
 	struct weir_series copy; /* as if the run had been no longer than the window */
 	uint32_t first; /* the workers' number for its first interval */
 	uint32_t count;
 	/* What the workers are now asked to copy. */
 	uint32_t from, to;
-	uint32_t job;
+	struct job_column job;
 	struct weir_histogram *latencies; /* by worker */
 };
 
@@ -45,17 +53,32 @@ static void choose_intervals(struct window *window)
 	window->first = end - window->count;
 }
 
-static struct weir_series_part empty_copy(const struct weir_series_part *ring, uint32_t count)
+static struct weir_series_part empty_copy(const struct weir_series_part *ring, uint32_t count,
+					  uint32_t job_count)
 {
+	const uint32_t column_count = ring->port_count + job_count;
+
 	return (struct weir_series_part){
 		.interval_ps = ring->interval_ps,
 		.count = count,
 		.port_count = ring->port_count,
-		.column_count = ring->column_count,
+		.column_count = column_count,
 		.places = g_memdup2(ring->places, ring->port_count * sizeof(*ring->places)),
-		.recorded = g_new0(struct weir_sample, ring->column_count),
-		.samples = g_new0(struct weir_sample, (size_t)count * ring->column_count + 1),
+		.recorded = g_new0(struct weir_sample, column_count),
+		.samples = g_new0(struct weir_sample, (size_t)count * column_count + 1),
 	};
+}
+
+/* A job did nothing in an interval before its run began, or after it ended. */
+static struct weir_sample job_sample(struct job_column column, unsigned int worker,
+				     uint32_t interval)
+{
+	const struct weir_series *series = column.series;
+	const struct weir_series_part *ring = &series->recent[worker];
+
+	if (interval >= ring->count || ring->count - interval > series->capacity)
+		return (struct weir_sample){0};
+	return *weir_series_at(ring, interval % series->capacity, ring->port_count + column.job);
 }
 
 static void read_intervals(void *context, struct weir_worker *worker)
@@ -63,10 +86,16 @@ static void read_intervals(void *context, struct weir_worker *worker)
 	const struct window *window = context;
 	const struct weir_series_part *ring = &window->source->recent[worker->index];
 
-	for (uint32_t t = window->from; t < window->to; t++)
-		memcpy(weir_series_at(&window->copy.parts[worker->index], t, 0),
-		       weir_series_at(ring, (window->first + t) % window->source->capacity, 0),
-		       ring->column_count * sizeof(struct weir_sample));
+	for (uint32_t t = window->from; t < window->to; t++) {
+		struct weir_sample *row = weir_series_at(&window->copy.parts[worker->index], t, 0);
+
+		memcpy(row, weir_series_at(ring, (window->first + t) % window->source->capacity, 0),
+		       ring->port_count * sizeof(*row));
+		for (unsigned int i = 0; i < window->columns->len; i++)
+			row[ring->port_count + i] =
+				job_sample(g_array_index(window->columns, struct job_column, i),
+					   worker->index, window->first + t);
+	}
 }
 
 static void add_up(const struct weir_series_part *part)
@@ -84,11 +113,14 @@ static void copy(struct window *window)
 		g_aligned_alloc0(source->recent_count, sizeof(*parts), RTE_CACHE_LINE_SIZE);
 	uint32_t columns = 1;
 
-	window->copy = (struct weir_series){source->lab, source->workload, source->capacity,
+	window->copy = (struct weir_series){source->lab, .capacity = source->capacity,
 					    .part_count = source->recent_count, .parts = parts};
+	if (window->columns->len > 0)
+		window->copy.workload =
+			g_array_index(window->columns, struct job_column, 0).series->workload;
 	choose_intervals(window);
 	for (unsigned int w = 0; w < source->recent_count; w++) {
-		parts[w] = empty_copy(&source->recent[w], window->count);
+		parts[w] = empty_copy(&source->recent[w], window->count, window->columns->len);
 		columns = RTE_MAX(columns, parts[w].column_count);
 	}
 
@@ -120,23 +152,25 @@ static void read_latencies(void *context, struct weir_worker *worker)
 {
 	const struct window *window = context;
 
-	window->latencies[worker->index] =
-		*weir_workload_latencies(window->source->workload, window->job, worker->index);
+	window->latencies[worker->index] = *weir_workload_latencies(window->job.series->workload,
+								    window->job.job, worker->index);
 }
 
 /* Adds each job that the series shows, with its latency. That is since the start of the run. */
 static void put_jobs(json_t *jobs, const json_t *series, struct window *window)
 {
-	const struct weir_profile *profile = &window->live->spec->profile;
 	const json_t *entry;
 	size_t index;
 
 	window->latencies = g_new(struct weir_histogram, window->copy.part_count);
 	json_array_foreach(json_object_get(series, "jobs"), index, entry) {
 		const char *name = weir_result_text(entry, "job");
+		unsigned int at = 0;
 
-		for (window->job = 0; strcmp(profile->jobs[window->job].name, name) != 0;)
-			window->job++;
+		while (strcmp(g_array_index(window->specs, struct weir_job_spec, at).name, name) !=
+		       0)
+			at++;
+		window->job = g_array_index(window->columns, struct job_column, at);
 		weir_live_ask_each(window->live, read_latencies, window);
 		for (unsigned int w = 1; w < window->copy.part_count; w++)
 			weir_histogram_merge(&window->latencies[0], &window->latencies[w]);
@@ -145,16 +179,37 @@ static void put_jobs(json_t *jobs, const json_t *series, struct window *window)
 	g_free(window->latencies);
 }
 
-struct weir_run_plots weir_recent_plots(struct weir_live *live)
+static void add_columns(struct window *window, const struct weir_run *run)
 {
-	struct window window = {.live = live, .source = &live->network.run.series};
+	for (uint32_t i = 0; run->workload != NULL && i < run->profile->job_count; i++) {
+		g_array_append_vals(window->columns, &(struct job_column){&run->series, i}, 1);
+		g_array_append_vals(window->specs, &run->profile->jobs[i], 1);
+	}
+}
 
+struct weir_run_plots weir_recent_plots(struct weir_control *control)
+{
+	struct weir_live *live = control->live;
+	const GPtrArray *profiles = control->runtime->jobs.profiles;
+	g_autoptr(GArray) columns = g_array_new(false, false, sizeof(struct job_column));
+	g_autoptr(GArray) specs = g_array_new(false, false, sizeof(struct weir_job_spec));
+	struct window window = {live, &live->network.run.series, .columns = columns,
+				.specs = specs};
+
+	add_columns(&window, &live->network.run);
+	for (unsigned int i = 0; i < profiles->len; i++) {
+		const struct weir_loaded_profile *loaded = profiles->pdata[i];
+
+		if (loaded->run != NULL)
+			add_columns(&window, &loaded->run->run);
+	}
 	copy(&window);
 
+	const struct weir_profile all_jobs = {.jobs = (void *)specs->data, .job_count = specs->len};
 	const uint64_t length_ps = window.count * window.copy.parts[0].interval_ps;
 	const struct weir_run_plots plots = {
 		.start_s = -weir_seconds(length_ps),
-		.series = weir_series_json(&window.copy, &live->spec->profile, length_ps),
+		.series = weir_series_json(&window.copy, &all_jobs, length_ps),
 		.jobs = json_object(),
 		.ports = json_object(),
 	};

@@ -34,4 +34,4 @@ int weir_metrics_write(struct weir_control *control, FILE *out);
 int weir_page_write(struct weir_control *control, FILE *out);
 
 /* recent.c. The recent past, up to the present at time 0. Give it to weir_run_plots_free(). */
-struct weir_run_plots weir_recent_plots(struct weir_live *live);
+struct weir_run_plots weir_recent_plots(struct weir_control *control);

@@ -38,11 +38,13 @@ int weir_added_run_create(struct weir_added_run **added, struct weir_live *live,
 	options.first_job = first_job;
 	rc = rc ?: weir_workload_create(&run->workload, &live->spec->lab, profile, &options, err);
 
+	const struct weir_series_part *recent = network->run.series.recent;
 	const struct weir_series_options series = {
 		.ports = network->ports,
 		.workload = run->workload,
 		.workers = network->workers,
 		.live = true,
+		.recent_interval_ps = recent != NULL ? recent->interval_ps : 0,
 	};
 
 	if (rc == 0 && weir_series_init(&run->series, &live->spec->lab, profile, &series) != 0)

@@ -204,6 +204,9 @@ void weir_series_join(struct weir_series *series, struct weir_series *first, uin
 			part->recorded[i].peak_queue_bytes = 0;
 		}
 	}
+	/* The recent past is by the lab's clock, so that the intervals of all series line up. */
+	for (unsigned int w = 0; w < series->recent_count; w++)
+		series->recent[w].count = (uint32_t)(start_ps / series->recent[w].interval_ps);
 }
 
 void weir_series_leave(struct weir_series *series)
@@ -275,7 +278,7 @@ static uint64_t advance_recent(const struct weir_series *series, unsigned int wo
 
 	while (next_end_ps(part) <= now_ps)
 		close_interval(series, worker, part, part->count % series->capacity,
-			       next_end_ps(part));
+			       weir_time_before(next_end_ps(part), series->start_ps));
 	return next_end_ps(part);
 }
 
@@ -315,6 +318,10 @@ void weir_series_finish(const struct weir_series *series, uint64_t end_ps)
 		if (part->count > series->capacity && end_ps > series->capacity * part->interval_ps)
 			merge_pairs(part);
 	}
+	/* The live page goes on showing a run that has left. */
+	for (unsigned int w = 0; w < series->recent_count; w++)
+		close_interval(series, w, &series->recent[w],
+			       series->recent[w].count % series->capacity, end_ps);
 	weir_series_align(series, end_ps);
 }
 

@@ -213,6 +213,13 @@ def test_a_stream_starts_again_while_the_rest_of_its_profile_runs(served):
         assert jobs["counted"][key] == pytest.approx(2 / (1 / 1e9 + 1 / 4e9), rel=0.001)
 
 
+def test_the_live_page_plots_the_jobs_of_every_profile(served):
+    served.start(steadyjob=ENDLESS)
+    served.play(jobs={"briefjob": {**BRIEF, "size": "1MB"}})
+    wait_until(lambda: all(word in served.get("/")
+                           for word in ("Goodput by job", "steadyjob", "briefjob")))
+
+
 def test_its_own_log_keeps_only_the_first_changes(weir, tmp_path):
     served = Served(weir, tmp_path, "--with-switch", *SLOW)
     served.start(s={**ENDLESS, "rate": "1M"})
