@@ -188,7 +188,7 @@ bool weir_bands_find(struct weir_bands *bands, const char *path, bool live, stru
 	const struct built_in *own = built_in;
 
 	while (own + 1 < built_in + WEIR_DIM(built_in) &&
-	       (strncmp(own->pattern, general, strcspn(own->pattern, "*@")) != 0 ||
+	       (strncmp(own->pattern, general, strcspn(own->pattern, "*?[@+!")) != 0 ||
 		fnmatch(own->pattern, general, FNM_EXTMATCH) != 0))
 		own++;
 

@@ -179,6 +179,11 @@ def test_any_pattern_can_name_a_metric_of_the_nodes(compare, pattern):
     assert moved(compare({}, {PEAK: 2000}, bands=[f"{pattern}=1%"])) == {PEAK: "worse"}
 
 
+@pytest.mark.parametrize("path", ["totals.pfc_tx_frames", "totals.pfc_rx_frames"])
+def test_more_pauses_are_worse_by_default(compare, path):
+    assert moved(compare({path: 100}, {path: 200})) == {path: "worse"}
+
+
 def test_passing_over_the_nodes_loses_nothing_else(compare):
     awkward = {"nodes.s0.note": '}]"{\\', "jobs.a.nodes": {"p99_s": 1}, "tester": "nodes"}
     outcome = compare(awkward, awkward | {"jobs.a.nodes": {"p99_s": 2}, "dut.x.bfd": "down"})
