@@ -21,8 +21,8 @@ struct weir_event_queue {
 	size_t leaves; /* a power of two */
 };
 
-/* Starts with no item due. Returns 0 or -ENOMEM. */
-int weir_event_queue_init(struct weir_event_queue *queue, uint32_t items);
+/* Starts with no item due. */
+void weir_event_queue_init(struct weir_event_queue *queue, uint32_t items);
 /* Also takes a queue that is all zeros. */
 void weir_event_queue_free(struct weir_event_queue *queue);
 

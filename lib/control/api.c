@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The routes, and what is common to answering them. docs/reference/openapi.yaml has the same. */
+/* The table of routes, and dispatching a request. docs/reference/openapi.yaml lists the same. */
 #include <event2/http.h>
+#include <glib.h>
 
 #include "base/nearest.h"
 #include "control/call.h"
@@ -73,28 +74,20 @@ static void refuse(struct weir_http_answer *answer, int status, const char *why)
 	json_decref(json);
 }
 
-/* `rc` is that of a writer, which writes nothing if it fails. */
-static void conclude(struct weir_http_answer *answer, int rc, const char *type)
-{
-	answer->status = HTTP_OK;
-	answer->type = type;
-	if (rc != 0)
-		refuse(answer, HTTP_INTERNAL, "out of memory");
-}
-
 static void answer_page(struct weir_control *control,
 			__rte_unused const struct weir_http_request *request,
 			struct weir_http_answer *answer)
 {
-	conclude(answer, weir_page_write(control, answer->body), "text/html; charset=utf-8");
+	answer->type = "text/html; charset=utf-8";
+	weir_page_write(control, answer->body);
 }
 
 static void answer_metrics(struct weir_control *control,
 			   __rte_unused const struct weir_http_request *request,
 			   struct weir_http_answer *answer)
 {
-	conclude(answer, weir_metrics_write(control, answer->body),
-		 "text/plain; version=0.0.4; charset=utf-8");
+	answer->type = "text/plain; version=0.0.4; charset=utf-8";
+	weir_metrics_write(control, answer->body);
 }
 
 static void answer_events(struct weir_control *control, const struct weir_http_request *request,
@@ -108,7 +101,7 @@ static void answer_events(struct weir_control *control, const struct weir_http_r
 	}
 	for (unsigned int i = 0; (line = weir_events_recent(&control->events, i)) != NULL; i++)
 		fputs(line, answer->body);
-	conclude(answer, 0, "application/x-ndjson");
+	answer->type = "application/x-ndjson";
 	answer->streams = true;
 }
 
@@ -137,11 +130,9 @@ static int read_query(struct weir_call *call, const struct route *route, const c
 		return WEIR_FAIL(call->err, EINVAL, "%s takes no parameter%s", route->path,
 				 route->selects ? " but " ONLY "NAME" : "");
 
-	char *name = evhttp_uridecode(query + strlen(ONLY), 0, NULL);
-	const int rc = name != NULL ? weir_call_select(call, name) : -ENOMEM;
+	g_autofree char *name = evhttp_uridecode(query + strlen(ONLY), 0, NULL);
 
-	free(name);
-	return rc;
+	return name != NULL ? weir_call_select(call, name) : WEIR_NO_MEMORY(call->err);
 }
 
 static int read_body(struct weir_call *call, const struct weir_http_request *request)
@@ -161,16 +152,14 @@ static void answer_call(struct weir_control *control, const struct route *route,
 {
 	struct weir_error err = {0};
 	struct weir_call call = weir_call_begin(control, route->list, &err);
-	int rc = call.out_of_memory ? -ENOMEM : read_query(&call, route, request->query);
+	int rc = read_query(&call, route, request->query);
 
 	rc = rc ?: read_body(&call, request);
 	rc = rc ?: route->call(&call);
 	if (call.truncated)
-		weir_call_put(&call, call.answer, json_pack("{s:b}", "truncated", true));
-	if (rc == -ENOMEM && err.text[0] != '\0')
-		refuse(answer, HTTP_INTERNAL, err.text);
-	else if (rc == -ENOMEM || call.out_of_memory)
-		conclude(answer, -ENOMEM, JSON_TYPE);
+		json_object_set_new(call.answer, "truncated", json_true());
+	if (rc == -ENOMEM)
+		refuse(answer, HTTP_INTERNAL, err.text[0] != '\0' ? err.text : "out of memory");
 	else if (rc != 0)
 		refuse(answer, rc == -EAGAIN ? HTTP_SERVUNAVAIL : HTTP_BADREQUEST, err.text);
 	else
@@ -215,6 +204,7 @@ void weir_api_answer(void *context, const struct weir_http_request *request,
 	} else if (route->call != NULL) {
 		answer_call(context, route, request, answer);
 	} else {
+		answer->status = HTTP_OK;
 		route->answer(context, request, answer);
 	}
 }

@@ -2,6 +2,7 @@
 #include "control/call.h"
 #include "reader/loader.h"
 
+#include <glib.h>
 #include <stdarg.h>
 
 struct weir_call weir_call_begin(struct weir_control *control, const char *list,
@@ -18,11 +19,8 @@ struct weir_call weir_call_begin(struct weir_control *control, const char *list,
 		.err = err,
 	};
 
-	call.out_of_memory = call.answer == NULL;
-	if (list != NULL && json_object_set_new(call.answer, list, call.rows) != 0) {
-		call.rows = NULL;
-		call.out_of_memory = true;
-	}
+	if (list != NULL)
+		json_object_set_new(call.answer, list, call.rows);
 	return call;
 }
 
@@ -88,15 +86,10 @@ bool weir_call_covers(const struct weir_call *call, const struct weir_node_spec 
 	       call->live->network.ports[node->first_port] != NULL;
 }
 
-void weir_call_put(struct weir_call *call, json_t *object, json_t *keys)
-{
-	call->out_of_memory |= json_object_update_new(object, keys) != 0;
-}
-
 void weir_call_add(struct weir_call *call, json_t *row)
 {
 	if (json_array_size(call->rows) < WEIR_CALL_MAX_ROWS) {
-		call->out_of_memory |= json_array_append_new(call->rows, row) != 0;
+		json_array_append_new(call->rows, row);
 		return;
 	}
 	call->truncated = true;
@@ -115,7 +108,7 @@ void weir_call_add_at(struct weir_call *call, uint32_t port, json_t *keys)
 	json_t *row = json_pack("{s:s, s:s}", "node", call->lab->nodes[spec->node].name, "port",
 				spec->name);
 
-	weir_call_put(call, row, keys);
+	json_object_update_new(row, keys);
 	weir_call_add(call, row);
 }
 
@@ -142,17 +135,11 @@ void weir_call_add_pages(struct weir_call *call, uint32_t port, const struct wei
 {
 	struct page page = {.pages = pages, .network = &call->live->network, .port = port};
 	const size_t page_bytes = pages->page_slots * pages->entry_bytes;
-	char *entries = NULL;
+	g_autofree char *entries = NULL;
 	size_t count = 0;
 
 	while (page.found >= 0 && count <= WEIR_CALL_MAX_ROWS && !call->truncated) {
-		char *more = realloc(entries, count * pages->entry_bytes + page_bytes);
-
-		if (more == NULL) {
-			call->out_of_memory = true;
-			break;
-		}
-		entries = more;
+		entries = g_realloc(entries, count * pages->entry_bytes + page_bytes);
 		/* Touched here, so that the worker meets no page fault. */
 		page.entries = memset(entries + count * pages->entry_bytes, 0, page_bytes);
 		weir_live_ask_each(call->live, read_page, &page);
@@ -164,5 +151,4 @@ void weir_call_add_pages(struct weir_call *call, uint32_t port, const struct wei
 	for (size_t i = 0; i < count; i++)
 		pages->add(call, port, entries + i * pages->entry_bytes);
 	call->truncated |= page.found >= 0;
-	free(entries);
 }

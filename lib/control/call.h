@@ -4,56 +4,52 @@
 
 #include "control/state.h"
 
-/* A list ends here, and says so. */
+/* A longer list is cut off, and the answer then has `truncated`. */
 #define WEIR_CALL_MAX_ROWS 65536
 
 struct weir_call {
 	struct weir_control *control;
 	struct weir_live *live;
 	const struct weir_lab *lab;
-	/* The ports that it is about: all, a node's, or one. */
+	/* The ports that the request selects: all, one node's, or one. */
 	uint32_t first_port;
 	uint32_t end_port;
 	json_t *body; /* of a POST */
 	json_t *answer; /* an object, for the route to fill */
 	json_t *rows; /* within it, if the route lists something */
 	bool truncated;
-	bool out_of_memory;
 	struct weir_error *err;
 };
 
-/* Returns 0 or a negative errno, with `err` set unless that is -ENOMEM. */
+/* Returns 0, or a negative errno with `err` set. */
 typedef int weir_route_fn(struct weir_call *call);
 
-/* Starts a call about every port. `list` names its rows, or is NULL. Free the answer afterwards. */
+/* Starts a call that selects every port. `list` is the key of its rows, or NULL. Free `answer`. */
 struct weir_call weir_call_begin(struct weir_control *control, const char *list,
 				 struct weir_error *err);
 
-/* Narrows it to a node or a port of ours. Takes NULL, which leaves it as it is. */
+/* Selects one of our nodes or ports by name. A NULL name changes nothing. */
 int weir_call_select(struct weir_call *call, const char *name);
 /* The same for a name that must be one port's. */
 int weir_call_select_port(struct weir_call *call, const char *name);
 /* Reads the body as json_unpack() would. A key that `format` does not name is an error. */
 int weir_call_unpack(struct weir_call *call, const char *format, ...);
-/* Fails unless the body's `set` is a list of at least so many texts. */
+/* Fails unless the body's `set` is a list of at least `least` strings. */
 int weir_call_check_overrides(const struct weir_call *call, const json_t *overrides, size_t least);
 
-/* Whether the call is about any port of the node, and the node is ours. */
+/* Whether the call selects any port of the node, and this process runs the node. */
 bool weir_call_covers(const struct weir_call *call, const struct weir_node_spec *node);
 
-/* These take over `keys` and `row`, which are NULL if there was no memory for them. */
-void weir_call_put(struct weir_call *call, json_t *object, json_t *keys);
+/* Adds a row to the answer's list, and takes it over. */
 void weir_call_add(struct weir_call *call, json_t *row);
-/* Adds a row that begins with the names of a port and its node, if the call is about that port. */
+/* Adds a row of the node's name, the port's name and `keys`, if the call selects that port. */
 void weir_call_add_at(struct weir_call *call, uint32_t port, json_t *keys);
 
-/* A table that the worker of a port owns, and copies a page at a time. */
+/* How to list a table that a port's worker owns. The worker copies a page of it at a time. */
 struct weir_pages {
 	size_t entry_bytes;
 	unsigned int page_slots;
-	/*
-	 * On the worker. Returns how many entries it found, or -1 if `first` is beyond the table.
-	 */
+	/* Runs on the worker. Returns the entries found, or -1 if `first` is beyond the table. */
 	int (*read)(const struct weir_network *network, uint32_t port, size_t first,
 		    unsigned int count, void *entries, uint64_t now_ps);
 	void (*add)(struct weir_call *call, uint32_t port, const void *entry);

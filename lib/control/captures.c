@@ -6,7 +6,7 @@
 
 #define DEFAULT_LIMIT_BYTES 1000000000
 
-/* Done by the worker of the port's link. */
+/* A request to a port's worker: read its capture's counts, and perhaps replace the capture. */
 struct swap {
 	uint32_t port;
 	bool replaces;
@@ -30,8 +30,8 @@ static void swap_capture(void *context, struct weir_worker *worker)
 }
 
 /* Takes over `file`. */
-static void add_tally(struct weir_call *call, uint32_t port, json_t *file,
-		      const struct weir_capture_tally *tally)
+static void add_counts(struct weir_call *call, uint32_t port, json_t *file,
+		       const struct weir_capture_tally *tally)
 {
 	weir_call_add_at(call, port,
 			 json_pack("{s:o, s:I, s:I, s:I}", "file", file, "frames",
@@ -48,7 +48,7 @@ static json_t *file_of(const struct weir_call *call, uint32_t port)
 static void exchange(struct weir_call *call, struct swap swap)
 {
 	weir_live_ask_each(call->live, swap_capture, &swap);
-	add_tally(call, swap.port, file_of(call, swap.port), &swap.tally);
+	add_counts(call, swap.port, file_of(call, swap.port), &swap.tally);
 }
 
 int weir_get_captures(struct weir_call *call)
@@ -113,6 +113,6 @@ int weir_post_capture_stop(struct weir_call *call)
 
 	weir_live_ask_each(call->live, swap_capture, &swap);
 	rc = weir_port_capture_close(&call->live->network, swap.port, &swap.tally, call->err);
-	add_tally(call, swap.port, file, &swap.tally);
+	add_counts(call, swap.port, file, &swap.tally);
 	return rc;
 }

@@ -1,33 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <glib.h>
+
 #include "control/socket.h"
 #include "control/state.h"
 
 static int serve(struct weir_control *control, const struct weir_control_options *options,
 		 struct weir_error *err)
 {
-	int rc = 0;
-
 	control->server = weir_server_create(options->loop, weir_api_answer, control);
 	if (options->socket_path != NULL) {
-		rc = weir_socket_listen(&control->socket, options->socket_path, err);
-		rc = rc < 0 ? rc : weir_server_accept(control->server, rc, true, err);
+		const int fd = weir_socket_listen(&control->socket, options->socket_path, err);
+
+		if (fd < 0)
+			return fd;
+		weir_server_accept(control->server, fd, true);
 	}
-	if (rc == 0 && options->listen_address != NULL) {
-		rc = weir_socket_listen_tcp(options->listen_address, control->url, err);
-		rc = rc < 0 ? rc : weir_server_accept(control->server, rc, false, err);
+	if (options->listen_address != NULL) {
+		const int fd = weir_socket_listen_tcp(options->listen_address, control->url, err);
+
+		if (fd < 0)
+			return fd;
+		weir_server_accept(control->server, fd, false);
 	}
-	return rc;
+	return 0;
 }
 
 int weir_control_open(struct weir_control **control, struct weir_spec *spec,
 		      const struct weir_control_options *options, struct weir_error *err)
 {
-	struct weir_control *made = calloc(1, sizeof(*made));
+	struct weir_control *made = g_new0(struct weir_control, 1);
 	int rc = 0;
 
 	*control = made;
-	if (made == NULL)
-		return WEIR_NO_MEMORY(err);
 	made->spec = spec;
 	if (options->live)
 		rc = weir_settings_init(&made->settings, &options->source, err);
@@ -68,9 +72,4 @@ void weir_control_attach(struct weir_control *control, struct weir_runtime *runt
 void weir_control_logged(struct weir_control *control, const json_t *entry)
 {
 	weir_events_add(&control->events, control->server, entry);
-}
-
-int weir_control_reload(struct weir_control *control, struct weir_error *err)
-{
-	return weir_settings_reload(control, err);
 }

@@ -23,12 +23,10 @@ struct weir_control_options {
 	struct weir_spec_source source; /* of the spec; what it points to outlives the control */
 };
 
-/*
- * `spec` is the run's own, which changes will alter. Call weir_control_close() even if this fails.
- */
+/* `spec` is the run's own, and requests change it. Call weir_control_close() even on failure. */
 int weir_control_open(struct weir_control **control, struct weir_spec *spec,
 		      const struct weir_control_options *options, struct weir_error *err);
-/* Fails if the file of events could not be written. Takes NULL. */
+/* Fails if the file of events could not be written. Accepts NULL. */
 int weir_control_close(struct weir_control *control, struct weir_error *err);
 
 /* Such as "http://127.0.0.1:9100"; empty without a TCP listener. */
@@ -36,7 +34,7 @@ const char *weir_control_url(const struct weir_control *control);
 
 /* Gives it the live runtime that requests are about. Call it before the event loop first runs. */
 void weir_control_attach(struct weir_control *control, struct weir_runtime *runtime);
-/* The observer's `logged`. */
+/* Passes an entry of the event log to the events file and to the clients that follow it. */
 void weir_control_logged(struct weir_control *control, const json_t *entry);
 
 /* Once attached: reads the lab's file again. If that fails, nothing has changed. */

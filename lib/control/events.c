@@ -2,6 +2,7 @@
 #include "control/events.h"
 
 #include <fcntl.h>
+#include <glib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -63,7 +64,7 @@ static void write_line(struct weir_events *events, const char *line)
 		events->missed_lines += line[0] != '\0';
 }
 
-/* The last line tells of those that were missed. Returns false if no room comes free for it. */
+/* Writes a last line that counts the missed ones. Returns false if no room comes free for it. */
 static bool tell_of_missed_lines(struct weir_events *events)
 {
 	const double until_s = weir_wall_s() + WEIR_SPOOL_PATIENCE_S;
@@ -109,26 +110,22 @@ int weir_events_close(struct weir_events *events, struct weir_error *err)
 				   weir_growing_cause(rc));
 }
 
-/* NULL without memory. */
 static char *make_line(const struct weir_events *events, const json_t *entry)
 {
-	char *text = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	g_autofree char *text = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(15));
 	char stamp[64] = "";
 	struct timespec now;
-	char *line;
 
-	if (text == NULL)
-		return NULL;
 	if (events->live && clock_gettime(CLOCK_REALTIME, &now) == 0)
 		snprintf(stamp, sizeof(stamp), "\"unix_time_s\":%lld.%03ld,", (long long)now.tv_sec,
 			 now.tv_nsec / 1000000);
-	if (asprintf(&line, "{%s%s\n", stamp, text + 1) < 0)
-		line = NULL;
-	free(text);
-	return line;
+	return text != NULL ? g_strdup_printf("{%s%s\n", stamp, text + 1) : NULL;
 }
 
-/* A kind that fills half of the room replaces its own, so that a flood leaves the rare ones. */
+/*
+ * Drops the oldest event, or the oldest of `kind` if that fills half, so rare kinds outlast a
+ * flood.
+ */
 static void forget_one(struct weir_events *events, const char *kind)
 {
 	unsigned int first = 0, alike = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The event log as JSON lines: for a file, for the clients that follow it, and the latest few. */
+/* The event log as JSON lines: written to a file, streamed to clients, and the latest few kept. */
 #pragma once
 
 #include <jansson.h>
@@ -15,7 +15,7 @@ struct weir_recent_event {
 	char kind[24];
 };
 
-/* All zeros may be closed. */
+/* One that is all zeros may be closed. */
 struct weir_events {
 	struct weir_recent_event recent[WEIR_RECENT_EVENTS]; /* oldest first */
 	unsigned int count;
@@ -23,7 +23,7 @@ struct weir_events {
 	const char *path;
 	int fd;
 	struct weir_spool *spool; /* or NULL */
-	uint64_t missed_lines; /* that the file has yet to be told of */
+	uint64_t missed_lines; /* dropped since the file's last line, and not yet reported in it */
 };
 
 /*

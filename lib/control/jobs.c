@@ -165,8 +165,8 @@ int weir_post_jobs_result(struct weir_call *call)
 
 	for (unsigned int i = 0; i < options->fault_count; i++)
 		json_array_append_new(faults, weir_json_text("%s", options->faults[i]));
-	weir_call_put(
-		call, call->answer,
+	json_object_update_new(
+		call->answer,
 		json_pack("{s:O, s:o, s:o?}", "result", ended->result, "faults", faults, "failure",
 			  ended->status != 0 ? weir_json_text("%s", ended->error.text) : NULL));
 	return 0;

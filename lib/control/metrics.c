@@ -202,14 +202,12 @@ static void put_depths(struct scrape *s)
 	}
 }
 
-int weir_metrics_write(struct weir_control *control, FILE *out)
+void weir_metrics_write(struct weir_control *control, FILE *out)
 {
 	const struct weir_lab *lab = &control->spec->lab;
 	struct scrape s = {.e.out = out, .live = control->live, .lab = lab, .now = &control->now};
 	json_t *lab_path = weir_json_text("%s", lab->path);
 
-	if (lab_path == NULL)
-		return -ENOMEM;
 	weir_control_read(control, 0, lab->port_count);
 	put_process(&s, &control->settings, json_string_value(lab_path));
 	put_log(&s);
@@ -221,5 +219,4 @@ int weir_metrics_write(struct weir_control *control, FILE *out)
 	if (s.now->job_count > 0)
 		put_families(&s, WEIR_OF_JOB, "weir_job", put_job_samples);
 	json_decref(lab_path);
-	return 0;
 }

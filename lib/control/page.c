@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The page at /: the report's plots of the recent past, and the ports. It renews itself. */
+/* The live page at /: plots of the recent past, and a table of the ports. It refreshes itself. */
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
@@ -118,23 +118,20 @@ static void put_plots(struct weir_control *control, FILE *out)
 	weir_run_plots_free(&recent);
 }
 
-int weir_page_write(struct weir_control *control, FILE *out)
+void weir_page_write(struct weir_control *control, FILE *out)
 {
 	struct weir_error err;
 	struct weir_call call = weir_call_begin(control, "ports", &err);
-	const bool whole =
-		weir_get_status(&call) == 0 && weir_get_ports(&call) == 0 && !call.out_of_memory;
 
-	if (whole) {
-		put_head(call.answer, out);
-		fputs("<body><p id=\"stale\" class=\"card\" role=\"alert\" hidden=\"\">"
-		      "weir does not answer. This is the last that it said.</p>\n<main>",
-		      out);
-		put_header(control, call.answer, out);
-		put_plots(control, out);
-		weir_html_table("Ports", call.rows, NULL, columns, RTE_DIM(columns), out);
-		fputs("\n</main></body></html>\n", out);
-	}
+	weir_get_status(&call);
+	weir_get_ports(&call);
+	put_head(call.answer, out);
+	fputs("<body><p id=\"stale\" class=\"card\" role=\"alert\" hidden=\"\">"
+	      "weir does not answer. This is the last that it said.</p>\n<main>",
+	      out);
+	put_header(control, call.answer, out);
+	put_plots(control, out);
+	weir_html_table("Ports", call.rows, NULL, columns, RTE_DIM(columns), out);
+	fputs("\n</main></body></html>\n", out);
 	json_decref(call.answer);
-	return whole ? 0 : -ENOMEM;
 }

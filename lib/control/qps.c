@@ -3,7 +3,6 @@
 #include "live/qps.h"
 #include "control/call.h"
 #include "host/inspect.h"
-#include "result/value.h"
 
 #define PAGE_QPS 128
 
@@ -33,34 +32,21 @@ static void add_qp(struct weir_call *call, uint32_t port, const void *entry)
 			  qp->rate_bps != 0 ? json_integer(weir_json_count(qp->rate_bps)) : NULL));
 }
 
-static bool is_about(const struct weir_call *call, const json_t *flow)
+static int put_flows(struct weir_call *call)
 {
-	const struct weir_port_spec *first = &call->lab->ports[call->first_port];
-	const uint32_t count = call->end_port - call->first_port;
+	json_auto_t *watched = weir_live_qps(call->live, call->first_port, call->end_port);
+	json_t *flows = json_object_get(watched, "flows");
 
-	return count == call->lab->port_count ||
-	       (strcmp(weir_result_text(flow, "node"), call->lab->nodes[first->node].name) == 0 &&
-		(count > 1 || strcmp(weir_result_text(flow, "port"), first->name) == 0));
-}
-
-static void put_flows(struct weir_call *call)
-{
-	json_t *watched = weir_live_qps(call->live), *flows = json_array(), *flow;
-	size_t i;
-
-	json_array_foreach(json_object_get(watched, "flows"), i, flow) {
-		if (!is_about(call, flow))
-			continue;
-		if (json_array_size(flows) < WEIR_CALL_MAX_ROWS)
-			call->out_of_memory |= json_array_append(flows, flow) != 0;
-		else
-			call->truncated = true;
-	}
-	weir_call_put(call, call->answer,
-		      json_pack("{s:o, s:O, s:O}", "flows", flows, "watched_ports",
-				json_object_get(watched, "ports"), "untracked_frames",
-				json_object_get(watched, "untracked_frames")));
-	json_decref(watched);
+	if (watched == NULL)
+		return WEIR_NO_MEMORY(call->err);
+	call->truncated |= json_array_size(flows) > WEIR_CALL_MAX_ROWS;
+	while (json_array_size(flows) > WEIR_CALL_MAX_ROWS)
+		json_array_remove(flows, json_array_size(flows) - 1);
+	json_object_update_new(call->answer,
+			       json_pack("{s:O, s:O, s:O}", "flows", flows, "watched_ports",
+					 json_object_get(watched, "ports"), "untracked_frames",
+					 json_object_get(watched, "untracked_frames")));
+	return 0;
 }
 
 int weir_post_clear_qps(struct weir_call *call)
@@ -81,6 +67,5 @@ int weir_get_qps(struct weir_call *call)
 		if (call->live->network.hosts[call->lab->ports[i].node] != NULL)
 			weir_call_add_pages(call, i, &pages);
 	}
-	put_flows(call);
-	return 0;
+	return put_flows(call);
 }

@@ -17,13 +17,13 @@
 #include "text/json_text.h"
 
 #define MAX_HEADER_BYTES 8192
-/* libevent goes on reading while it answers, and takes a chunk's header of any length. */
+/* libevent has no such limit: it reads on while it answers, and takes any chunk header. */
 #define MAX_INPUT_BYTES (MAX_HEADER_BYTES + WEIR_SERVER_BODY_BYTES)
-/* Unread answers of one listener's clients, beyond the newest's. */
+/* The most that one listener's clients, the newest aside, may leave unread in all. */
 #define MAX_OUTPUT_BYTES (64 << 20)
 #define MAX_STREAM_BACKLOG_BYTES (1 << 20)
 #define PATIENCE_S 30
-#define PARTING_PASSES 64
+#define FLUSH_PASSES 64
 
 /*
  * libevent 2.1 has no limit on connections, and does not say when one ends. So we make each one's
@@ -33,7 +33,7 @@ struct client {
 	struct bufferevent *link;
 	struct evhttp_request *stream; /* or NULL */
 	uint64_t missed_lines;
-	uint64_t asked; /* the listener's count, when it connected or last asked */
+	uint64_t asked; /* the listener's `count` when it connected or last made a request */
 };
 
 struct listener {
@@ -66,13 +66,13 @@ static size_t unsent_bytes(const struct client *client)
 	return evbuffer_get_length(bufferevent_get_output(client->link));
 }
 
-/* As if it had timed out, upon which libevent frees the connection. */
-static void dismiss(const struct client *client)
+/* Closes a connection by faking a timeout, upon which libevent frees it. */
+static void disconnect(const struct client *client)
 {
 	bufferevent_trigger_event(client->link, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
 }
 
-static void forget_the_gone(struct listener *listener)
+static void free_closed_clients(struct listener *listener)
 {
 	for (unsigned int i = listener->client_count; i-- > 0;) {
 		struct client *client = &listener->clients[i];
@@ -87,7 +87,7 @@ static void forget_the_gone(struct listener *listener)
 	}
 }
 
-/* Dismisses a client if they are too many or hold too much. Returns whether it did. */
+/* Disconnects the idlest client, if there are too many or too much is unread. True if it did. */
 static bool make_room(struct listener *listener)
 {
 	const bool crowded = listener->client_count > WEIR_SERVER_CLIENTS;
@@ -106,7 +106,7 @@ static bool make_room(struct listener *listener)
 	}
 	if (oldest == NULL || (!crowded && held_bytes <= MAX_OUTPUT_BYTES))
 		return false;
-	dismiss(oldest);
+	disconnect(oldest);
 	return is_gone(oldest);
 }
 
@@ -118,31 +118,29 @@ static void tidy(struct listener *listener)
 		const struct client *client = &listener->clients[i];
 
 		if (evbuffer_get_length(bufferevent_get_input(client->link)) > MAX_INPUT_BYTES)
-			dismiss(client);
+			disconnect(client);
 	}
 	do
-		forget_the_gone(listener);
+		free_closed_clients(listener);
 	while (make_room(listener));
 	if (listener->client_count <= WEIR_SERVER_CLIENTS)
 		evconnlistener_enable(listener->socket);
 }
 
-/* It takes one connection, and then waits for tidy(). */
+/* Accepts one connection, and then stops accepting until tidy() has enforced the limits. */
 static struct bufferevent *on_connection(struct event_base *base, void *argument)
 {
 	struct listener *listener = argument;
 	struct bufferevent *link = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
 
 	evconnlistener_disable(listener->socket);
-	if (link == NULL)
-		return NULL;
 	bufferevent_incref(link);
 	listener->clients[listener->client_count++] =
 		(struct client){.link = link, .asked = ++listener->count};
 	return link;
 }
 
-/* As without descriptors. It is tried again, within the clients' share of time, and quietly. */
+/* Such as running out of descriptors. tidy() enables the socket again, so it does not spin. */
 static void on_accept_error(struct evconnlistener *socket, __rte_unused void *argument)
 {
 	evconnlistener_disable(socket);
@@ -199,7 +197,7 @@ static void send_answer(struct client *client, struct evhttp_request *request,
 		return;
 	}
 	client->stream = request;
-	/* Its reader may be silent for ever. What it does not read is bounded. */
+	/* A stream's client sends nothing more, so it has no timeout. Its backlog is bounded. */
 	bufferevent_set_timeouts(client->link, NULL, NULL);
 	evhttp_send_reply_start(request, answer->status, NULL);
 	evhttp_send_reply_chunk(request, body);
@@ -223,16 +221,15 @@ static void on_request(struct evhttp_request *request, void *argument)
 		server->handler(server->context, &asked, &answer);
 		text = weir_text_close(answer.body, &text);
 	}
-	if (client != NULL && text != NULL && body != NULL &&
-	    evbuffer_add(body, text, bytes) == 0) {
+	if (client != NULL && text != NULL) {
+		evbuffer_add(body, text, bytes);
 		client->asked = ++listener->count;
 		send_answer(client, request, &answer, body);
 	} else {
 		evhttp_send_error(request, HTTP_INTERNAL, NULL);
 	}
 	free(text);
-	if (body != NULL)
-		evbuffer_free(body);
+	evbuffer_free(body);
 	event_base_loopbreak(server->loop->base);
 }
 
@@ -249,29 +246,24 @@ struct weir_server *weir_server_create(struct weir_event_loop *loop, weir_http_h
 {
 	struct weir_server *server = g_new0(struct weir_server, 1);
 
+	/* Like our own, libevent's allocations end the process if they fail. */
+	event_set_mem_functions(g_malloc, g_realloc, g_free);
 	*server = (struct weir_server){.loop = loop, .handler = handler, .context = context};
 	loop->after_events = tidy_listeners;
 	loop->context = server;
 	return server;
 }
 
-int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct weir_error *err)
+void weir_server_accept(struct weir_server *server, int fd, bool trusted)
 {
 	struct listener *listener = &server->listeners[trusted];
 	struct evconnlistener *socket =
 		evconnlistener_new(server->loop->base, NULL, NULL,
 				   LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
 
-	*listener = (struct listener){server, trusted, .http = evhttp_new(server->loop->base)};
-	if (socket == NULL) {
-		close(fd);
-		return WEIR_NO_MEMORY(err);
-	}
-	if (listener->http == NULL || evhttp_bind_listener(listener->http, socket) == NULL) {
-		evconnlistener_free(socket);
-		return WEIR_NO_MEMORY(err);
-	}
-	listener->socket = socket;
+	*listener = (struct listener){server, trusted, .http = evhttp_new(server->loop->base),
+				      .socket = socket};
+	evhttp_bind_listener(listener->http, socket);
 	evconnlistener_set_error_cb(socket, on_accept_error);
 	evhttp_set_max_headers_size(listener->http, MAX_HEADER_BYTES);
 	evhttp_set_max_body_size(listener->http, trusted ? WEIR_SERVER_BODY_BYTES : 0);
@@ -279,18 +271,17 @@ int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct 
 	evhttp_set_allowed_methods(listener->http, UINT16_MAX);
 	evhttp_set_bevcb(listener->http, on_connection, listener);
 	evhttp_set_gencb(listener->http, on_request, listener);
-	return 0;
 }
 
 static void send_line(struct client *client, const char *line)
 {
-	struct evbuffer *chunk =
-		unsent_bytes(client) < MAX_STREAM_BACKLOG_BYTES ? evbuffer_new() : NULL;
-
-	if (chunk == NULL) {
+	if (unsent_bytes(client) >= MAX_STREAM_BACKLOG_BYTES) {
 		client->missed_lines++;
 		return;
 	}
+
+	struct evbuffer *chunk = evbuffer_new();
+
 	if (client->missed_lines > 0)
 		evbuffer_add_printf(chunk, WEIR_LOST_LINE, client->missed_lines);
 	client->missed_lines = 0;
@@ -309,8 +300,8 @@ void weir_server_broadcast(struct weir_server *server, const char *line)
 	}
 }
 
-/* The run is over, so nothing more can be answered. */
-static void part(struct listener *listener)
+/* Stops accepting, ends the streams, and closes the connections that have nothing to send. */
+static void stop_serving(struct listener *listener)
 {
 	if (listener->socket == NULL)
 		return;
@@ -322,7 +313,7 @@ static void part(struct listener *listener)
 		if (client->stream != NULL)
 			evhttp_send_reply_end(client->stream);
 		else if (unsent_bytes(client) == 0)
-			dismiss(client);
+			disconnect(client);
 		client->stream = NULL;
 	}
 }
@@ -331,14 +322,14 @@ void weir_server_destroy(struct weir_server *server)
 {
 	if (server == NULL)
 		return;
-	part(&server->listeners[0]);
-	part(&server->listeners[1]);
-	for (int i = 0; i < PARTING_PASSES; i++)
+	stop_serving(&server->listeners[0]);
+	stop_serving(&server->listeners[1]);
+	for (int i = 0; i < FLUSH_PASSES; i++)
 		event_base_loop(server->loop->base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
 	for (int i = 0; i < 2; i++) {
 		if (server->listeners[i].http != NULL)
 			evhttp_free(server->listeners[i].http);
-		forget_the_gone(&server->listeners[i]);
+		free_closed_clients(&server->listeners[i]);
 	}
 	server->loop->after_events = NULL;
 	g_free(server);

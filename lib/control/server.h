@@ -10,7 +10,7 @@
 
 #include "os/event_loop.h"
 
-/* Of each listener. One more closes the one that has gone longest without a request. */
+/* The limits of each listener. One client more closes the one that has been idle longest. */
 #define WEIR_SERVER_CLIENTS 32
 #define WEIR_SERVER_STREAMS 16
 #define WEIR_SERVER_BODY_BYTES 65536
@@ -18,7 +18,7 @@
 struct weir_server;
 
 struct weir_http_request {
-	bool trusted; /* as its listener is */
+	bool trusted; /* it came by the Unix socket, and not by TCP */
 	const char *method; /* "GET", "POST", or "" for any other */
 	const char *path;
 	const char *query; /* or NULL */
@@ -32,7 +32,7 @@ struct weir_http_answer {
 	int status;
 	const char *type;
 	const char *allow; /* with status 405 */
-	bool streams; /* the body goes on with what weir_server_broadcast() is given */
+	bool streams; /* the body stays open for the lines of weir_server_broadcast() */
 };
 
 typedef void weir_http_handler(void *context, const struct weir_http_request *request,
@@ -41,11 +41,11 @@ typedef void weir_http_handler(void *context, const struct weir_http_request *re
 /* The loop outlives the server. */
 struct weir_server *weir_server_create(struct weir_event_loop *loop, weir_http_handler *handler,
 				       void *context);
-/* Sends what can be sent at once, and closes everything. Takes NULL. */
+/* Sends what can be sent without waiting, and closes everything. Accepts NULL. */
 void weir_server_destroy(struct weir_server *server);
 
 /* Takes over a listening socket: at most one that is trusted, and one that is not. */
-int weir_server_accept(struct weir_server *server, int fd, bool trusted, struct weir_error *err);
+void weir_server_accept(struct weir_server *server, int fd, bool trusted);
 
 /* Adds a line to every stream. One that is far behind misses it, and is later told how many. */
 void weir_server_broadcast(struct weir_server *server, const char *line);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <glib.h>
 #include <sys/stat.h>
 
 #include "config/syntax.h"
@@ -26,8 +27,6 @@ int weir_settings_init(struct weir_settings *settings, const struct weir_spec_so
 		       struct weir_error *err)
 {
 	*settings = (struct weir_settings){.source = *source, .changed = json_array()};
-	if (settings->changed == NULL)
-		return WEIR_NO_MEMORY(err);
 	return is_stream(source->lab_path)
 		       ? 0
 		       : weir_syntax_read_text(source->lab_path, &settings->lab_text, err);
@@ -39,7 +38,7 @@ void weir_settings_free(struct weir_settings *settings)
 	json_decref(settings->changed);
 }
 
-/* The lab alone: the profile cannot change, and its data may be long, or gone. */
+/* Loads only the lab: the profile cannot change, and its data files may be large, or gone. */
 static int load(struct weir_spec *spec, const struct weir_settings *settings, const char *lab_text,
 		const json_t *changed, struct weir_error *err)
 {
@@ -48,8 +47,8 @@ static int load(struct weir_spec *spec, const struct weir_settings *settings, co
 	if (lab_text == NULL)
 		return refuse_stream(given->lab_path, err);
 
-	const char **overrides =
-		calloc(given->override_count + json_array_size(changed) + 1, sizeof(*overrides));
+	g_autofree const char **overrides =
+		g_new0(const char *, given->override_count + json_array_size(changed));
 	struct weir_spec_source source = {
 		.lab_path = given->lab_path,
 		.lab_text = lab_text,
@@ -58,19 +57,13 @@ static int load(struct weir_spec *spec, const struct weir_settings *settings, co
 		.fault_count = given->fault_count,
 	};
 
-	if (overrides == NULL)
-		return WEIR_NO_MEMORY(err);
 	for (unsigned int i = 0; i < given->override_count; i++) {
 		if (!weir_override_is_of_profile(given->overrides[i]))
 			overrides[source.override_count++] = given->overrides[i];
 	}
 	for (size_t i = 0; i < json_array_size(changed); i++)
 		overrides[source.override_count++] = json_string_value(json_array_get(changed, i));
-
-	const int rc = weir_spec_load(spec, &source, err);
-
-	free(overrides);
-	return rc;
+	return weir_spec_load(spec, &source, err);
 }
 
 /* By path, each setting that differs. */
@@ -93,8 +86,7 @@ static int apply(struct weir_control *control, const char *lab_text, const json_
 	if (rc != 0)
 		return rc;
 	*changes = describe_changes(control->spec->lab_settings, wanted.lab_settings);
-	rc = *changes != NULL ? weir_live_change(control->live, control->spec, &wanted, err)
-			      : WEIR_NO_MEMORY(err);
+	rc = weir_live_change(control->live, control->spec, &wanted, err);
 	weir_spec_free(&wanted);
 	return rc;
 }
@@ -176,7 +168,7 @@ int weir_settings_set(struct weir_control *control, json_t *overrides, struct we
 	return announce(control, rc, overrides, changes, err);
 }
 
-int weir_settings_reload(struct weir_control *control, struct weir_error *err)
+int weir_control_reload(struct weir_control *control, struct weir_error *err)
 {
 	struct weir_settings *settings = &control->settings;
 	const char *path = settings->source.lab_path;

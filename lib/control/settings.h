@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a running lab was made from: its file's text as last loaded, the command line's overrides,
- * and those set since. A change reads all of that into a new spec, so it is checked as at the
- * start.
+ * The sources of a running lab: its file's text as last loaded, the command line's overrides, and
+ * those set since. A change loads all of them into a new spec, which is validated as at the start.
  */
 #pragma once
 
@@ -22,6 +21,5 @@ int weir_settings_init(struct weir_settings *settings, const struct weir_spec_so
 		       struct weir_error *err);
 void weir_settings_free(struct weir_settings *settings);
 
-/* Both are all or nothing. `overrides` is an array of strings. A reload forgets what was set. */
+/* All or nothing. `overrides` is an array of strings. weir_control_reload() forgets them. */
 int weir_settings_set(struct weir_control *control, json_t *overrides, struct weir_error *err);
-int weir_settings_reload(struct weir_control *control, struct weir_error *err);

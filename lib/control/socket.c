@@ -1,97 +1,42 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "control/socket.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "os/system.h"
+#include "os/unix_socket.h"
 
 #define BACKLOG 64
 #define LOOPBACK "127.0.0.1"
 
-typedef typeof(connect) address_fn; /* or bind() */
-
-/* A path that is too long for an address is reached through its folder. Returns 0 or -errno. */
-static int reach(address_fn *fn, int fd, const char *path)
+int weir_socket_listen(struct weir_socket_file *file, const char *path, struct weir_error *err)
 {
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	const size_t room = sizeof(address.sun_path);
-	const char *name = strrchr(path, '/');
-	size_t length = snprintf(address.sun_path, room, "%s", path);
-	int folder = -1;
-
-	if (length >= room && name != NULL) {
-		char folder_path[PATH_MAX];
-
-		snprintf(folder_path, sizeof(folder_path), "%.*s/", (int)(name - path), path);
-		folder = open(folder_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		if (folder < 0)
-			return -errno;
-		length = snprintf(address.sun_path, room, "/proc/self/fd/%d%s", folder, name);
-	}
-
-	int rc = -ENAMETOOLONG;
-
-	if (length < room)
-		rc = fn(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 ? 0 : -errno;
-	if (folder >= 0)
-		close(folder);
-	return rc;
-}
-
-static int make_way(const char *path, struct weir_error *err)
-{
+	const int rc = weir_unix_remove_stale(path, SOCK_STREAM);
 	struct stat status;
 
-	if (lstat(path, &status) != 0)
-		return 0;
-	if (!S_ISSOCK(status.st_mode))
+	if (rc == -EEXIST)
 		return WEIR_FAIL(err, EEXIST,
 				 "%s exists and is not a socket; give another --socket", path);
-
-	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	int rc = fd >= 0 ? reach(connect, fd, path) : -errno;
-
-	if (fd >= 0)
-		close(fd);
-	if (rc == 0 || rc == -EAGAIN || rc == -EPROTOTYPE)
+	if (rc == -EADDRINUSE)
 		return WEIR_FAIL(
 			err, EADDRINUSE,
 			"a running program listens at %s; stop it, or give another --socket", path);
-	if (rc == -ECONNREFUSED)
-		rc = unlink(path) == 0 ? 0 : -errno;
-	return rc == 0 ? 0
-		       : WEIR_FAIL(err, -rc, "cannot replace the socket %s: %s", path,
-				   strerror(-rc));
-}
-
-int weir_socket_listen(struct weir_socket_file *file, const char *path, struct weir_error *err)
-{
-	struct stat status;
-	int rc = make_way(path, err);
-
 	if (rc != 0)
-		return rc;
+		return WEIR_FAIL(err, -rc, "cannot replace the socket %s: %s", path, strerror(-rc));
 
-	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const int fd = weir_unix_listen(path, SOCK_STREAM, S_IRUSR | S_IWUSR);
 
-	/* Linux gives the file the socket's own mode, so it is never open to others. */
-	rc = fd >= 0 && fchmod(fd, S_IRUSR | S_IWUSR) == 0 ? reach(bind, fd, path) : -errno;
-	if (rc == 0 && listen(fd, BACKLOG) == 0 && lstat(path, &status) == 0) {
+	if (fd < 0)
+		return WEIR_FAIL(err, -fd, "cannot make the control socket %s: %s", path,
+				 strerror(-fd));
+	if (lstat(path, &status) == 0)
 		*file = (struct weir_socket_file){path, status.st_dev, status.st_ino};
-		return fd;
-	}
-	rc = rc ?: -errno;
-	if (fd >= 0)
-		close(fd);
-	return WEIR_FAIL(err, -rc, "cannot make the control socket %s: %s", path, strerror(-rc));
+	return fd;
 }
 
 void weir_socket_remove(const struct weir_socket_file *file)
@@ -103,7 +48,7 @@ void weir_socket_remove(const struct weir_socket_file *file)
 		unlink(file->path);
 }
 
-/* Takes no names, so that it never waits for a resolver. NULL for what is no address. */
+/* Accepts only numeric addresses, so that it never waits for DNS. NULL if it is not one. */
 static struct addrinfo *parse_address(const char *text)
 {
 	const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,

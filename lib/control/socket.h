@@ -15,9 +15,9 @@ struct weir_socket_file {
 	ino_t inode;
 };
 
-/* These three return a descriptor or a negative errno. */
+/* These two return a descriptor or a negative errno. */
 
-/* Only this user can ever connect. It takes the place of a stale socket, and of nothing else. */
+/* Only this user can connect. It replaces a stale socket, but no other file. */
 int weir_socket_listen(struct weir_socket_file *file, const char *path, struct weir_error *err);
 /* `address` is IPV4:PORT, [IPV6]:PORT, or a port of the loopback. Port 0 is any that is free. */
 int weir_socket_listen_tcp(const char *address, char url[WEIR_URL_BYTES], struct weir_error *err);

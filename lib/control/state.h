@@ -29,9 +29,9 @@ void weir_control_read(struct weir_control *control, uint32_t first, uint32_t en
 /* api.c. The context is the control. */
 weir_http_handler weir_api_answer;
 
-/* metrics.c and page.c. Each returns 0 or -ENOMEM. */
-int weir_metrics_write(struct weir_control *control, FILE *out);
-int weir_page_write(struct weir_control *control, FILE *out);
+/* metrics.c and page.c */
+void weir_metrics_write(struct weir_control *control, FILE *out);
+void weir_page_write(struct weir_control *control, FILE *out);
 
 /* recent.c. The recent past, up to the present at time 0. Give it to weir_run_plots_free(). */
 struct weir_run_plots weir_recent_plots(struct weir_control *control);

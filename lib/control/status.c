@@ -120,17 +120,18 @@ int weir_get_status(struct weir_call *call)
 	const char *profile = call->control->spec->profile.path;
 
 	weir_control_read(call->control, call->first_port, call->end_port);
-	weir_call_put(call, call->answer,
-		      json_pack("{s:s, s:s, s:o, s:o?, s:s, s:f, s:i, s:I, s:I, s:o, s:O}",
-				"version", WEIR_VERSION, "command",
-				run->awaits_profiles ? "serve" : commands[run->scope], "lab",
-				weir_json_text("%s", call->lab->path), "profile",
-				profile != NULL ? weir_json_text("%s", profile) : NULL, "clock",
-				weir_clock_name(true, run->slowdown), "slowdown", run->slowdown,
-				"workers", (int)call->live->plan.workers, "changes",
-				weir_json_count(settings->changes), "refused_changes",
-				weir_json_count(settings->refusals), "totals", totals_json(call),
-				"events", json_object_get(call->live->network.run.log, "counts")));
+	json_object_update_new(call->answer,
+			       json_pack("{s:s, s:s, s:o, s:o?, s:s, s:f, s:i, s:I, s:I, s:o, s:O}",
+					 "version", WEIR_VERSION, "command",
+					 run->awaits_profiles ? "serve" : commands[run->scope],
+					 "lab", weir_json_text("%s", call->lab->path), "profile",
+					 profile != NULL ? weir_json_text("%s", profile) : NULL,
+					 "clock", weir_clock_name(true, run->slowdown), "slowdown",
+					 run->slowdown, "workers", (int)call->live->plan.workers,
+					 "changes", weir_json_count(settings->changes),
+					 "refused_changes", weir_json_count(settings->refusals),
+					 "totals", totals_json(call), "events",
+					 json_object_get(call->live->network.run.log, "counts")));
 	return 0;
 }
 
@@ -140,9 +141,9 @@ static void add_row(struct weir_call *call, uint32_t index, json_t *keys,
 {
 	const struct weir_port_stats *port = &call->control->now.ports[index];
 
-	weir_call_put(call, keys,
-		      json_pack("{s:f, s:f}", "cleared_s", weir_seconds(port->since_ps), "time_s",
-				weir_seconds(port->time_ps)));
+	json_object_update_new(keys,
+			       json_pack("{s:f, s:f}", "cleared_s", weir_seconds(port->since_ps),
+					 "time_s", weir_seconds(port->time_ps)));
 	weir_call_add_at(call, index,
 			 weir_json_with_fields(keys, owner, stats, WEIR_IN_CTL, port->on_switch));
 }

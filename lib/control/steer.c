@@ -9,9 +9,9 @@ int weir_get_lab(struct weir_call *call)
 {
 	const struct weir_settings *settings = &call->control->settings;
 
-	weir_call_put(call, call->answer,
-		      json_pack("{s:O, s:O}", "settings", call->control->spec->lab_settings, "set",
-				settings->changed));
+	json_object_update_new(call->answer, json_pack("{s:O, s:O}", "settings",
+						       call->control->spec->lab_settings, "set",
+						       settings->changed));
 	return 0;
 }
 
@@ -30,13 +30,13 @@ int weir_post_set(struct weir_call *call)
 	for (size_t i = 0; i < json_array_size(overrides); i++)
 		weir_warn_if_outranked(warnings, call->control->spec->lab_settings,
 				       json_string_value(json_array_get(overrides, i)));
-	weir_call_put(call, call->answer, json_pack("{s:o}", "warnings", warnings));
+	json_object_set_new(call->answer, "warnings", warnings);
 	return 0;
 }
 
 int weir_post_reload(struct weir_call *call)
 {
-	return weir_call_unpack(call, "{}") ?: weir_settings_reload(call->control, call->err);
+	return weir_call_unpack(call, "{}") ?: weir_control_reload(call->control, call->err);
 }
 
 int weir_post_link(struct weir_call *call)

@@ -2,6 +2,7 @@
 #include "engine/network.h"
 #include "os/memory.h"
 
+#include <glib.h>
 #include <inttypes.h>
 
 #include "engine/port_captures.h"
@@ -16,7 +17,7 @@
 #include "switch/switch.h"
 #include "wire/pfc.h"
 
-/* Of the live page's plots, on the wall clock. */
+/* The interval of the live page's plots, on the wall clock. */
 #define RECENT_INTERVAL_PS (500.0 * WEIR_MS)
 
 static int attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
@@ -31,7 +32,7 @@ static int attach(struct weir_network *network, const struct weir_lab *lab, uint
 	return weir_shims_attach(network, lab, index, err);
 }
 
-/* Shims go before their node does. */
+/* Destroys the shims of a node's ports, which must be done before the node is destroyed. */
 static void detach(struct weir_network *network, const struct weir_node_spec *node)
 {
 	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
@@ -78,13 +79,10 @@ static int create_host(struct weir_network *network, uint32_t index,
 	host.pool = options->placements[port].host_pool ?: host.pool;
 	host.trace = traces != NULL ? &traces->hosts[index] : NULL;
 
-	int rc = weir_host_create(&network->hosts[index], &network->spec->lab, index, &host, err);
-
-	if (rc == 0)
-		rc = attach(network, &network->spec->lab, port,
-			    weir_host_port(network->hosts[index]), options, err);
+	network->hosts[index] = weir_host_create(&network->spec->lab, index, &host);
 	network->host_workers[index] = options->placements[port].options.worker;
-	return rc;
+	return attach(network, &network->spec->lab, port, weir_host_port(network->hosts[index]),
+		      options, err);
 }
 
 /* Returns how many there are, or a negative errno. */
@@ -184,46 +182,37 @@ int weir_network_check_memory(const struct weir_spec *spec, struct weir_error *e
 	return -ENOMEM;
 }
 
-static int create_all(struct weir_network *network, const struct weir_spec *spec,
-		      const struct weir_run_options *run,
-		      const struct weir_network_options *options, struct weir_error *err)
+int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
+			const struct weir_run_options *run,
+			const struct weir_network_options *options, struct weir_error *err)
 {
 	const struct weir_lab *lab = &spec->lab;
 
 	*network = (struct weir_network){
 		.spec = spec,
 		.options = run,
-		.switches = calloc(lab->node_count, sizeof(struct weir_switch *)),
-		.hosts = calloc(lab->node_count, sizeof(struct weir_host *)),
-		.host_workers = calloc(lab->node_count, sizeof(unsigned int)),
-		.scale_up = calloc(lab->node_count, sizeof(struct weir_scale_up_port)),
-		.ports = calloc(lab->port_count, sizeof(struct weir_port *)),
-		.captures = calloc(lab->port_count, sizeof(struct weir_capture *)),
-		.capture_totals = calloc(lab->port_count, sizeof(struct weir_capture_totals)),
-		.logs = calloc(options->workers, sizeof(struct weir_log)),
+		.switches = g_new0(struct weir_switch *, lab->node_count),
+		.hosts = g_new0(struct weir_host *, lab->node_count),
+		.host_workers = g_new0(unsigned int, lab->node_count),
+		.scale_up = g_new0(struct weir_scale_up_port, lab->node_count),
+		.ports = g_new0(struct weir_port *, lab->port_count),
+		.captures = g_new0(struct weir_capture *, lab->port_count),
+		.capture_totals = g_new0(struct weir_capture_totals, lab->port_count),
+		.logs = g_new0(struct weir_log, options->workers),
 		.workers = options->workers,
 	};
 	if (weir_network_check_memory(spec, err) != 0)
 		return -ENOMEM;
-	if (network->switches == NULL || network->hosts == NULL || network->host_workers == NULL ||
-	    network->scale_up == NULL || network->ports == NULL || network->captures == NULL ||
-	    network->capture_totals == NULL || network->logs == NULL ||
-	    weir_run_init(&network->run, NULL, NULL, options->workers) != 0 ||
-	    weir_watch_init(network, options->hosts.live) != 0)
-		return WEIR_NO_MEMORY(err);
+	weir_run_init(&network->run, NULL, NULL, options->workers);
+	weir_watch_init(network, options->hosts.live);
 	for (unsigned int w = 0; w < options->workers; w++)
 		weir_log_init(&network->logs[w]);
 
 	int rc = create_nodes(network, WEIR_NODE_SWITCH, options, err);
 
-	return rc < 0 ? rc : weir_network_renew_hosts(network, spec, options, err);
-}
+	if (rc < 0 || (rc = weir_network_renew_hosts(network, spec, options, err)) != 0)
+		return rc;
 
-int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
-			const struct weir_run_options *run,
-			const struct weir_network_options *options, struct weir_error *err)
-{
-	int rc = create_all(network, spec, run, options, err);
 	const struct weir_series_options series = {
 		.ports = network->ports,
 		.workload = network->run.workload,
@@ -233,10 +222,9 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 			run->serves_metrics ? (uint64_t)(RECENT_INTERVAL_PS / run->slowdown) : 0,
 	};
 
-	if (rc == 0 &&
-	    weir_series_init(&network->run.series, &spec->lab, &spec->profile, &series) != 0)
+	if (weir_series_init(&network->run.series, lab, &spec->profile, &series) != 0)
 		return WEIR_NO_MEMORY(err);
-	return rc;
+	return 0;
 }
 
 void weir_network_destroy(struct weir_network *network)
@@ -269,10 +257,6 @@ void weir_network_log(struct weir_network *network, json_t *entry)
 {
 	const struct weir_run_observer *observer = &network->options->observer;
 
-	if (entry == NULL) {
-		network->logs->lost++;
-		return;
-	}
 	/* `weir serve` may be up for months, and the runs that it is given have their own logs. */
 	weir_run_log(&network->run, entry,
 		     network->options->awaits_profiles ? WEIR_LOG_KEPT : WEIR_LOG_KEPT_CHANGES);
@@ -289,7 +273,7 @@ void weir_network_read_logs(struct weir_network *network)
 	uint64_t lost = 0;
 
 	for (struct weir_log *log = network->logs; log < network->logs + network->workers; log++) {
-		/* No more than it held at first, so that a busy worker cannot keep us here. */
+		/* Only those that are there now, so that a busy worker cannot keep us here. */
 		for (unsigned int n = weir_ring_count(log->ring);
 		     n > 0 && weir_log_read(log, &entry); n--)
 			weir_network_log(network, weir_log_entry_json(&network->spec->lab, &entry));
@@ -331,41 +315,32 @@ json_t *weir_port_in_result(const json_t *result, const struct weir_lab *lab, ui
 	return json_object_get(json_object_get(node, "ports"), port->name);
 }
 
-bool weir_network_annotate(const struct weir_network *network, json_t *result)
+void weir_network_annotate(const struct weir_network *network, json_t *result)
 {
-	return weir_watch_report(network, NULL, result) &&
-	       weir_port_captures_report(network, result);
+	weir_watch_report(network, NULL, result);
+	weir_port_captures_report(network, result);
 }
 
-static int collect_from(struct weir_network *network, const struct weir_observed *observed,
-			json_t **result, struct weir_error *err)
-{
-	if (network->options->comm != NULL)
-		return network->collect_comm(network->options->comm, network, observed, result,
-					     err);
-	*result = weir_result_collect(observed);
-	if (*result != NULL && weir_network_annotate(network, *result))
-		return 0;
-	json_decref(*result);
-	*result = NULL;
-	return WEIR_NO_MEMORY(err);
-}
-
-/* Unless the runner has brought a snapshot, no worker runs, and one can be taken here. */
+/* If the runner has not brought a snapshot, no worker is running, and it is taken here. */
 static int collect(struct weir_network *network, const struct weir_observed *observed,
 		   json_t **result, struct weir_error *err)
 {
 	const struct weir_snapshot_source source = weir_network_source(network, true);
 	struct weir_observed completed = *observed;
 	struct weir_snapshot snapshot = {0};
+	int rc = 0;
 
 	if (observed->snapshot == NULL) {
 		weir_snapshot_take(&snapshot, &source, observed->elapsed_ps);
 		completed.snapshot = &snapshot;
 	}
-
-	const int rc = collect_from(network, &completed, result, err);
-
+	if (network->options->comm != NULL) {
+		rc = network->collect_comm(network->options->comm, network, &completed, result,
+					   err);
+	} else {
+		*result = weir_result_collect(&completed);
+		weir_network_annotate(network, *result);
+	}
 	weir_snapshot_free(&snapshot);
 	return rc;
 }

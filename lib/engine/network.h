@@ -11,15 +11,15 @@
 
 struct weir_snapshot_source;
 
-/* What a runner decides about one of the lab's ports. */
+/* A runner's plan for one of the lab's ports: who runs it, and what it is attached to. */
 struct weir_placement {
 	bool ours; /* this process runs its node */
 	struct weir_switch_port_options options; /* a host's port uses only the worker */
 	struct weir_attachment attachment;
-	struct weir_pool *host_pool; /* nearer to its NIC than the usual one; or NULL */
+	struct weir_pool *host_pool; /* a pool on its NIC's NUMA node; or NULL for the usual one */
 };
 
-/* Room for frame-by-frame records. */
+/* Buffers for the frame-by-frame records that `weir qualify` reads. */
 struct weir_traces {
 	struct weir_host_trace *hosts; /* by node */
 	struct weir_stream_trace *streams; /* by job */
@@ -32,18 +32,21 @@ struct weir_network_options {
 	struct weir_host_options hosts;
 };
 
-/* Of all the captures of one port that have been closed. */
+/* Sums over all the captures of one port that have been closed. */
 struct weir_capture_totals {
 	bool is_reported; /* it had one, or --capture names it */
 	uint64_t frames;
 	uint64_t missed_frames;
 };
 
-/* Arrays are by index in the lab, and hold NULL for what is not ours. */
+/* Arrays are by index in the lab, and hold NULL for nodes and ports that other processes run. */
 struct weir_network {
 	const struct weir_spec *spec;
 	const struct weir_run_options *options;
-	/* What makes the result if `options` has a communicator. The live runner sets it. */
+	/*
+	 * Collects the result of several MPI processes. A callback, since lib/mpi is a higher
+	 * layer.
+	 */
 	int (*collect_comm)(struct weir_comm *comm, struct weir_network *network,
 			    const struct weir_observed *observed, json_t **result,
 			    struct weir_error *err);
@@ -54,7 +57,7 @@ struct weir_network {
 	struct weir_port **ports;
 	struct weir_capture **captures; /* by port */
 	struct weir_capture_totals *capture_totals; /* likewise */
-	/* Of the spec's own profile, from time zero. Its `next` leads to the other runs. */
+	/* The run of the spec's own profile, from time zero. Its `next` leads to the other runs. */
 	struct weir_run run;
 	struct weir_log *logs; /* by worker */
 	unsigned int workers;
@@ -68,35 +71,35 @@ int weir_network_check_memory(const struct weir_spec *spec, struct weir_error *e
 int weir_network_create(struct weir_network *network, const struct weir_spec *spec,
 			const struct weir_run_options *run,
 			const struct weir_network_options *options, struct weir_error *err);
-/* For another workload on the network's hosts. */
+/* The options with which to create a workload on the network's hosts. */
 struct weir_workload_options weir_network_workload_options(const struct weir_network *network);
 /* While no worker runs: replaces the hosts and their workload with those of another spec. */
 int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
 			     const struct weir_network_options *options, struct weir_error *err);
-/* Takes one that is all zeros. */
+/* Accepts one that is all zeros. */
 void weir_network_destroy(struct weir_network *network);
 
-/* Takes what the workers have logged, recorded and sampled, and shows the log to the observer. */
+/* For the main thread: moves the workers' log entries to the runs' logs, and polls the watchers. */
 void weir_network_read_logs(struct weir_network *network);
-/* Takes over an entry of weir_log_entry_json() for the log. NULL counts as lost. */
+/* Adds an entry of weir_log_entry_json() to every run's log, and takes it over. */
 void weir_network_log(struct weir_network *network, json_t *entry);
 
-/* For weir_snapshot_init(). */
+/* What weir_snapshot_init() needs to read this network. */
 struct weir_snapshot_source weir_network_source(const struct weir_network *network,
 						bool for_result);
 /* The network's lab as it is now, with the run's profile. It owns nothing, so do not keep it. */
 struct weir_spec weir_run_spec(const struct weir_network *network, const struct weir_run *run);
 
-/* The start of a weir_observed of the network's own run, for the runner to complete. */
+/* Fills in the runner-independent part of what a result is collected from. */
 struct weir_observed weir_network_observe(const struct weir_network *network);
 
 /* A port's object in the `nodes` of a result, or NULL. */
 json_t *weir_port_in_result(const json_t *result, const struct weir_lab *lab, uint32_t index);
 
-/* Adds what only a runner knows of our ports to the `nodes` of a result. False without memory. */
-bool weir_network_annotate(const struct weir_network *network, json_t *result);
+/* Adds the reports of our ports' watchers and captures to a result. */
+void weir_network_annotate(const struct weir_network *network, json_t *result);
 
-/* Shows the observer the result's keys, and then creates the capture files. */
+/* Before the traffic: shows the observer a preview of the result, and creates the capture files. */
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
 			 struct weir_error *err);
 
@@ -104,6 +107,7 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 int weir_network_finish(struct weir_network *network, const struct weir_observed *observed,
 			json_t **result, struct weir_error *err);
 
+/* Writes a burst to a capture, with any bytes that virtual time leaves out of its mbufs. */
 void weir_capture_frames(struct weir_capture *capture, struct rte_mbuf **frames, unsigned int count,
 			 uint64_t time_ns);
 

@@ -34,15 +34,14 @@ struct weir_traces;
 
 /* How a run talks to its user. Each may be NULL, and is called on the caller's thread. */
 struct weir_run_observer {
-	void (*progress)(void *context,
-			 const struct weir_progress *progress); /* ten times a second */
+	/* Ten times a second. */
+	void (*progress)(void *context, const struct weir_progress *progress);
 	void (*started)(void *context); /* once, live: the traffic or the forwarding has begun */
 	void (*notice)(void *context, const char *text); /* one line, such as "s0 is forwarding" */
 	void (*logged)(void *context, const json_t *entry); /* an entry of the event log */
 	/*
-	 * Live, after each of the main thread's looks at the workers, and once before the event
-	 * loop first runs. It may make the requests of live/request.h and the changes of
-	 * live/change.h.
+	 * Live, after each weir_live_supervise(), and once before the event loop first runs. It may
+	 * make the requests of live/request.h and the changes of live/change.h.
 	 */
 	void (*supervised)(void *context, struct weir_runtime *runtime);
 	/*
@@ -62,7 +61,7 @@ struct weir_run_options {
 	const volatile sig_atomic_t *stop; /* ends the run early once set; may be NULL */
 	struct weir_run_observer observer;
 	bool unwatched; /* ignore the lab's `watch`, and live, take no time series */
-	/* What weir's switches are built from, if that is not the lab. It has the same ports. */
+	/* Another lab with the same ports, from which to build the switches; or NULL. */
 	const struct weir_lab *actual;
 	const struct weir_traces *traces; /* or NULL */
 	/* The rest matters only live. */
@@ -70,11 +69,12 @@ struct weir_run_options {
 	bool awaits_profiles; /* the spec has none, and they are loaded while the lab runs */
 	uint64_t quiet_ps; /* after this much silence, missing frames are lost; 0 for the default */
 	struct weir_event_loop *loop; /* for the main thread to wait in; NULL for one of its own */
-	/* So switch ports keep histograms of their queues' depths, and the series a recent past. */
+	/* Switch ports then keep histograms of queue depth, and the series its recent past. */
 	bool serves_metrics;
 	double slowdown; /* 1 for real time */
 	_Atomic double *lockstep_s; /* in lockstep, it is kept at the lab's time; may be NULL */
-	const char *const *faults; /* those that the spec was loaded with, to tell a generator of */
+	const char *const
+		*faults; /* those that the spec was loaded with, for a generator's result */
 	unsigned int fault_count;
 	const char *lcores; /* or NULL */
 	const char *link_socket; /* or NULL */

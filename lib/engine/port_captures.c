@@ -100,20 +100,18 @@ int weir_port_captures_close(struct weir_network *network, struct weir_error *er
 	return rc;
 }
 
-bool weir_port_captures_report(const struct weir_network *network, json_t *result)
+void weir_port_captures_report(const struct weir_network *network, json_t *result)
 {
 	const struct weir_lab *lab = &network->spec->lab;
-	int failed = 0;
 
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		const struct weir_capture_totals *totals = &network->capture_totals[i];
 		json_t *port = totals->is_reported ? weir_port_in_result(result, lab, i) : NULL;
 
 		if (port != NULL)
-			failed |= json_object_set_new(
-				port, "capture",
-				json_pack("{s:I, s:I}", "frames", (json_int_t)totals->frames,
-					  "missed_frames", (json_int_t)totals->missed_frames));
+			json_object_set_new(port, "capture",
+					    json_pack("{s:I, s:I}", "frames",
+						      (json_int_t)totals->frames, "missed_frames",
+						      (json_int_t)totals->missed_frames));
 	}
-	return failed == 0;
 }

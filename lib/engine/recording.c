@@ -28,10 +28,8 @@ struct weir_saving {
 	char name[2 * WEIR_NAME_BYTES];
 	uint64_t epoch_ns;
 	pthread_t thread;
-	/*
-	 * Set by the thread as it ends, or by a caller that gives up. The second to come frees all.
-	 */
-	atomic_bool parted;
+	/* Set by the thread as it ends, and by the caller. Whichever is second frees the struct. */
+	atomic_bool is_released;
 	int status;
 	char path[PATH_MAX];
 	struct weir_error err;
@@ -89,7 +87,7 @@ static int sync_file(const char *path, struct weir_error *err)
 	return rc;
 }
 
-/* As rename(), but it fails with EEXIST and does not replace. NFS has only the second way. */
+/* Like rename(), but fails with EEXIST instead of replacing. NFS needs the link() fallback. */
 static int rename_to_new(const char *from, const char *to)
 {
 	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0)
@@ -117,13 +115,13 @@ static int save(const struct weir_recording *recording, const char *name, uint64
 	return rc;
 }
 
-static void *save_apart(void *argument)
+static void *save_in_thread(void *argument)
 {
 	struct weir_saving *saving = argument;
 
 	saving->status = save(&saving->recording, saving->name, saving->epoch_ns, saving->path,
 			      &saving->err);
-	if (atomic_exchange(&saving->parted, true))
+	if (atomic_exchange(&saving->is_released, true))
 		free(saving);
 	return NULL;
 }
@@ -150,7 +148,7 @@ int weir_saving_start(struct weir_saving **saving, const struct weir_recording *
 	made->epoch_ns = epoch_ns;
 	snprintf(made->name, sizeof(made->name), "%s", name);
 
-	const int error = pthread_create(&made->thread, NULL, save_apart, made);
+	const int error = pthread_create(&made->thread, NULL, save_in_thread, made);
 
 	if (error == 0) {
 		*saving = made;
@@ -162,7 +160,7 @@ int weir_saving_start(struct weir_saving **saving, const struct weir_recording *
 
 bool weir_saving_is_done(const struct weir_saving *saving)
 {
-	return saving->parted;
+	return saving->is_released;
 }
 
 int weir_saving_finish(struct weir_saving *saving, const volatile sig_atomic_t *stop,
@@ -171,12 +169,12 @@ int weir_saving_finish(struct weir_saving *saving, const volatile sig_atomic_t *
 	const pthread_t thread = saving->thread;
 	double since_s = weir_wall_s();
 
-	while (!saving->parted && weir_wall_s() - since_s < WEIR_SPOOL_PATIENCE_S) {
+	while (!saving->is_released && weir_wall_s() - since_s < WEIR_SPOOL_PATIENCE_S) {
 		usleep(SLEEP_US);
 		if (stop == NULL || *stop == 0)
 			since_s = weir_wall_s();
 	}
-	if (!atomic_exchange(&saving->parted, true)) {
+	if (!atomic_exchange(&saving->is_released, true)) {
 		pthread_detach(thread);
 		return WEIR_FAIL(err, ETIME,
 				 "cannot save a recording: the recorder's folder had stalled when "

@@ -40,17 +40,17 @@ struct weir_run {
 	 */
 	struct weir_snapshot *ports_at_end;
 	/* The main thread's, for telling when the run is over. */
-	uint64_t seen_frames; /* sent and received by its jobs, at the last look */
+	uint64_t seen_frames; /* sent and received by its jobs, when last checked */
 	double quiet_s; /* of the wall clock since that last changed, less weir's own stalls */
 	uint64_t moved_ps; /* the lab's time when it did */
 	double switch_stall_s; /* the longest that the other weir process has been silent */
 	bool is_over; /* its jobs have stopped, and their frames have arrived or are lost */
 };
 
-/* Starts a run that has no workload or series yet. Returns 0 or -ENOMEM; free it either way. */
-int weir_run_init(struct weir_run *run, const struct weir_profile *profile, json_t *settings,
-		  unsigned int workers);
-/* Also frees its workload and its series. Takes one that is all zeros. */
+/* Starts a run that has no workload or series yet. */
+void weir_run_init(struct weir_run *run, const struct weir_profile *profile, json_t *settings,
+		   unsigned int workers);
+/* Also frees its workload and its series. Accepts one that is all zeros. */
 void weir_run_free(struct weir_run *run);
 
 /* By the workers' statuses: whether its jobs have received fewer frames than they have sent. */

@@ -11,16 +11,14 @@ static void release_simulated(struct weir_macsec *macsec)
 }
 
 /*
- * A simulation repeats its packet numbers in every run, and its captures get passed around. So it
- * opens no key file: it has four public keys, in which every byte is the association number plus 1.
+ * A simulation repeats its packet numbers in every run, so it must never use real keys. It has four
+ * public ones instead, in which every byte is the association number plus 1.
  */
-static int attach_simulated(struct weir_port *port, struct weir_error *err)
+static void attach_simulated(struct weir_port *port)
 {
 	const struct weir_macsec_spec *spec = &port->spec->macsec;
-	struct weir_macsec *macsec = weir_alloc_lines(1, sizeof(*macsec));
+	struct weir_macsec *macsec = weir_new_lines(1, sizeof(*macsec));
 
-	if (macsec == NULL)
-		return WEIR_NO_MEMORY(err);
 	weir_macsec_attach(macsec, port, release_simulated);
 	for (uint8_t an = 0; an < WEIR_MACSEC_ANS; an++) {
 		const uint64_t end_pn = weir_macsec_end_pn(spec, an + 1 < WEIR_MACSEC_ANS);
@@ -33,7 +31,6 @@ static int attach_simulated(struct weir_port *port, struct weir_error *err)
 		weir_macsec_set_keys(macsec, an, &keys, 1);
 		weir_macsec_grant(macsec, (struct weir_macsec_grant){{1, end_pn}, an});
 	}
-	return 0;
 }
 
 int weir_secure_port(const struct weir_network *network, struct weir_port *port,
@@ -47,8 +44,10 @@ int weir_secure_port(const struct weir_network *network, struct weir_port *port,
 	if (rc != 0)
 		return rc;
 	/* Only frames from a DPDK mempool can reach a wire. */
-	if (port->attachment.whole_pool->mempool == NULL)
-		return attach_simulated(port, err);
+	if (port->attachment.whole_pool->mempool == NULL) {
+		attach_simulated(port);
+		return 0;
+	}
 	return weir_keyring_attach(port, network->options->observer.notice,
 				   network->options->observer.context, err);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/sflow_agent.h"
 
+#include <glib.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +28,7 @@ struct counters {
 
 WEIR_COUNTER_LIST(weir_sflow_counter_list, AGENT_COUNTERS);
 
-/* sFlow's word for a port that is sampled. */
+/* An sFlow data source: one port that is sampled. */
 struct source {
 	struct weir_sampler *sampler; /* NULL if the port was never sampled */
 	bool is_on;
@@ -37,7 +38,6 @@ struct source {
 	struct weir_sflow_sample last_counters;
 };
 
-/* A socket to a collector. */
 struct connection {
 	int fd; /* or -1 */
 	struct weir_ip local_address;
@@ -51,13 +51,13 @@ struct worker {
 struct weir_sflow_agent {
 	const struct weir_lab *lab;
 	uint64_t seed;
-	struct weir_sflow_spec spec; /* what the samplers and `connection` go by */
+	struct weir_sflow_spec spec; /* the settings that the samplers and `connection` now have */
 	struct connection connection;
-	struct connection prepared; /* for a change */
+	struct connection prepared; /* to a new collector, until the change is settled */
 	bool is_changed; /* that change has been applied, and not yet settled */
 	bool is_on; /* at some port */
 	bool is_reported; /* it has been on, since the start or the last restart */
-	uint32_t sub_agent; /* an ifIndex of ours: another process may export for the same lab */
+	uint32_t sub_agent; /* our lowest ifIndex, to differ from another process of the lab */
 	uint32_t sequence; /* of the latest datagram */
 	uint64_t latest_ps;
 	struct counters counters;
@@ -111,24 +111,18 @@ struct weir_sflow_agent *weir_sflow_agent_create(const struct weir_lab *lab, uns
 						 uint64_t seed)
 {
 	struct weir_sflow_agent *agent =
-		calloc(1, sizeof(*agent) + workers * sizeof(struct worker));
+		g_malloc0(sizeof(*agent) + workers * sizeof(struct worker));
 
-	if (agent == NULL)
-		return NULL;
 	agent->lab = lab;
 	agent->seed = seed;
 	agent->sub_agent = UINT32_MAX;
 	agent->connection.fd = agent->prepared.fd = -1;
 	agent->worker_count = workers;
-	agent->sources = calloc(lab->port_count, sizeof(*agent->sources));
-
+	agent->sources = g_new0(struct source, lab->port_count);
 	for (unsigned int w = 0; w < workers; w++)
 		agent->workers[w].samples =
 			weir_ring_create(SLOTS, sizeof(struct weir_sflow_sample));
-	if (agent->sources != NULL)
-		return agent;
-	weir_sflow_agent_destroy(agent);
-	return NULL;
+	return agent;
 }
 
 void weir_sflow_agent_destroy(struct weir_sflow_agent *agent)
@@ -137,7 +131,7 @@ void weir_sflow_agent_destroy(struct weir_sflow_agent *agent)
 		return;
 	close_connection(&agent->connection);
 	close_connection(&agent->prepared);
-	for (uint32_t i = 0; agent->sources != NULL && i < agent->lab->port_count; i++) {
+	for (uint32_t i = 0; i < agent->lab->port_count; i++) {
 		if (!agent->sources[i].is_on)
 			free(agent->sources[i].sampler);
 	}
@@ -208,7 +202,7 @@ int weir_sflow_agent_attach(struct weir_sflow_agent *agent, struct weir_port *po
 	return 0;
 }
 
-/* Notes how many samples wait now. Sending no more keeps a busy worker from holding us up. */
+/* Counts the samples that wait now. Only those are sent, so a busy worker cannot keep us here. */
 static void measure_backlog(struct weir_sflow_agent *agent)
 {
 	for (unsigned int w = 0; w < agent->worker_count; w++)
@@ -258,8 +252,7 @@ static void flush(struct weir_sflow_agent *agent)
 
 	ssize_t sent = send(agent->connection.fd, datagram->data, datagram->bytes, 0);
 
-	/* This error is about an earlier datagram, which found no collector. Ours is still unsent.
-	 */
+	/* This reports an earlier datagram that found no collector. Ours has not been sent. */
 	if (sent < 0 && errno == ECONNREFUSED)
 		sent = send(agent->connection.fd, datagram->data, datagram->bytes, 0);
 	agent->counters.unsent_datagrams += sent < 0;
@@ -374,14 +367,14 @@ void weir_sflow_agent_restart(struct weir_sflow_agent *agent)
 	agent->is_reported = agent->is_on;
 }
 
-int weir_sflow_agent_report(const struct weir_sflow_agent *agent, json_t *result)
+void weir_sflow_agent_report(const struct weir_sflow_agent *agent, json_t *result)
 {
 	struct counters counters = agent->counters;
 
 	if (!agent->is_reported)
-		return 0;
+		return;
 	counters.dropped_samples = count_drops(agent) - agent->earlier_drops;
-	return json_object_set_new(
+	json_object_set_new(
 		result, "sflow",
 		weir_json_with_counters(json_object(), &weir_sflow_counter_list, &counters));
 }

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "port/port.h"
 
-/* Says whether a port's link is up, which a port does not know of its device. */
+/* How to ask whether a port's link is up. Only the live runner knows a device's carrier. */
 struct weir_link_status {
 	bool (*is_up)(const void *context, uint32_t port); /* NULL in virtual time */
 	const void *context;
@@ -19,10 +19,10 @@ struct weir_link_status {
 
 struct weir_sflow_agent;
 
-/* Makes an agent that samples nothing yet. `lab` must outlive it. Returns NULL without memory. */
+/* Makes an agent that samples nothing yet. `lab` must outlive it. */
 struct weir_sflow_agent *weir_sflow_agent_create(const struct weir_lab *lab, unsigned int workers,
 						 uint64_t seed);
-/* Takes NULL. A sampler that is on belongs to its port, and is not freed here. */
+/* Accepts NULL. A sampler that is on belongs to its port, and is not freed here. */
 void weir_sflow_agent_destroy(struct weir_sflow_agent *agent);
 
 /* Starts to sample a port that has no traffic yet. */
@@ -31,15 +31,15 @@ int weir_sflow_agent_attach(struct weir_sflow_agent *agent, struct weir_port *po
 
 /* The three steps of a change, as engine/watch.h describes them. */
 
-/* Makes what it takes to sample a port as `spec` says: a sampler, and a socket. */
+/* Creates what sampling a port as `spec` says will need: a sampler, and a socket. */
 int weir_sflow_agent_prepare(struct weir_sflow_agent *agent, const struct weir_port *port,
 			     const struct weir_sflow_spec *spec, struct weir_error *err);
 /* Starts, restarts or stops each of `ports`, which is by index in the lab, as the lab now says. */
 void weir_sflow_agent_apply(struct weir_sflow_agent *agent, struct weir_port *const *ports,
 			    uint64_t now_ps);
 /*
- * Sends what was sampled before the change, and the last counters of the ports that it stopped, to
- * the collector of that time. Then it turns to the new collector.
+ * Sends the old collector what was sampled before the change, and the last counters of the ports
+ * that the change stopped. Then it switches to the new collector.
  */
 void weir_sflow_agent_settle(struct weir_sflow_agent *agent, const struct weir_link_status *links);
 
@@ -49,7 +49,7 @@ void weir_sflow_agent_poll(struct weir_sflow_agent *agent, const struct weir_lin
 void weir_sflow_agent_finish(struct weir_sflow_agent *agent, const struct weir_link_status *links,
 			     uint64_t now_ps);
 
-/* Makes the report count from now. The numbers in the datagrams go on. */
+/* Resets the counts for the result. The sequence numbers in the datagrams go on. */
 void weir_sflow_agent_restart(struct weir_sflow_agent *agent);
-/* Adds `sflow` to a result, if sFlow has been on. Returns nonzero without memory. */
-int weir_sflow_agent_report(const struct weir_sflow_agent *agent, json_t *result);
+/* Adds `sflow` to a result, if sFlow has been on. */
+void weir_sflow_agent_report(const struct weir_sflow_agent *agent, json_t *result);

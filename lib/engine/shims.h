@@ -4,6 +4,6 @@
 
 #include "engine/network.h"
 
-/* The port is attached. On failure, the shims that it has so far are still to be destroyed. */
+/* The port must have its attachment. Even on failure, call weir_shims_destroy() later. */
 int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
 		      struct weir_error *err);

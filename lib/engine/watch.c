@@ -1,26 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/watch.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 #include "engine/network.h"
 #include "engine/recording.h"
 #include "switch/queue_monitor.h"
 
-/* Every port of ours, unless the run is unwatched. */
+/* Loops over the ports that this process runs, or over none if the run is unwatched. */
 #define FOR_EACH_OWN_PORT(i, network) \
 	for (uint32_t(i) = 0; \
 	     (network)->watch.ports != NULL && (i) < (network)->spec->lab.port_count; (i)++) \
 		if ((network)->ports[i] != NULL)
 
-int weir_watch_init(struct weir_network *network, bool live)
+void weir_watch_init(struct weir_network *network, bool live)
 {
 	if (network->options->unwatched)
-		return 0;
+		return;
 	network->watch.is_live = live;
-	network->watch.ports =
-		calloc(network->spec->lab.port_count, sizeof(struct weir_watched_port));
-	return network->watch.ports != NULL ? 0 : -ENOMEM;
+	network->watch.ports = g_new0(struct weir_watched_port, network->spec->lab.port_count);
 }
 
 void weir_watch_free(struct weir_network *network)
@@ -84,7 +83,7 @@ static void apply_qps(struct weir_watched_qps *qps, struct weir_port *port, bool
 	qps->skipped_icrcs |= !spec->verify_icrc;
 }
 
-/* A table that was prepared in vain has counted nothing, so it can go the same way. */
+/* Keeps the totals of the replaced table, and frees it. One that was never applied adds nothing. */
 static void settle_qps(struct weir_watched_qps *qps)
 {
 	if (qps->spare == NULL)
@@ -117,7 +116,7 @@ static int prepare_recorder(struct weir_network *network, uint32_t index,
 	recorder->spare = weir_recorder_create(spec, watch->is_live);
 	if (recorder->files == NULL)
 		recorder->files = json_array();
-	if (recorder->spare == NULL || recorder->files == NULL)
+	if (recorder->spare == NULL)
 		return WEIR_NO_MEMORY(err);
 	if (watch->has_checked_folder)
 		return 0;
@@ -163,12 +162,13 @@ static void settle_recorder(struct weir_watched_recorder *recorder)
 	recorder->spare = NULL;
 }
 
-static int create_agent(struct weir_network *network, struct weir_error *err)
+/* Creates the agent on first use. */
+static struct weir_sflow_agent *sflow_agent(struct weir_network *network)
 {
 	if (network->watch.agent == NULL)
 		network->watch.agent = weir_sflow_agent_create(
 			&network->spec->lab, network->workers, network->options->seed);
-	return network->watch.agent != NULL ? 0 : WEIR_NO_MEMORY(err);
+	return network->watch.agent;
 }
 
 /* The metrics have a histogram of each switch port's queues, whatever the lab watches. */
@@ -241,8 +241,7 @@ int weir_watch_attach(struct weir_network *network, uint32_t index, struct weir_
 	settle_port(&network->watch.ports[index]);
 	if (rc != 0 || !wants(lab, index, WEIR_WATCH_SFLOW))
 		return rc;
-	return create_agent(network, err)
-		       ?: weir_sflow_agent_attach(network->watch.agent, network->ports[index], err);
+	return weir_sflow_agent_attach(sflow_agent(network), network->ports[index], err);
 }
 
 int weir_watch_prepare(struct weir_network *network, const struct weir_lab *wanted,
@@ -253,12 +252,9 @@ int weir_watch_prepare(struct weir_network *network, const struct weir_lab *want
 	network->watch.has_checked_folder = false;
 	FOR_EACH_OWN_PORT(i, network) {
 		rc = rc ?: prepare_port(network, i, wanted, err);
-		if (rc != 0 || !wants(wanted, i, WEIR_WATCH_SFLOW))
-			continue;
-		rc = create_agent(network, err);
-		rc = rc
-			     ?: weir_sflow_agent_prepare(network->watch.agent, network->ports[i],
-							 &wanted->watch.sflow, err);
+		if (rc == 0 && wants(wanted, i, WEIR_WATCH_SFLOW))
+			rc = weir_sflow_agent_prepare(sflow_agent(network), network->ports[i],
+						      &wanted->watch.sflow, err);
 	}
 	return rc;
 }

@@ -19,8 +19,7 @@ struct weir_network;
 struct weir_watched_qps {
 	/* NULL if it never was on. When it is off, this keeps its flows for the result. */
 	struct weir_qps *table;
-	struct weir_qps
-		*spare; /* during a change: the table to come, and then the one it replaced */
+	struct weir_qps *spare; /* during a change: first the new table, then the old one */
 	bool is_on;
 	bool skipped_icrcs; /* `verify_icrc` was false for some of the time */
 	struct weir_unlisted_flows earlier; /* the sums of the tables that were replaced */
@@ -28,12 +27,12 @@ struct weir_watched_qps {
 
 struct weir_watched_recorder {
 	struct weir_recorder *active; /* NULL while it is off */
-	/* During a change: the recorder to come, and then the one it replaced. */
+	/* During a change: first the new recorder, then the old one. */
 	struct weir_recorder *spare;
 	struct weir_recorder *retired; /* one that was replaced, until its recordings are saved */
 	bool is_reported; /* it has been on, since the start or the last restart */
 	json_t *files; /* the paths that have been saved */
-	/* Those of the recorders that were replaced. A recording that got no file is missed too. */
+	/* The counts of replaced recorders, and of recordings that got no file. */
 	struct weir_recorder_counters earlier;
 };
 
@@ -62,8 +61,7 @@ struct weir_watch {
 
 /* watch.c */
 
-/* Returns 0 or -ENOMEM. */
-int weir_watch_init(struct weir_network *network, bool live);
+void weir_watch_init(struct weir_network *network, bool live);
 /* Also takes a network whose `watch` is all zeros. A watcher that is on is freed with its port. */
 void weir_watch_free(struct weir_network *network);
 
@@ -85,8 +83,8 @@ void weir_watch_apply(struct weir_network *network, uint64_t now_ps);
 void weir_watch_settle(struct weir_network *network);
 
 /*
- * These two make qps, the recorders and sFlow report from now on. First each port's worker restarts
- * the port, and then the main thread does the rest. Microbursts and depths are part of a snapshot.
+ * These two reset what qps, the recorders and sFlow report. First each port's worker calls the one,
+ * and then the main thread the other. Microbursts and depths are reset by a snapshot instead.
  */
 void weir_watch_restart_port(struct weir_network *network, uint32_t index);
 void weir_watch_restart(struct weir_network *network);
@@ -109,9 +107,8 @@ bool weir_watch_save_recordings(struct weir_network *network, bool may_wait);
 /*
  * Adds the watchers' parts to a result of weir_result_collect(). While workers run, `copies` must
  * have a finished copy of each port's table of QPs, by index in the lab. Otherwise it is NULL.
- * Returns false without memory.
  */
-bool weir_watch_report(const struct weir_network *network, const struct weir_tracker *copies,
+void weir_watch_report(const struct weir_network *network, const struct weir_tracker *copies,
 		       json_t *result);
-/* A port's `qps` in a result. `tracker` is its own or a copy, once paired. NULL without memory. */
+/* A port's `qps` in a result. `tracker` is its own, after pairing, or a finished copy. */
 json_t *weir_qps_json(const struct weir_watched_qps *qps, const struct weir_tracker *tracker);

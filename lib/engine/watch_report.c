@@ -43,21 +43,19 @@ static json_t *recorder_json(const struct weir_watched_recorder *recorder)
 			 "files", json_copy(recorder->files));
 }
 
-/* `copy` may be NULL. Returns nonzero without memory, as jansson does. */
-static int add_port(const struct weir_watched_port *port, const struct weir_tracker *copy,
-		    json_t *object)
+/* `copy` may be NULL. */
+static void add_port(const struct weir_watched_port *port, const struct weir_tracker *copy,
+		     json_t *object)
 {
 	struct weir_qps *table = port->qps.table;
-	int failed = 0;
 
 	if (table != NULL && copy == NULL)
 		weir_tracker_finish_pairing(&table->tracker);
 	if (table != NULL)
-		failed |= json_object_set_new(object, "qps",
-					      weir_qps_json(&port->qps, copy ?: &table->tracker));
+		json_object_set_new(object, "qps",
+				    weir_qps_json(&port->qps, copy ?: &table->tracker));
 	if (port->recorder.is_reported)
-		failed |= json_object_set_new(object, "recorder", recorder_json(&port->recorder));
-	return failed;
+		json_object_set_new(object, "recorder", recorder_json(&port->recorder));
 }
 
 /*
@@ -90,12 +88,11 @@ static void list_undercounts(json_t *result, const struct weir_lab *lab, uint32_
 		weir_result_count(qps, "aged_flows") > 0 ? "; raise watch.qps.limit" : "");
 }
 
-bool weir_watch_report(const struct weir_network *network, const struct weir_tracker *copies,
+void weir_watch_report(const struct weir_network *network, const struct weir_tracker *copies,
 		       json_t *result)
 {
 	const struct weir_watch *watch = &network->watch;
 	const struct weir_lab *lab = &network->spec->lab;
-	int failed = 0;
 
 	for (uint32_t i = 0; watch->ports != NULL && i < lab->port_count; i++) {
 		const struct weir_watched_port *port = &watch->ports[i];
@@ -104,11 +101,10 @@ bool weir_watch_report(const struct weir_network *network, const struct weir_tra
 					 : NULL;
 
 		if (object != NULL)
-			failed |= add_port(port, copies != NULL ? &copies[i] : NULL, object);
+			add_port(port, copies != NULL ? &copies[i] : NULL, object);
 		if (port->qps.table != NULL || (lab->ports[i].watched & WEIR_WATCH_QPS) != 0)
 			list_undercounts(result, lab, i);
 	}
 	if (watch->agent != NULL)
-		failed |= weir_sflow_agent_report(watch->agent, result);
-	return failed == 0;
+		weir_sflow_agent_report(watch->agent, result);
 }

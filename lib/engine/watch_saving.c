@@ -84,7 +84,7 @@ static bool finish_saving(struct weir_network *network, bool may_wait)
 	return true;
 }
 
-/* Goes on with a recorder, which may be NULL. Returns whether it has no recording left. */
+/* Saves a recorder's complete recordings. Returns false if it must wait for the disk. */
 static bool save_from(struct weir_network *network, uint32_t index, struct weir_recorder *recorder,
 		      bool may_wait)
 {

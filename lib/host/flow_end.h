@@ -23,13 +23,13 @@ struct weir_qp_status;
 /* The host's worker calls these. Any may be NULL. */
 struct weir_flow_end_ops {
 	void (*attach)(struct weir_flow_end *end);
-	/* Of a stream, a replay or a storm: has it send from `start_ps` on. */
+	/* For a stream, a replay or a storm: starts sending at `start_ps`. */
 	void (*start)(struct weir_flow_end *end, uint64_t start_ps, uint64_t now_ps);
-	/* Of one of those that is still sending: has it finish as if its duration ended now. */
+	/* For one of those that is still sending: finishes as if its duration ended now. */
 	void (*cut_short)(struct weir_flow_end *end, uint64_t now_ps);
 	/* Stops its timers and its senders of data. It goes on receiving and acknowledging. */
 	void (*stop)(struct weir_flow_end *end);
-	/* After `stop`: stops its other senders, and leaves the host with no pointer to it. */
+	/* After `stop`: stops its ACKs too, and removes the host's pointers to it. */
 	void (*detach)(struct weir_flow_end *end);
 	/* Moves what it sends to another traffic class. Needed with `follows_dcbx`. */
 	void (*set_class)(struct weir_flow_end *end, unsigned int priority, unsigned int dscp,
@@ -39,7 +39,7 @@ struct weir_flow_end_ops {
 };
 
 struct weir_flow_end {
-	/* Returns whether the packet was its own. NULL if it receives nothing. */
+	/* Handles a packet with its QPN, or returns false to reject it. May be NULL. */
 	bool (*receive)(struct weir_flow_end *end, const struct weir_packet *packet,
 			uint64_t now_ps);
 	struct weir_host *host;
@@ -56,15 +56,15 @@ struct weir_flow_end {
  */
 void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_ops *ops,
 			     size_t bytes);
-/* For one that is detached or was never attached, or whose host will not run again. Takes NULL. */
+/* It must be detached or never attached, or its host must not run again. Accepts NULL. */
 void weir_flow_end_free(struct weir_flow_end *end);
 
 /* Builds the tables that the host needs for the flow ends that were added. Returns 0 or -ENOMEM. */
 int weir_host_prepare(struct weir_host *host);
-/* Swaps those tables in. */
+/* On the host's worker: swaps those tables in, which makes the new flow ends live. */
 void weir_host_attach(struct weir_host *host, uint64_t now_ps);
 
-/* After any number of these two, call weir_host_dequeue_stopped() before the host next runs. */
+/* These call the ops of the same name. Afterwards, call weir_host_dequeue_stopped() once. */
 void weir_flow_end_stop(struct weir_flow_end *end);
 void weir_flow_end_detach(struct weir_flow_end *end);
 void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A host's table of flow ends: adding to it and taking from it while the host runs. */
+/* Adding flow ends to a host's table, and removing them, while the host runs. */
+#include <glib.h>
+
 #include "base/alloc.h"
 #include "host/state.h"
 

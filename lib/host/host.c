@@ -1,11 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making and freeing a host, and running its timers. */
+#include <glib.h>
+
 #include "base/alloc.h"
 #include "host/state.h"
 
 #define VERIFY_SAMPLE 64
 
 WEIR_COUNTER_LIST(weir_traffic_counter_list, WEIR_TRAFFIC_COUNTERS);
+
+void weir_traffic_add(struct weir_traffic *sum, const struct weir_traffic *more)
+{
+	weir_counters_add(&weir_traffic_counter_list, &sum->counters, &more->counters);
+	sum->remote.tx_frames += more->remote.tx_frames;
+	sum->remote.rx_frames += more->remote.rx_frames;
+	sum->remote.gaps += more->remote.gaps;
+	sum->remote.checked_bytes += more->remote.checked_bytes;
+	sum->remote.data_errors += more->remote.data_errors;
+	sum->last_data_ps = RTE_MAX(sum->last_data_ps, more->last_data_ps);
+	sum->steady_bytes += more->steady_bytes;
+	weir_histogram_merge(&sum->latency_ps, &more->latency_ps);
+}
 
 void weir_host_timer_set(struct weir_host *host, struct weir_host_timer *timer, uint64_t due_ps)
 {
@@ -49,14 +64,11 @@ static uint32_t verify_every(enum weir_verify_icrc verify, bool live)
 										     : 1;
 }
 
-int weir_host_create(struct weir_host **created, const struct weir_lab *lab, uint32_t node,
-		     const struct weir_host_options *options, struct weir_error *err)
+struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
+				   const struct weir_host_options *options)
 {
-	struct weir_host *host = weir_alloc_lines(1, sizeof(*host));
+	struct weir_host *host = weir_new_lines(1, sizeof(*host));
 
-	*created = host;
-	if (host == NULL)
-		return WEIR_NO_MEMORY(err);
 	host->draft.flow_ends = g_ptr_array_new_with_free_func(free);
 	host->node = (struct weir_node){.ops = &ops, .pool = options->pool, .step_ps = WEIR_NEVER};
 	host->trace = options->trace;
@@ -68,7 +80,7 @@ int weir_host_create(struct weir_host **created, const struct weir_lab *lab, uin
 	host->verifies_exposed = host->spec->verify_icrc == WEIR_VERIFY_AUTO && options->live;
 	weir_port_init(&host->port, &host->node, lab, lab->nodes[node].first_port);
 	weir_resolver_init(host, options->patience_ps);
-	return 0;
+	return host;
 }
 
 void weir_host_destroy(struct weir_host *host)

@@ -5,16 +5,15 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "host/flow_end.h"
 #include "host/trace.h"
 #include "port/port.h"
 
 struct weir_host_options {
-	struct weir_pool *pool; /* its frames start as zeros, and only hosts take from it */
+	struct weir_pool *pool; /* only hosts may take from it, so that its payloads stay zeros */
 	bool live;
 	struct weir_host_trace *trace; /* or NULL */
-	uint64_t patience_ps; /* how long to go on asking for a neighbour */
+	uint64_t patience_ps; /* the timeout for ARP or neighbour discovery */
 };
 
 /* Called once, when every neighbour is known, or with the address of one that never answered. */
@@ -22,24 +21,25 @@ typedef void weir_host_ready_fn(void *context, struct weir_host *host,
 				const struct weir_ip *missing, uint64_t now_ps);
 
 /* The lab must outlive the host. */
-int weir_host_create(struct weir_host **created, const struct weir_lab *lab, uint32_t node,
-		     const struct weir_host_options *options, struct weir_error *err);
-/* Also frees the flow ends that it still has. Takes NULL. */
+struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
+				   const struct weir_host_options *options);
+/* Also frees the flow ends that it still has. Accepts NULL. */
 void weir_host_destroy(struct weir_host *host);
 
 struct weir_port *weir_host_port(struct weir_host *host);
 
 /*
- * After weir_host_attach(): has the host's next step look for the next hops that it does not know
- * yet. One search runs at a time. Those that it has found are asked for again every 30 s.
+ * After weir_host_attach(): starts ARP or neighbour discovery for the next hops that are not known
+ * yet, and calls `ready` at the end. One search runs at a time. Neighbours are refreshed every 30
+ * s.
  */
 void weir_host_resolve(struct weir_host *host, weir_host_ready_fn *ready, void *context);
-/* Gives up the search, if the one that was begun with this context still runs. */
+/* Cancels the search that was started with this context, if it still runs. */
 void weir_host_cancel_resolve(struct weir_host *host, const void *context);
-/* Ends the asking every 30 s, so that a simulation runs out of events. */
+/* Stops refreshing the neighbours, so that a simulation runs out of events. */
 void weir_host_stop_refreshing(struct weir_host *host);
 
-/* Takes a host's port. From now on its RoCE traffic goes in another class, as DCBX has said. */
+/* DCBX's callback: moves all RoCE traffic of the port's host to another priority and DSCP. */
 void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned int dscp,
 			 uint64_t now_ps);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Reading a host that runs. Each call is made by its worker. */
+/* Reading the state of a running host, for `weir ctl`. Only its worker may call these. */
 #pragma once
 
 #include "host/host.h"

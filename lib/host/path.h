@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The Ethernet, IP and UDP headers from one endpoint to another, and the making of frames from
- * them. A payload is zeros but for its first few bytes, and the mbuf holds those zeros already,
- * so nothing here costs more for a longer frame.
+ * A path is a template of the Ethernet, IP and UDP headers from one endpoint to another, from which
+ * frames are made. A payload is zeros except for its first few bytes, and a host's mbufs already
+ * hold those zeros, so a long frame costs no more than a short one.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ static inline void weir_path_set_next_hop(struct weir_path *path, uint64_t mac)
 	weir_put_mac(path->headers, mac);
 }
 
-/* For the frames that are yet to be made. Their ECN field stays. */
+/* Changes the priority and DSCP of the frames that are made from now on, but not their ECN. */
 void weir_path_set_class(struct weir_path *path, unsigned int priority, unsigned int dscp);
 
 /* Moves a finished frame to another class. The ICRC covers none of what changes. */
@@ -57,7 +57,7 @@ static inline bool weir_path_is_ipv4(const struct weir_path *path)
 	return path->l4_at - path->l3_at == WEIR_IPV4_BYTES;
 }
 
-/* Whether the packet at `ip` comes from where the path goes, to where it starts. */
+/* Whether the IP header at `ip` has the path's two addresses, swapped. */
 static inline bool weir_path_is_reversed_in(const struct weir_path *path, const uint8_t *ip)
 {
 	const uint8_t *ours = path->headers + path->l3_at;
@@ -69,7 +69,7 @@ static inline bool weir_path_is_reversed_in(const struct weir_path *path, const 
 	return memcmp(ip + 8, ours + 24, 16) == 0 && memcmp(ip + 24, ours + 8, 16) == 0;
 }
 
-/* Begins a frame in a fresh mbuf, and returns where its UDP payload goes. */
+/* Copies the headers into a fresh mbuf, and clears its old ICRC. Returns its UDP payload. */
 static inline uint8_t *weir_path_begin(const struct weir_path *path, struct rte_mbuf *frame)
 {
 	uint8_t *data = weir_frame_data(frame);
@@ -80,7 +80,11 @@ static inline uint8_t *weir_path_begin(const struct weir_path *path, struct rte_
 	return data + path->l4_at + WEIR_UDP_BYTES;
 }
 
-/* Sets every length for a UDP payload of `bytes`, and returns where the packet ends in the mbuf. */
+/*
+ * Sets the lengths and the IPv4 checksum for a UDP payload of `bytes`, and returns where the packet
+ * ends in the mbuf. If the mbuf is too short, as in virtual time, the zeros in the middle are left
+ * out.
+ */
 static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte_mbuf *frame,
 					const struct weir_pool *pool, uint32_t bytes)
 {
@@ -107,8 +111,8 @@ static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte
 }
 
 /*
- * Finishes a RoCE frame that has `bytes` from its BTH to its pad, all zeros after the first
- * `head_bytes`.
+ * Does the same for a RoCE frame, and writes its ICRC. It has `bytes` from its BTH to the end of
+ * its pad, which are zeros after the first `head_bytes`.
  */
 static inline void weir_path_finish_roce(const struct weir_path *path, struct rte_mbuf *frame,
 					 const struct weir_pool *pool, uint32_t head_bytes,

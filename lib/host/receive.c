@@ -20,15 +20,15 @@ static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *hea
 }
 
 /*
- * A frame that is still in a host's own mbuf has only been passed by pointer. One that has crossed
- * a device or MACsec, or that an impairment has corrupted, is in an mbuf of another pool.
+ * Whether the frame may have been damaged. One that is still in a host's mbuf was only passed by
+ * pointer. A device, MACsec or a corrupting impairment puts it in an mbuf of another pool.
  */
 static inline bool was_exposed(const struct weir_host *host, const struct rte_mbuf *frame)
 {
 	return frame->pool != host->node.pool->mempool;
 }
 
-static inline bool finds_damage(struct weir_host *host, struct rte_mbuf *frame,
+static inline bool has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
 				const struct weir_headers *headers)
 {
 	if (host->verify_every == 0)
@@ -41,10 +41,10 @@ static inline bool finds_damage(struct weir_host *host, struct rte_mbuf *frame,
 	return !icrc_is_right(frame, headers);
 }
 
-bool weir_host_finds_damage(struct weir_host *host, struct rte_mbuf *frame,
+bool weir_host_has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
 			    const struct weir_headers *headers)
 {
-	return finds_damage(host, frame, headers);
+	return has_bad_icrc(host, frame, headers);
 }
 
 static inline enum weir_drop deliver(struct weir_host *host, uint32_t qpn,
@@ -60,12 +60,12 @@ static inline enum weir_drop deliver(struct weir_host *host, uint32_t qpn,
 static inline enum weir_drop receive_roce(struct weir_host *host, struct rte_mbuf *frame,
 					  const struct weir_packet *packet, uint64_t now_ps)
 {
-	if (finds_damage(host, frame, &packet->headers))
+	if (has_bad_icrc(host, frame, &packet->headers))
 		return WEIR_DROP_icrc;
 	return deliver(host, weir_bth_qpn(packet->data + packet->headers.bth_at), packet, now_ps);
 }
 
-/* Whether the frame is in our VLAN, and for one of our endpoints or for a group. */
+/* Whether the frame is in our VLAN, and is multicast or for one of our endpoints' MACs. */
 static inline bool is_for_us(const struct weir_host *host, const struct weir_packet *packet)
 {
 	const struct weir_port_spec *spec = host->port.spec;
@@ -104,13 +104,13 @@ static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *fr
 	if (packet.headers.ether_type == WEIR_ETHER_MAC_CONTROL && packet.headers.tci < 0)
 		weir_port_receive_control(&host->port, frame, now_ps);
 	else if (weir_neighbour_read(packet.data, frame->data_len, &packet.headers, &message))
-		weir_resolver_hear(host, &message, now_ps);
+		weir_resolver_receive(host, &message, now_ps);
 	else
 		host->port.counters.filtered_frames++;
 	return WEIR_NO_DROP;
 }
 
-/* This only guesses where the QP number is: a wrong guess costs nothing but the prefetch. */
+/* Guesses where the QPN is, without parsing. A wrong guess only wastes a prefetch. */
 static inline void prefetch_flow_end(const struct weir_host *host, const uint8_t *data)
 {
 	const uint32_t l3_at = weir_get16(data + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_VLAN

@@ -4,7 +4,7 @@
 enum word {
 	PORTS,
 	PSN,
-	STAMP, /* its low half: the host offers no run in which that wraps */
+	STAMP, /* its low 32 bits; offer_repeat() stops before those would wrap */
 };
 
 /*

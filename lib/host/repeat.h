@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Making a run of RoCE frames as copies of one, which costs a fraction of making each. */
+/* The fast path for consecutive RoCE frames: copy the last one, and patch its PSN and ICRC. */
 #pragma once
 
 #include "host/state.h"
 
-/* What a sender is offered once it has made a frame, if it is due again and nobody else is. */
+/* An offer to copy the frame that a sender has just made, if no other sender is due. */
 struct weir_repeat {
 	struct rte_mbuf *model; /* that frame */
 	struct rte_mbuf **frames;
@@ -14,8 +14,9 @@ struct weir_repeat {
 };
 
 /*
- * Fills the first `count` of the frames, which are fresh from the pool. Each has the next PSN, the
- * next stamp if the model has one, and its entry of `src_ports` unless that is NULL.
+ * Makes the first `count` of the frames, which are fresh mbufs, copies of the model. Each gets the
+ * next PSN, the next time stamp if the model has one, and its UDP source port from `src_ports`
+ * unless that is NULL.
  */
 void weir_repeat_fill(const struct weir_repeat *repeat, struct weir_host *host,
 		      const struct weir_path *path, const uint16_t *src_ports);

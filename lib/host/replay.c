@@ -15,12 +15,12 @@ struct class_sender {
 
 struct weir_replay {
 	struct weir_flow_end end;
-	struct class_sender senders[WEIR_PRIORITIES]; /* only that of the next frame is awake */
+	struct class_sender senders[WEIR_PRIORITIES]; /* only the next frame's is awake */
 	struct weir_traffic *traffic;
 	const struct weir_job_spec *job;
 	const struct weir_replay_buffer *buffer;
 	bool timed;
-	uint64_t next; /* frame of the replay buffer */
+	uint64_t next; /* the index of the next frame in the buffer */
 	uint64_t loops;
 	uint64_t start_ps;
 	uint64_t due_ps; /* of the next frame */
@@ -54,7 +54,7 @@ static struct weir_sender *next_sender(struct weir_replay *replay)
 	return &replay->senders[replay->buffer->frames[replay->next].priority].sender;
 }
 
-/* A host's own mbufs must stay zeros beyond their head. */
+/* A long frame takes an mbuf from the other pool, since a host's must stay zero after the head. */
 static struct rte_mbuf *make_frame(const struct weir_replay *replay,
 				   const struct weir_replay_buffer_frame *entry)
 {
@@ -85,7 +85,7 @@ static void end_by(struct weir_flow_end *end, uint64_t end_ps)
 	weir_host_timer_set(end->host, &replay->timer, replay->end_ps);
 }
 
-/* It lasts until its next frame would have been due at its rate, or else its last has left. */
+/* After its last frame: it ends when that has left, or at a set rate when the next would be due. */
 static void end_after(struct weir_replay *replay, uint32_t wire_bytes, uint64_t now_ps)
 {
 	const uint64_t left_ps =
@@ -106,13 +106,13 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 		return WEIR_NEVER;
 	*frame = make_frame(replay, entry);
 	if (unlikely(*frame == NULL))
-		return weir_starved_until(now_ps);
+		return weir_no_mbuf_retry_ps(now_ps);
 	weir_histogram_add(replay->lateness_ps, weir_time_before(now_ps, replay->due_ps));
 	replay->traffic->counters.tx_frames++;
 	replay->traffic->counters.data_tx_frames++;
 	replay->sent_wire_bytes += wire_bytes;
 	if (!replay->timed) {
-		weir_schedule_keep(&replay->schedule, replay->end.host, now_ps);
+		weir_schedule_limit_credit(&replay->schedule, replay->end.host, now_ps);
 		weir_pacer_charge(&replay->schedule.pacer, wire_bytes);
 	}
 	if (unlikely(++replay->next == replay->buffer->count)) {

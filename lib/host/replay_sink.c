@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A replay's receiver. The frames have the queue pairs and ports of whoever made them, and are not
- * to be changed, so it keeps a set of their fingerprints.
+ * A replay's receiver. Captured frames keep their original QPNs and ports, so they cannot be
+ * dispatched by QPN. It recognizes them by a hash set of their fingerprints instead.
  */
 #include "base/compat.h"
 #include "base/rng.h"
@@ -10,8 +10,8 @@
 #include "host/steady.h"
 #include "spec/replay_buffer.h"
 
-/* Enough for the ports, and a sequence number of RoCE or TCP. */
-#define PRINTED_BYTES 40
+/* The bytes after the IP header that are hashed: the ports, and a RoCE or TCP sequence number. */
+#define HASHED_BYTES 40
 /* The low bits of a slot. The rest are the fingerprint's. */
 #define IN_USE 1
 #define WAS_MARKED 2
@@ -44,8 +44,8 @@ static uint64_t hash_bytes(uint64_t hash, const uint8_t *at, uint32_t bytes)
 	return hash;
 }
 
-/* The fingerprint is of what neither a bridge nor a router changes. */
-static struct observed sight(const uint8_t *frame, uint32_t bytes)
+/* Parses a frame, and hashes the fields that neither a bridge nor a router changes. */
+static struct observed parse_and_hash(const uint8_t *frame, uint32_t bytes)
 {
 	struct observed seen = {0};
 	const struct weir_headers *h = &seen.headers;
@@ -53,7 +53,7 @@ static struct observed sight(const uint8_t *frame, uint32_t bytes)
 	seen.kind = weir_parse(frame, bytes, bytes, &seen.headers);
 	if (seen.kind == WEIR_FRAME_MALFORMED || seen.kind == WEIR_FRAME_OTHER) {
 		seen.fingerprint = hash_bytes(h->ether_type, frame + h->l3_at,
-					      RTE_MIN(bytes - h->l3_at, (uint32_t)PRINTED_BYTES));
+					      RTE_MIN(bytes - h->l3_at, (uint32_t)HASHED_BYTES));
 		return seen;
 	}
 
@@ -62,7 +62,7 @@ static struct observed sight(const uint8_t *frame, uint32_t bytes)
 
 	seen.fingerprint =
 		hash_bytes(hash_bytes(l4_bytes, frame + h->l3_at + (v4 ? 12 : 8), v4 ? 8 : 32),
-			   frame + h->l4_at, RTE_MIN(l4_bytes, (uint32_t)PRINTED_BYTES));
+			   frame + h->l4_at, RTE_MIN(l4_bytes, (uint32_t)HASHED_BYTES));
 	seen.marked = (h->traffic_class & WEIR_ECN_MASK) == WEIR_ECN_CE;
 	return seen;
 }
@@ -109,8 +109,8 @@ struct weir_flow_end *weir_replay_sink_create(struct weir_host *host,
 	sink->traffic = traffic;
 	sink->mask = slots - 1;
 	for (uint64_t i = 0; i < buffer->count; i++) {
-		const struct observed seen =
-			sight(buffer->bytes + buffer->frames[i].at, buffer->frames[i].bytes);
+		const struct observed seen = parse_and_hash(buffer->bytes + buffer->frames[i].at,
+							    buffer->frames[i].bytes);
 
 		*find(sink, seen.fingerprint) |=
 			(seen.fingerprint & ~(uint64_t)FLAGS) | IN_USE | seen.marked * WAS_MARKED;
@@ -135,7 +135,7 @@ static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps
 	if (weir_frame_meta(frame)->elided_bytes != 0 || frame->data_len < WEIR_ETHER_BYTES)
 		return false;
 
-	const struct observed seen = sight(weir_frame_data(frame), frame->data_len);
+	const struct observed seen = parse_and_hash(weir_frame_data(frame), frame->data_len);
 	struct weir_replay_sink *sink = host->replay_sinks;
 
 	while (sink != NULL && *find(sink, seen.fingerprint) == 0)
@@ -144,7 +144,7 @@ static bool take(struct weir_host *host, struct rte_mbuf *frame, uint64_t now_ps
 		return false;
 	host->port.counters.rx_frames++;
 	host->port.counters.rx_bytes += frame->data_len;
-	if (seen.kind == WEIR_FRAME_ROCE && weir_host_finds_damage(host, frame, &seen.headers)) {
+	if (seen.kind == WEIR_FRAME_ROCE && weir_host_has_bad_icrc(host, frame, &seen.headers)) {
 		weir_port_drop(&host->port, frame, WEIR_DROP_icrc, WEIR_NO_PRIORITY);
 		return true;
 	}

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Finds the next hop of each of a host's paths before its traffic begins, and answers for it. */
+/* A host's ARP and neighbour discovery: finds its next hops, and answers for its own addresses. */
 #include "host/state.h"
 
 #define FIRST_RETRY_PS WEIR_MS
 #define LAST_RETRY_PS WEIR_S
-/* A stream's receiver sends nothing. Asking it again keeps bridges from forgetting where it is. */
+/* A stream's receiver sends nothing, so bridges would age it out unless we asked it again. */
 #define REFRESH_PS (30 * WEIR_S)
 
 static struct weir_ip next_hop(const struct weir_host *host, const struct weir_path *path)
@@ -17,7 +17,7 @@ static struct weir_ip next_hop(const struct weir_host *host, const struct weir_p
 	return spec->gateway;
 }
 
-/* The lab's router port with that address, or NULL. The host's own link is the likeliest. */
+/* The lab's router port with that address, or NULL. The search starts at the host's own link. */
 static const struct weir_port_spec *find_router(const struct weir_host *host,
 						const struct weir_ip *ip)
 {
@@ -62,14 +62,14 @@ void weir_resolver_want_next_hop(const struct weir_flow_end *end)
 	weir_neighbours_add(&end->host->draft.neighbours, &hop);
 }
 
-static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
+static uint64_t send_message(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
 {
 	struct weir_host *host = WEIR_CONTAINER(sender, struct weir_host, resolver.sender);
 	struct weir_neighbour_message message;
 
 	if (!weir_neighbours_next_message(&host->resolver.neighbours, &message))
 		return WEIR_NEVER;
-	/* Without an mbuf the message is lost, and the question is asked again. */
+	/* Without an mbuf the message is dropped, and a later retry makes up for it. */
 	*frame = weir_pool_get(host->node.pool);
 	if (*frame != NULL)
 		weir_frame_set_held(*frame, weir_neighbour_write(weir_frame_data(*frame), &message,
@@ -77,7 +77,7 @@ static uint64_t speak(struct weir_sender *sender, struct rte_mbuf **frame, uint6
 	return now_ps;
 }
 
-/* Keeps the neighbours that answered, and goes over to refreshing them. */
+/* Forgets the neighbours that never answered. From now on the timer only refreshes the rest. */
 static void end_search(struct weir_host *host)
 {
 	struct weir_resolver *resolver = &host->resolver;
@@ -131,8 +131,8 @@ static void ask(struct weir_host_timer *timer, uint64_t now_ps)
 	weir_host_timer_set(host, timer, now_ps + wait_ps);
 }
 
-void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_message *message,
-			uint64_t now_ps)
+void weir_resolver_receive(struct weir_host *host, const struct weir_neighbour_message *message,
+			   uint64_t now_ps)
 {
 	struct weir_resolver *resolver = &host->resolver;
 
@@ -147,7 +147,7 @@ void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_mess
 void weir_resolver_init(struct weir_host *host, uint64_t patience_ps)
 {
 	host->resolver = (struct weir_resolver){
-		.sender = {.poll = speak, .subqueue = WEIR_SUBQUEUE_ANSWERS},
+		.sender = {.poll = send_message, .subqueue = WEIR_SUBQUEUE_ANSWERS},
 		.timer.expire = ask,
 		.patience_ps = patience_ps,
 		.neighbours.own_ip = host->spec->ip,

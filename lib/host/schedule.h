@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A sender's rate, and the account of the time that weir kept it from sending. */
+/* Paces a stream or a replay, and counts the sending time that it loses because weir is late. */
 #pragma once
 
 #include "host/state.h"
@@ -10,9 +10,9 @@
 struct weir_schedule {
 	struct weir_pacer pacer;
 	uint64_t rate_bps;
-	uint64_t credit_ps;
-	uint64_t port_late_ps; /* the port's, when we last looked */
-	uint64_t shortfall_ps;
+	uint64_t credit_ps; /* how far it may fall behind and still catch up */
+	uint64_t port_late_ps; /* the port's `late_ps` at the last weir_schedule_limit_credit() */
+	uint64_t shortfall_ps; /* the time lost to weir's lateness, and not to pauses */
 };
 
 static inline void weir_schedule_set_rate(struct weir_schedule *schedule,
@@ -40,11 +40,11 @@ static inline void weir_schedule_start(struct weir_schedule *schedule, const str
 }
 
 /*
- * Gives up the time that can no longer be made good. It is weir's fault as far as the port was
- * late.
+ * Call before each frame. Gives up any backlog beyond `credit_ps`, and counts it as shortfall to
+ * the extent that the port was polled late.
  */
-static inline void weir_schedule_keep(struct weir_schedule *schedule, const struct weir_host *host,
-				      uint64_t now_ps)
+static inline void weir_schedule_limit_credit(struct weir_schedule *schedule,
+					      const struct weir_host *host, uint64_t now_ps)
 {
 	const uint64_t lost_ps =
 		weir_pacer_limit_credit(&schedule->pacer, now_ps, schedule->credit_ps);
@@ -60,5 +60,5 @@ static inline void weir_schedule_end(struct weir_schedule *schedule, struct weir
 				     uint64_t end_ps, uint64_t now_ps)
 {
 	weir_port_begin_tx(&host->port, now_ps);
-	weir_schedule_keep(schedule, host, RTE_MIN(now_ps, end_ps));
+	weir_schedule_limit_credit(schedule, host, RTE_MIN(now_ps, end_ps));
 }

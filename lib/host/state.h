@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The insides of a host, and what it offers its flow ends: senders, timers and paths. */
+/* The private state of a host, and what it offers its flow ends: senders, timers and paths. */
 #pragma once
 
 #include <glib.h>
@@ -13,66 +13,62 @@
 
 /* 0 and 1 are InfiniBand's management QPs. */
 #define WEIR_FIRST_QPN 0x100
-/* With more flow ends than this, each has left the cache by its next frame. */
+/* With more flow ends than this, their state does not stay in the cache, and is prefetched. */
 #define WEIR_CACHED_FLOW_ENDS 256
 
-/* Within a class, answers go before data. */
+/* Within a class, ACKs, CNPs and ARP or ND messages go before data. */
 enum weir_subqueue {
 	WEIR_SUBQUEUE_ANSWERS,
 	WEIR_SUBQUEUE_DATA,
 	WEIR_SUBQUEUES,
 };
 
-/* The class of frames that go before all others, and that no pause stops. */
+/* A class above all priorities, for pause frames. It is never paused itself. */
 #define WEIR_CONTROL_CLASS WEIR_PRIORITIES
 
 struct weir_repeat;
 struct weir_sender;
 
 /*
- * Sets *frame if the sender has one that is due. Returns when to ask again: `now_ps` or earlier for
- * the next turn, or WEIR_NEVER for after weir_sender_wake().
+ * Makes the sender's next frame in *frame, if one is due. Returns when to call it again: `now_ps`
+ * or earlier for its next turn, or WEIR_NEVER to sleep until weir_sender_wake().
  */
 typedef uint64_t weir_sender_fn(struct weir_sender *sender, struct rte_mbuf **frame,
 				uint64_t now_ps);
 
-/* Something with frames to send. Those of one sub-queue that are due take turns, frame by frame. */
+/* A source of frames. The senders that are due in one sub-queue are served round robin. */
 struct weir_sender {
 	weir_sender_fn *poll;
-	/*
-	 * Makes just what further polls would, as host/repeat.h says, and returns as they do. Or
-	 * NULL.
-	 */
+	/* Optional: adds copies of the last frame (host/repeat.h). Returns as `poll` does. */
 	uint64_t (*repeat)(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps);
-	struct weir_sender *next; /* in its sub-queue's ring; NULL when it is not due */
+	struct weir_sender *next; /* in its sub-queue's circular list; NULL when it is not due */
 	struct weir_timer timer;
 	uint8_t class; /* a priority, or WEIR_CONTROL_CLASS */
 	uint8_t subqueue;
-	bool is_stopped; /* for good: waking it does nothing */
-	uint64_t paused_ps; /* how long it was due and paused; see weir_sender_paused_ps() */
+	bool is_stopped; /* permanently, so waking it does nothing */
+	uint64_t paused_ps; /* read it with weir_sender_paused_ps() */
 };
 
 /* A timer that runs whether or not the port may send. */
 struct weir_host_timer {
 	struct weir_timer node; /* in its host's heap */
 	void (*expire)(struct weir_host_timer *timer, uint64_t now_ps);
-	bool repeats; /* for as long as nothing changes, so it is no reason to wait */
-	bool is_stopped; /* for good: setting it does nothing */
+	bool repeats; /* it may fire for ever, so it does not show that the host is not stuck */
+	bool is_stopped; /* permanently, so setting it does nothing */
 };
 
 /* A frame that has arrived intact. */
 struct weir_packet {
 	const uint8_t *data;
 	struct weir_headers headers;
-	uint64_t arrival_ps; /* before now, if its NIC says so */
+	uint64_t arrival_ps; /* its NIC's or its link's time stamp if it has one, or else now */
 };
 
-/* What the main thread keeps of a host, to change its flow ends while it runs. */
+/* The main thread's copy of a host's tables, in which it prepares changes while the host runs. */
 struct weir_host_draft {
 	GPtrArray *flow_ends; /* by QPN, like the host's own, but with those not attached yet */
 	uint32_t first_free; /* no index below this is free */
-	/* The tables for weir_host_attach() to swap in. After that, the ones that it swapped out.
-	 */
+	/* The tables for weir_host_attach() to swap in, and afterwards the old ones. */
 	struct weir_flow_end **table;
 	uint32_t table_count;
 	struct weir_timers waiting;
@@ -90,17 +86,17 @@ struct weir_roce_class {
 struct weir_host {
 	struct weir_port port;
 	struct weir_node node;
-	unsigned int due_classes; /* a mask */
-	struct weir_sender
-		*subqueues[WEIR_PRIORITIES + 1][WEIR_SUBQUEUES]; /* the last of each ring */
+	unsigned int due_classes; /* a mask of those that have a sender in a sub-queue */
+	/* Each points to the tail of a circular list, whose `next` has the next turn. */
+	struct weir_sender *subqueues[WEIR_PRIORITIES + 1][WEIR_SUBQUEUES];
 	struct weir_timers waiting; /* senders that are not due yet */
 	struct weir_timers timers;
-	uint64_t stamp_ps; /* the last one given out */
+	uint64_t stamp_ps; /* the latest time stamp that it has put in a payload */
 	struct weir_host_trace *trace; /* or NULL */
 	struct weir_replay_sink *replay_sinks; /* a list */
 	bool has_stopped_senders; /* that are still in their sub-queues */
-	uint32_t verify_every; /* frames; 0 for none */
-	uint32_t verify_in;
+	uint32_t verify_every; /* the ICRC of one frame in this many is checked; 0 for none */
+	uint32_t verify_in; /* frames until the next check */
 	bool verifies_exposed; /* and also every frame that may have been damaged on its way */
 
 	struct weir_flow_end **flow_ends; /* by QPN, from WEIR_FIRST_QPN; NULL for a free one */
@@ -137,26 +133,26 @@ static inline struct weir_host *weir_host_of(struct weir_port *port)
 	return WEIR_CONTAINER(port, struct weir_host, port);
 }
 
-/* Stamps differ even within a burst, so that a receiver can tell reordering from retransmission. */
+/* The next payload time stamp. Each is unique, so a receiver can tell reordering from a resend. */
 static inline uint64_t weir_host_stamp(struct weir_host *host, uint64_t now_ps)
 {
 	host->stamp_ps = RTE_MAX(now_ps, host->stamp_ps + 1);
 	return host->stamp_ps;
 }
 
-/* Whether RoCE traffic of that class goes where DCBX says. */
+/* Whether RoCE traffic with this configured priority moves to the class that DCBX chooses. */
 static inline bool weir_host_follows_dcbx(const struct weir_host *host, unsigned int priority)
 {
 	return host->port.spec->dcbx.enabled && host->port.spec->dcbx.roce_priority == priority;
 }
 
-/* What a sender returns when the pool is empty. */
-static inline uint64_t weir_starved_until(uint64_t now_ps)
+/* When a sender that got no mbuf should try again. */
+static inline uint64_t weir_no_mbuf_retry_ps(uint64_t now_ps)
 {
 	return now_ps + WEIR_US;
 }
 
-/* How late a paced sender may be and lose nothing: the poll, and another's frame on the wire. */
+/* How late a paced sender may be and still catch up: a late poll, and one other frame. */
 static inline uint64_t weir_host_leeway_ps(const struct weir_host *host)
 {
 	const struct weir_port *port = &host->port;
@@ -172,8 +168,8 @@ static inline bool weir_packet_is_marked(const struct weir_packet *packet)
 }
 
 /*
- * Counts a frame with payload. `newest_ps` is the receiver's own record of the latest stamp, or
- * NULL if the sender stamps nothing.
+ * Counts a received frame with payload: its ECN mark, its latency, and whether it was reordered.
+ * `newest_ps` is the receiver's record of the latest stamp, or NULL if the sender stamps nothing.
  */
 static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 					   const struct weir_packet *packet, uint64_t *newest_ps,
@@ -204,23 +200,27 @@ void weir_host_free_spare_tables(struct weir_host *host);
 
 /* transmit.c */
 
-/* Has the sender polled at `due_ps`, unless it will be polled sooner. */
+/* Schedules the sender to be polled at `due_ps`, unless it already is for an earlier time. */
 void weir_sender_wake(struct weir_host *host, struct weir_sender *sender, uint64_t due_ps,
 		      uint64_t now_ps);
+/* How long it has had a frame to send while its class was paused. */
 uint64_t weir_sender_paused_ps(const struct weir_host *host, const struct weir_sender *sender,
 			       uint64_t now_ps);
 void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, unsigned int class,
 			   uint64_t now_ps);
 /* One that is due stays in its sub-queue until weir_host_dequeue_stopped(). */
 void weir_sender_stop(struct weir_host *host, struct weir_sender *sender);
+/* The node's `tx`: makes up to `max` frames, as far as the port's rate and pauses allow. */
 unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
 			  uint64_t now_ps);
+/* The node's `next_tx`: the earliest time at which weir_host_tx() may have a frame. */
 uint64_t weir_host_next_tx(struct weir_port *port, uint64_t now_ps);
 
 /* receive.c */
-/* Checks the ICRC of a RoCE frame, if it is that frame's turn to be checked. */
-bool weir_host_finds_damage(struct weir_host *host, struct rte_mbuf *frame,
+/* Whether a RoCE frame has a wrong ICRC. It checks only the frames that `verify_icrc` selects. */
+bool weir_host_has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
 			    const struct weir_headers *headers);
+/* The node's `rx`: parses each frame, passes it to its flow end or the resolver, and frees it. */
 void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		  uint64_t now_ps);
 
@@ -231,5 +231,6 @@ void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
 			 const struct weir_path_spec *spec);
 /* Adds a new flow end's next hop to the host's draft of its neighbours. */
 void weir_resolver_want_next_hop(const struct weir_flow_end *end);
-void weir_resolver_hear(struct weir_host *host, const struct weir_neighbour_message *message,
-			uint64_t now_ps);
+/* Handles an ARP or neighbour discovery message that has arrived. */
+void weir_resolver_receive(struct weir_host *host, const struct weir_neighbour_message *message,
+			   uint64_t now_ps);

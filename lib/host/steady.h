@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The payload that a host receives after a job's warm-up. Private to lib/host. */
+/* Counting the payload that arrives after a job's warm-up, for its steady-state goodput. */
 #pragma once
 
 #include "host/state.h"
@@ -8,7 +8,7 @@
 void weir_host_add_steady(const struct weir_host *host, struct weir_traffic *traffic,
 			  uint32_t payload_bytes, uint32_t frame_bytes, uint64_t arrival_ps);
 
-/* For each packet whose payload is new to its receiver, at its arrival even if it came early. */
+/* Call once for each new payload, when it arrives, even if that is out of order. */
 static inline void weir_host_count_steady(const struct weir_host *host,
 					  struct weir_traffic *traffic,
 					  const struct weir_packet *packet)

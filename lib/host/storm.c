@@ -22,10 +22,7 @@ static void note_gap(struct weir_storm *storm, uint64_t until_ps)
 	uint64_t gap_ps = until_ps - storm->last_ps;
 
 	storm->report.longest_gap_ps = RTE_MAX(storm->report.longest_gap_ps, gap_ps);
-	/*
-	 * Unless weir is late, only a frame on the wire can delay a pause, as it would a real
-	 * NIC's.
-	 */
+	/* In virtual time a late pause is not a lapse: a real NIC's would be delayed too. */
 	storm->report.lapses += storm->end.host->port.attachment.may_be_late &&
 				storm->interval_ps < storm->pause_ps && gap_ps > storm->pause_ps;
 	storm->last_ps = until_ps;
@@ -61,7 +58,7 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 	if (!over || spec->release) {
 		*frame = make(storm, over ? 0 : spec->quanta, now_ps);
 		if (*frame == NULL)
-			return weir_starved_until(now_ps);
+			return weir_no_mbuf_retry_ps(now_ps);
 	}
 	note_gap(storm, over && !spec->release ? RTE_MAX(storm->end_ps, storm->last_ps) : now_ps);
 	if (!over)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A pause storm: PFC frames at an interval, as from a NIC that is stuck.  */
+/* A pause storm: PFC frames at an interval, as from a NIC that is stuck. */
 #pragma once
 
 #include "host/host.h"
@@ -10,7 +10,7 @@ struct weir_storm_report {
 	uint64_t first_ps; /* when its first frame went, and its last */
 	uint64_t last_ps;
 	uint64_t longest_gap_ps;
-	uint64_t lapses; /* gaps in which a pause that was meant to be unbroken ran out */
+	uint64_t lapses; /* gaps that weir's lateness made so long that the pause ran out */
 };
 
 /* The job outlives the storm. NULL without memory. */

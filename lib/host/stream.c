@@ -11,7 +11,7 @@
 struct sink {
 	struct weir_flow_end end;
 	struct weir_traffic *traffic;
-	struct weir_path back; /* only to recognise the sender */
+	struct weir_path back; /* only for checking the sender's addresses */
 	struct weir_stream_trace *trace;
 	uint32_t next_psn;
 	uint64_t newest_stamp_ps;
@@ -45,7 +45,7 @@ struct weir_stream {
 	void *context;
 };
 
-/* What one of its frames takes of the wire. */
+/* The bytes that one of its frames takes on the wire, with preamble, gap and MACsec. */
 static inline uint32_t wire_bytes(const struct weir_stream *stream)
 {
 	return weir_wire_bytes(stream->job->stream.frame_bytes) +
@@ -73,7 +73,7 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 
 	if (!weir_path_is_reversed_in(&sink->back, packet->data + headers->l3_at))
 		return false;
-	/* Without room for a stamp, the order shows in the PSN. */
+	/* A payload that is too short for a time stamp shows reordering by its PSN instead. */
 	if (headers->payload_bytes < WEIR_STAMP_BYTES) {
 		uint32_t psn = weir_bth_psn(packet->data + headers->bth_at);
 
@@ -92,7 +92,7 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 	return true;
 }
 
-/* A SEND, unless its payload would be more than any PMTU: a WRITE's header is longer. */
+/* Writes a UC SEND, or a WRITE if only its longer header keeps the payload within the top PMTU. */
 static inline void write_roce(struct weir_stream *stream, struct rte_mbuf *frame, uint8_t *bth,
 			      uint64_t now_ps)
 {
@@ -143,7 +143,7 @@ static void end_by(struct weir_flow_end *end, uint64_t end_ps)
 	weir_host_timer_set(end->host, &stream->timer, stream->end_ps);
 }
 
-/* Counts frames that the pacer has been charged for. Returns when the next is due. */
+/* Counts `count` frames as sent, once the pacer is charged. Returns when the next is due. */
 static inline uint64_t account(struct weir_stream *stream, unsigned int count, uint64_t now_ps)
 {
 	struct weir_stream_trace *trace = stream->trace;
@@ -168,10 +168,10 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 
 	if (unlikely(now_ps >= stream->end_ps))
 		return WEIR_NEVER;
-	weir_schedule_keep(&stream->schedule, stream->end.host, now_ps);
+	weir_schedule_limit_credit(&stream->schedule, stream->end.host, now_ps);
 	*frame = weir_pool_get(stream->end.host->node.pool);
 	if (unlikely(*frame == NULL))
-		return weir_starved_until(now_ps);
+		return weir_no_mbuf_retry_ps(now_ps);
 
 	uint8_t *payload = weir_path_begin(&stream->path, *frame);
 
@@ -260,12 +260,9 @@ static void set_class(struct weir_flow_end *end, unsigned int priority, unsigned
 	weir_sender_set_class(end->host, &stream_of(end)->sender, priority, now_ps);
 }
 
-static const struct weir_flow_end_ops sink_ops, sender_ops = {
-							.start = start,
-							.cut_short = end_by,
-							.stop = stop,
-							.set_class = set_class,
-};
+static const struct weir_flow_end_ops sink_ops;
+static const struct weir_flow_end_ops sender_ops = {
+	.start = start, .cut_short = end_by, .stop = stop, .set_class = set_class};
 
 /* The bits that the stream was asked to send from its start until `until_ps`. */
 static double offered_bits(const struct weir_stream *stream, uint64_t until_ps)
@@ -298,12 +295,12 @@ void weir_stream_set_rate(struct weir_flow_end *sender, const struct weir_stream
 		weir_schedule_set_rate(schedule, sender->host, spec);
 		return;
 	}
-	weir_schedule_keep(schedule, sender->host, now_ps);
+	weir_schedule_limit_credit(schedule, sender->host, now_ps);
 	stream->earlier_bits = offered_bits(stream, now_ps);
 	stream->rate_changed_ps = now_ps;
 	weir_schedule_set_rate(schedule, sender->host, spec);
 
-	/* A faster stream does not sit out the rest of the old gap between frames. */
+	/* After a rate increase, the next frame does not wait out the old, longer gap. */
 	const uint64_t next_ps =
 		RTE_MIN(RTE_MAX(schedule->pacer.free_ps, now_ps),
 			now_ps + weir_bytes_to_ps(wire_bytes(stream), schedule->rate_bps));
@@ -376,7 +373,7 @@ int weir_stream_create(const struct weir_stream_options *options, struct weir_fl
 	weir_schedule_set_rate(&stream->schedule, host, spec);
 	weir_flow_end_route(&stream->end, &stream->path, &path);
 	stream->udp_payload_bytes = spec->frame_bytes - stream->path.l4_at - WEIR_UDP_BYTES;
-	/* A RoCE packet is whole words, so Ethernet padding makes up a frame that is not. */
+	/* A RoCE packet is a multiple of 4 bytes, so Ethernet padding makes up any other size. */
 	if (spec->protocol == WEIR_STREAM_ROCE)
 		stream->path.trailer_bytes = stream->udp_payload_bytes % 4;
 	stream->udp_payload_bytes -= stream->path.trailer_bytes;

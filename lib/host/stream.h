@@ -33,7 +33,7 @@ struct weir_stream_report {
 
 /* Adds the sender, ends[0], and the receiver, ends[1], to their hosts. Returns 0 or -ENOMEM. */
 int weir_stream_create(const struct weir_stream_options *options, struct weir_flow_end *ends[2]);
-/* On the sender's worker: goes on at the rate or load of `spec`. */
+/* On the sender's worker: changes the stream to the rate or load of `spec`. */
 void weir_stream_set_rate(struct weir_flow_end *sender, const struct weir_stream_spec *spec,
 			  uint64_t now_ps);
 /* Only once it is detached, or no worker runs. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Frame-by-frame records, for those who test a switch from its ports. Whoever asks for one gives it
- * its room, and what does not fit is left out. Each array has one writer.
+ * Frame-by-frame records, for `weir qualify`. The caller provides the arrays, and records that do
+ * not fit are left out. Each array has one writer.
  */
 #pragma once
 
@@ -43,14 +43,14 @@ struct weir_host_trace {
 	uint32_t pause_capacity;
 	uint32_t pause_count;
 	struct weir_pause_record *pauses;
-	/* The times at which it had sent each further `step_frames`, to follow its rate by. */
+	/* The time at which each further `step_frames` had been sent, which shows its rate. */
 	uint32_t step_frames;
 	uint32_t step_capacity;
 	uint32_t step_count;
 	uint64_t *steps_ps;
 	uint64_t sent_frames;
 	uint64_t frame_count;
-	struct weir_frame_record recent[WEIR_RECENT_FRAMES]; /* a ring of the latest, either way */
+	struct weir_frame_record recent[WEIR_RECENT_FRAMES]; /* a ring, sent and received */
 };
 
 void weir_host_trace_frames(struct weir_host_trace *trace, struct rte_mbuf **frames,

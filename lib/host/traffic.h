@@ -29,7 +29,7 @@ extern const struct weir_counter_list weir_traffic_counter_list;
 
 /* Of the queue pairs whose other end is a real NIC. */
 struct weir_remote_traffic {
-	/* Their part of the job's counters. Nobody counts these frames at the other end. */
+	/* Their part of the job's counters. weir sees only its own end of these frames. */
 	uint64_t tx_frames;
 	uint64_t rx_frames;
 	uint64_t gaps; /* times that either end found a frame missing */
@@ -46,6 +46,8 @@ struct weir_traffic {
 	uint64_t steady_bytes; /* of the delivered bytes, those that arrived after that */
 	struct weir_histogram latency_ps; /* from a frame's first bit out to its last bit in */
 };
+
+void weir_traffic_add(struct weir_traffic *sum, const struct weir_traffic *more);
 
 /*
  * Counts payload that was arriving from `begin_ps` to `end_ps`. If the warm-up ended in between,

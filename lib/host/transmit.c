@@ -21,6 +21,7 @@ uint64_t weir_sender_paused_ps(const struct weir_host *host, const struct weir_s
 	       (sender->next != NULL ? class_paused_ps(host, sender->class, now_ps) : 0);
 }
 
+/* Appends the sender to its sub-queue's round robin. */
 static inline void join_subqueue(struct weir_host *host, struct weir_sender *sender,
 				 uint64_t now_ps)
 {
@@ -80,6 +81,7 @@ void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, u
 		weir_sender_wake(host, sender, now_ps, now_ps);
 }
 
+/* Moves the senders whose time has come from the timer heap to their sub-queues. */
 static inline void wake_waiting(struct weir_host *host, uint64_t now_ps)
 {
 	for (struct weir_timer *timer;
@@ -94,7 +96,7 @@ void weir_sender_stop(struct weir_host *host, struct weir_sender *sender)
 	host->has_stopped_senders |= sender->next != NULL;
 }
 
-/* Goes once round a sub-queue's ring, which leaves the other senders in their order. */
+/* Removes the stopped senders from a sub-queue, and keeps the others in their order. */
 static void dequeue_stopped(struct weir_host *host, struct weir_sender **last, uint64_t now_ps)
 {
 	const struct weir_sender *final = *last;
@@ -138,9 +140,7 @@ static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
 	return repeat->max > 0 ? sender->repeat(sender, repeat, now_ps) : now_ps;
 }
 
-/*
- * Gives the next sender of the class its turn. Returns how many frames it made, all of one length.
- */
+/* Polls the class's next sender, and requeues it or sets its timer. Returns the frames it made. */
 static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 				     struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
 {
@@ -176,6 +176,7 @@ static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 	return count;
 }
 
+/* The mask of the classes that have a sender that is due, and are not paused. */
 static inline unsigned int ready_classes(struct weir_host *host, uint64_t now_ps)
 {
 	return host->due_classes & ~weir_pause_mask(&host->port.pause, now_ps);
@@ -190,7 +191,7 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 		return 0;
 
 	const struct weir_pacer *wire = port->attachment.wire;
-	/* The frames of a burst leave one after another, and each is stamped with its own time. */
+	/* On a timed link, each frame of a burst is stamped with the time at which it leaves. */
 	const uint64_t wire_lag_ps =
 		wire != NULL ? RTE_MAX(wire->free_ps, now_ps) - port->pacer.free_ps : 0;
 	unsigned int count = weir_port_send_xoff(port, frames, now_ps);

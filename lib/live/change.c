@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "live/change.h"
 
+#include <glib.h>
+
 #include "base/macros.h"
 #include "port/impair/exact_rules.h"
 #include "port/impair/impair.h"
@@ -38,13 +40,6 @@ static int prepare(struct change *change)
 	const struct weir_network *network = &change->live->network;
 	const struct weir_lab *wanted = change->wanted;
 
-	change->spares = calloc(wanted->port_count, sizeof(struct weir_shim *));
-	change->exact = calloc(wanted->port_count, sizeof(*change->exact));
-	change->new_watchdogs = calloc(wanted->node_count, sizeof(bool));
-	change->new_weights = calloc(wanted->port_count, sizeof(bool));
-	if (change->spares == NULL || change->exact == NULL || change->new_watchdogs == NULL ||
-	    change->new_weights == NULL)
-		return -ENOMEM;
 	for (uint32_t i = 0; i < wanted->node_count; i++) {
 		if (network->switches[i] == NULL)
 			continue;
@@ -96,7 +91,7 @@ static void forget_lost_links(const struct weir_live *live)
 	}
 }
 
-/* One worker does this while the others stand still. */
+/* One worker runs this while the others wait, so it may change any port or node. */
 static void apply(void *context, struct weir_worker *worker)
 {
 	struct change *change = context;
@@ -119,12 +114,24 @@ static void apply(void *context, struct weir_worker *worker)
 int weir_live_change(struct weir_live *live, struct weir_spec *running, struct weir_spec *wanted,
 		     struct weir_error *err)
 {
-	struct change change = {.live = live, .running = &running->lab, .wanted = &wanted->lab};
+	const struct weir_lab *lab = &wanted->lab;
 	int rc = weir_lab_check_changes(running, wanted, err);
 
-	if (rc == 0 && prepare(&change) != 0)
-		rc = WEIR_NO_MEMORY(err);
-	rc = rc ?: weir_watch_prepare(&live->network, &wanted->lab, err);
+	if (rc != 0)
+		return rc;
+
+	struct change change = {
+		.live = live,
+		.running = &running->lab,
+		.wanted = &wanted->lab,
+		.spares = g_new0(struct weir_shim *, lab->port_count),
+		.exact = g_new0(struct weir_exact_change, lab->port_count),
+		.new_watchdogs = g_new0(bool, lab->node_count),
+		.new_weights = g_new0(bool, lab->port_count),
+	};
+
+	rc = prepare(&change) == 0 ? weir_watch_prepare(&live->network, lab, err)
+				   : WEIR_NO_MEMORY(err);
 	if (rc == 0)
 		weir_live_ask_together(live, apply, &change);
 	weir_watch_settle(&live->network);
@@ -136,10 +143,10 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running, struct w
 		if (weir_memif_describe_switch(live, err) != 0)
 			weir_live_notice(live, "%s", err->text);
 	}
-	for (uint32_t i = 0; change.spares != NULL && i < wanted->lab.port_count; i++)
+	for (uint32_t i = 0; i < lab->port_count; i++) {
 		free(change.spares[i]);
-	for (uint32_t i = 0; change.exact != NULL && i < wanted->lab.port_count; i++)
 		weir_exact_change_free(&change.exact[i]);
+	}
 	free(change.spares);
 	free(change.exact);
 	free(change.new_watchdogs);

@@ -5,14 +5,14 @@
 #include "live/live.h"
 
 /*
- * Makes `running`, which is the run's own spec, say what the lab of `wanted` says, and applies that
+ * Applies the lab of `wanted` to `running`, which is the run's own spec, while the workers wait
  * between two bursts. It is all or nothing: a key that cannot change without a restart is an error
- * that names it. Afterwards `wanted` is good only to be freed.
+ * that names it. Afterwards `wanted` may only be freed.
  */
 int weir_live_change(struct weir_live *live, struct weir_spec *running, struct weir_spec *wanted,
 		     struct weir_error *err);
 
-/* Shuts a port of ours, by its index in the lab, or opens it again. A shut port loses frames. */
+/* Sets the admin state of one of our ports, by its index in the lab. A shut port drops frames. */
 int weir_live_set_link(struct weir_live *live, uint32_t port, bool up, struct weir_error *err);
-/* Whether such a port has a link, and is not shut. */
+/* Whether one of our ports has a link that is operationally up. */
 bool weir_live_link_is_up(const struct weir_live *live, uint32_t port);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The main thread's rounds of a live run's MACsec keyrings. */
+/* MACsec key management of a live run: the main thread plans it, and the workers apply it. */
 #include <math.h>
 
 #include "live/live.h"
 #include "port/macsec/keyring.h"
 
-/* Of the wall clock. */
-#define ROUND_INTERVAL_S 0.05
+#define ROUND_INTERVAL_S 0.05 /* of the wall clock */
 
 struct step {
 	void (*take)(struct weir_keyring *keyring);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "live/link_events.h"
 
+#include <glib.h>
+
 #include "live/link_io.h"
 
 /* A port that could not send for want of an mbuf tries again after this long. */
@@ -16,14 +18,14 @@ static uint32_t send_item(const struct weir_link_events *events, uint32_t port)
 	return events->lab->port_count + events->lab->node_count + port;
 }
 
-/* NULL if it is another worker's, or in the other process. */
+/* The link of the peer port. NULL if that is another worker's, or in the other process. */
 static struct weir_link *far_end(const struct weir_link_events *events,
 				 const struct weir_link *link)
 {
 	return events->links[events->lab->ports[link->index].peer];
 }
 
-int weir_link_events_init(struct weir_worker *worker, const struct weir_lab *lab)
+void weir_link_events_init(struct weir_worker *worker, const struct weir_lab *lab)
 {
 	struct weir_link_events *events = &worker->events;
 	struct weir_port **kicked = &worker->lockstep->workers[worker->index].kicked;
@@ -31,13 +33,11 @@ int weir_link_events_init(struct weir_worker *worker, const struct weir_lab *lab
 
 	*events = (struct weir_link_events){
 		.lab = lab,
-		.links = calloc(lab->port_count, sizeof(struct weir_link *)),
-		.nodes = calloc(lab->node_count, sizeof(struct weir_node *)),
-		.outside_links = calloc(worker->link_count + 1, sizeof(struct weir_link *)),
+		.links = g_new0(struct weir_link *, lab->port_count),
+		.nodes = g_new0(struct weir_node *, lab->node_count),
+		.outside_links = g_new0(struct weir_link *, worker->link_count + 1),
 		.are_stale = true,
 	};
-	if (events->links == NULL || events->nodes == NULL || events->outside_links == NULL)
-		return -ENOMEM;
 	*kicked = NULL;
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
@@ -52,7 +52,7 @@ int weir_link_events_init(struct weir_worker *worker, const struct weir_lab *lab
 		if (far_end(events, &worker->links[i]) == NULL)
 			events->outside_links[outside_count++] = &worker->links[i];
 	}
-	return weir_event_queue_init(&events->queue, send_item(events, lab->port_count));
+	weir_event_queue_init(&events->queue, send_item(events, lab->port_count));
 }
 
 void weir_link_events_free(struct weir_link_events *events)
@@ -89,7 +89,7 @@ static void hasten_send(struct weir_worker *worker, const struct weir_link *link
 			 weir_event_queue_due(&worker->events.queue, item)));
 }
 
-/* A switch that several workers share asks for a step in every pass, and gets that anyway. */
+/* A switch that several workers share has `step_ps` 0, and is stepped in every pass instead. */
 static void schedule_timers(struct weir_worker *worker, uint32_t index)
 {
 	const struct weir_node *node = worker->events.nodes[index];
@@ -107,7 +107,7 @@ static void schedule_all_timers(struct weir_worker *worker)
 	}
 }
 
-/* Takes all that a link has for its port, to be handed over as each frame's time comes. */
+/* Moves all frames from the ring or memif to `in_flight`, and schedules the first arrival. */
 static void fetch(struct weir_worker *worker, struct weir_link *link)
 {
 	struct rte_mbuf *frames[WEIR_BURST];
@@ -122,7 +122,7 @@ static void fetch(struct weir_worker *worker, struct weir_link *link)
 
 static void run_arrival(struct weir_worker *worker, struct weir_link *link)
 {
-	/* The shims of a link that has come back must hear of that before its first frame. */
+	/* If the link has come back up, its shims must restart before its first frame. */
 	if (unlikely(link->was_lost))
 		weir_link_run_timers(worker, link);
 	weir_link_receive_burst(worker, link);
@@ -144,7 +144,7 @@ static void run_send(struct weir_worker *worker, struct weir_link *link)
 	uint64_t due_ps = weir_port_next_tx_ps(link->port, worker->now_ps);
 
 	if (unlikely(link->unsent_count > 0)) {
-		/* A ring to ourselves now has room, and a link that is down discards. */
+		/* Only a ring to another thread stays full: we have just emptied our own. */
 		const bool is_full = far == NULL && !weir_link_is_parked(worker, link) &&
 				     !atomic_load_explicit(&link->down, memory_order_relaxed);
 
@@ -165,8 +165,8 @@ static void run_timers(struct weir_worker *worker, uint32_t index)
 	schedule_timers(worker, index);
 }
 
-/* Follows up what an event did beyond its own port and node. */
-static void settle(struct weir_worker *worker)
+/* After an event: polls the workloads, and reschedules the nodes and ports that were affected. */
+static void follow_up(struct weir_worker *worker)
 {
 	struct weir_port **kicked = &worker->lockstep->workers[worker->index].kicked;
 
@@ -219,8 +219,8 @@ void weir_link_events_run(struct weir_worker *worker)
 	}
 	if (events->are_stale || events->is_held_up)
 		reschedule_all(worker);
-	for (settle(worker); weir_event_queue_next(&events->queue) <= worker->now_ps;
-	     settle(worker)) {
+	for (follow_up(worker); weir_event_queue_next(&events->queue) <= worker->now_ps;
+	     follow_up(worker)) {
 		const uint32_t item = weir_event_queue_first(&events->queue);
 
 		if (item < first_timer)

@@ -12,7 +12,7 @@
 #include "port/macsec/macsec.h"
 #include "port/shim.h"
 
-/* A thread that moves to another CPU may find its TSC a little behind. */
+/* Sets the worker's time from the TSC, but never backwards. In lockstep it changes nothing. */
 static inline uint64_t weir_worker_tick(struct weir_worker *worker, uint64_t cycles)
 {
 	if (likely(worker->lockstep == NULL))
@@ -44,6 +44,7 @@ static inline void capture_received(const struct weir_worker *worker, const stru
 					    weir_frame_meta(frames[i])->arrival_ps / WEIR_NS);
 }
 
+/* Drops the frames that a device has spread over several mbufs. Returns how many are left. */
 static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf **frames,
 					unsigned int count)
 {
@@ -54,7 +55,7 @@ static inline unsigned int drop_chained(struct weir_port *port, struct rte_mbuf 
 			frames[kept++] = frames[i];
 			continue;
 		}
-		/* Every mbuf has room for the longest frame that the port takes. */
+		/* One mbuf holds any legal frame, so a chain is usually an oversize one. */
 		bool oversize = frames[i]->pkt_len > weir_port_max_link_bytes(port->spec);
 
 		weir_port_drop_rx(port, frames[i],
@@ -76,7 +77,7 @@ static inline uint64_t memif_offset_ps(const struct weir_worker *worker,
 	       weir_clock_ps(&worker->worker_control->clock, worker->pass_cycles);
 }
 
-/* Takes a burst from a ring or a device. Those of a timed link may be yet to arrive. */
+/* Reads a burst from a ring or a device. On a timed link, arrival times may be in the future. */
 static inline unsigned int weir_link_poll(const struct weir_worker *worker, struct weir_link *link,
 					  struct rte_mbuf **frames)
 {
@@ -95,8 +96,9 @@ static inline unsigned int weir_link_poll(const struct weir_worker *worker, stru
 }
 
 /*
- * Takes a burst that has arrived from a timed link. It reads ahead only while nothing has, so a
- * worker that is behind makes the sender wait.
+ * Takes up to a burst of the frames whose arrival time has come, and queues the others in
+ * `in_flight`. It reads no more from the link while a whole burst is overdue, so that a worker that
+ * is behind puts back pressure on the sender.
  */
 static inline unsigned int take_arrived(struct weir_worker *worker, struct weir_link *link,
 					struct rte_mbuf **frames)
@@ -122,7 +124,7 @@ static inline unsigned int take_arrived(struct weir_worker *worker, struct weir_
 	return count;
 }
 
-/* Returns whether more frames may be waiting. */
+/* Passes one burst of arrived frames to the port. Returns whether more may be waiting. */
 static inline bool weir_link_receive_burst(struct weir_worker *worker, struct weir_link *link)
 {
 	struct weir_port *port = link->port;
@@ -145,7 +147,7 @@ static inline bool weir_link_receive_burst(struct weir_worker *worker, struct we
 	return count == WEIR_BURST;
 }
 
-/* Returns whether the link has taken everything. */
+/* Offers the link's `unsent` frames to its ring or device. Returns whether none is left. */
 static inline bool flush(const struct weir_worker *worker, struct weir_link *link)
 {
 	struct rte_mbuf **frames = link->unsent + link->unsent_at;
@@ -168,7 +170,8 @@ static inline bool flush(const struct weir_worker *worker, struct weir_link *lin
 	return link->unsent_count == 0;
 }
 
-static inline void pull(const struct weir_worker *worker, struct weir_link *link)
+/* Fills `unsent` with the frames that the port may send now, and stamps them if it is timed. */
+static inline void fill_unsent(const struct weir_worker *worker, struct weir_link *link)
 {
 	struct weir_port *port = link->port;
 	const uint64_t late_ps = port->late_ps;
@@ -180,23 +183,23 @@ static inline void pull(const struct weir_worker *worker, struct weir_link *link
 	if (link->timed != NULL)
 		weir_timed_link_send(link->timed, port, link->unsent, link->unsent_count,
 				     worker->now_ps);
-	/* Time that a device took, as a paused NIC does, is not weir's lateness. */
+	/* Time lost to a full device, such as a paused NIC, is not counted as weir's lateness. */
 	if (!link->was_full)
 		port->lateness.lost_ps += port->late_ps - late_ps;
 	link->was_full = false;
 }
 
-/* Returns whether more frames may be due. */
+/* Sends what is left over, and then one new burst. Returns whether more frames may be due. */
 static inline bool transmit_burst(struct weir_worker *worker, struct weir_link *link)
 {
 	if (!flush(worker, link)) {
 		link->was_full = link->timed == NULL;
 		return false;
 	}
-	/* Ports that send in one pass do not send at one instant, and a capture should show it. */
+	/* Reads the clock again, so that a capture does not give a whole pass one time stamp. */
 	if (unlikely(link->capture != NULL))
 		weir_worker_tick(worker, rte_rdtsc());
-	pull(worker, link);
+	fill_unsent(worker, link);
 	capture(worker, link, link->unsent, link->unsent_count);
 
 	const bool full = link->unsent_count == WEIR_BURST;
@@ -219,8 +222,8 @@ static __rte_always_inline void weir_link_transmit(struct weir_worker *worker,
 }
 
 /*
- * A link that is parked or down takes every frame, and loses it. Its pauses and its LLDP are meant
- * for nobody.
+ * Stands in for sending on a link that is parked or down: the port's frames are dropped. Pause and
+ * LLDP frames are freed without counting as drops.
  */
 static inline void discard(const struct weir_worker *worker, struct weir_link *link,
 			   enum weir_drop reason)
@@ -234,9 +237,10 @@ static inline void discard(const struct weir_worker *worker, struct weir_link *l
 		else
 			weir_pool_put(link->port->node->pool, frame);
 	}
-	pull(worker, link);
+	fill_unsent(worker, link);
 }
 
+/* Runs the timers of the port's shims, and first tells them if the link has come back up. */
 static inline void step_shims(const struct weir_worker *worker, struct weir_link *link)
 {
 	const bool lost = weir_link_is_parked(worker, link) ||

@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Whether each link of a live run is up: its device's carrier, the user's word, and passed losses.
- */
+/* Works out whether each link is up, from its carrier, its admin state and its link group. */
 #include "base/wall_clock.h"
 #include "live/change.h"
 #include "spec/link_group.h"
 #include "switch/switch.h"
 
-/* Of the wall clock: how long a link that we have just raised may take to train. */
+/* How long a link that we have just brought up may take to train, on the wall clock. */
 #define TRAINING_S 10.0
 
-struct verdict {
+struct link_change {
 	struct weir_link *link;
 	bool down;
 	bool forced; /* by us, so what still arrives is lost too */
@@ -24,8 +22,8 @@ static bool is_of_switch(const struct weir_live *live, uint32_t port)
 	return lab->nodes[lab->ports[port].node].kind == WEIR_NODE_SWITCH;
 }
 
-/* A carrier that we took away ourselves says nothing, until it has had time to come back. */
-static void look(struct weir_live *live, uint32_t port, double now_s)
+/* A missing carrier is not a lost link while we hold the link down, or while it trains after. */
+static void poll_carrier(struct weir_live *live, uint32_t port, double now_s)
 {
 	struct weir_link_state *state = &live->link_states[port];
 
@@ -47,28 +45,28 @@ static bool is_forced_down(const struct weir_live *live, uint32_t port)
 	return false;
 }
 
-static void tell_port(void *context, struct weir_worker *worker)
+static void apply_link_change(void *context, struct weir_worker *worker)
 {
-	const struct verdict *verdict = context;
-	struct weir_port *port = verdict->link->port;
+	const struct link_change *link_change = context;
+	struct weir_port *port = link_change->link->port;
 
 	if (port->attachment.worker != worker->index)
 		return;
-	weir_fault_set_shut(port, verdict->forced, worker->now_ps);
-	if (verdict->down != verdict->link->down)
-		weir_port_log(port,
-			      (struct weir_log_entry){.time_ps = worker->now_ps,
-						      .kind = verdict->down ? WEIR_LOG_link_down
+	weir_fault_set_shut(port, link_change->forced, worker->now_ps);
+	if (link_change->down != link_change->link->down)
+		weir_port_log(port, (struct weir_log_entry){.time_ps = worker->now_ps,
+							    .kind = link_change->down
+									    ? WEIR_LOG_link_down
 									    : WEIR_LOG_link_up});
-	verdict->link->down = verdict->down;
+	link_change->link->down = link_change->down;
 }
 
 static void count_lost(void *context, struct weir_worker *worker)
 {
-	const struct verdict *verdict = context;
+	const struct link_change *link_change = context;
 
-	if (verdict->link->port->attachment.worker == worker->index)
-		verdict->link->port->drops[WEIR_DROP_link_down] += verdict->lost_frames;
+	if (link_change->link->port->attachment.worker == worker->index)
+		link_change->link->port->drops[WEIR_DROP_link_down] += link_change->lost_frames;
 }
 
 static void force_device(struct weir_live *live, uint32_t port, bool down, double now_s)
@@ -87,37 +85,37 @@ static void force_device(struct weir_live *live, uint32_t port, bool down, doubl
 				 down ? "down" : "up", strerror(-rc));
 }
 
-/* Frames are lost from when the link goes. Routes follow after the failover time, both ways. */
-static void follow(struct weir_live *live, struct weir_link *link, double now_s)
+/* Applies a link's new state. Frames are lost at once, and the switch fails over after a delay. */
+static void update_link(struct weir_live *live, struct weir_link *link, double now_s)
 {
 	const uint32_t index = link->index;
 	const struct weir_port_spec *port = link->port->spec;
 	const struct weir_node_spec *node = &live->spec->lab.nodes[port->node];
 	struct weir_link_state *state = &live->link_states[index];
 	const bool forced = is_forced_down(live, index);
-	struct verdict verdict = {
+	struct link_change link_change = {
 		.link = link, .down = forced || state->no_carrier, .forced = forced};
 
-	if (verdict.down != link->down) {
+	if (link_change.down != link->down) {
 		state->changed_s = now_s;
 		state->changed_ps = weir_live_now_ps(live);
 		weir_live_notice(live, "the link of %s.%s is %s", node->name, port->name,
-				 verdict.down ? "down" : "up");
+				 link_change.down ? "down" : "up");
 	}
 	if (forced != state->forced && live->devices[index].open &&
 	    live->plan.kinds[index] == WEIR_LINK_DEVICE)
 		force_device(live, index, forced, now_s);
-	if (forced != state->forced || verdict.down != link->down)
-		weir_live_ask_each(live, tell_port, &verdict);
-	/* Only now has its worker stopped sending. */
-	if (verdict.down && !state->down && live->plan.kinds[index] == WEIR_LINK_DEVICE) {
-		verdict.lost_frames = weir_device_blame_link(&live->devices[index]);
-		weir_live_ask_each(live, count_lost, &verdict);
+	if (forced != state->forced || link_change.down != link->down)
+		weir_live_ask_each(live, apply_link_change, &link_change);
+	/* The device's losses are final only now that the worker has stopped sending. */
+	if (link_change.down && !state->down && live->plan.kinds[index] == WEIR_LINK_DEVICE) {
+		link_change.lost_frames = weir_device_blame_link(&live->devices[index]);
+		weir_live_ask_each(live, count_lost, &link_change);
 	}
-	if (verdict.down != state->down)
+	if (link_change.down != state->down)
 		weir_reroute_schedule(live, weir_live_now_ps(live));
 	state->forced = forced;
-	state->down = verdict.down;
+	state->down = link_change.down;
 	if (node->kind == WEIR_NODE_SWITCH &&
 	    (state->changed_s == 0 ||
 	     weir_live_now_ps(live) >= state->changed_ps + node->sw.failover_ps))
@@ -131,11 +129,11 @@ void weir_links_watch(struct weir_live *live)
 
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
 		if (live->plan.kinds[i] == WEIR_LINK_DEVICE)
-			look(live, i, now_s);
+			poll_carrier(live, i, now_s);
 	}
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
 		for (unsigned int i = 0; i < live->workers[w].link_count; i++)
-			follow(live, &live->workers[w].links[i], now_s);
+			update_link(live, &live->workers[w].links[i], now_s);
 	}
 	weir_reroute_when_due(live, weir_live_now_ps(live));
 }

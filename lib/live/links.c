@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The links of a live run: opening them, and handing them to workers. */
+#include <glib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -12,12 +13,12 @@
 #define LINK_PATIENCE_S 20
 #define LINK_POLL_US 2000
 /*
- * Where frames leave a node, a pass takes several bursts, and where they enter, one. So the egress
- * of an incast keeps its rate while the worker is short of time.
+ * A pass moves up to this many bursts out of a switch port or into a host, but only one the other
+ * way. So a worker that is short of time still drains an incast at the egress's rate.
  */
 #define DRAINING_BURSTS 8
 
-/* Both processes number a memif link by the place of its host among those that have one. */
+/* Both processes number the memif links alike: in the order of their hosts' ports. */
 static uint32_t memif_number(const struct weir_live *live, uint32_t port)
 {
 	const struct weir_lab *lab = &live->spec->lab;
@@ -39,20 +40,14 @@ static int open_device(struct weir_live *live, uint32_t index, struct weir_error
 		.lab = &live->spec->lab,
 		.port = live->plan.kinds[index] == WEIR_LINK_DEVICE ? port : NULL,
 	};
-	char *memif = NULL;
+	g_autofree char *memif = NULL;
 
 	if (live->plan.kinds[index] == WEIR_LINK_MEMIF) {
 		memif = weir_session_device(live->session, memif_number(live, index));
-		if (memif == NULL)
-			return WEIR_NO_MEMORY(err);
 		options.name = memif;
 		options.max_frame_bytes = live->plan.parameters.max_frame_bytes;
 	}
-
-	int rc = weir_device_open(&live->devices[index], &options, err);
-
-	free(memif);
-	return rc;
+	return weir_device_open(&live->devices[index], &options, err);
 }
 
 static void time_link(struct weir_live *live, uint32_t index)
@@ -100,7 +95,7 @@ static int open_link(struct weir_live *live, uint32_t index, struct weir_error *
 	return rc;
 }
 
-static int blame(const struct weir_lab *lab, uint32_t port, int rc, struct weir_error *err)
+static int name_port(const struct weir_lab *lab, uint32_t port, int rc, struct weir_error *err)
 {
 	weir_error_prefix(err, "port %s.%s", lab->nodes[lab->ports[port].node].name,
 			  lab->ports[port].name);
@@ -111,21 +106,19 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	live->devices = calloc(lab->port_count, sizeof(*live->devices));
-	live->rings = calloc(lab->port_count, sizeof(struct rte_ring *));
-	live->link_states = calloc(lab->port_count, sizeof(*live->link_states));
-	live->reroute_ps = calloc(lab->node_count, sizeof(*live->reroute_ps));
-	live->timed_links = weir_alloc_lines(lab->port_count, sizeof(*live->timed_links));
-	if (live->devices == NULL || live->rings == NULL || live->link_states == NULL ||
-	    live->reroute_ps == NULL || live->timed_links == NULL)
-		return WEIR_NO_MEMORY(err);
+	live->devices = g_new0(struct weir_device, lab->port_count);
+	live->rings = g_new0(struct rte_ring *, lab->port_count);
+	live->link_states = g_new0(struct weir_link_state, lab->port_count);
+	live->reroute_ps = g_new0(uint64_t, lab->node_count);
+	live->timed_links = weir_new_lines(lab->port_count, sizeof(*live->timed_links));
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		int rc = live->plan.kinds[i] != WEIR_LINK_NONE ? open_link(live, i, err) : 0;
 
 		if (rc != 0)
-			return blame(lab, i, rc, err);
+			return name_port(lab, i, rc, err);
 	}
-	return weir_mq_ports_create(live, err);
+	weir_mq_ports_create(live);
+	return 0;
 }
 
 static int await_switch(struct weir_live *live, double deadline_s, struct weir_error *err)
@@ -165,31 +158,29 @@ int weir_links_await(struct weir_live *live, struct weir_error *err)
 		while (!weir_device_link_is_up(&live->devices[i]) &&
 		       !weir_live_is_told_to_stop(live)) {
 			if (weir_wall_s() > deadline_s)
-				return blame(lab, i,
-					     WEIR_FAIL(err, ENETDOWN,
-						       "its link did not come up in %d s",
-						       LINK_PATIENCE_S),
-					     err);
+				return name_port(lab, i,
+						 WEIR_FAIL(err, ENETDOWN,
+							   "its link did not come up in %d s",
+							   LINK_PATIENCE_S),
+						 err);
 			usleep(LINK_POLL_US);
 		}
 	}
 	return 0;
 }
 
-static int assign_to(struct weir_live *live, struct weir_worker *worker)
+static void assign_to(struct weir_live *live, struct weir_worker *worker)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 	const struct weir_network *network = &live->network;
 
-	worker->links = weir_alloc_lines(lab->port_count, sizeof(*worker->links));
-	worker->nodes = weir_alloc_lines(lab->node_count, sizeof(struct weir_node *));
-	if (worker->links == NULL || worker->nodes == NULL)
-		return -ENOMEM;
+	worker->links = weir_new_lines(lab->port_count, sizeof(*worker->links));
+	worker->nodes = weir_new_lines(lab->node_count, sizeof(struct weir_node *));
 	if (live->plan.lockstep.on) {
 		worker->lockstep = &live->worker_control.lockstep;
 		worker->now_ps = worker->lockstep->workers[worker->index].now_ps;
 	}
-	worker->relief_interval_ps = lab->tester.catch_up_ps / 4;
+	worker->egress_interval_ps = lab->tester.catch_up_ps / 4;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (live->plan.kinds[i] == WEIR_LINK_NONE ||
 		    live->plan.placements[i].options.worker != worker->index)
@@ -222,31 +213,26 @@ static int assign_to(struct weir_live *live, struct weir_worker *worker)
 			worker->nodes[worker->node_count++] =
 				weir_host_port(network->hosts[i])->node;
 	}
-	return worker->lockstep != NULL ? weir_link_events_init(worker, lab) : 0;
+	if (worker->lockstep != NULL)
+		weir_link_events_init(worker, lab);
 }
 
-int weir_links_assign(struct weir_live *live)
+void weir_links_assign(struct weir_live *live)
 {
-	int rc = 0;
-
 	live->worker_control.runs = &live->network.run;
 	live->worker_control.lockstep.plan = live->plan.lockstep;
 	live->worker_control.lockstep.worker_count = live->plan.workers;
 	live->worker_control.lockstep.pools[0] = &live->host_pool;
 	live->worker_control.lockstep.pools[1] = &live->device_pool;
-	live->workers = weir_alloc_lines(live->plan.workers, sizeof(*live->workers));
-	if (live->workers == NULL)
-		return -ENOMEM;
-	for (unsigned int w = 0; rc == 0 && w < live->plan.workers; w++) {
+	live->workers = weir_new_lines(live->plan.workers, sizeof(*live->workers));
+	for (unsigned int w = 0; w < live->plan.workers; w++) {
 		live->workers[w].worker_control = &live->worker_control;
 		live->workers[w].index = w;
 		live->workers[w].status.served = live->worker_control.request.serial;
 		live->workers[w].status.exited = true;
-		rc = assign_to(live, &live->workers[w]);
+		assign_to(live, &live->workers[w]);
 	}
-	if (rc == 0)
-		weir_mq_ports_assign(live);
-	return rc;
+	weir_mq_ports_assign(live);
 }
 
 uint64_t weir_links_losses(struct weir_live *live)
@@ -280,15 +266,14 @@ void weir_links_unassign(struct weir_live *live)
 	live->workers = NULL;
 }
 
-/* Frames that are still on a link go with their pools. */
+/* Frames that are still on a link are freed when their pools are. */
 void weir_links_close(struct weir_live *live)
 {
 	weir_links_unassign(live);
 	weir_links_raise(live);
 	free(live->link_states);
 	free(live->reroute_ps);
-	for (uint32_t i = 0;
-	     live->devices != NULL && live->rings != NULL && i < live->spec->lab.port_count; i++) {
+	for (uint32_t i = 0; live->devices != NULL && i < live->spec->lab.port_count; i++) {
 		weir_device_close(&live->devices[i]);
 		free(live->rings[i]);
 	}

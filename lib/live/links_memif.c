@@ -6,7 +6,7 @@
 #include "live/live.h"
 #include "text/json_text.h"
 
-/* Of the wall clock. A switch that takes longer to connect a link has gone, or is stopped. */
+/* A switch that takes longer than this to connect a link has exited, or is stopped. */
 #define CONNECT_PATIENCE_S 2.0
 #define CONNECT_POLL_US 1000
 
@@ -42,9 +42,7 @@ int weir_memif_describe_switch(struct weir_live *live, struct weir_error *err)
 	json_t *description = json_pack("{s:O, s:o, s:o, s:I}", "lab", live->spec->lab_settings,
 					"faults", faults, "shut_ports", list_shut_ports(live),
 					"seed", (json_int_t)live->options->seed);
-	const int rc = description != NULL
-			       ? weir_session_describe_switch(live->session, description, err)
-			       : WEIR_NO_MEMORY(err);
+	const int rc = weir_session_describe_switch(live->session, description, err);
 
 	json_decref(description);
 	return rc;
@@ -61,7 +59,7 @@ void weir_memif_finish_connecting(struct weir_live *live)
 	}
 }
 
-/* All workers wait meanwhile, so none gets past the time at which the generator begins. */
+/* Runs while all workers wait, so that none gets past the generator's time zero. */
 static void admit(void *context, struct weir_worker *caller __rte_unused)
 {
 	struct weir_live *live = context;

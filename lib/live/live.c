@@ -10,13 +10,13 @@
 #include "peer/abilities.h"
 #include "stats/snapshot.h"
 
-/* Ahead of the clock's wrap, with room for the last interval of the series. */
+/* Ends a run before its picoseconds wrap, with room for the last interval of the series. */
 #define LONGEST_RUN_PS (WEIR_S * 201 * 24 * 3600)
 /* Of the wall clock. */
 #define SWITCH_PATIENCE_MS 30000
 #define NEIGHBOUR_PATIENCE_PS (5 * WEIR_S)
 
-/* Whoever gives EAL options may mean to choose the memory too. */
+/* A user who passes EAL options may be choosing the memory too, so the pools then use the EAL's. */
 static bool needs_eal_memory(const struct weir_live *live)
 {
 	bool needed = live->options->eal_argument_count > 0;
@@ -109,7 +109,9 @@ int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
 
 	const int rc = weir_network_renew_hosts(&live->network, live->spec, &options, err);
 
-	return rc != 0 || weir_links_assign(live) == 0 ? rc : WEIR_NO_MEMORY(err);
+	if (rc == 0)
+		weir_links_assign(live);
+	return rc;
 }
 
 uint64_t weir_live_now_ps(const struct weir_live *live)
@@ -118,7 +120,7 @@ uint64_t weir_live_now_ps(const struct weir_live *live)
 				      : weir_clock_now_ps(&live->worker_control.clock);
 }
 
-void weir_live_tell_time(const struct weir_live *live)
+void weir_live_publish_time(const struct weir_live *live)
 {
 	if (live->plan.lockstep.on && live->options->lockstep_s != NULL)
 		*live->options->lockstep_s = weir_seconds(weir_live_now_ps(live));
@@ -160,7 +162,7 @@ static struct weir_lateness lateness(const struct weir_live *live,
 void weir_live_read_baseline(struct weir_live *live, struct weir_live_baseline *baseline)
 {
 	baseline->device_drops = weir_links_losses(live);
-	baseline->clock_stopped_ps = live->worker_control.lockstep.workers[0].stood_ps;
+	baseline->clock_stopped_ps = live->worker_control.lockstep.workers[0].stopped_for_ps;
 	weir_memif_read_switch_lateness(live, baseline);
 }
 
@@ -168,7 +170,7 @@ struct weir_tester weir_live_tester(struct weir_live *live, const struct weir_ru
 				    const struct weir_live_baseline *baseline,
 				    const struct weir_snapshot *ports)
 {
-	const uint64_t stopped_ps = live->worker_control.lockstep.workers[0].stood_ps;
+	const uint64_t stopped_ps = live->worker_control.lockstep.workers[0].stopped_for_ps;
 	uint64_t gap_cycles = 0;
 
 	for (unsigned int w = 0; w < live->plan.workers; w++)
@@ -224,9 +226,8 @@ static int set_up(struct weir_live *live, struct weir_error *err)
 	    (rc = weir_comm_barrier(live->options->comm, err)) != 0 ||
 	    (rc = weir_links_await(live, err)) != 0)
 		return rc;
-	if (weir_links_assign(live) != 0)
-		return WEIR_NO_MEMORY(err);
-	weir_live_tell_time(live);
+	weir_links_assign(live);
+	weir_live_publish_time(live);
 	return 0;
 }
 
@@ -295,7 +296,7 @@ int weir_live_halt(struct weir_live *live, struct weir_error *err)
 
 	live->worker_control.quit = true;
 	if (live->options->comm != NULL && weir_comm_leads(live->options->comm))
-		weir_comm_dismiss(live->options->comm);
+		weir_comm_end_run(live->options->comm);
 	rte_eal_mp_wait_lcore();
 	weir_mq_ports_settle(live);
 	weir_pools_settle(live);

@@ -4,12 +4,12 @@
 #include "live/worker.h"
 
 /*
- * Workers keep within this share of the quickest hop of each other. Without the floor, those of a
- * lab with very short cables would do little but wait for each other.
+ * Workers stay within a quarter of the quickest hop of each other. The lower limit keeps those of a
+ * lab with very short cables from doing little but wait.
  */
 #define SKEWS_PER_HOP 4
 #define LEAST_SKEW_PS (25 * WEIR_NS)
-/* A clock that has fallen behind runs faster until it has made up this much of the wall clock. */
+/* A clock that has fallen behind the wall clock makes up at most this much, by running faster. */
 #define CATCH_UP_S 200e-6
 
 struct weir_lockstep_plan weir_lockstep_plan(const struct weir_lab *lab, unsigned int workers)
@@ -64,7 +64,7 @@ void weir_lockstep_skip(struct weir_lockstep *lockstep, struct weir_worker *work
 	}
 }
 
-/* How far the others let a worker go. The acquires pair with the releases in publish(). */
+/* The latest time that the other workers and process allow. The acquires pair with publish(). */
 static uint64_t horizon_ps(const struct weir_worker *worker)
 {
 	const struct weir_lockstep *lockstep = worker->lockstep;
@@ -96,7 +96,7 @@ static uint64_t horizon_ps(const struct weir_worker *worker)
 	return least_ps;
 }
 
-/* The slowed wall clock, less the time for which the lab's has stood still. */
+/* The latest time that the slowed wall clock allows, less what the lab's has lost for good. */
 static uint64_t pace_ps(const struct weir_worker *worker, uint64_t cycles)
 {
 	const struct weir_clock *clock = &worker->worker_control->clock;
@@ -105,14 +105,15 @@ static uint64_t pace_ps(const struct weir_worker *worker, uint64_t cycles)
 	const uint64_t made_up_ps =
 		weir_clock_ps(clock, weir_time_before(cycles, (uint64_t)(CATCH_UP_S * clock->hz)));
 
-	time->stood_ps = RTE_MAX(time->stood_ps, weir_time_before(made_up_ps, worker->now_ps));
-	return weir_time_before(wall_ps, time->stood_ps);
+	time->stopped_for_ps =
+		RTE_MAX(time->stopped_for_ps, weir_time_before(made_up_ps, worker->now_ps));
+	return weir_time_before(wall_ps, time->stopped_for_ps);
 }
 
 uint64_t weir_lockstep_advance(struct weir_worker *worker, uint64_t cycles)
 {
 	const struct weir_lockstep *lockstep = worker->lockstep;
-	/* The horizon is read first, so that the links then hold all that arrives by that time. */
+	/* Reads the horizon first: all frames that arrive by then are then already in the rings. */
 	const uint64_t limit_ps = horizon_ps(worker);
 	const uint64_t event_ps = weir_link_events_next_ps(worker);
 	const uint64_t timer_ps = RTE_MIN(worker->stop_ps, worker->sample_ps);
@@ -130,7 +131,7 @@ uint64_t weir_lockstep_advance(struct weir_worker *worker, uint64_t cycles)
 void weir_lockstep_run(struct weir_worker *worker)
 {
 	weir_link_events_run(worker);
-	/* Waiting for room takes no time in the lab. */
+	/* While a ring is full, the others must not advance: our unsent frames are still due. */
 	if (!worker->events.is_held_up)
 		publish(worker);
 }

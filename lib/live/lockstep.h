@@ -15,7 +15,6 @@
 
 struct weir_worker;
 
-/* What a plan decides. */
 struct weir_lockstep_plan {
 	bool on;
 	uint64_t skew_ps; /* how far one worker of a process may be ahead of another */
@@ -24,12 +23,14 @@ struct weir_lockstep_plan {
 struct weir_lockstep {
 	struct weir_lockstep_plan plan;
 	unsigned int worker_count;
-	const struct weir_pool *pools[2]; /* the clock also waits while one of these grows */
+	const struct weir_pool
+		*pools[2]; /* time also stands still while one of these is low on mbufs */
 	uint64_t joined_ps; /* of a generator: the switch's time at its own time zero */
 	/* By worker. These outlast the workers, which `qualify` makes anew for each trial. */
 	struct weir_lockstep_worker {
 		_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t now_ps;
-		uint64_t stood_ps; /* how far that is behind the slowed wall clock, for good */
+		uint64_t stopped_for_ps; /* the total time for which it has stood still, and will
+				      not make up */
 		struct weir_port *kicked; /* the list of weir_port_kick() */
 	} workers[WEIR_MAX_WORKERS];
 };
@@ -38,14 +39,14 @@ struct weir_lockstep_plan weir_lockstep_plan(const struct weir_lab *lab, unsigne
 
 /* The time that every worker has reached. Any thread may ask. */
 uint64_t weir_lockstep_now_ps(const struct weir_lockstep *lockstep);
-/* While no worker runs: lets time pass in which nothing of this process's happens. */
+/* While no worker runs: moves every worker's time forward by `length_ps`. */
 void weir_lockstep_skip(struct weir_lockstep *lockstep, struct weir_worker *workers,
 			uint64_t length_ps);
 
 /*
- * A worker's pass begins with this, which moves its time on as far as it may go, and returns it. It
- * sets the worker's `is_waiting` if another thread holds it back.
+ * Starts a pass: moves the worker's time towards its next event, as far as the wall clock and the
+ * other threads allow, and returns it. Sets `is_waiting` if another thread holds it back.
  */
 uint64_t weir_lockstep_advance(struct weir_worker *worker, uint64_t cycles);
-/* A pass ends with this, which does what is due and lets the others go on. */
+/* Ends a pass: runs the events that are due, and publishes the worker's time to the others. */
 void weir_lockstep_run(struct weir_worker *worker);

@@ -1,23 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The multi-queue ports of a live run: which worker serves each NIC queue, and reading the NICs'
- * pause counts.
- */
+/* Multi-queue devices: which worker polls each NIC queue, and reading their pause counters. */
+#include <glib.h>
+
 #include "ethdev/eal.h"
 #include "live/live.h"
 
-/* Of the wall clock. Reading the counts can take a firmware command. */
+/* On the wall clock. Reading the counters may take a slow firmware command. */
 #define COUNT_INTERVAL_S 0.1
-/* A port's node is taken to be this many NIC queues' work. */
+/* For balancing the workers, a port counts as this many NIC queues. */
 #define PORT_LOAD 2
 
-int weir_mq_ports_create(struct weir_live *live, struct weir_error *err)
+void weir_mq_ports_create(struct weir_live *live)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	live->mq_ports = calloc(lab->port_count, sizeof(struct weir_mq_port *));
-	if (live->mq_ports == NULL)
-		return WEIR_NO_MEMORY(err);
+	live->mq_ports = g_new0(struct weir_mq_port *, lab->port_count);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (!live->devices[i].open)
 			continue;
@@ -39,10 +36,9 @@ int weir_mq_ports_create(struct weir_live *live, struct weir_error *err)
 		live->mq_ports[i] =
 			weir_mq_port_create(&live->devices[i], &live->worker_control.clock);
 	}
-	return 0;
 }
 
-/* The least loaded, and of those the first on the NIC's NUMA node. */
+/* The least loaded worker. A tie goes to the first on the NIC's NUMA node. */
 static unsigned int choose_worker(const struct weir_live *live, const unsigned int *loads, int node)
 {
 	unsigned int best = 0, least = UINT_MAX;

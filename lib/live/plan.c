@@ -2,15 +2,17 @@
 /* What each port of a live run is attached to, and which worker polls it. */
 #include "live/plan.h"
 
+#include <glib.h>
+
 #include "base/rng.h"
 #include "ethdev/eal.h"
 #include "live/timed_link.h"
 #include "mpi/comm.h"
 #include "peer/abilities.h"
 
-/* A weir switch that says nothing for this long on the wall clock has gone. */
+/* The longest that a port waits for a weir switch's XON, on the wall clock. */
 #define HOLD_PS (5 * WEIR_S)
-/* A slow port makes up for this many of its longest frames, even if that is more than catch_up. */
+/* A slow port may catch up by this many of its longest frames, even beyond tester.catch_up. */
 #define CATCH_UP_FRAMES 8
 
 static bool is_ours(const struct weir_node_spec *node, enum weir_scope scope)
@@ -43,8 +45,8 @@ static int choose_link(const struct weir_lab *lab, const struct weir_port_spec *
 	return 0;
 }
 
-/* Whether an XON is sure to follow each XOFF, as far as this end of a link goes. */
-static bool always_lifts(const struct weir_lab *lab, const struct weir_port_spec *port)
+/* Whether every XOFF from this end is sure to be followed by its XON, which nothing may lose. */
+static bool always_sends_xon(const struct weir_lab *lab, const struct weir_port_spec *port)
 {
 	const struct weir_node_spec *node = &lab->nodes[port->node];
 
@@ -66,8 +68,8 @@ static struct weir_attachment attach(const struct weir_plan *plan, const struct 
 		};
 
 	const uint64_t burst_bytes = (uint64_t)CATCH_UP_FRAMES * weir_port_max_frame_bytes(port);
-	const bool holds =
-		own_link && always_lifts(lab, port) && always_lifts(lab, &lab->ports[port->peer]);
+	const bool holds = own_link && always_sends_xon(lab, port) &&
+			   always_sends_xon(lab, &lab->ports[port->peer]);
 	struct weir_attachment attachment = {
 		.catch_up_ps = RTE_MAX(lab->tester.catch_up_ps,
 				       weir_bytes_to_ps(burst_bytes, port->speed_bps)),
@@ -83,10 +85,10 @@ static struct weir_attachment attach(const struct weir_plan *plan, const struct 
 }
 
 /*
- * A device keeps real time, and so does a NIC that is a peer. The processes of a generator keep
- * step with each other only by way of their switch.
+ * Whether lockstep is possible. Devices and real NICs cannot wait for weir's clock. Nor can several
+ * generator processes without a switch, through which they would keep in step.
  */
-static bool can_wait_for_weir(const struct weir_lab *lab, const struct weir_run_options *options)
+static bool allows_lockstep(const struct weir_lab *lab, const struct weir_run_options *options)
 {
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (lab->ports[i].device != NULL)
@@ -103,7 +105,7 @@ static bool begins_link(const struct weir_plan *plan, const struct weir_lab *lab
 						   : plan->kinds[port] != WEIR_LINK_NONE;
 }
 
-/* In blocks, so that neighbouring ports share a worker, as do the two ends of a ring. */
+/* Assigns links to workers in consecutive blocks. Both ends of a ring go to the same worker. */
 static void assign_workers(struct weir_plan *plan, const struct weir_lab *lab)
 {
 	uint64_t links = 0, link = 0;
@@ -120,7 +122,7 @@ static void assign_workers(struct weir_plan *plan, const struct weir_lab *lab)
 	}
 }
 
-/* A server's scale-up link, and a GPU's two ports, are one worker's. */
+/* Puts all hosts of a server on one worker, since they share the state of its scale-up link. */
 static void keep_servers_together(struct weir_plan *plan, const struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->node_count; i++) {
@@ -152,7 +154,7 @@ static uint64_t digest_port(const struct weir_lab *lab, const struct weir_port_s
 	return digest;
 }
 
-/* Both processes must come to the same parameters, each from its own end of the links. */
+/* Adds a memif link. The result must be the same from either end, and in any order. */
 static void add_to_parameters(struct weir_session_parameters *parameters,
 			      const struct weir_lab *lab, const struct weir_port_spec *port)
 {
@@ -211,10 +213,10 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 	int rc = weir_eal_count_workers(options->lcores, err);
 
 	*plan = (struct weir_plan){
-		.kinds = calloc(lab->port_count, sizeof(*plan->kinds)),
-		.placements = calloc(lab->port_count, sizeof(*plan->placements)),
-		.is_memif = calloc(lab->port_count, sizeof(*plan->is_memif)),
-		.devices = calloc(lab->port_count, sizeof(*plan->devices)),
+		.kinds = g_new0(enum weir_link_kind, lab->port_count),
+		.placements = g_new0(struct weir_placement, lab->port_count),
+		.is_memif = g_new0(bool, lab->port_count),
+		.devices = g_new0(const char *, lab->port_count),
 		.workers = (unsigned int)rc,
 		.parameters = {.slowdown = options->slowdown,
 			       .ring_slots = lab->tester.ring_slots,
@@ -222,10 +224,7 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 	};
 	if (rc < 0)
 		return rc;
-	if (plan->kinds == NULL || plan->placements == NULL || plan->is_memif == NULL ||
-	    plan->devices == NULL)
-		return WEIR_NO_MEMORY(err);
-	if (can_wait_for_weir(lab, options))
+	if (allows_lockstep(lab, options))
 		plan->lockstep = weir_lockstep_plan(lab, plan->workers);
 	plan->parameters.lockstep = plan->lockstep.on;
 	for (uint32_t i = 0; i < lab->port_count; i++) {

@@ -18,11 +18,10 @@ struct weir_plan {
 	enum weir_link_kind *kinds;
 	struct weir_placement *placements;
 	bool *is_memif; /* its link is memif, in this process or in another of its communicator */
-	const char **devices; /* the names that ports give */
+	const char **devices; /* the names of the devices to open */
 	unsigned int device_count;
 	unsigned int workers;
-	struct weir_session_parameters
-		parameters; /* of the memif session, if this process has such links */
+	struct weir_session_parameters parameters; /* if this process has memif links */
 	struct weir_pool_plan host_pool; /* what hosts send */
 	struct weir_pool_plan device_pool; /* what devices receive, and what switches make */
 	struct weir_lockstep_plan lockstep;
@@ -35,12 +34,12 @@ int weir_plan_make(struct weir_plan *plan, const struct weir_spec *spec,
 		   const struct weir_run_options *options, struct weir_error *err);
 void weir_plan_free(struct weir_plan *plan);
 
-/* Sizes the pools of a plan whose links are settled: for the spec's profile, or for any. */
+/* Sizes the mbuf pools, once the links are planned. With `awaits_profiles`, for any profile. */
 void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec, bool awaits_profiles);
 
 /*
- * Gives a switch port the slack for a link in which `slots` frames can wait each way, and returns
- * its bytes, over all lossless classes.
+ * Gives a switch port slack: extra PFC headroom for the frames that can wait in a software link of
+ * `slots` descriptors each way. Returns its bytes, summed over the lossless classes.
  */
 uint64_t weir_plan_slack(struct weir_plan *plan, const struct weir_lab *lab, uint32_t index,
 			 uint32_t slots, bool back_pressured);

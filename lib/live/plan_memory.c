@@ -12,15 +12,15 @@
 /* For what a switch makes itself: pauses, and flooded copies. */
 #define SWITCH_FRAMES 4096
 /*
- * What a pool keeps free for the traffic of the few milliseconds that it takes to grow. In lockstep
- * the clock waits for that, and one pass is all that counts.
+ * The mbufs that a pool keeps free for the few milliseconds that it takes to grow. In lockstep the
+ * clock waits meanwhile, so only one pass's worth is needed.
  */
 #define GROWTH_RESERVE_FRAMES 8192
 #define LOCKSTEP_RESERVE_FRAMES 1024
 
 /*
- * After a switch wants a pause, its peer may still send a ringful while it works through the
- * ringful that is ahead of the pause, and a burst waits at each end of each direction.
+ * The frames that may still come after a switch decides to pause: one full ring that is already on
+ * its way, another while the peer reads up to the pause, and a burst at each end of each ring.
  */
 static uint32_t slack_frames(uint32_t slots)
 {
@@ -42,7 +42,7 @@ uint64_t weir_plan_slack(struct weir_plan *plan, const struct weir_lab *lab, uin
 	const struct weir_port_spec *port = &lab->ports[index];
 	const struct weir_node_spec *node = &lab->nodes[port->node];
 
-	/* On a real wire, a headroom that the user gave is all that there is. */
+	/* On a real wire, a headroom that the user set is used as it is. */
 	if (node->kind != WEIR_NODE_SWITCH || plan->lockstep.on ||
 	    (!back_pressured && !has_auto_headroom(lab, index)))
 		return 0;
@@ -50,7 +50,7 @@ uint64_t weir_plan_slack(struct weir_plan *plan, const struct weir_lab *lab, uin
 	uint64_t frame_cells = weir_cells(&node->sw.buffer, weir_port_max_frame_bytes(port));
 	uint64_t frames = back_pressured ? slack_frames(slots) : slots + 2 * WEIR_BURST;
 
-	/* A port that has made up for lost time has put that much on a timed link in advance. */
+	/* A port that catches up after a stall sends that many frames early on a timed link. */
 	if (plan->kinds[index] != WEIR_LINK_DEVICE)
 		frames += weir_ps_to_bytes(2 * plan->placements[index].attachment.catch_up_ps,
 					   port->speed_bps) /
@@ -66,7 +66,7 @@ uint64_t weir_plan_slack(struct weir_plan *plan, const struct weir_lab *lab, uin
 	       __builtin_popcount(weir_port_lossless(lab, index));
 }
 
-/* What the pools must provide for, but for the switches' buffers. */
+/* What the ports ask of the pools, summed. */
 struct demand {
 	uint64_t buffer_cells;
 	uint64_t link_frames; /* on cables, in nodes' latency and in slack */
@@ -99,7 +99,7 @@ static void add_port(struct weir_plan *plan, const struct weir_lab *lab, uint32_
 	plan->device_pool.frames += held + 2 * WEIR_BURST;
 	plan->host_pool.frames +=
 		held + 2 * WEIR_BURST + (kind == WEIR_LINK_RING ? lab->tester.ring_slots : 0);
-	/* What an impairment holds may be of either pool, and arrives after a pause as well. */
+	/* An impairment may hold frames of either pool, and more of them arrive after a pause. */
 	if (weir_impair_holds(&port->impair)) {
 		const uint32_t frames = 2 * weir_impair_planned_frames(lab, port);
 
@@ -190,7 +190,7 @@ void weir_plan_memory(struct weir_plan *plan, const struct weir_spec *spec, bool
 		if (plan->placements[i].ours)
 			add_port(plan, lab, i, &demand);
 	}
-	/* A replay's frames are of the devices' pool, and go wherever a host's do. */
+	/* A replay takes its mbufs from the devices' pool, and they go wherever a host's do. */
 	if (awaits_profiles || has_replay(&spec->profile)) {
 		devices->frames += hosts->frames;
 		demand.devices_feed_switches |= demand.hosts_feed_switches;

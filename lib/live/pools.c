@@ -8,7 +8,7 @@
 #include "os/memory.h"
 #include "os/system.h"
 
-/* Making more than this at once would keep the main thread from its other work. */
+/* A pool grows by at most this much at once, so that the main thread is not held up. */
 #define MOST_GROWTH_FRAMES 32768U
 
 _Static_assert(RTE_MAX_NUMA_NODES <= 32, "nodes are the bits of a word");
@@ -128,7 +128,7 @@ struct weir_mbuf_count weir_pools_count(const struct weir_live *live)
 	return count;
 }
 
-/* Well before the workers need it, so that they seldom wait. */
+/* It grows at twice the low mark, so that the workers seldom have to wait. */
 static void grow_if_low(struct weir_pool *pool)
 {
 	if (!weir_pool_is_low(pool, 2))
@@ -141,7 +141,7 @@ static void grow_if_low(struct weir_pool *pool)
 	weir_pool_grow(pool, weir_memory_check(bytes, &unused) == 0 ? frames : 0);
 }
 
-/* memif counts nothing when it has no mbuf: it only leaves frames, and so pauses, in its ring. */
+/* memif has no rx_nombuf counter: it just leaves frames in its ring. So we check the pool. */
 void weir_pools_watch(struct weir_live *live)
 {
 	const struct rte_mempool *pool = live->device_pool.mempool;
@@ -151,7 +151,7 @@ void weir_pools_watch(struct weir_live *live)
 	if (live->rx_nombuf || live->session == NULL)
 		return;
 
-	/* What the other workers' caches hold is of no use to one that has none. */
+	/* Mbufs in the other workers' caches count as available, but are out of reach. */
 	const unsigned int cached = (live->plan.workers - 1) * 2 * pool->cache_size;
 
 	if (rte_mempool_avail_count(pool) >= cached + WEIR_BURST)

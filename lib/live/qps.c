@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "live/qps.h"
 
+#include <glib.h>
 #include <stdlib.h>
 
 #include "flow/report.h"
@@ -27,7 +28,7 @@ static struct weir_tracker *own_tracker(const struct weir_network *network, uint
 		       : NULL;
 }
 
-/* It also takes the sums of the flows that are not listed, since a table may have only those. */
+/* It also copies the totals of unlisted flows, since a table with no flow is not copied later. */
 static void count_flows(void *context, struct weir_worker *worker)
 {
 	struct copying *copying = context;
@@ -88,11 +89,10 @@ struct weir_tracker *weir_live_copy_qps(struct weir_live *live)
 	const uint32_t port_count = live->spec->lab.port_count;
 	struct copying copying = {
 		.network = &live->network,
-		.flow_counts = calloc(port_count, sizeof(uint32_t)),
-		.copies = calloc(port_count, sizeof(struct weir_tracker)),
+		.flow_counts = g_new0(uint32_t, port_count),
+		.copies = g_new0(struct weir_tracker, port_count),
 	};
-	const bool is_copied = copying.flow_counts != NULL && copying.copies != NULL &&
-			       (live->network.watch.ports == NULL || copy_tables(live, &copying));
+	const bool is_copied = live->network.watch.ports == NULL || copy_tables(live, &copying);
 
 	free(copying.flow_counts);
 	if (is_copied)
@@ -108,45 +108,44 @@ void weir_live_free_qps(const struct weir_live *live, struct weir_tracker *copie
 	free(copies);
 }
 
-/* Returns nonzero without memory, as jansson does. */
-static int add_flows(json_t *flows, const struct weir_network *network, uint32_t port,
-		     const struct weir_tracker *copy)
+static void add_flows(json_t *flows, const struct weir_network *network, uint32_t port,
+		      const struct weir_tracker *copy)
 {
 	const struct weir_lab *lab = &network->spec->lab;
 	const struct weir_port_spec *spec = &lab->ports[port];
-	json_t *json = weir_qps_json(&network->watch.ports[port].qps, copy);
-	int failed = json == NULL;
+	json_auto_t *json = weir_qps_json(&network->watch.ports[port].qps, copy);
 	json_t *flow;
 	size_t index;
 
 	json_array_foreach(json_object_get(json, "flows"), index, flow)
-		failed |= json_array_append_new(
-			flows,
-			weir_json_joined(json_pack("{ss ss}", "node", lab->nodes[spec->node].name,
-						   "port", spec->name),
-					 json_incref(flow)));
-	json_decref(json);
-	return failed;
+		json_array_append_new(flows, weir_json_joined(json_pack("{ss ss}", "node",
+									lab->nodes[spec->node].name,
+									"port", spec->name),
+							      json_incref(flow)));
 }
 
-json_t *weir_live_qps(struct weir_live *live)
+json_t *weir_live_qps(struct weir_live *live, uint32_t first, uint32_t end)
 {
 	struct weir_tracker *copies = weir_live_copy_qps(live);
+
+	if (copies == NULL)
+		return NULL;
+
 	json_t *flows = json_array();
 	uint64_t untracked_frames = 0;
-	int ports = 0, failed = copies == NULL;
+	int ports = 0;
 
-	for (uint32_t i = 0; copies != NULL && i < live->spec->lab.port_count; i++) {
+	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
 		if (!live->network.watch.ports[i].qps.is_on)
 			continue;
 		ports++;
 		untracked_frames += weir_tracker_untracked_frames(&copies[i]);
-		failed |= add_flows(flows, &live->network, i, &copies[i]);
+		if (i >= first && i < end)
+			add_flows(flows, &live->network, i, &copies[i]);
 	}
 	weir_live_free_qps(live, copies);
 	return json_pack("{si sI so}", "ports", ports, "untracked_frames",
-			 (json_int_t)untracked_frames, "flows",
-			 weir_json_unless_failed(flows, failed));
+			 (json_int_t)untracked_frames, "flows", flows);
 }
 
 struct clearing {

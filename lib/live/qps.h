@@ -16,14 +16,14 @@ struct weir_live;
  * one instant, but two flows may be of different ones. Returns NULL without memory.
  */
 struct weir_tracker *weir_live_copy_qps(struct weir_live *live);
-/* Takes NULL. */
+/* Accepts NULL. */
 void weir_live_free_qps(const struct weir_live *live, struct weir_tracker *copies);
 
 /*
- * What `weir ctl show qps` shows: {"ports", "untracked_frames", "flows"}. `ports` counts those that
- * are watched now. Each flow has its "node" and "port" beside the keys of weir analyze, and
- * weir_flow_table_write() prints them. Returns NULL without memory.
+ * What `weir ctl show qps` shows: {"ports", "untracked_frames", "flows"}. The first two count all
+ * ports that are watched now. The flows are those of the ports from `first` to before `end`, each
+ * with its "node" and "port" beside the keys of weir analyze. Returns NULL without memory.
  */
-json_t *weir_live_qps(struct weir_live *live);
+json_t *weir_live_qps(struct weir_live *live, uint32_t first, uint32_t end);
 /* Has every listed flow age out, which makes room for new ones. */
 void weir_live_clear_qps(struct weir_live *live);

@@ -9,7 +9,7 @@
 
 #define SLEEP_US 50
 
-/* Returns whether the request is done, as far as this worker is concerned. */
+/* Calls `fn`, unless others have yet to arrive. Returns false if this worker must wait for them. */
 static bool arrive(struct weir_request *request, struct weir_worker *worker)
 {
 	if (request->together != 0 && ++request->arrived < request->together)
@@ -47,7 +47,7 @@ static void ask(struct weir_live *live, weir_request_fn *fn, void *context, unsi
 		waiting = 0;
 		for (struct weir_worker *w = live->workers; w < live->workers + live->plan.workers;
 		     w++) {
-			/* What a worker leaves behind is the main thread's. */
+			/* The main thread serves the request for a worker that has exited. */
 			if (w->status.exited && w->status.served != serial) {
 				arrive(request, w);
 				w->status.served = serial;

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * New routes for a live run whose links change unannounced: by `weir ctl link`, or a lost carrier.
- * A router has one table for each state that the profile's events will put the links in. All of
- * them are made anew, so that a later event does not send traffic back to a link that is down.
+ * Recomputes routes after a link change that no event planned: `weir ctl link`, or a lost carrier.
+ * A router has one table for each link state that the profile's events will cause. All of them are
+ * recomputed, so that a later event does not send traffic back to a link that is down.
  */
-#include <stdlib.h>
+
+#include <glib.h>
 
 #include "live/live.h"
 #include "routing/routes.h"
@@ -28,10 +29,7 @@ void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	/*
-	 * A router that is already waiting keeps its time, or a flapping link would put it off for
-	 * ever.
-	 */
+	/* One that already waits keeps its time, or a flapping link would delay it for ever. */
 	for (uint32_t node = 0; node < lab->node_count; node++) {
 		if (live->network.switches[node] != NULL &&
 		    weir_node_is_router(&lab->nodes[node]) && live->reroute_ps[node] == 0)
@@ -39,7 +37,7 @@ void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps)
 	}
 }
 
-/* As weir_workload_links_down(). At most one of the runs has events. */
+/* Like weir_workload_links_down(), for the one run, if any, that has events. */
 static const bool *links_down_by_events(const struct weir_live *live, uint32_t table)
 {
 	for (const struct weir_run *run = &live->network.run; run != NULL; run = run->next) {
@@ -49,15 +47,12 @@ static const bool *links_down_by_events(const struct weir_live *live, uint32_t t
 	return NULL;
 }
 
-/* Fills in `routes`, by node. Returns 0 or -ENOMEM. */
-static int compute_routes(const struct weir_live *live, uint32_t table, struct weir_routes *routes)
+static void compute_routes(const struct weir_live *live, uint32_t table, struct weir_routes *routes)
 {
 	const struct weir_lab *lab = live->options->actual ?: &live->spec->lab;
 	const bool *by_events = links_down_by_events(live, table);
-	bool *down = calloc(lab->port_count, sizeof(*down));
+	bool *down = g_new0(bool, lab->port_count);
 
-	if (down == NULL)
-		return -ENOMEM;
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		if (!live->link_states[port].down && (by_events == NULL || !by_events[port]))
 			continue;
@@ -65,26 +60,7 @@ static int compute_routes(const struct weir_live *live, uint32_t table, struct w
 			down[member.port] = true;
 	}
 	weir_routes_compute(lab, down, routes);
-	free(down);
-	return 0;
-}
-
-static int make_tables(const struct replacement *replacement, uint64_t now_ps)
-{
-	const struct weir_live *live = replacement->live;
-	const uint32_t nodes = live->spec->lab.node_count;
-	struct weir_routes *routes = calloc(nodes, sizeof(*routes));
-	int rc = routes != NULL ? compute_routes(live, replacement->table, routes) : -ENOMEM;
-
-	for (uint32_t node = 0; routes != NULL && node < nodes; node++) {
-		if (rc == 0 && is_due(live, node, now_ps))
-			replacement->by_node[node] = weir_switch_make_routes(
-				live->network.switches[node], &routes[node]);
-
-		weir_routes_free(&routes[node]);
-	}
-	free(routes);
-	return rc;
+	g_free(down);
 }
 
 static void swap_tables(void *context, __rte_unused struct weir_worker *worker)
@@ -100,42 +76,39 @@ static void swap_tables(void *context, __rte_unused struct weir_worker *worker)
 	}
 }
 
-static int replace_table(struct weir_live *live, uint32_t table, uint64_t now_ps)
+static void replace_table(struct weir_live *live, uint32_t table, uint64_t now_ps)
 {
 	const uint32_t nodes = live->spec->lab.node_count;
-	struct replacement replacement = {live, table,
-					  calloc(nodes, sizeof(struct weir_route_table *))};
+	struct weir_routes *routes = g_new0(struct weir_routes, nodes);
+	struct weir_route_table **by_node = g_new0(struct weir_route_table *, nodes);
 
-	if (replacement.by_node == NULL)
-		return -ENOMEM;
-
-	const int rc = make_tables(&replacement, now_ps);
-
-	if (rc == 0)
-		weir_live_ask_together(live, swap_tables, &replacement);
+	compute_routes(live, table, routes);
 	for (uint32_t node = 0; node < nodes; node++) {
-		if (replacement.by_node[node] != NULL)
-			weir_route_table_destroy(replacement.by_node[node]);
+		if (is_due(live, node, now_ps))
+			by_node[node] = weir_switch_make_routes(live->network.switches[node],
+								&routes[node]);
+		weir_routes_free(&routes[node]);
 	}
-	free(replacement.by_node);
-	return rc;
+	weir_live_ask_together(live, swap_tables, &(struct replacement){live, table, by_node});
+	for (uint32_t node = 0; node < nodes; node++) {
+		if (by_node[node] != NULL)
+			weir_route_table_destroy(by_node[node]);
+	}
+	g_free(by_node);
+	g_free(routes);
 }
 
 void weir_reroute_when_due(struct weir_live *live, uint64_t now_ps)
 {
 	const uint32_t nodes = live->spec->lab.node_count;
 	uint32_t tables = 0; /* every router has as many */
-	int rc = 0;
 
 	for (uint32_t node = 0; tables == 0 && node < nodes; node++) {
 		if (is_due(live, node, now_ps))
 			tables = weir_switch_route_tables(live->network.switches[node]);
 	}
-	for (uint32_t table = 0; rc == 0 && table < tables; table++)
-		rc = replace_table(live, table, now_ps);
-	if (rc != 0)
-		weir_live_notice(
-			live, "there is no memory for new routes, so routers keep their old ones");
+	for (uint32_t table = 0; table < tables; table++)
+		replace_table(live, table, now_ps);
 	for (uint32_t node = 0; tables > 0 && node < nodes; node++) {
 		if (is_due(live, node, now_ps))
 			live->reroute_ps[node] = 0;

@@ -4,7 +4,7 @@
 #include "live/change.h"
 #include "live/live.h"
 
-/* A worker is away from its links for as long as it takes to read this many ports. */
+/* A worker reads this many ports in one request, during which it polls no link. */
 #define PORTS_AT_ONCE 16
 /* The same, when it must also go through each port's histogram of depths. */
 #define HISTOGRAMS_AT_ONCE 4

@@ -6,25 +6,25 @@
 #include "live/live.h"
 #include "workload/distributed.h"
 
-/* All of the wall clock. */
+/* All these times are on the wall clock. */
 #define SLEEP_US 5000
 /* While a job that spans processes waits for the main thread to pass on a barrier. */
 #define SHORT_SLEEP_US 50
 #define PROGRESS_INTERVAL_S 0.1
 /* Frames that have not arrived after this much quiet, beyond any pause, are lost. */
 #define DRAIN_QUIET_S 1.0
-/* The same where a stream may be waiting in the other weir process, which can stall unseen. */
+/* The same for streams over memif, which may be waiting in a switch process that has stalled. */
 #define DRAIN_QUIET_APART_S 5.0
 /* A switch that takes this long to answer has stalled, and may hold frames that are not lost. */
 #define STALL_S 0.1
 /* Jobs are stuck if they neither send, receive nor wait for a timer this long, beyond any pause. */
 #define STUCK_S 60.0
-/* In lockstep no stall can hide a frame, and this covers only the age of the workers' reports. */
+/* In lockstep a stall cannot delay a frame, so this need only cover the age of the statuses. */
 #define LOCKSTEP_QUIET_S 0.1
-/* A frame may instead be held up at each of this many links. */
+/* In lockstep, the drain allows instead for a frame to be paused at this many links. */
 #define MOST_HOPS 8
 
-/* The sum of what the workers say of a run. */
+/* Sums the statuses that the workers have published for a run. */
 static struct weir_comm_status read_status(const struct weir_live *live, const struct weir_run *run)
 {
 	struct weir_comm_status sum = {0};
@@ -105,8 +105,8 @@ static void serve_session(struct weir_live *live)
 	}
 }
 
-/* A stall of the switch's process is weir's own, as much as one of our workers'. */
-static void notice_stall(struct weir_live *live)
+/* Records a stall of the switch's process as weir's own fault. It does not count as quiet. */
+static void note_switch_stall(struct weir_live *live)
 {
 	const double silence_s = weir_session_silence_s(live->session);
 
@@ -141,7 +141,7 @@ static void report_progress(struct weir_live *live, const struct weir_comm_statu
 		});
 }
 
-/* A frame may be answered just as one worker's count is read, so the sums must also stand still. */
+/* Whether all that was sent has arrived. It reads twice, as an ACK may be sent meanwhile. */
 static bool has_drained(const struct weir_live *live, const struct weir_run *run)
 {
 	const struct weir_comm_status first = read_fresh_status(live, run);
@@ -168,7 +168,8 @@ static bool has_been_quiet(const struct weir_live *live, const struct weir_run *
 	return run->quiet_s > stall_s + weir_seconds(lab_ps) * live->options->slowdown;
 }
 
-static bool has_lost_the_rest(const struct weir_live *live, const struct weir_run *run)
+/* Whether the run has been quiet for so long that its missing frames must be lost. */
+static bool drain_has_timed_out(const struct weir_live *live, const struct weir_run *run)
 {
 	const struct weir_spec spec = weir_run_spec(&live->network, run);
 	const struct weir_profile *profile = run->profile;
@@ -195,7 +196,7 @@ static bool drain_is_over(struct weir_live *live, const struct weir_run *run)
 	if (!weir_comm_leads(comm) || supervisor->comm.sending)
 		return false;
 	if ((comm != NULL ? supervisor->comm.drained : has_drained(live, run)) ||
-	    (has_lost_the_rest(live, run) && !supervisor->switch_stalls))
+	    (drain_has_timed_out(live, run) && !supervisor->switch_stalls))
 		return true;
 	live->abandoned = supervisor->switch_left ||
 			  (supervisor->told_to_stop && run->quiet_s > 2 * DRAIN_QUIET_S);
@@ -213,7 +214,7 @@ static bool has_running_job(const struct weir_run *run)
 	return false;
 }
 
-/* A sender that has lost its last frames is quiet until its timeout, and is not stuck. */
+/* Whether a running job has made no progress for longer than any pause and retransmit timeout. */
 static bool is_stuck(const struct weir_live *live, const struct weir_run *run)
 {
 	uint64_t timeout_ps = 0;
@@ -229,6 +230,7 @@ static bool is_stuck(const struct weir_live *live, const struct weir_run *run)
 	return has_been_quiet(live, run, STUCK_S, weir_longest_hold_ps(&spec) + timeout_ps);
 }
 
+/* Returns whether the run has ended. It also stops the jobs on a signal, or if they are stuck. */
 static bool is_over(struct weir_live *live, const struct weir_run *run)
 {
 	const struct weir_supervisor *supervisor = &live->supervisor;
@@ -262,8 +264,8 @@ static bool serve_comm(struct weir_live *live)
 	status->sending = sending;
 	status->switch_left = supervisor->switch_left;
 	status->told_to_stop = supervisor->told_to_stop;
-	supervisor->comm_failure =
-		weir_comm_look(live->options->comm, run->workload, status, &supervisor->comm_error);
+	supervisor->comm_failure = weir_comm_exchange(live->options->comm, run->workload, status,
+						      &supervisor->comm_error);
 	supervisor->switch_left |= status->switch_left;
 	supervisor->told_to_stop |= status->told_to_stop;
 	return supervisor->comm_failure != 0 || status->over;
@@ -296,9 +298,9 @@ unsigned int weir_live_supervise(struct weir_live *live)
 
 	const double now_s = weir_wall_s();
 	/* A stall of the main thread's own does not count as quiet. */
-	const double passed_s = RTE_MIN(now_s - supervisor->looked_s, 4e-6 * SLEEP_US);
+	const double passed_s = RTE_MIN(now_s - supervisor->supervised_s, 4e-6 * SLEEP_US);
 
-	supervisor->looked_s = now_s;
+	supervisor->supervised_s = now_s;
 	for (struct weir_run *run = own; run != NULL; run = run->next) {
 		const struct weir_comm_status status =
 			has_comm ? supervisor->comm : read_status(live, run);
@@ -308,7 +310,7 @@ unsigned int weir_live_supervise(struct weir_live *live)
 			report_progress(live, &status, now_s);
 	}
 	if (own->workload == NULL || !weir_workload_has_stopped(own->workload))
-		weir_live_tell_time(live);
+		weir_live_publish_time(live);
 	weir_links_watch(live);
 	if (now_s >= supervisor->keyrings_due_s)
 		supervisor->keyrings_due_s = weir_live_serve_keyrings(live, now_s);
@@ -317,11 +319,11 @@ unsigned int weir_live_supervise(struct weir_live *live)
 	weir_network_read_logs(&live->network);
 	if (live->session != NULL) {
 		serve_session(live);
-		notice_stall(live);
+		note_switch_stall(live);
 	}
 	for (struct weir_run *run = own; run != NULL; run = run->next)
 		run->is_over = run->is_over || is_over(live, run);
-	return has_comm && weir_workload_is_pressed(own->workload) ? SHORT_SLEEP_US : SLEEP_US;
+	return has_comm && weir_workload_awaits_barrier(own->workload) ? SHORT_SLEEP_US : SLEEP_US;
 }
 
 void weir_live_begin_supervising(struct weir_live *live)
@@ -329,14 +331,14 @@ void weir_live_begin_supervising(struct weir_live *live)
 	struct weir_run *run = &live->network.run;
 	const double now_s = weir_wall_s();
 
-	live->supervisor = (struct weir_supervisor){.start_s = now_s, .looked_s = now_s};
+	live->supervisor = (struct weir_supervisor){.start_s = now_s, .supervised_s = now_s};
 	run->is_over = false;
 	run->quiet_s = 0;
 	run->moved_ps = weir_live_now_ps(live);
 	if (run->workload != NULL)
 		return;
 	await_fresh_status(live);
-	/* Whoever waits for this word has then been told of links that are still down. */
+	/* Reports the links that are down first, since scripts wait for the next line. */
 	weir_links_watch(live);
 	weir_live_notice(live, live->options->awaits_profiles ? "ready" : "forwarding");
 }

@@ -10,17 +10,17 @@
 #include "port/cable.h"
 #include "port/port.h"
 
-/* Over memif the stamp goes before the frame, since a host's mbufs must stay zeros after it. */
+/* Over memif the stamp is a prefix, since a host's mbufs must stay zero after their headers. */
 #define WEIR_MEMIF_STAMP_BYTES sizeof(uint64_t)
 
 struct weir_timed_link {
 	struct weir_cable cable;
-	/* The port's pacer may make up for a late poll, and the wire cannot. This is the wire. */
+	/* Paces the stamps at line rate, even when the port sends a burst to catch up. */
 	struct weir_pacer wire;
 	struct weir_fifo in_flight; /* taken from the link, and yet to arrive at the port */
 	bool of_switch;
-	atomic_bool *ignores_pauses; /* where the port tells the far end so */
-	atomic_bool ring_ignores_pauses; /* that place, unless it is in shared memory */
+	atomic_bool *ignores_pauses; /* where this port publishes that, for the far end */
+	atomic_bool ring_ignores_pauses; /* what that points to on a ring */
 	/* The rest is for memif. */
 	struct weir_link_clock *shared; /* NULL for a ring */
 	uint32_t number; /* among the memif links */
@@ -45,7 +45,7 @@ static inline uint64_t weir_timed_link_ready_ps(const struct weir_port *port,
 	return RTE_MAX(meta->arrival_ps, earliest_ps);
 }
 
-/* Stamps the frames that the port has just handed over. */
+/* Stamps each frame that the port sends with its arrival time at the far end. */
 static inline void weir_timed_link_send(struct weir_timed_link *link, const struct weir_port *port,
 					struct rte_mbuf **frames, unsigned int count,
 					uint64_t now_ps)
@@ -66,7 +66,7 @@ static inline void weir_timed_link_send(struct weir_timed_link *link, const stru
 	link->wire = wire;
 }
 
-/* Takes over frames that have come from the link. */
+/* Queues frames that were read from the link, until their arrival times. */
 static inline void weir_timed_link_hold(struct weir_timed_link *link, struct rte_mbuf **frames,
 					unsigned int count)
 {
@@ -74,7 +74,7 @@ static inline void weir_timed_link_hold(struct weir_timed_link *link, struct rte
 		weir_fifo_push(&link->in_flight, frames[i]);
 }
 
-/* Notes how long a burst waited after its arrival. Its middle frame stands for all. */
+/* Adds how long a burst waited to the port's lateness. Its middle frame stands for all of it. */
 static inline void weir_timed_link_note_wait(const struct weir_timed_link *link,
 					     struct weir_port *port, struct rte_mbuf **frames,
 					     unsigned int count, uint64_t now_ps)

@@ -37,7 +37,7 @@ void weir_live_restart_watchers(struct weir_live *live)
 	struct weir_network *network = &live->network;
 	const struct weir_lab *lab = &live->spec->lab;
 
-	/* A port at a time, since clearing a table keeps its worker from the links. */
+	/* One port in each request, since a worker polls no link while it clears a table. */
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (network->ports[i] != NULL && has_anything_to_restart(lab, i))
 			weir_live_ask_each(live, restart_port, &(struct restart){network, i});
@@ -74,10 +74,10 @@ bool weir_live_annotate(struct weir_live *live, json_t *result)
 	struct weir_tracker *copies = weir_live_copy_qps(live);
 
 	weir_watch_poll(&live->network);
-
-	const bool is_whole = copies != NULL && weir_watch_report(&live->network, copies, result) &&
-			      weir_port_captures_report(&live->network, result);
-
+	if (copies == NULL)
+		return false;
+	weir_watch_report(&live->network, copies, result);
+	weir_port_captures_report(&live->network, result);
 	weir_live_free_qps(live, copies);
-	return is_whole;
+	return true;
 }

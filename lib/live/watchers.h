@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The watchers' part in a result of one stretch of a live run, while the workers go on. All of
- * these are for the main thread, while it supervises.
+ * Lets the watchers report on one interval of a live run, such as one profile of `weir serve`,
+ * while the workers go on. All of these are for the main thread, while it supervises.
  */
 #pragma once
 
@@ -11,14 +11,14 @@
 struct weir_live;
 
 /*
- * Begins such a stretch. From now on, qps, the recorders, sFlow and captures report only what is
- * new, and each exact rule starts over, as if the run had just begun. Microbursts and depths are
- * part of a snapshot, and count from the baseline that weir_live_snapshot() takes.
+ * Begins an interval. From now on, qps, the recorders, sFlow and captures report only what is new,
+ * and each exact rule starts over, as if the run had just begun. Microbursts and depths are part of
+ * a snapshot, and count from the baseline that weir_live_snapshot() takes.
  */
 void weir_live_restart_watchers(struct weir_live *live);
 
 /*
- * Ends the stretch for the recorders: one that has been triggered waits for no more frames. Their
+ * Ends the interval for the recorders: one that has been triggered waits for no more frames. Their
  * files are then written in the background, and the second function says when all of them are.
  */
 void weir_live_finish_recordings(struct weir_live *live);

@@ -6,45 +6,47 @@
 
 #include "live/link_io.h"
 
-/* Of the wall clock. */
-#define STATUS_INTERVAL_S 1e-3
-/* For how many of its intervals relief goes on after a port has last paused its peer. */
-#define RELIEF_INTERVALS 64
+#define STATUS_INTERVAL_S 1e-3 /* of the wall clock */
+/* serve_egresses() goes on for this many of its intervals after a port last paused its peer. */
+#define EGRESS_FIRST_INTERVALS 64
 /* In lockstep, a worker that has waited this long gives up its CPU, which the other may need. */
 #define SPIN_S 20e-6
 #define SLEEP_US 10
 
 /* Nothing is received from a link that was down until its shims, such as LLDP, have restarted. */
-static inline bool is_away(const struct weir_worker *worker, const struct weir_link *link)
+static inline bool is_unusable(const struct weir_worker *worker, const struct weir_link *link)
 {
 	return weir_link_is_parked(worker, link) || unlikely(link->was_lost);
 }
 
-/* After a stall, what has arrived must be seen before any timer concludes that it has not. */
+/* After a stall: reads each link's backlog, so that no timer expires for an ACK that has come. */
 static void drain(struct weir_worker *worker)
 {
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		for (uint32_t n = 0; n * WEIR_BURST < link->rx_slots && !is_away(worker, link) &&
-				     weir_link_receive_burst(worker, link);
+		for (uint32_t n = 0;
+		     n * WEIR_BURST < link->rx_slots && !is_unusable(worker, link) &&
+		     weir_link_receive_burst(worker, link);
 		     n++)
 			continue;
 	}
 }
 
 /*
- * When the senders of an incast resume, each brings a burst, and the pass takes longer than its
- * egress can make up for. So while ports are pausing, a long pass stops now and then to serve only
- * the sides where frames leave. At other times it must not: a worker that is short of time would
- * never let a queue build up. Returns the time when it is done.
+ * Serves only the sides where frames leave the fabric: switch ports send, and hosts receive.
+ * Returns the time when it is done.
+ *
+ * When the senders of an incast resume, each brings a burst, and the pass takes so long that the
+ * egress would idle. So while any port pauses its peer, a long pass calls this now and then. At
+ * other times it must not, or a worker that is short of time would never let a queue build up.
  */
-static __rte_noinline uint64_t relieve(struct weir_worker *worker)
+static __rte_noinline uint64_t serve_egresses(struct weir_worker *worker)
 {
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
-		if (is_away(worker, link) ||
+		if (is_unusable(worker, link) ||
 		    atomic_load_explicit(&link->down, memory_order_relaxed))
 			continue;
 		if (link->tx_bursts > link->rx_bursts)
@@ -55,27 +57,29 @@ static __rte_noinline uint64_t relieve(struct weir_worker *worker)
 	return weir_worker_tick(worker, rte_rdtsc());
 }
 
+/* Runs each link's timers, and then receives and sends on it. */
 static inline void poll_links(struct weir_worker *worker)
 {
-	uint64_t relieved_ps = worker->now_ps;
+	uint64_t served_ps = worker->now_ps;
 
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		struct weir_link *link = &worker->links[i];
 
 		weir_link_run_timers(worker, link);
-		/* Even a parked link: what was sent before the other process left still arrives. */
+		/* A parked link too: frames that were read before the other process left arrive. */
 		weir_link_receive(worker, link);
 		weir_link_transmit_or_discard(worker, link);
 		if (unlikely(link->port->xoff.wanted != 0))
-			worker->relief_until_ps =
-				worker->now_ps + RELIEF_INTERVALS * worker->relief_interval_ps;
-		if (unlikely(worker->now_ps < worker->relief_until_ps) &&
-		    weir_worker_tick(worker, rte_rdtsc()) >
-			    relieved_ps + worker->relief_interval_ps)
-			relieved_ps = relieve(worker);
+			worker->egress_first_until_ps =
+				worker->now_ps +
+				EGRESS_FIRST_INTERVALS * worker->egress_interval_ps;
+		if (unlikely(worker->now_ps < worker->egress_first_until_ps) &&
+		    weir_worker_tick(worker, rte_rdtsc()) > served_ps + worker->egress_interval_ps)
+			served_ps = serve_egresses(worker);
 	}
 }
 
+/* Runs the timers of each node that has one due by `now_ps`. */
 static inline void step_nodes(struct weir_worker *worker, uint64_t now_ps)
 {
 	for (unsigned int i = 0; i < worker->node_count; i++) {
@@ -86,8 +90,8 @@ static inline void step_nodes(struct weir_worker *worker, uint64_t now_ps)
 	}
 }
 
-/* What the other end of a timed link must know to tell weir's lateness from the lab's faults. */
-static void tell_far_end(const struct weir_link *link)
+/* Publishes what the far end of a timed link needs to tell weir's lateness from a real fault. */
+static void publish_to_far_end(const struct weir_link *link)
 {
 	if (link->timed == NULL)
 		return;
@@ -95,7 +99,7 @@ static void tell_far_end(const struct weir_link *link)
 	if (link->timed->shared == NULL || !link->timed->of_switch)
 		return;
 
-	/* A switch that was late has distorted the figures of its generator. */
+	/* The generator adds the switch's lateness to its own result. */
 	struct weir_shared_lateness *shared = &link->timed->shared->lateness[link->timed->number];
 
 	shared->lost_ps = link->port->lateness.lost_ps;
@@ -113,13 +117,13 @@ static void report_run(const struct weir_worker *worker, const struct weir_run *
 	if (run->workload == NULL)
 		return;
 
-	const struct weir_workload_tally tally =
-		weir_workload_tally(run->workload, worker->index, worker->now_ps);
+	const struct weir_workload_progress progress =
+		weir_workload_progress(run->workload, worker->index, worker->now_ps);
 
-	status->tx_frames = tally.tx_frames;
-	status->rx_frames = tally.rx_frames;
-	status->jobs_done = tally.jobs_done;
-	status->idle_waiting = tally.idle_waiting;
+	status->tx_frames = progress.tx_frames;
+	status->rx_frames = progress.rx_frames;
+	status->jobs_done = progress.jobs_done;
+	status->idle_waiting = progress.idle_waiting;
 }
 
 /* Reads the ports of a run with `ports_at_end` once it has drained. Returns when to look again. */
@@ -154,7 +158,7 @@ static uint64_t sample_series(const struct weir_worker *worker, uint64_t now_ps)
 	return next_ps;
 }
 
-/* Tells the main thread how things stand. Returns whether to go on. */
+/* Publishes the worker's counts for the main thread, and reads `park`. Returns false on `quit`. */
 static bool exchange_status(struct weir_worker *worker)
 {
 	const struct weir_worker_control *worker_control = worker->worker_control;
@@ -163,7 +167,7 @@ static bool exchange_status(struct weir_worker *worker)
 
 	for (unsigned int i = 0; i < worker->link_count; i++) {
 		rx_frames += worker->links[i].port->counters.rx_frames;
-		tell_far_end(&worker->links[i]);
+		publish_to_far_end(&worker->links[i]);
 	}
 	status->port_rx_frames = rx_frames;
 	for (struct weir_run *run = worker_control->runs; run != NULL; run = run->next)
@@ -221,7 +225,10 @@ bool weir_worker_pass(struct weir_worker *worker)
 		weir_workload_stop(worker_control->runs->workload);
 		worker->stop_ps = WEIR_NEVER;
 	}
-	/* At once: another worker may already be passing us frames for the new generator. */
+	/*
+	 * Unparks without delay: another worker may already be passing us the new generator's
+	 * frames.
+	 */
 	if (unlikely(worker->parked))
 		worker->parked = worker_control->park;
 	if (unlikely(worker->lockstep != NULL)) {
@@ -232,7 +239,7 @@ bool weir_worker_pass(struct weir_worker *worker)
 	poll_links(worker);
 	if (unlikely(worker->nic_queues != NULL))
 		weir_nic_queues_poll(worker->nic_queues, worker->now_ps);
-	/* Only timers that were due before this pass looked at the links. */
+	/* With the time from before the links were polled, so no timer overtakes its ACK. */
 	step_nodes(worker, now_ps);
 	return true;
 }

@@ -14,16 +14,16 @@
 #include "live/request.h"
 #include "live/timed_link.h"
 
-/* One port's attachment. */
+/* What a worker needs to move one port's frames to and from its ring or device. */
 struct weir_link {
 	struct weir_port *port;
 	struct rte_ring *rx_ring; /* NULL for an ethdev */
 	struct rte_ring *tx_ring;
 	struct weir_timed_link *timed; /* of a ring or memif; NULL for a port's own device */
 	struct weir_mq_port
-		*mq_port; /* NULL for a ring, or an ethdev with one plain queue each way */
+		*mq_port; /* NULL unless the device has several queues, or time stamps */
 	uint16_t ethdev;
-	bool parks; /* it leads to the other weir process, which may be away */
+	bool parks; /* it is memif, and is not polled while the other weir process is away */
 	atomic_bool down; /* it has no carrier, or is shut */
 	bool was_full; /* its device has refused frames since the port last sent */
 	bool was_lost; /* parked or down, when its shims were last stepped */
@@ -33,7 +33,7 @@ struct weir_link {
 	uint8_t tx_bursts;
 	uint32_t rx_slots;
 	struct weir_capture *capture; /* or NULL */
-	/* What the link has not taken yet. It is kept, and the port waits: nothing is dropped. */
+	/* Frames that the ring or device had no room for. The port waits, and none is dropped. */
 	unsigned int unsent_at;
 	unsigned int unsent_count;
 	struct rte_mbuf *unsent[WEIR_BURST];
@@ -43,19 +43,19 @@ struct weir_link {
 struct weir_worker_control {
 	struct weir_clock clock;
 	struct weir_lockstep lockstep;
-	/* The network's own run, and by its `next` the others. */
+	/* The list of runs. The network's own is first. */
 	struct weir_run *runs;
 	uint64_t duration_ps; /* the lab's time at which the first of them ends */
 	bool takes_samples; /* for the runs' series */
 	atomic_bool quit;
-	atomic_bool park; /* leave the links that park alone, and drop what is bound for them */
+	atomic_bool park; /* stop polling the memif links, and drop the frames bound for them */
 	struct weir_request request;
 };
 
 /* What a worker tells the main thread, about once a millisecond. */
 struct weir_worker_status {
-	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t
-		serial; /* counts up after the rest is written */
+	/* Incremented after the rest is written. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t serial;
 	_Atomic uint64_t port_rx_frames;
 	_Atomic uint64_t served; /* the serial of the last request; written at once */
 	atomic_bool exited; /* or it has not been launched */
@@ -68,18 +68,18 @@ struct weir_worker {
 	unsigned int link_count;
 	struct weir_node **nodes;
 	unsigned int node_count;
-	struct weir_nic_queue *nic_queues; /* of any ports, whose driver calls it makes; or NULL */
+	struct weir_nic_queue *nic_queues; /* a list of the NIC queues that it polls, or NULL */
 	struct weir_lockstep *lockstep; /* NULL if its time is the wall clock's */
 	struct weir_link_events events; /* in lockstep */
 	bool is_waiting; /* in lockstep, for another thread */
 	bool parked;
 	uint64_t now_ps;
-	uint64_t relief_interval_ps; /* how long a pass may leave its egresses alone... */
-	uint64_t relief_until_ps; /* ...up to this time */
+	uint64_t egress_interval_ps; /* see serve_egresses() in worker.c: how often it runs */
+	uint64_t egress_first_until_ps; /* and until when */
 	uint64_t pass_cycles; /* when the last pass began */
 	uint64_t longest_gap_cycles; /* between two passes */
 	uint64_t recent_gap_cycles; /* the same, since it last gave its status */
-	/* When it next has each of these to do. */
+	/* When it must next report its status, sample the series, and stop the run. */
 	uint64_t status_cycles;
 	uint64_t sample_ps;
 	uint64_t stop_ps;
@@ -106,7 +106,10 @@ static inline bool weir_worker_poll_workloads(const struct weir_worker *worker)
 }
 
 void weir_worker_begin(struct weir_worker *worker);
-/* Goes once round its links. False on `quit`, or without a workload once the duration is over. */
+/*
+ * One iteration of the main loop: serves the main thread, polls every link, and runs the timers
+ * that are due. Returns false on `quit`, or at the end of the duration if there is no workload.
+ */
 bool weir_worker_pass(struct weir_worker *worker);
-/* An lcore's function, which does those two. */
+/* The lcore's entry point: calls weir_worker_begin(), and then makes passes until the end. */
 int weir_worker_main(void *argument);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What `weir switch` and `weir gen` keep in shared memory so that their links can take time. All
- * times here are by the switch's clock, which starts before any generator's.
+ * What `weir switch` and `weir gen` share in memory, so that their memif links can model rate and
+ * delay. All times here are by the switch's clock, which starts before any generator's.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct weir_link_clock {
 	 * this time. The first index is 1 for the switch's ends, and 0 for the generator's.
 	 */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t quiet_until_ps[2][RTE_MAX_ETHPORTS];
-	/* Likewise by end and link: that port ignores pauses, so it is never late to obey one. */
+	/* Also by end and link: that port ignores pauses, so it is never late to obey one. */
 	_Alignas(RTE_CACHE_LINE_SIZE) atomic_bool ignores_pauses[2][RTE_MAX_ETHPORTS];
 	/* The weir_lateness of the switch's end of each link, since the switch started. */
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_shared_lateness {

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "memif/session.h"
 
+#include <glib.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <rte_common.h>
@@ -20,14 +20,6 @@
 #define PING_MS 20
 /* A switch that is silent for this long is stopped, or hung. */
 #define SILENCE_MS 10000
-
-uint64_t weir_session_now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* Returns early if `fd`, which may be -1, has something to read. */
 static void wait_a_little(int fd)
@@ -84,9 +76,7 @@ static int create(struct weir_session **session, const char *path, const char *l
 			"the lab has %u links between switches and hosts, and this build of "
 			"DPDK allows %d between two processes; use weir run or weir sim",
 			parameters->link_count, RTE_MAX_ETHPORTS);
-	*session = calloc(1, sizeof(**session));
-	if (*session == NULL)
-		return WEIR_NO_MEMORY(err);
+	*session = g_new0(struct weir_session, 1);
 	(*session)->parameters = *parameters;
 	(*session)->caller.fd = (*session)->link_clock_fd = (*session)->description_fd = -1;
 	return weir_session_sockets_open(&(*session)->sockets, path, lab_path, err);
@@ -115,7 +105,7 @@ int weir_session_listen(struct weir_session **session, const char *path, const c
 	return close_if_failed(session, ret);
 }
 
-/* One step of joining. -EAGAIN asks for another. */
+/* Connects and says HELLO if need be, and checks for the answer. -EAGAIN means to call it again. */
 static int try_to_join(struct weir_session *session, struct weir_error *err)
 {
 	struct weir_session_peer *peer = &session->peers[0];
@@ -196,18 +186,13 @@ int weir_session_join(struct weir_session **session, const char *path, const cha
 
 char *weir_session_device(const struct weir_session *session, uint32_t link)
 {
-	char *name;
-
-	/* The client's sizes hold for both directions. */
-	if (asprintf(
-		    &name,
-		    "net_memif_link%u,role=%s,id=%u,rsize=%d,bsize=%u,socket-abstract=no,socket=%s",
-		    link, session->is_switch ? "server" : "client", link,
-		    __builtin_ctz(session->parameters.ring_slots),
-		    RTE_ALIGN_CEIL(session->parameters.max_frame_bytes, RTE_CACHE_LINE_SIZE),
-		    session->sockets.memif_address.sun_path) < 0)
-		return NULL;
-	return name;
+	/* memif uses the client's ring and buffer sizes for both directions. */
+	return g_strdup_printf(
+		"net_memif_link%u,role=%s,id=%u,rsize=%d,bsize=%u,socket-abstract=no,socket=%s",
+		link, session->is_switch ? "server" : "client", link,
+		__builtin_ctz(session->parameters.ring_slots),
+		RTE_ALIGN_CEIL(session->parameters.max_frame_bytes, RTE_CACHE_LINE_SIZE),
+		session->sockets.memif_address.sun_path);
 }
 
 static void release(const struct weir_session *session, struct weir_session_peer *peer)
@@ -239,7 +224,7 @@ enum weir_session_event weir_session_handle_message(struct weir_session *session
 	if (ret < 0) {
 		weir_session_close_fd(&peer->fd);
 		peer->state = WEIR_SESSION_STATE_ALONE;
-		/* A switch has not heard of a generator that had yet to join. */
+		/* No event follows a DISCONNECT, or at a switch a peer that never joined. */
 		if (state > WEIR_SESSION_STATE_JOINED ||
 		    (session->is_switch && state < WEIR_SESSION_STATE_JOINED))
 			return WEIR_SESSION_QUIET;
@@ -330,7 +315,7 @@ static void await_release(struct weir_session_peer *peer, uint64_t deadline_ms)
 		struct weir_session_message message;
 		int ret = weir_session_receive(peer->fd, &message, &peer->held);
 
-		/* If both part at once, each one's word is the other's release. */
+		/* If both disconnect at once, each takes the other's DISCONNECT as RELEASE. */
 		if (ret == -EAGAIN)
 			wait_a_little(peer->fd);
 		else if (ret < 0 || message.type == WEIR_SESSION_MSG_RELEASE ||

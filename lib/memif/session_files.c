@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The files in memory that a switch hands to its generator: the links' clock, and its description.
- */
+/* The memfds that a switch sends to its generator: the links' clock, and its description. */
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -60,7 +58,7 @@ int weir_session_describe_switch(struct weir_session *session, const json_t *des
 	return 0;
 }
 
-/* The file is mapped, because its offset is shared with every process that has it. */
+/* It maps the file and does not read it, since all processes share the descriptor's offset. */
 void weir_session_read_description(struct weir_session *session, int fd)
 {
 	json_t *before = session->switch_description;

@@ -64,9 +64,7 @@ int weir_session_receive(int fd, struct weir_session_message *message,
 	};
 	ssize_t bytes = recvmsg(fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_TRUNC);
 
-	/*
-	 * A peer that closed with our words unread is reported once, ahead of its own last words.
-	 */
+	/* If the peer closed with our messages unread, this comes once before its last messages. */
 	if (bytes < 0 && errno == ECONNRESET)
 		bytes = recvmsg(fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_TRUNC);
 	if (bytes < 0 && errno == EAGAIN)

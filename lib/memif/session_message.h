@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the two sides of a session say, a message a packet. They share a machine, and so a byte
- * order.
+ * The session's messages, one in each packet, in the byte order of the machine.
  *
  *   generator            switch
  *   HELLO          ->
  *                  <-    WELCOME, DIFFERENT or BUSY
  *   LINKS          ->                                 once its memif devices are open
- *                  <-    LINKS                      once it has that from all of a communicator
+ *                  <-    LINKS                        once all its processes have sent theirs
  *   PING           ->                                 while it runs, one at a time
  *                  <-    PONG
  *                  <-    CHANGED                    whenever the switch's lab changes
@@ -46,7 +45,7 @@ struct weir_session_message {
 	struct sockaddr_un memif_address; /* the sender's name for memif's socket */
 };
 
-/* The sockets by which memif controls one side's links. They travel with WEIR_SESSION_MSG_LINKS. */
+/* File descriptors that go with a message. Those of LINKS are memif's control sockets. */
 struct weir_link_sockets {
 	int fds[RTE_MAX_ETHPORTS];
 	unsigned int count;
@@ -57,9 +56,9 @@ bool weir_session_send(int fd, struct weir_session_message *message,
 		       const struct weir_link_sockets *sockets);
 
 /*
- * Never waits. Fails with -EAGAIN if nothing has come, -EPIPE if nothing will, or -EPROTO for
- * another version or another program. Sockets that came are put in `sockets`, if it is not NULL and
- * holds none, and are closed otherwise.
+ * Never waits. Fails with -EAGAIN if nothing has come, -EPIPE if the connection has closed, or
+ * -EPROTO for another version or another program. Descriptors that came are put in `sockets`, if it
+ * is not NULL and is empty. Otherwise they are closed.
  */
 int weir_session_receive(int fd, struct weir_session_message *message,
 			 struct weir_link_sockets *sockets);

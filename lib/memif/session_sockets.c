@@ -2,8 +2,8 @@
 #include "memif/session_sockets.h"
 
 #include <fcntl.h>
+#include <glib.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -12,13 +12,13 @@
 
 #include "base/rng.h"
 #include "os/system.h"
+#include "os/unix_socket.h"
 
 #define MEMIF_SUFFIX ".memif"
 /* What sun_path leaves beside "/proc/self/fd/N/" and the suffix. */
 #define MAX_NAME_BYTES 75
-#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
 
-/* Not from the environment, which differs between two shells more often than the user does. */
+/* It ignores XDG_RUNTIME_DIR and TMPDIR, which often differ between the two commands' shells. */
 static int derive_path(struct weir_session_sockets *sockets, const char *lab_path,
 		       struct weir_error *err)
 {
@@ -56,7 +56,7 @@ static int resolve(struct weir_session_sockets *sockets, struct weir_error *err)
 {
 	const char *slash = strrchr(sockets->path, '/');
 	const char *name = slash != NULL ? slash + 1 : sockets->path;
-	char copy[PATH_MAX];
+	g_autofree char *folder = g_path_get_dirname(sockets->path);
 
 	/* The name becomes part of a DPDK device's arguments, which have no way to quote. */
 	if (*name == '\0' || strlen(name) > MAX_NAME_BYTES || strpbrk(name, ",=[]") != NULL)
@@ -65,8 +65,7 @@ static int resolve(struct weir_session_sockets *sockets, struct weir_error *err)
 			"the link socket \"%s\" needs a file name of 1 to %d bytes, without any "
 			"of , = [ ]",
 			sockets->path, MAX_NAME_BYTES);
-	memcpy(copy, sockets->path, sizeof(copy));
-	sockets->folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	sockets->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (sockets->folder < 0)
 		return WEIR_FAIL_ERRNO(err, "cannot open the folder of the link socket %s",
 				       sockets->path);
@@ -112,64 +111,41 @@ void weir_session_sockets_close(struct weir_session_sockets *sockets)
 		close(sockets->folder);
 }
 
-/* Returns the socket or a negative errno. */
-static int connect_to(const struct sockaddr_un *address)
+static int remove_stale(const struct weir_session_sockets *sockets,
+			const struct sockaddr_un *address, const char *suffix,
+			struct weir_error *err)
 {
-	int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
+	const int ret = weir_unix_remove_stale(address->sun_path, SOCK_SEQPACKET);
 
-	if (fd >= 0 && connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0)
-		return fd;
-
-	int ret = -errno;
-
-	if (fd >= 0)
-		close(fd);
-	return ret;
-}
-
-static int vacate(const struct weir_session_sockets *sockets, const struct sockaddr_un *address,
-		  const char *suffix, struct weir_error *err)
-{
-	if (is_other_file(address))
+	if (ret == -EEXIST)
 		return WEIR_FAIL(err, EEXIST,
 				 "%s%s exists and is not a socket; give another --link-socket",
 				 sockets->path, suffix);
-
-	int ret = connect_to(address);
-
-	if (ret == -ENOENT || (ret == -ECONNREFUSED && unlink(address->sun_path) == 0))
-		return 0;
-	if (ret >= 0)
-		close(ret);
-	else if (ret != -EAGAIN && ret != -EPROTOTYPE)
-		return WEIR_FAIL_ERRNO(err, "cannot take over %s%s", sockets->path, suffix);
-	return WEIR_FAIL(err, EADDRINUSE,
-			 "another switch is already running at %s%s; stop it, or give another "
-			 "--link-socket",
-			 sockets->path, suffix);
+	if (ret == -EADDRINUSE)
+		return WEIR_FAIL(
+			err, EADDRINUSE,
+			"another switch is already running at %s%s; stop it, or give another "
+			"--link-socket",
+			sockets->path, suffix);
+	if (ret != 0)
+		return WEIR_FAIL(err, -ret, "cannot take over %s%s: %s", sockets->path, suffix,
+				 strerror(-ret));
+	return 0;
 }
 
 int weir_session_sockets_listen(struct weir_session_sockets *sockets, struct weir_error *err)
 {
-	int ret = vacate(sockets, &sockets->address, "", err);
+	int ret = remove_stale(sockets, &sockets->address, "", err);
 
-	if (ret == 0)
-		ret = vacate(sockets, &sockets->memif_address, MEMIF_SUFFIX, err);
-	if (ret < 0)
+	ret = ret ?: remove_stale(sockets, &sockets->memif_address, MEMIF_SUFFIX, err);
+	if (ret != 0)
 		return ret;
-
-	int fd = socket(AF_UNIX, SOCKET_TYPE, 0);
-
-	if (fd >= 0 &&
-	    bind(fd, (const struct sockaddr *)&sockets->address, sizeof(sockets->address)) == 0 &&
-	    listen(fd, SOMAXCONN) == 0) {
-		sockets->listener = fd;
-		return 0;
-	}
-	ret = WEIR_FAIL_ERRNO(err, "cannot listen at the link socket %s", sockets->path);
-	if (fd >= 0)
-		close(fd);
-	return ret;
+	ret = weir_unix_listen(sockets->address.sun_path, SOCK_SEQPACKET, ACCESSPERMS);
+	if (ret < 0)
+		return WEIR_FAIL(err, -ret, "cannot listen at the link socket %s: %s",
+				 sockets->path, strerror(-ret));
+	sockets->listener = ret;
+	return 0;
 }
 
 int weir_session_sockets_connect(const struct weir_session_sockets *sockets, struct weir_error *err)
@@ -178,7 +154,7 @@ int weir_session_sockets_connect(const struct weir_session_sockets *sockets, str
 		return WEIR_FAIL(err, ENOTSOCK, "%s is not a socket; give another --link-socket",
 				 sockets->path);
 
-	int ret = connect_to(&sockets->address);
+	int ret = weir_unix_connect(sockets->address.sun_path, SOCK_SEQPACKET);
 
 	if (ret >= 0)
 		return ret;

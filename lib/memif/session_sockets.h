@@ -10,9 +10,7 @@
 
 struct weir_session_sockets {
 	char path[PATH_MAX]; /* for messages */
-	/*
-	 * Addresses lead through this descriptor, so that the folder's path may be of any length.
-	 */
+	/* The addresses go through /proc/self/fd/FOLDER, to avoid the length limit of sun_path. */
 	int folder;
 	struct sockaddr_un address;
 	struct sockaddr_un memif_address;
@@ -25,7 +23,7 @@ int weir_session_sockets_open(struct weir_session_sockets *sockets, const char *
 /* Removes the sockets if they are ours. */
 void weir_session_sockets_close(struct weir_session_sockets *sockets);
 
-/* Takes over stale sockets, and nothing else. */
+/* Replaces stale sockets, but fails if one is in use or is another kind of file. */
 int weir_session_sockets_listen(struct weir_session_sockets *sockets, struct weir_error *err);
 /* Returns a connection that does not block, or -EAGAIN if it is worth trying again. */
 int weir_session_sockets_connect(const struct weir_session_sockets *sockets,

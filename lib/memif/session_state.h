@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the two sides of a session share. */
+/* The private state of a session, for both the switch's side and the generator's. */
 #pragma once
 
+#include "base/wall_clock.h"
 #include "memif/session_message.h"
 #include "memif/session_sockets.h"
 
-/* For what a healthy peer says at once. */
+/* The timeout for a reply that a healthy peer sends at once. */
 #define WEIR_SESSION_REPLY_MS 2000
 
 enum weir_session_state {
@@ -14,8 +15,7 @@ enum weir_session_state {
 	WEIR_SESSION_STATE_LINKING, /* the generator has sent its sockets, and the switch has not */
 	WEIR_SESSION_STATE_JOINED,
 	WEIR_SESSION_STATE_DISCONNECTING, /* the other side awaits our release */
-	WEIR_SESSION_STATE_DISCONNECTED, /* the connection lasts until the other side has closed its
-					    links */
+	WEIR_SESSION_STATE_DISCONNECTED, /* released; the other side has yet to close its links */
 };
 
 /* A process of the other side. */
@@ -23,7 +23,7 @@ struct weir_session_peer {
 	int fd;
 	enum weir_session_state state;
 	uint32_t links;
-	/* Its own, kept open so that memif does not notice if it dies. */
+	/* Duplicates of its memif sockets, so that memif does not notice if it dies. */
 	struct weir_link_sockets held;
 };
 
@@ -31,7 +31,7 @@ struct weir_session_peer {
 struct weir_session_caller {
 	int fd;
 	uint64_t called_ms;
-	int heard; /* what weir_session_receive() made of its first message */
+	int hello_status; /* the result of weir_session_receive() for its first message */
 	struct weir_session_message hello;
 };
 
@@ -40,13 +40,12 @@ struct weir_session {
 	struct weir_session_sockets sockets;
 	bool is_switch;
 	struct weir_link_clock *link_clock; /* mapped, or NULL */
-	int link_clock_fd; /* the switch's, which it sends with each WEIR_SESSION_MSG_WELCOME; or -1
-			    */
+	int link_clock_fd; /* the switch's, which goes with each WELCOME; or -1 */
 	int description_fd; /* likewise */
 	json_t *switch_description; /* as a generator has read it, or NULL */
 	/* The switch's name for memif's socket, which both ends of a link report. */
 	struct sockaddr_un link_address;
-	/* A generator has one. A switch has each process of its generator, until all have gone. */
+	/* A generator has one: the switch. A switch has one for each process of its generator. */
 	struct weir_session_peer peers[RTE_MAX_ETHPORTS];
 	unsigned int peer_count;
 	/* The generator's. */
@@ -61,25 +60,27 @@ struct weir_session {
 	struct weir_session_caller caller;
 };
 
-/* meeting.c */
-uint64_t weir_session_now_ms(void);
+static inline uint64_t weir_session_now_ms(void)
+{
+	return (uint64_t)(1e3 * weir_wall_s());
+}
+
+/* session.c */
 void weir_session_close_fd(int *fd);
 bool weir_session_notify(const struct weir_session *session, int fd,
 			 enum weir_session_message_type type,
 			 const struct weir_link_sockets *sockets);
 /* The sockets of the links that memif has connected. */
 void weir_session_find_links(const struct weir_session *session, struct weir_link_sockets *ours);
-/*
- * Takes a peer's next message, and tells only of a peer that had joined or, to a generator, of any.
- */
+/* Handles a peer's next message, if any. A switch gets events only for a peer that has joined. */
 enum weir_session_event weir_session_handle_message(struct weir_session *session,
 						    struct weir_session_peer *peer,
 						    struct weir_error *err);
 
-/* meeting_files.c */
+/* session_files.c */
 int weir_session_create_link_clock(struct weir_session *session, struct weir_error *err);
 int weir_session_map_link_clock(struct weir_session *session, int fd, struct weir_error *err);
 void weir_session_read_description(struct weir_session *session, int fd);
 
-/* meeting_switch.c */
+/* session_switch.c */
 enum weir_session_event weir_session_serve(struct weir_session *session, struct weir_error *err);

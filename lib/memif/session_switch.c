@@ -5,7 +5,7 @@
 #include "memif/session_state.h"
 #include "os/system.h"
 
-/* A generator that was killed takes a moment to die, and the next is not refused meanwhile. */
+/* A killed generator takes a moment to exit, so the next waits this long before it is refused. */
 #define DYING_MS 500
 
 static bool is_alone(const struct weir_session *session)
@@ -17,7 +17,7 @@ static bool is_alone(const struct weir_session *session)
 	return true;
 }
 
-/* Lets memif see that the last generator has gone. True once it has closed that one's links. */
+/* Closes the last generator's sockets, so that memif sees it go. True once its links are down. */
 static bool drop_links(struct weir_session *session)
 {
 	struct weir_link_sockets ours;
@@ -32,11 +32,12 @@ static bool drop_links(struct weir_session *session)
 	return ours.count == 0;
 }
 
+/* Whether the caller is another process of the generator that is joining. */
 static bool is_expected(const struct weir_session *session)
 {
 	const struct weir_session_caller *caller = &session->caller;
 
-	return caller->heard == 0 && caller->hello.parameters.comm != 0 &&
+	return caller->hello_status == 0 && caller->hello.parameters.comm != 0 &&
 	       caller->hello.parameters.comm == session->comm && !session->joined &&
 	       session->peer_count < RTE_MAX_ETHPORTS;
 }
@@ -47,7 +48,7 @@ static enum weir_session_event answer_caller(struct weir_session *session, struc
 	const struct weir_session_parameters *parameters = &caller->hello.parameters;
 	enum weir_session_message_type answer = WEIR_SESSION_MSG_DIFFERENT;
 
-	if (caller->heard < 0 || caller->hello.type != WEIR_SESSION_MSG_HELLO) {
+	if (caller->hello_status < 0 || caller->hello.type != WEIR_SESSION_MSG_HELLO) {
 		weir_error_set(err, "the caller is not this version of weir gen");
 	} else if (!is_alone(session) && !is_expected(session)) {
 		weir_error_set(err, "another generator is being served");
@@ -81,22 +82,22 @@ static enum weir_session_event serve_callers(struct weir_session *session, struc
 			.fd = accept4(session->sockets.listener, NULL, NULL,
 				      SOCK_NONBLOCK | SOCK_CLOEXEC),
 			.called_ms = weir_session_now_ms(),
-			.heard = -EAGAIN,
+			.hello_status = -EAGAIN,
 		};
 	if (caller->fd < 0)
 		return WEIR_SESSION_QUIET;
 
 	const uint64_t waited_ms = weir_session_now_ms() - caller->called_ms;
 
-	if (caller->heard == -EAGAIN)
-		caller->heard = weir_session_receive(caller->fd, &caller->hello, NULL);
-	/* Such as another switch, finding out whether this one is alive. */
-	if (caller->heard == -EPIPE ||
-	    (caller->heard == -EAGAIN && waited_ms >= WEIR_SESSION_REPLY_MS))
+	if (caller->hello_status == -EAGAIN)
+		caller->hello_status = weir_session_receive(caller->fd, &caller->hello, NULL);
+	/* Drops a caller that sends nothing, such as another switch that probes the socket. */
+	if (caller->hello_status == -EPIPE ||
+	    (caller->hello_status == -EAGAIN && waited_ms >= WEIR_SESSION_REPLY_MS))
 		weir_session_close_fd(&caller->fd);
-	if (caller->fd < 0 || caller->heard == -EAGAIN)
+	if (caller->fd < 0 || caller->hello_status == -EAGAIN)
 		return WEIR_SESSION_QUIET;
-	/* One who comes while the last generator is leaving waits for its links to be free. */
+	/* A generator that calls while the last one is leaving waits for the links to be free. */
 	if (is_alone(session) ? !drop_links(session)
 			      : !is_expected(session) && (session->leaving || waited_ms < DYING_MS))
 		return WEIR_SESSION_QUIET;
@@ -140,7 +141,7 @@ enum weir_session_event weir_session_serve(struct weir_session *session, struct 
 			session->joined = false;
 			return event;
 		}
-		/* The links have not been polled since the first of them left. */
+		/* Another of its processes left first, so the workers no longer poll. */
 		weir_session_release(session);
 	}
 	if (offer_links(session)) {

@@ -31,7 +31,7 @@ struct weir_clock weir_clock_match(const struct weir_clock *ours,
 	};
 }
 
-/* The error is a straight line, so it is greatest at one of its ends. */
+/* The error changes linearly with time, so it is greatest at one of the two readings. */
 uint64_t weir_clock_uncertainty_ps(const struct weir_clock *ours,
 				   const struct weir_clock_reading readings[2],
 				   const struct weir_clock_reading *later)

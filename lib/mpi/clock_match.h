@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Making another machine's TSC tell the time of our clock, after Cristian's method. */
+/* Cristian's algorithm: estimates the offset and rate of another machine's TSC against ours. */
 #pragma once
 
 #include "ethdev/clock.h"
 
-/* Their TSC read `their_cycles` within half of `trip_cycles` of when ours read `our_cycles`. */
+/* One ping: both TSCs at about one instant. The error is at most half of the round trip. */
 struct weir_clock_reading {
 	uint64_t our_cycles;
 	uint64_t their_cycles;
 	uint64_t trip_cycles;
 };
 
-/* Our clock for their TSC. It agrees with the second reading, and takes its rate from both. */
+/* A clock that gives our time from their TSC: rate from both readings, offset from the second. */
 struct weir_clock weir_clock_match(const struct weir_clock *ours,
 				   const struct weir_clock_reading readings[2]);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How a communicator begins, talks and ends. */
+/* Starting MPI, sending and receiving with timeouts, and shutting down in order. */
+#include <glib.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -7,11 +8,11 @@
 #include "mpi/comm_state.h"
 #include "mpi/launcher.h"
 
-/* For a process that is setting up or gathering its result, and so cannot say that it lives. */
+/* The timeout for a process that is setting up or collecting, and so sends no heartbeat. */
 #define PATIENCE_S 120
-/* For one that has only to close its devices. */
+/* The timeout for the others' farewells once a process has been lost. */
 #define PARTING_S 5
-/* An answer that takes longer than this is awaited asleep. */
+/* A wait spins for this long, and then sleeps between polls. */
 #define SPIN_S 500e-6
 #define SLEEP_US 200
 #define EXIT_BAD_SET_UP 2
@@ -34,8 +35,8 @@ static void on_alarm(__rte_unused int number)
 	_exit(EXIT_BAD_SET_UP);
 }
 
-/* MPI has no way to bound its start and its end. 0 lifts the bound. */
-static void bound(unsigned int seconds)
+/* MPI_Init() and MPI_Finalize() have no timeout, so an alarm ends the process. 0 cancels it. */
+static void set_alarm(unsigned int seconds)
 {
 	if (seconds > 0)
 		signal(SIGALRM, on_alarm);
@@ -48,11 +49,11 @@ static int open_mpi(struct weir_comm *comm, unsigned int launched, struct weir_e
 
 	if (rc != 0)
 		return rc;
-	/* A weir that a hook starts is none of the launcher's. */
+	/* A weir that a hook starts must not take itself for one of the launcher's processes. */
 	setenv(WEIR_NO_MPI_VARIABLE, "1", 1);
-	bound(PATIENCE_S);
+	set_alarm(PATIENCE_S);
 	rc = comm->mpi->open(&comm->process, &comm->count);
-	bound(0);
+	set_alarm(0);
 	if (rc != 0)
 		return WEIR_FAIL(err, -rc, "MPI did not start%s",
 				 rc == -ENOTSUP ? " for a program with threads" : "");
@@ -73,17 +74,15 @@ int weir_comm_join(struct weir_comm **joined, struct weir_error *err)
 	if (launched == 1)
 		return 0;
 
-	struct weir_comm *comm = calloc(1, sizeof(*comm));
-	struct weir_follower *followers = calloc(launched, sizeof(*followers));
-	const int rc = comm != NULL && followers != NULL ? open_mpi(comm, launched, err)
-							 : WEIR_NO_MEMORY(err);
+	struct weir_comm *comm = g_new0(struct weir_comm, 1);
+	const int rc = open_mpi(comm, launched, err);
 
 	if (rc != 0) {
 		free(comm);
-		free(followers);
 		return rc;
 	}
-	comm->followers = followers;
+	comm->followers = g_new0(struct weir_follower, launched);
+	comm->members = g_new0(struct weir_member, launched);
 	comm->patience_s = PATIENCE_S;
 	gethostname(comm->machine, sizeof(comm->machine) - 1);
 	*joined = comm;
@@ -108,107 +107,103 @@ int weir_comm_check(const struct weir_comm *comm, struct weir_error *err)
 	return comm->failure;
 }
 
-int weir_comm_fail(struct weir_comm *comm, int rc, const struct weir_error *why)
+int weir_comm_fail(struct weir_comm *comm, int rc, const char *format, ...)
 {
-	if (comm->failure == 0) {
-		comm->failure = rc;
-		comm->why = *why;
-	}
-	return comm->failure;
+	va_list args;
+
+	if (comm->failure != 0)
+		return comm->failure;
+	va_start(args, format);
+	g_vsnprintf(comm->why.text, sizeof(comm->why.text), format, args);
+	va_end(args);
+	comm->failure = rc;
+	return rc;
 }
 
 int weir_comm_fail_with(struct weir_comm *comm, int rc, int from)
 {
-	struct weir_error why;
-
 	if (rc == -ENOMEM)
-		weir_error_set(&why, "out of memory");
-	else
-		weir_error_set(&why, "process %d is another build of weir", from);
-	return weir_comm_fail(comm, rc, &why);
+		return weir_comm_fail(comm, rc, "out of memory");
+	return weir_comm_fail(comm, rc, "process %d is another build of weir", from);
 }
 
 /* `process` may be WEIR_ANY_PROCESS. */
-static int lose(struct weir_comm *comm, int process, const struct weir_error *why)
+static void mark_lost(struct weir_comm *comm, int process)
 {
 	comm->has_loss = true;
 	comm->leader_is_lost |= !weir_comm_leads(comm);
 	if (process != WEIR_ANY_PROCESS)
 		comm->followers[process].has_left = true;
-	return weir_comm_fail(comm, -ECONNRESET, why);
 }
 
-int weir_comm_lose(struct weir_comm *comm, int process, double silent_s)
+int weir_comm_declare_lost(struct weir_comm *comm, int process, double silent_s)
 {
-	const char *machine = comm->members != NULL ? comm->members[process].machine : "";
-	struct weir_error why;
+	const char *machine = comm->members[process].machine;
 
-	weir_error_set(&why,
-		       "process %d%s%s has died, hung or been cut off: it was silent for %.0f s",
-		       process, *machine != '\0' ? " on " : "", machine, silent_s);
-	return lose(comm, process, &why);
+	mark_lost(comm, process);
+	return weir_comm_fail(
+		comm, -ECONNRESET,
+		"process %d%s%s has died, hung or been cut off: it was silent for %.0f s", process,
+		*machine != '\0' ? " on " : "", machine, silent_s);
 }
 
-static int note_mpi(struct weir_comm *comm, int process, int rc)
+static int check_mpi_result(struct weir_comm *comm, int process, int rc)
 {
-	struct weir_error why;
-
 	if (rc == 0 || rc == -EAGAIN)
 		return rc;
 	if (rc == -ENOMEM)
 		return weir_comm_fail_with(comm, rc, process);
-	weir_error_set(&why, "MPI has lost its connection to another process");
-	return lose(comm, process, &why);
+	mark_lost(comm, process);
+	return weir_comm_fail(comm, -ECONNRESET, "MPI has lost its connection to another process");
 }
 
-int weir_comm_say(struct weir_comm *comm, int to, enum weir_comm_tag tag, const void *bytes,
-		  size_t size)
+int weir_comm_send_bytes(struct weir_comm *comm, int to, enum weir_comm_tag tag, const void *bytes,
+			 size_t size)
 {
-	return comm->failure ?: note_mpi(comm, to, comm->mpi->send(to, (int)tag, bytes, size));
+	return comm->failure
+		       ?: check_mpi_result(comm, to, comm->mpi->send(to, (int)tag, bytes, size));
 }
 
-int weir_comm_announce(struct weir_comm *comm, enum weir_comm_tag tag, const void *bytes,
-		       size_t size)
+int weir_comm_broadcast(struct weir_comm *comm, enum weir_comm_tag tag, const void *bytes,
+			size_t size)
 {
 	for (int to = 1; to < comm->count; to++)
-		weir_comm_say(comm, to, tag, bytes, size);
+		weir_comm_send_bytes(comm, to, tag, bytes, size);
 	return comm->failure;
 }
 
-static void hear_farewell(struct weir_comm *comm, const struct weir_mpi_message *message)
+static void handle_farewell(struct weir_comm *comm, const struct weir_mpi_message *message)
 {
 	struct farewell farewell = {0};
 
 	memcpy(&farewell, message->bytes, RTE_MIN(message->size, sizeof(farewell) - 1));
 	comm->followers[message->from].has_left = true;
 	if (farewell.status < 0)
-		weir_comm_fail(comm, farewell.status, &farewell.err);
+		weir_comm_fail(comm, farewell.status, "%s", farewell.err.text);
 }
 
-/* Goes on after a failure too. */
+/* Unlike weir_comm_poll(), this still receives after a failure, as shutting down needs. */
 static int receive(struct weir_comm *comm, int from, struct weir_mpi_message *message)
 {
-	const int rc = note_mpi(comm, from, comm->mpi->receive(from, message));
+	const int rc = check_mpi_result(comm, from, comm->mpi->receive(from, message));
 
 	if (rc == 0 && message->tag == WEIR_COMM_FAREWELL)
-		hear_farewell(comm, message);
+		handle_farewell(comm, message);
 	return rc;
 }
 
 int weir_comm_poll(struct weir_comm *comm, int from, struct weir_mpi_message *message)
 {
 	const int rc = comm->failure ?: receive(comm, from, message);
-	struct weir_error why;
 
 	if (rc != 0 || (message->tag != WEIR_COMM_FAREWELL && message->tag != WEIR_COMM_ENDING))
 		return rc;
-	free(message->bytes);
-	weir_error_set(&why, "process %d has left early", message->from);
-	return weir_comm_fail(comm, -ECANCELED, &why);
+	g_clear_pointer(&message->bytes, free);
+	return weir_comm_fail(comm, -ECANCELED, "process %d has left early", message->from);
 }
 
-/* Returns false once the wait has lasted for `patience_s`. */
-static bool bide(double since_s, double patience_s)
+/* Call between two polls. Returns false once the wait has lasted for `patience_s`. */
+static bool keep_waiting(double since_s, double patience_s)
 {
 	const double waited_s = weir_wall_s() - since_s;
 
@@ -231,8 +226,8 @@ int weir_comm_await(struct weir_comm *comm, int from, enum weir_comm_tag tag,
 			free(message->bytes);
 		else if (rc != -EAGAIN || comm->failure != 0)
 			return rc;
-		else if (!bide(since_s, patience_s))
-			return weir_comm_lose(comm, from, patience_s);
+		else if (!keep_waiting(since_s, patience_s))
+			return weir_comm_declare_lost(comm, from, patience_s);
 	}
 }
 
@@ -254,10 +249,25 @@ int weir_comm_expect(struct weir_comm *comm, int from, enum weir_comm_tag tag, v
 		       ?: weir_comm_read(comm, &message, bytes, size);
 }
 
-int weir_comm_say_json(struct weir_comm *comm, int to, enum weir_comm_tag tag, json_t *json)
+int weir_comm_reduce_max(struct weir_comm *comm, enum weir_comm_tag tag, uint64_t *value)
+{
+	if (!weir_comm_leads(comm)) {
+		weir_comm_send_bytes(comm, WEIR_LEADER, tag, value, sizeof(*value));
+		return weir_comm_expect(comm, WEIR_LEADER, tag, value, sizeof(*value));
+	}
+	for (int from = 1; from < comm->count; from++) {
+		uint64_t theirs = 0;
+
+		weir_comm_expect(comm, from, tag, &theirs, sizeof(theirs));
+		*value = RTE_MAX(*value, theirs);
+	}
+	return weir_comm_broadcast(comm, tag, value, sizeof(*value));
+}
+
+int weir_comm_send_json(struct weir_comm *comm, int to, enum weir_comm_tag tag, json_t *json)
 {
 	char *text = json_dumps(json, JSON_COMPACT);
-	const int rc = text != NULL ? weir_comm_say(comm, to, tag, text, strlen(text))
+	const int rc = text != NULL ? weir_comm_send_bytes(comm, to, tag, text, strlen(text))
 				    : weir_comm_fail_with(comm, -ENOMEM, comm->process);
 
 	free(text);
@@ -293,13 +303,13 @@ static void gather_farewells(struct weir_comm *comm)
 
 			if (receive(comm, from, &message) == 0)
 				free(message.bytes);
-			else if (!bide(since_s, patience_s))
-				weir_comm_lose(comm, from, patience_s);
+			else if (!keep_waiting(since_s, patience_s))
+				weir_comm_declare_lost(comm, from, patience_s);
 		}
 	}
 }
 
-static int bid_farewell(struct weir_comm *comm, int status, struct weir_error *err)
+static int send_farewell(struct weir_comm *comm, int status, struct weir_error *err)
 {
 	const double since_s = weir_wall_s();
 	struct farewell farewell = {.status = RTE_MIN(status, 0)};
@@ -310,13 +320,13 @@ static int bid_farewell(struct weir_comm *comm, int status, struct weir_error *e
 		weir_error_prefix(&farewell.err, "process %d on %s", comm->process, comm->machine);
 	}
 	comm->failure = comm->leader_is_lost ? comm->failure : 0;
-	weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_FAREWELL, &farewell, sizeof(farewell));
+	weir_comm_send_bytes(comm, WEIR_LEADER, WEIR_COMM_FAREWELL, &farewell, sizeof(farewell));
 	while (comm->failure == 0) {
 		struct weir_mpi_message message = {0};
 
 		if (receive(comm, WEIR_LEADER, &message) != 0) {
-			if (!bide(since_s, 2 * comm->patience_s))
-				weir_comm_lose(comm, WEIR_LEADER, 2 * comm->patience_s);
+			if (!keep_waiting(since_s, 2 * comm->patience_s))
+				weir_comm_declare_lost(comm, WEIR_LEADER, 2 * comm->patience_s);
 		} else if (message.tag != WEIR_COMM_EXIT) {
 			free(message.bytes);
 		} else if (weir_comm_read(comm, &message, &order, sizeof(order)) == 0) {
@@ -332,16 +342,13 @@ int weir_comm_conclude(struct weir_comm *comm, int status, struct weir_error *er
 	if (comm == NULL)
 		return status;
 	if (!weir_comm_leads(comm))
-		return bid_farewell(comm, status, err);
+		return send_farewell(comm, status, err);
 
-	/* The caller has dealt with a failure that it was told of. */
-	const bool was_told = comm->failure != 0;
-
-	/* A launcher that knows of a death will not leave us the time to wait before we print. */
-	if (status < 0 || was_told)
+	/* Do not wait for farewells first: the launcher may kill us before we print the error. */
+	if (status < 0 || comm->failure != 0)
 		return status;
 	gather_farewells(comm);
-	/* These two only echo how the leader's own run has ended. */
+	/* These two only mean that a follower was stopped because the leader's run ended. */
 	if (comm->failure == -ECANCELED || comm->failure == -EINTR)
 		return status;
 	return weir_comm_check(comm, err) ?: status;
@@ -359,17 +366,17 @@ void weir_comm_leave(struct weir_comm *comm, int exit_status)
 		for (int to = 1; to < comm->count; to++)
 			comm->mpi->send(to, WEIR_COMM_EXIT, &order, sizeof(order));
 	}
-	bound(PATIENCE_S);
+	set_alarm(PATIENCE_S);
 	if (!comm->has_loss)
 		comm->mpi->close();
 	else if (weir_comm_leads(comm) || comm->leader_is_lost)
 		comm->mpi->abort(exit_status);
-	bound(0);
+	set_alarm(0);
 	free(comm->followers);
 	free(comm->members);
 	free(comm->owners);
 	free(comm->lcores);
 	free(comm->captures);
-	free(comm->tallies);
+	free(comm->barriers);
 	free(comm);
 }

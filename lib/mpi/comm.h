@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A generator that is several processes, which an MPI launcher has started. Process 0 leads, and
- * the others talk only to it. Every wait is bounded, and ends if any process has failed; every
- * later call then fails alike. Main thread only, in this order:
+ * Running a generator as several processes under an MPI launcher. Process 0 is the leader, and the
+ * others talk only to it. Every wait has a timeout, and ends if any process has failed; every later
+ * call then returns the same failure. Main thread only, in this order:
  *
  *   weir_comm_join()
  *   weir_runtime_run(), which calls the rest of this file
@@ -16,50 +16,49 @@
 
 struct weir_comm;
 
-/* Sets NULL, and does not load MPI, unless a launcher has started several processes. */
+/* Starts MPI. Unless a launcher started several processes, it only sets *joined to NULL. */
 int weir_comm_join(struct weir_comm **joined, struct weir_error *err);
 
-/* These four take NULL, for a process that is alone. */
+/* These four accept a NULL `comm`, for a process that runs alone. */
 
 /* Whether this process is the one that runs the hooks, and writes the result and the errors. */
 bool weir_comm_leads(const struct weir_comm *comm);
-/* Allows for this much longer in each wait for the leader. */
+/* Lengthens a follower's timeout for the leader, which may be busy running hooks. */
 void weir_comm_allow(struct weir_comm *comm, double seconds);
 /*
- * Takes this process's exit status or negative errno, and returns that of the whole communicator.
- * Only a process that has an error to print gets a negative one. The leader may call it more than
- * once.
+ * Takes this process's exit status or negative errno, and returns the one that all agree on. It is
+ * negative only in a process that has an error to print. The leader may call it more than once.
  */
 int weir_comm_conclude(struct weir_comm *comm, int status, struct weir_error *err);
-/* Once all output is written. Does not return if a process was lost and must be ended by force. */
+/* Shuts MPI down, after all output. If a process was lost, it may abort them all instead. */
 void weir_comm_leave(struct weir_comm *comm, int exit_status);
 
-/* team_setup.c */
+/* comm_setup.c */
 
-/* Checks that all have the same input, and cuts `options` down to our CPUs and our captures. */
+/* Checks that all processes have the same input, and divides the hosts, CPUs and captures. */
 int weir_comm_divide(struct weir_comm *comm, const struct weir_spec *spec,
 		     struct weir_run_options *options, struct weir_error *err);
 bool weir_comm_runs(const struct weir_comm *comm, uint32_t node);
-/* The same in every process of one launch, and not 0. */
+/* A random number that is the same in every process of one launch, and is never 0. */
 uint64_t weir_comm_id(const struct weir_comm *comm);
-/* Returns when all have come this far. Takes NULL. */
+/* Waits until every process has called it. Accepts NULL. */
 int weir_comm_barrier(struct weir_comm *comm, struct weir_error *err);
 
-/* team_clock.c */
+/* comm_clock.c */
 
-/* Tells the lab's time, which in lockstep is not that of the clock. */
+/* Reads the lab's time. In lockstep, that may be behind the slowed wall clock. */
 struct weir_lab_time {
 	uint64_t (*now_ps)(const void *context);
 	const void *context;
 };
 
-/* In place of weir_clock_start(): starts one clock in every process. */
+/* Replaces weir_clock_start(): gives every process a clock that is synchronized to the leader's. */
 int weir_comm_share_clock(struct weir_comm *comm, struct weir_clock *clock,
 			  struct weir_lab_time lab_time, struct weir_error *err);
 
-/* team_run.c */
+/* comm_run.c */
 
-/* Of one process, or of all: counts are summed, and a flag holds if it does anywhere. */
+/* The status of one process, or of all together: counts are summed, and flags are ORed. */
 struct weir_comm_status {
 	uint64_t port_rx_frames;
 	uint64_t job_tx_frames;
@@ -69,26 +68,27 @@ struct weir_comm_status {
 	bool sending; /* its hosts had not stopped when the counts were taken */
 	bool switch_left;
 	bool told_to_stop;
-	/* The communicator's own. */
+	/* The rest is filled in by weir_comm_exchange(). */
 	bool stopping;
 	bool stuck;
 	bool drained; /* nobody sends, and all that was sent has arrived */
-	bool over; /* the leader has called weir_comm_dismiss() */
+	bool over; /* the leader has called weir_comm_end_run() */
 };
 
 /*
- * While the workers run: starts, synchronises and stops the jobs. Turns *status into that of all.
+ * Call often while the workers run. It relays job starts, iteration barriers, failures and
+ * heartbeats. *status is this process's on entry, and that of all processes on return.
  */
-int weir_comm_look(struct weir_comm *comm, struct weir_workload *workload,
-		   struct weir_comm_status *status, struct weir_error *err);
-/* The leader ends the run. */
-void weir_comm_dismiss(struct weir_comm *comm);
+int weir_comm_exchange(struct weir_comm *comm, struct weir_workload *workload,
+		       struct weir_comm_status *status, struct weir_error *err);
+/* For the leader: tells the other processes that the run is over. */
+void weir_comm_end_run(struct weir_comm *comm);
 
-/* team_result.c */
+/* comm_result.c */
 
-/* Once the workers have stopped: turns *end_ps into the latest of all, and checks the clocks. */
+/* Once the workers have stopped: sets *end_ps to the latest of all, and measures clock drift. */
 int weir_comm_end(struct weir_comm *comm, uint64_t *end_ps, struct weir_error *err);
-/* As weir_result_collect(), of all processes. Only the leader gets a result. */
+/* Like weir_result_collect(), but merges all processes' figures. Only the leader gets a result. */
 int weir_comm_collect(struct weir_comm *comm, struct weir_network *network,
 		      const struct weir_observed *observed, json_t **result,
 		      struct weir_error *err);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One lab clock for all processes. Those on the leader's machine read the very same TSC. */
+/* Synchronizes the processes' clocks. Those on the leader's machine share its TSC as it is. */
 #include <math.h>
 #include <time.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #define PINGS 200
 #define LEAST_PINGS 8
 #define PINGS_S 0.05
-/* Between the two readings that give a clock's rate. */
+/* The least time between the two readings that give a clock's rate. */
 #define LEAST_SPAN_S 1.0
 
 static bool shares_tsc(const struct weir_comm *comm, int process)
@@ -33,7 +33,7 @@ static struct weir_clock_reading ping(struct weir_comm *comm, int process)
 
 		const uint64_t before = rte_rdtsc_precise();
 
-		weir_comm_say(comm, process, WEIR_COMM_PING, &more, sizeof(more));
+		weir_comm_send_bytes(comm, process, WEIR_COMM_PING, &more, sizeof(more));
 		if (weir_comm_expect(comm, process, WEIR_COMM_PING, &their_cycles,
 				     sizeof(their_cycles)) != 0)
 			break;
@@ -54,30 +54,37 @@ static void answer_pings(struct weir_comm *comm)
 	       weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_PING, &more, sizeof(more)) == 0) {
 		const uint64_t cycles = rte_rdtsc_precise();
 
-		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_PING, &cycles, sizeof(cycles));
+		weir_comm_send_bytes(comm, WEIR_LEADER, WEIR_COMM_PING, &cycles, sizeof(cycles));
 	}
 }
 
-int weir_comm_mark_clocks(struct weir_comm *comm)
+/* Every process calls this. The leader sets that one of each other machine's `readings`. */
+static void take_readings(struct weir_comm *comm, unsigned int which)
 {
 	if (!weir_comm_leads(comm))
 		answer_pings(comm);
 	for (int i = 1; weir_comm_leads(comm) && i < comm->count; i++) {
 		if (!shares_tsc(comm, i))
-			comm->followers[i].readings[0] = ping(comm, i);
+			comm->followers[i].readings[which] = ping(comm, i);
 	}
+}
+
+int weir_comm_mark_clocks(struct weir_comm *comm)
+{
+	take_readings(comm, 0);
 	comm->marked_s = weir_wall_s();
 	return comm->failure;
 }
 
 static void lead(struct weir_comm *comm, struct weir_clock *clock)
 {
-	for (int i = 1; i < comm->count && comm->failure == 0; i++) {
-		if (shares_tsc(comm, i))
-			continue;
-		usleep((useconds_t)(1e6 * fmax(comm->marked_s + LEAST_SPAN_S - weir_wall_s(), 0)));
-		comm->followers[i].readings[1] = ping(comm, i);
+	for (int i = 1; i < comm->count; i++) {
+		if (!shares_tsc(comm, i))
+			usleep((useconds_t)(1e6 *
+					    fmax(comm->marked_s + LEAST_SPAN_S - weir_wall_s(),
+						 0)));
 	}
+	take_readings(comm, 1);
 	weir_clock_start(clock, comm->slowdown);
 	for (int i = 1; i < comm->count && comm->failure == 0; i++) {
 		const struct weir_clock_reading *readings = comm->followers[i].readings;
@@ -85,7 +92,7 @@ static void lead(struct weir_comm *comm, struct weir_clock *clock)
 			shares_tsc(comm, i) ? *clock : weir_clock_match(clock, readings);
 
 		comm->trip_s = fmax(comm->trip_s, (double)readings[1].trip_cycles / clock->hz);
-		weir_comm_say(comm, i, WEIR_COMM_CLOCK, &theirs, sizeof(theirs));
+		weir_comm_send_bytes(comm, i, WEIR_COMM_CLOCK, &theirs, sizeof(theirs));
 	}
 }
 
@@ -109,7 +116,7 @@ int weir_comm_share_clock(struct weir_comm *comm, struct weir_clock *clock,
 	if (weir_comm_leads(comm)) {
 		lead(comm, clock);
 	} else {
-		answer_pings(comm);
+		take_readings(comm, 1);
 		if (weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_CLOCK, clock, sizeof(*clock)) ==
 			    0 &&
 		    !shares_tsc(comm, comm->process))
@@ -118,25 +125,19 @@ int weir_comm_share_clock(struct weir_comm *comm, struct weir_clock *clock,
 	comm->clock = *clock;
 	comm->lab_time = lab_time;
 	comm->all.sending = true;
-	comm->looked_s = weir_wall_s();
+	comm->polled_s = weir_wall_s();
 	return weir_comm_check(comm, err);
 }
 
 int weir_comm_check_clocks(struct weir_comm *comm)
 {
-	if (!weir_comm_leads(comm))
-		answer_pings(comm);
-	for (int i = 1; weir_comm_leads(comm) && i < comm->count; i++) {
+	take_readings(comm, 2);
+	for (int i = 1; weir_comm_leads(comm) && comm->failure == 0 && i < comm->count; i++) {
 		struct weir_follower *follower = &comm->followers[i];
 
-		if (shares_tsc(comm, i))
-			continue;
-
-		const struct weir_clock_reading last = ping(comm, i);
-
-		if (comm->failure == 0)
-			follower->uncertainty_ps =
-				weir_clock_uncertainty_ps(&comm->clock, follower->readings, &last);
+		if (!shares_tsc(comm, i))
+			follower->uncertainty_ps = weir_clock_uncertainty_ps(
+				&comm->clock, follower->readings, &follower->readings[2]);
 	}
 	return comm->failure;
 }

@@ -1,58 +1,48 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One result from all processes. The leader adds the others' figures to its own, and collects. */
+/* Merges the figures of all processes into one result, at the leader. */
+#include <glib.h>
 #include <stdlib.h>
 
 #include "mpi/comm_state.h"
 #include "stats/log.h"
 #include "stats/snapshot.h"
 
-/* A latency is given only if it is at least this many times the uncertainty of its clocks. */
+/* A latency is reported only if it is at least this many times the clocks' uncertainty. */
 #define LEAST_CERTAINTY 2
 
-/* What a process says of itself. Its snapshot follows, and after a run its workload and series. */
-struct account {
-	struct weir_tester tester; /* whose `links` is the next */
+/* The start of WEIR_COMM_FIGURES. A snapshot follows, and after a run the workload and series. */
+struct process_report {
+	struct weir_tester tester; /* its `links` pointer means nothing to the receiver */
 	char links[16];
-	struct weir_punctuality punctuality;
+	struct weir_start_skew skew;
 	double offset_s;
 };
 
 int weir_comm_end(struct weir_comm *comm, uint64_t *end_ps, struct weir_error *err)
 {
-	if (weir_comm_leads(comm)) {
-		for (int from = 1; from < comm->count; from++) {
-			uint64_t theirs_ps = 0;
-
-			weir_comm_expect(comm, from, WEIR_COMM_END, &theirs_ps, sizeof(theirs_ps));
-			*end_ps = RTE_MAX(*end_ps, theirs_ps);
-		}
-		weir_comm_announce(comm, WEIR_COMM_END, end_ps, sizeof(*end_ps));
-	} else {
-		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_END, end_ps, sizeof(*end_ps));
-		weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_END, end_ps, sizeof(*end_ps));
-	}
+	weir_comm_reduce_max(comm, WEIR_COMM_END, end_ps);
 	comm->has_run = true;
 	weir_comm_check_clocks(comm);
 	return weir_comm_check(comm, err);
 }
 
-static struct account own_account(const struct weir_comm *comm,
-				  const struct weir_observed *observed)
+static struct process_report own_report(const struct weir_comm *comm,
+					const struct weir_observed *observed)
 {
-	struct account account = {
+	struct process_report report = {
 		.tester = observed->tester,
-		.punctuality = weir_workload_punctuality(observed->workload),
+		.skew = weir_workload_start_skew(observed->workload),
 		.offset_s = comm->offset_s,
 	};
 
-	snprintf(account.links, sizeof(account.links), "%s", observed->tester.links);
-	return account;
+	snprintf(report.links, sizeof(report.links), "%s", observed->tester.links);
+	return report;
 }
 
-static void contribute(struct weir_comm *comm, const struct weir_network *network,
-		       const struct weir_observed *observed)
+static void send_figures(struct weir_comm *comm, const struct weir_network *network,
+			 const struct weir_observed *observed)
 {
-	const struct account account = own_account(comm, observed);
+	const struct process_report report = own_report(comm, observed);
 	char *bytes = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&bytes, &size);
@@ -61,7 +51,7 @@ static void contribute(struct weir_comm *comm, const struct weir_network *networ
 		weir_comm_fail_with(comm, -ENOMEM, comm->process);
 		return;
 	}
-	fwrite(&account, sizeof(account), 1, out);
+	fwrite(&report, sizeof(report), 1, out);
 	weir_snapshot_export(observed->snapshot, out);
 	if (comm->has_run) {
 		weir_workload_export(observed->workload, out);
@@ -69,29 +59,28 @@ static void contribute(struct weir_comm *comm, const struct weir_network *networ
 	}
 	if ((ferror(out) | fclose(out)) != 0)
 		weir_comm_fail_with(comm, -ENOMEM, comm->process);
-	weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_FIGURES, bytes, size);
+	weir_comm_send_bytes(comm, WEIR_LEADER, WEIR_COMM_FIGURES, bytes, size);
 	free(bytes);
 
 	/* The nodes go as JSON too, for what the watchers and LLDP add to them. */
-	json_t *part = weir_result_collect_nodes(observed);
+	json_t *partial = weir_result_collect_nodes(observed);
 
-	if (json_object_set(part, "log", observed->log) != 0 ||
-	    !weir_network_annotate(network, part))
-		weir_comm_fail_with(comm, -ENOMEM, comm->process);
-	weir_comm_say_json(comm, WEIR_LEADER, WEIR_COMM_NODES, part);
+	json_object_set(partial, "log", observed->log);
+	weir_network_annotate(network, partial);
+	weir_comm_send_json(comm, WEIR_LEADER, WEIR_COMM_NODES, partial);
 }
 
 static int import_figures(const struct weir_comm *comm, struct weir_network *network,
 			  struct weir_snapshot *snapshot, const struct weir_mpi_message *message,
-			  struct account *account)
+			  struct process_report *report)
 {
 	FILE *in = fmemopen(message->bytes, message->size, "r");
 
 	if (in == NULL)
 		return -ENOMEM;
 
-	int rc = fread(account, sizeof(*account), 1, in) == 1 ? weir_snapshot_import(snapshot, in)
-							      : -EPROTO;
+	int rc = fread(report, sizeof(*report), 1, in) == 1 ? weir_snapshot_import(snapshot, in)
+							    : -EPROTO;
 
 	if (rc == 0 && comm->has_run)
 		rc = weir_workload_import(network->run.workload, in)
@@ -100,57 +89,55 @@ static int import_figures(const struct weir_comm *comm, struct weir_network *net
 	return rc;
 }
 
-static void add_tester(struct weir_tester *sum, const struct account *account)
+static void add_tester(struct weir_tester *sum, const struct process_report *report)
 {
-	const struct weir_tester *part = &account->tester;
+	const struct weir_tester *other = &report->tester;
 
-	sum->workers += part->workers;
-	if (strncmp(sum->links, account->links, sizeof(account->links)) != 0)
+	sum->workers += other->workers;
+	if (strncmp(sum->links, report->links, sizeof(report->links)) != 0)
 		sum->links = "mixed";
-	sum->slack_bytes += part->slack_bytes;
-	weir_lateness_add(&sum->lateness, &part->lateness);
-	sum->longest_poll_gap_ps = RTE_MAX(sum->longest_poll_gap_ps, part->longest_poll_gap_ps);
-	sum->device_drops += part->device_drops;
-	sum->ran_dry |= part->ran_dry;
-	sum->rx_nombuf |= part->rx_nombuf;
-	sum->interrupted |= part->interrupted;
-	sum->abandoned |= part->abandoned;
+	sum->slack_bytes += other->slack_bytes;
+	weir_lateness_add(&sum->lateness, &other->lateness);
+	sum->longest_poll_gap_ps = RTE_MAX(sum->longest_poll_gap_ps, other->longest_poll_gap_ps);
+	sum->device_drops += other->device_drops;
+	sum->ran_dry |= other->ran_dry;
+	sum->rx_nombuf |= other->rx_nombuf;
+	sum->interrupted |= other->interrupted;
+	sum->abandoned |= other->abandoned;
 }
 
 /* Adds another process's figures to ours, and its nodes to `nodes`. */
-static int take_in(struct weir_comm *comm, int from, struct weir_network *network,
-		   struct weir_observed *all, struct account *account, json_t *nodes)
+static int merge_process(struct weir_comm *comm, int from, struct weir_network *network,
+			 struct weir_observed *all, struct process_report *report, json_t *nodes)
 {
 	struct weir_mpi_message message = {0};
-	json_t *part;
+	json_t *partial;
 
 	if (weir_comm_await(comm, from, WEIR_COMM_FIGURES, &message) != 0)
 		return comm->failure;
 
-	const int rc = import_figures(comm, network, all->snapshot, &message, account);
+	const int rc = import_figures(comm, network, all->snapshot, &message, report);
 
 	free(message.bytes);
 	if (rc != 0)
 		return weir_comm_fail_with(comm, rc, from);
-	add_tester(&all->tester, account);
-	if (weir_comm_expect_json(comm, from, WEIR_COMM_NODES, &part) != 0)
+	add_tester(&all->tester, report);
+	if (weir_comm_expect_json(comm, from, WEIR_COMM_NODES, &partial) != 0)
 		return comm->failure;
 	if (comm->has_run)
-		weir_log_json_merge(network->run.log, json_object_get(part, "log"));
-
-	const int failed = json_object_update(nodes, json_object_get(part, "nodes"));
-
-	json_decref(part);
-	return failed ? weir_comm_fail_with(comm, -ENOMEM, from) : 0;
+		weir_log_json_merge(network->run.log, json_object_get(partial, "log"));
+	json_object_update(nodes, json_object_get(partial, "nodes"));
+	json_decref(partial);
+	return 0;
 }
 
-/* Of a time that one process takes from another's. */
+/* The uncertainty of a latency whose two time stamps are taken by processes `a` and `b`. */
 static uint64_t between_ps(const struct weir_comm *comm, uint32_t a, uint32_t b)
 {
 	return a == b ? 0 : comm->followers[a].uncertainty_ps + comm->followers[b].uncertainty_ps;
 }
 
-/* Of the worst edge of a graph, or without one of the worst pair of processes. */
+/* The greatest uncertainty on any edge of the graph, or without one between any two processes. */
 static uint64_t uncertainty_ps(const struct weir_comm *comm, const struct weir_graph *graph)
 {
 	uint64_t most_ps = 0;
@@ -165,24 +152,24 @@ static uint64_t uncertainty_ps(const struct weir_comm *comm, const struct weir_g
 	return most_ps;
 }
 
-/* Returns 0 or -1, as jansson does. */
-static int qualify_job(const struct weir_comm *comm, const struct weir_workload *workload,
-		       uint32_t index, json_t *job)
+/* Adds the clocks' uncertainty to a job's result, and nulls the latencies that it would swamp. */
+static void add_uncertainty(const struct weir_comm *comm, const struct weir_workload *workload,
+			    uint32_t index, json_t *job)
 {
-	const double doubt_s =
+	const double uncertainty_s =
 		weir_seconds(uncertainty_ps(comm, weir_workload_graph(workload, index)));
 	json_t *latency = json_object_get(job, "latency"), *value;
 	const char *key;
 
 	if (latency == NULL)
-		return 0;
+		return;
 	json_object_foreach(latency, key, value) {
-		if (json_number_value(value) < LEAST_CERTAINTY * doubt_s)
+		if (json_number_value(value) < LEAST_CERTAINTY * uncertainty_s)
 			json_object_set_new(latency, key, json_null());
 	}
-	return json_object_update_new(
-		job, json_pack("{s:f, s:f}", "latency_uncertainty_s", doubt_s, "barrier_s",
-			       weir_seconds(comm->tallies[index].barrier_ps)));
+	json_object_update_new(job, json_pack("{s:f, s:f}", "latency_uncertainty_s", uncertainty_s,
+					      "barrier_s",
+					      weir_seconds(comm->barriers[index].barrier_ps)));
 }
 
 static json_t *span_json(uint64_t from_ps, uint64_t to_ps)
@@ -193,7 +180,7 @@ static json_t *span_json(uint64_t from_ps, uint64_t to_ps)
 }
 
 static json_t *describe_process(const struct weir_comm *comm, int process,
-				const struct account *account, uint64_t start_ps)
+				const struct process_report *report, uint64_t start_ps)
 {
 	const struct weir_lab *lab = &comm->spec->lab;
 	json_t *hosts = json_array();
@@ -204,48 +191,44 @@ static json_t *describe_process(const struct weir_comm *comm, int process,
 	}
 	return json_pack("{s:i, s:o?, s:o, s:i, s:o, s:f, s:f}", "process", process, "machine",
 			 json_string(comm->members[process].machine), "hosts", hosts, "workers",
-			 (int)account->tester.workers, "start_delay_s",
-			 span_json(start_ps, account->punctuality.last_ps), "clock_offset_s",
-			 account->offset_s, "clock_uncertainty_s",
+			 (int)report->tester.workers, "start_delay_s",
+			 span_json(start_ps, report->skew.last_ps), "clock_offset_s",
+			 report->offset_s, "clock_uncertainty_s",
 			 weir_seconds(comm->followers[process].uncertainty_ps));
 }
 
-static int describe(const struct weir_comm *comm, const struct weir_workload *workload,
-		    const struct account *accounts, json_t *result)
+static void describe(const struct weir_comm *comm, const struct weir_workload *workload,
+		     const struct process_report *reports, json_t *result)
 {
 	const struct weir_profile *profile = &comm->spec->profile;
-	struct weir_punctuality all = {.first_ps = WEIR_NEVER};
+	struct weir_start_skew all = {.first_ps = WEIR_NEVER};
 	json_t *members = json_array();
-	int rc = 0;
 
 	for (int i = 0; i < comm->count; i++) {
-		all.first_ps = RTE_MIN(all.first_ps, accounts[i].punctuality.first_ps);
-		all.last_ps = RTE_MAX(all.last_ps, accounts[i].punctuality.last_ps);
-		all.late_ps = RTE_MAX(all.late_ps, accounts[i].punctuality.late_ps);
-		rc |= json_array_append_new(
-			members,
-			describe_process(comm, i, &accounts[i], weir_workload_start_ps(workload)));
+		all.first_ps = RTE_MIN(all.first_ps, reports[i].skew.first_ps);
+		all.last_ps = RTE_MAX(all.last_ps, reports[i].skew.last_ps);
+		all.late_ps = RTE_MAX(all.late_ps, reports[i].skew.late_ps);
+		json_array_append_new(members, describe_process(comm, i, &reports[i],
+								weir_workload_start_ps(workload)));
 	}
 	for (uint32_t i = 0; i < profile->job_count; i++)
-		rc |= qualify_job(
+		add_uncertainty(
 			comm, workload, i,
 			json_object_get(json_object_get(result, "jobs"), profile->jobs[i].name));
-	return rc |
-	       json_object_set_new(result, "mpi",
-				   json_pack("{s:i, s:o, s:f, s:f, s:o}", "processes", comm->count,
-					     "start_skew_s", span_json(all.first_ps, all.last_ps),
-					     "iteration_skew_s", weir_seconds(all.late_ps),
-					     "clock_uncertainty_s",
-					     weir_seconds(uncertainty_ps(comm, NULL)), "members",
-					     members));
+	json_object_set_new(
+		result, "mpi",
+		json_pack("{s:i, s:o, s:f, s:f, s:o}", "processes", comm->count, "start_skew_s",
+			  span_json(all.first_ps, all.last_ps), "iteration_skew_s",
+			  weir_seconds(all.late_ps), "clock_uncertainty_s",
+			  weir_seconds(uncertainty_ps(comm, NULL)), "members", members));
 }
 
 static json_t *collect(struct weir_comm *comm, struct weir_network *network,
-		       struct weir_observed *all, struct account *accounts, json_t *nodes)
+		       struct weir_observed *all, struct process_report *reports, json_t *nodes)
 {
-	accounts[WEIR_LEADER] = own_account(comm, all);
+	reports[WEIR_LEADER] = own_report(comm, all);
 	for (int from = 1; from < comm->count; from++) {
-		if (take_in(comm, from, network, all, &accounts[from], nodes) != 0)
+		if (merge_process(comm, from, network, all, &reports[from], nodes) != 0)
 			return NULL;
 	}
 	if (comm->has_run)
@@ -253,12 +236,10 @@ static json_t *collect(struct weir_comm *comm, struct weir_network *network,
 
 	json_t *result = weir_result_collect(all);
 
-	if (json_object_update(json_object_get(result, "nodes"), nodes) == 0 &&
-	    weir_network_annotate(network, result) &&
-	    describe(comm, all->workload, accounts, result) == 0)
-		return result;
-	json_decref(result);
-	return NULL;
+	json_object_update(json_object_get(result, "nodes"), nodes);
+	weir_network_annotate(network, result);
+	describe(comm, all->workload, reports, result);
+	return result;
 }
 
 int weir_comm_collect(struct weir_comm *comm, struct weir_network *network,
@@ -266,19 +247,15 @@ int weir_comm_collect(struct weir_comm *comm, struct weir_network *network,
 {
 	*result = NULL;
 	if (!weir_comm_leads(comm)) {
-		contribute(comm, network, observed);
+		send_figures(comm, network, observed);
 		return weir_comm_check(comm, err);
 	}
 
-	struct account *accounts = calloc((size_t)comm->count, sizeof(*accounts));
+	struct process_report *reports = g_new0(struct process_report, comm->count);
 	struct weir_observed all = *observed;
-	json_t *nodes = json_object();
+	json_auto_t *nodes = json_object();
 
-	if (accounts != NULL && nodes != NULL)
-		*result = collect(comm, network, &all, accounts, nodes);
-	if (*result == NULL)
-		weir_comm_fail_with(comm, -ENOMEM, comm->process);
-	json_decref(nodes);
-	free(accounts);
+	*result = collect(comm, network, &all, reports, nodes);
+	g_free(reports);
 	return weir_comm_check(comm, err);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Before the run: the processes compare their input, and divide the hosts and the CPUs. */
-#include <stdlib.h>
+#include <glib.h>
 #include <unistd.h>
 
 #include "base/rng.h"
@@ -24,7 +24,7 @@ static uint64_t digest(uint64_t sum, const void *bytes, size_t size)
 	return sum;
 }
 
-/* Of what the jobs have read from files of their own. */
+/* A digest for each job of the data that it read from a file: a CDF, a matrix or a capture. */
 static json_t *job_files(const struct weir_profile *profile)
 {
 	json_t *files = json_object();
@@ -49,7 +49,7 @@ static json_t *job_files(const struct weir_profile *profile)
 	return files;
 }
 
-/* Each key names its value in an error. */
+/* What must be the same in every process. The keys are the words for it in an error. */
 static json_t *describe_input(const struct weir_spec *spec, const struct weir_run_options *options)
 {
 	return json_pack("{s:s, s:I, s:f, s:I, s:O, s:O, s:o}", "version of weir", WEIR_VERSION,
@@ -59,7 +59,7 @@ static json_t *describe_input(const struct weir_spec *spec, const struct weir_ru
 			 job_files(&spec->profile));
 }
 
-/* The order of keys counts, since it numbers the hosts. Adds the first difference to `path`. */
+/* Adds the first difference to `path`. The order of keys matters, since it numbers the hosts. */
 static bool differs(json_t *ours, json_t *theirs, char path[PATH_BYTES])
 {
 	if (!json_is_object(ours) || !json_is_object(theirs))
@@ -92,16 +92,14 @@ static void compare_input(struct weir_comm *comm, int process, json_t *ours, con
 
 	json_object_foreach(ours, what, value) {
 		char path[PATH_BYTES] = "";
-		struct weir_error why;
 
 		if (!differs(value, json_object_get(theirs, what), path))
 			continue;
-		weir_error_set(&why,
+		weir_comm_fail(comm, -EINVAL,
 			       "process %d on %s has another %s than process 0 on %s%s%s; give all "
 			       "of them the same files and options",
 			       process, comm->members[process].machine, what, comm->machine,
 			       *path != '\0' ? ", at " : "", path);
-		weir_comm_fail(comm, -EINVAL, &why);
 		return;
 	}
 }
@@ -109,28 +107,25 @@ static void compare_input(struct weir_comm *comm, int process, json_t *ours, con
 static void describe_self(const struct weir_comm *comm, struct weir_member *self,
 			  const char *lcores)
 {
-	FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
+	g_autofree char *boot_id = NULL;
 
 	memcpy(self->machine, comm->machine, sizeof(self->machine));
-	if (file != NULL) {
-		if (fgets(self->boot, sizeof(self->boot), file) == NULL)
-			self->boot[0] = '\0';
-		fclose(file);
-	}
+	if (g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, NULL, NULL))
+		g_strlcpy(self->boot, boot_id, sizeof(self->boot));
 	sched_getaffinity(0, sizeof(self->cpus), &self->cpus);
 	self->lcores_digest = lcores != NULL ? digest(0, lcores, strlen(lcores)) | 1 : 0;
 	self->nonce = weir_mix64(rte_rdtsc() + (uint64_t)getpid()) | 1;
 }
 
-/* Takes over `input`. */
-static int introduce(struct weir_comm *comm, json_t *input)
+/* Exchanges the members' descriptions, and has the leader compare the input. Takes over `input`. */
+static int exchange_members(struct weir_comm *comm, json_t *input)
 {
 	const size_t roster_bytes = (size_t)comm->count * sizeof(*comm->members);
 
 	if (!weir_comm_leads(comm)) {
-		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_MEMBER, &comm->members[comm->process],
-			      sizeof(*comm->members));
-		weir_comm_say_json(comm, WEIR_LEADER, WEIR_COMM_INPUT, input);
+		weir_comm_send_bytes(comm, WEIR_LEADER, WEIR_COMM_MEMBER,
+				     &comm->members[comm->process], sizeof(*comm->members));
+		weir_comm_send_json(comm, WEIR_LEADER, WEIR_COMM_INPUT, input);
 		return weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_MEMBER, comm->members,
 					roster_bytes);
 	}
@@ -144,19 +139,17 @@ static int introduce(struct weir_comm *comm, json_t *input)
 		json_decref(theirs);
 	}
 	json_decref(input);
-	return weir_comm_announce(comm, WEIR_COMM_MEMBER, comm->members, roster_bytes);
+	return weir_comm_broadcast(comm, WEIR_COMM_MEMBER, comm->members, roster_bytes);
 }
 
 int weir_comm_agree(struct weir_comm *comm, json_t *input, struct weir_error *err)
 {
-	if (comm != NULL && comm->members == NULL)
-		comm->members = calloc((size_t)comm->count, sizeof(*comm->members));
-	if (comm == NULL || comm->members == NULL) {
+	if (comm == NULL) {
 		json_decref(input);
-		return comm == NULL ? 0 : WEIR_NO_MEMORY(err);
+		return 0;
 	}
 	describe_self(comm, &comm->members[comm->process], NULL);
-	introduce(comm, input);
+	exchange_members(comm, input);
 	return weir_comm_check(comm, err);
 }
 
@@ -166,12 +159,12 @@ int weir_comm_agree_on_spec(struct weir_comm *comm, const struct weir_spec *spec
 	return comm != NULL ? weir_comm_agree(comm, describe_input(spec, options), err) : 0;
 }
 
-/* Processes of one machine that were given the same CPUs take a part of them each. */
+/* Processes on one machine that were given the same CPUs divide those among themselves. */
 static int divide_cpus(struct weir_comm *comm, struct weir_run_options *options,
 		       struct weir_error *err)
 {
 	const struct weir_member *self = &comm->members[comm->process];
-	unsigned int place = 0, rivals = 0;
+	unsigned int place = 0, sharers = 0;
 
 	for (int i = 0; i < comm->count; i++) {
 		const struct weir_member *other = &comm->members[i];
@@ -180,25 +173,26 @@ static int divide_cpus(struct weir_comm *comm, struct weir_run_options *options,
 		    other->lcores_digest != self->lcores_digest ||
 		    (options->lcores == NULL && !CPU_EQUAL(&other->cpus, &self->cpus)))
 			continue;
-		rivals++;
+		sharers++;
 		place += i < comm->process;
 	}
-	if (rivals == 1)
+	if (sharers == 1)
 		return 0;
 	if (options->lcores != NULL) {
-		const int rc = weir_lcores_part(&comm->lcores, options->lcores, place, rivals, err);
+		const int rc =
+			weir_lcores_part(&comm->lcores, options->lcores, place, sharers, err);
 
 		options->lcores = comm->lcores;
 		return rc;
 	}
 
-	const cpu_set_t part = weir_cpus_part(&self->cpus, place, rivals);
+	const cpu_set_t own = weir_cpus_part(&self->cpus, place, sharers);
 
-	sched_setaffinity(0, sizeof(part), &part);
+	sched_setaffinity(0, sizeof(own), &own);
 	return 0;
 }
 
-/* A request that names no host is kept, and so refused in the usual way. */
+/* Keeps the captures of our own hosts, and those that name no host, to be refused later. */
 static void divide_captures(struct weir_comm *comm, struct weir_run_options *options)
 {
 	const struct weir_lab *lab = &comm->spec->lab;
@@ -220,21 +214,13 @@ static void divide_captures(struct weir_comm *comm, struct weir_run_options *opt
 int weir_comm_divide(struct weir_comm *comm, const struct weir_spec *spec,
 		     struct weir_run_options *options, struct weir_error *err)
 {
-	json_t *input = describe_input(spec, options);
-
 	comm->spec = spec;
 	comm->slowdown = options->slowdown;
-	comm->members = calloc((size_t)comm->count, sizeof(*comm->members));
-	comm->owners = calloc(spec->lab.node_count, sizeof(*comm->owners));
-	comm->captures = calloc(options->capture_count + 1, sizeof(*comm->captures));
-	comm->tallies = calloc(spec->profile.job_count, sizeof(*comm->tallies));
-	if (input == NULL || comm->members == NULL || comm->owners == NULL ||
-	    comm->captures == NULL || comm->tallies == NULL) {
-		json_decref(input);
-		return WEIR_NO_MEMORY(err);
-	}
+	comm->owners = g_new0(uint32_t, spec->lab.node_count);
+	comm->captures = g_new0(struct weir_capture_request, options->capture_count);
+	comm->barriers = g_new0(struct weir_job_barrier, spec->profile.job_count);
 	describe_self(comm, &comm->members[comm->process], options->lcores);
-	if (introduce(comm, input) != 0)
+	if (exchange_members(comm, describe_input(spec, options)) != 0)
 		return weir_comm_check(comm, err);
 
 	int rc = weir_divide_hosts(comm->owners, &spec->lab, (uint32_t)comm->count, err);
@@ -260,13 +246,6 @@ int weir_comm_barrier(struct weir_comm *comm, struct weir_error *err)
 {
 	if (comm == NULL)
 		return 0;
-	if (weir_comm_leads(comm)) {
-		for (int from = 1; from < comm->count; from++)
-			weir_comm_expect(comm, from, WEIR_COMM_BARRIER, NULL, 0);
-		weir_comm_announce(comm, WEIR_COMM_BARRIER, NULL, 0);
-	} else {
-		weir_comm_say(comm, WEIR_LEADER, WEIR_COMM_BARRIER, NULL, 0);
-		weir_comm_expect(comm, WEIR_LEADER, WEIR_COMM_BARRIER, NULL, 0);
-	}
+	weir_comm_reduce_max(comm, WEIR_COMM_BARRIER, &(uint64_t){0});
 	return weir_comm_check(comm, err);
 }

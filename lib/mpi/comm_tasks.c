@@ -15,22 +15,22 @@ int weir_comm_count(const struct weir_comm *comm)
 
 void weir_comm_send(struct weir_comm *comm, int to, json_t *message)
 {
-	weir_comm_say_json(comm, to, WEIR_COMM_TASK, message);
+	weir_comm_send_json(comm, to, WEIR_COMM_TASK, message);
 }
 
-/* Silence is counted in our own heartbeats, so that suspending the whole job loses nobody. */
+/* Silence is counted in heartbeats sent, so suspending all processes does not time any out. */
 static void send_heartbeats(struct weir_comm *comm)
 {
 	const bool leads = weir_comm_leads(comm);
 
-	if (weir_wall_s() - comm->called_s < HEARTBEAT_S)
+	if (weir_wall_s() - comm->heartbeat_sent_s < HEARTBEAT_S)
 		return;
-	comm->called_s = weir_wall_s();
+	comm->heartbeat_sent_s = weir_wall_s();
 	for (int other = leads ? 1 : WEIR_LEADER; other < (leads ? comm->count : 1); other++) {
-		weir_comm_say(comm, other, WEIR_COMM_TASK, NULL, 0);
+		weir_comm_send_bytes(comm, other, WEIR_COMM_TASK, NULL, 0);
 		comm->followers[other].silent_s += HEARTBEAT_S;
 		if (comm->followers[other].silent_s > comm->patience_s)
-			weir_comm_lose(comm, other, comm->patience_s);
+			weir_comm_declare_lost(comm, other, comm->patience_s);
 	}
 }
 

@@ -7,13 +7,13 @@
 
 #include "mpi/comm.h"
 
-/* How many processes there are. Takes NULL, for one. */
+/* How many processes there are: 1 if `comm` is NULL. */
 int weir_comm_count(const struct weir_comm *comm);
 
 /*
- * Every process calls these two at the same step. They fail, and name the first difference, unless
- * all have the same. `input` is an object whose keys name its values in that error, and is taken
- * over. The second compares a spec, with the options that bear on its result. Both take NULL.
+ * Every process must call these two at the same point. They fail, and name the first difference,
+ * unless all pass the same input. `input` is an object, whose keys name its values in that error,
+ * and is taken over. The second compares a spec and its options. Both accept a NULL `comm`.
  */
 int weir_comm_agree(struct weir_comm *comm, json_t *input, struct weir_error *err);
 int weir_comm_agree_on_spec(struct weir_comm *comm, const struct weir_spec *spec,

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mpi/division.h"
 
-#include <stdlib.h>
+#include <glib.h>
 
 #define UNDECIDED UINT32_MAX
 
-/* The first host of its server, on the first plane. */
+/* Sets each host's head: the first host of its server, on the first plane. */
 static void find_heads(uint32_t *heads, const struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->node_count; i++) {
@@ -27,7 +27,7 @@ static int pin(uint32_t *owners, const uint32_t *heads, const struct weir_lab *l
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[i];
 
-		/* Only the process that talks to its agent would learn its queue pairs' numbers. */
+		/* A real NIC's QP numbers would reach only the process that talks to its agent. */
 		if (weir_node_is_peer(node))
 			return WEIR_FAIL(
 				err, ENOTSUP,
@@ -53,8 +53,8 @@ static int pin(uint32_t *owners, const uint32_t *heads, const struct weir_lab *l
 	return 0;
 }
 
-static int deal(uint32_t *owners, const uint32_t *heads, const struct weir_lab *lab,
-		uint32_t processes, struct weir_error *err)
+static int assign_blocks(uint32_t *owners, const uint32_t *heads, const struct weir_lab *lab,
+			 uint32_t processes, struct weir_error *err)
 {
 	uint64_t groups = 0, group = 0;
 
@@ -111,20 +111,18 @@ static int check(const uint32_t *owners, const struct weir_lab *lab, uint32_t pr
 int weir_divide_hosts(uint32_t *owners, const struct weir_lab *lab, uint32_t processes,
 		      struct weir_error *err)
 {
-	uint32_t *heads = calloc(lab->node_count, sizeof(*heads));
+	uint32_t *heads = g_new0(uint32_t, lab->node_count);
 
-	if (heads == NULL)
-		return WEIR_NO_MEMORY(err);
 	find_heads(heads, lab);
 	for (uint32_t i = 0; i < lab->node_count; i++)
 		owners[i] = UNDECIDED;
 
 	int rc = pin(owners, heads, lab, processes, err);
 
-	rc = rc ?: deal(owners, heads, lab, processes, err);
+	rc = rc ?: assign_blocks(owners, heads, lab, processes, err);
 	rc = rc ?: check(owners, lab, processes, err);
 	if (rc != 0)
 		weir_error_prefix(err, "%s", lab->path);
-	free(heads);
+	g_free(heads);
 	return rc;
 }

@@ -6,8 +6,8 @@
 #include "spec/lab.h"
 
 /*
- * Fills in `owners`, by node. The hosts of a server, with their twins, stay together. Such groups
- * are dealt in blocks, in the lab's order, but for those that the lab pins to a process.
+ * Sets the process of each host in `owners`, by node. All hosts of a server go to one process.
+ * Servers are assigned in consecutive blocks, except those that the lab pins to a process.
  */
 int weir_divide_hosts(uint32_t *owners, const struct weir_lab *lab, uint32_t processes,
 		      struct weir_error *err);

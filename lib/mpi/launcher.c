@@ -13,7 +13,7 @@
 
 unsigned int weir_launcher_count(void)
 {
-	/* Slurm's comes last, since mpirun uses srun. SLURM_NTASKS is set in a batch script too. */
+	/* Slurm's is last, since mpirun uses srun. A batch script has SLURM_NTASKS as well. */
 	static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
 						"SLURM_STEP_NUM_TASKS"};
 
@@ -27,7 +27,7 @@ unsigned int weir_launcher_count(void)
 	return 1;
 }
 
-/* The module lies beside a weir that is not installed. */
+/* Looks beside the program first, which is where a build that is not installed has it. */
 static void *open_module(void)
 {
 	char path[PATH_MAX];

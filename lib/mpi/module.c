@@ -10,17 +10,17 @@
 
 #include <mpi.h>
 
-/* For the rest of a message that has begun to arrive. */
+/* The timeout for the rest of a message that has begun to arrive. */
 #define ARRIVAL_S 30
 
-struct parcel {
-	STAILQ_ENTRY(parcel) next;
+struct outgoing {
+	STAILQ_ENTRY(outgoing) next;
 	MPI_Request request;
 	char bytes[];
 };
 
-/* Those on their way out. MPI's own state is the process's too. */
-static STAILQ_HEAD(, parcel) parcels = STAILQ_HEAD_INITIALIZER(parcels);
+/* The sends in progress. They are global, as MPI's own state is. */
+static STAILQ_HEAD(, outgoing) sends = STAILQ_HEAD_INITIALIZER(sends);
 
 static int mpi_open(int *process, int *count)
 {
@@ -39,30 +39,30 @@ static int mpi_open(int *process, int *count)
 
 static void free_delivered(void)
 {
-	for (struct parcel *first; (first = STAILQ_FIRST(&parcels)) != NULL;) {
+	for (struct outgoing *first; (first = STAILQ_FIRST(&sends)) != NULL;) {
 		int done = 0;
 
 		if (MPI_Test(&first->request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
 			return;
-		STAILQ_REMOVE_HEAD(&parcels, next);
+		STAILQ_REMOVE_HEAD(&sends, next);
 		free(first);
 	}
 }
 
 static int mpi_send(int to, int tag, const void *bytes, size_t size)
 {
-	struct parcel *parcel = size <= INT_MAX ? malloc(sizeof(*parcel) + size) : NULL;
+	struct outgoing *outgoing = size <= INT_MAX ? malloc(sizeof(*outgoing) + size) : NULL;
 
-	if (parcel == NULL)
+	if (outgoing == NULL)
 		return -ENOMEM;
 	if (size > 0)
-		memcpy(parcel->bytes, bytes, size);
-	if (MPI_Isend(parcel->bytes, (int)size, MPI_BYTE, to, tag, MPI_COMM_WORLD,
-		      &parcel->request) != MPI_SUCCESS) {
-		free(parcel);
+		memcpy(outgoing->bytes, bytes, size);
+	if (MPI_Isend(outgoing->bytes, (int)size, MPI_BYTE, to, tag, MPI_COMM_WORLD,
+		      &outgoing->request) != MPI_SUCCESS) {
+		free(outgoing);
 		return -EIO;
 	}
-	STAILQ_INSERT_TAIL(&parcels, parcel, next);
+	STAILQ_INSERT_TAIL(&sends, outgoing, next);
 	free_delivered();
 	return 0;
 }
@@ -88,7 +88,7 @@ static int mpi_receive(int from, struct weir_mpi_message *message)
 	int found = 0, size = 0;
 
 	free_delivered();
-	/* A probe may do no more than bring a message in for the next one to find. */
+	/* The first probe may only let MPI make progress, and the second then finds the message. */
 	for (int tries = 0; tries < 2 && !found; tries++) {
 		if (MPI_Iprobe(source, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &status) != MPI_SUCCESS)
 			return -EIO;
@@ -105,7 +105,7 @@ static int mpi_receive(int from, struct weir_mpi_message *message)
 
 static void mpi_close(void)
 {
-	while (!STAILQ_EMPTY(&parcels))
+	while (!STAILQ_EMPTY(&sends))
 		free_delivered();
 	MPI_Finalize();
 }

@@ -23,11 +23,11 @@ struct weir_mpi {
 	const char *version; /* of the weir that it belongs to */
 	/* Returns once every process has called it. */
 	int (*open)(int *process, int *count);
-	/* Takes a copy, and never waits. The message may move only during later calls. */
+	/* Copies the message, and never waits. MPI may send it only during later calls. */
 	int (*send)(int to, int tag, const void *bytes, size_t size);
-	/* Does not wait for a message to begin, but fails with -EAGAIN. */
+	/* Returns -EAGAIN at once if no message has begun to arrive. */
 	int (*receive)(int from, struct weir_mpi_message *message);
-	/* Returns once every process has called it. All messages must be awaited. */
+	/* Blocks until every process has called it, and all that was sent has been received. */
 	void (*close)(void);
 	/* Has the launcher end every process with this exit status. */
 	void (*abort)(int status);

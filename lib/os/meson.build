@@ -7,4 +7,5 @@ sources += files(
   'shell.c',
   'spool.c',
   'system.c',
+  'unix_socket.c',
 )

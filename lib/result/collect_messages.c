@@ -190,8 +190,7 @@ void weir_collect_messages(const struct weir_lab *lab, json_t *job,
 	const uint64_t bursts = spec->messages.iterations / report->graph->iterations;
 	struct weir_least_time least[WEIR_MAX_SIZES] = {0};
 
-	if (weir_graph_least_times(report->graph, lab, least) != 0)
-		g_error("out of memory");
+	weir_graph_least_times(report->graph, lab, least);
 	weir_put_count(job, "iterations", report->iterations * bursts);
 	weir_put_count(job, "offered_bytes", report->offered_bytes);
 	weir_put_count(job, "local_bytes", report->local_bytes);

@@ -30,10 +30,9 @@ int weir_added_run_create(struct weir_added_run **added, struct weir_live *live,
 	const struct weir_spec spec = {.lab = live->spec->lab, .profile = *profile};
 	struct weir_workload_options options = weir_network_workload_options(network);
 	struct weir_run *run = &(*added = g_new0(struct weir_added_run, 1))->run;
-	int rc = weir_run_init(run, profile, settings, network->workers) == 0
-			 ? weir_network_check_memory(&spec, err)
-			 : WEIR_NO_MEMORY(err);
+	int rc = weir_network_check_memory(&spec, err);
 
+	weir_run_init(run, profile, settings, network->workers);
 	options.starts_one_job = first_job != WEIR_ALL_JOBS;
 	options.first_job = first_job;
 	rc = rc ?: weir_workload_create(&run->workload, &live->spec->lab, profile, &options, err);

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "sim/sim.h"
 
+#include <glib.h>
+
 #include "base/macros.h"
 #include "port/cable.h"
 #include "port/shim.h"
 #include "switch/switch.h"
 
 #define NEIGHBOUR_PATIENCE_PS (10 * WEIR_S)
-/* A lab with fewer ports stays in the cache as it is. */
+/* A lab with fewer ports fits in the cache, and is not divided into regions. */
 #define DIVIDED_PORTS 256
 
 /* Nodes whose events are in one queue. The first region has the hosts and the workload. */
@@ -52,7 +54,7 @@ static void schedule(struct weir_sim *sim, struct event *event, uint64_t due_ps)
 		weir_event_queue_set(&sim->turns, region->index, due_ps);
 }
 
-static void review_step(struct weir_sim *sim, struct weir_sim_node *node, uint64_t step_ps)
+static void reschedule_step(struct weir_sim *sim, struct weir_sim_node *node, uint64_t step_ps)
 {
 	if (step_ps == node->step_ps)
 		return;
@@ -60,9 +62,9 @@ static void review_step(struct weir_sim *sim, struct weir_sim_node *node, uint64
 	schedule(sim, &node->step, step_ps);
 }
 
-static void review_node(struct weir_sim *sim, struct weir_sim_node *node)
+static void reschedule_node(struct weir_sim *sim, struct weir_sim_node *node)
 {
-	review_step(sim, node, node->node->step_ps);
+	reschedule_step(sim, node, node->node->step_ps);
 }
 
 static uint64_t next_send_ps(const struct weir_sim *sim, const struct weir_sim_link *link)
@@ -75,8 +77,8 @@ static uint64_t next_send_ps(const struct weir_sim *sim, const struct weir_sim_l
 	return RTE_MAX(due_ps, sim->now_ps);
 }
 
-/* An event that turns out to be early does no harm, so this only ever moves one forward. */
-static void review_port(struct weir_sim *sim, struct weir_sim_link *link)
+/* Only ever makes the port's next send earlier. One that is too early just finds nothing due. */
+static void reschedule_port(struct weir_sim *sim, struct weir_sim_link *link)
 {
 	uint64_t due_ps = next_send_ps(sim, link);
 
@@ -91,7 +93,7 @@ static void capture(const struct weir_sim *sim, const struct weir_sim_link *link
 		weir_capture_frames(*link->capture, &frame, 1, sim->now_ps / WEIR_NS);
 }
 
-static void launch(struct weir_sim *sim, struct weir_sim_link *link, struct rte_mbuf *frame)
+static void put_on_link(struct weir_sim *sim, struct weir_sim_link *link, struct rte_mbuf *frame)
 {
 	capture(sim, link, frame);
 	if (unlikely(sim->filter != NULL) &&
@@ -103,9 +105,7 @@ static void launch(struct weir_sim *sim, struct weir_sim_link *link, struct rte_
 
 	const uint64_t arrival_ps = weir_cable_arrival_ps(&link->cable, &link->port->pacer, frame);
 
-	/*
-	 * Each frame holds the time of the next, which can then stay out of the cache until then.
-	 */
+	/* Each frame holds the arrival time of the next, which is then not read until it is due. */
 	weir_frame_meta(frame)->arrival_ps = WEIR_NEVER;
 	if (weir_fifo_is_empty(&link->in_flight))
 		schedule(sim, &link->arrive, arrival_ps);
@@ -123,9 +123,9 @@ static void run_send(struct weir_sim *sim, struct event *event)
 	if (unlikely(link->port->shims != NULL))
 		weir_shims_step(link->port, sim->now_ps);
 	if (weir_port_tx(link->port, &frame, 1, sim->now_ps) == 1)
-		launch(sim, link, frame);
+		put_on_link(sim, link, frame);
 	schedule(sim, event, next_send_ps(sim, link));
-	review_node(sim, link->node);
+	reschedule_node(sim, link->node);
 }
 
 static void run_arrive(struct weir_sim *sim, struct event *event)
@@ -139,8 +139,8 @@ static void run_arrive(struct weir_sim *sim, struct event *event)
 	schedule(sim, event, weir_frame_meta(frame)->arrival_ps);
 	capture(sim, end, frame);
 	weir_port_rx(end->port, &frame, 1, sim->now_ps);
-	review_port(sim, end);
-	review_node(sim, end->node);
+	reschedule_port(sim, end);
+	reschedule_node(sim, end->node);
 }
 
 static void run_step(struct weir_sim *sim, struct event *event)
@@ -152,7 +152,7 @@ static void run_step(struct weir_sim *sim, struct event *event)
 	schedule(sim, event, node->step_ps);
 }
 
-/* The workload is polled after every event, so this one need only happen. */
+/* Does nothing itself: it makes follow_up() poll the workload at this time. */
 static void run_workload(struct weir_sim *sim, struct event *event)
 {
 	WEIR_CONTAINER(event, struct weir_sim_node, step)->step_ps = WEIR_NEVER;
@@ -171,18 +171,18 @@ static void stop_shims(struct weir_sim *sim)
 	}
 }
 
-/* Follows up what an event did beyond its own port and node. */
-static inline void settle(struct weir_sim *sim, const struct weir_sim_region *region)
+/* After an event: polls the workload, and reschedules the nodes and ports that were affected. */
+static inline void follow_up(struct weir_sim *sim, const struct weir_sim_region *region)
 {
 	struct weir_workload *workload = region == sim->regions ? sim->network.run.workload : NULL;
 
 	while (workload != NULL && weir_workload_poll(workload, 0, sim->now_ps)) {
 		for (uint32_t i = 0; i < sim->network.spec->lab.node_count; i++)
-			review_node(sim, &sim->nodes[i]);
+			reschedule_node(sim, &sim->nodes[i]);
 	}
 	if (workload != NULL)
-		review_step(sim, &sim->nodes[sim->network.spec->lab.node_count],
-			    weir_workload_next_ps(workload, 0));
+		reschedule_step(sim, &sim->nodes[sim->network.spec->lab.node_count],
+				weir_workload_next_ps(workload, 0));
 	if (unlikely(sim->shims_running) && workload != NULL && weir_workload_has_stopped(workload))
 		stop_shims(sim);
 	while (sim->kicked != NULL) {
@@ -190,44 +190,44 @@ static inline void settle(struct weir_sim *sim, const struct weir_sim_region *re
 
 		sim->kicked = port->next_kicked;
 		port->is_kicked = false;
-		review_port(sim, port->attachment.context);
+		reschedule_port(sim, port->attachment.context);
 	}
 }
 
 /* Runs at most `max_events` of a region's that are due by `last_ps`. Returns how many. */
-static uint64_t take_turn(struct weir_sim *sim, struct weir_sim_region *region, uint64_t last_ps,
-			  uint64_t max_events)
+static uint64_t run_region(struct weir_sim *sim, struct weir_sim_region *region, uint64_t last_ps,
+			   uint64_t max_events)
 {
 	const struct weir_event_queue *queue = &region->queue;
 	uint64_t count = 0;
 
 	for (; count < max_events && weir_event_queue_next(queue) <= last_ps; count++) {
-		/* It stays due until it sets its own next time. */
+		/* The event stays in the queue, and must reschedule itself. */
 		struct event *event = region->events[weir_event_queue_first(queue)];
 
 		sim->now_ps = weir_event_queue_next(queue);
 		event->run(sim, event);
-		settle(sim, region);
+		follow_up(sim, region);
 	}
 	weir_event_queue_set(&sim->turns, region->index, weir_event_queue_next(queue));
 	return count;
 }
 
 /* Brings every region up to `last_ps`, one after another. Returns how many events that took. */
-static uint64_t take_turns(struct weir_sim *sim, uint64_t last_ps)
+static uint64_t run_regions(struct weir_sim *sim, uint64_t last_ps)
 {
 	uint64_t count = 0, latest_ps = sim->now_ps;
 
 	while (weir_event_queue_next(&sim->turns) <= last_ps) {
-		count += take_turn(sim, &sim->regions[weir_event_queue_first(&sim->turns)], last_ps,
-				   UINT64_MAX);
+		count += run_region(sim, &sim->regions[weir_event_queue_first(&sim->turns)],
+				    last_ps, UINT64_MAX);
 		latest_ps = RTE_MAX(latest_ps, sim->now_ps);
 	}
 	sim->now_ps = latest_ps;
 	return count;
 }
 
-/* Sets right any first turn whose event has been put off or cancelled. */
+/* A region's entry in `turns` may be too early, if its event was postponed. This corrects it. */
 uint64_t weir_sim_next_event_ps(struct weir_sim *sim)
 {
 	while (weir_event_queue_next(&sim->turns) != WEIR_NEVER) {
@@ -235,7 +235,7 @@ uint64_t weir_sim_next_event_ps(struct weir_sim *sim)
 
 		if (weir_event_queue_next(&region->queue) == weir_event_queue_next(&sim->turns))
 			break;
-		take_turn(sim, region, 0, 0);
+		run_region(sim, region, 0, 0);
 	}
 	return weir_event_queue_next(&sim->turns);
 }
@@ -252,9 +252,10 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 		const uint64_t last_ps = RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1));
 
 		if (sim->region_count == 1)
-			count += take_turn(sim, sim->regions, last_ps, max_events - count);
+			count += run_region(sim, sim->regions, last_ps, max_events - count);
 		else
-			count += take_turns(sim, RTE_MIN(last_ps, next_ps + sim->lookahead_ps - 1));
+			count +=
+				run_regions(sim, RTE_MIN(last_ps, next_ps + sim->lookahead_ps - 1));
 	}
 	return false;
 }
@@ -264,7 +265,7 @@ void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps)
 	sim->now_ps = RTE_MAX(sim->now_ps, stop_ps);
 	if (sim->network.run.workload != NULL)
 		weir_workload_stop(sim->network.run.workload);
-	settle(sim, sim->regions);
+	follow_up(sim, sim->regions);
 }
 
 /*
@@ -290,35 +291,36 @@ static uint64_t lookahead_ps(const struct weir_sim *sim, const struct weir_spec 
 	return least_ps;
 }
 
-static void enlist(struct event *event, struct weir_sim_region *region,
-		   void (*run)(struct weir_sim *sim, struct event *event))
+static void add_event(struct event *event, struct weir_sim_region *region,
+		      void (*run)(struct weir_sim *sim, struct event *event))
 {
 	*event = (struct event){.region = region, .item = region->event_count++, .run = run};
 }
 
-/* Of the events that are due at one instant, the one that is enlisted first runs first. */
-static void enlist_in_tie_order(struct weir_sim *sim, const struct weir_lab *lab)
+/* Of the events that are due at one instant, the one that is added first runs first. */
+static void add_events_in_tie_order(struct weir_sim *sim, const struct weir_lab *lab)
 {
-	enlist(&sim->nodes[lab->node_count].step, sim->regions, run_workload);
+	add_event(&sim->nodes[lab->node_count].step, sim->regions, run_workload);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		const struct weir_port_spec *port = &lab->ports[i];
 		const uint32_t far = lab->ports[port->peer != WEIR_NO_PORT ? port->peer : i].node;
 
-		enlist(&sim->links[i].arrive, sim->nodes[far].step.region, run_arrive);
+		add_event(&sim->links[i].arrive, sim->nodes[far].step.region, run_arrive);
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++)
-		enlist(&sim->nodes[i].step, sim->nodes[i].step.region, run_step);
+		add_event(&sim->nodes[i].step, sim->nodes[i].step.region, run_step);
 	for (uint32_t i = 0; i < lab->port_count; i++)
-		enlist(&sim->links[i].send, sim->nodes[lab->ports[i].node].step.region, run_send);
+		add_event(&sim->links[i].send, sim->nodes[lab->ports[i].node].step.region,
+			  run_send);
 }
 
-static void enter(struct event *event)
+static void index_event(struct event *event)
 {
 	event->region->events[event->item] = event;
 }
 
 /* Gives each node a region, and each event a place in its region's event queue. */
-static int divide(struct weir_sim *sim, const struct weir_spec *spec)
+static void divide(struct weir_sim *sim, const struct weir_spec *spec)
 {
 	const struct weir_lab *lab = &spec->lab;
 
@@ -331,23 +333,21 @@ static int divide(struct weir_sim *sim, const struct weir_spec *spec)
 		sim->nodes[i].step_ps = WEIR_NEVER;
 		sim->nodes[i].step.region = &sim->regions[apart ? sim->region_count++ : 0];
 	}
-	enlist_in_tie_order(sim, lab);
+	add_events_in_tie_order(sim, lab);
 	for (uint32_t i = 0; i < sim->region_count; i++) {
 		struct weir_sim_region *region = &sim->regions[i];
 
 		region->index = i;
-		region->events = calloc(region->event_count, sizeof(struct event *));
-		if (region->events == NULL ||
-		    weir_event_queue_init(&region->queue, region->event_count) != 0)
-			return -ENOMEM;
+		region->events = g_new0(struct event *, region->event_count);
+		weir_event_queue_init(&region->queue, region->event_count);
 	}
 	for (uint32_t i = 0; i <= lab->node_count; i++)
-		enter(&sim->nodes[i].step);
+		index_event(&sim->nodes[i].step);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
-		enter(&sim->links[i].send);
-		enter(&sim->links[i].arrive);
+		index_event(&sim->links[i].send);
+		index_event(&sim->links[i].arrive);
 	}
-	return weir_event_queue_init(&sim->turns, sim->region_count);
+	weir_event_queue_init(&sim->turns, sim->region_count);
 }
 
 static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
@@ -367,30 +367,26 @@ static void wire_up(struct weir_sim *sim, const struct weir_lab *lab)
 		sim->nodes[spec->node].node = sim->network.ports[i]->node;
 		if (sim->links[i].port->shims != NULL) {
 			sim->shims_running = true;
-			review_port(sim, &sim->links[i]);
+			reschedule_port(sim, &sim->links[i]);
 		}
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++)
-		review_node(sim, &sim->nodes[i]);
+		reschedule_node(sim, &sim->nodes[i]);
 }
 
 int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 		    const struct weir_run_options *options, struct weir_error *err)
 {
 	const struct weir_lab *lab = &spec->lab;
-	struct weir_placement *placements = calloc(lab->port_count, sizeof(*placements));
+	g_autofree struct weir_placement *placements =
+		g_new0(struct weir_placement, lab->port_count);
 
 	*sim = (struct weir_sim){
-		.links = calloc(lab->port_count, sizeof(*sim->links)),
-		.nodes = calloc(lab->node_count + 1, sizeof(*sim->nodes)),
-		.regions = calloc(lab->node_count + 1, sizeof(*sim->regions)),
+		.links = g_new0(struct weir_sim_link, lab->port_count),
+		.nodes = g_new0(struct weir_sim_node, lab->node_count + 1),
+		.regions = g_new0(struct weir_sim_region, lab->node_count + 1),
 		.pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES),
 	};
-	if (placements == NULL || sim->links == NULL || sim->nodes == NULL ||
-	    sim->regions == NULL) {
-		free(placements);
-		return WEIR_NO_MEMORY(err);
-	}
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		placements[i] = (struct weir_placement){
 			.ours = true,
@@ -410,11 +406,9 @@ int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 		},
 		err);
 
-	free(placements);
 	if (rc != 0)
 		return rc;
-	if (divide(sim, spec) != 0)
-		return WEIR_NO_MEMORY(err);
+	divide(sim, spec);
 	wire_up(sim, options->actual ?: lab);
 	return 0;
 }
@@ -458,7 +452,7 @@ struct weir_audit weir_sim_audit(const struct weir_sim *sim)
 		     frame = weir_frame_meta(frame)->link)
 			in_flight++;
 	}
-	/* Without events, nothing is keeping a frame where it is. */
+	/* If no event is left, a frame that a switch still holds is stuck there. */
 	audit.frames &= sent == received + in_flight &&
 			(held == 0 || weir_event_queue_next(&sim->turns) != WEIR_NEVER);
 	audit.mbufs = (uint64_t)sim->pool.in_use == held + in_flight;

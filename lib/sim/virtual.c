@@ -4,7 +4,7 @@
 #include "os/memory.h"
 #include "sim/sim.h"
 
-/* Between two looks at the wall clock and at the stop flag: a few milliseconds' worth. */
+/* The events between two checks of the wall clock and the stop flag: a few milliseconds' worth. */
 #define SLICE_EVENTS 65536
 /*
  * How often to look for a deadlock in the time that it takes to be sure of one. This goes by the
@@ -12,7 +12,7 @@
  */
 #define DEADLOCK_CHECKS 4
 #define PROGRESS_INTERVAL_S 0.1
-/* Whenever the lab holds so many more frames, there must be this much room for the next ones. */
+/* Each time that the lab holds this many more frames, this much memory must still be free. */
 #define MEMORY_STEP_FRAMES 65536
 #define MEMORY_STEP_BYTES (128 << 20)
 
@@ -20,7 +20,7 @@ struct watch {
 	double start_s;
 	double reported_s;
 	bool interrupted;
-	int64_t held_frames; /* at the last look at the memory */
+	int64_t held_frames; /* at the last check of free memory */
 	uint64_t moved_frames; /* sent by all ports, pauses aside */
 	uint64_t moved_ps; /* when that was last seen to change */
 	uint64_t pauses; /* sent by all ports */
@@ -39,14 +39,15 @@ static void report_progress(const struct weir_sim *sim, struct watch *watch)
 	watch->reported_s = progress.wall_s;
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
 		progress.rx_frames += network->ports[i]->counters.rx_frames;
-	progress.done = weir_workload_tally(network->run.workload, 0, sim->now_ps).jobs_done /
+	progress.done = weir_workload_progress(network->run.workload, 0, sim->now_ps).jobs_done /
 			network->spec->profile.job_count;
 	observer->progress(observer->context, &progress);
 }
 
 /*
- * Pauses that hold each other up are refreshed for ever, so the events never run out. Without
- * pauses, a host that waits for its retransmission timer is not stuck, however long that is.
+ * In a PFC deadlock the pauses are refreshed for ever, so the events never run out. It shows as no
+ * other frame being sent. A host that waits for its retransmission timer, with no pauses, is not
+ * stuck.
  */
 static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint64_t now_ps)
 {
@@ -63,7 +64,7 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 		has_timer |= network->hosts[port->spec->node] != NULL &&
 			     port->node->step_ps != WEIR_NEVER;
 	}
-	watch->waiting = weir_workload_tally(network->run.workload, 0, now_ps).idle_waiting ||
+	watch->waiting = weir_workload_progress(network->run.workload, 0, now_ps).idle_waiting ||
 			 (has_timer && pauses == watch->pauses);
 	if (frames != watch->moved_frames || watch->waiting) {
 		watch->moved_frames = frames;
@@ -73,7 +74,7 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 	return now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec);
 }
 
-/* Linux would go on granting memory, and then kill the process. */
+/* Linux overcommits memory: malloc() would not fail, and the process would be killed. */
 static bool has_room(const struct weir_sim *sim, struct watch *watch)
 {
 	struct weir_error unused;
@@ -118,7 +119,7 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 			return false;
 		}
 		check_ps += interval_ps;
-		/* A long wait for a job's timer is not crossed an interval at a time. */
+		/* Skips the checks within a long wait for a job's timer. */
 		if (watch->waiting && next_ps > check_ps) {
 			check_ps += (next_ps - check_ps) / interval_ps * interval_ps;
 			watch->moved_ps = check_ps - interval_ps;

@@ -49,7 +49,7 @@ struct weir_connection {
 	 * of wire/payload.h, and data moves one way only.
 	 */
 	bool has_real_nic;
-	uint64_t most_frames; /* that can be unacknowledged, to save memory; 0 if unknown */
+	uint64_t most_frames; /* an upper bound on those in flight, to size tables; 0 if unknown */
 	const struct weir_qp_observer *observer;
 	void *context;
 };

@@ -2,7 +2,6 @@
 /* How fast a graph could run if only its hosts' own links held it back. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "spec/rank_path.h"
 #include "workload/patterns.h"
@@ -83,9 +82,9 @@ static void add_edge(const struct weir_graph *graph, const struct weir_lab *lab,
 }
 
 /*
- * Gives a host's links their speeds. A ring or a tree could share its bytes among all the job's
- * links in a server, however its channels do share them. So those links count as one, which is kept
- * at the server's first host.
+ * Sets the speeds of a host's links. An ideal ring or tree could spread its bytes over all the
+ * job's links in a server, whatever its channels really do. So for those the links are summed as
+ * one, at the server's first host.
  */
 static void add_speeds(const struct weir_graph *graph, const struct weir_lab *lab, uint32_t node,
 		       struct host_load *hosts)
@@ -101,9 +100,7 @@ static void add_speeds(const struct weir_graph *graph, const struct weir_lab *la
 		const bool is_port = direction == PORT_TX || direction == PORT_RX;
 		const bool is_idle = own.payload_bits + own.header_bits == 0;
 
-		/*
-		 * Only an idle NIC could take on a share: the root of a broadcast receives nothing.
-		 */
+		/* An unused link adds no speed, unless it is the NIC of a rank in such a sum. */
 		if (is_idle && !(pooled && is_port && layout->has_rank[node]))
 			continue;
 		hosts[node].loads[direction] = (struct load){0};
@@ -122,7 +119,7 @@ static void lengthen(struct weir_least_time *least, const struct load *load)
 				     (load->payload_bits + load->header_bits) / load->speed_bps);
 }
 
-/* `hosts` is room to work in, and is all zeros before and after. */
+/* `hosts` is scratch space, and is all zeros before and after. */
 static struct weir_least_time least_time(const struct weir_graph *graph, const struct weir_lab *lab,
 					 uint32_t phase, const struct weir_rank *placement,
 					 struct host_load *hosts)
@@ -152,31 +149,28 @@ static int compare_hosts(const void *left, const void *right)
 
 /*
  * Outside servers, a ring or a tree follows the order of its ranks, which may send it through a
- * host's port many times. That is no limit of the hardware, so the ceiling also tries the order in
- * which the endpoints of each host are neighbours. Sets that order, or NULL if there is no need.
+ * host's port many times. That is no limit of the hardware, so the ceiling also tries the ranks
+ * sorted by host. Returns those, to be freed, or NULL if the order does not matter.
  */
-static int place_by_host(const struct weir_job_spec *job, struct weir_rank **placement)
+static struct weir_rank *place_by_host(const struct weir_job_spec *job)
 {
-	*placement = NULL;
 	if (!weir_job_is_collective(job) || weir_job_is_point_to_point(job) ||
 	    job->collective.layout.has_rank != NULL)
-		return 0;
-	*placement = calloc(job->from.count, sizeof(**placement));
-	if (*placement == NULL)
-		return -ENOMEM;
-	memcpy(*placement, job->from.at, job->from.count * sizeof(**placement));
-	qsort(*placement, job->from.count, sizeof(**placement), compare_hosts);
-	return 0;
+		return NULL;
+
+	struct weir_rank *placement = g_memdup2(job->from.at, job->from.count * sizeof(*placement));
+
+	qsort(placement, job->from.count, sizeof(*placement), compare_hosts);
+	return placement;
 }
 
-int weir_graph_least_times(const struct weir_graph *graph, const struct weir_lab *lab,
-			   struct weir_least_time *times)
+void weir_graph_least_times(const struct weir_graph *graph, const struct weir_lab *lab,
+			    struct weir_least_time *times)
 {
-	struct host_load *hosts = calloc(lab->node_count, sizeof(*hosts));
-	struct weir_rank *by_host = NULL;
-	const int rc = hosts != NULL ? place_by_host(graph->job, &by_host) : -ENOMEM;
+	struct host_load *hosts = g_new0(struct host_load, lab->node_count);
+	struct weir_rank *by_host = place_by_host(graph->job);
 
-	for (uint32_t phase = 0; rc == 0 && phase < graph->phases; phase++) {
+	for (uint32_t phase = 0; phase < graph->phases; phase++) {
 		times[phase] = least_time(graph, lab, phase, NULL, hosts);
 		if (by_host == NULL)
 			continue;
@@ -186,7 +180,6 @@ int weir_graph_least_times(const struct weir_graph *graph, const struct weir_lab
 		if (other.with_headers_s < times[phase].with_headers_s)
 			times[phase] = other;
 	}
-	free(by_host);
-	free(hosts);
-	return rc;
+	g_free(by_host);
+	g_free(hosts);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which way a flow goes, and what it needs on its hosts. */
+/* Chooses a flow's path, and creates its queue pairs or its stream. */
 #include "base/macros.h"
 #include "spec/rank_path.h"
 #include "workload/state.h"
@@ -15,7 +15,7 @@ struct survey {
 	uint64_t all_messages; /* but this is of all iterations */
 };
 
-/* Also adds the flow's bytes to *total_bytes. */
+/* Goes through the flow's steps, to size its queues. Also adds its bytes to *total_bytes. */
 static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_bytes)
 {
 	const struct weir_job *job = flow->job;
@@ -47,10 +47,10 @@ static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_by
 
 static struct weir_traffic *traffic_at(const struct weir_job *job, uint32_t node)
 {
-	return &job->shares[job->workload->options.workers[node]].traffic;
+	return &job->shards[job->workload->options.workers[node]].traffic;
 }
 
-/* Sets the ranks at whose ports the flow enters and leaves the network. False if it does not. */
+/* Changes `ranks` to those whose NICs the flow uses. Returns false if it uses none. */
 static bool choose_path(struct weir_job_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
@@ -155,7 +155,7 @@ int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng)
 	};
 
 	if (job->spec->pattern == WEIR_PATTERN_REPLAY)
-		return weir_replay_create(&options, &job->shares[flow->worker].message_ps,
+		return weir_replay_create(&options, &job->shards[flow->worker].message_ps,
 					  flow->ends);
 	return weir_stream_create(&options, flow->ends);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Data that takes no wire: over a server's scale-up link, or between the endpoints of a host. */
+/* Transfers that use no NIC: over a server's scale-up link, or between endpoints of one host. */
 #include <stdlib.h>
 
 #include "workload/state.h"
@@ -40,8 +40,8 @@ static uint64_t next_arrival_ps(const struct weir_copies *copies)
 }
 
 /*
- * A message takes its turn on the link only when the flow's last one has been sent, so that the
- * flows of a GPU share the link. It need not wait for that one to arrive.
+ * A message reserves the link only once the flow's previous one has been sent, so that a GPU's
+ * flows take turns. It does not wait for the previous one to arrive.
  */
 bool weir_copies_post(struct weir_job_flow *flow, const struct weir_message *message,
 		      uint64_t now_ps)

@@ -1,41 +1,35 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A workload among processes, while it runs. */
+/* The part of distributed.h that is used while the workload runs. */
+#include <glib.h>
 #include <stdlib.h>
 
 #include "workload/state.h"
 
-/* Another process's host is made here too, and given to a worker that does not exist. */
+/* Other processes' hosts get stand-ins, on a worker that does not exist, so they never run. */
 struct weir_remote_hosts {
 	struct weir_host **hosts; /* by node, with our own */
 	unsigned int *workers;
 };
 
-int weir_remote_hosts_create(struct weir_workload *workload, struct weir_error *err)
+void weir_remote_hosts_create(struct weir_workload *workload)
 {
 	const struct weir_lab *lab = workload->lab;
 	struct weir_workload_options *options = &workload->options;
-	struct weir_remote_hosts *all = calloc(1, sizeof(*all));
-	int rc = 0;
+	struct weir_remote_hosts *all = g_new0(struct weir_remote_hosts, 1);
 
 	workload->remote_hosts = all;
-	if (all == NULL)
-		return WEIR_NO_MEMORY(err);
-	all->hosts = calloc(lab->node_count, sizeof(struct weir_host *));
-	all->workers = calloc(lab->node_count, sizeof(*all->workers));
-	if (all->hosts == NULL || all->workers == NULL)
-		return WEIR_NO_MEMORY(err);
-	for (uint32_t node = 0; rc == 0 && node < lab->node_count; node++) {
+	all->hosts = g_new0(struct weir_host *, lab->node_count);
+	all->workers = g_new0(unsigned int, lab->node_count);
+	for (uint32_t node = 0; node < lab->node_count; node++) {
 		all->hosts[node] = options->hosts[node];
 		all->workers[node] = options->workers[node];
 		if (lab->nodes[node].kind != WEIR_NODE_HOST || options->hosts[node] != NULL)
 			continue;
 		all->workers[node] = options->worker_count;
-		rc = weir_host_create(&all->hosts[node], lab, node, &(struct weir_host_options){0},
-				      err);
+		all->hosts[node] = weir_host_create(lab, node, &(struct weir_host_options){0});
 	}
 	options->hosts = all->hosts;
 	options->workers = all->workers;
-	return rc;
 }
 
 void weir_remote_hosts_destroy(struct weir_workload *workload)
@@ -44,9 +38,7 @@ void weir_remote_hosts_destroy(struct weir_workload *workload)
 
 	if (all == NULL)
 		return;
-	for (uint32_t node = 0;
-	     all->hosts != NULL && all->workers != NULL && node < workload->lab->node_count;
-	     node++) {
+	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
 		if (all->workers[node] == workload->options.worker_count)
 			weir_host_destroy(all->hosts[node]);
 	}
@@ -64,7 +56,7 @@ void weir_job_note_finished(struct weir_job *job, uint64_t now_ps)
 void weir_job_note_failure(const struct weir_job_flow *flow, const char *why, uint64_t now_ps)
 {
 	struct weir_job *job = flow->job;
-	struct weir_job_news *failure = &job->sync_state.failure;
+	struct weir_job_event *failure = &job->sync_state.failure;
 
 	if (atomic_exchange(&job->sync_state.failing, true))
 		return;
@@ -80,51 +72,52 @@ bool weir_workload_is_ready(const struct weir_workload *workload)
 	return atomic_load(&workload->unready_hosts) == 0;
 }
 
-bool weir_workload_take_news(struct weir_workload *workload, uint32_t job,
-			     struct weir_job_news *news)
+bool weir_workload_take_job_event(struct weir_workload *workload, uint32_t job,
+				  struct weir_job_event *event)
 {
 	struct weir_job_sync_state *sync_state = &workload->jobs[job].sync_state;
 
 	if (!sync_state->told_failure && atomic_load(&sync_state->failed)) {
 		sync_state->told_failure = true;
-		*news = sync_state->failure;
+		*event = sync_state->failure;
 		return true;
 	}
 	if (sync_state->told_finished == atomic_load(&sync_state->finished))
 		return false;
 	sync_state->told_finished++;
-	*news = (struct weir_job_news){
+	*event = (struct weir_job_event){
 		.job = job, .failed_flow = WEIR_NO_FLOW, .at_ps = sync_state->finished_ps};
 	return true;
 }
 
-uint64_t weir_workload_give_news(struct weir_workload *workload, const struct weir_job_news *news,
-				 uint64_t soonest_ps)
+uint64_t weir_workload_apply_job_event(struct weir_workload *workload,
+				       const struct weir_job_event *event, uint64_t soonest_ps)
 {
-	struct weir_job *job = &workload->jobs[news->job];
+	struct weir_job *job = &workload->jobs[event->job];
 
 	if (atomic_load(&job->ended))
 		return 0;
-	if (news->failed_flow < job->flow_count) {
-		memcpy(job->sync_state.why, news->why, sizeof(news->why) - 1);
-		weir_job_end(job, &job->flows[news->failed_flow], job->sync_state.why, news->at_ps);
+	if (event->failed_flow < job->flow_count) {
+		memcpy(job->sync_state.why, event->why, sizeof(event->why) - 1);
+		weir_job_end(job, &job->flows[event->failed_flow], job->sync_state.why,
+			     event->at_ps);
 		return 0;
 	}
-	weir_job_end_iteration(job, news->at_ps, soonest_ps);
+	weir_job_end_iteration(job, event->at_ps, soonest_ps);
 	return atomic_load(&job->ended)
 		       ? 0
-		       : job->start_ps - (news->at_ps + job->spec->messages.gap_ps);
+		       : job->start_ps - (event->at_ps + job->spec->messages.gap_ps);
 }
 
-bool weir_workload_is_pressed(const struct weir_workload *workload)
+bool weir_workload_awaits_barrier(const struct weir_workload *workload)
 {
-	bool pressed = atomic_load(&workload->start_ps) == WEIR_NEVER;
+	bool awaits = atomic_load(&workload->start_ps) == WEIR_NEVER;
 
 	for (const struct weir_job *job = workload->jobs;
-	     !pressed && job < workload->jobs + workload->job_count; job++)
-		pressed = !atomic_load(&job->ended) &&
-			  (job->iterations + 1) / job->graph.iterations < job->graph.phases;
-	return pressed && !weir_workload_is_stopping(workload);
+	     !awaits && job < workload->jobs + workload->job_count; job++)
+		awaits = !atomic_load(&job->ended) &&
+			 (job->iterations + 1) / job->graph.iterations < job->graph.phases;
+	return awaits && !weir_workload_is_stopping(workload);
 }
 
 bool weir_workload_is_stopping(const struct weir_workload *workload)
@@ -142,9 +135,9 @@ const struct weir_graph *weir_workload_graph(const struct weir_workload *workloa
 	return &workload->jobs[job].graph;
 }
 
-struct weir_punctuality weir_workload_punctuality(const struct weir_workload *workload)
+struct weir_start_skew weir_workload_start_skew(const struct weir_workload *workload)
 {
-	struct weir_punctuality all = {.first_ps = WEIR_NEVER};
+	struct weir_start_skew all = {.first_ps = WEIR_NEVER};
 
 	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
 		const struct weir_workload_worker *worker = &workload->workers[w];

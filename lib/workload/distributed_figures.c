@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A workload among processes: bringing what they measured into one. */
+/* Exports one process's measurements of a distributed workload, and imports them in another. */
 #include <stdlib.h>
 
 #include "workload/state.h"
 #include "workload/timeline.h"
 
-/* A job's records end with one of WEIR_NO_FLOW. */
+/* One flow's measurements. A job's list ends with a record whose `flow` is WEIR_NO_FLOW. */
 struct record {
 	uint64_t flow;
 	uint64_t began_ps;
@@ -17,8 +17,8 @@ static void export_job(const struct weir_job *job, uint64_t stopped_ps, FILE *ou
 	const unsigned int workers = job->workload->options.worker_count;
 
 	for (unsigned int w = 0; w < workers; w++) {
-		fwrite(&job->shares[w].traffic, sizeof(job->shares[w].traffic), 1, out);
-		fwrite(&job->shares[w].message_ps, sizeof(job->shares[w].message_ps), 1, out);
+		fwrite(&job->shards[w].traffic, sizeof(job->shards[w].traffic), 1, out);
+		fwrite(&job->shards[w].message_ps, sizeof(job->shards[w].message_ps), 1, out);
 	}
 	for (uint32_t i = 0; i < job->flow_count; i++) {
 		const struct weir_job_flow *flow = &job->flows[i];
@@ -43,34 +43,25 @@ void weir_workload_export(const struct weir_workload *workload, FILE *out)
 	weir_timeline_export(workload->timeline, out);
 }
 
-static int import_shares(struct weir_job_share *sum, uint64_t workers, FILE *in)
+static int import_shards(struct weir_job_shard *sum, uint64_t workers, FILE *in)
 {
-	struct weir_traffic *traffic = malloc(sizeof(*traffic));
-	int rc = traffic != NULL ? 0 : -ENOMEM;
+	struct weir_traffic traffic;
+	struct weir_histogram message_ps;
 
-	for (uint64_t w = 0; rc == 0 && w < workers; w++) {
-		rc = -EPROTO;
-		if (fread(traffic, sizeof(*traffic), 1, in) != 1)
-			break;
-		weir_counters_add(&weir_traffic_counter_list, &sum->traffic.counters,
-				  &traffic->counters);
-		sum->traffic.steady_bytes += traffic->steady_bytes;
-		sum->traffic.last_data_ps =
-			RTE_MAX(sum->traffic.last_data_ps, traffic->last_data_ps);
-		weir_histogram_merge(&sum->traffic.latency_ps, &traffic->latency_ps);
-		if (fread(&traffic->latency_ps, sizeof(traffic->latency_ps), 1, in) != 1)
-			break;
-		weir_histogram_merge(&sum->message_ps, &traffic->latency_ps);
-		rc = 0;
+	for (uint64_t w = 0; w < workers; w++) {
+		if (fread(&traffic, sizeof(traffic), 1, in) != 1 ||
+		    fread(&message_ps, sizeof(message_ps), 1, in) != 1)
+			return -EPROTO;
+		weir_traffic_add(&sum->traffic, &traffic);
+		weir_histogram_merge(&sum->message_ps, &message_ps);
 	}
-	free(traffic);
-	return rc;
+	return 0;
 }
 
 static void add_figures(struct weir_flow_figures *sum, const struct weir_flow_figures *part)
 {
 	sum->busy_ps += part->busy_ps;
-	sum->late_ps += part->late_ps;
+	sum->compute_ps += part->compute_ps;
 	sum->lag_ps += part->lag_ps;
 	sum->paused_ps += part->paused_ps;
 	sum->delivered_bytes += part->delivered_bytes;
@@ -82,10 +73,10 @@ static void add_figures(struct weir_flow_figures *sum, const struct weir_flow_fi
 
 static int import_job(struct weir_job *job, uint64_t workers, FILE *in)
 {
-	struct weir_job_share *share = &job->shares[job->workload->options.worker_count];
+	struct weir_job_shard *shard = &job->shards[job->workload->options.worker_count];
 	struct weir_job_sync_state *sync_state = &job->sync_state;
 	struct record record;
-	const int rc = import_shares(share, workers, in);
+	const int rc = import_shards(shard, workers, in);
 
 	if (rc != 0)
 		return rc;
@@ -93,7 +84,7 @@ static int import_job(struct weir_job *job, uint64_t workers, FILE *in)
 		sync_state->elsewhere = calloc(job->flow_count, sizeof(*sync_state->elsewhere));
 	if (sync_state->elsewhere == NULL)
 		return -ENOMEM;
-	share->start_ps = job->start_ps;
+	shard->start_ps = job->start_ps;
 	while (fread(&record, sizeof(record), 1, in) == 1) {
 		if (record.flow >= job->flow_count)
 			return record.flow == WEIR_NO_FLOW ? 0 : -EPROTO;

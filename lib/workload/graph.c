@@ -4,15 +4,15 @@
 
 #include "workload/patterns.h"
 
-static uint32_t one_step(WEIR_UNUSED const struct weir_graph *graph, WEIR_UNUSED uint32_t edge,
-			 WEIR_UNUSED uint32_t phase)
+static uint32_t one_step(G_GNUC_UNUSED const struct weir_graph *graph, G_GNUC_UNUSED uint32_t edge,
+			 G_GNUC_UNUSED uint32_t phase)
 {
 	return 1;
 }
 
-static uint32_t only_this_step(WEIR_UNUSED const struct weir_graph *graph,
-			       WEIR_UNUSED uint32_t edge, WEIR_UNUSED uint32_t phase,
-			       WEIR_UNUSED uint32_t step)
+static uint32_t only_this_step(G_GNUC_UNUSED const struct weir_graph *graph,
+			       G_GNUC_UNUSED uint32_t edge, G_GNUC_UNUSED uint32_t phase,
+			       G_GNUC_UNUSED uint32_t step)
 {
 	return 1;
 }
@@ -43,7 +43,7 @@ void weir_graph_cut(struct weir_graph *graph, uint32_t parts)
 		spec->chunk_bytes * (spec->layout.channels ?: graph->job->messages.channels);
 
 	for (uint32_t phase = 0; phase < graph->phases; phase++) {
-		const uint64_t part_bytes = weir_share(spec->sizes_bytes[phase], parts, 0);
+		const uint64_t part_bytes = weir_even_split(spec->sizes_bytes[phase], parts, 0);
 
 		graph->chunks[phase] =
 			step_bytes != 0 ? (uint32_t)WEIR_DIV_CEIL(part_bytes, step_bytes) : 1;
@@ -54,31 +54,38 @@ static int add_steps(struct weir_graph *graph, const struct weir_lab *lab)
 {
 	switch (graph->job->pattern) {
 	case WEIR_PATTERN_INCAST:
-		return weir_pattern_incast(graph);
+		weir_pattern_incast(graph);
+		break;
 	case WEIR_PATTERN_PERMUTATION:
-		return weir_pattern_permutation(graph);
+		weir_pattern_permutation(graph);
+		break;
 	case WEIR_PATTERN_MICROBURST:
 	case WEIR_PATTERN_CHECKPOINT:
-		return weir_pattern_bursts(graph);
+		weir_pattern_bursts(graph);
+		break;
 	case WEIR_PATTERN_ALLREDUCE:
 	case WEIR_PATTERN_ALL_GATHER:
 	case WEIR_PATTERN_REDUCE_SCATTER:
-		if (graph->job->collective.algorithm == WEIR_ALGORITHM_RING)
-			return weir_pattern_ring(graph);
 		if (graph->job->collective.algorithm == WEIR_ALGORITHM_TREE)
 			return weir_pattern_tree(graph);
-		return weir_pattern_halving(graph);
+		if (graph->job->collective.algorithm == WEIR_ALGORITHM_RING)
+			weir_pattern_ring(graph);
+		else
+			weir_pattern_halving(graph);
+		break;
 	case WEIR_PATTERN_BROADCAST:
 	case WEIR_PATTERN_SEND_RECEIVE:
 		return weir_pattern_tree(graph);
 	case WEIR_PATTERN_ALL_TO_ALL:
-		return weir_pattern_all_to_all(graph);
+		weir_pattern_all_to_all(graph);
+		break;
 	case WEIR_PATTERN_RPC:
 		return weir_pattern_rpc(graph);
 	case WEIR_PATTERN_BACKGROUND:
 		return weir_pattern_background(graph, lab);
 	case WEIR_PATTERN_MATRIX:
-		return weir_pattern_matrix(graph);
+		weir_pattern_matrix(graph);
+		break;
 	case WEIR_PATTERN_STREAM:
 	case WEIR_PATTERN_PAUSE_STORM:
 	case WEIR_PATTERN_REPLAY:

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Every pattern as one thing: a graph. An edge joins two ranks, and makes a series of transfers,
- * its steps, in each iteration. A step may wait for a time, and for steps of other edges. Steps are
- * worked out when they are needed, so a graph takes memory only for its edges.
+ * Every traffic pattern is a graph. An edge joins two ranks, and makes a series of transfers, its
+ * steps, in each iteration. A step may wait for a time, and for steps of other edges: its needs.
+ * Steps are computed on demand, so a graph takes memory only for its edges.
  *
  * A graph knows nothing of queue pairs, planes or scale-up links. The workload runs one copy of it
- * for each channel, and shares each step's bytes among them. Rings and trees among the GPUs of
+ * for each channel, and splits each step's bytes among them. Rings and trees among the GPUs of
  * servers are the exception: their channels join different ranks, so the graph holds them all.
  */
 #pragma once
@@ -17,11 +17,11 @@
 struct weir_edge {
 	struct weir_rank from;
 	struct weir_rank to;
-	/* Their places in the job's sets of ranks. */
+	/* The indexes of those two in the job's lists of ranks. */
 	uint32_t sender;
 	uint32_t receiver;
 	uint32_t nic_node; /* of its channel in the sender's server, or 0: see spec/rank_path.h */
-	/* Gates, counted from 1, that each of its steps adds one to. 0 for none. */
+	/* A gate is a counter that steps can wait for. Each step adds 1 to these; 0 means none. */
 	uint32_t gate_on_arrival;
 	uint32_t gate_on_completion;
 };
@@ -51,26 +51,26 @@ struct weir_graph {
 	uint64_t seed;
 	struct weir_edge *edges;
 	uint32_t edge_count;
-	uint32_t channel_edges; /* in each channel that it holds */
+	uint32_t channel_edges; /* the edges of one channel, where it holds several */
 	uint32_t gate_count;
 	/*
-	 * It runs phases x iterations iterations, each when all of the one before is complete.
-	 * Those of one phase, such as one size of a sweep, have the same steps with the same bytes.
+	 * A phase is, say, one size of a sweep, and has `iterations` iterations with the same
+	 * steps. Each iteration starts when all of the one before is complete.
 	 */
 	uint32_t phases;
 	uint32_t iterations;
-	/* At least 1. Both are NULL for a stream or a storm, which has only edges. */
+	/* How many the edge has: at least 1. This and `step` are NULL for streams and storms. */
 	uint32_t (*steps)(const struct weir_graph *graph, uint32_t edge, uint32_t phase);
 	/* `iteration` counts on through all phases. An edge's steps start in order. */
 	struct weir_step (*step)(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				 uint32_t step);
 	/*
 	 * How many steps in a row, from `step` on, are known to have the same bytes: at least 1.
-	 * Sums over a graph take such a run at once, as a large ring has too many steps to visit.
+	 * Sums over a graph multiply by this, since a large ring has too many steps to visit.
 	 */
 	uint32_t (*equal_steps)(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
 				uint32_t step);
-	/* Of a collective. */
+	/* The rest is for the patterns' own use. */
 	uint32_t chunks[WEIR_MAX_SIZES]; /* by phase: the steps that each transfer is cut into */
 	/* `step` without the ranks' compute time, if they have any. */
 	struct weir_step (*bare_step)(const struct weir_graph *graph, uint32_t edge,
@@ -83,7 +83,7 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab,
 		     const struct weir_job_spec *job, uint64_t seed);
 void weir_graph_free(struct weir_graph *graph);
 
-/* How long a collective's rank computes before an iteration, by its place among the ranks. */
+/* How long the collective's rank with index `place` computes before an iteration. */
 uint64_t weir_graph_compute_ps(const struct weir_graph *graph, uint32_t place, uint32_t iteration);
 
 /* The least time that one iteration takes, if only the hosts' ports and scale-up links limit it. */
@@ -92,17 +92,17 @@ struct weir_least_time {
 	double payload_s;
 };
 
-/* Fills in one for each phase. Returns 0 or -ENOMEM. */
-int weir_graph_least_times(const struct weir_graph *graph, const struct weir_lab *lab,
-			   struct weir_least_time *times);
+/* Fills in `times`, by phase. */
+void weir_graph_least_times(const struct weir_graph *graph, const struct weir_lab *lab,
+			    struct weir_least_time *times);
 
 static inline bool weir_graph_has_steps(const struct weir_graph *graph)
 {
 	return graph->step != NULL;
 }
 
-/* Share number `index` of `total` split `ways` ways, as evenly as it can be. */
-static inline uint64_t weir_share(uint64_t total, uint32_t ways, uint32_t index)
+/* Piece number `index` of `total` split into `ways` pieces. The first ones get the remainder. */
+static inline uint64_t weir_even_split(uint64_t total, uint32_t ways, uint32_t index)
 {
 	return total / ways + (index < total % ways);
 }

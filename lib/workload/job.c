@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* One job: its flows, and the barrier between its iterations. */
+#include <glib.h>
+
 #include "base/alloc.h"
 #include "spec/rank_path.h"
 #include "workload/state.h"
@@ -11,7 +13,7 @@ void weir_job_release(struct weir_job *job, uint64_t start_ps)
 	atomic_fetch_add(&job->released, 1);
 	if (job->own_flow_count == 0)
 		weir_job_note_finished(job, 0);
-	weir_workload_announce(job->workload);
+	weir_workload_wake_workers(job->workload);
 }
 
 void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow, const char *why,
@@ -56,11 +58,13 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 	struct weir_job_flow *flow = context;
 	struct weir_job *job = flow->job;
 
-	/* What completes while a stopped run drains was not done in time. */
-	if (job->shares[flow->worker].is_stopped)
+	/*
+	 * What completes during the drain, after the job was stopped, does not count as finished.
+	 */
+	if (job->shards[flow->worker].is_stopped)
 		return;
 	flow->busy_ps += weir_time_before(now_ps, flow->began_ps);
-	flow->lag_ps += weir_time_before(now_ps, job->shares[flow->worker].start_ps);
+	flow->lag_ps += weir_time_before(now_ps, job->shards[flow->worker].start_ps);
 	flow->began_ps = WEIR_NEVER;
 
 	const uint32_t open_flows = atomic_fetch_sub(&job->open_flows, 1);
@@ -76,19 +80,19 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 {
-	struct weir_job_share *share = &job->shares[worker];
+	struct weir_job_shard *shard = &job->shards[worker];
 	uint64_t *late_ps = &job->workload->workers[worker].late_ps;
 	uint32_t released = atomic_load(&job->released);
 
 	/* A worker that drives no flow may still receive. */
-	if (share->traffic.steady_from_ps == WEIR_NEVER && released > 0)
-		share->traffic.steady_from_ps = job->first_start_ps + job->spec->warmup_ps;
-	if (share->begun == released || !share->drives || share->is_stopped)
+	if (shard->traffic.steady_from_ps == WEIR_NEVER && released > 0)
+		shard->traffic.steady_from_ps = job->first_start_ps + job->spec->warmup_ps;
+	if (shard->begun == released || !shard->drives || shard->is_stopped)
 		return;
-	/* This cannot change under us: the iteration needs our flows in order to end. */
-	share->start_ps = job->start_ps;
-	share->begun = released;
-	*late_ps = RTE_MAX(*late_ps, weir_time_before(now_ps, share->start_ps));
+	/* Safe to read: no other iteration can be released until our flows have finished. */
+	shard->start_ps = job->start_ps;
+	shard->begun = released;
+	*late_ps = RTE_MAX(*late_ps, weir_time_before(now_ps, shard->start_ps));
 	for (uint32_t i = 0; i < job->flow_count; i++) {
 		struct weir_job_flow *flow = &job->flows[i];
 
@@ -98,8 +102,8 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 			weir_messages_advance(flow, now_ps);
 			continue;
 		}
-		flow->began_ps = share->start_ps;
-		flow->ends[0]->ops->start(flow->ends[0], share->start_ps, now_ps);
+		flow->began_ps = shard->start_ps;
+		flow->ends[0]->ops->start(flow->ends[0], shard->start_ps, now_ps);
 	}
 }
 
@@ -130,14 +134,13 @@ static int allocate(struct weir_job *job)
 	job->flows = calloc(channel_edges * job->qps, sizeof(*job->flows));
 	job->channel_edges = calloc(channel_edges, sizeof(*job->channel_edges));
 	job->gates = calloc((size_t)graph->gate_count * job->channels + 1, sizeof(*job->gates));
-	job->phase_ps = calloc(graph->phases, sizeof(*job->phase_ps));
-	job->shares = weir_alloc_lines(job->workload->share_count, sizeof(*job->shares));
-	if (job->flows == NULL || job->channel_edges == NULL || job->gates == NULL ||
-	    job->phase_ps == NULL || job->shares == NULL)
+	job->phase_ps = g_new0(uint64_t, graph->phases);
+	job->shards = weir_new_lines(job->workload->shard_count, sizeof(*job->shards));
+	if (job->flows == NULL || job->channel_edges == NULL || job->gates == NULL)
 		return -ENOMEM;
 	job->flow_count = (uint32_t)(channel_edges * job->qps);
-	for (unsigned int w = 0; job->spec->warmup_ps > 0 && w < job->workload->share_count; w++)
-		job->shares[w].traffic.steady_from_ps = WEIR_NEVER;
+	for (unsigned int w = 0; job->spec->warmup_ps > 0 && w < job->workload->shard_count; w++)
+		job->shards[w].traffic.steady_from_ps = WEIR_NEVER;
 	return 0;
 }
 
@@ -150,13 +153,13 @@ static int connect_flows(struct weir_job *job, struct weir_rng *rng)
 			.job = job,
 			.edge = i / job->qps / job->channels,
 			.channel = i / job->qps % job->channels,
-			.share = i % job->qps,
+			.qp_index = i % job->qps,
 			.step_start_ps = WEIR_NEVER,
 			.began_ps = WEIR_NEVER,
 		};
 		if (weir_flow_connect(flow, rng) != 0)
 			return -ENOMEM;
-		job->shares[flow->worker].drives = true;
+		job->shards[flow->worker].drives = true;
 		job->own_flow_count += flow->worker < job->workload->options.worker_count;
 	}
 	return 0;
@@ -175,7 +178,7 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 	if (job->graph.edge_count == 0)
 		return WEIR_FAIL(err, EINVAL, "job %s has nothing to send with this seed",
 				 spec->name);
-	if (job->graph.gate_count > 0 && workload->share_count > 1)
+	if (job->graph.gate_count > 0 && workload->shard_count > 1)
 		return WEIR_FAIL(err, EINVAL, "job %s has triggers, which work only with one %s",
 				 spec->name, workload->options.distributed ? "process" : "worker");
 	if (allocate(job) != 0 || connect_flows(job, &rng) != 0)
@@ -217,6 +220,6 @@ void weir_job_free(struct weir_job *job)
 	free(job->channel_edges);
 	free(job->gates);
 	free(job->phase_ps);
-	free(job->shares);
+	free(job->shards);
 	free(job->sync_state.elsewhere);
 }

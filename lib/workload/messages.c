@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Unfolds a graph's steps into messages, each when what it waits for has happened. */
+/* Turns a graph's steps into messages, and posts each once its step's needs are met. */
 #include "workload/state.h"
 #include "workload/timeline.h"
 
@@ -10,8 +10,9 @@ struct weir_step weir_flow_step(const struct weir_job_flow *flow, uint32_t itera
 	struct weir_step step = job->graph.step(&job->graph, flow->edge, iteration, index);
 
 	if (job->flow_count != job->graph.edge_count)
-		step.bytes = weir_share(weir_share(step.bytes, job->channels, flow->channel),
-					job->qps, flow->share);
+		step.bytes =
+			weir_even_split(weir_even_split(step.bytes, job->channels, flow->channel),
+					job->qps, flow->qp_index);
 	return step;
 }
 
@@ -25,8 +26,8 @@ static void next_step(const struct weir_job_flow *flow, struct weir_cursor *curs
 		*cursor = (struct weir_cursor){.iteration = cursor->iteration + 1};
 }
 
-/* Moves a cursor over a message. Returns whether that ends a step. */
-static bool pass(const struct weir_job_flow *flow, struct weir_cursor *cursor, uint32_t bytes)
+/* Moves a cursor past one message. Returns whether that was the last of its step. */
+static bool move_past(const struct weir_job_flow *flow, struct weir_cursor *cursor, uint32_t bytes)
 {
 	cursor->bytes += bytes;
 	/* Only a step's last message can be shorter than the longest. */
@@ -52,6 +53,7 @@ static struct weir_signal *gate_of(const struct weir_job_flow *flow, uint32_t ga
 	return &flow->job->gates[(size_t)(gate - 1) * flow->job->channels + flow->channel];
 }
 
+/* Sets a signal's count, and lets every flow that waited for it try again. */
 static void raise_to(struct weir_signal *signal, uint64_t count, uint64_t now_ps)
 {
 	struct weir_job_flow *waiter = signal->waiters;
@@ -66,7 +68,7 @@ static void raise_to(struct weir_signal *signal, uint64_t count, uint64_t now_ps
 	}
 }
 
-/* A channel edge has come as far as the slowest of its queue pairs. */
+/* Publishes an edge's progress in one channel, which is that of its slowest queue pair. */
 static void update_channel_edge(const struct weir_job_flow *flow, bool arrival, uint64_t now_ps)
 {
 	const struct weir_edge *edge = &flow->job->graph.edges[flow->edge];
@@ -75,10 +77,10 @@ static void update_channel_edge(const struct weir_job_flow *flow, bool arrival, 
 	struct weir_signal *signal = arrival ? &channel_edge->arrived : &channel_edge->completed;
 	uint64_t least = UINT64_MAX;
 
-	/* The one after this is likeliest to be behind, and then nothing has changed. */
+	/* Starts with the next QP: it is the likeliest to be behind, which ends the loop. */
 	for (uint32_t i = 1; i <= flow->job->qps && least > signal->count; i++) {
 		const struct weir_job_flow *other =
-			flow - flow->share + (flow->share + i) % flow->job->qps;
+			flow - flow->qp_index + (flow->qp_index + i) % flow->job->qps;
 		const struct weir_cursor *cursor = arrival ? &other->arrived : &other->completed;
 
 		least = RTE_MIN(least, position(cursor->iteration, cursor->step));
@@ -90,7 +92,7 @@ static void update_channel_edge(const struct weir_job_flow *flow, bool arrival, 
 		raise_to(gate_of(flow, gate), gate_of(flow, gate)->count + 1, now_ps);
 }
 
-/* Returns true if the need is met. Otherwise the flow is advanced again when it may be. */
+/* Returns true if the need is met. Otherwise it adds the flow to the signal's waiters. */
 static bool await(struct weir_job_flow *flow, const struct weir_need *need)
 {
 	struct weir_signal *signal;
@@ -116,15 +118,15 @@ static bool begin_step(struct weir_job_flow *flow, const struct weir_step *step,
 			return false;
 	}
 	flow->step_start_ps = RTE_MAX(now_ps + step->wait_ps,
-				      flow->job->shares[flow->worker].start_ps + step->delay_ps);
+				      flow->job->shards[flow->worker].start_ps + step->delay_ps);
 	if (flow->posted.step == 0) {
 		flow->began_ps = flow->step_start_ps;
-		flow->late_ps += weir_job_is_collective(flow->job->spec) ? step->delay_ps : 0;
+		flow->compute_ps += weir_job_is_collective(flow->job->spec) ? step->delay_ps : 0;
 	}
 	return true;
 }
 
-/* Returns false if the flow must wait. */
+/* Posts a message to a real NIC, a local copy or the flow's QP. False if the flow must wait. */
 static bool send(struct weir_job_flow *flow, struct weir_message *message, uint64_t now_ps)
 {
 	const struct weir_transport_ops *transport = flow->job->transport;
@@ -137,10 +139,7 @@ static bool send(struct weir_job_flow *flow, struct weir_message *message, uint6
 	if (!transport->has_room(qp))
 		return false;
 	if (flow->crosses_server) {
-		/*
-		 * The scale-up link is taken only when the time has come, so as not to hold up
-		 * others.
-		 */
+		/* Reserves the scale-up link only at the start time, so as not to block others. */
 		if (message->start_ps > now_ps) {
 			weir_flow_set_timer(flow, message->start_ps);
 			return false;
@@ -156,7 +155,7 @@ void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps)
 	const struct weir_messages_spec *spec = &flow->job->spec->messages;
 	struct weir_cursor *posted = &flow->posted;
 
-	while (!flow->is_waiting && posted->iteration < flow->job->shares[flow->worker].begun) {
+	while (!flow->is_waiting && posted->iteration < flow->job->shards[flow->worker].begun) {
 		const struct weir_step step = weir_flow_step(flow, posted->iteration, posted->step);
 
 		if (flow->step_start_ps == WEIR_NEVER && !begin_step(flow, &step, now_ps))
@@ -184,9 +183,9 @@ static void completed(void *context, const struct weir_message *message, uint64_
 	struct weir_job_flow *flow = context;
 
 	if (flow->copies == NULL)
-		weir_histogram_add(&flow->job->shares[flow->worker].message_ps,
+		weir_histogram_add(&flow->job->shards[flow->worker].message_ps,
 				   weir_time_before(now_ps, message->start_ps));
-	if (pass(flow, &flow->completed, message->bytes)) {
+	if (move_past(flow, &flow->completed, message->bytes)) {
 		update_channel_edge(flow, false, now_ps);
 		if (flow->completed.step == 0)
 			weir_flow_finished(flow, now_ps);
@@ -199,9 +198,9 @@ static void received(void *context, uint32_t bytes, uint64_t now_ps)
 	struct weir_job_flow *flow = context;
 	const struct weir_graph *graph = &flow->job->graph;
 
-	/* Only a peer that is not ours could send more than the graph has. */
+	/* A real NIC could send more messages than the graph has. */
 	if (flow->arrived.iteration / graph->iterations < graph->phases &&
-	    pass(flow, &flow->arrived, bytes))
+	    move_past(flow, &flow->arrived, bytes))
 		update_channel_edge(flow, true, now_ps);
 }
 

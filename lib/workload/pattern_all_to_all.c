@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* All-to-all: even, or skewed as the routing of tokens to experts is. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/time.h"
 #include "workload/patterns.h"
 
-/* Of the most popular receiver. All ranks' weights add up within 64 bits. */
+/* The weight of the most popular receiver. All ranks' weights add up within 64 bits. */
 #define TOP_WEIGHT 0x1p46
 
-/* A sender parts what an even exchange would send among the others, by their weights. */
+/* A sender sends as much in all as in an even exchange, split by the receivers' weights. */
 static uint64_t skewed_bytes(const struct weir_graph *graph, const struct weir_edge *edge,
 			     uint64_t size_bytes)
 {
@@ -17,28 +16,25 @@ static uint64_t skewed_bytes(const struct weir_graph *graph, const struct weir_e
 	const uint64_t *before = graph->data; /* by rank: the weight of those before it */
 	const uint64_t own = before[edge->sender + 1] - before[edge->sender];
 	const uint64_t skipped = edge->receiver > edge->sender ? own : 0;
-	const uint64_t bytes = size_bytes - weir_share(size_bytes, ranks, edge->sender);
+	const uint64_t bytes = size_bytes - weir_even_split(size_bytes, ranks, edge->sender);
 
 	return weir_muldiv(bytes, before[edge->receiver + 1] - skipped, before[ranks] - own) -
 	       weir_muldiv(bytes, before[edge->receiver] - skipped, before[ranks] - own);
 }
 
 static struct weir_step exchange(const struct weir_graph *graph, uint32_t index, uint32_t iteration,
-				 WEIR_UNUSED uint32_t step_index)
+				 G_GNUC_UNUSED uint32_t step_index)
 {
 	const struct weir_collective_spec *spec = &graph->job->collective;
 	const struct weir_edge *edge = &graph->edges[index];
 	const uint32_t ranks = graph->job->from.count;
 	const uint64_t size_bytes = spec->sizes_bytes[weir_graph_phase(graph, iteration)];
-	struct weir_step step = {.bytes = spec->skew > 0
-						  ? skewed_bytes(graph, edge, size_bytes)
-						  : weir_share(size_bytes, ranks, edge->receiver)};
+	struct weir_step step = {
+		.bytes = spec->skew > 0 ? skewed_bytes(graph, edge, size_bytes)
+					: weir_even_split(size_bytes, ranks, edge->receiver)};
 
 	if (spec->pairwise && index >= ranks) {
-		/*
-		 * In the round before, it sent to the rank `distance` ahead, and heard from that
-		 * far behind.
-		 */
+		/* Waits for the last round, whose partners were `distance` ranks away. */
 		const uint32_t distance = index / ranks;
 
 		weir_step_need(&step, WEIR_NEED_COMPLETED, index - ranks, 1);
@@ -49,15 +45,13 @@ static struct weir_step exchange(const struct weir_graph *graph, uint32_t index,
 	return step;
 }
 
-/* Deals out the weights of Zipf's law in a seeded order, and adds them up. */
-static int weigh(struct weir_graph *graph)
+/* Returns the running sums of Zipf's weights, which the ranks get in a seeded random order. */
+static uint64_t *zipf_weights(const struct weir_graph *graph)
 {
 	struct weir_rng rng = weir_rng_seed(graph->seed, WEIR_RNG_JOB, UINT64_MAX);
 	const uint32_t ranks = graph->job->from.count;
-	uint64_t *weights = calloc(ranks + 1, sizeof(*weights));
+	uint64_t *weights = g_new0(uint64_t, ranks + 1);
 
-	if (weights == NULL)
-		return -ENOMEM;
 	for (uint32_t i = 1; i <= ranks; i++) {
 		const uint64_t other = 1 + weir_rng_below(&rng, i);
 
@@ -66,12 +60,12 @@ static int weigh(struct weir_graph *graph)
 	}
 	for (uint32_t i = 1; i <= ranks; i++)
 		weights[i] += weights[i - 1];
-	graph->data = weights;
-	return 0;
+	return weights;
 }
 
-int weir_pattern_all_to_all(struct weir_graph *graph)
+void weir_pattern_all_to_all(struct weir_graph *graph)
 {
 	graph->step = exchange;
-	return graph->job->collective.skew > 0 ? weigh(graph) : 0;
+	if (graph->job->collective.skew > 0)
+		graph->data = zipf_weights(graph);
 }

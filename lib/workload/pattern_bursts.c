@@ -2,16 +2,15 @@
 /* Patterns in which no sender waits for another: incast, permutation, microburst and checkpoint. */
 #include "workload/patterns.h"
 
-static struct weir_step whole_size(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge,
-				   WEIR_UNUSED uint32_t iteration, WEIR_UNUSED uint32_t step)
+static struct weir_step whole_size(const struct weir_graph *graph, G_GNUC_UNUSED uint32_t edge,
+				   G_GNUC_UNUSED uint32_t iteration, G_GNUC_UNUSED uint32_t step)
 {
 	return (struct weir_step){.bytes = graph->job->messages.size_bytes};
 }
 
-int weir_pattern_incast(struct weir_graph *graph)
+void weir_pattern_incast(struct weir_graph *graph)
 {
 	graph->step = whole_size;
-	return 0;
 }
 
 static void swap_targets(struct weir_edge *a, struct weir_edge *b)
@@ -25,10 +24,11 @@ static void swap_targets(struct weir_edge *a, struct weir_edge *b)
 }
 
 /*
- * A shuffle, mended so that no rank sends within its own host. An edge that does is swapped with
- * one that does not touch that host, and there is one, since no host has over half of the ranks.
+ * A random shuffle, then repaired so that no rank sends within its own host. An edge that does
+ * swaps targets with one that does not touch that host. There is one, as no host has over half the
+ * ranks.
  */
-int weir_pattern_permutation(struct weir_graph *graph)
+void weir_pattern_permutation(struct weir_graph *graph)
 {
 	struct weir_rng rng = weir_rng_seed(graph->seed, WEIR_RNG_JOB, 0);
 	struct weir_edge *edges = graph->edges;
@@ -46,18 +46,18 @@ int weir_pattern_permutation(struct weir_graph *graph)
 				swap_targets(&edges[i], other);
 		}
 	}
-	return weir_pattern_incast(graph);
+	weir_pattern_incast(graph);
 }
 
-static uint32_t bursts(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge,
-		       WEIR_UNUSED uint32_t phase)
+static uint32_t bursts(const struct weir_graph *graph, G_GNUC_UNUSED uint32_t edge,
+		       G_GNUC_UNUSED uint32_t phase)
 {
 	return graph->job->messages.iterations;
 }
 
 /* Senders that are not synchronized each have a phase within the period, and their own jitter. */
 static struct weir_step burst(const struct weir_graph *graph, uint32_t edge,
-			      WEIR_UNUSED uint32_t iteration, uint32_t step)
+			      G_GNUC_UNUSED uint32_t iteration, uint32_t step)
 {
 	const struct weir_messages_spec *spec = &graph->job->messages;
 	const uint32_t stripes = graph->job->fanout;
@@ -67,20 +67,17 @@ static struct weir_step burst(const struct weir_graph *graph, uint32_t edge,
 				   : weir_graph_draw(graph, sender | UINT32_MAX, spec->period_ps);
 
 	return (struct weir_step){
-		.bytes = weir_share(spec->size_bytes, stripes, edge % stripes),
+		.bytes = weir_even_split(spec->size_bytes, stripes, edge % stripes),
 		.delay_ps = phase_ps + step * spec->period_ps +
 			    weir_graph_draw(graph, sender | step, spec->jitter_ps),
 	};
 }
 
-/*
- * Bursts are steps of one iteration, so they keep to the clock whether or not the last is through.
- */
-int weir_pattern_bursts(struct weir_graph *graph)
+/* All bursts are steps of one iteration, so each starts on time even if the last is unfinished. */
+void weir_pattern_bursts(struct weir_graph *graph)
 {
 	graph->iterations = 1;
 	graph->equal_steps = weir_graph_remaining_steps;
 	graph->steps = bursts;
 	graph->step = burst;
-	return 0;
 }

@@ -9,7 +9,7 @@
 #include "workload/patterns.h"
 
 static struct weir_step whole_flow(const struct weir_graph *graph, uint32_t edge,
-				   WEIR_UNUSED uint32_t iteration, WEIR_UNUSED uint32_t step)
+				   G_GNUC_UNUSED uint32_t iteration, G_GNUC_UNUSED uint32_t step)
 {
 	const struct weir_matrix_flow *flows = graph->data ?: graph->job->matrix.flows;
 
@@ -36,23 +36,22 @@ static void use_flows(struct weir_graph *graph, const struct weir_matrix_flow *f
 	graph->step = whole_flow;
 }
 
-int weir_pattern_matrix(struct weir_graph *graph)
+void weir_pattern_matrix(struct weir_graph *graph)
 {
 	graph->gate_count = graph->job->matrix.trigger_count;
 	use_flows(graph, graph->job->matrix.flows);
-	return 0;
 }
 
-/* Above 0, and up to 1. */
-static double draw_share(struct weir_rng *rng)
+/* A uniform random number above 0, and up to 1. */
+static double draw_uniform(struct weir_rng *rng)
 {
 	return (double)((weir_rng_next(rng) >> 11) + 1) * 0x1p-53;
 }
 
-/* Sizes are spread evenly between two points of the CDF. */
+/* Draws a flow's size from the CDF, interpolating linearly between its points. */
 static uint64_t draw_bytes(const struct weir_background_spec *spec, struct weir_rng *rng)
 {
-	const double share = draw_share(rng);
+	const double share = draw_uniform(rng);
 	uint32_t low = 0, high = spec->point_count - 1;
 
 	while (low < high) {
@@ -88,7 +87,7 @@ static uint32_t draw_flows(const struct weir_graph *graph, const struct weir_lab
 {
 	const struct weir_job_spec *job = graph->job;
 	struct weir_rng rng = weir_rng_seed(graph->seed, WEIR_RNG_JOB, 0);
-	uint16_t sharers[WEIR_MAX_NODES] = {0}; /* of each host's port */
+	uint16_t sharers[WEIR_MAX_NODES] = {0}; /* by host: how many ranks share its port */
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < job->from.count; i++)
@@ -102,7 +101,8 @@ static uint32_t draw_flows(const struct weir_graph *graph, const struct weir_lab
 			8 * job->background.mean_bytes / rate_bps * (double)WEIR_S;
 		double at_ps = 0;
 
-		while ((at_ps -= mean_gap_ps * log(draw_share(&rng))) < (double)job->duration_ps) {
+		while ((at_ps -= mean_gap_ps * log(draw_uniform(&rng))) <
+		       (double)job->duration_ps) {
 			struct weir_matrix_flow flow = {.sender = i, .start_ps = (uint64_t)at_ps};
 
 			flow.receiver = draw_receiver(&job->from, i, &rng);

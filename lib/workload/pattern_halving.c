@@ -25,7 +25,7 @@ static uint32_t steps(const struct weir_graph *graph, uint32_t edge, uint32_t ph
 	return graph->chunks[phase] * (edge < shape_of(graph).folds ? 2 : 1);
 }
 
-/* The rank's own half of a swap counts too: only that shows that it has the levels before. */
+/* Waits for both directions of a swap: only its own send shows that it had the earlier levels. */
 static void need_swap(struct weir_step *step, struct shape shape, uint32_t rank, uint32_t level,
 		      uint32_t count)
 {
@@ -39,8 +39,8 @@ static struct weir_step swap(const struct weir_graph *graph, uint32_t edge, uint
 	const struct shape shape = shape_of(graph);
 	const uint32_t phase = weir_graph_phase(graph, iteration), chunks = graph->chunks[phase];
 	const uint32_t rank = graph->edges[edge].sender, peer = graph->edges[edge].receiver;
-	struct weir_step step = {.bytes = weir_share(graph->job->collective.sizes_bytes[phase],
-						     chunks, index % chunks)};
+	struct weir_step step = {.bytes = weir_even_split(graph->job->collective.sizes_bytes[phase],
+							  chunks, index % chunks)};
 
 	if (edge >= shape.folds) {
 		if (rank < peer)
@@ -51,7 +51,7 @@ static struct weir_step swap(const struct weir_graph *graph, uint32_t edge, uint
 	const uint32_t level = edge - rank * shape.levels, parts = 2U << level;
 	const bool halving = index < chunks;
 
-	step.bytes = weir_share(step.bytes, parts, (halving ? peer : rank) & (parts - 1));
+	step.bytes = weir_even_split(step.bytes, parts, (halving ? peer : rank) & (parts - 1));
 	if (halving && level > 0)
 		need_swap(&step, shape, rank, level - 1, index + 1);
 	else if (halving && rank < shape.extra)
@@ -64,10 +64,9 @@ static struct weir_step swap(const struct weir_graph *graph, uint32_t edge, uint
 	return step;
 }
 
-int weir_pattern_halving(struct weir_graph *graph)
+void weir_pattern_halving(struct weir_graph *graph)
 {
 	weir_graph_cut(graph, 1);
 	graph->steps = steps;
 	graph->step = swap;
-	return 0;
 }

@@ -7,7 +7,7 @@
 
 #include "workload/patterns.h"
 
-static uint32_t steps(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge, uint32_t phase)
+static uint32_t steps(const struct weir_graph *graph, G_GNUC_UNUSED uint32_t edge, uint32_t phase)
 {
 	const uint32_t laps = graph->job->pattern == WEIR_PATTERN_ALLREDUCE ? 2 : 1;
 
@@ -30,13 +30,14 @@ static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, u
 	const uint32_t phase = weir_graph_phase(graph, iteration);
 	const uint32_t ranks = graph->channel_edges, chunks = graph->chunks[phase];
 	const uint32_t position = edge < ranks ? edge : edge % ranks;
-	const uint64_t piece_bytes = weir_share(graph->job->collective.sizes_bytes[phase], ranks,
-						piece_of(graph, position, step / chunks));
+	const uint64_t piece_bytes =
+		weir_even_split(graph->job->collective.sizes_bytes[phase], ranks,
+				piece_of(graph, position, step / chunks));
 	const uint64_t chunk_bytes =
-		chunks > 1 ? weir_share(piece_bytes, chunks, step % chunks) : piece_bytes;
+		chunks > 1 ? weir_even_split(piece_bytes, chunks, step % chunks) : piece_bytes;
 
 	return (struct weir_step){
-		.bytes = weir_graph_channel_share(graph, edge, chunk_bytes),
+		.bytes = weir_graph_channel_bytes(graph, edge, chunk_bytes),
 		.need_count = step >= chunks,
 		.needs = {{WEIR_NEED_ARRIVED, position > 0 ? edge - 1 : edge + ranks - 1,
 			   step + 1 - chunks}},
@@ -55,7 +56,7 @@ static uint32_t equal_steps(const struct weir_graph *graph, uint32_t edge, uint3
 	const uint32_t piece = piece_of(graph, edge % ranks, step / chunks);
 
 	if (chunks > 1) {
-		const uint32_t long_chunks = weir_share(size_bytes, ranks, piece) % chunks;
+		const uint32_t long_chunks = weir_even_split(size_bytes, ranks, piece) % chunks;
 		const uint32_t chunk = step % chunks;
 
 		return (chunk < long_chunks ? long_chunks : chunks) - chunk;
@@ -67,11 +68,10 @@ static uint32_t equal_steps(const struct weir_graph *graph, uint32_t edge, uint3
 	return MIN(piece - last_equal_piece + 1, steps(graph, edge, phase) - step);
 }
 
-int weir_pattern_ring(struct weir_graph *graph)
+void weir_pattern_ring(struct weir_graph *graph)
 {
 	weir_graph_cut(graph, graph->channel_edges);
 	graph->steps = steps;
 	graph->step = pass_on;
 	graph->equal_steps = equal_steps;
-	return 0;
 }

@@ -19,7 +19,7 @@ static uint32_t batches(const struct weir_graph *graph)
 	return WEIR_DIV_CEIL(graph->job->fanout, WEIR_MAX_NEEDS);
 }
 
-static uint32_t steps(const struct weir_graph *graph, uint32_t edge, WEIR_UNUSED uint32_t phase)
+static uint32_t steps(const struct weir_graph *graph, uint32_t edge, G_GNUC_UNUSED uint32_t phase)
 {
 	return graph->job->rpc.calls * (edge < 2 * requests(graph) ? 1 : batches(graph));
 }
@@ -52,7 +52,7 @@ static struct weir_step request(const struct weir_graph *graph, uint32_t client,
 }
 
 static struct weir_step exchange(const struct weir_graph *graph, uint32_t edge,
-				 WEIR_UNUSED uint32_t iteration, uint32_t index)
+				 G_GNUC_UNUSED uint32_t iteration, uint32_t index)
 {
 	const uint32_t sender = graph->edges[edge].sender;
 	struct weir_step step = {0};

@@ -19,7 +19,7 @@ static uint32_t trees(const struct weir_graph *graph)
 	return graph->job->collective.algorithm == WEIR_ALGORITHM_TREE ? 2 : 1;
 }
 
-static uint32_t steps(const struct weir_graph *graph, WEIR_UNUSED uint32_t edge, uint32_t phase)
+static uint32_t steps(const struct weir_graph *graph, G_GNUC_UNUSED uint32_t edge, uint32_t phase)
 {
 	return graph->chunks[phase];
 }
@@ -30,10 +30,10 @@ static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, u
 	const struct feeders *feeders = (const struct feeders *)graph->data + edge;
 	const uint32_t phase = weir_graph_phase(graph, iteration);
 	const uint64_t tree_bytes =
-		weir_share(graph->job->collective.sizes_bytes[phase], trees(graph),
-			   edge % graph->channel_edges * trees(graph) >= graph->channel_edges);
-	const uint64_t chunk_bytes = weir_share(tree_bytes, graph->chunks[phase], chunk);
-	struct weir_step step = {.bytes = weir_graph_channel_share(graph, edge, chunk_bytes)};
+		weir_even_split(graph->job->collective.sizes_bytes[phase], trees(graph),
+				edge % graph->channel_edges * trees(graph) >= graph->channel_edges);
+	const uint64_t chunk_bytes = weir_even_split(tree_bytes, graph->chunks[phase], chunk);
+	struct weir_step step = {.bytes = weir_graph_channel_bytes(graph, edge, chunk_bytes)};
 
 	for (uint32_t i = 0; i < feeders->count; i++)
 		weir_step_need(&step, WEIR_NEED_ARRIVED, feeders->edges[i], chunk + 1);
@@ -58,15 +58,11 @@ static void list_arrivals(const struct weir_graph *graph, uint32_t first_edge,
  * An edge is fed by those of its pass that end where it begins. Nothing comes down to the root of
  * an all-reduce, where the sums that came up turn round.
  */
-static int join_edges(struct weir_graph *graph)
+static void join_edges(struct weir_graph *graph)
 {
 	const uint32_t ranks = graph->job->from.count;
 	struct feeders *feeders = graph->data;
-	struct feeders *up = calloc(2 * (size_t)ranks, sizeof(*up));
-
-	if (up == NULL)
-		return -ENOMEM;
-
+	struct feeders *up = g_new0(struct feeders, 2 * (size_t)ranks);
 	struct feeders *down = up + ranks;
 
 	for (uint32_t pass = 0, first = 0; first < graph->edge_count; pass++, first += ranks - 1) {
@@ -80,16 +76,16 @@ static int join_edges(struct weir_graph *graph)
 				goes_up || down[sender].count == 0 ? up[sender] : down[sender];
 		}
 	}
-	free(up);
-	return 0;
+	g_free(up);
 }
 
 int weir_pattern_tree(struct weir_graph *graph)
 {
 	graph->data = calloc(graph->edge_count, sizeof(struct feeders));
-	if (graph->data == NULL ||
-	    (graph->job->pattern != WEIR_PATTERN_SEND_RECEIVE && join_edges(graph) != 0))
+	if (graph->data == NULL)
 		return -ENOMEM;
+	if (graph->job->pattern != WEIR_PATTERN_SEND_RECEIVE)
+		join_edges(graph);
 	weir_graph_cut(graph, trees(graph));
 	graph->steps = steps;
 	graph->step = pass_on;

@@ -22,15 +22,10 @@ void weir_peers_connect(const struct weir_workload *workload)
 	}
 }
 
-void weir_peers_announce(struct weir_workload *workload)
-{
-	weir_workload_announce(workload);
-}
-
 void weir_peers_set_ready(struct weir_workload *workload)
 {
 	atomic_store(&workload->peers.ready, true);
-	weir_workload_announce(workload);
+	weir_workload_wake_workers(workload);
 }
 
 bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node)
@@ -39,9 +34,7 @@ bool weir_workload_has_peer(const struct weir_workload *workload, uint32_t node)
 	       weir_node_is_peer(&workload->lab->nodes[node]);
 }
 
-/*
- * A NIC does not tell its owner of a plain WRITE, so its ACK is what shows that a message arrived.
- */
+/* A NIC reports no completion for a plain WRITE that it receives, so the ACK stands for arrival. */
 static void note_arrivals(struct weir_peer_flow *peer, uint64_t now_ps)
 {
 	struct weir_job_flow *flow = peer->flow;
@@ -62,7 +55,7 @@ static void completed(void *context, const struct weir_message *message, uint64_
 {
 	struct weir_job_flow *flow = context;
 	struct weir_peer_flow *peer = flow->peer;
-	struct weir_traffic *traffic = &flow->job->shares[flow->worker].traffic;
+	struct weir_traffic *traffic = &flow->job->shards[flow->worker].traffic;
 	const bool at_peer = peer->ends[1].qp == NULL;
 
 	atomic_store_explicit(&peer->retired, peer->retired + 1, memory_order_release);
@@ -78,9 +71,9 @@ static void completed(void *context, const struct weir_message *message, uint64_
 			note_arrivals(peer, now_ps);
 	}
 	weir_messages_observer.completed(flow, message, now_ps);
-	/* Others wait only for whole steps. */
+	/* Worker 0 notes the arrival. Other flows wait only for whole steps. */
 	if (at_peer && flow->worker != PROXY_WORKER && flow->completed.bytes == 0)
-		weir_workload_announce(flow->job->workload);
+		weir_workload_wake_workers(flow->job->workload);
 }
 
 bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *message,
@@ -107,7 +100,7 @@ bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *
 
 static void take_completions(struct weir_peer_flow *peer, uint64_t now_ps)
 {
-	/* Before the count, so that all that completed before a failure is seen. */
+	/* Read before the count, so that every completion from before a failure is seen. */
 	const char *failure = atomic_load(&peer->failure);
 
 	for (const uint64_t count = atomic_load(&peer->completed); peer->retired < count;) {
@@ -142,7 +135,7 @@ void weir_peers_poll(struct weir_workload *workload, unsigned int worker, uint64
 	}
 }
 
-/* A NIC that is at work on a message may show us nothing, and has a timer of its own. */
+/* A real NIC may be at work on a message without our seeing a frame, and has its own timeout. */
 bool weir_peers_are_busy(const struct weir_workload *workload, unsigned int worker)
 {
 	if (worker != PROXY_WORKER || workload->workers[worker].stopped_ps != WEIR_NEVER)
@@ -242,15 +235,6 @@ void weir_peers_report(const struct weir_job *job, struct weir_job_report *repor
 {
 	struct weir_remote_traffic *sum = &report->traffic.remote;
 
-	for (unsigned int w = 0; w < job->workload->share_count; w++) {
-		const struct weir_remote_traffic *part = &job->shares[w].traffic.remote;
-
-		sum->tx_frames += part->tx_frames;
-		sum->rx_frames += part->rx_frames;
-		sum->gaps += part->gaps;
-		sum->checked_bytes += part->checked_bytes;
-		sum->data_errors += part->data_errors;
-	}
 	for (uint32_t i = 0; i < job->flow_count; i++) {
 		const struct weir_peer_flow *peer = job->flows[i].peer;
 

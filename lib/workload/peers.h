@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Flows that begin or end at a peer: a host that the workload was not given, because it is a real
- * NIC. The graph unfolds here all the same, and worker 0 stands in for every peer. One other
- * thread takes messages to the NICs and brings their completions back.
+ * Flows that begin or end at a peer: a real NIC, driven by a `weir peer` agent. The graph still
+ * runs in this process, where worker 0 acts for every peer. The agent thread (lib/peer/client)
+ * posts the messages to the NICs, and brings their completions back.
  */
 #pragma once
 
@@ -31,7 +31,7 @@ struct weir_peer_flow {
 	uint32_t longest_bytes;
 	uint32_t depth;
 
-	/* By the worker that drives the flow. The two rings are by message. */
+	/* Written by the worker that drives the flow. The arrays are rings, by message. */
 	_Atomic uint64_t posted;
 	_Atomic uint64_t retired; /* completions that it has acted on */
 	uint64_t retired_bytes;
@@ -39,10 +39,10 @@ struct weir_peer_flow {
 	uint32_t history_mask;
 	uint32_t *lengths;
 	uint64_t *starts_ps;
-	/* By worker 0. */
+	/* Written by worker 0. */
 	uint64_t arrived;
 
-	/* By the agent thread, which then calls weir_peers_announce(). */
+	/* Written by the agent thread, which then calls weir_workload_wake_workers(). */
 	_Atomic uint64_t completed; /* where a peer is the requester */
 	_Atomic(const char *) failure;
 	char failure_text[384];
@@ -56,18 +56,17 @@ static inline const struct weir_peer_end *weir_peer_requester(const struct weir_
 	return &peer->ends[peer->job->messages.verb == WEIR_VERB_READ];
 }
 
-/* Of one of the latest that were posted. */
+/* The length of a message, which must be among the latest WEIR_PEER_HISTORY that were posted. */
 static inline uint32_t weir_peer_length(const struct weir_peer_flow *peer, uint64_t message)
 {
 	return peer->lengths[message & peer->history_mask];
 }
 
-/* The first of a list, or NULL. */
+/* The head of the list of the workload's flows that have a peer, or NULL. */
 struct weir_peer_flow *weir_peers_flows(const struct weir_workload *workload);
 
 /* Connects weir's side of each flow, once the agents have filled in their identities. */
 void weir_peers_connect(const struct weir_workload *workload);
 
-/* For the agent thread. In a lab with peers, no job starts before the first of these is called. */
+/* For the agent thread. In a lab with peers, no job starts before this is called. */
 void weir_peers_set_ready(struct weir_workload *workload);
-void weir_peers_announce(struct weir_workload *workload);

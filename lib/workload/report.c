@@ -6,76 +6,76 @@
 #include "workload/state.h"
 #include "workload/timeline.h"
 
-/* The part of the job that this worker has seen done. All workers' parts add up to one. */
-static double part_done(const struct weir_job *job, unsigned int worker, uint64_t now_ps)
+/* The fraction of the job that this worker has done. All workers' fractions add up to one. */
+static double fraction_done(const struct weir_job *job, unsigned int worker, uint64_t now_ps)
 {
-	const struct weir_job_share *share = &job->shares[worker];
+	const struct weir_job_shard *shard = &job->shards[worker];
 	const struct weir_job_spec *spec = job->spec;
 
 	if (weir_graph_has_steps(&job->graph))
-		return (double)share->traffic.counters.delivered_bytes /
+		return (double)shard->traffic.counters.delivered_bytes /
 		       fmax((double)job->offered_bytes, 1);
 	if (spec->duration_ps == WEIR_NEVER)
-		return (double)share->traffic.counters.data_tx_frames / job->flow_count /
+		return (double)shard->traffic.counters.data_tx_frames / job->flow_count /
 		       (spec->replay.buffer != NULL
 				? (double)spec->replay.loops * (double)spec->replay.buffer->count
 				: (double)spec->stream.frames);
-	if (worker != job->flows[0].worker || share->begun == 0)
+	if (worker != job->flows[0].worker || shard->begun == 0)
 		return 0;
-	return fmin((double)weir_time_before(now_ps, share->start_ps) / (double)spec->duration_ps,
+	return fmin((double)weir_time_before(now_ps, shard->start_ps) / (double)spec->duration_ps,
 		    1);
 }
 
-struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,
-					       unsigned int worker, uint64_t now_ps)
+struct weir_workload_progress weir_workload_progress(const struct weir_workload *workload,
+						     unsigned int worker, uint64_t now_ps)
 {
 	const struct weir_workload_options *options = &workload->options;
 	const bool is_running = workload->workers[worker].stopped_ps == WEIR_NEVER;
-	struct weir_workload_tally tally = {.idle_waiting = workload->workers[worker].next_ps !=
-							    WEIR_NEVER};
+	struct weir_workload_progress progress = {
+		.idle_waiting = workload->workers[worker].next_ps != WEIR_NEVER};
 
-	tally.idle_waiting |= weir_peers_are_busy(workload, worker);
+	progress.idle_waiting |= weir_peers_are_busy(workload, worker);
 	for (uint32_t node = 0;
-	     is_running && !tally.idle_waiting && node < workload->lab->node_count; node++)
-		tally.idle_waiting = options->hosts[node] != NULL &&
-				     options->workers[node] == worker &&
-				     weir_host_is_idle_waiting(options->hosts[node]);
+	     is_running && !progress.idle_waiting && node < workload->lab->node_count; node++)
+		progress.idle_waiting = options->hosts[node] != NULL &&
+					options->workers[node] == worker &&
+					weir_host_is_idle_waiting(options->hosts[node]);
 
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		const struct weir_job *job = &workload->jobs[i];
-		const struct weir_traffic *traffic = &job->shares[worker].traffic;
+		const struct weir_traffic *traffic = &job->shards[worker].traffic;
 
-		/* Nobody waits for a frame to or from a peer, so each is both sent and received. */
-		tally.tx_frames += traffic->counters.tx_frames + traffic->remote.rx_frames;
-		tally.rx_frames += traffic->counters.rx_frames + traffic->remote.tx_frames;
-		tally.jobs_done += part_done(job, worker, now_ps);
+		/* The drain waits for rx to equal tx, so a peer's frame counts as both. */
+		progress.tx_frames += traffic->counters.tx_frames + traffic->remote.rx_frames;
+		progress.rx_frames += traffic->counters.rx_frames + traffic->remote.tx_frames;
+		progress.jobs_done += fraction_done(job, worker, now_ps);
 	}
-	return tally;
+	return progress;
 }
 
 const struct weir_traffic_counters *weir_workload_counters(const struct weir_workload *workload,
 							   uint32_t job, unsigned int worker)
 {
-	return &workload->jobs[job].shares[worker].traffic.counters;
+	return &workload->jobs[job].shards[worker].traffic.counters;
 }
 
 const struct weir_histogram *weir_workload_latencies(const struct weir_workload *workload,
 						     uint32_t job, unsigned int worker)
 {
-	return &workload->jobs[job].shares[worker].traffic.latency_ps;
+	return &workload->jobs[job].shards[worker].traffic.latency_ps;
 }
 
 uint64_t weir_workload_stopped_ps(const struct weir_workload *workload)
 {
 	uint64_t last_ps = 0;
 
-	/* The time that the processes took to learn that the jobs had ended is not the run's. */
+	/* Leaves out the time that the processes took to learn that the jobs had ended. */
 	if (workload->options.distributed && atomic_load(&workload->open_jobs) == 0) {
 		for (uint32_t i = 0; i < workload->job_count; i++)
 			last_ps = RTE_MAX(last_ps, workload->jobs[i].end_ps);
 		return last_ps;
 	}
-	for (unsigned int w = 0; w < workload->share_count; w++) {
+	for (unsigned int w = 0; w < workload->shard_count; w++) {
 		if (workload->workers[w].stopped_ps != WEIR_NEVER)
 			last_ps = RTE_MAX(last_ps, workload->workers[w].stopped_ps);
 	}
@@ -86,8 +86,8 @@ static uint64_t last_data_ps(const struct weir_job *job)
 {
 	uint64_t last_ps = 0;
 
-	for (unsigned int w = 0; w < job->workload->share_count; w++)
-		last_ps = RTE_MAX(last_ps, job->shares[w].traffic.last_data_ps);
+	for (unsigned int w = 0; w < job->workload->shard_count; w++)
+		last_ps = RTE_MAX(last_ps, job->shards[w].traffic.last_data_ps);
 	return last_ps;
 }
 
@@ -96,7 +96,7 @@ uint64_t weir_workload_start_ps(const struct weir_workload *workload)
 	return atomic_load(&workload->start_ps);
 }
 
-/* Only a finished job of messages has nothing left on its way. The rest must count that time. */
+/* A finished job of messages has nothing in flight. Any other lasts until its last data arrives. */
 static uint64_t job_end_ps(const struct weir_job *job, bool finished)
 {
 	if (finished && weir_graph_has_steps(&job->graph))
@@ -181,7 +181,7 @@ struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uin
 	if (elsewhere != NULL)
 		sum = elsewhere[flow - flow->job->flows];
 	sum.busy_ps += flow->busy_ps;
-	sum.late_ps += flow->late_ps;
+	sum.compute_ps += flow->compute_ps;
 	sum.lag_ps += flow->lag_ps;
 	if (sends_frames(flow)) {
 		const struct weir_stream_report part = frames_report(flow, now_ps);
@@ -256,12 +256,12 @@ static bool is_slower(const struct weir_rank_report *a, const struct weir_rank_r
 static void rank_sender(struct weir_job_report *report, const struct weir_job_flow *flow,
 			const struct weir_flow_figures *figures, uint64_t end_ps)
 {
-	const struct weir_job_share *share = &flow->job->shares[flow->worker];
+	const struct weir_job_shard *shard = &flow->job->shards[flow->worker];
 	const struct weir_rank rank = flow->job->graph.edges[flow->edge].from;
 	const uint64_t time_ps =
 		figures->lag_ps +
-		(flow->began_ps != WEIR_NEVER ? weir_time_before(end_ps, share->start_ps) : 0);
-	const struct weir_rank_report entry = {rank, figures->late_ps, time_ps};
+		(flow->began_ps != WEIR_NEVER ? weir_time_before(end_ps, shard->start_ps) : 0);
+	const struct weir_rank_report entry = {rank, figures->compute_ps, time_ps};
 	struct weir_rank_report *ranks = report->slowest_ranks;
 	uint32_t at = 0;
 
@@ -323,14 +323,9 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 	report->phase_ps = job->phase_ps;
 	for (uint32_t phase = 0; phase < job->graph.phases; phase++)
 		report->busy_ps += job->phase_ps[phase];
-	for (unsigned int w = 0; w < workload->share_count; w++) {
-		const struct weir_job_share *share = &job->shares[w];
-
-		weir_counters_add(&weir_traffic_counter_list, &report->traffic.counters,
-				  &share->traffic.counters);
-		report->traffic.steady_bytes += share->traffic.steady_bytes;
-		weir_histogram_merge(&report->traffic.latency_ps, &share->traffic.latency_ps);
-		weir_histogram_merge(&report->message_ps, &share->message_ps);
+	for (unsigned int w = 0; w < workload->shard_count; w++) {
+		weir_traffic_add(&report->traffic, &job->shards[w].traffic);
+		weir_histogram_merge(&report->message_ps, &job->shards[w].message_ps);
 	}
 	weir_peers_report(job, report);
 	add_flows(report, job, end_ps, weir_workload_stopped_ps(workload));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The insides of a workload: its jobs, their flows, and what each worker has of them. */
+/* The private state of a workload: its jobs, their flows, and each worker's part of them. */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,14 +14,14 @@
 #include "workload/graph.h"
 #include "workload/workload.h"
 
-/* A place in a flow's transfers. */
+/* A position in a flow's sequence of steps. */
 struct weir_cursor {
 	uint32_t iteration;
 	uint32_t step;
-	uint64_t bytes; /* of that step, that are behind it */
+	uint64_t bytes; /* of that step, that are already done */
 };
 
-/* A count that only grows, and the flows that wait for it to. One worker uses it. */
+/* A counter that only grows, and the flows that wait for it. Only one worker uses it. */
 struct weir_signal {
 	uint64_t count;
 	struct weir_job_flow *waiters;
@@ -33,7 +33,7 @@ struct weir_channel_edge {
 	struct weir_signal completed;
 };
 
-/* A flow's messages that are in flight without a wire, oldest first. */
+/* A flow's messages that are in flight within a server or a host, oldest first. */
 struct weir_copies {
 	uint64_t sent_ps; /* when the newest will have left its GPU */
 	uint32_t depth;
@@ -45,30 +45,29 @@ struct weir_copies {
 	} ring[];
 };
 
-/* One queue pair's share of a channel edge, or one stream, or one storm. */
+/* One of the queue pairs of an edge in one channel; or one stream, replay or storm. */
 struct weir_job_flow {
 	struct weir_job *job;
 	uint32_t edge;
 	uint32_t channel;
-	uint32_t share; /* which of the channel edge's queue pairs */
-	/* By the worker that drives it: its requester's, or its sender's. */
+	uint32_t qp_index; /* which of the channel edge's queue pairs */
+	/* Written by the worker that drives it: its requester's, or its sender's. */
 	unsigned int worker;
 	struct weir_cursor posted;
 	struct weir_cursor completed;
-	uint64_t step_start_ps; /* of the step that it is posting; WEIR_NEVER until its needs are
-				   met */
+	uint64_t step_start_ps; /* of the step being posted; WEIR_NEVER until its needs are met */
 	struct weir_job_flow *next_waiter;
 	bool is_waiting;
 	bool crosses_server; /* it takes the scale-up link, before the wire or in place of it */
 	struct weir_timer timer;
 	uint32_t nic_node; /* the host whose port it leaves by: not the sender's own, with PXN */
-	uint64_t began_ps; /* its part of this iteration; WEIR_NEVER between them */
-	uint64_t busy_ps; /* in those that it has finished */
-	uint64_t late_ps; /* that its rank computed for, in a collective */
-	uint64_t lag_ps; /* from their starts until it finished them */
-	/* By the worker of the edge's end. */
+	uint64_t began_ps; /* when it began this iteration; WEIR_NEVER between iterations */
+	uint64_t busy_ps; /* these three are summed over the iterations */
+	uint64_t compute_ps; /* its rank's compute time, in a collective */
+	uint64_t lag_ps; /* from the start of each iteration until this flow finished it */
+	/* Written by the worker of the host where the edge ends. */
 	struct weir_cursor arrived;
-	/* What it has on the hosts where the edge begins and ends. Either may be NULL. */
+	/* Its flow ends on the hosts where the edge begins and ends. Either may be NULL. */
 	struct weir_flow_end *ends[2];
 	struct weir_copies *copies; /* of an edge within a host or a server, which has no ends */
 	struct weir_peer_flow *peer; /* of an edge to or from a real NIC */
@@ -77,7 +76,7 @@ struct weir_job_flow {
 /* What one process has measured of a flow. Those of all processes add up. */
 struct weir_flow_figures {
 	uint64_t busy_ps;
-	uint64_t late_ps;
+	uint64_t compute_ps;
 	uint64_t lag_ps;
 	uint64_t paused_ps;
 	uint64_t delivered_bytes;
@@ -86,27 +85,28 @@ struct weir_flow_figures {
 	struct weir_storm_report storm;
 };
 
-/* Of a divided workload: what a job's workers leave for the main thread, and what it brings. */
+/* What a job's workers and the main thread exchange, in a distributed workload. */
 struct weir_job_sync_state {
 	uint64_t finished_ps;
 	_Atomic uint32_t finished; /* iterations in which our flows are done */
-	atomic_bool failing; /* taken by the first flow that fails, which then sets `failed` */
+	atomic_bool failing; /* claimed by the first flow that fails, which then sets `failed` */
 	atomic_bool failed;
-	struct weir_job_news failure;
+	struct weir_job_event failure;
 	/* The main thread's. */
 	uint32_t told_finished;
 	bool told_failure;
-	char why[WEIR_NEWS_TEXT_BYTES];
-	struct weir_flow_figures *elsewhere; /* by flow; NULL until the first import */
+	char why[WEIR_JOB_EVENT_TEXT_BYTES];
+	struct weir_flow_figures
+		*elsewhere; /* other processes', by flow; NULL until the first import */
 };
 
 /* One worker's part of a job. */
-struct weir_job_share {
+struct weir_job_shard {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_traffic traffic;
 	struct weir_histogram message_ps;
-	bool drives; /* whether any flow is its own */
+	bool drives; /* whether this worker drives any of the job's flows */
 	bool is_stopped;
-	uint32_t begun; /* iterations that this worker has set going */
+	uint32_t begun; /* how many iterations this worker has started */
 	uint64_t start_ps; /* of the last of those */
 };
 
@@ -117,25 +117,25 @@ struct weir_job {
 	struct weir_graph graph;
 	uint32_t channels; /* on all planes together */
 	uint32_t qps;
-	struct weir_job_flow *flows; /* by edge, channel and share */
+	struct weir_job_flow *flows; /* by edge, channel and queue pair */
 	uint32_t flow_count;
 	uint32_t own_flow_count; /* that this process drives */
 	struct weir_channel_edge *channel_edges; /* by edge and channel */
 	struct weir_signal *gates; /* by gate and channel */
-	struct weir_job_share *shares;
+	struct weir_job_shard *shards;
 	uint64_t offered_bytes;
 	uint64_t local_bytes;
 
 	bool is_started; /* it has been told to run; see weir_workload_start_job() */
-	_Atomic uint32_t open_flows; /* in this iteration */
+	_Atomic uint32_t open_flows; /* those that have not finished this iteration */
 	_Atomic uint32_t released; /* iterations that may begin */
 	atomic_bool ended;
-	/* By whoever ends an iteration, before it releases the next. */
+	/* Written by the worker that ends an iteration, before it releases the next. */
 	uint64_t first_start_ps;
 	uint64_t start_ps;
 	uint64_t *phase_ps; /* the time in each phase's complete iterations */
 	uint32_t iterations;
-	/* By whoever sets `ended`. */
+	/* Written by the thread that sets `ended`. */
 	uint64_t end_ps;
 	const struct weir_job_flow *failed_flow; /* or NULL */
 	const char *failure; /* NULL if it has finished */
@@ -143,11 +143,11 @@ struct weir_job {
 };
 
 struct weir_workload_worker {
-	_Alignas(RTE_CACHE_LINE_SIZE) uint32_t seen_news;
+	_Alignas(RTE_CACHE_LINE_SIZE) uint32_t seen_wakeups;
 	uint64_t next_ps; /* of its timers and the timeline */
 	uint64_t stopped_ps; /* WEIR_NEVER until it has stopped its hosts */
 	struct weir_timers timers; /* of flows */
-	/* Of a divided workload. */
+	/* For a distributed workload's skew. */
 	uint64_t started_ps; /* when it saw that the start had come; WEIR_NEVER before */
 	uint64_t late_ps; /* the longest that an iteration had begun before it heard of that */
 };
@@ -169,62 +169,65 @@ struct weir_workload {
 	struct weir_workload_worker *workers;
 	struct weir_timeline *timeline;
 	struct weir_workload_peers peers;
-	/* The workers, and in a divided workload one more that stands for all other processes. */
-	unsigned int share_count;
+	/* The number of workers, plus one for all other processes if it is distributed. */
+	unsigned int shard_count;
 	struct weir_remote_hosts *remote_hosts; /* or NULL */
 
-	_Atomic uint32_t news; /* changes when there is something for workers to do */
+	_Atomic uint32_t wakeups; /* incremented when there is new work for the workers */
 	_Atomic uint32_t unready_hosts;
 	_Atomic uint64_t start_ps; /* WEIR_NEVER until every host is ready */
 	_Atomic uint32_t open_jobs;
 	_Atomic uint32_t running_workers;
 	atomic_bool stopping;
 	atomic_bool stuck;
-	_Atomic(struct weir_host *) lonely_host; /* the first whose neighbour did not answer */
-	struct weir_ip missing;
+	_Atomic(struct weir_host *)
+		unresolved_host; /* the first whose neighbour did not answer, and its address */
+	struct weir_ip unresolved_ip;
 };
 
 /* job.c */
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 		  const struct weir_job_spec *spec, uint64_t seed, struct weir_error *err);
 void weir_job_free_flows(struct weir_job *job);
-/* After that. */
+/* Call weir_job_free_flows() first. */
 void weir_job_free(struct weir_job *job);
 /* Calls `act` for each of the job's flow ends whose host the worker runs. */
 void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,
 			   void (*act)(struct weir_flow_end *end));
-/* Lets the next iteration begin. */
+/* Lets the next iteration begin at `start_ps`, and wakes the workers. */
 void weir_job_release(struct weir_job *job, uint64_t start_ps);
-/* Sets this worker's flows going if an iteration has been released. */
+/* Starts this worker's flows, if a new iteration has been released. */
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps);
-/* Every flow has done its part. The next iteration, if any, begins no sooner than `soonest_ps`. */
+/*
+ * Once every flow has finished: ends the job, or releases an iteration for `soonest_ps` or later.
+ */
 void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps);
-/* The first call decides. `why` is NULL for a job that has finished. */
+/* Ends the job. Only the first call counts. `why` is NULL for a job that has finished. */
 void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow, const char *why,
 		  uint64_t now_ps);
-/* A flow has done its part of the iteration. */
+/* A flow has finished its iteration, or has failed. The context is the flow. */
 void weir_flow_finished(void *context, uint64_t now_ps);
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps);
 
 /* connect.c */
-/* Decides a flow's path, and gives it what it needs on its hosts. Returns 0 or -ENOMEM. */
+/* Chooses a flow's path, and creates its flow ends. Returns 0 or -ENOMEM. */
 int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng);
 
 /* messages.c */
 extern const struct weir_qp_observer weir_messages_observer;
-/* The flow's own share of a step. */
+/* A step of the flow's edge, with only this flow's part of the bytes. */
 struct weir_step weir_flow_step(const struct weir_job_flow *flow, uint32_t iteration,
 				uint32_t index);
-/* Posts as much as the flow can. */
+/* Posts the flow's messages until its send queue is full, or a step must wait. */
 void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps);
-/* Its timer has run out. */
+/* The flow's timer has expired: completes a local copy, or posts what is now due. */
 void weir_messages_wake(struct weir_job_flow *flow, uint64_t now_ps);
 
 /* copies.c */
-/* Takes the scale-up link. Returns when `bytes` that set out now will have reached `to_node`. */
+/* Reserves the scale-up link. Returns when `bytes` that start now will reach `to_node`. */
 uint64_t weir_flow_cross_server(const struct weir_job_flow *flow, uint32_t to_node, uint32_t bytes,
 				uint64_t now_ps);
-/* For a flow without a wire, given the most that it sends in an iteration. Returns 0 or -ENOMEM. */
+/* For a flow within a server, given the most messages of an iteration. Returns 0 or -ENOMEM. */
 int weir_copies_init(struct weir_job_flow *flow, uint64_t most_messages);
 /* Returns false if the flow must wait. Both of these set the flow's timer. */
 bool weir_copies_post(struct weir_job_flow *flow, const struct weir_message *message,
@@ -233,8 +236,8 @@ bool weir_copies_post(struct weir_job_flow *flow, const struct weir_message *mes
 bool weir_copies_take(struct weir_job_flow *flow, uint32_t *bytes, uint64_t now_ps);
 
 /* distributed.c */
-/* Stands in for the hosts of other processes, in `options` too. */
-int weir_remote_hosts_create(struct weir_workload *workload, struct weir_error *err);
+/* Creates stand-ins for the hosts of other processes, and points `options` to them. */
+void weir_remote_hosts_create(struct weir_workload *workload);
 void weir_remote_hosts_destroy(struct weir_workload *workload);
 void weir_job_note_finished(struct weir_job *job, uint64_t now_ps);
 void weir_job_note_failure(const struct weir_job_flow *flow, const char *why, uint64_t now_ps);
@@ -249,21 +252,20 @@ int weir_peer_flow_connect(struct weir_job_flow *flow, struct weir_connection *c
 /* Returns false if the flow must wait. */
 bool weir_peer_flow_post(struct weir_job_flow *flow, const struct weir_message *message,
 			 uint64_t now_ps);
-/* Acts on what the agent thread, or another worker, has announced. */
+/* On worker 0: acts on the completions and failures that the agent thread has reported. */
 void weir_peers_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
 bool weir_peers_are_busy(const struct weir_workload *workload, unsigned int worker);
-/* Both add to what they are given. */
+/* These two add to the figures that they are given. */
 void weir_peer_flow_figures(const struct weir_peer_flow *peer, struct weir_flow_figures *figures,
 			    uint64_t now_ps);
 void weir_peers_report(const struct weir_job *job, struct weir_job_report *report);
 
 /* report.c */
-/* With those that were imported. `now_ps` is when the hosts stopped. */
+/* With those imported from other processes. `now_ps` is when the hosts stopped. */
 struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uint64_t now_ps);
 uint64_t weir_workload_stopped_ps(const struct weir_workload *workload);
 
 /* workload.c */
 /* One more host has found its neighbours. */
 void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps);
-void weir_workload_announce(struct weir_workload *workload);
 void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps);

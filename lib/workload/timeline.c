@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "workload/timeline.h"
 
+#include <glib.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "routing/routes.h"
 #include "spec/link_group.h"
@@ -74,7 +74,7 @@ static bool sets_link_state(const struct weir_event_spec *event)
 	return event->kind == WEIR_EVENT_LINK_DOWN || event->kind == WEIR_EVENT_LINK_UP;
 }
 
-/* No event lasts at WEIR_NEVER. */
+/* Whether the event is in effect at `at_ps`. None is at WEIR_NEVER. */
 static bool lasts_at(const struct weir_event_spec *event, uint64_t at_ps)
 {
 	return at_ps != WEIR_NEVER && event->at_ps <= at_ps &&
@@ -89,7 +89,7 @@ static bool touches(const struct weir_lab *lab, const struct weir_event_spec *ev
 	       (event->kind != WEIR_EVENT_STUCK_PAUSE && port == lab->ports[event->port].peer);
 }
 
-/* Of the events that set what an entry's does, on its link: the latest that lasts, or NULL. */
+/* The latest event in effect that sets the same property of the same link as the entry; or NULL. */
 static const struct weir_event_spec *in_force(const struct weir_timeline *timeline,
 					      const struct entry *entry)
 {
@@ -113,24 +113,19 @@ static bool takes_down(const struct weir_event_spec *event)
 	return event != NULL && event->kind == WEIR_EVENT_LINK_DOWN;
 }
 
-static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64_t at_ps)
+/* Gives each router a table for the links that are `down`, to use after its failover time. */
+static void add_reroutes(struct weir_timeline *timeline, const bool *down, uint64_t at_ps)
 {
 	const struct weir_lab *lab = timeline->lab;
-	struct weir_routes *routes = calloc(lab->node_count, sizeof(*routes));
+	struct weir_routes *routes = g_new0(struct weir_routes, lab->node_count);
 	struct outage *outage = &timeline->outages[timeline->outage_count++];
-	int rc = -ENOMEM;
 
-	outage->down = calloc(lab->port_count, sizeof(*down));
-	if (routes != NULL && outage->down != NULL) {
-		memcpy(outage->down, down, lab->port_count * sizeof(*down));
-		weir_routes_compute(lab, down, routes);
-		rc = 0;
-	}
-	for (uint32_t node = 0; routes != NULL && node < lab->node_count; node++) {
-		if (rc >= 0 && is_router(timeline, node)) {
+	outage->down = g_memdup2(down, lab->port_count * sizeof(*down));
+	weir_routes_compute(lab, down, routes);
+	for (uint32_t node = 0; node < lab->node_count; node++) {
+		if (is_router(timeline, node)) {
 			outage->table = weir_switch_add_routes(timeline->options->switches[node],
 							       &routes[node]);
-
 			add(timeline,
 			    (struct entry){.at_ps = at_ps + lab->nodes[node].sw.failover_ps,
 					   .action = ACTION_REROUTE,
@@ -139,19 +134,17 @@ static int add_reroutes(struct weir_timeline *timeline, const bool *down, uint64
 		}
 		weir_routes_free(&routes[node]);
 	}
-	free(routes);
-	return rc;
+	g_free(routes);
 }
 
 /* Goes through the links' changes in order, and has the routers follow each. */
-static int plan_routes(struct weir_timeline *timeline)
+static void plan_routes(struct weir_timeline *timeline)
 {
 	const struct weir_lab *lab = timeline->lab;
 	const uint32_t changes = timeline->count;
-	bool *down = calloc(lab->port_count, sizeof(*down));
-	int rc = down != NULL ? 0 : -ENOMEM;
+	bool *down = g_new0(bool, lab->port_count);
 
-	for (uint32_t i = 0; rc == 0 && i < changes; i++) {
+	for (uint32_t i = 0; i < changes; i++) {
 		const struct entry *entry = &timeline->entries[i];
 		const struct weir_event_spec *event = &timeline->profile->events[entry->event];
 
@@ -160,10 +153,9 @@ static int plan_routes(struct weir_timeline *timeline)
 			continue;
 		WEIR_FOR_EACH_IN_LINK_GROUP(member, lab, event->port)
 			down[member.port] = !down[member.port];
-		rc = add_reroutes(timeline, down, entry->at_ps);
+		add_reroutes(timeline, down, entry->at_ps);
 	}
-	free(down);
-	return rc;
+	g_free(down);
 }
 
 static int add_event(struct weir_timeline *timeline, uint32_t index, struct weir_error *err)
@@ -193,21 +185,18 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab 
 			 const struct weir_workload_options *options, struct weir_error *err)
 {
 	const size_t events = profile->event_count;
-	struct weir_timeline *made = calloc(1, sizeof(*made));
+	struct weir_timeline *made = g_new(struct weir_timeline, 1);
 
 	*timeline = made;
-	if (made == NULL)
-		return WEIR_NO_MEMORY(err);
-	made->lab = lab;
-	made->profile = profile;
-	made->options = options;
-	made->entries = calloc(2 * events * (1 + lab->node_count) + 1, sizeof(*made->entries));
-	made->outages = calloc(2 * events + 1, sizeof(*made->outages));
-	made->next = calloc(options->worker_count, sizeof(*made->next));
-	made->records = calloc(options->worker_count * events + 1, sizeof(*made->records));
-	if (made->entries == NULL || made->outages == NULL || made->next == NULL ||
-	    made->records == NULL)
-		return WEIR_NO_MEMORY(err);
+	*made = (struct weir_timeline){
+		.lab = lab,
+		.profile = profile,
+		.options = options,
+		.entries = g_new0(struct entry, 2 * events * (1 + lab->node_count) + 1),
+		.outages = g_new0(struct outage, 2 * events),
+		.next = g_new0(uint32_t, options->worker_count),
+		.records = g_new0(struct record, options->worker_count * events),
+	};
 	for (size_t i = 0; i < options->worker_count * events; i++)
 		made->records[i].began_ps = WEIR_NEVER;
 	for (uint32_t i = 0; i < events; i++) {
@@ -217,8 +206,7 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab 
 			return rc;
 	}
 	qsort(made->entries, made->count, sizeof(*made->entries), compare);
-	if (plan_routes(made) != 0)
-		return WEIR_NO_MEMORY(err);
+	plan_routes(made);
 	qsort(made->entries, made->count, sizeof(*made->entries), compare);
 	return 0;
 }
@@ -271,30 +259,30 @@ static uint8_t stuck_priorities(const struct weir_profile *profile, uint32_t por
 	return priorities;
 }
 
-/* Events may overlap, so a port is set as they all have it at the entry's time. */
+/* Events may overlap, so the port gets the state that is in force at the entry's time. */
 static void apply(struct weir_timeline *timeline, unsigned int worker, const struct entry *entry,
 		  uint32_t at, uint64_t now_ps)
 {
 	const struct weir_profile *profile = timeline->profile;
-	const struct weir_event_spec *ruling = in_force(timeline, entry);
+	const struct weir_event_spec *current = in_force(timeline, entry);
 	struct weir_port *port = timeline->options->ports[at];
 	struct weir_fault_tally *tally =
-		ruling != NULL ? &record_of(timeline, worker, ruling - profile->events)->tally
-			       : NULL;
+		current != NULL ? &record_of(timeline, worker, current - profile->events)->tally
+				: NULL;
 
 	if (port == NULL || port->attachment.worker != worker)
 		return;
 	switch (profile->events[entry->event].kind) {
 	case WEIR_EVENT_LINK_DOWN:
 	case WEIR_EVENT_LINK_UP:
-		weir_fault_set_down(port, takes_down(ruling), tally, now_ps);
+		weir_fault_set_down(port, takes_down(current), tally, now_ps);
 		break;
 	case WEIR_EVENT_LINK_SPEED:
 		weir_port_set_speed(port,
-				    ruling != NULL ? ruling->speed_bps : port->spec->speed_bps);
+				    current != NULL ? current->speed_bps : port->spec->speed_bps);
 		break;
 	case WEIR_EVENT_BIT_ERRORS:
-		weir_fault_set_errors(port, ruling != NULL ? ruling->bit_error_rate : 0,
+		weir_fault_set_errors(port, current != NULL ? current->bit_error_rate : 0,
 				      weir_rng_seed(timeline->options->seed, WEIR_RNG_FAULT,
 						    (uint64_t)entry->order << 32 | at),
 				      tally, now_ps);
@@ -366,13 +354,13 @@ void weir_timeline_undo(struct weir_timeline *timeline, unsigned int worker, uin
 	}
 }
 
-/* A link that comes up loses nothing, but RC takes the frames that then overtake for a loss. */
+/* A link that comes up loses nothing, but it reorders frames, which RC takes for a loss. */
 static bool causes_retransmissions(const struct weir_event_spec *event)
 {
 	return event->kind != WEIR_EVENT_LINK_SPEED;
 }
 
-/* The loss is put down to the latest event before it that can cause one. */
+/* Attributes the loss to the latest earlier event that can cause one. */
 void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int worker,
 				 uint64_t noticed_ps, uint64_t now_ps)
 {

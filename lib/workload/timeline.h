@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A profile's events, as a list of things to do. All routes that the events will call for are
- * worked out beforehand. Each worker goes through the list, and does its own part of each entry.
+ * A profile's timed events, as a sorted list of actions. The routes that they will need are
+ * computed beforehand. Every worker goes through the list, and applies each entry to its own ports.
  */
 #pragma once
 
@@ -17,18 +17,18 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab 
 			 const struct weir_workload_options *options, struct weir_error *err);
 void weir_timeline_destroy(struct weir_timeline *timeline);
 
-/* As weir_workload_links_down(). */
+/* See weir_workload_links_down(). */
 const bool *weir_timeline_links_down(const struct weir_timeline *timeline, uint32_t table);
 
-/* Does what is due, for jobs that started at `start_ps`. Returns when more will be. */
+/* Applies the entries that are due, counting from `start_ps`. Returns when the next one is. */
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
 			   uint64_t now_ps);
-/* Lets go of hosts that are stuck, so that the network can drain. */
+/* Ends the `stuck_pause` events, so that the network can drain. */
 void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker);
 /* Leaves the worker's links and routers as they were before any event. */
 void weir_timeline_undo(struct weir_timeline *timeline, unsigned int worker, uint64_t now_ps);
 
-/* A queue pair that found a loss at `noticed_ps` has got over it. */
+/* Records that a queue pair has recovered from a loss that it noticed at `noticed_ps`. */
 void weir_timeline_note_recovery(struct weir_timeline *timeline, unsigned int worker,
 				 uint64_t noticed_ps, uint64_t now_ps);
 

@@ -7,15 +7,15 @@
 #include "workload/state.h"
 #include "workload/timeline.h"
 
-void weir_workload_announce(struct weir_workload *workload)
+void weir_workload_wake_workers(struct weir_workload *workload)
 {
-	atomic_fetch_add(&workload->news, 1);
+	atomic_fetch_add(&workload->wakeups, 1);
 }
 
 void weir_workload_stop(struct weir_workload *workload)
 {
 	if (!atomic_exchange(&workload->stopping, true))
-		weir_workload_announce(workload);
+		weir_workload_wake_workers(workload);
 }
 
 void weir_workload_give_up(struct weir_workload *workload)
@@ -43,7 +43,7 @@ void weir_workload_begin(struct weir_workload *workload, uint64_t start_ps)
 			begin_job(&workload->jobs[i], start_ps);
 	}
 	atomic_store(&workload->start_ps, start_ps);
-	weir_workload_announce(workload);
+	weir_workload_wake_workers(workload);
 }
 
 bool weir_workload_can_start_job(const struct weir_workload *workload, uint32_t index)
@@ -102,8 +102,8 @@ static void host_is_ready(void *context, struct weir_host *host, const struct we
 	struct weir_host *none = NULL;
 
 	if (missing != NULL) {
-		if (atomic_compare_exchange_strong(&workload->lonely_host, &none, host))
-			workload->missing = *missing;
+		if (atomic_compare_exchange_strong(&workload->unresolved_host, &none, host))
+			workload->unresolved_ip = *missing;
 		weir_workload_stop(workload);
 		return;
 	}
@@ -128,7 +128,7 @@ static void dequeue_stopped(const struct weir_workload *workload, unsigned int w
 
 static void stop_senders(struct weir_job *job, unsigned int worker)
 {
-	job->shares[worker].is_stopped = true;
+	job->shards[worker].is_stopped = true;
 	weir_job_for_each_end(job, worker, weir_flow_end_stop);
 }
 
@@ -136,10 +136,10 @@ void weir_workload_stop_job(struct weir_workload *workload, uint32_t index, unsi
 			    uint64_t now_ps)
 {
 	struct weir_job *job = &workload->jobs[index];
-	const struct weir_job_share *share = &job->shares[worker];
-	const bool has_begun = share->begun > 0 && now_ps > share->start_ps;
+	const struct weir_job_shard *shard = &job->shards[worker];
+	const bool has_begun = shard->begun > 0 && now_ps > shard->start_ps;
 
-	if (weir_graph_has_steps(&job->graph) || (share->drives && !has_begun)) {
+	if (weir_graph_has_steps(&job->graph) || (shard->drives && !has_begun)) {
 		stop_senders(job, worker);
 		dequeue_stopped(workload, worker, now_ps);
 		weir_job_end(job, NULL, "it was stopped", now_ps);
@@ -241,11 +241,11 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 	if (unlikely(now_ps >= self->next_ps))
 		run_timers(workload, worker, now_ps);
 
-	const uint32_t news = atomic_load(&workload->news);
+	const uint32_t wakeups = atomic_load(&workload->wakeups);
 
-	if (likely(news == self->seen_news) || self->stopped_ps != WEIR_NEVER)
+	if (likely(wakeups == self->seen_wakeups) || self->stopped_ps != WEIR_NEVER)
 		return false;
-	self->seen_news = news;
+	self->seen_wakeups = wakeups;
 	if (atomic_load(&workload->stopping)) {
 		stop_on_worker(workload, worker, now_ps);
 		return true;
@@ -267,16 +267,14 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 {
 	const struct weir_workload_options *options = &workload->options;
 
-	workload->share_count = options->worker_count + options->distributed;
-	workload->jobs = calloc(profile->job_count, sizeof(*workload->jobs));
-	workload->workers = weir_alloc_lines(workload->share_count, sizeof(*workload->workers));
-	if (workload->jobs == NULL || workload->workers == NULL)
-		return WEIR_NO_MEMORY(err);
+	workload->shard_count = options->worker_count + options->distributed;
+	workload->jobs = g_new0(struct weir_job, profile->job_count);
+	workload->workers = weir_new_lines(workload->shard_count, sizeof(*workload->workers));
 	workload->job_count = profile->job_count;
 	workload->open_jobs = profile->job_count;
 	workload->running_workers = options->worker_count;
 	workload->start_ps = WEIR_NEVER;
-	for (unsigned int w = 0; w < workload->share_count; w++)
+	for (unsigned int w = 0; w < workload->shard_count; w++)
 		workload->workers[w] = (struct weir_workload_worker){
 			.next_ps = WEIR_NEVER, .stopped_ps = WEIR_NEVER, .started_ps = WEIR_NEVER};
 
@@ -285,7 +283,7 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 	int rc = weir_timeline_create(&workload->timeline, workload->lab, profile, options, err);
 
 	if (rc == 0 && options->distributed)
-		rc = weir_remote_hosts_create(workload, err);
+		weir_remote_hosts_create(workload);
 	for (uint32_t i = 0; rc == 0 && i < profile->job_count; i++) {
 		workload->jobs[i].is_started = !options->starts_one_job || i == options->first_job;
 		rc = weir_job_init(&workload->jobs[i], workload, &profile->jobs[i],
@@ -305,9 +303,7 @@ int weir_workload_create(struct weir_workload **workload, const struct weir_lab 
 			 const struct weir_profile *profile,
 			 const struct weir_workload_options *options, struct weir_error *err)
 {
-	*workload = weir_alloc_lines(1, sizeof(**workload));
-	if (*workload == NULL)
-		return WEIR_NO_MEMORY(err);
+	*workload = weir_new_lines(1, sizeof(**workload));
 	(*workload)->lab = lab;
 	(*workload)->options = *options;
 
@@ -334,7 +330,7 @@ void weir_workload_destroy(struct weir_workload *workload)
 	weir_workload_release(workload);
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_free(&workload->jobs[i]);
-	for (unsigned int w = 0; workload->workers != NULL && w < workload->share_count; w++)
+	for (unsigned int w = 0; w < workload->shard_count; w++)
 		weir_timers_free(&workload->workers[w].timers);
 	weir_peers_free(workload);
 	weir_remote_hosts_destroy(workload);
@@ -345,7 +341,7 @@ void weir_workload_destroy(struct weir_workload *workload)
 
 int weir_workload_check_start(const struct weir_workload *workload, struct weir_error *err)
 {
-	struct weir_host *host = atomic_load(&workload->lonely_host);
+	struct weir_host *host = atomic_load(&workload->unresolved_host);
 	char address[WEIR_IP_TEXT_BYTES];
 
 	if (host == NULL)
@@ -354,6 +350,6 @@ int weir_workload_check_start(const struct weir_workload *workload, struct weir_
 		err, EHOSTUNREACH,
 		"%s got no answer to %s for %s: check the link, the VLANs and the addresses",
 		workload->lab->nodes[weir_host_port(host)->spec->node].name,
-		workload->missing.version == 4 ? "ARP" : "neighbour discovery",
-		weir_ip_format(&workload->missing, address));
+		workload->unresolved_ip.version == 4 ? "ARP" : "neighbour discovery",
+		weir_ip_format(&workload->unresolved_ip, address));
 }

@@ -23,7 +23,7 @@ struct weir_scale_up_port {
 
 struct weir_workload_options {
 	struct weir_host *const *hosts; /* by node; NULL for a switch */
-	/* By node: which worker runs the host. All hosts of a server, and twins, share one. */
+	/* By node: which worker runs the host. All hosts of a server, on both planes, share one. */
 	const unsigned int *workers;
 	/* For events: by node and by port, with NULL for what is not ours. */
 	struct weir_switch *const *switches;
@@ -93,34 +93,37 @@ bool weir_workload_can_start_job(const struct weir_workload *workload, uint32_t 
 void weir_workload_start_job(struct weir_workload *workload, uint32_t index, uint64_t now_ps);
 
 /*
- * Each worker calls this between calls to its nodes. Returns true if it may have changed when any
- * of that worker's hosts needs a step.
+ * Each worker calls this in every pass. It runs the workload's timers and events, and starts and
+ * stops flows. Returns true if the timers of any of that worker's hosts may have changed.
  */
 bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
 
 /* When the worker must poll even if its nodes have nothing to do, or WEIR_NEVER. */
 uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker);
 
+/* Has every worker look for new work in its next poll. Any thread may call it. */
+void weir_workload_wake_workers(struct weir_workload *workload);
+
 /* Any thread may call these three. When all jobs have ended, the workload stops by itself. */
 void weir_workload_stop(struct weir_workload *workload);
-/* The same, because pauses hold everything up. */
+/* Stops it because it is deadlocked, which its unfinished jobs then report. */
 void weir_workload_give_up(struct weir_workload *workload);
 bool weir_workload_has_stopped(const struct weir_workload *workload);
 
-/* One worker's part of the traffic so far. Only that worker may ask. */
-struct weir_workload_tally {
+/* How far one worker has come with all the jobs. Only that worker may ask. */
+struct weir_workload_progress {
 	uint64_t tx_frames;
 	uint64_t rx_frames;
 	double jobs_done; /* parts of jobs count as fractions */
-	bool idle_waiting; /* time alone will bring more: a job that is silent is not stuck */
+	bool idle_waiting; /* it is waiting for a timer, so its silence does not mean it is stuck */
 };
 
-struct weir_workload_tally weir_workload_tally(const struct weir_workload *workload,
-					       unsigned int worker, uint64_t now_ps);
-/* The worker's part of one job's counts. Likewise. */
+struct weir_workload_progress weir_workload_progress(const struct weir_workload *workload,
+						     unsigned int worker, uint64_t now_ps);
+/* One worker's counters for one job. Only that worker may ask. */
 const struct weir_traffic_counters *weir_workload_counters(const struct weir_workload *workload,
 							   uint32_t job, unsigned int worker);
-/* And of its frames' latencies, in picoseconds. Likewise. */
+/* Likewise, its histogram of frame latencies, in picoseconds. */
 const struct weir_histogram *weir_workload_latencies(const struct weir_workload *workload,
 						     uint32_t job, unsigned int worker);
 
@@ -145,7 +148,7 @@ struct weir_flow_report {
 
 struct weir_rank_report {
 	struct weir_rank rank;
-	uint64_t compute_ps; /* summed, like the next */
+	uint64_t compute_ps; /* summed over the iterations, like the next */
 	uint64_t time_ps; /* from the iterations' starts until its slowest flow was done, summed */
 };
 
@@ -156,8 +159,8 @@ struct weir_job_report {
 	bool finished;
 	struct weir_error failure; /* why not */
 	uint32_t flows;
-	uint32_t peer_flows; /* of those, with a real NIC at an end */
-	uint32_t unseen_flows; /* with one at both */
+	uint32_t peer_flows; /* those that have a real NIC at one end or both */
+	uint32_t unseen_flows; /* those that have one at both, so weir sees no frame */
 	uint32_t iterations; /* that are complete */
 	uint64_t offered_bytes; /* of messages that cross a wire */
 	uint64_t local_bytes; /* of those between ranks of one host or one server */
@@ -165,7 +168,7 @@ struct weir_job_report {
 	uint64_t elapsed_ps;
 	uint64_t busy_ps; /* in its complete iterations */
 	uint64_t paused_ps; /* of the flow that was paused longest */
-	/* Of the flows' goodputs, each over the time that the flow was busy. NAN if none was. */
+	/* Jain's index and the extremes of the flows' goodputs while busy; NAN if none was busy. */
 	double fairness;
 	double slowest_bps;
 	double fastest_bps;
@@ -193,15 +196,13 @@ struct weir_job_report {
 void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report);
 
-/*
- * By port: the links that events have down while routers use this table. NULL if it is no event's.
- */
+/* By port: the links that events hold down while this route table is in use; or NULL. */
 const bool *weir_workload_links_down(const struct weir_workload *workload, uint32_t table);
 
 struct weir_event_report {
 	bool happened;
 	uint64_t lost_frames; /* on its link */
-	/* Until its link lost its last frame, and every queue pair that noticed had got over it. */
+	/* The time until its link lost its last frame, and every affected QP had recovered. */
 	uint64_t recovery_ps;
 };
 

@@ -65,8 +65,8 @@ static bool run(struct bytes input)
 	answered = 0;
 	must(weir_event_loop_init(&loop, &err), &err);
 	server = weir_server_create(&loop, answer, NULL);
-	must(weir_server_accept(server, open_door(), true, &err), &err);
-	must(weir_server_accept(server, open_door(), false, &err), &err);
+	weir_server_accept(server, open_door(), true);
+	weir_server_accept(server, open_door(), false);
 	for (unsigned int i = 0; i < MAX_PARTS && input.at != NULL; i++) {
 		const struct bytes part = next_part(&input);
 

@@ -273,7 +273,7 @@ bool scenes_run(struct bytes input)
 		tick(&play, TICK_PS);
 
 	const bool delivered =
-		weir_workload_tally(play.network.run.workload, 0, play.now_ps).jobs_done >=
+		weir_workload_progress(play.network.run.workload, 0, play.now_ps).jobs_done >=
 		play.scene->spec.profile.job_count;
 
 	weir_workload_stop(play.network.run.workload);

@@ -99,8 +99,8 @@ static int set_up(struct weir_live *live, unsigned int workers, struct weir_erro
 		(struct weir_clock){.ps_per_cycle = PS_PER_CYCLE, .hz = WEIR_S};
 	live->worker_control.duration_ps = WEIR_NEVER;
 	live->worker_control.takes_samples = true;
-	if (rc == 0 && weir_links_assign(live) != 0)
-		return WEIR_NO_MEMORY(err);
+	if (rc == 0)
+		weir_links_assign(live);
 	for (unsigned int w = 0; rc == 0 && w < workers; w++)
 		weir_worker_begin(&live->workers[w]);
 	return rc;
@@ -134,7 +134,8 @@ static uint64_t movement(const struct weir_network *network)
 static bool is_idle_waiting(const struct weir_live *live)
 {
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
-		if (weir_workload_tally(live->network.run.workload, w, lab_now_ps()).idle_waiting)
+		if (weir_workload_progress(live->network.run.workload, w, lab_now_ps())
+			    .idle_waiting)
 			return true;
 	}
 	return false;

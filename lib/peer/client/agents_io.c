@@ -84,11 +84,11 @@ static bool handle_for_qp(struct weir_agents *peers, struct weir_agent *agent,
 		if (message->completed <= flow->completed || message->completed > qp->relayed)
 			return false;
 		flow->completed = message->completed;
-		weir_peers_announce(peers->workload);
+		weir_workload_wake_workers(peers->workload);
 		return true;
 	case WEIR_PEER_FAILED:
 		note_failure(agent, flow, message->text);
-		weir_peers_announce(peers->workload);
+		weir_workload_wake_workers(peers->workload);
 		return true;
 	default:
 		break;

@@ -4,8 +4,8 @@
 #include "host/repeat.h"
 
 /*
- * When the present rate lets the next frame go. Sets *wake_ps to that, or to when the rate will
- * rise if that is sooner.
+ * Returns when congestion control's rate allows the next frame. Sets *wake_ps to that, or to the
+ * next rate increase if that is sooner.
  */
 static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t now_ps)
 {
@@ -17,14 +17,16 @@ static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t 
 	return due_ps;
 }
 
+/* When the QP next has data, ignoring pacing. READ responses are always due. */
 static inline uint64_t work_due_ps(const struct weir_qp *qp)
 {
 	return qp->responder.read_count > 0 ? 0 : weir_requester_due_ps(qp);
 }
 
 /*
- * Tells congestion control that the frame due at *due_ps, which paced_ps() has just given, is sent.
- * Sets *due_ps for the next frame, and returns when to wake for it.
+ * Charges one sent frame to the pacing and to congestion control. *due_ps is when that frame was
+ * due, and becomes when the next is. Lateness from before `oldest_ps` is not made up. Returns when
+ * to wake.
  */
 static inline uint64_t pace(struct weir_qp *qp, uint64_t *due_ps, uint64_t oldest_ps,
 			    uint64_t now_ps)
@@ -39,8 +41,8 @@ static inline uint64_t pace(struct weir_qp *qp, uint64_t *due_ps, uint64_t oldes
 }
 
 /*
- * Senders take turns. Prefetches the queue pair whose turn is after next, and the message and
- * congestion state of the next one, whose pointers the previous turn's prefetch brought in.
+ * Prefetches for the round robin: the QP two turns ahead, and the next QP's message and congestion
+ * state. The next QP itself was prefetched one turn ago, so its pointers can be read now.
  */
 static inline void prefetch_turns(const struct weir_sender *next)
 {
@@ -75,7 +77,7 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 		return wake_ps;
 	*frame = weir_pool_get(qp->end.host->node.pool);
 	if (unlikely(*frame == NULL))
-		return weir_starved_until(now_ps);
+		return weir_no_mbuf_retry_ps(now_ps);
 	if (qp->responder.read_count > 0)
 		weir_responder_send_read(qp, *frame, now_ps);
 	else
@@ -124,7 +126,7 @@ uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, u
 
 	*frame = weir_pool_get(qp->end.host->node.pool);
 	if (*frame == NULL)
-		return weir_starved_until(now_ps);
+		return weir_no_mbuf_retry_ps(now_ps);
 	weir_qp_finish(qp, *frame, WEIR_OP_CNP, 0,
 		       weir_qp_begin(qp, *frame, WEIR_OP_CNP, 0, false, 0), now_ps);
 	weir_path_reclass(&qp->path, *frame, qp->spec->cnp_priority,
@@ -134,6 +136,7 @@ uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, u
 	return WEIR_NEVER;
 }
 
+/* Counts a frame with payload, and schedules a CNP if it is marked CE. */
 static inline void receive_data(struct weir_qp *qp, const struct weir_packet *packet, bool stamped,
 				uint64_t now_ps)
 {
@@ -144,6 +147,7 @@ static inline void receive_data(struct weir_qp *qp, const struct weir_packet *pa
 		weir_sender_wake(qp->end.host, &qp->cnps, qp->next_cnp_ps, now_ps);
 }
 
+/* Passes a packet to congestion control, the requester or the responder. False if not ours. */
 static __rte_always_inline bool dispatch(struct weir_qp *qp, const struct weir_packet *packet,
 					 bool stamped, uint64_t now_ps)
 {

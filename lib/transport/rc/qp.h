@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The state that a queue pair's requester and responder share. A sequence number is a PSN that
- * never wraps: its low 24 bits go on the wire.
+ * The state of an RC queue pair: its requester and its responder. A `seq` is a PSN that is extended
+ * to 64 bits so that it never wraps. Its low 24 bits go on the wire.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 /* How many READs a requester may have open, and a responder keeps. */
 #define WEIR_MAX_READS 16
 
+/* A work request: a posted message, and the sequence numbers of its frames. */
 struct weir_work {
 	struct weir_message message;
 	uint64_t first_seq;
@@ -22,16 +23,15 @@ struct weir_requester {
 	uint64_t acked_seq; /* the oldest that is not acknowledged */
 	uint64_t next_seq; /* to send */
 	uint64_t new_seq; /* the first that was never sent */
-	uint64_t asked_seq; /* an answer is owed for those before this */
+	uint64_t asked_seq; /* an ACK has been requested for the frames before this */
 	uint64_t posted_seq; /* where the next message will begin */
-	uint64_t timeout_ps; /* WEIR_NEVER while no answer is owed */
+	uint64_t timeout_ps; /* WEIR_NEVER while no ACK is outstanding */
 	uint64_t not_ready_ps; /* the end of the wait that an RNR NAK asked for */
-	uint64_t recover_seq; /* a loss is over when all before this is acknowledged; 0 without one
-			       */
+	uint64_t recover_seq; /* recovery ends when `acked_seq` gets here; 0 without a loss */
 	uint64_t noticed_ps; /* when that loss was found */
 	uint32_t window_frames;
 	uint32_t max_window_frames;
-	uint32_t ask_every;
+	uint32_t ask_every; /* one frame in this many has AckReq set */
 	uint32_t unasked_frames;
 	uint32_t retries;
 	uint32_t max_reads;
@@ -40,9 +40,9 @@ struct weir_requester {
 	uint32_t sent;
 	uint32_t posted;
 	uint32_t queue_slots; /* a power of two, or 0 */
-	bool rereading; /* it has gone back for a lost READ response, and waits for that one */
+	bool rereading; /* it has asked again for a lost READ response, and waits for it */
 	bool failed;
-	bool echoed; /* the ACK in hand echoes a mark */
+	bool echoed; /* the ACK being handled has BECN set */
 	struct weir_work *queue;
 	struct weir_host_timer timer;
 };
@@ -58,10 +58,10 @@ struct weir_responder {
 	uint64_t new_read_seq; /* the first whose READ response was never sent */
 	uint32_t msn;
 	uint32_t message_bytes; /* so far, of the message that is arriving */
-	uint32_t write_bytes; /* what its RETH promised */
+	uint32_t write_bytes; /* the length in its RETH */
 	uint8_t arriving; /* the FIRST opcode of that message, plus one; 0 between messages */
-	uint8_t syndrome; /* of the answer that is owed; 0 for none */
-	bool in_gap; /* a NAK has named expected_seq */
+	uint8_t syndrome; /* of the ACK or NAK that is to be sent; 0 for none */
+	bool in_gap; /* expected_seq has been NAKed, and is not NAKed again */
 	uint8_t first_read;
 	uint8_t read_count;
 	struct weir_read *reads; /* a ring of WEIR_MAX_READS, or NULL */
@@ -74,13 +74,13 @@ struct weir_responder {
  * length. That keeps the count exact in constant space.
  */
 struct weir_echo {
-	uint64_t answered_seq; /* answers have covered all before this */
+	uint64_t answered_seq; /* ACKs have covered all frames before this */
 	uint64_t first_marked_seq;
 	uint32_t marked_frames;
 	uint32_t answered_msn;
 };
 
-/* What a responder needs of a frame of a WRITE or a SEND. */
+/* What a responder keeps of a WRITE or SEND frame. It stores no payload. */
 struct weir_arrival_note {
 	uint16_t payload_bytes;
 	uint8_t opcode;
@@ -89,21 +89,21 @@ struct weir_arrival_note {
 	bool present : 1;
 };
 
-/* With out_of_order. Its two arrays follow it, and are by sequence number. */
+/* Selective recovery, with out_of_order. Its two arrays follow it, indexed by sequence number. */
 struct weir_selective {
 	struct weir_qp *qp;
 	uint32_t slots; /* a power of two, at least 64, and the requester's window */
 	/* The requester's. */
 	uint32_t wanted_count;
-	uint64_t *wanted; /* bits: frames to send again */
+	uint64_t *wanted; /* a bitmap of the frames to send again */
 	uint64_t resend_seq; /* none before this is wanted */
 	/* The responder's. */
 	struct weir_arrival_note *notes; /* of frames that are ahead of a gap */
 	uint64_t highest_seq; /* after the furthest of those */
-	uint64_t watched_ps; /* when the present wait began */
+	uint64_t watched_ps; /* when the reorder timer was started */
 	uint64_t watched_seq; /* highest_seq at that time */
 	uint64_t stuck_seq; /* expected_seq, likewise */
-	uint64_t nak_seq; /* the gaps from here to overdue_seq are still to be named */
+	uint64_t nak_seq; /* the gaps from here to overdue_seq are still to be NAKed */
 	uint64_t overdue_seq;
 	uint64_t longest_latency_ps; /* of the frames of data so far */
 	uint32_t backoff;
@@ -134,7 +134,7 @@ struct weir_qp {
 	struct weir_sender acks;
 	struct weir_echo echo;
 	struct weir_sender cnps;
-	uint64_t next_cnp_ps; /* a mark that arrives before this gets its CNP then */
+	uint64_t next_cnp_ps; /* the earliest time for another CNP */
 	struct weir_region remote_region;
 	const struct weir_qp_observer *observer;
 	void *context;
@@ -146,7 +146,7 @@ static inline uint64_t weir_seq_of(uint32_t psn, uint64_t near_seq)
 	return near_seq + (uint64_t)(int64_t)weir_psn_diff(psn, (uint32_t)near_seq);
 }
 
-/* Begins above one wrap, so that a PSN from before the first still has a sequence number. */
+/* Adds 2^24, so that a PSN from before the first still has a positive sequence number. */
 static inline uint64_t weir_first_seq(uint32_t psn)
 {
 	return (uint64_t)WEIR_PSN_MASK + 1 + psn;
@@ -175,7 +175,7 @@ static inline void weir_requester_update_window(struct weir_qp *qp)
 			RTE_MIN(qp->requester.max_window_frames, qp->cc->window_frames);
 }
 
-/* When the requester may send its next frame, but for pacing. */
+/* When the requester may send its next frame, ignoring pacing; WEIR_NEVER if it is blocked. */
 static inline uint64_t weir_requester_due_ps(const struct weir_qp *qp)
 {
 	const struct weir_requester *requester = &qp->requester;
@@ -200,7 +200,7 @@ static inline uint32_t weir_qp_frames_for(const struct weir_qp *qp, uint32_t byt
 	return bytes == 0 ? 1 : (bytes - 1) / qp->spec->pmtu_bytes + 1;
 }
 
-/* Begins a frame, and returns where its extension headers go. */
+/* Writes a frame's headers up to the BTH, and returns where its extension headers go. */
 static inline uint8_t *weir_qp_begin(const struct weir_qp *qp, struct rte_mbuf *frame,
 				     uint8_t opcode, uint32_t payload_bytes, bool ack_request,
 				     uint64_t seq)
@@ -211,7 +211,7 @@ static inline uint8_t *weir_qp_begin(const struct weir_qp *qp, struct rte_mbuf *
 	return bth + WEIR_BTH_BYTES;
 }
 
-/* Finishes what weir_qp_begin() began, given the same opcode and length and what it returned. */
+/* Adds the time stamp, lengths and ICRC to the frame of weir_qp_begin(), and counts it as sent. */
 static inline void weir_qp_finish(struct weir_qp *qp, struct rte_mbuf *frame, uint8_t opcode,
 				  uint32_t payload_bytes, uint8_t *extensions, uint64_t now_ps)
 {
@@ -245,8 +245,9 @@ static inline const struct weir_qp *weir_const_qp_of(const struct weir_flow_end 
 }
 
 /* qp.c */
+/* The `poll` of a QP's senders: one makes its next request or READ response, the other a CNP. */
 weir_sender_fn weir_qp_send_data, weir_qp_send_cnp;
-/* The `repeat` of a QP's data sender. */
+/* The `repeat` of a QP's data sender: adds copies of a MIDDLE frame, as pacing allows. */
 uint64_t weir_qp_send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps);
 /* A flow end's `receive`. The second is for frames that carry no time stamp. */
 bool weir_qp_receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps);
@@ -254,8 +255,8 @@ bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *pac
 			       uint64_t now_ps);
 
 /* remote.c */
-/* Makes a new QP fit to talk to a real NIC. Returns the memory region that the NIC must name. */
-struct weir_region weir_qp_face_real_nic(struct weir_qp *qp);
+/* Adapts a new QP to a real NIC. Returns the memory region that the NIC's requests must name. */
+struct weir_region weir_qp_adapt_to_real_nic(struct weir_qp *qp);
 
 /* requester.c */
 void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
@@ -263,16 +264,19 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
 bool weir_requester_has_room(const struct weir_flow_end *end);
 bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *message,
 			 uint64_t now_ps);
-/* How many of its next frames are like the one that it has just made, but for their PSNs. */
+/* How many of the next frames differ from the one just made only in their PSN and time stamp. */
 uint32_t weir_requester_plain_frames(const struct weir_qp *qp, const uint8_t *last_bth);
 /* Advances the requester's state by `count` such frames, which the caller makes. */
 void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count);
+/* Makes the next request frame. weir_requester_due_ps() must allow one. */
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
+/* Handles an ACK, a NAK or a READ response. */
 void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);
 
 /* responder.c */
+/* Handles a request: executes it if it has the expected PSN, and schedules any ACK or NAK. */
 void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);
-/* There must be a READ to serve. */
+/* Makes the next frame of the oldest READ's response. There must be one. */
 void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
 weir_sender_fn weir_responder_send_ack;
 
@@ -285,15 +289,16 @@ static inline size_t weir_selective_bytes(uint32_t slots)
 
 void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint32_t slots);
 void weir_selective_note_latency(struct weir_selective *state, const struct weir_packet *packet);
-/* For a frame that is ahead of the expected one. Returns whether it was kept. */
+/* Keeps a frame that is ahead of a gap. False for a duplicate, or one beyond the window. */
 bool weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_note note,
 			 uint64_t now_ps);
-/* Takes out the expected frame, if it is kept. */
+/* Removes the frame with the expected PSN, if it was kept. Returns whether it was. */
 bool weir_selective_take(struct weir_qp *qp, struct weir_arrival_note *note);
-/* Moves nak_seq to the next run of frames to ask for, and returns its length; 0 without one. */
+/* Moves nak_seq to the next run of overdue missing frames, and returns its length, or 0. */
 uint32_t weir_selective_next_gap(struct weir_qp *qp);
+/* Marks the frames from `first_seq` to before `end_seq` to be sent again. */
 void weir_selective_want(struct weir_selective *state, uint64_t first_seq, uint64_t end_seq);
-/* No frame before `end_seq` is wanted any more. */
+/* Removes that mark from the frames before `end_seq`. */
 void weir_selective_forget(struct weir_selective *state, uint64_t end_seq);
-/* Takes out the first frame that is wanted. There must be one. */
+/* Removes the mark from the first frame that has it, and returns that. There must be one. */
 uint64_t weir_selective_next_wanted(struct weir_selective *state);

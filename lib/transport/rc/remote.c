@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A queue pair whose other side is a real NIC. This wraps the senders and the receiver of an
- * ordinary one, so that those pay nothing for it.
+ * A queue pair whose other side is a real NIC. It wraps an ordinary QP's senders and receiver to
+ * count frames and check payloads, so that ordinary QPs pay nothing for that.
  */
 #include "transport/rc/qp.h"
 
-/* weir has no memory to register, but a NIC must name this much of it correctly. */
+/* weir stores no payload, but it checks that a NIC's requests name this region correctly. */
 static struct weir_region own_region(uint32_t qpn)
 {
 	return (struct weir_region){.address = (uint64_t)qpn << 32, .key = qpn};
@@ -35,7 +35,7 @@ static uint64_t send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, ui
 		       weir_qp_send_cnp(sender, frame, now_ps));
 }
 
-/* The key and the address of an empty request mean nothing. */
+/* Checks a RETH against the region. A request of zero bytes may have any key and address. */
 static bool may_access(uint32_t qpn, const uint8_t *reth)
 {
 	const struct weir_region region = own_region(qpn);
@@ -89,7 +89,7 @@ static bool is_in_gap(const struct weir_qp *qp)
 	return qp->responder.in_gap || qp->requester.rereading;
 }
 
-/* Counts up with each frame that is accepted. */
+/* A number that grows whenever a frame is accepted. */
 static uint64_t progress(const struct weir_qp *qp)
 {
 	return qp->responder.expected_seq + qp->requester.acked_seq;
@@ -124,7 +124,7 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 	return true;
 }
 
-struct weir_region weir_qp_face_real_nic(struct weir_qp *qp)
+struct weir_region weir_qp_adapt_to_real_nic(struct weir_qp *qp)
 {
 	qp->end.receive = receive;
 	qp->data.poll = send_data;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The RC requester (IBTA 9.7): cuts messages into frames, and goes back N on a NAK or a timeout.
- * The timer runs only while an answer is owed, so a slow sender does not time itself out.
+ * The RC requester (IBTA 9.7): segments messages into frames, and goes back N on a NAK or timeout.
+ * The timer runs only while an ACK is outstanding, so a slow sender does not time itself out.
  */
 #include "host/steady.h"
 #include "transport/rc/qp.h"
@@ -59,9 +59,9 @@ static inline uint8_t data_opcode(const struct weir_message *message, bool first
 	return opcode + (message->verb == WEIR_VERB_WRITE ? WEIR_OP_WRITE_FIRST : 0);
 }
 
-/* Makes frame `seq` of message number `count`. */
-static inline void make(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t count, uint64_t seq,
-			bool ask, uint64_t now_ps)
+/* Makes frame `seq` of message number `count`. `ask` sets its AckReq bit, and starts the timer. */
+static inline void make_request(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t count,
+				uint64_t seq, bool ask, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
 	const struct weir_work *work = weir_work_at(requester, count);
@@ -92,6 +92,7 @@ static inline void make(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t cou
 		start_timer(qp, now_ps);
 }
 
+/* Selective recovery: sends the first frame that a NAK or a probe has marked as wanted. */
 static void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 {
 	const uint64_t seq = weir_selective_next_wanted(qp->selective);
@@ -99,7 +100,7 @@ static void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 
 	while (weir_work_at(&qp->requester, count)->end_seq <= seq)
 		count++;
-	make(qp, frame, count, seq, true, now_ps);
+	make_request(qp, frame, count, seq, true, now_ps);
 }
 
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
@@ -120,7 +121,7 @@ void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t no
 	const bool ask = last || requester->unasked_frames + 1 >= requester->ask_every ||
 			 weir_flight_frames(requester) >= requester->window_frames;
 
-	make(qp, frame, requester->sent, seq, ask, now_ps);
+	make_request(qp, frame, requester->sent, seq, ask, now_ps);
 	requester->new_seq = RTE_MAX(requester->new_seq, requester->next_seq);
 	requester->unasked_frames = ask ? 0 : requester->unasked_frames + 1;
 	requester->sent += last;
@@ -158,7 +159,7 @@ void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count)
 	requester->unasked_frames += count;
 }
 
-/* Frames up to `end_seq` are missing. */
+/* Starts or extends recovery up to `end_seq`, and tells congestion control of the loss. */
 static void note_loss(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
@@ -173,6 +174,7 @@ static void note_loss(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
 	}
 }
 
+/* Go-back-N: rewinds to the oldest frame that is not acknowledged. */
 static void go_back(struct weir_qp *qp, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
@@ -189,8 +191,9 @@ static void go_back(struct weir_qp *qp, uint64_t now_ps)
 }
 
 /*
- * With out_of_order a timeout does not say what is missing. The oldest frame makes progress or
- * draws an ACK, and the newest shows the responder any gap before it.
+ * The timeout with out_of_order, where it is not known what is missing. It resends the oldest
+ * frame, which fills the gap or draws an ACK, and the newest, which shows the responder any gap
+ * before it.
  */
 static void probe(struct weir_qp *qp, uint64_t now_ps)
 {
@@ -215,6 +218,7 @@ static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
 	qp->observer->failed(qp->context, why, now_ps);
 }
 
+/* The retransmission timer: retries, or fails the QP if its retries are used up. */
 static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(timer, struct weir_qp, requester.timer);
@@ -279,7 +283,7 @@ static void advance(struct weir_qp *qp, uint64_t seq, uint64_t now_ps)
 		start_timer(qp, now_ps);
 	while (requester->completed != requester->posted &&
 	       weir_work_at(requester, requester->completed)->end_seq <= seq) {
-		/* The observer may post into its slot. */
+		/* A copy, since the observer may post a new message into its slot. */
 		const struct weir_message message =
 			weir_work_at(requester, requester->completed)->message;
 
@@ -338,7 +342,7 @@ static void receive_read_response(struct weir_qp *qp, uint64_t seq,
 	advance(qp, seq + 1, now_ps);
 }
 
-/* IBTA table 45: 10, 20, 30, 40, 60, 80, 120 us and so on, where 0 stands for 32. */
+/* Decodes an RNR timer (IBTA table 45): 10, 20, 30, 40, 60, 80 us and so on. 0 means 32. */
 static uint64_t not_ready_wait_ps(unsigned int code)
 {
 	code = code == 0 ? 32 : code;
@@ -359,7 +363,7 @@ static void receive_nak(struct weir_qp *qp, uint64_t seq, uint8_t syndrome, uint
 		fail(qp, "its peer refused a request", now_ps);
 }
 
-/* Part of the run may have been acknowledged since. */
+/* Marks the NAK's range of frames to be resent, less any that are acknowledged by now. */
 static void receive_selective_nak(struct weir_qp *qp, uint64_t seq, const uint8_t *aeth,
 				  uint64_t now_ps)
 {

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The RC responder (IBTA 9.7): accepts requests in order, answers them, and serves READs. An answer
- * is made when its turn to be sent comes, so one ACK may stand for several requests.
+ * The RC responder (IBTA 9.7): accepts requests in order, acknowledges them, and serves READs. An
+ * answer, which is an ACK or a NAK, is made only when its turn to be sent comes, so ACKs coalesce.
  */
 #include "host/steady.h"
 #include "transport/rc/qp.h"
 
-static void owe(struct weir_qp *qp, uint8_t syndrome, uint64_t now_ps)
+/* Schedules an ACK or a NAK, which replaces any that has not been sent yet. */
+static void schedule_answer(struct weir_qp *qp, uint8_t syndrome, uint64_t now_ps)
 {
 	qp->responder.syndrome = syndrome;
 	weir_sender_wake(qp->end.host, &qp->acks, now_ps, now_ps);
 }
 
-/* The fields of an ACK or a NAK. */
 struct answer {
 	uint64_t seq;
 	uint32_t msn;
@@ -47,7 +47,7 @@ static struct answer take_echo(struct weir_qp *qp)
 	echo->answered_seq = echo->first_marked_seq + (marks_are_next ? echo->marked_frames : 0);
 	if (marks_are_next)
 		echo->marked_frames = 0;
-	/* An ACK that stops short must not count messages that end after its PSN. */
+	/* An ACK for less than has arrived keeps the old MSN, which is right for its PSN. */
 	if (echo->answered_seq == qp->responder.expected_seq) {
 		echo->answered_msn = qp->responder.msn;
 		if (qp->responder.syndrome == WEIR_SYNDROME_ACK)
@@ -57,7 +57,7 @@ static struct answer take_echo(struct weir_qp *qp)
 			       marks_are_next};
 }
 
-static struct answer take_owed_answer(struct weir_qp *qp)
+static struct answer take_pending_answer(struct weir_qp *qp)
 {
 	struct weir_responder *responder = &qp->responder;
 	const uint8_t syndrome = responder->syndrome;
@@ -85,22 +85,22 @@ static inline bool has_answer(struct weir_qp *qp)
 	       (qp->selective != NULL && weir_selective_next_gap(qp) > 0);
 }
 
-/* An answer stays owed until there is a frame to carry it. */
+/* Without an mbuf the answer stays pending, and is tried again. */
 uint64_t weir_responder_send_ack(struct weir_sender *sender, struct rte_mbuf **frame,
 				 uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, acks);
 
-	/* An answer that overtook READ responses would say that they were lost. */
+	/* An ACK must not overtake READ responses, or the requester would take them for lost. */
 	if (qp->responder.read_count > 0 || !has_answer(qp))
 		return WEIR_NEVER;
 	*frame = weir_pool_get(qp->end.host->node.pool);
 	if (unlikely(*frame == NULL))
-		return weir_starved_until(now_ps);
+		return weir_no_mbuf_retry_ps(now_ps);
 	if (qp->echo.marked_frames > 0)
 		make_answer(qp, *frame, take_echo(qp), now_ps);
 	else if (qp->responder.syndrome != 0)
-		make_answer(qp, *frame, take_owed_answer(qp), now_ps);
+		make_answer(qp, *frame, take_pending_answer(qp), now_ps);
 	else
 		make_answer(qp, *frame, take_selective_nak(qp), now_ps);
 	return has_answer(qp) ? now_ps : WEIR_NEVER;
@@ -144,7 +144,7 @@ void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64
 		weir_sender_wake(qp->end.host, &qp->acks, now_ps, now_ps);
 }
 
-/* A READ that comes again means that the requester went back: it replaces all from there on. */
+/* Queues a READ's responses. A repeated READ replaces those queued from its PSN on. */
 static void serve_read(struct weir_qp *qp, uint64_t seq, uint32_t bytes, uint64_t now_ps)
 {
 	struct weir_responder *responder = &qp->responder;
@@ -163,7 +163,7 @@ static void serve_read(struct weir_qp *qp, uint64_t seq, uint32_t bytes, uint64_
 	weir_sender_wake(qp->end.host, &qp->data, now_ps, now_ps);
 }
 
-/* Returns false for a request that is not valid here. A repeated one takes no new PSNs. */
+/* Executes a READ request, or returns false if it is invalid. A repeated one takes no new PSNs. */
 static bool execute_read(struct weir_qp *qp, uint64_t seq, const uint8_t *reth, uint64_t now_ps)
 {
 	struct weir_responder *responder = &qp->responder;
@@ -182,7 +182,7 @@ static bool execute_read(struct weir_qp *qp, uint64_t seq, const uint8_t *reth, 
 	return true;
 }
 
-/* The same for a frame of a WRITE or a SEND that has the expected PSN. */
+/* Executes the frame of a WRITE or a SEND that has the expected PSN. False if it is invalid. */
 static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note note, uint64_t now_ps)
 {
 	struct weir_responder *responder = &qp->responder;
@@ -198,7 +198,7 @@ static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note not
 	if (opcode > WEIR_OP_WRITE_ONLY_IMM || responder->arriving != (first ? 0 : kind) ||
 	    (last ? bytes > qp->spec->pmtu_bytes : bytes != qp->spec->pmtu_bytes))
 		return false;
-	/* The RETH of a frame that came early is not kept. */
+	/* Checks the RETH's length, but not with out_of_order, which does not keep the RETH. */
 	if (write && qp->selective == NULL &&
 	    (last ? message_bytes != responder->write_bytes
 		  : message_bytes >= responder->write_bytes))
@@ -212,7 +212,7 @@ static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note not
 	responder->arriving = last ? 0 : kind;
 	weir_qp_accept(qp, bytes);
 	if (note.ack_request)
-		owe(qp, WEIR_SYNDROME_ACK, now_ps);
+		schedule_answer(qp, WEIR_SYNDROME_ACK, now_ps);
 	if (last) {
 		responder->msn++;
 		qp->observer->received(qp->context, message_bytes, now_ps);
@@ -220,6 +220,7 @@ static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note not
 	return true;
 }
 
+/* A PSN beyond the expected one gets one NAK for the gap. A duplicate is answered again. */
 static void receive_unexpected(struct weir_qp *qp, uint64_t seq, const uint8_t *bth,
 			       uint64_t now_ps)
 {
@@ -228,7 +229,7 @@ static void receive_unexpected(struct weir_qp *qp, uint64_t seq, const uint8_t *
 	if (seq > responder->expected_seq) {
 		qp->traffic->counters.out_of_sequence_frames++;
 		if (!responder->in_gap)
-			owe(qp, WEIR_SYNDROME_NAK_SEQUENCE, now_ps);
+			schedule_answer(qp, WEIR_SYNDROME_NAK_SEQUENCE, now_ps);
 		responder->in_gap = true;
 		return;
 	}
@@ -238,7 +239,7 @@ static void receive_unexpected(struct weir_qp *qp, uint64_t seq, const uint8_t *
 			weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request,
 					     qp->data.class);
 	} else if (responder->syndrome == 0) {
-		owe(qp, WEIR_SYNDROME_ACK, now_ps);
+		schedule_answer(qp, WEIR_SYNDROME_ACK, now_ps);
 	}
 }
 
@@ -251,7 +252,7 @@ static inline struct weir_arrival_note note_of(const struct weir_packet *packet)
 					  true};
 }
 
-/* Executes the expected request, and those that had overtaken it. */
+/* Executes the expected request, and then any that were kept because they came early. */
 static inline bool execute(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)
 {
 	const uint8_t *bth = packet->data + packet->headers.bth_at;
@@ -293,5 +294,5 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 	}
 	weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request, qp->data.class);
 	responder->in_gap = true;
-	owe(qp, WEIR_SYNDROME_NAK_INVALID, now_ps);
+	schedule_answer(qp, WEIR_SYNDROME_NAK_INVALID, now_ps);
 }

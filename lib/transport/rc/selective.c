@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Delivery in any order, with selective recovery. None of this is standard RC. The responder keeps
- * frames that are ahead of a gap. When a gap has outlasted the reorder time, it sends a sequence
- * NAK for each run of missing frames, with the run's length where the MSN would be. Such a NAK
- * acknowledges nothing, and the requester sends only that run again.
+ * Out-of-order delivery with selective retransmission, which is not standard RC. The responder
+ * keeps frames that are ahead of a gap. When a gap has outlasted the reorder time, it sends a
+ * sequence NAK for each run of missing frames, with the run's length in the MSN field. Such a NAK
+ * acknowledges nothing, and the requester resends only that run.
  */
 #include "transport/rc/qp.h"
 
 /* While a gap stays, the wait before the next NAKs doubles, up to this many reorder times. */
 #define MAX_BACKOFF 64
-/* The least that an automatic reorder time is. */
+/* The lower limit of an automatic reorder time. */
 #define MIN_REORDER_PS (100 * WEIR_US)
 
 static struct weir_arrival_note *note_at(const struct weir_selective *state, uint64_t seq)
@@ -49,7 +49,8 @@ static uint64_t end_of_wait_ps(const struct weir_selective *state)
 	return state->watched_ps + reorder_ps(state->qp) * state->backoff;
 }
 
-static void watch(struct weir_qp *qp, uint64_t now_ps)
+/* Starts the reorder timer for the gaps that there are now. */
+static void start_reorder_timer(struct weir_qp *qp, uint64_t now_ps)
 {
 	struct weir_selective *state = qp->selective;
 
@@ -59,6 +60,7 @@ static void watch(struct weir_qp *qp, uint64_t now_ps)
 	weir_host_timer_set(qp->end.host, &state->timer, end_of_wait_ps(state));
 }
 
+/* The reorder timer: NAKs the gaps that were already open when it was started. */
 static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_selective *state = WEIR_CONTAINER(timer, struct weir_selective, timer);
@@ -79,7 +81,7 @@ static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 		weir_sender_wake(qp->end.host, &qp->acks, now_ps, now_ps);
 	}
 	if (expected_seq < state->highest_seq)
-		watch(qp, now_ps);
+		start_reorder_timer(qp, now_ps);
 }
 
 void weir_selective_init(struct weir_qp *qp, struct weir_selective *state, uint32_t slots)
@@ -113,7 +115,7 @@ bool weir_selective_keep(struct weir_qp *qp, uint64_t seq, struct weir_arrival_n
 		if (!weir_timer_is_set(&state->timer.node) ||
 		    (state->backoff > 1 && state->stuck_seq != qp->responder.expected_seq)) {
 			state->backoff = 1;
-			watch(qp, now_ps);
+			start_reorder_timer(qp, now_ps);
 		}
 		return true;
 	}
@@ -142,7 +144,7 @@ uint32_t weir_selective_next_gap(struct weir_qp *qp)
 	return (uint32_t)(seq - state->nak_seq);
 }
 
-/* Returns whether that changed it. */
+/* Sets or clears a frame's bit. Returns whether that changed it. */
 static bool set_wanted(struct weir_selective *state, uint64_t seq, bool wanted)
 {
 	uint64_t *word = &state->wanted[(seq & (state->slots - 1)) / 64];

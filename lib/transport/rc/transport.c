@@ -33,7 +33,7 @@ static const char *state_of(const struct weir_qp *qp)
 											 : "idle";
 }
 
-/* Runs the timer on a copy of the state, so that looking changes nothing. */
+/* Runs the timer on a copy of the state, so that reading the rate does not change it. */
 static uint64_t rate_bps(const struct weir_cc *cc, uint64_t now_ps)
 {
 	struct weir_cc *copy = alloca(cc->algorithm->state_bytes);
@@ -180,10 +180,10 @@ static struct weir_flow_end *open_qp(const struct weir_connection *connection, u
 	qp->echo.answered_seq = qp->responder.expected_seq;
 	weir_requester_init(qp, own->first_psn);
 	weir_flow_end_route(&qp->end, &qp->path, &path);
-	/* A host of weir's has one memory region, at address 0, whose key is the QP's number. */
+	/* A weir host has one memory region, at address 0, whose key is the QP's number. */
 	*identity = (struct weir_qp_identity){qp->end.qpn, WEIR_MAX_READS, {.key = qp->end.qpn}};
 	if (connection->has_real_nic)
-		identity->region = weir_qp_face_real_nic(qp);
+		identity->region = weir_qp_adapt_to_real_nic(qp);
 	return &qp->end;
 }
 

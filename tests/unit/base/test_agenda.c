@@ -15,7 +15,7 @@ static void the_first_is_the_earliest_and_of_those_the_lowest_item(void **state 
 		uint64_t due_ps[MOST_ITEMS];
 		struct weir_event_queue queue;
 
-		assert_int_equal(weir_event_queue_init(&queue, items), 0);
+		weir_event_queue_init(&queue, items);
 		assert_int_equal(weir_event_queue_next(&queue), WEIR_NEVER);
 		for (uint32_t i = 0; i < items; i++)
 			due_ps[i] = WEIR_NEVER;

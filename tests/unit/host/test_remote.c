@@ -51,9 +51,7 @@ static int set_up(void **state)
 
 	b->pool = weir_pool_on_heap(2 * PMTU);
 	assert_int_equal(weir_spec_load(&b->spec, &source, &err), 0);
-	assert_int_equal(weir_host_create(&b->host, &b->spec.lab, 1,
-					  &(struct weir_host_options){.pool = &b->pool}, &err),
-			 0);
+	b->host = weir_host_create(&b->spec.lab, 1, &(struct weir_host_options){.pool = &b->pool});
 
 	const struct weir_connection connection = {
 		.sides = {{b->host, {.node = 1}, 8, FIRST_PSN, &b->traffic},

@@ -57,7 +57,7 @@ static void read_qps(void *context, struct weir_runtime *runtime)
 	if (reader->stop)
 		return;
 
-	json_t *qps = weir_live_qps(live);
+	json_t *qps = weir_live_qps(live, 0, live->spec->lab.port_count);
 
 	if (paired_flows(qps) < FLOWS) {
 		json_decref(qps);
