@@ -167,6 +167,7 @@ static inline int weir_observed_syndrome(const struct weir_observed_frame *obser
 	uint8_t flags = weir_opcodes[weir_bth_opcode(weir_observed_bth(observed))].flags;
 	const uint8_t *aeth = weir_observed_extension(observed, 1);
 
-	return (flags & (WEIR_OPF_AETH | WEIR_OPF_DATA)) == WEIR_OPF_AETH && aeth != NULL ? aeth[0]
-											  : -1;
+	return (flags & (WEIR_OPF_AETH | WEIR_OPF_DATA)) == WEIR_OPF_AETH && aeth != NULL
+		       ? WEIR_GET(aeth, aeth, syndrome)
+		       : -1;
 }

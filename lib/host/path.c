@@ -27,8 +27,8 @@ void weir_path_init(struct weir_path *path, const struct weir_lab *lab,
 	path->l4_at = path->l3_at + weir_ip_write(headers + path->l3_at, &src, &dst,
 						  spec->traffic_class, WEIR_IP_UDP, HOP_LIMIT);
 	path->ipv4_sum = weir_checksum_sum(headers + path->l3_at, WEIR_IPV4_BYTES);
-	weir_put16(headers + path->l4_at, spec->src_port);
-	weir_put16(headers + path->l4_at + 2, spec->dst_port);
+	WEIR_PUT(headers + path->l4_at, udp, src_port, spec->src_port);
+	WEIR_PUT(headers + path->l4_at, udp, dst_port, spec->dst_port);
 }
 
 static void mark(const struct weir_path *path, uint8_t *data, unsigned int priority,
@@ -61,11 +61,12 @@ void weir_path_checksum_udp(const struct weir_path *path, struct rte_mbuf *frame
 {
 	uint8_t *udp = weir_frame_data(frame) + path->l4_at;
 	/* Both addresses come just before the UDP header. */
-	uint32_t address_bytes = weir_path_is_ipv4(path) ? 8 : 32;
+	uint32_t address_bytes = weir_path_is_ipv4(path) ? WEIR_IPV4_BYTES - WEIR_OFFSET(ipv4, src)
+							 : WEIR_IPV6_BYTES - WEIR_OFFSET(ipv6, src);
 	uint16_t checksum = weir_checksum_finish(
-		WEIR_IP_UDP + weir_get16(udp + 4) +
+		WEIR_IP_UDP + WEIR_GET(udp, udp, length) +
 		weir_checksum_sum(udp - address_bytes,
 				  address_bytes + WEIR_UDP_BYTES + head_bytes));
 
-	weir_put16(udp + 6, checksum != 0 ? checksum : 0xffff);
+	WEIR_PUT(udp, udp, checksum, checksum != 0 ? checksum : 0xffff);
 }

@@ -38,7 +38,7 @@ void weir_path_init(struct weir_path *path, const struct weir_lab *lab,
 
 static inline void weir_path_set_next_hop(struct weir_path *path, uint64_t mac)
 {
-	weir_put_mac(path->headers, mac);
+	WEIR_PUT(path->headers, ether, dst, mac);
 }
 
 /* Changes the priority and DSCP of the frames that are made from now on, but not their ECN. */
@@ -65,8 +65,10 @@ static inline bool weir_path_is_reversed_in(const struct weir_path *path, const 
 	if (weir_ip_version(ip) != weir_ip_version(ours))
 		return false;
 	if (weir_path_is_ipv4(path))
-		return memcmp(ip + 12, ours + 16, 4) == 0 && memcmp(ip + 16, ours + 12, 4) == 0;
-	return memcmp(ip + 8, ours + 24, 16) == 0 && memcmp(ip + 24, ours + 8, 16) == 0;
+		return memcmp(WEIR_FIELD(ip, ipv4, src), WEIR_FIELD(ours, ipv4, dst), 4) == 0 &&
+		       memcmp(WEIR_FIELD(ip, ipv4, dst), WEIR_FIELD(ours, ipv4, src), 4) == 0;
+	return memcmp(WEIR_FIELD(ip, ipv6, src), WEIR_FIELD(ours, ipv6, dst), 16) == 0 &&
+	       memcmp(WEIR_FIELD(ip, ipv6, dst), WEIR_FIELD(ours, ipv6, src), 16) == 0;
 }
 
 /* Copies the headers into a fresh mbuf, and clears its old ICRC. Returns its UDP payload. */
@@ -93,13 +95,13 @@ static inline uint32_t weir_path_finish(const struct weir_path *path, struct rte
 	uint32_t udp_bytes = WEIR_UDP_BYTES + bytes;
 	uint32_t held_bytes = path->l4_at + udp_bytes + path->trailer_bytes;
 
-	weir_put16(data + path->l4_at + 4, (uint16_t)udp_bytes);
+	WEIR_PUT(data + path->l4_at, udp, length, (uint16_t)udp_bytes);
 	if (weir_path_is_ipv4(path)) {
-		weir_put16(ip + 2, (uint16_t)(WEIR_IPV4_BYTES + udp_bytes));
-		weir_put16(ip + 10,
-			   weir_checksum_finish(path->ipv4_sum + WEIR_IPV4_BYTES + udp_bytes));
+		WEIR_PUT(ip, ipv4, total_length, (uint16_t)(WEIR_IPV4_BYTES + udp_bytes));
+		WEIR_PUT(ip, ipv4, checksum,
+			 weir_checksum_finish(path->ipv4_sum + WEIR_IPV4_BYTES + udp_bytes));
 	} else {
-		weir_put16(ip + 4, (uint16_t)udp_bytes);
+		WEIR_PUT(ip, ipv6, payload_length, (uint16_t)udp_bytes);
 	}
 	if (held_bytes > pool->room_bytes) {
 		weir_frame_meta(frame)->elided_bytes =

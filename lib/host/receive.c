@@ -113,7 +113,7 @@ static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *fr
 /* Guesses where the QPN is, without parsing. A wrong guess only wastes a prefetch. */
 static inline void prefetch_flow_end(const struct weir_host *host, const uint8_t *data)
 {
-	const uint32_t l3_at = weir_get16(data + WEIR_ETHER_TYPE_AT) == WEIR_ETHER_VLAN
+	const uint32_t l3_at = weir_ether_type(data) == WEIR_ETHER_VLAN
 				       ? WEIR_ETHER_BYTES + WEIR_VLAN_BYTES
 				       : WEIR_ETHER_BYTES;
 	const uint32_t l4_at =

@@ -17,11 +17,13 @@ static void find_words(const struct weir_path *path, const uint8_t *data,
 	const uint32_t bth_at = path->l4_at + WEIR_UDP_BYTES;
 	const uint32_t payload_at = bth_at + WEIR_BTH_BYTES +
 				    weir_opcodes[weir_bth_opcode(data + bth_at)].extension_bytes;
-	const uint32_t end_at = path->l4_at + weir_get16(data + path->l4_at + 4) - WEIR_ICRC_BYTES;
+	const uint32_t end_at =
+		path->l4_at + WEIR_GET(data + path->l4_at, udp, length) - WEIR_ICRC_BYTES;
 
 	at[PORTS] = path->l4_at;
-	at[PSN] = bth_at + 8;
-	at[STAMP] = end_at - payload_at >= WEIR_STAMP_BYTES ? payload_at + 4 : at[PORTS];
+	at[PSN] = bth_at + WEIR_OFFSET(bth, psn);
+	at[STAMP] = end_at - payload_at >= WEIR_STAMP_BYTES ? payload_at + WEIR_STAMP_BYTES / 2
+							    : at[PORTS];
 }
 
 void weir_repeat_fill(const struct weir_repeat *repeat, struct weir_host *host,

@@ -67,7 +67,8 @@ static struct rte_mbuf *make_frame(const struct weir_replay *replay,
 		return NULL;
 	memcpy(weir_frame_data(frame), replay->buffer->bytes + entry->at, entry->bytes);
 	if (replay->job->replay.readdress)
-		weir_put_mac(weir_frame_data(frame), weir_get_mac(replay->path.headers));
+		WEIR_PUT(weir_frame_data(frame), ether, dst,
+			 WEIR_GET(replay->path.headers, ether, dst));
 	weir_frame_set_held(frame, entry->bytes);
 	return frame;
 }

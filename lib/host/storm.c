@@ -41,7 +41,7 @@ static struct rte_mbuf *make(struct weir_storm *storm, uint16_t quanta, uint64_t
 	else if (spec->form == WEIR_STORM_EMPTY_VECTOR)
 		weir_pfc_clear_vector(weir_frame_data(frame));
 	else if (spec->form == WEIR_STORM_ZERO_SOURCE)
-		weir_put_mac(weir_frame_data(frame) + 6, 0);
+		WEIR_PUT(weir_frame_data(frame), ether, src, 0);
 	if (storm->report.frames++ == 0)
 		storm->report.first_ps = now_ps;
 	storm->report.last_ps = now_ps;

@@ -175,7 +175,7 @@ static uint64_t send(struct weir_sender *sender, struct rte_mbuf **frame, uint64
 
 	uint8_t *payload = weir_path_begin(&stream->path, *frame);
 
-	weir_put16(payload - WEIR_UDP_BYTES, next_source_port(stream));
+	WEIR_PUT(payload - WEIR_UDP_BYTES, udp, src_port, next_source_port(stream));
 	if (spec->protocol == WEIR_STREAM_ROCE)
 		write_roce(stream, *frame, payload, now_ps);
 	else

@@ -41,7 +41,7 @@ struct weir_stream_report weir_stream_report(const struct weir_flow_end *sender,
 
 static inline bool weir_stream_is_udp(const uint8_t *frame, const struct weir_headers *headers)
 {
-	return weir_get16(frame + headers->l4_at + 2) == WEIR_STREAM_UDP_PORT &&
+	return WEIR_GET(frame + headers->l4_at, udp, dst_port) == WEIR_STREAM_UDP_PORT &&
 	       headers->payload_bytes >= WEIR_STREAM_UDP_BYTES;
 }
 

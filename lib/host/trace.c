@@ -19,7 +19,7 @@ void weir_host_trace_frames(struct weir_host_trace *trace, struct rte_mbuf **fra
 			trace->steps_ps[trace->step_count++] = now_ps;
 		if (!received || record->kept_bytes < WEIR_ETHER_BYTES ||
 		    trace->pause_count == trace->pause_capacity ||
-		    weir_get16(data + WEIR_ETHER_TYPE_AT) != WEIR_ETHER_MAC_CONTROL)
+		    weir_ether_type(data) != WEIR_ETHER_MAC_CONTROL)
 			continue;
 
 		struct weir_pause_record *pause = &trace->pauses[trace->pause_count++];

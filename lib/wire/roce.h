@@ -41,6 +41,13 @@ struct weir_reth_header {
 	uint32_t key, length;
 };
 
+struct weir_aeth_header {
+	union {
+		uint8_t syndrome;
+		uint32_t msn; /* its low 24 bits */
+	};
+};
+
 /* The top three bits of an opcode. */
 enum weir_transport {
 	WEIR_TRANSPORT_RC = 0x00,
@@ -174,7 +181,7 @@ static inline void weir_reth_write(uint8_t *reth, uint64_t address, uint32_t key
 
 static inline void weir_aeth_write(uint8_t *aeth, uint8_t syndrome, uint32_t msn)
 {
-	weir_put32(aeth, (uint32_t)syndrome << 24 | (msn & WEIR_PSN_MASK));
+	WEIR_PUT(aeth, aeth, msn, (uint32_t)syndrome << 24 | (msn & WEIR_PSN_MASK));
 }
 
 /* The UDP source port that Linux gives a connection between two QPs. */

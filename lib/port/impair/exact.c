@@ -55,7 +55,8 @@ static bool read_kind(const uint8_t *bth, enum weir_exact_kind *kind)
 		*kind = WEIR_EXACT_DATA;
 	else if ((flags & WEIR_OPF_REQUEST) != 0)
 		*kind = WEIR_EXACT_REQUEST;
-	else if ((bth[WEIR_BTH_BYTES] & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_ACK)
+	else if ((WEIR_GET(bth + WEIR_BTH_BYTES, aeth, syndrome) & WEIR_SYNDROME_KIND_MASK) ==
+		 WEIR_SYNDROME_KIND_ACK)
 		*kind = WEIR_EXACT_ACK;
 	else
 		*kind = WEIR_EXACT_NAK;

@@ -42,8 +42,8 @@ static bool may_access(uint32_t qpn, const uint8_t *reth)
 	const uint32_t bytes = weir_reth_length(reth);
 
 	return bytes == 0 ||
-	       (weir_get32(reth + 8) == region.key && bytes <= WEIR_MAX_MESSAGE_BYTES &&
-		weir_get64(reth) - region.address <= WEIR_MAX_MESSAGE_BYTES - bytes);
+	       (WEIR_GET(reth, reth, key) == region.key && bytes <= WEIR_MAX_MESSAGE_BYTES &&
+		WEIR_GET(reth, reth, address) - region.address <= WEIR_MAX_MESSAGE_BYTES - bytes);
 }
 
 /* Which message the next frame to be accepted belongs to, and where in it. */
@@ -116,9 +116,10 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 	if (!weir_qp_receive_unstamped(qp, packet, now_ps))
 		return false;
 	traffic->rx_frames++;
-	traffic->gaps += (!was_in_gap && is_in_gap(qp)) ||
-			 (weir_bth_opcode(bth) == WEIR_OP_ACK &&
-			  bth[WEIR_BTH_BYTES] == WEIR_SYNDROME_NAK_SEQUENCE);
+	traffic->gaps +=
+		(!was_in_gap && is_in_gap(qp)) ||
+		(weir_bth_opcode(bth) == WEIR_OP_ACK &&
+		 WEIR_GET(bth + WEIR_BTH_BYTES, aeth, syndrome) == WEIR_SYNDROME_NAK_SEQUENCE);
 	if ((flags & WEIR_OPF_DATA) != 0 && progress(qp) != before)
 		check_data(traffic, packet, flags, place);
 	return true;

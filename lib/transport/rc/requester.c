@@ -369,7 +369,7 @@ static void receive_selective_nak(struct weir_qp *qp, uint64_t seq, const uint8_
 {
 	const uint64_t first_seq = RTE_MAX(seq, qp->requester.acked_seq);
 	const uint64_t end_seq =
-		RTE_MIN(seq + (weir_get32(aeth) & WEIR_PSN_MASK), qp->requester.next_seq);
+		RTE_MIN(seq + (WEIR_GET(aeth, aeth, msn) & WEIR_PSN_MASK), qp->requester.next_seq);
 
 	if (first_seq >= end_seq || qp->requester.failed)
 		return;
@@ -386,7 +386,8 @@ void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet
 	const bool data = (weir_opcodes[weir_bth_opcode(bth)].flags & WEIR_OPF_DATA) != 0;
 
 	requester->echoed = weir_bth_becn(bth);
-	if (qp->selective != NULL && !data && bth[WEIR_BTH_BYTES] == WEIR_SYNDROME_NAK_SEQUENCE)
+	if (qp->selective != NULL && !data &&
+	    WEIR_GET(bth + WEIR_BTH_BYTES, aeth, syndrome) == WEIR_SYNDROME_NAK_SEQUENCE)
 		receive_selective_nak(qp, seq, bth + WEIR_BTH_BYTES, now_ps);
 	else if (seq < requester->acked_seq || requester->failed)
 		qp->traffic->counters.duplicate_frames += data;
@@ -394,10 +395,11 @@ void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet
 		weir_port_count_drop(&qp->end.host->port, WEIR_DROP_bad_request, qp->data.class);
 	else if (data)
 		receive_read_response(qp, seq, packet, now_ps);
-	else if ((bth[WEIR_BTH_BYTES] & WEIR_SYNDROME_KIND_MASK) == WEIR_SYNDROME_KIND_ACK)
+	else if ((WEIR_GET(bth + WEIR_BTH_BYTES, aeth, syndrome) & WEIR_SYNDROME_KIND_MASK) ==
+		 WEIR_SYNDROME_KIND_ACK)
 		acknowledge(qp, seq + 1, now_ps);
 	else
-		receive_nak(qp, seq, bth[WEIR_BTH_BYTES], now_ps);
+		receive_nak(qp, seq, WEIR_GET(bth + WEIR_BTH_BYTES, aeth, syndrome), now_ps);
 }
 
 void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)

@@ -2,8 +2,6 @@
 /* RC behind the transport interface: opening, connecting, reading and stopping a queue pair. */
 #include <alloca.h>
 
-#include <rte_udp.h>
-
 #include "base/compat.h"
 #include "host/inspect.h"
 #include "transport/rc/qp.h"
@@ -194,8 +192,8 @@ static void connect_qp(struct weir_flow_end *end, const struct weir_qp_identity 
 	qp->remote_qpn = other->qpn;
 	qp->remote_region = other->region;
 	qp->requester.max_reads = RTE_MIN(other->max_reads, (uint32_t)WEIR_MAX_READS);
-	weir_put16(qp->path.headers + qp->path.l4_at + offsetof(struct rte_udp_hdr, src_port),
-		   weir_roce_source_port(end->qpn, other->qpn));
+	WEIR_PUT(qp->path.headers + qp->path.l4_at, udp, src_port,
+		 weir_roce_source_port(end->qpn, other->qpn));
 }
 
 const struct weir_transport_ops weir_rc_transport = {
