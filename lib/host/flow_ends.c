@@ -11,8 +11,8 @@
 void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_ops *ops,
 			     size_t bytes)
 {
-	GPtrArray *all = host->draft.flow_ends;
-	uint32_t index = host->draft.first_free;
+	GPtrArray *all = host->pending.flow_ends;
+	uint32_t index = host->pending.first_free;
 
 	while (index < all->len && all->pdata[index] != NULL)
 		index++;
@@ -26,7 +26,7 @@ void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_
 	if (index == all->len)
 		g_ptr_array_add(all, NULL);
 	all->pdata[index] = end;
-	host->draft.first_free = index + 1;
+	host->pending.first_free = index + 1;
 	return end;
 }
 
@@ -35,22 +35,22 @@ void weir_flow_end_free(struct weir_flow_end *end)
 	if (end == NULL)
 		return;
 
-	struct weir_host_draft *draft = &end->host->draft;
+	struct weir_host_pending *pending = &end->host->pending;
 	const uint32_t index = end->qpn - WEIR_FIRST_QPN;
 
-	draft->flow_ends->pdata[index] = NULL;
-	draft->first_free = RTE_MIN(draft->first_free, index);
+	pending->flow_ends->pdata[index] = NULL;
+	pending->first_free = RTE_MIN(pending->first_free, index);
 	free(end);
 }
 
 void weir_host_free_spare_tables(struct weir_host *host)
 {
-	struct weir_host_draft *draft = &host->draft;
+	struct weir_host_pending *pending = &host->pending;
 
-	g_clear_pointer(&draft->table, g_free);
-	weir_timers_free(&draft->waiting);
-	weir_timers_free(&draft->timers);
-	weir_neighbours_free(&draft->neighbours);
+	g_clear_pointer(&pending->table, g_free);
+	weir_timers_free(&pending->waiting);
+	weir_timers_free(&pending->timers);
+	weir_neighbours_free(&pending->neighbours);
 }
 
 static bool is_new(const struct weir_host *host, const struct weir_flow_end *end)
@@ -60,22 +60,23 @@ static bool is_new(const struct weir_host *host, const struct weir_flow_end *end
 
 int weir_host_prepare(struct weir_host *host)
 {
-	struct weir_host_draft *draft = &host->draft;
-	GPtrArray *all = draft->flow_ends;
+	struct weir_host_pending *pending = &host->pending;
+	GPtrArray *all = pending->flow_ends;
 
 	weir_host_free_spare_tables(host);
 	while (all->len > 0 && all->pdata[all->len - 1] == NULL)
 		g_ptr_array_remove_index(all, all->len - 1);
-	draft->table = g_memdup2(all->pdata, all->len * sizeof(void *));
-	draft->table_count = all->len;
+	pending->table = g_memdup2(all->pdata, all->len * sizeof(void *));
+	pending->table_count = all->len;
 	for (uint32_t i = 0; i < all->len; i++) {
-		if (is_new(host, draft->table[i]))
-			weir_resolver_want_next_hop(draft->table[i]);
+		if (is_new(host, pending->table[i]))
+			weir_resolver_want_next_hop(pending->table[i]);
 	}
-	weir_neighbours_extend(&draft->neighbours, &host->resolver.neighbours);
+	weir_neighbours_extend(&pending->neighbours, &host->resolver.neighbours);
 	/* The resolver counts as one more flow end. */
-	return weir_timers_reserve(&draft->waiting, SENDERS_PER_FLOW_END * (all->len + 1))
-		       ?: weir_timers_reserve(&draft->timers, TIMERS_PER_FLOW_END * (all->len + 1));
+	return weir_timers_reserve(&pending->waiting, SENDERS_PER_FLOW_END * (all->len + 1))
+		       ?: weir_timers_reserve(&pending->timers,
+					      TIMERS_PER_FLOW_END * (all->len + 1));
 }
 
 static void follow_dcbx(struct weir_flow_end *end, uint64_t now_ps)
@@ -88,22 +89,22 @@ static void follow_dcbx(struct weir_flow_end *end, uint64_t now_ps)
 
 void weir_host_attach(struct weir_host *host, uint64_t now_ps)
 {
-	struct weir_host_draft *draft = &host->draft;
-	struct weir_flow_end **table = draft->table;
+	struct weir_host_pending *pending = &host->pending;
+	struct weir_flow_end **table = pending->table;
 
-	weir_timers_swap_storage(&host->waiting, &draft->waiting);
-	weir_timers_swap_storage(&host->timers, &draft->timers);
-	weir_neighbours_swap_table(&host->resolver.neighbours, &draft->neighbours);
-	for (uint32_t i = 0; i < draft->table_count; i++) {
+	weir_timers_swap_storage(&host->waiting, &pending->waiting);
+	weir_timers_swap_storage(&host->timers, &pending->timers);
+	weir_neighbours_swap_table(&host->resolver.neighbours, &pending->neighbours);
+	for (uint32_t i = 0; i < pending->table_count; i++) {
 		if (table[i] == weir_host_flow_end(host, WEIR_FIRST_QPN + i))
 			continue;
 		follow_dcbx(table[i], now_ps);
 		if (table[i]->ops->attach != NULL)
 			table[i]->ops->attach(table[i]);
 	}
-	draft->table = host->flow_ends;
+	pending->table = host->flow_ends;
 	host->flow_ends = table;
-	host->flow_end_count = draft->table_count;
+	host->flow_end_count = pending->table_count;
 }
 
 void weir_flow_end_stop(struct weir_flow_end *end)

@@ -69,7 +69,7 @@ struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
 {
 	struct weir_host *host = weir_new_lines(1, sizeof(*host));
 
-	host->draft.flow_ends = g_ptr_array_new_with_free_func(free);
+	host->pending.flow_ends = g_ptr_array_new_with_free_func(free);
 	host->node = (struct weir_node){.ops = &ops, .pool = options->pool, .step_ps = WEIR_NEVER};
 	host->trace = options->trace;
 	host->lab = lab;
@@ -87,7 +87,7 @@ void weir_host_destroy(struct weir_host *host)
 {
 	if (host == NULL)
 		return;
-	g_ptr_array_unref(host->draft.flow_ends);
+	g_ptr_array_unref(host->pending.flow_ends);
 	weir_host_free_spare_tables(host);
 	g_free(host->flow_ends);
 	weir_neighbours_free(&host->resolver.neighbours);

@@ -59,7 +59,7 @@ void weir_resolver_want_next_hop(const struct weir_flow_end *end)
 
 	const struct weir_ip hop = next_hop(end->host, end->unresolved_path);
 
-	weir_neighbours_add(&end->host->draft.neighbours, &hop);
+	weir_neighbours_add(&end->host->pending.neighbours, &hop);
 }
 
 static uint64_t send_message(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)

@@ -65,7 +65,7 @@ struct weir_packet {
 };
 
 /* The main thread's copy of a host's tables, in which it prepares changes while the host runs. */
-struct weir_host_draft {
+struct weir_host_pending {
 	GPtrArray *flow_ends; /* by QPN, like the host's own, but with those not attached yet */
 	uint32_t first_free; /* no index below this is free */
 	/* The tables for weir_host_attach() to swap in, and afterwards the old ones. */
@@ -118,7 +118,7 @@ struct weir_host {
 		struct weir_neighbours neighbours;
 	} resolver;
 
-	struct weir_host_draft draft;
+	struct weir_host_pending pending;
 };
 
 /* NULL if no flow end has that number. */
@@ -195,7 +195,7 @@ void weir_host_timer_set(struct weir_host *host, struct weir_host_timer *timer, 
 void weir_host_timer_stop(struct weir_host *host, struct weir_host_timer *timer);
 
 /* flow_ends.c */
-/* Frees the draft's tables, other than its list of flow ends. */
+/* Frees the tables in `pending`, but not its list of flow ends. */
 void weir_host_free_spare_tables(struct weir_host *host);
 
 /* transmit.c */
@@ -229,7 +229,7 @@ void weir_resolver_init(struct weir_host *host, uint64_t patience_ps);
 /* Sets up a new flow end's path. Its next hop is filled in once the host has found it. */
 void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
 			 const struct weir_path_spec *spec);
-/* Adds a new flow end's next hop to the host's draft of its neighbours. */
+/* Adds a new flow end's next hop to the neighbours that the host is about to look for. */
 void weir_resolver_want_next_hop(const struct weir_flow_end *end);
 /* Handles an ARP or neighbour discovery message that has arrived. */
 void weir_resolver_receive(struct weir_host *host, const struct weir_neighbour_message *message,

@@ -43,28 +43,28 @@ void weir_neighbours_finish_adding(struct weir_neighbours *neighbours)
 	neighbours->count = neighbours->unknown = neighbours->next_request = kept;
 }
 
-void weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current)
+void weir_neighbours_extend(struct weir_neighbours *pending, const struct weir_neighbours *current)
 {
 	for (uint32_t i = 0; i < current->count; i++)
-		weir_neighbours_add(draft, &current->entries[i].ip);
-	weir_neighbours_finish_adding(draft);
+		weir_neighbours_add(pending, &current->entries[i].ip);
+	weir_neighbours_finish_adding(pending);
 }
 
-void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *draft)
+void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *pending)
 {
 	struct weir_neighbour *old = current->entries;
 
 	/* Both are sorted. */
 	for (uint32_t i = 0, known = 0; known < current->count; i++) {
-		if (compare(&draft->entries[i], &old[known]) == 0)
-			draft->entries[i] = old[known++];
+		if (compare(&pending->entries[i], &old[known]) == 0)
+			pending->entries[i] = old[known++];
 	}
-	current->entries = draft->entries;
-	current->capacity = draft->capacity;
-	current->unknown = draft->count - current->count;
-	current->count = current->next_request = draft->count;
+	current->entries = pending->entries;
+	current->capacity = pending->capacity;
+	current->unknown = pending->count - current->count;
+	current->count = current->next_request = pending->count;
 	current->window = 0;
-	*draft = (struct weir_neighbours){.entries = old};
+	*pending = (struct weir_neighbours){.entries = old};
 }
 
 void weir_neighbours_forget_unknown(struct weir_neighbours *neighbours)

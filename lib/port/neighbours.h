@@ -38,12 +38,12 @@ void weir_neighbours_add(struct weir_neighbours *neighbours, const struct weir_i
 /* Sorts the addresses and removes duplicates. Call it before any lookup. */
 void weir_neighbours_finish_adding(struct weir_neighbours *neighbours);
 /*
- * To add addresses to a table that is in use, add them to an empty one, `draft`. Extending gives
+ * To add addresses to a table that is in use, add them to an empty one, `pending`. Extending gives
  * that the addresses of `current` too. The port's worker then swaps it in, which keeps what is
- * known and leaves the old entries in `draft`. No address may be unknown.
+ * known and leaves the old entries in `pending`. No address may be unknown.
  */
-void weir_neighbours_extend(struct weir_neighbours *draft, const struct weir_neighbours *current);
-void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *draft);
+void weir_neighbours_extend(struct weir_neighbours *pending, const struct weir_neighbours *current);
+void weir_neighbours_swap_table(struct weir_neighbours *current, struct weir_neighbours *pending);
 /* Removes the addresses that have not answered. */
 void weir_neighbours_forget_unknown(struct weir_neighbours *neighbours);
 void weir_neighbours_free(struct weir_neighbours *neighbours);

@@ -47,7 +47,9 @@ def test_openapi_describes_every_route_and_answer(weir, tmp_path):
         "/v1/set": {"set": [f"{ROCE}.weight=2"]},
     }
     for method, path in sorted(routes - {("GET", "/v1/events")}):
-        running.request(method, path, bodies.get(path))
+        # Only weir serve takes these orders, and test_serve.py holds its answers to their schemas.
+        is_order = path.startswith("/v1/jobs/")
+        running.request(method, path, bodies.get(path), status=400 if is_order else 200)
         running.request("GET" if method == "POST" else "POST", path, status=405)
         if path.startswith("/v1"):
             selects = "parameters" in openapi()["paths"][path][method.lower()]
