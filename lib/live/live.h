@@ -159,7 +159,10 @@ void weir_links_watch(struct weir_live *live);
 void weir_links_raise(struct weir_live *live);
 
 /* reroute.c */
-/* A link has changed state: schedules each router to be rerouted after its failover time. */
+/*
+ * A link has changed state: schedules each router that this process runs to be rerouted after its
+ * failover time. One that is already waiting keeps its time.
+ */
 void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps);
 /* Gives the routers whose time has come the shortest paths over the links that are up. */
 void weir_reroute_when_due(struct weir_live *live, uint64_t now_ps);

@@ -15,7 +15,7 @@ struct weir_cable {
 /* The cable on which `port` sends. */
 struct weir_cable weir_cable_from(const struct weir_lab *lab, uint32_t port);
 
-/* The serialization time of a minimum-size frame, which is the least time to receive any header. */
+/* The time that a minimum-size frame takes on the wire, with its preamble and gap. */
 static inline uint64_t weir_shortest_frame_ps(uint64_t speed_bps)
 {
 	return weir_bytes_to_ps(weir_wire_bytes(WEIR_MIN_FRAME_BYTES), speed_bps);

@@ -113,5 +113,8 @@ struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool);
 /* Returns the frame if it is whole. Otherwise frees it, and returns a whole copy. */
 struct rte_mbuf *weir_pool_make_whole(struct weir_pool *pool, struct rte_mbuf *frame);
 
-/* A frame with the same bytes and fields, or NULL if there is none. */
+/*
+ * A new frame with the same held bytes and weir_frame_meta, but no other mbuf fields. It is whole
+ * if `frame` is. NULL if the pool is empty, or its frames are too small.
+ */
 struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame);

@@ -155,6 +155,7 @@ static inline struct weir_switch_worker *weir_switch_worker_of(struct weir_node 
 	return WEIR_CONTAINER(node, struct weir_switch_worker, node);
 }
 
+/* The buffer cells that a frame of at most WEIR_MAX_FRAME_BYTES takes. */
 static inline uint16_t weir_switch_cells(const struct weir_switch *sw, uint32_t frame_bytes)
 {
 	return sw->cells[(frame_bytes + 15) / 16];
