@@ -169,7 +169,7 @@ static bool has_nic_counts(const struct weir_live *live)
 static void have_workers_read_ends(void *context, __rte_unused struct weir_worker *caller)
 {
 	FOR_EACH_ATTACHED(added, (struct weir_live *)context)
-	added->run.ports_at_end = &added->ports_after;
+		added->run.ports_at_end = &added->ports_after;
 }
 
 static void note_overlap(struct weir_added_run *added, const struct weir_added_run *other,
@@ -186,8 +186,7 @@ static void join_others(struct weir_added_run *added, struct weir_live *live)
 {
 	g_autoptr(GPtrArray) keepers = g_ptr_array_new();
 
-	FOR_EACH_ATTACHED(other, live)
-	{
+	FOR_EACH_ATTACHED(other, live) {
 		note_overlap(added, other, live);
 		note_overlap(other, added, live);
 		if (other->kept_peaks == NULL)
@@ -287,8 +286,7 @@ static int judge(const struct weir_run *run, json_t *result, struct weir_error *
 /* Whether a host is sending a pause storm for some run, or may be stuck in a pause. */
 static bool has_storm(const struct weir_live *live)
 {
-	FOR_EACH_ATTACHED(other, live)
-	{
+	FOR_EACH_ATTACHED(other, live) {
 		const struct weir_run *run = &other->run;
 
 		for (uint32_t i = 0; i < run->profile->job_count; i++) {
@@ -384,6 +382,18 @@ static void read_end(void *context, struct weir_worker *worker)
 	weir_run_read_end(context, worker->index, worker->now_ps);
 }
 
+/* The lab's rules may have been changed since the workers read the ports. */
+static void reread_exact_rules(struct weir_live *live, struct weir_snapshot *ports)
+{
+	struct weir_snapshot now;
+
+	if (live->spec->lab.exact_count == 0)
+		return;
+	read_ports(live, &now, false);
+	memcpy(ports->fired_frames, now.fired_frames, sizeof(now.fired_frames));
+	weir_snapshot_free(&now);
+}
+
 /* Sets *ports to what the ports counted in the run. Returns the lab's time at which it ended. */
 static uint64_t read_counts(struct weir_added_run *added, struct weir_live *live,
 			    struct weir_snapshot *ports)
@@ -398,6 +408,7 @@ static uint64_t read_counts(struct weir_added_run *added, struct weir_live *live
 		*ports = added->ports_after;
 		added->ports_after = (struct weir_snapshot){0};
 		weir_snapshot_finish(ports);
+		reread_exact_rules(live, ports);
 	} else {
 		read_ports(live, ports, false);
 		/* The ports have counted another run's frames until now. */

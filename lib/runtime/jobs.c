@@ -94,8 +94,7 @@ static int await_end(const struct weir_loaded_profile *loaded, struct weir_error
 
 void weir_jobs_supervise(struct weir_jobs *jobs)
 {
-	FOR_EACH_PROFILE(loaded, jobs)
-	{
+	FOR_EACH_PROFILE(loaded, jobs) {
 		if (loaded->run != NULL && weir_added_run_can_finish(loaded->run, jobs->live))
 			loaded->status = weir_added_run_finish(loaded->run, jobs->live,
 							       &loaded->result, &loaded->error);
@@ -125,8 +124,7 @@ static struct weir_loaded_profile *find(const struct weir_jobs *jobs, const char
 	}
 	if (name == NULL)
 		return jobs->profiles->pdata[jobs->profiles->len - 1];
-	FOR_EACH_PROFILE(loaded, jobs)
-	{
+	FOR_EACH_PROFILE(loaded, jobs) {
 		if ((*job = index_of(&loaded->profile, name)) != WEIR_ALL_JOBS)
 			return loaded;
 		for (uint32_t i = 0; i < loaded->profile.job_count; i++)
@@ -144,8 +142,7 @@ static struct weir_loaded_profile *find(const struct weir_jobs *jobs, const char
 static int create_run(const struct weir_jobs *jobs, const struct weir_loaded_profile *loaded,
 		      uint32_t job, struct weir_added_run **run, struct weir_error *err)
 {
-	FOR_EACH_PROFILE(other, jobs)
-	{
+	FOR_EACH_PROFILE(other, jobs) {
 		if (!is_attached(other))
 			continue;
 		if (has_job_in(other, WEIR_ALL_JOBS, WEIR_JOB_RESOLVING))
@@ -195,8 +192,7 @@ static int try_out(const struct weir_jobs *jobs, const struct weir_loaded_profil
 {
 	struct weir_added_run *run = NULL;
 
-	FOR_EACH_PROFILE(other, jobs)
-	{
+	FOR_EACH_PROFILE(other, jobs) {
 		for (uint32_t i = 0; other != replaced && i < loaded->profile.job_count; i++) {
 			const char *name = loaded->profile.jobs[i].name;
 
@@ -235,8 +231,7 @@ static int make_room(struct weir_jobs *jobs, const struct weir_profile *loading,
 {
 	unsigned int running = 0, unread = 0;
 
-	FOR_EACH_PROFILE(loaded, jobs)
-	{
+	FOR_EACH_PROFILE(loaded, jobs) {
 		if (is_attached(loaded) && !is_in_use(loaded))
 			return await_end(loaded, err);
 		running += is_attached(loaded);
@@ -368,8 +363,7 @@ int weir_jobs_stop(struct weir_jobs *jobs, const char *name, struct weir_error *
 
 	if (name != NULL && only == NULL)
 		return -ENOENT;
-	FOR_EACH_PROFILE(loaded, jobs)
-	{
+	FOR_EACH_PROFILE(loaded, jobs) {
 		if (only != NULL && loaded != only)
 			continue;
 		stop_running(jobs, loaded, job);
@@ -508,8 +502,7 @@ int weir_jobs_find_ended(struct weir_jobs *jobs, const char *name,
 
 	if (found == NULL)
 		return -ENOENT;
-	FOR_EACH_PROFILE(loaded, jobs)
-	{
+	FOR_EACH_PROFILE(loaded, jobs) {
 		if (name == NULL && loaded->start_number > found->start_number)
 			found = loaded;
 	}

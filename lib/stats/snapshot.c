@@ -37,7 +37,6 @@ void weir_snapshot_init(struct weir_snapshot *snapshot, const struct weir_snapsh
 		.ports = g_new0(struct weir_port_stats, lab->port_count),
 		.depths = g_malloc0_n(lab->port_count, sizeof(*snapshot->depths)),
 		.switches = g_new0(struct weir_switch_stats, lab->node_count),
-		.fired_frames = g_new0(uint64_t, lab->exact_count),
 		.egress_parts = g_new0(struct weir_egress_report, workers * lab->port_count),
 		.flowlet_parts = g_new0(uint64_t, workers * lab->node_count),
 	};
@@ -53,7 +52,6 @@ void weir_snapshot_free(struct weir_snapshot *snapshot)
 	g_free(snapshot->depths);
 	g_free(snapshot->lldp);
 	g_free(snapshot->switches);
-	g_free(snapshot->fired_frames);
 	g_free(snapshot->jobs);
 	g_free(snapshot->egress_parts);
 	g_free(snapshot->flowlet_parts);

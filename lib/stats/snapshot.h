@@ -12,6 +12,7 @@
 #include <stdio.h>
 
 #include "port/lldp/lldp.h"
+#include "spec/exact.h"
 #include "switch/inspect.h"
 #include "switch/queue_monitor.h"
 #include "workload/workload.h"
@@ -112,7 +113,8 @@ struct weir_snapshot {
 	struct weir_depths (*depths)[WEIR_PRIORITIES]; /* by port */
 	struct weir_lldp_status *lldp; /* by port */
 	struct weir_switch_stats *switches; /* by node */
-	uint64_t *fired_frames; /* by exact rule */
+	/* By exact rule. The lab may gain rules between weir_snapshot_init() and the reading. */
+	uint64_t fired_frames[WEIR_MAX_EXACT_RULES];
 	struct weir_job_stats *jobs;
 	uint32_t job_count;
 	/* What several workers count a part of, until weir_snapshot_finish() adds it up. */

@@ -455,6 +455,14 @@ def test_watchers_and_exact_rules_count_for_each_run(served):
         assert port_of(result, "s0.p0")["qps"]["frames"] == result["jobs"]["j"]["tx_frames"]
 
 
+def test_exact_rules_can_be_added_while_runs_overlap(served):
+    served.start(first=ENDLESS)
+    served.start(second={**ENDLESS, "from": "h1", "to": "h2"})
+    served.ctl("set", 'exact.mark={port="s0.p1"; frame="1-1000000"; action="mark";}')
+    served.ctl("stop")
+    assert list(served.result("first")["exact"]["fired_frames"]) == ["mark"]
+
+
 def test_orders_that_make_no_sense_are_refused(weir, served):
     assert "no profile is loaded" in served.ctl("start", code=2).stderr
     served.ctl("stop")
