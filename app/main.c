@@ -86,6 +86,8 @@ static int run_command(int argc, char **argv, struct weir_comm **comm, struct we
 		return -EINVAL;
 
 	int status = weir_options_parse(&options, command, argc, argv, err);
+	/* In `weir compare --json A B`, --json was taken for a flag, and A is a baseline. */
+	const bool may_output_be_input = status != 0 && command == &weir_compare_command;
 	const struct weir_earlier_outputs earlier = weir_earlier_outputs_find(&options);
 
 	options.run.comm = *comm;
@@ -97,7 +99,7 @@ static int run_command(int argc, char **argv, struct weir_comm **comm, struct we
 	else if (status == 0)
 		status = weir_shipped_resolve(&options, command, &found, err)
 				 ?: command->run(&options, err);
-	if (status != WEIR_EXIT_PASS && weir_comm_leads(*comm))
+	if (status != WEIR_EXIT_PASS && !may_output_be_input && weir_comm_leads(*comm))
 		weir_earlier_outputs_set_aside(&earlier, &options);
 	weir_options_free(&options);
 	return status;

@@ -263,3 +263,9 @@ def test_a_count_that_may_be_too_low_is_not_within_its_band(weir, tmp_path):
     (tmp_path / "new.json").write_text(json.dumps(RESULT | {"undercounts": undercounts}))
     assert weir("compare", "old.json", "new.json", "--json", "-", code=1).json["reasons"] == [
         "totals.lossless_drops is 0, but may be too low: weir could not see"]
+
+
+def test_a_baseline_that_is_mistaken_for_the_output_stays(weir, tmp_path):
+    weir("sim", "star", "incast", "--set", "jobs.incast.size=1KB", "--json", "base.json", code=0)
+    weir("compare", "--json", "base.json", "new.json", code=2)
+    assert (tmp_path / "base.json").exists()
