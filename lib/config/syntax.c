@@ -107,9 +107,7 @@ int weir_syntax_parse(struct weir_setting *root, const char *text, struct weir_e
 	g_autofree char *normalized = g_strdup(text);
 	config_t config;
 
-	/* A quoted value of --set may name a file, and every character of that counts. */
-	if (!root->origin.override || !g_str_has_suffix(text, "\""))
-		weir_text_normalize(normalized);
+	weir_text_normalize(normalized);
 
 	g_autofree char *rewritten = weir_scan(normalized, &root->origin.line, err);
 

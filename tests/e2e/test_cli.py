@@ -231,10 +231,3 @@ def test_a_refused_run_moves_no_input_and_no_other_file(weir, tmp_path):
     weir("sim", "lab.cfg", "--json", "profile.cfg", code=2)
     weir(*SIM, "--json", "base.json", "--set", 'expect=["totals.drops > 0"]', code=1)
     assert sorted(os.listdir(tmp_path)) == ["base.json", "lab.cfg", "profile.cfg"]
-
-
-def test_a_quoted_override_keeps_a_no_break_space(weir, tmp_path):
-    (tmp_path / "a\u00a0b.pcap").write_text("not a capture")
-    refused = weir("check", "star", "incast", "--set", 'jobs={r={pattern="replay"; from="h1";};}',
-                   "--set", 'jobs.r.file="a\u00a0b.pcap"', code=2)
-    assert "a\u00a0b.pcap" in refused.stderr and "No such file" not in refused.stderr
