@@ -458,7 +458,7 @@ def test_watchers_and_exact_rules_count_for_each_run(served):
 def test_exact_rules_can_be_added_while_runs_overlap(served):
     served.start(first=ENDLESS)
     served.start(second={**ENDLESS, "from": "h1", "to": "h2"})
-    served.ctl("set", 'exact.mark={port="s0.p1"; frame="1-1000000"; action="mark";}')
+    served.ctl("set", 'exact.mark={port="s0.p1"; frame="1-65536"; action="mark";}')
     served.ctl("stop")
     assert list(served.result("first")["exact"]["fired_frames"]) == ["mark"]
 
