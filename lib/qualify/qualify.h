@@ -9,8 +9,7 @@
 #include "qualify/harness/testbed.h"
 
 struct weir_qualify_options {
-	struct weir_testbed_options
-		testbed; /* `run` has the seed and the stop flag */
+	struct weir_testbed_options testbed; /* `run` has the seed and the stop flag */
 	/* Tests or groups. With none, all that are for this kind of lab are run. */
 	const char *const *names;
 	unsigned int name_count;

@@ -2,13 +2,13 @@
 /* The watchers' part of a result, for two stretches of a live run whose traffic goes on. */
 #include "support/unit.h"
 
-#include <netinet/in.h>
 #include "base/wall_clock.h"
 #include "live/live.h"
 #include "live/snapshot.h"
 #include "live/watchers.h"
 #include "reader/loader.h"
 #include "runtime/runtime.h"
+#include <netinet/in.h>
 
 #define PATIENCE_S 120
 /* The least that a stretch lasts. */
