@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Installs what is missing, builds, and measures weir beside testpmd and Open vSwitch.
-# Usage: scripts/bench.sh [--repeats N] [--seconds S] [--json FILE] [CASE]...     (or --help)
+# Usage: scripts/bench.sh [--repeats N] [--seconds S] [--before PATH] [CASE]...     (or --help)
 set -euo pipefail
 caller=$PWD
 # shellcheck source=scripts/common.sh

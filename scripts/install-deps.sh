@@ -32,7 +32,7 @@ for group in "$@"; do
 	lint) packages+=(libcmocka-dev clang-format clang-tidy shellcheck flake8) ;;
 	fuzz) packages+=(libcmocka-dev clang libclang-rt-dev llvm) ;;
 	coverage) packages+=(gcovr) ;;
-	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk) ;;
+	bench) packages+=(dpdk dpdk-dev openvswitch-switch-dpdk time) ;;
 	*)
 		echo "usage: $0 [build|test|lint|fuzz|coverage|bench]..." >&2
 		exit 2

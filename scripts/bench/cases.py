@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import generating, macsec, ovs, scrape, serving, switching, testpmd, timing, weir
+from . import generating, macsec, ovs, scrape, serving, simulating, switching, testpmd, timing, weir
 from .rig import Rig
 
 FRAME_SIZES = (62, 1082)
@@ -37,9 +37,12 @@ TRANSPORT = (
     "  with data that arrive. They pass by pointer."
 )
 SIMULATION = (
-    "simulation: 128 hosts at 400G under 16 leaves and 8 spines each write 20 MB to another, with\n"
-    "  an ACK for every frame; frames with data delivered in a second of the wall clock."
+    "simulation: each host writes to one other; frames with data in a second of the wall clock,\n"
+    "  from the start of weir sim to its exit, and its peak resident memory. leaf-spine is 128\n"
+    "  hosts at 400G, 20 MB each, with an ACK for every frame. fat-tree is 1,024 hosts at 100G,\n"
+    "  2 MB each, sprayed."
 )
+RAIL = "rail: a simulation of 16,384 GPUs on rails with 512 MiB buffers; each writes 1 MB."
 INCAST = (
     "incast: weir run, 8 hosts writing 16 MB each to one at 100G, 100 times, on one core.\n"
     "  Frames pass between the nodes by pointer: no payload is copied and no NIC is involved."
@@ -81,8 +84,16 @@ BURSTS = (
 class Case:
     name: str
     measure: Callable[[Rig], float]  # takes one sample, or raises Failure
-    unit: str  # "pps", "bps", "s" or "share"
+    unit: str  # "pps", "bps", "s", "share" or "bytes"
     note: str
+    runs_weir: bool = True  # so --before measures the other build too
+    is_slow: bool = False  # so it runs only when it is named, from the start of its name
+
+
+# As a target's `over`: the same case, run by the build that --before names.
+BEFORE = "before"
+# What counts as no slower than before, given the noise.
+NO_SLOWER = 0.97
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,8 @@ class Target:
 
 CASES = [
     *(
-        Case(f"forward/{size}/{name}", partial(peer.forward, frame_bytes=size), "pps", FORWARDING)
+        Case(f"forward/{size}/{name}", partial(peer.forward, frame_bytes=size), "pps", FORWARDING,
+             runs_weir=peer is weir)
         for size in FRAME_SIZES
         for name, peer in (("testpmd", testpmd), ("ovs", ovs), ("weir", weir))
     ),
@@ -112,15 +124,29 @@ CASES = [
     Case("star/uncongested", switching.uncongested, "pps", STAR),
     Case("star/congested", switching.congested, "pps", STAR),
     *(
-        Case(f"stream/{size}/{name}", partial(peer.stream, frame_bytes=size), "pps", STREAM)
+        Case(f"stream/{size}/{name}", partial(peer.stream, frame_bytes=size), "pps", STREAM,
+             runs_weir=peer is generating)
         for size in STREAM_SIZES
         for name, peer in (("testpmd", testpmd), ("weir", generating))
     ),
     *(Case(f"transport/{qps}-qps", partial(generating.transport, qps=qps), "pps", TRANSPORT)
       for qps in (1, 65536)),
-    Case("simulation/weir", generating.simulation, "pps", SIMULATION),
+    *(
+        Case(f"simulation/{lab}/{name}", partial(figure, work=work, threads=threads), unit,
+             SIMULATION)
+        for lab, work in (("leaf-spine", simulating.LEAF_SPINE), ("fat-tree", simulating.FAT_TREE))
+        for name, figure, threads, unit in (("1-thread", simulating.speed, 1, "pps"),
+                                            ("memory", simulating.memory, 1, "bytes"),
+                                            ("2-threads", simulating.speed, 2, "pps"))
+    ),
+    *(
+        Case(f"rail/{name}", partial(figure, work=simulating.RAIL, threads=2), unit, RAIL,
+             is_slow=True)
+        for name, figure, unit in (("2-threads", simulating.speed, "pps"),
+                                   ("memory", simulating.memory, "bytes"))
+    ),
     Case("incast/weir", weir.incast, "bps", INCAST),
-    Case("macsec/ipsec-mb", macsec.library, "bps", MACSEC),
+    Case("macsec/ipsec-mb", macsec.library, "bps", MACSEC, runs_weir=False),
     Case("macsec/weir", macsec.weir, "bps", MACSEC),
     Case("scrape/none", scrape.unscraped, "pps", SCRAPE),
     Case("scrape/100ms", scrape.scraped, "pps", SCRAPE),
@@ -129,7 +155,7 @@ CASES = [
     *(Case(f"latency/{point}", partial(timing.latency, point=point), "s", LATENCY)
       for point in ("p50", "p99", "p9999")),
     Case("pause/delay", timing.pause, "s", PAUSE),
-    Case("machine/stalls", timing.stalled_share, "share", STALLS),
+    Case("machine/stalls", timing.stalled_share, "share", STALLS, runs_weir=False),
     Case("rate/error", timing.rate_error, "share", RATE),
     Case("bursts/start", timing.burst_start, "s", BURSTS),
     Case("bursts/skew", timing.burst_skew, "s", BURSTS),
@@ -140,14 +166,21 @@ TARGETS = [
     Target("forward/62/weir", 0.65, over="forward/62/testpmd"),
     Target("forward/1082/weir", 1.5, over="forward/1082/ovs"),
     Target("forward/1082/weir", 0.8, over="forward/1082/testpmd"),
+    *(Target(f"forward/{size}/weir", NO_SLOWER, over=BEFORE) for size in FRAME_SIZES),
     Target("four-ports/router", 0.8, over="four-ports/bridge"),
     Target("workers/paired", 1.7, over="workers/one"),
     Target("workers/crossing", 1.2, over="workers/one"),
     Target("star/congested", 0.7, over="star/uncongested"),
     *(Target(f"stream/{size}/weir", 0.75, over=f"stream/{size}/testpmd") for size in STREAM_SIZES),
-    Target("transport/1-qps", 0.3, over="stream/4170/testpmd"),
-    Target("transport/65536-qps", 0.15, over="stream/4170/testpmd"),
-    Target("simulation/weir", 0.55e6),
+    *(Target(f"stream/{size}/weir", NO_SLOWER, over=BEFORE) for size in STREAM_SIZES),
+    Target("transport/1-qps", 0.4, over="stream/4170/testpmd"),
+    Target("transport/65536-qps", 0.2, over="stream/4170/testpmd"),
+    Target("simulation/leaf-spine/1-thread", 2.2, over=BEFORE),
+    Target("simulation/leaf-spine/memory", 30e6, bound="at_most"),
+    *(Target(f"simulation/{lab}/2-threads", 1.7, over=f"simulation/{lab}/1-thread")
+      for lab in ("leaf-spine", "fat-tree")),
+    Target("rail/2-threads", 4, over=BEFORE),
+    Target("rail/memory", 1e9, bound="at_most"),
     Target("incast/weir", 90e9),
     Target("macsec/weir", 0.85, over="macsec/ipsec-mb"),
     Target("scrape/100ms", 0.98, over="scrape/none"),

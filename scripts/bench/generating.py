@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""weir's hosts: a stateless stream, the RC transport, and both in virtual time."""
-from .rig import TOP, Failure, Rig
-from .weir import FOLDER, result_of, run_weir, sets
+"""weir's hosts: a stateless stream, and the RC transport."""
+from .rig import Failure, Rig
+from .weir import FOLDER, run_weir, sets
 
 
 def stream(rig: Rig, frame_bytes: int) -> float:
@@ -17,11 +17,4 @@ def transport(rig: Rig, qps: int) -> float:
                       "--duration", f"{rig.seconds:f}s", *sets(f"jobs.load.qps={qps}"))
     if result["totals"]["retransmitted_frames"] or result["totals"]["drops"]:
         raise Failure("weir lost frames, or sent some again")
-    return result["totals"]["data_rx_frames"] / result["wall_s"]
-
-
-def simulation(rig: Rig) -> float:
-    result = result_of(rig, "sim", TOP / "config/leaf-spine.cfg",
-                       TOP / "traffic-profiles/permutation.cfg",
-                       *sets("fabric.leaves=16", "jobs.pairs.size=20MB", "transport.ack_every=1"))
     return result["totals"]["data_rx_frames"] / result["wall_s"]

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Virtual time: how fast weir sim is as a whole process, and its peak memory."""
+import math
+import time
+from dataclasses import dataclass
+
+from .rig import TOP, Rig, run
+from .weir import sets
+
+PMTU_BYTES = 4096
+TIMEOUT_S = 600
+
+
+@dataclass(frozen=True)
+class Permutation:
+    """Each host of a lab writes one message to another."""
+    lab: str  # in config/
+    hosts: int
+    message_bytes: int
+    overrides: tuple[str, ...]
+
+
+LEAF_SPINE = Permutation("leaf-spine.cfg", 128, 20_000_000, (
+    "fabric.leaves=16", "transport.ack_every=1"))
+FAT_TREE = Permutation("fat-tree.cfg", 1024, 2_000_000, (
+    "fabric.k=16", "defaults.speed=100G", "defaults.balance.mode=spray",
+    "transport.out_of_order=true"))
+RAIL = Permutation("rail.cfg", 16384, 1_000_000, (
+    "fabric.servers=2048", "defaults.buffer.size=512MiB"))
+
+# The peak of each run that speed() made, until memory() takes it. So one run serves both.
+unread_peaks: dict[tuple[Rig, Permutation, int], int] = {}
+
+
+def speed(rig: Rig, work: Permutation, threads: int) -> float:
+    """Frames with data in a second. weir takes as many threads as it is given CPUs."""
+    cpus = f"{rig.other_cpu},{rig.cpu}" if threads == 2 else rig.cpu
+    peak_file = rig.folder / "peak"
+    start_s = time.perf_counter()
+    # GNU time, because the peak that Linux gives for a child of ours is at least our own size.
+    run(["time", "--format=%M", f"--output={peak_file}", "taskset", "-c", cpus,
+         rig.weir, "sim", TOP / "config" / work.lab, TOP / "traffic-profiles/permutation.cfg",
+         *sets(f"jobs.pairs.size={work.message_bytes}", f"transport.pmtu={PMTU_BYTES}",
+               *work.overrides)], timeout_s=TIMEOUT_S)
+    wall_s = time.perf_counter() - start_s
+    unread_peaks[rig, work, threads] = 1024 * int(peak_file.read_text())
+    return work.hosts * math.ceil(work.message_bytes / PMTU_BYTES) / wall_s
+
+
+def memory(rig: Rig, work: Permutation, threads: int) -> float:
+    if (rig, work, threads) not in unread_peaks:
+        speed(rig, work, threads)
+    return unread_peaks.pop((rig, work, threads))
