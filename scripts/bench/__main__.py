@@ -67,7 +67,7 @@ def take_sample(rig: Rig, series: report.Series) -> str:
     """Returns the outcome, in words."""
     try:
         series.samples.append(series.case.measure(rig))
-    except (Failure, OSError, subprocess.TimeoutExpired) as failure:
+    except (Failure, OSError, subprocess.TimeoutExpired, json.JSONDecodeError) as failure:
         series.failures.append(str(failure))
         return f"failed: {failure}"
     return report.show(series.samples[-1], series.case.unit)

@@ -21,7 +21,7 @@ class Permutation:
 
 
 LEAF_SPINE = Permutation("leaf-spine.cfg", 128, 20_000_000, (
-    "fabric.leaves=16", "transport.ack_every=1"))
+    "fabric.leaves=16", "fabric.spines=8", "transport.ack_every=1"))
 FAT_TREE = Permutation("fat-tree.cfg", 1024, 2_000_000, (
     "fabric.k=16", "defaults.speed=100G", "defaults.balance.mode=spray",
     "transport.out_of_order=true"))
