@@ -85,7 +85,7 @@ __attribute__((constructor)) static void make_tables(void)
 	memset(tables.window, 0xff, WEIR_ICRC_HEAD_BYTES);
 }
 
-uint32_t weir_icrc(const uint8_t *ip, uint32_t bytes)
+static uint32_t icrc_of_every_byte(const uint8_t *ip, uint32_t bytes)
 {
 	uint8_t head[MAX_IPV4_BYTES + WEIR_UDP_BYTES + WEIR_BTH_BYTES];
 	unsigned int version = weir_ip_version(ip);
@@ -103,7 +103,7 @@ uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint3
 {
 	uint32_t zeros = times_x(tables.length_weight[bytes - head_bytes], EXCESS_POWER);
 
-	return ~multiply(~weir_icrc(ip, head_bytes), zeros);
+	return ~multiply(~icrc_of_every_byte(ip, head_bytes), zeros);
 }
 
 /* The weight in the CRC of a word that has `after_bytes` behind it, times x^power. */
@@ -207,6 +207,20 @@ uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes
 		return sparse_clmul(ip, head_bytes, bytes);
 #endif
 	return weir_icrc_sparse_portable(ip, head_bytes, bytes);
+}
+
+/* Comparing with zero takes a fraction of the CRC's time, and stops at a payload's first data. */
+uint32_t weir_icrc(const uint8_t *ip, uint32_t bytes)
+{
+	static const uint8_t zeros[WEIR_MAX_FRAME_BYTES];
+	const bool has_options =
+		weir_ip_version(ip) == 4 && weir_ipv4_header_bytes(ip) != WEIR_IPV4_BYTES;
+
+	if (tables.clmul && !has_options && bytes > WEIR_ICRC_HEAD_BYTES &&
+	    bytes <= WEIR_MAX_FRAME_BYTES &&
+	    memcmp(ip + WEIR_ICRC_HEAD_BYTES, zeros, bytes - WEIR_ICRC_HEAD_BYTES) == 0)
+		return weir_icrc_sparse(ip, WEIR_ICRC_HEAD_BYTES, bytes);
+	return icrc_of_every_byte(ip, bytes);
 }
 
 void weir_icrc_patch(const struct weir_icrc_model *model, uint32_t (*changes)[WEIR_ICRC_WORDS],

@@ -44,6 +44,10 @@ static void every_way_agrees_with_the_definition(void **state UNUSED)
 		uint32_t expected = reference_icrc(ip, bytes);
 
 		assert_int_equal(weir_icrc(ip, bytes), expected);
+		/* Wherever a bit is set among the zeros, it counts. */
+		if (bytes > head)
+			ip[round % 5 ? head + weir_rng_below(&rng, bytes - head) : bytes - 1] = 4;
+		assert_int_equal(weir_icrc(ip, bytes), reference_icrc(ip, bytes));
 		/* What lies after the head must not be looked at. */
 		memset(ip + head, 0xa5, sizeof(ip) - head);
 		assert_int_equal(weir_icrc_sparse(ip, head, bytes), expected);
