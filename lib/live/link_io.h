@@ -96,6 +96,32 @@ static inline unsigned int weir_link_poll(const struct weir_worker *worker, stru
 }
 
 /*
+ * Takes up to `max` frames whose arrival time has come straight from a ring, and leaves the others
+ * there. Only if those begin to fill it, as on a long cable, does a burst move to `in_flight`.
+ */
+static inline unsigned int take_arrived_from_ring(struct weir_worker *worker,
+						  struct weir_link *link, struct rte_mbuf **frames,
+						  unsigned int max)
+{
+	struct rte_ring *ring = link->rx_ring;
+	unsigned int behind, count = 0;
+	const unsigned int seen = rte_ring_dequeue_burst_start(ring, (void **)frames, max, &behind);
+
+	if (seen == 0)
+		return 0;
+	weir_worker_tick(worker, rte_rdtsc());
+	while (count < seen && weir_frame_meta(frames[count])->arrival_ps <= worker->now_ps)
+		count++;
+
+	const bool may_stay = seen - count + behind <= rte_ring_get_capacity(ring) / 4;
+
+	if (!may_stay)
+		weir_timed_link_hold(link->timed, frames + count, seen - count);
+	rte_ring_dequeue_finish(ring, may_stay ? count : seen);
+	return count;
+}
+
+/*
  * Takes up to a burst of the frames whose arrival time has come, and queues the others in
  * `in_flight`. It reads no more from the link while a whole burst is overdue, so that a worker that
  * is behind puts back pressure on the sender.
@@ -108,6 +134,9 @@ static inline unsigned int take_arrived(struct weir_worker *worker, struct weir_
 
 	if (count == WEIR_BURST || worker->lockstep != NULL || weir_link_is_parked(worker, link))
 		return count;
+	if (link->rx_ring != NULL && weir_fifo_is_empty(&timed->in_flight))
+		return count +
+		       take_arrived_from_ring(worker, link, frames + count, WEIR_BURST - count);
 
 	struct rte_mbuf *fresh[WEIR_BURST];
 	const unsigned int fresh_count = weir_link_poll(worker, link, fresh);
