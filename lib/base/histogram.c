@@ -5,6 +5,30 @@
 
 #include "base/macros.h"
 
+uint64_t weir_histogram_add_burst(struct weir_histogram *histogram, const uint64_t *values,
+				  unsigned int count)
+{
+	unsigned __int128 sum = 0;
+	uint64_t min = UINT64_MAX, max = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		sum += values[i];
+		min = MIN(min, values[i]);
+		max = MAX(max, values[i]);
+	}
+	if (weir_histogram_bucket(min) == weir_histogram_bucket(max)) {
+		histogram->buckets[weir_histogram_bucket(min)] += count;
+	} else {
+		for (unsigned int i = 0; i < count; i++)
+			histogram->buckets[weir_histogram_bucket(values[i])]++;
+	}
+	histogram->count += count;
+	histogram->sum += sum;
+	histogram->max = MAX(histogram->max, max);
+	histogram->inverted_min = MAX(histogram->inverted_min, ~min);
+	return max;
+}
+
 void weir_histogram_merge(struct weir_histogram *sum, const struct weir_histogram *part)
 {
 	if (part->count == 0)

@@ -18,12 +18,17 @@ struct weir_histogram {
 	uint64_t buckets[WEIR_HISTOGRAM_BUCKETS];
 };
 
-static inline void weir_histogram_add(struct weir_histogram *histogram, uint64_t value)
+static inline uint64_t weir_histogram_bucket(uint64_t value)
 {
 	unsigned int shift = 63 - WEIR_HISTOGRAM_SUB_BITS -
 			     __builtin_clzll(value | (1U << WEIR_HISTOGRAM_SUB_BITS));
 
-	histogram->buckets[(shift << WEIR_HISTOGRAM_SUB_BITS) + (value >> shift)]++;
+	return (shift << WEIR_HISTOGRAM_SUB_BITS) + (value >> shift);
+}
+
+static inline void weir_histogram_add(struct weir_histogram *histogram, uint64_t value)
+{
+	histogram->buckets[weir_histogram_bucket(value)]++;
 	histogram->count++;
 	histogram->sum += value;
 	if (value > histogram->max)
@@ -32,6 +37,9 @@ static inline void weir_histogram_add(struct weir_histogram *histogram, uint64_t
 		histogram->inverted_min = ~value;
 }
 
+/* Adds at least one value, and returns the greatest. It is quickest if they are close together. */
+uint64_t weir_histogram_add_burst(struct weir_histogram *histogram, const uint64_t *values,
+				  unsigned int count);
 void weir_histogram_merge(struct weir_histogram *sum, const struct weir_histogram *part);
 
 /* These three need at least one recorded value. */

@@ -59,7 +59,8 @@ struct weir_cc_algorithm {
 	 * then.
 	 */
 	void (*on_timer)(struct weir_cc *cc, uint64_t now_ps);
-	void (*on_sent)(struct weir_cc *cc, uint32_t wire_bytes); /* only if it sets a rate */
+	/* Only while it holds the rate down, that is while rate_rises_ps is not WEIR_NEVER. */
+	void (*on_sent)(struct weir_cc *cc, uint32_t wire_bytes);
 	void (*on_cnp)(struct weir_cc *cc, uint64_t now_ps);
 	void (*on_ack)(struct weir_cc *cc, const struct weir_cc_ack *ack);
 	void (*on_loss)(struct weir_cc *cc, uint32_t flight_frames);

@@ -19,6 +19,7 @@ struct weir_flow_end;
 struct weir_host;
 struct weir_packet;
 struct weir_qp_status;
+struct weir_train;
 
 /* The host's worker calls these. Any may be NULL. */
 struct weir_flow_end_ops {
@@ -34,6 +35,12 @@ struct weir_flow_end_ops {
 	/* Moves what it sends to another traffic class. Needed with `follows_dcbx`. */
 	void (*set_class)(struct weir_flow_end *end, unsigned int priority, unsigned int dscp,
 			  uint64_t now_ps);
+	/*
+	 * Does what `receive` would do for each frame of a train (host/train.h). Or it does nothing
+	 * and returns false, and then `receive` gets them one by one.
+	 */
+	bool (*receive_train)(struct weir_flow_end *end, const struct weir_train *train,
+			      uint64_t now_ps);
 	/* Of a queue pair, for `weir ctl show qps`. */
 	struct weir_qp_status (*read_qp)(const struct weir_flow_end *end, uint64_t now_ps);
 };

@@ -13,5 +13,6 @@ sources += files(
   'storm.c',
   'stream.c',
   'trace.c',
+  'train.c',
   'transmit.c',
 )

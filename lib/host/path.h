@@ -15,11 +15,12 @@
 #define WEIR_PATH_HEADER_BYTES 80
 
 struct weir_path {
-	uint8_t headers[WEIR_PATH_HEADER_BYTES]; /* lengths and checksums are zero */
 	uint8_t l3_at;
 	uint8_t l4_at;
 	uint8_t trailer_bytes; /* Ethernet padding after each packet: at most 3 */
 	uint32_t ipv4_sum;
+	/* Last, so that a receiver finds the offsets and the addresses in one cache line. */
+	uint8_t headers[WEIR_PATH_HEADER_BYTES]; /* lengths and checksums are zero */
 };
 
 struct weir_path_spec {

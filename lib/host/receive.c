@@ -3,6 +3,7 @@
 #include "host/replay.h"
 #include "host/state.h"
 #include "host/stream.h"
+#include "host/train.h"
 
 /* How many cache lines at the start of a queue pair or stream are prefetched to receive a frame. */
 #define RECEIVING_LINES 3
@@ -47,22 +48,87 @@ bool weir_host_has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
 	return has_bad_icrc(host, frame, headers);
 }
 
-static inline enum weir_drop deliver(struct weir_host *host, uint32_t qpn,
-				     const struct weir_packet *packet, uint64_t now_ps)
+static inline void drop(struct weir_host *host, enum weir_drop reason)
 {
-	struct weir_flow_end *end = weir_host_flow_end(host, qpn);
-
-	if (unlikely(end == NULL || end->receive == NULL || !end->receive(end, packet, now_ps)))
-		return WEIR_DROP_unknown_qp;
-	return WEIR_NO_DROP;
+	weir_port_count_drop(&host->port, reason, WEIR_NO_PRIORITY);
 }
 
-static inline enum weir_drop receive_roce(struct weir_host *host, struct rte_mbuf *frame,
-					  const struct weir_packet *packet, uint64_t now_ps)
+static inline void deliver(struct weir_host *host, struct weir_flow_end *end,
+			   const struct weir_packet *packet, uint64_t now_ps)
 {
-	if (has_bad_icrc(host, frame, &packet->headers))
-		return WEIR_DROP_icrc;
-	return deliver(host, weir_bth_qpn(packet->data + packet->headers.bth_at), packet, now_ps);
+	if (unlikely(end == NULL || end->receive == NULL || !end->receive(end, packet, now_ps)))
+		drop(host, WEIR_DROP_unknown_qp);
+}
+
+/* Points a packet at another frame that has the same layout. */
+static inline void move_to(const struct weir_host *host, struct weir_packet *packet,
+			   struct rte_mbuf *frame, uint64_t now_ps)
+{
+	packet->data = weir_frame_data(frame);
+	packet->arrival_ps = weir_port_arrival_ps(&host->port, frame, now_ps);
+}
+
+static void deliver_train(struct weir_host *host, struct weir_flow_end *end,
+			  const struct weir_train *train, uint64_t now_ps)
+{
+	if (end != NULL && end->ops->receive_train != NULL &&
+	    end->ops->receive_train(end, train, now_ps))
+		return;
+
+	struct weir_packet packet = *train->first;
+
+	for (unsigned int i = 0; i < train->count; i++) {
+		move_to(host, &packet, train->frames[i], now_ps);
+		deliver(host, end, &packet, now_ps);
+	}
+}
+
+/* Takes the train that begins with `first`, and any damaged frame that ends it. Returns how many.
+ */
+static __rte_noinline unsigned int receive_train(struct weir_host *host, struct weir_flow_end *end,
+						 const struct weir_packet *first,
+						 struct rte_mbuf **frames, unsigned int max,
+						 uint64_t now_ps)
+{
+	const struct weir_packet model = *first; /* a copy, which stays in registers */
+	bool ack_request = weir_bth_ack_request(model.data + model.headers.bth_at);
+	bool is_damaged = false;
+	unsigned int count = 1;
+
+	for (; count < max && weir_train_continues(&model, frames[count], count); count++) {
+		is_damaged = has_bad_icrc(host, frames[count], &first->headers);
+		if (unlikely(is_damaged))
+			break;
+		ack_request |=
+			weir_bth_ack_request(weir_frame_data(frames[count]) + model.headers.bth_at);
+	}
+	deliver_train(host, end, &(struct weir_train){first, frames, count, ack_request}, now_ps);
+	if (unlikely(is_damaged))
+		drop(host, WEIR_DROP_icrc);
+	return count + is_damaged;
+}
+
+/* Takes frames[0], which is `packet`, and those behind it that are like it. Returns how many. */
+static inline unsigned int receive_roce(struct weir_host *host, struct weir_packet *packet,
+					struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
+{
+	const unsigned int count = max > 1 ? weir_count_alike(packet, frames, max) : 1;
+
+	for (unsigned int i = 0;; move_to(host, packet, frames[i], now_ps)) {
+		struct weir_flow_end *end = weir_host_flow_end(
+			host, weir_bth_qpn(packet->data + packet->headers.bth_at));
+		unsigned int taken = 1;
+
+		if (has_bad_icrc(host, frames[i], &packet->headers))
+			drop(host, WEIR_DROP_icrc);
+		else if (i + 1 < count && weir_train_continues(packet, frames[i + 1], 1))
+			taken = receive_train(host, end, packet, frames + i, count - i, now_ps);
+		else
+			deliver(host, end, packet, now_ps);
+		i += taken;
+		if (i == count)
+			return count;
+	}
 }
 
 /* Whether the frame is in our VLAN, and is multicast or for one of our endpoints' MACs. */
@@ -76,38 +142,47 @@ static inline bool is_for_us(const struct weir_host *host, const struct weir_pac
 	       (vlan == 0 || vlan == spec->vlan);
 }
 
-static inline enum weir_drop receive(struct weir_host *host, struct rte_mbuf *frame, uint32_t bytes,
-				     uint64_t now_ps)
+static void receive_other(struct weir_host *host, struct rte_mbuf *frame, enum weir_frame_kind kind,
+			  const struct weir_packet *packet, uint64_t now_ps)
 {
+	const struct weir_headers *headers = &packet->headers;
+	struct weir_neighbour_message message;
+
+	if (kind == WEIR_FRAME_UDP && weir_stream_is_udp(packet->data, headers))
+		deliver(host, weir_host_flow_end(host, weir_stream_udp_qpn(packet->data, headers)),
+			packet, now_ps);
+	else if (headers->ether_type == WEIR_ETHER_MAC_CONTROL && headers->tci < 0)
+		weir_port_receive_control(&host->port, frame, now_ps);
+	else if (weir_neighbour_read(packet->data, frame->data_len, headers, &message))
+		weir_resolver_receive(host, &message, now_ps);
+	else
+		host->port.counters.filtered_frames++;
+}
+
+/* Takes one or more of the frames, from the first on. Returns how many. */
+static inline unsigned int receive(struct weir_host *host, struct rte_mbuf **frames,
+				   unsigned int max, uint64_t now_ps)
+{
+	struct rte_mbuf *frame = frames[0];
+	const uint32_t bytes = weir_frame_bytes(frame);
 	struct weir_packet packet = {
 		.data = weir_frame_data(frame),
 		.arrival_ps = weir_port_arrival_ps(&host->port, frame, now_ps),
 	};
 	enum weir_frame_kind kind =
 		weir_parse(packet.data, frame->data_len, bytes, &packet.headers);
-	struct weir_neighbour_message message;
 
 	if (unlikely(kind == WEIR_FRAME_MALFORMED))
-		return WEIR_DROP_malformed;
-	if (unlikely(!is_for_us(host, &packet))) {
+		drop(host, WEIR_DROP_malformed);
+	else if (unlikely(!is_for_us(host, &packet)))
 		host->port.counters.filtered_frames++;
-		return WEIR_NO_DROP;
-	}
-	if (unlikely(bytes - packet.headers.l3_at > host->port.mtu_bytes))
-		return WEIR_DROP_oversize;
-	if (likely(kind == WEIR_FRAME_ROCE))
-		return receive_roce(host, frame, &packet, now_ps);
-	if (kind == WEIR_FRAME_UDP && weir_stream_is_udp(packet.data, &packet.headers))
-		return deliver(host, weir_stream_udp_qpn(packet.data, &packet.headers), &packet,
-			       now_ps);
-
-	if (packet.headers.ether_type == WEIR_ETHER_MAC_CONTROL && packet.headers.tci < 0)
-		weir_port_receive_control(&host->port, frame, now_ps);
-	else if (weir_neighbour_read(packet.data, frame->data_len, &packet.headers, &message))
-		weir_resolver_receive(host, &message, now_ps);
+	else if (unlikely(bytes - packet.headers.l3_at > host->port.mtu_bytes))
+		drop(host, WEIR_DROP_oversize);
+	else if (likely(kind == WEIR_FRAME_ROCE))
+		return receive_roce(host, &packet, frames, max, now_ps);
 	else
-		host->port.counters.filtered_frames++;
-	return WEIR_NO_DROP;
+		receive_other(host, frame, kind, &packet, now_ps);
+	return 1;
 }
 
 /* Guesses where the QPN is, without parsing. A wrong guess only wastes a prefetch. */
@@ -136,13 +211,11 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 		count = weir_replay_take(host, frames, count, now_ps);
 	for (unsigned int i = 0; host->flow_end_count > WEIR_CACHED_FLOW_ENDS && i < count; i++)
 		prefetch_flow_end(host, weir_frame_data(frames[i]));
-	for (unsigned int i = 0; i < count; i++) {
-		uint32_t bytes = weir_frame_bytes(frames[i]);
-		enum weir_drop drop = receive(host, frames[i], bytes, now_ps);
+	for (unsigned int i = 0; i < count;) {
+		const unsigned int taken = receive(host, frames + i, count - i, now_ps);
 
-		total_bytes += bytes;
-		if (unlikely(drop != WEIR_NO_DROP))
-			weir_port_count_drop(port, drop, WEIR_NO_PRIORITY);
+		total_bytes += (uint64_t)taken * weir_frame_bytes(frames[i]);
+		i += taken;
 	}
 	if (unlikely(host->trace != NULL))
 		weir_host_trace_frames(host->trace, frames, count, true, now_ps);

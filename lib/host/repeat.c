@@ -52,7 +52,9 @@ void weir_repeat_fill(const struct weir_repeat *repeat, struct weir_host *host,
 		__builtin_prefetch(weir_frame_data(repeat->frames[i]) + meta.icrc_at, 1);
 		changes[i][PORTS] =
 			src_ports != NULL ? (src_ports[i] ^ words[PORTS] >> 16) << 16 : 0;
-		changes[i][PSN] = (words[PSN] ^ (words[PSN] + i + 1)) & WEIR_PSN_MASK;
+		changes[i][PSN] =
+			words[PSN] ^
+			weir_bth_psn_word((repeat->ack_requests >> i & 1) != 0, words[PSN] + i + 1);
 		changes[i][STAMP] = words[STAMP] ^ (words[STAMP] + (i + 1) * stamp_step);
 	}
 	host->stamp_ps += (uint64_t)count * stamp_step;

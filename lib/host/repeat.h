@@ -10,7 +10,9 @@ struct weir_repeat {
 	struct rte_mbuf **frames;
 	unsigned int max; /* at least 1 */
 	uint32_t stamp_step_ps; /* from one frame's stamp to the next's */
-	unsigned int count; /* the sender sets it */
+	/* The sender sets these. */
+	unsigned int count;
+	uint32_t ack_requests; /* a mask of the copies that have AckReq set */
 };
 
 /*

@@ -15,6 +15,8 @@
 #define WEIR_FIRST_QPN 0x100
 /* With more flow ends than this, their state does not stay in the cache, and is prefetched. */
 #define WEIR_CACHED_FLOW_ENDS 256
+/* A sender's state is prefetched this many turns before it is needed. */
+#define WEIR_TURNS_AHEAD 8
 
 /* Within a class, ACKs, CNPs and ARP or ND messages go before data. */
 enum weir_subqueue {
@@ -47,6 +49,13 @@ struct weir_sender {
 	uint8_t subqueue;
 	bool is_stopped; /* permanently, so waking it does nothing */
 	uint64_t paused_ps; /* read it with weir_sender_paused_ps() */
+};
+
+/* What a sender touched in its turn. These may have been freed, so they are only for prefetching.
+ */
+struct weir_turn {
+	const void *flow_end;
+	const void *message;
 };
 
 /* A timer that runs whether or not the port may send. */
@@ -117,6 +126,10 @@ struct weir_host {
 		void *context;
 		struct weir_neighbours neighbours;
 	} resolver;
+
+	/* Where the latest senders want to be told who came WEIR_TURNS_AHEAD turns after them. */
+	struct weir_turn *recent_turns[WEIR_TURNS_AHEAD];
+	uint32_t turn_count;
 
 	struct weir_host_pending pending;
 };

@@ -4,6 +4,7 @@
 #include "host/repeat.h"
 #include "host/schedule.h"
 #include "host/steady.h"
+#include "host/train.h"
 
 #define SOURCE_PORTS 0x4000
 #define UDP_SEQ_AT (WEIR_STAMP_BYTES + 4)
@@ -89,6 +90,23 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 	sink->traffic->counters.delivered_bytes += headers->payload_bytes;
 	sink->delivered_bytes += headers->payload_bytes;
 	weir_host_count_steady(sink->end.host, sink->traffic, packet);
+	return true;
+}
+
+static bool receive_train(struct weir_flow_end *end, const struct weir_train *train,
+			  uint64_t now_ps)
+{
+	struct sink *sink = WEIR_CONTAINER(end, struct sink, end);
+	const struct weir_headers *headers = &train->first->headers;
+	const uint32_t bytes = train->count * headers->payload_bytes;
+
+	if (headers->payload_bytes < WEIR_STAMP_BYTES || sink->trace != NULL ||
+	    !weir_path_is_reversed_in(&sink->back, train->first->data + headers->l3_at))
+		return false;
+	weir_train_count_data(train, end->host, sink->traffic, &sink->newest_stamp_ps, now_ps);
+	sink->traffic->counters.rx_frames += train->count;
+	sink->traffic->counters.delivered_bytes += bytes;
+	sink->delivered_bytes += bytes;
 	return true;
 }
 
@@ -260,7 +278,7 @@ static void set_class(struct weir_flow_end *end, unsigned int priority, unsigned
 	weir_sender_set_class(end->host, &stream_of(end)->sender, priority, now_ps);
 }
 
-static const struct weir_flow_end_ops sink_ops;
+static const struct weir_flow_end_ops sink_ops = {.receive_train = receive_train};
 static const struct weir_flow_end_ops sender_ops = {
 	.start = start, .cut_short = end_by, .stop = stop, .set_class = set_class};
 

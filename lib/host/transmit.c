@@ -117,6 +117,7 @@ void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps)
 			dequeue_stopped(host, &host->subqueues[class][subqueue], now_ps);
 	}
 	host->has_stopped_senders = false;
+	memset(host->recent_turns, 0, sizeof(host->recent_turns));
 	weir_port_kick(&host->port);
 }
 

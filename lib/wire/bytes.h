@@ -6,6 +6,7 @@
 #pragma once
 
 #include <endian.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -76,6 +77,18 @@ static inline void weir_put_mac(uint8_t *at, uint64_t mac)
 {
 	weir_put32(at, (uint32_t)(mac >> 16));
 	weir_put16(at + sizeof(uint32_t), (uint16_t)mac);
+}
+
+/* Compares from 32 to 64 bytes, without a call or a branch. */
+static inline bool weir_bytes_equal_32_to_64(const uint8_t *a, const uint8_t *b, size_t bytes)
+{
+	typedef uint64_t vector __attribute__((vector_size(16), aligned(1), may_alias));
+	const size_t offsets[] = {0, 16, bytes - 32, bytes - 16};
+	vector difference = {0};
+
+	for (unsigned int i = 0; i < 4; i++)
+		difference |= *(const vector *)(a + offsets[i]) ^ *(const vector *)(b + offsets[i]);
+	return (difference[0] | difference[1]) == 0;
 }
 
 /* clang-format off */

@@ -153,6 +153,12 @@ static inline uint32_t weir_bth_psn(const uint8_t *bth)
 	return WEIR_GET(bth, bth, psn) & WEIR_PSN_MASK;
 }
 
+/* The BTH's last word. */
+static inline uint32_t weir_bth_psn_word(bool ack_request, uint32_t psn)
+{
+	return (uint32_t)ack_request * WEIR_BTH_ACK_REQUEST << 24 | (psn & WEIR_PSN_MASK);
+}
+
 /* Writes a BTH as NICs do: the default partition, BECN set in a CNP, and MigReq in all else. */
 static inline void weir_bth_write(uint8_t *bth, uint8_t opcode, unsigned int pad_bytes,
 				  uint32_t qpn, bool ack_request, uint32_t psn)
@@ -163,8 +169,7 @@ static inline void weir_bth_write(uint8_t *bth, uint8_t opcode, unsigned int pad
 	WEIR_PUT(bth, bth, flags, !cnp * WEIR_BTH_MIG_REQ | pad_bytes << WEIR_BTH_PAD_SHIFT);
 	WEIR_PUT(bth, bth, partition_key, WEIR_BTH_DEFAULT_PARTITION);
 	WEIR_PUT(bth, bth, qpn, (uint32_t)cnp * WEIR_BTH_BECN << 24 | qpn);
-	WEIR_PUT(bth, bth, psn,
-		 (uint32_t)ack_request * WEIR_BTH_ACK_REQUEST << 24 | (psn & WEIR_PSN_MASK));
+	WEIR_PUT(bth, bth, psn, weir_bth_psn_word(ack_request, psn));
 }
 
 static inline uint32_t weir_reth_length(const uint8_t *reth)

@@ -2,6 +2,7 @@
 /* A queue pair on the packet path: pacing its data, and dispatching the frames that arrive. */
 #include "transport/rc/qp.h"
 #include "host/repeat.h"
+#include "host/train.h"
 
 /*
  * Returns when congestion control's rate allows the next frame. Sets *wake_ps to that, or to the
@@ -10,8 +11,13 @@
 static inline uint64_t paced_ps(struct weir_qp *qp, uint64_t *wake_ps, uint64_t now_ps)
 {
 	weir_cc_run_timer(qp->cc, now_ps);
+	/* A division is slow, and the length and the rate seldom change. */
+	if (unlikely(qp->gap_rate_bps != qp->cc->rate_bps)) {
+		qp->gap_rate_bps = qp->cc->rate_bps;
+		qp->gap_ps = qp->paced_bytes * (8 * WEIR_S) / qp->gap_rate_bps;
+	}
 
-	const uint64_t due_ps = qp->paced_ps + qp->paced_bytes * (8 * WEIR_S) / qp->cc->rate_bps;
+	const uint64_t due_ps = qp->paced_ps + qp->gap_ps;
 
 	*wake_ps = RTE_MIN(due_ps, qp->cc->rate_rises_ps);
 	return due_ps;
@@ -34,33 +40,33 @@ static inline uint64_t pace(struct weir_qp *qp, uint64_t *due_ps, uint64_t oldes
 	uint64_t wake_ps;
 
 	qp->paced_ps = RTE_MAX(*due_ps, oldest_ps);
-	if (qp->cc->algorithm->on_sent != NULL)
+	if (qp->cc->rate_rises_ps != WEIR_NEVER && qp->cc->algorithm->on_sent != NULL)
 		qp->cc->algorithm->on_sent(qp->cc, qp->paced_bytes);
 	*due_ps = paced_ps(qp, &wake_ps, now_ps);
 	return wake_ps;
 }
 
 /*
- * Prefetches for the round robin: the QP two turns ahead, and the next QP's message and congestion
- * state. The next QP itself was prefetched one turn ago, so its pointers can be read now.
+ * Prefetches for the QP whose turn is likely to come WEIR_TURNS_AHEAD later. To follow the round
+ * robin's list that far would miss the cache at each step, so each QP remembers which one that was
+ * in the last round.
  */
-static inline void prefetch_turns(const struct weir_sender *next)
+static inline void prefetch_later_turn(struct weir_qp *qp)
 {
-	const char *later = (const char *)next->next - offsetof(struct weir_qp, data);
+	struct weir_host *host = qp->end.host;
+	struct weir_turn **earlier = &host->recent_turns[host->turn_count++ % WEIR_TURNS_AHEAD];
+	const char *later = qp->later_turn.flow_end;
 
-	if (next->poll != weir_qp_send_data)
+	if (*earlier != NULL)
+		**earlier =
+			(struct weir_turn){qp, weir_work_at(&qp->requester, qp->requester.sent)};
+	*earlier = &qp->later_turn;
+	if (later == NULL)
 		return;
-
-	const struct weir_qp *next_qp =
-		(const void *)((const char *)next - offsetof(struct weir_qp, data));
-
-	rte_prefetch0(weir_work_at(&next_qp->requester, next_qp->requester.sent));
-	for (size_t at = 0; at < offsetof(struct weir_qp, acks); at += RTE_CACHE_LINE_SIZE)
+	for (size_t at = 0; at < WEIR_QP_SENDING_BYTES; at += RTE_CACHE_LINE_SIZE)
 		rte_prefetch0(later + at);
-	if (next_qp->cc != NULL) {
-		rte_prefetch0(next_qp->cc);
-		rte_prefetch0((const char *)next_qp->cc + RTE_CACHE_LINE_SIZE);
-	}
+	rte_prefetch0(later + WEIR_QP_CC_OFFSET);
+	rte_prefetch0(qp->later_turn.message);
 }
 
 uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
@@ -70,7 +76,7 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 	uint64_t due_ps = 0;
 
 	if (qp->end.host->flow_end_count > WEIR_CACHED_FLOW_ENDS)
-		prefetch_turns(sender->next);
+		prefetch_later_turn(qp);
 	if (wake_ps <= now_ps && qp->is_paced)
 		due_ps = paced_ps(qp, &wake_ps, now_ps);
 	if (wake_ps > now_ps)
@@ -83,21 +89,37 @@ uint64_t weir_qp_send_data(struct weir_sender *sender, struct rte_mbuf **frame, 
 	else
 		weir_requester_send(qp, *frame, now_ps);
 	if (qp->is_paced) {
-		qp->paced_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
+		const uint32_t wire_bytes = weir_wire_bytes(weir_frame_bytes(*frame));
+
+		if (wire_bytes != qp->paced_bytes)
+			qp->gap_rate_bps = 0;
+		qp->paced_bytes = wire_bytes;
 		wake_ps = pace(qp, &due_ps,
 			       weir_time_before(now_ps, weir_host_leeway_ps(qp->end.host)), now_ps);
 	}
 	return RTE_MAX(wake_ps, work_due_ps(qp));
 }
 
+static inline bool is_middle(uint8_t opcode)
+{
+	return opcode == WEIR_OP_WRITE_MIDDLE || opcode == WEIR_OP_SEND_MIDDLE ||
+	       opcode == WEIR_OP_READ_MIDDLE;
+}
+
 uint64_t weir_qp_send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(sender, struct weir_qp, data);
 	struct weir_pool *pool = qp->end.host->node.pool;
-	const uint32_t plain = weir_requester_plain_frames(
-		qp, weir_frame_data(repeat->model) + qp->path.l4_at + WEIR_UDP_BYTES);
-	const unsigned int most = RTE_MIN(repeat->max, plain);
+	const uint8_t *bth = weir_frame_data(repeat->model) + qp->path.l4_at + WEIR_UDP_BYTES;
+	const bool read = weir_bth_opcode(bth) == WEIR_OP_READ_MIDDLE;
 	uint64_t wake_ps = now_ps;
+
+	if (!is_middle(weir_bth_opcode(bth)))
+		return now_ps;
+
+	const unsigned int most =
+		RTE_MIN(repeat->max, read ? weir_responder_middle_frames(qp)
+					  : weir_requester_middle_frames(qp, bth));
 
 	if (most == 0 || !weir_pool_get_burst(pool, repeat->frames, most))
 		return now_ps;
@@ -112,8 +134,13 @@ uint64_t weir_qp_send_more(struct weir_sender *sender, struct weir_repeat *repea
 	} else {
 		repeat->count = most;
 	}
+	if (read)
+		weir_responder_sent_middle(qp, repeat->count);
+	else
+		repeat->ack_requests = weir_requester_sent_middle(qp, repeat->count, now_ps);
 	weir_repeat_fill(repeat, qp->end.host, &qp->path, NULL);
-	weir_requester_sent_plain(qp, repeat->count);
+	qp->traffic->counters.tx_frames += repeat->count;
+	qp->traffic->counters.data_tx_frames += repeat->count;
 	return wake_ps;
 }
 
@@ -136,15 +163,20 @@ uint64_t weir_qp_send_cnp(struct weir_sender *sender, struct rte_mbuf **frame, u
 	return WEIR_NEVER;
 }
 
-/* Counts a frame with payload, and schedules a CNP if it is marked CE. */
+static inline void schedule_cnp_if_marked(struct weir_qp *qp, const struct weir_packet *packet,
+					  uint64_t now_ps)
+{
+	if (weir_packet_is_marked(packet) && qp->spec->cc.feedback.sends_cnps)
+		weir_sender_wake(qp->end.host, &qp->cnps, qp->next_cnp_ps, now_ps);
+}
+
 static inline void receive_data(struct weir_qp *qp, const struct weir_packet *packet, bool stamped,
 				uint64_t now_ps)
 {
 	weir_traffic_count_data(qp->traffic, packet, stamped ? &qp->newest_stamp_ps : NULL, now_ps);
 	if (unlikely(qp->selective != NULL) && stamped)
 		weir_selective_note_latency(qp->selective, packet);
-	if (weir_packet_is_marked(packet) && qp->spec->cc.feedback.sends_cnps)
-		weir_sender_wake(qp->end.host, &qp->cnps, qp->next_cnp_ps, now_ps);
+	schedule_cnp_if_marked(qp, packet, now_ps);
 }
 
 /* Passes a packet to congestion control, the requester or the responder. False if not ours. */
@@ -180,6 +212,35 @@ static __rte_always_inline bool dispatch(struct weir_qp *qp, const struct weir_p
 bool weir_qp_receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps)
 {
 	return dispatch(WEIR_CONTAINER(end, struct weir_qp, end), packet, true, now_ps);
+}
+
+bool weir_qp_receive_train(struct weir_flow_end *end, const struct weir_train *train,
+			   uint64_t now_ps)
+{
+	struct weir_qp *qp = weir_qp_of(end);
+	const struct weir_packet *first = train->first;
+	const uint8_t opcode = weir_bth_opcode(first->data + first->headers.bth_at);
+	const bool read = opcode == WEIR_OP_READ_MIDDLE;
+
+	/* A real NIC's frames have another `receive`, which checks the payload of each. */
+	if (!is_middle(opcode) || end->receive != weir_qp_receive ||
+	    !weir_path_is_reversed_in(&qp->path, first->data + first->headers.l3_at) ||
+	    !(read ? weir_requester_expects(qp, train) : weir_responder_expects(qp, train)))
+		return false;
+
+	const uint64_t latency_ps =
+		weir_train_count_data(train, end->host, qp->traffic, &qp->newest_stamp_ps, now_ps);
+
+	qp->traffic->counters.rx_frames += train->count;
+	if (qp->selective != NULL)
+		qp->selective->longest_latency_ps =
+			RTE_MAX(qp->selective->longest_latency_ps, latency_ps);
+	schedule_cnp_if_marked(qp, first, now_ps);
+	if (read)
+		weir_requester_accept_train(qp, train, now_ps);
+	else
+		weir_responder_execute_train(qp, train, now_ps);
+	return true;
 }
 
 bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *packet,

@@ -19,31 +19,31 @@ struct weir_work {
 	uint64_t end_seq;
 };
 
+/* Sending a frame that requests no ACK uses only the fields before `asked_seq`: one cache line. */
 struct weir_requester {
 	uint64_t acked_seq; /* the oldest that is not acknowledged */
 	uint64_t next_seq; /* to send */
 	uint64_t new_seq; /* the first that was never sent */
+	uint64_t not_ready_ps; /* the end of the wait that an RNR NAK asked for */
+	uint32_t window_frames;
+	uint32_t ask_every; /* one frame in this many has AckReq set */
+	uint32_t unasked_frames;
+	uint32_t queue_slots; /* a power of two, or 0 */
+	struct weir_work *queue; /* holds the messages from `completed` to `posted` */
+	uint32_t sent; /* a count of messages */
+	uint32_t posted;
 	uint64_t asked_seq; /* an ACK has been requested for the frames before this */
 	uint64_t posted_seq; /* where the next message will begin */
 	uint64_t timeout_ps; /* WEIR_NEVER while no ACK is outstanding */
-	uint64_t not_ready_ps; /* the end of the wait that an RNR NAK asked for */
 	uint64_t recover_seq; /* recovery ends when `acked_seq` gets here; 0 without a loss */
 	uint64_t noticed_ps; /* when that loss was found */
-	uint32_t window_frames;
+	uint32_t completed;
 	uint32_t max_window_frames;
-	uint32_t ask_every; /* one frame in this many has AckReq set */
-	uint32_t unasked_frames;
 	uint32_t retries;
 	uint32_t max_reads;
-	/* Counts of messages. The queue holds those from `completed` to `posted`. */
-	uint32_t completed;
-	uint32_t sent;
-	uint32_t posted;
-	uint32_t queue_slots; /* a power of two, or 0 */
 	bool rereading; /* it has asked again for a lost READ response, and waits for it */
 	bool failed;
 	bool echoed; /* the ACK being handled has BECN set */
-	struct weir_work *queue;
 	struct weir_host_timer timer;
 };
 
@@ -112,7 +112,7 @@ struct weir_selective {
 
 /*
  * Ordered for the cache: receiving a frame of data uses the fields before `data`, and sending one
- * uses those before `acks`.
+ * uses those before `requester.asked_seq`.
  */
 struct weir_qp {
 	struct weir_flow_end end;
@@ -130,6 +130,9 @@ struct weir_qp {
 	uint32_t remote_qpn;
 	uint32_t paced_bytes; /* the wire bytes of its last frame of data */
 	uint64_t paced_ps; /* when that was due */
+	uint64_t gap_ps; /* from then to the next frame, at gap_rate_bps */
+	uint64_t gap_rate_bps;
+	struct weir_turn later_turn;
 	struct weir_requester requester;
 	struct weir_sender acks;
 	struct weir_echo echo;
@@ -139,6 +142,12 @@ struct weir_qp {
 	const struct weir_qp_observer *observer;
 	void *context;
 };
+
+#define WEIR_QP_SENDING_BYTES offsetof(struct weir_qp, requester.asked_seq)
+_Static_assert(WEIR_QP_SENDING_BYTES <= 6 * 64, "each further cache line slows many QPs down");
+
+/* Where in a queue pair's allocation the state of its congestion control begins. */
+#define WEIR_QP_CC_OFFSET RTE_CACHE_LINE_ROUNDUP(sizeof(struct weir_qp))
 
 /* The sequence number nearest to `near_seq` that has this PSN. */
 static inline uint64_t weir_seq_of(uint32_t psn, uint64_t near_seq)
@@ -253,6 +262,9 @@ uint64_t weir_qp_send_more(struct weir_sender *sender, struct weir_repeat *repea
 bool weir_qp_receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps);
 bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *packet,
 			       uint64_t now_ps);
+/* A flow end's `receive_train`: takes MIDDLE frames that arrive in order. */
+bool weir_qp_receive_train(struct weir_flow_end *end, const struct weir_train *train,
+			   uint64_t now_ps);
 
 /* remote.c */
 /* Adapts a new QP to a real NIC. Returns the memory region that the NIC's requests must name. */
@@ -264,18 +276,31 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
 bool weir_requester_has_room(const struct weir_flow_end *end);
 bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *message,
 			 uint64_t now_ps);
-/* How many of the next frames differ from the one just made only in their PSN and time stamp. */
-uint32_t weir_requester_plain_frames(const struct weir_qp *qp, const uint8_t *last_bth);
-/* Advances the requester's state by `count` such frames, which the caller makes. */
-void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count);
+/* How many of the next frames differ from the MIDDLE one just made only in PSN, AckReq and stamp.
+ */
+uint32_t weir_requester_middle_frames(const struct weir_qp *qp, const uint8_t *last_bth);
+/* Moves past `count` such frames, which the caller makes. Returns a mask of those with AckReq. */
+uint32_t weir_requester_sent_middle(struct weir_qp *qp, uint32_t count, uint64_t now_ps);
 /* Makes the next request frame. weir_requester_due_ps() must allow one. */
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
 /* Handles an ACK, a NAK or a READ response. */
 void weir_requester_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);
+/* Whether a train is the next part of the oldest READ's response. Only then accept it. */
+bool weir_requester_expects(const struct weir_qp *qp, const struct weir_train *train);
+void weir_requester_accept_train(struct weir_qp *qp, const struct weir_train *train,
+				 uint64_t now_ps);
 
 /* responder.c */
 /* Handles a request: executes it if it has the expected PSN, and schedules any ACK or NAK. */
 void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps);
+/* Whether a train is the next part of the WRITE or SEND that is arriving. Only then execute it. */
+bool weir_responder_expects(const struct weir_qp *qp, const struct weir_train *train);
+void weir_responder_execute_train(struct weir_qp *qp, const struct weir_train *train,
+				  uint64_t now_ps);
+/* How many of the next frames differ from the MIDDLE one just made only in PSN and time stamp. */
+uint32_t weir_responder_middle_frames(const struct weir_qp *qp);
+/* Moves the oldest READ past `count` such frames, which the caller makes. */
+void weir_responder_sent_middle(struct weir_qp *qp, uint32_t count);
 /* Makes the next frame of the oldest READ's response. There must be one. */
 void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
 weir_sender_fn weir_responder_send_ack;

@@ -4,6 +4,7 @@
  * The timer runs only while an ACK is outstanding, so a slow sender does not time itself out.
  */
 #include "host/steady.h"
+#include "host/train.h"
 #include "transport/rc/qp.h"
 
 /* A message takes up to 2^22 PSNs, and all that are open must fit in half of the 2^24. */
@@ -50,6 +51,14 @@ static inline void start_timer(struct weir_qp *qp, uint64_t now_ps)
 		weir_host_timer_set(qp->end.host, &requester->timer, requester->timeout_ps);
 }
 
+/* Notes that an ACK was requested for the frames before `end_seq`. */
+static inline void await_ack(struct weir_qp *qp, uint64_t end_seq, uint64_t now_ps)
+{
+	qp->requester.asked_seq = RTE_MAX(qp->requester.asked_seq, end_seq);
+	if (qp->requester.timeout_ps == WEIR_NEVER)
+		start_timer(qp, now_ps);
+}
+
 static inline uint8_t data_opcode(const struct weir_message *message, bool first, bool last)
 {
 	uint8_t opcode = first ? WEIR_OP_SEND_FIRST : WEIR_OP_SEND_MIDDLE;
@@ -85,11 +94,8 @@ static inline void make_request(struct weir_qp *qp, struct rte_mbuf *frame, uint
 		weir_put32(extensions + info.extension_bytes - WEIR_IMMEDIATE_BYTES, count);
 	weir_qp_finish(qp, frame, opcode, payload_bytes, extensions, now_ps);
 	qp->traffic->counters.retransmitted_frames += seq < requester->new_seq && !read;
-	if (!ask)
-		return;
-	requester->asked_seq = RTE_MAX(requester->asked_seq, read ? work->end_seq : seq + 1);
-	if (requester->timeout_ps == WEIR_NEVER)
-		start_timer(qp, now_ps);
+	if (ask)
+		await_ack(qp, read ? work->end_seq : seq + 1, now_ps);
 }
 
 /* Selective recovery: sends the first frame that a NAK or a probe has marked as wanted. */
@@ -127,36 +133,43 @@ void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t no
 	requester->sent += last;
 }
 
-uint32_t weir_requester_plain_frames(const struct weir_qp *qp, const uint8_t *last_bth)
+uint32_t weir_requester_middle_frames(const struct weir_qp *qp, const uint8_t *last_bth)
 {
 	const struct weir_requester *requester = &qp->requester;
-	const uint8_t opcode = weir_bth_opcode(last_bth);
 
-	if ((opcode != WEIR_OP_SEND_MIDDLE && opcode != WEIR_OP_WRITE_MIDDLE) ||
-	    weir_bth_ack_request(last_bth))
+	/* Selective recovery sends frames out of turn. */
+	if (weir_qp_is_resending(qp) ||
+	    weir_seq_of(weir_bth_psn(last_bth), requester->next_seq) + 1 != requester->next_seq)
 		return 0;
 
 	const uint32_t left =
 		(uint32_t)(weir_work_at(requester, requester->sent)->end_seq - requester->next_seq);
-	const uint32_t unasked = requester->ask_every - requester->unasked_frames;
 	const uint32_t window = requester->window_frames - weir_flight_frames(requester);
-	const uint32_t asks_in = RTE_MIN(unasked, window);
 
-	return RTE_MIN(left, asks_in) - 1;
+	/* The frame that ends the message or fills the window is left to weir_requester_send(). */
+	return RTE_MIN(left, window) - 1;
 }
 
-void weir_requester_sent_plain(struct weir_qp *qp, uint32_t count)
+uint32_t weir_requester_sent_middle(struct weir_qp *qp, uint32_t count, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
-	struct weir_traffic_counters *counters = &qp->traffic->counters;
+	uint32_t ack_requests = 0, asked_frames = 0;
 
-	counters->tx_frames += count;
-	counters->data_tx_frames += count;
-	counters->retransmitted_frames +=
+	for (uint32_t i = requester->ask_every - requester->unasked_frames - 1; i < count;
+	     i += requester->ask_every) {
+		ack_requests |= 1U << i;
+		asked_frames = i + 1;
+	}
+	if (ack_requests != 0) {
+		await_ack(qp, requester->next_seq + asked_frames, now_ps);
+		requester->unasked_frames = 0;
+	}
+	requester->unasked_frames += count - asked_frames;
+	qp->traffic->counters.retransmitted_frames +=
 		RTE_MIN((uint64_t)count, requester->new_seq - requester->next_seq);
 	requester->next_seq += count;
 	requester->new_seq = RTE_MAX(requester->new_seq, requester->next_seq);
-	requester->unasked_frames += count;
+	return ack_requests;
 }
 
 /* Starts or extends recovery up to `end_seq`, and tells congestion control of the loss. */
@@ -342,6 +355,31 @@ static void receive_read_response(struct weir_qp *qp, uint64_t seq,
 	advance(qp, seq + 1, now_ps);
 }
 
+/* A congestion control that takes ACKs must hear of each frame by itself. */
+bool weir_requester_expects(const struct weir_qp *qp, const struct weir_train *train)
+{
+	const struct weir_requester *requester = &qp->requester;
+	const struct weir_headers *headers = &train->first->headers;
+	const uint64_t seq = weir_seq_of(weir_bth_psn(train->first->data + headers->bth_at),
+					 requester->acked_seq);
+
+	if (seq != requester->acked_seq || seq + train->count > requester->new_seq ||
+	    requester->failed || qp->cc_takes_acks)
+		return false;
+
+	const struct weir_work *work = weir_work_at(requester, requester->completed);
+
+	return work->message.verb == WEIR_VERB_READ && seq + train->count < work->end_seq &&
+	       headers->payload_bytes == qp->spec->pmtu_bytes;
+}
+
+void weir_requester_accept_train(struct weir_qp *qp, const struct weir_train *train,
+				 uint64_t now_ps)
+{
+	weir_qp_accept(qp, train->count * qp->spec->pmtu_bytes);
+	advance(qp, qp->requester.acked_seq + train->count, now_ps);
+}
+
 /* Decodes an RNR timer (IBTA table 45): 10, 20, 30, 40, 60, 80 us and so on. 0 means 32. */
 static uint64_t not_ready_wait_ps(unsigned int code)
 {
@@ -416,7 +454,7 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn)
 	requester->timeout_ps = WEIR_NEVER;
 	requester->timer.expire = expire;
 	/* Asking only when the window is full would stop the sender for a round trip each time. */
-	requester->ask_every = qp->spec->cc.feedback.echoes_marks
+	requester->ask_every = qp->spec->cc.feedback.echoes_marks || window_frames < 4
 				       ? 1
 				       : RTE_MIN(qp->spec->ack_every, window_frames / 4);
 	requester->max_window_frames = qp->selective != NULL

@@ -4,6 +4,7 @@
  * answer, which is an ACK or a NAK, is made only when its turn to be sent comes, so ACKs coalesce.
  */
 #include "host/steady.h"
+#include "host/train.h"
 #include "transport/rc/qp.h"
 
 /* Schedules an ACK or a NAK, which replaces any that has not been sent yet. */
@@ -117,6 +118,30 @@ static void forget_first_read(struct weir_responder *responder)
 	responder->read_count--;
 }
 
+/* Moves a READ past `count` frames of its response, which carry `bytes` together. */
+static inline void advance_read(struct weir_qp *qp, struct weir_read *read, uint32_t count,
+				uint32_t bytes)
+{
+	struct weir_responder *responder = &qp->responder;
+
+	responder->new_read_seq = RTE_MAX(responder->new_read_seq, read->next_seq);
+	qp->traffic->counters.retransmitted_frames +=
+		RTE_MIN((uint64_t)count, responder->new_read_seq - read->next_seq);
+	read->next_seq += count;
+	responder->new_read_seq = RTE_MAX(responder->new_read_seq, read->next_seq);
+	read->bytes -= bytes;
+}
+
+uint32_t weir_responder_middle_frames(const struct weir_qp *qp)
+{
+	return weir_qp_frames_for(qp, read_at(&qp->responder, 0)->bytes) - 1;
+}
+
+void weir_responder_sent_middle(struct weir_qp *qp, uint32_t count)
+{
+	advance_read(qp, read_at(&qp->responder, 0), count, count * qp->spec->pmtu_bytes);
+}
+
 void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 {
 	static const uint8_t opcodes[2][2] = {
@@ -133,10 +158,7 @@ void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64
 	if (opcode != WEIR_OP_READ_MIDDLE)
 		weir_aeth_write(aeth, WEIR_SYNDROME_ACK, responder->msn);
 	weir_qp_finish(qp, frame, opcode, bytes, aeth, now_ps);
-	qp->traffic->counters.retransmitted_frames += read->next_seq < responder->new_read_seq;
-	read->next_seq++;
-	responder->new_read_seq = RTE_MAX(responder->new_read_seq, read->next_seq);
-	read->bytes -= bytes;
+	advance_read(qp, read, 1, bytes);
 	if (read->bytes > 0)
 		return;
 	forget_first_read(responder);
@@ -182,42 +204,64 @@ static bool execute_read(struct weir_qp *qp, uint64_t seq, const uint8_t *reth, 
 	return true;
 }
 
-/* Executes the frame of a WRITE or a SEND that has the expected PSN. False if it is invalid. */
-static inline bool execute_data(struct weir_qp *qp, struct weir_arrival_note note, uint64_t now_ps)
+/* What `arriving` is during the message of which this is a frame. */
+static inline uint8_t arriving_of(uint8_t opcode)
 {
-	struct weir_responder *responder = &qp->responder;
-	const uint8_t opcode = note.opcode;
-	const uint32_t bytes = note.payload_bytes;
-	const uint8_t flags = weir_opcodes[opcode].flags;
-	const bool first = (flags & WEIR_OPF_FIRST) != 0;
-	const bool last = (flags & WEIR_OPF_LAST) != 0;
-	const bool write = opcode >= WEIR_OP_WRITE_FIRST;
-	const uint8_t kind = 1 + (write ? WEIR_OP_WRITE_FIRST : WEIR_OP_SEND_FIRST);
-	const uint32_t message_bytes = (first ? 0 : responder->message_bytes) + bytes;
+	return 1 + (opcode >= WEIR_OP_WRITE_FIRST ? WEIR_OP_WRITE_FIRST : WEIR_OP_SEND_FIRST);
+}
 
-	if (opcode > WEIR_OP_WRITE_ONLY_IMM || responder->arriving != (first ? 0 : kind) ||
+/* How much of their message has arrived once `count` such frames have. */
+static inline uint32_t message_bytes_after(const struct weir_qp *qp, struct weir_arrival_note note,
+					   uint32_t count)
+{
+	const bool first = (weir_opcodes[note.opcode].flags & WEIR_OPF_FIRST) != 0;
+
+	return (first ? 0 : qp->responder.message_bytes) + count * note.payload_bytes;
+}
+
+/* Whether a WRITE or a SEND may go on with `count` such frames. Only MIDDLE ones come in numbers.
+ */
+static inline bool is_valid_data(const struct weir_qp *qp, struct weir_arrival_note note,
+				 uint32_t count)
+{
+	const struct weir_responder *responder = &qp->responder;
+	const uint32_t bytes = note.payload_bytes;
+	const bool first = (weir_opcodes[note.opcode].flags & WEIR_OPF_FIRST) != 0;
+	const bool last = (weir_opcodes[note.opcode].flags & WEIR_OPF_LAST) != 0;
+	const uint32_t message_bytes = message_bytes_after(qp, note, count);
+
+	if (note.opcode > WEIR_OP_WRITE_ONLY_IMM ||
+	    responder->arriving != (first ? 0 : arriving_of(note.opcode)) ||
 	    (last ? bytes > qp->spec->pmtu_bytes : bytes != qp->spec->pmtu_bytes))
 		return false;
 	/* Checks the RETH's length, but not with out_of_order, which does not keep the RETH. */
-	if (write && qp->selective == NULL &&
-	    (last ? message_bytes != responder->write_bytes
-		  : message_bytes >= responder->write_bytes))
-		return false;
+	return note.opcode < WEIR_OP_WRITE_FIRST || qp->selective != NULL ||
+	       (last ? message_bytes == responder->write_bytes
+		     : message_bytes < responder->write_bytes);
+}
 
-	if (unlikely(note.marked) && qp->spec->cc.feedback.echoes_marks &&
-	    qp->echo.marked_frames++ == 0)
-		qp->echo.first_marked_seq = responder->expected_seq;
-	responder->expected_seq++;
-	responder->message_bytes = message_bytes;
-	responder->arriving = last ? 0 : kind;
-	weir_qp_accept(qp, bytes);
+/* Executes valid frames of a WRITE or a SEND, from the expected PSN on. */
+static inline void execute_data(struct weir_qp *qp, struct weir_arrival_note note, uint32_t count,
+				uint64_t now_ps)
+{
+	struct weir_responder *responder = &qp->responder;
+	const bool last = (weir_opcodes[note.opcode].flags & WEIR_OPF_LAST) != 0;
+
+	if (unlikely(note.marked) && qp->spec->cc.feedback.echoes_marks) {
+		if (qp->echo.marked_frames == 0)
+			qp->echo.first_marked_seq = responder->expected_seq;
+		qp->echo.marked_frames += count;
+	}
+	responder->expected_seq += count;
+	responder->message_bytes = message_bytes_after(qp, note, count);
+	responder->arriving = last ? 0 : arriving_of(note.opcode);
+	weir_qp_accept(qp, count * note.payload_bytes);
 	if (note.ack_request)
 		schedule_answer(qp, WEIR_SYNDROME_ACK, now_ps);
 	if (last) {
 		responder->msn++;
-		qp->observer->received(qp->context, message_bytes, now_ps);
+		qp->observer->received(qp->context, responder->message_bytes, now_ps);
 	}
-	return true;
 }
 
 /* A PSN beyond the expected one gets one NAK for the gap. A duplicate is answered again. */
@@ -262,11 +306,31 @@ static inline bool execute(struct weir_qp *qp, const struct weir_packet *packet,
 		return execute_read(qp, qp->responder.expected_seq, bth + WEIR_BTH_BYTES, now_ps);
 	if ((weir_opcodes[note.opcode].flags & WEIR_OPF_RETH) != 0)
 		qp->responder.write_bytes = weir_reth_length(bth + WEIR_BTH_BYTES);
-	while (execute_data(qp, note, now_ps)) {
+	while (is_valid_data(qp, note, 1)) {
+		execute_data(qp, note, 1, now_ps);
 		if (qp->selective == NULL || !weir_selective_take(qp, &note))
 			return true;
 	}
 	return false;
+}
+
+bool weir_responder_expects(const struct weir_qp *qp, const struct weir_train *train)
+{
+	const uint64_t seq = qp->responder.expected_seq;
+	const uint8_t *bth = train->first->data + train->first->headers.bth_at;
+
+	return weir_seq_of(weir_bth_psn(bth), seq) == seq && !qp->responder.in_gap &&
+	       (qp->selective == NULL || qp->selective->highest_seq <= seq) &&
+	       is_valid_data(qp, note_of(train->first), train->count);
+}
+
+void weir_responder_execute_train(struct weir_qp *qp, const struct weir_train *train,
+				  uint64_t now_ps)
+{
+	struct weir_arrival_note note = note_of(train->first);
+
+	note.ack_request = train->ack_request;
+	execute_data(qp, note, train->count, now_ps);
 }
 
 void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet, uint64_t now_ps)

@@ -6,9 +6,6 @@
 #include "host/inspect.h"
 #include "transport/rc/qp.h"
 
-/* Where in a queue pair's allocation the state of its congestion control begins. */
-#define CC_OFFSET RTE_CACHE_LINE_ROUNDUP(sizeof(struct weir_qp))
-
 static uint64_t delivered_bytes(const struct weir_flow_end *end)
 {
 	return weir_const_qp_of(end)->delivered_bytes;
@@ -92,6 +89,7 @@ static const struct weir_flow_end_ops flow_end_ops = {
 	.stop = stop,
 	.detach = detach,
 	.set_class = set_class,
+	.receive_train = weir_qp_receive_train,
 	.read_qp = read_status,
 };
 
@@ -112,8 +110,10 @@ static struct weir_qp *allocate(const struct weir_connection *connection,
 	const size_t reads = connection->reads ? WEIR_MAX_READS : 0;
 	const bool selective = connection->transport->out_of_order;
 	const struct weir_cc_algorithm *cc = connection->transport->cc.algorithm;
-	const size_t queue_offset =
-		cc != NULL ? CC_OFFSET + cc->state_bytes : sizeof(struct weir_qp);
+	/* Aligned, so that no work request lies across two cache lines. */
+	const size_t queue_offset = RTE_ALIGN_CEIL(cc != NULL ? WEIR_QP_CC_OFFSET + cc->state_bytes
+							      : sizeof(struct weir_qp),
+						   sizeof(struct weir_work));
 	struct weir_qp *qp = weir_host_add_flow_end(
 		side->host, &flow_end_ops,
 		queue_offset + slots * sizeof(struct weir_work) + reads * sizeof(struct weir_read) +
@@ -137,7 +137,7 @@ static void init_congestion(struct weir_qp *qp)
 {
 	if (qp->spec->cc.algorithm == NULL)
 		return;
-	qp->cc = weir_cc_init((char *)qp + CC_OFFSET, &qp->spec->cc,
+	qp->cc = weir_cc_init((char *)qp + WEIR_QP_CC_OFFSET, &qp->spec->cc,
 			      qp->end.host->port.spec->speed_bps);
 	qp->is_paced = qp->cc->rate_bps != 0;
 	qp->cc_takes_acks = qp->cc->algorithm->on_ack != NULL;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A host that is asked for bursts sends the very frames that it sends one by one. */
+/* A host that sends and receives bursts makes the same frames and counts as it does one by one. */
 #include "rig.h"
 
 #include "wire/icrc.h"
@@ -15,13 +15,16 @@
 	"format = 1; jobs = { j = { pattern = \"stream\"; from = \"h1\"; to = \"h0\";" \
 	"                           duration = \"1s\"; }; };"
 #define PASSES 300
+#define TRANSIT_PS 1000
 /* The low half of the stamps wraps on the way. */
 #define START_PS ((UINT64_C(1) << 32) - 5)
 
 struct outcome {
 	uint64_t digest;
 	uint64_t frames;
-	struct weir_traffic_counters counters;
+	struct weir_traffic traffic;
+	struct weir_port_counters counters[2];
+	uint64_t drops[2][WEIR_DROPS];
 };
 
 static unsigned int pull(struct weir_port *port, struct rte_mbuf **frames, bool bursts,
@@ -36,11 +39,20 @@ static unsigned int pull(struct weir_port *port, struct rte_mbuf **frames, bool 
 	return count;
 }
 
-/* Checks the frame and adds it to the digest. One in a hundred is lost, and as many are marked. */
-static void carry(struct rig *rig, struct outcome *outcome, struct rte_mbuf *frame,
-		  struct weir_port *to, uint64_t now_ps)
+static void push(struct weir_port *port, struct rte_mbuf **frames, unsigned int count, bool bursts,
+		 uint64_t now_ps)
 {
-	const uint64_t fate = weir_rng_below(&rig->rng, 100);
+	for (unsigned int i = 0; i < count; i += bursts ? count : 1)
+		port->node->ops->rx(port, frames + i, bursts ? count : 1, now_ps);
+}
+
+/*
+ * Checks the frame and adds it to the digest. Returns false if it is lost. A few have a bit of
+ * their headers flipped, and they are marked in spells.
+ */
+static bool carry(struct rig *rig, struct outcome *outcome, struct rte_mbuf *frame, uint64_t now_ps)
+{
+	const uint64_t fate = weir_rng_below(&rig->rng, 300);
 	uint8_t *data = weir_frame_data(frame);
 	struct weir_headers headers;
 
@@ -49,13 +61,16 @@ static void carry(struct rig *rig, struct outcome *outcome, struct rte_mbuf *fra
 	assert_int_equal(weir_icrc_get(icrc_of(frame, &headers)), true_icrc(frame, &headers));
 	for (uint32_t i = 0; i < frame->data_len; i++)
 		outcome->digest = weir_mix64(outcome->digest + data[i] + now_ps);
-	outcome->frames++;
-	if (fate == 0)
+	if (outcome->frames++ % 500 >= 490)
 		weir_ip_mark(data + headers.l3_at);
-	if (fate == 1)
+	if (fate == 0)
+		data[weir_rng_below(&rig->rng, headers.payload_at)] ^= 1;
+	if (fate == 1) {
 		weir_pool_put(&rig->sim.pool, frame);
-	else
-		to->node->ops->rx(to, &frame, 1, now_ps);
+		return false;
+	}
+	weir_frame_meta(frame)->arrival_ps = now_ps + weir_rng_below(&rig->rng, TRANSIT_PS);
+	return true;
 }
 
 static struct outcome run(const char *profile, const char *const *overrides, bool bursts)
@@ -65,22 +80,34 @@ static struct outcome run(const char *profile, const char *const *overrides, boo
 	struct outcome outcome = {0};
 	uint64_t now_ps = START_PS - 5 * WEIR_US;
 
-	ports[1]->attachment.catch_up_ps = 20 * WEIR_US;
+	for (unsigned int side = 0; side < 2; side++) {
+		ports[side]->attachment.catch_up_ps = 20 * WEIR_US;
+		ports[side]->attachment.timestamps = true;
+	}
 	for (unsigned int pass = 0; pass < PASSES; pass++) {
 		weir_workload_poll(rig->sim.network.run.workload, 0, now_ps);
 		for (unsigned int side = 0; side < 2; side++) {
 			struct rte_mbuf *frames[WEIR_BURST];
+			unsigned int kept = 0;
 
 			ports[side]->node->ops->step(ports[side]->node, now_ps);
 			for (unsigned int i = 0, count = pull(ports[side], frames, bursts, now_ps);
-			     i < count; i++)
-				carry(rig, &outcome, frames[i], ports[!side], now_ps);
+			     i < count; i++) {
+				if (carry(rig, &outcome, frames[i], now_ps))
+					frames[kept++] = frames[i];
+			}
+			push(ports[!side], frames, kept, bursts, now_ps + TRANSIT_PS);
+			now_ps += TRANSIT_PS;
 		}
 		now_ps = pass == 0 ? START_PS : now_ps + weir_rng_below(&rig->rng, 8 * WEIR_US);
 	}
 	outcome.digest += ports[1]->counters.tx_bytes + ports[1]->pacer.free_ps;
 	weir_workload_report(rig->sim.network.run.workload, 0, &rig->report);
-	outcome.counters = rig->report.traffic.counters;
+	outcome.traffic = rig->report.traffic;
+	for (unsigned int side = 0; side < 2; side++) {
+		outcome.counters[side] = ports[side]->counters;
+		memcpy(outcome.drops[side], ports[side]->drops, sizeof(outcome.drops[side]));
+	}
 	rig_destroy(rig);
 	return outcome;
 }
@@ -104,6 +131,13 @@ static void of_messages(void **state UNUSED)
 	ASSERT_SAME(WRITES, "transport.window=20", "defaults.ip_version=6", "defaults.vlan=5");
 	ASSERT_SAME(WRITES, "transport.out_of_order=true", "transport.reorder_timeout=5us");
 	ASSERT_SAME(WRITES, "jobs.j.qps=300");
+	ASSERT_SAME(WRITES, "transport.congestion=dctcp");
+	ASSERT_SAME(WRITES, "transport.window=3");
+	ASSERT_SAME(WRITES, "transport.ack_every=1", "transport.out_of_order=true");
+	ASSERT_SAME(WRITES, "jobs.j.message=100");
+	ASSERT_SAME(WRITES, "jobs.j.warmup=4500us", "defaults.verify_icrc=sampled");
+	ASSERT_SAME(WRITES, "jobs.j.verb=read");
+	ASSERT_SAME(WRITES, "jobs.j.verb=read", "transport.congestion=dcqcn", "transport.pmtu=512");
 }
 
 static void of_streams(void **state UNUSED)
