@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import generating, macsec, ovs, scrape, serving, simulating, switching, testpmd, timing, weir
+from . import (congestion, generating, macsec, ovs, scrape, serving, simulating, switching, testpmd,
+               timing, weir)
 from .rig import Rig
+from .switching import Setup
 
 FRAME_SIZES = (62, 1082)
 STREAM_SIZES = (78, 1082, 4170)
@@ -17,7 +19,17 @@ FORWARDING = (
 )
 FOUR_PORTS = (
     "four-ports: the same with 62-byte frames on four ports, each sending to two others in random\n"
-    "  order. The router chooses between those two by flowlet."
+    "  order. The router chooses between those two by flowlet, by hash (ecmp), or by spraying.\n"
+    "  classes is the bridge with frames of a lossless, a lossy and a strict class, mixed."
+)
+MANY_PORTS = (
+    "many-ports: the same on a bridge of 16 ports, any to any among 1,024 stations; and on\n"
+    "  routers of 16 and 32 ports, each half of which is one group of next hops for the other."
+)
+TABLES = (
+    "tables: four ports again, with 100,000 flows. stations is a bridge of 100,000 stations.\n"
+    "  routes is ECMP with IPv6, VLANs, mixed sizes and 100,000 routes, all in use. The driver\n"
+    "  takes longer over such files, so each has a twin with the small tables of four-ports."
 )
 WORKERS = (
     "workers: the same on four ports in two pairs. With two workers, a pair is one worker's, or\n"
@@ -25,8 +37,13 @@ WORKERS = (
 )
 STAR = (
     "star: weir run on one core, a switch and sixteen hosts, eight of which stream 1,082-byte\n"
-    "  frames: to eight others as fast as they go, or to one at the highest speed at which its\n"
-    "  link stays 99% busy. Frames pass by pointer."
+    "  frames as fast as they go: to eight others, or to one, with its queue standing and marks\n"
+    "  and pauses flowing. Frames in a second of the worker's CPU time; they pass by pointer.\n"
+    "  mostly-idle is the first with 64 hosts."
+)
+EGRESS = (
+    "egress: the star's incast at 100G with 1,082-byte frames, and at 400G with 4,170: the share\n"
+    "  of the time for which the congested port sends."
 )
 STREAM = (
     "stream: CPU cost of making frames for net_null, on one core. testpmd's are UDP from many\n"
@@ -112,17 +129,31 @@ CASES = [
         for size in FRAME_SIZES
         for name, peer in (("testpmd", testpmd), ("ovs", ovs), ("weir", weir))
     ),
-    Case("four-ports/bridge", partial(switching.bridge, layout=switching.MESH), "pps", FOUR_PORTS),
-    Case("four-ports/router", partial(switching.bridge, layout=switching.MESH, routed=True), "pps",
-         FOUR_PORTS),
     *(
-        Case(f"workers/{name}", partial(switching.bridge, layout=layout, workers=workers), "pps",
-             WORKERS)
-        for name, layout, workers in (("one", switching.PAIRS, 1), ("paired", switching.PAIRS, 2),
-                                      ("crossing", switching.CROSSING, 2))
+        Case(name, partial(switching.forward, setup=setup), "pps", note)
+        for name, setup, note in (
+            ("four-ports/bridge", switching.BRIDGE, FOUR_PORTS),
+            ("four-ports/classes", switching.CLASSES, FOUR_PORTS),
+            ("four-ports/router", switching.router(4, "flowlet"), FOUR_PORTS),
+            ("four-ports/ecmp", switching.router(4, "ecmp"), FOUR_PORTS),
+            ("four-ports/spray", switching.router(4, "spray"), FOUR_PORTS),
+            ("many-ports/bridge", switching.SIXTEEN_PORTS, MANY_PORTS),
+            *((f"many-ports/{hops}-hops/{mode}", switching.router(2 * hops, mode), MANY_PORTS)
+              for hops in (8, 16) for mode in ("ecmp", "flowlet", "spray")),
+            ("tables/stations", Setup(switching.MESH, switching.MANY_STATIONS), TABLES),
+            ("tables/stations-twin", Setup(switching.MESH, switching.LONG_FILES), TABLES),
+            ("tables/routes", switching.router(4, "ecmp", switching.MANY_ROUTES), TABLES),
+            ("tables/routes-twin", switching.router(4, "ecmp", switching.MIXED_SIZES), TABLES),
+            ("workers/one", Setup(switching.PAIRS), WORKERS),
+            ("workers/paired", Setup(switching.PAIRS, workers=2), WORKERS),
+            ("workers/crossing", Setup(switching.CROSSING, workers=2), WORKERS),
+        )
     ),
-    Case("star/uncongested", switching.uncongested, "pps", STAR),
-    Case("star/congested", switching.congested, "pps", STAR),
+    Case("star/uncongested", congestion.uncongested, "pps", STAR),
+    Case("star/congested", congestion.congested, "pps", STAR),
+    Case("star/mostly-idle", partial(congestion.uncongested, hosts=64), "pps", STAR),
+    *(Case(f"egress/{speed}", partial(congestion.egress_busy, speed=speed, frame_bytes=size),
+           "share", EGRESS) for speed, size in (("100G", 1082), ("400G", 4170))),
     *(
         Case(f"stream/{size}/{name}", partial(peer.stream, frame_bytes=size), "pps", STREAM,
              runs_weir=peer is generating)
@@ -167,10 +198,17 @@ TARGETS = [
     Target("forward/1082/weir", 1.5, over="forward/1082/ovs"),
     Target("forward/1082/weir", 0.8, over="forward/1082/testpmd"),
     *(Target(f"forward/{size}/weir", NO_SLOWER, over=BEFORE) for size in FRAME_SIZES),
-    Target("four-ports/router", 0.8, over="four-ports/bridge"),
+    Target("four-ports/ecmp", 1.4, over=BEFORE),
+    Target("four-ports/router", 1.5, over=BEFORE),
+    Target("many-ports/bridge", 1.25, over=BEFORE),
+    Target("tables/stations", 0.7, over="four-ports/bridge"),
+    Target("tables/stations", 0.7, over="tables/stations-twin"),
+    Target("tables/routes", 0.7, over="four-ports/ecmp"),
+    Target("tables/routes", 0.7, over="tables/routes-twin"),
     Target("workers/paired", 1.7, over="workers/one"),
     Target("workers/crossing", 1.2, over="workers/one"),
-    Target("star/congested", 0.7, over="star/uncongested"),
+    Target("star/congested", 0.75, over="star/uncongested"),
+    *(Target(f"egress/{speed}", 0.97) for speed in ("100G", "400G")),
     *(Target(f"stream/{size}/weir", 0.75, over=f"stream/{size}/testpmd") for size in STREAM_SIZES),
     *(Target(f"stream/{size}/weir", NO_SLOWER, over=BEFORE) for size in STREAM_SIZES),
     Target("transport/1-qps", 0.4, over="stream/4170/testpmd"),

@@ -40,7 +40,8 @@ class Rig:
 
     def ports(self, frame_bytes: int) -> list[str]:
         """Two devices whose frames are for each other."""
-        return [self.device(frames.Feed(side, (1 - side,), frame_bytes)) for side in (0, 1)]
+        traffic = frames.Traffic((frame_bytes,))
+        return [self.device(frames.Feed(side, (1 - side,), traffic)) for side in (0, 1)]
 
     @property
     def other_cpu(self) -> int:

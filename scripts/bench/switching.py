@@ -1,65 +1,98 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""weir's switch on more than two ports: as a router, on two workers, and under congestion."""
-from . import frames
-from .rig import Failure, Rig
-from .weir import BRIDGE_LAB, FOLDER, forwarded_pps, result_of, run_weir, sets, without_drops
+"""weir's switch on more than two ports: as a bridge or a router, and on two workers."""
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Iterable, Optional
 
-FRAME_BYTES = 62
-# The sides that each of four ports sends to. A worker gets the first two ports, or the last two.
-MESH = ((2, 3), (2, 3), (0, 1), (0, 1))
+from . import frames
+from .frames import Traffic
+from .rig import Failure, Rig
+from .weir import BRIDGE_LAB, forwarded_pps, result_of
+
+# The sides that each port sends to. A second worker gets the second half of the ports.
+Layout = tuple[tuple[int, ...], ...]
 PAIRS = ((1,), (0,), (3,), (2,))
 CROSSING = ((2,), (3,), (0,), (1,))
-
-STAR_LAB = FOLDER / "star.cfg"
-STREAMS = FOLDER / "streams.cfg"
-HELD = 0.99
-SEARCH_STEPS = 6
+STATIONS = 100_000
 
 
-def bridge(rig: Rig, layout: tuple[tuple[int, ...], ...], workers: int = 1,
-           routed: bool = False) -> float:
-    devices = (rig.device(frames.Feed(side, to_sides, FRAME_BYTES, routed))
-               for side, to_sides in enumerate(layout))
-    ports = [f'switches.s0.ports.{name}{{}}'.format(
-        f'.device="{device}"' if routed else f'={{device="{device}"}}')
-        for name, device in zip("abcd", devices)]
-    lcores = f"{rig.other_cpu},{rig.cpu}" if workers == 2 else rig.cpu
-    result = result_of(rig, "switch", FOLDER / "router.cfg" if routed else BRIDGE_LAB,
-                       "--duration", f"{rig.seconds:f}s", *sets(*ports), lcores=lcores)
-    if routed and not result["nodes"]["s0"]["balance"]["flowlets"]:
-        raise Failure("weir balanced nothing")
+def any_to_any(ports: int) -> Layout:
+    return tuple(tuple(to for to in range(ports) if to != side) for side in range(ports))
+
+
+def halves(ports: int) -> Layout:
+    """Each half of the ports sends to the other. To a router, a half is one group of next hops."""
+    low, high = tuple(range(ports // 2)), tuple(range(ports // 2, ports))
+    return (high,) * len(low) + (low,) * len(high)
+
+
+@dataclass(frozen=True)
+class Setup:
+    layout: Layout
+    traffic: Traffic = Traffic()
+    balance: Optional[str] = None  # a router's mode; None for a bridge
+    workers: int = 1
+
+
+def router(ports: int, balance: str, traffic: Traffic = Traffic()) -> Setup:
+    return Setup(halves(ports), replace(traffic, routed=True), balance)
+
+
+MESH = halves(4)
+BRIDGE = Setup(MESH)
+CLASSES = Setup(MESH, Traffic(dscps=(3, 0, 48)))
+SIXTEEN_PORTS = Setup(any_to_any(16), Traffic(hosts=64))
+# Each large case has a twin with small tables, whose files cost the driver as much to replay.
+LONG_FILES = Traffic(flows=STATIONS // 4)
+MANY_STATIONS = replace(LONG_FILES, hosts=STATIONS // 4)
+MIXED_SIZES = Traffic(frames.MIXED_BYTES, flows=frames.ROUTES // 4)
+MANY_ROUTES = replace(MIXED_SIZES, ipv6=True)
+
+
+def listed(values: Iterable[object]) -> str:
+    return "[" + ", ".join(f'"{value}"' for value in values) + "]"
+
+
+def port_text(rig: Rig, setup: Setup, side: int) -> str:
+    keys = f'device = "{rig.device(frames.Feed(side, setup.layout[side], setup.traffic))}";'
+    if setup.traffic.routed:
+        keys += f' mac = "{frames.router_mac(side).hex(":")}";'
+        keys += (f' ip = "{frames.link_ipv6(side, 1)}/64"; vlan = {frames.vlan(side)};'
+                 if setup.traffic.ipv6 else f' ip = "10.0.{side}.1/24";')
+    return f"p{side} = {{ {keys} }};"
+
+
+def route_text(sides: tuple[int, ...], traffic: Traffic) -> str:
+    """Any of those sides' gateways leads to all of their hosts."""
+    if traffic.ipv6:
+        to = listed(frames.prefixes()[sides[0] // 2])
+        via = listed(frames.link_ipv6(side, 2) for side in sides)
+    else:
+        to = listed(f"198.18.{side}.0/24" for side in sides)
+        via = listed(f"10.0.{side}.2" for side in sides)
+    return f"{{ to = {to}; via = {via}; }}"
+
+
+def write_lab(rig: Rig, setup: Setup) -> Path:
+    """bridge.cfg, with another switch."""
+    ports = " ".join(port_text(rig, setup, side) for side in range(len(setup.layout)))
+    keys = f"mac_entries = {STATIONS};" if setup.traffic == MANY_STATIONS else ""
+    if setup.balance is not None:
+        routes = ", ".join(route_text(sides, setup.traffic) for sides in sorted(set(setup.layout)))
+        keys = f'mode = "router"; balance = {{ mode = "{setup.balance}"; }}; routes = ({routes});'
+    # Each port's headroom takes about 2 MiB.
+    keys += f' buffer = {{ size = "{max(32, 4 * len(setup.layout))}MiB"; }};'
+    path = rig.folder / "switch.cfg"
+    path.write_text(BRIDGE_LAB.read_text().partition("\nswitches")[0]
+                    + f"\nswitches = {{ s0 = {{ ports = {{ {ports} }}; {keys} }}; }};\n")
+    return path
+
+
+def forward(rig: Rig, setup: Setup) -> float:
+    lcores = f"{rig.other_cpu},{rig.cpu}" if setup.workers == 2 else rig.cpu
+    result = result_of(rig, "switch", write_lab(rig, setup), "--duration", f"{rig.seconds:f}s",
+                       lcores=lcores)
+    ports = result["nodes"]["s0"]["ports"].values()
+    if setup.balance is not None and not all(port["balanced_bytes"] for port in ports):
+        raise Failure("weir did not balance over every port")
     return forwarded_pps(result)
-
-
-def star(rig: Rig, speed_bps: float, receivers: str, seconds: float) -> dict:
-    result = run_weir(rig, "run", STAR_LAB, STREAMS,
-                      *sets(f"defaults.speed={speed_bps:.0f}bps", f"jobs.load.to={receivers}",
-                            f"jobs.load.duration={seconds:f}s"))
-    return without_drops(result)
-
-
-def delivered_pps(result: dict) -> float:
-    return result["totals"]["data_rx_frames"] / result["elapsed_s"]
-
-
-def uncongested(rig: Rig) -> float:
-    return delivered_pps(star(rig, 3.2e12, "h8-h15", rig.seconds))
-
-
-def congested(rig: Rig) -> float:
-    """Halves its way to the highest speed at which the incast's egress stays busy."""
-    low_bps, high_bps, best_pps = 0.0, 0.0, 0.0
-    for step in range(SEARCH_STEPS + 1):
-        speed_bps = (low_bps + high_bps) / 2 if step > 0 else 3.2e12
-        result = star(rig, speed_bps, "h8", rig.seconds / 3)
-        busy = result["nodes"]["s0"]["ports"]["p8"]["utilization"]
-        if step == 0:
-            # No speed can be held that is more than it sends when it cannot keep up.
-            high_bps = 1.25 * busy * speed_bps
-        elif busy < HELD:
-            high_bps = speed_bps
-        elif not (result["totals"]["pfc_tx_frames"] and result["totals"]["ecn_marked_frames"]):
-            raise Failure("the incast drew no pauses, or no marks")
-        else:
-            low_bps, best_pps = speed_bps, delivered_pps(result)
-    return best_pps

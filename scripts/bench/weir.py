@@ -50,7 +50,8 @@ def forwarded_pps(result: dict[str, Any]) -> float:
             raise Failure(f"weir flooded {port['flooded_frames']} frames from port {name}")
         if port["priorities"]["3"]["tx_frames"] == 0:
             raise Failure(f"weir sent nothing of the lossless class on port {name}")
-    return sum(port["priorities"]["3"]["tx_frames"] for port in ports.values()) / result["wall_s"]
+    return sum(port["tx_frames"] - port["pfc_tx_frames"]
+               for port in ports.values()) / result["wall_s"]
 
 
 def forward(rig: Rig, frame_bytes: int, *options: object) -> float:
