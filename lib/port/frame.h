@@ -23,7 +23,10 @@ struct weir_frame_meta {
 	uint64_t arrival_ps;
 	/* When it arrived on a live ring or memif link, before any shim delayed it. */
 	uint64_t link_arrival_ps;
-	uint64_t held_ps; /* when it began to wait in a router for its next hop's address */
+	union {
+		uint64_t held_ps; /* when it began to wait in a router for its next hop's address */
+		struct rte_mbuf *ahead; /* in a VOQ: a frame behind it. Only for prefetching */
+	};
 	uint16_t elided_bytes; /* always zero in a DPDK mempool */
 	uint16_t icrc_at; /* where a host last wrote an ICRC, to be wiped when the mbuf is reused */
 	/* Set by a switch when the frame comes in. */

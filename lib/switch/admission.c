@@ -53,9 +53,9 @@ static void attribute_pause(struct weir_switch_worker *worker, const struct weir
 }
 
 /* Pauses the peer and charges the frame to the headroom, or says why not. */
-static enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
-					struct weir_switch_port *in,
-					const struct weir_frame_meta *meta)
+static __rte_noinline enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
+						       struct weir_switch_port *in,
+						       const struct weir_frame_meta *meta)
 {
 	const unsigned int priority = meta->priority;
 	struct weir_xoff *xoff = &in->port.xoff;
@@ -101,7 +101,8 @@ static inline void append(struct weir_switch_port *out, unsigned int priority,
 		weir_queue_monitor_rise(out->monitor, weir_frame_meta(frames.head), cells);
 }
 
-static void enqueue_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+static __rte_always_inline void enqueue_one(struct weir_switch_worker *worker,
+					    struct rte_mbuf *frame)
 {
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
@@ -114,7 +115,7 @@ static void enqueue_one(struct weir_switch_worker *worker, struct rte_mbuf *fram
 		drop = admit_lossy(worker, queue, meta);
 	if (unlikely(drop != WEIR_NO_DROP)) {
 		if (meta->lossless)
-			weir_release(worker, queue, meta, meta->cells);
+			weir_release(worker, out, meta);
 		weir_port_drop(&out->port, frame, drop, meta->priority);
 		return;
 	}
@@ -122,7 +123,7 @@ static void enqueue_one(struct weir_switch_worker *worker, struct rte_mbuf *fram
 	append(out, meta->priority, (struct weir_fifo){frame, frame}, meta->cells);
 }
 
-static void admit_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
 	const struct weir_switch *sw = worker->sw;
@@ -148,73 +149,159 @@ static void admit_one(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 }
 
 /* These two return false, having done nothing, if any of the frames might meet a limit. */
-static inline bool enqueue_all(struct weir_switch_worker *worker, struct weir_batch batch)
+static __rte_always_inline bool enqueue_all(struct weir_switch_worker *worker,
+					    struct weir_fifo frames, uint32_t cells)
 {
-	const struct weir_frame_meta *meta = weir_frame_meta(batch.frames.head);
+	const struct weir_frame_meta *meta = weir_frame_meta(frames.head);
 	struct weir_switch_port *out = &worker->sw->ports[meta->egress];
 	const struct weir_switch_class *class = &out->classes[meta->priority];
 	struct weir_queue *queue = &out->queues[meta->priority];
 
-	if ((out->shut >> meta->priority & 1) != 0 ||
-	    (!meta->lossless && (queue->cells + batch.cells > class->ecn.kmin_cells ||
+	if (unlikely((out->shut >> meta->priority & 1) != 0) ||
+	    (!meta->lossless && (queue->cells + cells > class->ecn.kmin_cells ||
 				 !weir_buffer_charge_all(&worker->buffer, &class->limits,
-							 &queue->lossy_cells, batch.cells))))
+							 &queue->lossy_cells, cells))))
 		return false;
-	append(out, meta->priority, batch.frames, batch.cells);
+	append(out, meta->priority, frames, cells);
 	return true;
 }
 
-static inline bool admit_all(struct weir_switch_worker *worker, struct weir_batch batch)
+static inline bool admit_all(struct weir_switch_worker *worker, const struct weir_frame_meta *meta,
+			     uint32_t cells)
 {
-	const struct weir_frame_meta *meta = weir_frame_meta(batch.frames.head);
 	struct weir_switch_port *in = &worker->sw->ports[meta->ingress];
 
 	return !meta->lossless ||
 	       weir_buffer_charge_all(&worker->buffer, &in->classes[meta->priority].limits,
-				      &in->groups[meta->priority].cells, batch.cells);
+				      &in->groups[meta->priority].cells, cells);
 }
 
-static inline void enqueue_batch(struct weir_switch_worker *worker, struct weir_batch batch)
+static __rte_noinline void enqueue_each(struct weir_switch_worker *worker, struct weir_fifo frames)
 {
-	if (likely(enqueue_all(worker, batch)))
-		return;
-	while (!weir_fifo_is_empty(&batch.frames))
-		enqueue_one(worker, weir_fifo_pop(&batch.frames));
+	while (!weir_fifo_is_empty(&frames))
+		enqueue_one(worker, weir_fifo_pop(&frames));
+}
+
+static inline bool go_together(const struct weir_frame_meta *a, const struct weir_frame_meta *b)
+{
+	return a->ingress == b->ingress && a->egress == b->egress && a->priority == b->priority &&
+	       a->lossless == b->lossless;
+}
+
+static void admit_each(struct weir_switch_worker *worker, struct weir_fifo *frames)
+{
+	while (!weir_fifo_is_empty(frames))
+		weir_admit(worker, weir_fifo_pop(frames));
+}
+
+/* Which list a queue uses decides who gets the last of a full buffer, and so simulated results. */
+void weir_admit_later(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+{
+	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+	const unsigned int list = (meta->egress + 3U * meta->priority) % WEIR_DEFERRED_LISTS;
+	struct weir_fifo *frames = &worker->deferred[list];
+
+	if (!weir_fifo_is_empty(frames) && !go_together(weir_frame_meta(frames->head), meta))
+		admit_each(worker, frames);
+	weir_fifo_push(frames, frame);
+	worker->deferring |= 1U << list;
+}
+
+void weir_admit_deferred(struct weir_switch_worker *worker)
+{
+	WEIR_FOR_EACH_BIT(list, worker->deferring)
+		admit_each(worker, &worker->deferred[list]);
+	worker->deferring = 0;
 }
 
 void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count)
 {
 	for (unsigned int i = 0; i < count;) {
 		struct weir_frame_meta *meta = weir_frame_meta(frames[i]);
-		struct weir_batch batch = {{frames[i], NULL}, weir_batch_key(meta), meta->cells};
+		struct weir_fifo run = {.head = frames[i]};
+		uint32_t cells = meta->cells;
 
-		while (++i < count && weir_batch_key(weir_frame_meta(frames[i])) == batch.key) {
+		while (++i < count && go_together(meta, weir_frame_meta(frames[i]))) {
 			meta->link = frames[i];
 			meta = weir_frame_meta(frames[i]);
-			batch.cells += meta->cells;
+			cells += meta->cells;
 		}
 		meta->link = NULL;
-		batch.frames.tail = frames[i - 1];
-		enqueue_batch(worker, batch);
+		run.tail = frames[i - 1];
+		if (unlikely(!enqueue_all(worker, run, cells)))
+			enqueue_each(worker, run);
 	}
 }
 
-void weir_admit_batch(struct weir_switch_worker *worker, unsigned int slot)
-{
-	struct weir_batch batch = worker->batches[slot];
-	const unsigned int owner =
-		worker->sw->port_config[weir_frame_meta(batch.frames.head)->egress].worker;
+/* Of one frame of a burst, and those after it that go to the same queue. */
+struct batch {
+	uint32_t cells;
+	uint32_t last; /* the place of the last of them in the burst */
+};
 
-	worker->batches[slot].key = 0;
-	worker->open_batches &= ~(1U << slot);
-	weir_frame_meta(batch.frames.tail)->link = NULL;
-	if (unlikely(!admit_all(worker, batch))) {
-		while (!weir_fifo_is_empty(&batch.frames))
-			admit_one(worker, weir_fifo_pop(&batch.frames));
-	} else if (owner == worker->index) {
-		enqueue_batch(worker, batch);
-	} else {
-		weir_handoff_send(worker->handoff, owner, batch.frames);
+/*
+ * Links each frame of a burst to the next for the same queue, and returns the mask of those that
+ * are the first for theirs. With many ports, a processor cannot predict where a frame goes, so
+ * nothing here branches on that.
+ *
+ * It goes backwards. `places` has a queue's latest four frames, a byte each, as their distance from
+ * the end of `frames`. So 0 leads to the NULL there.
+ */
+static inline uint32_t link_batches(struct weir_burst *burst, size_t count, uint32_t *places,
+				    struct batch batches[WEIR_BURST + 1])
+{
+	uint64_t followers = 0;
+
+	burst->frames[WEIR_BURST] = NULL;
+	batches[WEIR_BURST].cells = 0;
+	for (size_t i = count; i-- > 0;) {
+		struct weir_frame_meta *meta = weir_frame_meta(burst->frames[i]);
+		uint32_t *latest = &places[burst->queues[i]];
+		const uint32_t distances = *latest;
+		const size_t next = WEIR_BURST - (uint8_t)distances;
+
+		*latest = distances << 8 | (uint32_t)(WEIR_BURST - i);
+		batches[WEIR_BURST].last = (uint32_t)i;
+		batches[i].cells = batches[next].cells + meta->cells;
+		batches[i].last = batches[next].last;
+		meta->link = burst->frames[next];
+		meta->ahead = burst->frames[WEIR_BURST - (distances >> 24)];
+		followers |= UINT64_C(1) << next;
+	}
+	return ~(uint32_t)followers & UINT32_MAX >> (WEIR_BURST - count);
+}
+
+void weir_admit_burst(struct weir_switch_worker *worker, struct weir_burst *burst,
+		      unsigned int count)
+{
+	struct batch batches[WEIR_BURST + 1];
+	const uint32_t firsts = link_batches(burst, count, worker->places, batches);
+	uint32_t cells = 0, differences = 0;
+
+	if (unlikely(worker->deferring != 0))
+		weir_admit_deferred(worker);
+	WEIR_FOR_EACH_BIT(i, firsts) {
+		worker->places[burst->queues[i]] = 0;
+		cells += batches[i].cells;
+		differences |= burst->queues[i] ^ burst->queues[0];
+	}
+
+	/* With one priority, all are charged to their ingress at once. */
+	const bool are_admitted = differences % WEIR_PRIORITIES == 0 &&
+				  admit_all(worker, weir_frame_meta(burst->frames[0]), cells);
+
+	WEIR_FOR_EACH_BIT(i, firsts) {
+		struct weir_fifo frames = {burst->frames[i], burst->frames[batches[i].last]};
+		const struct weir_frame_meta *meta = weir_frame_meta(frames.head);
+		const unsigned int owner = worker->sw->port_config[meta->egress].worker;
+
+		if (!are_admitted && unlikely(!admit_all(worker, meta, batches[i].cells))) {
+			admit_each(worker, &frames);
+		} else if (owner != worker->index) {
+			weir_handoff_send(worker->handoff, owner, frames);
+		} else if (unlikely(!enqueue_all(worker, frames, batches[i].cells))) {
+			enqueue_each(worker, frames);
+		}
 	}
 }
 
@@ -249,7 +336,7 @@ void weir_flush_queue(struct weir_switch_worker *worker, struct weir_switch_port
 	while (!weir_queue_is_empty(queue)) {
 		struct rte_mbuf *frame = weir_queue_pop(queue);
 
-		weir_release(worker, queue, weir_frame_meta(frame), weir_frame_meta(frame)->cells);
+		weir_release(worker, out, weir_frame_meta(frame));
 		weir_port_drop(&out->port, frame, reason, priority);
 	}
 	weir_resume_peers(worker);

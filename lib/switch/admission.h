@@ -18,68 +18,74 @@ void weir_resume_peers(struct weir_switch_worker *worker);
 void weir_flush_queue(struct weir_switch_worker *worker, struct weir_switch_port *out,
 		      unsigned int priority, enum weir_drop reason);
 
-/* Gives back the buffer cells of frames that were all charged to the same account as `meta`. */
-static inline void weir_release(struct weir_switch_worker *worker, struct weir_queue *queue,
-				const struct weir_frame_meta *meta, uint32_t cells)
+/* Gives back the buffer cells of lossless frames from one ingress. */
+static inline void weir_release_lossless(struct weir_switch_worker *worker, unsigned int ingress,
+					 unsigned int priority, uint32_t cells)
 {
-	struct weir_switch *sw = worker->sw;
-	struct weir_switch_port *in = &sw->ports[meta->ingress];
+	struct weir_switch_port *in = &worker->sw->ports[ingress];
 
-	if (!meta->lossless)
-		weir_buffer_refund(&worker->buffer,
-				   &sw->ports[meta->egress].classes[meta->priority].limits,
-				   &queue->lossy_cells, cells);
-	else if (likely(sw->port_config[meta->ingress].worker == worker->index))
-		weir_group_refund(&worker->buffer, &in->classes[meta->priority].limits,
-				  &in->groups[meta->priority], cells);
+	if (likely(worker->sw->port_config[ingress].worker == worker->index))
+		weir_group_refund(&worker->buffer, &in->classes[priority].limits,
+				  &in->groups[priority], cells);
 	else
-		weir_handoff_release(worker->handoff, meta->ingress, meta->priority, cells);
+		weir_handoff_release(worker->handoff, ingress, priority, cells);
+}
+
+/* Gives back those of lossy frames from one queue. */
+static inline void weir_release_lossy(struct weir_switch_worker *worker,
+				      struct weir_switch_port *out, unsigned int priority,
+				      uint32_t cells)
+{
+	weir_buffer_refund(&worker->buffer, &out->classes[priority].limits,
+			   &out->queues[priority].lossy_cells, cells);
+}
+
+/* Gives back those of one frame. */
+static inline void weir_release(struct weir_switch_worker *worker, struct weir_switch_port *out,
+				const struct weir_frame_meta *meta)
+{
+	if (meta->lossless)
+		weir_release_lossless(worker, meta->ingress, meta->priority, meta->cells);
+	else
+		weir_release_lossy(worker, out, meta->priority, meta->cells);
 }
 
 /* Queues frames that another worker has admitted, and whose egress ports this worker owns. */
 void weir_enqueue(struct weir_switch_worker *worker, struct rte_mbuf **frames, unsigned int count);
 
-/* Admits and queues the frames of one batch, and empties it. */
-void weir_admit_batch(struct weir_switch_worker *worker, unsigned int slot);
+/* Takes over a frame whose egress is set, and admits and queues it at once. */
+void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame);
 
-static inline uint32_t weir_batch_key(const struct weir_frame_meta *meta)
+/*
+ * The same for a frame that the switch makes, copies or retries while it is busy with another. It
+ * waits, in order with the others for its queue, until the node's burst or weir_finish_admission().
+ */
+void weir_admit_later(struct weir_switch_worker *worker, struct rte_mbuf *frame);
+void weir_admit_deferred(struct weir_switch_worker *worker);
+
+/* For a frame that was received alone. It does not overtake those that wait. */
+static inline void weir_admit_alone(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 {
-	return (uint32_t)meta->ingress << 16 | meta->egress << 5 | meta->priority << 2 |
-	       meta->lossless << 1 | 1;
+	if (likely(worker->deferring == 0))
+		weir_admit(worker, frame);
+	else
+		weir_admit_later(worker, frame);
 }
 
 /*
- * Takes over a frame whose egress is set, and adds it to a batch of frames with the same ingress,
- * egress and priority, so that the buffer and the queue are updated once for all of them. Batches
- * for one queue always use the same slot, which keeps their frames in order.
+ * The same for the first `count` frames of a burst, of which there is at least one. Those for one
+ * queue are admitted together, and keep their order.
  */
-static __rte_always_inline void weir_admit(struct weir_switch_worker *worker,
-					   struct rte_mbuf *frame)
-{
-	const struct weir_frame_meta *meta = weir_frame_meta(frame);
-	const uint32_t key = weir_batch_key(meta);
-	const unsigned int slot = (meta->egress + 3U * meta->priority) % WEIR_OPEN_BATCHES;
-	struct weir_batch *batch = &worker->batches[slot];
+void weir_admit_burst(struct weir_switch_worker *worker, struct weir_burst *burst,
+		      unsigned int count);
 
-	if (likely(key == batch->key)) {
-		batch->cells += meta->cells;
-		weir_frame_meta(batch->frames.tail)->link = frame;
-		batch->frames.tail = frame;
-		return;
-	}
-	if (batch->key != 0)
-		weir_admit_batch(worker, slot);
-	*batch = (struct weir_batch){{frame, frame}, key, meta->cells};
-	worker->open_batches |= 1U << slot;
-}
-
-/* Admits all open batches. A node must call it after weir_admit() or weir_enqueue(). */
+/* A node must call this after it has admitted or queued frames. */
 static inline void weir_finish_admission(struct weir_switch_worker *worker)
 {
 	struct weir_buffer *buffer = &worker->buffer;
 
-	while (worker->open_batches != 0)
-		weir_admit_batch(worker, __builtin_ctz(worker->open_batches));
+	if (unlikely(worker->deferring != 0))
+		weir_admit_deferred(worker);
 	buffer->least_free_cells =
 		RTE_MIN(buffer->least_free_cells, weir_lease_free_cells(&buffer->shared));
 }

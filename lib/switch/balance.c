@@ -38,7 +38,7 @@ struct choice {
 
 static inline bool is_up(const struct choice *c, const struct weir_next_hop *hop)
 {
-	return weir_hop_is_up(c->worker->sw, hop);
+	return weir_hop_is_up(c->worker->sw->port_config, hop);
 }
 
 /* Weighted choice: maps `place`, which is below the total weight, to the index of a hop. */
@@ -82,22 +82,28 @@ static const struct weir_next_hop *by_rendezvous_hash(const struct choice *c, ui
 	return best;
 }
 
-/* Draws among all hops, up or not, until it finds one that is. So only a lost hop's flows move. */
-static inline const struct weir_next_hop *by_hash(const struct choice *c, uint64_t hash)
+static inline const struct weir_next_hop *draw(const struct weir_route_group *group, uint64_t hash)
 {
-	const struct weir_route_group *group = c->group;
+	return &group->hops[likely(group->uniform)
+				    ? scaled(hash, group->hop_count)
+				    : hop_at(group, scaled(hash, group->total_weight))];
+}
 
-	for (int i = 0; i < REHASHES && group->total_weight != 0;
+/* Draws among all hops, up or not, until it finds one that is. So only a lost hop's flows move. */
+static __rte_noinline const struct weir_next_hop *by_hash(struct weir_switch_worker *worker,
+							  const struct weir_routed *r)
+{
+	const struct choice c = {.worker = worker, .group = r->choices};
+	uint64_t hash = r->hash;
+
+	for (int i = 0; i < REHASHES && c.group->total_weight != 0;
 	     i++, hash = weir_mix64(hash + 1)) {
-		const struct weir_next_hop *hop =
-			&group->hops[group->uniform
-					     ? scaled(hash, group->hop_count)
-					     : hop_at(group, scaled(hash, group->total_weight))];
+		const struct weir_next_hop *hop = draw(c.group, hash);
 
-		if (likely(is_up(c, hop)))
+		if (is_up(&c, hop))
 			return hop;
 	}
-	return by_rendezvous_hash(c, hash);
+	return by_rendezvous_hash(&c, hash);
 }
 
 static void decay_load(struct weir_egress_cache *cache, const struct weir_port_config *port_config,
@@ -142,6 +148,19 @@ struct flowlets {
 	uint64_t until_ps;
 };
 
+/*
+ * The hops of the group that a burst last began a flowlet in, as a tournament: hop i is node
+ * hop_count + i, and each node n below those holds the lesser of 2n and 2n + 1. So node 1 is the
+ * best hop, and a flowlet changes only the nodes above the hop that it takes.
+ */
+struct ranking {
+	const struct weir_route_group *group; /* NULL before the first */
+	unsigned int priorities; /* for which it holds, as their pauses do not differ */
+	uint32_t first; /* of equal hops, the first from this one on wins */
+	uint64_t least; /* node 1 */
+	uint64_t *nodes;
+};
+
 static __rte_always_inline struct weir_egress_cache *cache_of(const struct flowlets *f,
 							      const struct weir_next_hop *hop)
 {
@@ -153,19 +172,21 @@ static __rte_always_inline struct weir_egress_cache *cache_of(const struct flowl
 }
 
 /*
- * The number of the cheapest hop that is up, or -1. Of equals, the first from `first` on. A cost
- * and that place are one number, so that nothing branches on which is the least.
+ * Weighs every hop of a group. A rank is a hop's cost and its place among equals in one number, so
+ * that nothing branches on which is the least.
  */
-static __rte_always_inline int least_loaded(const struct flowlets *f,
-					    const struct weir_route_group *group,
-					    const struct weir_frame_meta *meta, uint32_t first)
+static __rte_always_inline void rank_all(const struct flowlets *f, struct ranking *ranking,
+					 const struct weir_route_group *group,
+					 const struct weir_frame_meta *meta, bool is_alone)
 {
 	const uint64_t advance_bytes = (uint64_t)FLOWLET_ADVANCE_FRAMES * meta->bytes;
 	const unsigned int priority = meta->priority;
-	const struct weir_next_hop *hop = group->hops, *end = hop + group->hop_count;
-	uint64_t least = FAILED_BYTES << HOP_BITS;
+	const size_t count = group->hop_count;
+	const uint32_t first = scaled(weir_rng_next(&f->worker->rng), count);
+	const struct weir_next_hop *hop = group->hops;
+	uint64_t *nodes = ranking->nodes, paused = 0, least = UINT64_MAX;
 
-	for (uint32_t place = -first; hop < end; hop++, place++) {
+	for (uint32_t i = 0; i < count; i++, hop++) {
 		const struct weir_egress_cache *cache = cache_of(f, hop);
 		uint64_t cost = cache->backlog_bytes + cache->load_bytes + advance_bytes +
 				((cache->paused >> priority & 1) << PAUSED_SHIFT);
@@ -174,9 +195,41 @@ static __rte_always_inline int least_loaded(const struct flowlets *f,
 			cost = hop->live_weight != 0 && cost < FAILED_BYTES
 				       ? cost / hop->live_weight
 				       : FAILED_BYTES;
-		least = RTE_MIN(least, cost << HOP_BITS | (place & HOP_MASK));
+
+		const uint64_t rank = cost << HOP_BITS | ((i - first) & HOP_MASK);
+
+		least = RTE_MIN(least, rank);
+		paused |= cache->paused;
+		if (!is_alone)
+			nodes[count + i] = rank;
 	}
-	return least < FAILED_BYTES << HOP_BITS ? (int)((least + first) & HOP_MASK) : -1;
+	for (size_t n = count - 1; !is_alone && n > 1; n--)
+		nodes[n] = RTE_MIN(nodes[2 * n], nodes[2 * n + 1]);
+	ranking->group = group;
+	ranking->priorities = (paused >> priority & 1) != 0 ? 1U << priority : ~paused;
+	ranking->first = first;
+	ranking->least = least;
+}
+
+static inline uint32_t best_of(const struct ranking *ranking)
+{
+	return (ranking->least + ranking->first) & HOP_MASK;
+}
+
+/* Charges the best hop for a flowlet, and plays its matches again. */
+static __rte_always_inline void rank_again(struct ranking *ranking, uint32_t weight,
+					   uint64_t charge_bytes)
+{
+	uint64_t least = ranking->least +
+			 ((likely(weight == 1) ? charge_bytes : charge_bytes / weight) << HOP_BITS);
+	size_t n = ranking->group->hop_count + best_of(ranking);
+
+	do {
+		ranking->nodes[n] = least;
+		least = RTE_MIN(least, ranking->nodes[n ^ 1]);
+		n /= 2;
+	} while (n > 1);
+	ranking->least = least;
 }
 
 /* The group's hop through the slot's port, or NULL. */
@@ -192,14 +245,9 @@ static inline const struct weir_next_hop *hop_of(const struct weir_route_group *
 	return NULL;
 }
 
-static __rte_noinline const struct weir_next_hop *by_hash_alone(struct weir_switch_worker *worker,
-								const struct weir_routed *r)
-{
-	return by_hash(&(struct choice){.worker = worker, .group = r->choices}, r->hash);
-}
-
 static __rte_always_inline const struct weir_next_hop *
-by_flowlet(const struct flowlets *f, const struct weir_routed *r, struct weir_flow_slot *slot)
+by_flowlet(const struct flowlets *f, struct ranking *ranking, const struct weir_routed *r,
+	   struct weir_flow_slot *slot, bool is_alone)
 {
 	struct weir_switch_worker *worker = f->worker;
 	const struct weir_route_group *group = r->choices;
@@ -217,7 +265,7 @@ by_flowlet(const struct flowlets *f, const struct weir_routed *r, struct weir_fl
 		 * flow on its ECMP path for as long as it is busy.
 		 */
 		if (unlikely(hop == NULL))
-			return by_hash_alone(worker, r);
+			return by_hash(worker, r);
 
 		struct weir_egress_cache *cache = cache_of(f, hop);
 
@@ -227,36 +275,52 @@ by_flowlet(const struct flowlets *f, const struct weir_routed *r, struct weir_fl
 		}
 	}
 
-	const int best =
-		least_loaded(f, group, meta, scaled(weir_rng_next(&worker->rng), group->hop_count));
-
-	if (unlikely(best < 0)) {
+	if (unlikely(group != ranking->group || (ranking->priorities >> meta->priority & 1) == 0))
+		rank_all(f, ranking, group, meta, is_alone);
+	if (unlikely(ranking->least >= FAILED_BYTES << HOP_BITS)) {
 		slot->until_ps = 0;
 		return NULL;
 	}
 
+	const uint32_t best = best_of(ranking);
 	const struct weir_next_hop *hop = &group->hops[best];
 	const uint16_t port = hop->port;
+	const uint64_t charge_bytes = (FLOWLET_ADVANCE_FRAMES + 1) * bytes;
 
-	slot->turn = (uint32_t)best;
+	if (!is_alone)
+		rank_again(ranking, hop->live_weight, charge_bytes);
+	slot->turn = best;
 	slot->port = port;
-	f->egresses[port].load_bytes += (FLOWLET_ADVANCE_FRAMES + 1) * bytes;
+	f->egresses[port].load_bytes += charge_bytes;
 	worker->router->flowlets++;
 	return hop;
 }
 
-static __rte_noinline void choose_flowlets(struct weir_switch_worker *worker,
-					   struct weir_routed *burst, unsigned int count,
-					   uint64_t now_ps)
+static __rte_always_inline void choose_flowlets(struct weir_switch_worker *worker,
+						struct weir_routed *burst, unsigned int count,
+						uint64_t now_ps, bool is_alone)
 {
 	struct weir_router *router = worker->router;
 	const struct flowlets f = {worker, worker->egresses, ++router->burst, now_ps,
 				   now_ps + worker->sw->spec->balance.idle_ps};
+	uint64_t nodes[2 * WEIR_MAX_SWITCH_PORTS];
+	struct ranking ranking = {.nodes = nodes};
 
 	for (struct weir_routed *r = burst; r < burst + count; r++) {
 		if (likely(r->choices != NULL))
-			r->hop = by_flowlet(&f, r, &router->flows[r->hash & router->flow_mask]);
+			r->hop = by_flowlet(&f, &ranking, r,
+					    &router->flows[r->hash & router->flow_mask], is_alone);
 	}
+}
+
+static __rte_noinline void balance_flowlets(struct weir_switch_worker *worker,
+					    struct weir_routed *burst, unsigned int count,
+					    uint64_t now_ps)
+{
+	if (count == 1)
+		choose_flowlets(worker, burst, 1, now_ps, true);
+	else
+		choose_flowlets(worker, burst, count, now_ps, false);
 }
 
 /* What waits at a port, in bands; far more than any queue if the frame's class is paused there. */
@@ -314,25 +378,56 @@ static inline const struct weir_next_hop *by_spraying(const struct choice *c,
 	return by_rendezvous_hash(c, weir_rng_next(&c->worker->rng));
 }
 
+static __rte_noinline void balance_spraying(struct weir_switch_worker *worker,
+					    struct weir_routed *burst, unsigned int count,
+					    uint64_t now_ps)
+{
+	const struct weir_router *router = worker->router;
+
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		const struct choice c = {worker, r->choices, weir_frame_meta(r->frame), r->hash,
+					 now_ps};
+
+		if (r->choices != NULL)
+			r->hop = by_spraying(&c, &router->flows[c.hash & router->flow_mask]);
+	}
+}
+
+static __rte_noinline void balance_ecmp(struct weir_switch_worker *worker,
+					struct weir_routed *burst, unsigned int count)
+{
+	const struct weir_port_config *port_config = worker->sw->port_config;
+
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		if (unlikely(r->choices == NULL))
+			continue;
+
+		/* The first draw is nearly always the last. */
+		const struct weir_next_hop *hop =
+			likely(r->choices->total_weight != 0) ? draw(r->choices, r->hash) : NULL;
+
+		r->hop = likely(hop != NULL && weir_hop_is_up(port_config, hop))
+				 ? hop
+				 : by_hash(worker, r);
+	}
+}
+
 void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
 		  uint64_t now_ps)
 {
 	const enum weir_balance_mode mode = worker->sw->spec->balance.mode;
 	const struct weir_router *router = worker->router;
 
-	if (mode == WEIR_BALANCE_FLOWLET) {
-		choose_flowlets(worker, burst, count, now_ps);
+	if (mode == WEIR_BALANCE_ECMP) {
+		balance_ecmp(worker, burst, count);
 		return;
 	}
-	for (struct weir_routed *r = burst; r < burst + count; r++) {
-		if (r->choices == NULL)
-			continue;
-
-		const struct choice c = {worker, r->choices, weir_frame_meta(r->frame), r->hash,
-					 now_ps};
-
-		r->hop = mode == WEIR_BALANCE_ECMP
-				 ? by_hash(&c, c.hash)
-				 : by_spraying(&c, &router->flows[c.hash & router->flow_mask]);
+	for (const struct weir_routed *r = burst; count > 1 && r < burst + count; r++) {
+		if (likely(r->choices != NULL))
+			__builtin_prefetch(&router->flows[r->hash & router->flow_mask], 1);
 	}
+	if (mode == WEIR_BALANCE_FLOWLET)
+		balance_flowlets(worker, burst, count, now_ps);
+	else
+		balance_spraying(worker, burst, count, now_ps);
 }

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/bridge.h"
 
-void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key)
+bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key)
 {
 	struct weir_switch_worker *worker = arrival->worker;
 	const union weir_learn_event learn_event = {
 		.mac = weir_mac_entry(key, arrival->in->index, arrival->now_ps)};
 
+	if (weir_mac_is_group(key)) {
+		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_bad_source,
+			       weir_frame_meta(frame)->priority);
+		return false;
+	}
 	/*
 	 * If the other workers cannot be told of the address, it is not stored here either, so that
 	 * the next frame from it tries again.
@@ -14,6 +19,22 @@ void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key)
 	if ((worker->handoff != NULL && !weir_handoff_announce(worker->handoff, &learn_event)) ||
 	    !weir_mac_table_store(&worker->macs, &learn_event.mac, arrival->now_ps))
 		arrival->in->port.counters.unlearned_frames++;
+	return true;
+}
+
+void weir_bridge_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+{
+	arrival->in->port.counters.filtered_frames++;
+	weir_pool_put(arrival->worker->node.pool, frame);
+}
+
+static void flood_to(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+		     struct weir_parsed parsed, unsigned int vlan, unsigned int egress)
+{
+	weir_frame_meta(frame)->egress = (uint16_t)egress;
+	if (weir_bridge_fit(arrival, frame, parsed, vlan,
+			    &arrival->worker->sw->port_config[egress]))
+		weir_admit_later(arrival->worker, frame);
 }
 
 /* The first port from `port` on that a flooded frame goes to, or the number of ports. */
@@ -39,8 +60,7 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 
 	if (egress == worker->sw->port_count ||
 	    weir_mac_is_link_local(weir_ether_dst(weir_frame_data(frame)))) {
-		port->counters.filtered_frames++;
-		weir_pool_put(port->node->pool, frame);
+		weir_bridge_filter(arrival, frame);
 		return;
 	}
 	port->counters.flooded_frames++;
@@ -54,9 +74,28 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 
 		worker->made_frames++;
 		if (copy != NULL)
-			weir_bridge_send(arrival, copy, parsed, vlan, egress);
+			flood_to(arrival, copy, parsed, vlan, egress);
 		else
 			weir_port_count_drop(port, WEIR_DROP_no_mbuf, meta->priority);
 	}
-	weir_bridge_send(arrival, frame, parsed, vlan, egress);
+	flood_to(arrival, frame, parsed, vlan, egress);
+}
+
+/* A frame that is too short for its header only wastes a prefetch. */
+void weir_bridge_prefetch(const struct weir_arrival *arrival, struct rte_mbuf **frames,
+			  unsigned int count)
+{
+	const struct weir_mac_table *macs = &arrival->worker->macs;
+
+	for (unsigned int i = 0; i < count; i++) {
+		const uint8_t *data = weir_frame_data(frames[i]);
+		const unsigned int tag =
+			weir_ether_type(data) == WEIR_ETHER_VLAN
+				? WEIR_GET(data + WEIR_ETHER_BYTES, vlan, tci) & WEIR_VLAN_ID_MASK
+				: 0;
+		const unsigned int vlan = tag ?: arrival->port_config->vlan;
+
+		weir_mac_table_prefetch(macs, weir_mac_key(vlan, weir_ether_src(data)));
+		weir_mac_table_prefetch(macs, weir_mac_key(vlan, weir_ether_dst(data)));
+	}
 }

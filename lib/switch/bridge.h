@@ -6,79 +6,112 @@
 #include "switch/classify.h"
 #include "switch/tag.h"
 
-void weir_bridge_learn(const struct weir_arrival *arrival, uint64_t key);
+/* Learns a frame's source. If that is a group address, it drops the frame and returns false. */
+bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key);
+
+/* Takes over a frame that goes nowhere. */
+void weir_bridge_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame);
 
 /* Takes over a broadcast, multicast or unknown unicast frame, and sends it to its whole VLAN. */
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		       struct weir_parsed parsed, unsigned int vlan);
+
+/* Prefetches the MAC table's entries for a burst that has yet to be checked. */
+void weir_bridge_prefetch(const struct weir_arrival *arrival, struct rte_mbuf **frames,
+			  unsigned int count);
 
 static inline bool weir_bridge_is_member(const struct weir_port_config *port, unsigned int vlan)
 {
 	return vlan == port->vlan || weir_port_trunks(port->spec, vlan);
 }
 
-/* Takes over a frame, tags or untags it as `egress` needs, and admits it. */
-static __rte_always_inline void weir_bridge_send(const struct weir_arrival *arrival,
-						 struct rte_mbuf *frame, struct weir_parsed parsed,
-						 unsigned int vlan, unsigned int egress)
+/* What every frame of a burst needs, read once so that it can stay in registers. */
+struct weir_bridging {
+	const struct weir_arrival *arrival;
+	const struct weir_port_config *port_config; /* by port */
+	struct weir_mac_table macs;
+	/* An entry that was seen before the first is rewritten, and before the second is ignored.
+	 */
+	uint64_t fresh_ps;
+	uint64_t live_ps;
+	uint16_t ingress;
+	unsigned int vlan; /* of untagged frames */
+};
+
+static inline struct weir_bridging weir_bridging_of(const struct weir_arrival *arrival)
 {
-	const struct weir_switch *sw = arrival->worker->sw;
-	const struct weir_port_config *out = &sw->port_config[egress];
-	struct weir_frame_meta *meta = weir_frame_meta(frame);
+	const struct weir_mac_table *macs = &arrival->worker->macs;
+
+	return (struct weir_bridging){
+		.arrival = arrival,
+		.port_config = arrival->worker->sw->port_config,
+		.macs = *macs,
+		.fresh_ps = weir_time_before(arrival->now_ps + 1, macs->fresh_ps),
+		.live_ps = weir_time_before(arrival->now_ps + 1, macs->life_ps),
+		.ingress = arrival->in->index,
+		.vlan = arrival->port_config->vlan,
+	};
+}
+
+/* Gives a frame the tag that its egress, `out`, needs. If it does not fit there, it is dropped. */
+static __rte_always_inline bool weir_bridge_fit(const struct weir_arrival *arrival,
+						struct rte_mbuf *frame, struct weir_parsed parsed,
+						unsigned int vlan,
+						const struct weir_port_config *out)
+{
 	bool tag_is_right = vlan == out->vlan
 				    ? parsed.tci < 0
 				    : parsed.tci >= 0 && (parsed.tci & WEIR_VLAN_ID_MASK) != 0;
 
-	meta->egress = (uint16_t)egress;
-	if (unlikely(parsed.packet_bytes > out->mtu_bytes ||
-		     (!tag_is_right &&
-		      !weir_retag(sw, frame, parsed.tci, vlan == out->vlan ? -1 : (int32_t)vlan))))
-		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu, meta->priority);
-	else
-		weir_admit(arrival->worker, frame);
+	if (likely(parsed.packet_bytes <= out->mtu_bytes) &&
+	    (likely(tag_is_right) || weir_retag(arrival->worker->sw, frame, parsed.tci,
+						vlan == out->vlan ? -1 : (int32_t)vlan)))
+		return true;
+	weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu,
+		       weir_frame_meta(frame)->priority);
+	return false;
 }
 
-/* Takes over a classified frame: learns its source, and forwards it by its destination. */
-static __rte_always_inline void weir_bridge_forward(const struct weir_arrival *arrival,
-						    struct rte_mbuf *frame,
-						    struct weir_parsed parsed)
+/*
+ * Learns a classified frame's source, and looks up its destination. Returns the one egress for
+ * which it is to be admitted, or else takes it over and returns -1.
+ */
+static __rte_always_inline int weir_bridge_forward(const struct weir_bridging *b,
+						   struct rte_mbuf *frame, const uint8_t *data,
+						   struct weir_parsed parsed)
 {
-	const struct weir_mac_table *macs = &arrival->worker->macs;
-	struct weir_port *port = &arrival->in->port;
-	const uint8_t *data = weir_frame_data(frame);
-	unsigned int vlan = arrival->port_config->vlan;
+	const struct weir_arrival *arrival = b->arrival;
+	unsigned int vlan = b->vlan;
 
 	if (parsed.tci >= 0 && (parsed.tci & WEIR_VLAN_ID_MASK) != 0) {
 		vlan = parsed.tci & WEIR_VLAN_ID_MASK;
 		if (unlikely(!weir_bridge_is_member(arrival->port_config, vlan))) {
-			weir_port_drop(port, frame, WEIR_DROP_vlan,
+			weir_port_drop(&arrival->in->port, frame, WEIR_DROP_vlan,
 				       weir_frame_meta(frame)->priority);
-			return;
+			return -1;
 		}
 	}
 
-	uint64_t src = weir_mac_key(vlan, weir_ether_src(data));
-	uint64_t dst = weir_mac_key(vlan, weir_ether_dst(data));
+	const uint64_t src = weir_mac_key(vlan, weir_ether_src(data));
+	uint64_t seen = weir_mac_table_find(&b->macs, src);
 
-	/* A group address is never learned, so it too gets here, and is dropped. */
-	if (unlikely(weir_mac_table_find(macs, src, macs->fresh_ps, arrival->now_ps) !=
-		     arrival->in->index)) {
-		if (weir_mac_is_group(src)) {
-			weir_port_drop(port, frame, WEIR_DROP_bad_source,
-				       weir_frame_meta(frame)->priority);
-			return;
-		}
-		weir_bridge_learn(arrival, src);
-	}
+	if (unlikely((uint16_t)seen != b->ingress || seen < b->fresh_ps) &&
+	    !weir_bridge_learn(arrival, frame, src))
+		return -1;
+	seen = weir_mac_table_find(&b->macs, weir_mac_key(vlan, weir_ether_dst(data)));
 
-	unsigned int egress = weir_mac_table_find(macs, dst, macs->life_ps, arrival->now_ps);
+	const uint16_t egress = (uint16_t)seen;
 
-	if (unlikely(egress == WEIR_MAC_UNKNOWN)) {
+	if (unlikely(egress == WEIR_MAC_UNKNOWN || seen < b->live_ps)) {
 		weir_bridge_flood(arrival, frame, parsed, vlan);
-	} else if (unlikely(egress == arrival->in->index)) {
-		port->counters.filtered_frames++;
-		weir_pool_put(port->node->pool, frame);
-	} else {
-		weir_bridge_send(arrival, frame, parsed, vlan, egress);
+		return -1;
 	}
+	if (unlikely(egress == b->ingress)) {
+		weir_bridge_filter(arrival, frame);
+		return -1;
+	}
+	weir_frame_meta(frame)->egress = egress;
+	return likely(weir_bridge_fit(arrival, frame, parsed, vlan, &b->port_config[egress]))
+		       ? egress
+		       : -1;
 }

@@ -2,6 +2,8 @@
 /* Gives a received frame its class, and finds what forwarding needs of its headers. */
 #pragma once
 
+#include <rte_byteorder.h>
+
 #include "switch/state.h"
 #include "wire/ip.h"
 
@@ -25,7 +27,7 @@ static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *wor
 		.worker = worker,
 		.in = &worker->sw->ports[port],
 		.port_config = port_config,
-		.trusts_dscp = port_config->spec->trust == WEIR_TRUST_DSCP,
+		.trusts_dscp = port_config->trusts_dscp,
 		.lossless = worker->sw->ports[port].port.lossless & worker->sw->lossless,
 		.now_ps = now_ps,
 	};
@@ -72,4 +74,50 @@ static __rte_always_inline struct weir_parsed weir_classify(const struct weir_ar
 	meta->ect_ip_at = (uint8_t)ect_ip_at;
 	meta->lossless = arrival->lossless >> priority & 1;
 	return (struct weir_parsed){tci, bytes - l3_at};
+}
+
+/* The shortest frame with an IPv4 header. */
+#define WEIR_PLAIN_MIN_BYTES (WEIR_ETHER_BYTES + WEIR_IPV4_BYTES)
+
+/*
+ * A plain frame is untagged IPv4, and so short that the port takes it. One lookup classifies it.
+ * This returns how many lengths are plain, from WEIR_PLAIN_MIN_BYTES on. That is none on a port
+ * which classifies in a way of its own, or whose watchdog is dropping.
+ */
+static inline uint32_t weir_plain_lengths(const struct weir_arrival *arrival)
+{
+	if (unlikely(!arrival->trusts_dscp || arrival->lossless != arrival->worker->sw->lossless ||
+		     arrival->in->shut != 0))
+		return 0;
+	return WEIR_ETHER_BYTES + arrival->port_config->mtu_bytes + 1 - WEIR_PLAIN_MIN_BYTES;
+}
+
+static __rte_always_inline bool weir_is_plain(const uint8_t *data, uint32_t bytes,
+					      uint32_t plain_lengths)
+{
+	uint32_t type_version;
+
+	memcpy(&type_version, data + WEIR_ETHER_TYPE_AT, sizeof(type_version));
+	return bytes - WEIR_PLAIN_MIN_BYTES < plain_lengths &&
+	       (type_version & RTE_BE32(0xfffff000)) == RTE_BE32(WEIR_ETHER_IPV4 << 16 | 4 << 12);
+}
+
+/* As weir_classify(), for a plain frame. Returns its priority. */
+static __rte_always_inline unsigned int weir_classify_plain(const struct weir_switch *sw,
+							    struct rte_mbuf *frame,
+							    const uint8_t *data, uint32_t bytes,
+							    uint16_t ingress)
+{
+	const struct weir_tos_class *class =
+		&sw->tos_classes[WEIR_GET(data + WEIR_ETHER_BYTES, ipv4, tos)];
+	const uint8_t priority = class->priority, ect_ip_at = class->ect_ip_at;
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	meta->priority = priority;
+	meta->ect_ip_at = ect_ip_at;
+	meta->lossless = class->lossless;
+	meta->bytes = (uint16_t)bytes;
+	meta->cells = weir_switch_cells(sw, bytes);
+	meta->ingress = ingress;
+	return priority;
 }

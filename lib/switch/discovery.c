@@ -48,7 +48,7 @@ static void store(struct weir_switch_worker *worker, const struct weir_adjacency
 
 	if (slot != NULL && slot->ask_ps != WEIR_NEVER)
 		*slot = *neighbour;
-	worker->egresses[neighbour->port].hop = NULL;
+	worker->egresses[neighbour->port].neighbour_until_ps = 0;
 }
 
 static void seed(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
@@ -75,7 +75,7 @@ static void send_message(const struct weir_arrival *arrival,
 		arrival, frame,
 		weir_neighbour_write(weir_frame_data(frame), message, out->spec->vlan));
 	weir_frame_meta(frame)->egress = (uint16_t)port;
-	weir_admit(arrival->worker, frame);
+	weir_admit_later(arrival->worker, frame);
 }
 
 uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,

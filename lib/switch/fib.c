@@ -57,6 +57,27 @@ void weir_fib_build(struct weir_fib *fib, struct weir_fib_entry *entries, size_t
 		insert(fib, &entries[i]);
 }
 
+void weir_fib_find_all(const struct weir_fib *fib, struct weir_fib_walk *walks, unsigned int count)
+{
+	const uint32_t *slots = (const uint32_t *)fib->nodes;
+
+	for (unsigned int level = 1; count > 0; level++) {
+		struct weir_fib_walk *deeper = walks;
+
+		/* Where a walk ends cannot be predicted, so nothing branches on that. */
+		for (const struct weir_fib_walk *at = walks; at < walks + count; at++) {
+			struct weir_fib_walk walk = *at;
+			const uint32_t value = slots[walk.slot];
+
+			*walk.value = value;
+			walk.slot = value * 256 + walk.address[level];
+			*deeper = walk;
+			deeper += (value & WEIR_FIB_CHILD) != 0;
+		}
+		count = (unsigned int)(deeper - walks);
+	}
+}
+
 void weir_fib_free(struct weir_fib *fib)
 {
 	free(fib->nodes);

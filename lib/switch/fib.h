@@ -9,6 +9,8 @@
 
 #define WEIR_FIB_NONE 0
 #define WEIR_FIB_CHILD (UINT32_C(1) << 31)
+/* With more nodes than this, a lookup is likely to miss the cache. */
+#define WEIR_CACHED_FIB_NODES 512
 
 struct weir_fib {
 	uint32_t (*nodes)[256]; /* the first two are the roots for IPv4 and IPv6 */
@@ -24,6 +26,25 @@ struct weir_fib_entry {
 /* Sorts the entries in place. */
 void weir_fib_build(struct weir_fib *fib, struct weir_fib_entry *entries, size_t count);
 void weir_fib_free(struct weir_fib *fib);
+
+/* One lookup of several that are made together. */
+struct weir_fib_walk {
+	const uint8_t *address;
+	uint32_t *value;
+	uint32_t slot; /* the next to read, counted through all nodes */
+};
+
+static inline struct weir_fib_walk weir_fib_walk(unsigned int version, const uint8_t *address,
+						 uint32_t *value)
+{
+	return (struct weir_fib_walk){address, value, (version != 4) * 256U + *address};
+}
+
+/*
+ * Sets each walk's value as weir_fib_find() would. All go down a level at a time, so that in a
+ * large table their cache misses overlap. It uses up `walks`, and reads a byte beyond each address.
+ */
+void weir_fib_find_all(const struct weir_fib *fib, struct weir_fib_walk *walks, unsigned int count);
 
 static inline uint32_t weir_fib_find(const struct weir_fib *fib, unsigned int version,
 				     const uint8_t *address)

@@ -3,8 +3,9 @@
 #include "switch/bridge.h"
 #include "switch/router.h"
 
-static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
-					     struct rte_mbuf *frame, struct weir_parsed parsed)
+/* Returns the frame's egress, or else takes it over and returns -1. */
+static __rte_always_inline int wire_forward(const struct weir_arrival *arrival,
+					    struct rte_mbuf *frame, struct weir_parsed parsed)
 {
 	const struct weir_switch *sw = arrival->worker->sw;
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
@@ -19,7 +20,8 @@ static __rte_always_inline void wire_forward(const struct weir_arrival *arrival,
 	else if (unlikely(!sw->port_config[meta->egress].linked))
 		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_link, meta->priority);
 	else
-		weir_admit(arrival->worker, frame);
+		return meta->egress;
+	return -1;
 }
 
 /* A wire that passes pauses sends them on at the highest priority. */
@@ -32,7 +34,8 @@ static void receive_control(const struct weir_arrival *arrival, struct rte_mbuf 
 		const struct weir_parsed parsed = weir_classify(arrival, frame, bytes);
 
 		weir_frame_meta(frame)->priority = WEIR_PRIORITIES - 1;
-		wire_forward(arrival, frame, parsed);
+		if (wire_forward(arrival, frame, parsed) >= 0)
+			weir_admit_later(arrival->worker, frame);
 		return;
 	}
 	weir_port_receive_control(port, frame, arrival->now_ps);
@@ -69,33 +72,86 @@ static __rte_always_inline bool check(const struct weir_arrival *arrival, struct
 	return false;
 }
 
-/* Compiled once for each mode. Returns the frames' bytes. */
-static __rte_always_inline uint64_t receive(const struct weir_arrival *arrival,
-					    struct rte_mbuf **frames, unsigned int count,
-					    enum weir_switch_mode mode)
+/* What is done with a burst's classified frames. It is local, so that it can stay in registers. */
+struct forwarder {
+	const struct weir_arrival *arrival;
+	struct weir_switch_worker *worker;
+	enum weir_switch_mode mode;
+	bool is_alone;
+	struct weir_bridging bridging;
+	uint64_t router_mac;
+	struct weir_routed *next_routed;
+	struct weir_burst *burst;
+	size_t count;
+};
+
+static __rte_always_inline void forward(struct forwarder *f, struct rte_mbuf *frame, uint8_t *data,
+					struct weir_parsed parsed, unsigned int priority)
 {
-	struct weir_routed routed[WEIR_BURST], *next = routed;
+	if (f->mode != WEIR_MODE_ROUTER) {
+		const int egress = f->mode == WEIR_MODE_WIRE
+					   ? wire_forward(f->arrival, frame, parsed)
+					   : weir_bridge_forward(&f->bridging, frame, data, parsed);
+
+		if (likely(egress >= 0) && f->is_alone) {
+			weir_admit_alone(f->worker, frame);
+		} else if (likely(egress >= 0)) {
+			f->burst->frames[f->count] = frame;
+			f->burst->queues[f->count++] = weir_queue_key(priority, egress);
+		}
+	} else if (likely(weir_ether_dst(data) == f->router_mac &&
+			  weir_router_takes_tag(f->arrival, parsed.tci))) {
+		struct weir_routed *r = f->next_routed++;
+
+		r->frame = frame;
+		r->parsed = parsed;
+		r->ip = data + WEIR_ETHER_BYTES + (parsed.tci >= 0 ? WEIR_VLAN_BYTES : 0);
+	} else {
+		weir_router_receive_other(f->arrival, frame, parsed);
+	}
+}
+
+/* Compiled once for each mode, and with a copy of forward() for plain frames. Returns the bytes. */
+static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arrival,
+						struct rte_mbuf **frames, unsigned int count,
+						enum weir_switch_mode mode, bool is_alone)
+{
+	const struct weir_switch *sw = arrival->worker->sw;
+	const uint32_t plain_lengths = weir_plain_lengths(arrival);
+	const uint16_t ingress = arrival->in->index;
+	struct weir_routed routed[WEIR_BURST];
+	struct weir_burst burst;
+	struct forwarder f = {
+		.arrival = arrival,
+		.worker = arrival->worker,
+		.mode = mode,
+		.is_alone = is_alone,
+		.bridging = weir_bridging_of(arrival),
+		.router_mac = arrival->port_config->mac,
+		.next_routed = routed,
+		.burst = &burst,
+	};
 	uint64_t total_bytes = 0;
 
-	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf *frame = frames[i];
+	for (struct rte_mbuf **at = frames; at < frames + count; at++) {
+		struct rte_mbuf *frame = *at;
+		uint8_t *data = weir_frame_data(frame);
 		const uint32_t bytes = weir_frame_bytes(frame);
-		struct weir_parsed parsed;
+		struct weir_parsed parsed = {-1, bytes - WEIR_ETHER_BYTES};
 
 		total_bytes += bytes;
-		if (unlikely(!check(arrival, frame, bytes, &parsed)))
-			continue;
-		if (mode == WEIR_MODE_BRIDGE) {
-			weir_bridge_forward(arrival, frame, parsed);
-		} else if (mode == WEIR_MODE_WIRE) {
-			wire_forward(arrival, frame, parsed);
-		} else {
-			next->frame = frame;
-			next++->parsed = parsed;
-		}
+		if (likely(weir_is_plain(data, bytes, plain_lengths)))
+			forward(&f, frame, data, parsed,
+				weir_classify_plain(sw, frame, data, bytes, ingress));
+		else if (check(arrival, frame, bytes, &parsed))
+			forward(&f, frame, data, parsed, weir_frame_meta(frame)->priority);
 	}
-	if (next > routed)
-		weir_router_receive(arrival, routed, (unsigned int)(next - routed));
+	if (f.count > 0)
+		weir_admit_burst(f.worker, &burst, f.count);
+	if (f.next_routed > routed && is_alone)
+		weir_router_receive_one(arrival, routed);
+	else if (f.next_routed > routed)
+		weir_router_receive(arrival, routed, (unsigned int)(f.next_routed - routed));
 	return total_bytes;
 }
 
@@ -111,8 +167,8 @@ bool weir_switch_is_lossless(struct weir_port *port, struct rte_mbuf *frame)
 	return weir_frame_meta(frame)->lossless;
 }
 
-void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
-		    uint64_t now_ps)
+static __rte_always_inline void receive(struct weir_port *port, struct rte_mbuf **frames,
+					unsigned int count, uint64_t now_ps, bool is_alone)
 {
 	struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
 	struct weir_switch_port *in = weir_switch_port_of(port);
@@ -120,19 +176,46 @@ void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned i
 	const struct weir_arrival arrival = weir_arrival_at(worker, in->index, now_ps);
 
 	worker->busy_ps = now_ps;
-	for (unsigned int i = 0; i < count; i++) {
-		rte_prefetch0(weir_frame_data(frames[i]));
-		rte_prefetch0(weir_frame_meta(frames[i]));
-	}
+	if (!is_alone && worker->macs.used_slots > WEIR_CACHED_MACS)
+		weir_bridge_prefetch(&arrival, frames, count);
 	if (mode == WEIR_MODE_BRIDGE)
-		port->counters.rx_bytes += receive(&arrival, frames, count, WEIR_MODE_BRIDGE);
+		port->counters.rx_bytes +=
+			forward_all(&arrival, frames, count, WEIR_MODE_BRIDGE, is_alone);
 	else if (mode == WEIR_MODE_ROUTER)
-		port->counters.rx_bytes += receive(&arrival, frames, count, WEIR_MODE_ROUTER);
+		port->counters.rx_bytes +=
+			forward_all(&arrival, frames, count, WEIR_MODE_ROUTER, is_alone);
 	else
-		port->counters.rx_bytes += receive(&arrival, frames, count, WEIR_MODE_WIRE);
+		port->counters.rx_bytes +=
+			forward_all(&arrival, frames, count, WEIR_MODE_WIRE, is_alone);
 	port->counters.rx_frames += count;
 	weir_finish_admission(worker);
 	/* A frame that was dropped may have asked for a pause that no release will follow. */
 	if (unlikely(port->xoff.wanted != port->xoff.told))
 		weir_resume_peers(worker);
+}
+
+static __rte_noinline void receive_burst(struct weir_port *port, struct rte_mbuf **frames,
+					 unsigned int count, uint64_t now_ps)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		rte_prefetch0(weir_frame_data(frames[i]));
+		rte_prefetch0(weir_frame_meta(frames[i]));
+	}
+	receive(port, frames, count, now_ps, false);
+}
+
+/* Virtual time brings one frame at a time, and gets a copy of the code without its loops. */
+static __rte_noinline void receive_one(struct weir_port *port, struct rte_mbuf **frame,
+				       uint64_t now_ps)
+{
+	receive(port, frame, 1, now_ps, true);
+}
+
+void weir_switch_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+		    uint64_t now_ps)
+{
+	if (count == 1)
+		receive_one(port, frames, now_ps);
+	else
+		receive_burst(port, frames, count, now_ps);
 }

@@ -48,7 +48,9 @@ bool weir_mac_table_store(struct weir_mac_table *table, const struct weir_mac_en
 		if (slot->key == 0)
 			break;
 	}
-	if (vacant != NULL)
-		*vacant = *entry;
-	return vacant != NULL;
+	if (vacant == NULL)
+		return false;
+	table->used_slots += vacant->key == 0;
+	*vacant = *entry;
+	return true;
 }

@@ -13,6 +13,8 @@
 #define WEIR_MAC_UNKNOWN 0xffff
 /* The most slots that linear probing tries. The table is sparse enough for that. */
 #define WEIR_MAC_PROBES 32
+/* With more addresses than this, a lookup is likely to miss the cache. */
+#define WEIR_CACHED_MACS 256
 
 struct weir_mac_entry {
 	uint64_t key; /* 0: never used */
@@ -22,6 +24,7 @@ struct weir_mac_entry {
 struct weir_mac_table {
 	struct weir_mac_entry *entries;
 	unsigned int shift;
+	uint32_t used_slots;
 	uint64_t fresh_ps; /* an entry younger than this is not rewritten */
 	uint64_t life_ps;
 };
@@ -51,9 +54,13 @@ static inline struct weir_mac_entry *weir_mac_table_home(const struct weir_mac_t
 	return &table->entries[key * UINT64_C(0x9e3779b97f4a7c15) >> table->shift];
 }
 
-/* The port on which `key` was seen in the last `age_ps`, or WEIR_MAC_UNKNOWN. */
-static inline unsigned int weir_mac_table_find(const struct weir_mac_table *table, uint64_t key,
-					       uint64_t age_ps, uint64_t now_ps)
+static inline void weir_mac_table_prefetch(const struct weir_mac_table *table, uint64_t key)
+{
+	__builtin_prefetch(weir_mac_table_home(table, key));
+}
+
+/* The `seen` of the entry with that key, however old. Without one, its port is WEIR_MAC_UNKNOWN. */
+static inline uint64_t weir_mac_table_find(const struct weir_mac_table *table, uint64_t key)
 {
 	const struct weir_mac_entry *entry = weir_mac_table_home(table, key);
 
@@ -61,5 +68,5 @@ static inline unsigned int weir_mac_table_find(const struct weir_mac_table *tabl
 		if (entry->key == 0 || --probes == 0)
 			return WEIR_MAC_UNKNOWN;
 	}
-	return entry->seen + age_ps > now_ps ? (uint16_t)entry->seen : WEIR_MAC_UNKNOWN;
+	return entry->seen;
 }

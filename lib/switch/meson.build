@@ -11,6 +11,7 @@ sources += files(
   'icmp.c',
   'ingress.c',
   'inspect.c',
+  'ipv4_avx2.c',
   'lease.c',
   'limits.c',
   'mac_table.c',

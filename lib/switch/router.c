@@ -3,6 +3,7 @@
 #include "switch/router.h"
 
 #include "base/alloc.h"
+#include "switch/ipv4_avx2.h"
 #include "switch/tag.h"
 
 int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab *lab,
@@ -15,6 +16,7 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab 
 	if (weir_adjacencies_init(&router->adjacencies, sw->spec->mac_entries) != 0)
 		return -ENOMEM;
 	router->lab = lab;
+	router->has_avx2 = weir_ipv4_avx2_is_supported();
 	router->hasher = weir_flow_hasher(sw->spec->balance.fields, hash_seed);
 	if (sw->spec->balance.mode != WEIR_BALANCE_ECMP) {
 		router->flows = calloc(sw->spec->balance.table_entries, sizeof(*router->flows));
@@ -71,41 +73,54 @@ struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint
 	return old;
 }
 
-static inline uint8_t *ip_of(struct rte_mbuf *frame, struct weir_parsed parsed)
-{
-	return weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;
-}
-
-static __rte_always_inline uint32_t look_up(const struct weir_router *router, const uint8_t *ip)
+static __rte_always_inline uint32_t look_up(const struct weir_fib *fib, const uint8_t *ip)
 {
 	const unsigned int version = weir_ip_version(ip);
 
-	return weir_fib_find(&router->table->fib, version, WEIR_IP_FIELD(ip, version == 4, dst));
+	return weir_fib_find(fib, version, WEIR_IP_FIELD(ip, version == 4, dst));
 }
 
-/* Sets the frame's route, and its hop or else what the balancer needs to choose one. */
-static __rte_always_inline void set_route(const struct weir_switch_worker *worker,
-					  const struct weir_router *router, struct weir_routed *r,
-					  uint8_t *ip, uint32_t route)
+/* Sets each frame's `route`, in a table that is larger than the cache. */
+static __rte_noinline void look_up_together(const struct weir_fib *fib, struct weir_routed *burst,
+					    unsigned int count)
 {
-	const struct weir_route_group *group =
-		weir_route_is_group(route) ? &router->table->groups[route & ~WEIR_ROUTE_KIND_MASK]
-					   : NULL;
+	struct weir_fib_walk walks[WEIR_BURST];
 
-	if (group != NULL && group->hop_count > 1) {
-		const uint64_t hash = weir_flow_hash(&router->hasher, ip, r->parsed.packet_bytes);
+	for (unsigned int i = 0; i < count; i++) {
+		const unsigned int version = weir_ip_version(burst[i].ip);
 
-		if (router->flows != NULL)
-			rte_prefetch0(&router->flows[hash & router->flow_mask]);
-		r->hash = hash;
-		r->choices = group;
-	} else {
-		r->hop = group != NULL && weir_hop_is_up(worker->sw, group->hops) ? group->hops
-										  : NULL;
-		r->choices = NULL;
+		walks[i] = weir_fib_walk(version, WEIR_IP_FIELD(burst[i].ip, version == 4, dst),
+					 &burst[i].route);
 	}
-	r->ip = ip;
-	r->route = route;
+	weir_fib_find_all(fib, walks, count);
+}
+
+/* By the frame's route: sets its hop, or else the group that the balancer is to choose from. */
+static __rte_always_inline bool set_choices(const struct weir_switch_worker *worker,
+					    const struct weir_route_group *groups,
+					    struct weir_routed *r)
+{
+	r->choices = NULL;
+	r->hop = NULL;
+	if (unlikely(!weir_route_is_group(r->route)))
+		return false;
+
+	const struct weir_route_group *group = &groups[r->route - WEIR_ROUTE_GROUP];
+
+	if (group->hop_count > 1)
+		r->choices = group;
+	else if (weir_hop_is_up(worker->sw->port_config, group->hops))
+		r->hop = group->hops;
+	return r->choices != NULL;
+}
+
+/* The same for a frame that has no `hash` yet. */
+static __rte_always_inline void set_choices_and_hash(const struct weir_switch_worker *worker,
+						     const struct weir_router *router,
+						     struct weir_routed *r)
+{
+	if (set_choices(worker, router->table->groups, r))
+		r->hash = weir_flow_hash(&router->hasher, r->ip, r->parsed.packet_bytes);
 }
 
 static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -114,12 +129,19 @@ static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *fra
 	weir_port_drop(&arrival->in->port, frame, reason, weir_frame_meta(frame)->priority);
 }
 
-/* Rewrites and admits a frame, or holds it and returns false if the next hop's MAC is unknown. */
-static bool send_to(const struct weir_arrival *arrival, const struct weir_routed *r,
+/* Makes `via` the port's cached neighbour, or holds the frame and returns false if it is unknown.
+ */
+static bool resolve(const struct weir_arrival *arrival, const struct weir_routed *r,
 		    const struct weir_ip *via, unsigned int egress)
 {
 	struct weir_switch_worker *worker = arrival->worker;
 	struct weir_egress_cache *cache = &worker->egresses[egress];
+
+	if (arrival->now_ps < cache->neighbour_until_ps && weir_ip_equal(via, &cache->neighbour)) {
+		cache->hop = r->hop;
+		return true;
+	}
+
 	const struct weir_port_config *out = &worker->sw->port_config[egress];
 	const struct weir_adjacency *neighbour =
 		weir_adjacencies_find(&worker->router->adjacencies, via, egress);
@@ -133,86 +155,119 @@ static bool send_to(const struct weir_arrival *arrival, const struct weir_routed
 	}
 	WEIR_PUT(cache->macs, ether, dst, mac);
 	WEIR_PUT(cache->macs, ether, src, out->spec->mac);
-	cache->hop = out->spec->vlan < 0 ? r->hop : NULL;
-	cache->hop_until_ps = neighbour != NULL ? neighbour->ask_ps : 0;
+	cache->hop = r->hop;
+	cache->neighbour = *via;
+	cache->neighbour_until_ps = neighbour != NULL ? neighbour->ask_ps : 0;
 	cache->mtu_bytes = out->mtu_bytes;
-	WEIR_PUT(weir_frame_data(r->frame), ether, dst, mac);
-	WEIR_PUT(weir_frame_data(r->frame), ether, src, out->spec->mac);
-	weir_frame_meta(r->frame)->egress = (uint16_t)egress;
-
-	const bool is_too_big = r->parsed.packet_bytes > out->mtu_bytes;
-
-	if (unlikely(is_too_big))
-		weir_icmp_too_big(arrival, r, out->mtu_bytes);
-	if (unlikely(is_too_big ||
-		     ((r->parsed.tci >= 0 || out->spec->vlan >= 0) &&
-		      !weir_retag(worker->sw, r->frame, r->parsed.tci, out->spec->vlan))))
-		drop(arrival, r->frame, WEIR_DROP_egress_mtu);
-	else
-		weir_admit(worker, r->frame);
+	cache->vlan = (int16_t)out->spec->vlan;
 	return true;
 }
 
-static __rte_noinline void send_to_subnet(const struct weir_arrival *arrival,
-					  const struct weir_routed *r)
+/* For a frame without a hop: the port whose subnet it is for, or -1 once it is held or dropped. */
+static int resolve_on_subnet(const struct weir_arrival *arrival, const struct weir_routed *r)
 {
 	const uint32_t index = r->route & ~WEIR_ROUTE_KIND_MASK;
 
-	if ((r->route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
-	    weir_port_is_usable(&arrival->worker->sw->port_config[index])) {
-		const struct weir_ip dst = weir_ip_dst(r->ip);
-
-		send_to(arrival, r, &dst, index);
-	} else {
+	if ((r->route & WEIR_ROUTE_KIND_MASK) != WEIR_ROUTE_SUBNET ||
+	    !weir_port_is_usable(&arrival->worker->sw->port_config[index])) {
 		drop(arrival, r->frame, WEIR_DROP_no_route);
+		return -1;
 	}
+
+	const struct weir_ip dst = weir_ip_dst(r->ip);
+
+	return resolve(arrival, r, &dst, index) ? (int)index : -1;
 }
 
-/* After set_route(): chooses each frame's next hop, rewrites its MAC addresses and admits it. */
-static void forward(const struct weir_arrival *arrival, struct weir_routed *burst,
-		    unsigned int count)
+/* Writes the frame's MAC addresses and its tag. Drops it and returns false if it does not fit. */
+static __rte_always_inline bool rewrite(const struct weir_arrival *arrival,
+					const struct weir_routed *r,
+					const struct weir_egress_cache *cache)
 {
-	struct weir_switch_worker *worker = arrival->worker;
-	struct weir_egress_cache *egresses = worker->egresses;
-	uint64_t *group_bytes = worker->router->group_bytes;
-	const uint64_t now_ps = arrival->now_ps;
+	const bool fits = r->parsed.packet_bytes <= cache->mtu_bytes;
 
-	weir_balance(worker, burst, count, now_ps);
-	for (const struct weir_routed *r = burst; r < burst + count; r++) {
-		if (r->hop == NULL) {
-			send_to_subnet(arrival, r);
-			continue;
-		}
-
-		struct rte_mbuf *frame = r->frame;
-		const uint16_t egress = r->hop->port;
-		struct weir_egress_cache *cache = &egresses[egress];
-		const uint32_t bytes = weir_frame_meta(frame)->bytes;
-
-		if (likely(cache->hop == r->hop && now_ps < cache->hop_until_ps &&
-			   r->parsed.tci < 0 && r->parsed.packet_bytes <= cache->mtu_bytes)) {
-			memcpy(r->ip - WEIR_ETHER_BYTES, cache->macs, sizeof(cache->macs));
-			weir_frame_meta(frame)->egress = egress;
-			weir_admit(worker, frame);
-		} else if (!send_to(arrival, r, &r->hop->via, egress)) {
-			continue;
-		}
-		if (r->choices != NULL) {
-			group_bytes[r->route & ~WEIR_ROUTE_KIND_MASK] += bytes;
-			cache->balanced_bytes += bytes;
-		}
+	if (likely(fits && r->parsed.tci < 0 && cache->vlan < 0)) {
+		memcpy(r->ip - WEIR_ETHER_BYTES, cache->macs, sizeof(cache->macs));
+		return true;
 	}
+	memcpy(weir_frame_data(r->frame), cache->macs, sizeof(cache->macs));
+	if (unlikely(!fits))
+		weir_icmp_too_big(arrival, r, cache->mtu_bytes);
+	else if (likely(weir_retag(arrival->worker->sw, r->frame, r->parsed.tci, cache->vlan)))
+		return true;
+	drop(arrival, r->frame, WEIR_DROP_egress_mtu);
+	return false;
+}
+
+/* The same for any frame. That port then has its neighbour in the cache. */
+static __rte_noinline int resolve_egress(const struct weir_arrival *arrival,
+					 const struct weir_routed *r)
+{
+	if (r->hop == NULL)
+		return resolve_on_subnet(arrival, r);
+	return resolve(arrival, r, &r->hop->via, r->hop->port) ? r->hop->port : -1;
+}
+
+/* What is the same for all frames of a burst. It is local, so that it can stay in registers. */
+struct sending {
+	const struct weir_arrival *arrival;
+	struct weir_egress_cache *egresses;
+	uint64_t *group_bytes;
+	uint64_t now_ps;
+};
+
+static inline struct sending sending_of(const struct weir_arrival *arrival)
+{
+	return (struct sending){arrival, arrival->worker->egresses,
+				arrival->worker->router->group_bytes, arrival->now_ps};
+}
+
+/* Rewrites a balanced frame for its next hop. Returns its egress, or -1 if it is held or dropped.
+ */
+static __rte_always_inline int prepare(const struct sending *s, const struct weir_routed *r)
+{
+	const struct weir_next_hop *hop = r->hop;
+	struct weir_frame_meta *meta = weir_frame_meta(r->frame);
+	int egress = likely(hop != NULL) ? hop->port : -1;
+
+	if (unlikely(egress < 0 || s->egresses[egress].hop != hop ||
+		     s->now_ps >= s->egresses[egress].neighbour_until_ps) &&
+	    (egress = resolve_egress(s->arrival, r)) < 0)
+		return -1;
+
+	struct weir_egress_cache *cache = &s->egresses[egress];
+
+	if (likely(r->choices != NULL)) {
+		const uint64_t bytes = meta->bytes;
+
+		s->group_bytes[r->route - WEIR_ROUTE_GROUP] += bytes;
+		cache->balanced_bytes += bytes;
+	}
+	meta->egress = (uint16_t)egress;
+	return likely(rewrite(s->arrival, r, cache)) ? egress : -1;
+}
+
+/* After set_choices(), for one frame. Returns whether it is to be admitted. */
+static __rte_always_inline bool forward_one(const struct weir_arrival *arrival,
+					    struct weir_routed *r)
+{
+	const struct sending sending = sending_of(arrival);
+
+	if (r->choices != NULL)
+		weir_balance(arrival->worker, r, 1, arrival->now_ps);
+	return prepare(&sending, r) >= 0;
 }
 
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed)
 {
 	const struct weir_router *router = arrival->worker->router;
-	struct weir_routed routed = {.frame = frame, .parsed = parsed};
-	uint8_t *ip = ip_of(frame, parsed);
+	uint8_t *ip = weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;
+	struct weir_routed routed = {frame, parsed, ip, .route = look_up(&router->table->fib, ip)};
 
-	set_route(arrival->worker, router, &routed, ip, look_up(router, ip));
-	forward(arrival, &routed, 1);
+	set_choices_and_hash(arrival->worker, router, &routed);
+	if (forward_one(arrival, &routed))
+		weir_admit_later(arrival->worker, frame);
 }
 
 /* Takes over a frame that is not to be routed: answers ping, ARP or ND, and frees anything else. */
@@ -248,77 +303,142 @@ static inline bool is_valid_ip(const uint8_t *ip, unsigned int ether_type, uint3
 static inline bool is_routable(const uint8_t *ip)
 {
 	if (weir_ip_version(ip) == 4)
-		return *WEIR_FIELD(ip, ipv4, dst) < 224 && *WEIR_FIELD(ip, ipv4, src) < 224;
+		return *WEIR_FIELD(ip, ipv4, dst) < WEIR_IPV4_FIRST_MULTICAST &&
+		       *WEIR_FIELD(ip, ipv4, src) < WEIR_IPV4_FIRST_MULTICAST;
 	return *WEIR_FIELD(ip, ipv6, dst) < 0xfe && *WEIR_FIELD(ip, ipv6, src) < 0xfe;
 }
 
-/* For a frame to our MAC. Sets its route and returns true, or takes it over if it ends here. */
-static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
-					     const struct weir_router *router,
-					     struct weir_routed *r, uint8_t *ip,
-					     unsigned int ether_type)
+/* For an IP packet to our MAC. Returns true if it is to be forwarded, or else takes it over. */
+static __rte_always_inline bool take_hop(const struct weir_arrival *arrival,
+					 const struct weir_router *router, struct weir_routed *r,
+					 unsigned int ether_type)
 {
+	uint8_t *ip = r->ip;
+
 	if (unlikely(!is_valid_ip(ip, ether_type, r->parsed.packet_bytes))) {
 		drop(arrival, r->frame, WEIR_DROP_malformed);
 		return false;
 	}
-
-	const uint32_t route = look_up(router, ip);
-	const bool v4 = weir_ip_version(ip) == 4;
-
-	if (unlikely(route == WEIR_ROUTE_OWN || !is_routable(ip))) {
+	if (unlikely(r->route == WEIR_ROUTE_OWN || !is_routable(ip))) {
 		deliver_locally(arrival, r->frame, r->parsed, is_routable(ip));
 		return false;
 	}
-	set_route(arrival->worker, router, r, ip, route);
-	if (likely(weir_ip_take_hop(ip, v4)))
+	set_choices_and_hash(arrival->worker, router, r);
+	if (likely(weir_ip_take_hop(ip, ether_type == WEIR_ETHER_IPV4)))
 		return true;
 	weir_icmp_time_exceeded(arrival, r);
 	drop(arrival, r->frame, WEIR_DROP_ttl);
 	return false;
 }
 
-/* The same for any frame. */
-static __rte_noinline bool route_frame(const struct weir_arrival *arrival, struct weir_routed *r)
+/* As take_hop(), for any type. Each version of IP gets a copy of the code that knows as much. */
+static __rte_always_inline bool route_frame(const struct weir_arrival *arrival,
+					    const struct weir_router *router, struct weir_routed *r)
 {
-	const struct weir_port_spec *port = arrival->port_config->spec;
-	const int vlan = r->parsed.tci < 0 ? 0 : r->parsed.tci & WEIR_VLAN_ID_MASK;
-	uint8_t *ip = ip_of(r->frame, r->parsed);
-	const unsigned int type = weir_get16(ip - sizeof(uint16_t)); /* after any tag */
+	const unsigned int type = weir_get16(r->ip - sizeof(uint16_t)); /* after any tag */
 
-	if (unlikely(vlan != 0 && vlan != port->vlan)) {
-		drop(arrival, r->frame, WEIR_DROP_vlan);
-		return false;
-	}
-	if (unlikely(weir_ether_dst(weir_frame_data(r->frame)) != port->mac ||
-		     (type != WEIR_ETHER_IPV4 && type != WEIR_ETHER_IPV6))) {
-		deliver_locally(arrival, r->frame, r->parsed, false);
-		return false;
-	}
-	return route_packet(arrival, arrival->worker->router, r, ip, type);
+	if (likely(type == WEIR_ETHER_IPV4))
+		return take_hop(arrival, router, r, WEIR_ETHER_IPV4);
+	if (type == WEIR_ETHER_IPV6)
+		return take_hop(arrival, router, r, WEIR_ETHER_IPV6);
+	deliver_locally(arrival, r->frame, r->parsed, false);
+	return false;
 }
 
-void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
-			 unsigned int count)
+void weir_router_receive_other(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			       struct weir_parsed parsed)
+{
+	if (weir_router_takes_tag(arrival, parsed.tci))
+		deliver_locally(arrival, frame, parsed, false);
+	else
+		drop(arrival, frame, WEIR_DROP_vlan);
+}
+
+void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_routed *r)
 {
 	const struct weir_router *router = arrival->worker->router;
-	const uint64_t mac = arrival->port_config->spec->mac;
-	struct weir_routed *kept = burst;
 
-	for (struct weir_routed *r = burst; r < burst + count; r++) {
-		uint8_t *data = weir_frame_data(r->frame), *ip = data + WEIR_ETHER_BYTES;
-		/* Untagged IPv4 without options gets a copy of the code that knows as much. */
-		const bool plain = weir_ether_type(data) == WEIR_ETHER_IPV4 &&
-				   weir_ether_dst(data) == mac &&
-				   r->parsed.packet_bytes >= WEIR_IPV4_BYTES &&
-				   WEIR_GET(ip, ipv4, version_ihl) == WEIR_IPV4_PLAIN;
+	r->route = look_up(&router->table->fib, r->ip);
+	if (likely(route_frame(arrival, router, r) && forward_one(arrival, r)))
+		weir_admit_alone(arrival->worker, r->frame);
+}
 
-		if (unlikely(likely(plain) ? !route_packet(arrival, router, r, ip, WEIR_ETHER_IPV4)
-					   : !route_frame(arrival, r)))
+/*
+ * Routes the frames from `from` on, and returns the end of those that are to be forwarded. They
+ * have their `route`. `ordinary` is the mask of those among them that have taken their hop.
+ */
+static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *arrival,
+						     struct weir_routed *from,
+						     const struct weir_routed *end,
+						     uint32_t ordinary)
+{
+	const struct weir_router *router = arrival->worker->router;
+	struct weir_routed *kept = from;
+
+	for (struct weir_routed *r = from; r < end; r++, ordinary >>= 1) {
+		/* A packet for the router has lost a hop by mistake, but that is never seen. */
+		if ((ordinary & 1) != 0 && r->route != WEIR_ROUTE_OWN)
+			set_choices(arrival->worker, router->table->groups, r);
+		else if (!route_frame(arrival, router, r))
 			continue;
 		if (unlikely(kept != r))
 			*kept = *r;
 		kept++;
 	}
-	forward(arrival, burst, (unsigned int)(kept - burst));
+	return kept;
+}
+
+/* Does route_frame() for a burst. Returns how many frames are left in it. */
+static __rte_noinline unsigned int route_burst(const struct weir_arrival *arrival,
+					       struct weir_routed *burst, unsigned int count)
+{
+	const struct weir_switch_worker *worker = arrival->worker;
+	const struct weir_router *router = worker->router;
+	const struct weir_fib fib = router->table->fib;
+	const struct weir_route_group *groups = router->table->groups;
+	const uint32_t ordinary = router->has_avx2 && count >= WEIR_IPV4_AVX2_MIN_FRAMES
+					  ? weir_ipv4_avx2_take_hop(&router->hasher, burst, count)
+					  : 0;
+	struct weir_routed *r = burst, *end = burst + count;
+
+	if (fib.count > WEIR_CACHED_FIB_NODES) {
+		look_up_together(&fib, burst, count);
+		return (unsigned int)(route_rest(arrival, burst, end, ordinary) - burst);
+	}
+	/* Mostly, all are ordinary. */
+	for (const struct weir_routed *other = burst + __builtin_ctzll(~(uint64_t)ordinary);
+	     r < other; r++) {
+		r->route = weir_fib_find(&fib, 4, WEIR_FIELD(r->ip, ipv4, dst));
+		if (unlikely(r->route == WEIR_ROUTE_OWN))
+			break;
+		set_choices(worker, groups, r);
+	}
+	if (likely(r == end))
+		return count;
+	for (struct weir_routed *rest = r; rest < end; rest++)
+		rest->route = look_up(&fib, rest->ip);
+	return (unsigned int)(route_rest(arrival, r, end, ordinary >> (r - burst)) - burst);
+}
+
+void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
+			 unsigned int count)
+{
+	struct weir_switch_worker *worker = arrival->worker;
+	const struct sending sending = sending_of(arrival);
+	struct weir_burst forwarded;
+	size_t kept = 0;
+
+	count = route_burst(arrival, burst, count);
+	weir_balance(worker, burst, count, arrival->now_ps);
+	for (const struct weir_routed *r = burst; r < burst + count; r++) {
+		const int egress = prepare(&sending, r);
+
+		if (unlikely(egress < 0))
+			continue;
+		forwarded.frames[kept] = r->frame;
+		forwarded.queues[kept++] =
+			weir_queue_key(weir_frame_meta(r->frame)->priority, egress);
+	}
+	if (kept > 0)
+		weir_admit_burst(worker, &forwarded, kept);
 }

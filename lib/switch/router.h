@@ -6,6 +6,8 @@
 #include "switch/classify.h"
 #include "switch/flow_hash.h"
 
+/* An IPv4 address that starts with this or more is multicast, reserved or broadcast. */
+#define WEIR_IPV4_FIRST_MULTICAST 224
 /* The most frames that a worker holds while it resolves their next hops. */
 #define WEIR_ROUTER_HELD_FRAMES 256
 
@@ -42,12 +44,14 @@ struct weir_router {
 	uint64_t flowlets;
 	uint64_t burst; /* the present burst's number, to tell a stale weir_egress_cache */
 	bool solicited;
+	bool has_avx2;
 	const struct weir_lab *lab;
 };
 
-static inline bool weir_hop_is_up(const struct weir_switch *sw, const struct weir_next_hop *hop)
+static inline bool weir_hop_is_up(const struct weir_port_config *port_config,
+				  const struct weir_next_hop *hop)
 {
-	return hop->live_weight != 0 && weir_port_is_usable(&sw->port_config[hop->port]);
+	return hop->live_weight != 0 && weir_port_is_usable(&port_config[hop->port]);
 }
 
 /* Returns 0 or -ENOMEM. The switch has its ports and its first routes. */
@@ -55,9 +59,23 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab 
 		       uint64_t hash_seed, const struct weir_switch_options *options);
 void weir_router_destroy(struct weir_switch_worker *worker);
 
-/* Takes over a burst of classified frames and routes it. The caller sets `frame` and `parsed`. */
+/* Whether a frame with that tag, or none, is in its port's VLAN. */
+static inline bool weir_router_takes_tag(const struct weir_arrival *arrival, int32_t tci)
+{
+	return tci < 0 || (tci & WEIR_VLAN_ID_MASK) == 0 ||
+	       (tci & WEIR_VLAN_ID_MASK) == arrival->port_config->spec->vlan;
+}
+
+/* Takes over a classified frame that is for another MAC than its port's, or in another VLAN. */
+void weir_router_receive_other(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			       struct weir_parsed parsed);
+/*
+ * These take over the other classified frames, and route them. The caller sets the members up to
+ * `ip`. `burst` has room for WEIR_BURST entries.
+ */
 void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
 			 unsigned int count);
+void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_routed *r);
 /* Takes over a frame with a valid IP header, and routes it without changing its TTL. */
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed);

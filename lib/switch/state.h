@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "switch/adjacency.h"
 #include "switch/buffer.h"
+#include "switch/burst.h"
 #include "switch/ecn.h"
 #include "switch/mac_table.h"
 #include "switch/queue_monitor.h"
@@ -19,12 +20,14 @@
 /* The settings of a port, which any worker may read. */
 struct weir_port_config {
 	const struct weir_port_spec *spec;
+	uint64_t mac;
 	uint16_t worker;
 	uint16_t vlan; /* of its untagged frames */
 	uint16_t mtu_bytes;
 	uint16_t max_frame_bytes;
+	bool trusts_dscp;
 	bool linked;
-	atomic_bool failed; /* its device has lost its link: the one thing here that changes */
+	atomic_bool usable; /* linked, and its device has a link: the one thing here that changes */
 };
 
 /* A port's backlog and pauses. Its worker publishes them for the other workers' balancers. */
@@ -35,17 +38,19 @@ struct weir_egress_status {
 
 /* What one worker caches and counts about one egress port. */
 struct weir_egress_cache {
-	/* For flowlets: the port's status, read once in the burst with this number. */
+	/* For the balancer: the port's status, read once in the burst with this number. */
 	uint64_t burst;
 	uint64_t backlog_bytes; /* a huge value if the port has failed */
 	uint64_t paused; /* priorities */
 	uint64_t load_bytes;
 	uint64_t balanced_bytes;
-	/* The last next hop of an untagged frame, its MAC addresses, and when those expire. */
-	const struct weir_next_hop *hop;
-	uint64_t hop_until_ps;
+	/* The neighbour that was last sent to, its MAC addresses, and when those expire. */
+	const struct weir_next_hop *hop; /* NULL if it was a frame's destination */
+	uint64_t neighbour_until_ps;
 	uint8_t macs[WEIR_MAC_PAIR_BYTES];
-	uint32_t mtu_bytes;
+	uint16_t mtu_bytes;
+	int16_t vlan; /* of the tag that the port sends, or -1 */
+	struct weir_ip neighbour;
 	uint64_t decay_ps; /* when load_bytes next decays */
 	uint64_t pauses_caused;
 	uint64_t pauses_relayed;
@@ -93,21 +98,20 @@ struct weir_switch_port {
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic struct weir_egress_status status;
 };
 
-#define WEIR_OPEN_BATCHES 16
-
-/* Frames of one burst that go from one port to one queue, and have yet to be admitted. */
-struct weir_batch {
-	struct weir_fifo frames; /* its last frame's link is not set */
-	uint32_t key; /* 0 if there are none */
-	uint32_t cells;
+/* How an untagged IPv4 frame with one value of its TOS byte is classified, by DSCP. */
+struct weir_tos_class {
+	_Alignas(uint32_t) uint8_t priority;
+	uint8_t ect_ip_at;
+	bool lossless;
 };
+
+#define WEIR_DEFERRED_LISTS 16
 
 struct weir_switch_worker {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_node node;
 	struct weir_switch *sw;
 	unsigned int index;
-	uint32_t open_batches; /* a mask; 0 between calls to the node */
-	struct weir_batch batches[WEIR_OPEN_BATCHES];
+	uint32_t deferring; /* the mask of the `deferred` that have frames; 0 between calls */
 	struct weir_buffer buffer;
 	struct weir_mac_table macs; /* of a bridge */
 	struct weir_router *router; /* or NULL */
@@ -119,6 +123,8 @@ struct weir_switch_worker {
 	uint64_t busy_ps; /* when it last admitted a frame */
 	uint64_t made_frames; /* flooded copies, and what a router says itself */
 	uint64_t cleared_shared_bytes; /* the most before the last clear */
+	struct weir_fifo deferred[WEIR_DEFERRED_LISTS]; /* see weir_admit_later() */
+	uint32_t *places; /* by weir_queue_key(), for weir_admit_burst(); zeros between calls */
 };
 
 struct weir_switch {
@@ -141,6 +147,7 @@ struct weir_switch {
 	struct weir_switch_class (*port_classes)[WEIR_PRIORITIES];
 	/* A frame's charge, by its length in units of 16 bytes, of which a cell is a multiple. */
 	uint16_t cells[WEIR_MAX_FRAME_BYTES / 16 + 1];
+	struct weir_tos_class tos_classes[UINT8_MAX + 1];
 	struct weir_cell_pool shared_pool;
 	struct weir_cell_pool headroom_pool;
 };
@@ -163,7 +170,7 @@ static inline uint16_t weir_switch_cells(const struct weir_switch *sw, uint32_t 
 
 static inline bool weir_port_is_usable(const struct weir_port_config *port)
 {
-	return port->linked && !atomic_load_explicit(&port->failed, memory_order_relaxed);
+	return atomic_load_explicit(&port->usable, memory_order_relaxed);
 }
 
 static inline struct weir_egress_status

@@ -47,6 +47,13 @@ static void init_classes(struct weir_switch *sw, const struct weir_lab *lab)
 	memcpy(sw->dscp_priority, lab->dscp_priority, sizeof(sw->dscp_priority));
 	for (size_t i = 0; i < WEIR_DIM(sw->cells); i++)
 		sw->cells[i] = (uint16_t)weir_cells(buffer, 16 * i);
+	for (size_t tos = 0; tos < WEIR_DIM(sw->tos_classes); tos++) {
+		struct weir_tos_class *class = &sw->tos_classes[tos];
+
+		class->priority = sw->dscp_priority[tos >> 2];
+		class->ect_ip_at = (tos & WEIR_ECN_MASK) != WEIR_ECN_NOT_ECT ? WEIR_ETHER_BYTES : 0;
+		class->lossless = sw->lossless >> class->priority & 1;
+	}
 }
 
 static int init_worker(struct weir_switch *sw, unsigned int index, const struct weir_lab *lab,
@@ -67,6 +74,7 @@ static int init_worker(struct weir_switch *sw, unsigned int index, const struct 
 	weir_lease_init(&buffer->headroom, &sw->headroom_pool,
 			weir_capped_cells(sw->plan.headroom_cells), sw->worker_count);
 	worker->egresses = weir_new_lines(sw->port_count, sizeof(*worker->egresses));
+	worker->places = weir_new_lines(sw->port_count, WEIR_PRIORITIES * sizeof(*worker->places));
 
 	if (sw->spec->mode != WEIR_MODE_ROUTER)
 		return weir_mac_table_init(&worker->macs, sw->spec->mac_entries,
@@ -89,7 +97,10 @@ static void init_port(struct weir_switch *sw, unsigned int index, const struct w
 
 	sw->port_config[index] = (struct weir_port_config){
 		.spec = spec,
+		.mac = spec->mac,
+		.trusts_dscp = spec->trust == WEIR_TRUST_DSCP,
 		.linked = options.linked,
+		.usable = options.linked,
 		.worker = (uint16_t)options.worker,
 		.vlan = (uint16_t)spec->vlan,
 		.mtu_bytes = (uint16_t)spec->mtu_bytes,
@@ -102,7 +113,7 @@ static void init_port(struct weir_switch *sw, unsigned int index, const struct w
 	port->depths = &sw->depths[index];
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		port->queues[p].voqs =
-			&sw->voqs[((size_t)index * WEIR_PRIORITIES + p) * sw->port_count];
+			&sw->voqs[((size_t)p * sw->port_count + index) * sw->port_count];
 		port->queues[p].quantum_bytes =
 			(int32_t)weir_wire_bytes(weir_port_max_frame_bytes(spec));
 	}
@@ -171,6 +182,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 		weir_mac_table_free(&sw->workers[w].macs);
 		weir_router_destroy(&sw->workers[w]);
 		free(sw->workers[w].egresses);
+		free(sw->workers[w].places);
 	}
 	for (uint32_t i = 0; i < sw->table_count; i++)
 		weir_route_table_destroy(sw->tables[i]);
@@ -218,7 +230,9 @@ uint32_t weir_switch_route_tables(const struct weir_switch *sw)
 
 void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed)
 {
-	atomic_store_explicit(&sw->port_config[port].failed, failed, memory_order_relaxed);
+	struct weir_port_config *config = &sw->port_config[port];
+
+	atomic_store_explicit(&config->usable, config->linked && !failed, memory_order_relaxed);
 }
 
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker)

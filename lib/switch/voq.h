@@ -12,6 +12,7 @@ struct weir_voq {
 	struct weir_fifo frames;
 	struct weir_voq *next;
 	int32_t credit_bytes;
+	uint32_t sent_cells; /* of the burst that is being sent, and not yet released */
 };
 
 struct weir_queue {
@@ -47,29 +48,47 @@ static inline void weir_queue_append(struct weir_queue *queue, struct weir_fifo 
 	weir_fifo_append(&voq->frames, frames);
 }
 
-static inline struct rte_mbuf *weir_queue_pop(struct weir_queue *queue)
+/* The VOQ whose turn it is. It may send while it has credit. */
+static inline struct weir_voq *weir_queue_turn(const struct weir_queue *queue)
 {
 	WEIR_DEBUG_ASSERT(!weir_queue_is_empty(queue));
+	return queue->last->next;
+}
 
-	struct weir_voq *voq = queue->last->next;
-	struct rte_mbuf *frame = weir_fifo_pop(&voq->frames);
+/*
+ * Removes that VOQ's frames before `rest`, or all if that is NULL, and ends its turn if they have
+ * used up its credit. The caller takes their cells off the queue's.
+ */
+static inline void weir_queue_advance(struct weir_queue *queue, struct weir_voq *voq,
+				      struct rte_mbuf *rest, uint32_t wire_bytes)
+{
+	const int32_t credit_bytes = voq->credit_bytes - (int32_t)wire_bytes;
+
+	voq->frames.head = rest;
+	voq->credit_bytes = credit_bytes;
+	if (rest == NULL) {
+		queue->last->next = voq->next;
+		if (queue->last == voq)
+			queue->last = NULL;
+		return;
+	}
+	if (credit_bytes <= 0) {
+		voq->credit_bytes = credit_bytes + queue->quantum_bytes;
+		queue->last = voq;
+	}
+}
+
+static inline struct rte_mbuf *weir_queue_pop(struct weir_queue *queue)
+{
+	struct weir_voq *voq = weir_queue_turn(queue);
+	struct rte_mbuf *frame = voq->frames.head;
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
 
 	WEIR_DEBUG_ASSERT(queue->cells >= meta->cells);
 	queue->cells -= meta->cells;
-	voq->credit_bytes -= (int32_t)weir_wire_bytes(meta->bytes);
-	if (weir_fifo_is_empty(&voq->frames)) {
-		queue->last->next = voq->next;
-		if (queue->last == voq)
-			queue->last = NULL;
-		WEIR_DEBUG_ASSERT(!weir_queue_is_empty(queue) || queue->cells == 0);
-		return frame;
-	}
 	/* In a deep queue the next frame has left the cache. */
-	weir_frame_prefetch(voq->frames.head);
-	if (voq->credit_bytes <= 0) {
-		voq->credit_bytes += queue->quantum_bytes;
-		queue->last = voq;
-	}
+	if (meta->link != NULL)
+		weir_frame_prefetch(meta->link);
+	weir_queue_advance(queue, voq, meta->link, weir_wire_bytes(meta->bytes));
 	return frame;
 }

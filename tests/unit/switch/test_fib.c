@@ -7,6 +7,7 @@
 #include "switch/fib.h"
 
 #define ENTRIES 300
+#define TOGETHER 30
 
 /* An address that shares a prefix of random length with `near`, so that prefixes nest. */
 static struct weir_ip stray(struct weir_rng *rng, struct weir_ip near)
@@ -47,11 +48,21 @@ static void it_agrees_with_a_search(void **state UNUSED)
 				{ip, weir_rng_below(&rng, 8 * weir_ip_bytes(&ip) + 1)}, i + 1};
 		}
 		weir_fib_build(&fib, entries, ENTRIES);
-		for (uint32_t i = 0; i < 10 * ENTRIES; i++) {
-			const struct weir_ip ip = stray(&rng, entries[i % ENTRIES].prefix.ip);
+		for (uint32_t first = 0; first < 10 * ENTRIES; first += TOGETHER) {
+			struct weir_ip ips[TOGETHER + 1] = {0};
+			struct weir_fib_walk walks[TOGETHER];
+			uint32_t values[TOGETHER];
 
-			if (weir_fib_find(&fib, ip.version, ip.bytes) != search(entries, &ip))
-				fail_msg("seed %d, address %u", (int)seed, i);
+			for (uint32_t i = 0; i < TOGETHER; i++) {
+				ips[i] = stray(&rng, entries[(first + i) % ENTRIES].prefix.ip);
+				walks[i] = weir_fib_walk(ips[i].version, ips[i].bytes, &values[i]);
+			}
+			weir_fib_find_all(&fib, walks, TOGETHER);
+			for (uint32_t i = 0; i < TOGETHER; i++) {
+				if (values[i] != search(entries, &ips[i]) ||
+				    values[i] != weir_fib_find(&fib, ips[i].version, ips[i].bytes))
+					fail_msg("seed %d, address %u", (int)seed, first + i);
+			}
 		}
 		weir_fib_free(&fib);
 	}
