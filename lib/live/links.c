@@ -215,6 +215,8 @@ static void assign_to(struct weir_live *live, struct weir_worker *worker)
 	}
 	if (worker->lockstep != NULL)
 		weir_link_events_init(worker, lab);
+	else
+		weir_idle_links_init(worker, lab);
 }
 
 void weir_links_assign(struct weir_live *live)
@@ -259,6 +261,7 @@ void weir_links_unassign(struct weir_live *live)
 			weir_pool_put_burst(&live->device_pool, link->unsent + link->unsent_at,
 					    link->unsent_count);
 		weir_link_events_free(&worker->events);
+		weir_idle_links_free(worker);
 		free(worker->links);
 		free(worker->nodes);
 	}

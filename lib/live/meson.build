@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'change.c',
+  'idle_links.c',
   'key_rounds.c',
   'link_events.c',
   'link_state.c',

@@ -12,6 +12,8 @@
 /* In lockstep, a worker that has waited this long gives up its CPU, which the other may need. */
 #define SPIN_S 20e-6
 #define SLEEP_US 10
+/* A link that has moved no frame in this many passes becomes idle. */
+#define IDLE_PASSES 16
 
 /* Nothing is received from a link that was down until its shims, such as LLDP, have restarted. */
 static inline bool is_unusable(const struct weir_worker *worker, const struct weir_link *link)
@@ -33,6 +35,27 @@ static void drain(struct weir_worker *worker)
 	}
 }
 
+/* After a link's turn: wakes the far end of its ring for what it has sent, and any kicked port. */
+static inline void wake_others(struct weir_worker *worker, const struct weir_link *link)
+{
+	struct weir_port *far_port = link->activity.far_port;
+
+	if (far_port != NULL && unlikely(!far_port->is_kicked) && !rte_ring_empty(link->tx_ring))
+		weir_port_kick(far_port);
+	if (unlikely(worker->idle.kicked != NULL))
+		weir_idle_links_wake_kicked(worker);
+}
+
+/* For an idle link that has just been read: wakes it if a frame came, and returns whether. */
+static inline bool wakes_on_frame(struct weir_worker *worker, struct weir_link *link)
+{
+	if (weir_link_frames(link) == link->activity.frames)
+		return false;
+	weir_port_kick(link->port);
+	weir_idle_links_wake_kicked(worker);
+	return true;
+}
+
 /*
  * Serves only the sides where frames leave the fabric: switch ports send, and hosts receive.
  * Returns the time when it is done.
@@ -43,18 +66,32 @@ static void drain(struct weir_worker *worker)
  */
 static __rte_noinline uint64_t serve_egresses(struct weir_worker *worker)
 {
-	for (unsigned int i = 0; i < worker->link_count; i++) {
-		struct weir_link *link = &worker->links[i];
-
+	WEIR_FOR_EACH_VISITED_LINK(link, worker) {
 		if (is_unusable(worker, link) ||
 		    atomic_load_explicit(&link->down, memory_order_relaxed))
 			continue;
-		if (link->tx_bursts > link->rx_bursts)
-			weir_link_transmit(worker, link);
-		else
+		if (link->tx_bursts <= link->rx_bursts)
 			weir_link_receive(worker, link);
+		else if (!link->activity.is_idle)
+			weir_link_transmit(worker, link);
+		wake_others(worker, link);
 	}
 	return weir_worker_tick(worker, rte_rdtsc());
+}
+
+/* At the start of a pass: wakes the links that have work, and now and then looks for idle ones. */
+static inline void update_idle_links(struct weir_worker *worker)
+{
+	struct weir_idle_links *idle = &worker->idle;
+
+	idle->last_pass_ps = idle->pass_ps;
+	idle->pass_ps = worker->now_ps;
+	if (unlikely(idle->kicked != NULL))
+		weir_idle_links_wake_kicked(worker);
+	if (unlikely(worker->now_ps >= idle->due_ps))
+		weir_idle_links_wake_due(worker, worker->now_ps);
+	if (unlikely(++idle->passes % IDLE_PASSES == 0))
+		weir_idle_links_sweep(worker);
 }
 
 /* Runs each link's timers, and then receives and sends on it. */
@@ -62,13 +99,14 @@ static inline void poll_links(struct weir_worker *worker)
 {
 	uint64_t served_ps = worker->now_ps;
 
-	for (unsigned int i = 0; i < worker->link_count; i++) {
-		struct weir_link *link = &worker->links[i];
-
+	WEIR_FOR_EACH_VISITED_LINK(link, worker) {
 		weir_link_run_timers(worker, link);
 		/* A parked link too: frames that were read before the other process left arrive. */
 		weir_link_receive(worker, link);
+		if (unlikely(link->activity.is_idle) && !wakes_on_frame(worker, link))
+			continue;
 		weir_link_transmit_or_discard(worker, link);
+		wake_others(worker, link);
 		if (unlikely(link->port->xoff.wanted != 0))
 			worker->egress_first_until_ps =
 				worker->now_ps +
@@ -185,6 +223,7 @@ void weir_worker_begin(struct weir_worker *worker)
 
 	worker->pass_cycles = rte_rdtsc();
 	worker->status_cycles = 0;
+	weir_idle_links_wake_due(worker, WEIR_NEVER);
 	worker->parked = worker_control->park;
 	worker->stop_ps = worker_control->duration_ps;
 	worker->sample_ps = worker_control->takes_samples ? 0 : WEIR_NEVER;
@@ -217,6 +256,7 @@ bool weir_worker_pass(struct weir_worker *worker)
 	}
 	if (unlikely(worker_control->request.serial != worker->status.served)) {
 		weir_request_serve(&worker_control->request, worker);
+		weir_idle_links_wake_due(worker, WEIR_NEVER);
 		worker->events.are_stale = true;
 	}
 	if (unlikely(now_ps >= worker->stop_ps)) {
@@ -236,6 +276,7 @@ bool weir_worker_pass(struct weir_worker *worker)
 		return true;
 	}
 	weir_worker_poll_workloads(worker);
+	update_idle_links(worker);
 	poll_links(worker);
 	if (unlikely(worker->nic_queues != NULL))
 		weir_nic_queues_poll(worker->nic_queues, worker->now_ps);

@@ -9,6 +9,7 @@
 #include "engine/network.h"
 #include "ethdev/clock.h"
 #include "ethdev/mq_port.h"
+#include "live/idle_links.h"
 #include "live/link_events.h"
 #include "live/lockstep.h"
 #include "live/request.h"
@@ -33,6 +34,7 @@ struct weir_link {
 	uint8_t tx_bursts;
 	uint32_t rx_slots;
 	struct weir_capture *capture; /* or NULL */
+	struct weir_link_activity activity;
 	/* Frames that the ring or device had no room for. The port waits, and none is dropped. */
 	unsigned int unsent_at;
 	unsigned int unsent_count;
@@ -71,6 +73,7 @@ struct weir_worker {
 	struct weir_nic_queue *nic_queues; /* a list of the NIC queues that it polls, or NULL */
 	struct weir_lockstep *lockstep; /* NULL if its time is the wall clock's */
 	struct weir_link_events events; /* in lockstep */
+	struct weir_idle_links idle; /* otherwise */
 	bool is_waiting; /* in lockstep, for another thread */
 	bool parked;
 	uint64_t now_ps;
@@ -92,6 +95,29 @@ static inline bool weir_link_is_parked(const struct weir_worker *worker,
 	return unlikely(worker->parked) && link->parks;
 }
 
+/* A count that grows whenever the link's port receives or sends. */
+static inline uint64_t weir_link_frames(const struct weir_link *link)
+{
+	return link->port->counters.rx_frames + link->port->counters.tx_frames;
+}
+
+/* The first link from `from` on that a pass visits (see live/idle_links.h), or NULL. */
+static inline struct weir_link *weir_worker_next_link(const struct weir_worker *worker,
+						      const struct weir_link *from)
+{
+	for (size_t i = from - worker->links; i < worker->link_count; i = (i | 63) + 1) {
+		const uint64_t rest = worker->idle.visited[i / 64] >> i % 64;
+
+		if (rest != 0)
+			return &worker->links[i + __builtin_ctzll(rest)];
+	}
+	return NULL;
+}
+
+#define WEIR_FOR_EACH_VISITED_LINK(link, worker) \
+	for (struct weir_link * (link) = weir_worker_next_link((worker), (worker)->links); \
+	     (link) != NULL; (link) = weir_worker_next_link((worker), (link) + 1))
+
 /* Polls every run's workload. Returns as weir_workload_poll() does. */
 static inline bool weir_worker_poll_workloads(const struct weir_worker *worker)
 {
@@ -107,7 +133,7 @@ static inline bool weir_worker_poll_workloads(const struct weir_worker *worker)
 
 void weir_worker_begin(struct weir_worker *worker);
 /*
- * One iteration of the main loop: serves the main thread, polls every link, and runs the timers
+ * One iteration of the main loop: serves the main thread, polls the links, and runs the timers
  * that are due. Returns false on `quit`, or at the end of the duration if there is no workload.
  */
 bool weir_worker_pass(struct weir_worker *worker);
