@@ -9,5 +9,7 @@ sources += files(
   'pool.c',
   'port.c',
   'ring.c',
+  'shards.c',
   'shim.c',
+  'wire_lease.c',
 )

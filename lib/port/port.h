@@ -15,6 +15,7 @@
 /* How a port is attached. The runner fills this in before any traffic. */
 struct weir_attachment {
 	unsigned int worker;
+	uint8_t shard; /* its place among its port's shards, which is also its NIC queue's */
 	/* How far the pacer may catch up after a late poll. 0 in virtual time. */
 	uint64_t catch_up_ps;
 	/*
@@ -68,6 +69,9 @@ struct weir_port {
 	/* Drops before classification that would have been in a lossless class. Switches only. */
 	uint64_t lossless_link_drops;
 	struct weir_lateness lateness;
+	/* See port/shards.h. Both are NULL for a port that has one worker. */
+	struct weir_port *next_shard;
+	struct weir_shard_totals *totals; /* only if its shards all send */
 };
 
 void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,

@@ -99,7 +99,8 @@ unsigned int weir_shims_tx(struct weir_port *port, struct rte_mbuf **frames, uns
 void weir_shims_step(struct weir_port *port, uint64_t now_ps)
 {
 	FOR_EACH_SHIM(shim, port) {
-		if (now_ps >= shim->step_ps && !port->node->congested)
+		if (now_ps >= shim->step_ps &&
+		    (!port->node->congested || shim->ops->steps_when_congested))
 			shim->ops->step(shim, now_ps);
 	}
 }

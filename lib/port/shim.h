@@ -13,6 +13,7 @@
 
 /* In their order from the link to the node. A port has at most one of each. */
 enum weir_shim_kind {
+	WEIR_SHIM_SHARD,
 	WEIR_SHIM_IMPAIR,
 	WEIR_SHIM_MACSEC,
 	WEIR_SHIM_FLOWS,
@@ -34,6 +35,8 @@ struct weir_shim_ops {
 			   uint64_t now_ps);
 	/* Runs its timers. It too may call weir_shim_pass() once. */
 	void (*step)(struct weir_shim *shim, uint64_t now_ps);
+	/* The shim itself sets and clears its node's `congested`, and may pass on any number. */
+	bool steps_when_congested;
 	/* As weir_shims_link_returned(). */
 	void (*link_returned)(struct weir_shim *shim, uint64_t lost_ps, uint64_t now_ps);
 	/* As weir_shims_trigger(). */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/admission.h"
 
+#include "switch/shards.h"
 #include "switch/slack.h"
 
 /*
@@ -52,10 +53,9 @@ static void attribute_pause(struct weir_switch_worker *worker, const struct weir
 	worker->egresses[congested].pauses_caused += !paused;
 }
 
-/* Pauses the peer and charges the frame to the headroom, or says why not. */
-static __rte_noinline enum weir_drop admit_to_headroom(struct weir_switch_worker *worker,
-						       struct weir_switch_port *in,
-						       const struct weir_frame_meta *meta)
+__rte_noinline enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
+						     struct weir_switch_port *in,
+						     const struct weir_frame_meta *meta)
 {
 	const unsigned int priority = meta->priority;
 	struct weir_xoff *xoff = &in->port.xoff;
@@ -73,6 +73,19 @@ static __rte_noinline enum weir_drop admit_to_headroom(struct weir_switch_worker
 	if (weir_slack_admit(in, meta))
 		return WEIR_NO_DROP;
 	return weir_group_charge_headroom(&worker->buffer, &in->groups[priority], meta->cells);
+}
+
+static inline enum weir_drop admit_lossless(struct weir_switch_worker *worker,
+					    const struct weir_frame_meta *meta)
+{
+	struct weir_switch_port *in = &worker->sw->ports[meta->ingress];
+
+	if (weir_is_from_shard(worker, meta))
+		return weir_shard_admit(worker, meta, meta->cells);
+	if (weir_buffer_charge(&worker->buffer, &in->classes[meta->priority].limits,
+			       &in->groups[meta->priority].cells, meta->cells) == WEIR_NO_DROP)
+		return WEIR_NO_DROP;
+	return weir_admit_to_headroom(worker, in, meta);
 }
 
 static enum weir_drop admit_lossy(struct weir_switch_worker *worker, struct weir_queue *queue,
@@ -127,17 +140,12 @@ void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 {
 	const struct weir_frame_meta *meta = weir_frame_meta(frame);
 	const struct weir_switch *sw = worker->sw;
-	struct weir_switch_port *in = &sw->ports[meta->ingress];
+	const enum weir_drop drop = meta->lossless ? admit_lossless(worker, meta) : WEIR_NO_DROP;
 
-	if (meta->lossless &&
-	    weir_buffer_charge(&worker->buffer, &in->classes[meta->priority].limits,
-			       &in->groups[meta->priority].cells, meta->cells) != WEIR_NO_DROP) {
-		enum weir_drop drop = admit_to_headroom(worker, in, meta);
-
-		if (drop != WEIR_NO_DROP) {
-			weir_port_drop(&in->port, frame, drop, meta->priority);
-			return;
-		}
+	if (unlikely(drop != WEIR_NO_DROP)) {
+		weir_port_drop(&weir_ingress_of(worker, meta->ingress)->port, frame, drop,
+			       meta->priority);
+		return;
 	}
 	if (sw->port_config[meta->egress].worker == worker->index) {
 		enqueue_one(worker, frame);
@@ -171,6 +179,8 @@ static inline bool admit_all(struct weir_switch_worker *worker, const struct wei
 {
 	struct weir_switch_port *in = &worker->sw->ports[meta->ingress];
 
+	if (meta->lossless && weir_is_from_shard(worker, meta))
+		return weir_shard_admit(worker, meta, cells) == WEIR_NO_DROP;
 	return !meta->lossless ||
 	       weir_buffer_charge_all(&worker->buffer, &in->classes[meta->priority].limits,
 				      &in->groups[meta->priority].cells, cells);

@@ -14,6 +14,11 @@
  */
 void weir_resume_peers(struct weir_switch_worker *worker);
 
+/* Pauses the peer and charges the frame to the headroom, or says why not. */
+enum weir_drop weir_admit_to_headroom(struct weir_switch_worker *worker,
+				      struct weir_switch_port *in,
+				      const struct weir_frame_meta *meta);
+
 /* Empties a queue. Its frames are dropped for `reason`. */
 void weir_flush_queue(struct weir_switch_worker *worker, struct weir_switch_port *out,
 		      unsigned int priority, enum weir_drop reason);

@@ -22,13 +22,14 @@ static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *wor
 						  unsigned int port, uint64_t now_ps)
 {
 	const struct weir_port_config *port_config = &worker->sw->port_config[port];
+	struct weir_switch_port *in = weir_ingress_of(worker, port);
 
 	return (struct weir_arrival){
 		.worker = worker,
-		.in = &worker->sw->ports[port],
+		.in = in,
 		.port_config = port_config,
 		.trusts_dscp = port_config->trusts_dscp,
-		.lossless = worker->sw->ports[port].port.lossless & worker->sw->lossless,
+		.lossless = in->port.lossless & worker->sw->lossless,
 		.now_ps = now_ps,
 	};
 }

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "port/ring.h"
 #include "switch/router.h"
+#include "switch/shards.h"
 
 #define FRAME_SLOTS 512
 #define ADDRESS_SLOTS 256
@@ -20,7 +21,8 @@ struct channel {
 	struct rte_ring *addresses;
 	/* By the receiver's port and priority. They only grow, and wrap; a stale one is safe. */
 	_Atomic uint32_t (*released_cells)[WEIR_PRIORITIES];
-	_Atomic uint32_t version; /* changes when any of them does */
+	/* Changes when any of them does. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint32_t version;
 
 	_Alignas(RTE_CACHE_LINE_SIZE) uint32_t (*seen_cells)[WEIR_PRIORITIES];
 	uint32_t seen_version;
@@ -29,6 +31,8 @@ struct channel {
 struct weir_handoff {
 	struct weir_switch_worker *worker;
 	struct channel *channels; /* to each worker */
+	/* From each worker. To look them up there would take cache lines that it keeps writing. */
+	struct channel **inbound;
 	struct weir_fifo *outboxes; /* for each worker: frames that are not in its ring yet */
 	uint32_t (*owed_cells)[WEIR_PRIORITIES]; /* by ingress: released, and not yet published */
 	uint8_t *owed_priorities; /* by ingress */
@@ -45,6 +49,7 @@ static void create_end(struct weir_switch_worker *worker)
 
 	handoff->worker = worker;
 	handoff->channels = weir_new_lines(sw->worker_count, sizeof(*handoff->channels));
+	handoff->inbound = weir_new_lines(sw->worker_count, sizeof(struct channel *));
 	handoff->outboxes = weir_new_lines(sw->worker_count, sizeof(*handoff->outboxes));
 	handoff->owed_cells = weir_new_lines(sw->port_count, sizeof(*handoff->owed_cells));
 	handoff->owed_priorities =
@@ -69,6 +74,11 @@ void weir_handoff_create(struct weir_switch *sw)
 {
 	for (unsigned int w = 0; w < sw->worker_count; w++)
 		create_end(&sw->workers[w]);
+	for (unsigned int w = 0; w < sw->worker_count; w++) {
+		for (unsigned int from = 0; from < sw->worker_count; from++)
+			sw->workers[w].handoff->inbound[from] =
+				&sw->workers[from].handoff->channels[w];
+	}
 }
 
 static void destroy_end(struct weir_handoff *handoff)
@@ -83,6 +93,7 @@ static void destroy_end(struct weir_handoff *handoff)
 		free(handoff->channels[w].seen_cells);
 	}
 	free(handoff->channels);
+	free(handoff->inbound);
 	free(handoff->outboxes);
 	free(handoff->owed_cells);
 	free(handoff->owed_priorities);
@@ -163,7 +174,7 @@ static void publish_releases(struct weir_handoff *handoff)
 
 		WEIR_FOR_EACH_BIT(p, handoff->owed_priorities[ingress]) {
 			add_to(&channel->released_cells[ingress][p],
-			       handoff->owed_cells[ingress][p], memory_order_relaxed);
+			       handoff->owed_cells[ingress][p], memory_order_release);
 			handoff->owed_cells[ingress][p] = 0;
 		}
 		handoff->owed_priorities[ingress] = 0;
@@ -186,8 +197,10 @@ static void take_releases(struct weir_switch_worker *worker, struct channel *cha
 			continue;
 		WEIR_FOR_EACH_BIT(p, sw->lossless) {
 			uint32_t released = atomic_load_explicit(&channel->released_cells[i][p],
-								 memory_order_relaxed);
+								 memory_order_acquire);
 
+			if (unlikely(sw->ports[i].port.next_shard != NULL))
+				weir_shards_charge(worker);
 			weir_group_refund(&worker->buffer, &sw->ports[i].classes[p].limits,
 					  &sw->ports[i].groups[p],
 					  released - channel->seen_cells[i][p]);
@@ -218,15 +231,28 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 	unsigned int count =
 		rte_ring_sc_dequeue_burst(channel->frames, (void **)frames, FRAME_SLOTS, NULL);
 
-	/* The other worker last wrote these frames' cache lines, and we will write them too. */
-	for (unsigned int i = 0; i < count; i++)
-		weir_frame_prefetch(frames[i]);
 	/* An answer to these frames must find the addresses that were announced before them. */
 	take_addresses(worker, channel, now_ps);
 	if (count > 0)
 		worker->busy_ps = now_ps;
-	weir_enqueue(worker, frames, count);
+	if (unlikely(worker->divided_ports != NULL) && count > 0)
+		weir_shards_charge(worker);
+	for (unsigned int at = 0, taken; at < count; at += taken) {
+		taken = weir_ring_next_frames(frames, at, count, false);
+		weir_enqueue(worker, frames + at, taken);
+	}
 	weir_finish_admission(worker);
+}
+
+/* Each of these is a cache miss if the other worker has been busy, so they had better overlap. */
+static void prefetch_news(const struct weir_handoff *handoff, unsigned int from)
+{
+	const struct channel *inbound = handoff->inbound[from];
+
+	rte_prefetch0(&inbound->frames->prod);
+	rte_prefetch0(&inbound->version);
+	rte_prefetch0(inbound->released_cells);
+	rte_prefetch0(&handoff->channels[from].frames->cons);
 }
 
 void weir_handoff_step(struct weir_switch_worker *worker, uint64_t now_ps)
@@ -236,10 +262,11 @@ void weir_handoff_step(struct weir_switch_worker *worker, uint64_t now_ps)
 
 	worker->node.congested = false;
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		struct channel *inbound = &sw->workers[w].handoff->channels[worker->index];
+		struct channel *inbound = handoff->inbound[w];
 
 		if (w == worker->index)
 			continue;
+		prefetch_news(handoff, w);
 		if (!publish_frames(&handoff->outboxes[w], handoff->channels[w].frames))
 			worker->node.congested = true;
 		take_frames(worker, inbound, now_ps);

@@ -2,6 +2,7 @@
 /* Reading a switch: what it has learned and balanced, and the audit. */
 #include "switch/inspect.h"
 
+#include "port/shards.h"
 #include "switch/router.h"
 
 static int read_macs(const struct weir_mac_table *table, size_t first, unsigned int count,
@@ -156,14 +157,15 @@ static bool frames_agree(const struct weir_switch *sw, uint64_t held_frames)
 	for (unsigned int w = 0; w < sw->worker_count; w++)
 		in += sw->workers[w].made_frames;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
-		const struct weir_port *port = &sw->ports[i].port;
-		const struct weir_port_counters *counters = &port->counters;
+		WEIR_FOR_EACH_SHARD(port, &sw->ports[i].port) {
+			const struct weir_port_counters *counters = &port->counters;
 
-		in += counters->rx_frames - counters->pfc_rx_frames -
-		      counters->link_pause_rx_frames - counters->lldp_rx_frames;
-		out += counters->tx_frames - counters->pfc_tx_frames - counters->lldp_tx_frames +
-		       counters->filtered_frames +
-		       weir_counters_total(&weir_drop_list, port->drops);
+			in += counters->rx_frames - counters->pfc_rx_frames -
+			      counters->link_pause_rx_frames - counters->lldp_rx_frames;
+			out += counters->tx_frames - counters->pfc_tx_frames -
+			       counters->lldp_tx_frames + counters->filtered_frames +
+			       weir_counters_total(&weir_drop_list, port->drops);
+		}
 	}
 	return in == out;
 }

@@ -18,6 +18,7 @@ sources += files(
   'queue_monitor.c',
   'route_table.c',
   'router.c',
+  'shards.c',
   'slack.c',
   'switch.c',
   'tag.c',

@@ -119,6 +119,9 @@ struct weir_switch_worker {
 	struct weir_rng rng;
 	struct weir_switch_port *pausing; /* its ports that have paused their peers */
 	struct weir_handoff *handoff; /* NULL for a lone worker */
+	/* See switch/shards.h. Each is NULL if there is none. */
+	struct weir_switch_port **shards; /* by port: the further shards that it receives */
+	struct weir_divided_port *divided_ports; /* a list of its own ports that have such shards */
 	uint64_t watchdog_ps; /* the next poll, or WEIR_NEVER while no port is paused */
 	uint64_t busy_ps; /* when it last admitted a frame */
 	uint64_t made_frames; /* flooded copies, and what a router says itself */
@@ -160,6 +163,15 @@ static inline struct weir_switch_port *weir_switch_port_of(struct weir_port *por
 static inline struct weir_switch_worker *weir_switch_worker_of(struct weir_node *node)
 {
 	return WEIR_CONTAINER(node, struct weir_switch_worker, node);
+}
+
+/* The port, or the shard of it, by which this worker receives. */
+static inline struct weir_switch_port *weir_ingress_of(const struct weir_switch_worker *worker,
+						       unsigned int port)
+{
+	return unlikely(worker->shards != NULL) && worker->shards[port] != NULL
+		       ? worker->shards[port]
+		       : &worker->sw->ports[port];
 }
 
 /* The buffer cells that a frame of at most WEIR_MAX_FRAME_BYTES takes. */

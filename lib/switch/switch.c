@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "switch/router.h"
+#include "switch/shards.h"
 
 static void step(struct weir_node *node, uint64_t now_ps)
 {
@@ -150,6 +151,10 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 	weir_switch_set_limits(sw, lab);
 	if (sw->worker_count > 1)
 		weir_handoff_create(sw);
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		if (options->ports[i].shard_count > 0)
+			weir_shards_create(sw, i, lab, &options->ports[i]);
+	}
 	return 0;
 }
 
@@ -183,6 +188,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 		weir_router_destroy(&sw->workers[w]);
 		free(sw->workers[w].egresses);
 		free(sw->workers[w].places);
+		free(sw->workers[w].shards);
 	}
 	for (uint32_t i = 0; i < sw->table_count; i++)
 		weir_route_table_destroy(sw->tables[i]);

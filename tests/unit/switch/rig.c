@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "rig.h"
+#include "port/shim.h"
 #include "reader/loader.h"
 
 #include <stdio.h>
@@ -50,6 +51,8 @@ struct rig *rig_create(const struct setup *setup)
 		ports[i] = (struct weir_switch_port_options){
 			.linked = (setup->unlinked & BIT(i)) == 0,
 			.worker = i % rig->worker_count,
+			.shard_count = i == 0 && setup->divides_p0 ? 2 : 0,
+			.shard_workers = {0, 1},
 			.slack_cells = setup->slack_cells,
 		};
 
@@ -92,6 +95,7 @@ void rig_finish(struct rig *rig)
 	int64_t in_use = 0;
 
 	assert_audit(rig);
+	weir_shims_destroy(rig->ports[0]);
 	weir_switch_destroy(rig->sw);
 	for (unsigned int w = 0; w < rig->worker_count; w++) {
 		in_use += rig->pools[w].in_use;

@@ -30,6 +30,7 @@ struct setup {
 	unsigned int workers; /* they own the ports in turn */
 	unsigned int unlinked; /* a mask of ports */
 	uint32_t slack_cells;
+	bool divides_p0; /* worker 1 receives a further shard of it */
 	bool strangers; /* do not teach it the stations */
 };
 

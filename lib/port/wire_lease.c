@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port/wire_lease.h"
+
+/* A slice is at least this part of the heaviest shard's, so that a few ACKs are not starved. */
+#define LEAST_SHARE 16
+
+/*
+ * Slices start at one frame, and double while the shard stays busy, so a short burst holds up
+ * nobody. At most, a round of all shards takes half of what a paced sender can catch up on.
+ */
+static uint64_t grow_slice_ps(struct weir_wire_lease *lease)
+{
+	const uint64_t longest_ps = lease->catch_up_ps / 2 / lease->shard_count;
+
+	lease->slice_ps = RTE_MAX(RTE_MIN(2 * lease->slice_ps, longest_ps), lease->frame_ps);
+	return lease->slice_ps;
+}
+
+void weir_wire_lease_take(struct weir_wire_lease *lease, uint32_t weight, uint64_t now_ps)
+{
+	struct weir_wire_time *wire = lease->wire;
+	uint32_t heaviest = weight;
+	bool is_busy = false;
+
+	for (unsigned int i = 0; i < lease->shard_count; i++) {
+		const uint32_t other = atomic_load(&wire->weights[i]);
+
+		is_busy |= other != 0;
+		heaviest = i != lease->shard ? RTE_MAX(heaviest, other) : heaviest;
+	}
+
+	const uint64_t whole_ps = grow_slice_ps(lease);
+	const uint64_t slice_ps = RTE_MAX(whole_ps * weight / heaviest, whole_ps / LEAST_SHARE);
+	/* As with a single pacer, idle time is no credit, and lateness is only up to catch_up_ps.
+	 */
+	const uint64_t wanted_ps = is_busy ? 0 : lease->idle_ps;
+	const uint64_t oldest_ps = RTE_MAX(wanted_ps, weir_time_before(now_ps, lease->catch_up_ps));
+	uint64_t free_ps = atomic_load(&wire->free_ps);
+
+	while (!atomic_compare_exchange_weak(&wire->free_ps, &free_ps,
+					     RTE_MAX(free_ps, oldest_ps) + slice_ps))
+		continue;
+	lease->start_ps = RTE_MAX(free_ps, oldest_ps);
+	lease->left_ps += (int64_t)slice_ps;
+	if (lease->start_ps > RTE_MAX(free_ps, wanted_ps))
+		atomic_fetch_add(&wire->lost_ps, lease->start_ps - RTE_MAX(free_ps, wanted_ps));
+	/* Only now, or another shard could take the idle time before this slice for credit. */
+	atomic_store_explicit(&wire->weights[lease->shard], weight, memory_order_release);
+}
+
+void weir_wire_lease_give_back(struct weir_wire_lease *lease)
+{
+	const int64_t spare_ps = lease->left_ps - (int64_t)lease->frame_ps;
+
+	lease->slice_ps = 0;
+	atomic_store_explicit(&lease->wire->weights[lease->shard], 0, memory_order_relaxed);
+	if (spare_ps <= 0)
+		return;
+	atomic_fetch_sub(&lease->wire->free_ps, (uint64_t)spare_ps);
+	lease->left_ps -= spare_ps;
+}
