@@ -73,6 +73,18 @@ static inline unsigned int weir_pacer_take(struct weir_pacer *pacer, uint32_t wi
 	struct weir_pacer copy = *pacer;
 	unsigned int count = 0;
 
+	/* Usually the last one is allowed, and then all before it are charged in one step. */
+	if (max > 1) {
+		const unsigned __int128 time =
+			(unsigned __int128)copy.byte_time * ((uint64_t)wire_bytes * (max - 1)) +
+			copy.fraction;
+
+		if (copy.free_ps + (time >> WEIR_PACER_FRACTION_BITS) <= now_ps) {
+			copy.free_ps += (uint64_t)(time >> WEIR_PACER_FRACTION_BITS);
+			copy.fraction = (uint64_t)time & ((1U << WEIR_PACER_FRACTION_BITS) - 1);
+			count = max - 1;
+		}
+	}
 	for (; count < max && weir_pacer_allows(&copy, now_ps); count++)
 		weir_pacer_charge(&copy, wire_bytes);
 	*pacer = copy;

@@ -77,6 +77,33 @@ static void catching_up_is_limited(void **state UNUSED)
 	assert_int_equal(pacer.free_ps, 101 * WEIR_US);
 }
 
+static void a_burst_is_charged_as_its_frames_are(void **state UNUSED)
+{
+	static const uint64_t rates_bps[] = {WEIR_PACER_MIN_BPS, 56000000000, 3199999999999};
+
+	for (size_t i = 0; i < WEIR_DIM(rates_bps); i++) {
+		struct weir_pacer burst = {0};
+
+		weir_pacer_set_rate(&burst, rates_bps[i]);
+		for (unsigned int max = 0; max <= 32; max++) {
+			struct weir_pacer single = burst;
+			unsigned int count = 0;
+
+			/* Now is just before, or just when, the twentieth frame may start. */
+			for (unsigned int n = 0; n < 19; n++)
+				weir_pacer_charge(&single, 9001);
+
+			const uint64_t now_ps = single.free_ps - max % 2;
+
+			for (single = burst; count < max && weir_pacer_allows(&single, now_ps);
+			     count++)
+				weir_pacer_charge(&single, 9001);
+			assert_int_equal(weir_pacer_take(&burst, 9001, max, now_ps), count);
+			assert_memory_equal(&burst, &single, sizeof(burst));
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -84,6 +111,7 @@ int main(void)
 		cmocka_unit_test(ethernet_rates_are_exact),
 		cmocka_unit_test(awkward_rates_do_not_drift),
 		cmocka_unit_test(catching_up_is_limited),
+		cmocka_unit_test(a_burst_is_charged_as_its_frames_are),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
