@@ -16,11 +16,18 @@ struct weir_step weir_flow_step(const struct weir_job_flow *flow, uint32_t itera
 	return step;
 }
 
+static inline uint64_t step_bytes(const struct weir_job_flow *flow, struct weir_cursor *cursor)
+{
+	if (cursor->step_bytes == 0)
+		cursor->step_bytes = weir_flow_step(flow, cursor->iteration, cursor->step).bytes;
+	return cursor->step_bytes;
+}
+
 static void next_step(const struct weir_job_flow *flow, struct weir_cursor *cursor)
 {
 	const struct weir_graph *graph = &flow->job->graph;
 
-	cursor->bytes = 0;
+	cursor->bytes = cursor->step_bytes = 0;
 	if (++cursor->step ==
 	    graph->steps(graph, flow->edge, cursor->iteration / graph->iterations))
 		*cursor = (struct weir_cursor){.iteration = cursor->iteration + 1};
@@ -32,7 +39,7 @@ static bool move_past(const struct weir_job_flow *flow, struct weir_cursor *curs
 	cursor->bytes += bytes;
 	/* Only a step's last message can be shorter than the longest. */
 	if (bytes == flow->job->spec->messages.message_bytes &&
-	    cursor->bytes < weir_flow_step(flow, cursor->iteration, cursor->step).bytes)
+	    cursor->bytes < step_bytes(flow, cursor))
 		return false;
 	next_step(flow, cursor);
 	return true;
@@ -111,17 +118,21 @@ static bool await(struct weir_job_flow *flow, const struct weir_need *need)
 	return false;
 }
 
-static bool begin_step(struct weir_job_flow *flow, const struct weir_step *step, uint64_t now_ps)
+static bool begin_step(struct weir_job_flow *flow, uint64_t now_ps)
 {
-	for (uint32_t i = 0; i < step->need_count; i++) {
-		if (!await(flow, &step->needs[i]))
+	const struct weir_step step =
+		weir_flow_step(flow, flow->posted.iteration, flow->posted.step);
+
+	for (uint32_t i = 0; i < step.need_count; i++) {
+		if (!await(flow, &step.needs[i]))
 			return false;
 	}
-	flow->step_start_ps = RTE_MAX(now_ps + step->wait_ps,
-				      flow->job->shards[flow->worker].start_ps + step->delay_ps);
+	flow->posted.step_bytes = step.bytes;
+	flow->step_start_ps = RTE_MAX(now_ps + step.wait_ps,
+				      flow->job->shards[flow->worker].start_ps + step.delay_ps);
 	if (flow->posted.step == 0) {
 		flow->began_ps = flow->step_start_ps;
-		flow->compute_ps += weir_job_is_collective(flow->job->spec) ? step->delay_ps : 0;
+		flow->compute_ps += weir_job_is_collective(flow->job->spec) ? step.delay_ps : 0;
 	}
 	return true;
 }
@@ -156,14 +167,13 @@ void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps)
 	struct weir_cursor *posted = &flow->posted;
 
 	while (!flow->is_waiting && posted->iteration < flow->job->shards[flow->worker].begun) {
-		const struct weir_step step = weir_flow_step(flow, posted->iteration, posted->step);
-
-		if (flow->step_start_ps == WEIR_NEVER && !begin_step(flow, &step, now_ps))
+		if (flow->step_start_ps == WEIR_NEVER && !begin_step(flow, now_ps))
 			return;
 
 		struct weir_message message = {
 			.start_ps = RTE_MAX(now_ps, flow->step_start_ps),
-			.bytes = (uint32_t)RTE_MIN(step.bytes - posted->bytes, spec->message_bytes),
+			.bytes = (uint32_t)RTE_MIN(posted->step_bytes - posted->bytes,
+						   spec->message_bytes),
 			.verb = spec->verb,
 			.immediate = spec->immediate,
 		};
@@ -171,7 +181,7 @@ void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps)
 		if (!send(flow, &message, now_ps))
 			return;
 		posted->bytes += message.bytes;
-		if (posted->bytes == step.bytes) {
+		if (posted->bytes == posted->step_bytes) {
 			next_step(flow, posted);
 			flow->step_start_ps = WEIR_NEVER;
 		}

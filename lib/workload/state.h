@@ -19,6 +19,7 @@ struct weir_cursor {
 	uint32_t iteration;
 	uint32_t step;
 	uint64_t bytes; /* of that step, that are already done */
+	uint64_t step_bytes; /* all of that step's, once they have been looked up; otherwise 0 */
 };
 
 /* A counter that only grows, and the flows that wait for it. Only one worker uses it. */
