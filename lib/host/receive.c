@@ -7,6 +7,8 @@
 
 /* How many cache lines at the start of a queue pair or stream are prefetched to receive a frame. */
 #define RECEIVING_LINES 3
+/* How many frames ahead. The processor would drop some of the prefetches of a whole burst. */
+#define PREFETCH_FRAMES 6U
 
 static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)
 {
@@ -58,6 +60,20 @@ static inline void deliver(struct weir_host *host, struct weir_flow_end *end,
 {
 	if (unlikely(end == NULL || end->receive == NULL || !end->receive(end, packet, now_ps)))
 		drop(host, WEIR_DROP_unknown_qp);
+}
+
+/* Guesses where the QPN is, without parsing. A wrong guess only wastes a prefetch. */
+static inline void prefetch_flow_end(const struct weir_host *host, const uint8_t *data)
+{
+	const uint32_t l3_at = weir_ether_type(data) == WEIR_ETHER_VLAN
+				       ? WEIR_ETHER_BYTES + WEIR_VLAN_BYTES
+				       : WEIR_ETHER_BYTES;
+	const uint32_t l4_at =
+		l3_at + (weir_ip_version(data + l3_at) == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
+	const uint32_t index = weir_bth_qpn(data + l4_at + WEIR_UDP_BYTES) - WEIR_FIRST_QPN;
+
+	for (size_t line = 0; index < host->flow_end_count && line < RECEIVING_LINES; line++)
+		rte_prefetch0((const char *)host->flow_ends[index] + line * RTE_CACHE_LINE_SIZE);
 }
 
 /* Points a packet at another frame that has the same layout. */
@@ -119,6 +135,8 @@ static inline unsigned int receive_roce(struct weir_host *host, struct weir_pack
 			host, weir_bth_qpn(packet->data + packet->headers.bth_at));
 		unsigned int taken = 1;
 
+		if (host->flow_end_count > WEIR_CACHED_FLOW_ENDS && i + PREFETCH_FRAMES < max)
+			prefetch_flow_end(host, weir_frame_data(frames[i + PREFETCH_FRAMES]));
 		if (has_bad_icrc(host, frames[i], &packet->headers))
 			drop(host, WEIR_DROP_icrc);
 		else if (i + 1 < count && weir_train_continues(packet, frames[i + 1], 1))
@@ -185,20 +203,6 @@ static inline unsigned int receive(struct weir_host *host, struct rte_mbuf **fra
 	return 1;
 }
 
-/* Guesses where the QPN is, without parsing. A wrong guess only wastes a prefetch. */
-static inline void prefetch_flow_end(const struct weir_host *host, const uint8_t *data)
-{
-	const uint32_t l3_at = weir_ether_type(data) == WEIR_ETHER_VLAN
-				       ? WEIR_ETHER_BYTES + WEIR_VLAN_BYTES
-				       : WEIR_ETHER_BYTES;
-	const uint32_t l4_at =
-		l3_at + (weir_ip_version(data + l3_at) == 4 ? WEIR_IPV4_BYTES : WEIR_IPV6_BYTES);
-	const uint32_t index = weir_bth_qpn(data + l4_at + WEIR_UDP_BYTES) - WEIR_FIRST_QPN;
-
-	for (size_t line = 0; index < host->flow_end_count && line < RECEIVING_LINES; line++)
-		rte_prefetch0((const char *)host->flow_ends[index] + line * RTE_CACHE_LINE_SIZE);
-}
-
 void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 		  uint64_t now_ps)
 {
@@ -209,7 +213,9 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 		rte_prefetch0(weir_frame_data(frames[i]));
 	if (unlikely(host->replay_sinks != NULL))
 		count = weir_replay_take(host, frames, count, now_ps);
-	for (unsigned int i = 0; host->flow_end_count > WEIR_CACHED_FLOW_ENDS && i < count; i++)
+	for (unsigned int i = 0;
+	     host->flow_end_count > WEIR_CACHED_FLOW_ENDS && i < RTE_MIN(count, PREFETCH_FRAMES);
+	     i++)
 		prefetch_flow_end(host, weir_frame_data(frames[i]));
 	for (unsigned int i = 0; i < count;) {
 		const unsigned int taken = receive(host, frames + i, count - i, now_ps);

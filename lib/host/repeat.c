@@ -48,8 +48,7 @@ void weir_repeat_fill(const struct weir_repeat *repeat, struct weir_host *host,
 	const uint32_t stamp_step = at[STAMP] != at[PORTS] ? repeat->stamp_step_ps : 0;
 
 	for (unsigned int i = 0; i < count; i++) {
-		weir_frame_prefetch(repeat->frames[i]);
-		__builtin_prefetch(weir_frame_data(repeat->frames[i]) + meta.icrc_at, 1);
+		weir_repeat_prefetch(repeat->frames[i], meta.icrc_at);
 		changes[i][PORTS] =
 			src_ports != NULL ? (src_ports[i] ^ words[PORTS] >> 16) << 16 : 0;
 		changes[i][PSN] =

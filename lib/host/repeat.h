@@ -4,7 +4,11 @@
 
 #include "host/state.h"
 
-/* An offer to copy the frame that a sender has just made, if no other sender is due. */
+/*
+ * An offer to a sender that has just made a frame, to add more of the same length. If no other
+ * sender is due, they are copies. Otherwise they are the turns of the senders behind it
+ * (WEIR_REPEAT_SHARED), each of which must then still be due.
+ */
 struct weir_repeat {
 	struct rte_mbuf *model; /* that frame */
 	struct rte_mbuf **frames;
@@ -12,8 +16,16 @@ struct weir_repeat {
 	uint32_t stamp_step_ps; /* from one frame's stamp to the next's */
 	/* The sender sets these. */
 	unsigned int count;
+	struct weir_sender *last; /* whose frame came last; at first the sender itself */
 	uint32_t ack_requests; /* a mask of the copies that have AckReq set */
 };
+
+/* Prefetches what is written to make a fresh mbuf a frame whose ICRC is at `icrc_at`. */
+static inline void weir_repeat_prefetch(struct rte_mbuf *frame, uint32_t icrc_at)
+{
+	weir_frame_prefetch(frame);
+	__builtin_prefetch(weir_frame_data(frame) + icrc_at, 1);
+}
 
 /*
  * Makes the first `count` of the frames, which are fresh mbufs, copies of the model. Each gets the

@@ -16,7 +16,7 @@
 /* With more flow ends than this, their state does not stay in the cache, and is prefetched. */
 #define WEIR_CACHED_FLOW_ENDS 256
 /* A sender's state is prefetched this many turns before it is needed. */
-#define WEIR_TURNS_AHEAD 8
+#define WEIR_TURNS_AHEAD WEIR_BURST
 
 /* Within a class, ACKs, CNPs and ARP or ND messages go before data. */
 enum weir_subqueue {
@@ -38,6 +38,13 @@ struct weir_sender;
 typedef uint64_t weir_sender_fn(struct weir_sender *sender, struct rte_mbuf **frame,
 				uint64_t now_ps);
 
+/* When a sender's `repeat` is worth calling. The sender may change this with each frame. */
+enum weir_repeat_mode {
+	WEIR_REPEAT_ALONE, /* if no other sender is due */
+	WEIR_REPEAT_SHARED, /* also if the next one that is due has this mode */
+	WEIR_REPEAT_NOT_NOW,
+};
+
 /* A source of frames. The senders that are due in one sub-queue are served round robin. */
 struct weir_sender {
 	weir_sender_fn *poll;
@@ -47,6 +54,7 @@ struct weir_sender {
 	struct weir_timer timer;
 	uint8_t class; /* a priority, or WEIR_CONTROL_CLASS */
 	uint8_t subqueue;
+	uint8_t repeat_mode; /* an enum weir_repeat_mode */
 	bool is_stopped; /* permanently, so waking it does nothing */
 	uint64_t paused_ps; /* read it with weir_sender_paused_ps() */
 };

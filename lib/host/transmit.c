@@ -141,6 +141,14 @@ static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
 	return repeat->max > 0 ? sender->repeat(sender, repeat, now_ps) : now_ps;
 }
 
+static inline bool may_repeat(const struct weir_sender *sender)
+{
+	if (sender->repeat == NULL || sender->repeat_mode == WEIR_REPEAT_NOT_NOW)
+		return false;
+	return sender->next == sender || (sender->repeat_mode == WEIR_REPEAT_SHARED &&
+					  sender->next->repeat_mode == WEIR_REPEAT_SHARED);
+}
+
 /* Polls the class's next sender, and requeues it or sets its timer. Returns the frames it made. */
 static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 				     struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
@@ -158,13 +166,13 @@ static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
 
 	if (count == 1)
 		weir_frame_meta(frames[0])->priority = (uint8_t) class;
-	if (max > 1 && sender == *last && due_ps <= now_ps && count == 1 &&
-	    sender->repeat != NULL) {
+	if (max > 1 && due_ps <= now_ps && count == 1 && may_repeat(sender)) {
 		struct weir_repeat repeat = {
-			.model = frames[0], .frames = frames + 1, .max = max - 1};
+			.model = frames[0], .frames = frames + 1, .max = max - 1, .last = sender};
 
 		due_ps = offer_repeat(host, sender, &repeat, now_ps);
 		count += repeat.count;
+		sender = repeat.last;
 	}
 	WEIR_DEBUG_ASSERT(count <= max);
 	if (due_ps <= now_ps) {

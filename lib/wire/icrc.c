@@ -106,6 +106,14 @@ uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint3
 	return ~multiply(~icrc_of_every_byte(ip, head_bytes), zeros);
 }
 
+uint32_t weir_icrc_term_portable(uint64_t first, uint64_t second, uint32_t bytes)
+{
+	const uint64_t words[] = {htobe64(first), htobe64(second)};
+
+	return multiply(~crc32_gzip_refl(UINT32_MAX, (const uint8_t *)words, sizeof(words)),
+			times_x(tables.length_weight[bytes - sizeof(words)], EXCESS_POWER));
+}
+
 /* The weight in the CRC of a word that has `after_bytes` behind it, times x^power. */
 static uint32_t word_weight(uint32_t after_bytes, int power)
 {
@@ -157,6 +165,28 @@ CLMUL static inline uint32_t reduce(__m128i a)
 					   1);
 }
 
+/* Scales the 16 bytes that are `at` a multiple of 16 by the powers of x for their offsets. */
+CLMUL static inline __m128i weigh(__m128i words, uint32_t at)
+{
+	const __m128i weights = load(&tables.word_weight[at / 8]);
+
+	return _mm_xor_si128(_mm_clmulepi64_si128(words, weights, 0x00),
+			     _mm_clmulepi64_si128(words, weights, 0x11));
+}
+
+/* The CRC's register after `bytes`, of which those that are not zero have been weighed. */
+CLMUL static inline uint32_t finish(__m128i sum, uint32_t bytes)
+{
+	return reduce(fold(times(fold(sum), tables.length_weight[bytes])));
+}
+
+CLMUL static uint32_t term_clmul(uint64_t first, uint64_t second, uint32_t bytes)
+{
+	return finish(
+		weigh(_mm_set_epi64x((long long)htobe64(second), (long long)htobe64(first)), 0),
+		bytes);
+}
+
 /* Scales each 8 bytes of the head by a power of x for its offset, and the sum for the length. */
 CLMUL static uint32_t sparse_clmul(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes)
 {
@@ -166,15 +196,13 @@ CLMUL static uint32_t sparse_clmul(const uint8_t *ip, uint32_t head_bytes, uint3
 	__m128i sum = _mm_setzero_si128();
 
 	for (uint32_t at = 0; at < head_bytes; at += 16) {
-		__m128i weights = load(&tables.word_weight[at / 8]);
 		__m128i words = _mm_or_si128(load(ip + at), load(variant + at));
 
 		words = _mm_xor_si128(_mm_and_si128(words, load(window + at)), start);
 		start = _mm_setzero_si128();
-		sum = _mm_xor_si128(sum, _mm_clmulepi64_si128(words, weights, 0x00));
-		sum = _mm_xor_si128(sum, _mm_clmulepi64_si128(words, weights, 0x11));
+		sum = _mm_xor_si128(sum, weigh(words, at));
 	}
-	return ~reduce(fold(times(fold(sum), tables.length_weight[bytes])));
+	return ~finish(sum, bytes);
 }
 
 /* A carry-less product of reflected operands has an extra factor x, hence the power of -1. */
@@ -207,6 +235,15 @@ uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes
 		return sparse_clmul(ip, head_bytes, bytes);
 #endif
 	return weir_icrc_sparse_portable(ip, head_bytes, bytes);
+}
+
+uint32_t weir_icrc_term(uint64_t first, uint64_t second, uint32_t bytes)
+{
+#ifdef __x86_64__
+	if (tables.clmul)
+		return term_clmul(first, second, bytes);
+#endif
+	return weir_icrc_term_portable(first, second, bytes);
 }
 
 /* Comparing with zero takes a fraction of the CRC's time, and stops at a payload's first data. */

@@ -25,6 +25,13 @@ uint32_t weir_icrc_sparse(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes
 /* What weir_icrc_sparse() does on a processor without carry-less multiplication. */
 uint32_t weir_icrc_sparse_portable(const uint8_t *ip, uint32_t head_bytes, uint32_t bytes);
 
+/*
+ * What two 8-byte words, read as big-endian, XOR into the ICRC of a packet that has zeros in their
+ * place. `bytes` is from the start of the first to the ICRC.
+ */
+uint32_t weir_icrc_term(uint64_t first, uint64_t second, uint32_t bytes);
+uint32_t weir_icrc_term_portable(uint64_t first, uint64_t second, uint32_t bytes);
+
 /* The ICRC of a copy of a packet can be patched, if only this many 4-byte words differ. */
 #define WEIR_ICRC_WORDS 3
 

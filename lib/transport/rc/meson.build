@@ -5,5 +5,6 @@ sources += files(
   'requester.c',
   'responder.c',
   'selective.c',
+  'send.c',
   'transport.c',
 )

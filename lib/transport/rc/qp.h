@@ -127,6 +127,8 @@ struct weir_qp {
 	struct weir_cc *cc; /* or NULL without congestion control */
 	bool is_paced; /* congestion control sets a rate */
 	bool cc_takes_acks; /* it has an on_ack */
+	uint8_t middle_opcode; /* of its last MIDDLE frame; 0 before the first */
+	uint32_t middle_icrc; /* of that frame, had its AckReq, PSN and time stamp been zero */
 	uint32_t remote_qpn;
 	uint32_t paced_bytes; /* the wire bytes of its last frame of data */
 	uint64_t paced_ps; /* when that was due */
@@ -204,6 +206,32 @@ static inline uint64_t weir_requester_due_ps(const struct weir_qp *qp)
 	return RTE_MAX(message->start_ps, requester->not_ready_ps);
 }
 
+/* How many MIDDLE frames the requester can send from here on, and then still be due. */
+static inline uint32_t weir_requester_middle_frames(const struct weir_qp *qp, uint64_t now_ps)
+{
+	const struct weir_requester *requester = &qp->requester;
+	const struct weir_work *work = weir_work_at(requester, requester->sent);
+	const uint32_t flight_frames = weir_flight_frames(requester);
+
+	if (requester->sent == requester->posted || requester->next_seq == work->first_seq ||
+	    flight_frames >= requester->window_frames || requester->not_ready_ps > now_ps ||
+	    weir_qp_is_resending(qp) || qp->responder.read_count > 0 ||
+	    work->message.verb !=
+		    (qp->middle_opcode == WEIR_OP_SEND_MIDDLE ? WEIR_VERB_SEND : WEIR_VERB_WRITE))
+		return 0;
+
+	const uint32_t left = (uint32_t)(work->end_seq - requester->next_seq);
+
+	/* Not the frame that ends the message, or fills the window. */
+	return RTE_MIN(left, requester->window_frames - flight_frames) - 1;
+}
+
+static inline struct weir_read *weir_read_at(const struct weir_responder *responder,
+					     unsigned int index)
+{
+	return &responder->reads[(responder->first_read + index) % WEIR_MAX_READS];
+}
+
 static inline uint32_t weir_qp_frames_for(const struct weir_qp *qp, uint32_t bytes)
 {
 	return bytes == 0 ? 1 : (bytes - 1) / qp->spec->pmtu_bytes + 1;
@@ -237,6 +265,37 @@ static inline void weir_qp_finish(struct weir_qp *qp, struct rte_mbuf *frame, ui
 	qp->traffic->counters.data_tx_frames += (weir_opcodes[opcode].flags & WEIR_OPF_DATA) != 0;
 }
 
+/*
+ * Makes and counts a MIDDLE frame, as most are. It differs from the QP's last only in its PSN word
+ * and time stamp, so only those are needed for its ICRC.
+ */
+static __rte_always_inline void weir_qp_make_middle(struct weir_qp *qp, struct rte_mbuf *frame,
+						    uint8_t opcode, bool ack_request, uint64_t seq,
+						    uint64_t stamp_ps)
+{
+	const struct weir_pool *pool = qp->end.host->node.pool;
+	const uint32_t bytes = WEIR_BTH_BYTES + qp->spec->pmtu_bytes;
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+	uint8_t *data = weir_frame_data(frame);
+	const uint32_t term = weir_icrc_term(weir_bth_psn_word(ack_request, (uint32_t)seq),
+					     stamp_ps, bytes - WEIR_OFFSET(bth, qpn));
+
+	weir_put64(weir_qp_begin(qp, frame, opcode, 0, ack_request, seq), stamp_ps);
+	if (likely(opcode == qp->middle_opcode)) {
+		meta->icrc_at = weir_path_finish(&qp->path, frame, pool, bytes + WEIR_ICRC_BYTES) -
+				WEIR_ICRC_BYTES;
+		weir_icrc_put(data + meta->icrc_at, qp->middle_icrc ^ term);
+	} else {
+		weir_path_finish_roce(&qp->path, frame, pool, WEIR_BTH_BYTES + WEIR_STAMP_BYTES,
+				      bytes);
+		qp->middle_opcode = opcode;
+		qp->middle_icrc = weir_icrc_get(data + meta->icrc_at) ^ term;
+	}
+	qp->data.repeat_mode = WEIR_REPEAT_SHARED;
+	qp->traffic->counters.tx_frames++;
+	qp->traffic->counters.data_tx_frames++;
+}
+
 static inline void weir_qp_accept(struct weir_qp *qp, uint32_t payload_bytes)
 {
 	qp->delivered_bytes += payload_bytes;
@@ -253,11 +312,14 @@ static inline const struct weir_qp *weir_const_qp_of(const struct weir_flow_end 
 	return (const struct weir_qp *)end;
 }
 
-/* qp.c */
-/* The `poll` of a QP's senders: one makes its next request or READ response, the other a CNP. */
-weir_sender_fn weir_qp_send_data, weir_qp_send_cnp;
-/* The `repeat` of a QP's data sender: adds copies of a MIDDLE frame, as pacing allows. */
+/* send.c */
+/* The `poll` of a QP's data sender: makes its next request or READ response. */
+weir_sender_fn weir_qp_send_data;
+/* Its `repeat`: adds MIDDLE frames of this QP, or of those whose turns follow, as pacing allows. */
 uint64_t weir_qp_send_more(struct weir_sender *sender, struct weir_repeat *repeat, uint64_t now_ps);
+
+/* qp.c */
+weir_sender_fn weir_qp_send_cnp;
 /* A flow end's `receive`. The second is for frames that carry no time stamp. */
 bool weir_qp_receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps);
 bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *packet,
@@ -276,10 +338,7 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
 bool weir_requester_has_room(const struct weir_flow_end *end);
 bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *message,
 			 uint64_t now_ps);
-/* How many of the next frames differ from the MIDDLE one just made only in PSN, AckReq and stamp.
- */
-uint32_t weir_requester_middle_frames(const struct weir_qp *qp, const uint8_t *last_bth);
-/* Moves past `count` such frames, which the caller makes. Returns a mask of those with AckReq. */
+/* Moves past `count` MIDDLE frames that the caller makes. Returns a mask of those with AckReq. */
 uint32_t weir_requester_sent_middle(struct weir_qp *qp, uint32_t count, uint64_t now_ps);
 /* Makes the next request frame. weir_requester_due_ps() must allow one. */
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps);
@@ -297,7 +356,7 @@ void weir_responder_receive(struct weir_qp *qp, const struct weir_packet *packet
 bool weir_responder_expects(const struct weir_qp *qp, const struct weir_train *train);
 void weir_responder_execute_train(struct weir_qp *qp, const struct weir_train *train,
 				  uint64_t now_ps);
-/* How many of the next frames differ from the MIDDLE one just made only in PSN and time stamp. */
+/* How many MIDDLE frames the oldest READ can send from here on. */
 uint32_t weir_responder_middle_frames(const struct weir_qp *qp);
 /* Moves the oldest READ past `count` such frames, which the caller makes. */
 void weir_responder_sent_middle(struct weir_qp *qp, uint32_t count);

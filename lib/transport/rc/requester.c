@@ -68,12 +68,12 @@ static inline uint8_t data_opcode(const struct weir_message *message, bool first
 	return opcode + (message->verb == WEIR_VERB_WRITE ? WEIR_OP_WRITE_FIRST : 0);
 }
 
-/* Makes frame `seq` of message number `count`. `ask` sets its AckReq bit, and starts the timer. */
-static inline void make_request(struct weir_qp *qp, struct rte_mbuf *frame, uint32_t count,
-				uint64_t seq, bool ask, uint64_t now_ps)
+/* Makes a message's first or last frame, or a READ request. `count` is the message's number. */
+static __rte_noinline void make_first_or_last(struct weir_qp *qp, struct rte_mbuf *frame,
+					      uint32_t count, uint64_t seq, bool ask,
+					      uint64_t now_ps)
 {
-	struct weir_requester *requester = &qp->requester;
-	const struct weir_work *work = weir_work_at(requester, count);
+	const struct weir_work *work = weir_work_at(&qp->requester, count);
 	const uint32_t offset = (uint32_t)(seq - work->first_seq) * qp->spec->pmtu_bytes;
 	const uint32_t left_bytes = work->message.bytes - offset;
 	const bool read = work->message.verb == WEIR_VERB_READ;
@@ -85,7 +85,6 @@ static inline void make_request(struct weir_qp *qp, struct rte_mbuf *frame, uint
 	const struct weir_opcode_info info = weir_opcodes[opcode];
 	const struct weir_region *region = &qp->remote_region;
 
-	WEIR_DEBUG_ASSERT(work->first_seq <= seq && seq < work->end_seq);
 	if ((info.flags & WEIR_OPF_RETH) != 0)
 		weir_reth_write(extensions,
 				region->address + weir_region_offset(region, count) + offset,
@@ -93,13 +92,30 @@ static inline void make_request(struct weir_qp *qp, struct rte_mbuf *frame, uint
 	if ((info.flags & WEIR_OPF_IMMEDIATE) != 0)
 		weir_put32(extensions + info.extension_bytes - WEIR_IMMEDIATE_BYTES, count);
 	weir_qp_finish(qp, frame, opcode, payload_bytes, extensions, now_ps);
+}
+
+/* Makes frame `seq` of message number `count`. `ask` sets its AckReq bit, and starts the timer. */
+static __rte_always_inline void make_request(struct weir_qp *qp, struct rte_mbuf *frame,
+					     uint32_t count, uint64_t seq, bool ask,
+					     uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+	const struct weir_work *work = weir_work_at(requester, count);
+	const bool read = work->message.verb == WEIR_VERB_READ;
+
+	WEIR_DEBUG_ASSERT(work->first_seq <= seq && seq < work->end_seq);
+	if (likely(!read && work->first_seq < seq && seq + 1 < work->end_seq))
+		weir_qp_make_middle(qp, frame, data_opcode(&work->message, false, false), ask, seq,
+				    weir_host_stamp(qp->end.host, now_ps));
+	else
+		make_first_or_last(qp, frame, count, seq, ask, now_ps);
 	qp->traffic->counters.retransmitted_frames += seq < requester->new_seq && !read;
 	if (ask)
 		await_ack(qp, read ? work->end_seq : seq + 1, now_ps);
 }
 
 /* Selective recovery: sends the first frame that a NAK or a probe has marked as wanted. */
-static void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
+static __rte_noinline void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 {
 	const uint64_t seq = weir_selective_next_wanted(qp->selective);
 	uint32_t count = qp->requester.completed;
@@ -107,6 +123,8 @@ static void resend(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
 	while (weir_work_at(&qp->requester, count)->end_seq <= seq)
 		count++;
 	make_request(qp, frame, count, seq, true, now_ps);
+	/* It is out of turn, so the next frame is no copy of it. */
+	qp->data.repeat_mode = WEIR_REPEAT_NOT_NOW;
 }
 
 void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
@@ -131,23 +149,6 @@ void weir_requester_send(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t no
 	requester->new_seq = RTE_MAX(requester->new_seq, requester->next_seq);
 	requester->unasked_frames = ask ? 0 : requester->unasked_frames + 1;
 	requester->sent += last;
-}
-
-uint32_t weir_requester_middle_frames(const struct weir_qp *qp, const uint8_t *last_bth)
-{
-	const struct weir_requester *requester = &qp->requester;
-
-	/* Selective recovery sends frames out of turn. */
-	if (weir_qp_is_resending(qp) ||
-	    weir_seq_of(weir_bth_psn(last_bth), requester->next_seq) + 1 != requester->next_seq)
-		return 0;
-
-	const uint32_t left =
-		(uint32_t)(weir_work_at(requester, requester->sent)->end_seq - requester->next_seq);
-	const uint32_t window = requester->window_frames - weir_flight_frames(requester);
-
-	/* The frame that ends the message or fills the window is left to weir_requester_send(). */
-	return RTE_MIN(left, window) - 1;
 }
 
 uint32_t weir_requester_sent_middle(struct weir_qp *qp, uint32_t count, uint64_t now_ps)

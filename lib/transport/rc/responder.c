@@ -107,11 +107,6 @@ uint64_t weir_responder_send_ack(struct weir_sender *sender, struct rte_mbuf **f
 	return has_answer(qp) ? now_ps : WEIR_NEVER;
 }
 
-static struct weir_read *read_at(const struct weir_responder *responder, unsigned int index)
-{
-	return &responder->reads[(responder->first_read + index) % WEIR_MAX_READS];
-}
-
 static void forget_first_read(struct weir_responder *responder)
 {
 	responder->first_read++;
@@ -134,12 +129,16 @@ static inline void advance_read(struct weir_qp *qp, struct weir_read *read, uint
 
 uint32_t weir_responder_middle_frames(const struct weir_qp *qp)
 {
-	return weir_qp_frames_for(qp, read_at(&qp->responder, 0)->bytes) - 1;
+	const struct weir_read *read = weir_read_at(&qp->responder, 0);
+
+	if (qp->responder.read_count == 0 || read->next_seq == read->first_seq)
+		return 0;
+	return weir_qp_frames_for(qp, read->bytes) - 1;
 }
 
 void weir_responder_sent_middle(struct weir_qp *qp, uint32_t count)
 {
-	advance_read(qp, read_at(&qp->responder, 0), count, count * qp->spec->pmtu_bytes);
+	advance_read(qp, weir_read_at(&qp->responder, 0), count, count * qp->spec->pmtu_bytes);
 }
 
 void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64_t now_ps)
@@ -149,15 +148,20 @@ void weir_responder_send_read(struct weir_qp *qp, struct rte_mbuf *frame, uint64
 		{WEIR_OP_READ_FIRST, WEIR_OP_READ_ONLY},
 	};
 	struct weir_responder *responder = &qp->responder;
-	struct weir_read *read = read_at(responder, 0);
+	struct weir_read *read = weir_read_at(responder, 0);
 	const uint32_t bytes = RTE_MIN(read->bytes, qp->spec->pmtu_bytes);
 	const uint8_t opcode = opcodes[read->next_seq == read->first_seq][bytes == read->bytes];
-	uint8_t *aeth = weir_qp_begin(qp, frame, opcode, bytes, false, read->next_seq);
 
 	WEIR_DEBUG_ASSERT(responder->read_count > 0);
-	if (opcode != WEIR_OP_READ_MIDDLE)
+	if (likely(opcode == WEIR_OP_READ_MIDDLE)) {
+		weir_qp_make_middle(qp, frame, opcode, false, read->next_seq,
+				    weir_host_stamp(qp->end.host, now_ps));
+	} else {
+		uint8_t *aeth = weir_qp_begin(qp, frame, opcode, bytes, false, read->next_seq);
+
 		weir_aeth_write(aeth, WEIR_SYNDROME_ACK, responder->msn);
-	weir_qp_finish(qp, frame, opcode, bytes, aeth, now_ps);
+		weir_qp_finish(qp, frame, opcode, bytes, aeth, now_ps);
+	}
 	advance_read(qp, read, 1, bytes);
 	if (read->bytes > 0)
 		return;
@@ -172,7 +176,7 @@ static void serve_read(struct weir_qp *qp, uint64_t seq, uint32_t bytes, uint64_
 	struct weir_responder *responder = &qp->responder;
 
 	while (responder->read_count > 0) {
-		const struct weir_read *last = read_at(responder, responder->read_count - 1);
+		const struct weir_read *last = weir_read_at(responder, responder->read_count - 1);
 
 		if (last->next_seq + weir_qp_frames_for(qp, last->bytes) <= seq)
 			break;
@@ -181,7 +185,7 @@ static void serve_read(struct weir_qp *qp, uint64_t seq, uint32_t bytes, uint64_
 	/* A requester has at most WEIR_MAX_READS open, so the oldest must be complete. */
 	if (responder->read_count == WEIR_MAX_READS)
 		forget_first_read(responder);
-	*read_at(responder, responder->read_count++) = (struct weir_read){seq, seq, bytes};
+	*weir_read_at(responder, responder->read_count++) = (struct weir_read){seq, seq, bytes};
 	weir_sender_wake(qp->end.host, &qp->data, now_ps, now_ps);
 }
 

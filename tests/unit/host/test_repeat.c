@@ -11,6 +11,14 @@
 	"format = 1; transport = { timeout = \"100us\"; retries = 1000; first_psn = 16777000; };" \
 	"jobs = { j = { pattern = \"incast\"; from = \"h1\"; to = \"h0\"; size = \"1GB\";" \
 	"               message = \"300KB\"; }; };"
+#define UNLIKE_JOBS \
+	"format = 1; transport = { timeout = \"100us\"; retries = 1000; }; jobs = {" \
+	"j = { pattern = \"incast\"; from = \"h1\"; to = \"h0\"; size = \"1GB\"; qps = 2; };" \
+	"k = { pattern = \"incast\"; from = \"h1\"; to = \"h0\"; size = \"1GB\"; verb = " \
+	"\"send\"; };" \
+	"l = { pattern = \"incast\"; from = \"h1\"; to = \"h0\"; size = \"1GB\";" \
+	"      transport = { pmtu = 512; }; };" \
+	"m = { pattern = \"stream\"; from = \"h1\"; to = \"h0\"; duration = \"1s\"; }; };"
 #define STREAM \
 	"format = 1; jobs = { j = { pattern = \"stream\"; from = \"h1\"; to = \"h0\";" \
 	"                           duration = \"1s\"; }; };"
@@ -131,6 +139,12 @@ static void of_messages(void **state UNUSED)
 	ASSERT_SAME(WRITES, "transport.window=20", "defaults.ip_version=6", "defaults.vlan=5");
 	ASSERT_SAME(WRITES, "transport.out_of_order=true", "transport.reorder_timeout=5us");
 	ASSERT_SAME(WRITES, "jobs.j.qps=300");
+	ASSERT_SAME(WRITES, "jobs.j.qps=3", "transport.congestion=dcqcn", "transport.ack_every=5");
+	ASSERT_SAME(WRITES, "jobs.j.qps=5", "transport.congestion=dctcp", "jobs.j.verb=send");
+	ASSERT_SAME(WRITES, "jobs.j.qps=4", "jobs.j.verb=read", "jobs.j.message=30KB");
+	ASSERT_SAME(WRITES, "jobs.j.qps=2", "transport.out_of_order=true", "transport.window=20",
+		    "transport.reorder_timeout=5us");
+	ASSERT_SAME(UNLIKE_JOBS, NULL);
 	ASSERT_SAME(WRITES, "transport.congestion=dctcp");
 	ASSERT_SAME(WRITES, "transport.window=3");
 	ASSERT_SAME(WRITES, "transport.ack_every=1", "transport.out_of_order=true");

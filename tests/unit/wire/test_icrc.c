@@ -78,11 +78,31 @@ static void patching_agrees_with_the_definition(void **state UNUSED)
 	}
 }
 
+static void a_term_agrees_with_the_definition(void **state UNUSED)
+{
+	struct weir_rng rng = weir_rng_seed(3, WEIR_RNG_TEST, 0);
+
+	for (int round = 0; round < 100; round++) {
+		uint8_t ip[WEIR_MAX_FRAME_BYTES - WEIR_ETHER_BYTES] = {0x45};
+		const uint32_t at = 36;
+		const uint32_t bytes = 52 + weir_rng_below(&rng, round % 2 ? sizeof(ip) - 52 : 2);
+		const uint64_t first = weir_rng_next(&rng), second = weir_rng_next(&rng);
+		uint32_t term = reference_icrc(ip, bytes);
+
+		weir_put64(ip + at, first);
+		weir_put64(ip + at + 8, second);
+		term ^= reference_icrc(ip, bytes);
+		assert_int_equal(weir_icrc_term(first, second, bytes - at), term);
+		assert_int_equal(weir_icrc_term_portable(first, second, bytes - at), term);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_way_agrees_with_the_definition),
 		cmocka_unit_test(patching_agrees_with_the_definition),
+		cmocka_unit_test(a_term_agrees_with_the_definition),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
