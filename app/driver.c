@@ -215,6 +215,7 @@ static int measure(const struct weir_options *options, const void *context, json
 		return status;
 	run.is_live = mode->is_live;
 	run.scope = mode->scope;
+	run.threads = mode->threads;
 	run.awaits_profiles = mode->awaits_profiles;
 	run.loop = &driver.loop;
 	run.faults = options->faults;

@@ -12,6 +12,7 @@ struct weir_run_mode {
 	bool is_live;
 	enum weir_scope scope;
 	bool awaits_profiles;
+	unsigned int threads; /* in virtual time */
 };
 
 struct weir_spec_source weir_driver_source(const struct weir_options *options);

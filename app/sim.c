@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "driver.h"
+#include "os/thread_pool.h"
 
 #define MMAP_THRESHOLD_BYTES (128 << 10)
 #define MAX_THREADS 1024
@@ -19,7 +20,14 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	 * afresh. Left to itself, malloc raises this threshold, and then clears them on its heap.
 	 */
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
-	return weir_driver_run(options, (struct weir_run_mode){.scope = WEIR_SCOPE_ALL}, err);
+
+	/* A sweep's threads go to its points, one each. */
+	const struct weir_run_mode mode = {
+		.scope = WEIR_SCOPE_ALL,
+		.threads = json_object_size(options->sweeps) > 0 ? 1 : (unsigned int)options->threads ?: weir_usable_cpus(),
+	};
+
+	return weir_driver_run(options, mode, err);
 }
 
 static const struct weir_option option_table[] = {
@@ -27,7 +35,7 @@ static const struct weir_option option_table[] = {
 	WEIR_OPTION_EVENTS,
 	WEIR_SWEEP_OPTIONS,
 	WEIR_SHARED_OPTION("threads", "N", parse_threads, threads,
-			   "run up to N points at once (default: one a CPU)"),
+			   "use up to N CPUs, for a large lab or a sweep (default: all)"),
 	WEIR_OPTION_FAULT,
 	WEIR_REFUSED_OPTION("at", "needs a live run; in virtual time, use the profile's events"),
 	WEIR_END_OF_OPTIONS,

@@ -10,6 +10,7 @@
 #include "console.h"
 #include "mpi/comm_tasks.h"
 #include "os/memory.h"
+#include "os/thread_pool.h"
 #include "outputs.h"
 #include "result/sweep.h"
 #include "result/value.h"
@@ -255,13 +256,6 @@ static int add_points(const struct sweep *sweep, json_t *result, struct weir_err
 	return status;
 }
 
-static unsigned int count_usable_cpus(void)
-{
-	cpu_set_t allowed;
-
-	return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 /* MPI processes must agree on the points here, and on each point's spec as that is checked. */
 static int check_options(const struct weir_options *options, struct weir_error *err)
 {
@@ -290,7 +284,7 @@ static int check_points(struct sweep *sweep, struct weir_error *err)
 	json_t *values;
 	int status = 0;
 
-	sweep->max_running = sweep->comm != NULL ? (unsigned int)weir_comm_count(sweep->comm) : sweep->options->threads ?: count_usable_cpus();
+	sweep->max_running = sweep->comm != NULL ? (unsigned int)weir_comm_count(sweep->comm) : sweep->options->threads ?: weir_usable_cpus();
 	for (unsigned int i = 0; status == 0 && i < sweep->count; i++) {
 		bool is_self_contained = false;
 

@@ -3,7 +3,7 @@
  * When each of a fixed set of items is next due, as a tournament tree. Every change takes the same
  * few steps and no branch, which suits items that move all the time. Where few of many are ever
  * set, base/timers.h is cheaper. Items that are due at one instant come in the order of their
- * numbers.
+ * ranks, and then of their numbers.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 #include "base/time.h"
 
-/* The time is in the upper half, and the item in the lower. */
+/* From the top: 64 bits of time, 32 of rank, and 32 of the item's number. */
 typedef unsigned __int128 weir_event_queue_key;
 
 struct weir_event_queue {
@@ -27,11 +27,11 @@ void weir_event_queue_init(struct weir_event_queue *queue, uint32_t items);
 void weir_event_queue_free(struct weir_event_queue *queue);
 
 /* Sets when an item is due, or with WEIR_NEVER cancels it. */
-static inline void weir_event_queue_set(struct weir_event_queue *queue, uint32_t item,
-					uint64_t due_ps)
+static inline void weir_event_queue_set_ranked(struct weir_event_queue *queue, uint32_t item,
+					       uint32_t rank, uint64_t due_ps)
 {
 	weir_event_queue_key *tree = queue->tree;
-	weir_event_queue_key key = (weir_event_queue_key)due_ps << 64 | item;
+	weir_event_queue_key key = (weir_event_queue_key)due_ps << 64 | (uint64_t)rank << 32 | item;
 
 	for (size_t at = queue->leaves + item; at > 1; at /= 2) {
 		const weir_event_queue_key rival = tree[at ^ 1];
@@ -40,6 +40,13 @@ static inline void weir_event_queue_set(struct weir_event_queue *queue, uint32_t
 		key = rival < key ? rival : key;
 	}
 	tree[1] = key;
+}
+
+/* The same, for a queue whose items all have one rank. */
+static inline void weir_event_queue_set(struct weir_event_queue *queue, uint32_t item,
+					uint64_t due_ps)
+{
+	weir_event_queue_set_ranked(queue, item, 0, due_ps);
 }
 
 static inline uint64_t weir_event_queue_due(const struct weir_event_queue *queue, uint32_t item)
@@ -57,4 +64,9 @@ static inline uint64_t weir_event_queue_next(const struct weir_event_queue *queu
 static inline uint32_t weir_event_queue_first(const struct weir_event_queue *queue)
 {
 	return (uint32_t)queue->tree[1];
+}
+
+static inline uint32_t weir_event_queue_first_rank(const struct weir_event_queue *queue)
+{
+	return (uint32_t)(queue->tree[1] >> 32);
 }

@@ -9,7 +9,6 @@
 #include "engine/shims.h"
 #include "ethdev/eal.h"
 #include "peer/abilities.h"
-#include "port/ring.h"
 #include "port/shim.h"
 #include "spec/exact.h"
 #include "stats/log.h"
@@ -20,6 +19,22 @@
 /* The interval of the live page's plots, on the wall clock. */
 #define RECENT_INTERVAL_PS (500.0 * WEIR_MS)
 
+/* The pool of the region that a port's node is in; or without regions, `usual`. */
+static struct weir_pool *pool_of(const struct weir_network_options *options, uint32_t port,
+				 struct weir_pool *usual)
+{
+	return options->regions > 0 ? options->region_pools[options->placements[port].region]
+				    : usual;
+}
+
+/* Which log a port has, and for a host's port, which worker of the workload. */
+static unsigned int owner_of(const struct weir_network_options *options, uint32_t port)
+{
+	const struct weir_placement *placement = &options->placements[port];
+
+	return options->regions > 0 ? placement->region : placement->options.worker;
+}
+
 static int attach(struct weir_network *network, const struct weir_lab *lab, uint32_t index,
 		  struct weir_port *port, const struct weir_network_options *options,
 		  struct weir_error *err)
@@ -27,8 +42,8 @@ static int attach(struct weir_network *network, const struct weir_lab *lab, uint
 	network->ports[index] = port;
 	port->attachment = options->placements[index].attachment;
 	port->attachment.worker = options->placements[index].options.worker;
-	port->attachment.whole_pool = options->switch_pool;
-	port->attachment.log = &network->logs[port->attachment.worker];
+	port->attachment.whole_pool = pool_of(options, index, options->switch_pool);
+	port->attachment.log = &network->logs[owner_of(options, index)];
 	return weir_shims_attach(network, lab, index, err);
 }
 
@@ -57,7 +72,7 @@ static int create_switch(struct weir_network *network, uint32_t index,
 	};
 
 	for (unsigned int w = 0; w < options->workers; w++)
-		pools[w] = options->switch_pool;
+		pools[w] = pool_of(options, node->first_port, options->switch_pool);
 	for (uint32_t i = 0; i < node->port_count; i++)
 		ports[i] = options->placements[node->first_port + i].options;
 
@@ -76,11 +91,11 @@ static int create_host(struct weir_network *network, uint32_t index,
 	const struct weir_traces *traces = network->options->traces;
 	struct weir_host_options host = options->hosts;
 
-	host.pool = options->placements[port].host_pool ?: host.pool;
+	host.pool = options->placements[port].host_pool ?: pool_of(options, port, host.pool);
 	host.trace = traces != NULL ? &traces->hosts[index] : NULL;
 
 	network->hosts[index] = weir_host_create(&network->spec->lab, index, &host);
-	network->host_workers[index] = options->placements[port].options.worker;
+	network->host_workers[index] = owner_of(options, port);
 	return attach(network, &network->spec->lab, port, weir_host_port(network->hosts[index]),
 		      options, err);
 }
@@ -133,7 +148,8 @@ struct weir_workload_options weir_network_workload_options(const struct weir_net
 		.ports = network->ports,
 		.scale_up = network->scale_up,
 		.traces = options->traces != NULL ? options->traces->streams : NULL,
-		.worker_count = network->workers,
+		.worker_count = network->workload_workers,
+		.switch_worker_count = network->workers,
 		.seed = options->seed,
 		.distributed = options->comm != NULL,
 		.keeps_neighbours = options->awaits_profiles,
@@ -160,7 +176,7 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 	const int rc = weir_workload_create(&network->run.workload, &spec->lab, &spec->profile,
 					    &workload, err);
 
-	for (unsigned int w = 0; rc == 0 && w < options->workers; w++)
+	for (unsigned int w = 0; rc == 0 && w < network->workload_workers; w++)
 		weir_workload_attach(network->run.workload, w, 0);
 	return rc;
 }
@@ -198,15 +214,17 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 		.ports = g_new0(struct weir_port *, lab->port_count),
 		.captures = g_new0(struct weir_capture *, lab->port_count),
 		.capture_totals = g_new0(struct weir_capture_totals, lab->port_count),
-		.logs = g_new0(struct weir_log, options->workers),
+		.logs = g_new0(struct weir_log, options->regions ?: options->workers),
+		.log_count = options->regions ?: options->workers,
 		.workers = options->workers,
+		.workload_workers = options->host_regions ?: options->workers,
 	};
 	if (weir_network_check_memory(spec, err) != 0)
 		return -ENOMEM;
 	weir_run_init(&network->run, NULL, NULL, options->workers);
 	weir_watch_init(network, options->hosts.live);
-	for (unsigned int w = 0; w < options->workers; w++)
-		weir_log_init(&network->logs[w]);
+	for (unsigned int i = 0; i < network->log_count; i++)
+		(options->regions > 0 ? weir_log_init_growing : weir_log_init)(&network->logs[i]);
 
 	int rc = create_nodes(network, WEIR_NODE_SWITCH, options, err);
 
@@ -239,8 +257,8 @@ void weir_network_destroy(struct weir_network *network)
 			detach(network, &network->spec->lab.nodes[i]);
 		weir_switch_destroy(network->switches[i]);
 	}
-	for (unsigned int w = 0; network->logs != NULL && w < network->workers; w++)
-		weir_log_free(&network->logs[w]);
+	for (unsigned int i = 0; i < network->log_count; i++)
+		weir_log_free(&network->logs[i]);
 	weir_watch_free(network);
 	free(network->logs);
 	free(network->switches);
@@ -267,18 +285,30 @@ void weir_network_log(struct weir_network *network, json_t *entry)
 	json_decref(entry);
 }
 
+static int compare_times(const void *left, const void *right)
+{
+	const struct weir_log_entry *a = left, *b = right;
+
+	return (a->time_ps > b->time_ps) - (a->time_ps < b->time_ps);
+}
+
 void weir_network_read_logs(struct weir_network *network)
 {
-	struct weir_log_entry entry;
+	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct weir_log_entry));
 	uint64_t lost = 0;
 
-	for (struct weir_log *log = network->logs; log < network->logs + network->workers; log++) {
-		/* Only those that are there now, so that a busy worker cannot keep us here. */
-		for (unsigned int n = weir_ring_count(log->ring);
-		     n > 0 && weir_log_read(log, &entry); n--)
-			weir_network_log(network, weir_log_entry_json(&network->spec->lab, &entry));
-		lost += log->lost;
+	for (unsigned int i = 0; i < network->log_count; i++) {
+		weir_log_read_all(&network->logs[i], entries);
+		lost += network->logs[i].lost;
 	}
+	/* This sort is stable. */
+	if (network->log_count > 1)
+		g_array_sort(entries, compare_times);
+	for (unsigned int i = 0; i < entries->len; i++)
+		weir_network_log(
+			network,
+			weir_log_entry_json(&network->spec->lab,
+					    &g_array_index(entries, struct weir_log_entry, i)));
 	weir_log_json_set_lost(network->run.log, lost);
 	weir_watch_poll(network);
 }

@@ -17,6 +17,7 @@ struct weir_placement {
 	struct weir_switch_port_options options; /* a host's port uses only the worker */
 	struct weir_attachment attachment;
 	struct weir_pool *host_pool; /* a pool on its NIC's NUMA node; or NULL for the usual one */
+	unsigned int region; /* of its node, if the network has regions */
 };
 
 /* Buffers for the frame-by-frame records that `weir qualify` reads. */
@@ -30,6 +31,13 @@ struct weir_network_options {
 	unsigned int workers;
 	struct weir_pool *switch_pool;
 	struct weir_host_options hosts;
+	/*
+	 * Virtual time may divide its one worker's nodes into regions. Each has a pool and a log.
+	 * The first `host_regions` have hosts, and to the workload each of those is a worker.
+	 */
+	unsigned int regions;
+	unsigned int host_regions;
+	struct weir_pool *const *region_pools;
 };
 
 /* Sums over all the captures of one port that have been closed. */
@@ -59,8 +67,10 @@ struct weir_network {
 	struct weir_capture_totals *capture_totals; /* likewise */
 	/* The run of the spec's own profile, from time zero. Its `next` leads to the other runs. */
 	struct weir_run run;
-	struct weir_log *logs; /* by worker */
+	struct weir_log *logs; /* by worker, or by region */
+	unsigned int log_count;
 	unsigned int workers;
+	unsigned int workload_workers;
 	struct weir_watch watch;
 };
 

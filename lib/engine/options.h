@@ -64,6 +64,9 @@ struct weir_run_options {
 	/* Another lab with the same ports, from which to build the switches; or NULL. */
 	const struct weir_lab *actual;
 	const struct weir_traces *traces; /* or NULL */
+	unsigned int threads; /* the most that virtual time may use; 0 is the same as 1 */
+	/* Virtual time divides a lab with this many ports into regions; 0 for the default. */
+	uint32_t divided_ports;
 	/* The rest matters only live. */
 	enum weir_scope scope;
 	bool awaits_profiles; /* the spec has none, and they are loaded while the lab runs */

@@ -127,6 +127,8 @@ static inline void weir_path_finish_roce(const struct weir_path *path, struct rt
 	uint32_t outer_bytes = path->l4_at - path->l3_at + WEIR_UDP_BYTES;
 
 	weir_frame_meta(frame)->icrc_at = (uint16_t)icrc_at;
+	if (pool->omits_icrcs)
+		return;
 	weir_icrc_put(data + icrc_at, weir_icrc_sparse(data + path->l3_at, outer_bytes + head_bytes,
 						       outer_bytes + bytes));
 }

@@ -41,7 +41,7 @@ static inline bool has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,
 	else if (!host->verifies_exposed || !was_exposed(host, frame))
 		return false;
 	host->port.counters.icrc_checked_frames++;
-	return !icrc_is_right(frame, headers);
+	return !host->node.pool->omits_icrcs && !icrc_is_right(frame, headers);
 }
 
 bool weir_host_has_bad_icrc(struct weir_host *host, struct rte_mbuf *frame,

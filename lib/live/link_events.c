@@ -201,8 +201,9 @@ uint64_t weir_link_events_next_ps(struct weir_worker *worker)
 		fetch(worker, *link);
 	for (struct weir_run *run = worker->worker_control->runs; run != NULL; run = run->next) {
 		if (run->workload != NULL)
-			next_ps = RTE_MIN(next_ps,
-					  weir_workload_next_ps(run->workload, worker->index));
+			next_ps = RTE_MIN(
+				next_ps,
+				weir_workload_agenda(run->workload, worker->index)->next_ps);
 	}
 	return RTE_MIN(weir_event_queue_next(&events->queue), next_ps);
 }

@@ -7,5 +7,6 @@ sources += files(
   'shell.c',
   'spool.c',
   'system.c',
+  'thread_pool.c',
   'unix_socket.c',
 )

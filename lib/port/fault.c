@@ -70,6 +70,15 @@ bool weir_fault_damages(uint64_t error_rate, uint32_t frame_bytes, struct weir_r
 	return weir_rng_next(rng) > survival;
 }
 
+static void count_loss(struct weir_fault_tally *tally, uint64_t now_ps)
+{
+	uint64_t last_ps = atomic_load(&tally->last_ps);
+
+	atomic_fetch_add(&tally->frames, 1);
+	while (last_ps < now_ps && !atomic_compare_exchange_weak(&tally->last_ps, &last_ps, now_ps))
+		continue;
+}
+
 unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 			       uint64_t now_ps)
 {
@@ -85,7 +94,7 @@ unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames,
 			continue;
 		}
 		if (tally != NULL && !weir_frame_is_mac_control(frames[i]))
-			*tally = (struct weir_fault_tally){tally->frames + 1, now_ps};
+			count_loss(tally, now_ps);
 		weir_port_drop_rx(port, frames[i], down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
 	}
 	return kept;

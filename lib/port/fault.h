@@ -2,6 +2,7 @@
 /* Link faults: a link that is down or has bit errors. The receiving port drops the frames. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "base/rng.h"
@@ -9,10 +10,13 @@
 
 struct weir_port;
 
-/* How many frames a fault has dropped, pause frames aside, and when it dropped the last. */
+/*
+ * How many frames a fault has dropped, pause frames aside, and when it dropped the last. In virtual
+ * time, two threads may run the two ends of its link.
+ */
 struct weir_fault_tally {
-	uint64_t frames;
-	uint64_t last_ps;
+	_Atomic uint64_t frames;
+	_Atomic uint64_t last_ps;
 };
 
 struct weir_fault {

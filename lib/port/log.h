@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <glib.h>
 #include <rte_ring.h>
 
 #define WEIR_LOG_VALUES 4
@@ -65,15 +66,20 @@ struct weir_log_entry {
 /* One thread writes, and one reads. */
 struct weir_log {
 	struct rte_ring *ring;
+	GArray *entries; /* in place of the ring, where writer and reader take turns */
 	_Atomic uint64_t lost; /* entries for which the ring had no room */
 };
 
 void weir_log_init(struct weir_log *log);
+/* For virtual time: a log that grows, and so loses nothing. */
+void weir_log_init_growing(struct weir_log *log);
 void weir_log_free(struct weir_log *log);
 
 /* Does nothing if `log` is NULL. */
 void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry);
 /* The same for events that can come in floods. They may fill only half of the ring. */
 void weir_log_write_minor(struct weir_log *log, const struct weir_log_entry *entry);
-/* Takes the oldest entry, or returns false if the log is empty. */
+/* Moves the entries that are there now to the end of an array. */
+void weir_log_read_all(struct weir_log *log, GArray *entries);
+/* Of a log with a ring: takes the oldest entry, or returns false if the log is empty. */
 bool weir_log_read(struct weir_log *log, struct weir_log_entry *entry);

@@ -7,6 +7,7 @@ sources += files(
   'pause.c',
   'pipeline.c',
   'pool.c',
+  'pool_heap.c',
   'port.c',
   'ring.c',
   'shards.c',

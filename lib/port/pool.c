@@ -8,11 +8,9 @@
 #include <rte_errno.h>
 #include <rte_mbuf_pool_ops.h>
 
-#include "base/built.h"
+#include "port/pool_heap.h"
 #include "port/ring.h"
 
-/* The first slab is small, for small labs. The others are huge pages, which spares the TLB. */
-#define FIRST_SLAB_BYTES ((size_t)256 << 10)
 #define SLAB_BYTES ((size_t)RTE_PGSIZE_2M)
 #define MEMPOOL_CACHE_FRAMES 512
 
@@ -21,81 +19,13 @@ struct weir_slab {
 	_Alignas(RTE_CACHE_LINE_SIZE) char frames[];
 };
 
-struct weir_pool weir_pool_on_heap(uint32_t room_bytes)
-{
-	WEIR_ASSERT(room_bytes >= WEIR_FRAME_HEAD_BYTES && room_bytes <= WEIR_MAX_FRAME_BYTES);
-	return (struct weir_pool){.room_bytes = room_bytes};
-}
-
-static struct weir_slab *allocate_slab(const struct weir_pool *pool, size_t stride, size_t *bytes)
-{
-	/* A slab for each frame starts sooner, and lets ASan see an overrun into the next. */
-	if (WEIR_FUZZING) {
-		*bytes = sizeof(struct weir_slab) + stride;
-		return aligned_alloc(RTE_CACHE_LINE_SIZE, *bytes);
-	}
-	*bytes = pool->slabs == NULL ? FIRST_SLAB_BYTES : SLAB_BYTES;
-
-	struct weir_slab *slab = aligned_alloc(*bytes, *bytes);
-
-	if (slab != NULL)
-		madvise(slab, *bytes, MADV_HUGEPAGE);
-	return slab;
-}
-
-/* Frames are laid out as in a mempool, which weir_frame_prefetch() counts on. */
-static bool grow(struct weir_pool *pool, struct rte_mbuf **spare, uint32_t room_bytes)
-{
-	const size_t buffer_at = sizeof(struct rte_mbuf) + WEIR_FRAME_PRIVATE_BYTES;
-	const size_t stride = RTE_CACHE_LINE_ROUNDUP(buffer_at + RTE_PKTMBUF_HEADROOM + room_bytes);
-	size_t bytes;
-	struct weir_slab *slab = allocate_slab(pool, stride, &bytes);
-
-	if (slab == NULL)
-		return false;
-	memset(slab, 0, bytes);
-	slab->next = pool->slabs;
-	pool->slabs = slab;
-	for (size_t i = (bytes - sizeof(*slab)) / stride; i-- > 0;) {
-		struct rte_mbuf *frame = (struct rte_mbuf *)(slab->frames + i * stride);
-
-		frame->buf_addr = (char *)frame + buffer_at;
-		frame->buf_len = (uint16_t)(stride - buffer_at);
-		frame->nb_segs = 1;
-		weir_frame_meta(frame)->link = *spare;
-		*spare = frame;
-	}
-	return true;
-}
-
-static inline struct rte_mbuf *take(struct weir_pool *pool, struct rte_mbuf **spare,
-				    uint32_t room_bytes)
-{
-	if (*spare == NULL && !grow(pool, spare, room_bytes))
-		return NULL;
-
-	struct rte_mbuf *frame = *spare;
-
-	*spare = weir_frame_meta(frame)->link;
-	pool->in_use++;
-	frame->data_off = RTE_PKTMBUF_HEADROOM;
-	weir_frame_set_held(frame, 0);
-	weir_frame_meta(frame)->elided_bytes = 0;
-	return frame;
-}
-
-struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool)
-{
-	return take(pool, &pool->spare, pool->room_bytes);
-}
-
 bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsigned int count)
 {
 	WEIR_DEBUG_ASSERT(count <= WEIR_BURST);
 	if (pool->mempool != NULL)
 		return rte_pktmbuf_alloc_bulk(pool->mempool, frames, count) == 0;
 	for (unsigned int i = 0; i < count; i++) {
-		frames[i] = weir_pool_get_from_heap(pool);
+		frames[i] = weir_pool_get_from_heap(pool, false);
 		if (frames[i] == NULL) {
 			weir_pool_put_burst(pool, frames, i);
 			return false;
@@ -106,9 +36,8 @@ bool weir_pool_get_burst(struct weir_pool *pool, struct rte_mbuf **frames, unsig
 
 struct rte_mbuf *weir_pool_get_whole(struct weir_pool *pool)
 {
-	struct rte_mbuf *frame = pool->mempool != NULL
-					 ? rte_pktmbuf_alloc(pool->mempool)
-					 : take(pool, &pool->spare_whole, WEIR_WHOLE_ROOM_BYTES);
+	struct rte_mbuf *frame = pool->mempool != NULL ? rte_pktmbuf_alloc(pool->mempool)
+						       : weir_pool_get_from_heap(pool, true);
 
 	return weir_pool_hand_out(pool, frame);
 }
@@ -255,6 +184,7 @@ void weir_pool_destroy(struct weir_pool *pool)
 {
 	if (pool->mempool != NULL)
 		rte_mempool_free(pool->mempool);
+	weir_frame_heap_destroy(pool->heap);
 	while (pool->slabs != NULL) {
 		struct weir_slab *slab = pool->slabs;
 
@@ -271,6 +201,9 @@ struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame)
 
 	if (copy == NULL)
 		return NULL;
+	/* A full frame that a switch has tagged begins in the headroom. */
+	if (frame->data_len > rte_pktmbuf_tailroom(copy))
+		copy->data_off -= WEIR_VLAN_BYTES;
 	if (frame->data_len > rte_pktmbuf_tailroom(copy)) {
 		weir_pool_put(pool, copy);
 		return NULL;

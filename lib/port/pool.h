@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Where a node gets frames. Live, that is a DPDK mempool. In virtual time it is the C heap, which
- * grows on demand and needs no EAL; such a pool belongs to one thread.
+ * grows on demand and needs no EAL. Such a pool belongs to one thread at a time, and several may
+ * draw on one heap.
  */
 #pragma once
 
@@ -11,6 +12,12 @@
 #define WEIR_WHOLE_ROOM_BYTES (WEIR_MAX_FRAME_BYTES + 64)
 #define WEIR_WHOLE_BUFFER_BYTES (RTE_PKTMBUF_HEADROOM + WEIR_WHOLE_ROOM_BYTES)
 
+/* The frames that a heap pool was given back last, which are the likeliest to be in the cache. */
+struct weir_pool_cache {
+	unsigned int count;
+	struct rte_mbuf *frames[2 * WEIR_BURST];
+};
+
 struct weir_pool {
 	struct rte_mempool *mempool; /* NULL for a heap pool */
 	uint32_t room_bytes; /* the most that a frame can hold */
@@ -18,13 +25,18 @@ struct weir_pool {
 	uint32_t frames; /* how many a mempool has so far */
 	_Atomic uint32_t low_frames; /* grow below this; 0 if it cannot */
 	struct weir_slab *slabs; /* its memory, unless that is the EAL's */
-	struct rte_mbuf *spare; /* the rest is for a heap pool */
-	struct rte_mbuf *spare_whole;
+	/* Nothing can read or damage its frames' ICRCs, so hosts neither compute nor check them. */
+	bool omits_icrcs;
+	/* The rest is for a heap pool. */
+	struct weir_frame_heap *heap; /* NULL until it is needed */
 	int64_t in_use; /* frames taken, less frames given back */
+	struct weir_pool_cache caches[2]; /* of ordinary frames, and of whole ones */
 };
 
 /* `room_bytes` is at least WEIR_FRAME_HEAD_BYTES. Hosts elide the zeros of longer frames. */
 struct weir_pool weir_pool_on_heap(uint32_t room_bytes);
+/* Another pool on the same heap, for any thread. It lasts as long as `first`: do not destroy it. */
+struct weir_pool weir_pool_share(struct weir_pool *first);
 
 struct weir_pool_plan {
 	uint32_t frames; /* at the start */
@@ -50,7 +62,19 @@ uint64_t weir_pool_frame_cost_bytes(uint32_t room_bytes);
 /* Frees every frame that came from the pool, wherever it is. */
 void weir_pool_destroy(struct weir_pool *pool);
 
-struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool);
+struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool, bool whole);
+/* Moves the older half of a full cache to the heap. */
+void weir_pool_flush_cache(struct weir_pool *pool, bool whole);
+
+/* weir_frame_prefetch() for an ordinary frame of a heap pool, whose data follows its metadata. */
+static inline void weir_pool_prefetch_frame(struct rte_mbuf *frame)
+{
+	const uint8_t *meta = (const uint8_t *)weir_frame_meta(frame);
+
+	__builtin_prefetch(meta, 1);
+	__builtin_prefetch(frame, 1);
+	__builtin_prefetch(meta + WEIR_FRAME_PRIVATE_BYTES, 1);
+}
 
 /* Initializes a frame that was just allocated and returns it. Given NULL, notes the failure. */
 static inline struct rte_mbuf *weir_pool_hand_out(struct weir_pool *pool, struct rte_mbuf *frame)
@@ -66,7 +90,7 @@ static inline struct rte_mbuf *weir_pool_hand_out(struct weir_pool *pool, struct
 static inline struct rte_mbuf *weir_pool_get(struct weir_pool *pool)
 {
 	struct rte_mbuf *frame = pool->mempool != NULL ? rte_pktmbuf_alloc(pool->mempool)
-						       : weir_pool_get_from_heap(pool);
+						       : weir_pool_get_from_heap(pool, false);
 
 	return weir_pool_hand_out(pool, frame);
 }
@@ -83,12 +107,12 @@ static inline void weir_pool_put_burst(struct weir_pool *pool, struct rte_mbuf *
 		return;
 	}
 	for (unsigned int i = 0; i < count; i++) {
-		struct rte_mbuf **spare = unlikely(frames[i]->buf_len >= WEIR_WHOLE_BUFFER_BYTES)
-						  ? &pool->spare_whole
-						  : &pool->spare;
+		const bool whole = frames[i]->buf_len >= WEIR_WHOLE_BUFFER_BYTES;
+		struct weir_pool_cache *cache = &pool->caches[whole];
 
-		weir_frame_meta(frames[i])->link = *spare;
-		*spare = frames[i];
+		if (unlikely(cache->count == RTE_DIM(cache->frames)))
+			weir_pool_flush_cache(pool, whole);
+		cache->frames[cache->count++] = frames[i];
 	}
 	pool->in_use -= count;
 }

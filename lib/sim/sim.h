@@ -3,16 +3,17 @@
  * A lab in virtual time: its nodes, driven from an event queue over links that have a rate and a
  * delay. Events at one instant run in a fixed order: the workload's timers, then arrivals, then
  * nodes' timers, then transmissions, and each kind in the lab's order. So a run repeats bit for
- * bit, and neither watchers nor the division into regions change it.
+ * bit, and neither watchers nor the number of threads change it.
  *
- * In a large lab, running events strictly in time order would miss the cache at every port. But no
- * frame crosses a link in less than its delay. So each switch is a region with its own event queue,
- * and runs ahead of the others by up to the shortest delay: the lookahead.
+ * In a large lab, running events strictly in time order would miss the cache at every port, and use
+ * one CPU. But no frame crosses a link in less than its delay. So the lab is divided into regions,
+ * which run by themselves for a window of the shortest delay between them: the lookahead.
  */
 #pragma once
 
 #include "base/event_queue.h"
 #include "engine/network.h"
+#include "sim/partition.h"
 
 /*
  * Sees each frame as `port` begins to send it, and may change its bytes. Returns false to have the
@@ -27,18 +28,30 @@ struct weir_sim {
 	weir_link_filter *filter; /* or NULL */
 	void *filter_context;
 
-	struct weir_sim_region *regions;
-	uint32_t region_count;
-	struct weir_event_queue turns; /* by region: at or before the time of its next event */
-	uint64_t lookahead_ps;
-	struct weir_port
-		*kicked; /* the ports whose next send may have moved: see weir_port_kick() */
-	struct weir_sim_link *links; /* by the port that sends */
-	struct weir_sim_node *nodes; /* and one more, for the workload */
-	struct weir_pool pool;
-	bool shims_running; /* there are some, and they have not been stopped */
 	uint64_t filtered_frames;
+	struct weir_pool pool; /* the first region's, whose heap the others share */
+	bool has_captures;
+	bool shims_running; /* there are some, and they have not been stopped */
 	uint64_t sample_ps; /* of the series; not an event, or the events would never run out */
+
+	struct weir_partition partition;
+	struct weir_sim_port **ports; /* by index in the lab */
+	/* These five are by region. */
+	struct weir_sim_region *regions;
+	uint64_t *next_ps; /* of its next event, leaving out frames that are still in outboxes */
+	bool *runs_ahead; /* see windows.c, as for the rest */
+	unsigned int *home_threads;
+	struct weir_event_queue turns;
+	bool barriers_reach_switches; /* the start times their events, or the stop ends their shims
+				       */
+	bool barriers_are_held;
+	uint64_t profile_event_ps; /* of the next */
+	uint64_t window_last_ps;
+	uint64_t window_events; /* in the last window */
+	unsigned int outbox; /* which of each port's two this window fills */
+	struct weir_sim_thread *threads;
+	unsigned int thread_count;
+	struct weir_thread_pool *thread_pool; /* NULL until a window is worth it */
 };
 
 /* The sim must stay where it is. Call weir_sim_destroy() even if this fails. */
@@ -60,10 +73,15 @@ bool weir_sim_run(struct weir_sim *sim);
  */
 bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events);
 
-uint64_t weir_sim_next_event_ps(struct weir_sim *sim);
+uint64_t weir_sim_next_event_ps(const struct weir_sim *sim);
 
 /* Stops the hosts at `stop_ps`. No pending event may be earlier. The network then drains. */
 void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps);
+
+/* These three are of all regions' pools. For the first, see `omits_icrcs` in a weir_pool. */
+void weir_sim_omit_icrcs(struct weir_sim *sim);
+int64_t weir_sim_frames_in_use(const struct weir_sim *sim);
+bool weir_sim_ran_dry(const struct weir_sim *sim);
 
 /* Checks that every frame, cell and mbuf is accounted for, and that none is stuck in a switch. */
 struct weir_audit weir_sim_audit(const struct weir_sim *sim);

@@ -27,6 +27,22 @@ struct watch {
 	bool waiting; /* a job was waiting for a timer of its own at the last check */
 };
 
+/* Of all the workload's workers. */
+static struct weir_workload_progress progress_of(const struct weir_sim *sim, uint64_t now_ps)
+{
+	const struct weir_workload *workload = sim->network.run.workload;
+	struct weir_workload_progress all = {0};
+
+	for (unsigned int w = 0; w < weir_workload_worker_count(workload); w++) {
+		const struct weir_workload_progress part =
+			weir_workload_progress(workload, w, now_ps);
+
+		all.jobs_done += part.jobs_done;
+		all.idle_waiting |= part.idle_waiting;
+	}
+	return all;
+}
+
 static void report_progress(const struct weir_sim *sim, struct watch *watch)
 {
 	const struct weir_network *network = &sim->network;
@@ -39,8 +55,7 @@ static void report_progress(const struct weir_sim *sim, struct watch *watch)
 	watch->reported_s = progress.wall_s;
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++)
 		progress.rx_frames += network->ports[i]->counters.rx_frames;
-	progress.done = weir_workload_progress(network->run.workload, 0, sim->now_ps).jobs_done /
-			network->spec->profile.job_count;
+	progress.done = progress_of(sim, sim->now_ps).jobs_done / network->spec->profile.job_count;
 	observer->progress(observer->context, &progress);
 }
 
@@ -64,8 +79,8 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 		has_timer |= network->hosts[port->spec->node] != NULL &&
 			     port->node->step_ps != WEIR_NEVER;
 	}
-	watch->waiting = weir_workload_progress(network->run.workload, 0, now_ps).idle_waiting ||
-			 (has_timer && pauses == watch->pauses);
+	watch->waiting =
+		progress_of(sim, now_ps).idle_waiting || (has_timer && pauses == watch->pauses);
 	if (frames != watch->moved_frames || watch->waiting) {
 		watch->moved_frames = frames;
 		watch->moved_ps = now_ps;
@@ -79,9 +94,9 @@ static bool has_room(const struct weir_sim *sim, struct watch *watch)
 {
 	struct weir_error unused;
 
-	if (sim->pool.in_use < watch->held_frames + MEMORY_STEP_FRAMES)
+	if (weir_sim_frames_in_use(sim) < watch->held_frames + MEMORY_STEP_FRAMES)
 		return true;
-	watch->held_frames = sim->pool.in_use;
+	watch->held_frames = weir_sim_frames_in_use(sim);
 	return weir_memory_check(MEMORY_STEP_BYTES, &unused) == 0;
 }
 
@@ -109,7 +124,7 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 		}
 		if (!has_room(sim, watch))
 			sim->pool.ran_dry = true;
-		if (sim->pool.ran_dry)
+		if (weir_sim_ran_dry(sim))
 			return false;
 		if (busy)
 			continue;
@@ -171,14 +186,28 @@ int weir_sim_prepare(struct weir_sim *sim, struct weir_error *err)
 		       ?: check_links(sim->network.spec, err);
 }
 
+/* Whether anything but the hosts' own transports can read, change or make an ICRC. */
+static bool do_icrcs_matter(const struct weir_sim *sim)
+{
+	const struct weir_profile *profile = &sim->network.spec->profile;
+
+	for (uint32_t i = 0; i < profile->job_count; i++) {
+		if (profile->jobs[i].pattern == WEIR_PATTERN_REPLAY)
+			return true;
+	}
+	return sim->has_captures || sim->shims_running || sim->filter != NULL;
+}
+
 int weir_sim_measure(struct weir_sim *sim, json_t **result, struct weir_error *err)
 {
 	struct weir_audit audit = {0};
 	struct weir_observed observed = observe(sim, &audit);
 	const double start_s = weir_wall_s();
 
+	if (!do_icrcs_matter(sim))
+		weir_sim_omit_icrcs(sim);
 	observed.tester.interrupted = weir_sim_run(sim);
-	if (sim->pool.ran_dry)
+	if (weir_sim_ran_dry(sim))
 		return WEIR_FAIL(err, ENOMEM,
 				 "out of memory for the frames in the lab's buffers and links");
 	observed.wall_s = weir_wall_s() - start_s;

@@ -85,6 +85,7 @@ int weir_series_init(struct weir_series *series, const struct weir_lab *lab,
 		.lab = lab,
 		.workload = options->workload,
 		.capacity = MAX_INTERVALS,
+		.worker_count = options->workers,
 		.parts = weir_alloc_lines(options->workers, sizeof(*series->parts)),
 	};
 	if (series->parts == NULL)
@@ -156,14 +157,21 @@ static struct weir_sample read_port(const struct weir_series *series, struct wei
 	return sums;
 }
 
-static struct weir_sample read_job(const struct weir_workload *workload, uint32_t job,
-				   unsigned int worker)
+/* In virtual time, a series has one part and its workload may have many workers. */
+static struct weir_sample read_job(const struct weir_series *series, uint32_t job,
+				   unsigned int part)
 {
-	const struct weir_traffic_counters *counters =
-		weir_workload_counters(workload, job, worker);
+	struct weir_sample sums = {0};
 
-	return (struct weir_sample){.bytes = counters->delivered_bytes,
-				    .marked_frames = counters->ecn_marked_frames};
+	for (unsigned int w = part; w < weir_workload_worker_count(series->workload);
+	     w += series->worker_count) {
+		const struct weir_traffic_counters *counters =
+			weir_workload_counters(series->workload, job, w);
+
+		sums.bytes += counters->delivered_bytes;
+		sums.marked_frames += counters->ecn_marked_frames;
+	}
+	return sums;
 }
 
 static void close_interval(const struct weir_series *series, unsigned int worker,
@@ -172,9 +180,8 @@ static void close_interval(const struct weir_series *series, unsigned int worker
 	for (uint32_t i = 0; i < part->column_count; i++) {
 		struct weir_sample *recorded = &part->recorded[i];
 		struct weir_sample sample =
-			i < part->port_count
-				? read_port(series, part, i, series->start_ps + end_ps)
-				: read_job(series->workload, i - part->port_count, worker);
+			i < part->port_count ? read_port(series, part, i, series->start_ps + end_ps)
+					     : read_job(series, i - part->port_count, worker);
 
 		if (part->has_left_ports && i < part->port_count) {
 			*weir_series_at(part, row, i) = (struct weir_sample){0};

@@ -36,7 +36,8 @@ struct weir_series {
 	const struct weir_lab *lab;
 	const struct weir_workload *workload; /* or NULL */
 	uint32_t capacity; /* in intervals */
-	unsigned int part_count;
+	unsigned int worker_count; /* of this process */
+	unsigned int part_count; /* with those that were imported */
 	struct weir_series_part *parts; /* by worker */
 	/* By worker, or NULL. These are rings: interval N is at N modulo the capacity. */
 	struct weir_series_part *recent;

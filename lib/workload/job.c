@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One job: its flows, and the barrier between its iterations. */
+/* One job: its flows, and its iterations. */
 #include <glib.h>
 
 #include "base/alloc.h"
@@ -9,9 +9,9 @@
 void weir_job_release(struct weir_job *job, uint64_t start_ps)
 {
 	job->start_ps = start_ps;
-	atomic_store(&job->open_flows, job->own_flow_count);
+	atomic_store(&job->open_workers, job->driving_workers);
 	atomic_fetch_add(&job->released, 1);
-	if (job->own_flow_count == 0)
+	if (job->driving_workers == 0)
 		weir_job_note_finished(job, 0);
 	weir_workload_wake_workers(job->workload);
 }
@@ -32,16 +32,6 @@ void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow,
 		weir_workload_stop(job->workload);
 }
 
-void weir_flow_failed(void *context, const char *why, uint64_t now_ps)
-{
-	struct weir_job_flow *flow = context;
-
-	if (flow->job->workload->options.distributed)
-		weir_job_note_failure(flow, why, now_ps);
-	else
-		weir_job_end(flow->job, flow, why, now_ps);
-}
-
 void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps)
 {
 	WEIR_ASSERT(job->iterations / job->graph.iterations < job->graph.phases);
@@ -53,31 +43,6 @@ void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soon
 		weir_job_release(job, RTE_MAX(now_ps + job->spec->messages.gap_ps, soonest_ps));
 }
 
-void weir_flow_finished(void *context, uint64_t now_ps)
-{
-	struct weir_job_flow *flow = context;
-	struct weir_job *job = flow->job;
-
-	/*
-	 * What completes during the drain, after the job was stopped, does not count as finished.
-	 */
-	if (job->shards[flow->worker].is_stopped)
-		return;
-	flow->busy_ps += weir_time_before(now_ps, flow->began_ps);
-	flow->lag_ps += weir_time_before(now_ps, job->shards[flow->worker].start_ps);
-	flow->began_ps = WEIR_NEVER;
-
-	const uint32_t open_flows = atomic_fetch_sub(&job->open_flows, 1);
-
-	WEIR_DEBUG_ASSERT(open_flows > 0);
-	if (open_flows != 1)
-		return;
-	if (job->workload->options.distributed)
-		weir_job_note_finished(job, now_ps);
-	else
-		weir_job_end_iteration(job, now_ps, 0);
-}
-
 void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 {
 	struct weir_job_shard *shard = &job->shards[worker];
@@ -87,17 +52,14 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 	/* A worker that drives no flow may still receive. */
 	if (shard->traffic.steady_from_ps == WEIR_NEVER && released > 0)
 		shard->traffic.steady_from_ps = job->first_start_ps + job->spec->warmup_ps;
-	if (shard->begun == released || !shard->drives || shard->is_stopped)
+	if (shard->begun == released || shard->flows == NULL || shard->is_stopped)
 		return;
 	/* Safe to read: no other iteration can be released until our flows have finished. */
 	shard->start_ps = job->start_ps;
 	shard->begun = released;
 	*late_ps = RTE_MAX(*late_ps, weir_time_before(now_ps, shard->start_ps));
-	for (uint32_t i = 0; i < job->flow_count; i++) {
-		struct weir_job_flow *flow = &job->flows[i];
-
-		if (flow->worker != worker)
-			continue;
+	shard->open_flows = shard->flow_count;
+	for (struct weir_job_flow *flow = shard->flows; flow != NULL; flow = flow->next_of_worker) {
 		if (weir_graph_has_steps(&job->graph)) {
 			weir_messages_advance(flow, now_ps);
 			continue;
@@ -159,10 +121,35 @@ static int connect_flows(struct weir_job *job, struct weir_rng *rng)
 		};
 		if (weir_flow_connect(flow, rng) != 0)
 			return -ENOMEM;
-		job->shards[flow->worker].drives = true;
-		job->own_flow_count += flow->worker < job->workload->options.worker_count;
 	}
 	return 0;
+}
+
+/* Lists, for each worker and in the job's order, its flow ends and the flows that it drives. */
+static void list_by_worker(struct weir_job *job)
+{
+	for (unsigned int w = 0; w < job->workload->shard_count; w++)
+		job->shards[w].ends = g_ptr_array_new();
+	for (uint32_t i = 0; i < job->flow_count; i++) {
+		for (unsigned int side = 0; side < 2; side++) {
+			struct weir_flow_end *end = job->flows[i].ends[side];
+
+			if (end != NULL)
+				g_ptr_array_add(job->shards[weir_workload_worker_of(job->workload,
+										    end->host)]
+							.ends,
+						end);
+		}
+	}
+	for (uint32_t i = job->flow_count; i-- > 0;) {
+		struct weir_job_flow *flow = &job->flows[i];
+		struct weir_job_shard *shard = &job->shards[flow->worker];
+
+		flow->next_of_worker = shard->flows;
+		shard->flows = flow;
+		if (shard->flow_count++ == 0 && flow->worker < job->workload->options.worker_count)
+			job->driving_workers++;
+	}
 }
 
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
@@ -184,22 +171,17 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 	if (allocate(job) != 0 || connect_flows(job, &rng) != 0)
 		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
 				 spec->name);
+	list_by_worker(job);
 	return 0;
 }
 
 void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,
 			   void (*act)(struct weir_flow_end *end))
 {
-	const unsigned int *workers = job->workload->options.workers;
+	const GPtrArray *ends = job->shards[worker].ends;
 
-	for (uint32_t i = 0; i < job->flow_count; i++) {
-		for (unsigned int side = 0; side < 2; side++) {
-			struct weir_flow_end *end = job->flows[i].ends[side];
-
-			if (end != NULL && workers[weir_host_port(end->host)->spec->node] == worker)
-				act(end);
-		}
-	}
+	for (unsigned int i = 0; i < ends->len; i++)
+		act(ends->pdata[i]);
 }
 
 void weir_job_free_flows(struct weir_job *job)
@@ -208,6 +190,10 @@ void weir_job_free_flows(struct weir_job *job)
 		weir_flow_end_free(job->flows[i].ends[0]);
 		weir_flow_end_free(job->flows[i].ends[1]);
 		free(job->flows[i].copies);
+	}
+	for (unsigned int w = 0; job->shards != NULL && w < job->workload->shard_count; w++) {
+		g_clear_pointer(&job->shards[w].ends, g_ptr_array_unref);
+		job->shards[w].flows = NULL;
 	}
 	free(job->flows);
 	job->flows = NULL;

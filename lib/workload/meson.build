@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'barriers.c',
   'ceiling.c',
   'connect.c',
   'copies.c',

@@ -123,7 +123,7 @@ void weir_peers_poll(struct weir_workload *workload, unsigned int worker, uint64
 		return;
 	if (peers->awaited && atomic_load(&peers->ready)) {
 		peers->awaited = false;
-		weir_workload_note_ready(workload, now_ps);
+		weir_workload_count_ready(workload, 1, now_ps);
 	}
 	for (struct weir_peer_flow *peer = peers->flows; peer != NULL; peer = peer->next) {
 		if (weir_peer_requester(peer)->qp == NULL)

@@ -32,7 +32,7 @@ struct weir_workload_progress weir_workload_progress(const struct weir_workload 
 	const struct weir_workload_options *options = &workload->options;
 	const bool is_running = workload->workers[worker].stopped_ps == WEIR_NEVER;
 	struct weir_workload_progress progress = {
-		.idle_waiting = workload->workers[worker].next_ps != WEIR_NEVER};
+		.idle_waiting = workload->workers[worker].agenda.next_ps != WEIR_NEVER};
 
 	progress.idle_waiting |= weir_peers_are_busy(workload, worker);
 	for (uint32_t node = 0;

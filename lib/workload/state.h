@@ -2,6 +2,7 @@
 /* The private state of a workload: its jobs, their flows, and each worker's part of them. */
 #pragma once
 
+#include <glib.h>
 #include <stdatomic.h>
 
 #include "base/rng.h"
@@ -54,6 +55,7 @@ struct weir_job_flow {
 	uint32_t qp_index; /* which of the channel edge's queue pairs */
 	/* Written by the worker that drives it: its requester's, or its sender's. */
 	unsigned int worker;
+	struct weir_job_flow *next_of_worker;
 	struct weir_cursor posted;
 	struct weir_cursor completed;
 	uint64_t step_start_ps; /* of the step being posted; WEIR_NEVER until its needs are met */
@@ -105,7 +107,18 @@ struct weir_job_sync_state {
 struct weir_job_shard {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_traffic traffic;
 	struct weir_histogram message_ps;
-	bool drives; /* whether this worker drives any of the job's flows */
+	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_job_flow *flows; /* a list of those it drives */
+	GPtrArray *ends; /* the job's flow ends on its hosts */
+	uint32_t flow_count;
+	uint32_t open_flows; /* those that have not finished this iteration */
+	uint64_t finished_ps; /* when the last of them did */
+	/* News for the other workers: see barriers.c. */
+	bool has_finished;
+	struct weir_flow_failure {
+		const struct weir_job_flow *flow; /* NULL if there is none to tell of */
+		const char *why;
+		uint64_t at_ps;
+	} failure;
 	bool is_stopped;
 	uint32_t begun; /* how many iterations this worker has started */
 	uint64_t start_ps; /* of the last of those */
@@ -120,7 +133,7 @@ struct weir_job {
 	uint32_t qps;
 	struct weir_job_flow *flows; /* by edge, channel and queue pair */
 	uint32_t flow_count;
-	uint32_t own_flow_count; /* that this process drives */
+	uint32_t driving_workers; /* this process's workers that drive any of them */
 	struct weir_channel_edge *channel_edges; /* by edge and channel */
 	struct weir_signal *gates; /* by gate and channel */
 	struct weir_job_shard *shards;
@@ -128,7 +141,7 @@ struct weir_job {
 	uint64_t local_bytes;
 
 	bool is_started; /* it has been told to run; see weir_workload_start_job() */
-	_Atomic uint32_t open_flows; /* those that have not finished this iteration */
+	_Atomic uint32_t open_workers; /* those that have not finished this iteration */
 	_Atomic uint32_t released; /* iterations that may begin */
 	atomic_bool ended;
 	/* Written by the worker that ends an iteration, before it releases the next. */
@@ -144,8 +157,14 @@ struct weir_job {
 };
 
 struct weir_workload_worker {
-	_Alignas(RTE_CACHE_LINE_SIZE) uint32_t seen_wakeups;
-	uint64_t next_ps; /* of its timers and the timeline */
+	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_workload_agenda agenda;
+	uint32_t seen_wakeups;
+	uint32_t unready_hosts; /* its own that are still looking for their neighbours */
+	/* News for the other workers: see barriers.c. */
+	uint32_t newly_ready_hosts;
+	uint64_t ready_ps; /* when the last of those was */
+	struct weir_host *unresolved_host; /* the first whose neighbour did not answer; or NULL */
+	struct weir_ip unresolved_ip; /* that neighbour */
 	uint64_t stopped_ps; /* WEIR_NEVER until it has stopped its hosts */
 	struct weir_timers timers; /* of flows */
 	/* For a distributed workload's skew. */
@@ -181,10 +200,15 @@ struct weir_workload {
 	_Atomic uint32_t running_workers;
 	atomic_bool stopping;
 	atomic_bool stuck;
-	_Atomic(struct weir_host *)
-		unresolved_host; /* the first whose neighbour did not answer, and its address */
-	struct weir_ip unresolved_ip;
+	/* The first worker to tell of an unresolved host, or NULL. */
+	_Atomic(const struct weir_workload_worker *) unresolved;
 };
+
+static inline unsigned int weir_workload_worker_of(const struct weir_workload *workload,
+						   struct weir_host *host)
+{
+	return workload->options.workers[weir_host_port(host)->spec->node];
+}
 
 /* job.c */
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
@@ -206,9 +230,17 @@ void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soon
 /* Ends the job. Only the first call counts. `why` is NULL for a job that has finished. */
 void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow, const char *why,
 		  uint64_t now_ps);
+
+/* barriers.c */
 /* A flow has finished its iteration, or has failed. The context is the flow. */
 void weir_flow_finished(void *context, uint64_t now_ps);
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps);
+/* A host has found its neighbours, or has given up. The context is the workload. */
+weir_host_ready_fn weir_workload_host_is_ready;
+/* So many more hosts have found their neighbours. The last of all begins the jobs. */
+void weir_workload_count_ready(struct weir_workload *workload, uint32_t hosts, uint64_t now_ps);
+/* Tells the other workers what this one's hosts and flows have done since the last call. */
+void weir_workload_publish_news(struct weir_workload *workload, unsigned int worker);
 
 /* connect.c */
 /* Chooses a flow's path, and creates its flow ends. Returns 0 or -ENOMEM. */
@@ -267,6 +299,4 @@ struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uin
 uint64_t weir_workload_stopped_ps(const struct weir_workload *workload);
 
 /* workload.c */
-/* One more host has found its neighbours. */
-void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps);
 void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps);

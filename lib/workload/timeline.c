@@ -298,9 +298,11 @@ static void run_entry(struct weir_timeline *timeline, unsigned int worker,
 		      const struct entry *entry, uint64_t now_ps)
 {
 	if (entry->action == ACTION_REROUTE) {
-		weir_switch_use_routes(
-			weir_switch_worker(timeline->options->switches[entry->node], worker),
-			entry->table);
+		if (worker < timeline->options->switch_worker_count)
+			weir_switch_use_routes(
+				weir_switch_worker(timeline->options->switches[entry->node],
+						   worker),
+				entry->table);
 		return;
 	}
 
@@ -314,17 +316,22 @@ static void run_entry(struct weir_timeline *timeline, unsigned int worker,
 	}
 }
 
+uint64_t weir_timeline_next_ps(const struct weir_timeline *timeline, unsigned int worker,
+			       uint64_t start_ps)
+{
+	const uint32_t next = timeline->next[worker];
+
+	return next < timeline->count ? start_ps + timeline->entries[next].at_ps : WEIR_NEVER;
+}
+
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
 			   uint64_t now_ps)
 {
-	for (uint32_t *next = &timeline->next[worker]; *next < timeline->count; ++*next) {
-		const struct entry *entry = &timeline->entries[*next];
+	uint64_t next_ps;
 
-		if (start_ps + entry->at_ps > now_ps)
-			return start_ps + entry->at_ps;
-		run_entry(timeline, worker, entry, now_ps);
-	}
-	return WEIR_NEVER;
+	while ((next_ps = weir_timeline_next_ps(timeline, worker, start_ps)) <= now_ps)
+		run_entry(timeline, worker, &timeline->entries[timeline->next[worker]++], now_ps);
+	return next_ps;
 }
 
 void weir_timeline_stop(struct weir_timeline *timeline, unsigned int worker)
@@ -386,8 +393,8 @@ struct weir_event_report weir_timeline_report(const struct weir_timeline *timeli
 		const struct record *record = record_of(timeline, w, event);
 
 		began_ps = RTE_MIN(began_ps, record->began_ps);
-		recovered_ps =
-			RTE_MAX(recovered_ps, RTE_MAX(record->recovered_ps, record->tally.last_ps));
+		recovered_ps = RTE_MAX(recovered_ps, record->recovered_ps);
+		recovered_ps = RTE_MAX(recovered_ps, atomic_load(&record->tally.last_ps));
 		lost_frames += record->tally.frames;
 	}
 	return (struct weir_event_report){

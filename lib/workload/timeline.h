@@ -20,7 +20,10 @@ void weir_timeline_destroy(struct weir_timeline *timeline);
 /* See weir_workload_links_down(). */
 const bool *weir_timeline_links_down(const struct weir_timeline *timeline, uint32_t table);
 
-/* Applies the entries that are due, counting from `start_ps`. Returns when the next one is. */
+/* When the worker's next entry is due, counting from `start_ps`; or WEIR_NEVER. */
+uint64_t weir_timeline_next_ps(const struct weir_timeline *timeline, unsigned int worker,
+			       uint64_t start_ps);
+/* Applies the entries that are due, and returns when the next one is. */
 uint64_t weir_timeline_run(struct weir_timeline *timeline, unsigned int worker, uint64_t start_ps,
 			   uint64_t now_ps);
 /* Ends the `stuck_pause` events, so that the network can drain. */

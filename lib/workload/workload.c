@@ -89,27 +89,6 @@ enum weir_job_state weir_workload_job_state(const struct weir_workload *workload
 							      : WEIR_JOB_RUNNING;
 }
 
-void weir_workload_note_ready(struct weir_workload *workload, uint64_t now_ps)
-{
-	if (atomic_fetch_sub(&workload->unready_hosts, 1) == 1 && !workload->options.distributed)
-		weir_workload_begin(workload, now_ps);
-}
-
-static void host_is_ready(void *context, struct weir_host *host, const struct weir_ip *missing,
-			  uint64_t now_ps)
-{
-	struct weir_workload *workload = context;
-	struct weir_host *none = NULL;
-
-	if (missing != NULL) {
-		if (atomic_compare_exchange_strong(&workload->unresolved_host, &none, host))
-			workload->unresolved_ip = *missing;
-		weir_workload_stop(workload);
-		return;
-	}
-	weir_workload_note_ready(workload, now_ps);
-}
-
 /* NULL unless the node is a host that this worker runs. */
 static struct weir_host *own_host(const struct weir_workload *workload, uint32_t node,
 				  unsigned int worker)
@@ -139,28 +118,27 @@ void weir_workload_stop_job(struct weir_workload *workload, uint32_t index, unsi
 	const struct weir_job_shard *shard = &job->shards[worker];
 	const bool has_begun = shard->begun > 0 && now_ps > shard->start_ps;
 
-	if (weir_graph_has_steps(&job->graph) || (shard->drives && !has_begun)) {
+	weir_workload_publish_news(workload, worker);
+	if (weir_graph_has_steps(&job->graph) || (shard->flows != NULL && !has_begun)) {
 		stop_senders(job, worker);
 		dequeue_stopped(workload, worker, now_ps);
 		weir_job_end(job, NULL, "it was stopped", now_ps);
 		return;
 	}
-	for (struct weir_job_flow *flow = job->flows; flow < job->flows + job->flow_count; flow++) {
-		if (flow->worker == worker && flow->began_ps != WEIR_NEVER)
+	for (struct weir_job_flow *flow = shard->flows; flow != NULL; flow = flow->next_of_worker) {
+		if (flow->began_ps != WEIR_NEVER)
 			flow->ends[0]->ops->cut_short(flow->ends[0], now_ps);
 	}
+	weir_workload_publish_news(workload, worker);
 }
 
 void weir_workload_set_rate(struct weir_workload *workload, uint32_t index,
 			    const struct weir_stream_spec *stream, unsigned int worker,
 			    uint64_t now_ps)
 {
-	const struct weir_job *job = &workload->jobs[index];
-
-	for (struct weir_job_flow *flow = job->flows; flow < job->flows + job->flow_count; flow++) {
-		if (flow->worker == worker)
-			weir_stream_set_rate(flow->ends[0], stream, now_ps);
-	}
+	for (struct weir_job_flow *flow = workload->jobs[index].shards[worker].flows; flow != NULL;
+	     flow = flow->next_of_worker)
+		weir_stream_set_rate(flow->ends[0], stream, now_ps);
 }
 
 static void stop_on_worker(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
@@ -178,7 +156,7 @@ static void stop_on_worker(struct weir_workload *workload, unsigned int worker, 
 			weir_host_stop_refreshing(host);
 	}
 	weir_timeline_stop(workload->timeline, worker);
-	workload->workers[worker].next_ps = WEIR_NEVER;
+	workload->workers[worker].agenda.next_ps = WEIR_NEVER;
 	workload->workers[worker].stopped_ps = now_ps;
 	atomic_fetch_sub(&workload->running_workers, 1);
 }
@@ -191,7 +169,7 @@ void weir_workload_attach(struct weir_workload *workload, unsigned int worker, u
 		if (host == NULL)
 			continue;
 		weir_host_attach(host, now_ps);
-		weir_host_resolve(host, host_is_ready, workload);
+		weir_host_resolve(host, weir_workload_host_is_ready, workload);
 	}
 }
 
@@ -211,10 +189,10 @@ void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps)
 	if (worker->stopped_ps != WEIR_NEVER)
 		return;
 	weir_timers_set(&worker->timers, &flow->timer, due_ps);
-	worker->next_ps = RTE_MIN(worker->next_ps, due_ps);
+	worker->agenda.next_ps = RTE_MIN(worker->agenda.next_ps, due_ps);
 }
 
-static void run_timers(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
+void weir_workload_run_timers(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
 {
 	struct weir_workload_worker *self = &workload->workers[worker];
 	const uint64_t start_ps = atomic_load(&workload->start_ps);
@@ -225,21 +203,23 @@ static void run_timers(struct weir_workload *workload, unsigned int worker, uint
 
 	for (struct weir_timer *timer; (timer = weir_timers_expire(&self->timers, now_ps)) != NULL;)
 		weir_messages_wake(WEIR_CONTAINER(timer, struct weir_job_flow, timer), now_ps);
-	self->next_ps = RTE_MIN(event_ps, weir_timers_next(&self->timers));
+	self->agenda.next_ps = RTE_MIN(event_ps, weir_timers_next(&self->timers));
 	if (!workload->options.distributed || self->started_ps != WEIR_NEVER)
 		return;
 	if (now_ps >= start_ps)
 		self->started_ps = now_ps;
 	else
-		self->next_ps = RTE_MIN(self->next_ps, start_ps);
+		self->agenda.next_ps = RTE_MIN(self->agenda.next_ps, start_ps);
 }
 
 bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
 {
 	struct weir_workload_worker *self = &workload->workers[worker];
 
-	if (unlikely(now_ps >= self->next_ps))
-		run_timers(workload, worker, now_ps);
+	if (unlikely(now_ps >= self->agenda.next_ps))
+		weir_workload_run_timers(workload, worker, now_ps);
+	if (unlikely(self->agenda.has_news))
+		weir_workload_publish_news(workload, worker);
 
 	const uint32_t wakeups = atomic_load(&workload->wakeups);
 
@@ -251,15 +231,30 @@ bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uin
 		return true;
 	}
 	weir_peers_poll(workload, worker, now_ps);
-	run_timers(workload, worker, now_ps);
+	weir_workload_run_timers(workload, worker, now_ps);
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_poll(&workload->jobs[i], worker, now_ps);
 	return true;
 }
 
-uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker)
+const struct weir_workload_agenda *weir_workload_agenda(const struct weir_workload *workload,
+							unsigned int worker)
 {
-	return workload->workers[worker].next_ps;
+	return &workload->workers[worker].agenda;
+}
+
+uint64_t weir_workload_next_event_ps(const struct weir_workload *workload)
+{
+	const uint64_t start_ps = atomic_load(&workload->start_ps);
+
+	return start_ps == WEIR_NEVER || workload->workers[0].stopped_ps != WEIR_NEVER
+		       ? WEIR_NEVER
+		       : weir_timeline_next_ps(workload->timeline, 0, start_ps);
+}
+
+unsigned int weir_workload_worker_count(const struct weir_workload *workload)
+{
+	return workload->options.worker_count;
 }
 
 static int init(struct weir_workload *workload, const struct weir_profile *profile,
@@ -275,8 +270,9 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 	workload->running_workers = options->worker_count;
 	workload->start_ps = WEIR_NEVER;
 	for (unsigned int w = 0; w < workload->shard_count; w++)
-		workload->workers[w] = (struct weir_workload_worker){
-			.next_ps = WEIR_NEVER, .stopped_ps = WEIR_NEVER, .started_ps = WEIR_NEVER};
+		workload->workers[w] = (struct weir_workload_worker){.agenda.next_ps = WEIR_NEVER,
+								     .stopped_ps = WEIR_NEVER,
+								     .started_ps = WEIR_NEVER};
 
 	weir_peers_init(workload);
 
@@ -293,6 +289,7 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 		if (options->hosts[node] != NULL &&
 		    options->workers[node] < options->worker_count) {
 			workload->unready_hosts++;
+			workload->workers[options->workers[node]].unready_hosts++;
 			rc = weir_host_prepare(options->hosts[node]) == 0 ? 0 : WEIR_NO_MEMORY(err);
 		}
 	}
@@ -341,15 +338,15 @@ void weir_workload_destroy(struct weir_workload *workload)
 
 int weir_workload_check_start(const struct weir_workload *workload, struct weir_error *err)
 {
-	struct weir_host *host = atomic_load(&workload->unresolved_host);
+	const struct weir_workload_worker *worker = atomic_load(&workload->unresolved);
 	char address[WEIR_IP_TEXT_BYTES];
 
-	if (host == NULL)
+	if (worker == NULL)
 		return 0;
 	return WEIR_FAIL(
 		err, EHOSTUNREACH,
 		"%s got no answer to %s for %s: check the link, the VLANs and the addresses",
-		workload->lab->nodes[weir_host_port(host)->spec->node].name,
-		workload->unresolved_ip.version == 4 ? "ARP" : "neighbour discovery",
-		weir_ip_format(&workload->unresolved_ip, address));
+		workload->lab->nodes[weir_host_port(worker->unresolved_host)->spec->node].name,
+		worker->unresolved_ip.version == 4 ? "ARP" : "neighbour discovery",
+		weir_ip_format(&worker->unresolved_ip, address));
 }

@@ -31,6 +31,7 @@ struct weir_workload_options {
 	struct weir_scale_up_port *scale_up; /* by node; workloads that run at once share it */
 	struct weir_stream_trace *traces; /* by job, for streams with one sender; or NULL */
 	unsigned int worker_count;
+	unsigned int switch_worker_count; /* the first so many also run each switch */
 	uint64_t seed;
 	/* Other processes run the hosts that are NULL: see workload/distributed.h. */
 	bool distributed;
@@ -98,8 +99,33 @@ void weir_workload_start_job(struct weir_workload *workload, uint32_t index, uin
  */
 bool weir_workload_poll(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
 
-/* When the worker must poll even if its nodes have nothing to do, or WEIR_NEVER. */
-uint64_t weir_workload_next_ps(const struct weir_workload *workload, unsigned int worker);
+/* Why a worker must poll even if its nodes have nothing to do. It is always up to date. */
+struct weir_workload_agenda {
+	uint64_t next_ps; /* of its timers and the profile's events; or WEIR_NEVER */
+	bool has_news; /* which may begin the jobs, end an iteration, or end a job */
+};
+
+const struct weir_workload_agenda *weir_workload_agenda(const struct weir_workload *workload,
+							unsigned int worker);
+unsigned int weir_workload_worker_count(const struct weir_workload *workload);
+
+/*
+ * The next four are for virtual time, where each worker has a clock of its own, and yet a barrier
+ * must reach all of them at one instant. A barrier is the jobs' start, the end of an iteration, or
+ * the stop after the last job.
+ */
+
+/* The part of a poll that no other worker can notice. */
+void weir_workload_run_timers(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
+/*
+ * Whether every barrier that would act on this worker is still waiting for it. That stays so until
+ * it has news, and until then it need not keep time with the others.
+ */
+bool weir_workload_may_run_ahead(const struct weir_workload *workload, unsigned int worker);
+/* Whether every barrier is waiting for one of some workers that may run ahead; by worker. */
+bool weir_workload_barriers_are_held(const struct weir_workload *workload, const bool *ahead);
+/* When the next of the profile's events begins, ends or reroutes; or WEIR_NEVER. */
+uint64_t weir_workload_next_event_ps(const struct weir_workload *workload);
 
 /* Has every worker look for new work in its next poll. Any thread may call it. */
 void weir_workload_wake_workers(struct weir_workload *workload);

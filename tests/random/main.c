@@ -61,7 +61,11 @@ static int try_seed(uint64_t seed, bool shown, struct tally *tally, struct weir_
 
 	if (shown)
 		show(&scenario);
-	rc = rc ?: run_once(&scenario, &first, err) ?: run_once(&scenario, &second, err);
+	rc = rc ?: run_once(&scenario, &first, err);
+	/* Regions change nothing, but for the moment at which a failure or a signal stops the
+	 * hosts. */
+	second.is_divided = !first.unfinished && !first.cut_short;
+	rc = rc ?: run_once(&scenario, &second, err);
 	if (rc == 0 && (first.testimony.digest != second.testimony.digest ||
 			!json_equal(first.result, second.result)))
 		rc = WEIR_FAIL(err, EPROTO, "a second run went differently");

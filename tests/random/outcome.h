@@ -9,6 +9,7 @@
 #define MOST_FRAMES 150000
 
 struct outcome {
+	bool is_divided; /* set beforehand: virtual time is to divide even this lab into regions */
 	struct testimony testimony;
 	sig_atomic_t cut_short;
 	bool unfinished; /* a job failed */

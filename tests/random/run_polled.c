@@ -122,7 +122,7 @@ static uint64_t movement(const struct weir_network *network)
 	uint64_t sum = 0;
 
 	for (unsigned int w = 0; w < network->workers; w++)
-		sum += weir_workload_next_ps(network->run.workload, w);
+		sum += weir_workload_agenda(network->run.workload, w)->next_ps;
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
 		const struct weir_port_counters *c = &network->ports[i]->counters;
 

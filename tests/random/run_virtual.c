@@ -40,7 +40,11 @@ static int run(const struct scenario *scenario, struct weir_sim *sim, struct out
 int run_virtual(const struct scenario *scenario, struct outcome *outcome, struct weir_error *err)
 {
 	const struct weir_run_options options = {
-		.seed = scenario->seed, .duration_ps = WEIR_NEVER, .stop = &outcome->cut_short};
+		.seed = scenario->seed,
+		.duration_ps = WEIR_NEVER,
+		.stop = &outcome->cut_short,
+		.divided_ports = outcome->is_divided ? 1 : UINT32_MAX,
+	};
 	struct weir_sim sim;
 	int rc = weir_sim_create(&sim, &scenario->spec, &options, err);
 

@@ -102,8 +102,8 @@ static bool sight(struct observed *s, const struct weir_host *host, struct rte_m
 	const enum weir_frame_kind kind = weir_parse(data, bytes, bytes, &s->headers);
 	const struct weir_headers *h = &s->headers;
 
-	witness.testimony->digest = weir_mix64(
-		crc64_ecma_refl(witness.testimony->digest, data, bytes) + now_ps + host->index);
+	/* A sum, since hosts in different regions are not run in the order of time. */
+	witness.testimony->digest += weir_mix64(crc64_ecma_refl(host->index, data, bytes) + now_ps);
 	if (kind != WEIR_FRAME_ROCE && kind != WEIR_FRAME_UDP)
 		return false;
 

@@ -75,7 +75,7 @@ static int run_virtual(struct weir_testbed *testbed, struct weir_testbed_outcome
 	const int rc = weir_runtime_run_to_end(&testbed->runtime, err);
 	const struct weir_audit audit = weir_sim_audit(sim);
 
-	outcome->ran_dry = sim->pool.ran_dry;
+	outcome->ran_dry = weir_sim_ran_dry(sim);
 	return audit.frames && audit.cells && audit.mbufs
 		       ? rc
 		       : WEIR_FAIL(err, EIO,

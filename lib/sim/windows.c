@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Advancing the regions, a window at a time. No frame that is sent in a window can reach another
+ * region before the next, so in a window the regions may run in any order and on any thread.
+ *
+ * But the workload's barriers take no time: when a job's last flow finishes, its next iteration
+ * begins on every host at that instant. So a window has up to three stages.
+ *
+ * 1. Each region that no barrier can surprise runs ahead. That is one for which every barrier that
+ *    would act on it is still waiting. It stops early if it finishes its part of one.
+ * 2. If every barrier is still waiting for some region that has reached the end of the window, none
+ *    can fall within it, and the other regions run too.
+ * 3. Whatever is left runs on one thread, in the strict order of the lab's clock.
+ *
+ * A lab that is one region has only the third stage, and one endless window.
+ */
+#include "os/thread_pool.h"
+#include "port/shim.h"
+#include "sim/region.h"
+
+/* After a window with fewer events, the next is not worth waking other threads for. */
+#define THREADED_EVENTS 256
+
+static struct weir_workload *workload_of(const struct weir_sim *sim)
+{
+	return sim->network.run.workload;
+}
+
+static bool has_hosts(const struct weir_sim *sim, uint32_t region)
+{
+	return region < sim->partition.host_region_count && workload_of(sim) != NULL;
+}
+
+static void decide_who_runs_ahead(struct weir_sim *sim)
+{
+	const struct weir_workload *workload = workload_of(sim);
+	const bool is_running = workload != NULL && !weir_workload_has_stopped(workload);
+
+	for (uint32_t i = 0; i < sim->partition.region_count; i++)
+		sim->runs_ahead[i] = has_hosts(sim, i)
+					     ? weir_workload_may_run_ahead(workload, i)
+					     : !is_running || !sim->barriers_reach_switches;
+	sim->profile_event_ps = is_running ? weir_workload_next_event_ps(workload) : WEIR_NEVER;
+}
+
+static void note_next(struct weir_sim *sim, const struct weir_sim_region *region)
+{
+	sim->next_ps[region->index] = weir_region_next(region).due_ps;
+}
+
+/* Stages 1 and 2, for one region. */
+static void run_task(void *context, uint32_t index, unsigned int thread)
+{
+	struct weir_sim *sim = context;
+	struct weir_sim_region *region = &sim->regions[index];
+
+	region->thread = &sim->threads[thread];
+	weir_region_collect(region);
+	if (sim->runs_ahead[index] || sim->barriers_are_held)
+		weir_region_run(region, sim->window_last_ps, UINT64_MAX);
+	if (sim->barriers_are_held && region->agenda->has_news)
+		weir_region_run(region, sim->window_last_ps, UINT64_MAX);
+	note_next(sim, region);
+}
+
+static bool has_work(const struct weir_sim *sim, uint32_t region)
+{
+	bool has_some = sim->next_ps[region] <= sim->window_last_ps;
+
+	for (unsigned int t = 0; t < sim->thread_count; t++)
+		has_some |= sim->threads[t].senders[!sim->outbox][region] != NULL;
+	return has_some;
+}
+
+static void run_tasks(struct weir_sim *sim, bool is_threaded)
+{
+	if (is_threaded && sim->thread_pool == NULL)
+		sim->thread_pool = weir_thread_pool_create(
+			sim->thread_count, sim->partition.region_count, run_task, sim);
+	/* Switches go first, since they take longest, and the threads should end together. */
+	for (uint32_t i = sim->partition.region_count; i-- > 0;) {
+		if (!has_work(sim, i))
+			continue;
+		if (is_threaded)
+			weir_thread_pool_add(sim->thread_pool, i, sim->home_threads[i]);
+		else
+			run_task(sim, i, 0);
+	}
+	if (is_threaded)
+		weir_thread_pool_run(sim->thread_pool);
+}
+
+/* A region with news has stopped short, so it is no longer ahead. */
+static bool is_any_behind(struct weir_sim *sim)
+{
+	bool is_any = false;
+
+	for (uint32_t i = 0; i < sim->partition.region_count; i++) {
+		if (sim->next_ps[i] <= sim->window_last_ps) {
+			sim->runs_ahead[i] = false;
+			is_any = true;
+		}
+	}
+	return is_any;
+}
+
+/*
+ * The time at which a region sees what happens at `now_ps`. For one that has run to the end of the
+ * window, that can only be the stop after a failure, which no region can foresee.
+ */
+static uint64_t region_time_ps(const struct weir_sim *sim, uint32_t region, uint64_t now_ps)
+{
+	return sim->runs_ahead[region] || sim->barriers_are_held
+		       ? RTE_MAX(now_ps, sim->window_last_ps)
+		       : now_ps;
+}
+
+/* Returns whether the region's worker has acted on a barrier. */
+static bool poll_workload(struct weir_sim *sim, uint32_t region, uint64_t now_ps)
+{
+	bool has_acted = false;
+
+	while (weir_workload_poll(workload_of(sim), region, region_time_ps(sim, region, now_ps)))
+		has_acted = true;
+	return has_acted;
+}
+
+static void stop_shims(struct weir_sim *sim, uint64_t now_ps)
+{
+	sim->shims_running = false;
+	for (uint32_t i = 0; i < sim->network.spec->lab.port_count; i++) {
+		struct weir_port *port = sim->network.ports[i];
+
+		if (port->shims != weir_shim_find(port, WEIR_SHIM_PIPELINE))
+			weir_region_stop_shims(
+				&sim->regions[sim->partition.regions[port->spec->node]],
+				sim->ports[i],
+				region_time_ps(sim, sim->partition.regions[port->spec->node],
+					       now_ps));
+	}
+}
+
+/* Has every region act on a barrier or a profile's event. One with news waits for its turn. */
+static void synchronize(struct weir_sim *sim, uint64_t now_ps)
+{
+	struct weir_workload *workload = workload_of(sim);
+
+	for (bool has_acted = true; has_acted;) {
+		has_acted = false;
+		for (uint32_t i = 0; has_hosts(sim, i); i++)
+			has_acted |=
+				!sim->regions[i].agenda->has_news && poll_workload(sim, i, now_ps);
+	}
+	if (workload != NULL && sim->shims_running && weir_workload_has_stopped(workload))
+		stop_shims(sim, now_ps);
+	for (uint32_t i = 0; i < sim->partition.region_count; i++)
+		weir_region_reschedule(&sim->regions[i], region_time_ps(sim, i, now_ps));
+	sim->profile_event_ps =
+		workload != NULL ? weir_workload_next_event_ps(workload) : WEIR_NEVER;
+}
+
+static void set_turn(struct weir_sim *sim, const struct weir_sim_region *region)
+{
+	const struct weir_sim_event next = weir_region_next(region);
+
+	weir_event_queue_set_ranked(&sim->turns, region->index, next.rank, next.due_ps);
+	sim->next_ps[region->index] = next.due_ps;
+}
+
+static void set_all_turns(struct weir_sim *sim)
+{
+	for (uint32_t i = 0; i < sim->partition.region_count; i++)
+		set_turn(sim, &sim->regions[i]);
+}
+
+/* Runs the region's next event, and those that follow before anything else is due. */
+static void take_turn(struct weir_sim *sim, struct weir_sim_region *region, uint64_t now_ps,
+		      uint64_t max_events)
+{
+	weir_event_queue_set(&sim->turns, region->index, WEIR_NEVER);
+
+	const uint64_t others_ps =
+		RTE_MIN(weir_event_queue_next(&sim->turns), sim->profile_event_ps);
+
+	region->thread = sim->threads;
+	if (others_ps > now_ps)
+		weir_region_run(region, RTE_MIN(others_ps - 1, sim->window_last_ps), max_events);
+	else
+		weir_region_run(region, now_ps, 1);
+}
+
+/* Stage 3. Stops early once the thread has run `max_events` in this window. */
+static void run_in_order(struct weir_sim *sim, uint64_t max_events)
+{
+	const uint64_t *events = &sim->threads->events;
+
+	set_all_turns(sim);
+	for (uint64_t now_ps;
+	     *events < max_events &&
+	     (now_ps = weir_event_queue_next(&sim->turns)) <= sim->window_last_ps;) {
+		struct weir_sim_region *region = &sim->regions[weir_event_queue_first(&sim->turns)];
+
+		if (now_ps >= sim->profile_event_ps) {
+			synchronize(sim, now_ps);
+			set_all_turns(sim);
+			continue;
+		}
+		if (!region->agenda->has_news)
+			take_turn(sim, region, now_ps, max_events - *events);
+		if (region->agenda->has_news &&
+		    poll_workload(sim, region->index, region->news.due_ps)) {
+			synchronize(sim, region->news.due_ps);
+			set_all_turns(sim);
+			continue;
+		}
+		weir_region_reschedule(
+			region, region_time_ps(sim, region->index, region->last_event.due_ps));
+		set_turn(sim, region);
+	}
+}
+
+static void run_regions(struct weir_sim *sim)
+{
+	/* A link's filter is not written for threads. */
+	const bool is_threaded = sim->thread_count > 1 && sim->filter == NULL &&
+				 sim->window_events >= THREADED_EVENTS;
+	/* A profile's event may act on any region. */
+	const bool has_event = sim->profile_event_ps <= sim->window_last_ps;
+
+	if (has_event)
+		memset(sim->runs_ahead, false, sim->partition.region_count);
+	run_tasks(sim, is_threaded);
+	if (!has_event && !is_any_behind(sim))
+		return;
+	if (!has_event && weir_workload_barriers_are_held(workload_of(sim), sim->runs_ahead)) {
+		sim->barriers_are_held = true;
+		run_tasks(sim, is_threaded);
+	}
+	if (is_any_behind(sim))
+		run_in_order(sim, UINT64_MAX);
+	sim->barriers_are_held = false;
+	decide_who_runs_ahead(sim);
+}
+
+/* Windows end at multiples of the lookahead, so that they do not move with a watcher's events. */
+static void run_window(struct weir_sim *sim, uint64_t first_ps, uint64_t last_ps,
+		       uint64_t max_events)
+{
+	const uint64_t lookahead_ps = sim->partition.lookahead_ps;
+
+	sim->window_last_ps =
+		RTE_MIN(last_ps, first_ps - first_ps % lookahead_ps + lookahead_ps - 1);
+	sim->outbox = !sim->outbox;
+	for (unsigned int t = 0; t < sim->thread_count; t++)
+		sim->threads[t].first_arrival_ps = WEIR_NEVER;
+	if (sim->partition.region_count == 1)
+		run_in_order(sim, max_events);
+	else
+		run_regions(sim);
+	sim->window_events = 0;
+	for (unsigned int t = 0; t < sim->thread_count; t++) {
+		sim->now_ps = RTE_MAX(sim->now_ps, sim->threads[t].latest_event_ps);
+		sim->window_events += sim->threads[t].events;
+		sim->threads[t].events = 0;
+	}
+}
+
+uint64_t weir_sim_next_event_ps(const struct weir_sim *sim)
+{
+	uint64_t next_ps = WEIR_NEVER;
+
+	for (uint32_t i = 0; i < sim->partition.region_count; i++)
+		next_ps = RTE_MIN(next_ps, sim->next_ps[i]);
+	for (unsigned int t = 0; t < sim->thread_count; t++)
+		next_ps = RTE_MIN(next_ps, sim->threads[t].first_arrival_ps);
+	return next_ps;
+}
+
+bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
+{
+	until_ps = RTE_MIN(until_ps, WEIR_NEVER - 1);
+	for (uint64_t events = 0, next_ps; (next_ps = weir_sim_next_event_ps(sim)) <= until_ps;
+	     events += sim->window_events) {
+		if (events >= max_events)
+			return true;
+		if (unlikely(next_ps >= sim->sample_ps))
+			sim->sample_ps = weir_series_sample(&sim->network.run.series, 0, next_ps);
+		run_window(sim, next_ps, RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1)),
+			   max_events - events);
+	}
+	return false;
+}
+
+void weir_sim_synchronize(struct weir_sim *sim)
+{
+	memset(sim->runs_ahead, false, sim->partition.region_count);
+	synchronize(sim, sim->now_ps);
+	set_all_turns(sim);
+	if (sim->partition.region_count > 1)
+		decide_who_runs_ahead(sim);
+}
+
+void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps)
+{
+	sim->now_ps = RTE_MAX(sim->now_ps, stop_ps);
+	if (workload_of(sim) != NULL)
+		weir_workload_stop(workload_of(sim));
+	weir_sim_synchronize(sim);
+}
