@@ -285,11 +285,14 @@ void weir_network_log(struct weir_network *network, json_t *entry)
 	json_decref(entry);
 }
 
-static int compare_times(const void *left, const void *right)
+/* By time, and then in the lab's order. */
+static int compare_entries(const void *left, const void *right)
 {
 	const struct weir_log_entry *a = left, *b = right;
 
-	return (a->time_ps > b->time_ps) - (a->time_ps < b->time_ps);
+	if (a->time_ps != b->time_ps)
+		return a->time_ps < b->time_ps ? -1 : 1;
+	return (a->port > b->port) - (a->port < b->port);
 }
 
 void weir_network_read_logs(struct weir_network *network)
@@ -301,9 +304,9 @@ void weir_network_read_logs(struct weir_network *network)
 		weir_log_read_all(&network->logs[i], entries);
 		lost += network->logs[i].lost;
 	}
-	/* This sort is stable. */
+	/* The sort is stable, so one port's entries stay in their order. */
 	if (network->log_count > 1)
-		g_array_sort(entries, compare_times);
+		g_array_sort(entries, compare_entries);
 	for (unsigned int i = 0; i < entries->len; i++)
 		weir_network_log(
 			network,

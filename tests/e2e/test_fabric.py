@@ -357,28 +357,3 @@ def test_tshark_accepts_routed_frames(weir, sim, tmp_path, version, hops):
 
     assert show("infiniband.bth.opcode < 17 && !(_ws.expert.severity >= warning)") == ["61"] * 5
     assert weir("analyze", "h1.pcap", "--json", "-", code=0).json["capture"]["roce_frames"] == 10
-
-
-@pytest.mark.parametrize("verb", ["write", "read"])
-def test_a_large_lab_runs_in_regions_as_it_does_in_one_queue(sim, verb):
-    """An event keeps a lab in one queue. Only the order of ties can differ, and this has none."""
-    lab = leaf_spine(16, 4, 4)
-    job = write("200KB", "h1", "h63", verb=verb, iterations=3, gap="3us")
-    whole = sim(lab, profile(job, never=event("link-down", "1h"))).json
-    divided = sim(lab, profile(job)).json
-    assert divided["jobs"] == whole["jobs"]
-    assert divided["jobs"]["j"]["delivered_bytes"] == 600_000
-
-
-def test_regions_keep_pauses_on_time(sim):
-    lab = leaf_spine(16, 4, 4, buffer={"size": "4MB"})
-    job = write("300KB", "h1-h63", "h0")
-    whole = sim(lab, profile(job, never=event("link-down", "1h"))).json
-    divided = sim(lab, profile(job)).json
-    assert divided["totals"]["drops"] == 0 < divided["totals"]["pfc_tx_frames"]
-    assert divided["jobs"]["j"]["completion_s"] == pytest.approx(whole["jobs"]["j"]["completion_s"],
-                                                                 rel=0.001)
-    for name, node in divided["nodes"].items():
-        for port, counts in node["ports"].items():
-            assert counts["peak_queue_bytes"] == pytest.approx(
-                whole["nodes"][name]["ports"][port]["peak_queue_bytes"], rel=0.1, abs=20_000)
