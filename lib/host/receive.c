@@ -10,7 +10,7 @@
 /* How many frames ahead. The processor would drop some of the prefetches of a whole burst. */
 #define PREFETCH_FRAMES 6U
 
-static bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)
+static __rte_noinline bool icrc_is_right(struct rte_mbuf *frame, const struct weir_headers *headers)
 {
 	const uint8_t *data = weir_frame_data(frame);
 	const uint8_t *ip = data + headers->l3_at;
@@ -125,8 +125,10 @@ static __rte_noinline unsigned int receive_train(struct weir_host *host, struct 
 }
 
 /* Takes frames[0], which is `packet`, and those behind it that are like it. Returns how many. */
-static inline unsigned int receive_roce(struct weir_host *host, struct weir_packet *packet,
-					struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
+static __rte_always_inline unsigned int receive_roce(struct weir_host *host,
+						     struct weir_packet *packet,
+						     struct rte_mbuf **frames, unsigned int max,
+						     uint64_t now_ps)
 {
 	const unsigned int count = max > 1 ? weir_count_alike(packet, frames, max) : 1;
 
@@ -160,8 +162,9 @@ static inline bool is_for_us(const struct weir_host *host, const struct weir_pac
 	       (vlan == 0 || vlan == spec->vlan);
 }
 
-static void receive_other(struct weir_host *host, struct rte_mbuf *frame, enum weir_frame_kind kind,
-			  const struct weir_packet *packet, uint64_t now_ps)
+static __rte_noinline void receive_other(struct weir_host *host, struct rte_mbuf *frame,
+					 enum weir_frame_kind kind,
+					 const struct weir_packet *packet, uint64_t now_ps)
 {
 	const struct weir_headers *headers = &packet->headers;
 	struct weir_neighbour_message message;
@@ -178,8 +181,8 @@ static void receive_other(struct weir_host *host, struct rte_mbuf *frame, enum w
 }
 
 /* Takes one or more of the frames, from the first on. Returns how many. */
-static inline unsigned int receive(struct weir_host *host, struct rte_mbuf **frames,
-				   unsigned int max, uint64_t now_ps)
+static __rte_always_inline unsigned int receive(struct weir_host *host, struct rte_mbuf **frames,
+						unsigned int max, uint64_t now_ps)
 {
 	struct rte_mbuf *frame = frames[0];
 	const uint32_t bytes = weir_frame_bytes(frame);
@@ -203,20 +206,11 @@ static inline unsigned int receive(struct weir_host *host, struct rte_mbuf **fra
 	return 1;
 }
 
-void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
-		  uint64_t now_ps)
+static __rte_always_inline void receive_burst(struct weir_host *host, struct rte_mbuf **frames,
+					      unsigned int count, uint64_t now_ps)
 {
-	struct weir_host *host = weir_host_of(port);
 	uint64_t total_bytes = 0;
 
-	for (unsigned int i = 0; i < count; i++)
-		rte_prefetch0(weir_frame_data(frames[i]));
-	if (unlikely(host->replay_sinks != NULL))
-		count = weir_replay_take(host, frames, count, now_ps);
-	for (unsigned int i = 0;
-	     host->flow_end_count > WEIR_CACHED_FLOW_ENDS && i < RTE_MIN(count, PREFETCH_FRAMES);
-	     i++)
-		prefetch_flow_end(host, weir_frame_data(frames[i]));
 	for (unsigned int i = 0; i < count;) {
 		const unsigned int taken = receive(host, frames + i, count - i, now_ps);
 
@@ -225,7 +219,27 @@ void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int
 	}
 	if (unlikely(host->trace != NULL))
 		weir_host_trace_frames(host->trace, frames, count, true, now_ps);
-	port->counters.rx_frames += count;
-	port->counters.rx_bytes += total_bytes;
+	host->port.counters.rx_frames += count;
+	host->port.counters.rx_bytes += total_bytes;
 	weir_pool_put_burst(host->node.pool, frames, count);
+}
+
+void weir_host_rx(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
+		  uint64_t now_ps)
+{
+	struct weir_host *host = weir_host_of(port);
+	const bool has_many = host->flow_end_count > WEIR_CACHED_FLOW_ENDS;
+
+	if (unlikely(host->replay_sinks != NULL))
+		count = weir_replay_take(host, frames, count, now_ps);
+	/* Virtual time brings one frame at a time, so the compiler makes a version for that. */
+	if (count == 1) {
+		receive_burst(host, frames, 1, now_ps);
+		return;
+	}
+	for (unsigned int i = 0; i < count; i++)
+		rte_prefetch0(weir_frame_data(frames[i]));
+	for (unsigned int i = 0; has_many && i < RTE_MIN(count, PREFETCH_FRAMES); i++)
+		prefetch_flow_end(host, weir_frame_data(frames[i]));
+	receive_burst(host, frames, count, now_ps);
 }

@@ -122,8 +122,8 @@ void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps)
 }
 
 /* Lets a sender that has just made a frame add copies of it, as many as the port can send now. */
-static uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
-			     struct weir_repeat *repeat, uint64_t now_ps)
+static __rte_noinline uint64_t offer_repeat(struct weir_host *host, struct weir_sender *sender,
+					    struct weir_repeat *repeat, uint64_t now_ps)
 {
 	const uint32_t wire_bytes = weir_wire_bytes(weir_frame_bytes(repeat->model));
 	struct weir_pacer pacer = host->port.pacer;
@@ -150,8 +150,9 @@ static inline bool may_repeat(const struct weir_sender *sender)
 }
 
 /* Polls the class's next sender, and requeues it or sets its timer. Returns the frames it made. */
-static inline unsigned int take_turn(struct weir_host *host, unsigned int class,
-				     struct rte_mbuf **frames, unsigned int max, uint64_t now_ps)
+static __rte_always_inline unsigned int take_turn(struct weir_host *host, unsigned int class,
+						  struct rte_mbuf **frames, unsigned int max,
+						  uint64_t now_ps)
 {
 	struct weir_sender **subqueues = host->subqueues[class];
 	struct weir_sender **last =
@@ -191,8 +192,8 @@ static inline unsigned int ready_classes(struct weir_host *host, uint64_t now_ps
 	return host->due_classes & ~weir_pause_mask(&host->port.pause, now_ps);
 }
 
-unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
-			  uint64_t now_ps)
+static __rte_always_inline unsigned int transmit(struct weir_port *port, struct rte_mbuf **frames,
+						 unsigned int max, uint64_t now_ps)
 {
 	struct weir_host *host = weir_host_of(port);
 
@@ -240,6 +241,13 @@ unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsi
 	if (unlikely(host->trace != NULL))
 		weir_host_trace_frames(host->trace, frames, count, false, now_ps);
 	return count;
+}
+
+/* Virtual time asks for one frame at a time, so the compiler makes a version for that. */
+unsigned int weir_host_tx(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
+			  uint64_t now_ps)
+{
+	return max == 1 ? transmit(port, frames, 1, now_ps) : transmit(port, frames, max, now_ps);
 }
 
 uint64_t weir_host_next_tx(struct weir_port *port, uint64_t now_ps)
