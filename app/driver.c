@@ -221,6 +221,7 @@ static int measure(const struct weir_options *options, const void *context, json
 	run.faults = options->faults;
 	run.fault_count = options->fault_count;
 	run.serves_metrics = options->socket != NULL || options->listen != NULL;
+	run.takes_orders = options->socket != NULL;
 	run.stop = weir_stop_on_signal();
 	run.observer = (struct weir_run_observer){
 		.progress = options->quiet || options->hides_progress ? NULL : on_progress,

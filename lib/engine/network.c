@@ -8,7 +8,9 @@
 #include "engine/port_captures.h"
 #include "engine/shims.h"
 #include "ethdev/eal.h"
+#include "host/shards.h"
 #include "peer/abilities.h"
+#include "port/shards.h"
 #include "port/shim.h"
 #include "spec/exact.h"
 #include "stats/log.h"
@@ -47,12 +49,26 @@ static int attach(struct weir_network *network, const struct weir_lab *lab, uint
 	return weir_shims_attach(network, lab, index, err);
 }
 
+/* Gives the further shards of a port that is attached their own workers. */
+static void attach_shards(struct weir_network *network, struct weir_port *port,
+			  const struct weir_placement *placement)
+{
+	uint8_t index = 0;
+
+	WEIR_FOR_EACH_SHARD(shard, port->next_shard) {
+		shard->attachment = port->attachment;
+		shard->attachment.shard = ++index;
+		shard->attachment.worker = placement->options.shard_workers[index];
+		shard->attachment.log = &network->logs[shard->attachment.worker];
+	}
+}
+
 /* Destroys the shims of a node's ports, which must be done before the node is destroyed. */
 static void detach(struct weir_network *network, const struct weir_node_spec *node)
 {
 	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
-		if (network->ports[i] != NULL)
-			weir_shims_destroy(network->ports[i]);
+		WEIR_FOR_EACH_SHARD(shard, network->ports[i])
+			weir_shims_destroy(shard);
 		network->ports[i] = NULL;
 	}
 }
@@ -78,9 +94,12 @@ static int create_switch(struct weir_network *network, uint32_t index,
 
 	int rc = weir_switch_create(&network->switches[index], lab, index, &switch_options, err);
 
-	for (uint32_t i = 0; rc == 0 && i < node->port_count; i++)
-		rc = attach(network, lab, node->first_port + i,
-			    weir_switch_port(network->switches[index], i), options, err);
+	for (uint32_t i = 0; rc == 0 && i < node->port_count; i++) {
+		struct weir_port *port = weir_switch_port(network->switches[index], i);
+
+		rc = attach(network, lab, node->first_port + i, port, options, err);
+		attach_shards(network, port, &options->placements[node->first_port + i]);
+	}
 	return rc;
 }
 
@@ -96,8 +115,16 @@ static int create_host(struct weir_network *network, uint32_t index,
 
 	network->hosts[index] = weir_host_create(&network->spec->lab, index, &host);
 	network->host_workers[index] = owner_of(options, port);
-	return attach(network, &network->spec->lab, port, weir_host_port(network->hosts[index]),
-		      options, err);
+
+	const struct weir_placement *placement = &options->placements[port];
+	const int rc = attach(network, &network->spec->lab, port,
+			      weir_host_port(network->hosts[index]), options, err);
+
+	if (rc == 0 && placement->options.shard_count > 0) {
+		weir_host_add_shards(network->hosts[index], placement->options.shard_count);
+		attach_shards(network, network->ports[port], placement);
+	}
+	return rc;
 }
 
 /* Returns how many there are, or a negative errno. */

@@ -74,6 +74,7 @@ struct weir_run_options {
 	struct weir_event_loop *loop; /* for the main thread to wait in; NULL for one of its own */
 	/* Switch ports then keep histograms of queue depth, and the series its recent past. */
 	bool serves_metrics;
+	bool takes_orders; /* it has a control socket, so the lab may change while it runs */
 	double slowdown; /* 1 for real time */
 	_Atomic double *lockstep_s; /* in lockstep, it is kept at the lab's time; may be NULL */
 	const char *const

@@ -38,8 +38,12 @@ static int make_plan(struct weir_device_plan *plan, const char *name, uint32_t m
 
 	const struct weir_driver *driver = weir_driver_find(&plan->name);
 
-	if (driver->plan != NULL)
-		return driver->plan(plan, err);
+	if (driver->plan != NULL) {
+		ret = driver->plan(plan, err);
+		if (driver->has_queues && port != NULL && port->nic.queues > 1)
+			plan->mbufs = port->nic.queues * (plan->mbufs + WEIR_NIC_QUEUE_FRAMES);
+		return ret;
+	}
 	weir_device_plan_queues(plan, port);
 	/* Drivers chain mbufs unless one has room for the FCS and a second VLAN tag too. */
 	plan->room_bytes = RTE_ALIGN_CEIL(max_frame_bytes + RTE_ETHER_CRC_LEN + RTE_VLAN_HLEN,

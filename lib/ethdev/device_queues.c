@@ -85,9 +85,14 @@ static void choose_dcb(const struct weir_device *device, struct rte_eth_conf *co
 }
 
 /* Whether nic.queues applies. A kernel interface always has one queue, even on a real NIC. */
-static bool is_spread(const struct weir_device *device, const struct weir_port_spec *port)
+static bool is_spread(const struct weir_device *device, const struct weir_port_spec *port,
+		      const struct rte_eth_dev_info *info)
 {
-	return port != NULL && device->is_nic && device->state->driver->plan == NULL;
+	const struct weir_driver *driver = device->state->driver;
+
+	if (port != NULL && driver->has_queues)
+		return port->nic.queues <= RTE_MIN(info->max_rx_queues, info->max_tx_queues);
+	return port != NULL && device->is_nic && driver->plan == NULL;
 }
 
 static int choose_queues(struct weir_device *device, const struct weir_port_spec *port,
@@ -99,7 +104,7 @@ static int choose_queues(struct weir_device *device, const struct weir_port_spec
 	const uint64_t hashes = info->flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
 	struct weir_device_queues *queues = &device->queues;
 
-	queues->nic_queues = is_spread(device, port) ? port->nic.queues : 1;
+	queues->nic_queues = is_spread(device, port, info) ? port->nic.queues : 1;
 	queues->rx_groups = dcb ? WEIR_PRIORITIES : 1;
 	queues->tx_groups = has_hardware_pfc(port) ? WEIR_PRIORITIES : 1;
 	for (unsigned int group = 0; group < WEIR_PRIORITIES; group++)
@@ -113,11 +118,14 @@ static int choose_queues(struct weir_device *device, const struct weir_port_spec
 				 "and it has %u and %u",
 				 layout->rx_count, layout->tx_count, info->max_rx_queues,
 				 info->max_tx_queues);
-	if (queues->nic_queues > 1 && (hashes == 0 || (dcb && family->dcb_lacks_rss)))
+
+	const bool has_rss = queues->nic_queues > 1 && !device->state->driver->has_queues;
+
+	if (has_rss && (hashes == 0 || (dcb && family->dcb_lacks_rss)))
 		return WEIR_FAIL(err, ENOTSUP,
 				 "it cannot hash frames over its queues%s; set nic.queues = 1",
 				 hashes != 0 ? " with pfc = \"hardware\"" : "");
-	if (queues->nic_queues > 1) {
+	if (has_rss) {
 		layout->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		layout->conf.rx_adv_conf.rss_conf.rss_hf = hashes;
 	}

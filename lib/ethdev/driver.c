@@ -141,6 +141,7 @@ static uint64_t tap_losses(void *interface)
 
 static const struct weir_driver memif = {
 	.prefix = "net_memif",
+	.has_queues = true,
 	.copies = true,
 	.back_pressured = true,
 	.ignores_mtu = true,
@@ -152,6 +153,7 @@ static const struct weir_driver memif = {
 
 static const struct weir_driver null = {
 	.prefix = "net_null",
+	.has_queues = true,
 	.copies = true,
 	.ignores_mtu = true,
 	.plan = plan_null,
@@ -159,6 +161,7 @@ static const struct weir_driver null = {
 
 static const struct weir_driver ring = {
 	.prefix = "net_ring",
+	.has_queues = true,
 	.copies = true,
 	.back_pressured = true,
 	.ignores_mtu = true,

@@ -39,6 +39,9 @@ struct weir_driver {
 	bool counts_refusals;
 	/* It counts frames sent without a link as errors, and its statistics are cheap to read. */
 	bool errs_without_link;
+	/* nic.queues applies to a device that has so many. Its peer or its files choose a frame's.
+	 */
+	bool has_queues;
 	const char *advice; /* for when it does not start */
 
 	/* Adjusts the default plan, which is for a NIC. Needs no EAL, and may be called often. */

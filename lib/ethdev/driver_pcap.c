@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* DPDK's pcap driver, for replaying and writing files. */
 #include <pcap/pcap.h>
+#include <rte_kvargs.h>
 
 #include "ethdev/driver.h"
 #include "wire/ether.h"
@@ -11,6 +12,7 @@ static int make_room_for(struct weir_device_plan *plan, pcap_t *file, const char
 {
 	struct pcap_pkthdr *header;
 	const u_char *frame;
+	uint32_t frames = 0;
 	int ret;
 
 	while ((ret = pcap_next_ex(file, &header, &frame)) == 1) {
@@ -19,13 +21,14 @@ static int make_room_for(struct weir_device_plan *plan, pcap_t *file, const char
 					 "%s holds a frame of %u bytes; the limit is %d", path,
 					 header->caplen, WEIR_MAX_FRAME_BYTES);
 		plan->room_bytes = RTE_MAX(plan->room_bytes, header->caplen);
-		plan->mbufs++;
+		frames++;
 	}
 	if (ret == PCAP_ERROR)
 		return WEIR_FAIL(err, EINVAL, "cannot read %s: %s", path, pcap_geterr(file));
 	/* On an empty file the driver would leak a burst of mbufs at each poll. */
-	if (plan->mbufs == 0)
+	if (frames == 0)
 		return WEIR_FAIL(err, EINVAL, "%s holds no frame to repeat", path);
+	plan->mbufs = RTE_MAX(plan->mbufs, frames);
 	return 0;
 }
 
@@ -45,6 +48,20 @@ static int plan_replay(struct weir_device_plan *plan, const char *path, struct w
 	return ret;
 }
 
+/* Each rx_pcap is one receive queue. */
+static int plan_replays(struct weir_device_plan *plan, struct weir_error *err)
+{
+	struct rte_kvargs *list = rte_kvargs_parse(plan->name.arguments, NULL);
+	int ret = 0;
+
+	for (unsigned int i = 0; ret == 0 && list != NULL && i < list->count; i++) {
+		if (strcmp(list->pairs[i].key, "rx_pcap") == 0)
+			ret = plan_replay(plan, list->pairs[i].value ?: "", err);
+	}
+	rte_kvargs_free(list);
+	return ret;
+}
+
 static int plan_pcap(struct weir_device_plan *plan, struct weir_error *err)
 {
 	char value[PATH_MAX];
@@ -61,13 +78,12 @@ static int plan_pcap(struct weir_device_plan *plan, struct weir_error *err)
 	/* libpcap's ring is 2 MiB, in slots that fit the largest frame. */
 	if (weir_device_name_get(&plan->name, "rx_iface_in", value, sizeof(value)))
 		plan->rx_slots = (2U << 20) / plan->max_frame_bytes;
-	if (weir_device_name_get(&plan->name, "rx_pcap", value, sizeof(value)))
-		return plan_replay(plan, value, err);
-	return 0;
+	return plan_replays(plan, err);
 }
 
 const struct weir_driver weir_driver_pcap = {
 	.prefix = "net_pcap",
+	.has_queues = true,
 	.copies = true,
 	.ignores_mtu = true,
 	.advice = "pcap takes rx_pcap=FILE, infinite_rx=1 and tx_pcap=FILE",

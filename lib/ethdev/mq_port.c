@@ -19,6 +19,9 @@ _Static_assert(WEIR_MAX_NIC_QUEUES <= 8, "a group's NIC queues are the bits of a
 struct weir_mq_port {
 	const struct weir_device *device;
 	struct weir_port *port;
+	/* Of a port in shards: that of the first, and that of the next. Each may be NULL. */
+	struct weir_mq_port *first;
+	struct weir_mq_port *next;
 	struct weir_nic_queue *nic_queues;
 	unsigned int nic_queue_count;
 	bool hardware_pfc;
@@ -32,6 +35,10 @@ struct weir_mq_port {
 	uint64_t counted_serial;
 	struct weir_backlog backlogs[WEIR_PRIORITIES][WEIR_MAX_NIC_QUEUES];
 
+	/* With hardware PFC, for the port's other shards. Each is stored only when it changes. */
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint8_t shown_waiting_groups;
+	_Atomic uint8_t shown_unread;
+
 	/* Written by the main thread, which increments `serial` after it changes the counts. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t serial;
 	_Atomic uint64_t rx_pauses[WEIR_PRIORITIES];
@@ -39,20 +46,24 @@ struct weir_mq_port {
 	struct weir_pause_counts at_attach;
 };
 
-struct weir_mq_port *weir_mq_port_create(const struct weir_device *device,
-					 const struct weir_clock *clock)
+struct weir_mq_port *weir_mq_port_create(const struct weir_device *device, unsigned int first,
+					 unsigned int count, const struct weir_clock *clock)
 {
 	struct weir_mq_port *mq_port = weir_new_lines(1, sizeof(*mq_port));
 
 	mq_port->device = device;
 	mq_port->hardware_pfc = device->queues.tx_groups > 1;
-	mq_port->nic_queues =
-		weir_new_lines(device->queues.nic_queues, sizeof(*mq_port->nic_queues));
-
-	mq_port->nic_queue_count = device->queues.nic_queues;
-	for (unsigned int i = 0; i < mq_port->nic_queue_count; i++)
-		weir_nic_queue_init(&mq_port->nic_queues[i], device, i, clock);
+	mq_port->nic_queues = weir_new_lines(count, sizeof(*mq_port->nic_queues));
+	mq_port->nic_queue_count = count;
+	for (unsigned int i = 0; i < count; i++)
+		weir_nic_queue_init(&mq_port->nic_queues[i], device, first + i, count > 1, clock);
 	return mq_port;
+}
+
+void weir_mq_port_chain(struct weir_mq_port *earlier, struct weir_mq_port *mq_port)
+{
+	earlier->next = mq_port;
+	mq_port->first = earlier->first ?: earlier;
 }
 
 void weir_mq_port_destroy(struct weir_mq_port *mq_port)
@@ -101,7 +112,8 @@ void weir_mq_port_count_pauses(struct weir_mq_port *mq_port)
 	const struct weir_pause_counts *base = &mq_port->at_attach;
 	struct weir_pause_counts counts;
 
-	if (!mq_port->hardware_pfc || !weir_device_pauses(mq_port->device, &counts))
+	if (!mq_port->hardware_pfc || mq_port->first != NULL ||
+	    !weir_device_pauses(mq_port->device, &counts))
 		return;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		mq_port->rx_pauses[p] =
@@ -135,15 +147,36 @@ void weir_mq_port_settle(struct weir_mq_port *mq_port)
 	put_pause_counts(mq_port);
 }
 
-static void pause_backlogged_priorities(struct weir_mq_port *mq_port)
+static inline void show(_Atomic uint8_t *shown, uint8_t mask)
+{
+	if (atomic_load_explicit(shown, memory_order_relaxed) != mask)
+		atomic_store_explicit(shown, mask, memory_order_relaxed);
+}
+
+/* A port's first shard counts its time paused, so any shard's full queue pauses that one too. */
+static inline uint8_t backlogged_priorities(struct weir_mq_port *mq_port)
+{
+	uint8_t waiting = mq_port->waiting_groups;
+
+	if (mq_port->first != NULL) {
+		show(&mq_port->shown_waiting_groups, waiting);
+		return waiting;
+	}
+	for (const struct weir_mq_port *other = mq_port->next; other != NULL; other = other->next)
+		waiting |= atomic_load_explicit(&other->shown_waiting_groups, memory_order_relaxed);
+	return waiting;
+}
+
+static inline void pause_backlogged_priorities(struct weir_mq_port *mq_port)
 {
 	struct weir_port *port = mq_port->port;
-	const unsigned int begun = mq_port->waiting_groups & ~mq_port->paused;
+	const uint8_t waiting = backlogged_priorities(mq_port);
+	const unsigned int begun = waiting & ~mq_port->paused;
 
-	WEIR_FOR_EACH_BIT(p, mq_port->waiting_groups ^ mq_port->paused)
+	WEIR_FOR_EACH_BIT(p, waiting ^ mq_port->paused)
 		weir_pause_set(&port->pause, p, (begun >> p & 1) != 0 ? UNTIL_LIFTED_PS : 0, 0,
 			       mq_port->now_ps);
-	mq_port->paused = mq_port->waiting_groups;
+	mq_port->paused = waiting;
 	if (begun != 0 && port->node->ops->paused != NULL)
 		port->node->ops->paused(port, mq_port->now_ps);
 }
@@ -172,7 +205,7 @@ static inline void send_backlogs(struct weir_mq_port *mq_port, bool down)
 		if (mq_port->waiting_nic_queues[group] == 0)
 			mq_port->waiting_groups &= ~(1U << group);
 	}
-	if (mq_port->hardware_pfc && mq_port->waiting_groups != mq_port->paused)
+	if (mq_port->hardware_pfc)
 		pause_backlogged_priorities(mq_port);
 }
 
@@ -188,17 +221,27 @@ void weir_mq_port_poll(struct weir_mq_port *mq_port, bool down, uint64_t now_ps)
 	}
 }
 
+/* Those that the node has paused. Only a port's first shard sends pauses. */
+static inline uint8_t unread_priorities(struct weir_mq_port *mq_port, uint64_t now_ps)
+{
+	if (mq_port->first != NULL)
+		return atomic_load_explicit(&mq_port->first->shown_unread, memory_order_relaxed);
+
+	/* Use xoff.wanted too: if we were stalled, the node's last pause may have expired. */
+	const uint8_t unread =
+		(mq_port->port->xoff.wanted | weir_pause_mask(&mq_port->asked, now_ps)) &
+		mq_port->port->lossless;
+
+	show(&mq_port->shown_unread, unread);
+	return unread;
+}
+
 unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     uint64_t now_ps)
 {
 	const unsigned int groups = mq_port->device->queues.rx_groups;
 	const unsigned int rx_queues = groups * mq_port->nic_queue_count; /* a power of two */
-	/* Use xoff.wanted too: if we were stalled, the node's last pause may have expired. */
-	const unsigned int unread =
-		groups > 1
-			? (mq_port->port->xoff.wanted | weir_pause_mask(&mq_port->asked, now_ps)) &
-				  mq_port->port->lossless
-			: 0;
+	const unsigned int unread = groups > 1 ? unread_priorities(mq_port, now_ps) : 0;
 	unsigned int count = 0;
 
 	mq_port->now_ps = now_ps;
@@ -259,6 +302,8 @@ static inline unsigned int choose_nic_queue(const struct weir_mq_port *mq_port,
 unsigned int weir_mq_port_tx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     unsigned int count)
 {
+	if (!mq_port->hardware_pfc && mq_port->nic_queue_count == 1)
+		return weir_nic_queue_write(mq_port->nic_queues, 0, frames, count);
 	if (!mq_port->hardware_pfc && mq_port->waiting_groups != 0)
 		return 0;
 	for (unsigned int i = 0; i < count; i++) {

@@ -19,8 +19,11 @@ static inline bool weir_mq_port_is_needed(const struct weir_device *device)
 
 /* For the main thread, while no worker runs. */
 
-struct weir_mq_port *weir_mq_port_create(const struct weir_device *device,
-					 const struct weir_clock *clock);
+/* For `count` of the device's NIC queues, from `first`: all of them, or a shard's one. */
+struct weir_mq_port *weir_mq_port_create(const struct weir_device *device, unsigned int first,
+					 unsigned int count, const struct weir_clock *clock);
+/* Makes `mq_port` that of the shard after `earlier`'s. */
+void weir_mq_port_chain(struct weir_mq_port *earlier, struct weir_mq_port *mq_port);
 /* Takes NULL. The frames in it are freed with their pools. */
 void weir_mq_port_destroy(struct weir_mq_port *mq_port);
 /* Connects it to a port, or to a new one. The NIC's pause counts start from zero here. */
@@ -42,6 +45,6 @@ void weir_mq_port_poll(struct weir_mq_port *mq_port, bool down, uint64_t now_ps)
 /* Receives at most WEIR_BURST frames. */
 unsigned int weir_mq_port_rx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     uint64_t now_ps);
-/* Takes all of at most WEIR_BURST frames, or none. Returns how many. */
+/* Takes the first of at most WEIR_BURST frames. Returns how many. */
 unsigned int weir_mq_port_tx(struct weir_mq_port *mq_port, struct rte_mbuf **frames,
 			     unsigned int count);

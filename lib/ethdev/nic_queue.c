@@ -6,12 +6,12 @@
 #include <rte_mbuf_dyn.h>
 
 void weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
-			 unsigned int index, const struct weir_clock *clock)
+			 unsigned int index, bool has_rings, const struct weir_clock *clock)
 {
 	const struct weir_device_queues *queues = &device->queues;
 
 	*nic_queue = (struct weir_nic_queue){.device = device, .clock = clock, .index = index};
-	for (unsigned int group = 0; queues->nic_queues > 1 && group < queues->tx_groups; group++) {
+	for (unsigned int group = 0; has_rings && group < queues->tx_groups; group++) {
 		nic_queue->rx_rings[group] =
 			weir_ring_create(WEIR_NIC_QUEUE_RX_SLOTS, sizeof(struct rte_mbuf *));
 		nic_queue->tx_rings[group] =
@@ -79,11 +79,7 @@ static inline void take_off(struct weir_backlog *backlog, unsigned int count)
 static inline void write_queue(const struct weir_nic_queue *nic_queue, unsigned int group,
 			       struct weir_backlog *backlog)
 {
-	const struct weir_device *device = nic_queue->device;
-
-	take_off(backlog,
-		 rte_eth_tx_burst(device->id, device->queues.tx_first[group] + nic_queue->index,
-				  backlog->frames, (uint16_t)backlog->count));
+	take_off(backlog, weir_nic_queue_write(nic_queue, group, backlog->frames, backlog->count));
 }
 
 unsigned int weir_nic_queue_rx(struct weir_nic_queue *nic_queue, unsigned int group,

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A weir_nic_queue is one RX queue and one TX queue of a NIC, or with hardware PFC one such pair
- * for each priority. If a port has only one, its own worker calls the driver. If it has several,
- * other workers call the driver, and exchange frames with the port's worker over rings.
+ * for each priority. If a port or a shard has only one, its own worker calls the driver. If it has
+ * several, other workers call the driver, and exchange frames with the port's worker over rings.
  */
 #pragma once
 
@@ -34,9 +34,20 @@ struct weir_nic_queue {
 };
 
 void weir_nic_queue_init(struct weir_nic_queue *nic_queue, const struct weir_device *device,
-			 unsigned int index, const struct weir_clock *clock);
+			 unsigned int index, bool has_rings, const struct weir_clock *clock);
 /* The frames in it are freed with their pools. */
 void weir_nic_queue_free(struct weir_nic_queue *nic_queue);
+
+/* For the worker that calls the driver. Returns how many of the frames that took. */
+static inline unsigned int weir_nic_queue_write(const struct weir_nic_queue *nic_queue,
+						unsigned int group, struct rte_mbuf **frames,
+						unsigned int count)
+{
+	const struct weir_device *device = nic_queue->device;
+
+	return rte_eth_tx_burst(device->id, device->queues.tx_first[group] + nic_queue->index,
+				frames, (uint16_t)count);
+}
 
 /* For the port's worker: receives up to `max` frames from one group. */
 unsigned int weir_nic_queue_rx(struct weir_nic_queue *nic_queue, unsigned int group,

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "host/state.h"
+#include "port/shards.h"
 
 #define SENDERS_PER_FLOW_END 3
 #define TIMERS_PER_FLOW_END 2
@@ -15,7 +16,7 @@ void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_
 	uint32_t index = host->pending.first_free;
 
 	while (index < all->len && all->pdata[index] != NULL)
-		index++;
+		index += host->shard_count;
 
 	struct weir_flow_end *end =
 		WEIR_FIRST_QPN + index < WEIR_QPN_MASK ? weir_alloc_lines(1, bytes) : NULL;
@@ -23,10 +24,10 @@ void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_
 	if (end == NULL)
 		return NULL;
 	*end = (struct weir_flow_end){.host = host, .ops = ops, .qpn = WEIR_FIRST_QPN + index};
-	if (index == all->len)
-		g_ptr_array_add(all, NULL);
+	if (index >= all->len)
+		g_ptr_array_set_size(all, (int)index + 1);
 	all->pdata[index] = end;
-	host->pending.first_free = index + 1;
+	host->pending.first_free = index + host->shard_count;
 	return end;
 }
 
@@ -58,7 +59,8 @@ static bool is_new(const struct weir_host *host, const struct weir_flow_end *end
 	return end != NULL && weir_host_flow_end(host, end->qpn) == NULL;
 }
 
-int weir_host_prepare(struct weir_host *host)
+/* The first shard looks for the next hops of all. */
+static int prepare_shard(struct weir_host *host, struct weir_host *first)
 {
 	struct weir_host_pending *pending = &host->pending;
 	GPtrArray *all = pending->flow_ends;
@@ -70,13 +72,22 @@ int weir_host_prepare(struct weir_host *host)
 	pending->table_count = all->len;
 	for (uint32_t i = 0; i < all->len; i++) {
 		if (is_new(host, pending->table[i]))
-			weir_resolver_want_next_hop(pending->table[i]);
+			weir_resolver_want_next_hop(first, pending->table[i]);
 	}
-	weir_neighbours_extend(&pending->neighbours, &host->resolver.neighbours);
 	/* The resolver counts as one more flow end. */
 	return weir_timers_reserve(&pending->waiting, SENDERS_PER_FLOW_END * (all->len + 1))
 		       ?: weir_timers_reserve(&pending->timers,
 					      TIMERS_PER_FLOW_END * (all->len + 1));
+}
+
+int weir_host_prepare(struct weir_host *host)
+{
+	int rc = 0;
+
+	WEIR_FOR_EACH_SHARD(shard, &host->port)
+		rc = rc ?: prepare_shard(weir_host_of(shard), host);
+	weir_neighbours_extend(&host->pending.neighbours, &host->resolver.neighbours);
+	return rc;
 }
 
 static void follow_dcbx(struct weir_flow_end *end, uint64_t now_ps)

@@ -75,6 +75,7 @@ struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
 	host->lab = lab;
 	host->spec = &lab->nodes[node].host;
 	host->index = node;
+	host->shard_count = 1;
 	host->verify_every = verify_every(host->spec->verify_icrc, options->live);
 	host->verify_in = 1;
 	host->verifies_exposed = host->spec->verify_icrc == WEIR_VERIFY_AUTO && options->live;
@@ -83,10 +84,8 @@ struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
 	return host;
 }
 
-void weir_host_destroy(struct weir_host *host)
+static void destroy_shard(struct weir_host *host)
 {
-	if (host == NULL)
-		return;
 	g_ptr_array_unref(host->pending.flow_ends);
 	weir_host_free_spare_tables(host);
 	g_free(host->flow_ends);
@@ -94,6 +93,15 @@ void weir_host_destroy(struct weir_host *host)
 	weir_timers_free(&host->waiting);
 	weir_timers_free(&host->timers);
 	free(host);
+}
+
+void weir_host_destroy(struct weir_host *host)
+{
+	for (struct weir_port *shard = host != NULL ? &host->port : NULL, *next; shard != NULL;
+	     shard = next) {
+		next = shard->next_shard;
+		destroy_shard(weir_host_of(shard));
+	}
 }
 
 struct weir_port *weir_host_port(struct weir_host *host)

@@ -9,6 +9,7 @@ sources += files(
   'replay.c',
   'replay_sink.c',
   'resolver.c',
+  'shards.c',
   'steady.c',
   'storm.c',
   'stream.c',

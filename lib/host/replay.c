@@ -200,7 +200,8 @@ int weir_replay_create(const struct weir_stream_options *options,
 	for (uint8_t p = 0; p < WEIR_PRIORITIES; p++)
 		replay->senders[p] = (struct class_sender){
 			{.poll = send, .class = p, .subqueue = WEIR_SUBQUEUE_DATA}, replay};
-	weir_schedule_set_rate(&replay->schedule, host, &job->stream);
+	weir_schedule_set_rate(&replay->schedule,
+			       weir_stream_rate_bps(&job->stream, host->port.spec));
 	if (job->to.count == 0)
 		return 0;
 	replay->sink = ends[1] =

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host's ARP and neighbour discovery: finds its next hops, and answers for its own addresses. */
 #include "host/state.h"
+#include "port/shards.h"
 
 #define FIRST_RETRY_PS WEIR_MS
 #define LAST_RETRY_PS WEIR_S
@@ -52,14 +53,14 @@ void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
 		weir_path_set_next_hop(path, router->mac);
 }
 
-void weir_resolver_want_next_hop(const struct weir_flow_end *end)
+void weir_resolver_want_next_hop(struct weir_host *host, const struct weir_flow_end *end)
 {
 	if (end->unresolved_path == NULL)
 		return;
 
-	const struct weir_ip hop = next_hop(end->host, end->unresolved_path);
+	const struct weir_ip hop = next_hop(host, end->unresolved_path);
 
-	weir_neighbours_add(&end->host->pending.neighbours, &hop);
+	weir_neighbours_add(&host->pending.neighbours, &hop);
 }
 
 static uint64_t send_message(struct weir_sender *sender, struct rte_mbuf **frame, uint64_t now_ps)
@@ -87,13 +88,10 @@ static void end_search(struct weir_host *host)
 	weir_neighbours_forget_unknown(&resolver->neighbours);
 }
 
-static void finish(struct weir_host *host, uint64_t now_ps)
+/* Another shard's worker does not send on these paths before the jobs start, which is after this.
+ */
+static void set_next_hops(const struct weir_host *host, const struct weir_resolver *resolver)
 {
-	struct weir_resolver *resolver = &host->resolver;
-	weir_host_ready_fn *ready = resolver->ready;
-	const struct weir_ip *unanswered = weir_neighbours_missing(&resolver->neighbours);
-	const struct weir_ip missing = unanswered != NULL ? *unanswered : (struct weir_ip){0};
-
 	for (uint32_t i = 0; i < host->flow_end_count; i++) {
 		struct weir_flow_end *end = host->flow_ends[i];
 
@@ -106,6 +104,17 @@ static void finish(struct weir_host *host, uint64_t now_ps)
 				       weir_neighbours_mac(&resolver->neighbours, &hop));
 		end->unresolved_path = NULL;
 	}
+}
+
+static void finish(struct weir_host *host, uint64_t now_ps)
+{
+	struct weir_resolver *resolver = &host->resolver;
+	weir_host_ready_fn *ready = resolver->ready;
+	const struct weir_ip *unanswered = weir_neighbours_missing(&resolver->neighbours);
+	const struct weir_ip missing = unanswered != NULL ? *unanswered : (struct weir_ip){0};
+
+	WEIR_FOR_EACH_SHARD(shard, &host->port)
+		set_next_hops(weir_host_of(shard), resolver);
 	end_search(host);
 	weir_host_timer_set(host, &resolver->timer, now_ps + REFRESH_PS);
 	ready(resolver->context, host, unanswered != NULL ? &missing : NULL, now_ps);

@@ -15,13 +15,8 @@ struct weir_schedule {
 	uint64_t shortfall_ps; /* the time lost to weir's lateness, and not to pauses */
 };
 
-static inline void weir_schedule_set_rate(struct weir_schedule *schedule,
-					  const struct weir_host *host,
-					  const struct weir_stream_spec *spec)
+static inline void weir_schedule_set_rate(struct weir_schedule *schedule, uint64_t rate_bps)
 {
-	const uint64_t rate_bps =
-		spec->rate_bps ?: (uint64_t)(spec->load * (double)host->port.spec->speed_bps);
-
 	schedule->rate_bps = RTE_MAX(rate_bps, WEIR_PACER_MIN_BPS);
 	weir_pacer_set_rate(&schedule->pacer, schedule->rate_bps);
 }

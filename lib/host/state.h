@@ -85,6 +85,7 @@ struct weir_packet {
 struct weir_host_pending {
 	GPtrArray *flow_ends; /* by QPN, like the host's own, but with those not attached yet */
 	uint32_t first_free; /* no index below this is free */
+	uint32_t dealt[2]; /* by weir_host_deal_shard(): flow ends that receive, and that send */
 	/* The tables for weir_host_attach() to swap in, and afterwards the old ones. */
 	struct weir_flow_end **table;
 	uint32_t table_count;
@@ -104,6 +105,7 @@ struct weir_host {
 	struct weir_port port;
 	struct weir_node node;
 	unsigned int due_classes; /* a mask of those that have a sender in a sub-queue */
+	uint32_t due_senders; /* in all the sub-queues */
 	/* Each points to the tail of a circular list, whose `next` has the next turn. */
 	struct weir_sender *subqueues[WEIR_PRIORITIES + 1][WEIR_SUBQUEUES];
 	struct weir_timers waiting; /* senders that are not due yet */
@@ -123,6 +125,9 @@ struct weir_host {
 	const struct weir_lab *lab;
 	const struct weir_host_spec *spec;
 	uint32_t index; /* in the lab's nodes */
+	/* See host/shards.h. A host that has none is shard 0 of 1. */
+	unsigned int shard_index;
+	unsigned int shard_count;
 
 	struct weir_resolver {
 		struct weir_sender sender;
@@ -251,7 +256,7 @@ void weir_resolver_init(struct weir_host *host, uint64_t patience_ps);
 void weir_flow_end_route(struct weir_flow_end *end, struct weir_path *path,
 			 const struct weir_path_spec *spec);
 /* Adds a new flow end's next hop to the neighbours that the host is about to look for. */
-void weir_resolver_want_next_hop(const struct weir_flow_end *end);
+void weir_resolver_want_next_hop(struct weir_host *host, const struct weir_flow_end *end);
 /* Handles an ARP or neighbour discovery message that has arrived. */
 void weir_resolver_receive(struct weir_host *host, const struct weir_neighbour_message *message,
 			   uint64_t now_ps);

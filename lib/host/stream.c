@@ -34,7 +34,10 @@ struct weir_stream {
 	uint32_t sink_qpn;
 	uint32_t udp_payload_bytes;
 	uint16_t first_port;
-	uint16_t flow;
+	uint16_t flow; /* the next, of its own */
+	uint32_t flows; /* its own; those of the earlier parts come before them */
+	uint32_t earlier_flows;
+	uint32_t part;
 	struct weir_path path;
 	struct weir_host_timer timer;
 	struct sink *sink;
@@ -51,6 +54,29 @@ static inline uint32_t wire_bytes(const struct weir_stream *stream)
 {
 	return weir_wire_bytes(stream->job->stream.frame_bytes) +
 	       weir_port_macsec_bytes(stream->end.host->port.spec);
+}
+
+/* A part's share of an amount that is the whole stream's. The shares add up exactly. */
+static uint64_t share_of(const struct weir_stream *stream, uint64_t whole)
+{
+	const uint32_t all = stream->job->stream.flows;
+
+	return weir_muldiv(whole, stream->earlier_flows + stream->flows, all) -
+	       weir_muldiv(whole, stream->earlier_flows, all);
+}
+
+static void set_rate(struct weir_stream *stream, const struct weir_stream_spec *spec)
+{
+	weir_schedule_set_rate(
+		&stream->schedule,
+		share_of(stream, weir_stream_rate_bps(spec, stream->end.host->port.spec)));
+}
+
+/* The time between two frames of the whole stream. Its parts start that far apart. */
+static uint64_t whole_gap_ps(const struct weir_stream *stream)
+{
+	return share_of(stream,
+			weir_pacer_serialization_ps(&stream->schedule.pacer, wire_bytes(stream)));
 }
 
 static void trace_arrival(struct weir_stream_trace *trace, const struct weir_packet *packet,
@@ -144,7 +170,7 @@ static inline uint16_t next_source_port(struct weir_stream *stream)
 {
 	const uint16_t port = 0xc000 | (stream->first_port + stream->flow) % SOURCE_PORTS;
 
-	stream->flow = stream->flow + 1U < stream->job->stream.flows ? stream->flow + 1 : 0;
+	stream->flow = stream->flow + 1U < stream->flows ? stream->flow + 1 : 0;
 	return port;
 }
 
@@ -174,8 +200,13 @@ static inline uint64_t account(struct weir_stream *stream, unsigned int count, u
 	stream->sent_frames += count;
 	if (likely(stream->sent_frames != stream->frame_limit))
 		return stream->schedule.pacer.free_ps;
-	/* The stream lasts until its next frame would have been due. */
-	end_by(&stream->end, RTE_MAX(stream->schedule.pacer.free_ps, now_ps));
+
+	/* The whole stream lasts until its next frame would have been due. */
+	const uint64_t others_ps =
+		weir_pacer_serialization_ps(&stream->schedule.pacer, wire_bytes(stream)) -
+		whole_gap_ps(stream);
+
+	end_by(&stream->end, RTE_MAX(stream->schedule.pacer.free_ps - others_ps, now_ps));
 	return WEIR_NEVER;
 }
 
@@ -258,11 +289,13 @@ static void start(struct weir_flow_end *end, uint64_t start_ps, uint64_t now_ps)
 	else
 		stream->start_ps = start_ps;
 	if (stream->job->stream.frames != 0)
-		stream->frame_limit = stream->sent_frames + stream->job->stream.frames;
-	weir_schedule_start(&stream->schedule, end->host, wire_bytes(stream), start_ps);
+		stream->frame_limit =
+			stream->sent_frames + share_of(stream, stream->job->stream.frames);
+	weir_schedule_start(&stream->schedule, end->host, wire_bytes(stream),
+			    start_ps + stream->part * whole_gap_ps(stream));
 	if (stream->job->duration_ps != WEIR_NEVER)
 		end_by(end, start_ps + stream->job->duration_ps);
-	weir_sender_wake(end->host, &stream->sender, start_ps, now_ps);
+	weir_sender_wake(end->host, &stream->sender, stream->schedule.pacer.free_ps, now_ps);
 }
 
 static void stop(struct weir_flow_end *end)
@@ -306,17 +339,17 @@ void weir_stream_set_rate(struct weir_flow_end *sender, const struct weir_stream
 	if (now_ps >= stream->end_ps || has_sent_all) {
 		stream->earlier_bits = offered_bits(stream, stream->end_ps);
 		stream->rate_changed_ps = stream->end_ps;
-		weir_schedule_set_rate(schedule, sender->host, spec);
+		set_rate(stream, spec);
 		return;
 	}
 	if (now_ps <= stream->start_ps) {
-		weir_schedule_set_rate(schedule, sender->host, spec);
+		set_rate(stream, spec);
 		return;
 	}
 	weir_schedule_limit_credit(schedule, sender->host, now_ps);
 	stream->earlier_bits = offered_bits(stream, now_ps);
 	stream->rate_changed_ps = now_ps;
-	weir_schedule_set_rate(schedule, sender->host, spec);
+	set_rate(stream, spec);
 
 	/* After a rate increase, the next frame does not wait out the old, longer gap. */
 	const uint64_t next_ps =
@@ -368,6 +401,10 @@ int weir_stream_create(const struct weir_stream_options *options, struct weir_fl
 	if (sink == NULL || stream == NULL)
 		return -ENOMEM;
 	init_sink(sink, options);
+
+	const uint32_t parts = options->parts ?: 1;
+	const uint32_t earlier_flows = spec->flows * options->part / parts;
+
 	*stream = (struct weir_stream){
 		.end = stream->end,
 		.sender = {.poll = send,
@@ -380,7 +417,12 @@ int weir_stream_create(const struct weir_stream_options *options, struct weir_fl
 		.start_ps = WEIR_NEVER,
 		.end_ps = WEIR_NEVER,
 		.sink_qpn = sink->end.qpn,
-		.first_port = weir_roce_source_port(stream->end.qpn, sink->end.qpn),
+		.first_port = options->part == 0
+				      ? weir_roce_source_port(stream->end.qpn, sink->end.qpn)
+				      : stream_of(options->first_part)->first_port + earlier_flows,
+		.flows = spec->flows * (options->part + 1) / parts - earlier_flows,
+		.earlier_flows = earlier_flows,
+		.part = options->part,
 		.timer.expire = finish,
 		.sink = sink,
 		.finished = options->finished,
@@ -388,7 +430,7 @@ int weir_stream_create(const struct weir_stream_options *options, struct weir_fl
 	};
 	stream->end.follows_dcbx =
 		spec->protocol == WEIR_STREAM_ROCE && weir_host_follows_dcbx(host, path.priority);
-	weir_schedule_set_rate(&stream->schedule, host, spec);
+	set_rate(stream, spec);
 	weir_flow_end_route(&stream->end, &stream->path, &path);
 	stream->udp_payload_bytes = spec->frame_bytes - stream->path.l4_at - WEIR_UDP_BYTES;
 	/* A RoCE packet is a multiple of 4 bytes, so Ethernet padding makes up any other size. */
@@ -418,6 +460,6 @@ struct weir_stream_report weir_stream_report(const struct weir_flow_end *sender,
 		.paused_ps = stream->has_finished
 				     ? stream->paused_ps
 				     : weir_sender_paused_ps(sender->host, &stream->sender, now_ps),
-		.shortfall_ps = stream->schedule.shortfall_ps,
+		.shortfall_ps = share_of(stream, stream->schedule.shortfall_ps),
 	};
 }

@@ -19,6 +19,13 @@ struct weir_stream_options {
 	uint32_t endpoints[2];
 	struct weir_traffic *traffic[2];
 	struct weir_stream_trace *trace; /* or NULL */
+	/*
+	 * A stream may be split into parts, for the shards of its sender: no more than it has
+	 * flows. Each is a stream of its own, with some of the flows and their share of the frames.
+	 */
+	uint32_t part;
+	uint32_t parts; /* 0 or 1 for a whole stream */
+	struct weir_flow_end *first_part; /* the sender of part 0, for the later parts */
 	void (*finished)(void *context, uint64_t now_ps);
 	void *context;
 };
@@ -28,8 +35,15 @@ struct weir_stream_report {
 	uint64_t sent_wire_bytes;
 	uint64_t delivered_bytes;
 	uint64_t paused_ps;
-	uint64_t shortfall_ps; /* sending time that was lost because weir was late */
+	uint64_t shortfall_ps; /* sending time that was lost because weir was late; parts add up */
 };
+
+/* The rate of each sender, for a stream or a replay. */
+static inline uint64_t weir_stream_rate_bps(const struct weir_stream_spec *spec,
+					    const struct weir_port_spec *port)
+{
+	return spec->rate_bps ?: (uint64_t)(spec->load * (double)port->speed_bps);
+}
 
 /* Adds the sender, ends[0], and the receiver, ends[1], to their hosts. Returns 0 or -ENOMEM. */
 int weir_stream_create(const struct weir_stream_options *options, struct weir_flow_end *ends[2]);

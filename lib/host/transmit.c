@@ -33,6 +33,7 @@ static inline void join_subqueue(struct weir_host *host, struct weir_sender *sen
 	before->next = sender;
 	*last = sender;
 	host->due_classes |= 1U << sender->class;
+	host->due_senders++;
 	sender->paused_ps -= class_paused_ps(host, sender->class, now_ps);
 }
 
@@ -47,6 +48,7 @@ static inline void leave_subqueue(struct weir_host *host, struct weir_sender *se
 	if (subqueues[sender->subqueue] == sender)
 		subqueues[sender->subqueue] = NULL;
 	sender->next = NULL;
+	host->due_senders--;
 	if (subqueues[WEIR_SUBQUEUE_ANSWERS] == NULL && subqueues[WEIR_SUBQUEUE_DATA] == NULL)
 		host->due_classes &= ~(1U << sender->class);
 	sender->paused_ps += class_paused_ps(host, sender->class, now_ps);

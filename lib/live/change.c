@@ -115,7 +115,8 @@ int weir_live_change(struct weir_live *live, struct weir_spec *running, struct w
 		     struct weir_error *err)
 {
 	const struct weir_lab *lab = &wanted->lab;
-	int rc = weir_lab_check_changes(running, wanted, err);
+	int rc = weir_lab_check_changes(running, wanted, err)
+			 ?: weir_shards_check_change(live, lab, err);
 
 	if (rc != 0)
 		return rc;

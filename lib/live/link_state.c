@@ -45,20 +45,28 @@ static bool is_forced_down(const struct weir_live *live, uint32_t port)
 	return false;
 }
 
-static void apply_link_change(void *context, struct weir_worker *worker)
+static void change_shard(const struct link_change *link_change, struct weir_link *link,
+			 const struct weir_worker *worker)
 {
-	const struct link_change *link_change = context;
-	struct weir_port *port = link_change->link->port;
+	struct weir_port *port = link->port;
 
-	if (port->attachment.worker != worker->index)
-		return;
 	weir_fault_set_shut(port, link_change->forced, worker->now_ps);
-	if (link_change->down != link_change->link->down)
+	if (link == link_change->link && link_change->down != link->down)
 		weir_port_log(port, (struct weir_log_entry){.time_ps = worker->now_ps,
 							    .kind = link_change->down
 									    ? WEIR_LOG_link_down
 									    : WEIR_LOG_link_up});
-	link_change->link->down = link_change->down;
+	link->down = link_change->down;
+}
+
+static void apply_link_change(void *context, struct weir_worker *worker)
+{
+	const struct link_change *link_change = context;
+
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		if (worker->links[i].index == link_change->link->index)
+			change_shard(link_change, &worker->links[i], worker);
+	}
 }
 
 static void count_lost(void *context, struct weir_worker *worker)
@@ -132,8 +140,10 @@ void weir_links_watch(struct weir_live *live)
 			poll_carrier(live, i, now_s);
 	}
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
-		for (unsigned int i = 0; i < live->workers[w].link_count; i++)
-			update_link(live, &live->workers[w].links[i], now_s);
+		for (unsigned int i = 0; i < live->workers[w].link_count; i++) {
+			if (live->workers[w].links[i].port->attachment.shard == 0)
+				update_link(live, &live->workers[w].links[i], now_s);
+		}
 	}
 	weir_reroute_when_due(live, weir_live_now_ps(live));
 }

@@ -7,6 +7,7 @@
 #include "base/wall_clock.h"
 #include "live/live.h"
 #include "port/ring.h"
+#include "port/shards.h"
 #include "switch/switch.h"
 
 /* A NIC's link may take several seconds to train. */
@@ -17,6 +18,7 @@
  * way. So a worker that is short of time still drains an incast at the egress's rate.
  */
 #define DRAINING_BURSTS 8
+#define DIVIDED_PASS_SCALE 4
 
 /* Both processes number the memif links alike: in the order of their hosts' ports. */
 static uint32_t memif_number(const struct weir_live *live, uint32_t port)
@@ -117,6 +119,7 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 		if (rc != 0)
 			return name_port(lab, i, rc, err);
 	}
+	weir_shards_plan(live);
 	weir_mq_ports_create(live);
 	return 0;
 }
@@ -169,6 +172,19 @@ int weir_links_await(struct weir_live *live, struct weir_error *err)
 	return 0;
 }
 
+/*
+ * The workers of a switch with shards wait in each pass for what the others have written. So its
+ * ports move several times as many bursts in a pass, both ways.
+ */
+static uint8_t pass_scale(const struct weir_live *live, const struct weir_node_spec *node)
+{
+	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
+		if (live->plan.placements[i].options.shard_count > 0)
+			return DIVIDED_PASS_SCALE;
+	}
+	return 1;
+}
+
 static void assign_to(struct weir_live *live, struct weir_worker *worker)
 {
 	const struct weir_lab *lab = &live->spec->lab;
@@ -182,36 +198,43 @@ static void assign_to(struct weir_live *live, struct weir_worker *worker)
 	}
 	worker->egress_interval_ps = lab->tester.catch_up_ps / 4;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
-		if (live->plan.kinds[i] == WEIR_LINK_NONE ||
-		    live->plan.placements[i].options.worker != worker->index)
+		struct weir_port *port = weir_port_shard_on(network->ports[i], worker->index);
+
+		if (live->plan.kinds[i] == WEIR_LINK_NONE || port == NULL)
 			continue;
 
 		const bool host = lab->nodes[lab->ports[i].node].kind == WEIR_NODE_HOST;
+		const uint8_t scale = host ? 1 : pass_scale(live, &lab->nodes[lab->ports[i].node]);
 
 		worker->links[worker->link_count++] = (struct weir_link){
-			.port = network->ports[i],
+			.port = port,
 			.index = i,
 			.rx_ring = live->rings[i] != NULL ? live->rings[lab->ports[i].peer] : NULL,
 			.tx_ring = live->rings[i],
 			.timed = live->plan.kinds[i] != WEIR_LINK_DEVICE ? &live->timed_links[i]
 									 : NULL,
 			.ethdev = live->devices[i].id,
-			.mq_port = live->mq_ports[i],
+			.mq_port = *weir_mq_port_of(live, i, port->attachment.shard),
 			.parks = live->plan.kinds[i] == WEIR_LINK_MEMIF,
-			.rx_bursts = host ? DRAINING_BURSTS : 1,
-			.tx_bursts = host ? 1 : DRAINING_BURSTS,
+			.rx_bursts = scale * (host ? DRAINING_BURSTS : 1),
+			.tx_bursts = scale * (host ? 1 : DRAINING_BURSTS),
 			.rx_slots = live->rings[i] != NULL ? lab->tester.ring_slots
 							   : live->devices[i].rx_slots,
 			.capture = network->captures[i],
 		};
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++) {
+		struct weir_port *host =
+			network->hosts[i] != NULL
+				? weir_port_shard_on(weir_host_port(network->hosts[i]),
+						     worker->index)
+				: NULL;
+
 		if (network->switches[i] != NULL)
 			worker->nodes[worker->node_count++] =
 				weir_switch_worker(network->switches[i], worker->index);
-		else if (network->hosts[i] != NULL && network->host_workers[i] == worker->index)
-			worker->nodes[worker->node_count++] =
-				weir_host_port(network->hosts[i])->node;
+		else if (host != NULL)
+			worker->nodes[worker->node_count++] = host->node;
 	}
 	if (worker->lockstep != NULL)
 		weir_link_events_init(worker, lab);

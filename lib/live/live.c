@@ -8,6 +8,7 @@
 #include "live/change.h"
 #include "os/memory.h"
 #include "peer/abilities.h"
+#include "port/shards.h"
 #include "stats/snapshot.h"
 
 /* Ends a run before its picoseconds wrap, with room for the last interval of the series. */
@@ -151,9 +152,14 @@ static struct weir_lateness lateness(const struct weir_live *live,
 	if (live->plan.lockstep.on)
 		return sum;
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
-		if (live->network.ports[i] != NULL)
-			weir_lateness_add(&sum, ports != NULL ? &ports->ports[i].lateness
-							      : &live->network.ports[i]->lateness);
+		if (live->network.ports[i] == NULL)
+			continue;
+
+		const struct weir_lateness part =
+			ports != NULL ? ports->ports[i].lateness
+				      : weir_port_lateness(live->network.ports[i]);
+
+		weir_lateness_add(&sum, &part);
 	}
 	weir_memif_add_switch_lateness(live, baseline, &sum);
 	return sum;

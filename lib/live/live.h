@@ -58,7 +58,8 @@ struct weir_live {
 	struct weir_device *devices;
 	struct rte_ring **rings;
 	struct weir_timed_link *timed_links; /* in use for rings and memif */
-	struct weir_mq_port **mq_ports; /* NULL for a device with one plain queue each way */
+	/* By shard and then by port. NULL for a device with one plain queue each way. */
+	struct weir_mq_port **mq_ports;
 	double counted_s; /* when their pauses were last counted */
 	struct weir_link_state *link_states;
 	uint64_t *reroute_ps; /* by node: when to recompute its routes, or 0 */
@@ -185,12 +186,29 @@ void weir_pools_destroy(struct weir_live *live);
 
 /* mq_ports.c */
 void weir_mq_ports_create(struct weir_live *live);
+/* The worker with the least load that is not taken. A tie goes to one on the device's NUMA node. */
+unsigned int weir_mq_ports_choose_worker(const struct weir_live *live,
+					 const struct weir_device *device,
+					 const unsigned int *loads, const bool *is_taken);
 /* Connects each multi-queue device to its weir_port, and gives each NIC queue to a worker. */
 void weir_mq_ports_assign(struct weir_live *live);
 /* These copy the NICs' pause counters to the ports: while the workers run, and once they stop. */
 void weir_mq_ports_watch(struct weir_live *live, double now_s);
 void weir_mq_ports_settle(struct weir_live *live);
 void weir_mq_ports_destroy(struct weir_live *live);
+
+static inline struct weir_mq_port **weir_mq_port_of(const struct weir_live *live, uint32_t port,
+						    unsigned int shard)
+{
+	return &live->mq_ports[(size_t)shard * live->spec->lab.port_count + port];
+}
+
+/* shards.c */
+/* Once the devices are open: adds the shards to the plan's placements. */
+void weir_shards_plan(struct weir_live *live);
+/* Refuses a reloaded lab that gives a port in shards what needs all of its frames on one worker. */
+int weir_shards_check_change(const struct weir_live *live, const struct weir_lab *wanted,
+			     struct weir_error *err);
 
 /* supervise.c */
 /* Once the workers have been launched: waits until they run, and begins to supervise them. */

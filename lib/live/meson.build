@@ -16,6 +16,7 @@ sources += files(
   'qps.c',
   'request.c',
   'reroute.c',
+  'shards.c',
   'snapshot.c',
   'supervise.c',
   'timed_link.c',

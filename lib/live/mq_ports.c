@@ -4,17 +4,35 @@
 
 #include "ethdev/eal.h"
 #include "live/live.h"
+#include "port/shards.h"
 
 /* On the wall clock. Reading the counters may take a slow firmware command. */
 #define COUNT_INTERVAL_S 0.1
 /* For balancing the workers, a port counts as this many NIC queues. */
 #define PORT_LOAD 2
 
+static void create(struct weir_live *live, uint32_t port)
+{
+	const struct weir_device *device = &live->devices[port];
+	const struct weir_clock *clock = &live->worker_control.clock;
+	const unsigned int shard_count = live->plan.placements[port].options.shard_count;
+
+	if (shard_count == 0)
+		live->mq_ports[port] =
+			weir_mq_port_create(device, 0, device->queues.nic_queues, clock);
+	for (unsigned int i = 0; i < shard_count; i++)
+		*weir_mq_port_of(live, port, i) = weir_mq_port_create(device, i, 1, clock);
+	for (unsigned int i = 1; i < shard_count; i++)
+		weir_mq_port_chain(*weir_mq_port_of(live, port, i - 1),
+				   *weir_mq_port_of(live, port, i));
+}
+
 void weir_mq_ports_create(struct weir_live *live)
 {
 	const struct weir_lab *lab = &live->spec->lab;
 
-	live->mq_ports = g_new0(struct weir_mq_port *, lab->port_count);
+	live->mq_ports =
+		g_new0(struct weir_mq_port *, (size_t)WEIR_MAX_NIC_QUEUES * lab->port_count);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (!live->devices[i].open)
 			continue;
@@ -31,23 +49,23 @@ void weir_mq_ports_create(struct weir_live *live)
 				"%d; a CPU of the same node in --lcores is faster",
 				lab->nodes[lab->ports[i].node].name, lab->ports[i].name, near,
 				node);
-		if (!weir_mq_port_is_needed(&live->devices[i]))
-			continue;
-		live->mq_ports[i] =
-			weir_mq_port_create(&live->devices[i], &live->worker_control.clock);
+		if (weir_mq_port_is_needed(&live->devices[i]))
+			create(live, i);
 	}
 }
 
-/* The least loaded worker. A tie goes to the first on the NIC's NUMA node. */
-static unsigned int choose_worker(const struct weir_live *live, const unsigned int *loads, int node)
+unsigned int weir_mq_ports_choose_worker(const struct weir_live *live,
+					 const struct weir_device *device,
+					 const unsigned int *loads, const bool *is_taken)
 {
+	const int node = rte_eth_dev_socket_id(device->id);
 	unsigned int best = 0, least = UINT_MAX;
 
 	for (unsigned int w = 0; w < live->plan.workers; w++) {
 		const unsigned int cost =
 			2 * loads[w] + ((int)rte_lcore_to_socket_id(w + 1) != node);
 
-		if (cost < least) {
+		if (cost < least && !is_taken[w]) {
 			least = cost;
 			best = w;
 		}
@@ -57,20 +75,24 @@ static unsigned int choose_worker(const struct weir_live *live, const unsigned i
 
 void weir_mq_ports_assign(struct weir_live *live)
 {
+	const bool none[WEIR_MAX_WORKERS] = {false};
 	unsigned int loads[WEIR_MAX_WORKERS] = {0};
 
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		loads[w] = PORT_LOAD * live->workers[w].link_count;
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
 		const struct weir_device *device = &live->devices[i];
+		unsigned int shard_count = 0;
 
 		if (live->mq_ports[i] == NULL)
 			continue;
-		weir_mq_port_attach(live->mq_ports[i], live->network.ports[i]);
-		for (unsigned int n = 0;
-		     device->queues.nic_queues > 1 && n < device->queues.nic_queues; n++) {
+		WEIR_FOR_EACH_SHARD(shard, live->network.ports[i])
+			weir_mq_port_attach(*weir_mq_port_of(live, i, shard_count++), shard);
+		if (shard_count == device->queues.nic_queues)
+			continue;
+		for (unsigned int n = 0; n < device->queues.nic_queues; n++) {
 			const unsigned int w =
-				choose_worker(live, loads, rte_eth_dev_socket_id(device->id));
+				weir_mq_ports_choose_worker(live, device, loads, none);
 			struct weir_nic_queue *nic_queue =
 				weir_mq_port_nic_queue(live->mq_ports[i], n);
 
@@ -83,7 +105,9 @@ void weir_mq_ports_assign(struct weir_live *live)
 
 static void for_each(const struct weir_live *live, void (*call)(struct weir_mq_port *mq_port))
 {
-	for (uint32_t i = 0; live->mq_ports != NULL && i < live->spec->lab.port_count; i++) {
+	const uint32_t count = WEIR_MAX_NIC_QUEUES * live->spec->lab.port_count;
+
+	for (uint32_t i = 0; live->mq_ports != NULL && i < count; i++) {
 		if (live->mq_ports[i] != NULL)
 			call(live->mq_ports[i]);
 	}

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/wire_lease.h"
 
+#include "base/assert.h"
+
 /* A slice is at least this part of the heaviest shard's, so that a few ACKs are not starved. */
 #define LEAST_SHARE 16
 
@@ -22,11 +24,13 @@ void weir_wire_lease_take(struct weir_wire_lease *lease, uint32_t weight, uint64
 	uint32_t heaviest = weight;
 	bool is_busy = false;
 
+	WEIR_ASSERT(weight > 0 && lease->shard_count > 0);
 	for (unsigned int i = 0; i < lease->shard_count; i++) {
 		const uint32_t other = atomic_load(&wire->weights[i]);
 
 		is_busy |= other != 0;
-		heaviest = i != lease->shard ? RTE_MAX(heaviest, other) : heaviest;
+		if (i != lease->shard && other > heaviest)
+			heaviest = other;
 	}
 
 	const uint64_t whole_ps = grow_slice_ps(lease);

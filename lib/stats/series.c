@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/macros.h"
+#include "port/shards.h"
 #include "switch/switch.h"
 
 #define MAX_INTERVALS 256
@@ -141,8 +142,7 @@ static struct weir_sample read_port(const struct weir_series *series, struct wei
 {
 	struct weir_port *port = part->ports[column];
 	struct weir_sample sums = {
-		.bytes = port->counters.tx_bytes +
-			 WEIR_FRAME_OVERHEAD_BYTES * port->counters.tx_frames,
+		.bytes = weir_port_tx_wire_bytes(port),
 		.marked_frames = port->counters.ecn_marked_frames,
 	};
 

@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "port/impair/exact_rules.h"
+#include "port/shards.h"
 #include "stats/fields.h"
 
 /* Two sums of doubles that differ by less than this share are the same sum in another order. */
@@ -39,7 +40,14 @@ void weir_snapshot_init(struct weir_snapshot *snapshot, const struct weir_snapsh
 		.switches = g_new0(struct weir_switch_stats, lab->node_count),
 		.egress_parts = g_new0(struct weir_egress_report, workers * lab->port_count),
 		.flowlet_parts = g_new0(uint64_t, workers * lab->node_count),
+		.shard_parts = g_new0(struct weir_port_stats *, lab->port_count),
 	};
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (source->ports[i] != NULL)
+			snapshot->shard_parts[i] =
+				g_new0(struct weir_port_stats,
+				       weir_port_shard_count(source->ports[i]) - 1);
+	}
 	for (uint32_t i = 0; source->for_result && i < lab->port_count; i++) {
 		if (lab->ports[i].lldp.enabled && snapshot->lldp == NULL)
 			snapshot->lldp = g_new0(struct weir_lldp_status, lab->port_count);
@@ -48,6 +56,10 @@ void weir_snapshot_init(struct weir_snapshot *snapshot, const struct weir_snapsh
 
 void weir_snapshot_free(struct weir_snapshot *snapshot)
 {
+	for (uint32_t i = 0; snapshot->shard_parts != NULL && i < snapshot->source.lab->port_count;
+	     i++)
+		g_free(snapshot->shard_parts[i]);
+	g_free(snapshot->shard_parts);
 	g_free(snapshot->ports);
 	g_free(snapshot->depths);
 	g_free(snapshot->lldp);
@@ -93,7 +105,6 @@ static void read_port(struct weir_port_stats *stats, struct weir_port *port, uin
 	stats->counters = port->counters;
 	memcpy(stats->drop_reasons, port->drops, sizeof(port->drops));
 	stats->lossless_link_drops = port->lossless_link_drops;
-	stats->lateness = port->lateness;
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 		stats->priorities[p] = (struct weir_priority_stats){
 			.counters = port->priorities[p],
@@ -154,7 +165,7 @@ void weir_snapshot_read_ports(struct weir_snapshot *snapshot, unsigned int worke
 	for (uint32_t i = first; i < end; i++) {
 		const uint32_t node = source->lab->ports[i].node;
 		const struct weir_switch *sw = source->switches[node];
-		struct weir_port *port = source->ports[i];
+		struct weir_port *port = weir_port_shard_on(source->ports[i], worker);
 
 		/* The worker that receives a frame counts these, whoever owns the egress. */
 		if (sw != NULL) {
@@ -164,9 +175,15 @@ void weir_snapshot_read_ports(struct weir_snapshot *snapshot, unsigned int worke
 			snapshot->flowlet_parts[node * source->workers + worker] =
 				weir_switch_flowlets(sw, worker);
 		}
-		if (port == NULL || port->attachment.worker != worker)
+		if (port == NULL)
 			continue;
+		if (port->attachment.shard > 0) {
+			read_port(&snapshot->shard_parts[i][port->attachment.shard - 1], port,
+				  now_ps);
+			continue;
+		}
 		read_port(&snapshot->ports[i], port, now_ps);
+		snapshot->ports[i].lateness = weir_port_lateness(port);
 		if (sw != NULL)
 			read_queues(snapshot, i, port);
 		if (source->for_result)
@@ -180,6 +197,17 @@ void weir_snapshot_read_jobs(struct weir_snapshot *snapshot, unsigned int worker
 		snapshot->job_parts[i * snapshot->source.workers + worker] =
 			*weir_workload_counters(snapshot->jobs[i].workload, snapshot->jobs[i].index,
 						worker);
+}
+
+/* Only the counters add up. The first shard has the port's state, and its time paused. */
+static void add_shard(struct weir_port_stats *port, const struct weir_port_stats *shard)
+{
+	weir_counters_add(&weir_port_counter_list, &port->counters, &shard->counters);
+	weir_counters_add(&weir_drop_list, port->drop_reasons, shard->drop_reasons);
+	port->lossless_link_drops += shard->lossless_link_drops;
+	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
+		weir_counters_add(&weir_priority_counter_list, &port->priorities[p].counters,
+				  &shard->priorities[p].counters);
 }
 
 /* Works out the members that follow from a port's counters. */
@@ -246,8 +274,11 @@ void weir_snapshot_finish(struct weir_snapshot *snapshot)
 	const struct weir_snapshot_source *source = &snapshot->source;
 
 	for (uint32_t i = 0; i < source->lab->port_count; i++) {
-		if (snapshot->ports[i].is_present)
-			summarize(&snapshot->ports[i], source->lab);
+		if (!snapshot->ports[i].is_present)
+			continue;
+		for (unsigned int n = 1; n < weir_port_shard_count(source->ports[i]); n++)
+			add_shard(&snapshot->ports[i], &snapshot->shard_parts[i][n - 1]);
+		summarize(&snapshot->ports[i], source->lab);
 	}
 	for (uint32_t i = 0; i < source->lab->node_count; i++) {
 		if (source->switches[i] != NULL)

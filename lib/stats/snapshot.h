@@ -119,6 +119,7 @@ struct weir_snapshot {
 	uint32_t job_count;
 	/* What several workers count a part of, until weir_snapshot_finish() adds it up. */
 	struct weir_egress_report *egress_parts; /* by port and worker */
+	struct weir_port_stats **shard_parts; /* by port: its shards after the first, or NULL */
 	uint64_t *flowlet_parts; /* by node and worker */
 	struct weir_traffic_counters *job_parts; /* by job and worker */
 };

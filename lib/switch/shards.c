@@ -208,7 +208,7 @@ static void step_first(struct weir_shim *shim, uint64_t now_ps)
 {
 	struct weir_divided_port *whole = WEIR_CONTAINER(shim, struct weir_divided_port, shim);
 	struct weir_switch_worker *worker = weir_switch_worker_of(shim->port->node);
-	uint32_t received_frames[WEIR_MAX_NIC_QUEUES];
+	uint32_t received_frames[WEIR_MAX_NIC_QUEUES] = {0};
 
 	for (unsigned int i = 0; i < whole->shard_count; i++) {
 		struct account *account = &whole->accounts[i];

@@ -45,9 +45,21 @@ static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_by
 	return most;
 }
 
-static struct weir_traffic *traffic_at(const struct weir_job *job, uint32_t node)
+/* Where one end of a flow runs. */
+struct place {
+	struct weir_host *host; /* or the shard of it; NULL at a real NIC */
+	unsigned int worker;
+	struct weir_traffic *traffic;
+};
+
+static struct place place_end(const struct weir_job_flow *flow, uint32_t node, bool sends)
 {
-	return &job->shards[job->workload->options.workers[node]].traffic;
+	const struct weir_workload *workload = flow->job->workload;
+	struct weir_host *host = weir_flow_choose_shard(flow, node, sends);
+	const unsigned int worker = host != NULL ? weir_workload_worker_of(workload, host)
+						 : workload->options.workers[node];
+
+	return (struct place){host, worker, &flow->job->shards[worker].traffic};
 }
 
 /* Changes `ranks` to those whose NICs the flow uses. Returns false if it uses none. */
@@ -85,12 +97,13 @@ static int connect_own_hosts(struct weir_job_flow *flow, const struct weir_conne
 static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 {
 	struct weir_job *job = flow->job;
-	const struct weir_workload_options *options = &job->workload->options;
 	const uint32_t first_psn = job->spec->transport.first_psn;
 	struct weir_rank ranks[2] = {job->graph.edges[flow->edge].from,
 				     job->graph.edges[flow->edge].to};
 	const bool on_wire = choose_path(flow, ranks);
 	const struct survey most = survey(flow, on_wire ? &job->offered_bytes : &job->local_bytes);
+	const struct place places[2] = {place_end(flow, ranks[0].node, true),
+					place_end(flow, ranks[1].node, false)};
 	struct weir_connection connection = {
 		.transport = &job->spec->transport,
 		.priority = job->spec->priority,
@@ -101,7 +114,7 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 		.context = flow,
 	};
 
-	flow->worker = options->workers[ranks[connection.reads].node];
+	flow->worker = places[connection.reads].worker;
 	if ((!on_wire || flow->crosses_server) &&
 	    weir_timers_reserve(&job->workload->workers[flow->worker].timers, 1) != 0)
 		return -ENOMEM;
@@ -109,7 +122,7 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 		return weir_copies_init(flow, most.messages);
 	for (unsigned int side = 0; side < 2; side++) {
 		connection.sides[side] = (struct weir_connection_side){
-			.host = options->hosts[ranks[side].node],
+			.host = places[side].host,
 			.rank = ranks[side],
 			.depth = side == connection.reads
 					 ? (uint32_t)RTE_MIN(most.messages, (uint64_t)MAX_DEPTH)
@@ -117,7 +130,7 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 			.first_psn = first_psn != WEIR_PSN_RANDOM
 					     ? first_psn
 					     : weir_rng_next(rng) & WEIR_PSN_MASK,
-			.traffic = traffic_at(job, ranks[side].node),
+			.traffic = places[side].traffic,
 		};
 	}
 	if (weir_workload_has_peer(job->workload, ranks[0].node) ||
@@ -132,24 +145,29 @@ int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng)
 {
 	const struct weir_job *job = flow->job;
 	const struct weir_edge *edge = &job->graph.edges[flow->edge];
-	struct weir_host *const *hosts = job->workload->options.hosts;
 	struct weir_stream_trace *traces = job->workload->options.traces;
 
 	if (weir_graph_has_steps(&job->graph))
 		return connect_messages(flow, rng);
-	flow->worker = job->workload->options.workers[edge->from.node];
+
+	const struct place from = place_end(flow, edge->from.node, true);
+
+	flow->worker = from.worker;
 	if (job->spec->pattern == WEIR_PATTERN_PAUSE_STORM) {
-		flow->ends[0] = weir_storm_create(hosts[edge->from.node], job->spec,
-						  weir_flow_finished, flow);
+		flow->ends[0] = weir_storm_create(from.host, job->spec, weir_flow_finished, flow);
 		return flow->ends[0] != NULL ? 0 : -ENOMEM;
 	}
 
+	const struct place to = place_end(flow, edge->to.node, false);
 	const struct weir_stream_options options = {
 		.job = job->spec,
-		.hosts = {hosts[edge->from.node], hosts[edge->to.node]},
+		.hosts = {from.host, to.host},
 		.endpoints = {edge->from.endpoint, edge->to.endpoint},
-		.traffic = {traffic_at(job, edge->from.node), traffic_at(job, edge->to.node)},
+		.traffic = {from.traffic, to.traffic},
 		.trace = traces != NULL ? &traces[job - job->workload->jobs] : NULL,
+		.part = flow->qp_index,
+		.parts = job->stream_parts,
+		.first_part = (flow - flow->qp_index)->ends[0],
 		.finished = weir_flow_finished,
 		.context = flow,
 	};

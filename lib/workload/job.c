@@ -87,7 +87,7 @@ static int allocate(struct weir_job *job)
 	const bool has_steps = weir_graph_has_steps(graph);
 
 	job->channels = has_steps ? job->spec->messages.channels * planes(job) : 1;
-	job->qps = has_steps ? job->spec->messages.qps : 1;
+	job->qps = has_steps ? job->spec->messages.qps : job->stream_parts;
 
 	const uint64_t channel_edges = (uint64_t)graph->edge_count * job->channels;
 
@@ -168,6 +168,7 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 	if (job->graph.gate_count > 0 && workload->shard_count > 1)
 		return WEIR_FAIL(err, EINVAL, "job %s has triggers, which work only with one %s",
 				 spec->name, workload->options.distributed ? "process" : "worker");
+	weir_job_plan_shards(job);
 	if (allocate(job) != 0 || connect_flows(job, &rng) != 0)
 		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
 				 spec->name);

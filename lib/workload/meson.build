@@ -18,6 +18,7 @@ sources += files(
   'pattern_tree.c',
   'peers.c',
   'report.c',
+  'shards.c',
   'timeline.c',
   'training.c',
   'workload.c',

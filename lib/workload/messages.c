@@ -196,7 +196,8 @@ static void completed(void *context, const struct weir_message *message, uint64_
 		weir_histogram_add(&flow->job->shards[flow->worker].message_ps,
 				   weir_time_before(now_ps, message->start_ps));
 	if (move_past(flow, &flow->completed, message->bytes)) {
-		update_channel_edge(flow, false, now_ps);
+		if (!flow->job->has_independent_flows)
+			update_channel_edge(flow, false, now_ps);
 		if (flow->completed.step == 0)
 			weir_flow_finished(flow, now_ps);
 	}
@@ -209,7 +210,8 @@ static void received(void *context, uint32_t bytes, uint64_t now_ps)
 	const struct weir_graph *graph = &flow->job->graph;
 
 	/* A real NIC could send more messages than the graph has. */
-	if (flow->arrived.iteration / graph->iterations < graph->phases &&
+	if (!flow->job->has_independent_flows &&
+	    flow->arrived.iteration / graph->iterations < graph->phases &&
 	    move_past(flow, &flow->arrived, bytes))
 		update_channel_edge(flow, true, now_ps);
 }

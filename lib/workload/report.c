@@ -16,7 +16,7 @@ static double fraction_done(const struct weir_job *job, unsigned int worker, uin
 		return (double)shard->traffic.counters.delivered_bytes /
 		       fmax((double)job->offered_bytes, 1);
 	if (spec->duration_ps == WEIR_NEVER)
-		return (double)shard->traffic.counters.data_tx_frames / job->flow_count /
+		return (double)shard->traffic.counters.data_tx_frames / job->graph.edge_count /
 		       (spec->replay.buffer != NULL
 				? (double)spec->replay.loops * (double)spec->replay.buffer->count
 				: (double)spec->stream.frames);
@@ -29,17 +29,17 @@ static double fraction_done(const struct weir_job *job, unsigned int worker, uin
 struct weir_workload_progress weir_workload_progress(const struct weir_workload *workload,
 						     unsigned int worker, uint64_t now_ps)
 {
-	const struct weir_workload_options *options = &workload->options;
 	const bool is_running = workload->workers[worker].stopped_ps == WEIR_NEVER;
 	struct weir_workload_progress progress = {
 		.idle_waiting = workload->workers[worker].agenda.next_ps != WEIR_NEVER};
 
 	progress.idle_waiting |= weir_peers_are_busy(workload, worker);
 	for (uint32_t node = 0;
-	     is_running && !progress.idle_waiting && node < workload->lab->node_count; node++)
-		progress.idle_waiting = options->hosts[node] != NULL &&
-					options->workers[node] == worker &&
-					weir_host_is_idle_waiting(options->hosts[node]);
+	     is_running && !progress.idle_waiting && node < workload->lab->node_count; node++) {
+		const struct weir_host *host = weir_workload_host_on(workload, node, worker);
+
+		progress.idle_waiting = host != NULL && weir_host_is_idle_waiting(host);
+	}
 
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		const struct weir_job *job = &workload->jobs[i];
@@ -211,15 +211,36 @@ static void add_storm(struct weir_job_report *report, const struct weir_storm_re
 	report->longest_gap_ps = RTE_MAX(report->longest_gap_ps, part->longest_gap_ps);
 }
 
+/* A flow's figures, with its unfinished iteration as busy time. A split stream is one flow. */
+static struct weir_flow_figures whole_figures(const struct weir_job_flow *flow, uint64_t end_ps,
+					      uint64_t now_ps)
+{
+	struct weir_flow_figures sum = weir_flow_figures(flow, now_ps);
+
+	sum.busy_ps += weir_time_before(end_ps, flow->began_ps);
+	for (uint32_t i = 1; i < flow->job->stream_parts; i++) {
+		const struct weir_flow_figures part = weir_flow_figures(&flow[i], now_ps);
+
+		sum.busy_ps = RTE_MAX(sum.busy_ps,
+				      part.busy_ps + weir_time_before(end_ps, flow[i].began_ps));
+		sum.paused_ps = RTE_MAX(sum.paused_ps, part.paused_ps);
+		sum.delivered_bytes += part.delivered_bytes;
+		sum.sent_wire_bytes += part.sent_wire_bytes;
+		sum.shortfall_ps += part.shortfall_ps;
+	}
+	return sum;
+}
+
 /* Adds a flow to the report, and returns its goodput; NAN if it has none. */
 static double add_flow(struct weir_job_report *report, const struct weir_job_flow *flow,
 		       const struct weir_flow_figures *figures, uint64_t end_ps)
 {
-	double busy_s = weir_seconds(figures->busy_ps + weir_time_before(end_ps, flow->began_ps));
+	double busy_s = weir_seconds(figures->busy_ps);
 
 	report->paused_ps = RTE_MAX(report->paused_ps, figures->paused_ps);
 	if (sends_frames(flow)) {
-		report->offered_bps += (double)frames_report(flow, end_ps).rate_bps;
+		for (uint32_t i = 0; i < flow->job->stream_parts; i++)
+			report->offered_bps += (double)frames_report(&flow[i], end_ps).rate_bps;
 		report->sent_bps += busy_s > 0 ? 8 * (double)figures->sent_wire_bytes / busy_s : 0;
 		report->shortfall_ps = RTE_MAX(report->shortfall_ps, figures->shortfall_ps);
 		busy_s = weir_seconds(report->elapsed_ps);
@@ -282,8 +303,9 @@ static void add_flows(struct weir_job_report *report, const struct weir_job *job
 	double sum = 0, squares = 0, count = 0;
 
 	report->slowest_bps = report->fastest_bps = NAN;
-	for (uint32_t i = 0; i < job->flow_count; i++) {
-		const struct weir_flow_figures figures = weir_flow_figures(&job->flows[i], now_ps);
+	for (uint32_t i = 0; i < job->flow_count; i += job->stream_parts) {
+		const struct weir_flow_figures figures =
+			whole_figures(&job->flows[i], end_ps, now_ps);
 		double bps = add_flow(report, &job->flows[i], &figures, end_ps);
 
 		if (weir_graph_has_steps(&job->graph))
@@ -313,7 +335,7 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 	report->finished = finished;
 	if (!finished)
 		explain(job, &report->failure);
-	report->flows = job->flow_count;
+	report->flows = job->flow_count / job->stream_parts;
 	report->iterations = job->iterations;
 	report->offered_bytes = job->offered_bytes;
 	report->local_bytes = job->local_bytes;

@@ -130,7 +130,9 @@ struct weir_job {
 	const struct weir_transport_ops *transport;
 	struct weir_graph graph;
 	uint32_t channels; /* on all planes together */
-	uint32_t qps;
+	uint32_t qps; /* of each edge in one channel; or the parts of each of its streams */
+	uint32_t stream_parts; /* see weir_stream_options; 1 for any other job */
+	bool has_independent_flows; /* none waits for another, so its signals are not kept */
 	struct weir_job_flow *flows; /* by edge, channel and queue pair */
 	uint32_t flow_count;
 	uint32_t driving_workers; /* this process's workers that drive any of them */
@@ -183,6 +185,7 @@ struct weir_workload_peers {
 
 struct weir_workload {
 	const struct weir_lab *lab;
+	const struct weir_profile *profile;
 	struct weir_workload_options options;
 	struct weir_job *jobs;
 	uint32_t job_count;
@@ -203,12 +206,6 @@ struct weir_workload {
 	/* The first worker to tell of an unresolved host, or NULL. */
 	_Atomic(const struct weir_workload_worker *) unresolved;
 };
-
-static inline unsigned int weir_workload_worker_of(const struct weir_workload *workload,
-						   struct weir_host *host)
-{
-	return workload->options.workers[weir_host_port(host)->spec->node];
-}
 
 /* job.c */
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
@@ -245,6 +242,17 @@ void weir_workload_publish_news(struct weir_workload *workload, unsigned int wor
 /* connect.c */
 /* Chooses a flow's path, and creates its flow ends. Returns 0 or -ENOMEM. */
 int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng);
+
+/* shards.c */
+/* Once its graph is built: sets `has_independent_flows` and `stream_parts`. */
+void weir_job_plan_shards(struct weir_job *job);
+/* The shard of a host that is to have one end of a flow. NULL for a real NIC. */
+struct weir_host *weir_flow_choose_shard(const struct weir_job_flow *flow, uint32_t node,
+					 bool sends);
+unsigned int weir_workload_worker_of(const struct weir_workload *workload, struct weir_host *shard);
+/* The node's host, or the shard of it, that a worker runs; or NULL. */
+struct weir_host *weir_workload_host_on(const struct weir_workload *workload, uint32_t node,
+					unsigned int worker);
 
 /* messages.c */
 extern const struct weir_qp_observer weir_messages_observer;

@@ -89,19 +89,14 @@ enum weir_job_state weir_workload_job_state(const struct weir_workload *workload
 							      : WEIR_JOB_RUNNING;
 }
 
-/* NULL unless the node is a host that this worker runs. */
-static struct weir_host *own_host(const struct weir_workload *workload, uint32_t node,
-				  unsigned int worker)
-{
-	return workload->options.workers[node] == worker ? workload->options.hosts[node] : NULL;
-}
-
 static void dequeue_stopped(const struct weir_workload *workload, unsigned int worker,
 			    uint64_t now_ps)
 {
 	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
-		if (own_host(workload, node, worker) != NULL)
-			weir_host_dequeue_stopped(workload->options.hosts[node], now_ps);
+		struct weir_host *host = weir_workload_host_on(workload, node, worker);
+
+		if (host != NULL)
+			weir_host_dequeue_stopped(host, now_ps);
 	}
 }
 
@@ -147,7 +142,7 @@ static void stop_on_worker(struct weir_workload *workload, unsigned int worker, 
 		stop_senders(&workload->jobs[i], worker);
 	dequeue_stopped(workload, worker, now_ps);
 	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
-		struct weir_host *host = own_host(workload, node, worker);
+		struct weir_host *host = weir_workload_host_on(workload, node, worker);
 
 		if (host == NULL)
 			continue;
@@ -164,12 +159,13 @@ static void stop_on_worker(struct weir_workload *workload, unsigned int worker, 
 void weir_workload_attach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
 {
 	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
-		struct weir_host *host = own_host(workload, node, worker);
+		struct weir_host *host = weir_workload_host_on(workload, node, worker);
 
 		if (host == NULL)
 			continue;
 		weir_host_attach(host, now_ps);
-		weir_host_resolve(host, weir_workload_host_is_ready, workload);
+		if (host == workload->options.hosts[node])
+			weir_host_resolve(host, weir_workload_host_is_ready, workload);
 	}
 }
 
@@ -302,6 +298,7 @@ int weir_workload_create(struct weir_workload **workload, const struct weir_lab 
 {
 	*workload = weir_new_lines(1, sizeof(**workload));
 	(*workload)->lab = lab;
+	(*workload)->profile = profile;
 	(*workload)->options = *options;
 
 	int rc = init(*workload, profile, err);

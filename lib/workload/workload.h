@@ -60,6 +60,10 @@ void weir_workload_destroy(struct weir_workload *workload);
  */
 void weir_workload_release(struct weir_workload *workload);
 
+/* Why the profile's jobs cannot be divided among shards of that host, or NULL if they can. */
+const char *weir_workload_why_undivided(const struct weir_lab *lab,
+					const struct weir_profile *profile, uint32_t node);
+
 /* Each worker calls each of these four for its own hosts and ports. */
 
 /* Gives the hosts their flow ends, and has them look for their neighbours. */

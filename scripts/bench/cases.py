@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Optional
 
-from . import (congestion, generating, macsec, ovs, scrape, serving, simulating, switching, testpmd,
-               timing, weir)
+from . import (congestion, generating, macsec, ovs, scrape, serving, sharding, simulating,
+               switching, testpmd, timing, weir)
 from .rig import Rig
 from .switching import Setup
 
@@ -60,6 +60,14 @@ SIMULATION = (
     "  2 MB each, sprayed."
 )
 RAIL = "rail: a simulation of 16,384 GPUs on rails with 512 MiB buffers; each writes 1 MB."
+SHARDS = (
+    "shards: one port on one worker, and with nic.queues = 2 on two. stream is of 78-byte frames\n"
+    "  into net_null. transport is RC WRITEs with DCQCN on 64 QPs and a PMTU of 256, between two\n"
+    "  hosts that share the workers; it includes memif's two copies, and each frame arrives at\n"
+    "  its own shard, which a NIC's hash would not do. receive is a bridge's port whose net_pcap\n"
+    "  queues never run dry, with 62-byte frames for two other ports, one on each worker. So half\n"
+    "  of them cross, and the figure depends on whether the two CPUs share a cache."
+)
 INCAST = (
     "incast: weir run, 8 hosts writing 16 MB each to one at 100G, 100 times, on one core.\n"
     "  Frames pass between the nodes by pointer: no payload is copied and no NIC is involved."
@@ -176,6 +184,12 @@ CASES = [
         for name, figure, unit in (("2-threads", simulating.speed, "pps"),
                                    ("memory", simulating.memory, "bytes"))
     ),
+    *(
+        Case(f"shards/{name}/{count}", partial(measure, workers=workers), "pps", SHARDS)
+        for name, measure in (("stream", sharding.stream), ("transport", sharding.transport),
+                              ("receive", sharding.receive))
+        for count, workers in (("one", 1), ("two", 2))
+    ),
     Case("incast/weir", weir.incast, "bps", INCAST),
     Case("macsec/ipsec-mb", macsec.library, "bps", MACSEC, runs_weir=False),
     Case("macsec/weir", macsec.weir, "bps", MACSEC),
@@ -219,6 +233,8 @@ TARGETS = [
       for lab in ("leaf-spine", "fat-tree")),
     Target("rail/2-threads", 4, over=BEFORE),
     Target("rail/memory", 1e9, bound="at_most"),
+    *(Target(f"shards/{name}/two", ratio, over=f"shards/{name}/one")
+      for name, ratio in (("stream", 1.8), ("transport", 1.7), ("receive", 1.5))),
     Target("incast/weir", 90e9),
     Target("macsec/weir", 0.85, over="macsec/ipsec-mb"),
     Target("scrape/100ms", 0.98, over="scrape/none"),

@@ -8,6 +8,7 @@ unit_tests = [
   'repeat',
   'resolver',
   'selective',
+  'shards',
   'transport',
 ]
 unit_support = files('rig.c')
