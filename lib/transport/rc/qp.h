@@ -277,8 +277,10 @@ static __rte_always_inline void weir_qp_make_middle(struct weir_qp *qp, struct r
 	const uint32_t bytes = WEIR_BTH_BYTES + qp->spec->pmtu_bytes;
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	uint8_t *data = weir_frame_data(frame);
-	const uint32_t term = weir_icrc_term(weir_bth_psn_word(ack_request, (uint32_t)seq),
-					     stamp_ps, bytes - WEIR_OFFSET(bth, qpn));
+	const uint32_t term =
+		pool->omits_icrcs ? 0
+				  : weir_icrc_term(weir_bth_psn_word(ack_request, (uint32_t)seq),
+						   stamp_ps, bytes - WEIR_OFFSET(bth, qpn));
 
 	weir_put64(weir_qp_begin(qp, frame, opcode, 0, ack_request, seq), stamp_ps);
 	if (likely(opcode == qp->middle_opcode)) {
