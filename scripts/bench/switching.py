@@ -7,7 +7,7 @@ from typing import Iterable, Optional
 from . import frames
 from .frames import Traffic
 from .rig import Failure, Rig
-from .weir import BRIDGE_LAB, forwarded_pps, result_of
+from .weir import BRIDGE_LAB, forwarded_pps, run_weir
 
 # The sides that each port sends to. A second worker gets the second half of the ports.
 Layout = tuple[tuple[int, ...], ...]
@@ -90,9 +90,14 @@ def write_lab(rig: Rig, setup: Setup) -> Path:
 
 def forward(rig: Rig, setup: Setup) -> float:
     lcores = f"{rig.other_cpu},{rig.cpu}" if setup.workers == 2 else rig.cpu
-    result = result_of(rig, "switch", write_lab(rig, setup), "--duration", f"{rig.seconds:f}s",
-                       lcores=lcores)
+    result = run_weir(rig, "switch", write_lab(rig, setup), "--duration", f"{rig.seconds:f}s",
+                      lcores=lcores)
     ports = result["nodes"]["s0"]["ports"].values()
+    # A router holds only so many frames until each port's first one has brought its gateway.
+    early = min(sum(port["drop_reasons"].get("no_neighbour", 0) for port in ports), 32 * len(ports))
+    drops = result["totals"]["drops"] + result["tester"]["drops"] - early
+    if result["verdict"] == "invalid" or drops != 0:
+        raise Failure("; ".join(result["reasons"]) or f"weir dropped {drops} frames")
     if setup.balance is not None and not all(port["balanced_bytes"] for port in ports):
         raise Failure("weir did not balance over every port")
     return forwarded_pps(result)
