@@ -51,14 +51,12 @@ static inline uint64_t paced_bytes(const struct weir_pacer *pacer, uint64_t now_
 			     pacer->byte_time);
 }
 
-/* Prefetches the two frames with which a VOQ's next turn begins. */
-static inline void prefetch_turn(struct rte_mbuf *head)
+/* For a frame that has left the cache: what is about to mark, send and free it needs these lines.
+ */
+static inline void prefetch_for_sending(struct rte_mbuf *frame)
 {
-	struct rte_mbuf *second = weir_frame_meta(head)->link;
-
-	weir_frame_prefetch(head);
-	if (second != NULL)
-		weir_frame_prefetch(second);
+	weir_frame_prefetch(frame);
+	__builtin_prefetch(&frame->next, 1);
 }
 
 /* What has been taken from a queue. */
@@ -110,6 +108,8 @@ static __rte_noinline struct taken take_burst(struct weir_switch_worker *worker,
 			/* Without this, each link of the list would be a miss of the first cache.
 			 */
 			__builtin_prefetch(weir_frame_meta(meta->ahead ?: frame));
+			if (is_deep)
+				prefetch_for_sending(frame);
 			bytes += meta->bytes;
 			turn_cells += meta->cells;
 			left_bytes -= weir_wire_bytes(meta->bytes);
@@ -118,8 +118,7 @@ static __rte_noinline struct taken take_burst(struct weir_switch_worker *worker,
 			if (unlikely(frame == NULL))
 				break;
 			if (unlikely(left_bytes <= 0 || next == end)) {
-				if (is_deep)
-					prefetch_turn(frame);
+				__builtin_prefetch(weir_frame_meta(frame));
 				break;
 			}
 		}

@@ -179,10 +179,12 @@ static inline void weir_ip_mark(uint8_t *ip)
 		return;
 	}
 
-	uint32_t sum = (uint16_t)~WEIR_GET(ip, ipv4, checksum) + (uint16_t)~weir_get16(ip);
+	const uint16_t old_word = weir_get16(ip), new_word = old_word | WEIR_ECN_CE;
+	const uint32_t sum =
+		(uint16_t)~WEIR_GET(ip, ipv4, checksum) + (uint16_t)~old_word + new_word;
 
-	*WEIR_FIELD(ip, ipv4, tos) |= WEIR_ECN_CE;
-	WEIR_PUT(ip, ipv4, checksum, weir_checksum_finish(sum + weir_get16(ip)));
+	weir_put16(ip, new_word);
+	WEIR_PUT(ip, ipv4, checksum, weir_checksum_finish(sum));
 }
 
 /* Writes an IP header and returns its size. Length, ID and checksum are 0, and IPv4 has DF set. */
