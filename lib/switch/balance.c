@@ -19,6 +19,8 @@
 #define FLOWLET_ADVANCE_FRAMES 32
 /* Spraying takes queues that differ by less than this many of the longest frames as equal. */
 #define SPRAY_BAND_FRAMES 4
+/* For a burst of this many frames, it pays to look at all of a group's queues once. */
+#define SPRAY_TABLE_FRAMES 8
 /* A paused port is treated as having a backlog of 2^PAUSED_SHIFT, and a failed one far more. */
 #define PAUSED_SHIFT 40
 #define FAILED_BYTES (UINT64_C(1) << 52)
@@ -143,9 +145,10 @@ static __rte_noinline void refresh_cache(struct weir_switch_worker *worker, unsi
 struct flowlets {
 	struct weir_switch_worker *worker;
 	struct weir_egress_cache *egresses;
+	struct weir_flow_slot *slots;
+	uint64_t slot_mask;
 	uint64_t burst;
 	uint64_t now_ps;
-	uint64_t until_ps;
 };
 
 /*
@@ -245,55 +248,63 @@ static inline const struct weir_next_hop *hop_of(const struct weir_route_group *
 	return NULL;
 }
 
-static __rte_always_inline const struct weir_next_hop *
-by_flowlet(const struct flowlets *f, struct ranking *ranking, const struct weir_routed *r,
-	   struct weir_flow_slot *slot, bool is_alone)
+static inline struct weir_flow_slot *slot_of(const struct flowlets *f, const struct weir_routed *r)
 {
-	struct weir_switch_worker *worker = f->worker;
-	const struct weir_route_group *group = r->choices;
+	return &f->slots[r->hash & f->slot_mask];
+}
+
+/* Sets the hop of a frame that begins a flowlet. Returns whether one is up. */
+static __rte_always_inline bool begin_flowlet(const struct flowlets *f, struct ranking *ranking,
+					      struct weir_routed *r, bool is_alone)
+{
 	const struct weir_frame_meta *meta = weir_frame_meta(r->frame);
-	const uint64_t bytes = meta->bytes;
-	const bool taken = f->now_ps < slot->until_ps;
+	struct weir_flow_slot *slot = slot_of(f, r);
 
-	slot->until_ps = f->until_ps;
-	if (taken) {
-		const struct weir_next_hop *hop = hop_of(group, slot);
-
-		/*
-		 * A collision in the flowlet table: the slot belongs to a flow whose port is not on
-		 * this route, so use ECMP. The slot's expiry has been renewed, which keeps this
-		 * flow on its ECMP path for as long as it is busy.
-		 */
-		if (unlikely(hop == NULL))
-			return by_hash(worker, r);
-
-		struct weir_egress_cache *cache = cache_of(f, hop);
-
-		if (likely(hop->live_weight != 0 && cache->backlog_bytes != FAILED_BYTES)) {
-			cache->load_bytes += bytes;
-			return hop;
-		}
-	}
-
-	if (unlikely(group != ranking->group || (ranking->priorities >> meta->priority & 1) == 0))
-		rank_all(f, ranking, group, meta, is_alone);
+	if (unlikely(r->choices != ranking->group ||
+		     (ranking->priorities >> meta->priority & 1) == 0))
+		rank_all(f, ranking, r->choices, meta, is_alone);
 	if (unlikely(ranking->least >= FAILED_BYTES << HOP_BITS)) {
 		slot->until_ps = 0;
-		return NULL;
+		r->hop = NULL;
+		return false;
 	}
 
 	const uint32_t best = best_of(ranking);
-	const struct weir_next_hop *hop = &group->hops[best];
+	const struct weir_next_hop *hop = &ranking->group->hops[best];
 	const uint16_t port = hop->port;
-	const uint64_t charge_bytes = (FLOWLET_ADVANCE_FRAMES + 1) * bytes;
+	const uint64_t charge_bytes = (FLOWLET_ADVANCE_FRAMES + UINT64_C(1)) * meta->bytes;
 
 	if (!is_alone)
 		rank_again(ranking, hop->live_weight, charge_bytes);
 	slot->turn = best;
 	slot->port = port;
 	f->egresses[port].load_bytes += charge_bytes;
-	worker->router->flowlets++;
-	return hop;
+	r->hop = hop;
+	return true;
+}
+
+/* Sets the hop of a frame whose slot is in use. Returns false if that hop has gone down. */
+static __rte_always_inline bool continue_flowlet(const struct flowlets *f, struct weir_routed *r)
+{
+	const struct weir_next_hop *hop = hop_of(r->choices, slot_of(f, r));
+
+	/*
+	 * A collision in the flowlet table: the slot belongs to a flow whose port is not on this
+	 * route, so use ECMP. The slot's expiry has been renewed, which keeps this flow on its ECMP
+	 * path for as long as it is busy.
+	 */
+	if (unlikely(hop == NULL)) {
+		r->hop = by_hash(f->worker, r);
+		return true;
+	}
+
+	struct weir_egress_cache *cache = cache_of(f, hop);
+
+	if (unlikely(hop->live_weight == 0 || cache->backlog_bytes == FAILED_BYTES))
+		return false;
+	cache->load_bytes += weir_frame_meta(r->frame)->bytes;
+	r->hop = hop;
+	return true;
 }
 
 static __rte_always_inline void choose_flowlets(struct weir_switch_worker *worker,
@@ -301,16 +312,35 @@ static __rte_always_inline void choose_flowlets(struct weir_switch_worker *worke
 						uint64_t now_ps, bool is_alone)
 {
 	struct weir_router *router = worker->router;
-	const struct flowlets f = {worker, worker->egresses, ++router->burst, now_ps,
-				   now_ps + worker->sw->spec->balance.idle_ps};
-	uint64_t nodes[2 * WEIR_MAX_SWITCH_PORTS];
+	const struct flowlets f = {worker,	    worker->egresses,
+				   router->flows,   router->flow_mask,
+				   ++router->burst, now_ps};
+	const uint64_t until_ps = now_ps + worker->sw->spec->balance.idle_ps;
+	uint64_t nodes[2 * WEIR_MAX_SWITCH_PORTS], begun = 0;
 	struct ranking ranking = {.nodes = nodes};
+	struct weir_routed *firsts[WEIR_BURST], *others[WEIR_BURST];
+	size_t first_count = 0, other_count = 0;
 
+	/* Nothing branches on what a slot holds, so the cache misses of the table overlap. */
 	for (struct weir_routed *r = burst; r < burst + count; r++) {
-		if (likely(r->choices != NULL))
-			r->hop = by_flowlet(&f, &ranking, r,
-					    &router->flows[r->hash & router->flow_mask], is_alone);
+		if (unlikely(r->choices == NULL))
+			continue;
+
+		struct weir_flow_slot *slot = slot_of(&f, r);
+		const bool is_taken = now_ps < slot->until_ps;
+
+		slot->until_ps = until_ps;
+		firsts[first_count] = others[other_count] = r;
+		first_count += !is_taken;
+		other_count += is_taken;
 	}
+	for (size_t i = 0; i < first_count; i++)
+		begun += begin_flowlet(&f, &ranking, firsts[i], is_alone);
+	for (size_t i = 0; i < other_count; i++) {
+		if (unlikely(!continue_flowlet(&f, others[i])))
+			begun += begin_flowlet(&f, &ranking, others[i], is_alone);
+	}
+	router->flowlets += begun;
 }
 
 static __rte_noinline void balance_flowlets(struct weir_switch_worker *worker,
@@ -353,12 +383,43 @@ static inline const struct weir_next_hop *shortest(const struct choice *c, uint3
 	return best;
 }
 
+/* What shortest() gives for each first hop. Queues do not change while a burst is balanced. */
+struct shortest_hops {
+	const struct weir_route_group *group; /* NULL until it is filled in */
+	unsigned int priority;
+	uint16_t hops[WEIR_MAX_SWITCH_PORTS];
+};
+
+static __rte_noinline void find_shortest_hops(const struct choice *c, struct shortest_hops *table)
+{
+	const struct weir_route_group *group = c->group;
+	uint64_t costs[WEIR_MAX_SWITCH_PORTS], least = UINT64_MAX;
+	uint32_t next = 0;
+
+	for (uint32_t i = 0; i < group->hop_count; i++) {
+		costs[i] = is_up(c, &group->hops[i]) ? spray_cost(c, &group->hops[i]) : UINT64_MAX;
+		next = costs[i] < least ? i : next;
+		least = RTE_MIN(costs[i], least);
+	}
+	for (uint32_t i = group->hop_count; i-- > 0;) {
+		next = costs[i] == least ? i : next;
+		table->hops[i] = (uint16_t)next;
+	}
+	table->group = group;
+	table->priority = c->meta->priority;
+}
+
+static inline bool holds_for(const struct shortest_hops *table, const struct choice *c)
+{
+	return table->group == c->group && table->priority == c->meta->priority;
+}
+
 /*
  * Each flow has its own round-robin position. With a shared one, flows that alternate frame by
  * frame would each always get the same hop.
  */
-static inline const struct weir_next_hop *by_spraying(const struct choice *c,
-						      struct weir_flow_slot *slot)
+static inline const struct weir_next_hop *
+by_spraying(const struct choice *c, const struct shortest_hops *table, struct weir_flow_slot *slot)
 {
 	const struct weir_route_group *group = c->group;
 
@@ -373,7 +434,7 @@ static inline const struct weir_next_hop *by_spraying(const struct choice *c,
 			continue;
 		if (c->worker->sw->spec->balance.spray == WEIR_SPRAY_ROUND_ROBIN)
 			return &group->hops[first];
-		return shortest(c, first);
+		return holds_for(table, c) ? &group->hops[table->hops[first]] : shortest(c, first);
 	}
 	return by_rendezvous_hash(c, weir_rng_next(&c->worker->rng));
 }
@@ -383,13 +444,22 @@ static __rte_noinline void balance_spraying(struct weir_switch_worker *worker,
 					    uint64_t now_ps)
 {
 	const struct weir_router *router = worker->router;
+	struct shortest_hops table;
 
+	/* Mostly, a burst's frames have the group and the priority of its first. */
+	table.group = NULL;
+	if (count >= SPRAY_TABLE_FRAMES && burst->choices != NULL &&
+	    worker->sw->spec->balance.spray != WEIR_SPRAY_ROUND_ROBIN)
+		find_shortest_hops(&(struct choice){worker, burst->choices,
+						    weir_frame_meta(burst->frame), 0, now_ps},
+				   &table);
 	for (struct weir_routed *r = burst; r < burst + count; r++) {
 		const struct choice c = {worker, r->choices, weir_frame_meta(r->frame), r->hash,
 					 now_ps};
 
 		if (r->choices != NULL)
-			r->hop = by_spraying(&c, &router->flows[c.hash & router->flow_mask]);
+			r->hop =
+				by_spraying(&c, &table, &router->flows[c.hash & router->flow_mask]);
 	}
 }
 
@@ -416,17 +486,10 @@ void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, 
 		  uint64_t now_ps)
 {
 	const enum weir_balance_mode mode = worker->sw->spec->balance.mode;
-	const struct weir_router *router = worker->router;
 
-	if (mode == WEIR_BALANCE_ECMP) {
+	if (mode == WEIR_BALANCE_ECMP)
 		balance_ecmp(worker, burst, count);
-		return;
-	}
-	for (const struct weir_routed *r = burst; count > 1 && r < burst + count; r++) {
-		if (likely(r->choices != NULL))
-			__builtin_prefetch(&router->flows[r->hash & router->flow_mask], 1);
-	}
-	if (mode == WEIR_BALANCE_FLOWLET)
+	else if (mode == WEIR_BALANCE_FLOWLET)
 		balance_flowlets(worker, burst, count, now_ps);
 	else
 		balance_spraying(worker, burst, count, now_ps);
