@@ -68,12 +68,12 @@ static __rte_always_inline struct weir_parsed weir_classify(const struct weir_ar
 		if ((traffic_class & WEIR_ECN_MASK) != WEIR_ECN_NOT_ECT)
 			ect_ip_at = l3_at;
 	}
+	meta->lossless = arrival->lossless >> priority & 1;
 	meta->bytes = (uint16_t)bytes;
 	meta->cells = weir_switch_cells(sw, bytes);
 	meta->ingress = arrival->in->index;
 	meta->priority = (uint8_t)priority;
 	meta->ect_ip_at = (uint8_t)ect_ip_at;
-	meta->lossless = arrival->lossless >> priority & 1;
 	return (struct weir_parsed){tci, bytes - l3_at};
 }
 

@@ -2,20 +2,28 @@
 /*
  * Longest-prefix match for IPv4 and IPv6: a trie with a stride of 8 bits, and prefix expansion.
  * DPDK's tables need an EAL and tens of megabytes each, and a lab may have hundreds of routers.
+ *
+ * A node has 256 slots. In a table that would not fit the cache so, every node is packed: it keeps
+ * one slot of each run of equal ones, and a bitmap of where the runs begin (as in Poptrie).
  */
 #pragma once
 
 #include "spec/lab.h"
 
 #define WEIR_FIB_NONE 0
+/* In a slot that leads to another node. The other bits are where in `words` that node begins. */
 #define WEIR_FIB_CHILD (UINT32_C(1) << 31)
-/* With more nodes than this, a lookup is likely to miss the cache. */
-#define WEIR_CACHED_FIB_NODES 512
 
 struct weir_fib {
-	uint32_t (*nodes)[256]; /* the first two are the roots for IPv4 and IPv6 */
-	uint32_t count;
-	uint32_t capacity;
+	uint32_t *words;
+	uint32_t roots[2]; /* for IPv4 and IPv6, as slots that lead to them */
+	bool is_packed;
+};
+
+struct weir_fib_packed_node {
+	uint32_t starts[8]; /* the bitmap */
+	uint8_t earlier_runs[8]; /* how many begin before each word of it */
+	uint32_t runs[];
 };
 
 struct weir_fib_entry {
@@ -27,31 +35,45 @@ struct weir_fib_entry {
 void weir_fib_build(struct weir_fib *fib, struct weir_fib_entry *entries, size_t count);
 void weir_fib_free(struct weir_fib *fib);
 
-/* One lookup of several that are made together. */
-struct weir_fib_walk {
-	const uint8_t *address;
-	uint32_t *value;
-	uint32_t slot; /* the next to read, counted through all nodes */
-};
-
-static inline struct weir_fib_walk weir_fib_walk(unsigned int version, const uint8_t *address,
-						 uint32_t *value)
+/* The slot for `byte` of the node that `parent` leads to. */
+static inline uint32_t weir_fib_packed_slot(const uint32_t *words, uint32_t parent, uint8_t byte)
 {
-	return (struct weir_fib_walk){address, value, (version != 4) * 256U + *address};
+	const struct weir_fib_packed_node *node = (const void *)&words[parent - WEIR_FIB_CHILD];
+	const size_t word = byte / 32;
+
+	return node->runs[node->earlier_runs[word] +
+			  (size_t)__builtin_popcount(node->starts[word] << (31 - byte % 32)) - 1];
 }
 
-/*
- * Sets each walk's value as weir_fib_find() would. All go down a level at a time, so that in a
- * large table their cache misses overlap. It uses up `walks`, and reads a byte beyond each address.
- */
-void weir_fib_find_all(const struct weir_fib *fib, struct weir_fib_walk *walks, unsigned int count);
+/* For a table that is not packed. */
+static inline uint32_t weir_fib_find_unpacked(const struct weir_fib *fib, unsigned int version,
+					      const uint8_t *address)
+{
+	uint32_t value = fib->words[(version != 4) * 256 + *address];
+
+	for (size_t level = 1; (version != 4 || level < 4) && (value & WEIR_FIB_CHILD) != 0;
+	     level++)
+		value = fib->words[value - WEIR_FIB_CHILD + address[level]];
+	return value;
+}
 
 static inline uint32_t weir_fib_find(const struct weir_fib *fib, unsigned int version,
 				     const uint8_t *address)
 {
-	uint32_t value = fib->nodes[version != 4][*address];
+	if (__builtin_expect(!fib->is_packed, 1))
+		return weir_fib_find_unpacked(fib, version, address);
+
+	uint32_t value = fib->roots[version != 4];
 
 	while ((value & WEIR_FIB_CHILD) != 0)
-		value = fib->nodes[value & ~WEIR_FIB_CHILD][*++address];
+		value = weir_fib_packed_slot(fib->words, value, *address++);
 	return value;
 }
+
+/*
+ * Looks up 1 to 32 addresses in a packed table, a level at a time, so that their cache misses
+ * overlap. Each of `values` starts as the root for its address, and ends as the result. It reads
+ * eight bytes of an IPv4 address.
+ */
+void weir_fib_find_all(const struct weir_fib *fib, const uint8_t *const *addresses,
+		       uint32_t *values, unsigned int count);

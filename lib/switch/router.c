@@ -80,19 +80,22 @@ static __rte_always_inline uint32_t look_up(const struct weir_fib *fib, const ui
 	return weir_fib_find(fib, version, WEIR_IP_FIELD(ip, version == 4, dst));
 }
 
-/* Sets each frame's `route`, in a table that is larger than the cache. */
+/* Sets each frame's `route`, in a packed table. */
 static __rte_noinline void look_up_together(const struct weir_fib *fib, struct weir_routed *burst,
 					    unsigned int count)
 {
-	struct weir_fib_walk walks[WEIR_BURST];
+	const uint8_t *addresses[WEIR_BURST] = {0};
+	uint32_t routes[WEIR_BURST];
 
 	for (unsigned int i = 0; i < count; i++) {
-		const unsigned int version = weir_ip_version(burst[i].ip);
+		const bool v4 = weir_ip_version(burst[i].ip) == 4;
 
-		walks[i] = weir_fib_walk(version, WEIR_IP_FIELD(burst[i].ip, version == 4, dst),
-					 &burst[i].route);
+		addresses[i] = WEIR_IP_FIELD(burst[i].ip, v4, dst);
+		routes[i] = fib->roots[!v4];
 	}
-	weir_fib_find_all(fib, walks, count);
+	weir_fib_find_all(fib, addresses, routes, count);
+	for (unsigned int i = 0; i < count; i++)
+		burst[i].route = routes[i];
 }
 
 /* By the frame's route: sets its hop, or else the group that the balancer is to choose from. */
@@ -100,18 +103,17 @@ static __rte_always_inline bool set_choices(const struct weir_switch_worker *wor
 					    const struct weir_route_group *groups,
 					    struct weir_routed *r)
 {
-	r->choices = NULL;
-	r->hop = NULL;
-	if (unlikely(!weir_route_is_group(r->route)))
-		return false;
+	const struct weir_route_group *group =
+		likely(weir_route_is_group(r->route)) ? &groups[r->route - WEIR_ROUTE_GROUP] : NULL;
 
-	const struct weir_route_group *group = &groups[r->route - WEIR_ROUTE_GROUP];
-
-	if (group->hop_count > 1)
+	if (likely(weir_route_is_group(r->route)) && group->hop_count > 1) {
 		r->choices = group;
-	else if (weir_hop_is_up(worker->sw->port_config, group->hops))
-		r->hop = group->hops;
-	return r->choices != NULL;
+		return true;
+	}
+	r->choices = NULL;
+	r->hop = group != NULL && weir_hop_is_up(worker->sw->port_config, group->hops) ? group->hops
+										       : NULL;
+	return false;
 }
 
 /* The same for a frame that has no `hash` yet. */
@@ -396,22 +398,28 @@ static __rte_noinline unsigned int route_burst(const struct weir_arrival *arriva
 	const struct weir_router *router = worker->router;
 	const struct weir_fib fib = router->table->fib;
 	const struct weir_route_group *groups = router->table->groups;
-	const uint32_t ordinary = router->has_avx2 && count >= WEIR_IPV4_AVX2_MIN_FRAMES
+	const struct weir_flow_slot *flows = router->flows;
+	const uint64_t flow_mask = router->flow_mask;
+	const uint32_t ordinary = router->has_avx2 && count >= WEIR_IPV4_AVX2_MIN_FRAMES &&
+						  (weir_ip_version(burst[0].ip) == 4 ||
+						   weir_ip_version(burst[count - 1].ip) == 4)
 					  ? weir_ipv4_avx2_take_hop(&router->hasher, burst, count)
 					  : 0;
 	struct weir_routed *r = burst, *end = burst + count;
 
-	if (fib.count > WEIR_CACHED_FIB_NODES) {
-		look_up_together(&fib, burst, count);
+	if (fib.is_packed) {
+		look_up_together(&router->table->fib, burst, count);
 		return (unsigned int)(route_rest(arrival, burst, end, ordinary) - burst);
 	}
 	/* Mostly, all are ordinary. */
 	for (const struct weir_routed *other = burst + __builtin_ctzll(~(uint64_t)ordinary);
 	     r < other; r++) {
-		r->route = weir_fib_find(&fib, 4, WEIR_FIELD(r->ip, ipv4, dst));
+		r->route = weir_fib_find_unpacked(&fib, 4, WEIR_FIELD(r->ip, ipv4, dst));
 		if (unlikely(r->route == WEIR_ROUTE_OWN))
 			break;
 		set_choices(worker, groups, r);
+		if (flows != NULL)
+			__builtin_prefetch(&flows[r->hash & flow_mask], 1);
 	}
 	if (likely(r == end))
 		return count;

@@ -6,7 +6,7 @@
 #include "spec/prefix.h"
 #include "switch/fib.h"
 
-#define ENTRIES 300
+#define ENTRIES 1200
 #define TOGETHER 30
 
 /* An address that shares a prefix of random length with `near`, so that prefixes nest. */
@@ -19,11 +19,12 @@ static struct weir_ip stray(struct weir_rng *rng, struct weir_ip near)
 	return near;
 }
 
-static uint32_t search(const struct weir_fib_entry *entries, const struct weir_ip *ip)
+static uint32_t search(const struct weir_fib_entry *entries, uint32_t count,
+		       const struct weir_ip *ip)
 {
 	uint64_t best = WEIR_FIB_NONE;
 
-	for (const struct weir_fib_entry *entry = entries; entry < entries + ENTRIES; entry++) {
+	for (const struct weir_fib_entry *entry = entries; entry < entries + count; entry++) {
 		const uint64_t rank = (uint64_t)entry->prefix.bits << 32 | entry->value;
 
 		if (weir_prefix_holds(&entry->prefix, ip) && rank > best)
@@ -34,12 +35,15 @@ static uint32_t search(const struct weir_fib_entry *entries, const struct weir_i
 
 static void it_agrees_with_a_search(void **state UNUSED)
 {
+	unsigned int packed = 0;
+
 	for (uint64_t seed = 1; seed <= 20; seed++) {
+		const uint32_t count = seed * ENTRIES / 20;
 		struct weir_rng rng = weir_rng_seed(seed, WEIR_RNG_TEST, 0);
 		struct weir_fib_entry entries[ENTRIES];
 		struct weir_fib fib;
 
-		for (uint32_t i = 0; i < ENTRIES; i++) {
+		for (uint32_t i = 0; i < count; i++) {
 			const struct weir_ip ip =
 				stray(&rng, i < 2 ? (struct weir_ip){.version = 4 + 2 * i}
 						  : entries[weir_rng_below(&rng, i)].prefix.ip);
@@ -47,25 +51,36 @@ static void it_agrees_with_a_search(void **state UNUSED)
 			entries[i] = (struct weir_fib_entry){
 				{ip, weir_rng_below(&rng, 8 * weir_ip_bytes(&ip) + 1)}, i + 1};
 		}
-		weir_fib_build(&fib, entries, ENTRIES);
-		for (uint32_t first = 0; first < 10 * ENTRIES; first += TOGETHER) {
-			struct weir_ip ips[TOGETHER + 1] = {0};
-			struct weir_fib_walk walks[TOGETHER];
+		weir_fib_build(&fib, entries, count);
+		for (uint32_t first = 0; first < 3 * ENTRIES; first += TOGETHER) {
+			struct weir_ip ips[TOGETHER];
+			const uint8_t *addresses[TOGETHER];
 			uint32_t values[TOGETHER];
 
 			for (uint32_t i = 0; i < TOGETHER; i++) {
-				ips[i] = stray(&rng, entries[(first + i) % ENTRIES].prefix.ip);
-				walks[i] = weir_fib_walk(ips[i].version, ips[i].bytes, &values[i]);
+				/* Every other time, all are near each other. */
+				ips[i] = stray(&rng, entries[(first + i) % count].prefix.ip);
+				if (first / TOGETHER % 2 != 0 && i > 0) {
+					ips[i].version = ips[0].version;
+					memcpy(ips[i].bytes, ips[0].bytes, first % 7);
+				}
+				addresses[i] = ips[i].bytes;
+				values[i] = fib.roots[ips[i].version != 4];
 			}
-			weir_fib_find_all(&fib, walks, TOGETHER);
+			if (fib.is_packed)
+				weir_fib_find_all(&fib, addresses, values, TOGETHER);
 			for (uint32_t i = 0; i < TOGETHER; i++) {
-				if (values[i] != search(entries, &ips[i]) ||
-				    values[i] != weir_fib_find(&fib, ips[i].version, ips[i].bytes))
+				const uint32_t best = search(entries, count, &ips[i]);
+
+				if (weir_fib_find(&fib, ips[i].version, ips[i].bytes) != best ||
+				    (fib.is_packed && values[i] != best))
 					fail_msg("seed %d, address %u", (int)seed, first + i);
 			}
 		}
+		packed += fib.is_packed;
 		weir_fib_free(&fib);
 	}
+	assert_in_range(packed, 1, 19);
 }
 
 static void a_default_route_is_of_one_version(void **state UNUSED)
