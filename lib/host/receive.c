@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A host's receive side: check each frame, and hand it to the flow end that it is for. */
+#include "host/interleaved.h"
 #include "host/replay.h"
 #include "host/state.h"
 #include "host/stream.h"
@@ -130,7 +131,9 @@ static __rte_always_inline unsigned int receive_roce(struct weir_host *host,
 						     struct rte_mbuf **frames, unsigned int max,
 						     uint64_t now_ps)
 {
-	const unsigned int count = max > 1 ? weir_count_alike(packet, frames, max) : 1;
+	const unsigned int alike = max > 1 ? weir_count_alike(packet, frames, max) : 1;
+	const unsigned int count =
+		alike < 4 && max > 4 ? weir_count_interleaved(packet, frames, max) : alike;
 
 	for (unsigned int i = 0;; move_to(host, packet, frames[i], now_ps)) {
 		struct weir_flow_end *end = weir_host_flow_end(
@@ -141,8 +144,8 @@ static __rte_always_inline unsigned int receive_roce(struct weir_host *host,
 			prefetch_flow_end(host, weir_frame_data(frames[i + PREFETCH_FRAMES]));
 		if (has_bad_icrc(host, frames[i], &packet->headers))
 			drop(host, WEIR_DROP_icrc);
-		else if (i + 1 < count && weir_train_continues(packet, frames[i + 1], 1))
-			taken = receive_train(host, end, packet, frames + i, count - i, now_ps);
+		else if (i + 1 < alike && weir_train_continues(packet, frames[i + 1], 1))
+			taken = receive_train(host, end, packet, frames + i, alike - i, now_ps);
 		else
 			deliver(host, end, packet, now_ps);
 		i += taken;
