@@ -81,6 +81,40 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 	flood_to(arrival, frame, parsed, vlan, egress);
 }
 
+unsigned int weir_bridge_add_train(const struct weir_arrival *arrival, struct rte_mbuf **frames,
+				   unsigned int count, uint32_t bytes, struct weir_burst *burst)
+{
+	const struct weir_frame_meta first = *weir_frame_meta(frames[0]);
+	const uint8_t *model = weir_frame_data(frames[0]);
+	/* The Ethernet header, and IP's version and TOS. */
+	const uint64_t words[2] = {weir_get64(model), weir_get64(model + 8)};
+	const uint16_t queue = burst->queues[0];
+	unsigned int i = 1;
+
+	/* Not if it has gained a tag, or if the port counts frames whose source it cannot learn. */
+	if (first.bytes != bytes || arrival->in->port.counters.unlearned_frames != 0)
+		return 0;
+	for (; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+		struct weir_frame_meta *meta = weir_frame_meta(frame);
+		const uint8_t *data = weir_frame_data(frame);
+
+		if (weir_get64(data) != words[0] || weir_get64(data + 8) != words[1] ||
+		    weir_frame_bytes(frame) != bytes)
+			break;
+		meta->bytes = first.bytes;
+		meta->cells = first.cells;
+		meta->ingress = first.ingress;
+		meta->egress = first.egress;
+		meta->priority = first.priority;
+		meta->ect_ip_at = first.ect_ip_at;
+		meta->lossless = first.lossless;
+		burst->frames[i] = frame;
+		burst->queues[i] = queue;
+	}
+	return i - 1;
+}
+
 /* A frame that is too short for its header only wastes a prefetch. */
 void weir_bridge_prefetch(const struct weir_arrival *arrival, struct rte_mbuf **frames,
 			  unsigned int count)

@@ -20,6 +20,14 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 void weir_bridge_prefetch(const struct weir_arrival *arrival, struct rte_mbuf **frames,
 			  unsigned int count);
 
+/*
+ * frames[0] was a plain frame of `bytes`, and is all that `burst` has so far. RoCE comes in trains,
+ * so this adds those behind it that have the same length, MACs and class, without a lookup. Returns
+ * how many that was.
+ */
+unsigned int weir_bridge_add_train(const struct weir_arrival *arrival, struct rte_mbuf **frames,
+				   unsigned int count, uint32_t bytes, struct weir_burst *burst);
+
 static inline bool weir_bridge_is_member(const struct weir_port_config *port, unsigned int vlan)
 {
 	return vlan == port->vlan || weir_port_trunks(port->spec, vlan);

@@ -140,11 +140,22 @@ static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arriv
 		struct weir_parsed parsed = {-1, bytes - WEIR_ETHER_BYTES};
 
 		total_bytes += bytes;
-		if (likely(weir_is_plain(data, bytes, plain_lengths)))
-			forward(&f, frame, data, parsed,
-				weir_classify_plain(sw, frame, data, bytes, ingress));
-		else if (check(arrival, frame, bytes, &parsed))
-			forward(&f, frame, data, parsed, weir_frame_meta(frame)->priority);
+		if (unlikely(!weir_is_plain(data, bytes, plain_lengths))) {
+			if (check(arrival, frame, bytes, &parsed))
+				forward(&f, frame, data, parsed, weir_frame_meta(frame)->priority);
+			continue;
+		}
+		forward(&f, frame, data, parsed,
+			weir_classify_plain(sw, frame, data, bytes, ingress));
+		if (mode == WEIR_MODE_BRIDGE && !is_alone && unlikely(at == frames) &&
+		    f.count == 1) {
+			const size_t more =
+				weir_bridge_add_train(arrival, frames, count, bytes, &burst);
+
+			at += more;
+			f.count += more;
+			total_bytes += more * bytes;
+		}
 	}
 	if (f.count > 0)
 		weir_admit_burst(f.worker, &burst, f.count);
