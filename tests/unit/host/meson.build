@@ -3,6 +3,7 @@ unit_tests = [
   'dcqcn',
   'dctcp',
   'frames',
+  'interleaved',
   'recovery',
   'remote',
   'repeat',

@@ -157,19 +157,27 @@ static void the_vector_hash_is_the_flow_hash(void **state UNUSED)
 	rig_finish(rig);
 }
 
-/* Into port 0, from any other, of any size and in classes that are weighted, strict or marked. */
+/*
+ * Into port 0, from any other, of any size and in classes that are weighted, strict or marked. Half
+ * of the bursts begin with a train.
+ */
 static void feed_both(struct rig *together, struct rig *apart, struct weir_rng *rng)
 {
 	const unsigned int from = 1 + below(rng, MAX_PORTS - 1), count = 1 + below(rng, WEIR_BURST);
 	struct rte_mbuf *frames[WEIR_BURST];
+	const unsigned int train = below(rng, 2) * below(rng, WEIR_BURST);
+	struct shape shape = {.from = from};
 
 	for (unsigned int i = 0; i < count; i++) {
-		struct shape shape = {.from = from, .serial = (uint32_t)weir_rng_next(rng)};
-
-		shape.priority = ONE_OF(rng, unsigned int, BULK, SILVER, ROCE, ROCE, ROCE, CNP);
-		shape.ecn =
-			ONE_OF(rng, enum weir_ecn, WEIR_ECN_NOT_ECT, WEIR_ECN_ECT0, WEIR_ECN_CE);
-		shape.bytes = 40 + below(rng, 1400);
+		shape.serial = (uint32_t)weir_rng_next(rng);
+		if (i == 0 || (i > train && below(rng, 2) == 0))
+			shape.priority =
+				ONE_OF(rng, unsigned int, BULK, SILVER, ROCE, ROCE, ROCE, CNP);
+		if (i == 0 || (i > train && below(rng, 2) == 0))
+			shape.ecn = ONE_OF(rng, enum weir_ecn, WEIR_ECN_NOT_ECT, WEIR_ECN_ECT0,
+					   WEIR_ECN_CE);
+		if (i == 0 || (i > train && below(rng, 2) == 0))
+			shape.bytes = 40 + below(rng, 1400);
 		frames[i] = make_frame(together->pools, &shape);
 		give(apart, from, make_frame(apart->pools, &shape));
 	}
