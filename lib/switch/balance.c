@@ -318,27 +318,24 @@ static __rte_always_inline void choose_flowlets(struct weir_switch_worker *worke
 	const uint64_t until_ps = now_ps + worker->sw->spec->balance.idle_ps;
 	uint64_t nodes[2 * WEIR_MAX_SWITCH_PORTS], begun = 0;
 	struct ranking ranking = {.nodes = nodes};
-	struct weir_routed *firsts[WEIR_BURST], *others[WEIR_BURST];
-	size_t first_count = 0, other_count = 0;
+	uint32_t balanced = 0, taken = 0;
 
 	/* Nothing branches on what a slot holds, so the cache misses of the table overlap. */
-	for (struct weir_routed *r = burst; r < burst + count; r++) {
-		if (unlikely(r->choices == NULL))
+	for (uint32_t i = 0, bit = 1; i < count; i++, bit <<= 1) {
+		if (unlikely(burst[i].choices == NULL))
 			continue;
 
-		struct weir_flow_slot *slot = slot_of(&f, r);
-		const bool is_taken = now_ps < slot->until_ps;
+		struct weir_flow_slot *slot = slot_of(&f, &burst[i]);
 
+		balanced |= bit;
+		taken |= bit & -(uint32_t)(now_ps < slot->until_ps);
 		slot->until_ps = until_ps;
-		firsts[first_count] = others[other_count] = r;
-		first_count += !is_taken;
-		other_count += is_taken;
 	}
-	for (size_t i = 0; i < first_count; i++)
-		begun += begin_flowlet(&f, &ranking, firsts[i], is_alone);
-	for (size_t i = 0; i < other_count; i++) {
-		if (unlikely(!continue_flowlet(&f, others[i])))
-			begun += begin_flowlet(&f, &ranking, others[i], is_alone);
+	WEIR_FOR_EACH_BIT(i, balanced & ~taken)
+		begun += begin_flowlet(&f, &ranking, &burst[i], is_alone);
+	WEIR_FOR_EACH_BIT(i, taken) {
+		if (unlikely(!continue_flowlet(&f, &burst[i])))
+			begun += begin_flowlet(&f, &ranking, &burst[i], is_alone);
 	}
 	router->flowlets += begun;
 }
