@@ -17,7 +17,7 @@ static void set_visited(struct weir_worker *worker, const struct weir_link *link
 
 void weir_idle_links_init(struct weir_worker *worker, const struct weir_lab *lab)
 {
-	g_autofree struct weir_port **ring_ports = g_new0(struct weir_port *, lab->port_count);
+	struct weir_port **ring_ports = g_new0(struct weir_port *, lab->port_count);
 	struct weir_link *end = worker->links + worker->link_count;
 
 	worker->idle = (struct weir_idle_links){
@@ -36,6 +36,7 @@ void weir_idle_links_init(struct weir_worker *worker, const struct weir_lab *lab
 		if (link->tx_ring != NULL)
 			link->activity.far_port = ring_ports[lab->ports[link->index].peer];
 	}
+	free(ring_ports);
 }
 
 void weir_idle_links_free(struct weir_worker *worker)

@@ -278,7 +278,7 @@ static inline uint32_t link_batches(struct weir_burst *burst, size_t count, uint
 		meta->ahead = burst->frames[WEIR_BURST - (distances >> 24)];
 		followers |= UINT64_C(1) << next;
 	}
-	return ~(uint32_t)followers & UINT32_MAX >> (WEIR_BURST - count);
+	return (uint32_t)(~followers & ((UINT64_C(1) << count) - 1));
 }
 
 void weir_admit_burst(struct weir_switch_worker *worker, struct weir_burst *burst,

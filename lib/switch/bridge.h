@@ -38,10 +38,8 @@ struct weir_bridging {
 	const struct weir_arrival *arrival;
 	const struct weir_port_config *port_config; /* by port */
 	struct weir_mac_table macs;
-	/* An entry that was seen before the first is rewritten, and before the second is ignored.
-	 */
-	uint64_t fresh_ps;
-	uint64_t live_ps;
+	uint64_t fresh_ps; /* an entry that was last seen before this is rewritten */
+	uint64_t live_ps; /* and before this, is ignored */
 	uint16_t ingress;
 	unsigned int vlan; /* of untagged frames */
 };

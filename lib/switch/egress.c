@@ -51,8 +51,7 @@ static inline uint64_t paced_bytes(const struct weir_pacer *pacer, uint64_t now_
 			     pacer->byte_time);
 }
 
-/* For a frame that has left the cache: what is about to mark, send and free it needs these lines.
- */
+/* The cache lines that are needed to mark a frame, send it and free it. */
 static inline void prefetch_for_sending(struct rte_mbuf *frame)
 {
 	weir_frame_prefetch(frame);
@@ -105,8 +104,7 @@ static __rte_noinline struct taken take_burst(struct weir_switch_worker *worker,
 		for (;;) {
 			const struct weir_frame_meta *meta = weir_frame_meta(frame);
 
-			/* Without this, each link of the list would be a miss of the first cache.
-			 */
+			/* Otherwise each link of the list would wait for a cache miss. */
 			__builtin_prefetch(weir_frame_meta(meta->ahead ?: frame));
 			if (is_deep)
 				prefetch_for_sending(frame);

@@ -98,7 +98,7 @@ static __rte_noinline void look_up_together(const struct weir_fib *fib, struct w
 		burst[i].route = routes[i];
 }
 
-/* By the frame's route: sets its hop, or else the group that the balancer is to choose from. */
+/* By the frame's route: sets its hop, or else sets `choices` for the balancer and returns true. */
 static __rte_always_inline bool set_choices(const struct weir_switch_worker *worker,
 					    const struct weir_route_group *groups,
 					    struct weir_routed *r)
@@ -131,8 +131,7 @@ static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *fra
 	weir_port_drop(&arrival->in->port, frame, reason, weir_frame_meta(frame)->priority);
 }
 
-/* Makes `via` the port's cached neighbour, or holds the frame and returns false if it is unknown.
- */
+/* Makes `via` the port's cached neighbour. If that is unknown: holds the frame, returns false. */
 static bool resolve(const struct weir_arrival *arrival, const struct weir_routed *r,
 		    const struct weir_ip *via, unsigned int egress)
 {
@@ -181,6 +180,15 @@ static int resolve_on_subnet(const struct weir_arrival *arrival, const struct we
 	return resolve(arrival, r, &dst, index) ? (int)index : -1;
 }
 
+/* The same for any frame. That port then has its neighbour in the cache. */
+static __rte_noinline int resolve_egress(const struct weir_arrival *arrival,
+					 const struct weir_routed *r)
+{
+	if (r->hop == NULL)
+		return resolve_on_subnet(arrival, r);
+	return resolve(arrival, r, &r->hop->via, r->hop->port) ? r->hop->port : -1;
+}
+
 /* Writes the frame's MAC addresses and its tag. Drops it and returns false if it does not fit. */
 static __rte_always_inline bool rewrite(const struct weir_arrival *arrival,
 					const struct weir_routed *r,
@@ -201,15 +209,6 @@ static __rte_always_inline bool rewrite(const struct weir_arrival *arrival,
 	return false;
 }
 
-/* The same for any frame. That port then has its neighbour in the cache. */
-static __rte_noinline int resolve_egress(const struct weir_arrival *arrival,
-					 const struct weir_routed *r)
-{
-	if (r->hop == NULL)
-		return resolve_on_subnet(arrival, r);
-	return resolve(arrival, r, &r->hop->via, r->hop->port) ? r->hop->port : -1;
-}
-
 /* What is the same for all frames of a burst. It is local, so that it can stay in registers. */
 struct sending {
 	const struct weir_arrival *arrival;
@@ -224,8 +223,7 @@ static inline struct sending sending_of(const struct weir_arrival *arrival)
 				arrival->worker->router->group_bytes, arrival->now_ps};
 }
 
-/* Rewrites a balanced frame for its next hop. Returns its egress, or -1 if it is held or dropped.
- */
+/* Rewrites a frame for its next hop. Returns its egress, or -1 if it is held or dropped. */
 static __rte_always_inline int prepare(const struct sending *s, const struct weir_routed *r)
 {
 	const struct weir_next_hop *hop = r->hop;
@@ -390,6 +388,16 @@ static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *
 	return kept;
 }
 
+/* Does weir_ipv4_avx2_take_hop() where that pays. Otherwise no frame counts as ordinary. */
+static inline uint32_t take_hops_together(const struct weir_router *router,
+					  struct weir_routed *burst, unsigned int count)
+{
+	if (!router->has_avx2 || count < WEIR_IPV4_AVX2_MIN_FRAMES ||
+	    (weir_ip_version(burst[0].ip) != 4 && weir_ip_version(burst[count - 1].ip) != 4))
+		return 0;
+	return weir_ipv4_avx2_take_hop(&router->hasher, burst, count);
+}
+
 /* Does route_frame() for a burst. Returns how many frames are left in it. */
 static __rte_noinline unsigned int route_burst(const struct weir_arrival *arrival,
 					       struct weir_routed *burst, unsigned int count)
@@ -400,18 +408,14 @@ static __rte_noinline unsigned int route_burst(const struct weir_arrival *arriva
 	const struct weir_route_group *groups = router->table->groups;
 	const struct weir_flow_slot *flows = router->flows;
 	const uint64_t flow_mask = router->flow_mask;
-	const uint32_t ordinary = router->has_avx2 && count >= WEIR_IPV4_AVX2_MIN_FRAMES &&
-						  (weir_ip_version(burst[0].ip) == 4 ||
-						   weir_ip_version(burst[count - 1].ip) == 4)
-					  ? weir_ipv4_avx2_take_hop(&router->hasher, burst, count)
-					  : 0;
+	const uint32_t ordinary = take_hops_together(router, burst, count);
 	struct weir_routed *r = burst, *end = burst + count;
 
 	if (fib.is_packed) {
 		look_up_together(&router->table->fib, burst, count);
 		return (unsigned int)(route_rest(arrival, burst, end, ordinary) - burst);
 	}
-	/* Mostly, all are ordinary. */
+	/* A short loop for the frames up to the first that is not ordinary. Mostly that is all. */
 	for (const struct weir_routed *other = burst + __builtin_ctzll(~(uint64_t)ordinary);
 	     r < other; r++) {
 		r->route = weir_fib_find_unpacked(&fib, 4, WEIR_FIELD(r->ip, ipv4, dst));
