@@ -29,7 +29,8 @@ static inline void weir_release_lossless(struct weir_switch_worker *worker, unsi
 {
 	struct weir_switch_port *in = &worker->sw->ports[ingress];
 
-	if (likely(worker->sw->port_config[ingress].worker == worker->index))
+	if (likely(worker->handoff == NULL) ||
+	    worker->sw->port_config[ingress].worker == worker->index)
 		weir_group_refund(&worker->buffer, &in->classes[priority].limits,
 				  &in->groups[priority], cells);
 	else

@@ -115,21 +115,24 @@ unsigned int weir_bridge_add_train(const struct weir_arrival *arrival, struct rt
 	return i - 1;
 }
 
-/* A frame that is too short for its header only wastes a prefetch. */
-void weir_bridge_prefetch(const struct weir_arrival *arrival, struct rte_mbuf **frames,
+/* It takes all to be in the first one's VLAN. A wrong guess only wastes a prefetch. */
+void weir_bridge_prefetch(const struct weir_port_config *port_config,
+			  const struct weir_mac_table *table, struct rte_mbuf **frames,
 			  unsigned int count)
 {
-	const struct weir_mac_table *macs = &arrival->worker->macs;
+	const struct weir_mac_table macs = *table;
+	const uint8_t *first = weir_frame_data(frames[0]);
+	const unsigned int tag =
+		weir_ether_type(first) == WEIR_ETHER_VLAN
+			? WEIR_GET(first + WEIR_ETHER_BYTES, vlan, tci) & WEIR_VLAN_ID_MASK
+			: 0;
+	const unsigned int vlan = tag ?: port_config->vlan;
 
 	for (unsigned int i = 0; i < count; i++) {
 		const uint8_t *data = weir_frame_data(frames[i]);
-		const unsigned int tag =
-			weir_ether_type(data) == WEIR_ETHER_VLAN
-				? WEIR_GET(data + WEIR_ETHER_BYTES, vlan, tci) & WEIR_VLAN_ID_MASK
-				: 0;
-		const unsigned int vlan = tag ?: arrival->port_config->vlan;
 
-		weir_mac_table_prefetch(macs, weir_mac_key(vlan, weir_ether_src(data)));
-		weir_mac_table_prefetch(macs, weir_mac_key(vlan, weir_ether_dst(data)));
+		rte_prefetch0(weir_frame_meta(frames[i]));
+		weir_mac_table_prefetch(&macs, weir_mac_key(vlan, weir_ether_src(data)));
+		weir_mac_table_prefetch(&macs, weir_mac_key(vlan, weir_ether_dst(data)));
 	}
 }

@@ -16,8 +16,9 @@ void weir_bridge_filter(const struct weir_arrival *arrival, struct rte_mbuf *fra
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		       struct weir_parsed parsed, unsigned int vlan);
 
-/* Prefetches the MAC table's entries for a burst that has yet to be checked. */
-void weir_bridge_prefetch(const struct weir_arrival *arrival, struct rte_mbuf **frames,
+/* Prefetches the metadata and the MAC entries of a port's burst that has yet to be checked. */
+void weir_bridge_prefetch(const struct weir_port_config *port_config,
+			  const struct weir_mac_table *table, struct rte_mbuf **frames,
 			  unsigned int count);
 
 /*

@@ -187,8 +187,6 @@ static __rte_always_inline void receive(struct weir_port *port, struct rte_mbuf 
 	const struct weir_arrival arrival = weir_arrival_at(worker, in->index, now_ps);
 
 	worker->busy_ps = now_ps;
-	if (!is_alone && worker->macs.used_slots > WEIR_CACHED_MACS)
-		weir_bridge_prefetch(&arrival, frames, count);
 	if (mode == WEIR_MODE_BRIDGE)
 		port->counters.rx_bytes +=
 			forward_all(&arrival, frames, count, WEIR_MODE_BRIDGE, is_alone);
@@ -208,9 +206,16 @@ static __rte_always_inline void receive(struct weir_port *port, struct rte_mbuf 
 static __rte_noinline void receive_burst(struct weir_port *port, struct rte_mbuf **frames,
 					 unsigned int count, uint64_t now_ps)
 {
-	for (unsigned int i = 0; i < count; i++) {
-		rte_prefetch0(weir_frame_data(frames[i]));
-		rte_prefetch0(weir_frame_meta(frames[i]));
+	const struct weir_switch_worker *worker = weir_switch_worker_of(port->node);
+
+	if (worker->macs.used_slots > WEIR_CACHED_MACS && count > 0) {
+		weir_bridge_prefetch(&worker->sw->port_config[weir_switch_port_of(port)->index],
+				     &worker->macs, frames, count);
+	} else {
+		for (unsigned int i = 0; i < count; i++) {
+			rte_prefetch0(weir_frame_data(frames[i]));
+			rte_prefetch0(weir_frame_meta(frames[i]));
+		}
 	}
 	receive(port, frames, count, now_ps, false);
 }
