@@ -19,8 +19,8 @@ struct weir_node_ops {
 	unsigned int (*tx)(struct weir_port *port, struct rte_mbuf **frames, unsigned int max,
 			   uint64_t now_ps);
 	/*
-	 * When tx is next worth calling, or WEIR_NEVER. That can get earlier only through a call
-	 * for this port, or with weir_port_kick().
+	 * When tx is next worth calling, or WEIR_NEVER. Whatever makes that earlier, but for
+	 * tx itself, calls weir_port_kick().
 	 */
 	uint64_t (*next_tx)(struct weir_port *port, uint64_t now_ps);
 	/* Runs its timers. */

@@ -65,6 +65,7 @@ static void obey(struct weir_port *port, unsigned int priority, uint16_t quanta,
 	if (quanta == WEIR_PFC_MAX_QUANTA)
 		length_ps += port->attachment.hold_ps;
 	weir_pause_set(&port->pause, priority, length_ps, port->spec->reaction_ps, now_ps);
+	weir_port_kick(port);
 }
 
 void weir_port_receive_control(struct weir_port *port, struct rte_mbuf *frame, uint64_t now_ps)

@@ -3,6 +3,9 @@
 
 #include "port/shim.h"
 
+/* The frames that more ports than this receive in a window would not stay in the cache. */
+#define PREFETCHED_PORTS 64
+
 static inline void schedule_node(struct weir_sim_region *region, struct weir_sim_node *node,
 				 uint64_t now_ps)
 {
@@ -114,10 +117,33 @@ void weir_region_collect(struct weir_sim_region *region)
 		while (*senders != NULL) {
 			struct weir_outbox *outbox = &(*senders)->outboxes[last_window];
 
-			weir_pool_prefetch_frame(outbox->flight.frames.head);
 			deliver(region, *senders, outbox->flight);
 			outbox->flight.frames.head = NULL;
 			*senders = outbox->next;
+		}
+	}
+}
+
+void weir_region_prefetch(const struct weir_sim_region *region, uint64_t last_ps)
+{
+	struct rte_mbuf *frames[PREFETCHED_PORTS];
+	unsigned int count = 0;
+
+	for (uint32_t i = 0; region->port_count <= PREFETCHED_PORTS && i < region->port_count;
+	     i++) {
+		if (weir_event_queue_due(&region->arrivals, i) <= last_ps)
+			frames[count++] = region->ports[i].arriving.head;
+	}
+	/* One frame of each link in turn, so that the misses overlap. */
+	for (unsigned int kept; count > 0; count = kept) {
+		for (unsigned int i = 0; i < count; i++)
+			weir_pool_prefetch_frame(frames[i]);
+		kept = 0;
+		for (unsigned int i = 0; i < count; i++) {
+			const struct weir_frame_meta *meta = weir_frame_meta(frames[i]);
+
+			frames[kept] = meta->link;
+			kept += meta->arrival_ps <= last_ps;
 		}
 	}
 }
@@ -188,7 +214,8 @@ static inline void run_arrival(struct weir_sim_region *region, struct weir_sim_p
 	schedule_arrival(region, port, weir_frame_meta(frame)->arrival_ps);
 	capture(region->sim, port, frame, now_ps);
 	weir_port_rx(port->port, &frame, 1, now_ps);
-	hasten_send(region, port, now_ps);
+	if (unlikely(port->port->shims != NULL))
+		hasten_send(region, port, now_ps);
 	reschedule_node(region, port->node, now_ps);
 }
 

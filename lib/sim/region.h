@@ -85,6 +85,9 @@ struct weir_sim_region {
 /* Takes the frames that other regions have sent it in the last window. */
 void weir_region_collect(struct weir_sim_region *region);
 
+/* Brings the frames that will arrive by `last_ps` into the cache, if they fit. */
+void weir_region_prefetch(const struct weir_sim_region *region, uint64_t last_ps);
+
 /* Its next event. If its agenda has news, publishing that is the next thing that it must do. */
 struct weir_sim_event weir_region_next(const struct weir_sim_region *region);
 

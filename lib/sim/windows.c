@@ -56,8 +56,10 @@ static void run_task(void *context, uint32_t index, unsigned int thread)
 
 	region->thread = &sim->threads[thread];
 	weir_region_collect(region);
-	if (sim->runs_ahead[index] || sim->barriers_are_held)
+	if (sim->runs_ahead[index] || sim->barriers_are_held) {
+		weir_region_prefetch(region, sim->window_last_ps);
 		weir_region_run(region, sim->window_last_ps, UINT64_MAX);
+	}
 	if (sim->barriers_are_held && region->agenda->has_news)
 		weir_region_run(region, sim->window_last_ps, UINT64_MAX);
 	note_next(sim, region);
