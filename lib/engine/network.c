@@ -405,6 +405,23 @@ static int collect(struct weir_network *network, const struct weir_observed *obs
 	return rc;
 }
 
+/* `path` may be NULL. */
+static bool may_name_a_port(const char *path)
+{
+	return path != NULL && !g_str_has_prefix(path, "totals.") &&
+	       !g_str_has_prefix(path, "jobs.");
+}
+
+static bool may_expect_of_a_port(const struct weir_profile *profile)
+{
+	for (uint32_t i = 0; i < profile->expectation_count; i++) {
+		if (may_name_a_port(profile->expectations[i].path) ||
+		    may_name_a_port(profile->expectations[i].other_path))
+			return true;
+	}
+	return false;
+}
+
 int weir_network_prepare(struct weir_network *network, const struct weir_observed *observed,
 			 struct weir_error *err)
 {
@@ -412,9 +429,12 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 	int rc = weir_port_captures_plan(network, err);
 
 	if (rc == 0 && (run->observer.preview != NULL || run->comm != NULL)) {
+		struct weir_observed previewed = *observed;
 		json_t *preview;
 
-		rc = collect(network, observed, &preview, err);
+		previewed.omits_ports =
+			run->comm == NULL && !may_expect_of_a_port(&network->spec->profile);
+		rc = collect(network, &previewed, &preview, err);
 		if (preview != NULL && run->observer.preview != NULL)
 			rc = run->observer.preview(run->observer.context, preview, err);
 		json_decref(preview);

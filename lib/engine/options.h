@@ -45,8 +45,9 @@ struct weir_run_observer {
 	 */
 	void (*supervised)(void *context, struct weir_runtime *runtime);
 	/*
-	 * Called before any traffic, with a result that has every key and no measurement, so that a
-	 * mistaken expectation does not cost a run. A negative errno, with `err` set, ends the run.
+	 * Called before any traffic, with a result that has no measurement, but every key that the
+	 * profile's `expect` may name. So a mistaken expectation does not cost a run. A negative
+	 * errno, with `err` set, ends the run.
 	 */
 	int (*preview)(void *context, const json_t *result, struct weir_error *err);
 	void *context;

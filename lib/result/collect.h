@@ -61,6 +61,7 @@ struct weir_observed {
 	struct weir_tester tester;
 	struct weir_planned_faults planned; /* besides those of the profile and of the log */
 	const struct weir_audit *audit; /* or NULL */
+	bool omits_ports; /* their objects stay empty, which saves most of a large lab's result */
 };
 
 /* Adds the storms of a profile, and those of its events that begin by `until_ps`. */

@@ -185,7 +185,10 @@ static void put_node(struct weir_collector *c, json_t *object, uint32_t index)
 	json_t *ports = weir_put_object(object, "ports");
 
 	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {
-		put_port(c, weir_put_object(ports, lab->ports[i].name), i);
+		json_t *port = weir_put_object(ports, lab->ports[i].name);
+
+		if (!c->observed->omits_ports)
+			put_port(c, port, i);
 		add_to_sums(c, i);
 	}
 }

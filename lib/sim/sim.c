@@ -222,6 +222,15 @@ void weir_sim_omit_icrcs(struct weir_sim *sim)
 		pool_of(sim, i)->omits_icrcs = true;
 }
 
+void weir_sim_free_frames(struct weir_sim *sim)
+{
+	WEIR_ASSERT(weir_sim_frames_in_use(sim) == 0);
+	weir_pool_destroy(&sim->pool);
+	sim->pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
+	for (uint32_t i = 1; i < sim->partition.region_count; i++)
+		sim->regions[i].pool = weir_pool_share(&sim->pool);
+}
+
 int64_t weir_sim_frames_in_use(const struct weir_sim *sim)
 {
 	int64_t frames = sim->pool.in_use;

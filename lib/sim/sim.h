@@ -78,8 +78,9 @@ uint64_t weir_sim_next_event_ps(const struct weir_sim *sim);
 /* Stops the hosts at `stop_ps`. No pending event may be earlier. The network then drains. */
 void weir_sim_stop(struct weir_sim *sim, uint64_t stop_ps);
 
-/* These three are of all regions' pools. For the first, see `omits_icrcs` in a weir_pool. */
-void weir_sim_omit_icrcs(struct weir_sim *sim);
+/* These four are of all regions' pools. */
+void weir_sim_omit_icrcs(struct weir_sim *sim); /* see `omits_icrcs` in a weir_pool */
+void weir_sim_free_frames(struct weir_sim *sim); /* once none is in use */
 int64_t weir_sim_frames_in_use(const struct weir_sim *sim);
 bool weir_sim_ran_dry(const struct weir_sim *sim);
 

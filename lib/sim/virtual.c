@@ -213,5 +213,8 @@ int weir_sim_measure(struct weir_sim *sim, json_t **result, struct weir_error *e
 	observed.wall_s = weir_wall_s() - start_s;
 	observed.elapsed_ps = weir_workload_end_ps(sim->network.run.workload);
 	audit = weir_sim_audit(sim);
+	/* A large lab's result needs as much memory as its frames did. */
+	if (weir_sim_frames_in_use(sim) == 0)
+		weir_sim_free_frames(sim);
 	return weir_network_finish(&sim->network, &observed, result, err);
 }

@@ -107,6 +107,12 @@ static json_t *list_drops(json_t *reasons)
 	return json_string(text->str);
 }
 
+/* For pairs of a name and a port. */
+static bool named_port_outranks(const json_t *pair, const json_t *other)
+{
+	return port_outranks(json_array_get(pair, 1), json_array_get(other, 1));
+}
+
 static struct weir_rows busy_ports(json_t *result)
 {
 	struct weir_rows best = {.rows = json_array()};
@@ -117,11 +123,17 @@ static struct weir_rows busy_ports(json_t *result)
 
 	json_object_foreach(ports, name, port) {
 		if (port_outranks(port, NULL))
-			offer(&best, at_port(port, json_string(name)), WEIR_MAX_ROWS,
-			      port_outranks);
+			offer(&best, json_pack("[s, O]", name, port), WEIR_MAX_ROWS,
+			      named_port_outranks);
 	}
-	json_array_foreach(best.rows, index, port)
-		weir_put(port, "drop_reasons", list_drops(json_object_get(port, "drop_reasons")));
+	/* Only those that are left are worth copying. */
+	json_array_foreach(best.rows, index, port) {
+		json_t *row =
+			at_port(json_array_get(port, 1), json_incref(json_array_get(port, 0)));
+
+		weir_put(row, "drop_reasons", list_drops(json_object_get(row, "drop_reasons")));
+		json_array_set_new(best.rows, index, row);
+	}
 	return best;
 }
 
