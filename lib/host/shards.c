@@ -330,11 +330,9 @@ struct weir_host *weir_host_shard(struct weir_host *host, unsigned int index)
 	return weir_host_of(shard);
 }
 
-struct weir_host *weir_host_later_shard_on(struct weir_host *host, unsigned int worker)
+struct weir_host *weir_host_next_shard(struct weir_host *shard)
 {
-	struct weir_port *shard = weir_port_shard_on(host->port.next_shard, worker);
-
-	return shard != NULL ? weir_host_of(shard) : NULL;
+	return shard->port.next_shard != NULL ? weir_host_of(shard->port.next_shard) : NULL;
 }
 
 /* A tie goes to the shard that has the fewest of the other kind. */

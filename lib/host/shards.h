@@ -19,7 +19,7 @@ void weir_host_add_shards(struct weir_host *host, unsigned int count);
 
 /* The shard of that index, modulo their number. A host that has none is its own only shard. */
 struct weir_host *weir_host_shard(struct weir_host *host, unsigned int index);
-/* The shard after the first that a worker runs, or NULL. */
-struct weir_host *weir_host_later_shard_on(struct weir_host *host, unsigned int worker);
+/* NULL after the last, or for a host that is not divided. */
+struct weir_host *weir_host_next_shard(struct weir_host *shard);
 /* Deals out flow ends: returns the shard that has been dealt the fewest that send, or receive. */
 struct weir_host *weir_host_deal_shard(struct weir_host *host, bool sends);

@@ -29,17 +29,14 @@ static double fraction_done(const struct weir_job *job, unsigned int worker, uin
 struct weir_workload_progress weir_workload_progress(const struct weir_workload *workload,
 						     unsigned int worker, uint64_t now_ps)
 {
+	const GPtrArray *hosts = workload->workers[worker].hosts;
 	const bool is_running = workload->workers[worker].stopped_ps == WEIR_NEVER;
 	struct weir_workload_progress progress = {
 		.idle_waiting = workload->workers[worker].agenda.next_ps != WEIR_NEVER};
 
 	progress.idle_waiting |= weir_peers_are_busy(workload, worker);
-	for (uint32_t node = 0;
-	     is_running && !progress.idle_waiting && node < workload->lab->node_count; node++) {
-		const struct weir_host *host = weir_workload_host_on(workload, node, worker);
-
-		progress.idle_waiting = host != NULL && weir_host_is_idle_waiting(host);
-	}
+	for (unsigned int i = 0; is_running && !progress.idle_waiting && i < hosts->len; i++)
+		progress.idle_waiting = weir_host_is_idle_waiting(hosts->pdata[i]);
 
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		const struct weir_job *job = &workload->jobs[i];

@@ -50,14 +50,11 @@ unsigned int weir_workload_worker_of(const struct weir_workload *workload, struc
 					  : workload->options.workers[port->spec->node];
 }
 
-struct weir_host *weir_workload_host_on(const struct weir_workload *workload, uint32_t node,
-					unsigned int worker)
+void weir_workload_list_host(struct weir_workload *workload, struct weir_host *host)
 {
-	struct weir_host *host = workload->options.hosts[node];
-
-	if (host == NULL || workload->options.workers[node] == worker)
-		return host;
-	return weir_host_later_shard_on(host, worker);
+	for (struct weir_host *shard = host; shard != NULL; shard = weir_host_next_shard(shard))
+		g_ptr_array_add(workload->workers[weir_workload_worker_of(workload, shard)].hosts,
+				shard);
 }
 
 /* Whether no step of the job waits for another edge, so that its flows share no signal. */

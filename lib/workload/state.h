@@ -160,6 +160,7 @@ struct weir_job {
 
 struct weir_workload_worker {
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_workload_agenda agenda;
+	GPtrArray *hosts; /* and shards of hosts, that it runs */
 	uint32_t seen_wakeups;
 	uint32_t unready_hosts; /* its own that are still looking for their neighbours */
 	/* News for the other workers: see barriers.c. */
@@ -250,9 +251,8 @@ void weir_job_plan_shards(struct weir_job *job);
 struct weir_host *weir_flow_choose_shard(const struct weir_job_flow *flow, uint32_t node,
 					 bool sends);
 unsigned int weir_workload_worker_of(const struct weir_workload *workload, struct weir_host *shard);
-/* The node's host, or the shard of it, that a worker runs; or NULL. */
-struct weir_host *weir_workload_host_on(const struct weir_workload *workload, uint32_t node,
-					unsigned int worker);
+/* Adds a host, and each later shard of it, to its worker's `hosts`. */
+void weir_workload_list_host(struct weir_workload *workload, struct weir_host *host);
 
 /* messages.c */
 extern const struct weir_qp_observer weir_messages_observer;

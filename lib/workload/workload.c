@@ -92,12 +92,10 @@ enum weir_job_state weir_workload_job_state(const struct weir_workload *workload
 static void dequeue_stopped(const struct weir_workload *workload, unsigned int worker,
 			    uint64_t now_ps)
 {
-	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
-		struct weir_host *host = weir_workload_host_on(workload, node, worker);
+	const GPtrArray *hosts = workload->workers[worker].hosts;
 
-		if (host != NULL)
-			weir_host_dequeue_stopped(host, now_ps);
-	}
+	for (unsigned int i = 0; i < hosts->len; i++)
+		weir_host_dequeue_stopped(hosts->pdata[i], now_ps);
 }
 
 static void stop_senders(struct weir_job *job, unsigned int worker)
@@ -141,11 +139,9 @@ static void stop_on_worker(struct weir_workload *workload, unsigned int worker, 
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		stop_senders(&workload->jobs[i], worker);
 	dequeue_stopped(workload, worker, now_ps);
-	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
-		struct weir_host *host = weir_workload_host_on(workload, node, worker);
+	for (unsigned int i = 0; i < workload->workers[worker].hosts->len; i++) {
+		struct weir_host *host = workload->workers[worker].hosts->pdata[i];
 
-		if (host == NULL)
-			continue;
 		weir_host_cancel_resolve(host, workload);
 		if (!workload->options.keeps_neighbours)
 			weir_host_stop_refreshing(host);
@@ -158,13 +154,11 @@ static void stop_on_worker(struct weir_workload *workload, unsigned int worker, 
 
 void weir_workload_attach(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
 {
-	for (uint32_t node = 0; node < workload->lab->node_count; node++) {
-		struct weir_host *host = weir_workload_host_on(workload, node, worker);
+	for (unsigned int i = 0; i < workload->workers[worker].hosts->len; i++) {
+		struct weir_host *host = workload->workers[worker].hosts->pdata[i];
 
-		if (host == NULL)
-			continue;
 		weir_host_attach(host, now_ps);
-		if (host == workload->options.hosts[node])
+		if (host == workload->options.hosts[weir_host_port(host)->spec->node])
 			weir_host_resolve(host, weir_workload_host_is_ready, workload);
 	}
 }
@@ -266,7 +260,8 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 	workload->running_workers = options->worker_count;
 	workload->start_ps = WEIR_NEVER;
 	for (unsigned int w = 0; w < workload->shard_count; w++)
-		workload->workers[w] = (struct weir_workload_worker){.agenda.next_ps = WEIR_NEVER,
+		workload->workers[w] = (struct weir_workload_worker){.hosts = g_ptr_array_new(),
+								     .agenda.next_ps = WEIR_NEVER,
 								     .stopped_ps = WEIR_NEVER,
 								     .started_ps = WEIR_NEVER};
 
@@ -284,6 +279,7 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 	for (uint32_t node = 0; rc == 0 && node < workload->lab->node_count; node++) {
 		if (options->hosts[node] != NULL &&
 		    options->workers[node] < options->worker_count) {
+			weir_workload_list_host(workload, options->hosts[node]);
 			workload->unready_hosts++;
 			workload->workers[options->workers[node]].unready_hosts++;
 			rc = weir_host_prepare(options->hosts[node]) == 0 ? 0 : WEIR_NO_MEMORY(err);
@@ -324,8 +320,10 @@ void weir_workload_destroy(struct weir_workload *workload)
 	weir_workload_release(workload);
 	for (uint32_t i = 0; i < workload->job_count; i++)
 		weir_job_free(&workload->jobs[i]);
-	for (unsigned int w = 0; w < workload->shard_count; w++)
+	for (unsigned int w = 0; w < workload->shard_count; w++) {
 		weir_timers_free(&workload->workers[w].timers);
+		g_ptr_array_unref(workload->workers[w].hosts);
+	}
 	weir_peers_free(workload);
 	weir_remote_hosts_destroy(workload);
 	free(workload->jobs);
