@@ -2,6 +2,8 @@
 /* Heap pools, and the lists and rings that hold their frames. */
 #include "support/unit.h"
 
+#include <glib.h>
+
 #include "port/ring.h"
 
 static void a_heap_pool_grows_and_reuses(void **state UNUSED)
@@ -65,6 +67,42 @@ static void a_copy_keeps_the_elided_zeros(void **state UNUSED)
 	weir_pool_destroy(&pool);
 }
 
+/* As when a bridge floods a frame that an earlier bridge has tagged. */
+static void a_full_frame_with_a_tag_can_be_copied(void **state UNUSED)
+{
+	struct weir_pool pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
+	struct rte_mbuf *frame = weir_pool_get(&pool);
+	const uint32_t bytes = WEIR_FRAME_HEAD_BYTES + WEIR_VLAN_BYTES;
+
+	frame->data_off -= WEIR_VLAN_BYTES;
+	memset(weir_frame_data(frame), 0xee, bytes);
+	weir_frame_set_held(frame, bytes);
+
+	struct rte_mbuf *copy = weir_pool_copy(&pool, frame);
+
+	assert_non_null(copy);
+	assert_int_equal(weir_frame_bytes(copy), bytes);
+	assert_memory_equal(weir_frame_data(copy), weir_frame_data(frame), bytes);
+	weir_pool_destroy(&pool);
+}
+
+static void a_one_way_flow_between_pools_takes_bounded_memory(void **state UNUSED)
+{
+	struct weir_pool sender = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
+	struct weir_pool receiver = weir_pool_share(&sender);
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	for (int i = 0; i < 10000; i++) {
+		struct rte_mbuf *frame = weir_pool_get(&sender);
+
+		g_hash_table_add(seen, frame);
+		weir_pool_put(&receiver, frame);
+	}
+	assert_in_range(g_hash_table_size(seen), 1, 4 * WEIR_BURST);
+	assert_int_equal(sender.in_use + receiver.in_use, 0);
+	weir_pool_destroy(&sender);
+}
+
 static void a_ring_holds_exactly_its_slots(void **state UNUSED)
 {
 	for (unsigned int slots = 63; slots <= 65; slots++) {
@@ -86,6 +124,8 @@ int main(void)
 		cmocka_unit_test(a_heap_pool_grows_and_reuses),
 		cmocka_unit_test(the_largest_frames_are_reused_too),
 		cmocka_unit_test(a_copy_keeps_the_elided_zeros),
+		cmocka_unit_test(a_full_frame_with_a_tag_can_be_copied),
+		cmocka_unit_test(a_one_way_flow_between_pools_takes_bounded_memory),
 		cmocka_unit_test(a_ring_holds_exactly_its_slots),
 	};
 

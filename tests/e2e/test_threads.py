@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Virtual time on several threads. Each lab here is large enough to be divided into regions."""
+
+import pytest
+from test_fabric import event, leaf_spine, stream, write
+
+LEAF_SPINE = leaf_spine(8, 4, 6, buffer={"size": "4MB"})
+RING = {"pattern": "allreduce", "ranks": "all", "size": "400KB", "iterations": 3}
+SHUFFLE = {"pattern": "permutation", "ranks": "all", "size": "200KB", "iterations": 2}
+WATCHED = {"watch": {"qps": {}, "microbursts": {"threshold": "20KB"}, "depths": {}}}
+
+CASES = {
+    "iterations": (LEAF_SPINE, {"jobs": {"ring": RING}}),
+    "jobs that share hosts": (LEAF_SPINE, {"jobs": {
+        "ring": RING, "shuffle": SHUFFLE, "incast": write("100KB", "h1-h20", "h40", iterations=4),
+        "probe": stream("50us", "h3", "h47")}}),
+    "reads": (LEAF_SPINE, {"jobs": {"shuffle": SHUFFLE | {"verb": "read"}}}),
+    "events, watchers and LLDP": (
+        leaf_spine(8, 4, 6, lldp={}) | WATCHED,
+        {"jobs": {"shuffle": SHUFFLE}, "transport": {"timeout": "100us"},
+         "events": {"flap": event("link-down", "5us", duration="20us")}}),
+    "servers": ("rail", {"jobs": {"ring": RING, "shuffle": SHUFFLE}}),
+    "a failure": (LEAF_SPINE, {
+        "jobs": {"shuffle": SHUFFLE}, "transport": {"timeout": "30us", "retries": 1},
+        "events": {"cut": event("link-down", "3us", link="leaf0-h0")}}),
+}
+
+
+def without_wall_clock(result):
+    return {key: value for key, value in result.items() if key not in ("wall_s", "started")}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_threads_change_nothing(sim, case):
+    alone, *others = (
+        without_wall_clock(sim(*CASES[case], options=("--threads", threads), code=None).json)
+        for threads in ("1", "2", "5"))
+    assert all(job["finished"] for job in alone["jobs"].values()) == (case != "a failure")
+    assert others == [alone, alone]
+
+
+@pytest.mark.parametrize("case", ["iterations", "jobs that share hosts", "a failure"])
+def test_threads_and_watchers_change_no_job(sim, case):
+    """A capture also has hosts compute their ICRCs, which they otherwise leave out."""
+    lab, profile = CASES[case]
+    plain = sim(lab, profile, options=("--threads", "1"), code=None).json
+    watched = sim(lab | WATCHED, profile, code=None,
+                  options=("--threads", "2", "--capture", "h1.p0=h1.pcap")).json
+    assert watched["jobs"] == plain["jobs"]
+    assert watched["totals"]["icrc_checked_frames"] == plain["totals"]["icrc_checked_frames"] > 0
