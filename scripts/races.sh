@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: BSD-3-Clause
 # Builds with ThreadSanitizer, and runs the tests in which threads share state: the switch's workers
-# in a unit test, and live runs with two workers, a control client, captures and agents.
+# in a unit test, live runs with two workers, a control client, captures and agents, and virtual time.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -18,6 +18,6 @@ status=0
 build-tsan/tests/unit/test_switch_stress threads_lose_nothing || status=1
 # Not switch and gen: memif and the EAL's interrupt thread use locks that ThreadSanitizer cannot see.
 WEIR_BINARY=build-tsan/races/weir /usr/bin/python3 -m pytest -q -ra -m 'not rig' \
-	-k '(workers or test_peer_generator) and not switch_and_gen' \
+	-k '(workers or test_threads or test_peer_generator) and not switch_and_gen' \
 	tests/e2e/races.py tests/e2e/test_*.py || status=1
 exit "$status"
