@@ -39,8 +39,7 @@ struct weir_driver {
 	bool counts_refusals;
 	/* It counts frames sent without a link as errors, and its statistics are cheap to read. */
 	bool errs_without_link;
-	/* nic.queues applies to a device that has so many. Its peer or its files choose a frame's.
-	 */
+	/* It takes nic.queues, but has no RSS: the sender or the file picks a frame's queue. */
 	bool has_queues;
 	const char *advice; /* for when it does not start */
 

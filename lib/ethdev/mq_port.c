@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/macros.h"
 #include "base/rng.h"
+#include "base/single_writer.h"
 #include "wire/parse.h"
 #include "wire/pfc.h"
 
@@ -147,19 +148,13 @@ void weir_mq_port_settle(struct weir_mq_port *mq_port)
 	put_pause_counts(mq_port);
 }
 
-static inline void show(_Atomic uint8_t *shown, uint8_t mask)
-{
-	if (atomic_load_explicit(shown, memory_order_relaxed) != mask)
-		atomic_store_explicit(shown, mask, memory_order_relaxed);
-}
-
 /* A port's first shard counts its time paused, so any shard's full queue pauses that one too. */
 static inline uint8_t backlogged_priorities(struct weir_mq_port *mq_port)
 {
 	uint8_t waiting = mq_port->waiting_groups;
 
 	if (mq_port->first != NULL) {
-		show(&mq_port->shown_waiting_groups, waiting);
+		weir_publish_if_changed(&mq_port->shown_waiting_groups, waiting);
 		return waiting;
 	}
 	for (const struct weir_mq_port *other = mq_port->next; other != NULL; other = other->next)
@@ -232,7 +227,7 @@ static inline uint8_t unread_priorities(struct weir_mq_port *mq_port, uint64_t n
 		(mq_port->port->xoff.wanted | weir_pause_mask(&mq_port->asked, now_ps)) &
 		mq_port->port->lossless;
 
-	show(&mq_port->shown_unread, unread);
+	weir_publish_if_changed(&mq_port->shown_unread, unread);
 	return unread;
 }
 

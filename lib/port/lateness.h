@@ -11,6 +11,8 @@
 
 struct weir_lateness {
 	uint64_t lost_ps; /* sending time that it lost while it had frames to send */
+	/* How often a divided switch port found its headroom full of frames that had gone on. */
+	uint64_t kept_overflows;
 	/* The rest is known only on rings and memif, where each frame says when it arrived. */
 	uint64_t host_frames; /* frames that a host received */
 	uint64_t host_wait_ps; /* the total time from their arrival until weir polled them */
@@ -23,6 +25,7 @@ struct weir_lateness {
 static inline void weir_lateness_add(struct weir_lateness *sum, const struct weir_lateness *part)
 {
 	sum->lost_ps = RTE_MAX(sum->lost_ps, part->lost_ps);
+	sum->kept_overflows += part->kept_overflows;
 	sum->host_frames += part->host_frames;
 	sum->host_wait_ps += part->host_wait_ps;
 	sum->switch_wait_ps += part->switch_wait_ps;

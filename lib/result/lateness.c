@@ -76,6 +76,11 @@ void weir_collect_lateness(struct weir_collector *c, json_t *object)
 				   "weir was late with pauses, and took in %" PRIu64
 				   " frames that the lab's switches have no room for; %s",
 				   lateness->overrun_frames, advice);
+	if (lateness->kept_overflows > 0)
+		weir_add_shortfall(
+			c, WEIR_SHORTFALL_LOAD,
+			"a switch's port on several workers kept frames that its "
+			"headroom has no room for; try more headroom, or nic.queues = 1");
 	weir_put(object, "lockstep", json_boolean(tester->lockstep));
 	weir_put_real(object, "clock_stopped_s", tester->clock_stopped_s);
 	weir_put_real(object, "lateness_s", weir_seconds(lateness->lost_ps));

@@ -6,6 +6,7 @@
 #include <rte_ring.h>
 
 #include "base/alloc.h"
+#include "base/single_writer.h"
 #include "port/ring.h"
 #include "switch/router.h"
 #include "switch/shards.h"
@@ -158,13 +159,6 @@ static bool publish_frames(struct weir_fifo *outbox, struct rte_ring *ring)
 	return true;
 }
 
-/* For a counter that only this thread writes: no read-modify-write is needed. */
-static void add_to(_Atomic uint32_t *counter, uint32_t amount, memory_order order)
-{
-	atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
-			      order);
-}
-
 static void publish_releases(struct weir_handoff *handoff)
 {
 	while (handoff->owed_count > 0) {
@@ -173,13 +167,13 @@ static void publish_releases(struct weir_handoff *handoff)
 			&handoff->channels[handoff->worker->sw->port_config[ingress].worker];
 
 		WEIR_FOR_EACH_BIT(p, handoff->owed_priorities[ingress]) {
-			add_to(&channel->released_cells[ingress][p],
-			       handoff->owed_cells[ingress][p], memory_order_release);
+			weir_publish_more(&channel->released_cells[ingress][p],
+					  handoff->owed_cells[ingress][p]);
 			handoff->owed_cells[ingress][p] = 0;
 		}
 		handoff->owed_priorities[ingress] = 0;
 		/* Pairs with the acquire in take_releases(). */
-		add_to(&channel->version, 1, memory_order_release);
+		weir_publish_more(&channel->version, 1);
 	}
 }
 
@@ -198,14 +192,22 @@ static void take_releases(struct weir_switch_worker *worker, struct channel *cha
 		WEIR_FOR_EACH_BIT(p, sw->lossless) {
 			uint32_t released = atomic_load_explicit(&channel->released_cells[i][p],
 								 memory_order_acquire);
+			uint32_t cells = released - channel->seen_cells[i][p];
 
 			if (unlikely(sw->ports[i].port.next_shard != NULL))
-				weir_shards_charge(worker);
+				cells -= weir_shards_write_off(&sw->ports[i], p, cells);
 			weir_group_refund(&worker->buffer, &sw->ports[i].classes[p].limits,
-					  &sw->ports[i].groups[p],
-					  released - channel->seen_cells[i][p]);
+					  &sw->ports[i].groups[p], cells);
 			channel->seen_cells[i][p] = released;
 		}
+	}
+}
+
+void weir_handoff_take_releases(struct weir_switch_worker *worker)
+{
+	for (unsigned int w = 0; w < worker->sw->worker_count; w++) {
+		if (w != worker->index)
+			take_releases(worker, worker->handoff->inbound[w]);
 	}
 }
 

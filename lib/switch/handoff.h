@@ -23,5 +23,8 @@ void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, un
 /* Sends a learned address to every other worker. Returns false if one's ring is full. */
 bool weir_handoff_announce(struct weir_handoff *handoff, const union weir_learn_event *learn_event);
 
+/* Refunds the cells that other workers have reported. Each step does this too. */
+void weir_handoff_take_releases(struct weir_switch_worker *worker);
+
 /* Publishes what this worker has for the others, and takes what they have for it. */
 void weir_handoff_step(struct weir_switch_worker *worker, uint64_t now_ps);

@@ -2,9 +2,11 @@
 #include "switch/shards.h"
 
 #include "base/alloc.h"
+#include "base/single_writer.h"
 #include "port/ring.h"
 #include "port/shim.h"
 #include "switch/admission.h"
+#include "switch/handoff.h"
 
 /* A device's slack has so many frames for each queue, which the further shards' windows share. */
 #define QUEUE_SLACK_FRAMES 256
@@ -31,11 +33,11 @@ struct shard {
 struct weir_divided_port {
 	struct weir_shim shim;
 	struct weir_divided_port *next; /* of the same worker */
-	unsigned int shard_count; /* of the further ones */
+	unsigned int account_count; /* one for each further shard */
 	struct account {
 		struct shard *shard;
 		struct rte_ring *pauses; /* the MAC control frames that it has received */
-		uint32_t frames; /* these two have been charged */
+		uint32_t frames; /* of its received_frames and admitted_cells: those charged */
 		uint32_t cells[WEIR_PRIORITIES];
 	} accounts[WEIR_MAX_NIC_QUEUES - 1];
 	uint32_t frame_cells; /* of the port's longest frame */
@@ -43,24 +45,8 @@ struct weir_divided_port {
 
 	/* For the further shards. These are stored only when they change. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint8_t shut; /* as in weir_switch_port */
-	_Atomic uint8_t
-		drops[WEIR_PRIORITIES]; /* an enum weir_drop, for the frames that come now */
+	_Atomic uint8_t drops[WEIR_PRIORITIES]; /* the enum weir_drop of frames that come now */
 };
-
-/* For a count that only this thread writes: no read-modify-write is needed. */
-static inline uint32_t add_to(_Atomic uint32_t *count, uint32_t more)
-{
-	const uint32_t sum = atomic_load_explicit(count, memory_order_relaxed) + more;
-
-	atomic_store_explicit(count, sum, memory_order_release);
-	return sum;
-}
-
-static inline void publish(_Atomic uint8_t *field, uint8_t value)
-{
-	if (atomic_load_explicit(field, memory_order_relaxed) != value)
-		atomic_store_explicit(field, value, memory_order_relaxed);
-}
 
 enum weir_drop weir_shard_admit(struct weir_switch_worker *worker,
 				const struct weir_frame_meta *meta, uint32_t cells)
@@ -72,7 +58,7 @@ enum weir_drop weir_shard_admit(struct weir_switch_worker *worker,
 	if (unlikely(drop != WEIR_NO_DROP))
 		return drop;
 	atomic_store_explicit(&shard->egresses[meta->priority], meta->egress, memory_order_relaxed);
-	add_to(&shard->admitted_cells[meta->priority], cells);
+	weir_publish_more(&shard->admitted_cells[meta->priority], cells);
 	return WEIR_NO_DROP;
 }
 
@@ -102,7 +88,7 @@ static void receive(struct weir_shim *shim, struct rte_mbuf **frames, unsigned i
 			weir_port_drop_rx(shim->port, frames[i], WEIR_DROP_queue_limit);
 	}
 	weir_shim_pass(shim, frames, kept, now_ps);
-	keep_to_window(shard, add_to(&shard->received_frames, count));
+	keep_to_window(shard, weir_publish_more(&shard->received_frames, count));
 }
 
 static unsigned int send_nothing(__rte_unused struct weir_shim *shim,
@@ -122,7 +108,7 @@ static void step_shard(struct weir_shim *shim, __rte_unused uint64_t now_ps)
 
 /*
  * Charges cells as frames of the longest size would be. The frames have gone on already, so those
- * that the headroom cannot hold count as late.
+ * that the headroom cannot hold are kept outside the buffer, and make the run invalid.
  */
 static void charge(struct weir_switch_worker *worker, struct weir_divided_port *whole,
 		   struct weir_frame_meta meta, uint32_t cells)
@@ -143,6 +129,7 @@ static void charge(struct weir_switch_worker *worker, struct weir_divided_port *
 
 		if (drop != WEIR_NO_DROP) {
 			group->late_cells += meta.cells;
+			in->port.lateness.kept_overflows++;
 			whole->overflows[meta.priority] = (uint8_t)drop;
 		}
 	}
@@ -172,17 +159,36 @@ static void charge_account(struct weir_switch_worker *worker, struct weir_divide
 	}
 }
 
+uint32_t weir_shards_write_off(struct weir_switch_port *in, unsigned int priority, uint32_t cells)
+{
+	struct weir_divided_port *whole =
+		WEIR_CONTAINER(in->port.shims, struct weir_divided_port, shim);
+	uint32_t left = cells;
+
+	for (unsigned int i = 0; i < whole->account_count && left > 0; i++) {
+		struct account *account = &whole->accounts[i];
+		const uint32_t admitted = atomic_load_explicit(
+			&account->shard->admitted_cells[priority], memory_order_acquire);
+		const uint32_t part = RTE_MIN(admitted - account->cells[priority], left);
+
+		account->cells[priority] += part;
+		left -= part;
+	}
+	return cells - left;
+}
+
 void weir_shards_charge(struct weir_switch_worker *worker)
 {
+	weir_handoff_take_releases(worker);
 	for (struct weir_divided_port *whole = worker->divided_ports; whole != NULL;
 	     whole = whole->next) {
-		for (unsigned int i = 0; i < whole->shard_count; i++)
+		for (unsigned int i = 0; i < whole->account_count; i++)
 			charge_account(worker, whole, &whole->accounts[i]);
 	}
 }
 
-/* What becomes of the priority's frames that arrive now. */
-static enum weir_drop verdict(const struct weir_divided_port *whole, unsigned int priority)
+/* Why the priority's frames that arrive now are dropped, or WEIR_NO_DROP. */
+static enum weir_drop drop_reason(const struct weir_divided_port *whole, unsigned int priority)
 {
 	const struct weir_group *group = &weir_switch_port_of(whole->shim.port)->groups[priority];
 
@@ -210,7 +216,7 @@ static void step_first(struct weir_shim *shim, uint64_t now_ps)
 	struct weir_switch_worker *worker = weir_switch_worker_of(shim->port->node);
 	uint32_t received_frames[WEIR_MAX_NIC_QUEUES] = {0};
 
-	for (unsigned int i = 0; i < whole->shard_count; i++) {
+	for (unsigned int i = 0; i < whole->account_count; i++) {
 		struct account *account = &whole->accounts[i];
 
 		received_frames[i] = atomic_load_explicit(&account->shard->received_frames,
@@ -218,14 +224,15 @@ static void step_first(struct weir_shim *shim, uint64_t now_ps)
 		if (received_frames[i] == account->frames)
 			continue;
 		worker->busy_ps = now_ps;
+		weir_handoff_take_releases(worker);
 		charge_account(worker, whole, account);
 		take_pauses(shim, account->pauses, now_ps);
 	}
-	publish(&whole->shut, weir_switch_port_of(shim->port)->shut);
+	weir_publish_if_changed(&whole->shut, weir_switch_port_of(shim->port)->shut);
 	WEIR_FOR_EACH_BIT(p, shim->port->lossless)
-		publish(&whole->drops[p], (uint8_t)verdict(whole, p));
+		weir_publish_if_changed(&whole->drops[p], (uint8_t)drop_reason(whole, p));
 	/* Last, so that a shard whose window opens also sees that the headroom is full. */
-	for (unsigned int i = 0; i < whole->shard_count; i++) {
+	for (unsigned int i = 0; i < whole->account_count; i++) {
 		struct account *account = &whole->accounts[i];
 
 		if (received_frames[i] != account->frames)
@@ -241,7 +248,7 @@ static void destroy(struct weir_shim *shim)
 	struct weir_divided_port *whole = WEIR_CONTAINER(shim, struct weir_divided_port, shim);
 
 	shim->port->next_shard = NULL;
-	for (unsigned int i = 0; i < whole->shard_count; i++) {
+	for (unsigned int i = 0; i < whole->account_count; i++) {
 		weir_ring_destroy_with_frames(whole->accounts[i].pauses, shim->port->node->pool);
 		free(whole->accounts[i].shard);
 	}
@@ -265,7 +272,8 @@ static struct shard *create_shard(struct weir_switch_worker *worker,
 	shard->shim.step_ps = 0;
 	shard->in.index = first->index;
 	shard->whole = whole;
-	shard->window_frames = QUEUE_SLACK_FRAMES * (whole->shard_count + 1) / whole->shard_count;
+	shard->window_frames =
+		QUEUE_SLACK_FRAMES * (whole->account_count + 1) / whole->account_count;
 	shard->pauses = weir_ring_create(shard->window_frames, sizeof(struct rte_mbuf *));
 	if (worker->shards == NULL)
 		worker->shards =
@@ -289,7 +297,7 @@ void weir_shards_create(struct weir_switch *sw, unsigned int port, const struct 
 
 	weir_shim_insert(&whole->shim, &ops, last);
 	whole->shim.step_ps = 0;
-	whole->shard_count = options->shard_count - 1;
+	whole->account_count = options->shard_count - 1;
 	whole->next = worker->divided_ports;
 	worker->divided_ports = whole;
 	whole->frame_cells = weir_switch_cells(sw, sw->port_config[port].max_frame_bytes);

@@ -29,6 +29,13 @@ enum weir_drop weir_shard_admit(struct weir_switch_worker *worker,
 
 /*
  * Charges what the further shards of this worker's ports have admitted. A frame must be charged
- * before it is refunded, so call it after taking frames or releases from another worker.
+ * before it is refunded, so call it after taking frames from another worker.
  */
 void weir_shards_charge(struct weir_switch_worker *worker);
+
+/*
+ * For cells of a divided port that another worker has released: cancels them against those that
+ * are yet to be charged, so that frames which have left fill no buffer. Returns how many it did.
+ * The caller refunds the rest.
+ */
+uint32_t weir_shards_write_off(struct weir_switch_port *in, unsigned int priority, uint32_t cells);

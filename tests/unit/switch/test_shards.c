@@ -83,6 +83,7 @@ static void a_shard_drops_once_the_headroom_is_full(void **state UNUSED)
 			LIMIT_CELLS + HEADROOM_CELLS);
 	assert_int_equal(shard_of(rig, 1)->drops[WEIR_DROP_headroom_full], 1000 - held_cells(rig));
 	assert_int_equal(shard_of(rig, 1)->counters.lossless_drops, 1000 - held_cells(rig));
+	assert_int_equal(rig->ports[0]->lateness.kept_overflows, 0);
 	drain(rig, 1);
 	step_all(rig);
 	feed_shard(rig, 1, 10, 1);
@@ -106,10 +107,37 @@ static void a_shard_waits_for_the_first_after_a_window(void **state UNUSED)
 	expect_pfc(rig, 0, BIT(ROCE), 0);
 	assert_audit(rig);
 
-	/* Those beyond the headroom are kept, but nothing more is. */
+	/* Those beyond the headroom are kept, which makes the run invalid, but nothing more is. */
+	assert_true(rig->ports[0]->lateness.kept_overflows > 0);
 	feed_shard(rig, 1, 1, 1);
 	assert_int_equal(shard_of(rig, 1)->drops[WEIR_DROP_headroom_full], 1);
 	assert_int_equal(drain(rig, 1), count);
+	rig_finish(rig);
+}
+
+static void frames_that_left_before_the_first_shard_looked_take_no_room(void **state UNUSED)
+{
+	struct rig *rig =
+		RIG(.workers = 2, .divides_p0 = true,
+		    .overrides = {"classes.roce.limit=25600", "classes.roce.headroom=12800"});
+	struct rte_mbuf *frame;
+
+	for (unsigned int i = 0; i < WINDOW_FRAMES / 2; i++) {
+		receive(rig, 1, make_frame(rig->pools, &(struct shape){.to = 1, .priority = ROCE}));
+		step(rig, 1);
+		rig->now_ps += WEIR_US;
+		assert_int_equal(weir_port_tx(rig->ports[1], &frame, 1, rig->now_ps), 1);
+		weir_pool_put(rig->pools, frame);
+		step(rig, 1);
+	}
+	/* In a worker's pass, the ports' shims come before the switch. */
+	weir_shims_step(shard_of(rig, 0), rig->now_ps);
+	assert_null(take(rig, 0));
+	feed_shard(rig, 1, 1, 1);
+	assert_int_equal(drain(rig, 1), 1);
+	step_all(rig);
+	assert_int_equal(held_cells(rig), 0);
+	assert_int_equal(rig->ports[0]->lateness.kept_overflows, 0);
 	rig_finish(rig);
 }
 
@@ -193,6 +221,7 @@ int main(void)
 		cmocka_unit_test(both_shards_fill_one_priority_group),
 		cmocka_unit_test(a_shard_drops_once_the_headroom_is_full),
 		cmocka_unit_test(a_shard_waits_for_the_first_after_a_window),
+		cmocka_unit_test(frames_that_left_before_the_first_shard_looked_take_no_room),
 		cmocka_unit_test(a_pause_on_any_queue_stops_the_port_and_can_trip_its_watchdog),
 		cmocka_unit_test(workers_in_any_order_lose_and_reorder_nothing),
 	};
