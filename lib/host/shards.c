@@ -2,6 +2,7 @@
 #include "host/shards.h"
 
 #include "base/alloc.h"
+#include "base/single_writer.h"
 #include "host/state.h"
 #include "host/stream.h"
 #include "port/ring.h"
@@ -179,6 +180,20 @@ static bool has_frame(struct weir_port *port, uint64_t now_ps)
 	return weir_host_next_tx(port, now_ps) <= weir_port_when_free(port, now_ps);
 }
 
+static void suspend_while_paused(struct shard *shard, uint64_t now_ps)
+{
+	struct weir_port *port = shard->shim.port;
+	const bool is_paused =
+		(weir_host_of(port)->due_classes & weir_pause_mask(&port->pause, now_ps)) != 0;
+
+	if (likely(is_paused == shard->lease.is_suspended))
+		return;
+	if (is_paused)
+		weir_wire_lease_suspend(&shard->lease, now_ps);
+	else
+		weir_wire_lease_resume(&shard->lease, now_ps);
+}
+
 /*
  * A shard gets one slice for each time that the first has looked for pause frames. So while that
  * one is off its CPU, the others do not send on past a pause that waits in its queue.
@@ -234,11 +249,9 @@ static unsigned int transmit(struct weir_shim *shim, struct rte_mbuf **frames, u
 	struct weir_port *port = shim->port;
 
 	if (is_first(shard) && !port->node->congested)
-		atomic_store_explicit(
-			&shard->link->polls,
-			atomic_load_explicit(&shard->link->polls, memory_order_relaxed) + 1,
-			memory_order_release);
+		weir_publish_more(&shard->link->polls, 1);
 	atomic_store_explicit(&shard->totals.lost_ps, port->lateness.lost_ps, memory_order_relaxed);
+	suspend_while_paused(shard, now_ps);
 
 	const bool is_idle = !has_frame(port, now_ps);
 

@@ -35,8 +35,7 @@ void weir_wire_lease_take(struct weir_wire_lease *lease, uint32_t weight, uint64
 
 	const uint64_t whole_ps = grow_slice_ps(lease);
 	const uint64_t slice_ps = RTE_MAX(whole_ps * weight / heaviest, whole_ps / LEAST_SHARE);
-	/* As with a single pacer, idle time is no credit, and lateness is only up to catch_up_ps.
-	 */
+	/* As with a pacer, idle time is no credit, and lateness is only up to catch_up_ps. */
 	const uint64_t wanted_ps = is_busy ? 0 : lease->idle_ps;
 	const uint64_t oldest_ps = RTE_MAX(wanted_ps, weir_time_before(now_ps, lease->catch_up_ps));
 	uint64_t free_ps = atomic_load(&wire->free_ps);
@@ -62,4 +61,42 @@ void weir_wire_lease_give_back(struct weir_wire_lease *lease)
 		return;
 	atomic_fetch_sub(&lease->wire->free_ps, (uint64_t)spare_ps);
 	lease->left_ps -= spare_ps;
+}
+
+void weir_wire_lease_suspend(struct weir_wire_lease *lease, uint64_t now_ps)
+{
+	lease->is_suspended = true;
+	lease->suspended = (struct weir_suspended_lease){0};
+	if (lease->slice_ps == 0)
+		return;
+	lease->suspended = (struct weir_suspended_lease){
+		.start_in_ps = weir_time_before(lease->start_ps, now_ps),
+		.free_in_ps = weir_time_before(atomic_load(&lease->wire->free_ps), now_ps),
+		.left_ps = lease->left_ps,
+		.slice_ps = lease->slice_ps,
+		.weight = atomic_exchange(&lease->wire->weights[lease->shard], 0),
+	};
+	lease->left_ps = 0;
+	lease->slice_ps = 0;
+}
+
+void weir_wire_lease_resume(struct weir_wire_lease *lease, uint64_t now_ps)
+{
+	const struct weir_suspended_lease *suspended = &lease->suspended;
+	const uint64_t leased_ps = now_ps + suspended->free_in_ps;
+	struct weir_wire_time *wire = lease->wire;
+
+	lease->is_suspended = false;
+	if (suspended->slice_ps == 0)
+		return;
+	/* Whichever shard resumes first books the slices of all. */
+	for (uint64_t free_ps = atomic_load(&wire->free_ps);
+	     free_ps < leased_ps &&
+	     !atomic_compare_exchange_weak(&wire->free_ps, &free_ps, leased_ps);)
+		continue;
+	lease->start_ps = now_ps + suspended->start_in_ps;
+	lease->left_ps = suspended->left_ps;
+	lease->slice_ps = suspended->slice_ps;
+	atomic_store_explicit(&wire->weights[lease->shard], suspended->weight,
+			      memory_order_release);
 }

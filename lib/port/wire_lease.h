@@ -32,6 +32,15 @@ struct weir_wire_lease {
 	int64_t left_ps; /* of that. A frame may overdraw it, and the next slices pay that back */
 	uint64_t slice_ps; /* the length of that, before weighting; 0 while it is idle */
 	uint64_t idle_ps; /* when it last had nothing to send */
+	bool is_suspended;
+	/* The slice that a pause has interrupted. Its times count from then. */
+	struct weir_suspended_lease {
+		uint64_t start_in_ps;
+		uint64_t free_in_ps; /* the end of all the shards' slices */
+		int64_t left_ps;
+		uint64_t slice_ps; /* 0 if the shard had none */
+		uint32_t weight;
+	} suspended;
 };
 
 /*
@@ -40,6 +49,14 @@ struct weir_wire_lease {
  */
 void weir_wire_lease_take(struct weir_wire_lease *lease, uint32_t weight, uint64_t now_ps);
 void weir_wire_lease_give_back(struct weir_wire_lease *lease);
+
+/*
+ * For the start and the end of a pause, which puts off all the slices by its length. So the shards
+ * go on in their turns: neither all at once, nor always with the one that hears the XON first.
+ * Meanwhile a shard may take other slices, for its CNPs.
+ */
+void weir_wire_lease_suspend(struct weir_wire_lease *lease, uint64_t now_ps);
+void weir_wire_lease_resume(struct weir_wire_lease *lease, uint64_t now_ps);
 
 /* The shard has nothing to send. It keeps at most one frame's time, for its next few ACKs. */
 static inline void weir_wire_lease_idle(struct weir_wire_lease *lease, uint64_t now_ps)

@@ -350,6 +350,36 @@ static void every_shard_obeys_a_pause_that_is_counted_once(void **state UNUSED)
 	destroy(bench);
 }
 
+static void short_spells_between_pauses_are_shared_fairly_at_the_links_speed(void **state UNUSED)
+{
+	const unsigned int pauses = 200;
+
+	for (unsigned int workers = 2; workers <= WEIR_MAX_NIC_QUEUES; workers *= 2) {
+		struct bench *bench = create(workers, LOAD(LAB, WRITES, "defaults.reaction=0s"));
+
+		run_for(bench, 50 * WEIR_US);
+		memset(bench->frames_by_queue, 0, sizeof(bench->frames_by_queue));
+		for (unsigned int i = 0; i < pauses; i++) {
+			send_pause(bench, 0, WEIR_PFC_MAX_QUANTA);
+			run_for(bench, 30 * WEIR_US);
+			send_pause(bench, 0, 0);
+			run_for(bench, 2 * WEIR_US);
+		}
+
+		const uint64_t busy_ps = weir_bytes_to_ps(
+			weir_port_tx_wire_bytes(bench->network.ports[0]), SPEED_BPS);
+
+		/* A frame may end within a pause, and a shard may hear of that a little late. */
+		assert_in_range(busy_ps + stats_of(bench, 0).paused_ps, 0,
+				bench->now_ps + FRAME_PS * pauses * 3 / 2);
+		for (unsigned int i = 1; i < workers; i++)
+			assert_in_range(bench->frames_by_queue[i], bench->frames_by_queue[0] * 0.9,
+					bench->frames_by_queue[0] * 1.1);
+		finish(bench);
+		destroy(bench);
+	}
+}
+
 static void no_shard_sends_on_while_the_first_cannot_hear_pauses(void **state UNUSED)
 {
 	struct bench *bench = create(2, LOAD(LAB, STREAM));
@@ -387,6 +417,7 @@ int main(void)
 		cmocka_unit_test(a_stalled_shard_is_the_streams_shortfall),
 		cmocka_unit_test(a_stream_that_shares_its_host_is_not_split),
 		cmocka_unit_test(every_shard_obeys_a_pause_that_is_counted_once),
+		cmocka_unit_test(short_spells_between_pauses_are_shared_fairly_at_the_links_speed),
 		cmocka_unit_test(no_shard_sends_on_while_the_first_cannot_hear_pauses),
 		cmocka_unit_test(hosts_that_cannot_be_divided_say_why),
 	};
