@@ -18,7 +18,7 @@
  * way. So a worker that is short of time still drains an incast at the egress's rate.
  */
 #define DRAINING_BURSTS 8
-#define DIVIDED_PASS_SCALE 4
+#define DIVIDED_PASS_SCALE 4 /* see pass_scale() */
 
 /* Both processes number the memif links alike: in the order of their hosts' ports. */
 static uint32_t memif_number(const struct weir_live *live, uint32_t port)

@@ -77,18 +77,22 @@ static const char *why_undivided(const struct weir_live *live, uint32_t index)
 /* `weir qualify` and `weir probe`, which are the unwatched runs, trace each host's frames. */
 static unsigned int count_shards(const struct weir_live *live, uint32_t index)
 {
-	const struct weir_lab *lab = &live->spec->lab;
+	const struct weir_port_spec *port = &live->spec->lab.ports[index];
+	const char *node = live->spec->lab.nodes[port->node].name;
 	const unsigned int queues = live->devices[index].queues.nic_queues;
 
+	if (live->devices[index].open && queues < port->nic.queues)
+		weir_live_notice(live, "%s.%s uses one queue, since its device does not have %u",
+				 node, port->name, port->nic.queues);
 	if (queues < 2 || live->options->unwatched)
 		return 0;
 
 	const char *why = why_undivided(live, index);
 
 	if (why != NULL)
-		weir_live_notice(
-			live, "the queues of %s.%s spread only its driver's work, since %s",
-			lab->nodes[lab->ports[index].node].name, lab->ports[index].name, why);
+		weir_live_notice(live,
+				 "the queues of %s.%s spread only its driver's work, since %s",
+				 node, port->name, why);
 	return why == NULL ? queues : 0;
 }
 

@@ -128,6 +128,29 @@ def test_a_virtual_device_has_queues_for_two_workers(run):
     assert host_port(outcome.json, "h0")["tx_frames"] == 100
 
 
+def test_weir_says_when_a_device_lacks_the_queues(weir, tmp_path):
+    (tmp_path / "lab.cfg").write_text("""format = 1; defaults = { nic = { queues = 2; }; };
+      switches = { s0 = { ports = { a = { device = "net_pcap0,tx_pcap=out.pcap"; }; }; }; };""")
+    switch = weir.start("switch", "lab.cfg")
+    switch.wait_for("s0.a uses one queue, since its device does not have 2")
+    switch.wait_for("^forwarding")
+    switch.stop(0)
+
+
+def test_a_headroom_that_is_too_small_never_passes_on_two_workers(run_divided, tmp_path):
+    jobs = """
+      storm = { pattern = "pause-storm"; from = "h0"; duration = "1s"; };
+      s = { pattern = "stream"; from = "h1"; to = "h0"; flows = 8; frames = 26; frame = 1024;
+            start = "100ms"; };"""
+    result = run_divided(star(tmp_path, 2, host=SOFTWARE, megabits=10000), jobs,
+                         "classes.roce.limit=16KiB", "classes.roce.headroom=8KiB",
+                         "hosts.h1.obey_pfc=false", "switches.s0.watchdog.enabled=false",
+                         code=None).json
+    if result["nodes"]["s0"]["ports"]["p0"]["peak_queue_bytes"] >= 26 * 1024:
+        assert any("its headroom has no room for" in reason for reason in result["reasons"])
+    assert result["verdict"] != "pass"
+
+
 def test_a_reload_cannot_impair_a_switch_port_on_two_workers(weir, tmp_path):
     lab = """format = 1; defaults = { nic = { queues = 2; }; %s };
       switches = { s0 = { ports = { a = { device = "net_null0,no-rx=1"; }; }; }; };"""
