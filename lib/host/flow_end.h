@@ -66,8 +66,7 @@ void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_
 /* It must be detached or never attached, or its host must not run again. Accepts NULL. */
 void weir_flow_end_free(struct weir_flow_end *end);
 
-/* Builds the tables that all of the host's shards need for their flow ends. Returns 0 or -ENOMEM.
- */
+/* Builds the tables that the host's shards need for their flow ends. Returns 0 or -ENOMEM. */
 int weir_host_prepare(struct weir_host *host);
 /* On the host's worker: swaps those tables in, which makes the new flow ends live. */
 void weir_host_attach(struct weir_host *host, uint64_t now_ps);

@@ -4,9 +4,12 @@
 
 #include "host/state.h"
 
+/* So many frames in a row from one sender are quicker to take as a train. */
+#define WEIR_SHORTEST_RUN 4U
+
 /*
  * How many of the frames would be parsed as frames[0] was, which is `first`, and are for the same
- * MAC. Their senders may differ. It stops where one QP has several frames in a row.
+ * MAC. Their senders may differ. It stops where one QP has WEIR_SHORTEST_RUN frames in a row.
  */
 static inline unsigned int weir_count_interleaved(const struct weir_packet *first,
 						  struct rte_mbuf **frames, unsigned int max)
@@ -21,7 +24,7 @@ static inline unsigned int weir_count_interleaved(const struct weir_packet *firs
 	uint32_t qpn = weir_bth_qpn(model + bth_at), repeats = 0;
 	unsigned int count = 1;
 
-	for (; count < max && repeats < 3; count++) {
+	for (; count < max && repeats < WEIR_SHORTEST_RUN - 1; count++) {
 		struct rte_mbuf *frame = frames[count];
 		const uint8_t *data = weir_frame_data(frame);
 		const uint32_t last_qpn = qpn;

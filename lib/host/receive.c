@@ -100,8 +100,7 @@ static void deliver_train(struct weir_host *host, struct weir_flow_end *end,
 	}
 }
 
-/* Takes the train that begins with `first`, and any damaged frame that ends it. Returns how many.
- */
+/* Takes the train that `first` begins, and any damaged frame that ends it. Returns how many. */
 static __rte_noinline unsigned int receive_train(struct weir_host *host, struct weir_flow_end *end,
 						 const struct weir_packet *first,
 						 struct rte_mbuf **frames, unsigned int max,
@@ -132,8 +131,9 @@ static __rte_always_inline unsigned int receive_roce(struct weir_host *host,
 						     uint64_t now_ps)
 {
 	const unsigned int alike = max > 1 ? weir_count_alike(packet, frames, max) : 1;
-	const unsigned int count =
-		alike < 4 && max > 4 ? weir_count_interleaved(packet, frames, max) : alike;
+	const unsigned int count = alike < WEIR_SHORTEST_RUN && max > WEIR_SHORTEST_RUN
+					   ? weir_count_interleaved(packet, frames, max)
+					   : alike;
 
 	for (unsigned int i = 0;; move_to(host, packet, frames[i], now_ps)) {
 		struct weir_flow_end *end = weir_host_flow_end(

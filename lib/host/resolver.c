@@ -88,8 +88,7 @@ static void end_search(struct weir_host *host)
 	weir_neighbours_forget_unknown(&resolver->neighbours);
 }
 
-/* Another shard's worker does not send on these paths before the jobs start, which is after this.
- */
+/* `host` may be another worker's shard, which is safe: it sends nothing until the jobs start. */
 static void set_next_hops(const struct weir_host *host, const struct weir_resolver *resolver)
 {
 	for (uint32_t i = 0; i < host->flow_end_count; i++) {

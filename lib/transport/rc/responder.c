@@ -223,8 +223,7 @@ static inline uint32_t message_bytes_after(const struct weir_qp *qp, struct weir
 	return (first ? 0 : qp->responder.message_bytes) + count * note.payload_bytes;
 }
 
-/* Whether a WRITE or a SEND may go on with `count` such frames. Only MIDDLE ones come in numbers.
- */
+/* Whether a WRITE or a SEND may go on with `count` such frames, which is 1 unless MIDDLE. */
 static inline bool is_valid_data(const struct weir_qp *qp, struct weir_arrival_note note,
 				 uint32_t count)
 {

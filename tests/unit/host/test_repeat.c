@@ -81,6 +81,26 @@ static bool carry(struct rig *rig, struct outcome *outcome, struct rte_mbuf *fra
 	return true;
 }
 
+/* Now and then, swaps two frames of a burst, or makes one a duplicate of another. */
+static void disorder(struct rig *rig, struct rte_mbuf **frames, unsigned int count)
+{
+	if (count < 2 || weir_rng_below(&rig->rng, 16) != 0)
+		return;
+
+	const unsigned int at = weir_rng_below(&rig->rng, count - 1);
+	const unsigned int later = at + 1 + weir_rng_below(&rig->rng, count - 1 - at);
+	struct rte_mbuf *frame = frames[at];
+
+	if (weir_rng_below(&rig->rng, 2) == 0) {
+		frames[at] = frames[later];
+		frames[later] = frame;
+		return;
+	}
+	weir_pool_put(&rig->sim.pool, frames[later]);
+	frames[later] = weir_pool_copy(&rig->sim.pool, frame);
+	weir_frame_meta(frames[later])->arrival_ps = weir_frame_meta(frame)->arrival_ps;
+}
+
 static struct outcome run(const char *profile, const char *const *overrides, bool bursts)
 {
 	struct rig *rig = rig_create(1, PAIR, profile, overrides);
@@ -104,6 +124,7 @@ static struct outcome run(const char *profile, const char *const *overrides, boo
 				if (carry(rig, &outcome, frames[i], now_ps))
 					frames[kept++] = frames[i];
 			}
+			disorder(rig, frames, kept);
 			push(ports[!side], frames, kept, bursts, now_ps + TRANSIT_PS);
 			now_ps += TRANSIT_PS;
 		}
