@@ -254,10 +254,11 @@ struct batch {
  * are the first for theirs. With many ports, a processor cannot predict where a frame goes, so
  * nothing here branches on that.
  *
- * It goes backwards. `places` has a queue's latest four frames, a byte each, as their distance from
- * the end of `frames`. So 0 leads to the NULL there.
+ * It goes backwards, and keeps in `next_frames` the four frames that follow in each queue: the
+ * nearest to link to, and the farthest to prefetch when this one is sent. Each is a byte, with the
+ * frame's distance from the end of `frames`. So 0 leads to the NULL there.
  */
-static inline uint32_t link_batches(struct weir_burst *burst, size_t count, uint32_t *places,
+static inline uint32_t link_batches(struct weir_burst *burst, size_t count, uint32_t *next_frames,
 				    struct batch batches[WEIR_BURST + 1])
 {
 	uint64_t followers = 0;
@@ -266,11 +267,11 @@ static inline uint32_t link_batches(struct weir_burst *burst, size_t count, uint
 	batches[WEIR_BURST].cells = 0;
 	for (size_t i = count; i-- > 0;) {
 		struct weir_frame_meta *meta = weir_frame_meta(burst->frames[i]);
-		uint32_t *latest = &places[burst->queues[i]];
-		const uint32_t distances = *latest;
+		uint32_t *following = &next_frames[burst->queues[i]];
+		const uint32_t distances = *following;
 		const size_t next = WEIR_BURST - (uint8_t)distances;
 
-		*latest = distances << 8 | (uint32_t)(WEIR_BURST - i);
+		*following = distances << 8 | (uint32_t)(WEIR_BURST - i);
 		batches[WEIR_BURST].last = (uint32_t)i;
 		batches[i].cells = batches[next].cells + meta->cells;
 		batches[i].last = batches[next].last;
@@ -285,13 +286,13 @@ void weir_admit_burst(struct weir_switch_worker *worker, struct weir_burst *burs
 		      unsigned int count)
 {
 	struct batch batches[WEIR_BURST + 1];
-	const uint32_t firsts = link_batches(burst, count, worker->places, batches);
+	const uint32_t firsts = link_batches(burst, count, worker->next_frames, batches);
 	uint32_t cells = 0, differences = 0;
 
 	if (unlikely(worker->deferring != 0))
 		weir_admit_deferred(worker);
 	WEIR_FOR_EACH_BIT(i, firsts) {
-		worker->places[burst->queues[i]] = 0;
+		worker->next_frames[burst->queues[i]] = 0;
 		cells += batches[i].cells;
 		differences |= burst->queues[i] ^ burst->queues[0];
 	}

@@ -64,7 +64,8 @@ void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame);
 
 /*
  * The same for a frame that the switch makes, copies or retries while it is busy with another. It
- * waits, in order with the others for its queue, until the node's burst or weir_finish_admission().
+ * waits, in order with the others for its queue, until weir_admit_deferred(). That is the first
+ * thing that weir_admit_burst() and weir_finish_admission() do.
  */
 void weir_admit_later(struct weir_switch_worker *worker, struct rte_mbuf *frame);
 void weir_admit_deferred(struct weir_switch_worker *worker);
@@ -78,9 +79,20 @@ static inline void weir_admit_alone(struct weir_switch_worker *worker, struct rt
 		weir_admit_later(worker, frame);
 }
 
+/* The frames of one port's burst that have been forwarded, and have yet to be admitted. */
+struct weir_burst {
+	struct rte_mbuf *frames[WEIR_BURST + 1]; /* the last is for a NULL that ends their lists */
+	uint16_t queues[WEIR_BURST]; /* each frame's weir_queue_key() */
+};
+
+static inline uint16_t weir_queue_key(unsigned int priority, unsigned int egress)
+{
+	return (uint16_t)(egress * WEIR_PRIORITIES + priority);
+}
+
 /*
- * The same for the first `count` frames of a burst, of which there is at least one. Those for one
- * queue are admitted together, and keep their order.
+ * As weir_admit(), for the first `count` frames of a burst, of which there is at least one. Those
+ * for one queue are admitted together, and keep their order.
  */
 void weir_admit_burst(struct weir_switch_worker *worker, struct weir_burst *burst,
 		      unsigned int count);

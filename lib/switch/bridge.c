@@ -8,8 +8,7 @@ bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *fram
 		.mac = weir_mac_entry(key, arrival->in->index, arrival->now_ps)};
 
 	if (weir_mac_is_group(key)) {
-		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_bad_source,
-			       weir_frame_meta(frame)->priority);
+		weir_arrival_drop(arrival, frame, WEIR_DROP_bad_source);
 		return false;
 	}
 	/*
@@ -20,12 +19,6 @@ bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *fram
 	    !weir_mac_table_store(&worker->macs, &learn_event.mac, arrival->now_ps))
 		arrival->in->port.counters.unlearned_frames++;
 	return true;
-}
-
-void weir_bridge_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame)
-{
-	arrival->in->port.counters.filtered_frames++;
-	weir_pool_put(arrival->worker->node.pool, frame);
 }
 
 static void flood_to(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -60,7 +53,7 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 
 	if (egress == worker->sw->port_count ||
 	    weir_mac_is_link_local(weir_ether_dst(weir_frame_data(frame)))) {
-		weir_bridge_filter(arrival, frame);
+		weir_arrival_filter(arrival, frame);
 		return;
 	}
 	port->counters.flooded_frames++;

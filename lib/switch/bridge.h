@@ -9,9 +9,6 @@
 /* Learns a frame's source. If that is a group address, it drops the frame and returns false. */
 bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key);
 
-/* Takes over a frame that goes nowhere. */
-void weir_bridge_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame);
-
 /* Takes over a broadcast, multicast or unknown unicast frame, and sends it to its whole VLAN. */
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		       struct weir_parsed parsed, unsigned int vlan);
@@ -74,8 +71,7 @@ static __rte_always_inline bool weir_bridge_fit(const struct weir_arrival *arriv
 	    (likely(tag_is_right) || weir_retag(arrival->worker->sw, frame, parsed.tci,
 						vlan == out->vlan ? -1 : (int32_t)vlan)))
 		return true;
-	weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu,
-		       weir_frame_meta(frame)->priority);
+	weir_arrival_drop(arrival, frame, WEIR_DROP_egress_mtu);
 	return false;
 }
 
@@ -93,8 +89,7 @@ static __rte_always_inline int weir_bridge_forward(const struct weir_bridging *b
 	if (parsed.tci >= 0 && (parsed.tci & WEIR_VLAN_ID_MASK) != 0) {
 		vlan = parsed.tci & WEIR_VLAN_ID_MASK;
 		if (unlikely(!weir_bridge_is_member(arrival->port_config, vlan))) {
-			weir_port_drop(&arrival->in->port, frame, WEIR_DROP_vlan,
-				       weir_frame_meta(frame)->priority);
+			weir_arrival_drop(arrival, frame, WEIR_DROP_vlan);
 			return -1;
 		}
 	}
@@ -114,7 +109,7 @@ static __rte_always_inline int weir_bridge_forward(const struct weir_bridging *b
 		return -1;
 	}
 	if (unlikely(egress == b->ingress)) {
-		weir_bridge_filter(arrival, frame);
+		weir_arrival_filter(arrival, frame);
 		return -1;
 	}
 	weir_frame_meta(frame)->egress = egress;

@@ -34,6 +34,16 @@ static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *wor
 	};
 }
 
+/* Takes over a classified frame, and counts it as dropped where it arrived. */
+static inline void weir_arrival_drop(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+				     enum weir_drop reason)
+{
+	weir_port_drop(&arrival->in->port, frame, reason, weir_frame_meta(frame)->priority);
+}
+
+/* Takes over a frame that rightly goes no further, and so is not a drop. */
+void weir_arrival_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame);
+
 /* What is known of one frame, beside its weir_frame_meta. */
 struct weir_parsed {
 	int32_t tci; /* -1 without a tag */

@@ -130,7 +130,7 @@ void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *fr
 		meta->held_ps = arrival->now_ps;
 	if (router->held_count == WEIR_ROUTER_HELD_FRAMES ||
 	    arrival->now_ps - meta->held_ps >= HOLD_PS) {
-		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_neighbour, meta->priority);
+		weir_arrival_drop(arrival, frame, WEIR_DROP_no_neighbour);
 		return;
 	}
 	weir_fifo_push(&router->held, frame);

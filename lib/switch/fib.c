@@ -8,17 +8,16 @@
 #include "wire/bytes.h"
 
 #define ROOTS 2
-#define NODE_SLOTS 256U
 /* A table with more nodes than this is packed. */
 #define CACHED_NODES 512
 
 static void add_node(GArray *slots, uint32_t value)
 {
-	uint32_t node[NODE_SLOTS];
+	uint32_t node[WEIR_FIB_SLOTS];
 
-	for (size_t i = 0; i < NODE_SLOTS; i++)
+	for (size_t i = 0; i < WEIR_FIB_SLOTS; i++)
 		node[i] = value;
-	g_array_append_vals(slots, node, NODE_SLOTS);
+	g_array_append_vals(slots, node, WEIR_FIB_SLOTS);
 }
 
 static uint32_t *word_at(GArray *words, uint32_t index)
@@ -31,7 +30,7 @@ static void insert(GArray *slots, const struct weir_fib_entry *entry)
 {
 	const uint8_t *byte = entry->prefix.ip.bytes;
 	unsigned int bits = entry->prefix.bits;
-	uint32_t first = (entry->prefix.ip.version != 4) * NODE_SLOTS;
+	uint32_t first = (entry->prefix.ip.version != 4) * WEIR_FIB_SLOTS;
 
 	for (; bits > 8; bits -= 8, byte++) {
 		const uint32_t value = *word_at(slots, first + *byte);
@@ -57,9 +56,9 @@ static uint32_t pack_node(GArray *packed, const uint32_t *slots, uint32_t parent
 {
 	const uint32_t *node = &slots[parent - WEIR_FIB_CHILD], at = packed->len;
 	struct weir_fib_packed_node header = {0};
-	uint32_t runs[NODE_SLOTS], count = 0;
+	uint32_t runs[WEIR_FIB_SLOTS], count = 0;
 
-	for (unsigned int i = 0; i < NODE_SLOTS; i++) {
+	for (unsigned int i = 0; i < WEIR_FIB_SLOTS; i++) {
 		if (i % 32 == 0)
 			header.earlier_runs[i / 32] = (uint8_t)count;
 		if (i == 0 || node[i] != node[i - 1]) {
@@ -103,14 +102,14 @@ void weir_fib_build(struct weir_fib *fib, struct weir_fib_entry *entries, size_t
 {
 	GArray *slots = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
-	*fib = (struct weir_fib){.roots = {WEIR_FIB_CHILD, WEIR_FIB_CHILD | NODE_SLOTS}};
+	*fib = (struct weir_fib){.roots = {WEIR_FIB_CHILD, WEIR_FIB_CHILD | WEIR_FIB_SLOTS}};
 	qsort(entries, count, sizeof(*entries), compare);
 	for (int i = 0; i < ROOTS; i++)
 		add_node(slots, WEIR_FIB_NONE);
 	for (size_t i = 0; i < count; i++)
 		insert(slots, &entries[i]);
 
-	const bool is_large = slots->len > CACHED_NODES * NODE_SLOTS;
+	const bool is_large = slots->len > CACHED_NODES * WEIR_FIB_SLOTS;
 
 	fib->words = (void *)g_array_free(slots, FALSE);
 	if (is_large)

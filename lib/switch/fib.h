@@ -10,6 +10,7 @@
 
 #include "spec/lab.h"
 
+#define WEIR_FIB_SLOTS 256U /* of a node */
 #define WEIR_FIB_NONE 0
 /* In a slot that leads to another node. The other bits are where in `words` that node begins. */
 #define WEIR_FIB_CHILD (UINT32_C(1) << 31)
@@ -49,7 +50,7 @@ static inline uint32_t weir_fib_packed_slot(const uint32_t *words, uint32_t pare
 static inline uint32_t weir_fib_find_unpacked(const struct weir_fib *fib, unsigned int version,
 					      const uint8_t *address)
 {
-	uint32_t value = fib->words[(version != 4) * 256 + *address];
+	uint32_t value = fib->words[(version != 4) * WEIR_FIB_SLOTS + *address];
 
 	for (size_t level = 1; (version != 4 || level < 4) && (value & WEIR_FIB_CHILD) != 0;
 	     level++)

@@ -3,6 +3,12 @@
 #include "switch/bridge.h"
 #include "switch/router.h"
 
+__rte_noinline void weir_arrival_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+{
+	arrival->in->port.counters.filtered_frames++;
+	weir_pool_put(arrival->worker->node.pool, frame);
+}
+
 /* Returns the frame's egress, or else takes it over and returns -1. */
 static __rte_always_inline int wire_forward(const struct weir_arrival *arrival,
 					    struct rte_mbuf *frame, struct weir_parsed parsed)
@@ -12,13 +18,12 @@ static __rte_always_inline int wire_forward(const struct weir_arrival *arrival,
 
 	meta->egress = arrival->in->index ^ 1;
 	if (unlikely(!sw->spec->pass.lldp) &&
-	    weir_ether_type(weir_frame_data(frame)) == WEIR_ETHER_LLDP) {
-		arrival->in->port.counters.filtered_frames++;
-		weir_pool_put(arrival->in->port.node->pool, frame);
-	} else if (unlikely(parsed.packet_bytes > sw->port_config[meta->egress].mtu_bytes))
-		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_egress_mtu, meta->priority);
+	    weir_ether_type(weir_frame_data(frame)) == WEIR_ETHER_LLDP)
+		weir_arrival_filter(arrival, frame);
+	else if (unlikely(parsed.packet_bytes > sw->port_config[meta->egress].mtu_bytes))
+		weir_arrival_drop(arrival, frame, WEIR_DROP_egress_mtu);
 	else if (unlikely(!sw->port_config[meta->egress].linked))
-		weir_port_drop(&arrival->in->port, frame, WEIR_DROP_no_link, meta->priority);
+		weir_arrival_drop(arrival, frame, WEIR_DROP_no_link);
 	else
 		return meta->egress;
 	return -1;
@@ -111,7 +116,10 @@ static __rte_always_inline void forward(struct forwarder *f, struct rte_mbuf *fr
 	}
 }
 
-/* Compiled once for each mode, and with a copy of forward() for plain frames. Returns the bytes. */
+/*
+ * Compiled once for each mode, and with a copy of forward() for plain frames. Returns the bytes.
+ * `is_alone` says that there is only one frame, which need not be sorted into a burst.
+ */
 static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arrival,
 						struct rte_mbuf **frames, unsigned int count,
 						enum weir_switch_mode mode, bool is_alone)
@@ -147,6 +155,7 @@ static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arriv
 		}
 		forward(&f, frame, data, parsed,
 			weir_classify_plain(sw, frame, data, bytes, ingress));
+		/* Only the first frame may head a train, so other traffic pays once a burst. */
 		if (mode == WEIR_MODE_BRIDGE && !is_alone && unlikely(at == frames) &&
 		    f.count == 1) {
 			const size_t more =

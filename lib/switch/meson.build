@@ -7,6 +7,7 @@ sources += files(
   'discovery.c',
   'egress.c',
   'fib.c',
+  'flowlets.c',
   'handoff.c',
   'icmp.c',
   'ingress.c',

@@ -3,6 +3,7 @@
 #include "switch/router.h"
 
 #include "base/alloc.h"
+#include "switch/balance.h"
 #include "switch/ipv4_avx2.h"
 #include "switch/tag.h"
 
@@ -125,12 +126,6 @@ static __rte_always_inline void set_choices_and_hash(const struct weir_switch_wo
 		r->hash = weir_flow_hash(&router->hasher, r->ip, r->parsed.packet_bytes);
 }
 
-static inline void drop(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-			enum weir_drop reason)
-{
-	weir_port_drop(&arrival->in->port, frame, reason, weir_frame_meta(frame)->priority);
-}
-
 /* Makes `via` the port's cached neighbour. If that is unknown: holds the frame, returns false. */
 static bool resolve(const struct weir_arrival *arrival, const struct weir_routed *r,
 		    const struct weir_ip *via, unsigned int egress)
@@ -171,7 +166,7 @@ static int resolve_on_subnet(const struct weir_arrival *arrival, const struct we
 
 	if ((r->route & WEIR_ROUTE_KIND_MASK) != WEIR_ROUTE_SUBNET ||
 	    !weir_port_is_usable(&arrival->worker->sw->port_config[index])) {
-		drop(arrival, r->frame, WEIR_DROP_no_route);
+		weir_arrival_drop(arrival, r->frame, WEIR_DROP_no_route);
 		return -1;
 	}
 
@@ -205,7 +200,7 @@ static __rte_always_inline bool rewrite(const struct weir_arrival *arrival,
 		weir_icmp_too_big(arrival, r, cache->mtu_bytes);
 	else if (likely(weir_retag(arrival->worker->sw, r->frame, r->parsed.tci, cache->vlan)))
 		return true;
-	drop(arrival, r->frame, WEIR_DROP_egress_mtu);
+	weir_arrival_drop(arrival, r->frame, WEIR_DROP_egress_mtu);
 	return false;
 }
 
@@ -274,15 +269,12 @@ void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame
 static void deliver_locally(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 			    struct weir_parsed parsed, bool to_our_address)
 {
-	struct weir_port *port = &arrival->in->port;
-
 	if (to_our_address && weir_icmp_echo(frame)) {
 		weir_router_send(arrival, frame, parsed);
 		return;
 	}
 	weir_discovery_receive(arrival, frame);
-	port->counters.filtered_frames++;
-	weir_pool_put(port->node->pool, frame);
+	weir_arrival_filter(arrival, frame);
 }
 
 static inline bool is_valid_ip(const uint8_t *ip, unsigned int ether_type, uint32_t bytes)
@@ -308,15 +300,18 @@ static inline bool is_routable(const uint8_t *ip)
 	return *WEIR_FIELD(ip, ipv6, dst) < 0xfe && *WEIR_FIELD(ip, ipv6, src) < 0xfe;
 }
 
-/* For an IP packet to our MAC. Returns true if it is to be forwarded, or else takes it over. */
-static __rte_always_inline bool take_hop(const struct weir_arrival *arrival,
-					 const struct weir_router *router, struct weir_routed *r,
-					 unsigned int ether_type)
+/*
+ * For an IP packet to our MAC, which has its `route`: checks it, does set_choices_and_hash() and
+ * takes one from its TTL. Returns true if it is to be forwarded, or else takes it over.
+ */
+static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
+					     const struct weir_router *router,
+					     struct weir_routed *r, unsigned int ether_type)
 {
 	uint8_t *ip = r->ip;
 
 	if (unlikely(!is_valid_ip(ip, ether_type, r->parsed.packet_bytes))) {
-		drop(arrival, r->frame, WEIR_DROP_malformed);
+		weir_arrival_drop(arrival, r->frame, WEIR_DROP_malformed);
 		return false;
 	}
 	if (unlikely(r->route == WEIR_ROUTE_OWN || !is_routable(ip))) {
@@ -327,20 +322,21 @@ static __rte_always_inline bool take_hop(const struct weir_arrival *arrival,
 	if (likely(weir_ip_take_hop(ip, ether_type == WEIR_ETHER_IPV4)))
 		return true;
 	weir_icmp_time_exceeded(arrival, r);
-	drop(arrival, r->frame, WEIR_DROP_ttl);
+	weir_arrival_drop(arrival, r->frame, WEIR_DROP_ttl);
 	return false;
 }
 
-/* As take_hop(), for any type. Each version of IP gets a copy of the code that knows as much. */
+/* As route_packet(), for any type. Each version of IP gets a copy of the code that knows as much.
+ */
 static __rte_always_inline bool route_frame(const struct weir_arrival *arrival,
 					    const struct weir_router *router, struct weir_routed *r)
 {
 	const unsigned int type = weir_get16(r->ip - sizeof(uint16_t)); /* after any tag */
 
 	if (likely(type == WEIR_ETHER_IPV4))
-		return take_hop(arrival, router, r, WEIR_ETHER_IPV4);
+		return route_packet(arrival, router, r, WEIR_ETHER_IPV4);
 	if (type == WEIR_ETHER_IPV6)
-		return take_hop(arrival, router, r, WEIR_ETHER_IPV6);
+		return route_packet(arrival, router, r, WEIR_ETHER_IPV6);
 	deliver_locally(arrival, r->frame, r->parsed, false);
 	return false;
 }
@@ -351,7 +347,7 @@ void weir_router_receive_other(const struct weir_arrival *arrival, struct rte_mb
 	if (weir_router_takes_tag(arrival, parsed.tci))
 		deliver_locally(arrival, frame, parsed, false);
 	else
-		drop(arrival, frame, WEIR_DROP_vlan);
+		weir_arrival_drop(arrival, frame, WEIR_DROP_vlan);
 }
 
 void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_routed *r)
@@ -365,7 +361,7 @@ void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_rou
 
 /*
  * Routes the frames from `from` on, and returns the end of those that are to be forwarded. They
- * have their `route`. `ordinary` is the mask of those among them that have taken their hop.
+ * have their `route`. `ordinary` is the mask of those that take_hops_together() has dealt with.
  */
 static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *arrival,
 						     struct weir_routed *from,
@@ -376,7 +372,7 @@ static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *
 	struct weir_routed *kept = from;
 
 	for (struct weir_routed *r = from; r < end; r++, ordinary >>= 1) {
-		/* A packet for the router has lost a hop by mistake, but that is never seen. */
+		/* A packet for the router has had its TTL lowered too, but nothing reads that. */
 		if ((ordinary & 1) != 0 && r->route != WEIR_ROUTE_OWN)
 			set_choices(arrival->worker, router->table->groups, r);
 		else if (!route_frame(arrival, router, r))

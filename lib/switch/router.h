@@ -80,10 +80,6 @@ void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_rou
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed);
 
-/* Chooses the next hop of each frame whose route has several. */
-void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, unsigned int count,
-		  uint64_t now_ps);
-
 /* Adds the addresses that the lab has at the other end of a port, as static neighbours. */
 void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port);
 /* Returns a neighbour's MAC, or 0 if it is unknown. Sends an ARP or ND request if one is due. */

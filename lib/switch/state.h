@@ -9,7 +9,6 @@
 #include "base/macros.h"
 #include "switch/adjacency.h"
 #include "switch/buffer.h"
-#include "switch/burst.h"
 #include "switch/ecn.h"
 #include "switch/mac_table.h"
 #include "switch/queue_monitor.h"
@@ -127,7 +126,7 @@ struct weir_switch_worker {
 	uint64_t made_frames; /* flooded copies, and what a router says itself */
 	uint64_t cleared_shared_bytes; /* the most before the last clear */
 	struct weir_fifo deferred[WEIR_DEFERRED_LISTS]; /* see weir_admit_later() */
-	uint32_t *places; /* by weir_queue_key(), for weir_admit_burst(); zeros between calls */
+	uint32_t *next_frames; /* by weir_queue_key(), for link_batches(); zeros between bursts */
 };
 
 struct weir_switch {

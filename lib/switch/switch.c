@@ -75,7 +75,8 @@ static int init_worker(struct weir_switch *sw, unsigned int index, const struct 
 	weir_lease_init(&buffer->headroom, &sw->headroom_pool,
 			weir_capped_cells(sw->plan.headroom_cells), sw->worker_count);
 	worker->egresses = weir_new_lines(sw->port_count, sizeof(*worker->egresses));
-	worker->places = weir_new_lines(sw->port_count, WEIR_PRIORITIES * sizeof(*worker->places));
+	worker->next_frames =
+		weir_new_lines(sw->port_count, WEIR_PRIORITIES * sizeof(*worker->next_frames));
 
 	if (sw->spec->mode != WEIR_MODE_ROUTER)
 		return weir_mac_table_init(&worker->macs, sw->spec->mac_entries,
@@ -187,7 +188,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 		weir_mac_table_free(&sw->workers[w].macs);
 		weir_router_destroy(&sw->workers[w]);
 		free(sw->workers[w].egresses);
-		free(sw->workers[w].places);
+		free(sw->workers[w].next_frames);
 		free(sw->workers[w].shards);
 	}
 	for (uint32_t i = 0; i < sw->table_count; i++)

@@ -60,7 +60,7 @@ static uint64_t digest(struct rte_mbuf *frame)
 	return sum;
 }
 
-/* In any order, since a burst's ICMP errors are queued ahead of its packets. */
+/* In any order, since a burst's ICMP errors and flooded frames are queued ahead of the rest. */
 static uint64_t digest_of_all(struct rig *rig, unsigned int port)
 {
 	uint64_t sum = 0;
@@ -118,6 +118,57 @@ static void a_router_treats_a_burst_as_its_frames(void **state UNUSED)
 	}
 	assert_true(DROPS(apart, 0, malformed) > 0 && DROPS(apart, 0, ttl) > 0 &&
 		    DROPS(apart, 0, vlan) > 0 && apart->ports[7]->counters.tx_frames > 0);
+	finish_alike(together, apart);
+}
+
+/* Between twelve stations, any of which may turn up on any port. Now and then it is an odd one. */
+static struct shape random_shape(struct weir_rng *rng)
+{
+	struct shape shape = {0};
+
+	shape.src = station(below(rng, 12)) | (uint64_t)(below(rng, 16) == 0) << 40;
+	shape.dst = below(rng, 16) == 0 ? UINT64_C(0xffffffffffff) : station(below(rng, 13));
+	shape.tag = ONE_OF(rng, uint32_t, 0, 0, 0, 0, TAG(2, 0), TAG(2, 10), TAG(2, 20));
+	shape.type = ONE_OF(rng, uint16_t, 0, 0, 0, 0, WEIR_ETHER_IPV6, WEIR_ETHER_ARP);
+	shape.priority = ONE_OF(rng, unsigned int, BULK, ROCE, CNP);
+	shape.bytes = ONE_OF(rng, uint32_t, 64, 64, 64, 1014, 1015, 1514, 1515);
+	return shape;
+}
+
+static void a_bridge_treats_a_burst_as_its_frames(void **state UNUSED)
+{
+	const struct setup setup = {
+		.overrides = {"switches.s.ports.p0.vlan=10", "switches.s.ports.p1.trunk=[10]",
+			      "switches.s.ports.p2.trunk=[10,20]", "switches.s.ports.p2.mtu=1000",
+			      "switches.s.ports.p3.mtu=1500"},
+		.strangers = true,
+	};
+	struct rig *together = rig_create(&setup), *apart = rig_create(&setup);
+	struct weir_rng rng = weir_rng_seed(4, WEIR_RNG_TEST, 0);
+
+	for (unsigned int round = 0; round < ROUNDS; round++) {
+		const unsigned int from = below(&rng, together->port_count);
+		const unsigned int count = 1 + below(&rng, WEIR_BURST);
+		struct shape shape = random_shape(&rng);
+		struct rte_mbuf *frames[WEIR_BURST];
+
+		advance_to(together, (round + 1) * WEIR_MS);
+		advance_to(apart, together->now_ps);
+		for (unsigned int i = 0; i < count; i++) {
+			if (below(&rng, 3) == 0)
+				shape = random_shape(&rng);
+			shape.serial = i;
+			frames[i] = make_frame(together->pools, &shape);
+			give(apart, from, make_frame(apart->pools, &shape));
+		}
+		give_burst(together, from, frames, count);
+		for (unsigned int port = 0; port < together->port_count; port++) {
+			if (digest_of_all(together, port) != digest_of_all(apart, port))
+				fail_msg("round %u, port %u", round, port);
+		}
+	}
+	assert_true(DROPS(apart, 1, bad_source) > 0 && DROPS(apart, 1, vlan) > 0 &&
+		    DROPS(apart, 1, egress_mtu) > 0 && DROPS(apart, 2, oversize) > 0);
 	finish_alike(together, apart);
 }
 
@@ -268,6 +319,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_router_treats_a_burst_as_its_frames),
+		cmocka_unit_test(a_bridge_treats_a_burst_as_its_frames),
 		cmocka_unit_test(the_vector_hash_is_the_flow_hash),
 		cmocka_unit_test(a_port_sends_a_burst_as_its_frames),
 		cmocka_unit_test(the_flowlets_of_a_burst_follow_the_weights),
