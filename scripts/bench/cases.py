@@ -20,6 +20,7 @@ FORWARDING = (
 FOUR_PORTS = (
     "four-ports: the same with 62-byte frames on four ports, each sending to two others in random\n"
     "  order. The router chooses between those two by flowlet, by hash (ecmp), or by spraying.\n"
+    "  A flow's frames are so far apart that nearly every one begins a flowlet.\n"
     "  classes is the bridge with frames of a lossless, a lossy and a strict class, mixed."
 )
 MANY_PORTS = (
