@@ -74,8 +74,8 @@ void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *fram
 	flood_to(arrival, frame, parsed, vlan, egress);
 }
 
-unsigned int weir_bridge_add_train(const struct weir_arrival *arrival, struct rte_mbuf **frames,
-				   unsigned int count, uint32_t bytes, struct weir_burst *burst)
+unsigned int weir_bridge_add_train(struct rte_mbuf **frames, unsigned int count, uint32_t bytes,
+				   struct weir_burst *burst)
 {
 	const struct weir_frame_meta first = *weir_frame_meta(frames[0]);
 	const uint8_t *model = weir_frame_data(frames[0]);
@@ -84,8 +84,8 @@ unsigned int weir_bridge_add_train(const struct weir_arrival *arrival, struct rt
 	const uint16_t queue = burst->queues[0];
 	unsigned int i = 1;
 
-	/* Not if it has gained a tag, or if the port counts frames whose source it cannot learn. */
-	if (first.bytes != bytes || arrival->in->port.counters.unlearned_frames != 0)
+	/* Not if it has gained a tag. */
+	if (first.bytes != bytes)
 		return 0;
 	for (; i < count; i++) {
 		struct rte_mbuf *frame = frames[i];

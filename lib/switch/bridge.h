@@ -23,8 +23,8 @@ void weir_bridge_prefetch(const struct weir_port_config *port_config,
  * so this adds those behind it that have the same length, MACs and class, without a lookup. Returns
  * how many that was.
  */
-unsigned int weir_bridge_add_train(const struct weir_arrival *arrival, struct rte_mbuf **frames,
-				   unsigned int count, uint32_t bytes, struct weir_burst *burst);
+unsigned int weir_bridge_add_train(struct rte_mbuf **frames, unsigned int count, uint32_t bytes,
+				   struct weir_burst *burst);
 
 static inline bool weir_bridge_is_member(const struct weir_port_config *port, unsigned int vlan)
 {

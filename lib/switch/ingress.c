@@ -127,6 +127,7 @@ static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arriv
 	const struct weir_switch *sw = arrival->worker->sw;
 	const uint32_t plain_lengths = weir_plain_lengths(arrival);
 	const uint16_t ingress = arrival->in->index;
+	const uint64_t unlearned_frames = arrival->in->port.counters.unlearned_frames;
 	struct weir_routed routed[WEIR_BURST];
 	struct weir_burst burst;
 	struct forwarder f = {
@@ -155,11 +156,14 @@ static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arriv
 		}
 		forward(&f, frame, data, parsed,
 			weir_classify_plain(sw, frame, data, bytes, ingress));
-		/* Only the first frame may head a train, so other traffic pays once a burst. */
+		/*
+		 * Only the first frame may head a train, so other traffic pays once a burst. If its
+		 * source could not be learned, each frame must try again, and be counted.
+		 */
 		if (mode == WEIR_MODE_BRIDGE && !is_alone && unlikely(at == frames) &&
-		    f.count == 1) {
-			const size_t more =
-				weir_bridge_add_train(arrival, frames, count, bytes, &burst);
+		    f.count == 1 &&
+		    arrival->in->port.counters.unlearned_frames == unlearned_frames) {
+			const size_t more = weir_bridge_add_train(frames, count, bytes, &burst);
 
 			at += more;
 			f.count += more;

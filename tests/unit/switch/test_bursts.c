@@ -7,6 +7,10 @@
 #define SEVEN_HOPS \
 	"{ to = \"default\"; via = [\"10.0.1.2\", \"10.0.2.2\", \"10.0.3.2\", \"10.0.4.2\"," \
 	"  \"10.0.5.2\", \"10.0.6.2\", \"10.0.7.2\", \"fd00:1::2\", \"fd00:2::2\"]; }"
+#define WEIGHTED_HOPS \
+	"{ to = \"default\"; via = (\"10.0.1.2\", \"10.0.2.2\"," \
+	"  { via = \"10.0.3.2\"; weight = 2; }, \"10.0.4.2\"," \
+	"  { via = \"10.0.5.2\"; weight = 4; }); }"
 #define ROUNDS 2000
 
 static unsigned int below(struct weir_rng *rng, unsigned int bound)
@@ -172,6 +176,26 @@ static void a_bridge_treats_a_burst_as_its_frames(void **state UNUSED)
 	finish_alike(together, apart);
 }
 
+static void each_frame_of_a_train_counts_as_unlearned(void **state UNUSED)
+{
+	struct rig *rig = RIG(.overrides = {"switches.s.mac_entries=1"});
+	const uint64_t *unlearned_frames = &rig->ports[1]->counters.unlearned_frames;
+	struct shape shape = {.from = 1, .src = station(MAX_PORTS)};
+	struct rte_mbuf *frames[WEIR_BURST];
+
+	while (*unlearned_frames == 0) {
+		shape.src++;
+		feed(rig, 1, shape);
+	}
+	drain(rig, 0);
+	for (unsigned int i = 0; i < WEIR_BURST; i++)
+		frames[i] = make_frame(rig->pools, &shape);
+	give_burst(rig, 1, frames, WEIR_BURST);
+	assert_int_equal(*unlearned_frames, 1 + WEIR_BURST);
+	assert_int_equal(drain(rig, 0), WEIR_BURST);
+	rig_finish(rig);
+}
+
 static void the_vector_hash_is_the_flow_hash(void **state UNUSED)
 {
 	if (!weir_ipv4_avx2_is_supported())
@@ -271,8 +295,8 @@ static void a_port_sends_a_burst_as_its_frames(void **state UNUSED)
 	finish_alike(together, apart);
 }
 
-/* A burst of new flows, in the two priorities by turns. */
-static void begin_flowlets(struct rig *rig, unsigned int even, unsigned int odd)
+/* A burst with a frame of each flow, in the two priorities by turns. */
+static void give_flows(struct rig *rig, unsigned int even, unsigned int odd)
 {
 	struct rte_mbuf *frames[WEIR_BURST];
 
@@ -285,16 +309,31 @@ static void begin_flowlets(struct rig *rig, unsigned int even, unsigned int odd)
 
 static void the_flowlets_of_a_burst_follow_the_weights(void **state UNUSED)
 {
-	struct rig *rig = ROUTER("{ to = \"default\"; via = (\"10.0.1.2\", \"10.0.2.2\","
-				 "  { via = \"10.0.3.2\"; weight = 2; }, \"10.0.4.2\","
-				 "  { via = \"10.0.5.2\"; weight = 4; }); }",
-				 .overrides = {"switches.s.balance.mode=flowlet"});
+	struct rig *rig = ROUTER(WEIGHTED_HOPS, .overrides = {"switches.s.balance.mode=flowlet"});
 	static const unsigned int frames[] = {0, 4, 4, 8, 0, 16};
 
 	weir_switch_set_failed(rig->sw, 4, true);
-	begin_flowlets(rig, BULK, ROCE);
+	give_flows(rig, BULK, ROCE);
 	for (unsigned int port = 0; port < WEIR_DIM(frames); port++)
 		assert_int_equal(drain(rig, port), frames[port]);
+	rig_finish(rig);
+}
+
+static void sprayed_bursts_follow_the_weights(void **state UNUSED)
+{
+	struct rig *rig = ROUTER(WEIGHTED_HOPS, .overrides = {"switches.s.balance.mode=spray"});
+	static const unsigned int expected[] = {0, 400, 400, 800, 0, 1600};
+	unsigned int frames[WEIR_DIM(expected)] = {0};
+
+	weir_switch_set_failed(rig->sw, 4, true);
+	for (unsigned int round = 0; round < 100; round++) {
+		give_flows(rig, BULK, ROCE);
+		for (unsigned int port = 0; port < WEIR_DIM(frames); port++)
+			frames[port] += drain(rig, port);
+	}
+	for (unsigned int port = 0; port < WEIR_DIM(frames); port++)
+		assert_in_range(frames[port], expected[port] * 95 / 100,
+				expected[port] * 105 / 100);
 	rig_finish(rig);
 }
 
@@ -308,7 +347,7 @@ static void a_burst_avoids_a_port_only_in_its_paused_class(void **state UNUSED)
 
 		pause_port(rig, 3, ROCE, WEIR_PFC_MAX_QUANTA);
 		advance_to(rig, 50 * WEIR_US);
-		begin_flowlets(rig, BULK, ROCE);
+		give_flows(rig, BULK, ROCE);
 		assert_int_equal(queued_cells(rig, 3, ROCE), 0);
 		assert_true(queued_cells(rig, 3, BULK) > 0);
 		rig_finish(rig);
@@ -320,9 +359,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_router_treats_a_burst_as_its_frames),
 		cmocka_unit_test(a_bridge_treats_a_burst_as_its_frames),
+		cmocka_unit_test(each_frame_of_a_train_counts_as_unlearned),
 		cmocka_unit_test(the_vector_hash_is_the_flow_hash),
 		cmocka_unit_test(a_port_sends_a_burst_as_its_frames),
 		cmocka_unit_test(the_flowlets_of_a_burst_follow_the_weights),
+		cmocka_unit_test(sprayed_bursts_follow_the_weights),
 		cmocka_unit_test(a_burst_avoids_a_port_only_in_its_paused_class),
 	};
 
