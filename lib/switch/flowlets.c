@@ -121,7 +121,7 @@ static __rte_always_inline void rank_all(const struct flowlets *f, struct rankin
 		if (!is_alone)
 			nodes[count + i] = rank;
 	}
-	for (size_t n = count - 1; !is_alone && n > 1; n--)
+	for (size_t n = count; !is_alone && n-- > 2;)
 		nodes[n] = RTE_MIN(nodes[2 * n], nodes[2 * n + 1]);
 	ranking->group = group;
 	ranking->priorities = (paused >> priority & 1) != 0 ? 1U << priority : ~paused;
