@@ -243,6 +243,7 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 		.capture_totals = g_new0(struct weir_capture_totals, lab->port_count),
 		.logs = g_new0(struct weir_log, options->regions ?: options->workers),
 		.log_count = options->regions ?: options->workers,
+		.has_regions = options->regions > 1,
 		.workers = options->workers,
 		.workload_workers = options->host_regions ?: options->workers,
 	};

@@ -69,6 +69,7 @@ struct weir_network {
 	struct weir_run run;
 	struct weir_log *logs; /* by worker, or by region */
 	unsigned int log_count;
+	bool has_regions; /* more than one, so its ports do not keep to a thread */
 	unsigned int workers;
 	unsigned int workload_workers;
 	struct weir_watch watch;

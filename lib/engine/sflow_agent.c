@@ -31,6 +31,7 @@ WEIR_COUNTER_LIST(weir_sflow_counter_list, AGENT_COUNTERS);
 /* An sFlow data source: one port that is sampled. */
 struct source {
 	struct weir_sampler *sampler; /* NULL if the port was never sampled */
+	GArray *samples; /* if it has no worker's ring */
 	bool is_on;
 	uint32_t flow_samples; /* these two are the sequence numbers of its latest samples */
 	uint32_t counter_samples;
@@ -134,6 +135,7 @@ void weir_sflow_agent_destroy(struct weir_sflow_agent *agent)
 	for (uint32_t i = 0; i < agent->lab->port_count; i++) {
 		if (!agent->sources[i].is_on)
 			free(agent->sources[i].sampler);
+		g_clear_pointer(&agent->sources[i].samples, g_array_unref);
 	}
 	for (unsigned int w = 0; w < agent->worker_count; w++)
 		free(agent->workers[w].samples);
@@ -153,6 +155,15 @@ static bool is_same_spec(const struct weir_sflow_spec *a, const struct weir_sflo
 	       a->interval_ps == b->interval_ps && a->direction == b->direction;
 }
 
+static struct weir_sample_queue make_queue(struct weir_sflow_agent *agent, struct source *source,
+					   unsigned int worker)
+{
+	if (agent->worker_count > 0)
+		return (struct weir_sample_queue){.ring = agent->workers[worker].samples};
+	source->samples = g_array_new(false, false, sizeof(struct weir_sflow_sample));
+	return (struct weir_sample_queue){.array = source->samples};
+}
+
 int weir_sflow_agent_prepare(struct weir_sflow_agent *agent, const struct weir_port *port,
 			     const struct weir_sflow_spec *spec, struct weir_error *err)
 {
@@ -161,7 +172,7 @@ int weir_sflow_agent_prepare(struct weir_sflow_agent *agent, const struct weir_p
 
 	if (source->sampler == NULL)
 		source->sampler =
-			weir_sampler_create(agent->workers[port->attachment.worker].samples,
+			weir_sampler_create(make_queue(agent, source, port->attachment.worker),
 					    weir_rng_seed(agent->seed, WEIR_RNG_SAMPLER, index));
 
 	if (agent->prepared.fd >= 0 || (agent->is_on && has_same_collector(&agent->spec, spec)))
@@ -306,6 +317,15 @@ static void add_backlog(struct weir_sflow_agent *agent, const struct weir_link_s
 		       rte_ring_sc_dequeue_elem(w->samples, &sample, sizeof(sample)) == 0;
 		     w->backlog--)
 			add(agent, links, &sample);
+	}
+	for (uint32_t i = 0; agent->worker_count == 0 && i < agent->lab->port_count; i++) {
+		GArray *samples = agent->sources[i].samples;
+
+		if (samples == NULL)
+			continue;
+		for (unsigned int s = 0; s < samples->len; s++)
+			add(agent, links, &g_array_index(samples, struct weir_sflow_sample, s));
+		g_array_set_size(samples, 0);
 	}
 }
 

@@ -19,7 +19,10 @@ struct weir_link_status {
 
 struct weir_sflow_agent;
 
-/* Makes an agent that samples nothing yet. `lab` must outlive it. */
+/*
+ * Makes an agent that samples nothing yet. `lab` must outlive it. With no `workers`, any thread may
+ * run a port, but none while the agent is called.
+ */
 struct weir_sflow_agent *weir_sflow_agent_create(const struct weir_lab *lab, unsigned int workers,
 						 uint64_t seed);
 /* Accepts NULL. A sampler that is on belongs to its port, and is not freed here. */

@@ -167,7 +167,8 @@ static struct weir_sflow_agent *sflow_agent(struct weir_network *network)
 {
 	if (network->watch.agent == NULL)
 		network->watch.agent = weir_sflow_agent_create(
-			&network->spec->lab, network->workers, network->options->seed);
+			&network->spec->lab, network->has_regions ? 0 : network->workers,
+			network->options->seed);
 	return network->watch.agent;
 }
 

@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <glib.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -21,7 +22,7 @@ static_assert(HEADROOM_BYTES >= WEIR_VLAN_BYTES, "a switch may tag a frame");
 
 /* Pools come here only for a burst of frames at a time. */
 struct weir_frame_heap {
-	GMutex lock;
+	pthread_mutex_t lock; /* not a GMutex, which ThreadSanitizer cannot see */
 	GPtrArray *slabs;
 	char *unused; /* the rest of the newest slab */
 	size_t unused_bytes;
@@ -42,7 +43,7 @@ static struct weir_frame_heap *heap_of(struct weir_pool *pool)
 			.slabs = g_ptr_array_new_with_free_func(free),
 			.spare = {g_ptr_array_new(), g_ptr_array_new()},
 		};
-		g_mutex_init(&pool->heap->lock);
+		pthread_mutex_init(&pool->heap->lock, NULL);
 	}
 	return pool->heap;
 }
@@ -59,7 +60,7 @@ void weir_frame_heap_destroy(struct weir_frame_heap *heap)
 	g_ptr_array_unref(heap->slabs);
 	g_ptr_array_unref(heap->spare[false]);
 	g_ptr_array_unref(heap->spare[true]);
-	g_mutex_clear(&heap->lock);
+	pthread_mutex_destroy(&heap->lock);
 	g_free(heap);
 }
 
@@ -103,7 +104,7 @@ static __rte_noinline void refill(struct weir_pool *pool, bool whole)
 				       (whole ? WEIR_WHOLE_ROOM_BYTES : pool->room_bytes));
 	struct rte_mbuf *frame;
 
-	g_mutex_lock(&heap->lock);
+	pthread_mutex_lock(&heap->lock);
 	while (cache->count < WEIR_BURST && spare->len > 0)
 		cache->frames[cache->count++] = g_ptr_array_steal_index_fast(spare, spare->len - 1);
 
@@ -112,7 +113,7 @@ static __rte_noinline void refill(struct weir_pool *pool, bool whole)
 	while (reused == 0 && cache->count < (WEIR_FUZZING ? 1 : WEIR_BURST) &&
 	       (frame = carve(heap, bytes)) != NULL)
 		cache->frames[cache->count++] = frame;
-	g_mutex_unlock(&heap->lock);
+	pthread_mutex_unlock(&heap->lock);
 
 	for (unsigned int i = reused; i < cache->count; i++) {
 		frame = memset(cache->frames[i], 0, bytes);
@@ -145,10 +146,10 @@ void weir_pool_flush_cache(struct weir_pool *pool, bool whole)
 	struct weir_frame_heap *heap = heap_of(pool);
 	struct weir_pool_cache *cache = &pool->caches[whole];
 
-	g_mutex_lock(&heap->lock);
+	pthread_mutex_lock(&heap->lock);
 	for (unsigned int i = 0; i < WEIR_BURST; i++)
 		g_ptr_array_add(heap->spare[whole], cache->frames[i]);
-	g_mutex_unlock(&heap->lock);
+	pthread_mutex_unlock(&heap->lock);
 	cache->count -= WEIR_BURST;
 	memmove(cache->frames, cache->frames + WEIR_BURST,
 		cache->count * sizeof(struct rte_mbuf *));

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Virtual time on several threads. Each lab here is large enough to be divided into regions."""
 
+import socket
+
 import pytest
 from test_fabric import event, leaf_spine, stream, write
 
@@ -48,3 +50,18 @@ def test_threads_and_watchers_change_no_job(sim, case):
                   options=("--threads", "2", "--capture", "h1.p0=h1.pcap")).json
     assert watched["jobs"] == plain["jobs"]
     assert watched["totals"]["icrc_checked_frames"] == plain["totals"]["icrc_checked_frames"] > 0
+
+
+def test_sflow_loses_no_sample_among_threads(sim):
+    with socket.socket(type=socket.SOCK_DGRAM) as collector:
+        collector.bind(("127.0.0.1", 0))
+        sflow = {"collector": "127.0.0.1", "udp_port": collector.getsockname()[1], "sample": 1}
+        alone, together = (
+            without_wall_clock(sim(LEAF_SPINE | {"watch": {"sflow": sflow}},
+                                   {"jobs": {"shuffle": SHUFFLE}},
+                                   options=("--threads", threads)).json)
+            for threads in ("1", "4"))
+    assert together == alone
+    assert alone["sflow"]["flow_samples"] == sum(
+        port["rx_frames"] for name, node in alone["nodes"].items() if not name.startswith("h")
+        for port in node["ports"].values())

@@ -12,7 +12,7 @@
 struct weir_sampler {
 	struct weir_shim shim;
 	struct weir_sflow_spec spec;
-	struct rte_ring *samples;
+	struct weir_sample_queue samples;
 	struct weir_rng rng;
 	uint64_t pool_frames; /* sFlow's sample pool: all frames that could have been chosen */
 	uint64_t chosen_frame; /* the next sample's place in the pool, from 1 */
@@ -39,10 +39,17 @@ static void choose_next(struct weir_sampler *sampler)
 		1 + weir_rng_below(&sampler->rng, 2 * (uint64_t)sampler->spec.one_in - 1);
 }
 
+static bool has_room(const struct weir_sampler *sampler)
+{
+	return sampler->samples.ring == NULL || weir_ring_room(sampler->samples.ring) > 0;
+}
+
 static bool offer(struct weir_sampler *sampler, const struct weir_sflow_sample *sample)
 {
-	return rte_ring_sp_enqueue_bulk_elem(sampler->samples, sample, sizeof(*sample), 1, NULL) !=
-	       0;
+	if (sampler->samples.ring == NULL)
+		return g_array_append_vals(sampler->samples.array, sample, 1) != NULL;
+	return rte_ring_sp_enqueue_bulk_elem(sampler->samples.ring, sample, sizeof(*sample), 1,
+					     NULL) != 0;
 }
 
 static void take(struct weir_sampler *sampler, struct rte_mbuf *frame, bool sent, uint64_t now_ps)
@@ -98,7 +105,7 @@ static void poll_counters(struct weir_sampler *sampler, uint64_t now_ps)
 {
 	const uint64_t interval_ps = sampler->spec.interval_ps;
 
-	if (likely(now_ps < sampler->counters_ps) || weir_ring_room(sampler->samples) == 0)
+	if (likely(now_ps < sampler->counters_ps) || !has_room(sampler))
 		return;
 
 	const struct weir_sflow_sample sample = weir_sampler_counters(sampler, now_ps);
@@ -138,7 +145,7 @@ static const struct weir_shim_ops ops = {
 	.destroy = destroy,
 };
 
-struct weir_sampler *weir_sampler_create(struct rte_ring *samples, struct weir_rng rng)
+struct weir_sampler *weir_sampler_create(struct weir_sample_queue samples, struct weir_rng rng)
 {
 	return g_memdup2(&(struct weir_sampler){.samples = samples, .rng = rng},
 			 sizeof(struct weir_sampler));

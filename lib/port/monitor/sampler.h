@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A shim that samples a port's frames and counters for sFlow, and puts the samples into its
- * worker's ring. It sets no timer, so that a simulation goes exactly as it would without a sampler.
+ * A shim that samples a port's frames and counters for sFlow, and queues the samples for the main
+ * thread. It sets no timer, so that a simulation goes exactly as it would without a sampler.
  */
 #pragma once
 
@@ -21,13 +21,19 @@ struct weir_sflow_sample {
 	};
 };
 
+/* Where a sampler leaves its samples for the main thread. */
+struct weir_sample_queue {
+	struct rte_ring *ring; /* which all of one worker's samplers share */
+	GArray *array; /* or else its own, where writer and reader take turns */
+};
+
 struct weir_sampler;
 
 /*
- * Makes a sampler that is not started, and that free() frees. `samples` is a ring of struct
- * weir_sflow_sample, which must outlive it.
+ * Makes a sampler that is not started, and that free() frees. `samples` holds elements of struct
+ * weir_sflow_sample, and must outlive it.
  */
-struct weir_sampler *weir_sampler_create(struct rte_ring *samples, struct weir_rng rng);
+struct weir_sampler *weir_sampler_create(struct weir_sample_queue samples, struct weir_rng rng);
 
 /* The next three allocate nothing. They are for the port's worker, or for while it stands still. */
 

@@ -135,7 +135,8 @@ static void no_frame_upsets_a_watcher(void **state)
 	struct weir_rng rng = weir_rng_seed(1, WEIR_RNG_TEST, 0);
 	struct rte_ring *samples = weir_ring_create(8, sizeof(struct weir_sflow_sample));
 	struct weir_qps *qps = weir_qps_create(b->spec.lab.watch.qps.max_flows);
-	struct weir_sampler *sampler = weir_sampler_create(samples, rng);
+	struct weir_sampler *sampler =
+		weir_sampler_create((struct weir_sample_queue){.ring = samples}, rng);
 
 	qps->verify_icrc = true;
 	weir_qps_attach(qps, &b->port);
