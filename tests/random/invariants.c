@@ -149,8 +149,8 @@ static int check_wire(const struct hearing *h)
 			      t->early_frames);
 	if (t->extra_tries != 0)
 		return BROKEN(h->err, "a request was sent again more often than its retries allow");
-	/* Only loss and disorder give a transport cause to send so much. */
-	if (h->outcome->cut_short && h->outcome->drops + t->late_frames == 0)
+	/* Only loss, disorder and ACKs that a deadlock holds give cause to send so much. */
+	if (h->outcome->cut_short && !h->deadlocked && h->outcome->drops + t->late_frames == 0)
 		return BROKEN(h->err, "hosts sent without end, though nothing was lost");
 	if (t->early_acks != 0)
 		return BROKEN(h->err, "%" PRIu64 " ACKs were for what had not arrived",
