@@ -32,6 +32,7 @@ static void make_regions(struct weir_sim *sim, const struct weir_lab *lab)
 	sim->regions = weir_new_lines(count, sizeof(*sim->regions));
 	sim->next_ps = weir_new_lines(count, sizeof(*sim->next_ps));
 	sim->runs_ahead = weir_new_lines(count, sizeof(*sim->runs_ahead));
+	sim->due_regions = g_new(uint32_t, count);
 	weir_event_queue_init(&sim->turns, count);
 	for (uint32_t i = 0; i < lab->node_count; i++) {
 		region_of(sim, i)->node_count++;
@@ -211,6 +212,7 @@ void weir_sim_destroy(struct weir_sim *sim)
 	free(sim->regions);
 	free(sim->next_ps);
 	free(sim->runs_ahead);
+	g_free(sim->due_regions);
 	g_free(sim->home_threads);
 	g_free(sim->ports);
 	g_free(sim->partition.regions);

@@ -42,10 +42,12 @@ struct weir_sim {
 	bool *runs_ahead; /* see windows.c, as for the rest */
 	unsigned int *home_threads;
 	struct weir_event_queue turns;
-	bool barriers_reach_switches; /* the start times their events, or the stop ends their shims
-				       */
+	uint32_t *due_regions; /* those that have yet to reach the end of the window */
+	uint32_t due_count;
+	/* The jobs' start sets the times of the profile's events, and their stop ends the shims. */
+	bool barriers_reach_switches;
 	bool barriers_are_held;
-	uint64_t profile_event_ps; /* of the next */
+	uint64_t profile_event_ps; /* when the next of the profile's events is due */
 	uint64_t window_last_ps;
 	uint64_t window_events; /* in the last window */
 	unsigned int outbox; /* which of each port's two this window fills */

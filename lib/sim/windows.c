@@ -9,8 +9,12 @@
  * 1. Each region that no barrier can surprise runs ahead. That is one for which every barrier that
  *    would act on it is still waiting. It stops early if it finishes its part of one.
  * 2. If every barrier is still waiting for some region that has reached the end of the window, none
- *    can fall within it, and the other regions run too.
+ *    can fall within it: the barriers are held. Then the other regions run too, each to the end of
+ *    the window or to a failure, since a job's first failure is the one that counts.
  * 3. Whatever is left runs on one thread, in the strict order of the lab's clock.
+ *
+ * A region has news when it has finished its part of a barrier, or seen a failure, and has not yet
+ * told the others: see workload/barriers.c. A profile's event sends its whole window to stage 3.
  *
  * A lab that is one region has only the third stage, and one endless window.
  */
@@ -40,7 +44,6 @@ static void decide_who_runs_ahead(struct weir_sim *sim)
 		sim->runs_ahead[i] = has_hosts(sim, i)
 					     ? weir_workload_may_run_ahead(workload, i)
 					     : !is_running || !sim->barriers_reach_switches;
-	sim->profile_event_ps = is_running ? weir_workload_next_event_ps(workload) : WEIR_NEVER;
 }
 
 static void note_next(struct weir_sim *sim, const struct weir_sim_region *region)
@@ -58,52 +61,73 @@ static void run_task(void *context, uint32_t index, unsigned int thread)
 	weir_region_collect(region);
 	if (sim->runs_ahead[index] || sim->barriers_are_held) {
 		weir_region_prefetch(region, sim->window_last_ps);
-		weir_region_run(region, sim->window_last_ps, UINT64_MAX);
+		if (!region->agenda->has_news)
+			weir_region_run(region, sim->window_last_ps, UINT64_MAX);
 	}
-	if (sim->barriers_are_held && region->agenda->has_news)
+	while (sim->barriers_are_held && region->agenda->has_news &&
+	       weir_workload_publish_progress(workload_of(sim), index))
 		weir_region_run(region, sim->window_last_ps, UINT64_MAX);
 	note_next(sim, region);
 }
 
-static bool has_work(const struct weir_sim *sim, uint32_t region)
+/* Lists the regions that have an event in the window, or frames to collect. */
+static void list_due_regions(struct weir_sim *sim)
 {
-	bool has_some = sim->next_ps[region] <= sim->window_last_ps;
+	const uint32_t region_count = sim->partition.region_count;
+	const uint64_t last_ps = sim->window_last_ps;
+	uint64_t *next_ps = sim->next_ps;
+	uint32_t count = 0;
 
-	for (unsigned int t = 0; t < sim->thread_count; t++)
-		has_some |= sim->threads[t].senders[!sim->outbox][region] != NULL;
-	return has_some;
+	for (unsigned int t = 0; t < sim->thread_count; t++) {
+		struct weir_sim_port *const *senders = sim->threads[t].senders[!sim->outbox];
+
+		if (sim->threads[t].first_arrival_ps == WEIR_NEVER)
+			continue;
+		sim->threads[t].first_arrival_ps = WEIR_NEVER;
+		for (uint32_t i = 0; i < region_count; i++) {
+			if (senders[i] != NULL)
+				next_ps[i] = 0; /* until it has collected them */
+		}
+	}
+	/* Switches go first, since they take longest, and the threads should end together. */
+	for (uint32_t i = region_count; i-- > 0;) {
+		if (next_ps[i] <= last_ps)
+			sim->due_regions[count++] = i;
+	}
+	sim->due_count = count;
 }
 
-static void run_tasks(struct weir_sim *sim, bool is_threaded)
+static void run_due_regions(struct weir_sim *sim, bool is_threaded)
 {
 	if (is_threaded && sim->thread_pool == NULL)
 		sim->thread_pool = weir_thread_pool_create(
 			sim->thread_count, sim->partition.region_count, run_task, sim);
-	/* Switches go first, since they take longest, and the threads should end together. */
-	for (uint32_t i = sim->partition.region_count; i-- > 0;) {
-		if (!has_work(sim, i))
-			continue;
+	for (uint32_t i = 0; i < sim->due_count; i++) {
+		const uint32_t region = sim->due_regions[i];
+
 		if (is_threaded)
-			weir_thread_pool_add(sim->thread_pool, i, sim->home_threads[i]);
+			weir_thread_pool_add(sim->thread_pool, region, sim->home_threads[region]);
 		else
-			run_task(sim, i, 0);
+			run_task(sim, region, 0);
 	}
 	if (is_threaded)
 		weir_thread_pool_run(sim->thread_pool);
 }
 
-/* A region with news has stopped short, so it is no longer ahead. */
-static bool is_any_behind(struct weir_sim *sim)
+/* Drops the regions that have reached the end of the window. The others are not ahead. */
+static void keep_regions_behind(struct weir_sim *sim)
 {
-	bool is_any = false;
+	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < sim->partition.region_count; i++) {
-		if (sim->next_ps[i] <= sim->window_last_ps) {
-			sim->runs_ahead[i] = false;
-			is_any = true;
+	for (uint32_t i = 0; i < sim->due_count; i++) {
+		const uint32_t region = sim->due_regions[i];
+
+		if (sim->next_ps[region] <= sim->window_last_ps) {
+			sim->runs_ahead[region] = false;
+			sim->due_regions[kept++] = region;
 		}
 	}
-	return is_any;
+	sim->due_count = kept;
 }
 
 /*
@@ -112,9 +136,7 @@ static bool is_any_behind(struct weir_sim *sim)
  */
 static uint64_t region_time_ps(const struct weir_sim *sim, uint32_t region, uint64_t now_ps)
 {
-	return sim->runs_ahead[region] || sim->barriers_are_held
-		       ? RTE_MAX(now_ps, sim->window_last_ps)
-		       : now_ps;
+	return sim->runs_ahead[region] ? RTE_MAX(now_ps, sim->window_last_ps) : now_ps;
 }
 
 /* Returns whether the region's worker has acted on a barrier. */
@@ -161,12 +183,16 @@ static void synchronize(struct weir_sim *sim, uint64_t now_ps)
 		workload != NULL ? weir_workload_next_event_ps(workload) : WEIR_NEVER;
 }
 
+/* A region that has nothing more to do in this window gets no turn. */
 static void set_turn(struct weir_sim *sim, const struct weir_sim_region *region)
 {
 	const struct weir_sim_event next = weir_region_next(region);
 
-	weir_event_queue_set_ranked(&sim->turns, region->index, next.rank, next.due_ps);
 	sim->next_ps[region->index] = next.due_ps;
+	if (next.due_ps <= sim->window_last_ps)
+		weir_event_queue_set_ranked(&sim->turns, region->index, next.rank, next.due_ps);
+	else if (weir_event_queue_due(&sim->turns, region->index) != WEIR_NEVER)
+		weir_event_queue_set(&sim->turns, region->index, WEIR_NEVER);
 }
 
 static void set_all_turns(struct weir_sim *sim)
@@ -196,7 +222,8 @@ static void run_in_order(struct weir_sim *sim, uint64_t max_events)
 {
 	const uint64_t *events = &sim->threads->events;
 
-	set_all_turns(sim);
+	for (uint32_t i = 0; i < sim->due_count; i++)
+		set_turn(sim, &sim->regions[sim->due_regions[i]]);
 	for (uint64_t now_ps;
 	     *events < max_events &&
 	     (now_ps = weir_event_queue_next(&sim->turns)) <= sim->window_last_ps;) {
@@ -221,7 +248,31 @@ static void run_in_order(struct weir_sim *sim, uint64_t max_events)
 	}
 }
 
-static void run_regions(struct weir_sim *sim)
+/* Stage 2. Returns whether that has finished the window. */
+static bool run_while_held(struct weir_sim *sim, bool is_threaded)
+{
+	bool has_failure = false;
+
+	sim->barriers_are_held = true;
+	run_due_regions(sim, is_threaded);
+	sim->barriers_are_held = false;
+	/* No barrier has fallen, so only these regions can stand otherwise than before. */
+	for (uint32_t i = 0; i < sim->due_count; i++) {
+		const uint32_t region = sim->due_regions[i];
+
+		has_failure |= sim->regions[region].agenda->has_news;
+		if (has_hosts(sim, region))
+			sim->runs_ahead[region] =
+				weir_workload_may_run_ahead(workload_of(sim), region);
+	}
+	if (!has_failure)
+		return true;
+	memset(sim->runs_ahead, true, sim->partition.region_count);
+	keep_regions_behind(sim);
+	return false;
+}
+
+static void run_stages(struct weir_sim *sim)
 {
 	/* A link's filter is not written for threads. */
 	const bool is_threaded = sim->thread_count > 1 && sim->filter == NULL &&
@@ -231,16 +282,14 @@ static void run_regions(struct weir_sim *sim)
 
 	if (has_event)
 		memset(sim->runs_ahead, false, sim->partition.region_count);
-	run_tasks(sim, is_threaded);
-	if (!has_event && !is_any_behind(sim))
+	run_due_regions(sim, is_threaded);
+	keep_regions_behind(sim);
+	if (!has_event && sim->due_count == 0)
 		return;
-	if (!has_event && weir_workload_barriers_are_held(workload_of(sim), sim->runs_ahead)) {
-		sim->barriers_are_held = true;
-		run_tasks(sim, is_threaded);
-	}
-	if (is_any_behind(sim))
-		run_in_order(sim, UINT64_MAX);
-	sim->barriers_are_held = false;
+	if (!has_event && weir_workload_barriers_are_held(workload_of(sim), sim->runs_ahead) &&
+	    run_while_held(sim, is_threaded))
+		return;
+	run_in_order(sim, UINT64_MAX);
 	decide_who_runs_ahead(sim);
 }
 
@@ -253,12 +302,11 @@ static void run_window(struct weir_sim *sim, uint64_t first_ps, uint64_t last_ps
 	sim->window_last_ps =
 		RTE_MIN(last_ps, first_ps - first_ps % lookahead_ps + lookahead_ps - 1);
 	sim->outbox = !sim->outbox;
-	for (unsigned int t = 0; t < sim->thread_count; t++)
-		sim->threads[t].first_arrival_ps = WEIR_NEVER;
+	list_due_regions(sim);
 	if (sim->partition.region_count == 1)
 		run_in_order(sim, max_events);
 	else
-		run_regions(sim);
+		run_stages(sim);
 	sim->window_events = 0;
 	for (unsigned int t = 0; t < sim->thread_count; t++) {
 		sim->now_ps = RTE_MAX(sim->now_ps, sim->threads[t].latest_event_ps);
@@ -297,7 +345,8 @@ void weir_sim_synchronize(struct weir_sim *sim)
 {
 	memset(sim->runs_ahead, false, sim->partition.region_count);
 	synchronize(sim, sim->now_ps);
-	set_all_turns(sim);
+	for (uint32_t i = 0; i < sim->partition.region_count; i++)
+		note_next(sim, &sim->regions[i]);
 	if (sim->partition.region_count > 1)
 		decide_who_runs_ahead(sim);
 }

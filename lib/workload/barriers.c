@@ -109,6 +109,23 @@ void weir_workload_publish_news(struct weir_workload *workload, unsigned int wor
 	}
 }
 
+bool weir_workload_publish_progress(struct weir_workload *workload, unsigned int worker)
+{
+	if (workload->workers[worker].unresolved_host != NULL)
+		return false;
+	for (uint32_t i = 0; i < workload->job_count; i++) {
+		const struct weir_job *job = &workload->jobs[i];
+		const struct weir_job_shard *shard = &job->shards[worker];
+
+		/* Nothing holds the barrier of a job that has failed. */
+		if (shard->failure.flow != NULL ||
+		    (shard->has_finished && atomic_load(&job->ended)))
+			return false;
+	}
+	weir_workload_publish_news(workload, worker);
+	return true;
+}
+
 bool weir_workload_may_run_ahead(const struct weir_workload *workload, unsigned int worker)
 {
 	bool has_open_flows = false;

@@ -128,6 +128,11 @@ void weir_workload_run_timers(struct weir_workload *workload, unsigned int worke
 bool weir_workload_may_run_ahead(const struct weir_workload *workload, unsigned int worker);
 /* Whether every barrier is waiting for one of some workers that may run ahead; by worker. */
 bool weir_workload_barriers_are_held(const struct weir_workload *workload, const bool *ahead);
+/*
+ * While they are held, a worker's progress acts on no other, so it may be published in any order.
+ * Returns false and publishes nothing if the news concerns a failure, which must wait for its turn.
+ */
+bool weir_workload_publish_progress(struct weir_workload *workload, unsigned int worker);
 /* When the next of the profile's events begins, ends or reroutes; or WEIR_NEVER. */
 uint64_t weir_workload_next_event_ps(const struct weir_workload *workload);
 

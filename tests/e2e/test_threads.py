@@ -65,3 +65,20 @@ def test_sflow_loses_no_sample_among_threads(sim):
     assert alone["sflow"]["flow_samples"] == sum(
         port["rx_frames"] for name, node in alone["nodes"].items() if not name.startswith("h")
         for port in node["ports"].values())
+
+
+@pytest.mark.parametrize("start_ns", [0, 500])
+def test_a_job_is_ended_by_its_first_failure(sim, start_ns):
+    """Within one window h1 times out, then h6, and then h0, whose region is that of h1."""
+    def job(senders, start_ns):
+        return write("4KiB", senders, "h40", start=f"{start_ns}ns")
+
+    # The last sender of each job has a slow link, so all barriers are held meanwhile.
+    slow = {"hosts": {name: {"speed": "1G"} for name in ("h30", "h31", "h32")}}
+    result = sim(LEAF_SPINE | slow, {
+        "jobs": {"early": job("h1,h30", start_ns), "delays_h0": job("h0,h31", start_ns),
+                 "late": job("h0,h6,h32", start_ns + 10)},
+        "transport": {"timeout": "30us", "retries": 0, "pmtu": 1024, "ack_every": 1},
+        "events": {name: event("link-down", 0, link=name) for name in ("h0", "h1", "h6")},
+    }, code=None).json
+    assert "from h6 " in result["jobs"]["late"]["error"]
