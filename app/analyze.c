@@ -22,9 +22,9 @@ static int parse_speed(const struct weir_argument *argument, struct weir_error *
 	return status;
 }
 
-static int print(__attribute__((unused)) json_t *report, FILE *out, struct weir_error *err)
+static void print(__attribute__((unused)) json_t *report, FILE *out)
 {
-	return weir_analysis_print(analysis, out, err);
+	weir_analysis_print(analysis, out);
 }
 
 static int run(const struct weir_options *options, struct weir_error *err)

@@ -59,7 +59,7 @@ static int describe(const struct weir_spec *spec, const struct weir_options *opt
 	int status = options->json != NULL ? weir_output_json(options->json, description, err) : 0;
 
 	if (status == 0 && weir_options_want_summary(options))
-		status = weir_description_write(description, stdout, err);
+		weir_description_write(description, stdout);
 	else if (status == 0 && !options->quiet)
 		weir_description_write_warnings(description, stderr);
 	json_decref(description);

@@ -135,7 +135,7 @@ int weir_ctl_report(const struct weir_ctl *ctl, int status, const struct weir_vi
 	if (status == 0 && ctl->options->json != NULL)
 		status = weir_output_json(ctl->options->json, answer, ctl->err);
 	if (status == 0 && view != NULL && weir_options_want_summary(ctl->options))
-		status = weir_view_write(view, answer, stdout, ctl->err);
+		weir_view_write(view, answer, stdout);
 	json_decref(answer);
 	return status;
 }

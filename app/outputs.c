@@ -78,9 +78,10 @@ bool weir_options_want_summary(const struct weir_options *options)
 	return wanted;
 }
 
-/* Takes over `text`, which is NULL if there was no memory to render it. */
-static int write_rendering(const char *path, char *text, struct weir_error *err)
+static int write_rendering(const char *path, weir_text_writer *write, json_t *result,
+			   struct weir_error *err)
 {
+	char *text = weir_text_render(write, result);
 	const int status = text != NULL ? weir_output_text(path, text, err) : WEIR_NO_MEMORY(err);
 
 	free(text);
@@ -94,11 +95,11 @@ static int write_file(enum file file, const char *path, json_t *result,
 	case JSON:
 		return weir_output_json_rows(path, result, rows, err);
 	case CSV:
-		return write_rendering(path, weir_sweep_csv(result), err);
+		return write_rendering(path, weir_sweep_csv, result, err);
 	case JUNIT:
-		return write_rendering(path, weir_result_junit(result), err);
+		return write_rendering(path, weir_result_junit, result, err);
 	case HTML:
-		return write_rendering(path, weir_result_html(result), err);
+		return write_rendering(path, weir_result_html, result, err);
 	default: /* a drawing is of a lab, and events are written as they come */
 		return 0;
 	}
@@ -203,11 +204,14 @@ static void write_files(struct writing *writing, enum destination destination)
 static void write_summary(struct writing *writing, weir_text_writer *text)
 {
 	struct weir_error cause;
-	int status = text(writing->result, stdout, &cause);
 
-	if (status == 0 && (fflush(stdout) != 0 || ferror(stdout)))
-		status = WEIR_FAIL(&cause, EIO, "cannot write to standard output: %s",
-				   strerror(errno));
+	text(writing->result, stdout);
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return;
+
+	const int status =
+		WEIR_FAIL(&cause, EIO, "cannot write to standard output: %s", strerror(errno));
+
 	note_outcome(writing, status, &cause);
 }
 

@@ -5,10 +5,8 @@
 #include <jansson.h>
 
 #include "options.h"
+#include "text/json_text.h"
 #include "text/lazy_rows.h"
-
-/* The readable text of a result, such as weir_summary_write(). */
-typedef int weir_text_writer(json_t *result, FILE *out, struct weir_error *err);
 
 /* Fails unless each output can be written, and spoils no operand and no other output. */
 int weir_outputs_check(const struct weir_options *options, struct weir_error *err);

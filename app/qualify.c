@@ -207,8 +207,10 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	};
 	struct weir_spec spec = {0}, actual = {0};
 
-	if (given.list)
-		return weir_qualify_list(stdout, err);
+	if (given.list) {
+		weir_qualify_list(stdout);
+		return 0;
+	}
 
 	int status = check_options(options, err) ?: weir_spec_load(&spec, &source, err);
 

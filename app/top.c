@@ -62,15 +62,13 @@ static int draw(struct weir_screen *screen, struct weir_error *err)
 
 	if (out == NULL)
 		return WEIR_NO_MEMORY(err);
-
-	const int status = weir_screen_write(screen, weir_terminal_height(), out, err);
-
+	weir_screen_write(screen, weir_terminal_height(), out);
 	text = weir_text_close(out, &text);
 	if (text == NULL)
 		return WEIR_NO_MEMORY(err);
 	weir_terminal_draw(text);
 	free(text);
-	return status;
+	return 0;
 }
 
 static void obey(struct top *top, int key)

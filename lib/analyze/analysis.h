@@ -73,5 +73,5 @@ void weir_analysis_finish(struct weir_analysis *analysis);
 int weir_analysis_read(struct weir_analysis *analysis, const char *path, struct weir_error *err);
 
 /* These write the report for a terminal: its tables, and its warnings with the bad frames. */
-int weir_analysis_print(const struct weir_analysis *analysis, FILE *out, struct weir_error *err);
+void weir_analysis_print(const struct weir_analysis *analysis, FILE *out);
 void weir_analysis_print_warnings(const struct weir_analysis *analysis, FILE *out);

@@ -8,7 +8,7 @@
 #include "result/value.h"
 #include "text/table.h"
 
-static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
+static void print_pauses(const json_t *pauses, FILE *out)
 {
 	static const char *const titles[] = {"pausing station", ">priority", ">frames",
 					     ">XOFF",		">XON",	     ">quanta",
@@ -30,10 +30,10 @@ static int print_pauses(const json_t *pauses, FILE *out, struct weir_error *err)
 		weir_table_add_nonzero(&table, pause, "paused_s");
 		weir_table_add_nonzero(&table, pause, "longest_pause_s");
 	}
-	return weir_table_finish(&table, out, err);
+	weir_table_finish(&table, out);
 }
 
-static int print_totals(const json_t *capture, FILE *out, struct weir_error *err)
+static void print_totals(const json_t *capture, FILE *out)
 {
 	static const char *const titles[] = {"capture", ">total"};
 	static const struct {
@@ -78,7 +78,7 @@ static int print_totals(const json_t *capture, FILE *out, struct weir_error *err
 			weir_table_add(&table, "%" JSON_INTEGER_FORMAT,
 				       weir_result_count(capture, rows[i].key));
 	}
-	return weir_table_finish(&table, out, err);
+	weir_table_finish(&table, out);
 }
 
 static void print_frame_list(const char *label, const json_t *numbers, json_int_t total, FILE *out)
@@ -120,19 +120,17 @@ static void print_speed(const json_t *speed_bps, FILE *out)
 		fputs("To turn quanta into time, give the link's speed with --speed.\n\n", out);
 }
 
-int weir_analysis_print(const struct weir_analysis *analysis, FILE *out, struct weir_error *err)
+void weir_analysis_print(const struct weir_analysis *analysis, FILE *out)
 {
 	const json_t *report = analysis->report;
 	const json_t *capture = json_object_get(report, "capture");
 	const json_t *pauses = json_object_get(report, "pauses");
-	int status = weir_flow_table_write_rows(&analysis->flows, out, err);
 
-	status = status ?: print_pauses(pauses, out, err);
-	if (status == 0 && json_array_size(pauses) > 0)
+	weir_flow_table_write_rows(&analysis->flows, out);
+	print_pauses(pauses, out);
+	if (json_array_size(pauses) > 0)
 		print_speed(json_object_get(capture, "speed_bps"), out);
-	status = status ?: weir_lldp_write_senders(json_object_get(report, "lldp"), out, err);
-	status = status ?: print_totals(capture, out, err);
-	if (status == 0)
-		fprintf(out, "Verdict  %s\n", weir_result_text(report, "verdict"));
-	return status;
+	weir_lldp_write_senders(json_object_get(report, "lldp"), out);
+	print_totals(capture, out);
+	fprintf(out, "Verdict  %s\n", weir_result_text(report, "verdict"));
 }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/key_units.h"
 
-#include <string.h>
-
 #include "base/time.h"
 #include "base/units.h"
 
@@ -11,10 +9,3 @@ const struct weir_key_unit weir_key_units[WEIR_KEY_UNITS] = {
 	{"_bps", weir_parse_rate, 1},
 	{"_bytes", weir_parse_size, 1},
 };
-
-bool weir_ends_in(const char *key, const char *ending)
-{
-	const size_t length = strlen(key);
-
-	return length >= strlen(ending) && strcmp(key + length - strlen(ending), ending) == 0;
-}

@@ -2,7 +2,6 @@
 /* The units that a result's keys end in, and how text becomes a value of each. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -16,5 +15,3 @@ struct weir_key_unit {
 };
 
 extern const struct weir_key_unit weir_key_units[WEIR_KEY_UNITS];
-
-bool weir_ends_in(const char *key, const char *ending);

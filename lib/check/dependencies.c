@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "check/dependencies.h"
 
-#include <errno.h>
 #include <glib.h>
 
 #include "check/tiers.h"

@@ -10,7 +10,6 @@
 #include "check/warnings.h"
 #include "result/uplinks.h"
 #include "spec/buffer_plan.h"
-#include "spec/replay_buffer.h"
 #include "stats/port_name.h"
 
 #define FORMAT 1

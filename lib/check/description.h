@@ -11,6 +11,6 @@
 json_t *weir_describe(const struct weir_spec *spec);
 
 /* Writes it as text. */
-int weir_description_write(json_t *description, FILE *out, struct weir_error *err);
+void weir_description_write(json_t *description, FILE *out);
 /* Only its warnings. */
 void weir_description_write_warnings(const json_t *description, FILE *out);

@@ -80,20 +80,19 @@ static json_t *pick_samples(json_t *rows)
 	return samples;
 }
 
-static int write_table(json_t *rows, const char *title, const struct weir_column *columns,
-		       unsigned int count, FILE *out, struct weir_error *err)
+static void write_table(json_t *rows, const char *title, const struct weir_column *columns,
+			unsigned int count, FILE *out)
 {
 	json_t *shown =
 		json_object_size(rows) > WEIR_MAX_ROWS ? pick_samples(rows) : json_incref(rows);
-	const int status = weir_columns_write(shown, title, columns, count, out, err);
 
+	weir_columns_write(shown, title, columns, count, out);
 	weir_write_left_out(json_object_size(rows) - json_object_size(shown), "Rows", out);
 	json_decref(shown);
-	return status;
 }
 
 /* The classes that differ from the lab's, with a row for each such class of each port. */
-static int write_port_classes(json_t *ports, FILE *out, struct weir_error *err)
+static void write_port_classes(json_t *ports, FILE *out)
 {
 	json_t *rows = json_object(), *port, *class;
 	const char *port_name, *class_name;
@@ -106,12 +105,8 @@ static int write_port_classes(json_t *ports, FILE *out, struct weir_error *err)
 			json_object_set(rows, name, class);
 		}
 	}
-
-	const int status = write_table(rows, "class at port", port_class_columns,
-				       WEIR_DIM(port_class_columns), out, err);
-
+	write_table(rows, "class at port", port_class_columns, WEIR_DIM(port_class_columns), out);
 	json_decref(rows);
-	return status;
 }
 
 static void write_size(const json_t *description, FILE *out)
@@ -147,7 +142,7 @@ void weir_description_write_warnings(const json_t *description, FILE *out)
 	weir_write_left_out(count > WEIR_MAX_ROWS ? count - WEIR_MAX_ROWS : 0, "Warnings", out);
 }
 
-int weir_description_write(json_t *description, FILE *out, struct weir_error *err)
+void weir_description_write(json_t *description, FILE *out)
 {
 	static const struct {
 		const char *key;
@@ -162,16 +157,12 @@ int weir_description_write(json_t *description, FILE *out, struct weir_error *er
 		{"jobs", "job", job_columns, WEIR_DIM(job_columns)},
 		{"tiers", "tier", tier_columns, WEIR_DIM(tier_columns)},
 	};
-	int status = 0;
 
-	for (size_t i = 0; status == 0 && i < WEIR_DIM(tables); i++)
-		status = write_table(json_object_get(description, tables[i].key), tables[i].title,
-				     tables[i].columns, tables[i].count, out, err);
-	status = status ?: write_port_classes(json_object_get(description, "ports"), out, err);
-	if (status < 0)
-		return status;
+	for (size_t i = 0; i < WEIR_DIM(tables); i++)
+		write_table(json_object_get(description, tables[i].key), tables[i].title,
+			    tables[i].columns, tables[i].count, out);
+	write_port_classes(json_object_get(description, "ports"), out);
 	write_size(description, out);
 	weir_description_write_warnings(description, out);
 	fputs("No errors found.\n", out);
-	return 0;
 }

@@ -13,8 +13,6 @@
 
 #include "base/key_units.h"
 #include "base/macros.h"
-#include "base/time.h"
-#include "base/units.h"
 
 /* A live run does not repeat exactly, so its percentages are this many times wider. */
 #define LIVE_FACTOR 3

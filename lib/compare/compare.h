@@ -15,4 +15,4 @@ int weir_compare(const char *const *paths, unsigned int count, struct weir_bands
 		 json_t **comparison, struct weir_error *err);
 
 /* The readable rendering. */
-int weir_comparison_write(json_t *comparison, FILE *out, struct weir_error *err);
+void weir_comparison_write(json_t *comparison, FILE *out);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "control/call.h"
-#include "reader/loader.h"
 
 #include <glib.h>
 #include <stdarg.h>

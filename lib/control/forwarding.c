@@ -4,7 +4,6 @@
 #include "host/inspect.h"
 #include "result/lldp.h"
 #include "spec/prefix.h"
-#include "switch/switch.h"
 
 #define PAGE_SLOTS 4096
 

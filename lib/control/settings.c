@@ -1,21 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <glib.h>
-#include <sys/stat.h>
 
 #include "config/syntax.h"
 #include "control/state.h"
 #include "live/change.h"
+#include "os/output.h"
 #include "reader/loader.h"
 #include "result/flat.h"
 #include "text/json_text.h"
-
-/* Reading a FIFO could wait for ever. */
-static bool is_stream(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-}
 
 static int refuse_stream(const char *path, struct weir_error *err)
 {
@@ -27,7 +19,8 @@ int weir_settings_init(struct weir_settings *settings, const struct weir_spec_so
 		       struct weir_error *err)
 {
 	*settings = (struct weir_settings){.source = *source, .changed = json_array()};
-	return is_stream(source->lab_path)
+	/* Reading a FIFO could wait for ever. */
+	return weir_output_is_stream(source->lab_path)
 		       ? 0
 		       : weir_syntax_read_text(source->lab_path, &settings->lab_text, err);
 }
@@ -174,8 +167,8 @@ int weir_control_reload(struct weir_control *control, struct weir_error *err)
 	const char *path = settings->source.lab_path;
 	char *text = NULL;
 	json_t *changes = NULL;
-	int rc = is_stream(path) ? refuse_stream(path, err)
-				 : weir_syntax_read_text(path, &text, err);
+	int rc = weir_output_is_stream(path) ? refuse_stream(path, err)
+					     : weir_syntax_read_text(path, &text, err);
 
 	rc = rc ?: apply(control, text, NULL, &changes, err);
 	free(rc == 0 ? settings->lab_text : text);

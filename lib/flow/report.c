@@ -4,7 +4,6 @@
 json_t *weir_json_with_counters(json_t *object, const struct weir_counter_list *list,
 				const void *counters)
 {
-
 	for (size_t i = 0; i < list->count; i++) {
 		if (json_object_get(object, list->info[i].name) == NULL)
 			json_object_set_new(

@@ -15,17 +15,10 @@ json_t *weir_json_with_flow_totals(json_t *object, const struct weir_tracker *tr
 json_t *weir_json_with_counters(json_t *object, const struct weir_counter_list *list,
 				const void *counters);
 
-static inline json_t *weir_json_unless_failed(json_t *json, int failed)
-{
-	if (failed == 0)
-		return json;
-	json_decref(json);
-	return NULL;
-}
-
 static inline json_t *weir_json_joined(json_t *object, json_t *more)
 {
-	return weir_json_unless_failed(object, json_object_update_new(object, more));
+	json_object_update_new(object, more);
+	return object;
 }
 
 static inline json_t *weir_json_integer_if(bool known, json_int_t value)

@@ -3,7 +3,6 @@
 #include "import/sonic.h"
 
 #include <glib.h>
-#include <limits.h>
 #include <string.h>
 
 #include "base/macros.h"

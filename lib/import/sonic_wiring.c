@@ -6,7 +6,6 @@
 #include "base/units.h"
 #include "import/sonic.h"
 #include "reader/loader.h"
-#include "spec/spec.h"
 
 #define DEFAULT_HOSTS 4
 

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/macros.h"
 #include "import/sonic.h"
 
 #define DSCPS_IN_A_LINE 20

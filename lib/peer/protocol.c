@@ -89,11 +89,6 @@ static const struct field *const layouts[WEIR_PEER_TYPES] = {
 	[WEIR_PEER_FINISHED] = no_fields,
 };
 
-static bool is_printable(uint8_t character)
-{
-	return character >= ' ' && character <= '~';
-}
-
 /* Converts between network and host byte order, in either direction. */
 static void copy_number(uint8_t *to, const uint8_t *from, size_t bytes)
 {
@@ -108,7 +103,7 @@ static size_t parse_field(const struct field *field, const uint8_t *data, size_t
 		if (bytes == 0 || data[0] >= bytes || data[0] >= field->bytes)
 			return 0;
 		for (size_t i = 0; i < data[0]; i++) {
-			if (!is_printable(data[1 + i]))
+			if (!g_ascii_isprint(data[1 + i]))
 				return 0;
 			to[i] = data[1 + i];
 		}
@@ -189,7 +184,7 @@ static size_t write_field(const struct field *field, const uint8_t *from, uint8_
 	if (field->kind == KIND_TEXT) {
 		data[0] = (uint8_t)strnlen((const char *)from, field->bytes - 1);
 		for (size_t i = 0; i < data[0]; i++)
-			data[1 + i] = is_printable(from[i]) ? from[i] : '?';
+			data[1 + i] = g_ascii_isprint(from[i]) ? from[i] : '?';
 		return 1 + (size_t)data[0];
 	}
 	if (field->kind == KIND_BYTES)

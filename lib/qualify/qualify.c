@@ -13,7 +13,6 @@
 #include "qualify/harness/nic_limits.h"
 #include "qualify/harness/preflight.h"
 #include "qualify/nic/nic_tester.h"
-#include "reader/loader.h"
 #include "text/json_text.h"
 
 struct suite {

@@ -30,5 +30,5 @@ int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options
 		 json_t **result, struct weir_error *err);
 
 /* These write the list of tests, and a result, as text. */
-int weir_qualify_list(FILE *out, struct weir_error *err);
-int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err);
+void weir_qualify_list(FILE *out);
+void weir_qualify_summary(json_t *result, FILE *out);

@@ -8,7 +8,7 @@
 #include "text/name_list.h"
 #include "text/table.h"
 
-int weir_qualify_list(FILE *out, struct weir_error *err)
+void weir_qualify_list(FILE *out)
 {
 	static const char *const titles[] = {"test", "group", ">ports", "finds"};
 	struct weir_table table = WEIR_TABLE(titles);
@@ -21,7 +21,7 @@ int weir_qualify_list(FILE *out, struct weir_error *err)
 			weir_table_add(&table, "%s", test->summary);
 		}
 	}
-	return weir_table_finish(&table, out, err);
+	weir_table_finish(&table, out);
 }
 
 /* Without a key, the row has only the name and the verdict. */
@@ -120,7 +120,7 @@ static void write_coverage(json_t *tests, FILE *out)
 	fputc('\n', out);
 }
 
-int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err)
+void weir_qualify_summary(json_t *result, FILE *out)
 {
 	static const char *const titles[] = {"test",	  "verdict", "figure",
 					     ">measured", ">+/-",    ">expected"};
@@ -130,14 +130,11 @@ int weir_qualify_summary(json_t *result, FILE *out, struct weir_error *err)
 
 	json_object_foreach(json_object_get(result, "tests"), name, test)
 		add_test(&table, name, test);
-
-	int rc = weir_table_finish(&table, out, err);
-
+	weir_table_finish(&table, out);
 	json_object_foreach(json_object_get(result, "tests"), name, test)
 		write_remarks(name, test, out);
 	fputc('\n', out);
 	write_coverage(json_object_get(result, "tests"), out);
 	fprintf(out, "Clock    %s\n", weir_result_text(result, "clock"));
 	weir_summary_write_verdict(result, out);
-	return rc;
 }

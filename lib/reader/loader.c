@@ -237,8 +237,7 @@ int weir_overrides_merge(json_t *overrides, const json_t *more, struct weir_erro
 					 "at most %zu keys can be set; put them into the file, and "
 					 "load it again",
 					 most);
-		if (json_array_append(overrides, json_array_get(more, m)) != 0)
-			return WEIR_NO_MEMORY(err);
+		json_array_append(overrides, json_array_get(more, m));
 	}
 	return 0;
 }

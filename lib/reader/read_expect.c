@@ -4,7 +4,6 @@
 
 #include "base/key_units.h"
 #include "base/macros.h"
-#include "base/units.h"
 #include "config/syntax.h"
 #include "reader/profile_reader.h"
 
@@ -26,7 +25,7 @@ static const struct {
 static const struct weir_key_unit *unit_of(const char *path)
 {
 	for (size_t i = 0; i < WEIR_KEY_UNITS; i++) {
-		if (weir_ends_in(path, weir_key_units[i].ending))
+		if (g_str_has_suffix(path, weir_key_units[i].ending))
 			return &weir_key_units[i];
 	}
 	return NULL;

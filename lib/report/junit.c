@@ -8,7 +8,6 @@
 #include "result/judge.h"
 #include "result/value.h"
 #include "text/escape.h"
-#include "text/json_text.h"
 #include "text/name_list.h"
 
 struct test_case {
@@ -218,26 +217,21 @@ static void put_findings(json_t *result, FILE *out)
 	fputs("</system-out>\n", out);
 }
 
-char *weir_result_junit(json_t *result)
+void weir_result_junit(json_t *result, FILE *out)
 {
 	struct suite suite = {0};
-	char *text = NULL;
-	size_t bytes;
 
 	add_cases(&suite, result);
-	suite.out = open_memstream(&text, &bytes);
-	if (suite.out == NULL)
-		return NULL;
-	fprintf(suite.out,
+	suite.out = out;
+	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
 		"  <testsuite name=\"weir\" tests=\"%u\" failures=\"%u\" errors=\"%u\" "
 		"skipped=\"%u\" time=\"%.3f\">\n",
 		suite.cases, suite.counts[WEIR_VERDICT_FAIL],
 		suite.counts[WEIR_VERDICT_INVALID] + suite.counts[WEIR_VERDICT_ERROR],
 		suite.counts[WEIR_VERDICT_SKIP], weir_result_real(result, "wall_s"));
-	put_properties(result, suite.out);
+	put_properties(result, out);
 	add_cases(&suite, result);
-	put_findings(result, suite.out);
-	fputs("  </testsuite>\n</testsuites>", suite.out);
-	return weir_text_close(suite.out, &text);
+	put_findings(result, out);
+	fputs("  </testsuite>\n</testsuites>", out);
 }

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdio.h>
 
 /*
  * Takes any judged result: of a run, a qualification, a sweep, a comparison or an analysis. It is
- * not changed. Returns text to free(), without a last newline, or NULL without memory.
+ * not changed. No last newline is written.
  */
-char *weir_result_junit(json_t *result);
+void weir_result_junit(json_t *result, FILE *out);

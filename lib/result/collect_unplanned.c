@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Counts the lossless drops that none of the run's events, impairments and exact rules caused. */
-#include "base/macros.h"
 #include "result/collector.h"
 #include "result/value.h"
 #include "spec/exact.h"

@@ -5,7 +5,6 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/error.h"
 #include "port/lldp/lldp.h"
 
 json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu);
@@ -13,4 +12,4 @@ json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu);
 json_t *weir_lldp_status_json(const struct weir_lldp_status *status);
 
 /* A table for a terminal, of a list of what weir_lldpdu_json() gives, each with its `frames`. */
-int weir_lldp_write_senders(const json_t *senders, FILE *out, struct weir_error *err);
+void weir_lldp_write_senders(const json_t *senders, FILE *out);

@@ -6,8 +6,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/error.h"
-
 /* A sweep of the array `paths` that has no point yet. */
 json_t *weir_sweep_create(json_t *paths);
 
@@ -27,7 +25,7 @@ void weir_sweep_add(json_t *sweep, json_t *values, json_t *summary, const char *
 void weir_sweep_cut_short(json_t *sweep, unsigned int planned);
 
 /* The readable rendering. */
-int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err);
+void weir_sweep_write(json_t *sweep, FILE *out);
 
-/* Quoted as in RFC 4180, a row for each point. Text to free(), without a last newline; or NULL. */
-char *weir_sweep_csv(json_t *sweep);
+/* Quoted as in RFC 4180, a row for each point. No last newline is written. */
+void weir_sweep_csv(json_t *sweep, FILE *out);

@@ -10,20 +10,20 @@
 /* Ratios that differ by less than this are printed alike. */
 #define SAME_RATIO 0.002
 
-int weir_uplinks_add(json_t *object, const struct weir_lab *lab)
+void weir_uplinks_add(json_t *object, const struct weir_lab *lab)
 {
 	const struct weir_oversubscription_spec *spec = &lab->oversubscription;
 
 	if (spec->asked == 0)
-		return 0;
-	return json_object_set_new(object, "uplinks",
-				   json_pack("{s:s, s:i, s:I, s:f, s:f}", "changed",
-					     spec->sets_speed ? "speed" : "number", "per_leaf",
-					     (int)spec->uplinks, "speed_bps",
-					     (json_int_t)spec->uplink_speed_bps, "oversubscription",
-					     (double)spec->downlinks_bps / spec->uplinks /
-						     (double)spec->uplink_speed_bps,
-					     "asked_oversubscription", spec->asked));
+		return;
+	json_object_set_new(object, "uplinks",
+			    json_pack("{s:s, s:i, s:I, s:f, s:f}", "changed",
+				      spec->sets_speed ? "speed" : "number", "per_leaf",
+				      (int)spec->uplinks, "speed_bps",
+				      (json_int_t)spec->uplink_speed_bps, "oversubscription",
+				      (double)spec->downlinks_bps / spec->uplinks /
+					      (double)spec->uplink_speed_bps,
+				      "asked_oversubscription", spec->asked));
 }
 
 void weir_uplinks_write(const json_t *object, int heading_width, FILE *out)

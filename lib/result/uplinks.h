@@ -7,7 +7,7 @@
 
 #include "spec/lab.h"
 
-/* Adds `uplinks` to the object if the lab asks for a ratio. Returns 0 or -1, as jansson does. */
-int weir_uplinks_add(json_t *object, const struct weir_lab *lab);
+/* Adds `uplinks` to the object if the lab asks for a ratio. */
+void weir_uplinks_add(json_t *object, const struct weir_lab *lab);
 /* Writes one line about the object's `uplinks`, if it has them, under a heading of that width. */
 void weir_uplinks_write(const json_t *object, int heading_width, FILE *out);

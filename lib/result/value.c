@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/key_units.h"
 #include "base/nearest.h"
 
 /* jansson iterates only over objects that it may change, though iterating changes nothing. */
@@ -74,12 +73,12 @@ const char *weir_result_format(const char *key, const json_t *value, char text[W
 		return json_is_true(value) ? "true" : "false";
 	if (!json_is_number(value))
 		return "-";
-	if (weir_ends_in(key, "_s"))
+	if (g_str_has_suffix(key, "_s"))
 		return weir_format_time(number, text);
-	if (weir_ends_in(key, "_bps"))
+	if (g_str_has_suffix(key, "_bps"))
 		return weir_format_rate(number, text);
 	/* An MTU or a frame size is known by its number of bytes. */
-	if (weir_ends_in(key, "_bytes") && strcmp(key, "mtu_bytes") != 0 &&
+	if (g_str_has_suffix(key, "_bytes") && strcmp(key, "mtu_bytes") != 0 &&
 	    strcmp(key, "frame_bytes") != 0)
 		return weir_format_size(number, text);
 	if (json_is_integer(value))
@@ -93,8 +92,8 @@ const char *weir_result_format(const char *key, const json_t *value, char text[W
 const char *weir_result_format_exact(const char *key, const json_t *value,
 				     char text[WEIR_QUANTITY_BYTES])
 {
-	return weir_result_format(json_is_integer(value) && weir_ends_in(key, "_bytes") ? "" : key,
-				  value, text);
+	return weir_result_format(
+		json_is_integer(value) && g_str_has_suffix(key, "_bytes") ? "" : key, value, text);
 }
 
 const char *weir_result_format_compared(const char *path, const json_t *value,

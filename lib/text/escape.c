@@ -2,7 +2,6 @@
 #include "text/escape.h"
 
 #include <glib.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Not g_markup_escape_text(): it writes controls as references, which XML 1.0 forbids. */

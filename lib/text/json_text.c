@@ -17,6 +17,18 @@ char *weir_text_close(FILE *stream, char **text)
 	return NULL;
 }
 
+char *weir_text_render(weir_text_writer *write, json_t *json)
+{
+	char *text = NULL;
+	size_t bytes;
+	FILE *out = open_memstream(&text, &bytes);
+
+	if (out == NULL)
+		return NULL;
+	write(json, out);
+	return weir_text_close(out, &text);
+}
+
 json_t *weir_json_text(const char *format, ...)
 {
 	va_list args;

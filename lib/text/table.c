@@ -4,7 +4,6 @@
 #include <assert.h>
 #include <glib.h>
 #include <stdarg.h>
-#include <stdlib.h>
 
 #include "text/escape.h"
 
@@ -93,17 +92,14 @@ static void write_table(const struct weir_table *table, FILE *out)
 	fputc('\n', out);
 }
 
-int weir_table_finish(struct weir_table *table, FILE *out, struct weir_error *err)
+void weir_table_finish(struct weir_table *table, FILE *out)
 {
-	int status = table->out_of_memory ? WEIR_NO_MEMORY(err) : 0;
 
 	assert(table->column_count > 0 && table->column_count <= WEIR_TABLE_MAX_COLUMNS);
 	if (table->cells == NULL)
-		return status;
-	if (status == 0)
-		write_table(table, out);
+		return;
+	write_table(table, out);
 	g_ptr_array_unref(table->cells);
 	g_string_chunk_free(table->texts);
 	*table = (struct weir_table){.titles = table->titles, .column_count = table->column_count};
-	return status;
 }

@@ -7,8 +7,6 @@
 #include <stddef.h>
 #include <stdio.h>
 
-#include "base/error.h"
-
 #define WEIR_TABLE_MAX_COLUMNS 24
 
 /* The caller sets the first two fields, and the rest start as zeros. */
@@ -17,7 +15,6 @@ struct weir_table {
 	unsigned int column_count;
 	GPtrArray *cells; /* row by row; NULL until there is one */
 	GStringChunk *texts; /* what they point to. Equal cells share one copy */
-	bool out_of_memory; /* the caller may set this, to have weir_table_finish() fail */
 };
 
 /* An empty table with the titles in an array. */
@@ -32,4 +29,4 @@ void weir_table_add(struct weir_table *table, const char *format, ...)
  * Writes the table and a blank line, and frees the cells. A column in which every cell is empty is
  * left out, and a table without rows writes nothing.
  */
-int weir_table_finish(struct weir_table *table, FILE *out, struct weir_error *err);
+void weir_table_finish(struct weir_table *table, FILE *out);

@@ -7,6 +7,7 @@
 #include "confine.h"
 #include "report/html/html.h"
 #include "report/junit.h"
+#include "text/json_text.h"
 
 static struct {
 	FILE *stream;
@@ -157,8 +158,8 @@ FILE *nowhere(void)
 
 void render(json_t *result)
 {
-	char *texts[] = {json_dumps(result, 0), weir_result_junit(result),
-			 weir_result_html(result)};
+	char *texts[] = {json_dumps(result, 0), weir_text_render(weir_result_junit, result),
+			 weir_text_render(weir_result_html, result)};
 
 	for (unsigned int i = 0; i < WEIR_DIM(texts); i++) {
 		CHECK(texts[i] != NULL);

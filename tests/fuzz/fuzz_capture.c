@@ -61,7 +61,7 @@ static bool analyze(void)
 				   n->other_frames + n->malformed_frames + n->cut_header_frames);
 	if (accepted) {
 		weir_analysis_finish(analysis);
-		must(weir_analysis_print(analysis, nowhere(), &err), &err);
+		weir_analysis_print(analysis, nowhere());
 		weir_analysis_print_warnings(analysis, nowhere());
 		render(analysis->report);
 	}

@@ -42,7 +42,7 @@ static bool compare(const char *const *paths, unsigned int count, struct weir_ba
 
 	if (!succeeded(weir_compare(paths, count, bands, &comparison, &err), &err))
 		return false;
-	must(weir_comparison_write(comparison, nowhere(), &err), &err);
+	weir_comparison_write(comparison, nowhere());
 	render(comparison);
 	json_decref(comparison);
 	return true;
@@ -55,11 +55,11 @@ static void render_stored(json_t *result)
 	json_t *sweep = weir_sweep_create(paths), *summary = weir_sweep_summarize(result, true);
 	struct weir_error err = {0};
 
-	must(weir_summary_write(result, nowhere(), &err), &err);
+	weir_summary_write(result, nowhere());
 	render(result);
 	weir_sweep_add(sweep, values, summary, NULL);
-	must(weir_sweep_write(sweep, nowhere(), &err), &err);
-	free(weir_sweep_csv(sweep));
+	weir_sweep_write(sweep, nowhere());
+	weir_sweep_csv(sweep, nowhere());
 	render(sweep);
 	json_decref(summary);
 	json_decref(sweep);

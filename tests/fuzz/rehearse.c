@@ -25,10 +25,9 @@ static const struct weir_run_options usual = {
 static void describe(const struct weir_spec *spec)
 {
 	json_t *description = weir_describe(spec);
-	struct weir_error err = {0};
 
 	CHECK(description != NULL);
-	must(weir_description_write(description, nowhere(), &err), &err);
+	weir_description_write(description, nowhere());
 	weir_dot_write(&spec->lab, nowhere());
 	json_decref(description);
 }
@@ -60,7 +59,7 @@ static void run_briefly(struct weir_sim *sim)
 	observed.elapsed_ps = weir_workload_end_ps(sim->network.run.workload);
 	if (succeeded(weir_network_finish(&sim->network, &observed, &result, &err), &err)) {
 		succeeded(weir_result_judge(result, &sim->network.spec->profile, &err), &err);
-		must(weir_summary_write(result, nowhere(), &err), &err);
+		weir_summary_write(result, nowhere());
 		render(result);
 	}
 	json_decref(result);

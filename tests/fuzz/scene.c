@@ -189,7 +189,7 @@ static void conclude(struct play *play)
 	observed.elapsed_ps = play->now_ps;
 	if (succeeded(weir_network_finish(&play->network, &observed, &result, &err), &err)) {
 		must(weir_result_judge(result, &play->scene->spec.profile, &err), &err);
-		must(weir_summary_write(result, nowhere(), &err), &err);
+		weir_summary_write(result, nowhere());
 		render(result);
 	}
 	json_decref(result);

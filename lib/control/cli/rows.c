@@ -4,7 +4,6 @@
 #include <glib.h>
 #include <string.h>
 
-#include "base/key_units.h"
 #include "base/macros.h"
 #include "result/value.h"
 #include "text/escape.h"
@@ -27,20 +26,20 @@ static void add_cell(struct weir_table *table, const json_t *row, const struct w
 	else if (json_is_boolean(value))
 		weir_table_add(table, "%s", json_is_true(value) ? "yes" : "no");
 	else if (json_is_number(value) &&
-		 (weir_ends_in(key, "_utilization") || weir_ends_in(key, "_share")))
+		 (g_str_has_suffix(key, "_utilization") || g_str_has_suffix(key, "_share")))
 		weir_table_add(table, "%.1f%%", 100 * number);
-	else if (json_is_number(value) && weir_ends_in(key, "_per_second"))
+	else if (json_is_number(value) && g_str_has_suffix(key, "_per_second"))
 		weir_table_add(table, "%.0f", number);
-	else if (json_is_number(value) && weir_ends_in(key, "qpn"))
+	else if (json_is_number(value) && g_str_has_suffix(key, "qpn"))
 		weir_table_add(table, "0x%x", (unsigned int)json_integer_value(value));
-	else if (weir_ends_in(column->title, "/bytes"))
+	else if (g_str_has_suffix(column->title, "/bytes"))
 		weir_table_add(table, "%s", weir_result_format_exact(key, value, text));
 	else
 		weir_table_add(table, "%s", weir_result_format(key, value, text));
 }
 
-int weir_rows_write(const json_t *rows, const struct weir_column *columns, unsigned int count,
-		    FILE *out, struct weir_error *err)
+void weir_rows_write(const json_t *rows, const struct weir_column *columns, unsigned int count,
+		     FILE *out)
 {
 	const char *titles[WEIR_TABLE_MAX_COLUMNS];
 	struct weir_table table = {.titles = titles, .column_count = count};
@@ -51,7 +50,7 @@ int weir_rows_write(const json_t *rows, const struct weir_column *columns, unsig
 		for (unsigned int c = 0; c < count; c++)
 			add_cell(&table, json_array_get(rows, r), &columns[c]);
 	}
-	return weir_table_finish(&table, out, err);
+	weir_table_finish(&table, out);
 }
 
 static void write_value(const char *key, json_t *value, FILE *out)

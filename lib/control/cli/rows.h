@@ -8,8 +8,8 @@
  * Writes a table of an array of rows. The key "port" shows as NODE.PORT, and "queue" as that with
  * its priority. A column that no row has is left out.
  */
-int weir_rows_write(const json_t *rows, const struct weir_column *columns, unsigned int count,
-		    FILE *out, struct weir_error *err);
+void weir_rows_write(const json_t *rows, const struct weir_column *columns, unsigned int count,
+		     FILE *out);
 
 /* An entry of the event log, as one line. */
 void weir_event_write(json_t *entry, FILE *out);

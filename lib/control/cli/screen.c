@@ -106,8 +106,7 @@ static void write_heading(const struct weir_screen *screen, FILE *out)
 		status_count(status, "events", "storm_detected"));
 }
 
-int weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out,
-		      struct weir_error *err)
+void weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out)
 {
 	const json_t *rows = json_object_get(screen->rows, weir_screen_list(screen));
 	const json_t *entries = json_object_get(screen->log, "entries");
@@ -122,17 +121,14 @@ int weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out
 	json_t *visible = visible_rows(screen, rows, count);
 
 	write_heading(screen, out);
-
-	const int rc =
-		screen->by_priority
-			? weir_rows_write(visible, queue_columns, RTE_DIM(queue_columns), out, err)
-			: weir_rows_write(visible, port_columns, RTE_DIM(port_columns), out, err);
-
+	if (screen->by_priority)
+		weir_rows_write(visible, queue_columns, RTE_DIM(queue_columns), out);
+	else
+		weir_rows_write(visible, port_columns, RTE_DIM(port_columns), out);
 	json_decref(visible);
 	for (size_t i = logged - events; i < logged; i++)
 		weir_event_write(json_array_get(entries, i), out);
 	fprintf(out, "%zu-%zu of %zu   q quit   v %s   s order (%s)   space freeze   j k scroll\n",
 		screen->first_row + (count > 0), screen->first_row + count, all,
 		screen->by_priority ? "ports" : "queues", orders[screen->order].name);
-	return rc;
 }

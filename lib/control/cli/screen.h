@@ -31,5 +31,4 @@ static inline const char *weir_screen_list(const struct weir_screen *screen)
 }
 
 /* Writes at most `height` lines, if that leaves room for one row. */
-int weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out,
-		      struct weir_error *err);
+void weir_screen_write(struct weir_screen *screen, unsigned int height, FILE *out);

@@ -289,11 +289,9 @@ void weir_view_filter(const struct weir_view *view, json_t *answer)
 	json_object_set_new(answer, view->list, kept);
 }
 
-int weir_view_write(const struct weir_view *view, json_t *answer, FILE *out, struct weir_error *err)
+void weir_view_write(const struct weir_view *view, json_t *answer, FILE *out)
 {
-	const int rc = (view->write ?: weir_write_table)(view, answer, out, err);
-
+	(view->write ?: weir_write_table)(view, answer, out);
 	if (json_is_true(json_object_get(answer, "truncated")))
 		fputs("There are more: name a node or a port.\n", out);
-	return rc;
 }

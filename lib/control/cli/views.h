@@ -9,5 +9,4 @@ extern const struct weir_view weir_views[];
 
 /* Removes from the answer the rows that the view does not show. */
 void weir_view_filter(const struct weir_view *view, json_t *answer);
-int weir_view_write(const struct weir_view *view, json_t *answer, FILE *out,
-		    struct weir_error *err);
+void weir_view_write(const struct weir_view *view, json_t *answer, FILE *out);

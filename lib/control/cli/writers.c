@@ -8,14 +8,12 @@
 #include "wire/ether.h"
 
 /* Takes over `rows`. */
-static int write_rows(const struct weir_view *view, json_t *rows, FILE *out, struct weir_error *err)
+static void write_rows(const struct weir_view *view, json_t *rows, FILE *out)
 {
-	const int rc = weir_rows_write(rows, view->columns, view->column_count, out, err);
-
-	if (rc == 0 && json_array_size(rows) == 0)
+	weir_rows_write(rows, view->columns, view->column_count, out);
+	if (json_array_size(rows) == 0)
 		fputs("There are none.\n", out);
 	json_decref(rows);
-	return rc;
 }
 
 /* Appends `keys` as a row, with the node and port names of `port`. Takes over `keys`. */
@@ -26,14 +24,12 @@ static void add_at(json_t *rows, const json_t *port, json_t *keys)
 	json_array_append_new(rows, keys);
 }
 
-int weir_write_status(const struct weir_view *view, json_t *answer, FILE *out,
-		      struct weir_error *err)
+void weir_write_status(const struct weir_view *view, json_t *answer, FILE *out)
 {
-	return write_rows(view, json_pack("[O]", answer), out, err);
+	write_rows(view, json_pack("[O]", answer), out);
 }
 
-int weir_write_drops(const struct weir_view *view, json_t *answer, FILE *out,
-		     struct weir_error *err)
+void weir_write_drops(const struct weir_view *view, json_t *answer, FILE *out)
 {
 	json_t *rows = json_array(), *port, *count;
 	const char *reason;
@@ -46,11 +42,10 @@ int weir_write_drops(const struct weir_view *view, json_t *answer, FILE *out,
 				       json_pack("{s:s, s:O}", "reason", reason, "drops", count));
 		}
 	}
-	return write_rows(view, rows, out, err);
+	write_rows(view, rows, out);
 }
 
-int weir_write_storms(const struct weir_view *view, json_t *answer, FILE *out,
-		      struct weir_error *err)
+void weir_write_storms(const struct weir_view *view, json_t *answer, FILE *out)
 {
 	json_t *rows = json_deep_copy(json_object_get(answer, view->list)), *row;
 	size_t i;
@@ -62,7 +57,7 @@ int weir_write_storms(const struct weir_view *view, json_t *answer, FILE *out,
 
 		json_object_set_new(row, "status", json_string(stormed ? "stormed" : status));
 	}
-	return write_rows(view, rows, out, err);
+	write_rows(view, rows, out);
 }
 
 static bool are_of_one_port(const json_t *a, const json_t *b)
@@ -72,8 +67,7 @@ static bool are_of_one_port(const json_t *a, const json_t *b)
 }
 
 /* A row for each port, and a column for each priority. One that the answer omits shows 0. */
-static int write_pauses(const json_t *queues, const char *title, const char *key, FILE *out,
-			struct weir_error *err)
+static void write_pauses(const json_t *queues, const char *title, const char *key, FILE *out)
 {
 	const char *const titles[] = {title,   ">PFC0", ">PFC1", ">PFC2", ">PFC3",
 				      ">PFC4", ">PFC5", ">PFC6", ">PFC7"};
@@ -94,18 +88,18 @@ static int write_pauses(const json_t *queues, const char *title, const char *key
 		for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
 			weir_table_add(&table, "%" JSON_INTEGER_FORMAT, counts[p]);
 	}
-	return weir_table_finish(&table, out, err);
+	weir_table_finish(&table, out);
 }
 
-int weir_write_pfc(const struct weir_view *view, json_t *answer, FILE *out, struct weir_error *err)
+void weir_write_pfc(const struct weir_view *view, json_t *answer, FILE *out)
 {
 	const json_t *queues = json_object_get(answer, view->list);
 
-	return write_pauses(queues, "Port Rx", "xoff_rx_frames", out, err)
-		       ?: write_pauses(queues, "Port Tx", "xoff_tx_frames", out, err);
+	write_pauses(queues, "Port Rx", "xoff_rx_frames", out);
+	write_pauses(queues, "Port Tx", "xoff_tx_frames", out);
 }
 
-int weir_write_qps(const struct weir_view *view, json_t *answer, FILE *out, struct weir_error *err)
+void weir_write_qps(const struct weir_view *view, json_t *answer, FILE *out)
 {
 	const json_t *own = json_object_get(answer, "qps"),
 		     *flows = json_object_get(answer, "flows");
@@ -116,36 +110,29 @@ int weir_write_qps(const struct weir_view *view, json_t *answer, FILE *out, stru
 			      ? "There are none.\n"
 			      : "There are none. To see those that pass, give the lab watch.qps.\n",
 		      out);
-
-	const int rc = weir_rows_write(own, view->columns, view->column_count, out, err)
-			       ?: weir_flow_table_write(flows, out, err);
-
+	weir_rows_write(own, view->columns, view->column_count, out);
+	weir_flow_table_write(flows, out);
 	if (untracked > 0)
 		fprintf(out, "The PSNs of %lld frames could not be checked.\n", untracked);
-	return rc;
 }
 
-int weir_write_log(__rte_unused const struct weir_view *view, json_t *answer, FILE *out,
-		   __rte_unused struct weir_error *err)
+void weir_write_log(__rte_unused const struct weir_view *view, json_t *answer, FILE *out)
 {
 	json_t *entry;
 	size_t i;
 
 	json_array_foreach(json_object_get(answer, "entries"), i, entry)
 		weir_event_write(entry, out);
-	return 0;
 }
 
-int weir_write_lab(__rte_unused const struct weir_view *view, json_t *answer, FILE *out,
-		   __rte_unused struct weir_error *err)
+void weir_write_lab(__rte_unused const struct weir_view *view, json_t *answer, FILE *out)
 {
 	json_dumpf(json_object_get(answer, "settings"), out,
 		   JSON_INDENT(2) | JSON_REAL_PRECISION(15));
 	fputc('\n', out);
-	return 0;
 }
 
-int weir_write_lldp(const struct weir_view *view, json_t *answer, FILE *out, struct weir_error *err)
+void weir_write_lldp(const struct weir_view *view, json_t *answer, FILE *out)
 {
 	json_t *rows = json_array(), *port, *neighbour;
 	size_t i, n;
@@ -154,10 +141,10 @@ int weir_write_lldp(const struct weir_view *view, json_t *answer, FILE *out, str
 		json_array_foreach(json_object_get(port, "neighbours"), n, neighbour)
 			add_at(rows, port, json_copy(neighbour));
 	}
-	return write_rows(view, rows, out, err);
+	write_rows(view, rows, out);
 }
 
-int weir_write_dcbx(const struct weir_view *view, json_t *answer, FILE *out, struct weir_error *err)
+void weir_write_dcbx(const struct weir_view *view, json_t *answer, FILE *out)
 {
 	json_t *rows = json_array(), *port, *feature;
 	const char *name;
@@ -172,11 +159,10 @@ int weir_write_dcbx(const struct weir_view *view, json_t *answer, FILE *out, str
 						 weir_result_text(feature, "reason")));
 		}
 	}
-	return write_rows(view, rows, out, err);
+	write_rows(view, rows, out);
 }
 
-int weir_write_table(const struct weir_view *view, json_t *answer, FILE *out,
-		     struct weir_error *err)
+void weir_write_table(const struct weir_view *view, json_t *answer, FILE *out)
 {
-	return write_rows(view, json_incref(json_object_get(answer, view->list)), out, err);
+	write_rows(view, json_incref(json_object_get(answer, view->list)), out);
 }

@@ -6,8 +6,7 @@
 
 struct weir_view;
 
-typedef int weir_view_writer(const struct weir_view *view, json_t *answer, FILE *out,
-			     struct weir_error *err);
+typedef void weir_view_writer(const struct weir_view *view, json_t *answer, FILE *out);
 
 struct weir_view {
 	const char *words;

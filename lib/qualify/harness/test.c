@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/harness/test.h"
 
+#include <glib.h>
 #include <stdarg.h>
 
-#include "base/key_units.h"
 #include "result/value.h"
 #include "text/json_text.h"
 
@@ -34,7 +34,7 @@ static json_t *figure(const char *key, double value)
 {
 	if (!isfinite(value))
 		return json_null();
-	return weir_ends_in(key, "_bytes") || weir_ends_in(key, "frames")
+	return g_str_has_suffix(key, "_bytes") || g_str_has_suffix(key, "frames")
 		       ? json_integer(llround(value))
 		       : json_real(value);
 }

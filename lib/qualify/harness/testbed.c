@@ -38,12 +38,10 @@ static int check_speeds(const struct weir_live *live, struct weir_error *err)
 int weir_testbed_open(struct weir_testbed **testbed, const struct weir_spec *spec,
 		      const struct weir_testbed_options *options, struct weir_error *err)
 {
-	struct weir_testbed *made = weir_alloc_lines(1, sizeof(*made));
+	struct weir_testbed *made = weir_new_lines(1, sizeof(*made));
 	struct weir_run_options run = *options->run;
 
 	*testbed = made;
-	if (made == NULL)
-		return WEIR_NO_MEMORY(err);
 	made->options = *options;
 	run.is_live = options->live;
 	run.actual = options->actual;

@@ -129,11 +129,6 @@ static int check_unspoiled(const struct weir_tester_setup *tester, const struct 
 				"the tester was late, and its pause storm had a gap of %.3g ms",
 				1e3 * weir_seconds(trial->storms[i].longest_gap_ps));
 	}
-	for (unsigned int i = 0; trial->needs_rate && i < trial->stream_count; i++) {
-		if (trial->streams[i].fell_short)
-			return WEIR_FAIL(err, EAGAIN, "the tester could not keep up its rate on %s",
-					 weir_tester_name(tester, trial->streams[i].from));
-	}
 	if (trial->max_gap_ps != 0 && outcome->longest_gap_ps > trial->max_gap_ps)
 		return WEIR_FAIL(err, EAGAIN, "the tester lost its CPU for %.3g ms",
 				 1e3 * weir_seconds(outcome->longest_gap_ps));

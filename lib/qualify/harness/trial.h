@@ -99,7 +99,6 @@ struct weir_trial {
 				 const struct weir_trial *trial);
 	uint64_t limit_ps; /* the hosts stop then, finished or not. 0: no limit */
 	/* A trial is spoiled by a gap in a storm, by drops in the tester, and by these. */
-	bool needs_rate; /* a stream that fell short */
 	uint64_t max_gap_ps; /* a longer gap between two polls. 0: any will do */
 	/* The test's own check. Returns how the tester spoiled the trial, or NULL. */
 	const char *(*check_spoiled)(const struct weir_tester_setup *tester,

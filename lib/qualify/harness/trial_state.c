@@ -2,7 +2,6 @@
 /* Turns trials into a profile, with room for their traces. */
 #include "qualify/harness/trial_state.h"
 
-#include "host/stream.h"
 #include "reader/loader.h"
 
 #define PAUSE_RECORDS 16384
@@ -135,23 +134,16 @@ static int add_ports(struct weir_trial_state *state, const struct weir_tester_se
 	return 0;
 }
 
-static int allocate(struct weir_trial_state *state, const struct weir_lab *lab, size_t jobs)
+static void allocate(struct weir_trial_state *state, const struct weir_lab *lab, size_t jobs)
 {
-	struct weir_port_spec *ports = calloc(lab->port_count, sizeof(*ports));
-
 	state->spec.lab = *lab;
-	state->spec.lab.ports = ports;
-	state->spec.profile.jobs = calloc(jobs, sizeof(*state->spec.profile.jobs));
-	state->ranks = calloc(lab->node_count, sizeof(*state->ranks));
-	state->host_traces = calloc(lab->node_count, sizeof(*state->host_traces));
-	state->stream_traces = calloc(jobs, sizeof(*state->stream_traces));
+	state->spec.lab.ports = g_memdup2(lab->ports, lab->port_count * sizeof(*lab->ports));
+	state->spec.profile.jobs = g_new0(struct weir_job_spec, jobs);
+	state->ranks = g_new0(struct weir_rank, lab->node_count);
+	state->host_traces = g_new0(struct weir_host_trace, lab->node_count);
+	state->stream_traces = g_new0(struct weir_stream_trace, jobs);
 	state->traces =
 		(struct weir_traces){.hosts = state->host_traces, .streams = state->stream_traces};
-	if (ports == NULL || state->spec.profile.jobs == NULL || state->ranks == NULL ||
-	    state->host_traces == NULL || state->stream_traces == NULL)
-		return -ENOMEM;
-	memcpy(ports, lab->ports, lab->port_count * sizeof(*ports));
-	return 0;
 }
 
 static int add_trial(struct weir_trial_state *state, const struct weir_tester_setup *tester,
@@ -171,7 +163,7 @@ static int add_trial(struct weir_trial_state *state, const struct weir_tester_se
 int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_request *const *requests,
 		       unsigned int count, struct weir_error *err)
 {
-	struct weir_trial_state *made = calloc(1, sizeof(*made));
+	struct weir_trial_state *made = g_new0(struct weir_trial_state, 1);
 	size_t jobs = WEIR_TRIAL_JOBS;
 
 	*state = made;
@@ -181,16 +173,15 @@ int weir_trial_prepare(struct weir_trial_state **state, struct weir_trial_reques
 		assert(count == 1 || (trial->describe_jobs == NULL && trial->limit_ps == 0));
 		jobs += trial->stream_count + trial->storm_count;
 	}
-	if (made == NULL || allocate(made, requests[0]->tester->lab, jobs) != 0)
-		return WEIR_NO_MEMORY(err);
+	allocate(made, requests[0]->tester->lab, jobs);
 	for (unsigned int i = 0; i < count; i++) {
 		const int rc = add_trial(made, requests[i]->tester, requests[i]->trial, err);
 
 		if (rc != 0)
 			return rc;
 	}
-	made->reports = calloc(made->spec.profile.job_count + 1, sizeof(*made->reports));
-	return made->reports != NULL ? 0 : WEIR_NO_MEMORY(err);
+	made->reports = g_malloc0_n(made->spec.profile.job_count + 1, sizeof(*made->reports));
+	return 0;
 }
 
 void weir_trial_state_free(struct weir_trial_state *state)
@@ -201,7 +192,7 @@ void weir_trial_state_free(struct weir_trial_state *state)
 		free(state->stream_traces[i].sent_ps);
 		free(state->stream_traces[i].arrivals);
 	}
-	for (uint32_t i = 0; state->host_traces != NULL && i < state->spec.lab.node_count; i++) {
+	for (uint32_t i = 0; i < state->spec.lab.node_count; i++) {
 		free(state->host_traces[i].pauses);
 		free(state->host_traces[i].steps_ps);
 	}

@@ -2,7 +2,6 @@
 #include "qualify/nic/nic_reading.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "qualify/harness/samples.h"
 
@@ -183,7 +182,6 @@ struct weir_receiver_reading weir_read_receiver(const struct weir_nic_view *view
 			r.acked_psn = frame->psn;
 		}
 	}
-	r.reading.saw_gap = r.gap_ps != WEIR_NEVER;
 	return r.reading;
 }
 

@@ -34,7 +34,6 @@ struct weir_receiver_reading {
 	unsigned int naks; /* sequence error NAKs, sent before it got the target */
 	int32_t nak_psn; /* of the first */
 	double nak_delay_s; /* from the first frame beyond the gap */
-	bool saw_gap;
 	bool not_ready;
 	uint8_t fatal_syndrome; /* or 0 */
 	bool acked_missing; /* it acknowledged a frame that it had not been sent intact */

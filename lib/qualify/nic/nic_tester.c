@@ -280,9 +280,7 @@ int weir_nic_tester_open(struct weir_tester_setup *tester,
 	tester->dut = &lab->nodes[0];
 	tester->port_count = 2;
 	tester->hosts = g_new0(uint32_t, 2);
-	tester->nics = weir_alloc_lines(1, sizeof(*tester->nics));
-	if (tester->nics == NULL)
-		return WEIR_NO_MEMORY(err);
+	tester->nics = weir_new_lines(1, sizeof(*tester->nics));
 	weir_nic_injector_init(&tester->nics->injector, options->live);
 	tester->nics->command = traffic;
 	if ((options->actual ?: lab)->exact_count > 0)

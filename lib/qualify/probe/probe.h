@@ -15,4 +15,4 @@ int weir_probe(const struct weir_spec *spec, const struct weir_run_options *opti
 	       json_t **result, struct weir_error *err);
 
 /* Writes the readable form. */
-int weir_probe_summary(json_t *result, FILE *out, struct weir_error *err);
+void weir_probe_summary(json_t *result, FILE *out);

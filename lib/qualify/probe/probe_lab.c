@@ -53,8 +53,8 @@ static json_t *skeleton(unsigned int count)
 }
 
 /* It keeps the user's names, for errors. Where the lab sends tags, it sends priority tags. */
-static int copy_port(struct weir_lab *lab, struct weir_node_spec *host,
-		     const struct weir_lab *given, const struct weir_port_spec *from)
+static void copy_port(struct weir_lab *lab, struct weir_node_spec *host,
+		      const struct weir_lab *given, const struct weir_port_spec *from)
 {
 	const struct weir_node_spec *node = &given->nodes[from->node];
 	struct weir_port_spec *port = &lab->ports[host->first_port], *end = &lab->ports[port->peer];
@@ -68,8 +68,7 @@ static int copy_port(struct weir_lab *lab, struct weir_node_spec *host,
 	port->nic = from->nic;
 	if (from->trust == WEIR_TRUST_PCP || (node->kind == WEIR_NODE_HOST && from->vlan >= 0))
 		port->vlan = 0;
-	port->device = strdup(from->device);
-	return port->device != NULL ? 0 : -ENOMEM;
+	port->device = g_strdup(from->device);
 }
 
 int weir_probe_make_lab(struct weir_probe *probe, bool with_switches)
@@ -91,8 +90,7 @@ int weir_probe_make_lab(struct weir_probe *probe, bool with_switches)
 	json_t *data = skeleton(probe->port_count);
 	const struct weir_spec_source source = {.lab_path = given->path, .lab_data = data};
 
-	rc = data != NULL ? weir_spec_load(&probe->spec, &source, probe->err)
-			  : WEIR_NO_MEMORY(probe->err);
+	rc = weir_spec_load(&probe->spec, &source, probe->err);
 	json_decref(data);
 	if (rc != 0)
 		return rc;
@@ -100,9 +98,7 @@ int weir_probe_make_lab(struct weir_probe *probe, bool with_switches)
 	memcpy(lab->dscp_priority, given->dscp_priority, sizeof(lab->dscp_priority));
 	lab->tester = given->tester;
 	/* The switch is the first node. */
-	for (unsigned int i = 0; i < probe->port_count; i++) {
-		if (copy_port(lab, &lab->nodes[1 + i], given, probe->ports[i].spec) != 0)
-			return WEIR_NO_MEMORY(probe->err);
-	}
+	for (unsigned int i = 0; i < probe->port_count; i++)
+		copy_port(lab, &lab->nodes[1 + i], given, probe->ports[i].spec);
 	return 0;
 }

@@ -21,8 +21,8 @@ static void add_cell(struct weir_table *table, const char *key, const json_t *va
 		weir_table_add(table, "%s", weir_result_format_exact(key, value, text));
 }
 
-static int write_ports(json_t *ports, const struct weir_column *columns, unsigned int count,
-		       FILE *out, struct weir_error *err)
+static void write_ports(json_t *ports, const struct weir_column *columns, unsigned int count,
+			FILE *out)
 {
 	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {"port"}, *name;
 	struct weir_table table = {.titles = titles, .column_count = count + 1};
@@ -35,7 +35,7 @@ static int write_ports(json_t *ports, const struct weir_column *columns, unsigne
 		for (unsigned int i = 0; i < count; i++)
 			add_cell(&table, columns[i].key, json_object_get(port, columns[i].key));
 	}
-	return weir_table_finish(&table, out, err);
+	weir_table_finish(&table, out);
 }
 
 /* The tests that have this reason, which is "" for those that run. */
@@ -70,7 +70,7 @@ static bool is_first_with_reason(json_t *tests, const json_t *one)
 	return test == one;
 }
 
-int weir_probe_summary(json_t *result, FILE *out, struct weir_error *err)
+void weir_probe_summary(json_t *result, FILE *out)
 {
 	static const struct weir_column frames[] = {
 		{"driver", "driver"},
@@ -94,11 +94,11 @@ int weir_probe_summary(json_t *result, FILE *out, struct weir_error *err)
 	json_t *probe = json_object_get(result, "probe"), *test;
 	json_t *ports = json_object_get(probe, "ports"), *tests = json_object_get(probe, "qualify");
 	const json_t *notes = json_object_get(probe, "notes");
-	const int rc = write_ports(ports, frames, WEIR_DIM(frames), out, err)
-			       ?: write_ports(ports, pauses, WEIR_DIM(pauses), out, err);
 	char text[WEIR_QUANTITY_BYTES];
 	const char *name;
 
+	write_ports(ports, frames, WEIR_DIM(frames), out);
+	write_ports(ports, pauses, WEIR_DIM(pauses), out);
 	json_object_foreach(tests, name, test) {
 		if (is_first_with_reason(tests, test))
 			write_tests(tests, weir_result_text(test, "reason"), out);
@@ -112,5 +112,4 @@ int weir_probe_summary(json_t *result, FILE *out, struct weir_error *err)
 		weir_format_time(json_real_value(json_object_get(probe, "longest_poll_gap_s")),
 				 text));
 	weir_summary_write_verdict(result, out);
-	return rc;
 }

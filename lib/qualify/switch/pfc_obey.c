@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Whether the device obeys the pauses that it should, for as long as it should, and no others. */
-#include <inttypes.h>
-
 #include "base/macros.h"
 #include "qualify/switch/pfc.h"
 

@@ -10,7 +10,6 @@
 #include "result/findings.h"
 #include "result/verdict.h"
 #include "text/escape.h"
-#include "text/json_text.h"
 
 #define OPEN_REASONS 8
 
@@ -174,15 +173,8 @@ static void put_body(json_t *result, FILE *out)
 	fputs("\n</body></html>", out);
 }
 
-char *weir_result_html(json_t *result)
+void weir_result_html(json_t *result, FILE *out)
 {
-	char *text = NULL;
-	size_t bytes;
-	FILE *out = open_memstream(&text, &bytes);
-
-	if (out == NULL)
-		return NULL;
 	put_head(result, out);
 	put_body(result, out);
-	return weir_text_close(out, &text);
 }

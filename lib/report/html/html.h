@@ -3,9 +3,10 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdio.h>
 
 /*
  * Takes any judged result: of a run, a qualification, a sweep, a comparison or an analysis. What
- * it lacks is left out. Returns text to free(), without a last newline, or NULL without memory.
+ * it lacks is left out. No last newline is written.
  */
-char *weir_result_html(json_t *result);
+void weir_result_html(json_t *result, FILE *out);

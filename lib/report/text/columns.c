@@ -33,8 +33,8 @@ static void add_cell(struct weir_table *table, const json_t *row, const char *ke
 		weir_table_add(table, "%s", weir_result_format(key, value, text));
 }
 
-int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
-		       unsigned int column_count, FILE *out, struct weir_error *err)
+void weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
+			unsigned int column_count, FILE *out)
 {
 	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {title};
 	struct weir_table table = {.titles = titles, .column_count = title != NULL};
@@ -57,11 +57,8 @@ int weir_columns_write(json_t *rows, const char *title, const struct weir_column
 		for (unsigned int i = 0; i < column_count; i++)
 			add_cell(&table, row, columns[i].key);
 	}
-
-	int status = weir_table_finish(&table, out, err);
-
+	weir_table_finish(&table, out);
 	weir_write_left_out(json_object_size(rows) - shown, "Rows", out);
-	return status;
 }
 
 void weir_write_left_out(size_t count, const char *what, FILE *out)

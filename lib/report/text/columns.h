@@ -21,8 +21,8 @@ json_t *weir_column_value(const json_t *row, const char *key);
  * an object, its first WEIR_MAX_ROWS members are shown, with their names under `title`. If it is an
  * array, all its items are, and `title` is NULL.
  */
-int weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
-		       unsigned int column_count, FILE *out, struct weir_error *err);
+void weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
+			unsigned int column_count, FILE *out);
 
 /* Says, if any were, how many of `what` a table left out. */
 void weir_write_left_out(size_t count, const char *what, FILE *out);

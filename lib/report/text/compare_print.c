@@ -70,7 +70,7 @@ bool weir_metric_has_moved(const json_t *metric)
 	return strcmp(weir_result_text(metric, "change"), "same") != 0;
 }
 
-int weir_comparison_write(json_t *comparison, FILE *out, struct weir_error *err)
+void weir_comparison_write(json_t *comparison, FILE *out)
 {
 	const json_t *body = json_object_get(comparison, "comparison");
 	const json_t *metrics = json_object_get(body, "metrics"), *item;
@@ -83,12 +83,8 @@ int weir_comparison_write(json_t *comparison, FILE *out, struct weir_error *err)
 			json_array_append_new(moved, weir_metric_row(item));
 		worse += weir_verdict_of(item) == WEIR_VERDICT_FAIL;
 	}
-
-	const int status =
-		weir_columns_write(settings, "setting", weir_setting_columns, 2, out, err)
-			?: weir_columns_write(moved, NULL, weir_metric_columns, WEIR_METRIC_COLUMNS,
-					      out, err);
-
+	weir_columns_write(settings, "setting", weir_setting_columns, 2, out);
+	weir_columns_write(moved, NULL, weir_metric_columns, WEIR_METRIC_COLUMNS, out);
 	json_array_foreach(json_object_get(body, "unused_bands"), index, item) {
 		fputs("Note     --band ", out);
 		weir_put_text(json_string_value(item), out);
@@ -98,5 +94,4 @@ int weir_comparison_write(json_t *comparison, FILE *out, struct weir_error *err)
 		json_array_size(metrics), baselines, baselines == 1 ? "" : "s", worse,
 		json_array_size(moved) - worse);
 	fprintf(out, "Verdict  %s\n", weir_result_text(comparison, "verdict"));
-	return status;
 }

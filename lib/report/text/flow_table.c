@@ -73,13 +73,12 @@ static void add_flow(struct weir_table *table, const json_t *flow)
 	}
 }
 
-int weir_flow_table_write(const json_t *flows, FILE *out, struct weir_error *err)
+void weir_flow_table_write(const json_t *flows, FILE *out)
 {
-	return weir_flow_table_write_rows(&(struct weir_lazy_rows){.array = flows}, out, err);
+	weir_flow_table_write_rows(&(struct weir_lazy_rows){.array = flows}, out);
 }
 
-int weir_flow_table_write_rows(const struct weir_lazy_rows *flows, FILE *out,
-			       struct weir_error *err)
+void weir_flow_table_write_rows(const struct weir_lazy_rows *flows, FILE *out)
 {
 	static const char *const titles[] = {
 		"port",	       "source",      "QP",	     "destination", "QP",	  ">VLAN",
@@ -95,5 +94,5 @@ int weir_flow_table_write_rows(const struct weir_lazy_rows *flows, FILE *out,
 		add_flow(&table, flow);
 		json_decref(flow);
 	}
-	return weir_table_finish(&table, out, err);
+	weir_table_finish(&table, out);
 }

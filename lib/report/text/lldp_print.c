@@ -164,7 +164,7 @@ static json_t *applications_cell(const json_t *sender)
 	return shortened(cell->str, LIST_COLUMNS, "...");
 }
 
-int weir_lldp_write_senders(const json_t *senders, FILE *out, struct weir_error *err)
+void weir_lldp_write_senders(const json_t *senders, FILE *out)
 {
 	static const struct weir_column columns[] = {
 		{"LLDP sender", "sender.mac"},
@@ -194,5 +194,5 @@ int weir_lldp_write_senders(const json_t *senders, FILE *out, struct weir_error 
 		weir_put(row, "applications", applications_cell(sender));
 		json_array_append_new(rows, row);
 	}
-	return weir_columns_write(rows, NULL, columns, G_N_ELEMENTS(columns), out, err);
+	weir_columns_write(rows, NULL, columns, G_N_ELEMENTS(columns), out);
 }

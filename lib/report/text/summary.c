@@ -85,32 +85,28 @@ static void write_totals(const json_t *totals, FILE *out)
 	fputc('\n', out);
 }
 
-static int write_table(const struct weir_run_table *table, json_t *result, FILE *out,
-		       struct weir_error *err)
+static void write_table(const struct weir_run_table *table, json_t *result, FILE *out)
 {
 	const struct weir_rows rows = table->rows(result);
-	const int status = weir_columns_write(rows.rows, table->name_title, table->columns,
-					      weir_run_table_width(table), out, err);
 
+	weir_columns_write(rows.rows, table->name_title, table->columns,
+			   weir_run_table_width(table), out);
 	weir_write_left_out(rows.left_out, table->title, out);
 	json_decref(rows.rows);
-	return status;
 }
 
-static int write_tables(json_t *result, FILE *out, struct weir_error *err)
+static void write_tables(json_t *result, FILE *out)
 {
 	const struct weir_rows flows = weir_watched_flows(result);
-	int status = 0;
 
 	for (const struct weir_run_table *table = weir_job_tables; table->title != NULL; table++)
-		status = status ?: write_table(table, result, out, err);
+		write_table(table, result, out);
 	weir_nccl_tables_write(json_object_get(result, "jobs"), out);
 	for (const struct weir_run_table *table = weir_port_tables; table->title != NULL; table++)
-		status = status ?: write_table(table, result, out, err);
-	status = status ?: weir_flow_table_write(flows.rows, out, err);
+		write_table(table, result, out);
+	weir_flow_table_write(flows.rows, out);
 	weir_write_left_out(flows.left_out, "Flows", out);
 	json_decref(flows.rows);
-	return status;
 }
 
 static void write_findings(json_t *result, FILE *out)
@@ -212,18 +208,16 @@ void weir_summary_write_verdict(json_t *result, FILE *out)
 	}
 }
 
-int weir_summary_write(json_t *result, FILE *out, struct weir_error *err)
+void weir_summary_write(json_t *result, FILE *out)
 {
-	int status = write_tables(result, out, err);
-
+	write_tables(result, out);
 	write_findings(result, out);
 	write_totals(json_object_get(result, "totals"), out);
-	status = status ?: write_table(&weir_expectation_table, result, out, err);
+	write_table(&weir_expectation_table, result, out);
 	weir_uplinks_write(result, HEADING_WIDTH, out);
 	write_clock(result, out);
 	write_tester(json_object_get(result, "tester"), out);
 	write_figures("MPI", json_object_get(result, "mpi"), mpi_figures, WEIR_DIM(mpi_figures),
 		      out);
 	weir_summary_write_verdict(result, out);
-	return status;
 }

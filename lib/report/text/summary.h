@@ -5,10 +5,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/error.h"
-
 /* These take a judged result and do not change it. What the result lacks is left out. */
-int weir_summary_write(json_t *result, FILE *out, struct weir_error *err);
+void weir_summary_write(json_t *result, FILE *out);
 /* Only the last lines: the verdict and its reasons. */
 void weir_summary_write_verdict(json_t *result, FILE *out);
 /* What the links of a live run were, from its `tester`. NULL in virtual time. */

@@ -7,7 +7,6 @@
 #include "report/text/sweep_columns.h"
 #include "result/sweep.h"
 #include "result/value.h"
-#include "text/json_text.h"
 
 /* The table has room for two jobs. CSV and JSON have all. */
 #define MAX_MATCHES 2
@@ -78,17 +77,16 @@ struct weir_sweep_columns weir_sweep_columns(const json_t *sweep)
 	return columns;
 }
 
-int weir_sweep_write(json_t *sweep, FILE *out, struct weir_error *err)
+void weir_sweep_write(json_t *sweep, FILE *out)
 {
 	const struct weir_sweep_columns columns = weir_sweep_columns(sweep);
-	const int status = weir_columns_write(weir_column_value(sweep, "sweep.points"), NULL,
-					      columns.at, columns.count, out, err);
 
+	weir_columns_write(weir_column_value(sweep, "sweep.points"), NULL, columns.at,
+			   columns.count, out);
 	g_string_chunk_free(columns.texts);
 	if (json_is_string(json_object_get(sweep, "clock")))
 		fprintf(out, "Clock    %s\n", weir_result_text(sweep, "clock"));
 	weir_summary_write_verdict(sweep, out);
-	return status;
 }
 
 /* A spreadsheet would run text that starts like a formula, unless an apostrophe comes first. */
@@ -130,9 +128,10 @@ static void put_csv_start(const json_t *swept, const char *verdict, FILE *out)
 	put_csv_text(verdict, out);
 }
 
-static void put_csv(const json_t *body, json_t *metrics, FILE *out)
+void weir_sweep_csv(json_t *sweep, FILE *out)
 {
-	const json_t *point;
+	const json_t *body = json_object_get(sweep, "sweep"), *point;
+	json_auto_t *metrics = all_metrics(body);
 	const char *path;
 	json_t *unused;
 	size_t index;
@@ -152,18 +151,4 @@ static void put_csv(const json_t *body, json_t *metrics, FILE *out)
 				      out);
 		}
 	}
-}
-
-char *weir_sweep_csv(json_t *sweep)
-{
-	const json_t *body = json_object_get(sweep, "sweep");
-	json_auto_t *metrics = all_metrics(body);
-	char *text = NULL;
-	size_t bytes;
-	FILE *out = open_memstream(&text, &bytes);
-
-	if (out == NULL)
-		return NULL;
-	put_csv(body, metrics, out);
-	return weir_text_close(out, &text);
 }

@@ -10,14 +10,13 @@ static void assert_table(const char *const *cells, size_t count, const char *exp
 {
 	static const char *const titles[] = {"name", ">n", "note"};
 	struct weir_table table = WEIR_TABLE(titles);
-	struct weir_error err;
 	char *text;
 	size_t bytes;
 	FILE *out = open_memstream(&text, &bytes);
 
 	for (size_t i = 0; i < count; i++)
 		weir_table_add(&table, "%s", cells[i]);
-	assert_int_equal(weir_table_finish(&table, out, &err), 0);
+	weir_table_finish(&table, out);
 	fclose(out);
 	assert_string_equal(text, expected);
 	free(text);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "report/html/html.h"
+#include "text/json_text.h"
 
 static const char qualified[] =
 	"{\"verdict\": \"fail\", \"clock\": \"slowed\", \"slowdown\": 100, \"tests\": {"
@@ -27,7 +28,7 @@ static char *render(json_t *result)
 {
 	assert_non_null(result);
 
-	char *page = weir_result_html(result);
+	char *page = weir_text_render(weir_result_html, result);
 
 	json_decref(result);
 	assert_non_null(page);

@@ -25,13 +25,12 @@ static const char judged[] =
 /* Frees the result. The caller frees the text. */
 static char *render(json_t *result)
 {
-	struct weir_error err;
 	char *text;
 	size_t bytes;
 	FILE *out = open_memstream(&text, &bytes);
 
 	assert_non_null(result);
-	assert_int_equal(weir_summary_write(result, out, &err), 0);
+	weir_summary_write(result, out);
 	fclose(out);
 	json_decref(result);
 	return text;
