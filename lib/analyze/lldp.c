@@ -42,15 +42,13 @@ static bool list(struct weir_announcements *announcements, const char *station, 
 void weir_announcements_add(struct weir_announcements *announcements, const struct weir_lldpdu *pdu,
 			    uint64_t frame_number)
 {
-	json_t *tlvs = weir_lldpdu_json(pdu);
+	json_auto_t *tlvs = weir_lldpdu_json(pdu);
 	/* Some switches send from one address at all of their ports. */
-	char *station = g_strdup_printf("%s %s", weir_result_text(tlvs, "mac"),
-					weir_result_text(tlvs, "port_id"));
+	g_autofree char *station = g_strdup_printf("%s %s", weir_result_text(tlvs, "mac"),
+						   weir_result_text(tlvs, "port_id"));
 
 	announcements->unlisted_frames +=
 		!list(announcements, station, tlvs, (json_int_t)frame_number);
-	free(station);
-	json_decref(tlvs);
 }
 
 void weir_announcements_free(struct weir_announcements *announcements)

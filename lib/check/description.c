@@ -10,6 +10,7 @@
 #include "check/warnings.h"
 #include "result/uplinks.h"
 #include "spec/buffer_plan.h"
+#include "spec/replay_buffer.h"
 #include "stats/port_name.h"
 
 #define FORMAT 1
@@ -105,7 +106,7 @@ static json_t *port_headroom(const struct weir_lab *lab, uint32_t index)
 static void add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
-	json_t *name = weir_port_name(lab, index);
+	json_auto_t *name = weir_port_name(lab, index);
 
 	json_object_set_new(ports, json_string_value(name),
 			    json_pack("{s:o, s:I, s:f, s:i, s:o, s:s*}", "peer",
@@ -115,7 +116,6 @@ static void add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 				      (int)port->mtu_bytes, "headroom_bytes",
 				      port_headroom(lab, index), "device", port->device));
 	add_own_classes(json_object_get(ports, json_string_value(name)), lab, index);
-	json_decref(name);
 }
 
 static json_t *describe_job(const struct weir_job_spec *job)

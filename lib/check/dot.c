@@ -50,7 +50,7 @@ static void put_link(const struct weir_lab *lab, const struct weir_port_spec *up
 
 void weir_dot_write(const struct weir_lab *lab, FILE *out)
 {
-	uint32_t *tiers = weir_tiers_find(lab);
+	g_autofree uint32_t *tiers = weir_tiers_find(lab);
 	uint32_t top = 0;
 
 	for (uint32_t node = 0; node < lab->node_count; node++)
@@ -69,5 +69,4 @@ void weir_dot_write(const struct weir_lab *lab, FILE *out)
 		}
 	}
 	fputs("}\n", out);
-	g_free(tiers);
 }

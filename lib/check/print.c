@@ -66,7 +66,7 @@ static json_t *pick_samples(json_t *rows)
 	const char *name;
 
 	json_object_foreach(rows, name, row) {
-		json_t *shape = json_copy(row);
+		json_auto_t *shape = json_copy(row);
 
 		for (size_t i = 0; i < WEIR_DIM(identities); i++)
 			json_object_del(shape, identities[i]);
@@ -74,7 +74,6 @@ static json_t *pick_samples(json_t *rows)
 			json_array_append(shapes, shape);
 			json_object_set(samples, name, row);
 		}
-		json_decref(shape);
 	}
 	json_decref(shapes);
 	return samples;
@@ -83,12 +82,11 @@ static json_t *pick_samples(json_t *rows)
 static void write_table(json_t *rows, const char *title, const struct weir_column *columns,
 			unsigned int count, FILE *out)
 {
-	json_t *shown =
+	json_auto_t *shown =
 		json_object_size(rows) > WEIR_MAX_ROWS ? pick_samples(rows) : json_incref(rows);
 
 	weir_columns_write(shown, title, columns, count, out);
 	weir_write_left_out(json_object_size(rows) - json_object_size(shown), "Rows", out);
-	json_decref(shown);
 }
 
 /* The classes that differ from the lab's, with a row for each such class of each port. */

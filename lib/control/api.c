@@ -68,10 +68,9 @@ static void send_json(struct weir_http_answer *answer, int status, const json_t 
 
 static void refuse(struct weir_http_answer *answer, int status, const char *why)
 {
-	json_t *json = json_pack("{s:o}", "error", weir_json_text("%s", why));
+	json_auto_t *json = json_pack("{s:o}", "error", weir_json_text("%s", why));
 
 	send_json(answer, status, json);
-	json_decref(json);
 }
 
 static void answer_page(struct weir_control *control,

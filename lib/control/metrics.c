@@ -206,7 +206,7 @@ void weir_metrics_write(struct weir_control *control, FILE *out)
 {
 	const struct weir_lab *lab = &control->spec->lab;
 	struct scrape s = {.e.out = out, .live = control->live, .lab = lab, .now = &control->now};
-	json_t *lab_path = weir_json_text("%s", lab->path);
+	json_auto_t *lab_path = weir_json_text("%s", lab->path);
 
 	weir_control_read(control, 0, lab->port_count);
 	put_process(&s, &control->settings, json_string_value(lab_path));
@@ -218,5 +218,4 @@ void weir_metrics_write(struct weir_control *control, FILE *out)
 	put_families(&s, WEIR_OF_BUFFER, "weir_buffer", put_buffer_samples);
 	if (s.now->job_count > 0)
 		put_families(&s, WEIR_OF_JOB, "weir_job", put_job_samples);
-	json_decref(lab_path);
 }

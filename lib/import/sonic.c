@@ -96,13 +96,12 @@ static void refuse_conflicts(struct weir_sonic *s)
 	if (found == 0)
 		return;
 
-	char *sets = agreeing_sets(s);
+	g_autofree char *sets = agreeing_sets(s);
 
 	WEIR_SONIC_FAIL(s,
 			"the wired ports differ in their %s, and a lab has only one. Import each "
 			"set that agrees by itself, with a --wiring of only its ports: %s",
 			names[found], sets);
-	g_free(sets);
 }
 
 /* Without a wiring no real port is tested, so conflicts are only noted. */

@@ -122,12 +122,11 @@ double weir_sonic_reserve_bytes(const struct weir_sonic_profile *profile, bool p
 
 static double list_bytes(struct weir_sonic *s, const char *table, const char *port)
 {
-	char *list = g_strdup(weir_sonic_text(s, table, port, "profile_list") ?: "");
+	g_autofree char *list = g_strdup(weir_sonic_text(s, table, port, "profile_list") ?: "");
 	double bytes = 0;
 
 	for (char *rest = list, *name; (name = strsep(&rest, ",")) != NULL;)
 		bytes += weir_sonic_read_profile(s, name).size_bytes;
-	g_free(list);
 	return bytes;
 }
 

@@ -168,7 +168,7 @@ static void add_tables(struct weir_sonic *s, json_t *root)
 			return;
 
 		const char *bar = strchr(name, '|');
-		char *table = g_strndup(name, strcspn(name, "|"));
+		g_autofree char *table = g_strndup(name, strcspn(name, "|"));
 
 		if (bar != NULL) { /* as sonic-db-dump has it */
 			add_keyed(s, table, bar + 1, json_object_get(entries, "value") ?: entries);
@@ -178,7 +178,6 @@ static void add_tables(struct weir_sonic *s, json_t *root)
 			json_object_foreach(entries, key, fields)
 				add_keyed(s, table, key, fields);
 		}
-		g_free(table);
 	}
 }
 

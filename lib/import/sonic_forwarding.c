@@ -139,15 +139,15 @@ static void number_hosts(struct weir_sonic *s, const char *own)
 
 static void plan_bridge(struct weir_sonic *s, unsigned int vlan)
 {
-	json_t *carried = json_object();
+	json_auto_t *carried = json_object();
 	char name[WEIR_NAME_BYTES];
 
 	snprintf(name, sizeof(name), "Vlan%u", vlan);
 
-	json_t *addresses = addresses_of(s, "VLAN_INTERFACE", name, carried);
+	json_auto_t *addresses = addresses_of(s, "VLAN_INTERFACE", name, carried);
 
 	for (struct weir_sonic_port *port = s->ports; port < s->ports + s->port_count; port++) {
-		json_t *trunk = json_array();
+		json_auto_t *trunk = json_array();
 
 		for (unsigned int id = 1; id < WEIR_VLANS; id++) {
 			if (port->tagged[id])
@@ -159,11 +159,8 @@ static void plan_bridge(struct weir_sonic *s, unsigned int vlan)
 			json_object_set(port->keys, "trunk", trunk);
 		if (port->host != NULL && port->tagged[vlan])
 			json_object_set_new(port->host, "vlan", json_integer(vlan));
-		json_decref(trunk);
 	}
 	number_hosts(s, json_string_value(json_array_get(addresses, 0)));
-	json_decref(addresses);
-	json_decref(carried);
 }
 
 /* Returns whether the port got an address. `owners` has the interfaces that a port already took. */
@@ -217,7 +214,7 @@ static void note_addresses(struct weir_sonic *s, const json_t *carried)
 void weir_sonic_plan_forwarding(struct weir_sonic *s)
 {
 	const unsigned int vlan = find_shared_vlan(s);
-	json_t *owners = json_object(), *carried = json_object(), *made_up = json_object();
+	json_auto_t *owners = json_object(), *carried = json_object(), *made_up = json_object();
 	bool in_vlan = false;
 
 	for (unsigned int i = 0; i < s->wired_count && vlan == 0; i++) {
@@ -247,7 +244,4 @@ void weir_sonic_plan_forwarding(struct weir_sonic *s)
 		plan_bridge(s, vlan);
 	}
 	note_addresses(s, carried);
-	json_decref(owners);
-	json_decref(carried);
-	json_decref(made_up);
 }

@@ -61,11 +61,10 @@ struct weir_sonic_port *weir_sonic_add_port(struct weir_sonic *s, const char *na
 /* Adds the port that `key` names to `unknown`, unless it is known. Fragments have no PORT table. */
 static void add_if_unknown(struct weir_sonic *s, const char *key, json_t *unknown)
 {
-	char *name = g_strndup(key, strcspn(key, "|"));
+	g_autofree char *name = g_strndup(key, strcspn(key, "|"));
 
 	if (strcasecmp(name, "global") != 0 && weir_sonic_find_port(s, name) == NULL)
 		json_object_set_new(unknown, name, json_object());
-	g_free(name);
 }
 
 static json_t *find_unknown_ports(struct weir_sonic *s)
@@ -189,13 +188,12 @@ static void read_members(struct weir_sonic *s, const char *table, const char *me
 	const char *key;
 
 	json_object_foreach(groups, key, unused) {
-		char *list = g_strdup(weir_sonic_text(s, table, key, "members") ?: "");
+		g_autofree char *list = g_strdup(weir_sonic_text(s, table, key, "members") ?: "");
 
 		for (char *rest = list, *one; (one = strsep(&rest, ",")) != NULL;) {
 			if (*one != '\0')
 				join(s, key, one);
 		}
-		g_free(list);
 	}
 	json_object_foreach(weir_sonic_table(s, member_table), key, unused) {
 		const size_t length = strcspn(key, "|");

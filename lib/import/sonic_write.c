@@ -152,19 +152,17 @@ static void put_watchdog(struct weir_sonic *s, FILE *out, const struct weir_soni
 /* Adds `classes` to a port's keys, if any differs from the lab's. */
 static void add_own_classes(struct weir_sonic *s, const struct weir_sonic_port *port, json_t *keys)
 {
-	json_t *classes = json_object();
+	json_auto_t *classes = json_object();
 	char name[WEIR_NAME_BYTES];
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
-		json_t *own = weir_sonic_own_class_keys(s, port, p);
+		json_auto_t *own = weir_sonic_own_class_keys(s, port, p);
 
 		if (json_object_size(own) > 0)
 			json_object_set_new(classes, class_name(s, p, name), json_incref(own));
-		json_decref(own);
 	}
 	if (json_object_size(classes) > 0)
 		json_object_set(keys, "classes", classes);
-	json_decref(classes);
 }
 
 /* Writes what differs from the defaults, which are the first wired port's. */
@@ -213,7 +211,7 @@ void weir_sonic_write(struct weir_sonic *s, FILE *out)
 	const struct weir_sonic_port *first = s->wired[0];
 	const char *name = weir_sonic_text(s, "DEVICE_METADATA", "localhost", "hostname");
 	const char *model = weir_sonic_text(s, "DEVICE_METADATA", "localhost", "hwsku");
-	json_t *defaults = json_pack(
+	json_auto_t *defaults = json_pack(
 		"{s:O, s:O, s:O}", "speed", json_object_get(first->keys, "speed"), "delay",
 		json_object_get(first->keys, "delay"), "mtu", json_object_get(first->keys, "mtu"));
 	int width = 0;
@@ -238,5 +236,4 @@ void weir_sonic_write(struct weir_sonic *s, FILE *out)
 		put_port(s, out, &s->ports[i], defaults, width);
 	fputs("    };\n  };\n};\n", out);
 	put_hosts(s, out, defaults);
-	json_decref(defaults);
 }

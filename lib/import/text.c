@@ -40,11 +40,9 @@ void weir_import_free(struct weir_import *import)
 
 __attribute__((format(printf, 1, 0))) static char *format_escaped(const char *format, va_list args)
 {
-	char *text = g_strdup_vprintf(format, args);
-	char *escaped = weir_text_escape(text);
+	g_autofree char *text = g_strdup_vprintf(format, args);
 
-	g_free(text);
-	return escaped;
+	return weir_text_escape(text);
 }
 
 void weir_import_note(struct weir_import *import, const char *format, ...)
@@ -53,11 +51,10 @@ void weir_import_note(struct weir_import *import, const char *format, ...)
 
 	va_start(args, format);
 
-	char *text = format_escaped(format, args);
+	g_autofree char *text = format_escaped(format, args);
 
 	va_end(args);
 	json_object_set_new(import->notes, text, json_null());
-	g_free(text);
 }
 
 void weir_import_put_comment(FILE *out, const char *format, ...)
@@ -66,11 +63,10 @@ void weir_import_put_comment(FILE *out, const char *format, ...)
 
 	va_start(args, format);
 
-	char *text = format_escaped(format, args);
+	g_autofree char *text = format_escaped(format, args);
 
 	va_end(args);
 	fprintf(out, "# %s\n", text);
-	g_free(text);
 }
 
 static void put_string(FILE *out, const char *text)

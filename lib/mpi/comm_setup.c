@@ -9,6 +9,7 @@
 #include "mpi/comm_tasks.h"
 #include "mpi/division.h"
 #include "reader/loader.h"
+#include "spec/replay_buffer.h"
 
 #define PATH_BYTES 256
 

@@ -2,6 +2,7 @@
 #include "peer/protocol.h"
 
 #include <errno.h>
+#include <glib.h>
 
 #include "spec/profile.h"
 #include "wire/roce.h"

@@ -93,7 +93,7 @@ static int compare_seats(const void *left, const void *right)
 /* Takes the first rank of each host or server, then the second of each, and so on. */
 static void deal(const struct weir_lab *lab, struct weir_ranks *ranks)
 {
-	struct seat *seats = g_new(struct seat, ranks->count);
+	g_autofree struct seat *seats = g_new(struct seat, ranks->count);
 	uint32_t turns[WEIR_MAX_NODES] = {0};
 
 	for (uint32_t i = 0; i < ranks->count; i++) {
@@ -105,7 +105,6 @@ static void deal(const struct weir_lab *lab, struct weir_ranks *ranks)
 	qsort(seats, ranks->count, sizeof(*seats), compare_seats);
 	for (uint32_t i = 0; i < ranks->count; i++)
 		ranks->at[i] = seats[i].rank;
-	g_free(seats);
 }
 
 int weir_read_group(const struct weir_job_reader *reader)

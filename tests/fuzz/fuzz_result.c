@@ -53,7 +53,6 @@ static void render_stored(json_t *result)
 {
 	json_t *paths = json_pack("[s]", "seed"), *values = json_pack("[s]", "1");
 	json_t *sweep = weir_sweep_create(paths), *summary = weir_sweep_summarize(result, true);
-	struct weir_error err = {0};
 
 	weir_summary_write(result, nowhere());
 	render(result);

@@ -76,12 +76,12 @@ static size_t receive(char *data, G_GNUC_UNUSED size_t one, size_t bytes, void *
 
 static CURLcode transfer(struct request *request)
 {
-	char *url = g_strconcat("http://weir", request->target, NULL);
+	g_autofree char *url = g_strconcat("http://weir", request->target, NULL);
 	/* A path that is too long for a socket's address is reached through a descriptor. */
 	const bool is_long =
 		strlen(request->socket_path) >= sizeof((struct sockaddr_un){0}.sun_path);
 	const int fd = is_long ? open(request->socket_path, O_PATH | O_CLOEXEC) : -1;
-	char *address =
+	g_autofree char *address =
 		is_long ? g_strdup_printf("/proc/self/fd/%d", fd) : g_strdup(request->socket_path);
 	CURL *handle = request->handle;
 
@@ -99,8 +99,6 @@ static CURLcode transfer(struct request *request)
 
 	if (fd >= 0)
 		close(fd);
-	g_free(address);
-	g_free(url);
 	return code;
 }
 
@@ -137,7 +135,7 @@ static int check_transfer(const struct request *request, CURLcode code, struct w
 static int read_answer(const struct request *request, json_t **json, struct weir_error *err)
 {
 	json_error_t error;
-	json_t *answer = json_loads(request->answer->str, 0, &error);
+	json_auto_t *answer = json_loads(request->answer->str, 0, &error);
 	const char *why = json_string_value(json_object_get(answer, "error"));
 	int rc = 0;
 
@@ -152,7 +150,6 @@ static int read_answer(const struct request *request, json_t **json, struct weir
 	else if (json != NULL && (*json = json_incref(answer)) == NULL)
 		rc = WEIR_FAIL(err, EPROTO, "the answer from %s is not JSON: %s",
 			       request->socket_path, error.text);
-	json_decref(answer);
 	return rc;
 }
 

@@ -63,7 +63,7 @@ static int compare_ranks(const void *left, const void *right)
 static json_t *visible_rows(const struct weir_screen *screen, const json_t *rows, size_t count)
 {
 	const size_t all = json_array_size(rows);
-	struct rank *ranks = g_new(struct rank, all + 1);
+	g_autofree struct rank *ranks = g_new(struct rank, all + 1);
 
 	for (size_t i = 0; i < all; i++) {
 		const json_t *row = json_array_get(rows, i);
@@ -76,7 +76,6 @@ static json_t *visible_rows(const struct weir_screen *screen, const json_t *rows
 
 	for (size_t i = screen->first_row; i < screen->first_row + count; i++)
 		json_array_append(visible, json_array_get(rows, ranks[i].index));
-	g_free(ranks);
 	return visible;
 }
 

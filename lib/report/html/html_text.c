@@ -42,13 +42,12 @@ static void put_number(const char *key, const json_t *value, FILE *out)
 void weir_html_number(const char *key, double number, FILE *out)
 {
 	const bool whole = fabs(number) < 0x1p53 && number == round(number);
-	json_t *value = whole ? json_integer((json_int_t)number) : json_real(number);
+	json_auto_t *value = whole ? json_integer((json_int_t)number) : json_real(number);
 
 	if (value != NULL)
 		put_number(key, value, out);
 	else
 		fputs(WEIR_HTML_UNOBSERVED, out);
-	json_decref(value);
 }
 
 void weir_html_element(const char *tag, const char *text, FILE *out)

@@ -89,10 +89,9 @@ void weir_flow_table_write_rows(const struct weir_lazy_rows *flows, FILE *out)
 	struct weir_table table = WEIR_TABLE(titles);
 
 	for (size_t i = 0; i < json_array_size(flows->array); i++) {
-		json_t *flow = weir_lazy_row(flows, i);
+		json_auto_t *flow = weir_lazy_row(flows, i);
 
 		add_flow(&table, flow);
-		json_decref(flow);
 	}
 	weir_table_finish(&table, out);
 }
