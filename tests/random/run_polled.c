@@ -115,7 +115,8 @@ static uint64_t lab_now_ps(void)
 }
 
 /*
- * Changes when a frame is sent that an idle or deadlocked network would not, or a job takes a step.
+ * Changes when a frame is sent or received that an idle or deadlocked network would not have, or a
+ * job takes a step.
  */
 static uint64_t movement(const struct weir_network *network)
 {
@@ -127,6 +128,7 @@ static uint64_t movement(const struct weir_network *network)
 		const struct weir_port_counters *c = &network->ports[i]->counters;
 
 		sum += c->tx_frames - c->pfc_tx_frames - c->lldp_tx_frames;
+		sum += c->rx_frames - c->pfc_rx_frames - c->lldp_rx_frames;
 	}
 	return sum;
 }
