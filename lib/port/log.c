@@ -34,7 +34,7 @@ void weir_log_write(struct weir_log *log, const struct weir_log_entry *entry)
 {
 	if (log == NULL)
 		return;
-	if (log->entries != NULL)
+	if (log->ring == NULL)
 		g_array_append_vals(log->entries, entry, 1);
 	else if (rte_ring_sp_enqueue_bulk_elem(log->ring, entry, sizeof(*entry), 1, NULL) == 0)
 		log->lost++;
@@ -52,7 +52,7 @@ void weir_log_read_all(struct weir_log *log, GArray *entries)
 {
 	struct weir_log_entry entry;
 
-	if (log->entries != NULL) {
+	if (log->ring == NULL) {
 		g_array_append_vals(entries, log->entries->data, log->entries->len);
 		g_array_set_size(log->entries, 0);
 		return;

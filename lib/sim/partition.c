@@ -64,7 +64,7 @@ static uint32_t most_host_regions(const struct weir_profile *profile)
 static void number_regions(struct weir_partition *partition, uint32_t *sets,
 			   const struct weir_lab *lab, uint32_t most_regions)
 {
-	g_autofree uint32_t *hosts = g_new0(uint32_t, lab->node_count); /* by root */
+	uint32_t *hosts = g_new0(uint32_t, lab->node_count); /* by root */
 	uint32_t all_hosts = 0;
 
 	for (uint32_t i = 0; i < lab->node_count; i++) {
@@ -91,6 +91,7 @@ static void number_regions(struct weir_partition *partition, uint32_t *sets,
 			partition->regions[i] = partition->region_count++;
 		partition->regions[i] = partition->regions[root_of(sets, i)];
 	}
+	g_free(hosts);
 }
 
 struct weir_partition weir_partition_make(const struct weir_lab *lab,
@@ -98,12 +99,13 @@ struct weir_partition weir_partition_make(const struct weir_lab *lab,
 					  uint32_t divided_ports)
 {
 	struct weir_partition partition = {.regions = g_new0(uint32_t, lab->node_count)};
-	g_autofree uint32_t *sets = g_new0(uint32_t, lab->node_count);
+	uint32_t *sets = g_new0(uint32_t, lab->node_count);
 
 	for (uint32_t i = 0; lab->port_count >= divided_ports && i < lab->node_count; i++)
 		sets[i] = i;
 	join_close_nodes(sets, lab);
 	number_regions(&partition, sets, lab, most_host_regions(profile));
+	g_free(sets);
 	partition.lookahead_ps = partition.region_count > 1 ? MOST_LOOKAHEAD_PS : WEIR_NEVER;
 	for (const struct weir_port_spec *port = lab->ports; port < lab->ports + lab->port_count;
 	     port++) {

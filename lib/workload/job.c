@@ -91,6 +91,7 @@ static int allocate(struct weir_job *job)
 
 	const uint64_t channel_edges = (uint64_t)graph->edge_count * job->channels;
 
+	WEIR_ASSERT(channel_edges * job->qps > 0);
 	if (channel_edges * job->qps > UINT32_MAX)
 		return -ENOMEM;
 	job->flows = calloc(channel_edges * job->qps, sizeof(*job->flows));
