@@ -17,9 +17,10 @@ MACHINE = ["-machine", "q35", "-device", "intel-iommu"] + [
     word for node in "01" for word in (
         "-object", f"memory-backend-ram,id=m{node},size=512M",
         "-numa", f"node,memdev=m{node},cpus={node}")]
+# A guest that stalls finds all of a test's frames at once, so one queue must have room for them.
 LAB = f"""format = 1;
 defaults = {{ speed = "1G"; mtu = 1500; }};
-switches = {{ s0 = {{ mode = "wire"; buffer = {{ size = "256KiB"; }};
+switches = {{ s0 = {{ mode = "wire"; buffer = {{ size = "256KiB"; alpha = 1; }};
   ports = {{ west = {{ device = "{WEST}"; }}; east = {{ device = "{EAST}"; }}; }}; }}; }};
 """
 PAGES = "/sys/devices/system/node/node{}/hugepages/hugepages-2048kB/{}_hugepages"
