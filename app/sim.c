@@ -21,10 +21,11 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	 */
 	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
 
-	/* A sweep's threads go to its points, one each. */
+	const unsigned int threads = (unsigned int)options->threads ?: weir_usable_cpus();
 	const struct weir_run_mode mode = {
 		.scope = WEIR_SCOPE_ALL,
-		.threads = json_object_size(options->sweeps) > 0 ? 1 : (unsigned int)options->threads ?: weir_usable_cpus(),
+		/* A sweep's threads go to its points, one each. */
+		.threads = json_object_size(options->sweeps) > 0 ? 1 : threads,
 	};
 
 	return weir_driver_run(options, mode, err);

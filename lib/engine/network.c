@@ -413,7 +413,7 @@ static bool may_name_a_port(const char *path)
 	       !g_str_has_prefix(path, "jobs.");
 }
 
-static bool may_expect_of_a_port(const struct weir_profile *profile)
+static bool may_have_port_expectations(const struct weir_profile *profile)
 {
 	for (uint32_t i = 0; i < profile->expectation_count; i++) {
 		if (may_name_a_port(profile->expectations[i].path) ||
@@ -434,7 +434,7 @@ int weir_network_prepare(struct weir_network *network, const struct weir_observe
 		json_t *preview;
 
 		previewed.omits_ports =
-			run->comm == NULL && !may_expect_of_a_port(&network->spec->profile);
+			run->comm == NULL && !may_have_port_expectations(&network->spec->profile);
 		rc = collect(network, &previewed, &preview, err);
 		if (preview != NULL && run->observer.preview != NULL)
 			rc = run->observer.preview(run->observer.context, preview, err);

@@ -20,7 +20,7 @@ _Static_assert(WEIR_MAX_NIC_QUEUES <= 8, "a group's NIC queues are the bits of a
 struct weir_mq_port {
 	const struct weir_device *device;
 	struct weir_port *port;
-	/* Of a port in shards: that of the first, and that of the next. Each may be NULL. */
+	/* If the port is divided: the weir_mq_port of its first shard and of the next, or NULL. */
 	struct weir_mq_port *first;
 	struct weir_mq_port *next;
 	struct weir_nic_queue *nic_queues;
@@ -37,8 +37,8 @@ struct weir_mq_port {
 	struct weir_backlog backlogs[WEIR_PRIORITIES][WEIR_MAX_NIC_QUEUES];
 
 	/* With hardware PFC, for the port's other shards. Each is stored only when it changes. */
-	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint8_t shown_waiting_groups;
-	_Atomic uint8_t shown_unread;
+	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint8_t published_waiting_groups;
+	_Atomic uint8_t published_unread;
 
 	/* Written by the main thread, which increments `serial` after it changes the counts. */
 	_Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t serial;
@@ -154,11 +154,12 @@ static inline uint8_t backlogged_priorities(struct weir_mq_port *mq_port)
 	uint8_t waiting = mq_port->waiting_groups;
 
 	if (mq_port->first != NULL) {
-		weir_publish_if_changed(&mq_port->shown_waiting_groups, waiting);
+		weir_publish_if_changed(&mq_port->published_waiting_groups, waiting);
 		return waiting;
 	}
 	for (const struct weir_mq_port *other = mq_port->next; other != NULL; other = other->next)
-		waiting |= atomic_load_explicit(&other->shown_waiting_groups, memory_order_relaxed);
+		waiting |= atomic_load_explicit(&other->published_waiting_groups,
+						memory_order_relaxed);
 	return waiting;
 }
 
@@ -220,14 +221,15 @@ void weir_mq_port_poll(struct weir_mq_port *mq_port, bool down, uint64_t now_ps)
 static inline uint8_t unread_priorities(struct weir_mq_port *mq_port, uint64_t now_ps)
 {
 	if (mq_port->first != NULL)
-		return atomic_load_explicit(&mq_port->first->shown_unread, memory_order_relaxed);
+		return atomic_load_explicit(&mq_port->first->published_unread,
+					    memory_order_relaxed);
 
 	/* Use xoff.wanted too: if we were stalled, the node's last pause may have expired. */
 	const uint8_t unread =
 		(mq_port->port->xoff.wanted | weir_pause_mask(&mq_port->asked, now_ps)) &
 		mq_port->port->lossless;
 
-	weir_publish_if_changed(&mq_port->shown_unread, unread);
+	weir_publish_if_changed(&mq_port->published_unread, unread);
 	return unread;
 }
 

@@ -59,7 +59,7 @@ static bool is_new(const struct weir_host *host, const struct weir_flow_end *end
 	return end != NULL && weir_host_flow_end(host, end->qpn) == NULL;
 }
 
-/* The first shard looks for the next hops of all. */
+/* A host's first shard resolves the next hops for all of its shards. */
 static int prepare_shard(struct weir_host *host, struct weir_host *first)
 {
 	struct weir_host_pending *pending = &host->pending;

@@ -174,7 +174,7 @@ static void step(struct weir_shim *shim, uint64_t now_ps)
 		follow_pauses(shard, now_ps);
 }
 
-/* Whether the host has a frame to send, be the wire free or not. */
+/* Whether the host has a frame to send, even if the wire is still busy. */
 static bool has_frame(struct weir_port *port, uint64_t now_ps)
 {
 	return weir_host_next_tx(port, now_ps) <= weir_port_when_free(port, now_ps);

@@ -75,7 +75,7 @@ unsigned int weir_mq_ports_choose_worker(const struct weir_live *live,
 
 void weir_mq_ports_assign(struct weir_live *live)
 {
-	const bool none[WEIR_MAX_WORKERS] = {false};
+	const bool none_taken[WEIR_MAX_WORKERS] = {false};
 	unsigned int loads[WEIR_MAX_WORKERS] = {0};
 
 	for (unsigned int w = 0; w < live->plan.workers; w++)
@@ -92,7 +92,7 @@ void weir_mq_ports_assign(struct weir_live *live)
 			continue;
 		for (unsigned int n = 0; n < device->queues.nic_queues; n++) {
 			const unsigned int w =
-				weir_mq_ports_choose_worker(live, device, loads, none);
+				weir_mq_ports_choose_worker(live, device, loads, none_taken);
 			struct weir_nic_queue *nic_queue =
 				weir_mq_port_nic_queue(live->mq_ports[i], n);
 

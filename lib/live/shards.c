@@ -30,7 +30,7 @@ static bool has_exact_rule(const struct weir_lab *lab, uint32_t port)
 }
 
 /* What the lab gives the port that needs all of its frames on one worker, or NULL. */
-static const char *find_feature(const struct weir_lab *lab, uint32_t index)
+static const char *single_worker_feature(const struct weir_lab *lab, uint32_t index)
 {
 	const struct weir_port_spec *port = &lab->ports[index];
 	const struct weir_node_spec *node = &lab->nodes[port->node];
@@ -55,7 +55,7 @@ static const char *why_undivided(const struct weir_live *live, uint32_t index)
 	const struct weir_run_options *options = live->options;
 	const struct weir_lab *lab = &live->spec->lab;
 	const struct weir_port_spec *port = &lab->ports[index];
-	const char *feature = find_feature(lab, index);
+	const char *feature = single_worker_feature(lab, index);
 
 	if (live->plan.workers < port->nic.queues)
 		return "there are fewer workers than queues";
@@ -144,7 +144,7 @@ int weir_shards_check_change(const struct weir_live *live, const struct weir_lab
 			     struct weir_error *err)
 {
 	for (uint32_t i = 0; i < wanted->port_count; i++) {
-		const char *feature = find_feature(wanted, i);
+		const char *feature = single_worker_feature(wanted, i);
 
 		if (live->plan.placements[i].options.shard_count > 0 && feature != NULL)
 			return WEIR_FAIL(err, ENOTSUP,

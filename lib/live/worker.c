@@ -46,7 +46,7 @@ static inline void wake_others(struct weir_worker *worker, const struct weir_lin
 		weir_idle_links_wake_kicked(worker);
 }
 
-/* For an idle link that has just been read: wakes it if a frame came, and returns whether. */
+/* For an idle link that has just been read: if a frame came, wakes the link and returns true. */
 static inline bool wakes_on_frame(struct weir_worker *worker, struct weir_link *link)
 {
 	if (weir_link_frames(link) == link->activity.frames)

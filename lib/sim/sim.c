@@ -109,14 +109,14 @@ static void make_threads(struct weir_sim *sim, unsigned int most_threads)
 	sim->home_threads = g_new0(unsigned int, regions);
 	for (uint32_t i = 0; i < regions; i++) {
 		const struct weir_sim_region *region = &sim->regions[i];
-		uint32_t hosts = i;
+		uint32_t host_region = i;
 
-		for (uint32_t p = 0; hosts >= host_regions && p < region->port_count; p++) {
+		for (uint32_t p = 0; host_region >= host_regions && p < region->port_count; p++) {
 			if (region->ports[p].peer_index != WEIR_NO_PORT)
-				hosts = region->ports[p].peer_region;
+				host_region = region->ports[p].peer_region;
 		}
-		sim->home_threads[i] = hosts < host_regions
-					       ? hosts * sim->thread_count / host_regions
+		sim->home_threads[i] = host_region < host_regions
+					       ? host_region * sim->thread_count / host_regions
 					       : i % sim->thread_count;
 	}
 }

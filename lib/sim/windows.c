@@ -154,13 +154,11 @@ static void stop_shims(struct weir_sim *sim, uint64_t now_ps)
 	sim->shims_running = false;
 	for (uint32_t i = 0; i < sim->network.spec->lab.port_count; i++) {
 		struct weir_port *port = sim->network.ports[i];
+		const uint32_t region = sim->partition.regions[port->spec->node];
 
 		if (port->shims != weir_shim_find(port, WEIR_SHIM_PIPELINE))
-			weir_region_stop_shims(
-				&sim->regions[sim->partition.regions[port->spec->node]],
-				sim->ports[i],
-				region_time_ps(sim, sim->partition.regions[port->spec->node],
-					       now_ps));
+			weir_region_stop_shims(&sim->regions[region], sim->ports[i],
+					       region_time_ps(sim, region, now_ps));
 	}
 }
 

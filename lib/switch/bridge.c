@@ -84,7 +84,7 @@ unsigned int weir_bridge_add_train(struct rte_mbuf **frames, unsigned int count,
 	const uint16_t queue = burst->queues[0];
 	unsigned int i = 1;
 
-	/* Not if it has gained a tag. */
+	/* A frame that has gained a VLAN tag no longer looks like those behind it. */
 	if (first.bytes != bytes)
 		return 0;
 	for (; i < count; i++) {
@@ -108,7 +108,7 @@ unsigned int weir_bridge_add_train(struct rte_mbuf **frames, unsigned int count,
 	return i - 1;
 }
 
-/* It takes all to be in the first one's VLAN. A wrong guess only wastes a prefetch. */
+/* Assumes that all frames are in the first one's VLAN. A wrong guess only wastes a prefetch. */
 void weir_bridge_prefetch(const struct weir_port_config *port_config,
 			  const struct weir_mac_table *table, struct rte_mbuf **frames,
 			  unsigned int count)

@@ -134,7 +134,7 @@ static inline uint32_t best_of(const struct ranking *ranking)
 	return (ranking->least + ranking->first) & HOP_MASK;
 }
 
-/* Charges the best hop for a flowlet, and plays its matches again. */
+/* Charges the best hop for a flowlet, and updates the tournament's nodes above it. */
 static __rte_always_inline void rank_again(struct ranking *ranking, uint32_t weight,
 					   uint64_t charge_bytes)
 {

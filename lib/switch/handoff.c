@@ -247,7 +247,7 @@ static void take_frames(struct weir_switch_worker *worker, struct channel *chann
 }
 
 /* Each of these is a cache miss if the other worker has been busy, so they had better overlap. */
-static void prefetch_news(const struct weir_handoff *handoff, unsigned int from)
+static void prefetch_channels(const struct weir_handoff *handoff, unsigned int from)
 {
 	const struct channel *inbound = handoff->inbound[from];
 
@@ -268,7 +268,7 @@ void weir_handoff_step(struct weir_switch_worker *worker, uint64_t now_ps)
 
 		if (w == worker->index)
 			continue;
-		prefetch_news(handoff, w);
+		prefetch_channels(handoff, w);
 		if (!publish_frames(&handoff->outboxes[w], handoff->channels[w].frames))
 			worker->node.congested = true;
 		take_frames(worker, inbound, now_ps);

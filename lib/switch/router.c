@@ -326,8 +326,7 @@ static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
 	return false;
 }
 
-/* As route_packet(), for any type. Each version of IP gets a copy of the code that knows as much.
- */
+/* As route_packet(), for any EtherType. That is compiled once for IPv4 and once for IPv6. */
 static __rte_always_inline bool route_frame(const struct weir_arrival *arrival,
 					    const struct weir_router *router, struct weir_routed *r)
 {

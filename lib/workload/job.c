@@ -135,11 +135,13 @@ static void list_by_worker(struct weir_job *job)
 		for (unsigned int side = 0; side < 2; side++) {
 			struct weir_flow_end *end = job->flows[i].ends[side];
 
-			if (end != NULL)
-				g_ptr_array_add(job->shards[weir_workload_worker_of(job->workload,
-										    end->host)]
-							.ends,
-						end);
+			if (end == NULL)
+				continue;
+
+			const unsigned int worker =
+				weir_workload_worker_of(job->workload, end->host);
+
+			g_ptr_array_add(job->shards[worker].ends, end);
 		}
 	}
 	for (uint32_t i = job->flow_count; i-- > 0;) {
