@@ -23,6 +23,7 @@ layers = [
   'port/lldp',
   'port/macsec',
   'port/monitor',
+  'switch/tables',
   'switch',
   'host',
   'cm',

@@ -23,7 +23,7 @@ for group in "$@"; do
 		packages+=(python3-cryptography) # for scapy's MACsec
 		packages+=(iproute2 ethtool iputils-ping graphviz)
 		packages+=(qemu-system-x86 kmod xz-utils perftest ibverbs-providers ibverbs-utils) # for guests
-		packages+=(lldpad lldpd)
+		packages+=(lldpad lldpd frr)
 		packages+=(bash-completion mandoc systemd) # they judge what is installed
 		packages+=(prometheus python3-jsonschema python3-yaml) # the alerts, and OpenAPI
 		packages+=(python3-grpcio python3-protobuf protobuf-compiler openssl) # gNMI's other end
@@ -90,7 +90,7 @@ fi
 
 # Nor are daemons that only the tests need to speak on this machine's network after a reboot.
 for package in "${missing[@]}"; do
-	[[ $package =~ ^(lldp|prometheus) && -x $(command -v systemctl) ]] || continue
+	[[ $package =~ ^(lldp|prometheus|frr) && -x $(command -v systemctl) ]] || continue
 	"${as_root[@]}" systemctl --quiet disable "$package.service"
 	[[ $package != lldpad ]] || "${as_root[@]}" systemctl --quiet disable lldpad.socket
 done

@@ -17,6 +17,7 @@ enum weir_rng_user {
 	WEIR_RNG_HASH,
 	WEIR_RNG_IMPAIR,
 	WEIR_RNG_SAMPLER,
+	WEIR_RNG_BFD,
 };
 
 #define WEIR_MIX_FIRST UINT64_C(0xbf58476d1ce4e5b9)

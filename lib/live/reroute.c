@@ -10,8 +10,8 @@
 #include "live/live.h"
 #include "routing/routes.h"
 #include "spec/link_group.h"
-#include "switch/route_table.h"
 #include "switch/switch.h"
+#include "switch/tables/route_table.h"
 
 /* One table of each router that is due. */
 struct replacement {

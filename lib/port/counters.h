@@ -16,6 +16,15 @@
 	X(link_pause_rx_frames, "802.3x frames received, which are ignored") \
 	X(lldp_rx_frames, "LLDP frames that ended at this port") \
 	X(lldp_tx_frames, "LLDP frames that this port made") \
+	X(lacp_rx_frames, "LACP frames that ended at this port") \
+	X(lacp_tx_frames, "LACP frames that this port made") \
+	X(bfd_rx_frames, "BFD packets that ended at this port") \
+	X(bfd_tx_frames, "BFD packets that this port made") \
+	X(bfd_downs, "times that this port's BFD session went down after it was up") \
+	X(punted_frames, "received frames that went up to the routing daemon") \
+	X(injected_frames, "frames of the routing daemon that this port sent") \
+	X(encapsulated_frames, "received frames that went into a VXLAN tunnel") \
+	X(decapsulated_frames, "received frames that came out of a VXLAN tunnel") \
 	X(macsec_rx_frames, "received frames that MACsec found genuine") \
 	X(macsec_tx_frames, "frames that MACsec protected") \
 	X(macsec_rekeys, "times that this port began to send under another key") \
@@ -66,6 +75,12 @@
 	X(no_route, "a router had no route for it, or none with a next hop that is up") \
 	X(no_neighbour, "its next hop did not answer ARP or neighbour discovery in time") \
 	X(ttl, "its TTL or hop limit ran out") \
+	X(lacp_invalid, "it was an LACP frame that breaks the rules of 802.1AX") \
+	X(not_collecting, "it came to a member that LACP has not put in its LAG") \
+	X(bfd_invalid, "it was a BFD packet that RFC 5880 or RFC 5881 says to discard") \
+	X(punt_limit, "more frames came for the routing daemon than may go up to it") \
+	X(unknown_vni, "it came through a tunnel with a VNI that this switch does not have") \
+	X(tunnel_ecn, "its tunnel was marked CE, and it is not ECN-capable itself") \
 	X(headroom_full, "its priority group's headroom was used up") \
 	X(headroom_pool_full, "the shared headroom pool was used up") \
 	X(queue_limit, "its queue was at its threshold") \
@@ -86,6 +101,20 @@ struct weir_port_counters {
 struct weir_priority_counters {
 	WEIR_PRIORITY_COUNTERS(WEIR_COUNTER_FIELD)
 };
+
+/* The frames that a port's own protocols have sent. They never pass through its node. */
+static inline uint64_t weir_protocol_tx_frames(const struct weir_port_counters *counters)
+{
+	return counters->lldp_tx_frames + counters->lacp_tx_frames + counters->bfd_tx_frames +
+	       counters->injected_frames;
+}
+
+/* The received frames that have ended at those protocols. */
+static inline uint64_t weir_protocol_rx_frames(const struct weir_port_counters *counters)
+{
+	return counters->lldp_rx_frames + counters->lacp_rx_frames + counters->bfd_rx_frames +
+	       counters->punted_frames;
+}
 
 #define WEIR_DROP_ENUMERATOR(name, help) WEIR_DROP_##name,
 

@@ -18,7 +18,8 @@ void weir_fault_stop_holding(struct weir_port *port, uint64_t now_ps)
 
 static void update(struct weir_port *port, uint64_t now_ps)
 {
-	port->fault.active = port->fault.down || port->fault.shut || port->fault.error_rate != 0;
+	port->fault.active = port->fault.down || port->fault.shut || port->fault.silent ||
+			     port->fault.error_rate != 0;
 	weir_fault_stop_holding(port, now_ps);
 }
 
@@ -33,6 +34,14 @@ void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_ta
 		weir_shims_link_returned(port, now_ps, now_ps);
 	port->fault.down = down;
 	port->fault.down_tally = tally;
+	update(port, now_ps);
+}
+
+void weir_fault_set_silent(struct weir_port *port, bool silent, struct weir_fault_tally *tally,
+			   uint64_t now_ps)
+{
+	port->fault.silent = silent;
+	port->fault.silence_tally = tally;
 	update(port, now_ps);
 }
 
@@ -83,8 +92,11 @@ unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames,
 			       uint64_t now_ps)
 {
 	struct weir_fault *fault = &port->fault;
-	const bool down = fault->down || fault->shut;
-	struct weir_fault_tally *tally = down ? fault->down_tally : fault->error_tally;
+	const bool lacks_carrier = fault->down || fault->shut;
+	const bool down = lacks_carrier || fault->silent;
+	struct weir_fault_tally *tally = lacks_carrier	 ? fault->down_tally
+					 : fault->silent ? fault->silence_tally
+							 : fault->error_tally;
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < count; i++) {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Link faults: a link that is down or has bit errors. The receiving port drops the frames. */
+/* Link faults: a link that is down, is silent or has bit errors. Its receiver drops the frames. */
 #pragma once
 
 #include <stdatomic.h>
@@ -23,14 +23,18 @@ struct weir_fault {
 	bool active; /* received frames must go through weir_fault_filter() */
 	bool down;
 	bool shut; /* down because the user said so, not because of a timed event */
+	bool silent; /* it loses every frame, as if down, but keeps its carrier */
 	uint64_t error_rate; /* the bit error rate, in units of 2^-64 */
 	struct weir_rng rng;
 	struct weir_fault_tally *down_tally;
+	struct weir_fault_tally *silence_tally;
 	struct weir_fault_tally *error_tally;
 };
 
 void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_tally *tally,
 			 uint64_t now_ps);
+void weir_fault_set_silent(struct weir_port *port, bool silent, struct weir_fault_tally *tally,
+			   uint64_t now_ps);
 void weir_fault_set_shut(struct weir_port *port, bool shut, uint64_t now_ps);
 /* The rate is below 1. A damaged frame fails its FCS, so the port drops it. */
 void weir_fault_set_errors(struct weir_port *port, double bit_error_rate, struct weir_rng rng,

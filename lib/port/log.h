@@ -31,6 +31,10 @@
 	X(dcbx_restored, "the port went back to a setting of its own", NULL) \
 	X(dcbx_mismatch, "the port and its neighbour disagree", NULL) \
 	X(dcbx_resolved, "they no longer do", NULL) \
+	X(bfd_up, "the port's BFD session came up", NULL) \
+	X(bfd_down, "the port's BFD session went down", NULL) \
+	X(lacp_up, "LACP put the port in its LAG", NULL) \
+	X(lacp_down, "LACP took the port out of its LAG", NULL) \
 	X(storm_detected, "the watchdog found a pause storm", NULL) \
 	X(storm_restored, "the watchdog saw a pause storm end", NULL) \
 	X(link_set, "a request shut the port, or opened it again", NULL) \

@@ -5,6 +5,7 @@
 #include "port/counters.h"
 #include "port/fault.h"
 #include "port/lateness.h"
+#include "port/liveness.h"
 #include "port/log.h"
 #include "port/node.h"
 #include "port/pacer.h"
@@ -41,6 +42,7 @@ struct weir_attachment {
 	struct weir_port **kicked;
 	struct weir_pool *whole_pool; /* for weir_pool_get_whole() */
 	struct weir_log *log; /* its worker's, or NULL */
+	_Atomic uint64_t *liveness_changes; /* counts them for all ports, for the RIB; or NULL */
 	void *context; /* the runner's own */
 };
 
@@ -76,6 +78,7 @@ struct weir_port {
 	/* Drops before classification that would have been in a lossless class. Switches only. */
 	uint64_t lossless_link_drops;
 	struct weir_lateness lateness;
+	struct weir_liveness liveness;
 	/* See port/shards.h. Both are NULL for a port that has one worker. */
 	struct weir_port *next_shard;
 	struct weir_shard_totals *totals; /* only if its shards all send */

@@ -98,12 +98,15 @@ static void free_lab(struct weir_lab *lab)
 			free(lab->nodes[i].host.peer->token_path);
 			free(lab->nodes[i].host.peer);
 		}
-		if (weir_node_is_router(&lab->nodes[i])) {
+		if (lab->nodes[i].kind == WEIR_NODE_SWITCH) {
+			free(lab->nodes[i].sw.vtep);
 			weir_routes_free(&lab->nodes[i].sw.given_routes);
 			weir_routes_free(&lab->nodes[i].sw.routes);
 		}
 	}
 	weir_segments_free(&lab->segments);
+	free(lab->lags);
+	free(lab->tenants);
 	free(lab->class_sets);
 	free(lab->exact_rules);
 	free(lab->nics);

@@ -5,9 +5,13 @@
 #include "reader/profile_reader.h"
 
 static const char *const kind_names[] = {
-	[WEIR_EVENT_LINK_DOWN] = "link-down",	  [WEIR_EVENT_LINK_UP] = "link-up",
-	[WEIR_EVENT_LINK_SPEED] = "link-speed",	  [WEIR_EVENT_BIT_ERRORS] = "bit-errors",
-	[WEIR_EVENT_STUCK_PAUSE] = "stuck-pause", NULL,
+	[WEIR_EVENT_LINK_DOWN] = "link-down",
+	[WEIR_EVENT_LINK_UP] = "link-up",
+	[WEIR_EVENT_LINK_SPEED] = "link-speed",
+	[WEIR_EVENT_BIT_ERRORS] = "bit-errors",
+	[WEIR_EVENT_STUCK_PAUSE] = "stuck-pause",
+	[WEIR_EVENT_LINK_SILENT] = "link-silent",
+	NULL,
 };
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_event_spec, field)
@@ -48,6 +52,7 @@ static const struct weir_key *const *const kind_tables[] = {
 	[WEIR_EVENT_LINK_SPEED] = WEIR_TABLES(event_keys, link_key, speed_key, duration_key),
 	[WEIR_EVENT_BIT_ERRORS] = WEIR_TABLES(event_keys, link_key, rate_key, duration_key),
 	[WEIR_EVENT_STUCK_PAUSE] = WEIR_TABLES(event_keys, pause_keys, duration_key),
+	[WEIR_EVENT_LINK_SILENT] = WEIR_TABLES(event_keys, link_key, duration_key),
 };
 
 static int read_keys(const struct weir_setting *group, struct weir_event_spec *event,

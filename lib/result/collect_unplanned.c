@@ -19,7 +19,8 @@ void weir_planned_faults_add(struct weir_planned_faults *plan, const struct weir
 
 		if (event->at_ps > until_ps)
 			continue;
-		plan->takes_links_down |= event->kind == WEIR_EVENT_LINK_DOWN;
+		plan->takes_links_down |= event->kind == WEIR_EVENT_LINK_DOWN ||
+					  event->kind == WEIR_EVENT_LINK_SILENT;
 		if (event->kind == WEIR_EVENT_STUCK_PAUSE)
 			plan->stormed_priorities |= event->priorities;
 	}

@@ -101,5 +101,7 @@ void weir_routes_free(struct weir_routes *routes)
 	free(routes->routes);
 	free(routes->groups);
 	free(routes->hops);
+	free(routes->tunnels);
+	free(routes->overlay_routes);
 	*routes = (struct weir_routes){0};
 }

@@ -74,7 +74,7 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 		const struct weir_port *port = network->ports[i];
 
 		frames += port->counters.tx_frames - port->counters.pfc_tx_frames -
-			  port->counters.lldp_tx_frames;
+			  weir_protocol_tx_frames(&port->counters);
 		pauses += port->counters.pfc_tx_frames;
 		has_timer |= network->hosts[port->spec->node] != NULL &&
 			     port->node->step_ps != WEIR_NEVER;

@@ -194,6 +194,22 @@ struct weir_dcbx_spec {
 	uint8_t weights[WEIR_PRIORITIES]; /* 1 to 100, or WEIR_DCBX_STRICT */
 };
 
+/* Single-hop BFD (RFC 5880, RFC 5881) with a port's one neighbour; on a LAG, for each member. */
+struct weir_bfd_spec {
+	bool enabled;
+	uint8_t multiplier;
+	uint8_t dscp;
+	struct weir_ip neighbour; /* version 0 until the port has heard from it */
+	uint64_t interval_ps;
+};
+
+/* LACP on a member of a LAG. Without it, the LAG is static. */
+struct weir_lacp_spec {
+	bool enabled;
+	bool passive; /* it speaks only to a partner that is active */
+	bool fast; /* it asks for an LACPDU every second, and not every 30 */
+};
+
 struct weir_port_spec {
 	char name[WEIR_NAME_BYTES]; /* a host's one port is "p0" */
 	uint32_t node;
@@ -213,6 +229,10 @@ struct weir_port_spec {
 	int32_t vlan;
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */
 	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
+	uint32_t lag; /* 0 for none; else 1 + an index into lab->lags */
+	uint16_t tenant; /* 0 for none; else 1 + an index into lab->tenants */
+	struct weir_lacp_spec lacp;
+	struct weir_bfd_spec bfd;
 	struct weir_nic_spec nic;
 	struct weir_impair_spec impair;
 	struct weir_lldp_spec lldp;
@@ -295,7 +315,10 @@ struct weir_route {
 	uint32_t group;
 };
 
-/* A router's routes, without its connected subnets. Routes with equal next hops share a group. */
+/*
+ * A router's routes, without its connected subnets. Routes with equal next hops share a group. The
+ * last groups are those of the switch's LAGs, in their order. They are all that a bridge has.
+ */
 struct weir_routes {
 	struct weir_route *routes;
 	struct weir_hop_group *groups;
@@ -303,6 +326,12 @@ struct weir_routes {
 	uint32_t route_count;
 	uint32_t group_count;
 	uint32_t hop_count;
+	uint32_t lag_count;
+	/* Of a VTEP: see spec/vxlan.h. A layer 2 tenant floods to each of its tunnels. */
+	struct weir_tunnel_spec *tunnels;
+	struct weir_overlay_route *overlay_routes;
+	uint32_t tunnel_count;
+	uint32_t overlay_route_count;
 };
 
 /* What a wire-mode switch passes on to its other port, and does not handle itself. */
@@ -326,6 +355,7 @@ struct weir_switch_spec {
 	bool auto_routes; /* it gets shortest-path routes as well as the given ones */
 	struct weir_routes given_routes;
 	struct weir_routes routes; /* all of them, with every link up */
+	struct weir_vtep_spec *vtep; /* of spec/vxlan.h; NULL unless it has a port in a tenant */
 };
 
 enum weir_verify_icrc {
@@ -367,6 +397,7 @@ struct weir_node_spec {
 	 * bit in) to its first bit out of an idle port. Of a host: its NIC's time, each way.
 	 */
 	uint64_t latency_ps;
+	struct weir_bgp_spec *bgp; /* of spec/bgp.h, or NULL */
 	union {
 		struct weir_switch_spec sw;
 		struct weir_host_spec host;
@@ -430,6 +461,10 @@ struct weir_lab {
 	struct weir_port_spec *ports;
 	uint32_t port_count;
 	struct weir_segments segments;
+	struct weir_lag_spec *lags; /* spec/lag.h. Those of one node are consecutive */
+	uint32_t lag_count;
+	struct weir_tenant_spec *tenants; /* spec/vxlan.h */
+	uint32_t tenant_count;
 	struct weir_exact_rule *exact_rules; /* spec/exact.h */
 	uint32_t exact_count;
 	struct weir_nics_spec *nics; /* spec/nics.h; NULL unless NICs are under test */

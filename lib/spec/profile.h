@@ -264,6 +264,7 @@ enum weir_event_kind {
 	WEIR_EVENT_LINK_SPEED,
 	WEIR_EVENT_BIT_ERRORS,
 	WEIR_EVENT_STUCK_PAUSE,
+	WEIR_EVENT_LINK_SILENT, /* the link loses every frame, and keeps its carrier */
 };
 
 /* Something that happens to both directions of a link, or to a host, while the jobs run. */

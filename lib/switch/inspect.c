@@ -161,9 +161,9 @@ static bool frames_agree(const struct weir_switch *sw, uint64_t held_frames)
 			const struct weir_port_counters *counters = &port->counters;
 
 			in += counters->rx_frames - counters->pfc_rx_frames -
-			      counters->link_pause_rx_frames - counters->lldp_rx_frames;
+			      counters->link_pause_rx_frames - weir_protocol_rx_frames(counters);
 			out += counters->tx_frames - counters->pfc_tx_frames -
-			       counters->lldp_tx_frames + counters->filtered_frames +
+			       weir_protocol_tx_frames(counters) + counters->filtered_frames +
 			       weir_counters_total(&weir_drop_list, port->drops);
 		}
 	}

@@ -1,12 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
-  'adjacency.c',
   'admission.c',
   'balance.c',
   'bridge.c',
   'discovery.c',
   'egress.c',
-  'fib.c',
   'flowlets.c',
   'handoff.c',
   'icmp.c',
@@ -15,9 +13,7 @@ sources += files(
   'ipv4_avx2.c',
   'lease.c',
   'limits.c',
-  'mac_table.c',
   'queue_monitor.c',
-  'route_table.c',
   'router.c',
   'shards.c',
   'slack.c',

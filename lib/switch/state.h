@@ -7,13 +7,13 @@
 #pragma once
 
 #include "base/macros.h"
-#include "switch/adjacency.h"
 #include "switch/buffer.h"
 #include "switch/ecn.h"
-#include "switch/mac_table.h"
 #include "switch/queue_monitor.h"
-#include "switch/route_table.h"
 #include "switch/switch.h"
+#include "switch/tables/adjacency.h"
+#include "switch/tables/mac_table.h"
+#include "switch/tables/route_table.h"
 #include "switch/voq.h"
 
 /* The settings of a port, which any worker may read. */

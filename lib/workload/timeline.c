@@ -277,6 +277,9 @@ static void apply(struct weir_timeline *timeline, unsigned int worker, const str
 	case WEIR_EVENT_LINK_UP:
 		weir_fault_set_down(port, takes_down(current), tally, now_ps);
 		break;
+	case WEIR_EVENT_LINK_SILENT:
+		weir_fault_set_silent(port, current != NULL, tally, now_ps);
+		break;
 	case WEIR_EVENT_LINK_SPEED:
 		weir_port_set_speed(port,
 				    current != NULL ? current->speed_bps : port->spec->speed_bps);

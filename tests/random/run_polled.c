@@ -127,8 +127,8 @@ static uint64_t movement(const struct weir_network *network)
 	for (uint32_t i = 0; i < network->spec->lab.port_count; i++) {
 		const struct weir_port_counters *c = &network->ports[i]->counters;
 
-		sum += c->tx_frames - c->pfc_tx_frames - c->lldp_tx_frames;
-		sum += c->rx_frames - c->pfc_rx_frames - c->lldp_rx_frames;
+		sum += c->tx_frames - c->pfc_tx_frames - weir_protocol_tx_frames(c);
+		sum += c->rx_frames - c->pfc_rx_frames - weir_protocol_rx_frames(c);
 	}
 	return sum;
 }

@@ -4,7 +4,7 @@
 
 #include "base/rng.h"
 #include "spec/prefix.h"
-#include "switch/fib.h"
+#include "switch/tables/fib.h"
 
 #define ENTRIES 1200
 #define TOGETHER 30

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "switch/route_table.h"
+#include "switch/tables/route_table.h"
 
 #include "base/alloc.h"
 

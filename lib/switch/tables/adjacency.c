@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "switch/adjacency.h"
+#include "switch/tables/adjacency.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "switch/mac_table.h"
+#include "switch/tables/mac_table.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "switch/fib.h"
+#include "switch/tables/fib.h"
 
 #include <glib.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 /* A router's routes as the packet path reads them. All workers share one, and none changes it. */
 #pragma once
 
-#include "switch/fib.h"
+#include "switch/tables/fib.h"
 
 /* A FIB value is one of these kinds, ORed with an index. For equal prefixes, a later kind wins. */
 enum weir_route_kind {

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Link aggregation (IEEE 802.1AX): several ports of one node that are one interface. */
+#pragma once
+
+#include "spec/lab.h"
+
+#define WEIR_MAX_LAG_MEMBERS 64
+
+/* Its members have one MAC address, and the same IP addresses, VLANs and MTU. */
+struct weir_lag_spec {
+	char name[WEIR_NAME_BYTES];
+	uint32_t node;
+	uint32_t min_links; /* with fewer members up, the whole LAG is down */
+	uint32_t member_count;
+	uint32_t members[WEIR_MAX_LAG_MEMBERS]; /* ports of the lab, in rising order */
+};
+
+/* The LAG that a port is a member of, or NULL. */
+static inline const struct weir_lag_spec *weir_port_lag(const struct weir_lab *lab, uint32_t port)
+{
+	const uint32_t lag = lab->ports[port].lag;
+
+	return lag == 0 ? NULL : &lab->lags[lag - 1];
+}
+
+/*
+ * The port that stands for `port` in segments, routes and tables of addresses: the first member of
+ * its LAG, or else the port itself.
+ */
+static inline uint32_t weir_port_interface(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_lag_spec *lag = weir_port_lag(lab, port);
+
+	return lag != NULL ? lag->members[0] : port;
+}
