@@ -15,6 +15,7 @@ layers = [
   'cc',
   'spec',
   'routing',
+  'program',
   'reader',
   'reader/data',
   'reader/stream',
