@@ -5,6 +5,7 @@ sources += files(
   'port_captures.c',
   'recording.c',
   'run.c',
+  'run_end.c',
   'secure.c',
   'sflow_agent.c',
   'shims.c',

@@ -4,6 +4,7 @@
 
 #include <rte_launch.h>
 
+#include "engine/run_end.h"
 #include "ethdev/eal.h"
 #include "live/change.h"
 #include "os/memory.h"
@@ -333,7 +334,7 @@ int weir_live_result(struct weir_live *live, json_t **result, struct weir_error 
 	for (unsigned int w = 0; w < live->plan.workers; w++)
 		observed.elapsed_ps = RTE_MAX(observed.elapsed_ps, live->workers[w].now_ps);
 	if (observed.workload != NULL)
-		observed.elapsed_ps = weir_workload_end_ps(observed.workload);
+		observed.elapsed_ps = weir_network_end_ps(&live->network);
 
 	const int rc = comm != NULL ? weir_comm_end(comm, &observed.elapsed_ps, err) : 0;
 

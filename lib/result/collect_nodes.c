@@ -106,9 +106,6 @@ static void put_port(struct weir_collector *c, json_t *object, uint32_t index)
 
 	port->utilization = 8 * (double)wire_bytes / (double)port->lab_speed_bps /
 			    weir_seconds(weir_observed_active_ps(c->observed));
-	/* A run does not last for frames that no host awaits, so a busy port may outlast it. */
-	if (c->may_hide_loss && port->utilization > 1)
-		port->utilization = 1;
 	weir_json_with_fields(object, WEIR_OF_PORT, port, WEIR_IN_RESULT, port->on_switch);
 	weir_put(object, "drop_reasons",
 		 shared_fields(c, WEIR_OF_DROP_REASONS, port->drop_reasons,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Running a simulation to its end, with progress, interruption and the detection of deadlock. */
 #include "base/wall_clock.h"
+#include "engine/run_end.h"
 #include "os/memory.h"
 #include "sim/sim.h"
 
@@ -212,7 +213,7 @@ int weir_sim_measure(struct weir_sim *sim, json_t **result, struct weir_error *e
 		return WEIR_FAIL(err, ENOMEM,
 				 "out of memory for the frames in the lab's buffers and links");
 	observed.wall_s = weir_wall_s() - start_s;
-	observed.elapsed_ps = weir_workload_end_ps(sim->network.run.workload);
+	observed.elapsed_ps = weir_network_end_ps(&sim->network);
 	audit = weir_sim_audit(sim);
 	/* A large lab's result needs as much memory as its frames did. */
 	if (weir_sim_frames_in_use(sim) == 0)

@@ -215,6 +215,7 @@ static __rte_always_inline unsigned int transmit(struct weir_port *port, struct 
 			       now_ps);
 	}
 	if (count > pfc_count) {
+		out->sent_until_ps = port->pacer.free_ps;
 		weir_histogram_add(out->depths, (uint64_t)out->queued_cells *
 							worker->sw->spec->buffer.cell_bytes);
 		if (worker->pausing != NULL)

@@ -29,6 +29,8 @@ struct weir_port_usage {
 };
 
 void weir_switch_read_usage(struct weir_port *port, struct weir_port_usage *usage);
+/* When the last frame that the port took from its queues had left it, or 0. */
+uint64_t weir_switch_sent_until_ps(struct weir_port *port);
 /* Starts the peaks of the port and of the pool, the depths and the microbursts again from now. */
 void weir_switch_restart_peaks(struct weir_port *port);
 /* What is read `since_clear` starts again from what is held now. The peaks stay. */

@@ -82,6 +82,7 @@ struct weir_switch_port {
 	uint32_t late_slack_cells; /* likewise */
 	const struct weir_switch_class *classes; /* by priority */
 	struct weir_histogram *depths;
+	uint64_t sent_until_ps; /* when the last frame from its queues had left */
 	struct weir_queue_monitor *monitor; /* NULL unless it is on */
 	struct weir_queue_monitor
 		*last_monitor; /* the same, but it stays when that is turned off */

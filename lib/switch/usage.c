@@ -135,3 +135,8 @@ void weir_switch_restart_peaks(struct weir_port *port)
 	if (own->last_monitor != NULL)
 		weir_queue_monitor_restart(own->last_monitor);
 }
+
+uint64_t weir_switch_sent_until_ps(struct weir_port *port)
+{
+	return weir_switch_port_of(port)->sent_until_ps;
+}

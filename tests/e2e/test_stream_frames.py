@@ -107,11 +107,16 @@ def test_the_receiver_finds_frames_that_have_gained_a_tag(send, capture):
     assert job["rx_frames"] == 5 and job["latency"]["min_s"] > 2e-6
 
 
-def test_a_port_that_outlasts_a_run_without_receivers_is_no_more_than_busy(sim):
-    jobs = raw(PLAIN, 'frames = 50; class = "bulk";', to="").replace('"h0"', '"h0,h1"')
-    result = sim(STAR, profile_of(jobs.replace("020000000002", "02000000beef"))).json
-    assert result["nodes"]["s0"]["ports"]["p2"]["tx_frames"] >= 100
-    assert result["nodes"]["s0"]["ports"]["p2"]["utilization"] == 1
+@pytest.mark.parametrize("to", ["", 'to = "h2";'])
+def test_a_run_lasts_while_a_port_sends_frames_that_nobody_awaits(sim, to):
+    """The frames are flooded, and h3's link takes four times as long for them as the others."""
+    jobs = raw(PLAIN, 'frames = 2000; frame = 200; class = "bulk";', to=to)
+    result = sim(STAR, profile_of(jobs.replace("020000000002", "02000000beef")),
+                 options=("--set", "hosts.h3.speed=25G")).json
+    ports = result["nodes"]["s0"]["ports"]
+    assert ports["p3"]["tx_frames"] >= 2000
+    assert 0.95 < ports["p3"]["utilization"] <= 1
+    assert ports["p2"]["utilization"] == pytest.approx(ports["p3"]["utilization"] / 4, rel=0.01)
 
 
 def test_a_flooded_frame_counts_only_at_its_own_receiver(sim):
