@@ -41,6 +41,12 @@ struct weir_flow_end_ops {
 	 */
 	bool (*receive_train)(struct weir_flow_end *end, const struct weir_train *train,
 			      uint64_t now_ps);
+	/* Moves its senders from its host to another port: see weir_flow_end_move(). */
+	void (*move)(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps);
+	/* On a host with two planes: weir_port_has_link() may have changed for its port. */
+	void (*link_changed)(struct weir_flow_end *end, uint64_t now_ps);
+	/* The main thread calls this one, as it frees the flow end. */
+	void (*release)(struct weir_flow_end *end);
 	/* Of a queue pair, for `weir ctl show qps`. */
 	struct weir_qp_status (*read_qp)(const struct weir_flow_end *end, uint64_t now_ps);
 };
@@ -49,11 +55,13 @@ struct weir_flow_end {
 	/* Handles a packet with its QPN, or returns false to reject it. May be NULL. */
 	bool (*receive)(struct weir_flow_end *end, const struct weir_packet *packet,
 			uint64_t now_ps);
-	struct weir_host *host;
+	struct weir_host *host; /* whose port it sends by */
 	const struct weir_flow_end_ops *ops;
 	struct weir_path *unresolved_path; /* whose next hop is still to be filled in, or NULL */
 	uint32_t qpn;
 	bool follows_dcbx; /* it sends in whichever class DCBX has chosen for RoCE */
+	bool is_on_twin; /* it has failed over, and its number is that of the twin of `host` */
+	uint8_t member; /* of its host's LAG, by which it sends while that is up */
 };
 
 /*
@@ -70,6 +78,9 @@ void weir_flow_end_free(struct weir_flow_end *end);
 int weir_host_prepare(struct weir_host *host);
 /* On the host's worker: swaps those tables in, which makes the new flow ends live. */
 void weir_host_attach(struct weir_host *host, uint64_t now_ps);
+
+/* Has it send by `to`: its host's twin, or another member of its LAG. The worker is the same. */
+void weir_flow_end_move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps);
 
 /* These call the ops of the same name. Afterwards, call weir_host_dequeue_stopped() once. */
 void weir_flow_end_stop(struct weir_flow_end *end);

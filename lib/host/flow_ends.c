@@ -31,12 +31,20 @@ void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_
 	return end;
 }
 
+/* The host in whose table the flow end is. */
+static struct weir_host *home_of(const struct weir_flow_end *end)
+{
+	return end->is_on_twin ? end->host->twin : end->host;
+}
+
 void weir_flow_end_free(struct weir_flow_end *end)
 {
 	if (end == NULL)
 		return;
+	if (end->ops->release != NULL)
+		end->ops->release(end);
 
-	struct weir_host_pending *pending = &end->host->pending;
+	struct weir_host_pending *pending = &home_of(end)->pending;
 	const uint32_t index = end->qpn - WEIR_FIRST_QPN;
 
 	pending->flow_ends->pdata[index] = NULL;
@@ -119,6 +127,26 @@ void weir_host_attach(struct weir_host *host, uint64_t now_ps)
 	host->flow_end_count = pending->table_count;
 }
 
+void weir_flow_end_move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps)
+{
+	if (end->ops->move != NULL)
+		end->ops->move(end, to, now_ps);
+	end->is_on_twin ^= to == end->host->twin;
+	end->host = to;
+}
+
+void weir_host_link_changed(struct weir_port *port, uint64_t now_ps)
+{
+	const struct weir_host *host = weir_host_of(port);
+
+	for (uint32_t i = 0; i < host->flow_end_count; i++) {
+		struct weir_flow_end *end = host->flow_ends[i];
+
+		if (end != NULL && end->ops->link_changed != NULL)
+			end->ops->link_changed(end, now_ps);
+	}
+}
+
 void weir_flow_end_stop(struct weir_flow_end *end)
 {
 	if (end->ops->stop != NULL)
@@ -130,7 +158,7 @@ void weir_flow_end_detach(struct weir_flow_end *end)
 	weir_flow_end_stop(end);
 	if (end->ops->detach != NULL)
 		end->ops->detach(end);
-	end->host->flow_ends[end->qpn - WEIR_FIRST_QPN] = NULL;
+	home_of(end)->flow_ends[end->qpn - WEIR_FIRST_QPN] = NULL;
 }
 
 void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned int dscp,

@@ -64,6 +64,16 @@ void weir_host_timer_stop(struct weir_host *host, struct weir_host_timer *timer)
 	weir_host_timer_cancel(host, timer);
 }
 
+void weir_host_timer_move(struct weir_host *from, struct weir_host *to,
+			  struct weir_host_timer *timer)
+{
+	const uint64_t due_ps = weir_timer_due(&from->timers, &timer->node);
+
+	weir_host_timer_cancel(from, timer);
+	if (due_ps != WEIR_NEVER)
+		weir_host_timer_set(to, timer, due_ps);
+}
+
 static void step(struct weir_node *node, uint64_t now_ps)
 {
 	struct weir_host *host = WEIR_CONTAINER(node, struct weir_host, node);
@@ -81,6 +91,7 @@ static const struct weir_node_ops ops = {
 	.tx = weir_host_tx,
 	.next_tx = weir_host_next_tx,
 	.step = step,
+	.link_changed = weir_host_link_changed,
 };
 
 static uint32_t verify_every(enum weir_verify_icrc verify, bool live)
@@ -135,6 +146,20 @@ void weir_host_destroy(struct weir_host *host)
 struct weir_port *weir_host_port(struct weir_host *host)
 {
 	return &host->port;
+}
+
+void weir_host_pair(struct weir_host *host, struct weir_host *twin)
+{
+	/* An earlier workload may have done so, and be running. */
+	if (host->twin == twin)
+		return;
+	host->twin = twin;
+	twin->twin = host;
+}
+
+struct weir_host *weir_host_twin(const struct weir_host *host)
+{
+	return host->twin;
 }
 
 bool weir_host_is_idle_waiting(const struct weir_host *host)

@@ -28,6 +28,11 @@ void weir_host_destroy(struct weir_host *host);
 
 struct weir_port *weir_host_port(struct weir_host *host);
 
+/* Makes two hosts the ports of one GPU on two planes. */
+void weir_host_pair(struct weir_host *host, struct weir_host *twin);
+/* NULL for a host that has none. */
+struct weir_host *weir_host_twin(const struct weir_host *host);
+
 /*
  * After weir_host_attach(): starts ARP or neighbour discovery for the next hops that are not known
  * yet, and calls `ready` at the end. One search runs at a time. Neighbours are refreshed every 30

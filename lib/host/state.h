@@ -134,6 +134,7 @@ struct weir_host {
 	const struct weir_lab *lab;
 	const struct weir_host_spec *spec;
 	uint32_t index; /* in the lab's nodes */
+	struct weir_host *twin; /* its GPU's port on the other plane, or NULL */
 	/* See host/shards.h. A host that has none is shard 0 of 1. */
 	unsigned int shard_index;
 	unsigned int shard_count;
@@ -233,8 +234,13 @@ static inline void weir_traffic_count_data(struct weir_traffic *traffic,
 void weir_host_timer_set(struct weir_host *host, struct weir_host_timer *timer, uint64_t due_ps);
 void weir_host_timer_cancel(struct weir_host *host, struct weir_host_timer *timer);
 void weir_host_timer_stop(struct weir_host *host, struct weir_host_timer *timer);
+/* A timer that is set keeps its time. */
+void weir_host_timer_move(struct weir_host *from, struct weir_host *to,
+			  struct weir_host_timer *timer);
 
 /* flow_ends.c */
+/* The node's `link_changed`. */
+void weir_host_link_changed(struct weir_port *port, uint64_t now_ps);
 /* Frees the tables in `pending`, but not its list of flow ends. */
 void weir_host_free_spare_tables(struct weir_host *host);
 
@@ -248,6 +254,9 @@ uint64_t weir_sender_paused_ps(const struct weir_host *host, const struct weir_s
 			       uint64_t now_ps);
 void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, unsigned int class,
 			   uint64_t now_ps);
+/* It stays due, or waits until the same time, and keeps its count of time paused. */
+void weir_sender_move(struct weir_host *from, struct weir_host *to, struct weir_sender *sender,
+		      uint64_t now_ps);
 /* One that is due stays in its sub-queue until weir_host_dequeue_stopped(). */
 void weir_sender_stop(struct weir_host *host, struct weir_sender *sender);
 /* The node's `tx`: makes up to `max` frames, as far as the port's rate and pauses allow. */

@@ -20,7 +20,8 @@
 	X(nak_tx_frames, "NAKs sent") \
 	X(cnp_tx_frames, "CNPs sent") \
 	X(cnp_rx_frames, "CNPs received") \
-	X(timeouts, "times that a retransmission timer ran out")
+	X(timeouts, "times that a retransmission timer ran out") \
+	X(failovers, "times that a queue pair moved to its GPU's other plane")
 
 struct weir_traffic_counters {
 	WEIR_TRAFFIC_COUNTERS(WEIR_COUNTER_FIELD)

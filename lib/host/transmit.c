@@ -68,19 +68,39 @@ void weir_sender_wake(struct weir_host *host, struct weir_sender *sender, uint64
 	weir_port_kick(&host->port);
 }
 
+/* Takes a sender out of its sub-queue, wherever it is in that. Returns whether it was due. */
+static bool withdraw(struct weir_host *host, struct weir_sender *sender, uint64_t now_ps)
+{
+	struct weir_sender **last = &host->subqueues[sender->class][sender->subqueue];
+
+	if (sender->next == NULL)
+		return false;
+	while ((*last)->next != sender)
+		*last = (*last)->next;
+	leave_subqueue(host, sender, now_ps);
+	return true;
+}
+
 void weir_sender_set_class(struct weir_host *host, struct weir_sender *sender, unsigned int class,
 			   uint64_t now_ps)
 {
-	struct weir_sender **last = &host->subqueues[sender->class][sender->subqueue];
-	const bool due = sender->next != NULL;
+	const bool due = withdraw(host, sender, now_ps);
 
-	while (due && (*last)->next != sender)
-		*last = (*last)->next;
-	if (due)
-		leave_subqueue(host, sender, now_ps);
 	sender->class = (uint8_t) class;
 	if (due)
 		weir_sender_wake(host, sender, now_ps, now_ps);
+}
+
+void weir_sender_move(struct weir_host *from, struct weir_host *to, struct weir_sender *sender,
+		      uint64_t now_ps)
+{
+	const uint64_t due_ps = withdraw(from, sender, now_ps)
+					? now_ps
+					: weir_timer_due(&from->waiting, &sender->timer);
+
+	weir_timers_cancel(&from->waiting, &sender->timer);
+	if (due_ps != WEIR_NEVER)
+		weir_sender_wake(to, sender, due_ps, now_ps);
 }
 
 /* Moves the senders whose time has come from the timer heap to their sub-queues. */

@@ -58,6 +58,7 @@ static void change_shard(const struct link_change *link_change, struct weir_link
 									    ? WEIR_LOG_link_down
 									    : WEIR_LOG_link_up});
 	link->down = link_change->down;
+	weir_fault_set_carrier(port, !link->down, worker->now_ps);
 	weir_link_speed_set(port, link_change->link_bps);
 }
 

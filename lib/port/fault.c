@@ -21,6 +21,7 @@ static void update(struct weir_port *port, uint64_t now_ps)
 	port->fault.active = port->fault.down || port->fault.shut || port->fault.silent ||
 			     port->fault.error_rate != 0;
 	weir_fault_stop_holding(port, now_ps);
+	weir_port_tell_of_link(port, now_ps);
 }
 
 void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_tally *tally,
@@ -49,6 +50,12 @@ void weir_fault_set_shut(struct weir_port *port, bool shut, uint64_t now_ps)
 {
 	port->fault.shut = shut;
 	update(port, now_ps);
+}
+
+void weir_fault_set_carrier(struct weir_port *port, bool has_carrier, uint64_t now_ps)
+{
+	port->fault.no_carrier = !has_carrier;
+	weir_port_tell_of_link(port, now_ps);
 }
 
 void weir_fault_set_errors(struct weir_port *port, double bit_error_rate, struct weir_rng rng,

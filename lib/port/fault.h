@@ -23,6 +23,7 @@ struct weir_fault {
 	bool active; /* received frames must go through weir_fault_filter() */
 	bool down;
 	bool shut; /* down because the user said so, not because of a timed event */
+	bool no_carrier; /* its device says so. The runner, and not this, drops its frames */
 	bool silent; /* it loses every frame, as if down, but keeps its carrier */
 	uint64_t error_rate; /* the bit error rate, in units of 2^-64 */
 	struct weir_rng rng;
@@ -36,6 +37,7 @@ void weir_fault_set_down(struct weir_port *port, bool down, struct weir_fault_ta
 void weir_fault_set_silent(struct weir_port *port, bool silent, struct weir_fault_tally *tally,
 			   uint64_t now_ps);
 void weir_fault_set_shut(struct weir_port *port, bool shut, uint64_t now_ps);
+void weir_fault_set_carrier(struct weir_port *port, bool has_carrier, uint64_t now_ps);
 /* The rate is below 1. A damaged frame fails its FCS, so the port drops it. */
 void weir_fault_set_errors(struct weir_port *port, double bit_error_rate, struct weir_rng rng,
 			   struct weir_fault_tally *tally, uint64_t now_ps);

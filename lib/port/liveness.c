@@ -15,4 +15,6 @@ void weir_liveness_set(struct weir_port *port, enum weir_liveness_protocol proto
 	atomic_store_explicit(&liveness->failed, after, memory_order_release);
 	if (has_changed && port->attachment.liveness_changes != NULL)
 		(*port->attachment.liveness_changes)++;
+	if (has_changed)
+		weir_port_tell_of_link(port, now_ps);
 }

@@ -27,6 +27,8 @@ struct weir_node_ops {
 	void (*step)(struct weir_node *node, uint64_t now_ps);
 	/* The runner has paused the port itself, without a PFC frame. May be NULL. */
 	void (*paused)(struct weir_port *port, uint64_t now_ps);
+	/* weir_port_has_link() may have changed. May be NULL. */
+	void (*link_changed)(struct weir_port *port, uint64_t now_ps);
 	/*
 	 * Whether a frame that was dropped before classification would have been in a lossless
 	 * class. It may overwrite the frame's weir_frame_meta. May be NULL.

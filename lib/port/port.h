@@ -103,6 +103,20 @@ static inline void weir_port_kick(struct weir_port *port)
 	*port->attachment.kicked = port;
 }
 
+/* Whether its link has a carrier, and neither BFD nor LACP holds it to have failed. */
+static inline bool weir_port_has_link(const struct weir_port *port)
+{
+	return !port->fault.down && !port->fault.shut && !port->fault.no_carrier &&
+	       !weir_liveness_has_failed(&port->liveness);
+}
+
+/* Tells the port's node that that may have changed. */
+static inline void weir_port_tell_of_link(struct weir_port *port, uint64_t now_ps)
+{
+	if (port->node->ops->link_changed != NULL)
+		port->node->ops->link_changed(port, now_ps);
+}
+
 /* The frame's real time of arrival if the link gives one, and otherwise `now_ps`. */
 static inline uint64_t weir_port_arrival_ps(const struct weir_port *port, struct rte_mbuf *frame,
 					    uint64_t now_ps)

@@ -22,6 +22,7 @@ static const struct weir_key transport_keys[] = {
 	{KEY("window", INTEGER, window_frames), .preset = "0", .max = MAX_FRAMES},
 	{KEY("timeout", TIME, timeout_ps), .preset = "67ms", .min = WEIR_US, .max = MAX_PERIOD_PS},
 	{KEY("retries", INTEGER, retries), .preset = "7", .max = 1000000},
+	{KEY("failover", BOOL, failover), .preset = "true"},
 	{KEY("first_psn", INTEGER, first_psn), .preset = "random", .word = "random",
 	 .max = WEIR_PSN_MASK},
 	{.name = "cnp_class"},

@@ -37,6 +37,7 @@ struct weir_transport_spec {
 	uint32_t window_frames; /* most that may be unacknowledged; 0: no limit */
 	uint64_t timeout_ps;
 	uint32_t retries;
+	bool failover; /* to a GPU's other plane */
 	uint32_t first_psn; /* or WEIR_PSN_RANDOM */
 	uint8_t cnp_priority;
 	uint8_t cnp_dscp;

@@ -83,6 +83,12 @@ struct weir_transport_ops {
 	struct weir_flow_end *(*open)(const struct weir_connection *connection, unsigned int side,
 				      struct weir_qp_identity *own);
 
+	/*
+	 * Also on the main thread: lets the two QPs of a connection fail over to `twins`, which are
+	 * their hosts' ports on the other plane. Returns 0 or -ENOMEM.
+	 */
+	int (*add_standbys)(struct weir_flow_end *const qps[2], struct weir_host *const twins[2]);
+
 	/* These three are for any thread, before the QP has sent or received anything. */
 
 	/* Completes a QP with the identity of the other side. */

@@ -6,6 +6,7 @@ sources += files(
   'copies.c',
   'distributed.c',
   'distributed_figures.c',
+  'failover.c',
   'graph.c',
   'handshakes.c',
   'job.c',

@@ -261,6 +261,10 @@ void weir_workload_publish_news(struct weir_workload *workload, unsigned int wor
 /* Chooses a flow's path, and creates its flow ends. Returns 0 or -ENOMEM. */
 int weir_flow_connect(struct weir_job_flow *flow, struct weir_rng *rng);
 
+/* failover.c */
+/* Call it last, so that standbys change no other QP's number. Returns 0 or -ENOMEM. */
+int weir_failover_prepare(struct weir_workload *workload);
+
 /* handshakes.c */
 /* In place of connecting a flow's new queue pairs. Returns 0 or -ENOMEM. */
 int weir_handshake_create(struct weir_job_flow *flow, const struct weir_connection *connection,

@@ -290,7 +290,7 @@ static int init(struct weir_workload *workload, const struct weir_profile *profi
 		rc = weir_job_init(&workload->jobs[i], workload, &profile->jobs[i],
 				   weir_rng_seed(options->seed, WEIR_RNG_JOB, i).state, err);
 	}
-	if (rc == 0 && weir_handshakes_prepare(workload) != 0)
+	if (rc == 0 && (weir_handshakes_prepare(workload) ?: weir_failover_prepare(workload)) != 0)
 		rc = WEIR_NO_MEMORY(err);
 	for (uint32_t node = 0; rc == 0 && node < workload->lab->node_count; node++) {
 		if (options->hosts[node] != NULL &&

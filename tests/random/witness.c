@@ -132,13 +132,27 @@ static struct tries *tries_of(const struct weir_host *host, const uint8_t *ip, u
 			sizeof(struct tries));
 }
 
+/* The queue pair that a flow end is, or is the standby of. NULL for any other flow end. */
+static const struct weir_qp *qp_behind(const struct weir_flow_end *end)
+{
+	if (end->ops->read_qp != NULL)
+		return weir_const_qp_of(end);
+	return end->ops->link_changed != NULL ? ((const struct weir_standby *)end)->qp : NULL;
+}
+
+/* The number of its peer on its first plane, or on that of its standby. */
+static uint32_t remote_qpn_of(const struct weir_qp *qp, bool of_standby)
+{
+	return of_standby == qp->end.is_on_twin ? qp->remote_qpn : qp->standby->remote_qpn;
+}
+
 /* Under RDMA CM a queue pair learns its peer's number only during the run. */
 static void note_retries(const struct weir_host *host)
 {
 	for (uint32_t i = 0; i < host->flow_end_count; i++) {
-		const struct weir_qp *qp = WEIR_CONTAINER(host->flow_ends[i], struct weir_qp, end);
+		const struct weir_qp *qp = qp_behind(host->flow_ends[i]);
 
-		if (host->flow_ends[i]->ops->read_qp != NULL)
+		if (qp != NULL && qp->end.host->index == host->index)
 			tries_of(host, qp->path.headers + qp->path.l3_at, qp->remote_qpn, true)
 				->retries = qp->spec->retries;
 	}
@@ -249,16 +263,22 @@ static uint32_t number_of(uint32_t psn, uint32_t requester, uint32_t qpn)
 static void follow_transport(const struct weir_host *host, const struct observed *s)
 {
 	const uint32_t qpn = weir_bth_qpn(s->bth), psn = weir_bth_psn(s->bth);
-	const struct weir_qp *qp =
-		WEIR_CONTAINER(host->flow_ends[qpn - WEIR_FIRST_QPN], struct weir_qp, end);
+	const struct weir_flow_end *end = host->flow_ends[qpn - WEIR_FIRST_QPN];
+	const struct weir_qp *qp = qp_behind(end);
+	/* A standby continues its QP's PSNs, so the books are kept by the first plane's numbers. */
+	const bool is_standby = end != &qp->end;
+	const uint32_t node = is_standby ? host->twin->index : host->index;
+	const uint32_t sender =
+		is_standby ? witness.network->hosts[s->flow->sender]->twin->index : s->flow->sender;
+	const uint32_t remote_qpn = remote_qpn_of(qp, false);
 	const uint8_t opcode = weir_bth_opcode(s->bth);
 	const bool response = opcode > WEIR_OP_READ_REQUEST;
-	const uint32_t number = response ? number_of(psn, host->index, qpn)
-					 : number_of(psn, s->flow->sender, qp->remote_qpn);
-	struct arrivals *here = arrivals_at(host->index, qpn, response);
+	const uint32_t number =
+		response ? number_of(psn, node, qp->end.qpn) : number_of(psn, sender, remote_qpn);
+	struct arrivals *here = arrivals_at(node, qp->end.qpn, response);
 
 	if (response)
-		tries_of(host, s->ip, qp->remote_qpn, false)->count = 0;
+		tries_of(host, s->ip, remote_qpn_of(qp, is_standby), false)->count = 0;
 	if (opcode == WEIR_OP_READ_REQUEST) {
 		const uint32_t bytes = weir_reth_length(s->bth + WEIR_BTH_BYTES);
 
@@ -268,9 +288,8 @@ static void follow_transport(const struct weir_host *host, const struct observed
 		witness.testimony->arrived_bytes +=
 			arrive(here, number) ? s->headers.payload_bytes : 0;
 	} else if (s->bth[WEIR_BTH_BYTES] == WEIR_SYNDROME_ACK) {
-		witness.testimony->early_acks +=
-			((number + 1) & WEIR_PSN_MASK) >
-			arrivals_at(s->flow->sender, qp->remote_qpn, false)->whole;
+		witness.testimony->early_acks += ((number + 1) & WEIR_PSN_MASK) >
+						 arrivals_at(sender, remote_qpn, false)->whole;
 	}
 }
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'failover.c',
   'qp.c',
   'remote.c',
   'requester.c',

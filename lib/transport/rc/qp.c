@@ -44,9 +44,10 @@ static inline void receive_data(struct weir_qp *qp, const struct weir_packet *pa
 static __rte_always_inline bool dispatch(struct weir_qp *qp, const struct weir_packet *packet,
 					 bool stamped, uint64_t now_ps)
 {
-	if (packet->headers.bth_at == 0 ||
-	    !weir_path_is_reversed_in(&qp->path, packet->data + packet->headers.l3_at))
+	if (packet->headers.bth_at == 0)
 		return false;
+	if (unlikely(!weir_path_is_reversed_in(&qp->path, packet->data + packet->headers.l3_at)))
+		return qp->standby != NULL && weir_qp_receive_elsewhere(qp, packet, now_ps);
 
 	uint8_t opcode = weir_bth_opcode(packet->data + packet->headers.bth_at);
 	uint8_t flags = weir_opcodes[opcode].flags;

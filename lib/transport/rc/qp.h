@@ -143,6 +143,18 @@ struct weir_qp {
 	struct weir_region remote_region;
 	const struct weir_qp_observer *observer;
 	void *context;
+	struct weir_standby *standby; /* on the other plane: see failover.c; or NULL */
+};
+
+/* A QP's number and path on its GPU's other plane. */
+struct weir_standby {
+	struct weir_flow_end end; /* always in the table of the QP's first host's twin */
+	struct weir_qp *qp;
+	/* Of whichever plane the QP is not on. */
+	struct weir_path path;
+	struct weir_region remote_region;
+	uint32_t remote_qpn;
+	uint64_t stuck_seq; /* the QP's acked_seq when it last used up its retries, or 0 */
 };
 
 #define WEIR_QP_SENDING_BYTES offsetof(struct weir_qp, requester.asked_seq)
@@ -330,6 +342,20 @@ bool weir_qp_receive_unstamped(struct weir_qp *qp, const struct weir_packet *pac
 bool weir_qp_receive_train(struct weir_flow_end *end, const struct weir_train *train,
 			   uint64_t now_ps);
 
+/* transport.c */
+/* Starts congestion control, or starts it again. */
+void weir_qp_init_congestion(struct weir_qp *qp);
+
+/* failover.c. All but the first are for a QP that has a standby. */
+int weir_qp_add_standbys(struct weir_flow_end *const qps[2], struct weir_host *const twins[2]);
+/* Fails over if its own port is unusable, and the other plane's is not. */
+void weir_qp_avoid_failed_port(struct weir_qp *qp, uint64_t now_ps);
+/* For a QP that has used up its retries. Returns false if the other plane is no use either. */
+bool weir_qp_fail_over(struct weir_qp *qp, uint64_t now_ps);
+/* Takes a packet that did not come by the QP's present path. False if it is not ours. */
+bool weir_qp_receive_elsewhere(struct weir_qp *qp, const struct weir_packet *packet,
+			       uint64_t now_ps);
+
 /* remote.c */
 /* Adapts a new QP to a real NIC. Returns the memory region that the NIC's requests must name. */
 struct weir_region weir_qp_adapt_to_real_nic(struct weir_qp *qp);
@@ -340,6 +366,8 @@ void weir_requester_init(struct weir_qp *qp, uint32_t first_psn);
 bool weir_requester_has_room(const struct weir_flow_end *end);
 bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *message,
 			 uint64_t now_ps);
+/* On a new path: sends its unfinished messages again, with all its retries. */
+void weir_requester_repost(struct weir_qp *qp, uint64_t now_ps);
 /* Moves past `count` MIDDLE frames that the caller makes. Returns a mask of those with AckReq. */
 uint32_t weir_requester_sent_middle(struct weir_qp *qp, uint32_t count, uint64_t now_ps);
 /* Makes the next request frame. weir_requester_due_ps() must allow one. */

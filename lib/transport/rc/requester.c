@@ -26,6 +26,8 @@ bool weir_requester_post(struct weir_flow_end *end, const struct weir_message *m
 
 	if (!weir_requester_has_room(end))
 		return false;
+	if (requester->posted == requester->completed && unlikely(qp->standby != NULL))
+		weir_qp_avoid_failed_port(qp, now_ps);
 
 	struct weir_work *work = weir_work_at(requester, requester->posted++);
 
@@ -220,6 +222,27 @@ static void probe(struct weir_qp *qp, uint64_t now_ps)
 	weir_sender_wake(qp->end.host, &qp->data, now_ps, now_ps);
 }
 
+/*
+ * A WRITE or a SEND begins again with its first frame. The responder takes what it already has for
+ * duplicates, and its ACK lets us skip the rest of that. A READ asks only for what is missing.
+ */
+void weir_requester_repost(struct weir_qp *qp, uint64_t now_ps)
+{
+	struct weir_requester *requester = &qp->requester;
+
+	requester->retries = 0;
+	requester->rereading = false;
+	requester->not_ready_ps = 0;
+	if (requester->acked_seq < requester->new_seq) {
+		const struct weir_work *oldest = weir_work_at(requester, requester->completed);
+
+		go_back(qp, now_ps);
+		if (oldest->message.verb != WEIR_VERB_READ)
+			requester->acked_seq = requester->asked_seq = requester->next_seq =
+				oldest->first_seq;
+	}
+}
+
 static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
 {
 	struct weir_requester *requester = &qp->requester;
@@ -232,7 +255,7 @@ static void fail(struct weir_qp *qp, const char *why, uint64_t now_ps)
 	qp->observer->failed(qp->context, why, now_ps);
 }
 
-/* The retransmission timer: retries, or fails the QP if its retries are used up. */
+/* The retransmission timer: retries, or once its retries are used up, fails over or fails. */
 static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 {
 	struct weir_qp *qp = WEIR_CONTAINER(timer, struct weir_qp, requester.timer);
@@ -244,12 +267,13 @@ static void expire(struct weir_host_timer *timer, uint64_t now_ps)
 		return;
 	}
 	qp->traffic->counters.timeouts++;
-	if (requester->retries++ >= qp->spec->retries)
+	if (requester->retries++ < qp->spec->retries)
+		(qp->selective != NULL ? probe : go_back)(qp, now_ps);
+	else if (qp->standby == NULL)
 		fail(qp, "it timed out and used up its retries", now_ps);
-	else if (qp->selective != NULL)
-		probe(qp, now_ps);
-	else
-		go_back(qp, now_ps);
+	else if (!weir_qp_fail_over(qp, now_ps))
+		fail(qp, "it timed out and used up its retries, and both planes have failed",
+		     now_ps);
 }
 
 /* Tells congestion control and loss recovery that `frames` more are acknowledged. */

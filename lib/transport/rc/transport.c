@@ -44,7 +44,7 @@ static struct weir_qp_status read_status(const struct weir_flow_end *end, uint64
 	const uint8_t *ip = qp->path.headers + qp->path.l3_at;
 
 	return (struct weir_qp_status){
-		.qpn = end->qpn,
+		.qpn = end->is_on_twin ? qp->standby->end.qpn : end->qpn,
 		.remote_qpn = qp->remote_qpn,
 		.ip = weir_ip_src(ip),
 		.remote_ip = weir_ip_dst(ip),
@@ -81,8 +81,36 @@ static void stop(struct weir_flow_end *end)
 
 static void detach(struct weir_flow_end *end)
 {
-	weir_sender_stop(end->host, &weir_qp_of(end)->acks);
-	weir_sender_stop(end->host, &weir_qp_of(end)->cnps);
+	struct weir_qp *qp = weir_qp_of(end);
+
+	weir_sender_stop(end->host, &qp->acks);
+	weir_sender_stop(end->host, &qp->cnps);
+	if (qp->standby != NULL)
+		weir_flow_end_detach(&qp->standby->end);
+}
+
+static void move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps)
+{
+	struct weir_qp *qp = weir_qp_of(end);
+
+	weir_sender_move(end->host, to, &qp->data, now_ps);
+	weir_sender_move(end->host, to, &qp->acks, now_ps);
+	weir_sender_move(end->host, to, &qp->cnps, now_ps);
+}
+
+static void link_changed(struct weir_flow_end *end, uint64_t now_ps)
+{
+	struct weir_qp *qp = weir_qp_of(end);
+
+	/* An idle QP looks at its port when it is next given a message. */
+	if (qp->standby != NULL && qp->requester.posted != qp->requester.completed)
+		weir_qp_avoid_failed_port(qp, now_ps);
+}
+
+static void release(struct weir_flow_end *end)
+{
+	if (weir_qp_of(end)->standby != NULL)
+		weir_flow_end_free(&weir_qp_of(end)->standby->end);
 }
 
 static const struct weir_flow_end_ops flow_end_ops = {
@@ -90,6 +118,9 @@ static const struct weir_flow_end_ops flow_end_ops = {
 	.detach = detach,
 	.set_class = set_class,
 	.receive_train = weir_qp_receive_train,
+	.move = move,
+	.link_changed = link_changed,
+	.release = release,
 	.read_qp = read_status,
 };
 
@@ -133,7 +164,7 @@ static struct weir_qp *allocate(const struct weir_connection *connection,
 	return qp;
 }
 
-static void init_congestion(struct weir_qp *qp)
+void weir_qp_init_congestion(struct weir_qp *qp)
 {
 	if (qp->spec->cc.algorithm == NULL)
 		return;
@@ -187,7 +218,7 @@ static struct weir_flow_end *open_qp(const struct weir_connection *connection, u
 	if (marks != NULL)
 		qp->acks.class = own->host->lab->dscp_priority[spec->marks.ack_class >> 2];
 	qp->cnps = (struct weir_sender){.poll = weir_qp_send_cnp, .class = spec->cnp_priority};
-	init_congestion(qp);
+	weir_qp_init_congestion(qp);
 	expect_from(&qp->end, other->first_psn);
 	weir_requester_init(qp, own->first_psn);
 	weir_flow_end_route(&qp->end, &qp->path, &path);
@@ -224,6 +255,7 @@ static void send_from(struct weir_flow_end *end, uint32_t first_psn, uint16_t so
 
 const struct weir_transport_ops weir_rc_transport = {
 	.open = open_qp,
+	.add_standbys = weir_qp_add_standbys,
 	.connect = connect_qp,
 	.send_from = send_from,
 	.expect_from = expect_from,
