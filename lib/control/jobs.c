@@ -10,9 +10,8 @@ static const char *state_name(const struct weir_loaded_profile *loaded,
 			      const struct weir_workload *workload, uint32_t job)
 {
 	static const char *const names[] = {
-		[WEIR_JOB_IDLE] = "loaded",
-		[WEIR_JOB_RESOLVING] = "starting",
-		[WEIR_JOB_RUNNING] = "running",
+		[WEIR_JOB_IDLE] = "loaded",	[WEIR_JOB_RESOLVING] = "starting",
+		[WEIR_JOB_WAITING] = "waiting", [WEIR_JOB_RUNNING] = "running",
 		[WEIR_JOB_ENDED] = "ended",
 	};
 	const enum weir_job_state state =

@@ -39,6 +39,9 @@ struct weir_communicator {
 	uint64_t most_bytes; /* no call is larger */
 	/* The result adds up the communicators of one name in `groups.NAME`. */
 	const char *group;
+	/* The program's own copies of `members` and `group`. */
+	uint32_t *own_members;
+	char *own_group;
 	/* Set by weir_finish_program(): one call of `most_bytes`, laid out as a job. */
 	struct weir_job_spec *job;
 };

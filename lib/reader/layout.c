@@ -260,18 +260,27 @@ static bool has_servers(const struct weir_lab *lab, const struct weir_ranks *ran
 	return false;
 }
 
-int weir_lay_out_collective(const struct weir_job_reader *reader)
+void weir_mark_server_ranks(const struct weir_job_reader *reader)
 {
 	struct weir_job_spec *job = reader->job;
 	struct weir_layout *layout = &job->collective.layout;
 
 	if (!has_servers(reader->lab, &job->from))
-		return 0;
+		return;
 	layout->has_rank = g_new0(bool, reader->lab->node_count);
 	for (uint32_t i = 0; i < job->from.count; i++)
 		layout->has_rank[job->from.at[i].node] = true;
 	for (uint32_t i = 0; i < job->to.count; i++)
 		layout->has_rank[job->to.at[i].node] = true;
+}
+
+int weir_lay_out_collective(const struct weir_job_reader *reader)
+{
+	const struct weir_job_spec *job = reader->job;
+
+	weir_mark_server_ranks(reader);
+	if (job->collective.layout.has_rank == NULL)
+		return 0;
 	/* PXN chooses the NICs of point-to-point transfers: see spec/rank_path.h. */
 	return weir_job_is_point_to_point(job) ? 0 : lay_out_by_server(reader);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "reader/loader.h"
+#include "program/program.h"
 
 #include <stdlib.h>
 
@@ -130,6 +131,8 @@ void weir_profile_free(struct weir_profile *profile)
 	for (uint32_t i = 0; i < profile->job_count; i++) {
 		free(profile->jobs[i].from.at);
 		free(profile->jobs[i].to.at);
+		free(profile->jobs[i].after);
+		weir_program_free(profile->jobs[i].program);
 		free(profile->jobs[i].collective.layout.has_rank);
 		free(profile->jobs[i].collective.layout.edges);
 		free(profile->jobs[i].training.straggles);

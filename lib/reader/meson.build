@@ -7,6 +7,7 @@ sources += files(
   'loader.c',
   'names.c',
   'read_addresses.c',
+  'read_after.c',
   'read_agent.c',
   'read_classes.c',
   'read_collective.c',

@@ -98,8 +98,27 @@ int weir_read_size_or_fill(const struct weir_job_reader *reader, const char *siz
  */
 int weir_lay_out_collective(const struct weir_job_reader *reader);
 
+/* The first part of that: sets the layout's `has_rank`, if the job has ranks in servers. */
+void weir_mark_server_ranks(const struct weir_job_reader *reader);
+/* Gives a collective the default `chunk` of its algorithm, and checks it against the size. */
+int weir_settle_chunk(const struct weir_job_reader *reader);
+extern const struct weir_key weir_straggler_keys[];
+int weir_read_stragglers(const struct weir_job_reader *reader);
+
+/* Lays out the communicators of the job's `program`, and does what weir_check_messages() does. */
+int weir_finish_program(const struct weir_job_reader *reader);
+extern const struct weir_key weir_training_keys[];
+int weir_finish_training(const struct weir_job_reader *reader);
+
+/* Reads each job's `after`, once all jobs have their names. */
+int weir_read_after(struct weir_profile *profile, const struct weir_setting *jobs,
+		    struct weir_error *err);
+
 /* Checks the limits, paths and transport of a job that sends so many bytes in each iteration. */
 int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes);
+/* Two parts of that: its bytes, time and verb; and the QPs that it adds to each host's. */
+int weir_check_limits(const struct weir_job_reader *reader, double iteration_bytes);
+int weir_count_qps(const struct weir_job_reader *reader);
 /* Refuses a job if so many pairs of ranks would need too many queue pairs. */
 int weir_check_pair_count(const struct weir_job_reader *reader, uint64_t pairs);
 

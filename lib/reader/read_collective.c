@@ -18,6 +18,10 @@ const struct weir_key weir_collective_keys[] = {
 	{WEIR_SIZE_KEY},
 	{.name = "sizes"},
 	{KEY("compute", TIME, training.compute_ps), .max = WEIR_MAX_TIME_PS},
+	{0},
+};
+
+const struct weir_key weir_straggler_keys[] = {
 	{KEY("compute_jitter", TIME, training.jitter_ps), .max = WEIR_MAX_TIME_PS},
 	{.name = "stragglers"},
 	{KEY("straggler_factor", REAL, training.straggler_factor), .preset = "2", .low = 1,
@@ -127,7 +131,7 @@ static int read_sizes(const struct weir_job_reader *reader)
 	return 0;
 }
 
-static int settle_chunk(const struct weir_job_reader *reader)
+int weir_settle_chunk(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
 	struct weir_collective_spec *collective = &reader->job->collective;
@@ -181,7 +185,7 @@ static int read_root(const struct weir_job_reader *reader)
 	return rc;
 }
 
-static int read_stragglers(const struct weir_job_reader *reader)
+int weir_read_stragglers(const struct weir_job_reader *reader)
 {
 	const struct weir_setting *given = weir_job_given(reader, "stragglers");
 	struct weir_training_spec *training = &reader->job->training;
@@ -190,7 +194,7 @@ static int read_stragglers(const struct weir_job_reader *reader)
 
 	if (given == NULL || weir_setting_first(given) == NULL)
 		return 0;
-	if (training->compute_ps == 0)
+	if (training->compute_ps == 0 && reader->job->program == NULL)
 		return WEIR_REFUSE(
 			given, reader->err,
 			"stragglers compute for longer, so the job needs a compute time");
@@ -211,9 +215,9 @@ int weir_finish_collective(const struct weir_job_reader *reader)
 	const struct weir_job_spec *job = reader->job;
 	const double copies = job->from.count * (job->pattern == WEIR_PATTERN_ALLREDUCE ? 2 : 1);
 	double bytes = 0;
-	int rc = read_sizes(reader) ?: settle_chunk(reader) ?: read_root(reader);
+	int rc = read_sizes(reader) ?: weir_settle_chunk(reader) ?: read_root(reader);
 
-	rc = rc ?: weir_lay_out_collective(reader) ?: read_stragglers(reader);
+	rc = rc ?: weir_lay_out_collective(reader) ?: weir_read_stragglers(reader);
 	for (uint32_t i = 0; i < job->collective.size_count; i++)
 		bytes += copies * (double)job->collective.sizes_bytes[i];
 	return rc ?: weir_check_messages(reader, bytes);

@@ -8,6 +8,7 @@
 static const struct weir_key job_keys[] = {
 	{KEY("pattern", CHOICE, pattern), .choices = weir_pattern_names, .required = true},
 	{.name = "class"},
+	{.name = "after"},
 	{KEY("start", TIME, start_ps), .preset = "0", .max = WEIR_MAX_TIME_PS},
 	{0},
 };
@@ -31,7 +32,8 @@ static const struct weir_key size_or_fill_keys[] = {{WEIR_SIZE_KEY}, {.name = "f
 	WEIR_TABLES(job_keys, warmup_key, __VA_ARGS__, weir_placement_key, weir_message_keys), \
 		weir_read_group
 #define COLLECTIVE(keys) \
-	GROUP(ranks_key, keys, weir_collective_keys, weir_round_keys), weir_finish_collective
+	GROUP(ranks_key, keys, weir_collective_keys, weir_straggler_keys, weir_round_keys), \
+		weir_finish_collective
 
 static const struct pattern {
 	const struct weir_key *const *tables;
@@ -55,8 +57,8 @@ static const struct pattern {
 	[WEIR_PATTERN_SCATTER] = {COLLECTIVE(weir_gather_scatter_keys)},
 	[WEIR_PATTERN_SEND_RECEIVE] = {WEIR_TABLES(job_keys, warmup_key, any_ranks_key,
 						   any_pairs_keys, weir_placement_key,
-						   weir_collective_keys, weir_round_keys,
-						   weir_message_keys),
+						   weir_collective_keys, weir_straggler_keys,
+						   weir_round_keys, weir_message_keys),
 				       weir_read_group_or_pairs, weir_finish_collective},
 	[WEIR_PATTERN_CHECKPOINT] = {PAIRS(size_or_fill_keys, weir_checkpoint_keys, weir_burst_keys,
 					   weir_message_keys),
@@ -71,6 +73,9 @@ static const struct pattern {
 				      weir_read_hosts, weir_finish_storm},
 	[WEIR_PATTERN_REPLAY] = {WEIR_TABLES(job_keys, warmup_key, from_key, weir_replay_keys),
 				 weir_read_replay_ranks, weir_finish_replay},
+	[WEIR_PATTERN_TRAINING] = {GROUP(any_ranks_key, weir_training_keys, weir_straggler_keys,
+					 weir_round_keys),
+				   weir_finish_training},
 };
 
 /* The first pattern that has a key, or NULL. */

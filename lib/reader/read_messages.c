@@ -80,7 +80,7 @@ int weir_check_pair_count(const struct weir_job_reader *reader, uint64_t pairs)
 	return 0;
 }
 
-static int count_qps(const struct weir_job_reader *reader)
+int weir_count_qps(const struct weir_job_reader *reader)
 {
 	const struct weir_job_spec *job = reader->job;
 	const uint64_t pairs = weir_pair_count(job);
@@ -106,7 +106,7 @@ static int check_verb(const struct weir_job_reader *reader)
 	if (job->messages.verb != WEIR_VERB_READ)
 		return 0;
 	/* Only the rank that has the data knows when it is ready. */
-	if (weir_job_is_collective(job) || job->pattern == WEIR_PATTERN_RPC)
+	if (weir_job_is_collective(job) || job->pattern == WEIR_PATTERN_RPC || job->program != NULL)
 		return weir_setting_reject(weir_job_given(reader, "verb"), reader->err,
 					   "\"write\" or \"send\" for %s",
 					   weir_pattern_name(job->pattern));
@@ -116,7 +116,7 @@ static int check_verb(const struct weir_job_reader *reader)
 	return 0;
 }
 
-int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes)
+int weir_check_limits(const struct weir_job_reader *reader, double iteration_bytes)
 {
 	const struct weir_job_spec *job = reader->job;
 	const struct weir_messages_spec *messages = &job->messages;
@@ -132,7 +132,14 @@ int weir_check_messages(const struct weir_job_reader *reader, double iteration_b
 						  "iterations"),
 				   reader->err, "%u iterations would take more than 30 days",
 				   iterations);
-	return check_verb(reader) ?: count_qps(reader) ?: weir_check_paths(reader) ?: weir_check_transport(reader);
+	return check_verb(reader);
+}
+
+int weir_check_messages(const struct weir_job_reader *reader, double iteration_bytes)
+{
+	const int rc = weir_check_limits(reader, iteration_bytes) ?: weir_count_qps(reader);
+
+	return rc ?: weir_check_paths(reader) ?: weir_check_transport(reader);
 }
 
 static int check_senders(const struct weir_job_reader *reader)

@@ -254,6 +254,10 @@ static void put_job(struct weir_collector *c, json_t *job, const struct weir_job
 	weir_put(job, "error", report->finished ? json_null() : json_string(report->failure.text));
 	weir_put_real(job, "completion_s",
 		      report->finished ? weir_seconds(report->elapsed_ps) : NAN);
+	if (spec->after_count > 0)
+		weir_put_real(job, "start_s",
+			      report->start_ps != WEIR_NEVER ? weir_seconds(report->start_ps)
+							     : NAN);
 	if (spec->matrix.assumes_microseconds)
 		json_array_append_new(c->warnings,
 				      json_sprintf(WEIR_MATRIX_UNIT_WARNING, spec->name));

@@ -13,7 +13,7 @@ struct span {
 	double compute_s; /* of the mean rank */
 };
 
-static double bus_factor(const struct weir_job_spec *spec)
+double weir_bus_factor(const struct weir_job_spec *spec)
 {
 	const double ranks = spec->from.count;
 
@@ -60,7 +60,7 @@ static struct span measure_phase(const struct weir_job_report *report, uint32_t 
 static void put_bandwidth(json_t *object, const struct weir_job_spec *spec, struct span span)
 {
 	weir_put_real(object, "algbw_bps", span.bits / span.exchange_s);
-	weir_put_real(object, "busbw_bps", bus_factor(spec) * span.bits / span.exchange_s);
+	weir_put_real(object, "busbw_bps", weir_bus_factor(spec) * span.bits / span.exchange_s);
 }
 
 /* Lists each size that has a complete iteration, if the job sweeps. Returns the sum of them all. */
@@ -106,7 +106,7 @@ static double bus_bits(const struct weir_job_spec *spec)
 
 	for (uint32_t i = 0; i < spec->collective.size_count; i++)
 		bytes += (double)spec->collective.sizes_bytes[i];
-	return 8 * bytes * bus_factor(spec);
+	return 8 * bytes * weir_bus_factor(spec);
 }
 
 /*
@@ -156,7 +156,6 @@ static void put_ceiling(json_t *job, const struct weir_job_report *report,
 
 	for (uint32_t phase = 0; phase < graph->phases; phase++)
 		least_s += least[phase].with_headers_s;
-	weir_put_real(job, "wire_share", wire_bytes / (wire_bytes + (double)report->local_bytes));
 	weir_put_real(job, "ceiling_bps", bits / least_s);
 }
 
@@ -190,11 +189,18 @@ void weir_collect_messages(const struct weir_lab *lab, json_t *job,
 	const uint64_t bursts = spec->messages.iterations / report->graph->iterations;
 	struct weir_least_time least[WEIR_MAX_SIZES] = {0};
 
-	weir_graph_least_times(report->graph, lab, least);
 	weir_put_count(job, "iterations", report->iterations * bursts);
 	weir_put_count(job, "offered_bytes", report->offered_bytes);
 	weir_put_count(job, "local_bytes", report->local_bytes);
 	weir_put_times(job, "message_time", &report->message_ps);
+	weir_put_real(job, "wire_share",
+		      (double)report->offered_bytes /
+			      (double)(report->offered_bytes + report->local_bytes));
+	if (report->program != NULL) {
+		weir_collect_program(job, report);
+		return;
+	}
+	weir_graph_least_times(report->graph, lab, least);
 	put_ceiling(job, report, least);
 	if (weir_job_is_collective(spec))
 		put_collective(lab, job, report, least);

@@ -5,6 +5,7 @@ sources += files(
   'collect_jobs.c',
   'collect_messages.c',
   'collect_nodes.c',
+  'collect_program.c',
   'collect_replay.c',
   'collect_unplanned.c',
   'fields_json.c',

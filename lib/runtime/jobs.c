@@ -73,6 +73,7 @@ static bool has_job_in(const struct weir_loaded_profile *loaded, uint32_t job,
 static bool is_running(const struct weir_loaded_profile *loaded)
 {
 	return has_job_in(loaded, WEIR_ALL_JOBS, WEIR_JOB_RESOLVING) ||
+	       has_job_in(loaded, WEIR_ALL_JOBS, WEIR_JOB_WAITING) ||
 	       has_job_in(loaded, WEIR_ALL_JOBS, WEIR_JOB_RUNNING);
 }
 
@@ -325,6 +326,9 @@ static int start_in_run(struct weir_jobs *jobs, struct weir_loaded_profile *load
 		return await_end(loaded, err);
 	if (name == NULL)
 		return WEIR_FAIL(err, EALREADY, "%s is running already", loaded->path);
+	if (has_job_in(loaded, job, WEIR_JOB_WAITING))
+		return WEIR_FAIL(err, EALREADY,
+				 "job %s starts once those that it is after have finished", name);
 	if (has_job_in(loaded, job, WEIR_JOB_RUNNING))
 		return WEIR_FAIL(err, EALREADY, "job %s is running already", name);
 	return WEIR_FAIL(err, EBUSY,
@@ -374,7 +378,9 @@ void weir_jobs_stop_job(struct weir_jobs *jobs, const struct weir_loaded_profile
 	if (has_job_in(loaded, job, WEIR_JOB_RESOLVING))
 		weir_workload_stop(workload_of(loaded));
 	for (uint32_t i = 0; i < loaded->profile.job_count; i++) {
-		if ((job == WEIR_ALL_JOBS || job == i) && has_job_in(loaded, i, WEIR_JOB_RUNNING))
+		if ((job == WEIR_ALL_JOBS || job == i) &&
+		    (has_job_in(loaded, i, WEIR_JOB_WAITING) ||
+		     has_job_in(loaded, i, WEIR_JOB_RUNNING)))
 			weir_live_ask_each(jobs->live, stop_job, &(struct order){loaded, .job = i});
 	}
 }
@@ -392,6 +398,7 @@ int weir_jobs_stop(struct weir_jobs *jobs, const char *name, struct weir_error *
 			continue;
 		weir_jobs_stop_job(jobs, loaded, job);
 		has_ended &= !has_job_in(loaded, job, WEIR_JOB_RESOLVING) &&
+			     !has_job_in(loaded, job, WEIR_JOB_WAITING) &&
 			     !has_job_in(loaded, job, WEIR_JOB_RUNNING);
 	}
 	return has_ended ? 0 : WEIR_FAIL(err, EAGAIN, "the jobs are still stopping");

@@ -21,6 +21,7 @@ const char *const weir_pattern_names[] = {
 	[WEIR_PATTERN_STREAM] = "stream",
 	[WEIR_PATTERN_PAUSE_STORM] = "pause-storm",
 	[WEIR_PATTERN_REPLAY] = "replay",
+	[WEIR_PATTERN_TRAINING] = "training",
 	NULL,
 };
 

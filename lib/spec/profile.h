@@ -44,6 +44,7 @@ enum weir_pattern {
 	WEIR_PATTERN_STREAM,
 	WEIR_PATTERN_PAUSE_STORM,
 	WEIR_PATTERN_REPLAY,
+	WEIR_PATTERN_TRAINING,
 };
 
 enum weir_verb {
@@ -241,7 +242,9 @@ struct weir_job_spec {
 	uint32_t fanout; /* how many of `to` each sender has */
 	uint8_t priority;
 	uint8_t dscp;
-	uint64_t start_ps; /* after the hosts have found their neighbours */
+	uint32_t *after; /* the indexes of the jobs that must finish first; or NULL */
+	uint32_t after_count;
+	uint64_t start_ps; /* after those, or after the hosts have found their neighbours */
 	uint64_t warmup_ps; /* from its start; left out of its steady goodput */
 	uint64_t duration_ps; /* of a stream, a storm or background; WEIR_NEVER: `frames` decides */
 	struct weir_transport_spec transport;
@@ -254,6 +257,7 @@ struct weir_job_spec {
 	struct weir_stream_spec stream;
 	struct weir_storm_spec storm;
 	struct weir_replay_spec replay;
+	struct weir_program *program; /* see program/program.h; or NULL */
 	struct weir_digest data_digest; /* of its CDF, matrix or capture, if it has one */
 	uint32_t qp_count; /* of background flows, as many as are expected */
 };
@@ -316,6 +320,12 @@ static inline bool weir_job_has_root(const struct weir_job_spec *job)
 static inline bool weir_job_relays_buffer(const struct weir_job_spec *job)
 {
 	return job->pattern == WEIR_PATTERN_BROADCAST || job->pattern == WEIR_PATTERN_REDUCE;
+}
+
+/* Piece number `index` of `total` split into `ways` pieces. The first ones get the remainder. */
+static inline uint64_t weir_even_split(uint64_t total, uint32_t ways, uint32_t index)
+{
+	return total / ways + (index < total % ways);
 }
 
 /* The longest that a rank can compute in one iteration. */

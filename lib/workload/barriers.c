@@ -42,21 +42,25 @@ void weir_workload_host_is_ready(void *context, struct weir_host *host,
 	}
 }
 
-static void note_failure(const struct weir_job_flow *flow, unsigned int worker, const char *why,
+static void note_failure(struct weir_job *job, unsigned int worker,
+			 struct weir_flow_failure failure)
+{
+	if (job->shards[worker].failure.why == NULL)
+		job->shards[worker].failure = failure;
+	job->workload->workers[worker].agenda.has_news = true;
+}
+
+void weir_job_note_fault(struct weir_job *job, unsigned int worker, const char *why,
 			 uint64_t now_ps)
 {
-	struct weir_job_shard *shard = &flow->job->shards[worker];
-
-	if (shard->failure.flow == NULL)
-		shard->failure = (struct weir_flow_failure){flow, why, now_ps};
-	flow->job->workload->workers[worker].agenda.has_news = true;
+	note_failure(job, worker, (struct weir_flow_failure){NULL, why, now_ps});
 }
 
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps)
 {
 	const struct weir_job_flow *flow = context;
 
-	note_failure(flow, flow->worker, why, now_ps);
+	note_failure(flow->job, flow->worker, (struct weir_flow_failure){flow, why, now_ps});
 }
 
 void weir_job_tell_of_teardown(struct weir_job *job, unsigned int worker, uint64_t now_ps)
@@ -65,7 +69,8 @@ void weir_job_tell_of_teardown(struct weir_job *job, unsigned int worker, uint64
 
 	if (atomic_load(&job->released) == 0)
 		return;
-	note_failure(teardown->flow, worker, teardown->why, now_ps);
+	note_failure(job, worker,
+		     (struct weir_flow_failure){teardown->flow, teardown->why, now_ps});
 	teardown->flow = NULL;
 }
 
@@ -74,6 +79,18 @@ void weir_job_lose_connection(const struct weir_job_flow *flow, unsigned int wor
 {
 	flow->job->shards[worker].teardown = (struct weir_flow_failure){flow, why, now_ps};
 	weir_job_tell_of_teardown(flow->job, worker, now_ps);
+}
+
+void weir_job_task_finished(struct weir_job *job, unsigned int worker, uint64_t now_ps)
+{
+	struct weir_job_shard *shard = &job->shards[worker];
+
+	shard->finished_ps = RTE_MAX(shard->finished_ps, now_ps);
+	WEIR_DEBUG_ASSERT(shard->open_tasks > 0);
+	if (--shard->open_tasks > 0)
+		return;
+	shard->has_finished = true;
+	job->workload->workers[worker].agenda.has_news = true;
 }
 
 void weir_flow_finished(void *context, uint64_t now_ps)
@@ -87,18 +104,15 @@ void weir_flow_finished(void *context, uint64_t now_ps)
 	flow->busy_ps += weir_time_before(now_ps, flow->began_ps);
 	flow->lag_ps += weir_time_before(now_ps, shard->start_ps);
 	flow->began_ps = WEIR_NEVER;
-	shard->finished_ps = RTE_MAX(shard->finished_ps, now_ps);
-	WEIR_DEBUG_ASSERT(shard->open_flows > 0);
-	if (--shard->open_flows > 0)
-		return;
-	shard->has_finished = true;
-	flow->job->workload->workers[flow->worker].agenda.has_news = true;
+	if (unlikely(shard->spans.at != NULL))
+		weir_flow_add_spans(flow, now_ps);
+	weir_job_task_finished(flow->job, flow->worker, now_ps);
 }
 
 static void publish_failure(struct weir_job *job, const struct weir_flow_failure *failure)
 {
 	if (job->workload->options.distributed)
-		weir_job_note_failure(failure->flow, failure->why, failure->at_ps);
+		weir_job_note_failure(job, failure);
 	else
 		weir_job_end(job, failure->flow, failure->why, failure->at_ps);
 }
@@ -149,11 +163,11 @@ void weir_workload_publish_news(struct weir_workload *workload, unsigned int wor
 	     job++) {
 		struct weir_job_shard *shard = &job->shards[worker];
 
-		if (shard->failure.flow != NULL)
+		if (shard->failure.why != NULL)
 			publish_failure(job, &shard->failure);
 		if (shard->has_finished)
 			publish_finish(job);
-		shard->failure.flow = NULL;
+		shard->failure.why = NULL;
 		shard->has_finished = false;
 	}
 }
@@ -167,8 +181,7 @@ bool weir_workload_publish_progress(struct weir_workload *workload, unsigned int
 		const struct weir_job_shard *shard = &job->shards[worker];
 
 		/* Nothing holds the barrier of a job that has failed. */
-		if (shard->failure.flow != NULL ||
-		    (shard->has_finished && atomic_load(&job->ended)))
+		if (shard->failure.why != NULL || (shard->has_finished && atomic_load(&job->ended)))
 			return false;
 	}
 	weir_workload_publish_news(workload, worker);
@@ -177,7 +190,7 @@ bool weir_workload_publish_progress(struct weir_workload *workload, unsigned int
 
 bool weir_workload_may_run_ahead(const struct weir_workload *workload, unsigned int worker)
 {
-	bool has_open_flows = false;
+	bool has_open_tasks = false;
 
 	if (workload->workers[worker].agenda.has_news)
 		return false;
@@ -187,13 +200,13 @@ bool weir_workload_may_run_ahead(const struct weir_workload *workload, unsigned 
 		return workload->workers[worker].unready_hosts > 0;
 	for (const struct weir_job *job = workload->jobs;
 	     job < workload->jobs + workload->job_count; job++) {
-		if (atomic_load(&job->ended) || job->shards[worker].flows == NULL)
+		if (atomic_load(&job->ended) || job->shards[worker].task_count == 0)
 			continue;
-		if (job->shards[worker].open_flows == 0)
+		if (weir_job_running_before(job)->shards[worker].open_tasks == 0)
 			return false;
-		has_open_flows = true;
+		has_open_tasks = true;
 	}
-	return has_open_flows;
+	return has_open_tasks;
 }
 
 /* Whether one of those workers drives the job; or with NULL, whether there is any at all. */
@@ -201,7 +214,7 @@ static bool is_held(const struct weir_workload *workload, const struct weir_job 
 		    const bool *workers)
 {
 	for (unsigned int w = 0; w < workload->options.worker_count; w++) {
-		if (workers[w] && (job == NULL || job->shards[w].flows != NULL))
+		if (workers[w] && (job == NULL || job->shards[w].task_count > 0))
 			return true;
 	}
 	return false;
@@ -215,7 +228,8 @@ bool weir_workload_barriers_are_held(const struct weir_workload *workload, const
 		return is_held(workload, NULL, ahead);
 	for (const struct weir_job *job = workload->jobs;
 	     job < workload->jobs + workload->job_count; job++) {
-		if (!atomic_load(&job->ended) && !is_held(workload, job, ahead))
+		if (!atomic_load(&job->ended) && !weir_job_is_waiting(job) &&
+		    !is_held(workload, job, ahead))
 			return false;
 	}
 	return true;

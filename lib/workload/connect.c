@@ -66,9 +66,10 @@ static struct place place_end(const struct weir_job_flow *flow, uint32_t node, b
 static bool choose_path(struct weir_job_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
-	const struct weir_rank_path path =
-		weir_rank_path_find(lab, flow->job->spec, ranks[0], ranks[1],
-				    flow->job->graph.edges[flow->edge].nic_node);
+	const struct weir_job_spec *spec =
+		flow->job->program != NULL ? weir_call_spec(flow) : flow->job->spec;
+	const struct weir_rank_path path = weir_rank_path_find(
+		lab, spec, ranks[0], ranks[1], flow->job->graph.edges[flow->edge].nic_node);
 
 	flow->crosses_server = path.crosses_server;
 	flow->nic_node = path.nic_node;
@@ -111,7 +112,8 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 		.priority = job->spec->priority,
 		.dscp = job->spec->dscp,
 		.reads = job->spec->messages.verb == WEIR_VERB_READ,
-		.most_frames = most.frames,
+		/* One edge of a program's all-to-all may carry the whole call. */
+		.most_frames = job->program == NULL ? most.frames : 0,
 		.observer = &weir_messages_observer,
 		.context = flow,
 	};

@@ -53,17 +53,17 @@ void weir_job_note_finished(struct weir_job *job, uint64_t now_ps)
 	atomic_fetch_add(&job->sync_state.finished, 1);
 }
 
-void weir_job_note_failure(const struct weir_job_flow *flow, const char *why, uint64_t now_ps)
+void weir_job_note_failure(struct weir_job *job, const struct weir_flow_failure *own)
 {
-	struct weir_job *job = flow->job;
 	struct weir_job_event *failure = &job->sync_state.failure;
 
 	if (atomic_exchange(&job->sync_state.failing, true))
 		return;
 	failure->job = (uint32_t)(job - job->workload->jobs);
-	failure->failed_flow = (uint32_t)(flow - job->flows);
-	failure->at_ps = now_ps;
-	snprintf(failure->why, sizeof(failure->why), "%s", why);
+	failure->failed_flow =
+		own->flow != NULL ? (uint32_t)(own->flow - job->flows) : WEIR_FAULT_OF_NO_FLOW;
+	failure->at_ps = own->at_ps;
+	snprintf(failure->why, sizeof(failure->why), "%s", own->why);
 	atomic_store(&job->sync_state.failed, true);
 }
 
@@ -97,10 +97,12 @@ uint64_t weir_workload_apply_job_event(struct weir_workload *workload,
 
 	if (atomic_load(&job->ended))
 		return 0;
-	if (event->failed_flow < job->flow_count) {
+	if (event->failed_flow != WEIR_NO_FLOW) {
+		const bool has_flow = event->failed_flow < job->flow_count;
+
 		memcpy(job->sync_state.why, event->why, sizeof(event->why) - 1);
-		weir_job_end(job, &job->flows[event->failed_flow], job->sync_state.why,
-			     event->at_ps);
+		weir_job_end(job, has_flow ? &job->flows[event->failed_flow] : NULL,
+			     job->sync_state.why, event->at_ps);
 		return 0;
 	}
 	weir_job_end_iteration(job, event->at_ps, soonest_ps);
@@ -115,8 +117,9 @@ bool weir_workload_awaits_barrier(const struct weir_workload *workload)
 
 	for (const struct weir_job *job = workload->jobs;
 	     !awaits && job < workload->jobs + workload->job_count; job++)
-		awaits = !atomic_load(&job->ended) &&
-			 (job->iterations + 1) / job->graph.iterations < job->graph.phases;
+		awaits = weir_job_is_waiting(job) ||
+			 (!atomic_load(&job->ended) &&
+			  (job->iterations + 1) / job->graph.iterations < job->graph.phases);
 	return awaits && !weir_workload_is_stopping(workload);
 }
 

@@ -15,11 +15,12 @@
 
 #define WEIR_JOB_EVENT_TEXT_BYTES 128
 #define WEIR_NO_FLOW UINT32_MAX
+#define WEIR_FAULT_OF_NO_FLOW (UINT32_MAX - 1)
 
 /* A process's flows have finished an iteration of a job, or one of them has failed. */
 struct weir_job_event {
 	uint32_t job;
-	uint32_t failed_flow; /* or WEIR_NO_FLOW */
+	uint32_t failed_flow; /* WEIR_NO_FLOW if nothing has failed */
 	uint64_t at_ps;
 	char why[WEIR_JOB_EVENT_TEXT_BYTES];
 };

@@ -20,6 +20,9 @@ static void export_job(const struct weir_job *job, uint64_t stopped_ps, FILE *ou
 		fwrite(&job->shards[w].traffic, sizeof(job->shards[w].traffic), 1, out);
 		fwrite(&job->shards[w].message_ps, sizeof(job->shards[w].message_ps), 1, out);
 	}
+	if (job->program != NULL)
+		weir_program_export(job, out);
+	weir_job_export_spans(job, out);
 	for (uint32_t i = 0; i < job->flow_count; i++) {
 		const struct weir_job_flow *flow = &job->flows[i];
 		const struct record record = {i, flow->began_ps,
@@ -76,12 +79,16 @@ static int import_job(struct weir_job *job, uint64_t workers, FILE *in)
 	struct weir_job_shard *shard = &job->shards[job->workload->options.worker_count];
 	struct weir_job_sync_state *sync_state = &job->sync_state;
 	struct record record;
-	const int rc = import_shards(shard, workers, in);
+	int rc = import_shards(shard, workers, in);
 
+	if (rc == 0 && job->program != NULL)
+		rc = weir_program_import(job, in);
+	rc = rc ?: weir_job_import_spans(job, in);
 	if (rc != 0)
 		return rc;
 	if (sync_state->elsewhere == NULL)
-		sync_state->elsewhere = calloc(job->flow_count, sizeof(*sync_state->elsewhere));
+		sync_state->elsewhere =
+			calloc((size_t)job->flow_count + 1, sizeof(*sync_state->elsewhere));
 	if (sync_state->elsewhere == NULL)
 		return -ENOMEM;
 	shard->start_ps = job->start_ps;

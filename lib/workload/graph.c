@@ -42,12 +42,21 @@ void weir_graph_cut(struct weir_graph *graph, uint32_t parts)
 	const uint64_t step_bytes =
 		spec->chunk_bytes * (spec->layout.channels ?: graph->job->messages.channels);
 
+	graph->parts = parts;
 	for (uint32_t phase = 0; phase < graph->phases; phase++) {
-		const uint64_t part_bytes = weir_even_split(spec->sizes_bytes[phase], parts, 0);
+		const uint64_t part_bytes =
+			weir_even_split(graph->sizes_bytes[phase], parts, 0) ?: 1;
 
 		graph->chunks[phase] =
 			step_bytes != 0 ? (uint32_t)WEIR_DIV_CEIL(part_bytes, step_bytes) : 1;
 	}
+}
+
+void weir_graph_resize(struct weir_graph *graph, const uint64_t *sizes_bytes)
+{
+	graph->sizes_bytes = sizes_bytes;
+	if (graph->parts != 0)
+		weir_graph_cut(graph, graph->parts);
 }
 
 static int add_steps(struct weir_graph *graph, const struct weir_lab *lab)
@@ -91,9 +100,7 @@ static int add_steps(struct weir_graph *graph, const struct weir_lab *lab)
 	case WEIR_PATTERN_MATRIX:
 		weir_pattern_matrix(graph);
 		break;
-	case WEIR_PATTERN_STREAM:
-	case WEIR_PATTERN_PAUSE_STORM:
-	case WEIR_PATTERN_REPLAY:
+	default: /* a stream, a storm or a replay. A program has a graph for each communicator */
 		graph->steps = NULL;
 		break;
 	}
@@ -108,6 +115,7 @@ int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab,
 		.seed = seed,
 		.phases = job->collective.size_count ?: 1,
 		.iterations = job->messages.iterations,
+		.sizes_bytes = job->collective.sizes_bytes,
 		.steps = one_step,
 		.equal_steps = only_this_step,
 	};

@@ -73,7 +73,9 @@ struct weir_graph {
 	 */
 	uint32_t (*gate)(const struct weir_graph *graph, uint32_t edge, uint32_t step,
 			 bool arrival);
+	const uint64_t *sizes_bytes; /* of a collective, by phase */
 	/* The rest is for the patterns' own use. */
+	uint32_t parts; /* see weir_graph_cut(); 0 if its transfers are not cut */
 	uint32_t chunks[WEIR_MAX_SIZES]; /* by phase: the steps that each transfer is cut into */
 	/* `step` without the ranks' compute time, if they have any. */
 	struct weir_step (*bare_step)(const struct weir_graph *graph, uint32_t edge,
@@ -85,6 +87,8 @@ struct weir_graph {
 int weir_graph_build(struct weir_graph *graph, const struct weir_lab *lab,
 		     const struct weir_job_spec *job, uint64_t seed);
 void weir_graph_free(struct weir_graph *graph);
+/* Gives a collective other sizes, which the graph keeps pointing to. Its edges stay the same. */
+void weir_graph_resize(struct weir_graph *graph, const uint64_t *sizes_bytes);
 
 /* How long the collective's rank with index `place` computes before an iteration. */
 uint64_t weir_graph_compute_ps(const struct weir_graph *graph, uint32_t place, uint32_t iteration);
@@ -102,10 +106,4 @@ void weir_graph_least_times(const struct weir_graph *graph, const struct weir_la
 static inline bool weir_graph_has_steps(const struct weir_graph *graph)
 {
 	return graph->step != NULL;
-}
-
-/* Piece number `index` of `total` split into `ways` pieces. The first ones get the remainder. */
-static inline uint64_t weir_even_split(uint64_t total, uint32_t ways, uint32_t index)
-{
-	return total / ways + (index < total % ways);
 }

@@ -24,6 +24,7 @@ void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow,
 	job->end_ps = now_ps;
 	job->failed_flow = failed_flow;
 	job->failure = why;
+	weir_job_free_followers(job);
 	weir_workload_count_ended(job->workload);
 }
 
@@ -32,6 +33,7 @@ void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soon
 	WEIR_ASSERT(job->iterations / job->graph.iterations < job->graph.phases);
 	job->phase_ps[job->iterations / job->graph.iterations] +=
 		weir_time_before(now_ps, job->start_ps);
+	job->soonest_ps = soonest_ps;
 	if (++job->iterations / job->graph.iterations == job->graph.phases)
 		weir_job_end(job, NULL, NULL, now_ps);
 	else
@@ -49,15 +51,20 @@ void weir_job_poll(struct weir_job *job, unsigned int worker, uint64_t now_ps)
 	/* A worker that drives no flow may still receive. */
 	if (shard->traffic.steady_from_ps == WEIR_NEVER && released > 0)
 		shard->traffic.steady_from_ps = job->first_start_ps + job->spec->warmup_ps;
-	if (shard->begun == released || shard->flows == NULL || shard->is_stopped)
+	if (shard->begun == released || shard->task_count == 0 || shard->is_stopped)
 		return;
 	/* Safe to read: no other iteration can be released until our flows have finished. */
 	shard->start_ps = job->start_ps;
 	shard->begun = released;
 	*late_ps = RTE_MAX(*late_ps, weir_time_before(now_ps, shard->start_ps));
-	shard->open_flows = shard->flow_count;
+	shard->open_tasks = shard->task_count;
+	if (job->program != NULL) {
+		weir_program_start(shard);
+		return;
+	}
 	for (struct weir_job_flow *flow = shard->flows; flow != NULL; flow = flow->next_of_worker) {
 		if (weir_graph_has_steps(&job->graph)) {
+			flow->released = released;
 			weir_messages_advance(flow, now_ps);
 			continue;
 		}
@@ -88,11 +95,10 @@ static int allocate(struct weir_job *job)
 
 	const uint64_t channel_edges = (uint64_t)graph->edge_count * job->channels;
 
-	WEIR_ASSERT(channel_edges * job->qps > 0);
 	if (channel_edges * job->qps > UINT32_MAX)
 		return -ENOMEM;
-	job->flows = calloc(channel_edges * job->qps, sizeof(*job->flows));
-	job->channel_edges = calloc(channel_edges, sizeof(*job->channel_edges));
+	job->flows = calloc(channel_edges * job->qps + 1, sizeof(*job->flows));
+	job->channel_edges = calloc(channel_edges + 1, sizeof(*job->channel_edges));
 	job->gates = calloc((size_t)graph->gate_count * job->channels + 1, sizeof(*job->gates));
 	job->phase_ps = g_new0(uint64_t, graph->phases);
 	job->shards = weir_new_lines(job->workload->shard_count, sizeof(*job->shards));
@@ -147,9 +153,28 @@ static void list_by_worker(struct weir_job *job)
 
 		flow->next_of_worker = shard->flows;
 		shard->flows = flow;
-		if (shard->flow_count++ == 0 && flow->worker < job->workload->options.worker_count)
-			job->driving_workers++;
+		shard->task_count += job->program == NULL;
 	}
+}
+
+static int list_tasks(struct weir_job *job, struct weir_error *err)
+{
+	const struct weir_workload_options *options = &job->workload->options;
+	const int rc = job->program != NULL ? weir_program_open_ranks(job, err) : 0;
+
+	for (unsigned int w = 0; w < options->worker_count; w++)
+		job->driving_workers += job->shards[w].task_count > 0;
+	if (rc == 0 && options->keeps_spans && weir_graph_has_steps(&job->graph) &&
+	    weir_job_keep_spans(job) != 0)
+		return WEIR_NO_MEMORY(err);
+	return rc;
+}
+
+static int build_graph(struct weir_job *job, uint64_t seed)
+{
+	return job->spec->program != NULL
+		       ? weir_program_build_graph(job, seed)
+		       : weir_graph_build(&job->graph, job->workload->lab, job->spec, seed);
 }
 
 int weir_job_init(struct weir_job *job, struct weir_workload *workload,
@@ -160,9 +185,10 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 	job->workload = workload;
 	job->spec = spec;
 	job->transport = &weir_rc_transport;
-	if (weir_graph_build(&job->graph, workload->lab, spec, weir_rng_next(&rng)) != 0)
+	job->holds = 1 + spec->after_count;
+	if (build_graph(job, weir_rng_next(&rng)) != 0)
 		return WEIR_NO_MEMORY(err);
-	if (job->graph.edge_count == 0)
+	if (job->graph.edge_count == 0 && job->program == NULL)
 		return WEIR_FAIL(err, EINVAL, "job %s has nothing to send with this seed",
 				 spec->name);
 	if (job->graph.gate_count > 0 && workload->shard_count > 1)
@@ -173,7 +199,7 @@ int weir_job_init(struct weir_job *job, struct weir_workload *workload,
 		return WEIR_FAIL(err, ENOMEM, "out of memory for the queue pairs of job %s",
 				 spec->name);
 	list_by_worker(job);
-	return 0;
+	return list_tasks(job, err);
 }
 
 void weir_job_for_each_end(const struct weir_job *job, unsigned int worker,
@@ -204,6 +230,9 @@ void weir_job_free_flows(struct weir_job *job)
 
 void weir_job_free(struct weir_job *job)
 {
+	for (unsigned int w = 0; job->shards != NULL && w < job->workload->shard_count; w++)
+		free(job->shards[w].spans.at);
+	weir_program_close(job);
 	weir_graph_free(&job->graph);
 	free(job->channel_edges);
 	free(job->gates);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'after.c',
   'barriers.c',
   'ceiling.c',
   'connect.c',
@@ -24,6 +25,7 @@ sources += files(
   'perftest_cm.c',
   'report.c',
   'shards.c',
+  'spans.c',
   'timeline.c',
   'training.c',
   'workload.c',

@@ -37,9 +37,9 @@ static void next_step(const struct weir_job_flow *flow, struct weir_cursor *curs
 static bool move_past(const struct weir_job_flow *flow, struct weir_cursor *cursor, uint32_t bytes)
 {
 	cursor->bytes += bytes;
-	/* Only a step's last message can be shorter than the longest. */
+	/* Only a step's last message can be shorter than the longest. In a program it must be. */
 	if (bytes == flow->job->spec->messages.message_bytes &&
-	    cursor->bytes < step_bytes(flow, cursor))
+	    (flow->job->program != NULL || cursor->bytes < step_bytes(flow, cursor)))
 		return false;
 	next_step(flow, cursor);
 	return true;
@@ -75,8 +75,7 @@ static void raise_to(struct weir_signal *signal, uint64_t count, uint64_t now_ps
 	}
 }
 
-/* Publishes an edge's progress in one channel, which is that of its slowest queue pair. */
-static void update_channel_edge(const struct weir_job_flow *flow, bool arrival, uint64_t now_ps)
+void weir_flow_publish(const struct weir_job_flow *flow, bool arrival, uint64_t now_ps)
 {
 	const struct weir_graph *graph = &flow->job->graph;
 	struct weir_channel_edge *channel_edge = channel_edge_of(flow, flow->edge);
@@ -133,6 +132,8 @@ static bool begin_step(struct weir_job_flow *flow, uint64_t now_ps)
 			return false;
 	}
 	flow->posted.step_bytes = step.bytes;
+	if (flow->job->program != NULL)
+		weir_call_step_begun(flow, step.bytes);
 	flow->step_start_ps = RTE_MAX(now_ps + step.wait_ps,
 				      flow->job->shards[flow->worker].start_ps + step.delay_ps);
 	if (flow->posted.step == 0) {
@@ -171,7 +172,7 @@ void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps)
 	const struct weir_messages_spec *spec = &flow->job->spec->messages;
 	struct weir_cursor *posted = &flow->posted;
 
-	while (!flow->is_waiting && posted->iteration < flow->job->shards[flow->worker].begun) {
+	while (!flow->is_waiting && posted->iteration < flow->released) {
 		if (flow->step_start_ps == WEIR_NEVER && !begin_step(flow, now_ps))
 			return;
 
@@ -186,7 +187,8 @@ void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps)
 		if (!send(flow, &message, now_ps))
 			return;
 		posted->bytes += message.bytes;
-		if (posted->bytes == posted->step_bytes) {
+		if (posted->bytes == posted->step_bytes &&
+		    (flow->job->program == NULL || message.bytes < spec->message_bytes)) {
 			next_step(flow, posted);
 			flow->step_start_ps = WEIR_NEVER;
 		}
@@ -202,8 +204,10 @@ static void completed(void *context, const struct weir_message *message, uint64_
 				   weir_time_before(now_ps, message->start_ps));
 	if (move_past(flow, &flow->completed, message->bytes)) {
 		if (!flow->job->has_independent_flows)
-			update_channel_edge(flow, false, now_ps);
-		if (flow->completed.step == 0)
+			weir_flow_publish(flow, false, now_ps);
+		if (flow->completed.step == 0 && flow->job->program != NULL)
+			weir_call_sent(flow, now_ps);
+		else if (flow->completed.step == 0)
 			weir_flow_finished(flow, now_ps);
 	}
 	weir_messages_advance(flow, now_ps);
@@ -214,11 +218,16 @@ static void received(void *context, uint32_t bytes, uint64_t now_ps)
 	struct weir_job_flow *flow = context;
 	const struct weir_graph *graph = &flow->job->graph;
 
+	if (flow->job->program != NULL) {
+		if (bytes < flow->job->spec->messages.message_bytes)
+			weir_call_step_arrived(flow, now_ps);
+		return;
+	}
 	/* A real NIC could send more messages than the graph has. */
 	if (!flow->job->has_independent_flows &&
 	    flow->arrived.iteration / graph->iterations < graph->phases &&
 	    move_past(flow, &flow->arrived, bytes))
-		update_channel_edge(flow, true, now_ps);
+		weir_flow_publish(flow, true, now_ps);
 }
 
 void weir_messages_wake(struct weir_job_flow *flow, uint64_t now_ps)

@@ -28,7 +28,7 @@ static struct weir_step exchange(const struct weir_graph *graph, uint32_t index,
 	const struct weir_collective_spec *spec = &graph->job->collective;
 	const struct weir_edge *edge = &graph->edges[index];
 	const uint32_t ranks = graph->job->from.count;
-	const uint64_t size_bytes = spec->sizes_bytes[weir_graph_phase(graph, iteration)];
+	const uint64_t size_bytes = graph->sizes_bytes[weir_graph_phase(graph, iteration)];
 	struct weir_step step = {
 		.bytes = spec->skew > 0 ? skewed_bytes(graph, edge, size_bytes)
 					: weir_even_split(size_bytes, ranks, edge->receiver)};

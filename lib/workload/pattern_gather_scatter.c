@@ -8,7 +8,7 @@ static struct weir_step move_piece(const struct weir_graph *graph, uint32_t inde
 	const struct weir_job_spec *job = graph->job;
 	const struct weir_edge *edge = &graph->edges[index];
 	const uint32_t piece = job->pattern == WEIR_PATTERN_GATHER ? edge->sender : edge->receiver;
-	const uint64_t size_bytes = job->collective.sizes_bytes[weir_graph_phase(graph, iteration)];
+	const uint64_t size_bytes = graph->sizes_bytes[weir_graph_phase(graph, iteration)];
 
 	return (struct weir_step){.bytes = weir_even_split(size_bytes, job->from.count, piece)};
 }

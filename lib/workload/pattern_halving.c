@@ -39,8 +39,8 @@ static struct weir_step swap(const struct weir_graph *graph, uint32_t edge, uint
 	const struct shape shape = shape_of(graph);
 	const uint32_t phase = weir_graph_phase(graph, iteration), chunks = graph->chunks[phase];
 	const uint32_t rank = graph->edges[edge].sender, peer = graph->edges[edge].receiver;
-	struct weir_step step = {.bytes = weir_even_split(graph->job->collective.sizes_bytes[phase],
-							  chunks, index % chunks)};
+	struct weir_step step = {
+		.bytes = weir_even_split(graph->sizes_bytes[phase], chunks, index % chunks)};
 
 	if (edge >= shape.folds) {
 		if (rank < peer)

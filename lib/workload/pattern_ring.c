@@ -30,9 +30,8 @@ static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, u
 	const uint32_t phase = weir_graph_phase(graph, iteration);
 	const uint32_t ranks = graph->channel_edges, chunks = graph->chunks[phase];
 	const uint32_t position = edge < ranks ? edge : edge % ranks;
-	const uint64_t piece_bytes =
-		weir_even_split(graph->job->collective.sizes_bytes[phase], ranks,
-				piece_of(graph, position, step / chunks));
+	const uint64_t piece_bytes = weir_even_split(graph->sizes_bytes[phase], ranks,
+						     piece_of(graph, position, step / chunks));
 	const uint64_t chunk_bytes =
 		chunks > 1 ? weir_even_split(piece_bytes, chunks, step % chunks) : piece_bytes;
 
@@ -52,7 +51,7 @@ static uint32_t equal_steps(const struct weir_graph *graph, uint32_t edge, uint3
 			    uint32_t step)
 {
 	const uint32_t ranks = graph->channel_edges, chunks = graph->chunks[phase];
-	const uint64_t size_bytes = graph->job->collective.sizes_bytes[phase];
+	const uint64_t size_bytes = graph->sizes_bytes[phase];
 	const uint32_t piece = piece_of(graph, edge % ranks, step / chunks);
 
 	if (chunks > 1) {

@@ -30,7 +30,7 @@ static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, u
 	const struct feeders *feeders = (const struct feeders *)graph->data + edge;
 	const uint32_t phase = weir_graph_phase(graph, iteration);
 	const uint64_t tree_bytes =
-		weir_even_split(graph->job->collective.sizes_bytes[phase], trees(graph),
+		weir_even_split(graph->sizes_bytes[phase], trees(graph),
 				edge % graph->channel_edges * trees(graph) >= graph->channel_edges);
 	const uint64_t chunk_bytes = weir_even_split(tree_bytes, graph->chunks[phase], chunk);
 	struct weir_step step = {.bytes = weir_graph_channel_bytes(graph, edge, chunk_bytes)};

@@ -2,6 +2,7 @@
 /* What jobs have done: as they run, and at the end. */
 #include <math.h>
 
+#include "program/program.h"
 #include "spec/replay_buffer.h"
 #include "workload/sending_time.h"
 #include "workload/state.h"
@@ -13,6 +14,8 @@ static double fraction_done(const struct weir_job *job, unsigned int worker, uin
 	const struct weir_job_shard *shard = &job->shards[worker];
 	const struct weir_job_spec *spec = job->spec;
 
+	if (job->program != NULL)
+		return weir_program_fraction_done(job, worker);
 	if (weir_graph_has_steps(&job->graph))
 		return (double)shard->traffic.counters.delivered_bytes /
 		       fmax((double)job->offered_bytes, 1);
@@ -190,6 +193,8 @@ static void explain(const struct weir_job *job, struct weir_error *failure)
 				       ? "deadlock: pauses that never end had stopped all traffic; "
 					 "see weir check"
 				       : "the run ended first");
+		if (job->program != NULL)
+			weir_program_explain(job, failure);
 		return;
 	}
 
@@ -332,6 +337,35 @@ static bool is_slower(const struct weir_rank_report *a, const struct weir_rank_r
 					      : a->time_ps > b->time_ps;
 }
 
+/* Keeps the slowest ranks, each with its slowest entry. */
+static void offer_rank(struct weir_job_report *report, struct weir_rank_report entry)
+{
+	struct weir_rank_report *ranks = report->slowest_ranks;
+	uint32_t at = 0;
+
+	while (at < RTE_MIN(report->slowest_rank_count, (uint32_t)WEIR_SLOWEST - 1) &&
+	       memcmp(&ranks[at].rank, &entry.rank, sizeof(entry.rank)) != 0)
+		at++;
+	if (at < report->slowest_rank_count && !is_slower(&entry, &ranks[at]))
+		return;
+	report->slowest_rank_count = RTE_MAX(report->slowest_rank_count, at + 1);
+	for (; at > 0 && is_slower(&entry, &ranks[at - 1]); at--)
+		ranks[at] = ranks[at - 1];
+	ranks[at] = entry;
+}
+
+static void add_program(struct weir_job_report *report, const struct weir_job *job)
+{
+	weir_program_report(job, report);
+	for (uint32_t i = 0; i < job->spec->from.count; i++) {
+		const struct weir_rank_figures *figures = report->program->ranks[i];
+
+		offer_rank(report,
+			   (struct weir_rank_report){job->spec->from.at[i], figures->compute_ps,
+						     figures->time_ps});
+	}
+}
+
 /* A rank is as slow as the slowest flow that it sends. */
 static void rank_sender(struct weir_job_report *report, const struct weir_job_flow *flow,
 			const struct weir_flow_figures *figures, uint64_t late_start_ps,
@@ -342,20 +376,9 @@ static void rank_sender(struct weir_job_report *report, const struct weir_job_fl
 	const uint64_t time_ps =
 		figures->lag_ps +
 		(flow->began_ps != WEIR_NEVER ? weir_time_before(end_ps, shard->start_ps) : 0);
-	const struct weir_rank_report entry = {rank, figures->compute_ps,
-					       weir_time_before(time_ps, late_start_ps)};
-	struct weir_rank_report *ranks = report->slowest_ranks;
-	uint32_t at = 0;
 
-	while (at < RTE_MIN(report->slowest_rank_count, (uint32_t)WEIR_SLOWEST - 1) &&
-	       memcmp(&ranks[at].rank, &rank, sizeof(rank)) != 0)
-		at++;
-	if (at < report->slowest_rank_count && !is_slower(&entry, &ranks[at]))
-		return;
-	report->slowest_rank_count = RTE_MAX(report->slowest_rank_count, at + 1);
-	for (; at > 0 && is_slower(&entry, &ranks[at - 1]); at--)
-		ranks[at] = ranks[at - 1];
-	ranks[at] = entry;
+	offer_rank(report, (struct weir_rank_report){rank, figures->compute_ps,
+						     weir_time_before(time_ps, late_start_ps)});
 }
 
 static void add_flows(struct weir_job_report *report, const struct weir_job *job, uint64_t end_ps,
@@ -370,7 +393,7 @@ static void add_flows(struct weir_job_report *report, const struct weir_job *job
 			whole_figures(&job->flows[i], end_ps, now_ps);
 		double bps = add_flow(report, &job->flows[i], &figures, end_ps);
 
-		if (weir_graph_has_steps(&job->graph))
+		if (weir_graph_has_steps(&job->graph) && job->program == NULL)
 			rank_sender(report, &job->flows[i], &figures, late_start_ps, end_ps);
 		if (isnan(bps))
 			continue;
@@ -406,6 +429,10 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			? weir_time_before(end_ps,
 					   job->first_start_ps + weir_perftest_late_start_ps(job))
 			: 0;
+	report->start_ps =
+		atomic_load(&job->released) > 0
+			? weir_time_before(job->first_start_ps, weir_workload_start_ps(workload))
+			: WEIR_NEVER;
 	report->graph = &job->graph;
 	report->phase_ps = job->phase_ps;
 	for (uint32_t phase = 0; phase < job->graph.phases; phase++)
@@ -415,6 +442,8 @@ void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 		weir_histogram_merge(&report->message_ps, &job->shards[w].message_ps);
 	}
 	weir_peers_report(job, report);
+	if (job->program != NULL)
+		add_program(report, job);
 	add_flows(report, job, end_ps, weir_workload_stopped_ps(workload));
 }
 

@@ -37,6 +37,8 @@ const char *weir_workload_why_undivided(const struct weir_lab *lab,
 			continue;
 		if (job->pattern == WEIR_PATTERN_REPLAY)
 			return "it takes part in a replay";
+		if (job->program != NULL)
+			return "each of its ranks runs a graph of its own";
 		if (job->stream.headers != NULL)
 			return "it takes part in a raw stream";
 		priorities |= 1U << job->priority;

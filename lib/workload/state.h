@@ -13,6 +13,7 @@
 #include "transport/transport.h"
 #include "workload/distributed.h"
 #include "workload/graph.h"
+#include "workload/spans.h"
 #include "workload/workload.h"
 
 /* A position in a flow's sequence of steps. */
@@ -56,6 +57,7 @@ struct weir_job_flow {
 	/* Written by the worker that drives it: its requester's, or its sender's. */
 	unsigned int worker;
 	struct weir_job_flow *next_of_worker;
+	uint32_t released; /* how many iterations it may begin; of a program, how many calls */
 	struct weir_cursor posted;
 	struct weir_cursor completed;
 	uint64_t step_start_ps; /* of the step being posted; WEIR_NEVER until its needs are met */
@@ -70,6 +72,7 @@ struct weir_job_flow {
 	uint64_t lag_ps; /* from the start of each iteration until this flow finished it */
 	/* Written by the worker of the host where the edge ends. */
 	struct weir_cursor arrived;
+	uint64_t early_steps; /* of a program: those that have arrived beyond that cursor */
 	/* Its flow ends on the hosts where the edge begins and ends. Either may be NULL. */
 	struct weir_flow_end *ends[2];
 	struct weir_copies *copies; /* of an edge within a host or a server, which has no ends */
@@ -110,14 +113,16 @@ struct weir_job_shard {
 	struct weir_histogram message_ps;
 	_Alignas(RTE_CACHE_LINE_SIZE) struct weir_job_flow *flows; /* a list of those it drives */
 	GPtrArray *ends; /* the job's flow ends on its hosts */
-	uint32_t flow_count;
-	uint32_t open_flows; /* those that have not finished this iteration */
+	struct weir_rank_run *ranks; /* of a program: a list of those that it runs */
+	uint32_t
+		task_count; /* what an iteration waits for here: those ranks, or else those flows */
+	uint32_t open_tasks; /* those that have not finished this iteration */
 	uint64_t finished_ps; /* when the last of them did */
 	/* News for the other workers: see barriers.c. */
 	bool has_finished;
 	struct weir_flow_failure {
-		const struct weir_job_flow *flow; /* NULL if there is none to tell of */
-		const char *why;
+		const struct weir_job_flow *flow; /* NULL if a program's source has failed */
+		const char *why; /* NULL if there is none to tell of */
 		uint64_t at_ps;
 	} failure;
 	/* Failures of RDMA CM, which wait for the job to begin. */
@@ -126,6 +131,7 @@ struct weir_job_shard {
 	bool is_stopped;
 	uint32_t begun; /* how many iterations this worker has started */
 	uint64_t start_ps; /* of the last of those */
+	struct weir_spans spans;
 };
 
 struct weir_job {
@@ -133,13 +139,14 @@ struct weir_job {
 	const struct weir_job_spec *spec;
 	const struct weir_transport_ops *transport;
 	struct weir_graph graph;
+	struct weir_program_run *program; /* see workload/program/engine.h; or NULL */
 	uint32_t channels; /* on all planes together */
 	uint32_t qps; /* of each edge in one channel; or the parts of each of its streams */
 	uint32_t stream_parts; /* see weir_stream_options; 1 for any other job */
 	bool has_independent_flows; /* none waits for another, so its signals are not kept */
 	struct weir_job_flow *flows; /* by edge, channel and queue pair */
 	uint32_t flow_count;
-	uint32_t driving_workers; /* this process's workers that drive any of them */
+	uint32_t driving_workers; /* this process's workers that have any task */
 	struct weir_channel_edge *channel_edges; /* by edge and channel */
 	struct weir_signal *gates; /* by gate and channel */
 	struct weir_job_shard *shards;
@@ -147,6 +154,9 @@ struct weir_job {
 	uint64_t local_bytes;
 
 	bool is_started; /* it has been told to run; see weir_workload_start_job() */
+	/* What it waits for before it begins: that order, and each job that it is `after`. */
+	_Atomic uint32_t holds;
+	bool has_freed_followers; /* a stream can end more than once */
 	_Atomic uint32_t open_workers; /* those that have not finished this iteration */
 	_Atomic uint32_t released; /* iterations that may begin */
 	atomic_bool ended;
@@ -155,6 +165,7 @@ struct weir_job {
 	uint64_t start_ps;
 	uint64_t *phase_ps; /* the time in each phase's complete iterations */
 	uint32_t iterations;
+	uint64_t soonest_ps; /* by when other processes can have heard that the last one ended */
 	/* Written by the thread that sets `ended`. */
 	uint64_t end_ps;
 	const struct weir_job_flow *failed_flow; /* or NULL */
@@ -175,6 +186,7 @@ struct weir_workload_worker {
 	struct weir_ip unresolved_ip; /* that neighbour */
 	uint64_t stopped_ps; /* WEIR_NEVER until it has stopped its hosts */
 	struct weir_timers timers; /* of flows */
+	struct weir_timers op_timers; /* of programs' operations */
 	/* For a distributed workload's skew. */
 	uint64_t started_ps; /* when it saw that the start had come; WEIR_NEVER before */
 	uint64_t late_ps; /* the longest that an iteration had begun before it heard of that */
@@ -236,7 +248,26 @@ void weir_job_end_iteration(struct weir_job *job, uint64_t now_ps, uint64_t soon
 void weir_job_end(struct weir_job *job, const struct weir_job_flow *failed_flow, const char *why,
 		  uint64_t now_ps);
 
+/* after.c */
+/* Takes away one of the job's `holds`. After the last it begins, no sooner than `soonest_ps`. */
+void weir_job_let_begin(struct weir_job *job, uint64_t now_ps, uint64_t soonest_ps);
+/* Once a job has ended: begins those that waited only for it, or ends them if it has failed. */
+void weir_job_free_followers(struct weir_job *job);
+/* The job itself; or if it waits for others, one that is running and must end first. */
+const struct weir_job *weir_job_running_before(const struct weir_job *job);
+
+static inline bool weir_job_is_waiting(const struct weir_job *job)
+{
+	return job->spec->after_count > 0 && atomic_load(&job->holds) > 0 &&
+	       !atomic_load(&job->ended);
+}
+
 /* barriers.c */
+/* One of the worker's tasks has finished its iteration. */
+void weir_job_task_finished(struct weir_job *job, unsigned int worker, uint64_t now_ps);
+/* Fails a job for a cause that is no flow's. */
+void weir_job_note_fault(struct weir_job *job, unsigned int worker, const char *why,
+			 uint64_t now_ps);
 /* A flow has finished its iteration, or has failed. The context is the flow. */
 void weir_flow_finished(void *context, uint64_t now_ps);
 void weir_flow_failed(void *context, const char *why, uint64_t now_ps);
@@ -297,6 +328,8 @@ struct weir_step weir_flow_step(const struct weir_job_flow *flow, uint32_t itera
 				uint32_t index);
 /* Posts the flow's messages until its send queue is full, or a step must wait. */
 void weir_messages_advance(struct weir_job_flow *flow, uint64_t now_ps);
+/* Publishes an edge's progress in one channel, which is that of its slowest queue pair. */
+void weir_flow_publish(const struct weir_job_flow *flow, bool arrival, uint64_t now_ps);
 /* The flow's timer has expired: completes a local copy, or posts what is now due. */
 void weir_messages_wake(struct weir_job_flow *flow, uint64_t now_ps);
 
@@ -317,7 +350,7 @@ bool weir_copies_take(struct weir_job_flow *flow, uint32_t *bytes, uint64_t now_
 void weir_remote_hosts_create(struct weir_workload *workload);
 void weir_remote_hosts_destroy(struct weir_workload *workload);
 void weir_job_note_finished(struct weir_job *job, uint64_t now_ps);
-void weir_job_note_failure(const struct weir_job_flow *flow, const char *why, uint64_t now_ps);
+void weir_job_note_failure(struct weir_job *job, const struct weir_flow_failure *failure);
 
 /* peers.c */
 void weir_peers_init(struct weir_workload *workload);
@@ -360,6 +393,43 @@ void weir_perftest_cm_connect_qp(const struct weir_peer_flow *peer);
 void weir_perftest_cm_stop(struct weir_workload *workload, unsigned int worker, uint64_t now_ps);
 void weir_perftest_cm_free(struct weir_workload *workload);
 
+/* program/setup.c */
+/* In place of weir_graph_build(). Returns 0 or -ENOMEM. Call weir_program_close() either way. */
+int weir_program_build_graph(struct weir_job *job, uint64_t seed);
+/* Once the job has its shards: lists the ranks as their tasks, and opens this process's. */
+int weir_program_open_ranks(struct weir_job *job, struct weir_error *err);
+void weir_program_close(struct weir_job *job);
+
+/* program/ranks.c */
+/* Has a worker's ranks begin its next iteration when that is due. */
+void weir_program_start(const struct weir_job_shard *shard);
+/* One of a worker's `op_timers` has expired. */
+void weir_program_wake(struct weir_timer *timer, uint64_t now_ps);
+
+/* program/calls.c */
+/* The flow's communicator as a job, which decides its path. */
+const struct weir_job_spec *weir_call_spec(const struct weir_job_flow *flow);
+void weir_call_step_begun(const struct weir_job_flow *flow, uint64_t bytes);
+void weir_call_step_arrived(struct weir_job_flow *flow, uint64_t now_ps);
+/* All that the flow sends in a call is acknowledged. */
+void weir_call_sent(struct weir_job_flow *flow, uint64_t now_ps);
+
+/* program/figures.c */
+double weir_program_fraction_done(const struct weir_job *job, unsigned int worker);
+void weir_program_report(const struct weir_job *job, struct weir_job_report *report);
+/* Adds to the cause of an unfinished job who was waiting for whom, if it can tell. */
+void weir_program_explain(const struct weir_job *job, struct weir_error *failure);
+void weir_program_export(const struct weir_job *job, FILE *out);
+int weir_program_import(struct weir_job *job, FILE *in);
+
+/* spans.c */
+/* Once its tasks are listed. Returns 0 or -ENOMEM. */
+int weir_job_keep_spans(struct weir_job *job);
+/* For a flow of messages that has finished its iteration. */
+void weir_flow_add_spans(const struct weir_job_flow *flow, uint64_t now_ps);
+void weir_job_export_spans(const struct weir_job *job, FILE *out);
+int weir_job_import_spans(struct weir_job *job, FILE *in);
+
 /* report.c */
 /* With those imported from other processes. `now_ps` is when the hosts stopped. */
 struct weir_flow_figures weir_flow_figures(const struct weir_job_flow *flow, uint64_t now_ps);
@@ -368,4 +438,7 @@ uint64_t weir_workload_stopped_ps(const struct weir_workload *workload);
 /* workload.c */
 /* Counts one of `open_jobs` as ended. The last stops the workload. */
 void weir_workload_count_ended(struct weir_workload *workload);
+/* `timers` is one of the worker's two sets. */
+void weir_worker_set_timer(struct weir_workload_worker *worker, struct weir_timers *timers,
+			   struct weir_timer *timer, uint64_t due_ps);
 void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps);

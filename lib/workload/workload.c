@@ -39,18 +39,11 @@ bool weir_workload_has_stopped(const struct weir_workload *workload)
 	return atomic_load(&workload->running_workers) == 0;
 }
 
-static void begin_job(struct weir_job *job, uint64_t now_ps)
-{
-	job->first_start_ps = now_ps + job->spec->start_ps;
-	if (job->workload->handshake_hosts == NULL || !weir_job_fail_if_refused(job, now_ps))
-		weir_job_release(job, job->first_start_ps);
-}
-
 void weir_workload_begin(struct weir_workload *workload, uint64_t start_ps)
 {
 	for (uint32_t i = 0; i < workload->job_count; i++) {
 		if (workload->jobs[i].is_started)
-			begin_job(&workload->jobs[i], start_ps);
+			weir_job_let_begin(&workload->jobs[i], start_ps, 0);
 	}
 	atomic_store(&workload->start_ps, start_ps);
 	weir_workload_wake_workers(workload);
@@ -73,7 +66,7 @@ void weir_workload_start_job(struct weir_workload *workload, uint32_t index, uin
 		    workload->start_ps != WEIR_NEVER);
 	if (!job->is_started) {
 		job->is_started = true;
-		begin_job(job, now_ps);
+		weir_job_let_begin(job, now_ps, 0);
 		return;
 	}
 
@@ -95,8 +88,9 @@ enum weir_job_state weir_workload_job_state(const struct weir_workload *workload
 		return WEIR_JOB_IDLE;
 	if (atomic_load(&job->ended) || weir_workload_has_stopped(workload))
 		return WEIR_JOB_ENDED;
-	return atomic_load(&workload->start_ps) == WEIR_NEVER ? WEIR_JOB_RESOLVING
-							      : WEIR_JOB_RUNNING;
+	if (atomic_load(&workload->start_ps) == WEIR_NEVER)
+		return WEIR_JOB_RESOLVING;
+	return weir_job_is_waiting(job) ? WEIR_JOB_WAITING : WEIR_JOB_RUNNING;
 }
 
 static void dequeue_stopped(const struct weir_workload *workload, unsigned int worker,
@@ -186,14 +180,20 @@ void weir_workload_detach(struct weir_workload *workload, unsigned int worker, u
 	weir_timeline_undo(workload->timeline, worker, now_ps);
 }
 
+void weir_worker_set_timer(struct weir_workload_worker *worker, struct weir_timers *timers,
+			   struct weir_timer *timer, uint64_t due_ps)
+{
+	if (worker->stopped_ps != WEIR_NEVER)
+		return;
+	weir_timers_set(timers, timer, due_ps);
+	worker->agenda.next_ps = RTE_MIN(worker->agenda.next_ps, due_ps);
+}
+
 void weir_flow_set_timer(struct weir_job_flow *flow, uint64_t due_ps)
 {
 	struct weir_workload_worker *worker = &flow->job->workload->workers[flow->worker];
 
-	if (worker->stopped_ps != WEIR_NEVER)
-		return;
-	weir_timers_set(&worker->timers, &flow->timer, due_ps);
-	worker->agenda.next_ps = RTE_MIN(worker->agenda.next_ps, due_ps);
+	weir_worker_set_timer(worker, &worker->timers, &flow->timer, due_ps);
 }
 
 void weir_workload_run_timers(struct weir_workload *workload, unsigned int worker, uint64_t now_ps)
@@ -207,7 +207,11 @@ void weir_workload_run_timers(struct weir_workload *workload, unsigned int worke
 
 	for (struct weir_timer *timer; (timer = weir_timers_expire(&self->timers, now_ps)) != NULL;)
 		weir_messages_wake(WEIR_CONTAINER(timer, struct weir_job_flow, timer), now_ps);
+	for (struct weir_timer *timer;
+	     (timer = weir_timers_expire(&self->op_timers, now_ps)) != NULL;)
+		weir_program_wake(timer, now_ps);
 	self->agenda.next_ps = RTE_MIN(event_ps, weir_timers_next(&self->timers));
+	self->agenda.next_ps = RTE_MIN(self->agenda.next_ps, weir_timers_next(&self->op_timers));
 	if (!workload->options.distributed || self->started_ps != WEIR_NEVER)
 		return;
 	if (now_ps >= start_ps)
@@ -340,6 +344,7 @@ void weir_workload_destroy(struct weir_workload *workload)
 		weir_job_free(&workload->jobs[i]);
 	for (unsigned int w = 0; w < workload->shard_count; w++) {
 		weir_timers_free(&workload->workers[w].timers);
+		weir_timers_free(&workload->workers[w].op_timers);
 		g_ptr_array_unref(workload->workers[w].hosts);
 	}
 	weir_peers_free(workload);

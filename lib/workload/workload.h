@@ -39,6 +39,7 @@ struct weir_workload_options {
 	/* The hosts will run other workloads, so they go on refreshing neighbours after this one.
 	 */
 	bool keeps_neighbours;
+	bool keeps_spans; /* see workload/spans.h */
 	/* Only `first_job` starts by itself. The rest wait for weir_workload_start_job(). */
 	bool starts_one_job;
 	uint32_t first_job;
@@ -85,6 +86,7 @@ void weir_workload_set_rate(struct weir_workload *workload, uint32_t index,
 enum weir_job_state {
 	WEIR_JOB_IDLE, /* it has not been started */
 	WEIR_JOB_RESOLVING, /* it has, and the hosts are looking for neighbours, or connecting */
+	WEIR_JOB_WAITING, /* for the jobs that it is `after` */
 	WEIR_JOB_RUNNING,
 	WEIR_JOB_ENDED,
 };
@@ -213,6 +215,9 @@ struct weir_rank_report {
 
 struct weir_job_report {
 	const struct weir_graph *graph;
+	const struct weir_program_report *program; /* see program/program.h; or NULL */
+	uint64_t start_ps; /* from the start of all jobs until its own; WEIR_NEVER if it never began
+			    */
 	const uint64_t *phase_ps; /* by phase: the time in its complete iterations */
 	bool was_started;
 	bool finished;

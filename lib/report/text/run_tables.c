@@ -74,6 +74,28 @@ static struct weir_rows jobs_with_bounds(json_t *result)
 	return jobs_with(result, "ceiling_bps");
 }
 
+static struct weir_rows jobs_with_steps(json_t *result)
+{
+	return jobs_with(result, "step_s");
+}
+
+/* Each group of ranks that made any call, as "JOB.GROUP". */
+static struct weir_rows groups(json_t *result)
+{
+	json_t *rows = json_object(), *job, *group;
+	const char *job_name, *name;
+
+	json_object_foreach(json_object_get(result, "jobs"), job_name, job) {
+		json_object_foreach(json_object_get(job, "groups"), name, group) {
+			g_autofree char *key = g_strconcat(job_name, ".", name, NULL);
+
+			if (weir_result_count(group, "calls") > 0)
+				json_object_set(rows, key, group);
+		}
+	}
+	return (struct weir_rows){.rows = rows};
+}
+
 static bool port_outranks(const json_t *port, const json_t *other)
 {
 	/* The most telling comes first. A port with none of these is idle. */
@@ -275,11 +297,19 @@ static struct weir_rows expectations(json_t *result)
 /* The jobs have several tables, so that each fits a terminal. */
 const struct weir_run_table weir_job_tables[] = {
 	{"Jobs", all_jobs, "job", {
-		{"pattern", "pattern"}, {">delivered", "delivered_bytes"}, {">time", "completion_s"},
+		{"pattern", "pattern"}, {">began", "start_s"},
+		{">delivered", "delivered_bytes"}, {">time", "completion_s"},
 		{">sent", "sent_bps"}, {">goodput", "goodput_bps"}, {">algbw", "algbw_bps"},
 		{">busbw", "busbw_bps"}, {">fairness", "fairness"}, {">storm frames", "storm_frames"}}},
 	{"Jobs after their warm-up", jobs_with_warmup, "job", {
 		{">warm-up", "warmup_s"}, {">steady goodput", "steady_goodput_bps"}}},
+	{"Steps", jobs_with_steps, "job", {
+		{">ranks", "ranks"}, {">step", "step_s"}, {">compute", "compute_s"},
+		{">bubble", "bubble_s"}, {">exposed", "exposed_s"}, {">GPU idle", "gpu_idle_share"},
+		{">tokens/s", "tokens_per_second"}}},
+	{"Groups of ranks", groups, "group", {
+		{">ranks", "ranks"}, {">calls", "calls"}, {">on the wire", "offered_bytes"},
+		{">local", "local_bytes"}, {">a call", "call_s"}, {">busbw", "busbw_bps"}}},
 	{"Jobs beside their bounds", jobs_with_bounds, "job", {
 		{">ceiling", "ceiling_bps"}, {">wire share", "wire_share"}, {">ideal time", "ideal_s"},
 		{">time/ideal", "completion_ratio"}, {">GPU idle", "gpu_idle_share"},
