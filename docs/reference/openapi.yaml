@@ -108,6 +108,22 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/LldpPorts"}}}}
         "400": {$ref: "#/components/responses/Refused"}
+  /v1/bfd:
+    get:
+      operationId: listBfd
+      summary: Each port's BFD session.
+      parameters: [{$ref: "#/components/parameters/Only"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/BfdSessions"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
+  /v1/lacp:
+    get:
+      operationId: listLacp
+      summary: Each member of a LAG that speaks LACP.
+      parameters: [{$ref: "#/components/parameters/Only"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/LacpMembers"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
   /v1/qps:
     get:
       operationId: listQps
@@ -537,6 +553,36 @@ components:
         neighbours: {type: array, items: {type: object}, description: "as in a result's lldp"}
         ignored_frames: {type: integer}
         dcbx: {type: [object, "null"], description: "as in a result's lldp"}
+    BfdSession:
+      type: object
+      additionalProperties: false
+      required: [node, port, state, diagnostic, neighbour_state, neighbour_diagnostic, address, neighbour, micro, tx_interval_s, detection_s, changed_s]
+      properties:
+        node: {type: string}
+        port: {type: string}
+        state: {enum: [down, init, up]}
+        diagnostic: {type: string}
+        neighbour_state: {enum: [admin-down, down, init, up]}
+        neighbour_diagnostic: {type: string}
+        address: {type: [string, "null"]}
+        neighbour: {type: [string, "null"]}
+        micro: {type: boolean}
+        tx_interval_s: {type: number}
+        detection_s: {type: [number, "null"]}
+        changed_s: {type: number}
+    LacpMember:
+      type: object
+      additionalProperties: false
+      required: [node, port, lag, state, reason, actor, partner, changed_s]
+      properties:
+        node: {type: string}
+        port: {type: string}
+        lag: {type: string}
+        state: {enum: [down, up]}
+        reason: {type: [string, "null"]}
+        actor: {type: object, description: "as in a result's lacp"}
+        partner: {type: [object, "null"], description: "as in a result's lacp"}
+        changed_s: {type: number}
     Qp:
       type: object
       additionalProperties: false
@@ -659,6 +705,22 @@ components:
       properties:
         elapsed_s: {type: number, description: "the lab's clock"}
         ports: {type: array, items: {$ref: "#/components/schemas/Lldp"}}
+        truncated: {type: boolean, description: "present if the list ends at 65,536 rows"}
+    BfdSessions:
+      type: object
+      additionalProperties: false
+      required: [elapsed_s, sessions]
+      properties:
+        elapsed_s: {type: number, description: "the lab's clock"}
+        sessions: {type: array, items: {$ref: "#/components/schemas/BfdSession"}}
+        truncated: {type: boolean, description: "present if the list ends at 65,536 rows"}
+    LacpMembers:
+      type: object
+      additionalProperties: false
+      required: [elapsed_s, members]
+      properties:
+        elapsed_s: {type: number, description: "the lab's clock"}
+        members: {type: array, items: {$ref: "#/components/schemas/LacpMember"}}
         truncated: {type: boolean, description: "present if the list ends at 65,536 rows"}
     Qps:
       type: object

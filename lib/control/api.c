@@ -38,6 +38,8 @@ static const struct route {
 	{"GET", "/v1/routes", weir_get_routes, "routes", .selects = true},
 	{"GET", "/v1/neighbours", weir_get_neighbours, "neighbours", .selects = true},
 	{"GET", "/v1/lldp", weir_get_lldp, "ports", .selects = true},
+	{"GET", "/v1/bfd", weir_get_bfd, "sessions", .selects = true},
+	{"GET", "/v1/lacp", weir_get_lacp, "members", .selects = true},
 	{"GET", "/v1/qps", weir_get_qps, "qps", .selects = true},
 	{"GET", "/v1/captures", weir_get_captures, "captures", .selects = true},
 	{"GET", "/v1/jobs", weir_get_jobs, .list = "jobs"},

@@ -63,6 +63,8 @@ weir_route_fn weir_get_status, weir_get_ports, weir_get_queues, weir_get_buffers
 weir_route_fn weir_post_clear_counters, weir_post_clear_watermarks;
 /* forwarding.c */
 weir_route_fn weir_get_macs, weir_get_routes, weir_get_neighbours, weir_get_lldp;
+/* liveness.c */
+weir_route_fn weir_get_bfd, weir_get_lacp;
 /* qps.c */
 weir_route_fn weir_get_qps, weir_post_clear_qps;
 /* steer.c */

@@ -8,6 +8,7 @@ sources += files(
   'exposition.c',
   'forwarding.c',
   'jobs.c',
+  'liveness.c',
   'metrics.c',
   'outranked.c',
   'page.c',

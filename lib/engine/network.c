@@ -10,6 +10,7 @@
 #include "ethdev/eal.h"
 #include "host/shards.h"
 #include "peer/abilities.h"
+#include "port/lacp/aggregator.h"
 #include "port/shards.h"
 #include "port/shim.h"
 #include "spec/exact.h"
@@ -242,6 +243,7 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 		.host_workers = g_new0(unsigned int, lab->node_count),
 		.scale_up = g_new0(struct weir_scale_up_port, lab->node_count),
 		.ports = g_new0(struct weir_port *, lab->port_count),
+		.aggregators = g_new0(struct weir_aggregator, lab->lag_count),
 		.captures = g_new0(struct weir_capture *, lab->port_count),
 		.capture_totals = g_new0(struct weir_capture_totals, lab->port_count),
 		.logs = g_new0(struct weir_log, options->regions ?: options->workers),
@@ -297,6 +299,7 @@ void weir_network_destroy(struct weir_network *network)
 	free(network->host_workers);
 	free(network->scale_up);
 	free(network->ports);
+	free(network->aggregators);
 	free(network->captures);
 	free(network->capture_totals);
 	*network = (struct weir_network){0};
@@ -499,6 +502,18 @@ uint64_t weir_longest_pause_ps(const struct weir_spec *spec)
 	return delay_ps + weir_pfc_quanta_to_ps(WEIR_PFC_MAX_QUANTA, slowest_bps);
 }
 
+/* A pause that holds a router's BFD too ends in a change of routes, after this long. Else 0. */
+static uint64_t bfd_reroute_ps(const struct weir_lab *lab, uint32_t index)
+{
+	const struct weir_bfd_spec *bfd = &lab->ports[index].bfd;
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[index].node];
+
+	if (!bfd->enabled || !weir_node_is_router(node) ||
+	    !weir_port_classes(lab, index)[lab->dscp_priority[bfd->dscp]].lossless)
+		return 0;
+	return bfd->multiplier * bfd->interval_ps + node->sw.failover_ps;
+}
+
 uint64_t weir_longest_hold_ps(const struct weir_spec *spec)
 {
 	uint64_t detect_ps = 0;
@@ -510,5 +525,7 @@ uint64_t weir_longest_hold_ps(const struct weir_spec *spec)
 			detect_ps = RTE_MAX(detect_ps, node->sw.watchdog.detect_ps +
 							       node->sw.watchdog.poll_ps);
 	}
+	for (uint32_t i = 0; i < spec->lab.port_count; i++)
+		detect_ps = RTE_MAX(detect_ps, bfd_reroute_ps(&spec->lab, i));
 	return 2 * (detect_ps + weir_longest_pause_ps(spec));
 }

@@ -2,8 +2,10 @@
 #include "engine/shims.h"
 
 #include "engine/secure.h"
+#include "port/bfd/bfd.h"
 #include "port/impair/exact_rules.h"
 #include "port/impair/impair.h"
+#include "port/lacp/lacp.h"
 #include "port/lldp/lldp.h"
 #include "port/pipeline.h"
 
@@ -28,6 +30,13 @@ int weir_shims_attach(struct weir_network *network, const struct weir_lab *lab, 
 	if (spec->lldp.enabled)
 		weir_lldp_attach(port, lab,
 				 network->hosts[spec->node] != NULL ? weir_host_move_roce : NULL);
+	if (spec->lacp.enabled)
+		weir_lacp_attach(port, lab, &network->aggregators[spec->lag - 1],
+				 network->options->slowdown);
+	if (spec->bfd.enabled)
+		weir_bfd_attach(port, lab,
+				weir_rng_seed(network->options->seed, WEIR_RNG_BFD, index),
+				network->options->slowdown);
 	/* A live host on a device has a real NIC, which has the lab's `latency` by itself. */
 	if (node->kind != WEIR_NODE_HOST || !port->attachment.on_device)
 		weir_pipeline_attach(port, node);

@@ -10,7 +10,7 @@
 
 #include "base/macros.h"
 #include "live/worker.h"
-#include "port/macsec/macsec.h"
+#include "port/protocol.h"
 #include "port/shim.h"
 
 /* Sets the worker's time from the TSC, but never backwards. In lockstep it changes nothing. */
@@ -280,17 +280,16 @@ static __rte_always_inline void weir_link_transmit(struct weir_worker *worker,
 }
 
 /*
- * Stands in for sending on a link that is parked or down: the port's frames are dropped. Pause and
- * LLDP frames are freed without counting as drops.
+ * Stands in for sending on a link that is parked or down: the port's frames are dropped. Pauses and
+ * those of the port's own protocols are freed without counting as drops.
  */
 static inline void discard(const struct weir_worker *worker, struct weir_link *link,
 			   enum weir_drop reason)
 {
 	for (unsigned int i = 0; i < link->unsent_count; i++) {
 		struct rte_mbuf *frame = link->unsent[link->unsent_at + i];
-		const uint16_t type = weir_macsec_plain_type(link->port, frame);
 
-		if (type != WEIR_ETHER_MAC_CONTROL && type != WEIR_ETHER_LLDP)
+		if (!weir_frame_is_link_protocol(link->port, frame))
 			weir_port_drop_tx(link->port, frame, reason);
 		else
 			weir_pool_put(link->port->node->pool, frame);

@@ -25,6 +25,8 @@ static const char *single_worker_feature(const struct weir_lab *lab, uint32_t in
 		return "it has MACsec";
 	if (port->lldp.enabled)
 		return "it has LLDP or DCBX";
+	if (port->bfd.enabled || port->lacp.enabled)
+		return "it has BFD or LACP";
 	if (weir_impair_is_on(&port->impair) || has_exact_rule(lab, index))
 		return "it has an impairment or an exact rule";
 	if (port->watched != 0)

@@ -21,6 +21,7 @@
 	X(bfd_rx_frames, "BFD packets that ended at this port") \
 	X(bfd_tx_frames, "BFD packets that this port made") \
 	X(bfd_downs, "times that this port's BFD session went down after it was up") \
+	X(keepalive_lapses, "times that a neighbour's BFD or LACP timed out as weir was late") \
 	X(punted_frames, "received frames that went up to the routing daemon") \
 	X(injected_frames, "frames of the routing daemon that this port sent") \
 	X(encapsulated_frames, "received frames that went into a VXLAN tunnel") \

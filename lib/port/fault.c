@@ -2,6 +2,7 @@
 #include "port/fault.h"
 
 #include "base/macros.h"
+#include "port/protocol.h"
 #include "port/shim.h"
 
 void weir_fault_stop_holding(struct weir_port *port, uint64_t now_ps)
@@ -95,6 +96,15 @@ static void count_loss(struct weir_fault_tally *tally, uint64_t now_ps)
 		continue;
 }
 
+/* BFD and LACP go on trying a dead link, and what it loses of theirs is no drop. */
+static void filter(struct weir_port *port, struct rte_mbuf *frame)
+{
+	port->counters.rx_frames++;
+	port->counters.rx_bytes += weir_frame_bytes(frame);
+	port->counters.filtered_frames++;
+	weir_pool_put(port->node->pool, frame);
+}
+
 unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 			       uint64_t now_ps)
 {
@@ -112,9 +122,20 @@ unsigned int weir_fault_filter(struct weir_port *port, struct rte_mbuf **frames,
 			frames[kept++] = frames[i];
 			continue;
 		}
-		if (tally != NULL && !weir_frame_is_mac_control(frames[i]))
+
+		/* Only an event has a tally, and only its link is sure to keep a frame's mbuf. */
+		const bool is_traffic = tally != NULL
+						? !weir_frame_is_link_protocol(port, frames[i])
+						: !weir_is_link_protocol(weir_frame_data(frames[i]),
+									 frames[i]->data_len);
+
+		if (tally != NULL && is_traffic)
 			count_loss(tally, now_ps);
-		weir_port_drop_rx(port, frames[i], down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
+		if (down && !is_traffic && !weir_frame_is_mac_control(frames[i]))
+			filter(port, frames[i]);
+		else
+			weir_port_drop_rx(port, frames[i],
+					  down ? WEIR_DROP_link_down : WEIR_DROP_fcs);
 	}
 	return kept;
 }

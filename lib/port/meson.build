@@ -2,6 +2,7 @@
 sources += files(
   'cable.c',
   'fault.c',
+  'keepalive.c',
   'liveness.c',
   'log.c',
   'neighbours.c',

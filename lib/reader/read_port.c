@@ -64,6 +64,8 @@ const struct weir_key weir_port_keys[] = {
 	{KEY("macsec", GROUP, macsec), .keys = weir_macsec_keys},
 	{KEY("lldp", GROUP, lldp), .keys = weir_lldp_keys},
 	{KEY("dcbx", GROUP, dcbx), .keys = weir_dcbx_keys},
+	{KEY("bfd", GROUP, bfd), .keys = weir_bfd_keys},
+	{KEY("lacp", GROUP, lacp), .keys = weir_lacp_keys},
 	{.name = "classes", .tables = weir_class_tables, .has_members = true},
 	{0},
 };
@@ -157,6 +159,8 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 	rc = rc ?: check_autoneg(reader, index);
 	rc = rc ?: weir_read_port_classes(reader, index);
 	rc = rc ?: weir_read_lldp(reader, index);
+	rc = rc ?: weir_read_bfd(reader, index);
+	weir_read_lacp(reader, index);
 	return rc ?: read_device(reader, index);
 }
 

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "result/collector.h"
+#include "result/liveness.h"
 #include "result/lldp.h"
+#include "spec/lag.h"
 
 static uint64_t unclassified_drops(const struct weir_port_stats *port)
 {
@@ -57,6 +59,11 @@ static void add_to_sums(struct weir_collector *c, uint32_t index)
 				   "weir was late, %" PRIu64
 				   " pauses from %s.%s ran out, and its headroom overflowed",
 				   lapses, lab->nodes[spec->node].name, spec->name);
+	if (port->counters.keepalive_lapses > 0)
+		weir_add_shortfall(c, WEIR_SHORTFALL_KEEPALIVE_LAPSE,
+				   "weir was so late with the BFD or LACP of %s.%s that its "
+				   "neighbour gave the link up; try a longer interval",
+				   lab->nodes[spec->node].name, spec->name);
 }
 
 /*
@@ -125,6 +132,12 @@ static void put_port(struct weir_collector *c, json_t *object, uint32_t index)
 	}
 	if (port->has_lldp)
 		weir_put(object, "lldp", weir_lldp_status_json(&snapshot->lldp[index]));
+	if (port->bfd.is_present)
+		weir_put(object, "bfd", weir_bfd_status_json(&port->bfd));
+	if (port->lacp.is_present)
+		weir_put(object, "lacp",
+			 weir_lacp_status_json(&port->lacp,
+					       weir_port_lag(snapshot->source.lab, index)->name));
 	if ((port->watched & WEIR_WATCH_MICROBURSTS) != 0)
 		weir_put(object, "microbursts",
 			 json_pack("{sI sf sf}", "count", (json_int_t)port->microbursts.count,

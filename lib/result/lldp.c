@@ -5,23 +5,10 @@
 
 #include "base/macros.h"
 #include "flow/report.h"
+#include "result/address_json.h"
 #include "text/json_text.h"
 
 #define MAC_BYTES 6
-
-static json_t *mac_json(uint64_t mac)
-{
-	char text[WEIR_MAC_TEXT_BYTES];
-
-	return json_string(weir_mac_format(mac, text));
-}
-
-static json_t *ip_json(struct weir_ip ip)
-{
-	char text[WEIR_IP_TEXT_BYTES];
-
-	return ip.version != 0 ? json_string(weir_ip_format(&ip, text)) : json_null();
-}
 
 /* Some senders end a text with a NUL, so it is cut there. */
 static json_t *text_json(const struct weir_lldp_text *text)
@@ -39,9 +26,9 @@ static json_t *id_json(const struct weir_lldp_id *id, unsigned int mac_subtype,
 	bool printable = true;
 
 	if (id->subtype == mac_subtype && text->length == MAC_BYTES)
-		return mac_json(weir_get_mac(text->bytes));
+		return weir_mac_json(weir_get_mac(text->bytes));
 	if (id->subtype == address_subtype && ip.version != 0)
-		return ip_json(ip);
+		return weir_ip_json(ip);
 	for (size_t i = 0; i < text->length; i++) {
 		printable &= isprint(text->bytes[i]) != 0;
 		snprintf(hex + 3 * i, sizeof(hex) - 3 * i, ":%02x", text->bytes[i]);
@@ -147,16 +134,17 @@ static json_t *applications_json(const struct weir_lldpdu *pdu)
 json_t *weir_lldpdu_json(const struct weir_lldpdu *pdu)
 {
 	json_t *sender =
-		json_pack("{so so si so si si}", "mac", mac_json(pdu->src_mac), "chassis_id",
+		json_pack("{so so si so si si}", "mac", weir_mac_json(pdu->src_mac), "chassis_id",
 			  id_json(&pdu->chassis, WEIR_LLDP_CHASSIS_MAC, WEIR_LLDP_CHASSIS_ADDRESS),
 			  "chassis_id_subtype", pdu->chassis.subtype, "port_id",
 			  id_json(&pdu->port, WEIR_LLDP_PORT_MAC, WEIR_LLDP_PORT_ADDRESS),
 			  "port_id_subtype", pdu->port.subtype, "ttl_s", pdu->ttl_s);
-	json_t *system = json_pack(
-		"{so so so so so}", "port_description", text_json(&pdu->port_description),
-		"system_name", text_json(&pdu->system_name), "system_description",
-		text_json(&pdu->system_description), "capabilities",
-		capabilities_json(pdu->capabilities), "management_ip", ip_json(pdu->management));
+	json_t *system =
+		json_pack("{so so so so so}", "port_description", text_json(&pdu->port_description),
+			  "system_name", text_json(&pdu->system_name), "system_description",
+			  text_json(&pdu->system_description), "capabilities",
+			  capabilities_json(pdu->capabilities), "management_ip",
+			  weir_ip_json(pdu->management));
 	json_t *dcbx =
 		json_pack("{so so so so sb}", "pfc", pfc_json(pdu), "ets", ets_json(pdu),
 			  "ets_recommendation",

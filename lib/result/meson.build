@@ -13,6 +13,7 @@ sources += files(
   'flat.c',
   'judge.c',
   'lateness.c',
+  'liveness.c',
   'lldp.c',
   'peer_loss.c',
   'series_json.c',

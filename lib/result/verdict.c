@@ -6,8 +6,9 @@
 #include "result/value.h"
 
 const char *const weir_verdict_names[] = {"pass", "fail", "invalid", "skip", "error"};
-const char *const weir_shortfall_names[] = {"load",	   "drops",	"pause_lapse",
-					    "interrupted", "abandoned", "link_errors"};
+const char *const weir_shortfall_names[] = {"load",	      "drops",	   "pause_lapse",
+					    "interrupted",    "abandoned", "link_errors",
+					    "keepalive_lapse"};
 
 /* Returns `count` if the name is not among the first `count`. */
 static unsigned int index_of(const char *name, const char *const *names, unsigned int count)

@@ -27,6 +27,7 @@ enum weir_shortfall {
 	WEIR_SHORTFALL_INTERRUPTED,
 	WEIR_SHORTFALL_ABANDONED, /* it ended the run with frames still on their way */
 	WEIR_SHORTFALL_LINK_ERRORS, /* its links damaged frames, perhaps pauses among them */
+	WEIR_SHORTFALL_KEEPALIVE_LAPSE, /* a neighbour gave up on its late BFD or LACP */
 	WEIR_SHORTFALLS
 };
 

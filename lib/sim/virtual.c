@@ -24,6 +24,8 @@ struct watch {
 	int64_t held_frames; /* at the last check of free memory */
 	uint64_t moved_frames; /* sent by all ports, pauses aside */
 	uint64_t moved_ps; /* when that was last seen to change */
+	uint64_t edge_frames; /* the traffic that hosts and routers have sent and received */
+	uint64_t edge_moved_ps;
 	uint64_t pauses; /* sent by all ports */
 	bool waiting; /* a job was waiting for a timer of its own at the last check */
 };
@@ -61,6 +63,33 @@ static void report_progress(const struct weir_sim *sim, struct watch *watch)
 }
 
 /*
+ * A bridge or a wire passes on others' BFD and LACP for ever, and counts that as traffic. So this
+ * looks only at hosts and routers, and allows a frame the time to be held in each switch between.
+ */
+static bool is_edge_still(const struct weir_network *network, struct watch *watch, uint64_t now_ps)
+{
+	const struct weir_lab *lab = &network->spec->lab;
+	uint64_t frames = 0, holds = 1;
+
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[lab->ports[i].node];
+		const struct weir_port_counters *c = &network->ports[i]->counters;
+
+		if (node->kind == WEIR_NODE_HOST || weir_node_is_router(node))
+			frames += c->tx_frames - c->pfc_tx_frames - weir_protocol_tx_frames(c) +
+				  c->rx_frames - c->pfc_rx_frames - weir_protocol_rx_frames(c) -
+				  c->filtered_frames;
+		else
+			holds += i == node->first_port;
+	}
+	if (frames != watch->edge_frames || watch->waiting) {
+		watch->edge_frames = frames;
+		watch->edge_moved_ps = now_ps;
+	}
+	return (now_ps - watch->edge_moved_ps) / holds > weir_longest_hold_ps(network->spec);
+}
+
+/*
  * In a PFC deadlock the pauses are refreshed for ever, so the events never run out. It shows as no
  * other frame being sent. A host that waits for its retransmission timer, with no pauses, is not
  * stuck.
@@ -87,7 +116,8 @@ static bool is_deadlocked(const struct weir_sim *sim, struct watch *watch, uint6
 		watch->moved_ps = now_ps;
 	}
 	watch->pauses = pauses;
-	return now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec);
+	return now_ps - watch->moved_ps > weir_longest_hold_ps(network->spec) ||
+	       (sim->shims_running && is_edge_still(network, watch, now_ps));
 }
 
 /* Linux overcommits memory: malloc() would not fail, and the process would be killed. */
@@ -109,7 +139,7 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 	const uint64_t interval_ps = weir_longest_hold_ps(sim->network.spec) / DEADLOCK_CHECKS + 1;
 	uint64_t check_ps = sim->now_ps + interval_ps;
 
-	watch->moved_ps = sim->now_ps;
+	watch->moved_ps = watch->edge_moved_ps = sim->now_ps;
 	for (;;) {
 		const bool busy = weir_sim_advance(sim, RTE_MIN(until_ps, check_ps), SLICE_EVENTS);
 		const uint64_t next_ps = weir_sim_next_event_ps(sim);
@@ -138,7 +168,7 @@ static bool run_until(struct weir_sim *sim, uint64_t until_ps, struct watch *wat
 		/* Skips the checks within a long wait for a job's timer. */
 		if (watch->waiting && next_ps > check_ps) {
 			check_ps += (next_ps - check_ps) / interval_ps * interval_ps;
-			watch->moved_ps = check_ps - interval_ps;
+			watch->moved_ps = watch->edge_moved_ps = check_ps - interval_ps;
 		}
 	}
 }

@@ -200,6 +200,8 @@ struct weir_bfd_spec {
 	uint8_t multiplier;
 	uint8_t dscp;
 	struct weir_ip neighbour; /* version 0 until the port has heard from it */
+	struct weir_ip source; /* the port's own address in the session; likewise */
+	uint32_t neighbour_port; /* that has the session's other end, or WEIR_NO_PORT */
 	uint64_t interval_ps;
 };
 

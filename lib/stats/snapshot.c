@@ -148,6 +148,8 @@ static void read_shims(struct weir_snapshot *snapshot, uint32_t index, const str
 	const struct weir_lab *lab = snapshot->source.lab;
 	const struct weir_lldp_status *lldp = weir_lldp_status(port);
 
+	snapshot->ports[index].bfd = weir_bfd_status(port);
+	snapshot->ports[index].lacp = weir_lacp_status(port);
 	if (lldp != NULL && snapshot->lldp != NULL) {
 		snapshot->ports[index].has_lldp = true;
 		snapshot->lldp[index] = *lldp;
@@ -389,6 +391,7 @@ int weir_snapshot_import(struct weir_snapshot *snapshot, FILE *in)
 		    fread(&snapshot->ports[port], sizeof(*snapshot->ports), 1, in) != 1)
 			break;
 		snapshot->ports[port].has_lldp = false;
+		snapshot->ports[port].lacp = (struct weir_lacp_status){0};
 	}
 	return -EPROTO;
 }

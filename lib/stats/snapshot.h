@@ -11,6 +11,8 @@
 
 #include <stdio.h>
 
+#include "port/bfd/bfd.h"
+#include "port/lacp/lacp.h"
 #include "port/lldp/lldp.h"
 #include "spec/exact.h"
 #include "switch/inspect.h"
@@ -69,6 +71,8 @@ struct weir_port_stats {
 	struct weir_pool_usage pool;
 	struct weir_microburst_totals microbursts;
 	struct weir_lateness lateness;
+	struct weir_bfd_status bfd;
+	struct weir_lacp_status lacp;
 	struct weir_priority_stats priorities[WEIR_PRIORITIES];
 };
 
@@ -163,5 +167,5 @@ void weir_restart_peaks(const struct weir_snapshot_source *source, unsigned int 
 
 /* Sends a snapshot's ports to another weir process, which runs other hosts of the lab. */
 void weir_snapshot_export(const struct weir_snapshot *snapshot, FILE *out);
-/* Adds those ports to our snapshot, but for their LLDP and depths. Returns 0 or -EPROTO. */
+/* Adds those ports to our snapshot, but for LLDP, LACP and depths. Returns 0 or -EPROTO. */
 int weir_snapshot_import(struct weir_snapshot *snapshot, FILE *in);

@@ -21,6 +21,16 @@ struct weir_ip weir_ip_read(const uint8_t *at, unsigned int version)
 	return ip;
 }
 
+struct weir_ip weir_ip_link_local(uint64_t mac)
+{
+	const uint64_t universal_bit = UINT64_C(1) << 57;
+	struct weir_ip ip = {.version = 6, .bytes = {0xfe, 0x80}};
+
+	weir_put64(ip.bytes + 8,
+		   (mac >> 24 << 40 | UINT64_C(0xfffe) << 24 | (mac & 0xffffff)) ^ universal_bit);
+	return ip;
+}
+
 struct weir_ip weir_ip_add(const struct weir_ip *ip, uint32_t count)
 {
 	unsigned __int128 number = to_number(ip) + count;

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'address.c',
+  'bfd.c',
   'fixup.c',
   'icrc.c',
+  'lacp.c',
   'lldp.c',
   'mad.c',
   'neighbour.c',

@@ -168,6 +168,28 @@ static const struct weir_column dcbx[] = {
 	{"Reason", "reason"},
 };
 
+static const struct weir_column bfd[] = {
+	{"Interface", "port"},
+	{"PeerAddr", "neighbour"},
+	{"LocalAddr", "address"},
+	{"State", "state"},
+	{"Diagnostic", "diagnostic"},
+	{">TxInterval", "tx_interval_s"},
+	{">DetectionTime", "detection_s"},
+	{">LastChange", "changed_s"},
+};
+
+static const struct weir_column lacp[] = {
+	{"Port", "port"},
+	{"LAG", "lag"},
+	{"State", "state"},
+	{"PartnerSystem", "partner.system"},
+	{">PartnerKey", "partner.key"},
+	{">PartnerPort", "partner.port"},
+	{">LastChange", "changed_s"},
+	{"Reason", "reason"},
+};
+
 static const struct weir_column qps[] = {
 	{"Host", "node"},
 	{"QPN", "qpn"},
@@ -268,6 +290,9 @@ const struct weir_view weir_views[] = {
 	{"lldp table", "LLDP neighbours", LLDP, COLUMNS(lldp), .write = weir_write_lldp},
 	{"lldp neighbors", NULL, LLDP, COLUMNS(lldp), .write = weir_write_lldp},
 	{"dcbx", "what was agreed with them", LLDP, COLUMNS(dcbx), .write = weir_write_dcbx},
+	{"bfd", "BFD sessions", "/v1/bfd", "sessions", COLUMNS(bfd)},
+	{"bfd summary", NULL, "/v1/bfd", "sessions", COLUMNS(bfd)},
+	{"lacp", "LAGs' members and their partners", "/v1/lacp", "members", COLUMNS(lacp)},
 	{"qps", "hosts' queue pairs, and those that ports watch", "/v1/qps", "qps", COLUMNS(qps),
 	 .write = weir_write_qps},
 	{"captures", "the captures that run", "/v1/captures", "captures", COLUMNS(captures)},

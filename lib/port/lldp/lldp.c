@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/macros.h"
+#include "port/protocol.h"
 #include "port/shim.h"
 
 /* The standard's defaults: msgFastTx, txFastInit and txCreditMax. A credit returns each second. */
@@ -246,14 +247,12 @@ static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
 	return frame;
 }
 
-/* A PFC frame that is due goes before LLDP: headroom allows for only one frame ahead of it. */
 static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
 		       uint64_t now_ps)
 {
 	unsigned int count = 0;
 
-	if (unlikely(now_ps >= shim->send_ps) && weir_xoff_due_ps(&shim->port->xoff) > now_ps &&
-	    weir_port_begin_tx(shim->port, now_ps)) {
+	if (unlikely(now_ps >= shim->send_ps) && weir_protocol_may_send(shim->port, now_ps)) {
 		frames[0] = make_frame(agent_of(shim), now_ps);
 		count = frames[0] != NULL;
 	}

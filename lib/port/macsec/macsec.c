@@ -2,6 +2,7 @@
 #include "port/macsec/macsec.h"
 
 #include "base/macros.h"
+#include "port/protocol.h"
 
 static struct weir_macsec *macsec_of(struct weir_shim *shim)
 {
@@ -237,7 +238,8 @@ static inline void protect(struct weir_macsec *macsec, struct rte_mbuf *plain,
 	make_nonce(macsec->spec, keys, true, pn, message->nonce);
 	if (message->bytes == 0 && message->from != message->to)
 		memcpy(message->to, message->from, tag.data_bytes);
-	secure->hash.usr = weir_get16(message->from);
+	/* For weir_frame_is_link_protocol(). */
+	secure->hash.usr = weir_is_link_protocol(source, weir_frame_bytes(plain));
 	move_addresses(data, source);
 	weir_sectag_write(data, &tag);
 	if (unlikely(bytes < WEIR_MIN_FRAME_BYTES))

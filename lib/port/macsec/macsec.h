@@ -52,16 +52,6 @@ struct weir_macsec {
 void weir_macsec_attach(struct weir_macsec *macsec, struct weir_port *port,
 			void (*release)(struct weir_macsec *macsec));
 
-/* The EtherType of a frame that this port is sending, as it was before any encryption. */
-static inline uint16_t weir_macsec_plain_type(const struct weir_port *port,
-					      const struct rte_mbuf *frame)
-{
-	const uint16_t type = weir_ether_type(weir_frame_data(frame));
-
-	return type == WEIR_ETHER_MACSEC && port->spec->macsec.enabled ? (uint16_t)frame->hash.usr
-								       : type;
-}
-
 /* The rest is for the port's worker, or for anyone while none runs. */
 
 /* Installs an AN's keys, or wipes them if `keys` is NULL. Its unused grants are dropped. */

@@ -292,6 +292,38 @@ static struct weir_rows expectations(json_t *result)
 	return (struct weir_rows){.rows = rows};
 }
 
+/* The ports whose `bfd` or `lacp` is not up. */
+static struct weir_rows ports_down(json_t *result, const char *protocol)
+{
+	struct weir_rows down = {.rows = json_array()};
+	json_auto_t *ports = weir_flat_ports(result);
+	const char *name;
+	json_t *port;
+
+	json_object_foreach(ports, name, port) {
+		json_t *status = json_object_get(port, protocol);
+
+		if (status == NULL || strcmp(weir_result_text(status, "state"), "up") == 0)
+			continue;
+		if (json_array_size(down.rows) == WEIR_MAX_ROWS)
+			down.left_out++;
+		else
+			json_array_append_new(down.rows,
+					      json_pack("{ss sO}", "port", name, protocol, status));
+	}
+	return down;
+}
+
+static struct weir_rows bfd_down(json_t *result)
+{
+	return ports_down(result, "bfd");
+}
+
+static struct weir_rows lacp_down(json_t *result)
+{
+	return ports_down(result, "lacp");
+}
+
 /* clang-format off */
 
 /* The jobs have several tables, so that each fits a terminal. */
@@ -342,6 +374,12 @@ const struct weir_run_table weir_port_tables[] = {
 		{"ETS", "ets"}, {"RoCE", "roce"}}},
 	{"DCBX mismatches", weir_dcbx_mismatch_rows, NULL, {
 		{"DCBX mismatch", "port"}, {"in", "feature"}, {"because", "reason"}}},
+	{"BFD sessions that are not up", bfd_down, NULL, {
+		{"BFD not up", "port"}, {"neighbour", "bfd.neighbour"}, {"state", "bfd.state"},
+		{">since", "bfd.changed_s"}, {"diagnostic", "bfd.diagnostic"}}},
+	{"Members that LACP keeps out", lacp_down, NULL, {
+		{"LACP keeps out", "port"}, {"of", "lacp.lag"}, {">since", "lacp.changed_s"},
+		{"because", "lacp.reason"}}},
 	{"Peers", peers, "peer", {
 		{"device", "device"}, {"perftest", "perftest_version"}, {">QPs", "qps"},
 		{">registered", "registered_bytes"},
