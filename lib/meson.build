@@ -30,6 +30,7 @@ layers = [
   'port/monitor',
   'switch/tables',
   'switch',
+  'rib',
   'host',
   'cm',
   'transport',

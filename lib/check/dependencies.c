@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "check/tiers.h"
+#include "spec/lag.h"
 
 /* Bridges and wires form trees, so the way between two of them is by their common ancestor. */
 struct weir_tree_place {
@@ -62,7 +63,8 @@ static void add_turn(struct weir_dependencies *graph, uint32_t in, uint32_t out)
 {
 	const struct weir_lab *lab = graph->lab;
 
-	weir_port_set_add(&graph->turns[in], out - lab->nodes[lab->ports[out].node].first_port);
+	weir_port_set_add(&graph->turns[weir_port_interface(lab, in)],
+			  out - lab->nodes[lab->ports[out].node].first_port);
 }
 
 void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uint32_t to)
@@ -70,7 +72,7 @@ void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uin
 	const struct weir_port_spec *ports = graph->lab->ports;
 	uint32_t in = ports[from].peer;
 
-	if (in == to || from == to)
+	if (weir_port_interface(graph->lab, in) == to || from == to)
 		return;
 
 	uint32_t out = ports[to].peer;
@@ -103,7 +105,7 @@ static uint32_t list_awaited(const struct weir_dependencies *graph, uint32_t in,
 
 		if ((graph->turns[in].words[i / 64] >> i % 64 & 1) != 0 && out->obey_pfc &&
 		    out->peer != WEIR_NO_PORT)
-			awaited[count++] = out->peer;
+			awaited[count++] = weir_port_interface(lab, out->peer);
 	}
 	return count;
 }

@@ -3,6 +3,7 @@
 #include "control/call.h"
 #include "host/inspect.h"
 #include "result/lldp.h"
+#include "rib/rib.h"
 #include "spec/prefix.h"
 
 #define PAGE_SLOTS 4096
@@ -138,7 +139,8 @@ static void add_route(struct weir_call *call, const struct weir_node_spec *node,
 
 static void add_routes(struct weir_call *call, const struct weir_node_spec *node)
 {
-	const struct weir_routes *routes = &node->sw.routes;
+	const struct weir_routes *routes =
+		weir_rib_routes(call->live->network.rib, (uint32_t)(node - call->lab->nodes));
 
 	for (uint32_t i = 0; i < 2 * node->port_count; i++) {
 		const struct weir_prefix address =

@@ -13,6 +13,7 @@
 #include "port/lacp/aggregator.h"
 #include "port/shards.h"
 #include "port/shim.h"
+#include "rib/rib.h"
 #include "spec/exact.h"
 #include "stats/log.h"
 #include "stats/snapshot.h"
@@ -47,6 +48,9 @@ static int attach(struct weir_network *network, const struct weir_lab *lab, uint
 	port->attachment.worker = options->placements[index].options.worker;
 	port->attachment.whole_pool = pool_of(options, index, options->switch_pool);
 	port->attachment.log = &network->logs[owner_of(options, index)];
+	port->attachment.liveness_changes = weir_rib_liveness_changes(network->rib);
+	/* It may replace a host's port that had failed. */
+	++*port->attachment.liveness_changes;
 	return weir_shims_attach(network, lab, index, err);
 }
 
@@ -174,6 +178,7 @@ struct weir_workload_options weir_network_workload_options(const struct weir_net
 		.workers = network->host_workers,
 		.switches = network->switches,
 		.ports = network->ports,
+		.rib = network->rib,
 		.scale_up = network->scale_up,
 		.traces = options->traces != NULL ? options->traces->streams : NULL,
 		.worker_count = network->workload_workers,
@@ -254,6 +259,7 @@ int weir_network_create(struct weir_network *network, const struct weir_spec *sp
 	};
 	if (weir_network_check_memory(spec, err) != 0)
 		return -ENOMEM;
+	network->rib = weir_rib_create(run->actual ?: lab, network->switches, network->ports);
 	weir_run_init(&network->run, NULL, NULL, options->workers);
 	weir_watch_init(network, options->hosts.live);
 	for (unsigned int i = 0; i < network->log_count; i++)
@@ -293,6 +299,7 @@ void weir_network_destroy(struct weir_network *network)
 	for (unsigned int i = 0; i < network->log_count; i++)
 		weir_log_free(&network->logs[i]);
 	weir_watch_free(network);
+	weir_rib_destroy(network->rib);
 	free(network->logs);
 	free(network->switches);
 	free(network->hosts);

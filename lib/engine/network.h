@@ -64,6 +64,7 @@ struct weir_network {
 	struct weir_scale_up_port *scale_up; /* by node */
 	struct weir_port **ports;
 	struct weir_aggregator *aggregators; /* by LAG, for LACP */
+	struct weir_rib *rib;
 	struct weir_capture **captures; /* by port */
 	struct weir_capture_totals *capture_totals; /* likewise */
 	/* The run of the spec's own profile, from time zero. Its `next` leads to the other runs. */

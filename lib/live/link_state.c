@@ -2,8 +2,8 @@
 /* Works out whether each link is up, from its carrier, its admin state and its link group. */
 #include "base/wall_clock.h"
 #include "live/change.h"
+#include "rib/rib.h"
 #include "spec/link_group.h"
-#include "switch/switch.h"
 
 /* How long a link that we have just brought up may take to train, on the wall clock. */
 #define TRAINING_S 10.0
@@ -110,6 +110,10 @@ static void update_link(struct weir_live *live, struct weir_link *link, double n
 	struct link_change link_change = {
 		.link = link, .down = forced || state->no_carrier, .forced = forced};
 
+	/* A link that was down from the start never had traffic to fail over. */
+	if (link_change.down != state->down)
+		weir_rib_set_carrier(live->network.rib, index, !link_change.down,
+				     link_change.down != link->down ? weir_live_now_ps(live) : 0);
 	if (link_change.down != link->down) {
 		state->changed_s = now_s;
 		state->changed_ps = weir_live_now_ps(live);
@@ -128,15 +132,24 @@ static void update_link(struct weir_live *live, struct weir_link *link, double n
 		link_change.lost_frames = weir_device_blame_link(&live->devices[index]);
 		weir_live_ask_each(live, count_lost, &link_change);
 	}
-	if (link_change.down != state->down)
-		weir_reroute_schedule(live, weir_live_now_ps(live));
 	state->forced = forced;
 	state->down = link_change.down;
-	if (node->kind == WEIR_NODE_SWITCH &&
-	    (state->changed_s == 0 ||
-	     weir_live_now_ps(live) >= state->changed_ps + node->sw.failover_ps))
-		weir_switch_set_failed(live->network.switches[port->node], index - node->first_port,
-				       state->down);
+}
+
+static void install_routes(void *update, __rte_unused struct weir_worker *worker)
+{
+	weir_rib_install(update);
+}
+
+static void update_routes(struct weir_live *live)
+{
+	struct weir_rib_update *update =
+		weir_rib_prepare(live->network.rib, weir_live_now_ps(live));
+
+	if (update == NULL)
+		return;
+	weir_live_ask_together(live, install_routes, update);
+	weir_rib_finish(update);
 }
 
 void weir_links_watch(struct weir_live *live)
@@ -153,7 +166,7 @@ void weir_links_watch(struct weir_live *live)
 				update_link(live, &live->workers[w].links[i], now_s);
 		}
 	}
-	weir_reroute_when_due(live, weir_live_now_ps(live));
+	update_routes(live);
 }
 
 void weir_links_raise(struct weir_live *live)

@@ -160,7 +160,6 @@ int weir_links_open(struct weir_live *live, struct weir_error *err)
 	live->devices = g_new0(struct weir_device, lab->port_count);
 	live->rings = g_new0(struct rte_ring *, lab->port_count);
 	live->link_states = g_new0(struct weir_link_state, lab->port_count);
-	live->reroute_ps = g_new0(uint64_t, lab->node_count);
 	live->timed_links = weir_new_lines(lab->port_count, sizeof(*live->timed_links));
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		int rc = live->plan.kinds[i] != WEIR_LINK_NONE ? open_link(live, i, err) : 0;
@@ -366,7 +365,6 @@ void weir_links_close(struct weir_live *live)
 	weir_links_unassign(live);
 	weir_links_raise(live);
 	free(live->link_states);
-	free(live->reroute_ps);
 	for (uint32_t i = 0; live->devices != NULL && i < live->spec->lab.port_count; i++) {
 		close_device(live, i);
 		free(live->rings[i]);

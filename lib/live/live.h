@@ -62,7 +62,6 @@ struct weir_live {
 	struct weir_mq_port **mq_ports;
 	double counted_s; /* when their pauses were last counted */
 	struct weir_link_state *link_states;
-	uint64_t *reroute_ps; /* by node: when to recompute its routes, or 0 */
 	uint64_t slack_bytes;
 	struct weir_network network;
 	struct weir_agents *peers; /* or NULL */
@@ -170,15 +169,6 @@ double weir_live_serve_keyrings(struct weir_live *live, double now_s);
 void weir_links_watch(struct weir_live *live);
 /* Brings up again the device links that we took down. */
 void weir_links_raise(struct weir_live *live);
-
-/* reroute.c */
-/*
- * A link has changed state: schedules each router that this process runs to be rerouted after its
- * failover time. One that is already waiting keeps its time.
- */
-void weir_reroute_schedule(struct weir_live *live, uint64_t now_ps);
-/* Gives the routers whose time has come the shortest paths over the links that are up. */
-void weir_reroute_when_due(struct weir_live *live, uint64_t now_ps);
 
 /* pools.c */
 /* The memory that all the pools will take at the start. The EAL need not be running. */

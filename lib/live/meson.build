@@ -17,7 +17,6 @@ sources += files(
   'pools.c',
   'qps.c',
   'request.c',
-  'reroute.c',
   'shards.c',
   'snapshot.c',
   'supervise.c',

@@ -6,6 +6,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/address_pool.h"
+#include "spec/lag.h"
 
 /* The ranges set aside for benchmarks (RFC 2544, RFC 5180), and shared space (RFC 6598). */
 static const struct ranges {
@@ -37,7 +38,8 @@ static bool lacks_address(const struct assigner *a, uint32_t port)
 {
 	const struct weir_host_spec *host = host_at(a, port);
 
-	return (host == NULL || host->ip.version == a->version) &&
+	return !a->lab->ports[port].is_unnumbered &&
+	       (host == NULL || host->ip.version == a->version) &&
 	       weir_port_address(a->lab, port, a->version).ip.version == 0;
 }
 
@@ -211,8 +213,10 @@ static int make_host_subnets(struct assigner *a, const struct weir_node_spec *ro
 	for (uint32_t port = router->first_port; port < end; port++) {
 		const struct weir_segment *segment = weir_port_segment(a->lab, port);
 
-		total +=
-			segment->member_count > segment->router_count ? size_wanted(a, segment) : 0;
+		total += segment->member_count > segment->router_count &&
+					 weir_port_interface(a->lab, port) == port
+				 ? size_wanted(a, segment)
+				 : 0;
 	}
 	for (uint32_t port = router->first_port; rc == 0 && port < end; port++) {
 		const struct weir_segment *segment = weir_port_segment(a->lab, port);

@@ -12,6 +12,7 @@
 struct weir_port_source {
 	const struct weir_setting *node;
 	const struct weir_setting *port;
+	const struct weir_setting *lag; /* the named LAG that it is a member of, or NULL */
 };
 
 struct weir_lab_reader {
@@ -82,11 +83,29 @@ int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_s
 int weir_assign_addresses(const struct weir_lab_reader *reader, unsigned int version,
 			  struct weir_address_ranges *room);
 
-/* A setting of a port, or else of its node, or NULL. */
+/* protocols/read_lags.c */
+struct weir_lag_spec;
+extern const struct weir_key weir_lag_keys[];
+int weir_check_default_lags(const struct weir_setting *defaults, struct weir_error *err);
+/* Before a switch's ports are read: checks its `lags`, each of which may have keys of `tables`. */
+int weir_check_named_lags(const struct weir_setting *node, const struct weir_key *const *tables,
+			  struct weir_error *err);
+/* After that check: the LAG of a switch that lists the port with this name, or NULL. */
+const struct weir_setting *weir_lag_naming(const struct weir_setting *node, const char *port);
+/* Once ports are linked: adds the switches' LAGs to the lab. */
+int weir_read_lags(const struct weir_lab_reader *reader);
+void weir_lab_add_lag(struct weir_lab *lab, const struct weir_lag_spec *lag);
+/* Once speeds and tags are settled: refuses a LAG whose members differ, or lead apart. */
+int weir_check_lags(const struct weir_lab_reader *reader);
+/* Gives every member of a LAG the addresses of its first. */
+void weir_share_lag_addresses(struct weir_lab *lab);
+
+/* A setting of a port, or else of its LAG, or else of its node, or NULL. */
 static inline const struct weir_setting *weir_port_given(const struct weir_lab_reader *reader,
 							 uint32_t port, const char *path)
 {
 	return weir_setting_find(reader->sources[port].port, path)
+		       ?: weir_setting_find(reader->sources[port].lag, path)
 		       ?: weir_setting_find(reader->sources[port].node, path);
 }
 

@@ -6,6 +6,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/address_pool.h"
+#include "spec/lag.h"
 
 /* Locally administered. The node's index follows, and then the port's or the endpoint's. */
 #define GENERATED_MAC UINT64_C(0x027700000000)
@@ -48,6 +49,8 @@ static int read_macs(const struct weir_lab_reader *reader, struct weir_address_r
 		struct weir_port_spec *port = &lab->ports[i];
 		uint32_t count = weir_port_endpoints(lab, i);
 
+		if (weir_port_interface(lab, i) != i)
+			continue;
 		port->mac = GENERATED_MAC | (uint64_t)port->node << 16 |
 			    (i - lab->nodes[port->node].first_port);
 		if (given != NULL &&
@@ -101,14 +104,51 @@ static int read_address(const struct weir_setting *ip, uint32_t count, struct we
 		ip->text);
 }
 
+/* One end that says so makes both ends of a link unnumbered. */
+static int unnumber(const struct weir_lab_reader *reader, uint32_t index,
+		    const struct weir_setting *ip)
+{
+	const struct weir_segment *segment = weir_port_segment(reader->lab, index);
+	char label[WEIR_PORT_LABEL_BYTES];
+
+	for (uint32_t i = 0; i < segment->member_count; i++) {
+		const uint32_t port = segment->members[i];
+		const struct weir_setting *other = weir_port_given(reader, port, "ip");
+
+		if (i >= segment->router_count ||
+		    (other != NULL &&
+		     (other->text == NULL || strcasecmp(other->text, "unnumbered") != 0)))
+			return WEIR_REFUSE(ip, reader->err,
+					   "an unnumbered link has no subnet, but %s needs one",
+					   weir_port_label(reader->lab, port, label));
+		reader->lab->ports[port].is_unnumbered = true;
+	}
+	return 0;
+}
+
+/* A port advertises itself if its settings mention that, or if it is unnumbered. */
+static void settle_advertisement(const struct weir_lab_reader *reader, uint32_t index)
+{
+	struct weir_port_spec *port = &reader->lab->ports[index];
+
+	if (weir_port_inherited(reader, index, "router_advertisement.enabled") == NULL)
+		port->advertisement.enabled =
+			port->is_unnumbered ||
+			weir_port_inherited(reader, index, "router_advertisement") != NULL;
+}
+
 static int read_router_port(const struct weir_lab_reader *reader, uint32_t index)
 {
 	const struct weir_setting *ips = weir_port_given(reader, index, "ip");
 	struct weir_port_spec *port = &reader->lab->ports[index];
 
+	if (ips != NULL && ips->text != NULL && strcasecmp(ips->text, "unnumbered") == 0)
+		return unnumber(reader, index, ips);
 	if (weir_setting_count(ips) == 0 && port->device != NULL && port->peer == WEIR_NO_PORT)
-		return WEIR_REFUSE(reader->sources[index].port, reader->err,
-				   "a router port with a device and no link needs an ip");
+		return WEIR_REFUSE(
+			reader->sources[index].port, reader->err,
+			"a router port with a device and no link needs an ip, which may be "
+			"\"unnumbered\"");
 	if (weir_setting_need_values(ips, reader->err) < 0)
 		return -EINVAL;
 	WEIR_FOR_EACH_SETTING(ip, ips) {
@@ -152,6 +192,8 @@ static int read_given(const struct weir_lab_reader *reader, uint32_t port)
 {
 	struct weir_node_spec *node = &reader->lab->nodes[reader->lab->ports[port].node];
 
+	if (weir_port_interface(reader->lab, port) != port)
+		return 0;
 	if (node->kind == WEIR_NODE_HOST)
 		return read_host(reader, node);
 	return weir_node_is_router(node) ? read_router_port(reader, port) : 0;
@@ -294,6 +336,11 @@ int weir_read_addresses(const struct weir_lab_reader *reader)
 	for (uint32_t i = 0; rc == 0 && i < lab->node_count; i++)
 		rc = lab->nodes[i].kind == WEIR_NODE_HOST ? check_gateway(reader, &lab->nodes[i])
 							  : 0;
+	weir_share_lag_addresses(lab);
+	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++) {
+		if (weir_node_is_router(&lab->nodes[lab->ports[port].node]))
+			settle_advertisement(reader, port);
+	}
 	free(room.at);
 	return rc;
 }

@@ -262,7 +262,8 @@ int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index)
 	const struct weir_setting *const levels[LEVELS] = {
 		[OF_LAB] = weir_setting_find(reader->root, "classes"),
 		[OF_NODE] = weir_setting_find(source->node, "classes"),
-		[OF_PORT] = weir_setting_find(source->port, "classes"),
+		[OF_PORT] = weir_setting_find(source->port, "classes")
+				    ?: weir_setting_find(source->lag, "classes"),
 	};
 	struct weir_lab *lab = reader->lab;
 	const bool of_host = lab->nodes[lab->ports[index].node].kind == WEIR_NODE_HOST;

@@ -47,7 +47,7 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	rc = rc ?: check_name(reader, group);
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_node_keys, node, err);
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_host_keys, &node->host, err);
-	rc = rc ?: weir_read_port(reader, "p0", (struct weir_port_source){group, group});
+	rc = rc ?: weir_read_port(reader, "p0", (struct weir_port_source){group, group, NULL});
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_host_port_keys, port, err);
 	return rc ?: weir_read_peer(reader, node, weir_setting_find(group, "peer"));
 }

@@ -60,6 +60,7 @@ static int check_defaults(const struct weir_setting *defaults, struct weir_error
 		?: weir_read_trunk(weir_setting_find(defaults, "trunk"), &port, err)
 		?: weir_keys_read(defaults, weir_node_keys, &node, err)
 		?: weir_read_switch_keys(defaults, &sw, err)
+		?: weir_check_default_lags(defaults, err)
 		?: weir_keys_read(defaults, weir_host_keys, &host, err);
 }
 
@@ -119,6 +120,7 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 	rc = rc ?: read_nodes(&reader);
 	rc = rc ?: weir_read_links(&reader);
 	rc = rc ?: weir_finish_fabric(&reader, &fabric);
+	rc = rc ?: weir_check_lags(&reader);
 	rc = rc ?: weir_read_addresses(&reader);
 	rc = rc ?: weir_read_macsec(&reader);
 	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)

@@ -5,6 +5,7 @@
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "routing/segments.h"
+#include "spec/lag.h"
 
 static bool is_host(const struct weir_lab *lab, uint32_t port)
 {
@@ -44,8 +45,42 @@ static uint32_t root_of(uint32_t *joined, uint32_t node)
 	return node;
 }
 
-static int join(const struct weir_lab_reader *reader, uint32_t *joined,
-		const struct weir_setting *link, const uint32_t ends[2])
+/* Whether a port's link, with any wires in it, is only a further member of a LAG. */
+static bool is_further_member(const struct weir_lab *lab, uint32_t port)
+{
+	const uint32_t one_end = weir_port_far_end(lab, port);
+	const uint32_t other_end = weir_port_far_end(lab, lab->ports[port].peer);
+	const uint32_t end = MIN(one_end, other_end);
+
+	return end != WEIR_NO_PORT && weir_port_interface(lab, end) != end;
+}
+
+static int check_no_loop(const struct weir_lab_reader *reader, uint32_t *joined, uint32_t port)
+{
+	const struct weir_lab *lab = reader->lab;
+	const struct weir_setting *link = weir_port_given(reader, port, "link");
+	const uint32_t peer = lab->ports[port].peer;
+
+	/* A link that both of its ends name is looked at from the first. */
+	if (link == NULL || (peer < port && weir_port_given(reader, peer, "link") != NULL) ||
+	    is_router(lab, port) || is_router(lab, peer) || is_further_member(lab, port))
+		return 0;
+
+	const uint32_t near = root_of(joined, lab->ports[port].node);
+	const uint32_t far = root_of(joined, lab->ports[peer].node);
+
+	if (near == far)
+		return WEIR_REFUSE(
+			link, reader->err,
+			"this link closes a loop, and weir has no spanning tree to break "
+			"it; make one of its switches a router, or put parallel links in "
+			"a LAG");
+	joined[near] = far;
+	return 0;
+}
+
+static int join(const struct weir_lab_reader *reader, const struct weir_setting *link,
+		const uint32_t ends[2])
 {
 	const struct weir_lab *lab = reader->lab;
 	struct weir_port_spec *near = &lab->ports[ends[0]], *far = &lab->ports[ends[1]];
@@ -59,21 +94,13 @@ static int join(const struct weir_lab_reader *reader, uint32_t *joined,
 					   weir_port_label(lab, ends[i], label),
 					   weir_port_label(lab, lab->ports[ends[i]].peer, other));
 	}
-	if (!is_router(lab, ends[0]) && !is_router(lab, ends[1])) {
-		if (root_of(joined, near->node) == root_of(joined, far->node))
-			return WEIR_REFUSE(link, reader->err,
-					   "this link closes a loop, and weir has no spanning tree "
-					   "to break it; "
-					   "make one of its switches a router");
-		joined[root_of(joined, near->node)] = root_of(joined, far->node);
-	}
 	near->peer = ends[1];
 	far->peer = ends[0];
 	return agree(reader, "speed", ends, &near->speed_bps, &far->speed_bps)
 		       ?: agree(reader, "delay", ends, &near->delay_ps, &far->delay_ps);
 }
 
-static int read_link(const struct weir_lab_reader *reader, uint32_t *joined, uint32_t port)
+static int read_link(const struct weir_lab_reader *reader, uint32_t port)
 {
 	const struct weir_setting *link = weir_port_given(reader, port, "link");
 	uint32_t ends[2] = {port};
@@ -84,7 +111,7 @@ static int read_link(const struct weir_lab_reader *reader, uint32_t *joined, uin
 				reader->err) < 0)
 		return -EINVAL;
 	/* Both ends may name each other. */
-	return reader->lab->ports[port].peer == ends[1] ? 0 : join(reader, joined, link, ends);
+	return reader->lab->ports[port].peer == ends[1] ? 0 : join(reader, link, ends);
 }
 
 /* The `vlan` of `defaults` is for hosts. */
@@ -147,7 +174,10 @@ int weir_read_links(const struct weir_lab_reader *reader)
 	for (uint32_t node = 0; node < lab->node_count; node++)
 		joined[node] = node;
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
-		rc = read_link(reader, joined, port);
+		rc = read_link(reader, port);
+	rc = rc ?: weir_read_lags(reader);
+	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
+		rc = check_no_loop(reader, joined, port);
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = finish_port(reader, port);
 	g_free(joined);

@@ -44,6 +44,15 @@ static const struct weir_key nic_keys[] = {
 };
 #undef KEY
 
+#define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_advertisement_spec, field)
+static const struct weir_key advertisement_keys[] = {
+	{KEY("enabled", BOOL, enabled)},
+	{KEY("interval", TIME, interval_ps), .preset = "10s", .min = 4 * WEIR_S,
+	 .max = 1800 * WEIR_S},
+	{0},
+};
+#undef KEY
+
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_port_spec, field)
 _Static_assert(WEIR_MAX_MTU_BYTES + WEIR_ETHER_BYTES + WEIR_VLAN_BYTES + WEIR_MACSEC_MAX_BYTES <=
 		       WEIR_MAX_FRAME_BYTES,
@@ -66,6 +75,7 @@ const struct weir_key weir_port_keys[] = {
 	{KEY("dcbx", GROUP, dcbx), .keys = weir_dcbx_keys},
 	{KEY("bfd", GROUP, bfd), .keys = weir_bfd_keys},
 	{KEY("lacp", GROUP, lacp), .keys = weir_lacp_keys},
+	{KEY("router_advertisement", GROUP, advertisement), .keys = advertisement_keys},
 	{.name = "classes", .tables = weir_class_tables, .has_members = true},
 	{0},
 };
@@ -155,6 +165,7 @@ int weir_read_port(const struct weir_lab_reader *reader, const char *name,
 	port->peer = WEIR_NO_PORT;
 	lab->nodes[port->node].port_count++;
 	rc = rc ?: weir_keys_read(source.node, weir_port_keys, port, reader->err);
+	rc = rc ?: weir_keys_read(source.lag, weir_port_keys, port, reader->err);
 	rc = rc ?: weir_keys_read(source.port, weir_port_keys, port, reader->err);
 	rc = rc ?: check_autoneg(reader, index);
 	rc = rc ?: weir_read_port_classes(reader, index);

@@ -8,6 +8,7 @@
 #include "reader/profile_reader.h"
 #include "routing/route_table.h"
 #include "routing/segments.h"
+#include "spec/lag.h"
 #include "spec/prefix.h"
 
 struct route_reader {
@@ -73,16 +74,28 @@ static int place_address(const struct route_reader *r, const struct weir_setting
 	return 0;
 }
 
-/* A port stands for the one other router on its link, or else for its one neighbour. */
+/* The first member of the router's LAG with that name, or WEIR_NO_PORT. */
+static uint32_t find_lag(const struct route_reader *r, const char *name)
+{
+	for (const struct weir_lag_spec *lag = r->lab->lags; lag < r->lab->lags + r->lab->lag_count;
+	     lag++) {
+		if (&r->lab->nodes[lag->node] == r->node && strcmp(lag->name, name) == 0)
+			return lag->members[0];
+	}
+	return WEIR_NO_PORT;
+}
+
+/* A port or a LAG stands for the one other router on its link, or else for its one neighbour. */
 static int place_port(const struct route_reader *r, const struct weir_setting *via,
 		      unsigned int version, struct weir_next_hop *hop)
 {
 	char name[2 * WEIR_PORT_LABEL_BYTES];
-	uint32_t port;
+	uint32_t port = find_lag(r, via->text);
 
 	snprintf(name, sizeof(name), "%s.%.100s", r->node->name, via->text);
-	if (weir_lab_find_port(r->lab, name, &port, r->err) < 0)
+	if (port == WEIR_NO_PORT && weir_lab_find_port(r->lab, name, &port, r->err) < 0)
 		return weir_setting_locate(via, r->err);
+	port = weir_port_interface(r->lab, port);
 
 	const struct weir_segment *segment = weir_port_segment(r->lab, port);
 
@@ -91,8 +104,8 @@ static int place_port(const struct route_reader *r, const struct weir_setting *v
 				   segment->member_count == 1 ? "no neighbour in the lab"
 							      : "several neighbours");
 	hop->port = port - r->node->first_port;
-	hop->via = weir_port_address(r->lab, segment->members[segment->members[0] == port], version)
-			   .ip;
+	hop->via = weir_next_hop_address(r->lab, segment->members[segment->members[0] == port],
+					 version);
 	return 0;
 }
 
@@ -123,7 +136,8 @@ static int read_group(const struct route_reader *r, unsigned int version)
 	{
 		if (read_hop(r, via, version, &hop) < 0)
 			return -EINVAL;
-		if (hop.via.version != version)
+		/* A link-local next hop serves IPv4 too (RFC 8950). */
+		if (hop.via.version != version && !weir_ip_is_link_local(&hop.via))
 			continue;
 		for (uint32_t i = 0; i < count; i++) {
 			if (weir_ip_equal(&hops[i].via, &hop.via))
@@ -291,7 +305,7 @@ static void compute_all(struct weir_lab *lab)
 
 	weir_routes_compute(lab, NULL, routes);
 	for (uint32_t i = 0; i < lab->node_count; i++) {
-		if (!weir_node_is_router(&lab->nodes[i]))
+		if (!weir_node_has_routes(&lab->nodes[i]))
 			continue;
 		weir_routes_free(&lab->nodes[i].sw.routes);
 		lab->nodes[i].sw.routes = routes[i];

@@ -86,6 +86,7 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("balance", GROUP, balance), .keys = balance_keys, .switch_decides = true},
 	{KEY("failover", TIME, failover_ps), .preset = "1ms", .max = WEIR_MAX_TIME_PS,
 	 .switch_decides = true},
+	{.name = "lags"},
 	{KEY("auto_routes", BOOL, auto_routes), .preset = "true"},
 	{0},
 };
@@ -99,6 +100,8 @@ static const struct weir_key vlan_keys[] = {
 
 static const struct weir_key *const port_tables[] = {weir_port_keys, vlan_keys, weir_port_own_keys,
 						     NULL};
+
+static const struct weir_key *const lag_tables[] = {weir_lag_keys, weir_port_keys, vlan_keys, NULL};
 
 static const struct weir_key own_keys[] = {
 	{.name = "ports", .tables = port_tables, .has_members = true},
@@ -147,28 +150,29 @@ int weir_read_trunk(const struct weir_setting *trunk, struct weir_port_spec *por
 	return 0;
 }
 
+/* Reads some of a port's keys from its switch, then from its LAG, and then from the port. */
+static int inherit(const struct weir_lab_reader *reader, uint32_t index,
+		   const struct weir_key *keys)
+{
+	const struct weir_port_source *source = &reader->sources[index];
+	struct weir_port_spec *port = &reader->lab->ports[index];
+
+	return weir_keys_inherit(source->node, source->lag, keys, port, reader->err)
+		       ?: weir_keys_read(source->port, keys, port, reader->err);
+}
+
 static int read_vlans(const struct weir_lab_reader *reader, uint32_t index)
 {
 	const struct weir_port_source *source = &reader->sources[index];
 	const struct weir_setting *trunk = weir_port_inherited(reader, index, "trunk");
 	struct weir_port_spec *port = &reader->lab->ports[index];
-	int rc = weir_keys_inherit(source->node, source->port, vlan_keys, port, reader->err);
+	int rc = inherit(reader, index, vlan_keys);
 
 	rc = rc ?: weir_read_trunk(weir_setting_find(source->node, "trunk"), port, reader->err);
 	rc = rc ?: weir_read_trunk(trunk, port, reader->err);
 	if (trunk == NULL && weir_port_given(reader, index, "vlan") == NULL)
 		carry(port, 1, LAST_VLAN);
 	return rc;
-}
-
-/* A router port is tagged as a host is. Its link may still give it a tag. */
-static int read_tag(const struct weir_lab_reader *reader, uint32_t index)
-{
-	const struct weir_port_source *source = &reader->sources[index];
-	struct weir_port_spec *port = &reader->lab->ports[index];
-
-	return weir_keys_inherit(source->node, source->port, weir_host_port_keys, port,
-				 reader->err);
 }
 
 /* Refuses a key that the switch's mode has no use for, unless --set has changed that mode. */
@@ -187,10 +191,11 @@ static int read_mode_keys(const struct weir_lab_reader *reader, uint32_t port)
 {
 	const char *cause = "only a router has this key; set mode = \"router\"";
 
+	/* A router port is tagged as a host is. Its link may still give it a tag. */
 	if (weir_node_is_router(&reader->lab->nodes[reader->lab->ports[port].node]))
 		return refuse_idle(reader, port, "trunk",
 				   "a router port has one tag at most, its vlan")
-			       ?: read_tag(reader, port);
+			       ?: inherit(reader, port, weir_host_port_keys);
 	return refuse_idle(reader, port, "ip", cause) ?: refuse_idle(reader, port, "routes", cause) ?: read_vlans(reader, port);
 }
 
@@ -201,11 +206,14 @@ static int read_ports(const struct weir_lab_reader *reader, const struct weir_se
 
 	if (rc == 0 && weir_setting_count(ports) == 0)
 		return WEIR_REFUSE(node, reader->err, "a switch needs ports");
+	rc = rc ?: weir_check_named_lags(node, lag_tables, reader->err);
 	WEIR_FOR_EACH_SETTING(port, ports) {
 		rc = rc ?: weir_keys_check(port, port_tables, reader->err);
 		rc = rc
-			     ?: weir_read_port(reader, port->name,
-					       (struct weir_port_source){node, port});
+			     ?: weir_read_port(
+					reader, port->name,
+					(struct weir_port_source){
+						node, port, weir_lag_naming(node, port->name)});
 		rc = rc ?: read_mode_keys(reader, reader->lab->port_count - 1);
 	}
 	return rc;

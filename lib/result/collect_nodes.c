@@ -190,7 +190,7 @@ static void put_node(struct weir_collector *c, json_t *object, uint32_t index)
 		weir_json_with_fields(weir_put_object(object, "buffer"), WEIR_OF_BUFFER,
 				      &c->observed->snapshot->switches[index], WEIR_IN_RESULT,
 				      true);
-	if (weir_node_is_router(node))
+	if (weir_node_has_routes(node))
 		put_balance(c, weir_put_object(object, "balance"), index);
 	c->has_switches |= is_switch;
 	c->verifies_icrc |= !is_switch && node->host.verify_icrc != WEIR_VERIFY_OFF;

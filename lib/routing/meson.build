@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'lags.c',
   'reach.c',
   'route_graph.c',
   'route_table.c',

@@ -5,36 +5,38 @@
 #include <stdlib.h>
 
 #include "routing/segments.h"
+#include "spec/lag.h"
 #include "spec/prefix.h"
 
 /* Routes to links between routers serve only ping, and cost a search for each link. */
 #define MAX_ROUTED_LINKS 64
 
+/* Each member of a LAG has edges of its own. They end at the first member of a LAG. */
 static void add_edges(struct weir_route_edge **next, const struct weir_lab *lab,
-		      const struct weir_segments *live, uint32_t port)
+		      const struct weir_segments *live, const bool *down, uint32_t port)
 {
 	const struct weir_segment *segment = weir_port_segment(lab, port);
 
 	for (uint32_t i = 0; i < segment->router_count; i++) {
 		uint32_t far = segment->members[i];
 
-		if (far != port)
-			*(*next)++ =
-				(struct weir_route_edge){port, far, lab->ports[far].node,
-							 live->of_port[port] == live->of_port[far],
-							 lab->ports[port].speed_bps};
+		if (far != weir_port_interface(lab, port))
+			*(*next)++ = (struct weir_route_edge){port, far, lab->ports[far].node,
+							      live->of_port[port] ==
+									      live->of_port[far] &&
+								      (down == NULL || !down[port]),
+							      lab->ports[port].speed_bps};
 	}
 }
 
 static void make_edges(struct weir_route_graph *graph, const struct weir_lab *lab,
-		       const struct weir_segments *live)
+		       const struct weir_segments *live, const bool *down)
 {
 	size_t count = 1;
 
-	for (uint32_t i = 0; i < lab->segments.count; i++) {
-		size_t routers = lab->segments.at[i].router_count;
-
-		count += routers * routers - routers;
+	for (uint32_t port = 0; port < lab->port_count; port++) {
+		if (weir_node_is_router(&lab->nodes[lab->ports[port].node]))
+			count += weir_port_segment(lab, port)->router_count - 1;
 	}
 	graph->first_edge = g_new0(uint32_t, graph->switch_count + 1);
 	graph->edges = g_new0(struct weir_route_edge, count);
@@ -45,7 +47,7 @@ static void make_edges(struct weir_route_graph *graph, const struct weir_lab *la
 		const struct weir_node_spec *node = &lab->nodes[i];
 
 		for (uint32_t p = 0; weir_node_is_router(node) && p < node->port_count; p++)
-			add_edges(&next, lab, live, node->first_port + p);
+			add_edges(&next, lab, live, down, node->first_port + p);
 		graph->first_edge[i + 1] = next - graph->edges;
 	}
 }
@@ -67,6 +69,7 @@ static void list_targets(struct weir_route_graph *graph, const struct weir_lab *
 
 		for (unsigned int v = 0; v < 2; v++) {
 			if (port->addresses[v].ip.version != 0 &&
+			    weir_port_interface(lab, i) == i &&
 			    (links <= MAX_ROUTED_LINKS ||
 			     !is_router_link(weir_port_segment(lab, i))))
 				graph->targets[graph->target_count++] = (struct weir_route_target){
@@ -142,7 +145,7 @@ void weir_route_graph_make(struct weir_route_graph *graph, const struct weir_lab
 	while (graph->switch_count < lab->node_count &&
 	       lab->nodes[graph->switch_count].kind == WEIR_NODE_SWITCH)
 		graph->switch_count++;
-	make_edges(graph, lab, down != NULL ? &live : &lab->segments);
+	make_edges(graph, lab, down != NULL ? &live : &lab->segments, down);
 	weir_segments_free(&live);
 
 	list_targets(graph, lab);

@@ -14,6 +14,11 @@ static void *grow(void *array, uint32_t count, size_t item_bytes)
 	return g_realloc_n(array, count == 0 ? 1 : 2 * (size_t)count, item_bytes);
 }
 
+uint64_t weir_gcd(uint64_t a, uint64_t b)
+{
+	return a == b || b == 0 ? a : weir_gcd(b, a % b);
+}
+
 static bool same_hops(const struct weir_next_hop *a, const struct weir_next_hop *b, uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++) {
@@ -35,6 +40,12 @@ uint32_t weir_routes_add_group(struct weir_routes *routes, const struct weir_nex
 		    same_hops(&routes->hops[group->first_hop], hops, count))
 			return i;
 	}
+	return weir_routes_append_group(routes, hops, count);
+}
+
+uint32_t weir_routes_append_group(struct weir_routes *routes, const struct weir_next_hop *hops,
+				  uint32_t count)
+{
 	routes->groups = grow(routes->groups, routes->group_count, sizeof(*routes->groups));
 	routes->groups[routes->group_count] = (struct weir_hop_group){routes->hop_count, count};
 	for (uint32_t i = 0; i < count; i++) {

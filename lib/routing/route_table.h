@@ -6,9 +6,15 @@
 
 #define WEIR_MAX_HOP_WEIGHT 255
 
+/* Weights are kept small by their greatest common divisor. */
+uint64_t weir_gcd(uint64_t a, uint64_t b);
+
 /* Returns the index of the group with these hops, which is added if it is new. */
 uint32_t weir_routes_add_group(struct weir_routes *routes, const struct weir_next_hop *hops,
 			       uint32_t count);
+/* The same without looking for an equal group. */
+uint32_t weir_routes_append_group(struct weir_routes *routes, const struct weir_next_hop *hops,
+				  uint32_t count);
 void weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group);
 /* Puts the routes in the order of weir_prefix_compare(), which looking one up needs. */
 void weir_routes_sort(struct weir_routes *routes);

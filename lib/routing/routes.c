@@ -5,8 +5,10 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "routing/lags.h"
 #include "routing/route_graph.h"
 #include "routing/route_table.h"
+#include "routing/segments.h"
 #include "spec/prefix.h"
 
 /* Special distances, in router hops. They are far apart, so that neither is another plus one. */
@@ -16,6 +18,7 @@
 struct search {
 	const struct weir_lab *lab;
 	const bool *down;
+	struct weir_routes *const *learned; /* by node, or NULL */
 	struct weir_route_graph graph;
 	/* The present destination: subnets of one router, or one subnet of several. */
 	const struct weir_route_target *targets, *targets_end;
@@ -84,11 +87,6 @@ static void add_next_hops(const struct search *s, uint32_t node, bool usual, str
 	}
 }
 
-static uint64_t gcd(uint64_t a, uint64_t b)
-{
-	return a == b || b == 0 ? a : gcd(b, a % b);
-}
-
 /* Turns weights of 1 into small numbers in the proportion of the ports' speeds. */
 static void weigh(struct choice *choice, bool live)
 {
@@ -98,7 +96,7 @@ static void weigh(struct choice *choice, bool live)
 		uint64_t speed_bps = choice->edges[i]->speed_bps;
 
 		if ((live ? choice->hops[i].live_weight : choice->hops[i].weight) != 0) {
-			unit_bps = gcd(speed_bps, unit_bps);
+			unit_bps = weir_gcd(speed_bps, unit_bps);
 			top_bps = MAX(top_bps, speed_bps);
 		}
 	}
@@ -137,8 +135,13 @@ static uint32_t add_group(const struct weir_lab *lab, struct choice *choice, uns
 {
 	for (uint32_t i = 0; i < choice->count; i++)
 		choice->hops[i].via =
-			lab->ports[choice->edges[i]->far_port].addresses[version == 6].ip;
+			weir_next_hop_address(lab, choice->edges[i]->far_port, version);
 	return weir_routes_add_group(routes, choice->hops, choice->count);
+}
+
+static const struct weir_routes *learned_by(const struct search *s, uint32_t node)
+{
+	return s->learned != NULL ? s->learned[node] : NULL;
 }
 
 static void add_computed(const struct search *s, uint32_t node, struct weir_routes *routes)
@@ -149,7 +152,8 @@ static void add_computed(const struct search *s, uint32_t node, struct weir_rout
 	struct choice choice;
 	uint32_t group = 0;
 
-	if (!sw->auto_routes || s->distance[node] == 0 || s->distance[node] == UNSEEN)
+	if (!sw->auto_routes || learned_by(s, node) != NULL || s->distance[node] == 0 ||
+	    s->distance[node] == UNSEEN)
 		return;
 	choose(s, node, &choice);
 	for (const struct weir_route_target *target = s->targets; target < end; target++) {
@@ -170,31 +174,38 @@ static bool is_live(const struct search *s, uint32_t node, const struct weir_nex
 
 	for (uint32_t e = graph->first_edge[node]; e < graph->first_edge[node + 1]; e++) {
 		const struct weir_route_edge *edge = &graph->edges[e];
-		const struct weir_prefix *far = s->lab->ports[edge->far_port].addresses;
+		const struct weir_ip far =
+			weir_next_hop_address(s->lab, edge->far_port, hop->via.version);
 
-		if (edge->port == port && weir_ip_equal(&far[hop->via.version == 6].ip, &hop->via))
+		if (edge->port == port && weir_ip_equal(&far, &hop->via))
 			return edge->up;
 	}
 	return s->down == NULL || !s->down[port];
 }
 
-static void add_given(const struct search *s, uint32_t node, struct weir_routes *routes)
+/* Adds static or learned routes, but for the prefixes that `preferred` has, if there is that. */
+static void add_given(const struct search *s, uint32_t node, const struct weir_routes *given,
+		      const struct weir_routes *preferred, struct weir_routes *routes)
 {
-	const struct weir_routes *given = &s->lab->nodes[node].sw.given_routes;
+	const uint32_t first_group = routes->group_count;
 	struct weir_next_hop hops[WEIR_MAX_SWITCH_PORTS];
 
-	/* No two of these are the same, so they keep their indexes. */
 	for (uint32_t g = 0; g < given->group_count; g++) {
 		const struct weir_hop_group *group = &given->groups[g];
 
-		for (uint32_t i = 0; i < group->hop_count; i++) {
-			hops[i] = given->hops[group->first_hop + i];
+		memcpy(hops, &given->hops[group->first_hop], group->hop_count * sizeof(*hops));
+
+		const uint32_t count = weir_lags_expand_hops(s->lab, node, hops, group->hop_count);
+
+		for (uint32_t i = 0; i < count; i++)
 			hops[i].live_weight = is_live(s, node, &hops[i]) ? hops[i].weight : 0;
-		}
-		weir_routes_add_group(routes, hops, group->hop_count);
+		weir_routes_append_group(routes, hops, count);
 	}
-	for (uint32_t i = 0; i < given->route_count; i++)
-		weir_routes_add(routes, given->routes[i].prefix, given->routes[i].group);
+	for (const struct weir_route *route = given->routes;
+	     route < given->routes + given->route_count; route++) {
+		if (preferred == NULL || !weir_routes_have(preferred, &route->prefix))
+			weir_routes_add(routes, route->prefix, first_group + route->group);
+	}
 }
 
 static bool next_destination(struct search *s)
@@ -215,8 +226,13 @@ static void add_all(struct search *s, struct weir_routes *routes)
 {
 	uint32_t count = s->graph.switch_count;
 
-	for (uint32_t node = 0; node < count; node++)
-		add_given(s, node, &routes[node]);
+	for (uint32_t node = 0; node < count; node++) {
+		const struct weir_routes *given = &s->lab->nodes[node].sw.given_routes;
+
+		add_given(s, node, given, NULL, &routes[node]);
+		if (learned_by(s, node) != NULL)
+			add_given(s, node, learned_by(s, node), given, &routes[node]);
+	}
 	for (s->targets_end = s->graph.targets; next_destination(s);) {
 		find_distances(s, NULL, s->distance);
 		if (s->down != NULL)
@@ -226,12 +242,21 @@ static void add_all(struct search *s, struct weir_routes *routes)
 	}
 	for (uint32_t node = 0; node < count; node++)
 		weir_routes_sort(&routes[node]);
+	weir_lags_add_groups(s->lab, s->down, routes);
 }
 
 void weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes)
 {
+	weir_routes_compute_with_learned(lab, down, NULL, routes);
+}
+
+void weir_routes_compute_with_learned(const struct weir_lab *lab, const bool *failed,
+				      struct weir_routes *const *learned,
+				      struct weir_routes *routes)
+{
+	g_autofree bool *down = failed != NULL ? weir_lags_enforce_min_links(lab, failed) : NULL;
 	uint32_t *room = g_new0(uint32_t, (size_t)3 * lab->node_count);
-	struct search s = {.lab = lab, .down = down, .queue = room};
+	struct search s = {.lab = lab, .down = down, .learned = learned, .queue = room};
 
 	s.distance = room + lab->node_count;
 	s.live_distance = down != NULL ? s.distance + lab->node_count : s.distance;

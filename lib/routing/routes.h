@@ -12,6 +12,10 @@
  * of prefixes does not depend on `down`.
  */
 void weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes);
+/* The same, but a router with an entry in `learned` has those routes in place of computed ones. */
+void weir_routes_compute_with_learned(const struct weir_lab *lab, const bool *down,
+				      struct weir_routes *const *learned,
+				      struct weir_routes *routes);
 void weir_routes_free(struct weir_routes *routes);
 
 /* Adds a static route to a router of a loaded lab, unless it has one for that prefix. */

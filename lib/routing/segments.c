@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "spec/lag.h"
 #include "spec/prefix.h"
 
 #define NO_VLAN (-1)
@@ -34,11 +35,12 @@ static bool has_mode(const struct weir_lab *lab, uint32_t port, enum weir_switch
 /* Follows a frame through any switches in wire mode, and returns the last port that sends it. */
 static uint32_t last_exit(const struct weir_lab *lab, const bool *down, uint32_t port)
 {
-	for (;;) {
+	/* A ring of wires is refused only after its links have been looked at. */
+	for (uint32_t wires = 0;; wires++) {
 		uint32_t peer = lab->ports[port].peer;
 
-		if (peer == WEIR_NO_PORT || (down != NULL && down[port]) ||
-		    !has_mode(lab, peer, WEIR_MODE_WIRE))
+		if (peer == WEIR_NO_PORT || wires == lab->node_count ||
+		    (down != NULL && down[port]) || !has_mode(lab, peer, WEIR_MODE_WIRE))
 			return port;
 
 		uint32_t first = lab->nodes[lab->ports[peer].node].first_port;
@@ -69,27 +71,43 @@ static void add_member(struct flood *flood, uint32_t port)
 {
 	struct weir_segment *segment = flood->segment;
 
-	flood->segments->of_port[port] = segment - flood->segments->at;
+	WEIR_FOR_EACH_LAG_MEMBER(member, flood->lab, port)
+		flood->segments->of_port[member] = segment - flood->segments->at;
 	segment->members[segment->member_count++] = port;
 	segment->router_count += has_mode(flood->lab, port, WEIR_MODE_ROUTER);
+}
+
+/* As last_exit(), from any member of the port's LAG whose link is up; or else WEIR_NO_PORT. */
+static uint32_t live_exit(const struct flood *flood, uint32_t port)
+{
+	WEIR_FOR_EACH_LAG_MEMBER(member, flood->lab, port) {
+		const uint32_t last = last_exit(flood->lab, flood->down, member);
+
+		if (flood->down == NULL || !flood->down[last])
+			return last;
+	}
+	return WEIR_NO_PORT;
 }
 
 static void leave_by(struct flood *flood, struct vlan_port near)
 {
 	const struct weir_lab *lab = flood->lab;
-	uint32_t last = last_exit(lab, flood->down, near.port);
+	const uint32_t last = live_exit(flood, near.port);
+
+	if (last == WEIR_NO_PORT)
+		return;
+
 	const struct weir_port_spec *port = &lab->ports[last];
 	const struct weir_node_spec *node = &lab->nodes[port->node];
 
-	if (flood->down != NULL && flood->down[last])
-		return;
 	if (port->peer == WEIR_NO_PORT) {
 		flood->segment->open |= port->device != NULL || weir_node_is_peer(node) ||
 					(node->kind == WEIR_NODE_SWITCH && node->sw.external);
 		return;
 	}
 
-	struct vlan_port far = {port->peer, vlan_across(lab, near, port->peer)};
+	struct vlan_port far = {weir_port_interface(lab, port->peer),
+				vlan_across(lab, near, port->peer)};
 
 	/* Frames that pass one way only are of no use to ARP or to a transport. */
 	if (far.vlan == NO_VLAN || vlan_across(lab, far, near.port) != near.vlan)
@@ -119,8 +137,9 @@ static void flood_from(struct flood *flood, uint32_t start)
 
 		for (uint32_t i = bridge->first_port; i < bridge->first_port + bridge->port_count;
 		     i++) {
-			if (i != entry.port && (lab->ports[i].vlan == entry.vlan ||
-						weir_port_trunks(&lab->ports[i], entry.vlan)))
+			if (i != entry.port && weir_port_interface(lab, i) == i &&
+			    (lab->ports[i].vlan == entry.vlan ||
+			     weir_port_trunks(&lab->ports[i], entry.vlan)))
 				leave_by(flood, (struct vlan_port){i, entry.vlan});
 		}
 	}
@@ -168,9 +187,18 @@ uint32_t weir_segment_owner(const struct weir_lab *lab, const struct weir_segmen
 	for (uint32_t i = 0; i < segment->member_count; i++) {
 		uint32_t port = segment->members[i];
 		struct weir_prefix first = weir_port_address(lab, port, ip->version);
+		const struct weir_ip link_local = weir_ip_link_local(lab->ports[port].mac);
 
-		if ((uint64_t)weir_ip_offset(&first.ip, ip) < weir_port_endpoints(lab, port))
+		if ((uint64_t)weir_ip_offset(&first.ip, ip) < weir_port_endpoints(lab, port) ||
+		    (i < segment->router_count && weir_ip_equal(&link_local, ip)))
 			return port;
 	}
 	return WEIR_NO_PORT;
+}
+
+struct weir_ip weir_next_hop_address(const struct weir_lab *lab, uint32_t port,
+				     unsigned int version)
+{
+	return lab->ports[port].is_unnumbered ? weir_ip_link_local(lab->ports[port].mac)
+					      : weir_port_address(lab, port, version).ip;
 }

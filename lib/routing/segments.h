@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Layer 2 segments: the hosts and router ports that share a broadcast domain. */
+/*
+ * Layer 2 segments: the hosts and router ports that share a broadcast domain. Of a LAG,
+ * only the first member is listed in a segment.
+ */
 #pragma once
 
 #include "spec/lab.h"
@@ -22,3 +25,7 @@ static inline const struct weir_segment *weir_port_segment(const struct weir_lab
 /* The port in the segment that has this IP address, or WEIR_NO_PORT. */
 uint32_t weir_segment_owner(const struct weir_lab *lab, const struct weir_segment *segment,
 			    const struct weir_ip *ip);
+
+/* The address by which routes of an IP version lead to a port. It may be link-local, or none. */
+struct weir_ip weir_next_hop_address(const struct weir_lab *lab, uint32_t port,
+				     unsigned int version);

@@ -208,10 +208,8 @@ static void join_others(struct weir_added_run *added, struct weir_live *live)
 void weir_added_run_attach(struct weir_added_run *added, struct weir_live *live)
 {
 	struct weir_run *own = &live->network.run;
-	bool has_link_down = false;
 
 	for (uint32_t i = 0; i < live->spec->lab.port_count; i++) {
-		has_link_down |= live->link_states[i].down;
 		added->planned.takes_links_down |= live->link_states[i].shut;
 	}
 	weir_network_read_logs(&live->network);
@@ -226,9 +224,6 @@ void weir_added_run_attach(struct weir_added_run *added, struct weir_live *live)
 		weir_live_ask_together(live, join, &(struct request){live, .run = &added->run});
 	}
 	added->is_attached = true;
-	/* The routes for its events were worked out as if every link were up. */
-	if (added->run.profile->event_count > 0 && has_link_down)
-		weir_reroute_schedule(live, weir_live_now_ps(live));
 }
 
 static void detach(void *context, struct weir_worker *worker)

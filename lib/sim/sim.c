@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "os/thread_pool.h"
 #include "port/shim.h"
+#include "rib/rib.h"
 #include "sim/region.h"
 #include "switch/switch.h"
 
@@ -161,6 +162,7 @@ static void wire_up(struct weir_sim *sim)
 	for (uint32_t i = 0; network->run.workload != NULL && i < sim->partition.host_region_count;
 	     i++)
 		sim->regions[i].agenda = weir_workload_agenda(network->run.workload, i);
+	sim->rib_delay_ps = weir_rib_least_delay_ps(network->rib);
 	sim->has_captures = network->options->capture_count > 0;
 	sim->barriers_reach_switches = sim->shims_running || network->spec->profile.event_count > 0;
 	weir_sim_synchronize(sim);

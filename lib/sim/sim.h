@@ -33,6 +33,7 @@ struct weir_sim {
 	bool has_captures;
 	bool shims_running; /* there are some, and they have not been stopped */
 	uint64_t sample_ps; /* of the series; not an event, or the events would never run out */
+	uint64_t rib_delay_ps; /* as weir_rib_least_delay_ps() */
 
 	struct weir_partition partition;
 	struct weir_sim_port **ports; /* by index in the lab */

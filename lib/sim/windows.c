@@ -20,6 +20,7 @@
  */
 #include "os/thread_pool.h"
 #include "port/shim.h"
+#include "rib/rib.h"
 #include "sim/region.h"
 
 /* After a window with fewer events, the next is not worth waking other threads for. */
@@ -326,6 +327,22 @@ uint64_t weir_sim_next_event_ps(const struct weir_sim *sim)
 	return next_ps;
 }
 
+/*
+ * Has the switches follow what BFD and LACP have found. Returns the last time to which a window
+ * from `first_ps` may run: no update is due by then, nor can a finding within it make one due.
+ */
+static uint64_t update_routes(struct weir_sim *sim, uint64_t first_ps)
+{
+	struct weir_rib *rib = sim->network.rib;
+	struct weir_rib_update *update = weir_rib_prepare(rib, first_ps);
+
+	if (update != NULL) {
+		weir_rib_install(update);
+		weir_rib_finish(update);
+	}
+	return RTE_MIN(weir_rib_next_ps(rib), first_ps + sim->rib_delay_ps) - 1;
+}
+
 bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_events)
 {
 	until_ps = RTE_MIN(until_ps, WEIR_NEVER - 1);
@@ -335,8 +352,12 @@ bool weir_sim_advance(struct weir_sim *sim, uint64_t until_ps, uint64_t max_even
 			return true;
 		if (unlikely(next_ps >= sim->sample_ps))
 			sim->sample_ps = weir_series_sample(&sim->network.run.series, 0, next_ps);
-		run_window(sim, next_ps, RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1)),
-			   max_events - events);
+
+		uint64_t last_ps = RTE_MIN(until_ps, RTE_MAX(next_ps, sim->sample_ps - 1));
+
+		if (unlikely(sim->rib_delay_ps != WEIR_NEVER))
+			last_ps = RTE_MIN(last_ps, update_routes(sim, next_ps));
+		run_window(sim, next_ps, last_ps, max_events - events);
 	}
 	return false;
 }

@@ -212,6 +212,11 @@ struct weir_lacp_spec {
 	bool fast; /* it asks for an LACPDU every second, and not every 30 */
 };
 
+struct weir_advertisement_spec {
+	bool enabled;
+	uint64_t interval_ps;
+};
+
 struct weir_port_spec {
 	char name[WEIR_NAME_BYTES]; /* a host's one port is "p0" */
 	uint32_t node;
@@ -231,6 +236,8 @@ struct weir_port_spec {
 	int32_t vlan;
 	uint64_t trunk[WEIR_VLANS / 64]; /* of a bridge: the VLANs that it carries tagged */
 	struct weir_prefix addresses[2]; /* of a router: its IPv4 and its IPv6 address */
+	bool is_unnumbered; /* a router port that has only its link-local address */
+	struct weir_advertisement_spec advertisement; /* of a router */
 	uint32_t lag; /* 0 for none; else 1 + an index into lab->lags */
 	uint16_t tenant; /* 0 for none; else 1 + an index into lab->tenants */
 	struct weir_lacp_spec lacp;
@@ -328,7 +335,6 @@ struct weir_routes {
 	uint32_t route_count;
 	uint32_t group_count;
 	uint32_t hop_count;
-	uint32_t lag_count;
 	/* Of a VTEP: see spec/vxlan.h. A layer 2 tenant floods to each of its tunnels. */
 	struct weir_tunnel_spec *tunnels;
 	struct weir_overlay_route *overlay_routes;
@@ -354,6 +360,7 @@ struct weir_switch_spec {
 	uint32_t mac_entries; /* the MAC table's size; on a router, the neighbour table's */
 	struct weir_balance_spec balance;
 	uint64_t failover_ps; /* from a link's change until this router's routes follow it */
+	uint32_t lag_count;
 	bool auto_routes; /* it gets shortest-path routes as well as the given ones */
 	struct weir_routes given_routes;
 	struct weir_routes routes; /* all of them, with every link up */
@@ -475,6 +482,13 @@ struct weir_lab {
 static inline bool weir_node_is_router(const struct weir_node_spec *node)
 {
 	return node->kind == WEIR_NODE_SWITCH && node->sw.mode == WEIR_MODE_ROUTER;
+}
+
+/* Whether a node forwards by `sw.routes`: a router does, and so does a bridge with LAGs. */
+static inline bool weir_node_has_routes(const struct weir_node_spec *node)
+{
+	return node->kind == WEIR_NODE_SWITCH &&
+	       (node->sw.mode == WEIR_MODE_ROUTER || node->sw.lag_count > 0);
 }
 
 /* Whether, in a live run, the host is a real NIC behind `weir peer`. */

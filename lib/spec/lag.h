@@ -33,3 +33,31 @@ static inline uint32_t weir_port_interface(const struct weir_lab *lab, uint32_t 
 
 	return lag != NULL ? lag->members[0] : port;
 }
+
+/* The place of a port's LAG among those of its node, counted from 1; or 0 for none. */
+static inline uint16_t weir_port_lag_number(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_lag_spec *lag = weir_port_lag(lab, port);
+	uint16_t number = lag != NULL;
+
+	for (; lag != NULL && lag > lab->lags && lag[-1].node == lag->node; lag--)
+		number++;
+	return number;
+}
+
+/* The member of a LAG that follows `port`, or WEIR_NO_PORT. */
+static inline uint32_t weir_lag_next_member(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_lag_spec *lag = weir_port_lag(lab, port);
+
+	for (uint32_t i = 0; lag != NULL && i < lag->member_count; i++) {
+		if (lag->members[i] > port)
+			return lag->members[i];
+	}
+	return WEIR_NO_PORT;
+}
+
+/* Sets `member` to each member of the port's LAG; or only to the port, if that is in none. */
+#define WEIR_FOR_EACH_LAG_MEMBER(member, lab, port) \
+	for (uint32_t member = weir_port_interface(lab, port); (member) != WEIR_NO_PORT; \
+	     (member) = weir_lag_next_member(lab, member))

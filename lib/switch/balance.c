@@ -174,7 +174,7 @@ static __rte_noinline void balance_spraying(struct weir_switch_worker *worker,
 					    struct weir_routed *burst, unsigned int count,
 					    uint64_t now_ps)
 {
-	const struct weir_router *router = worker->router;
+	const struct weir_balancer *balancer = &worker->balancer;
 	struct shortest_hops table;
 
 	/* Mostly, a burst's frames have the group and the priority of its first. */
@@ -189,8 +189,8 @@ static __rte_noinline void balance_spraying(struct weir_switch_worker *worker,
 					 now_ps};
 
 		if (r->choices != NULL)
-			r->hop =
-				by_spraying(&c, &table, &router->flows[c.hash & router->flow_mask]);
+			r->hop = by_spraying(&c, &table,
+					     &balancer->flows[c.hash & balancer->flow_mask]);
 	}
 }
 

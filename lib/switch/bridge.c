@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "switch/bridge.h"
 
+#include "switch/lag.h"
+
 bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key)
 {
 	struct weir_switch_worker *worker = arrival->worker;
 	const union weir_learn_event learn_event = {
-		.mac = weir_mac_entry(key, arrival->in->index, arrival->now_ps)};
+		.mac = weir_mac_entry(key, arrival->port_config->interface, arrival->now_ps)};
 
 	if (weir_mac_is_group(key)) {
 		weir_arrival_drop(arrival, frame, WEIR_DROP_bad_source);
@@ -26,7 +28,8 @@ static void flood_to(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 {
 	weir_frame_meta(frame)->egress = (uint16_t)egress;
 	if (weir_bridge_fit(arrival, frame, parsed, vlan,
-			    &arrival->worker->sw->port_config[egress]))
+			    &arrival->worker->sw->port_config[egress]) &&
+	    weir_lag_settle_egress(arrival, frame))
 		weir_admit_later(arrival->worker, frame);
 }
 
@@ -37,7 +40,8 @@ static unsigned int next_member(const struct weir_arrival *arrival, unsigned int
 	const struct weir_switch *sw = arrival->worker->sw;
 
 	while (port < sw->port_count &&
-	       (port == arrival->in->index || !sw->port_config[port].linked ||
+	       (port == arrival->port_config->interface ||
+		port != sw->port_config[port].interface || !sw->port_config[port].linked ||
 		!weir_bridge_is_member(&sw->port_config[port], vlan)))
 		port++;
 	return port;

@@ -38,7 +38,7 @@ struct weir_bridging {
 	struct weir_mac_table macs;
 	uint64_t fresh_ps; /* an entry that was last seen before this is rewritten */
 	uint64_t live_ps; /* and before this, is ignored */
-	uint16_t ingress;
+	uint16_t ingress; /* the interface, so that a LAG is one port to the MAC table */
 	unsigned int vlan; /* of untagged frames */
 };
 
@@ -52,7 +52,7 @@ static inline struct weir_bridging weir_bridging_of(const struct weir_arrival *a
 		.macs = *macs,
 		.fresh_ps = weir_time_before(arrival->now_ps + 1, macs->fresh_ps),
 		.live_ps = weir_time_before(arrival->now_ps + 1, macs->life_ps),
-		.ingress = arrival->in->index,
+		.ingress = arrival->port_config->interface,
 		.vlan = arrival->port_config->vlan,
 	};
 }

@@ -17,7 +17,7 @@ typedef void neighbour_fn(const struct weir_arrival *arrival,
 /* Calls `visit` for each address that the lab has at the other end of a port. */
 static void visit_peer(const struct weir_arrival *arrival, neighbour_fn *visit)
 {
-	const struct weir_lab *lab = arrival->worker->router->lab;
+	const struct weir_lab *lab = arrival->worker->sw->lab;
 	const uint32_t peer = arrival->port_config->spec->peer;
 
 	if (peer == WEIR_NO_PORT)
@@ -27,10 +27,14 @@ static void visit_peer(const struct weir_arrival *arrival, neighbour_fn *visit)
 	const struct weir_node_spec *node = &lab->nodes[port->node];
 	const bool host = node->kind == WEIR_NODE_HOST;
 
+	if (port->is_unnumbered)
+		visit(arrival, &(struct weir_adjacency){weir_ip_link_local(port->mac),
+							arrival->port_config->interface, port->mac,
+							WEIR_NEVER});
 	for (uint32_t i = 0; i < (host ? node->host.endpoints : WEIR_DIM(port->addresses)); i++) {
 		const struct weir_adjacency neighbour = {
 			.ip = host ? weir_ip_add(&node->host.ip, i) : port->addresses[i].ip,
-			.port = arrival->in->index,
+			.port = arrival->port_config->interface,
 			.mac = port->mac + (host ? i : 0),
 			.ask_ps = WEIR_NEVER,
 		};
@@ -49,6 +53,11 @@ static void store(struct weir_switch_worker *worker, const struct weir_adjacency
 	if (slot != NULL && slot->ask_ps != WEIR_NEVER)
 		*slot = *neighbour;
 	worker->egresses[neighbour->port].neighbour_until_ps = 0;
+	for (unsigned int port = neighbour->port;
+	     worker->sw->has_lags && port < worker->sw->port_count; port++) {
+		if (worker->sw->port_config[port].interface == neighbour->port)
+			worker->egresses[port].neighbour_until_ps = 0;
+	}
 }
 
 static void seed(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
@@ -69,31 +78,38 @@ static void send_message(const struct weir_arrival *arrival,
 	const struct weir_port_config *out = &arrival->worker->sw->port_config[port];
 	struct rte_mbuf *frame = out->linked ? weir_pool_get(arrival->worker->node.pool) : NULL;
 
-	if (frame == NULL)
-		return;
-	weir_router_originate(
-		arrival, frame,
-		weir_neighbour_write(weir_frame_data(frame), message, out->spec->vlan));
-	weir_frame_meta(frame)->egress = (uint16_t)port;
-	weir_admit_later(arrival->worker, frame);
+	if (frame != NULL)
+		weir_router_send_on_link(
+			arrival, frame,
+			weir_neighbour_write(weir_frame_data(frame), message, out->spec->vlan),
+			port);
+}
+
+/* The port's own address that goes with another on its link; version 0 if it has none. */
+static struct weir_ip own_address(const struct weir_port_spec *port, const struct weir_ip *other)
+{
+	const struct weir_ip *own = &port->addresses[other->version != 4].ip;
+
+	if (other->version == 6 && (weir_ip_is_link_local(other) || own->version == 0))
+		return weir_ip_link_local(port->mac);
+	return *own;
 }
 
 uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,
 				unsigned int port)
 {
-	const struct weir_port_spec *spec = arrival->worker->sw->port_config[port].spec;
-	const struct weir_prefix *own = weir_router_address(spec, ip->version);
+	const struct weir_port_config *out = &arrival->worker->sw->port_config[port];
+	const struct weir_ip own = own_address(out->spec, ip);
 	struct weir_adjacency *slot = weir_adjacencies_claim(&arrival->worker->router->adjacencies,
-							     ip, port, arrival->now_ps);
+							     ip, out->interface, arrival->now_ps);
 
-	if (slot == NULL || own == NULL)
+	if (slot == NULL || own.version == 0)
 		return 0;
 	if (slot->ask_ps <= arrival->now_ps) {
 		slot->ask_ps = arrival->now_ps + RETRY_PS;
 		send_message(arrival,
-			     &(struct weir_neighbour_message){.target = *ip,
-							      .requester = own->ip,
-							      .requester_mac = spec->mac},
+			     &(struct weir_neighbour_message){
+				     .target = *ip, .requester = own, .requester_mac = out->mac},
 			     port);
 	}
 	return slot->mac;
@@ -101,7 +117,7 @@ uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct
 
 static void solicit(const struct weir_arrival *arrival, const struct weir_adjacency *neighbour)
 {
-	weir_discovery_resolve(arrival, &neighbour->ip, neighbour->port);
+	weir_discovery_resolve(arrival, &neighbour->ip, arrival->in->index);
 }
 
 /* The peer has shown that it is there, so there is no need to wait for the next retry. */
@@ -115,27 +131,26 @@ static void solicit_now(const struct weir_arrival *arrival, const struct weir_ad
 	solicit(arrival, neighbour);
 }
 
-static void wake_at(struct weir_switch_worker *worker, uint64_t due_ps)
+void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_routed *r)
 {
-	worker->router->due_ps = RTE_MIN(worker->router->due_ps, due_ps);
-	worker->node.step_ps = RTE_MIN(worker->node.step_ps, due_ps);
-}
-
-void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *frame)
-{
+	struct rte_mbuf *frame = r->frame;
 	struct weir_router *router = arrival->worker->router;
 	struct weir_frame_meta *meta = weir_frame_meta(frame);
 
 	if (!arrival->is_retry)
 		meta->held_ps = arrival->now_ps;
-	if (router->held_count == WEIR_ROUTER_HELD_FRAMES ||
-	    arrival->now_ps - meta->held_ps >= HOLD_PS) {
+
+	const bool has_timed_out = arrival->now_ps - meta->held_ps >= HOLD_PS;
+
+	if (has_timed_out)
+		weir_icmp_no_neighbour(arrival, r);
+	if (has_timed_out || router->held_count == WEIR_ROUTER_HELD_FRAMES) {
 		weir_arrival_drop(arrival, frame, WEIR_DROP_no_neighbour);
 		return;
 	}
 	weir_fifo_push(&router->held, frame);
 	router->held_count++;
-	wake_at(arrival->worker, arrival->now_ps + RETRY_PS);
+	weir_router_wake_at(arrival->worker, arrival->now_ps + RETRY_PS);
 }
 
 static void retry_held(struct weir_switch_worker *worker, uint64_t now_ps)
@@ -166,30 +181,20 @@ void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_a
 	retry_held(worker, now_ps);
 }
 
-void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+static void hear(const struct weir_arrival *arrival, struct weir_neighbour_message message)
 {
 	struct weir_switch_worker *worker = arrival->worker;
 	const struct weir_port_spec *port = arrival->port_config->spec;
-	const uint8_t *data = weir_frame_data(frame);
-	struct weir_neighbour_message message;
-	struct weir_headers headers;
-
-	if (weir_parse(data, frame->data_len, weir_frame_bytes(frame), &headers) ==
-		    WEIR_FRAME_MALFORMED ||
-	    !weir_neighbour_read(data, frame->data_len, &headers, &message))
-		return;
-
-	const struct weir_prefix *own = weir_router_address(port, message.target.version);
+	const struct weir_ip *addressee = message.is_reply ? &message.requester : &message.target;
+	const struct weir_ip own = own_address(port, addressee);
 	const union weir_learn_event learn_event = {
 		.neighbour = {
 			.ip = message.is_reply ? message.target : message.requester,
-			.port = arrival->in->index,
+			.port = arrival->port_config->interface,
 			.mac = message.is_reply ? message.target_mac : message.requester_mac,
 			.ask_ps = arrival->now_ps + REFRESH_PS,
 		}};
-	const bool for_us =
-		own != NULL &&
-		weir_ip_equal(&own->ip, message.is_reply ? &message.requester : &message.target);
+	const bool for_us = weir_ip_equal(&own, addressee);
 
 	/* A message that is not for us may only update an existing entry (RFC 826). */
 	if (learn_event.neighbour.mac != 0 && !weir_mac_is_group(learn_event.neighbour.mac) &&
@@ -210,11 +215,20 @@ void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf 
 	send_message(arrival, &message, arrival->in->index);
 }
 
+bool weir_discovery_receive(const struct weir_local *local)
+{
+	struct weir_neighbour_message message;
+
+	if (weir_neighbour_read(weir_frame_data(local->frame), local->frame->data_len,
+				&local->headers, &message))
+		hear(local->arrival, message);
+	return false;
+}
+
 void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps)
 {
 	const struct weir_switch *sw = worker->sw;
 
-	worker->router->due_ps = WEIR_NEVER;
 	for (unsigned int i = 0; !worker->router->solicited && i < sw->port_count; i++) {
 		const struct weir_arrival arrival = weir_arrival_at(worker, i, now_ps);
 

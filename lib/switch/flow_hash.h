@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The flow hash, with which a router chooses among next hops. */
+/* The flow hash, with which a switch chooses among next hops, or the members of a LAG. */
 #pragma once
 
 #include <rte_branch_prediction.h>
@@ -77,4 +77,22 @@ static __rte_always_inline uint64_t weir_flow_hash(const struct weir_flow_hasher
 	}
 	return weir_mix64(weir_mix64((hasher->seed ^ src * WEIR_GOLDEN) + dst) +
 			  (rest & hasher->rest));
+}
+
+/* Hashes any frame of `bytes`: an IP packet as above, and anything else by its MAC addresses. */
+static __rte_always_inline uint64_t weir_frame_hash(const struct weir_flow_hasher *hasher,
+						    const uint8_t *data, uint32_t bytes)
+{
+	const uint32_t l3_at = weir_ether_type(data) == WEIR_ETHER_VLAN
+				       ? WEIR_ETHER_BYTES + WEIR_VLAN_BYTES
+				       : WEIR_ETHER_BYTES;
+	const unsigned int type = weir_get16(data + l3_at - sizeof(uint16_t));
+	const uint8_t *ip = data + l3_at;
+
+	if (likely(type == WEIR_ETHER_IPV4 && bytes >= l3_at + WEIR_IPV4_BYTES &&
+		   weir_ipv4_start_is_valid(ip)) ||
+	    (type == WEIR_ETHER_IPV6 && bytes >= l3_at + WEIR_IPV6_BYTES &&
+	     weir_ip_version(ip) == 6))
+		return weir_flow_hash(hasher, ip, bytes - l3_at);
+	return weir_mix64(weir_mix64(hasher->seed ^ weir_ether_src(data)) + weir_ether_dst(data));
 }

@@ -46,7 +46,7 @@ static __rte_noinline void refresh_cache(struct weir_switch_worker *worker, unsi
 	const struct weir_egress_status status = weir_read_egress_status(worker, port, now_ps);
 	struct weir_egress_cache *cache = &worker->egresses[port];
 
-	cache->burst = worker->router->burst;
+	cache->burst = worker->balancer.burst;
 	cache->paused = status.paused;
 	cache->backlog_bytes =
 		weir_port_is_usable(port_config)
@@ -227,10 +227,10 @@ static __rte_always_inline void choose_flowlets(struct weir_switch_worker *worke
 						struct weir_routed *burst, unsigned int count,
 						uint64_t now_ps, bool is_alone)
 {
-	struct weir_router *router = worker->router;
-	const struct flowlets f = {worker,	    worker->egresses,
-				   router->flows,   router->flow_mask,
-				   ++router->burst, now_ps};
+	struct weir_balancer *balancer = &worker->balancer;
+	const struct flowlets f = {
+		worker, worker->egresses, balancer->flows, balancer->flow_mask, ++balancer->burst,
+		now_ps};
 	const uint64_t until_ps = now_ps + worker->sw->spec->balance.idle_ps;
 	uint64_t nodes[2 * WEIR_MAX_SWITCH_PORTS], begun = 0;
 	struct ranking ranking = {.nodes = nodes};
@@ -253,7 +253,7 @@ static __rte_always_inline void choose_flowlets(struct weir_switch_worker *worke
 		if (unlikely(!continue_flowlet(&f, &burst[i])))
 			begun += begin_flowlet(&f, &ranking, &burst[i], is_alone);
 	}
-	router->flowlets += begun;
+	balancer->flowlets += begun;
 }
 
 __rte_noinline void weir_balance_flowlets(struct weir_switch_worker *worker,

@@ -31,15 +31,18 @@ struct icmp_version {
 	uint8_t echo_reply;
 	struct error_kind time_exceeded;
 	struct error_kind too_big;
+	struct error_kind no_route;
+	struct error_kind no_neighbour;
 	uint32_t max_error_bytes; /* an error quotes all that fits (RFC 1812, 4.3.2.3) */
 };
 
 static struct icmp_version icmp_version_of(const uint8_t *ip)
 {
 	if (weir_ip_version(ip) == 4)
-		return (struct icmp_version){WEIR_IP_ICMP, 8, 0, {11, 0}, {3, 4}, 576};
-	return (struct icmp_version){WEIR_IP_ICMPV6, 128,    129,
-				     {3, 0},	     {2, 0}, WEIR_IPV6_MIN_MTU_BYTES};
+		return (struct icmp_version){WEIR_IP_ICMP, 8,	   0,	   {11, 0},
+					     {3, 4},	   {3, 0}, {3, 1}, 576};
+	return (struct icmp_version){WEIR_IP_ICMPV6, 128,    129,    {3, 0},
+				     {2, 0},	     {1, 0}, {1, 3}, WEIR_IPV6_MIN_MTU_BYTES};
 }
 
 /* Zero for a message whose checksum is right. */
@@ -67,27 +70,43 @@ static void add_ip_header(uint8_t *ip, const struct weir_ip *src, const struct w
 	WEIR_PUT(icmp, icmp, checksum, checksum(ip, icmp, bytes));
 }
 
-bool weir_icmp_echo(struct rte_mbuf *frame)
+static bool is_echo_request(const struct weir_local *local)
 {
-	uint8_t *data = weir_frame_data(frame);
-	struct weir_headers headers;
+	const struct weir_headers *headers = &local->headers;
+	const uint8_t *data = weir_frame_data(local->frame);
+	const uint8_t *ip = data + headers->l3_at, *icmp = data + headers->l4_at;
+	const uint32_t bytes = headers->end_at - headers->l4_at;
 
-	if (weir_parse(data, frame->data_len, frame->data_len, &headers) != WEIR_FRAME_IP)
-		return false;
+	return headers->end_at <= local->frame->data_len && bytes >= ICMP_BYTES &&
+	       WEIR_GET(icmp, icmp, type) == icmp_version_of(ip).echo_request &&
+	       (weir_ip_version(ip) != 4 ||
+		(weir_ipv4_header_bytes(ip) == WEIR_IPV4_BYTES && !weir_ipv4_is_fragment(ip))) &&
+	       checksum(ip, icmp, bytes) == 0;
+}
 
-	uint8_t *ip = data + headers.l3_at, *icmp = data + headers.l4_at;
-	const struct icmp_version version = icmp_version_of(ip);
+bool weir_icmp_receive_echo(const struct weir_local *local)
+{
+	const struct weir_arrival *arrival = local->arrival;
+	const struct weir_headers *headers = &local->headers;
+	const uint64_t mac = arrival->port_config->mac;
+	uint8_t *data = weir_frame_data(local->frame), *ip = data + headers->l3_at;
 	const struct weir_ip src = weir_ip_src(ip), dst = weir_ip_dst(ip);
-	const uint32_t bytes = headers.end_at - headers.l4_at;
+	const struct weir_ip link_local = weir_ip_link_local(mac);
+	const bool is_on_link = weir_ip_equal(&dst, &link_local) && weir_ether_dst(data) == mac &&
+				!weir_mac_is_group(weir_ether_src(data));
 
-	if (headers.protocol != version.protocol || bytes < ICMP_BYTES ||
-	    WEIR_GET(icmp, icmp, type) != version.echo_request ||
-	    (src.version == 4 &&
-	     (weir_ipv4_header_bytes(ip) != WEIR_IPV4_BYTES || weir_ipv4_is_fragment(ip))) ||
-	    checksum(ip, icmp, bytes) != 0)
+	if (!(local->is_for_routed_address || is_on_link) || !is_echo_request(local))
 		return false;
-	WEIR_PUT(icmp, icmp, type, version.echo_reply);
-	add_ip_header(ip, &dst, &src, headers.traffic_class, bytes);
+	WEIR_PUT(data + headers->l4_at, icmp, type, icmp_version_of(ip).echo_reply);
+	add_ip_header(ip, &dst, &src, headers->traffic_class, headers->end_at - headers->l4_at);
+	if (!is_on_link) {
+		weir_router_send(arrival, local->frame, local->parsed);
+		return true;
+	}
+	WEIR_PUT(data, ether, dst, weir_ether_src(data));
+	WEIR_PUT(data, ether, src, mac);
+	weir_frame_meta(local->frame)->egress = arrival->in->index;
+	weir_admit_later(arrival->worker, local->frame);
 	return true;
 }
 
@@ -129,17 +148,32 @@ static bool ipv6_deserves_error(const uint8_t *ip, uint32_t bytes)
 	       WEIR_GET(ip + at, icmp, type) != ICMPV6_REDIRECT;
 }
 
+/* An unnumbered port borrows the first address that another port of its VRF has. */
+static const struct weir_prefix *error_source(const struct weir_arrival *arrival,
+					      unsigned int version)
+{
+	const struct weir_switch *sw = arrival->worker->sw;
+	const struct weir_port_spec *port = arrival->port_config->spec;
+	const struct weir_prefix *own = weir_router_address(port, version);
+
+	for (unsigned int i = 0; own == NULL && port->is_unnumbered && i < sw->port_count; i++)
+		own = weir_router_address(sw->port_config[i].spec, version);
+	return own;
+}
+
 static void send_error(const struct weir_arrival *arrival, const struct weir_routed *r,
 		       struct error_kind kind, uint32_t mtu_bytes)
 {
 	struct weir_router *router = arrival->worker->router;
 	struct weir_arrival fresh = *arrival;
 	const struct weir_ip src = weir_ip_src(r->ip);
-	const struct weir_prefix *own =
-		weir_router_address(arrival->port_config->spec, src.version);
 
-	if (own == NULL ||
-	    router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS)
+	if (router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS)
+		return;
+
+	const struct weir_prefix *own = error_source(arrival, src.version);
+
+	if (own == NULL)
 		return;
 
 	uint8_t scratch[WEIR_WHOLE_ROOM_BYTES];
@@ -182,6 +216,16 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 void weir_icmp_time_exceeded(const struct weir_arrival *arrival, const struct weir_routed *r)
 {
 	send_error(arrival, r, icmp_version_of(r->ip).time_exceeded, 0);
+}
+
+void weir_icmp_no_route(const struct weir_arrival *arrival, const struct weir_routed *r)
+{
+	send_error(arrival, r, icmp_version_of(r->ip).no_route, 0);
+}
+
+void weir_icmp_no_neighbour(const struct weir_arrival *arrival, const struct weir_routed *r)
+{
+	send_error(arrival, r, icmp_version_of(r->ip).no_neighbour, 0);
 }
 
 /* A sender that allows fragments would not know what to do with the error (RFC 1191). */

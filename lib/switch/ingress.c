@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A switch port's receive side: check, classify, forward. */
 #include "switch/bridge.h"
+#include "switch/lag.h"
 #include "switch/router.h"
 
 __rte_noinline void weir_arrival_filter(const struct weir_arrival *arrival, struct rte_mbuf *frame)
@@ -99,7 +100,8 @@ static __rte_always_inline void forward(struct forwarder *f, struct rte_mbuf *fr
 					   : weir_bridge_forward(&f->bridging, frame, data, parsed);
 
 		if (likely(egress >= 0) && f->is_alone) {
-			weir_admit_alone(f->worker, frame);
+			if (f->mode == WEIR_MODE_WIRE || weir_lag_settle_egress(f->arrival, frame))
+				weir_admit_alone(f->worker, frame);
 		} else if (likely(egress >= 0)) {
 			f->burst->frames[f->count] = frame;
 			f->burst->queues[f->count++] = weir_queue_key(priority, egress);
@@ -170,6 +172,8 @@ static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arriv
 			total_bytes += more * bytes;
 		}
 	}
+	if (mode == WEIR_MODE_BRIDGE && !is_alone && unlikely(sw->has_lags))
+		f.count = weir_lag_choose_members(arrival, &burst, f.count);
 	if (f.count > 0)
 		weir_admit_burst(f.worker, &burst, f.count);
 	if (f.next_routed > routed && is_alone)

@@ -73,9 +73,7 @@ struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw
 
 uint64_t weir_switch_flowlets(const struct weir_switch *sw, unsigned int worker)
 {
-	const struct weir_router *router = sw->workers[worker].router;
-
-	return router != NULL ? router->flowlets : 0;
+	return sw->workers[worker].balancer.flowlets;
 }
 
 /* What a walk over every queued frame finds. */

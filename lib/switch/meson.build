@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'admission.c',
+  'advertisement.c',
   'balance.c',
   'bridge.c',
   'discovery.c',
@@ -11,10 +12,13 @@ sources += files(
   'ingress.c',
   'inspect.c',
   'ipv4_avx2.c',
+  'lag.c',
   'lease.c',
   'limits.c',
+  'local.c',
   'queue_monitor.c',
   'router.c',
+  'routes.c',
   'shards.c',
   'slack.c',
   'switch.c',

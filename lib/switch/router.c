@@ -7,8 +7,7 @@
 #include "switch/ipv4_avx2.h"
 #include "switch/tag.h"
 
-int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab *lab,
-		       uint64_t hash_seed, const struct weir_switch_options *options)
+int weir_router_create(struct weir_switch_worker *worker, const struct weir_switch_options *options)
 {
 	const struct weir_switch *sw = worker->sw;
 	struct weir_router *router = weir_new_lines(1, sizeof(*router));
@@ -16,16 +15,7 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab 
 	worker->router = router;
 	if (weir_adjacencies_init(&router->adjacencies, sw->spec->mac_entries, sw->port_count) != 0)
 		return -ENOMEM;
-	router->lab = lab;
 	router->has_avx2 = weir_ipv4_avx2_is_supported();
-	router->hasher = weir_flow_hasher(sw->spec->balance.fields, hash_seed);
-	if (sw->spec->balance.mode != WEIR_BALANCE_ECMP) {
-		router->flows = calloc(sw->spec->balance.table_entries, sizeof(*router->flows));
-		if (router->flows == NULL)
-			return -ENOMEM;
-		router->flow_mask = sw->spec->balance.table_entries - 1;
-	}
-	weir_switch_use_routes(&worker->node, 0);
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		if (options->ports[i].knows_peer)
 			weir_discovery_seed(worker, i);
@@ -41,37 +31,7 @@ void weir_router_destroy(struct weir_switch_worker *worker)
 		return;
 	weir_pool_put_fifo(worker->node.pool, &router->held);
 	weir_adjacencies_free(&router->adjacencies);
-	free(router->flows);
 	free(router);
-}
-
-void weir_switch_use_routes(struct weir_node *node, uint32_t table)
-{
-	struct weir_switch_worker *worker = weir_switch_worker_of(node);
-
-	worker->router->table = worker->sw->tables[table];
-	worker->router->group_bytes = worker->router->table->group_bytes[worker->index];
-	/* The cached next hops lie in the old table, which may now be freed. */
-	for (unsigned int port = 0; port < worker->sw->port_count; port++)
-		worker->egresses[port].hop = NULL;
-}
-
-struct weir_route_table *weir_switch_replace_routes(struct weir_switch *sw, uint32_t table,
-						    struct weir_route_table *replacement)
-{
-	struct weir_route_table *old = sw->tables[table];
-
-	sw->tables[table] = replacement;
-	for (unsigned int port = 0; port < sw->port_count; port++)
-		for (unsigned int w = 0; w < sw->worker_count; w++)
-			sw->ports[port].earlier_fair_bytes +=
-				weir_route_table_fair_bytes(old, w, port);
-	for (struct weir_switch_worker *worker = sw->workers;
-	     worker < sw->workers + sw->worker_count; worker++) {
-		if (worker->router->table == old)
-			weir_switch_use_routes(&worker->node, table);
-	}
-	return old;
 }
 
 static __rte_always_inline uint32_t look_up(const struct weir_fib *fib, const uint8_t *ip)
@@ -119,11 +79,10 @@ static __rte_always_inline bool set_choices(const struct weir_switch_worker *wor
 
 /* The same for a frame that has no `hash` yet. */
 static __rte_always_inline void set_choices_and_hash(const struct weir_switch_worker *worker,
-						     const struct weir_router *router,
 						     struct weir_routed *r)
 {
-	if (set_choices(worker, router->table->groups, r))
-		r->hash = weir_flow_hash(&router->hasher, r->ip, r->parsed.packet_bytes);
+	if (set_choices(worker, worker->routes->groups, r))
+		r->hash = weir_flow_hash(&worker->balancer.hasher, r->ip, r->parsed.packet_bytes);
 }
 
 /* Makes `via` the port's cached neighbour. If that is unknown: holds the frame, returns false. */
@@ -132,26 +91,27 @@ static bool resolve(const struct weir_arrival *arrival, const struct weir_routed
 {
 	struct weir_switch_worker *worker = arrival->worker;
 	struct weir_egress_cache *cache = &worker->egresses[egress];
+	const struct weir_next_hop *hop = r->hop != NULL && via == &r->hop->via ? r->hop : NULL;
 
 	if (arrival->now_ps < cache->neighbour_until_ps && weir_ip_equal(via, &cache->neighbour)) {
-		cache->hop = r->hop;
+		cache->hop = hop;
 		return true;
 	}
 
 	const struct weir_port_config *out = &worker->sw->port_config[egress];
 	const struct weir_adjacency *neighbour =
-		weir_adjacencies_find(&worker->router->adjacencies, via, egress);
+		weir_adjacencies_find(&worker->router->adjacencies, via, out->interface);
 	const uint64_t mac = likely(neighbour != NULL && neighbour->ask_ps > arrival->now_ps)
 				     ? neighbour->mac
 				     : weir_discovery_resolve(arrival, via, egress);
 
 	if (unlikely(mac == 0)) {
-		weir_discovery_hold(arrival, r->frame);
+		weir_discovery_hold(arrival, r);
 		return false;
 	}
 	WEIR_PUT(cache->macs, ether, dst, mac);
 	WEIR_PUT(cache->macs, ether, src, out->spec->mac);
-	cache->hop = r->hop;
+	cache->hop = hop;
 	cache->neighbour = *via;
 	cache->neighbour_until_ps = neighbour != NULL ? neighbour->ask_ps : 0;
 	cache->mtu_bytes = out->mtu_bytes;
@@ -159,29 +119,37 @@ static bool resolve(const struct weir_arrival *arrival, const struct weir_routed
 	return true;
 }
 
-/* For a frame without a hop: the port whose subnet it is for, or -1 once it is held or dropped. */
-static int resolve_on_subnet(const struct weir_arrival *arrival, const struct weir_routed *r)
+/* The port by which a frame leaves, or -1 if it has none that is up. */
+static int egress_of(const struct weir_switch *sw, const struct weir_routed *r)
 {
 	const uint32_t index = r->route & ~WEIR_ROUTE_KIND_MASK;
 
-	if ((r->route & WEIR_ROUTE_KIND_MASK) != WEIR_ROUTE_SUBNET ||
-	    !weir_port_is_usable(&arrival->worker->sw->port_config[index])) {
-		weir_arrival_drop(arrival, r->frame, WEIR_DROP_no_route);
-		return -1;
-	}
-
-	const struct weir_ip dst = weir_ip_dst(r->ip);
-
-	return resolve(arrival, r, &dst, index) ? (int)index : -1;
+	if (r->hop != NULL)
+		return r->hop->port;
+	if ((r->route & WEIR_ROUTE_KIND_MASK) == WEIR_ROUTE_SUBNET &&
+	    weir_port_is_usable(&sw->port_config[index]))
+		return (int)index;
+	return -1;
 }
 
-/* The same for any frame. That port then has its neighbour in the cache. */
+/* Returns a frame's egress, which then has its neighbour in the cache; or -1 if held or dropped. */
 static __rte_noinline int resolve_egress(const struct weir_arrival *arrival,
 					 const struct weir_routed *r)
 {
-	if (r->hop == NULL)
-		return resolve_on_subnet(arrival, r);
-	return resolve(arrival, r, &r->hop->via, r->hop->port) ? r->hop->port : -1;
+	const int egress = egress_of(arrival->worker->sw, r);
+
+	if (egress < 0) {
+		weir_icmp_no_route(arrival, r);
+		weir_arrival_drop(arrival, r->frame, WEIR_DROP_no_route);
+		return -1;
+	}
+	/* The hops to a LAG's own subnet have no address. */
+	if (r->hop != NULL && r->hop->via.version != 0)
+		return resolve(arrival, r, &r->hop->via, egress) ? egress : -1;
+
+	const struct weir_ip dst = weir_ip_dst(r->ip);
+
+	return resolve(arrival, r, &dst, egress) ? egress : -1;
 }
 
 /* Writes the frame's MAC addresses and its tag. Drops it and returns false if it does not fit. */
@@ -215,7 +183,7 @@ struct sending {
 static inline struct sending sending_of(const struct weir_arrival *arrival)
 {
 	return (struct sending){arrival, arrival->worker->egresses,
-				arrival->worker->router->group_bytes, arrival->now_ps};
+				arrival->worker->balancer.group_bytes, arrival->now_ps};
 }
 
 /* Rewrites a frame for its next hop. Returns its egress, or -1 if it is held or dropped. */
@@ -256,25 +224,13 @@ static __rte_always_inline bool forward_one(const struct weir_arrival *arrival,
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed)
 {
-	const struct weir_router *router = arrival->worker->router;
+	const struct weir_switch_worker *worker = arrival->worker;
 	uint8_t *ip = weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;
-	struct weir_routed routed = {frame, parsed, ip, .route = look_up(&router->table->fib, ip)};
+	struct weir_routed routed = {frame, parsed, ip, .route = look_up(&worker->routes->fib, ip)};
 
-	set_choices_and_hash(arrival->worker, router, &routed);
+	set_choices_and_hash(worker, &routed);
 	if (forward_one(arrival, &routed))
 		weir_admit_later(arrival->worker, frame);
-}
-
-/* Takes over a frame that is not to be routed: answers ping, ARP or ND, and frees anything else. */
-static void deliver_locally(const struct weir_arrival *arrival, struct rte_mbuf *frame,
-			    struct weir_parsed parsed, bool to_our_address)
-{
-	if (to_our_address && weir_icmp_echo(frame)) {
-		weir_router_send(arrival, frame, parsed);
-		return;
-	}
-	weir_discovery_receive(arrival, frame);
-	weir_arrival_filter(arrival, frame);
 }
 
 static inline bool is_valid_ip(const uint8_t *ip, unsigned int ether_type, uint32_t bytes)
@@ -305,7 +261,6 @@ static inline bool is_routable(const uint8_t *ip)
  * takes one from its TTL. Returns true if it is to be forwarded, or else takes it over.
  */
 static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
-					     const struct weir_router *router,
 					     struct weir_routed *r, unsigned int ether_type)
 {
 	uint8_t *ip = r->ip;
@@ -315,10 +270,10 @@ static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
 		return false;
 	}
 	if (unlikely(r->route == WEIR_ROUTE_OWN || !is_routable(ip))) {
-		deliver_locally(arrival, r->frame, r->parsed, is_routable(ip));
+		weir_router_deliver_locally(arrival, r->frame, r->parsed, is_routable(ip));
 		return false;
 	}
-	set_choices_and_hash(arrival->worker, router, r);
+	set_choices_and_hash(arrival->worker, r);
 	if (likely(weir_ip_take_hop(ip, ether_type == WEIR_ETHER_IPV4)))
 		return true;
 	weir_icmp_time_exceeded(arrival, r);
@@ -328,15 +283,15 @@ static __rte_always_inline bool route_packet(const struct weir_arrival *arrival,
 
 /* As route_packet(), for any EtherType. That is compiled once for IPv4 and once for IPv6. */
 static __rte_always_inline bool route_frame(const struct weir_arrival *arrival,
-					    const struct weir_router *router, struct weir_routed *r)
+					    struct weir_routed *r)
 {
 	const unsigned int type = weir_get16(r->ip - sizeof(uint16_t)); /* after any tag */
 
 	if (likely(type == WEIR_ETHER_IPV4))
-		return route_packet(arrival, router, r, WEIR_ETHER_IPV4);
+		return route_packet(arrival, r, WEIR_ETHER_IPV4);
 	if (type == WEIR_ETHER_IPV6)
-		return route_packet(arrival, router, r, WEIR_ETHER_IPV6);
-	deliver_locally(arrival, r->frame, r->parsed, false);
+		return route_packet(arrival, r, WEIR_ETHER_IPV6);
+	weir_router_deliver_locally(arrival, r->frame, r->parsed, false);
 	return false;
 }
 
@@ -344,17 +299,17 @@ void weir_router_receive_other(const struct weir_arrival *arrival, struct rte_mb
 			       struct weir_parsed parsed)
 {
 	if (weir_router_takes_tag(arrival, parsed.tci))
-		deliver_locally(arrival, frame, parsed, false);
+		weir_router_deliver_locally(arrival, frame, parsed, false);
 	else
 		weir_arrival_drop(arrival, frame, WEIR_DROP_vlan);
 }
 
 void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_routed *r)
 {
-	const struct weir_router *router = arrival->worker->router;
+	const struct weir_switch_worker *worker = arrival->worker;
 
-	r->route = look_up(&router->table->fib, r->ip);
-	if (likely(route_frame(arrival, router, r) && forward_one(arrival, r)))
+	r->route = look_up(&worker->routes->fib, r->ip);
+	if (likely(route_frame(arrival, r) && forward_one(arrival, r)))
 		weir_admit_alone(arrival->worker, r->frame);
 }
 
@@ -367,14 +322,14 @@ static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *
 						     const struct weir_routed *end,
 						     uint32_t ordinary)
 {
-	const struct weir_router *router = arrival->worker->router;
+	const struct weir_switch_worker *worker = arrival->worker;
 	struct weir_routed *kept = from;
 
 	for (struct weir_routed *r = from; r < end; r++, ordinary >>= 1) {
 		/* A packet for the router has had its TTL lowered too, but nothing reads that. */
 		if ((ordinary & 1) != 0 && r->route != WEIR_ROUTE_OWN)
-			set_choices(arrival->worker, router->table->groups, r);
-		else if (!route_frame(arrival, router, r))
+			set_choices(worker, worker->routes->groups, r);
+		else if (!route_frame(arrival, r))
 			continue;
 		if (unlikely(kept != r))
 			*kept = *r;
@@ -384,13 +339,13 @@ static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *
 }
 
 /* Does weir_ipv4_avx2_take_hop() where that pays. Otherwise no frame counts as ordinary. */
-static inline uint32_t take_hops_together(const struct weir_router *router,
+static inline uint32_t take_hops_together(const struct weir_switch_worker *worker,
 					  struct weir_routed *burst, unsigned int count)
 {
-	if (!router->has_avx2 || count < WEIR_IPV4_AVX2_MIN_FRAMES ||
+	if (!worker->router->has_avx2 || count < WEIR_IPV4_AVX2_MIN_FRAMES ||
 	    (weir_ip_version(burst[0].ip) != 4 && weir_ip_version(burst[count - 1].ip) != 4))
 		return 0;
-	return weir_ipv4_avx2_take_hop(&router->hasher, burst, count);
+	return weir_ipv4_avx2_take_hop(&worker->balancer.hasher, burst, count);
 }
 
 /* Does route_frame() for a burst. Returns how many frames are left in it. */
@@ -398,16 +353,15 @@ static __rte_noinline unsigned int route_burst(const struct weir_arrival *arriva
 					       struct weir_routed *burst, unsigned int count)
 {
 	const struct weir_switch_worker *worker = arrival->worker;
-	const struct weir_router *router = worker->router;
-	const struct weir_fib fib = router->table->fib;
-	const struct weir_route_group *groups = router->table->groups;
-	const struct weir_flow_slot *flows = router->flows;
-	const uint64_t flow_mask = router->flow_mask;
-	const uint32_t ordinary = take_hops_together(router, burst, count);
+	const struct weir_fib fib = worker->routes->fib;
+	const struct weir_route_group *groups = worker->routes->groups;
+	const struct weir_flow_slot *flows = worker->balancer.flows;
+	const uint64_t flow_mask = worker->balancer.flow_mask;
+	const uint32_t ordinary = take_hops_together(worker, burst, count);
 	struct weir_routed *r = burst, *end = burst + count;
 
 	if (fib.is_packed) {
-		look_up_together(&router->table->fib, burst, count);
+		look_up_together(&worker->routes->fib, burst, count);
 		return (unsigned int)(route_rest(arrival, burst, end, ordinary) - burst);
 	}
 	/* A short loop for the frames up to the first that is not ordinary. Mostly that is all. */

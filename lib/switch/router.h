@@ -4,19 +4,12 @@
 
 #include "switch/admission.h"
 #include "switch/classify.h"
-#include "switch/flow_hash.h"
+#include "wire/parse.h"
 
 /* An IPv4 address that starts with this or more is multicast, reserved or broadcast. */
 #define WEIR_IPV4_FIRST_MULTICAST 224
 /* The most frames that a worker holds while it resolves their next hops. */
 #define WEIR_ROUTER_HELD_FRAMES 256
-
-/* An entry of the flowlet or spraying table. Flows whose hashes collide share one. */
-struct weir_flow_slot {
-	uint64_t until_ps; /* when its flowlet ends, if no frame comes */
-	uint32_t turn; /* spraying: frames so far. Flowlets: the hop's index in its group */
-	uint16_t port;
-};
 
 /* The state of one frame while its burst goes through lookup, balancing and rewriting. */
 struct weir_routed {
@@ -31,21 +24,22 @@ struct weir_routed {
 
 /* The routing state of one worker. */
 struct weir_router {
-	const struct weir_route_table *table;
-	uint64_t *group_bytes;
-	struct weir_flow_hasher hasher;
-	struct weir_flow_slot *flows; /* NULL with ECMP */
-	uint32_t flow_mask;
 	struct weir_adjacencies adjacencies;
 	struct weir_fifo held;
 	uint32_t held_count;
 	uint64_t due_ps; /* when to retry the held frames, or to send the first requests */
 	uint64_t icmp_ps; /* the rate limiter of ICMP errors: when its bucket is full again */
-	uint64_t flowlets;
-	uint64_t burst; /* the present burst's number, to tell a stale weir_egress_cache */
 	bool solicited;
 	bool has_avx2;
-	const struct weir_lab *lab;
+};
+
+/* A frame for the router itself, whose headers are sound. */
+struct weir_local {
+	const struct weir_arrival *arrival;
+	struct rte_mbuf *frame;
+	struct weir_parsed parsed;
+	bool is_for_routed_address; /* for an address of the router's that is not link-local */
+	struct weir_headers headers;
 };
 
 static inline bool weir_hop_is_up(const struct weir_port_config *port_config,
@@ -55,8 +49,8 @@ static inline bool weir_hop_is_up(const struct weir_port_config *port_config,
 }
 
 /* Returns 0 or -ENOMEM. The switch has its ports and its first routes. */
-int weir_router_create(struct weir_switch_worker *worker, const struct weir_lab *lab,
-		       uint64_t hash_seed, const struct weir_switch_options *options);
+int weir_router_create(struct weir_switch_worker *worker,
+		       const struct weir_switch_options *options);
 void weir_router_destroy(struct weir_switch_worker *worker);
 
 /* Whether a frame with that tag, or none, is in its port's VLAN. */
@@ -80,24 +74,43 @@ void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_rou
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed);
 
+/* Takes over a frame that is not to be routed, and gives it to the router's own protocols. */
+void weir_router_deliver_locally(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+				 struct weir_parsed parsed, bool is_for_routed_address);
+/* Takes over a frame of `bytes` that the router has made, and sends it by a port as it is. */
+void weir_router_send_on_link(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			      uint32_t bytes, unsigned int port);
+
+static inline void weir_router_wake_at(struct weir_switch_worker *worker, uint64_t due_ps)
+{
+	worker->router->due_ps = RTE_MIN(worker->router->due_ps, due_ps);
+	worker->node.step_ps = RTE_MIN(worker->node.step_ps, due_ps);
+}
+
+/* Schedules the answer to a router solicitation. It never takes the frame over. */
+bool weir_advertisement_receive_solicitation(const struct weir_local *local);
+void weir_advertisement_step(struct weir_switch_worker *worker, uint64_t now_ps);
+
 /* Adds the addresses that the lab has at the other end of a port, as static neighbours. */
 void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port);
 /* Returns a neighbour's MAC, or 0 if it is unknown. Sends an ARP or ND request if one is due. */
 uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,
 				unsigned int port);
 /* Takes over a frame whose next hop is unresolved, and holds it for up to a second. */
-void weir_discovery_hold(const struct weir_arrival *arrival, struct rte_mbuf *frame);
-/* Learns from an ARP or ND frame, and replies if it is for us. The caller keeps the frame. */
-void weir_discovery_receive(const struct weir_arrival *arrival, struct rte_mbuf *frame);
+void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_routed *r);
+/* Learns from an ARP or ND frame, and replies if it is for us. It never takes the frame over. */
+bool weir_discovery_receive(const struct weir_local *local);
 /* Stores a neighbour that any worker has learned, and retries the held frames. */
 void weir_discovery_learn(struct weir_switch_worker *worker, const struct weir_adjacency *heard,
 			  uint64_t now_ps);
 void weir_discovery_step(struct weir_switch_worker *worker, uint64_t now_ps);
 
-/* Turns an echo request into its reply and returns true, or leaves any other frame as it is. */
-bool weir_icmp_echo(struct rte_mbuf *frame);
+/* Takes over an echo request for the router and answers it. Returns false for any other frame. */
+bool weir_icmp_receive_echo(const struct weir_local *local);
 /* These send an ICMP error to the source of a routed frame. The caller keeps the frame. */
 void weir_icmp_time_exceeded(const struct weir_arrival *arrival, const struct weir_routed *r);
+void weir_icmp_no_route(const struct weir_arrival *arrival, const struct weir_routed *r);
+void weir_icmp_no_neighbour(const struct weir_arrival *arrival, const struct weir_routed *r);
 void weir_icmp_too_big(const struct weir_arrival *arrival, const struct weir_routed *r,
 		       uint32_t mtu_bytes);
 

@@ -9,6 +9,7 @@
 #include "base/macros.h"
 #include "switch/buffer.h"
 #include "switch/ecn.h"
+#include "switch/flow_hash.h"
 #include "switch/queue_monitor.h"
 #include "switch/switch.h"
 #include "switch/tables/adjacency.h"
@@ -21,6 +22,8 @@ struct weir_port_config {
 	const struct weir_port_spec *spec;
 	uint64_t mac;
 	uint16_t worker;
+	uint16_t interface; /* the first member of its LAG, or else its own index */
+	uint16_t lag; /* as weir_port_lag_number() */
 	uint16_t vlan; /* of its untagged frames */
 	uint16_t mtu_bytes;
 	uint16_t max_frame_bytes;
@@ -91,6 +94,9 @@ struct weir_switch_port {
 	struct weir_group groups[WEIR_PRIORITIES];
 	struct weir_watermarks cleared[WEIR_PRIORITIES]; /* the most before the last clear */
 	double earlier_fair_bytes; /* its due under route tables that have been replaced */
+	/* Router advertisements: the last and the next. Each may be WEIR_NEVER. */
+	uint64_t advertised_ps;
+	uint64_t advertise_ps;
 	/* Only with late slack. */
 	uint64_t pause_round_trip_ps;
 	uint64_t pause_began_ps[WEIR_PRIORITIES]; /* when the frame arrived that called for it */
@@ -105,6 +111,23 @@ struct weir_tos_class {
 	bool lossless;
 };
 
+/* An entry of the flowlet or spraying table. Flows whose hashes collide share one. */
+struct weir_flow_slot {
+	uint64_t until_ps; /* when its flowlet ends, if no frame comes */
+	uint32_t turn; /* spraying: frames so far. Flowlets: the hop's index in its group */
+	uint16_t port;
+};
+
+/* One worker's state for choosing among next hops, or among the members of a LAG. */
+struct weir_balancer {
+	uint64_t *group_bytes; /* its part of the route table's */
+	struct weir_flow_hasher hasher;
+	struct weir_flow_slot *flows; /* NULL with ECMP */
+	uint32_t flow_mask;
+	uint64_t flowlets;
+	uint64_t burst; /* the present burst's number, to tell a stale weir_egress_cache */
+};
+
 #define WEIR_DEFERRED_LISTS 16
 
 struct weir_switch_worker {
@@ -116,7 +139,9 @@ struct weir_switch_worker {
 	struct weir_voq_store voqs;
 	struct weir_mac_table macs; /* of a bridge */
 	struct weir_router *router; /* or NULL */
+	const struct weir_route_table *routes; /* NULL unless weir_node_has_routes() */
 	struct weir_egress_cache *egresses; /* by port */
+	struct weir_balancer balancer;
 	struct weir_rng rng;
 	struct weir_switch_port *pausing; /* its ports that have paused their peers */
 	struct weir_handoff *handoff; /* NULL for a lone worker */
@@ -133,6 +158,9 @@ struct weir_switch_worker {
 
 struct weir_switch {
 	const struct weir_switch_spec *spec;
+	const struct weir_lab *lab;
+	uint32_t node;
+	bool has_lags;
 	unsigned int port_count;
 	unsigned int worker_count;
 	struct weir_switch_port *ports;

@@ -3,6 +3,7 @@
 #include "switch/switch.h"
 
 #include "base/alloc.h"
+#include "spec/lag.h"
 #include "switch/router.h"
 #include "switch/shards.h"
 
@@ -15,7 +16,9 @@ static void step(struct weir_node *node, uint64_t now_ps)
 	if (now_ps >= worker->watchdog_ps)
 		weir_watchdog_poll(worker, now_ps);
 	if (worker->router != NULL && now_ps >= worker->router->due_ps) {
+		worker->router->due_ps = WEIR_NEVER;
 		weir_discovery_step(worker, now_ps);
+		weir_advertisement_step(worker, now_ps);
 		weir_finish_admission(worker);
 	}
 	node->step_ps = RTE_MIN(worker->watchdog_ps,
@@ -66,8 +69,26 @@ static size_t most_voqs(const struct weir_switch *sw, unsigned int worker)
 	return own_ports * WEIR_PRIORITIES * sw->port_count;
 }
 
-static int init_worker(struct weir_switch *sw, unsigned int index, const struct weir_lab *lab,
-		       uint32_t node, const struct weir_switch_options *options)
+static int init_balancer(struct weir_switch_worker *worker, uint64_t run_seed)
+{
+	const struct weir_balance_spec *spec = &worker->sw->spec->balance;
+	struct weir_balancer *balancer = &worker->balancer;
+
+	balancer->hasher = weir_flow_hasher(
+		spec->fields,
+		spec->seed != WEIR_AUTO
+			? weir_mix64(spec->seed)
+			: weir_rng_seed(run_seed, WEIR_RNG_HASH, worker->sw->node).state);
+	weir_switch_use_routes(&worker->node, 0);
+	if (spec->mode == WEIR_BALANCE_ECMP)
+		return 0;
+	balancer->flows = calloc(spec->table_entries, sizeof(*balancer->flows));
+	balancer->flow_mask = spec->table_entries - 1;
+	return balancer->flows != NULL ? 0 : -ENOMEM;
+}
+
+static int init_worker(struct weir_switch *sw, unsigned int index,
+		       const struct weir_switch_options *options)
 {
 	struct weir_switch_worker *worker = &sw->workers[index];
 	struct weir_buffer *buffer = &worker->buffer;
@@ -75,7 +96,8 @@ static int init_worker(struct weir_switch *sw, unsigned int index, const struct 
 	worker->node = (struct weir_node){.ops = &ops, .pool = options->pools[index]};
 	worker->sw = sw;
 	worker->index = index;
-	worker->rng = weir_rng_seed(options->seed, WEIR_RNG_SWITCH, (uint64_t)node << 32 | index);
+	worker->rng =
+		weir_rng_seed(options->seed, WEIR_RNG_SWITCH, (uint64_t)sw->node << 32 | index);
 	worker->watchdog_ps = WEIR_NEVER;
 	buffer->has_headroom_pool = sw->spec->buffer.headroom_pool_bytes != 0;
 	buffer->least_free_cells = weir_capped_cells(sw->plan.shared_cells);
@@ -89,17 +111,11 @@ static int init_worker(struct weir_switch *sw, unsigned int index, const struct 
 	worker->voqs.voqs = calloc(1 + most_voqs(sw, index), sizeof(struct weir_voq));
 	if (worker->voqs.voqs == NULL)
 		return -ENOMEM;
-	if (sw->spec->mode != WEIR_MODE_ROUTER)
-		return weir_mac_table_init(&worker->macs, sw->spec->mac_entries,
-					   sw->spec->mac_ageing_ps);
-
-	const uint64_t seed = sw->spec->balance.seed;
-
-	return weir_router_create(worker, lab,
-				  seed != WEIR_AUTO
-					  ? weir_mix64(seed)
-					  : weir_rng_seed(options->seed, WEIR_RNG_HASH, node).state,
-				  options);
+	if (sw->table_count > 0 && init_balancer(worker, options->seed) != 0)
+		return -ENOMEM;
+	if (sw->spec->mode == WEIR_MODE_ROUTER)
+		return weir_router_create(worker, options);
+	return weir_mac_table_init(&worker->macs, sw->spec->mac_entries, sw->spec->mac_ageing_ps);
 }
 
 static void init_port(struct weir_switch *sw, unsigned int index, const struct weir_lab *lab,
@@ -115,12 +131,15 @@ static void init_port(struct weir_switch *sw, unsigned int index, const struct w
 		.linked = options.linked,
 		.usable = options.linked,
 		.worker = (uint16_t)options.worker,
+		.interface = (uint16_t)(index - (lab_port - weir_port_interface(lab, lab_port))),
+		.lag = weir_port_lag_number(lab, lab_port),
 		.vlan = (uint16_t)spec->vlan,
 		.mtu_bytes = (uint16_t)spec->mtu_bytes,
 		.max_frame_bytes = (uint16_t)weir_port_max_frame_bytes(spec),
 	};
 	weir_port_init(&port->port, &sw->workers[options.worker].node, lab, lab_port);
 	port->index = (uint16_t)index;
+	port->advertised_ps = port->advertise_ps = WEIR_NEVER;
 	port->link_slack_cells = options.slack_cells;
 	port->late_slack_cells = options.late_slack_cells;
 	port->depths = &sw->depths[index];
@@ -138,6 +157,9 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 	const struct weir_node_spec *spec = &lab->nodes[node];
 
 	sw->spec = &spec->sw;
+	sw->lab = lab;
+	sw->node = node;
+	sw->has_lags = spec->sw.lag_count > 0;
 	sw->plan = weir_buffer_plan(lab, spec);
 	sw->ports = weir_new_lines(spec->port_count, sizeof(*sw->ports));
 	sw->port_config = weir_new_lines(spec->port_count, sizeof(*sw->port_config));
@@ -153,10 +175,10 @@ static int init(struct weir_switch *sw, const struct weir_lab *lab, uint32_t nod
 	init_classes(sw, lab);
 	for (unsigned int i = 0; i < sw->port_count; i++)
 		init_port(sw, i, lab, spec->first_port + i, options->ports[i]);
-	if (spec->sw.mode == WEIR_MODE_ROUTER)
+	if (weir_node_has_routes(spec))
 		weir_switch_add_routes(sw, &spec->sw.routes);
 	for (unsigned int w = 0; w < sw->worker_count; w++) {
-		if (init_worker(sw, w, lab, node, options) != 0)
+		if (init_worker(sw, w, options) != 0)
 			return -ENOMEM;
 	}
 	weir_switch_reserve_classes(sw, lab, node);
@@ -199,6 +221,7 @@ void weir_switch_destroy(struct weir_switch *sw)
 		weir_mac_table_free(&sw->workers[w].macs);
 		weir_router_destroy(&sw->workers[w]);
 		free(sw->workers[w].voqs.voqs);
+		free(sw->workers[w].balancer.flows);
 		free(sw->workers[w].egresses);
 		free(sw->workers[w].next_frames);
 		free(sw->workers[w].shards);
@@ -213,45 +236,6 @@ void weir_switch_destroy(struct weir_switch *sw)
 	free(sw->voq_numbers);
 	free(sw->depths);
 	free(sw);
-}
-
-struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
-						 const struct weir_routes *routes)
-{
-	return weir_route_table_create(routes, sw->port_config[0].spec, sw->port_count,
-				       sw->worker_count);
-}
-
-uint32_t weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes *routes)
-{
-	sw->tables = g_renew(struct weir_route_table *, sw->tables, sw->table_count + 1);
-	sw->tables[sw->table_count] = weir_switch_make_routes(sw, routes);
-	return sw->table_count++;
-}
-
-void weir_switch_remove_added_routes(struct weir_switch *sw)
-{
-	while (sw->table_count > 1) {
-		struct weir_route_table *table = sw->tables[--sw->table_count];
-
-		for (unsigned int port = 0; port < sw->port_count; port++)
-			for (unsigned int w = 0; w < sw->worker_count; w++)
-				sw->ports[port].earlier_fair_bytes +=
-					weir_route_table_fair_bytes(table, w, port);
-		weir_route_table_destroy(table);
-	}
-}
-
-uint32_t weir_switch_route_tables(const struct weir_switch *sw)
-{
-	return sw->table_count;
-}
-
-void weir_switch_set_failed(struct weir_switch *sw, unsigned int port, bool failed)
-{
-	struct weir_port_config *config = &sw->port_config[port];
-
-	atomic_store_explicit(&config->usable, config->linked && !failed, memory_order_relaxed);
 }
 
 struct weir_node *weir_switch_worker(struct weir_switch *sw, unsigned int worker)

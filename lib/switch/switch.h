@@ -42,7 +42,6 @@ uint32_t weir_switch_add_routes(struct weir_switch *sw, const struct weir_routes
 void weir_switch_remove_added_routes(struct weir_switch *sw);
 /* Switches one worker to another route table. Each worker calls this for itself. */
 void weir_switch_use_routes(struct weir_node *node, uint32_t table);
-uint32_t weir_switch_route_tables(const struct weir_switch *sw);
 /* Builds a route table for this router, without installing it. */
 struct weir_route_table *weir_switch_make_routes(const struct weir_switch *sw,
 						 const struct weir_routes *routes);

@@ -23,7 +23,7 @@ struct weir_ip weir_ip_read(const uint8_t *at, unsigned int version)
 
 struct weir_ip weir_ip_link_local(uint64_t mac)
 {
-	const uint64_t universal_bit = UINT64_C(1) << 57;
+	const uint64_t universal_bit = UINT64_C(2) << 56;
 	struct weir_ip ip = {.version = 6, .bytes = {0xfe, 0x80}};
 
 	weir_put64(ip.bytes + 8,

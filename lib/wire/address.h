@@ -27,8 +27,13 @@ static inline bool weir_ip_equal(const struct weir_ip *a, const struct weir_ip *
 
 struct weir_ip weir_ip_read(const uint8_t *at, unsigned int version);
 
-/* The IPv6 link-local address that EUI-64 makes of a MAC (RFC 4291, appendix A). */
+/* The link-local address that an interface makes of its MAC (RFC 4291, appendix A). */
 struct weir_ip weir_ip_link_local(uint64_t mac);
+
+static inline bool weir_ip_is_link_local(const struct weir_ip *ip)
+{
+	return ip->version == 6 && ip->bytes[0] == 0xfe && (ip->bytes[1] & 0xc0) == 0x80;
+}
 
 /* Adds a number to an address: 10.0.0.255 plus 1 is 10.0.1.0. */
 struct weir_ip weir_ip_add(const struct weir_ip *ip, uint32_t count);

@@ -5,6 +5,8 @@
 #define ARP_REQUEST UINT64_C(0x0001080006040001)
 #define ARP_REPLY UINT64_C(0x0001080006040002)
 
+#define ND_ROUTER_SOLICITATION 133
+#define ND_ROUTER_ADVERTISEMENT 134
 #define ND_SOLICITATION 135
 #define ND_ADVERTISEMENT 136
 #define ND_ROUTER 0x80
@@ -14,8 +16,17 @@
 #define ND_OPTION_UNIT 8
 #define ND_SOURCE_MAC 1
 #define ND_TARGET_MAC 2
+#define ND_PREFIX 3
+#define ND_MTU 5
 #define ND_OPTIONS_AT ((uint32_t)sizeof(struct weir_nd_header))
 #define ND_BYTES (ND_OPTIONS_AT + ND_OPTION_UNIT)
+
+#define RA_MAX_BYTES 64
+#define PREFIX_ON_LINK 0x80
+#define PREFIX_AUTONOMOUS 0x40
+/* The defaults of RFC 4861, 6.2.1. */
+#define PREFIX_VALID_S 2592000
+#define PREFIX_PREFERRED_S 604800
 
 struct weir_station_header {
 	struct weir_mac_field mac;
@@ -37,6 +48,44 @@ struct weir_nd_option_header {
 	uint8_t type, length; /* in ND_OPTION_UNITs */
 	struct weir_mac_field mac;
 };
+
+struct weir_ra_header {
+	uint8_t type, code;
+	uint16_t checksum;
+	uint8_t hop_limit, flags;
+	uint16_t lifetime_s;
+	uint32_t reachable_ms, retransmit_ms;
+};
+
+struct weir_mtu_option_header {
+	uint8_t type, length, reserved[2];
+	uint32_t mtu;
+};
+
+struct weir_prefix_option_header {
+	uint8_t type, length, bits, flags;
+	uint32_t valid_s, preferred_s, reserved;
+	uint8_t prefix[16];
+};
+
+static const struct weir_ip all_nodes = {.version = 6, .bytes = {0xff, 0x02, [15] = 1}};
+
+static uint64_t group_mac(const struct weir_ip *group)
+{
+	return UINT64_C(0x3333) << 32 | weir_get32(group->bytes + 12);
+}
+
+/* The checks that RFC 4861 asks for every one of its messages. */
+static bool is_valid_nd(const uint8_t *frame, const struct weir_headers *headers,
+			uint32_t least_bytes)
+{
+	const uint8_t *ip = frame + headers->l3_at;
+	const uint32_t bytes = headers->end_at - headers->l4_at;
+
+	return bytes >= least_bytes && WEIR_GET(frame + headers->l4_at, nd, code) == 0 &&
+	       WEIR_GET(ip, ipv6, hop_limit) == ND_HOP_LIMIT &&
+	       weir_icmpv6_checksum(ip, bytes) == 0;
+}
 
 static bool read_arp(const uint8_t *arp, struct weir_neighbour_message *message)
 {
@@ -64,11 +113,9 @@ static bool read_nd(const uint8_t *frame, const struct weir_headers *headers,
 	uint32_t bytes = headers->end_at - headers->l4_at;
 	uint64_t mac = weir_ether_src(frame);
 
-	if (bytes < ND_OPTIONS_AT ||
+	if (!is_valid_nd(frame, headers, ND_OPTIONS_AT) ||
 	    (WEIR_GET(icmp, nd, type) != ND_SOLICITATION &&
-	     WEIR_GET(icmp, nd, type) != ND_ADVERTISEMENT) ||
-	    WEIR_GET(icmp, nd, code) != 0 || WEIR_GET(ip, ipv6, hop_limit) != ND_HOP_LIMIT ||
-	    weir_icmpv6_checksum(ip, bytes) != 0)
+	     WEIR_GET(icmp, nd, type) != ND_ADVERTISEMENT))
 		return false;
 	message->is_reply = WEIR_GET(icmp, nd, type) == ND_ADVERTISEMENT;
 	for (uint32_t at = ND_OPTIONS_AT; at + ND_OPTION_UNIT <= bytes;
@@ -119,7 +166,7 @@ static uint32_t write_arp(uint8_t *frame, const struct weir_neighbour_message *m
 static struct weir_ip nd_destination(const struct weir_neighbour_message *message)
 {
 	static const struct weir_ip unspecified = {.version = 6};
-	struct weir_ip group = {.version = 6, .bytes = {0xff, 0x02, [15] = 1}};
+	struct weir_ip group = all_nodes;
 
 	if (message->is_reply)
 		return weir_ip_equal(&message->requester, &unspecified) ? group
@@ -135,8 +182,7 @@ static uint32_t write_nd(uint8_t *frame, const struct weir_neighbour_message *me
 	bool reply = message->is_reply;
 	struct weir_ip dst = nd_destination(message);
 	bool to_group = dst.bytes[0] == 0xff;
-	uint64_t dst_mac = to_group ? UINT64_C(0x3333) << 32 | weir_get32(dst.bytes + 12)
-				    : message->requester_mac;
+	uint64_t dst_mac = to_group ? group_mac(&dst) : message->requester_mac;
 	uint64_t src_mac = reply ? message->target_mac : message->requester_mac;
 	uint8_t *ip = frame + weir_ether_write(frame, dst_mac, src_mac, tci, WEIR_ETHER_IPV6);
 	uint8_t *icmp = ip + weir_ip_write(ip, reply ? &message->target : &message->requester, &dst,
@@ -161,4 +207,55 @@ uint32_t weir_neighbour_write(uint8_t *frame, const struct weir_neighbour_messag
 	memset(frame, 0, WEIR_NEIGHBOUR_MAX_FRAME_BYTES);
 	return message->target.version == 4 ? write_arp(frame, message, tci)
 					    : write_nd(frame, message, tci);
+}
+
+/* Writes an option's type and length, and returns where the next option begins. */
+static uint8_t *end_option(uint8_t *option, uint8_t type, size_t bytes)
+{
+	WEIR_PUT(option, nd_option, type, type);
+	WEIR_PUT(option, nd_option, length, (uint8_t)(bytes / ND_OPTION_UNIT));
+	return option + bytes;
+}
+
+static uint8_t *write_prefix(uint8_t *option, const struct weir_router_advertisement *from)
+{
+	WEIR_PUT(option, prefix_option, bits, from->prefix_bits);
+	WEIR_PUT(option, prefix_option, flags,
+		 PREFIX_ON_LINK | (from->prefix_bits == 64 ? PREFIX_AUTONOMOUS : 0));
+	WEIR_PUT(option, prefix_option, valid_s, PREFIX_VALID_S);
+	WEIR_PUT(option, prefix_option, preferred_s, PREFIX_PREFERRED_S);
+	memcpy(WEIR_FIELD(option, prefix_option, prefix), from->prefix.bytes, 16);
+	return end_option(option, ND_PREFIX, sizeof(struct weir_prefix_option_header));
+}
+
+uint32_t weir_router_advertisement_write(uint8_t *frame,
+					 const struct weir_router_advertisement *advertisement,
+					 int tci)
+{
+	const struct weir_ip src = weir_ip_link_local(advertisement->mac);
+	uint8_t *ip = frame + weir_ether_write(frame, group_mac(&all_nodes), advertisement->mac,
+					       tci, WEIR_ETHER_IPV6);
+	uint8_t *icmp = ip + weir_ip_write(ip, &src, &all_nodes, 0, WEIR_IP_ICMPV6, ND_HOP_LIMIT);
+	uint8_t *option = icmp + sizeof(struct weir_ra_header);
+
+	memset(icmp, 0, RA_MAX_BYTES);
+	WEIR_PUT(icmp, ra, type, ND_ROUTER_ADVERTISEMENT);
+	WEIR_PUT(icmp, ra, lifetime_s, advertisement->lifetime_s);
+	WEIR_PUT(option, nd_option, mac, advertisement->mac);
+	option = end_option(option, ND_SOURCE_MAC, ND_OPTION_UNIT);
+	WEIR_PUT(option, mtu_option, mtu, advertisement->mtu_bytes);
+	option = end_option(option, ND_MTU, ND_OPTION_UNIT);
+	if (advertisement->prefix.version != 0)
+		option = write_prefix(option, advertisement);
+	WEIR_PUT(ip, ipv6, payload_length, (uint16_t)(option - icmp));
+	WEIR_PUT(icmp, ra, checksum, weir_icmpv6_checksum(ip, (uint32_t)(option - icmp)));
+	return (uint32_t)(option - frame);
+}
+
+bool weir_router_solicitation_read(const uint8_t *frame, uint32_t bytes,
+				   const struct weir_headers *headers)
+{
+	return headers->end_at <= bytes &&
+	       is_valid_nd(frame, headers, sizeof(struct weir_icmp_header)) &&
+	       WEIR_GET(frame + headers->l4_at, nd, type) == ND_ROUTER_SOLICITATION;
 }

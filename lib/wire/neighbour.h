@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* ARP (RFC 826) and IPv6 neighbour discovery (RFC 4861), in one form: a request or a reply. */
+/*
+ * ARP (RFC 826) and IPv6 neighbour discovery (RFC 4861), in one form: a request or a reply.
+ * Also router advertisements.
+ */
 #pragma once
 
 #include "wire/parse.h"
@@ -22,3 +25,19 @@ bool weir_neighbour_read(const uint8_t *frame, uint32_t bytes, const struct weir
 /* Writes a frame, with a tag if `tci` is not negative, and returns its length. */
 uint32_t weir_neighbour_write(uint8_t *frame, const struct weir_neighbour_message *message,
 			      int tci);
+
+struct weir_router_advertisement {
+	uint64_t mac; /* of the router's port, which sends from the link-local address of that */
+	uint16_t lifetime_s; /* as a default router */
+	uint32_t mtu_bytes;
+	struct weir_ip prefix; /* that is on the link; version 0 for none */
+	uint8_t prefix_bits;
+};
+
+/* Writes a frame of at most 122 bytes to all nodes, as weir_neighbour_write() does. */
+uint32_t weir_router_advertisement_write(uint8_t *frame,
+					 const struct weir_router_advertisement *advertisement,
+					 int tci);
+/* Whether a parsed ICMPv6 frame of `bytes` is a valid router solicitation. */
+bool weir_router_solicitation_read(const uint8_t *frame, uint32_t bytes,
+				   const struct weir_headers *headers);

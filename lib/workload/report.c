@@ -452,8 +452,3 @@ struct weir_event_report weir_workload_event_report(const struct weir_workload *
 {
 	return weir_timeline_report(workload->timeline, event);
 }
-
-const bool *weir_workload_links_down(const struct weir_workload *workload, uint32_t table)
-{
-	return weir_timeline_links_down(workload->timeline, table);
-}

@@ -4,9 +4,8 @@
 #include <glib.h>
 #include <stdlib.h>
 
-#include "routing/routes.h"
+#include "rib/rib.h"
 #include "spec/link_group.h"
-#include "switch/switch.h"
 
 enum action {
 	ACTION_BEGIN,
@@ -30,20 +29,13 @@ struct record {
 	struct weir_fault_tally tally;
 };
 
-/* The links that are down after one change, and the routers' table for that time. */
-struct outage {
-	bool *down; /* by port */
-	uint32_t table;
-};
-
 struct weir_timeline {
 	const struct weir_lab *lab;
 	const struct weir_profile *profile;
 	const struct weir_workload_options *options;
 	struct entry *entries;
 	uint32_t count;
-	struct outage *outages;
-	uint32_t outage_count;
+	bool has_outages; /* for which the RIB holds tables */
 	uint32_t *next; /* by worker */
 	struct record *records; /* by worker and event */
 };
@@ -61,12 +53,6 @@ static void add(struct weir_timeline *timeline, struct entry entry)
 {
 	entry.order = timeline->count;
 	timeline->entries[timeline->count++] = entry;
-}
-
-static bool is_router(const struct weir_timeline *timeline, uint32_t node)
-{
-	return timeline->options->switches[node] != NULL &&
-	       timeline->lab->nodes[node].sw.mode == WEIR_MODE_ROUTER;
 }
 
 static bool sets_link_state(const struct weir_event_spec *event)
@@ -113,28 +99,22 @@ static bool takes_down(const struct weir_event_spec *event)
 	return event != NULL && event->kind == WEIR_EVENT_LINK_DOWN;
 }
 
-/* Gives each router a table for the links that are `down`, to use after its failover time. */
+/* Has each switch turn to a table for the links that are `down`, after its failover time. */
 static void add_reroutes(struct weir_timeline *timeline, const bool *down, uint64_t at_ps)
 {
-	const struct weir_lab *lab = timeline->lab;
-	struct weir_routes *routes = g_new0(struct weir_routes, lab->node_count);
-	struct outage *outage = &timeline->outages[timeline->outage_count++];
+	struct weir_rib *rib = timeline->options->rib;
+	const uint32_t table = weir_rib_plan_outage(rib, down);
 
-	outage->down = g_memdup2(down, lab->port_count * sizeof(*down));
-	weir_routes_compute(lab, down, routes);
-	for (uint32_t node = 0; node < lab->node_count; node++) {
-		if (is_router(timeline, node)) {
-			outage->table = weir_switch_add_routes(timeline->options->switches[node],
-							       &routes[node]);
-			add(timeline,
-			    (struct entry){.at_ps = at_ps + lab->nodes[node].sw.failover_ps,
-					   .action = ACTION_REROUTE,
-					   .node = node,
-					   .table = outage->table});
-		}
-		weir_routes_free(&routes[node]);
+	timeline->has_outages = true;
+	for (uint32_t node = 0; node < timeline->lab->node_count; node++) {
+		const uint64_t failover_ps = weir_rib_failover_ps(rib, node);
+
+		if (failover_ps != WEIR_NEVER)
+			add(timeline, (struct entry){.at_ps = at_ps + failover_ps,
+						     .action = ACTION_REROUTE,
+						     .node = node,
+						     .table = table});
 	}
-	g_free(routes);
 }
 
 /* Goes through the links' changes in order, and has the routers follow each. */
@@ -193,7 +173,6 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab 
 		.profile = profile,
 		.options = options,
 		.entries = g_new0(struct entry, 2 * events * (1 + lab->node_count) + 1),
-		.outages = g_new0(struct outage, 2 * events),
 		.next = g_new0(uint32_t, options->worker_count),
 		.records = g_new0(struct record, options->worker_count * events),
 	};
@@ -215,27 +194,12 @@ void weir_timeline_destroy(struct weir_timeline *timeline)
 {
 	if (timeline == NULL)
 		return;
-	for (uint32_t node = 0; timeline->outage_count > 0 && node < timeline->lab->node_count;
-	     node++) {
-		if (is_router(timeline, node))
-			weir_switch_remove_added_routes(timeline->options->switches[node]);
-	}
-	for (uint32_t i = 0; i < timeline->outage_count; i++)
-		free(timeline->outages[i].down);
-	free(timeline->outages);
+	if (timeline->has_outages)
+		weir_rib_forget_outages(timeline->options->rib);
 	free(timeline->entries);
 	free(timeline->next);
 	free(timeline->records);
 	free(timeline);
-}
-
-const bool *weir_timeline_links_down(const struct weir_timeline *timeline, uint32_t table)
-{
-	for (uint32_t i = 0; i < timeline->outage_count; i++) {
-		if (timeline->outages[i].table == table)
-			return timeline->outages[i].down;
-	}
-	return NULL;
 }
 
 static struct record *record_of(const struct weir_timeline *timeline, unsigned int worker,

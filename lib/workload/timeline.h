@@ -17,9 +17,6 @@ int weir_timeline_create(struct weir_timeline **timeline, const struct weir_lab 
 			 const struct weir_workload_options *options, struct weir_error *err);
 void weir_timeline_destroy(struct weir_timeline *timeline);
 
-/* See weir_workload_links_down(). */
-const bool *weir_timeline_links_down(const struct weir_timeline *timeline, uint32_t table);
-
 /* When the worker's next entry is due, counting from `start_ps`; or WEIR_NEVER. */
 uint64_t weir_timeline_next_ps(const struct weir_timeline *timeline, unsigned int worker,
 			       uint64_t start_ps);

@@ -29,6 +29,7 @@ struct weir_workload_options {
 	/* For events: by node and by port, with NULL for what is not ours. */
 	struct weir_switch *const *switches;
 	struct weir_port *const *ports;
+	struct weir_rib *rib;
 	struct weir_scale_up_port *scale_up; /* by node; workloads that run at once share it */
 	struct weir_stream_trace *traces; /* by job, for streams with one sender; or NULL */
 	unsigned int worker_count;
@@ -260,9 +261,6 @@ struct weir_job_report {
 /* What it points to lasts as long as the workload. */
 void weir_workload_report(const struct weir_workload *workload, uint32_t index,
 			  struct weir_job_report *report);
-
-/* By port: the links that events hold down while this route table is in use; or NULL. */
-const bool *weir_workload_links_down(const struct weir_workload *workload, uint32_t table);
 
 struct weir_event_report {
 	bool happened;

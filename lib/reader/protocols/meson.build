@@ -2,4 +2,5 @@
 sources += files(
   'read_bfd.c',
   'read_lacp.c',
+  'read_lags.c',
 )

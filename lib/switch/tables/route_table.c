@@ -2,28 +2,49 @@
 #include "switch/tables/route_table.h"
 
 #include "base/alloc.h"
+#include "spec/lag.h"
 
-static void build_fib(struct weir_fib *fib, const struct weir_routes *routes,
-		      const struct weir_port_spec *ports, unsigned int port_count)
+static void add_entry(GArray *entries, struct weir_prefix prefix, uint32_t value)
 {
-	struct weir_fib_entry *entries =
-		g_new(struct weir_fib_entry, routes->route_count + 4 * port_count);
-	size_t count = 0;
+	const struct weir_fib_entry entry = {prefix, value};
 
-	for (uint32_t i = 0; i < routes->route_count; i++)
-		entries[count++] = (struct weir_fib_entry){
-			routes->routes[i].prefix, WEIR_ROUTE_GROUP | routes->routes[i].group};
-	for (unsigned int i = 0; i < 2 * port_count; i++) {
-		const struct weir_prefix *address = &ports[i / 2].addresses[i % 2];
+	g_array_append_val(entries, entry);
+}
 
+/* Adds an interface's own addresses, and its subnets with the value `connected`. */
+static void add_interface(GArray *entries, const struct weir_port_spec *port, uint32_t connected)
+{
+	for (const struct weir_prefix *address = port->addresses; address < port->addresses + 2;
+	     address++) {
 		if (address->ip.version == 0)
 			continue;
-		entries[count++] = (struct weir_fib_entry){*address, WEIR_ROUTE_SUBNET | i / 2};
-		entries[count++] = (struct weir_fib_entry){
-			{address->ip, (uint8_t)(8 * weir_ip_bytes(&address->ip))}, WEIR_ROUTE_OWN};
+		add_entry(entries, *address, connected);
+		add_entry(entries,
+			  (struct weir_prefix){address->ip,
+					       (uint8_t)(8 * weir_ip_bytes(&address->ip))},
+			  WEIR_ROUTE_OWN);
 	}
-	weir_fib_build(fib, entries, count);
-	free(entries);
+}
+
+static void build_fib(struct weir_route_table *table, const struct weir_routes *routes,
+		      const struct weir_lab *lab, const struct weir_node_spec *node)
+{
+	g_autoptr(GArray) entries = g_array_sized_new(false, false, sizeof(struct weir_fib_entry),
+						      routes->route_count + 4 * node->port_count);
+
+	for (uint32_t i = 0; i < routes->route_count; i++)
+		add_entry(entries, routes->routes[i].prefix,
+			  WEIR_ROUTE_GROUP | routes->routes[i].group);
+	for (uint32_t i = 0; i < node->port_count; i++) {
+		const uint32_t port = node->first_port + i;
+		const unsigned int lag = weir_port_lag_number(lab, port);
+
+		if (weir_port_interface(lab, port) == port)
+			add_interface(entries, &lab->ports[port],
+				      lag != 0 ? weir_lag_route(table, lag)
+					       : WEIR_ROUTE_SUBNET | i);
+	}
+	weir_fib_build(&table->fib, (struct weir_fib_entry *)(void *)entries->data, entries->len);
 }
 
 static struct weir_route_group make_group(const struct weir_next_hop *hops, uint32_t count)
@@ -38,8 +59,8 @@ static struct weir_route_group make_group(const struct weir_next_hop *hops, uint
 }
 
 struct weir_route_table *weir_route_table_create(const struct weir_routes *routes,
-						 const struct weir_port_spec *ports,
-						 unsigned int port_count, unsigned int workers)
+						 const struct weir_lab *lab, uint32_t node,
+						 unsigned int workers)
 {
 	struct weir_route_table *table = g_new0(struct weir_route_table, 1);
 
@@ -48,6 +69,7 @@ struct weir_route_table *weir_route_table_create(const struct weir_routes *route
 	table->group_bytes = g_new(uint64_t *, workers);
 	table->workers = workers;
 	table->group_count = routes->group_count;
+	table->first_lag_group = routes->group_count - lab->nodes[node].sw.lag_count;
 	for (uint32_t i = 0; i < routes->hop_count; i++)
 		table->hops[i] = routes->hops[i];
 	for (uint32_t i = 0; i < routes->group_count; i++)
@@ -55,7 +77,7 @@ struct weir_route_table *weir_route_table_create(const struct weir_routes *route
 					      routes->groups[i].hop_count);
 	for (unsigned int w = 0; w < workers; w++)
 		table->group_bytes[w] = weir_new_lines(routes->group_count, sizeof(uint64_t));
-	build_fib(&table->fib, routes, ports, port_count);
+	build_fib(table, routes, lab, &lab->nodes[node]);
 	return table;
 }
 

@@ -28,14 +28,21 @@ struct weir_route_table {
 	struct weir_fib fib;
 	struct weir_route_group *groups;
 	uint32_t group_count;
+	uint32_t first_lag_group;
 	struct weir_next_hop *hops;
 	uint64_t **group_bytes; /* by worker and group: the bytes that were balanced */
 	unsigned int workers;
 };
 
+/* The route to the members of a LAG, which is numbered from 1 among its switch's. */
+static inline uint32_t weir_lag_route(const struct weir_route_table *table, unsigned int lag)
+{
+	return WEIR_ROUTE_GROUP + table->first_lag_group + lag - 1;
+}
+
 struct weir_route_table *weir_route_table_create(const struct weir_routes *routes,
-						 const struct weir_port_spec *ports,
-						 unsigned int port_count, unsigned int workers);
+						 const struct weir_lab *lab, uint32_t node,
+						 unsigned int workers);
 void weir_route_table_destroy(struct weir_route_table *table);
 /* What a port would have sent of the bytes that a worker balanced, had the weights been met. */
 double weir_route_table_fair_bytes(const struct weir_route_table *table, unsigned int worker,

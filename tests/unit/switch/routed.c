@@ -122,3 +122,22 @@ void introduce(struct rig *rig, unsigned int port, unsigned int version)
 					     .requester = address_at(port, version, 1),
 					     .requester_mac = rig->ports[port]->spec->mac});
 }
+
+void expect_unreachable(struct rig *rig, unsigned int code)
+{
+	settle(rig);
+
+	struct rte_mbuf *frame = take(rig, 0);
+	struct weir_headers headers;
+
+	assert_non_null(frame);
+	assert_int_equal(
+		weir_parse(weir_frame_data(frame), frame->data_len, frame->pkt_len, &headers),
+		WEIR_FRAME_IP);
+
+	const uint8_t *icmp = weir_frame_data(frame) + headers.l4_at;
+
+	assert_int_equal(WEIR_GET(icmp, icmp, type), headers.protocol == WEIR_IP_ICMP ? 3 : 1);
+	assert_int_equal(WEIR_GET(icmp, icmp, code), code);
+	weir_pool_put(rig->pools, frame);
+}

@@ -43,6 +43,11 @@ void send_packet(struct rig *rig, struct packet packet);
 unsigned int route(struct rig *rig, struct packet packet);
 #define ROUTE(rig, ...) route((rig), (struct packet){__VA_ARGS__})
 
+/* The next frame of port 0 must be an ICMP Destination Unreachable with this code. */
+void expect_unreachable(struct rig *rig, unsigned int code);
+/* Sends it, and it must come back as one of those for want of a route. */
+#define EXPECT_NO_ROUTE(rig, ...) (SEND((rig), __VA_ARGS__), expect_unreachable((rig), 0))
+
 void tell(struct rig *rig, unsigned int port, struct weir_neighbour_message message);
 /* The station answers for its address. */
 void introduce(struct rig *rig, unsigned int port, unsigned int version);

@@ -253,7 +253,7 @@ static void round_robin_takes_turns_whatever_the_queues(void **state UNUSED)
 		}
 		weir_switch_set_failed(rig->sw, hops, true);
 	}
-	assert_int_equal(ROUTE(rig, .dst = FAR), NOWHERE);
+	EXPECT_NO_ROUTE(rig, .dst = FAR);
 	rig_finish(rig);
 }
 

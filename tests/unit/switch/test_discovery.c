@@ -68,6 +68,7 @@ static void few_frames_wait_and_not_for_long(void **state UNUSED)
 {
 	struct rig *rig = ROUTER("", .strangers = true);
 
+	introduce(rig, 0, 4);
 	for (int i = 0; i < WEIR_ROUTER_HELD_FRAMES + 10; i++)
 		SEND(rig, .dst = "10.0.1.2");
 	advance_to(rig, WEIR_S - WEIR_MS);
@@ -75,6 +76,7 @@ static void few_frames_wait_and_not_for_long(void **state UNUSED)
 	assert_int_equal(drain(rig, 1), 10);
 	advance_to(rig, WEIR_S);
 	assert_int_equal(DROPS(rig, 0, no_neighbour), WEIR_ROUTER_HELD_FRAMES + 10);
+	expect_unreachable(rig, 1);
 	assert_int_equal(weir_switch_worker(rig->sw, 0)->step_ps, WEIR_NEVER);
 	SEND(rig, .dst = "10.0.1.2");
 	rig_finish(rig);

@@ -55,11 +55,11 @@ static void the_longest_prefix_wins(void **state UNUSED)
 	assert_int_equal(ROUTE(rig, .dst = "fd20:1:8000::1"), 1);
 	assert_int_equal(ROUTE(rig, .dst = "10.0.5.2"), 5);
 	assert_int_equal(ROUTE(rig, .dst = "fd00:0::2"), 0);
-	assert_int_equal(ROUTE(rig, .dst = "21.0.0.0"), NOWHERE);
-	assert_int_equal(ROUTE(rig, .dst = "fd21::"), NOWHERE);
+	EXPECT_NO_ROUTE(rig, .dst = "21.0.0.0");
+	EXPECT_NO_ROUTE(rig, .dst = "fd21::");
 	weir_switch_set_failed(rig->sw, 1, true);
-	assert_int_equal(ROUTE(rig, .dst = "20.0.0.1"), NOWHERE);
-	assert_int_equal(ROUTE(rig, .dst = "10.0.1.2"), NOWHERE);
+	EXPECT_NO_ROUTE(rig, .dst = "20.0.0.1");
+	EXPECT_NO_ROUTE(rig, .dst = "10.0.1.2");
 	assert_int_equal(DROPS(rig, 0, no_route), 4);
 	rig_finish(rig);
 }
