@@ -7,7 +7,9 @@
 
 #include "check/lossless.h"
 #include "check/trace.h"
+#include "reader/names.h"
 #include "result/value.h"
+#include "routing/segments.h"
 #include "spec/matrix.h"
 
 struct inspection {
@@ -144,12 +146,47 @@ static void inspect_events(struct inspection *in, const struct weir_spec *spec)
 	g_free(changed_ps);
 }
 
+static bool is_bfd_lossless(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_bfd_spec *bfd = &lab->ports[port].bfd;
+
+	return bfd->enabled && weir_port_classes(lab, port)[lab->dscp_priority[bfd->dscp]].lossless;
+}
+
+static bool lacks_lacp_partner(const struct weir_lab *lab, uint32_t port)
+{
+	const struct weir_lacp_spec *lacp = &lab->ports[port].lacp;
+	const uint32_t far = weir_port_far_end(lab, port);
+
+	return lacp->enabled && far != WEIR_NO_PORT &&
+	       (!lab->ports[far].lacp.enabled || (lacp->passive && lab->ports[far].lacp.passive));
+}
+
+/* Warns of the first port that `has_fault`. */
+static void warn_of_port(struct inspection *in, const char *kind,
+			 bool (*has_fault)(const struct weir_lab *, uint32_t), const char *fault)
+{
+	char label[WEIR_PORT_LABEL_BYTES];
+	uint32_t port = 0;
+
+	while (port < in->lab->port_count && !has_fault(in->lab, port))
+		port++;
+	if (port < in->lab->port_count)
+		warn(in, kind,
+		     g_strdup_printf("%s %s", weir_port_label(in->lab, port, label), fault));
+}
+
 json_t *weir_warnings_find(const struct weir_spec *spec)
 {
 	struct inspection in = {.lab = &spec->lab, .warnings = json_array()};
 
 	inspect(&in, NULL);
 	weir_lossless_warn(spec, in.warnings);
+	warn_of_port(&in, "bfd_lossless", is_bfd_lossless,
+		     "sends BFD in a lossless class, so a long pause takes its link down; give "
+		     "bfd.dscp a lossy class");
+	warn_of_port(&in, "lacp_unanswered", lacks_lacp_partner,
+		     "will never join its LAG; it needs lacp at both ends, and one end active");
 	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
 		const struct weir_job_spec *job = &spec->profile.jobs[i];
 

@@ -74,10 +74,10 @@ class Metrics:
 class Running:
     """`weir COMMAND ... --socket ctl`, once it answers."""
 
-    def __init__(self, weir, folder, *args, name="ctl"):
+    def __init__(self, weir, folder, *args, name="ctl", **keywords):
         self._weir = weir
         self.path = folder / name
-        self.process = weir.start(*args, "--socket", name, "--json", "-")
+        self.process = weir.start(*args, "--socket", name, "--json", "-", **keywords)
         wait_until(self._listens)
         self.get("/v1/status")
 

@@ -10,7 +10,12 @@ from control_support import Running
 from jobs_support import profile_of
 from live_support import SMALL, port_of, sets, wait_until
 from liveness_support import log_of, tshark_fields
+from namespaces import Tap, veth
+from scapy.contrib.bfd import BFD
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
 from shipped import STAR
+from test_wire import namespace  # noqa: F401
 
 # Port p1 of each leaf leads to spine0, and p2 to spine1.
 FABRIC = ('fabric={topology="leaf-spine"; leaves=2; spines=2; hosts_per_leaf=1}',
@@ -67,6 +72,8 @@ def test_a_silent_link_is_noticed_in_the_detection_time(sim, seed):
     result = outcome.json
     assert result["events"]["cut"]["lost_frames"] == result["jobs"]["j"]["lost_frames"] \
         == result["totals"]["drops"] > 0
+    # Routes leave the link after `failover`. Frames come 34 us apart, and half use that link.
+    assert 100e-6 < result["events"]["cut"]["recovery_s"] < 330e-6
 
 
 def test_a_silent_link_without_traffic_loses_nothing(sim):
@@ -105,6 +112,12 @@ def test_a_pause_storm_takes_down_only_bfd_in_its_class(sim, dscp, downs):
                  "expect=[]").json
     assert port_of(result, "h1.p0")["bfd_downs"] == port_of(result, "leaf1.p0")["bfd_downs"] == downs
     assert sessions(result)["h1.p0"]["state"] == "up"
+
+
+def test_check_warns_of_bfd_in_a_lossless_class(weir):
+    for dscp in 26, 48:
+        said = weir("check", STAR, *sets(*FABRIC, f"defaults.bfd.dscp={dscp}"), code=0).stdout
+        assert ("sends BFD in a lossless class" in said) == (dscp == 26)
 
 
 def test_a_session_crosses_a_bridge(sim):
@@ -176,3 +189,28 @@ def test_live_a_stall_of_either_process_takes_no_session_down(weir, tmp_path):
     wait_until(lambda: switch.get("/v1/bfd?only=spine0.p0")["sessions"][0]["state"] != "up")
     gen.stop()
     assert log_of(switch.stop(), "bfd_down").keys() == {"leaf0.p1", "spine0.p0"}
+
+
+def test_packets_that_the_rfcs_say_to_discard_are_dropped(weir, namespace, tmp_path):  # noqa: F811
+    near, far = namespace(), namespace()
+    veth(near, "p0", far, "eth0")
+    tap = Tap(far, "eth0")
+    (tmp_path / "lab.cfg").write_text("""format = 1; switches = { r = { mode = "router"; ports = {
+        p0 = { device = "iface:p0"; speed = "1G"; mtu = 1500; ip = "198.18.0.1/24";
+               mac = "02:00:00:00:00:01"; bfd = {}; }; }; }; };""")
+    router = Running(weir, tmp_path, "switch", "lab.cfg", *SMALL, prefix=near.prefix)
+
+    def packet(ttl=255, **fields):
+        down = {"sta": 1, "flags": 0, "my_discriminator": 7, "your_discriminator": 0}
+        return (Ether(src="02:00:00:00:00:02", dst="02:00:00:00:00:01")
+                / IP(src="198.18.0.2", dst="198.18.0.1", ttl=ttl) / UDP(sport=49152, dport=3784)
+                / BFD(**down | fields))
+
+    bad = [packet(ttl=254), packet(version=2), packet(len=23), packet(len=25), packet(flags="A"),
+           packet(flags="M"), packet(detect_mult=0), packet(my_discriminator=0), packet(sta=3),
+           packet(your_discriminator=99)]
+    tap.send(*bad, packet(flags="P"))
+    reply = wait_until(lambda: tap.receive(1)[0].getlayer(BFD))
+    assert (reply.sta, reply.flags, reply.your_discriminator) == (2, "F", 7)
+    port = port_of(router.stop(), "r.p0")
+    assert (port["drop_reasons"]["bfd_invalid"], port["bfd_rx_frames"]) == (len(bad), 1)

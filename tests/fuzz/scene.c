@@ -3,6 +3,7 @@
 #include "scene.h"
 
 #include "mend.h"
+#include "port/protocol.h"
 #include "port/shim.h"
 #include "reader/loader.h"
 #include "report/text/summary.h"
@@ -213,9 +214,17 @@ static void read_exactly(const uint8_t *data, uint32_t bytes)
 	struct weir_lldpdu pdu;
 	struct weir_headers h;
 	struct weir_pfc pfc;
+	struct weir_bfd_control control;
+	struct weir_lacpdu lacpdu;
+	struct weir_marker marker;
+	const enum weir_frame_kind kind = weir_parse(frame, bytes, bytes, &h);
 
 	weir_sectag_read(frame, bytes, &tag);
-	if (weir_parse(frame, bytes, bytes, &h) != WEIR_FRAME_MALFORMED) {
+	weir_slow_read(frame, bytes, &lacpdu, &marker);
+	CHECK(!weir_is_link_protocol(frame, bytes) || bytes >= WEIR_ETHER_BYTES);
+	if (kind == WEIR_FRAME_UDP)
+		weir_bfd_read(frame, bytes, &h, &control);
+	if (kind != WEIR_FRAME_MALFORMED) {
 		weir_neighbour_read(frame, bytes, &h, &message);
 		if (h.bth_at != 0 && weir_is_mad(frame, &h))
 			weir_cm_read(frame, bytes, &h, &mad);

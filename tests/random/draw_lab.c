@@ -107,6 +107,12 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 	if (chance(pen, 10))
 		SAY(pen, " %s;",
 		    ONE_OF(pen, "lldp = { enabled = true; }", "dcbx = { willing = false; }"));
+	/* Only a link that is down loses so many packets in a row. */
+	if (chance(pen, 15))
+		SAY(pen, " bfd = { interval = \"%uus\"; multiplier = 200; };",
+		    spread(pen, 10, 1000));
+	if (chance(pen, 50))
+		SAY(pen, " lacp = { enabled = true; };");
 	SAY(pen, "\n  buffer = { size = %" PRIu64 ";", fixed_bytes + spread(pen, 20000, 4000000));
 	SAY(pen, " cell = %s;", ONE_OF(pen, "64", "144", "208", "256", "1024"));
 	SAY(pen, " alpha = \"%s\";", ONE_OF(pen, "1/32", "1/8", "1", "8"));

@@ -16,6 +16,8 @@
 #define RESTLESS_ROUNDS 4
 /* After this many, every worker has had its turns. */
 #define QUIET_ROUNDS 256
+/* In lockstep a round may be as short as a link's delay, and a job may retry for seconds. */
+#define MOST_ROUNDS 1000000
 
 static struct {
 	struct weir_live *live;
@@ -128,7 +130,9 @@ static uint64_t movement(const struct weir_network *network)
 		const struct weir_port_counters *c = &network->ports[i]->counters;
 
 		sum += c->tx_frames - c->pfc_tx_frames - weir_protocol_tx_frames(c);
-		sum += c->rx_frames - c->pfc_rx_frames - weir_protocol_rx_frames(c);
+		/* What a link loses of BFD and LACP would count as received. */
+		if (!network->ports[i]->spec->bfd.enabled && !network->ports[i]->spec->lacp.enabled)
+			sum += c->rx_frames - c->pfc_rx_frames - weir_protocol_rx_frames(c);
 	}
 	return sum;
 }
@@ -150,7 +154,7 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 	const uint64_t patience_ps = weir_longest_hold_ps(live->spec);
 	uint64_t moved = 0, moved_ps = 0, active_ps = 0;
 
-	for (uint64_t idle_rounds = 0;; idle_rounds++) {
+	for (uint64_t rounds = 0, idle_rounds = 0;; rounds++, idle_rounds++) {
 		for (unsigned int n = 0; n < 2 * live->plan.workers; n++)
 			pass_any();
 		if (movement(&live->network) != moved) {
@@ -162,7 +166,7 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 				machine.now_ps += (lab_now_ps() - moved_ps) / 16;
 			active_ps = is_idle_waiting(live) ? lab_now_ps() : active_ps;
 		}
-		if (outcome->testimony.sent_frames > MOST_FRAMES &&
+		if ((outcome->testimony.sent_frames > MOST_FRAMES || rounds > MOST_ROUNDS) &&
 		    !weir_workload_has_stopped(workload)) {
 			outcome->cut_short = true;
 			weir_workload_stop(workload);

@@ -13,7 +13,7 @@ static void add_cell(struct weir_table *table, const json_t *row, const struct w
 {
 	const char *key = column->key;
 	const char *node = weir_result_text(row, "node"), *port = weir_result_text(row, "port");
-	const json_t *value = json_object_get(row, key);
+	const json_t *value = weir_column_value(row, key);
 	const double number = json_number_value(value);
 	char text[WEIR_QUANTITY_BYTES];
 

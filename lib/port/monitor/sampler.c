@@ -153,7 +153,7 @@ struct weir_sampler *weir_sampler_create(struct weir_sample_queue samples, struc
 
 /*
  * The port's octets count from its start, so its frames must too. Of those that crossed while the
- * sampler did not look, pause and LLDP frames are multicast, and the rest are taken as unicast.
+ * sampler did not look, pauses, LLDP and LACP are multicast, and the rest count as unicast.
  */
 static void count_unseen_frames(struct weir_sampler *sampler)
 {
@@ -161,9 +161,11 @@ static void count_unseen_frames(struct weir_sampler *sampler)
 	const struct weir_port_counters *then = &sampler->counted;
 	const uint64_t multicast_in = now->pfc_rx_frames - then->pfc_rx_frames +
 				      now->link_pause_rx_frames - then->link_pause_rx_frames +
-				      now->lldp_rx_frames - then->lldp_rx_frames;
+				      now->lldp_rx_frames - then->lldp_rx_frames +
+				      now->lacp_rx_frames - then->lacp_rx_frames;
 	const uint64_t multicast_out = now->pfc_tx_frames - then->pfc_tx_frames +
-				       now->lldp_tx_frames - then->lldp_tx_frames;
+				       now->lldp_tx_frames - then->lldp_tx_frames +
+				       now->lacp_tx_frames - then->lacp_tx_frames;
 
 	sampler->in.multicast += multicast_in;
 	sampler->in.unicast += now->rx_frames - then->rx_frames - multicast_in;

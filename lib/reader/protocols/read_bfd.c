@@ -27,10 +27,14 @@ static bool has_addresses(const struct weir_lab *lab, uint32_t port)
 	       weir_node_is_router(node_of(lab, port));
 }
 
-/* The setting by which the port itself asks for BFD, rather than inheriting it; or NULL. */
+/* The setting by which a host, or a switch's port or LAG, itself asks for BFD; or NULL. */
 static const struct weir_setting *own_setting(const struct weir_lab_reader *reader, uint32_t index)
 {
-	return weir_setting_find(reader->sources[index].port, "bfd");
+	const struct weir_port_source *source = &reader->sources[index];
+
+	if (node_of(reader->lab, index)->kind == WEIR_NODE_HOST)
+		return weir_port_given(reader, index, "bfd");
+	return weir_setting_find(source->port, "bfd") ?: weir_setting_find(source->lag, "bfd");
 }
 
 int weir_read_bfd(const struct weir_lab_reader *reader, uint32_t index)
