@@ -16,13 +16,14 @@ static struct volume edge_volume(const struct weir_graph *graph, uint32_t edge, 
 	const uint32_t steps = graph->steps(graph, edge, phase);
 	struct volume volume = {0};
 
-	for (uint32_t i = 0, alike; i < steps; i += alike) {
-		const uint64_t bytes = graph->step(graph, edge, phase * graph->iterations, i).bytes;
+	for (struct weir_equal_steps alike = {0}; alike.next < steps;) {
+		const uint64_t bytes =
+			graph->step(graph, edge, phase * graph->iterations, alike.next).bytes;
 		const uint64_t frames = WEIR_DIV_CEIL(bytes, graph->job->transport.pmtu_bytes) ?: 1;
 
-		alike = graph->equal_steps(graph, edge, phase, i);
-		volume.bytes += (double)alike * (double)bytes;
-		volume.frames += (double)alike * (double)frames;
+		alike = graph->equal_steps(graph, edge, phase, alike.next);
+		volume.bytes += (double)alike.count * (double)bytes;
+		volume.frames += (double)alike.count * (double)frames;
 	}
 	return volume;
 }

@@ -26,15 +26,15 @@ static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_by
 		const uint32_t steps = graph->steps(graph, flow->edge, phase);
 		uint64_t bytes = 0, messages = 0;
 
-		for (uint32_t i = 0, alike; i < steps; i += alike) {
+		for (struct weir_equal_steps alike = {0}; alike.next < steps;) {
 			uint64_t step_bytes =
-				weir_flow_step(flow, phase * graph->iterations, i).bytes;
+				weir_flow_step(flow, phase * graph->iterations, alike.next).bytes;
 
-			alike = graph->equal_steps(graph, flow->edge, phase, i);
+			alike = graph->equal_steps(graph, flow->edge, phase, alike.next);
 			most.step_bytes = RTE_MAX(most.step_bytes, step_bytes);
-			bytes += alike * step_bytes;
-			messages += alike * WEIR_DIV_CEIL(RTE_MAX(step_bytes, UINT64_C(1)),
-							  job->spec->messages.message_bytes);
+			bytes += alike.count * step_bytes;
+			messages += alike.count * WEIR_DIV_CEIL(RTE_MAX(step_bytes, UINT64_C(1)),
+								job->spec->messages.message_bytes);
 		}
 		*total_bytes += bytes * graph->iterations;
 		most.all_messages += messages * graph->iterations;

@@ -10,17 +10,31 @@ static uint32_t one_step(G_GNUC_UNUSED const struct weir_graph *graph, G_GNUC_UN
 	return 1;
 }
 
-static uint32_t only_this_step(G_GNUC_UNUSED const struct weir_graph *graph,
-			       G_GNUC_UNUSED uint32_t edge, G_GNUC_UNUSED uint32_t phase,
-			       G_GNUC_UNUSED uint32_t step)
+static struct weir_equal_steps only_this_step(G_GNUC_UNUSED const struct weir_graph *graph,
+					      G_GNUC_UNUSED uint32_t edge,
+					      G_GNUC_UNUSED uint32_t phase, uint32_t step)
 {
-	return 1;
+	return (struct weir_equal_steps){1, step + 1};
 }
 
-uint32_t weir_graph_remaining_steps(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
-				    uint32_t step)
+struct weir_equal_steps weir_graph_remaining_steps(const struct weir_graph *graph, uint32_t edge,
+						   uint32_t phase, uint32_t step)
 {
-	return graph->steps(graph, edge, phase) - step;
+	const uint32_t steps = graph->steps(graph, edge, phase);
+
+	return (struct weir_equal_steps){steps - step, steps};
+}
+
+/* The first chunks of a transfer are a byte longer than the rest. */
+struct weir_equal_steps weir_equal_chunks(uint64_t bytes, uint32_t chunks, uint32_t transfers,
+					  uint32_t step)
+{
+	const uint32_t long_chunks = bytes % chunks, chunk = step % chunks;
+
+	if (chunk < long_chunks)
+		return (struct weir_equal_steps){transfers * long_chunks, step + long_chunks};
+	return (struct weir_equal_steps){transfers * (chunks - chunk),
+					 step - chunk + transfers * chunks};
 }
 
 int weir_graph_grow(struct weir_graph *graph, uint32_t count)

@@ -43,6 +43,12 @@ struct weir_step {
 	struct weir_need needs[WEIR_MAX_NEEDS];
 };
 
+/* Some steps of an edge that have the same bytes. */
+struct weir_equal_steps {
+	uint32_t count; /* at least 1 */
+	uint32_t next; /* the first step that is neither among these nor among earlier ones */
+};
+
 struct weir_graph {
 	const struct weir_job_spec *job;
 	uint64_t seed;
@@ -62,11 +68,12 @@ struct weir_graph {
 	struct weir_step (*step)(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				 uint32_t step);
 	/*
-	 * How many steps in a row, from `step` on, are known to have the same bytes: at least 1.
-	 * Sums over a graph multiply by this, since a large ring has too many steps to visit.
+	 * Those known to have the bytes of `step`, which is 0 or the `next` of the answer before.
+	 * Sums over a graph multiply by their count, since a large ring has too many steps to
+	 * visit.
 	 */
-	uint32_t (*equal_steps)(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
-				uint32_t step);
+	struct weir_equal_steps (*equal_steps)(const struct weir_graph *graph, uint32_t edge,
+					       uint32_t phase, uint32_t step);
 	/*
 	 * A gate is a counter that steps can wait for. This is the one to which a step adds 1 when
 	 * it has arrived, or else completed; 0 means none. NULL in a graph without gates.

@@ -64,9 +64,17 @@ static struct weir_step swap(const struct weir_graph *graph, uint32_t edge, uint
 	return step;
 }
 
+static struct weir_equal_steps equal_steps(const struct weir_graph *graph,
+					   G_GNUC_UNUSED uint32_t edge, uint32_t phase,
+					   uint32_t step)
+{
+	return weir_equal_chunks(graph->sizes_bytes[phase], graph->chunks[phase], 1, step);
+}
+
 void weir_pattern_halving(struct weir_graph *graph)
 {
 	weir_graph_cut(graph, 1);
 	graph->steps = steps;
 	graph->step = swap;
+	graph->equal_steps = equal_steps;
 }

@@ -43,28 +43,19 @@ static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, u
 	};
 }
 
-/*
- * The first pieces of a buffer are a byte longer than the rest, and so are the first chunks of a
- * piece. An edge goes backwards through the pieces, and forwards through the chunks of each.
- */
-static uint32_t equal_steps(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
-			    uint32_t step)
+/* A buffer's first pieces are a byte longer than the rest. An edge goes backwards through all. */
+static struct weir_equal_steps equal_steps(const struct weir_graph *graph, uint32_t edge,
+					   uint32_t phase, uint32_t step)
 {
 	const uint32_t ranks = graph->channel_edges, chunks = graph->chunks[phase];
 	const uint64_t size_bytes = graph->sizes_bytes[phase];
 	const uint32_t piece = piece_of(graph, edge % ranks, step / chunks);
-
-	if (chunks > 1) {
-		const uint32_t long_chunks = weir_even_split(size_bytes, ranks, piece) % chunks;
-		const uint32_t chunk = step % chunks;
-
-		return (chunk < long_chunks ? long_chunks : chunks) - chunk;
-	}
-
 	const uint32_t long_pieces = size_bytes % ranks;
 	const uint32_t last_equal_piece = piece < long_pieces ? 0 : long_pieces;
+	const uint32_t rounds_left = steps(graph, edge, phase) / chunks - step / chunks;
 
-	return MIN(piece - last_equal_piece + 1, steps(graph, edge, phase) - step);
+	return weir_equal_chunks(weir_even_split(size_bytes, ranks, piece), chunks,
+				 MIN(piece - last_equal_piece + 1, rounds_left), step);
 }
 
 void weir_pattern_ring(struct weir_graph *graph)

@@ -24,15 +24,25 @@ static uint32_t steps(const struct weir_graph *graph, G_GNUC_UNUSED uint32_t edg
 	return graph->chunks[phase];
 }
 
+static uint64_t tree_bytes(const struct weir_graph *graph, uint32_t edge, uint32_t phase)
+{
+	return weir_even_split(graph->sizes_bytes[phase], trees(graph),
+			       edge % graph->channel_edges * trees(graph) >= graph->channel_edges);
+}
+
+static struct weir_equal_steps equal_steps(const struct weir_graph *graph, uint32_t edge,
+					   uint32_t phase, uint32_t step)
+{
+	return weir_equal_chunks(tree_bytes(graph, edge, phase), graph->chunks[phase], 1, step);
+}
+
 static struct weir_step pass_on(const struct weir_graph *graph, uint32_t edge, uint32_t iteration,
 				uint32_t chunk)
 {
 	const struct feeders *feeders = (const struct feeders *)graph->data + edge;
 	const uint32_t phase = weir_graph_phase(graph, iteration);
-	const uint64_t tree_bytes =
-		weir_even_split(graph->sizes_bytes[phase], trees(graph),
-				edge % graph->channel_edges * trees(graph) >= graph->channel_edges);
-	const uint64_t chunk_bytes = weir_even_split(tree_bytes, graph->chunks[phase], chunk);
+	const uint64_t chunk_bytes =
+		weir_even_split(tree_bytes(graph, edge, phase), graph->chunks[phase], chunk);
 	struct weir_step step = {.bytes = weir_graph_channel_bytes(graph, edge, chunk_bytes)};
 
 	for (uint32_t i = 0; i < feeders->count; i++)
@@ -89,5 +99,6 @@ int weir_pattern_tree(struct weir_graph *graph)
 	weir_graph_cut(graph, trees(graph));
 	graph->steps = steps;
 	graph->step = pass_on;
+	graph->equal_steps = equal_steps;
 	return 0;
 }

@@ -30,8 +30,11 @@ void weir_graph_add_training(struct weir_graph *graph);
 /* Grows the graph to `count` edges. The new ones are all zeros. */
 int weir_graph_grow(struct weir_graph *graph, uint32_t count);
 /* The `equal_steps` of a pattern in which all of an edge's steps have the same bytes. */
-uint32_t weir_graph_remaining_steps(const struct weir_graph *graph, uint32_t edge, uint32_t phase,
-				    uint32_t step);
+struct weir_equal_steps weir_graph_remaining_steps(const struct weir_graph *graph, uint32_t edge,
+						   uint32_t phase, uint32_t step);
+/* That of so many transfers in a row, each of `bytes` in `chunks` steps. `step` is in the first. */
+struct weir_equal_steps weir_equal_chunks(uint64_t bytes, uint32_t chunks, uint32_t transfers,
+					  uint32_t step);
 /* Sets `chunks` for a collective whose longest transfer is its size divided by `parts`. */
 void weir_graph_cut(struct weir_graph *graph, uint32_t parts);
 

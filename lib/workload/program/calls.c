@@ -21,8 +21,8 @@ static uint32_t steps(const struct weir_graph *graph, uint32_t edge, G_GNUC_UNUS
 	return member_steps(members_of(graph, edge)->sender, edge);
 }
 
-static uint32_t equal_steps(const struct weir_graph *graph, uint32_t edge,
-			    G_GNUC_UNUSED uint32_t phase, uint32_t index)
+static struct weir_equal_steps equal_steps(const struct weir_graph *graph, uint32_t edge,
+					   G_GNUC_UNUSED uint32_t phase, uint32_t index)
 {
 	const struct weir_member *sender = members_of(graph, edge)->sender;
 

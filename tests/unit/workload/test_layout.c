@@ -134,25 +134,42 @@ static void every_channel_reaches_every_rank(UNUSED void **state)
 	}
 }
 
-/* Also that the runs are long: a sum over a ring of thousands must not visit every step. */
+/* Also that the sets are few: a sum over a ring of thousands must not visit every step. */
 static void check_equal_steps(const struct weir_graph *graph, uint32_t edge)
 {
-	const uint32_t steps = graph->steps(graph, edge, 0), chunks = graph->chunks[0];
-	uint32_t runs = 0;
+	const uint32_t steps = graph->steps(graph, edge, 0);
+	uint64_t count = 0, bytes = 0, squares = 0, sets = 0;
 
-	for (uint32_t first = 0, count; first < steps; first += count, runs++) {
-		count = graph->equal_steps(graph, edge, 0, first);
-		assert_in_range(count, 1, steps - first);
-		for (uint32_t step = first; step < first + count; step++)
-			assert_int_equal(graph->step(graph, edge, 0, step).bytes,
-					 graph->step(graph, edge, 0, first).bytes);
+	for (uint32_t step = 0; step < steps; step++) {
+		const uint64_t own = graph->step(graph, edge, 0, step).bytes;
+
+		bytes += own;
+		squares += own * own;
 	}
-	assert_in_range(runs, 1, chunks > 1 ? 2 * steps / chunks : 5);
+	for (struct weir_equal_steps alike = {0}; alike.next < steps; sets++) {
+		const uint64_t own = graph->step(graph, edge, 0, alike.next).bytes;
+
+		alike = graph->equal_steps(graph, edge, 0, alike.next);
+		count += alike.count;
+		bytes -= alike.count * own;
+		squares -= alike.count * own * own;
+	}
+	assert_int_equal(count, steps);
+	assert_int_equal(bytes, 0);
+	assert_int_equal(squares, 0);
+	assert_in_range(sets, 1, 10);
 }
 
-static void rings_know_their_runs_of_equal_steps(UNUSED void **state)
+static void collectives_know_their_equal_steps(UNUSED void **state)
 {
-	static const char *const patterns[] = {"allreduce", "reduce-scatter", "all-gather"};
+	static const char *const patterns[] = {
+		"\"allreduce\"",
+		"\"reduce-scatter\"",
+		"\"all-gather\"",
+		"\"broadcast\"",
+		"\"allreduce\"; algorithm = \"tree\"",
+		"\"allreduce\"; algorithm = \"halving-doubling\"",
+	};
 	static const uint32_t sizes[] = {21, 9000, 9001, 9019, 100007, 400013};
 
 	for (size_t i = 0; i < WEIR_DIM(patterns) * WEIR_DIM(sizes); i++) {
@@ -160,7 +177,7 @@ static void rings_know_their_runs_of_equal_steps(UNUSED void **state)
 		char profile[256];
 
 		snprintf(profile, sizeof(profile),
-			 "format = 1; jobs = { j = { pattern = \"%s\"; ranks = \"all\"; size = %u; "
+			 "format = 1; jobs = { j = { pattern = %s; ranks = \"all\"; size = %u; "
 			 "chunk = 512; }; };",
 			 patterns[i / WEIR_DIM(sizes)], sizes[i % WEIR_DIM(sizes)]);
 
@@ -178,7 +195,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_channel_reaches_every_rank),
-		cmocka_unit_test(rings_know_their_runs_of_equal_steps),
+		cmocka_unit_test(collectives_know_their_equal_steps),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
