@@ -82,10 +82,11 @@ static json_t *pick_samples(json_t *rows)
 static void write_table(json_t *rows, const char *title, const struct weir_column *columns,
 			unsigned int count, FILE *out)
 {
-	json_auto_t *shown =
-		json_object_size(rows) > WEIR_MAX_ROWS ? pick_samples(rows) : json_incref(rows);
+	/* A topology makes many nodes alike, but the user wrote each job. */
+	const bool is_sampled = json_object_size(rows) > WEIR_MAX_ROWS && columns != job_columns;
+	json_auto_t *shown = is_sampled ? pick_samples(rows) : json_incref(rows);
 
-	weir_columns_write(shown, title, columns, count, out);
+	weir_columns_write_up_to(SIZE_MAX, shown, title, columns, count, out);
 	weir_write_left_out(json_object_size(rows) - json_object_size(shown), "Rows", out);
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* --set PATH=VALUE. A shell takes quotes away, so a value needs none. */
+#include <fnmatch.h>
 #include <glib.h>
 #include <math.h>
 #include <stdlib.h>
@@ -111,6 +112,43 @@ static int set(struct weir_setting *group, char *path, char *value, struct weir_
 	return rc;
 }
 
+/* `path` begins with a pattern for the names of jobs. Each job that matches gets the value. */
+static int set_in_jobs(struct weir_setting *jobs, char *path, const char *value,
+		       struct weir_origin origin, struct weir_error *err)
+{
+	const char *pattern = strsep(&path, ".");
+	struct weir_setting *job;
+	bool has_match = false;
+	int rc = 0;
+
+	if (path == NULL)
+		return WEIR_FAIL(err, EINVAL, "--set %.200s: name a key, as in jobs.*.size=1MB",
+				 origin.name);
+	TAILQ_FOREACH(job, &jobs->children, siblings) {
+		if (job->type != WEIR_SETTING_GROUP || fnmatch(pattern, job->name, 0) != 0)
+			continue;
+
+		g_autofree char *own_path = g_strdup(path);
+		g_autofree char *own_value = g_strdup(value);
+
+		has_match = true;
+		rc = rc ?: set(job, own_path, own_value, origin, err);
+	}
+	if (!has_match)
+		return WEIR_FAIL(err, EINVAL,
+				 "--set %.200s: no job has a name that matches \"%.64s\"",
+				 origin.name, pattern);
+	return rc;
+}
+
+/* What follows "jobs." in a path that has a wildcard for the job; or NULL. */
+static char *job_pattern_in(char *path)
+{
+	char *rest = g_str_has_prefix(path, "jobs.") ? path + strlen("jobs.") : NULL;
+
+	return rest != NULL && rest[strcspn(rest, "*.")] == '*' ? rest : NULL;
+}
+
 int weir_override_apply(struct weir_setting *root, const char *override, struct weir_error *err)
 {
 	if (!weir_text_is_plain(override))
@@ -131,8 +169,13 @@ int weir_override_apply(struct weir_setting *root, const char *override, struct 
 		return WEIR_FAIL(err, EINVAL,
 				 "--set %.200s: write PATH=VALUE, as in classes.roce.ecn.kmin=50KB",
 				 override);
-	return set(root, path, value, (struct weir_origin){.name = override, .override = true},
-		   err);
+
+	const struct weir_origin origin = {.name = override, .override = true};
+	struct weir_setting *jobs = weir_setting_find(root, "jobs");
+
+	if (job_pattern_in(path) != NULL && jobs != NULL && jobs->type == WEIR_SETTING_GROUP)
+		return set_in_jobs(jobs, job_pattern_in(path), value, origin, err);
+	return set(root, path, value, origin, err);
 }
 
 bool weir_override_blame(const char *start, const char *option, struct weir_error *err)

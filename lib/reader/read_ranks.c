@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sets of ranks: "all", "h1-h8", "h0,h2-h3", "h0:0-3", or a list of those. */
+/* Sets of ranks: "all", "h1-h8", "h0,h2-h3", "h0:0-3", "h0-h63/8", or a list of those. */
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -11,6 +11,9 @@ struct collector {
 	const struct weir_lab *lab;
 	struct weir_ranks *ranks;
 	const char *endpoints; /* what follows the colon in the present term, or NULL */
+	/* The present term takes every so many hosts, and every so many endpoints of each. */
+	uint32_t host_stride;
+	uint32_t endpoint_stride;
 	struct weir_error *err;
 };
 
@@ -28,9 +31,10 @@ static int add_host(struct collector *c, uint32_t index)
 	    (!weir_value_range(c->endpoints, &first, &last) || last >= node->host.endpoints))
 		return WEIR_FAIL(c->err, EINVAL, "%s has the endpoints 0-%u, not \"%.40s\"",
 				 node->name, node->host.endpoints - 1, c->endpoints);
-	if (c->ranks->count + last - first >= WEIR_MAX_RANKS)
+	if (c->ranks->count + (last - first) / c->endpoint_stride >= WEIR_MAX_RANKS)
 		return WEIR_FAIL(c->err, EINVAL, "a set has at most %d ranks", WEIR_MAX_RANKS);
-	for (struct weir_rank rank = {index, first}; rank.endpoint <= last; rank.endpoint++)
+	for (struct weir_rank rank = {index, first}; rank.endpoint <= last;
+	     rank.endpoint += c->endpoint_stride)
 		WEIR_APPEND(c->ranks->at, c->ranks->count, rank);
 	return 0;
 }
@@ -69,7 +73,8 @@ static int add_range(struct collector *c, const char *term, const struct range *
 {
 	int rc = 0;
 
-	for (uint32_t number = range->first; rc == 0 && number <= range->last; number++) {
+	for (uint32_t number = range->first; rc == 0 && number <= range->last;
+	     number += c->host_stride) {
 		char name[WEIR_NAME_BYTES + 1];
 
 		snprintf(name, sizeof(name), "%.*s%0*u", range->stem_length, term, range->width,
@@ -79,23 +84,56 @@ static int add_range(struct collector *c, const char *term, const struct range *
 	return rc;
 }
 
-static int add_term(struct collector *c, char *text)
+/* Cuts "/N" off the end of a range. Takes NULL. */
+static int take_stride(struct collector *c, char *range, uint32_t *stride)
 {
-	const char *term = strsep(&text, ":");
-	struct range range;
+	char *slash = range != NULL ? strchr(range, '/') : NULL;
+	uint64_t number = 1;
+
+	if (slash != NULL &&
+	    !g_ascii_string_to_unsigned(slash + 1, 10, 1, WEIR_MAX_RANKS, &number, NULL))
+		return WEIR_FAIL(c->err, EINVAL,
+				 "a stride is 1 to %d, as in h0-h63/8, not \"%.40s\"",
+				 WEIR_MAX_RANKS, slash + 1);
+	if (slash != NULL)
+		*slash = '\0';
+	*stride = (uint32_t)number;
+	return 0;
+}
+
+static int add_all(struct collector *c)
+{
 	int rc = 0;
 
-	c->endpoints = text;
-	if (strcasecmp(term, "all") == 0) {
-		for (uint32_t i = 0; rc == 0 && i < c->lab->node_count; i++) {
-			if (c->lab->nodes[i].kind == WEIR_NODE_HOST &&
-			    !c->lab->nodes[i].host.is_second_plane)
-				rc = add_host(c, i);
-		}
-		return rc;
+	for (uint32_t i = 0, hosts = 0; rc == 0 && i < c->lab->node_count; i++) {
+		if (c->lab->nodes[i].kind == WEIR_NODE_HOST &&
+		    !c->lab->nodes[i].host.is_second_plane && hosts++ % c->host_stride == 0)
+			rc = add_host(c, i);
 	}
+	return rc;
+}
+
+static int add_term(struct collector *c, char *text)
+{
+	char *term = strsep(&text, ":");
+	struct range range;
+
+	if (take_stride(c, term, &c->host_stride) < 0 ||
+	    take_stride(c, text, &c->endpoint_stride) < 0)
+		return -EINVAL;
+	c->endpoints = text;
+	if (strcasecmp(term, "all") == 0)
+		return add_all(c);
+
 	/* A name may have dashes of its own. */
-	if (strchr(term, '-') == NULL || weir_lab_find_node(c->lab, term, NULL) >= 0)
+	const bool is_name =
+		strchr(term, '-') == NULL || weir_lab_find_node(c->lab, term, NULL) >= 0;
+
+	if ((is_name && c->host_stride > 1) ||
+	    (c->endpoint_stride > 1 && text != NULL && strchr(text, '-') == NULL))
+		return WEIR_FAIL(c->err, EINVAL,
+				 "a stride needs a range, as in h0-h63/8 or h0:0-7/2");
+	if (is_name)
 		return add_named(c, term);
 	for (const char *dash = strchr(term, '-'); dash != NULL; dash = strchr(dash + 1, '-')) {
 		if (split_range(term, dash, &range))
@@ -172,7 +210,7 @@ bool weir_ranks_are_all(const struct weir_setting *setting)
 	const char *text = weir_setting_first(setting)->text;
 
 	text += strspn(text, " \t");
-	return strncasecmp(text, "all", 3) == 0 && strchr(": \t", text[3]) != NULL;
+	return strncasecmp(text, "all", 3) == 0 && strchr(":/ \t", text[3]) != NULL;
 }
 
 uint32_t weir_ranks_list_hosts(const struct weir_ranks *ranks, struct weir_rank *hosts)

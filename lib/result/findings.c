@@ -81,8 +81,9 @@ static void find_slowest(json_t *findings, json_t *jobs)
 		const json_t *flow = json_array_get(json_object_get(job, "slowest_flows"), 0);
 		const json_t *rank = json_array_get(json_object_get(job, "slowest_ranks"), 0);
 
-		/* Requests and responses are not meant to be alike. */
-		if (flow == NULL || strcmp(weir_result_text(job, "pattern"), "rpc") == 0 ||
+		/* Requests and responses are not meant to be alike, nor are different groups. */
+		if (flow == NULL || json_object_get(job, "groups") != NULL ||
+		    strcmp(weir_result_text(job, "pattern"), "rpc") == 0 ||
 		    weir_result_real(flow, "goodput_bps") >=
 			    SLOW_SHARE * weir_result_real(job, "fastest_flow_bps") ||
 		    lines++ >= MAX_JOBS)
@@ -96,6 +97,8 @@ static void find_slowest(json_t *findings, json_t *jobs)
 			say(findings, NULL, "; rank %s took %s", weir_result_text(rank, "rank"),
 			    WEIR_SHOW(rank, "time_s"));
 	}
+	if (lines > MAX_JOBS)
+		say(findings, "Slowest", "other jobs with a slow flow: %zu", lines - MAX_JOBS);
 }
 
 /* What a replay did not send as it was captured. */

@@ -33,8 +33,9 @@ static void add_cell(struct weir_table *table, const json_t *row, const char *ke
 		weir_table_add(table, "%s", weir_result_format(key, value, text));
 }
 
-void weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
-			unsigned int column_count, FILE *out)
+void weir_columns_write_up_to(size_t most, json_t *rows, const char *title,
+			      const struct weir_column *columns, unsigned int column_count,
+			      FILE *out)
 {
 	const char *titles[WEIR_TABLE_MAX_COLUMNS] = {title};
 	struct weir_table table = {.titles = titles, .column_count = title != NULL};
@@ -46,7 +47,7 @@ void weir_columns_write(json_t *rows, const char *title, const struct weir_colum
 	for (unsigned int i = 0; i < column_count; i++)
 		titles[table.column_count++] = columns[i].title;
 	json_object_foreach(title != NULL ? rows : NULL, name, row) {
-		if (shown == WEIR_MAX_ROWS)
+		if (shown == most)
 			break;
 		shown++;
 		weir_table_add(&table, "%s", name);
@@ -59,6 +60,12 @@ void weir_columns_write(json_t *rows, const char *title, const struct weir_colum
 	}
 	weir_table_finish(&table, out);
 	weir_write_left_out(json_object_size(rows) - shown, "Rows", out);
+}
+
+void weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
+			unsigned int column_count, FILE *out)
+{
+	weir_columns_write_up_to(WEIR_MAX_ROWS, rows, title, columns, column_count, out);
 }
 
 void weir_write_left_out(size_t count, const char *what, FILE *out)

@@ -23,6 +23,10 @@ json_t *weir_column_value(const json_t *row, const char *key);
  */
 void weir_columns_write(json_t *rows, const char *title, const struct weir_column *columns,
 			unsigned int column_count, FILE *out);
+/* The same, with another limit on an object's members. */
+void weir_columns_write_up_to(size_t most, json_t *rows, const char *title,
+			      const struct weir_column *columns, unsigned int column_count,
+			      FILE *out);
 
 /* Says, if any were, how many of `what` a table left out. */
 void weir_write_left_out(size_t count, const char *what, FILE *out);

@@ -96,8 +96,9 @@ static void write_table(const struct weir_run_table *table, json_t *result, FILE
 {
 	const struct weir_rows rows = table->rows(result);
 
-	weir_columns_write(rows.rows, table->name_title, table->columns,
-			   weir_run_table_width(table), out);
+	/* These members are the user's own jobs, peers and events, so none is left out. */
+	weir_columns_write_up_to(SIZE_MAX, rows.rows, table->name_title, table->columns,
+				 weir_run_table_width(table), out);
 	weir_write_left_out(rows.left_out, table->title, out);
 	json_decref(rows.rows);
 }

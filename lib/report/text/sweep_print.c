@@ -8,16 +8,20 @@
 #include "result/sweep.h"
 #include "result/value.h"
 
-/* The table has room for two jobs. CSV and JSON have all. */
+/* The table has room for two jobs. More get a table of their own. */
 #define MAX_MATCHES 2
 
 static const struct {
 	const char *pattern;
 	const char *title;
 } figures[] = {
-	{"jobs.+([!.]).goodput_bps", "goodput"}, {"jobs.+([!.]).latency.p99_s", "p99"},
-	{"peak_queue_bytes", "peak queue"},	 {"totals.drops", "drops"},
-	{"totals.pfc_rx_frames", "pauses"},	 {"totals.ecn_marked_frames", "marks"},
+	{"jobs.+([!.]).step_s", "step"},
+	{"jobs.+([!.]).goodput_bps", "goodput"},
+	{"jobs.+([!.]).latency.p99_s", "p99"},
+	{"peak_queue_bytes", "peak queue"},
+	{"totals.drops", "drops"},
+	{"totals.pfc_rx_frames", "pauses"},
+	{"totals.ecn_marked_frames", "marks"},
 };
 
 /* A new object whose keys are the paths of the metrics that any point has. */
@@ -77,12 +81,60 @@ struct weir_sweep_columns weir_sweep_columns(const json_t *sweep)
 	return columns;
 }
 
+/* Adds a row for each job of a point, which begins with the point's values. */
+static void add_job_rows(json_t *rows, const json_t *point)
+{
+	const char *path;
+	json_t *value, *row = NULL;
+
+	json_object_foreach(json_object_get(point, "metrics"), path, value) {
+		g_auto(GStrv) keys = g_strsplit(path, ".", 3);
+
+		if (g_strv_length(keys) < 3 || strcmp(keys[0], "jobs") != 0)
+			continue;
+		if (strcmp(weir_result_text(row, "job"), keys[1]) != 0) {
+			row = json_pack("{s:O?, s:s}", "values", json_object_get(point, "values"),
+					"job", keys[1]);
+			json_array_append_new(rows, row);
+		}
+		json_object_set(row, g_strdelimit(keys[2], ".", '_'), value);
+	}
+}
+
+static void write_many_jobs(json_t *points, const struct weir_sweep_columns *swept, FILE *out)
+{
+	static const struct weir_column own[] = {
+		{"job", "job"},		 {">time", "completion_s"},
+		{">step", "step_s"},	 {">goodput", "goodput_bps"},
+		{">busbw", "busbw_bps"}, {">p99", "latency_p99_s"},
+	};
+	const unsigned int paths =
+		MIN(swept->first_metric - 1, WEIR_TABLE_MAX_COLUMNS - G_N_ELEMENTS(own));
+	struct weir_column columns[WEIR_TABLE_MAX_COLUMNS];
+	json_auto_t *rows = json_array();
+	bool has_many = false;
+	json_t *point;
+	size_t index;
+
+	json_array_foreach(points, index, point) {
+		const size_t before = json_array_size(rows);
+
+		add_job_rows(rows, point);
+		has_many |= json_array_size(rows) - before > MAX_MATCHES;
+	}
+	memcpy(columns, swept->at, paths * sizeof(*columns));
+	memcpy(columns + paths, own, sizeof(own));
+	if (has_many)
+		weir_columns_write(rows, NULL, columns, paths + G_N_ELEMENTS(own), out);
+}
+
 void weir_sweep_write(json_t *sweep, FILE *out)
 {
 	const struct weir_sweep_columns columns = weir_sweep_columns(sweep);
 
 	weir_columns_write(weir_column_value(sweep, "sweep.points"), NULL, columns.at,
 			   columns.count, out);
+	write_many_jobs(weir_column_value(sweep, "sweep.points"), &columns, out);
 	g_string_chunk_free(columns.texts);
 	if (json_is_string(json_object_get(sweep, "clock")))
 		fprintf(out, "Clock    %s\n", weir_result_text(sweep, "clock"));
