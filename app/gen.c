@@ -42,6 +42,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 static const struct weir_option option_table[] = {
 	WEIR_LIVE_OPTIONS,
 	WEIR_OPTION_LINK_SOCKET,
+	WEIR_OPTION_TIMELINE,
 	WEIR_SWEEP_OPTIONS,
 	WEIR_REFUSED_OPTION("fault", "changes weir's own switch, and gen runs only the hosts; give "
 				     "it to weir switch, run or sim"),

@@ -22,6 +22,7 @@ enum file {
 	DOT,
 	CSV,
 	EVENTS,
+	TIMELINE,
 	FILES
 };
 
@@ -29,8 +30,13 @@ enum file {
 static const char *output_path(const struct weir_options *options, unsigned int index)
 {
 	const char *const paths[FILES] = {
-		[JSON] = options->json, [JUNIT] = options->junit, [HTML] = options->html,
-		[DOT] = options->dot,	[CSV] = options->csv,	  [EVENTS] = options->events,
+		[JSON] = options->json,
+		[JUNIT] = options->junit,
+		[HTML] = options->html,
+		[DOT] = options->dot,
+		[CSV] = options->csv,
+		[EVENTS] = options->events,
+		[TIMELINE] = options->run.timeline_path,
 	};
 
 	return index < FILES ? paths[index] : options->captures[index - FILES].path;
@@ -64,6 +70,9 @@ int weir_outputs_check(const struct weir_options *options, struct weir_error *er
 		return WEIR_FAIL(err, EINVAL, "--csv needs --sweep");
 	if (options->events != NULL && json_object_size(options->sweeps) > 0)
 		return WEIR_FAIL(err, EINVAL, "--events is of one run, and cannot go with --sweep");
+	if (options->run.timeline_path != NULL && json_object_size(options->sweeps) > 0)
+		return WEIR_FAIL(err, EINVAL,
+				 "--timeline is of one run, and cannot go with --sweep");
 	for (unsigned int i = 0; status == 0 && i < FILES + options->run.capture_count; i++)
 		status = check_output(options, i, err);
 	return status;
@@ -100,7 +109,7 @@ static int write_file(enum file file, const char *path, json_t *result,
 		return write_rendering(path, weir_result_junit, result, err);
 	case HTML:
 		return write_rendering(path, weir_result_html, result, err);
-	default: /* a drawing is of a lab, and events are written as they come */
+	default: /* a drawing is of a lab, and the run itself writes events and a timeline */
 		return 0;
 	}
 }

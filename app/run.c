@@ -9,10 +9,8 @@ static int run(const struct weir_options *options, struct weir_error *err)
 }
 
 static const struct weir_option option_table[] = {
-	WEIR_LIVE_OPTIONS,
-	WEIR_SWEEP_OPTIONS,
-	WEIR_OPTION_FAULT,
-	WEIR_END_OF_OPTIONS,
+	WEIR_LIVE_OPTIONS, WEIR_OPTION_TIMELINE, WEIR_SWEEP_OPTIONS,
+	WEIR_OPTION_FAULT, WEIR_END_OF_OPTIONS,
 };
 
 const struct weir_command weir_run_command = {

@@ -68,6 +68,9 @@ weir_option_parser weir_option_override, weir_option_fault, weir_option_label, w
 #define WEIR_OPTION_EVENTS \
 	WEIR_SHARED_OPTION("events", "FILE", weir_option_text, events, \
 			   "write the event log as JSON lines, as it grows")
+#define WEIR_OPTION_TIMELINE \
+	WEIR_SHARED_OPTION("timeline", "FILE", weir_option_text, run.timeline_path, \
+			   "write what each rank did when, for Perfetto")
 #define WEIR_OPTION_AT \
 	WEIR_SHARED_OPTION("at", "TIME=COMMAND", weir_option_at, hooks, \
 			   "run one this long into live traffic; repeatable")

@@ -34,6 +34,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 static const struct weir_option option_table[] = {
 	WEIR_RUN_OPTIONS,
 	WEIR_OPTION_EVENTS,
+	WEIR_OPTION_TIMELINE,
 	WEIR_SWEEP_OPTIONS,
 	WEIR_SHARED_OPTION("threads", "N", parse_threads, threads,
 			   "use up to N CPUs, for a large lab or a sweep (default: all)"),

@@ -364,7 +364,7 @@ components:
             properties:
               name: {type: string}
               pattern: {type: string}
-              state: {enum: [loaded, starting, running, ended, failed]}
+              state: {enum: [loaded, starting, waiting, running, ended, failed]}
               data_tx_frames: {type: integer}
               data_rx_frames: {type: integer}
               delivered_bytes: {type: integer}

@@ -13,6 +13,7 @@
 #include "port/lacp/aggregator.h"
 #include "port/shards.h"
 #include "port/shim.h"
+#include "report/perfetto.h"
 #include "rib/rib.h"
 #include "spec/exact.h"
 #include "stats/log.h"
@@ -186,6 +187,7 @@ struct weir_workload_options weir_network_workload_options(const struct weir_net
 		.seed = options->seed,
 		.distributed = options->comm != NULL,
 		.keeps_neighbours = options->awaits_profiles,
+		.keeps_spans = options->timeline_path != NULL,
 	};
 }
 
@@ -474,6 +476,10 @@ int weir_network_finish(struct weir_network *network, const struct weir_observed
 	const int failure = weir_port_captures_close(network, &cause) ?: network->watch.failure;
 
 	rc = collect(network, observed, result, err);
+	if (rc == 0 && *result != NULL && network->run.workload != NULL &&
+	    network->options->timeline_path != NULL)
+		rc = weir_perfetto_write(network->options->timeline_path, network->spec,
+					 network->run.workload, *result, err);
 	if (rc == 0 && failure != 0)
 		*err = cause;
 	return rc ?: failure;

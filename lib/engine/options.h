@@ -63,6 +63,7 @@ struct weir_run_options {
 	uint64_t duration_ps; /* of the lab's clock, or WEIR_NEVER */
 	const struct weir_capture_request *captures;
 	unsigned int capture_count;
+	const char *timeline_path; /* see report/perfetto.h; or NULL */
 	const volatile sig_atomic_t *stop; /* ends the run early once set; may be NULL */
 	struct weir_run_observer observer;
 	bool unwatched; /* ignore the lab's `watch`, and live, take no time series */

@@ -194,7 +194,7 @@ int weir_read_stragglers(const struct weir_job_reader *reader)
 
 	if (given == NULL || weir_setting_first(given) == NULL)
 		return 0;
-	if (training->compute_ps == 0 && reader->job->program == NULL)
+	if (training->compute_ps == 0 && weir_job_is_collective(reader->job))
 		return WEIR_REFUSE(
 			given, reader->err,
 			"stragglers compute for longer, so the job needs a compute time");

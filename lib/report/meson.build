@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'junit.c',
+  'perfetto.c',
 )

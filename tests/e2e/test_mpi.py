@@ -61,6 +61,9 @@ jobs = {
   noise = { pattern = "background"; ranks = "all"; cdf = "cdf.txt"; load = "5%";
             duration = "100us"; };
   table = { pattern = "matrix"; ranks = "all"; file = "flows.cm"; };
+  llm = { pattern = "training"; ranks = "h0-h3:0"; model = { layers = 2; hidden = 32; };
+          parallel = { pp = 2; }; batch = { sequence = 16; micro_batches = 2; }; gpu_flops = 1e12;
+          iterations = 2; after = "within"; };
   stream = { pattern = "stream"; from = "h2"; to = "h1"; rate = "100M"; frames = 20; };
   replay = { pattern = "replay"; file = "in.pcap"; from = "h0"; to = "h3"; };
   storm = { pattern = "pause-storm"; from = "h3"; duration = "50us"; };
@@ -173,7 +176,7 @@ def test_three_processes_run_every_pattern(weir, mpirun, switch, tmp_path):
     wrpcap(str(tmp_path / "in.pcap"), [frame] * 3)
     # A stall makes the stream and the storm fall short, which is status 3.
     mark = sets('exact.first={port="h3.p0"; frame=1; action="mark"}')
-    live = mpirun(STAR, "all.cfg", *GEN, *mark, count=3, code=(0, 3)).json
+    live = mpirun(STAR, "all.cfg", *GEN, *mark, "--timeline", "t.json", count=3, code=(0, 3)).json
     simulated = weir("sim", STAR, "all.cfg", *sets("fabric.hosts=4"), "--json", "-", code=0).json
 
     assert live["totals"]["drops"] == 0 and live["events"]["stuck"]["happened"]
@@ -182,6 +185,11 @@ def test_three_processes_run_every_pattern(weir, mpirun, switch, tmp_path):
         for key in ("finished", "flows", "iterations", "delivered_bytes", "data_rx_frames"):
             assert live["jobs"][name].get(key) == job.get(key), (name, key)
         assert (live["jobs"][name].get("fairness") is None) == (job.get("fairness") is None)
+    for key in ("offered_bytes", "compute_s", "bubble_s"):
+        assert live["jobs"]["llm"][key] == simulated["jobs"]["llm"][key]
+    assert live["jobs"]["llm"]["start_s"] >= live["jobs"]["within"]["completion_s"]
+    timeline = (tmp_path / "t.json").read_text()
+    assert timeline.count('"name":"llm rank') == 4 and timeline.count('"MLP, backward"') == 16
     assert live["jobs"]["storm"]["storm_frames"] > 0 and live["jobs"]["stream"]["sent_bps"] > 0
 
 
