@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "check/tiers.h"
+#include "spec/rank_path.h"
 
 /* Each candidate half is the hosts nearest to some centre. This many centres are tried. */
 #define CENTRES 8
@@ -154,7 +155,7 @@ static struct weir_bisection halve(struct search *s, const uint32_t *nodes, uint
 		const bool sends = hosts++ < s->host_count / 2;
 
 		s->vertices[nodes[i]].role = sends ? ROLE_SOURCE : ROLE_SINK;
-		ports_bps[sends] += s->lab->ports[node->first_port].speed_bps;
+		ports_bps[sends] += weir_host_speed_bps(s->lab, nodes[i]);
 	}
 	return (struct weir_bisection){max_flow_bps(s), MIN(ports_bps[0], ports_bps[1])};
 }

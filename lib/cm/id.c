@@ -422,7 +422,13 @@ void weir_cm_resume_line(struct weir_host_timer *timer, uint64_t now_ps)
 	give_turns(WEIR_CONTAINER(timer, struct weir_cm, timer), TURNS, now_ps);
 }
 
-static const struct weir_flow_end_ops ops = {.detach = detach, .set_class = set_class};
+static void move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps)
+{
+	weir_sender_move(end->host, to, &id_of(end)->sender, now_ps);
+}
+
+static const struct weir_flow_end_ops ops = {
+	.detach = detach, .set_class = set_class, .move = move};
 
 struct weir_cm_id *weir_cm_find_id(const struct weir_cm *manager, uint32_t own_id)
 {

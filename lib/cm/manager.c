@@ -187,8 +187,15 @@ static bool receive(struct weir_flow_end *end, const struct weir_packet *packet,
 	return dispatch(WEIR_CONTAINER(end, struct weir_cm, end), &arrival, now_ps);
 }
 
+static void move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps)
+{
+	weir_sender_move(end->host, to, &WEIR_CONTAINER(end, struct weir_cm, end)->sender, now_ps);
+}
+
 struct weir_cm *weir_cm_of(struct weir_host *host, uint64_t seed)
 {
+	static const struct weir_flow_end_ops ops = {.move = move};
+
 	WEIR_ASSERT(host->shard_index == 0);
 	if (host->pending.manager != NULL)
 		return WEIR_CONTAINER(host->pending.manager, struct weir_cm, end);
@@ -198,7 +205,7 @@ struct weir_cm *weir_cm_of(struct weir_host *host, uint64_t seed)
 	if (manager == NULL)
 		return NULL;
 	manager->end = (struct weir_flow_end){
-		.receive = receive, .host = host, .qpn = WEIR_MANAGEMENT_QPN};
+		.receive = receive, .host = host, .ops = &ops, .qpn = WEIR_MANAGEMENT_QPN};
 	manager->id_mask = (uint32_t)weir_mix64(seed + host->port.spec->mac);
 	manager->sender.poll = send_answer;
 	manager->timer.expire = weir_cm_resume_line;

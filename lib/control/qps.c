@@ -2,6 +2,7 @@
 /* The routes about queue pairs: the hosts' own, and the flows of those that ports watch. */
 #include "live/qps.h"
 #include "control/call.h"
+#include "host/bond.h"
 #include "host/inspect.h"
 
 #define PAGE_QPS 128
@@ -9,8 +10,9 @@
 static int read_qps(const struct weir_network *network, uint32_t port, size_t first,
 		    unsigned int count, void *entries, uint64_t now_ps)
 {
-	return weir_host_read_qps(network->hosts[network->spec->lab.ports[port].node], first, count,
-				  entries, now_ps);
+	return weir_host_read_qps(
+		weir_host_member(network->hosts[network->spec->lab.ports[port].node], port), first,
+		count, entries, now_ps);
 }
 
 static void add_qp(struct weir_call *call, uint32_t port, const void *entry)

@@ -8,6 +8,7 @@
 #include "engine/port_captures.h"
 #include "engine/shims.h"
 #include "ethdev/eal.h"
+#include "host/bond.h"
 #include "host/shards.h"
 #include "peer/abilities.h"
 #include "port/lacp/aggregator.h"
@@ -123,9 +124,12 @@ static int create_host(struct weir_network *network, uint32_t index,
 	network->host_workers[index] = owner_of(options, port);
 
 	const struct weir_placement *placement = &options->placements[port];
-	const int rc = attach(network, &network->spec->lab, port,
-			      weir_host_port(network->hosts[index]), options, err);
+	int rc = 0;
 
+	for (uint32_t i = 0; rc == 0 && i < network->spec->lab.nodes[index].port_count; i++)
+		rc = attach(network, &network->spec->lab, port + i,
+			    weir_host_port(weir_host_member(network->hosts[index], port + i)),
+			    options, err);
 	if (rc == 0 && placement->options.shard_count > 0) {
 		weir_host_add_shards(network->hosts[index], placement->options.shard_count);
 		attach_shards(network, network->ports[port], placement);

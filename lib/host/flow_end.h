@@ -41,7 +41,7 @@ struct weir_flow_end_ops {
 	 */
 	bool (*receive_train)(struct weir_flow_end *end, const struct weir_train *train,
 			      uint64_t now_ps);
-	/* Moves its senders from its host to another port: see weir_flow_end_move(). */
+	/* Moves its senders to another port. Without this, it stays on a LAG's first member. */
 	void (*move)(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps);
 	/* On a host with two planes: weir_port_has_link() may have changed for its port. */
 	void (*link_changed)(struct weir_flow_end *end, uint64_t now_ps);

@@ -34,7 +34,7 @@ void *weir_host_add_flow_end(struct weir_host *host, const struct weir_flow_end_
 /* The host in whose table the flow end is. */
 static struct weir_host *home_of(const struct weir_flow_end *end)
 {
-	return end->is_on_twin ? end->host->twin : end->host;
+	return end->is_on_twin ? end->host->twin : end->host->primary;
 }
 
 void weir_flow_end_free(struct weir_flow_end *end)
@@ -82,10 +82,18 @@ static int prepare_shard(struct weir_host *host, struct weir_host *first)
 		if (is_new(host, pending->table[i]))
 			weir_resolver_want_next_hop(first, pending->table[i]);
 	}
+
 	/* The resolver and the connection manager together count as one more flow end. */
-	return weir_timers_reserve(&pending->waiting, SENDERS_PER_FLOW_END * (all->len + 1))
-		       ?: weir_timers_reserve(&pending->timers,
-					      TIMERS_PER_FLOW_END * (all->len + 1));
+	int rc = weir_timers_reserve(&pending->timers, TIMERS_PER_FLOW_END * (all->len + 1));
+
+	/* Any member of a LAG may have to send for them all. */
+	WEIR_FOR_EACH_MEMBER(member, host) {
+		struct weir_timers *waiting = &member->pending.waiting;
+
+		weir_timers_free(waiting);
+		rc = rc ?: weir_timers_reserve(waiting, SENDERS_PER_FLOW_END * (all->len + 1));
+	}
+	return rc;
 }
 
 int weir_host_prepare(struct weir_host *host)
@@ -100,7 +108,7 @@ int weir_host_prepare(struct weir_host *host)
 
 static void follow_dcbx(struct weir_flow_end *end, uint64_t now_ps)
 {
-	const struct weir_roce_class *class = &end->host->roce_class;
+	const struct weir_roce_class *class = &home_of(end)->roce_class;
 
 	if (end->follows_dcbx && class->is_chosen)
 		end->ops->set_class(end, class->priority, class->dscp, now_ps);
@@ -111,7 +119,8 @@ void weir_host_attach(struct weir_host *host, uint64_t now_ps)
 	struct weir_host_pending *pending = &host->pending;
 	struct weir_flow_end **table = pending->table;
 
-	weir_timers_swap_storage(&host->waiting, &pending->waiting);
+	WEIR_FOR_EACH_MEMBER(member, host)
+		weir_timers_swap_storage(&member->waiting, &member->pending.waiting);
 	weir_timers_swap_storage(&host->timers, &pending->timers);
 	weir_neighbours_swap_table(&host->resolver.neighbours, &pending->neighbours);
 	for (uint32_t i = 0; i < pending->table_count; i++) {
@@ -121,24 +130,29 @@ void weir_host_attach(struct weir_host *host, uint64_t now_ps)
 		if (table[i]->ops->attach != NULL)
 			table[i]->ops->attach(table[i]);
 	}
-	host->manager = pending->manager;
 	pending->table = host->flow_ends;
-	host->flow_ends = table;
-	host->flow_end_count = pending->table_count;
+	WEIR_FOR_EACH_MEMBER(member, host) {
+		member->manager = pending->manager;
+		member->flow_ends = table;
+		member->flow_end_count = pending->table_count;
+	}
+	if (host->next_member != NULL)
+		weir_bond_rebalance(host, now_ps);
 }
 
 void weir_flow_end_move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps)
 {
-	if (end->ops->move != NULL)
-		end->ops->move(end, to, now_ps);
+	end->ops->move(end, to, now_ps);
 	end->is_on_twin ^= to == end->host->twin;
 	end->host = to;
 }
 
 void weir_host_link_changed(struct weir_port *port, uint64_t now_ps)
 {
-	const struct weir_host *host = weir_host_of(port);
+	struct weir_host *host = weir_host_of(port)->primary;
 
+	if (host->next_member != NULL)
+		weir_bond_rebalance(host, now_ps);
 	for (uint32_t i = 0; i < host->flow_end_count; i++) {
 		struct weir_flow_end *end = host->flow_ends[i];
 
@@ -164,7 +178,7 @@ void weir_flow_end_detach(struct weir_flow_end *end)
 void weir_host_move_roce(struct weir_port *port, unsigned int priority, unsigned int dscp,
 			 uint64_t now_ps)
 {
-	struct weir_host *host = weir_host_of(port);
+	struct weir_host *host = weir_host_of(port)->primary;
 
 	host->roce_class = (struct weir_roce_class){true, (uint8_t)priority, (uint8_t)dscp};
 	for (uint32_t i = 0; i < host->flow_end_count; i++) {

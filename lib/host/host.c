@@ -48,12 +48,14 @@ void weir_host_timer_set(struct weir_host *host, struct weir_host_timer *timer, 
 {
 	if (timer->is_stopped)
 		return;
+	host = host->primary;
 	weir_timers_set(&host->timers, &timer->node, due_ps);
 	host->node.step_ps = weir_timers_next(&host->timers);
 }
 
 void weir_host_timer_cancel(struct weir_host *host, struct weir_host_timer *timer)
 {
+	host = host->primary;
 	weir_timers_cancel(&host->timers, &timer->node);
 	host->node.step_ps = weir_timers_next(&host->timers);
 }
@@ -67,7 +69,7 @@ void weir_host_timer_stop(struct weir_host *host, struct weir_host_timer *timer)
 void weir_host_timer_move(struct weir_host *from, struct weir_host *to,
 			  struct weir_host_timer *timer)
 {
-	const uint64_t due_ps = weir_timer_due(&from->timers, &timer->node);
+	const uint64_t due_ps = weir_timer_due(&from->primary->timers, &timer->node);
 
 	weir_host_timer_cancel(from, timer);
 	if (due_ps != WEIR_NEVER)
@@ -102,11 +104,15 @@ static uint32_t verify_every(enum weir_verify_icrc verify, bool live)
 										     : 1;
 }
 
-struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
-				   const struct weir_host_options *options)
+/* `primary` is NULL for a host's first port. */
+static struct weir_host *create_member(const struct weir_lab *lab, uint32_t port,
+				       struct weir_host *primary,
+				       const struct weir_host_options *options)
 {
 	struct weir_host *host = weir_new_lines(1, sizeof(*host));
+	const uint32_t node = lab->ports[port].node;
 
+	host->primary = primary ?: host;
 	host->pending.flow_ends = g_ptr_array_new_with_free_func(free);
 	host->node = (struct weir_node){.ops = &ops, .pool = options->pool, .step_ps = WEIR_NEVER};
 	host->trace = options->trace;
@@ -117,13 +123,28 @@ struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
 	host->verify_every = verify_every(host->spec->verify_icrc, options->live);
 	host->verify_in = 1;
 	host->verifies_exposed = host->spec->verify_icrc == WEIR_VERIFY_AUTO && options->live;
-	weir_port_init(&host->port, &host->node, lab, lab->nodes[node].first_port);
+	weir_port_init(&host->port, &host->primary->node, lab, port);
+	return host;
+}
+
+struct weir_host *weir_host_create(const struct weir_lab *lab, uint32_t node,
+				   const struct weir_host_options *options)
+{
+	const struct weir_node_spec *spec = &lab->nodes[node];
+	struct weir_host *host = create_member(lab, spec->first_port, NULL, options), *last = host;
+
+	for (uint32_t i = 1; i < spec->port_count; i++)
+		last = last->next_member = create_member(lab, spec->first_port + i, host, options);
 	weir_resolver_init(host, options->patience_ps);
 	return host;
 }
 
 static void destroy_shard(struct weir_host *host)
 {
+	if (host->next_member != NULL) {
+		host->next_member->flow_ends = NULL; /* it has only borrowed them */
+		destroy_shard(host->next_member);
+	}
 	g_ptr_array_unref(host->pending.flow_ends);
 	weir_host_free_spare_tables(host);
 	g_free(host->flow_ends);
@@ -169,5 +190,9 @@ bool weir_host_is_idle_waiting(const struct weir_host *host)
 			     ->repeats)
 			return true;
 	}
-	return host->waiting.count > 0;
+	WEIR_FOR_EACH_MEMBER(member, host) {
+		if (member->waiting.count > 0)
+			return true;
+	}
+	return false;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A host: one port with one or more endpoints, each with its own MAC and IP address. Jobs give it
- * flow ends (host/flow_end.h), and it finds their next hops by ARP or neighbour discovery.
+ * A host: one port, or one LAG (host/bond.h), with one or more endpoints, each with its own MAC and
+ * IP address. Jobs give it flow ends (host/flow_end.h), and it finds their next hops by ARP or
+ * neighbour discovery.
  */
 #pragma once
 

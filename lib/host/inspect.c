@@ -11,7 +11,9 @@ int weir_host_read_qps(const struct weir_host *host, size_t first, unsigned int 
 	for (size_t i = first; i < first + count && i < host->flow_end_count; i++) {
 		const struct weir_flow_end *end = host->flow_ends[i];
 
-		if (end != NULL && end->ops->read_qp != NULL)
+		/* The members of a LAG share the table, and each lists the QPs that send by it. */
+		if (end != NULL && end->ops->read_qp != NULL &&
+		    (end->host == host || end->is_on_twin))
 			qps[found++] = end->ops->read_qp(end, now_ps);
 	}
 	return first < host->flow_end_count ? found : -1;

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'bond.c',
   'flow_ends.c',
   'host.c',
   'inspect.c',

@@ -128,7 +128,8 @@ static __rte_noinline unsigned int receive_train(struct weir_host *host, struct 
 		ack_request |=
 			weir_bth_ack_request(weir_frame_data(frames[count]) + model.headers.bth_at);
 	}
-	deliver_train(host, end, &(struct weir_train){first, frames, count, ack_request}, now_ps);
+	deliver_train(host, end, &(struct weir_train){first, host, frames, count, ack_request},
+		      now_ps);
 	if (unlikely(is_damaged))
 		drop(host, WEIR_DROP_icrc);
 	return count + is_damaged;
@@ -188,7 +189,7 @@ static __rte_noinline void receive_other(struct weir_host *host, struct rte_mbuf
 	else if (headers->ether_type == WEIR_ETHER_MAC_CONTROL && headers->tci < 0)
 		weir_port_receive_control(&host->port, frame, now_ps);
 	else if (weir_neighbour_read(packet->data, frame->data_len, headers, &message))
-		weir_resolver_receive(host, &message, now_ps);
+		weir_resolver_receive(host->primary, &message, now_ps);
 	else
 		host->port.counters.filtered_frames++;
 }

@@ -135,7 +135,7 @@ static void ask(struct weir_host_timer *timer, uint64_t now_ps)
 		resolver->retry_ps = RTE_MIN(2 * resolver->retry_ps, LAST_RETRY_PS);
 	}
 	weir_neighbours_start_round(&resolver->neighbours);
-	weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
+	weir_sender_wake(resolver->member, &resolver->sender, now_ps, now_ps);
 	weir_host_timer_set(host, timer, now_ps + wait_ps);
 }
 
@@ -147,7 +147,7 @@ void weir_resolver_receive(struct weir_host *host, const struct weir_neighbour_m
 	weir_neighbours_receive(&resolver->neighbours, message);
 	if (resolver->neighbours.reply_count > 0 ||
 	    weir_neighbours_may_request(&resolver->neighbours))
-		weir_sender_wake(host, &resolver->sender, now_ps, now_ps);
+		weir_sender_wake(resolver->member, &resolver->sender, now_ps, now_ps);
 	if (resolver->ready != NULL && resolver->neighbours.unknown == 0)
 		finish(host, now_ps);
 }
@@ -166,6 +166,7 @@ void weir_resolver_init(struct weir_host *host, uint64_t patience_ps)
 {
 	host->resolver = (struct weir_resolver){
 		.sender = {.poll = send_message, .subqueue = WEIR_SUBQUEUE_ANSWERS},
+		.member = host,
 		.timer.expire = ask,
 		.patience_ps = patience_ps,
 	};

@@ -86,6 +86,7 @@ struct weir_host_pending {
 	struct weir_flow_end *manager; /* QP 1, once lib/cm has made it; the host frees it */
 	uint32_t first_free; /* no index below this is free */
 	uint32_t dealt[2]; /* by weir_host_deal_shard(): flow ends that receive, and that send */
+	uint32_t dealt_to_members[2]; /* the same, by weir_bond_choose_member() */
 	/* The tables for weir_host_attach() to swap in, and afterwards the old ones. */
 	struct weir_flow_end **table;
 	uint32_t table_count;
@@ -108,6 +109,10 @@ struct weir_raw_sinks {
 	uint64_t offsets[10]; /* a bit for each place in a frame where one may be */
 };
 
+/*
+ * A host with a LAG has one of these for each member: see host/bond.h. The first has the flow ends,
+ * the timers and the neighbours of them all.
+ */
 struct weir_host {
 	struct weir_port port;
 	struct weir_node node;
@@ -117,6 +122,7 @@ struct weir_host {
 	struct weir_sender *subqueues[WEIR_PRIORITIES + 1][WEIR_SUBQUEUES];
 	struct weir_timers waiting; /* senders that are not due yet */
 	struct weir_timers timers;
+	struct weir_host *primary; /* the first member of its LAG; or without one, itself */
 	uint64_t stamp_ps; /* the latest time stamp that it has put in a payload */
 	uint64_t last_launch_ps; /* the latest launch_ps that a storm has given a frame */
 	struct weir_host_trace *trace; /* or NULL */
@@ -135,12 +141,14 @@ struct weir_host {
 	const struct weir_host_spec *spec;
 	uint32_t index; /* in the lab's nodes */
 	struct weir_host *twin; /* its GPU's port on the other plane, or NULL */
+	struct weir_host *next_member; /* of its LAG, or NULL */
 	/* See host/shards.h. A host that has none is shard 0 of 1. */
 	unsigned int shard_index;
 	unsigned int shard_count;
 
 	struct weir_resolver {
 		struct weir_sender sender;
+		struct weir_host *member; /* that it sends by */
 		struct weir_host_timer timer;
 		uint64_t retry_ps;
 		uint64_t patience_ps; /* how long a search may take */
@@ -158,6 +166,10 @@ struct weir_host {
 	struct weir_host_pending pending;
 	struct weir_raw_sinks raw_sinks;
 };
+
+/* Loops over the members of a LAG, from `host` on. A host without one is its own only member. */
+#define WEIR_FOR_EACH_MEMBER(member, host) \
+	for (__typeof__(host)(member) = (host); (member) != NULL; (member) = (member)->next_member)
 
 /* NULL if no flow end has that number. */
 static inline struct weir_flow_end *weir_host_flow_end(const struct weir_host *host, uint32_t qpn)
@@ -237,6 +249,10 @@ void weir_host_timer_stop(struct weir_host *host, struct weir_host_timer *timer)
 /* A timer that is set keeps its time. */
 void weir_host_timer_move(struct weir_host *from, struct weir_host *to,
 			  struct weir_host_timer *timer);
+
+/* bond.c */
+/* Has each flow end of a LAG's first member send by the member that it now should. */
+void weir_bond_rebalance(struct weir_host *primary, uint64_t now_ps);
 
 /* flow_ends.c */
 /* The node's `link_changed`. */

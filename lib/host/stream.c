@@ -195,7 +195,7 @@ static bool receive_train(struct weir_flow_end *end, const struct weir_train *tr
 	if (headers->payload_bytes < WEIR_STAMP_BYTES || sink->trace != NULL ||
 	    !weir_path_is_reversed_in(&sink->back, train->first->data + headers->l3_at))
 		return false;
-	weir_train_count_data(train, end->host, sink->traffic, &sink->newest_stamp_ps, now_ps);
+	weir_train_count_data(train, sink->traffic, &sink->newest_stamp_ps, now_ps);
 	sink->traffic->counters.rx_frames += train->count;
 	sink->traffic->counters.delivered_bytes += bytes;
 	sink->arrivals.delivered_bytes += bytes;
@@ -511,9 +511,15 @@ static void set_class(struct weir_flow_end *end, unsigned int priority, unsigned
 	weir_sender_set_class(end->host, &stream_of(end)->sender, priority, now_ps);
 }
 
+static void move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_ps)
+{
+	weir_sender_move(end->host, to, &stream_of(end)->sender, now_ps);
+	stream_of(end)->schedule.port_late_ps = to->port.late_ps;
+}
+
 static const struct weir_flow_end_ops sink_ops = {.receive_train = receive_train};
 static const struct weir_flow_end_ops sender_ops = {
-	.start = start, .cut_short = end_by, .stop = stop, .set_class = set_class};
+	.move = move, .start = start, .cut_short = end_by, .stop = stop, .set_class = set_class};
 
 void weir_stream_set_rate(struct weir_flow_end *sender, const struct weir_stream_spec *spec,
 			  uint64_t now_ps)

@@ -3,9 +3,10 @@
 
 #include "host/steady.h"
 
-uint64_t weir_train_count_data(const struct weir_train *train, const struct weir_host *host,
-			       struct weir_traffic *traffic, uint64_t *newest_ps, uint64_t now_ps)
+uint64_t weir_train_count_data(const struct weir_train *train, struct weir_traffic *traffic,
+			       uint64_t *newest_ps, uint64_t now_ps)
 {
+	const struct weir_host *host = train->host;
 	const struct weir_headers *headers = &train->first->headers;
 	const unsigned int count = train->count;
 	uint64_t latencies_ps[WEIR_BURST], latest_ps = *newest_ps;

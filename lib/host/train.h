@@ -13,6 +13,7 @@
  */
 struct weir_train {
 	const struct weir_packet *first;
+	const struct weir_host *host; /* whose port they came by */
 	struct rte_mbuf **frames;
 	unsigned int count;
 	bool ack_request; /* of any of them */
@@ -62,5 +63,5 @@ static inline bool weir_train_continues(const struct weir_packet *first, struct 
  * Does weir_traffic_count_data() and weir_host_count_steady() for each frame. Their payloads must
  * be new, and have time stamps. Returns the longest of their latencies.
  */
-uint64_t weir_train_count_data(const struct weir_train *train, const struct weir_host *host,
-			       struct weir_traffic *traffic, uint64_t *newest_ps, uint64_t now_ps);
+uint64_t weir_train_count_data(const struct weir_train *train, struct weir_traffic *traffic,
+			       uint64_t *newest_ps, uint64_t now_ps);

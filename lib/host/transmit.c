@@ -132,7 +132,7 @@ static void dequeue_stopped(struct weir_host *host, struct weir_sender **last, u
 	}
 }
 
-void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps)
+static void dequeue_all_stopped(struct weir_host *host, uint64_t now_ps)
 {
 	WEIR_FOR_EACH_BIT(class, host->has_stopped_senders ? host->due_classes : 0) {
 		for (unsigned int subqueue = 0; subqueue < WEIR_SUBQUEUES; subqueue++)
@@ -141,6 +141,12 @@ void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps)
 	host->has_stopped_senders = false;
 	memset(host->recent_turns, 0, sizeof(host->recent_turns));
 	weir_port_kick(&host->port);
+}
+
+void weir_host_dequeue_stopped(struct weir_host *host, uint64_t now_ps)
+{
+	WEIR_FOR_EACH_MEMBER(member, host)
+		dequeue_all_stopped(member, now_ps);
 }
 
 /* Lets a sender that has just made a frame add copies of it, as many as the port can send now. */

@@ -122,7 +122,10 @@ static void assign_workers(struct weir_plan *plan, const struct weir_lab *lab)
 	}
 }
 
-/* Puts all hosts of a server on one worker, since they share the state of its scale-up link. */
+/*
+ * Puts all hosts of a server on one worker, since they share the state of its scale-up link. So do
+ * the members of a host's LAG, which share its flow ends.
+ */
 static void keep_servers_together(struct weir_plan *plan, const struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->node_count; i++) {
@@ -134,7 +137,8 @@ static void keep_servers_together(struct weir_plan *plan, const struct weir_lab 
 		unsigned int worker =
 			plan->placements[lab->nodes[i - node->host.rail].first_port].options.worker;
 
-		plan->placements[node->first_port].options.worker = worker;
+		for (uint32_t p = node->first_port; p < node->first_port + node->port_count; p++)
+			plan->placements[p].options.worker = worker;
 		if (node->host.second_plane_node != 0)
 			plan->placements[lab->nodes[node->host.second_plane_node].first_port]
 				.options.worker = worker;

@@ -106,6 +106,11 @@ static uint32_t locate(const struct weir_otg_config *config, const struct weir_o
 
 		if (config->live->network.hosts[i] == NULL)
 			continue;
+		if (is_at(lab, node, text) && node->port_count > 1) {
+			weir_otg_refuse(location, "%s has a LAG, and an OTG port is one link",
+					node->name);
+			return 0;
+		}
 		if (is_at(lab, node, text))
 			return node->first_port;
 		example = node->name;

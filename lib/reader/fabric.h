@@ -16,8 +16,9 @@ struct weir_fabric {
 	uint32_t gpus; /* consecutive hosts that form a server */
 	uint32_t rails; /* how many leaves a server's GPUs are spread over; 1 without rails */
 	uint32_t hosts_per_leaf;
+	uint32_t host_links; /* from each host to its leaf; several are a LAG */
 	uint32_t links; /* from each leaf to each spine */
-	uint64_t host_speed_bps;
+	uint64_t host_speed_bps; /* of all its links */
 	uint64_t uplink_speed_bps;
 	struct weir_oversubscription_spec oversubscription;
 	bool has_scale_up;

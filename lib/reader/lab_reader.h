@@ -8,11 +8,13 @@
 #include "spec/address_pool.h"
 #include "spec/peer.h"
 
-/* The groups of settings that describe a port. For a host, both are the host's own group. */
+/* The groups of settings that describe a port. For a host, `port` is its own, or its LAG's. */
 struct weir_port_source {
 	const struct weir_setting *node;
 	const struct weir_setting *port;
 	const struct weir_setting *lag; /* the named LAG that it is a member of, or NULL */
+	/* Of a member of a host's LAG: its items of that LAG's lists. */
+	const struct weir_setting *link, *device;
 };
 
 struct weir_lab_reader {
@@ -94,6 +96,10 @@ int weir_check_named_lags(const struct weir_setting *node, const struct weir_key
 const struct weir_setting *weir_lag_naming(const struct weir_setting *node, const char *port);
 /* Once ports are linked: adds the switches' LAGs to the lab. */
 int weir_read_lags(const struct weir_lab_reader *reader);
+/* How many ports a member of `hosts` asks for, before it has been checked. */
+unsigned int weir_host_port_count(const struct weir_setting *host);
+/* For a host that has `lags`: appends its ports to the lab, and its LAG. */
+int weir_read_bond(const struct weir_lab_reader *reader, const struct weir_setting *host);
 void weir_lab_add_lag(struct weir_lab *lab, const struct weir_lag_spec *lag);
 /* Once speeds and tags are settled: refuses a LAG whose members differ, or lead apart. */
 int weir_check_lags(const struct weir_lab_reader *reader);

@@ -78,6 +78,9 @@ int weir_lab_find_port(const struct weir_lab *lab, const char *name, uint32_t *p
 	if (*dot == '\0' && node->kind == WEIR_NODE_SWITCH)
 		return WEIR_FAIL(err, EINVAL, "%s is a switch; name one of its ports, as in %s.%s",
 				 name, name, ports->name);
+	if (*dot == '\0' && node->port_count > 1)
+		return WEIR_FAIL(err, EINVAL, "%s has a LAG; name one of its ports, as in %s.%s",
+				 name, name, ports->name);
 	index = *dot == '\0' ? 0 : FIND(ports, node->port_count, "port", dot + 1, err);
 	if (index < 0) {
 		weir_error_prefix(err, "%s", node->name);
@@ -92,7 +95,7 @@ const char *weir_port_label(const struct weir_lab *lab, uint32_t port,
 {
 	const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
 
-	if (node->kind == WEIR_NODE_HOST)
+	if (node->kind == WEIR_NODE_HOST && node->port_count == 1)
 		snprintf(text, WEIR_PORT_LABEL_BYTES, "%s", node->name);
 	else
 		snprintf(text, WEIR_PORT_LABEL_BYTES, "%s.%s", node->name, lab->ports[port].name);

@@ -139,11 +139,12 @@ static int read_pause(const struct weir_lab *lab, const struct weir_setting *gro
 	if (host->text == NULL)
 		return weir_setting_reject(host, err, "the name of one host");
 
-	const int node = weir_lab_find_host(lab, host->text, err);
+	/* A member of a LAG is stuck by itself, so it is named as HOST.PORT. */
+	g_autofree char *name = g_strndup(host->text, strcspn(host->text, "."));
 
-	if (node < 0)
+	if (weir_lab_find_host(lab, name, err) < 0 ||
+	    weir_lab_find_port(lab, host->text, &event->port, err) < 0)
 		return weir_setting_locate(host, err);
-	event->port = lab->nodes[node].first_port;
 	return weir_read_paused(lab, group, &event->priorities, err);
 }
 

@@ -7,6 +7,7 @@
 #include "base/macros.h"
 #include "base/units.h"
 #include "reader/fabric.h"
+#include "spec/lag.h"
 
 #define MAX_FABRIC_LINKS (1 << 18)
 #define MAX_SCALE_UP_BPS INT64_C(100000000000000)
@@ -25,8 +26,11 @@ static const struct weir_key fabric_keys[] = {
 	{0},
 };
 
+#define HOST_LINKS KEY("host_links", INTEGER, host_links), .min = 1, .max = WEIR_MAX_LAG_MEMBERS
+
 static const struct weir_key star_keys[] = {
 	{COUNT("hosts", hosts, 1), .required = true},
+	{HOST_LINKS},
 	{0},
 };
 
@@ -53,12 +57,14 @@ static const struct weir_key leaf_spine_keys[] = {
 	{COUNT("leaves", leaves, 1), .required = true},
 	{COUNT("spines", spines, 1)},
 	{COUNT("hosts_per_leaf", hosts_per_leaf, 1), .required = true},
+	{HOST_LINKS},
 	{0},
 };
 
 static const struct weir_key fat_tree_keys[] = {
 	{COUNT("k", k, 2), .required = true},
 	{COUNT("hosts_per_leaf", hosts_per_leaf, 1)},
+	{HOST_LINKS},
 	{0},
 };
 
@@ -80,6 +86,7 @@ static const struct weir_key server_keys[] = {
 static const struct weir_key rail_keys[] = {
 	{KEY("servers", INTEGER, servers), .min = 1, .max = WEIR_MAX_NODES, .required = true},
 	{COUNT("servers_per_leaf", hosts_per_leaf, 1)},
+	{HOST_LINKS},
 	{COUNT("spines", spines, 0)},
 	{0},
 };
@@ -100,7 +107,7 @@ static int check_size(const struct weir_fabric *f, const struct weir_setting *gr
 {
 	uint32_t hosts = f->planes * f->hosts;
 	uint32_t switches = f->planes * (f->leaves + f->spines + f->cores);
-	uint64_t links = hosts + f->planes * uplinks;
+	uint64_t links = (uint64_t)hosts * f->host_links + f->planes * uplinks;
 
 	if (hosts + switches > WEIR_MAX_NODES)
 		return WEIR_REFUSE(
@@ -164,7 +171,8 @@ static int shape_two_tiers(struct weir_fabric *f, const struct weir_setting *gro
 	if (!has_spines)
 		count_spines(f);
 
-	int rc = check_ports(group, "leaf", f->hosts_per_leaf, f->spines * f->links, err);
+	int rc = check_ports(group, "leaf", f->hosts_per_leaf * f->host_links, f->spines * f->links,
+			     err);
 
 	rc = rc ?: check_size(f, group, (uint64_t)f->leaves * f->spines * f->links, err);
 	if (rc == 0 && f->spines > 0)
@@ -175,6 +183,22 @@ static int shape_two_tiers(struct weir_fabric *f, const struct weir_setting *gro
 	f->oversubscription.uplink_speed_bps = f->uplink_speed_bps;
 	f->oversubscription.downlinks_bps = f->hosts_per_leaf * f->host_speed_bps;
 	return rc;
+}
+
+static int shape_hosts(struct weir_fabric *f, const struct weir_setting *group,
+		       struct weir_error *err)
+{
+	f->host_speed_bps *= f->host_links;
+	if (f->host_links > 1 && f->planes > 1)
+		return WEIR_REFUSE(weir_setting_find(group, "host_links"), err,
+				   "a GPU's ports are either one LAG or on two planes, not both");
+	return 0;
+}
+
+static int shape_star(struct weir_fabric *f, const struct weir_setting *group,
+		      struct weir_error *err)
+{
+	return check_ports(group, "switch", f->hosts * f->host_links, 0, err);
 }
 
 static int shape_leaf_spine(struct weir_fabric *f, const struct weir_setting *group,
@@ -197,7 +221,7 @@ static int shape_fat_tree(struct weir_fabric *f, const struct weir_setting *grou
 	f->leaves = f->spines = f->k * half;
 	f->cores = half * half;
 	f->hosts = f->leaves * f->hosts_per_leaf;
-	return check_ports(group, "leaf", f->hosts_per_leaf, half, err)
+	return check_ports(group, "leaf", f->hosts_per_leaf * f->host_links, half, err)
 		       ?: check_size(f, group, (uint64_t)f->leaves * f->k, err);
 }
 
@@ -257,7 +281,7 @@ static const struct topology {
 		     struct weir_error *err);
 	void (*make)(const struct weir_fabric *fabric, struct weir_setting *root);
 } topologies[] = {
-	{{fabric_keys, server_keys, star_keys}, NULL, weir_make_star},
+	{{fabric_keys, server_keys, star_keys}, shape_star, weir_make_star},
 	{{fabric_keys, server_keys, leaf_spine_keys, two_tier_keys, uplink_keys, plane_keys},
 	 shape_leaf_spine,
 	 weir_make_two_tiers},
@@ -298,7 +322,7 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 
 	int rc = weir_keys_read(weir_setting_find(root, "defaults"), weir_port_keys, &port, err);
 
-	fabric->planes = fabric->rails = 1;
+	fabric->planes = fabric->rails = fabric->host_links = 1;
 	fabric->host_speed_bps = fabric->uplink_speed_bps = port.speed_bps;
 	/* The topology says which keys are known. Without one, the fault may be its spelling. */
 	if (weir_setting_find(group, "topology") == NULL)
@@ -313,6 +337,7 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 	const struct topology *topology = &topologies[fabric->topology];
 
 	rc = rc ?: weir_keys_load_tables(group, topology->keys, fabric, err);
+	rc = rc ?: shape_hosts(fabric, group, err);
 	if (rc == 0 && topology->shape != NULL)
 		rc = topology->shape(fabric, group, err);
 	rc = rc ?: shape_servers(fabric, group, err);

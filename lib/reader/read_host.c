@@ -21,7 +21,7 @@ const struct weir_key weir_host_port_keys[] = {
 	{0},
 };
 
-static const struct weir_key own_keys[] = {{.name = "peer"}, {0}};
+static const struct weir_key own_keys[] = {{.name = "peer"}, {.name = "lags"}, {0}};
 
 const struct weir_key *const weir_host_tables[] = {
 	weir_node_keys, weir_host_keys, weir_port_own_keys, weir_port_keys, weir_host_port_keys,
@@ -47,7 +47,11 @@ int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setti
 	rc = rc ?: check_name(reader, group);
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_node_keys, node, err);
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_host_keys, &node->host, err);
-	rc = rc ?: weir_read_port(reader, "p0", (struct weir_port_source){group, group, NULL});
+	if (weir_setting_find(group, "lags") != NULL)
+		return rc ?: weir_read_bond(reader, group);
+	rc = rc
+		     ?: weir_read_port(reader, "p0",
+				       (struct weir_port_source){.node = group, .port = group});
 	rc = rc ?: weir_keys_inherit(reader->defaults, group, weir_host_port_keys, port, err);
 	return rc ?: weir_read_peer(reader, node, weir_setting_find(group, "peer"));
 }

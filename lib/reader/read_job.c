@@ -145,6 +145,33 @@ static int check_warmup(const struct weir_job_reader *reader)
 			   weir_job_given(reader, "warmup")->text, duration->text);
 }
 
+/* What the job does that needs a host with one port, or NULL. */
+static const char *single_port_feature(const struct weir_job_reader *reader)
+{
+	if (reader->job->pattern == WEIR_PATTERN_PAUSE_STORM)
+		return "a pause storm; give one member a stuck-pause event";
+	if (reader->job->pattern == WEIR_PATTERN_REPLAY)
+		return "a replay";
+	if (reader->job->stream.protocol == WEIR_STREAM_RAW)
+		return "a raw stream";
+	return weir_job_given(reader, "fill") != NULL ? "a job with fill; give a size" : NULL;
+}
+
+static int check_no_lag(const struct weir_job_reader *reader, const struct weir_ranks *ranks)
+{
+	const char *feature = single_port_feature(reader);
+
+	for (uint32_t i = 0; feature != NULL && i < ranks->count; i++) {
+		const struct weir_node_spec *host = &reader->lab->nodes[ranks->at[i].node];
+
+		if (host->port_count > 1)
+			return WEIR_REFUSE(reader->group, reader->err,
+					   "%s has a LAG, so it cannot take part in %s", host->name,
+					   feature);
+	}
+	return 0;
+}
+
 int weir_read_job(const struct weir_job_reader *reader)
 {
 	int rc = read_pattern(reader);
@@ -156,6 +183,8 @@ int weir_read_job(const struct weir_job_reader *reader)
 	rc = rc ?: read_keys(reader, pattern);
 	rc = rc ?: check_warmup(reader);
 	rc = rc ?: pattern->read_ranks(reader);
+	rc = rc ?: check_no_lag(reader, &reader->job->from);
+	rc = rc ?: check_no_lag(reader, &reader->job->to);
 	rc = rc ?: read_class(reader);
 	rc = rc ?: weir_read_transport(reader);
 	return rc ?: pattern->finish(reader);

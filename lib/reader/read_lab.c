@@ -5,6 +5,7 @@
 #include "config/wildcards.h"
 #include "reader/fabric.h"
 #include "reader/lab_reader.h"
+#include "spec/lag.h"
 
 static const struct weir_key trunk_key[] = {{.name = "trunk"}, {0}};
 static const struct weir_key *const default_tables[] = {
@@ -68,13 +69,15 @@ static int allocate(struct weir_lab_reader *reader, const struct weir_setting *s
 		    const struct weir_setting *hosts)
 {
 	struct weir_lab *lab = reader->lab;
-	size_t ports = weir_setting_count(hosts), nodes = ports + weir_setting_count(switches);
+	size_t ports = 0, nodes = weir_setting_count(hosts) + weir_setting_count(switches);
 
 	if (nodes == 0)
 		return WEIR_REFUSE(reader->root, reader->err,
 				   "the lab is empty; it needs a fabric, switches or hosts");
 	WEIR_FOR_EACH_SETTING(group, switches)
 		ports += weir_setting_count(weir_setting_find(group, "ports"));
+	WEIR_FOR_EACH_SETTING(group, hosts)
+		ports += MIN(weir_host_port_count(group), WEIR_MAX_LAG_MEMBERS);
 	lab->nodes_by_name = json_object();
 	lab->nodes = calloc(nodes, sizeof(*lab->nodes));
 	/* One more, as there may be none until a switch without ports has been refused. */

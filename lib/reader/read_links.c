@@ -17,6 +17,11 @@ static bool is_router(const struct weir_lab *lab, uint32_t port)
 	return weir_node_is_router(&lab->nodes[lab->ports[port].node]);
 }
 
+static const struct weir_setting *given_link(const struct weir_lab_reader *reader, uint32_t port)
+{
+	return reader->sources[port].link ?: weir_port_given(reader, port, "link");
+}
+
 /* Gives both ends of a link the value that one states, and refuses two different ones. */
 static int agree(const struct weir_lab_reader *reader, const char *key, const uint32_t ends[2],
 		 uint64_t *near_value, uint64_t *far_value)
@@ -58,11 +63,11 @@ static bool is_further_member(const struct weir_lab *lab, uint32_t port)
 static int check_no_loop(const struct weir_lab_reader *reader, uint32_t *joined, uint32_t port)
 {
 	const struct weir_lab *lab = reader->lab;
-	const struct weir_setting *link = weir_port_given(reader, port, "link");
+	const struct weir_setting *link = given_link(reader, port);
 	const uint32_t peer = lab->ports[port].peer;
 
 	/* A link that both of its ends name is looked at from the first. */
-	if (link == NULL || (peer < port && weir_port_given(reader, peer, "link") != NULL) ||
+	if (link == NULL || (peer < port && given_link(reader, peer) != NULL) ||
 	    is_router(lab, port) || is_router(lab, peer) || is_further_member(lab, port))
 		return 0;
 
@@ -102,7 +107,7 @@ static int join(const struct weir_lab_reader *reader, const struct weir_setting 
 
 static int read_link(const struct weir_lab_reader *reader, uint32_t port)
 {
-	const struct weir_setting *link = weir_port_given(reader, port, "link");
+	const struct weir_setting *link = given_link(reader, port);
 	uint32_t ends[2] = {port};
 
 	if (link == NULL)

@@ -5,6 +5,7 @@
 #include "reader/lab_reader.h"
 #include "reader/names.h"
 #include "routing/segments.h"
+#include "spec/lag.h"
 #include "spec/macsec.h"
 
 #define HEX_DIGITS "0123456789abcdefABCDEF"
@@ -133,7 +134,9 @@ static int settle_own(const struct weir_lab_reader *reader, uint32_t index)
 			 (port->peer != WEIR_NO_PORT || port->device != NULL);
 	if (!spec->enabled)
 		return 0;
-	spec->sci = weir_sci(port->mac, 1);
+	/* The members of a LAG share a MAC. With one SCI too, their nonces would repeat. */
+	spec->sci = weir_sci(port->mac,
+			     (uint16_t)(1 + index - weir_port_interface(reader->lab, index)));
 	/* Links that share a key must not share an SSCI. */
 	if (spec->ssci == AUTO_SSCI)
 		spec->ssci = index + 1;

@@ -99,7 +99,8 @@ static bool may_be_apart(const struct weir_node_spec *a, const struct weir_node_
 
 static int read_device(const struct weir_lab_reader *reader, uint32_t index)
 {
-	const struct weir_setting *device = weir_port_given(reader, index, "device");
+	const struct weir_setting *device =
+		reader->sources[index].device ?: weir_port_given(reader, index, "device");
 	const struct weir_lab *lab = reader->lab;
 	struct weir_port_spec *port = &lab->ports[index];
 	char label[WEIR_PORT_LABEL_BYTES];

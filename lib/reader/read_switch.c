@@ -210,10 +210,11 @@ static int read_ports(const struct weir_lab_reader *reader, const struct weir_se
 	WEIR_FOR_EACH_SETTING(port, ports) {
 		rc = rc ?: weir_keys_check(port, port_tables, reader->err);
 		rc = rc
-			     ?: weir_read_port(
-					reader, port->name,
-					(struct weir_port_source){
-						node, port, weir_lag_naming(node, port->name)});
+			     ?: weir_read_port(reader, port->name,
+					       (struct weir_port_source){
+						       .node = node,
+						       .port = port,
+						       .lag = weir_lag_naming(node, port->name)});
 		rc = rc ?: read_mode_keys(reader, reader->lab->port_count - 1);
 	}
 	return rc;

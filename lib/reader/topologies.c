@@ -61,22 +61,36 @@ static void add_router(struct maker *m, const char *stem, uint32_t number, uint3
 	add(add_switch(m, stem, number, ports), "mode", "router");
 }
 
-static void link_to(struct maker *m, struct weir_setting *port, const char *stem, uint32_t number,
+/* `parent` is a port, or a list of links. */
+static void link_to(struct maker *m, struct weir_setting *parent, const char *stem, uint32_t number,
 		    uint32_t far_port)
 {
 	char name[WEIR_NAME_BYTES];
 
 	snprintf(name, sizeof(name), "%s%u%s.p%u", stem, number, m->plane, far_port);
-	add(port, "link", name);
+	add(parent, parent->type == WEIR_SETTING_GROUP ? "link" : NULL, name);
+}
+
+/* Adds a host that is the switch's `place`th. Several links to the switch are a LAG. */
+static void add_host(struct maker *m, const struct weir_fabric *fabric, uint32_t host,
+		     const char *stem, uint32_t number, uint32_t place)
+{
+	struct weir_setting *parent = add_node(m, m->hosts, "h", host);
+
+	if (fabric->host_links > 1)
+		parent = weir_setting_add(add(add(parent, "lags", NULL), "bond0", NULL), "links",
+					  WEIR_SETTING_LIST, NULL, parent->origin);
+	for (uint32_t i = 0; i < fabric->host_links; i++)
+		link_to(m, parent, stem, number, place * fabric->host_links + i);
 }
 
 void weir_make_star(const struct weir_fabric *fabric, struct weir_setting *root)
 {
 	struct maker m = begin(root);
 
-	add_switch(&m, "s", 0, fabric->hosts);
+	add_switch(&m, "s", 0, fabric->hosts * fabric->host_links);
 	for (uint32_t i = 0; i < fabric->hosts; i++)
-		link_to(&m, add_node(&m, m.hosts, "h", i), "s", 0, i);
+		add_host(&m, fabric, i, "s", 0, i);
 }
 
 /*
@@ -88,9 +102,9 @@ static void add_hosts(struct maker *m, const struct weir_fabric *fabric)
 	for (uint32_t i = 0; i < fabric->hosts; i++) {
 		uint32_t server = i / fabric->rails, rail = i % fabric->rails;
 
-		link_to(m, add_node(m, m->hosts, "h", i), "leaf",
-			server / fabric->hosts_per_leaf * fabric->rails + rail,
-			server % fabric->hosts_per_leaf);
+		add_host(m, fabric, i, "leaf",
+			 server / fabric->hosts_per_leaf * fabric->rails + rail,
+			 server % fabric->hosts_per_leaf);
 	}
 }
 
@@ -102,7 +116,7 @@ void weir_make_two_tiers(const struct weir_fabric *fabric, struct weir_setting *
 	for (uint32_t plane = 0; plane < fabric->planes; plane++) {
 		m.plane = plane == 0 ? "" : "b";
 		for (uint32_t leaf = 0; leaf < fabric->leaves; leaf++) {
-			add_router(&m, "leaf", leaf, fabric->hosts_per_leaf);
+			add_router(&m, "leaf", leaf, fabric->hosts_per_leaf * fabric->host_links);
 			for (uint32_t up = 0; up < fabric->spines * links; up++)
 				link_to(&m, add_port(&m), "spine", up / links,
 					leaf * links + up % links);
@@ -120,7 +134,7 @@ void weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *r
 	uint32_t half = fabric->k / 2;
 
 	for (uint32_t leaf = 0; leaf < fabric->leaves; leaf++) {
-		add_router(&m, "leaf", leaf, fabric->hosts_per_leaf);
+		add_router(&m, "leaf", leaf, fabric->hosts_per_leaf * fabric->host_links);
 		for (uint32_t up = 0; up < half; up++)
 			link_to(&m, add_port(&m), "spine", leaf / half * half + up, leaf % half);
 	}

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "spec/lag.h"
+
 static int compare_ranges(const void *left, const void *right)
 {
 	const struct weir_address_range *a = left, *b = right;
@@ -32,6 +34,8 @@ void weir_address_ranges_collect(struct weir_address_ranges *ranges, const struc
 		struct weir_prefix address = weir_port_address(lab, port, version);
 		struct weir_prefix subnet = weir_prefix_subnet(address);
 
+		if (weir_port_interface(lab, port) != port)
+			continue;
 		if (kind == WEIR_RANGE_ADDRESSES_AND_GATEWAYS && node->kind == WEIR_NODE_HOST &&
 		    node->host.gateway.version == version)
 			ranges->at[ranges->count++] = range_of(&node->host.gateway, 1, port);

@@ -6,11 +6,18 @@
 
 #define WEIR_MAX_LAG_MEMBERS 64
 
+/* How a host gives its flows to the members. */
+enum weir_bond_balance {
+	WEIR_BOND_HASH,
+	WEIR_BOND_ROUND_ROBIN,
+};
+
 /* Its members have one MAC address, and the same IP addresses, VLANs and MTU. */
 struct weir_lag_spec {
 	char name[WEIR_NAME_BYTES];
 	uint32_t node;
 	uint32_t min_links; /* with fewer members up, the whole LAG is down */
+	enum weir_bond_balance balance; /* only of a host's; a switch has its own */
 	uint32_t member_count;
 	uint32_t members[WEIR_MAX_LAG_MEMBERS]; /* ports of the lab, in rising order */
 };

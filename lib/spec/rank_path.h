@@ -115,11 +115,17 @@ static inline uint32_t weir_rank_overhead_bytes(const struct weir_lab *lab, stru
 	       weir_port_macsec_bytes(weir_rank_port(lab, rank));
 }
 
-/* A rank's port speed; in a dual-plane fabric, the sum of its two ports'. */
+/* The speed of a host's port, or of all the members of its LAG together. */
+static inline uint64_t weir_host_speed_bps(const struct weir_lab *lab, uint32_t node)
+{
+	return lab->nodes[node].port_count * lab->ports[lab->nodes[node].first_port].speed_bps;
+}
+
+/* That of a rank's host; in a dual-plane fabric, with its twin's. */
 static inline double weir_rank_speed_bps(const struct weir_lab *lab, struct weir_rank rank)
 {
-	const struct weir_rank twin = {.node = lab->nodes[rank.node].host.second_plane_node};
+	const uint32_t twin = lab->nodes[rank.node].host.second_plane_node;
 
-	return (double)(weir_rank_port(lab, rank)->speed_bps +
-			(twin.node != 0 ? weir_rank_port(lab, twin)->speed_bps : 0));
+	return (double)(weir_host_speed_bps(lab, rank.node) +
+			(twin != 0 ? weir_host_speed_bps(lab, twin) : 0));
 }

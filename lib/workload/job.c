@@ -3,6 +3,7 @@
 #include <glib.h>
 
 #include "base/alloc.h"
+#include "host/bond.h"
 #include "spec/rank_path.h"
 #include "workload/state.h"
 
@@ -125,6 +126,10 @@ static int connect_flows(struct weir_job *job, struct weir_rng *rng)
 		};
 		if (weir_flow_connect(flow, rng) != 0)
 			return -ENOMEM;
+		for (unsigned int side = 0; side < 2; side++) {
+			if (flow->ends[side] != NULL)
+				weir_bond_choose_member(flow->ends[side], side == 0);
+		}
 	}
 	return 0;
 }

@@ -106,7 +106,7 @@ static uint32_t draw_flows(const struct weir_graph *graph, const struct weir_lab
 	for (uint32_t i = 0; i < job->from.count; i++) {
 		const struct weir_rank rank = job->from.at[i];
 		const double rate_bps = job->background.load *
-					(double)weir_rank_port(lab, rank)->speed_bps /
+					(double)weir_host_speed_bps(lab, rank.node) /
 					sharers[rank.node];
 		const double mean_gap_ps =
 			8 * job->background.mean_bytes / rate_bps * (double)WEIR_S;

@@ -30,6 +30,8 @@ const char *weir_workload_why_undivided(const struct weir_lab *lab,
 
 	if (host->server_size > 1 || host->second_plane_node != 0 || host->is_second_plane)
 		return "it shares a server with other hosts";
+	if (lab->nodes[node].port_count > 1)
+		return "it is a member of a LAG";
 	for (uint32_t i = 0; i < profile->job_count; i++) {
 		const struct weir_job_spec *job = &profile->jobs[i];
 

@@ -19,6 +19,7 @@ struct pen {
 	/* What the lab leaves the profile to work with. */
 	unsigned int hosts; /* h0 and up */
 	bool has_gold; /* a second lossless class */
+	bool has_bonds; /* each host has a LAG */
 	bool has_servers;
 	bool is_large;
 	bool has_detours; /* there is more than one path */

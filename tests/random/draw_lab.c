@@ -184,7 +184,9 @@ static void draw_star(struct pen *pen)
 	pen->hosts = between(pen, 2, 12);
 	draw_macsec(pen);
 	SAY(pen, "  mode = \"%s\";\n};\n", ONE_OF(pen, "bridge", "bridge", "router"));
-	SAY(pen, "fabric = { topology = \"star\"; hosts = %u; };\n", pen->hosts);
+	pen->has_bonds = !pen->squeezes && chance(pen, 25);
+	SAY(pen, "fabric = { topology = \"star\"; hosts = %u; host_links = %u; };\n", pen->hosts,
+	    pen->has_bonds ? between(pen, 2, 3) : 1);
 	draw_hosts(pen, 0);
 }
 
@@ -290,6 +292,6 @@ void draw_lab(struct pen *pen, uint64_t fixed_bytes)
 		topologies[weir_rng_below(&pen->rng, WEIR_DIM(topologies))];
 
 	draw(pen);
-	pen->has_detours = draw != draw_star && draw != draw_chain;
+	pen->has_detours = pen->has_bonds || (draw != draw_star && draw != draw_chain);
 	pen->scenario->hazards |= pen->has_detours ? pen->balancing : 0;
 }

@@ -164,7 +164,7 @@ static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
 		patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
 		SAY(pen, " };\n");
 	}
-	if (chance(pen, 10)) {
+	if (chance(pen, 10) && !pen->has_bonds) {
 		SAY(pen, "  storm = { pattern = \"pause-storm\"; from = \"h%u\";",
 		    between(pen, 0, pen->hosts - 1));
 		SAY(pen, " duration = \"%uus\"; };\n", spread(pen, 10, 1000));
@@ -218,7 +218,7 @@ static void draw_events(struct pen *pen, const struct weir_lab *lab)
 	}
 	if (chance(pen, 10)) {
 		begin_event(pen, "hang");
-		SAY(pen, " kind = \"stuck-pause\"; host = \"h%u\";",
+		SAY(pen, " kind = \"stuck-pause\"; host = \"h%u.p0\";",
 		    between(pen, 0, pen->hosts - 1));
 		end_event(pen);
 	}

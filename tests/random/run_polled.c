@@ -62,7 +62,8 @@ uint64_t read_wound_clock(void)
 	return machine.now_ps += 1 + weir_rng_below(&machine.rng, machine.step_ps);
 }
 
-/* Any port on any worker, as two processes have it. A server's ports must stay together. */
+/* Any port on any worker, as two processes have it. A server's or a bond's ports must stay
+ * together. */
 static void scatter(struct weir_plan *plan, const struct weir_lab *lab, unsigned int workers)
 {
 	bool has_servers = false;
@@ -70,7 +71,8 @@ static void scatter(struct weir_plan *plan, const struct weir_lab *lab, unsigned
 	for (const struct weir_node_spec *node = lab->nodes; node < lab->nodes + lab->node_count;
 	     node++)
 		has_servers |= node->kind == WEIR_NODE_HOST &&
-			       (node->host.rail != 0 || node->host.second_plane_node != 0);
+			       (node->port_count > 1 || node->host.rail != 0 ||
+				node->host.second_plane_node != 0);
 	plan->workers = workers;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		if (!has_servers || lab->nodes[lab->ports[i].node].kind == WEIR_NODE_SWITCH)

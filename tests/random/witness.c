@@ -109,8 +109,12 @@ static bool sight(struct observed *s, const struct weir_host *host, struct rte_m
 
 	/* Both addresses and both ports lie side by side. */
 	const uint32_t tuple_at = h->l3_at + (h->ether_type == WEIR_ETHER_IPV4 ? 12 : 8);
-	const uint64_t key =
-		crc64_ecma_refl(h->traffic_class >> 2, data + tuple_at, h->l4_at + 4 - tuple_at);
+	/* A bond keeps only a QP's frames in order, and RDMA CM uses the same ports as its QP. */
+	const uint32_t qpn = kind == WEIR_FRAME_ROCE && host->primary->next_member != NULL
+				     ? weir_bth_qpn(data + h->bth_at)
+				     : 0;
+	const uint64_t key = crc64_ecma_refl((uint64_t)qpn << 8 | h->traffic_class >> 2,
+					     data + tuple_at, h->l4_at + 4 - tuple_at);
 
 	s->ip = data + h->l3_at;
 	s->flow = entry_of(&witness.flows, key, sizeof(struct flow));

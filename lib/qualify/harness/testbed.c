@@ -53,6 +53,13 @@ int weir_testbed_open(struct weir_testbed **testbed, const struct weir_spec *spe
 	if (run.is_live && weir_lab_first_peer(&spec->lab) != NULL)
 		return WEIR_FAIL(err, ENOTSUP, "%s: %s is a peer, which only run and gen can drive",
 				 spec->lab.path, weir_lab_first_peer(&spec->lab)->name);
+	for (const struct weir_node_spec *node = spec->lab.nodes;
+	     node < spec->lab.nodes + spec->lab.node_count; node++) {
+		if (node->kind == WEIR_NODE_HOST && node->port_count > 1)
+			return WEIR_FAIL(err, ENOTSUP,
+					 "%s: %s has a LAG, and a tester's port is one link",
+					 spec->lab.path, node->name);
+	}
 	return weir_runtime_open(&made->runtime, spec, &run, err)
 		       ?: (run.is_live ? check_speeds(&made->runtime.live, err) : 0);
 }

@@ -246,7 +246,7 @@ int weir_finish_background(const struct weir_job_reader *reader)
 	if (rc < 0)
 		return rc;
 	for (uint32_t i = 0; i < host_count; i++)
-		bytes += (double)weir_rank_port(reader->lab, hosts[i])->speed_bps / 8 *
+		bytes += (double)weir_host_speed_bps(reader->lab, hosts[i].node) / 8 *
 			 job->background.load * weir_seconds(job->duration_ps);
 
 	const double flows = bytes / job->background.mean_bytes;

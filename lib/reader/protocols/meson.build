@@ -2,5 +2,6 @@
 sources += files(
   'read_bfd.c',
   'read_lacp.c',
+  'read_bond.c',
   'read_lags.c',
 )

@@ -46,7 +46,7 @@ int weir_read_bfd(const struct weir_lab_reader *reader, uint32_t index)
 	if (weir_port_inherited(reader, index, "bfd.enabled") == NULL)
 		bfd->enabled = weir_port_inherited(reader, index, "bfd") != NULL;
 	if (node_of(reader->lab, index)->kind == WEIR_NODE_HOST)
-		bfd->enabled &= own_setting(reader, index) != NULL;
+		bfd->enabled &= weir_port_given(reader, index, "bfd") != NULL;
 	if (bfd->interval_ps % WEIR_US != 0)
 		return weir_setting_reject(weir_port_inherited(reader, index, "bfd.interval"),
 					   reader->err, "a whole number of microseconds");

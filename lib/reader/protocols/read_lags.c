@@ -209,6 +209,18 @@ static int check_lag(const struct weir_lab_reader *reader, const struct weir_lag
 	return 0;
 }
 
+/* Whether a port that no LAG names is bundled with any that are parallel to it. */
+static bool is_bundled_unasked(const struct weir_lab_reader *reader, uint32_t port)
+{
+	const struct weir_lab *lab = reader->lab;
+	const struct weir_setting *lags = weir_port_inherited(reader, port, "lags");
+	const uint32_t neighbour = neighbour_of(lab, port);
+
+	return is_word(lags, "auto") || (!is_word(lags, "none") && neighbour != UINT32_MAX &&
+					 lab->nodes[neighbour].kind == WEIR_NODE_HOST &&
+					 lab->nodes[neighbour].port_count > 1);
+}
+
 int weir_read_lags(const struct weir_lab_reader *reader)
 {
 	const struct weir_lab *lab = reader->lab;
@@ -222,8 +234,8 @@ int weir_read_lags(const struct weir_lab_reader *reader)
 			continue;
 		if (node->sw.mode == WEIR_MODE_WIRE && named != NULL)
 			return WEIR_REFUSE(named, reader->err, "a wire has no LAG");
-		if (named != NULL || (node->sw.mode != WEIR_MODE_WIRE &&
-				      is_word(weir_port_inherited(reader, port, "lags"), "auto")))
+		if (named != NULL ||
+		    (node->sw.mode != WEIR_MODE_WIRE && is_bundled_unasked(reader, port)))
 			rc = add_lag(reader, port);
 	}
 	return rc;

@@ -97,7 +97,7 @@ bool weir_qp_receive_train(struct weir_flow_end *end, const struct weir_train *t
 		return false;
 
 	const uint64_t latency_ps =
-		weir_train_count_data(train, end->host, qp->traffic, &qp->newest_stamp_ps, now_ps);
+		weir_train_count_data(train, qp->traffic, &qp->newest_stamp_ps, now_ps);
 
 	qp->traffic->counters.rx_frames += train->count;
 	if (qp->selective != NULL)
