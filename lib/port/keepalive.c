@@ -4,6 +4,27 @@
 /* Live, a timeout is counted in ticks. However long weir stalls, only one tick passes. */
 #define LIVE_TICKS 8
 
+static uint64_t longest_arrival_ps(const struct weir_lab *lab, const struct weir_port_spec *port)
+{
+	return port->delay_ps + weir_impair_longest_ps(&port->impair) +
+	       lab->nodes[port->node].latency_ps;
+}
+
+/* Without queues. The way over bridges and wires is not known, so every port of theirs counts. */
+static uint64_t longest_flight_ps(const struct weir_lab *lab, const struct weir_port_spec *port,
+				  bool is_direct)
+{
+	uint64_t flight_ps = longest_arrival_ps(lab, port);
+
+	for (uint32_t i = 0; !is_direct && i < lab->port_count; i++) {
+		const struct weir_node_spec *node = &lab->nodes[lab->ports[i].node];
+
+		if (node->kind == WEIR_NODE_SWITCH && !weir_node_is_router(node))
+			flight_ps += longest_arrival_ps(lab, &lab->ports[i]);
+	}
+	return flight_ps;
+}
+
 void weir_keepalive_init(struct weir_keepalive *keepalive, struct weir_port *port,
 			 const struct weir_lab *lab, uint32_t neighbour, double slowdown)
 {
@@ -22,6 +43,8 @@ void weir_keepalive_init(struct weir_keepalive *keepalive, struct weir_port *por
 		.slowdown = is_live && !is_own ? slowdown : 1,
 		.tick_ps = WEIR_NEVER,
 	};
+	if (is_own)
+		keepalive->flight_ps = longest_flight_ps(lab, port->spec, keepalive->is_direct);
 }
 
 /* Grows with whatever this port does that may keep a packet of the neighbour's from arriving. */
@@ -43,16 +66,20 @@ void weir_keepalive_restart(struct weir_keepalive *keepalive, uint64_t timeout_p
 	keepalive->ticks_left = keepalive->port->attachment.may_be_late ? LIVE_TICKS : 1;
 	keepalive->tick_length_ps =
 		weir_keepalive_scale(keepalive, timeout_ps) / keepalive->ticks_left;
-	keepalive->tick_ps = now_ps + keepalive->tick_length_ps;
+	keepalive->tick_ps = now_ps + keepalive->tick_length_ps + keepalive->flight_ps;
+	keepalive->flight_ps = 0;
 	keepalive->losses = count_losses(keepalive);
 }
 
-/* If nothing here has lost or paused its packets, a neighbour of weir's own has only stalled. */
+/*
+ * On a live link of weir's own, if nothing here has lost or paused the neighbour's packets, then it
+ * has only stalled, or is of a generator that is not running.
+ */
 static bool has_neighbour_stalled(const struct weir_keepalive *keepalive)
 {
 	const struct weir_port *port = keepalive->port;
 
-	return port->attachment.may_be_late && keepalive->is_direct && !port->fault.down &&
+	return port->attachment.wire != NULL && keepalive->is_direct && !port->fault.down &&
 	       !port->fault.shut && !port->fault.silent &&
 	       count_losses(keepalive) == keepalive->losses;
 }

@@ -15,6 +15,7 @@ struct weir_keepalive {
 	double slowdown; /* 1, unless the neighbour keeps the wall clock and the lab does not */
 	uint64_t tick_ps; /* when to call weir_keepalive_tick(); WEIR_NEVER if it is stopped */
 	uint64_t tick_length_ps;
+	uint64_t flight_ps; /* added to the first timeout, since the link starts empty */
 	unsigned int ticks_left;
 	uint64_t losses; /* the port's drops and pauses when the neighbour was last heard */
 	uint64_t sent_ps; /* when we last sent */

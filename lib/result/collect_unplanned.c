@@ -43,7 +43,8 @@ static uint64_t link_failure_drops(const struct weir_planned_faults *plan,
 	if (!plan->takes_links_down)
 		return 0;
 	return drops[WEIR_DROP_link_down] + drops[WEIR_DROP_no_link] + drops[WEIR_DROP_no_route] +
-	       drops[WEIR_DROP_no_neighbour] + drops[WEIR_DROP_ttl];
+	       drops[WEIR_DROP_no_neighbour] + drops[WEIR_DROP_ttl] +
+	       drops[WEIR_DROP_not_collecting];
 }
 
 /* A storm spreads, so any port's watchdog may fire, but only on a priority that was stormed. */

@@ -88,6 +88,12 @@ def test_a_silence_shorter_than_the_detection_time_goes_unnoticed(sim):
                       "bfd_down")
 
 
+@pytest.mark.parametrize("lab, overrides", [(STAR, FABRIC), (BY_HAND, ())])
+def test_a_link_that_is_longer_than_the_detection_time_stays_up(sim, lab, overrides):
+    assert not log_of(sim(lab, stream(), *overrides, "defaults.delay=500us",
+                          "defaults.buffer.size=1GiB").json, "bfd_down")
+
+
 def test_a_session_returns_at_its_next_slow_packet(sim):
     result = sim(STAR, stream("1.1s", "10M"), *FABRIC, "defaults.bfd.interval=1ms",
                  silence(more='duration="10ms"')).json
@@ -169,11 +175,13 @@ def test_bad_settings_are_refused(sim, override, cause):
     assert cause in sim(BY_HAND, stream(), override, code=2).stderr
 
 
-def test_live_a_stall_of_either_process_takes_no_session_down(weir, tmp_path):
+@pytest.mark.parametrize("slowdown", [1, 10])
+def test_live_a_stall_of_either_process_takes_no_session_down(weir, tmp_path, slowdown):
     lab = (STAR, *SMALL, *sets(*FABRIC, "hosts.h0.bfd={}", "defaults.bfd.interval=2ms"),
-           "--link-socket", "link")
+           "--link-socket", "link", "--slowdown", slowdown)
     (tmp_path / "p.cfg").write_text(stream("1d", "10M"))
     switch = Running(weir, tmp_path, "switch", *lab)
+    switch.wait_for_more("leaf0.p1", "bfd_rx_frames")
     gen = Running(weir, tmp_path, "gen", lab[0], "p.cfg", *lab[1:], name="gen")
     for stalled in switch, gen:
         switch.wait_for_more("leaf0.p0", "bfd_rx_frames")
