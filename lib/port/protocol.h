@@ -2,7 +2,7 @@
 /* What the protocols that a port itself speaks have in common: LLDP, LACP and BFD. */
 #pragma once
 
-#include "port/port.h"
+#include "port/shim.h"
 #include "wire/bfd.h"
 #include "wire/lacp.h"
 
@@ -30,11 +30,23 @@ static inline bool weir_frame_is_link_protocol(const struct weir_port *port,
 	return weir_is_link_protocol(weir_frame_data(frame), frame->data_len);
 }
 
+/* Returns the frame that is due at the shim's `send_ps`, paced and counted; or NULL. */
+typedef struct rte_mbuf *weir_protocol_make_fn(struct weir_shim *shim, uint64_t now_ps);
+
 /*
- * Whether a protocol may send a frame now. A PFC frame that is due goes first, since headroom
- * allows for only one frame ahead of it.
+ * The `tx` of a protocol's shim. A PFC frame that is due goes before the protocol's own, since
+ * headroom allows for only one frame ahead of it.
  */
-static inline bool weir_protocol_may_send(struct weir_port *port, uint64_t now_ps)
+static inline unsigned int weir_protocol_tx(struct weir_shim *shim, struct rte_mbuf **frames,
+					    unsigned int max, uint64_t now_ps,
+					    weir_protocol_make_fn *make_frame)
 {
-	return weir_xoff_due_ps(&port->xoff) > now_ps && weir_port_begin_tx(port, now_ps);
+	unsigned int count = 0;
+
+	if (unlikely(now_ps >= shim->send_ps) && weir_xoff_due_ps(&shim->port->xoff) > now_ps &&
+	    weir_port_begin_tx(shim->port, now_ps)) {
+		frames[0] = make_frame(shim, now_ps);
+		count = frames[0] != NULL;
+	}
+	return count + weir_shim_pull(shim, frames + count, max - count, now_ps);
 }

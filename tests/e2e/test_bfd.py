@@ -116,7 +116,7 @@ def test_a_pause_storm_takes_down_only_bfd_in_its_class(sim, dscp, downs):
     result = sim(STAR, stream(), *FABRIC, "hosts.h1.bfd={}", f"defaults.bfd.dscp={dscp}",
                  'events={storm={kind="stuck-pause"; host="h1"; at="100us"; duration="600us"}}',
                  "expect=[]").json
-    assert port_of(result, "h1.p0")["bfd_downs"] == port_of(result, "leaf1.p0")["bfd_downs"] == downs
+    assert [port_of(result, port)["bfd_downs"] for port in ("h1.p0", "leaf1.p0")] == [downs] * 2
     assert sessions(result)["h1.p0"]["state"] == "up"
 
 

@@ -208,14 +208,29 @@ static uint32_t write_frame(const struct agent *agent, uint8_t *data,
 				    envelope->tci);
 }
 
-/* Without an mbuf this packet is skipped: NULL. */
-static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
+/* If our class is paused, waits until the port's pauses next change. */
+static bool waits_for_pause(struct agent *agent, uint64_t now_ps)
 {
-	struct weir_port *port = agent->shim.port;
-	struct rte_mbuf *frame = weir_pool_get_whole(port->attachment.whole_pool);
+	struct weir_pause *pause = &agent->shim.port->pause;
 
+	if ((weir_pause_mask(pause, now_ps) >> agent->priority & 1) == 0)
+		return false;
+	agent->is_paused = true;
+	agent->shim.send_ps = pause->change_ps;
+	return true;
+}
+
+/* NULL if the packet must wait, or is skipped for want of an mbuf. */
+static struct rte_mbuf *make_frame(struct weir_shim *shim, uint64_t now_ps)
+{
+	struct agent *agent = agent_of(shim);
+	struct weir_port *port = shim->port;
+
+	if (waits_for_pause(agent, now_ps))
+		return NULL;
 	check_lapse(agent, now_ps);
 
+	struct rte_mbuf *frame = weir_pool_get_whole(port->attachment.whole_pool);
 	const struct weir_bfd_control packet = weir_bfd_session_send(&agent->session, now_ps);
 
 	agent->is_paused = false;
@@ -229,29 +244,10 @@ static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
 	return frame;
 }
 
-/* If our class is paused, waits until the port's pauses next change. */
-static bool waits_for_pause(struct agent *agent, uint64_t now_ps)
-{
-	struct weir_pause *pause = &agent->shim.port->pause;
-
-	if ((weir_pause_mask(pause, now_ps) >> agent->priority & 1) == 0)
-		return false;
-	agent->is_paused = true;
-	agent->shim.send_ps = pause->change_ps;
-	return true;
-}
-
 static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
 		       uint64_t now_ps)
 {
-	unsigned int count = 0;
-
-	if (unlikely(now_ps >= shim->send_ps) && !waits_for_pause(agent_of(shim), now_ps) &&
-	    weir_protocol_may_send(shim->port, now_ps)) {
-		frames[0] = make_frame(agent_of(shim), now_ps);
-		count = frames[0] != NULL;
-	}
-	return count + weir_shim_pull(shim, frames + count, max - count, now_ps);
+	return weir_protocol_tx(shim, frames, max, now_ps, make_frame);
 }
 
 static void step(struct weir_shim *shim, uint64_t now_ps)

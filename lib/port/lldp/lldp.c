@@ -230,9 +230,10 @@ static void rx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int co
 }
 
 /* Makes our LLDP frame, and schedules the next. Without an mbuf this one is skipped: NULL. */
-static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
+static struct rte_mbuf *make_frame(struct weir_shim *shim, uint64_t now_ps)
 {
-	struct weir_port *port = agent->shim.port;
+	struct agent *agent = agent_of(shim);
+	struct weir_port *port = shim->port;
 	struct rte_mbuf *frame = weir_pool_get_whole(port->attachment.whole_pool);
 
 	agent->fast_frames -= agent->fast_frames > 0;
@@ -250,13 +251,7 @@ static struct rte_mbuf *make_frame(struct agent *agent, uint64_t now_ps)
 static unsigned int tx(struct weir_shim *shim, struct rte_mbuf **frames, unsigned int max,
 		       uint64_t now_ps)
 {
-	unsigned int count = 0;
-
-	if (unlikely(now_ps >= shim->send_ps) && weir_protocol_may_send(shim->port, now_ps)) {
-		frames[0] = make_frame(agent_of(shim), now_ps);
-		count = frames[0] != NULL;
-	}
-	return count + weir_shim_pull(shim, frames + count, max - count, now_ps);
+	return weir_protocol_tx(shim, frames, max, now_ps, make_frame);
 }
 
 static void step(struct weir_shim *shim, uint64_t now_ps)

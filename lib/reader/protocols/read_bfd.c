@@ -146,8 +146,7 @@ static uint32_t find_neighbour(const struct weir_lab *lab, uint32_t port, uint32
 	return count;
 }
 
-/* Sets the neighbour's port if the lab has just one that fits. Returns whether it needs a session.
- */
+/* Returns whether the port has a session, or an error. Sets its neighbour's port if one fits. */
 static int choose_neighbour(const struct weir_lab_reader *reader, uint32_t index)
 {
 	struct weir_lab *lab = reader->lab;
@@ -226,7 +225,7 @@ static int check_node(const struct weir_lab_reader *reader, uint32_t index)
 int weir_finish_bfd(const struct weir_lab_reader *reader)
 {
 	struct weir_lab *lab = reader->lab;
-	g_autofree bool *has_session = g_new0(bool, lab->port_count);
+	bool *has_session = g_new0(bool, lab->port_count);
 	int rc = 0;
 
 	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)
@@ -239,6 +238,7 @@ int weir_finish_bfd(const struct weir_lab_reader *reader)
 		lab->ports[i].bfd.enabled = has_session[i];
 		rc = has_session[i] ? set_addresses(reader, i) : 0;
 	}
+	g_free(has_session);
 	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++) {
 		struct weir_bfd_spec *bfd = &lab->ports[i].bfd;
 
