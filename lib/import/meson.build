@@ -12,6 +12,7 @@ sources += files(
   'sonic_classes.c',
   'sonic_db.c',
   'sonic_forwarding.c',
+  'sonic_lags.c',
   'sonic_lossless.c',
   'sonic_port_classes.c',
   'sonic_ports.c',

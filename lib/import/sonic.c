@@ -204,15 +204,20 @@ int weir_import_sonic(struct weir_import *import, const struct weir_import_file 
 		      struct weir_error *err)
 {
 	static void (*const once_wired[])(struct weir_sonic *) = {
-		weir_sonic_settle_ports, weir_sonic_plan_forwarding,
-		weir_sonic_read_chip,	 read_classes,
-		weir_sonic_plan_buffer,	 weir_sonic_choose_classes,
+		weir_sonic_settle_ports,
+		weir_sonic_plan_forwarding,
+		weir_sonic_plan_lags,
+		weir_sonic_read_chip,
+		read_classes,
+		weir_sonic_plan_buffer,
+		weir_sonic_choose_classes,
 	};
 	struct weir_sonic s = {
 		.import = import,
 		.db = json_object(),
 		.read = json_object(),
 		.lookup = json_object(),
+		.lags = json_object(),
 		.ports = g_new0(struct weir_sonic_port, WEIR_MAX_SWITCH_PORTS),
 		.has_wiring = wiring != NULL,
 		.err = err,
@@ -238,6 +243,7 @@ int weir_import_sonic(struct weir_import *import, const struct weir_import_file 
 		json_decref(s.ports[i].keys);
 	g_free(s.ports);
 	json_decref(s.hosts);
+	json_decref(s.lags);
 	json_decref(s.lookup);
 	json_decref(s.read);
 	json_decref(s.db);

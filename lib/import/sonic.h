@@ -77,8 +77,9 @@ struct weir_sonic {
 	struct weir_sonic_port *ports;
 	unsigned int port_count;
 	json_t *hosts;
+	json_t *lags; /* the switch's, as the lab has them */
 	bool has_wiring; /* or else the import chose the wired ports itself */
-	/* The lab has the first one's DSCP map and watchdog. */
+	/* The lab has the first one's DSCP map and watchdog. One host's ports are consecutive. */
 	struct weir_sonic_port *wired[WEIR_MAX_SWITCH_PORTS];
 	unsigned int wired_count;
 	struct weir_sonic_class classes[WEIR_PRIORITIES]; /* the lab's */
@@ -139,12 +140,17 @@ struct weir_sonic_port *weir_sonic_find_port(struct weir_sonic *s, const char *n
 /* NULL if there are too many. The name is borrowed. */
 struct weir_sonic_port *weir_sonic_add_port(struct weir_sonic *s, const char *name);
 void weir_sonic_settle_ports(struct weir_sonic *s);
+bool weir_sonic_is_lab_name(const struct weir_sonic *s, const char *lab_name);
 
 /* sonic_wiring.c */
 void weir_sonic_wire(struct weir_sonic *s, const struct weir_import_file *wiring);
 
 /* sonic_forwarding.c */
 void weir_sonic_plan_forwarding(struct weir_sonic *s);
+
+/* sonic_lags.c. The channel may be NULL. Plan the LAGs once the ports have their keys. */
+bool weir_sonic_is_channel_wired(const struct weir_sonic *s, const char *channel);
+void weir_sonic_plan_lags(struct weir_sonic *s);
 
 /* sonic_classes.c */
 void weir_sonic_read_qos(struct weir_sonic *s, struct weir_sonic_port *port);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * A port's maps, schedulers, WRED and watchdog. SONiC has traffic classes, queues, priority groups
- * and PFC priorities where weir has one class: a queue, known by the priority that pauses it.
+ * and PFC priorities where weir has one class: a queue, named by the priority that pauses it.
  */
 #include <math.h>
 #include <string.h>

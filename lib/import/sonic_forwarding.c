@@ -218,6 +218,8 @@ void weir_sonic_plan_forwarding(struct weir_sonic *s)
 	bool in_vlan = false;
 
 	for (unsigned int i = 0; i < s->wired_count && vlan == 0; i++) {
+		if (i > 0 && s->wired[i]->host == s->wired[i - 1]->host)
+			continue;
 		if (!plan_router_port(s, s->wired[i], owners, carried))
 			json_object_set_new(made_up, s->wired[i]->name, json_null());
 		in_vlan |= vlan_of(s->wired[i]) != 0;

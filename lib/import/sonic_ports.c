@@ -24,7 +24,7 @@ struct weir_sonic_port *weir_sonic_find_port(struct weir_sonic *s, const char *n
 	return NULL;
 }
 
-static bool is_taken(const struct weir_sonic *s, const char *lab_name)
+bool weir_sonic_is_lab_name(const struct weir_sonic *s, const char *lab_name)
 {
 	for (unsigned int i = 0; i < s->port_count; i++) {
 		if (strcmp(s->ports[i].lab_name, lab_name) == 0)
@@ -50,7 +50,7 @@ struct weir_sonic_port *weir_sonic_add_port(struct weir_sonic *s, const char *na
 		if (!isalnum((unsigned char)*at) && *at != '-')
 			*at = '_';
 	}
-	for (unsigned int i = s->port_count; is_taken(s, port->lab_name); i++)
+	for (unsigned int i = s->port_count; weir_sonic_is_lab_name(s, port->lab_name); i++)
 		snprintf(port->lab_name, sizeof(port->lab_name), "port%u", i);
 	if (strcmp(name, port->lab_name) != 0)
 		WEIR_SONIC_ASSUME(s, "the port \"%s\" is %s in the lab", name, port->lab_name);
@@ -144,8 +144,6 @@ static void join_channel(struct weir_sonic *s, const char *channel, const char *
 	port->mtu_bytes = weir_sonic_number(s, "PORTCHANNEL", channel, "mtu",
 					    WEIR_SONIC_RANGE(68, 65535, port->mtu_bytes));
 	port->down |= weir_sonic_is(s, "PORTCHANNEL", channel, "admin_status", "down");
-	WEIR_SONIC_LEAVE_OUT(s, "link aggregation: each member of a port channel is a port of its "
-				"own, with the channel's VLANs or address");
 }
 
 static void join_vlan(struct weir_sonic *s, const char *vlan, const char *member)

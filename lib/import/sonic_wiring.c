@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which ports have hosts. */
+#include <glib.h>
 #include <string.h>
 
 #include "base/nearest.h"
@@ -55,13 +56,24 @@ static void attach(struct weir_sonic *s, struct weir_sonic_port *port, const cha
 		port->speed_mbps = (double)bps / 1e6;
 	if (port->down)
 		WEIR_SONIC_WARN(s, "%s is wired, but its admin_status is not up", port->name);
-	if (port->channel != NULL)
-		WEIR_SONIC_WARN(s, "%s is in %s, and weir's hosts speak no LACP", port->name,
-				port->channel);
 	port->host = host;
 	port->host_name = json_object_iter_key(json_object_iter_at(s->hosts, name));
 	s->wired[s->wired_count++] = port;
 	json_object_set_new(host, "link", json_sprintf(WEIR_SONIC_SWITCH ".%s", port->lab_name));
+}
+
+/* Cables a host to every member of a port channel. Returns false if there is none of that name. */
+static bool attach_to_channel(struct weir_sonic *s, const char *channel, const char *name)
+{
+	bool found = false;
+
+	for (struct weir_sonic_port *port = s->ports; port < s->ports + s->port_count; port++) {
+		if (port->channel != NULL && strcmp(port->channel, channel) == 0) {
+			attach(s, port, name);
+			found = true;
+		}
+	}
+	return found;
 }
 
 static void read_wiring(struct weir_sonic *s, const struct weir_import_file *file)
@@ -80,7 +92,12 @@ static void read_wiring(struct weir_sonic *s, const struct weir_import_file *fil
 	s->hosts = json_incref(json_object_get(root, "hosts"));
 	json_decref(root);
 	json_object_foreach(s->hosts, name, value) {
-		const char *link = json_string_value(json_object_get(value, "link"));
+		/* A copy, since attaching the host replaces its link. */
+		g_autofree char *link = g_strdup(json_string_value(json_object_get(value, "link")));
+
+		if (link != NULL && attach_to_channel(s, link, name))
+			continue;
+
 		struct weir_sonic_port *port = link != NULL ? find_linked(s, name, link) : NULL;
 
 		if (port != NULL)
@@ -137,7 +154,8 @@ static struct weir_sonic_port *choose_port(struct weir_sonic *s)
 
 		for (const struct weir_sonic_port *other = s->ports; other < end; other++)
 			score += is_alike(s, port, other);
-		if (port->host == NULL && score > best_score) {
+		if (port->host == NULL && score > best_score &&
+		    !weir_sonic_is_channel_wired(s, port->channel)) {
 			best = port;
 			best_score = score;
 		}

@@ -189,6 +189,22 @@ static void put_port(struct weir_sonic *s, FILE *out, const struct weir_sonic_po
 	json_decref(keys);
 }
 
+static void put_lags(const struct weir_sonic *s, FILE *out)
+{
+	const char *name;
+	json_t *lag;
+
+	if (json_object_size(s->lags) == 0)
+		return;
+	fputs("    lags     = {\n", out);
+	json_object_foreach(s->lags, name, lag) {
+		fprintf(out, "      %s = ", name);
+		weir_import_put_value(out, lag);
+		fputs(";\n", out);
+	}
+	fputs("    };\n", out);
+}
+
 static void put_hosts(struct weir_sonic *s, FILE *out, const json_t *defaults)
 {
 	fputs("\nhosts = {\n", out);
@@ -196,6 +212,8 @@ static void put_hosts(struct weir_sonic *s, FILE *out, const json_t *defaults)
 		const struct weir_sonic_port *port = s->wired[i];
 		json_t *mtu = json_object_get(port->keys, "mtu");
 
+		if (i > 0 && port->host == s->wired[i - 1]->host)
+			continue;
 		if (json_object_get(port->host, "mtu") == NULL &&
 		    !json_equal(mtu, json_object_get(defaults, "mtu")))
 			json_object_set(port->host, "mtu", mtu);
@@ -234,6 +252,8 @@ void weir_sonic_write(struct weir_sonic *s, FILE *out)
 		width = (int)fmax(width, (double)strlen(s->ports[i].lab_name));
 	for (unsigned int i = 0; i < s->port_count; i++)
 		put_port(s, out, &s->ports[i], defaults, width);
-	fputs("    };\n  };\n};\n", out);
+	fputs("    };\n", out);
+	put_lags(s, out);
+	fputs("  };\n};\n", out);
 	put_hosts(s, out, defaults);
 }

@@ -152,8 +152,33 @@ def test_a_wiring_places_the_hosts_and_the_switch_routes_between_them(qualify, c
     assert lab["ports"]["dut.Ethernet16"]["headroom_bytes"] == 40960
     assert lab["ports"]["dut.Ethernet0"]["headroom_bytes"] == 30720
     assert lab["switches"]["dut"]["buffer"]["shared_bytes"] == POOL
-    assert "speak no LACP" in notes
+    assert "LACP" not in notes
     assert qualify("lab.cfg", "pfc-lossless-stops", code=0).test["verdict"] == "pass"
+
+
+TWO_MEMBERS = {"PORTCHANNEL": {"PortChannel1": {"mtu": "4200", "min_links": "2",
+                                                "fast_rate": "true"}},
+               "PORTCHANNEL_MEMBER": {f"PortChannel1|{name}": {} for name in PORTS[4:]},
+               "INTERFACE": {}}
+IN_VLAN = {"VLAN_MEMBER": DB["VLAN_MEMBER"] | {"Vlan10|PortChannel1": {"tagging_mode": "tagged"}}}
+
+
+@pytest.mark.parametrize("tables, keys", [({}, 'ip = "203.0.113.1/30"'), (IN_VLAN, "trunk = [10]")])
+def test_a_port_channel_is_a_lag_that_carries_its_hosts_traffic(sim, convert, tables, keys):
+    lab = convert(DB | TWO_MEMBERS | tables, wires=wiring("PortChannel1", "Ethernet0")).stdout
+    assert ('PortChannel1 = { ports = ["Ethernet16", "Ethernet20"]; min_links = 2; '
+            f'lacp = {{ rate = "fast"; }}; {keys}; }};') in lab
+    result = sim("lab.cfg", {"jobs": {"j": {"pattern": "stream", "from": "h1", "to": "h0",
+                                            "flows": 32, "frames": 64}}}).json
+    members = [result["nodes"]["dut"]["ports"][name] for name in PORTS[4:]]
+    assert all(port["lacp"]["state"] == "up" and port["tx_frames"] > 8 for port in members)
+
+
+@pytest.mark.parametrize("ports, note", [
+    (PORTS[4:], "is a port of its own, without LACP, as several hosts are cabled to it"),
+    (PORTS[3:5], "the real PortChannel1 stays down")])
+def test_a_port_channel_that_cannot_come_up_is_warned_of(convert, ports, note):
+    assert note in convert(DB | TWO_MEMBERS, wires=wiring(*ports)).stderr
 
 
 def classes_at(lab, port):
