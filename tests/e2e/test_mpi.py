@@ -391,3 +391,13 @@ def test_the_first_process_runs_every_point_that_has_hooks(mpirun, tmp_path):
 def test_a_sweep_is_refused_unless_all_can_share_it(mpirun, args, second, message):
     error, = errors(mpirun(*args, second=second, command="sim", code=2))
     assert message in error
+
+
+def test_each_process_runs_every_member_of_its_bonds(weir, mpirun):
+    bonds = sets("fabric.host_links=2", "hosts.*.lags.bond0.balance=round-robin")
+    weir.start("switch", STAR, *LAB, *bonds).wait_for("^forwarding")
+    result = mpirun(STAR, ALLREDUCE, *GEN, *BRIEF, *bonds, *sets("jobs.gradients.channels=2"),
+                    code=(0, 3)).json
+    assert result["jobs"]["gradients"]["finished"]
+    assert min(port["tx_bytes"] for name in ("h0", "h3")
+               for port in result["nodes"][name]["ports"].values()) > 500_000

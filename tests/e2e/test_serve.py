@@ -512,3 +512,17 @@ def test_profiles_connect_by_rdma_cm_one_after_another_and_at_once(served):
     served.ctl("stop", "long")
     job = served.result("long", code=1)["jobs"]["long"]
     assert job["cm"]["connections"] == job["cm"]["drep_rx_frames"] == 3
+
+
+@pytest.mark.parametrize("fabric, link", [
+    ('{topology="star"; hosts=2; host_links=2}', "h0.p1"),
+    ('{topology="dual-plane"; leaves=1; spines=1; hosts_per_leaf=2}', "h0b")])
+def test_queue_pairs_that_moved_to_another_port_leave_nothing_behind(weir, tmp_path, fabric, link):
+    served = Served(weir, tmp_path, "--with-switch", *sets(f"fabric={fabric}"), *SLOW)
+    write = {"pattern": "incast", "from": "h0", "to": "h1", "size": "400KB", "qps": 8}
+    for _ in range(2):
+        result = served.play(jobs={"j": write}, transport={"timeout": "400us"},
+                             events={"cut": {"kind": "link-down", "link": link, "at": "5us"}})
+        assert result["jobs"]["j"]["delivered_bytes"] == 400000
+        assert result["events"]["cut"]["lost_frames"] > 0
+    assert served.get("/v1/qps")["qps"] == []
