@@ -37,7 +37,7 @@ struct weir_communicator {
 	uint32_t root; /* an index into `members` */
 	double skew; /* of an all-to-all, as the job's key */
 	uint64_t most_bytes; /* no call is larger */
-	/* The result adds up the communicators of one name in `groups.NAME`. */
+	/* The result adds up the communicators of one name in `groups.NAME`. It may be NULL. */
 	const char *group;
 	/* The program's own copies of `members` and `group`. */
 	uint32_t *own_members;
@@ -114,6 +114,9 @@ struct weir_program_source {
 	void (*finished)(struct weir_program_rank *rank, const struct weir_op *op,
 			 uint64_t start_ps, uint64_t now_ps);
 
+	/* How far the rank has come, from 0 to 1, in place of `expected_ops`. */
+	double (*fraction_done)(const struct weir_program_rank *rank);
+
 	/* Frees the source's struct, and what that owns. */
 	void (*free)(struct weir_program *program);
 };
@@ -139,6 +142,18 @@ void weir_program_free(struct weir_program *program);
 
 /* Copies an operation into the rank's graph. It starts no sooner than `unfold` returns. */
 weir_op_id weir_program_add(struct weir_program_rank *rank, const struct weir_op *op);
+bool weir_program_has_finished(const struct weir_program_rank *rank, weir_op_id id);
+/*
+ * Whether data has come for a call that the rank has not entered. When it first does, a source that
+ * has answered WEIR_UNFOLDED_FOR_NOW is asked again.
+ */
+bool weir_program_is_called(const struct weir_program_rank *rank, uint32_t communicator);
+/*
+ * Of an all-to-all: sets bytes[i] to what has come from member i since this was last asked. It
+ * leaves the rank's own item alone.
+ */
+void weir_program_take_arrived(struct weir_program_rank *rank, uint32_t communicator,
+			       uint64_t *bytes);
 /* From a worker's callback: fails the job, and stops the rank. `why` must outlast the rank. */
 void weir_program_fail(struct weir_program_rank *rank, const char *why);
 

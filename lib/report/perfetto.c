@@ -73,7 +73,7 @@ static json_t *track_name(const struct writer *w, const struct weir_span *span)
 {
 	const struct weir_communicator *communicator = communicator_of(w, span->track);
 
-	if (communicator == NULL)
+	if (communicator == NULL || communicator->group == NULL)
 		return json_string(default_name(w, span->track));
 	if (communicator->pattern != WEIR_PATTERN_SEND_RECEIVE)
 		return weir_json_text("%s %s", communicator->group, default_name(w, span->track));

@@ -219,6 +219,7 @@ static void received(void *context, uint32_t bytes, uint64_t now_ps)
 	const struct weir_graph *graph = &flow->job->graph;
 
 	if (flow->job->program != NULL) {
+		flow->arrived_bytes += bytes;
 		if (bytes < flow->job->spec->messages.message_bytes)
 			weir_call_step_arrived(flow, now_ps);
 		return;

@@ -72,6 +72,7 @@ struct weir_job_flow {
 	uint64_t lag_ps; /* from the start of each iteration until this flow finished it */
 	/* Written by the worker of the host where the edge ends. */
 	struct weir_cursor arrived;
+	uint64_t arrived_bytes; /* of a program: see weir_program_take_arrived() */
 	uint64_t early_steps; /* of a program: those that have arrived beyond that cursor */
 	/* Its flow ends on the hosts where the edge begins and ends. Either may be NULL. */
 	struct weir_flow_end *ends[2];

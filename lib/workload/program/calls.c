@@ -79,8 +79,31 @@ static void take_arrivals(struct weir_job_flow *flow, struct weir_member *receiv
 
 void weir_call_step_arrived(struct weir_job_flow *flow, uint64_t now_ps)
 {
+	struct weir_member *receiver = flow->job->program->edges[flow->edge].receiver;
+
 	flow->early_steps++;
-	take_arrivals(flow, flow->job->program->edges[flow->edge].receiver, now_ps);
+	take_arrivals(flow, receiver, now_ps);
+	if (flow->early_steps > 0 && receiver->called <= receiver->entered) {
+		receiver->called = receiver->entered + 1;
+		weir_rank_ask_again(receiver->rank, now_ps);
+	}
+}
+
+void weir_member_take_arrived(const struct weir_member *member, uint64_t *bytes)
+{
+	const struct weir_job *job = member->rank->job;
+	const size_t per_edge = (size_t)job->channels * job->qps;
+
+	for (uint32_t i = 0; i < member->receive_count; i++) {
+		const uint32_t edge = member->receives[i];
+		uint64_t *sum = &bytes[member->graph.edges[edge - member->first_edge].sender];
+
+		*sum = 0;
+		for (size_t flow = edge * per_edge; flow < (edge + 1) * per_edge; flow++) {
+			*sum += job->flows[flow].arrived_bytes;
+			job->flows[flow].arrived_bytes = 0;
+		}
+	}
 }
 
 void weir_call_step_begun(const struct weir_job_flow *flow, uint64_t bytes)

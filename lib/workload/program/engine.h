@@ -40,6 +40,7 @@ struct weir_member {
 	struct weir_op_slot *first_call; /* the oldest unfinished one, which alone may be open */
 	struct weir_op_slot *last_call;
 	uint32_t entered; /* how many calls it has entered */
+	uint32_t called; /* `entered` + 1, if data has come for the next; otherwise less */
 	uint32_t open_flows; /* those that the open call still waits for; 0 if there is none */
 	struct weir_member_figures figures;
 	/* A shallow copy of the communicator's graph, which has the size of the open call. */
@@ -91,8 +92,12 @@ struct weir_program_run {
 /* ranks.c */
 /* A call has finished. The rank goes on at once, unless it is the caller. */
 void weir_rank_finish_call(struct weir_op_slot *call, uint64_t now_ps);
+/* Asks a source that had nothing to add for now once more. */
+void weir_rank_ask_again(struct weir_rank_run *rank, uint64_t now_ps);
 
 /* calls.c */
+/* As weir_program_take_arrived(). */
+void weir_member_take_arrived(const struct weir_member *member, uint64_t *bytes);
 /* Makes the job's graph dispatch to the members' own. */
 void weir_calls_install(struct weir_graph *graph);
 /* Enters the member's first call, which may finish before this returns. */

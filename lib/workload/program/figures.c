@@ -9,14 +9,19 @@ double weir_program_fraction_done(const struct weir_job *job, unsigned int worke
 {
 	const double expected = (double)job->spec->program->expected_ops * job->graph.iterations;
 	const double share = (double)job->shards[worker].task_count / job->spec->from.count;
-	uint64_t ops = 0;
+	const struct weir_program_source *source = job->spec->program->source;
+	double done = 0;
 
 	if (atomic_load(&job->ended))
 		return share;
 	for (const struct weir_rank_run *rank = job->shards[worker].ranks; rank != NULL;
-	     rank = rank->next_of_worker)
-		ops += rank->figures.ops;
-	return expected > 0 ? fmin((double)ops / expected, share) : 0;
+	     rank = rank->next_of_worker) {
+		if (source->fraction_done != NULL && rank->is_open)
+			done += source->fraction_done(&rank->view) / job->spec->from.count;
+		else if (expected > 0)
+			done += (double)rank->figures.ops / expected;
+	}
+	return fmin(done, share);
 }
 
 void weir_program_report(const struct weir_job *job, struct weir_job_report *report)

@@ -65,6 +65,30 @@ weir_op_id weir_program_add(struct weir_program_rank *view, const struct weir_op
 	return slot->id;
 }
 
+static const struct weir_rank_run *run_of(const struct weir_program_rank *view)
+{
+	G_STATIC_ASSERT(offsetof(struct weir_rank_run, view) == 0);
+	return (const void *)view;
+}
+
+bool weir_program_has_finished(const struct weir_program_rank *view, weir_op_id id)
+{
+	return id == 0 || run_of(view)->slots[id % view->program->window].id != id;
+}
+
+bool weir_program_is_called(const struct weir_program_rank *view, uint32_t communicator)
+{
+	const struct weir_member *member = find_member(run_of(view), communicator);
+
+	return member->called > member->entered;
+}
+
+void weir_program_take_arrived(struct weir_program_rank *view, uint32_t communicator,
+			       uint64_t *bytes)
+{
+	weir_member_take_arrived(find_member(run_of(view), communicator), bytes);
+}
+
 void weir_program_fail(struct weir_program_rank *view, const char *why)
 {
 	struct weir_rank_run *rank = WEIR_CONTAINER(view, struct weir_rank_run, view);
@@ -119,7 +143,7 @@ static void check(struct weir_rank_run *rank, struct weir_op_slot *slot, uint64_
 	for (unsigned int i = 0; i < WEIR_OP_MAX_NEEDS; i++) {
 		const weir_op_id need = slot->op.needs[i];
 
-		if (need != 0 && rank->slots[need % rank->view.program->window].id == need) {
+		if (!weir_program_has_finished(&rank->view, need)) {
 			push(&rank->slots[need % rank->view.program->window].waiters, slot);
 			return;
 		}
@@ -250,6 +274,14 @@ void weir_rank_finish_call(struct weir_op_slot *call, uint64_t now_ps)
 {
 	push(&call->rank->to_finish, call);
 	advance(call->rank, now_ps, now_ps);
+}
+
+void weir_rank_ask_again(struct weir_rank_run *rank, uint64_t now_ps)
+{
+	if (!rank->is_running || rank->unfolded != WEIR_UNFOLDED_FOR_NOW)
+		return;
+	rank->unfolded = WEIR_UNFOLDED_SOME;
+	advance(rank, now_ps, now_ps);
 }
 
 static void begin_iteration(struct weir_rank_run *rank)
