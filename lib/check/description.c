@@ -8,6 +8,8 @@
 #include "check/bisection.h"
 #include "check/tiers.h"
 #include "check/warnings.h"
+#include "program/inference/inference.h"
+#include "program/trace/trace.h"
 #include "result/uplinks.h"
 #include "spec/buffer_plan.h"
 #include "spec/replay_buffer.h"
@@ -118,6 +120,20 @@ static void add_port(json_t *ports, const struct weir_lab *lab, uint32_t index)
 	add_own_classes(json_object_get(ports, json_string_value(name)), lab, index);
 }
 
+static json_t *describe_requests(const struct weir_job_spec *job)
+{
+	const struct weir_inference *inference = weir_inference_of(job->program);
+	const struct weir_inference_plan *plan = &inference->plan;
+	const uint32_t last = plan->request_count - 1;
+
+	return json_pack("{s:I, s:I, s:I, s:I, s:f}", "count", (json_int_t)plan->request_count,
+			 "prompt_tokens", (json_int_t)inference->prompt_tokens, "output_tokens",
+			 (json_int_t)inference->output_tokens, "kv_token_bytes",
+			 (json_int_t)plan->kv_bytes, "span_s",
+			 weir_seconds(plan->requests != NULL ? plan->requests[last].arrival_ps
+							     : last * plan->typical.arrival_ps));
+}
+
 static json_t *describe_job(const struct weir_job_spec *job)
 {
 	const struct weir_cc_algorithm *cc = job->transport.cc.algorithm;
@@ -133,11 +149,14 @@ static json_t *describe_job(const struct weir_job_spec *job)
 		return json_pack("{s:s, s:i, s:i, s:i}", "pattern", pattern, "senders", senders,
 				 "priority", job->priority, "frame_bytes",
 				 (int)job->stream.frame_bytes);
-	return json_pack("{s:s, s:i, s:i, s:I, s:I, s:s}", "pattern", pattern, "senders", senders,
-			 "priority", job->priority, "size_bytes",
-			 (json_int_t)job->messages.size_bytes, "iterations",
-			 (json_int_t)job->messages.iterations, "congestion",
-			 cc != NULL ? cc->name : "none");
+	return json_pack(
+		"{s:s, s:i, s:i, s:o*, s:I, s:s, s:o*, s:o*}", "pattern", pattern, "senders",
+		senders, "priority", job->priority, "size_bytes",
+		job->program == NULL ? json_integer((json_int_t)job->messages.size_bytes) : NULL,
+		"iterations", (json_int_t)job->messages.iterations, "congestion",
+		cc != NULL ? cc->name : "none", "trace",
+		job->pattern == WEIR_PATTERN_TRACE ? weir_trace_describe(job->program) : NULL,
+		"requests", job->pattern == WEIR_PATTERN_INFERENCE ? describe_requests(job) : NULL);
 }
 
 static json_t *describe_size(const struct weir_lab *lab)

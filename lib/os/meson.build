@@ -6,6 +6,7 @@ sources += files(
   'memory.c',
   'output.c',
   'secret.c',
+  'paged_file.c',
   'shell.c',
   'spool.c',
   'system.c',

@@ -109,6 +109,10 @@ int weir_read_stragglers(const struct weir_job_reader *reader);
 int weir_finish_program(const struct weir_job_reader *reader);
 extern const struct weir_key weir_training_keys[];
 int weir_finish_training(const struct weir_job_reader *reader);
+extern const struct weir_key weir_inference_keys[], weir_trace_keys[];
+int weir_read_pools(const struct weir_job_reader *reader);
+int weir_finish_inference(const struct weir_job_reader *reader);
+int weir_finish_trace(const struct weir_job_reader *reader);
 
 /* Reads each job's `after`, once all jobs have their names. */
 int weir_read_after(struct weir_profile *profile, const struct weir_setting *jobs,

@@ -76,6 +76,11 @@ static const struct pattern {
 	[WEIR_PATTERN_TRAINING] = {GROUP(any_ranks_key, weir_training_keys, weir_straggler_keys,
 					 weir_round_keys),
 				   weir_finish_training},
+	[WEIR_PATTERN_INFERENCE] = {WEIR_TABLES(job_keys, warmup_key, weir_inference_keys,
+						weir_message_keys),
+				    weir_read_pools, weir_finish_inference},
+	[WEIR_PATTERN_TRACE] = {GROUP(any_ranks_key, weir_trace_keys, weir_round_keys),
+				weir_finish_trace},
 };
 
 /* The first pattern that has a key, or NULL. */

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The figures of a job whose ranks each run a graph: its steps, and its groups of ranks. */
+#include "program/trace/trace.h"
 #include "program/training.h"
 #include "result/collector.h"
 
@@ -61,6 +62,12 @@ static void put_groups(json_t *groups, const struct weir_program_report *report)
 
 	for (uint32_t i = 0; i < program->communicator_count; i++) {
 		const struct weir_communicator *communicator = &program->communicators[i];
+		struct weir_member_figures *const *own = members;
+
+		members += communicator->member_count;
+		if (communicator->group == NULL)
+			continue;
+
 		struct group *group = g_hash_table_lookup(by_name, communicator->group);
 
 		if (group == NULL) {
@@ -69,8 +76,7 @@ static void put_groups(json_t *groups, const struct weir_program_report *report)
 			g_hash_table_insert(by_name, communicator->own_group, group);
 			g_ptr_array_add(in_order, group);
 		}
-		add_communicator(group, communicator, members);
-		members += communicator->member_count;
+		add_communicator(group, communicator, own);
 	}
 	for (unsigned int i = 0; i < in_order->len; i++)
 		put_group(groups, in_order->pdata[i]);
@@ -120,14 +126,22 @@ static void put_training(json_t *job, const struct weir_job_report *report)
 		put_group(groups, &(struct group){.name = always[i]});
 }
 
+static void put_trace(json_t *job, const struct weir_job_report *report)
+{
+	put_steps(job, report, report->graph->job->from.count);
+	json_object_set_new(job, "trace", weir_trace_describe(report->program->program));
+}
+
 void weir_collect_program(json_t *job, const struct weir_job_report *report)
 {
 	const struct weir_job_spec *spec = report->graph->job;
 
 	if (spec->pattern == WEIR_PATTERN_TRAINING)
 		put_training(job, report);
+	else if (spec->pattern == WEIR_PATTERN_INFERENCE)
+		weir_collect_inference(job, report);
 	else
-		put_steps(job, report, spec->from.count);
+		put_trace(job, report);
 	put_groups(json_object_get(job, "groups") ?: weir_put_object(job, "groups"),
 		   report->program);
 }

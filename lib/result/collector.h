@@ -69,6 +69,7 @@ void weir_collect_messages(const struct weir_lab *lab, json_t *job,
 			   const struct weir_job_report *report);
 /* What only a job of a program has, and busbw over algbw of a collective. */
 void weir_collect_program(json_t *job, const struct weir_job_report *report);
+void weir_collect_inference(json_t *job, const struct weir_job_report *report);
 double weir_bus_factor(const struct weir_job_spec *spec);
 /* What a job with a fixed rate has. */
 void weir_collect_rate(struct weir_collector *collector, json_t *job,

@@ -2,6 +2,7 @@
 sources += files(
   'collect.c',
   'collect_bottleneck.c',
+  'collect_inference.c',
   'collect_jobs.c',
   'collect_messages.c',
   'collect_nodes.c',

@@ -18,10 +18,12 @@ const char *const weir_pattern_names[] = {
 	[WEIR_PATTERN_RPC] = "rpc",
 	[WEIR_PATTERN_BACKGROUND] = "background",
 	[WEIR_PATTERN_MATRIX] = "matrix",
+	[WEIR_PATTERN_TRAINING] = "training",
+	[WEIR_PATTERN_INFERENCE] = "inference",
+	[WEIR_PATTERN_TRACE] = "trace",
 	[WEIR_PATTERN_STREAM] = "stream",
 	[WEIR_PATTERN_PAUSE_STORM] = "pause-storm",
 	[WEIR_PATTERN_REPLAY] = "replay",
-	[WEIR_PATTERN_TRAINING] = "training",
 	NULL,
 };
 

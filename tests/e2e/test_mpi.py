@@ -64,6 +64,10 @@ jobs = {
   llm = { pattern = "training"; ranks = "h0-h3:0"; model = { layers = 2; hidden = 32; };
           parallel = { pp = 2; }; batch = { sequence = 16; micro_batches = 2; }; gpu_flops = 1e12;
           iterations = 2; after = "within"; };
+  serve = { pattern = "inference"; requests = { rate = 1e5; count = 6; prompt = 8; output = 3; };
+            model = { layers = 1; latent = 8; hidden = 32; experts = 4; experts_per_token = 2; };
+            prefill = { ranks = "h0:0"; token_time = "1us"; };
+            decode = { ranks = "h1-h3:0"; ep = 3; step_time = "5us"; }; };
   stream = { pattern = "stream"; from = "h2"; to = "h1"; rate = "100M"; frames = 20; };
   replay = { pattern = "replay"; file = "in.pcap"; from = "h0"; to = "h3"; };
   storm = { pattern = "pause-storm"; from = "h3"; duration = "50us"; };
@@ -188,6 +192,7 @@ def test_three_processes_run_every_pattern(weir, mpirun, switch, tmp_path):
     for key in ("offered_bytes", "compute_s", "bubble_s"):
         assert live["jobs"]["llm"][key] == simulated["jobs"]["llm"][key]
     assert live["jobs"]["llm"]["start_s"] >= live["jobs"]["within"]["completion_s"]
+    assert live["jobs"]["serve"]["decode"]["tokens"] == 6 * 3
     timeline = (tmp_path / "t.json").read_text()
     assert timeline.count('"name":"llm rank') == 4 and timeline.count('"MLP, backward"') == 16
     assert live["jobs"]["storm"]["storm_frames"] > 0 and live["jobs"]["stream"]["sent_bps"] > 0

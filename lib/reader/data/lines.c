@@ -6,24 +6,38 @@
 #define SEPARATORS " \t,;\""
 #define MAX_DATA_BYTES (256 << 20)
 
+int weir_lines_open(struct weir_lines *lines, const struct weir_job_reader *reader, const char *key)
+{
+	const struct weir_setting *given = weir_job_given(reader, key);
+
+	*lines = (struct weir_lines){.err = reader->err};
+	if (weir_value_path(given, reader->path, &lines->path, reader->err) < 0)
+		return -EINVAL;
+
+	const int rc = weir_text_read_digested(lines->path, MAX_DATA_BYTES, &lines->text,
+					       &reader->job->data_digest, reader->err);
+
+	lines->unread = lines->text;
+	if (rc < 0) {
+		weir_error_prefix(reader->err, "cannot read %.600s", lines->path);
+		weir_setting_locate(given, reader->err);
+	}
+	return rc;
+}
+
+void weir_lines_close(struct weir_lines *lines)
+{
+	g_free(lines->path);
+	g_free(lines->text);
+}
+
 int weir_lines_read(const struct weir_job_reader *reader, const char *key,
 		    int (*read)(struct weir_lines *lines, const struct weir_job_reader *reader))
 {
-	const struct weir_setting *given = weir_job_given(reader, key);
-	g_autofree char *path = NULL;
-	g_autofree char *text = NULL;
+	struct weir_lines lines;
+	const int rc = weir_lines_open(&lines, reader, key) ?: read(&lines, reader);
 
-	if (weir_value_path(given, reader->path, &path, reader->err) < 0)
-		return -EINVAL;
-
-	const int rc = weir_text_read_digested(path, MAX_DATA_BYTES, &text,
-					       &reader->job->data_digest, reader->err);
-
-	if (rc == 0)
-		return read(&(struct weir_lines){.path = path, .unread = text, .err = reader->err},
-			    reader);
-	weir_error_prefix(reader->err, "cannot read %.600s", path);
-	weir_setting_locate(given, reader->err);
+	weir_lines_close(&lines);
 	return rc;
 }
 

@@ -79,6 +79,11 @@ static struct weir_rows jobs_with_steps(json_t *result)
 	return jobs_with(result, "step_s");
 }
 
+static struct weir_rows jobs_with_requests(json_t *result)
+{
+	return jobs_with(result, "requests");
+}
+
 /* Each group of ranks that made any call, as "JOB.GROUP". */
 static struct weir_rows groups(json_t *result)
 {
@@ -339,6 +344,10 @@ const struct weir_run_table weir_job_tables[] = {
 		{">ranks", "ranks"}, {">step", "step_s"}, {">compute", "compute_s"},
 		{">bubble", "bubble_s"}, {">exposed", "exposed_s"}, {">GPU idle", "gpu_idle_share"},
 		{">tokens/s", "tokens_per_second"}}},
+	{"Requests", jobs_with_requests, "job", {
+		{">served", "requests"}, {">tokens/s", "tokens_per_second"},
+		{">TTFT p50", "ttft.p50_s"}, {">p99", "ttft.p99_s"}, {">network", "ttft_network_share"},
+		{">ITL p50", "itl.p50_s"}, {">p99", "itl.p99_s"}, {">network", "itl_network_share"}}},
 	{"Groups of ranks", groups, "group", {
 		{">ranks", "ranks"}, {">calls", "calls"}, {">on the wire", "offered_bytes"},
 		{">local", "local_bytes"}, {">a call", "call_s"}, {">busbw", "busbw_bps"}}},

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: BSD-3-Clause
+sources += files(
+  'decode.c',
+  'inference.c',
+  'prefill.c',
+  'steps.c',
+)
