@@ -33,6 +33,7 @@ layers = [
   'port/monitor',
   'switch/tables',
   'switch',
+  'switch/vxlan',
   'rib',
   'host',
   'cm',

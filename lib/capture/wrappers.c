@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "capture/wrappers.h"
+#include "wire/vxlan.h"
 
 #include <netinet/in.h>
 #include <pcap/dlt.h>
@@ -90,14 +91,7 @@ struct weir_erspan_header {
 #define ERSPAN_PLATFORM_SHIFT 26
 
 /* RFC 7348. Linux's default port is older than the standard's. */
-struct weir_vxlan_header {
-	uint8_t flags, reserved[3];
-	uint32_t vni; /* its high 24 bits */
-};
-
-#define VXLAN_PORT 4789
 #define VXLAN_LINUX_PORT 8472
-#define VXLAN_HAS_VNI 0x08
 
 /* The record becomes that of its bytes from `at` up to `end_at`. */
 static enum weir_unwrapping enter(struct weir_record *record, int link_type, uint32_t at,
@@ -363,8 +357,8 @@ static enum weir_unwrapping unwrap_vxlan(struct weir_record *record, const struc
 	const uint8_t *udp = record->frame + carrier->at, *vxlan = udp + WEIR_UDP_BYTES;
 	const uint16_t port = WEIR_GET(udp, udp, dst_port);
 
-	if ((port != VXLAN_PORT && port != VXLAN_LINUX_PORT) ||
-	    !(WEIR_GET(vxlan, vxlan, flags) & VXLAN_HAS_VNI))
+	if ((port != WEIR_VXLAN_UDP_PORT && port != VXLAN_LINUX_PORT) ||
+	    !(WEIR_GET(vxlan, vxlan, flags) & WEIR_VXLAN_HAS_VNI))
 		return WEIR_NOT_WRAPPED;
 	record->parsed.vni = WEIR_GET(vxlan, vxlan, vni) >> 8;
 	return enter_overlay(record, carrier, DLT_EN10MB, bytes);

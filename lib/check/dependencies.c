@@ -10,6 +10,7 @@
 struct weir_tree_place {
 	uint32_t depth; /* 1 for a root */
 	uint32_t up_port;
+	uint32_t root;
 };
 
 static bool is_transparent(const struct weir_node_spec *node)
@@ -22,7 +23,7 @@ static void build_tree(struct weir_dependencies *graph, uint32_t root, uint32_t 
 	const struct weir_lab *lab = graph->lab;
 	uint32_t queued = 0;
 
-	graph->places[root].depth = 1;
+	graph->places[root] = (struct weir_tree_place){.depth = 1, .root = root};
 	queue[queued++] = root;
 	for (uint32_t i = 0; i < queued; i++) {
 		WEIR_FOR_EACH_LINK(port, lab, queue[i]) {
@@ -31,7 +32,7 @@ static void build_tree(struct weir_dependencies *graph, uint32_t root, uint32_t 
 			if (!is_transparent(&lab->nodes[far]) || graph->places[far].depth != 0)
 				continue;
 			graph->places[far] = (struct weir_tree_place){
-				graph->places[queue[i]].depth + 1, lab->ports[port].peer};
+				graph->places[queue[i]].depth + 1, lab->ports[port].peer, root};
 			queue[queued++] = far;
 		}
 	}
@@ -77,6 +78,10 @@ void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uin
 
 	uint32_t out = ports[to].peer;
 
+	/* Routers that are joined through a layer 2 tenant are in no one tree. */
+	if (graph->places[ports[in].node].root != graph->places[ports[out].node].root ||
+	    graph->places[ports[in].node].depth == 0 || graph->places[ports[out].node].depth == 0)
+		return;
 	while (ports[in].node != ports[out].node) {
 		const struct weir_tree_place *near = &graph->places[ports[in].node];
 		const struct weir_tree_place *far = &graph->places[ports[out].node];

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "check/lossless.h"
 
+#include <glib.h>
+
 #include "base/units.h"
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/buffer_plan.h"
 #include "spec/rank_path.h"
+#include "spec/vxlan.h"
 #include "wire/ip.h"
 
 /* The first fault of a kind, and how many there are. */
@@ -148,6 +151,76 @@ static void find_small_ipv6_mtu(struct finding *f, uint32_t port)
 	if (ip->version == 6 && spec->mtu_bytes < WEIR_IPV6_MIN_MTU_BYTES)
 		FOUND(f, "%s has an MTU of %u, which other IPv6 stacks refuse; raise mtu to %u",
 		      LABEL(f->lab, port), spec->mtu_bytes, WEIR_IPV6_MIN_MTU_BYTES);
+}
+
+/* The longest packet of RoCE that an MTU lets a host send. */
+static uint32_t longest_roce_bytes(uint32_t mtu_bytes)
+{
+	const uint32_t header_bytes = WEIR_IPV6_BYTES + WEIR_UDP_BYTES + WEIR_BTH_BYTES +
+				      WEIR_RETH_BYTES + WEIR_IMMEDIATE_BYTES + WEIR_ICRC_BYTES;
+	uint32_t pmtu_bytes = WEIR_MAX_PMTU_BYTES;
+
+	while (pmtu_bytes + header_bytes - (WEIR_IPV6_BYTES - WEIR_IPV4_BYTES) > mtu_bytes &&
+	       pmtu_bytes > 0)
+		pmtu_bytes /= 2;
+	return MIN(mtu_bytes, pmtu_bytes + header_bytes);
+}
+
+/* This looks at all ports at once, since one tenant's MTU concerns the whole underlay. */
+static void find_small_underlay_mtu(struct finding *f, G_GNUC_UNUSED uint32_t index)
+{
+	const struct weir_lab *lab = f->lab;
+	uint32_t inner_bytes = 0;
+
+	for (uint32_t port = 0; port < lab->port_count; port++) {
+		if (weir_port_is_access(lab, port))
+			inner_bytes = MAX(inner_bytes, lab->ports[port].mtu_bytes);
+	}
+	for (uint32_t port = 0; port < lab->port_count; port++) {
+		const uint32_t mtu_bytes = lab->ports[port].mtu_bytes;
+
+		if (weir_port_is_underlay(lab, port) &&
+		    mtu_bytes < longest_roce_bytes(inner_bytes) + WEIR_VXLAN_OVERHEAD_BYTES)
+			FOUND(f,
+			      "%s has an MTU of %u, but a tenant has one of %u and VXLAN adds %d "
+			      "bytes, so its longest RoCE packets are lost; raise the underlay's "
+			      "mtu "
+			      "to %u",
+			      LABEL(lab, port), mtu_bytes, inner_bytes, WEIR_VXLAN_OVERHEAD_BYTES,
+			      inner_bytes + WEIR_VXLAN_OVERHEAD_BYTES);
+	}
+}
+
+static void find_lossy_tunnels(struct finding *f, uint32_t index)
+{
+	const struct weir_lab *lab = f->lab;
+	const struct weir_vtep_spec *vtep = weir_node_vtep(&lab->nodes[index]);
+
+	if (vtep == NULL || vtep->dscp == WEIR_VXLAN_INHERIT_DSCP)
+		return;
+
+	const unsigned int outer = lab->dscp_priority[vtep->dscp];
+
+	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(lab) & ~(1U << outer))
+		FOUND(f,
+		      "class %s leaves its lossless priority %u in the tunnels of %s: their DSCP "
+		      "of "
+		      "%u is priority %u; set vxlan.dscp to \"inherit\"",
+		      lab->classes[p].name, p, lab->nodes[index].name, vtep->dscp, outer);
+}
+
+static void find_tunnels_without_ecn(struct finding *f, uint32_t index)
+{
+	const struct weir_vtep_spec *vtep = weir_node_vtep(&f->lab->nodes[index]);
+
+	for (unsigned int p = 0; vtep != NULL && !vtep->copies_ecn && p < WEIR_PRIORITIES; p++) {
+		if (f->lab->classes[p].ecn.enabled)
+			FOUND(f,
+			      "the underlay cannot mark class %s in the tunnels of %s, which are "
+			      "not "
+			      "ECN-capable; set vxlan.ecn = true",
+			      f->lab->classes[p].name, f->lab->nodes[index].name);
+	}
 }
 
 /* A fabric makes no such port, so it is likely a wrong name for one that the fabric made. */
@@ -428,6 +501,9 @@ void weir_lossless_warn(const struct weir_spec *spec, json_t *warnings)
 		{"small_headroom", find_small_headroom, lab->port_count},
 		{"mtu_mismatch", find_mtu_mismatch, lab->port_count},
 		{"small_ipv6_mtu", find_small_ipv6_mtu, lab->port_count},
+		{"small_underlay_mtu", find_small_underlay_mtu, lab->tenant_count > 0},
+		{"lossy_tunnels", find_lossy_tunnels, lab->node_count},
+		{"tunnels_without_ecn", find_tunnels_without_ecn, lab->node_count},
 		{"idle_port", find_idle_port, lab->port_count},
 		{"pfc_mismatch", find_pfc_mismatch, lab->port_count},
 		{"dscp_untrusted", find_untrusted_dscp, lab->port_count},

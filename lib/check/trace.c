@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "check/tiers.h"
+#include "routing/overlay.h"
 #include "routing/routes.h"
 #include "routing/segments.h"
 #include "spec/prefix.h"
@@ -97,7 +98,10 @@ static uint32_t connected_port(const struct tracer *t, uint32_t router,
 {
 	const struct weir_node_spec *to = &t->lab->nodes[t->to];
 	const struct weir_segment *segment = weir_port_segment(t->lab, to->first_port);
+	const uint32_t access = weir_overlay_access_port(t->lab, to->first_port);
 
+	if (access != WEIR_NO_PORT)
+		return t->lab->ports[access].node == router ? access : WEIR_NO_PORT;
 	for (uint32_t i = 0; i < segment->router_count; i++) {
 		const struct weir_port_spec *port = &t->lab->ports[segment->members[i]];
 		const struct weir_prefix *subnet = &port->addresses[to->host.ip.version == 6];
@@ -109,11 +113,21 @@ static uint32_t connected_port(const struct tracer *t, uint32_t router,
 	return WEIR_NO_PORT;
 }
 
+/* The address to which the routers send: the destination's own, or its VTEP's. */
+static const struct weir_ip *underlay_address(const struct tracer *t)
+{
+	const struct weir_node_spec *to = &t->lab->nodes[t->to];
+	const uint32_t access = weir_overlay_access_port(t->lab, to->first_port);
+
+	return access != WEIR_NO_PORT ? &t->lab->nodes[t->lab->ports[access].node].sw.vtep->source
+				      : &to->host.ip;
+}
+
 /* Puts a router on the path, and looks up its route. */
 static void enter(struct tracer *t, uint32_t router)
 {
 	const struct weir_routes *routes = &t->routes[router];
-	const struct weir_route *route = weir_routes_find(routes, &t->lab->nodes[t->to].host.ip);
+	const struct weir_route *route = weir_routes_find(routes, underlay_address(t));
 	const uint32_t port = connected_port(t, router, route);
 	struct node_state *state = &t->states[router];
 
@@ -207,6 +221,19 @@ static void explore(struct tracer *t, uint32_t first_router)
 	}
 }
 
+/* Between the hosts of a layer 2 tenant. Those behind bridges of their own are not followed. */
+static struct weir_trace_end bridge_from(struct tracer *t, uint32_t port)
+{
+	const uint32_t access = weir_overlay_access_port(t->lab, port);
+
+	if (access == WEIR_NO_PORT ||
+	    weir_overlay_access_port(t->lab, t->lab->nodes[t->to].first_port) == WEIR_NO_PORT)
+		return (struct weir_trace_end){WEIR_ARRIVES, t->to};
+	if (is_new(t, access))
+		explore(t, t->lab->ports[access].node);
+	return hand_over(t, port, access);
+}
+
 static struct weir_trace_end send_from(struct tracer *t, uint32_t from)
 {
 	const struct weir_node_spec *node = &t->lab->nodes[from], *to = &t->lab->nodes[t->to];
@@ -214,6 +241,8 @@ static struct weir_trace_end send_from(struct tracer *t, uint32_t from)
 
 	if (node->host.ip.version != to->host.ip.version)
 		return (struct weir_trace_end){WEIR_OTHER_IP_VERSION, from};
+	if (t->lab->ports[node->first_port].tenant != 0 && weir_routed_tenant(t->lab, node) == NULL)
+		return bridge_from(t, node->first_port);
 	if (weir_ip_same_subnet(&node->host.ip, &to->host.ip, node->host.prefix_bits))
 		return deliver(t, node->first_port);
 	if (node->host.gateway.version == 0)
@@ -256,6 +285,11 @@ static void note_losses(struct tracer *t, uint32_t first_from, struct weir_trace
 	}
 }
 
+static uint16_t tenant_of(const struct weir_lab *lab, uint32_t host)
+{
+	return lab->ports[lab->nodes[host].first_port].tenant;
+}
+
 static void trace_to(struct tracer *t, uint32_t to)
 {
 	const struct weir_lab *lab = t->lab;
@@ -265,8 +299,9 @@ static void trace_to(struct tracer *t, uint32_t to)
 	t->loops = false;
 	t->trace->pairs += count * (count - 1);
 	for (uint32_t from = 0; from < lab->node_count; from++) {
-		/* Each plane keeps to itself. */
+		/* Each plane keeps to itself, and so does each tenant. */
 		if (t->states[from].alike_count == 0 || from == to ||
+		    tenant_of(lab, from) != tenant_of(lab, to) ||
 		    lab->nodes[from].host.is_second_plane != lab->nodes[to].host.is_second_plane)
 			continue;
 
@@ -316,7 +351,8 @@ static void chain_alike_hosts(struct tracer *t, uint32_t router)
 
 		if (!serves_one_host(t, port))
 			continue;
-		if (first != NO_HOST && are_alike(t->lab, &nodes[first].host, &nodes[host].host)) {
+		if (first != NO_HOST && tenant_of(t->lab, first) == tenant_of(t->lab, host) &&
+		    are_alike(t->lab, &nodes[first].host, &nodes[host].host)) {
 			t->states[host].alike_count = 0;
 			t->states[first].alike_count++;
 			t->states[last].next_alike = host;

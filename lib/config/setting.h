@@ -66,6 +66,17 @@ static inline const struct weir_setting *weir_setting_first(const struct weir_se
 	return setting == NULL || setting->text != NULL ? setting : TAILQ_FIRST(&setting->children);
 }
 
+/* As WEIR_FOR_EACH_SETTING(), but a group is one item. */
+#define WEIR_FOR_EACH_ITEM(item, setting) \
+	for (const struct weir_setting *(item) = weir_setting_first_item(setting); (item) != NULL; \
+	     (item) = (item) == (setting) ? NULL : TAILQ_NEXT((item), siblings))
+
+static inline const struct weir_setting *weir_setting_first_item(const struct weir_setting *setting)
+{
+	return setting != NULL && setting->type == WEIR_SETTING_LIST ? weir_setting_first(setting)
+								     : setting;
+}
+
 unsigned int weir_setting_count(const struct weir_setting *setting);
 
 /* Returns NULL without memory. */

@@ -207,9 +207,8 @@ struct rte_mbuf *weir_pool_copy(struct weir_pool *pool, struct rte_mbuf *frame)
 
 	if (copy == NULL)
 		return NULL;
-	/* A full frame that a switch has tagged begins in the headroom. */
-	if (frame->data_len > rte_pktmbuf_tailroom(copy))
-		copy->data_off -= WEIR_VLAN_BYTES;
+	/* A frame that a switch has tagged or encapsulated begins in the headroom. */
+	copy->data_off = RTE_MIN(copy->data_off, frame->data_off);
 	if (frame->data_len > rte_pktmbuf_tailroom(copy)) {
 		weir_pool_put(pool, copy);
 		return NULL;

@@ -28,6 +28,7 @@ struct weir_pool {
 	/* Nothing can read or damage its frames' ICRCs, so hosts neither compute nor check them. */
 	bool omits_icrcs;
 	/* The rest is for a heap pool. */
+	uint16_t push_bytes; /* more headroom, for a tunnel's headers. Set it before any use */
 	struct weir_frame_heap *heap; /* NULL until it is needed */
 	int64_t in_use; /* frames taken, less frames given back */
 	struct weir_pool_cache caches[2]; /* of ordinary frames, and of whole ones */

@@ -50,7 +50,9 @@ static struct weir_frame_heap *heap_of(struct weir_pool *pool)
 
 struct weir_pool weir_pool_share(struct weir_pool *first)
 {
-	return (struct weir_pool){.room_bytes = first->room_bytes, .heap = heap_of(first)};
+	return (struct weir_pool){.room_bytes = first->room_bytes,
+				  .push_bytes = first->push_bytes,
+				  .heap = heap_of(first)};
 }
 
 void weir_frame_heap_destroy(struct weir_frame_heap *heap)
@@ -64,9 +66,9 @@ void weir_frame_heap_destroy(struct weir_frame_heap *heap)
 	g_free(heap);
 }
 
-static uint16_t headroom_bytes(bool whole)
+static uint16_t headroom_bytes(const struct weir_pool *pool, bool whole)
 {
-	return whole ? RTE_PKTMBUF_HEADROOM : HEADROOM_BYTES;
+	return whole ? RTE_PKTMBUF_HEADROOM : HEADROOM_BYTES + pool->push_bytes;
 }
 
 /* Returns memory for one frame, or NULL. */
@@ -99,7 +101,7 @@ static __rte_noinline void refill(struct weir_pool *pool, bool whole)
 	struct weir_pool_cache *cache = &pool->caches[whole];
 	GPtrArray *spare = heap->spare[whole];
 	const size_t bytes =
-		RTE_CACHE_LINE_ROUNDUP(BUFFER_AT + headroom_bytes(whole) +
+		RTE_CACHE_LINE_ROUNDUP(BUFFER_AT + headroom_bytes(pool, whole) +
 				       (whole ? WEIR_WHOLE_ROOM_BYTES : pool->room_bytes));
 	struct rte_mbuf *frame;
 
@@ -134,7 +136,7 @@ struct rte_mbuf *weir_pool_get_from_heap(struct weir_pool *pool, bool whole)
 	struct rte_mbuf *frame = cache->frames[--cache->count];
 
 	pool->in_use++;
-	frame->data_off = headroom_bytes(whole);
+	frame->data_off = headroom_bytes(pool, whole);
 	weir_frame_set_held(frame, 0);
 	weir_frame_meta(frame)->elided_bytes = 0;
 	return frame;

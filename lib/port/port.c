@@ -159,3 +159,11 @@ struct rte_mbuf *weir_port_make_xoff(struct weir_port *port, uint64_t now_ps)
 	xoff->sent_ps = now_ps;
 	return frame;
 }
+
+struct weir_pool weir_pool_for_lab(const struct weir_lab *lab)
+{
+	struct weir_pool pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
+
+	pool.push_bytes = lab->tenant_count > 0 ? RTE_CACHE_LINE_SIZE : 0;
+	return pool;
+}

@@ -87,6 +87,9 @@ struct weir_port {
 void weir_port_init(struct weir_port *port, struct weir_node *node, const struct weir_lab *lab,
 		    uint32_t index);
 
+/* A pool on the heap whose frames have the headroom that the lab's switches need. */
+struct weir_pool weir_pool_for_lab(const struct weir_lab *lab);
+
 /* Sets the rate at which it sends, which on a NIC stays a little under attachment.link_bps. */
 void weir_port_set_speed(struct weir_port *port, uint64_t speed_bps);
 

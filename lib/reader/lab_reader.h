@@ -45,6 +45,8 @@ int weir_read_classes(const struct weir_lab_reader *reader);
 int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_links(const struct weir_lab_reader *reader);
+/* Refuses a loop of bridges, wires and layer 2 tenants. */
+int weir_check_no_loops(const struct weir_lab_reader *reader);
 int weir_read_addresses(const struct weir_lab_reader *reader);
 /* Refuses settings that conflict with pfc = "hardware" at a port. */
 int weir_check_hardware_pfc(const struct weir_lab_reader *reader, uint32_t index);
@@ -84,6 +86,21 @@ int weir_read_switch_keys(const struct weir_setting *group, struct weir_switch_s
 /* Generates the addresses of one IP version that the lab omits. `room` is scratch space. */
 int weir_assign_addresses(const struct weir_lab_reader *reader, unsigned int version,
 			  struct weir_address_ranges *room);
+
+/* Reads a unicast MAC, from which `count` addresses count up. Without `given`, it does nothing. */
+int weir_read_mac(const struct weir_setting *given, uint32_t count, uint64_t *mac,
+		  struct weir_error *err);
+/* Reads a prefix that has no host bits. If it is no prefix, the error says what is `accepted`. */
+int weir_read_subnet(const struct weir_setting *setting, const char *accepted,
+		     struct weir_prefix *subnet, struct weir_error *err);
+/* Finds a switch's port or LAG by its name there, and sets its weir_port_interface(). */
+int weir_read_interface_name(const struct weir_lab *lab, const struct weir_node_spec *node,
+			     const struct weir_setting *name, uint32_t *port,
+			     struct weir_error *err);
+
+/* protocols/read_vxlan.c: the first comes before segments and addresses, and the second after. */
+int weir_read_tenants(const struct weir_lab_reader *reader);
+int weir_read_vteps(const struct weir_lab_reader *reader);
 
 /* protocols/read_lags.c */
 struct weir_lag_spec;

@@ -7,6 +7,7 @@
 #include "routing/segments.h"
 #include "spec/address_pool.h"
 #include "spec/lag.h"
+#include "spec/vxlan.h"
 
 /* Locally administered. The node's index follows, and then the port's or the endpoint's. */
 #define GENERATED_MAC UINT64_C(0x027700000000)
@@ -24,11 +25,17 @@ static int check_apart(const struct weir_lab_reader *reader,
 		       const struct weir_address_ranges *ranges, const char *key)
 {
 	char first[WEIR_PORT_LABEL_BYTES], second[WEIR_PORT_LABEL_BYTES];
+	/* Tenants may use the same addresses, so this has the last range of each. */
+	g_autofree const struct weir_address_range **lows =
+		g_new0(const struct weir_address_range *, reader->lab->tenant_count + 1);
 
-	for (size_t i = 1; i < ranges->count; i++) {
-		const struct weir_address_range *low = &ranges->at[i - 1], *high = &ranges->at[i];
+	for (size_t i = 0; i < ranges->count; i++) {
+		const struct weir_address_range *high = &ranges->at[i];
+		const uint16_t tenant = reader->lab->ports[high->port].tenant;
+		const struct weir_address_range *low = lows[tenant];
 
-		if (high->first <= low->last)
+		lows[tenant] = high;
+		if (low != NULL && high->first <= low->last)
 			return WEIR_REFUSE(blame(reader, key, high->port, low->port), reader->err,
 					   "%s and %s have the same address%s",
 					   weir_port_label(reader->lab, low->port, first),
@@ -38,6 +45,16 @@ static int check_apart(const struct weir_lab_reader *reader,
 						   : "");
 	}
 	return 0;
+}
+
+int weir_read_mac(const struct weir_setting *given, uint32_t count, uint64_t *mac,
+		  struct weir_error *err)
+{
+	if (given == NULL ||
+	    (given->text != NULL && weir_mac_parse(given->text, mac) && *mac != 0 &&
+	     !weir_mac_is_group(*mac) && !weir_mac_is_group(*mac + count - 1)))
+		return 0;
+	return weir_setting_reject(given, err, "a unicast address, as in \"02:00:00:00:00:01\"");
 }
 
 static int read_macs(const struct weir_lab_reader *reader, struct weir_address_ranges *ranges)
@@ -53,25 +70,13 @@ static int read_macs(const struct weir_lab_reader *reader, struct weir_address_r
 			continue;
 		port->mac = GENERATED_MAC | (uint64_t)port->node << 16 |
 			    (i - lab->nodes[port->node].first_port);
-		if (given != NULL &&
-		    (given->text == NULL || !weir_mac_parse(given->text, &port->mac) ||
-		     port->mac == 0 || weir_mac_is_group(port->mac) ||
-		     weir_mac_is_group(port->mac + count - 1)))
-			return weir_setting_reject(
-				given, reader->err,
-				"a unicast address, as in \"02:00:00:00:00:01\"");
+		if (weir_read_mac(given, count, &port->mac, reader->err) != 0)
+			return -EINVAL;
 		ranges->at[ranges->count++] =
 			(struct weir_address_range){port->mac, port->mac + count - 1, i};
 	}
 	weir_address_ranges_sort(ranges);
 	return check_apart(reader, ranges, "mac");
-}
-
-static bool is_unicast(const struct weir_ip *ip)
-{
-	if (ip->version == 4)
-		return ip->bytes[0] != 0 && ip->bytes[0] < 224;
-	return ip->bytes[0] != 0 && ip->bytes[0] != 0xff;
 }
 
 /* An IPv4 subnet's first and last addresses are not for hosts, unless it has no others. */
@@ -88,7 +93,7 @@ static bool fits_subnet(const struct weir_prefix *address, uint32_t count)
 static int read_address(const struct weir_setting *ip, uint32_t count, struct weir_prefix *address,
 			struct weir_error *err)
 {
-	if (!weir_prefix_parse(ip->text, address) || !is_unicast(&address->ip) ||
+	if (!weir_prefix_parse(ip->text, address) || !weir_ip_is_unicast(&address->ip) ||
 	    address->bits == 0)
 		return weir_setting_reject(ip, err,
 					   "a unicast address and its prefix length, as in "
@@ -135,6 +140,7 @@ static void settle_advertisement(const struct weir_lab_reader *reader, uint32_t 
 		port->advertisement.enabled =
 			port->is_unnumbered ||
 			weir_port_inherited(reader, index, "router_advertisement") != NULL;
+	port->advertisement.enabled &= !weir_port_is_bridged_access(reader->lab, index);
 }
 
 static int read_router_port(const struct weir_lab_reader *reader, uint32_t index)
@@ -196,7 +202,9 @@ static int read_given(const struct weir_lab_reader *reader, uint32_t port)
 		return 0;
 	if (node->kind == WEIR_NODE_HOST)
 		return read_host(reader, node);
-	return weir_node_is_router(node) ? read_router_port(reader, port) : 0;
+	return weir_node_is_router(node) && !weir_port_is_bridged_access(reader->lab, port)
+		       ? read_router_port(reader, port)
+		       : 0;
 }
 
 /* Refuses two ports for their addresses. */
@@ -248,7 +256,7 @@ static int check_no_overlap(const struct weir_lab_reader *reader, unsigned int v
 		for (uint32_t j = router->first_port; a->ip.version != 0 && j < i; j++) {
 			const struct weir_prefix *b = &ports[j].addresses[version == 6];
 
-			if (b->ip.version != 0 &&
+			if (b->ip.version != 0 && ports[i].tenant == ports[j].tenant &&
 			    weir_ip_same_subnet(&a->ip, &b->ip,
 						a->bits < b->bits ? a->bits : b->bits))
 				return refuse_pair(
@@ -292,6 +300,8 @@ static int check_gateway(const struct weir_lab_reader *reader, const struct weir
 /* Links between routers get addresses only of the versions that the lab has a use for. */
 static bool has_version(const struct weir_lab *lab, unsigned int version)
 {
+	if (version == 4 && lab->tenant_count > 0)
+		return true;
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		const struct weir_node_spec *node = &lab->nodes[lab->ports[i].node];
 
@@ -317,12 +327,33 @@ static int complete(const struct weir_lab_reader *reader, unsigned int version,
 	return rc ?: check_apart(reader, room, "ip");
 }
 
+/* A host is in the layer 2 tenant that bridges its segment, or else in that of its first router. */
+static void put_hosts_in_tenants(struct weir_lab *lab)
+{
+	if (lab->tenant_count == 0)
+		return;
+
+	g_autofree uint16_t *bridged_by = g_new0(uint16_t, lab->segments.count);
+
+	for (uint32_t port = 0; port < lab->port_count; port++) {
+		const uint32_t segment = lab->segments.of_port[port];
+
+		if (weir_port_is_bridged_access(lab, port))
+			bridged_by[segment] = lab->ports[port].tenant;
+		else if (lab->nodes[lab->ports[port].node].kind == WEIR_NODE_HOST)
+			lab->ports[port].tenant =
+				bridged_by[segment]
+					?: lab->ports[lab->segments.at[segment].members[0]].tenant;
+	}
+}
+
 int weir_read_addresses(const struct weir_lab_reader *reader)
 {
 	struct weir_lab *lab = reader->lab;
 	struct weir_address_ranges room = {.at = calloc(lab->port_count, 2 * sizeof(*room.at))};
 
 	weir_segments_find(lab, NULL, &lab->segments);
+	put_hosts_in_tenants(lab);
 
 	int rc = room.at == NULL ? WEIR_NO_MEMORY(reader->err) : read_macs(reader, &room);
 

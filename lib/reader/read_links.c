@@ -6,6 +6,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/lag.h"
+#include "spec/vxlan.h"
 
 static bool is_host(const struct weir_lab *lab, uint32_t port)
 {
@@ -60,6 +61,19 @@ static bool is_further_member(const struct weir_lab *lab, uint32_t port)
 	return end != WEIR_NO_PORT && weir_port_interface(lab, end) != end;
 }
 
+/* What bridges a port's frames: its node, or after all nodes, its layer 2 tenant. */
+static uint32_t bridge_of(const struct weir_lab *lab, uint32_t port)
+{
+	return weir_port_is_bridged_access(lab, port)
+		       ? lab->node_count + lab->ports[port].tenant - 1
+		       : lab->ports[port].node;
+}
+
+static bool is_routed(const struct weir_lab *lab, uint32_t port)
+{
+	return is_router(lab, port) && !weir_port_is_bridged_access(lab, port);
+}
+
 static int check_no_loop(const struct weir_lab_reader *reader, uint32_t *joined, uint32_t port)
 {
 	const struct weir_lab *lab = reader->lab;
@@ -68,11 +82,11 @@ static int check_no_loop(const struct weir_lab_reader *reader, uint32_t *joined,
 
 	/* A link that both of its ends name is looked at from the first. */
 	if (link == NULL || (peer < port && given_link(reader, peer) != NULL) ||
-	    is_router(lab, port) || is_router(lab, peer) || is_further_member(lab, port))
+	    is_routed(lab, port) || is_routed(lab, peer) || is_further_member(lab, port))
 		return 0;
 
-	const uint32_t near = root_of(joined, lab->ports[port].node);
-	const uint32_t far = root_of(joined, lab->ports[peer].node);
+	const uint32_t near = root_of(joined, bridge_of(lab, port));
+	const uint32_t far = root_of(joined, bridge_of(lab, peer));
 
 	if (near == far)
 		return WEIR_REFUSE(
@@ -82,6 +96,19 @@ static int check_no_loop(const struct weir_lab_reader *reader, uint32_t *joined,
 			"a LAG");
 	joined[near] = far;
 	return 0;
+}
+
+int weir_check_no_loops(const struct weir_lab_reader *reader)
+{
+	const struct weir_lab *lab = reader->lab;
+	g_autofree uint32_t *joined = g_new(uint32_t, lab->node_count + lab->tenant_count);
+	int rc = 0;
+
+	for (uint32_t i = 0; i < lab->node_count + lab->tenant_count; i++)
+		joined[i] = i;
+	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
+		rc = check_no_loop(reader, joined, port);
+	return rc;
 }
 
 static int join(const struct weir_lab_reader *reader, const struct weir_setting *link,
@@ -173,18 +200,12 @@ static int finish_port(const struct weir_lab_reader *reader, uint32_t index)
 int weir_read_links(const struct weir_lab_reader *reader)
 {
 	const struct weir_lab *lab = reader->lab;
-	uint32_t *joined = g_new(uint32_t, lab->node_count);
 	int rc = 0;
 
-	for (uint32_t node = 0; node < lab->node_count; node++)
-		joined[node] = node;
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = read_link(reader, port);
 	rc = rc ?: weir_read_lags(reader);
 	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
-		rc = check_no_loop(reader, joined, port);
-	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++)
 		rc = finish_port(reader, port);
-	g_free(joined);
 	return rc;
 }

@@ -8,7 +8,6 @@
 #include "reader/profile_reader.h"
 #include "routing/route_table.h"
 #include "routing/segments.h"
-#include "spec/lag.h"
 #include "spec/prefix.h"
 
 struct route_reader {
@@ -31,22 +30,12 @@ static const struct weir_key hop_keys[] = {
 	{0},
 };
 
-/* As WEIR_FOR_EACH_SETTING(), but a group is one item. */
-#define FOR_EACH_ITEM(item, setting) \
-	for (const struct weir_setting *(item) = first_item(setting); (item) != NULL; \
-	     (item) = (item) == (setting) ? NULL : TAILQ_NEXT((item), siblings))
-
-static const struct weir_setting *first_item(const struct weir_setting *setting)
-{
-	return setting != NULL && setting->type == WEIR_SETTING_LIST ? weir_setting_first(setting)
-								     : setting;
-}
-
-/* The router's port whose subnet holds an address, or WEIR_NO_PORT. */
+/* The router's port, in no tenant, whose subnet holds an address, or WEIR_NO_PORT. */
 static uint32_t port_facing(const struct route_reader *r, const struct weir_ip *ip)
 {
 	for (uint32_t i = r->node->first_port; i < r->node->first_port + r->node->port_count; i++) {
-		if (weir_prefix_holds(&r->lab->ports[i].addresses[ip->version == 6], ip))
+		if (r->lab->ports[i].tenant == 0 &&
+		    weir_prefix_holds(&r->lab->ports[i].addresses[ip->version == 6], ip))
 			return i;
 	}
 	return WEIR_NO_PORT;
@@ -74,33 +63,23 @@ static int place_address(const struct route_reader *r, const struct weir_setting
 	return 0;
 }
 
-/* The first member of the router's LAG with that name, or WEIR_NO_PORT. */
-static uint32_t find_lag(const struct route_reader *r, const char *name)
-{
-	for (const struct weir_lag_spec *lag = r->lab->lags; lag < r->lab->lags + r->lab->lag_count;
-	     lag++) {
-		if (&r->lab->nodes[lag->node] == r->node && strcmp(lag->name, name) == 0)
-			return lag->members[0];
-	}
-	return WEIR_NO_PORT;
-}
-
 /* A port or a LAG stands for the one other router on its link, or else for its one neighbour. */
 static int place_port(const struct route_reader *r, const struct weir_setting *via,
 		      unsigned int version, struct weir_next_hop *hop)
 {
-	char name[2 * WEIR_PORT_LABEL_BYTES];
-	uint32_t port = find_lag(r, via->text);
+	uint32_t port;
 
-	snprintf(name, sizeof(name), "%s.%.100s", r->node->name, via->text);
-	if (port == WEIR_NO_PORT && weir_lab_find_port(r->lab, name, &port, r->err) < 0)
-		return weir_setting_locate(via, r->err);
-	port = weir_port_interface(r->lab, port);
+	if (weir_read_interface_name(r->lab, r->node, via, &port, r->err) != 0)
+		return -EINVAL;
+	if (r->lab->ports[port].tenant != 0)
+		return WEIR_REFUSE(via, r->err,
+				   "%s is in a tenant, and `routes` are the underlay's", via->text);
 
 	const struct weir_segment *segment = weir_port_segment(r->lab, port);
 
 	if (segment->router_count != 2 && segment->member_count != 2)
-		return WEIR_REFUSE(via, r->err, "%s has %s; give the next hop's address", name,
+		return WEIR_REFUSE(via, r->err, "%s.%s has %s; give the next hop's address",
+				   r->node->name, via->text,
 				   segment->member_count == 1 ? "no neighbour in the lab"
 							      : "several neighbours");
 	hop->port = port - r->node->first_port;
@@ -132,8 +111,7 @@ static int read_group(const struct route_reader *r, unsigned int version)
 	struct weir_next_hop hops[WEIR_MAX_SWITCH_PORTS], hop;
 	uint32_t count = 0;
 
-	FOR_EACH_ITEM(via, r->via)
-	{
+	WEIR_FOR_EACH_ITEM(via, r->via) {
 		if (read_hop(r, via, version, &hop) < 0)
 			return -EINVAL;
 		/* A link-local next hop serves IPv4 too (RFC 8950). */
@@ -223,10 +201,24 @@ static int add_hosts(const struct route_reader *r, const struct weir_setting *to
 	return rc;
 }
 
+int weir_read_subnet(const struct weir_setting *setting, const char *accepted,
+		     struct weir_prefix *subnet, struct weir_error *err)
+{
+	char text[WEIR_PREFIX_TEXT_BYTES];
+	struct weir_prefix prefix;
+
+	if (!weir_prefix_parse(setting->text, &prefix))
+		return weir_setting_reject(setting, err, "%s", accepted);
+	*subnet = weir_prefix_subnet(prefix);
+	if (weir_prefix_compare(subnet, &prefix) == 0)
+		return 0;
+	return WEIR_REFUSE(setting, err, "%s has bits set beyond its length; its subnet is %s",
+			   setting->text, weir_prefix_format(subnet, text));
+}
+
 static int read_destination(const struct route_reader *r, const struct weir_setting *to)
 {
 	int node = weir_lab_find_node(r->lab, to->text, NULL);
-	char text[WEIR_PREFIX_TEXT_BYTES];
 	struct weir_prefix prefix;
 
 	if (strcasecmp(to->text, "default") == 0)
@@ -235,17 +227,9 @@ static int read_destination(const struct route_reader *r, const struct weir_sett
 		return add_subnet(r, to, subnet_of(&r->lab->nodes[node]));
 	if (strpbrk(to->text, "/.") == NULL && !weir_ip_parse(to->text, &prefix.ip))
 		return add_hosts(r, to);
-	if (!weir_prefix_parse(to->text, &prefix))
-		return weir_setting_reject(
-			to, r->err, "a subnet such as \"10.0.0.0/8\", \"default\", or hosts");
-
-	struct weir_prefix subnet = weir_prefix_subnet(prefix);
-
-	if (weir_prefix_compare(&subnet, &prefix) != 0)
-		return WEIR_REFUSE(to, r->err,
-				   "%s has bits set beyond its length; its subnet is %s", to->text,
-				   weir_prefix_format(&subnet, text));
-	return add_subnet(r, to, subnet);
+	return weir_read_subnet(to, "a subnet such as \"10.0.0.0/8\", \"default\", or hosts",
+				&prefix, r->err)
+		       ?: add_subnet(r, to, prefix);
 }
 
 static int read_route(struct route_reader *r, const struct weir_setting *route)
@@ -293,8 +277,8 @@ static int read_given(const struct weir_lab_reader *reader, struct weir_node_spe
 	struct route_reader r = {.lab = reader->lab, .node = node, .err = reader->err};
 	int rc = 0;
 
-	FOR_EACH_ITEM(route, list)
-	rc = rc ?: read_route(&r, route);
+	WEIR_FOR_EACH_ITEM(route, list)
+		rc = rc ?: read_route(&r, route);
 	return rc ?: drop_repeats(&r, list);
 }
 

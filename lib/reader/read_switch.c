@@ -87,6 +87,7 @@ const struct weir_key weir_switch_keys[] = {
 	{KEY("failover", TIME, failover_ps), .preset = "1ms", .max = WEIR_MAX_TIME_PS,
 	 .switch_decides = true},
 	{.name = "lags"},
+	{.name = "vxlan"},
 	{KEY("auto_routes", BOOL, auto_routes), .preset = "true"},
 	{0},
 };
@@ -249,7 +250,7 @@ int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_set
 /* How many MAC addresses a switch may have to remember at once. */
 static uint64_t count_stations(const struct weir_lab *lab, const struct weir_node_spec *node)
 {
-	bool hears_only_its_peers = true;
+	bool hears_only_its_peers = node->sw.vtep == NULL;
 	uint64_t stations = 0;
 
 	for (uint32_t i = node->first_port; i < node->first_port + node->port_count; i++) {

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'lags.c',
+  'overlay.c',
   'reach.c',
   'route_graph.c',
   'route_table.c',

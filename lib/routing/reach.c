@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Follows gateways and routes from one host to another. */
 #include "base/macros.h"
+#include "routing/overlay.h"
 #include "routing/routes.h"
 #include "routing/segments.h"
 #include "spec/prefix.h"
@@ -46,11 +47,17 @@ static bool is_routed(const struct weir_lab *lab, const struct weir_node_spec *f
 {
 	uint16_t pending[WEIR_MAX_NODES];
 	uint64_t seen[WEIR_MAX_NODES / 64];
+	const struct weir_tenant_spec *tenant = weir_routed_tenant(lab, from);
 	struct walk walk = {.lab = lab, .seen = seen, .pending = pending};
 
 	memset(seen, 0, WEIR_DIV_CEIL(lab->node_count, 64) * sizeof(*seen));
 	if (hand_to(&walk, from->first_port, &from->host.gateway))
 		return true;
+	if (tenant != weir_routed_tenant(lab, to))
+		return tenant != NULL && tenant->is_open;
+
+	const struct weir_ip *address = weir_overlay_underlay_address(lab, to);
+
 	while (walk.pending_count > 0) {
 		uint32_t router = pending[--walk.pending_count];
 		const struct weir_node_spec *node = &lab->nodes[router];
@@ -59,7 +66,7 @@ static bool is_routed(const struct weir_lab *lab, const struct weir_node_spec *f
 		if (is_on(lab, router, weir_port_segment(lab, to->first_port)))
 			return true;
 
-		const struct weir_route *route = weir_routes_find(routes, &to->host.ip);
+		const struct weir_route *route = weir_routes_find(routes, address);
 
 		if (route == NULL)
 			continue;

@@ -7,6 +7,7 @@
 #include "routing/segments.h"
 #include "spec/lag.h"
 #include "spec/prefix.h"
+#include "spec/vxlan.h"
 
 /* Routes to links between routers serve only ping, and cost a search for each link. */
 #define MAX_ROUTED_LINKS 64
@@ -20,7 +21,8 @@ static void add_edges(struct weir_route_edge **next, const struct weir_lab *lab,
 	for (uint32_t i = 0; i < segment->router_count; i++) {
 		uint32_t far = segment->members[i];
 
-		if (far != weir_port_interface(lab, port))
+		if (far != weir_port_interface(lab, port) && lab->ports[port].tenant == 0 &&
+		    lab->ports[far].tenant == 0)
 			*(*next)++ = (struct weir_route_edge){port, far, lab->ports[far].node,
 							      live->of_port[port] ==
 									      live->of_port[far] &&
@@ -36,7 +38,7 @@ static void make_edges(struct weir_route_graph *graph, const struct weir_lab *la
 
 	for (uint32_t port = 0; port < lab->port_count; port++) {
 		if (weir_node_is_router(&lab->nodes[lab->ports[port].node]))
-			count += weir_port_segment(lab, port)->router_count - 1;
+			count += weir_port_segment(lab, port)->router_count;
 	}
 	graph->first_edge = g_new0(uint32_t, graph->switch_count + 1);
 	graph->edges = g_new0(struct weir_route_edge, count);
@@ -66,8 +68,12 @@ static void list_targets(struct weir_route_graph *graph, const struct weir_lab *
 		links += is_router_link(&lab->segments.at[i]);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
 		const struct weir_port_spec *port = &lab->ports[i];
+		const struct weir_node_spec *node = &lab->nodes[port->node];
 
-		for (unsigned int v = 0; v < 2; v++) {
+		if (weir_node_vtep(node) != NULL && i == node->first_port)
+			graph->targets[graph->target_count++] = (struct weir_route_target){
+				{node->sw.vtep->source, 32}, i, port->node, false};
+		for (unsigned int v = 0; port->tenant == 0 && v < 2; v++) {
 			if (port->addresses[v].ip.version != 0 &&
 			    weir_port_interface(lab, i) == i &&
 			    (links <= MAX_ROUTED_LINKS ||
@@ -141,7 +147,7 @@ void weir_route_graph_make(struct weir_route_graph *graph, const struct weir_lab
 		weir_segments_find(lab, down, &live);
 
 	*graph = (struct weir_route_graph){
-		.targets = g_new0(struct weir_route_target, (size_t)2 * lab->port_count)};
+		.targets = g_new0(struct weir_route_target, (size_t)3 * lab->port_count)};
 	while (graph->switch_count < lab->node_count &&
 	       lab->nodes[graph->switch_count].kind == WEIR_NODE_SWITCH)
 		graph->switch_count++;

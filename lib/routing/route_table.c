@@ -6,8 +6,7 @@
 
 #include "spec/prefix.h"
 
-/* Makes room for one more item in an array whose capacity is the next power of two. */
-static void *grow(void *array, uint32_t count, size_t item_bytes)
+void *weir_routes_grow(void *array, uint32_t count, size_t item_bytes)
 {
 	if ((count & (count - 1)) != 0)
 		return array;
@@ -46,10 +45,12 @@ uint32_t weir_routes_add_group(struct weir_routes *routes, const struct weir_nex
 uint32_t weir_routes_append_group(struct weir_routes *routes, const struct weir_next_hop *hops,
 				  uint32_t count)
 {
-	routes->groups = grow(routes->groups, routes->group_count, sizeof(*routes->groups));
+	routes->groups =
+		weir_routes_grow(routes->groups, routes->group_count, sizeof(*routes->groups));
 	routes->groups[routes->group_count] = (struct weir_hop_group){routes->hop_count, count};
 	for (uint32_t i = 0; i < count; i++) {
-		routes->hops = grow(routes->hops, routes->hop_count, sizeof(*routes->hops));
+		routes->hops =
+			weir_routes_grow(routes->hops, routes->hop_count, sizeof(*routes->hops));
 		routes->hops[routes->hop_count++] = hops[i];
 	}
 	return routes->group_count++;
@@ -57,7 +58,8 @@ uint32_t weir_routes_append_group(struct weir_routes *routes, const struct weir_
 
 void weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group)
 {
-	routes->routes = grow(routes->routes, routes->route_count, sizeof(*routes->routes));
+	routes->routes =
+		weir_routes_grow(routes->routes, routes->route_count, sizeof(*routes->routes));
 	routes->routes[routes->route_count++] = (struct weir_route){prefix, group};
 }
 

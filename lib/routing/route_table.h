@@ -6,6 +6,9 @@
 
 #define WEIR_MAX_HOP_WEIGHT 255
 
+/* Makes room for one more item in an array whose capacity is the next power of two. */
+void *weir_routes_grow(void *array, uint32_t count, size_t item_bytes);
+
 /* Weights are kept small by their greatest common divisor. */
 uint64_t weir_gcd(uint64_t a, uint64_t b);
 

@@ -6,6 +6,7 @@
 
 #include "base/macros.h"
 #include "routing/lags.h"
+#include "routing/overlay.h"
 #include "routing/route_graph.h"
 #include "routing/route_table.h"
 #include "routing/segments.h"
@@ -243,6 +244,7 @@ static void add_all(struct search *s, struct weir_routes *routes)
 	for (uint32_t node = 0; node < count; node++)
 		weir_routes_sort(&routes[node]);
 	weir_lags_add_groups(s->lab, s->down, routes);
+	weir_overlay_add_routes(s->lab, s->learned, routes);
 }
 
 void weir_routes_compute(const struct weir_lab *lab, const bool *down, struct weir_routes *routes)

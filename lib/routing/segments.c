@@ -6,6 +6,7 @@
 
 #include "spec/lag.h"
 #include "spec/prefix.h"
+#include "spec/vxlan.h"
 
 #define NO_VLAN (-1)
 
@@ -20,7 +21,8 @@ struct flood {
 	const bool *down;
 	struct weir_segments *segments;
 	struct weir_segment *segment;
-	/* Where the flood has entered a bridge and not gone on yet. Bridges form no loops. */
+	/* Where it has entered a bridge or a layer 2 tenant, and not gone on yet. None is in a
+	 * loop. */
 	struct vlan_port *pending;
 	uint32_t pending_count;
 };
@@ -67,12 +69,17 @@ static int vlan_across(const struct weir_lab *lab, struct vlan_port from, uint32
 	return has_mode(lab, to, WEIR_MODE_BRIDGE) && weir_port_trunks(port, tag) ? tag : NO_VLAN;
 }
 
+static void claim(struct flood *flood, uint32_t port)
+{
+	WEIR_FOR_EACH_LAG_MEMBER(member, flood->lab, port)
+		flood->segments->of_port[member] = flood->segment - flood->segments->at;
+}
+
 static void add_member(struct flood *flood, uint32_t port)
 {
 	struct weir_segment *segment = flood->segment;
 
-	WEIR_FOR_EACH_LAG_MEMBER(member, flood->lab, port)
-		flood->segments->of_port[member] = segment - flood->segments->at;
+	claim(flood, port);
 	segment->members[segment->member_count++] = port;
 	segment->router_count += has_mode(flood->lab, port, WEIR_MODE_ROUTER);
 }
@@ -112,7 +119,7 @@ static void leave_by(struct flood *flood, struct vlan_port near)
 	/* Frames that pass one way only are of no use to ARP or to a transport. */
 	if (far.vlan == NO_VLAN || vlan_across(lab, far, near.port) != near.vlan)
 		return;
-	if (has_mode(lab, far.port, WEIR_MODE_BRIDGE))
+	if (has_mode(lab, far.port, WEIR_MODE_BRIDGE) || weir_port_is_bridged_access(lab, far.port))
 		flood->pending[flood->pending_count++] = far;
 	else
 		add_member(flood, far.port);
@@ -125,23 +132,52 @@ static int compare_ports(const void *left, const void *right)
 	return (*a > *b) - (*a < *b);
 }
 
+static void cross_bridge(struct flood *flood, struct vlan_port entry)
+{
+	const struct weir_lab *lab = flood->lab;
+	const struct weir_node_spec *bridge = &lab->nodes[lab->ports[entry.port].node];
+
+	for (uint32_t i = bridge->first_port; i < bridge->first_port + bridge->port_count; i++) {
+		if (i != entry.port && weir_port_interface(lab, i) == i &&
+		    (lab->ports[i].vlan == entry.vlan ||
+		     weir_port_trunks(&lab->ports[i], entry.vlan)))
+			leave_by(flood, (struct vlan_port){i, entry.vlan});
+	}
+}
+
+/* A layer 2 tenant is one bridge, whose ports are on all its VTEPs. `entry` may be WEIR_NO_PORT. */
+static void cross_tenant(struct flood *flood, uint16_t tenant, uint32_t entry)
+{
+	const struct weir_lab *lab = flood->lab;
+
+	flood->segment->open |= lab->tenants[tenant - 1].is_open;
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		if (lab->ports[i].tenant != tenant || !weir_port_is_access(lab, i) ||
+		    weir_port_interface(lab, i) != i)
+			continue;
+		claim(flood, i);
+		if (i != entry)
+			leave_by(flood, (struct vlan_port){i, MAX(lab->ports[i].vlan, 0)});
+	}
+}
+
 static void flood_from(struct flood *flood, uint32_t start)
 {
 	const struct weir_lab *lab = flood->lab;
 
-	add_member(flood, start);
-	leave_by(flood, (struct vlan_port){start, MAX(lab->ports[start].vlan, 0)});
+	if (weir_port_is_bridged_access(lab, start)) {
+		cross_tenant(flood, lab->ports[start].tenant, WEIR_NO_PORT);
+	} else {
+		add_member(flood, start);
+		leave_by(flood, (struct vlan_port){start, MAX(lab->ports[start].vlan, 0)});
+	}
 	while (flood->pending_count > 0) {
-		struct vlan_port entry = flood->pending[--flood->pending_count];
-		const struct weir_node_spec *bridge = &lab->nodes[lab->ports[entry.port].node];
+		const struct vlan_port entry = flood->pending[--flood->pending_count];
 
-		for (uint32_t i = bridge->first_port; i < bridge->first_port + bridge->port_count;
-		     i++) {
-			if (i != entry.port && weir_port_interface(lab, i) == i &&
-			    (lab->ports[i].vlan == entry.vlan ||
-			     weir_port_trunks(&lab->ports[i], entry.vlan)))
-				leave_by(flood, (struct vlan_port){i, entry.vlan});
-		}
+		if (weir_port_is_bridged_access(lab, entry.port))
+			cross_tenant(flood, lab->ports[entry.port].tenant, entry.port);
+		else
+			cross_bridge(flood, entry);
 	}
 	qsort(flood->segment->members, flood->segment->member_count, sizeof(uint32_t),
 	      compare_ports);
@@ -151,7 +187,8 @@ void weir_segments_find(const struct weir_lab *lab, const bool *down,
 			struct weir_segments *segments)
 {
 	struct flood flood = {lab, down, segments,
-			      .pending = g_new(struct vlan_port, lab->node_count)};
+			      .pending =
+				      g_new(struct vlan_port, lab->node_count + lab->tenant_count)};
 
 	*segments = (struct weir_segments){
 		.at = g_new0(struct weir_segment, lab->port_count),

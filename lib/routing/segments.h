@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Layer 2 segments: the hosts and router ports that share a broadcast domain. Of a LAG,
- * only the first member is listed in a segment.
+ * only the first member is listed in a segment, and the ports of a layer 2 tenant are not listed.
  */
 #pragma once
 

@@ -176,7 +176,7 @@ int weir_sim_create(struct weir_sim *sim, const struct weir_spec *spec,
 		g_new0(struct weir_placement, lab->port_count);
 
 	*sim = (struct weir_sim){
-		.pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES),
+		.pool = weir_pool_for_lab(lab),
 		.partition = weir_partition_make(lab, &spec->profile,
 						 options->divided_ports ?: DIVIDED_PORTS),
 		.ports = g_new0(struct weir_sim_port *, lab->port_count),
@@ -234,7 +234,7 @@ void weir_sim_free_frames(struct weir_sim *sim)
 {
 	WEIR_ASSERT(weir_sim_frames_in_use(sim) == 0);
 	weir_pool_destroy(&sim->pool);
-	sim->pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES);
+	sim->pool = weir_pool_for_lab(&sim->network.spec->lab);
 	for (uint32_t i = 1; i < sim->partition.region_count; i++)
 		sim->regions[i].pool = weir_pool_share(&sim->pool);
 }

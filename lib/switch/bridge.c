@@ -3,11 +3,12 @@
 
 #include "switch/lag.h"
 
-bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key)
+bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key,
+		       uint16_t port)
 {
 	struct weir_switch_worker *worker = arrival->worker;
-	const union weir_learn_event learn_event = {
-		.mac = weir_mac_entry(key, arrival->port_config->interface, arrival->now_ps)};
+	const struct weir_learn_event learn_event = {
+		.is_mac = true, .mac = weir_mac_entry(key, port, arrival->now_ps)};
 
 	if (weir_mac_is_group(key)) {
 		weir_arrival_drop(arrival, frame, WEIR_DROP_bad_source);
@@ -47,33 +48,46 @@ static unsigned int next_member(const struct weir_arrival *arrival, unsigned int
 	return port;
 }
 
+bool weir_bridge_begin_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			     bool has_egress)
+{
+	if (!has_egress || weir_mac_is_link_local(weir_ether_dst(weir_frame_data(frame)))) {
+		weir_arrival_filter(arrival, frame);
+		return false;
+	}
+	arrival->in->port.counters.flooded_frames++;
+	return true;
+}
+
+struct rte_mbuf *weir_bridge_copy(const struct weir_arrival *arrival, struct rte_mbuf *frame)
+{
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	/* Headroom is sized for one copy of a frame, so flooded copies count as lossy. */
+	meta->lossless = false;
+
+	struct rte_mbuf *copy = weir_pool_copy(arrival->worker->node.pool, frame);
+
+	arrival->worker->made_frames++;
+	if (copy == NULL)
+		weir_port_count_drop(&arrival->in->port, WEIR_DROP_no_mbuf, meta->priority);
+	return copy;
+}
+
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		       struct weir_parsed parsed, unsigned int vlan)
 {
-	struct weir_switch_worker *worker = arrival->worker;
-	struct weir_port *port = &arrival->in->port;
-	struct weir_frame_meta *meta = weir_frame_meta(frame);
+	const unsigned int port_count = arrival->worker->sw->port_count;
 	unsigned int egress = next_member(arrival, vlan, 0);
 
-	if (egress == worker->sw->port_count ||
-	    weir_mac_is_link_local(weir_ether_dst(weir_frame_data(frame)))) {
-		weir_arrival_filter(arrival, frame);
+	if (!weir_bridge_begin_flood(arrival, frame, egress < port_count))
 		return;
-	}
-	port->counters.flooded_frames++;
-	for (unsigned int next;
-	     (next = next_member(arrival, vlan, egress + 1)) < worker->sw->port_count;
+	for (unsigned int next; (next = next_member(arrival, vlan, egress + 1)) < port_count;
 	     egress = next) {
-		/* Headroom is sized for one copy of a frame, so flooded copies count as lossy. */
-		meta->lossless = false;
+		struct rte_mbuf *copy = weir_bridge_copy(arrival, frame);
 
-		struct rte_mbuf *copy = weir_pool_copy(port->node->pool, frame);
-
-		worker->made_frames++;
 		if (copy != NULL)
 			flood_to(arrival, copy, parsed, vlan, egress);
-		else
-			weir_port_count_drop(port, WEIR_DROP_no_mbuf, meta->priority);
 	}
 	flood_to(arrival, frame, parsed, vlan, egress);
 }

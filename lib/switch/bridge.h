@@ -7,7 +7,14 @@
 #include "switch/tag.h"
 
 /* Learns a frame's source. If that is a group address, it drops the frame and returns false. */
-bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key);
+bool weir_bridge_learn(const struct weir_arrival *arrival, struct rte_mbuf *frame, uint64_t key,
+		       uint16_t port);
+
+/* Counts a frame as flooded; or if it is to go nowhere, takes it over and returns false. */
+bool weir_bridge_begin_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
+			     bool has_egress);
+/* A copy of a frame that is being flooded, or NULL if that has been counted as a drop. */
+struct rte_mbuf *weir_bridge_copy(const struct weir_arrival *arrival, struct rte_mbuf *frame);
 
 /* Takes over a broadcast, multicast or unknown unicast frame, and sends it to its whole VLAN. */
 void weir_bridge_flood(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -98,7 +105,7 @@ static __rte_always_inline int weir_bridge_forward(const struct weir_bridging *b
 	uint64_t seen = weir_mac_table_find(&b->macs, src);
 
 	if (unlikely((uint16_t)seen != b->ingress || seen < b->fresh_ps) &&
-	    !weir_bridge_learn(arrival, frame, src))
+	    !weir_bridge_learn(arrival, frame, src, b->ingress))
 		return -1;
 	seen = weir_mac_table_find(&b->macs, weir_mac_key(vlan, weir_ether_dst(data)));
 

@@ -15,6 +15,7 @@ struct weir_arrival {
 	bool trusts_dscp;
 	uint8_t lossless; /* the priorities on which its port has PFC */
 	bool is_retry; /* the frame has been waiting for its next hop */
+	uint16_t vrf; /* its port's; or for a frame that came out of a tunnel, its tenant */
 	uint64_t now_ps;
 };
 
@@ -30,6 +31,7 @@ static inline struct weir_arrival weir_arrival_at(struct weir_switch_worker *wor
 		.port_config = port_config,
 		.trusts_dscp = port_config->trusts_dscp,
 		.lossless = in->port.lossless & worker->sw->lossless,
+		.vrf = port_config->vrf,
 		.now_ps = now_ps,
 	};
 }

@@ -20,7 +20,7 @@ static void visit_peer(const struct weir_arrival *arrival, neighbour_fn *visit)
 	const struct weir_lab *lab = arrival->worker->sw->lab;
 	const uint32_t peer = arrival->port_config->spec->peer;
 
-	if (peer == WEIR_NO_PORT)
+	if (peer == WEIR_NO_PORT || arrival->worker->routes->vrfs[arrival->vrf].is_bridged)
 		return;
 
 	const struct weir_port_spec *port = &lab->ports[peer];
@@ -131,7 +131,8 @@ static void solicit_now(const struct weir_arrival *arrival, const struct weir_ad
 	solicit(arrival, neighbour);
 }
 
-void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_routed *r)
+void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_routed *r,
+			 unsigned int egress)
 {
 	struct rte_mbuf *frame = r->frame;
 	struct weir_router *router = arrival->worker->router;
@@ -148,6 +149,7 @@ void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_r
 		weir_arrival_drop(arrival, frame, WEIR_DROP_no_neighbour);
 		return;
 	}
+	meta->egress = (uint16_t)egress;
 	weir_fifo_push(&router->held, frame);
 	router->held_count++;
 	weir_router_wake_at(arrival->worker, arrival->now_ps + RETRY_PS);
@@ -163,10 +165,13 @@ static void retry_held(struct weir_switch_worker *worker, uint64_t now_ps)
 		struct rte_mbuf *frame = weir_fifo_pop(&held);
 		struct weir_frame_meta *meta = weir_frame_meta(frame);
 		struct weir_arrival arrival = weir_arrival_at(worker, meta->ingress, now_ps);
-		const bool lossless = meta->lossless;
+		const struct weir_frame_meta first = *meta;
 		const struct weir_parsed parsed = weir_classify(&arrival, frame, meta->bytes);
 
-		meta->lossless = lossless;
+		/* It may have entered or left a tunnel since, and keeps the class that it had. */
+		meta->priority = first.priority;
+		meta->lossless = first.lossless;
+		arrival.vrf = worker->sw->port_config[first.egress].vrf;
 		meta->arrival_ps = now_ps;
 		arrival.is_retry = true;
 		weir_router_send(&arrival, frame, parsed);
@@ -187,7 +192,7 @@ static void hear(const struct weir_arrival *arrival, struct weir_neighbour_messa
 	const struct weir_port_spec *port = arrival->port_config->spec;
 	const struct weir_ip *addressee = message.is_reply ? &message.requester : &message.target;
 	const struct weir_ip own = own_address(port, addressee);
-	const union weir_learn_event learn_event = {
+	const struct weir_learn_event learn_event = {
 		.neighbour = {
 			.ip = message.is_reply ? message.target : message.requester,
 			.port = arrival->port_config->interface,

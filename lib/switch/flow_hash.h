@@ -89,10 +89,7 @@ static __rte_always_inline uint64_t weir_frame_hash(const struct weir_flow_hashe
 	const unsigned int type = weir_get16(data + l3_at - sizeof(uint16_t));
 	const uint8_t *ip = data + l3_at;
 
-	if (likely(type == WEIR_ETHER_IPV4 && bytes >= l3_at + WEIR_IPV4_BYTES &&
-		   weir_ipv4_start_is_valid(ip)) ||
-	    (type == WEIR_ETHER_IPV6 && bytes >= l3_at + WEIR_IPV6_BYTES &&
-	     weir_ip_version(ip) == 6))
+	if (likely(bytes >= l3_at && weir_packet_is_ip(type, ip, bytes - l3_at)))
 		return weir_flow_hash(hasher, ip, bytes - l3_at);
 	return weir_mix64(weir_mix64(hasher->seed ^ weir_ether_src(data)) + weir_ether_dst(data));
 }

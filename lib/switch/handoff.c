@@ -64,7 +64,7 @@ static void create_end(struct weir_switch_worker *worker)
 			continue;
 		channel->frames = weir_ring_create(FRAME_SLOTS, sizeof(struct rte_mbuf *));
 		channel->addresses =
-			weir_ring_create(ADDRESS_SLOTS, sizeof(union weir_learn_event));
+			weir_ring_create(ADDRESS_SLOTS, sizeof(struct weir_learn_event));
 		channel->released_cells =
 			weir_new_lines(sw->port_count, sizeof(*channel->released_cells));
 		channel->seen_cells = weir_new_lines(sw->port_count, sizeof(*channel->seen_cells));
@@ -129,7 +129,7 @@ void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, un
 	handoff->owed_cells[ingress][priority] += cells;
 }
 
-bool weir_handoff_announce(struct weir_handoff *handoff, const union weir_learn_event *learn_event)
+bool weir_handoff_announce(struct weir_handoff *handoff, const struct weir_learn_event *learn_event)
 {
 	bool heard = true;
 
@@ -214,12 +214,12 @@ void weir_handoff_take_releases(struct weir_switch_worker *worker)
 static void take_addresses(struct weir_switch_worker *worker, struct channel *channel,
 			   uint64_t now_ps)
 {
-	union weir_learn_event entries[ADDRESS_SLOTS];
+	struct weir_learn_event entries[ADDRESS_SLOTS];
 	unsigned int count = rte_ring_sc_dequeue_burst_elem(
 		channel->addresses, entries, sizeof(entries[0]), ADDRESS_SLOTS, NULL);
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (worker->router != NULL)
+		if (!entries[i].is_mac)
 			weir_discovery_learn(worker, &entries[i].neighbour, now_ps);
 		else
 			weir_mac_table_store(&worker->macs, &entries[i].mac, now_ps);

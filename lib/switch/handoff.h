@@ -21,7 +21,8 @@ void weir_handoff_release(struct weir_handoff *handoff, unsigned int ingress, un
 			  uint32_t cells);
 
 /* Sends a learned address to every other worker. Returns false if one's ring is full. */
-bool weir_handoff_announce(struct weir_handoff *handoff, const union weir_learn_event *learn_event);
+bool weir_handoff_announce(struct weir_handoff *handoff,
+			   const struct weir_learn_event *learn_event);
 
 /* Refunds the cells that other workers have reported. Each step does this too. */
 void weir_handoff_take_releases(struct weir_switch_worker *worker);

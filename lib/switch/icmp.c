@@ -2,6 +2,7 @@
 /* A router's ICMP (RFC 792, RFC 4443), for ping, traceroute and path MTU discovery. */
 #include <netinet/in.h>
 
+#include "spec/vxlan.h"
 #include "switch/router.h"
 #include "wire/parse.h"
 
@@ -148,17 +149,33 @@ static bool ipv6_deserves_error(const uint8_t *ip, uint32_t bytes)
 	       WEIR_GET(ip + at, icmp, type) != ICMPV6_REDIRECT;
 }
 
-/* An unnumbered port borrows the first address that another port of its VRF has. */
+/* An unnumbered port, or a tunnel, borrows the first address that a port of its VRF has. */
 static const struct weir_prefix *error_source(const struct weir_arrival *arrival,
 					      unsigned int version)
 {
 	const struct weir_switch *sw = arrival->worker->sw;
 	const struct weir_port_spec *port = arrival->port_config->spec;
-	const struct weir_prefix *own = weir_router_address(port, version);
 
-	for (unsigned int i = 0; own == NULL && port->is_unnumbered && i < sw->port_count; i++)
-		own = weir_router_address(sw->port_config[i].spec, version);
-	return own;
+	if (!port->is_unnumbered && port->tenant == arrival->vrf)
+		return weir_router_address(port, version);
+	for (unsigned int i = 0; i < sw->port_count; i++) {
+		const struct weir_prefix *own =
+			weir_router_address(sw->port_config[i].spec, version);
+
+		if (own != NULL && sw->port_config[i].vrf == arrival->vrf)
+			return own;
+	}
+	return NULL;
+}
+
+/* Whether the router itself sent a packet: an answer to a ping, or the outside of a tunnel. */
+static bool is_own(const struct weir_arrival *arrival, const struct weir_ip *src)
+{
+	const struct weir_vtep_spec *vtep = arrival->worker->sw->spec->vtep;
+
+	return (vtep != NULL && weir_ip_equal(src, &vtep->source)) ||
+	       weir_fib_find(&arrival->worker->routes->vrfs[arrival->vrf].fib, src->version,
+			     src->bytes) == WEIR_ROUTE_OWN;
 }
 
 static void send_error(const struct weir_arrival *arrival, const struct weir_routed *r,
@@ -168,7 +185,8 @@ static void send_error(const struct weir_arrival *arrival, const struct weir_rou
 	struct weir_arrival fresh = *arrival;
 	const struct weir_ip src = weir_ip_src(r->ip);
 
-	if (router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS)
+	if (router->icmp_ps > arrival->now_ps + (ERROR_BURST - 1) * ERROR_INTERVAL_PS ||
+	    is_own(arrival, &src))
 		return;
 
 	const struct weir_prefix *own = error_source(arrival, src.version);

@@ -86,6 +86,7 @@ struct forwarder {
 	bool is_alone;
 	struct weir_bridging bridging;
 	uint64_t router_mac;
+	bool takes_any_mac;
 	struct weir_routed *next_routed;
 	struct weir_burst *burst;
 	size_t count;
@@ -106,7 +107,7 @@ static __rte_always_inline void forward(struct forwarder *f, struct rte_mbuf *fr
 			f->burst->frames[f->count] = frame;
 			f->burst->queues[f->count++] = weir_queue_key(priority, egress);
 		}
-	} else if (likely(weir_ether_dst(data) == f->router_mac &&
+	} else if (likely((weir_ether_dst(data) == f->router_mac || f->takes_any_mac) &&
 			  weir_router_takes_tag(f->arrival, parsed.tci))) {
 		struct weir_routed *r = f->next_routed++;
 
@@ -124,7 +125,8 @@ static __rte_always_inline void forward(struct forwarder *f, struct rte_mbuf *fr
  */
 static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arrival,
 						struct rte_mbuf **frames, unsigned int count,
-						enum weir_switch_mode mode, bool is_alone)
+						enum weir_switch_mode mode, bool is_alone,
+						bool is_vtep)
 {
 	const struct weir_switch *sw = arrival->worker->sw;
 	const uint32_t plain_lengths = weir_plain_lengths(arrival);
@@ -139,6 +141,7 @@ static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arriv
 		.is_alone = is_alone,
 		.bridging = weir_bridging_of(arrival),
 		.router_mac = arrival->port_config->mac,
+		.takes_any_mac = is_vtep && arrival->worker->routes->vrfs[arrival->vrf].is_bridged,
 		.next_routed = routed,
 		.burst = &burst,
 	};
@@ -176,11 +179,20 @@ static __rte_always_inline uint64_t forward_all(const struct weir_arrival *arriv
 		f.count = weir_lag_choose_members(arrival, &burst, f.count);
 	if (f.count > 0)
 		weir_admit_burst(f.worker, &burst, f.count);
-	if (f.next_routed > routed && is_alone)
+	if (f.next_routed > routed && is_vtep)
+		weir_vtep_receive(arrival, routed, (unsigned int)(f.next_routed - routed));
+	else if (f.next_routed > routed && is_alone)
 		weir_router_receive_one(arrival, routed);
 	else if (f.next_routed > routed)
 		weir_router_receive(arrival, routed, (unsigned int)(f.next_routed - routed));
 	return total_bytes;
+}
+
+/* A copy of its own, so that a router without tenants pays nothing for them. */
+static __rte_noinline uint64_t forward_at_vtep(const struct weir_arrival *arrival,
+					       struct rte_mbuf **frames, unsigned int count)
+{
+	return forward_all(arrival, frames, count, WEIR_MODE_ROUTER, false, true);
 }
 
 bool weir_switch_is_lossless(struct weir_port *port, struct rte_mbuf *frame)
@@ -206,13 +218,15 @@ static __rte_always_inline void receive(struct weir_port *port, struct rte_mbuf 
 	worker->busy_ps = now_ps;
 	if (mode == WEIR_MODE_BRIDGE)
 		port->counters.rx_bytes +=
-			forward_all(&arrival, frames, count, WEIR_MODE_BRIDGE, is_alone);
+			forward_all(&arrival, frames, count, WEIR_MODE_BRIDGE, is_alone, false);
+	else if (unlikely(worker->sw->spec->vtep != NULL))
+		port->counters.rx_bytes += forward_at_vtep(&arrival, frames, count);
 	else if (mode == WEIR_MODE_ROUTER)
 		port->counters.rx_bytes +=
-			forward_all(&arrival, frames, count, WEIR_MODE_ROUTER, is_alone);
+			forward_all(&arrival, frames, count, WEIR_MODE_ROUTER, is_alone, false);
 	else
 		port->counters.rx_bytes +=
-			forward_all(&arrival, frames, count, WEIR_MODE_WIRE, is_alone);
+			forward_all(&arrival, frames, count, WEIR_MODE_WIRE, is_alone, false);
 	port->counters.rx_frames += count;
 	weir_finish_admission(worker);
 	/* A frame that was dropped may have asked for a pause that no release will follow. */

@@ -6,15 +6,16 @@
 
 static const struct {
 	uint16_t ether_type;
+	bool is_on_link; /* it concerns the port's own link, so a tunnel must not bring it */
 	int ip_protocol;
 	/* Returns true if it has taken over the frame. Otherwise the next that fits is asked. */
 	bool (*receive)(const struct weir_local *local);
 } protocols[] = {
-	{WEIR_ETHER_ARP, ANY_PROTOCOL, weir_discovery_receive},
-	{WEIR_ETHER_IPV4, WEIR_IP_ICMP, weir_icmp_receive_echo},
-	{WEIR_ETHER_IPV6, WEIR_IP_ICMPV6, weir_icmp_receive_echo},
-	{WEIR_ETHER_IPV6, WEIR_IP_ICMPV6, weir_discovery_receive},
-	{WEIR_ETHER_IPV6, WEIR_IP_ICMPV6, weir_advertisement_receive_solicitation},
+	{WEIR_ETHER_ARP, true, ANY_PROTOCOL, weir_discovery_receive},
+	{WEIR_ETHER_IPV4, false, WEIR_IP_ICMP, weir_icmp_receive_echo},
+	{WEIR_ETHER_IPV6, false, WEIR_IP_ICMPV6, weir_icmp_receive_echo},
+	{WEIR_ETHER_IPV6, true, WEIR_IP_ICMPV6, weir_discovery_receive},
+	{WEIR_ETHER_IPV6, true, WEIR_IP_ICMPV6, weir_advertisement_receive_solicitation},
 };
 
 void weir_router_deliver_locally(const struct weir_arrival *arrival, struct rte_mbuf *frame,
@@ -25,12 +26,13 @@ void weir_router_deliver_locally(const struct weir_arrival *arrival, struct rte_
 	const bool is_sound =
 		weir_parse(weir_frame_data(frame), frame->data_len, weir_frame_bytes(frame),
 			   &local.headers) != WEIR_FRAME_MALFORMED;
+	const bool is_from_tunnel = arrival->vrf != arrival->port_config->vrf;
 
 	for (size_t i = 0; is_sound && i < WEIR_DIM(protocols); i++) {
 		if (protocols[i].ether_type == local.headers.ether_type &&
 		    (protocols[i].ip_protocol == ANY_PROTOCOL ||
 		     protocols[i].ip_protocol == local.headers.protocol) &&
-		    protocols[i].receive(&local))
+		    !(protocols[i].is_on_link && is_from_tunnel) && protocols[i].receive(&local))
 			return;
 	}
 	weir_arrival_filter(arrival, frame);

@@ -59,29 +59,12 @@ static __rte_noinline void look_up_together(const struct weir_fib *fib, struct w
 		burst[i].route = routes[i];
 }
 
-/* By the frame's route: sets its hop, or else sets `choices` for the balancer and returns true. */
-static __rte_always_inline bool set_choices(const struct weir_switch_worker *worker,
-					    const struct weir_route_group *groups,
-					    struct weir_routed *r)
-{
-	const struct weir_route_group *group =
-		likely(weir_route_is_group(r->route)) ? &groups[r->route - WEIR_ROUTE_GROUP] : NULL;
-
-	if (likely(weir_route_is_group(r->route)) && group->hop_count > 1) {
-		r->choices = group;
-		return true;
-	}
-	r->choices = NULL;
-	r->hop = group != NULL && weir_hop_is_up(worker->sw->port_config, group->hops) ? group->hops
-										       : NULL;
-	return false;
-}
-
-/* The same for a frame that has no `hash` yet. */
+/* As weir_router_set_choices(), for a frame that has no `hash` yet. A tunnel needs one too. */
 static __rte_always_inline void set_choices_and_hash(const struct weir_switch_worker *worker,
 						     struct weir_routed *r)
 {
-	if (set_choices(worker, worker->routes->groups, r))
+	if (weir_router_set_choices(worker, worker->routes->groups, r) ||
+	    weir_route_is_tunnel(r->route))
 		r->hash = weir_flow_hash(&worker->balancer.hasher, r->ip, r->parsed.packet_bytes);
 }
 
@@ -106,7 +89,7 @@ static bool resolve(const struct weir_arrival *arrival, const struct weir_routed
 				     : weir_discovery_resolve(arrival, via, egress);
 
 	if (unlikely(mac == 0)) {
-		weir_discovery_hold(arrival, r);
+		weir_discovery_hold(arrival, r, egress);
 		return false;
 	}
 	WEIR_PUT(cache->macs, ether, dst, mac);
@@ -210,7 +193,7 @@ static __rte_always_inline int prepare(const struct sending *s, const struct wei
 	return likely(rewrite(s->arrival, r, cache)) ? egress : -1;
 }
 
-/* After set_choices(), for one frame. Returns whether it is to be admitted. */
+/* After weir_router_set_choices(), for one frame. Returns whether it is to be admitted. */
 static __rte_always_inline bool forward_one(const struct weir_arrival *arrival,
 					    struct weir_routed *r)
 {
@@ -226,9 +209,12 @@ void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame
 {
 	const struct weir_switch_worker *worker = arrival->worker;
 	uint8_t *ip = weir_frame_data(frame) + weir_frame_meta(frame)->bytes - parsed.packet_bytes;
-	struct weir_routed routed = {frame, parsed, ip, .route = look_up(&worker->routes->fib, ip)};
+	struct weir_routed routed = {frame, parsed, ip,
+				     .route = look_up(&worker->routes->vrfs[arrival->vrf].fib, ip)};
 
 	set_choices_and_hash(worker, &routed);
+	if (weir_route_is_tunnel(routed.route) && weir_vtep_encapsulate(arrival, &routed, 1) == 0)
+		return;
 	if (forward_one(arrival, &routed))
 		weir_admit_later(arrival->worker, frame);
 }
@@ -308,7 +294,7 @@ void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_rou
 {
 	const struct weir_switch_worker *worker = arrival->worker;
 
-	r->route = look_up(&worker->routes->fib, r->ip);
+	r->route = look_up(&worker->routes->vrfs[arrival->vrf].fib, r->ip);
 	if (likely(route_frame(arrival, r) && forward_one(arrival, r)))
 		weir_admit_alone(arrival->worker, r->frame);
 }
@@ -328,7 +314,7 @@ static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *
 	for (struct weir_routed *r = from; r < end; r++, ordinary >>= 1) {
 		/* A packet for the router has had its TTL lowered too, but nothing reads that. */
 		if ((ordinary & 1) != 0 && r->route != WEIR_ROUTE_OWN)
-			set_choices(worker, worker->routes->groups, r);
+			weir_router_set_choices(worker, worker->routes->groups, r);
 		else if (!route_frame(arrival, r))
 			continue;
 		if (unlikely(kept != r))
@@ -353,7 +339,7 @@ static __rte_noinline unsigned int route_burst(const struct weir_arrival *arriva
 					       struct weir_routed *burst, unsigned int count)
 {
 	const struct weir_switch_worker *worker = arrival->worker;
-	const struct weir_fib fib = worker->routes->fib;
+	const struct weir_fib fib = worker->routes->vrfs[arrival->vrf].fib;
 	const struct weir_route_group *groups = worker->routes->groups;
 	const struct weir_flow_slot *flows = worker->balancer.flows;
 	const uint64_t flow_mask = worker->balancer.flow_mask;
@@ -361,7 +347,7 @@ static __rte_noinline unsigned int route_burst(const struct weir_arrival *arriva
 	struct weir_routed *r = burst, *end = burst + count;
 
 	if (fib.is_packed) {
-		look_up_together(&worker->routes->fib, burst, count);
+		look_up_together(&worker->routes->vrfs[arrival->vrf].fib, burst, count);
 		return (unsigned int)(route_rest(arrival, burst, end, ordinary) - burst);
 	}
 	/* A short loop for the frames up to the first that is not ordinary. Mostly that is all. */
@@ -370,7 +356,7 @@ static __rte_noinline unsigned int route_burst(const struct weir_arrival *arriva
 		r->route = weir_fib_find_unpacked(&fib, 4, WEIR_FIELD(r->ip, ipv4, dst));
 		if (unlikely(r->route == WEIR_ROUTE_OWN))
 			break;
-		set_choices(worker, groups, r);
+		weir_router_set_choices(worker, groups, r);
 		if (flows != NULL)
 			__builtin_prefetch(&flows[r->hash & flow_mask], 1);
 	}
@@ -381,7 +367,7 @@ static __rte_noinline unsigned int route_burst(const struct weir_arrival *arriva
 	return (unsigned int)(route_rest(arrival, r, end, ordinary >> (r - burst)) - burst);
 }
 
-void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
+void weir_router_forward(const struct weir_arrival *arrival, struct weir_routed *burst,
 			 unsigned int count)
 {
 	struct weir_switch_worker *worker = arrival->worker;
@@ -389,7 +375,6 @@ void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed 
 	struct weir_burst forwarded;
 	size_t kept = 0;
 
-	count = route_burst(arrival, burst, count);
 	weir_balance(worker, burst, count, arrival->now_ps);
 	for (const struct weir_routed *r = burst; r < burst + count; r++) {
 		const int egress = prepare(&sending, r);
@@ -402,4 +387,13 @@ void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed 
 	}
 	if (kept > 0)
 		weir_admit_burst(worker, &forwarded, kept);
+}
+
+void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
+			 unsigned int count)
+{
+	count = route_burst(arrival, burst, count);
+	if (unlikely(arrival->vrf != 0))
+		count = weir_vtep_encapsulate(arrival, burst, count);
+	weir_router_forward(arrival, burst, count);
 }

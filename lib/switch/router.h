@@ -48,6 +48,24 @@ static inline bool weir_hop_is_up(const struct weir_port_config *port_config,
 	return hop->live_weight != 0 && weir_port_is_usable(&port_config[hop->port]);
 }
 
+/* By the frame's route: sets its hop, or else sets `choices` for the balancer and returns true. */
+static __rte_always_inline bool weir_router_set_choices(const struct weir_switch_worker *worker,
+							const struct weir_route_group *groups,
+							struct weir_routed *r)
+{
+	const struct weir_route_group *group =
+		likely(weir_route_is_group(r->route)) ? &groups[r->route - WEIR_ROUTE_GROUP] : NULL;
+
+	if (likely(weir_route_is_group(r->route)) && group->hop_count > 1) {
+		r->choices = group;
+		return true;
+	}
+	r->choices = NULL;
+	r->hop = group != NULL && weir_hop_is_up(worker->sw->port_config, group->hops) ? group->hops
+										       : NULL;
+	return false;
+}
+
 /* Returns 0 or -ENOMEM. The switch has its ports and its first routes. */
 int weir_router_create(struct weir_switch_worker *worker,
 		       const struct weir_switch_options *options);
@@ -70,6 +88,17 @@ void weir_router_receive_other(const struct weir_arrival *arrival, struct rte_mb
 void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
 			 unsigned int count);
 void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_routed *r);
+/* The end of those: balances, rewrites and admits frames that have their choices or their hop. */
+void weir_router_forward(const struct weir_arrival *arrival, struct weir_routed *burst,
+			 unsigned int count);
+
+/* As weir_router_receive(), for a VTEP. A port of a layer 2 tenant gives it frames for any MAC. */
+void weir_vtep_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
+		       unsigned int count);
+/* Puts routed frames into the tunnels that their routes name. Returns how many frames are left. */
+unsigned int weir_vtep_encapsulate(const struct weir_arrival *arrival, struct weir_routed *burst,
+				   unsigned int count);
+
 /* Takes over a frame with a valid IP header, and routes it without changing its TTL. */
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed);
@@ -97,7 +126,8 @@ void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port);
 uint64_t weir_discovery_resolve(const struct weir_arrival *arrival, const struct weir_ip *ip,
 				unsigned int port);
 /* Takes over a frame whose next hop is unresolved, and holds it for up to a second. */
-void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_routed *r);
+void weir_discovery_hold(const struct weir_arrival *arrival, const struct weir_routed *r,
+			 unsigned int egress);
 /* Learns from an ARP or ND frame, and replies if it is for us. It never takes the frame over. */
 bool weir_discovery_receive(const struct weir_local *local);
 /* Stores a neighbour that any worker has learned, and retries the held frames. */

@@ -24,6 +24,7 @@ struct weir_port_config {
 	uint16_t worker;
 	uint16_t interface; /* the first member of its LAG, or else its own index */
 	uint16_t lag; /* as weir_port_lag_number() */
+	uint16_t vrf; /* its tenant, or 0 */
 	uint16_t vlan; /* of its untagged frames */
 	uint16_t mtu_bytes;
 	uint16_t max_frame_bytes;
@@ -59,9 +60,12 @@ struct weir_egress_cache {
 };
 
 /* An address that one worker has learned, and sends to the others. */
-union weir_learn_event {
-	struct weir_mac_entry mac;
-	struct weir_adjacency neighbour;
+struct weir_learn_event {
+	bool is_mac;
+	union {
+		struct weir_mac_entry mac;
+		struct weir_adjacency neighbour;
+	};
 };
 
 struct weir_switch_class {
@@ -137,7 +141,7 @@ struct weir_switch_worker {
 	uint32_t deferring; /* the mask of the `deferred` that have frames; 0 between calls */
 	struct weir_buffer buffer;
 	struct weir_voq_store voqs;
-	struct weir_mac_table macs; /* of a bridge */
+	struct weir_mac_table macs; /* of a bridge, or of a VTEP's layer 2 tenants */
 	struct weir_router *router; /* or NULL */
 	const struct weir_route_table *routes; /* NULL unless weir_node_has_routes() */
 	struct weir_egress_cache *egresses; /* by port */

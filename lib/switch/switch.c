@@ -113,8 +113,10 @@ static int init_worker(struct weir_switch *sw, unsigned int index,
 		return -ENOMEM;
 	if (sw->table_count > 0 && init_balancer(worker, options->seed) != 0)
 		return -ENOMEM;
-	if (sw->spec->mode == WEIR_MODE_ROUTER)
-		return weir_router_create(worker, options);
+	if (sw->spec->mode == WEIR_MODE_ROUTER && weir_router_create(worker, options) != 0)
+		return -ENOMEM;
+	if (sw->spec->mode == WEIR_MODE_ROUTER && sw->spec->vtep == NULL)
+		return 0;
 	return weir_mac_table_init(&worker->macs, sw->spec->mac_entries, sw->spec->mac_ageing_ps);
 }
 
@@ -133,6 +135,7 @@ static void init_port(struct weir_switch *sw, unsigned int index, const struct w
 		.worker = (uint16_t)options.worker,
 		.interface = (uint16_t)(index - (lab_port - weir_port_interface(lab, lab_port))),
 		.lag = weir_port_lag_number(lab, lab_port),
+		.vrf = spec->tenant,
 		.vlan = (uint16_t)spec->vlan,
 		.mtu_bytes = (uint16_t)spec->mtu_bytes,
 		.max_frame_bytes = (uint16_t)weir_port_max_frame_bytes(spec),

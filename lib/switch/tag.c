@@ -8,16 +8,10 @@ static void resize(struct rte_mbuf *frame, int change)
 	uint8_t *data = weir_frame_data(frame);
 
 	memmove(data - change, data, WEIR_MAC_PAIR_BYTES);
-	frame->data_off -= change;
-	weir_frame_set_held(frame, frame->data_len + change);
-	meta->bytes += change;
+	weir_frame_extend(frame, change);
 	if (meta->ect_ip_at != 0)
 		meta->ect_ip_at += change;
-	if (meta->bytes < WEIR_MIN_FRAME_BYTES) {
-		memset(weir_frame_data(frame) + meta->bytes, 0, WEIR_MIN_FRAME_BYTES - meta->bytes);
-		meta->bytes = WEIR_MIN_FRAME_BYTES;
-		weir_frame_set_held(frame, WEIR_MIN_FRAME_BYTES);
-	}
+	weir_frame_pad(frame);
 }
 
 bool weir_retag(const struct weir_switch *sw, struct rte_mbuf *frame, int32_t tci, int32_t vlan)

@@ -25,6 +25,13 @@ static inline bool weir_ip_equal(const struct weir_ip *a, const struct weir_ip *
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
+static inline bool weir_ip_is_unicast(const struct weir_ip *ip)
+{
+	if (ip->version == 4)
+		return ip->bytes[0] != 0 && ip->bytes[0] < 224;
+	return ip->bytes[0] != 0 && ip->bytes[0] != 0xff;
+}
+
 struct weir_ip weir_ip_read(const uint8_t *at, unsigned int version);
 
 /* The link-local address that an interface makes of its MAC (RFC 4291, appendix A). */

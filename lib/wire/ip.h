@@ -171,20 +171,34 @@ static inline bool weir_ip_take_hop(uint8_t *ip, bool v4)
 	return true;
 }
 
-/* Sets the ECN field to CE, and updates an IPv4 checksum (RFC 1624, equation 3). */
-static inline void weir_ip_mark(uint8_t *ip)
+/* Sets the ECN field, and updates an IPv4 checksum (RFC 1624, equation 3). */
+static inline void weir_ip_set_ecn(uint8_t *ip, enum weir_ecn ecn)
 {
 	if (weir_ip_version(ip) != 4) {
-		WEIR_FIELD(ip, ipv6, version_class)[1] |= WEIR_ECN_CE << 4;
+		ip[1] = (uint8_t)((ip[1] & ~(WEIR_ECN_MASK << 4)) | ecn << 4);
 		return;
 	}
 
-	const uint16_t old_word = weir_get16(ip), new_word = old_word | WEIR_ECN_CE;
+	const uint16_t old_word = weir_get16(ip), new_word = (old_word & ~WEIR_ECN_MASK) | ecn;
 	const uint32_t sum =
 		(uint16_t)~WEIR_GET(ip, ipv4, checksum) + (uint16_t)~old_word + new_word;
 
 	weir_put16(ip, new_word);
 	WEIR_PUT(ip, ipv4, checksum, weir_checksum_finish(sum));
+}
+
+static inline void weir_ip_mark(uint8_t *ip)
+{
+	weir_ip_set_ecn(ip, WEIR_ECN_CE);
+}
+
+/* Whether `bytes` after that EtherType begin with an IP header of its version. */
+static inline bool weir_packet_is_ip(unsigned int ether_type, const uint8_t *ip, uint32_t bytes)
+{
+	if (ether_type == WEIR_ETHER_IPV4)
+		return bytes >= WEIR_IPV4_BYTES && weir_ipv4_start_is_valid(ip);
+	return ether_type == WEIR_ETHER_IPV6 && bytes >= WEIR_IPV6_BYTES &&
+	       weir_ip_version(ip) == 6;
 }
 
 /* Writes an IP header and returns its size. Length, ID and checksum are 0, and IPv4 has DF set. */

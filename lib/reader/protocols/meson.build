@@ -4,4 +4,5 @@ sources += files(
   'read_lacp.c',
   'read_bond.c',
   'read_lags.c',
+  'read_vxlan.c',
 )

@@ -4,6 +4,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/lag.h"
+#include "spec/vxlan.h"
 
 #define KEY(key, kind, field) WEIR_KEY(key, kind, struct weir_bfd_spec, field)
 const struct weir_key weir_bfd_keys[] = {
@@ -24,7 +25,7 @@ static const struct weir_node_spec *node_of(const struct weir_lab *lab, uint32_t
 static bool has_addresses(const struct weir_lab *lab, uint32_t port)
 {
 	return node_of(lab, port)->kind == WEIR_NODE_HOST ||
-	       weir_node_is_router(node_of(lab, port));
+	       (weir_node_is_router(node_of(lab, port)) && !weir_port_is_bridged_access(lab, port));
 }
 
 /* The setting by which a host, or a switch's port or LAG, itself asks for BFD; or NULL. */

@@ -263,3 +263,22 @@ void weir_share_lag_addresses(struct weir_lab *lab)
 		memcpy(member->addresses, first->addresses, sizeof(member->addresses));
 	}
 }
+
+int weir_read_interface_name(const struct weir_lab *lab, const struct weir_node_spec *node,
+			     const struct weir_setting *name, uint32_t *port,
+			     struct weir_error *err)
+{
+	char label[2 * WEIR_PORT_LABEL_BYTES];
+
+	for (uint32_t i = 0; i < lab->lag_count; i++) {
+		*port = lab->lags[i].members[0];
+		if (&lab->nodes[lab->lags[i].node] == node &&
+		    strcmp(lab->lags[i].name, name->text) == 0)
+			return 0;
+	}
+	snprintf(label, sizeof(label), "%s.%.100s", node->name, name->text);
+	if (weir_lab_find_port(lab, label, port, err) < 0)
+		return weir_setting_locate(name, err);
+	*port = weir_port_interface(lab, *port);
+	return 0;
+}

@@ -4,4 +4,5 @@ sources += files(
   'fib.c',
   'mac_table.c',
   'route_table.c',
+  'tunnel.c',
 )
