@@ -14,6 +14,7 @@
 #include "port/lacp/aggregator.h"
 #include "port/shards.h"
 #include "port/shim.h"
+#include "program/program.h"
 #include "report/perfetto.h"
 #include "rib/rib.h"
 #include "spec/exact.h"
@@ -223,7 +224,8 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 /* The bytes for a port and for a QP are measured, and include their part of the result. */
 int weir_network_check_memory(const struct weir_spec *spec, struct weir_error *err)
 {
-	const uint64_t port_bytes = 25000, qp_bytes = 1900, trifling_bytes = 64 << 20;
+	const uint64_t port_bytes = 25000, qp_bytes = 1900, op_bytes = 200,
+		       trifling_bytes = 64 << 20;
 	uint64_t qps = 0, bytes = spec->lab.port_count * port_bytes;
 
 	for (uint32_t i = 0; i < spec->profile.job_count; i++) {
@@ -233,6 +235,9 @@ int weir_network_check_memory(const struct weir_spec *spec, struct weir_error *e
 		/* RDMA CM takes as much again. */
 		bytes += job->qp_count * qp_bytes *
 			 (job->transport.connect == WEIR_CONNECT_CM ? 2 : 1);
+		if (job->program != NULL)
+			bytes += job->from.count *
+				 (job->program->window * op_bytes + job->program->state_bytes);
 	}
 	if (bytes < trifling_bytes || weir_memory_check(bytes, err) == 0)
 		return 0;

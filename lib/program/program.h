@@ -37,6 +37,9 @@ struct weir_communicator {
 	uint32_t root; /* an index into `members` */
 	double skew; /* of an all-to-all, as the job's key */
 	uint64_t most_bytes; /* no call is larger */
+	/* How many such calls its bytes in an iteration come to, roughly, to show progress; or 0.
+	 */
+	double expected_calls;
 	/* The result adds up the communicators of one name in `groups.NAME`. It may be NULL. */
 	const char *group;
 	/* The program's own copies of `members` and `group`. */
@@ -128,7 +131,9 @@ struct weir_program {
 	size_t figures_bytes;
 	uint32_t window; /* the most unfinished operations that a rank holds */
 	uint32_t batch; /* `unfold` is called whenever there is room for this many; 1 to `window` */
-	uint64_t expected_ops; /* of all ranks in one iteration, roughly, to show progress; or 0 */
+	/* Of all ranks in an iteration, roughly; or 0. It shows progress without `expected_calls`.
+	 */
+	uint64_t expected_ops;
 
 	struct weir_communicator *communicators;
 	uint32_t communicator_count;

@@ -50,6 +50,26 @@ uint64_t weir_training_bytes(const struct weir_training_plan *plan, uint32_t gpu
 	}
 }
 
+static double calls_in_step(const struct weir_training_plan *plan, uint32_t gpu,
+			    enum weir_exchange exchange)
+{
+	const uint32_t stage = weir_training_place(plan, gpu, WEIR_AXIS_PP);
+
+	switch (exchange) {
+	case WEIR_EXCHANGE_TP_GATHER:
+	case WEIR_EXCHANGE_TP_REDUCE:
+	case WEIR_EXCHANGE_EXPERTS:
+		return 4.0 * weir_training_stage_layers(plan, stage) * plan->micro_batches;
+	case WEIR_EXCHANGE_ACTIVATIONS_OUT:
+	case WEIR_EXCHANGE_GRADIENTS_OUT:
+		return plan->micro_batches;
+	case WEIR_EXCHANGE_CHECKPOINT:
+		return 1.0 / plan->checkpoint_steps;
+	default:
+		return 1;
+	}
+}
+
 /* GPUs that are `stride` ranks apart, `count` at a time. */
 struct grouping {
 	const char *name;
@@ -72,6 +92,7 @@ static void add_groups(struct weir_training *training, struct grouping grouping,
 		for (uint32_t i = 0; i < grouping.count; i++)
 			members[i] = first + i * grouping.stride;
 		communicator.most_bytes = weir_training_bytes(&training->plan, first, exchange);
+		communicator.expected_calls = calls_in_step(&training->plan, first, exchange);
 
 		const uint32_t index =
 			weir_program_add_communicator(&training->program, &communicator);
@@ -104,6 +125,7 @@ static uint32_t add_pair(struct weir_training *training, const char *group, uint
 		.members = (const uint32_t[]){from, to},
 		.member_count = 2,
 		.most_bytes = weir_training_bytes(&training->plan, from, exchange),
+		.expected_calls = calls_in_step(&training->plan, from, exchange),
 		.group = group,
 	};
 

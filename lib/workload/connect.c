@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Chooses a flow's path, and creates its queue pairs or its stream. */
 #include "base/macros.h"
+#include "program/program.h"
 #include "spec/rank_path.h"
 #include "workload/state.h"
 
@@ -36,6 +37,9 @@ static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_by
 			messages += alike.count * WEIR_DIV_CEIL(RTE_MAX(step_bytes, UINT64_C(1)),
 								job->spec->messages.message_bytes);
 		}
+		if (job->program != NULL)
+			bytes = (uint64_t)((double)bytes *
+					   weir_flow_communicator(flow)->expected_calls);
 		*total_bytes += bytes * graph->iterations;
 		most.all_messages += messages * graph->iterations;
 		most.messages = RTE_MAX(most.messages, messages);
@@ -67,7 +71,7 @@ static bool choose_path(struct weir_job_flow *flow, struct weir_rank ranks[2])
 {
 	const struct weir_lab *lab = flow->job->workload->lab;
 	const struct weir_job_spec *spec =
-		flow->job->program != NULL ? weir_call_spec(flow) : flow->job->spec;
+		flow->job->program != NULL ? weir_flow_communicator(flow)->job : flow->job->spec;
 	const struct weir_rank_path path = weir_rank_path_find(
 		lab, spec, ranks[0], ranks[1], flow->job->graph.edges[flow->edge].nic_node);
 

@@ -14,7 +14,7 @@ static double fraction_done(const struct weir_job *job, unsigned int worker, uin
 	const struct weir_job_shard *shard = &job->shards[worker];
 	const struct weir_job_spec *spec = job->spec;
 
-	if (job->program != NULL)
+	if (job->program != NULL && job->offered_bytes == 0)
 		return weir_program_fraction_done(job, worker);
 	if (weir_graph_has_steps(&job->graph))
 		return (double)shard->traffic.counters.delivered_bytes /

@@ -151,7 +151,7 @@ struct weir_job {
 	struct weir_channel_edge *channel_edges; /* by edge and channel */
 	struct weir_signal *gates; /* by gate and channel */
 	struct weir_job_shard *shards;
-	uint64_t offered_bytes;
+	uint64_t offered_bytes; /* these two of a program only as far as it expects its calls */
 	uint64_t local_bytes;
 
 	bool is_started; /* it has been told to run; see weir_workload_start_job() */
@@ -408,8 +408,7 @@ void weir_program_start(const struct weir_job_shard *shard);
 void weir_program_wake(struct weir_timer *timer, uint64_t now_ps);
 
 /* program/calls.c */
-/* The flow's communicator as a job, which decides its path. */
-const struct weir_job_spec *weir_call_spec(const struct weir_job_flow *flow);
+const struct weir_communicator *weir_flow_communicator(const struct weir_job_flow *flow);
 void weir_call_step_begun(const struct weir_job_flow *flow, uint64_t bytes);
 void weir_call_step_arrived(struct weir_job_flow *flow, uint64_t now_ps);
 /* All that the flow sends in a call is acknowledged. */

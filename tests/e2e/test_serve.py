@@ -526,3 +526,13 @@ def test_queue_pairs_that_moved_to_another_port_leave_nothing_behind(weir, tmp_p
         assert result["jobs"]["j"]["delivered_bytes"] == 400000
         assert result["events"]["cut"]["lost_frames"] > 0
     assert served.get("/v1/qps")["qps"] == []
+
+
+def test_a_job_waits_until_the_one_that_it_is_after_has_been_stopped(weir, tmp_path):
+    served = Served(weir, tmp_path, "--with-switch", *SLOW)
+    served.start(load=ENDLESS, brief=BRIEF | {"after": "load"})
+    served.wait_for_frames("load")
+    assert served.states() == {"load": "running", "brief": "waiting"}
+    served.ctl("stop", "load")
+    jobs = served.result()["jobs"]
+    assert jobs["brief"]["finished"] and jobs["brief"]["start_s"] > 0

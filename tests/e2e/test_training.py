@@ -4,6 +4,7 @@
 import collections
 import csv
 import json
+import os
 import random
 import re
 
@@ -155,10 +156,13 @@ def test_threads_change_neither_the_result_nor_the_timeline(sim, tmp_path):
     assert (tmp_path / "1.json").read_text() == (tmp_path / "3.json").read_text()
 
 
-def test_a_live_step_takes_as_long_as_a_simulated_one(sim, run):
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_live_step_takes_as_long_as_a_simulated_one(sim, run, workers):
+    cpus = sorted(os.sched_getaffinity(0))[:workers]
     arguments = star(8), training(2, 2, 2, 2, model={"experts": 2}, iterations=2)
     expected = sim(*arguments).json["jobs"]["llm"]
-    job = run(*arguments, options=("--slowdown", 10), code=0).json["jobs"]["llm"]
+    options = "--slowdown", 10, "--lcores", ",".join(map(str, cpus))
+    job = run(*arguments, options=options, code=0).json["jobs"]["llm"]
     assert job["step_s"] == pytest.approx(expected["step_s"], rel=0.02)
     assert [moved(job, group) for group in GROUPS] == [moved(expected, group) for group in GROUPS]
 

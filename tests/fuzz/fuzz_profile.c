@@ -70,6 +70,10 @@ static void seed(void)
 		    "};"),
 		JOB("pattern = \"reduce\"; ranks = \"h0-h3\"; size = 900; root = 2; chunk = 256;"),
 		JOB("pattern = \"gather\"; ranks = \"all\"; sizes = [5, 900]; root = \"h1\";"),
+		JOB("pattern = \"training\"; ranks = \"h0-h3:0\"; gpu_flops = 1e12;\n"
+		    "model = { layers = 3; hidden = 8; experts = 2; }; batch = { sequence = 4; };\n"
+		    "parallel = { pp = 2; ep = 2; }; checkpoint = { to = \"h0-h4/4\"; };")
+			SEPARATOR SEPARATOR "jobs.*.iterations=2",
 		JOB("pattern = \"scatter\"; ranks = \"all\"; size = 900; compute = \"1us\";"),
 		JOB("pattern = \"send-receive\"; from = \"h0\"; to = \"h1\"; size = 9000;\n"
 		    "transport = { out_of_order = true; reorder_window = 64; retries = 1; };")

@@ -113,6 +113,35 @@ static void draw_collective(struct pen *pen, const struct weir_lab *lab)
 	draw_messages(pen, job, 2 * pen->hosts);
 }
 
+/* A divisor of `whole`, which is left with the rest. */
+static unsigned int draw_ways(struct pen *pen, unsigned int *whole, unsigned int most)
+{
+	unsigned int ways = between(pen, 1, most);
+
+	while (*whole % ways != 0)
+		ways--;
+	*whole /= ways;
+	return ways;
+}
+
+static void draw_training(struct pen *pen, const struct weir_lab *lab)
+{
+	const unsigned int pmtu_bytes = draw_transport(pen, lab).pmtu_bytes;
+	unsigned int left = pen->hosts;
+	const unsigned int tp = draw_ways(pen, &left, 3), pp = draw_ways(pen, &left, 3);
+
+	SAY(pen, " pattern = \"training\"; ranks = \"h0-h%u:0\";", pen->hosts - 1);
+	SAY(pen, " parallel = { tp = %u; pp = %u; ep = %u; };", tp, pp, draw_ways(pen, &left, 3));
+	SAY(pen, " model = { layers = 3; hidden = %u; experts = 6;", spread(pen, 1, pmtu_bytes));
+	SAY(pen, " parameters = %u; };", spread(pen, 100, 50 * pmtu_bytes));
+	SAY(pen, " batch = { sequence = 2; micro_batches = %u; };", between(pen, 1, 3));
+	SAY(pen, " optimizer = \"%s\"; gpu_flops = 1e10;", ONE_OF(pen, "plain", "sharded"));
+	SAY(pen, " compute_jitter = \"%uus\";", between(pen, 0, 50));
+	SAY(pen, " iterations = %u;", between(pen, 1, 2));
+	SAY(pen, " qps = %u;", between(pen, 1, 2));
+	SAY(pen, " message = %u;", pmtu_bytes << between(pen, 0, 4));
+}
+
 static void draw_rpc(struct pen *pen, const struct weir_lab *lab)
 {
 	const unsigned int most_bytes = 4 * draw_transport(pen, lab).pmtu_bytes;
@@ -151,15 +180,19 @@ static void draw_squeeze(struct pen *pen, const struct weir_lab *lab)
 static void draw_jobs(struct pen *pen, const struct weir_lab *lab)
 {
 	static void (*const patterns[])(struct pen *, const struct weir_lab *) = {
-		draw_incast,	 draw_incast, draw_incast, draw_permutation, draw_collective,
-		draw_collective, draw_rpc,    draw_stream, draw_stream,
+		draw_incast,   draw_incast, draw_incast, draw_permutation, draw_collective,
+		draw_training, draw_rpc,    draw_stream, draw_stream,
 	};
 
 	SAY(pen, "jobs = {\n");
 	if (pen->squeezes)
 		draw_squeeze(pen, lab);
 	for (unsigned int i = pen->squeezes ? between(pen, 0, 1) : between(pen, 1, 3); i > 0; i--) {
-		SAY(pen, "  j%u = { start = \"%uus\";", i, between(pen, 0, 20));
+		const unsigned int start_us = between(pen, 0, 20);
+
+		SAY(pen, "  j%u = { start = \"%uus\";", i, start_us);
+		if (i > 1 && start_us % 5 == 0)
+			SAY(pen, " after = \"j%u\";", i - 1);
 		draw_class(pen);
 		patterns[weir_rng_below(&pen->rng, WEIR_DIM(patterns))](pen, lab);
 		SAY(pen, " };\n");

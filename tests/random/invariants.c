@@ -188,7 +188,8 @@ static int check_jobs(const struct hearing *h, enum weir_verdict verdict)
 
 		weir_workload_report(h->network->run.workload, i, &job);
 		finished &= job.finished;
-		if (!job.finished && !may_be_unfinished(h, job.failure.text))
+		if (!job.finished && strstr(job.failure.text, "that it waits for") == NULL &&
+		    !may_be_unfinished(h, job.failure.text))
 			return BROKEN(h->err, "job %s did not finish: %.200s", name,
 				      job.failure.text);
 		if (!weir_graph_has_steps(job.graph))

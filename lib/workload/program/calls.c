@@ -50,9 +50,11 @@ void weir_calls_install(struct weir_graph *graph)
 	graph->equal_steps = equal_steps;
 }
 
-const struct weir_job_spec *weir_call_spec(const struct weir_job_flow *flow)
+const struct weir_communicator *weir_flow_communicator(const struct weir_job_flow *flow)
 {
-	return flow->job->program->edges[flow->edge].sender->graph.job;
+	const struct weir_member *sender = flow->job->program->edges[flow->edge].sender;
+
+	return &flow->job->spec->program->communicators[sender->communicator];
 }
 
 static void count_down(struct weir_member *member, uint64_t now_ps)
