@@ -152,8 +152,8 @@ static void *follow_readers(void *context)
 {
 	struct weir_paged_file *file = context;
 	const size_t chunks = WEIR_DIV_CEIL(file->bytes, CHUNK_BYTES);
-	g_autofree bool *kept = g_new0(bool, chunks);
-	g_autofree bool *wanted = g_new(bool, chunks);
+	bool *kept = g_new0(bool, chunks);
+	bool *wanted = g_new(bool, chunks);
 
 	while (mark_wanted(file, memset(wanted, 0, chunks))) {
 		if (memcmp(wanted, kept, chunks) != 0)
@@ -161,6 +161,8 @@ static void *follow_readers(void *context)
 		g_usleep(PERIOD_US);
 	}
 	madvise(file->map, file->bytes, MADV_DONTNEED);
+	g_free(kept);
+	g_free(wanted);
 	return NULL;
 }
 

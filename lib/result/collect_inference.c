@@ -38,8 +38,7 @@ static double sum_s(const struct weir_histogram *times_ps)
 void weir_collect_inference(json_t *job, const struct weir_job_report *report)
 {
 	const struct weir_inference_plan *plan = &weir_inference_of(report->program->program)->plan;
-	g_autofree struct weir_inference_figures *sums =
-		g_new0(struct weir_inference_figures, WEIR_GPU_POOLS);
+	struct weir_inference_figures *sums = g_new0(struct weir_inference_figures, WEIR_GPU_POOLS);
 	const struct weir_inference_figures *prefill = &sums[WEIR_PREFILL];
 	const struct weir_inference_figures *decode = &sums[WEIR_DECODE];
 
@@ -65,4 +64,5 @@ void weir_collect_inference(json_t *job, const struct weir_job_report *report)
 	for (unsigned int kind = 0; kind < WEIR_GPU_POOLS; kind++)
 		put_pool(weir_put_object(job, weir_gpu_pool_names[kind]), &plan->pools[kind],
 			 &sums[kind]);
+	g_free(sums);
 }

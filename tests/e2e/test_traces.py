@@ -333,6 +333,7 @@ ROW = "layer -1 1 ALLREDUCE 8 1 NONE 0 1 NONE 0 1"
     (text_form([ROW, ROW]).removesuffix(ROW + "\n"), "w:3: the file ends after 1 of its 2 rows"),
     (text_form([ROW.replace("ALLREDUCE", "ALLREDUCE_X")]), 'w:3: "ALLREDUCE_X" is no collective'),
     (text_form([ROW.replace(" 8 ", " -8 ")]), "w:3: a size needs a whole number"),
+    (text_form([ROW.replace(" 8 ", " 8.000 ")]), "w:3: a size needs a whole number"),
     (text_form([ROW], "model_parallel_NPU_group: 3"), "w:1: 4 ranks cannot be divided among TP 3"),
     (text_form([ROW], "all_gpus: 8"), "the trace has 8 ranks, but the job has only 4"),
     (stages([row("isend")], []), "w:3: this row names no peer"),

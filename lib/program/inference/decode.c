@@ -22,7 +22,7 @@ static void open_decode(struct weir_replica *replica)
 {
 	const uint32_t sources =
 		weir_gpu_pool_replicas(&replica->inference->plan.pools[WEIR_PREFILL]);
-	g_autofree bool *has_request = g_new0(bool, sources);
+	bool *has_request = g_new0(bool, sources);
 	struct weir_decode *decode = &replica->decode;
 
 	decode->to_receive = g_new(uint32_t, sources);
@@ -33,6 +33,7 @@ static void open_decode(struct weir_replica *replica)
 			decode->to_receive[decode->to_receive_count++] = nth;
 		has_request[source_of(replica, nth)] = true;
 	}
+	g_free(has_request);
 }
 
 static void close_decode(struct weir_replica *replica)

@@ -109,13 +109,12 @@ static uint32_t list_members(const struct weir_aicb_call *call, struct spacing s
 }
 
 static int assign_call(const struct weir_aicb_section *section, const struct weir_aicb_shape *shape,
-		       uint32_t index, uint32_t first, uint32_t count)
+		       uint32_t index, uint32_t first, uint32_t count, uint32_t *members)
 {
 	struct weir_trace_builder *builder = section->builder;
 	const struct weir_aicb_call *call = &section->calls[index];
 	const struct spacing spacing = spacing_of(call, shape);
 	struct weir_trace_rank *ranks = builder->trace->ranks;
-	g_autofree uint32_t *members = g_new(uint32_t, spacing.size + 1);
 	struct weir_communicator wanted = {
 		.pattern = call->pattern, .members = members, .group = group_names[call->group]};
 
@@ -144,6 +143,7 @@ static int assign_call(const struct weir_aicb_section *section, const struct wei
 int weir_aicb_assign(const struct weir_aicb_section *section, const struct weir_aicb_shape *shape,
 		     uint32_t first, uint32_t count)
 {
+	uint32_t *members = g_new(uint32_t, shape->ranks + 1);
 	int rc = 0;
 
 	for (uint32_t rank = first; rank < first + count; rank++)
@@ -151,6 +151,7 @@ int weir_aicb_assign(const struct weir_aicb_section *section, const struct weir_
 			(struct weir_trace_rank){section->first_record, section->record_count,
 						 g_new0(uint32_t, section->call_count)};
 	for (uint32_t i = 0; rc == 0 && i < section->call_count; i++)
-		rc = assign_call(section, shape, i, first, count);
+		rc = assign_call(section, shape, i, first, count, members);
+	g_free(members);
 	return rc;
 }

@@ -18,7 +18,7 @@ static int add_group(const struct weir_chakra_groups *groups, GHashTable *table,
 		     const json_t *list)
 {
 	struct weir_error *err = groups->builder->err;
-	g_autofree bool *is_member = g_new0(bool, groups->all->len);
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	GArray *ranks = json_array_size(list) > 0 ? g_array_new(false, false, sizeof(uint32_t))
 						  : g_array_ref(groups->all);
 
@@ -30,13 +30,13 @@ static int add_group(const struct weir_chakra_groups *groups, GHashTable *table,
 		const json_int_t number = json_is_integer(item) ? json_integer_value(item) : -1;
 		const uint32_t rank = (uint32_t)number;
 
-		if (number < 0 || number >= groups->all->len || is_member[rank])
+		if (number < 0 || number >= groups->all->len ||
+		    !g_hash_table_add(seen, GUINT_TO_POINTER(rank)))
 			return WEIR_FAIL(
 				err, EINVAL,
 				"group \"%.40s\" needs different ranks from 0 to %u, which "
 				"are the trace's; its item %zu is not one",
 				name, groups->all->len - 1, i + 1);
-		is_member[rank] = true;
 		g_array_append_val(ranks, rank);
 	}
 	return 0;
@@ -68,15 +68,18 @@ int weir_chakra_groups_init(struct weir_chakra_groups *groups, struct weir_trace
 	g_autofree char *path = NULL;
 	g_autofree char *text = NULL;
 
-	*groups = (struct weir_chakra_groups){builder, new_table(), new_table(),
-					      g_array_new(false, false, sizeof(uint32_t))};
+	*groups = (struct weir_chakra_groups){.builder = builder,
+					      .given = new_table(),
+					      .declared = new_table(),
+					      .all = g_array_new(false, false, sizeof(uint32_t))};
 	for (uint32_t rank = 0; rank < builder->trace->rank_count; rank++)
 		g_array_append_val(groups->all, rank);
 	if (given == NULL)
 		return 0;
 	if (weir_value_path(given, builder->reader->path, &path, builder->err) < 0)
 		return -EINVAL;
-	if (weir_text_read_file(path, MAX_FILE_BYTES, &text, builder->err) == 0 &&
+	if (weir_text_read_digested(path, MAX_FILE_BYTES, &text, &groups->digest, builder->err) ==
+		    0 &&
 	    read_given(groups, text) == 0)
 		return 0;
 	weir_error_prefix(builder->err, "%.300s", path);

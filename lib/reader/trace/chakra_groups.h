@@ -9,6 +9,7 @@ struct weir_chakra_groups {
 	GHashTable *given; /* by the job's `groups`; each is a GArray of uint32_t */
 	GHashTable *declared; /* by the file that is being read */
 	GArray *all;
+	struct weir_digest digest; /* of the job's file of groups; or empty */
 };
 
 /* Needs the trace's rank count. Call weir_chakra_groups_free() even if this fails. */

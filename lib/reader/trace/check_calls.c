@@ -23,6 +23,7 @@ struct rank {
 	struct weir_trace_cursor cursor;
 	GArray *pending;
 	bool *has_passed; /* by record, modulo WEIR_TRACE_REACH */
+	bool is_followed; /* in the search for a cycle */
 };
 
 struct exchange {
@@ -205,8 +206,6 @@ static uint32_t awaited_by(const struct check *check, uint32_t index)
 /* Follows the ranks that wait for one another to one whose peer never calls, or round a cycle. */
 static int refuse_wait(const struct check *check, uint32_t index)
 {
-	g_autofree bool *is_seen = g_new0(bool, check->trace->rank_count);
-
 	for (;; index = awaited_by(check, index)) {
 		const struct pending *call = oldest(&check->ranks[index]);
 		const struct weir_communicator *group = communicator_of(check, call->communicator);
@@ -218,8 +217,8 @@ static int refuse_wait(const struct check *check, uint32_t index)
 			return REFUSE(check, index, call->record.node,
 				      "rank %u has no %s to meet this %s", other,
 				      is_pair ? "send" : kind, kind);
-		if (!is_seen[index]) {
-			is_seen[index] = true;
+		if (!check->ranks[index].is_followed) {
+			check->ranks[index].is_followed = true;
 			continue;
 		}
 

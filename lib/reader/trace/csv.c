@@ -59,6 +59,14 @@ void weir_csv_row(const struct weir_csv *csv, struct weir_lines *lines, const ch
 	}
 }
 
+/* Much of the world writes seventeen thousand as 17.000. */
+static bool has_thousands_point(const char *text)
+{
+	const char *point = strchr(text, '.');
+
+	return point != NULL && point - text <= 3 && strcmp(point, ".000") == 0;
+}
+
 int weir_lines_number(const struct weir_lines *lines, const char *what, const char *text,
 		      uint64_t min, uint64_t max, uint64_t *value)
 {
@@ -67,7 +75,7 @@ int weir_lines_number(const struct weir_lines *lines, const char *what, const ch
 
 	*value = min;
 	if (rest == NULL || *rest != '\0' || real < (double)min || real > (double)max ||
-	    real != rint(real))
+	    real != rint(real) || has_thousands_point(text))
 		return WEIR_REFUSE_LINE(lines, lines->number,
 					"%s needs a whole number from %" PRIu64 " to %" PRIu64
 					", not \"%.40s\"",

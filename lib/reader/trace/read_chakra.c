@@ -395,7 +395,9 @@ static int read_files(struct chakra_reader *r)
 		trace->ranks[rank].communicators =
 			g_memdup2(trace->ranks[0].communicators, r->call_count * sizeof(uint32_t));
 	}
-	if (paths->len > 1)
+	/* Several files have the digest of their digests. */
+	g_string_append(r->digests, r->groups.digest.hex);
+	if (paths->len > 1 || r->groups.digest.hex[0] != '\0')
 		weir_digest_bytes(r->digests->str, r->digests->len,
 				  &r->builder->reader->job->data_digest);
 	return rc ?: check_tags(r);
