@@ -9,6 +9,7 @@
 #include "console.h"
 #include "driver.h"
 #include "outputs.h"
+#include "qualify/harness/fabric.h"
 #include "qualify/switch/roce.h"
 #include "reader/faults.h"
 #include "reader/loader.h"
@@ -25,6 +26,7 @@ static struct {
 	char *require;
 	const char *keep;
 	const char *traffic;
+	const char *link_command;
 } given;
 
 static int parse_require(const struct weir_argument *argument, struct weir_error *err)
@@ -70,6 +72,7 @@ static char *repeat_command(const struct weir_options *options)
 	put_word(" --lcores", options->run.lcores, out);
 	put_word(" --link-socket", options->run.link_socket, out);
 	put_word(" --traffic", given.traffic, out);
+	put_word(" --link-command", given.link_command, out);
 	for (unsigned int i = 0; i < options->override_count; i++)
 		put_word(" --set", options->overrides[i], out);
 	for (unsigned int i = 0; i < options->fault_count; i++)
@@ -147,7 +150,7 @@ static void on_started(void *context)
 	weir_hooks_start(listener->hooks, listener->slowdown);
 }
 
-/* A lab to qualify has one switch. */
+/* Only a lab with one switch has tests that read a device. */
 static struct weir_dut *device_of_switch(const struct weir_hooks *hooks, const struct weir_lab *lab)
 {
 	for (uint32_t i = 0; i < lab->node_count; i++) {
@@ -170,6 +173,8 @@ static int qualify(const struct weir_options *options, const struct weir_spec *s
 		.name_count = options->operand_count - 1,
 		.required = required,
 		.traffic = given.traffic,
+		.link_command = given.link_command,
+		.link_command_timeout_s = weir_seconds(options->hooks.timeout_ps),
 		.capture_folder = given.keep != NULL ? given.keep : DEFAULT_CAPTURE_FOLDER,
 		.command = command,
 		.command_ending = ending,
@@ -233,6 +238,11 @@ static int check_options(const struct weir_options *options, struct weir_error *
 		return WEIR_FAIL(err, EINVAL,
 				 "--traffic is for real NICs; with --sim or --with-switch, weir's "
 				 "own hosts make the traffic");
+	if (given.link_command != NULL && given.sim)
+		return WEIR_FAIL(
+			err, EINVAL,
+			"--link-command is for live runs; with --sim, weir takes the links "
+			"of its model down by itself");
 	if (options->fault_count > 0 && !given.sim && !given.with_switch)
 		return WEIR_FAIL(
 			err, EINVAL,
@@ -262,6 +272,7 @@ static int run(const struct weir_options *options, struct weir_error *err)
 	if (!given.sim && !given.with_switch) {
 		status = qualify(options, &spec, NULL, err);
 	} else if ((status = load_actual(&actual, source, options, err)) == 0) {
+		weir_fabric_keep_hashes(&actual.lab, options->run.seed);
 		status = weir_qualify_add_route(&actual, err)
 				 ?: qualify(options, &spec, &actual.lab, err);
 		weir_spec_free(&actual);
@@ -291,13 +302,15 @@ static const struct weir_option option_table[] = {
 		    "for the captures of failed tests (default weir-captures)"),
 	WEIR_OPTION("traffic", "COMMAND", weir_option_text, given.traffic,
 		    "makes the NICs send; run again whenever it ends"),
+	WEIR_OPTION("link-command", "COMMAND", weir_option_text, given.link_command,
+		    "takes a fabric's link down or up, for the test of failover"),
 	WEIR_END_OF_OPTIONS,
 };
 
 const struct weir_command weir_qualify_command = {
 	.name = "qualify",
 	.operands = "LAB [TEST...]",
-	.summary = "Test a switch, or two NICs, and hold them to the lab",
+	.summary = "Test a switch, a fabric or two NICs, and hold them to the lab",
 	.max_operands = UINT_MAX,
 	.options = option_table,
 	.takes_eal_options = true,

@@ -65,6 +65,7 @@ layers = [
   'runtime',
   'qualify/harness',
   'qualify/switch',
+  'qualify/fabric',
   'qualify/nic',
   'qualify',
   'qualify/probe',

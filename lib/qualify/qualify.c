@@ -8,6 +8,7 @@
 #include "base/macros.h"
 #include "base/wall_clock.h"
 #include "qualify/catalogue.h"
+#include "qualify/fabric/paths.h"
 #include "qualify/harness/findings.h"
 #include "qualify/harness/isolate.h"
 #include "qualify/harness/nic_limits.h"
@@ -30,10 +31,28 @@ static void add_reason(json_t *object, json_t *sentence)
 	json_array_append_new(json_object_get(object, "reasons"), sentence);
 }
 
-/* A lab puts either its switch or its NICs under test. */
+/* A lab puts its switch, its fabric or its NICs under test. Why this test cannot run; or NULL. */
+static const char *mismatch(const struct weir_tester_setup *tester, const struct weir_test *test)
+{
+	if ((test->needs & WEIR_NEEDS_NICS) != 0)
+		return tester->nics == NULL ? "it tests NICs, and the lab has no `nics_under_test`"
+					    : NULL;
+	if (tester->nics != NULL)
+		return "it tests a switch, and the lab has `nics_under_test`";
+	if (tester->fabric == NULL && test->coverage == WEIR_COVERS_FABRIC)
+		return "it tests a fabric, and the lab has one switch";
+	if (tester->fabric != NULL && (test->needs & WEIR_NEEDS_ONE_SWITCH) != 0)
+		return "it tests a switch by itself, and the lab has several";
+	return NULL;
+}
+
+/* Whether "all" includes the test. In a fabric, it leaves out those that take each port in turn. */
 static bool suits(const struct weir_tester_setup *tester, const struct weir_test *test)
 {
-	return ((test->needs & WEIR_NEEDS_NICS) != 0) == (tester->nics != NULL);
+	return mismatch(tester, test) == NULL &&
+	       (tester->fabric == NULL || test->fabric_ports != 0 ||
+		test->coverage == WEIR_COVERS_FABRIC ||
+		test->coverage == WEIR_COVERS_PORTS_AT_ONCE);
 }
 
 static bool is_among(const struct suite *s, const struct weir_test_group *group,
@@ -80,6 +99,12 @@ static bool has_feature(const struct weir_tester_setup *tester, const struct wei
 	return false;
 }
 
+static bool has_watchdog(const struct weir_tester_setup *tester)
+{
+	return tester->fabric != NULL ? tester->fabric->hold_limit_ps != WEIR_NEVER
+				      : tester->dut->sw.watchdog.enabled;
+}
+
 /* The mask of priorities to run the test for. If it is empty, the case has been skipped. */
 static unsigned int priorities_for(struct weir_case *c, const struct weir_test *test)
 {
@@ -95,10 +120,8 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	}
 	if (test->all_priorities)
 		priorities &= -priorities;
-	if (!suits(tester, test))
-		weir_case_skip(c, tester->nics != NULL
-					  ? "it tests a switch, and the lab has `nics_under_test`"
-					  : "it tests NICs, and the lab has no `nics_under_test`");
+	if (mismatch(tester, test) != NULL)
+		weir_case_skip(c, "%s", mismatch(tester, test));
 	else if (lacks_counters(tester, test))
 		weir_case_skip(c,
 			       "it reads the device's own counters, which needs --dut %s=ADDRESS",
@@ -114,7 +137,7 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 					       weir_lab_lossless(tester->lab) != 0
 				       ? " with a watchdog"
 				       : "");
-	else if ((test->needs & WEIR_NEEDS_WATCHDOG) != 0 && !tester->dut->sw.watchdog.enabled)
+	else if ((test->needs & WEIR_NEEDS_WATCHDOG) != 0 && !has_watchdog(tester))
 		weir_case_skip(c, "the lab has the watchdog off");
 	else if ((test->needs & WEIR_NEEDS_LOSSY) != 0 && weir_dut_lossy_priority(tester) < 0)
 		weir_case_skip(c, "the lab has no lossy class");
@@ -168,6 +191,8 @@ static void record(struct test_run *run, const struct weir_coverage *coverage)
 	const char key[] = {(char)('0' + coverage->priority), '\0'};
 	json_t *figures = weir_findings_figures(coverage);
 
+	run->skipped_port |= json_array_size(json_object_get(figures, "skipped_ports")) > 0;
+	weir_findings_move_ports(figures, run->entry);
 	if (run->outcome == WEIR_OUTCOME_NONE)
 		json_object_update(run->entry, figures);
 	if (coverage->names_priority)
@@ -263,7 +288,8 @@ static int run_test(struct suite *s, const struct weir_test_group *group,
 	const int rc = run_priorities(&run, err);
 	const char *verdict = judge(&run, rc, required);
 
-	weir_findings_list_ports(&s->tester, test, run.port_outcomes, run.entry);
+	if (test->coverage != WEIR_COVERS_FABRIC)
+		weir_findings_list_ports(&s->tester, test, run.port_outcomes, run.entry);
 	g_free(run.port_outcomes);
 	json_object_set_new(run.entry, "verdict", json_string(verdict));
 	json_object_set_new(run.entry, "trials", json_integer((json_int_t)s->tester.trials));
@@ -347,6 +373,8 @@ static int set_up(struct suite *s, const struct weir_spec *spec, struct weir_err
 		.live = options->testbed.live,
 		.slowdown = options->testbed.live ? options->testbed.run->slowdown : 1,
 		.device = options->device,
+		.link_command = options->link_command,
+		.link_command_timeout_s = options->link_command_timeout_s,
 		.stop = options->testbed.run->stop,
 		.seed = options->testbed.run->seed,
 	};
@@ -390,6 +418,8 @@ int weir_qualify(const struct weir_spec *spec, const struct weir_qualify_options
 		/* The verdict says that it was interrupted. */
 		rc = rc == -EINTR ? 0 : rc;
 	}
+	if (s.tester.fabric != NULL)
+		weir_paths_free(s.tester.fabric->paths);
 	weir_tester_free(&s.tester);
 	weir_trial_state_free(s.tester.latest);
 	weir_nic_tester_close(s.tester.nics);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Tests a switch from its ports alone, and holds it to what the lab says of it. A test sees only
- * the tester's own frames and counters, unless it tests the switch's. In a lab with
+ * Tests a switch, or a fabric, from its ports alone, and holds it to what the lab says of it. A
+ * test sees only the tester's own frames and counters, unless it tests the switch's. In a lab with
  * `nics_under_test`, weir is the wire between two NICs and tests those instead.
  */
 #pragma once
@@ -20,6 +20,8 @@ struct weir_qualify_options {
 	unsigned int required_count;
 	struct weir_dut *device; /* the switch, if its own counters can be read; or NULL */
 	const char *traffic; /* a shell command that makes NICs send, or NULL */
+	const char *link_command; /* one that takes a fabric's link down or up, or NULL */
+	double link_command_timeout_s;
 	const char *capture_folder; /* made when a test first fails; or NULL to keep none */
 	const char *command; /* the command line that, with a test's name, repeats it; or NULL */
 	const char *command_ending; /* what follows the test's name in it, or NULL */

@@ -184,6 +184,17 @@ static int apply_faults(struct weir_lab *lab, struct weir_setting *root,
 	return rc;
 }
 
+static void separate_hosts(struct weir_lab *lab)
+{
+	lab->scale_up = (struct weir_scale_up_spec){0};
+	for (uint32_t i = 0; i < lab->node_count; i++) {
+		if (lab->nodes[i].kind != WEIR_NODE_HOST)
+			continue;
+		lab->nodes[i].host.second_plane_node = 0;
+		lab->nodes[i].host.is_second_plane = false;
+	}
+}
+
 int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source,
 		   struct weir_error *err)
 {
@@ -204,7 +215,7 @@ int weir_spec_load(struct weir_spec *spec, const struct weir_spec_source *source
 	*spec = (struct weir_spec){0};
 	rc = rc ?: record(lab, &spec->lab_settings, err) ?: weir_read_lab(&spec->lab, lab, err);
 	if (source->hosts_stand_alone)
-		spec->lab.scale_up = (struct weir_scale_up_spec){0};
+		separate_hosts(&spec->lab);
 	if (profile != NULL) {
 		rc = rc ?: record(profile, &spec->profile_settings, err);
 		rc = rc ?: weir_read_profile(&spec->profile, &spec->lab, profile, err);

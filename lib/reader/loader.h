@@ -20,7 +20,7 @@ struct weir_spec_source {
 	unsigned int override_count;
 	const char *const *faults; /* overrides of the switches alone: see reader/faults.h */
 	unsigned int fault_count;
-	bool hosts_stand_alone; /* leave out the scale-up links, so that all traffic is on wires */
+	bool hosts_stand_alone; /* no scale-up links and no twins: each port is a host by itself */
 };
 
 /* On failure the error names the file, line and key, and there is nothing to free. */

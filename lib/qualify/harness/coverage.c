@@ -22,12 +22,22 @@ struct run {
 static void open_run(struct run *run, struct weir_coverage *coverage,
 		     const struct weir_roles *roles)
 {
+	const bool has_all_ports =
+		coverage->tester->nics != NULL || coverage->test->coverage == WEIR_COVERS_FABRIC;
+
 	*run = (struct run){.coverage = coverage, .roles = *roles};
 	for (unsigned int i = 0; i < roles->count; i++)
 		run->hosts[i] = coverage->tester->hosts[roles->ports[i]];
 	run->subset = weir_tester_subset(coverage->tester, run->hosts, roles->count);
+	if (coverage->tester->fabric != NULL && !has_all_ports) {
+		const unsigned int role = RTE_MIN(coverage->test->role, roles->count - 1);
+
+		run->subset.dut = &run->subset.lab->nodes[weir_dut_port(&run->subset, role)->node];
+	}
 	run->c = (struct weir_case){
-		.tester = coverage->tester->nics != NULL ? coverage->tester : &run->subset,
+		.tester = has_all_ports ? coverage->tester : &run->subset,
+		.on_failure = coverage->on_failure,
+		.context = coverage->context,
 		.priority = coverage->priority,
 		.names_priority = coverage->names_priority,
 		.err = &run->err,
@@ -67,6 +77,10 @@ static void run_case(void *context)
 			       coverage->test->ports, run->roles.count);
 	else
 		run->rc = weir_case_conclude(&run->c, coverage->test->run(&run->c));
+	if (run->c.failed && weir_test_crosses_fabric(coverage->test, coverage->tester) &&
+	    weir_tester_crosses_fabric(&run->subset))
+		weir_case_note(&run->c, "its frames crossed other switches, and the fault may be "
+					"there: the group `fabric` finds where");
 	if (run->c.failed)
 		coverage->on_failure(coverage->context, &run->c);
 }
@@ -186,7 +200,23 @@ static int run_batch(struct weir_coverage *coverage, struct batch *batch, unsign
 	return rc;
 }
 
-int weir_coverage_run(struct weir_coverage *coverage)
+/* The one case of a test of the whole fabric counts as the first port's. */
+static int run_on_fabric(struct weir_coverage *coverage)
+{
+	struct run run;
+
+	open_run(&run, coverage, &(struct weir_roles){0});
+
+	const char *obstacle = lab_shortcoming(&run.c, coverage->test);
+
+	if (obstacle != NULL)
+		weir_case_skip(&run.c, "%s", obstacle);
+	else
+		run.rc = weir_case_conclude(&run.c, coverage->test->run(&run.c));
+	return close_run(&run, &coverage->findings[0]);
+}
+
+static int run_on_ports(struct weir_coverage *coverage)
 {
 	const unsigned int ports = coverage->tester->port_count;
 	struct batch batch = {
@@ -198,7 +228,6 @@ int weir_coverage_run(struct weir_coverage *coverage)
 	unsigned int invalid = 0;
 	int rc = 0;
 
-	coverage->findings = g_new0(struct weir_port_finding, ports);
 	while (rc == 0 && invalid < MOST_INVALID) {
 		rc = run_batch(coverage, &batch, &invalid);
 		if (batch.count == 0 || coverage->test->coverage == WEIR_COVERS_SWITCH)
@@ -209,6 +238,13 @@ int weir_coverage_run(struct weir_coverage *coverage)
 	g_free(batch.ports);
 	g_free(batch.taken);
 	return rc;
+}
+
+int weir_coverage_run(struct weir_coverage *coverage)
+{
+	coverage->findings = g_new0(struct weir_port_finding, coverage->tester->port_count);
+	return coverage->test->coverage == WEIR_COVERS_FABRIC ? run_on_fabric(coverage)
+							      : run_on_ports(coverage);
 }
 
 void weir_coverage_free(struct weir_coverage *coverage)

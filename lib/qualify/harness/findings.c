@@ -23,7 +23,7 @@ static const char *port_name(const struct weir_tester_setup *tester, unsigned in
 {
 	/* NICs under test need not be hosts of the lab, but each has a port of the wire. */
 	return tester->nics != NULL ? tester->lab->ports[tester->dut->first_port + port].name
-				    : weir_dut_port(tester, port)->name;
+				    : weir_dut_port_name(tester, port);
 }
 
 /* The finding of the first port that has the highest outcome. */
@@ -170,6 +170,32 @@ void weir_findings_explain(const struct weir_coverage *coverage, json_t *entry)
 					 "there are more notes under by_port"});
 }
 
+static bool has_name(const json_t *names, const json_t *name)
+{
+	for (size_t i = 0; i < json_array_size(names); i++) {
+		if (json_equal(json_array_get(names, i), name))
+			return true;
+	}
+	return false;
+}
+
+void weir_findings_move_ports(json_t *figures, json_t *entry)
+{
+	static const char *const keys[] = {"ports", "failed_ports", "skipped_ports"};
+
+	for (size_t k = 0; k < WEIR_DIM(keys); k++) {
+		json_t *names = json_object_get(entry, keys[k]), *name;
+		const bool was_empty = json_array_size(names) == 0;
+		size_t index;
+
+		json_array_foreach(json_object_get(figures, keys[k]), index, name) {
+			if (was_empty || !has_name(names, name))
+				json_array_append(names, name);
+		}
+		json_object_del(figures, keys[k]);
+	}
+}
+
 void weir_findings_list_ports(const struct weir_tester_setup *tester, const struct weir_test *test,
 			      const enum weir_outcome *outcomes, json_t *entry)
 {
@@ -181,8 +207,8 @@ void weir_findings_list_ports(const struct weir_tester_setup *tester, const stru
 
 		json_array_append_new(json_object_get(entry, covered ? "ports" : "skipped_ports"),
 				      json_string(name));
-		/* When a group of ports fails, it is not known which of them is at fault. */
-		if (failed && weir_test_is_by_port(test))
+		/* When a group of ports or a way across a fabric fails, no port is to blame. */
+		if (failed && weir_test_is_by_port(test) && !weir_test_crosses_fabric(test, tester))
 			json_array_append_new(json_object_get(entry, "failed_ports"),
 					      json_string(name));
 	}

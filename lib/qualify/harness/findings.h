@@ -18,6 +18,9 @@ json_t *weir_findings_figures(const struct weir_coverage *coverage);
 /* Adds to the entry's `reasons` and `notes`. A sentence that several ports share appears once. */
 void weir_findings_explain(const struct weir_coverage *coverage, json_t *entry);
 
+/* Moves the lists of ports that a test of a fabric has made, adding them to the entry's. */
+void weir_findings_move_ports(json_t *figures, json_t *entry);
+
 /* Sets the entry's `ports`, `failed_ports` and `skipped_ports`, from each port's outcome. */
 void weir_findings_list_ports(const struct weir_tester_setup *tester, const struct weir_test *test,
 			      const enum weir_outcome *outcomes, json_t *entry);

@@ -94,7 +94,7 @@ static void attribute_to(struct isolation *isolation, unsigned int culprit, unsi
 	isolation->entries[culprit] = json_incref(entry);
 	for (size_t i = 0; i < json_array_size(reasons); i++) {
 		json_t *reason = weir_json_text("as a partner of %s: %s",
-						weir_dut_port(coverage->tester, port)->name,
+						weir_dut_port_name(coverage->tester, port),
 						json_string_value(json_array_get(reasons, i)));
 
 		json_array_set_new(reasons, i, reason);
@@ -193,7 +193,8 @@ int weir_coverage_isolate_faults(struct weir_coverage *coverage)
 {
 	const unsigned int ports = coverage->tester->port_count;
 
-	if (!weir_test_is_by_port(coverage->test))
+	if (!weir_test_is_by_port(coverage->test) ||
+	    weir_test_crosses_fabric(coverage->test, coverage->tester))
 		return 0;
 
 	struct isolation isolation = {coverage, g_new0(bool, ports), g_new0(json_t *, ports)};

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'coverage.c',
+  'fabric.c',
   'findings.c',
   'isolate.c',
   'load.c',
@@ -9,6 +10,7 @@ sources += files(
   'preflight.c',
   'rc_load.c',
   'roles.c',
+  'route.c',
   'search.c',
   'stall.c',
   'test.c',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/harness/preflight.h"
 
+#include "qualify/harness/fabric.h"
 #include "qualify/harness/nic_limits.h"
 #include "wire/roce.h"
 
@@ -48,7 +49,8 @@ static int name_port(const struct weir_tester_setup *tester, const struct weir_t
 			return WEIR_FAIL(
 				err, EIO,
 				"%s on %s.%s: frames of %u bytes from %s do not reach %s; check %s",
-				weir_tester_name(tester, port), tester->dut->name,
+				weir_tester_name(tester, port),
+				tester->lab->nodes[weir_dut_port(tester, port)->node].name,
 				weir_dut_port(tester, port)->name, stream->frame_bytes,
 				weir_tester_name(tester, stream->from),
 				weir_tester_name(tester, stream->to), what);
@@ -76,18 +78,29 @@ static int check_ring(struct weir_tester_setup *tester, struct weir_error *err)
 	return rc;
 }
 
+/* Ports are checked in rings that fit in a trial. Each overlaps the last by a port. */
+static int check_ports(struct weir_tester_setup *tester, unsigned int first, unsigned int end,
+		       struct weir_error *err)
+{
+	int rc = 0;
+
+	for (; rc == 0 && first + 1 < end; first += WEIR_TRIAL_PORTS - 1) {
+		struct weir_tester_setup ring = weir_tester_subset(
+			tester, &tester->hosts[first], RTE_MIN(end - first, WEIR_TRIAL_PORTS + 0U));
+
+		rc = check_ring(&ring, err);
+	}
+	return rc;
+}
+
 int weir_preflight(struct weir_tester_setup *tester, struct weir_error *err)
 {
 	int rc = 0;
 
-	/* Ports are checked in rings that fit in a trial. Each overlaps the last by a port. */
-	for (unsigned int first = 0; rc == 0 && first + 1 < tester->port_count;
-	     first += WEIR_TRIAL_PORTS - 1) {
-		struct weir_tester_setup ring = weir_tester_subset(
-			tester, &tester->hosts[first],
-			RTE_MIN(tester->port_count - first, WEIR_TRIAL_PORTS + 0U));
-
-		rc = check_ring(&ring, err);
+	/* A fault between the switches of a fabric is left to fabric-paths, which can place it. */
+	for (unsigned int first = 0, end; rc == 0 && first < tester->port_count; first = end) {
+		end = first + weir_fabric_edge_ports(tester, first);
+		rc = check_ports(tester, first, end, err);
 	}
 	if (rc != 0 && rc != -EINTR)
 		weir_error_prefix(err, "preflight");

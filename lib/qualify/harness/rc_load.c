@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/assert.h"
+#include "qualify/harness/fabric.h"
 #include "qualify/harness/nic_limits.h"
 #include "wire/roce.h"
 
@@ -15,12 +16,19 @@
 #define LIVE_LEAST_SHARE 0.8
 #define TOLERATED_LATENESS 0.05
 
+/* How many switches a frame may cross. */
+static uint64_t switches_of(const struct weir_tester_setup *tester)
+{
+	return weir_tester_crosses_fabric(tester) ? tester->fabric->hops + 1 : 1;
+}
+
 /* An RC timeout so long that neither a full buffer nor a stall causes a retransmission. */
 static uint64_t timeout_ps(const struct weir_tester_setup *tester)
 {
 	return 20 * weir_load_span_ps(tester) +
-	       2 * weir_bytes_to_ps(tester->dut->sw.buffer.size_bytes,
-				    weir_load_line_bps(tester, tester->port_count));
+	       2 * switches_of(tester) *
+		       weir_bytes_to_ps(tester->dut->sw.buffer.size_bytes,
+					weir_load_line_bps(tester, tester->port_count));
 }
 
 static uint64_t retransmitted_frames(const struct weir_rc_load *load)
@@ -57,6 +65,8 @@ static json_t *describe_job(const struct weir_tester_setup *tester, const char *
 
 	for (unsigned int i = job->first; i < job->first + job->count; i++)
 		json_array_append_new(senders, json_sprintf("%s:0", weir_tester_name(tester, i)));
+	if (weir_tester_crosses_fabric(tester) && tester->fabric->reorders)
+		json_object_set_new(transport, "out_of_order", json_true());
 	if (job->describe_transport != NULL)
 		json_object_update_new(transport, job->describe_transport(tester));
 	return json_pack(
@@ -205,8 +215,10 @@ uint64_t weir_rc_add_incast(struct weir_rc_load *load, const struct weir_case *c
 	const struct weir_tester_setup *tester = c->tester;
 	const uint64_t egress_bps = RTE_MIN(weir_tester_speed_bps(tester, 0),
 					    count * weir_load_line_bps(tester, first + count));
+	/* A sender is paused only once each switch on its way is full. */
 	const uint64_t size_bytes =
-		RTE_MAX(4 * weir_dut_threshold_bytes(tester, first, c->priority, count),
+		RTE_MAX((2 + 2 * switches_of(tester)) *
+				weir_dut_threshold_bytes(tester, first, c->priority, count),
 			weir_ps_to_bytes(4 * weir_load_span_ps(tester), egress_bps) / count);
 
 	weir_rc_add(load, c,

@@ -2,6 +2,26 @@
 #include "qualify/harness/roles.h"
 
 #include "base/macros.h"
+#include "qualify/harness/fabric.h"
+
+#define SAMPLED_SWITCHES 8
+
+/*
+ * In a fabric, partners are on the port's own switch. A test that runs end to end takes them from
+ * anywhere, if no link on the way is slower than the port. RoCE's frames are long enough for a
+ * tunnel's bytes not to matter.
+ */
+static bool is_within_reach(const struct weir_tester_setup *tester, const struct weir_test *test,
+			    unsigned int tested, unsigned int port)
+{
+	if (tester->fabric == NULL || weir_fabric_shares_edge(tester, tested, port))
+		return true;
+	return test->fabric_ports != 0 && weir_fabric_shares_domain(tester, tested, port) &&
+	       ((test->needs & WEIR_NEEDS_LOSSLESS) != 0 ? tester->fabric->speed_bps
+							 : tester->fabric->short_frames_bps) >=
+		       RTE_MAX(weir_tester_speed_bps(tester, tested),
+			       weir_tester_speed_bps(tester, port));
+}
 
 /* Why `port` can take no part in the case in which `tested` is under test; or NULL. */
 static const char *exemption(const struct weir_tester_setup *tester, const struct weir_test *test,
@@ -25,26 +45,44 @@ static const char *exemption(const struct weir_tester_setup *tester, const struc
 	if (under_test && (needs & WEIR_NEEDS_WATCHDOG) != 0 && !test->all_priorities &&
 	    !class->watchdog)
 		return "the lab has the watchdog off for the class at the port";
+	if (under_test && (needs & WEIR_NEEDS_WATCHDOG) != 0 &&
+	    !tester->lab->nodes[weir_dut_port(tester, port)->node].sw.watchdog.enabled)
+		return "the lab has the switch's watchdog off";
 	if (is_paused && !weir_dut_port(tester, port)->obey_pfc)
 		return "the lab has obey_pfc off at the port";
 	return NULL;
+}
+
+/* A test at line rate across a fabric takes the first port of a few switches, evenly spread. */
+static bool is_sampled(const struct weir_tester_setup *tester, unsigned int port)
+{
+	unsigned int edges = 0, own = UINT_MAX;
+
+	for (unsigned int i = 0; i < tester->port_count; i += weir_fabric_edge_ports(tester, i)) {
+		own = i == port ? edges : own;
+		edges++;
+	}
+	return own != UINT_MAX && own % WEIR_DIV_CEIL(edges, SAMPLED_SWITCHES) == 0;
 }
 
 const char *weir_roles_exemption(const struct weir_tester_setup *tester,
 				 const struct weir_test *test, unsigned int priority,
 				 unsigned int port)
 {
+	if (weir_test_crosses_fabric(test, tester) && weir_test_is_by_port(test) &&
+	    !is_sampled(tester, port))
+		return "across a fabric, it tests one port of each of up to eight switches";
 	return exemption(tester, test, priority, port, port);
 }
 
 /* How badly a partner suits the port under test. The amounts are compared in order. */
 struct mismatch {
-	uint64_t amounts[4];
+	uint64_t amounts[5];
 };
 
 static struct mismatch mismatch_of(const struct weir_tester_setup *tester,
 				   const struct weir_test *test, unsigned int port,
-				   unsigned int partner)
+				   unsigned int partner, const uint32_t *distances)
 {
 	const struct weir_port_spec *own = weir_dut_port(tester, port);
 	const struct weir_port_spec *other = weir_dut_port(tester, partner);
@@ -60,7 +98,7 @@ static struct mismatch mismatch_of(const struct weir_tester_setup *tester,
 	return (struct mismatch){
 		{slower_bps, shorter_bytes,
 		 weir_dut_lossless(tester, port) != weir_dut_lossless(tester, partner),
-		 other->speed_bps}};
+		 other->speed_bps, distances != NULL ? UINT32_MAX - distances[other->node] : 0}};
 }
 
 static bool is_less(const struct mismatch *a, const struct mismatch *b)
@@ -76,7 +114,12 @@ struct weir_roles weir_roles_choose(const struct weir_tester_setup *tester,
 				    const struct weir_test *test, unsigned int priority,
 				    unsigned int port, const bool *excluded)
 {
-	const unsigned int most = (test->most_ports ?: WEIR_TRIAL_PORTS) - 1;
+	const bool crosses = weir_test_crosses_fabric(test, tester);
+	const unsigned int most =
+		(crosses ? test->fabric_ports : test->most_ports ?: WEIR_TRIAL_PORTS) - 1;
+	g_autofree uint32_t *distances =
+		crosses ? weir_switch_distances(tester->lab, weir_dut_port(tester, port)->node)
+			: NULL;
 	struct mismatch mismatches[WEIR_TRIAL_PORTS];
 	struct weir_roles roles = {0};
 
@@ -86,12 +129,14 @@ struct weir_roles weir_roles_choose(const struct weir_tester_setup *tester,
 			(port + tester->port_count - test->role + i) % tester->port_count;
 
 		if (partner == port || (excluded != NULL && excluded[partner]) ||
+		    !is_within_reach(tester, test, port, partner) ||
 		    exemption(tester, test, priority, port, partner) != NULL)
 			continue;
 
-		const struct mismatch mismatch = weir_test_is_by_port(test)
-							 ? mismatch_of(tester, test, port, partner)
-							 : (struct mismatch){0};
+		const struct mismatch mismatch =
+			weir_test_is_by_port(test)
+				? mismatch_of(tester, test, port, partner, distances)
+				: (struct mismatch){0};
 		unsigned int at = roles.count;
 
 		for (; at > 0 && is_less(&mismatch, &mismatches[at - 1]); at--) {

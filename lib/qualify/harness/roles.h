@@ -19,8 +19,8 @@ const char *weir_roles_exemption(const struct weir_tester_setup *tester,
 
 /*
  * Puts `port` under test, and chooses its partners: first those that are at least as fast, and
- * among equals its neighbours. `excluded` is by port, and may be NULL. The result may have fewer
- * ports than the test needs.
+ * among equals its neighbours, or across a fabric the farthest. `excluded` is by port, and may be
+ * NULL. The result may have fewer ports than the test needs.
  */
 struct weir_roles weir_roles_choose(const struct weir_tester_setup *tester,
 				    const struct weir_test *test, unsigned int priority,

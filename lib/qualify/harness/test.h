@@ -15,6 +15,10 @@ struct weir_case {
 	struct weir_error *err;
 	json_t *test; /* its entry in the result: figures, reasons, notes and any extras */
 
+	/* Called as it fails, while the trial that shows the failure can still be read. */
+	void (*on_failure)(void *context, struct weir_case *c);
+	void *context;
+
 	bool names_priority; /* its reasons and notes name the priority, as there are several */
 	bool failed;
 	bool skipped;
@@ -34,6 +38,7 @@ enum weir_test_needs {
 	WEIR_NEEDS_OBEDIENCE = 1 << 8, /* they obey those, if a class is lossless */
 	WEIR_NEEDS_ORDER = 1 << 9, /* they keep the order between flows */
 	WEIR_NEEDS_COUNTERS = 1 << 10, /* it reads the DUT's own, which live takes --dut */
+	WEIR_NEEDS_ONE_SWITCH = 1 << 11, /* it cannot be run in a fabric */
 };
 
 /* How a test comes to cover every port. */
@@ -42,6 +47,7 @@ enum weir_test_coverage {
 	WEIR_COVERS_PORTS_AT_ONCE, /* it sends little, so cases that share no port run together */
 	WEIR_COVERS_GROUPS, /* one case covers several ports: those from `role` on */
 	WEIR_COVERS_SWITCH, /* there is only one case, on the first ports */
+	WEIR_COVERS_FABRIC, /* one case has every port, and itself lists those that it covered */
 };
 
 struct weir_test {
@@ -58,7 +64,15 @@ struct weir_test {
 	bool tests_mtu; /* its partner's MTU matters, and not its speed */
 	bool all_priorities; /* one case covers every lossless priority */
 	bool also_without_pfc; /* it has another procedure for a queue that no pause holds */
+	/* In a fabric, it runs end to end on up to this many ports. 0: within each edge switch. */
+	unsigned int fabric_ports;
 };
+
+static inline bool weir_test_crosses_fabric(const struct weir_test *test,
+					    const struct weir_tester_setup *tester)
+{
+	return tester->fabric != NULL && test->fabric_ports != 0;
+}
 
 /* What the test needs for a queue that pauses hold, or for one that they do not. */
 static inline unsigned int weir_test_needs(const struct weir_test *test, bool has_pfc)
@@ -84,6 +98,7 @@ extern const struct weir_test weir_rfc2544_tests[];
 extern const struct weir_test weir_rfc8239_tests[];
 extern const struct weir_test weir_roce_tests[];
 extern const struct weir_test weir_counters_tests[];
+extern const struct weir_test weir_fabric_tests[];
 extern const struct weir_test weir_nic_tests[];
 
 /* An empty entry for a case. */

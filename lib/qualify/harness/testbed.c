@@ -151,6 +151,11 @@ int weir_testbed_run_trial(struct weir_testbed *testbed, const struct weir_testb
 	return rc != 0 ? rc : weir_workload_check_start(outcome->workload, err);
 }
 
+bool weir_testbed_has_port(const struct weir_testbed *testbed, uint32_t port)
+{
+	return testbed->runtime.network->ports[port] != NULL;
+}
+
 const struct weir_device *weir_testbed_device(const struct weir_testbed *testbed, uint32_t port)
 {
 	return testbed->options.live && testbed->runtime.live.devices[port].open

@@ -53,6 +53,8 @@ void weir_testbed_close(struct weir_testbed *testbed);
 int weir_testbed_run_trial(struct weir_testbed *testbed, const struct weir_testbed_trial *trial,
 			   struct weir_testbed_outcome *outcome, struct weir_error *err);
 
+/* Whether the port is in this process, so that an event can act on it. */
+bool weir_testbed_has_port(const struct weir_testbed *testbed, uint32_t port);
 /* The open device of one of the lab's ports, or NULL. */
 const struct weir_device *weir_testbed_device(const struct weir_testbed *testbed, uint32_t port);
 /* How many frames have come to it with a timestamp from its NIC. */

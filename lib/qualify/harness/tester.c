@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "host/stream.h"
+#include "qualify/harness/fabric.h"
 #include "spec/buffer_plan.h"
 
 /* On the wall clock. Most stalls of a process are shorter than this. */
@@ -14,6 +15,7 @@
 int weir_tester_find_ports(struct weir_tester_setup *tester, struct weir_error *err)
 {
 	const struct weir_lab *lab = tester->lab;
+	unsigned int switches = 0;
 
 	tester->hosts = g_new0(uint32_t, lab->node_count);
 	for (uint32_t i = 0; i < lab->port_count; i++) {
@@ -28,13 +30,8 @@ int weir_tester_find_ports(struct weir_tester_setup *tester, struct weir_error *
 		const struct weir_node_spec *node = &lab->nodes[i];
 		const uint32_t peer = lab->ports[node->first_port].peer;
 
-		if (node->kind == WEIR_NODE_SWITCH && tester->dut != NULL)
-			return WEIR_FAIL(
-				err, EINVAL,
-				"%s: qualify tests one switch, and the lab has both %s and %s",
-				lab->path, tester->dut->name, node->name);
 		if (node->kind == WEIR_NODE_SWITCH)
-			tester->dut = node;
+			switches++;
 		else if (peer == WEIR_NO_PORT ||
 			 lab->nodes[lab->ports[peer].node].kind != WEIR_NODE_SWITCH)
 			return WEIR_FAIL(err, EINVAL,
@@ -47,12 +44,16 @@ int weir_tester_find_ports(struct weir_tester_setup *tester, struct weir_error *
 		return WEIR_FAIL(err, EINVAL,
 				 "%s: qualify needs a switch with at least two hosts linked to it",
 				 lab->path);
+	if (switches > 1)
+		weir_fabric_describe(tester);
+	tester->dut = &lab->nodes[weir_edge_switch(lab, tester->hosts[0])];
 	return 0;
 }
 
 void weir_tester_free(struct weir_tester_setup *tester)
 {
 	weir_testbed_close(tester->testbed);
+	weir_fabric_free(tester->fabric);
 	g_free(tester->hosts);
 }
 
@@ -83,6 +84,13 @@ const struct weir_port_spec *weir_dut_port(const struct weir_tester_setup *teste
 					   unsigned int port)
 {
 	return &tester->lab->ports[weir_tester_port(tester, port)->peer];
+}
+
+const char *weir_dut_port_name(const struct weir_tester_setup *tester, unsigned int port)
+{
+	return tester->fabric != NULL
+		       ? tester->fabric->port_names[weir_tester_port(tester, port)->peer]
+		       : weir_dut_port(tester, port)->name;
 }
 
 uint64_t weir_tester_speed_bps(const struct weir_tester_setup *tester, unsigned int port)
@@ -137,10 +145,11 @@ static uint32_t link_mtu_bytes(const struct weir_tester_setup *tester, unsigned 
 uint32_t weir_tester_max_frame_bytes(const struct weir_tester_setup *tester, unsigned int from,
 				     unsigned int to)
 {
-	const uint32_t bytes = weir_tester_l2_bytes(tester, from) +
-			       RTE_MIN(link_mtu_bytes(tester, from), link_mtu_bytes(tester, to));
+	uint32_t bytes = RTE_MIN(link_mtu_bytes(tester, from), link_mtu_bytes(tester, to));
 
-	return RTE_MIN(bytes, (uint32_t)WEIR_MAX_FRAME_BYTES);
+	if (weir_dut_port(tester, from)->node != weir_dut_port(tester, to)->node)
+		bytes = RTE_MIN(bytes, tester->fabric->mtu_bytes);
+	return RTE_MIN(weir_tester_l2_bytes(tester, from) + bytes, (uint32_t)WEIR_MAX_FRAME_BYTES);
 }
 
 bool weir_tester_can_send(const struct weir_tester_setup *tester, unsigned int priority)
@@ -230,8 +239,19 @@ uint64_t weir_tester_stall_ps(const struct weir_tester_setup *tester)
 	return tester->live ? (uint64_t)((double)LIVE_SETTLE_PS / tester->slowdown) : 0;
 }
 
+bool weir_tester_crosses_fabric(const struct weir_tester_setup *tester)
+{
+	for (unsigned int i = 1; tester->fabric != NULL && i < tester->port_count; i++) {
+		if (weir_dut_port(tester, i)->node != weir_dut_port(tester, 0)->node)
+			return true;
+	}
+	return false;
+}
+
 uint64_t weir_tester_settle_ps(const struct weir_tester_setup *tester)
 {
+	const uint64_t inner_ps =
+		weir_tester_crosses_fabric(tester) ? tester->fabric->crossing_ps : 0;
 	uint64_t link_ps = 0;
 
 	for (unsigned int i = 0; i < tester->port_count; i++) {
@@ -244,6 +264,6 @@ uint64_t weir_tester_settle_ps(const struct weir_tester_setup *tester)
 				weir_tester_port(tester, i)->impair.delay_ps +
 				weir_tester_wire_ps(tester, i, weir_port_max_frame_bytes(port), 1));
 	}
-	return 2 * (link_ps + tester->dut->latency_ps) + DEVICE_MARGIN_PS +
+	return 2 * (link_ps + tester->dut->latency_ps + inner_ps) + DEVICE_MARGIN_PS +
 	       weir_tester_stall_ps(tester);
 }

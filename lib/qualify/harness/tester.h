@@ -3,7 +3,7 @@
  * The tester's ports, and what the lab says of the device under test (DUT) behind them. A test uses
  * the lab's figures only to size its traffic and to judge what it measures. Ports are numbered from
  * 0, in the order of the lab's hosts. Each case gets a subset of them, in the order that it needs:
- * see roles.h.
+ * see roles.h. A lab with several switches is a fabric: see fabric.h.
  */
 #pragma once
 
@@ -13,13 +13,16 @@
 struct weir_tester_setup {
 	const struct weir_spec *spec;
 	const struct weir_lab *lab;
-	const struct weir_node_spec *dut;
+	const struct weir_node_spec *dut; /* in a fabric, the switch of the port under test */
+	struct weir_fabric *fabric; /* NULL if the lab has one switch */
 	uint32_t *hosts; /* by tester port: its node */
 	unsigned int port_count;
 	bool live;
 	double slowdown;
 	struct weir_testbed *testbed;
 	struct weir_dut *device; /* the DUT by gNMI, or NULL */
+	const char *link_command; /* the user's, which takes a link down or up; or NULL */
+	double link_command_timeout_s;
 	const volatile sig_atomic_t *stop;
 	uint64_t seed;
 	uint64_t trials; /* run so far; each gets another seed */
@@ -38,7 +41,7 @@ struct weir_tester_setup {
 struct weir_tester_setup weir_tester_subset(struct weir_tester_setup *parent, uint32_t *hosts,
 					    unsigned int count);
 
-/* Finds the device and its ports: the lab must have one switch, with every host linked to it. */
+/* Finds the device or the fabric, and its ports. Every host must be linked to a switch. */
 int weir_tester_find_ports(struct weir_tester_setup *tester, struct weir_error *err);
 /* The caller frees `latest` afterwards. */
 void weir_tester_free(struct weir_tester_setup *tester);
@@ -48,6 +51,8 @@ const struct weir_port_spec *weir_tester_port(const struct weir_tester_setup *te
 					      unsigned int port);
 const struct weir_port_spec *weir_dut_port(const struct weir_tester_setup *tester,
 					   unsigned int port);
+/* The name of that port in results: "p0", or in a fabric "leaf0.p0". */
+const char *weir_dut_port_name(const struct weir_tester_setup *tester, unsigned int port);
 uint64_t weir_tester_speed_bps(const struct weir_tester_setup *tester, unsigned int port);
 uint64_t weir_tester_host_latency_ps(const struct weir_tester_setup *tester, unsigned int port);
 /* A class as the lab has it at the DUT's port, and the mask of that port's lossless priorities. */
@@ -95,5 +100,7 @@ uint64_t weir_tester_wire_ps(const struct weir_tester_setup *tester, unsigned in
 			     uint32_t frame_bytes, uint64_t frames);
 /* Live, how long a process may usually lose its CPU for, on the lab's clock; 0 in virtual time. */
 uint64_t weir_tester_stall_ps(const struct weir_tester_setup *tester);
+/* Whether the ports are on more than one switch. */
+bool weir_tester_crosses_fabric(const struct weir_tester_setup *tester);
 /* Long enough for a frame to cross the idle DUT and take effect. Live, it allows for a stall. */
 uint64_t weir_tester_settle_ps(const struct weir_tester_setup *tester);

@@ -27,6 +27,8 @@ struct weir_trial_stream {
 	uint8_t dscp;
 	uint32_t frame_bytes;
 	uint32_t flows; /* source ports; 0 is 1 */
+	const uint16_t *source_ports; /* `flows` of them, in place of weir's own choice; or NULL */
+	uint8_t ttl; /* 0: the usual */
 	uint64_t rate_bps; /* 0: the sender's line rate */
 	uint64_t start_ps;
 	uint64_t frames; /* 0: no limit */
@@ -100,6 +102,7 @@ struct weir_trial {
 	/* Returns a new object of RC jobs, as a profile's `jobs` has them. May be NULL. */
 	json_t *(*describe_jobs)(const struct weir_tester_setup *tester,
 				 const struct weir_trial *trial);
+	const struct weir_event_spec *event; /* what happens to a link of weir's own; or NULL */
 	uint64_t limit_ps; /* the hosts stop then, finished or not. 0: no limit */
 	/* A trial is spoiled by a gap in a storm, by drops in the tester, and by these. */
 	uint64_t max_gap_ps; /* a longer gap between two polls. 0: any will do */
@@ -139,7 +142,7 @@ struct weir_trial_request {
 
 /*
  * Runs these trials once, at the same time. They are of subsets of one tester that share no port. A
- * trial with RC jobs or a `limit_ps` must be alone.
+ * trial with RC jobs, an event or a `limit_ps` must be alone.
  */
 void weir_trial_run_together(struct weir_trial_request *const *requests, unsigned int count);
 

@@ -3,6 +3,7 @@
 #include "qualify/harness/trial_state.h"
 
 #include "reader/loader.h"
+#include "spec/stream_frames.h"
 
 #define PAUSE_RECORDS 16384
 #define STEP_RECORDS 16384
@@ -22,6 +23,39 @@ static struct weir_job_spec *add_job(struct weir_trial_state *state, enum weir_p
 				      .start_ps = start_ps,
 				      .messages.iterations = 1};
 	return job;
+}
+
+static void add_field(struct weir_stream_spec *spec, enum weir_header_kind base, uint16_t byte,
+		      uint8_t bits, const uint16_t *values, uint32_t count)
+{
+	spec->fields = g_renew(struct weir_varying_field, spec->fields, spec->field_count + 1);
+
+	struct weir_varying_field *field = &spec->fields[spec->field_count++];
+
+	*field = (struct weir_varying_field){.pattern = WEIR_FIELD_VALUES,
+					     .base = base,
+					     .byte = byte,
+					     .bits = bits,
+					     .count = count,
+					     .values = g_new(weir_field_value, count)};
+	for (uint32_t i = 0; i < count; i++)
+		field->values[i] = values[i];
+}
+
+static void add_fields(struct weir_stream_spec *spec, const struct weir_tester_setup *tester,
+		       const struct weir_trial_stream *stream)
+{
+	const bool v4 = tester->lab->nodes[tester->hosts[stream->from]].host.ip.version == 4;
+
+	if (stream->source_ports != NULL) {
+		add_field(spec, WEIR_HEADER_UDP, WEIR_OFFSET(udp, src_port), 16,
+			  stream->source_ports, spec->flows);
+		spec->flows = 1;
+	}
+	if (stream->ttl != 0)
+		add_field(spec, WEIR_HEADER_IPV4,
+			  v4 ? WEIR_OFFSET(ipv4, ttl) : WEIR_OFFSET(ipv6, hop_limit), 8,
+			  &(uint16_t){stream->ttl}, 1);
 }
 
 static int add_stream(struct weir_trial_state *state, const struct weir_tester_setup *tester,
@@ -51,6 +85,7 @@ static int add_stream(struct weir_trial_state *state, const struct weir_tester_s
 		.ecn_capable = !stream->not_ect,
 		.address = stream->address,
 	};
+	add_fields(&job->stream, tester, stream);
 	if (!stream->traced)
 		return 0;
 
@@ -155,6 +190,11 @@ static int add_trial(struct weir_trial_state *state, const struct weir_tester_se
 	}
 	for (unsigned int i = 0; i < trial->storm_count; i++)
 		add_storm(state, tester, &trial->storms[i]);
+	if (trial->event != NULL) {
+		state->event = *trial->event;
+		state->spec.profile.events = &state->event;
+		state->spec.profile.event_count = 1;
+	}
 	return trial->describe_jobs != NULL ? add_rc_jobs(state, tester, trial, err) : 0;
 }
 
@@ -187,6 +227,11 @@ void weir_trial_state_free(struct weir_trial_state *state)
 	if (state == NULL)
 		return;
 	for (uint32_t i = 0; i < state->spec.profile.job_count; i++) {
+		const struct weir_stream_spec *stream = &state->spec.profile.jobs[i].stream;
+
+		for (uint32_t n = 0; n < stream->field_count; n++)
+			free(stream->fields[n].values);
+		free(stream->fields);
 		free(state->stream_traces[i].sent_ps);
 		free(state->stream_traces[i].arrivals);
 	}

@@ -8,6 +8,7 @@
 struct weir_trial_state {
 	struct weir_spec spec; /* borrows all of the lab but its ports */
 	struct weir_profile loaded; /* owns the RC jobs */
+	struct weir_event_spec event;
 	struct weir_traces traces;
 	struct weir_rank *ranks; /* by node */
 	struct weir_host_trace *host_traces; /* by node */

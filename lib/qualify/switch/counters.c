@@ -445,7 +445,7 @@ static int pauses_received(struct weir_case *c)
 		&(struct procedure){send_pauses, WEIR_COUNT_PFC_RX, WEIR_COUNT_PFC_RX, NULL});
 }
 
-#define NEEDS WEIR_NEEDS_COUNTERS
+#define NEEDS (WEIR_NEEDS_COUNTERS | WEIR_NEEDS_ONE_SWITCH)
 #define GROUPS .coverage = WEIR_COVERS_GROUPS
 
 const struct weir_test weir_counters_tests[] = {

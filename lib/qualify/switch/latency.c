@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "qualify/switch/latency.h"
 
+#include "qualify/harness/fabric.h"
 #include "qualify/harness/load.h"
 
 #define PROBES 64
@@ -19,6 +20,8 @@
 
 bool weir_latency_is_stated(const struct weir_tester_setup *tester)
 {
+	if (weir_tester_crosses_fabric(tester))
+		return tester->fabric->states_latency;
 	return !tester->dut->sw.external || tester->dut->latency_ps != 0;
 }
 
@@ -47,7 +50,8 @@ uint64_t weir_latency_expected_ps(const struct weir_tester_setup *tester, unsign
 	return weir_tester_host_latency_ps(tester, from) + ingress->delay_ps +
 	       ingress->impair.delay_ps + (cuts_through(tester, ingress) ? 0 : in_ps) +
 	       tester->dut->latency_ps + out_ps + receiver->delay_ps + receiver->impair.delay_ps +
-	       weir_tester_host_latency_ps(tester, to);
+	       weir_tester_host_latency_ps(tester, to) +
+	       weir_fabric_latency_ps(tester, from, to, frame_bytes);
 }
 
 /* What the lab lets a frame take beyond the expected time. */
@@ -56,8 +60,10 @@ static uint64_t tolerance_ps(const struct weir_tester_setup *tester, unsigned in
 {
 	const struct weir_impair_spec *impairs[] = {&weir_dut_port(tester, from)->impair,
 						    &weir_tester_port(tester, to)->impair};
-	uint64_t sum_ps = tester->dut->latency_ps / TOLERANCE_DIVISOR +
-			  weir_tester_wire_ps(tester, from, HEADER_BYTES, 1);
+	uint64_t sum_ps =
+		(tester->dut->latency_ps + weir_fabric_latency_ps(tester, from, to, frame_bytes)) /
+			TOLERANCE_DIVISOR +
+		weir_tester_wire_ps(tester, from, HEADER_BYTES, 1);
 
 	for (size_t i = 0; i < RTE_DIM(impairs); i++) {
 		sum_ps += impairs[i]->jitter_ps;

@@ -387,9 +387,9 @@ static int back_to_back(struct weir_case *c)
 
 const struct weir_test weir_rfc2544_tests[] = {
 	{"rfc2544-throughput", "the highest rate that passes without loss or a growing queue",
-	 PORTS, WEIR_NEEDS_LOSSY, throughput, .most_ports = PORTS},
+	 PORTS, WEIR_NEEDS_LOSSY, throughput, .most_ports = PORTS, .fabric_ports = PORTS},
 	{"rfc2544-latency", "the time to cross, when idle and at 90% load", PORTS, WEIR_NEEDS_LOSSY,
-	 latency, .most_ports = PORTS},
+	 latency, .most_ports = PORTS, .fabric_ports = PORTS},
 	{"rfc2544-loss", "the share of frames lost, from line rate down", PORTS, WEIR_NEEDS_LOSSY,
 	 loss, .most_ports = PORTS},
 	{"rfc2544-back-to-back", "the longest burst that passes whole", PORTS, WEIR_NEEDS_LOSSY,

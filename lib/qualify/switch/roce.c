@@ -6,6 +6,10 @@
 
 /* Of the ceiling: a goodput above this shows that the port is no bottleneck. */
 #define TOO_FAST 1.2
+/* Of an incast across a fabric, where each sender has several switches to fill. */
+#define FABRIC_SENDERS 4
+/* Of a ring across a fabric. Its bytes grow with the square of this. */
+#define FABRIC_RANKS 32
 
 static int incast(struct weir_case *c)
 {
@@ -70,14 +74,16 @@ static int allreduce(struct weir_case *c)
 
 const struct weir_test weir_roce_tests[] = {
 	{"roce-incast", "all ports write to one, and PFC alone keeps them from loss", 3,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, incast, .coverage = WEIR_COVERS_PORTS_IN_TURN},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, incast, .coverage = WEIR_COVERS_PORTS_IN_TURN,
+	 .fabric_ports = FABRIC_SENDERS + 1},
 	{"roce-dcqcn", "how soon DCQCN shares a port fairly with flows that join", 3,
 	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_ECN | WEIR_NEEDS_OBEDIENCE, weir_roce_dcqcn,
-	 .most_ports = WEIR_ROCE_DCQCN_SENDERS + 1},
+	 .most_ports = WEIR_ROCE_DCQCN_SENDERS + 1, .fabric_ports = WEIR_ROCE_DCQCN_SENDERS + 1},
 	{"roce-allreduce", "the bus bandwidth of a ring of all ports", 2,
-	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, allreduce, .coverage = WEIR_COVERS_GROUPS},
+	 WEIR_NEEDS_LOSSLESS | WEIR_NEEDS_OBEDIENCE, allreduce, .coverage = WEIR_COVERS_GROUPS,
+	 .fabric_ports = FABRIC_RANKS},
 	{"roce-next-hops", "how evenly, and in what order, a router uses a route's next hops", 3,
-	 WEIR_NEEDS_LOSSY, weir_roce_next_hops, .coverage = WEIR_COVERS_SWITCH,
-	 .most_ports = WEIR_ROCE_MOST_HOPS + 1},
+	 WEIR_NEEDS_LOSSY | WEIR_NEEDS_ONE_SWITCH, weir_roce_next_hops,
+	 .coverage = WEIR_COVERS_SWITCH, .most_ports = WEIR_ROCE_MOST_HOPS + 1},
 	{0},
 };

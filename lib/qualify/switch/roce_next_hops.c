@@ -45,7 +45,7 @@ int weir_qualify_add_route(struct weir_spec *actual, struct weir_error *err)
 
 	int rc = weir_tester_find_ports(&tester, err);
 
-	if (rc == 0 && weir_node_is_router(tester.dut)) {
+	if (rc == 0 && tester.fabric == NULL && weir_node_is_router(tester.dut)) {
 		for (unsigned int i = 0; i < hop_count(&tester); i++)
 			hops[i] = (struct weir_next_hop){
 				.via = *address_of(&tester, 1 + i),

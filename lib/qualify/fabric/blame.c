@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "qualify/fabric/blame.h"
+
+#include "text/name_list.h"
+
+/* The rest are only in `failed_ports`. */
+#define MOST_REASONS 8
+/* How many more paths are tried for a link that is still a suspect. */
+#define RETRIES 3
+
+struct failure {
+	GArray *ports; /* of uint32_t; it may be at any of them */
+	char *what;
+};
+
+static void free_failure(void *data)
+{
+	struct failure *failure = data;
+
+	g_array_unref(failure->ports);
+	g_free(failure->what);
+}
+
+static struct failure *failure_at(const struct weir_blame *blame, unsigned int i)
+{
+	return &g_array_index(blame->failures, struct failure, i);
+}
+
+static uint32_t port_at(const GArray *ports, unsigned int i)
+{
+	return g_array_index(ports, uint32_t, i);
+}
+
+int weir_blame_begin(struct weir_blame *blame, struct weir_case *c, const char *untested)
+{
+	const int rc = weir_paths_find(c);
+
+	*blame = (struct weir_blame){
+		.c = c,
+		.lab = c->tester->lab,
+		.paths = c->tester->fabric->paths,
+		.standings = g_new0(uint8_t, c->tester->lab->port_count),
+		.failures = g_array_new(false, false, sizeof(struct failure)),
+		.untested = untested,
+	};
+	g_array_set_clear_func(blame->failures, free_failure);
+	return rc;
+}
+
+void weir_blame_clear(struct weir_blame *blame, uint32_t port)
+{
+	blame->standings[port] = WEIR_LINK_CLEARED;
+}
+
+void weir_blame_suspect(struct weir_blame *blame, const uint32_t *ports, unsigned int count,
+			const char *what)
+{
+	const struct failure failure = {
+		g_array_append_vals(g_array_new(false, false, sizeof(*ports)), ports, count),
+		g_strdup(what)};
+
+	for (unsigned int i = 0; i < count; i++)
+		blame->standings[ports[i]] = MAX(blame->standings[ports[i]], WEIR_LINK_SUSPECT);
+	g_array_append_val(blame->failures, failure);
+	blame->c->on_failure(blame->c->context, blame->c);
+}
+
+/* Keeps those of `ports` that are set in `kept`, unless that leaves none. Returns whether it did.
+ */
+static bool narrow(GArray *ports, const bool *kept)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < ports->len; i++) {
+		if (kept[port_at(ports, i)])
+			g_array_index(ports, uint32_t, count++) = port_at(ports, i);
+	}
+	if (count > 0)
+		g_array_set_size(ports, count);
+	return count > 0;
+}
+
+static int by_size(const void *left, const void *right)
+{
+	return (int)((const struct failure *)left)->ports->len -
+	       (int)((const struct failure *)right)->ports->len;
+}
+
+/* Leaves few failures that explain all: two that have a suspect in common are taken to be one. */
+static void explain(struct weir_blame *blame)
+{
+	g_autofree bool *kept = g_new(bool, blame->lab->port_count);
+
+	for (uint32_t port = 0; port < blame->lab->port_count; port++)
+		kept[port] = blame->standings[port] != WEIR_LINK_CLEARED;
+	for (unsigned int i = 0; i < blame->failures->len; i++)
+		narrow(failure_at(blame, i)->ports, kept);
+	g_array_sort(blame->failures, by_size);
+	for (unsigned int i = 1; i < blame->failures->len;) {
+		const GArray *ports = failure_at(blame, i)->ports;
+		bool is_explained = false;
+
+		memset(kept, 0, blame->lab->port_count * sizeof(*kept));
+		for (unsigned int n = 0; n < ports->len; n++)
+			kept[port_at(ports, n)] = true;
+		for (unsigned int n = 0; n < i && !is_explained; n++)
+			is_explained = narrow(failure_at(blame, n)->ports, kept);
+		if (is_explained)
+			g_array_remove_index(blame->failures, i);
+		else
+			i++;
+	}
+}
+
+/* A host's own link counts as the port of the switch that receives on it. */
+static uint32_t switch_port(const struct weir_lab *lab, uint32_t port)
+{
+	return lab->nodes[lab->ports[port].node].kind == WEIR_NODE_HOST ? lab->ports[port].peer
+									: port;
+}
+
+/* A new array with the names of the ports that are set, among those from `first` to `end`. */
+static json_t *names_of(const struct weir_blame *blame, const bool *chosen, uint32_t first,
+			uint32_t end)
+{
+	json_t *names = json_array();
+
+	for (uint32_t port = first; port < end; port++) {
+		if (chosen[port])
+			json_array_append_new(names, json_string(weir_port_name(blame->c, port)));
+	}
+	return names;
+}
+
+static void mark(const struct weir_blame *blame, const struct failure *failure, bool *marks)
+{
+	for (unsigned int i = 0; i < failure->ports->len; i++)
+		marks[switch_port(blame->lab, port_at(failure->ports, i))] = true;
+}
+
+static void report_vague(struct weir_blame *blame, const struct failure *failure)
+{
+	g_autofree bool *marks = g_new0(bool, blame->lab->port_count);
+
+	mark(blame, failure, marks);
+
+	json_t *names = names_of(blame, marks, 0, blame->lab->port_count);
+	g_autofree char *text = weir_names_text(names);
+
+	weir_case_fail(blame->c, "one of %.400s: %s", text, failure->what);
+	json_decref(names);
+}
+
+/* The failures that are placed at ports of one switch make one reason. */
+static void report_placed(struct weir_blame *blame, const struct failure *failure, bool *placed)
+{
+	const struct weir_lab *lab = blame->lab;
+	const uint32_t sender = port_at(failure->ports, 0), port = switch_port(lab, sender);
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[port].node];
+	json_t *names =
+		names_of(blame, placed, node->first_port, node->first_port + node->port_count);
+	g_autofree char *text = weir_names_text(names);
+
+	if (json_array_size(names) == 1)
+		weir_case_fail(blame->c, "%s, %s %s: %s", text, sender == port ? "to" : "from",
+			       weir_port_is_inner(lab, port)
+				       ? weir_port_name(blame->c, lab->ports[port].peer)
+				       : weir_node_name(blame->c, weir_far_node(lab, port)),
+			       failure->what);
+	else if (json_array_size(names) > 1)
+		weir_case_fail(blame->c, "%s, at %.400s: %s", node->name, text, failure->what);
+	memset(&placed[node->first_port], 0, node->port_count * sizeof(*placed));
+	json_decref(names);
+}
+
+static void report(struct weir_blame *blame)
+{
+	g_autofree bool *placed = g_new0(bool, blame->lab->port_count);
+	const json_t *reasons = json_object_get(blame->c->test, "reasons");
+
+	for (unsigned int i = 0; i < blame->failures->len; i++) {
+		if (failure_at(blame, i)->ports->len == 1)
+			mark(blame, failure_at(blame, i), placed);
+	}
+	for (unsigned int i = 0; i < blame->failures->len; i++) {
+		if (json_array_size(reasons) >= MOST_REASONS) {
+			weir_case_note(blame->c, "`failed_ports` has every port that failed");
+			break;
+		}
+		if (failure_at(blame, i)->ports->len == 1)
+			report_placed(blame, failure_at(blame, i), placed);
+		else
+			report_vague(blame, failure_at(blame, i));
+	}
+}
+
+static void list_ports(struct weir_blame *blame)
+{
+	const struct weir_lab *lab = blame->lab;
+	g_autofree bool *failed = g_new0(bool, lab->port_count);
+	g_autofree bool *covered = g_new0(bool, lab->port_count);
+	g_autofree bool *skipped = g_new0(bool, lab->port_count);
+	json_t *test = blame->c->test;
+
+	for (unsigned int i = 0; i < blame->failures->len; i++)
+		mark(blame, failure_at(blame, i), failed);
+	for (uint32_t port = 0; port < lab->port_count; port++) {
+		covered[port] = failed[port] || (blame->standings[port] != WEIR_LINK_UNTESTED &&
+						 port == switch_port(lab, port));
+		skipped[port] =
+			!covered[port] && blame->untested != NULL && weir_port_is_inner(lab, port);
+	}
+	json_object_set_new(test, "ports", names_of(blame, covered, 0, lab->port_count));
+	json_object_set_new(test, "failed_ports", names_of(blame, failed, 0, lab->port_count));
+	json_object_set_new(test, "skipped_ports", names_of(blame, skipped, 0, lab->port_count));
+}
+
+int weir_blame_finish(struct weir_blame *blame, int rc)
+{
+	explain(blame);
+	report(blame);
+	list_ports(blame);
+
+	const size_t skipped = json_array_size(json_object_get(blame->c->test, "skipped_ports"));
+
+	if (rc == 0 && skipped > 0)
+		weir_case_note(blame->c, "%zu ports between switches were not tested: %s", skipped,
+			       blame->untested);
+	g_array_unref(blame->failures);
+	g_free(blame->standings);
+	return rc;
+}
+
+struct search {
+	struct weir_blame blame;
+	weir_path_test_fn *test;
+	void *context;
+	GHashTable *tried; /* a set of paths */
+};
+
+/* Of the untried paths over a port's link: one with the fewest suspects, and the most untested. */
+static const struct weir_fabric_path *best_path(const struct search *search, uint32_t port)
+{
+	const GPtrArray *paths = search->blame.paths->by_port[port];
+	const struct weir_fabric_path *best = NULL;
+	int64_t best_score = INT64_MIN;
+
+	for (unsigned int i = 0; i < paths->len; i++) {
+		const struct weir_fabric_path *path = paths->pdata[i];
+		int64_t score = weir_path_is_exact(path) ? INT32_MAX : 0;
+
+		WEIR_FOR_EACH_LINK(link, path->links) {
+			const uint8_t standing = search->blame.standings[link->port];
+
+			score += standing == WEIR_LINK_SUSPECT ? -UINT16_MAX
+							       : standing == WEIR_LINK_UNTESTED;
+		}
+		if (score > best_score && !g_hash_table_contains(search->tried, path)) {
+			best = path;
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+static int try_path(struct search *search, const struct weir_fabric_path *path)
+{
+	struct weir_blame *blame = &search->blame;
+	g_autoptr(GArray) ports = g_array_new(false, false, sizeof(uint32_t));
+	struct weir_observation seen;
+	unsigned int attempts = 0;
+	int rc;
+
+	g_hash_table_add(search->tried, (void *)(uintptr_t)path);
+	do {
+		seen = (struct weir_observation){.port = WEIR_NO_PORT};
+		rc = search->test(blame->c, path, &seen, search->context);
+	} while (rc == 0 && seen.failure.text[0] != '\0' &&
+		 ++attempts < weir_fabric_attempts(blame->c));
+	if (rc != 0 || !seen.is_tested)
+		return rc;
+	WEIR_FOR_EACH_LINK(link, path->links) {
+		if (seen.failure.text[0] == '\0')
+			weir_blame_clear(blame, link->port);
+		else if (seen.port == WEIR_NO_PORT || seen.port == link->port)
+			g_array_append_val(ports, link->port);
+	}
+	if (ports->len > 0)
+		weir_blame_suspect(blame, &g_array_index(ports, uint32_t, 0), ports->len,
+				   seen.failure.text);
+	return 0;
+}
+
+/* Tries one more path over each link that has this standing. */
+static int try_links(struct search *search, enum weir_link_standing standing)
+{
+	const struct weir_lab *lab = search->blame.lab;
+	int rc = 0;
+
+	for (uint32_t port = 0; rc == 0 && port < lab->port_count; port++) {
+		const bool is_due =
+			search->blame.standings[port] == standing &&
+			(standing == WEIR_LINK_SUSPECT || port == switch_port(lab, port));
+		const struct weir_fabric_path *path = is_due ? best_path(search, port) : NULL;
+
+		rc = path != NULL ? try_path(search, path) : 0;
+	}
+	return rc;
+}
+
+int weir_blame_by_paths(struct weir_case *c, const char *untested, weir_path_test_fn *test,
+			void *context)
+{
+	g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+	struct search search = {.test = test, .context = context, .tried = tried};
+	int rc = weir_blame_begin(&search.blame, c, untested);
+
+	for (int i = 0; rc == 0 && i < RETRIES; i++)
+		rc = try_links(&search, WEIR_LINK_UNTESTED)
+			     ?: try_links(&search, WEIR_LINK_SUSPECT);
+	return weir_blame_finish(&search.blame, rc);
+}
