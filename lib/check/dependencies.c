@@ -6,6 +6,8 @@
 #include "check/tiers.h"
 #include "spec/lag.h"
 
+#define MAX_AWAITED (WEIR_MAX_SWITCH_PORTS * WEIR_PRIORITIES)
+
 /* Bridges and wires form trees, so the way between two of them is by their common ancestor. */
 struct weir_tree_place {
 	uint32_t depth; /* 1 for a root */
@@ -38,13 +40,16 @@ static void build_tree(struct weir_dependencies *graph, uint32_t root, uint32_t 
 	}
 }
 
-void weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab)
+void weir_dependencies_init(struct weir_dependencies *graph, const struct weir_lab *lab,
+			    unsigned int channels)
 {
 	uint32_t *queue = g_new(uint32_t, lab->node_count);
 
 	*graph = (struct weir_dependencies){
 		.lab = lab,
-		.turns = g_new0(struct weir_port_set, lab->port_count),
+		.channels = channels,
+		.turns =
+			g_new0(struct weir_port_set, (size_t)lab->port_count * channels * channels),
 		.places = g_new0(struct weir_tree_place, lab->node_count),
 	};
 	for (uint32_t node = 0; node < lab->node_count; node++) {
@@ -60,12 +65,19 @@ void weir_dependencies_free(struct weir_dependencies *graph)
 	g_free(graph->places);
 }
 
-static void add_turn(struct weir_dependencies *graph, uint32_t in, uint32_t out)
+void weir_dependencies_turn(struct weir_dependencies *graph, uint32_t in, unsigned int in_channel,
+			    uint32_t out, unsigned int out_channel)
 {
 	const struct weir_lab *lab = graph->lab;
+	const size_t buffer = (size_t)weir_port_interface(lab, in) * graph->channels + in_channel;
 
-	weir_port_set_add(&graph->turns[weir_port_interface(lab, in)],
+	weir_port_set_add(&graph->turns[buffer * graph->channels + out_channel],
 			  out - lab->nodes[lab->ports[out].node].first_port);
+}
+
+static void add_turn(struct weir_dependencies *graph, uint32_t in, uint32_t out)
+{
+	weir_dependencies_turn(graph, in, 0, out, 0);
 }
 
 void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uint32_t to)
@@ -97,25 +109,42 @@ void weir_dependencies_cross(struct weir_dependencies *graph, uint32_t from, uin
 	add_turn(graph, in, out);
 }
 
-/* Lists the ingress ports that one waits for. A port that ignores PFC waits for nothing. */
-static uint32_t list_awaited(const struct weir_dependencies *graph, uint32_t in,
-			     uint32_t awaited[WEIR_MAX_SWITCH_PORTS])
+static uint32_t buffer_count(const struct weir_dependencies *graph)
+{
+	return graph->lab->port_count * graph->channels;
+}
+
+/* The same channel at the other end of a buffer's link. */
+static uint32_t far_buffer(const struct weir_dependencies *graph, uint32_t buffer)
+{
+	return graph->lab->ports[buffer / graph->channels].peer * graph->channels +
+	       buffer % graph->channels;
+}
+
+/* Lists the buffers that one waits for. A port that ignores PFC waits for nothing. */
+static uint32_t list_awaited(const struct weir_dependencies *graph, uint32_t buffer,
+			     uint32_t awaited[MAX_AWAITED])
 {
 	const struct weir_lab *lab = graph->lab;
-	const struct weir_node_spec *node = &lab->nodes[lab->ports[in].node];
+	const struct weir_node_spec *node = &lab->nodes[lab->ports[buffer / graph->channels].node];
+	const struct weir_port_set *turns = &graph->turns[(size_t)buffer * graph->channels];
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < node->port_count; i++) {
-		const struct weir_port_spec *out = &lab->ports[node->first_port + i];
+	for (unsigned int channel = 0; channel < graph->channels; channel++) {
+		for (uint32_t i = 0; i < node->port_count; i++) {
+			const struct weir_port_spec *out = &lab->ports[node->first_port + i];
 
-		if ((graph->turns[in].words[i / 64] >> i % 64 & 1) != 0 && out->obey_pfc &&
-		    out->peer != WEIR_NO_PORT)
-			awaited[count++] = weir_port_interface(lab, out->peer);
+			if (weir_port_set_has(&turns[channel], i) && out->obey_pfc &&
+			    out->peer != WEIR_NO_PORT)
+				awaited[count++] =
+					weir_port_interface(lab, out->peer) * graph->channels +
+					channel;
+		}
 	}
 	return count;
 }
 
-/* An ingress port, in the search for a cycle. */
+/* An ingress port in one channel, in the search for a cycle. */
 struct vertex {
 	uint32_t waiters; /* 0 once it is known to be on no cycle */
 	uint32_t visit; /* 1 + the start of the last search that came here */
@@ -127,13 +156,13 @@ struct vertex {
 static void remove_acyclic(const struct weir_dependencies *graph, struct vertex *vertices,
 			   uint32_t *queue)
 {
-	uint32_t awaited[WEIR_MAX_SWITCH_PORTS], queued = 0;
+	uint32_t awaited[MAX_AWAITED], queued = 0;
 
-	for (uint32_t port = 0; port < graph->lab->port_count; port++) {
+	for (uint32_t port = 0; port < buffer_count(graph); port++) {
 		for (uint32_t n = list_awaited(graph, port, awaited); n-- > 0;)
 			vertices[awaited[n]].waiters++;
 	}
-	for (uint32_t port = 0; port < graph->lab->port_count; port++) {
+	for (uint32_t port = 0; port < buffer_count(graph); port++) {
 		if (vertices[port].waiters == 0)
 			queue[queued++] = port;
 	}
@@ -149,7 +178,7 @@ static void remove_acyclic(const struct weir_dependencies *graph, struct vertex 
 static uint32_t search(const struct weir_dependencies *graph, struct vertex *vertices,
 		       uint32_t *queue, uint32_t start, uint32_t limit)
 {
-	uint32_t awaited[WEIR_MAX_SWITCH_PORTS], queued = 0;
+	uint32_t awaited[MAX_AWAITED], queued = 0;
 
 	vertices[start].distance = 0;
 	queue[queued++] = start;
@@ -172,13 +201,12 @@ static uint32_t search(const struct weir_dependencies *graph, struct vertex *ver
 
 uint32_t weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t *ports)
 {
-	const struct weir_lab *lab = graph->lab;
-	struct vertex *vertices = g_new0(struct vertex, lab->port_count);
-	uint32_t *queue = g_new(uint32_t, lab->port_count);
+	struct vertex *vertices = g_new0(struct vertex, buffer_count(graph));
+	uint32_t *queue = g_new(uint32_t, buffer_count(graph));
 	uint32_t length = 0;
 
 	remove_acyclic(graph, vertices, queue);
-	for (uint32_t start = 0; start < lab->port_count; start++) {
+	for (uint32_t start = 0; start < buffer_count(graph); start++) {
 		if (vertices[start].waiters == 0)
 			continue;
 
@@ -187,9 +215,9 @@ uint32_t weir_dependencies_cycle(const struct weir_dependencies *graph, uint32_t
 		if (port == WEIR_NO_PORT)
 			continue;
 		length = vertices[port].distance + 1;
-		ports[length - 1] = lab->ports[start].peer;
+		ports[length - 1] = far_buffer(graph, start);
 		for (; port != start; port = vertices[port].previous)
-			ports[vertices[port].distance - 1] = lab->ports[port].peer;
+			ports[vertices[port].distance - 1] = far_buffer(graph, port);
 	}
 	g_free(vertices);
 	g_free(queue);

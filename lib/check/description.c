@@ -6,12 +6,14 @@
 
 #include "base/time.h"
 #include "check/bisection.h"
+#include "check/channels.h"
 #include "check/tiers.h"
 #include "check/warnings.h"
 #include "program/inference/inference.h"
 #include "program/trace/trace.h"
 #include "result/uplinks.h"
 #include "spec/buffer_plan.h"
+#include "spec/direct.h"
 #include "spec/replay_buffer.h"
 #include "stats/port_name.h"
 
@@ -186,6 +188,21 @@ static json_t *describe_bisection(const struct weir_lab *lab)
 			 (json_int_t)bisection.full_bps);
 }
 
+static json_t *describe_routing(const struct weir_lab *lab)
+{
+	struct weir_channel_turns turns;
+
+	weir_channel_turns_find(&turns, lab, NULL);
+
+	const unsigned int needed = weir_needed_priorities(&turns);
+
+	weir_channel_turns_free(&turns);
+	return json_pack("{s:s, s:s, s:i}", "topology",
+			 weir_direct_topology_names[lab->direct->topology], "algorithm",
+			 weir_direct_routing_names[lab->direct->routing], "needed_priorities",
+			 (int)needed);
+}
+
 static void add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *tiers)
 {
 	for (uint32_t tier = 1;; tier++) {
@@ -195,8 +212,11 @@ static void add_tiers(json_t *rows, const struct weir_lab *lab, const uint32_t *
 		int switches = 0;
 
 		for (uint32_t i = 0; i < lab->node_count; i++) {
-			const double ratio =
-				tiers[i] == tier ? weir_oversubscription(lab, tiers, i) : NAN;
+			/* The ratio says nothing of links that also carry other routers' traffic.
+			 */
+			const double ratio = tiers[i] == tier && lab->direct == NULL
+						     ? weir_oversubscription(lab, tiers, i)
+						     : NAN;
 
 			switches += tiers[i] == tier;
 			if (ratio > most) {
@@ -248,6 +268,8 @@ json_t *weir_describe(const struct weir_spec *spec)
 	add_lab(description, &spec->lab, tiers);
 	g_free(tiers);
 	weir_uplinks_add(description, &spec->lab);
+	if (spec->lab.direct != NULL)
+		json_object_set_new(description, "routing", describe_routing(&spec->lab));
 	for (uint32_t i = 0; i < spec->profile.job_count; i++)
 		json_object_set_new(json_object_get(description, "jobs"),
 				    spec->profile.jobs[i].name,

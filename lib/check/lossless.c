@@ -7,6 +7,7 @@
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/buffer_plan.h"
+#include "spec/direct.h"
 #include "spec/rank_path.h"
 #include "spec/vxlan.h"
 #include "wire/ip.h"
@@ -385,6 +386,8 @@ static const struct weir_node_spec *find_spraying_router(const struct weir_lab *
 	     node++) {
 		if (node->kind != WEIR_NODE_SWITCH || node->sw.balance.mode != WEIR_BALANCE_SPRAY)
 			continue;
+		if (lab->direct != NULL && lab->direct->routing != WEIR_ROUTING_MINIMAL)
+			return node;
 		for (uint32_t i = 0; i < node->sw.routes.group_count; i++) {
 			if (node->sw.routes.groups[i].hop_count > 1)
 				return node;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'bisection.c',
+  'channels.c',
   'dependencies.c',
   'description.c',
   'dot.c',

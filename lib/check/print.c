@@ -113,6 +113,7 @@ static void write_size(const json_t *description, FILE *out)
 	static const char *const keys[] = {"hosts", "ranks", "switches", "links"};
 	const json_t *size = json_object_get(description, "size");
 	const json_t *bisection = json_object_get(description, "bisection");
+	const json_t *routing = json_object_get(description, "routing");
 	const double bps = json_number_value(json_object_get(bisection, "bandwidth_bps"));
 	const double full_bps = json_number_value(json_object_get(bisection, "full_bps"));
 	char text[WEIR_QUANTITY_BYTES];
@@ -122,6 +123,11 @@ static void write_size(const json_t *description, FILE *out)
 			json_integer_value(json_object_get(size, keys[i])));
 	fputc('\n', out);
 	weir_uplinks_write(description, sizeof("Bisection  ") - 1, out);
+	if (routing != NULL)
+		fprintf(out, "Routing    %s, in a %s; priorities that a lossless class needs: %d\n",
+			weir_result_text(routing, "algorithm"),
+			weir_result_text(routing, "topology"),
+			(int)json_integer_value(json_object_get(routing, "needed_priorities")));
 	if (full_bps > 0)
 		fprintf(out, "Bisection  %s each way, %.4g%% of what half the hosts can send\n",
 			weir_format_rate(bps, text), 100 * bps / full_bps);

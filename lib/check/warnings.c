@@ -5,11 +5,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/macros.h"
+#include "check/channels.h"
 #include "check/lossless.h"
 #include "check/trace.h"
 #include "reader/names.h"
 #include "result/value.h"
 #include "routing/segments.h"
+#include "spec/direct.h"
 #include "spec/matrix.h"
 
 struct inspection {
@@ -37,15 +40,21 @@ static void warn(struct inspection *in, const char *kind, char *text)
 	g_free(text);
 }
 
-/* Appends a cycle of ports to `text`, as in "a.p0 -> b.p1 -> a.p0". */
+/* Appends a cycle of ports to `text`, as in "a.p0 -> b.p1 -> a.p0". `map` may be NULL. */
 static void append_cycle(GString *text, const struct weir_lab *lab, const uint32_t *ports,
-			 uint32_t count)
+			 uint32_t count, const struct weir_channel_map *map)
 {
+	const unsigned int channels = map != NULL ? map->count : 1;
+
 	for (uint32_t i = 0; i <= count; i++) {
-		const struct weir_port_spec *port = &lab->ports[ports[i < count ? i : 0]];
+		const uint32_t buffer = ports[i < count ? i : 0];
+		const struct weir_port_spec *port = &lab->ports[buffer / channels];
 
 		g_string_append_printf(text, "%s%s.%s", i > 0 ? " -> " : "",
 				       lab->nodes[port->node].name, port->name);
+		if (channels > 1)
+			g_string_append_printf(text, " (priority %u)",
+					       map->priorities[buffer % channels]);
 	}
 }
 
@@ -73,7 +82,7 @@ static void warn_of_loop(struct inspection *in, const struct weir_trace *trace)
 
 	g_string_printf(text,
 			"the routes to %s form a loop: ", in->lab->nodes[trace->loop_to].name);
-	append_cycle(text, in->lab, trace->loop_ports, trace->loop_length);
+	append_cycle(text, in->lab, trace->loop_ports, trace->loop_length, NULL);
 	g_string_append_printf(text, " (hosts with such routes: %u)", trace->looping_hosts);
 	warn(in, "routing_loop", g_string_free(text, false));
 }
@@ -82,8 +91,48 @@ static void warn_of_cycle(struct inspection *in, const uint32_t *ports, uint32_t
 {
 	GString *text = g_string_new("PFC can deadlock on a cyclic buffer dependency: ");
 
-	append_cycle(text, in->lab, ports, count);
+	append_cycle(text, in->lab, ports, count, NULL);
 	warn(in, "buffer_cycle", g_string_free(text, false));
+}
+
+static void warn_of_channels(struct inspection *in, const struct weir_channel_turns *turns,
+			     unsigned int priority)
+{
+	const struct weir_lab *lab = in->lab;
+	const struct weir_channel_map map = weir_channel_map(lab, priority);
+	const char *name = lab->classes[priority].name;
+	g_autofree uint32_t *ports = g_new(uint32_t, (size_t)lab->port_count * map.count);
+	const uint32_t length = weir_channel_cycle(turns, map.count, ports);
+
+	if (length == 0)
+		return;
+
+	const unsigned int needed = weir_needed_priorities(turns);
+	GString *text = g_string_new("PFC can deadlock on a cyclic buffer dependency: ");
+
+	append_cycle(text, lab, ports, length, &map);
+	if (needed == 0)
+		g_string_append_printf(text, "; these routes need more than %d priorities",
+				       WEIR_PRIORITIES);
+	else
+		g_string_append_printf(text,
+				       "; these routes need %u priorities, and class %s has %u; "
+				       "list %u in classes.%s.virtual_channels",
+				       needed, name, map.count, needed, name);
+	warn(in, "buffer_cycle", g_string_free(text, false));
+}
+
+/* In a dragonfly or a torus, each lossless class has cycles of its own. */
+static void inspect_channels(struct inspection *in, const bool *down)
+{
+	struct weir_channel_turns turns;
+
+	weir_channel_turns_find(&turns, in->lab, down);
+	WEIR_FOR_EACH_BIT(p, weir_lab_lossless(in->lab)) {
+		if (!in->lab->classes[p].is_further_channel)
+			warn_of_channels(in, &turns, p);
+	}
+	weir_channel_turns_free(&turns);
 }
 
 static void inspect(struct inspection *in, const bool *down)
@@ -92,15 +141,17 @@ static void inspect(struct inspection *in, const bool *down)
 	struct weir_trace trace = {.loop_ports = ports};
 	struct weir_dependencies graph;
 
-	weir_dependencies_init(&graph, in->lab);
+	weir_dependencies_init(&graph, in->lab, 1);
 	if (weir_trace_hosts(in->lab, down, &trace, &graph) != 0)
 		g_error("out of memory for the routes");
 	if (trace.lost_pairs > 0)
 		warn_of_loss(in, &trace);
 	if (trace.looping_hosts > 0)
 		warn_of_loop(in, &trace);
-	if (weir_lab_lossless(in->lab) != 0 &&
-	    (length = weir_dependencies_cycle(&graph, ports)) > 0)
+	if (in->lab->direct != NULL)
+		inspect_channels(in, down);
+	else if (weir_lab_lossless(in->lab) != 0 &&
+		 (length = weir_dependencies_cycle(&graph, ports)) > 0)
 		warn_of_cycle(in, ports, length);
 	weir_dependencies_free(&graph);
 	g_free(ports);

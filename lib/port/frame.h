@@ -40,6 +40,9 @@ struct weir_frame_meta {
 	uint8_t priority; /* a host sets this too, as it sends */
 	uint8_t ect_ip_at; /* where its IP header is, if it is ECN-capable; otherwise 0 */
 	bool lossless; /* its cells are charged to its ingress, not to its egress queue */
+	/* Only a router with virtual channels sets these. It charges and pauses the first. */
+	uint8_t ingress_priority;
+	uint8_t egress_priority;
 };
 
 #define WEIR_FRAME_PRIVATE_BYTES RTE_ALIGN_CEIL(sizeof(struct weir_frame_meta), RTE_CACHE_LINE_SIZE)

@@ -14,7 +14,7 @@ struct weir_sched {
 	/* A class sends while its credit is positive. Any overdraft is carried over. */
 	int32_t credit_bytes[WEIR_PRIORITIES];
 	int32_t quantum_bytes[WEIR_PRIORITIES];
-	/* By priority: the others in its ETS traffic class. The ready ones share one quantum. */
+	/* By priority: the others in its class or ETS class. The ready ones share one quantum. */
 	uint8_t sharers[WEIR_PRIORITIES];
 };
 
@@ -24,6 +24,7 @@ static inline void weir_sched_init(struct weir_sched *sched, const struct weir_c
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++) {
 		sched->strict |= classes[p].strict << p;
 		sched->quantum_bytes[p] = (int32_t)classes[p].weight * WEIR_DWRR_UNIT_BYTES;
+		sched->sharers[p] = classes[p].channels & ~(1U << p);
 	}
 }
 

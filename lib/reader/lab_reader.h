@@ -41,6 +41,10 @@ extern const struct weir_key *const weir_switch_tables[];
 extern const struct weir_key *const weir_host_tables[];
 
 int weir_read_classes(const struct weir_lab_reader *reader);
+/* In reader/direct. The last refuses `virtual_channels`, in a lab that has no use for them. */
+int weir_read_channels(const struct weir_lab_reader *reader, uint64_t claimed_dscps);
+void weir_copy_to_channels(struct weir_class_spec *classes);
+int weir_refuse_channels(const struct weir_lab_reader *reader);
 /* These two append a node and its ports to the lab, which has room for them. */
 int weir_read_switch(const struct weir_lab_reader *reader, const struct weir_setting *group);
 int weir_read_host(const struct weir_lab_reader *reader, const struct weir_setting *group);

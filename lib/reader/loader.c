@@ -109,6 +109,7 @@ static void free_lab(struct weir_lab *lab)
 	free(lab->lags);
 	free(lab->tenants);
 	free(lab->class_sets);
+	free(lab->direct);
 	free(lab->exact_rules);
 	free(lab->nics);
 	free(lab->ports);

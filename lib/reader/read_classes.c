@@ -19,6 +19,7 @@ static const struct weir_key ecn_keys[] = {
 static const struct weir_key identity_keys[] = {
 	{.name = "priority", .required = true},
 	{.name = "dscp"},
+	{.name = "virtual_channels"},
 	{0},
 };
 
@@ -200,6 +201,7 @@ int weir_read_classes(const struct weir_lab_reader *reader)
 	const struct weir_setting *classes = weir_setting_find(reader->root, "classes");
 	struct weir_lab *lab = reader->lab;
 	struct claims claims = {0};
+	uint64_t claimed_dscps = 0;
 	int rc = weir_members_check(classes, "class", WEIR_PRIORITIES, reader->err);
 
 	for (unsigned int p = 0; p < WEIR_PRIORITIES; p++)
@@ -210,7 +212,9 @@ int weir_read_classes(const struct weir_lab_reader *reader)
 		if (!claims.has_dscp[p])
 			lab->classes[p].dscp = fallback_dscp(lab, p);
 	}
-	return rc;
+	for (unsigned int dscp = 0; dscp < WEIR_DSCPS; dscp++)
+		claimed_dscps |= (uint64_t)(claims.dscp[dscp] != NULL) << dscp;
+	return rc ?: weir_read_channels(reader, claimed_dscps);
 }
 
 /* Merges one member of a node's or a port's own `classes` over the array `classes`. */
@@ -285,6 +289,7 @@ int weir_read_port_classes(const struct weir_lab_reader *reader, uint32_t index)
 			groups[level] = weir_setting_find(levels[level], set.classes[p].name);
 		rc = finish_ecn(groups, &set.classes[p].ecn, reader->err);
 	}
+	weir_copy_to_channels(set.classes);
 	if (rc == 0)
 		keep_set(lab, index, &set);
 	return rc;

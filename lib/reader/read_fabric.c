@@ -22,7 +22,8 @@
 
 static const struct weir_key fabric_keys[] = {
 	{KEY("topology", CHOICE, topology), .required = true,
-	 .choices = WEIR_CHOICES("star", "leaf-spine", "dual-plane", "fat-tree", "rail")},
+	 .choices = WEIR_CHOICES("star", "leaf-spine", "dual-plane", "fat-tree", "rail",
+				 "dragonfly", "dragonfly-plus", "torus")},
 	{0},
 };
 
@@ -102,8 +103,8 @@ static int check_ports(const struct weir_setting *group, const char *tier, uint3
 		tier, down + up, down, up, WEIR_MAX_SWITCH_PORTS);
 }
 
-static int check_size(const struct weir_fabric *f, const struct weir_setting *group,
-		      uint64_t uplinks, struct weir_error *err)
+int weir_check_fabric_size(const struct weir_fabric *f, const struct weir_setting *group,
+			   uint64_t uplinks, struct weir_error *err)
 {
 	uint32_t hosts = f->planes * f->hosts;
 	uint32_t switches = f->planes * (f->leaves + f->spines + f->cores);
@@ -174,7 +175,9 @@ static int shape_two_tiers(struct weir_fabric *f, const struct weir_setting *gro
 	int rc = check_ports(group, "leaf", f->hosts_per_leaf * f->host_links, f->spines * f->links,
 			     err);
 
-	rc = rc ?: check_size(f, group, (uint64_t)f->leaves * f->spines * f->links, err);
+	rc = rc
+		     ?: weir_check_fabric_size(f, group, (uint64_t)f->leaves * f->spines * f->links,
+					       err);
 	if (rc == 0 && f->spines > 0)
 		rc = check_ports(group, "spine", f->leaves * f->links, 0, err);
 	if (rc == 0 && has_spines)
@@ -222,7 +225,7 @@ static int shape_fat_tree(struct weir_fabric *f, const struct weir_setting *grou
 	f->cores = half * half;
 	f->hosts = f->leaves * f->hosts_per_leaf;
 	return check_ports(group, "leaf", f->hosts_per_leaf * f->host_links, half, err)
-		       ?: check_size(f, group, (uint64_t)f->leaves * f->k, err);
+		       ?: weir_check_fabric_size(f, group, (uint64_t)f->leaves * f->k, err);
 }
 
 static int check_rails_meet(const struct weir_fabric *f, const struct weir_setting *group,
@@ -294,6 +297,15 @@ static const struct topology {
 	{{fabric_keys, server_keys, rail_keys, two_tier_keys, uplink_keys, plane_keys},
 	 shape_rail,
 	 weir_make_two_tiers},
+	{{fabric_keys, server_keys, weir_dragonfly_keys, weir_direct_keys, uplink_keys},
+	 weir_shape_dragonfly,
+	 weir_make_direct},
+	{{fabric_keys, server_keys, weir_dragonfly_plus_keys, weir_direct_keys, uplink_keys},
+	 weir_shape_dragonfly_plus,
+	 weir_make_direct},
+	{{fabric_keys, server_keys, weir_torus_keys, weir_direct_keys, uplink_keys},
+	 weir_shape_torus,
+	 weir_make_direct},
 };
 
 /* Adds the topology's nodes to `root`, under whatever `root` itself says of them. */
@@ -330,7 +342,10 @@ int weir_read_fabric(struct weir_fabric *fabric, struct weir_setting *root, stru
 			     ?: weir_keys_check(group,
 						WEIR_TABLES(fabric_keys, star_keys, leaf_spine_keys,
 							    fat_tree_keys, rail_keys, two_tier_keys,
-							    uplink_keys, plane_keys, server_keys),
+							    uplink_keys, plane_keys, server_keys,
+							    weir_direct_keys, weir_dragonfly_keys,
+							    weir_dragonfly_plus_keys,
+							    weir_torus_keys),
 						err);
 	rc = rc ?: weir_keys_read(group, fabric_keys, fabric, err);
 
@@ -397,5 +412,5 @@ int weir_finish_fabric(const struct weir_lab_reader *reader, const struct weir_f
 		if (i >= fabric->hosts)
 			rc = pair_planes(reader, first + i - fabric->hosts, first + i);
 	}
-	return rc;
+	return rc ?: weir_finish_direct(reader, fabric);
 }

@@ -147,3 +147,41 @@ void weir_make_fat_tree(const struct weir_fabric *fabric, struct weir_setting *r
 		add_router(&m, "core", core, fabric->k);
 	add_hosts(&m, fabric);
 }
+
+/* Returns the number of a router's name, and sets what comes before that. */
+static uint32_t direct_name(const struct weir_direct_spec *direct, uint32_t router,
+			    const char **stem)
+{
+	const uint32_t group = weir_direct_group(direct, router);
+	const uint32_t leaves = direct->group_leaves, spines = direct->group_routers - leaves;
+	const bool is_leaf = weir_direct_is_leaf(direct, router);
+
+	*stem = spines == 0 ? "r" : is_leaf ? "leaf" : "spine";
+	return is_leaf ? router - group * spines : router - (group + 1) * leaves;
+}
+
+void weir_make_direct(const struct weir_fabric *fabric, struct weir_setting *root)
+{
+	const struct weir_direct_spec *direct = &fabric->direct;
+	struct maker m = begin(root);
+	uint32_t hosts = 0;
+
+	for (uint32_t router = 0; router < direct->router_count; router++) {
+		const char *stem, *far_stem;
+		const uint32_t number = direct_name(direct, router, &stem);
+
+		add_router(&m, stem, number, 0);
+		for (uint32_t i = 0; i < weir_direct_port_count(direct, router); i++) {
+			const struct weir_direct_link link = weir_direct_link_at(direct, router, i);
+			struct weir_setting *port = add_port(&m);
+
+			if (link.far == WEIR_NO_ROUTER) {
+				link_to(&m, add_node(&m, m.hosts, "h", hosts++), stem, number, i);
+			} else if (link.far > router) {
+				const uint32_t far = direct_name(direct, link.far, &far_stem);
+
+				link_to(&m, port, far_stem, far, link.far_port);
+			}
+		}
+	}
+}

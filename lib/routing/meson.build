@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'direct_routes.c',
   'lags.c',
   'overlay.c',
   'reach.c',

@@ -56,6 +56,18 @@ uint32_t weir_routes_append_group(struct weir_routes *routes, const struct weir_
 	return routes->group_count++;
 }
 
+void weir_routes_append_alias(struct weir_routes *routes, const struct weir_next_hop *hops,
+			      uint32_t count)
+{
+	const uint32_t index = routes->group_count,
+		       like = weir_routes_add_group(routes, hops, count);
+
+	if (like == index)
+		return;
+	routes->groups = weir_routes_grow(routes->groups, index, sizeof(*routes->groups));
+	routes->groups[routes->group_count++] = routes->groups[like];
+}
+
 void weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group)
 {
 	routes->routes =

@@ -18,6 +18,9 @@ uint32_t weir_routes_add_group(struct weir_routes *routes, const struct weir_nex
 /* The same without looking for an equal group. */
 uint32_t weir_routes_append_group(struct weir_routes *routes, const struct weir_next_hop *hops,
 				  uint32_t count);
+/* The same, but if there is an equal group, the two share their hops. */
+void weir_routes_append_alias(struct weir_routes *routes, const struct weir_next_hop *hops,
+			      uint32_t count);
 void weir_routes_add(struct weir_routes *routes, struct weir_prefix prefix, uint32_t group);
 /* Puts the routes in the order of weir_prefix_compare(), which looking one up needs. */
 void weir_routes_sort(struct weir_routes *routes);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
+#include "routing/direct_routes.h"
 #include "routing/lags.h"
 #include "routing/overlay.h"
 #include "routing/route_graph.h"
@@ -234,7 +235,9 @@ static void add_all(struct search *s, struct weir_routes *routes)
 		if (learned_by(s, node) != NULL)
 			add_given(s, node, learned_by(s, node), given, &routes[node]);
 	}
-	for (s->targets_end = s->graph.targets; next_destination(s);) {
+	if (s->lab->direct != NULL)
+		weir_direct_routes_add(s->lab, &s->graph, s->down, routes);
+	for (s->targets_end = s->graph.targets; s->lab->direct == NULL && next_destination(s);) {
 		find_distances(s, NULL, s->distance);
 		if (s->down != NULL)
 			find_distances(s, s->down, s->live_distance);

@@ -46,6 +46,8 @@ struct weir_class_spec {
 	/* What the lab cannot state of a real switch. Only `weir qualify` reads these. */
 	bool estimated; /* its thresholds and headroom are guesses */
 	bool pcp_remapped; /* the switch puts the PCP of this number in another class */
+	uint8_t channels; /* the mask of the priorities that are its virtual channels, or 0 */
+	bool is_further_channel; /* it is one of those, and a copy of the class that has them */
 	uint32_t weight; /* DWRR, 1 to 100 */
 	uint64_t reserve_bytes;
 	double alpha; /* 0: the buffer's */
@@ -464,6 +466,7 @@ struct weir_lab {
 	struct weir_watch_spec watch;
 	struct weir_scale_up_spec scale_up;
 	struct weir_oversubscription_spec oversubscription;
+	struct weir_direct_spec *direct; /* spec/direct.h; NULL but in a dragonfly or a torus */
 	struct weir_node_spec *nodes; /* switches, then hosts */
 	uint32_t node_count;
 	struct json_t *nodes_by_name; /* an object, used as a hash table of indexes into `nodes` */

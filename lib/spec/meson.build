@@ -2,6 +2,7 @@
 sources += files(
   'address_pool.c',
   'buffer_plan.c',
+  'direct.c',
   'frame_priority.c',
   'pairs.c',
   'prefix.c',

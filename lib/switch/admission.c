@@ -9,7 +9,7 @@
  * that holds frames from that ingress, or else the frame's own egress.
  */
 static unsigned int find_congested_egress(const struct weir_switch_worker *worker,
-					  const struct weir_frame_meta *meta)
+					  const struct weir_frame_meta *meta, unsigned int priority)
 {
 	const struct weir_switch *sw = worker->sw;
 	unsigned int congested = meta->egress;
@@ -19,7 +19,7 @@ static unsigned int find_congested_egress(const struct weir_switch_worker *worke
 	if (sw->port_config[congested].worker != worker->index)
 		return congested;
 	for (unsigned int i = 0; i < sw->port_count; i++) {
-		const struct weir_queue *queue = &sw->ports[i].queues[meta->priority];
+		const struct weir_queue *queue = &sw->ports[i].queues[priority];
 
 		if (sw->port_config[i].worker == worker->index && queue->cells > deepest_cells &&
 		    weir_queue_has_frames_from(queue, &worker->voqs, meta->ingress)) {
@@ -36,17 +36,19 @@ static unsigned int find_congested_egress(const struct weir_switch_worker *worke
  */
 static void attribute_pause(struct weir_switch_worker *worker, const struct weir_frame_meta *meta)
 {
-	const unsigned int congested = find_congested_egress(worker, meta);
+	const unsigned int priority =
+		worker->sw->has_channels ? meta->egress_priority : meta->priority;
+	const unsigned int congested = find_congested_egress(worker, meta, priority);
 	const struct weir_port *out = &worker->sw->ports[congested].port;
 	bool paused;
 
 	if (worker->sw->port_config[congested].worker == worker->index) {
-		const uint64_t until_ps = out->pause.spans[meta->priority].until_ps;
+		const uint64_t until_ps = out->pause.spans[priority].until_ps;
 
 		paused = until_ps != 0 && until_ps + out->xoff.length_ps > worker->busy_ps;
 	} else {
 		paused = (weir_read_egress_status(worker, congested, worker->busy_ps).paused >>
-				  meta->priority &
+				  priority &
 			  1) != 0;
 	}
 	worker->egresses[congested].pauses_relayed += paused;
@@ -136,9 +138,10 @@ static __rte_always_inline void enqueue_one(struct weir_switch_worker *worker,
 	append(worker, out, meta->priority, (struct weir_fifo){frame, frame}, meta->cells);
 }
 
-void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+static __rte_always_inline void admit(struct weir_switch_worker *worker, struct rte_mbuf *frame,
+				      bool changes_priority)
 {
-	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	const struct weir_switch *sw = worker->sw;
 	const enum weir_drop drop = meta->lossless ? admit_lossless(worker, meta) : WEIR_NO_DROP;
 
@@ -147,6 +150,8 @@ void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 			       meta->priority);
 		return;
 	}
+	if (changes_priority)
+		meta->priority = meta->egress_priority;
 	if (sw->port_config[meta->egress].worker == worker->index) {
 		enqueue_one(worker, frame);
 		return;
@@ -154,6 +159,21 @@ void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 	weir_frame_meta(frame)->link = NULL;
 	weir_handoff_send(worker->handoff, sw->port_config[meta->egress].worker,
 			  (struct weir_fifo){frame, frame});
+}
+
+void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame)
+{
+	admit(worker, frame, false);
+}
+
+void weir_admit_changing_priority(struct weir_switch_worker *worker, struct rte_mbuf *frame,
+				  unsigned int priority)
+{
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
+
+	meta->ingress_priority = meta->priority;
+	meta->egress_priority = (uint8_t)priority;
+	admit(worker, frame, true);
 }
 
 /* These two return false, having done nothing, if any of the frames might meet a limit. */
@@ -207,10 +227,11 @@ static void admit_each(struct weir_switch_worker *worker, struct weir_fifo *fram
 /* Which list a queue uses decides who gets the last of a full buffer, and so simulated results. */
 void weir_admit_later(struct weir_switch_worker *worker, struct rte_mbuf *frame)
 {
-	const struct weir_frame_meta *meta = weir_frame_meta(frame);
+	struct weir_frame_meta *meta = weir_frame_meta(frame);
 	const unsigned int list = (meta->egress + 3U * meta->priority) % WEIR_DEFERRED_LISTS;
 	struct weir_fifo *frames = &worker->deferred[list];
 
+	meta->ingress_priority = meta->egress_priority = meta->priority;
 	if (!weir_fifo_is_empty(frames) && !go_together(weir_frame_meta(frames->head), meta))
 		admit_each(worker, frames);
 	weir_fifo_push(frames, frame);

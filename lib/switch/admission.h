@@ -46,12 +46,20 @@ static inline void weir_release_lossy(struct weir_switch_worker *worker,
 			   &out->queues[priority].lossy_cells, cells);
 }
 
-/* Gives back those of one frame. */
+/* The priority group to which a queued lossless frame is charged. */
+static inline unsigned int weir_charged_priority(const struct weir_switch *sw,
+						 const struct weir_frame_meta *meta)
+{
+	return unlikely(sw->has_channels) ? meta->ingress_priority : meta->priority;
+}
+
+/* Gives back the cells of one frame. */
 static inline void weir_release(struct weir_switch_worker *worker, struct weir_switch_port *out,
 				const struct weir_frame_meta *meta)
 {
 	if (meta->lossless)
-		weir_release_lossless(worker, meta->ingress, meta->priority, meta->cells);
+		weir_release_lossless(worker, meta->ingress,
+				      weir_charged_priority(worker->sw, meta), meta->cells);
 	else
 		weir_release_lossy(worker, out, meta->priority, meta->cells);
 }
@@ -69,6 +77,13 @@ void weir_admit(struct weir_switch_worker *worker, struct rte_mbuf *frame);
  */
 void weir_admit_later(struct weir_switch_worker *worker, struct rte_mbuf *frame);
 void weir_admit_deferred(struct weir_switch_worker *worker);
+
+/*
+ * As weir_admit(), but it queues the frame in `priority`. A switch that `has_channels` uses only
+ * this and weir_admit_later().
+ */
+void weir_admit_changing_priority(struct weir_switch_worker *worker, struct rte_mbuf *frame,
+				  unsigned int priority);
 
 /* For a frame that was received alone. It does not overtake those that wait. */
 static inline void weir_admit_alone(struct weir_switch_worker *worker, struct rte_mbuf *frame)

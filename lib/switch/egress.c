@@ -152,8 +152,12 @@ static __rte_always_inline unsigned int serve(struct weir_switch_worker *worker,
 	const unsigned int priority = weir_sched_pick(&port->sched, ready);
 	struct weir_queue *queue = &out->queues[priority];
 	const uint32_t cells_before = queue->cells;
-	/* A lossless class may hold lossy frames, such as flooded copies. */
-	const bool is_mixed = queue->lossy_cells != 0 && queue->lossy_cells != cells_before;
+	/*
+	 * A lossless class may hold lossy frames, such as flooded copies. A virtual channel may
+	 * hold frames of several priority groups of one ingress.
+	 */
+	const bool is_mixed = worker->sw->has_channels ||
+			      (queue->lossy_cells != 0 && queue->lossy_cells != cells_before);
 
 	WEIR_DEBUG_ASSERT(out->queued_cells >= cells_before);
 	weir_update_peaks(out, queue);

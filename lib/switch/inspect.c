@@ -99,8 +99,10 @@ static void count_queue(const struct weir_switch_port *port, unsigned int priori
 
 			census->frames++;
 			cells += meta->cells;
-			*(meta->lossless ? &census->group_cells[meta->ingress][priority]
-					 : &lossy_cells) += meta->cells;
+			*(meta->lossless
+				  ? &census->group_cells[meta->ingress][weir_charged_priority(
+					    weir_switch_worker_of(port->port.node)->sw, meta)]
+				  : &lossy_cells) += meta->cells;
 		}
 	}
 	census->agrees &= cells == queue->cells && lossy_cells == queue->lossy_cells;

@@ -15,6 +15,7 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_swit
 	worker->router = router;
 	if (weir_adjacencies_init(&router->adjacencies, sw->spec->mac_entries, sw->port_count) != 0)
 		return -ENOMEM;
+	router->direct = sw->lab->direct != NULL ? weir_direct_create(worker) : NULL;
 	router->has_avx2 = weir_ipv4_avx2_is_supported();
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		if (options->ports[i].knows_peer)
@@ -31,6 +32,7 @@ void weir_router_destroy(struct weir_switch_worker *worker)
 		return;
 	weir_pool_put_fifo(worker->node.pool, &router->held);
 	weir_adjacencies_free(&router->adjacencies);
+	weir_direct_destroy(router->direct);
 	free(router);
 }
 
@@ -204,6 +206,12 @@ static __rte_always_inline bool forward_one(const struct weir_arrival *arrival,
 	return prepare(&sending, r) >= 0;
 }
 
+bool weir_router_prepare(const struct weir_arrival *arrival, struct weir_routed *r)
+{
+	set_choices_and_hash(arrival->worker, r);
+	return forward_one(arrival, r);
+}
+
 void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame,
 		      struct weir_parsed parsed)
 {
@@ -212,6 +220,10 @@ void weir_router_send(const struct weir_arrival *arrival, struct rte_mbuf *frame
 	struct weir_routed routed = {frame, parsed, ip,
 				     .route = look_up(&worker->routes->vrfs[arrival->vrf].fib, ip)};
 
+	if (worker->router->direct != NULL) {
+		weir_direct_forward(arrival, &routed);
+		return;
+	}
 	set_choices_and_hash(worker, &routed);
 	if (weir_route_is_tunnel(routed.route) && weir_vtep_encapsulate(arrival, &routed, 1) == 0)
 		return;
@@ -290,10 +302,27 @@ void weir_router_receive_other(const struct weir_arrival *arrival, struct rte_mb
 		weir_arrival_drop(arrival, frame, WEIR_DROP_vlan);
 }
 
+/* A router of a dragonfly or a torus takes each frame through all stages by itself. */
+static __rte_noinline void receive_direct(const struct weir_arrival *arrival,
+					  struct weir_routed *burst, unsigned int count)
+{
+	for (struct weir_routed *r = burst; r < burst + count; r++) {
+		if (weir_direct_take_notice(arrival, r))
+			continue;
+		r->route = look_up(&arrival->worker->routes->vrfs[0].fib, r->ip);
+		if (route_frame(arrival, r))
+			weir_direct_forward(arrival, r);
+	}
+}
+
 void weir_router_receive_one(const struct weir_arrival *arrival, struct weir_routed *r)
 {
 	const struct weir_switch_worker *worker = arrival->worker;
 
+	if (unlikely(worker->router->direct != NULL)) {
+		receive_direct(arrival, r, 1);
+		return;
+	}
 	r->route = look_up(&worker->routes->vrfs[arrival->vrf].fib, r->ip);
 	if (likely(route_frame(arrival, r) && forward_one(arrival, r)))
 		weir_admit_alone(arrival->worker, r->frame);
@@ -392,6 +421,10 @@ void weir_router_forward(const struct weir_arrival *arrival, struct weir_routed 
 void weir_router_receive(const struct weir_arrival *arrival, struct weir_routed *burst,
 			 unsigned int count)
 {
+	if (unlikely(arrival->worker->router->direct != NULL)) {
+		receive_direct(arrival, burst, count);
+		return;
+	}
 	count = route_burst(arrival, burst, count);
 	if (unlikely(arrival->vrf != 0))
 		count = weir_vtep_encapsulate(arrival, burst, count);

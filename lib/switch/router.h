@@ -31,6 +31,7 @@ struct weir_router {
 	uint64_t icmp_ps; /* the rate limiter of ICMP errors: when its bucket is full again */
 	bool solicited;
 	bool has_avx2;
+	struct weir_direct_router *direct; /* NULL but in a dragonfly or a torus */
 };
 
 /* A frame for the router itself, whose headers are sound. */
@@ -119,6 +120,17 @@ static inline void weir_router_wake_at(struct weir_switch_worker *worker, uint64
 /* Schedules the answer to a router solicitation. It never takes the frame over. */
 bool weir_advertisement_receive_solicitation(const struct weir_local *local);
 void weir_advertisement_step(struct weir_switch_worker *worker, uint64_t now_ps);
+
+/* Chooses the hop of a frame by its `route`, and rewrites it. Takes it over if it returns false. */
+bool weir_router_prepare(const struct weir_arrival *arrival, struct weir_routed *r);
+
+/* In switch/direct. */
+struct weir_direct_router *weir_direct_create(const struct weir_switch_worker *worker);
+void weir_direct_destroy(struct weir_direct_router *router);
+/* Takes over a frame to the router's MAC and returns true, if it is a notice of a queue. */
+bool weir_direct_take_notice(const struct weir_arrival *arrival, const struct weir_routed *r);
+/* Takes over a valid IP packet that has its `route`. */
+void weir_direct_forward(const struct weir_arrival *arrival, struct weir_routed *r);
 
 /* Adds the addresses that the lab has at the other end of a port, as static neighbours. */
 void weir_discovery_seed(struct weir_switch_worker *worker, unsigned int port);

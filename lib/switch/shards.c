@@ -151,6 +151,7 @@ static void charge_account(struct weir_switch_worker *worker, struct weir_divide
 			.ingress = weir_switch_port_of(whole->shim.port)->index,
 			.egress = atomic_load_explicit(&shard->egresses[p], memory_order_relaxed),
 			.priority = (uint8_t)p,
+			.egress_priority = (uint8_t)p,
 			.lossless = true,
 		};
 

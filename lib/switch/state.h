@@ -176,6 +176,7 @@ struct weir_switch {
 	struct weir_histogram *depths;
 	struct weir_buffer_plan plan;
 	uint8_t lossless; /* priorities */
+	bool has_channels; /* a frame may leave in another priority than it came in */
 	uint8_t dscp_priority[WEIR_DSCPS];
 	/* Those of its first port, which all ports with the same classes share. */
 	struct weir_switch_class classes[WEIR_PRIORITIES];

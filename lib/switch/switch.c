@@ -48,6 +48,7 @@ static void init_classes(struct weir_switch *sw, const struct weir_lab *lab)
 
 	/* A switch that forwards PFC frames sends none: its XON would end a forwarded pause. */
 	sw->lossless = sw->spec->pass.pfc ? 0 : weir_lab_lossless(lab);
+	sw->has_channels = lab->direct != NULL;
 	memcpy(sw->dscp_priority, lab->dscp_priority, sizeof(sw->dscp_priority));
 	for (size_t i = 0; i < WEIR_DIM(sw->cells); i++)
 		sw->cells[i] = (uint16_t)weir_cells(buffer, 16 * i);

@@ -2,6 +2,7 @@
 /* From a seed to a scenario that weir has read. */
 #include "draw.h"
 
+#include <glib.h>
 #include <string.h>
 
 #include "check/warnings.h"
@@ -71,15 +72,21 @@ static int heed_warnings(struct scenario *scenario, struct weir_error *err)
 {
 	json_t *warnings = weir_warnings_find(&scenario->spec), *warning;
 	size_t index;
+	int rc = 0;
 
 	if (warnings == NULL)
 		return WEIR_NO_MEMORY(err);
 	json_array_foreach(warnings, index, warning) {
-		if (strcmp(weir_result_text(warning, "kind"), "buffer_cycle") == 0)
-			scenario->hazards |= HAZARD_CYCLE;
+		const char *text = weir_result_text(warning, "text");
+
+		if (strcmp(weir_result_text(warning, "kind"), "buffer_cycle") != 0)
+			continue;
+		scenario->hazards |= HAZARD_CYCLE;
+		if (scenario->has_enough_channels && !g_str_has_prefix(text, "after event"))
+			rc = WEIR_FAIL(err, EPROTO, "with the prescribed priorities, %.200s", text);
 	}
 	json_decref(warnings);
-	return 0;
+	return rc;
 }
 
 int scenario_draw(struct scenario *scenario, uint64_t seed, struct weir_error *err)

@@ -63,4 +63,6 @@ static inline bool fault(struct pen *pen, unsigned int percent, unsigned int haz
 
 /* Each switch gets `fixed_bytes` for reserves and headroom, and some more to share. */
 void draw_lab(struct pen *pen, uint64_t fixed_bytes);
+/* Returns a `fabric`, which the caller frees, and how many channels its classes are to have. */
+char *draw_direct_fabric(struct pen *pen, unsigned int *channels);
 void draw_profile(struct pen *pen, const struct weir_lab *lab);

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A random lab. */
+#include <glib.h>
 #include <inttypes.h>
 
 #include "base/built.h"
 #include "draw.h"
+
+/* Each seed that is a multiple of this draws a dragonfly, a Dragonfly+ or a torus. */
+#define DIRECT_EVERY 7
 
 static void draw_threshold(struct pen *pen)
 {
@@ -23,10 +27,18 @@ static void draw_threshold(struct pen *pen)
 	}
 }
 
-static void draw_lossless(struct pen *pen, const char *name, unsigned int priority)
+/* `further` lists the priorities of its virtual channels after the first, as digits. */
+static void draw_lossless(struct pen *pen, const char *name, unsigned int priority,
+			  const char *further)
 {
 	SAY(pen, "  %s = { priority = %u; dscp = %u; lossless = true;", name, priority,
 	    8 * priority + 2);
+	if (*further != '\0') {
+		SAY(pen, " virtual_channels = [%u", priority);
+		for (; *further != '\0'; further++)
+			SAY(pen, ", %c", *further);
+		SAY(pen, "];");
+	}
 	draw_threshold(pen);
 	if (chance(pen, 20))
 		SAY(pen, " xon_offset = %u;", spread(pen, 1, 100000));
@@ -37,13 +49,19 @@ static void draw_lossless(struct pen *pen, const char *name, unsigned int priori
 	SAY(pen, " };\n");
 }
 
-static void draw_classes(struct pen *pen)
+static void draw_classes(struct pen *pen, unsigned int channels)
 {
+	const unsigned int priority = between(pen, 2, 3);
+	char further[] = {'7', priority == 2 ? '3' : '2', '4', '5', '\0'};
+
+	further[channels - 1] = '\0';
 	SAY(pen, "classes = {\n");
-	draw_lossless(pen, "roce", between(pen, 2, 3));
-	pen->has_gold = chance(pen, 40);
-	if (pen->has_gold)
-		draw_lossless(pen, "gold", between(pen, 4, 5));
+	draw_lossless(pen, "roce", priority, further);
+	pen->has_gold = chance(pen, 40) && channels <= 2;
+	if (pen->has_gold && channels == 2)
+		draw_lossless(pen, "gold", 4, "5");
+	else if (pen->has_gold)
+		draw_lossless(pen, "gold", between(pen, 4, 5), "");
 	SAY(pen, "  bulk = { priority = 1; dscp = 8;");
 	draw_threshold(pen);
 	/* ARP must find room, or no job would start. */
@@ -275,6 +293,21 @@ static void draw_ring(struct pen *pen)
 	draw_hosts(pen, routers);
 }
 
+/* A dragonfly or a torus is drawn first, as the classes depend on it. */
+static void draw_direct(struct pen *pen, uint64_t fixed_bytes)
+{
+	unsigned int channels;
+	g_autofree char *fabric = draw_direct_fabric(pen, &channels);
+
+	draw_classes(pen, channels);
+	draw_defaults(pen, fixed_bytes);
+	draw_macsec(pen);
+	SAY(pen, "};\n%s", fabric);
+	draw_hosts(pen, 0);
+	pen->has_detours = true;
+	pen->scenario->hazards |= pen->balancing;
+}
+
 void draw_lab(struct pen *pen, uint64_t fixed_bytes)
 {
 	/* Each closes the group of defaults. */
@@ -285,7 +318,11 @@ void draw_lab(struct pen *pen, uint64_t fixed_bytes)
 
 	SAY(pen, "format = 1;\n");
 	SAY(pen, "tester = { ring_slots = %u; };\n", 1U << between(pen, 5, 8));
-	draw_classes(pen);
+	if (pen->scenario->seed % DIRECT_EVERY == 0) {
+		draw_direct(pen, fixed_bytes);
+		return;
+	}
+	draw_classes(pen, 1);
 	draw_defaults(pen, fixed_bytes);
 
 	void (*const draw)(struct pen *) =

@@ -31,6 +31,7 @@ struct scenario {
 	struct weir_spec spec;
 	unsigned int hazards;
 	unsigned int workers; /* 0 for virtual time */
+	bool has_enough_channels; /* it is a dragonfly or a torus with the prescribed priorities */
 	bool lockstep; /* their clock is slowed down, and waits for them */
 };
 

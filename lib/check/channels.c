@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A packet's state is its ingress port and its channel. This follows all the states that lead to
+ * each waypoint, and then those that lead to each destination, from the hosts and from the
+ * waypoints. UGAL may take either kind of route.
+ */
+#include "check/channels.h"
+
+#include <glib.h>
+
+#include "base/macros.h"
+#include "check/tiers.h"
+#include "routing/direct_routes.h"
+#include "routing/routes.h"
+#include "spec/direct.h"
+
+struct walk {
+	const struct weir_lab *lab;
+	const struct weir_direct_spec *fabric;
+	struct weir_routes *routes; /* by node */
+	struct weir_port_set *turns;
+	/* By port: masks of channels. */
+	uint16_t *seen; /* on the way to the present target */
+	uint16_t *at_waypoints; /* in which packets have reached a waypoint */
+	uint32_t *pending, pending_count; /* states that have been seen and not followed */
+};
+
+static void reach(struct walk *w, uint32_t port, unsigned int channel)
+{
+	if ((w->seen[port] >> channel & 1) == 0)
+		w->pending[w->pending_count++] = port * WEIR_CHANNELS + channel;
+	w->seen[port] |= 1U << channel;
+}
+
+static unsigned int next_channel(const struct weir_direct_spec *fabric, uint32_t state,
+				 uint32_t out)
+{
+	return weir_direct_next_channel(fabric, &fabric->links[state / WEIR_CHANNELS],
+					state % WEIR_CHANNELS, &fabric->links[out]);
+}
+
+static void follow(struct walk *w, uint32_t state, uint32_t router, uint32_t target)
+{
+	const struct weir_node_spec *node = &w->lab->nodes[router];
+	const struct weir_routes *routes = &w->routes[router];
+	const struct weir_hop_group *group =
+		&routes->groups[weir_first_target_group(&node->sw) + target];
+
+	for (uint32_t i = 0; i < group->hop_count; i++) {
+		const struct weir_next_hop *hop = &routes->hops[group->first_hop + i];
+		const uint32_t out = node->first_port + hop->port;
+
+		if (hop->live_weight == 0)
+			continue;
+		weir_port_set_add(&w->turns[state], hop->port);
+		reach(w, w->lab->ports[out].peer, next_channel(w->fabric, state, out));
+	}
+}
+
+static void follow_all(struct walk *w, uint32_t target, bool is_waypoint)
+{
+	while (w->pending_count > 0) {
+		const uint32_t state = w->pending[--w->pending_count], port = state / WEIR_CHANNELS;
+		const uint32_t router = w->lab->ports[port].node;
+
+		if (!weir_target_holds(w->fabric, target, router))
+			follow(w, state, router, target);
+		else if (is_waypoint)
+			w->at_waypoints[port] |= 1U << state % WEIR_CHANNELS;
+	}
+	memset(w->seen, 0, w->lab->port_count * sizeof(*w->seen));
+}
+
+/* Each leaf's first port has a host, which stands for all of its hosts. */
+static void start_at_hosts(struct walk *w, uint32_t target, bool in_its_group, bool in_others)
+{
+	for (uint32_t router = 0; router < w->fabric->router_count; router++) {
+		const bool is_in = weir_direct_group(w->fabric, router) ==
+				   weir_target_group(w->fabric, target);
+
+		if (weir_direct_is_leaf(w->fabric, router) && (is_in ? in_its_group : in_others))
+			reach(w, w->lab->nodes[router].first_port, 0);
+	}
+}
+
+/* A dragonfly's waypoint is in neither the group that a packet comes from nor its destination's. */
+static void start_at_waypoints(struct walk *w, uint32_t destination)
+{
+	const struct weir_direct_spec *fabric = w->fabric;
+	const uint32_t group = weir_direct_group(fabric, destination);
+
+	for (uint32_t router = 0; router < fabric->router_count; router++) {
+		WEIR_FOR_EACH_LINK(port, w->lab, router) {
+			if (fabric->topology != WEIR_TORUS &&
+			    (weir_direct_group(fabric, router) == group ||
+			     weir_direct_group(fabric, fabric->links[port].far) == group))
+				continue;
+			WEIR_FOR_EACH_BIT(channel, w->at_waypoints[port])
+				reach(w, port, channel);
+		}
+	}
+}
+
+static void walk_all(struct walk *w)
+{
+	const struct weir_direct_spec *fabric = w->fabric;
+	const bool detours = fabric->routing != WEIR_ROUTING_MINIMAL;
+	uint32_t waypoint = fabric->waypoint == WEIR_WAYPOINT_GROUP ? fabric->router_count : 0;
+
+	for (; detours && waypoint < weir_direct_target_count(fabric); waypoint++) {
+		start_at_hosts(w, waypoint, false, true);
+		follow_all(w, waypoint, true);
+	}
+	for (uint32_t router = 0; router < fabric->router_count; router++) {
+		if (!weir_direct_is_leaf(fabric, router))
+			continue;
+		/* Even Valiant's routing is minimal when a waypoint cannot be reached. */
+		start_at_hosts(w, router, true, true);
+		if (detours)
+			start_at_waypoints(w, router);
+		follow_all(w, router, false);
+	}
+}
+
+void weir_channel_turns_find(struct weir_channel_turns *found, const struct weir_lab *lab,
+			     const bool *down)
+{
+	const size_t states = (size_t)lab->port_count * WEIR_CHANNELS;
+	g_autofree struct weir_routes *routes = g_new0(struct weir_routes, lab->node_count);
+	g_autofree uint16_t *masks = g_new0(uint16_t, (size_t)2 * lab->port_count);
+	g_autofree uint32_t *pending = g_new(uint32_t, states);
+
+	*found = (struct weir_channel_turns){lab, g_new0(struct weir_port_set, states)};
+	if (down != NULL)
+		weir_routes_compute(lab, down, routes);
+	for (uint32_t router = 0; down == NULL && router < lab->direct->router_count; router++)
+		routes[router] = lab->nodes[router].sw.routes;
+	walk_all(&(struct walk){lab, lab->direct, routes, found->turns, masks,
+				masks + lab->port_count, pending, 0});
+	for (uint32_t node = 0; down != NULL && node < lab->node_count; node++)
+		weir_routes_free(&routes[node]);
+}
+
+void weir_channel_turns_free(struct weir_channel_turns *found)
+{
+	g_free(found->turns);
+}
+
+uint32_t weir_channel_cycle(const struct weir_channel_turns *found, unsigned int priorities,
+			    uint32_t *ports)
+{
+	const struct weir_lab *lab = found->lab;
+	struct weir_dependencies graph;
+
+	weir_dependencies_init(&graph, lab, priorities);
+	for (uint32_t state = 0; state < lab->port_count * WEIR_CHANNELS; state++) {
+		const uint32_t in = state / WEIR_CHANNELS;
+		const struct weir_node_spec *node = &lab->nodes[lab->ports[in].node];
+
+		for (uint32_t i = 0; i < node->port_count; i++) {
+			const uint32_t out = node->first_port + i;
+
+			if (weir_port_set_has(&found->turns[state], i))
+				weir_dependencies_turn(
+					&graph, in, MIN(state % WEIR_CHANNELS, priorities - 1), out,
+					MIN(next_channel(lab->direct, state, out), priorities - 1));
+		}
+	}
+
+	const uint32_t length = weir_dependencies_cycle(&graph, ports);
+
+	weir_dependencies_free(&graph);
+	return length;
+}
+
+unsigned int weir_needed_priorities(const struct weir_channel_turns *found)
+{
+	g_autofree uint32_t *ports =
+		g_new(uint32_t, (size_t)found->lab->port_count * WEIR_PRIORITIES);
+
+	for (unsigned int priorities = 1; priorities <= WEIR_PRIORITIES; priorities++) {
+		if (weir_channel_cycle(found, priorities, ports) == 0)
+			return priorities;
+	}
+	return 0;
+}
