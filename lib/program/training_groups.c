@@ -80,7 +80,7 @@ struct grouping {
 static void add_groups(struct weir_training *training, struct grouping grouping,
 		       enum weir_exchange exchange, struct weir_communicator communicator)
 {
-	g_autofree uint32_t *members = g_new(uint32_t, grouping.count);
+	uint32_t *members = g_new(uint32_t, grouping.count);
 
 	communicator.members = members;
 	communicator.member_count = grouping.count;
@@ -100,6 +100,7 @@ static void add_groups(struct weir_training *training, struct grouping grouping,
 		for (uint32_t i = 0; i < grouping.count; i++)
 			training->exchanges[members[i]][exchange] = index + 1;
 	}
+	g_free(members);
 }
 
 /* An all-reduce; or if `is_split` a reduce-scatter, and the all-gather that goes with it. */

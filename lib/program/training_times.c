@@ -138,13 +138,14 @@ static uint64_t ideal_step_ps(const struct weir_training_plan *plan, uint64_t se
 
 double weir_training_ideal_s(const struct weir_training_plan *plan, uint64_t seed, uint32_t steps)
 {
-	g_autofree uint64_t *ends_ps =
+	uint64_t *ends_ps =
 		g_new(uint64_t, (size_t)2 * plan->micro_batches * plan->ways[WEIR_AXIS_PP]);
 	uint64_t sum_ps = 0;
 
 	if (plan->delays.jitter_ps == 0)
-		return weir_seconds(steps * ideal_step_ps(plan, seed, 0, ends_ps));
-	for (uint32_t i = 0; i < steps; i++)
+		sum_ps = steps * ideal_step_ps(plan, seed, 0, ends_ps);
+	for (uint32_t i = 0; plan->delays.jitter_ps > 0 && i < steps; i++)
 		sum_ps += ideal_step_ps(plan, seed, i, ends_ps);
+	g_free(ends_ps);
 	return weir_seconds(sum_ps);
 }

@@ -35,4 +35,4 @@ static inline void weir_spans_add(struct weir_spans *spans, const struct weir_sp
 }
 
 /* While no worker runs: a job's spans by rank, track and start. The caller frees `at`. */
-struct weir_spans weir_workload_spans(const struct weir_workload *workload, uint32_t job);
+struct weir_spans weir_workload_spans(const struct weir_workload *workload, uint32_t index);

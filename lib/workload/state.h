@@ -351,7 +351,7 @@ bool weir_copies_take(struct weir_job_flow *flow, uint32_t *bytes, uint64_t now_
 void weir_remote_hosts_create(struct weir_workload *workload);
 void weir_remote_hosts_destroy(struct weir_workload *workload);
 void weir_job_note_finished(struct weir_job *job, uint64_t now_ps);
-void weir_job_note_failure(struct weir_job *job, const struct weir_flow_failure *failure);
+void weir_job_note_failure(struct weir_job *job, const struct weir_flow_failure *own);
 
 /* peers.c */
 void weir_peers_init(struct weir_workload *workload);

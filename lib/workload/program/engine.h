@@ -53,7 +53,7 @@ struct weir_rank_run {
 	struct weir_job *job;
 	unsigned int worker;
 	struct weir_rank_run *next_of_worker;
-	struct weir_member **members; /* in the order of their communicators */
+	uint32_t *members; /* indexes into the run's, in the order of their communicators */
 	uint32_t member_count;
 	bool is_open; /* its source has been asked to open it */
 	bool is_running; /* it is within an iteration */
@@ -88,6 +88,11 @@ struct weir_program_run {
 	} * edges;
 	struct weir_program_report report;
 };
+
+static inline struct weir_member *weir_rank_member(const struct weir_rank_run *rank, uint32_t index)
+{
+	return &rank->job->program->members[rank->members[index]];
+}
 
 /* ranks.c */
 /* A call has finished. The rank goes on at once, unless it is the caller. */

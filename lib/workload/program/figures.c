@@ -79,8 +79,8 @@ void weir_program_export(const struct weir_job *job, FILE *out)
 		fwrite(&rank->figures, sizeof(rank->figures), 1, out);
 		fwrite(rank->view.figures, 1, rank->view.program->figures_bytes, out);
 		for (uint32_t m = 0; m < rank->member_count; m++)
-			fwrite(&rank->members[m]->figures, sizeof(rank->members[m]->figures), 1,
-			       out);
+			fwrite(&weir_rank_member(rank, m)->figures,
+			       sizeof(weir_rank_member(rank, m)->figures), 1, out);
 	}
 }
 
@@ -91,8 +91,8 @@ static bool import_rank(struct weir_rank_run *rank, FILE *in)
 			fread(rank->view.figures, 1, bytes, in) == bytes;
 
 	for (uint32_t m = 0; is_whole && m < rank->member_count; m++)
-		is_whole = fread(&rank->members[m]->figures, sizeof(rank->members[m]->figures), 1,
-				 in) == 1;
+		is_whole = fread(&weir_rank_member(rank, m)->figures,
+				 sizeof(weir_rank_member(rank, m)->figures), 1, in) == 1;
 	return is_whole;
 }
 

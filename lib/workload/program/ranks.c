@@ -29,31 +29,32 @@ static struct weir_member *find_member(const struct weir_rank_run *rank, uint32_
 	while (low < high) {
 		const uint32_t middle = low + (high - low) / 2;
 
-		if (rank->members[middle]->communicator < communicator)
+		if (weir_rank_member(rank, middle)->communicator < communicator)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	WEIR_ASSERT(low < rank->member_count && rank->members[low]->communicator == communicator);
-	return rank->members[low];
+	WEIR_ASSERT(low < rank->member_count &&
+		    weir_rank_member(rank, low)->communicator == communicator);
+	return weir_rank_member(rank, low);
 }
 
-weir_op_id weir_program_add(struct weir_program_rank *view, const struct weir_op *op)
+weir_op_id weir_program_add(struct weir_program_rank *rank, const struct weir_op *op)
 {
-	struct weir_rank_run *rank = WEIR_CONTAINER(view, struct weir_rank_run, view);
-	struct weir_op_slot *slot = rank->free_slots;
+	struct weir_rank_run *run = WEIR_CONTAINER(rank, struct weir_rank_run, view);
+	struct weir_op_slot *slot = run->free_slots;
 
 	WEIR_ASSERT(slot != NULL);
-	rank->free_slots = slot->next;
-	rank->open_ops++;
+	run->free_slots = slot->next;
+	run->open_ops++;
 	/* An ID names its slot, and no two are the same. */
 	*slot = (struct weir_op_slot){
 		.op = *op,
-		.id = ++rank->added_ops * view->program->window + (uint64_t)(slot - rank->slots),
-		.rank = rank,
+		.id = ++run->added_ops * rank->program->window + (uint64_t)(slot - run->slots),
+		.rank = run,
 	};
 	if (op->kind == WEIR_OP_CALL) {
-		struct weir_member *member = slot->member = find_member(rank, op->communicator);
+		struct weir_member *member = slot->member = find_member(run, op->communicator);
 
 		if (member->first_call == NULL)
 			member->first_call = slot;
@@ -61,7 +62,7 @@ weir_op_id weir_program_add(struct weir_program_rank *view, const struct weir_op
 			member->last_call->next_call = slot;
 		member->last_call = slot;
 	}
-	push(&rank->to_check, slot);
+	push(&run->to_check, slot);
 	return slot->id;
 }
 
@@ -71,30 +72,30 @@ static const struct weir_rank_run *run_of(const struct weir_program_rank *view)
 	return (const void *)view;
 }
 
-bool weir_program_has_finished(const struct weir_program_rank *view, weir_op_id id)
+bool weir_program_has_finished(const struct weir_program_rank *rank, weir_op_id id)
 {
-	return id == 0 || run_of(view)->slots[id % view->program->window].id != id;
+	return id == 0 || run_of(rank)->slots[id % rank->program->window].id != id;
 }
 
-bool weir_program_is_called(const struct weir_program_rank *view, uint32_t communicator)
+bool weir_program_is_called(const struct weir_program_rank *rank, uint32_t communicator)
 {
-	const struct weir_member *member = find_member(run_of(view), communicator);
+	const struct weir_member *member = find_member(run_of(rank), communicator);
 
 	return member->called > member->entered;
 }
 
-void weir_program_take_arrived(struct weir_program_rank *view, uint32_t communicator,
+void weir_program_take_arrived(struct weir_program_rank *rank, uint32_t communicator,
 			       uint64_t *bytes)
 {
-	weir_member_take_arrived(find_member(run_of(view), communicator), bytes);
+	weir_member_take_arrived(find_member(run_of(rank), communicator), bytes);
 }
 
-void weir_program_fail(struct weir_program_rank *view, const char *why)
+void weir_program_fail(struct weir_program_rank *rank, const char *why)
 {
-	struct weir_rank_run *rank = WEIR_CONTAINER(view, struct weir_rank_run, view);
+	struct weir_rank_run *run = WEIR_CONTAINER(rank, struct weir_rank_run, view);
 
-	rank->is_running = false;
-	weir_job_note_fault(rank->job, rank->worker, why, rank->now_ps);
+	run->is_running = false;
+	weir_job_note_fault(run->job, run->worker, why, run->now_ps);
 }
 
 static void set_timer(struct weir_op_slot *slot, uint64_t due_ps)

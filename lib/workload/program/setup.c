@@ -16,7 +16,7 @@ static void add_member(struct weir_program_run *run, const struct weir_communica
 		.first_edge = first_edge,
 		.graph = run->graphs[index],
 	};
-	WEIR_APPEND(member->rank->members, member->rank->member_count, member);
+	WEIR_APPEND(member->rank->members, member->rank->member_count, run->member_count);
 	run->report.members[run->member_count++] = &member->figures;
 }
 
