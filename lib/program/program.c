@@ -10,7 +10,8 @@ uint32_t weir_program_add_communicator(struct weir_program *program,
 {
 	struct weir_communicator copy = *communicator;
 
-	copy.members = copy.own_members = g_memdup2(copy.members, copy.member_count * sizeof(*copy.members));
+	copy.members = copy.own_members =
+		g_memdup2(copy.members, copy.member_count * sizeof(*copy.members));
 	copy.group = copy.own_group = g_strdup(copy.group);
 	copy.job = NULL;
 	WEIR_APPEND(program->communicators, program->communicator_count, copy);
