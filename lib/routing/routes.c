@@ -203,8 +203,9 @@ static void add_given(const struct search *s, uint32_t node, const struct weir_r
 			hops[i].live_weight = is_live(s, node, &hops[i]) ? hops[i].weight : 0;
 		weir_routes_append_group(routes, hops, count);
 	}
-	for (const struct weir_route *route = given->routes;
-	     route < given->routes + given->route_count; route++) {
+	for (uint32_t i = 0; i < given->route_count; i++) {
+		const struct weir_route *route = &given->routes[i];
+
 		if (preferred == NULL || !weir_routes_have(preferred, &route->prefix))
 			weir_routes_add(routes, route->prefix, first_group + route->group);
 	}
