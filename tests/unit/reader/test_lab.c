@@ -147,7 +147,7 @@ static void bad_values_say_what_is_accepted(void **state UNUSED)
 {
 	static const struct refusal refusals[] = {
 		{"found 2, but weir accepts only 1", {STAR, NULL, {"format=2"}}},
-		{"accepts \"star\", ", {STAR, NULL, {"fabric={topology=\"torus\"; leaves=2}"}}},
+		{"accepts \"star\", ", {STAR, NULL, {"fabric={topology=\"hypercube\"; leaves=2}"}}},
 		{"did you mean \"topology\"", {STAR, NULL, {"fabric={topolgy=\"star\"}"}}},
 		{"from 1 to 512", {STAR, NULL, {"fabric.hosts=513"}}},
 		{"accepts \"bridge\", \"wire\" or \"router\"", {STAR, NULL, {"defaults.mode=hub"}}},
