@@ -71,6 +71,7 @@ static char *repeat_command(const struct weir_options *options)
 		fprintf(out, " --slowdown %.17g", options->run.slowdown);
 	put_word(" --lcores", options->run.lcores, out);
 	put_word(" --link-socket", options->run.link_socket, out);
+	put_word(" --frr", options->run.frr_folder, out);
 	put_word(" --traffic", given.traffic, out);
 	put_word(" --link-command", given.link_command, out);
 	for (unsigned int i = 0; i < options->override_count; i++)
@@ -290,6 +291,7 @@ static const struct weir_option option_table[] = {
 	WEIR_OPTION_LCORES,
 	WEIR_OPTION_SLOWDOWN,
 	WEIR_OPTION_LINK_SOCKET,
+	WEIR_OPTION_FRR,
 	WEIR_OPTION("sim", NULL, weir_option_flag, given.sim,
 		    "test a model of the switch, in virtual time"),
 	WEIR_OPTION("with-switch", NULL, weir_option_flag, given.with_switch,

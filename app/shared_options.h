@@ -53,6 +53,9 @@ weir_option_parser weir_option_override, weir_option_fault, weir_option_label, w
 #define WEIR_OPTION_LINK_SOCKET \
 	WEIR_SHARED_OPTION("link-socket", "PATH", weir_option_last_text, run.link_socket, \
 			   "where weir switch and weir gen meet")
+#define WEIR_OPTION_FRR \
+	WEIR_SHARED_OPTION("frr", "FOLDER", weir_option_last_text, run.frr_folder, \
+			   "where weir-frr finds the BGP speakers")
 #define WEIR_OPTION_SOCKET \
 	WEIR_SHARED_OPTION("socket", "PATH", weir_option_text, socket, \
 			   "the control socket, for weir ctl and weir top")
@@ -114,4 +117,4 @@ weir_option_parser weir_option_override, weir_option_fault, weir_option_label, w
 		WEIR_OPTION_DURATION, WEIR_HOOK_OPTIONS
 #define WEIR_LIVE_OPTIONS \
 	WEIR_RUN_OPTIONS, WEIR_OPTION_AT, WEIR_OPTION_LCORES, WEIR_OPTION_SLOWDOWN, \
-		WEIR_CONTROL_OPTIONS
+		WEIR_OPTION_FRR, WEIR_CONTROL_OPTIONS

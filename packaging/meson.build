@@ -17,6 +17,7 @@ install_subdir(top / 'contrib', install_dir: data_dir)
 install_subdir(top / 'docs', install_dir: doc_dir)
 install_data(top / 'README.md', top / 'LICENSE', install_dir: doc_dir)
 install_data(
+  top / 'contrib/systemd/weir-frr.service',
   top / 'contrib/systemd/weir-nightly.service',
   top / 'contrib/systemd/weir-nightly.timer',
   top / 'contrib/systemd/weir-switch.service',
@@ -29,7 +30,7 @@ install_data(
 )
 
 scripts = []
-foreach name : ['nightly', 'setup-nic']
+foreach name : ['frr', 'nightly', 'setup-nic']
   scripts += files(top / 'scripts' / name + '.sh')
   install_data(scripts[-1], rename: 'weir-' + name, install_dir: get_option('bindir'))
   install_data('see-weir.1', rename: 'weir-' + name + '.1', install_dir: man_dir)

@@ -12,7 +12,7 @@ PATH=$PATH:/usr/sbin:/sbin
 # With all that they depend on. The kernel loads most of them itself, when it first needs them.
 modules=(
 	virtio_pci 9pnet_virtio 9p overlay
-	virtio_net e1000 e1000e vmxnet3 veth 8021q bonding
+	virtio_net e1000 e1000e vmxnet3 veth 8021q bonding tun bridge vxlan vrf
 	rdma_rxe ib_uverbs rdma_ucm crc32_generic
 	macsec gcm ctr ghash-generic aesni-intel
 	uio_pci_generic vfio-pci vfio_iommu_type1

@@ -100,6 +100,14 @@ paths:
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Neighbours"}}}}
         "400": {$ref: "#/components/responses/Refused"}
+  /v1/bgp:
+    get:
+      operationId: listBgp
+      summary: Each BGP speaker, with its sessions.
+      parameters: [{$ref: "#/components/parameters/Only"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/BgpSpeakers"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
   /v1/lldp:
     get:
       operationId: listLldp
@@ -698,6 +706,44 @@ components:
         elapsed_s: {type: number, description: "the lab's clock"}
         neighbours: {type: array, items: {$ref: "#/components/schemas/Neighbour"}}
         truncated: {type: boolean, description: "present if the list ends at 65,536 rows"}
+    BgpSpeakers:
+      type: object
+      additionalProperties: false
+      required: [elapsed_s, speakers]
+      properties:
+        elapsed_s: {type: number, description: "the lab's clock"}
+        speakers: {type: array, items: {$ref: "#/components/schemas/BgpSpeaker"}}
+    BgpSpeaker:
+      description: bgp.md explains the keys. Only a router has those that are not required.
+      type: object
+      additionalProperties: false
+      required: [node, asn, router_id, frr_runs, frr_exits, converged, established_sessions, sessions]
+      properties:
+        node: {type: string}
+        asn: {type: integer}
+        router_id: {type: string}
+        frr_runs: {type: boolean}
+        frr_exits: {type: integer}
+        converged: {type: boolean}
+        established_sessions: {type: integer}
+        sessions: {type: array, items: {$ref: "#/components/schemas/BgpSession"}}
+        routes: {type: integer}
+        ignored_routes: {type: integer}
+        keeps_routes: {type: boolean}
+        table_updates: {type: integer}
+        netlink_overruns: {type: integer}
+    BgpSession:
+      type: object
+      additionalProperties: false
+      required: [port, neighbour, asn, state, received_prefixes, sent_prefixes, flaps]
+      properties:
+        port: {type: string}
+        neighbour: {type: string, description: "its address; or if it is unnumbered, the interface"}
+        asn: {type: [integer, "null"]}
+        state: {enum: [idle, connect, active, opensent, openconfirm, established]}
+        received_prefixes: {type: integer}
+        sent_prefixes: {type: integer}
+        flaps: {type: integer}
     LldpPorts:
       type: object
       additionalProperties: false

@@ -37,6 +37,7 @@ static const struct route {
 	{"GET", "/v1/macs", weir_get_macs, "macs", .selects = true},
 	{"GET", "/v1/routes", weir_get_routes, "routes", .selects = true},
 	{"GET", "/v1/neighbours", weir_get_neighbours, "neighbours", .selects = true},
+	{"GET", "/v1/bgp", weir_get_bgp, "speakers", .selects = true},
 	{"GET", "/v1/lldp", weir_get_lldp, "ports", .selects = true},
 	{"GET", "/v1/bfd", weir_get_bfd, "sessions", .selects = true},
 	{"GET", "/v1/lacp", weir_get_lacp, "members", .selects = true},

@@ -65,6 +65,7 @@ weir_route_fn weir_post_clear_counters, weir_post_clear_watermarks;
 weir_route_fn weir_get_macs, weir_get_routes, weir_get_neighbours, weir_get_lldp;
 /* liveness.c */
 weir_route_fn weir_get_bfd, weir_get_lacp;
+weir_route_fn weir_get_bgp;
 /* qps.c */
 weir_route_fn weir_get_qps, weir_post_clear_qps;
 /* steer.c */

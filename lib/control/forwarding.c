@@ -174,3 +174,19 @@ int weir_get_routes(struct weir_call *call)
 	}
 	return 0;
 }
+
+int weir_get_bgp(struct weir_call *call)
+{
+	for (uint32_t i = 0; i < call->lab->node_count; i++) {
+		const struct weir_node_spec *node = &call->lab->nodes[i];
+		json_t *report = weir_call_covers(call, node)
+					 ? weir_bgp_report(call->live->network.bgp, i)
+					 : NULL;
+
+		if (report == NULL)
+			continue;
+		json_object_set_new(report, "node", json_string(node->name));
+		weir_call_add(call, report);
+	}
+	return 0;
+}

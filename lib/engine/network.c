@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "bgp/bgp.h"
 #include "engine/port_captures.h"
 #include "engine/shims.h"
 #include "ethdev/eal.h"
@@ -199,8 +200,9 @@ struct weir_workload_options weir_network_workload_options(const struct weir_net
 int weir_network_renew_hosts(struct weir_network *network, const struct weir_spec *spec,
 			     const struct weir_network_options *options, struct weir_error *err)
 {
-	const struct weir_workload_options workload = weir_network_workload_options(network);
+	struct weir_workload_options workload = weir_network_workload_options(network);
 
+	workload.awaits_routes = options->awaits_routes;
 	destroy_hosts(network);
 	network->spec = spec;
 	network->run.profile = &spec->profile;
@@ -216,7 +218,8 @@ int weir_network_renew_hosts(struct weir_network *network, const struct weir_spe
 	const int rc = weir_workload_create(&network->run.workload, &spec->lab, &spec->profile,
 					    &workload, err);
 
-	for (unsigned int w = 0; rc == 0 && w < network->workload_workers; w++)
+	for (unsigned int w = 0;
+	     rc == 0 && !options->awaits_routes && w < network->workload_workers; w++)
 		weir_workload_attach(network->run.workload, w, 0);
 	return rc;
 }
@@ -307,6 +310,7 @@ void weir_network_destroy(struct weir_network *network)
 			detach(network, &network->spec->lab.nodes[i]);
 		weir_switch_destroy(network->switches[i]);
 	}
+	weir_bgp_close(network->bgp);
 	for (unsigned int i = 0; i < network->log_count; i++)
 		weir_log_free(&network->logs[i]);
 	weir_watch_free(network);
@@ -404,6 +408,7 @@ void weir_network_annotate(const struct weir_network *network, json_t *result)
 {
 	weir_watch_report(network, NULL, result);
 	weir_port_captures_report(network, result);
+	weir_bgp_annotate(network->bgp, result);
 }
 
 /* If the runner has not brought a snapshot, no worker is running, and it is taken here. */

@@ -9,6 +9,7 @@
 #include "result/collect.h"
 #include "switch/options.h"
 
+struct weir_bgp;
 struct weir_snapshot_source;
 
 /* A runner's plan for one of the lab's ports: who runs it, and what it is attached to. */
@@ -31,6 +32,7 @@ struct weir_network_options {
 	unsigned int workers;
 	struct weir_pool *switch_pool;
 	struct weir_host_options hosts;
+	bool awaits_routes; /* the runner attaches the workload later, while the workers run */
 	/*
 	 * Virtual time may divide its one worker's nodes into regions. Each has a pool and a log.
 	 * The first `host_regions` have hosts, and to the workload each of those is a worker.
@@ -74,6 +76,7 @@ struct weir_network {
 	bool has_regions; /* more than one, so its ports do not keep to a thread */
 	unsigned int workers;
 	unsigned int workload_workers;
+	struct weir_bgp *bgp; /* a live runner opens it, if a node of ours has BGP; or NULL */
 	struct weir_watch watch;
 };
 

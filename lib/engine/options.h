@@ -88,6 +88,7 @@ struct weir_run_options {
 	unsigned int fault_count;
 	const char *lcores; /* or NULL */
 	const char *link_socket; /* or NULL */
+	const char *frr_folder; /* or NULL */
 	char *const *eal_arguments;
 	unsigned int eal_argument_count;
 	struct weir_comm *comm; /* the processes that share the hosts, or NULL: see mpi/comm.h */

@@ -86,6 +86,7 @@ static struct weir_network_options network_options(struct weir_live *live)
 		.workers = live->plan.workers,
 		.switch_pool = &live->device_pool,
 		.hosts = {.pool = &live->host_pool, .live = true, .patience_ps = patience_ps},
+		.awaits_routes = weir_live_has_bgp(live),
 	};
 }
 
@@ -95,6 +96,7 @@ static int create_network(struct weir_live *live, struct weir_error *err)
 	int rc = weir_network_create(&live->network, live->spec, live->options, &options, err);
 	struct weir_workload *workload = live->network.run.workload;
 
+	rc = rc ?: weir_live_open_bgp(live, err);
 	rc = rc ?: weir_agents_open(&live->peers, &live->spec->lab, live->options, workload, err);
 	return rc
 		       ?: weir_perftest_open(&live->perftest, &live->spec->lab, live->options,
@@ -113,7 +115,8 @@ int weir_live_renew_hosts(struct weir_live *live, struct weir_error *err)
 	weir_links_unassign(live);
 	weir_live_forget_shortages(live);
 
-	const int rc = weir_network_renew_hosts(&live->network, live->spec, &options, err);
+	const int rc = weir_network_renew_hosts(&live->network, live->spec, &options, err)
+			       ?: weir_live_open_bgp(live, err);
 
 	if (rc == 0)
 		weir_links_assign(live);
@@ -124,6 +127,11 @@ uint64_t weir_live_now_ps(const struct weir_live *live)
 {
 	return live->plan.lockstep.on ? weir_lockstep_now_ps(&live->worker_control.lockstep)
 				      : weir_clock_now_ps(&live->worker_control.clock);
+}
+
+uint64_t weir_live_end_ps(const struct weir_live *live, uint64_t start_ps)
+{
+	return start_ps + RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS - start_ps);
 }
 
 void weir_live_publish_time(const struct weir_live *live)
@@ -291,7 +299,7 @@ int weir_live_launch(struct weir_live *live, struct weir_error *err)
 		return rc;
 	live->has_launched = true;
 	worker_control->duration_ps =
-		now_ps + RTE_MIN(live->options->duration_ps, LONGEST_RUN_PS - now_ps);
+		live->awaits_routes ? LONGEST_RUN_PS : weir_live_end_ps(live, now_ps);
 	worker_control->takes_samples = !live->options->unwatched;
 	worker_control->park = live->options->scope == WEIR_SCOPE_SWITCHES;
 	worker_control->quit = false;
@@ -308,7 +316,7 @@ int weir_live_launch(struct weir_live *live, struct weir_error *err)
 int weir_live_halt(struct weir_live *live, struct weir_error *err)
 {
 	const struct weir_supervisor *supervisor = &live->supervisor;
-	int rc = supervisor->comm_failure;
+	int rc = supervisor->comm_failure ?: supervisor->bgp_failure;
 
 	live->worker_control.quit = true;
 	if (live->options->comm != NULL && weir_comm_leads(live->options->comm))
@@ -317,7 +325,8 @@ int weir_live_halt(struct weir_live *live, struct weir_error *err)
 	weir_mq_ports_settle(live);
 	weir_pools_settle(live);
 	if (rc != 0)
-		*err = supervisor->comm_error;
+		*err = supervisor->comm_failure != 0 ? supervisor->comm_error
+						     : supervisor->bgp_error;
 	else if (supervisor->switch_left)
 		rc = WEIR_FAIL(err, ECONNRESET, "the switch went away during the run");
 	rc = weir_perftest_finish(live->perftest, err) ?: rc;

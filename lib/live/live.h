@@ -2,6 +2,7 @@
 /* The live runner: runs a lab on DPDK's workers and links. This is what its files share. */
 #pragma once
 
+#include "bgp/bgp.h"
 #include "engine/notice.h"
 #include "ethdev/device.h"
 #include "live/plan.h"
@@ -41,6 +42,8 @@ struct weir_supervisor {
 	struct weir_comm_status comm; /* the sums of all processes of a communicator */
 	int comm_failure;
 	struct weir_error comm_error;
+	int bgp_failure; /* the profile's routes did not come */
+	struct weir_error bgp_error;
 };
 
 struct weir_live {
@@ -68,6 +71,7 @@ struct weir_live {
 	struct weir_perftest *perftest; /* or NULL */
 	struct weir_worker_control worker_control;
 	struct weir_worker *workers;
+	bool awaits_routes; /* the hosts get the profile's jobs only once BGP has converged */
 	bool has_launched; /* so the clock has started */
 	struct weir_supervisor supervisor;
 	struct weir_live_baseline baseline; /* of the network's own run */
@@ -103,6 +107,8 @@ struct weir_tester weir_live_tester(struct weir_live *live, const struct weir_ru
 
 /* The lab's time. Any thread may ask, once the clock has started. */
 uint64_t weir_live_now_ps(const struct weir_live *live);
+/* When a run that begins at `start_ps` has lasted for the options' duration. */
+uint64_t weir_live_end_ps(const struct weir_live *live, uint64_t start_ps);
 /* In lockstep, stores the lab's time in the options' `lockstep_s`. */
 void weir_live_publish_time(const struct weir_live *live);
 /* The longest wall-clock time between two passes of any worker. */
@@ -119,6 +125,16 @@ static inline bool weir_live_is_told_to_stop(const struct weir_live *live)
 {
 	return live->options->stop != NULL && *live->options->stop != 0;
 }
+
+/* bgp.c */
+/* Whether this process runs a node that has `bgp`. */
+bool weir_live_has_bgp(const struct weir_live *live);
+/* For weir_bgp_open(), once the network exists. */
+struct weir_bgp_options weir_live_bgp_options(struct weir_live *live);
+/* Whenever the hosts are new: opens the speakers if need be, and gives the ports their shims. */
+int weir_live_open_bgp(struct weir_live *live, struct weir_error *err);
+/* Polls the speakers, and begins the profile once they have converged. */
+void weir_live_serve_bgp(struct weir_live *live);
 
 /* links.c */
 int weir_links_open(struct weir_live *live, struct weir_error *err);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'bgp.c',
   'change.c',
   'idle_links.c',
   'key_rounds.c',

@@ -27,6 +27,8 @@ static const char *single_worker_feature(const struct weir_lab *lab, uint32_t in
 		return "it has LLDP or DCBX";
 	if (port->bfd.enabled || port->lacp.enabled)
 		return "it has BFD or LACP";
+	if (weir_port_has_bgp(lab, index))
+		return "it has BGP";
 	if (weir_impair_is_on(&port->impair) || has_exact_rule(lab, index))
 		return "it has an impairment or an exact rule";
 	if (port->watched != 0)

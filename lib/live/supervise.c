@@ -310,6 +310,7 @@ unsigned int weir_live_supervise(struct weir_live *live)
 	}
 	if (own->workload == NULL || !weir_workload_has_stopped(own->workload))
 		weir_live_publish_time(live);
+	weir_live_serve_bgp(live);
 	weir_links_watch(live);
 	if (now_s >= supervisor->keyrings_due_s)
 		supervisor->keyrings_due_s = weir_live_serve_keyrings(live, now_s);

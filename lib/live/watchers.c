@@ -78,6 +78,7 @@ bool weir_live_annotate(struct weir_live *live, json_t *result)
 		return false;
 	weir_watch_report(&live->network, copies, result);
 	weir_port_captures_report(&live->network, result);
+	weir_bgp_annotate(live->network.bgp, result);
 	weir_live_free_qps(live, copies);
 	return true;
 }

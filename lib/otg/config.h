@@ -5,12 +5,14 @@
 #include "otg/capture_buffer.h"
 #include "otg/interfaces.h"
 #include "otg/packet.h"
+#include "spec/bgp.h"
 #include "spec/profile.h"
 #include "wire/lldp.h"
 
 #define WEIR_OTG_MAX_PORTS 1024
 #define WEIR_OTG_MAX_CAPTURES 32
 #define WEIR_OTG_MAX_ADDRESSES 1024
+#define WEIR_OTG_MAX_BGP_PEERS 64 /* each is a namespace and two processes of FRR */
 /* Each pair of a flow's endpoints is one job, and so is each RoCEv2 flow. */
 #define WEIR_OTG_MAX_JOBS 1024
 #define WEIR_OTG_MAX_VALUES 262144
@@ -27,6 +29,8 @@ enum weir_otg_kind {
 	WEIR_OTG_PEER,
 	WEIR_OTG_QP,
 	WEIR_OTG_FLOW,
+	WEIR_OTG_BGP_PEER,
+	WEIR_OTG_ROUTES, /* its object is an endpoint */
 };
 
 struct weir_otg_port {
@@ -60,6 +64,7 @@ struct weir_otg_ethernet {
 	struct weir_otg_port *port;
 	uint64_t mac;
 	int32_t tci; /* -1 without a tag */
+	uint32_t mtu_bytes;
 };
 
 struct weir_otg_address {
@@ -88,6 +93,15 @@ struct weir_otg_endpoint {
 	const struct weir_otg_port *port;
 	const struct weir_otg_ethernet *ethernet;
 	const struct weir_otg_address *address;
+	struct weir_ip route; /* of a BGP route range: its first address. Otherwise version 0 */
+};
+
+struct weir_otg_bgp_peer {
+	const char *name;
+	const struct weir_otg_address *address;
+	struct weir_bgp_spec *spec;
+	GPtrArray *routes; /* an endpoint for each of its route ranges */
+	uint32_t index; /* among the config's */
 };
 
 struct weir_otg_pair {
@@ -149,6 +163,8 @@ struct weir_otg_config {
 	GPtrArray *peers;
 	GPtrArray *qps;
 	GPtrArray *flows;
+	GPtrArray *bgp_peers;
+	uint64_t bgp_prefixes; /* that they all announce */
 	bool starts_protocols;
 };
 
@@ -190,6 +206,10 @@ void weir_otg_read_devices(struct weir_otg_config *config, const struct weir_otg
 void weir_otg_read_lldp(struct weir_otg_config *config, const struct weir_otg_node *list);
 void weir_otg_read_roce_device(struct weir_otg_config *config, const struct weir_otg_node *rocev2);
 void weir_otg_read_roce_flows(struct weir_otg_config *config, const struct weir_otg_node *root);
+
+/* read_bgp.c */
+void weir_otg_read_bgp(struct weir_otg_config *config, const struct weir_otg_node *bgp);
+void weir_otg_bgp_peer_free(void *data);
 
 /* read_flow.c */
 void weir_otg_flow_free(void *data);

@@ -25,7 +25,7 @@ int weir_otg_post_config(struct weir_otg_call *call)
 	int rc = weir_otg_finish(&call->request) ?: check_flows(otg, config, 0, call->err);
 
 	/* The old QPs need the hosts' old addresses to disconnect. */
-	rc = rc ?: weir_otg_disconnect(otg, call->err);
+	rc = rc ?: weir_otg_take_leave(otg, call->err);
 	if (rc != 0) {
 		weir_otg_config_free(config);
 		return rc;
@@ -36,7 +36,7 @@ int weir_otg_post_config(struct weir_otg_call *call)
 		weir_otg_transmit_init(flow);
 	weir_otg_take_ports(otg, config);
 	weir_otg_set_protocols(otg, config->starts_protocols);
-	return 0;
+	return config->starts_protocols ? weir_otg_start_bgp(otg, call->err) : 0;
 }
 
 int weir_otg_get_config(struct weir_otg_call *call)

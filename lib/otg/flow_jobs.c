@@ -20,16 +20,20 @@ static json_t *time_json(uint64_t ps)
 	return json_sprintf("%" PRIu64 "ps", ps);
 }
 
+static struct weir_ip ip_of(const struct weir_otg_endpoint *end)
+{
+	return end->route.version != 0 || end->address == NULL ? end->route
+							       : end->address->interface.address.ip;
+}
+
 static struct weir_otg_addresses addresses_of(const struct weir_otg_pair *pair, uint64_t dst_mac)
 {
 	struct weir_otg_addresses addresses = {.dst_mac = dst_mac};
 
 	if (pair->tx.ethernet != NULL)
 		addresses.src_mac = pair->tx.ethernet->mac;
-	if (pair->tx.address != NULL)
-		addresses.src_ip = pair->tx.address->interface.address.ip;
-	if (pair->rx.address != NULL)
-		addresses.dst_ip = pair->rx.address->interface.address.ip;
+	addresses.src_ip = ip_of(&pair->tx);
+	addresses.dst_ip = ip_of(&pair->rx);
 	return addresses;
 }
 

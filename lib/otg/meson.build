@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
+  'bgp.c',
   'capture_buffer.c',
   'configure.c',
   'flow_jobs.c',
@@ -8,6 +9,7 @@ sources += files(
   'orders.c',
   'packet.c',
   'ports.c',
+  'read_bgp.c',
   'read_captures.c',
   'read_config.c',
   'read_devices.c',

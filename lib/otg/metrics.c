@@ -522,6 +522,10 @@ static const struct table {
 	 add_ipv4_peers, WEIR_OTG_WORDS("name"), peer_columns},
 	{"rocev2_ipv6_per_peer_metrics", "per_peer", "peer_names", "column_names", WEIR_OTG_PEER,
 	 add_ipv6_peers, WEIR_OTG_WORDS("name"), peer_columns},
+	{"bgpv4_metrics", NULL, "peer_names", "column_names", WEIR_OTG_BGP_PEER,
+	 weir_otg_add_bgpv4_peers, WEIR_OTG_WORDS("name"), weir_otg_bgp_columns},
+	{"bgpv6_metrics", NULL, "peer_names", "column_names", WEIR_OTG_BGP_PEER,
+	 weir_otg_add_bgpv6_peers, WEIR_OTG_WORDS("name"), weir_otg_bgp_columns},
 };
 
 static void keep_columns(json_t *rows, const struct table *table, GPtrArray *columns)
@@ -559,10 +563,11 @@ int weir_otg_post_metrics(struct weir_otg_call *call)
 {
 	const struct weir_otg_config *config = call->otg->config;
 	unsigned int kind;
-	const struct weir_otg_node *asked = weir_otg_choice(
-		call->body,
-		WEIR_OTG_WORDS("port", "flow", "lldp", "rocev2_flow", "rocev2_ipv4", "rocev2_ipv6"),
-		0, &kind);
+	const struct weir_otg_node *asked =
+		weir_otg_choice(call->body,
+				WEIR_OTG_WORDS("port", "flow", "lldp", "rocev2_flow", "rocev2_ipv4",
+					       "rocev2_ipv6", "bgpv4", "bgpv6"),
+				0, &kind);
 	const struct table *table = &tables[kind];
 
 	if (table->inner_choice != NULL)
@@ -574,9 +579,10 @@ int weir_otg_post_metrics(struct weir_otg_call *call)
 				table->names_key != NULL ? weir_otg_at(asked, table->names_key)
 							 : weir_otg_none(asked),
 				table->kind,
-				table->kind == WEIR_OTG_FLOW   ? config->flows
-				: table->kind == WEIR_OTG_PEER ? config->peers
-							       : config->ports);
+				table->kind == WEIR_OTG_FLOW	   ? config->flows
+				: table->kind == WEIR_OTG_PEER	   ? config->peers
+				: table->kind == WEIR_OTG_BGP_PEER ? config->bgp_peers
+								   : config->ports);
 
 	WEIR_OTG_FOR_EACH(column, weir_otg_at(asked, table->columns_key), MAX_COLUMNS) {
 		const char *name = weir_otg_text(column, "");

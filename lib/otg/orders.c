@@ -50,11 +50,11 @@ static int set_protocol_state(struct weir_otg_call *call, const struct weir_otg_
 				       WEIR_OTG_REQUIRED);
 	const int rc = weir_otg_finish(&call->request)
 			       ?: run ? 0
-				      : weir_otg_disconnect(call->otg, call->err);
+				      : weir_otg_take_leave(call->otg, call->err);
 
 	if (rc == 0)
 		weir_otg_set_protocols(call->otg, run);
-	return rc;
+	return rc == 0 && run ? weir_otg_start_bgp(call->otg, call->err) : rc;
 }
 
 static void warn_of_shortfalls(struct weir_otg *otg, const struct weir_otg_node *node,

@@ -236,6 +236,7 @@ void weir_otg_set_protocols(struct weir_otg *otg, bool run)
 		weir_live_ask_each(otg->live, start_protocols, otg);
 		return;
 	}
+	weir_otg_stop_bgp(otg);
 	weir_live_ask_each(otg->live, stop_protocols, otg);
 	WEIR_OTG_EACH(weir_otg_port, port, otg->config->ports) {
 		destroy_shim(&otg->ports[port->index].interfaces);

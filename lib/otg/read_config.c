@@ -43,7 +43,7 @@ void *weir_otg_find(const struct weir_otg_config *config, const struct weir_otg_
 		[WEIR_OTG_PORT] = "port",	   [WEIR_OTG_ETHERNET] = "Ethernet interface",
 		[WEIR_OTG_ADDRESS] = "IP address", [WEIR_OTG_LLDP] = "LLDP instance",
 		[WEIR_OTG_PEER] = "RoCEv2 peer",   [WEIR_OTG_QP] = "QP",
-		[WEIR_OTG_FLOW] = "flow",
+		[WEIR_OTG_FLOW] = "flow",	   [WEIR_OTG_BGP_PEER] = "BGP peer",
 	};
 	const char *text = weir_otg_text(name, "");
 	void *object = weir_otg_lookup(config, text, kind);
@@ -291,6 +291,7 @@ struct weir_otg_config *weir_otg_config_read(const struct weir_otg_node *root,
 		.peers = weir_otg_list_new(g_free),
 		.qps = weir_otg_list_new(g_free),
 		.flows = weir_otg_list_new(weir_otg_flow_free),
+		.bgp_peers = weir_otg_list_new(weir_otg_bgp_peer_free),
 	};
 	/* First, or the error would be that something names a port that we know nothing of. */
 	if (json_array_size(json_object_get(root->json, "lags")) > 0)
@@ -317,6 +318,7 @@ void weir_otg_config_free(struct weir_otg_config *config)
 	if (config == NULL)
 		return;
 	g_ptr_array_unref(config->flows);
+	g_ptr_array_unref(config->bgp_peers);
 	g_ptr_array_unref(config->qps);
 	g_ptr_array_unref(config->peers);
 	g_ptr_array_unref(config->addresses);

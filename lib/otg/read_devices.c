@@ -70,9 +70,9 @@ static void read_ethernet(struct weir_otg_config *config, const struct weir_otg_
 	ethernet->tci = -1;
 	if (ethernet->mac == 0 || weir_mac_is_group(ethernet->mac))
 		weir_otg_refuse(mac, "must be a unicast address, and not all zeros");
-	/* An interface sends nothing longer than neighbour discovery's messages. */
-	weir_otg_integer(weir_otg_at(node, "mtu"), 1500, WEIR_NEIGHBOUR_MAX_FRAME_BYTES,
-			 UINT16_MAX);
+	/* Without BGP, an interface sends nothing longer than neighbour discovery's messages. */
+	ethernet->mtu_bytes = (uint32_t)weir_otg_integer(
+		weir_otg_at(node, "mtu"), 1500, WEIR_NEIGHBOUR_MAX_FRAME_BYTES, UINT16_MAX);
 	WEIR_OTG_FOR_EACH(vlan, weir_otg_at(node, "vlans"), 1) {
 		weir_otg_add_name(config, weir_otg_at(vlan, "name"), WEIR_OTG_OTHER, NULL);
 		weir_otg_word(weir_otg_at(vlan, "tpid"), WEIR_OTG_WORDS("x8100"), 0);
@@ -95,6 +95,7 @@ void weir_otg_read_devices(struct weir_otg_config *config, const struct weir_otg
 				  WEIR_OTG_MAX_ADDRESSES)
 			read_ethernet(config, ethernet);
 		weir_otg_read_roce_device(config, weir_otg_at(device, "rocev2"));
+		weir_otg_read_bgp(config, weir_otg_at(device, "bgp"));
 		/* At once, or the error would be that a flow names a route that we know nothing of.
 		 */
 		weir_otg_refuse_unread(device);

@@ -21,14 +21,18 @@ static struct weir_otg_endpoint read_endpoint(const struct weir_otg_config *conf
 					      const struct weir_otg_node *name)
 {
 	const char *text = weir_otg_text(name, "");
+	const struct weir_otg_endpoint *routes = weir_otg_lookup(config, text, WEIR_OTG_ROUTES);
 	struct weir_otg_endpoint end = {.address = weir_otg_lookup(config, text, WEIR_OTG_ADDRESS)};
 
+	if (routes != NULL)
+		return *routes;
 	end.ethernet = end.address != NULL ? end.address->ethernet
 					   : weir_otg_lookup(config, text, WEIR_OTG_ETHERNET);
 	if (end.ethernet == NULL)
-		weir_otg_refuse(
-			name, "the config has no Ethernet interface or IP address named \"%.100s\"",
-			text);
+		weir_otg_refuse(name,
+				"the config has no Ethernet interface, IP address or routes named "
+				"\"%.100s\"",
+				text);
 	else
 		end.port = end.ethernet->port;
 	return end;

@@ -265,8 +265,8 @@ static bool find_responder(const struct weir_otg_config *config, const struct we
 {
 	WEIR_OTG_EACH(weir_otg_address, address, config->addresses) {
 		if (address->pmtu_bytes != 0 && weir_ip_equal(&address->interface.address.ip, ip)) {
-			*end = (struct weir_otg_endpoint){address->ethernet->port,
-							  address->ethernet, address};
+			*end = (struct weir_otg_endpoint){
+				address->ethernet->port, address->ethernet, address, {0}};
 			*rank = rank_of(config, address);
 			return true;
 		}

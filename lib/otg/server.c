@@ -255,6 +255,7 @@ void weir_otg_supervise(struct weir_otg *otg, struct weir_runtime *runtime)
 	if (otg->runtime == NULL)
 		attach(otg, runtime);
 	weir_otg_follow_lab(otg);
+	weir_bgp_poll(otg->bgp);
 
 	const int rc = otg->wants_connections ? weir_otg_connect(otg, &err) : 0;
 
@@ -277,6 +278,7 @@ void weir_otg_close(struct weir_otg *otg)
 	if (otg == NULL)
 		return;
 	weir_server_destroy(otg->server);
+	weir_bgp_close(otg->bgp);
 	for (uint32_t i = 0; i < otg->own_lab.port_count; i++) {
 		struct weir_shim *capture = otg->ports[i].capture;
 

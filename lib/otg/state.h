@@ -2,6 +2,7 @@
 /* What the parts of the OTG server share. */
 #pragma once
 
+#include "bgp/bgp.h"
 #include "otg/config.h"
 #include "otg/otg.h"
 #include "workload/sending_time.h"
@@ -112,6 +113,7 @@ struct weir_otg {
 	double sample_s; /* likewise, when rates are next sampled */
 	/* All RoCEv2 flows are the jobs of one run, whose start makes their connections. */
 	struct weir_loaded_profile *roce_run; /* or NULL */
+	struct weir_bgp *bgp; /* NULL unless the config's BGP peers run */
 	bool runs_protocols;
 	bool wants_connections;
 	bool has_roce_error;
@@ -137,6 +139,17 @@ typedef int weir_otg_route_fn(struct weir_otg_call *call);
 weir_otg_route_fn weir_otg_post_config, weir_otg_get_config, weir_otg_update_config,
 	weir_otg_append_config, weir_otg_delete_config, weir_otg_post_state, weir_otg_post_action,
 	weir_otg_post_capture, weir_otg_post_metrics, weir_otg_post_states;
+
+/* bgp.c */
+/* Does nothing if they run, or the config has no peer. */
+int weir_otg_start_bgp(struct weir_otg *otg, struct weir_error *err);
+void weir_otg_stop_bgp(struct weir_otg *otg);
+/* Ends the RoCEv2 connections, and then the BGP sessions. -EAGAIN until that is done. */
+int weir_otg_take_leave(struct weir_otg *otg, struct weir_error *err);
+/* These add a row of metrics for each of the peers that is of their IP version. */
+void weir_otg_add_bgpv4_peers(struct weir_otg *otg, GPtrArray *peers, json_t *rows);
+void weir_otg_add_bgpv6_peers(struct weir_otg *otg, GPtrArray *peers, json_t *rows);
+extern const char *const weir_otg_bgp_columns[];
 
 /* metrics.c */
 void weir_otg_sample_rates(struct weir_otg *otg);

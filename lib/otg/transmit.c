@@ -333,7 +333,7 @@ static int find_dst_mac(const struct weir_otg *otg, const struct weir_otg_flow *
 	*mac = pair->rx.ethernet != NULL ? pair->rx.ethernet->mac : 0;
 	if (!flow->packet.needs_dst_mac || tx == NULL)
 		return 0;
-	if (pair->rx.address != NULL && !tx->has_fixed_gateway_mac &&
+	if (pair->rx.address != NULL && pair->rx.route.version == 0 && !tx->has_fixed_gateway_mac &&
 	    !weir_ip_equal(&tx->gateway, &pair->rx.address->interface.address.ip) &&
 	    weir_ip_same_subnet(&tx->address.ip, &pair->rx.address->interface.address.ip,
 				tx->address.bits))

@@ -33,6 +33,8 @@
 	X(dcbx_resolved, "they no longer do", NULL) \
 	X(bfd_up, "the port's BFD session came up", NULL) \
 	X(bfd_down, "the port's BFD session went down", NULL) \
+	X(bgp_up, "a BGP session on the port was established", NULL) \
+	X(bgp_down, "a BGP session on the port ended", NULL) \
 	X(lacp_up, "LACP put the port in its LAG", NULL) \
 	X(lacp_down, "LACP took the port out of its LAG", NULL) \
 	X(storm_detected, "the watchdog found a pause storm", NULL) \

@@ -56,6 +56,7 @@ int weir_read_addresses(const struct weir_lab_reader *reader);
 int weir_check_hardware_pfc(const struct weir_lab_reader *reader, uint32_t index);
 int weir_read_macsec(const struct weir_lab_reader *reader);
 int weir_read_routes(const struct weir_lab_reader *reader);
+int weir_read_bgp(const struct weir_lab_reader *reader);
 int weir_read_watch(const struct weir_lab_reader *reader);
 int weir_read_exact(const struct weir_lab_reader *reader);
 int weir_read_nics(const struct weir_lab_reader *reader);

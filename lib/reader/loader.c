@@ -11,6 +11,7 @@
 #include "reader/profile_reader.h"
 #include "routing/routes.h"
 #include "routing/segments.h"
+#include "spec/bgp.h"
 #include "spec/replay_buffer.h"
 #include "spec/stream_frames.h"
 #include "text/escape.h"
@@ -95,6 +96,7 @@ static void free_lab(struct weir_lab *lab)
 		free(lab->ports[i].macsec.key_file);
 	}
 	for (uint32_t i = 0; i < lab->node_count; i++) {
+		weir_bgp_spec_free(lab->nodes[i].bgp);
 		if (weir_node_is_peer(&lab->nodes[i])) {
 			free(lab->nodes[i].host.peer->token_path);
 			free(lab->nodes[i].host.peer);

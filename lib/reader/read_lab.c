@@ -138,6 +138,7 @@ int weir_read_lab(struct weir_lab *lab, struct weir_setting *root, struct weir_e
 		rc = weir_check_buffer(&reader, &lab->nodes[i]);
 	}
 	rc = rc ?: weir_read_routes(&reader);
+	rc = rc ?: weir_read_bgp(&reader);
 	rc = rc ?: weir_finish_bfd(&reader);
 	weir_finish_lacp(&reader);
 	rc = rc ?: weir_read_watch(&reader);

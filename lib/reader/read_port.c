@@ -83,6 +83,7 @@ const struct weir_key weir_port_keys[] = {
 const struct weir_key weir_node_keys[] = {
 	{WEIR_KEY("latency", TIME, struct weir_node_spec, latency_ps), .preset = "0",
 	 .max = WEIR_S},
+	{.name = "bgp"},
 	{0},
 };
 

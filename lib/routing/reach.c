@@ -4,6 +4,7 @@
 #include "routing/overlay.h"
 #include "routing/routes.h"
 #include "routing/segments.h"
+#include "spec/bgp.h"
 #include "spec/prefix.h"
 
 struct walk {
@@ -41,6 +42,17 @@ static bool is_on(const struct weir_lab *lab, uint32_t router, const struct weir
 	return false;
 }
 
+/* Whether the router has a BGP neighbour that may be outside the lab, and may announce anything. */
+static bool may_learn_any_route(const struct weir_lab *lab, const struct weir_bgp_spec *bgp)
+{
+	for (uint32_t i = 0; bgp != NULL && i < bgp->neighbour_count; i++) {
+		if (weir_port_segment(lab, bgp->interfaces[bgp->neighbours[i].interface].port)
+			    ->open)
+			return true;
+	}
+	return false;
+}
+
 /* Depth first, by all of each route's next hops or by its first alone. */
 static bool is_routed(const struct weir_lab *lab, const struct weir_node_spec *from,
 		      const struct weir_node_spec *to, bool all_hops)
@@ -63,7 +75,8 @@ static bool is_routed(const struct weir_lab *lab, const struct weir_node_spec *f
 		const struct weir_node_spec *node = &lab->nodes[router];
 		const struct weir_routes *routes = &node->sw.routes;
 
-		if (is_on(lab, router, weir_port_segment(lab, to->first_port)))
+		if (is_on(lab, router, weir_port_segment(lab, to->first_port)) ||
+		    may_learn_any_route(lab, node->bgp))
 			return true;
 
 		const struct weir_route *route = weir_routes_find(routes, address);

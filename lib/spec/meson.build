@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'address_pool.c',
+  'bgp.c',
   'buffer_plan.c',
   'direct.c',
   'frame_priority.c',

@@ -1,8 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Local delivery: frames that a router does not forward go to its own protocols, by a table. */
+#include "port/punt/punt.h"
 #include "switch/router.h"
 
 #define ANY_PROTOCOL (-1)
+
+/* On a port with a BGP neighbour, what weir does not answer itself goes up to Linux. */
+static bool punt(const struct weir_local *local)
+{
+	return weir_punt_offer(&local->arrival->in->port, local->frame, &local->headers,
+			       local->arrival->now_ps);
+}
 
 static const struct {
 	uint16_t ether_type;
@@ -16,6 +24,9 @@ static const struct {
 	{WEIR_ETHER_IPV6, false, WEIR_IP_ICMPV6, weir_icmp_receive_echo},
 	{WEIR_ETHER_IPV6, true, WEIR_IP_ICMPV6, weir_discovery_receive},
 	{WEIR_ETHER_IPV6, true, WEIR_IP_ICMPV6, weir_advertisement_receive_solicitation},
+	{WEIR_ETHER_ARP, true, ANY_PROTOCOL, punt},
+	{WEIR_ETHER_IPV4, true, ANY_PROTOCOL, punt},
+	{WEIR_ETHER_IPV6, true, ANY_PROTOCOL, punt},
 };
 
 void weir_router_deliver_locally(const struct weir_arrival *arrival, struct rte_mbuf *frame,

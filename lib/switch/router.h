@@ -6,8 +6,6 @@
 #include "switch/classify.h"
 #include "wire/parse.h"
 
-/* An IPv4 address that starts with this or more is multicast, reserved or broadcast. */
-#define WEIR_IPV4_FIRST_MULTICAST 224
 /* The most frames that a worker holds while it resolves their next hops. */
 #define WEIR_ROUTER_HELD_FRAMES 256
 

@@ -22,6 +22,8 @@
 #define WEIR_IPV4_DONT_FRAGMENT 0x4000
 #define WEIR_IPV4_MORE_FRAGMENTS 0x2000
 #define WEIR_IPV4_FRAGMENT_OFFSET 0x1fff
+/* An IPv4 address that starts with this or more is multicast, reserved or broadcast. */
+#define WEIR_IPV4_FIRST_MULTICAST 224
 
 struct weir_ipv4_header {
 	uint8_t version_ihl, tos;

@@ -132,7 +132,10 @@ uint64_t weir_workload_wait_ps(const struct weir_workload *workload)
 {
 	const uint64_t start_ps = weir_workload_start_ps(workload);
 
-	return workload->peers.outlast_jobs && start_ps != WEIR_NEVER ? start_ps : 0;
+	return (workload->peers.outlast_jobs || workload->options.awaits_routes) &&
+			       start_ps != WEIR_NEVER
+		       ? start_ps
+		       : 0;
 }
 
 /* A finished job of messages has nothing in flight. Any other lasts until its last data arrives. */

@@ -41,6 +41,7 @@ struct weir_workload_options {
 	 */
 	bool keeps_neighbours;
 	bool keeps_spans; /* see workload/spans.h */
+	bool awaits_routes; /* it is attached only once BGP has converged */
 	/* Only `first_job` starts by itself. The rest wait for weir_workload_start_job(). */
 	bool starts_one_job;
 	uint32_t first_job;
@@ -194,7 +195,7 @@ int weir_workload_check_start(const struct weir_workload *workload, struct weir_
 
 /* When every host was ready: what the jobs' and events' times count from. */
 uint64_t weir_workload_start_ps(const struct weir_workload *workload);
-/* How long the jobs waited for perftest to be started, which says nothing of the lab; or 0. */
+/* How long the jobs waited for perftest or for BGP, which says nothing of the lab; or 0. */
 uint64_t weir_workload_wait_ps(const struct weir_workload *workload);
 /* When the hosts had stopped, and the last of their data had arrived. */
 uint64_t weir_workload_end_ps(const struct weir_workload *workload);

@@ -92,12 +92,12 @@ def device(number, address, gateway, port=None, **ethernet):
 
 
 class Otg:
-    def __init__(self, weir, folder, *args, lab=BACK_TO_BACK):
+    def __init__(self, weir, folder, *args, lab=BACK_TO_BACK, **keywords):
         self._folder = folder
         if isinstance(lab, str):
             (folder / "lab.cfg").write_text(lab)
             lab = "lab.cfg"
-        self.process = weir.start("serve", lab, *SMALL, "--otg", 0, *args,
+        self.process = weir.start("serve", lab, *SMALL, "--otg", 0, *args, **keywords,
                                   env={**os.environ, "WEIR_STATE_DIR": str(folder / "state")})
         self.port = int(self.process.wait_for(r"^OTG at 127\.0\.0\.1:(\d+)")[1])
         self.process.wait_for(r"^ready$")

@@ -49,8 +49,8 @@ def test_bad_requests_get_the_cause(otg):
     assert "not JSON" in otg.ask("POST", "/config", "{", 400)
     assert "must be an object" in otg.ask("POST", "/config", "[]", 400)
     assert "no action" in otg.ask("POST", "/control/action", choice("protocol", {}), 400)
-    assert '"bgpv4" is not supported' in otg.ask("POST", "/monitor/metrics", choice("bgpv4", {}),
-                                                 400)
+    assert '"isis" is not supported' in otg.ask("POST", "/monitor/metrics", choice("isis", {}),
+                                                400)
     for kind, keys, name in [("port", "column_names", "frame_rx"), ("flow", "metric_names", "link"),
                              ("lldp", "column_names", "tlvs_discard")]:
         assert f'{kind}.{keys}[1]: "{name}" is not supported' in otg.ask(
@@ -69,7 +69,7 @@ def test_what_is_not_supported_is_refused_by_name_and_changes_nothing(otg):
         ({"ports": [{"name": "p", "location": "iface:lo"}]}, 'ports[0].location: "iface:lo"'),
         ({"ports": [{"name": name, "location": "h0"} for name in "ab"]}, "port a is that host"),
         ({"lags": [{"name": "l"}]}, "lags: is not supported"),
-        ({"devices": [{"name": "d", "bgp": {}}]}, "devices[0].bgp: is not supported"),
+        ({"devices": [{"name": "d", "isis": {}}]}, "devices[0].isis: is not supported"),
         ({"layer1": [{**layer1, "speed": "speed_400_gbps"}]}, "above the 100 Gb/s"),
         ({"layer1": [{**layer1, "promiscuous": False}]}, "promiscuous: only true"),
         ({"layer1": [{**layer1, "flow_control": choice("ieee_802_3x", {})}]}, '"ieee_802_3x"'),

@@ -295,5 +295,3 @@ def test_snappis_recorded_protocols(weir, tmp_path, test_data):
     served.wait_for("peer", lambda row: row["qp_up"] == 1, "rocev2_ipv4")
     served.transmit("start")
     served.wait_for("f", lambda row: row["message_complete_rx"] > 0, "rocev2_flow")
-    _, error = replay(served, requests / "ebgp_route_prefix.json", 400)
-    assert "devices[0].bgp: is not supported" in error

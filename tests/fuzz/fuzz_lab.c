@@ -65,6 +65,11 @@ static void seed(void)
 		SMALL_LAB "fabric = { topology = \"rail\"; servers = 2; gpus = 2; pxn = true;\n"
 			  "  planes = 2; scale_up = { speed = \"900G\"; delay = \"1us\"; }; };\n",
 		SMALL_LAB "fabric = { topology = \"fat-tree\"; k = 2; };\n",
+		SMALL_LAB
+		"fabric = { topology = \"fat-tree\"; k = 2; };\n"
+		"switches = { leaf0 = { bgp = { asn = 1; neighbours = ({ via = \"p1\"; }); }; };\n"
+		"  spine0 = { bgp = { announce = ({ prefix = \"10.0.0.0/24\"; count = 9; }); }; }; "
+		"};\n",
 		SMALL_LAB "fabric = { topology = \"star\"; hosts = 2; host_links = 2; };\n"
 			  "hosts = { h0 = { lags = { bond0 = { links = [\"s0.p1\", \"s0.p0\"];\n"
 			  "  balance = \"round-robin\"; min_links = 2; }; }; }; };\n",

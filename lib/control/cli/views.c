@@ -146,6 +146,19 @@ static const struct weir_column routes[] = {
 	{">Weight", "weight"}, {"Oper", "link"},
 };
 
+static const struct weir_column bgp_speakers[] = {
+	{"Node", "node"},	    {">ASN", "asn"},
+	{"RouterID", "router_id"},  {"FRR", "frr_runs"},
+	{"Converged", "converged"}, {">Sessions", "established_sessions"},
+	{">Routes", "routes"},
+};
+
+static const struct weir_column bgp_sessions[] = {
+	{"Port", "port"},    {"Neighbor", "neighbour"},	       {">AS", "asn"},
+	{"State", "state"},  {">PfxRcd", "received_prefixes"}, {">PfxSnt", "sent_prefixes"},
+	{">Flaps", "flaps"},
+};
+
 static const struct weir_column neighbours[] = {
 	{"Address", "ip"},
 	{"MacAddress", "mac"},
@@ -290,6 +303,10 @@ const struct weir_view weir_views[] = {
 	{"lldp table", "LLDP neighbours", LLDP, COLUMNS(lldp), .write = weir_write_lldp},
 	{"lldp neighbors", NULL, LLDP, COLUMNS(lldp), .write = weir_write_lldp},
 	{"dcbx", "what was agreed with them", LLDP, COLUMNS(dcbx), .write = weir_write_dcbx},
+	{"bgp", "BGP speakers, and the routes that they have learned", "/v1/bgp", "speakers",
+	 COLUMNS(bgp_speakers)},
+	{"bgp summary", "their sessions", "/v1/bgp", "speakers", COLUMNS(bgp_sessions),
+	 .write = weir_write_bgp},
 	{"bfd", "BFD sessions", "/v1/bfd", "sessions", COLUMNS(bfd)},
 	{"bfd summary", NULL, "/v1/bfd", "sessions", COLUMNS(bfd)},
 	{"lacp", "LAGs' members and their partners", "/v1/lacp", "members", COLUMNS(lacp)},

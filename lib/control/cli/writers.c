@@ -144,6 +144,20 @@ void weir_write_lldp(const struct weir_view *view, json_t *answer, FILE *out)
 	write_rows(view, rows, out);
 }
 
+void weir_write_bgp(const struct weir_view *view, json_t *answer, FILE *out)
+{
+	json_t *rows = json_array(), *speaker, *session;
+	size_t i, n;
+
+	json_array_foreach(json_object_get(answer, view->list), i, speaker) {
+		json_array_foreach(json_object_get(speaker, "sessions"), n, session) {
+			json_object_set(session, "node", json_object_get(speaker, "node"));
+			json_array_append(rows, session);
+		}
+	}
+	write_rows(view, rows, out);
+}
+
 void weir_write_dcbx(const struct weir_view *view, json_t *answer, FILE *out)
 {
 	json_t *rows = json_array(), *port, *feature;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 sources += files(
   'read_bfd.c',
+  'read_bgp.c',
   'read_lacp.c',
   'read_bond.c',
   'read_lags.c',
