@@ -115,7 +115,7 @@ int weir_paged_file_map(struct weir_paged_file *file, const void **bytes, struct
 /* Marks the chunks that some reader will need soon. Returns false if there is no reader. */
 static bool mark_wanted(struct weir_paged_file *file, bool *wanted)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
 	GHashTableIter readers;
 	void *key;
 
