@@ -203,6 +203,31 @@ static int settle_peer(const struct weir_lab_reader *reader, uint32_t index)
 	return 0;
 }
 
+/* The members of a LAG inherit one key file, and would also inherit an SCI or SSCI that it gives.
+ */
+static int check_members_differ(const struct weir_lab_reader *reader, uint32_t index)
+{
+	const struct weir_macsec_spec *spec = &reader->lab->ports[index].macsec;
+
+	WEIR_FOR_EACH_LAG_MEMBER(member, reader->lab, index) {
+		const struct weir_macsec_spec *other = &reader->lab->ports[member].macsec;
+
+		if (member >= index || !other->enabled)
+			continue;
+		if (other->sci == spec->sci)
+			return refuse(
+				reader, index, "macsec.sci",
+				"another member of the LAG has the same SCI, so their nonces would "
+				"repeat; give each its own, or none");
+		if (weir_macsec_is_xpn(spec) && other->ssci == spec->ssci)
+			return refuse(reader, index, "macsec.ssci",
+				      "another member of the LAG has the same SSCI, so their "
+				      "nonces would "
+				      "repeat; give each its own, or none");
+	}
+	return 0;
+}
+
 int weir_read_macsec(const struct weir_lab_reader *reader)
 {
 	const struct weir_lab *lab = reader->lab;
@@ -211,6 +236,8 @@ int weir_read_macsec(const struct weir_lab_reader *reader)
 	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)
 		rc = settle_own(reader, i);
 	for (uint32_t i = 0; rc == 0 && i < lab->port_count; i++)
-		rc = lab->ports[i].macsec.enabled ? settle_peer(reader, i) : 0;
+		rc = lab->ports[i].macsec.enabled
+			     ? settle_peer(reader, i) ?: check_members_differ(reader, i)
+			     : 0;
 	return rc;
 }
