@@ -75,7 +75,8 @@ static void find_neighbours(struct tracer *t, uint32_t index)
 					       .destination = UINT32_MAX};
 	if (node->kind == WEIR_NODE_HOST && node->host.gateway.version != 0)
 		neighbours[0] = find_router(t, node->first_port, &node->host.gateway);
-	for (uint32_t i = 0; i < routes->hop_count; i++)
+	/* A bridge has hops too, for its LAGs, but they lead to no address. */
+	for (uint32_t i = 0; weir_node_is_router(node) && i < routes->hop_count; i++)
 		neighbours[i] = find_router(t, node->first_port + routes->hops[i].port,
 					    &routes->hops[i].via);
 }

@@ -3,6 +3,8 @@
 
 import pytest
 
+import macsec_support
+
 MEMBERS = ["p0", "p1", "p2", "p3"]
 RATE_FPS = 10e9 / 8 / (1000 + 24)
 
@@ -124,3 +126,25 @@ def test_auto_bundles_a_fabrics_parallel_links(sim, weir):
 def test_a_bad_lag_is_refused_with_its_cause(sim, override, cause):
     stderr = sim(lab(), stream(), override, code=2).stderr
     assert any(words in stderr for words in cause.split("|")), stderr
+
+
+@pytest.mark.parametrize("key, value", [("sci", "02:00:00:00:00:09/1"), ("ssci", 77)])
+def test_members_may_not_share_a_macsec_channel(sim, key, value):
+    """They share a key, so their nonces would repeat."""
+    if macsec_support.why_not():
+        pytest.skip(macsec_support.why_not())
+    xpn = "defaults.macsec.cipher=gcm-aes-xpn-128"
+    stderr = sim(lab(), stream(), xpn, f"switches.a.lags.po0.macsec.{key}={value}", code=2).stderr
+    assert f"at a.p1, another member of the LAG has the same {key.upper()}" in stderr
+    sim(lab(), stream(), xpn, f"switches.a.ports.p1.macsec.{key}={value}")
+
+
+def test_check_follows_an_event_on_the_lag_of_a_bridge(weir, tmp_path):
+    (tmp_path / "cut.cfg").write_text(
+        'format = 1; jobs = { s = { pattern = "stream"; from = "h0"; to = "h8"; frames = 1; }; };'
+        'events = { cut = { kind = "link-down"; link = "leaf0.p8"; at = "1ms"; }; };')
+    assert "No errors" in weir("check", "leaf-spine", "cut.cfg", "--set", "fabric.spines=1",
+                               "--set", "fabric.links=2", "--set", "defaults.lags=auto",
+                               *(f"--set=switches.{name}.mode=bridge"
+                                 for name in ("leaf0", "leaf1", "leaf2", "leaf3", "spine0")),
+                               code=0).stdout
