@@ -217,6 +217,13 @@ static int check_node(const struct weir_lab_reader *reader, uint32_t index)
 	if (!bfd->enabled || has_addresses(reader->lab, index))
 		return 0;
 	bfd->enabled = false;
+	/* A VTEP's own `bfd` is for its routed ports. */
+	if (weir_port_is_bridged_access(reader->lab, index))
+		return own_setting(reader, index) == NULL
+			       ? 0
+			       : WEIR_REFUSE(given, reader->err,
+					     "BFD needs an IP address, and a port of a layer 2 "
+					     "tenant has none");
 	return given == NULL ? 0
 			     : WEIR_REFUSE(given, reader->err,
 					   "BFD needs an IP address, so the switch needs mode = "
