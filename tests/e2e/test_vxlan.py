@@ -184,3 +184,30 @@ def test_a_bridge_that_joins_two_ports_of_a_layer_2_tenant_is_a_loop(sim):
               "vxlan": {"tenants": {"t": {"vni": 1, "layer": 2, "ports": ["a", "b"]}}}},
         "b": {"ports": {"a": {}, "b": {}}}}}
     assert "closes a loop" in sim(lab, "stream", code=2).stderr
+
+
+@layers
+def test_watchers_and_exact_rules_see_into_the_tunnels(sim, layer):
+    job = incast(layer, size="100KB", **{"from": HOSTS[layer][1]})
+    result = sim(LAB, job, "fabric.spines=1", 'watch.qps.ports=["leaf0.p4"]',
+                 'watch.recorder={ports=["leaf0.p4"]; triggers=["nak"];}',
+                 'exact.a={port="spine0.p1"; frame=3; action="drop";}').json
+    uplink = port(result, "leaf0.p4")
+    assert {flow["vni"] for flow in uplink["qps"]["flows"]} == {int(VNI[layer])}
+    assert uplink["qps"]["naks"] == uplink["recorder"]["triggers"] == 1
+    assert uplink["qps"]["icrc_errors"] == 0
+
+
+@layers
+def test_corruption_in_the_underlay_spares_the_headers(sim, layer):
+    result = sim(LAB, stream(layer, frame=100, rate="1G"), "fabric.spines=1",
+                 "switches.spine0.ports.p0.impair.corrupt=90%", "defaults.verify_icrc=all").json
+    corrupted = port(result, "spine0.p0")["corrupted_frames"]
+    assert port(result, HOSTS[layer][1])["drop_reasons"]["icrc"] == corrupted > 100
+
+
+def test_a_vteps_bfd_leaves_out_its_layer_2_ports(sim):
+    result = sim(LAB, stream(2), "switches.leaf0.bfd={}", "switches.spine0.bfd={}").json
+    assert port(result, "leaf0.p4")["bfd"]["state"] == "up"
+    assert not port(result, "leaf0.p2").get("bfd")
+    assert "layer 2 tenant" in sim(LAB, stream(2), "switches.leaf0.ports.p2.bfd={}", code=2).stderr

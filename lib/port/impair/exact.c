@@ -5,6 +5,7 @@
 
 #include "flow/tracker.h"
 #include "port/impair/mangle.h"
+#include "wire/inner.h"
 
 /* A QP takes two flows, and other kinds of QP take some too. */
 #define FLOWS (4 * WEIR_MAX_EXACT_QPS)
@@ -118,8 +119,10 @@ static struct weir_exact_choice choose(struct exact *exact, struct rte_mbuf *mbu
 	const uint8_t *data = weir_frame_data(mbuf);
 	struct weir_headers headers;
 	struct weir_exact_frame frame = {.mbuf = mbuf, .headers = &headers, .received = received};
+	uint32_t vni;
 
-	if (weir_parse(data, mbuf->data_len, weir_frame_bytes(mbuf), &headers) != WEIR_FRAME_ROCE ||
+	if (weir_parse_innermost(data, mbuf->data_len, weir_frame_bytes(mbuf), &headers, &vni) !=
+		    WEIR_FRAME_ROCE ||
 	    !read_kind(data + headers.bth_at, &frame.kind))
 		return (struct weir_exact_choice){0};
 
@@ -127,6 +130,7 @@ static struct weir_exact_choice choose(struct exact *exact, struct rte_mbuf *mbu
 		&exact->tracker, &(struct weir_observed_frame){.frame = data,
 							       .headers = &headers,
 							       .held_bytes = mbuf->data_len,
+							       .vni = vni,
 							       .time_ns = now_ps / WEIR_NS});
 
 	frame.bth = data + headers.bth_at;

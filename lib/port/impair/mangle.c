@@ -1,19 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "port/impair/mangle.h"
 
-#include "wire/parse.h"
-
-static enum weir_frame_kind parse(struct rte_mbuf *frame, struct weir_headers *headers)
-{
-	return weir_parse(weir_frame_data(frame), frame->data_len, weir_frame_bytes(frame),
-			  headers);
-}
+#include "wire/inner.h"
 
 void weir_port_mark(struct weir_port *port, struct rte_mbuf *frame)
 {
 	struct weir_headers headers;
 
-	if (parse(frame, &headers) < WEIR_FRAME_IP)
+	if (weir_parse(weir_frame_data(frame), frame->data_len, weir_frame_bytes(frame), &headers) <
+	    WEIR_FRAME_IP)
 		return;
 
 	const unsigned int ecn = headers.traffic_class & WEIR_ECN_MASK;
@@ -27,8 +22,12 @@ void weir_port_mark(struct weir_port *port, struct rte_mbuf *frame)
 struct rte_mbuf *weir_port_corrupt(struct weir_port *port, struct rte_mbuf *frame, uint64_t choice)
 {
 	struct weir_headers headers;
-	const enum weir_frame_kind kind = parse(frame, &headers);
-	uint32_t from = WEIR_ETHER_BYTES, to = weir_frame_bytes(frame);
+	uint32_t vni;
+	/* No checksum covers a VNI, so a bit flipped there would move the frame to another tenant.
+	 */
+	const enum weir_frame_kind kind = weir_parse_innermost(
+		weir_frame_data(frame), frame->data_len, weir_frame_bytes(frame), &headers, &vni);
+	uint32_t from = vni != 0 ? headers.l3_at : WEIR_ETHER_BYTES, to = weir_frame_bytes(frame);
 
 	if (kind >= WEIR_FRAME_IP) {
 		from = kind == WEIR_FRAME_IP ? headers.l4_at : headers.payload_at;

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "wire/inner.h"
+
 static struct weir_qps *qps_of(struct weir_shim *shim)
 {
 	return WEIR_CONTAINER(shim, struct weir_qps, shim);
@@ -24,7 +26,11 @@ static void watch_frame(struct weir_qps *qps, struct rte_mbuf *frame, uint64_t t
 	h.ether_type = weir_ether_type(observed.frame);
 	if (!weir_read_tags(observed.frame, observed.held_bytes, &h, &observed.outer_vlan))
 		return;
-	weir_parse_observed(observed.frame, observed.held_bytes, observed.held_bytes, &h);
+
+	const enum weir_frame_kind kind =
+		weir_parse_observed(observed.frame, observed.held_bytes, observed.held_bytes, &h);
+
+	weir_parse_inner(observed.frame, observed.held_bytes, kind, &h, &observed.vni);
 	if (weir_observed_validate(&observed, qps->verify_icrc))
 		weir_tracker_watch(&qps->tracker, &observed);
 }

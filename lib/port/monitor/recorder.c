@@ -7,6 +7,7 @@
 
 #include "flow/flow.h"
 #include "port/monitor/snap.h"
+#include "wire/inner.h"
 
 static_assert(sizeof(struct weir_recorded_frame) == 16, "as weir_recorded_frame_bytes() has it");
 
@@ -96,9 +97,10 @@ static bool is_nak(struct rte_mbuf *frame)
 	struct weir_headers h;
 	const struct weir_observed_frame observed = {
 		.frame = weir_frame_data(frame), .headers = &h, .held_bytes = frame->data_len};
+	uint32_t vni;
 
-	if (weir_parse(observed.frame, frame->data_len, weir_frame_bytes(frame), &h) !=
-	    WEIR_FRAME_ROCE)
+	if (weir_parse_innermost(observed.frame, frame->data_len, weir_frame_bytes(frame), &h,
+				 &vni) != WEIR_FRAME_ROCE)
 		return false;
 
 	const int syndrome = weir_observed_syndrome(&observed);
