@@ -73,6 +73,26 @@ static void seed(void)
 		SMALL_LAB "fabric = { topology = \"star\"; hosts = 2; host_links = 2; };\n"
 			  "hosts = { h0 = { lags = { bond0 = { links = [\"s0.p1\", \"s0.p0\"];\n"
 			  "  balance = \"round-robin\"; min_links = 2; }; }; }; };\n",
+		SMALL_LAB
+		"fabric = { topology = \"leaf-spine\"; leaves = 2; spines = 1; links = 2;\n"
+		"  hosts_per_leaf = 1; };\n"
+		"defaults = { lags = \"auto\"; lacp = { rate = \"slow\"; passive = false; };\n"
+		"  bfd = { interval = \"100us\"; multiplier = 2; dscp = 48; };\n"
+		"  router_advertisement = { interval = \"4s\"; }; };\n"
+		"switches = { leaf0 = { routes = ({ to = \"h1\"; via = \"up\"; });\n"
+		"  lags = { up = { ports = [\"p1\", \"p2\"]; min_links = 2;\n"
+		"  ip = \"unnumbered\"; mac = \"02:00:00:00:00:09\"; }; }; }; };\n",
+		SMALL_LAB
+		"fabric = { topology = \"leaf-spine\"; leaves = 2; hosts_per_leaf = 2; };\n"
+		"defaults = { vxlan = { dscp = 26; ecn = false; tenants = {\n"
+		"  a = { vni = 1; hosts = \"h0,h2\"; }; b = { vni = 2; layer = 2; }; }; }; };\n"
+		"switches = { leaf0 = { routes = ({ to = \"default\"; via = \"p2\"; });\n"
+		"  vxlan = { source = \"10.1.0.1\"; router_mac = \"02:00:00:00:00:01\";\n"
+		"  tenants = { a = { ports = \"p1\"; remotes = ({ vtep = \"10.1.0.2\";\n"
+		"  vni = 7; router_mac = \"02:00:00:00:00:02\"; to = \"10.2.0.0/24\"; });\n"
+		"  }; }; }; };\n"
+		"  leaf1 = { vxlan = { tenants = { b = { ports = [\"p1\"];\n"
+		"  remotes = ({ vtep = \"10.1.0.3\"; }); }; }; }; }; };\n",
 	};
 
 	for_each_shipped("config/{,failures/}*.cfg", add_lab);

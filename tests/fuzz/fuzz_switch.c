@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames into a bridge, a router and a wire. */
+/* Frames into a bridge, a router, a VTEP and a wire. */
+#include <netinet/icmp6.h>
+
 #include "reader/loader.h"
 #include "scene.h"
 #include "wire/ip.h"
@@ -21,6 +23,28 @@
 #define ROUTERS(keys) \
 	SMALL_LAB "fabric = { topology = \"leaf-spine\"; leaves = 2; spines = 2; " \
 		  "hosts_per_leaf = 1; };\ndefaults = { " TIMERS keys " };\n"
+
+/* leaf0 has h0 to h2 on p0 to p2, and then a LAG to the spine. The tenants' VNIs differ by a bit.
+ */
+#define TENANTS(layer, other_layer, keys) \
+	SMALL_LAB "fabric = { topology = \"leaf-spine\"; leaves = 3; spines = 1; links = 2; " \
+		  "hosts_per_leaf = 3; };\n" \
+		  "switches = { leaf0 = { lags = { po0 = { ports = [\"p3\", \"p4\"]; " \
+		  "ip = \"unnumbered\"; }; }; }; };\n" \
+		  "defaults = { lags = \"auto\"; " TIMERS keys " vxlan = { tenants = {\n" \
+		  "  a = { vni = 2; layer = " layer "; hosts = \"h0-h1,h3,h6\"; };\n" \
+		  "  b = { vni = 3; layer = " other_layer "; hosts = \"h2,h5\"; }; }; }; };\n"
+
+#define ACROSS_TUNNELS \
+	SMALL_PROFILE("", MESSAGES("a", "h0", "h3", "") MESSAGES("b", "h3", "h0", "") \
+				  MESSAGES("c", "h5", "h2", "") STREAM("d", "h0", "h1", ""))
+
+#define BRIDGES_WITH_LAG(keys) \
+	SMALL_LAB "hosts = { h0 = { link = \"s0.p0\"; }; h1 = { link = \"s1.p0\"; }; };\n" \
+		  "switches = { s1 = { ports = { p0 = {}; p1 = {}; p2 = {}; }; };\n" \
+		  "  s0 = { ports = { p0 = {}; p1 = { link = \"s1.p1\"; }; " \
+		  "p2 = { link = \"s1.p2\"; }; }; }; };\n" \
+		  "defaults = { lags = \"auto\"; " TIMERS keys " };\n"
 
 #define READ_AND_SEND \
 	SMALL_PROFILE("congestion = \"dcqcn\";", \
@@ -65,6 +89,26 @@ static void add_pings(const struct weir_lab *lab)
 	}
 }
 
+/* To all routers, on each port of the scene. */
+static void add_solicitations(__rte_unused const struct weir_lab *lab)
+{
+	static const struct weir_ip all_routers = {6, {0xff, 2, [15] = 2}};
+	const struct weir_ip source = weir_ip_link_local(2);
+	uint8_t frame[WEIR_ETHER_BYTES + WEIR_IPV6_BYTES + sizeof(struct weir_icmp_header)] = {0};
+	unsigned int at = weir_ether_write(frame, 0x333300000002, 2, -1, WEIR_ETHER_IPV6);
+
+	at += weir_ip_write(frame + at, &source, &all_routers, 0, WEIR_IP_ICMPV6, 255);
+	frame[at] = ND_ROUTER_SOLICIT;
+	for (unsigned int port = 0; port < SCENE_PORTS; port++)
+		add_frame(port, frame, sizeof(frame));
+}
+
+static void add_pings_and_solicitations(const struct weir_lab *lab)
+{
+	add_pings(lab);
+	add_solicitations(lab);
+}
+
 /* It outlasts the watchdog's patience, with frames waiting. */
 #define STORM \
 	SMALL_PROFILE("", \
@@ -105,6 +149,19 @@ static struct scene scenes[] = {
 	 "\"2us\"; "
 	 "}; };",
 	 READ_AND_SEND, .ports = {"s0.p0", "s0.p1"}},
+	{BRIDGES_WITH_LAG(""), BOTH_WAYS, .ports = {"s0.p0", "s0.p1", "s0.p2"}},
+	{BRIDGES_WITH_LAG("balance = { mode = \"spray\"; }; lacp = { enabled = true; };"),
+	 BOTH_WAYS, .ports = {"s0.p0", "s0.p1", "s0.p2"}},
+	{TENANTS("3", "2", ""),
+	 ACROSS_TUNNELS,
+	 {"leaf0.p0", "leaf0.p2", "leaf0.p3", "leaf0.p4"},
+	 .add_frames = add_pings_and_solicitations},
+	{TENANTS("3", "3", "ip_version = 6; router_advertisement = { enabled = true; };"),
+	 ACROSS_TUNNELS,
+	 {"leaf0.p0", "leaf0.p2", "leaf0.p3", "leaf0.p4"},
+	 .add_frames = add_pings_and_solicitations},
+	{TENANTS("2", "3", "vlan = 10; balance = { mode = \"flowlet\"; table_entries = 16; };"),
+	 ACROSS_TUNNELS, .ports = {"leaf0.p0", "leaf0.p1", "leaf0.p3", "leaf0.p4"}},
 };
 
 static void start(void)

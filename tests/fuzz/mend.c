@@ -6,6 +6,7 @@
 #include "port/macsec/gcm.h"
 #include "wire/fixup.h"
 #include "wire/sectag.h"
+#include "wire/vxlan.h"
 
 static void fit(uint8_t *frame, uint32_t bytes)
 {
@@ -29,6 +30,20 @@ static void fit(uint8_t *frame, uint32_t bytes)
 		weir_put16(frame + l4_at + 4, bytes - l4_at);
 }
 
+/* Where the frame within a VXLAN packet begins, or 0. */
+static uint32_t inner_at(const uint8_t *frame, uint32_t bytes)
+{
+	struct weir_headers h;
+
+	if (weir_parse(frame, bytes, bytes, &h) != WEIR_FRAME_UDP ||
+	    WEIR_GET(frame + h.l4_at, udp, dst_port) != WEIR_VXLAN_UDP_PORT)
+		return 0;
+
+	const uint32_t at = h.l4_at + WEIR_UDP_BYTES + WEIR_VXLAN_BYTES;
+
+	return at + WEIR_ETHER_BYTES <= bytes ? at : 0;
+}
+
 void fix_up_frame(uint8_t *frame, uint32_t bytes, bool lengths, bool sums)
 {
 	struct weir_sectag tag;
@@ -41,6 +56,11 @@ void fix_up_frame(uint8_t *frame, uint32_t bytes, bool lengths, bool sums)
 	}
 	if (lengths)
 		fit(frame, bytes);
+
+	const uint32_t at = inner_at(frame, bytes);
+
+	if (at != 0)
+		fix_up_frame(frame + at, bytes - at, lengths, sums);
 	if (sums && weir_parse(frame, bytes, bytes, &h) >= WEIR_FRAME_IP &&
 	    weir_packet_can_fix_up(frame, &h))
 		weir_packet_fix_up(frame, &h);

@@ -137,7 +137,7 @@ static void begin(struct play *play, const struct scene *scene)
 	};
 	struct weir_error err;
 
-	*play = (struct play){.scene = scene, .pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES)};
+	*play = (struct play){.scene = scene, .pool = weir_pool_for_lab(lab)};
 	CHECK(placements != NULL);
 	for (uint32_t i = 0; i < lab->port_count; i++)
 		placements[i] = (struct weir_placement){
