@@ -18,6 +18,9 @@ struct pen {
 	bool squeezes; /* it is made to need all of a headroom */
 	/* What the lab leaves the profile to work with. */
 	unsigned int hosts; /* h0 and up */
+	unsigned int first_tenant_hosts; /* so many reach only each other, as do the rest; or 0 */
+	unsigned int mtu_bytes;
+	bool has_liveness; /* BFD is quick enough to notice a silent link */
 	bool has_gold; /* a second lossless class */
 	bool has_bonds; /* each host has a LAG */
 	bool has_servers;
@@ -66,3 +69,8 @@ void draw_lab(struct pen *pen, uint64_t fixed_bytes);
 /* Returns a `fabric`, which the caller frees, and how many channels its classes are to have. */
 char *draw_direct_fabric(struct pen *pen, unsigned int *channels);
 void draw_profile(struct pen *pen, const struct weir_lab *lab);
+
+/* A topology of draw_lab(), and the parts of a lab that it shares with the others. */
+void draw_deployed(struct pen *pen);
+void draw_macsec(struct pen *pen);
+void draw_quirks(struct pen *pen);

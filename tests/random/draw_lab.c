@@ -109,7 +109,8 @@ static void draw_defaults(struct pen *pen, uint64_t fixed_bytes)
 		SAY(pen, " delay = \"%uns\";", between(pen, 500, 8000));
 	else
 		SAY(pen, " delay = \"%uns\";", chance(pen, 10) ? 0 : spread(pen, 10, 5000));
-	SAY(pen, " mtu = %s;", ONE_OF(pen, "600", "1500", "4200", "9216"));
+	pen->mtu_bytes = (const unsigned int[]){600, 1500, 4200, 9216}[between(pen, 0, 3)];
+	SAY(pen, " mtu = %u;", pen->mtu_bytes);
 	if (chance(pen, 30))
 		SAY(pen, " reaction = \"%uns\";", spread(pen, 10, 5000));
 	if (chance(pen, 25))
@@ -160,7 +161,7 @@ static void draw_impairment(struct pen *pen)
 }
 
 /* What makes one host differ from the others. */
-static void draw_quirks(struct pen *pen)
+void draw_quirks(struct pen *pen)
 {
 	if (chance(pen, 15) && !pen->has_servers)
 		SAY(pen, " speed = \"%s\";", ONE_OF(pen, "10G", "40G", "200G"));
@@ -187,7 +188,7 @@ static void draw_hosts(struct pen *pen, unsigned int switches)
 }
 
 /* Only virtual time needs no keys. Without MACsec built in, the same seed draws the same rest. */
-static void draw_macsec(struct pen *pen)
+void draw_macsec(struct pen *pen)
 {
 	if (!chance(pen, 20) || pen->scenario->workers > 0)
 		return;
@@ -312,8 +313,10 @@ void draw_lab(struct pen *pen, uint64_t fixed_bytes)
 {
 	/* Each closes the group of defaults. */
 	static void (*const topologies[])(struct pen *) = {
-		draw_star,  draw_star, draw_star, draw_leaf_spine, draw_leaf_spine, draw_leaf_spine,
-		draw_chain, draw_ring, draw_rail, draw_fat_tree,   draw_chain,
+		draw_star,	 draw_star,	  draw_star,	 draw_leaf_spine,
+		draw_leaf_spine, draw_leaf_spine, draw_chain,	 draw_ring,
+		draw_rail,	 draw_fat_tree,	  draw_chain,	 draw_deployed,
+		draw_deployed,	 draw_deployed,	  draw_deployed, draw_deployed,
 	};
 
 	SAY(pen, "format = 1;\n");

@@ -68,13 +68,33 @@ static void draw_messages(struct pen *pen, struct job job, unsigned int transfer
 		SAY(pen, " channels = 2;");
 }
 
+struct hosts {
+	unsigned int first, last;
+};
+
+/* The hosts of a job: those of one tenant, or all. */
+static struct hosts draw_tenancy(struct pen *pen)
+{
+	const unsigned int split = pen->first_tenant_hosts ?: pen->hosts;
+
+	if (split < pen->hosts && chance(pen, 50))
+		return (struct hosts){split, pen->hosts - 1};
+	return (struct hosts){0, split - 1};
+}
+
 /* All to one. Returns how many hosts send. */
 static unsigned int draw_ends(struct pen *pen)
 {
-	const unsigned int to = between(pen, 0, pen->hosts - 1);
+	const struct hosts hosts = draw_tenancy(pen);
+	const unsigned int to = between(pen, hosts.first, hosts.last);
 
-	SAY(pen, " from = \"all\"; to = \"h%u:0\";", to);
-	return pen->hosts - 1;
+	SAY(pen, " to = \"h%u:0\"; from = [", to);
+	for (unsigned int host = hosts.first, listed = 0; host <= hosts.last; host++) {
+		if (host != to)
+			SAY(pen, "%s\"h%u\"", listed++ > 0 ? ", " : "", host);
+	}
+	SAY(pen, "];");
+	return hosts.last - hosts.first;
 }
 
 static void draw_incast(struct pen *pen, const struct weir_lab *lab)
@@ -92,17 +112,19 @@ static void draw_incast(struct pen *pen, const struct weir_lab *lab)
 static void draw_permutation(struct pen *pen, const struct weir_lab *lab)
 {
 	const struct job job = draw_transport(pen, lab);
+	const struct hosts hosts = draw_tenancy(pen);
 
-	SAY(pen, " pattern = \"permutation\"; ranks = \"h0-h%u:0\";", pen->hosts - 1);
+	SAY(pen, " pattern = \"permutation\"; ranks = \"h%u-h%u:0\";", hosts.first, hosts.last);
 	draw_messages(pen, job, pen->hosts);
 }
 
 static void draw_collective(struct pen *pen, const struct weir_lab *lab)
 {
 	struct job job = draw_transport(pen, lab);
+	const struct hosts hosts = draw_tenancy(pen);
 
 	job.reads = false;
-	SAY(pen, " ranks = \"all\"; pattern = %s;",
+	SAY(pen, " ranks = \"h%u-h%u\"; pattern = %s;", hosts.first, hosts.last,
 	    ONE_OF(pen, "\"allreduce\"", "\"allreduce\"; algorithm = \"tree\"; chunk = 20000",
 		   "\"allreduce\"; algorithm = \"halving-doubling\"", "\"all-gather\"",
 		   "\"reduce-scatter\"", "\"broadcast\"", "\"reduce\"; root = 1", "\"gather\"",
@@ -127,10 +149,11 @@ static unsigned int draw_ways(struct pen *pen, unsigned int *whole, unsigned int
 static void draw_training(struct pen *pen, const struct weir_lab *lab)
 {
 	const unsigned int pmtu_bytes = draw_transport(pen, lab).pmtu_bytes;
-	unsigned int left = pen->hosts;
+	const struct hosts hosts = draw_tenancy(pen);
+	unsigned int left = hosts.last - hosts.first + 1;
 	const unsigned int tp = draw_ways(pen, &left, 3), pp = draw_ways(pen, &left, 3);
 
-	SAY(pen, " pattern = \"training\"; ranks = \"h0-h%u:0\";", pen->hosts - 1);
+	SAY(pen, " pattern = \"training\"; ranks = \"h%u-h%u:0\";", hosts.first, hosts.last);
 	SAY(pen, " parallel = { tp = %u; pp = %u; ep = %u; };", tp, pp, draw_ways(pen, &left, 3));
 	SAY(pen, " model = { layers = 3; hidden = %u; experts = 6;", spread(pen, 1, pmtu_bytes));
 	SAY(pen, " parameters = %u; };", spread(pen, 100, 50 * pmtu_bytes));
@@ -236,6 +259,11 @@ static void draw_events(struct pen *pen, const struct weir_lab *lab)
 			SAY(pen, " };\n");
 		else
 			end_event(pen);
+	}
+	if (fault(pen, pen->has_liveness ? 60 : 10, HAZARD_LINK_DOWN)) {
+		begin_event(pen, "hush");
+		draw_link(pen, lab, "link-silent");
+		end_event(pen);
 	}
 	if (fault(pen, 15, HAZARD_BIT_ERRORS)) {
 		begin_event(pen, "optic");

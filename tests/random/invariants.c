@@ -13,6 +13,7 @@
 static const unsigned int excuses[WEIR_DROPS] = {
 	[WEIR_DROP_link_down] = HAZARD_LINK_DOWN,
 	[WEIR_DROP_no_route] = HAZARD_LINK_DOWN,
+	[WEIR_DROP_no_link] = HAZARD_LINK_DOWN,
 	[WEIR_DROP_fcs] = HAZARD_BIT_ERRORS,
 	[WEIR_DROP_impair_loss] = HAZARD_LOSS,
 	[WEIR_DROP_headroom_full] = HAZARD_SHORT_HEADROOM | HAZARD_WATCHDOG_FORWARDS,
@@ -68,6 +69,29 @@ static bool pauses_may_fail(const struct hearing *h, const struct weir_port *por
 			return true;
 	}
 	return false;
+}
+
+static bool loses_frames(const struct weir_port_spec *port)
+{
+	return port->impair.loss > 0 || port->impair.corrupt > 0;
+}
+
+/* No congestion, pause or stall may make BFD or LACP give up a link: only a fault of that link. */
+static int check_liveness(const struct hearing *h)
+{
+	const struct weir_lab *lab = &h->network->spec->lab;
+
+	for (uint32_t i = 0; i < lab->port_count; i++) {
+		const struct weir_port *port = h->network->ports[i];
+
+		if (port->counters.bfd_downs == 0 && port->liveness.changed_ps == 0)
+			continue;
+		h->outcome->lost_liveness = true;
+		if (!pauses_may_fail(h, port) && !loses_frames(port->spec) &&
+		    !loses_frames(&lab->ports[port->spec->peer]))
+			return blame(h, port, "lost its BFD or LACP without a fault", "");
+	}
+	return 0;
 }
 
 static bool is_of_lossy_queue(unsigned int reason)
@@ -138,6 +162,9 @@ static int check_wire(const struct hearing *h)
 {
 	const struct testimony *t = &h->outcome->testimony;
 
+	if (t->stray_frames != 0)
+		return BROKEN(h->err, "%" PRIu64 " frames reached a host of another tenant",
+			      t->stray_frames);
 	if (t->late_frames != 0 &&
 	    !has_any(h->scenario, HAZARD_BALANCING | HAZARD_REORDERING | HAZARD_DUPLICATION))
 		return BROKEN(h->err, "%" PRIu64 " frames came twice or out of order",
@@ -219,11 +246,15 @@ int check_invariants(const struct scenario *scenario, struct weir_network *netwo
 		     const struct weir_observed *observed, uint64_t now_ps, struct outcome *outcome,
 		     struct weir_error *err)
 {
-	struct hearing h = {scenario, network, outcome, false, err};
-	int rc = check_audit(observed->audit, err)			       ?:
+	struct scenario judged = *scenario;
+	struct hearing h = {&judged, network, outcome, false, err};
+	int rc = check_liveness(&h) ?: check_audit(observed->audit, err)			       ?:
 			 weir_network_finish(network, observed, &outcome->result, err) ?:
 			 check_buffers(&h);
 
+	/* A session may take a second to return, which is longer than some QPs retry. */
+	if (outcome->lost_liveness)
+		judged.hazards |= HAZARD_LINK_DOWN | HAZARD_LINK_GONE | HAZARD_BALANCING;
 	for (uint32_t i = 0; rc == 0 && i < network->spec->lab.port_count; i++) {
 		if (network->ports[i]->spec->peer != WEIR_NO_PORT)
 			rc = check_drops(&h, network->ports[i])

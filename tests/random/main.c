@@ -15,7 +15,8 @@
 
 /* How much was put to the test. */
 struct tally {
-	uint64_t polled, frames, with_pauses, with_drops, unfinished, cut_short;
+	uint64_t polled, frames, with_pauses, with_drops, with_tenants, lost_liveness, unfinished,
+		cut_short;
 };
 
 static int run_once(const struct scenario *scenario, struct outcome *outcome,
@@ -41,7 +42,9 @@ static int compare_with_virtual(const struct scenario *scenario, const struct ou
 {
 	struct outcome simulated = {0};
 
-	if (!scenario->lockstep || scenario->workers > 1 || polled->cut_short || polled->unfinished)
+	/* Live, routes follow BFD and LACP only when the main thread next looks. */
+	if (!scenario->lockstep || scenario->workers > 1 || polled->cut_short ||
+	    polled->unfinished || polled->lost_liveness)
 		return 0;
 
 	int rc = run_virtual(scenario, &simulated, err);
@@ -89,6 +92,8 @@ static int try_seed(uint64_t seed, bool shown, struct tally *tally, struct weir_
 	tally->frames += first.testimony.sent_frames;
 	tally->with_pauses += first.pauses > 0;
 	tally->with_drops += first.drops > 0;
+	tally->with_tenants += scenario.spec.lab.tenant_count > 0;
+	tally->lost_liveness += first.lost_liveness;
 	tally->unfinished += first.unfinished;
 	tally->cut_short += first.cut_short != 0;
 	json_decref(first.result);
@@ -155,10 +160,12 @@ int main(int argc, char **argv)
 	}
 	printf("%" PRIu64 " of %" PRIu64 " scenarios broke an invariant. Of all, %" PRIu64
 	       " were polled, %" PRIu64 " had pauses, %" PRIu64 " drops, %" PRIu64
+	       " tenants, %" PRIu64 " a link that BFD or LACP took out, %" PRIu64
 	       " a job that failed, and %" PRIu64 " were cut short. Hosts sent %" PRIu64
 	       " frames.\n",
 	       failures, count, tally->polled, tally->with_pauses, tally->with_drops,
-	       tally->unfinished, tally->cut_short, tally->frames);
+	       tally->with_tenants, tally->lost_liveness, tally->unfinished, tally->cut_short,
+	       tally->frames);
 	if (count >= 100 && tally->cut_short > count / 20) {
 		printf("Too many were cut short: about one in a hundred is usual.\n");
 		failures++;

@@ -14,6 +14,7 @@ wound_worker = static_library(
 simulate = executable(
   'simulate',
   'draw.c',
+  'draw_deployed.c',
   'draw_direct.c',
   'draw_lab.c',
   'draw_profile.c',

@@ -13,6 +13,7 @@ struct outcome {
 	struct testimony testimony;
 	sig_atomic_t cut_short;
 	bool unfinished; /* a job failed */
+	bool lost_liveness; /* BFD or LACP took a link out of use */
 	uint64_t drops;
 	uint64_t pauses;
 	json_t *result; /* judged */

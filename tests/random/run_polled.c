@@ -7,6 +7,7 @@
 #include "live/live.h"
 #include "outcome.h"
 #include "port/shim.h"
+#include "rib/rib.h"
 #include "switch/switch.h"
 
 /* The clock's cycles are picoseconds. */
@@ -149,7 +150,18 @@ static bool is_idle_waiting(const struct weir_live *live)
 	return false;
 }
 
-/* What the main thread of a live run does: ends it when it has drained, or is stuck. */
+static void follow_liveness(struct weir_rib *rib)
+{
+	struct weir_rib_update *update = weir_rib_prepare(rib, lab_now_ps());
+
+	if (update == NULL)
+		return;
+	weir_rib_install(update);
+	weir_rib_finish(update);
+}
+
+/* What the main thread of a live run does: reroutes, and ends it when it has drained or is stuck.
+ */
 static void supervise(struct weir_live *live, struct outcome *outcome)
 {
 	struct weir_workload *workload = live->network.run.workload;
@@ -159,6 +171,7 @@ static void supervise(struct weir_live *live, struct outcome *outcome)
 	for (uint64_t rounds = 0, idle_rounds = 0;; rounds++, idle_rounds++) {
 		for (unsigned int n = 0; n < 2 * live->plan.workers; n++)
 			pass_any();
+		follow_liveness(live->network.rib);
 		if (movement(&live->network) != moved) {
 			moved = movement(&live->network);
 			moved_ps = active_ps = lab_now_ps();
@@ -245,7 +258,7 @@ int run_polled(const struct scenario *scenario, struct outcome *outcome, struct 
 	struct weir_live live = {
 		.spec = &scenario->spec,
 		.options = &options,
-		.device_pool = weir_pool_on_heap(WEIR_FRAME_HEAD_BYTES),
+		.device_pool = weir_pool_for_lab(&scenario->spec.lab),
 	};
 
 	machine = (typeof(machine)){.live = &live,

@@ -89,8 +89,22 @@ struct observed {
 	const uint8_t *ip;
 	const uint8_t *bth; /* NULL unless it is of RC */
 	uint64_t fingerprint; /* of all that no switch changes */
+	uint64_t tuple; /* the key of its flow, but for the tenant */
 	struct flow *flow;
 };
+
+/* Tenants may use the same addresses. */
+static struct flow *flow_in(uint16_t tenant, const struct observed *s)
+{
+	return entry_of(&witness.flows, s->tuple + tenant, sizeof(struct flow));
+}
+
+static uint16_t tenant_of(const struct weir_host *host)
+{
+	const struct weir_lab *lab = &witness.network->spec->lab;
+
+	return lab->ports[lab->nodes[host->index].first_port].tenant;
+}
 
 /* False for what is not a job's frame. The sighting holds until the next. */
 static bool sight(struct observed *s, const struct weir_host *host, struct rte_mbuf *frame,
@@ -113,11 +127,11 @@ static bool sight(struct observed *s, const struct weir_host *host, struct rte_m
 	const uint32_t qpn = kind == WEIR_FRAME_ROCE && host->primary->next_member != NULL
 				     ? weir_bth_qpn(data + h->bth_at)
 				     : 0;
-	const uint64_t key = crc64_ecma_refl((uint64_t)qpn << 8 | h->traffic_class >> 2,
-					     data + tuple_at, h->l4_at + 4 - tuple_at);
 
 	s->ip = data + h->l3_at;
-	s->flow = entry_of(&witness.flows, key, sizeof(struct flow));
+	s->tuple = crc64_ecma_refl((uint64_t)qpn << 8 | h->traffic_class >> 2, data + tuple_at,
+				   h->l4_at + 4 - tuple_at);
+	s->flow = flow_in(tenant_of(host), s);
 	s->fingerprint = crc64_ecma_refl(0, data + h->l4_at, h->end_at - h->l4_at);
 	s->bth =
 		kind == WEIR_FRAME_ROCE && data[h->bth_at] <= WEIR_OP_ACK ? data + h->bth_at : NULL;
@@ -297,6 +311,30 @@ static void follow_transport(const struct weir_host *host, const struct observed
 	}
 }
 
+/* Whether a frame has the source MAC of a port in another tenant, as a flood that leaked would. */
+static bool has_foreign_mac(const struct weir_host *host, struct rte_mbuf *frame)
+{
+	const struct weir_lab *lab = &witness.network->spec->lab;
+
+	for (uint32_t i = 0; lab->tenant_count > 0 && i < lab->port_count; i++) {
+		if (lab->ports[i].mac == weir_ether_src(weir_frame_data(frame)))
+			return lab->ports[i].tenant != tenant_of(host);
+	}
+	return false;
+}
+
+/* Whether only another tenant has sent frames of this flow, as with a route that leaked. */
+static bool is_of_foreign_flow(const struct observed *s)
+{
+	const uint32_t tenants = witness.network->spec->lab.tenant_count;
+
+	for (uint16_t tenant = 0; s->flow->sent_count == 0 && tenant <= tenants; tenant++) {
+		if (flow_in(tenant, s)->sent_count > 0)
+			return true;
+	}
+	return false;
+}
+
 static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsigned int count,
 			 uint64_t now_ps)
 {
@@ -305,9 +343,11 @@ static void see_received(struct weir_port *port, struct rte_mbuf **frames, unsig
 
 	for (unsigned int i = 0; i < count; i++) {
 		const uint64_t mac = weir_ether_dst(weir_frame_data(frames[i]));
+		const bool is_of_job = sight(&s, host, frames[i], now_ps);
 
-		if (!sight(&s, host, frames[i], now_ps) ||
-		    mac - port->spec->mac >= host->spec->endpoints)
+		witness.testimony->stray_frames +=
+			has_foreign_mac(host, frames[i]) || (is_of_job && is_of_foreign_flow(&s));
+		if (!is_of_job || mac - port->spec->mac >= host->spec->endpoints)
 			continue;
 		witness.testimony->arrived_frames++;
 		if (!place(s.flow, s.fingerprint))

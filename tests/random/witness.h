@@ -14,6 +14,7 @@ struct testimony {
 	uint64_t late_frames; /* that arrived again, or after one that their flow sent later */
 	uint64_t early_frames; /* that arrived sooner than the quickest path allows */
 	uint64_t unknown_frames; /* that arrived, but that no host had sent so */
+	uint64_t stray_frames; /* that came from another tenant */
 	uint64_t early_acks; /* of a request that had not arrived */
 	uint64_t extra_tries; /* of a request, beyond its retries, with no answer in between */
 	uint64_t arrived_bytes; /* of RC payload, each PSN once */
