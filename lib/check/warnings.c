@@ -157,6 +157,15 @@ static void inspect(struct inspection *in, const bool *down)
 	g_free(ports);
 }
 
+/* Routes leave a link that is down, and a silent one where BFD or LACP notices that. */
+static bool takes_out(const struct weir_lab *lab, const struct weir_event_spec *event)
+{
+	const struct weir_port_spec *port = &lab->ports[event->port];
+
+	return event->kind == WEIR_EVENT_LINK_DOWN ||
+	       (event->kind == WEIR_EVENT_LINK_SILENT && (port->bfd.enabled || port->lacp.enabled));
+}
+
 /* Sets which links are down at a time: those whose last change by then took them down. */
 static void replay(const struct weir_spec *spec, uint64_t now_ps, bool *down, uint64_t *changed_ps)
 {
@@ -165,7 +174,7 @@ static void replay(const struct weir_spec *spec, uint64_t now_ps, bool *down, ui
 	for (uint32_t i = 0; i < spec->profile.event_count; i++) {
 		const struct weir_event_spec *event = &spec->profile.events[i];
 
-		if ((event->kind != WEIR_EVENT_LINK_DOWN && event->kind != WEIR_EVENT_LINK_UP) ||
+		if ((!takes_out(&spec->lab, event) && event->kind != WEIR_EVENT_LINK_UP) ||
 		    event->at_ps > now_ps)
 			continue;
 
@@ -176,7 +185,7 @@ static void replay(const struct weir_spec *spec, uint64_t now_ps, bool *down, ui
 		if (at_ps < changed_ps[near])
 			continue;
 		changed_ps[near] = changed_ps[far] = at_ps;
-		down[near] = down[far] = (event->kind == WEIR_EVENT_LINK_DOWN) != undone;
+		down[near] = down[far] = takes_out(&spec->lab, event) != undone;
 	}
 }
 
@@ -188,7 +197,7 @@ static void inspect_events(struct inspection *in, const struct weir_spec *spec)
 	in->standing = json_array_size(in->warnings);
 	for (uint32_t i = 0; i < spec->profile.event_count; i++) {
 		in->event = &spec->profile.events[i];
-		if (in->event->kind != WEIR_EVENT_LINK_DOWN)
+		if (!takes_out(&spec->lab, in->event))
 			continue;
 		replay(spec, in->event->at_ps, down, changed_ps);
 		inspect(in, down);

@@ -199,6 +199,9 @@ def test_detours_after_link_failures(warnings):
     assert list(found) == ["buffer_cycle"]
     assert found["buffer_cycle"].startswith("after event b, ")
     assert found["buffer_cycle"].count("->") == 4
+    silent = events(b=second, a=first).replace("link-down", "link-silent")
+    assert warnings(LEAF_SPINE, profile=silent) == {}
+    assert warnings(LEAF_SPINE, "--set", "defaults.bfd={}", profile=silent) == found
 
 
 def test_an_event_is_blamed_only_for_what_is_new(warnings):
