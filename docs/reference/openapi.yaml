@@ -87,10 +87,18 @@ paths:
   /v1/routes:
     get:
       operationId: listRoutes
-      summary: Routers' routes with every link up, in a row for each next hop.
+      summary: Routers' present routes, in a row for each next hop.
       parameters: [{$ref: "#/components/parameters/Only"}]
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Routes"}}}}
+        "400": {$ref: "#/components/responses/Refused"}
+  /v1/vxlan:
+    get:
+      operationId: listTenantAddresses
+      summary: Tenants' subnets behind other VTEPs, and the MAC addresses of layer 2 tenants.
+      parameters: [{$ref: "#/components/parameters/Only"}]
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/TenantAddresses"}}}}
         "400": {$ref: "#/components/responses/Refused"}
   /v1/neighbours:
     get:
@@ -698,6 +706,25 @@ components:
         elapsed_s: {type: number, description: "the lab's clock"}
         routes: {type: array, items: {$ref: "#/components/schemas/Route"}}
         truncated: {type: boolean, description: "present if the list ends at 65,536 rows"}
+    TenantAddresses:
+      type: object
+      additionalProperties: false
+      required: [elapsed_s, addresses]
+      properties:
+        elapsed_s: {type: number, description: "the lab's clock"}
+        addresses: {type: array, items: {$ref: "#/components/schemas/TenantAddress"}}
+        truncated: {type: boolean, description: "present if the list ends at 65,536 rows"}
+    TenantAddress:
+      type: object
+      additionalProperties: false
+      required: [node, tenant, vni, address, vtep, port]
+      properties:
+        node: {type: string}
+        tenant: {type: string}
+        vni: {type: integer}
+        address: {type: string, description: "a subnet of a layer 3 tenant, or a MAC address of a layer 2 one"}
+        vtep: {type: [string, "null"], description: "the far VTEP that it is behind"}
+        port: {type: [string, "null"], description: "or else the node's own port that it is on"}
     Neighbours:
       type: object
       additionalProperties: false

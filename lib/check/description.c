@@ -7,6 +7,7 @@
 #include "base/time.h"
 #include "check/bisection.h"
 #include "check/channels.h"
+#include "check/interfaces.h"
 #include "check/tiers.h"
 #include "check/warnings.h"
 #include "program/inference/inference.h"
@@ -267,6 +268,7 @@ json_t *weir_describe(const struct weir_spec *spec)
 
 	add_lab(description, &spec->lab, tiers);
 	g_free(tiers);
+	weir_describe_interfaces(description, &spec->lab);
 	weir_uplinks_add(description, &spec->lab);
 	if (spec->lab.direct != NULL)
 		json_object_set_new(description, "routing", describe_routing(&spec->lab));

@@ -5,6 +5,7 @@ sources += files(
   'dependencies.c',
   'description.c',
   'dot.c',
+  'interfaces.c',
   'lossless.c',
   'print.c',
   'tiers.c',

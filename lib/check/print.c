@@ -37,6 +37,19 @@ static const struct weir_column port_columns[] = {
 	{"peer", "peer"},      {">speed", "speed_bps"},		{">delay", "delay_s"},
 	{">MTU", "mtu_bytes"}, {">headroom", "headroom_bytes"}, {"device", "device"},
 };
+static const struct weir_column lag_columns[] = {
+	{"ports", "ports"},
+	{">speed", "speed_bps"},
+	{">min_links", "min_links"},
+	{"LACP", "lacp"},
+};
+static const struct weir_column tenant_columns[] = {
+	{">VNI", "vni"},
+	{">layer", "layer"},
+	{">VTEPs", "vteps"},
+	{">hosts", "hosts"},
+};
+static const struct weir_column vtep_columns[] = {{"source", "ip"}, {"router MAC", "mac"}};
 static const struct weir_column job_columns[] = {
 	{"pattern", "pattern"},	   {">senders", "senders"},	  {">priority", "priority"},
 	{">size", "size_bytes"},   {">iterations", "iterations"}, {"congestion", "congestion"},
@@ -159,6 +172,9 @@ void weir_description_write(json_t *description, FILE *out)
 		{"switches", "switch", switch_columns, WEIR_DIM(switch_columns)},
 		{"hosts", "host", host_columns, WEIR_DIM(host_columns)},
 		{"ports", "port", port_columns, WEIR_DIM(port_columns)},
+		{"lags", "LAG", lag_columns, WEIR_DIM(lag_columns)},
+		{"tenants", "tenant", tenant_columns, WEIR_DIM(tenant_columns)},
+		{"vteps", "VTEP", vtep_columns, WEIR_DIM(vtep_columns)},
 		{"jobs", "job", job_columns, WEIR_DIM(job_columns)},
 		{"tiers", "tier", tier_columns, WEIR_DIM(tier_columns)},
 	};

@@ -35,6 +35,7 @@ static const struct route {
 	{"GET", "/v1/buffers", weir_get_buffers, "buffers", .selects = true},
 	{"GET", "/v1/watchdogs", weir_get_watchdog, "watchdogs", .selects = true},
 	{"GET", "/v1/macs", weir_get_macs, "macs", .selects = true},
+	{"GET", "/v1/vxlan", weir_get_vxlan, "addresses", .selects = true},
 	{"GET", "/v1/routes", weir_get_routes, "routes", .selects = true},
 	{"GET", "/v1/neighbours", weir_get_neighbours, "neighbours", .selects = true},
 	{"GET", "/v1/bgp", weir_get_bgp, "speakers", .selects = true},

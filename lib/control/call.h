@@ -62,7 +62,7 @@ void weir_call_add_pages(struct weir_call *call, uint32_t port, const struct wei
 weir_route_fn weir_get_status, weir_get_ports, weir_get_queues, weir_get_buffers, weir_get_watchdog;
 weir_route_fn weir_post_clear_counters, weir_post_clear_watermarks;
 /* forwarding.c */
-weir_route_fn weir_get_macs, weir_get_routes, weir_get_neighbours, weir_get_lldp;
+weir_route_fn weir_get_macs, weir_get_routes, weir_get_vxlan, weir_get_neighbours, weir_get_lldp;
 /* liveness.c */
 weir_route_fn weir_get_bfd, weir_get_lacp;
 weir_route_fn weir_get_bgp;

@@ -5,13 +5,20 @@
 #include "result/lldp.h"
 #include "rib/rib.h"
 #include "spec/prefix.h"
+#include "spec/vxlan.h"
 
 #define PAGE_SLOTS 4096
 
-static int read_stations(const struct weir_network *network, uint32_t port, size_t first,
-			 unsigned int count, void *entries, uint64_t now_ps)
+static int read_macs(const struct weir_network *network, uint32_t port, size_t first,
+		     unsigned int count, void *entries, uint64_t now_ps)
 {
-	return weir_switch_read_stations(network->ports[port]->node, first, count, entries, now_ps);
+	return weir_switch_read_macs(network->ports[port]->node, first, count, entries, now_ps);
+}
+
+static int read_neighbours(const struct weir_network *network, uint32_t port, size_t first,
+			   unsigned int count, void *entries, __rte_unused uint64_t now_ps)
+{
+	return weir_switch_read_neighbours(network->ports[port]->node, first, count, entries);
 }
 
 static int compare_stations(const void *left, const void *right)
@@ -35,8 +42,8 @@ static void add_mac(struct weir_call *call, uint32_t first_port, const void *ent
 
 int weir_get_macs(struct weir_call *call)
 {
-	static const struct weir_pages pages = {sizeof(struct weir_station), PAGE_SLOTS,
-						read_stations, add_mac, compare_stations};
+	static const struct weir_pages pages = {sizeof(struct weir_station), PAGE_SLOTS, read_macs,
+						add_mac, compare_stations};
 
 	for (uint32_t i = 0; i < call->lab->node_count; i++) {
 		const struct weir_node_spec *node = &call->lab->nodes[i];
@@ -78,7 +85,8 @@ static void add_host_neighbour(struct weir_call *call, uint32_t port, const void
 int weir_get_neighbours(struct weir_call *call)
 {
 	static const struct weir_pages of_router = {sizeof(struct weir_station), PAGE_SLOTS,
-						    read_stations, add_neighbour, compare_stations};
+						    read_neighbours, add_neighbour,
+						    compare_stations};
 	static const struct weir_pages of_host = {sizeof(struct weir_neighbour), PAGE_SLOTS / 4,
 						  read_host_neighbours, add_host_neighbour, NULL};
 
@@ -89,6 +97,63 @@ int weir_get_neighbours(struct weir_call *call)
 		    (node->kind == WEIR_NODE_HOST || weir_node_is_router(node)))
 			weir_call_add_pages(call, node->first_port,
 					    node->kind == WEIR_NODE_HOST ? &of_host : &of_router);
+	}
+	return 0;
+}
+
+/* A row of /v1/vxlan. Either `tunnel` or `port` is NULL. It takes over `address`. */
+static void add_overlay(struct weir_call *call, const struct weir_node_spec *node, uint16_t tenant,
+			const struct weir_tunnel_spec *tunnel, const char *port, json_t *address)
+{
+	const struct weir_tenant_spec *spec = &call->lab->tenants[tenant - 1];
+	char vtep[WEIR_IP_TEXT_BYTES];
+
+	weir_call_add(call,
+		      json_pack("{s:s, s:s, s:i, s:o, s:s?, s:s?}", "node", node->name, "tenant",
+				spec->name, "vni", (int)(tunnel != NULL ? tunnel->vni : spec->vni),
+				"address", address, "vtep",
+				tunnel != NULL ? weir_ip_format(&tunnel->vtep, vtep) : NULL, "port",
+				port));
+}
+
+static void add_tenant_mac(struct weir_call *call, uint32_t first_port, const void *entry)
+{
+	const struct weir_station *station = entry;
+	const uint32_t index = call->lab->ports[first_port].node;
+	const struct weir_node_spec *node = &call->lab->nodes[index];
+	const struct weir_tunnel_spec *tunnels =
+		weir_rib_routes(call->live->network.rib, index)->tunnels;
+	const bool is_local = station->port < node->port_count;
+	char mac[WEIR_MAC_TEXT_BYTES];
+
+	add_overlay(call, node, station->vlan,
+		    is_local ? NULL : &tunnels[station->port - node->port_count],
+		    is_local ? call->lab->ports[first_port + station->port].name : NULL,
+		    json_string(weir_mac_format(station->mac, mac)));
+}
+
+int weir_get_vxlan(struct weir_call *call)
+{
+	static const struct weir_pages pages = {sizeof(struct weir_station), PAGE_SLOTS, read_macs,
+						add_tenant_mac, compare_stations};
+	char prefix[WEIR_PREFIX_TEXT_BYTES];
+
+	for (uint32_t i = 0; i < call->lab->node_count; i++) {
+		const struct weir_node_spec *node = &call->lab->nodes[i];
+
+		if (weir_node_vtep(node) == NULL || !weir_call_covers(call, node))
+			continue;
+
+		const struct weir_routes *routes = weir_rib_routes(call->live->network.rib, i);
+
+		for (uint32_t r = 0; r < routes->overlay_route_count && !call->truncated; r++) {
+			const struct weir_overlay_route *route = &routes->overlay_routes[r];
+			const struct weir_tunnel_spec *tunnel = &routes->tunnels[route->tunnel];
+
+			add_overlay(call, node, tunnel->tenant, tunnel, NULL,
+				    json_string(weir_prefix_format(&route->prefix, prefix)));
+		}
+		weir_call_add_pages(call, node->first_port, &pages);
 	}
 	return 0;
 }

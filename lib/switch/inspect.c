@@ -45,14 +45,17 @@ static int read_neighbours(const struct weir_adjacencies *table, size_t first, u
 	return first < slots ? found : -1;
 }
 
-int weir_switch_read_stations(struct weir_node *node, size_t first, unsigned int count,
-			      struct weir_station *stations, uint64_t now_ps)
+int weir_switch_read_macs(struct weir_node *node, size_t first, unsigned int count,
+			  struct weir_station *stations, uint64_t now_ps)
 {
-	const struct weir_switch_worker *worker = weir_switch_worker_of(node);
+	return read_macs(&weir_switch_worker_of(node)->macs, first, count, stations, now_ps);
+}
 
-	if (worker->router != NULL)
-		return read_neighbours(&worker->router->adjacencies, first, count, stations);
-	return read_macs(&worker->macs, first, count, stations, now_ps);
+int weir_switch_read_neighbours(struct weir_node *node, size_t first, unsigned int count,
+				struct weir_station *stations)
+{
+	return read_neighbours(&weir_switch_worker_of(node)->router->adjacencies, first, count,
+			       stations);
 }
 
 struct weir_egress_report weir_switch_egress_report(const struct weir_switch *sw,

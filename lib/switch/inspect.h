@@ -42,13 +42,15 @@ struct weir_station {
 	uint64_t mac;
 	struct weir_ip ip; /* of a neighbour */
 	bool given; /* a neighbour that the lab gave, and that is never asked for */
-	uint16_t vlan; /* of a bridge */
-	uint16_t port;
+	uint16_t vlan; /* of a bridge; at a VTEP, the tenant */
+	uint16_t port; /* a VTEP's tunnels are numbered after its ports */
 };
 
 /*
  * Copies the entries in `count` slots of the worker's MAC or neighbour table, from slot `first`.
  * Returns how many it found, or -1 if `first` is beyond the table.
  */
-int weir_switch_read_stations(struct weir_node *node, size_t first, unsigned int count,
-			      struct weir_station *stations, uint64_t now_ps);
+int weir_switch_read_macs(struct weir_node *node, size_t first, unsigned int count,
+			  struct weir_station *stations, uint64_t now_ps);
+int weir_switch_read_neighbours(struct weir_node *node, size_t first, unsigned int count,
+				struct weir_station *stations);

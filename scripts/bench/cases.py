@@ -21,7 +21,9 @@ FOUR_PORTS = (
     "four-ports: the same with 62-byte frames on four ports, each sending to two others in random\n"
     "  order. The router chooses between those two by flowlet, by hash (ecmp), or by spraying.\n"
     "  A flow's frames are so far apart that nearly every one begins a flowlet.\n"
-    "  classes is the bridge with frames of a lossless, a lossy and a strict class, mixed."
+    "  classes is the bridge with frames of a lossless, a lossy and a strict class, mixed.\n"
+    "  lag is the bridge with two of its ports in a LAG. vxlan-l2 and vxlan-l3 are VTEPs, which\n"
+    "  encapsulate what two ports receive, and decapsulate what the other two do."
 )
 MANY_PORTS = (
     "many-ports: the same on a bridge of 16 ports, any to any among 1,024 stations; and on\n"
@@ -147,6 +149,9 @@ CASES = [
             ("four-ports/router", switching.router(4, "flowlet"), FOUR_PORTS),
             ("four-ports/ecmp", switching.router(4, "ecmp"), FOUR_PORTS),
             ("four-ports/spray", switching.router(4, "spray"), FOUR_PORTS),
+            ("four-ports/lag", switching.LAG, FOUR_PORTS),
+            *((f"four-ports/vxlan-l{layer}", setup, FOUR_PORTS)
+              for layer, setup in switching.VTEPS.items()),
             ("many-ports/bridge", switching.SIXTEEN_PORTS, MANY_PORTS),
             *((f"many-ports/{hops}-hops/{mode}", switching.router(2 * hops, mode), MANY_PORTS)
               for hops in (8, 16) for mode in ("ecmp", "flowlet", "spray")),
@@ -218,6 +223,8 @@ TARGETS = [
     *(Target(f"forward/{size}/weir", NO_SLOWER, over=BEFORE) for size in FRAME_SIZES),
     Target("four-ports/ecmp", 1.4, over=BEFORE),
     Target("four-ports/router", 1.5, over=BEFORE),
+    Target("four-ports/lag", 0.9, over="four-ports/bridge"),
+    *(Target(f"four-ports/vxlan-l{layer}", 0.7, over="four-ports/ecmp") for layer in (2, 3)),
     Target("many-ports/bridge", 1.25, over=BEFORE),
     Target("tables/stations", 0.7, over="four-ports/bridge"),
     Target("tables/stations", 0.7, over="tables/stations-twin"),

@@ -5,7 +5,7 @@ import random
 import struct
 import zlib
 from dataclasses import dataclass
-from ipaddress import IPv6Address, IPv6Network
+from ipaddress import IPv4Address, IPv6Address, IPv6Network
 from pathlib import Path
 from typing import Callable, Sequence
 
@@ -17,6 +17,10 @@ ROCE_BYTES = 8 + 12 + 4
 # The usual mix of sizes, 7:4:1. The smallest has room for a tag, IPv6 and RoCE.
 MIXED_BYTES = (86,) * 7 + (594,) * 4 + (1514,)
 ROUTES = 100_000
+FIRST_UPLINK = 2  # of four ports
+VNI = 5001
+VTEP, FAR_VTEP = "10.255.0.1", "10.255.0.2"
+VTEP_MAC, FAR_VTEP_MAC = bytes([2, 0, 0, 2, 0, 1]), bytes([2, 0, 0, 2, 0, 2])
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,9 @@ class Traffic:
     routed: bool = False  # through a gateway, 10.0.SIDE.2, to a router at 10.0.SIDE.1
     # Routed too: IPv6 in VLAN 100 + SIDE, from fd00:SIDE::2 by fd00:SIDE::1 to all prefixes().
     ipv6: bool = False
+    # Routed too. The first half of the ports is a tenant of this layer, and the rest its underlay.
+    vxlan: int = 0
+    lag: bool = False  # the second half of a bridge's ports is a LAG, with one side behind it
 
 
 @dataclass(frozen=True)
@@ -112,8 +119,12 @@ def frame(feed: Feed, flow: int, choose: Callable[[Sequence[int]], int]) -> byte
     """A frame of one flow, from a host on one side to a host on another."""
     traffic, side, to_side = feed.traffic, feed.side, choose(feed.to_sides)
     source, target = flow % traffic.hosts, choose(range(traffic.hosts))
-    start = ethernet(router_mac(side) if traffic.routed else mac(to_side, target),
-                     mac(side, source), side, traffic)
+    if traffic.lag:
+        side, to_side = min(side, FIRST_UPLINK), min(to_side, FIRST_UPLINK)
+    is_tunnelled = traffic.vxlan != 0 and side >= FIRST_UPLINK
+    next_mac = (mac(to_side, target) if not traffic.routed or traffic.vxlan == 2
+                else VTEP_MAC if is_tunnelled else router_mac(side))
+    start = ethernet(next_mac, mac(side, source), side, traffic)
     udp_bytes = choose(traffic.frame_bytes) - len(start) - (40 if traffic.ipv6 else 20)
     traffic_class = choose(traffic.dscps) << 2 | ECT_0
     if traffic.ipv6:
@@ -121,12 +132,22 @@ def frame(feed: Feed, flow: int, choose: Callable[[Sequence[int]], int]) -> byte
         subnet = routes[(side * traffic.flows + flow) % len(routes)]
         header = ipv6_header(link_ipv6(side, 2 + source).packed, subnet[1].packed, traffic_class,
                              udp_bytes)
+    elif is_tunnelled and traffic.vxlan == 3:
+        header = ipv4_header(ip(side, source), bytes([10, 0, to_side, 2]), traffic_class, udp_bytes)
     else:
         header = ipv4_header(ip(side, source), ip(to_side, target), traffic_class, udp_bytes)
     rest = (struct.pack("!4H", 0xC000 + flow % 0x4000, 4791, udp_bytes, 0)
             + struct.pack("!BBHII", RC_SEND_ONLY, 0x40, 0xFFFF, 0x100 + flow, 0)
             + bytes(udp_bytes - ROCE_BYTES))
-    return start + header + rest + icrc(header, rest)
+    whole = start + header + rest + icrc(header, rest)
+    return encapsulated(whole, side, flow, traffic_class) if is_tunnelled else whole
+
+
+def encapsulated(inner: bytes, side: int, flow: int, traffic_class: int) -> bytes:
+    rest = struct.pack("!4H2I", 0xC000 + flow % 0x4000, 4789, 16 + len(inner), 0, 8 << 24, VNI << 8)
+    return (router_mac(side) + mac(side, 0) + b"\x08\x00"
+            + ipv4_header(IPv4Address(FAR_VTEP).packed, IPv4Address(VTEP).packed, traffic_class,
+                          len(rest + inner)) + rest + inner)
 
 
 def arp_request(side: int) -> bytes:
@@ -149,7 +170,7 @@ def write_pcap(path: Path, feed: Feed) -> None:
     choose = random.Random(feed.side).choice
     frames = [frame(feed, flow, choose) for flow in range(feed.traffic.flows)]
     # From this the router learns its gateway.
-    if feed.traffic.routed:
+    if feed.traffic.routed and not (feed.traffic.vxlan == 2 and feed.side < FIRST_UPLINK):
         frames.insert(0, neighbour_solicitation(feed.side, feed.traffic) if feed.traffic.ipv6
                       else arp_request(feed.side))
     with path.open("wb") as file:

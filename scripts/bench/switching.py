@@ -46,6 +46,8 @@ SIXTEEN_PORTS = Setup(any_to_any(16), Traffic(hosts=64))
 LONG_FILES = Traffic(flows=STATIONS // 4)
 MANY_STATIONS = replace(LONG_FILES, hosts=STATIONS // 4)
 MIXED_SIZES = Traffic(frames.MIXED_BYTES, flows=frames.ROUTES // 4)
+VTEPS = {layer: Setup(MESH, Traffic(routed=True, vxlan=layer)) for layer in (2, 3)}
+LAG = Setup(MESH, Traffic(lag=True))
 MANY_ROUTES = replace(MIXED_SIZES, ipv6=True)
 
 
@@ -55,7 +57,7 @@ def listed(values: Iterable[object]) -> str:
 
 def port_text(rig: Rig, setup: Setup, side: int) -> str:
     keys = f'device = "{rig.device(frames.Feed(side, setup.layout[side], setup.traffic))}";'
-    if setup.traffic.routed:
+    if setup.traffic.routed and not (setup.traffic.vxlan == 2 and side < frames.FIRST_UPLINK):
         keys += f' mac = "{frames.router_mac(side).hex(":")}";'
         keys += (f' ip = "{frames.link_ipv6(side, 1)}/64"; vlan = {frames.vlan(side)};'
                  if setup.traffic.ipv6 else f' ip = "10.0.{side}.1/24";')
@@ -73,11 +75,26 @@ def route_text(sides: tuple[int, ...], traffic: Traffic) -> str:
     return f"{{ to = {to}; via = {via}; }}"
 
 
+def vtep_text(layer: int) -> str:
+    """Ports 0 and 1 are a tenant, and ports 2 and 3 lead to its one other VTEP."""
+    routes = (f'router_mac = "{frames.FAR_VTEP_MAC.hex(":")}"; to = "198.18.0.0/16";'
+              if layer == 3 else "")
+    return f"""mode = "router";
+        routes = ({{ to = "{frames.FAR_VTEP}/32"; via = ["10.0.2.2", "10.0.3.2"]; }});
+        vxlan = {{ source = "{frames.VTEP}"; router_mac = "{frames.VTEP_MAC.hex(":")}";
+          tenants = {{ t = {{ vni = {frames.VNI}; layer = {layer}; ports = ["p0", "p1"];
+                              remotes = ({{ vtep = "{frames.FAR_VTEP}"; {routes} }}); }}; }}; }};"""
+
+
 def write_lab(rig: Rig, setup: Setup) -> Path:
     """bridge.cfg, with another switch."""
     ports = " ".join(port_text(rig, setup, side) for side in range(len(setup.layout)))
     keys = f"mac_entries = {STATIONS};" if setup.traffic == MANY_STATIONS else ""
-    if setup.balance is not None:
+    if setup.traffic.lag:
+        keys = 'lags = { po0 = { ports = ["p2", "p3"]; }; };'
+    elif setup.traffic.vxlan != 0:
+        keys = vtep_text(setup.traffic.vxlan)
+    elif setup.balance is not None:
         routes = ", ".join(route_text(sides, setup.traffic) for sides in sorted(set(setup.layout)))
         keys = f'mode = "router"; balance = {{ mode = "{setup.balance}"; }}; routes = ({routes});'
     # Each port's headroom takes about 2 MiB.
@@ -100,4 +117,8 @@ def forward(rig: Rig, setup: Setup) -> float:
         raise Failure("; ".join(result["reasons"]) or f"weir dropped {drops} frames")
     if setup.balance is not None and not all(port["balanced_bytes"] for port in ports):
         raise Failure("weir did not balance over every port")
+    if setup.traffic.vxlan != 0 and any(
+            port["encapsulated_frames"] + port["decapsulated_frames"] < 0.99 * port["rx_frames"]
+            for port in ports):
+        raise Failure("not all of the frames entered or left a tunnel")
     return forwarded_pps(result)

@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Tenants and their tunnels, in virtual time."""
+"""Tenants and their tunnels."""
 
 import subprocess
+from ipaddress import ip_interface
 
 import pytest
+from control_support import Running
+from jobs_support import write_profile
+from live_support import wait_until
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import wrpcap
@@ -211,3 +215,20 @@ def test_a_vteps_bfd_leaves_out_its_layer_2_ports(sim):
     assert port(result, "leaf0.p4")["bfd"]["state"] == "up"
     assert not port(result, "leaf0.p2").get("bfd")
     assert "layer 2 tenant" in sim(LAB, stream(2), "switches.leaf0.ports.p2.bfd={}", code=2).stderr
+
+
+def test_check_and_ctl_show_what_lies_behind_each_vtep(weir, tmp_path):
+    lab = weir("check", LAB, "--json", "-", code=0).json
+    assert lab["tenants"]["blue"] == {"vni": 5002, "layer": 2, "vteps": 4, "hosts": 8}
+    write_profile(tmp_path / "both.cfg", {f"s{layer}": stream(layer, rate="10M", duration="1h")
+                                          ["jobs"]["s"] for layer in (2, 3)})
+    running = Running(weir, tmp_path, "run", LAB, "both.cfg", "--slowdown", 100)
+    wait_until(lambda: running.port("h6")["rx_frames"] > 1)
+    rows = {row["address"]: (row["tenant"], row["vtep"], row["port"])
+            for row in running.get("/v1/vxlan?only=leaf0")["addresses"]}
+    far = lab["vteps"]["leaf1"]["ip"]
+    assert rows[str(ip_interface(lab["hosts"]["h4"]["ip"]).network)] == ("red", far, None)
+    assert rows[lab["hosts"]["h6"]["mac"]] == ("blue", far, None)
+    assert rows[lab["hosts"]["h2"]["mac"]] == ("blue", None, "p2")
+    assert len(running.table("vxlan", "leaf0")) == len(rows)
+    assert running.stop()["totals"]["drops"] == 0

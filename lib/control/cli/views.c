@@ -159,6 +159,11 @@ static const struct weir_column bgp_sessions[] = {
 	{">Flaps", "flaps"},
 };
 
+static const struct weir_column vxlan[] = {
+	{"Tenant", "tenant"},	{">VNI", "vni"},  {"Address", "address"},
+	{"RemoteVTEP", "vtep"}, {"Port", "port"},
+};
+
 static const struct weir_column neighbours[] = {
 	{"Address", "ip"},
 	{"MacAddress", "mac"},
@@ -307,6 +312,8 @@ const struct weir_view weir_views[] = {
 	 COLUMNS(bgp_speakers)},
 	{"bgp summary", "their sessions", "/v1/bgp", "speakers", COLUMNS(bgp_sessions),
 	 .write = weir_write_bgp},
+	{"vxlan", "where tenants' subnets and MAC addresses are", "/v1/vxlan", "addresses",
+	 COLUMNS(vxlan)},
 	{"bfd", "BFD sessions", "/v1/bfd", "sessions", COLUMNS(bfd)},
 	{"bfd summary", NULL, "/v1/bfd", "sessions", COLUMNS(bfd)},
 	{"lacp", "LAGs' members and their partners", "/v1/lacp", "members", COLUMNS(lacp)},
