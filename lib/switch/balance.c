@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "switch/ipv4_avx2.h"
+
 #define REHASHES 8
 /* Spraying takes queues that differ by less than this many of the longest frames as equal. */
 #define SPRAY_BAND_FRAMES 4
@@ -224,4 +226,17 @@ void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, 
 		weir_balance_flowlets(worker, burst, count, now_ps);
 	else
 		balance_spraying(worker, burst, count, now_ps);
+}
+
+void weir_hash_bridged(const struct weir_switch_worker *worker, struct weir_routed *burst,
+		       unsigned int count)
+{
+	const struct weir_flow_hasher *hasher = &worker->balancer.hasher;
+	uint32_t left = (uint32_t)((UINT64_C(1) << count) - 1);
+
+	if (worker->balancer.has_avx2 && count >= WEIR_IPV4_AVX2_MIN_FRAMES)
+		left &= ~weir_ipv4_avx2_hash(hasher, burst, count);
+	WEIR_FOR_EACH_BIT(i, left)
+		burst[i].hash = weir_frame_hash(hasher, burst[i].ip - WEIR_ETHER_BYTES,
+						burst[i].parsed.packet_bytes + WEIR_ETHER_BYTES);
 }

@@ -14,6 +14,10 @@ void weir_balance(struct weir_switch_worker *worker, struct weir_routed *burst, 
 void weir_balance_flowlets(struct weir_switch_worker *worker, struct weir_routed *burst,
 			   unsigned int count, uint64_t now_ps);
 
+/* Sets the `hash` of bridged frames, whose `ip` and `packet_bytes` are as if they had no tag. */
+void weir_hash_bridged(const struct weir_switch_worker *worker, struct weir_routed *burst,
+		       unsigned int count);
+
 /* ECMP's choice among the frame's `choices`, or NULL if none is up. */
 const struct weir_next_hop *weir_hop_by_hash(struct weir_switch_worker *worker,
 					     const struct weir_routed *r);

@@ -43,7 +43,8 @@ static inline AVX2 u32x8 swap_bytes(u32x8 words)
 }
 
 /* Reads four words of each frame from `first` on, and transposes them: a frame is then a lane. */
-static inline AVX2 void load_words(const struct weir_routed *r, enum word first, u32x8 *words)
+static __rte_always_inline AVX2 void load_words(const struct weir_routed *r, enum word first,
+						u32x8 *words)
 {
 	__m256i rows[4];
 
@@ -68,6 +69,13 @@ static inline AVX2 u32x8 fold(u32x8 sum)
 	return (sum & 0xffff) + (sum >> 16);
 }
 
+/* Whether it begins as IPv4 without options does. */
+static inline AVX2 i32x8 is_plain(const u32x8 *words, i32x8 packet_bytes)
+{
+	return ((words[ETHER_TYPE] & 0xffff) == WEIR_ETHER_IPV4) &
+	       (words[VERSION_LENGTH] >> 24 == WEIR_IPV4_PLAIN) & (packet_bytes >= WEIR_IPV4_BYTES);
+}
+
 static inline AVX2 i32x8 is_ordinary(const u32x8 *words, i32x8 packet_bytes)
 {
 	const i32x8 total_bytes = (i32x8)(words[VERSION_LENGTH] & 0xffff);
@@ -75,8 +83,7 @@ static inline AVX2 i32x8 is_ordinary(const u32x8 *words, i32x8 packet_bytes)
 
 	for (enum word word = ID_FRAGMENT; word <= DST; word++)
 		sum += fold(words[word]);
-	return ((words[ETHER_TYPE] & 0xffff) == WEIR_ETHER_IPV4) &
-	       (words[VERSION_LENGTH] >> 24 == WEIR_IPV4_PLAIN) & (total_bytes >= WEIR_IPV4_BYTES) &
+	return is_plain(words, packet_bytes) & (total_bytes >= WEIR_IPV4_BYTES) &
 	       (total_bytes <= packet_bytes) & (fold(sum) == 0xffff) &
 	       ((i32x8)(words[SRC] >> 24) < WEIR_IPV4_FIRST_MULTICAST) &
 	       ((i32x8)(words[DST] >> 24) < WEIR_IPV4_FIRST_MULTICAST) &
@@ -109,7 +116,7 @@ static inline AVX2 u64x4 times(u64x4 x, uint64_t factor)
 }
 
 /* As weir_mix64(). The two go step by step together, so that each fills the other's waits. */
-static inline AVX2 void mix(u64x4 x[2])
+static __rte_always_inline AVX2 void mix(u64x4 x[2])
 {
 	for (unsigned int i = 0; i < 2; i++)
 		x[i] = times(x[i] ^ x[i] >> 30, WEIR_MIX_FIRST);
@@ -136,8 +143,9 @@ static inline AVX2 u32x8 load_qpns(const struct weir_routed *r)
 }
 
 /* As weir_flow_hash(). */
-static inline AVX2 void set_hashes(const struct weir_flow_hasher *hasher, struct weir_routed *r,
-				   const u32x8 *words, i32x8 packet_bytes)
+static __rte_always_inline AVX2 void set_hashes(const struct weir_flow_hasher *hasher,
+						struct weir_routed *r, const u32x8 *words,
+						i32x8 packet_bytes)
 {
 	const u32x8 zeros = {0}, protocol = words[TTL_PROTOCOL_CHECKSUM] >> 16 & 0xff;
 	const i32x8 has_ports = ((protocol == WEIR_IP_UDP) | (protocol == WEIR_IP_TCP)) &
@@ -179,8 +187,9 @@ static inline AVX2 void set_hashes(const struct weir_flow_hasher *hasher, struct
 	}
 }
 
-AVX2 uint32_t weir_ipv4_avx2_take_hop(const struct weir_flow_hasher *hasher,
-				      struct weir_routed *burst, unsigned int count)
+static __rte_always_inline AVX2 uint32_t process(const struct weir_flow_hasher *hasher,
+						 struct weir_routed *burst, unsigned int count,
+						 bool takes_hop)
 {
 	uint8_t no_frame[WEIR_FRAME_HEAD_BYTES];
 	uint32_t mask = 0;
@@ -202,16 +211,30 @@ AVX2 uint32_t weir_ipv4_avx2_take_hop(const struct weir_flow_hasher *hasher,
 		load_words(r, ETHER_TYPE, words);
 		load_words(r, SRC, words);
 
-		const i32x8 ordinary = is_ordinary(words, packet_bytes);
+		const i32x8 ordinary = takes_hop ? is_ordinary(words, packet_bytes)
+						 : is_plain(words, packet_bytes);
 		const uint32_t lanes = (uint32_t)_mm256_movemask_ps((__m256)ordinary);
 
 		if (lanes == 0)
 			continue;
 		mask |= lanes << at;
-		take_hop(r, words[TTL_PROTOCOL_CHECKSUM], ordinary);
+		if (takes_hop)
+			take_hop(r, words[TTL_PROTOCOL_CHECKSUM], ordinary);
 		set_hashes(hasher, r, words, packet_bytes);
 	}
 	return mask;
+}
+
+AVX2 uint32_t weir_ipv4_avx2_take_hop(const struct weir_flow_hasher *hasher,
+				      struct weir_routed *burst, unsigned int count)
+{
+	return process(hasher, burst, count, true);
+}
+
+AVX2 uint32_t weir_ipv4_avx2_hash(const struct weir_flow_hasher *hasher, struct weir_routed *burst,
+				  unsigned int count)
+{
+	return process(hasher, burst, count, false);
 }
 #else
 bool weir_ipv4_avx2_is_supported(void)
@@ -222,6 +245,13 @@ bool weir_ipv4_avx2_is_supported(void)
 uint32_t weir_ipv4_avx2_take_hop(__rte_unused const struct weir_flow_hasher *hasher,
 				 __rte_unused struct weir_routed *burst,
 				 __rte_unused unsigned int count)
+{
+	return 0;
+}
+
+uint32_t weir_ipv4_avx2_hash(__rte_unused const struct weir_flow_hasher *hasher,
+			     __rte_unused struct weir_routed *burst,
+			     __rte_unused unsigned int count)
 {
 	return 0;
 }

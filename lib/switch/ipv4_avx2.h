@@ -16,3 +16,7 @@ bool weir_ipv4_avx2_is_supported(void);
  */
 uint32_t weir_ipv4_avx2_take_hop(const struct weir_flow_hasher *hasher, struct weir_routed *burst,
 				 unsigned int count);
+
+/* The same for a bridge: it only sets `hash`, of the packets that are IPv4 without options. */
+uint32_t weir_ipv4_avx2_hash(const struct weir_flow_hasher *hasher, struct weir_routed *burst,
+			     unsigned int count);

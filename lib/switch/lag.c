@@ -4,73 +4,78 @@
 
 #include "switch/balance.h"
 
-static __rte_always_inline struct weir_routed describe(const struct weir_switch_worker *worker,
-						       struct rte_mbuf *frame, uint32_t route)
+/* Fills in what hashing and balancing read. */
+static __rte_always_inline void describe(struct weir_routed *r, struct rte_mbuf *frame,
+					 const struct weir_route_table *table, unsigned int lag)
 {
-	return (struct weir_routed){
-		.frame = frame,
-		.route = route,
-		.choices = &worker->routes->groups[route - WEIR_ROUTE_GROUP],
-		.hash = weir_frame_hash(&worker->balancer.hasher, weir_frame_data(frame),
-					weir_frame_meta(frame)->bytes),
-	};
+	r->frame = frame;
+	r->ip = weir_frame_data(frame) + WEIR_ETHER_BYTES;
+	r->parsed.packet_bytes = weir_frame_meta(frame)->bytes - WEIR_ETHER_BYTES;
+	r->route = weir_lag_route(table, lag);
+	r->choices = &table->groups[r->route - WEIR_ROUTE_GROUP];
 }
 
-/* After balancing. Sets the frame's egress, or else drops it and returns false. */
-static __rte_always_inline bool take_member(const struct weir_arrival *arrival,
-					    const struct weir_routed *r)
+/* Balances the frames, and adds those that have a member to `burst`. Returns its new count. */
+static __rte_always_inline unsigned int choose(const struct weir_arrival *arrival,
+					       struct weir_routed *routed, unsigned int count,
+					       struct weir_burst *burst, size_t kept)
 {
-	struct weir_frame_meta *meta = weir_frame_meta(r->frame);
+	struct weir_switch_worker *worker = arrival->worker;
+	struct weir_egress_cache *egresses = worker->egresses;
+	uint64_t *group_bytes = worker->balancer.group_bytes;
 
-	if (unlikely(r->hop == NULL)) {
-		weir_arrival_drop(arrival, r->frame, WEIR_DROP_no_link);
-		return false;
+	weir_hash_bridged(worker, routed, count);
+	weir_balance(worker, routed, count, arrival->now_ps);
+	for (const struct weir_routed *r = routed; r < routed + count; r++) {
+		struct rte_mbuf *frame = r->frame;
+
+		if (unlikely(r->hop == NULL)) {
+			weir_arrival_drop(arrival, frame, WEIR_DROP_no_link);
+			continue;
+		}
+
+		struct weir_frame_meta *meta = weir_frame_meta(frame);
+		const uint64_t bytes = meta->bytes;
+		const uint16_t port = r->hop->port;
+
+		group_bytes[r->route - WEIR_ROUTE_GROUP] += bytes;
+		egresses[port].balanced_bytes += bytes;
+		burst->frames[kept] = frame;
+		burst->queues[kept++] = weir_queue_key(meta->priority, port);
+		meta->egress = port;
 	}
-	meta->egress = r->hop->port;
-	arrival->worker->balancer.group_bytes[r->route - WEIR_ROUTE_GROUP] += meta->bytes;
-	arrival->worker->egresses[r->hop->port].balanced_bytes += meta->bytes;
-	return true;
+	return (unsigned int)kept;
 }
 
 bool weir_lag_choose_member(const struct weir_arrival *arrival, struct rte_mbuf *frame)
 {
-	struct weir_switch_worker *worker = arrival->worker;
-	struct weir_routed routed = describe(
-		worker, frame,
-		weir_lag_route(worker->routes,
-			       worker->sw->port_config[weir_frame_meta(frame)->egress].lag));
+	const struct weir_switch_worker *worker = arrival->worker;
+	struct weir_routed routed;
+	struct weir_burst burst;
 
-	weir_balance(worker, &routed, 1, arrival->now_ps);
-	return take_member(arrival, &routed);
+	describe(&routed, frame, worker->routes,
+		 worker->sw->port_config[weir_frame_meta(frame)->egress].lag);
+	return choose(arrival, &routed, 1, &burst, 0) == 1;
 }
 
 unsigned int weir_lag_choose_members(const struct weir_arrival *arrival, struct weir_burst *burst,
 				     unsigned int count)
 {
-	struct weir_switch_worker *worker = arrival->worker;
-	const struct weir_port_config *port_config = worker->sw->port_config;
-	struct weir_routed routed[WEIR_BURST];
-	unsigned int kept = 0, balanced = 0;
+	const struct weir_port_config *port_config = arrival->worker->sw->port_config;
+	const struct weir_route_table *table = arrival->worker->routes;
+	struct weir_routed routed[WEIR_BURST], *next = routed;
+	unsigned int kept = 0;
 
-	for (unsigned int i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		const unsigned int lag = port_config[burst->queues[i] / WEIR_PRIORITIES].lag;
 
 		if (lag != 0) {
-			routed[balanced++] = describe(worker, burst->frames[i],
-						      weir_lag_route(worker->routes, lag));
+			describe(next++, burst->frames[i], table, lag);
 			continue;
 		}
 		burst->frames[kept] = burst->frames[i];
 		burst->queues[kept++] = burst->queues[i];
 	}
-	if (balanced > 0)
-		weir_balance(worker, routed, balanced, arrival->now_ps);
-	for (const struct weir_routed *r = routed; r < routed + balanced; r++) {
-		if (!take_member(arrival, r))
-			continue;
-		burst->frames[kept] = r->frame;
-		burst->queues[kept++] =
-			weir_queue_key(weir_frame_meta(r->frame)->priority, r->hop->port);
-	}
-	return kept;
+	return next > routed ? choose(arrival, routed, (unsigned int)(next - routed), burst, kept)
+			     : kept;
 }

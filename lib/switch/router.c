@@ -16,7 +16,6 @@ int weir_router_create(struct weir_switch_worker *worker, const struct weir_swit
 	if (weir_adjacencies_init(&router->adjacencies, sw->spec->mac_entries, sw->port_count) != 0)
 		return -ENOMEM;
 	router->direct = sw->lab->direct != NULL ? weir_direct_create(worker) : NULL;
-	router->has_avx2 = weir_ipv4_avx2_is_supported();
 	for (unsigned int i = 0; i < sw->port_count; i++) {
 		if (options->ports[i].knows_peer)
 			weir_discovery_seed(worker, i);
@@ -171,14 +170,33 @@ static inline struct sending sending_of(const struct weir_arrival *arrival)
 				arrival->worker->balancer.group_bytes, arrival->now_ps};
 }
 
+/* For a frame without a hop: its egress, if it is IPv4 to the host that was last sent to there. */
+static __rte_always_inline int cached_host_port(const struct sending *s,
+						const struct weir_routed *r)
+{
+	const uint32_t port = r->route - WEIR_ROUTE_SUBNET;
+
+	if ((r->route & WEIR_ROUTE_KIND_MASK) != WEIR_ROUTE_SUBNET)
+		return -1;
+
+	const struct weir_egress_cache *cache = &s->egresses[port];
+
+	return cache->neighbour.version == 4 && weir_ip_version(r->ip) == 4 &&
+			       memcmp(cache->neighbour.bytes, WEIR_FIELD(r->ip, ipv4, dst), 4) ==
+				       0 &&
+			       weir_port_is_usable(&s->arrival->worker->sw->port_config[port])
+		       ? (int)port
+		       : -1;
+}
+
 /* Rewrites a frame for its next hop. Returns its egress, or -1 if it is held or dropped. */
 static __rte_always_inline int prepare(const struct sending *s, const struct weir_routed *r)
 {
 	const struct weir_next_hop *hop = r->hop;
 	struct weir_frame_meta *meta = weir_frame_meta(r->frame);
-	int egress = likely(hop != NULL) ? hop->port : -1;
+	int egress = likely(hop != NULL) ? hop->port : cached_host_port(s, r);
 
-	if (unlikely(egress < 0 || s->egresses[egress].hop != hop ||
+	if (unlikely(egress < 0 || (hop != NULL && s->egresses[egress].hop != hop) ||
 		     s->now_ps >= s->egresses[egress].neighbour_until_ps) &&
 	    (egress = resolve_egress(s->arrival, r)) < 0)
 		return -1;
@@ -357,7 +375,7 @@ static __rte_noinline struct weir_routed *route_rest(const struct weir_arrival *
 static inline uint32_t take_hops_together(const struct weir_switch_worker *worker,
 					  struct weir_routed *burst, unsigned int count)
 {
-	if (!worker->router->has_avx2 || count < WEIR_IPV4_AVX2_MIN_FRAMES ||
+	if (!worker->balancer.has_avx2 || count < WEIR_IPV4_AVX2_MIN_FRAMES ||
 	    (weir_ip_version(burst[0].ip) != 4 && weir_ip_version(burst[count - 1].ip) != 4))
 		return 0;
 	return weir_ipv4_avx2_take_hop(&worker->balancer.hasher, burst, count);

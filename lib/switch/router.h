@@ -28,7 +28,6 @@ struct weir_router {
 	uint64_t due_ps; /* when to retry the held frames, or to send the first requests */
 	uint64_t icmp_ps; /* the rate limiter of ICMP errors: when its bucket is full again */
 	bool solicited;
-	bool has_avx2;
 	struct weir_direct_router *direct; /* NULL but in a dragonfly or a torus */
 };
 

@@ -128,6 +128,7 @@ struct weir_balancer {
 	struct weir_flow_hasher hasher;
 	struct weir_flow_slot *flows; /* NULL with ECMP */
 	uint32_t flow_mask;
+	bool has_avx2;
 	uint64_t flowlets;
 	uint64_t burst; /* the present burst's number, to tell a stale weir_egress_cache */
 };

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "spec/lag.h"
-#include "switch/router.h"
+#include "switch/ipv4_avx2.h"
 #include "switch/shards.h"
 
 static void step(struct weir_node *node, uint64_t now_ps)
@@ -80,6 +80,7 @@ static int init_balancer(struct weir_switch_worker *worker, uint64_t run_seed)
 		spec->seed != WEIR_AUTO
 			? weir_mix64(spec->seed)
 			: weir_rng_seed(run_seed, WEIR_RNG_HASH, worker->sw->node).state);
+	balancer->has_avx2 = weir_ipv4_avx2_is_supported();
 	weir_switch_use_routes(&worker->node, 0);
 	if (spec->mode == WEIR_BALANCE_ECMP)
 		return 0;
