@@ -21,7 +21,6 @@ def lab(mode="bridge", hosts=2, **lag):
             "hosts": {f"h{i}": {} for i in range(2 * hosts)}}
 
 
-
 def stream(**more):
     return {"jobs": {"s": {"pattern": "stream", "from": "h0", "to": "h2", "rate": "10G",
                            "frame": 1004, "flows": 256, "duration": "3ms"}}, **more}

@@ -78,8 +78,8 @@ def test_the_underlay_balances_the_inner_flows(sim, layer):
 @layers
 def test_a_spines_mark_reaches_the_receiver_unless_ecn_is_off(sim, layer):
     def marks(*overrides):
-        result = sim(LAB, incast(layer, transport={"congestion": "dcqcn"}), "fabric.spines=1", "defaults.buffer.alpha=1",
-                     *overrides).json
+        result = sim(LAB, incast(layer, transport={"congestion": "dcqcn"}), "fabric.spines=1",
+                     "defaults.buffer.alpha=1", *overrides).json
         return port(result, "spine0.p0")["ecn_marked_frames"], result["jobs"]["i"]["cnp_tx_frames"]
 
     assert min(marks()) > 0

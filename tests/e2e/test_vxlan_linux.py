@@ -50,7 +50,8 @@ class Network:
             defaults = {{ speed = "1G"; mtu = 1500; buffer = {{ size = "4MiB"; }}; }};
             switches = {{ r = {{ mode = "router";
               ports = {{ lan = {{ device = "iface:lan"; {address} }};
-                         wan = {{ device = "iface:wan"; ip = "10.1.0.1/24"; mac = "{UP_MAC}"; }}; }};
+                         wan = {{ device = "iface:wan"; ip = "10.1.0.1/24";
+                                 mac = "{UP_MAC}"; }}; }};
               vxlan = {{ source = "10.1.0.1"; router_mac = "{WEIR_MAC}"; tenants = {{ t = {{
                 vni = 77; layer = {layer}; ports = "lan";
                 remotes = {{ vtep = "10.1.0.2"; {routes} }}; }}; }}; }}; }}; }};""")
