@@ -16,6 +16,7 @@ sources += files(
   'steady.c',
   'storm.c',
   'stream.c',
+  'stream_sink.c',
   'trace.c',
   'train.c',
   'transmit.c',

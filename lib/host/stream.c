@@ -6,24 +6,11 @@
 #include "host/raw.h"
 #include "host/repeat.h"
 #include "host/schedule.h"
-#include "host/steady.h"
-#include "host/train.h"
+#include "host/stream_sink.h"
 #include "host/varying_fields.h"
 #include "wire/pfc.h"
 
 #define SOURCE_PORTS 0x4000
-#define UDP_SEQ_AT (WEIR_STAMP_BYTES + 4)
-
-struct sink {
-	struct weir_flow_end end;
-	struct weir_traffic *traffic;
-	struct weir_path back; /* only for checking the sender's addresses */
-	struct weir_stream_trace *trace;
-	uint32_t next_psn;
-	bool takes_any_address; /* since the sender's fields vary */
-	uint64_t newest_stamp_ps;
-	struct weir_stream_arrivals arrivals;
-};
 
 /* What a stream was asked to send until some time, and where in its bursts that leaves it. */
 struct offer {
@@ -144,64 +131,6 @@ static uint64_t whole_gap_ps(const struct weir_stream *stream)
 			weir_pacer_serialization_ps(&stream->schedule.pacer, wire_bytes(stream)));
 }
 
-static void trace_arrival(struct weir_stream_trace *trace, const struct weir_packet *packet,
-			  uint64_t now_ps)
-{
-	const struct weir_headers *headers = &packet->headers;
-	const uint32_t seq = headers->bth_at != 0
-				     ? weir_bth_psn(packet->data + headers->bth_at)
-				     : weir_get32(packet->data + headers->payload_at + UDP_SEQ_AT) &
-					       WEIR_PSN_MASK;
-
-	if (trace->arrival_count < trace->capacity)
-		trace->arrivals[trace->arrival_count++] =
-			(struct weir_arrival_record){now_ps, seq, headers->traffic_class};
-}
-
-static bool receive(struct weir_flow_end *end, const struct weir_packet *packet, uint64_t now_ps)
-{
-	struct sink *sink = WEIR_CONTAINER(end, struct sink, end);
-	const struct weir_headers *headers = &packet->headers;
-
-	if (!weir_path_is_reversed_in(&sink->back, packet->data + headers->l3_at) &&
-	    !sink->takes_any_address)
-		return false;
-	/* A payload that is too short for a time stamp shows reordering by its PSN instead. */
-	if (headers->payload_bytes < WEIR_STAMP_BYTES) {
-		uint32_t psn = weir_bth_psn(packet->data + headers->bth_at);
-
-		if (weir_psn_diff(psn, sink->next_psn) < 0)
-			sink->traffic->counters.reordered_frames++;
-		else
-			sink->next_psn = psn + 1;
-	}
-	weir_traffic_count_data(sink->traffic, packet, &sink->newest_stamp_ps, now_ps);
-	if (unlikely(sink->trace != NULL))
-		trace_arrival(sink->trace, packet, now_ps);
-	sink->traffic->counters.rx_frames++;
-	sink->traffic->counters.delivered_bytes += headers->payload_bytes;
-	sink->arrivals.delivered_bytes += headers->payload_bytes;
-	weir_host_count_steady(sink->end.host, sink->traffic, packet);
-	return true;
-}
-
-static bool receive_train(struct weir_flow_end *end, const struct weir_train *train,
-			  uint64_t now_ps)
-{
-	struct sink *sink = WEIR_CONTAINER(end, struct sink, end);
-	const struct weir_headers *headers = &train->first->headers;
-	const uint32_t bytes = train->count * headers->payload_bytes;
-
-	if (headers->payload_bytes < WEIR_STAMP_BYTES || sink->trace != NULL ||
-	    !weir_path_is_reversed_in(&sink->back, train->first->data + headers->l3_at))
-		return false;
-	weir_train_count_data(train, sink->traffic, &sink->newest_stamp_ps, now_ps);
-	sink->traffic->counters.rx_frames += train->count;
-	sink->traffic->counters.delivered_bytes += bytes;
-	sink->arrivals.delivered_bytes += bytes;
-	return true;
-}
-
 /* Writes a UC SEND, or a WRITE if only its longer header keeps the payload within the top PMTU. */
 static inline void write_roce(struct weir_stream *stream, struct rte_mbuf *frame, uint8_t *bth,
 			      uint64_t now_ps)
@@ -226,7 +155,7 @@ static inline void write_udp(struct weir_stream *stream, struct rte_mbuf *frame,
 {
 	weir_put64(payload, weir_host_stamp(stream->end.host, now_ps));
 	weir_put32(payload + WEIR_STAMP_BYTES, stream->sink_qpn);
-	weir_put32(payload + UDP_SEQ_AT, (uint32_t)stream->sent_frames);
+	weir_put32(payload + WEIR_STREAM_UDP_SEQ_AT, (uint32_t)stream->sent_frames);
 	weir_path_finish(&stream->path, frame, stream->end.host->node.pool,
 			 stream->udp_payload_bytes);
 	weir_path_checksum_udp(&stream->path, frame, WEIR_STREAM_UDP_BYTES);
@@ -517,7 +446,6 @@ static void move(struct weir_flow_end *end, struct weir_host *to, uint64_t now_p
 	stream_of(end)->schedule.port_late_ps = to->port.late_ps;
 }
 
-static const struct weir_flow_end_ops sink_ops = {.receive_train = receive_train};
 static const struct weir_flow_end_ops sender_ops = {
 	.move = move, .start = start, .cut_short = end_by, .stop = stop, .set_class = set_class};
 
@@ -586,17 +514,8 @@ static struct weir_flow_end *create_sink(const struct weir_stream_options *optio
 		return weir_raw_sink_create(options->hosts[1], spec, options->traffic[1], arrivals);
 
 	const struct weir_path_spec back = path_from(options, 1);
-	struct sink *sink = weir_host_add_flow_end(options->hosts[1], &sink_ops, sizeof(*sink));
 
-	if (sink == NULL)
-		return NULL;
-	sink->end.receive = receive;
-	sink->traffic = options->traffic[1];
-	sink->trace = options->trace;
-	sink->takes_any_address = spec->field_count > 0;
-	weir_path_init(&sink->back, options->hosts[1]->lab, &back);
-	*arrivals = &sink->arrivals;
-	return &sink->end;
+	return weir_stream_sink_create(options, &back, arrivals);
 }
 
 static void init_raw(struct weir_stream *stream, const struct weir_flow_end *sink)
