@@ -126,9 +126,9 @@ void weir_channel_turns_find(struct weir_channel_turns *found, const struct weir
 			     const bool *down)
 {
 	const size_t states = (size_t)lab->port_count * WEIR_CHANNELS;
-	g_autofree struct weir_routes *routes = g_new0(struct weir_routes, lab->node_count);
-	g_autofree uint16_t *masks = g_new0(uint16_t, (size_t)2 * lab->port_count);
-	g_autofree uint32_t *pending = g_new(uint32_t, states);
+	struct weir_routes *routes = g_new0(struct weir_routes, lab->node_count);
+	uint16_t *masks = g_new0(uint16_t, (size_t)2 * lab->port_count);
+	uint32_t *pending = g_new(uint32_t, states);
 
 	*found = (struct weir_channel_turns){lab, g_new0(struct weir_port_set, states)};
 	if (down != NULL)
@@ -139,6 +139,9 @@ void weir_channel_turns_find(struct weir_channel_turns *found, const struct weir
 				masks + lab->port_count, pending, 0});
 	for (uint32_t node = 0; down != NULL && node < lab->node_count; node++)
 		weir_routes_free(&routes[node]);
+	g_free(routes);
+	g_free(masks);
+	g_free(pending);
 }
 
 void weir_channel_turns_free(struct weir_channel_turns *found)

@@ -206,24 +206,20 @@ void weir_direct_routes_add(const struct weir_lab *lab, const struct weir_route_
 			    const bool *down, struct weir_routes *routes)
 {
 	const struct weir_direct_spec *fabric = lab->direct;
-	const size_t routers = fabric->router_count;
-	g_autofree bool *joins = g_new0(bool, routers * fabric->group_count);
-	g_autofree bool *marks = g_new0(bool, (size_t)2 * lab->port_count);
-	g_autofree struct weir_ip *vias = g_new0(struct weir_ip, lab->port_count);
-	g_autofree uint32_t *room = g_new0(uint32_t, 2 * routers);
+	const uint32_t routers = fabric->router_count;
 	struct search s = {
 		.lab = lab,
 		.fabric = fabric,
 		.links = fabric->links,
 		.down = down,
-		.joins = joins,
-		.vias = vias,
-		.usual = marks,
-		.regular = down != NULL ? marks + lab->port_count : marks,
-		.distances = room,
-		.queue = room + routers,
+		.joins = g_new0(bool, (size_t)routers * fabric->group_count),
+		.vias = g_new0(struct weir_ip, lab->port_count),
+		.usual = g_new0(bool, (size_t)2 * lab->port_count),
+		.distances = g_new0(uint32_t, routers),
+		.queue = g_new0(uint32_t, routers),
 	};
 
+	s.regular = down != NULL ? s.usual + lab->port_count : s.usual;
 	for (uint32_t router = 0; router < routers; router++) {
 		survey_links(&s, router);
 		add_routes(lab, graph, router, &routes[router]);
@@ -233,4 +229,9 @@ void weir_direct_routes_add(const struct weir_lab *lab, const struct weir_route_
 		for (uint32_t router = 0; router < routers; router++)
 			add_group(&s, router, &routes[router]);
 	}
+	g_free(s.joins);
+	g_free(s.vias);
+	g_free(s.usual);
+	g_free(s.distances);
+	g_free(s.queue);
 }

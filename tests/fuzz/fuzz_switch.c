@@ -6,6 +6,7 @@
 #include "scene.h"
 #include "wire/ip.h"
 #include "wire/pfc.h"
+#include "wire/queue_notice.h"
 
 #define PING_BYTES 16
 
@@ -109,6 +110,26 @@ static void add_pings_and_solicitations(const struct weir_lab *lab)
 	add_solicitations(lab);
 }
 
+#define DRAGONFLY \
+	"format = 1;\nclasses = { roce = { priority = 3; dscp = 26; lossless = true; " \
+	"limit = \"4KB\"; virtual_channels = [3, 4]; }; };\n" \
+	"fabric = { topology = \"dragonfly\"; hosts_per_router = 1; routers_per_group = 2; " \
+	"global_links = 1; routing = \"ugal\"; ugal_bias = 0; };\n" \
+	"defaults = { " TIMERS " balance = { mode = \"spray\"; table_entries = 16; }; };\n"
+
+/* To r0, from the other router of its group. */
+static void add_queue_notice(const struct weir_lab *lab)
+{
+	uint8_t frame[WEIR_MIN_FRAME_BYTES] = {0};
+	const struct weir_port_spec *port = &lab->ports[1];
+	uint8_t *notice = frame + weir_ether_write(frame, port->mac, lab->ports[port->peer].mac, -1,
+						   WEIR_ETHER_QUEUE_NOTICE);
+
+	WEIR_PUT(notice, queue_notice, group, 2);
+	WEIR_PUT(notice, queue_notice, wait_ns, 50000);
+	add_frame(0, frame, sizeof(frame));
+}
+
 /* It outlasts the watchdog's patience, with frames waiting. */
 #define STORM \
 	SMALL_PROFILE("", \
@@ -162,6 +183,10 @@ static struct scene scenes[] = {
 	 .add_frames = add_pings_and_solicitations},
 	{TENANTS("2", "3", "vlan = 10; balance = { mode = \"flowlet\"; table_entries = 16; };"),
 	 ACROSS_TUNNELS, .ports = {"leaf0.p0", "leaf0.p1", "leaf0.p3", "leaf0.p4"}},
+	{DRAGONFLY,
+	 SMALL_PROFILE("", MESSAGES("a", "h0", "h4", "") MESSAGES("b", "h2", "h1", "")),
+	 {"r0.p1", "r0.p2"},
+	 .add_frames = add_queue_notice},
 };
 
 static void start(void)
