@@ -14,6 +14,7 @@
 #include "qualify/harness/nic_limits.h"
 #include "qualify/harness/preflight.h"
 #include "qualify/nic/nic_tester.h"
+#include "spec/direct.h"
 #include "text/json_text.h"
 
 struct suite {
@@ -41,6 +42,9 @@ static const char *mismatch(const struct weir_tester_setup *tester, const struct
 		return "it tests a switch, and the lab has `nics_under_test`";
 	if (tester->fabric == NULL && test->coverage == WEIR_COVERS_FABRIC)
 		return "it tests a fabric, and the lab has one switch";
+	if (test->coverage == WEIR_COVERS_FABRIC && tester->lab->direct != NULL &&
+	    tester->lab->direct->routing == WEIR_ROUTING_VALIANT)
+		return "it follows minimal routes, and the lab's routing is Valiant's";
 	if (tester->fabric != NULL && (test->needs & WEIR_NEEDS_ONE_SWITCH) != 0)
 		return "it tests a switch by itself, and the lab has several";
 	return NULL;
@@ -115,7 +119,7 @@ static unsigned int priorities_for(struct weir_case *c, const struct weir_test *
 	for (unsigned int p = 0; p < WEIR_PRIORITIES && tester->nics == NULL; p++) {
 		if (test->also_without_pfc && weir_tester_can_send(tester, p))
 			priorities |= 1U << p;
-		if (!has_feature(tester, test, p))
+		if (!has_feature(tester, test, p) || tester->lab->classes[p].is_further_channel)
 			priorities &= ~(1U << p);
 	}
 	if (test->all_priorities)

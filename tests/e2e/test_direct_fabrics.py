@@ -252,6 +252,17 @@ def test_check_follows_the_routes_after_a_failure(check, tmp_path, lab, links, n
         assert warnings(2) and all(w["text"].startswith("after event") for w in warnings(2))
 
 
+def test_qualify_takes_a_class_s_channels_as_one_class(qualify):
+    outcome = qualify(TORUS, "fabric-pfc-spread", code=0, overrides=(
+        "fabric.shape=[4,2]", "fabric.routing=minimal", "classes.roce.limit=40KB"))
+    assert outcome.test["verdict"] == "pass" and "priorities" not in outcome.test
+
+
+def test_qualify_does_not_blame_a_router_for_valiant_s_detours(qualify):
+    outcome = qualify(TORUS, "fabric-paths", overrides=("fabric.routing=valiant",))
+    assert outcome.test["verdict"] == "skip"
+
+
 def test_it_runs_live_on_two_workers(run):
     result = run(TORUS, UNIFORM, "fabric.shape=[4,2]", "fabric.routing=valiant",
                  "defaults.speed=10G", "defaults.buffer.size=2MiB", "jobs.load.size=400KB",

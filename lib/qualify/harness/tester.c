@@ -157,6 +157,9 @@ bool weir_tester_can_send(const struct weir_tester_setup *tester, unsigned int p
 	const bool has_dscp =
 		tester->lab->dscp_priority[tester->lab->classes[priority].dscp] == priority;
 
+	/* Only routers send in a class's further virtual channels. */
+	if (tester->lab->classes[priority].is_further_channel)
+		return false;
 	for (unsigned int i = 0; i < tester->port_count; i++) {
 		if (weir_dut_port(tester, i)->trust == WEIR_TRUST_PCP
 			    ? weir_dut_class(tester, i, priority)->pcp_remapped
