@@ -81,10 +81,23 @@ layers = [
   'otg',
 ]
 
+protoc_c = {
+  'output': ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
+  'command': [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
+}
+
 sources = []
+schemas = []
 foreach layer : layers
   subdir(layer)
 endforeach
+
+# What protoc-c generates is a library of its own, since it does not pass our warnings.
+dependencies += declare_dependency(link_with: static_library('schemas', schemas, c_args: '-w', dependencies: dependencies))
+foreach schema : schemas
+  dependencies += declare_dependency(sources: schema[1])
+endforeach
+alias_target('schema-headers', schemas)
 
 dependencies += [optional['MACSEC'], optional['VERBS'], cc.find_library('dl', required: false)]
 includes = include_directories('.')

@@ -25,7 +25,7 @@ check() {
 
 scripts/install-deps.sh lint
 configure build-lint -Dtests=enabled
-ninja --quiet -C build-lint lib/gnmi/gnmi.pb-c.h # clang-tidy reads it
+ninja --quiet -C build-lint schema-headers # clang-tidy reads them
 mapfile -t c_files < <(find app lib tests -name '*.[ch]')
 mapfile -t sources < <(find app lib tests -name '*.c')
 mapfile -t shell_files < <(find packaging scripts tests -name '*.sh' -o -name '*.bash')

@@ -15,15 +15,4 @@ sources += files(
   'requests.c',
 )
 
-chakra_schema = custom_target(
-  'chakra.pb-c.h',
-  input: 'chakra.proto',
-  output: ['chakra.pb-c.c', 'chakra.pb-c.h'],
-  command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
-)
-
-# A library of its own, since generated code does not pass our warnings.
-dependencies += declare_dependency(
-  sources: chakra_schema[1],
-  link_with: static_library('chakra-schema', chakra_schema, c_args: '-w', dependencies: dependencies),
-)
+schemas += custom_target('chakra.pb-c.h', input: 'chakra.proto', kwargs: protoc_c)
