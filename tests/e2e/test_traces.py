@@ -6,6 +6,7 @@ import json
 import os
 import random
 
+import program_support
 import pytest
 
 METADATA, COMPUTE, SEND, RECEIVE, COLLECTIVE = 1, 4, 5, 6, 7
@@ -15,9 +16,7 @@ CSV_HEADER = "comm_type,comm_group,comm_group_size,msg_size,stage,dst,src,additi
 
 
 def star(hosts, endpoints=1):
-    return {"fabric": {"topology": "star", "hosts": hosts},
-            "defaults": {"speed": "400G", "endpoints": endpoints, "buffer": {"size": "128MiB"}},
-            "classes": {"roce": {"priority": 3, "dscp": 26, "lossless": True}}}
+    return program_support.star(hosts, endpoints=endpoints, buffer={"size": "128MiB"})
 
 
 def trace(file, **keys):
@@ -232,6 +231,15 @@ def test_a_trace_that_cannot_be_replayed_gets_its_cause(sim, tmp_path, ranks, ca
     assert cause in sim(star(2), trace(write_ranks(tmp_path, *ranks)), code=2).stderr
 
 
+@pytest.mark.parametrize("file, cause", [
+    ("t", "t.2.et is missing"), (".", "is a folder"), ("w.txt.gz", "must not be compressed")])
+def test_a_file_that_is_not_the_whole_trace_is_refused(sim, tmp_path, file, cause):
+    for rank in 0, 1, 5:
+        (tmp_path / f"t.{rank}.et").write_bytes(chakra([collective(1)]))
+    (tmp_path / "w.txt.gz").write_bytes(gzip.compress(b"MICRO\n1\n"))
+    assert cause in sim(star(8), trace(file), code=2).stderr
+
+
 def write_long_trace(folder, count):
     """Kernels in a chain, with an all-reduce after each thousandth. The last needs the first."""
     def nodes():
@@ -258,13 +266,11 @@ def test_memory_does_not_grow_with_a_trace(weir, tmp_path):
         folder = tmp_path / str(nodes)
         folder.mkdir()
         write_long_trace(folder, nodes // 2)
-        outcome = weir.sim(star(2), trace(folder / "long"), prefix=(
-            "/usr/bin/python3", "-c", "import resource, subprocess, sys; subprocess.run("
-            "sys.argv[1:], check=True); print(resource.getrusage(-1).ru_maxrss)"))
+        outcome, peak = program_support.sim_with_peak(weir, star(2), trace(folder / "long"))
         job = outcome.json["jobs"]["t"]
         assert job["trace"]["nodes"] == nodes
         assert job["compute_s"] == pytest.approx(nodes / 2 * 0.999e-6, rel=1e-4)
-        peaks.append(int(outcome.stdout.split()[-1]) << 10)
+        peaks.append(peak)
     print(f"peak memory: {peaks}")
     assert peaks[1] - peaks[0] < 16 * (nodes - 400_000)  # a node's record alone is 32 bytes
 
@@ -345,3 +351,8 @@ ROW = "layer -1 1 ALLREDUCE 8 1 NONE 0 1 NONE 0 1"
 def test_bad_rows_get_their_line(sim, tmp_path, text, cause):
     (tmp_path / "w").write_text(text)
     assert cause in sim(star(4), trace("w"), code=2).stderr
+
+
+def test_a_row_of_computation_runs_as_often_as_its_count(sim, tmp_path):
+    (tmp_path / "w.csv").write_text(CSV_HEADER + "computation,,,5000,,,,,3\nbarrier,all,,,,,,,1\n")
+    assert sim(star(2), trace("w.csv")).json["jobs"]["t"]["compute_s"] == pytest.approx(15e-6)

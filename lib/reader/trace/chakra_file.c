@@ -47,7 +47,8 @@ static int read_header(struct weir_input *input, struct weir_error *err)
 	if (header == NULL)
 		return WEIR_FAIL(err, EINVAL,
 				 "it does not begin as a Chakra trace does; PyTorch's JSON must "
-				 "first go through chakra_converter");
+				 "first go through chakra_converter, and AICB's files must not be "
+				 "compressed");
 	chakra__header__free_unpacked(header, NULL);
 	input->at += bytes;
 	return 0;

@@ -193,24 +193,25 @@ static int add_row(struct csv_reader *r, const struct weir_aicb_call *call,
 }
 
 /* Its size is a time in ns, or else the shapes of two matrices, which tell no time. */
-static int add_computation(struct csv_reader *r, const char *size, struct weir_trace_record record)
+static int read_computation(struct csv_reader *r, const char *size,
+			    struct weir_trace_record *record)
 {
 	const int rc = g_ascii_isdigit(size[0])
 			       ? weir_lines_number(r->lines, columns[SIZE], size, 0,
 						   WEIR_TRACE_MAX_NODE_S * (WEIR_S / WEIR_NS),
-						   &record.amount)
+						   &record->amount)
 			       : 0;
 
-	record.kind = WEIR_OP_COMPUTE;
-	record.amount *= WEIR_NS;
-	return rc ?: add_row(r, NULL, record);
+	record->kind = WEIR_OP_COMPUTE;
+	record->amount *= WEIR_NS;
+	return rc;
 }
 
 static int read_row(struct csv_reader *r)
 {
 	const char *cells[WEIR_DIM(columns)];
 	struct weir_trace_record record = {.node = r->lines->number};
-	struct weir_aicb_call call;
+	struct weir_aicb_call call = {0};
 	uint64_t count = 1;
 
 	weir_csv_row(&r->csv, r->lines, cells);
@@ -222,16 +223,16 @@ static int read_row(struct csv_reader *r)
 	if (r->skips_rows)
 		return 0;
 	record.name = weir_trace_name(r->builder, cells[STAGE]);
-	if (strcmp(bare(cells[TYPE]), "computation") == 0)
-		return add_computation(r, cells[SIZE], record);
 
-	int rc = read_call(r, cells, &call) ?: read_optional(r, cells, COUNT, 1 << 16, &count);
+	const bool computes = strcmp(bare(cells[TYPE]), "computation") == 0;
+	int rc = computes ? read_computation(r, cells[SIZE], &record) : read_call(r, cells, &call);
 
-	if (rc == 0 && !call.is_barrier)
+	rc = rc ?: read_optional(r, cells, COUNT, 1 << 16, &count);
+	if (rc == 0 && !computes && !call.is_barrier)
 		rc = weir_lines_number(r->lines, columns[SIZE], cells[SIZE], 0,
 				       WEIR_TRACE_MAX_CALL_BYTES, &record.amount);
 	while (rc == 0 && count-- > 0)
-		rc = add_row(r, &call, record);
+		rc = add_row(r, computes ? NULL : &call, record);
 	return rc;
 }
 

@@ -417,6 +417,18 @@ static char *find_rank_file(const char *prefix, uint32_t rank)
 	return NULL;
 }
 
+/* Whether a rank from `first` on has a file. */
+static bool has_later_file(const char *prefix, uint32_t first, uint32_t job_ranks)
+{
+	for (uint32_t rank = first; rank <= MAX(first, job_ranks); rank++) {
+		g_autofree char *path = find_rank_file(prefix, rank);
+
+		if (path != NULL)
+			return true;
+	}
+	return false;
+}
+
 static int list_files(struct weir_trace_builder *builder, const char *prefix)
 {
 	const struct weir_job_reader *reader = builder->reader;
@@ -424,10 +436,12 @@ static int list_files(struct weir_trace_builder *builder, const char *prefix)
 
 	for (char *path; (path = find_rank_file(prefix, paths->len)) != NULL;)
 		g_ptr_array_add(paths, path);
-
-	g_autofree char *after_gap = find_rank_file(prefix, paths->len + 1);
-
-	if (paths->len == 0 || after_gap != NULL)
+	if (paths->len == 0 && g_file_test(prefix, G_FILE_TEST_IS_DIR))
+		return WEIR_REFUSE(weir_job_given(reader, "file"), builder->err,
+				   "%.300s is a folder; for NAME.0.et, NAME.1.et and so on in it, "
+				   "give FOLDER/NAME",
+				   prefix);
+	if (paths->len == 0 || has_later_file(prefix, paths->len + 1, reader->job->from.count))
 		return WEIR_REFUSE(weir_job_given(reader, "file"), builder->err,
 				   "%.300s is no file, and %.300s.%u.et is missing", prefix, prefix,
 				   paths->len);

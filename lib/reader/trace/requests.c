@@ -22,6 +22,15 @@ struct row {
 	uint64_t tokens[FIELDS]; /* of PROMPT and OUTPUT */
 };
 
+static int check_header(const struct weir_lines *lines, const struct weir_csv *csv)
+{
+	for (unsigned int i = 0; i < FIELDS; i++) {
+		if (csv->columns[i] < 0)
+			return REFUSE(lines, "the header has no column %s", azure_names[i]);
+	}
+	return 0;
+}
+
 static int read_azure(struct weir_lines *lines, const struct weir_csv *csv, struct row *row)
 {
 	g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
@@ -78,8 +87,13 @@ static int read_rows(struct weir_lines *lines, uint32_t most, GArray *rows)
 			(rows->len > 0 || lines->rest[strspn(lines->rest, " \t")] == '{');
 		struct row row = {0};
 
+		if (!is_json && weir_csv_header(&csv, lines, azure_names)) {
+			if (check_header(lines, &csv) < 0)
+				return -EINVAL;
+			continue;
+		}
 		/* Any other line above the header is a title. */
-		if (!is_json && (weir_csv_header(&csv, lines, azure_names) || csv.wanted == 0))
+		if (!is_json && csv.wanted == 0)
 			continue;
 		if ((is_json ? read_mooncake(lines, &row) : read_azure(lines, &csv, &row)) < 0)
 			return -EINVAL;
