@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "base/units.h"
+#include "program/program.h"
 #include "reader/names.h"
 #include "routing/segments.h"
 #include "spec/buffer_plan.h"
@@ -434,12 +435,29 @@ static bool keeps_to_rails(const struct weir_lab *lab, const struct weir_job_spe
 	return layout->edge_count > 0;
 }
 
+static bool has_one_path(const struct weir_lab *lab, const struct weir_job_spec *job)
+{
+	return stays_on_one_switch(lab, job) || keeps_to_rails(lab, job);
+}
+
+/* A program's ranks exchange data only within its communicators. */
+static bool can_be_sprayed(const struct weir_lab *lab, const struct weir_job_spec *job)
+{
+	if (job->program == NULL)
+		return !has_one_path(lab, job);
+	for (uint32_t i = 0; i < job->program->communicator_count; i++) {
+		if (!has_one_path(lab, job->program->communicators[i].job))
+			return true;
+	}
+	return false;
+}
+
 static void find_sprayed_in_order(struct finding *f, uint32_t index)
 {
 	const struct weir_job_spec *job = &f->spec->profile.jobs[index];
 
 	if (job->pattern >= WEIR_PATTERN_STREAM || job->transport.out_of_order ||
-	    stays_on_one_switch(f->lab, job) || keeps_to_rails(f->lab, job))
+	    !can_be_sprayed(f->lab, job))
 		return;
 
 	const struct weir_node_spec *router = find_spraying_router(f->lab);

@@ -28,17 +28,19 @@
  * when all that it sends is acknowledged, and all that it receives has arrived.
  */
 struct weir_communicator {
-	/* A collective, or WEIR_PATTERN_SEND_RECEIVE: the first of two members sends to the other.
-	 */
+	/* A collective; or WEIR_PATTERN_SEND_RECEIVE, from the first member to the second. */
 	enum weir_pattern pattern;
 	enum weir_algorithm algorithm; /* one that the pattern has as a job; 0 is its default */
 	const uint32_t *members; /* at least two different indexes into the job's `from` */
 	uint32_t member_count;
 	uint32_t root; /* an index into `members` */
 	double skew; /* of an all-to-all, as the job's key */
-	uint64_t most_bytes; /* no call is larger */
-	/* How many such calls its bytes in an iteration come to, roughly, to show progress; or 0.
+	bool is_return; /* of a skewed all-to-all: the popular members send more, not receive more
+			 */
+	/* No call is larger, and no item of `splits` is over an equal share of it. It sizes queues.
 	 */
+	uint64_t most_bytes;
+	/* An iteration's bytes in units of `most_bytes`, roughly, to show progress; or 0. */
 	double expected_calls;
 	/* The result adds up the communicators of one name in `groups.NAME`. It may be NULL. */
 	const char *group;
@@ -101,8 +103,7 @@ enum weir_unfolded {
 
 /* All but `unfold` and `free` may be NULL. */
 struct weir_program_source {
-	/* On the main thread, for the ranks that this process runs. `close` follows even a failure.
-	 */
+	/* On the main thread, for this process's ranks. `close` is called even if `open` fails. */
 	int (*open)(struct weir_program_rank *rank, struct weir_error *err);
 	void (*close)(struct weir_program_rank *rank);
 
@@ -112,8 +113,7 @@ struct weir_program_source {
 	void (*begin)(struct weir_program_rank *rank);
 	/* Adds up to `batch` operations with weir_program_add(). Only this function may add any. */
 	enum weir_unfolded (*unfold)(struct weir_program_rank *rank, uint64_t now_ps);
-	/* An operation that began at `start_ps` has finished. Those that need it start afterwards.
-	 */
+	/* An operation has finished. Those that need it start after this returns. */
 	void (*finished)(struct weir_program_rank *rank, const struct weir_op *op,
 			 uint64_t start_ps, uint64_t now_ps);
 
@@ -168,8 +168,7 @@ struct weir_rank_figures {
 	uint64_t compute_ops;
 	uint64_t compute_ps;
 	uint64_t waiting_ps; /* in a call, while its GPU had nothing to do */
-	uint64_t
-		time_ps; /* from the start of each complete iteration until the rank had finished */
+	uint64_t time_ps; /* in complete iterations, from their start until it had finished */
 };
 
 /* Likewise of one member of a communicator. */

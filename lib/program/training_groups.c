@@ -28,7 +28,8 @@ uint64_t weir_training_bytes(const struct weir_training_plan *plan, uint32_t gpu
 	case WEIR_EXCHANGE_TP_GATHER:
 	case WEIR_EXCHANGE_TP_REDUCE:
 		return activations;
-	case WEIR_EXCHANGE_EXPERTS:
+	case WEIR_EXCHANGE_DISPATCH:
+	case WEIR_EXCHANGE_COMBINE:
 		return weir_even_split(activations * plan->experts_per_token, tp,
 				       weir_training_place(plan, gpu, WEIR_AXIS_TP));
 	case WEIR_EXCHANGE_DENSE_REDUCE:
@@ -54,12 +55,16 @@ static double calls_in_step(const struct weir_training_plan *plan, uint32_t gpu,
 			    enum weir_exchange exchange)
 {
 	const uint32_t stage = weir_training_place(plan, gpu, WEIR_AXIS_PP);
+	const double layer_passes =
+		2.0 * weir_training_stage_layers(plan, stage) * plan->micro_batches;
 
 	switch (exchange) {
 	case WEIR_EXCHANGE_TP_GATHER:
 	case WEIR_EXCHANGE_TP_REDUCE:
-	case WEIR_EXCHANGE_EXPERTS:
-		return 4.0 * weir_training_stage_layers(plan, stage) * plan->micro_batches;
+		return 2 * layer_passes;
+	case WEIR_EXCHANGE_DISPATCH:
+	case WEIR_EXCHANGE_COMBINE:
+		return plan->skew > 0 ? layer_passes : 2 * layer_passes;
 	case WEIR_EXCHANGE_ACTIVATIONS_OUT:
 	case WEIR_EXCHANGE_GRADIENTS_OUT:
 		return plan->micro_batches;
@@ -154,6 +159,25 @@ static void add_pairs(struct weir_training *training)
 			 WEIR_EXCHANGE_CHECKPOINT);
 }
 
+/* A combine takes each token back to its GPU. Without a skew it is just like the dispatch. */
+static void add_experts(struct weir_training *training)
+{
+	const struct weir_training_plan *plan = &training->plan;
+	const struct grouping grouping = {"ep", plan->strides[WEIR_AXIS_DP], plan->ep};
+	struct weir_communicator all_to_all = {.pattern = WEIR_PATTERN_ALL_TO_ALL,
+					       .skew = plan->skew};
+
+	add_groups(training, grouping, WEIR_EXCHANGE_DISPATCH, all_to_all);
+	if (plan->skew > 0) {
+		all_to_all.is_return = true;
+		add_groups(training, grouping, WEIR_EXCHANGE_COMBINE, all_to_all);
+		return;
+	}
+	for (uint32_t gpu = 0; gpu < weir_training_gpus(plan); gpu++)
+		training->exchanges[gpu][WEIR_EXCHANGE_COMBINE] =
+			training->exchanges[gpu][WEIR_EXCHANGE_DISPATCH];
+}
+
 static void add_collectives(struct weir_training *training)
 {
 	const struct weir_training_plan *plan = &training->plan;
@@ -173,9 +197,7 @@ static void add_collectives(struct weir_training *training)
 	add_reduction(training, (struct grouping){"dp", dp_stride * plan->ep, dp / plan->ep},
 		      is_sharded, plan->algorithm, WEIR_EXCHANGE_EXPERT_REDUCE,
 		      WEIR_EXCHANGE_EXPERT_GATHER);
-	add_groups(
-		training, (struct grouping){"ep", dp_stride, plan->ep}, WEIR_EXCHANGE_EXPERTS,
-		(struct weir_communicator){.pattern = WEIR_PATTERN_ALL_TO_ALL, .skew = plan->skew});
+	add_experts(training);
 }
 
 struct weir_program *weir_training_create(const struct weir_training_plan *plan)

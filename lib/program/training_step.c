@@ -80,7 +80,7 @@ static void call(struct weir_program_rank *rank, enum weir_exchange exchange, co
 static uint64_t dispatch_bytes(const struct weir_program_rank *rank, bool is_backward)
 {
 	const struct weir_training_plan *plan = plan_of(rank);
-	const uint64_t bytes = bytes_of(rank, WEIR_EXCHANGE_EXPERTS);
+	const uint64_t bytes = bytes_of(rank, WEIR_EXCHANGE_DISPATCH);
 
 	return plan->fp8_dispatch && !is_backward
 		       ? weir_muldiv(bytes, 128 + 4, UINT64_C(128) * plan->value_bytes)
@@ -97,13 +97,13 @@ static void add_block(struct weir_program_rank *rank, bool is_mlp, bool is_backw
 
 	call(rank, WEIR_EXCHANGE_TP_GATHER, NULL);
 	if (is_mlp)
-		call_with(rank, WEIR_EXCHANGE_EXPERTS, dispatch_bytes(rank, is_backward),
+		call_with(rank, WEIR_EXCHANGE_DISPATCH, dispatch_bytes(rank, is_backward),
 			  "dispatch");
 	progress->last = branch(rank, (struct weir_op){.kind = WEIR_OP_COMPUTE,
 						       .time_ps = time_ps * (is_backward ? 2 : 1),
 						       .name = names[is_mlp][is_backward]});
 	if (is_mlp)
-		call(rank, WEIR_EXCHANGE_EXPERTS, "combine");
+		call(rank, WEIR_EXCHANGE_COMBINE, "combine");
 	call(rank, WEIR_EXCHANGE_TP_REDUCE, NULL);
 }
 
@@ -231,8 +231,7 @@ void weir_training_describe_steps(struct weir_training *training)
 		.source = &source,
 		.state_bytes = sizeof(struct progress),
 		.batch = BATCH_OPS,
-		/* The chain must go on while all reductions, and a pipeline's worth of sends, lag.
-		 */
+		/* Computing must not stall while reductions and a pipeline's sends are open. */
 		.window = 2 * BATCH_OPS + KINDS * weir_training_stage_layers(plan, 0) + 2 * stages,
 		.expected_ops = layer_ops * plan->layers * 2 * plan->micro_batches *
 				weir_training_gpus(plan) / stages,

@@ -119,8 +119,7 @@ static void put_training(json_t *job, const struct weir_job_report *report)
 	weir_put_real(job, "bubble_s", fdim(ideal_s / steps, compute_s));
 	weir_put_real(job, "exposed_s", fdim(busy_s, ideal_s) / steps);
 	weir_put_real(job, "ideal_s", ideal_s);
-	weir_put_real(job, "completion_ratio",
-		      report->finished ? weir_seconds(report->elapsed_ps) / ideal_s : NAN);
+	weir_put_real(job, "completion_ratio", report->finished ? busy_s / ideal_s : NAN);
 	weir_put_real(job, "tokens_per_second", tokens * steps / busy_s);
 	for (size_t i = 0; i < G_N_ELEMENTS(always); i++)
 		put_group(groups, &(struct group){.name = always[i]});

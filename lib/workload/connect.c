@@ -8,13 +8,30 @@
 /* Enough to keep a link busy with small messages. */
 #define MAX_DEPTH 256
 
-/* The most that a flow sends in any one iteration. */
+/* The most that a flow sends in any one iteration, or in a program's largest call. */
 struct survey {
 	uint64_t messages;
 	uint64_t frames;
 	uint64_t step_bytes;
 	uint64_t all_messages; /* but this is of all iterations */
 };
+
+/* In a program, each step ends with a short message, which may be an empty one. */
+static uint64_t messages_in_step(const struct weir_job *job, uint64_t bytes)
+{
+	const uint64_t longest = job->spec->messages.message_bytes;
+
+	return job->program != NULL || bytes == 0 ? bytes / longest + 1
+						  : WEIR_DIV_CEIL(bytes, longest);
+}
+
+/* A program's steps are those of its largest call, and an iteration has many calls. */
+static uint64_t bytes_in_iteration(const struct weir_job_flow *flow, uint64_t bytes)
+{
+	return flow->job->program != NULL
+		       ? (uint64_t)((double)bytes * weir_flow_communicator(flow)->expected_calls)
+		       : bytes;
+}
 
 /* Goes through the flow's steps, to size its queues. Also adds its bytes to *total_bytes. */
 static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_bytes)
@@ -34,13 +51,9 @@ static struct survey survey(const struct weir_job_flow *flow, uint64_t *total_by
 			alike = graph->equal_steps(graph, flow->edge, phase, alike.next);
 			most.step_bytes = RTE_MAX(most.step_bytes, step_bytes);
 			bytes += alike.count * step_bytes;
-			messages += alike.count * WEIR_DIV_CEIL(RTE_MAX(step_bytes, UINT64_C(1)),
-								job->spec->messages.message_bytes);
+			messages += alike.count * messages_in_step(job, step_bytes);
 		}
-		if (job->program != NULL)
-			bytes = (uint64_t)((double)bytes *
-					   weir_flow_communicator(flow)->expected_calls);
-		*total_bytes += bytes * graph->iterations;
+		*total_bytes += bytes_in_iteration(flow, bytes) * graph->iterations;
 		most.all_messages += messages * graph->iterations;
 		most.messages = RTE_MAX(most.messages, messages);
 		most.frames =
@@ -116,8 +129,7 @@ static int connect_messages(struct weir_job_flow *flow, struct weir_rng *rng)
 		.priority = job->spec->priority,
 		.dscp = job->spec->dscp,
 		.reads = job->spec->messages.verb == WEIR_VERB_READ,
-		/* One edge of a program's all-to-all may carry the whole call. */
-		.most_frames = job->program == NULL ? most.frames : 0,
+		.most_frames = most.frames,
 		.observer = &weir_messages_observer,
 		.context = flow,
 	};

@@ -45,6 +45,17 @@ static struct weir_step exchange(const struct weir_graph *graph, uint32_t index,
 	return step;
 }
 
+static struct weir_step give_back(const struct weir_graph *graph, uint32_t index,
+				  uint32_t iteration, G_GNUC_UNUSED uint32_t step_index)
+{
+	const struct weir_edge back = {.sender = graph->edges[index].receiver,
+				       .receiver = graph->edges[index].sender};
+
+	return (struct weir_step){
+		.bytes = skewed_bytes(graph, &back,
+				      graph->sizes_bytes[weir_graph_phase(graph, iteration)])};
+}
+
 /* Returns the running sums of Zipf's weights, which the ranks get in a seeded random order. */
 static uint64_t *zipf_weights(const struct weir_graph *graph)
 {
@@ -68,4 +79,9 @@ void weir_pattern_all_to_all(struct weir_graph *graph)
 	graph->step = exchange;
 	if (graph->job->collective.skew > 0)
 		graph->data = zipf_weights(graph);
+}
+
+void weir_all_to_all_reverse(struct weir_graph *graph)
+{
+	graph->step = give_back;
 }

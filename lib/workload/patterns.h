@@ -25,6 +25,8 @@ int weir_pattern_rpc(struct weir_graph *graph);
 int weir_pattern_background(struct weir_graph *graph, const struct weir_lab *lab);
 void weir_pattern_matrix(struct weir_graph *graph);
 
+/* Has each pair of a skewed all-to-all send the bytes that would have come the other way. */
+void weir_all_to_all_reverse(struct weir_graph *graph);
 /* Has a collective's ranks compute before each iteration, if the job asks for that. */
 void weir_graph_add_training(struct weir_graph *graph);
 /* Grows the graph to `count` edges. The new ones are all zeros. */

@@ -4,17 +4,13 @@
 import random
 
 import pytest
+from program_support import sim_with_peak, star
 from shipped import PROFILES
 
 PAYLOAD_BPS = 392e9
 KV_BYTES = 2 * 2 * 2 * 16 * 2  # of a token of the small model
 AZURE_HEADER = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
 EXPERTS = {"hidden": 256, "experts": 8, "experts_per_token": 2, "fp8_dispatch": True}
-
-
-def star(hosts):
-    return {"fabric": {"topology": "star", "hosts": hosts}, "defaults": {"speed": "400G"},
-            "classes": {"roce": {"priority": 3, "dscp": 26, "lossless": True}}}
 
 
 def inference(ranks=(1, 1), prefill=None, decode=None, model=None, **requests):
@@ -95,6 +91,22 @@ def test_dispatch_and_combine_are_near_their_floors(sim):
     assert job["itl_network_share"] == pytest.approx(1 - 1e-3 / job["itl"]["mean_s"])
 
 
+@pytest.mark.rig
+def test_reorder_tables_are_no_larger_than_an_exchange_needs(weir):
+    """At the default reorder_window, these 8,064 QPs would have 270 MB of tables."""
+    profile = inference((1, 64), decode={"ep": 64}, model=EXPERTS | {"experts": 64}, output=1)
+    plain, selective = (
+        sim_with_peak(weir, star(65), profile, f"transport.out_of_order={flag}")[1]
+        for flag in ("false", "true"))
+    assert selective - plain < 40e6
+
+
+def test_a_sweep_shows_the_times_of_tokens(weir):
+    table = weir("sim", "rail", "models/inference-70b", "--set", "jobs.serve.requests.count=1",
+                 "--sweep", "jobs.serve.requests.prompt=1,2", code=0).stdout
+    assert "serve TTFT p99" in table and "serve ITL p99" in table
+
+
 def test_threads_and_the_live_clock_give_the_same(sim, run):
     profile = inference((2, 4), {"tp": 2}, {"ep": 4, "step_time": "50us"}, EXPERTS,
                         count=12, rate=2e4)
@@ -143,10 +155,12 @@ def test_a_file_gives_the_times_and_lengths(sim, tmp_path, text):
     (inference(model={"experts": 4}), "needs hidden and experts_per_token"),
     (inference(file="r", rate=5), "this is for requests without a file"),
     (inference(file="r"), 'r:3: TIMESTAMP needs a time such as'),
+    (inference(file="short"), "short:1: the header has no column GeneratedTokens"),
     (inference(file="lab.cfg"), "the file has no requests"),
 ])
 def test_bad_settings_get_their_cause(sim, tmp_path, profile, cause):
     (tmp_path / "r").write_text(AZURE_HEADER + "2023-11-16 18:17:03,1,1\n11/16/2023 18:17,1,1\n")
+    (tmp_path / "short").write_text("TIMESTAMP,ContextTokens\n2023-11-16 18:17:03,1\n")
     assert cause in sim(star(5), profile, code=2).stderr
 
 

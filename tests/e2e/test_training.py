@@ -9,14 +9,11 @@ import random
 import re
 
 import pytest
+from conftest import sets
+from program_support import star
 from shipped import PROFILES
 
 GROUPS = ("tp", "pp", "dp", "ep")
-
-
-def star(hosts):
-    return {"fabric": {"topology": "star", "hosts": hosts}, "defaults": {"speed": "400G"},
-            "classes": {"roce": {"priority": 3, "dscp": 26, "lossless": True}}}
 
 
 def training(tp=1, pp=1, dp=1, ep=1, layers=4, hidden=64, micro_batches=2, model=None, **keys):
@@ -145,6 +142,54 @@ def test_fp8_shortens_the_forward_dispatch(sim):
     plain, fp8 = (moved(sim(star(2), training(dp=2, ep=2, model={
         "experts": 2, "fp8_dispatch": flag})).json["jobs"]["llm"], "ep") for flag in (False, True))
     assert fp8 == plain * (3 + (1 + 4 / 128) / 2) / 4
+
+
+def test_a_popular_gpu_returns_as_many_tokens_as_it_got(sim):
+    profile = training(dp=4, ep=4, hidden=256, model={
+        "experts": 4, "skew": 2, "parameters": 2, "expert_parameters": 1})
+    ports = [node["ports"]["p0"] for node in sim(star(4), profile).json["nodes"].values()
+             if node["kind"] == "host"]
+    received = [port["rx_bytes"] for port in ports]
+    assert max(received) > 1.5 * min(received)
+    assert [port["tx_bytes"] for port in ports] == pytest.approx(received, rel=0.02)
+
+
+def test_the_empty_message_after_a_whole_one_costs_no_round_trip(sim):
+    activations = 32 * 64 * 2
+    exact, shorter = (sim(star(2), training(pp=2, message=message)).json["jobs"]["llm"]
+                      for message in (activations, activations + 1))
+    assert exact["groups"]["pp"]["call_s"] == pytest.approx(shorter["groups"]["pp"]["call_s"],
+                                                            rel=0.05)
+
+
+def test_a_gap_between_steps_is_not_blamed_on_the_network(sim):
+    close, apart = (sim(star(2), training(dp=2, iterations=2, gap=gap)).json["jobs"]["llm"]
+                    for gap in (0, "1s"))
+    assert apart["completion_ratio"] == pytest.approx(close["completion_ratio"], rel=0.01)
+
+
+@pytest.mark.parametrize("overrides, kinds", [
+    ([], []),
+    (["fabric.servers_per_leaf=4"], ["sprayed_in_order"]),
+    (["jobs.llm.parallel.order=pp-tp-dp"], ["sprayed_in_order"]),
+    (["fabric.servers_per_leaf=4", "transport.out_of_order=true"], []),
+    (["transport.congestion=dcqcn", "jobs.llm.class=bulk"], ["no_ecn"]),
+], ids=str)
+def test_check_warns_by_the_paths_and_the_class_of_a_step(weir, overrides, kinds):
+    outcome = weir("check", "rail", PROFILES / "models/dense-8b.cfg", "--json", "-", code=0,
+                   *sets("defaults.balance.mode=spray", *overrides))
+    found = {warning["kind"] for warning in json.loads(outcome.stdout)["warnings"]}
+    assert sorted(found - {"no_watchdog"}) == kinds
+
+
+def test_sweeps_and_comparisons_show_the_step(weir, sim, tmp_path):
+    arguments = star(2), training(dp=2, overlap=False)
+    for speed in "400G", "1G":
+        (tmp_path / speed).write_text(json.dumps(sim(*arguments, f"defaults.speed={speed}").json))
+    moved_keys = weir("compare", "400G", "1G", code=1).stdout
+    assert "jobs.llm.step_s" in moved_keys and "jobs.llm.tokens_per_second" in moved_keys
+    table = weir("sim", "lab.cfg", "profile.cfg", "--sweep", "defaults.speed=1G,400G", code=0)
+    assert "llm step" in table.stdout and "llm exposed" in table.stdout
 
 
 def test_threads_change_neither_the_result_nor_the_timeline(sim, tmp_path):

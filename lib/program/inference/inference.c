@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/array.h"
+#include "base/macros.h"
 #include "program/inference/replica.h"
 
 /* A prefill rank that has so many KV caches still to send takes no further step. */
@@ -156,9 +157,11 @@ static void add_exchanges(struct weir_inference *inference, enum weir_gpu_pool_k
 		{"prefill_dispatch", "prefill_combine"}, {"decode_dispatch", "decode_combine"}};
 	const struct weir_inference_plan *plan = &inference->plan;
 	const struct weir_gpu_pool *pool = &plan->pools[kind];
-	/* As if all of the group sent all of their tokens to one rank. */
-	const uint64_t most_bytes = request_tokens * pool->batch * plan->experts_per_token *
-				    MAX(plan->dispatch_bytes, plan->combine_bytes) * pool->ep;
+	const uint64_t token_bytes[2] = {plan->dispatch_bytes, plan->combine_bytes};
+	/* A token goes to one rank at most once for each expert that the rank has. */
+	const uint64_t pair_tokens =
+		request_tokens * pool->batch *
+		MIN(plan->experts_per_token, WEIR_DIV_CEIL(plan->experts, pool->ep));
 
 	inference->first_exchange[kind] = inference->program.communicator_count;
 	for (uint32_t replica = 0; pool->ep > 1 && replica < pool->ranks; replica += pool->ep) {
@@ -166,10 +169,11 @@ static void add_exchanges(struct weir_inference *inference, enum weir_gpu_pool_k
 
 		for (unsigned int i = 0; i < 2; i++)
 			add_group(&inference->program,
-				  (struct weir_communicator){.pattern = WEIR_PATTERN_ALL_TO_ALL,
-							     .member_count = pool->ep,
-							     .most_bytes = most_bytes,
-							     .group = names[kind][i]},
+				  (struct weir_communicator){
+					  .pattern = WEIR_PATTERN_ALL_TO_ALL,
+					  .member_count = pool->ep,
+					  .most_bytes = pair_tokens * token_bytes[i] * pool->ep,
+					  .group = names[kind][i]},
 				  first);
 		add_group(&inference->program,
 			  (struct weir_communicator){.pattern = WEIR_PATTERN_ALLREDUCE,

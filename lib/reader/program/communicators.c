@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turns each of a program's communicators into a job, which is laid out and checked as any other.
- */
+/* Turns each of a program's communicators into a job, to lay it out and check it as one. */
 #include "program/program.h"
 #include "reader/profile_reader.h"
 

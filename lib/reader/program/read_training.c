@@ -218,8 +218,7 @@ static int check_limits(const struct weir_job_reader *reader, const struct setti
 	if (2 * steps * layer_passes > UINT32_MAX)
 		return WEIR_REFUSE(weir_job_blame(reader, "iterations", "batch"), reader->err,
 				   "a GPU would make more than 2^32 calls");
-	/* No less than the job sends: six times a call for each pass, and each parameter's bytes.
-	 */
+	/* An upper bound on a step's bytes: six calls in each pass, and the parameters. */
 	return weir_check_limits(
 		reader,
 		6 * gpus * layer_passes * call_bytes / plan->ways[WEIR_AXIS_PP] +

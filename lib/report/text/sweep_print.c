@@ -15,13 +15,11 @@ static const struct {
 	const char *pattern;
 	const char *title;
 } figures[] = {
-	{"jobs.+([!.]).step_s", "step"},
-	{"jobs.+([!.]).goodput_bps", "goodput"},
-	{"jobs.+([!.]).latency.p99_s", "p99"},
-	{"peak_queue_bytes", "peak queue"},
-	{"totals.drops", "drops"},
-	{"totals.pfc_rx_frames", "pauses"},
-	{"totals.ecn_marked_frames", "marks"},
+	{"jobs.+([!.]).step_s", "step"},	 {"jobs.+([!.]).exposed_s", "exposed"},
+	{"jobs.+([!.]).ttft.p99_s", "TTFT p99"}, {"jobs.+([!.]).itl.p99_s", "ITL p99"},
+	{"jobs.+([!.]).goodput_bps", "goodput"}, {"jobs.+([!.]).latency.p99_s", "p99"},
+	{"peak_queue_bytes", "peak queue"},	 {"totals.drops", "drops"},
+	{"totals.pfc_rx_frames", "pauses"},	 {"totals.ecn_marked_frames", "marks"},
 };
 
 /* A new object whose keys are the paths of the metrics that any point has. */
@@ -104,9 +102,14 @@ static void add_job_rows(json_t *rows, const json_t *point)
 static void write_many_jobs(json_t *points, const struct weir_sweep_columns *swept, FILE *out)
 {
 	static const struct weir_column own[] = {
-		{"job", "job"},		 {">time", "completion_s"},
-		{">step", "step_s"},	 {">goodput", "goodput_bps"},
-		{">busbw", "busbw_bps"}, {">p99", "latency_p99_s"},
+		{"job", "job"},
+		{">time", "completion_s"},
+		{">step", "step_s"},
+		{">goodput", "goodput_bps"},
+		{">busbw", "busbw_bps"},
+		{">TTFT p99", "ttft_p99_s"},
+		{">ITL p99", "itl_p99_s"},
+		{">p99", "latency_p99_s"},
 	};
 	const unsigned int paths =
 		MIN(swept->first_metric - 1, WEIR_TABLE_MAX_COLUMNS - G_N_ELEMENTS(own));

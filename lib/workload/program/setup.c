@@ -93,6 +93,8 @@ int weir_program_build_graph(struct weir_job *job, uint64_t seed)
 		if (weir_graph_build(&run->graphs[i], job->workload->lab,
 				     program->communicators[i].job, seed) != 0)
 			return -ENOMEM;
+		if (program->communicators[i].is_return)
+			weir_all_to_all_reverse(&run->graphs[i]);
 		edges += run->graphs[i].edge_count;
 		members += program->communicators[i].member_count;
 	}
